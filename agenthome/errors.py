@@ -1,0 +1,81 @@
+"""What can go wrong. Each class is one exit status; each error has a cause and a next step."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class AgenthomeError(Exception):
+    """`code` is a stable word, `message` the cause and `hint` what to do next."""
+
+    exit_code = 4
+
+    def __init__(self, code: str, message: str, hint: str, **details: object) -> None:
+        super().__init__(code, message, hint)
+        self.code = code
+        self.message = without_credentials(message)
+        self.hint = hint
+        self.details = details
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class CheckError(AgenthomeError):
+    """A check ran and said no."""
+
+    exit_code = 1
+
+
+class InputError(AgenthomeError):
+    """Bad usage or input."""
+
+    exit_code = 2
+
+
+class RefusedError(AgenthomeError):
+    """Refused, to protect work or isolation. Nothing changed."""
+
+    exit_code = 3
+
+
+class FailedError(AgenthomeError):
+    """Git, a hook or the disk failed."""
+
+    exit_code = 4
+
+
+@contextmanager
+def disk_errors() -> Iterator[None]:
+    """Turn the operating system's errors into ours."""
+    try:
+        yield
+    except OSError as error:
+        path = error.filename
+        where = f": {os.fsdecode(path)}" if isinstance(path, str | bytes | os.PathLike) else ""
+        raise FailedError(
+            "disk_failed",
+            f"{error.strerror or error}{where}",
+            "Mend that, then run the same command again.",
+        ) from error
+
+
+def without_credentials(text: str) -> str:
+    """Hide the user and password in every HTTP URL; either one can be a token."""
+    return re.sub(r"(https?://)[^/\s]+@", r"\1***@", text)
+
+
+def some(items: Iterable[object], most: int = 5) -> str:
+    """Name the first few items and count the rest, to keep a message on one line."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def nearest(word: str, known: Iterable[str], otherwise: str) -> str:
+    """A hint that suggests the known word closest to a misspelt one."""
+    import difflib
+
+    matches = difflib.get_close_matches(word, list(known), n=1)
+    return f"Did you mean '{matches[0]}'?" if matches else otherwise

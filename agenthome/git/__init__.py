@@ -1,0 +1,1 @@
+"""The one git runner, and small typed questions to ask it."""

@@ -1,0 +1,44 @@
+"""Reading and writing git's configuration."""
+
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from agenthome.git.runner import git
+
+
+def entries(repo: Path, *scope: str) -> list[tuple[str, str]]:
+    """Every setting, in the order that git reads them."""
+    # With hooks off, our own `core.hooksPath` would be the last word.
+    fields = git(repo, "config", *scope, "--list", "-z", hooks=True).fields
+    return [
+        (key, value if has else "true") for key, has, value in (f.partition("\n") for f in fields)
+    ]
+
+
+def edit(repo: Path, *args: str) -> None:
+    """Git does not wait for the config's lock, which any agent's `git config` may hold."""
+    for tries_left in reversed(range(40)):
+        if not git(repo, "config", "--local", *args, check=not tries_left, shield=True).status:
+            return
+        time.sleep(0.05)
+
+
+def is_true(value: str | None) -> bool:
+    return (value or "").lower() in ("true", "yes", "on", "1")
+
+
+def text(settings: Iterable[tuple[str, object]]) -> str:
+    """Settings in git's syntax, written so that git reads back exactly these values."""
+    lines = []
+    for key, value in settings:
+        section, _, rest = key.partition(".")
+        subsection, _, name = rest.rpartition(".")
+        title = f"{section} {_quoted(subsection)}" if subsection else section
+        lines.append(f"[{title}]\n\t{name} = {_quoted(str(value))}\n")
+    return "".join(lines)
+
+
+def _quoted(value: str) -> str:
+    escaped = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return f'"{escaped}"'

@@ -1,0 +1,46 @@
+"""Git's pointer files, read straight from disk: quicker than git, and they work when it won't."""
+
+import os
+from pathlib import Path
+
+
+def pointer(file: Path, prefix: str = "") -> Path | None:
+    """Where a `.git`, `commondir` or `gitdir` file points."""
+    try:
+        text = os.fsdecode(file.read_bytes()).rstrip("\r\n")
+    except OSError:
+        return None
+    if not text or not text.startswith(prefix) or "\0" in text:
+        return None
+    return Path(os.path.realpath(file.parent / text.removeprefix(prefix)))
+
+
+def git_dir_of(checkout: Path) -> Path | None:
+    """The git dir of a folder that is the top of a checkout."""
+    dot_git = checkout / ".git"
+    if not os.path.isdir(dot_git):
+        return pointer(dot_git, "gitdir: ")
+    return dot_git.resolve() if is_git_dir(dot_git) else None
+
+
+def common_dir_of(git_dir: Path) -> Path:
+    return pointer(git_dir / "commondir") or git_dir
+
+
+def is_git_dir(folder: Path) -> bool:
+    return all(os.path.exists(folder / name) for name in ("HEAD", "objects", "refs"))
+
+
+def paired(worktree: Path, git_dir: Path) -> bool:
+    """Whether a worktree and a git dir name each other. If not, git may answer for another repo."""
+    return (
+        not worktree.is_symlink()
+        and pointer(worktree / ".git", "gitdir: ") == git_dir
+        and pointer(git_dir / "gitdir") == worktree / ".git"
+    )
+
+
+def linked_worktrees(common: Path) -> dict[Path, Path]:
+    """The folder of each linked worktree, by its git dir."""
+    found = {entry: pointer(entry / "gitdir") for entry in common.glob("worktrees/*")}
+    return {git_dir: dot_git.parent for git_dir, dot_git in found.items() if dot_git}

@@ -1,0 +1,78 @@
+"""Reading objects, and writing the few that keep saved work alive."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from agenthome.errors import FailedError
+from agenthome.git.runner import git
+
+_BATCH = 200
+
+
+class TreeEntry(NamedTuple):
+    mode: str
+    id: str
+
+
+def entry(repo: Path, commit: str, path: str) -> TreeEntry | None:
+    rows = git(repo, "--literal-pathspecs", "ls-tree", "--full-tree", "-z", commit, "--", path)
+    if not rows.fields:
+        return None
+    mode, _, object_id = rows.fields[0].split("\t")[0].split(" ")
+    return TreeEntry(mode, object_id)
+
+
+def contents(repo: Path, ids: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+    for start in range(0, len(ids), _BATCH):
+        raw = git(repo, "cat-file", "--batch", stdin=_lines(ids[start : start + _BATCH])).raw
+        position = 0
+        while position < len(raw):
+            end = raw.index(b"\n", position)
+            header = raw[position:end].decode().split(" ")
+            if len(header) != 3:
+                message = f"git has lost the object {header[0]}"
+                raise FailedError("git_failed", message, "Run `git fsck`.")
+            position = end + int(header[2]) + 2
+            yield header[0], raw[end + 1 : position - 1]
+
+
+def kinds(git_dir: Path, names: Iterable[str]) -> dict[str, str]:
+    """The type of each object that exists, by id. A partial clone fetches nothing for this."""
+    check = ("--git-dir=.", "cat-file", "--batch-check=%(objectname) %(objecttype)")
+    rows = git(git_dir, *check, stdin=_lines(names), env={"GIT_NO_LAZY_FETCH": "1"}).lines
+    found = dict(row.split(" ") for row in rows)
+    return {name: kind for name, kind in found.items() if kind in ("commit", "tree", "blob")}
+
+
+def keeper(repo: Path, held: Mapping[str, str], message: str) -> str:
+    """A commit from which each of these objects can be reached, so that gc keeps them."""
+    modes = {"blob": "100644", "tree": "040000"}
+    rows = [f"{modes[kind]} {kind} {id_}\t{id_}" for id_, kind in held.items() if kind in modes]
+    tree = git(repo, "mktree", stdin=_lines(rows)).text
+    parents = [id_ for id_, kind in held.items() if kind == "commit"]
+    return plain_commit(repo, tree, parents, message)
+
+
+def plain_commit(
+    repo: Path,
+    tree: str,
+    parents: Sequence[str],
+    message: str,
+    env: Mapping[str, str] | None = None,
+) -> str:
+    """A commit for our own use, which needs no identity or signing key."""
+    who = f"agenthome <agenthome@agenthome.invalid> {int(time.time())} +0000"
+    header = [
+        f"tree {tree}",
+        *(f"parent {p}" for p in parents),
+        f"author {who}",
+        f"committer {who}",
+    ]
+    text = _lines([*header, "", message])
+    return git(repo, "hash-object", "-t", "commit", "-w", "--stdin", stdin=text, env=env).text
+
+
+def _lines(rows: Iterable[str]) -> bytes:
+    return "".join(f"{row}\n" for row in rows).encode(errors="surrogateescape")

@@ -1,0 +1,80 @@
+"""Branches and commits. Branches go by their full names, since a tag can shadow a short one."""
+
+from pathlib import Path
+
+from agenthome.git.runner import git
+
+HEADS = "refs/heads/"
+
+
+def resolve(repo: Path, revision: str) -> str | None:
+    """The id of the commit that a revision names, if it names one."""
+    args = ("--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+    return git(repo, "rev-parse", *args, check=False).text or None
+
+
+def resolve_typed(repo: Path, revision: str) -> str | None:
+    """Resolve what a person typed, preferring a branch to a tag of the same name."""
+    return resolve(repo, HEADS + revision) or resolve(repo, revision)
+
+
+def tip(repo: Path, branch: str) -> str | None:
+    return resolve(repo, HEADS + branch)
+
+
+def branches(repo: Path) -> dict[str, str]:
+    """Every local branch, with its tip."""
+    rows = git(repo, "for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", HEADS).lines
+    return dict(row.split(" ") for row in rows)
+
+
+def points_at(repo: Path, ref: str, prefix: str = HEADS) -> str | None:
+    """The branch that a symbolic ref such as HEAD names."""
+    target = git(repo, "symbolic-ref", "--quiet", ref, check=False).text
+    return target.removeprefix(prefix) if target.startswith(prefix) else None
+
+
+def is_branch_name(repo: Path, name: str) -> bool:
+    if name in ("HEAD", "@") or name.startswith("-") or "\0" in name:
+        return False
+    return git(repo, "check-ref-format", HEADS + name, check=False).status == 0
+
+
+def move(repo: Path, ref: str, new: str, old: str | None, why: str) -> None:
+    """Set a ref, but only if it still holds `old`: "" for absent, None for anything."""
+    expected = () if old is None else (old,)
+    git(repo, "update-ref", "--create-reflog", "-m", why, ref, new, *expected, shield=True)
+
+
+def delete(repo: Path, ref: str, old: str | None = None) -> None:
+    # Every deletion locks packed-refs, and git's default wait is too short for a busy team.
+    patience = {"core.packedRefsTimeout": "20000"}
+    git(repo, "update-ref", "-d", ref, *([old] if old else []), config=patience, shield=True)
+
+
+def ahead_behind(repo: Path, commit: str, other: str) -> tuple[int, int]:
+    if commit == other:
+        return 0, 0
+    counts = git(repo, "rev-list", "--left-right", "--count", f"{commit}...{other}", "--")
+    ahead, behind = counts.text.split()
+    return int(ahead), int(behind)
+
+
+def is_ancestor(repo: Path, commit: str, of: str) -> bool:
+    if commit == of:
+        return True
+    return git(repo, "merge-base", "--is-ancestor", commit, of, check=False).status == 0
+
+
+def merge_base(repo: Path, commit: str, *others: str) -> str | None:
+    """Where `commit` meets `others`, taken as if they were merged together."""
+    return git(repo, "merge-base", commit, *others, check=False).text or None
+
+
+def tree_of(repo: Path, commit: str) -> str:
+    return git(repo, "rev-parse", f"{commit}^{{tree}}").text
+
+
+def default_remote(repo: Path) -> str | None:
+    names = git(repo, "remote").lines
+    return "origin" if "origin" in names else next(iter(names), None)

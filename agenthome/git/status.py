@@ -1,0 +1,121 @@
+"""What a worktree holds beyond its last commit. Nothing here writes the worktree's index."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from agenthome.git import config
+from agenthome.git.runner import git, nul_joined
+
+LINK, SUBMODULE = "120000", "160000"
+
+# Settings that make git look less hard at files are overruled.
+THOROUGH = {
+    "core.checkStat": "default",
+    "core.ignoreStat": "false",
+    "core.splitIndex": "false",
+    "core.trustctime": "true",
+    "core.untrackedCache": "false",
+}
+
+PAUSED = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase or am",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "sequencer": "cherry-pick or revert",
+    "BISECT_LOG": "bisect",
+}
+
+
+@dataclass(frozen=True)
+class Status:
+    head: str | None
+    branch: str | None
+    staged: frozenset[str]
+    edited: frozenset[str]
+    untracked: frozenset[str]
+    """Each file by name. A nested repo is one name, ending in a slash."""
+    ignored: frozenset[str]
+
+    @property
+    def uncommitted(self) -> frozenset[str]:
+        return self.staged | self.edited | self.untracked
+
+
+class Entry(NamedTuple):
+    """A row of the index."""
+
+    tag: str
+    mode: str
+    id: str
+    stage: str
+    path: str
+
+    @property
+    def flagged(self) -> bool:
+        """Marked assume-unchanged or skip-worktree, so git does not look at the file."""
+        return self.tag == "S" or self.tag.islower()
+
+
+def status(worktree: Path, *, ignored: bool = False) -> Status:
+    options = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall"]
+    options += ["--ignore-submodules=none", *(["--ignored=traditional"] if ignored else [])]
+    headers: dict[str, str] = {}
+    found: dict[str, set[str]] = {"staged": set(), "edited": set(), "?": set(), "!": set()}
+    for row in git(worktree, "status", *options, config=THOROUGH).fields:
+        kind, rest = row.split(" ", 1)
+        if kind == "#":
+            key, _, headers[key] = rest.partition(" ")
+        elif kind in "?!":
+            found[kind].add(rest)
+        else:
+            path = rest.split(" ", 9 if kind == "u" else 7)[-1]
+            for letter, side in zip(rest[:2], ("staged", "edited"), strict=True):
+                if letter != ".":
+                    found[side].add(path)
+    head, branch = headers["branch.oid"], headers["branch.head"]
+    return Status(
+        None if head == "(initial)" else head,
+        None if branch == "(detached)" else branch,
+        *map(frozenset, found.values()),
+    )
+
+
+def index_entries(where: Path, *options: str) -> Iterator[Entry]:
+    """The index, row by row. `options` go before git's verb."""
+    for row in git(where, *options, "ls-files", "--stage", "-v", "-z").fields:
+        details, path = row.split("\t", 1)
+        tag, mode, object_id, stage = details.split(" ")
+        yield Entry(tag, mode, object_id, stage, path)
+
+
+def hidden_edits(worktree: Path) -> frozenset[str]:
+    """Edited files that index flags keep out of `git status`."""
+    flagged = [entry for entry in index_entries(worktree) if entry.flagged]
+    if flagged and config.is_true(dict(config.entries(worktree)).get("core.sparsecheckout")):
+        flagged = [e for e in flagged if e.tag == "h" or os.path.lexists(worktree / e.path)]
+    if not flagged:
+        return frozenset()
+    with tempfile.TemporaryDirectory() as folder:
+        env = {"GIT_INDEX_FILE": f"{folder}/index"}
+        plain = {**THOROUGH, "core.sparseCheckout": "false"}
+        rows = nul_joined(f"{entry.mode} {entry.id}\t{entry.path}" for entry in flagged)
+        git(worktree, "update-index", "-z", "--index-info", stdin=rows, env=env, config=plain)
+        git(worktree, "update-index", "-q", "--refresh", env=env, config=plain, check=False)
+        changed = git(worktree, "diff-files", "--name-only", "-z", env=env, config=plain)
+    return frozenset(changed.fields)
+
+
+def paused_operation(git_dir: Path) -> str | None:
+    """The merge, rebase or the like that is waiting to be continued."""
+    found = next((name for file, name in PAUSED.items() if (git_dir / file).exists()), None)
+    if found is None and (git_dir / "reftable").is_dir():  # There, these two are not files.
+        for ref in ("CHERRY_PICK_HEAD", "REVERT_HEAD"):
+            if git(git_dir, "--git-dir=.", "rev-parse", "-q", "--verify", ref, check=False).raw:
+                return PAUSED[ref]
+    return found

@@ -1,0 +1,50 @@
+"""Making worktrees. `git worktree prune` is never run: it would drop other people's too."""
+
+from pathlib import Path
+
+from agenthome.git import refs
+from agenthome.git.runner import git
+
+# One worker for each core.
+PARALLEL = {"checkout.workers": "0"}
+
+
+def register(repo: Path, slot: str, path: Path, commit: str, reason: str) -> None:
+    """Register an empty, locked worktree whose git dir is `worktrees/<slot>`.
+
+    Git names the git dir after the folder and reuses such names, so the folder starts out under
+    the slot's name.
+    """
+    first = path.with_name(slot)
+    options = ("--no-checkout", "--detach", "--lock", "--reason", reason)
+    git(repo, "worktree", "add", *options, first, commit, shield=True)
+    git(repo, "worktree", "move", "--force", "--force", first, path, shield=True)
+
+
+def attach(worktree: Path, branch: str) -> None:
+    git(worktree, "symbolic-ref", "-m", "agenthome", "HEAD", refs.HEADS + branch, shield=True)
+
+
+def check_out(worktree: Path, *revisions: str) -> None:
+    """Make the index and the tracked files match a commit; given two, go from one to the other."""
+    mode = "-m" if len(revisions) == 2 else "--reset"
+    git(worktree, "read-tree", mode, "-u", "--no-recurse-submodules", *revisions, config=PARALLEL)
+
+
+def run_post_checkout(worktree: Path, commit: str) -> None:
+    """Run the project's hook just as `git worktree add` would."""
+    arguments = ("0" * len(commit), commit, "1")
+    git(worktree, "hook", "run", "--ignore-missing", "post-checkout", "--", *arguments, hooks=True)
+
+
+def holders(repo: Path, branch: str, main: Path | None) -> list[Path]:
+    """The checkouts that have a branch checked out."""
+    rows = git(repo, "worktree", "list", "--porcelain", "-z").fields
+    found, path = [], repo
+    for number, row in enumerate(rows):
+        if row.startswith("worktree "):
+            # With a separate git dir, git lists that in place of the main checkout.
+            path = main if number == 0 and main else Path(row.removeprefix("worktree "))
+        elif row == f"branch {refs.HEADS}{branch}":
+            found.append(path)
+    return found

@@ -1,0 +1,129 @@
+"""Writing files so that a kill or a full disk leaves the old one or the new, never a part."""
+
+import os
+import stat
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+TEMPORARY = ".agenthome-tmp-"
+
+
+def token(size: int = 6) -> str:
+    return os.urandom(size).hex()
+
+
+@contextmanager
+def publishing(path: Path, mode: int = 0o666, *, durable: bool = False) -> Iterator[BinaryIO]:
+    """Write beside `path`, then put the file there with one rename.
+
+    A `durable` file is also on the disk, and so proof against a power cut, when this returns.
+    """
+    with _replacing(path) as temporary:
+        descriptor = os.open(temporary, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode)
+        with open(descriptor, "w+b") as file:
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(descriptor)
+    if durable:
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def write(path: Path, content: str | bytes, mode: int = 0o666, *, durable: bool = False) -> None:
+    with publishing(path, mode, durable=durable) as file:
+        file.write(as_bytes(content))
+
+
+def as_bytes(content: str | bytes) -> bytes:
+    return content.encode(errors="surrogateescape") if isinstance(content, str) else content
+
+
+def link(path: Path, target: str | Path) -> None:
+    with _replacing(path) as temporary:
+        temporary.symlink_to(target)
+
+
+def read(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return None
+
+
+def link_target(path: Path) -> str | None:
+    return os.readlink(path) if path.is_symlink() else None
+
+
+def remove_if_empty(*folders: Path) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
+
+
+def clock(folder: Path) -> int:
+    """The time as this folder's filesystem stamps it, which can lag the system's clock."""
+    marker = folder / f"{TEMPORARY}{token()}"
+    marker.touch()
+    try:
+        return marker.stat().st_ctime_ns
+    finally:
+        marker.unlink()
+
+
+def next_tick(folder: Path) -> int:
+    """Wait for a time that is later than the stamp of every file written so far."""
+    start = clock(folder)
+    while (now := clock(folder)) == start:
+        time.sleep(0.001)
+    return now
+
+
+def walk(
+    root: Path, skip: Callable[[str, os.stat_result], bool] = lambda path, info: False
+) -> Iterator[tuple[str, os.stat_result]]:
+    """Everything below `root`, a folder before its contents. Links are never followed."""
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        with os.scandir(root / prefix) as scan:
+            entries = sorted(scan, key=lambda entry: entry.name)
+        for entry in entries:
+            path = prefix + entry.name
+            try:
+                info = entry.stat(follow_symlinks=False)
+            except FileNotFoundError:
+                continue
+            if not skip(path, info):
+                yield path, info
+                if stat.S_ISDIR(info.st_mode):
+                    pending.append(path + "/")
+
+
+def sweep(root: Path) -> None:
+    """Remove the temporary files of writes that were killed."""
+    for path, info in list(walk(root)):
+        if os.path.basename(path).startswith(TEMPORARY) and not stat.S_ISDIR(info.st_mode):
+            (root / path).unlink()
+
+
+def is_real_folder(path: Path) -> bool:
+    return os.path.isdir(path) and not path.is_symlink()
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(TEMPORARY + token())
+    try:
+        yield temporary
+        temporary.replace(path)
+    except BaseException:
+        temporary.unlink(missing_ok=True)
+        raise

@@ -1,0 +1,74 @@
+"""Path patterns, as leases and `disposable` use them.
+
+A pattern is a path from the root, and covers whatever is below it. A trailing `/` means a folder.
+`*`, `?` and `[…]` match within one name, and `**` matches any number of names. Gitignore
+libraries do not fit: to them a bare name matches at every depth, which would widen a lease.
+"""
+
+import unicodedata
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from agenthome.errors import InputError
+
+
+def clean(patterns: Iterable[str], where: object) -> tuple[str, ...]:
+    """Check patterns that a person wrote."""
+    cleaned = tuple(pattern.strip() for pattern in patterns)
+    for pattern in cleaned:
+        for wrong, why, hint in (
+            (not pattern, "is empty", "Remove it, or use '**' for everything."),
+            (
+                ".." in pattern.split("/"),
+                "leaves the root",
+                "Write it from the root, with no '..'.",
+            ),
+            ("\\" in pattern, "has a backslash", "Separate names with '/'."),
+            (pattern.startswith("!"), "is a negation", "List the path under 'forbidden'."),
+        ):
+            if wrong:
+                raise InputError("invalid_pattern", f"{where}: the path '{pattern}' {why}", hint)
+    return cleaned
+
+
+def matches(pattern: str, path: str, *, folder: bool = False) -> bool:
+    """Whether a pattern covers a path. `folder` says that the path itself stands for a folder."""
+    names, wanted = _names(path), _pattern_names(pattern)
+    reached = {0}  # How many of the path's names the pattern so far can account for.
+    for part in wanted:
+        if part == "**":
+            reached = set(range(min(reached), len(names) + 1))
+        else:
+            reached = {n + 1 for n in reached if n < len(names) and _fits(names[n], part)}
+        if not reached:
+            return False
+    only_folders = pattern.endswith("/") or (wanted[-1:] == ("**",) and len(wanted) > 1)
+    return folder or not only_folders or min(reached) < len(names)
+
+
+def first_match(patterns: Iterable[str], path: str, *, folder: bool = False) -> str | None:
+    return next((pattern for pattern in patterns if matches(pattern, path, folder=folder)), None)
+
+
+def overlap(one: str, other: str) -> bool:
+    """Whether two patterns plainly cover some of the same paths."""
+    for a, b in zip(_pattern_names(one), _pattern_names(other), strict=False):
+        if "**" in (a, b):
+            break
+        if not (_fits(a, b) or _fits(b, a)):
+            return False
+    return True
+
+
+def _fits(name: str, part: str) -> bool:
+    # Names such as `[id]` are common in web projects, so a part also matches its own spelling.
+    return name == part or fnmatchcase(name, part)
+
+
+def _names(path: str) -> tuple[str, ...]:
+    composed = unicodedata.normalize("NFC", path)
+    return tuple(name for name in composed.split("/") if name not in ("", "."))
+
+
+_pattern_names = lru_cache(maxsize=4096)(_names)

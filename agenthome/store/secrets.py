@@ -1,0 +1,49 @@
+"""An agent's secrets: a private file for each, inside its identity."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from agenthome.store import files, identity
+
+KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
+GIT_TOKEN = "GIT_TOKEN"
+
+
+def path(home: Path, key: str) -> Path:
+    return home / identity.SECRETS / key
+
+
+def values(home: Path) -> dict[str, str]:
+    found = {file.name: files.read(file) for file in sorted((home / identity.SECRETS).glob("*"))}
+    return {key: os.fsdecode(raw) for key, raw in found.items() if raw and KEY.fullmatch(key)}
+
+
+def mask(text: str, secrets: Mapping[str, str]) -> str:
+    """Replace each known value with its name. Output comes in lines, so long lines count alone."""
+    names = {
+        part: key
+        for key, value in secrets.items()
+        for part in (value, *(line for line in value.splitlines() if len(line) >= 12))
+    }
+    if not names:
+        return text
+    longest_first = sorted(names, key=len, reverse=True)
+    return re.sub("|".join(map(re.escape, longest_first)), lambda m: f"[{names[m[0]]}]", text)
+
+
+def found_in(content: bytes, secrets: Mapping[str, str]) -> list[str]:
+    return [key for key, value in secrets.items() if os.fsencode(value) in content]
+
+
+def found_in_file(file: Path, secrets: Mapping[str, str]) -> list[str]:
+    if file.is_symlink() or not file.is_file():
+        return found_in(os.fsencode(files.link_target(file) or ""), secrets)
+    overlap = max(len(os.fsencode(value)) for value in secrets.values())
+    keys, window = set(), b""
+    with file.open("rb") as source:
+        while chunk := source.read(1 << 20):
+            window = window[-overlap:] + chunk
+            keys.update(found_in(window, secrets))
+    return sorted(keys)
