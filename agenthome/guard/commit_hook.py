@@ -1,0 +1,30 @@
+"""Run by the pre-commit hook in an agent's worktree: refuses a commit outside the lease."""
+
+import sys
+from pathlib import Path
+
+from agenthome.errors import AgenthomeError, disk_errors
+from agenthome.lease import check
+from agenthome.store import place, records
+from agenthome.store.site import Site
+from agenthome.store.text import printable
+
+
+def objections(name: str) -> list[str]:
+    try:
+        with disk_errors():
+            site = Site(place.locate(Path.cwd()))
+            result = check.of_agent(site, records.get(site.store, name), staged=True)
+    except AgenthomeError as error:
+        return [f"agenthome: the lease could not be checked: {error}", error.hint]
+    if result.ok:
+        return []
+    return [
+        f"agenthome: this commit is outside {name}'s lease.",
+        *(f"  {violation.path}: {violation.reason}" for violation in result.violations),
+        "Unstage those with `git restore --staged PATH`. If you need them, report it to your lead.",
+    ]
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(map(printable, objections(sys.argv[1]))) or None)

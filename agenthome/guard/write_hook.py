@@ -1,0 +1,89 @@
+"""Claude Code's `PreToolUse` hook: blocks a write that the lease would later reject.
+
+It runs before every write, so it imports little. That is why it starts git itself: importing
+GitPython would take longer than all the rest.
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from agenthome.git import layout
+from agenthome.git.runner import LOCATION_VARIABLES
+from agenthome.lease import rules
+from agenthome.store import identity, records
+from agenthome.store.records import Record
+from agenthome.store.text import printable
+
+SETTINGS = ".claude/settings.json"
+BLOCK = 2
+
+
+def objection(home: Path, request: str) -> str | None:
+    call = json.loads(request)
+    given = call["tool_input"].get("file_path") or call["tool_input"]["notebook_path"]
+    path = Path(os.path.realpath(Path(call.get("cwd") or home, os.path.expanduser(given))))
+    owner = identity.read(home)
+    if owner is None or owner.home != home:
+        return "this home has lost its identity, or was moved"
+    reason = _judge(path, records.get(owner.store, owner.name), owner)
+    return reason and f"{owner.name} may not write {path}: {reason}"
+
+
+def _judge(path: Path, record: Record, owner: identity.Identity) -> str | None:
+    if owner.common and path.is_relative_to(record.worktree):
+        return _against_lease(record, path.relative_to(record.worktree).as_posix())
+    if path.is_relative_to(record.home):
+        kept = (identity.FOLDER, ".git", SETTINGS)
+        is_kept = any(path.is_relative_to(record.home / name) for name in kept)
+        return "agenthome manages it" if is_kept else None
+    if identity.enclosing_home(path):
+        return "it is in another agent's home"
+    if path.is_relative_to(owner.common or owner.store):
+        return "it belongs to git or to agenthome"
+    is_checkout = owner.common and layout.git_dir_of(record.root)
+    if is_checkout and path.is_relative_to(record.root) and not record.tracks_main:
+        return f"it is in the main checkout; make the change in {record.worktree}"
+    return None
+
+
+def _against_lease(record: Record, path: str) -> str | None:
+    if path.split("/")[0] == ".git":
+        return "it belongs to git"
+    main = f"refs/heads/{record.main_branch}"
+    raw = _git(record, "cat-file", "blob", f"{main}:{rules.FILE}")
+    if raw is None and _git(record, "ls-tree", main, rules.FILE) != b"":
+        return f"the lease on {record.main_branch} cannot be read"
+    file = None if raw is None else rules.parse(raw, rules.FILE)
+    lease = rules.Lease(file, rules.narrowing(record))
+    reason = lease.objection(path)
+    # An ignored file is no change to the repo, unless the lease forbids it.
+    if reason and not lease.forbids(path) and _git(record, "check-ignore", f"./{path}"):
+        return None
+    return reason and f"it is {reason}"
+
+
+def _git(record: Record, *args: str) -> bytes | None:
+    import subprocess
+
+    env = {name: value for name, value in os.environ.items() if name not in LOCATION_VARIABLES}
+    done = subprocess.run(["git", "-C", record.worktree, *args], capture_output=True, env=env)
+    return None if done.returncode else done.stdout
+
+
+def main() -> int:
+    try:
+        reason = objection(Path(sys.argv[1]), sys.stdin.buffer.read().decode("utf-8-sig"))
+    except Exception as error:  # Any status but 2 would let the write through.
+        reason = f"the write could not be checked: {type(error).__name__}: {error}"
+    if reason is None:
+        return 0
+    sys.stderr.write(
+        f"agenthome: {printable(reason)}.\nIf you need this, report it to your lead.\n"
+    )
+    return BLOCK
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""The lease: which paths an agent may change, and whether it has kept to them."""

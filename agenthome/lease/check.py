@@ -1,0 +1,95 @@
+"""`lease check`: for an agent, or for any checkout."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from agenthome.errors import InputError
+from agenthome.git import refs
+from agenthome.git.status import Status
+from agenthome.lease import judge, leaks, rules, source, work
+from agenthome.lease.judge import Violation
+from agenthome.lease.rules import Lease
+from agenthome.store import secrets
+from agenthome.store.records import Record
+from agenthome.store.site import Site
+
+
+@dataclass(frozen=True)
+class LeaseCheck:
+    agent: str | None
+    base: str
+    leased: bool
+    """False for an agent with no lease file and no paths of its own."""
+    violations: tuple[Violation, ...]
+
+    @property
+    def ok(self) -> bool:
+        return not self.violations
+
+
+def of_agent(
+    site: Site, record: Record, base: str | None = None, *, staged: bool = False
+) -> LeaseCheck:
+    main = site.main_tip()
+    lease = source.of(site, record, main)
+    against = _resolve(record.worktree, base) if base else main
+    if staged:
+        return _staged(record.name, record.worktree, lease, against)
+    seen = work.own(site, record, ignored=_watches_ignored(lease))
+    # HEAD may be on a side branch, while the agent's own is what would land.
+    heads = set(filter(None, (seen.head, refs.tip(site.repo, str(record.branch)))))
+    found = _everything(record.worktree, lease, against, heads, seen)
+    if values := secrets.values(record.home):
+        found += leaks.find(record.worktree, values, against, heads, seen)
+    masked = (Violation(*(secrets.mask(s, values) for s in (v.path, v.reason))) for v in found)
+    return LeaseCheck(record.name, against, lease.binds, judge.in_order(masked))
+
+
+def of_checkout(site: Site, base: str | None, *, staged: bool = False) -> LeaseCheck:
+    checkout = site.place.checkout
+    if checkout is None:
+        hint = "Run it in a checkout, or name an agent."
+        raise InputError("not_a_repo", "there is no checkout here to check", hint)
+    against = _resolve(checkout, base) if base is not None else site.main_tip()
+    label = base or site.main_branch
+    lease = Lease(source.read(checkout, against, label))
+    if not lease.binds:
+        hint = f"Run `agenthome lease init`, and commit the file to {label}."
+        raise InputError("no_lease", f"there is no {rules.FILE} on {label}", hint)
+    if staged:
+        return _staged(None, checkout, lease, against)
+    # In CI, ignored files are the job's own.
+    seen = work.survey(checkout, ignored=base is None and _watches_ignored(lease))
+    found = _everything(checkout, lease, against, {_resolve(checkout, "HEAD")}, seen)
+    return LeaseCheck(None, against, True, judge.in_order(found))
+
+
+def _everything(
+    worktree: Path, lease: Lease, base: str, heads: set[str], seen: Status
+) -> list[Violation]:
+    if not lease.binds:
+        return []
+    return [
+        *(violation for head in heads for violation in judge.commits(worktree, lease, base, head)),
+        *judge.staged(worktree, lease, base),
+        *judge.on_disk(worktree, lease, seen),
+    ]
+
+
+def _staged(name: str | None, worktree: Path, lease: Lease, base: str) -> LeaseCheck:
+    # `git commit -a` and `git commit PATH` give their hooks a temporary index.
+    index = os.environ.get("GIT_INDEX_FILE")
+    found = judge.staged(worktree, lease, base, worktree / index if index else None)
+    return LeaseCheck(name, base, lease.binds, judge.in_order(found))
+
+
+def _watches_ignored(lease: Lease) -> bool:
+    return bool(lease.file and lease.file.forbidden)
+
+
+def _resolve(worktree: Path, revision: str) -> str:
+    if commit := refs.resolve_typed(worktree, revision):
+        return commit
+    hint = "Check its name, and fetch it: a CI checkout often has one commit only."
+    raise InputError("unknown_base", f"'{revision}' is not a commit in this repo", hint)

@@ -1,0 +1,87 @@
+"""The verdict on one path. Nothing here touches the disk or git."""
+
+import posixpath
+from dataclasses import dataclass, replace
+
+from agenthome.errors import some
+from agenthome.store import documents, patterns, shapes
+from agenthome.store.records import Record
+
+FILE = "agent-lease.json"
+
+
+@dataclass(frozen=True)
+class LeaseFile:
+    repo_root: str = "."
+    allowed_write: tuple[str, ...] | None = None
+    forbidden: tuple[str, ...] = ()
+    max_untracked: int | None = None
+
+
+@dataclass(frozen=True)
+class Lease:
+    file: LeaseFile | None = None
+    narrowed: tuple[tuple[str, ...], ...] = ()
+    """The profile's, the agent's and the task's own lists. A path must be on each."""
+
+    @property
+    def binds(self) -> bool:
+        return bool(self.file or self.narrowed)
+
+    def forbids(self, path: str) -> str | None:
+        inner = self._inner(path)
+        if self.file is None or inner is None:
+            return None
+        # As a folder, so that `node_modules/` also catches a link of that name.
+        pattern = patterns.first_match(self.file.forbidden, inner, folder=True)
+        return f"forbidden by '{pattern}'" if pattern else None
+
+    def objection(self, path: str, *, folder: bool = False) -> str | None:
+        """Why a path, given from the top of the worktree, may not be written."""
+        inner = self._inner(path)
+        allowed = self.file.allowed_write if self.file else None
+        if inner is None:
+            return f"outside the lease's repo_root, '{self._root}'"
+        if reason := self.forbids(path):
+            return reason
+        if allowed is not None and not patterns.first_match(allowed, inner, folder=folder):
+            return f"outside allowed_write ({some(allowed) or 'nothing'})"
+        for own in self.narrowed:
+            # People write these from the top or from repo_root; both stay within the file's lease.
+            if not any(patterns.first_match(own, form, folder=folder) for form in (path, inner)):
+                return f"outside this agent's own lease ({some(own) or 'nothing'})"
+        lists = [allowed or (), *self.narrowed]
+        if self.binds and path == FILE and not any(FILE in listed for listed in lists):
+            return "the lease itself, which no pattern but its own name allows"
+        return None
+
+    @property
+    def _root(self) -> str:
+        return self.file.repo_root if self.file else "."
+
+    def _inner(self, path: str) -> str | None:
+        if self._root == ".":
+            return path
+        return path[len(self._root) + 1 :] if f"{path}/".startswith(f"{self._root}/") else None
+
+
+def parse(raw: bytes, where: str) -> LeaseFile:
+    data = documents.parse(documents.decode(raw, where), ".json", where)
+    file = shapes.build(LeaseFile, data, where)
+    root = posixpath.normpath(file.repo_root.strip().replace("\\", "/"))
+    if root.startswith("/") or root.split("/")[0] == "..":
+        raise documents.invalid(where, "'repo_root' must be '.' or a folder below it")
+    if (file.max_untracked or 0) < 0:
+        raise documents.invalid(where, "'max_untracked' must be 0 or more")
+    allowed = file.allowed_write
+    return replace(
+        file,
+        repo_root=root,
+        allowed_write=None if allowed is None else patterns.clean(allowed, where),
+        forbidden=patterns.clean(file.forbidden, where),
+    )
+
+
+def narrowing(record: Record) -> tuple[tuple[str, ...], ...]:
+    lists = (record.profile_allow, record.allow, record.task_allow)
+    return tuple(listed for listed in lists if listed is not None)
