@@ -1,0 +1,1 @@
+"""Running things as an agent: its environment, hooks, tmux, the sandbox and access checks."""
