@@ -1,0 +1,1 @@
+"""An agent's life, from add to retire and back, as steps over one journal."""

@@ -1,0 +1,47 @@
+"""Which agent is running this command, if any. It stops accidents: an agent could lie."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from agenthome.errors import InputError, RefusedError
+from agenthome.store import identity, records
+from agenthome.store.records import Record
+from agenthome.store.site import Site
+
+
+def homes(site: Site) -> list[Path]:
+    """The homes that the caller may be acting from, the surest sign first."""
+    found = [Path(home)] if (home := os.environ.get("AGENTHOME_HOME")) else []
+    found += filter(None, [site.place.home])
+    with suppress(OSError):
+        # In `work-main/` only the shell's own idea of its folder still shows the home.
+        here = Path(os.environ["PWD"]) if os.path.samefile(os.environ.get("PWD", ""), ".") else None
+        found += filter(None, [identity.enclosing_home(here or Path.cwd())])
+    return found
+
+
+def caller(site: Site) -> Record | None:
+    for home in homes(site):
+        if (owner := identity.read(home)) and owner.store == site.store:
+            return records.find(site.store, owner.name)
+    return None
+
+
+def at_home(site: Site) -> Record:
+    """The agent whose home this is run in, or else the agent that runs it."""
+    for home in (*filter(None, [site.place.home]), *homes(site)):
+        owner = identity.read(home)
+        if owner is None or owner.home != home.resolve():
+            what = f"a moved or copied home: it was made at {owner.home}" if owner else "damaged"
+            raise RefusedError("home_moved", f"{home} is {what}", "Run `agenthome doctor`.")
+        if owner.store == site.store:
+            return records.get(site.store, owner.name)
+    hint = "Run it from an agent's home or worktree."
+    raise InputError("not_in_a_home", "this is not an agent's home", hint)
+
+
+def require_person(site: Site, doing: str) -> None:
+    if agent := caller(site):
+        message = f"{agent.name} is an agent, and only a person may {doing}"
+        raise RefusedError("not_allowed", message, "Run it yourself, from outside any home.")

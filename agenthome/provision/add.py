@@ -1,0 +1,170 @@
+"""`team add`: check the whole batch, reserve its names, then build each under its own lock."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from agenthome.blueprint.model import Profile
+from agenthome.errors import AgenthomeError, RefusedError, disk_errors, some
+from agenthome.git import refs
+from agenthome.provision import (
+    admission,
+    checkout,
+    equip,
+    health,
+    home,
+    include,
+    journal,
+    launch,
+    managed,
+    plan,
+    spares,
+)
+from agenthome.provision.agent import Agent, describe
+from agenthome.provision.journal import Step
+from agenthome.provision.plan import Draft, Request
+from agenthome.runtime import hooks
+from agenthome.store import files, locks, parallel, place, records, trash
+from agenthome.store.records import Record
+from agenthome.store.site import Site
+
+_BRANCH = "create the branch"
+
+
+def batch(site: Site, request: Request, *, start: bool, dry_run: bool) -> list[Agent]:
+    drafts = _prepare(site, request)
+    for draft in drafts if start else ():
+        launch.check_startable(site, records.find(site.store, draft.record.name) or draft.record)
+    added = (_preview if dry_run else _add)(site, request, drafts)
+    if not start:
+        return added
+    if dry_run:
+        return [
+            replace(a, steps=(*a.steps, f"start {a.runtime}")) if not a.running else a
+            for a in added
+        ]
+    started = launch.up(site, [agent.name for agent in added], dry_run=False)
+    return [replace(b, steps=a.steps + b.steps) for a, b in zip(added, started, strict=True)]
+
+
+def _prepare(site: Site, request: Request) -> list[Draft]:
+    drafts = plan.drafts(site, request)
+    hooks.require_trust(site, *hooks.NAMES)
+    include.patterns(site)  # If the file cannot be read, say so before anything is made.
+    if not site.has_repo:
+        site.note("there is no git repo here, so agents get no worktree and no link; see --repo")
+    elif site.main is None and any(draft.record.tracks_main for draft in drafts):
+        site.note("a bare repo has no main checkout, so no agent gets work-main")
+    return drafts
+
+
+def _preview(site: Site, request: Request, drafts: list[Draft]) -> list[Agent]:
+    return [
+        describe(site, replace(record, operation=None), _left(site, record, draft.profile))
+        for draft, record in zip(drafts, admission.admit(site, request, drafts), strict=True)
+    ]
+
+
+def _add(site: Site, request: Request, drafts: list[Draft]) -> list[Agent]:
+    with locks.repo(site, "adding agents"):
+        admitted = admission.admit(site, request, drafts)
+        place.remember_repo(site.place)
+        new = [record for record in admitted if not records.exists(site.store, record.name)]
+        for record in spares.assign(site, new):
+            records.save(site.store, record)
+    built: list[str] = []
+
+    def build(draft: Draft) -> Agent:
+        agent = _build(site, draft.record.name, draft.profile)
+        built.append(agent.name)
+        return agent
+
+    try:
+        return parallel.each(build, drafts)
+    except AgenthomeError as error:
+        error.hint += f" Ready all the same: {some(sorted(built))}." if built else ""
+        raise
+    finally:
+        trash.empty(site.store)
+        spares.refill_later(site)
+
+
+def _build(site: Site, name: str, profile: Profile) -> Agent:
+    with locks.agent(site, name, "adding"):
+        record = records.find(site.store, name)
+        if record is None:
+            message = f"another command removed {name} while it was being added"
+            raise RefusedError("interrupted", message, "Run this again.")
+        journal.refuse_other(record, "add")
+        if record.operation is None:
+            health.require(site, record)
+            return describe(site, record)
+        left = _left(site, record, profile)
+        try:
+            built = journal.run(site, record, _steps(site, record, profile))
+        except AgenthomeError as error:
+            # After an earlier, killed attempt, someone may have worked in the home.
+            if not record.operation.done and not _is_worth_resuming(site, name, error):
+                _roll_back(site, records.get(site.store, name), error)
+            raise
+        equip.warn_of_shared_dependencies(site, built)
+        return describe(site, journal.finish(site, built), left)
+
+
+def _left(site: Site, record: Record, profile: Profile) -> tuple[str, ...]:
+    return journal.pending(record, _steps(site, record, profile)) if record.operation else ()
+
+
+def _steps(site: Site, record: Record, profile: Profile) -> list[Step]:
+    return [
+        Step("make the home", partial(_make_home, profile=profile)),
+        equip.create_identity(site),
+        Step(_BRANCH, _create_branch, journal.under_way(record).new_branch),
+        Step("register the worktree", _register, record.slot),
+        Step("check out", checkout.fill, record.slot),
+        Step("link work-main", home.set_link, home.link_target(site, record)),
+        *equip.steps(site, record, fresh=True),
+    ]
+
+
+def _make_home(site: Site, record: Record, profile: Profile) -> Record:
+    home.found(site, record)
+    return managed.update(site, record, managed.wanted(site, record, profile))
+
+
+def _create_branch(site: Site, record: Record) -> None:
+    checkout.create_branch(site, str(record.branch), str(record.base))
+
+
+def _register(site: Site, record: Record) -> Record:
+    if spares.claim(site, record):
+        record = replace(record, checked_out=files.clock(record.home))
+    else:
+        checkout.register(site, str(record.slot), record.worktree, str(record.base))
+    checkout.guard(site, record)
+    return record
+
+
+def _is_worth_resuming(site: Site, name: str, error: AgenthomeError) -> bool:
+    done = journal.under_way(records.get(site.store, name)).done
+    return equip.SETUP in (error.details.get("step"), *done)
+
+
+def _roll_back(site: Site, record: Record, error: AgenthomeError) -> None:
+    """Remove what this add made. If that fails too, the agent stays incomplete."""
+    operation = journal.under_way(record)
+    with suppress(AgenthomeError), disk_errors():
+        if equip.create_identity(site).name in operation.done:
+            hooks.run(site, record, "identity_delete", "")
+        # From here on, a kill leaves an add that starts over.
+        journal.begin(site, record, replace(operation, done=()))
+        if record.slot:
+            spares.release(site, record.slot)
+            checkout.remove(site, record.slot, record.worktree)
+            checkout.unguard(site, record)
+        if _BRANCH in operation.done:
+            refs.delete(site.repo, refs.HEADS + str(record.branch), record.base)
+        home.remove(site, record)
+        records.delete(site.store, record.name)
+        advice = error.hint.removeprefix(f"{record.name} is incomplete. ")
+        error.hint = f"{record.name} was not added, and nothing of it is left. {advice}"

@@ -1,0 +1,114 @@
+"""Saved work. Each archive is a private folder in the store, and one ref.
+
+    archive.json      the agent's record, and what was saved
+    worktree.tar      worktree/ (what git could not give back), git/ (the worktree's git dir: HEAD,
+                      index, a paused rebase, submodules), pristine (the files left to git)
+    home.tar          home/
+    refs/agenthome/archives/<archive>    keeps the commits and staged content from gc
+
+Untracked and ignored files are often secrets, so they never become git objects.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from agenthome.errors import InputError
+from agenthome.provision.agent import Agent, describe
+from agenthome.store import stored
+from agenthome.store.records import Record
+from agenthome.store.site import Site
+
+REFS = "refs/agenthome/archives/"
+WORKTREE, HOME = "worktree.tar", "home.tar"
+
+
+@dataclass(frozen=True)
+class Saved:
+    """One folder as it was saved."""
+
+    digest: str
+    dropped: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Archive:
+    id: str
+    kind: str
+    """`retired` can be restored. `partial` was never a whole agent; `reset` is an attempt."""
+    created: str
+    record: Record
+    tip: str | None = None
+    home: Saved | None = None
+    worktree: Saved | None = None
+    git_dir: Saved | None = None
+    secrets: tuple[str, ...] = ()
+    """Their names only."""
+    branch_kept: bool | None = None
+
+    @property
+    def dropped(self) -> tuple[str, ...]:
+        in_worktree = [f"worktree/{p}" for p in self.worktree.dropped] if self.worktree else []
+        return (*in_worktree, *(self.home.dropped if self.home else ()))
+
+
+def create(site: Site, record: Record, kind: str) -> Archive:
+    now = datetime.now(UTC)
+    name = f"{record.name.lower()}.{now:%Y%m%dT%H%M%S.%f}"
+    folder(site, name).mkdir(mode=0o700, parents=True)
+    created = now.isoformat(timespec="seconds")
+    return save(site, Archive(name, kind, created, replace(record, operation=None)))
+
+
+def folder(site: Site, archive_id: str) -> Path:
+    return site.store / "archives" / archive_id
+
+
+def save(site: Site, archive: Archive) -> Archive:
+    stored.save(folder(site, archive.id) / "archive.json", archive, 0o600, durable=True)
+    return archive
+
+
+def load(site: Site, archive_id: str) -> Archive:
+    where = folder(site, archive_id)
+    hint = "What was saved can still be read with `tar -xf`."
+    if archive := stored.load(where / "archive.json", Archive, hint):
+        return archive
+    raise InputError("damaged_record", f"{where} has no archive.json", hint)
+
+
+def of_operation(site: Site, record: Record) -> Archive:
+    assert record.operation and record.operation.archive
+    return load(site, record.operation.archive)
+
+
+def ids(site: Site, name: str = "*") -> list[str]:
+    found = site.store.glob(f"archives/{name.lower()}.*/archive.json")
+    return sorted(path.parent.name for path in found)
+
+
+def latest(site: Site, name: str, *kinds: str) -> Archive | None:
+    """An agent's newest archive of these kinds. If that is damaged, no older one stands in."""
+    newest_first = (load(site, archive_id) for archive_id in reversed(ids(site, name)))
+    return next((archive for archive in newest_first if archive.kind in kinds), None)
+
+
+def readable(site: Site) -> list[Archive]:
+    found = []
+    for archive_id in ids(site):
+        with suppress(InputError):
+            found.append(load(site, archive_id))
+    return found
+
+
+def as_agent(site: Site, archive: Archive, steps: tuple[str, ...] = ()) -> Agent:
+    return replace(
+        describe(site, archive.record, steps),
+        state="retired",
+        running=False,
+        archive=folder(site, archive.id),
+        retired_at=archive.created,
+        branch_kept=archive.branch_kept,
+        dropped=archive.dropped,
+    )

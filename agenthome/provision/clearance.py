@@ -1,0 +1,95 @@
+"""Whether an agent may be retired, and which agents `--merged` takes."""
+
+from collections.abc import Iterator
+
+from agenthome.errors import AgenthomeError, RefusedError, some
+from agenthome.git import layout, merges, refs, status
+from agenthome.git.runner import git
+from agenthome.lease import work
+from agenthome.provision import actor, health, home, saving
+from agenthome.runtime import hooks, launches, processes
+from agenthome.store import tasks
+from agenthome.store.records import Record
+from agenthome.store.site import Site
+
+# Reflog entries for commits that were made in the worktree, as opposed to fetched or merged.
+_OWN_COMMITS = ("commit", "cherry-pick", "revert", "am")
+
+
+def check(site: Site, record: Record, *, force: bool) -> None:
+    if is_caller(site, record):
+        hint = "Run it from outside that home, or ask a lead."
+        raise RefusedError("retiring_self", f"{record.name} cannot retire itself", hint)
+    check_no_guests(site, record)
+    if force:
+        return
+    hooks.require_trust(site, "teardown", "identity_delete")
+    if reasons := list(_objections(site, record)):
+        raise RefusedError(
+            reasons[0][0],
+            f"{record.name} was not retired: {'; '.join(text for _, text in reasons)}",
+            "Deal with that, or add --force, which saves everything first for `team restore`.",
+        )
+
+
+def is_caller(site: Site, record: Record) -> bool:
+    return record.home in actor.homes(site)
+
+
+def check_no_guests(site: Site, record: Record) -> None:
+    """No flag lets us delete a worktree that someone else added inside the home."""
+    for git_dir, folder in layout.linked_worktrees(site.common).items() if site.has_repo else ():
+        is_inside = folder.is_relative_to(record.home) and folder != record.worktree
+        if is_inside and git_dir.name != record.slot and layout.paired(folder, git_dir):
+            hint = "Take it out with `git worktree move` or `git worktree remove`."
+            raise RefusedError("other_worktree", f"{folder} is another worktree of this repo", hint)
+
+
+def is_merged_and_idle(site: Site, record: Record) -> bool:
+    tip = refs.tip(site.repo, record.branch) if record.branch else None
+    if tip is None or health.problems(site, record) or health.off_branch(site, record):
+        return False
+    main = site.main_tip()
+    if not _has_committed(site, record, tip, main) or not merges.is_merged(site.repo, tip, main):
+        return False
+    if tasks.is_waiting(site, record):
+        return False
+    for _, reason in _objections(site, record):
+        site.note(f"merged, but kept: {reason}", record.name)
+        return False
+    return True
+
+
+def _has_committed(site: Site, record: Record, tip: str, main: str) -> bool:
+    """Ancestry alone calls a branch with no commits merged, and one that only followed main."""
+    if record.landed or git(site.repo, "rev-list", "--no-merges", "-1", f"{main}..{tip}", "--").raw:
+        return True
+    log = git(record.worktree, "reflog", "--format=%gs", "HEAD", "--", check=False).lines
+    return tip != record.base and any(entry.startswith(_OWN_COMMITS) for entry in log)
+
+
+def _objections(site: Site, record: Record) -> Iterator[tuple[str, str]]:
+    # Once a retirement has begun, the changes may be its own teardown's. They are saved anyway.
+    if record.operation is None:
+        serious = [p for p in health.damage(site, record) if p.code not in health.MINOR]
+        yield from ((problem.code, problem.message) for problem in serious)
+        yield from () if serious or not record.slot else _unsaved(site, record)
+    elif record.operation.kind != "retire" and "check out" in record.operation.done:
+        yield from _unsaved(site, record) if saving.has_worktree(site, record) else ()
+    if launches.is_running(site, record):
+        yield "in_use", f"it is running (stop it with `agenthome team down {record.name}`)"
+    elif home.is_ours(site, record):
+        # What a hook left running is ours to stop.
+        ours = [processes.mark(record, name) for name in hooks.NAMES]
+        if busy := processes.working_in(record.home, but_not=ours):
+            yield "in_use", f"its home is in use by {some(busy)}"
+
+
+def _unsaved(site: Site, record: Record) -> Iterator[tuple[str, str]]:
+    try:
+        if paused := status.paused_operation(site.git_dir(record)):
+            yield "paused_operation", f"a {paused} is paused"
+        if changed := work.own(site, record).uncommitted:
+            yield "uncommitted", f"uncommitted changes in {some(sorted(changed))}"
+    except AgenthomeError as error:
+        yield "unreadable", error.message

@@ -1,0 +1,180 @@
+"""`doctor`: name what is wrong, each with its remedy, and mend what can be with no loss."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from agenthome import guard
+from agenthome.errors import AgenthomeError, InputError
+from agenthome.git import config, layout, refs
+from agenthome.guard import install
+from agenthome.provision import checkout, health, home, include, refresh, relocation, spares
+from agenthome.provision.health import FIX, Problem
+from agenthome.store import files, identity, locks, parallel, records, trash
+from agenthome.store.records import Record
+from agenthome.store.site import Site
+
+_TEST_RUNNERS = {
+    "pytest": ("pytest.ini", "conftest.py", "pyproject.toml", "setup.cfg", "tox.ini"),
+    "jest or vitest": ("package.json",),
+}
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    problems: tuple[Problem, ...]
+    fixed: tuple[Problem, ...] = ()
+    notes: tuple[Problem, ...] = ()
+    """Worth knowing, but not failures."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+
+def examine(sites: list[Site], *, fix: bool) -> Diagnosis:
+    problems: list[Problem] = []
+    fixed: list[Problem] = []
+    for site in sites:
+        before = after = _problems(site)
+        if fix:
+            for name in {p.agent for p in before if p.agent and p.remedy.endswith(FIX)}:
+                _mend(site, name)
+            trash.empty(site.store)
+            after = _problems(site)
+        problems += after
+        fixed += (problem for problem in before if problem not in after)
+    return Diagnosis(tuple(problems), tuple(fixed), tuple(n for s in sites for n in _notes(s)))
+
+
+def _problems(site: Site) -> tuple[Problem, ...]:
+    good, bad = records.scan(site.store)
+    of_agents = parallel.each(lambda record: list(_of_agent(site, record)), good)
+    return (
+        *(_of_record(site, name, error) for name, error in bad.items()),
+        *(problem for found in of_agents for problem in found),
+        *_copies(site, good),
+        *(_strays(site, good) if site.has_repo and not bad else ()),
+        *(_tokens_in_urls(site) if site.has_repo else ()),
+    )
+
+
+def _of_record(site: Site, name: str, error: InputError) -> Problem:
+    remedy = error.hint
+    if error.code == "damaged_record":
+        remedy = "It has no good copy: mend it by hand, or delete it and keep the home."
+        with suppress(InputError):
+            remedy = FIX if records.last_good(site.store, name) else remedy
+    return Problem(name, error.code, error.message, remedy)
+
+
+def _of_agent(site: Site, record: Record) -> Iterator[Problem]:
+    found, name = health.problems(site, record), record.name
+    problem = partial(Problem, name)
+    yield from found
+    if any(p.code not in health.MINOR for p in found):
+        return
+    if not guard.has_python(site.store):
+        yield problem("python_missing", f"the Python that {name}'s hooks use is gone", FIX)
+    if not record.slot:
+        return
+    yield from filter(None, [health.off_branch(site, record)])
+    if not refs.tip(site.repo, str(record.branch)):
+        remedy = f"Find its last commit in {site.git_dir(record)}/logs, and run `git branch`."
+        yield problem("branch_missing", f"the branch '{record.branch}' is gone", remedy)
+    if not (site.git_dir(record) / "locked").exists():
+        yield problem("unlocked", f"{name}'s worktree is not locked against removal", FIX)
+    if not install.is_intact(site, record):
+        yield problem("guard_missing", f"{name}'s git hooks or settings are out of date", FIX)
+    yield from _of_hooks_path(site, record)
+
+
+def _of_hooks_path(site: Site, record: Record) -> Iterator[Problem]:
+    ours = str(install.hooks_folder(site))
+    paths = [value for key, value in config.entries(record.worktree) if key == "core.hookspath"]
+    if ours in paths[:-1] and install.is_included(site):
+        message = f"a setting in {record.name}'s worktree overrules the guard's hooks"
+        remedy = f"Run `git config --worktree --unset core.hooksPath` in {record.worktree}."
+        yield Problem(record.name, "guard_overruled", message, remedy)
+    for path in [path for path in paths if path != ours][-1:]:
+        if not path.startswith(("/", "~")) and not (record.worktree / path).is_dir():
+            message = f"core.hooksPath is '{path}', which is not in {record.name}'s worktree"
+            remedy = "Create it there and in the `setup` hook, or make the path absolute."
+            yield Problem(record.name, "hooks_path", message, remedy)
+
+
+def _copies(site: Site, team: list[Record]) -> Iterator[Problem]:
+    by_id = {record.id: record for record in team}
+    parents = {site.homes, *(record.home.parent for record in team)}
+    nearby = {
+        folder for parent in parents for folder in parent.glob("*") if not folder.is_symlink()
+    }
+    for folder in sorted(nearby.union(filter(None, [site.place.home]))):
+        owner = identity.read(folder)
+        record = by_id.get(owner.id) if owner else None
+        if record and folder != record.home and home.is_ours(site, record):
+            remedy = "Do not run git in it: it shares the real one's index. Delete it when done."
+            message = f"{folder} is a copy of {record.name}'s home"
+            yield Problem(record.name, "home_copied", message, remedy)
+
+
+def _strays(site: Site, team: list[Record]) -> Iterator[Problem]:
+    known = {*(record.slot for record in team), *spares.slots(site), install.TRIAL_SLOT}
+    for git_dir, folder in layout.linked_worktrees(site.common).items():
+        if git_dir.name.startswith(install.SLOT_PREFIX) and git_dir.name not in known:
+            remedy = "Take what you need from it, then run `git worktree remove -ff` on it."
+            yield Problem(None, "stray_worktree", f"{folder} belongs to no agent", remedy)
+
+
+def _tokens_in_urls(site: Site) -> Iterator[Problem]:
+    for key, value in config.entries(site.common):
+        is_url = key.startswith("remote.") and key.endswith("url")
+        match = re.match(r"(?:url\.)?https?://([^/]+)@", value if is_url else key)
+        # A short name with no password is a user's name; a long one is a token.
+        if match and (":" in match[1] or len(match[1]) >= 20):
+            where = key if is_url else "a url.*.insteadOf setting"
+            remedy = "Rotate it, take it out of the URL, and use `agenthome secret set` instead."
+            message = f"{where} holds a token, which every agent can read"
+            yield Problem(None, "token_in_url", message, remedy)
+
+
+def _notes(site: Site) -> Iterator[Problem]:
+    team = records.readable(site.store)
+    inside = [r.home.relative_to(site.root) for r in team if site.root in r.home.parents]
+    if site.main and any(not part.startswith(".") for h in inside for part in h.parts[:1]):
+        for runner, signs in _TEST_RUNNERS.items():
+            if any((site.root / sign).exists() for sign in signs):
+                message = f"{runner}, run in the main checkout, may collect the agents' tests too"
+                remedy = "Set `homes_dir` to a folder outside the checkout."
+                yield Problem(None, "tests_scan_homes", message, remedy)
+    for record in team:
+        for warning in include.shared_dependencies(record.worktree):
+            remedy = "Remove the link, and install in the `setup` hook."
+            yield Problem(record.name, "shared_dependencies", warning, remedy)
+
+
+def _mend(site: Site, name: str) -> None:
+    with locks.agent(site, name, "mending"):
+        try:
+            record = records.find(site.store, name)
+        except InputError:
+            record = records.last_good(site.store, name)
+            record = record and records.save(site.store, record)
+        if record is None or record.operation:
+            return
+        moved = relocation.rebind(site, record)
+        if not home.is_ours(site, moved):
+            return
+        guard.note_python(site.store)
+        home.found(site, moved)
+        home.set_link(site, moved)
+        if checkout.is_ours(site, moved.slot, moved.worktree) and site.git_dir(moved).is_dir():
+            files.write(site.git_dir(moved) / "locked", checkout.LOCK_REASON)
+            checkout.guard(site, moved)
+        if moved != record:
+            try:
+                records.save(site.store, refresh.rewrite(site, moved))
+            except AgenthomeError as error:
+                site.warn(f"its instructions still name the old paths: {error}", name)

@@ -1,0 +1,80 @@
+"""The journal: an operation is a list of steps, and the record says which of them are done.
+
+A kill can come between a step and its entry, so every step can be run twice. Nothing is undone
+by an exception handler alone: what a kill leaves, the same command picks up.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from agenthome.errors import AgenthomeError, RefusedError, disk_errors
+from agenthome.store import files, records
+from agenthome.store.records import Operation, Record
+from agenthome.store.site import Event, Site
+
+
+class Step(NamedTuple):
+    name: str
+    """Stored in the journal, so it is part of the format."""
+    action: Callable[[Site, Record], Record | None]
+    """May return a changed record, which is saved along with the step's entry."""
+    needed: object = True
+
+
+def begin(site: Site, record: Record, operation: Operation) -> Record:
+    return records.save(site.store, replace(record, operation=operation))
+
+
+def under_way(record: Record) -> Operation:
+    assert record.operation is not None
+    return record.operation
+
+
+def provisioning_from_now(record: Record) -> Record:
+    """Files in the worktree so far are the agent's; those that later steps make are not."""
+    since = files.next_tick(record.home)
+    return replace(record, operation=replace(under_way(record), since=since))
+
+
+def pending(record: Record, steps: Iterable[Step]) -> tuple[str, ...]:
+    done = record.operation.done if record.operation else ()
+    return tuple(step.name for step in steps if step.needed and step.name not in done)
+
+
+def run(site: Site, record: Record, steps: list[Step]) -> Record:
+    """Run what is left. The caller holds the agent's lock."""
+    left = pending(record, steps)
+    for step in (step for step in steps if step.name in left):
+        site.emit(Event("step", step.name, record.name))
+        try:
+            with disk_errors():
+                record = step.action(site, record) or record
+                operation = under_way(record)
+                record = begin(site, record, replace(operation, done=(*operation.done, step.name)))
+        except AgenthomeError as error:
+            error.details |= {"agent": record.name, "step": step.name}
+            if error.code != "hook_failed":
+                error.hint = f"{record.name} is incomplete. {error.hint}"
+            raise
+    return record
+
+
+def finish(site: Site, record: Record) -> Record:
+    return records.save(site.store, replace(record, operation=None))
+
+
+def refuse_other(record: Record, kind: str) -> None:
+    """Refuse to start one operation in the middle of another."""
+    if record.operation and record.operation.kind != kind:
+        message = f"{record.name} has an unfinished {record.operation.kind}"
+        raise RefusedError("unfinished", message, how_to_finish(record))
+
+
+def how_to_finish(record: Record) -> str:
+    kind = under_way(record).kind
+    command = {
+        "add": f"team add {record.name}@{record.profile}",
+        "reset": f"lease reset {record.name}",
+    }.get(kind, f"team {kind} {record.name}")
+    return f"Finish it with `agenthome {command}`."

@@ -1,0 +1,125 @@
+"""`team up`, `down` and `logs`, and `exec`: an agent is verified before anything runs as it."""
+
+from collections.abc import Sequence
+
+from agenthome.errors import FailedError, InputError, RefusedError, some
+from agenthome.guard import install
+from agenthome.provision import actor, health
+from agenthome.provision.agent import Agent, describe
+from agenthome.runtime import commands, launches, tmux
+from agenthome.runtime.shell import Command
+from agenthome.store import identity, locks, parallel, records, tasks, trust
+from agenthome.store.records import Record
+from agenthome.store.site import Event, Site
+
+_PROMPT = "Read TASK.md in this folder and do what it says."
+
+
+def check_startable(site: Site, record: Record) -> None:
+    """What can be known before the agent exists."""
+    tmux.executable()
+    trust.require(site, "pass_env")
+    commands.runtime_line(site, record, None)
+    if record.sandbox:
+        from agenthome.runtime import sandbox
+
+        sandbox.executable(record)
+
+
+def up(site: Site, names: Sequence[str], *, dry_run: bool) -> list[Agent]:
+    team = [verified(site, name) for name in names]
+    stopped = [record for record in team if not launches.is_running(site, record)]
+    for record in stopped:
+        check_startable(site, health.require_branch(site, record))
+    started = stopped if dry_run else _start_all(site, stopped)
+    return [describe(site, r, (f"start {r.runtime}",) if r in started else ()) for r in team]
+
+
+def down(site: Site, names: Sequence[str]) -> list[Agent]:
+    def stop(record: Record) -> Agent:
+        with locks.agent(site, record.name, "stopping"):
+            was_running = launches.is_running(site, record)
+            launches.stop(site, record)
+        return describe(site, record, ("stop the agent",) if was_running else ())
+
+    return parallel.each(stop, [records.get(site.store, name) for name in names])
+
+
+def others(site: Site) -> list[str]:
+    """Everyone but the agent that asks, which would otherwise stop itself half-way."""
+    me = actor.caller(site)
+    return [r.name for r in records.readable(site.store) if site.holds(r.home) and r != me]
+
+
+def startable(site: Site) -> list[str]:
+    """Everyone who is ready. The rest are named, and do not hold the team back."""
+    ready = []
+    for record in (record for record in records.readable(site.store) if site.holds(record.home)):
+        if record.operation:
+            site.warn(f"not started: {health.problems(site, record)[0].message}", record.name)
+        else:
+            ready.append(record.name)
+    return ready
+
+
+def logs(site: Site, name: str) -> str:
+    return launches.output(site, records.get(site.store, name))
+
+
+def attach_command(site: Site, name: str) -> list[str]:
+    record = records.get(site.store, name)
+    launch = launches.last(site, record)
+    if launch is None or not launches.is_running(site, record):
+        raise InputError("not_running", f"{name} is not running", "Run `agenthome team up`.")
+    return tmux.attach_command(launch.pane)
+
+
+def command(site: Site, name: str, argv: Sequence[str]) -> Command:
+    if not argv:
+        raise InputError("usage", "no command was given", "Write: agenthome exec NAME -- COMMAND")
+    return commands.as_agent(site, verified(site, name), argv, "exec")
+
+
+def verified(site: Site, name: str) -> Record:
+    record = health.sound(site, name)
+    here = site.place.home
+    if here and here != record.home and (owner := identity.read(here)) and owner.id == record.id:
+        message = f"{here} is a copy of {record.name}'s home"
+        raise RefusedError("home_copied", message, f"Use the real one, {record.home}.")
+    if record.slot and site.settings.guard and not install.is_active(site, record):
+        raise RefusedError(
+            "guard_missing", f"{record.name}'s git hooks are not in place", health.FIX
+        )
+    return record
+
+
+def _start_all(site: Site, stopped: list[Record]) -> list[Record]:
+    def prepare(record: Record) -> Command:
+        line = commands.runtime_line(
+            site, record, _PROMPT if tasks.is_waiting(site, record) else None
+        )
+        return commands.as_agent(site, record, line, launches.PURPOSE, record.home)
+
+    started = []
+    for record, prepared in zip(stopped, parallel.each(prepare, stopped), strict=True):
+        with locks.agent(site, record.name, "starting"):
+            if not launches.is_running(site, health.sound(site, record.name)):
+                site.emit(Event("step", f"start {record.runtime}", record.name))
+                launches.start(site, record, prepared)
+                started.append(record)
+    launches.settle(site, started)
+    if dead := [record for record in started if _has_failed(site, record)]:
+        raise FailedError(
+            "runtime_exited",
+            f"{some(record.name for record in dead)} exited right after starting",
+            "Mend what the output shows, then run `agenthome team up` again.",
+            output="\n".join(launches.output(site, dead[0]).splitlines()[-20:]),
+        )
+    return started
+
+
+def _has_failed(site: Site, record: Record) -> bool:
+    """A quick agent may have delivered its task and left already."""
+    task = tasks.current(site, record)
+    has_delivered = task and task.status in tasks.OPEN and not tasks.is_waiting(site, record)
+    return not launches.is_running(site, record) and not has_delivered

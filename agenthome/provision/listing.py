@@ -1,0 +1,49 @@
+"""`team list`. It takes no lock and writes nothing, so it can run beside anything."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+
+from agenthome.errors import AgenthomeError, disk_errors
+from agenthome.git import refs
+from agenthome.lease import work
+from agenthome.provision import health
+from agenthome.provision.agent import Agent, describe
+from agenthome.store import parallel, records
+from agenthome.store.records import Record
+from agenthome.store.site import Site
+
+
+def agents(site: Site, task_of: Callable[[Site, Record], str | None]) -> list[Agent]:
+    good, bad = records.scan(site.store)
+    good = [record for record in good if site.holds(record.home)]
+    tips = refs.branches(site.repo) if good and site.has_repo else {}
+    main = tips.get(site.main_branch) if tips else None
+    distance = cache(partial(refs.ahead_behind, site.repo)) if main else None
+
+    def look(record: Record) -> Agent | None:
+        agent = describe(site, record)
+        try:
+            with disk_errors():
+                agent = replace(_with_disk(site, record, agent), task=task_of(site, record))
+                if distance and record.branch in tips:
+                    ahead, behind = distance(tips[record.branch], main)
+                    agent = replace(agent, ahead=ahead, behind=behind)
+        except AgenthomeError as error:
+            agent = replace(agent, state="broken", problem=error.message)
+        if agent.state == "broken" and (now := records.find(site.store, record.name)) != record:
+            return look(now) if now else None  # Another command changed it while we looked.
+        return agent
+
+    unreadable = [Agent(name, "broken", problem=error.message) for name, error in bad.items()]
+    found = [*filter(None, parallel.each(look, good)), *unreadable]
+    return sorted(found, key=lambda agent: agent.name.lower())
+
+
+def _with_disk(site: Site, record: Record, agent: Agent) -> Agent:
+    if problems := health.problems(site, record):
+        state = agent.state if record.operation else "broken"
+        return replace(agent, state=state, problem=problems[0].message)
+    if record.slot:
+        return replace(agent, changed=len(work.own(site, record, hidden=False).uncommitted))
+    return agent

@@ -1,0 +1,136 @@
+"""From what was asked for to the records that would be made. Nothing is written here."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+from agenthome.blueprint import catalog
+from agenthome.blueprint.model import Blueprint, Profile
+from agenthome.errors import InputError
+from agenthome.git import refs
+from agenthome.guard import install
+from agenthome.lease import source
+from agenthome.provision.spec import Spec
+from agenthome.runtime import runtimes
+from agenthome.store import files, identity, patterns, place, records
+from agenthome.store.records import Operation, Record
+from agenthome.store.site import Site
+
+
+@dataclass(frozen=True)
+class Request:
+    specs: Sequence[Spec]
+    blueprint: str | None = None
+    home: Path | None = None
+    base: str | None = None
+    branch: str | None = None
+    reuse_branch: bool = False
+    allow: Sequence[str] | None = None
+    sandbox: bool = False
+
+
+@dataclass(frozen=True)
+class Draft:
+    spec: Spec
+    record: Record
+    profile: Profile
+
+
+def drafts(site: Site, request: Request) -> list[Draft]:
+    """Check the request itself. `admission` checks it against the team."""
+    _check_request(site, request)
+    base = _base(site, request.base) if site.has_repo else None
+    find = cache(partial(catalog.find, site))
+    return [_draft(site, request, spec, base, find) for spec in request.specs]
+
+
+def _check_request(site: Site, request: Request) -> None:
+    if not request.specs:
+        raise InputError("usage", "no agent was named", "Name one, such as ana@developer.")
+    seen = set()
+    for spec in request.specs:
+        if records.check_name(spec.name).lower() in seen:
+            raise InputError("usage", f"'{spec.name}' is named twice", "Names ignore case.")
+        seen.add(spec.name.lower())
+    if len(request.specs) > 1 and (request.home or request.branch):
+        raise InputError("usage", "--home and --branch are for one agent", "Add them one by one.")
+    if not site.has_repo and (request.base or request.branch or request.allow):
+        hint = "Run it inside one, or add --repo DIR."
+        raise InputError("not_a_repo", "--base, --branch and --allow need a git repo", hint)
+
+
+def _base(site: Site, given: str | None) -> str:
+    main = site.main_tip()
+    source.read(site.repo, main, site.main_branch)  # A broken lease stops us before we start.
+    if given is None:
+        return main
+    if commit := refs.resolve_typed(site.place.checkout or site.repo, given):
+        return commit
+    raise InputError("unknown_base", f"'{given}' is not a commit in this repo", "Check --base.")
+
+
+def _draft(
+    site: Site, request: Request, spec: Spec, base: str | None, find: Callable[[str], Blueprint]
+) -> Draft:
+    earlier = records.find(site.store, spec.name)
+    reference = spec.blueprint or request.blueprint
+    if reference is None:
+        is_same = earlier is not None and earlier.profile == spec.profile
+        reference = earlier.blueprint if earlier and is_same else catalog.DEFAULT
+    blueprint = find(reference)
+    profile = catalog.profile(site, blueprint, spec.profile)
+    runtime = spec.runtime or profile.runtime or site.settings.runtime
+    runtimes.get(site, runtime)
+    is_folder = blueprint.path == place.folder(reference, site.place.start)
+    record = Record(
+        id=files.token(),
+        name=spec.name,
+        profile=profile.id,
+        blueprint=str(blueprint.path) if is_folder else reference,
+        tracks_main=profile.tracks_main,
+        runtime=runtime,
+        home=_home(site, request.home or site.homes / spec.name),
+        root=site.root,
+        slot=new_slot() if base else None,
+        branch=_branch(site, request.branch, spec.name) if base else None,
+        base=base,
+        main_branch=site.main_branch if base else None,
+        sandbox=request.sandbox or profile.sandbox,
+        profile_allow=profile.allowed_write,
+        allow=None if request.allow is None else patterns.clean(request.allow, "--allow"),
+        operation=Operation("add"),
+    )
+    return Draft(spec, record, profile)
+
+
+def new_slot() -> str:
+    return install.SLOT_PREFIX + files.token()
+
+
+def _branch(site: Site, given: str | None, name: str) -> str:
+    branch = site.settings.branch_prefix + name if given is None else given
+    if (branch != name or name == "HEAD") and not refs.is_branch_name(site.repo, branch):
+        hint = "Check --branch, or `branch_prefix` in agenthome.toml."
+        raise InputError("invalid_branch", f"git does not allow a branch named '{branch}'", hint)
+    return branch
+
+
+def _home(site: Site, home: Path) -> Path:
+    in_git_dir = site.main and home.is_relative_to(site.common)
+    blocker = next((p for p in home.parents if os.path.lexists(p) and not p.is_dir()), None)
+    for wrong, why in (
+        (
+            any(ord(character) < 32 for character in f"{home}{site.store}"),
+            "has a control character",
+        ),
+        (site.root.is_relative_to(home), "would hold the project itself"),
+        (in_git_dir or home.is_relative_to(site.store), "would be among git's or our own files"),
+        (identity.enclosing_home(home.parent), "would be inside another agent's home"),
+        (blocker, f"would be below {blocker}, which is not a folder"),
+    ):
+        if wrong:
+            hint = "Choose another place with --home, or `homes_dir` in agenthome.toml."
+            raise InputError("invalid_home", f"the home {home} {why}", hint)
+    return home

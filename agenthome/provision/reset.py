@@ -1,0 +1,102 @@
+"""`lease reset`: save an agent's attempt, then give it a clean start from main, in place."""
+
+import shlex
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from agenthome.errors import InputError, RefusedError
+from agenthome.git import status, worktrees
+from agenthome.git.runner import git, nul_joined
+from agenthome.lease import source, work
+from agenthome.provision import archives, checkout, clearance, equip, health, journal, saving
+from agenthome.provision.journal import Step
+from agenthome.runtime import hooks
+from agenthome.store import files, locks, records, trash
+from agenthome.store.records import Operation, Record
+from agenthome.store.site import Site
+
+
+@dataclass(frozen=True)
+class Reset:
+    agent: str
+    base: str
+    archive: Path
+    commit: str | None
+    """Where the branch was."""
+    recover: tuple[str, ...]
+    """Shell commands that bring back the commits and the files."""
+
+
+def reset(site: Site, name: str) -> Reset:
+    records.get(site.store, name)
+    hooks.require_trust(site, "setup")
+    with locks.agent(site, name, "resetting"):
+        record = _begin(site, records.get(site.store, name))
+        steps = [
+            Step("save the attempt", _save),
+            Step("clear the attempt", _clear),
+            Step("return to main", _return),
+            *equip.steps(site, record, fresh=True),
+        ]
+        record = journal.run(site, record, steps)
+        archive = archives.of_operation(site, record)
+        journal.finish(site, record)
+    trash.empty(site.store)
+    folder = archives.folder(site, archive.id)
+    recover = (
+        f"git branch {record.name}-attempt {archive.tip}",
+        f"tar -xf {shlex.quote(str(folder / archives.WORKTREE))} worktree",
+    )
+    return Reset(record.name, str(record.base), folder, archive.tip, recover)
+
+
+def _begin(site: Site, record: Record) -> Record:
+    if not record.slot:
+        raise InputError(
+            "not_a_repo", f"{record.name} has no worktree", "There is nothing to reset."
+        )
+    journal.refuse_other(record, "reset")
+    for problem in health.damage(site, record):
+        raise RefusedError(problem.code, problem.message, problem.remedy)
+    clearance.check_no_guests(site, record)
+    source.of(site, record)  # If the lease cannot be read, stop before anything changes.
+    # Resumed, it starts over with a new archive: the agent may have worked on since.
+    if record.operation and "return to main" in record.operation.done:
+        return record
+    if record.operation and record.operation.done:
+        earlier = archives.of_operation(site, record)
+        where = archives.folder(site, earlier.id)
+        site.note(f"the interrupted reset saved commit {earlier.tip} and {where}", record.name)
+    archive = archives.create(site, record, "reset")
+    return journal.begin(site, record, Operation("reset", archive=archive.id))
+
+
+def _save(site: Site, record: Record) -> None:
+    saving.worktree(site, record, archives.of_operation(site, record))
+
+
+def _clear(site: Site, record: Record) -> None:
+    """Remove loose files. Ignored ones stay, unless the lease forbids them."""
+    saving.confirm_worktree(site, record, archives.of_operation(site, record))
+    lease, seen = source.of(site, record), work.own(site, record, ignored=True)
+    for path in (*seen.untracked, *filter(lease.forbids, seen.ignored)):
+        trash.discard(site.store, record.worktree / path)
+        files.remove_if_empty(*(record.worktree / parent for parent in Path(path).parents[:-1]))
+    for name in status.PAUSED:
+        trash.discard(site.store, site.git_dir(record) / name)
+
+
+def _return(site: Site, record: Record) -> Record:
+    worktree, main = record.worktree, site.main_tip()
+    checkout.clear_stale_locks(site, record)
+    flagged = nul_joined(entry.path for entry in status.index_entries(worktree) if entry.flagged)
+    for flag in ("--no-assume-unchanged", "--no-skip-worktree") if flagged else ():
+        git(worktree, "update-index", flag, "-z", "--stdin", stdin=flagged)
+    # An ignored file in the way of one of main's is overwritten, and is in the archive.
+    worktrees.attach(worktree, str(record.branch))
+    git(worktree, "reset", "--hard", "--quiet", "--no-recurse-submodules", main)
+    # What the agent's own ignore rules hid shows up only now.
+    for path in work.own(site, record).untracked:
+        trash.discard(site.store, worktree / path)
+    git(worktree, "submodule", "foreach", "--recursive", "git clean -ffdq", check=False)
+    return journal.provisioning_from_now(replace(record, base=main))

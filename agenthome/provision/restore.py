@@ -1,0 +1,146 @@
+"""`team restore`: bring a retired agent back from its latest archive, which is kept."""
+
+from dataclasses import replace
+
+from agenthome.errors import AgenthomeError, InputError, RefusedError, nearest, some
+from agenthome.git import refs, worktrees
+from agenthome.git.runner import git
+from agenthome.provision import (
+    admission,
+    archives,
+    checkout,
+    equip,
+    home,
+    journal,
+    refresh,
+    relocation,
+    tarball,
+)
+from agenthome.provision.agent import Agent, describe
+from agenthome.provision.archives import Archive
+from agenthome.provision.journal import Step
+from agenthome.runtime import hooks, ports
+from agenthome.store import files, locks, records
+from agenthome.store.records import Operation, Record
+from agenthome.store.site import Site
+
+
+def retired(site: Site) -> list[Agent]:
+    """The agents that can be restored: for each name that is free, the latest."""
+    live = set(records.names(site.store))
+    latest = {a.record.name.lower(): a for a in archives.readable(site) if a.kind == "retired"}
+    return [
+        archives.as_agent(site, archive)
+        for name, archive in latest.items()
+        if name not in live and site.holds(archive.record.home)
+    ]
+
+
+def restore(site: Site, name: str) -> Agent:
+    _latest(site, name)  # Before the lock, so that a wrong name leaves nothing behind.
+    hooks.require_trust(site, "identity_create", "setup")
+    with locks.agent(site, name, "restoring"):
+        archive = _latest(site, name)
+        record = records.find(site.store, name) or _begin(site, archive)
+        journal.refuse_other(record, "restore")
+        if record.id != archive.record.id:
+            hint = "Its saved work is still in " + str(archives.folder(site, archive.id))
+            raise RefusedError("agent_exists", f"a newer agent has the name {record.name}", hint)
+        if record.operation is None:
+            return describe(site, record)
+        steps = _steps(site, record)
+        restored = journal.finish(site, journal.run(site, record, steps))
+    if archive.secrets:
+        lost = f"its secrets were destroyed when it retired: set {some(archive.secrets, 20)} again"
+        site.warn(lost, record.name)
+    if archive.dropped:
+        site.note(f"not saved, so not restored: {some(archive.dropped)}", record.name)
+    return describe(site, restored, journal.pending(record, steps))
+
+
+def _latest(site: Site, name: str) -> Archive:
+    if archive := archives.latest(site, records.check_name(name), "retired"):
+        return archive
+    known = [agent.name for agent in retired(site)]
+    hint = nearest(name, known, "Run `agenthome team list --retired` to see who can be restored.")
+    raise InputError("unknown_agent", f"there is no retired agent named '{name}'", hint)
+
+
+def _begin(site: Site, archive: Archive) -> Record:
+    record = replace(relocation.translated(site, archive.record), token_origin=None)
+    with locks.repo(site, f"restoring {record.name}"):
+        team = records.readable(site.store)
+        admission.check_room(record, team)
+        if record.branch and (tip := refs.tip(site.repo, record.branch)):
+            admission.check_unused(site, record.branch)
+            if tip != archive.tip:
+                raise checkout.branch_elsewhere(record.branch)
+        if record.port in (taken := {other.port for other in team}):
+            record = replace(record, port=ports.allocate(site.store, taken))
+        return journal.begin(site, record, Operation("restore", archive=archive.id))
+
+
+def _steps(site: Site, record: Record) -> list[Step]:
+    return [
+        Step("unpack the home", _unpack_home),
+        equip.create_identity(site),
+        Step("create the branch", _create_branch, record.slot),
+        Step("register the worktree", _register, record.slot),
+        Step("unpack the worktree", _unpack_worktree, record.slot),
+        Step("link work-main", home.set_link, home.link_target(site, record)),
+        *equip.steps(site, record, fresh=archives.of_operation(site, record).worktree is None),
+    ]
+
+
+def _unpack_home(site: Site, record: Record) -> Record:
+    archive = archives.of_operation(site, record)
+    home.found(site, record)
+    if archive.home:
+        files.sweep(record.home)
+        tarball.unpack(archives.folder(site, archive.id) / archives.HOME, "home", record.home)
+    if record.slot and record.worktree.is_symlink():  # What a broken agent had in its place.
+        record.worktree.rename(record.home / "worktree.link")
+    if archive.home is None or archive.record.root != record.root:
+        try:
+            return refresh.rewrite(site, record)
+        except AgenthomeError as error:
+            site.warn(f"its instructions could not be rewritten: {error}", record.name)
+    return record
+
+
+def _start(site: Site, record: Record) -> str:
+    return archives.of_operation(site, record).tip or site.main_tip()
+
+
+def _create_branch(site: Site, record: Record) -> None:
+    checkout.create_branch(site, str(record.branch), _start(site, record))
+
+
+def _register(site: Site, record: Record) -> None:
+    checkout.register(site, str(record.slot), record.worktree, _start(site, record))
+    checkout.guard(site, record)
+
+
+def _unpack_worktree(site: Site, record: Record) -> Record:
+    archive, git_dir = archives.of_operation(site, record), site.git_dir(record)
+    saved = archives.folder(site, archive.id) / archives.WORKTREE
+    checkout.clear_stale_locks(site, record)
+    files.sweep(record.worktree)
+    if archive.git_dir:
+        tarball.unpack(saved, "git", git_dir)
+    if archive.git_dir and _has_readable_index(site, record):
+        pristine = tarball.note(saved, "pristine")
+        options = ("--force", "--index", "-z", "--stdin")
+        git(record.worktree, "checkout-index", *options, stdin=pristine, config=worktrees.PARALLEL)
+    else:
+        (git_dir / "index").unlink(missing_ok=True)
+        checkout.fill(site, record)
+    record = replace(record, checked_out=files.clock(record.home))
+    tarball.unpack(saved, "worktree", record.worktree)
+    git(record.worktree, "update-index", "-q", "--unmerged", "--refresh", check=False)
+    return journal.provisioning_from_now(record)
+
+
+def _has_readable_index(site: Site, record: Record) -> bool:
+    exists = (site.git_dir(record) / "index").exists()
+    return exists and git(record.worktree, "ls-files", "--unmerged", check=False).status == 0

@@ -1,0 +1,203 @@
+"""`team retire`: check, save, then take the agent apart in a fixed order."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+from agenthome.errors import AgenthomeError, InputError
+from agenthome.git import config, merges, refs, worktrees
+from agenthome.provision import (
+    archives,
+    checkout,
+    clearance,
+    home,
+    journal,
+    relocation,
+    saving,
+    spares,
+)
+from agenthome.provision.agent import Agent, describe
+from agenthome.provision.journal import Step
+from agenthome.runtime import hooks, launches, processes
+from agenthome.store import files, identity, locks, parallel, records, trash
+from agenthome.store.records import Operation, Record
+from agenthome.store.site import Site
+
+
+def everyone(site: Site, *, merged: bool) -> list[str]:
+    """The agents that `--all` or `--merged` means. An agent that asks is not among them."""
+    good, bad = records.scan(site.store)
+    others = [r for r in good if site.holds(r.home) and not clearance.is_caller(site, r)]
+    if not merged:
+        return [*(record.name for record in others), *bad]
+    verdicts = parallel.each(partial(clearance.is_merged_and_idle, site), others)
+    return [record.name for record, verdict in zip(others, verdicts, strict=True) if verdict]
+
+
+def batch(groups: Mapping[Site, list[str]], *, force: bool, dry_run: bool) -> list[Agent]:
+    """If any one of a batch would be refused, none is retired."""
+    who = [(site, name) for site, names in groups.items() for name in names]
+    if dry_run:
+        return parallel.each(lambda one: _preview(*one, force=force), who)
+    if len(who) > 1:
+        parallel.each(lambda one: _cleared(*one, force), who)
+    try:
+        return parallel.each(lambda one: _retire(*one, force=force), who)
+    finally:
+        for site in groups:
+            trash.empty(site.store)
+
+
+def _preview(site: Site, name: str, *, force: bool) -> Agent:
+    record = _cleared(site, name, force)
+    if record is None:
+        return _already(site, name)
+    is_resumed = record.operation and record.operation.kind == "retire"
+    begun = record if is_resumed else replace(record, operation=None)
+    agent = describe(site, record, journal.pending(begun, _steps(site, record, force)))
+    kept = bool(record.branch) and not _is_merged(site, refs.tip(site.repo, str(record.branch)))
+    return replace(agent, state="retired", branch_kept=kept)
+
+
+def _retire(site: Site, name: str, *, force: bool) -> Agent:
+    if not records.exists(site.store, name):
+        return _already(site, name)
+    with locks.agent(site, name, "retiring"):
+        record = _cleared(site, name, force, mend=True)
+        if record is None:
+            return _already(site, name)
+        record = _begin(site, record)
+        steps = _steps(site, record, force)
+        archive = archives.of_operation(site, journal.run(site, record, steps))
+        records.delete(site.store, name)
+    return archives.as_agent(site, archive, journal.pending(record, steps))
+
+
+def _cleared(site: Site, name: str, force: bool, *, mend: bool = False) -> Record | None:
+    try:
+        record = records.find(site.store, name)
+    except InputError as error:
+        record = (
+            records.last_good(site.store, name)
+            if force and error.code == "damaged_record"
+            else None
+        )
+        if record is None:
+            raise
+    if record is None:
+        _already(site, name)
+        return None
+    if force and mend:
+        record = relocation.rebind(site, record)
+    clearance.check(site, record, force=force)
+    return record
+
+
+def _already(site: Site, name: str) -> Agent:
+    archive = archives.latest(site, records.check_name(name), "retired", "partial")
+    if archive is None:
+        raise records.unknown(site.store, name)
+    return archives.as_agent(site, archive)
+
+
+def _begin(site: Site, record: Record) -> Record:
+    earlier = record.operation
+    if earlier and earlier.kind == "retire":
+        return record
+    # Half an agent must not hide the whole one in an older archive.
+    last_step = {"add": "check out", "restore": "unpack the worktree"}.get(
+        earlier.kind if earlier else ""
+    )
+    is_whole = earlier is None or last_step is None or last_step in earlier.done
+    archive = archives.create(site, record, "retired" if is_whole else "partial")
+    return journal.begin(site, record, Operation("retire", archive=archive.id))
+
+
+def _steps(site: Site, record: Record, force: bool) -> list[Step]:
+    teardown, delete = (
+        partial(_hook, name=n, force=force) for n in ("teardown", "identity_delete")
+    )
+    return [
+        Step("stop the agent", launches.forget, launches.last(site, record)),
+        Step("run teardown", teardown, record.slot and hooks.command(site, "teardown")),
+        Step("save the work", _save),
+        Step("remove the worktree", _remove_worktree, record.slot),
+        Step("unlink work-main", home.unlink, home.link_target(site, record)),
+        Step("run identity_delete", delete, hooks.command(site, "identity_delete")),
+        Step("delete the identity", _delete_identity),
+        Step("remove the home", _remove_home),
+        Step("settle the branch", _settle_branch, record.slot),
+    ]
+
+
+def _hook(site: Site, record: Record, name: str, force: bool) -> None:
+    can_run = saving.has_worktree if name == "teardown" else home.is_ours
+    if not can_run(site, record):
+        site.warn(f"left undone: {name}, whose folder is gone", record.name)
+        return
+    try:
+        hooks.run(site, record, name, "The home is kept: run this again, or with --force.")
+    except AgenthomeError as error:
+        if not force:
+            raise
+        site.warn(f"left undone: {error.message}", record.name)
+
+
+def _save(site: Site, record: Record) -> None:
+    processes.stop(processes.mark(record))
+    archive = archives.of_operation(site, record)
+    files.sweep(archives.folder(site, archive.id))
+    if record.slot:
+        archive = saving.worktree(site, record, archive)
+    saving.home_folder(site, record, archive)
+
+
+def _remove_worktree(site: Site, record: Record) -> None:
+    saving.confirm_worktree(site, record, archives.of_operation(site, record))
+    spares.release(site, str(record.slot))
+    checkout.remove(site, str(record.slot), record.worktree, folder=home.is_ours(site, record))
+
+
+def _delete_identity(site: Site, record: Record) -> None:
+    """Destroy the secrets. The identity file stays to the end, as proof that the home is ours."""
+    if home.is_ours(site, record):
+        folder = record.home / identity.SECRETS
+        for file in folder.iterdir() if files.is_real_folder(folder) else ():
+            trash.discard(site.store, file)
+        (record.home / identity.LAUNCH).unlink(missing_ok=True)
+
+
+def _remove_home(site: Site, record: Record) -> None:
+    if not home.is_ours(site, record):
+        stranger = record.home if record.home.exists() else None
+    else:
+        stranger = (
+            record.worktree if record.slot and files.is_real_folder(record.worktree) else None
+        )
+    if stranger:
+        site.warn(f"{stranger} is not provably ours, so the folder was left in place", record.name)
+    saving.confirm_home(site, record, archives.of_operation(site, record))
+    if stranger == record.worktree:
+        # Without its identity, it is a plain folder. Emptying it could not be done in one rename.
+        (record.home / identity.FILE).unlink(missing_ok=True)
+    else:
+        home.remove(site, record)
+
+
+def _settle_branch(site: Site, record: Record) -> None:
+    archive, branch = archives.of_operation(site, record), str(record.branch)
+    tip = refs.tip(site.repo, branch)
+    if tip and tip == archive.tip and _is_merged(site, tip) and branch != site.main_branch:
+        with locks.repo(site, f"deleting the branch {branch}"):
+            if not worktrees.holders(site.repo, branch, site.main):
+                if any(key.rpartition(".")[0] == f"branch.{branch}" for key in site.git_config):
+                    config.edit(site.common, "--remove-section", f"branch.{branch}")
+                refs.delete(site.repo, refs.HEADS + branch, tip)
+                tip = None
+    checkout.unguard(site, record)
+    archives.save(site, replace(archive, branch_kept=tip is not None))
+
+
+def _is_merged(site: Site, tip: str | None) -> bool:
+    main = refs.tip(site.repo, site.main_branch)
+    return bool(tip and main and merges.is_merged(site.repo, tip, main))

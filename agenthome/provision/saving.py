@@ -1,0 +1,124 @@
+"""Saving a worktree and a home into an archive, and making sure that the archive is still true."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from agenthome.errors import FailedError
+from agenthome.git import layout, refs, status
+from agenthome.git.runner import nul_joined
+from agenthome.guard import fence
+from agenthome.provision import archives, checkout, home, pins, survey, tarball
+from agenthome.provision.archives import Archive, Saved
+from agenthome.provision.survey import Survey
+from agenthome.store import files, identity, secrets
+from agenthome.store.records import Record
+from agenthome.store.site import Site
+
+# These belong to one registration, and not to the work.
+_NOT_IN_GIT_DIR = {"gitdir", "commondir", "locked", "index.lock", "HEAD.lock"}
+
+
+def has_worktree(site: Site, record: Record) -> bool:
+    return home.is_ours(site, record) and checkout.is_ours(site, record.slot, record.worktree)
+
+
+def worktree(site: Site, record: Record, archive: Archive) -> Archive:
+    """Save the worktree and its git dir, or whichever of the two is left."""
+    git_dir, tip = site.git_dir(record), refs.tip(site.repo, str(record.branch))
+    # Surveyed before its commits are pinned, so that any later commit shows as a change.
+    parts = {"git": survey.take(git_dir, leave_out=_NOT_IN_GIT_DIR)} if git_dir.is_dir() else {}
+    is_open = pins.has_head(git_dir)
+    if has_worktree(site, record):
+        parts["worktree"] = _survey_worktree(site, record, is_open)
+        pristine = parts["worktree"].pristine
+    else:
+        pristine = _in_index(git_dir) if is_open else []
+    pins.pin(site.common, git_dir if is_open else None, tip, archives.REFS + archive.id)
+    path = archives.folder(site, archive.id) / archives.WORKTREE
+    tarball.write(path, parts, {"pristine": nul_joined(pristine)})
+    saved = {name: _saved(part) for name, part in parts.items()}
+    archive = replace(archive, tip=tip, worktree=saved.get("worktree"))
+    return archives.save(site, replace(archive, git_dir=saved["git"] if is_open else None))
+
+
+def home_folder(site: Site, record: Record, archive: Archive) -> Archive:
+    if not home.is_ours(site, record):
+        return archive
+    found = survey.take(
+        record.home, leave_out=_not_in_home(record), droppable=survey.caches(record.home)
+    )
+    tarball.write(archives.folder(site, archive.id) / archives.HOME, {"home": found}, {})
+    names = tuple(secrets.values(record.home)) or archive.secrets
+    return archives.save(site, replace(archive, home=_saved(found), secrets=names))
+
+
+def confirm_worktree(site: Site, record: Record, archive: Archive) -> Archive:
+    """The last check before a deletion: save again if anything has changed since."""
+
+    def is_true(archive: Archive) -> bool:
+        if archive.worktree is None:
+            return False
+        files_now = survey.digest(record.worktree, {".git", *archive.worktree.dropped})
+        git_dir = archive.git_dir and Saved(survey.digest(site.git_dir(record), _NOT_IN_GIT_DIR))
+        return (files_now, git_dir) == (archive.worktree.digest, archive.git_dir)
+
+    return (
+        _settle(site, record, archive, is_true, worktree) if has_worktree(site, record) else archive
+    )
+
+
+def confirm_home(site: Site, record: Record, archive: Archive) -> Archive:
+    def is_true(archive: Archive) -> bool:
+        saved = archive.home or Saved("")
+        return survey.digest(record.home, {*_not_in_home(record), *saved.dropped}) == saved.digest
+
+    is_there = home.is_ours(site, record)
+    return _settle(site, record, archive, is_true, home_folder) if is_there else archive
+
+
+def _settle(
+    site: Site,
+    record: Record,
+    archive: Archive,
+    is_true: Callable[[Archive], bool],
+    save: Callable[[Site, Record, Archive], Archive],
+) -> Archive:
+    for _ in range(4):
+        if is_true(archive):
+            return archive
+        archive = save(site, record, archive)
+    hint = "Stop whatever is writing there, then run the same command again."
+    raise FailedError("save_failed", f"files in {record.home} keep changing", hint)
+
+
+def _survey_worktree(site: Site, record: Record, is_open: bool) -> Survey:
+    if is_open and layout.paired(record.worktree, site.git_dir(record)):
+        # In an agent too broken for git to read, nothing is left to git.
+        with suppress(FailedError):
+            return survey.of_worktree(record.worktree, record.checked_out, site.settings.disposable)
+    return survey.take(record.worktree, leave_out={".git"})
+
+
+def _in_index(git_dir: Path) -> list[str]:
+    """With the files gone, the index is the best that can be given back."""
+    with suppress(FailedError):
+        entries = status.index_entries(git_dir, "--git-dir=.")
+        return [entry.path for entry in entries if entry.stage == "0" and entry.tag.upper() != "S"]
+    return []
+
+
+def _not_in_home(record: Record) -> set[str]:
+    names = {identity.FILE, identity.SECRETS, identity.LAUNCH}
+    if not fence.is_replaced(record.home):
+        names.add(".git")
+    if record.work_main.is_symlink():
+        names.add("work-main")
+    if record.slot and files.is_real_folder(record.worktree):
+        names.add("worktree")
+    return names
+
+
+def _saved(found: Survey) -> Saved:
+    return Saved(found.digest, tuple(found.dropped))

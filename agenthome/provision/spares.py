@@ -1,0 +1,185 @@
+"""Worktrees checked out ahead of time. An add takes one by a rename.
+
+A spare is an agent's from the moment a record holds its slot. One that cannot be shown to be as
+good as new is thrown away, and the add checks out as usual.
+"""
+
+import hashlib
+import os
+import subprocess
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from agenthome.blueprint.model import MAX_AGENTS
+from agenthome.errors import AgenthomeError, InputError
+from agenthome.git import layout, merges, worktrees
+from agenthome.guard import fence, python_command
+from agenthome.provision import checkout, exclude, plan
+from agenthome.runtime import processes
+from agenthome.store import files, locks, records, stored, trash
+from agenthome.store.records import Record
+from agenthome.store.site import Event, Site
+
+_MARKER = "checked-out"
+_SHAPING = ("core.", "filter.", "index.", "feature.", "lfs.", "extensions.")
+
+
+@dataclass(frozen=True)
+class Spare:
+    slot: str
+    folder: Path
+    commit: str
+    conditions: str | None = None
+    """A digest of the settings that shaped the checkout; None until it is finished."""
+
+    @property
+    def worktree(self) -> Path:
+        return self.folder / "worktree"
+
+
+def fill(site: Site, count: int) -> int:
+    """Make spares until `count` are ready. Returns how many are."""
+    if not 0 <= count <= MAX_AGENTS:
+        raise InputError("usage", f"{count} is not a number of spares", "Give 0 to 1000.")
+    site.main_tip()
+    with locks.held(site, "spares", "filling spares", site.settings.command_timeout):
+        _drop(site, keep_good=True)
+        while (ready := len(_free(site))) < count:
+            site.emit(Event("step", f"check out spare {ready + 1} of {count}"))
+            _make(site)
+    trash.empty(site.store)
+    return ready
+
+
+def clear(site: Site) -> int:
+    """Remove every spare. Returns how many there were."""
+    with locks.held(site, "spares", "clearing spares", site.settings.command_timeout):
+        removed = _drop(site, keep_good=False)
+    trash.empty(site.store)
+    return removed
+
+
+def refill_later(site: Site) -> None:
+    if site.has_repo and site.settings.spares > len(_free(site)):
+        start = site.place.outside or site.root
+        argv = [*python_command("agenthome"), "-C", str(start), "spares", "fill"]
+        quiet = subprocess.DEVNULL
+        subprocess.run(
+            ["sh", "-c", 'nice "$@" &', "sh", *argv, str(site.settings.spares)],
+            cwd=os.sep,
+            env={name: value for name, value in os.environ.items() if name != processes.MARK},
+            stdin=quiet,
+            stdout=quiet,
+            stderr=quiet,
+            start_new_session=True,
+            check=False,
+        )
+
+
+def assign(site: Site, new: list[Record]) -> list[Record]:
+    """Give new agents the slots of ready spares. The caller holds the repo lock."""
+    ready = [spare.slot for spare in _free(site) if spare.conditions]
+    return [replace(record, slot=ready.pop()) if ready else record for record in new]
+
+
+def claim(site: Site, record: Record) -> bool:
+    """Move the spare in this agent's slot into its home, and bring it to the agent's base."""
+    spare = _load(site, str(record.slot))
+    if spare is None:
+        return False
+    try:
+        changed = [
+            change.path for change in merges.changes(site.repo, spare.commit, str(record.base))
+        ]
+        # New attributes would apply to files that a switch does not rewrite.
+        if any(path.endswith(".gitattributes") for path in changed) or not _is_as_made(site, spare):
+            return False
+        spare.worktree.rename(record.worktree)
+        checkout.repoint(record.worktree, site.git_dir(record))
+        if changed:
+            worktrees.check_out(record.worktree, spare.commit, str(record.base))
+    except (AgenthomeError, OSError):
+        return False
+    finally:
+        release(site, spare.slot)
+    return True
+
+
+def release(site: Site, slot: str) -> None:
+    """Remove what is left of a spare, all but its registration."""
+    if spare := _load(site, slot):
+        # In a copy of the repo, the folder is still the original's.
+        git_dir = layout.git_dir_of(spare.worktree)
+        if git_dir is None or not git_dir.exists() or git_dir.is_relative_to(site.common):
+            trash.discard(site.store, spare.folder)
+    _path(site, slot).unlink(missing_ok=True)
+
+
+def slots(site: Site) -> list[str]:
+    return sorted(path.stem for path in site.store.glob("spares/*.json"))
+
+
+def _make(site: Site) -> None:
+    slot = plan.new_slot()
+    spare = Spare(slot, site.homes / ".spares" / slot, site.main_tip())
+    conditions = _conditions(site)
+    with locks.repo(site, "making a spare"):
+        exclude.add(site, spare.folder.parent)
+    stored.save(_path(site, slot), spare)
+    fence.build(spare.folder)
+    checkout.register(site, slot, spare.worktree, spare.commit)
+    worktrees.check_out(spare.worktree, "HEAD")
+    files.write(spare.folder / _MARKER, "")
+    files.next_tick(spare.folder)  # Any later change must get a later stamp than the marker's.
+    stored.save(_path(site, slot), replace(spare, conditions=conditions))
+
+
+def _drop(site: Site, *, keep_good: bool) -> int:
+    removed = 0
+    for spare in _free(site):
+        if keep_good and _is_as_made(site, spare):
+            continue
+        with locks.repo(site, "removing a spare"):
+            if spare not in _free(site):
+                continue
+            stored.save(_path(site, spare.slot), replace(spare, conditions=None))
+        checkout.remove(site, spare.slot, spare.worktree)
+        release(site, spare.slot)
+        files.remove_if_empty(spare.folder.parent)
+        removed += 1
+    return removed
+
+
+def _is_as_made(site: Site, spare: Spare) -> bool:
+    git_dir = site.common / "worktrees" / spare.slot
+    if spare.conditions != _conditions(site) or not layout.paired(spare.worktree, git_dir):
+        return False
+    # Nothing can change without its change time moving, and `find` reads those fastest.
+    search: list[str | Path] = ["find", spare.worktree, git_dir, "-cnewer", spare.folder / _MARKER]
+    touched = subprocess.run(search, capture_output=True, stdin=subprocess.DEVNULL, check=False)
+    return touched.returncode == 0 and not touched.stdout
+
+
+def _conditions(site: Site) -> str:
+    settings = sorted(item for item in site.git_config.items() if item[0].startswith(_SHAPING))
+    names = ("info/attributes", "info/sparse-checkout", "config.worktree")
+    state = (settings, [files.read(site.common / name) for name in names])
+    return hashlib.sha256(ascii(state).encode()).hexdigest()[:32]
+
+
+def _free(site: Site) -> list[Spare]:
+    if not (names := slots(site)):
+        return []
+    taken = {record.slot for record in records.readable(site.store)}
+    return [spare for name in names if name not in taken and (spare := _load(site, name))]
+
+
+def _load(site: Site, slot: str) -> Spare | None:
+    with suppress(InputError):
+        return stored.load(_path(site, slot), Spare)
+    return Spare(slot, site.homes / ".spares" / slot, "")
+
+
+def _path(site: Site, slot: str) -> Path:
+    return site.store / "spares" / f"{slot}.json"

@@ -1,0 +1,129 @@
+"""Deciding what in a folder must be saved. The answer is everything, with two exceptions.
+
+A tracked file is left to git only if git finds it unchanged *and* nothing has touched it since the
+checkout. No index flag, filter or setting can then hide an edit. And known caches are dropped.
+"""
+
+import hashlib
+import os
+import stat
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from agenthome.git import status
+from agenthome.git.runner import git
+from agenthome.store import files, patterns, trash
+
+Entry = tuple[str, os.stat_result]
+
+_CACHE_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"
+
+
+@dataclass(frozen=True)
+class Survey:
+    root: Path
+    entries: list[Entry] = field(default_factory=list)
+    pristine: list[str] = field(default_factory=list)
+    dropped: list[str] = field(default_factory=list)
+    digest: str = ""
+
+
+def take(
+    root: Path,
+    *,
+    leave_out: Collection[str] = (),
+    droppable: Callable[[str, os.stat_result], bool] = lambda path, info: False,
+    is_pristine: Callable[[str, os.stat_result], bool] = lambda path, info: False,
+) -> Survey:
+    """`leave_out` names what is dealt with elsewhere. The digest covers all but that and caches."""
+    entries, pristine, dropped, digest = [], [], [], hashlib.sha256()
+
+    def skip(path: str, info: os.stat_result) -> bool:
+        if path in leave_out or path.startswith(trash.ASIDE) or not _has_content(info):
+            return True
+        if droppable(path, info):
+            dropped.append(path)
+            return True
+        return False
+
+    for path, info in files.walk(root, skip):
+        is_folder = stat.S_ISDIR(info.st_mode)
+        facts = () if is_folder else (info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
+        digest.update(f"{path}\0{info.st_mode}{facts}".encode(errors="surrogateescape"))
+        if not is_folder and is_pristine(path, info):
+            pristine.append(path)
+        else:
+            entries.append((path, info))
+    return Survey(root, entries, pristine, dropped, digest.hexdigest())
+
+
+def digest(root: Path, leave_out: Collection[str]) -> str:
+    """Changes if anything in the folder does."""
+    return take(root, leave_out=leave_out, is_pristine=lambda path, info: True).digest
+
+
+def of_worktree(worktree: Path, checked_out: int, disposable: Collection[str]) -> Survey:
+    clean = {e.path: _is_plain(e) for e in status.index_entries(worktree)}
+    options = ("--name-only", "-z", "--ignore-submodules=all")
+    for path in git(worktree, "diff-files", *options, config=status.THOROUGH).fields:
+        clean[path] = False
+    return take(
+        worktree,
+        leave_out={".git"},
+        droppable=caches(worktree, clean, disposable),
+        is_pristine=lambda path, info: info.st_ctime_ns < checked_out and clean.get(path, False),
+    )
+
+
+def caches(
+    root: Path, tracked: Collection[str] = (), disposable: Collection[str] = ()
+) -> Callable[[str, os.stat_result], bool]:
+    """A test for what may be dropped. Nothing that is tracked, here or in a nested repo, may."""
+
+    @cache
+    def tracked_folders() -> set[str]:
+        return {above for folder in {os.path.dirname(p) for p in tracked} for above in _up(folder)}
+
+    def droppable(path: str, info: os.stat_result) -> bool:
+        is_folder = stat.S_ISDIR(info.st_mode)
+        if path in tracked or not (
+            (is_folder and _is_cache(root / path))
+            or (disposable and patterns.first_match(disposable, path, folder=is_folder))
+        ):
+            return False
+        return path not in tracked_folders() and not _belongs_to_nested_repo(root, path)
+
+    return droppable
+
+
+def _is_plain(entry: status.Entry) -> bool:
+    return entry.stage == "0" and not entry.flagged and entry.mode != status.SUBMODULE
+
+
+def _has_content(info: os.stat_result) -> bool:
+    return stat.S_IFMT(info.st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK, stat.S_IFIFO)
+
+
+def _is_cache(folder: Path) -> bool:
+    if folder.name == "node_modules" or os.path.isfile(folder / "pyvenv.cfg"):
+        return True
+    tag = folder / "CACHEDIR.TAG"
+    return os.path.isfile(tag) and tag.read_bytes().startswith(_CACHE_SIGNATURE)
+
+
+def _belongs_to_nested_repo(root: Path, path: str) -> bool:
+    repo = next((above for above in _up(path) if os.path.lexists(root / above / ".git")), None)
+    if repo is None:
+        return False
+    if repo == path or ".git" in path.split("/"):
+        return True
+    listed = git(root / repo, "--literal-pathspecs", "ls-files", "--", root / path, check=False)
+    return bool(listed.status or listed.raw)
+
+
+def _up(path: str) -> Iterator[str]:
+    while path:
+        yield path
+        path = os.path.dirname(path)
