@@ -1,0 +1,1 @@
+"""From a task to main: assigning, verifying, forecasting conflicts and landing."""

@@ -1,0 +1,135 @@
+"""Handing a task to an agent, and taking it back."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from agenthome.delivery import outputs, progress
+from agenthome.errors import InputError, RefusedError, some
+from agenthome.lease import source, wording
+from agenthome.lease.rules import Lease
+from agenthome.provision import checkout, health
+from agenthome.runtime import launches
+from agenthome.store import files, locks, patterns, records, secrets, tasks
+from agenthome.store.records import Record
+from agenthome.store.site import Site
+from agenthome.store.tasks import Task
+from agenthome.store.text import block, code, printable
+
+
+def assign(
+    site: Site,
+    name: str,
+    goal: str,
+    wanted: Sequence[str],
+    checks: Sequence[str],
+    allow: Sequence[str] | None,
+) -> Task:
+    if not goal.strip() or not all(map(str.strip, checks)) or "\0" in goal + "".join(checks):
+        raise InputError("usage", "the goal or a check is empty, or not text", "Say what to do.")
+    narrowed = None if allow is None else patterns.clean(allow, "--allow")
+    records.get(site.store, name)
+    with locks.agent(site, name, "assigning a task to"):
+        record = replace(health.require_branch(site, health.sound(site, name)), task_allow=narrowed)
+        hidden = secrets.values(record.home)
+        task = Task(
+            id=f"{tasks.now()[:19].replace('-', '').replace(':', '')}-{files.token(2)}",
+            goal=secrets.mask(goal.strip(), hidden),
+            assigned=tasks.now(),
+            outputs={
+                p: outputs.digest(record, p) for p in (outputs.clean(record, o) for o in wanted)
+            },
+            checks=tuple(checks),
+            repo=site.root if record.slot else None,
+            branch=record.branch,
+            revision=_clean_start(site, record),
+        )
+        if keys := secrets.found_in(files.as_bytes("\n".join(checks)), hidden):
+            raise InputError("usage", f"a check holds the secret {keys[0]}", f"Write ${keys[0]}.")
+        lease = source.of(site, record)
+        _warn_of_doomed_outputs(site, record, task, lease)
+        _shelve_brief(record)
+        _narrow(site, record, narrowed)
+        files.write(record.home / tasks.BRIEF, _brief(record, task, lease))
+        if launches.has_exited(site, record):  # That run did not fail this task.
+            launches.forget(site, record)
+        tasks.save(site, record, task)
+    if launches.is_running(site, record):
+        site.note("it is already running: tell it to read TASK.md", record.name)
+    return task
+
+
+def cancel(site: Site, name: str) -> None:
+    records.get(site.store, name)
+    with locks.agent(site, name, "cancelling the task of"):
+        close(site, health.sound(site, name), "cancelled")
+
+
+def close(site: Site, record: Record, status: str) -> None:
+    task = tasks.current(site, record)
+    if task and task.status not in progress.CLOSED:
+        _shelve_brief(record)
+        tasks.save(site, record, replace(task, status=status))
+    if record.task_allow is not None:
+        _narrow(site, record, None)
+
+
+def _narrow(site: Site, record: Record, paths: tuple[str, ...] | None) -> None:
+    record = records.save(site.store, replace(record, task_allow=paths))
+    if record.slot:
+        checkout.guard(site, record)
+
+
+def _clean_start(site: Site, record: Record) -> str | None:
+    if (state := progress.state(site, record)) not in (None, "verified", "landed"):
+        raise RefusedError(
+            "task_open",
+            f"{record.name} already has an open task ({state})",
+            f"Verify it, or drop it with `agenthome task cancel {record.name}`.",
+        )
+    seen = progress.look(site, record)
+    if seen and seen.uncommitted:
+        message = f"{record.name} has uncommitted changes in {some(sorted(seen.uncommitted))}"
+        hint = f"Commit them, or set them aside with `agenthome lease reset {record.name}`."
+        raise RefusedError("uncommitted", message, hint)
+    return seen.head if seen else None
+
+
+def _shelve_brief(record: Record) -> None:
+    """An old brief is kept, since the agent may have written in it."""
+    if (brief := record.home / tasks.BRIEF).exists():
+        (record.home / "scratch").mkdir(exist_ok=True)
+        brief.rename(record.home / "scratch" / f"TASK-{files.token(3)}.md")
+
+
+def _warn_of_doomed_outputs(site: Site, record: Record, task: Task, lease: Lease) -> None:
+    for output in task.outputs:
+        path = outputs.in_repo(output)
+        if path and (reason := lease.objection(path, folder=True)):
+            site.warn(f"the output {output} is {reason}", record.name)
+        elif not path and not output.startswith(("reports/", "scratch/")) and record.slot:
+            site.warn(f"{output} is in the home; in the repo it is worktree/{output}", record.name)
+
+
+def _brief(record: Record, task: Task, lease: Lease) -> str:
+    where = "in `worktree/`" if record.slot else "in your home"
+    start = f" on {code(task.branch)} at {code(task.revision)}, in {code(task.repo)}"
+    sections = [
+        "# Task",
+        f"Assigned to {code(record.name)} at {task.assigned}{start if record.slot else ''}.",
+        "## Goal",
+        printable(task.goal, keep="\n\t"),
+        "## Outputs",
+        "Paths start from your home. Each must exist, hold something and differ from what is there "
+        "now. Those in `worktree/` must be committed. Write findings out in full: a summary in "
+        "chat is not a delivery.",
+        "\n".join(f"- {code(output)}" for output in task.outputs) or "None were named.",
+        "## Checks",
+        f"Each is run again {where} when your work is verified, and must pass.",
+        "\n\n".join(map(block, task.checks)) or "None were named.",
+        *(["## Lease", wording.describe(lease)] if record.slot else []),
+        "## When you have finished",
+        'Run `agenthome task done --note "what you are unsure about"`. It tells you what is still '
+        "missing. If a permission that you lack stops you, say so in the note and signal anyway. "
+        "Never widen your own permissions.",
+    ]
+    return "\n\n".join(sections) + "\n"

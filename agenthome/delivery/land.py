@@ -1,0 +1,199 @@
+"""`land`: one at a time, merge an agent's branch aside, check the result, then advance main.
+
+Main changes in one last step, so a land needs no journal: whatever stops it earlier leaves main
+as it was.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+from agenthome.delivery import assign, merging, progress, sync, trial, verify
+from agenthome.delivery.sync import Merged
+from agenthome.errors import CheckError, FailedError, RefusedError, some
+from agenthome.git import layout, merges, refs, status, worktrees
+from agenthome.git.runner import git
+from agenthome.lease import check, judge, source, work
+from agenthome.provision import actor, health
+from agenthome.runtime import hooks
+from agenthome.store import files, locks, records, trust
+from agenthome.store.records import Record
+from agenthome.store.site import Event, Site
+
+_ATTEMPTS = 5
+
+
+def preview(site: Site, name: str) -> Merged:
+    """All that can be known without running a check. `after` is main's tip still."""
+    record = _admit(site, name)
+    tip, main = _committed_tip(site, record), site.main_tip()
+    _check_lease(site, record)
+    if progress.state(site, record) in ("assigned", progress.STOPPED):
+        raise _undelivered(record, ["signal: the agent has not run `agenthome task done`"])
+    tree = _merged_tree(site, record, tip, main)
+    if holder := _holder(site):
+        _check_clear(holder, main, tree)
+    return _result(site, record, main, main, tree)
+
+
+def land(site: Site, name: str, *, squash: bool) -> Merged:
+    _admit(site, name)
+    # One holder may rightly take as long as its checks do.
+    patience = site.settings.lock_timeout + 2 * site.settings.command_timeout
+    with locks.held(site, "land", f"landing {name}", patience), locks.agent(site, name, "landing"):
+        record = health.sound(site, name)
+        trial.sweep(site, record)
+        tip = _committed_tip(site, record)
+        _check_lease(site, record)
+        _check_task(site, record)
+        for _ in range(_ATTEMPTS):
+            if landed := _attempt(site, record, tip, squash):
+                _settle(site, record, tip, landed, squash)
+                return landed
+            site.note(f"{site.main_branch} moved, so the merge is checked again", name)
+    hint = "Nothing was landed. Run this again."
+    raise RefusedError("main_moving", f"{site.main_branch} kept moving during the checks", hint)
+
+
+def _admit(site: Site, name: str) -> Record:
+    caller = actor.caller(site)
+    if caller and not caller.tracks_main:
+        message = f"{caller.name} may not land: only a person or a tracks_main agent may"
+        raise RefusedError("not_allowed", message, "Ask a lead, or run it from outside the home.")
+    record = health.sound(site, name)
+    site.main_tip()
+    if site.settings.land.check.strip():
+        trust.require(site, "land", "pass_env")
+        hooks.require_trust(site, "setup", "teardown")
+    return record
+
+
+def _committed_tip(site: Site, record: Record) -> str:
+    seen = work.own(site, health.require_branch(site, record))
+    if paused := status.paused_operation(site.git_dir(record)):
+        message = f"a {paused} is paused in {record.name}'s worktree"
+        raise RefusedError("paused_operation", message, "Have it finish or abort that.")
+    if seen.uncommitted or seen.head is None:
+        message = f"{record.name} has uncommitted changes in {some(sorted(seen.uncommitted))}"
+        raise RefusedError("uncommitted", message, "Have it commit or remove them.")
+    return seen.head
+
+
+def _check_lease(site: Site, record: Record) -> None:
+    site.emit(Event("step", "check the lease", record.name))
+    _refuse_breaches(record, check.of_agent(site, record).violations)
+
+
+def _refuse_breaches(record: Record, violations: tuple[judge.Violation, ...]) -> None:
+    if violations:
+        reasons = some(f"{violation.path} ({violation.reason})" for violation in violations)
+        hint = f"Have it undo that, or run `agenthome lease reset {record.name}`."
+        message = f"{record.name} has broken its lease: {reasons}"
+        raise CheckError("lease_broken", message, hint, violations=violations)
+
+
+def _check_task(site: Site, record: Record) -> None:
+    if progress.state(site, record) not in (None, "verified", "landed"):
+        report = verify.judge_task(site, record)
+        if not report.ok:
+            raise _undelivered(record, report.failures)
+
+
+def _undelivered(record: Record, failures: list[str]) -> CheckError:
+    hint = f"Have it finish, or drop the task with `agenthome task cancel {record.name}`."
+    return CheckError("task_failed", f"{record.name}'s task fails: {some(failures)}", hint)
+
+
+def _attempt(site: Site, record: Record, tip: str, squash: bool) -> Merged | None:
+    """Land on main as it is now. None if main moved before that was done."""
+    main = site.main_tip()
+    site.emit(Event("step", "build the merge", record.name))
+    tree = _merged_tree(site, record, tip, main)
+    if refs.is_ancestor(site.repo, tip, main) or (squash and tree == refs.tree_of(site.repo, main)):
+        return _result(site, record, main, main, main)
+    # Main may have a new lease by now, or a rename that carries the agent's edit somewhere else.
+    changes = merges.changes(site.repo, main, tree)
+    lease = source.of(site, record, main)
+    _refuse_breaches(record, judge.in_order(judge.recorded(record.worktree, lease, changes)))
+    result = _commit(site, record, tip, main, tree, squash)
+    if holder := _holder(site):
+        _check_clear(holder, main, result)
+    if site.settings.land.check.strip():
+        trial.run(site, record, result)
+    site.emit(Event("step", f"advance {site.main_branch}", record.name))
+    return _result(site, record, main, result, result) if _advance(site, main, result) else None
+
+
+def _merged_tree(site: Site, record: Record, tip: str, main: str) -> str:
+    hint = f"Main is as it was. Have {record.name} merge {site.main_branch} and resolve them."
+    return merging.clean_tree(site.repo, main, tip, (record.name, site.main_branch), hint)
+
+
+def _commit(site: Site, record: Record, tip: str, main: str, tree: str, squash: bool) -> str:
+    if not squash and refs.is_ancestor(site.repo, main, tip):
+        return tip
+    if not squash:
+        message = f"Merge branch '{record.branch}'\n"
+        return merging.commit(site.repo, tree, (main, tip), message, sync.signs(site))
+    log = ("log", "--reverse", "--no-merges", "--no-show-signature", "--format=%B%x00")
+    texts = [text.strip() for text in git(site.repo, *log, f"{main}..{tip}", "--").fields]
+    message = "\n\n".join(texts) or f"Land {record.branch}"
+    return merging.commit(record.worktree, tree, (main,), message + "\n", sync.signs(site))
+
+
+def _holder(site: Site) -> Path | None:
+    """The checkout that has main checked out. One that is rebasing main holds it too."""
+    main_ref = f"{refs.HEADS}{site.main_branch}\n".encode(errors="surrogateescape")
+    for git_dir in (site.common, *layout.linked_worktrees(site.common)):
+        if any(files.read(note) == main_ref for note in git_dir.glob("rebase-*/head-name")):
+            message = f"{site.main_branch} is being rebased"
+            raise RefusedError("paused_operation", message, "Finish or abort that first.")
+    with locks.repo(site, "looking for main's checkout"):
+        return next(iter(worktrees.holders(site.repo, site.main_branch, site.main)), None)
+
+
+def _check_clear(holder: Path, main: str, result: str) -> None:
+    merging.check_way_is_clear(holder, layout.git_dir_of(holder) or holder, main, result)
+
+
+def _advance(site: Site, main: str, result: str) -> bool:
+    holder = _holder(site)
+    if site.main_tip() != main:
+        return False
+    try:
+        if holder:
+            _check_clear(holder, main, result)
+            merging.fast_forward(holder, result, "agenthome land")
+        else:
+            refs.move(site.repo, refs.HEADS + site.main_branch, result, main, "agenthome land")
+    except (FailedError, RefusedError):
+        if site.main_tip() == main:
+            raise
+        return refs.is_ancestor(site.repo, result, site.main_tip())
+    return True
+
+
+def _settle(site: Site, record: Record, tip: str, landed: Merged, squash: bool) -> None:
+    """Each part can be done again, by a second land that finds the work already on main."""
+    site.emit(Event("step", "close the task", record.name))
+    if landed.paths:
+        record = records.save(site.store, replace(record, landed=True))
+    assign.close(site, record, "landed")
+    # Left on its old commits, the branch would conflict with their squashed copy.
+    if squash and refs.resolve(record.worktree, "HEAD") == tip:
+        move = (
+            "checkout",
+            "--quiet",
+            "--no-overwrite-ignore",
+            "-B",
+            str(record.branch),
+            landed.after,
+        )
+        with locks.repo(site, f"moving {record.name}'s branch"):
+            moved = git(record.worktree, *move, check=False, shield=True)
+        if moved.status:
+            site.warn(f"its branch stays on the old commits: {moved.complaint}", record.name)
+
+
+def _result(site: Site, record: Record, before: str, after: str, content: str) -> Merged:
+    paths = tuple(change.path for change in merges.changes(site.repo, before, content))
+    return Merged(record.name, site.main_branch, before, after, paths)

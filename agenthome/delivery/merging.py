@@ -1,0 +1,56 @@
+"""Building a merge away from any checkout, and then moving a checkout onto it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from agenthome.errors import CheckError, RefusedError, some
+from agenthome.git import merges, status
+from agenthome.git.runner import git
+from agenthome.lease import work
+
+
+def clean_tree(repo: Path, ours: str, theirs: str, between: tuple[str, str], hint: str) -> str:
+    result = merges.merge(repo, ours, theirs)
+    if result.conflicts:
+        message = f"{between[0]} and {between[1]} conflict in {some(result.conflicts, 20)}"
+        raise CheckError("conflict", message, hint, between=between, paths=result.conflicts)
+    return result.tree
+
+
+def commit(where: Path, tree: str, parents: Iterable[str], message: str, sign: bool) -> str:
+    """Git takes the author from `where`'s settings. Unlike `commit`, it signs only when told."""
+    options = [word for parent in parents for word in ("-p", parent)] + (["-S"] if sign else [])
+    text = message.encode(errors="surrogateescape")
+    return git(where, "commit-tree", *options, tree, stdin=text).text
+
+
+def check_way_is_clear(checkout: Path, git_dir: Path, old: str, new: str) -> None:
+    """Refuse if moving a checkout would disturb anything uncommitted there, ignored or not."""
+    if paused := status.paused_operation(git_dir):
+        message = f"a {paused} is paused in {checkout}"
+        raise RefusedError("paused_operation", message, "Finish or abort it first.")
+    changes = merges.changes(checkout, old, new)
+    loose = {path.rstrip("/") for path in work.survey(checkout).uncommitted}
+    replaced = {change.path for change in changes if change.kind == "D"}
+    overlap = [
+        change.path
+        for change in changes
+        if loose.intersection([change.path, *map(str, Path(change.path).parents)])
+        or (change.kind == "A" and _is_occupied(checkout, change.path, replaced))
+    ]
+    if overlap:
+        message = f"uncommitted changes in {checkout} overlap the merge: {some(overlap)}"
+        raise RefusedError("overlap", message, "Commit them or move them away.", paths=overlap)
+
+
+def fast_forward(checkout: Path, commit: str, why: str) -> None:
+    """Git updates the files and then the branch, so a kill must not reach it in between."""
+    options = ("--ff-only", "--quiet", "--no-autostash", "--no-overwrite-ignore", "--no-squash")
+    env = {"GIT_REFLOG_ACTION": why}
+    git(checkout, "merge", *options, commit, env=env, hooks=True, shield=True)
+
+
+def _is_occupied(checkout: Path, path: str, replaced: set[str]) -> bool:
+    if (checkout / path).is_dir() or replaced.intersection(map(str, Path(path).parents)):
+        return False  # A folder may be giving way to a file, or a link to a folder. Git judges.
+    return (checkout / path).exists() or (checkout / path).is_symlink()

@@ -1,0 +1,95 @@
+"""Where a task stands, and waiting for it."""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from agenthome.delivery import outputs
+from agenthome.errors import InputError
+from agenthome.git.status import Status
+from agenthome.lease import work
+from agenthome.runtime import launches
+from agenthome.store import records, tasks
+from agenthome.store.records import Record
+from agenthome.store.site import Site
+from agenthome.store.tasks import Task
+
+STOPPED = "stopped, not delivered"
+CLOSED = ("landed", "cancelled")
+
+
+@dataclass(frozen=True)
+class Waited:
+    ok: bool
+    delivered: tuple[str, ...]
+    stopped: tuple[str, ...]
+    """Launched, but gone without delivering."""
+    pending: tuple[str, ...]
+
+
+def require_task(site: Site, record: Record) -> Task:
+    task = tasks.current(site, record)
+    if task is None or task.status == "cancelled":
+        hint = f"A lead gives it one with `agenthome task assign {record.name}`."
+        raise InputError("no_task", f"{record.name} has no task", hint)
+    return task
+
+
+def look(site: Site, record: Record) -> Status | None:
+    return work.own(site, record) if record.slot else None
+
+
+def evidence(site: Site, record: Record, task: Task, *, untracked: bool = True) -> str:
+    """A digest of all that a verdict rests on. When it changes, the verdict is stale."""
+    facts: list[object] = [outputs.digest(record, output) for output in task.outputs]
+    if seen := look(site, record):
+        paths = sorted(seen.uncommitted if untracked else seen.staged | seen.edited)
+        facts += [
+            seen.head,
+            seen.branch,
+            *((p, work.signature(record.worktree / p)) for p in paths),
+        ]
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()
+
+
+def state(site: Site, record: Record) -> str | None:
+    task = tasks.current(site, record)
+    if task is None or task.status in CLOSED:
+        return "landed" if task and task.status == "landed" else None
+    if tasks.signal(site, record, task) is None:
+        return STOPPED if launches.has_exited(site, record) else "assigned"
+    if task.status == "assigned" or not _saw_signal(site, record, task):
+        return "delivered"
+    return task.status if task.judged == evidence(site, record, task) else "stale"
+
+
+def wait(who: Sequence[tuple[Site, str]], *, any_one: bool, timeout: float | None) -> Waited:
+    if not who or not (timeout is None or timeout >= 0):
+        raise InputError("usage", "nothing to wait for", "Name agents, and a timeout of 0 or more.")
+    started = time.monotonic()
+    while True:
+        standing = {name: _standing(site, name) for site, name in who}
+        delivered, stopped, pending = (
+            tuple(name for name in standing if standing[name] == word)
+            for word in ("delivered", "stopped", "pending")
+        )
+        ok = bool(delivered) if any_one else not stopped and not pending
+        is_hopeless = not pending if any_one else bool(stopped)
+        if ok or is_hopeless or (timeout is not None and time.monotonic() - started >= timeout):
+            return Waited(ok, delivered, stopped, pending)
+        time.sleep(0.2)
+
+
+def _saw_signal(site: Site, record: Record, task: Task) -> bool:
+    signal = tasks.signal(site, record, task)
+    return signal is not None and signal.time == task.judged_signal
+
+
+def _standing(site: Site, name: str) -> str:
+    record = records.get(site.store, name)
+    task = require_task(site, record)
+    has_exited = launches.has_exited(site, record)  # First, since it may signal and then exit.
+    if task.status == "landed" or not tasks.is_waiting(site, record):
+        return "delivered"
+    return "stopped" if has_exited else "pending"

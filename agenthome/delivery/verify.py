@@ -1,0 +1,139 @@
+"""`task done` and `task verify`. The verdict comes from disk and git, never from the agent."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from agenthome.delivery import outputs, progress, report
+from agenthome.delivery.report import CheckRun, Claim, Finding, Report
+from agenthome.errors import InputError
+from agenthome.git import merges
+from agenthome.git.status import Status
+from agenthome.lease import check, judge, leaks
+from agenthome.provision import health
+from agenthome.runtime import commands, hooks, processes
+from agenthome.store import locks, records, secrets, stored, tasks
+from agenthome.store.records import Record
+from agenthome.store.site import Event, Site
+from agenthome.store.tasks import Signal, Task
+
+
+@dataclass(frozen=True)
+class Done:
+    agent: str
+    task: str
+    commit: str | None
+    missing: tuple[str, ...]
+    """What would fail verification now. The checks are not run for this."""
+
+
+def done(site: Site, record: Record, note: str) -> Done:
+    """It takes no lock, which a sandboxed agent could not."""
+    task, seen = _unlanded_task(site, record), progress.look(site, record)
+    # Before the signal, since a lead who is waiting for it may retire the agent at once.
+    missing = tuple(
+        f"{f.subject}: {f.detail}" for f in _on_disk(site, record, task, seen) if not f.ok
+    )
+    note = secrets.mask(note.replace("\0", ""), secrets.values(record.home))
+    signal = Signal(task.id, tasks.now(), seen.head if seen else None, note)
+    stored.save(tasks.signal_path(site, record), signal)
+    return Done(record.name, task.id, signal.commit, missing)
+
+
+def verify(site: Site, name: str) -> Report:
+    records.get(site.store, name)
+    with locks.agent(site, name, "verifying"):
+        return judge_task(site, health.sound(site, name))
+
+
+def judge_task(site: Site, record: Record) -> Report:
+    """The caller holds the agent's lock."""
+    task = _unlanded_task(site, record)
+    before = progress.evidence(site, record, task, untracked=False)
+    signal, seen = tasks.signal(site, record, task), progress.look(site, record)
+    said = f"given at {signal.time}" if signal else "the agent has not run `agenthome task done`"
+    findings = [Finding("signal", signal is not None, said), *_on_disk(site, record, task, seen)]
+    stem = report.new_stem(site, record, task)
+    runs = tuple(
+        _run(site, record, script, f"{stem}-check{n}.log")
+        for n, script in enumerate(task.checks, 1)
+    )
+    if progress.evidence(site, record, task, untracked=False) != before:
+        findings.append(Finding("work", False, "it changed while the checks ran"))
+    head, hidden = seen.head if seen else None, secrets.values(record.home)
+    result = Report(
+        ok=all(finding.ok for finding in findings) and all(run.ok for run in runs),
+        agent=record.name,
+        task=task.id,
+        goal=task.goal,
+        time=tasks.now(),
+        branch=record.branch,
+        start=task.revision,
+        end=head,
+        changed=tuple(secrets.mask(path, hidden) for path in _changed(site, record, task, head)),
+        uncommitted=tuple(
+            secrets.mask(p, hidden) for p in sorted(seen.uncommitted if seen else ())
+        ),
+        findings=tuple(findings),
+        checks=runs,
+        tools=report.tool_versions(site, record),
+        claimed=_claim(signal, hidden) if signal else None,
+        path=Path(f"{stem}.md"),
+    )
+    report.store(result)
+    verdict = replace(
+        task,
+        status="verified" if result.ok else "failed",
+        judged=progress.evidence(site, record, task),
+        judged_signal=signal.time if signal else None,
+    )
+    tasks.save(site, record, verdict)
+    return result
+
+
+def _claim(signal: Signal, hidden: dict[str, str]) -> Claim:
+    return Claim(signal.time, signal.commit, secrets.mask(signal.note, hidden))
+
+
+def _unlanded_task(site: Site, record: Record) -> Task:
+    task = progress.require_task(site, record)
+    if task.status == "landed":
+        raise InputError("no_task", f"{record.name}'s task has landed", "Assign it another.")
+    return task
+
+
+def _on_disk(site: Site, record: Record, task: Task, seen: Status | None) -> Iterator[Finding]:
+    for output, fault in outputs.faults(record, task, seen):
+        good = "exists, and has changed" + (", and is committed" if outputs.in_repo(output) else "")
+        yield Finding(output, fault is None, fault or good)
+    hidden = secrets.values(record.home)
+    at_home = [o for o in task.outputs if not outputs.in_repo(o)]
+    names = [str(f.relative_to(record.home)) for o in at_home for f in outputs.members(record, o)]
+    breaches = list(leaks.in_files(record.home, names, hidden))
+    if seen:
+        if seen.branch != record.branch:
+            yield Finding("branch", False, f"the worktree is not on {record.branch}")
+        breaches += check.of_agent(site, record).violations
+    for breach in breaches:
+        yield Finding("lease", False, secrets.mask(f"{breach.path}: {breach.reason}", hidden))
+    if seen and not breaches:
+        yield Finding("lease", True, "holds")
+
+
+def _run(site: Site, record: Record, script: str, log: str) -> CheckRun:
+    shown = secrets.mask(script, secrets.values(record.home))
+    site.emit(Event("step", f"check: {shown}", record.name))
+    processes.stop(processes.mark(record, "check"))
+    command = commands.as_agent(site, record, ("sh", "-c", script), "check")
+    outcome = hooks.logged(site, record, command, Path(log))
+    return CheckRun(
+        shown, outcome.ok, outcome.status, round(outcome.seconds, 2), Path(log), outcome.tail
+    )
+
+
+def _changed(site: Site, record: Record, task: Task, head: str | None) -> list[str]:
+    """The paths that the task's commits changed, less those that only a merge of main brought."""
+    if not (head and task.revision):
+        return []
+    own = {c.path for c in judge.history(record.worktree, site.main_tip(), head)}
+    return [c.path for c in merges.changes(record.worktree, task.revision, head) if c.path in own]
