@@ -1,0 +1,3 @@
+from agenthome.cli.main import main
+
+main()

@@ -1,0 +1,76 @@
+"""What the command groups share."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Annotated, NoReturn
+
+import typer
+
+from agenthome.cli.render import Screen
+from agenthome.errors import AgenthomeError
+from agenthome.store import place, records
+from agenthome.team import Team
+
+
+@dataclass
+class Session:
+    start: str = os.curdir
+    screen: Screen = field(default_factory=Screen)
+
+
+def begin(
+    context: typer.Context, as_json: bool = False, repo: str | None = None
+) -> tuple[Team, Screen]:
+    session: Session = context.obj
+    session.screen.as_json = as_json
+    return Team.open(session.start, repo=repo, progress=session.screen.progress), session.screen
+
+
+def group(description: str) -> typer.Typer:
+    return typer.Typer(help=description, no_args_is_help=True, add_completion=False)
+
+
+def read_stdin(what: str) -> str:
+    from agenthome.store import documents
+
+    with open(0, "rb", closefd=False) as stdin:
+        return documents.decode(stdin.read(documents.MAX_BYTES + 1), what)
+
+
+def become(screen: Screen, argv: list[str], cwd: str, env: dict[str, str]) -> NoReturn:
+    """Hand this process over to another program. If it cannot run, exit as a shell would."""
+    from agenthome.runtime import starter
+
+    screen.quiet()
+    try:
+        starter.become(argv, cwd, env)
+    except OSError as error:
+        screen.aside(f"error: cannot run {argv[0]}: {error.strerror}")
+        screen.aside("hint: Check its name. An agent's PATH leaves out your virtualenv.")
+        raise SystemExit(127 if isinstance(error, FileNotFoundError) else 126) from None
+
+
+def _complete_name(incomplete: str) -> list[str]:
+    with suppress(AgenthomeError, OSError):
+        store = place.locate(place.folder(os.curdir)).store
+        return [r.name for r in records.readable(store) if r.name.startswith(incomplete)]
+    return []
+
+
+Name = Annotated[
+    str, typer.Argument(metavar="NAME", help="The agent.", autocompletion=_complete_name)
+]
+OptionalName = Annotated[
+    str | None, typer.Argument(metavar="[NAME]", help="The agent.", autocompletion=_complete_name)
+]
+Names = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[NAME]...", help="The agents.", autocompletion=_complete_name),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen; change nothing.")]
+Allow = Annotated[
+    list[str] | None,
+    typer.Option("--allow", metavar="PATH", help="Narrow the lease to this path. Repeatable."),
+]

@@ -1,0 +1,42 @@
+"""`agenthome secret …`"""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from agenthome.cli.common import Json, Name, begin, group, read_stdin
+
+app = group("Give an agent credentials of its own.")
+
+Key = Annotated[str, typer.Argument(metavar="KEY", help="The environment variable's name.")]
+
+
+@app.command("set")
+def set_(context: typer.Context, name: Name, key: Key, as_json: Json = False) -> None:
+    """Store a secret, read from stdin or a hidden prompt."""
+    team, screen = begin(context, as_json)
+    team.secrets(name)  # A wrong name fails before anything is typed.
+    if sys.stdin.isatty():
+        value = typer.prompt("Value", hide_input=True, err=True)
+    else:
+        value = read_stdin("the secret").removesuffix("\n")
+    team.set_secret(name, key, value)
+    said = f"Set {key} for {name}. Its processes get it from their next start."
+    screen.answer({"agent": name, "key": key}, lambda: screen.line(said))
+
+
+@app.command("list")
+def list_(context: typer.Context, name: Name, as_json: Json = False) -> None:
+    """Print the names of an agent's secrets."""
+    team, screen = begin(context, as_json)
+    keys = team.secrets(name)
+    screen.answer({"agent": name, "secrets": keys}, lambda: screen.lines(keys))
+
+
+@app.command()
+def remove(context: typer.Context, name: Name, key: Key, as_json: Json = False) -> None:
+    """Destroy a secret."""
+    team, screen = begin(context, as_json)
+    team.remove_secret(name, key)
+    screen.answer({"agent": name, "key": key}, lambda: screen.line(f"{name} does not have {key}."))

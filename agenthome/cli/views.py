@@ -1,0 +1,87 @@
+"""How agents look to people."""
+
+from typing import TYPE_CHECKING
+
+from agenthome.cli.render import Screen, short
+from agenthome.errors import some
+
+if TYPE_CHECKING:
+    from agenthome.provision.agent import Agent
+
+
+def plans(screen: Screen, agents: "list[Agent]") -> None:
+    for agent in agents:
+        screen.line(f"{agent.name}: {short(agent.home)}")
+        screen.lines([f"  would {step}" for step in agent.steps] or ["  nothing to do"])
+
+
+def placed(screen: Screen, agents: "list[Agent]", verb: str) -> None:
+    for agent in agents:
+        branch = f" on branch {agent.branch}" if agent.branch else ""
+        what = f"{verb} {agent.name}" if agent.steps else f"Already here: {agent.name}"
+        screen.line(f"{what} ({agent.profile}){branch}{', running' if agent.running else ''}")
+        paths(screen, agent)
+
+
+def paths(screen: Screen, agent: "Agent") -> None:
+    named = {"home": agent.home, "worktree": agent.worktree, "work-main": agent.work_main}
+    screen.lines(f"  {name:<10} {short(path)}" for name, path in named.items() if path)
+
+
+def retired(screen: Screen, agents: "list[Agent]") -> None:
+    for agent in agents:
+        if not agent.steps:
+            screen.line(f"Already retired: {agent.name}")
+            continue
+        fate = "kept, since it is unmerged or in use" if agent.branch_kept else "deleted"
+        screen.line(
+            f"Retired {agent.name}" + (f"; branch {agent.branch} {fate}" if agent.branch else "")
+        )
+        screen.line(f"  saved in   {short(agent.archive)}")
+        if agent.dropped:
+            screen.line(f"  dropped    {some(agent.dropped, 10)} (caches and disposable paths)")
+    if not agents:
+        screen.line("No agent to retire.")
+
+
+def changes(screen: Screen, agents: "list[Agent]", done: str, already: str) -> None:
+    screen.lines(f"{done if a.steps else already} {a.name}" for a in agents)
+    if not agents:
+        screen.line("No agents.")
+
+
+def roster(screen: Screen, agents: "list[Agent]") -> None:
+    if not agents:
+        screen.line("No agents yet. Add one with `agenthome team add NAME`.")
+        return
+    screen.table(
+        ("NAME", "ROLE", "BRANCH", "+/-", "CHANGES", "STATE", "TASK"),
+        (
+            (
+                agent.name,
+                agent.profile,
+                agent.branch,
+                None if agent.ahead is None else f"+{agent.ahead} -{agent.behind}",
+                "clean" if agent.changed == 0 else agent.changed,
+                "running" if agent.running and agent.state == "ready" else agent.state,
+                agent.task,
+            )
+            for agent in agents
+        ),
+    )
+    for problem in (problems := [agent.problem for agent in agents if agent.problem]):
+        screen.aside(f"warning: {problem}")
+    if problems:
+        screen.aside("hint: Run `agenthome doctor` for the remedies.")
+
+
+def restorable(screen: Screen, agents: "list[Agent]") -> None:
+    if not agents:
+        screen.line("No retired agent can be restored.")
+        return
+    rows = ((a.name, a.profile, a.branch, minute(str(a.retired_at))) for a in agents)
+    screen.table(("NAME", "ROLE", "BRANCH", "RETIRED (UTC)"), rows)
+
+
+def minute(time: str) -> str:
+    return time[:16].replace("T", " ")
