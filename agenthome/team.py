@@ -6,10 +6,10 @@ import os
 from collections.abc import Callable, Iterable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from agenthome.errors import disk_errors
-from agenthome.store import place, records, sites
+from agenthome.store import place, records, secrets, sites
 from agenthome.store.site import Progress, Site
 
 if TYPE_CHECKING:
@@ -35,11 +35,11 @@ R = TypeVar("R")
 PathLike = str | os.PathLike[str]
 
 
-def _public(method: Callable[P, R]) -> Callable[P, R]:
+def _public(method: Callable[Concatenate[Team, P], R]) -> Callable[Concatenate[Team, P], R]:
     @wraps(method)
-    def guarded(*args: P.args, **kwargs: P.kwargs) -> R:
-        with disk_errors():
-            return method(*args, **kwargs)
+    def guarded(team: Team, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        with secrets.kept_out_of_errors(team._place.store), disk_errors():
+            return method(team, *args, **kwargs)
 
     return guarded
 
@@ -56,14 +56,14 @@ class Team:
         self._place, self._progress = where, progress
 
     @classmethod
-    @_public
     def open(
         cls, path: PathLike = ".", *, repo: PathLike | None = None, progress: Progress | None = None
     ) -> Team:
         """The team that a command run in `path` would find, or `repo`'s as reached from there."""
-        where = place.locate(place.folder(path))
-        if repo is not None:
-            where = place.of_repo(place.folder(repo, where.start), where)
+        with disk_errors():
+            where = place.locate(place.folder(path))
+            if repo is not None:
+                where = place.of_repo(place.folder(repo, where.start), where)
         return cls(where, progress)
 
     # Agents

@@ -121,6 +121,10 @@ pre-push:*)
     replay | check_push "$1" || exit
     replay | run_project_hook "$@"
     ;;
+pre-rebase:*)
+    is_protected "refs/heads/${2#refs/heads/}" && refuse "rebase $2" "Rebase $branch: git rebase $main"
+    run_project_hook "$@"
+    ;;
 post-checkout:*) check_head && run_project_hook "$@" ;;
 pre-commit:*) run_project_hook "$@" && check_lease ;; # The project's hook may stage more.
 *) run_project_hook "$@" ;;

@@ -15,10 +15,11 @@ def homes(site: Site) -> list[Path]:
     found = [Path(home)] if (home := os.environ.get("AGENTHOME_HOME")) else []
     found += filter(None, [site.place.home])
     with suppress(OSError):
+        found += filter(None, [identity.enclosing_home(Path.cwd())])
         # In `work-main/` only the shell's own idea of its folder still shows the home.
-        here = Path(os.environ["PWD"]) if os.path.samefile(os.environ.get("PWD", ""), ".") else None
-        found += filter(None, [identity.enclosing_home(here or Path.cwd())])
-    return found
+        if os.path.samefile(logical := os.environ.get("PWD", ""), os.curdir):
+            found += filter(None, [identity.enclosing_home(Path(logical))])
+    return [home.resolve() for home in found]
 
 
 def caller(site: Site) -> Record | None:
@@ -32,7 +33,7 @@ def at_home(site: Site) -> Record:
     """The agent whose home this is run in, or else the agent that runs it."""
     for home in (*filter(None, [site.place.home]), *homes(site)):
         owner = identity.read(home)
-        if owner is None or owner.home != home.resolve():
+        if owner is None or owner.home != home:
             what = f"a moved or copied home: it was made at {owner.home}" if owner else "damaged"
             raise RefusedError("home_moved", f"{home} is {what}", "Run `agenthome doctor`.")
         if owner.store == site.store:

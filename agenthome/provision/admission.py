@@ -4,10 +4,9 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from agenthome.blueprint.model import MAX_AGENTS
-from agenthome.errors import InputError, RefusedError
+from agenthome.errors import RefusedError
 from agenthome.git import refs, worktrees
-from agenthome.provision import journal
+from agenthome.provision import journal, plan
 from agenthome.provision.plan import Draft, Request
 from agenthome.runtime import ports
 from agenthome.store import files, patterns, records
@@ -37,8 +36,7 @@ def admit(site: Site, request: Request, drafts: list[Draft]) -> list[Record]:
 
 
 def check_room(record: Record, team: list[Record]) -> None:
-    if len(team) >= MAX_AGENTS:
-        raise InputError("too_many_agents", "a team holds 1,000 agents at most", "Retire some.")
+    plan.check_size(len(team) + 1)
     home = f"{record.home}/"
     for other in team:
         if home.startswith(f"{other.home}/") or str(other.home).startswith(home):

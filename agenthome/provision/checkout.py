@@ -104,9 +104,9 @@ def remove(site: Site, slot: str, worktree: Path, *, folder: bool = True) -> Non
         trash.discard(site.store, worktree)
     with locks.repo(site, f"unregistering {worktree}"):
         # Someone may have moved the worktree with git's help, and be using it there.
-        elsewhere = layout.pointer(git_dir / "gitdir")
-        in_use = elsewhere and layout.paired(elsewhere.parent, git_dir)
-        if not in_use or elsewhere == worktree.with_name(slot) / ".git":
+        named = (layout.pointer(git_dir / "gitdir") or worktree / ".git").parent
+        is_here = named in (worktree.resolve(), worktree.with_name(slot))
+        if is_here or not layout.paired(named, git_dir):
             trash.discard(site.store, git_dir)
         files.remove_if_empty(git_dir.parent)
 

@@ -6,9 +6,9 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from agenthome.git import objects, refs
+from agenthome.git import merges, objects, refs
 from agenthome.git.runner import Result, git
-from agenthome.git.status import SUBMODULE
+from agenthome.git.status import SUBMODULE, THOROUGH
 
 _PSEUDO_REFS = """
     HEAD ORIG_HEAD MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD BISECT_HEAD AUTO_MERGE
@@ -35,7 +35,7 @@ def has_head(git_dir: Path) -> bool:
 
 
 def _ask(git_dir: Path, *args: str, env: dict[str, str] | None = None) -> Result:
-    return git(git_dir, "--git-dir=.", *args, env=env, check=False)
+    return git(git_dir, "--git-dir=.", *args, env=env, config=THOROUGH, check=False)
 
 
 def _in_refs(git_dir: Path) -> list[str]:
@@ -51,16 +51,16 @@ def _in_files(git_dir: Path) -> Iterator[str]:
 
 
 def _staged(git_dir: Path) -> list[str]:
-    """The blobs in the index, and the trees that its cache may name, if it differs from HEAD."""
+    """What the index holds beyond HEAD: blobs, a conflict's sides, and the trees in its cache."""
     if not (git_dir / "index").exists():
         return []
-    differs = _ask(git_dir, "diff-index", "--cached", "--quiet", "HEAD", "--").status
-    if not differs:
+    diff = _ask(git_dir, "diff-index", "--cached", *merges.RAW, "HEAD", "--")
+    if not diff.status and not diff.raw:
         return []
     with tempfile.TemporaryDirectory() as folder:
         env = {"GIT_INDEX_FILE": shutil.copy(git_dir / "index", folder)}
         tree = _ask(git_dir, "write-tree", env=env).lines
-    # With conflicts there is no tree, so each entry is kept by itself.
-    listing = ("ls-files", "--stage", "--resolve-undo", "-z")
-    rows = [] if tree else [row.split(" ") for row in _ask(git_dir, *listing).fields]
-    return tree + [row[1] for row in rows if row[0] != SUBMODULE]
+    # The tree leaves out a file added with `-N`, and with conflicts there is no tree.
+    sides = _ask(git_dir, "ls-files", "--unmerged", "--resolve-undo", "-z").fields
+    changed = [c.id for c in merges.parse_changes(diff.fields) if c.mode != SUBMODULE]
+    return tree + changed + [row.split(" ")[1] for row in sides if not row.startswith(SUBMODULE)]

@@ -7,7 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from agenthome.blueprint import catalog
-from agenthome.blueprint.model import Blueprint, Profile
+from agenthome.blueprint.model import MAX_AGENTS, Blueprint, Profile
 from agenthome.errors import InputError
 from agenthome.git import refs
 from agenthome.guard import install
@@ -46,7 +46,13 @@ def drafts(site: Site, request: Request) -> list[Draft]:
     return [_draft(site, request, spec, base, find) for spec in request.specs]
 
 
+def check_size(agents: int) -> None:
+    if agents > MAX_AGENTS:
+        raise InputError("too_many_agents", "a team holds 1,000 agents at most", "Keep to fewer.")
+
+
 def _check_request(site: Site, request: Request) -> None:
+    check_size(len(request.specs))
     if not request.specs:
         raise InputError("usage", "no agent was named", "Name one, such as ana@developer.")
     seen = set()

@@ -108,11 +108,12 @@ def claim(site: Site, record: Record) -> bool:
 
 def release(site: Site, slot: str) -> None:
     """Remove what is left of a spare, all but its registration."""
-    if spare := _load(site, slot):
-        # In a copy of the repo, the folder is still the original's.
-        git_dir = layout.git_dir_of(spare.worktree)
+    spare = _load(site, slot)
+    # If the repo was moved, the folder moved too. If it was copied, the folder is the original's.
+    for folder in {spare.folder, _folder(site, slot)} if spare else ():
+        git_dir = layout.git_dir_of(folder / "worktree")
         if git_dir is None or not git_dir.exists() or git_dir.is_relative_to(site.common):
-            trash.discard(site.store, spare.folder)
+            trash.discard(site.store, folder)
     _path(site, slot).unlink(missing_ok=True)
 
 
@@ -122,7 +123,7 @@ def slots(site: Site) -> list[str]:
 
 def _make(site: Site) -> None:
     slot = plan.new_slot()
-    spare = Spare(slot, site.homes / ".spares" / slot, site.main_tip())
+    spare = Spare(slot, _folder(site, slot), site.main_tip())
     conditions = _conditions(site)
     with locks.repo(site, "making a spare"):
         exclude.add(site, spare.folder.parent)
@@ -178,7 +179,11 @@ def _free(site: Site) -> list[Spare]:
 def _load(site: Site, slot: str) -> Spare | None:
     with suppress(InputError):
         return stored.load(_path(site, slot), Spare)
-    return Spare(slot, site.homes / ".spares" / slot, "")
+    return Spare(slot, _folder(site, slot), "")
+
+
+def _folder(site: Site, slot: str) -> Path:
+    return site.homes / ".spares" / slot
 
 
 def _path(site: Site, slot: str) -> Path:

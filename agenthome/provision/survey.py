@@ -6,6 +6,7 @@ checkout. No index flag, filter or setting can then hide an edit. And known cach
 
 import hashlib
 import os
+import re
 import stat
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from agenthome.store import files, patterns, trash
 
 Entry = tuple[str, os.stat_result]
 
+_SHARED_INDEX = re.compile(r"sharedindex\.[0-9a-f]{40,64}$")
 _CACHE_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"
 
 
@@ -50,7 +52,9 @@ def take(
 
     for path, info in files.walk(root, skip):
         is_folder = stat.S_ISDIR(info.st_mode)
-        facts = () if is_folder else (info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
+        # Git touches a split index's shared part whenever it reads it. Its name is its content.
+        by_name = is_folder or _SHARED_INDEX.search(path)
+        facts = () if by_name else (info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
         digest.update(f"{path}\0{info.st_mode}{facts}".encode(errors="surrogateescape"))
         if not is_folder and is_pristine(path, info):
             pristine.append(path)

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+import platformdirs
+
 from agenthome.guard import python_command
 from agenthome.runtime import processes
 from agenthome.store import files, secrets, trust
@@ -74,6 +76,8 @@ def _command_folder(site: Site) -> Path:
     """A folder that holds only `agenthome`, which may itself live in the lead's virtualenv."""
     script = f'#!/bin/sh\nexec {shlex.join(python_command("agenthome"))} "$@"\n'
     path = site.store / "bin/agenthome"
+    if os.pathsep in str(path):  # PATH has no way to quote a colon.
+        path = platformdirs.user_state_path("agenthome") / "bin/agenthome"
     if files.read(path) != files.as_bytes(script):
         files.write(path, script, 0o777)
     return path.parent

@@ -3,6 +3,7 @@
 import errno
 import socket
 from collections.abc import Collection
+from itertools import chain
 from pathlib import Path
 
 from agenthome.errors import FailedError
@@ -15,7 +16,7 @@ _BLOCKS = range(20_000, 32_760, SIZE)
 def allocate(store: Path, taken: Collection[int]) -> int:
     """The first port of a free block. Teams start at different places, so that they rarely meet."""
     start = int(place.fingerprint(store), 16) % len(_BLOCKS)
-    for first in [*_BLOCKS[start:], *_BLOCKS[:start]]:
+    for first in chain(_BLOCKS[start:], _BLOCKS[:start]):
         if first not in taken and all(map(_is_free, range(first, first + SIZE))):
             return first
     raise FailedError("no_ports", "no ten ports in a row are free", "Retire some agents.")

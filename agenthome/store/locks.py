@@ -30,7 +30,7 @@ def held(site: Site, name: str, doing: str, timeout: float) -> Iterator[None]:
     try:
         _wait(site, descriptor, timeout)
         with suppress(OSError):  # A full disk must not keep us from freeing some of it.
-            os.pwrite(descriptor, f"process {os.getpid()} ({doing})".ljust(200).encode(), 0)
+            os.pwrite(descriptor, os.fsencode(f"process {os.getpid()} ({doing})").ljust(200), 0)
         # Unlocking frees the lock for every process that inherited it. An interrupt skips that,
         # because a git child may still be at work.
         try:

@@ -2,10 +2,12 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from agenthome.store import files, identity
+from agenthome.errors import AgenthomeError
+from agenthome.store import files, identity, records
 
 KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
 GIT_TOKEN = "GIT_TOKEN"
@@ -31,6 +33,20 @@ def mask(text: str, secrets: Mapping[str, str]) -> str:
         return text
     longest_first = sorted(names, key=len, reverse=True)
     return re.sub("|".join(map(re.escape, longest_first)), lambda m: f"[{names[m[0]]}]", text)
+
+
+@contextmanager
+def kept_out_of_errors(store: Path) -> Iterator[None]:
+    """A message may quote a file's name or git's own words, and so any agent's secret."""
+    try:
+        yield
+    except AgenthomeError as error:
+        with suppress(OSError):
+            for record in records.readable(store):
+                known = values(record.home)
+                error.message, error.hint = mask(error.message, known), mask(error.hint, known)
+        error.args = (error.code, error.message, error.hint)
+        raise
 
 
 def found_in(content: bytes, secrets: Mapping[str, str]) -> list[str]:

@@ -64,10 +64,11 @@ def _table(shape: Any, data: dict[str, Any], key: str, where: object, strict: bo
             raise invalid(where, f"unknown key {_named(f'{key}.{name}')}", hint)
     values = {}
     for name, field in known.items():
+        is_required = field.default is MISSING and field.default_factory is MISSING
         # YAML reads a key with nothing after it as null.
-        if name in data and (strict or data[name] is not None):
+        if name in data and (strict or is_required or data[name] is not None):
             values[name] = _convert(field.type, data[name], f"{key}.{name}", where, strict)
-        elif field.default is MISSING and field.default_factory is MISSING:
+        elif is_required:
             raise invalid(where, f"{_named(f'{key}.{name}')} is missing", "Add it.")
     return shape(**values)
 
