@@ -1,0 +1,87 @@
+"""Every test gets a temporary HOME, its own tmux socket, and real git repos."""
+
+import os
+import pwd
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from helpers import make_repo
+from hypothesis import settings
+
+from agenthome import Team
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+REAL_HOME = Path(pwd.getpwuid(os.getuid()).pw_dir)
+KEPT = ("PATH", "CI", "PYTEST_", "PIP_", "SSL_", "REQUESTS_", "LANG")
+GIT_CONFIG = """\
+[user]
+name = Lead
+email = lead@example.com
+[init]
+defaultBranch = main
+[protocol "file"]
+allow = always
+[maintenance]
+auto = false
+"""
+
+
+def ours_in_real_home():
+    folders = (REAL_HOME / ".config/agenthome", REAL_HOME / ".local/state/agenthome")
+    return [path for folder in folders for path in folder.rglob("*")]
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    before = ours_in_real_home()
+    for name in [name for name in os.environ if not name.startswith(KEPT)]:
+        monkeypatch.delenv(name)
+    home = tmp_path / "user"
+    home.mkdir()
+    (home / ".gitconfig").write_text(GIT_CONFIG)
+    sockets = tempfile.mkdtemp(prefix="tmux")  # A socket's path must be short.
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("TMUX_TMPDIR", sockets)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.chdir(tmp_path)
+    tmux = shutil.which("tmux")
+    yield
+    for socket in Path(sockets).glob("*/default"):
+        subprocess.run([tmux, "-S", socket, "kill-server"], capture_output=True)
+    shutil.rmtree(sockets)
+    assert ours_in_real_home() == before
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return make_repo(tmp_path / "project")
+
+
+@pytest.fixture
+def events():
+    return []
+
+
+@pytest.fixture
+def team(repo, events):
+    return Team.open(repo, progress=events.append)
+
+
+@pytest.fixture
+def ana(team):
+    return team.add("ana")
+
+
+@pytest.fixture(params=["checkout", "spare"])
+def source(request, team):
+    """Runs a test twice: with worktrees checked out on demand, and with spares."""
+    if request.param == "spare":
+        team.fill_spares(1)
+    return request.param

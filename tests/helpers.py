@@ -1,0 +1,220 @@
+import json
+import os
+import shutil
+import stat
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from agenthome import AgenthomeError, Team
+
+ROOT = Path(__file__).parents[1]
+FILES = {
+    "README.md": "hello\n",
+    "src/app.py": "one\ntwo\nthree\n",
+    "src/lib.py": "lib\n",
+    "docs/guide.md": "guide\n",
+    ".gitignore": ".env\n*.log\nnode_modules/\nbuild/\n.venv/\n",
+}
+
+
+def run(cwd, *argv, status=0, **options):
+    """Run a program and check its status. `status=None` accepts any, and "fails" any but 0."""
+    done = subprocess.run(
+        list(map(str, argv)),
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        errors="surrogateescape",
+        **({"stdin": subprocess.DEVNULL} if "input" not in options else {}),
+        **options,
+    )
+    expected = done.returncode != 0 if status == "fails" else status in (None, done.returncode)
+    assert expected, f"{argv} exited with {done.returncode}\n{done.stdout}\n{done.stderr}"
+    return done
+
+
+def sh(cwd, script, **options):
+    return run(cwd, "sh", "-ec", script, **options)
+
+
+def git(cwd, *args, **options):
+    return run(cwd, "git", *args, **options).stdout.strip()
+
+
+def cli(cwd, *args, **options):
+    return run(cwd, sys.executable, "-m", "agenthome", *args, **options)
+
+
+def cli_json(cwd, *args, **options):
+    return json.loads(cli(cwd, *args, "--json", **options).stdout)
+
+
+def write(root, files):
+    for name, content in files.items():
+        path = Path(root, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def commit(cwd, files, message="work"):
+    """Commit with no hooks, as an agent that got past them would."""
+    write(cwd, files)
+    git(cwd, "--literal-pathspecs", "add", "--force", "--", *files)
+    git(cwd, "commit", "--no-verify", "-qm", message)
+    return git(cwd, "rev-parse", "HEAD")
+
+
+def make_repo(path, *options, files=FILES):
+    path.mkdir(parents=True, exist_ok=True)
+    git(path, "init", "-q", *options)
+    commit(path, files, "start")
+    return path
+
+
+def configure(repo, text, trust=True):
+    commit(repo, {"agenthome.toml": text})
+    if trust:
+        Team.open(repo).trust()
+
+
+def tree(root, skip=(".git",)):
+    """Every path below a folder, with its mode and content."""
+    found = {}
+    for folder, folders, names in os.walk(root):
+        if Path(folder) == root:
+            folders[:] = [name for name in folders if name not in skip]
+            names = [name for name in names if name not in skip]
+        for path in (Path(folder, name) for name in folders + names):
+            mode = path.lstat().st_mode
+            content = path.read_bytes() if stat.S_ISREG(mode) else None
+            found[str(path.relative_to(root))] = (
+                mode,
+                os.readlink(path) if path.is_symlink() else content,
+            )
+    return found
+
+
+def snapshot(agent):
+    """All that retire and restore must keep."""
+    asked = (
+        ("rev-parse", "HEAD", f"refs/heads/{agent.branch}"),
+        ("rev-parse", "--symbolic-full-name", "HEAD"),
+        ("ls-files", "--stage", "-v"),
+        ("diff", "--cached"),
+        ("status",),
+    )
+    options = ("--no-optional-locks", "-c", "core.checkStat=default", "-c", "core.trustctime=true")
+    answers = [git(agent.worktree, *options, *args) for args in asked]
+    return tree(agent.worktree), tree(agent.home, skip=("worktree",)), answers
+
+
+def branches(repo):
+    return git(repo, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split()
+
+
+def assert_only(repo, *names):
+    """No branch, folder, record or registration but those of these agents, and of spares."""
+    team = Team.open(repo)
+    assert [(agent.name, agent.state) for agent in team.agents()] == [
+        (n, "ready") for n in sorted(names)
+    ]
+    assert team.doctor().problems == ()
+    assert branches(repo) == sorted(["main", *names])
+    assert sorted(path.name for path in repo.glob("agents/instances/[!.]*")) == sorted(names)
+    spares = len(list(repo.glob("agents/instances/.spares/*")))
+    assert len(list(repo.glob(".git/worktrees/*"))) == len(names) + spares
+    assert len(list(repo.glob(".git/agenthome/spares/*.json"))) == spares
+    assert git(repo, "status", "--porcelain") == ""
+
+
+@contextmanager
+def raises(exit_code, code, *words):
+    with pytest.raises(AgenthomeError) as caught:
+        yield caught
+    error = caught.value
+    assert (error.exit_code, error.code) == (exit_code, code), error.message
+    assert error.hint
+    for word in words:
+        assert word in f"{error.message} {error.hint}"
+
+
+def said(events, kind):
+    return "\n".join(event.message for event in events if event.kind == kind)
+
+
+def lacking(why):
+    """Skip on a developer's machine; fail in CI, which must have everything."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(why)
+
+
+def need(*programs):
+    for program in programs:
+        if not shutil.which(program):
+            lacking(f"{program} is not installed")
+
+
+def path_without(tmp_path, *missing):
+    """A PATH with every program but these."""
+    folder = tmp_path / "bin-without"
+    folder.mkdir()
+    for entry in filter(os.path.isdir, os.environ["PATH"].split(os.pathsep)):
+        for program in Path(entry).iterdir():
+            if program.name not in missing and not os.path.lexists(folder / program.name):
+                (folder / program.name).symlink_to(program)
+    return str(folder)
+
+
+def git_version():
+    return tuple(int(part) for part in git(".", "version").split()[2].split(".")[:2])
+
+
+def eventually(test, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := test()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.05)
+    return result
+
+
+@contextmanager
+def process(*argv, **options):
+    child = subprocess.Popen(list(map(str, argv)), **options)
+    try:
+        yield child
+    finally:
+        child.kill()
+        child.communicate()
+
+
+def script(path, text):
+    write(path.parent, {path.name: f"#!/bin/sh\n{text}\n"})
+    path.chmod(0o755)
+    return path
+
+
+def saved_forms(text):
+    """The ways in which editors and shells save one text."""
+    crlf = text.replace("\n", "\r\n")
+    return {
+        "bom": text.encode("utf-8-sig"),
+        "crlf": crlf.encode(),
+        "powershell": crlf.encode("utf-16"),
+        "utf-16-be": text.encode("utf-16-be"),
+        "windows-1252": crlf.encode("cp1252"),
+    }
+
+
+def victim(repo, boundary, *words):
+    return [sys.executable, ROOT / "tests/victim.py", repo, boundary, *words]
+
+
+def killed_at(repo, boundary, *words):
+    """Whether the operation had that many boundaries, and so was killed."""
+    done = run(repo, *victim(repo, boundary, *words), status=None)
+    assert done.returncode in (0, -9), done.stderr
+    return done.returncode == -9
