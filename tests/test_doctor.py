@@ -1,0 +1,147 @@
+import json
+import shutil
+
+import pytest
+from helpers import assert_only, cli, cli_json, commit, git, raises, said, sh, snapshot, tree, write
+
+from agenthome import Team
+
+pytestmark = pytest.mark.git_facing
+
+RECORD = "../../../.git/agenthome/agents/cora.json"
+
+# Run in cora's home.
+FIXABLE = {
+    "fence_missing": "rm -r .git",
+    "link_missing": "rm work-main",
+    "identity_missing": "rm -r .agenthome",
+    "unlocked": "git -C worktree worktree unlock .",
+    "guard_missing": "rm ../../../.git/agenthome/guard/hooks/pre-push",
+    "python_missing": "echo /gone > ../../../.git/agenthome/python",
+    "damaged_record": f"echo '{{' > {RECORD}",
+}
+LASTING = {
+    "home_moved": "mv ../cora ../dora",
+    "home_copied": "cp -a ../cora ../copy",
+    "home_missing": "rm -rf ../cora",
+    "home_not_ours": "cd ..; rm -rf cora; mkdir cora; echo mine > cora/precious",
+    "worktree_missing": "rm -rf worktree",
+    "worktree_not_ours": "rm worktree/.git; echo mine > worktree/precious",
+    "off_branch": "git -C worktree switch -qc side",
+    "hooks_path": "git -C work-main config core.hooksPath .husky/_",
+    "fence_missing": "rm -r .git; git init -q",
+}
+
+
+@pytest.fixture
+def cora(team, ana):
+    return team.add("cora", "coordinator")
+
+
+def codes(team):
+    return [problem.code for problem in team.doctor().problems if problem.agent == "cora"]
+
+
+@pytest.mark.parametrize("code", FIXABLE)
+def test_what_doctor_mends(team, repo, cora, code):
+    sh(cora.home, FIXABLE[code])
+    assert codes(team) == [code]
+    assert "doctor --fix" in cli(repo, "doctor", status=1).stdout
+    assert code in [problem["code"] for problem in cli_json(repo, "doctor", "--fix")["fixed"]]
+    assert_only(repo, "ana", "cora")
+
+
+@pytest.mark.parametrize("code", LASTING)
+def test_what_doctor_only_names(team, cora, code):
+    sh(cora.home, LASTING[code])
+    team.doctor(fix=True)
+    assert codes(team) == [code]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        *FIXABLE.values(),
+        *LASTING.values(),
+        "rm -rf $(git -C worktree rev-parse --git-dir)",
+        "echo junk > $(git -C worktree rev-parse --git-path index)",
+        "mv worktree ../../../../precious; ln -s ../../../../precious worktree",
+        "cd ..; mv cora ../../../precious; ln -s ../../../precious cora",
+        "rm -rf worktree; git init -q worktree; echo mine > worktree/precious",
+    ],
+)
+def test_a_broken_agent_can_be_retired_and_nothing_foreign_is_touched(team, cora, tmp_path, damage):
+    tip = commit(cora.worktree, {"new": "x"})
+    sh(cora.home, damage)
+
+    def foreign():
+        found = [where / "precious" for where in (tmp_path, cora.home, cora.worktree)]
+        found = {path.resolve() for path in found if path.exists()}
+        return {path: tree(path, skip=()) if path.is_dir() else path.read_text() for path in found}
+
+    before = foreign()
+    team.retire("cora", force=True)
+    assert [agent.name for agent in team.agents()] == ["ana"]
+    assert foreign() == before
+    if cora.home.exists():
+        cora.home.rename(tmp_path / "set-aside")
+    restored = team.restore("cora")
+    assert git(restored.worktree, "rev-parse", "HEAD") == tip
+    assert (restored.worktree / "new").exists() and (restored.home / "AGENTS.md").exists()
+
+
+def test_a_broken_agent_needs_force(team, cora, events):
+    sh(cora.home, LASTING["worktree_not_ours"])
+    assert [agent.state for agent in team.agents()] == ["ready", "broken"]
+    with raises(3, "worktree_not_ours"):
+        team.retire("cora")
+    team.retire("cora", force=True)
+    assert "left in place" in said(events, "warning")
+
+
+def test_a_moved_repo_is_mended(team, repo, cora, tmp_path):
+    team.fill_spares(1)
+    write(cora.worktree, {"new": "x"})
+    team.retire("ana")
+    moved = Team.open(repo.rename(tmp_path / "moved"))
+    assert codes(moved) == ["repo_moved"]
+    assert moved.doctor(fix=True).ok
+    moved.restore("ana")
+    moved.add("bob")
+    assert_only(tmp_path / "moved", "ana", "bob", "cora")
+    for name in ("ana", "cora"):
+        assert str(repo) not in (moved.path(name, home=True) / "AGENTS.md").read_text()
+    assert git(moved.path("cora"), "status", "--porcelain") == "?? new"
+
+
+def test_a_copy_of_the_repo_never_touches_the_originals_agents(team, repo, cora, tmp_path):
+    outside = team.add("out", home=tmp_path / "out")
+    before = snapshot(cora), snapshot(outside)
+    shutil.copytree(repo, tmp_path / "copy", symlinks=True)
+    Team.open(tmp_path / "copy").retire_all(force=True)
+    assert (snapshot(cora), snapshot(outside)) == before
+    assert team.doctor().ok
+
+
+def test_a_newer_record_is_an_error_for_that_agent_alone(team, cora):
+    record = cora.home / RECORD
+    newer = json.dumps({**json.loads(record.read_text()), "format": 2})
+    record.write_text(newer)
+    assert [agent.state for agent in team.agents()] == ["ready", "broken"]
+    with raises(2, "newer_format", "Upgrade"):
+        team.retire("cora", force=True)
+    assert not team.doctor(fix=True).ok and record.read_text() == newer
+    assert team.add("bob").state == "ready"
+
+
+def test_test_runners_are_a_note_and_not_a_failure(team, repo, ana):
+    commit(repo, {"pytest.ini": ""})
+    found = team.doctor()
+    assert found.ok and "homes_dir" in found.notes[0].remedy
+
+
+def test_a_token_in_a_url_is_flagged_and_not_printed(repo):
+    git(repo, "remote", "add", "origin", "https://me:s3cr3t-token@example.invalid/r.git")
+    for flags in ((), ("--json",)):
+        done = cli(repo, "doctor", *flags, status=1)
+        assert "remote.origin.url" in done.stdout and "s3cr3t" not in done.stdout + done.stderr

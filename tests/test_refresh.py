@@ -1,0 +1,62 @@
+import os
+from itertools import count
+
+import pytest
+from helpers import commit, killed_at, raises, tree, write
+
+
+@pytest.fixture
+def role(team):
+    return team.new_blueprint("team") / "profiles/developer"
+
+
+def test_an_agent_keeps_what_it_was_made_with_until_refreshed(team, role):
+    ana = team.add("ana")
+    write(ana.home, {"NOTES.md": "mine", ".agents/skills/mine/SKILL.md": "mine"})
+    write(role, {"instructions.md": "# New\n", "skills/new/SKILL.md": "new"})
+    (role / "skills/catch-up/SKILL.md").unlink()
+    before = tree(ana.home)
+    assert team.add("ana").steps == () and team.refresh(dry_run=True)[0].steps
+    assert tree(ana.home) == before
+    team.refresh()
+    assert (ana.home / "AGENTS.md").read_text().startswith("# New")
+    assert sorted(os.listdir(ana.home / ".agents/skills")) == ["mine", "new"]
+    assert (ana.home / "NOTES.md").exists() and team.refresh()[0].steps == ()
+
+
+def test_it_follows_tracks_main_and_never_moves_the_home(team, repo, role):
+    ana = team.add("ana")
+    commit(repo, {"agenthome.toml": 'homes_dir = "../elsewhere"'})
+    for flag in (True, False):
+        write(role, {"profile.toml": f"tracks_main = {str(flag).lower()}"})
+        (agent,) = team.refresh(["ana"])
+        assert (agent.home, agent.tracks_main) == (ana.home, flag)
+        assert (ana.home / "work-main").is_symlink() == flag
+
+
+def test_hand_edits_stop_it_and_force_keeps_a_copy(team, role, tmp_path):
+    ana = team.add("ana")
+    write(ana.home, {"AGENTS.md": "by hand"})
+    (ana.home / ".agents").rename(tmp_path / "linked")
+    (ana.home / ".agents").symlink_to(tmp_path / "linked")
+    write(role, {"skills/catch-up/SKILL.md": "new"})
+    outside = tree(tmp_path / "linked")
+    with raises(3, "hand_edited", "AGENTS.md", ".agents", "--force"):
+        team.refresh()
+    team.refresh(force=True)
+    assert [path.read_text() for path in ana.home.glob("scratch/*/AGENTS.md")] == ["by hand"]
+    assert (ana.home / ".agents/skills/catch-up/SKILL.md").read_text() == "new"
+    assert tree(tmp_path / "linked") == outside
+
+
+def test_a_killed_refresh_converges(team, repo, role):
+    ana = team.add("ana")
+    for boundary in count(1):
+        flag = "true" if boundary % 2 else "false"
+        write(role, {"instructions.md": f"v{boundary}", "profile.toml": f"tracks_main = {flag}"})
+        killed = killed_at(repo, boundary, "refresh", "ana")
+        team.refresh()
+        assert (ana.home / "AGENTS.md").read_text().startswith(f"v{boundary}")
+        assert team.doctor().ok
+        if not killed:
+            break
