@@ -1,0 +1,204 @@
+import json
+import os
+import shutil
+
+import psutil
+import pytest
+from helpers import (
+    cli,
+    cli_json,
+    configure,
+    eventually,
+    make_repo,
+    need,
+    path_without,
+    process,
+    raises,
+    run,
+    script,
+    sh,
+    write,
+)
+
+from agenthome import Team
+
+RUNTIME = """
+printf '%s\\n' "$0" "$@" > scratch/argv; env > scratch/env
+echo "hello from $AGENTHOME_NAME in $PWD"
+if [ -e scratch/crash ]; then echo boom; exit 3; fi
+trap 'echo last words > scratch/farewell; exit' TERM HUP
+(setsid sleep 600 & echo $! > scratch/daemon)
+env -i sleep 600 & echo $! > scratch/child
+echo $$ > scratch/pid
+wait
+"""
+
+
+@pytest.fixture(autouse=True)
+def runtime(repo, tmp_path):
+    need("tmux")
+    program = script(tmp_path / "bin/agent", RUNTIME)
+    configure(
+        repo, f"runtime = 'mine'\n[runtimes.mine]\ncommand = ['{program}', '$(x); #{{y}}', ';']"
+    )
+    yield program
+    Team.open(repo).down()
+
+
+def pids(agent):
+    eventually((agent.home / "scratch/pid").exists)
+    return [int((agent.home / "scratch" / name).read_text()) for name in ("pid", "child", "daemon")]
+
+
+def alive(numbers):
+    return [psutil.pid_exists(n) and psutil.Process(n).status() != "zombie" for n in numbers]
+
+
+def windows():
+    return sorted(run(".", "tmux", "list-windows", "-a", "-F", "#W", status=None).stdout.split())
+
+
+def test_create_start_leaves_a_team_at_work(team, repo):
+    agents = cli_json(repo, "team", "create", "--start")["agents"]
+    assert all(agent["running"] for agent in agents)
+    assert windows() == ["coordinator", "developer-1", "developer-2", "reviewer"]
+    assert len(run(".", "tmux", "list-sessions").stdout.splitlines()) == 1
+    assert (
+        f"hello from reviewer in {agents[3]['home']}"
+        in cli(repo, "team", "logs", "reviewer").stdout
+    )
+
+
+def test_up_again_starts_nothing(team, ana):
+    assert team.up(dry_run=True)[0].steps and windows() == []
+    team.up()
+    first = pids(ana)
+    assert [(agent.running, agent.steps) for agent in team.up()] == [(True, ())]
+    assert pids(ana) == first and windows() == ["ana"]
+    assert (ana.home / "scratch/argv").read_text().splitlines()[1:] == ["$(x); #{y}", ";"]
+
+
+def test_a_crashed_runtime_shows_its_last_output(team, repo, ana):
+    write(ana.home, {"scratch/crash": ""})
+    assert "boom" in cli(repo, "team", "up", status=4).stderr
+    assert not team.agents()[0].running and "boom" in team.logs("ana")
+    (ana.home / "scratch/crash").unlink()
+    assert team.up()[0].running and windows() == ["ana"]
+
+
+def test_down_stops_one_tree_and_nothing_else(team):
+    a1, a10 = team.add_many(["a1", "a10"], start=True)
+    first, tenth = pids(a1), pids(a10)
+    with process("sleep", "60", cwd=a1.worktree) as bystander:
+        for _ in range(2):
+            assert not team.down(["a1"])[0].running
+        assert bystander.poll() is None
+    assert (alive(first), alive(tenth)) == ([False] * 3, [True] * 3)
+    assert windows() == ["a10"] and a1.worktree.exists()
+    assert "hello from a1 " in team.logs("a1")
+
+
+def test_a_forced_retire_stops_the_agent_before_it_saves(team):
+    ana = team.add("ana", start=True)
+    started = pids(ana)
+    with raises(3, "in_use", "team down ana"):
+        team.retire("ana")
+    team.retire("ana", force=True)
+    assert alive(started) == [False] * 3 and windows() == []
+    assert not team.restore("ana").running
+    assert (ana.home / "scratch/farewell").read_text() == "last words\n"
+
+
+def test_running_comes_from_the_process(team, repo):
+    ana = team.add("ana", start=True)
+    run(".", "tmux", "rename-window", "other")
+    assert team.agents()[0].running
+    team.down()
+    run(".", "tmux", "new-session", "-d", "-n", "ana", "sleep 60")
+    # As after a reboot: the ids on record now belong to someone else's pane and process.
+    (record,) = repo.glob(".git/agenthome/state/*/launch.json")
+    launch = json.loads(record.read_text())
+    launch["process"]["pid"] = int(run(".", "tmux", "display", "-p", "#{pane_pid}").stdout)
+    record.write_text(json.dumps(launch))
+    assert not team.agents()[0].running
+    team.down()
+    assert windows() == ["ana"] and alive([launch["process"]["pid"]]) == [True]
+    assert team.up([ana.name])[0].running
+
+
+def test_the_environment_is_neither_the_servers_nor_in_argv(team, ana, monkeypatch):
+    run(".", "tmux", "new-session", "-d", "sleep 60", env={**os.environ, "STALE": "1"})
+    monkeypatch.setenv("HTTPS_PROXY", "proxy-password")
+    team.up()
+    pids(ana)
+    env = (ana.home / "scratch/env").read_text()
+    assert "HTTPS_PROXY=proxy-password" in env and "STALE" not in env
+    commands = run(".", "tmux", "list-panes", "-a", "-F", "#{pane_start_command}").stdout
+    assert "starter" in commands and "proxy-password" not in commands
+    assert not (ana.home / ".agenthome/launch.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "program", "before_prompt"),
+    [
+        ("claude-code", "claude", []),
+        ("codex", "codex", []),
+        ("gemini", "gemini", ["-i"]),
+        ("opencode", "opencode", ["HOME", "--prompt"]),
+        ("pi", "pi", []),
+    ],
+)
+def test_each_built_in_runtime_gets_the_prompt(
+    team, runtime, monkeypatch, name, program, before_prompt
+):
+    shutil.copy(runtime, runtime.with_name(program))
+    monkeypatch.setenv("PATH", f"{runtime.parent}:{os.environ['PATH']}")
+    ana = team.add("ana", runtime=name)
+    team.assign("ana", "Do it")
+    team.up()
+    pids(ana)
+    _, *options, prompt = (
+        (ana.home / "scratch/argv").read_text().replace(str(ana.home), "HOME").splitlines()
+    )
+    assert options == before_prompt and "TASK.md" in prompt
+
+
+def test_a_shell_in_an_oddly_named_repo(tmp_path):
+    team = Team.open(make_repo(tmp_path / "a.b: #{x} $y 'z';"))
+    ana = team.add("ana", runtime="shell", start=True)
+    run(".", "tmux", "send-keys", "agenthome whoami", "Enter")
+    eventually(lambda: "ana (developer)" in team.logs("ana"))
+    assert ana.running and not team.down()[0].running
+
+
+@pytest.mark.parametrize(
+    ("damage", "code"),
+    [
+        ("mv ../ana ../moved", "home_moved"),
+        ("git -C worktree switch -c side", "off_branch"),
+        ("rm -r .git", "fence_missing"),
+        ("rm worktree/.git", "worktree_not_ours"),
+        ("rm ../../../.git/agenthome/guard/config", "guard_missing"),
+    ],
+)
+def test_up_verifies_first(team, ana, damage, code):
+    sh(ana.home, damage)
+    with raises(3, code):
+        team.up()
+    assert windows() == []
+
+
+def test_up_refuses_a_copied_home(ana, tmp_path):
+    shutil.copytree(ana.home, tmp_path / "copy", symlinks=True)
+    with raises(3, "home_copied"):
+        Team.open(tmp_path / "copy").up(["ana"])
+
+
+def test_a_missing_tmux_or_runtime_makes_nothing(team, runtime, tmp_path, monkeypatch):
+    runtime.unlink()
+    with raises(2, "runtime_missing", str(runtime)):
+        team.add("ana", start=True)
+    monkeypatch.setenv("PATH", path_without(tmp_path, "tmux"))
+    with raises(2, "tmux_missing"):
+        team.add("ana", runtime="shell", start=True)
+    assert team.agents() == []
