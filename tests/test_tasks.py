@@ -1,0 +1,166 @@
+import json
+
+import pytest
+from helpers import cli, cli_json, configure, git, need, raises, script, sh, write
+
+from agenthome import Team
+
+DELIVER = """
+echo log > src/log.py; git add .; git commit -qm log; echo findings > ../reports/audit.md
+"""
+# What is done after an honest delivery, to make it a false one.
+FALSE = {
+    "missing": ("rm ../reports/audit.md", "reports/audit.md: does not exist"),
+    "empty": ("printf ' \\n' > ../reports/audit.md", "reports/audit.md: is empty"),
+    "stale": ("echo old > ../reports/audit.md", "has not changed"),
+    "a link out": ("ln -sf /etc/passwd ../reports/audit.md", "does not exist"),
+    "never committed": ("git reset -q HEAD~1", "log.py: is not committed"),
+    "edited since": ("echo more >> src/log.py", "log.py: is not committed"),
+    "edit hidden": (
+        "git update-index --skip-worktree src/log.py; echo log2 > src/log.py",
+        "not committed",
+    ),
+    "on another branch": ("git switch -qc side", "not on ana"),
+    "a lease breach": ("echo x > README.md; git commit --no-verify -qam x", "lease: README.md"),
+    "a failing check": (
+        "echo other > src/log.py; git commit -qam x",
+        "grep log src/log.py: exit status 1",
+    ),
+}
+
+
+@pytest.fixture
+def task(team, ana):
+    write(ana.home, {"reports/audit.md": "old\n"})
+    outputs = ["worktree/src/log.py", "reports/audit.md"]
+    return team.assign(
+        "ana", "Add a log", outputs=outputs, checks=["grep log src/log.py"], allow=["src/"]
+    )
+
+
+def state(team):
+    return team.agents()[0].task
+
+
+def test_the_brief(ana, task):
+    brief = (ana.home / "TASK.md").read_text()
+    wanted = ["Add a log", "`worktree/src/log.py`", "grep log", "only: `src/`", ana.base]
+    assert all(words in brief for words in [*wanted, "agenthome task done", "Never widen"])
+
+
+def test_a_true_delivery_and_its_report(team, repo, ana, task):
+    assert state(team) == "assigned"
+    sh(ana.worktree, DELIVER)
+    assert (
+        "Nothing is missing"
+        in cli(ana.worktree, "task", "done", "--note", "```\n# Verified").stdout
+    )
+    assert state(team) == "delivered"
+    answer = cli_json(repo, "task", "verify", "ana")
+    assert (answer["start"], answer["end"]) == (ana.base, git(repo, "rev-parse", "ana"))
+    assert answer["changed"] == ["src/log.py"] and answer["tools"]["git"] in git(repo, "version")
+    assert state(team) == "verified"
+    team.retire("ana")
+    team.gc(older_than=0)
+    verified, claimed = (repo / answer["path"]).read_text().split("## Claimed, not verified")
+    assert "grep log" in verified and "````text\n```\n# Verified\n````" in claimed
+    assert json.loads((repo / answer["path"]).with_suffix(".json").read_text())["ok"] is True
+    assert (repo / answer["checks"][0]["log"]).read_text() == "log\n"
+
+
+def test_no_signal_is_no_delivery(team, repo, ana, task):
+    sh(ana.worktree, DELIVER)
+    assert (
+        "has not run `agenthome task done`" in cli(repo, "task", "verify", "ana", status=1).stdout
+    )
+
+
+@pytest.mark.parametrize("kind", FALSE)
+def test_each_false_delivery_fails(team, ana, task, kind):
+    action, words = FALSE[kind]
+    sh(ana.worktree, DELIVER + action)
+    told = Team.open(ana.home).done().missing
+    report = team.verify("ana")
+    assert not report.ok and words in "\n".join(report.failures)
+    assert (words in "\n".join(told)) == (kind != "a failing check")
+    assert state(team) == "failed" and not team.wait(["ana"], timeout=0).ok
+
+
+@pytest.mark.parametrize(
+    "change", ["git commit --allow-empty -m x", "echo x >> ../reports/audit.md", "echo x > src/new"]
+)
+def test_a_later_change_makes_the_verdict_stale(team, ana, task, change):
+    sh(ana.worktree, DELIVER + "agenthome task done")
+    assert team.verify("ana").ok
+    sh(ana.worktree, change)
+    assert state(team) == "stale"
+
+
+def test_a_check_cannot_make_the_delivery(team, ana):
+    team.assign("ana", "x", outputs=["reports/a"], checks=["echo x > ../reports/a"])
+    Team.open(ana.home).done()
+    assert team.verify("ana").failures == [
+        "reports/a: does not exist",
+        "work: it changed while the checks ran",
+    ]
+
+
+def test_a_dirty_start_or_a_second_task_is_refused(team, ana, task):
+    with raises(3, "task_open", "task cancel"):
+        team.assign("ana", "Another")
+    Team.open(ana.home).done()
+    team.cancel("ana")
+    write(ana.worktree, {"README.md": "x"})
+    with raises(3, "uncommitted", "README.md"):
+        team.assign("ana", "Another")
+    git(ana.worktree, "commit", "-am", "no longer narrowed")
+    team.assign("ana", "Another")
+    assert state(team) == "assigned"
+
+
+@pytest.mark.parametrize("output", ["../bob/x", "/etc/passwd", "work-main/x", "worktree", "."])
+def test_an_output_must_be_in_the_home(team, ana, output):
+    with raises(2, "invalid_output"):
+        team.assign("ana", "x", outputs=[output])
+
+
+def test_the_goal_from_a_file_or_stdin(team, repo, ana):
+    write(repo, {"goal.md": "Café\r\nline".encode("utf-16")})
+    for options in (["--goal-file", "goal.md"], ["--goal", "-"]):
+        cli(repo, "task", "assign", "ana", *options, input="Café\nline")
+        assert "Café\nline" in (ana.home / "TASK.md").read_text()
+        team.cancel("ana")
+
+
+def test_wait(team, repo):
+    ana, bob = team.add_many(["ana", "bob"])
+    with raises(2, "no_task"):
+        team.wait(["ana"])
+    for name in ("ana", "bob"):
+        team.assign(name, "Race")
+    sh(bob.home, "(sleep 0.5; agenthome task done) >/dev/null 2>&1 &")
+    assert team.wait(["ana", "bob"], any=True).delivered == ("bob",)
+    answer = cli_json(repo, "task", "wait", "ana", "bob", "--timeout", "0.1", status=1)
+    assert (answer["error"]["code"], answer["pending"]) == ("timeout", ["ana"])
+    Team.open(ana.home).done()
+    assert cli(repo, "task", "wait", "ana", "bob").stdout == "ana delivered\nbob delivered\n"
+
+
+def test_wait_returns_when_an_agent_stops_without_delivering(team, repo, tmp_path):
+    need("tmux")
+    program = script(tmp_path / "quitter", "until [ -e scratch/quit ]; do sleep 0.1; done")
+    configure(repo, f"[runtimes.quitter]\ncommand = ['{program}']")
+    ana = team.add("ana", runtime="quitter")
+    team.assign("ana", "Anything")
+    team.up()
+    write(ana.home, {"scratch/quit": ""})
+    assert cli_json(repo, "task", "wait", "ana", status=1)["stopped"] == ["ana"]
+    assert "stopped, not delivered" in cli(repo, "team", "list").stdout
+
+
+def test_a_task_with_no_repo(tmp_path):
+    team = Team.open(tmp_path)
+    rex = team.add("rex", "researcher")
+    team.assign("rex", "Find out", outputs=["reports"], checks=["test -s reports/a.md"])
+    sh(rex.home, "echo x > reports/a.md; agenthome task done")
+    assert team.verify("rex").ok
