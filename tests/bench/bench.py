@@ -1,0 +1,247 @@
+"""Times agenthome against plain git, in turns and as whole processes.
+
+    python tests/bench/bench.py [--rounds N] [--dir FOLDER] [GROUP]...
+
+It uses the `agenthome` beside the Python that runs it. Each row is the median of the rounds'
+ratios, with the lowest and the highest. Before each timing the disk is synced, and any deletion
+in the background has ended.
+"""
+
+import argparse
+import json
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from agenthome import Team
+
+AGENTHOME = str(Path(sys.executable).with_name("agenthome"))
+# Runs the CLI and reports this process's own peak memory, apart from git's.
+MEASURED = """
+import resource, sys
+from agenthome.cli.main import run
+status = run(sys.argv[2:])
+open(sys.argv[1], "w").write(str(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
+sys.exit(status)
+"""
+
+
+def run(cwd, *argv, **options):
+    subprocess.run(list(map(str, argv)), cwd=cwd, check=True, stdout=subprocess.DEVNULL, **options)
+
+
+def settle():
+    while any(Path.cwd().glob("*/.git/agenthome/trash/*")):
+        time.sleep(0.05)
+    os.sync()
+
+
+def timed(cwd, *argv, **options):
+    return timed_call(lambda: run(cwd, *argv, **options))
+
+
+def timed_call(function):
+    settle()
+    start = time.perf_counter()
+    function()
+    return time.perf_counter() - start
+
+
+def make_repo(name, files):
+    """A packed repo of text files of about 4 kB, 100 to a folder."""
+    repo, chance = Path(name).resolve(), random.Random(0)
+    words = [chance.randbytes(4).hex() for _ in range(2000)]
+    run(".", "git", "init", "-q", "-b", "main", repo)
+    with subprocess.Popen(
+        ["git", "fast-import", "--quiet"], cwd=repo, stdin=subprocess.PIPE
+    ) as git:
+        git.stdin.write(b"commit refs/heads/main\ncommitter B <b@example.com> 0 +0000\ndata 0\n")
+        for number in range(files):
+            text = " ".join(chance.choices(words, k=450)).encode()
+            git.stdin.write(b"M 644 inline d%d/f%d\n" % (number // 100, number))
+            git.stdin.write(b"data %d\n%s\n" % (len(text), text))
+    run(repo, "git", "reset", "-q", "--hard")
+    refresh(repo)
+    return repo
+
+
+def refresh(*worktrees):
+    """Git rereads files that are as new as the index, until a later `git status` rewrites it."""
+    time.sleep(1.1)
+    for worktree in worktrees:
+        run(worktree, "git", "status")
+
+
+def compare(rounds, work, target, ours, theirs, after=lambda: None):
+    pairs = []
+    for number in range(rounds):
+        # Each goes first in every other round.
+        times = {side: side() for side in ((ours, theirs) if number % 2 else (theirs, ours))}
+        pairs.append((times[ours], times[theirs]))
+        after()
+    report(work, target, pairs)
+
+
+def report(work, target, pairs):
+    ratios = [ours / theirs for ours, theirs in pairs]
+    ours, theirs = (statistics.median(times) for times in zip(*pairs, strict=True))
+    ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+    print(f"| {work} | {ours:.3f} s | {theirs:.3f} s | {ratio} | {target} |", flush=True)
+
+
+def provision(rounds):
+    repo = make_repo("provision", 20_000)
+    team, plain = Team.open(repo), repo.with_name("plain")
+
+    def git_add():
+        return timed(repo, "git", "worktree", "add", "-q", "-b", "plain", plain)
+
+    def git_remove(*flags):
+        seconds = timed(repo, "git", "worktree", "remove", *flags, plain)
+        run(repo, "git", "branch", "-qD", "plain")
+        return seconds
+
+    def clear():
+        team.retire("ana")
+        git_remove()
+
+    def add():
+        return timed(repo, AGENTHOME, "team", "add", "ana")
+
+    def from_spare(adding, moved=False):
+        team.fill_spares(1)
+        if moved:
+            edit(repo)
+            run(repo, "git", "commit", "-qam", "on")
+        return adding()
+
+    def retire(*flags):
+        prepare(team.add("ana").worktree, flags)
+        return timed(repo, AGENTHOME, "team", "retire", "ana", *flags)
+
+    def remove(*flags):
+        git_add()
+        prepare(plain, flags)
+        return git_remove(*flags)
+
+    def prepare(worktree, with_edits):
+        refresh(worktree)
+        if with_edits:
+            edit(worktree)
+
+    def api():
+        return timed_call(lambda: team.add("ana"))
+
+    for work, target, ours in (
+        ("add", 1.1, add),
+        ("add from a spare", 0.4, lambda: from_spare(add)),
+        ("add from a spare, main moved on", 0.4, lambda: from_spare(add, moved=True)),
+        ("add from a spare, Python API", 0.15, lambda: from_spare(api)),
+    ):
+        compare(rounds, work, target, ours, git_add, clear)
+    compare(rounds, "retire, clean", 0.5, retire, remove)
+    compare(rounds, "retire, five edits", 0.5, lambda: retire("--force"), lambda: remove("--force"))
+
+
+def edit(worktree):
+    for number in range(5):
+        (worktree / f"d0/f{number}").write_text(str(time.time()))
+
+
+def make_team(name, agents, files):
+    """Each agent has a commit and an uncommitted edit, on files that no other has changed."""
+    repo = make_repo(name, files)
+    worktrees = [a.worktree for a in Team.open(repo).add_many(f"a{n}" for n in range(agents))]
+    for number, worktree in enumerate(worktrees):
+        first, second = (worktree / f"d{n // 100}/f{n}" for n in (2 * number, 2 * number + 1))
+        first.write_text("committed")
+        run(worktree, "git", "commit", "-qam", "work")
+        second.write_text("edited")
+    refresh(*worktrees)
+    return repo
+
+
+def reading(rounds):
+    repo = make_team("reading", 50, 2_000)
+    loop = 'for w in agents/instances/*/worktree; do git -C "$w" status --porcelain; done'
+
+    def cli(*words):
+        return lambda: timed(repo, AGENTHOME, *words)
+
+    def python():
+        return timed(repo, sys.executable, "-c", "pass")
+
+    compare(rounds, "`team list`", 1.5, cli("team", "list"), lambda: timed(repo, "sh", "-c", loop))
+    compare(rounds, "`conflicts`", 3, cli("conflicts"), cli("team", "list"))
+    compare(rounds * 5, "`team path`", 8, cli("team", "path", "a7"), python)
+    Team.open(repo).init_lease()
+    run(repo, "sh", "-c", "git add agent-lease.json && git commit -qm lease")
+    home = repo / "agents/instances/a7"
+    settings = json.loads((home / ".claude/settings.json").read_text())
+    command = settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"]
+    call = json.dumps({"cwd": str(home), "tool_input": {"file_path": "worktree/d0/f1"}}).encode()
+    compare(
+        rounds * 5, "write hook", 5, lambda: timed(home, "sh", "-c", command, input=call), python
+    )
+
+
+def measured(repo, peaks, *words):
+    seconds = timed(repo, sys.executable, "-c", MEASURED, Path.cwd() / "peak", *words)
+    peaks.append(int(Path("peak").read_text()) / (1e6 if sys.platform == "darwin" else 1e3))
+    return seconds
+
+
+def scale(rounds, repos, what, commands):
+    """`commands` are run in order on the small repo and the large, in each round."""
+    peaks, times = [], {label: [] for label in commands}
+    for _ in range(rounds):
+        for label, words in commands.items():
+            small, large = (measured(repo, peaks, *words) for repo in repos)
+            times[label].append((large, small))
+    for label, pairs in times.items():
+        report(f"{label}, {what}", 12, pairs)
+    print(f"| peak memory, {what} | {max(peaks):.0f} MB | | | 150 MB |", flush=True)
+
+
+def more_agents(rounds):
+    repos = make_team("fifty", 50, 1_000), make_team("five-hundred", 500, 1_000)
+    commands = {"`team list`": ("team", "list"), "`conflicts`": ("conflicts",)}
+    commands |= {"add": ("team", "add", "ana"), "retire": ("team", "retire", "ana")}
+    scale(rounds, repos, "500 agents against 50", commands)
+
+
+def more_files(rounds):
+    repos = make_repo("small", 20_000), make_repo("large", 200_000)
+    commands = {"add": ("team", "add", "ana"), "retire": ("team", "retire", "ana")}
+    scale(min(rounds, 3), repos, "200,000 files against 20,000", commands)
+
+
+GROUPS = {"provision": provision, "reading": reading, "agents": more_agents, "files": more_files}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--dir", help="a folder on the disk to measure; it needs 5 GB")
+    options = parser.parse_args()
+    print("| work | ours | baseline | ratio (range) | target |\n| --- | --- | --- | --- | --- |")
+    for name in options.groups or GROUPS:
+        with tempfile.TemporaryDirectory(dir=options.dir) as folder:
+            os.chdir(folder)
+            os.environ.update(HOME=os.getcwd(), GIT_CONFIG_NOSYSTEM="1")
+            Path(".gitconfig").write_text(
+                "[user]\nname = B\nemail = b@example.com\n[gc]\nauto = 0\n"
+            )
+            GROUPS[name](options.rounds)
+            settle()
+            os.chdir(os.sep)
+
+
+if __name__ == "__main__":
+    main()
