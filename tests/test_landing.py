@@ -159,7 +159,7 @@ def test_mains_uncommitted_edits_are_kept(team, repo, ana):
     commit(repo, {"other": "x"})
     sh(
         repo,
-        "git config merge.ff false; echo a > README.md; echo b > src/lib.py; git add src; echo c > c",
+        "git config merge.ff false; echo a > README.md; echo > src/lib.py; git add src; echo > c",
     )
     team.land("ana")
     assert git(repo, "status", "--porcelain").split("\n") == [

@@ -318,3 +318,11 @@ def test_the_write_hook_imports_neither_typer_nor_gitpython(leased, ana):
     rows = run(ana.home, *argv, input=call).stderr.splitlines()
     imported = {row.split("|")[-1].strip() for row in rows}
     assert "agenthome.lease.rules" in imported and not imported & {"typer", "git"}
+
+
+def test_verdicts_do_not_depend_on_the_locale(repo, ana, monkeypatch):
+    commit(repo, {"agent-lease.json": '{"forbidden": ["café/"]}'})
+    write(ana.worktree, {"café/a": ""})
+    monkeypatch.setenv("LC_ALL", "C")
+    monkeypatch.setenv("PYTHONUTF8", "0")
+    assert "café/a: forbidden" in cli(repo, "lease", "check", "ana", status=1).stdout

@@ -80,4 +80,7 @@ def _usage_error(error: typer.TyperException) -> InputError:
 
 
 def main() -> None:
+    # In another encoding, an accented path in a lease would not match the file that it names.
+    if sys.getfilesystemencoding() != "utf-8":
+        os.execv(sys.executable, [sys.executable, "-P", "-Xutf8", "-m", "agenthome", *sys.argv[1:]])
     sys.exit(run(sys.argv[1:]))

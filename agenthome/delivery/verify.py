@@ -104,7 +104,11 @@ def _unlanded_task(site: Site, record: Record) -> Task:
 
 def _on_disk(site: Site, record: Record, task: Task, seen: Status | None) -> Iterator[Finding]:
     for output, fault in outputs.faults(record, task, seen):
-        good = "exists, and has changed" + (", and is committed" if outputs.in_repo(output) else "")
+        good = (
+            "exists, has changed and is committed"
+            if outputs.in_repo(output)
+            else "exists and has changed"
+        )
         yield Finding(output, fault is None, fault or good)
     hidden = secrets.values(record.home)
     at_home = [o for o in task.outputs if not outputs.in_repo(o)]

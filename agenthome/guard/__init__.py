@@ -6,10 +6,12 @@ from pathlib import Path
 
 from agenthome.store import files
 
+# Unswayed by PYTHONPATH, by files in the current folder, and by the locale.
+PYTHON_FLAGS = ("-EP", "-Xutf8")
+
 
 def python_command(module: str) -> list[str]:
-    """Runs one of our modules, unswayed by PYTHONPATH or by files in the current folder."""
-    return [sys.executable, "-EP", "-m", module]
+    return [sys.executable, *PYTHON_FLAGS, "-m", module]
 
 
 def note_python(store: Path) -> None:

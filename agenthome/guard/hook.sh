@@ -102,7 +102,7 @@ check_lease() {
     read -r python <"$guard/../python"
     [ -x "$python" ] || refuse "commit, since the lease checker's Python is gone" \
         "Ask your lead to run: agenthome doctor --fix"
-    "$python" -EP -m agenthome.guard.commit_hook "$name"
+    "$python" -EP -Xutf8 -m agenthome.guard.commit_hook "$name"
 }
 
 replay() {

@@ -112,10 +112,9 @@ def _obstacle(home: Path, name: str) -> str | None:
 
 def _claude_settings(site: Site, record: Record) -> bytes:
     python, home = (shlex.quote(str(path)) for path in (site.store / "python", record.home))
+    check = f'"$python" {" ".join(guard.PYTHON_FLAGS)} -m {write_hook.__name__} {home}'
     # Any status but 2 lets the write through, and that includes a Python that will not start.
-    command = (
-        f'read -r python < {python} && "$python" -EP -m {write_hook.__name__} {home} || exit 2'
-    )
+    command = f"read -r python < {python} && {check} || exit 2"
     hook = {
         "matcher": "Write|Edit|NotebookEdit",
         "hooks": [{"type": "command", "command": command}],
