@@ -1,0 +1,106 @@
+"""The manual's examples run, and it names all that there is."""
+
+import dataclasses
+import re
+import sys
+
+import pytest
+import typer
+from helpers import ROOT, need, run, write
+
+from agenthome import Agent, Team
+from agenthome.cli.main import build
+from agenthome.lease import rules
+from agenthome.store import settings
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def page(name):
+    return (ROOT / name).read_text()
+
+
+def blocks(name, *languages):
+    found = re.findall(r"^```(\w+)\n(.*?)^```$", page(name), re.M | re.S)
+    return [(language, text) for language, text in found if language in languages]
+
+
+def follow(cwd, examples):
+    """Run the examples in one shell, and compare what each `$` line prints with the page."""
+    steps = []
+    for language, text in examples:
+        pairs = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.M)
+        steps += pairs if language == "console" else [(text, "")]
+    script = "exec 2>&1\n" + "".join(f"{command}\nprintf '\\0%s\\0' $?\n" for command, _ in steps)
+    printed = run(cwd, "sh", "-c", script).stdout.split("\0")
+    for (command, shown), output, status in zip(steps, printed[:-1:2], printed[1::2], strict=True):
+        assert re.fullmatch(re.escape(shown).replace("…", ".*"), output, re.S), (command, output)
+        assert (status != "0") == bool(re.search(r'^error:|^fatal:|"ok": false', shown, re.M))
+    return len(steps)
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/cli.md"])
+def test_the_transcripts(repo, name):
+    assert follow(repo, blocks(name, "console"))
+
+
+def test_the_tutorial(tmp_path):
+    need("tmux")
+    assert follow(tmp_path, blocks("docs/tutorial.md", "sh", "console")) > 20
+
+
+def test_the_coordinators_script(repo):
+    ((_, script),) = blocks("docs/python.md", "python")
+    assert run(repo, sys.executable, "-c", script).stdout.splitlines()[-3:] == [
+        "ana landed docs/install.md",
+        "bob landed docs/usage.md",
+        "retired ana bob",
+    ]
+
+
+def test_the_sample_files_load(team, repo):
+    for name in ("docs/settings.md", "docs/running.md", "docs/sandbox.md"):
+        for _, text in blocks(name, "toml"):
+            write(repo, {"sample.toml": text})
+            assert settings.read(repo / "sample.toml")
+    for _, text in blocks("docs/blueprints.md", "toml"):
+        write(repo / "b", {text.split()[1]: text, "profiles/writer/instructions.md": "Write."})
+    assert team.blueprint("./b").profiles["writer"].sandbox
+    ((_, lease),) = blocks("docs/boundaries.md", "json")
+    assert rules.Lease(rules.parse(lease.encode(), "page")).forbids("a/b.pem")
+
+
+def commands(group, prefix=""):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(command, f"{name} ")
+        else:
+            yield prefix + name, {flag for p in command.params for flag in p.opts if flag[0] == "-"}
+
+
+def test_every_command_method_key_and_setting_is_documented():
+    for name, flags in commands(typer.main.get_command(build())):
+        assert all(f"`{word}" in page("docs/cli.md") for word in (name, *flags)), name
+    for name in (name for name in vars(Team) if not name.startswith("_")):
+        assert f"{name}(" in page("docs/python.md")
+    for shape, name in ((Agent, "docs/cli.md"), (settings.Settings, "docs/settings.md")):
+        assert [f.name for f in dataclasses.fields(shape) if f"`{f.name}`" not in page(name)] == []
+
+
+def test_the_roles_teach_only_real_commands():
+    known = dict(commands(typer.main.get_command(build())))
+    text = "".join(path.read_text() for path in ROOT.glob("blueprints/**/*.md")).replace("\\\n", "")
+    taught = set()
+    for line in re.findall(r"agenthome ([^`#\n]+)", text):
+        (name,) = [name for name in known if f"{line} ".startswith(f"{name} ")]
+        assert set(re.findall(r" (--[a-z-]+)", line)) <= known[name]
+        taught.add(name)
+    assert taught >= {"team add", "task assign", "task wait", "task verify", "land", "team retire"}
+
+
+@pytest.mark.parametrize("source", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(source):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", source.read_text()):
+        text = (source.parent / path if path else source).read_text()
+        headings = [h.lower().replace(" ", "-") for h in re.findall(r"^#+ (.*)", text, re.M)]
+        assert not anchor or anchor in headings, (path, anchor)
