@@ -12,6 +12,7 @@ from helpers import (
     eventually,
     git,
     need,
+    raises,
     run,
     script,
 )
@@ -91,7 +92,8 @@ def test_a_push_uses_the_agents_token_and_not_the_leads(team, repo, ana, server,
     assert READ in server.tokens
 
 
-def test_only_that_agent_gets_a_secret(team, repo, ana):
+def test_only_that_agent_gets_a_secret(team, repo):
+    ana = team.add("ana", "coordinator")
     team.add("bob")
     configure(repo, "pass_env = ['KEY']")
     cli(repo, "secret", "set", "ana", "KEY", input=f"\ufeff{SECRET}\r\n")
@@ -182,3 +184,20 @@ def test_a_secret_is_nowhere_after_a_whole_life(team, repo, server, tmp_path):
     assert WRITE not in output + git(repo, "cat-file", "--batch-all-objects", "--batch")
     holders = [p for p in tmp_path.rglob("*") if p.is_file() and WRITE.encode() in p.read_bytes()]
     assert holders == []
+
+
+def test_rotating_does_not_let_the_old_value_land(team, ana):
+    team.set_secret("ana", "KEY", SECRET)
+    commit(ana.worktree, {"leak": SECRET})
+    team.set_secret("ana", "KEY", "rotated")
+    with raises(1, "lease_broken", "former value"):
+        team.land("ana")
+    assert team.secrets("ana") == ["KEY"]
+    team.remove_secret("ana", "KEY")
+    assert os.listdir(ana.home / ".agenthome/secrets") == []
+
+
+def test_transport_needs_no_head_on_the_remote(team, repo, ana, server):
+    git(server.root / "r.git", "symbolic-ref", "HEAD", "refs/heads/unborn")
+    team.set_secret("ana", "GIT_TOKEN", WRITE)
+    assert rungs(repo, status=0) == "ok ok ok ok untested"

@@ -2,7 +2,20 @@ import json
 import shutil
 
 import pytest
-from helpers import assert_only, cli, cli_json, commit, git, raises, said, sh, snapshot, tree, write
+from helpers import (
+    assert_only,
+    cli,
+    cli_json,
+    commit,
+    git,
+    killed_at,
+    raises,
+    said,
+    sh,
+    snapshot,
+    tree,
+    write,
+)
 
 from agenthome import Team
 
@@ -145,3 +158,17 @@ def test_a_token_in_a_url_is_flagged_and_not_printed(repo):
     for flags in ((), ("--json",)):
         done = cli(repo, "doctor", *flags, status=1)
         assert "remote.origin.url" in done.stdout and "s3cr3t" not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("operation", ["add", "retire"])
+def test_a_repo_moved_in_the_middle_of_an_operation(team, repo, tmp_path, operation):
+    if operation == "retire":
+        team.add("cora", "coordinator")
+    assert killed_at(repo, 9 if operation == "add" else 3, operation, "cora")
+    moved = Team.open(repo.rename(tmp_path / "moved"))
+    assert codes(moved) == ["repo_moved"]
+    if operation == "add":
+        moved.doctor(fix=True)
+        moved.add("cora", "coordinator")
+    moved.retire("cora")
+    assert_only(tmp_path / "moved")

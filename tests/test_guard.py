@@ -19,6 +19,8 @@ SLIPS = [
     "git branch -D main",
     "git branch -D bob",
     "git branch -m main old",
+    "git branch -M main",
+    "git branch -m other",
     "git checkout main",
     "git switch bob",
     "git checkout -B main",
@@ -208,3 +210,12 @@ def test_another_repo_inside_a_worktree_is_not_guarded(ana):
     nested = make_repo(ana.worktree / "nested")
     assert git(nested, "log", "--format=%an") == "Lead"
     assert Team.open(nested).whoami().name == "ana"
+
+
+def test_a_renamed_main_is_still_guarded(tmp_path):
+    repo = make_repo(tmp_path / "old", "-b", "master")
+    ana = Team.open(repo).add("ana")
+    commit(repo, {"agent-lease.json": '{"allowed_write": []}'})
+    git(repo, "branch", "-m", "main")
+    assert "may not" in sh(ana.worktree, SLIPS[0], status="fails").stderr
+    assert "outside" in sh(ana.worktree, "echo > README.md; git commit -am x", status=1).stderr

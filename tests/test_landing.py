@@ -242,3 +242,18 @@ def test_a_kill_while_git_writes_mains_files(team, repo, ana, tmp_path):
     gate.touch()
     assert team.land("ana").before == tip
     assert_only(repo, "ana")
+
+
+def test_mains_check_is_not_missed_when_the_checkout_is_elsewhere(team, repo, ana):
+    configure(repo, "[land]\ncheck = 'false'")
+    git(repo, "switch", "--detach", "HEAD~1")
+    commit(ana.worktree, {"new": "x"})
+    with raises(3, "gate_missing"):
+        team.land("ana")
+
+
+@pytest.mark.parametrize("name", ["agenthome.toml", "agent-lease.json"])
+def test_a_broken_file_of_ours_does_not_land(team, ana, name):
+    commit(ana.worktree, {name: "[[["})
+    with raises(1, "check_failed", name):
+        team.land("ana")

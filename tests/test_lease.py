@@ -128,7 +128,7 @@ def test_reset_says_how_to_recover_the_attempt(leased, team, repo, ana, tmp_path
     commit(ana.worktree, {"README.md": "attempt"})
     commit(repo, {"README.md": "main"})
     sh(ana.worktree, "echo KEY > .env; git rebase main || true")
-    commits, files = cli(repo, "lease", "reset", "ana").stdout.splitlines()[1:]
+    commits, _, files = cli(repo, "lease", "reset", "ana").stdout.splitlines()[1:]
     assert "rebase" not in git(ana.worktree, "status") and not (ana.worktree / ".env").exists()
     sh(repo, f"git reflog expire --expire=now --all; git gc --prune=now; {commits}")
     sh(tmp_path, files)

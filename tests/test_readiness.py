@@ -40,12 +40,14 @@ def test_included_files_are_the_agents_own_copies(team, repo, ana, events, tmp_p
     write(repo, {"plain.txt": "not ignored", "build/unlisted": "", "README.md": "main's edit"})
     write(tmp_path, {"shared/a": "outside"})
     (repo / ".env").chmod(0o600)
+    (repo / "node_modules/p").chmod(0o700)
     (repo / "node_modules/p/run").chmod(0o755)
     (repo / "node_modules/absolute").symlink_to(repo / "node_modules/p")
     (repo / "node_modules/folder").symlink_to(tmp_path / "shared")
     (repo / "file.log").symlink_to(tmp_path / "shared/a")
     worktree = team.add("bob").worktree
     assert stat.S_IMODE((worktree / ".env").stat().st_mode) == 0o600
+    assert stat.S_IMODE((worktree / "node_modules/p").stat().st_mode) == 0o700
     assert os.access(worktree / "node_modules/p/run", os.X_OK)
     assert (worktree / ".env").stat().st_nlink == 1
     assert (worktree / "node_modules/absolute").resolve() == worktree / "node_modules/p"
@@ -99,6 +101,7 @@ def test_nothing_is_made_until_the_content_is_trusted(team, repo, setting):
     configure(repo, setting, trust=False)
     assert "agenthome trust" in cli(repo, "team", "add", "ana", status=3).stderr
     assert not (repo / "agents").exists()
+    assert not cli_json(repo, "trust", "--dry-run")["trusted"]
     assert "true" in cli(repo, "trust").stdout
     digest = cli_json(repo, "trust")["digest"]
     configure(repo, f"# A comment is no change.\nspares = 0\n{setting}", trust=False)

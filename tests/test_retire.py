@@ -10,9 +10,11 @@ from helpers import (
     commit,
     configure,
     git,
+    killed_at,
     make_repo,
     process,
     raises,
+    said,
     sh,
     snapshot,
     tree,
@@ -65,6 +67,12 @@ WORK = {
     "commits left in the reflog": (
         "git switch -q --detach; git commit -q --allow-empty -m left; git switch -q ana",
         "git log -1 --format=%s HEAD@{1} | grep left",
+    ),
+    "new attributes": ("echo '*.md eol=crlf' > .gitattributes; git add .", ""),
+    "work inside a virtualenv": (
+        """mkdir -p .venv/src ../scratch/try; touch .venv/pyvenv.cfg ../scratch/try/pyvenv.cfg
+        git init -q .venv/src/lib; echo x > ../scratch/try/analysis.py""",
+        "",
     ),
     "a paused rebase": (
         f"{DIVERGE} echo dirty >> README.md; git rebase --autostash $side || true",
@@ -298,3 +306,64 @@ def test_gc_destroys_only_what_is_old(team, repo, ana):
     assert not archive.exists() and team.agents(retired=True) == []
     git(repo, "gc", "--prune=now")
     git(repo, "cat-file", "-e", loose, status="fails")
+
+
+def test_commits_behind_an_unborn_head_are_kept(team, repo, ana):
+    sh(ana.worktree, WORK["detached commits"][0])
+    loose = git(ana.worktree, "rev-parse", "HEAD")
+    git(ana.worktree, "switch", "--orphan", "pages")
+    assert team.check_lease("ana").ok
+    team.retire("ana")
+    git(repo, "gc", "--prune=now")
+    assert git(team.restore("ana").worktree, "show", f"{loose}:x") == "x"
+
+
+@pytest.mark.parametrize("since", ["git branch -D side", "git switch side"])
+def test_a_side_branch_that_changed_is_not_taken_back(team, repo, ana, since):
+    git(ana.worktree, "switch", "-c", "side")
+    head = commit(ana.worktree, {"new": "x"})
+    team.retire("ana")
+    sh(repo, since)
+    team.restore("ana")
+    assert git(ana.worktree, "status", "--short", "--branch") == "## HEAD (no branch)"
+    assert git(ana.worktree, "rev-parse", "HEAD") == head
+
+
+def test_near_misses_are_not_merged(team, repo):
+    sh(repo, "git switch -c feat; echo > feat; git add .; git commit -m feat; git switch main")
+    spaces, side = team.add_many(["spaces", "side"])
+    team.add("based", base="feat")
+    commit(spaces.worktree, {"a.py": "        b()\n"})
+    sh(repo, "git cherry-pick -x spaces; git merge --squash feat; git commit -m squashed")
+    sh(spaces.worktree, "echo '    b()' > a.py; git commit -a --amend --no-edit")
+    sh(
+        side.worktree,
+        "git switch -c s; git commit --allow-empty -m x; git switch -; git merge main",
+    )
+    assert team.retire_all(merged=True) == []
+    assert team.retire("spaces").branch_kept
+
+
+def test_a_borrowed_branch_is_kept(team, repo):
+    git(repo, "branch", "develop")
+    team.add("ana", branch="develop", reuse_branch=True)
+    assert team.retire("ana").branch_kept and "develop" in branches(repo)
+
+
+def test_a_retirement_whose_archive_was_deleted_saves_anew(team, repo, ana):
+    write(ana.worktree, {"new": "x"})
+    assert killed_at(repo, 4, "retire", "ana", "force")
+    shutil.rmtree(repo / ".git/agenthome/archives")
+    team.retire("ana")
+    assert (team.restore("ana").worktree / "new").exists()
+
+
+def test_a_damaged_archive_is_named(team, ana, events):
+    archive = team.retire("ana").archive
+    os.truncate(archive / "worktree.tar", 2048)
+    with raises(4, "damaged_archive"):
+        team.restore("ana")
+    manifest = archive / "archive.json"
+    manifest.write_text(manifest.read_text().replace('"created": "', '"created": "x'))
+    assert team.gc(older_than=0) == [] and "damaged" in said(events, "warning")
+    assert [note.code for note in team.doctor().notes] == ["damaged_archive"]

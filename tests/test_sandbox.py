@@ -173,3 +173,22 @@ def test_without_bubblewrap_nothing_runs(team, repo, boxed, tmp_path, monkeypatc
     for words in ("exec ana -- touch ran", "team up sh", "task verify ana"):
         assert "sandbox" in run(repo, *wrapper, "agenthome", *words.split(), status=3).stderr
     assert not (boxed.worktree / "ran").exists() and not any(a.running for a in team.agents())
+
+
+def test_signals_reach_the_command_inside(team, repo, boxed):
+    need("tmux")
+    text = (
+        "trap 'echo interrupted' INT; trap 'exit 7' TERM; echo ready; while :; do sleep 0.05; done"
+    )
+    with process(
+        "agenthome", "exec", "ana", "--", "sh", "-c", text, cwd=repo, stdout=subprocess.PIPE
+    ) as child:
+        child.stdout.readline()
+        child.terminate()
+        assert child.wait() == 7
+    configure(repo, f"""[runtimes.a]\ncommand = ["sh", "-c", "{text}"]""")
+    team.add("cy", runtime="a", sandbox=True, start=True)
+    eventually(lambda: "ready" in team.logs("cy"))
+    run(repo, "tmux", "send-keys", "C-c")
+    eventually(lambda: "interrupted" in team.logs("cy"))
+    assert team.down(["cy"])[0].steps and team.logs("cy").count("interrupted") == 1

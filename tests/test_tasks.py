@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from helpers import cli, cli_json, configure, git, need, raises, script, sh, write
+from helpers import cli, cli_json, commit, configure, git, need, raises, script, sh, write
 
 from agenthome import Team
 
@@ -20,6 +20,7 @@ FALSE = {
         "git update-index --skip-worktree src/log.py; echo log2 > src/log.py",
         "not committed",
     ),
+    "checked with uncommitted edits": ("echo x >> src/app.py", "uncommitted edits to src/app.py"),
     "on another branch": ("git switch -qc side", "not on ana"),
     "a lease breach": ("echo x > README.md; git commit --no-verify -qam x", "lease: README.md"),
     "a failing check": (
@@ -164,3 +165,30 @@ def test_a_task_with_no_repo(tmp_path):
     team.assign("rex", "Find out", outputs=["reports"], checks=["test -s reports/a.md"])
     sh(rex.home, "echo x > reports/a.md; agenthome task done")
     assert team.verify("rex").ok
+
+
+@pytest.mark.parametrize("how", ["echo x > src/a.log", "agenthome sync ana"])
+def test_a_change_that_is_not_the_agents_commit_delivers_nothing(team, repo, ana, how):
+    team.assign("ana", "x", outputs=["worktree/src"])
+    commit(repo, {"src/app.py": "the lead's"})
+    sh(ana.worktree, f"{how}; agenthome task done")
+    assert team.verify("ana").failures == [
+        "worktree/src: has not changed in any commit of the agent's own"
+    ]
+    with raises(1, "task_failed"):
+        team.land("ana", dry_run=True)
+
+
+@pytest.mark.parametrize(
+    "words", ["task cancel ana", "task assign bob --goal x", "exec bob -- env"]
+)
+def test_a_worker_cannot_do_a_leads_part(team, repo, task, words):
+    team.add_many(["bob", "cora@coordinator"])
+    assert "may not" in cli(repo, "exec", "ana", "--", "agenthome", *words.split(), status=3).stderr
+    cli(repo, "exec", "cora", "--", "agenthome", *words.split())
+
+
+def test_a_task_that_unlanded_work_would_fail_is_refused(team, ana):
+    commit(ana.worktree, {"docs/earlier.md": "x"})
+    with raises(3, "unlanded", "docs/earlier.md"):
+        team.assign("ana", "x", allow=["src/"])

@@ -47,8 +47,11 @@ def become(screen: Screen, argv: list[str], cwd: str, env: dict[str, str]) -> No
         starter.become(argv, cwd, env)
     except OSError as error:
         screen.aside(f"error: cannot run {argv[0]}: {error.strerror}")
-        screen.aside("hint: Check its name. An agent's PATH leaves out your virtualenv.")
-        raise SystemExit(127 if isinstance(error, FileNotFoundError) else 126) from None
+        if isinstance(error, FileNotFoundError):
+            screen.aside("hint: Check its name. An agent's PATH leaves out your virtualenv.")
+            raise SystemExit(127) from None
+        screen.aside("hint: Check that it is a program, and executable.")
+        raise SystemExit(126) from None
 
 
 def _complete_name(incomplete: str) -> list[str]:

@@ -29,23 +29,24 @@ def trust(
     expect: Annotated[
         str | None, typer.Option(metavar="DIGEST", help="Approve only this exact content.")
     ] = None,
+    dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
     """Show and approve the commands that agenthome.toml supplies."""
     team, screen = begin(context, as_json)
     review = team.review_trust()
-    asks = not (review.trusted or yes or expect) and sys.stdin.isatty()
+    asks = not (review.trusted or yes or expect or dry_run) and sys.stdin.isatty()
     for key, value in review.settings.items() if asks or not as_json else ():
         (screen.aside if as_json else screen.line)(f"{key} = {value}")
     if asks and not typer.confirm("Let these take effect?", err=True):
         raise RefusedError(
             "untrusted", "nothing was approved", "Edit agenthome.toml, or ask again."
         )
-    result = team.trust(expect=expect or review.digest)
-    said = (
-        f"Approved, with digest {result.digest}" if result.settings else "Nothing needs approval."
+    result = review if dry_run else team.trust(expect=expect or review.digest)
+    said = f"{'Approved' if result.trusted else 'Not approved'}, with digest {result.digest}"
+    screen.answer(
+        result, lambda: screen.line(said if result.settings else "Nothing needs approval.")
     )
-    screen.answer(result, lambda: screen.line(said))
 
 
 @app.command()

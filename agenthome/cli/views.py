@@ -33,7 +33,7 @@ def retired(screen: Screen, agents: "list[Agent]") -> None:
         if not agent.steps:
             screen.line(f"Already retired: {agent.name}")
             continue
-        fate = "kept, since it is unmerged or in use" if agent.branch_kept else "deleted"
+        fate = "kept" if agent.branch_kept else "deleted"
         screen.line(
             f"Retired {agent.name}" + (f"; branch {agent.branch} {fate}" if agent.branch else "")
         )

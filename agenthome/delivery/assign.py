@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from agenthome.delivery import outputs, progress
 from agenthome.errors import InputError, RefusedError, some
-from agenthome.lease import source, wording
+from agenthome.git.runner import git
+from agenthome.lease import judge, source, wording
 from agenthome.lease.rules import Lease
-from agenthome.provision import checkout, health
+from agenthome.provision import actor, checkout, health
 from agenthome.runtime import launches
 from agenthome.store import files, locks, patterns, records, secrets, tasks
 from agenthome.store.records import Record
@@ -28,9 +29,10 @@ def assign(
         raise InputError("usage", "the goal or a check is empty, or not text", "Say what to do.")
     narrowed = None if allow is None else patterns.clean(allow, "--allow")
     records.get(site.store, name)
+    actor.require_lead(site, "assign or cancel tasks")
     with locks.agent(site, name, "assigning a task to"):
         record = replace(health.require_branch(site, health.sound(site, name)), task_allow=narrowed)
-        hidden = secrets.values(record.home)
+        hidden = secrets.known(record.home)
         task = Task(
             id=f"{tasks.now()[:19].replace('-', '').replace(':', '')}-{files.token(2)}",
             goal=secrets.mask(goal.strip(), hidden),
@@ -46,6 +48,7 @@ def assign(
         if keys := secrets.found_in(files.as_bytes("\n".join(checks)), hidden):
             raise InputError("usage", f"a check holds the secret {keys[0]}", f"Write ${keys[0]}.")
         lease = source.of(site, record)
+        _check_earlier_work(site, record, task)
         _warn_of_doomed_outputs(site, record, task, lease)
         _shelve_brief(record)
         _narrow(site, record, narrowed)
@@ -60,6 +63,7 @@ def assign(
 
 def cancel(site: Site, name: str) -> None:
     records.get(site.store, name)
+    actor.require_lead(site, "assign or cancel tasks")
     with locks.agent(site, name, "cancelling the task of"):
         close(site, health.sound(site, name), "cancelled")
 
@@ -80,10 +84,10 @@ def _narrow(site: Site, record: Record, paths: tuple[str, ...] | None) -> None:
 
 
 def _clean_start(site: Site, record: Record) -> str | None:
-    if (state := progress.state(site, record)) not in (None, "verified", "landed"):
+    if progress.is_open(site, record):
         raise RefusedError(
             "task_open",
-            f"{record.name} already has an open task ({state})",
+            f"{record.name} already has an open task ({progress.state(site, record)})",
             f"Verify it, or drop it with `agenthome task cancel {record.name}`.",
         )
     seen = progress.look(site, record)
@@ -92,6 +96,17 @@ def _clean_start(site: Site, record: Record) -> str | None:
         hint = f"Commit them, or set them aside with `agenthome lease reset {record.name}`."
         raise RefusedError("uncommitted", message, hint)
     return seen.head if seen else None
+
+
+def _check_earlier_work(site: Site, record: Record, task: Task) -> None:
+    """The whole branch is judged, so unlanded work outside the task's paths would fail it."""
+    if task.revision and record.task_allow is not None:
+        narrow = replace(source.of(site, record), narrowed=(record.task_allow,))
+        if found := judge.in_order(
+            judge.commits(record.worktree, narrow, site.main_tip(), task.revision)
+        ):
+            message = f"{record.name} has unlanded work in {some(v.path for v in found)}"
+            raise RefusedError("unlanded", message, "Land that first, or --allow it too.")
 
 
 def _shelve_brief(record: Record) -> None:
@@ -106,6 +121,8 @@ def _warn_of_doomed_outputs(site: Site, record: Record, task: Task, lease: Lease
         path = outputs.in_repo(output)
         if path and (reason := lease.objection(path, folder=True)):
             site.warn(f"the output {output} is {reason}", record.name)
+        elif path and git(record.worktree, "check-ignore", f"./{path}", check=False).raw:
+            site.warn(f"the output {output} must be committed, but git ignores it", record.name)
         elif not path and not output.startswith(("reports/", "scratch/")) and record.slot:
             site.warn(f"{output} is in the home; in the repo it is worktree/{output}", record.name)
 

@@ -17,7 +17,7 @@ from agenthome.git.runner import git, nul_joined
 from agenthome.git.status import THOROUGH
 from agenthome.lease import work
 from agenthome.provision import health
-from agenthome.store import files, parallel, records
+from agenthome.store import files, parallel, records, secrets
 from agenthome.store.records import Record
 from agenthome.store.site import Site
 
@@ -114,8 +114,9 @@ def _merge_all(site: Site, pairs: list[tuple[_Side, _Side]]) -> list[Conflict]:
         merged = parallel.each(
             lambda p: merges.merge(site.repo, commit[p[0]], commit[p[1]], env), pairs
         )
+    hidden = secrets.of_team(site.store)
     return [
-        Conflict((one.name, other.name), result.conflicts)
+        Conflict((one.name, other.name), tuple(secrets.mask(p, hidden) for p in result.conflicts))
         for (one, other), result in zip(pairs, merged, strict=True)
         if result.conflicts
     ]

@@ -6,16 +6,17 @@ as it was.
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from agenthome.delivery import assign, merging, progress, sync, trial, verify
 from agenthome.delivery.sync import Merged
-from agenthome.errors import CheckError, FailedError, RefusedError, some
-from agenthome.git import layout, merges, refs, status, worktrees
+from agenthome.errors import CheckError, FailedError, InputError, RefusedError, some
+from agenthome.git import layout, merges, objects, refs, status, worktrees
 from agenthome.git.runner import git
-from agenthome.lease import check, judge, source, work
+from agenthome.lease import check, judge, rules, source, work
 from agenthome.provision import actor, health
 from agenthome.runtime import hooks
-from agenthome.store import files, locks, records, trust
+from agenthome.store import documents, files, locks, records, settings, tasks, trust
 from agenthome.store.records import Record
 from agenthome.store.site import Event, Site
 
@@ -27,8 +28,14 @@ def preview(site: Site, name: str) -> Merged:
     record = _admit(site, name)
     tip, main = _committed_tip(site, record), site.main_tip()
     _check_lease(site, record)
-    if progress.state(site, record) in ("assigned", progress.STOPPED):
-        raise _undelivered(record, ["signal: the agent has not run `agenthome task done`"])
+    if progress.is_open(site, record):
+        task = progress.require_task(site, record)
+        unsignalled = [] if tasks.signal(site, record, task) else ["signal: none was given"]
+        if failures := [
+            *unsignalled,
+            *verify.lacking(site, record, task, progress.look(site, record)),
+        ]:
+            raise _undelivered(record, failures)
     tree = _merged_tree(site, record, tip, main)
     if holder := _holder(site):
         _check_clear(holder, main, tree)
@@ -60,11 +67,44 @@ def _admit(site: Site, name: str) -> Record:
         message = f"{caller.name} may not land: only a person or a tracks_main agent may"
         raise RefusedError("not_allowed", message, "Ask a lead, or run it from outside the home.")
     record = health.sound(site, name)
-    site.main_tip()
+    main = site.main_tip()
     if site.settings.land.check.strip():
         trust.require(site, "land", "pass_env")
         hooks.require_trust(site, "setup", "teardown")
+    elif not (site.main and refs.points_at(site.main, "HEAD") == site.main_branch):
+        _check_no_gate_is_missed(site, main)
     return record
+
+
+def _check_no_gate_is_missed(site: Site, main: str) -> None:
+    """Settings come from a folder that is not showing the main branch."""
+    if _settings_in(site, main).get("land", {}).get("check"):
+        path = site.root / settings.FILE
+        message = f"{site.main_branch} sets land.check, but {path} does not"
+        hint = f"Switch that checkout to {site.main_branch}, or copy the setting there."
+        raise RefusedError("gate_missing", message, hint)
+
+
+def _settings_in(site: Site, tree: str) -> dict[str, Any]:
+    entry = objects.entry(site.repo, tree, settings.FILE)
+    if entry is None or not entry.mode.startswith("100"):
+        return {}
+    raw = dict(objects.contents(site.repo, [entry.id]))[entry.id]
+    return settings.parse(documents.decode(raw, settings.FILE), settings.FILE)
+
+
+def _check_own_files(site: Site, record: Record, tree: str, changed: set[str]) -> None:
+    """A broken settings file or lease on main would stop the whole team."""
+    try:
+        if settings.FILE in changed:
+            _settings_in(site, tree)
+        if rules.FILE in changed:
+            source.read(site.repo, tree, "the merge")
+    except InputError as error:
+        message = f"with {record.name}'s work merged, {error.message}"
+        raise CheckError(
+            "check_failed", message, "Main is as it was. Have it mend that."
+        ) from error
 
 
 def _committed_tip(site: Site, record: Record) -> str:
@@ -92,7 +132,7 @@ def _refuse_breaches(record: Record, violations: tuple[judge.Violation, ...]) ->
 
 
 def _check_task(site: Site, record: Record) -> None:
-    if progress.state(site, record) not in (None, "verified", "landed"):
+    if progress.is_open(site, record):
         report = verify.judge_task(site, record)
         if not report.ok:
             raise _undelivered(record, report.failures)
@@ -114,6 +154,7 @@ def _attempt(site: Site, record: Record, tip: str, squash: bool) -> Merged | Non
     changes = merges.changes(site.repo, main, tree)
     lease = source.of(site, record, main)
     _refuse_breaches(record, judge.in_order(judge.recorded(record.worktree, lease, changes)))
+    _check_own_files(site, record, tree, {change.path for change in changes})
     result = _commit(site, record, tip, main, tree, squash)
     if holder := _holder(site):
         _check_clear(holder, main, result)

@@ -2,14 +2,16 @@
 
 import hashlib
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from agenthome.errors import InputError
-from agenthome.git import objects
+from agenthome.git import merges, objects
 from agenthome.git.status import Status
+from agenthome.lease import judge
 from agenthome.store import files, identity, tasks
 from agenthome.store.records import Record
+from agenthome.store.site import Site
 from agenthome.store.tasks import Task
 
 ABSENT, EMPTY = "absent", "empty"
@@ -18,9 +20,10 @@ ABSENT, EMPTY = "absent", "empty"
 def clean(record: Record, given: str) -> str:
     path = posixpath.normpath(given.removeprefix(f"{record.home}/"))
     top = path.split("/")[0]
-    barred = ("", ".", "..", "work-main", ".git", identity.FOLDER, tasks.BRIEF)
+    barred = ("", ".", "..", "work-main", identity.FOLDER, tasks.BRIEF)
     if (
         top in barred
+        or ".git" in path.split("/")
         or path == "worktree"
         or "\0" in path
         or (top == "worktree" and not record.slot)
@@ -52,8 +55,19 @@ def digest(record: Record, output: str) -> str:
     return total.hexdigest() if has_content else EMPTY if found else ABSENT
 
 
-def faults(record: Record, task: Task, seen: Status | None) -> Iterator[tuple[str, str | None]]:
+def own_changes(site: Site, record: Record, task: Task, head: str | None) -> list[str]:
+    """The paths that the task's commits changed, less those that only a merge of main brought."""
+    if not (head and task.revision):
+        return []
+    own = {change.path for change in judge.history(record.worktree, site.main_tip(), head)}
+    return [c.path for c in merges.changes(record.worktree, task.revision, head) if c.path in own]
+
+
+def faults(
+    site: Site, record: Record, task: Task, seen: Status | None
+) -> Iterator[tuple[str, str | None]]:
     """Each output, with what is wrong with it."""
+    changed = own_changes(site, record, task, seen.head if seen else None)
     for output, before in task.outputs.items():
         now, path = digest(record, output), in_repo(output)
         if now in (ABSENT, EMPTY):
@@ -62,11 +76,18 @@ def faults(record: Record, task: Task, seen: Status | None) -> Iterator[tuple[st
             yield output, "has not changed since the task was assigned"
         elif path and seen and not _is_committed(record, path, seen):
             yield output, f"is not committed on {record.branch}"
+        elif path and not _covers(path, changed):
+            # What differs on disk is an ignored file, or came from main.
+            yield output, "has not changed in any commit of the agent's own"
         else:
             yield output, None
 
 
+def _covers(path: str, names: Iterable[str]) -> bool:
+    return any(f"{name}/".startswith(f"{path}/") for name in names)
+
+
 def _is_committed(record: Record, path: str, seen: Status) -> bool:
-    is_loose = any(f"{name}/".startswith(f"{path}/") for name in seen.uncommitted)
+    is_loose = _covers(path, seen.uncommitted)
     on_branch = seen.branch == record.branch and seen.head
     return bool(on_branch and not is_loose and objects.entry(record.worktree, "HEAD", path))

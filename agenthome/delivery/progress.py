@@ -64,9 +64,15 @@ def state(site: Site, record: Record) -> str | None:
     return task.status if task.judged == evidence(site, record, task) else "stale"
 
 
+def is_open(site: Site, record: Record) -> bool:
+    return state(site, record) not in (None, "verified", "landed")
+
+
 def wait(who: Sequence[tuple[Site, str]], *, any_one: bool, timeout: float | None) -> Waited:
-    if not who or not (timeout is None or timeout >= 0):
-        raise InputError("usage", "nothing to wait for", "Name agents, and a timeout of 0 or more.")
+    if not who:
+        raise InputError("usage", "no agent was named", "Name those to wait for.")
+    if not (timeout is None or timeout >= 0):
+        raise InputError("usage", f"{timeout} is not a timeout", "Give 0 seconds or more.")
     started = time.monotonic()
     while True:
         standing = {name: _standing(site, name) for site, name in who}

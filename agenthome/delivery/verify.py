@@ -6,10 +6,9 @@ from pathlib import Path
 
 from agenthome.delivery import outputs, progress, report
 from agenthome.delivery.report import CheckRun, Claim, Finding, Report
-from agenthome.errors import InputError
-from agenthome.git import merges
+from agenthome.errors import InputError, some
 from agenthome.git.status import Status
-from agenthome.lease import check, judge, leaks
+from agenthome.lease import check, leaks
 from agenthome.provision import health
 from agenthome.runtime import commands, hooks, processes
 from agenthome.store import locks, records, secrets, stored, tasks
@@ -31,13 +30,15 @@ def done(site: Site, record: Record, note: str) -> Done:
     """It takes no lock, which a sandboxed agent could not."""
     task, seen = _unlanded_task(site, record), progress.look(site, record)
     # Before the signal, since a lead who is waiting for it may retire the agent at once.
-    missing = tuple(
-        f"{f.subject}: {f.detail}" for f in _on_disk(site, record, task, seen) if not f.ok
-    )
-    note = secrets.mask(note.replace("\0", ""), secrets.values(record.home))
+    missing = lacking(site, record, task, seen)
+    note = secrets.mask(note.replace("\0", ""), secrets.known(record.home))
     signal = Signal(task.id, tasks.now(), seen.head if seen else None, note)
     stored.save(tasks.signal_path(site, record), signal)
     return Done(record.name, task.id, signal.commit, missing)
+
+
+def lacking(site: Site, record: Record, task: Task, seen: Status | None) -> tuple[str, ...]:
+    return tuple(f"{f.subject}: {f.detail}" for f in _on_disk(site, record, task, seen) if not f.ok)
 
 
 def verify(site: Site, name: str) -> Report:
@@ -60,7 +61,7 @@ def judge_task(site: Site, record: Record) -> Report:
     )
     if progress.evidence(site, record, task, untracked=False) != before:
         findings.append(Finding("work", False, "it changed while the checks ran"))
-    head, hidden = seen.head if seen else None, secrets.values(record.home)
+    head, hidden = seen.head if seen else None, secrets.known(record.home)
     result = Report(
         ok=all(finding.ok for finding in findings) and all(run.ok for run in runs),
         agent=record.name,
@@ -70,7 +71,9 @@ def judge_task(site: Site, record: Record) -> Report:
         branch=record.branch,
         start=task.revision,
         end=head,
-        changed=tuple(secrets.mask(path, hidden) for path in _changed(site, record, task, head)),
+        changed=tuple(
+            secrets.mask(path, hidden) for path in outputs.own_changes(site, record, task, head)
+        ),
         uncommitted=tuple(
             secrets.mask(p, hidden) for p in sorted(seen.uncommitted if seen else ())
         ),
@@ -103,20 +106,23 @@ def _unlanded_task(site: Site, record: Record) -> Task:
 
 
 def _on_disk(site: Site, record: Record, task: Task, seen: Status | None) -> Iterator[Finding]:
-    for output, fault in outputs.faults(record, task, seen):
+    for output, fault in outputs.faults(site, record, task, seen):
         good = (
             "exists, has changed and is committed"
             if outputs.in_repo(output)
             else "exists and has changed"
         )
         yield Finding(output, fault is None, fault or good)
-    hidden = secrets.values(record.home)
+    hidden = secrets.known(record.home)
     at_home = [o for o in task.outputs if not outputs.in_repo(o)]
     names = [str(f.relative_to(record.home)) for o in at_home for f in outputs.members(record, o)]
     breaches = list(leaks.in_files(record.home, names, hidden))
     if seen:
         if seen.branch != record.branch:
             yield Finding("branch", False, f"the worktree is not on {record.branch}")
+        if task.checks and (edits := sorted(seen.staged | seen.edited)):
+            detail = f"the checks would run on uncommitted edits to {some(edits)}"
+            yield Finding("work", False, secrets.mask(detail, hidden))
         breaches += check.of_agent(site, record).violations
     for breach in breaches:
         yield Finding("lease", False, secrets.mask(f"{breach.path}: {breach.reason}", hidden))
@@ -125,7 +131,7 @@ def _on_disk(site: Site, record: Record, task: Task, seen: Status | None) -> Ite
 
 
 def _run(site: Site, record: Record, script: str, log: str) -> CheckRun:
-    shown = secrets.mask(script, secrets.values(record.home))
+    shown = secrets.mask(script, secrets.known(record.home))
     site.emit(Event("step", f"check: {shown}", record.name))
     processes.stop(processes.mark(record, "check"))
     command = commands.as_agent(site, record, ("sh", "-c", script), "check")
@@ -133,11 +139,3 @@ def _run(site: Site, record: Record, script: str, log: str) -> CheckRun:
     return CheckRun(
         shown, outcome.ok, outcome.status, round(outcome.seconds, 2), Path(log), outcome.tail
     )
-
-
-def _changed(site: Site, record: Record, task: Task, head: str | None) -> list[str]:
-    """The paths that the task's commits changed, less those that only a merge of main brought."""
-    if not (head and task.revision):
-        return []
-    own = {c.path for c in judge.history(record.worktree, site.main_tip(), head)}
-    return [c.path for c in merges.changes(record.worktree, task.revision, head) if c.path in own]

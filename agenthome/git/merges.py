@@ -11,6 +11,8 @@ from agenthome.git.runner import git
 # Rename detection would hide the old name, and settings can hide submodules.
 RAW = ("--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none")
 
+_MOST = 50
+
 
 class Change(NamedTuple):
     path: str
@@ -62,11 +64,12 @@ def is_merged(repo: Path, commit: str, main: str) -> bool:
     if refs.is_ancestor(repo, commit, main):
         return True
     base = refs.merge_base(repo, main, commit)
-    if base is None or not changes(repo, base, commit):
+    paths = [change.path for change in changes(repo, base, commit)] if base else []
+    if not paths:
         return False
-    if merge(repo, main, commit) == Merge(refs.tree_of(repo, main), ()):
-        return True
-    # `git cherry` passes over merge commits, which can hold work of their own.
-    if git(repo, "rev-list", "--merges", "-1", f"{main}..{commit}", "--").raw:
-        return False
-    return all(row.startswith("-") for row in git(repo, "cherry", main, commit).lines)
+    # Main may have edited the same lines since, so its earlier states are tried too. `git cherry`
+    # would be quicker, but it takes patches that differ in white space for the same.
+    search = ("--literal-pathspecs", "rev-list", "--reverse", f"{base}..{main}", "--")
+    earlier = git(repo, *search, *paths[:_MOST]).lines[:_MOST]
+    states = dict.fromkeys([main, *earlier])
+    return any(merge(repo, at, commit) == Merge(refs.tree_of(repo, at), ()) for at in states)

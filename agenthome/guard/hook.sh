@@ -36,10 +36,16 @@ refuse() {
     exit 1
 }
 
+# The main branch may have been renamed since these settings were written.
+is_main_gone() {
+    ! git show-ref --quiet --verify "refs/heads/$main"
+}
+
 is_protected() {
     case $1 in
     "refs/heads/$branch") return 1 ;;
     "refs/heads/$main" | main-worktree/HEAD | worktrees/*/HEAD) return 0 ;;
+    refs/heads/main | refs/heads/master) [ -f "$guard/branches/${1##*/}" ] || is_main_gone ;;
     refs/heads/*) [ -f "$guard/branches/${1#refs/heads/}" ] ;;
     *) return 1 ;;
     esac
@@ -71,6 +77,9 @@ check_transaction() {
             # Git switches the files before it moves HEAD, so switch them back.
             git -c core.hooksPath=/dev/null read-tree -m -u "${new#ref:}" HEAD 2>/dev/null
             refuse_checkout "${new#ref:}"
+        elif [ "$ref" = "refs/heads/$branch" ] && is_zero "$new" && ! is_packing "$old" "$new" "$ref"; then
+            # This is also the first half of `git branch -M main`, whose second half is refused.
+            refuse "delete or rename its own branch" "For another name, make a side branch."
         elif is_protected "$ref" && ! is_packing "$old" "$new" "$ref"; then
             refuse "move or delete ${ref#refs/heads/}" \
                 "Commit on $branch. A lead brings that to $main with: agenthome land $name"
@@ -98,7 +107,7 @@ check_push() {
 
 check_lease() {
     [ "$narrowed" = true ] || git cat-file -e "refs/heads/$main:agent-lease.json" 2>/dev/null ||
-        return 0
+        is_main_gone || return 0
     read -r python <"$guard/../python"
     [ -x "$python" ] || refuse "commit, since the lease checker's Python is gone" \
         "Ask your lead to run: agenthome doctor --fix"
@@ -106,7 +115,7 @@ check_lease() {
 }
 
 replay() {
-    [ -z "$input" ] || printf '%s\n' "$input"
+    [ -z "$input" ] || printf '%s\n' "$input" 2>/dev/null # A hook need not read it.
 }
 
 # With no name, this is a worktree that an agent is adding, and not the agent's own.

@@ -40,7 +40,7 @@ def of_agent(
     # HEAD may be on a side branch, while the agent's own is what would land.
     heads = set(filter(None, (seen.head, refs.tip(site.repo, str(record.branch)))))
     found = _everything(record.worktree, lease, against, heads, seen)
-    if values := secrets.values(record.home):
+    if values := secrets.known(record.home):
         found += leaks.find(record.worktree, values, against, heads, seen)
     masked = (Violation(*(secrets.mask(s, values) for s in (v.path, v.reason))) for v in found)
     return LeaseCheck(record.name, against, lease.binds, judge.in_order(masked))

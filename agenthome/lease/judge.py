@@ -55,9 +55,12 @@ def staged(
     worktree: Path, lease: Lease, base: str, index: Path | None = None
 ) -> Iterator[Violation]:
     """What the next commit would add. Neither undoing a breach nor merging main is one."""
-    since_head = merges.staged_changes(worktree, "HEAD", index)
+    head = refs.resolve(worktree, "HEAD") or base
+    since_head = merges.staged_changes(worktree, head, index)
     if since_head:
-        fork = fork_point(worktree, base, *_parents(worktree))
+        fork = fork_point(
+            worktree, base, head, *filter(None, [refs.resolve(worktree, "MERGE_HEAD")])
+        )
         since_fork = {change.path for change in merges.staged_changes(worktree, fork, index)}
         yield from recorded(worktree, lease, [c for c in since_head if c.path in since_fork])
 
@@ -85,10 +88,6 @@ def on_disk(worktree: Path, lease: Lease, seen: Status) -> Iterator[Violation]:
 
 def in_order(violations: Iterable[Violation]) -> tuple[Violation, ...]:
     return tuple(sorted(set(violations)))
-
-
-def _parents(worktree: Path) -> list[str]:
-    return ["HEAD", *filter(None, [refs.resolve(worktree, "MERGE_HEAD")])]
 
 
 def _judge(

@@ -16,7 +16,7 @@ def find(
     worktree: Path, values: Mapping[str, str], base: str, heads: Iterable[str], seen: Status
 ) -> Iterator[Violation]:
     """Every version of every changed file counts, and so do names and commit messages."""
-    changes = merges.staged_changes(worktree, "HEAD")
+    changes = merges.staged_changes(worktree, seen.head or base)
     places: dict[str, str] = {}
     for head in heads:
         changes += judge.history(worktree, base, head)
@@ -37,4 +37,4 @@ def in_files(root: Path, paths: Iterable[str], values: Mapping[str, str]) -> Ite
 
 def _leaks(path: str, keys: list[str]) -> Iterator[Violation]:
     for key in keys:
-        yield Violation(path, f"holds the secret {key}: take it out, and rotate the secret")
+        yield Violation(path, f"holds the secret {key}: take it out of every commit, and rotate it")

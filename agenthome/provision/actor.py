@@ -46,3 +46,11 @@ def require_person(site: Site, doing: str) -> None:
     if agent := caller(site):
         message = f"{agent.name} is an agent, and only a person may {doing}"
         raise RefusedError("not_allowed", message, "Run it yourself, from outside any home.")
+
+
+def require_lead(site: Site, doing: str, but_for: Record | None = None) -> None:
+    """Refuse a worker's own processes. A person who is merely in its folder may go ahead."""
+    agent = caller(site) if os.environ.get("AGENTHOME_HOME") else None
+    if agent and not agent.tracks_main and agent != but_for:
+        message = f"{agent.name} may not {doing}: only a person or a tracks_main agent may"
+        raise RefusedError("not_allowed", message, "Report what you need to your lead.")

@@ -99,7 +99,7 @@ def _build(site: Site, name: str, profile: Profile) -> Agent:
         if record.operation is None:
             health.require(site, record)
             return describe(site, record)
-        left = _left(site, record, profile)
+        left = _left(site, health.require_in_place(site, record), profile)
         try:
             built = journal.run(site, record, _steps(site, record, profile))
         except AgenthomeError as error:

@@ -71,10 +71,16 @@ def _check_same(earlier: Record, draft: Draft, request: Request) -> None:
         if was_given and old != wanted:
             raise RefusedError(
                 "agent_exists",
-                f"{earlier.name} already exists with {what} {old}, not {wanted}",
+                f"{earlier.name} already exists with {what} {_shown(old)}, not {_shown(wanted)}",
                 f"Pick another name, or first run `agenthome team retire {earlier.name}`.",
             )
     journal.refuse_other(earlier, "add")
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return f"[{', '.join(value)}]" if isinstance(value, tuple) else f"'{value or 'none'}'"
 
 
 def _with_branch(site: Site, record: Record, request: Request, tips: dict[str, str]) -> Record:
@@ -84,7 +90,7 @@ def _with_branch(site: Site, record: Record, request: Request, tips: dict[str, s
         raise RefusedError("branch_exists", message, "Pick another name, or use --branch.")
     if branch in tips and request.reuse_branch:
         check_unused(site, branch)
-        return replace(record, base=tips[branch])
+        return replace(record, base=tips[branch], reused_branch=True)
     if branch in tips:
         raise RefusedError(
             "branch_exists",

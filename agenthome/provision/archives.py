@@ -9,8 +9,7 @@
 Untracked and ignored files are often secrets, so they never become git objects.
 """
 
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -40,12 +39,19 @@ class Archive:
     created: str
     record: Record
     tip: str | None = None
+    head: str | None = None
     home: Saved | None = None
     worktree: Saved | None = None
     git_dir: Saved | None = None
+    sizes: dict[str, int] = field(default_factory=dict)
+    """Of each tar file. One that was cut short can otherwise pass for whole."""
     secrets: tuple[str, ...] = ()
     """Their names only."""
     branch_kept: bool | None = None
+
+    def __post_init__(self) -> None:
+        if datetime.fromisoformat(self.created).tzinfo is None:
+            raise ValueError("the time has no zone")
 
     @property
     def dropped(self) -> tuple[str, ...]:
@@ -94,12 +100,32 @@ def latest(site: Site, name: str, *kinds: str) -> Archive | None:
     return next((archive for archive in newest_first if archive.kind in kinds), None)
 
 
-def readable(site: Site) -> list[Archive]:
-    found = []
+def scan(site: Site) -> tuple[list[Archive], list[InputError]]:
+    """The archives that can be read, and the error for each that cannot."""
+    good, bad = [], []
     for archive_id in ids(site):
-        with suppress(InputError):
-            found.append(load(site, archive_id))
-    return found
+        try:
+            good.append(load(site, archive_id))
+        except InputError as error:
+            bad += [error] if folder(site, archive_id).exists() else []
+    return good, bad
+
+
+def readable(site: Site) -> list[Archive]:
+    good, bad = scan(site)
+    for error in bad:
+        site.warn(f"{error.message}. {error.hint}")
+    return good
+
+
+def with_size(site: Site, archive: Archive, name: str) -> Archive:
+    size = (folder(site, archive.id) / name).stat().st_size
+    return replace(archive, sizes=archive.sizes | {name: size})
+
+
+def is_whole(site: Site, archive: Archive) -> bool:
+    paths = {folder(site, archive.id) / name: size for name, size in archive.sizes.items()}
+    return all(path.is_file() and path.stat().st_size == size for path, size in paths.items())
 
 
 def as_agent(site: Site, archive: Archive, steps: tuple[str, ...] = ()) -> Agent:

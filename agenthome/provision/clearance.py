@@ -13,7 +13,7 @@ from agenthome.store.records import Record
 from agenthome.store.site import Site
 
 # Reflog entries for commits that were made in the worktree, as opposed to fetched or merged.
-_OWN_COMMITS = ("commit", "cherry-pick", "revert", "am")
+_OWN_COMMITS = ("commit", "cherry-pick", "revert", "am", "rebase (pick)", "rebase (continue)")
 
 
 def check(site: Site, record: Record, *, force: bool) -> None:
@@ -62,10 +62,15 @@ def is_merged_and_idle(site: Site, record: Record) -> bool:
 
 def _has_committed(site: Site, record: Record, tip: str, main: str) -> bool:
     """Ancestry alone calls a branch with no commits merged, and one that only followed main."""
-    if record.landed or git(site.repo, "rev-list", "--no-merges", "-1", f"{main}..{tip}", "--").raw:
+    own = ("rev-list", "--no-merges", "-1", tip, f"^{main}", f"^{record.base}", "--")
+    if record.landed or git(site.repo, *own, check=False).raw:
         return True
-    log = git(record.worktree, "reflog", "--format=%gs", "HEAD", "--", check=False).lines
-    return tip != record.base and any(entry.startswith(_OWN_COMMITS) for entry in log)
+    # HEAD's log has side branches too, but unlike the branch's own it survives a restore.
+    log = git(record.worktree, "reflog", "--format=%H %gs", "HEAD", "--", check=False).lines
+    made = [
+        entry.split(" ")[0] for entry in log if entry.split(" ", 1)[-1].startswith(_OWN_COMMITS)
+    ]
+    return any(refs.is_ancestor(site.repo, commit, tip) for commit in made)
 
 
 def _objections(site: Site, record: Record) -> Iterator[tuple[str, str]]:

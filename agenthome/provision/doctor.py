@@ -10,7 +10,16 @@ from agenthome import guard
 from agenthome.errors import AgenthomeError, InputError
 from agenthome.git import config, layout, refs
 from agenthome.guard import install
-from agenthome.provision import checkout, health, home, include, refresh, relocation, spares
+from agenthome.provision import (
+    archives,
+    checkout,
+    health,
+    home,
+    include,
+    refresh,
+    relocation,
+    spares,
+)
 from agenthome.provision.health import FIX, Problem
 from agenthome.store import files, identity, locks, parallel, records, trash
 from agenthome.store.records import Record
@@ -149,6 +158,8 @@ def _notes(site: Site) -> Iterator[Problem]:
                 message = f"{runner}, run in the main checkout, may collect the agents' tests too"
                 remedy = "Set `homes_dir` to a folder outside the checkout."
                 yield Problem(None, "tests_scan_homes", message, remedy)
+    for error in archives.scan(site)[1]:
+        yield Problem(None, "damaged_archive", error.message, error.hint)
     for record in team:
         for warning in include.shared_dependencies(record.worktree):
             remedy = "Remove the link, and install in the `setup` hook."
@@ -162,7 +173,7 @@ def _mend(site: Site, name: str) -> None:
         except InputError:
             record = records.last_good(site.store, name)
             record = record and records.save(site.store, record)
-        if record is None or record.operation:
+        if record is None or (record.operation and not relocation.rebound(site, record)):
             return
         moved = relocation.rebind(site, record)
         if not home.is_ours(site, moved):

@@ -28,7 +28,7 @@ class Problem:
 
 
 def problems(site: Site, record: Record) -> list[Problem]:
-    if record.operation:
+    if record.operation and not relocation.rebound(site, record):
         message = f"{record.name} has an unfinished {record.operation.kind}"
         return [Problem(record.name, "unfinished", message, journal.how_to_finish(record))]
     return damage(site, record)
@@ -44,6 +44,11 @@ def require(site: Site, record: Record) -> Record:
     for problem in problems(site, record):
         raise RefusedError(problem.code, problem.message, problem.remedy)
     return record
+
+
+def require_in_place(site: Site, record: Record) -> Record:
+    """Refuse to resume an operation at paths that the repo has left."""
+    return require(site, record) if relocation.rebound(site, record) else record
 
 
 def sound(site: Site, name: str) -> Record:

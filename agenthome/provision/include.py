@@ -42,6 +42,7 @@ def copy(site: Site, record: Record) -> None:
             continue
         # A link among the branch's own files must not lead us out of the worktree.
         if not os.path.lexists(target) and target.parent.resolve().is_relative_to(record.worktree):
+            _make_parents(source, target)
             _copy_entry(site, record, source, target)
 
 
@@ -75,6 +76,14 @@ def _bar(site: Site, folder: Path) -> str | None:
     if os.path.lexists(folder / ".git"):
         return "it is a repo of its own. Clone it in the `setup` hook"
     return None
+
+
+def _make_parents(source: Path, target: Path) -> None:
+    """A private folder stays private."""
+    if not target.parent.exists():
+        _make_parents(source.parent, target.parent)
+        target.parent.mkdir()
+        target.parent.chmod(source.parent.stat().st_mode & 0o777 | 0o700)
 
 
 def _copy_entry(site: Site, record: Record, source: Path, target: Path) -> None:

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 from agenthome.errors import InputError, nearest
 from agenthome.git import refs
 from agenthome.git.runner import git
-from agenthome.provision import checkout, health, home
+from agenthome.provision import actor, checkout, health, home
 from agenthome.runtime import environment
-from agenthome.store import files, locks, records, secrets
+from agenthome.store import locks, records, secrets
 from agenthome.store.records import Record
 from agenthome.store.site import Site
 
@@ -22,9 +22,7 @@ _SIZES = range(4, 65_537)
 def put(site: Site, name: str, key: str, value: str) -> None:
     _check(key, value)
     with _editing(site, name) as record:
-        path = secrets.path(record.home, key)
-        path.parent.mkdir(mode=0o700, exist_ok=True)
-        files.write(path, os.fsencode(value), 0o600)
+        secrets.put(record.home, key, value)
         if key != secrets.GIT_TOKEN or not record.slot:
             return
         origin = _origin(site)
@@ -45,7 +43,7 @@ def remove(site: Site, name: str, key: str) -> None:
         if key == secrets.GIT_TOKEN and record.token_origin:
             _bind(site, record, None)
         if key in held:
-            secrets.path(record.home, key).unlink()
+            secrets.remove(record.home, key)
         else:
             site.note(f"it has no such secret. {nearest(key, held, '')}".strip(), record.name)
 
@@ -54,6 +52,7 @@ def remove(site: Site, name: str, key: str) -> None:
 def _editing(site: Site, name: str) -> Iterator[Record]:
     """An incomplete agent will do, since its `setup` may be failing for want of a secret."""
     records.get(site.store, name)
+    actor.require_lead(site, "change secrets")
     with locks.agent(site, name, "changing the secrets of"):
         record = records.get(site.store, name)
         yield record if home.is_ours(site, record) else health.require(site, record)
@@ -64,9 +63,10 @@ def _check(key: str, value: str) -> None:
     if not secrets.KEY.fullmatch(key) or environment.is_reserved(key):
         hint = "Use letters, digits and '_', not a name such as PATH; give the value on stdin."
         raise InputError("invalid_name", "that cannot be the name of a secret", hint)
-    if len(os.fsencode(value)) not in _SIZES or "\0" in value:
+    if (size := len(os.fsencode(value))) not in _SIZES or "\0" in value:
+        fault = "holds a NUL character" if "\0" in value else f"is {size} bytes long"
         hint = "Give text of 4 bytes to 64 KiB."
-        raise InputError("invalid_secret", f"the value for {key} is too short, long or odd", hint)
+        raise InputError("invalid_secret", f"the value for {key} {fault}", hint)
     if key == secrets.GIT_TOKEN and len(value.splitlines()) > 1:
         raise InputError("invalid_secret", f"{key} has several lines", "Give the token alone.")
 

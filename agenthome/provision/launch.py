@@ -52,14 +52,12 @@ def others(site: Site) -> list[str]:
 
 
 def startable(site: Site) -> list[str]:
-    """Everyone who is ready. The rest are named, and do not hold the team back."""
-    ready = []
-    for record in (record for record in records.readable(site.store) if site.holds(record.home)):
-        if record.operation:
-            site.warn(f"not started: {health.problems(site, record)[0].message}", record.name)
-        else:
-            ready.append(record.name)
-    return ready
+    """Everyone who is ready: an incomplete agent does not hold the rest back."""
+    team = [record for record in records.readable(site.store) if site.holds(record.home)]
+    ready = [record for record in team if not record.operation] or team
+    for record in (record for record in team if record not in ready):
+        site.warn(f"not started: {health.problems(site, record)[0].message}", record.name)
+    return [record.name for record in ready]
 
 
 def logs(site: Site, name: str) -> str:
@@ -82,6 +80,7 @@ def command(site: Site, name: str, argv: Sequence[str]) -> Command:
 
 def verified(site: Site, name: str) -> Record:
     record = health.sound(site, name)
+    actor.require_lead(site, "act as another agent", but_for=record)
     here = site.place.home
     if here and here != record.home and (owner := identity.read(here)) and owner.id == record.id:
         message = f"{here} is a copy of {record.name}'s home"
@@ -109,9 +108,11 @@ def _start_all(site: Site, stopped: list[Record]) -> list[Record]:
                 started.append(record)
     launches.settle(site, started)
     if dead := [record for record in started if _has_failed(site, record)]:
+        others = some(record.name for record in started if record not in dead)
         raise FailedError(
             "runtime_exited",
-            f"{some(record.name for record in dead)} exited right after starting",
+            f"{some(record.name for record in dead)} exited right after starting"
+            + (f"; {others} started" if others else ""),
             "Mend what the output shows, then run `agenthome team up` again.",
             output="\n".join(launches.output(site, dead[0]).splitlines()[-20:]),
         )

@@ -40,7 +40,9 @@ def _ask(git_dir: Path, *args: str, env: dict[str, str] | None = None) -> Result
 
 def _in_refs(git_dir: Path) -> list[str]:
     own = _ask(git_dir, "for-each-ref", "--format=%(objectname)", *_OWN_REFS).lines
-    return own + _ask(git_dir, "rev-list", "--walk-reflogs", "HEAD", "--").lines
+    log = _ask(git_dir, "rev-list", "--walk-reflogs", "HEAD", "--")
+    # Git cannot read HEAD's log alone while HEAD is on a branch with no commits.
+    return own + (_ask(git_dir, "rev-list", "--no-walk", "--reflog") if log.status else log).lines
 
 
 def _in_files(git_dir: Path) -> Iterator[str]:

@@ -4,7 +4,7 @@ import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agenthome.errors import InputError, RefusedError
+from agenthome.errors import InputError, RefusedError, some
 from agenthome.git import status, worktrees
 from agenthome.git.runner import git, nul_joined
 from agenthome.lease import source, work
@@ -43,8 +43,12 @@ def reset(site: Site, name: str) -> Reset:
         journal.finish(site, record)
     trash.empty(site.store)
     folder = archives.folder(site, archive.id)
+    if gone := [path for path in archive.dropped if not (record.home / path).exists()]:
+        site.note(f"dropped as caches, and not saved: {some(gone)}", record.name)
+    elsewhere = archive.head not in (None, archive.tip)
     recover = (
         f"git branch {record.name}-attempt {archive.tip}",
+        *([f"git branch {record.name}-attempt-head {archive.head}"] if elsewhere else []),
         f"tar -xf {shlex.quote(str(folder / archives.WORKTREE))} worktree",
     )
     return Reset(record.name, str(record.base), folder, archive.tip, recover)

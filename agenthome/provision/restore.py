@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from agenthome.errors import AgenthomeError, InputError, RefusedError, nearest, some
+from agenthome.errors import AgenthomeError, FailedError, InputError, RefusedError, nearest, some
 from agenthome.git import refs, worktrees
 from agenthome.git.runner import git
 from agenthome.provision import (
@@ -10,6 +10,7 @@ from agenthome.provision import (
     archives,
     checkout,
     equip,
+    health,
     home,
     journal,
     refresh,
@@ -48,7 +49,7 @@ def restore(site: Site, name: str) -> Agent:
             raise RefusedError("agent_exists", f"a newer agent has the name {record.name}", hint)
         if record.operation is None:
             return describe(site, record)
-        steps = _steps(site, record)
+        steps = _steps(site, health.require_in_place(site, record))
         restored = journal.finish(site, journal.run(site, record, steps))
     if archive.secrets:
         lost = f"its secrets were destroyed when it retired: set {some(archive.secrets, 20)} again"
@@ -67,6 +68,9 @@ def _latest(site: Site, name: str) -> Archive:
 
 
 def _begin(site: Site, archive: Archive) -> Record:
+    if not archives.is_whole(site, archive):
+        message = f"a tar file in {archives.folder(site, archive.id)} is missing or cut short"
+        raise FailedError("damaged_archive", message, "Take out what can be read with `tar -xf`.")
     record = replace(relocation.translated(site, archive.record), token_origin=None)
     with locks.repo(site, f"restoring {record.name}"):
         team = records.readable(site.store)
@@ -128,6 +132,7 @@ def _unpack_worktree(site: Site, record: Record) -> Record:
     files.sweep(record.worktree)
     if archive.git_dir:
         tarball.unpack(saved, "git", git_dir)
+        _leave_side_branch(site, record, archive)
     if archive.git_dir and _has_readable_index(site, record):
         pristine = tarball.note(saved, "pristine")
         options = ("--force", "--index", "-z", "--stdin")
@@ -139,6 +144,18 @@ def _unpack_worktree(site: Site, record: Record) -> Record:
     tarball.unpack(saved, "worktree", record.worktree)
     git(record.worktree, "update-index", "-q", "--unmerged", "--refresh", check=False)
     return journal.provisioning_from_now(record)
+
+
+def _leave_side_branch(site: Site, record: Record, archive: Archive) -> None:
+    """A side branch is not reserved: since the retirement it may have moved, gone or been taken."""
+    branch = refs.points_at(record.worktree, "HEAD")
+    if archive.head is None or branch in (None, record.branch):
+        return
+    with locks.repo(site, f"restoring {record.name}"):
+        is_taken = len(worktrees.holders(site.repo, str(branch), site.main)) > 1
+    if is_taken or refs.tip(site.repo, str(branch)) != archive.head:
+        git(record.worktree, "update-ref", "--no-deref", "HEAD", archive.head, shield=True)
+        site.warn(f"'{branch}' has changed, so its HEAD is detached where it was", record.name)
 
 
 def _has_readable_index(site: Site, record: Record) -> bool:

@@ -1,6 +1,7 @@
 """`team retire`: check, save, then take the agent apart in a fixed order."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -55,7 +56,9 @@ def _preview(site: Site, name: str, *, force: bool) -> Agent:
     is_resumed = record.operation and record.operation.kind == "retire"
     begun = record if is_resumed else replace(record, operation=None)
     agent = describe(site, record, journal.pending(begun, _steps(site, record, force)))
-    kept = bool(record.branch) and not _is_merged(site, refs.tip(site.repo, str(record.branch)))
+    kept = bool(record.branch) and not _is_spent(
+        site, record, refs.tip(site.repo, str(record.branch))
+    )
     return replace(agent, state="retired", branch_kept=kept)
 
 
@@ -87,7 +90,7 @@ def _cleared(site: Site, name: str, force: bool, *, mend: bool = False) -> Recor
     if record is None:
         _already(site, name)
         return None
-    if force and mend:
+    if mend and (force or record.operation):
         record = relocation.rebind(site, record)
     clearance.check(site, record, force=force)
     return record
@@ -103,7 +106,10 @@ def _already(site: Site, name: str) -> Agent:
 def _begin(site: Site, record: Record) -> Record:
     earlier = record.operation
     if earlier and earlier.kind == "retire":
-        return record
+        with suppress(InputError):
+            archives.of_operation(site, record)
+            return record
+        site.warn("the archive that was begun is gone, so what is left is saved anew", record.name)
     # Half an agent must not hide the whole one in an older archive.
     last_step = {"add": "check out", "restore": "unpack the worktree"}.get(
         earlier.kind if earlier else ""
@@ -187,7 +193,7 @@ def _remove_home(site: Site, record: Record) -> None:
 def _settle_branch(site: Site, record: Record) -> None:
     archive, branch = archives.of_operation(site, record), str(record.branch)
     tip = refs.tip(site.repo, branch)
-    if tip and tip == archive.tip and _is_merged(site, tip) and branch != site.main_branch:
+    if tip and tip == archive.tip and _is_spent(site, record, tip):
         with locks.repo(site, f"deleting the branch {branch}"):
             if not worktrees.holders(site.repo, branch, site.main):
                 if any(key.rpartition(".")[0] == f"branch.{branch}" for key in site.git_config):
@@ -198,6 +204,9 @@ def _settle_branch(site: Site, record: Record) -> None:
     archives.save(site, replace(archive, branch_kept=tip is not None))
 
 
-def _is_merged(site: Site, tip: str | None) -> bool:
+def _is_spent(site: Site, record: Record, tip: str | None) -> bool:
+    """Whether the branch can go. One that the agent only borrowed, and never moved, is not ours."""
+    if record.branch == site.main_branch or (record.reused_branch and tip == record.base):
+        return False
     main = refs.tip(site.repo, site.main_branch)
     return bool(tip and main and merges.is_merged(site.repo, tip, main))

@@ -39,7 +39,9 @@ def worktree(site: Site, record: Record, archive: Archive) -> Archive:
     path = archives.folder(site, archive.id) / archives.WORKTREE
     tarball.write(path, parts, {"pristine": nul_joined(pristine)})
     saved = {name: _saved(part) for name, part in parts.items()}
-    archive = replace(archive, tip=tip, worktree=saved.get("worktree"))
+    head = refs.resolve(git_dir, "HEAD") if is_open else None
+    archive = archives.with_size(site, archive, archives.WORKTREE)
+    archive = replace(archive, tip=tip, head=head, worktree=saved.get("worktree"))
     return archives.save(site, replace(archive, git_dir=saved["git"] if is_open else None))
 
 
@@ -50,6 +52,7 @@ def home_folder(site: Site, record: Record, archive: Archive) -> Archive:
         record.home, leave_out=_not_in_home(record), droppable=survey.caches(record.home)
     )
     tarball.write(archives.folder(site, archive.id) / archives.HOME, {"home": found}, {})
+    archive = archives.with_size(site, archive, archives.HOME)
     names = tuple(secrets.values(record.home)) or archive.secrets
     return archives.save(site, replace(archive, home=_saved(found), secrets=names))
 
@@ -86,7 +89,7 @@ def _settle(
     save: Callable[[Site, Record, Archive], Archive],
 ) -> Archive:
     for _ in range(4):
-        if is_true(archive):
+        if archives.is_whole(site, archive) and is_true(archive):
             return archive
         archive = save(site, record, archive)
     hint = "Stop whatever is writing there, then run the same command again."

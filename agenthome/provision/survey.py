@@ -20,6 +20,17 @@ from agenthome.store import files, patterns, trash
 Entry = tuple[str, os.stat_result]
 
 _SHARED_INDEX = re.compile(r"sharedindex\.[0-9a-f]{40,64}$")
+_VIRTUALENV = {
+    "pyvenv.cfg",
+    "bin",
+    "lib",
+    "lib64",
+    "include",
+    "share",
+    ".gitignore",
+    ".lock",
+    "CACHEDIR.TAG",
+}
 _CACHE_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"
 
 
@@ -73,6 +84,10 @@ def of_worktree(worktree: Path, checked_out: int, disposable: Collection[str]) -
     options = ("--name-only", "-z", "--ignore-submodules=all")
     for path in git(worktree, "diff-files", *options, config=status.THOROUGH).fields:
         clean[path] = False
+    # Under other attributes, git would not write the same bytes again.
+    for file in (worktree / path for path in clean if path.endswith(".gitattributes")):
+        if os.path.lexists(file) and file.lstat().st_ctime_ns > checked_out:
+            checked_out = 0
     return take(
         worktree,
         leave_out={".git"},
@@ -111,10 +126,16 @@ def _has_content(info: os.stat_result) -> bool:
 
 
 def _is_cache(folder: Path) -> bool:
-    if folder.name == "node_modules" or os.path.isfile(folder / "pyvenv.cfg"):
-        return True
+    if os.path.isfile(folder / "pyvenv.cfg"):
+        # `python -m venv .` makes one of any folder, and `pip install -e` clones into `src`.
+        is_nothing_else = "env" in folder.name or set(os.listdir(folder)) <= _VIRTUALENV
+        return is_nothing_else and not any(folder.glob("src/*/.git"))
     tag = folder / "CACHEDIR.TAG"
-    return os.path.isfile(tag) and tag.read_bytes().startswith(_CACHE_SIGNATURE)
+    return (
+        folder.name == "node_modules"
+        or (folder.name == "site-packages" and os.path.isfile(folder / "../../../pyvenv.cfg"))
+        or (os.path.isfile(tag) and tag.read_bytes().startswith(_CACHE_SIGNATURE))
+    )
 
 
 def _belongs_to_nested_repo(root: Path, path: str) -> bool:

@@ -26,8 +26,13 @@ _CONNECTION = ("credential.", "http.", "url.", "protocol.", "ssh.", "core.sshcom
 _FETCH = """
 repo=$(mktemp -d) || exit
 trap 'rm -rf "$repo"' EXIT
-git init --quiet --bare --template= --object-format="$2" "$repo" &&
-git -C "$repo" -c include.path="$1" fetch --quiet --no-tags --depth=1 --filter=tree:0 probe "$3"
+git init --quiet --bare --template= --object-format="$2" "$repo" || exit
+settings=$1
+fetch() {
+    git -C "$repo" -c include.path="$settings" \\
+        fetch -q --no-tags --depth=1 --filter=tree:0 probe "$1"
+}
+fetch HEAD 2>/dev/null || fetch 'refs/heads/*:refs/heads/*' # A remote's HEAD may name no branch.
 """
 
 
@@ -50,12 +55,14 @@ class Access:
 
 
 def check(site: Site, record: Record, remote: str | None, timeout: float) -> Access:
+    if not timeout > 0:
+        raise InputError("usage", f"{timeout} is not a timeout", "Give more than 0 seconds.")
     remote = _remote(site, remote)
 
     def ask(name: str, success: str, *argv: str) -> Rung:
         command = commands.as_agent(site, record, argv, f"access-{files.token()}")
         command = replace(command, env=command.env | _NO_PROMPTS)
-        outcome = shell.run(command, timeout, secrets.values(record.home))
+        outcome = shell.run(command, timeout, secrets.known(record.home))
         if outcome.ok:
             author = "".join(outcome.tail[-1:]).rpartition(">")[0] + ">"
             return Rung(name, "ok", success.replace("{author}", author, 1))
@@ -78,11 +85,11 @@ def check(site: Site, record: Record, remote: str | None, timeout: float) -> Acc
         settings.write(files.as_bytes(_connection_settings(record.worktree, remote)))
         settings.flush()
         hashing = git(record.worktree, "rev-parse", "--show-object-format").text
-        fetch = ("sh", "-c", _FETCH, "sh", settings.name, hashing, "HEAD")
+        fetch = ("sh", "-c", _FETCH, "sh", settings.name, hashing)
         checks = (
             ask("identity", f"{{author}}, with {whose}", "git", "var", "GIT_AUTHOR_IDENT"),
             ask("read", "listed the remote's refs", "git", "ls-remote", "--", remote, "HEAD"),
-            ask("transport", "fetched a commit", *fetch),
+            ask("transport", "fetched into an empty repo", *fetch),
             ask("push", f"a dry run of pushing {record.branch} was accepted", *push),
             Rung("pull_request", "untested", "only opening one would prove it"),
         )

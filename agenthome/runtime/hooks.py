@@ -48,4 +48,4 @@ def logged(site: Site, record: Record, command: shell.Command, log: Path) -> she
     def show(line: str) -> None:
         site.emit(Event("output", line, record.name))
 
-    return shell.run(command, site.settings.command_timeout, secrets.values(record.home), log, show)
+    return shell.run(command, site.settings.command_timeout, secrets.known(record.home), log, show)

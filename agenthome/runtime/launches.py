@@ -93,7 +93,7 @@ def output(site: Site, record: Record) -> str:
     # tmux puts its notice about a dead pane on the last row, below any empty ones.
     body, found, notice = shown.rpartition("\nPane is dead")
     shown = body.rstrip() + found + notice
-    return without_credentials(secrets.mask(shown, secrets.values(record.home))).strip("\n")
+    return without_credentials(secrets.mask(shown, secrets.known(record.home))).strip("\n")
 
 
 def _path(site: Site, record: Record) -> Path:

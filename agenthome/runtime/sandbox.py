@@ -5,7 +5,8 @@ import shutil
 from dataclasses import replace
 
 from agenthome.errors import RefusedError
-from agenthome.runtime import mounts, shell
+from agenthome.guard import python_command
+from agenthome.runtime import mounts, shell, warden
 from agenthome.runtime.runtimes import Runtime
 from agenthome.runtime.shell import Command
 from agenthome.store import secrets, trust
@@ -28,17 +29,19 @@ def executable(record: Record) -> str:
 def confine(site: Site, record: Record, runtime: Runtime, command: Command) -> Command:
     trust.require(site, "sandbox")
     prefix = (
+        *python_command(warden.__name__),
         executable(record),
         *_ISOLATION,
         *([] if site.settings.sandbox.network else ["--unshare-net"]),
         *mounts.arguments(mounts.plan(site, record, runtime, command)),
         *("--chdir", str(command.cwd), "--"),
+        *warden.HEARING,
     )
     env = {name: value for name, value in command.env.items() if name != "SSH_AUTH_SOCK"}
     confined = Command((*prefix, *command.argv), command.cwd, env | _NO_UPKEEP | {"TMPDIR": "/tmp"})
     # Tried first, since a failure of bubblewrap's own would pass for the command's.
     probe = replace(confined, argv=(*prefix, "/bin/sh", "-c", ":"))
-    outcome = shell.run(probe, 30, secrets.values(record.home))
+    outcome = shell.run(probe, 30, secrets.known(record.home))
     if not outcome.ok:
         raise _unavailable(record, f"bubblewrap {outcome.summary}")
     return confined

@@ -37,6 +37,7 @@ class Record:
     """The name of the worktree's git dir; None for an agent with no repo."""
     branch: str | None = None
     base: str | None = None
+    reused_branch: bool = False
     main_branch: str | None = None
     port: int = 0
     sandbox: bool = False

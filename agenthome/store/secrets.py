@@ -22,6 +22,33 @@ def values(home: Path) -> dict[str, str]:
     return {key: os.fsdecode(raw) for key, raw in found.items() if raw and KEY.fullmatch(key)}
 
 
+def known(home: Path) -> dict[str, str]:
+    """What to mask and look for. A replaced value may still be in a file or a running process."""
+    found = values(home)
+    for number, file in enumerate(sorted((home / identity.SECRETS).glob("*.former-*")), 1):
+        if raw := files.read(file):
+            found[f"{file.stem}, former value {number}"] = os.fsdecode(raw)
+    return found
+
+
+def put(home: Path, key: str, value: str) -> None:
+    file = path(home, key)
+    file.parent.mkdir(mode=0o700, exist_ok=True)
+    if (old := files.read(file)) and old != os.fsencode(value):
+        files.write(file.with_suffix(f".former-{files.token()}"), old, 0o600)
+    files.write(file, os.fsencode(value), 0o600)
+
+
+def remove(home: Path, key: str) -> None:
+    for file in (*path(home, key).parent.glob(f"{key}.former-*"), path(home, key)):
+        file.unlink()
+
+
+def of_team(store: Path) -> dict[str, str]:
+    team = records.readable(store)
+    return {f"{r.name}'s {key}": value for r in team for key, value in known(r.home).items()}
+
+
 def mask(text: str, secrets: Mapping[str, str]) -> str:
     """Replace each known value with its name. Output comes in lines, so long lines count alone."""
     names = {
@@ -42,9 +69,10 @@ def kept_out_of_errors(store: Path) -> Iterator[None]:
         yield
     except AgenthomeError as error:
         with suppress(OSError):
-            for record in records.readable(store):
-                known = values(record.home)
-                error.message, error.hint = mask(error.message, known), mask(error.hint, known)
+            hidden = of_team(store)
+            error.message, error.hint = mask(error.message, hidden), mask(error.hint, hidden)
+            if isinstance(paths := error.details.get("paths"), list | tuple):
+                error.details["paths"] = tuple(mask(path, hidden) for path in paths)
         error.args = (error.code, error.message, error.hint)
         raise
 

@@ -68,7 +68,11 @@ def read(path: Path) -> dict[str, Any]:
     """One file's settings, checked but not yet merged."""
     if not path.exists() and not path.is_symlink():
         return {}
-    data: dict[str, Any] = documents.read(path)
+    return parse(documents.read_text(path), path)
+
+
+def parse(text: str, path: object) -> dict[str, Any]:
+    data: dict[str, Any] = documents.parse(text, ".toml", path)
     settings = shapes.build(Settings, data, path)
     for key, least in (("spares", 0), ("command_timeout", 1), ("lock_timeout", 0)):
         if getattr(settings, key) < least:
