@@ -1,7 +1,6 @@
-"""The entry point. Only the group that is asked for is built, to keep start-up short."""
+"""Builds the command and runs it. Only the group that is asked for is built, for speed."""
 
 import os
-import sys
 from importlib import import_module
 from typing import Annotated
 
@@ -77,10 +76,3 @@ def _usage_error(error: typer.TyperException) -> InputError:
     if path.endswith("secret set"):  # The extra word may be the secret.
         message = "this takes NAME and KEY only, and reads the value from stdin or a prompt"
     return InputError("usage", message, f"See `{path} --help`.")
-
-
-def main() -> None:
-    # In another encoding, an accented path in a lease would not match the file that it names.
-    if sys.getfilesystemencoding() != "utf-8":
-        os.execv(sys.executable, [sys.executable, "-P", "-Xutf8", "-m", "agenthome", *sys.argv[1:]])
-    sys.exit(run(sys.argv[1:]))

@@ -1,5 +1,7 @@
 """Branches and commits. Branches go by their full names, since a tag can shadow a short one."""
 
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from pathlib import Path
 
 from agenthome.git.runner import git
@@ -52,12 +54,26 @@ def delete(repo: Path, ref: str, old: str | None = None) -> None:
     git(repo, "update-ref", "-d", ref, *([old] if old else []), config=patience, shield=True)
 
 
-def ahead_behind(repo: Path, commit: str, other: str) -> tuple[int, int]:
-    if commit == other:
-        return 0, 0
-    counts = git(repo, "rev-list", "--left-right", "--count", f"{commit}...{other}", "--")
-    ahead, behind = counts.text.split()
-    return int(ahead), int(behind)
+def distances(repo: Path, commits: Collection[str], main: str) -> dict[str, tuple[int, int]]:
+    """How far each commit is ahead of main and behind it, from one walk for them all."""
+    tips = list(dict.fromkeys([main, *commits]))
+    shared = git(repo, "merge-base", "--octopus", *tips, check=False).lines if tips[1:] else tips
+    walk = "".join(f"{name}\n" for name in (*tips, *(f"^{commit}" for commit in shared)))
+    # Each commit gets a bit for each tip that reaches it. Children come before their parents.
+    reach = defaultdict(int, {commit: 1 << number for number, commit in enumerate(tips)})
+    tally: Counter[int] = Counter()
+    for row in git(
+        repo, "rev-list", "--topo-order", "--parents", "--stdin", stdin=walk.encode()
+    ).lines:
+        commit, *parents = row.split(" ")
+        tally[reach[commit]] += 1
+        for parent in parents:
+            reach[parent] |= reach[commit]
+
+    def only(has: int, lacks: int) -> int:
+        return sum(total for bits, total in tally.items() if bits & has and not bits & lacks)
+
+    return {tip: (only(1 << n, 1), only(1, 1 << n)) for n, tip in enumerate(tips)}
 
 
 def is_ancestor(repo: Path, commit: str, of: str) -> bool:

@@ -56,11 +56,6 @@ class Entry(NamedTuple):
     stage: str
     path: str
 
-    @property
-    def flagged(self) -> bool:
-        """Marked assume-unchanged or skip-worktree, so git does not look at the file."""
-        return self.tag == "S" or self.tag.islower()
-
 
 def status(worktree: Path, *, ignored: bool = False) -> Status:
     options = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall"]
@@ -86,17 +81,28 @@ def status(worktree: Path, *, ignored: bool = False) -> Status:
     )
 
 
-def index_entries(where: Path, *options: str) -> Iterator[Entry]:
-    """The index, row by row. `options` go before git's verb."""
+def index_entries(where: Path, *options: str, plain: bool = True) -> Iterator[Entry]:
+    """The index, row by row; with `plain` off, only flagged rows. `options` precede the verb."""
     for row in git(where, *options, "ls-files", "--stage", "-v", "-z").fields:
-        details, path = row.split("\t", 1)
-        tag, mode, object_id, stage = details.split(" ")
-        yield Entry(tag, mode, object_id, stage, path)
+        # `S` is skip-worktree and lower case is assume-unchanged: git does not look at those files.
+        if plain or row[0] == "S" or row[0].islower():
+            details, path = row.split("\t", 1)
+            tag, mode, object_id, stage = details.split(" ")
+            yield Entry(tag, mode, object_id, stage, path)
+
+
+def unchanged(worktree: Path) -> dict[str, bool]:
+    """Each tracked path, and whether git has looked at it and found it as the index has it."""
+    found = {row[2:]: row[0] == "H" for row in git(worktree, "ls-files", "-v", "-z").fields}
+    options = ("--name-only", "-z", "--ignore-submodules=all")
+    return found | dict.fromkeys(
+        git(worktree, "diff-files", *options, config=THOROUGH).fields, False
+    )
 
 
 def hidden_edits(worktree: Path) -> frozenset[str]:
     """Edited files that index flags keep out of `git status`."""
-    flagged = [entry for entry in index_entries(worktree) if entry.flagged]
+    flagged = list(index_entries(worktree, plain=False))
     if flagged and config.is_true(dict(config.entries(worktree)).get("core.sparsecheckout")):
         flagged = [e for e in flagged if e.tag == "h" or os.path.lexists(worktree / e.path)]
     if not flagged:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
 
 from agenthome.errors import AgenthomeError, disk_errors
 from agenthome.git import refs
@@ -19,16 +18,15 @@ def agents(site: Site, task_of: Callable[[Site, Record], str | None]) -> list[Ag
     good = [record for record in good if site.holds(record.home)]
     tips = refs.branches(site.repo) if good and site.has_repo else {}
     main = tips.get(site.main_branch) if tips else None
-    distance = cache(partial(refs.ahead_behind, site.repo)) if main else None
+    theirs = [tips[record.branch] for record in good if record.branch in tips]
+    distance = refs.distances(site.repo, theirs, main) if main else {}
 
     def look(record: Record) -> Agent | None:
-        agent = describe(site, record)
+        ahead, behind = distance.get(tips.get(record.branch or "", ""), (None, None))
+        agent = replace(describe(site, record), ahead=ahead, behind=behind)
         try:
             with disk_errors():
                 agent = replace(_with_disk(site, record, agent), task=task_of(site, record))
-                if distance and record.branch in tips:
-                    ahead, behind = distance(tips[record.branch], main)
-                    agent = replace(agent, ahead=ahead, behind=behind)
         except AgenthomeError as error:
             agent = replace(agent, state="broken", problem=error.message)
         if agent.state == "broken" and (now := records.find(site.store, record.name)) != record:

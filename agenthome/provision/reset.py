@@ -93,7 +93,7 @@ def _clear(site: Site, record: Record) -> None:
 def _return(site: Site, record: Record) -> Record:
     worktree, main = record.worktree, site.main_tip()
     checkout.clear_stale_locks(site, record)
-    flagged = nul_joined(entry.path for entry in status.index_entries(worktree) if entry.flagged)
+    flagged = nul_joined(entry.path for entry in status.index_entries(worktree, plain=False))
     for flag in ("--no-assume-unchanged", "--no-skip-worktree") if flagged else ():
         git(worktree, "update-index", flag, "-z", "--stdin", stdin=flagged)
     # An ignored file in the way of one of main's is overwritten, and is in the archive.

@@ -7,6 +7,7 @@ good as new is thrown away, and the add checks out as usual.
 import hashlib
 import os
 import subprocess
+import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from pathlib import Path
 from agenthome.blueprint.model import MAX_AGENTS
 from agenthome.errors import AgenthomeError, InputError
 from agenthome.git import layout, merges, worktrees
+from agenthome.git.runner import git
 from agenthome.guard import fence, python_command
 from agenthome.provision import checkout, exclude, plan
 from agenthome.runtime import processes
@@ -22,6 +24,7 @@ from agenthome.store.records import Record
 from agenthome.store.site import Event, Site
 
 _MARKER = "checked-out"
+_LARGE_INDEX = 100_000  # Bytes: a thousand files or so.
 _SHAPING = ("core.", "filter.", "index.", "feature.", "lfs.", "extensions.")
 
 
@@ -131,9 +134,17 @@ def _make(site: Site) -> None:
     fence.build(spare.folder)
     checkout.register(site, slot, spare.worktree, spare.commit)
     worktrees.check_out(spare.worktree, "HEAD")
+    _age_index(site, spare)
     files.write(spare.folder / _MARKER, "")
     files.next_tick(spare.folder)  # Any later change must get a later stamp than the marker's.
     stored.save(_path(site, slot), replace(spare, conditions=conditions))
+
+
+def _age_index(site: Site, spare: Spare) -> None:
+    """Git rereads each file that dates from the same second as the index. Pay for that now."""
+    if (site.common / "worktrees" / spare.slot / "index").stat().st_size > _LARGE_INDEX:
+        time.sleep(1.01 - time.time() % 1)
+        git(spare.worktree, "update-index", "-q", "--refresh", "--force-write-index")
 
 
 def _drop(site: Site, *, keep_good: bool) -> int:

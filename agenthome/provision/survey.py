@@ -8,6 +8,7 @@ import hashlib
 import os
 import re
 import stat
+import struct
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cache
@@ -19,6 +20,8 @@ from agenthome.store import files, patterns, trash
 
 Entry = tuple[str, os.stat_result]
 
+_KINDS = {stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK, stat.S_IFIFO}  # Sockets hold nothing.
+_FACTS = struct.Struct("QQQdq")
 _SHARED_INDEX = re.compile(r"sharedindex\.[0-9a-f]{40,64}$")
 _VIRTUALENV = {
     "pyvenv.cfg",
@@ -47,26 +50,36 @@ def take(
     root: Path,
     *,
     leave_out: Collection[str] = (),
-    droppable: Callable[[str, os.stat_result], bool] = lambda path, info: False,
+    droppable: Callable[[str, os.stat_result], bool] | None = None,
     is_pristine: Callable[[str, os.stat_result], bool] = lambda path, info: False,
 ) -> Survey:
     """`leave_out` names what is dealt with elsewhere. The digest covers all but that and caches."""
     entries, pristine, dropped, digest = [], [], [], hashlib.sha256()
 
     def skip(path: str, info: os.stat_result) -> bool:
-        if path in leave_out or path.startswith(trash.ASIDE) or not _has_content(info):
+        if (
+            path in leave_out
+            or path.startswith(trash.ASIDE)
+            or stat.S_IFMT(info.st_mode) not in _KINDS
+        ):
             return True
-        if droppable(path, info):
+        if droppable and droppable(path, info):
             dropped.append(path)
             return True
         return False
 
     for path, info in files.walk(root, skip):
         is_folder = stat.S_ISDIR(info.st_mode)
+        digest.update(path.encode(errors="surrogateescape"))
         # Git touches a split index's shared part whenever it reads it. Its name is its content.
-        by_name = is_folder or _SHARED_INDEX.search(path)
-        facts = () if by_name else (info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
-        digest.update(f"{path}\0{info.st_mode}{facts}".encode(errors="surrogateescape"))
+        if is_folder or ("sharedindex." in path and _SHARED_INDEX.search(path)):
+            digest.update(_FACTS.pack(info.st_mode, 0, 0, 0, 0))
+        else:
+            digest.update(
+                _FACTS.pack(
+                    info.st_mode, info.st_ino, info.st_size, info.st_mtime, info.st_ctime_ns
+                )
+            )
         if not is_folder and is_pristine(path, info):
             pristine.append(path)
         else:
@@ -80,10 +93,7 @@ def digest(root: Path, leave_out: Collection[str]) -> str:
 
 
 def of_worktree(worktree: Path, checked_out: int, disposable: Collection[str]) -> Survey:
-    clean = {e.path: _is_plain(e) for e in status.index_entries(worktree)}
-    options = ("--name-only", "-z", "--ignore-submodules=all")
-    for path in git(worktree, "diff-files", *options, config=status.THOROUGH).fields:
-        clean[path] = False
+    clean = status.unchanged(worktree)
     # Under other attributes, git would not write the same bytes again.
     for file in (worktree / path for path in clean if path.endswith(".gitattributes")):
         if os.path.lexists(file) and file.lstat().st_ctime_ns > checked_out:
@@ -115,14 +125,6 @@ def caches(
         return path not in tracked_folders() and not _belongs_to_nested_repo(root, path)
 
     return droppable
-
-
-def _is_plain(entry: status.Entry) -> bool:
-    return entry.stage == "0" and not entry.flagged and entry.mode != status.SUBMODULE
-
-
-def _has_content(info: os.stat_result) -> bool:
-    return stat.S_IFMT(info.st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK, stat.S_IFIFO)
 
 
 def _is_cache(folder: Path) -> bool:

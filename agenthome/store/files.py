@@ -92,15 +92,8 @@ def walk(
     pending = [""]
     while pending:
         prefix = pending.pop()
-        with os.scandir(root / prefix) as scan:
-            entries = sorted(scan, key=lambda entry: entry.name)
-        for entry in entries:
-            path = prefix + entry.name
-            try:
-                info = entry.stat(follow_symlinks=False)
-            except FileNotFoundError:
-                continue
-            if not skip(path, info):
+        for name, info in _listing(os.path.join(root, prefix)):
+            if not skip(path := prefix + name, info):
                 yield path, info
                 if stat.S_ISDIR(info.st_mode):
                     pending.append(path + "/")
@@ -115,6 +108,20 @@ def sweep(root: Path) -> None:
 
 def is_real_folder(path: Path) -> bool:
     return os.path.isdir(path) and not path.is_symlink()
+
+
+def _listing(folder: str) -> list[tuple[str, os.stat_result]]:
+    """By descriptor, so that the kernel does not follow the whole path for each entry."""
+    descriptor, found = os.open(folder, os.O_RDONLY | os.O_DIRECTORY), []
+    try:
+        for name in sorted(os.listdir(descriptor)):
+            try:
+                found.append((name, os.lstat(name, dir_fd=descriptor)))
+            except FileNotFoundError:
+                continue
+    finally:
+        os.close(descriptor)
+    return found
 
 
 @contextmanager
