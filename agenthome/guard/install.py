@@ -1,7 +1,7 @@
 """Giving each agent's worktree git settings of its own, through one include in the repo's config.
 
     config                       includeIf any of our worktrees: guard/config
-    guard/config                 includeIf each agent's worktree: its file
+    guard/config, guard/index/   includeIf each agent's worktree: its file
     guard/agents/<slot>          hooks path, author, credential helper
     guard/branches/<branch>      exists for each agent's branch
     guard/hooks/, guard/hook.sh  the hooks
@@ -41,7 +41,7 @@ def enrol(site: Site, record: Record) -> None:
     for path, content in (_shared_files(site) | _agent_files(site, record)).items():
         if not _is_current(path, content):
             files.write(path, content, 0o777 if content == _STUB else 0o666)
-    _write_index(site)
+    _write_index(site, record)
     if not is_included(site):
         _remove_include(site)
         config.edit(site.common, "--add", f"includeIf.{_CONDITION}.path", "agenthome/guard/config")
@@ -54,7 +54,7 @@ def withdraw(site: Site, record: Record) -> None:
     if marker.is_file():
         marker.unlink()
     files.remove_if_empty(*(p for p in marker.parents if p.is_relative_to(guard / "branches")))
-    if guard.is_dir() and not _write_index(site):
+    if guard.is_dir() and not _write_index(site, record):
         _remove_include(site)
 
 
@@ -62,7 +62,7 @@ def is_intact(site: Site, record: Record) -> bool:
     """Whether the agent's settings and the hooks are what we would write now."""
     wanted = _shared_files(site) | _agent_files(site, record)
     current = all(_is_current(path, text) for path, text in wanted.items())
-    listed = f"agents/{record.slot}".encode() in (files.read(site.store / "guard/config") or b"")
+    listed = f"agents/{record.slot}".encode() in (files.read(_index(site, record)) or b"")
     return current and listed and is_included(site)
 
 
@@ -88,7 +88,8 @@ def hooks_folder(site: Site) -> Path:
 def _shared_files(site: Site) -> dict[Path, str]:
     script = Path(__file__).with_name("hook.sh").read_text(encoding="utf-8")
     stubs = {hooks_folder(site) / name: _STUB for name in _HOOKS.split()}
-    return {site.store / "guard/hook.sh": script, **stubs}
+    top = _includes({f"{SLOT_PREFIX}{digit}*": f"index/{digit}" for digit in "0123456789abcdef"})
+    return {site.store / "guard/hook.sh": script, site.store / "guard/config": top, **stubs}
 
 
 def _agent_files(site: Site, record: Record) -> dict[Path, str]:
@@ -130,11 +131,24 @@ def _is_current(path: Path, content: str) -> bool:
     )
 
 
-def _write_index(site: Site) -> list[str]:
+def _write_index(site: Site, record: Record) -> bool:
+    """Rewrite the includes that lead to one agent. Returns whether any agent is left.
+
+    Every git in a worktree tests each condition that it meets, so they are split by first digit.
+    """
+    digit = _index(site, record).name
     slots = sorted(path.name for path in site.store.glob(f"guard/agents/{SLOT_PREFIX}*"))
-    rows = ((f"includeIf.gitdir:**/worktrees/{slot}.path", f"agents/{slot}") for slot in slots)
-    files.write(site.store / "guard/config", config.text(rows))
-    return slots
+    near = {slot: f"../agents/{slot}" for slot in slots if slot.startswith(SLOT_PREFIX + digit)}
+    files.write(_index(site, record), _includes(near))
+    return bool(slots)
+
+
+def _index(site: Site, record: Record) -> Path:
+    return site.store / "guard/index" / str(record.slot).removeprefix(SLOT_PREFIX)[0]
+
+
+def _includes(paths: dict[str, str]) -> str:
+    return config.text((f"includeIf.gitdir:**/worktrees/{s}.path", p) for s, p in paths.items())
 
 
 def _remove_include(site: Site) -> None:

@@ -24,10 +24,12 @@ AGENTHOME = str(Path(sys.executable).with_name("agenthome"))
 # Runs the CLI and reports this process's own peak memory, apart from git's.
 MEASURED = """
 import resource, sys
-from agenthome.cli.main import run
-status = run(sys.argv[2:])
-open(sys.argv[1], "w").write(str(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
-sys.exit(status)
+from agenthome.__main__ import main
+with open(sys.argv.pop(1), "w") as peak:
+    try:
+        main()
+    finally:
+        peak.write(str(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
 """
 
 
