@@ -1,0 +1,45 @@
+"""What an earlier release stored opens whole."""
+
+import json
+import os
+
+import pytest
+from helpers import ROOT, assert_only, git, run
+
+from agenthome import Team
+from agenthome.store import stored
+
+SAMPLES = sorted(ROOT.glob("tests/fixtures/format-*"))
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
+def test_a_stored_team_opens_whole(tmp_path, sample):
+    run(tmp_path, "tar", "--no-same-owner", "-xzf", sample / "project.tar.gz")
+    repo = tmp_path / "project"
+    team = Team.open(repo)
+    team.doctor(fix=True)  # It was made at another path.
+    listed = [(agent.name, agent.state, agent.task) for agent in team.agents()]
+    assert listed == [("ana", "ready", "delivered"), ("cora", "incomplete", None)]
+    assert team.command("ana", ["true"]).env["TOKEN"] == "sample-secret"
+    assert team.land("ana").paths == ("new.py",)
+    team.retire("cora")
+    old = team.restore("old")
+    versions = [git(old.worktree, "show", name) for name in ("HEAD:app.py", ":app.py")]
+    assert [*versions, (old.worktree / "app.py").read_text()] == ["two", "staged", "edited\n"]
+    assert os.access(old.worktree / "loose", os.X_OK) and (old.worktree / ".env").exists()
+    assert (old.home / "reports/a.md").read_text() == "notes\n"
+    assert team.clear_spares() == 1
+    assert_only(repo, "ana", "old")
+
+
+def test_all_that_is_stored_has_the_current_format_and_a_sample(team, repo, ana):
+    team.fill_spares(1)
+    team.assign("ana", "x")
+    Team.open(ana.home).done()
+    team.verify("ana")
+    team.retire("ana")
+    team.restore("ana")
+    files = [*repo.glob(".git/agenthome/[!t]*/**/*.json"), ana.home / ".agenthome/identity.json"]
+    assert len(files) >= 7
+    assert {json.loads(file.read_text())["format"] for file in files} == {stored.FORMAT}
+    assert SAMPLES[-1].name == f"format-{stored.FORMAT}"
