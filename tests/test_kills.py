@@ -29,8 +29,6 @@ from helpers import (
 
 from agenthome import AgenthomeError, Team
 
-pytestmark = pytest.mark.git_facing
-
 PLANT = """
 echo staged > src/app.py; git add src; echo later > src/app.py; echo new > new; echo KEY=1 > .env
 git switch -q --detach; git commit -q --allow-empty --only -m loose; git switch -q cora
@@ -72,6 +70,7 @@ def converges(repo, operation, source, interrupt):
     return happened
 
 
+@pytest.mark.git_facing
 @pytest.mark.parametrize("operation", OPERATIONS)
 def test_a_kill_at_every_step(repo, source, operation):
     for boundary in count(1):
@@ -165,6 +164,7 @@ def test_a_disk_that_fills_at_each_step(small_disk, source, operation):
     assert len(failures) >= 5 and set(failures) == {4}
 
 
+@pytest.mark.git_facing
 def test_a_rerun_waits_for_a_git_that_outlived_its_parent(team, repo, tmp_path):
     commit(repo, {".gitattributes": "README.md filter=slow\n"})
     waiting, gate = tmp_path / "waiting", tmp_path / "gate"

@@ -202,3 +202,10 @@ def test_a_missing_tmux_or_runtime_makes_nothing(team, runtime, tmp_path, monkey
     with raises(2, "tmux_missing"):
         team.add("ana", runtime="shell", start=True)
     assert team.agents() == []
+
+
+def test_attach_shows_the_agents_window(team, repo):
+    team.add_many(["ana", "bob"], start=True)
+    assert "terminal" in cli(repo, "team", "up", "--attach", status=2).stderr
+    run(repo, "tmux", "new-session", "-d", "env -u TMUX agenthome team up bob --attach")
+    eventually(lambda: run(repo, "tmux", "list-clients", "-F", "#W").stdout == "bob\n")

@@ -12,8 +12,6 @@ from hypothesis.stateful import run_state_machine_as_test as run_machine
 
 from agenthome import RefusedError, Team
 
-pytestmark = pytest.mark.git_facing
-
 PATHS = st.sampled_from(["README.md", "src/app.py", "new/file", ".env", "é b"])
 CONTENT = st.binary(max_size=6)
 

@@ -75,7 +75,7 @@ def _main_side(site: Site) -> _Side:
 
 
 def _side(site: Site, record: Record) -> _Side | None:
-    if problems := [p for p in health.problems(site, record) if p.code not in health.MINOR]:
+    if problems := health.serious(health.problems(site, record)):
         site.warn(f"left out: {problems[0].message}", record.name)
         return None
     seen = work.own(site, record)

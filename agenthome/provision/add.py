@@ -138,7 +138,7 @@ def _create_branch(site: Site, record: Record) -> None:
 
 def _register(site: Site, record: Record) -> Record:
     if spares.claim(site, record):
-        record = replace(record, checked_out=files.clock(record.home))
+        record = replace(record, checked_out=files.next_tick(record.home))
     else:
         checkout.register(site, str(record.slot), record.worktree, str(record.base))
     checkout.guard(site, record)

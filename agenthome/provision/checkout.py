@@ -82,7 +82,7 @@ def fill(site: Site, record: Record) -> Record:
     if (site.git_dir(record) / "index").exists():
         return record
     worktrees.check_out(record.worktree, "HEAD")
-    return replace(record, checked_out=files.clock(record.home))
+    return replace(record, checked_out=files.next_tick(record.home))
 
 
 def fill_submodules(site: Site, record: Record) -> None:

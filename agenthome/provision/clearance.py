@@ -76,7 +76,7 @@ def _has_committed(site: Site, record: Record, tip: str, main: str) -> bool:
 def _objections(site: Site, record: Record) -> Iterator[tuple[str, str]]:
     # Once a retirement has begun, the changes may be its own teardown's. They are saved anyway.
     if record.operation is None:
-        serious = [p for p in health.damage(site, record) if p.code not in health.MINOR]
+        serious = health.serious(health.damage(site, record))
         yield from ((problem.code, problem.message) for problem in serious)
         yield from () if serious or not record.slot else _unsaved(site, record)
     elif record.operation.kind != "retire" and "check out" in record.operation.done:

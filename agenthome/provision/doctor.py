@@ -83,7 +83,7 @@ def _of_agent(site: Site, record: Record) -> Iterator[Problem]:
     found, name = health.problems(site, record), record.name
     problem = partial(Problem, name)
     yield from found
-    if any(p.code not in health.MINOR for p in found):
+    if health.serious(found):
         return
     if not guard.has_python(site.store):
         yield problem("python_missing", f"the Python that {name}'s hooks use is gone", FIX)
@@ -152,7 +152,7 @@ def _tokens_in_urls(site: Site) -> Iterator[Problem]:
 def _notes(site: Site) -> Iterator[Problem]:
     team = records.readable(site.store)
     inside = [r.home.relative_to(site.root) for r in team if site.root in r.home.parents]
-    if site.main and any(not part.startswith(".") for h in inside for part in h.parts[:1]):
+    if site.main and any(not home.parts[0].startswith(".") for home in inside):
         for runner, signs in _TEST_RUNNERS.items():
             if any((site.root / sign).exists() for sign in signs):
                 message = f"{runner}, run in the main checkout, may collect the agents' tests too"

@@ -1,7 +1,7 @@
 """Whether an agent on disk is what its record says. These checks start no git."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from agenthome.store.site import Site
 FIX = "Run `agenthome doctor --fix`."
 
 # With one of these, the home and the worktree are still provably the agent's.
-MINOR = ("identity_missing", "fence_missing", "link_missing")
+_MINOR = ("identity_missing", "fence_missing", "link_missing")
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,17 @@ def damage(site: Site, record: Record) -> list[Problem]:
 
 def require(site: Site, record: Record) -> Record:
     """Refuse to work with an agent that is incomplete or broken."""
-    for problem in problems(site, record):
-        raise RefusedError(problem.code, problem.message, problem.remedy)
+    refuse(problems(site, record))
     return record
+
+
+def refuse(found: Iterable[Problem | None]) -> None:
+    for problem in filter(None, found):
+        raise RefusedError(problem.code, problem.message, problem.remedy)
+
+
+def serious(found: Iterable[Problem]) -> list[Problem]:
+    return [problem for problem in found if problem.code not in _MINOR]
 
 
 def require_in_place(site: Site, record: Record) -> Record:
@@ -68,8 +76,7 @@ def off_branch(site: Site, record: Record) -> Problem | None:
 
 
 def require_branch(site: Site, record: Record) -> Record:
-    if problem := off_branch(site, record):
-        raise RefusedError(problem.code, problem.message, problem.remedy)
+    refuse([off_branch(site, record)])
     return record
 
 

@@ -1,6 +1,6 @@
 """`lease check`: deciding whose changes are meant."""
 
-from agenthome.errors import InputError, RefusedError
+from agenthome.errors import InputError
 from agenthome.lease import check
 from agenthome.lease.check import LeaseCheck
 from agenthome.provision import actor, health
@@ -13,9 +13,7 @@ def lease_check(site: Site, name: str | None, base: str | None, *, staged: bool)
     if name is None and site.place.home is None:
         return check.of_checkout(site, base, staged=staged)
     record = actor.at_home(site) if name is None else records.get(site.store, name)
-    for problem in health.problems(site, record):
-        if problem.code not in health.MINOR:
-            raise RefusedError(problem.code, problem.message, problem.remedy)
+    health.refuse(health.serious(health.problems(site, record)))
     if record.slot is None:
         raise InputError(
             "not_a_repo", f"{record.name} has no worktree", "There is nothing to check."

@@ -58,9 +58,7 @@ def _profile(site: Site, record: Record) -> Profile:
 def _plan(site: Site, record: Record, force: bool) -> tuple[Record, list[Step]]:
     """Steps are chosen from what is on disk, so an unfinished refresh needs no more than that."""
     journal.refuse_other(record, "refresh")
-    for problem in health.damage(site, record):
-        if problem.code not in health.MINOR:
-            raise RefusedError(problem.code, problem.message, problem.remedy)
+    health.refuse(health.serious(health.damage(site, record)))
     profile = _profile(site, record)
     record = replace(
         record,

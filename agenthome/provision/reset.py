@@ -4,7 +4,7 @@ import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agenthome.errors import InputError, RefusedError, some
+from agenthome.errors import InputError, some
 from agenthome.git import status, worktrees
 from agenthome.git.runner import git, nul_joined
 from agenthome.lease import source, work
@@ -60,8 +60,7 @@ def _begin(site: Site, record: Record) -> Record:
             "not_a_repo", f"{record.name} has no worktree", "There is nothing to reset."
         )
     journal.refuse_other(record, "reset")
-    for problem in health.damage(site, record):
-        raise RefusedError(problem.code, problem.message, problem.remedy)
+    health.refuse(health.damage(site, record))
     clearance.check_no_guests(site, record)
     source.of(site, record)  # If the lease cannot be read, stop before anything changes.
     # Resumed, it starts over with a new archive: the agent may have worked on since.

@@ -140,7 +140,7 @@ def _unpack_worktree(site: Site, record: Record) -> Record:
     else:
         (git_dir / "index").unlink(missing_ok=True)
         checkout.fill(site, record)
-    record = replace(record, checked_out=files.clock(record.home))
+    record = replace(record, checked_out=files.next_tick(record.home))
     tarball.unpack(saved, "worktree", record.worktree)
     git(record.worktree, "update-index", "-q", "--unmerged", "--refresh", check=False)
     return journal.provisioning_from_now(record)

@@ -96,7 +96,7 @@ def of_worktree(worktree: Path, checked_out: int, disposable: Collection[str]) -
     clean = status.unchanged(worktree)
     # Under other attributes, git would not write the same bytes again.
     for file in (worktree / path for path in clean if path.endswith(".gitattributes")):
-        if os.path.lexists(file) and file.lstat().st_ctime_ns > checked_out:
+        if os.path.lexists(file) and file.lstat().st_ctime_ns >= checked_out:
             checked_out = 0
     return take(
         worktree,

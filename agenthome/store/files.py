@@ -67,20 +67,10 @@ def remove_if_empty(*folders: Path) -> None:
             folder.rmdir()
 
 
-def clock(folder: Path) -> int:
-    """The time as this folder's filesystem stamps it, which can lag the system's clock."""
-    marker = folder / f"{TEMPORARY}{token()}"
-    marker.touch()
-    try:
-        return marker.stat().st_ctime_ns
-    finally:
-        marker.unlink()
-
-
 def next_tick(folder: Path) -> int:
-    """Wait for a time that is later than the stamp of every file written so far."""
-    start = clock(folder)
-    while (now := clock(folder)) == start:
+    """Wait for a time later than the stamp of every file written so far, by this filesystem."""
+    start = _stamp_now(folder)
+    while (now := _stamp_now(folder)) == start:
         time.sleep(0.001)
     return now
 
@@ -108,6 +98,15 @@ def sweep(root: Path) -> None:
 
 def is_real_folder(path: Path) -> bool:
     return os.path.isdir(path) and not path.is_symlink()
+
+
+def _stamp_now(folder: Path) -> int:
+    marker = folder / f"{TEMPORARY}{token()}"
+    marker.touch()
+    try:
+        return marker.stat().st_ctime_ns
+    finally:
+        marker.unlink()
 
 
 def _listing(folder: str) -> list[tuple[str, os.stat_result]]:
