@@ -4,8 +4,10 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
-from itertools import count
+from collections import Counter
+from contextlib import contextmanager
+from functools import partial
+from itertools import count, product
 
 import pytest
 from helpers import (
@@ -34,93 +36,92 @@ echo staged > src/app.py; git add src; echo later > src/app.py; echo new > new; 
 git switch -q --detach; git commit -q --allow-empty --only -m loose; git switch -q cora
 echo notes > ../reports/a.md
 """
-OPERATIONS = {
-    "add": ("add", "cora"),
-    "retire": ("retire", "cora", "force"),
-    "restore": ("restore", "cora"),
-}
+OPERATIONS = ("add", "retire", "restore")
 
 
-def converges(repo, operation, source, interrupt):
-    """Take one agent through its life, with `interrupt` as the first try at `operation`."""
-    team, happened = Team.open(repo), None
+def converges(repo, source, interrupt):
+    """Take one agent through its life, with `interrupt` as the first try at each operation."""
+    team = Team.open(repo)
 
-    def do(name, finish):
-        nonlocal happened
-        if name == operation:
-            happened = interrupt(*OPERATIONS[name])
-            for agent in team.agents():
-                assert agent.state in ("incomplete", "ready")
-                assert agent.state == "incomplete" or team.doctor().ok
-        return finish()
+    def try_first(*words):
+        interrupt(*words)
+        for agent in team.agents():
+            assert agent.state == "incomplete" or (agent.state == "ready" and team.doctor().ok)
 
     team.fill_spares(int(source == "spare"))
-    cora = do("add", lambda: team.add("cora", "coordinator"))
+    try_first("add", "cora")
+    cora = team.add("cora", "coordinator")
     assert_only(repo, "cora")
     assert git(cora.worktree, "status", "--porcelain", "--ignored") == ""
     sh(cora.worktree, PLANT)
     planted = snapshot(cora)
-    do("retire", lambda: team.retire("cora", force=True))
+
+    try_first("retire", "cora", "force")
+    team.retire("cora", force=True)
     assert_only(repo)
-    if operation != "add":
-        do("restore", lambda: team.restore("cora"))
-        assert snapshot(cora) == planted
-        assert_only(repo, "cora")
-        team.retire("cora", force=True)
-    return happened
+
+    try_first("restore", "cora")
+    team.restore("cora")
+    assert snapshot(cora) == planted
+    assert_only(repo, "cora")
+    team.retire("cora", force=True)
 
 
 @pytest.mark.git_facing
-@pytest.mark.parametrize("operation", OPERATIONS)
-def test_a_kill_at_every_step(repo, source, operation):
-    for boundary in count(1):
+def test_a_kill_at_every_step(repo, source):
+    boundaries, finished = Counter(), set()
 
-        def interrupt(*words, boundary=boundary):
-            killed = killed_at(repo, boundary, *words)
-            if killed and boundary > 1:
-                assert [agent.state for agent in Team.open(repo).agents()] == ["incomplete"]
-            return killed
+    def interrupt(operation, *words):
+        if operation in finished:
+            return
+        boundaries[operation] += 1
+        if not killed_at(repo, boundaries[operation], operation, *words):
+            finished.add(operation)
+        elif boundaries[operation] > 1:
+            assert [agent.state for agent in Team.open(repo).agents()] == ["incomplete"]
 
-        if not converges(repo, operation, source, interrupt):
-            break
-    assert boundary > 10
-
-
-def signalled_after(repo, delay, send):
-    def interrupt(*words):
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "start_new_session": True}
-        with process(*victim(repo, 0, *words), **options) as child:
-            child.stdout.readline()
-            started = time.monotonic()
-            with suppress(subprocess.TimeoutExpired):
-                child.wait(delay)
-                return None if delay < 60 else time.monotonic() - started
-            send(child.pid)
-            child.wait()
-            return True
-
-    return interrupt
+    while len(finished) < len(OPERATIONS):
+        converges(repo, source, interrupt)
+    assert min(boundaries.values()) > 10
 
 
-@pytest.mark.parametrize("operation", OPERATIONS)
-def test_kills_at_50_random_moments(repo, source, operation):
-    """Half of the 50 are with spares. The kill is of us alone, or of our git children too."""
-    commit(repo, {f"many/{number}": str(number) for number in range(100)})
-    span = converges(repo, operation, source, signalled_after(repo, 60, None))
-    chance = random.Random(f"{operation} {source}")
-    senders = [lambda pid: os.kill(pid, signal.SIGKILL), lambda pid: os.killpg(pid, signal.SIGKILL)]
-    kills = 0
-    while kills < 25:
-        interrupt = signalled_after(repo, chance.uniform(0, span), chance.choice(senders))
-        kills += bool(converges(repo, operation, source, interrupt))
+@contextmanager
+def begun(repo, *words):
+    """A process that is just starting on an operation."""
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "start_new_session": True}
+    with process(*victim(repo, 0, *words), **options) as child:
+        child.stdout.readline()
+        yield child
 
 
-@pytest.mark.parametrize("operation", OPERATIONS)
-@pytest.mark.parametrize("delay", [0.02, 0.06])
-def test_ctrl_c(repo, operation, delay):
-    interrupt = signalled_after(repo, delay, lambda pid: os.killpg(pid, signal.SIGINT))
-    converges(repo, operation, "checkout", interrupt)
+def signal_at_random(repo, source, number, senders, times):
+    """Go on until the signal has cut each operation short that many times."""
+    chance, hits = random.Random(f"{number} {source}"), Counter()
+    spans = dict.fromkeys(OPERATIONS)
+
+    def interrupt(operation, *words):
+        with begun(repo, operation, *words) as child:
+            started, span = time.monotonic(), spans[operation]
+            try:
+                child.wait(span and chance.uniform(0, span))
+                spans[operation] = span or time.monotonic() - started  # The first run is timed.
+            except subprocess.TimeoutExpired:
+                chance.choice(senders)(child.pid, number)
+                hits[operation] += child.wait() == -number
+
+    commit(repo, {f"many/{n}": str(n) for n in range(100)})
+    while min(hits[operation] for operation in OPERATIONS) < times:
+        converges(repo, source, interrupt)
     assert_only(repo)
+
+
+def test_kills_at_50_random_moments(repo, source):
+    """Half of the 50 are with spares. The kill is of us alone, or of our git children too."""
+    signal_at_random(repo, source, signal.SIGKILL, [os.kill, os.killpg], 25)
+
+
+def test_ctrl_c(repo):
+    signal_at_random(repo, "checkout", signal.SIGINT, [os.killpg], 3)
 
 
 @pytest.fixture
@@ -135,33 +136,31 @@ def small_disk(tmp_path):
     run(disk.parent, "umount", "--lazy", disk)
 
 
-@pytest.mark.parametrize("operation", OPERATIONS)
-def test_a_disk_that_fills_at_each_step(small_disk, source, operation):
+def test_a_disk_that_fills_at_each_step(small_disk, source):
     repo, ballast = make_repo(small_disk / "project"), small_disk / "ballast"
-    failures = []
-    for step, spare_pages in ((step, pages) for step in range(6) for pages in (0, 3)):
+    failures = {operation: [] for operation in OPERATIONS}
 
-        def interrupt(method, name, *flags, step=step, spare_pages=spare_pages):
-            steps = count(1)
+    def interrupt(step, free_pages, operation, name, *flags):
+        steps = count(1)
 
-            def fill(event=None):
-                if event is None or (event.kind == "step" and next(steps) == step):
-                    sh(small_disk, "cat /dev/zero > ballast", status="fails")
-                    os.truncate(ballast, ballast.stat().st_size - 4096 * spare_pages)
+        def fill(event=None):
+            if event is None or (event.kind == "step" and next(steps) == step):
+                sh(small_disk, "cat /dev/zero > ballast", status="fails")
+                os.truncate(ballast, ballast.stat().st_size - 4096 * free_pages)
 
-            if step == 0:
-                fill()
-            arguments = [name, "coordinator"] if method == "add" else [name]
-            try:
-                getattr(Team.open(repo, progress=fill), method)(
-                    *arguments, **dict.fromkeys(flags, True)
-                )
-            except AgenthomeError as error:
-                failures.append(error.exit_code)
-            ballast.unlink(missing_ok=True)
+        if step == 0:
+            fill()
+        method = getattr(Team.open(repo, progress=fill), operation)
+        arguments = [name, "coordinator"] if operation == "add" else [name]
+        try:
+            method(*arguments, **dict.fromkeys(flags, True))
+        except AgenthomeError as error:
+            failures[operation].append(error.exit_code)
+        ballast.unlink(missing_ok=True)
 
-        converges(repo, operation, source, interrupt)
-    assert len(failures) >= 5 and set(failures) == {4}
+    for step, free_pages in product(range(7), (0, 3)):
+        converges(repo, source, partial(interrupt, step, free_pages))
+    assert all(len(codes) >= 5 and set(codes) == {4} for codes in failures.values())
 
 
 @pytest.mark.git_facing

@@ -37,3 +37,4 @@ team = Team.open(repo, progress=lambda event: event.kind == "step" and boundary(
 print("ready", flush=True)
 arguments = [name, "coordinator"] if method == "add" else [int(name) if name.isdigit() else name]
 getattr(team, method)(*arguments, **dict.fromkeys(flags, True))
+os._exit(0)  # At once, so that a random kill is not spent on Python's own exit.
