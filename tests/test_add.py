@@ -149,6 +149,14 @@ def test_a_failed_add_removes_only_what_it_made(team, repo):
     assert "include" not in (repo / ".git/config").read_text()
 
 
+def test_a_failed_add_leaves_the_empty_folder_that_it_was_given(team, repo, tmp_path):
+    (given := tmp_path / "given").mkdir(mode=0o710)
+    script(repo / ".git/hooks/post-checkout", "exit 1")
+    with raises(4, "git_failed", "was not added"):
+        team.add("ana", home=given)
+    assert (given.stat().st_mode & 0o777, list(given.iterdir())) == (0o710, [])
+
+
 def test_a_failed_filter_leaves_no_branch(team, repo):
     commit(repo, {".gitattributes": "*.py filter=broken\n"})
     git(repo, "config", "filter.broken.smudge", "false")

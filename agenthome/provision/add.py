@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from os import stat_result
 
 from agenthome.blueprint.model import Profile
 from agenthome.errors import AgenthomeError, RefusedError, disk_errors, some
@@ -100,12 +101,13 @@ def _build(site: Site, name: str, profile: Profile) -> Agent:
             health.require(site, record)
             return describe(site, record)
         left = _left(site, health.require_in_place(site, record), profile)
+        given = record.home.stat() if files.is_real_folder(record.home) else None
         try:
             built = journal.run(site, record, _steps(site, record, profile))
         except AgenthomeError as error:
             # After an earlier, killed attempt, someone may have worked in the home.
             if not record.operation.done and not _is_worth_resuming(site, name, error):
-                _roll_back(site, records.get(site.store, name), error)
+                _roll_back(site, records.get(site.store, name), error, given)
             raise
         equip.warn_of_shared_dependencies(site, built)
         return describe(site, journal.finish(site, built), left)
@@ -150,8 +152,13 @@ def _is_worth_resuming(site: Site, name: str, error: AgenthomeError) -> bool:
     return equip.SETUP in (error.details.get("step"), *done)
 
 
-def _roll_back(site: Site, record: Record, error: AgenthomeError) -> None:
-    """Remove what this add made. If that fails too, the agent stays incomplete."""
+def _roll_back(
+    site: Site, record: Record, error: AgenthomeError, given: stat_result | None
+) -> None:
+    """Remove what this add made. If that fails too, the agent stays incomplete.
+
+    `given` describes the empty folder that was at the home's path before, if there was one.
+    """
     operation = journal.under_way(record)
     with suppress(AgenthomeError), disk_errors():
         if equip.create_identity(site).name in operation.done:
@@ -165,6 +172,9 @@ def _roll_back(site: Site, record: Record, error: AgenthomeError) -> None:
         if _BRANCH in operation.done:
             refs.delete(site.repo, refs.HEADS + str(record.branch), record.base)
         home.remove(site, record)
+        if given and not record.home.exists():
+            record.home.mkdir()
+            record.home.chmod(given.st_mode & 0o7777)
         records.delete(site.store, record.name)
         advice = error.hint.removeprefix(f"{record.name} is incomplete. ")
         error.hint = f"{record.name} was not added, and nothing of it is left. {advice}"
