@@ -14,7 +14,9 @@ from helpers import (
     need,
     raises,
     run,
+    said,
     script,
+    write,
 )
 
 pytestmark = pytest.mark.git_facing
@@ -32,13 +34,7 @@ def server(repo, tmp_path):
 
 def rungs(repo, *options, status):
     checks = cli_json(repo, "access", "ana", *options, status=status)["checks"]
-    assert [check["name"] for check in checks] == [
-        "identity",
-        "read",
-        "transport",
-        "push",
-        "pull_request",
-    ]
+    assert " ".join(c["name"] for c in checks) == "identity read transport push pull_request"
     return " ".join(check["result"] for check in checks)
 
 
@@ -165,17 +161,7 @@ def test_a_secret_is_nowhere_after_a_whole_life(team, repo, server, tmp_path):
         agenthome task verify ana --json; agenthome land ana; agenthome doctor
         agenthome team retire ana; agenthome team restore ana; agenthome secret list ana
     """
-    trace = (
-        "strace",
-        "-f",
-        "--seccomp-bpf",
-        "-e",
-        "trace=execve",
-        "-s",
-        "9999",
-        "-o",
-        tmp_path / "argv",
-    )
+    trace = ("strace", "-f", "--seccomp-bpf", "-etrace=execve", "-s9999", "-o", tmp_path / "argv")
     done = run(repo, *trace, "sh", "-ec", life, input=WRITE)
     output = done.stdout + done.stderr
     assert output.count("[GIT_TOKEN]") >= 4 and "secrets were destroyed" in output
@@ -201,3 +187,12 @@ def test_transport_needs_no_head_on_the_remote(team, repo, ana, server):
     git(server.root / "r.git", "symbolic-ref", "HEAD", "refs/heads/unborn")
     team.set_secret("ana", "GIT_TOKEN", WRITE)
     assert rungs(repo, status=0) == "ok ok ok ok untested"
+
+
+@pytest.mark.parametrize("copy", ["worktree/.env", "scratch/notes", None])
+def test_retiring_warns_if_it_saved_a_copy_of_a_secret(team, ana, events, copy):
+    team.set_secret("ana", "API_KEY", SECRET)
+    write(ana.home, {copy: f"KEY={SECRET}"} if copy else {})
+    team.retire("ana")
+    expected = "a file that was saved holds API_KEY: rotate it" if copy else ""
+    assert said(events, "warning") == expected

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from agenthome.errors import InputError
 from agenthome.provision.agent import Agent, describe
-from agenthome.store import stored
+from agenthome.store import secrets, stored
 from agenthome.store.records import Record
 from agenthome.store.site import Site
 
@@ -126,6 +126,12 @@ def with_size(site: Site, archive: Archive, name: str) -> Archive:
 def is_whole(site: Site, archive: Archive) -> bool:
     paths = {folder(site, archive.id) / name: size for name, size in archive.sizes.items()}
     return all(path.is_file() and path.stat().st_size == size for path, size in paths.items())
+
+
+def secrets_in(site: Site, archive: Archive, values: dict[str, str]) -> list[str]:
+    """The secrets that the agent copied into its own files, which are saved like any others."""
+    tars = [folder(site, archive.id) / name for name in archive.sizes] if values else []
+    return sorted({key for tar in tars for key in secrets.found_in_file(tar, values)})
 
 
 def as_agent(site: Site, archive: Archive, steps: tuple[str, ...] = ()) -> Agent:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from agenthome.errors import AgenthomeError, InputError
+from agenthome.errors import AgenthomeError, InputError, some
 from agenthome.git import config, merges, refs, worktrees
 from agenthome.provision import (
     archives,
@@ -20,9 +20,12 @@ from agenthome.provision import (
 from agenthome.provision.agent import Agent, describe
 from agenthome.provision.journal import Step
 from agenthome.runtime import hooks, launches, processes
-from agenthome.store import files, identity, locks, parallel, records, trash
+from agenthome.store import files, identity, locks, parallel, records, secrets, trash
 from agenthome.store.records import Operation, Record
 from agenthome.store.site import Site
+
+# The step of each operation from which there is a whole agent to save.
+_WHOLE_AT = {"add": "check out", "restore": "unpack the worktree"}
 
 
 def everyone(site: Site, *, merged: bool) -> list[str]:
@@ -56,9 +59,8 @@ def _preview(site: Site, name: str, *, force: bool) -> Agent:
     is_resumed = record.operation and record.operation.kind == "retire"
     begun = record if is_resumed else replace(record, operation=None)
     agent = describe(site, record, journal.pending(begun, _steps(site, record, force)))
-    kept = bool(record.branch) and not _is_spent(
-        site, record, refs.tip(site.repo, str(record.branch))
-    )
+    tip = refs.tip(site.repo, record.branch) if record.branch else None
+    kept = tip is not None and not _is_spent(site, record, tip)
     return replace(agent, state="retired", branch_kept=kept)
 
 
@@ -80,11 +82,8 @@ def _cleared(site: Site, name: str, force: bool, *, mend: bool = False) -> Recor
     try:
         record = records.find(site.store, name)
     except InputError as error:
-        record = (
-            records.last_good(site.store, name)
-            if force and error.code == "damaged_record"
-            else None
-        )
+        can_stand_in = force and error.code == "damaged_record"
+        record = records.last_good(site.store, name) if can_stand_in else None
         if record is None:
             raise
     if record is None:
@@ -111,11 +110,8 @@ def _begin(site: Site, record: Record) -> Record:
             return record
         site.warn("the archive that was begun is gone, so what is left is saved anew", record.name)
     # Half an agent must not hide the whole one in an older archive.
-    last_step = {"add": "check out", "restore": "unpack the worktree"}.get(
-        earlier.kind if earlier else ""
-    )
-    is_whole = earlier is None or last_step is None or last_step in earlier.done
-    archive = archives.create(site, record, "retired" if is_whole else "partial")
+    is_half = earlier and earlier.kind in _WHOLE_AT and _WHOLE_AT[earlier.kind] not in earlier.done
+    archive = archives.create(site, record, "partial" if is_half else "retired")
     return journal.begin(site, record, Operation("retire", archive=archive.id))
 
 
@@ -167,6 +163,9 @@ def _remove_worktree(site: Site, record: Record) -> None:
 def _delete_identity(site: Site, record: Record) -> None:
     """Destroy the secrets. The identity file stays to the end, as proof that the home is ours."""
     if home.is_ours(site, record):
+        archive = archives.of_operation(site, record)
+        if copied := archives.secrets_in(site, archive, secrets.known(record.home)):
+            site.warn(f"a file that was saved holds {some(copied)}: rotate it", record.name)
         folder = record.home / identity.SECRETS
         for file in folder.iterdir() if files.is_real_folder(folder) else ():
             trash.discard(site.store, file)
