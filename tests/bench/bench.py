@@ -131,6 +131,14 @@ def provision(rounds):
         prepare(plain, flags)
         return git_remove(*flags)
 
+    def retire_at_once():
+        team.add("ana")
+        return timed(repo, AGENTHOME, "team", "retire", "ana")
+
+    def remove_at_once():
+        git_add()
+        return git_remove()
+
     def prepare(worktree, with_edits):
         refresh(worktree)
         if with_edits:
@@ -146,6 +154,7 @@ def provision(rounds):
         ("add from a spare, Python API", 0.15, lambda: from_spare(api)),
     ):
         compare(rounds, work, target, ours, git_add, clear)
+    compare(rounds, "retire, straight after the add", 0.5, retire_at_once, remove_at_once)
     compare(rounds, "retire, clean", 0.5, retire, remove)
     compare(rounds, "retire, five edits", 0.5, lambda: retire("--force"), lambda: remove("--force"))
 
