@@ -82,15 +82,9 @@ def gc(
     """List saved work, and destroy what is old. This cannot be undone."""
     team, screen = begin(context, as_json)
     found = team.gc(older_than=older_than, dry_run=dry_run)
-    removed = "would be removed" if dry_run else "removed"
+    fate = {True: "would be removed" if dry_run else "removed", False: "kept"}
     rows = [
-        (
-            a.agent,
-            a.kind,
-            views.minute(a.created),
-            f"{a.size / 1000:,.0f} kB",
-            removed if a.removed else "kept",
-        )
+        (a.agent, a.kind, views.minute(a.created), f"{a.size / 1000:,.0f} kB", fate[a.removed])
         for a in found
     ]
     headings = ("AGENT", "KIND", "SAVED (UTC)", "SIZE", "FATE")

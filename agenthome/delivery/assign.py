@@ -102,9 +102,8 @@ def _check_earlier_work(site: Site, record: Record, task: Task) -> None:
     """The whole branch is judged, so unlanded work outside the task's paths would fail it."""
     if task.revision and record.task_allow is not None:
         narrow = replace(source.of(site, record), narrowed=(record.task_allow,))
-        if found := judge.in_order(
-            judge.commits(record.worktree, narrow, site.main_tip(), task.revision)
-        ):
+        outside = judge.commits(record.worktree, narrow, site.main_tip(), task.revision)
+        if found := judge.in_order(outside):
             message = f"{record.name} has unlanded work in {some(v.path for v in found)}"
             raise RefusedError("unlanded", message, "Land that first, or --allow it too.")
 

@@ -30,11 +30,9 @@ def preview(site: Site, name: str) -> Merged:
     _check_lease(site, record)
     if progress.is_open(site, record):
         task = progress.require_task(site, record)
-        unsignalled = [] if tasks.signal(site, record, task) else ["signal: none was given"]
-        if failures := [
-            *unsignalled,
-            *verify.lacking(site, record, task, progress.look(site, record)),
-        ]:
+        failures = [] if tasks.signal(site, record, task) else ["signal: none was given"]
+        failures += verify.lacking(site, record, task, progress.look(site, record))
+        if failures:
             raise _undelivered(record, failures)
     tree = _merged_tree(site, record, tip, main)
     if holder := _holder(site):
@@ -102,9 +100,8 @@ def _check_own_files(site: Site, record: Record, tree: str, changed: set[str]) -
             source.read(site.repo, tree, "the merge")
     except InputError as error:
         message = f"with {record.name}'s work merged, {error.message}"
-        raise CheckError(
-            "check_failed", message, "Main is as it was. Have it mend that."
-        ) from error
+        hint = "Main is as it was. Have it mend that."
+        raise CheckError("check_failed", message, hint) from error
 
 
 def _committed_tip(site: Site, record: Record) -> str:
@@ -221,14 +218,7 @@ def _settle(site: Site, record: Record, tip: str, landed: Merged, squash: bool) 
     assign.close(site, record, "landed")
     # Left on its old commits, the branch would conflict with their squashed copy.
     if squash and refs.resolve(record.worktree, "HEAD") == tip:
-        move = (
-            "checkout",
-            "--quiet",
-            "--no-overwrite-ignore",
-            "-B",
-            str(record.branch),
-            landed.after,
-        )
+        move = ("checkout", "-q", "--no-overwrite-ignore", "-B", str(record.branch), landed.after)
         with locks.repo(site, f"moving {record.name}'s branch"):
             moved = git(record.worktree, *move, check=False, shield=True)
         if moved.status:

@@ -45,11 +45,8 @@ def evidence(site: Site, record: Record, task: Task, *, untracked: bool = True) 
     facts: list[object] = [outputs.digest(record, output) for output in task.outputs]
     if seen := look(site, record):
         paths = sorted(seen.uncommitted if untracked else seen.staged | seen.edited)
-        facts += [
-            seen.head,
-            seen.branch,
-            *((p, work.signature(record.worktree / p)) for p in paths),
-        ]
+        facts += [seen.head, seen.branch]
+        facts += ((path, work.signature(record.worktree / path)) for path in paths)
     return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 

@@ -66,9 +66,7 @@ class Report:
 
     @property
     def failures(self) -> list[str]:
-        found = [
-            f"{finding.subject}: {finding.detail}" for finding in self.findings if not finding.ok
-        ]
+        found = [f"{item.subject}: {item.detail}" for item in self.findings if not item.ok]
         return found + [f"{run.command}: {run.result}" for run in self.checks if not run.ok]
 
 
@@ -121,9 +119,8 @@ def _markdown(report: Report) -> str:
 def _claims(claim: Claim | None) -> list[str]:
     if claim is None:
         return ["The agent gave no signal."]
-    at = f"The agent signalled at {code(claim.time)}" + (
-        f", at {code(claim.commit)}" if claim.commit else ""
-    )
+    commit = f", at {code(claim.commit)}" if claim.commit else ""
+    at = f"The agent signalled at {code(claim.time)}{commit}"
     return [f"{at}, with this note:", block(claim.note)] if claim.note else [f"{at}, with no note."]
 
 

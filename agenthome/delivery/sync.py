@@ -33,9 +33,8 @@ def sync(site: Site, name: str) -> Merged:
         merging.check_way_is_clear(record.worktree, site.git_dir(record), tip, result)
         merging.fast_forward(record.worktree, result, "agenthome sync")
         changes = merges.changes(site.repo, tip, result)
-        if any(change.mode == SUBMODULE for change in changes) and submodules.declared(
-            record.worktree
-        ):
+        has_moved_one = any(change.mode == SUBMODULE for change in changes)
+        if has_moved_one and submodules.declared(record.worktree):
             site.warn("submodules moved: run `git submodule update --init` in its worktree", name)
     return Merged(record.name, str(record.branch), tip, result, tuple(c.path for c in changes))
 

@@ -62,6 +62,8 @@ def judge_task(site: Site, record: Record) -> Report:
     if progress.evidence(site, record, task, untracked=False) != before:
         findings.append(Finding("work", False, "it changed while the checks ran"))
     head, hidden = seen.head if seen else None, secrets.known(record.home)
+    changed = outputs.own_changes(site, record, task, head)
+    loose = sorted(seen.uncommitted if seen else ())
     result = Report(
         ok=all(finding.ok for finding in findings) and all(run.ok for run in runs),
         agent=record.name,
@@ -71,12 +73,8 @@ def judge_task(site: Site, record: Record) -> Report:
         branch=record.branch,
         start=task.revision,
         end=head,
-        changed=tuple(
-            secrets.mask(path, hidden) for path in outputs.own_changes(site, record, task, head)
-        ),
-        uncommitted=tuple(
-            secrets.mask(p, hidden) for p in sorted(seen.uncommitted if seen else ())
-        ),
+        changed=tuple(secrets.mask(path, hidden) for path in changed),
+        uncommitted=tuple(secrets.mask(path, hidden) for path in loose),
         findings=tuple(findings),
         checks=runs,
         tools=report.tool_versions(site, record),
@@ -107,11 +105,8 @@ def _unlanded_task(site: Site, record: Record) -> Task:
 
 def _on_disk(site: Site, record: Record, task: Task, seen: Status | None) -> Iterator[Finding]:
     for output, fault in outputs.faults(site, record, task, seen):
-        good = (
-            "exists, has changed and is committed"
-            if outputs.in_repo(output)
-            else "exists and has changed"
-        )
+        in_repo = outputs.in_repo(output)
+        good = "exists, has changed and is committed" if in_repo else "exists and has changed"
         yield Finding(output, fault is None, fault or good)
     hidden = secrets.known(record.home)
     at_home = [o for o in task.outputs if not outputs.in_repo(o)]

@@ -62,9 +62,8 @@ def distances(repo: Path, commits: Collection[str], main: str) -> dict[str, tupl
     # Each commit gets a bit for each tip that reaches it. Children come before their parents.
     reach = defaultdict(int, {commit: 1 << number for number, commit in enumerate(tips)})
     tally: Counter[int] = Counter()
-    for row in git(
-        repo, "rev-list", "--topo-order", "--parents", "--stdin", stdin=walk.encode()
-    ).lines:
+    history = git(repo, "rev-list", "--topo-order", "--parents", "--stdin", stdin=walk.encode())
+    for row in history.lines:
         commit, *parents = row.split(" ")
         tally[reach[commit]] += 1
         for parent in parents:

@@ -95,9 +95,8 @@ def unchanged(worktree: Path) -> dict[str, bool]:
     """Each tracked path, and whether git has looked at it and found it as the index has it."""
     found = {row[2:]: row[0] == "H" for row in git(worktree, "ls-files", "-v", "-z").fields}
     options = ("--name-only", "-z", "--ignore-submodules=all")
-    return found | dict.fromkeys(
-        git(worktree, "diff-files", *options, config=THOROUGH).fields, False
-    )
+    changed = git(worktree, "diff-files", *options, config=THOROUGH).fields
+    return found | dict.fromkeys(changed, False)
 
 
 def hidden_edits(worktree: Path) -> frozenset[str]:

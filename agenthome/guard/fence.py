@@ -26,9 +26,8 @@ def build(home: Path) -> None:
 
 
 def stands(home: Path) -> bool:
-    return all(
-        files.read(home / ".git" / n) == text.encode() for n, text in _FILES.items()
-    ) and all((home / ".git" / name).is_dir() for name in _FOLDERS)
+    has_files = all(files.read(home / ".git" / n) == text.encode() for n, text in _FILES.items())
+    return has_files and all((home / ".git" / name).is_dir() for name in _FOLDERS)
 
 
 def is_replaced(home: Path) -> bool:

@@ -58,9 +58,8 @@ def staged(
     head = refs.resolve(worktree, "HEAD") or base
     since_head = merges.staged_changes(worktree, head, index)
     if since_head:
-        fork = fork_point(
-            worktree, base, head, *filter(None, [refs.resolve(worktree, "MERGE_HEAD")])
-        )
+        merging = filter(None, [refs.resolve(worktree, "MERGE_HEAD")])
+        fork = fork_point(worktree, base, head, *merging)
         since_fork = {change.path for change in merges.staged_changes(worktree, fork, index)}
         yield from recorded(worktree, lease, [c for c in since_head if c.path in since_fork])
 

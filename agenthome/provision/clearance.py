@@ -67,9 +67,8 @@ def _has_committed(site: Site, record: Record, tip: str, main: str) -> bool:
         return True
     # HEAD's log has side branches too, but unlike the branch's own it survives a restore.
     log = git(record.worktree, "reflog", "--format=%H %gs", "HEAD", "--", check=False).lines
-    made = [
-        entry.split(" ")[0] for entry in log if entry.split(" ", 1)[-1].startswith(_OWN_COMMITS)
-    ]
+    entries = (line.partition(" ") for line in log)
+    made = [commit for commit, _, action in entries if action.startswith(_OWN_COMMITS)]
     return any(refs.is_ancestor(site.repo, commit, tip) for commit in made)
 
 

@@ -115,11 +115,8 @@ def _at_home(site: Site, record: Record) -> Iterator[tuple[str, str, str]]:
         first = f"Move {record.work_main} away. " if blocked else ""
         yield "link_missing", f"{name}'s work-main is not a link to the main checkout", first + FIX
     if record.slot and not os.path.lexists(record.worktree):
-        yield (
-            "worktree_missing",
-            f"{name}'s worktree is gone",
-            f"Put it back, or {_give_up(record)}",
-        )
+        message = f"{name}'s worktree is gone"
+        yield "worktree_missing", message, f"Put it back, or {_give_up(record)}"
     elif record.slot and not layout.paired(record.worktree, site.git_dir(record)):
         message = f"{record.worktree} is not the worktree that was made for {name}"
         yield "worktree_not_ours", message, f"Put the real one back, or {_give_up(record)}"

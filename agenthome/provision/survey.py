@@ -57,11 +57,8 @@ def take(
     entries, pristine, dropped, digest = [], [], [], hashlib.sha256()
 
     def skip(path: str, info: os.stat_result) -> bool:
-        if (
-            path in leave_out
-            or path.startswith(trash.ASIDE)
-            or stat.S_IFMT(info.st_mode) not in _KINDS
-        ):
+        is_left_out = path in leave_out or path.startswith(trash.ASIDE)
+        if is_left_out or stat.S_IFMT(info.st_mode) not in _KINDS:
             return True
         if droppable and droppable(path, info):
             dropped.append(path)
@@ -75,11 +72,8 @@ def take(
         if is_folder or ("sharedindex." in path and _SHARED_INDEX.search(path)):
             digest.update(_FACTS.pack(info.st_mode, 0, 0, 0, 0))
         else:
-            digest.update(
-                _FACTS.pack(
-                    info.st_mode, info.st_ino, info.st_size, info.st_mtime, info.st_ctime_ns
-                )
-            )
+            facts = info.st_mode, info.st_ino, info.st_size, info.st_mtime, info.st_ctime_ns
+            digest.update(_FACTS.pack(*facts))
         if not is_folder and is_pristine(path, info):
             pristine.append(path)
         else:

@@ -71,16 +71,7 @@ def check(site: Site, record: Record, remote: str | None, timeout: float) -> Acc
     branch = refs.HEADS + str(record.branch)
     whose = f"its own token for {record.token_origin}" if record.token_origin else "no token"
     # Forced, so that a branch which has diverged is not mistaken for a lack of permission.
-    push = (
-        "git",
-        "push",
-        "--dry-run",
-        "--no-verify",
-        "--force",
-        "--",
-        remote,
-        f"{branch}:{branch}",
-    )
+    push = ("git", "push", "--dry-run", "--no-verify", "-f", "--", remote, f"{branch}:{branch}")
     with tempfile.NamedTemporaryFile(dir=record.home / identity.FOLDER) as settings:
         settings.write(files.as_bytes(_connection_settings(record.worktree, remote)))
         settings.flush()

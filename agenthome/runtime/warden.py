@@ -28,9 +28,8 @@ def _pass_on(bubblewrap: int, number: int) -> None:
         # Bubblewrap's child is the sandbox's init, whose first child is the command.
         inside = [c for init in psutil.Process(bubblewrap).children() for c in init.children()]
         if inside:
-            min(inside, key=lambda process: (process.create_time(), process.pid)).send_signal(
-                number
-            )
+            first = min(inside, key=lambda process: (process.create_time(), process.pid))
+            first.send_signal(number)
         else:
             os.kill(bubblewrap, signal.SIGKILL)
 
@@ -48,9 +47,8 @@ def main(argv: list[str]) -> int:
             code = os.waitstatus_to_exitcode(status)
             return code if code >= 0 else 128 - code
         # A terminal's own signals have no sender, and reach the command directly.
-        if received.si_signo != signal.SIGCHLD and (
-            received.si_pid or received.si_signo == signal.SIGHUP
-        ):
+        is_ours_to_pass = received.si_pid or received.si_signo == signal.SIGHUP
+        if is_ours_to_pass and received.si_signo != signal.SIGCHLD:
             _pass_on(child, received.si_signo)
 
 

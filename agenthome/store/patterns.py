@@ -19,11 +19,7 @@ def clean(patterns: Iterable[str], where: object) -> tuple[str, ...]:
     for pattern in cleaned:
         for wrong, why, hint in (
             (not pattern, "is empty", "Remove it, or use '**' for everything."),
-            (
-                ".." in pattern.split("/"),
-                "leaves the root",
-                "Write it from the root, with no '..'.",
-            ),
+            (".." in pattern.split("/"), "leaves the root", "Write it from there, with no '..'."),
             ("\\" in pattern, "has a backslash", "Separate names with '/'."),
             (pattern.startswith("!"), "is a negation", "List the path under 'forbidden'."),
         ):
