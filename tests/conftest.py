@@ -47,6 +47,7 @@ def isolated(tmp_path, monkeypatch):
     (home / ".gitconfig").write_text(GIT_CONFIG)
     sockets = tempfile.mkdtemp(prefix="tmux")  # A socket's path must be short.
     monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("SHELL", "/bin/sh")  # tmux would take the account's, which may be nologin.
     monkeypatch.setenv("TMUX_TMPDIR", sockets)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
