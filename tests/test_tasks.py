@@ -180,12 +180,29 @@ def test_a_change_that_is_not_the_agents_commit_delivers_nothing(team, repo, ana
 
 
 @pytest.mark.parametrize(
-    "words", ["task cancel ana", "task assign bob --goal x", "exec bob -- env"]
+    "words",
+    [
+        "task cancel ana",
+        "task assign bob --goal x",
+        "exec bob -- env",
+        "team retire bob --force",
+        "team down bob",
+        "lease reset bob",
+        "sync bob",
+        "gc --older-than 0",
+    ],
 )
 def test_a_worker_cannot_do_a_leads_part(team, repo, task, words):
     team.add_many(["bob", "cora@coordinator"])
     assert "may not" in cli(repo, "exec", "ana", "--", "agenthome", *words.split(), status=3).stderr
     cli(repo, "exec", "cora", "--", "agenthome", *words.split())
+
+
+def test_a_worker_may_look_after_itself(repo, ana):
+    main = commit(repo, {"later": "x"})
+    own = "agenthome sync ANA; agenthome lease reset ana; agenthome gc --dry-run"
+    cli(repo, "exec", "ana", "--", "sh", "-ec", own)
+    assert git(ana.worktree, "rev-parse", "HEAD") == main
 
 
 def test_a_task_that_unlanded_work_would_fail_is_refused(team, ana):

@@ -60,10 +60,7 @@ def land(site: Site, name: str, *, squash: bool) -> Merged:
 
 
 def _admit(site: Site, name: str) -> Record:
-    caller = actor.caller(site)
-    if caller and not caller.tracks_main:
-        message = f"{caller.name} may not land: only a person or a tracks_main agent may"
-        raise RefusedError("not_allowed", message, "Ask a lead, or run it from outside the home.")
+    actor.require_lead(site, "land", by_folder=True)
     record = health.sound(site, name)
     main = site.main_tip()
     if site.settings.land.check.strip():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from agenthome.delivery import merging
 from agenthome.git import config, merges, refs, submodules
 from agenthome.git.status import SUBMODULE
-from agenthome.provision import health
+from agenthome.provision import actor, health
 from agenthome.store import locks, records
 from agenthome.store.records import Record
 from agenthome.store.site import Site
@@ -24,6 +24,7 @@ class Merged:
 
 def sync(site: Site, name: str) -> Merged:
     records.get(site.store, name)
+    actor.require_lead(site, "sync another agent", but_for=name)
     with locks.agent(site, name, "syncing"):
         record, main = health.require_branch(site, health.sound(site, name)), site.main_tip()
         tip = refs.resolve(record.worktree, "HEAD") or main

@@ -44,13 +44,24 @@ def at_home(site: Site) -> Record:
 
 def require_person(site: Site, doing: str) -> None:
     if agent := caller(site):
-        message = f"{agent.name} is an agent, and only a person may {doing}"
-        raise RefusedError("not_allowed", message, "Run it yourself, from outside any home.")
+        raise _refusal(agent, doing, "a person")
 
 
-def require_lead(site: Site, doing: str, but_for: Record | None = None) -> None:
-    """Refuse a worker's own processes. A person who is merely in its folder may go ahead."""
-    agent = caller(site) if os.environ.get("AGENTHOME_HOME") else None
-    if agent and not agent.tracks_main and agent != but_for:
-        message = f"{agent.name} may not {doing}: only a person or a tracks_main agent may"
-        raise RefusedError("not_allowed", message, "Report what you need to your lead.")
+def require_lead(site: Site, doing: str, but_for: str = "", *, by_folder: bool = False) -> None:
+    """Refuse a worker's own processes, unless it is the agent named `but_for`.
+
+    A person who is merely in a worker's folder may go ahead, except `by_folder`.
+    """
+    agent = caller(site) if by_folder or _is_launched() else None
+    if agent and not agent.tracks_main and agent.name.lower() != but_for.lower():
+        raise _refusal(agent, doing, "a person or a tracks_main agent")
+
+
+def _is_launched() -> bool:
+    return bool(os.environ.get("AGENTHOME_HOME"))
+
+
+def _refusal(agent: Record, doing: str, who: str) -> RefusedError:
+    hint = "Report what you need to your lead."
+    hint += "" if _is_launched() else f" If you are not {agent.name}, leave its home first."
+    return RefusedError("not_allowed", f"{agent.name} may not {doing}: only {who} may", hint)

@@ -20,6 +20,7 @@ def check(site: Site, record: Record, *, force: bool) -> None:
     if is_caller(site, record):
         hint = "Run it from outside that home, or ask a lead."
         raise RefusedError("retiring_self", f"{record.name} cannot retire itself", hint)
+    actor.require_lead(site, "retire agents")
     check_no_guests(site, record)
     if force:
         return

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agenthome.errors import InputError
 from agenthome.git import refs
-from agenthome.provision import archives
+from agenthome.provision import actor, archives
 from agenthome.provision.archives import Archive
 from agenthome.store import files, locks, records, trash
 from agenthome.store.site import Site
@@ -27,6 +27,8 @@ def collect(site: Site, older_than: float, *, dry_run: bool) -> list[Collected]:
     """Every archive that can be read, and whether it was removed."""
     if not older_than >= 0:
         raise InputError("usage", f"{older_than} is not a number of days", "Give 0 or more.")
+    if not dry_run:
+        actor.require_lead(site, "destroy saved work")
     found = []
     for archive in archives.readable(site):
         folder = archives.folder(site, archive.id)

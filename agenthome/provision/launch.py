@@ -42,6 +42,8 @@ def down(site: Site, names: Sequence[str]) -> list[Agent]:
             launches.stop(site, record)
         return describe(site, record, ("stop the agent",) if was_running else ())
 
+    for name in names:
+        actor.require_lead(site, "stop another agent", but_for=name)
     return parallel.each(stop, [records.get(site.store, name) for name in names])
 
 
@@ -80,7 +82,7 @@ def command(site: Site, name: str, argv: Sequence[str]) -> Command:
 
 def verified(site: Site, name: str) -> Record:
     record = health.sound(site, name)
-    actor.require_lead(site, "act as another agent", but_for=record)
+    actor.require_lead(site, "act as another agent", but_for=name)
     here = site.place.home
     if here and here != record.home and (owner := identity.read(here)) and owner.id == record.id:
         message = f"{here} is a copy of {record.name}'s home"

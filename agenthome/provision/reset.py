@@ -8,7 +8,7 @@ from agenthome.errors import InputError, some
 from agenthome.git import status, worktrees
 from agenthome.git.runner import git, nul_joined
 from agenthome.lease import source, work
-from agenthome.provision import archives, checkout, clearance, equip, health, journal, saving
+from agenthome.provision import actor, archives, checkout, clearance, equip, health, journal, saving
 from agenthome.provision.journal import Step
 from agenthome.runtime import hooks
 from agenthome.store import files, locks, records, trash
@@ -29,6 +29,7 @@ class Reset:
 
 def reset(site: Site, name: str) -> Reset:
     records.get(site.store, name)
+    actor.require_lead(site, "reset another agent", but_for=name)
     hooks.require_trust(site, "setup")
     with locks.agent(site, name, "resetting"):
         record = _begin(site, records.get(site.store, name))
