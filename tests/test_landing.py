@@ -257,3 +257,28 @@ def test_a_broken_file_of_ours_does_not_land(team, ana, name):
     commit(ana.worktree, {name: "[[["})
     with raises(1, "check_failed", name):
         team.land("ana")
+
+
+@pytest.mark.parametrize("code", ["conflict", "check_failed"])
+def test_a_task_that_cannot_land_goes_back_to_its_agent(team, repo, ana, code):
+    configure(repo, "[land]\ncheck = '! grep broken src/app.py'")
+    team.assign("ana", "x", outputs=["worktree/src/app.py"])
+    commit(ana.worktree, {"src/app.py": "broken"})
+    commit(repo, {"src/app.py" if code == "conflict" else "other": "main"})
+    Team.open(ana.home).done()
+    assert team.verify("ana").ok
+    with raises(1, code):
+        team.land("ana")
+    assert team.agents()[0].task == "failed" and team.wait("ana", timeout=0).pending == ("ana",)
+    sh(ana.worktree, "git merge -X ours main; echo mended > src/app.py; git commit -qam mend")
+    Team.open(ana.home).done()
+    assert team.wait("ana", timeout=0).ok and team.land("ana").paths == ("src/app.py",)
+
+
+def test_work_that_was_squashed_onto_main_elsewhere_lands_as_nothing(team, repo, ana):
+    commit(ana.worktree, {"new": "x"})
+    sh(repo, "git merge --squash ana; git commit -qm squashed")
+    main = git(repo, "rev-parse", "main")
+    assert team.land("ana", dry_run=True).after == team.land("ana").after == main
+    assert git(repo, "rev-parse", "main", "ana").split() == [main, main]
+    assert [agent.name for agent in team.retire_all(merged=True)] == ["ana"]

@@ -173,7 +173,7 @@ def test_a_change_that_is_not_the_agents_commit_delivers_nothing(team, repo, ana
     commit(repo, {"src/app.py": "the lead's"})
     sh(ana.worktree, f"{how}; agenthome task done")
     assert team.verify("ana").failures == [
-        "worktree/src: has not changed in any commit of the agent's own"
+        "worktree/src: has not changed in any commit that main lacks"
     ]
     with raises(1, "task_failed"):
         team.land("ana", dry_run=True)

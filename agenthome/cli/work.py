@@ -75,9 +75,10 @@ def land(
     """Check an agent's work merged with main, then advance main. Nothing is pushed."""
     team, screen = begin(context, as_json)
     result = team.land(name, squash=squash, dry_run=dry_run)
-    said = f"Landed {result.agent} on {result.branch} at {result.after[:10]}: {some(result.paths)}"
+    paths = some(result.paths) or "no file changed"
+    said = f"Landed {result.agent} on {result.branch} at {result.after[:10]}: {paths}"
     if dry_run and result.paths:
-        said = f"If its checks pass, {result.agent} would change {some(result.paths)}"
+        said = f"If its checks pass, {result.agent} would change {paths}"
     elif result.before == result.after:
         said = f"{result.branch} already has all of {result.agent}'s work."
     screen.answer({**shapes.plain(result), "dry_run": dry_run}, lambda: screen.line(said))

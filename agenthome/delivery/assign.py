@@ -68,6 +68,15 @@ def cancel(site: Site, name: str) -> None:
         close(site, health.sound(site, name), "cancelled")
 
 
+def send_back(site: Site, record: Record) -> None:
+    """Fail a delivery that could not land, so that its agent is prompted and waited for again."""
+    task = tasks.current(site, record)
+    if task and task.status not in progress.CLOSED and (signal := tasks.signal(site, record, task)):
+        judged = progress.evidence(site, record, task)
+        failed = replace(task, status="failed", judged=judged, judged_signal=signal.time)
+        tasks.save(site, record, failed)
+
+
 def close(site: Site, record: Record, status: str) -> None:
     task = tasks.current(site, record)
     if task and task.status not in progress.CLOSED:

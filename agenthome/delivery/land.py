@@ -47,14 +47,22 @@ def land(site: Site, name: str, *, squash: bool) -> Merged:
     with locks.held(site, "land", f"landing {name}", patience), locks.agent(site, name, "landing"):
         record = health.sound(site, name)
         trial.sweep(site, record)
-        tip = _committed_tip(site, record)
-        _check_lease(site, record)
-        _check_task(site, record)
-        for _ in range(_ATTEMPTS):
-            if landed := _attempt(site, record, tip, squash):
-                _settle(site, record, tip, landed, squash)
-                return landed
-            site.note(f"{site.main_branch} moved, so the merge is checked again", name)
+        try:
+            return _land(site, record, squash)
+        except CheckError:
+            assign.send_back(site, record)
+            raise
+
+
+def _land(site: Site, record: Record, squash: bool) -> Merged:
+    tip = _committed_tip(site, record)
+    _check_lease(site, record)
+    _check_task(site, record)
+    for _ in range(_ATTEMPTS):
+        if landed := _attempt(site, record, tip, squash):
+            _settle(site, record, tip, landed)
+            return landed
+        site.note(f"{site.main_branch} moved, so the merge is checked again", record.name)
     hint = "Nothing was landed. Run this again."
     raise RefusedError("main_moving", f"{site.main_branch} kept moving during the checks", hint)
 
@@ -142,7 +150,7 @@ def _attempt(site: Site, record: Record, tip: str, squash: bool) -> Merged | Non
     main = site.main_tip()
     site.emit(Event("step", "build the merge", record.name))
     tree = _merged_tree(site, record, tip, main)
-    if refs.is_ancestor(site.repo, tip, main) or (squash and tree == refs.tree_of(site.repo, main)):
+    if tree == refs.tree_of(site.repo, main) and (squash or merges.is_merged(site.repo, tip, main)):
         return _result(site, record, main, main, main)
     # Main may have a new lease by now, or a rename that carries the agent's edit somewhere else.
     changes = merges.changes(site.repo, main, tree)
@@ -207,14 +215,15 @@ def _advance(site: Site, main: str, result: str) -> bool:
     return True
 
 
-def _settle(site: Site, record: Record, tip: str, landed: Merged, squash: bool) -> None:
+def _settle(site: Site, record: Record, tip: str, landed: Merged) -> None:
     """Each part can be done again, by a second land that finds the work already on main."""
     site.emit(Event("step", "close the task", record.name))
-    if landed.paths:
+    is_copied = not refs.is_ancestor(site.repo, tip, landed.after)
+    if landed.paths or is_copied:
         record = records.save(site.store, replace(record, landed=True))
     assign.close(site, record, "landed")
     # Left on its old commits, the branch would conflict with their squashed copy.
-    if squash and refs.resolve(record.worktree, "HEAD") == tip:
+    if is_copied and refs.resolve(record.worktree, "HEAD") == tip:
         move = ("checkout", "-q", "--no-overwrite-ignore", "-B", str(record.branch), landed.after)
         with locks.repo(site, f"moving {record.name}'s branch"):
             moved = git(record.worktree, *move, check=False, shield=True)

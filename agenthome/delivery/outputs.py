@@ -78,7 +78,7 @@ def faults(
             yield output, f"is not committed on {record.branch}"
         elif path and not _covers(path, changed):
             # What differs on disk is an ignored file, or came from main.
-            yield output, "has not changed in any commit of the agent's own"
+            yield output, "has not changed in any commit that main lacks"
         else:
             yield output, None
 
