@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from helpers import cli, cli_json, commit, configure, git, need, raises, script, sh, write
+from helpers import cli, cli_json, commit, configure, git, need, raises, said, script, sh, write
 
 from agenthome import Team
 
@@ -196,6 +196,20 @@ def test_a_worker_cannot_do_a_leads_part(team, repo, task, words):
     team.add_many(["bob", "cora@coordinator"])
     assert "may not" in cli(repo, "exec", "ana", "--", "agenthome", *words.split(), status=3).stderr
     cli(repo, "exec", "cora", "--", "agenthome", *words.split())
+
+
+def test_a_cache_that_a_check_writes_is_not_the_agents(team, repo, ana, events):
+    commit(repo, {"agent-lease.json": '{"forbidden": ["node_modules/"]}'})
+    check = "mkdir -p node_modules; date +%N > node_modules/cache; touch coverage"
+    team.assign("ana", "x", checks=[check])
+    Team.open(ana.home).done()
+    assert team.verify("ana").ok and team.verify("ana").ok and team.check_lease("ana").ok
+    assert "the checks left coverage" in said(events, "warning")
+    write(ana.worktree, {"node_modules/cache": "the agent's own"})
+    for _ in range(2):  # Running the check again does not make it the check's.
+        assert team.verify("ana").failures == [
+            "lease: node_modules/cache: forbidden by 'node_modules/'"
+        ]
 
 
 def test_a_worker_may_look_after_itself(repo, ana):

@@ -1,6 +1,7 @@
 """`task done` and `task verify`. The verdict comes from disk and git, never from the agent."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from agenthome.delivery import outputs, progress, report
 from agenthome.delivery.report import CheckRun, Claim, Finding, Report
 from agenthome.errors import InputError, some
 from agenthome.git.status import Status
-from agenthome.lease import check, leaks
+from agenthome.lease import check, leaks, work
 from agenthome.provision import health
 from agenthome.runtime import commands, hooks, processes
 from agenthome.store import locks, records, secrets, stored, tasks
@@ -55,10 +56,11 @@ def judge_task(site: Site, record: Record) -> Report:
     said = f"given at {signal.time}" if signal else "the agent has not run `agenthome task done`"
     findings = [Finding("signal", signal is not None, said), *_on_disk(site, record, task, seen)]
     stem = report.new_stem(site, record, task)
-    runs = tuple(
-        _run(site, record, script, f"{stem}-check{n}.log")
-        for n, script in enumerate(task.checks, 1)
-    )
+    with _minding_leftovers(site, record) if seen and task.checks else nullcontext():
+        runs = tuple(
+            _run(site, record, script, f"{stem}-check{n}.log")
+            for n, script in enumerate(task.checks, 1)
+        )
     if progress.evidence(site, record, task, untracked=False) != before:
         findings.append(Finding("work", False, "it changed while the checks ran"))
     head, hidden = seen.head if seen else None, secrets.known(record.home)
@@ -90,6 +92,18 @@ def judge_task(site: Site, record: Record) -> Report:
     )
     tasks.save(site, record, verdict)
     return result
+
+
+@contextmanager
+def _minding_leftovers(site: Site, record: Record) -> Iterator[None]:
+    """A cache that a check writes is not the agent's doing. An untracked file may be its work."""
+    before = work.own(site, record, ignored=True, hidden=False)
+    yield
+    after = work.own(site, record, ignored=True, hidden=False)
+    work.disown(site, record, after.ignored - before.ignored)
+    if new := sorted(after.untracked - before.untracked):
+        left = secrets.mask(some(new), secrets.known(record.home))
+        site.warn(f"the checks left {left}: to land, remove or ignore that", record.name)
 
 
 def _claim(signal: Signal, hidden: dict[str, str]) -> Claim:

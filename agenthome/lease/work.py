@@ -29,11 +29,13 @@ def signature(path: Path) -> str:
 def note_provided(site: Site, record: Record, since: int) -> None:
     """Remember the files that were copied in or made by `setup`, from the time `since` on."""
     seen = status.status(record.worktree, ignored=True)
-    made = {
-        path: signature(record.worktree / path)
-        for path in seen.edited | seen.untracked | seen.ignored
-        if _stamp(record.worktree / path) >= since
-    }
+    loose = seen.edited | seen.untracked | seen.ignored
+    disown(site, record, (path for path in loose if _stamp(record.worktree / path) >= since))
+
+
+def disown(site: Site, record: Record, paths: Iterable[str]) -> None:
+    """These files are not the agent's work, for as long as they stay as they are."""
+    made = {path: signature(record.worktree / path) for path in paths}
     stored.save(_path(site, record), _Provided(_provided(site, record) | made))
 
 

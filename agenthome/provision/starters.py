@@ -69,7 +69,7 @@ def lease_file(site: Site) -> Path:
     lease = {
         "repo_root": ".",
         "allowed_write": [top.replace("\\", "?") for top in allowed] or ["src/", "tests/"],
-        "forbidden": [".env", ".env.local", "secrets/", ".git/", "node_modules/"],
+        "forbidden": [".env", ".env.local", "secrets/", ".git/"],
         "max_untracked": 0,
     }
     return _write(site, checkout / rules.FILE, json.dumps(lease, indent=2) + "\n")
