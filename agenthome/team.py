@@ -44,9 +44,9 @@ def _public(method: Callable[Concatenate[Team, P], R]) -> Callable[Concatenate[T
     return guarded
 
 
-def _list(items: Iterable[str]) -> list[str]:
+def _list(items: Iterable[PathLike]) -> list[str]:
     """A lone string is one item, and not its letters."""
-    return [items] if isinstance(items, str) else list(items)
+    return [os.fspath(item) for item in ([items] if isinstance(items, str) else items)]
 
 
 class Team:
@@ -79,7 +79,7 @@ class Team:
         base: str | None = None,
         branch: str | None = None,
         reuse_branch: bool = False,
-        allow: Iterable[str] | None = None,
+        allow: Iterable[PathLike] | None = None,
         sandbox: bool = False,
         start: bool = False,
         dry_run: bool = False,
@@ -109,7 +109,7 @@ class Team:
         base: str | None = None,
         branch: str | None = None,
         reuse_branch: bool = False,
-        allow: Iterable[str] | None = None,
+        allow: Iterable[PathLike] | None = None,
         sandbox: bool = False,
         start: bool = False,
         dry_run: bool = False,
@@ -229,7 +229,7 @@ class Team:
         return launch.attach_command(self._site(name), name)
 
     @_public
-    def command(self, name: str, argv: Iterable[str]) -> Command:
+    def command(self, name: str, argv: Iterable[PathLike]) -> Command:
         """How to run `argv` as the agent: give its `argv`, `cwd` and `env` to `subprocess`."""
         from agenthome.provision import launch
 
@@ -265,9 +265,9 @@ class Team:
         name: str,
         goal: str,
         *,
-        outputs: Iterable[str] = (),
+        outputs: Iterable[PathLike] = (),
         checks: Iterable[str] = (),
-        allow: Iterable[str] | None = None,
+        allow: Iterable[PathLike] | None = None,
     ) -> Task:
         from agenthome.delivery import assign
 
@@ -275,10 +275,11 @@ class Team:
         return assign.assign(self._site(name), name, goal, _list(outputs), _list(checks), paths)
 
     @_public
-    def cancel(self, name: str) -> None:
+    def cancel(self, name: str) -> bool:
+        """Drop an agent's task. False if it had none."""
         from agenthome.delivery import assign
 
-        assign.cancel(self._site(name), name)
+        return assign.cancel(self._site(name), name)
 
     @_public
     def done(self, note: str = "") -> Done:

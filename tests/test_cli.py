@@ -73,6 +73,27 @@ def test_an_error_is_a_cause_and_a_next_step(repo, ana, words, status, code):
     assert answer["error"]["message"] and answer["error"]["hint"]
 
 
+@pytest.mark.parametrize(
+    ("words", "status", "expected"),
+    [
+        (["add", "bob"], 2, "Did you mean `agenthome team add`?"),
+        (["verify", "ana"], 2, "Did you mean `agenthome task verify`?"),
+        (["team", "retire"], 2, "no agent was named"),
+        (["task", "assign", "ana"], 2, "no goal was given"),
+        (["exec", "ana", "--", "git status"], 127, "leave out the quotes"),
+        (["blueprint", "check", "team"], 0, "team is valid"),
+    ],
+)
+def test_a_likely_slip_is_understood(repo, ana, words, status, expected):
+    done = cli(repo, *words, status=status)
+    assert expected in done.stdout + done.stderr
+
+
+def test_cancel_says_whether_there_was_a_task(team, repo, ana):
+    team.assign("ana", "x", outputs=[ana.home / "reports/a"], allow=[Path("src")])
+    assert [cli_json(repo, "task", "cancel", "ana")["cancelled"] for _ in range(2)] == [True, False]
+
+
 def test_path_version_and_completion(repo, ana, tmp_path):
     assert cli(tmp_path, "-C", repo, "team", "path", "ANA").stdout == f"{ana.worktree}\n"
     assert cli(repo, "team", "path", "ana", "--home").stdout == f"{ana.home}\n"

@@ -124,16 +124,18 @@ def test_reset_returns_to_a_clean_base(leased, team, repo, ana, kind):
     assert git(ana.worktree, "rev-parse", "HEAD") == main
 
 
-def test_reset_says_how_to_recover_the_attempt(leased, team, repo, ana, tmp_path):
+def test_reset_says_how_to_recover_the_attempt(leased, team, repo, ana):
     commit(ana.worktree, {"README.md": "attempt"})
     commit(repo, {"README.md": "main"})
     sh(ana.worktree, "echo KEY > .env; git rebase main || true")
     commits, _, files = cli(repo, "lease", "reset", "ana").stdout.splitlines()[1:]
     assert "rebase" not in git(ana.worktree, "status") and not (ana.worktree / ".env").exists()
     sh(repo, f"git reflog expire --expire=now --all; git gc --prune=now; {commits}")
-    sh(tmp_path, files)
-    assert git(repo, "show", "ana-attempt:README.md") == "attempt"
-    assert (tmp_path / "worktree/.env").read_text() == "KEY\n"
+    sh(repo, files)
+    assert git(repo, "show", f"{commits.split()[-2]}:README.md") == "attempt"
+    assert [path.read_text() for path in ana.home.glob("scratch/*/worktree/.env")] == ["KEY\n"]
+    sh(ana.home, "; ".join(team.reset_lease("ana").recover))
+    assert git(repo, "status", "--porcelain") == ""
 
 
 def test_mains_own_changes_are_not_the_agents(leased, team, repo, ana):

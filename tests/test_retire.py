@@ -367,3 +367,15 @@ def test_a_damaged_archive_is_named(team, ana, events):
     manifest.write_text(manifest.read_text().replace('"created": "', '"created": "x'))
     assert team.gc(older_than=0) == [] and "damaged" in said(events, "warning")
     assert [note.code for note in team.doctor().notes] == ["damaged_archive"]
+
+
+def test_restore_points_to_an_earlier_agent_of_that_name(team, ana, events):
+    first = team.retire("ana")
+    team.restore("ana")
+    team.retire("ana")
+    assert team.restore("ana") and "earlier agent" not in said(events, "note")
+    last = team.retire("ana")
+    team.add("ana")
+    team.retire("ana")
+    team.restore("ana")
+    assert first.archive != last.archive and str(last.archive) in said(events, "note")

@@ -7,7 +7,7 @@ import typer
 
 from agenthome.cli.common import Json, begin, group
 from agenthome.cli.render import short
-from agenthome.store import shapes
+from agenthome.store import place, shapes
 from agenthome.store.text import count
 
 if TYPE_CHECKING:
@@ -48,12 +48,13 @@ def show(context: typer.Context, name: BlueprintName, as_json: Json = False) -> 
 @app.command()
 def check(
     context: typer.Context,
-    folder: Annotated[str, typer.Argument(metavar="DIR", help="The blueprint's folder.")],
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="Its folder, or its name.")],
     as_json: Json = False,
 ) -> None:
     """Read a blueprint whole, and say what is wrong with it."""
     team, screen = begin(context, as_json)
-    found = team.blueprint(os.path.join(folder, ""))
+    is_folder = place.folder(folder, place.folder(context.obj.start)).is_dir()
+    found = team.blueprint(os.path.join(folder, "") if is_folder else folder)
     sizes = count(len(found.profiles), "profile"), count(sum(found.roster.values()), "agent")
     said = f"{found.name} is valid: {sizes[0]}, and a roster of {sizes[1]}."
     screen.answer(_data(found), lambda: screen.line(said))

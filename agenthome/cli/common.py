@@ -48,7 +48,9 @@ def become(screen: Screen, argv: list[str], cwd: str, env: dict[str, str]) -> No
     except OSError as error:
         screen.aside(f"error: cannot run {argv[0]}: {error.strerror}")
         if isinstance(error, FileNotFoundError):
-            screen.aside("hint: Check its name. An agent's PATH leaves out your virtualenv.")
+            unquote = "No shell reads it: leave out the quotes, or put `sh -c` before it."
+            misnamed = "Check its name. An agent's PATH leaves out your virtualenv."
+            screen.aside(f"hint: {unquote if ' ' in argv[0] else misnamed}")
             raise SystemExit(127) from None
         screen.aside("hint: Check that it is a program, and executable.")
         raise SystemExit(126) from None

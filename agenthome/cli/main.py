@@ -64,15 +64,23 @@ def run(args: list[str]) -> int:
         return 130
     except typer.TyperException as error:
         if type(error).__name__ != "NoArgsIsHelpError":  # That one has printed the help.
-            session.screen.error(_usage_error(error))
+            session.screen.error(_usage_error(error, word))
         return InputError.exit_code
     finally:
         session.screen.quiet()
 
 
-def _usage_error(error: typer.TyperException) -> InputError:
+def _usage_error(error: typer.TyperException, word: str | None) -> InputError:
     path = getattr(getattr(error, "ctx", None), "command_path", "agenthome")
     message = error.format_message()
     if path.endswith("secret set"):  # The extra word may be the secret.
         message = "this takes NAME and KEY only, and reads the value from stdin or a prompt"
+    if path == "agenthome" and (groups := _groups_with(word)):
+        hint = f"Did you mean `agenthome {groups[0]} {word}`?"
+        return InputError("usage", f"there is no command '{word}'", hint)
     return InputError("usage", message, f"See `{path} --help`.")
+
+
+def _groups_with(command: str | None) -> list[str]:
+    apps = {name: import_module(f"agenthome.cli.{name}").app for name in _GROUPS}
+    return [name for name, app in apps.items() if command in typer.main.get_group(app).commands]

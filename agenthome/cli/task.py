@@ -38,9 +38,8 @@ def assign(
     """Write an agent's TASK.md, and record what it must deliver."""
     team, screen = begin(context, as_json)
     if (goal is None) == (goal_file is None):
-        raise InputError(
-            "usage", "give the goal in one way", "Use --goal TEXT or --goal-file FILE."
-        )
+        message = "no goal was given" if goal is None else "the goal was given twice"
+        raise InputError("usage", message, "Use either --goal TEXT or --goal-file FILE.")
     if "-" in (goal, goal_file):
         goal = read_stdin("the goal")
     elif goal_file is not None:
@@ -73,8 +72,8 @@ def verify(context: typer.Context, name: Name, as_json: Json = False) -> None:
     team, screen = begin(context, as_json)
     report = team.verify(name)
     hint = "Have it mend that and run `agenthome task done` again."
-    refusal = None if report.ok else CheckError("task_failed", f"{name} has not delivered", hint)
-    screen.verdict(report, refusal, lambda: _show(screen, report))
+    refusal = CheckError("task_failed", f"{name}'s task failed verification", hint)
+    screen.verdict(report, None if report.ok else refusal, lambda: _show(screen, report))
 
 
 @app.command()
@@ -93,7 +92,8 @@ def wait(
         refusal = CheckError("stopped", f"{some(result.stopped)} stopped, not delivered", hint)
     elif not result.ok:
         message = f"timed out waiting for {some(result.pending)}"
-        refusal = CheckError("timeout", message, "Wait again, or read `agenthome team logs`.")
+        hint = f"Wait again, or read `agenthome team logs {result.pending[0]}`."
+        refusal = CheckError("timeout", message, hint)
     screen.verdict(
         result, refusal, lambda: screen.lines(f"{n} delivered" for n in result.delivered)
     )
@@ -103,8 +103,9 @@ def wait(
 def cancel(context: typer.Context, name: Name, as_json: Json = False) -> None:
     """Drop an agent's task. Its work stays."""
     team, screen = begin(context, as_json)
-    team.cancel(name)
-    screen.answer({"agent": name}, lambda: screen.line(f"{name} has no open task."))
+    cancelled = team.cancel(name)
+    said = f"Cancelled {name}'s task. Its work stays." if cancelled else f"{name} has no task."
+    screen.answer({"agent": name, "cancelled": cancelled}, lambda: screen.line(said))
 
 
 def _show(screen: Screen, report: "Report") -> None:

@@ -130,9 +130,8 @@ def retire(
     """Save all that agents have, then remove them."""
     team, screen = begin(context, as_json)
     if bool(names) == (everyone or merged):
-        raise InputError(
-            "usage", "say who retires in one way", "Give names, or --all, or --merged."
-        )
+        message = "names do not go with --all or --merged" if names else "no agent was named"
+        raise InputError("usage", message, "Give names, or --all, or --merged.")
     if names:
         agents = team.retire_many(names, force=force, dry_run=dry_run)
     else:

@@ -61,11 +61,11 @@ def assign(
     return task
 
 
-def cancel(site: Site, name: str) -> None:
+def cancel(site: Site, name: str) -> bool:
     records.get(site.store, name)
     actor.require_lead(site, "assign or cancel tasks")
     with locks.agent(site, name, "cancelling the task of"):
-        close(site, health.sound(site, name), "cancelled")
+        return close(site, health.sound(site, name), "cancelled")
 
 
 def send_back(site: Site, record: Record) -> None:
@@ -77,13 +77,16 @@ def send_back(site: Site, record: Record) -> None:
         tasks.save(site, record, failed)
 
 
-def close(site: Site, record: Record, status: str) -> None:
+def close(site: Site, record: Record, status: str) -> bool:
+    """Returns whether there was a task to close."""
     task = tasks.current(site, record)
-    if task and task.status not in progress.CLOSED:
+    is_live = task is not None and task.status not in progress.CLOSED
+    if task and is_live:
         _shelve_brief(record)
         tasks.save(site, record, replace(task, status=status))
     if record.task_allow is not None:
         _narrow(site, record, None)
+    return is_live
 
 
 def _narrow(site: Site, record: Record, paths: tuple[str, ...] | None) -> None:

@@ -100,10 +100,10 @@ def latest(site: Site, name: str, *kinds: str) -> Archive | None:
     return next((archive for archive in newest_first if archive.kind in kinds), None)
 
 
-def scan(site: Site) -> tuple[list[Archive], list[InputError]]:
+def scan(site: Site, name: str = "*") -> tuple[list[Archive], list[InputError]]:
     """The archives that can be read, and the error for each that cannot."""
     good, bad = [], []
-    for archive_id in ids(site):
+    for archive_id in ids(site, name):
         try:
             good.append(load(site, archive_id))
         except InputError as error:

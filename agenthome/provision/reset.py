@@ -9,8 +9,9 @@ from agenthome.git import status, worktrees
 from agenthome.git.runner import git, nul_joined
 from agenthome.lease import source, work
 from agenthome.provision import actor, archives, checkout, clearance, equip, health, journal, saving
+from agenthome.provision.archives import Archive
 from agenthome.provision.journal import Step
-from agenthome.runtime import hooks
+from agenthome.runtime import hooks, launches
 from agenthome.store import files, locks, records, trash
 from agenthome.store.records import Operation, Record
 from agenthome.store.site import Site
@@ -46,13 +47,25 @@ def reset(site: Site, name: str) -> Reset:
     folder = archives.folder(site, archive.id)
     if gone := [path for path in archive.dropped if not (record.home / path).exists()]:
         site.note(f"dropped as caches, and not saved: {some(gone)}", record.name)
-    elsewhere = archive.head not in (None, archive.tip)
-    recover = (
-        f"git branch {record.name}-attempt {archive.tip}",
-        *([f"git branch {record.name}-attempt-head {archive.head}"] if elsewhere else []),
-        f"tar -xf {shlex.quote(str(folder / archives.WORKTREE))} worktree",
+    if launches.is_running(site, record):
+        site.note("it is running, and has not been told: restart it", record.name)
+    return Reset(record.name, str(record.base), folder, archive.tip, _recovery(site, archive))
+
+
+def _recovery(site: Site, archive: Archive) -> tuple[str, ...]:
+    """Commands that work from any folder, and clash with no earlier attempt's."""
+    label = f"{archive.record.name}-attempt-{archive.id[-6:]}"
+    tips = {label: archive.tip}
+    if archive.head not in (None, archive.tip):
+        tips[f"{label}-head"] = archive.head
+    tar = archives.folder(site, archive.id) / archives.WORKTREE
+    repo, saved, into = (
+        shlex.quote(str(path)) for path in (site.repo, tar, archive.record.home / "scratch" / label)
     )
-    return Reset(record.name, str(record.base), folder, archive.tip, recover)
+    return (
+        *(f"git -C {repo} branch {name} {commit}" for name, commit in tips.items() if commit),
+        f"mkdir -p {into} && tar -xf {saved} -C {into} worktree",
+    )
 
 
 def _begin(site: Site, record: Record) -> Record:

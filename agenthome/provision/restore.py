@@ -54,6 +54,9 @@ def restore(site: Site, name: str) -> Agent:
     if archive.secrets:
         lost = f"its secrets were destroyed when it retired: set {some(archive.secrets, 20)} again"
         site.warn(lost, record.name)
+    for other in _namesakes(site, archive)[-1:]:
+        where = archives.folder(site, other.id)
+        site.note(f"an earlier agent of this name is saved in {where}", record.name)
     if archive.dropped:
         site.note(f"not saved, so not restored: {some(archive.dropped)}", record.name)
     return describe(site, restored, journal.pending(record, steps))
@@ -65,6 +68,11 @@ def _latest(site: Site, name: str) -> Archive:
     known = [agent.name for agent in retired(site)]
     hint = nearest(name, known, "Run `agenthome team list --retired` to see who can be restored.")
     raise InputError("unknown_agent", f"there is no retired agent named '{name}'", hint)
+
+
+def _namesakes(site: Site, archive: Archive) -> list[Archive]:
+    same_name = archives.scan(site, archive.record.name)[0]
+    return [a for a in same_name if a.kind == "retired" and a.record.id != archive.record.id]
 
 
 def _begin(site: Site, archive: Archive) -> Record:
