@@ -101,6 +101,7 @@ def _build(site: Site, name: str, profile: Profile) -> Agent:
             health.require(site, record)
             return describe(site, record)
         left = _left(site, health.require_in_place(site, record), profile)
+        home.sweep(site, record)
         given = record.home.stat() if files.is_real_folder(record.home) else None
         try:
             built = journal.run(site, record, _steps(site, record, profile))

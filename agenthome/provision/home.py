@@ -47,6 +47,12 @@ def found(site: Site, record: Record) -> None:
             (record.home / name).mkdir()
 
 
+def sweep(site: Site, record: Record) -> None:
+    """Before resuming an operation, remove what a write that was killed has left."""
+    if record.operation and is_ours(site, record):
+        files.sweep(record.home)
+
+
 def set_fence(site: Site, record: Record) -> None:
     if not site.settings.fence:
         fence.remove(site.store, record.home)

@@ -37,6 +37,7 @@ def _refresh(site: Site, name: str, *, force: bool) -> Agent:
     with locks.agent(site, name, "refreshing"):
         before = records.get(site.store, name)
         record, steps = _plan(site, before, force)
+        home.sweep(site, before)
         if (left := journal.pending(record, steps)) or record != before:
             record = journal.run(site, journal.begin(site, record, Operation("refresh")), steps)
             record = journal.finish(site, record)

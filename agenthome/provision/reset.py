@@ -8,7 +8,17 @@ from agenthome.errors import InputError, some
 from agenthome.git import status, worktrees
 from agenthome.git.runner import git, nul_joined
 from agenthome.lease import source, work
-from agenthome.provision import actor, archives, checkout, clearance, equip, health, journal, saving
+from agenthome.provision import (
+    actor,
+    archives,
+    checkout,
+    clearance,
+    equip,
+    health,
+    home,
+    journal,
+    saving,
+)
 from agenthome.provision.archives import Archive
 from agenthome.provision.journal import Step
 from agenthome.runtime import hooks, launches
@@ -77,6 +87,7 @@ def _begin(site: Site, record: Record) -> Record:
     health.refuse(health.damage(site, record))
     clearance.check_no_guests(site, record)
     source.of(site, record)  # If the lease cannot be read, stop before anything changes.
+    home.sweep(site, record)
     # Resumed, it starts over with a new archive: the agent may have worked on since.
     if record.operation and "return to main" in record.operation.done:
         return record

@@ -50,6 +50,7 @@ def restore(site: Site, name: str) -> Agent:
         if record.operation is None:
             return describe(site, record)
         steps = _steps(site, health.require_in_place(site, record))
+        home.sweep(site, record)
         restored = journal.finish(site, journal.run(site, record, steps))
     if archive.secrets:
         lost = f"its secrets were destroyed when it retired: set {some(archive.secrets, 20)} again"
@@ -108,7 +109,6 @@ def _unpack_home(site: Site, record: Record) -> Record:
     archive = archives.of_operation(site, record)
     home.found(site, record)
     if archive.home:
-        files.sweep(record.home)
         tarball.unpack(archives.folder(site, archive.id) / archives.HOME, "home", record.home)
     if record.slot and record.worktree.is_symlink():  # What a broken agent had in its place.
         record.worktree.rename(record.home / "worktree.link")
@@ -137,7 +137,6 @@ def _unpack_worktree(site: Site, record: Record) -> Record:
     archive, git_dir = archives.of_operation(site, record), site.git_dir(record)
     saved = archives.folder(site, archive.id) / archives.WORKTREE
     checkout.clear_stale_locks(site, record)
-    files.sweep(record.worktree)
     if archive.git_dir:
         tarball.unpack(saved, "git", git_dir)
         _leave_side_branch(site, record, archive)
