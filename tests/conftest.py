@@ -80,7 +80,7 @@ def ana(team):
     return team.add("ana")
 
 
-@pytest.fixture(params=["checkout", pytest.param("spare", marks=pytest.mark.repeat_with_spares)])
+@pytest.fixture(params=["checkout", pytest.param("spare", marks=pytest.mark.slow)])
 def source(request, team):
     """Runs a test twice: with worktrees checked out on demand, and with spares."""
     if request.param == "spare":

@@ -207,14 +207,3 @@ def saved_forms(text):
         "utf-16-be": text.encode("utf-16-be"),
         "windows-1252": crlf.encode("cp1252"),
     }
-
-
-def victim(repo, boundary, *words):
-    return [sys.executable, ROOT / "tests/victim.py", repo, boundary, *words]
-
-
-def killed_at(repo, boundary, *words):
-    """Whether the operation had that many boundaries, and so was killed."""
-    done = run(repo, *victim(repo, boundary, *words), status=None)
-    assert done.returncode in (0, -9), done.stderr
-    return done.returncode == -9

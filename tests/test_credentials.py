@@ -63,6 +63,7 @@ def test_no_rung_is_inferred_from_another(team, repo, ana, server):
     assert rungs(repo, status=1) == "ok ok failed ok untested"
 
 
+@pytest.mark.slow
 def test_access_times_out(repo, ana):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         git(repo, "remote", "add", "slow", f"http://127.0.0.1:{silent.getsockname()[1]}/r.git")
@@ -133,6 +134,7 @@ def test_a_mistyped_command_does_not_repeat_the_value(repo, ana, words):
         'touch "src/$KEY"',
     ],
 )
+@pytest.mark.slow
 def test_a_leak_fails_every_gate(team, repo, ana, leak):
     team.set_secret("ana", "KEY", SECRET)
     team.assign("ana", "x")

@@ -8,7 +8,6 @@ from helpers import (
     cli_json,
     commit,
     git,
-    killed_at,
     raises,
     said,
     sh,
@@ -16,6 +15,7 @@ from helpers import (
     tree,
     write,
 )
+from victim import killed_at
 
 from agenthome import Team
 
@@ -56,6 +56,7 @@ def codes(team):
 
 
 @pytest.mark.parametrize("code", FIXABLE)
+@pytest.mark.slow
 def test_what_doctor_mends(team, repo, cora, code):
     sh(cora.home, FIXABLE[code])
     assert codes(team) == [code]
@@ -83,6 +84,7 @@ def test_what_doctor_only_names(team, cora, code):
         "rm -rf worktree; git init -q worktree; echo mine > worktree/precious",
     ],
 )
+@pytest.mark.slow
 def test_a_broken_agent_can_be_retired_and_nothing_foreign_is_touched(team, cora, tmp_path, damage):
     tip = commit(cora.worktree, {"new": "x"})
     sh(cora.home, damage)

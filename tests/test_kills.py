@@ -1,11 +1,10 @@
 import os
 import random
 import signal
-import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import suppress
 from functools import partial
 from itertools import count, product
 
@@ -17,7 +16,6 @@ from helpers import (
     configure,
     eventually,
     git,
-    killed_at,
     lacking,
     make_repo,
     process,
@@ -25,9 +23,9 @@ from helpers import (
     run,
     sh,
     snapshot,
-    victim,
     write,
 )
+from victim import INTERRUPTED, begun, killed_at
 
 from agenthome import AgenthomeError, Team
 
@@ -85,15 +83,6 @@ def test_a_kill_at_every_step(repo, source):
     assert min(boundaries.values()) > 10
 
 
-@contextmanager
-def begun(repo, *words):
-    """A process that is just starting on an operation."""
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "start_new_session": True}
-    with process(*victim(repo, 0, *words), **options) as child:
-        child.stdout.readline()
-        yield child
-
-
 def signal_at_random(repo, source, number, senders, times):
     """Go on until the signal has cut each operation short that many times."""
     chance, hits = random.Random(f"{number} {source}"), Counter()
@@ -102,12 +91,13 @@ def signal_at_random(repo, source, number, senders, times):
     def interrupt(operation, *words):
         with begun(repo, operation, *words) as child:
             started, span = time.monotonic(), spans[operation]
-            try:
-                child.wait(span and chance.uniform(0, span))
-                spans[operation] = span or time.monotonic() - started  # The first run is timed.
-            except subprocess.TimeoutExpired:
-                chance.choice(senders)(child.pid, number)
-                hits[operation] += child.wait() == -number
+            child.join(span and chance.uniform(0, span))
+            spans[operation] = span or time.monotonic() - started  # The first run is timed.
+            if child.is_alive():
+                with suppress(ProcessLookupError):
+                    chance.choice(senders)(child.pid, number)
+                child.join()
+        hits[operation] += child.exitcode in (-number, INTERRUPTED)
 
     commit(repo, {f"many/{n}": str(n) for n in range(100)})
     while min(hits[operation] for operation in OPERATIONS) < times:
@@ -205,3 +195,19 @@ def test_half_an_agent_can_be_retired_and_hides_no_whole_one(team, repo, operati
         team.retire("cora")
         assert_only(repo)
     assert (team.restore("cora").worktree / "mine").read_text() == "whole\n"
+
+
+@pytest.mark.parametrize("operation", ["add", "restore", "refresh", "reset_lease"])
+def test_what_a_killed_write_left_is_swept_up(team, repo, operation):
+    home = repo / "agents/instances/cora"
+    if operation != "add":
+        team.add("cora", "coordinator")
+    if operation == "restore":
+        team.retire("cora")
+    if operation == "refresh":
+        (home / "AGENTS.md").unlink()
+    assert killed_at(repo, 3 if operation == "refresh" else 7, operation, "cora")
+    write(home, {".agenthome-tmp-1": "", ".claude/.agenthome-tmp-2": "half"})
+    assert not killed_at(repo, 0, operation, "cora")
+    assert list(home.rglob(".agenthome-tmp-*")) == []
+    assert_only(repo, "cora")

@@ -12,7 +12,6 @@ from helpers import (
     configure,
     eventually,
     git,
-    killed_at,
     process,
     raises,
     sh,
@@ -20,6 +19,7 @@ from helpers import (
     tree,
     write,
 )
+from victim import killed_at
 
 from agenthome import Team
 
@@ -212,6 +212,7 @@ def test_six_parallel_lands_all_arrive(team, repo):
 
 
 @pytest.mark.parametrize("flags", [[], ["squash"]])
+@pytest.mark.slow
 def test_a_kill_at_each_step_leaves_main_whole(team, repo, ana, flags):
     configure(repo, "[hooks]\nsetup = 'true'\n[land]\ncheck = 'true'")
     for boundary in count(1):

@@ -2,7 +2,8 @@ import os
 from itertools import count
 
 import pytest
-from helpers import commit, killed_at, raises, tree, write
+from helpers import commit, raises, tree, write
+from victim import killed_at
 
 
 @pytest.fixture

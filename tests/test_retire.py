@@ -10,7 +10,6 @@ from helpers import (
     commit,
     configure,
     git,
-    killed_at,
     make_repo,
     process,
     raises,
@@ -20,6 +19,7 @@ from helpers import (
     tree,
     write,
 )
+from victim import killed_at
 
 from agenthome import Team
 

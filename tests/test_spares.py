@@ -1,10 +1,10 @@
 import os
 import signal
-import subprocess
 import time
 
 import pytest
-from helpers import assert_only, commit, configure, eventually, git, process, sh, tree, victim
+from helpers import assert_only, commit, configure, eventually, git, sh, tree
+from victim import begun
 
 pytestmark = pytest.mark.git_facing
 
@@ -78,11 +78,10 @@ def test_the_setting_refills_in_the_background(team, repo):
 
 
 @pytest.mark.parametrize("delay", [0.02, 0.04, 0.06, 0.1])
+@pytest.mark.slow
 def test_a_killed_fill_is_swept_up(team, repo, delay):
     commit(repo, {f"many/{number}": "x" for number in range(200)})
-    argv = victim(repo, 0, "fill_spares", "5")
-    with process(*argv, stdout=subprocess.PIPE, start_new_session=True) as child:
-        child.stdout.readline()
+    with begun(repo, "fill_spares", 5) as child:
         time.sleep(delay)
         os.killpg(child.pid, signal.SIGKILL)
     assert git(team.add("ana").worktree, "status", "--porcelain") == ""

@@ -1,40 +1,71 @@
-"""Run one `Team` method, and die by SIGKILL at the Nth boundary between its steps.
+"""Runs one `Team` method in a process of its own, so that it can be killed.
 
-There are two boundaries to a step: its start, and the moment between its work and its entry in the
-journal. With N = 0 it says that it is ready, for a test that does the killing itself.
-
-    python victim.py REPO N METHOD NAME [FLAG]...
+The process is forked from one that has the imports done. That saves a third of a second each time,
+and lets a kill at a random moment fall on real work.
 """
 
+import multiprocessing
 import os
 import signal
-import sys
-
-import filelock  # noqa: F401  Imported early, so that random kills fall on real work.
-import git  # noqa: F401
+from contextlib import contextmanager
+from itertools import count
 
 from agenthome import Team
-from agenthome.provision import add, restore, retire  # noqa: F401
 from agenthome.store import records
 
-repo, left, method, name, *flags = sys.argv[1:]
-left = int(left)
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(
+    ["filelock", "git", "psutil", "agenthome.team", "agenthome.store.settings"]
+    + [f"agenthome.provision.{module}" for module in ("add", "restore", "retire")]
+)
+INTERRUPTED = 130
 
 
-def boundary(*_):
-    global left
-    left -= 1
-    if left == 0:
-        os.kill(os.getpid(), signal.SIGKILL)
+@contextmanager
+def begun(repo, *words, boundary=None):
+    """A process that leads its own group, and is just starting on METHOD NAME [FLAG]..."""
+    listening, ready = FORKS.Pipe(duplex=False)
+    child = FORKS.Process(target=_work, args=(dict(os.environ), ready, repo, boundary, *words))
+    child.start()
+    try:
+        ready.close()
+        listening.recv()
+        yield child
+    finally:
+        child.kill()
+        child.join()
 
 
-def preceded(function):
-    return lambda *args: boundary() or function(*args)
+def killed_at(repo, boundary, *words):
+    """Whether the operation had that many boundaries, and so died there by SIGKILL.
+
+    A step has two: its start, and the moment between its work and its entry in the journal.
+    """
+    with begun(repo, *words, boundary=boundary) as child:
+        child.join()
+    assert child.exitcode in (0, -signal.SIGKILL)
+    return child.exitcode != 0
 
 
-records.save, records.delete = preceded(records.save), preceded(records.delete)
-team = Team.open(repo, progress=lambda event: event.kind == "step" and boundary())
-print("ready", flush=True)
-arguments = [name, "coordinator"] if method == "add" else [int(name) if name.isdigit() else name]
-getattr(team, method)(*arguments, **dict.fromkeys(flags, True))
-os._exit(0)  # At once, so that a random kill is not spent on Python's own exit.
+def _work(env, ready, repo, fatal_boundary, method, name, *flags):
+    os.setsid()
+    os.environ.clear()
+    os.environ.update(env)
+    boundaries = count(1)
+
+    def boundary():
+        if next(boundaries) == fatal_boundary:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def preceded(function):
+        return lambda *args: boundary() or function(*args)
+
+    records.save, records.delete = preceded(records.save), preceded(records.delete)
+    team = Team.open(repo, progress=lambda event: event.kind == "step" and boundary())
+    arguments = [name, "coordinator"] if method == "add" else [name]
+    try:
+        ready.send(None)
+        getattr(team, method)(*arguments, **dict.fromkeys(flags, True))
+    except KeyboardInterrupt:
+        os._exit(INTERRUPTED)
+    os._exit(0)  # At once, so that a random kill is not spent on Python's own exit.
