@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from agenthome.cli.common import Json, begin, group
+from agenthome.cli.common import Json, begin, group, typed_path
 from agenthome.cli.render import short
-from agenthome.store import place, shapes
+from agenthome.store import shapes
 from agenthome.store.text import count
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def check(
 ) -> None:
     """Read a blueprint whole, and say what is wrong with it."""
     team, screen = begin(context, as_json)
-    is_folder = place.folder(folder, place.folder(context.obj.start)).is_dir()
+    is_folder = typed_path(context, folder).is_dir()
     found = team.blueprint(os.path.join(folder, "") if is_folder else folder)
     sizes = count(len(found.profiles), "profile"), count(sum(found.roster.values()), "agent")
     said = f"{found.name} is valid: {sizes[0]}, and a roster of {sizes[1]}."

@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
@@ -25,6 +26,11 @@ def begin(
     session: Session = context.obj
     session.screen.as_json = as_json
     return Team.open(session.start, repo=repo, progress=session.screen.progress), session.screen
+
+
+def typed_path(context: typer.Context, path: str) -> Path:
+    """Where a path on the command line leads, `-C` included."""
+    return place.folder(path, place.folder(context.obj.start))
 
 
 def group(description: str) -> typer.Typer:

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from agenthome.cli.common import Allow, Json, Name, begin, group, read_stdin
+from agenthome.cli.common import Allow, Json, Name, begin, group, read_stdin, typed_path
 from agenthome.cli.render import Screen, short
 from agenthome.errors import CheckError, InputError, some
-from agenthome.store import documents, place
+from agenthome.store import documents
 
 if TYPE_CHECKING:
     from agenthome.delivery.report import Report
@@ -43,7 +43,7 @@ def assign(
     if "-" in (goal, goal_file):
         goal = read_stdin("the goal")
     elif goal_file is not None:
-        goal = documents.read_text(place.folder(goal_file, place.folder(context.obj.start)))
+        goal = documents.read_text(typed_path(context, goal_file))
     task = team.assign(name, goal or "", outputs=output or (), checks=check or (), allow=allow)
     brief = team.path(name, home=True) / "TASK.md"
     data = {"agent": name, "task": task.id, "revision": task.revision, "path": brief}

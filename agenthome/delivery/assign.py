@@ -70,23 +70,19 @@ def cancel(site: Site, name: str) -> bool:
 
 def send_back(site: Site, record: Record) -> None:
     """Fail a delivery that could not land, so that its agent is prompted and waited for again."""
-    task = tasks.current(site, record)
-    if task and task.status not in progress.CLOSED and (signal := tasks.signal(site, record, task)):
-        judged = progress.evidence(site, record, task)
-        failed = replace(task, status="failed", judged=judged, judged_signal=signal.time)
-        tasks.save(site, record, failed)
+    task = progress.live_task(site, record)
+    if task and (signal := tasks.signal(site, record, task)):
+        progress.record_verdict(site, record, task, signal, ok=False)
 
 
 def close(site: Site, record: Record, status: str) -> bool:
     """Returns whether there was a task to close."""
-    task = tasks.current(site, record)
-    is_live = task is not None and task.status not in progress.CLOSED
-    if task and is_live:
+    if task := progress.live_task(site, record):
         _shelve_brief(record)
         tasks.save(site, record, replace(task, status=status))
     if record.task_allow is not None:
         _narrow(site, record, None)
-    return is_live
+    return task is not None
 
 
 def _narrow(site: Site, record: Record, paths: tuple[str, ...] | None) -> None:

@@ -92,7 +92,7 @@ def _settings_in(site: Site, tree: str) -> dict[str, Any]:
     entry = objects.entry(site.repo, tree, settings.FILE)
     if entry is None or not entry.mode.startswith("100"):
         return {}
-    raw = dict(objects.contents(site.repo, [entry.id]))[entry.id]
+    raw = objects.content(site.repo, entry.id)
     return settings.parse(documents.decode(raw, settings.FILE), settings.FILE)
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agenthome.delivery import outputs
 from agenthome.errors import InputError
@@ -13,10 +13,10 @@ from agenthome.runtime import launches
 from agenthome.store import records, tasks
 from agenthome.store.records import Record
 from agenthome.store.site import Site
-from agenthome.store.tasks import Task
+from agenthome.store.tasks import Signal, Task
 
 STOPPED = "stopped, not delivered"
-CLOSED = ("landed", "cancelled")
+_CLOSED = ("landed", "cancelled")
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,12 @@ def require_task(site: Site, record: Record) -> Task:
     return task
 
 
+def live_task(site: Site, record: Record) -> Task | None:
+    """The agent's task, unless that has landed or was cancelled."""
+    task = tasks.current(site, record)
+    return task if task and task.status not in _CLOSED else None
+
+
 def look(site: Site, record: Record) -> Status | None:
     return work.own(site, record) if record.slot else None
 
@@ -50,13 +56,24 @@ def evidence(site: Site, record: Record, task: Task, *, untracked: bool = True) 
     return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 
+def record_verdict(site: Site, record: Record, task: Task, signal: Signal | None, ok: bool) -> None:
+    verdict = replace(
+        task,
+        status="verified" if ok else "failed",
+        judged=evidence(site, record, task),
+        judged_signal=signal.time if signal else None,
+    )
+    tasks.save(site, record, verdict)
+
+
 def state(site: Site, record: Record) -> str | None:
     task = tasks.current(site, record)
-    if task is None or task.status in CLOSED:
+    if task is None or task.status in _CLOSED:
         return "landed" if task and task.status == "landed" else None
-    if tasks.signal(site, record, task) is None:
+    signal = tasks.signal(site, record, task)
+    if signal is None:
         return STOPPED if launches.has_exited(site, record) else "assigned"
-    if task.status == "assigned" or not _saw_signal(site, record, task):
+    if task.status == "assigned" or signal.time != task.judged_signal:
         return "delivered"
     return task.status if task.judged == evidence(site, record, task) else "stale"
 
@@ -82,11 +99,6 @@ def wait(who: Sequence[tuple[Site, str]], *, any_one: bool, timeout: float | Non
         if ok or is_hopeless or (timeout is not None and time.monotonic() - started >= timeout):
             return Waited(ok, delivered, stopped, pending)
         time.sleep(0.2)
-
-
-def _saw_signal(site: Site, record: Record, task: Task) -> bool:
-    signal = tasks.signal(site, record, task)
-    return signal is not None and signal.time == task.judged_signal
 
 
 def _standing(site: Site, name: str) -> str:

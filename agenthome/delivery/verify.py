@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.delivery import outputs, progress, report
@@ -84,13 +84,7 @@ def judge_task(site: Site, record: Record) -> Report:
         path=Path(f"{stem}.md"),
     )
     report.store(result)
-    verdict = replace(
-        task,
-        status="verified" if result.ok else "failed",
-        judged=progress.evidence(site, record, task),
-        judged_signal=signal.time if signal else None,
-    )
-    tasks.save(site, record, verdict)
+    progress.record_verdict(site, record, task, signal, result.ok)
     return result
 
 

@@ -24,6 +24,10 @@ def entry(repo: Path, commit: str, path: str) -> TreeEntry | None:
     return TreeEntry(mode, object_id)
 
 
+def content(repo: Path, object_id: str) -> bytes:
+    return dict(contents(repo, [object_id]))[object_id]
+
+
 def contents(repo: Path, ids: Sequence[str]) -> Iterator[tuple[str, bytes]]:
     for start in range(0, len(ids), _BATCH):
         raw = git(repo, "cat-file", "--batch", stdin=_lines(ids[start : start + _BATCH])).raw

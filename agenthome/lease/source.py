@@ -17,7 +17,7 @@ def read(repo: Path, commit: str, label: str) -> LeaseFile | None:
         return None
     if not entry.mode.startswith("100"):
         raise documents.invalid(where, "is not a plain file", "Commit the lease itself there.")
-    return rules.parse(dict(objects.contents(repo, [entry.id]))[entry.id], where)
+    return rules.parse(objects.content(repo, entry.id), where)
 
 
 def of(site: Site, record: Record, main: str | None = None) -> Lease:

@@ -100,18 +100,18 @@ def _build(site: Site, name: str, profile: Profile) -> Agent:
         if record.operation is None:
             health.require(site, record)
             return describe(site, record)
-        left = _left(site, health.require_in_place(site, record), profile)
+        steps = _steps(site, health.require_in_place(site, record), profile)
         home.sweep(site, record)
         given = record.home.stat() if files.is_real_folder(record.home) else None
         try:
-            built = journal.run(site, record, _steps(site, record, profile))
+            built = journal.run(site, record, steps)
         except AgenthomeError as error:
             # After an earlier, killed attempt, someone may have worked in the home.
             if not record.operation.done and not _is_worth_resuming(site, name, error):
                 _roll_back(site, records.get(site.store, name), error, given)
             raise
         equip.warn_of_shared_dependencies(site, built)
-        return describe(site, journal.finish(site, built), left)
+        return describe(site, journal.finish(site, built), journal.pending(record, steps))
 
 
 def _left(site: Site, record: Record, profile: Profile) -> tuple[str, ...]:

@@ -29,8 +29,8 @@ class Problem:
 
 def problems(site: Site, record: Record) -> list[Problem]:
     if record.operation and not relocation.rebound(site, record):
-        message = f"{record.name} has an unfinished {record.operation.kind}"
-        return [Problem(record.name, "unfinished", message, journal.how_to_finish(record))]
+        error = journal.unfinished(record)
+        return [Problem(record.name, error.code, error.message, error.hint)]
     return damage(site, record)
 
 

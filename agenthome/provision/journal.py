@@ -67,14 +67,14 @@ def finish(site: Site, record: Record) -> Record:
 def refuse_other(record: Record, kind: str) -> None:
     """Refuse to start one operation in the middle of another."""
     if record.operation and record.operation.kind != kind:
-        message = f"{record.name} has an unfinished {record.operation.kind}"
-        raise RefusedError("unfinished", message, how_to_finish(record))
+        raise unfinished(record)
 
 
-def how_to_finish(record: Record) -> str:
+def unfinished(record: Record) -> RefusedError:
     kind = under_way(record).kind
     command = {
         "add": f"team add {record.name}@{record.profile}",
         "reset": f"lease reset {record.name}",
     }.get(kind, f"team {kind} {record.name}")
-    return f"Finish it with `agenthome {command}`."
+    hint = f"Finish it with `agenthome {command}`."
+    return RefusedError("unfinished", f"{record.name} has an unfinished {kind}", hint)

@@ -127,7 +127,7 @@ def _home(site: Site, home: Path) -> Path:
     in_git_dir = site.main and home.is_relative_to(site.common)
     blocker = next((p for p in home.parents if os.path.lexists(p) and not p.is_dir()), None)
     for wrong, why in (
-        (min(f"{home}{site.store}") < " ", "has a control character"),
+        (any(c < " " for c in f"{home}{site.store}"), "has a control character"),
         (site.root.is_relative_to(home), "would hold the project itself"),
         (in_git_dir or home.is_relative_to(site.store), "would be among git's or our own files"),
         (identity.enclosing_home(home.parent), "would be inside another agent's home"),

@@ -203,9 +203,9 @@ def _settle_branch(site: Site, record: Record) -> None:
     archives.save(site, replace(archive, branch_kept=tip is not None))
 
 
-def _is_spent(site: Site, record: Record, tip: str | None) -> bool:
+def _is_spent(site: Site, record: Record, tip: str) -> bool:
     """Whether the branch can go. One that the agent only borrowed, and never moved, is not ours."""
     if record.branch == site.main_branch or (record.reused_branch and tip == record.base):
         return False
     main = refs.tip(site.repo, site.main_branch)
-    return bool(tip and main and merges.is_merged(site.repo, tip, main))
+    return bool(main and merges.is_merged(site.repo, tip, main))

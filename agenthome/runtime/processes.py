@@ -73,10 +73,10 @@ def working_in(folder: Path, but_not: Iterable[str] = ()) -> list[str]:
     return _scan(describe)
 
 
-def stop(prefix: str, leader: Known | None = None) -> int:
+def stop(prefix: str, leader: Known | None = None) -> None:
     """End the leader, each process whose mark starts with `prefix`, and their children.
 
-    They are asked first and killed after a grace period. Returns how many there were.
+    They are asked first and killed after a grace period.
     """
     import psutil
 
@@ -84,7 +84,7 @@ def stop(prefix: str, leader: Known | None = None) -> int:
     for signals in ((signal.SIGTERM, signal.SIGHUP), (signal.SIGKILL,), (signal.SIGKILL,)):
         found = _family(prefix, leader) | set(filter(_runs, stopped))
         if not found:
-            return len(stopped)
+            return
         stopped |= found
         for process in found:
             with suppress(psutil.Error):
@@ -95,7 +95,6 @@ def stop(prefix: str, leader: Known | None = None) -> int:
             time.sleep(0.02)
     if left := [process.pid for process in stopped if _runs(process)]:
         raise FailedError("stop_failed", f"could not stop process {some(left)}", "End it yourself.")
-    return len(stopped)
 
 
 def _family(prefix: str, leader: Known | None) -> set["Process"]:
