@@ -8,6 +8,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import pytest
 
 from agenthome import AgenthomeError, Team
@@ -207,3 +208,15 @@ def saved_forms(text):
         "utf-16-be": text.encode("utf-16-be"),
         "windows-1252": crlf.encode("cp1252"),
     }
+
+
+def is_alive(pid):
+    return psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+
+
+def slow_filter(repo, folder):
+    """Make the filter `slow` create one file, then wait for another. Returns both."""
+    waiting, gate = folder / "waiting", folder / "gate"
+    wait = f"for _ in $(seq 600); do [ -e {gate} ] && break; sleep 0.1; done"
+    git(repo, "config", "filter.slow.smudge", f"touch {waiting}; {wait}; cat")
+    return waiting, gate

@@ -22,10 +22,11 @@ from helpers import (
     raises,
     run,
     sh,
+    slow_filter,
     snapshot,
     write,
 )
-from victim import INTERRUPTED, begun, killed_at
+from victim import INTERRUPTED, begun, call, killed_at
 
 from agenthome import AgenthomeError, Team
 
@@ -130,7 +131,7 @@ def test_a_disk_that_fills_at_each_step(small_disk, source):
     repo, ballast = make_repo(small_disk / "project"), small_disk / "ballast"
     failures = {operation: [] for operation in OPERATIONS}
 
-    def interrupt(step, free_pages, operation, name, *flags):
+    def interrupt(step, free_pages, operation, *words):
         steps = count(1)
 
         def fill(event=None):
@@ -140,10 +141,9 @@ def test_a_disk_that_fills_at_each_step(small_disk, source):
 
         if step == 0:
             fill()
-        method = getattr(Team.open(repo, progress=fill), operation)
-        arguments = [name, "coordinator"] if operation == "add" else [name]
+        team = Team.open(repo, progress=fill)
         try:
-            method(*arguments, **dict.fromkeys(flags, True))
+            call(team, operation, *words)
         except AgenthomeError as error:
             failures[operation].append(error.exit_code)
         ballast.unlink(missing_ok=True)
@@ -156,11 +156,7 @@ def test_a_disk_that_fills_at_each_step(small_disk, source):
 @pytest.mark.git_facing
 def test_a_rerun_waits_for_a_git_that_outlived_its_parent(team, repo, tmp_path):
     commit(repo, {".gitattributes": "README.md filter=slow\n"})
-    waiting, gate = tmp_path / "waiting", tmp_path / "gate"
-    smudge = (
-        f"touch {waiting}; for _ in $(seq 600); do [ -e {gate} ] && break; sleep 0.1; done; cat"
-    )
-    git(repo, "config", "filter.slow.smudge", smudge)
+    waiting, gate = slow_filter(repo, tmp_path)
     configure(repo, "lock_timeout = 3")
     with process(sys.executable, "-m", "agenthome", "team", "add", "ana", cwd=repo) as child:
         eventually(waiting.exists)

@@ -15,6 +15,7 @@ from helpers import (
     process,
     raises,
     sh,
+    slow_filter,
     snapshot,
     tree,
     write,
@@ -230,12 +231,8 @@ def test_a_kill_at_each_step_leaves_main_whole(team, repo, ana, flags):
 
 
 def test_a_kill_while_git_writes_mains_files(team, repo, ana, tmp_path):
-    waiting, gate = tmp_path / "waiting", tmp_path / "gate"
     tip = commit(ana.worktree, {".gitattributes": "z filter=slow", "a": "x", "z": "x"})
-    smudge = (
-        f"touch {waiting}; for _ in $(seq 600); do [ -e {gate} ] && break; sleep 0.1; done; cat"
-    )
-    git(repo, "config", "filter.slow.smudge", smudge)
+    waiting, gate = slow_filter(repo, tmp_path)
     argv = (sys.executable, "-m", "agenthome", "land", "ana")
     with process(*argv, cwd=repo, start_new_session=True) as child:
         eventually(waiting.exists)

@@ -2,13 +2,13 @@ import json
 import os
 import shutil
 
-import psutil
 import pytest
 from helpers import (
     cli,
     cli_json,
     configure,
     eventually,
+    is_alive,
     make_repo,
     need,
     path_without,
@@ -30,7 +30,7 @@ trap 'echo last words > scratch/farewell; exit' TERM HUP
 (setsid sleep 600 & echo $! > scratch/daemon)
 env -i sleep 600 & echo $! > scratch/child
 echo $$ > scratch/pid
-wait
+while :; do sleep 0.1; done # `wait` would end it if its child were signalled first.
 """
 
 
@@ -51,7 +51,7 @@ def pids(agent):
 
 
 def alive(numbers):
-    return [psutil.pid_exists(n) and psutil.Process(n).status() != "zombie" for n in numbers]
+    return [is_alive(n) for n in numbers]
 
 
 def windows():

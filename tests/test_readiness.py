@@ -8,7 +8,6 @@ import subprocess
 import sys
 from urllib.request import urlopen
 
-import psutil
 import pytest
 from helpers import (
     assert_only,
@@ -18,6 +17,7 @@ from helpers import (
     configure,
     eventually,
     git,
+    is_alive,
     make_repo,
     process,
     raises,
@@ -166,20 +166,16 @@ def test_a_timeout_ends_the_hook_and_its_children(team, repo, tmp_path):
     )
     with raises(4, "hook_failed", "timed out"):
         team.add("ana")
-    assert is_gone(int((tmp_path / "pid").read_text()))
-
-
-def is_gone(pid):
-    return not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    assert not is_alive(int((tmp_path / "pid").read_text()))
 
 
 def test_a_daemon_from_setup_blocks_nothing_and_ends_with_the_agent(team, repo, tmp_path):
     hooks(repo, setup=f"sleep 60 & echo $! > {tmp_path}/pid")
     team.add("ana")
     pid = int((tmp_path / "pid").read_text())
-    assert not is_gone(pid)
+    assert is_alive(pid)
     team.retire("ana")
-    assert is_gone(pid)
+    assert not is_alive(pid)
 
 
 def test_ports_are_free_distinct_and_stable(team):

@@ -47,7 +47,12 @@ def killed_at(repo, boundary, *words):
     return child.exitcode != 0
 
 
-def _work(env, ready, repo, fatal_boundary, method, name, *flags):
+def call(team, method, name, *flags):
+    arguments = [name, "coordinator"] if method == "add" else [name]
+    getattr(team, method)(*arguments, **dict.fromkeys(flags, True))
+
+
+def _work(env, ready, repo, fatal_boundary, *words):
     os.setsid()
     os.environ.clear()
     os.environ.update(env)
@@ -62,10 +67,9 @@ def _work(env, ready, repo, fatal_boundary, method, name, *flags):
 
     records.save, records.delete = preceded(records.save), preceded(records.delete)
     team = Team.open(repo, progress=lambda event: event.kind == "step" and boundary())
-    arguments = [name, "coordinator"] if method == "add" else [name]
     try:
         ready.send(None)
-        getattr(team, method)(*arguments, **dict.fromkeys(flags, True))
+        call(team, *words)
     except KeyboardInterrupt:
         os._exit(INTERRUPTED)
     os._exit(0)  # At once, so that a random kill is not spent on Python's own exit.
