@@ -54,6 +54,8 @@ def call(team, method, name, *flags):
 
 def _work(env, ready, repo, fatal_boundary, *words):
     os.setsid()
+    # A shell starts its background jobs with SIGINT ignored, and Python leaves it that way.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     os.environ.clear()
     os.environ.update(env)
     boundaries = count(1)
