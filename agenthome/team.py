@@ -129,13 +129,15 @@ class Team:
         )
         return add.batch(self._site(), request, start=start, dry_run=dry_run)
 
+    @_public
     def create(
         self, blueprint: PathLike = "team", *, start: bool = False, dry_run: bool = False
     ) -> list[Agent]:
         """Add a blueprint's whole roster."""
+        from agenthome.blueprint import catalog
         from agenthome.provision import spec
 
-        specs = spec.roster(self.blueprint(blueprint))
+        specs = spec.roster(catalog.find(self._site(), os.fspath(blueprint)))
         return self.add_many(specs, blueprint=blueprint, start=start, dry_run=dry_run)
 
     @_public
@@ -412,7 +414,8 @@ class Team:
         """Load and check a blueprint, by its name or its folder."""
         from agenthome.blueprint import catalog
 
-        return catalog.find(self._site(), os.fspath(reference))
+        site = self._site()
+        return catalog.warn_of_bad_skills(site, catalog.find(site, os.fspath(reference)))
 
     @_public
     def new_blueprint(self, name: str) -> Path:

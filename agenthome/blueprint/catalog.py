@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from agenthome.blueprint import aweb, native, tree
+from agenthome.blueprint import aweb, native, skills, tree
 from agenthome.blueprint.model import MAX_AGENTS, Blueprint, Profile
 from agenthome.errors import InputError, nearest
 from agenthome.store import patterns, place, records, settings
@@ -52,6 +52,13 @@ def find(site: Site, reference: str) -> Blueprint:
     known = [listing.name for listing in listings(site)]
     hint = nearest(reference, known, "Run `agenthome blueprint list` to see them.")
     raise InputError("unknown_blueprint", f"there is no blueprint named '{reference}'", hint)
+
+
+def warn_of_bad_skills(site: Site, blueprint: Blueprint) -> Blueprint:
+    if not blueprint.path.is_relative_to(builtin().resolve()):  # Tests check those.
+        for warning in skills.warnings(blueprint):
+            site.warn(warning)
+    return blueprint
 
 
 def profile(site: Site, blueprint: Blueprint, profile_id: str) -> Profile:

@@ -4,16 +4,16 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from agenthome.git.runner import git
+from agenthome.git.runner import NO_HOOKS, git
 
 
 def entries(repo: Path, *scope: str) -> list[tuple[str, str]]:
     """Every setting, in the order that git reads them."""
-    # With hooks off, our own `core.hooksPath` would be the last word.
-    fields = git(repo, "config", *scope, "--list", "-z", hooks=True).fields
-    return [
-        (key, value if has else "true") for key, has, value in (f.partition("\n") for f in fields)
-    ]
+    fields = git(repo, "config", *scope, "--list", "-z").fields
+    found = [(k, value if has else "true") for k, has, value in (f.partition("\n") for f in fields)]
+    # The runner's own settings come last. They must not pass for the user's.
+    own = [(key.lower(), value) for key, value in NO_HOOKS.items()]
+    return found[: -len(own)] if found[-len(own) :] == own else found
 
 
 def edit(repo: Path, *args: str) -> None:

@@ -31,6 +31,13 @@ def is_git_dir(folder: Path) -> bool:
     return all(os.path.exists(folder / name) for name in ("HEAD", "objects", "refs"))
 
 
+def is_git_dir_itself(folder: Path) -> bool:
+    """Whether a folder is a repo's or a worktree's git dir, as opposed to a checkout."""
+    if os.path.lexists(folder / ".git"):
+        return False
+    return is_git_dir(folder) or all((folder / name).is_file() for name in ("HEAD", "commondir"))
+
+
 def paired(worktree: Path, git_dir: Path) -> bool:
     """Whether a worktree and a git dir name each other. If not, git may answer for another repo."""
     return (

@@ -44,7 +44,7 @@ def contents(repo: Path, ids: Sequence[str]) -> Iterator[tuple[str, bytes]]:
 
 def kinds(git_dir: Path, names: Iterable[str]) -> dict[str, str]:
     """The type of each object that exists, by id. A partial clone fetches nothing for this."""
-    check = ("--git-dir=.", "cat-file", "--batch-check=%(objectname) %(objecttype)")
+    check = ("cat-file", "--batch-check=%(objectname) %(objecttype)")
     rows = git(git_dir, *check, stdin=_lines(names), env={"GIT_NO_LAZY_FETCH": "1"}).lines
     found = dict(row.split(" ") for row in rows)
     return {name: kind for name, kind in found.items() if kind in ("commit", "tree", "blob")}

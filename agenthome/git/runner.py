@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agenthome.errors import FailedError, InputError
+from agenthome.git import layout
 
 OLDEST = (2, 38)
 
 # Inherited from a hook or a script, these would aim git at another repo than the one we name.
-LOCATION_VARIABLES = (
+_LOCATION_VARIABLES = (
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
     "GIT_CONFIG",
@@ -31,6 +32,14 @@ LOCATION_VARIABLES = (
     "GIT_SHALLOW_FILE",
     "GIT_WORK_TREE",
 )
+# These change what a path on the command line matches, and some commands die of them.
+_PATHSPEC_VARIABLES = tuple(f"GIT_{k}_PATHSPECS" for k in ("LITERAL", "GLOB", "NOGLOB", "ICASE"))
+# GitPython sets these to "C", and the project's hooks would inherit that.
+_LOCALE_VARIABLES = ("LANGUAGE", "LC_ALL")
+
+# `core.hooksPath` turns off hook files. Hooks that are declared in config go by their event.
+_EVENTS = ("reference-transaction", "post-index-change", "post-checkout", "post-merge")
+NO_HOOKS = {"core.hooksPath": os.devnull, **{f"hook.{e}.enabled": "false" for e in _EVENTS}}
 
 # Each of these can start a daemon, which would inherit our locks.
 _NO_DAEMONS = {"core.fsmonitor": "false", "gc.auto": "0", "maintenance.auto": "false"}
@@ -76,31 +85,47 @@ def git(
     check: bool = True,
     hooks: bool = False,
     shield: bool = False,
+    discover: bool = False,
 ) -> Result:
     """Run git in the folder `where`.
 
     Hooks are off unless `hooks` is set. `shield` puts git out of reach of a signal sent to our
     process group; use it for short writes whose lock files would block the whole repo if left.
+    With `discover`, git looks for the repo by itself even if `where` is a git dir.
     """
     env = {**_QUIET, **(env or {})}
-    unset = [f"-u{name}" for name in LOCATION_VARIABLES if name in os.environ and name not in env]
-    settings = {**_NO_DAEMONS, **({} if hooks else {"core.hooksPath": os.devnull})}
-    options = [f"{key}={value}" for key, value in {**settings, **(config or {})}.items()]
+    settings = {**_NO_DAEMONS, **({} if hooks else NO_HOOKS), **(config or {})}
     argv = [
-        *(["env", *unset] if unset else []),  # GitPython can add variables but not remove them.
         *("git", "-C", str(where)),
-        *(word for option in options for word in ("-c", option)),
+        # The `safe.*` settings can forbid git to find a git dir by itself, but not to be given one.
+        *(["--git-dir=."] if not discover and layout.is_git_dir_itself(where) else []),
+        *(word for key, value in settings.items() for word in ("-c", f"{key}={value}")),
         *map(str, args),
     ]
-    result = _execute(_executor(), argv, stdin, env, shield)
+    unset = [name for name in unwanted_variables() if name not in env]
+    if hooks:
+        result = _execute_with_hooks(argv, stdin, env, unset, shield)
+    else:
+        result = _execute(_installed_git()[0], _without(unset, argv), stdin, env, shield)
     if check and result.status:
-        verb = next(str(arg) for arg in args if not str(arg).startswith("-"))
-        raise FailedError(
-            "git_failed",
-            f"git {verb} failed: {result.complaint}",
-            "Mend what git reports, then run the same command again.",
-        )
+        raise failure(next(str(arg) for arg in args if not str(arg).startswith("-")), result)
     return result
+
+
+def failure(verb: str, result: Result) -> FailedError:
+    hint = "Fix what git reports, then run the same command again."
+    return FailedError("git_failed", f"git {verb} failed: {result.complaint}", hint)
+
+
+def unwanted_variables() -> list[str]:
+    """The variables of this process that a git of ours must not inherit."""
+    # In an agent's process, this one carries the guard's settings into the main checkout.
+    of_guard = ["GIT_CONFIG_PARAMETERS"] if "AGENTHOME_HOME" in os.environ else []
+    return [n for n in (*_LOCATION_VARIABLES, *_PATHSPEC_VARIABLES, *of_guard) if n in os.environ]
+
+
+def version() -> tuple[int, ...]:
+    return _installed_git()[1]
 
 
 def nul_joined(paths: Iterable[str]) -> bytes:
@@ -116,6 +141,27 @@ def handing_down(descriptor: int) -> Iterator[None]:
         yield
     finally:
         _held.reset(token)
+
+
+def _without(variables: list[str], argv: list[str]) -> list[str]:
+    """GitPython can add variables, but not remove them."""
+    return ["env", *(f"-u{name}" for name in variables), *argv] if variables else argv
+
+
+def _execute_with_hooks(
+    argv: list[str], stdin: bytes | None, env: dict[str, str], unset: list[str], shield: bool
+) -> Result:
+    """Run git so that the project's hooks behave as they do under the user's own git."""
+    import tempfile
+
+    locale = {name: os.environ[name] for name in _LOCALE_VARIABLES if name in os.environ}
+    argv = _without([*unset, *(name for name in _LOCALE_VARIABLES if name not in locale)], argv)
+    # Hooks print to git's stderr. If that were a pipe, we would wait for their background jobs.
+    with tempfile.TemporaryDirectory() as folder:
+        stderr = Path(folder, "stderr")
+        argv = ["/bin/sh", "-c", 'exec "$@" 2>"$0"', str(stderr), *argv]
+        result = _execute(_installed_git()[0], argv, stdin, locale | env, shield)
+        return result._replace(stderr=os.fsdecode(stderr.read_bytes()))
 
 
 def _execute(
@@ -145,7 +191,7 @@ def _execute(
 
 
 @cache
-def _executor() -> Any:
+def _installed_git() -> tuple[Any, tuple[int, ...]]:
     """Import GitPython, which is slow and fails without git, and check git's version."""
     hint = "Install git {}.{} or newer and put it on PATH.".format(*OLDEST)
     try:
@@ -153,7 +199,8 @@ def _executor() -> Any:
     except ImportError as error:
         raise InputError("git_missing", "git was not found", hint) from error
     executor = Git(os.sep)
-    banner = _execute(executor, ["git", "version"], None, {}, False).text
-    if tuple(map(int, re.findall(r"\d+", banner)[:2])) < OLDEST:
+    banner = _execute(executor, ["git", "version"], None, _QUIET, False).text
+    found = tuple(map(int, re.findall(r"\d+", banner)[:2]))
+    if found < OLDEST:
         raise InputError("git_too_old", f"{banner} is too old", hint)
-    return executor
+    return executor, found

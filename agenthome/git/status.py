@@ -81,9 +81,9 @@ def status(worktree: Path, *, ignored: bool = False) -> Status:
     )
 
 
-def index_entries(where: Path, *options: str, plain: bool = True) -> Iterator[Entry]:
-    """The index, row by row; with `plain` off, only flagged rows. `options` precede the verb."""
-    for row in git(where, *options, "ls-files", "--stage", "-v", "-z").fields:
+def index_entries(where: Path, *, plain: bool = True) -> Iterator[Entry]:
+    """The index, row by row; with `plain` off, only flagged rows."""
+    for row in git(where, "ls-files", "--stage", "-v", "-z").fields:
         # `S` is skip-worktree and lower case is assume-unchanged: git does not look at those files.
         if plain or row[0] == "S" or row[0].islower():
             details, path = row.split("\t", 1)
@@ -121,6 +121,6 @@ def paused_operation(git_dir: Path) -> str | None:
     found = next((name for file, name in PAUSED.items() if (git_dir / file).exists()), None)
     if found is None and (git_dir / "reftable").is_dir():  # There, these two are not files.
         for ref in ("CHERRY_PICK_HEAD", "REVERT_HEAD"):
-            if git(git_dir, "--git-dir=.", "rev-parse", "-q", "--verify", ref, check=False).raw:
+            if git(git_dir, "rev-parse", "-q", "--verify", ref, check=False).raw:
                 return PAUSED[ref]
     return found

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from agenthome.git import layout
-from agenthome.git.runner import LOCATION_VARIABLES
+from agenthome.git.runner import MARK, unwanted_variables
 from agenthome.lease import rules
 from agenthome.store import identity, records
 from agenthome.store.records import Record
@@ -67,7 +67,9 @@ def _against_lease(record: Record, path: str) -> str | None:
 def _git(record: Record, *args: str) -> bytes | None:
     import subprocess
 
-    env = {name: value for name, value in os.environ.items() if name not in LOCATION_VARIABLES}
+    env = {**os.environ, MARK: "1"}
+    for name in unwanted_variables():
+        del env[name]
     done = subprocess.run(["git", "-C", record.worktree, *args], capture_output=True, env=env)
     return None if done.returncode else done.stdout
 

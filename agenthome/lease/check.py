@@ -6,6 +6,7 @@ from pathlib import Path
 
 from agenthome.errors import InputError
 from agenthome.git import refs
+from agenthome.git.runner import git
 from agenthome.git.status import Status
 from agenthome.lease import judge, leaks, rules, source, work
 from agenthome.lease.judge import Violation
@@ -13,6 +14,8 @@ from agenthome.lease.rules import Lease
 from agenthome.store import secrets
 from agenthome.store.records import Record
 from agenthome.store.site import Site
+
+_ORIGIN = "refs/remotes/origin/"
 
 
 @dataclass(frozen=True)
@@ -51,18 +54,48 @@ def of_checkout(site: Site, base: str | None, *, staged: bool = False) -> LeaseC
     if checkout is None:
         hint = "Run it in a checkout, or name an agent."
         raise InputError("not_a_repo", "there is no checkout here to check", hint)
-    against = _resolve(checkout, base) if base is not None else site.main_tip()
-    label = base or site.main_branch
-    lease = Lease(source.read(checkout, against, label))
+    if staged and base is None:
+        return _next_commit(site, checkout)
+    if base is None:
+        against, label = _main_or_its_copy(site) or site.main_tip(), "the main branch"
+    else:
+        against, label = _resolve(checkout, base), base
+    lease = Lease(source.read(checkout, against, label), ignore_case=site.ignores_case)
     if not lease.binds:
-        hint = f"Run `agenthome lease init`, and commit the file to {label}."
-        raise InputError("no_lease", f"there is no {rules.FILE} on {label}", hint)
+        raise _no_lease(label)
     if staged:
         return _staged(None, checkout, lease, against)
     # In CI, ignored files are the job's own.
     seen = work.survey(checkout, ignored=base is None and _watches_ignored(lease))
     found = _everything(checkout, lease, against, {_resolve(checkout, "HEAD")}, seen)
     return LeaseCheck(None, against, True, judge.in_order(found))
+
+
+def _next_commit(site: Site, checkout: Path) -> LeaseCheck:
+    """What the pre-commit hook asks. It also runs before main has a lease, and in CI."""
+    against = _main_or_its_copy(site) or refs.resolve(checkout, "HEAD")
+    if against and (file := source.read(checkout, against, "the main branch")):
+        return _staged(None, checkout, Lease(file, ignore_case=site.ignores_case), against)
+    env = {name: os.environ[name] for name in ("GIT_INDEX_FILE",) if name in os.environ}
+    on_its_way = git(checkout, "cat-file", "blob", f":{rules.FILE}", env=env, check=False)
+    if on_its_way.status:
+        raise _no_lease("the main branch")
+    rules.parse(on_its_way.raw, rules.FILE)
+    return LeaseCheck(None, against or "", False, ())
+
+
+def _main_or_its_copy(site: Site) -> str | None:
+    """The main branch's tip. A CI checkout often has only the remote's copy of that branch."""
+    named = site.settings.main_branch
+    default = refs.points_at(site.repo, f"{_ORIGIN}HEAD", _ORIGIN)
+    names = [named] if named else list(filter(None, (default, "main", "master")))
+    candidates = [prefix + name for prefix in (refs.HEADS, _ORIGIN) for name in names]
+    return next(filter(None, (refs.resolve(site.repo, ref) for ref in candidates)), None)
+
+
+def _no_lease(branch: str) -> InputError:
+    hint = f"Run `agenthome lease init`, and commit the file to {branch}."
+    return InputError("no_lease", f"there is no {rules.FILE} on {branch}", hint)
 
 
 def _everything(

@@ -1,6 +1,8 @@
 """The verdict on one path. Nothing here touches the disk or git."""
 
 import posixpath
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from agenthome.errors import some
@@ -19,10 +21,16 @@ class LeaseFile:
 
 
 @dataclass(frozen=True)
+class _GuessedLeaseFile(LeaseFile):
+    """One that was read as Windows-1252, so that only its ASCII characters are certain."""
+
+
+@dataclass(frozen=True)
 class Lease:
     file: LeaseFile | None = None
     narrowed: tuple[tuple[str, ...], ...] = ()
     """The profile's, the agent's and the task's own lists. A path must be on each."""
+    ignore_case: bool = False
 
     @property
     def binds(self) -> bool:
@@ -33,8 +41,12 @@ class Lease:
         if self.file is None or inner is None:
             return None
         # As a folder, so that `node_modules/` also catches a link of that name.
-        pattern = patterns.first_match(self.file.forbidden, inner, folder=True)
-        return f"forbidden by '{pattern}'" if pattern else None
+        if pattern := self._match(self.file.forbidden, inner, folder=True):
+            return f"forbidden by '{pattern}'"
+        for pattern in self.file.forbidden if isinstance(self.file, _GuessedLeaseFile) else ():
+            if self._match([_in_any_code_page(pattern)], inner, folder=True):
+                return f"perhaps forbidden by '{pattern}': save {FILE} as UTF-8 to be sure"
+        return None
 
     def objection(self, path: str, *, folder: bool = False) -> str | None:
         """Why a path, given from the top of the worktree, may not be written."""
@@ -44,14 +56,14 @@ class Lease:
             return f"outside the lease's repo_root, '{self._root}'"
         if reason := self.forbids(path):
             return reason
-        if allowed is not None and not patterns.first_match(allowed, inner, folder=folder):
+        if allowed is not None and not self._match(allowed, inner, folder):
             return f"outside allowed_write ({some(allowed) or 'nothing'})"
         for own in self.narrowed:
             # People write these from the top or from repo_root; both stay within the file's lease.
-            if not any(patterns.first_match(own, form, folder=folder) for form in (path, inner)):
+            if not any(self._match(own, form, folder) for form in (path, inner)):
                 return f"outside this agent's own lease ({some(own) or 'nothing'})"
         lists = [allowed or (), *self.narrowed]
-        if self.binds and path == FILE and not any(FILE in listed for listed in lists):
+        if self.binds and self._fold(path) == FILE and not any(FILE in named for named in lists):
             return "the lease itself, which no pattern but its own name allows"
         return None
 
@@ -62,12 +74,20 @@ class Lease:
     def _inner(self, path: str) -> str | None:
         if self._root == ".":
             return path
-        return path[len(self._root) + 1 :] if f"{path}/".startswith(f"{self._root}/") else None
+        is_inside = self._fold(f"{path}/").startswith(self._fold(f"{self._root}/"))
+        return path[len(self._root) + 1 :] if is_inside else None
+
+    def _match(self, listed: Iterable[str], path: str, folder: bool) -> str | None:
+        return patterns.first_match(listed, path, folder=folder, ignore_case=self.ignore_case)
+
+    def _fold(self, path: str) -> str:
+        return path.lower() if self.ignore_case else path
 
 
 def parse(raw: bytes, where: str) -> LeaseFile:
-    data = documents.parse(documents.decode(raw, where), ".json", where)
-    file = shapes.build(LeaseFile, data, where)
+    text = documents.decode(raw, where)
+    shape = _GuessedLeaseFile if isinstance(text, documents.GuessedText) else LeaseFile
+    file = shapes.build(shape, documents.parse(text, ".json", where), where)
     root = posixpath.normpath(file.repo_root.strip().replace("\\", "/"))
     if root.startswith("/") or root.split("/")[0] == "..":
         raise documents.invalid(where, "'repo_root' must be '.' or a folder below it")
@@ -85,3 +105,8 @@ def parse(raw: bytes, where: str) -> LeaseFile:
 def narrowing(record: Record) -> tuple[tuple[str, ...], ...]:
     lists = (record.profile_allow, record.allow, record.task_allow)
     return tuple(listed for listed in lists if listed is not None)
+
+
+def _in_any_code_page(pattern: str) -> str:
+    """Widen each name from its first non-ASCII character on, to cover what it may have meant."""
+    return re.sub(r"[^ -~][^/]*", "[! -~]*", pattern)

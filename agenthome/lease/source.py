@@ -25,4 +25,4 @@ def of(site: Site, record: Record, main: str | None = None) -> Lease:
     if record.slot is None:
         return Lease()
     file = read(site.repo, main or site.main_tip(), site.main_branch)
-    return Lease(file, rules.narrowing(record))
+    return Lease(file, rules.narrowing(record), site.ignores_case)

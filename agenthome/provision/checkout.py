@@ -94,7 +94,9 @@ def fill_submodules(site: Site, record: Record) -> None:
 
 
 def has_post_checkout_hook(site: Site) -> bool:
-    return "core.hookspath" in site.git_config or (site.common / "hooks/post-checkout").exists()
+    """Whether there may be one: as a file, in another hooks folder, or declared in config."""
+    is_configured = any(key.startswith(("core.hookspath", "hook.")) for key in site.git_config)
+    return is_configured or (site.common / "hooks/post-checkout").exists()
 
 
 def remove(site: Site, slot: str, worktree: Path, *, folder: bool = True) -> None:

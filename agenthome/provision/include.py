@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from agenthome.git.runner import git, nul_joined
+from agenthome.git.runner import failure, git, nul_joined
 from agenthome.store import documents, files, identity
 from agenthome.store.records import Record
 from agenthome.store.site import Site
@@ -65,6 +65,8 @@ def _selected(site: Site) -> list[str]:
         matching = git(site.root, "ls-files", *options).fields
     names = nul_joined(f"./{name}" for name in matching)  # A leading colon would be magic.
     ignored = git(site.root, "check-ignore", "-z", "--stdin", stdin=names, check=False)
+    if ignored.status > 1:  # 1 only means that none is ignored.
+        raise failure("check-ignore", ignored)
     return ignored.fields
 
 

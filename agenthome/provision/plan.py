@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from agenthome.blueprint import catalog
@@ -42,7 +42,7 @@ def drafts(site: Site, request: Request) -> list[Draft]:
     """Check the request itself. `admission` checks it against the team."""
     _check_request(site, request)
     base = _base(site, request.base) if site.has_repo else None
-    find = cache(partial(catalog.find, site))
+    find = cache(lambda name: catalog.warn_of_bad_skills(site, catalog.find(site, name)))
     return [_draft(site, request, spec, base, find) for spec in request.specs]
 
 

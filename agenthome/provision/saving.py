@@ -107,7 +107,7 @@ def _survey_worktree(site: Site, record: Record, is_open: bool) -> Survey:
 def _in_index(git_dir: Path) -> list[str]:
     """With the files gone, the index is the best that can be given back."""
     with suppress(FailedError):
-        entries = status.index_entries(git_dir, "--git-dir=.")
+        entries = status.index_entries(git_dir)
         return [entry.path for entry in entries if entry.stage == "0" and entry.tag.upper() != "S"]
     return []
 

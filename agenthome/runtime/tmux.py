@@ -34,11 +34,15 @@ def session_name(site: Site) -> str:
 def open_window(session: str, title: str, argv: list[str]) -> Pane:
     """Start a command in a new window, which stays when it ends so that its output can be read."""
     rest = ("-d", "-P", "-F", "#{pane_id} #{pane_pid} #{socket_path}", "-n", title, "--", *argv)
+    # With these on, tmux ends a session that nobody watches as soon as this call returns.
+    rest += (";", "set-option", "-t", f"={session}:", "destroy-unattached", "off")
+    rest += (";", "set-option", "-s", "exit-unattached", "off")
     # Another command may make the session, or close its last window, between two tries.
     for _ in range(3):
         for verb in (("new-window", "-t", f"={session}:"), ("new-session", "-s", session)):
-            if (done := _run(None, *verb, *rest)).returncode == 0 and done.stdout:
-                pane_id, pid, socket = done.stdout.rstrip("\n").split(" ", 2)
+            done = _run(None, *verb, *rest)
+            if opened := re.search(r"^(%\d+) (\d+) (.+)$", done.stdout, re.MULTILINE):
+                pane_id, pid, socket = opened.groups()
                 _run(socket, "set-option", "-p", "-t", pane_id, "remain-on-exit", "on")
                 return Pane(socket, pane_id, int(pid))
     hint = "Mend what tmux reports, then run `agenthome team up`."
@@ -70,12 +74,18 @@ def _exists(pane: Pane) -> bool:
     return f"{pane.id} {pane.pid}" in panes.stdout.splitlines()
 
 
+def _is_inside_chosen_server() -> bool:
+    """Inside tmux, `TMUX` names the server and would overrule a `TMUX_TMPDIR` set for another."""
+    socket, chosen = os.environ.get("TMUX", "").rsplit(",", 2)[0], os.environ.get("TMUX_TMPDIR")
+    return not chosen or place.folder(socket).parent.parent == place.folder(chosen)
+
+
 def _run(socket: str | None, *args: str) -> subprocess.CompletedProcess[str]:
     # This may start the server, which keeps its folder and environment for good.
     return subprocess.run(
         [executable(), "-u", *(["-S", socket] if socket else []), *args],
         cwd=os.sep,
-        env=environment.basics(["TMUX"]),
+        env=environment.basics(["TMUX"] if _is_inside_chosen_server() else []),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

@@ -1,8 +1,9 @@
 """Reading the files that people write, however their editor saved them."""
 
-import codecs
 import json
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,15 @@ from agenthome.errors import InputError
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+_TOML_STRING_OR_COMMENT = re.compile(
+    r'"""(?:\\.|[^\\])*?(?:"{3,5}|\Z)|"(?:\\.|[^"\\\n])*+"?'
+    r"|'''.*?(?:'{3,5}|\Z)|'[^'\n]*'?|#[^\n]*",
+    re.DOTALL,
 )
+
+
+class GuessedText(str):
+    """Text that was read as Windows-1252. Nothing in such a file rules out another code page."""
 
 
 def invalid(where: object, why: str, hint: str = "Mend the file, then try again.") -> InputError:
@@ -38,14 +42,11 @@ def decode(raw: bytes, where: object) -> str:
     """Text with plain newlines, from UTF-8, UTF-16 or Windows' western encoding."""
     if len(raw) > MAX_BYTES:
         raise invalid(where, "is larger than 1 MiB", "Make it smaller.")
-    for encoding in _encodings(raw):
-        try:
-            text = raw.decode(encoding)
-        except UnicodeError:
-            continue
-        if "\0" not in text:
-            return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    raise invalid(where, "is not text", "Save it as UTF-8.")
+    text, encoding = _text_and_encoding(raw)
+    if text is None or "\0" in text:
+        raise invalid(where, "is not text in UTF-8, UTF-16 or Windows-1252", "Save it as UTF-8.")
+    text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return GuessedText(text) if encoding == "cp1252" else text
 
 
 def read(path: Path) -> Any:
@@ -65,13 +66,17 @@ def parse(text: str, suffix: str, where: object) -> Any:
     return data
 
 
-def _encodings(raw: bytes) -> tuple[str, ...]:
-    for mark, encoding in _MARKS:
-        if raw.startswith(mark):
-            return (encoding,)
-    if 0 in raw[:2]:
-        return ("utf-16-be" if raw[0] == 0 else "utf-16-le",)
-    return ("utf-8", "cp1252")
+def _text_and_encoding(raw: bytes) -> tuple[str | None, str | None]:
+    # The library weighs probabilities, and takes some short, valid UTF-8 for UTF-16.
+    if b"\0" not in raw:
+        with suppress(UnicodeError):
+            return raw.decode(), "utf_8"
+    from charset_normalizer import from_bytes
+
+    # It would take short Windows-1252 for unmarked UTF-16 too, which always has zero bytes.
+    allowed = ["utf_16", "utf_32", *(["utf_16_le", "utf_16_be"] if 0 in raw[:2] else ["cp1252"])]
+    match = from_bytes(raw, cp_isolation=allowed).best()
+    return (None, None) if match is None else (str(match), match.encoding)
 
 
 def _check_depth(value: object, depth: int = 1) -> None:
@@ -85,6 +90,10 @@ def _check_depth(value: object, depth: int = 1) -> None:
 def _toml(text: str) -> Any:
     import tomllib
 
+    # The parser's memory grows with the square of a dotted key's length, so measure keys first.
+    pieces = re.split(r"[\n=,]", _TOML_STRING_OR_COMMENT.sub("", text))
+    if any(piece.count(".") > MAX_DEPTH for piece in pieces):
+        raise RecursionError
     return tomllib.loads(text)
 
 
@@ -101,35 +110,6 @@ def _json(text: str) -> Any:
 
 
 def _yaml(text: str) -> Any:
-    import yaml
+    from agenthome.store import yaml_reader
 
-    try:
-        _check_expansion(text)
-        return yaml.safe_load(text)
-    except yaml.YAMLError as error:
-        raise ValueError(str(error).replace('in "<unicode string>",', "at")) from error
-
-
-def _check_expansion(text: str) -> None:
-    """Size up YAML with its aliases expanded, before loading it would expand its merge keys."""
-    import yaml
-
-    sizes: dict[str | None, int] = {}
-    opened: list[tuple[str | None, int]] = []
-    size = 0
-    for event in yaml.parse(text, yaml.SafeLoader):
-        if isinstance(event, yaml.AliasEvent):
-            size += sizes.get(event.anchor, 1)
-        elif isinstance(event, yaml.ScalarEvent):
-            sizes[event.anchor] = len(event.value) + 1
-            size += sizes[event.anchor]
-        elif isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, size))
-            size += 1
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = opened.pop()
-            sizes[anchor] = size - start
-        if len(opened) > MAX_DEPTH:
-            raise RecursionError
-        if size > MAX_BYTES:
-            raise ValueError("is larger than 1 MiB once its aliases are expanded")
+    return yaml_reader.load(text, MAX_BYTES, MAX_DEPTH)

@@ -43,8 +43,11 @@ def matches(pattern: str, path: str, *, folder: bool = False) -> bool:
     return folder or not only_folders or min(reached) < len(names)
 
 
-def first_match(patterns: Iterable[str], path: str, *, folder: bool = False) -> str | None:
-    return next((pattern for pattern in patterns if matches(pattern, path, folder=folder)), None)
+def first_match(
+    patterns: Iterable[str], path: str, *, folder: bool = False, ignore_case: bool = False
+) -> str | None:
+    fold = str.lower if ignore_case else str
+    return next((p for p in patterns if matches(fold(p), fold(path), folder=folder)), None)
 
 
 def overlap(one: str, other: str) -> bool:

@@ -43,6 +43,8 @@ def _convert(shape: Any, value: Any, key: str, where: object, strict: bool) -> A
         return None if absent else _convert(args[0], value, key, where, strict)
     kind = dict if is_dataclass(shape) else {tuple: list, Path: str}.get(origin or shape)
     kind = kind or origin or shape
+    if hasattr(value, "written"):  # A YAML number or boolean.
+        value = value.written if kind is str else value.value
     if type(value) is not kind:
         raise invalid(where, f"{_named(key)} must be {_EXPECTED[kind]}, not {value!r:.40}")
     if kind is str and "\0" in value:

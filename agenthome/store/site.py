@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from agenthome.errors import InputError
 from agenthome.git import config, layout, refs
+from agenthome.git.runner import git
 from agenthome.store import place, records
 from agenthome.store.place import Place
 from agenthome.store.records import Record
@@ -52,10 +53,18 @@ class Site:
     def git_config(self) -> dict[str, str]:
         return dict(config.entries(self.common))
 
+    @property
+    def ignores_case(self) -> bool:
+        """Whether the repo is on a disk where `Main` and `main` are one name."""
+        return self.has_repo and config.is_true(self.git_config.get("core.ignorecase"))
+
     @cached_property
     def main(self) -> Path | None:
         """The main checkout. A bare repo has none."""
-        if not self.has_repo or config.is_true(self.git_config.get("core.bare")):
+        if not self.has_repo:
+            return None
+        if config.is_true(self.git_config.get("core.bare")):
+            self._check_owner_of_bare_repo()
             return None
         if "core.worktree" in self.git_config:  # The repo is a submodule.
             return place.folder(self.git_config["core.worktree"], self.common)
@@ -132,6 +141,11 @@ class Site:
 
     def state(self, record: Record) -> Path:
         return self.store / "state" / record.id
+
+    def _check_owner_of_bare_repo(self) -> None:
+        """The runner names a git dir outright, which skips git's check of `safe.directory`."""
+        where, bare = self.place.checkout or self.common, {"safe.bareRepository": "all"}
+        git(where, "rev-parse", "--git-dir", config=bare, discover=True)
 
     def _folder_using_common_dir(self) -> Path | None:
         def candidates() -> Iterator[Path]:
