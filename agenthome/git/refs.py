@@ -1,5 +1,6 @@
 """Branches and commits. Branches go by their full names, since a tag can shadow a short one."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from pathlib import Path
@@ -18,6 +19,19 @@ def resolve(repo: Path, revision: str) -> str | None:
 def resolve_typed(repo: Path, revision: str) -> str | None:
     """Resolve what a person typed, preferring a branch to a tag of the same name."""
     return resolve(repo, HEADS + revision) or resolve(repo, revision)
+
+
+def branch_names(repo: Path, revision: str) -> tuple[str, ...]:
+    """The names, here and on its remote, of the branch that a revision is on or counts from."""
+    name = re.split(r"[~^]", revision)[0]
+    if tip(repo, name):
+        name = HEADS + name
+    full = git(repo, "rev-parse", "--symbolic-full-name", "--verify", "-q", name, check=False).text
+    if full.startswith(HEADS):
+        upstream = git(repo, "for-each-ref", "--format=%(upstream:remoteref)", full).text
+        return tuple(dict.fromkeys(ref.removeprefix(HEADS) for ref in (full, upstream) if ref))
+    prefixes = (f"refs/remotes/{remote}/" for remote in git(repo, "remote").lines)
+    return tuple(full.removeprefix(prefix) for prefix in prefixes if full.startswith(prefix))
 
 
 def tip(repo: Path, branch: str) -> str | None:

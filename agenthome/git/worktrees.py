@@ -1,7 +1,10 @@
 """Making worktrees. `git worktree prune` is never run: it would drop other people's too."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
 
+from agenthome.errors import RefusedError
 from agenthome.git import refs
 from agenthome.git.runner import git
 
@@ -19,6 +22,32 @@ def register(repo: Path, slot: str, path: Path, commit: str, reason: str) -> Non
     options = ("--no-checkout", "--detach", "--lock", "--reason", reason)
     git(repo, "worktree", "add", *options, first, commit, shield=True)
     git(repo, "worktree", "move", "--force", "--force", first, path, shield=True)
+
+
+def require_own(worktree: Path, common: Path) -> None:
+    """Refuse unless git, run in this folder, means this folder and this repo."""
+    asked = ("--path-format=absolute", "--git-common-dir", "--show-toplevel")
+    answer = git(worktree, "rev-parse", *asked, check=False)
+    if answer.status == 0 and list(map(_identity, answer.lines)) == [
+        _identity(common),
+        _identity(worktree),
+    ]:
+        return
+    found = f"it acts on {answer.lines[-1]}" if answer.status == 0 else answer.complaint
+    raise RefusedError(
+        "worktree_misdirected",
+        f"git in {worktree} does not act on that folder: {found}",
+        "Look for core.worktree or core.bare in `git config --show-origin --list` there. With "
+        "extensions.worktreeConfig on, they belong in the main checkout's own config.worktree.",
+    )
+
+
+def _identity(folder: str | Path) -> tuple[int, int] | None:
+    """The same for every spelling of a folder's path."""
+    with suppress(OSError):
+        info = os.stat(folder)
+        return info.st_dev, info.st_ino
+    return None
 
 
 def attach(worktree: Path, branch: str) -> None:

@@ -20,8 +20,24 @@ def note_python(store: Path) -> None:
         files.write(store / "python", f"{sys.executable}\n")
 
 
-def has_python(store: Path) -> bool:
-    return os.access(_noted_python(store), os.X_OK)
+def can_start_checker(store: Path) -> bool:
+    """Whether the Python that the hooks use is there, and still has agenthome."""
+    import subprocess
+
+    python = _noted_python(store)
+    if python == sys.executable and _is_installed():
+        return True
+    argv = [python, *PYTHON_FLAGS, "-c", "import agenthome.guard.commit_hook"]
+    try:
+        return not subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True).returncode
+    except OSError:
+        return False
+
+
+def _is_installed() -> bool:
+    """Whether this process found agenthome in a way that the hooks' Python would too."""
+    found_in = Path(__file__).parents[2]
+    return "PYTHONPATH" not in os.environ and found_in != Path(sys.path[0]).absolute()
 
 
 def _noted_python(store: Path) -> str:

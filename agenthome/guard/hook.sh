@@ -1,24 +1,23 @@
-# Sourced by every git hook in an agent's worktree. It guards the branches that are not the agent's,
-# then runs the project's own hook of the same name. Python starts only to check a lease.
+# Sourced by every git hook in an agent's worktree, and wherever else in the repo a worker runs git.
+# It guards what is not the agent's, then runs the project's own hook of the same name.
+# Python starts only to check a lease.
 
-hook=${0##*/}
-guard=${0%/*/*}
+hook=${agenthome_backup_for:-${0##*/}}
+guard=${agenthome_guard:-${0%/*/*}}
 common=${guard%/*/*}
-project_hooks=$common/hooks
-name= branch= main= checkout= narrowed=
+git_dir=
 
-while read -r key value; do
-    case $key in
-    core.hookspath) case $value in */agenthome/guard/hooks) ;; *) project_hooks=$value ;; esac ;;
-    agenthome.name) name=$value ;;
-    agenthome.branch) branch=$value ;;
-    agenthome.main) main=$value ;;
-    agenthome.checkout) checkout=$value ;;
-    agenthome.narrowed) narrowed=$value ;;
-    esac
-done <<END
-$(git config --path --get-regexp '^(core\.hookspath$|agenthome\.)')
-END
+real_git() {
+    git "$@"
+}
+
+git_without_hooks() {
+    git -c core.hooksPath=/dev/null "$@"
+}
+
+. "$guard/common.sh"
+read_settings
+: "${project_hooks:=$common/hooks}"
 
 # Husky's hooks are in an ignored folder, which a new worktree lacks. Main's stand in.
 case $project_hooks in
@@ -26,19 +25,31 @@ case $project_hooks in
 *) [ -d "$project_hooks" ] || project_hooks=${checkout:-.}/$project_hooks ;;
 esac
 
-run_project_hook() {
-    [ -f "$project_hooks/$hook" ] && [ -x "$project_hooks/$hook" ] || return 0
-    "$project_hooks/$hook" "$@"
+# Run without the wrapper, lefthook takes our folder for the project's, and renames our hook to
+# NAME.old. Put its hook where it would have gone in a plain worktree, and ours back.
+undo_install_over_us() {
+    for ours in "$guard"/hooks/*.old; do
+        [ -f "$ours" ] || continue
+        theirs=${ours%.old}
+        target=$project_hooks/${theirs##*/}
+        mkdir -p "$project_hooks"
+        [ ! -e "$target" ] || cmp -s "$theirs" "$target" || mv "$target" "$target.old"
+        cp "$theirs" "$target" && mv "$ours" "$theirs"
+    done
 }
 
-refuse() {
-    printf 'agenthome: %s\n' "$name may not $1." "$2" >&2
-    exit 1
+run_project_hook() {
+    [ -z "$agenthome_backup_for" ] || return 0
+    [ -f "$project_hooks/$hook" ] && [ -x "$project_hooks/$hook" ] || return 0
+    # A hook manager may reinstall itself from its hook, so it needs the wrapper too.
+    case $guard in *:*) ;; *) PATH=$guard/bin:$PATH ;; esac
+    [ -z "$AGENTHOME_GIT" ] || AGENTHOME_GIT=hook
+    "$project_hooks/$hook" "$@"
 }
 
 # The main branch may have been renamed since these settings were written.
 is_main_gone() {
-    ! git show-ref --quiet --verify "refs/heads/$main"
+    ! branch_exists "refs/heads/$main"
 }
 
 is_protected() {
@@ -51,6 +62,11 @@ is_protected() {
     esac
 }
 
+is_base() {
+    [ "$1" != "refs/heads/$branch" ] || return 1
+    case " $bases " in *" ${1#refs/heads/} "*) ;; *) return 1 ;; esac
+}
+
 is_zero() {
     case $1 in *[!0]*) return 1 ;; esac
 }
@@ -58,11 +74,11 @@ is_zero() {
 # gc packs a ref by writing the value it has, then deleting the loose copy. A real deletion can look
 # the same, but holds the lock on packed-refs.
 is_packing() {
-    if is_zero "$2"; then
+    if is_zero "$new"; then
         packed=$(readlink "$common/packed-refs") || packed=$common/packed-refs
-        [ ! -e "$packed.lock" ] && grep -Fqxs -e "$1 $3" "$packed"
+        [ ! -e "$packed.lock" ] && grep -Fqxs -e "$old $ref" "$packed"
     else
-        [ "$2" = "$(git rev-parse --quiet --verify "$3")" ]
+        [ "$new" = "$(git rev-parse --quiet --verify "$ref")" ]
     fi
 }
 
@@ -71,52 +87,148 @@ refuse_checkout() {
         "Merge it into $branch, or look at it with: git switch --detach ${1#refs/heads/}"
 }
 
+# Git switches the files before it moves HEAD, so a refusal has to switch them back.
+switch_files_back() {
+    git_without_hooks read-tree -m -u "${new#ref:}" HEAD 2>/dev/null
+}
+
+check_head_update() {
+    spell_ref "${new#ref:}"
+    if is_protected "$ref"; then
+        switch_files_back
+        refuse_checkout "$ref"
+    elif is_astray; then
+        # An older git lists HEAD beside the branch that it names. That is no switch.
+        case $input in *" refs/heads/"*) return ;; esac
+        switch_files_back
+        refuse_astray "switch branches"
+    fi
+}
+
+check_branch_update() {
+    if [ "$ref" = "refs/heads/$branch" ] && is_zero "$new"; then
+        # This is also the first half of `git branch -M main`, whose second half is refused.
+        is_packing || refuse "delete or rename its own branch" "For another name, make a side branch."
+    elif is_protected "$ref"; then
+        is_packing || refuse "move or delete ${ref#refs/heads/}" \
+            "Commit on $branch. A lead brings that to $main with: agenthome land $name"
+    elif [ "$ref" = "refs/heads/$branch" ]; then
+        :
+    elif ! branch_exists "$ref"; then
+        is_zero "$new" || remember branch "$ref" "$new"
+    elif [ -n "$worker" ] && ! is_packing && ! is_own_branch "$ref"; then
+        check_others_branch
+    fi
+}
+
+# A worker may add commits to a person's branch, and rewrite one that it has checked out.
+check_others_branch() {
+    is_zero "$new" && refuse "delete ${ref#refs/heads/}, which it did not make" "Leave it to your lead."
+    is_astray && refuse_astray "move ${ref#refs/heads/}"
+    is_base "$ref" && refuse "move ${ref#refs/heads/}, which it started from" "Commit on $branch."
+    git merge-base --is-ancestor "$ref" "$new" 2>/dev/null && return
+    [ "$(git symbolic-ref --quiet HEAD)" = "$ref" ] && return
+    grep -Fqxs -e "$ref" "$git_dir"/rebase-*/head-name && return
+    refuse "overwrite ${ref#refs/heads/}, which it did not make" "Use another name for your side branch."
+}
+
+check_stash_update() {
+    if is_packing; then
+        :
+    elif is_astray; then
+        refuse_astray "use the stash"
+    elif ! is_zero "$new"; then
+        list_stash | grep -q " $new " || remember stash "$new"
+    elif [ -n "$worker" ] && list_stash | grep -q '^other'; then
+        refuse "clear a stash that others use too" "Drop your own entries by name."
+    fi
+}
+
 check_transaction() {
     while read -r old new ref; do
-        if [ "$ref" = HEAD ] && is_protected "${new#ref:}"; then
-            # Git switches the files before it moves HEAD, so switch them back.
-            git -c core.hooksPath=/dev/null read-tree -m -u "${new#ref:}" HEAD 2>/dev/null
-            refuse_checkout "${new#ref:}"
-        elif [ "$ref" = "refs/heads/$branch" ] && is_zero "$new" && ! is_packing "$old" "$new" "$ref"; then
-            # This is also the first half of `git branch -M main`, whose second half is refused.
-            refuse "delete or rename its own branch" "For another name, make a side branch."
-        elif is_protected "$ref" && ! is_packing "$old" "$new" "$ref"; then
-            refuse "move or delete ${ref#refs/heads/}" \
-                "Commit on $branch. A lead brings that to $main with: agenthome land $name"
-        fi
+        case $ref in
+        refs/remotes/* | refs/tags/*) ;;
+        HEAD) check_head_update ;;
+        # A merge writes this before it touches any file.
+        ORIG_HEAD) is_astray && refuse_astray "merge or reset" ;;
+        refs/stash) check_stash_update ;;
+        refs/worktree/agenthome-probe-*)
+            [ -n "$agenthome_backup_for" ] || refuse "write $ref" "The guard is on."
+            ;;
+        *)
+            spell_ref "$ref"
+            case $ref in refs/heads/* | */HEAD) check_branch_update ;; esac
+            ;;
+        esac
+    done
+    return 0
+}
+
+forget_deleted_branches() {
+    while read -r _ new ref; do
+        case $ref in refs/heads/*) ;; *) continue ;; esac
+        is_zero "$new" && ! branch_exists "$ref" && remember branch "$ref" deleted
     done
 }
 
 # Before 2.46, git tells no hook that HEAD is about to change branch, so it is put back afterwards.
 check_head() {
-    now=$(git symbolic-ref --quiet HEAD) && is_protected "$now" || return 0
-    back=@{-1}
-    is_protected "$(git rev-parse --symbolic-full-name "$back" 2>/dev/null)" && back=$branch
-    git -c core.hooksPath=/dev/null checkout --quiet "$back" --
+    now=$(git symbolic-ref --quiet HEAD) || return 0
+    back=$(git rev-parse --symbolic-full-name '@{-1}' 2>/dev/null)
+    if [ "$3" = 1 ] && ! is_zero "$1" && is_astray; then
+        [ "$back" = "$now" ] || git_without_hooks checkout --quiet '@{-1}' --
+        refuse_astray "switch branches"
+    fi
+    spell_ref "$now"
+    now=$ref
+    is_protected "$now" && ! is_astray || return 0
+    spell_ref "$back"
+    is_protected "$ref" && back=$branch || back='@{-1}'
+    git_without_hooks checkout --quiet "$back" --
     refuse_checkout "$now"
 }
 
 check_push() {
     default=$(git symbolic-ref --quiet "refs/remotes/$1/HEAD" 2>/dev/null)
-    while read -r _ _ ref _; do
-        if is_protected "$ref" || [ "$ref" = "refs/heads/${default#"refs/remotes/$1/"}" ]; then
+    while read -r _ new ref old; do
+        spell_ref "$ref"
+        case $ref in "refs/heads/$branch") own=1 ;; refs/heads/*) own= ;; *) continue ;; esac
+        if is_protected "$ref" || is_base "$ref" || [ "$ref" = "refs/heads/${default#"refs/remotes/$1/"}" ]; then
             refuse "push to ${ref#refs/heads/}" "Push your own branch: git push -u origin $branch"
+        elif is_zero "$old"; then
+            is_zero "$new" || remember pushed "$1" "$ref"
+        elif [ -n "$worker" ] && [ -z "$own" ] && is_zero "$new" && ! has_made pushed "$1" "$ref"; then
+            refuse "delete ${ref#refs/heads/} on the remote, which it did not make" "Leave it to your lead."
         fi
     done
+    return 0
 }
 
 check_lease() {
+    # A worker's commit in a worktree that it added is judged when its branch has that commit.
+    [ -z "$worker" ] || [ "$git_dir" -ef "$common/worktrees/$slot" ] || return 0
     [ "$narrowed" = true ] || git cat-file -e "refs/heads/$main:agent-lease.json" 2>/dev/null ||
         is_main_gone || return 0
     read -r python <"$guard/../python"
-    [ -x "$python" ] || refuse "commit, since the lease checker's Python is gone" \
-        "Ask your lead to run: agenthome doctor --fix"
-    "$python" -EP -Xutf8 -m agenthome.guard.commit_hook "$name"
+    [ -x "$python" ] && "$python" -EP -Xutf8 -m agenthome.guard.commit_hook "$name" && return
+    "$python" -EP -c 'import agenthome.guard.commit_hook' 2>/dev/null ||
+        refuse "commit, since the lease checker cannot start" "Ask your lead to run: agenthome doctor --fix"
+    return 1
 }
 
 replay() {
     [ -z "$input" ] || printf '%s\n' "$input" 2>/dev/null # A hook need not read it.
 }
+
+if [ -n "$agenthome_backup_for" ]; then
+    # Git 2.54 and later also call us from config, which works when the hook files do not.
+    [ "$hooks_in_force" != /dev/null ] || exit 0
+    is_our_hooks_folder "$hooks_in_force" && [ -x "$guard/hooks/$hook" ] &&
+        { read -r _ && read -r line; } <"$guard/hooks/$hook" &&
+        case $line in *"/hook.sh"*) exit 0 ;; esac
+else
+    undo_install_over_us 2>/dev/null
+fi
 
 # With no name, this is a worktree that an agent is adding, and not the agent's own.
 case ${name:+$hook}:$1 in
@@ -125,16 +237,30 @@ reference-transaction:prepared)
     replay | check_transaction || exit
     replay | run_project_hook "$@"
     ;;
+reference-transaction:committed)
+    input=$(cat)
+    case $input in *" 0000000000"*" refs/heads/"*) replay | forget_deleted_branches ;; esac
+    replay | run_project_hook "$@"
+    ;;
 pre-push:*)
     input=$(cat)
     replay | check_push "$1" || exit
     replay | run_project_hook "$@"
     ;;
 pre-rebase:*)
-    is_protected "refs/heads/${2#refs/heads/}" && refuse "rebase $2" "Rebase $branch: git rebase $main"
+    is_astray && refuse_astray rebase
+    spell_ref "refs/heads/${2#refs/heads/}"
+    is_protected "$ref" && refuse "rebase $2" "Rebase $branch: git rebase $main"
     run_project_hook "$@"
     ;;
-post-checkout:*) check_head && run_project_hook "$@" ;;
-pre-commit:*) run_project_hook "$@" && check_lease ;; # The project's hook may stage more.
+post-checkout:*) check_head "$@" && run_project_hook "$@" ;;
+pre-commit:*)
+    is_astray && refuse_astray commit
+    run_project_hook "$@" && check_lease # The project's hook may stage more.
+    ;;
+prepare-commit-msg:*) # `--no-verify` does not skip this one.
+    is_astray && refuse_astray commit
+    run_project_hook "$@"
+    ;;
 *) run_project_hook "$@" ;;
 esac

@@ -32,31 +32,38 @@ def objection(home: Path, request: str) -> str | None:
 
 
 def _judge(path: Path, record: Record, owner: identity.Identity) -> str | None:
-    if owner.common and path.is_relative_to(record.worktree):
-        return _against_lease(record, path.relative_to(record.worktree).as_posix())
-    if path.is_relative_to(record.home):
+    asked = ("config", "--bool", "core.ignorecase")
+    ignore_case = bool(owner.common) and _git(record, *asked) == b"true\n"
+    fold = str.lower if ignore_case else str
+
+    def is_in(folder: Path) -> bool:
+        return Path(fold(str(path))).is_relative_to(fold(str(folder)))
+
+    if owner.common and is_in(record.worktree):
+        names = path.parts[len(record.worktree.parts) :]
+        if names and fold(names[0]) == ".git":
+            return "it belongs to git"
+        return _against_lease(record, "/".join(names) or ".", ignore_case)
+    if is_in(record.home):
         kept = (identity.FOLDER, ".git", SETTINGS)
-        is_kept = any(path.is_relative_to(record.home / name) for name in kept)
-        return "agenthome manages it" if is_kept else None
+        return "agenthome manages it" if any(is_in(record.home / name) for name in kept) else None
     if identity.enclosing_home(path):
         return "it is in another agent's home"
-    if path.is_relative_to(owner.common or owner.store):
+    if is_in(owner.common or owner.store):
         return "it belongs to git or to agenthome"
     is_checkout = owner.common and layout.git_dir_of(record.root)
-    if is_checkout and path.is_relative_to(record.root) and not record.tracks_main:
+    if is_checkout and is_in(record.root) and not record.tracks_main:
         return f"it is in the main checkout; make the change in {record.worktree}"
     return None
 
 
-def _against_lease(record: Record, path: str) -> str | None:
-    if path.split("/")[0] == ".git":
-        return "it belongs to git"
+def _against_lease(record: Record, path: str, ignore_case: bool) -> str | None:
     main = f"refs/heads/{record.main_branch}"
     raw = _git(record, "cat-file", "blob", f"{main}:{rules.FILE}")
     if raw is None and _git(record, "ls-tree", main, rules.FILE) != b"":
         return f"the lease on {record.main_branch} cannot be read"
     file = None if raw is None else rules.parse(raw, rules.FILE)
-    lease = rules.Lease(file, rules.narrowing(record))
+    lease = rules.Lease(file, rules.narrowing(record), ignore_case)
     reason = lease.objection(path)
     # An ignored file is no change to the repo, unless the lease forbids it.
     if reason and not lease.forbids(path) and _git(record, "check-ignore", f"./{path}"):

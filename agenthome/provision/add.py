@@ -12,6 +12,7 @@ from agenthome.provision import (
     admission,
     checkout,
     equip,
+    guarding,
     health,
     home,
     include,
@@ -25,7 +26,7 @@ from agenthome.provision.agent import Agent, describe
 from agenthome.provision.journal import Step
 from agenthome.provision.plan import Draft, Request
 from agenthome.runtime import hooks
-from agenthome.store import files, locks, parallel, place, records, trash
+from agenthome.store import bases, files, locks, parallel, place, records, trash
 from agenthome.store.records import Record
 from agenthome.store.site import Site
 
@@ -71,7 +72,9 @@ def _add(site: Site, request: Request, drafts: list[Draft]) -> list[Agent]:
         admitted = admission.admit(site, request, drafts)
         place.remember_repo(site.place)
         new = [record for record in admitted if not records.exists(site.store, record.name)]
+        started_from = plan.base_branches(site, request)
         for record in spares.assign(site, new):
+            bases.save(site, record, started_from)
             records.save(site.store, record)
     built: list[str] = []
 
@@ -98,7 +101,7 @@ def _build(site: Site, name: str, profile: Profile) -> Agent:
             raise RefusedError("interrupted", message, "Run this again.")
         journal.refuse_other(record, "add")
         if record.operation is None:
-            health.require(site, record)
+            guarding.require_on(site, health.require(site, record))
             return describe(site, record)
         steps = _steps(site, health.require_in_place(site, record), profile)
         home.sweep(site, record)
@@ -124,7 +127,7 @@ def _steps(site: Site, record: Record, profile: Profile) -> list[Step]:
         equip.create_identity(site),
         Step(_BRANCH, _create_branch, journal.under_way(record).new_branch),
         Step("register the worktree", _register, record.slot),
-        Step("check out", checkout.fill, record.slot),
+        Step("check out", _check_out, record.slot),
         Step("link work-main", home.set_link, home.link_target(site, record)),
         *equip.steps(site, record, fresh=True),
     ]
@@ -145,6 +148,12 @@ def _register(site: Site, record: Record) -> Record:
     else:
         checkout.register(site, str(record.slot), record.worktree, str(record.base))
     checkout.guard(site, record)
+    return record
+
+
+def _check_out(site: Site, record: Record) -> Record:
+    record = checkout.fill(site, record)
+    guarding.require_on(site, record)
     return record
 
 

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import replace
-from pathlib import Path
 
 from agenthome.errors import RefusedError
 from agenthome.git import refs, worktrees
@@ -45,8 +44,8 @@ def check_room(record: Record, team: list[Record]) -> None:
         if record.branch and other.branch and _clash(record.branch, other.branch):
             message = f"the branch '{other.branch}' is {other.name}'s"
             raise RefusedError("branch_exists", message, "Choose another with --branch.")
-    if os.path.lexists(record.home) and not _is_empty(record.home):
-        hint = "Move it away, or choose another name or --home."
+    if os.path.lexists(record.home) and not files.holds_only_folders(record.home):
+        hint = "Move it away. For a new agent, you can also choose another name or --home."
         raise RefusedError("home_exists", f"{record.home} already exists", hint)
 
 
@@ -118,7 +117,3 @@ def _warn_of_overlap(site: Site, record: Record, team: list[Record]) -> None:
                     site.warn(
                         f"'{mine}' overlaps '{theirs}', which {other.name} holds", record.name
                     )
-
-
-def _is_empty(folder: Path) -> bool:
-    return files.is_real_folder(folder) and not any(folder.iterdir())

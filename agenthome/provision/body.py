@@ -25,6 +25,16 @@ def compose(site: Site, record: Record, profile: Profile, lease: Lease) -> str:
 
 _NO_REPO = ["You have no repo, worktree or branch. Do not run git in your home."]
 
+_SHARED_RULES = [
+    "Do not use `git stash`: every agent shares one stash, and may pop yours. Commit instead.",
+    "Do not change `git config`: that is shared too.",
+]
+_WORKER_RULES = [
+    "Prefer a commit to `git stash`: `git stash list` shows everyone's entries, and you may use "
+    "only your own.",
+    "Run `git` by that name, not by a path. That keeps your `git config` apart from your lead's.",
+]
+
 _HOME_RULES = [
     "If there is a `TASK.md` in your home, it is your task. When its outputs are on disk, run "
     "`agenthome task done`. Saying that you have finished delivers nothing.",
@@ -59,8 +69,7 @@ def _git_rules(site: Site, record: Record) -> list[str]:
         f"Commit on {code(record.branch)}. From your worktree, never check out, move or push "
         f"{main} or another agent's branch. To catch up, merge {main} into yours.",
         on_main,
-        "Do not use `git stash`: every agent shares one stash, and may pop yours. Commit instead.",
-        "Do not change `git config`: that is shared too.",
+        *(_SHARED_RULES if record.tracks_main or not site.settings.guard else _WORKER_RULES),
     ]
 
 

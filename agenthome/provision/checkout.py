@@ -23,6 +23,11 @@ def is_ours(site: Site, slot: str | None, worktree: Path) -> bool:
     )
 
 
+def require_own(site: Site, record: Record) -> None:
+    """Call this before any git that writes the worktree's files."""
+    worktrees.require_own(record.worktree, site.common)
+
+
 def create_branch(site: Site, branch: str, commit: str) -> None:
     """Create a branch with no upstream, so that a bare `git push` cannot aim at main."""
     found = refs.tip(site.repo, branch)
@@ -47,11 +52,12 @@ def register(site: Site, slot: str, worktree: Path, commit: str) -> None:
         trash.discard(site.store, worktree.with_name(slot))
         if is_ours(site, slot, worktree):
             trash.discard(site.store, worktree)
-        files.remove_if_empty(worktree)
+        files.remove_empty_folders(worktree)
         if os.path.lexists(worktree):
             raise RefusedError("home_exists", f"{worktree} is not ours", "Move it away.")
         trash.discard(site.store, site.common / "worktrees" / slot)
         worktrees.register(site.repo, slot, worktree, commit, LOCK_REASON)
+    worktrees.require_own(worktree, site.common)
     # git-crypt looks for its key in the worktree's own git dir.
     if (site.common / "git-crypt").is_dir():
         files.link(site.common / "worktrees" / slot / "git-crypt", "../../git-crypt")
@@ -76,6 +82,7 @@ def clear_stale_locks(site: Site, record: Record) -> None:
 
 def fill(site: Site, record: Record) -> Record:
     """Put the worktree on the agent's branch, with that branch's files."""
+    require_own(site, record)
     clear_stale_locks(site, record)
     worktrees.attach(record.worktree, str(record.branch))
     # Git writes the index last. With one in place the checkout is whole, and may have been edited.

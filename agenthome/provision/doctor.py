@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from agenthome import guard
-from agenthome.errors import AgenthomeError, InputError
+from agenthome.errors import AgenthomeError, InputError, RefusedError
 from agenthome.git import config, layout, refs
-from agenthome.guard import install
+from agenthome.guard import install, probe
+from agenthome.guard.contents import SLOT_PREFIX
 from agenthome.provision import (
     archives,
     checkout,
@@ -25,6 +26,7 @@ from agenthome.store import files, identity, locks, parallel, records, trash
 from agenthome.store.records import Record
 from agenthome.store.site import Site
 
+_OUR_HOOKS = ("agenthome/guard/hooks", identity.HOOKS)
 _TEST_RUNNERS = {
     "pytest": ("pytest.ini", "conftest.py", "pyproject.toml", "setup.cfg", "tox.ini"),
     "jest or vitest": ("package.json",),
@@ -49,7 +51,8 @@ def examine(sites: list[Site], *, fix: bool) -> Diagnosis:
     for site in sites:
         before = after = _problems(site)
         if fix:
-            for name in {p.agent for p in before if p.agent and p.remedy.endswith(FIX)}:
+            fixable = (p for p in (*before, *_old_guards(site)) if p.remedy.endswith(FIX))
+            for name in {p.agent for p in fixable if p.agent}:
                 _mend(site, name)
             trash.empty(site.store)
             after = _problems(site)
@@ -60,7 +63,8 @@ def examine(sites: list[Site], *, fix: bool) -> Diagnosis:
 
 def _problems(site: Site) -> tuple[Problem, ...]:
     good, bad = records.scan(site.store)
-    of_agents = parallel.each(lambda record: list(_of_agent(site, record)), good)
+    has_checker = not good or guard.can_start_checker(site.store)
+    of_agents = parallel.each(lambda record: list(_of_agent(site, record, has_checker)), good)
     return (
         *(_of_record(site, name, error) for name, error in bad.items()),
         *(problem for found in of_agents for problem in found),
@@ -79,15 +83,21 @@ def _of_record(site: Site, name: str, error: InputError) -> Problem:
     return Problem(name, error.code, error.message, remedy)
 
 
-def _of_agent(site: Site, record: Record) -> Iterator[Problem]:
+def _of_agent(site: Site, record: Record, has_checker: bool) -> Iterator[Problem]:
     found, name = health.problems(site, record), record.name
     problem = partial(Problem, name)
     yield from found
     if health.serious(found):
         return
-    if not guard.has_python(site.store):
-        yield problem("python_missing", f"the Python that {name}'s hooks use is gone", FIX)
+    if not has_checker:
+        message = f"the Python that {name}'s hooks use is gone, or no longer has agenthome"
+        yield problem("python_missing", message, FIX)
     if not record.slot:
+        return
+    try:
+        checkout.require_own(site, record)
+    except RefusedError as error:
+        yield problem(error.code, error.message, error.hint)
         return
     yield from filter(None, [health.off_branch(site, record)])
     if not refs.tip(site.repo, str(record.branch)):
@@ -95,19 +105,31 @@ def _of_agent(site: Site, record: Record) -> Iterator[Problem]:
         yield problem("branch_missing", f"the branch '{record.branch}' is gone", remedy)
     if not (site.git_dir(record) / "locked").exists():
         yield problem("unlocked", f"{name}'s worktree is not locked against removal", FIX)
-    if not install.is_intact(site, record):
-        yield problem("guard_missing", f"{name}'s git hooks or settings are out of date", FIX)
+    if not _is_guarded(site, record):
+        yield problem("guard_missing", f"{name}'s git hooks or settings are not in force", FIX)
     yield from _of_hooks_path(site, record)
 
 
+def _is_guarded(site: Site, record: Record) -> bool:
+    if install.is_from_another_release(site, record):
+        return not site.settings.guard or probe.has_hooks_of_any_release(site, record)
+    try:
+        is_on = not site.settings.guard or probe.is_on(site, record)
+    except AgenthomeError:
+        return False
+    return is_on and install.is_intact(site, record)
+
+
+def _old_guards(site: Site) -> Iterator[Problem]:
+    for record in records.readable(site.store):
+        if record.slot and not record.operation and install.is_from_another_release(site, record):
+            message = f"{record.name} has another release's guard, until it is next started"
+            yield Problem(record.name, "guard_outdated", message, FIX)
+
+
 def _of_hooks_path(site: Site, record: Record) -> Iterator[Problem]:
-    ours = str(install.hooks_folder(site))
     paths = [value for key, value in config.entries(record.worktree) if key == "core.hookspath"]
-    if ours in paths[:-1] and install.is_included(site):
-        message = f"a setting in {record.name}'s worktree overrules the guard's hooks"
-        remedy = f"Run `git config --worktree --unset core.hooksPath` in {record.worktree}."
-        yield Problem(record.name, "guard_overruled", message, remedy)
-    for path in [path for path in paths if path != ours][-1:]:
+    for path in [path for path in paths if not path.endswith(_OUR_HOOKS)][-1:]:
         if not path.startswith(("/", "~")) and not (record.worktree / path).is_dir():
             message = f"core.hooksPath is '{path}', which is not in {record.name}'s worktree"
             remedy = "Create it there and in the `setup` hook, or make the path absolute."
@@ -132,7 +154,7 @@ def _copies(site: Site, team: list[Record]) -> Iterator[Problem]:
 def _strays(site: Site, team: list[Record]) -> Iterator[Problem]:
     known = {*(record.slot for record in team), *spares.slots(site), install.TRIAL_SLOT}
     for git_dir, folder in layout.linked_worktrees(site.common).items():
-        if git_dir.name.startswith(install.SLOT_PREFIX) and git_dir.name not in known:
+        if git_dir.name.startswith(SLOT_PREFIX) and git_dir.name not in known:
             remedy = "Take what you need from it, then run `git worktree remove -ff` on it."
             yield Problem(None, "stray_worktree", f"{folder} belongs to no agent", remedy)
 
@@ -158,6 +180,7 @@ def _notes(site: Site) -> Iterator[Problem]:
                 message = f"{runner}, run in the main checkout, may collect the agents' tests too"
                 remedy = "Set `homes_dir` to a folder outside the checkout."
                 yield Problem(None, "tests_scan_homes", message, remedy)
+    yield from _old_guards(site)
     for error in archives.scan(site)[1]:
         yield Problem(None, "damaged_archive", error.message, error.hint)
     for record in team:

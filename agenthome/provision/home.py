@@ -6,7 +6,7 @@ from agenthome.errors import RefusedError
 from agenthome.git import layout
 from agenthome.guard import fence
 from agenthome.provision import exclude
-from agenthome.store import files, identity, locks, place, trash
+from agenthome.store import files, identity, locks, trash
 from agenthome.store.identity import Identity
 from agenthome.store.records import Record
 from agenthome.store.site import Site
@@ -20,7 +20,7 @@ def identity_of(site: Site, record: Record) -> Identity:
 
 def is_ours(site: Site, record: Record) -> bool:
     """Whether the folder at the home's path is provably this agent's home."""
-    if not os.path.isdir(record.home) or place.folder(record.home) != record.home:
+    if not os.path.isdir(record.home) or record.home.resolve() != record.home:
         return False
     if found := identity.read(record.home):
         return (found.id, found.home, found.store) == (record.id, record.home, site.store)
@@ -34,6 +34,8 @@ def is_ours(site: Site, record: Record) -> bool:
 
 def found(site: Site, record: Record) -> None:
     """Make the folder and mark it as ours."""
+    for leftover in record.home.iterdir() if files.holds_only_folders(record.home) else ():
+        files.remove_empty_folders(leftover)
     if os.path.lexists(record.home) and not is_ours(site, record):
         raise RefusedError("home_exists", f"{record.home} is not ours", "Move it away.")
     if site.main:

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from agenthome.errors import FailedError, InputError, RefusedError, some
-from agenthome.guard import install
-from agenthome.provision import actor, health
+from agenthome.provision import actor, guarding, health
 from agenthome.provision.agent import Agent, describe
 from agenthome.runtime import commands, launches, tmux
 from agenthome.runtime.shell import Command
@@ -87,10 +86,7 @@ def verified(site: Site, name: str) -> Record:
     if here and here != record.home and (owner := identity.read(here)) and owner.id == record.id:
         message = f"{here} is a copy of {record.name}'s home"
         raise RefusedError("home_copied", message, f"Use the real one, {record.home}.")
-    if record.slot and site.settings.guard and not install.is_active(site, record):
-        raise RefusedError(
-            "guard_missing", f"{record.name}'s git hooks are not in place", health.FIX
-        )
+    guarding.require_on(site, record)
     return record
 
 

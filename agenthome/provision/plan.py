@@ -10,7 +10,7 @@ from agenthome.blueprint import catalog
 from agenthome.blueprint.model import MAX_AGENTS, Blueprint, Profile
 from agenthome.errors import InputError
 from agenthome.git import refs
-from agenthome.guard import install
+from agenthome.guard.contents import SLOT_PREFIX
 from agenthome.lease import source
 from agenthome.provision.spec import Spec
 from agenthome.runtime import runtimes
@@ -44,6 +44,11 @@ def drafts(site: Site, request: Request) -> list[Draft]:
     base = _base(site, request.base) if site.has_repo else None
     find = cache(lambda name: catalog.warn_of_bad_skills(site, catalog.find(site, name)))
     return [_draft(site, request, spec, base, find) for spec in request.specs]
+
+
+def base_branches(site: Site, request: Request) -> tuple[str, ...]:
+    """The names of the branch that `--base` means, which the new agents may not push to."""
+    return refs.branch_names(site.place.checkout or site.repo, request.base) if request.base else ()
 
 
 def check_size(agents: int) -> None:
@@ -112,7 +117,7 @@ def _draft(
 
 
 def new_slot() -> str:
-    return install.SLOT_PREFIX + files.token()
+    return SLOT_PREFIX + files.token()
 
 
 def _branch(site: Site, given: str | None, name: str) -> str:

@@ -139,6 +139,9 @@ def _unpack_worktree(site: Site, record: Record) -> Record:
     checkout.clear_stale_locks(site, record)
     if archive.git_dir:
         tarball.unpack(saved, "git", git_dir)
+        checkout.guard(site, record)  # The archive's `config.worktree` has replaced ours.
+    checkout.require_own(site, record)
+    if archive.git_dir:
         _leave_side_branch(site, record, archive)
     if archive.git_dir and _has_readable_index(site, record):
         pristine = tarball.note(saved, "pristine")

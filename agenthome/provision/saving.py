@@ -113,7 +113,7 @@ def _in_index(git_dir: Path) -> list[str]:
 
 
 def _not_in_home(record: Record) -> set[str]:
-    names = {identity.FILE, identity.SECRETS, identity.LAUNCH}
+    names = {identity.FILE, identity.SECRETS, identity.LAUNCH, identity.HOOKS}
     if not fence.is_replaced(record.home):
         names.add(".git")
     if record.work_main.is_symlink():

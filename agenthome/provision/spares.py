@@ -100,6 +100,7 @@ def claim(site: Site, record: Record) -> bool:
             return False
         spare.worktree.rename(record.worktree)
         checkout.repoint(record.worktree, site.git_dir(record))
+        checkout.require_own(site, record)
         if changed:
             worktrees.check_out(record.worktree, spare.commit, str(record.base))
     except (AgenthomeError, OSError):

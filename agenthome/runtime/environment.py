@@ -8,7 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
-from agenthome.guard import python_command
+from agenthome.guard import agent_env, python_command
 from agenthome.runtime import processes
 from agenthome.store import files, secrets, trust
 from agenthome.store.records import Record
@@ -60,7 +60,8 @@ def of(
         env["AGENTHOME_MAIN"] = str(site.main)
     if values := secrets.values(record.home):
         env |= {**values, _SECRET_NAMES: " ".join(values)}
-    return env
+    # The identity hooks are the lead's own, and may have to record the agent in the main checkout.
+    return env if purpose.startswith("identity_") else agent_env.with_guard(site, record, env)
 
 
 def is_reserved(name: str) -> bool:

@@ -17,7 +17,7 @@ from agenthome.store.site import Site
 _ISOLATION = ("--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--die-with-parent")
 
 # Upkeep writes at the top of the git dir, which is read-only. The lead's git sees to it.
-_NO_UPKEEP = {"GIT_CONFIG_PARAMETERS": "'gc.auto=0' 'maintenance.auto=false'"}
+_NO_UPKEEP = "'gc.auto=0' 'maintenance.auto=false'"
 
 
 def executable(record: Record) -> str:
@@ -38,7 +38,8 @@ def confine(site: Site, record: Record, runtime: Runtime, command: Command) -> C
         *warden.HEARING,
     )
     env = {name: value for name, value in command.env.items() if name != "SSH_AUTH_SOCK"}
-    confined = Command((*prefix, *command.argv), command.cwd, env | _NO_UPKEEP | {"TMPDIR": "/tmp"})
+    env["GIT_CONFIG_PARAMETERS"] = f"{_NO_UPKEEP} {env.get('GIT_CONFIG_PARAMETERS', '')}".strip()
+    confined = Command((*prefix, *command.argv), command.cwd, env | {"TMPDIR": "/tmp"})
     # Tried first, since a failure of bubblewrap's own would pass for the command's.
     probe = replace(confined, argv=(*prefix, "/bin/sh", "-c", ":"))
     outcome = shell.run(probe, 30, secrets.known(record.home))

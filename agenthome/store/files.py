@@ -67,6 +67,16 @@ def remove_if_empty(*folders: Path) -> None:
             folder.rmdir()
 
 
+def holds_only_folders(root: Path) -> bool:
+    return is_real_folder(root) and all(stat.S_ISDIR(info.st_mode) for _, info in walk(root))
+
+
+def remove_empty_folders(root: Path) -> None:
+    """Remove a tree with no file in it, such as a watcher remakes after its folder has gone."""
+    if holds_only_folders(root):
+        remove_if_empty(*(root / path for path, _ in reversed(list(walk(root)))), root)
+
+
 def next_tick(folder: Path) -> int:
     """Wait for a time later than the stamp of every file written so far, by this filesystem."""
     start = _stamp_now(folder)

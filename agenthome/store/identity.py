@@ -10,6 +10,7 @@ from agenthome.store import stored
 FOLDER = ".agenthome"
 FILE = f"{FOLDER}/identity.json"
 SECRETS = f"{FOLDER}/secrets"
+HOOKS = f"{FOLDER}/hooks"
 LAUNCH = f"{FOLDER}/launch.json"
 
 

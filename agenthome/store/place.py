@@ -1,6 +1,7 @@
 """Finding the team from a folder. No git process runs, so `team path` is quick."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -33,7 +34,7 @@ class _Repo:
 def folder(path: str | os.PathLike[str], base: Path | None = None) -> Path:
     """The real, absolute form of a path that a user gave."""
     try:
-        return Path(os.path.realpath((base or Path()) / os.path.expanduser(path)))
+        return _as_on_disk(Path(os.path.realpath((base or Path()) / os.path.expanduser(path))))
     except (OSError, ValueError) as error:
         raise InputError(
             "no_folder", f"'{path}' cannot be used: {error}", "Name another."
@@ -88,6 +89,18 @@ def fingerprint(store: Path) -> str:
     import hashlib
 
     return hashlib.sha256(os.fsencode(store)).hexdigest()[:16]
+
+
+def _as_on_disk(path: Path) -> Path:
+    """A disk that ignores case opens any spelling of a path, but we compare paths as text."""
+    spelled = Path(path.anchor)
+    for name in path.parts[1:]:
+        if name != name.swapcase() and os.path.lexists(spelled / name.swapcase()):
+            with suppress(OSError):
+                if name not in (names := os.listdir(spelled)) and os.path.lexists(spelled / name):
+                    name = next((found for found in names if found.lower() == name.lower()), name)
+        spelled /= name
+    return spelled
 
 
 def _in_repo(start: Path) -> Place | None:

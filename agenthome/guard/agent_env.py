@@ -1,0 +1,50 @@
+"""The variables that carry the guard into an agent's processes."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+import platformdirs
+
+from agenthome.guard import contents
+from agenthome.store import files, place
+from agenthome.store.records import Record
+from agenthome.store.site import Site
+
+
+def with_guard(site: Site, record: Record, env: Mapping[str, str]) -> dict[str, str]:
+    """Add the wrapper around git and, for a worker, the hooks for the rest of the repo."""
+    if not (record.slot and site.settings.guard and contents.worker_file(site, record).exists()):
+        return dict(env)
+    ours, rest = env["PATH"].split(os.pathsep, 1)
+    guarded = {**env, "PATH": os.pathsep.join((ours, str(_wrapper_folder(site)), rest))}
+    if record.tracks_main:
+        return guarded
+    file = contents.worker_file(site, record)
+    settings = [
+        f"{_quoted(f'includeIf.{c}.path')}={_quoted(file)}" for c in contents.in_this_repo(site)
+    ]
+    # Not GIT_CONFIG_KEY_0: a runtime that drops names with KEY in them would leave git broken.
+    parameters = " ".join(filter(None, [env.get("GIT_CONFIG_PARAMETERS"), *settings]))
+    return guarded | {
+        "GIT_CONFIG_PARAMETERS": parameters,
+        "AGENTHOME_LEAD_CONFIG": f"{env.get('HOME', '')}:{env.get('GIT_CONFIG_GLOBAL', '')}",
+        "AGENTHOME_OWN_CONFIG": str(site.git_dir(record) / "agenthome-global-config"),
+    }
+
+
+def _wrapper_folder(site: Site) -> Path:
+    guard = contents.folder(site)
+    if os.pathsep not in str(guard):
+        return guard / "bin"
+    # PATH has no way to quote a colon.
+    path = platformdirs.user_state_path("agenthome") / place.fingerprint(site.store) / "git"
+    script = f'#!/bin/sh\nagenthome_guard={shlex.quote(str(guard))}\n. "$agenthome_guard/git.sh"\n'
+    files.write(path, script, 0o777)
+    return path.parent
+
+
+def _quoted(text: object) -> str:
+    """Git's own quoting for this variable, which is stricter than a shell's."""
+    return "'" + str(text).replace("'", "'\\''") + "'"

@@ -1,0 +1,111 @@
+# What the hooks (hook.sh) and the wrapper around git (git.sh) both need to know.
+# The caller defines `real_git`, and sets `common` before it asks about branches or checkouts.
+
+# `worker` is set only for a process with a worker's environment. The agent is then that worker,
+# wherever it runs. For anyone else, the agent is the one whose worktree git runs in.
+read_settings() {
+    name= branch= main= bases= slot= checkout= narrowed= worker= own_config=
+    hooks_in_force= project_hooks= ignore_case=
+    while read -r key value; do
+        case $key in
+        core.hookspath)
+            hooks_in_force=$value
+            is_our_hooks_folder "$value" || project_hooks=$value
+            ;;
+        core.ignorecase) case $value in false | no | off | 0) ignore_case= ;; *) ignore_case=1 ;; esac ;;
+        agenthome.name) name=$value ;;
+        agenthome.branch) branch=$value ;;
+        agenthome.main) main=$value ;;
+        agenthome.bases) bases=$value ;;
+        agenthome.slot) slot=$value ;;
+        agenthome.checkout) checkout=$value ;;
+        agenthome.narrowed) narrowed=$value ;;
+        agenthome.worker) worker=$value ;;
+        agenthome.ownconfig) own_config=$value ;;
+        esac
+    done <<END
+$(real_git config --get-regexp '^(core\.(hookspath|ignorecase)$|agenthome\.)' 2>/dev/null)
+END
+    case $project_hooks in
+    '~'* | '%('*) project_hooks=$(real_git -c "a.path=$project_hooks" config --path a.path) ;;
+    esac
+}
+
+is_our_hooks_folder() {
+    case $1 in */agenthome/guard/hooks | ../.agenthome/hooks) ;; *) return 1 ;; esac
+}
+
+refuse() {
+    printf 'agenthome: %s\n' "${name:-$AGENTHOME_NAME} may not $1." "$2" >&2
+    exit 1
+}
+
+# Sets `ref` to a ref's name as we know it. On a disk that ignores case, `Main` is `main`.
+spell_ref() {
+    ref=$1
+    [ -n "$ignore_case" ] || return 0
+    case $ref in [Rr][Ee][Ff][Ss]/[Hh][Ee][Aa][Dd][Ss]/*) ;; *) return 0 ;; esac
+    ref=$({
+        printf 'refs/heads/%s\n' "$main" "$branch" $bases
+        real_git for-each-ref --format='%(refname)' refs/heads
+        printf '%s\n' "$1"
+    } | grep -Fix -e "$1" | head -n 1)
+}
+
+# The agent's list of what it made: side branches, stashes and branches on a remote. It is in the
+# worktree's git dir, so a sandboxed agent can write it, and it survives retire and restore.
+remember() {
+    [ -z "$slot" ] || printf '%s\n' "$*" >>"$common/worktrees/$slot/agenthome-made"
+}
+
+has_made() {
+    grep -Fqxs -e "$*" "$common/worktrees/$slot/agenthome-made"
+}
+
+# Where a branch began tells it from an earlier branch of the same name.
+first_commit_of() {
+    real_git rev-list --walk-reflogs "$1" -- 2>/dev/null | tail -n 1
+}
+
+is_own_branch() {
+    [ "$1" != "refs/heads/$branch" ] || return 0
+    began=$(awk -v ref="$1" '$1 == "branch" && $2 == ref { at = $3 } END { print at }' \
+        "$common/worktrees/$slot/agenthome-made" 2>/dev/null)
+    case $began in '' | deleted) return 1 ;; esac
+    case $(first_commit_of "$1") in '' | "$began") ;; *) return 1 ;; esac
+}
+
+branch_exists() {
+    real_git show-ref --quiet --verify "$1"
+}
+
+# Prints `own` or `other`, the id and the name of each stash entry, newest first.
+list_stash() {
+    number=0
+    real_git log --walk-reflogs --no-show-signature --format='%H %gs' refs/stash -- 2>/dev/null |
+        while read -r id subject; do
+            case $subject in
+            "WIP on $branch: "* | "On $branch: "*) owner=own ;;
+            *) has_made stash "$id" && owner=own || owner=other ;;
+            esac
+            echo "$owner $id stash@{$number}"
+            number=$((number + 1))
+        done
+}
+
+# Whether a worker runs git in the main checkout, or in a worktree that is someone else's.
+is_astray() {
+    [ -n "$worker" ] || return 1
+    : "${git_dir:=$(real_git rev-parse --absolute-git-dir)}"
+    [ ! "$git_dir" -ef "$common/worktrees/$slot" ] || return 1
+    [ ! "$git_dir" -ef "$common" ] || return 0
+    case ${git_dir##*/} in agenthome-*) return 0 ;; esac
+    # Git does not record who added a worktree. One in the home, or on no branch of anyone else's,
+    # is taken for the agent's.
+    case $(real_git rev-parse --show-toplevel)/ in "$AGENTHOME_HOME"/*) return 1 ;; esac
+    head=$(real_git symbolic-ref --quiet HEAD) && ! is_own_branch "$head"
+}
+
+refuse_astray() {
+    refuse "$1 in a checkout that is not its own" "Work in your worktree: cd \"\$AGENTHOME_WORKTREE\""
+}

@@ -1,0 +1,186 @@
+"""What the guard's files hold. All but the last are in the store's `guard/` folder.
+
+config, index/       includeIf each agent's worktree: its file in agents/
+agents/<slot>        for git in that worktree: the hooks, the author, a credential helper
+workers/<slot>       for git with that worker's environment, anywhere in the repo
+hooks.config         turns the hooks on
+branches/<branch>    exists for each agent's branch
+hooks/, bin/git      the hooks, and the wrapper around git; both source the *.sh files
+HOME/.agenthome/hooks/    the same hooks, for when the repo has moved
+"""
+
+import hashlib
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from agenthome.git import config
+from agenthome.lease import rules
+from agenthome.store import bases, identity, secrets
+from agenthome.store.records import Record
+from agenthome.store.site import Site
+
+SLOT_PREFIX = "agenthome-"
+
+# Setting `core.hooksPath` hides every project hook, so each needs a stub that passes it on.
+# `push-to-checkout` and `proc-receive` are left out: by existing, they change what git does.
+HOOKS = tuple(
+    """
+    applypatch-msg commit-msg p4-changelist p4-post-changelist p4-pre-submit p4-prepare-changelist
+    post-applypatch post-checkout post-commit post-index-change post-merge post-receive post-rewrite
+    post-update pre-applypatch pre-auto-gc pre-commit pre-merge-commit pre-push pre-rebase
+    pre-receive prepare-commit-msg reference-transaction sendemail-validate update
+    """.split()  # noqa: SIM905
+)
+HOOK_IN_HOME = """#!/bin/sh
+agenthome_guard=$(git rev-parse --path-format=absolute --git-common-dir)/agenthome/guard
+. "$agenthome_guard/hook.sh"
+"""
+# Git reads a worktree's `config.worktree` after our include. It adds a new `core` key to the last
+# `[core]` section, so with this at the end of that file our hooks path stays the last word.
+WORKTREE_CONFIG_END = "[core]\n[include]\n\tpath = ../../agenthome/guard/hooks.config\n"
+
+# A script comes after those that it sources, so that an upgrade never runs one without them.
+_SCRIPTS = ("common.sh", "git-config.sh", "git-stash.sh", "git.sh", "hook.sh")
+
+Settings = Iterator[tuple[str, object]]
+
+
+def folder(site: Site) -> Path:
+    return site.store / "guard"
+
+
+def shared(site: Site) -> dict[Path, str]:
+    """The files that serve every agent. Those that start with `#!` are programs."""
+    guard = folder(site)
+    by_digit = {f"{SLOT_PREFIX}{digit}*": f"index/{digit}" for digit in "0123456789abcdef"}
+    return {
+        **{guard / name: text for name, text in _scripts().items()},
+        **{guard / "hooks" / name: _stub("hook.sh") for name in HOOKS},
+        guard / "bin/git": _stub("git.sh"),
+        guard / "in-place.config": config.text(_hooks_in_place(site)),
+        guard / "hooks.config": config.text(_hooks(site)),
+        guard / "config": includes(by_digit),
+    }
+
+
+def of_agent(site: Site, record: Record) -> dict[Path, str]:
+    guard = folder(site)
+    return {
+        worker_file(site, record): config.text(_worker_settings(site, record)),
+        guard / "branches" / str(record.branch): "",
+        agent_file(site, record): config.text(_worktree_settings(site, record)),
+    }
+
+
+def agent_file(site: Site, record: Record) -> Path:
+    return folder(site) / "agents" / str(record.slot)
+
+
+def worker_file(site: Site, record: Record) -> Path:
+    return folder(site) / "workers" / str(record.slot)
+
+
+def includes(paths: dict[str, str]) -> str:
+    return config.text((f"includeIf.gitdir:**/worktrees/{s}.path", p) for s, p in paths.items())
+
+
+def in_this_repo(site: Site) -> list[str]:
+    """The `includeIf` conditions for this repo's checkouts, at the path that it has now."""
+    literal = re.sub(r"([\\*?\[])", r"\\\1", os.fspath(site.common))
+    kind = "gitdir/i" if site.ignores_case else "gitdir"
+    return [f"{kind}:{literal}", f"{kind}:{literal}/worktrees/*"]
+
+
+def version() -> str:
+    """Changes whenever a release changes the scripts."""
+    return hashlib.sha256("".join(_scripts().values()).encode()).hexdigest()[:12]
+
+
+@cache
+def _scripts() -> dict[str, str]:
+    return {name: Path(__file__).with_name(name).read_text(encoding="utf-8") for name in _SCRIPTS}
+
+
+def _stub(script: str) -> str:
+    return f'#!/bin/sh\n. "${{0%/*}}/../{script}"\n'
+
+
+def _hooks(site: Site) -> Settings:
+    # An absolute path leads nowhere once the repo has moved, and git then runs no hook and says
+    # nothing. The home always moves with the worktree, so its hooks serve until the repair.
+    yield "core.hooksPath", f"../{identity.HOOKS}"
+    yield from ((f"includeIf.{here}.path", "in-place.config") for here in in_this_repo(site))
+
+
+def _hooks_in_place(site: Site) -> Settings:
+    yield "core.hooksPath", folder(site) / "hooks"
+    # From git 2.54 on, these stand in for a hook file that is lost, replaced or not executable.
+    for event in ("reference-transaction", "pre-push", "pre-commit", "pre-rebase"):
+        only = '[ "$1" = prepared ] || exit 0; ' if event == "reference-transaction" else ""
+        variables = f"agenthome_backup_for={event} agenthome_guard={shlex.quote(str(folder(site)))}"
+        yield f"hook.agenthome-{event}.event", event
+        yield (
+            f"hook.agenthome-{event}.command",
+            f'{only}{variables}; . "$agenthome_guard/hook.sh" #',
+        )
+
+
+def _guard_settings(site: Site, record: Record) -> Settings:
+    yield "include.path", "../hooks.config"
+    yield "agenthome.name", record.name
+    yield "agenthome.slot", record.slot
+    yield "agenthome.branch", record.branch
+    yield "agenthome.main", site.main_branch
+    yield "agenthome.bases", " ".join(bases.branches(site, record))
+    yield "agenthome.checkout", site.main or ""
+    yield "agenthome.narrowed", str(bool(rules.narrowing(record))).lower()
+
+
+def _worker_settings(site: Site, record: Record) -> Settings:
+    if site.settings.guard and not record.tracks_main:
+        yield from _guard_settings(site, record)
+        yield "agenthome.worker", "true"
+        yield "agenthome.ownConfig", "" if record.sandbox else "true"
+
+
+def _worktree_settings(site: Site, record: Record) -> Settings:
+    yield "agenthome.version", version()
+    # Your own git reads this file too, so a sandboxed agent could run commands outside through it.
+    if not record.sandbox:
+        yield "include.path", f"../../../worktrees/{record.slot}/agenthome-config"
+    if site.settings.guard:
+        yield from _guard_settings(site, record)
+    if site.settings.agent_author:
+        yield "author.name", record.name
+        yield "author.email", f"{record.name}@agenthome.invalid"
+    if record.token_origin:
+        # An empty value clears the list so far, which holds the lead's helpers or headers.
+        yield "credential.helper", ""
+        yield from ((f"http.{url}.extraHeader", "") for url in _header_urls(site, record))
+        yield f"credential.{record.token_origin}.helper", _credential_helper(record)
+
+
+def _header_urls(site: Site, record: Record) -> list[str]:
+    """Git heeds only the URL that matches best, so each that the lead may use needs clearing."""
+    origin, settings = str(record.token_origin), site.git_config
+    named = [
+        key.removeprefix("http.").rpartition(".")[0]
+        for key in settings
+        if key.startswith("http.") and key.endswith(".extraheader")
+    ]
+    remotes = [url for key, url in settings.items() if re.fullmatch(r"remote\..*url", key)]
+    host = str(urlsplit(origin).hostname)
+    urls = [url for url in named if host in url.lower() or "*" in url]
+    return sorted({origin, *urls, *(url for url in remotes if url.startswith(f"{origin}/"))})
+
+
+def _credential_helper(record: Record) -> str:
+    """Only the token's path is in the config, and the token passes through no argv."""
+    token = shlex.quote(str(secrets.path(record.home, secrets.GIT_TOKEN)))
+    answer = f"printf 'username=x-access-token\\npassword=' && cat {token} && echo"
+    return f'!f() {{ test "$1" != get || {{ {answer}; }}; }}; f'

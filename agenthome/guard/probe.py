@@ -1,0 +1,39 @@
+"""Finding out whether the guard is on, by trying it. Its files can look right and do nothing."""
+
+import os
+
+from agenthome.git import config
+from agenthome.git.runner import failure, git
+from agenthome.guard import contents, install
+from agenthome.store import files
+from agenthome.store.records import Record
+from agenthome.store.site import Site
+
+
+def is_on(site: Site, record: Record) -> bool:
+    """Ask git to prepare a ref update that the hook always refuses. Nothing is ever written."""
+    ref = f"refs/worktree/agenthome-probe-{files.token()}"
+    request = f"start\ncreate {ref} {site.main_tip()}\nprepare\nabort\n"
+    tried = git(
+        record.worktree,
+        "update-ref",
+        "--stdin",
+        stdin=files.as_bytes(request),
+        hooks=True,
+        check=False,
+    )
+    # That ran one hook. The others are the same stub, so it is enough that they are there.
+    has_files = (
+        install.are_current(contents.shared(site)) and contents.worker_file(site, record).exists()
+    )
+    was_refused = f"{record.name} may not write {ref}" in tried.stderr
+    if has_files and tried.status and not was_refused:
+        raise failure("update-ref", tried)
+    return has_files and was_refused
+
+
+def has_hooks_of_any_release(site: Site, record: Record) -> bool:
+    """An earlier release's hooks do not know the request above, so they are only looked at."""
+    hooks = contents.folder(site) / "hooks"
+    can_run = all(os.access(hooks / name, os.X_OK) for name in contents.HOOKS)
+    return can_run and dict(config.entries(record.worktree)).get("core.hookspath") == str(hooks)
