@@ -38,7 +38,7 @@ PathLike = str | os.PathLike[str]
 def _public(method: Callable[Concatenate[Team, P], R]) -> Callable[Concatenate[Team, P], R]:
     @wraps(method)
     def guarded(team: Team, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        with secrets.kept_out_of_errors(team._place.store), disk_errors():
+        with secrets.kept_out_of_errors(lambda: [s.store for s in team._sites()]), disk_errors():
             return method(team, *args, **kwargs)
 
     return guarded

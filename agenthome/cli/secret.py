@@ -1,11 +1,13 @@
 """`agenthome secret …`"""
 
+import os
+import re
 import sys
 from typing import Annotated
 
 import typer
 
-from agenthome.cli.common import Json, Name, begin, group, read_stdin
+from agenthome.cli.common import Json, Name, begin, group
 
 app = group("Give an agent credentials of its own.")
 
@@ -20,7 +22,7 @@ def set_(context: typer.Context, name: Name, key: Key, as_json: Json = False) ->
     if sys.stdin.isatty():
         value = typer.prompt("Value", hide_input=True, err=True)
     else:
-        value = read_stdin("the secret").removesuffix("\n")
+        value = _read_value()
     team.set_secret(name, key, value)
     said = f"Set {key} for {name}. Its processes get it from their next start."
     screen.answer({"agent": name, "key": key}, lambda: screen.line(said))
@@ -40,3 +42,8 @@ def remove(context: typer.Context, name: Name, key: Key, as_json: Json = False) 
     team, screen = begin(context, as_json)
     team.remove_secret(name, key)
     screen.answer({"agent": name, "key": key}, lambda: screen.line(f"{name} does not have {key}."))
+
+
+def _read_value() -> str:
+    """Stdin's exact bytes, less what an editor adds: a byte-order mark and one last newline."""
+    return re.sub(r"\A\ufeff|\r?\n\Z", "", os.fsdecode(sys.stdin.buffer.read(1 << 20)))

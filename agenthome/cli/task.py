@@ -120,4 +120,5 @@ def _show(screen: Screen, report: "Report") -> None:
         screen.line(f"Not committed: {some(report.uncommitted, 10)}")
     if report.claimed and report.claimed.note:
         screen.line(f"Claimed, not verified: {report.claimed.note}")
+    screen.lines(f"Warning: {warning}" for warning in report.warnings)
     screen.line(f"Report: {short(report.path)}")

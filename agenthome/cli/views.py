@@ -13,6 +13,7 @@ def plans(screen: Screen, agents: "list[Agent]") -> None:
     for agent in agents:
         screen.line(f"{agent.name}: {short(agent.home)}")
         screen.lines([f"  would {step}" for step in agent.steps] or ["  nothing to do"])
+        screen.lines(f"  would drop {path}, and not save it" for path in agent.dropped)
 
 
 def placed(screen: Screen, agents: "list[Agent]", verb: str) -> None:

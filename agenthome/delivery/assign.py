@@ -6,6 +6,7 @@ from dataclasses import replace
 from agenthome.delivery import outputs, progress
 from agenthome.errors import InputError, RefusedError, some
 from agenthome.git.runner import git
+from agenthome.git.status import Status
 from agenthome.lease import judge, source, wording
 from agenthome.lease.rules import Lease
 from agenthome.provision import actor, checkout, health
@@ -13,7 +14,7 @@ from agenthome.runtime import launches
 from agenthome.store import files, locks, patterns, records, secrets, tasks
 from agenthome.store.records import Record
 from agenthome.store.site import Site
-from agenthome.store.tasks import Task
+from agenthome.store.tasks import Signal, Task
 from agenthome.store.text import block, code, printable
 
 
@@ -68,11 +69,11 @@ def cancel(site: Site, name: str) -> bool:
         return close(site, health.sound(site, name), "cancelled")
 
 
-def send_back(site: Site, record: Record) -> None:
+def send_back(site: Site, record: Record, signal: Signal | None, seen: Status) -> None:
     """Fail a delivery that could not land, so that its agent is prompted and waited for again."""
-    task = progress.live_task(site, record)
-    if task and (signal := tasks.signal(site, record, task)):
-        progress.record_verdict(site, record, task, signal, ok=False)
+    if signal and (task := progress.live_task(site, record)):
+        evidence = progress.observe(record, task, seen)
+        progress.record_verdict(site, record, task, signal, evidence, ok=False)
 
 
 def close(site: Site, record: Record, status: str) -> bool:

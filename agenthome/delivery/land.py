@@ -8,13 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from agenthome.delivery import assign, merging, progress, sync, trial, verify
+from agenthome.delivery import assign, merging, progress, stacking, sync, trial, verify
 from agenthome.delivery.sync import Merged
 from agenthome.errors import CheckError, FailedError, InputError, RefusedError, some
 from agenthome.git import layout, merges, objects, refs, status, worktrees
 from agenthome.git.runner import git
+from agenthome.git.status import Status
 from agenthome.lease import check, judge, rules, source, work
-from agenthome.provision import actor, health
+from agenthome.provision import actor, checkout, health
 from agenthome.runtime import hooks
 from agenthome.store import documents, files, locks, records, settings, tasks, trust
 from agenthome.store.records import Record
@@ -26,17 +27,19 @@ _ATTEMPTS = 5
 def preview(site: Site, name: str) -> Merged:
     """All that can be known without running a check. `after` is main's tip still."""
     record = _admit(site, name)
-    tip, main = _committed_tip(site, record), site.main_tip()
-    _check_lease(site, record)
-    if progress.is_open(site, record):
+    seen, tip = _committed_work(site, record)
+    main = site.main_tip()
+    stacking.check(site, record, tip)
+    _check_lease(site, record, tip)
+    if progress.is_open(site, record, seen):
         task = progress.require_task(site, record)
         failures = [] if tasks.signal(site, record, task) else ["signal: none was given"]
-        failures += verify.lacking(site, record, task, progress.look(site, record))
+        failures += verify.lacking(site, record, task, seen)
         if failures:
             raise _undelivered(record, failures)
     tree = _merged_tree(site, record, tip, main)
     if holder := _holder(site):
-        _check_clear(holder, main, tree)
+        _check_clear(site, holder, main, tree)
     return _result(site, record, main, main, tree)
 
 
@@ -45,21 +48,30 @@ def land(site: Site, name: str, *, squash: bool) -> Merged:
     # One holder may rightly take as long as its checks do.
     patience = site.settings.lock_timeout + 2 * site.settings.command_timeout
     with locks.held(site, "land", f"landing {name}", patience), locks.agent(site, name, "landing"):
-        record = health.sound(site, name)
+        site = site.reread()  # The land that we waited for may have changed the settings.
+        record = _admit(site, name)
         trial.sweep(site, record)
+        task = progress.live_task(site, record)
+        signal = tasks.signal(site, record, task) if task else None
+        # The commit is read once, here. The agent may go on working, but this is what lands.
+        seen, tip = _committed_work(site, record)
+        stacking.check(site, record, tip)
         try:
-            return _land(site, record, squash)
-        except CheckError:
-            assign.send_back(site, record)
+            _check_lease(site, record, tip)
+            _check_task(site, record, seen)
+            return _land(site, record, tip, squash)
+        except CheckError as error:
+            if error.code != "task_failed":  # That verdict is on record already.
+                assign.send_back(site, record, signal, seen)
             raise
 
 
-def _land(site: Site, record: Record, squash: bool) -> Merged:
-    tip = _committed_tip(site, record)
-    _check_lease(site, record)
-    _check_task(site, record)
+def _land(site: Site, record: Record, tip: str, squash: bool) -> Merged:
     for _ in range(_ATTEMPTS):
-        if landed := _attempt(site, record, tip, squash):
+        # In this order, the settings are never older than the main that they are used for.
+        main, site = site.main_tip(), site.reread()
+        _check_settings(site, main)
+        if landed := _attempt(site, record, tip, main, squash):
             _settle(site, record, tip, landed)
             return landed
         site.note(f"{site.main_branch} moved, so the merge is checked again", record.name)
@@ -70,13 +82,16 @@ def _land(site: Site, record: Record, squash: bool) -> Merged:
 def _admit(site: Site, name: str) -> Record:
     actor.require_lead(site, "land", by_folder=True)
     record = health.sound(site, name)
-    main = site.main_tip()
+    _check_settings(site, site.main_tip())
+    return record
+
+
+def _check_settings(site: Site, main: str) -> None:
     if site.settings.land.check.strip():
         trust.require(site, "land", "pass_env")
         hooks.require_trust(site, "setup", "teardown")
     elif not (site.main and refs.points_at(site.main, "HEAD") == site.main_branch):
         _check_no_gate_is_missed(site, main)
-    return record
 
 
 def _check_no_gate_is_missed(site: Site, main: str) -> None:
@@ -109,20 +124,22 @@ def _check_own_files(site: Site, record: Record, tree: str, changed: set[str]) -
         raise CheckError("check_failed", message, hint) from error
 
 
-def _committed_tip(site: Site, record: Record) -> str:
-    seen = work.own(site, health.require_branch(site, record))
+def _committed_work(site: Site, record: Record) -> tuple[Status, str]:
+    """The worktree, which must be clean, and the commit that it is at."""
+    checkout.require_own(site, health.require_branch(site, record))
+    seen = work.own(site, record)
     if paused := status.paused_operation(site.git_dir(record)):
         message = f"a {paused} is paused in {record.name}'s worktree"
         raise RefusedError("paused_operation", message, "Have it finish or abort that.")
     if seen.uncommitted or seen.head is None:
         message = f"{record.name} has uncommitted changes in {some(sorted(seen.uncommitted))}"
         raise RefusedError("uncommitted", message, "Have it commit or remove them.")
-    return seen.head
+    return seen, seen.head
 
 
-def _check_lease(site: Site, record: Record) -> None:
+def _check_lease(site: Site, record: Record, tip: str) -> None:
     site.emit(Event("step", "check the lease", record.name))
-    _refuse_breaches(record, check.of_agent(site, record).violations)
+    _refuse_breaches(record, check.of_agent(site, record, commit=tip).violations)
 
 
 def _refuse_breaches(record: Record, violations: tuple[judge.Violation, ...]) -> None:
@@ -133,9 +150,9 @@ def _refuse_breaches(record: Record, violations: tuple[judge.Violation, ...]) ->
         raise CheckError("lease_broken", message, hint, violations=violations)
 
 
-def _check_task(site: Site, record: Record) -> None:
-    if progress.is_open(site, record):
-        report = verify.judge_task(site, record)
+def _check_task(site: Site, record: Record, seen: Status) -> None:
+    if progress.is_open(site, record, seen):
+        report = verify.judge_task(site, record, seen)
         if not report.ok:
             raise _undelivered(record, report.failures)
 
@@ -145,9 +162,8 @@ def _undelivered(record: Record, failures: list[str]) -> CheckError:
     return CheckError("task_failed", f"{record.name}'s task fails: {some(failures)}", hint)
 
 
-def _attempt(site: Site, record: Record, tip: str, squash: bool) -> Merged | None:
-    """Land on main as it is now. None if main moved before that was done."""
-    main = site.main_tip()
+def _attempt(site: Site, record: Record, tip: str, main: str, squash: bool) -> Merged | None:
+    """Land on this tip of main. None if main moved before that was done."""
     site.emit(Event("step", "build the merge", record.name))
     tree = _merged_tree(site, record, tip, main)
     if tree == refs.tree_of(site.repo, main) and (squash or merges.is_merged(site.repo, tip, main)):
@@ -159,7 +175,7 @@ def _attempt(site: Site, record: Record, tip: str, squash: bool) -> Merged | Non
     _check_own_files(site, record, tree, {change.path for change in changes})
     result = _commit(site, record, tip, main, tree, squash)
     if holder := _holder(site):
-        _check_clear(holder, main, result)
+        _check_clear(site, holder, main, result)
     if site.settings.land.check.strip():
         trial.run(site, record, result)
     site.emit(Event("step", f"advance {site.main_branch}", record.name))
@@ -194,7 +210,8 @@ def _holder(site: Site) -> Path | None:
         return next(iter(worktrees.holders(site.repo, site.main_branch, site.main)), None)
 
 
-def _check_clear(holder: Path, main: str, result: str) -> None:
+def _check_clear(site: Site, holder: Path, main: str, result: str) -> None:
+    worktrees.require_own(holder, site.common)
     merging.check_way_is_clear(holder, layout.git_dir_of(holder) or holder, main, result)
 
 
@@ -204,8 +221,8 @@ def _advance(site: Site, main: str, result: str) -> bool:
         return False
     try:
         if holder:
-            _check_clear(holder, main, result)
-            merging.fast_forward(holder, result, "agenthome land")
+            _check_clear(site, holder, main, result)
+            merging.fast_forward(holder, main, result, "agenthome land")
         else:
             refs.move(site.repo, refs.HEADS + site.main_branch, result, main, "agenthome land")
     except (FailedError, RefusedError):
@@ -225,10 +242,11 @@ def _settle(site: Site, record: Record, tip: str, landed: Merged) -> None:
     # Left on its old commits, the branch would conflict with their squashed copy.
     if is_copied and refs.resolve(record.worktree, "HEAD") == tip:
         move = ("checkout", "-q", "--no-overwrite-ignore", "-B", str(record.branch), landed.after)
-        with locks.repo(site, f"moving {record.name}'s branch"):
-            moved = git(record.worktree, *move, check=False, shield=True)
-        if moved.status:
-            site.warn(f"its branch stays on the old commits: {moved.complaint}", record.name)
+        try:
+            with locks.repo(site, f"moving {record.name}'s branch"):
+                merging.move(record.worktree, tip, landed.after, *move)
+        except FailedError as error:
+            site.warn(f"its branch stays on the old commits: {error}", record.name)
 
 
 def _result(site: Site, record: Record, before: str, after: str, content: str) -> Merged:

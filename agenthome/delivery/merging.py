@@ -1,10 +1,10 @@
 """Building a merge away from any checkout, and then moving a checkout onto it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from agenthome.errors import CheckError, RefusedError, some
-from agenthome.git import merges, status
+from agenthome.errors import CheckError, FailedError, RefusedError, some
+from agenthome.git import merges, refs, status
 from agenthome.git.runner import git
 from agenthome.lease import work
 
@@ -30,7 +30,8 @@ def check_way_is_clear(checkout: Path, git_dir: Path, old: str, new: str) -> Non
         message = f"a {paused} is paused in {checkout}"
         raise RefusedError("paused_operation", message, "Finish or abort it first.")
     changes = merges.changes(checkout, old, new)
-    loose = {path.rstrip("/") for path in work.survey(checkout).uncommitted}
+    seen = work.survey(checkout)
+    loose = {path.rstrip("/") for path in seen.uncommitted}
     replaced = {change.path for change in changes if change.kind == "D"}
     overlap = [
         change.path
@@ -39,15 +40,41 @@ def check_way_is_clear(checkout: Path, git_dir: Path, old: str, new: str) -> Non
         or (change.kind == "A" and _is_occupied(checkout, change.path, replaced))
     ]
     if overlap:
+        # A git that was killed between the files and the branch leaves the merge itself staged.
+        unlike_merge = {change.path for change in merges.staged_changes(checkout, new)}
+        is_done = seen.staged - unlike_merge - seen.edited - seen.untracked
+        overlap = [path for path in overlap if path not in is_done]
+    if overlap:
         message = f"uncommitted changes in {checkout} overlap the merge: {some(overlap)}"
         raise RefusedError("overlap", message, "Commit them or move them away.", paths=overlap)
 
 
-def fast_forward(checkout: Path, commit: str, why: str) -> None:
-    """Git updates the files and then the branch, so a kill must not reach it in between."""
+def fast_forward(checkout: Path, old: str, new: str, why: str) -> None:
     options = ("--ff-only", "--quiet", "--no-autostash", "--no-overwrite-ignore", "--no-squash")
-    env = {"GIT_REFLOG_ACTION": why}
-    git(checkout, "merge", *options, commit, env=env, hooks=True, shield=True)
+    move(checkout, old, new, "merge", *options, new, env={"GIT_REFLOG_ACTION": why}, hooks=True)
+
+
+def move(
+    checkout: Path,
+    old: str,
+    new: str,
+    *command: str,
+    env: Mapping[str, str] | None = None,
+    hooks: bool = False,
+) -> None:
+    """Run a git command that takes a checkout from `old` to `new`, wholly or not at all.
+
+    Git updates the files and then the branch. A kill must not reach it in between, and if the
+    branch is locked or a hook refuses, the files must go back.
+    """
+    try:
+        git(checkout, *command, env=env, config=refs.PATIENCE, hooks=hooks, shield=True)
+    except FailedError:
+        if refs.resolve(checkout, "HEAD") == old:
+            back = ("read-tree", "-m", "-u", "--no-recurse-submodules", new, old)
+            git(checkout, "update-index", "-q", "--refresh", check=False, shield=True)
+            git(checkout, *back, check=False, shield=True)
+        raise
 
 
 def _is_occupied(checkout: Path, path: str, replaced: set[str]) -> bool:

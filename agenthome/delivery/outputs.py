@@ -3,6 +3,7 @@
 import hashlib
 import posixpath
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from pathlib import Path
 
 from agenthome.errors import InputError
@@ -53,6 +54,13 @@ def digest(record: Record, output: str) -> str:
                 total.update(chunk)
                 has_content = has_content or bool(chunk.strip(b" \t\r\n\0\xef\xbb\xbf\xff\xfe"))
     return total.hexdigest() if has_content else EMPTY if found else ABSENT
+
+
+def has_new_report(record: Record, task: Task) -> bool:
+    # The kernel stamps files from a clock that can be a tick behind ours.
+    assigned = datetime.fromisoformat(task.assigned).timestamp() - 0.01
+    new = (file for file in members(record, "reports") if file.stat().st_mtime >= assigned)
+    return any(digest(record, str(file.relative_to(record.home))) != EMPTY for file in new)
 
 
 def own_changes(site: Site, record: Record, task: Task, head: str | None) -> list[str]:

@@ -28,6 +28,15 @@ class Waited:
     pending: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Evidence:
+    """Digests of all that a verdict rests on. When that changes, the verdict is stale."""
+
+    everything: str
+    without_untracked: str
+    """What a task's checks must leave as it is."""
+
+
 def require_task(site: Site, record: Record) -> Task:
     task = tasks.current(site, record)
     if task is None or task.status == "cancelled":
@@ -46,27 +55,35 @@ def look(site: Site, record: Record) -> Status | None:
     return work.own(site, record) if record.slot else None
 
 
-def evidence(site: Site, record: Record, task: Task, *, untracked: bool = True) -> str:
-    """A digest of all that a verdict rests on. When it changes, the verdict is stale."""
+def observe(record: Record, task: Task, seen: Status | None) -> Evidence:
     facts: list[object] = [outputs.digest(record, output) for output in task.outputs]
-    if seen := look(site, record):
-        paths = sorted(seen.uncommitted if untracked else seen.staged | seen.edited)
-        facts += [seen.head, seen.branch]
-        facts += ((path, work.signature(record.worktree / path)) for path in paths)
+    if seen is None:
+        return Evidence(_digest(facts), _digest(facts))
+    facts += [seen.head, seen.branch]
+    loose = [(p, work.signature(record.worktree / p)) for p in sorted(seen.uncommitted)]
+    tracked = [fact for fact in loose if fact[0] in seen.staged or fact[0] in seen.edited]
+    return Evidence(_digest([*facts, *loose]), _digest([*facts, *tracked]))
+
+
+def _digest(facts: list[object]) -> str:
     return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 
-def record_verdict(site: Site, record: Record, task: Task, signal: Signal | None, ok: bool) -> None:
+def record_verdict(
+    site: Site, record: Record, task: Task, signal: Signal | None, evidence: Evidence, ok: bool
+) -> None:
+    """`evidence` is what was judged. Looking again here would vouch for whatever came since."""
     verdict = replace(
         task,
         status="verified" if ok else "failed",
-        judged=evidence(site, record, task),
+        judged=evidence.everything,
         judged_signal=signal.time if signal else None,
     )
     tasks.save(site, record, verdict)
 
 
-def state(site: Site, record: Record) -> str | None:
+def state(site: Site, record: Record, seen: Status | None = None) -> str | None:
+    """`seen` is the worktree as the caller saw it. Without that, it is looked at now."""
     task = tasks.current(site, record)
     if task is None or task.status in _CLOSED:
         return "landed" if task and task.status == "landed" else None
@@ -75,11 +92,12 @@ def state(site: Site, record: Record) -> str | None:
         return STOPPED if launches.has_exited(site, record) else "assigned"
     if task.status == "assigned" or signal.time != task.judged_signal:
         return "delivered"
-    return task.status if task.judged == evidence(site, record, task) else "stale"
+    now = observe(record, task, seen or look(site, record))
+    return task.status if task.judged == now.everything else "stale"
 
 
-def is_open(site: Site, record: Record) -> bool:
-    return state(site, record) not in (None, "verified", "landed")
+def is_open(site: Site, record: Record, seen: Status | None = None) -> bool:
+    return state(site, record, seen) not in (None, "verified", "landed")
 
 
 def wait(who: Sequence[tuple[Site, str]], *, any_one: bool, timeout: float | None) -> Waited:

@@ -63,6 +63,8 @@ class Report:
     claimed: Claim | None
     path: Path
     """The Markdown form. The JSON form is beside it."""
+    warnings: tuple[str, ...] = ()
+    """Reasons to trust the checks less. They do not change the verdict."""
 
     @property
     def failures(self) -> list[str]:
@@ -111,6 +113,8 @@ def _markdown(report: Report) -> str:
         sections += [f"### Check: {_mark(run.ok)}", block(run.command)]
         sections += [f"It ended with {run.result}. The log is {code(run.log.name)}, and ends:"]
         sections += [block("\n".join(run.tail))]
+    if report.warnings:
+        sections += ["### Warnings", "\n".join(f"- {code(text)}" for text in report.warnings)]
     sections += ["### Tools", "\n".join(f"- {name} {code(v)}" for name, v in report.tools.items())]
     sections += ["## Claimed, not verified", *_claims(report.claimed)]
     return "\n\n".join(filter(None, sections)) + "\n"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from agenthome.delivery import merging
 from agenthome.git import config, merges, refs, submodules
 from agenthome.git.status import SUBMODULE
-from agenthome.provision import actor, health
+from agenthome.provision import actor, checkout, health
 from agenthome.store import locks, records
 from agenthome.store.records import Record
 from agenthome.store.site import Site
@@ -27,12 +27,13 @@ def sync(site: Site, name: str) -> Merged:
     actor.require_lead(site, "sync another agent", but_for=name)
     with locks.agent(site, name, "syncing"):
         record, main = health.require_branch(site, health.sound(site, name)), site.main_tip()
+        checkout.require_own(site, record)
         tip = refs.resolve(record.worktree, "HEAD") or main
         if refs.is_ancestor(site.repo, main, tip):
             return Merged(record.name, str(record.branch), tip, tip)
         result = main if refs.is_ancestor(site.repo, tip, main) else _merge(site, record, tip, main)
         merging.check_way_is_clear(record.worktree, site.git_dir(record), tip, result)
-        merging.fast_forward(record.worktree, result, "agenthome sync")
+        merging.fast_forward(record.worktree, tip, result, "agenthome sync")
         changes = merges.changes(site.repo, tip, result)
         has_moved_one = any(change.mode == SUBMODULE for change in changes)
         if has_moved_one and submodules.declared(record.worktree):

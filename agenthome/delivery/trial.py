@@ -1,14 +1,23 @@
-"""Running `land.check` on a merge, in a worktree made for that and then removed."""
+"""Running `land.check` on a merge, in a worktree made for that and then removed.
 
+The worktree is outside every checkout. Node, uv and Cargo search the folders above them, and
+inside the main checkout they would find main's dependencies and pass on main's code.
+"""
+
+import os
+import tempfile
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
-from agenthome.errors import AgenthomeError, CheckError
-from agenthome.git import worktrees
+import platformdirs
+
+from agenthome.errors import AgenthomeError, CheckError, RefusedError
+from agenthome.git import layout, worktrees
 from agenthome.guard import fence, install
-from agenthome.provision import checkout, exclude, include
-from agenthome.runtime import hooks, ports, processes
-from agenthome.store import locks, place, records, trash
+from agenthome.provision import checkout, include
+from agenthome.runtime import daemons, hooks, ports
+from agenthome.store import place, records, trash
 from agenthome.store.records import Record
 from agenthome.store.site import Event, Site
 
@@ -16,7 +25,7 @@ from agenthome.store.site import Event, Site
 def run(site: Site, agent: Record, commit: str) -> None:
     """The caller holds the land lock, so there is one trial at a time."""
     taken = {record.port for record in records.readable(site.store)}
-    bench = replace(_bench(site, agent), port=ports.allocate(site.store, taken))
+    bench = replace(_bench(site, agent, _new_home(site)), port=ports.allocate(site.store, taken))
     try:
         _prepare(site, bench, commit)
         _gate(site, agent, bench, "setup", hooks.command(site, "setup"))
@@ -30,22 +39,61 @@ def run(site: Site, agent: Record, commit: str) -> None:
 
 def sweep(site: Site, agent: Record) -> None:
     """Remove the trial's worktree, or one that a killed land left."""
-    bench = _bench(site, agent)
-    if bench.home.exists() or site.git_dir(bench).exists():
-        processes.stop(processes.mark(bench))
+    left = [home for parent in _parents() for home in parent.glob(f"{_name(site)}-*")]
+    homes = [home for home in left if home.lstat().st_uid == os.getuid()]
+    # The first release made the worktree beside the agents' homes.
+    old_home = site.homes / f".landing-{place.fingerprint(site.store)}"
+    if old_home.exists() or (
+        not homes and (site.common / "worktrees" / install.TRIAL_SLOT).exists()
+    ):
+        homes.append(old_home)
+    for bench in (_bench(site, agent, home) for home in homes):
+        daemons.stop(site, bench)
         checkout.remove(site, install.TRIAL_SLOT, bench.worktree)
         trash.discard(site.store, bench.home)
         trash.empty(site.store)
 
 
-def _bench(site: Site, agent: Record) -> Record:
+def _name(site: Site) -> str:
+    return f"agenthome-landing-{place.fingerprint(site.store)}"
+
+
+def _parents() -> list[Path]:
+    """Where the worktree may go, the best first. The temporary folder is often a small one."""
+    return [
+        place.folder(platformdirs.user_cache_path("agenthome")),
+        place.folder(tempfile.gettempdir()),
+    ]
+
+
+def _new_home(site: Site) -> Path:
+    ours = [site.root, *layout.linked_worktrees(site.common).values()]
+    outside = [parent for parent in _parents() if not any(map(parent.is_relative_to, ours))]
+    for parent in sorted(outside, key=_is_inside_a_project):
+        with suppress(OSError):
+            parent.mkdir(parents=True, exist_ok=True)
+            return Path(tempfile.mkdtemp(prefix=f"{_name(site)}-", dir=parent))
+    raise RefusedError(
+        "no_place_for_check",
+        "land.check needs a folder outside this repo's checkouts, and none can be written",
+        "Set XDG_CACHE_HOME or TMPDIR to such a folder.",
+    )
+
+
+def _is_inside_a_project(folder: Path) -> bool:
+    signs = (".git", "node_modules", ".venv")
+    return any(
+        os.path.lexists(above / sign) for above in (folder, *folder.parents) for sign in signs
+    )
+
+
+def _bench(site: Site, agent: Record, home: Path) -> Record:
     """A stand-in agent, with a name of its own so that hooks leave the real one's things alone."""
-    team = place.fingerprint(site.store)
     return replace(
         agent,
-        id=f"landing-{team}",
+        id=f"landing-{place.fingerprint(site.store)}",
         name="landing",
-        home=site.homes / f".landing-{team}",
+        home=home,
         slot=install.TRIAL_SLOT,
         branch=site.main_branch,
     )
@@ -53,10 +101,10 @@ def _bench(site: Site, agent: Record) -> Record:
 
 def _prepare(site: Site, bench: Record, commit: str) -> None:
     site.emit(Event("step", "check out the merge"))
-    with locks.repo(site, "preparing a landing"):
-        exclude.add(site, bench.home)
     fence.build(bench.home)
     checkout.register(site, install.TRIAL_SLOT, bench.worktree, commit)
+    # Git copies the main checkout's sparse patterns, and the check must see every file.
+    (site.git_dir(bench) / "info/sparse-checkout").unlink(missing_ok=True)
     worktrees.check_out(bench.worktree, "HEAD")
     checkout.fill_submodules(site, bench)
     if include.patterns(site):

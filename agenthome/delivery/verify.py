@@ -10,8 +10,8 @@ from agenthome.delivery.report import CheckRun, Claim, Finding, Report
 from agenthome.errors import InputError, some
 from agenthome.git.status import Status
 from agenthome.lease import check, leaks, work
-from agenthome.provision import health
-from agenthome.runtime import commands, hooks, processes
+from agenthome.provision import actor, checkout, health, include
+from agenthome.runtime import commands, daemons, hooks
 from agenthome.store import locks, records, secrets, stored, tasks
 from agenthome.store.records import Record
 from agenthome.store.site import Event, Site
@@ -29,6 +29,7 @@ class Done:
 
 def done(site: Site, record: Record, note: str) -> Done:
     """It takes no lock, which a sandboxed agent could not."""
+    actor.require_lead(site, "signal for another agent", but_for=record.name)
     task, seen = _unlanded_task(site, record), progress.look(site, record)
     # Before the signal, since a lead who is waiting for it may retire the agent at once.
     missing = lacking(site, record, task, seen)
@@ -44,15 +45,18 @@ def lacking(site: Site, record: Record, task: Task, seen: Status | None) -> tupl
 
 def verify(site: Site, name: str) -> Report:
     records.get(site.store, name)
+    actor.require_lead(site, "verify another agent's task", but_for=name)
     with locks.agent(site, name, "verifying"):
-        return judge_task(site, health.sound(site, name))
+        record = health.sound(site, name)
+        if record.slot:
+            checkout.require_own(site, record)
+        return judge_task(site, record, progress.look(site, record))
 
 
-def judge_task(site: Site, record: Record) -> Report:
-    """The caller holds the agent's lock."""
+def judge_task(site: Site, record: Record, seen: Status | None) -> Report:
+    """Judge the work as it was `seen`. The caller holds the agent's lock."""
     task = _unlanded_task(site, record)
-    before = progress.evidence(site, record, task, untracked=False)
-    signal, seen = tasks.signal(site, record, task), progress.look(site, record)
+    before, signal = progress.observe(record, task, seen), tasks.signal(site, record, task)
     said = f"given at {signal.time}" if signal else "the agent has not run `agenthome task done`"
     findings = [Finding("signal", signal is not None, said), *_on_disk(site, record, task, seen)]
     stem = report.new_stem(site, record, task)
@@ -61,9 +65,11 @@ def judge_task(site: Site, record: Record) -> Report:
             _run(site, record, script, f"{stem}-check{n}.log")
             for n, script in enumerate(task.checks, 1)
         )
-    if progress.evidence(site, record, task, untracked=False) != before:
+    after = progress.observe(record, task, progress.look(site, record))
+    is_steady = after.without_untracked == before.without_untracked
+    if not is_steady:
         findings.append(Finding("work", False, "it changed while the checks ran"))
-    head, hidden = seen.head if seen else None, secrets.known(record.home)
+    head, hidden = seen.head if seen else None, secrets.with_teams(site.store, record.home)
     changed = outputs.own_changes(site, record, task, head)
     loose = sorted(seen.uncommitted if seen else ())
     result = Report(
@@ -82,9 +88,10 @@ def judge_task(site: Site, record: Record) -> Report:
         tools=report.tool_versions(site, record),
         claimed=_claim(signal, hidden) if signal else None,
         path=Path(f"{stem}.md"),
+        warnings=tuple(_borrowed_dependencies(site, record)) if seen and task.checks else (),
     )
     report.store(result)
-    progress.record_verdict(site, record, task, signal, result.ok)
+    progress.record_verdict(site, record, task, signal, after if is_steady else before, result.ok)
     return result
 
 
@@ -98,6 +105,19 @@ def _minding_leftovers(site: Site, record: Record) -> Iterator[None]:
     if new := sorted(after.untracked - before.untracked):
         left = secrets.mask(some(new), secrets.known(record.home))
         site.warn(f"the checks left {left}: to land, remove or ignore that", record.name)
+
+
+def _borrowed_dependencies(site: Site, record: Record) -> Iterator[str]:
+    """Node and uv look for dependencies in every folder above the worktree."""
+    yield from include.shared_dependencies(record.worktree)
+    has_own_venv = (record.worktree / ".venv").exists()
+    for folder in record.home.parents if site.main and site.main in record.home.parents else ():
+        for name in ("node_modules", *([] if has_own_venv else [".venv"])):
+            if folder.is_relative_to(site.root) and (folder / name).is_dir():
+                yield (
+                    f"the checks could load the main checkout's dependencies from {folder / name}, "
+                    "and so pass on main's code. Set `homes_dir` to a folder outside the checkout"
+                )
 
 
 def _claim(signal: Signal, hidden: dict[str, str]) -> Claim:
@@ -116,6 +136,8 @@ def _on_disk(site: Site, record: Record, task: Task, seen: Status | None) -> Ite
         in_repo = outputs.in_repo(output)
         good = "exists, has changed and is committed" if in_repo else "exists and has changed"
         yield Finding(output, fault is None, fault or good)
+    if not task.outputs and not task.checks:
+        yield _any_work(site, record, task, seen)
     hidden = secrets.known(record.home)
     at_home = [o for o in task.outputs if not outputs.in_repo(o)]
     names = [str(f.relative_to(record.home)) for o in at_home for f in outputs.members(record, o)]
@@ -126,19 +148,28 @@ def _on_disk(site: Site, record: Record, task: Task, seen: Status | None) -> Ite
         if task.checks and (edits := sorted(seen.staged | seen.edited)):
             detail = f"the checks would run on uncommitted edits to {some(edits)}"
             yield Finding("work", False, secrets.mask(detail, hidden))
-        breaches += check.of_agent(site, record).violations
+        breaches += check.of_agent(site, record, commit=seen.head).violations
     for breach in breaches:
         yield Finding("lease", False, secrets.mask(f"{breach.path}: {breach.reason}", hidden))
     if seen and not breaches:
         yield Finding("lease", True, "holds")
 
 
+def _any_work(site: Site, record: Record, task: Task, seen: Status | None) -> Finding:
+    """A task with only a goal names nothing to prove, but a signal alone is not a delivery."""
+    if outputs.own_changes(site, record, task, seen.head if seen else None):
+        return Finding("work", True, "its commits change files")
+    if outputs.has_new_report(record, task):
+        return Finding("work", True, "it has written in reports/")
+    return Finding("work", False, "nothing was delivered: no committed change, and no new report")
+
+
 def _run(site: Site, record: Record, script: str, log: str) -> CheckRun:
     shown = secrets.mask(script, secrets.known(record.home))
     site.emit(Event("step", f"check: {shown}", record.name))
-    processes.stop(processes.mark(record, "check"))
+    daemons.stop(site, record, "check")
     command = commands.as_agent(site, record, ("sh", "-c", script), "check")
-    outcome = hooks.logged(site, record, command, Path(log))
+    outcome = hooks.logged(site, record, "check", command, Path(log))
     return CheckRun(
         shown, outcome.ok, outcome.status, round(outcome.seconds, 2), Path(log), outcome.tail
     )

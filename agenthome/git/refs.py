@@ -8,6 +8,8 @@ from pathlib import Path
 from agenthome.git.runner import git
 
 HEADS = "refs/heads/"
+# Git gives up on a locked ref after a tenth of a second, which is too soon beside a busy team.
+PATIENCE = {"core.filesRefLockTimeout": "2000", "reftable.lockTimeout": "2000"}
 
 
 def resolve(repo: Path, revision: str) -> str | None:
@@ -59,12 +61,23 @@ def is_branch_name(repo: Path, name: str) -> bool:
 def move(repo: Path, ref: str, new: str, old: str | None, why: str) -> None:
     """Set a ref, but only if it still holds `old`: "" for absent, None for anything."""
     expected = () if old is None else (old,)
-    git(repo, "update-ref", "--create-reflog", "-m", why, ref, new, *expected, shield=True)
+    git(
+        repo,
+        "update-ref",
+        "--create-reflog",
+        "-m",
+        why,
+        ref,
+        new,
+        *expected,
+        config=PATIENCE,
+        shield=True,
+    )
 
 
 def delete(repo: Path, ref: str, old: str | None = None) -> None:
     # Every deletion locks packed-refs, and git's default wait is too short for a busy team.
-    patience = {"core.packedRefsTimeout": "20000"}
+    patience = {**PATIENCE, "core.packedRefsTimeout": "20000"}
     git(repo, "update-ref", "-d", ref, *([old] if old else []), config=patience, shield=True)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agenthome.errors import RefusedError
 from agenthome.git import refs
-from agenthome.git.runner import git
+from agenthome.git.runner import failure, git
 
 # One worker for each core.
 PARALLEL = {"checkout.workers": "0"}
@@ -58,6 +58,15 @@ def check_out(worktree: Path, *revisions: str) -> None:
     """Make the index and the tracked files match a commit; given two, go from one to the other."""
     mode = "-m" if len(revisions) == 2 else "--reset"
     git(worktree, "read-tree", mode, "-u", "--no-recurse-submodules", *revisions, config=PARALLEL)
+
+
+def add_missing_files(worktree: Path) -> None:
+    """Write each tracked file that is not on disk. Git leaves alone whatever is there."""
+    git(worktree, "sparse-checkout", "reapply", check=False)  # It fails if the tree is not sparse.
+    # The status is 1 if any file was there already.
+    written = git(worktree, "checkout-index", "--all", "--index", "--quiet", check=False)
+    if written.status and written.stderr.strip():
+        raise failure("checkout-index", written)
 
 
 def run_post_checkout(worktree: Path, commit: str) -> None:

@@ -1,5 +1,5 @@
 # What the hooks (hook.sh) and the wrapper around git (git.sh) both need to know.
-# The caller defines `real_git`, and sets `common` before it asks about branches or checkouts.
+# The caller defines `real_git` and `guard`, and sets `common` before it asks about branches or checkouts.
 
 # `worker` is set only for a process with a worker's environment. The agent is then that worker,
 # wherever it runs. For anyone else, the agent is the one whose worktree git runs in.
@@ -47,6 +47,7 @@ spell_ref() {
     case $ref in [Rr][Ee][Ff][Ss]/[Hh][Ee][Aa][Dd][Ss]/*) ;; *) return 0 ;; esac
     ref=$({
         printf 'refs/heads/%s\n' "$main" "$branch" $bases
+        (cd "$guard/branches" && find . -type f | sed 's|^\.|refs/heads|')
         real_git for-each-ref --format='%(refname)' refs/heads
         printf '%s\n' "$1"
     } | grep -Fix -e "$1" | head -n 1)
@@ -94,6 +95,7 @@ list_stash() {
 }
 
 # Whether a worker runs git in the main checkout, or in a worktree that is someone else's.
+# Just after a switch, give it the branch that was checked out before.
 is_astray() {
     [ -n "$worker" ] || return 1
     : "${git_dir:=$(real_git rev-parse --absolute-git-dir)}"
@@ -103,7 +105,8 @@ is_astray() {
     # Git does not record who added a worktree. One in the home, or on no branch of anyone else's,
     # is taken for the agent's.
     case $(real_git rev-parse --show-toplevel)/ in "$AGENTHOME_HOME"/*) return 1 ;; esac
-    head=$(real_git symbolic-ref --quiet HEAD) && ! is_own_branch "$head"
+    head=${1:-$(real_git symbolic-ref --quiet HEAD)}
+    case $head in refs/heads/*) ! is_own_branch "$head" ;; *) return 1 ;; esac
 }
 
 refuse_astray() {

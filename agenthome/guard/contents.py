@@ -157,7 +157,7 @@ def _worktree_settings(site: Site, record: Record) -> Settings:
         yield from _guard_settings(site, record)
     if site.settings.agent_author:
         yield "author.name", record.name
-        yield "author.email", f"{record.name}@agenthome.invalid"
+        yield "author.email", record.author_email
     if record.token_origin:
         # An empty value clears the list so far, which holds the lead's helpers or headers.
         yield "credential.helper", ""

@@ -175,7 +175,7 @@ forget_deleted_branches() {
 check_head() {
     now=$(git symbolic-ref --quiet HEAD) || return 0
     back=$(git rev-parse --symbolic-full-name '@{-1}' 2>/dev/null)
-    if [ "$3" = 1 ] && ! is_zero "$1" && is_astray; then
+    if [ "$3" = 1 ] && ! is_zero "$1" && is_astray "$back"; then
         [ "$back" = "$now" ] || git_without_hooks checkout --quiet '@{-1}' --
         refuse_astray "switch branches"
     fi
@@ -186,6 +186,20 @@ check_head() {
     is_protected "$ref" && back=$branch || back='@{-1}'
     git_without_hooks checkout --quiet "$back" --
     refuse_checkout "$now"
+}
+
+check_rebase() {
+    is_astray && refuse_astray rebase
+    spell_ref "refs/heads/${2#refs/heads/}"
+    ! is_protected "$ref" || refuse "rebase $2" "Rebase $branch: git rebase $main"
+}
+
+# Git takes uncommitted edits away before it asks us, and does not put them back if we refuse.
+undo_autostash() {
+    for file in "$(git rev-parse --absolute-git-dir)"/rebase-*/autostash; do
+        [ -f "$file" ] && git_without_hooks stash apply --quiet --index "$(cat "$file")" &&
+            rm "$file" && rmdir "${file%/*}"
+    done
 }
 
 check_push() {
@@ -248,9 +262,7 @@ pre-push:*)
     replay | run_project_hook "$@"
     ;;
 pre-rebase:*)
-    is_astray && refuse_astray rebase
-    spell_ref "refs/heads/${2#refs/heads/}"
-    is_protected "$ref" && refuse "rebase $2" "Rebase $branch: git rebase $main"
+    (check_rebase "$@") || { undo_autostash; exit 1; }
     run_project_hook "$@"
     ;;
 post-checkout:*) check_head "$@" && run_project_hook "$@" ;;

@@ -17,6 +17,7 @@ from agenthome.store.site import Site
 TRIAL_SLOT = f"{SLOT_PREFIX}landing"
 
 _CONDITION = f"gitdir:**/worktrees/{SLOT_PREFIX}*"
+_RIVALS = ("core.hookspath", "author.", "credential.", "http.")
 _HAS_CONFIG_HOOKS = (2, 54)
 
 
@@ -27,7 +28,7 @@ def enrol(site: Site, record: Record) -> None:
     _write_index(site, record)
     _write_hooks_in_home(record)
     _end_worktree_config(site, record)
-    if not is_included(site):
+    if not is_included(site, (*_RIVALS, "include")):  # Another include may hold any of them.
         _remove_include(site)
         config.edit(site.common, "--add", f"includeIf.{_CONDITION}.path", "agenthome/guard/config")
 
@@ -60,11 +61,10 @@ def is_from_another_release(site: Site, record: Record) -> bool:
     return written is not None and contents.version().encode() not in written
 
 
-def is_included(site: Site) -> bool:
+def is_included(site: Site, rivals: tuple[str, ...] = _RIVALS) -> bool:
     """Whether our include is there, with nothing after it that would overrule it."""
     keys = [key for key, _ in config.entries(site.common, "--local")]
     ours = f"includeif.{_CONDITION}.path"
-    rivals = ("core.hookspath", "author.", "credential.", "http.")
     return ours in keys and not any(key.startswith(rivals) for key in keys[keys.index(ours) + 1 :])
 
 

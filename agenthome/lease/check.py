@@ -32,8 +32,14 @@ class LeaseCheck:
 
 
 def of_agent(
-    site: Site, record: Record, base: str | None = None, *, staged: bool = False
+    site: Site,
+    record: Record,
+    base: str | None = None,
+    *,
+    staged: bool = False,
+    commit: str | None = None,
 ) -> LeaseCheck:
+    """`commit` is one that the caller read earlier. It is judged even if the agent has moved on."""
     main = site.main_tip()
     lease = source.of(site, record, main)
     against = _resolve(record.worktree, base) if base else main
@@ -41,7 +47,7 @@ def of_agent(
         return _staged(record.name, record.worktree, lease, against)
     seen = work.own(site, record, ignored=_watches_ignored(lease))
     # HEAD may be on a side branch, while the agent's own is what would land.
-    heads = set(filter(None, (seen.head, refs.tip(site.repo, str(record.branch)))))
+    heads = set(filter(None, (commit, seen.head, refs.tip(site.repo, str(record.branch)))))
     found = _everything(record.worktree, lease, against, heads, seen)
     if values := secrets.known(record.home):
         found += leaks.find(record.worktree, values, against, heads, seen)

@@ -9,6 +9,7 @@ from agenthome.blueprint.model import Profile
 from agenthome.errors import AgenthomeError, RefusedError, disk_errors, some
 from agenthome.git import refs
 from agenthome.provision import (
+    actor,
     admission,
     checkout,
     equip,
@@ -103,6 +104,8 @@ def _build(site: Site, name: str, profile: Profile) -> Agent:
         if record.operation is None:
             guarding.require_on(site, health.require(site, record))
             return describe(site, record)
+        if record.operation.done:  # Its hooks would run with that agent's secrets.
+            actor.require_lead(site, "finish adding another agent", but_for=name)
         steps = _steps(site, health.require_in_place(site, record), profile)
         home.sweep(site, record)
         given = record.home.stat() if files.is_real_folder(record.home) else None

@@ -14,8 +14,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from agenthome.errors import InputError
+from agenthome.git import refs
 from agenthome.provision.agent import Agent, describe
-from agenthome.store import secrets, stored
+from agenthome.store import secrets, stored, trash
 from agenthome.store.records import Record
 from agenthome.store.site import Site
 
@@ -82,6 +83,15 @@ def load(site: Site, archive_id: str) -> Archive:
     if archive := stored.load(where / "archive.json", Archive, hint):
         return archive
     raise InputError("damaged_record", f"{where} has no archive.json", hint)
+
+
+def remove(site: Site, archive: Archive) -> None:
+    # The tar files go first: that frees space, and a restore refuses an archive without them.
+    for name in (WORKTREE, HOME):
+        (folder(site, archive.id) / name).unlink(missing_ok=True)
+    if archive.record.slot and refs.resolve(site.repo, REFS + archive.id):
+        refs.delete(site.repo, REFS + archive.id)
+    trash.discard(site.store, folder(site, archive.id))
 
 
 def of_operation(site: Site, record: Record) -> Archive:

@@ -1,5 +1,6 @@
 """Whether an agent may be retired, and which agents `--merged` takes."""
 
+import os
 from collections.abc import Iterator
 
 from agenthome.errors import AgenthomeError, RefusedError, some
@@ -7,8 +8,8 @@ from agenthome.git import layout, merges, refs, status
 from agenthome.git.runner import git
 from agenthome.lease import work
 from agenthome.provision import actor, health, home, saving
-from agenthome.runtime import hooks, launches, processes
-from agenthome.store import tasks
+from agenthome.runtime import daemons, hooks, launches, processes
+from agenthome.store import files, tasks
 from agenthome.store.records import Record
 from agenthome.store.site import Site
 
@@ -22,6 +23,7 @@ def check(site: Site, record: Record, *, force: bool) -> None:
         raise RefusedError("retiring_self", f"{record.name} cannot retire itself", hint)
     actor.require_lead(site, "retire agents")
     check_no_guests(site, record)
+    _check_removable(site, record)
     if force:
         return
     hooks.require_trust(site, "teardown", "identity_delete")
@@ -44,6 +46,18 @@ def check_no_guests(site: Site, record: Record) -> None:
         if is_inside and git_dir.name != record.slot and layout.paired(folder, git_dir):
             hint = "Take it out with `git worktree move` or `git worktree remove`."
             raise RefusedError("other_worktree", f"{folder} is another worktree of this repo", hint)
+
+
+def _check_removable(site: Site, record: Record) -> None:
+    """A folder goes by a rename, which needs the right to write to it and to its parent."""
+    ours = [record.home.parent, record.home, record.worktree] if home.is_ours(site, record) else []
+    for folder in filter(files.is_real_folder, ours):
+        if not os.access(folder, os.W_OK | os.X_OK, effective_ids=True):
+            message = f"{folder} is not writable, so {record.name} cannot be removed"
+            raise RefusedError("unremovable", message, "Make it writable, then run this again.")
+        if folder != record.home.parent and os.path.ismount(folder):
+            message = f"{folder} is a mount point, so {record.name} cannot be removed"
+            raise RefusedError("unremovable", message, "Move its files off that mount first.")
 
 
 def is_merged_and_idle(site: Site, record: Record) -> bool:
@@ -86,7 +100,8 @@ def _objections(site: Site, record: Record) -> Iterator[tuple[str, str]]:
     elif home.is_ours(site, record):
         # What a hook left running is ours to stop.
         ours = [processes.mark(record, name) for name in hooks.NAMES]
-        if busy := processes.working_in(record.home, but_not=ours):
+        left = daemons.known(site, record, *hooks.NAMES)
+        if busy := processes.working_in(record.home, ours, left):
             yield "in_use", f"its home is in use by {some(busy)}"
 
 

@@ -54,7 +54,7 @@ def examine(sites: list[Site], *, fix: bool) -> Diagnosis:
             fixable = (p for p in (*before, *_old_guards(site)) if p.remedy.endswith(FIX))
             for name in {p.agent for p in fixable if p.agent}:
                 _mend(site, name)
-            trash.empty(site.store)
+            trash.empty(site.store, wait=True)
             after = _problems(site)
         problems += after
         fixed += (problem for problem in before if problem not in after)
@@ -181,6 +181,8 @@ def _notes(site: Site) -> Iterator[Problem]:
                 remedy = "Set `homes_dir` to a folder outside the checkout."
                 yield Problem(None, "tests_scan_homes", message, remedy)
     yield from _old_guards(site)
+    for left in trash.stuck(site.store):
+        yield Problem(None, "trash_stuck", trash.cannot_delete(left), trash.REMEDY)
     for error in archives.scan(site)[1]:
         yield Problem(None, "damaged_archive", error.message, error.hint)
     for record in team:

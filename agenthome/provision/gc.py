@@ -1,15 +1,18 @@
 """`gc`: the only command that destroys saved work."""
 
+import time
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from agenthome.errors import InputError
-from agenthome.git import refs
 from agenthome.provision import actor, archives
 from agenthome.provision.archives import Archive
 from agenthome.store import files, locks, records, trash
 from agenthome.store.site import Site
+
+_DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -34,13 +37,16 @@ def collect(site: Site, older_than: float, *, dry_run: bool) -> list[Collected]:
         folder = archives.folder(site, archive.id)
         size = sum(info.st_size for _, info in files.walk(folder))
         age = datetime.now(UTC) - datetime.fromisoformat(archive.created)
-        removed = age.total_seconds() >= older_than * 86400 and not _is_in_use(site, archive)
+        removed = age.total_seconds() >= older_than * _DAY and not _is_in_use(site, archive)
         if removed and not dry_run:
             removed = _remove(site, archive)
         name = archive.record.name
         found.append(Collected(name, archive.kind, folder, archive.created, size, removed))
     if not dry_run:
-        trash.empty(site.store)
+        _remove_unowned_logs(site, older_than)
+        trash.empty(site.store, wait=True)
+        for left in trash.stuck(site.store):
+            site.warn(f"{trash.cannot_delete(left)}. {trash.REMEDY}")
     return found
 
 
@@ -60,9 +66,27 @@ def _remove(site: Site, archive: Archive) -> bool:
             return False
         # From here on it is not offered for restoring, even if we are killed.
         archives.save(site, replace(archive, kind="partial"))
-        if archive.record.slot:
-            refs.delete(site.repo, archives.REFS + archive.id)
-        if archives.ids(site, name) == [archive.id] and not records.exists(site.store, name):
+        archives.remove(site, archive)
+        if archive.record.id not in _ids_in_use(site, name):
             trash.discard(site.store, site.state(archive.record))
-        trash.discard(site.store, archives.folder(site, archive.id))
     return True
+
+
+def _ids_in_use(site: Site, name: str = "*") -> Container[str]:
+    """The agents that are live or can be restored. One name may have been given to several."""
+    (live, bad_records), (saved, bad_archives) = records.scan(site.store), archives.scan(site, name)
+    if bad_records or bad_archives:  # Any state folder may be theirs.
+        return {path.name for path in site.store.glob("state/*")}
+    return {record.id for record in (*live, *(archive.record for archive in saved))}
+
+
+def _remove_unowned_logs(site: Site, older_than: float) -> None:
+    """Such as those of an add that failed. An add makes its record under the repo lock."""
+    if not (folders := list(site.store.glob("state/*"))):
+        return
+    with locks.repo(site, "removing old logs"):
+        in_use = _ids_in_use(site)
+        for folder in folders:
+            is_old = folder.exists() and time.time() - folder.stat().st_mtime >= older_than * _DAY
+            if is_old and folder.name not in in_use and not folder.name.startswith("landing-"):
+                trash.discard(site.store, folder)

@@ -2,7 +2,7 @@
 
 from agenthome import guard
 from agenthome.errors import RefusedError
-from agenthome.guard import contents, install, probe
+from agenthome.guard import install, probe
 from agenthome.lease import source
 from agenthome.provision import checkout, health
 from agenthome.store.records import Record
@@ -34,4 +34,4 @@ def require_on(site: Site, record: Record) -> None:
 
 def _has_stale_headers(site: Site, record: Record) -> bool:
     """The lead may have set an HTTP header since the agent got its token."""
-    return bool(record.token_origin) and not install.are_current(contents.of_agent(site, record))
+    return bool(record.token_origin) and not install.is_intact(site, record)

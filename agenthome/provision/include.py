@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from agenthome.git.runner import failure, git, nul_joined
-from agenthome.store import documents, files, identity
+from agenthome.store import documents, files, identity, sparse
 from agenthome.store.records import Record
 from agenthome.store.site import Site
 
@@ -110,8 +109,7 @@ def _clone(source: Path, target: Path) -> None:
             with suppress(OSError):
                 cloned = fcntl.ioctl(writer.fileno(), _FICLONE, reader.fileno()) == 0
         if not cloned:
-            shutil.copyfileobj(reader, writer)
-            writer.flush()
+            sparse.copy(reader, writer, sparse.extents(reader), source.stat().st_size)
         info = source.stat()
         os.fchmod(writer.fileno(), info.st_mode & 0o777)
         os.utime(writer.fileno(), ns=(info.st_atime_ns, info.st_mtime_ns))

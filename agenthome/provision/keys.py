@@ -65,7 +65,7 @@ def _check(key: str, value: str) -> None:
         raise InputError("invalid_name", "that cannot be the name of a secret", hint)
     if (size := len(os.fsencode(value))) not in _SIZES or "\0" in value:
         fault = "holds a NUL character" if "\0" in value else f"is {size} bytes long"
-        hint = "Give text of 4 bytes to 64 KiB."
+        hint = "Give text of 4 bytes to 64 KiB. If it comes from a file, save that as UTF-8."
         raise InputError("invalid_secret", f"the value for {key} {fault}", hint)
     if key == secrets.GIT_TOKEN and len(value.splitlines()) > 1:
         raise InputError("invalid_secret", f"{key} has several lines", "Give the token alone.")

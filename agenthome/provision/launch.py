@@ -36,9 +36,7 @@ def up(site: Site, names: Sequence[str], *, dry_run: bool) -> list[Agent]:
 
 def down(site: Site, names: Sequence[str]) -> list[Agent]:
     def stop(record: Record) -> Agent:
-        with locks.agent(site, record.name, "stopping"):
-            was_running = launches.is_running(site, record)
-            launches.stop(site, record)
+        was_running = launches.stop(site, record)
         return describe(site, record, ("stop the agent",) if was_running else ())
 
     for name in names:

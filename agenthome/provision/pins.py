@@ -18,9 +18,14 @@ _OWN_REFS = ("refs/bisect", "refs/worktree", "refs/rewritten")
 _STATE_FILES = ("MERGE_HEAD", "BISECT_*", "rebase-merge/*", "rebase-apply/*", "sequencer/*")
 
 
-def pin(common: Path, git_dir: Path | None, tip: str | None, ref: str) -> None:
-    """Point `ref` at a commit that reaches the branch's tip and all that `git_dir` mentions."""
-    names = [tip] if tip else []
+def pin(
+    common: Path, git_dir: Path | None, tip: str | None, ref: str, *, keep: bool = False
+) -> None:
+    """Point `ref` at a commit that reaches the branch's tip and all that `git_dir` mentions.
+
+    With `keep`, it also reaches all that it did before.
+    """
+    names = [*([tip] if tip else []), *([ref] if keep else [])]
     if git_dir:
         names += [*_PSEUDO_REFS.split(), *_in_refs(git_dir), *_in_files(git_dir), *_staged(git_dir)]
     if names:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from agenthome.provision import checkout, home
+from agenthome.runtime import daemons, launches
 from agenthome.store import files, identity, records
 from agenthome.store.records import Record
 from agenthome.store.site import Site
@@ -36,6 +37,9 @@ def rebind(site: Site, record: Record) -> Record:
     moved = rebound(site, record)
     if moved is None:
         return record
+    if daemons.belongs_to_another_team(site, record):  # So do the processes that it lists.
+        launches.forget(site, record)
+        daemons.forget(site, record)
     pointer = files.read(moved.worktree / ".git") or b""
     if moved.slot and moved.slot.encode() in pointer and files.is_real_folder(moved.worktree):
         checkout.repoint(moved.worktree, site.git_dir(moved))

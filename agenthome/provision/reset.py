@@ -2,10 +2,11 @@
 
 import shlex
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from agenthome.errors import InputError, some
-from agenthome.git import status, worktrees
+from agenthome.git import merges, refs, status, worktrees
 from agenthome.git.runner import git, nul_joined
 from agenthome.lease import source, work
 from agenthome.provision import (
@@ -17,12 +18,15 @@ from agenthome.provision import (
     health,
     home,
     journal,
+    pins,
     saving,
+    set_aside,
 )
 from agenthome.provision.archives import Archive
 from agenthome.provision.journal import Step
+from agenthome.provision.set_aside import Aside
 from agenthome.runtime import hooks, launches
-from agenthome.store import files, locks, records, trash
+from agenthome.store import locks, records, trash
 from agenthome.store.records import Operation, Record
 from agenthome.store.site import Site
 
@@ -44,10 +48,11 @@ def reset(site: Site, name: str) -> Reset:
     hooks.require_trust(site, "setup")
     with locks.agent(site, name, "resetting"):
         record = _begin(site, records.get(site.store, name))
+        asides: list[Aside] = []  # The second step hands this to the third; they never run apart.
         steps = [
             Step("save the attempt", _save),
-            Step("clear the attempt", _clear),
-            Step("return to main", _return),
+            Step("clear the attempt", partial(_clear, asides=asides)),
+            Step("return to main", partial(_return, asides=asides)),
             *equip.steps(site, record, fresh=True),
         ]
         record = journal.run(site, record, steps)
@@ -87,6 +92,8 @@ def _begin(site: Site, record: Record) -> Record:
     health.refuse(health.damage(site, record))
     clearance.check_no_guests(site, record)
     source.of(site, record)  # If the lease cannot be read, stop before anything changes.
+    checkout.require_own(site, record)
+    saving.rehearse(site, record)
     home.sweep(site, record)
     # Resumed, it starts over with a new archive: the agent may have worked on since.
     if record.operation and "return to main" in record.operation.done:
@@ -103,28 +110,49 @@ def _save(site: Site, record: Record) -> None:
     saving.worktree(site, record, archives.of_operation(site, record))
 
 
-def _clear(site: Site, record: Record) -> None:
+def _clear(site: Site, record: Record, asides: list[Aside]) -> None:
     """Remove loose files. Ignored ones stay, unless the lease forbids them."""
-    saving.confirm_worktree(site, record, archives.of_operation(site, record))
+    archive = archives.of_operation(site, record)
+    folder = record.home / "scratch" / f"during-reset-{archive.id[-6:]}"
+    aside = set_aside.begin(record.worktree, folder, _dropped(archive))
+    asides.append(aside)
+    saving.confirm_worktree(site, record, archive)
     lease, seen = source.of(site, record), work.own(site, record, ignored=True)
-    for path in (*seen.untracked, *filter(lease.forbids, seen.ignored)):
-        trash.discard(site.store, record.worktree / path)
-        files.remove_if_empty(*(record.worktree / parent for parent in Path(path).parents[:-1]))
+    set_aside.take(aside, (*seen.untracked, *filter(lease.forbids, seen.ignored)))
     for name in status.PAUSED:
         trash.discard(site.store, site.git_dir(record) / name)
 
 
-def _return(site: Site, record: Record) -> Record:
-    worktree, main = record.worktree, site.main_tip()
+def _return(site: Site, record: Record, asides: list[Aside]) -> Record:
+    """Git deletes and overwrites nothing here, as `reset --hard` would. It only fills the gaps."""
+    worktree, main, (aside,) = record.worktree, site.main_tip(), asides
     checkout.clear_stale_locks(site, record)
     flagged = nul_joined(entry.path for entry in status.index_entries(worktree, plain=False))
     for flag in ("--no-assume-unchanged", "--no-skip-worktree") if flagged else ():
         git(worktree, "update-index", flag, "-z", "--stdin", stdin=flagged)
-    # An ignored file in the way of one of main's is overwritten, and is in the archive.
+    differing = [change.path for change in merges.staged_changes(worktree, main)]
+    _move_branch(site, record, main)
     worktrees.attach(worktree, str(record.branch))
-    git(worktree, "reset", "--hard", "--quiet", "--no-recurse-submodules", main)
+    git(worktree, "reset", "--mixed", "--quiet")
+    set_aside.take(aside, {*differing, *status.status(worktree).edited})
+    worktrees.add_missing_files(worktree)
     # What the agent's own ignore rules hid shows up only now.
-    for path in work.own(site, record).untracked:
-        trash.discard(site.store, worktree / path)
-    git(worktree, "submodule", "foreach", "--recursive", "git clean -ffdq", check=False)
+    set_aside.take(aside, work.own(site, record).untracked)
+    dropped = _dropped(archives.of_operation(site, record))
+    if late := set_aside.finish(aside, site.store, dropped):
+        site.warn(f"written during the reset, and kept: {some(late)}", record.name)
     return journal.provisioning_from_now(replace(record, base=main))
+
+
+def _move_branch(site: Site, record: Record, main: str) -> None:
+    """A commit made since the save is added to the archive. Git refuses to drop a later one."""
+    archive, tip = archives.of_operation(site, record), refs.tip(site.repo, str(record.branch))
+    if tip != archive.tip:
+        pins.pin(site.common, site.git_dir(record), tip, archives.REFS + archive.id, keep=True)
+        head = tip if archive.head == archive.tip else archive.head
+        archives.save(site, replace(archive, tip=tip, head=head))
+    refs.move(site.repo, refs.HEADS + str(record.branch), main, tip or "", "agenthome: reset")
+
+
+def _dropped(archive: Archive) -> tuple[str, ...]:
+    return archive.worktree.dropped if archive.worktree else ()

@@ -6,6 +6,7 @@ from agenthome.errors import AgenthomeError, FailedError, InputError, RefusedErr
 from agenthome.git import refs, worktrees
 from agenthome.git.runner import git
 from agenthome.provision import (
+    actor,
     admission,
     archives,
     checkout,
@@ -49,6 +50,8 @@ def restore(site: Site, name: str) -> Agent:
             raise RefusedError("agent_exists", f"a newer agent has the name {record.name}", hint)
         if record.operation is None:
             return describe(site, record)
+        if record.operation.done:  # Its hooks would run with that agent's secrets.
+            actor.require_lead(site, "finish restoring another agent", but_for=name)
         steps = _steps(site, health.require_in_place(site, record))
         home.sweep(site, record)
         restored = journal.finish(site, journal.run(site, record, steps))

@@ -1,11 +1,12 @@
 """`team retire`: check, save, then take the agent apart in a fixed order."""
 
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from agenthome.errors import AgenthomeError, InputError, some
+from agenthome.errors import AgenthomeError, InputError, RefusedError, some
 from agenthome.git import config, merges, refs, worktrees
 from agenthome.provision import (
     archives,
@@ -19,11 +20,12 @@ from agenthome.provision import (
 )
 from agenthome.provision.agent import Agent, describe
 from agenthome.provision.journal import Step
-from agenthome.runtime import hooks, launches, processes
+from agenthome.runtime import daemons, hooks, launches
 from agenthome.store import files, identity, locks, parallel, records, secrets, trash
 from agenthome.store.records import Operation, Record
 from agenthome.store.site import Site
 
+_SAVE = "save the work"
 # The step of each operation from which there is a whole agent to save.
 _WHOLE_AT = {"add": "check out", "restore": "unpack the worktree"}
 
@@ -44,12 +46,14 @@ def batch(groups: Mapping[Site, list[str]], *, force: bool, dry_run: bool) -> li
     if dry_run:
         return parallel.each(lambda one: _preview(*one, force=force), who)
     if len(who) > 1:
-        parallel.each(lambda one: _cleared(*one, force), who)
+        parallel.each(lambda one: _check(*one, force), who)
     try:
         return parallel.each(lambda one: _retire(*one, force=force), who)
     finally:
         for site in groups:
             trash.empty(site.store)
+            for left in trash.stuck(site.store):
+                site.warn(f"{trash.cannot_delete(left)}. {trash.REMEDY}")
 
 
 def _preview(site: Site, name: str, *, force: bool) -> Agent:
@@ -61,7 +65,23 @@ def _preview(site: Site, name: str, *, force: bool) -> Agent:
     agent = describe(site, record, journal.pending(begun, _steps(site, record, force)))
     tip = refs.tip(site.repo, record.branch) if record.branch else None
     kept = tip is not None and not _is_spent(site, record, tip)
-    return replace(agent, state="retired", branch_kept=kept)
+    return replace(agent, state="retired", branch_kept=kept, dropped=_rehearse(site, record))
+
+
+def _check(site: Site, name: str, force: bool) -> None:
+    if record := _cleared(site, name, force):
+        _rehearse(site, record)
+
+
+def _rehearse(site: Site, record: Record) -> tuple[str, ...]:
+    """What the save would drop. A `teardown` gets its chance to remove what cannot be saved."""
+    try:
+        return saving.rehearse(site, record)
+    except RefusedError as error:
+        if not (record.slot and hooks.command(site, "teardown")):
+            raise
+        site.warn(f"unless teardown removes it, {error.message}", record.name)
+        return ()
 
 
 def _retire(site: Site, name: str, *, force: bool) -> Agent:
@@ -71,11 +91,37 @@ def _retire(site: Site, name: str, *, force: bool) -> Agent:
         record = _cleared(site, name, force, mend=True)
         if record is None:
             return _already(site, name)
+        earlier = record.operation
+        # With nothing to stop, the save comes first anyway, and is called off if it fails.
+        if launches.last(site, record) or hooks.command(site, "setup"):
+            _rehearse(site, record)
         record = _begin(site, record)
         steps = _steps(site, record, force)
-        archive = archives.of_operation(site, journal.run(site, record, steps))
+        try:
+            archive = archives.of_operation(site, journal.run(site, record, steps))
+        except AgenthomeError as error:
+            if error.details.get("step") == _SAVE:
+                _call_off(site, record, earlier, error)
+            raise
         records.delete(site.store, name)
     return archives.as_agent(site, archive, journal.pending(record, steps))
+
+
+def _call_off(site: Site, record: Record, earlier: Operation | None, error: AgenthomeError) -> None:
+    """Nothing is deleted before the save has ended, so the agent can go back to what it was."""
+    name, archive = record.name, archives.of_operation(site, record)
+    torn_down = record.slot and hooks.command(site, "teardown")
+    with suppress(AgenthomeError, OSError):
+        archives.remove(site, archive)
+        records.save(
+            site.store,
+            replace(record, operation=None if earlier and earlier.kind == "retire" else earlier),
+        )
+        error.hint = (
+            f"The save of {name} is incomplete, so nothing was deleted and {name} can still be used"
+            f"{', though its teardown has run' if torn_down else ''}. "
+            + error.hint.removeprefix(f"{name} is incomplete. ")
+        )
 
 
 def _cleared(site: Site, name: str, force: bool, *, mend: bool = False) -> Record | None:
@@ -122,7 +168,7 @@ def _steps(site: Site, record: Record, force: bool) -> list[Step]:
     return [
         Step("stop the agent", launches.forget, launches.last(site, record)),
         Step("run teardown", teardown, record.slot and hooks.command(site, "teardown")),
-        Step("save the work", _save),
+        Step(_SAVE, _save),
         Step("remove the worktree", _remove_worktree, record.slot),
         Step("unlink work-main", home.unlink, home.link_target(site, record)),
         Step("run identity_delete", delete, hooks.command(site, "identity_delete")),
@@ -146,7 +192,7 @@ def _hook(site: Site, record: Record, name: str, force: bool) -> None:
 
 
 def _save(site: Site, record: Record) -> None:
-    processes.stop(processes.mark(record))
+    daemons.stop(site, record)
     archive = archives.of_operation(site, record)
     files.sweep(archives.folder(site, archive.id))
     if record.slot:
@@ -172,7 +218,17 @@ def _delete_identity(site: Site, record: Record) -> None:
         (record.home / identity.LAUNCH).unlink(missing_ok=True)
 
 
+def _keep_late_files(site: Site, record: Record) -> None:
+    """A process that we did not start may have made `worktree/` again. Save that with the home."""
+    was_removed = archives.of_operation(site, record).worktree is not None
+    if was_removed and home.is_ours(site, record) and files.is_real_folder(record.worktree):
+        files.remove_empty_folders(record.worktree)
+        if record.worktree.exists() and not os.path.lexists(record.worktree / ".git"):
+            record.worktree.rename(record.home / f"worktree-late-{files.token(3)}")
+
+
 def _remove_home(site: Site, record: Record) -> None:
+    _keep_late_files(site, record)
     if not home.is_ours(site, record):
         stranger = record.home if record.home.exists() else None
     else:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import wraps
 from pathlib import Path
 
 from agenthome.errors import FailedError
@@ -11,6 +12,7 @@ from agenthome.git.runner import nul_joined
 from agenthome.guard import fence
 from agenthome.provision import archives, checkout, home, pins, survey, tarball
 from agenthome.provision.archives import Archive, Saved
+from agenthome.provision.caches import Caches
 from agenthome.provision.survey import Survey
 from agenthome.store import files, identity, secrets
 from agenthome.store.records import Record
@@ -18,12 +20,43 @@ from agenthome.store.site import Site
 
 # These belong to one registration, and not to the work.
 _NOT_IN_GIT_DIR = {"gitdir", "commondir", "locked", "index.lock", "HEAD.lock"}
+_TRIES = 4
+
+_Save = Callable[[Site, Record, Archive], Archive]
 
 
 def has_worktree(site: Site, record: Record) -> bool:
     return home.is_ours(site, record) and checkout.is_ours(site, record.slot, record.worktree)
 
 
+def rehearse(site: Site, record: Record) -> tuple[str, ...]:
+    """Refuse now what would stop a save later. Returns what would be dropped."""
+    if not home.is_ours(site, record):
+        return ()
+    dropped = []
+    if has_worktree(site, record):
+        found = _survey_worktree(site, record, pins.has_head(site.git_dir(record)))
+        dropped = [f"worktree/{path}" for path in found.dropped]
+    return (*dropped, *_survey_home(record).dropped)
+
+
+def _retrying(save: _Save) -> _Save:
+    """Start again if a file changes during the save, as a running agent's may."""
+
+    @wraps(save)
+    def patient(site: Site, record: Record, archive: Archive) -> Archive:
+        for _ in range(_TRIES - 1):
+            try:
+                return save(site, record, archive)
+            except FailedError as error:
+                if error.code != "save_failed":
+                    raise
+        return save(site, record, archive)
+
+    return patient
+
+
+@_retrying
 def worktree(site: Site, record: Record, archive: Archive) -> Archive:
     """Save the worktree and its git dir, or whichever of the two is left."""
     git_dir, tip = site.git_dir(record), refs.tip(site.repo, str(record.branch))
@@ -45,12 +78,11 @@ def worktree(site: Site, record: Record, archive: Archive) -> Archive:
     return archives.save(site, replace(archive, git_dir=saved["git"] if is_open else None))
 
 
+@_retrying
 def home_folder(site: Site, record: Record, archive: Archive) -> Archive:
     if not home.is_ours(site, record):
         return archive
-    found = survey.take(
-        record.home, leave_out=_not_in_home(record), droppable=survey.caches(record.home)
-    )
+    found = _survey_home(record)
     tarball.write(archives.folder(site, archive.id) / archives.HOME, {"home": found}, {})
     archive = archives.with_size(site, archive, archives.HOME)
     names = tuple(secrets.values(record.home)) or archive.secrets
@@ -65,7 +97,9 @@ def confirm_worktree(site: Site, record: Record, archive: Archive) -> Archive:
             return False
         files_now = survey.digest(record.worktree, {".git", *archive.worktree.dropped})
         git_dir = archive.git_dir and Saved(survey.digest(site.git_dir(record), _NOT_IN_GIT_DIR))
-        return (files_now, git_dir) == (archive.worktree.digest, archive.git_dir)
+        is_same = (files_now, git_dir) == (archive.worktree.digest, archive.git_dir)
+        caches = Caches(record.worktree, disposable=site.settings.disposable)
+        return is_same and caches.can_still_drop(archive.worktree.dropped)
 
     return (
         _settle(site, record, archive, is_true, worktree) if has_worktree(site, record) else archive
@@ -75,7 +109,8 @@ def confirm_worktree(site: Site, record: Record, archive: Archive) -> Archive:
 def confirm_home(site: Site, record: Record, archive: Archive) -> Archive:
     def is_true(archive: Archive) -> bool:
         saved = archive.home or Saved("")
-        return survey.digest(record.home, {*_not_in_home(record), *saved.dropped}) == saved.digest
+        now = survey.digest(record.home, {*_not_in_home(record), *saved.dropped})
+        return now == saved.digest and Caches(record.home).can_still_drop(saved.dropped)
 
     is_there = home.is_ours(site, record)
     return _settle(site, record, archive, is_true, home_folder) if is_there else archive
@@ -86,14 +121,19 @@ def _settle(
     record: Record,
     archive: Archive,
     is_true: Callable[[Archive], bool],
-    save: Callable[[Site, Record, Archive], Archive],
+    save: _Save,
 ) -> Archive:
-    for _ in range(4):
+    for _ in range(_TRIES):
         if archives.is_whole(site, archive) and is_true(archive):
             return archive
         archive = save(site, record, archive)
     hint = "Stop whatever is writing there, then run the same command again."
     raise FailedError("save_failed", f"files in {record.home} keep changing", hint)
+
+
+def _survey_home(record: Record) -> Survey:
+    droppable = Caches(record.home).can_drop
+    return survey.take(record.home, leave_out=_not_in_home(record), droppable=droppable)
 
 
 def _survey_worktree(site: Site, record: Record, is_open: bool) -> Survey:

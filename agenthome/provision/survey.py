@@ -1,7 +1,7 @@
 """Deciding what in a folder must be saved. The answer is everything, with two exceptions.
 
 A tracked file is left to git only if git finds it unchanged *and* nothing has touched it since the
-checkout. No index flag, filter or setting can then hide an edit. And known caches are dropped.
+checkout. No index flag, filter or setting can then hide an edit. And `caches` says what is dropped.
 """
 
 import hashlib
@@ -9,32 +9,23 @@ import os
 import re
 import stat
 import struct
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 
+from agenthome.errors import RefusedError
 from agenthome.git import status
-from agenthome.git.runner import git
-from agenthome.store import files, patterns, trash
+from agenthome.provision.caches import Caches
+from agenthome.store import files, trash
 
 Entry = tuple[str, os.stat_result]
 
 _KINDS = {stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK, stat.S_IFIFO}  # Sockets hold nothing.
 _FACTS = struct.Struct("QQQdq")
 _SHARED_INDEX = re.compile(r"sharedindex\.[0-9a-f]{40,64}$")
-_VIRTUALENV = {
-    "pyvenv.cfg",
-    "bin",
-    "lib",
-    "lib64",
-    "include",
-    "share",
-    ".gitignore",
-    ".lock",
-    "CACHEDIR.TAG",
-}
-_CACHE_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"
+_NEEDS = {True: os.R_OK | os.X_OK, False: os.R_OK}
+# The system's limit, less room for the temporary name that a restore writes each file under.
+_LONGEST_PATH = os.pathconf("/", "PC_PATH_MAX") - 32
 
 
 @dataclass(frozen=True)
@@ -77,6 +68,7 @@ def take(
         if not is_folder and is_pristine(path, info):
             pristine.append(path)
         else:
+            _refuse_unless_savable(root, path, info)
             entries.append((path, info))
     return Survey(root, entries, pristine, dropped, digest.hexdigest())
 
@@ -95,56 +87,21 @@ def of_worktree(worktree: Path, checked_out: int, disposable: Collection[str]) -
     return take(
         worktree,
         leave_out={".git"},
-        droppable=caches(worktree, clean, disposable),
+        droppable=Caches(worktree, clean, disposable).can_drop,
         is_pristine=lambda path, info: info.st_ctime_ns < checked_out and clean.get(path, False),
     )
 
 
-def caches(
-    root: Path, tracked: Collection[str] = (), disposable: Collection[str] = ()
-) -> Callable[[str, os.stat_result], bool]:
-    """A test for what may be dropped. Nothing that is tracked, here or in a nested repo, may."""
-
-    @cache
-    def tracked_folders() -> set[str]:
-        return {above for folder in {os.path.dirname(p) for p in tracked} for above in _up(folder)}
-
-    def droppable(path: str, info: os.stat_result) -> bool:
-        is_folder = stat.S_ISDIR(info.st_mode)
-        if path in tracked or not (
-            (is_folder and _is_cache(root / path))
-            or (disposable and patterns.first_match(disposable, path, folder=is_folder))
-        ):
-            return False
-        return path not in tracked_folders() and not _belongs_to_nested_repo(root, path)
-
-    return droppable
+def _refuse_unless_savable(root: Path, path: str, info: os.stat_result) -> None:
+    full = os.path.join(root, path)
+    if len(full) > _LONGEST_PATH // 4 and len(os.fsencode(full)) > _LONGEST_PATH:
+        raise _unsavable(f"{full[:200]}… is nested too deeply")
+    if not stat.S_ISLNK(info.st_mode) and not os.access(
+        full, _NEEDS[stat.S_ISDIR(info.st_mode)], effective_ids=True
+    ):
+        raise _unsavable(f"{full} cannot be read")
 
 
-def _is_cache(folder: Path) -> bool:
-    if os.path.isfile(folder / "pyvenv.cfg"):
-        # `python -m venv .` makes one of any folder, and `pip install -e` clones into `src`.
-        is_nothing_else = "env" in folder.name or set(os.listdir(folder)) <= _VIRTUALENV
-        return is_nothing_else and not any(folder.glob("src/*/.git"))
-    tag = folder / "CACHEDIR.TAG"
-    return (
-        folder.name == "node_modules"
-        or (folder.name == "site-packages" and os.path.isfile(folder / "../../../pyvenv.cfg"))
-        or (os.path.isfile(tag) and tag.read_bytes().startswith(_CACHE_SIGNATURE))
-    )
-
-
-def _belongs_to_nested_repo(root: Path, path: str) -> bool:
-    repo = next((above for above in _up(path) if os.path.lexists(root / above / ".git")), None)
-    if repo is None:
-        return False
-    if repo == path or ".git" in path.split("/"):
-        return True
-    listed = git(root / repo, "--literal-pathspecs", "ls-files", "--", root / path, check=False)
-    return bool(listed.status or listed.raw)
-
-
-def _up(path: str) -> Iterator[str]:
-    while path:
-        yield path
-        path = os.path.dirname(path)
+def _unsavable(why: str) -> RefusedError:
+    hint = "Fix or move it. If it need not be saved, list it under `disposable` in agenthome.toml."
+    return RefusedError("unreadable", f"{why}, so it cannot be saved", hint)

@@ -1,19 +1,21 @@
 """Plain tar files, so that saved work can be read with no agenthome at all."""
 
+import errno
 import io
 import os
-import shutil
 import stat
 import tarfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from decimal import Decimal
+from itertools import chain
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 from agenthome.errors import FailedError
 from agenthome.provision.survey import Survey
-from agenthome.store import files
+from agenthome.store import files, sparse
+from agenthome.store.sparse import Extent
 
 _TYPES = {
     stat.S_IFREG: tarfile.REGTYPE,
@@ -21,7 +23,6 @@ _TYPES = {
     stat.S_IFLNK: tarfile.SYMTYPE,
     stat.S_IFIFO: tarfile.FIFOTYPE,
 }
-_CHUNK = 1 << 20
 
 
 def write(path: Path, parts: Mapping[str, Survey], notes: Mapping[str, bytes]) -> None:
@@ -38,7 +39,8 @@ def write(path: Path, parts: Mapping[str, Survey], notes: Mapping[str, bytes]) -
                 note.size = len(content)
                 tar.addfile(note, io.BytesIO(content))
             for name, (source, info) in sources.items():
-                _add(tar, name, source, info)
+                with _noticing_changes(source):
+                    _add(tar, name, source, info)
         file.flush()
         file.seek(0)
         with tarfile.open(fileobj=file, mode="r:") as tar:
@@ -72,32 +74,92 @@ def _add(tar: tarfile.TarFile, name: str, source: Path, info: os.stat_result) ->
     member.uid, member.gid = info.st_uid, info.st_gid
     member.pax_headers = {"mtime": f"{Decimal(info.st_mtime_ns).scaleb(-9):f}"}
     member.linkname = os.readlink(source) if member.issym() else ""
-    if member.isreg():
-        member.size = info.st_size
-        with source.open("rb") as content:
-            tar.addfile(member, content)
-    else:
+    if not member.isreg():
         tar.addfile(member)
+        return
+    member.size = info.st_size
+    with source.open("rb") as content:
+        parts = sparse.extents(content)
+        if sum(length for _, length in parts) < member.size:
+            _add_sparse(tar, member, content, parts)
+        else:
+            tar.addfile(member, content)
+
+
+def _add_sparse(
+    tar: tarfile.TarFile, member: tarfile.TarInfo, content: IO[bytes], parts: list[Extent]
+) -> None:
+    """Write GNU tar's sparse format 1.0, which `tarfile` can read but not write.
+
+    The member's data is a table of the parts, padded to a whole block, and then the parts.
+    """
+    numbers = (len(parts) + 1, *chain.from_iterable(parts), member.size, 0)
+    table = "".join(f"{number}\n" for number in numbers).encode()
+    table += bytes(-len(table) % tarfile.BLOCKSIZE)
+    size = len(table) + sum(length for _, length in parts)
+    # A size over 8 GiB would get a PAX header, which `tarfile` mistakes for the file's real size.
+    facts = {"major": "1", "minor": "0", "name": member.name, "realsize": str(member.size)}
+    member.pax_headers = {**member.pax_headers, **{f"GNU.sparse.{k}": v for k, v in facts.items()}}
+    member.name, member.size = "GNUSparseFile.0/data", 0
+    headers = member.tobuf(tarfile.PAX_FORMAT)[: -tarfile.BLOCKSIZE]
+    member.size = size
+    blocks = chain(
+        [headers, _header_proper(member), table],
+        (data for _, data in sparse.chunks(content, parts)),
+    )
+    assert tar.fileobj is not None
+    for block in chain(blocks, [bytes(-size % tarfile.BLOCKSIZE)]):
+        tar.fileobj.write(block)
+        tar.offset += len(block)
+
+
+def _header_proper(member: tarfile.TarInfo) -> bytes:
+    """A POSIX header, which GNU tar needs here, with GNU's binary form for a size over 8 GiB."""
+    header = bytearray(member.tobuf(tarfile.GNU_FORMAT))
+    header[257:265], header[148:156] = b"ustar\x0000", b" " * 8
+    header[148:155] = b"%06o\0" % sum(header)
+    return bytes(header)
 
 
 def _verify(tar: tarfile.TarFile, sources: dict[str, Path]) -> None:
     for member in tar:
-        if (source := sources.get(member.name)) and _is_same(tar, member, source):
-            del sources[member.name]
+        if source := sources.get(member.name):
+            with _noticing_changes(source):
+                if _is_same(tar, member, source):
+                    del sources[member.name]
     for source in sources.values():
-        hint = "Stop whatever is writing to it, then run the same command again."
-        raise FailedError("save_failed", f"{source} changed while it was being saved", hint)
+        raise _changed(source)
+
+
+@contextmanager
+def _noticing_changes(source: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOENT, None):  # `tarfile` gives none for a file that has shrunk.
+            raise _changed(source) from error
+        raise
+
+
+def _changed(source: Path) -> FailedError:
+    hint = "Stop whatever is writing to it, then run the same command again."
+    return FailedError("save_failed", f"{source} changed while it was being saved", hint)
 
 
 def _is_same(tar: tarfile.TarFile, member: tarfile.TarInfo, source: Path) -> bool:
     if not member.isreg():
         return member.linkname == (files.link_target(source) or "")
-    saved = _content(tar, member)
     with source.open("rb") as original:
-        while (chunk := original.read(_CHUNK)) == saved.read(_CHUNK):
-            if not chunk:
-                return True
-    return False
+        # Where neither has data, both read as zeros.
+        parts = sorted({*_extents(member), *sparse.extents(original)})
+        pairs = zip(
+            sparse.chunks(original, parts), sparse.chunks(_content(tar, member), parts), strict=True
+        )
+        return os.fstat(original.fileno()).st_size == member.size and all(a == b for a, b in pairs)
+
+
+def _extents(member: tarfile.TarInfo) -> list[Extent]:
+    return cast(list[Extent] | None, member.sparse) or [(0, member.size)]
 
 
 def _make_folder(target: Path) -> None:
@@ -117,7 +179,7 @@ def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, target: Path) -> Non
         os.mkfifo(target)
     else:
         with files.publishing(target, 0o600) as file:
-            shutil.copyfileobj(_content(tar, member), file)
+            sparse.copy(_content(tar, member), file, _extents(member), member.size)
     _set_details(target, member)
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from agenthome.errors import FailedError
-from agenthome.runtime import environment, processes, shell
+from agenthome.runtime import daemons, environment, shell
 from agenthome.store import secrets, trust
 from agenthome.store.records import Record
 from agenthome.store.site import Event, Site
@@ -39,13 +39,18 @@ def run_script(
     site: Site, record: Record, name: str, script: str, cwd: Path, log: Path
 ) -> shell.Outcome:
     # If we were killed during an earlier run of it, that may still be going.
-    processes.stop(processes.mark(record, name))
+    daemons.stop(site, record, name)
     env = environment.of(site, record, name, hook=True)
-    return logged(site, record, shell.Command(("sh", "-c", script), cwd, env), log)
+    return logged(site, record, name, shell.Command(("sh", "-c", script), cwd, env), log)
 
 
-def logged(site: Site, record: Record, command: shell.Command, log: Path) -> shell.Outcome:
+def logged(
+    site: Site, record: Record, purpose: str, command: shell.Command, log: Path
+) -> shell.Outcome:
     def show(line: str) -> None:
         site.emit(Event("output", line, record.name))
 
-    return shell.run(command, site.settings.command_timeout, secrets.known(record.home), log, show)
+    hidden = secrets.with_teams(site.store, record.home)
+    outcome = shell.run(command, site.settings.command_timeout, hidden, log, show)
+    daemons.remember(site, record, purpose, outcome.left_running)
+    return outcome

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from agenthome.errors import InputError, without_credentials
 from agenthome.guard import python_command
-from agenthome.runtime import processes, tmux
+from agenthome.runtime import daemons, processes, tmux
 from agenthome.runtime.shell import Command
-from agenthome.store import files, identity, secrets, stored
+from agenthome.store import files, identity, locks, secrets, stored
 from agenthome.store.records import Record
 from agenthome.store.site import Site
 
@@ -28,7 +28,8 @@ class Launch:
 
 def last(site: Site, record: Record) -> Launch | None:
     with suppress(InputError):  # Should it be damaged, the mark still finds the processes.
-        return stored.load(_path(site, record), Launch)
+        launch = stored.load(_path(site, record), Launch)
+        return launch if launch and not daemons.belongs_to_another_team(site, record) else None
     return None
 
 
@@ -42,16 +43,18 @@ def has_exited(site: Site, record: Record) -> bool:
 
 
 def start(site: Site, record: Record, command: Command) -> None:
-    stop(site, record)
-    order, path = record.home / identity.LAUNCH, _path(site, record)
-    stored.save(order, command, 0o600)
-    starter = [*python_command("agenthome.runtime.starter"), str(order), str(path)]
-    try:
-        pane = tmux.open_window(tmux.session_name(site), record.name, starter)
-        stored.save(path, Launch(pane, processes.know(pane.pid) or processes.Known(pane.pid, "")))
-    except BaseException:
-        order.unlink()
-        raise
+    with locks.window(site, record.name, "starting"):
+        _stop(site, record)
+        order, path = record.home / identity.LAUNCH, _path(site, record)
+        stored.save(order, command, 0o600)
+        starter = [*python_command("agenthome.runtime.starter"), str(order), str(path)]
+        try:
+            pane = tmux.open_window(tmux.session_name(site), record.name, starter)
+            process = processes.know(pane.pid) or processes.Known(pane.pid, "")
+            stored.save(path, Launch(pane, process))
+        except BaseException:
+            order.unlink()
+            raise
 
 
 def settle(site: Site, started: list[Record]) -> None:
@@ -69,20 +72,31 @@ def settle(site: Site, started: list[Record]) -> None:
     wait(_SETTLE, only_unread=False)
 
 
-def stop(site: Site, record: Record) -> None:
-    """End the launched process tree and close its window, keeping what the window showed."""
-    if not _path(site, record).exists():
-        return
-    launch = last(site, record)
-    processes.stop(processes.mark(record, PURPOSE), launch.process if launch else None)
-    if launch:
-        files.write(_log(site, record), output(site, record), 0o600)
-        tmux.close(launch.pane)
+def stop(site: Site, record: Record) -> bool:
+    """End the launched processes and close the window. Returns whether the agent was running.
+
+    This needs no lock on the agent, which a task's check can hold for half an hour.
+    """
+    with locks.window(site, record.name, "stopping"):
+        was_running = is_running(site, record)
+        _stop(site, record)
+    return was_running
 
 
 def forget(site: Site, record: Record) -> None:
-    stop(site, record)
-    _path(site, record).unlink(missing_ok=True)
+    with locks.window(site, record.name, "stopping"):
+        _stop(site, record)
+        _path(site, record).unlink(missing_ok=True)
+
+
+def _stop(site: Site, record: Record) -> None:
+    if not _path(site, record).exists() or daemons.belongs_to_another_team(site, record):
+        return
+    launch = last(site, record)
+    processes.stop(processes.mark(record, PURPOSE), record.home, [launch.process] if launch else [])
+    if launch:
+        files.write(_log(site, record), output(site, record), 0o600)
+        tmux.close(launch.pane)
 
 
 def output(site: Site, record: Record) -> str:
@@ -93,7 +107,9 @@ def output(site: Site, record: Record) -> str:
     # tmux puts its notice about a dead pane on the last row, below any empty ones.
     body, found, notice = shown.rpartition("\nPane is dead")
     shown = body.rstrip() + found + notice
-    return without_credentials(secrets.mask(shown, secrets.known(record.home))).strip("\n")
+    return without_credentials(
+        secrets.mask(shown, secrets.with_teams(site.store, record.home))
+    ).strip("\n")
 
 
 def _path(site: Site, record: Record) -> Path:

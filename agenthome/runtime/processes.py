@@ -3,7 +3,7 @@
 import os
 import signal
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from agenthome.errors import FailedError, some
 from agenthome.git import runner
-from agenthome.store import files
+from agenthome.store import files, identity
 from agenthome.store.records import Record
 
 if TYPE_CHECKING:
@@ -56,13 +56,20 @@ def is_alive(known: Known) -> bool:
     return know(known.pid) == known
 
 
-def working_in(folder: Path, but_not: Iterable[str] = ()) -> list[str]:
-    """Describe each process that is in a folder or has a file open there, unless marked so."""
-    marks = set(but_not)
+def in_session(session: int) -> list[Known]:
+    return _scan(lambda process: know(process.pid) if os.getsid(process.pid) == session else None)
+
+
+def working_in(folder: Path, marks: Collection[str], ours: Collection[Known]) -> list[str]:
+    """Describe each process that is in a folder or has a file open there.
+
+    Those with one of `marks` are left out, and so are `ours` and their children.
+    """
+    left_out = _with_children(_processes(ours))
 
     def describe(process: "Process") -> str | None:
         paths = [process.cwd(), *(file.path for file in process.open_files())]
-        if not any(f"{path}/".startswith(f"{folder}/") for path in paths):
+        if process in left_out or not any(f"{path}/".startswith(f"{folder}/") for path in paths):
             return None
         env = process.environ()
         # A git of ours is another command reading, as `team list` does.
@@ -73,16 +80,16 @@ def working_in(folder: Path, but_not: Iterable[str] = ()) -> list[str]:
     return _scan(describe)
 
 
-def stop(prefix: str, leader: Known | None = None) -> None:
-    """End the leader, each process whose mark starts with `prefix`, and their children.
+def stop(prefix: str, home: Path, known: Collection[Known] = ()) -> None:
+    """End the known processes, each whose mark starts with `prefix`, and their children.
 
-    They are asked first and killed after a grace period.
+    They are asked first and killed after a grace period. `home` is their agent's.
     """
     import psutil
 
     stopped: set[Process] = set()
     for signals in ((signal.SIGTERM, signal.SIGHUP), (signal.SIGKILL,), (signal.SIGKILL,)):
-        found = _family(prefix, leader) | set(filter(_runs, stopped))
+        found = _family(prefix, home, known) | set(filter(_runs, stopped))
         if not found:
             return
         stopped |= found
@@ -97,20 +104,45 @@ def stop(prefix: str, leader: Known | None = None) -> None:
         raise FailedError("stop_failed", f"could not stop process {some(left)}", "End it yourself.")
 
 
-def _family(prefix: str, leader: Known | None) -> set["Process"]:
-    import psutil
-
-    session = leader.pid if leader and is_alive(leader) else None
+def _family(prefix: str, home: Path, known: Collection[Known]) -> set["Process"]:
+    alive = _processes(known)
+    sessions = set()
+    for process in alive:
+        with suppress(OSError):
+            sessions.add(os.getsid(process.pid))
 
     def member(process: "Process") -> "Process | None":
-        in_session = session is not None and os.getsid(process.pid) == session
-        return process if in_session or process.environ().get(MARK, "").startswith(prefix) else None
+        if os.getsid(process.pid) in sessions:
+            return process
+        env = process.environ()
+        # A copy of the repo has agents with the same ids, at other homes. After a move, the home
+        # that a process was started with is gone.
+        started_in = env.get("AGENTHOME_HOME", "")
+        is_here = started_in == str(home) or not os.path.exists(Path(started_in, identity.FILE))
+        return process if env.get(MARK, "").startswith(prefix) and is_here else None
 
-    found = set(_scan(member))
-    for process in list(found):
+    found = _with_children([*alive, *_scan(member)])
+    return {process for process in found if process.pid != os.getpid() and _runs(process)}
+
+
+def _processes(known: Iterable[Known]) -> list["Process"]:
+    import psutil
+
+    found = []
+    for one in filter(is_alive, known):
+        with suppress(psutil.Error):
+            found.append(psutil.Process(one.pid))
+    return found
+
+
+def _with_children(processes: Collection["Process"]) -> set["Process"]:
+    import psutil
+
+    found = set(processes)
+    for process in processes:
         with suppress(psutil.Error):
             found.update(process.children(recursive=True))
-    return {process for process in found if process.pid != os.getpid() and _runs(process)}
+    return found
 
 
 def _scan(probe: Callable[["Process"], T | None]) -> list[T]:

@@ -28,6 +28,7 @@ class Outcome:
     """None if it ran out of time."""
     tail: tuple[str, ...]
     seconds: float
+    left_running: tuple[processes.Known, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -78,9 +79,11 @@ def run(
         finally:
             status = child.poll()
             if status is None:
-                processes.stop(command.env[processes.MARK], processes.know(child.pid))
+                home, leader = Path(command.env["AGENTHOME_HOME"]), processes.know(child.pid)
+                processes.stop(command.env[processes.MARK], home, [leader] if leader else [])
                 child.wait()
-    return Outcome(status, tuple(tail), time.monotonic() - started)
+    seconds = time.monotonic() - started
+    return Outcome(status, tuple(tail), seconds, tuple(processes.in_session(child.pid)))
 
 
 def _follow(child: subprocess.Popen[bytes], output: int, deadline: float) -> Iterator[bytes]:

@@ -1,4 +1,4 @@
-"""Locks that a kill cannot leave taken. Take them in this order: land, an agent's, the repo's."""
+"""Locks that a kill cannot leave taken. Take them in this order: land, agent, window, repo."""
 
 import os
 import time
@@ -14,6 +14,11 @@ _SPEAK_AFTER = 2.0
 
 def agent(site: Site, name: str, doing: str) -> AbstractContextManager[None]:
     return held(site, f"agent-{name.lower()}", f"{doing} {name}", site.settings.lock_timeout)
+
+
+def window(site: Site, name: str, doing: str) -> AbstractContextManager[None]:
+    """For starting and stopping an agent."""
+    return held(site, f"window-{name.lower()}", f"{doing} {name}", site.settings.lock_timeout)
 
 
 def repo(site: Site, doing: str) -> AbstractContextManager[None]:

@@ -60,6 +60,10 @@ class Record:
     def work_main(self) -> Path:
         return self.home / "work-main"
 
+    @property
+    def author_email(self) -> str:
+        return f"{self.name}@agenthome.invalid"
+
 
 def check_name(name: str, what: str = "an agent") -> str:
     if not NAME.fullmatch(name):

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import is_dataclass, replace
 from pathlib import Path
 
 from agenthome.errors import AgenthomeError
@@ -49,6 +50,11 @@ def of_team(store: Path) -> dict[str, str]:
     return {f"{r.name}'s {key}": value for r in team for key, value in known(r.home).items()}
 
 
+def with_teams(store: Path, home: Path) -> dict[str, str]:
+    """What to mask in one agent's output. It can read its teammates' files, so theirs count too."""
+    return of_team(store) | known(home)
+
+
 def mask(text: str, secrets: Mapping[str, str]) -> str:
     """Replace each known value with its name. Output comes in lines, so long lines count alone."""
     names = {
@@ -63,18 +69,25 @@ def mask(text: str, secrets: Mapping[str, str]) -> str:
 
 
 @contextmanager
-def kept_out_of_errors(store: Path) -> Iterator[None]:
+def kept_out_of_errors(stores: Callable[[], Iterable[Path]]) -> Iterator[None]:
     """A message may quote a file's name or git's own words, and so any agent's secret."""
     try:
         yield
     except AgenthomeError as error:
-        with suppress(OSError):
-            hidden = of_team(store)
-            error.message, error.hint = mask(error.message, hidden), mask(error.hint, hidden)
-            if isinstance(paths := error.details.get("paths"), list | tuple):
-                error.details["paths"] = tuple(mask(path, hidden) for path in paths)
+        with suppress(OSError, AgenthomeError):
+            for hidden in map(of_team, stores()):
+                error.message, error.hint = mask(error.message, hidden), mask(error.hint, hidden)
+                error.details = {key: _mask_all(v, hidden) for key, v in error.details.items()}
         error.args = (error.code, error.message, error.hint)
         raise
+
+
+def _mask_all(value: object, secrets: Mapping[str, str]) -> object:
+    if isinstance(value, list | tuple):
+        return tuple(_mask_all(item, secrets) for item in value)
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{k: _mask_all(v, secrets) for k, v in vars(value).items()})
+    return mask(value, secrets) if isinstance(value, str) else value
 
 
 def found_in(content: bytes, secrets: Mapping[str, str]) -> list[str]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from agenthome.errors import InputError
 from agenthome.git import config, layout, refs
 from agenthome.git.runner import git
-from agenthome.store import place, records
+from agenthome.store import place, records, secrets
 from agenthome.store.place import Place
 from agenthome.store.records import Record
 
@@ -37,10 +37,17 @@ class Site:
         self.emit: Progress = progress or (lambda event: None)
 
     def note(self, message: str, agent: str | None = None) -> None:
-        self.emit(Event("note", message, agent))
+        self.emit(Event("note", self.masked(message), agent))
 
     def warn(self, message: str, agent: str | None = None) -> None:
-        self.emit(Event("warning", message, agent))
+        self.emit(Event("warning", self.masked(message), agent))
+
+    def masked(self, text: str) -> str:
+        return secrets.mask(text, secrets.of_team(self.store))
+
+    def reread(self) -> "Site":
+        """The same team, with its settings as they are now."""
+        return Site(self.place, self.emit)
 
     @property
     def common(self) -> Path:
