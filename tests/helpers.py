@@ -4,6 +4,7 @@ import shutil
 import stat
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -220,3 +221,48 @@ def slow_filter(repo, folder):
     wait = f"for _ in $(seq 600); do [ -e {gate} ] && break; sleep 0.1; done"
     git(repo, "config", "filter.slow.smudge", f"touch {waiting}; {wait}; cat")
     return waiting, gate
+
+
+def as_agent(team, name, script, **options):
+    """Run a shell script with an agent's environment, in its worktree."""
+    command = team.command(name, ["sh", "-ec", script])
+    return run(command.cwd, *command.argv, env=command.env, **options)
+
+
+def cli_as_user(cwd, *args, **options):
+    """Run the CLI with no right to override file modes, which root has."""
+    prefix = []
+    if os.getuid() == 0:
+        need("setpriv")
+        prefix = ["setpriv", "--bounding-set=-dac_override,-dac_read_search,-fowner"]
+    return run(cwd, *prefix, sys.executable, "-m", "agenthome", *args, **options)
+
+
+@contextmanager
+def meanwhile(tmp_path, word, action, nth=1):
+    """Run a shell script just before the `nth` git that has `word` among its arguments."""
+    folder, path = Path(tempfile.mkdtemp(dir=tmp_path)), os.environ["PATH"]
+    script(folder / "action", action)
+    script(
+        folder / "git",
+        f"""PATH='{path}'
+        case " $* " in *" {word} "*)
+            echo >> {folder}/calls
+            [ $(wc -l < {folder}/calls) != {nth} ] || {{
+                touch {folder}/ran; env -i HOME="$HOME" PATH="$PATH" {folder}/action </dev/null >&2
+            }}
+        esac
+        exec git "$@" """,
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", f"{folder}{os.pathsep}{path}")
+        yield
+    assert (folder / "ran").exists(), f"git {word} was not run"
+
+
+def tool_on_path(tmp_path, monkeypatch, name):
+    """Link a program into a folder of its own, since an agent's PATH leaves out virtualenvs."""
+    need(name)
+    (tmp_path / "tools").mkdir(exist_ok=True)
+    (tmp_path / "tools" / name).symlink_to(shutil.which(name))
+    monkeypatch.setenv("PATH", f"{tmp_path / 'tools'}{os.pathsep}{os.environ['PATH']}")

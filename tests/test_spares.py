@@ -1,9 +1,8 @@
 import os
 import signal
-import time
 
 import pytest
-from helpers import assert_only, commit, configure, eventually, git, sh, tree
+from helpers import assert_only, configure, eventually, git, meanwhile, sh, tree
 from victim import begun
 
 pytestmark = pytest.mark.git_facing
@@ -77,13 +76,17 @@ def test_the_setting_refills_in_the_background(team, repo):
     assert_only(repo, "ana")
 
 
-@pytest.mark.parametrize("delay", [0.02, 0.04, 0.06, 0.1])
+@pytest.mark.parametrize("step", ["worktree add", "worktree move", "read-tree"])
+@pytest.mark.parametrize("spare", [1, 3])
 @pytest.mark.slow
-def test_a_killed_fill_is_swept_up(team, repo, delay):
-    commit(repo, {f"many/{number}": "x" for number in range(200)})
-    with begun(repo, "fill_spares", 5) as child:
-        time.sleep(delay)
-        os.killpg(child.pid, signal.SIGKILL)
+def test_a_killed_fill_is_swept_up(team, repo, tmp_path, step, spare):
+    """The kill comes just before that git command of the first or the third spare."""
+    kill = f"until [ -s {tmp_path}/pid ]; do sleep 0.01; done; kill -9 $(cat {tmp_path}/pid)"
+    with meanwhile(tmp_path, step, kill, nth=spare), begun(repo, "fill_spares", 4) as child:
+        (tmp_path / "pid").write_text(str(child.pid))
+        child.join()
+    assert child.exitcode == -signal.SIGKILL
+    assert len(list(repo.glob(".git/agenthome/spares/*.json"))) == spare
     assert git(team.add("ana").worktree, "status", "--porcelain") == ""
-    assert team.fill_spares(5) == team.clear_spares() == 5
+    assert team.fill_spares(4) == team.clear_spares() == 4
     assert_only(repo, "ana")

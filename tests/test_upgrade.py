@@ -1,0 +1,88 @@
+"""A team that the first release made, with that release's own code, works after an upgrade."""
+
+import os
+import shutil
+import sys
+
+import pytest
+from helpers import (
+    ROOT,
+    as_agent,
+    assert_only,
+    commit,
+    lacking,
+    need,
+    run,
+    sh,
+)
+from test_lease import write_hook
+
+pytestmark = pytest.mark.git_facing
+
+RELEASE = "c1411b2"
+MAKE_TEAM = """
+agenthome() { "$PYTHON" -m agenthome "$@"; }
+agenthome trust --yes
+agenthome team add ana=shell bob cora@coordinator old
+echo sample-secret | agenthome secret set ana TOKEN
+agenthome task assign ana --goal "Add a file" --output worktree/src/new.py
+cd agents/instances/ana/worktree
+echo new > src/new.py; git add src; git commit -qm new; agenthome task done
+cd ../../../..
+agenthome task verify ana
+echo unsaved > agents/instances/old/worktree/src/app.py
+agenthome team retire old --force
+"""
+
+
+@pytest.fixture
+def released(repo, tmp_path):
+    """Runs a script with the release on Python's path. Afterwards that Python has today's code."""
+    if run(ROOT, "git", "archive", "-o", tmp_path / "release.tar", RELEASE, status=None).returncode:
+        lacking(f"this clone does not have commit {RELEASE}")
+    sh(tmp_path, "mkdir release; tar -xf release.tar -C release")
+    env = {**os.environ, "PYTHON": sys.executable, "PYTHONPATH": str(tmp_path / "release")}
+    found = run(repo, sys.executable, "-c", "import agenthome; print(agenthome.__file__)", env=env)
+    assert found.stdout.startswith(f"{tmp_path}/release/")
+    commit(repo, {"agent-lease.json": '{"allowed_write": ["src/"]}'})
+    return lambda script: sh(repo, script, env=env)
+
+
+def assert_stored_hooks_run(agent):
+    """The write hook's command in the home, and the git hooks, name modules of ours by path."""
+    assert write_hook(agent, "worktree/src/a.py").returncode == 0
+    refused = write_hook(agent, "worktree/README.md")
+    assert refused.returncode == 2 and "outside allowed_write" in refused.stderr
+    refused = sh(agent.worktree, "date >> README.md; git commit -am x", status=1)
+    assert "outside allowed_write" in refused.stderr
+    sh(agent.worktree, "git restore README.md; date >> src/lib.py; git commit -am x")
+    assert "may not" in sh(agent.worktree, "git update-ref refs/heads/main HEAD", status=128).stderr
+
+
+def test_a_team_of_the_first_release_works_and_gains_the_new_guard(team, repo, released):
+    released(MAKE_TEAM)
+    ana, bob, _ = team.agents()
+    assert (ana.task, team.doctor().problems) == ("verified", ())
+    assert {note.code for note in team.doctor().notes} == {"guard_outdated"}
+    assert_stored_hooks_run(bob)
+
+    assert as_agent(team, "ana", "echo $TOKEN").stdout == "sample-secret\n"
+    slip = f"{shutil.which('git')} -C {repo} commit --allow-empty -m slip"
+    assert "may not" in as_agent(team, "ana", slip, status=1).stderr
+    assert_stored_hooks_run(bob)  # The scripts are new now, but its own settings are not.
+
+    assert team.doctor(fix=True).notes == ()
+    assert_stored_hooks_run(bob)
+    assert team.land("ana").paths == ("src/new.py",)
+    old = team.restore("old")
+    assert (old.worktree / "src/app.py").read_text() == "unsaved\n"
+    assert_stored_hooks_run(old)
+    team.refresh()
+    assert_only(repo, "ana", "bob", "cora", "old")
+
+
+def test_an_agent_that_the_first_release_started_is_seen_and_stopped(team, released):
+    need("tmux")
+    released('"$PYTHON" -m agenthome team add ana=shell --start')
+    assert team.agents()[0].running
+    assert [agent.running for agent in team.down()] == [False]
