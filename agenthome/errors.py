@@ -15,8 +15,18 @@ class AgenthomeError(Exception):
         super().__init__(code, message, hint)
         self.code = code
         self.message = without_credentials(message)
-        self.hint = hint
         self.details = details
+        self.advice = hint
+        self.aftermath = ""
+        """The state that the failure left things in. A caller that cleans up replaces it."""
+
+    @property
+    def hint(self) -> str:
+        return f"{self.aftermath} {self.advice}" if self.aftermath else self.advice
+
+    @hint.setter
+    def hint(self, text: str) -> None:
+        self.aftermath, self.advice = "", text
 
     def __str__(self) -> str:
         return self.message

@@ -153,7 +153,8 @@ check_transaction() {
         ORIG_HEAD) is_astray && refuse_astray "merge or reset" ;;
         refs/stash) check_stash_update ;;
         refs/worktree/agenthome-probe-*)
-            [ -n "$agenthome_backup_for" ] || refuse "write $ref" "The guard is on."
+            # probe.py asks for this ref, and takes this line as proof that the hook ran.
+            [ -n "$agenthome_backup_for" ] || { echo "answered $ref" >&2; exit 1; }
             ;;
         *)
             spell_ref "$ref"

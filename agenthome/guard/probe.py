@@ -26,7 +26,7 @@ def is_on(site: Site, record: Record) -> bool:
     has_files = (
         install.are_current(contents.shared(site)) and contents.worker_file(site, record).exists()
     )
-    was_refused = f"{record.name} may not write {ref}" in tried.stderr
+    was_refused = f"answered {ref}" in tried.stderr
     if has_files and tried.status and not was_refused:
         raise failure("update-ref", tried)
     return has_files and was_refused

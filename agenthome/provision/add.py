@@ -24,14 +24,12 @@ from agenthome.provision import (
     spares,
 )
 from agenthome.provision.agent import Agent, describe
-from agenthome.provision.journal import Step
+from agenthome.provision.journal import Step, StepName
 from agenthome.provision.plan import Draft, Request
 from agenthome.runtime import hooks
 from agenthome.store import bases, files, locks, parallel, place, records, trash
 from agenthome.store.records import Record
 from agenthome.store.site import Site
-
-_BRANCH = "create the branch"
 
 
 def batch(site: Site, request: Request, *, start: bool, dry_run: bool) -> list[Agent]:
@@ -87,7 +85,7 @@ def _add(site: Site, request: Request, drafts: list[Draft]) -> list[Agent]:
     try:
         return parallel.each(build, drafts)
     except AgenthomeError as error:
-        error.hint += f" Ready all the same: {some(sorted(built))}." if built else ""
+        error.advice += f" These were added: {some(sorted(built))}." if built else ""
         raise
     finally:
         trash.empty(site.store)
@@ -126,12 +124,12 @@ def _left(site: Site, record: Record, profile: Profile) -> tuple[str, ...]:
 
 def _steps(site: Site, record: Record, profile: Profile) -> list[Step]:
     return [
-        Step("make the home", partial(_make_home, profile=profile)),
+        Step(StepName.MAKE_HOME, partial(_make_home, profile=profile)),
         equip.create_identity(site),
-        Step(_BRANCH, _create_branch, journal.under_way(record).new_branch),
-        Step("register the worktree", _register, record.slot),
-        Step("check out", _check_out, record.slot),
-        Step("link work-main", home.set_link, home.link_target(site, record)),
+        Step(StepName.CREATE_BRANCH, _create_branch, journal.under_way(record).new_branch),
+        Step(StepName.REGISTER_WORKTREE, _register, record.slot),
+        Step(StepName.CHECK_OUT, _check_out, record.slot),
+        Step(StepName.LINK_MAIN, home.set_link, home.link_target(site, record)),
         *equip.steps(site, record, fresh=True),
     ]
 
@@ -162,7 +160,7 @@ def _check_out(site: Site, record: Record) -> Record:
 
 def _is_worth_resuming(site: Site, name: str, error: AgenthomeError) -> bool:
     done = journal.under_way(records.get(site.store, name)).done
-    return equip.SETUP in (error.details.get("step"), *done)
+    return StepName.SETUP in (error.details.get("step"), *done)
 
 
 def _roll_back(
@@ -174,7 +172,7 @@ def _roll_back(
     """
     operation = journal.under_way(record)
     with suppress(AgenthomeError), disk_errors():
-        if equip.create_identity(site).name in operation.done:
+        if StepName.IDENTITY_CREATE in operation.done:
             hooks.run(site, record, "identity_delete", "")
         # From here on, a kill leaves an add that starts over.
         journal.begin(site, record, replace(operation, done=()))
@@ -182,12 +180,11 @@ def _roll_back(
             spares.release(site, record.slot)
             checkout.remove(site, record.slot, record.worktree)
             checkout.unguard(site, record)
-        if _BRANCH in operation.done:
+        if StepName.CREATE_BRANCH in operation.done:
             refs.delete(site.repo, refs.HEADS + str(record.branch), record.base)
         home.remove(site, record)
         if given and not record.home.exists():
             record.home.mkdir()
             record.home.chmod(given.st_mode & 0o7777)
         records.delete(site.store, record.name)
-        advice = error.hint.removeprefix(f"{record.name} is incomplete. ")
-        error.hint = f"{record.name} was not added, and nothing of it is left. {advice}"
+        error.aftermath = f"{record.name} was not added, and nothing of it is left."

@@ -8,6 +8,7 @@ from agenthome.git import layout, merges, refs, status
 from agenthome.git.runner import git
 from agenthome.lease import work
 from agenthome.provision import actor, health, home, saving
+from agenthome.provision.journal import StepName
 from agenthome.runtime import daemons, hooks, launches, processes
 from agenthome.store import files, tasks
 from agenthome.store.records import Record
@@ -93,7 +94,7 @@ def _objections(site: Site, record: Record) -> Iterator[tuple[str, str]]:
         serious = health.serious(health.damage(site, record))
         yield from ((problem.code, problem.message) for problem in serious)
         yield from () if serious or not record.slot else _unsaved(site, record)
-    elif record.operation.kind != "retire" and "check out" in record.operation.done:
+    elif record.operation.kind != "retire" and StepName.CHECK_OUT in record.operation.done:
         yield from _unsaved(site, record) if saving.has_worktree(site, record) else ()
     if launches.is_running(site, record):
         yield "in_use", f"it is running (stop it with `agenthome team down {record.name}`)"

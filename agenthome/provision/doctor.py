@@ -21,7 +21,7 @@ from agenthome.provision import (
     relocation,
     spares,
 )
-from agenthome.provision.health import FIX, Problem
+from agenthome.provision.health import Problem
 from agenthome.store import files, identity, locks, parallel, records, trash
 from agenthome.store.records import Record
 from agenthome.store.site import Site
@@ -51,7 +51,7 @@ def examine(sites: list[Site], *, fix: bool) -> Diagnosis:
     for site in sites:
         before = after = _problems(site)
         if fix:
-            fixable = (p for p in (*before, *_old_guards(site)) if p.remedy.endswith(FIX))
+            fixable = (p for p in (*before, *_old_guards(site)) if p.fixable)
             for name in {p.agent for p in fixable if p.agent}:
                 _mend(site, name)
             trash.empty(site.store, wait=True)
@@ -75,11 +75,12 @@ def _problems(site: Site) -> tuple[Problem, ...]:
 
 
 def _of_record(site: Site, name: str, error: InputError) -> Problem:
-    remedy = error.hint
-    if error.code == "damaged_record":
-        remedy = "It has no good copy: mend it by hand, or delete it and keep the home."
-        with suppress(InputError):
-            remedy = FIX if records.last_good(site.store, name) else remedy
+    if error.code != "damaged_record":
+        return Problem(name, error.code, error.message, error.hint)
+    with suppress(InputError):
+        if records.last_good(site.store, name):
+            return health.fixable(name, error.code, error.message)
+    remedy = "It has no good copy: fix it by hand, or delete it and keep the home."
     return Problem(name, error.code, error.message, remedy)
 
 
@@ -91,7 +92,7 @@ def _of_agent(site: Site, record: Record, has_checker: bool) -> Iterator[Problem
         return
     if not has_checker:
         message = f"the Python that {name}'s hooks use is gone, or no longer has agenthome"
-        yield problem("python_missing", message, FIX)
+        yield health.fixable(name, "python_missing", message)
     if not record.slot:
         return
     try:
@@ -104,9 +105,11 @@ def _of_agent(site: Site, record: Record, has_checker: bool) -> Iterator[Problem
         remedy = f"Find its last commit in {site.git_dir(record)}/logs, and run `git branch`."
         yield problem("branch_missing", f"the branch '{record.branch}' is gone", remedy)
     if not (site.git_dir(record) / "locked").exists():
-        yield problem("unlocked", f"{name}'s worktree is not locked against removal", FIX)
+        yield health.fixable(name, "unlocked", f"{name}'s worktree is not locked against removal")
     if not _is_guarded(site, record):
-        yield problem("guard_missing", f"{name}'s git hooks or settings are not in force", FIX)
+        yield health.fixable(
+            name, "guard_missing", f"{name}'s git hooks or settings are not in force"
+        )
     yield from _of_hooks_path(site, record)
 
 
@@ -124,7 +127,7 @@ def _old_guards(site: Site) -> Iterator[Problem]:
     for record in records.readable(site.store):
         if record.slot and not record.operation and install.is_from_another_release(site, record):
             message = f"{record.name} has another release's guard, until it is next started"
-            yield Problem(record.name, "guard_outdated", message, FIX)
+            yield health.fixable(record.name, "guard_outdated", message)
 
 
 def _of_hooks_path(site: Site, record: Record) -> Iterator[Problem]:

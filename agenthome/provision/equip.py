@@ -3,12 +3,10 @@
 from agenthome.git import worktrees
 from agenthome.lease import work
 from agenthome.provision import checkout, include, journal
-from agenthome.provision.journal import Step
+from agenthome.provision.journal import Step, StepName
 from agenthome.runtime import hooks
 from agenthome.store.records import Record
 from agenthome.store.site import Site
-
-SETUP = "run setup"
 
 
 def steps(site: Site, record: Record, *, fresh: bool) -> list[Step]:
@@ -16,14 +14,16 @@ def steps(site: Site, record: Record, *, fresh: bool) -> list[Step]:
     if not record.slot:
         return []
     making = [
-        Step("run post-checkout", _post_checkout, fresh and checkout.has_post_checkout_hook(site)),
-        Step("copy included files", include.copy, fresh and include.patterns(site)),
-        Step(SETUP, _setup, hooks.command(site, "setup")),
+        Step(
+            StepName.POST_CHECKOUT, _post_checkout, fresh and checkout.has_post_checkout_hook(site)
+        ),
+        Step(StepName.COPY_INCLUDED, include.copy, fresh and include.patterns(site)),
+        Step(StepName.SETUP, _setup, hooks.command(site, "setup")),
     ]
     return [
-        Step("fill submodules", checkout.fill_submodules, fresh),
+        Step(StepName.FILL_SUBMODULES, checkout.fill_submodules, fresh),
         *making,
-        Step("note what was provided", _note, any(step.needed for step in making)),
+        Step(StepName.RECORD_PROVIDED, _note, any(step.needed for step in making)),
     ]
 
 
@@ -31,7 +31,7 @@ def create_identity(site: Site) -> Step:
     def run(site: Site, record: Record) -> None:
         hooks.run(site, record, "identity_create", "Mend it, then run the same command again.")
 
-    return Step("run identity_create", run, hooks.command(site, "identity_create"))
+    return Step(StepName.IDENTITY_CREATE, run, hooks.command(site, "identity_create"))
 
 
 def warn_of_shared_dependencies(site: Site, record: Record) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agenthome.errors import RefusedError
@@ -25,6 +25,12 @@ class Problem:
     code: str
     message: str
     remedy: str
+    fixable: bool = False
+    """Whether `doctor --fix` repairs it."""
+
+
+def fixable(agent: str, code: str, message: str) -> Problem:
+    return Problem(agent, code, message, FIX, fixable=True)
 
 
 def problems(site: Site, record: Record) -> list[Problem]:
@@ -35,8 +41,7 @@ def problems(site: Site, record: Record) -> list[Problem]:
 
 
 def damage(site: Site, record: Record) -> list[Problem]:
-    found = _at_home(site, record) if home.is_ours(site, record) else [_lost(site, record)]
-    return [Problem(record.name, *details) for details in found]
+    return list(_at_home(site, record)) if home.is_ours(site, record) else [_lost(site, record)]
 
 
 def require(site: Site, record: Record) -> Record:
@@ -80,18 +85,20 @@ def require_branch(site: Site, record: Record) -> Record:
     return record
 
 
-def _lost(site: Site, record: Record) -> tuple[str, str, str]:
+def _lost(site: Site, record: Record) -> Problem:
     name = record.name
     if relocation.rebound(site, record):
-        return "repo_moved", f"the repo was moved or copied since {name} was added", FIX
+        return fixable(name, "repo_moved", f"the repo was moved or copied since {name} was added")
     if moved := _search(site, record):
         remedy = f"Move it back to {record.home}."
-        return "home_moved", f"{name}'s home was moved to {moved}", remedy
+        return Problem(name, "home_moved", f"{name}'s home was moved to {moved}", remedy)
     if os.path.lexists(record.home):
         message = f"the folder at {record.home} is not {name}'s home"
-        return "home_not_ours", message, f"Put the real one back, or {_give_up(record)}"
+        return Problem(
+            name, "home_not_ours", message, f"Put the real one back, or {_give_up(record)}"
+        )
     message = f"{name}'s home, {record.home}, was deleted or moved"
-    return "home_missing", message, f"Put it back, or {_give_up(record)}"
+    return Problem(name, "home_missing", message, f"Put it back, or {_give_up(record)}")
 
 
 def _search(site: Site, record: Record) -> Path | None:
@@ -102,24 +109,35 @@ def _search(site: Site, record: Record) -> Path | None:
     return None
 
 
-def _at_home(site: Site, record: Record) -> Iterator[tuple[str, str, str]]:
+def _at_home(site: Site, record: Record) -> Iterator[Problem]:
     name = record.name
     if identity.read(record.home) is None:
-        yield "identity_missing", f"{name}'s home has lost its identity file", FIX
+        yield fixable(name, "identity_missing", f"{name}'s home has lost its identity file")
     if site.settings.fence and not fence.stands(record.home):
-        first = f"Move {record.home / '.git'} away. " if fence.is_replaced(record.home) else ""
-        yield "fence_missing", f"{name}'s home has lost its fence", first + FIX
+        problem = fixable(name, "fence_missing", f"{name}'s home has lost its fence")
+        yield (
+            _blocked_by(record.home / ".git", problem)
+            if fence.is_replaced(record.home)
+            else problem
+        )
     target = home.link_target(site, record)
     if target and files.link_target(record.work_main) != target:
-        blocked = record.work_main.exists() and not record.work_main.is_symlink()
-        first = f"Move {record.work_main} away. " if blocked else ""
-        yield "link_missing", f"{name}'s work-main is not a link to the main checkout", first + FIX
+        message = f"{name}'s work-main is not a link to the main checkout"
+        problem = fixable(name, "link_missing", message)
+        is_blocked = record.work_main.exists() and not record.work_main.is_symlink()
+        yield _blocked_by(record.work_main, problem) if is_blocked else problem
     if record.slot and not os.path.lexists(record.worktree):
         message = f"{name}'s worktree is gone"
-        yield "worktree_missing", message, f"Put it back, or {_give_up(record)}"
+        yield Problem(name, "worktree_missing", message, f"Put it back, or {_give_up(record)}")
     elif record.slot and not layout.paired(record.worktree, site.git_dir(record)):
         message = f"{record.worktree} is not the worktree that was made for {name}"
-        yield "worktree_not_ours", message, f"Put the real one back, or {_give_up(record)}"
+        yield Problem(
+            name, "worktree_not_ours", message, f"Put the real one back, or {_give_up(record)}"
+        )
+
+
+def _blocked_by(path: Path, problem: Problem) -> Problem:
+    return replace(problem, remedy=f"Move {path} away. {FIX}", fixable=False)
 
 
 def _give_up(record: Record) -> str:

@@ -9,7 +9,7 @@ from agenthome.errors import RefusedError, some
 from agenthome.guard import fence, install
 from agenthome.provision import checkout, health, home, journal, managed
 from agenthome.provision.agent import Agent, describe
-from agenthome.provision.journal import Step
+from agenthome.provision.journal import Step, StepName
 from agenthome.store import files, locks, parallel, records
 from agenthome.store.records import Operation, Record
 from agenthome.store.site import Site
@@ -78,15 +78,17 @@ def _plan(site: Site, record: Record, force: bool) -> tuple[Record, list[Step]]:
     digests = {name: file.digest for name, file in wanted.items()}
     return record, [
         Step(
-            "rewrite the managed files",
+            StepName.REWRITE_HOME_FILES,
             lambda site, record: managed.update(site, record, wanted),
             managed.outdated(record, wanted) or digests != record.managed,
         ),
-        Step("set the fence", home.set_fence, fence.stands(record.home) != site.settings.fence),
+        Step(StepName.SET_FENCE, home.set_fence, fence.stands(record.home) != site.settings.fence),
         Step(
-            "set work-main",
+            StepName.SET_MAIN_LINK,
             home.set_link,
             files.link_target(record.work_main) != home.link_target(site, record),
         ),
-        Step("set the guard", checkout.guard, record.slot and not install.is_intact(site, record)),
+        Step(
+            StepName.SET_GUARD, checkout.guard, record.slot and not install.is_intact(site, record)
+        ),
     ]

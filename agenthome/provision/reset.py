@@ -23,7 +23,7 @@ from agenthome.provision import (
     set_aside,
 )
 from agenthome.provision.archives import Archive
-from agenthome.provision.journal import Step
+from agenthome.provision.journal import Step, StepName
 from agenthome.provision.set_aside import Aside
 from agenthome.runtime import hooks, launches
 from agenthome.store import locks, records, trash
@@ -50,9 +50,9 @@ def reset(site: Site, name: str) -> Reset:
         record = _begin(site, records.get(site.store, name))
         asides: list[Aside] = []  # The second step hands this to the third; they never run apart.
         steps = [
-            Step("save the attempt", _save),
-            Step("clear the attempt", partial(_clear, asides=asides)),
-            Step("return to main", partial(_return, asides=asides)),
+            Step(StepName.SAVE_ATTEMPT, _save),
+            Step(StepName.CLEAR_ATTEMPT, partial(_clear, asides=asides)),
+            Step(StepName.RETURN_TO_MAIN, partial(_return, asides=asides)),
             *equip.steps(site, record, fresh=True),
         ]
         record = journal.run(site, record, steps)
@@ -96,7 +96,7 @@ def _begin(site: Site, record: Record) -> Record:
     saving.rehearse(site, record)
     home.sweep(site, record)
     # Resumed, it starts over with a new archive: the agent may have worked on since.
-    if record.operation and "return to main" in record.operation.done:
+    if record.operation and StepName.RETURN_TO_MAIN in record.operation.done:
         return record
     if record.operation and record.operation.done:
         earlier = archives.of_operation(site, record)

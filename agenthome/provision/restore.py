@@ -20,7 +20,7 @@ from agenthome.provision import (
 )
 from agenthome.provision.agent import Agent, describe
 from agenthome.provision.archives import Archive
-from agenthome.provision.journal import Step
+from agenthome.provision.journal import Step, StepName
 from agenthome.runtime import hooks, ports
 from agenthome.store import files, locks, records
 from agenthome.store.records import Operation, Record
@@ -98,12 +98,12 @@ def _begin(site: Site, archive: Archive) -> Record:
 
 def _steps(site: Site, record: Record) -> list[Step]:
     return [
-        Step("unpack the home", _unpack_home),
+        Step(StepName.UNPACK_HOME, _unpack_home),
         equip.create_identity(site),
-        Step("create the branch", _create_branch, record.slot),
-        Step("register the worktree", _register, record.slot),
-        Step("unpack the worktree", _unpack_worktree, record.slot),
-        Step("link work-main", home.set_link, home.link_target(site, record)),
+        Step(StepName.CREATE_BRANCH, _create_branch, record.slot),
+        Step(StepName.REGISTER_WORKTREE, _register, record.slot),
+        Step(StepName.UNPACK_WORKTREE, _unpack_worktree, record.slot),
+        Step(StepName.LINK_MAIN, home.set_link, home.link_target(site, record)),
         *equip.steps(site, record, fresh=archives.of_operation(site, record).worktree is None),
     ]
 

@@ -19,15 +19,14 @@ from agenthome.provision import (
     spares,
 )
 from agenthome.provision.agent import Agent, describe
-from agenthome.provision.journal import Step
+from agenthome.provision.journal import Step, StepName
 from agenthome.runtime import daemons, hooks, launches
 from agenthome.store import files, identity, locks, parallel, records, secrets, trash
 from agenthome.store.records import Operation, Record
 from agenthome.store.site import Site
 
-_SAVE = "save the work"
 # The step of each operation from which there is a whole agent to save.
-_WHOLE_AT = {"add": "check out", "restore": "unpack the worktree"}
+_WHOLE_AT: dict[str, str] = {"add": StepName.CHECK_OUT, "restore": StepName.UNPACK_WORKTREE}
 
 
 def everyone(site: Site, *, merged: bool) -> list[str]:
@@ -100,7 +99,7 @@ def _retire(site: Site, name: str, *, force: bool) -> Agent:
         try:
             archive = archives.of_operation(site, journal.run(site, record, steps))
         except AgenthomeError as error:
-            if error.details.get("step") == _SAVE:
+            if error.details.get("step") == StepName.SAVE:
                 _call_off(site, record, earlier, error)
             raise
         records.delete(site.store, name)
@@ -117,10 +116,9 @@ def _call_off(site: Site, record: Record, earlier: Operation | None, error: Agen
             site.store,
             replace(record, operation=None if earlier and earlier.kind == "retire" else earlier),
         )
-        error.hint = (
+        error.aftermath = (
             f"The save of {name} is incomplete, so nothing was deleted and {name} can still be used"
-            f"{', though its teardown has run' if torn_down else ''}. "
-            + error.hint.removeprefix(f"{name} is incomplete. ")
+            f"{', though its teardown has run' if torn_down else ''}."
         )
 
 
@@ -166,15 +164,15 @@ def _steps(site: Site, record: Record, force: bool) -> list[Step]:
         partial(_hook, name=n, force=force) for n in ("teardown", "identity_delete")
     )
     return [
-        Step("stop the agent", launches.forget, launches.last(site, record)),
-        Step("run teardown", teardown, record.slot and hooks.command(site, "teardown")),
-        Step(_SAVE, _save),
-        Step("remove the worktree", _remove_worktree, record.slot),
-        Step("unlink work-main", home.unlink, home.link_target(site, record)),
-        Step("run identity_delete", delete, hooks.command(site, "identity_delete")),
-        Step("delete the identity", _delete_identity),
-        Step("remove the home", _remove_home),
-        Step("settle the branch", _settle_branch, record.slot),
+        Step(StepName.STOP, launches.forget, launches.last(site, record)),
+        Step(StepName.TEARDOWN, teardown, record.slot and hooks.command(site, "teardown")),
+        Step(StepName.SAVE, _save),
+        Step(StepName.REMOVE_WORKTREE, _remove_worktree, record.slot),
+        Step(StepName.UNLINK_MAIN, home.unlink, home.link_target(site, record)),
+        Step(StepName.IDENTITY_DELETE, delete, hooks.command(site, "identity_delete")),
+        Step(StepName.DELETE_SECRETS, _delete_identity),
+        Step(StepName.REMOVE_HOME, _remove_home),
+        Step(StepName.DELETE_MERGED_BRANCH, _settle_branch, record.slot),
     ]
 
 

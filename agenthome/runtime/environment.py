@@ -22,6 +22,8 @@ _ALLOWED = """
     GIT_SSL_CAINFO GIT_SSL_CAPATH GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_CONFIG_NOSYSTEM
     SSH_AUTH_SOCK GNUPGHOME
 """
+# These hooks are the lead's own, and may have to record the agent in the main checkout.
+_UNGUARDED = ("identity_create", "identity_delete")
 _SECRET_NAMES = "AGENTHOME_SECRETS"
 
 
@@ -60,8 +62,7 @@ def of(
         env["AGENTHOME_MAIN"] = str(site.main)
     if values := secrets.values(record.home):
         env |= {**values, _SECRET_NAMES: " ".join(values)}
-    # The identity hooks are the lead's own, and may have to record the agent in the main checkout.
-    return env if purpose.startswith("identity_") else agent_env.with_guard(site, record, env)
+    return env if purpose in _UNGUARDED else agent_env.with_guard(site, record, env)
 
 
 def is_reserved(name: str) -> bool:
