@@ -7,8 +7,8 @@ from agenthome.version import VERSION
 
 if TYPE_CHECKING:
     from agenthome.errors import AgenthomeError, CheckError, FailedError, InputError, RefusedError
-    from agenthome.provision.agent import Agent
-    from agenthome.store.site import Event
+    from agenthome.sessions.agent_summary import Agent
+    from agenthome.state.context import Event
     from agenthome.team import Team
 
 __version__ = VERSION
@@ -23,7 +23,7 @@ __all__ = [
     "Team",
 ]
 
-_MODULES = {"Agent": "provision.agent", "Event": "store.site", "Team": "team"}
+_MODULES = {"Agent": "sessions.agent_summary", "Event": "state.context", "Team": "team"}
 
 
 def __getattr__(name: str) -> object:

@@ -10,8 +10,8 @@ from helpers import ROOT, need, run, write
 
 from agenthome import Agent, Team
 from agenthome.cli.main import build
+from agenthome.config import settings
 from agenthome.lease import rules
-from agenthome.store import settings
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

@@ -7,7 +7,7 @@ import pytest
 from helpers import ROOT, assert_only, git, run
 
 from agenthome import Team
-from agenthome.store import stored
+from agenthome.state import jsonfile
 
 SAMPLES = sorted(ROOT.glob("tests/fixtures/format-*"))
 
@@ -41,5 +41,5 @@ def test_all_that_is_stored_has_the_current_format_and_a_sample(team, repo, ana)
     team.restore("ana")
     files = [*repo.glob(".git/agenthome/[!t]*/**/*.json"), ana.home / ".agenthome/identity.json"]
     assert len(files) >= 7
-    assert {json.loads(file.read_text())["format"] for file in files} == {stored.FORMAT}
-    assert SAMPLES[-1].name == f"format-{stored.FORMAT}"
+    assert {json.loads(file.read_text())["format"] for file in files} == {jsonfile.FORMAT}
+    assert SAMPLES[-1].name == f"format-{jsonfile.FORMAT}"

@@ -23,7 +23,7 @@ from helpers import (
 )
 
 from agenthome import Team
-from agenthome.blueprint import catalog, skills
+from agenthome.blueprint import lookup, skills
 
 pytestmark = pytest.mark.git_facing
 
@@ -161,7 +161,7 @@ def test_a_skill_that_runtimes_would_skip_is_named(team, events, file, text, wor
 
 
 def test_the_built_in_skills_are_valid():
-    assert list(skills.warnings(catalog.load(catalog.builtin() / "team"))) == []
+    assert list(skills.warnings(lookup.load(lookup.builtin() / "team"))) == []
 
 
 def aweb_blueprint(repo, profile):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agenthome.store.patterns import matches, overlap
+from agenthome.util.path_patterns import matches, overlap
 
 
 @pytest.mark.parametrize(

@@ -11,12 +11,12 @@ from contextlib import contextmanager
 from itertools import count
 
 from agenthome import Team
-from agenthome.store import records
+from agenthome.state import agents
 
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
-    ["filelock", "git", "psutil", "agenthome.team", "agenthome.store.settings"]
-    + [f"agenthome.provision.{module}" for module in ("add", "restore", "retire")]
+    ["filelock", "git", "psutil", "agenthome.team", "agenthome.config.settings"]
+    + [f"agenthome.lifecycle.{module}" for module in ("add", "restore", "retire")]
 )
 INTERRUPTED = 130
 
@@ -67,7 +67,7 @@ def _work(env, ready, repo, fatal_boundary, *words):
     def preceded(function):
         return lambda *args: boundary() or function(*args)
 
-    records.save, records.delete = preceded(records.save), preceded(records.delete)
+    agents.save, agents.delete = preceded(agents.save), preceded(agents.delete)
     team = Team.open(repo, progress=lambda event: event.kind == "step" and boundary())
     try:
         ready.send(None)

@@ -3,23 +3,24 @@
 import shutil
 from pathlib import Path
 
-from agenthome.blueprint import catalog, native
+from agenthome.blueprint import lookup, toml_format
 from agenthome.errors import RefusedError
-from agenthome.store import files, records, trash
-from agenthome.store.site import Site
+from agenthome.state import agents
+from agenthome.state.context import Site
+from agenthome.util import files, trash
 
 
 def new(site: Site, name: str) -> Path:
     import tomlkit
 
-    folder = site.root / catalog.PROJECT / records.check_name(name, "a blueprint")
+    folder = site.root / lookup.PROJECT / agents.check_name(name, "a blueprint")
     if folder.exists():
         raise RefusedError("exists", f"{folder} already exists", "Edit it, or pick another name.")
     draft = folder.with_name(files.TEMPORARY + name)
     trash.discard(site.store, draft)
-    shutil.copytree(catalog.builtin() / catalog.DEFAULT, draft, copy_function=shutil.copyfile)
-    document = tomlkit.parse((draft / native.FILE).read_text(encoding="utf-8"))
+    shutil.copytree(lookup.builtin() / lookup.DEFAULT, draft, copy_function=shutil.copyfile)
+    document = tomlkit.parse((draft / toml_format.FILE).read_text(encoding="utf-8"))
     document["name"] = name
-    files.write(draft / native.FILE, tomlkit.dumps(document))
+    files.write(draft / toml_format.FILE, tomlkit.dumps(document))
     draft.rename(folder)
     return folder

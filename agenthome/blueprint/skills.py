@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.blueprint.model import Blueprint
+from agenthome.config import load, schema
 from agenthome.errors import InputError
-from agenthome.store import documents, shapes
 
 _FOLDER = ".agents/skills/"
 _FILE = "SKILL.md"
@@ -33,11 +33,11 @@ def _problem(skill: str, file: Path | None) -> str | None:
     if file is None:
         return f"it has no {_FILE}"
     try:
-        match = _FRONT_MATTER.match(documents.read_text(file))
+        match = _FRONT_MATTER.match(load.read_text(file))
         if match is None:
             return f"{_FILE} must start with a name and a description, between two `---` lines"
-        data = documents.parse(match[1], ".yaml", _FILE)
-        header = shapes.build(_FrontMatter, data, _FILE, strict=False)
+        data = load.parse(match[1], ".yaml", _FILE)
+        header = schema.build(_FrontMatter, data, _FILE, strict=False)
     except InputError as error:
         return error.message
     if header.name != skill:

@@ -8,9 +8,9 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from agenthome.cli.render import Screen
+from agenthome.cli.screen import Screen
 from agenthome.errors import AgenthomeError
-from agenthome.store import place, records
+from agenthome.state import agents, locate
 from agenthome.team import Team
 
 
@@ -30,7 +30,7 @@ def begin(
 
 def typed_path(context: typer.Context, path: str) -> Path:
     """Where a path on the command line leads, `-C` included."""
-    return place.folder(path, place.folder(context.obj.start))
+    return locate.folder(path, locate.folder(context.obj.start))
 
 
 def group(description: str) -> typer.Typer:
@@ -38,19 +38,19 @@ def group(description: str) -> typer.Typer:
 
 
 def read_stdin(what: str) -> str:
-    from agenthome.store import documents
+    from agenthome.config import load
 
     with open(0, "rb", closefd=False) as stdin:
-        return documents.decode(stdin.read(documents.MAX_BYTES + 1), what)
+        return load.decode(stdin.read(load.MAX_BYTES + 1), what)
 
 
 def become(screen: Screen, argv: list[str], cwd: str, env: dict[str, str]) -> NoReturn:
     """Hand this process over to another program. If it cannot run, exit as a shell would."""
-    from agenthome.runtime import starter
+    from agenthome.sessions import pane_entry
 
     screen.quiet()
     try:
-        starter.become(argv, cwd, env)
+        pane_entry.become(argv, cwd, env)
     except OSError as error:
         screen.aside(f"error: cannot run {argv[0]}: {error.strerror}")
         if isinstance(error, FileNotFoundError):
@@ -64,8 +64,8 @@ def become(screen: Screen, argv: list[str], cwd: str, env: dict[str, str]) -> No
 
 def _complete_name(incomplete: str) -> list[str]:
     with suppress(AgenthomeError, OSError):
-        store = place.locate(place.folder(os.curdir)).store
-        return [r.name for r in records.readable(store) if r.name.startswith(incomplete)]
+        store = locate.locate(locate.folder(os.curdir)).store
+        return [r.name for r in agents.readable(store) if r.name.startswith(incomplete)]
     return []
 
 

@@ -42,9 +42,9 @@ def build(only: str | None = None) -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=only is None, context_settings=_HELP)
     app.callback()(_root)
     for name in [only] if only else _GROUPS:
-        app.add_typer(import_module(f"agenthome.cli.{name}").app, name=name)
+        app.add_typer(import_module(f"agenthome.cli.commands.{name}").app, name=name)
     for name in () if only else _LOOSE:
-        app.add_typer(import_module(f"agenthome.cli.{name}").app)
+        app.add_typer(import_module(f"agenthome.cli.commands.{name}").app)
     return app
 
 
@@ -82,5 +82,5 @@ def _usage_error(error: typer.TyperException, word: str | None) -> InputError:
 
 
 def _groups_with(command: str | None) -> list[str]:
-    apps = {name: import_module(f"agenthome.cli.{name}").app for name in _GROUPS}
+    apps = {name: import_module(f"agenthome.cli.commands.{name}").app for name in _GROUPS}
     return [name for name, app in apps.items() if command in typer.main.get_group(app).commands]

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from agenthome.cli.render import Screen, short
+from agenthome.cli.screen import Screen, short
 from agenthome.errors import some
 
 if TYPE_CHECKING:
-    from agenthome.provision.agent import Agent
+    from agenthome.sessions.agent_summary import Agent
 
 
 def plans(screen: Screen, agents: "list[Agent]") -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from agenthome.git import config
+from agenthome.git import gitconfig
 from agenthome.git.runner import git, nul_joined
 
 LINK, SUBMODULE = "120000", "160000"
@@ -102,7 +102,7 @@ def unchanged(worktree: Path) -> dict[str, bool]:
 def hidden_edits(worktree: Path) -> frozenset[str]:
     """Edited files that index flags keep out of `git status`."""
     flagged = list(index_entries(worktree, plain=False))
-    if flagged and config.is_true(dict(config.entries(worktree)).get("core.sparsecheckout")):
+    if flagged and gitconfig.is_true(dict(gitconfig.entries(worktree)).get("core.sparsecheckout")):
         flagged = [e for e in flagged if e.tag == "h" or os.path.lexists(worktree / e.path)]
     if not flagged:
         return frozenset()

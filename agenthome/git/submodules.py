@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from agenthome.git import config, layout
+from agenthome.git import gitconfig, layout
 from agenthome.git.runner import git
 
 
@@ -13,7 +13,7 @@ def declared(checkout: Path) -> dict[str, str]:
         return {}
     return {
         key.removeprefix("submodule.").removesuffix(".path"): value
-        for key, value in config.entries(checkout, "--file", ".gitmodules")
+        for key, value in gitconfig.entries(checkout, "--file", ".gitmodules")
         if key.startswith("submodule.") and key.endswith(".path")
     }
 
@@ -31,7 +31,7 @@ def fill(checkout: Path, donor: Path) -> Iterator[str]:
         local = donor / "modules" / name
         update = ("--literal-pathspecs", "submodule", "update", "--checkout", "--force")
         if layout.is_git_dir(local) and not (checkout / path / ".git").exists():
-            url = dict(config.entries(checkout)).get(f"submodule.{name}.url")
+            url = dict(gitconfig.entries(checkout)).get(f"submodule.{name}.url")
             nearby = {f"submodule.{name}.url": str(local), "protocol.file.allow": "always"}
             git(checkout, *update, "--", path, config=nearby, check=False)
             if url and (checkout / path / ".git").exists():
@@ -49,4 +49,4 @@ def _set_origin(clone: Path, url: str) -> None:
     git(clone, "config", "--unset-all", "remote.origin.url")
     if git_dir := layout.git_dir_of(clone):
         with (git_dir / "config").open("a", errors="surrogateescape") as file:
-            file.write(config.text([("remote.origin.url", url)]))
+            file.write(gitconfig.text([("remote.origin.url", url)]))

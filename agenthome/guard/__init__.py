@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from agenthome.store import files
+from agenthome.util import files
 
 # Unswayed by PYTHONPATH, by files in the current folder, and by the locale.
 PYTHON_FLAGS = ("-EP", "-Xutf8")

@@ -8,9 +8,10 @@ from pathlib import Path
 import platformdirs
 
 from agenthome.guard import contents
-from agenthome.store import files, place
-from agenthome.store.records import Record
-from agenthome.store.site import Site
+from agenthome.state import locate
+from agenthome.state.agents import Record
+from agenthome.state.context import Site
+from agenthome.util import files
 
 
 def with_guard(site: Site, record: Record, env: Mapping[str, str]) -> dict[str, str]:
@@ -39,7 +40,7 @@ def _wrapper_folder(site: Site) -> Path:
     if os.pathsep not in str(guard):
         return guard / "bin"
     # PATH has no way to quote a colon.
-    path = platformdirs.user_state_path("agenthome") / place.fingerprint(site.store) / "git"
+    path = platformdirs.user_state_path("agenthome") / locate.fingerprint(site.store) / "git"
     script = f'#!/bin/sh\nagenthome_guard={shlex.quote(str(guard))}\n. "$agenthome_guard/git.sh"\n'
     files.write(path, script, 0o777)
     return path.parent

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from agenthome.errors import AgenthomeError, disk_errors
 from agenthome.lease import check
-from agenthome.store import place, records
-from agenthome.store.site import Site
-from agenthome.store.text import printable
+from agenthome.state import agents, locate
+from agenthome.state.context import Site
+from agenthome.util.text import printable
 
 
 def objections(name: str) -> list[str]:
     try:
         with disk_errors():
-            site = Site(place.locate(Path.cwd()))
-            result = check.of_agent(site, records.get(site.store, name), staged=True)
+            site = Site(locate.locate(Path.cwd()))
+            result = check.of_agent(site, agents.get(site.store, name), staged=True)
     except AgenthomeError as error:
         return [f"agenthome: the lease could not be checked: {error}", error.hint]
     if result.ok:

@@ -18,11 +18,11 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from agenthome.git import config
+from agenthome.git import gitconfig
 from agenthome.lease import rules
-from agenthome.store import bases, identity, secrets
-from agenthome.store.records import Record
-from agenthome.store.site import Site
+from agenthome.state import base_branch, identity, secrets
+from agenthome.state.agents import Record
+from agenthome.state.context import Site
 
 SLOT_PREFIX = "agenthome-"
 
@@ -62,8 +62,8 @@ def shared(site: Site) -> dict[Path, str]:
         **{guard / name: text for name, text in _scripts().items()},
         **{guard / "hooks" / name: _stub("hook.sh") for name in HOOKS},
         guard / "bin/git": _stub("git.sh"),
-        guard / "in-place.config": config.text(_hooks_in_place(site)),
-        guard / "hooks.config": config.text(_hooks(site)),
+        guard / "in-place.config": gitconfig.text(_hooks_in_place(site)),
+        guard / "hooks.config": gitconfig.text(_hooks(site)),
         guard / "config": includes(by_digit),
     }
 
@@ -71,9 +71,9 @@ def shared(site: Site) -> dict[Path, str]:
 def of_agent(site: Site, record: Record) -> dict[Path, str]:
     guard = folder(site)
     return {
-        worker_file(site, record): config.text(_worker_settings(site, record)),
+        worker_file(site, record): gitconfig.text(_worker_settings(site, record)),
         guard / "branches" / str(record.branch): "",
-        agent_file(site, record): config.text(_worktree_settings(site, record)),
+        agent_file(site, record): gitconfig.text(_worktree_settings(site, record)),
     }
 
 
@@ -86,7 +86,7 @@ def worker_file(site: Site, record: Record) -> Path:
 
 
 def includes(paths: dict[str, str]) -> str:
-    return config.text((f"includeIf.gitdir:**/worktrees/{s}.path", p) for s, p in paths.items())
+    return gitconfig.text((f"includeIf.gitdir:**/worktrees/{s}.path", p) for s, p in paths.items())
 
 
 def in_this_repo(site: Site) -> list[str]:
@@ -136,7 +136,7 @@ def _guard_settings(site: Site, record: Record) -> Settings:
     yield "agenthome.slot", record.slot
     yield "agenthome.branch", record.branch
     yield "agenthome.main", site.main_branch
-    yield "agenthome.bases", " ".join(bases.branches(site, record))
+    yield "agenthome.bases", " ".join(base_branch.branches(site, record))
     yield "agenthome.checkout", site.main or ""
     yield "agenthome.narrowed", str(bool(rules.narrowing(record))).lower()
 

@@ -7,7 +7,7 @@ is the advice.
 
 from pathlib import Path
 
-from agenthome.store import files, trash
+from agenthome.util import files, trash
 
 HINT = "this-is-an-agent-home--run-git-in-the-worktree-folder"
 

@@ -7,12 +7,13 @@ One include in the repo's config gives each agent's worktree settings of its own
 import os
 from pathlib import Path
 
-from agenthome.git import config, runner
+from agenthome.git import gitconfig, runner
 from agenthome.guard import contents
 from agenthome.guard.contents import SLOT_PREFIX
-from agenthome.store import files, identity
-from agenthome.store.records import Record
-from agenthome.store.site import Site
+from agenthome.state import identity
+from agenthome.state.agents import Record
+from agenthome.state.context import Site
+from agenthome.util import files
 
 TRIAL_SLOT = f"{SLOT_PREFIX}landing"
 
@@ -30,7 +31,9 @@ def enrol(site: Site, record: Record) -> None:
     _end_worktree_config(site, record)
     if not is_included(site, (*_RIVALS, "include")):  # Another include may hold any of them.
         _remove_include(site)
-        config.edit(site.common, "--add", f"includeIf.{_CONDITION}.path", "agenthome/guard/config")
+        gitconfig.edit(
+            site.common, "--add", f"includeIf.{_CONDITION}.path", "agenthome/guard/config"
+        )
 
 
 def withdraw(site: Site, record: Record) -> None:
@@ -63,7 +66,7 @@ def is_from_another_release(site: Site, record: Record) -> bool:
 
 def is_included(site: Site, rivals: tuple[str, ...] = _RIVALS) -> bool:
     """Whether our include is there, with nothing after it that would overrule it."""
-    keys = [key for key, _ in config.entries(site.common, "--local")]
+    keys = [key for key, _ in gitconfig.entries(site.common, "--local")]
     ours = f"includeif.{_CONDITION}.path"
     return ours in keys and not any(key.startswith(rivals) for key in keys[keys.index(ours) + 1 :])
 
@@ -127,4 +130,4 @@ def _index(site: Site, record: Record) -> Path:
 
 def _remove_include(site: Site) -> None:
     if _CONDITION.encode() in (files.read(site.common / "config") or b""):
-        config.edit(site.common, "--remove-section", f"includeIf.{_CONDITION}")
+        gitconfig.edit(site.common, "--remove-section", f"includeIf.{_CONDITION}")

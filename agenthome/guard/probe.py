@@ -2,12 +2,12 @@
 
 import os
 
-from agenthome.git import config
+from agenthome.git import gitconfig
 from agenthome.git.runner import failure, git
 from agenthome.guard import contents, install
-from agenthome.store import files
-from agenthome.store.records import Record
-from agenthome.store.site import Site
+from agenthome.state.agents import Record
+from agenthome.state.context import Site
+from agenthome.util import files
 
 
 def is_on(site: Site, record: Record) -> bool:
@@ -36,4 +36,4 @@ def has_hooks_of_any_release(site: Site, record: Record) -> bool:
     """An earlier release's hooks do not know the request above, so they are only looked at."""
     hooks = contents.folder(site) / "hooks"
     can_run = all(os.access(hooks / name, os.X_OK) for name in contents.HOOKS)
-    return can_run and dict(config.entries(record.worktree)).get("core.hookspath") == str(hooks)
+    return can_run and dict(gitconfig.entries(record.worktree)).get("core.hookspath") == str(hooks)

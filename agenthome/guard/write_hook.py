@@ -12,9 +12,9 @@ from pathlib import Path
 from agenthome.git import layout
 from agenthome.git.runner import MARK, unwanted_variables
 from agenthome.lease import rules
-from agenthome.store import identity, records
-from agenthome.store.records import Record
-from agenthome.store.text import printable
+from agenthome.state import agents, identity
+from agenthome.state.agents import Record
+from agenthome.util.text import printable
 
 SETTINGS = ".claude/settings.json"
 BLOCK = 2
@@ -27,7 +27,7 @@ def objection(home: Path, request: str) -> str | None:
     owner = identity.read(home)
     if owner is None or owner.home != home:
         return "this home has lost its identity, or was moved"
-    reason = _judge(path, records.get(owner.store, owner.name), owner)
+    reason = _judge(path, agents.get(owner.store, owner.name), owner)
     return reason and f"{owner.name} may not write {path}: {reason}"
 
 

@@ -8,12 +8,12 @@ from agenthome.errors import InputError
 from agenthome.git import refs
 from agenthome.git.runner import git
 from agenthome.git.status import Status
-from agenthome.lease import judge, leaks, rules, source, work
-from agenthome.lease.judge import Violation
+from agenthome.lease import from_main, rules, secret_leaks, violations
 from agenthome.lease.rules import Lease
-from agenthome.store import secrets
-from agenthome.store.records import Record
-from agenthome.store.site import Site
+from agenthome.lease.violations import Violation
+from agenthome.state import agent_changes, secrets
+from agenthome.state.agents import Record
+from agenthome.state.context import Site
 
 _ORIGIN = "refs/remotes/origin/"
 
@@ -41,18 +41,18 @@ def of_agent(
 ) -> LeaseCheck:
     """`commit` is one that the caller read earlier. It is judged even if the agent has moved on."""
     main = site.main_tip()
-    lease = source.of(site, record, main)
+    lease = from_main.of(site, record, main)
     against = _resolve(record.worktree, base) if base else main
     if staged:
         return _staged(record.name, record.worktree, lease, against)
-    seen = work.own(site, record, ignored=_watches_ignored(lease))
+    seen = agent_changes.own(site, record, ignored=_watches_ignored(lease))
     # HEAD may be on a side branch, while the agent's own is what would land.
     heads = set(filter(None, (commit, seen.head, refs.tip(site.repo, str(record.branch)))))
     found = _everything(record.worktree, lease, against, heads, seen)
     if values := secrets.known(record.home):
-        found += leaks.find(record.worktree, values, against, heads, seen)
+        found += secret_leaks.find(record.worktree, values, against, heads, seen)
     masked = (Violation(*(secrets.mask(s, values) for s in (v.path, v.reason))) for v in found)
-    return LeaseCheck(record.name, against, lease.binds, judge.in_order(masked))
+    return LeaseCheck(record.name, against, lease.binds, violations.in_order(masked))
 
 
 def of_checkout(site: Site, base: str | None, *, staged: bool = False) -> LeaseCheck:
@@ -66,21 +66,21 @@ def of_checkout(site: Site, base: str | None, *, staged: bool = False) -> LeaseC
         against, label = _main_or_its_copy(site) or site.main_tip(), "the main branch"
     else:
         against, label = _resolve(checkout, base), base
-    lease = Lease(source.read(checkout, against, label), ignore_case=site.ignores_case)
+    lease = Lease(from_main.read(checkout, against, label), ignore_case=site.ignores_case)
     if not lease.binds:
         raise _no_lease(label)
     if staged:
         return _staged(None, checkout, lease, against)
     # In CI, ignored files are the job's own.
-    seen = work.survey(checkout, ignored=base is None and _watches_ignored(lease))
+    seen = agent_changes.survey(checkout, ignored=base is None and _watches_ignored(lease))
     found = _everything(checkout, lease, against, {_resolve(checkout, "HEAD")}, seen)
-    return LeaseCheck(None, against, True, judge.in_order(found))
+    return LeaseCheck(None, against, True, violations.in_order(found))
 
 
 def _next_commit(site: Site, checkout: Path) -> LeaseCheck:
     """What the pre-commit hook asks. It also runs before main has a lease, and in CI."""
     against = _main_or_its_copy(site) or refs.resolve(checkout, "HEAD")
-    if against and (file := source.read(checkout, against, "the main branch")):
+    if against and (file := from_main.read(checkout, against, "the main branch")):
         return _staged(None, checkout, Lease(file, ignore_case=site.ignores_case), against)
     env = {name: os.environ[name] for name in ("GIT_INDEX_FILE",) if name in os.environ}
     on_its_way = git(checkout, "cat-file", "blob", f":{rules.FILE}", env=env, check=False)
@@ -110,17 +110,21 @@ def _everything(
     if not lease.binds:
         return []
     return [
-        *(violation for head in heads for violation in judge.commits(worktree, lease, base, head)),
-        *judge.staged(worktree, lease, base),
-        *judge.on_disk(worktree, lease, seen),
+        *(
+            violation
+            for head in heads
+            for violation in violations.commits(worktree, lease, base, head)
+        ),
+        *violations.staged(worktree, lease, base),
+        *violations.on_disk(worktree, lease, seen),
     ]
 
 
 def _staged(name: str | None, worktree: Path, lease: Lease, base: str) -> LeaseCheck:
     # `git commit -a` and `git commit PATH` give their hooks a temporary index.
     index = os.environ.get("GIT_INDEX_FILE")
-    found = judge.staged(worktree, lease, base, worktree / index if index else None)
-    return LeaseCheck(name, base, lease.binds, judge.in_order(found))
+    found = violations.staged(worktree, lease, base, worktree / index if index else None)
+    return LeaseCheck(name, base, lease.binds, violations.in_order(found))
 
 
 def _watches_ignored(lease: Lease) -> bool:

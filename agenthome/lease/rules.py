@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from agenthome.config import load, schema
 from agenthome.errors import some
-from agenthome.store import documents, patterns, shapes
-from agenthome.store.records import Record
+from agenthome.state.agents import Record
+from agenthome.util import path_patterns
 
 FILE = "agent-lease.json"
 
@@ -78,27 +79,27 @@ class Lease:
         return path[len(self._root) + 1 :] if is_inside else None
 
     def _match(self, listed: Iterable[str], path: str, folder: bool) -> str | None:
-        return patterns.first_match(listed, path, folder=folder, ignore_case=self.ignore_case)
+        return path_patterns.first_match(listed, path, folder=folder, ignore_case=self.ignore_case)
 
     def _fold(self, path: str) -> str:
         return path.lower() if self.ignore_case else path
 
 
 def parse(raw: bytes, where: str) -> LeaseFile:
-    text = documents.decode(raw, where)
-    shape = _GuessedLeaseFile if isinstance(text, documents.GuessedText) else LeaseFile
-    file = shapes.build(shape, documents.parse(text, ".json", where), where)
+    text = load.decode(raw, where)
+    shape = _GuessedLeaseFile if isinstance(text, load.GuessedText) else LeaseFile
+    file = schema.build(shape, load.parse(text, ".json", where), where)
     root = posixpath.normpath(file.repo_root.strip().replace("\\", "/"))
     if root.startswith("/") or root.split("/")[0] == "..":
-        raise documents.invalid(where, "'repo_root' must be '.' or a folder below it")
+        raise load.invalid(where, "'repo_root' must be '.' or a folder below it")
     if (file.max_untracked or 0) < 0:
-        raise documents.invalid(where, "'max_untracked' must be 0 or more")
+        raise load.invalid(where, "'max_untracked' must be 0 or more")
     allowed = file.allowed_write
     return replace(
         file,
         repo_root=root,
-        allowed_write=None if allowed is None else patterns.clean(allowed, where),
-        forbidden=patterns.clean(file.forbidden, where),
+        allowed_write=None if allowed is None else path_patterns.clean(allowed, where),
+        forbidden=path_patterns.clean(file.forbidden, where),
     )
 
 

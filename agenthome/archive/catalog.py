@@ -1,0 +1,157 @@
+"""Saved work. Each archive is a private folder in the store, and one ref.
+
+    archive.json      the agent's record, and what was saved
+    worktree.tar      worktree/ (what git could not give back), git/ (the worktree's git dir: HEAD,
+                      index, a paused rebase, submodules), pristine (the files left to git)
+    home.tar          home/
+    refs/agenthome/archives/<archive>    keeps the commits and staged content from gc
+
+Untracked and ignored files are often secrets, so they never become git objects.
+"""
+
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from agenthome.errors import InputError
+from agenthome.git import refs
+from agenthome.sessions.agent_summary import Agent, describe
+from agenthome.state import jsonfile, secrets
+from agenthome.state.agents import Record
+from agenthome.state.context import Site
+from agenthome.util import trash
+
+REFS = "refs/agenthome/archives/"
+WORKTREE, HOME = "worktree.tar", "home.tar"
+
+
+@dataclass(frozen=True)
+class Saved:
+    """One folder as it was saved."""
+
+    digest: str
+    dropped: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Archive:
+    id: str
+    kind: str
+    """`retired` can be restored. `partial` was never a whole agent; `reset` is an attempt."""
+    created: str
+    record: Record
+    tip: str | None = None
+    head: str | None = None
+    home: Saved | None = None
+    worktree: Saved | None = None
+    git_dir: Saved | None = None
+    sizes: dict[str, int] = field(default_factory=dict)
+    """Of each tar file. One that was cut short can otherwise pass for whole."""
+    secrets: tuple[str, ...] = ()
+    """Their names only."""
+    branch_kept: bool | None = None
+
+    def __post_init__(self) -> None:
+        if datetime.fromisoformat(self.created).tzinfo is None:
+            raise ValueError("the time has no zone")
+
+    @property
+    def dropped(self) -> tuple[str, ...]:
+        in_worktree = [f"worktree/{p}" for p in self.worktree.dropped] if self.worktree else []
+        return (*in_worktree, *(self.home.dropped if self.home else ()))
+
+
+def create(site: Site, record: Record, kind: str) -> Archive:
+    now = datetime.now(UTC)
+    name = f"{record.name.lower()}.{now:%Y%m%dT%H%M%S.%f}"
+    folder(site, name).mkdir(mode=0o700, parents=True)
+    created = now.isoformat(timespec="seconds")
+    return save(site, Archive(name, kind, created, replace(record, operation=None)))
+
+
+def folder(site: Site, archive_id: str) -> Path:
+    return site.store / "archives" / archive_id
+
+
+def save(site: Site, archive: Archive) -> Archive:
+    jsonfile.save(folder(site, archive.id) / "archive.json", archive, 0o600, durable=True)
+    return archive
+
+
+def load(site: Site, archive_id: str) -> Archive:
+    where = folder(site, archive_id)
+    hint = "What was saved can still be read with `tar -xf`."
+    if archive := jsonfile.load(where / "archive.json", Archive, hint):
+        return archive
+    raise InputError("damaged_record", f"{where} has no archive.json", hint)
+
+
+def remove(site: Site, archive: Archive) -> None:
+    # The tar files go first: that frees space, and a restore refuses an archive without them.
+    for name in (WORKTREE, HOME):
+        (folder(site, archive.id) / name).unlink(missing_ok=True)
+    if archive.record.slot and refs.resolve(site.repo, REFS + archive.id):
+        refs.delete(site.repo, REFS + archive.id)
+    trash.discard(site.store, folder(site, archive.id))
+
+
+def of_operation(site: Site, record: Record) -> Archive:
+    assert record.operation and record.operation.archive
+    return load(site, record.operation.archive)
+
+
+def ids(site: Site, name: str = "*") -> list[str]:
+    found = site.store.glob(f"archives/{name.lower()}.*/archive.json")
+    return sorted(path.parent.name for path in found)
+
+
+def latest(site: Site, name: str, *kinds: str) -> Archive | None:
+    """An agent's newest archive of these kinds. If that is damaged, no older one stands in."""
+    newest_first = (load(site, archive_id) for archive_id in reversed(ids(site, name)))
+    return next((archive for archive in newest_first if archive.kind in kinds), None)
+
+
+def scan(site: Site, name: str = "*") -> tuple[list[Archive], list[InputError]]:
+    """The archives that can be read, and the error for each that cannot."""
+    good, bad = [], []
+    for archive_id in ids(site, name):
+        try:
+            good.append(load(site, archive_id))
+        except InputError as error:
+            bad += [error] if folder(site, archive_id).exists() else []
+    return good, bad
+
+
+def readable(site: Site) -> list[Archive]:
+    good, bad = scan(site)
+    for error in bad:
+        site.warn(f"{error.message}. {error.hint}")
+    return good
+
+
+def with_size(site: Site, archive: Archive, name: str) -> Archive:
+    size = (folder(site, archive.id) / name).stat().st_size
+    return replace(archive, sizes=archive.sizes | {name: size})
+
+
+def is_whole(site: Site, archive: Archive) -> bool:
+    paths = {folder(site, archive.id) / name: size for name, size in archive.sizes.items()}
+    return all(path.is_file() and path.stat().st_size == size for path, size in paths.items())
+
+
+def secrets_in(site: Site, archive: Archive, values: dict[str, str]) -> list[str]:
+    """The secrets that the agent copied into its own files, which are saved like any others."""
+    tars = [folder(site, archive.id) / name for name in archive.sizes] if values else []
+    return sorted({key for tar in tars for key in secrets.found_in_file(tar, values)})
+
+
+def as_agent(site: Site, archive: Archive, steps: tuple[str, ...] = ()) -> Agent:
+    return replace(
+        describe(site, archive.record, steps),
+        state="retired",
+        running=False,
+        archive=folder(site, archive.id),
+        retired_at=archive.created,
+        branch_kept=archive.branch_kept,
+        dropped=archive.dropped,
+    )

@@ -1,0 +1,107 @@
+"""Deciding what in a folder must be saved. The answer is everything, with two exceptions.
+
+A tracked file is left to git only if git finds it unchanged *and* nothing has touched it since the
+checkout. No index flag, filter or setting can then hide an edit. And `caches` says what is dropped.
+"""
+
+import hashlib
+import os
+import re
+import stat
+import struct
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agenthome.archive.caches import Caches
+from agenthome.errors import RefusedError
+from agenthome.git import status
+from agenthome.util import files, trash
+
+Entry = tuple[str, os.stat_result]
+
+_KINDS = {stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK, stat.S_IFIFO}  # Sockets hold nothing.
+_FACTS = struct.Struct("QQQdq")
+_SHARED_INDEX = re.compile(r"sharedindex\.[0-9a-f]{40,64}$")
+_NEEDS = {True: os.R_OK | os.X_OK, False: os.R_OK}
+# The system's limit, less room for the temporary name that a restore writes each file under.
+_LONGEST_PATH = os.pathconf("/", "PC_PATH_MAX") - 32
+
+
+@dataclass(frozen=True)
+class Survey:
+    root: Path
+    entries: list[Entry] = field(default_factory=list)
+    pristine: list[str] = field(default_factory=list)
+    dropped: list[str] = field(default_factory=list)
+    digest: str = ""
+
+
+def take(
+    root: Path,
+    *,
+    leave_out: Collection[str] = (),
+    droppable: Callable[[str, os.stat_result], bool] | None = None,
+    is_pristine: Callable[[str, os.stat_result], bool] = lambda path, info: False,
+) -> Survey:
+    """`leave_out` names what is dealt with elsewhere. The digest covers all but that and caches."""
+    entries, pristine, dropped, digest = [], [], [], hashlib.sha256()
+
+    def skip(path: str, info: os.stat_result) -> bool:
+        is_left_out = path in leave_out or path.startswith(trash.ASIDE)
+        if is_left_out or stat.S_IFMT(info.st_mode) not in _KINDS:
+            return True
+        if droppable and droppable(path, info):
+            dropped.append(path)
+            return True
+        return False
+
+    for path, info in files.walk(root, skip):
+        is_folder = stat.S_ISDIR(info.st_mode)
+        digest.update(path.encode(errors="surrogateescape"))
+        # Git touches a split index's shared part whenever it reads it. Its name is its content.
+        if is_folder or ("sharedindex." in path and _SHARED_INDEX.search(path)):
+            digest.update(_FACTS.pack(info.st_mode, 0, 0, 0, 0))
+        else:
+            facts = info.st_mode, info.st_ino, info.st_size, info.st_mtime, info.st_ctime_ns
+            digest.update(_FACTS.pack(*facts))
+        if not is_folder and is_pristine(path, info):
+            pristine.append(path)
+        else:
+            _refuse_unless_savable(root, path, info)
+            entries.append((path, info))
+    return Survey(root, entries, pristine, dropped, digest.hexdigest())
+
+
+def digest(root: Path, leave_out: Collection[str]) -> str:
+    """Changes if anything in the folder does."""
+    return take(root, leave_out=leave_out, is_pristine=lambda path, info: True).digest
+
+
+def of_worktree(worktree: Path, checked_out: int, disposable: Collection[str]) -> Survey:
+    clean = status.unchanged(worktree)
+    # Under other attributes, git would not write the same bytes again.
+    for file in (worktree / path for path in clean if path.endswith(".gitattributes")):
+        if os.path.lexists(file) and file.lstat().st_ctime_ns >= checked_out:
+            checked_out = 0
+    return take(
+        worktree,
+        leave_out={".git"},
+        droppable=Caches(worktree, clean, disposable).can_drop,
+        is_pristine=lambda path, info: info.st_ctime_ns < checked_out and clean.get(path, False),
+    )
+
+
+def _refuse_unless_savable(root: Path, path: str, info: os.stat_result) -> None:
+    full = os.path.join(root, path)
+    if len(full) > _LONGEST_PATH // 4 and len(os.fsencode(full)) > _LONGEST_PATH:
+        raise _unsavable(f"{full[:200]}… is nested too deeply")
+    if not stat.S_ISLNK(info.st_mode) and not os.access(
+        full, _NEEDS[stat.S_ISDIR(info.st_mode)], effective_ids=True
+    ):
+        raise _unsavable(f"{full} cannot be read")
+
+
+def _unsavable(why: str) -> RefusedError:
+    hint = "Fix or move it. If it need not be saved, list it under `disposable` in agenthome.toml."
+    return RefusedError("unreadable", f"{why}, so it cannot be saved", hint)

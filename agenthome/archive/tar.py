@@ -1,0 +1,206 @@
+"""Plain tar files, so that saved work can be read with no agenthome at all."""
+
+import errno
+import io
+import os
+import stat
+import tarfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from decimal import Decimal
+from itertools import chain
+from pathlib import Path
+from typing import IO, cast
+
+from agenthome.archive.scan import Survey
+from agenthome.errors import FailedError
+from agenthome.util import files, sparse
+from agenthome.util.sparse import Extent
+
+_TYPES = {
+    stat.S_IFREG: tarfile.REGTYPE,
+    stat.S_IFDIR: tarfile.DIRTYPE,
+    stat.S_IFLNK: tarfile.SYMTYPE,
+    stat.S_IFIFO: tarfile.FIFOTYPE,
+}
+
+
+def write(path: Path, parts: Mapping[str, Survey], notes: Mapping[str, bytes]) -> None:
+    """Save each survey under its prefix, and compare it with the disk before it takes its name."""
+    sources = {
+        f"{prefix}/{name}": (survey.root / name, info)
+        for prefix, survey in parts.items()
+        for name, info in survey.entries
+    }
+    with files.publishing(path, 0o600, durable=True) as file:
+        with tarfile.open(fileobj=file, mode="w", format=tarfile.PAX_FORMAT) as tar:
+            for name, content in notes.items():
+                note = tarfile.TarInfo(name)
+                note.size = len(content)
+                tar.addfile(note, io.BytesIO(content))
+            for name, (source, info) in sources.items():
+                with _noticing_changes(source):
+                    _add(tar, name, source, info)
+        file.flush()
+        file.seek(0)
+        with tarfile.open(fileobj=file, mode="r:") as tar:
+            _verify(tar, {name: source for name, (source, _) in sources.items()})
+
+
+def note(path: Path, name: str) -> bytes:
+    with _reading(path) as tar:
+        member = next(member for member in tar if member.name == name)
+        return _content(tar, member).read()
+
+
+def unpack(path: Path, prefix: str, root: Path) -> None:
+    """Put one part back, over whatever is there."""
+    folders = []
+    with _reading(path) as tar:
+        for member in (member for member in tar if member.name.startswith(f"{prefix}/")):
+            target = root / member.name.removeprefix(f"{prefix}/")
+            if member.isdir():
+                _make_folder(target)
+                folders.append((target, member))
+            else:
+                _extract(tar, member, target)
+    for target, member in reversed(folders):  # Last, since a folder may be read-only.
+        _set_details(target, member)
+
+
+def _add(tar: tarfile.TarFile, name: str, source: Path, info: os.stat_result) -> None:
+    member = tarfile.TarInfo(name)
+    member.type, member.mode = _TYPES[stat.S_IFMT(info.st_mode)], stat.S_IMODE(info.st_mode)
+    member.uid, member.gid = info.st_uid, info.st_gid
+    member.pax_headers = {"mtime": f"{Decimal(info.st_mtime_ns).scaleb(-9):f}"}
+    member.linkname = os.readlink(source) if member.issym() else ""
+    if not member.isreg():
+        tar.addfile(member)
+        return
+    member.size = info.st_size
+    with source.open("rb") as content:
+        parts = sparse.extents(content)
+        if sum(length for _, length in parts) < member.size:
+            _add_sparse(tar, member, content, parts)
+        else:
+            tar.addfile(member, content)
+
+
+def _add_sparse(
+    tar: tarfile.TarFile, member: tarfile.TarInfo, content: IO[bytes], parts: list[Extent]
+) -> None:
+    """Write GNU tar's sparse format 1.0, which `tarfile` can read but not write.
+
+    The member's data is a table of the parts, padded to a whole block, and then the parts.
+    """
+    numbers = (len(parts) + 1, *chain.from_iterable(parts), member.size, 0)
+    table = "".join(f"{number}\n" for number in numbers).encode()
+    table += bytes(-len(table) % tarfile.BLOCKSIZE)
+    size = len(table) + sum(length for _, length in parts)
+    # A size over 8 GiB would get a PAX header, which `tarfile` mistakes for the file's real size.
+    facts = {"major": "1", "minor": "0", "name": member.name, "realsize": str(member.size)}
+    member.pax_headers = {**member.pax_headers, **{f"GNU.sparse.{k}": v for k, v in facts.items()}}
+    member.name, member.size = "GNUSparseFile.0/data", 0
+    headers = member.tobuf(tarfile.PAX_FORMAT)[: -tarfile.BLOCKSIZE]
+    member.size = size
+    blocks = chain(
+        [headers, _header_proper(member), table],
+        (data for _, data in sparse.chunks(content, parts)),
+    )
+    assert tar.fileobj is not None
+    for block in chain(blocks, [bytes(-size % tarfile.BLOCKSIZE)]):
+        tar.fileobj.write(block)
+        tar.offset += len(block)
+
+
+def _header_proper(member: tarfile.TarInfo) -> bytes:
+    """A POSIX header, which GNU tar needs here, with GNU's binary form for a size over 8 GiB."""
+    header = bytearray(member.tobuf(tarfile.GNU_FORMAT))
+    header[257:265], header[148:156] = b"ustar\x0000", b" " * 8
+    header[148:155] = b"%06o\0" % sum(header)
+    return bytes(header)
+
+
+def _verify(tar: tarfile.TarFile, sources: dict[str, Path]) -> None:
+    for member in tar:
+        if source := sources.get(member.name):
+            with _noticing_changes(source):
+                if _is_same(tar, member, source):
+                    del sources[member.name]
+    for source in sources.values():
+        raise _changed(source)
+
+
+@contextmanager
+def _noticing_changes(source: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOENT, None):  # `tarfile` gives none for a file that has shrunk.
+            raise _changed(source) from error
+        raise
+
+
+def _changed(source: Path) -> FailedError:
+    hint = "Stop whatever is writing to it, then run the same command again."
+    return FailedError("save_failed", f"{source} changed while it was being saved", hint)
+
+
+def _is_same(tar: tarfile.TarFile, member: tarfile.TarInfo, source: Path) -> bool:
+    if not member.isreg():
+        return member.linkname == (files.link_target(source) or "")
+    with source.open("rb") as original:
+        # Where neither has data, both read as zeros.
+        parts = sorted({*_extents(member), *sparse.extents(original)})
+        pairs = zip(
+            sparse.chunks(original, parts), sparse.chunks(_content(tar, member), parts), strict=True
+        )
+        return os.fstat(original.fileno()).st_size == member.size and all(a == b for a, b in pairs)
+
+
+def _extents(member: tarfile.TarInfo) -> list[Extent]:
+    return cast(list[Extent] | None, member.sparse) or [(0, member.size)]
+
+
+def _make_folder(target: Path) -> None:
+    if not files.is_real_folder(target):
+        target.unlink(missing_ok=True)
+        target.mkdir()
+    target.chmod(0o700)
+
+
+def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, target: Path) -> None:
+    if files.is_real_folder(target):
+        target.rmdir()
+    if member.issym():
+        files.link(target, member.linkname)
+    elif member.isfifo():
+        target.unlink(missing_ok=True)
+        os.mkfifo(target)
+    else:
+        with files.publishing(target, 0o600) as file:
+            sparse.copy(_content(tar, member), file, _extents(member), member.size)
+    _set_details(target, member)
+
+
+def _set_details(target: Path, member: tarfile.TarInfo) -> None:
+    if not member.issym():
+        target.chmod(member.mode)
+    modified = int(Decimal(member.pax_headers["mtime"]).scaleb(9))
+    os.utime(target, ns=(modified, modified), follow_symlinks=False)
+
+
+def _content(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes]:
+    content = tar.extractfile(member)
+    assert content is not None
+    return content
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[tarfile.TarFile]:
+    try:
+        with tarfile.open(path, mode="r:") as tar:
+            yield tar
+    except tarfile.TarError as error:
+        hint = "Take out what can be read with `tar -xf`."
+        raise FailedError("damaged_archive", f"{path} is damaged: {error}", hint) from error

@@ -1,0 +1,95 @@
+"""aweb's form: `blueprint.yaml`, and a `profile.yaml` for each profile."""
+
+import posixpath
+from dataclasses import dataclass
+from pathlib import Path
+
+from agenthome.blueprint.file_list import Tree
+from agenthome.blueprint.model import Blueprint, Profile
+from agenthome.config import load, schema
+from agenthome.state import agents
+
+FILE = "blueprint.yaml"
+
+
+@dataclass(frozen=True)
+class _Seat:
+    id: str
+    default_count: int = 1
+
+
+@dataclass(frozen=True)
+class _BlueprintFile:
+    id: str
+    profiles: tuple[_Seat, ...]
+    summary: str = ""
+
+
+@dataclass(frozen=True)
+class _Resource:
+    path: str
+
+
+@dataclass(frozen=True)
+class _ProfileFile:
+    name: str = ""
+    mission: str = ""
+    works_on_main: bool | None = None
+    tracks_main: bool | None = None
+    accepted_work: tuple[str, ...] = ()
+    approval_required: tuple[str, ...] = ()
+    instructions: str = ""
+    skills: tuple[_Resource, ...] = ()
+    artifacts: tuple[_Resource, ...] = ()
+
+
+def read(tree: Tree) -> Blueprint:
+    path = tree.root / FILE
+    file = schema.build(_BlueprintFile, load.read(path), path, strict=False)
+    roster = {seat.id: seat.default_count for seat in file.profiles}
+    profiles = {id_: _profile(tree, agents.check_name(id_, "a profile")) for id_ in roster}
+    return Blueprint(file.id, file.summary, tree.root, roster, profiles)
+
+
+def _profile(tree: Tree, profile_id: str) -> Profile:
+    folder = f"profiles/{profile_id}"
+    path = tree.root / folder / "profile.yaml"
+    file = schema.build(_ProfileFile, load.read(path), path, strict=False)
+    if {file.works_on_main, file.tracks_main} == {True, False}:
+        raise load.invalid(path, "'works_on_main' and 'tracks_main' disagree", "Keep one.")
+    written = ""
+    if file.instructions or f"{folder}/instructions.md" in tree.files:
+        source = tree.inside(folder, file.instructions or "instructions.md", path)
+        written = load.read_text(tree.root / source)
+    return Profile(
+        id=profile_id,
+        description=" ".join(file.mission.split()),
+        tracks_main=bool(file.works_on_main or file.tracks_main),
+        instructions=_role(file, profile_id, written),
+        files=_resources(tree, folder, file, path),
+    )
+
+
+def _role(file: _ProfileFile, profile_id: str, written: str) -> str:
+    parts = [f"# {file.name or profile_id}", file.mission]
+    for title, items in (
+        ("Work you accept", file.accepted_work),
+        ("Ask for approval before", file.approval_required),
+    ):
+        if items:
+            parts += [f"## {title}", "\n".join(f"- {item}" for item in items)]
+    return "\n\n".join(part.strip() for part in (*parts, written) if part.strip())
+
+
+def _resources(tree: Tree, folder: str, file: _ProfileFile, where: Path) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for skill in file.skills:
+        source = tree.inside(folder, skill.path, where)
+        source = posixpath.dirname(source) if source in tree.files else source
+        found |= tree.below(source, f".agents/skills/{posixpath.basename(source)}/")
+    for artifact in file.artifacts:
+        source = tree.inside(folder, artifact.path, where)
+        target = "artifacts/" + source.removeprefix(f"{folder}/").removeprefix("artifacts/")
+        is_file = source in tree.files
+        found |= {target: tree.files[source]} if is_file else tree.below(source, f"{target}/")
+    return found

@@ -1,0 +1,72 @@
+"""A blueprint's files. Everything that is read comes from this list, so nothing outside can be."""
+
+import os
+import posixpath
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+
+from agenthome.config.load import invalid
+
+MAX_FILES = 10_000
+MAX_BYTES = 100 << 20
+
+# Left by file managers and archivers.
+_LITTER = {".git", ".DS_Store", "__MACOSX", "Thumbs.db", "__pycache__"}
+
+
+@dataclass(frozen=True)
+class Tree:
+    root: Path
+    files: dict[str, Path]
+
+    def inside(self, folder: str, path: str, where: Path) -> str:
+        """A path that the file `where` gives relative to `folder`, made relative to the root."""
+        joined = posixpath.normpath(posixpath.join(folder, path.replace("\\", "/")))
+        if joined.startswith("/") or joined.split("/")[0] == "..":
+            raise invalid(where, f"'{path}' leaves the blueprint", "Move it inside.")
+        if joined not in self.files and not self.below(joined, ""):
+            raise invalid(where, f"'{path}' does not exist", "Add it, or mend the path.")
+        return joined
+
+    def below(self, folder: str, destination: str) -> dict[str, Path]:
+        """The files below a folder, renamed to be below `destination`."""
+        prefix = f"{folder}/"
+        return {
+            destination + name.removeprefix(prefix): file
+            for name, file in self.files.items()
+            if name.startswith(prefix)
+        }
+
+
+def scan(root: Path) -> Tree:
+    files: dict[str, Path] = {}
+    entries = size = 0
+    pending: list[tuple[Path, tuple[Path, ...]]] = [(root, (root,))]
+    while pending:
+        folder, trail = pending.pop()
+        for path in sorted(p for p in folder.iterdir() if p.name not in _LITTER):
+            real = _real(path, root, trail)
+            info = real.stat()
+            if stat.S_ISDIR(info.st_mode):
+                pending.append((path, (*trail, real)))
+            elif stat.S_ISREG(info.st_mode):
+                files[path.relative_to(root).as_posix()] = real
+                size += info.st_size
+            else:
+                raise invalid(path, "is neither a file nor a folder", "Remove it.")
+            entries += 1
+            if len(files) > MAX_FILES or entries > 3 * MAX_FILES or size > MAX_BYTES:
+                raise invalid(root, "holds more than 10,000 files or 100 MiB", "Make it smaller.")
+    return Tree(root, files)
+
+
+def _real(path: Path, root: Path, trail: tuple[Path, ...]) -> Path:
+    if not path.is_symlink():
+        return trail[-1] / path.name
+    real = Path(os.path.realpath(path))
+    if not real.is_relative_to(root):
+        raise invalid(path, "is a link that leaves the blueprint", "Replace it with a copy.")
+    if real in trail or not real.exists():
+        raise invalid(path, "is a link that leads nowhere, or in a circle", "Remove it.")
+    return real

@@ -1,0 +1,129 @@
+"""Finding blueprints: in the project, then the user's config folder, then the built-in set."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from agenthome.blueprint import aweb_format, file_list, skills, toml_format
+from agenthome.blueprint.model import MAX_AGENTS, Blueprint, Profile
+from agenthome.config import settings
+from agenthome.config.load import invalid
+from agenthome.errors import InputError, nearest
+from agenthome.state import agents, locate
+from agenthome.state.context import Site
+from agenthome.util import path_patterns
+
+DEFAULT = "team"
+PROJECT = "agents/blueprints"
+
+
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    source: str
+    path: Path
+    profiles: tuple[str, ...] = ()
+    problem: str | None = None
+
+
+def load(folder: Path) -> Blueprint:
+    """Read a blueprint whole, and refuse it if any part is wrong."""
+    form = next(
+        (form for form in (toml_format, aweb_format) if (folder / form.FILE).exists()), None
+    )
+    if form is None:
+        hint = "Check the path, or start one with `agenthome blueprint new NAME`."
+        raise invalid(folder, "has no blueprint.toml or blueprint.yaml", hint)
+    blueprint: Blueprint = form.read(file_list.scan(folder))
+    _check(blueprint, folder / form.FILE)
+    return blueprint
+
+
+def is_path(reference: str) -> bool:
+    return "/" in reference or reference in (".", "..")
+
+
+def find(site: Site, reference: str) -> Blueprint:
+    """The blueprint with this name or folder name, or else the one in this folder."""
+    if not is_path(reference):
+        for _, shelf in _shelves(site):
+            if found := _on_shelf(shelf, reference):
+                return found
+    folder = locate.folder(reference, site.place.start)
+    if is_path(reference) or folder.is_dir():
+        return load(folder)
+    known = [listing.name for listing in listings(site)]
+    hint = nearest(reference, known, "Run `agenthome blueprint list` to see them.")
+    raise InputError("unknown_blueprint", f"there is no blueprint named '{reference}'", hint)
+
+
+def warn_of_bad_skills(site: Site, blueprint: Blueprint) -> Blueprint:
+    if not blueprint.path.is_relative_to(builtin().resolve()):  # Tests check those.
+        for warning in skills.warnings(blueprint):
+            site.warn(warning)
+    return blueprint
+
+
+def profile(site: Site, blueprint: Blueprint, profile_id: str) -> Profile:
+    if profile_id in blueprint.profiles:
+        return blueprint.profiles[profile_id]
+    hint = nearest(profile_id, blueprint.profiles, f"It has: {', '.join(blueprint.profiles)}.")
+    if other := next((item for item in listings(site) if profile_id in item.profiles), None):
+        hint = f"The blueprint '{other.name}' has it: use NAME@{other.name}/{profile_id}."
+    message = f"the blueprint '{blueprint.name}' has no profile '{profile_id}'"
+    raise InputError("unknown_profile", message, hint)
+
+
+def listings(site: Site) -> list[Listing]:
+    found = []
+    for source, shelf in _shelves(site):
+        for folder in _folders(shelf):
+            try:
+                blueprint = load(folder.resolve())
+                found.append(Listing(blueprint.name, source, folder, tuple(blueprint.profiles)))
+            except InputError as error:
+                found.append(Listing(folder.name, source, folder, problem=error.message))
+    return found
+
+
+def builtin() -> Path:
+    packaged = Path(__file__).with_name("builtin")
+    return packaged if packaged.is_dir() else Path(__file__).parents[2] / "blueprints"
+
+
+def _shelves(site: Site) -> Iterator[tuple[str, Path]]:
+    yield "project", site.root / PROJECT
+    yield "user", settings.user_folder() / "blueprints"
+    yield "built-in", builtin()
+
+
+def _folders(shelf: Path) -> list[Path]:
+    return sorted(path for path in shelf.glob("[!.]*") if path.is_dir())
+
+
+def _on_shelf(shelf: Path, name: str) -> Blueprint | None:
+    folders = _folders(shelf)
+    if shelf / name in folders:
+        return load((shelf / name).resolve())
+    for folder in folders:
+        with suppress(InputError):  # A broken blueprint must not block its neighbours.
+            if (blueprint := load(folder.resolve())).name == name:
+                return blueprint
+    return None
+
+
+def _check(blueprint: Blueprint, where: Path) -> None:
+    if not blueprint.profiles:
+        raise invalid(where, "has no profiles", "Add one under profiles/.")
+    for item in blueprint.profiles.values():
+        agents.check_name(item.id, "a profile")
+        path_patterns.clean(item.allowed_write or (), f"{where.parent}/profiles/{item.id}")
+    for profile_id, number in blueprint.roster.items():
+        if profile_id not in blueprint.profiles:
+            hint = nearest(profile_id, blueprint.profiles, f"Add profiles/{profile_id}/.")
+            raise invalid(where, f"the roster names '{profile_id}', which is not a profile", hint)
+        if number < 0:
+            raise invalid(where, f"the count for '{profile_id}' must be 0 or more")
+    if sum(blueprint.roster.values()) > MAX_AGENTS:
+        raise invalid(where, "the roster has more than 1,000 agents")

@@ -1,0 +1,124 @@
+"""`agenthome task …`"""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from agenthome.cli.common import Allow, Json, Name, begin, group, read_stdin, typed_path
+from agenthome.cli.screen import Screen, short
+from agenthome.config import load
+from agenthome.errors import CheckError, InputError, some
+
+if TYPE_CHECKING:
+    from agenthome.tasks.report import Report
+
+app = group("Hand out tasks, and prove that they are done.")
+
+
+@app.command()
+def assign(
+    context: typer.Context,
+    name: Name,
+    goal: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="What to do; - reads stdin.")
+    ] = None,
+    goal_file: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Read the goal here.")
+    ] = None,
+    output: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="Such as reports/a.md or worktree/b.py. Repeatable."),
+    ] = None,
+    check: Annotated[
+        list[str] | None, typer.Option(metavar="CMD", help="Must pass in the worktree. Repeatable.")
+    ] = None,
+    allow: Allow = None,
+    as_json: Json = False,
+) -> None:
+    """Write an agent's TASK.md, and record what it must deliver."""
+    team, screen = begin(context, as_json)
+    if (goal is None) == (goal_file is None):
+        message = "no goal was given" if goal is None else "the goal was given twice"
+        raise InputError("usage", message, "Use either --goal TEXT or --goal-file FILE.")
+    if "-" in (goal, goal_file):
+        goal = read_stdin("the goal")
+    elif goal_file is not None:
+        goal = load.read_text(typed_path(context, goal_file))
+    task = team.assign(name, goal or "", outputs=output or (), checks=check or (), allow=allow)
+    brief = team.path(name, home=True) / "TASK.md"
+    data = {"agent": name, "task": task.id, "revision": task.revision, "path": brief}
+    screen.answer(data, lambda: screen.line(f"Assigned to {name}: {short(brief)}"))
+
+
+@app.command()
+def done(
+    context: typer.Context,
+    note: Annotated[str, typer.Option(metavar="TEXT", help="What you are unsure about.")] = "",
+    as_json: Json = False,
+) -> None:
+    """Signal that your task is finished. An agent runs this."""
+    team, screen = begin(context, as_json)
+    result = team.done(note)
+    lines = ["Signalled. Nothing is missing; the checks run when a lead verifies."]
+    if result.missing:
+        lines = ["Signalled, but verification will fail:", *(f"  {m}" for m in result.missing)]
+        lines += ["Mend that, then run `agenthome task done` again."]
+    screen.answer(result, lambda: screen.lines(lines))
+
+
+@app.command()
+def verify(context: typer.Context, name: Name, as_json: Json = False) -> None:
+    """Judge a delivery from disk and git, and store the report."""
+    team, screen = begin(context, as_json)
+    report = team.verify(name)
+    hint = "Have it mend that and run `agenthome task done` again."
+    refusal = CheckError("task_failed", f"{name}'s task failed verification", hint)
+    screen.verdict(report, None if report.ok else refusal, lambda: _show(screen, report))
+
+
+@app.command()
+def wait(
+    context: typer.Context,
+    names: Annotated[list[str], typer.Argument(metavar="NAME...", help="The agents.")],
+    any_one: Annotated[bool, typer.Option("--any", help="The first to deliver is enough.")] = False,
+    timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="Give up after.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Wait until agents have delivered, or one has stopped without delivering."""
+    team, screen = begin(context, as_json)
+    result, refusal = team.wait(names, any=any_one, timeout=timeout), None
+    if not result.ok and result.stopped and not (any_one and result.pending):
+        hint = f"Read `agenthome team logs {result.stopped[0]}`, then start it again."
+        refusal = CheckError("stopped", f"{some(result.stopped)} stopped, not delivered", hint)
+    elif not result.ok:
+        message = f"timed out waiting for {some(result.pending)}"
+        hint = f"Wait again, or read `agenthome team logs {result.pending[0]}`."
+        refusal = CheckError("timeout", message, hint)
+    screen.verdict(
+        result, refusal, lambda: screen.lines(f"{n} delivered" for n in result.delivered)
+    )
+
+
+@app.command()
+def cancel(context: typer.Context, name: Name, as_json: Json = False) -> None:
+    """Drop an agent's task. Its work stays."""
+    team, screen = begin(context, as_json)
+    cancelled = team.cancel(name)
+    said = f"Cancelled {name}'s task. Its work stays." if cancelled else f"{name} has no task."
+    screen.answer({"agent": name, "cancelled": cancelled}, lambda: screen.line(said))
+
+
+def _show(screen: Screen, report: "Report") -> None:
+    rows = [(f.ok, f.subject, f.detail) for f in report.findings]
+    rows += [(run.ok, run.command, run.result) for run in report.checks]
+    screen.table(("RESULT", "WHAT", "DETAIL"), (("ok" if ok else "failed", *r) for ok, *r in rows))
+    screen.line()
+    if report.start and report.end:
+        screen.line(f"Revisions: {report.start[:10]} to {report.end[:10]}")
+        screen.line(f"Changed: {some(report.changed, 10) or 'nothing'}")
+    if report.uncommitted:
+        screen.line(f"Not committed: {some(report.uncommitted, 10)}")
+    if report.claimed and report.claimed.note:
+        screen.line(f"Claimed, not verified: {report.claimed.note}")
+    screen.lines(f"Warning: {warning}" for warning in report.warnings)
+    screen.line(f"Report: {short(report.path)}")

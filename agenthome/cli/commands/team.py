@@ -1,0 +1,213 @@
+"""`agenthome team …`"""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from agenthome.cli import views
+from agenthome.cli.common import Allow, DryRun, Json, Name, Names, become, begin, group
+from agenthome.cli.screen import Screen
+from agenthome.errors import InputError
+
+if TYPE_CHECKING:
+    from agenthome.sessions.agent_summary import Agent
+
+app = group("Add, list, start, stop and retire agents.")
+
+Start = Annotated[bool, typer.Option("--start", help="Then start the agents in tmux.")]
+Repo = Annotated[str | None, typer.Option(metavar="DIR", help="Make worktrees of this repo.")]
+
+
+def _report(screen: Screen, agents: "list[Agent]", dry_run: bool, show: Callable[[], None]) -> None:
+    data = {"agents": agents, "dry_run": dry_run}
+    screen.answer(data, (lambda: views.plans(screen, agents)) if dry_run and agents else show)
+
+
+@app.command()
+def add(
+    context: typer.Context,
+    specs: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SPEC...", help="Such as ana, cora@coordinator or bo@team/reviewer=codex."
+        ),
+    ],
+    blueprint: Annotated[
+        str | None, typer.Option(metavar="NAME|DIR", help="Where profiles come from.")
+    ] = None,
+    repo: Repo = None,
+    home: Annotated[str | None, typer.Option(metavar="DIR", help="Put the home here.")] = None,
+    base: Annotated[
+        str | None, typer.Option(metavar="REF", help="Start here, not at main.")
+    ] = None,
+    branch: Annotated[str | None, typer.Option(metavar="NAME", help="Name the branch.")] = None,
+    reuse_branch: Annotated[
+        bool, typer.Option("--reuse-branch", help="Carry on with the branch if it exists.")
+    ] = False,
+    allow: Allow = None,
+    sandbox: Annotated[bool, typer.Option("--sandbox", help="Confine with bubblewrap.")] = False,
+    start: Start = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Give each agent a home, a worktree and a branch."""
+    team, screen = begin(context, as_json, repo)
+    agents = team.add_many(
+        specs,
+        blueprint=blueprint,
+        home=home,
+        base=base,
+        branch=branch,
+        reuse_branch=reuse_branch,
+        allow=allow,
+        sandbox=sandbox,
+        start=start,
+        dry_run=dry_run,
+    )
+    _report(screen, agents, dry_run, lambda: views.placed(screen, agents, "Ready:"))
+
+
+@app.command()
+def create(
+    context: typer.Context,
+    blueprint: Annotated[
+        str, typer.Argument(metavar="[BLUEPRINT]", help="A name or a folder.")
+    ] = "team",
+    repo: Repo = None,
+    start: Start = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Add a blueprint's whole roster."""
+    team, screen = begin(context, as_json, repo)
+    agents = team.create(blueprint, start=start, dry_run=dry_run)
+    _report(screen, agents, dry_run, lambda: views.placed(screen, agents, "Ready:"))
+
+
+@app.command("list")
+def list_(
+    context: typer.Context,
+    retired: Annotated[bool, typer.Option("--retired", help="Those that can be restored.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show each agent's branch, commits ahead and behind, changes, state and task."""
+    team, screen = begin(context, as_json)
+    agents = team.agents(retired=retired)
+    show = views.restorable if retired else views.roster
+    screen.answer({"agents": agents}, lambda: show(screen, agents))
+
+
+@app.command()
+def path(
+    context: typer.Context,
+    name: Name,
+    home: Annotated[bool, typer.Option("--home", help="Print the home instead.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Print the path of an agent's worktree."""
+    team, screen = begin(context, as_json)
+    found = team.path(name, home=home)
+    screen.answer({"path": found}, lambda: screen.path(found))
+
+
+@app.command()
+def retire(
+    context: typer.Context,
+    names: Names = None,
+    everyone: Annotated[bool, typer.Option("--all", help="Every agent.")] = False,
+    merged: Annotated[
+        bool, typer.Option("--merged", help="Idle agents whose work is on main.")
+    ] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Even if busy, dirty or broken. Work is still saved.")
+    ] = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Save all that agents have, then remove them."""
+    team, screen = begin(context, as_json)
+    if bool(names) == (everyone or merged):
+        message = "names do not go with --all or --merged" if names else "no agent was named"
+        raise InputError("usage", message, "Give names, or --all, or --merged.")
+    if names:
+        agents = team.retire_many(names, force=force, dry_run=dry_run)
+    else:
+        agents = team.retire_all(merged=merged, force=force, dry_run=dry_run)
+    _report(screen, agents, dry_run, lambda: views.retired(screen, agents))
+
+
+@app.command()
+def restore(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The retired agent.")],
+    as_json: Json = False,
+) -> None:
+    """Bring a retired agent back as it was."""
+    team, screen = begin(context, as_json)
+    agents = [team.restore(name)]
+    screen.answer({"agents": agents}, lambda: views.placed(screen, agents, "Restored:"))
+
+
+@app.command()
+def refresh(
+    context: typer.Context,
+    names: Names = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace hand edits; keep a copy.")
+    ] = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Update agents, by default all, from their blueprint and the settings."""
+    team, screen = begin(context, as_json)
+    agents = team.refresh(names or None, force=force, dry_run=dry_run)
+    _report(
+        screen, agents, dry_run, lambda: views.changes(screen, agents, "Refreshed", "Up to date:")
+    )
+
+
+@app.command()
+def up(
+    context: typer.Context,
+    names: Names = None,
+    attach: Annotated[bool, typer.Option("--attach", help="Then show the first in tmux.")] = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Start agents, by default all, each in a tmux window."""
+    team, screen = begin(context, as_json)
+    if attach and not sys.stdin.isatty():
+        raise InputError("usage", "--attach needs a terminal", "Leave it out.")
+    agents = team.up(names or None, dry_run=dry_run)
+    _report(
+        screen,
+        agents,
+        dry_run,
+        lambda: views.changes(screen, agents, "Started", "Already running:"),
+    )
+    running = [agent.name for agent in agents if agent.running]
+    if attach and running and not dry_run:
+        become(screen, team.attach_command(running[0]), os.sep, dict(os.environ))
+
+
+@app.command()
+def down(context: typer.Context, names: Names = None, as_json: Json = False) -> None:
+    """Stop agents, by default all. Their files stay."""
+    team, screen = begin(context, as_json)
+    agents = team.down(names or None)
+    screen.answer(
+        {"agents": agents}, lambda: views.changes(screen, agents, "Stopped", "Not running:")
+    )
+
+
+@app.command()
+def logs(context: typer.Context, name: Name, as_json: Json = False) -> None:
+    """Print what an agent's window shows, or last showed."""
+    team, screen = begin(context, as_json)
+    text = team.logs(name)
+    if not text:
+        screen.aside(f"note: {name} has printed nothing, or has not been started")
+    screen.answer({"output": text}, lambda: screen.lines(text.splitlines()))

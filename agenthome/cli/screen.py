@@ -1,0 +1,161 @@
+"""All output. The answer goes to stdout and the rest to stderr; other people's text stays text."""
+
+import json
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+from agenthome.config import schema
+from agenthome.errors import AgenthomeError
+from agenthome.state.context import Event
+from agenthome.util.text import printable
+
+if TYPE_CHECKING:
+    from rich.status import Status
+
+SCHEMA = 1
+
+_GOOD = ("ready", "running", "ok", "verified", "landed", "fixed")
+_BAD = ("broken", "failed", "problem", "stopped, not delivered")
+_STYLES = {
+    **dict.fromkeys(_GOOD, "green"),
+    **dict.fromkeys(_BAD, "red"),
+    **dict.fromkeys(("incomplete", "stale", "untested"), "yellow"),
+}
+
+
+class Screen:
+    def __init__(self) -> None:
+        self.as_json = False
+        self._lock = threading.RLock()
+        self._spinner: Status | None = None
+
+    def progress(self, event: Event) -> None:
+        text = f"{event.agent}: {event.message}" if event.agent else event.message
+        with self._lock:
+            if event.kind == "step":
+                self._spin(text)
+            elif event.kind == "output":
+                self.aside(f"  {event.agent} | {event.message}")
+            else:
+                self.aside(f"{event.kind}: {text}")
+
+    def answer(self, data: object, for_people: Callable[[], object]) -> None:
+        """One JSON object, or whatever `for_people` prints."""
+        self.quiet()
+        if self.as_json:
+            _write(sys.stdout, json.dumps({"schema": SCHEMA, "ok": True, **schema.plain(data)}))
+        else:
+            for_people()
+
+    def verdict(
+        self, data: object, refusal: AgenthomeError | None, show: Callable[[], object]
+    ) -> None:
+        """The answer of a check, which ends the command with `refusal` if there is one."""
+        if refusal is None:
+            self.answer(data, show)
+            return
+        refusal.details = schema.plain(data)
+        if not self.as_json:
+            self.answer(data, show)
+        raise refusal
+
+    def error(self, error: AgenthomeError) -> None:
+        self.quiet()
+        if self.as_json:
+            said = {"code": error.code, "message": error.message, "hint": error.hint}
+            self.answer({**error.details, "ok": False, "error": said}, lambda: None)
+            return
+        for line in str(error.details.get("output", "")).splitlines():
+            self.aside(f"  | {line}")
+        self.aside(f"error: {error.message}")
+        self.aside(f"hint: {error.hint}")
+
+    def line(self, text: object = "") -> None:
+        _write(sys.stdout, printable(text, keep="\t"))
+
+    def lines(self, texts: Iterable[object]) -> None:
+        for text in texts:
+            self.line(text)
+
+    def path(self, path: Path) -> None:
+        """A script gets a path's exact bytes."""
+        if sys.stdout.isatty():
+            self.line(path)
+        else:
+            sys.stdout.buffer.write(os.fsencode(path) + b"\n")
+
+    def aside(self, text: str) -> None:
+        if self._spinner:
+            self._spinner.console.out(printable(text, keep="\t"), highlight=False)
+        else:
+            with suppress(OSError):  # A closed pipe must not stop the work half-way.
+                _write(sys.stderr, printable(text, keep="\t"))
+
+    def table(self, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        """Columns that are empty in every row are left out."""
+        cells = [["" if cell is None else printable(cell) for cell in row] for row in rows]
+        used = [n for n in range(len(headings)) if any(row[n] for row in cells)]
+        grid = [[row[n] for n in used] for row in (headings, *cells)]
+        if sys.stdout.isatty():
+            _fitted_table(grid)
+            return
+        widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+        self.lines("  ".join(map(str.ljust, row, widths)).rstrip() for row in grid)
+
+    def quiet(self) -> None:
+        with self._lock:
+            if self._spinner:
+                self._spinner.stop()
+                self._spinner = None
+
+    def _spin(self, text: str) -> None:
+        if not _is_fancy(sys.stderr):
+            return
+        from rich.text import Text
+
+        if self._spinner is None:
+            self._spinner = _console(sys.stderr).status("")
+            self._spinner.start()
+        self._spinner.update(Text(printable(text), no_wrap=True, overflow="ellipsis"))
+
+
+def short(path: Path | None) -> str | None:
+    """A path from the current folder, if it is below it."""
+    if path is None:
+        return None
+    with suppress(OSError, ValueError):
+        return str(path.relative_to(Path.cwd()))
+    return str(path)
+
+
+def _fitted_table(grid: list[list[str]]) -> None:
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for heading in grid[0]:
+        table.add_column(heading, overflow="fold")
+    for row in grid[1:]:
+        table.add_row(*(Text(cell, _STYLES.get(cell, "")) for cell in row))
+    _console(sys.stdout).print(table)
+
+
+def _is_fancy(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def _console(stream: TextIO) -> Any:
+    from rich.console import Console
+
+    return Console(file=stream, color_system="auto" if _is_fancy(stream) else None)
+
+
+def _write(stream: TextIO, text: str) -> None:
+    encoding = stream.encoding or "utf-8"
+    stream.write(text.encode(encoding, "backslashreplace").decode(encoding) + "\n")
+    stream.flush()

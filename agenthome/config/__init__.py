@@ -1,0 +1,1 @@
+"""Reading the files that people write: settings, and any TOML, YAML or JSON."""

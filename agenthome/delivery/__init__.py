@@ -1,1 +1,0 @@
-"""From a task to main: assigning, verifying, forecasting conflicts and landing."""

@@ -1,0 +1,1 @@
+"""Getting agents' work onto main: forecasting conflicts, syncing and landing."""

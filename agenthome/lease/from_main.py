@@ -1,0 +1,28 @@
+"""Reading the lease from a commit. An agent's own copy is never read: it could have edited it."""
+
+from pathlib import Path
+
+from agenthome.config import load
+from agenthome.git import objects
+from agenthome.lease import rules
+from agenthome.lease.rules import Lease, LeaseFile
+from agenthome.state.agents import Record
+from agenthome.state.context import Site
+
+
+def read(repo: Path, commit: str, label: str) -> LeaseFile | None:
+    where = f"{rules.FILE} on {label}"
+    entry = objects.entry(repo, commit, rules.FILE)
+    if entry is None:
+        return None
+    if not entry.mode.startswith("100"):
+        raise load.invalid(where, "is not a plain file", "Commit the lease itself there.")
+    return rules.parse(objects.content(repo, entry.id), where)
+
+
+def of(site: Site, record: Record, main: str | None = None) -> Lease:
+    """An agent's lease: the main branch's, narrowed by its own."""
+    if record.slot is None:
+        return Lease()
+    file = read(site.repo, main or site.main_tip(), site.main_branch)
+    return Lease(file, rules.narrowing(record), site.ignores_case)

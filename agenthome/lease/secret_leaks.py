@@ -1,0 +1,40 @@
+"""Looking for an agent's secrets in what it changed."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from agenthome.git import objects, trees
+from agenthome.git.runner import git
+from agenthome.git.status import SUBMODULE, Status
+from agenthome.lease import violations
+from agenthome.lease.violations import Violation
+from agenthome.state import secrets
+
+
+def find(
+    worktree: Path, values: Mapping[str, str], base: str, heads: Iterable[str], seen: Status
+) -> Iterator[Violation]:
+    """Every version of every changed file counts, and so do names and commit messages."""
+    changes = trees.staged_changes(worktree, seen.head or base)
+    places: dict[str, str] = {}
+    for head in heads:
+        changes += violations.history(worktree, base, head)
+        commits = git(worktree, "rev-list", f"{base}..{head}", "--").lines
+        places |= {commit: f"commit {commit[:12]}" for commit in commits}
+    places |= {c.id: c.path for c in changes if c.id.strip("0") and c.mode != SUBMODULE}
+    for object_id, content in objects.contents(worktree, list(places)):
+        yield from _leaks(places[object_id], secrets.found_in(content, values))
+    for path in {change.path for change in changes} | seen.uncommitted:
+        yield from _leaks(path, secrets.found_in(os.fsencode(path), values))
+    yield from in_files(worktree, seen.edited | seen.untracked, values)
+
+
+def in_files(root: Path, paths: Iterable[str], values: Mapping[str, str]) -> Iterator[Violation]:
+    for path in paths if values else ():
+        yield from _leaks(path, secrets.found_in_file(root / path, values))
+
+
+def _leaks(path: str, keys: list[str]) -> Iterator[Violation]:
+    for key in keys:
+        yield Violation(path, f"holds the secret {key}: take it out of every commit, and rotate it")

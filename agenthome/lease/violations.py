@@ -1,0 +1,102 @@
+"""Judging changes against a lease: those in commits, in the index and on disk."""
+
+import os
+import posixpath
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from agenthome.errors import InputError
+from agenthome.git import objects, refs, trees
+from agenthome.git.runner import git
+from agenthome.git.status import LINK, SUBMODULE, Status
+from agenthome.git.trees import Change
+from agenthome.lease.rules import Lease
+from agenthome.util import files
+from agenthome.util.text import count
+
+
+@dataclass(frozen=True, order=True)
+class Violation:
+    path: str
+    reason: str
+
+
+def fork_point(worktree: Path, base: str, *heads: str) -> str:
+    """The current merge base. An older one would blame the agent for main's own changes."""
+    if found := refs.merge_base(worktree, base, *heads):
+        return found
+    raise InputError(
+        "no_merge_base",
+        f"{heads[0][:12]} shares no history with the base, {base[:12]}",
+        "In a shallow clone, fetch more first: `git fetch --unshallow`.",
+    )
+
+
+def history(worktree: Path, base: str, head: str) -> list[Change]:
+    """What each commit changed. For a merge, that is what differs from all of its parents."""
+    commits = git(worktree, "rev-list", f"{base}..{head}", "--").raw
+    if not commits:
+        return []
+    options = ("--stdin", "-r", "-c", "--root", "--no-commit-id", *trees.RAW)
+    return trees.parse_changes(git(worktree, "diff-tree", *options, stdin=commits).fields)
+
+
+def commits(worktree: Path, lease: Lease, base: str, head: str) -> Iterator[Violation]:
+    net = trees.changes(worktree, fork_point(worktree, base, head), head)
+    yield from recorded(worktree, lease, net)
+    judged = {change.path for change in net}
+    for change in history(worktree, base, head):
+        if change.path not in judged and (reason := lease.forbids(change.path)):
+            yield Violation(change.path, f"{reason}, and still in the branch's history")
+
+
+def staged(
+    worktree: Path, lease: Lease, base: str, index: Path | None = None
+) -> Iterator[Violation]:
+    """What the next commit would add. Neither undoing a breach nor merging main is one."""
+    head = refs.resolve(worktree, "HEAD") or base
+    since_head = trees.staged_changes(worktree, head, index)
+    if since_head:
+        merging = filter(None, [refs.resolve(worktree, "MERGE_HEAD")])
+        fork = fork_point(worktree, base, head, *merging)
+        since_fork = {change.path for change in trees.staged_changes(worktree, fork, index)}
+        yield from recorded(worktree, lease, [c for c in since_head if c.path in since_fork])
+
+
+def recorded(worktree: Path, lease: Lease, changes: list[Change]) -> Iterator[Violation]:
+    targets = dict(objects.contents(worktree, [c.id for c in changes if c.mode == LINK]))
+    for change in changes:
+        target = os.fsdecode(targets[change.id]) if change.mode == LINK else None
+        yield from _judge(worktree, lease, change.path, change.mode == SUBMODULE, target)
+
+
+def on_disk(worktree: Path, lease: Lease, seen: Status) -> Iterator[Violation]:
+    for name in seen.edited | seen.untracked:
+        path = worktree / name
+        folder, target = files.is_real_folder(path), files.link_target(path)
+        yield from _judge(worktree, lease, name.rstrip("/"), folder, target)
+    for name in seen.ignored:
+        if reason := lease.forbids(name):
+            yield Violation(name.rstrip("/"), reason)
+    limit = lease.file.max_untracked if lease.file else None
+    if limit is not None and len(seen.untracked) > limit:
+        reason = f"{count(len(seen.untracked), 'untracked file')}, and max_untracked is {limit}"
+        yield from (Violation(name.rstrip("/"), reason) for name in seen.untracked)
+
+
+def in_order(violations: Iterable[Violation]) -> tuple[Violation, ...]:
+    return tuple(sorted(set(violations)))
+
+
+def _judge(
+    worktree: Path, lease: Lease, path: str, folder: bool, target: str | None
+) -> Iterator[Violation]:
+    if reason := lease.objection(path, folder=folder):
+        yield Violation(path, reason)
+    elif target is not None and lease.binds:
+        real = Path(os.path.realpath(worktree / posixpath.dirname(path) / target))
+        if not real.is_relative_to(worktree):
+            yield Violation(path, f"a link to {target}, which is outside the worktree")
+        elif reason := lease.objection(str(real.relative_to(worktree)), folder=real.is_dir()):
+            yield Violation(path, f"a link to {target}, which is {reason}")

@@ -1,0 +1,1 @@
+"""An agent's life: add, list, refresh, reset, retire and restore."""

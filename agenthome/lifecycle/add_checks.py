@@ -1,0 +1,120 @@
+"""Checking new agents against the team as it stands. The caller holds the repo lock."""
+
+import os
+from dataclasses import replace
+
+from agenthome.errors import RefusedError
+from agenthome.git import refs, worktree_commands
+from agenthome.lifecycle import add_plan
+from agenthome.lifecycle.add_plan import Draft, Request
+from agenthome.process import ports
+from agenthome.state import agents, journal
+from agenthome.state.agents import Operation, Record
+from agenthome.state.context import Site
+from agenthome.util import files, path_patterns
+
+
+def admit(site: Site, request: Request, drafts: list[Draft]) -> list[Record]:
+    """The record for each draft: the one that exists, or a new one with its ports."""
+    team = agents.readable(site.store)
+    branches = refs.branches(site.repo) if site.has_repo else {}
+    admitted = []
+    for draft in drafts:
+        if earlier := agents.find(site.store, draft.record.name):
+            _check_same(earlier, draft, request)
+            admitted.append(earlier)
+            continue
+        record = draft.record
+        check_room(record, team)
+        if record.branch:
+            record = _with_branch(site, record, request, branches)
+        _warn_of_overlap(site, record, team)
+        record = replace(record, port=ports.allocate(site.store, {other.port for other in team}))
+        team.append(record)
+        admitted.append(record)
+    return admitted
+
+
+def check_room(record: Record, team: list[Record]) -> None:
+    add_plan.check_size(len(team) + 1)
+    home = f"{record.home}/"
+    for other in team:
+        if home.startswith(f"{other.home}/") or str(other.home).startswith(home):
+            message = f"{record.home} overlaps {other.name}'s home"
+            raise RefusedError("home_exists", message, "Choose another place with --home.")
+        if record.branch and other.branch and _clash(record.branch, other.branch):
+            message = f"the branch '{other.branch}' is {other.name}'s"
+            raise RefusedError("branch_exists", message, "Choose another with --branch.")
+    if os.path.lexists(record.home) and not files.holds_only_folders(record.home):
+        hint = "Move it away. For a new agent, you can also choose another name or --home."
+        raise RefusedError("home_exists", f"{record.home} already exists", hint)
+
+
+def check_unused(site: Site, branch: str) -> None:
+    if holders := worktree_commands.holders(site.repo, branch, site.main):
+        message = f"the branch '{branch}' is checked out in {holders[0]}"
+        raise RefusedError("branch_exists", message, "Switch that checkout to another branch.")
+
+
+def _check_same(earlier: Record, draft: Draft, request: Request) -> None:
+    new = draft.record
+    for what, was_given, old, wanted in (
+        ("name", True, earlier.name, new.name),
+        ("profile", True, earlier.profile, new.profile),
+        ("blueprint", True, earlier.blueprint, new.blueprint),
+        ("runtime", draft.spec.runtime, earlier.runtime, new.runtime),
+        ("home", request.home, earlier.home, new.home),
+        ("branch", request.branch, earlier.branch, new.branch),
+        ("allowed paths", request.allow is not None, earlier.allow, new.allow),
+        ("sandbox", request.sandbox, earlier.sandbox, new.sandbox),
+    ):
+        if was_given and old != wanted:
+            raise RefusedError(
+                "agent_exists",
+                f"{earlier.name} already exists with {what} {_shown(old)}, not {_shown(wanted)}",
+                f"Pick another name, or first run `agenthome team retire {earlier.name}`.",
+            )
+    journal.refuse_other(earlier, "add")
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return f"[{', '.join(value)}]" if isinstance(value, tuple) else f"'{value or 'none'}'"
+
+
+def _with_branch(site: Site, record: Record, request: Request, tips: dict[str, str]) -> Record:
+    branch = str(record.branch)
+    if branch.lower() == site.main_branch.lower():
+        message = f"'{branch}' is the main branch, which no agent may have"
+        raise RefusedError("branch_exists", message, "Pick another name, or use --branch.")
+    if branch in tips and request.reuse_branch:
+        check_unused(site, branch)
+        return replace(record, base=tips[branch], reused_branch=True)
+    if branch in tips:
+        raise RefusedError(
+            "branch_exists",
+            f"the branch '{branch}' already exists",
+            "Carry on with it by --reuse-branch, or choose another with --branch. If it is a "
+            f"retired agent's, `agenthome team restore {record.name}` brings that back.",
+        )
+    if rival := next((name for name in tips if _clash(branch, name)), None):
+        message = f"the branch '{branch}' cannot exist beside '{rival}'"
+        raise RefusedError("branch_exists", message, "Choose another with --branch.")
+    return replace(record, operation=Operation("add", new_branch=True))
+
+
+def _clash(one: str, other: str) -> bool:
+    """Branches are stored as files: `a` excludes `a/b`, and on some disks `A`."""
+    one, other = f"{one.lower()}/", f"{other.lower()}/"
+    return one.startswith(other) or other.startswith(one)
+
+
+def _warn_of_overlap(site: Site, record: Record, team: list[Record]) -> None:
+    for mine in record.allow or ():
+        for other in team:
+            for theirs in other.allow or ():
+                if path_patterns.overlap(mine, theirs):
+                    site.warn(
+                        f"'{mine}' overlaps '{theirs}', which {other.name} holds", record.name
+                    )

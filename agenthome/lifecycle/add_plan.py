@@ -1,0 +1,145 @@
+"""From what was asked for to the records that would be made. Nothing is written here."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from agenthome.blueprint import lookup
+from agenthome.blueprint.model import MAX_AGENTS, Blueprint, Profile
+from agenthome.errors import InputError
+from agenthome.git import refs
+from agenthome.guard.contents import SLOT_PREFIX
+from agenthome.lease import from_main
+from agenthome.lifecycle.spec import Spec
+from agenthome.runtimes import registry
+from agenthome.state import agents, identity, locate
+from agenthome.state.agents import Operation, Record
+from agenthome.state.context import Site
+from agenthome.util import files, path_patterns
+
+
+@dataclass(frozen=True)
+class Request:
+    specs: Sequence[Spec]
+    blueprint: str | None = None
+    home: Path | None = None
+    base: str | None = None
+    branch: str | None = None
+    reuse_branch: bool = False
+    allow: Sequence[str] | None = None
+    sandbox: bool = False
+
+
+@dataclass(frozen=True)
+class Draft:
+    spec: Spec
+    record: Record
+    profile: Profile
+
+
+def drafts(site: Site, request: Request) -> list[Draft]:
+    """Check the request itself. `admission` checks it against the team."""
+    _check_request(site, request)
+    base = _base(site, request.base) if site.has_repo else None
+    find = cache(lambda name: lookup.warn_of_bad_skills(site, lookup.find(site, name)))
+    return [_draft(site, request, spec, base, find) for spec in request.specs]
+
+
+def base_branches(site: Site, request: Request) -> tuple[str, ...]:
+    """The names of the branch that `--base` means, which the new agents may not push to."""
+    return refs.branch_names(site.place.checkout or site.repo, request.base) if request.base else ()
+
+
+def check_size(agents: int) -> None:
+    if agents > MAX_AGENTS:
+        raise InputError("too_many_agents", "a team holds 1,000 agents at most", "Keep to fewer.")
+
+
+def _check_request(site: Site, request: Request) -> None:
+    check_size(len(request.specs))
+    if not request.specs:
+        raise InputError("usage", "no agent was named", "Name one, such as ana@developer.")
+    seen = set()
+    for spec in request.specs:
+        if agents.check_name(spec.name).lower() in seen:
+            raise InputError("usage", f"'{spec.name}' is named twice", "Names ignore case.")
+        seen.add(spec.name.lower())
+    if len(request.specs) > 1 and (request.home or request.branch):
+        raise InputError("usage", "--home and --branch are for one agent", "Add them one by one.")
+    if not site.has_repo and (request.base or request.branch or request.allow):
+        hint = "Run it inside one, or add --repo DIR."
+        raise InputError("not_a_repo", "--base, --branch and --allow need a git repo", hint)
+
+
+def _base(site: Site, given: str | None) -> str:
+    main = site.main_tip()
+    from_main.read(site.repo, main, site.main_branch)  # A broken lease stops us before we start.
+    if given is None:
+        return main
+    if commit := refs.resolve_typed(site.place.checkout or site.repo, given):
+        return commit
+    raise InputError("unknown_base", f"'{given}' is not a commit in this repo", "Check --base.")
+
+
+def _draft(
+    site: Site, request: Request, spec: Spec, base: str | None, find: Callable[[str], Blueprint]
+) -> Draft:
+    earlier = agents.find(site.store, spec.name)
+    reference = spec.blueprint or request.blueprint
+    if reference is None:
+        is_same = earlier is not None and earlier.profile == spec.profile
+        reference = earlier.blueprint if earlier and is_same else lookup.DEFAULT
+    blueprint = find(reference)
+    profile = lookup.profile(site, blueprint, spec.profile)
+    runtime = spec.runtime or profile.runtime or site.settings.runtime
+    registry.get(site, runtime)
+    is_folder = blueprint.path == locate.folder(reference, site.place.start)
+    record = Record(
+        id=files.token(),
+        name=spec.name,
+        profile=profile.id,
+        blueprint=str(blueprint.path) if is_folder else reference,
+        tracks_main=profile.tracks_main,
+        runtime=runtime,
+        home=_home(site, request.home or site.homes / spec.name),
+        root=site.root,
+        slot=new_slot() if base else None,
+        branch=_branch(site, request.branch, spec.name) if base else None,
+        base=base,
+        main_branch=site.main_branch if base else None,
+        sandbox=request.sandbox or profile.sandbox,
+        profile_allow=profile.allowed_write,
+        allow=None if request.allow is None else path_patterns.clean(request.allow, "--allow"),
+        operation=Operation("add"),
+    )
+    return Draft(spec, record, profile)
+
+
+def new_slot() -> str:
+    return SLOT_PREFIX + files.token()
+
+
+def _branch(site: Site, given: str | None, name: str) -> str:
+    branch = site.settings.branch_prefix + name if given is None else given
+    if (branch != name or name == "HEAD") and not refs.is_branch_name(site.repo, branch):
+        hint = "Check --branch, or `branch_prefix` in agenthome.toml."
+        raise InputError("invalid_branch", f"git does not allow a branch named '{branch}'", hint)
+    return branch
+
+
+def _home(site: Site, home: Path) -> Path:
+    in_git_dir = site.main and home.is_relative_to(site.common)
+    blocker = next((p for p in home.parents if os.path.lexists(p) and not p.is_dir()), None)
+    for wrong, why in (
+        (any(c < " " for c in f"{home}{site.store}"), "has a control character"),
+        (site.root.is_relative_to(home), "would hold the project itself"),
+        (in_git_dir or home.is_relative_to(site.store), "would be among git's or our own files"),
+        (identity.enclosing_home(home.parent), "would be inside another agent's home"),
+        (blocker, f"would be below {blocker}, which is not a folder"),
+    ):
+        if wrong:
+            hint = "Choose another place with --home, or `homes_dir` in agenthome.toml."
+            raise InputError("invalid_home", f"the home {home} {why}", hint)
+    return home

@@ -1,0 +1,152 @@
+"""`lease reset`: save an agent's attempt, then give it a clean start from main, in place."""
+
+import shlex
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from agenthome.archive import catalog, keep_objects, save
+from agenthome.archive.catalog import Archive
+from agenthome.errors import InputError, some
+from agenthome.git import refs, status, trees, worktree_commands
+from agenthome.git.runner import git, nul_joined
+from agenthome.lease import from_main
+from agenthome.lifecycle import retire_checks, set_aside, setup_steps
+from agenthome.lifecycle.set_aside import Aside
+from agenthome.process import project_hooks
+from agenthome.sessions import window
+from agenthome.state import agent_changes, agents, journal, locks, permissions
+from agenthome.state.agents import Operation, Record
+from agenthome.state.context import Site
+from agenthome.state.journal import Step, StepName
+from agenthome.util import trash
+from agenthome.workspace import health, home, worktree
+
+
+@dataclass(frozen=True)
+class Reset:
+    agent: str
+    base: str
+    archive: Path
+    commit: str | None
+    """Where the branch was."""
+    recover: tuple[str, ...]
+    """Shell commands that bring back the commits and the files."""
+
+
+def reset(site: Site, name: str) -> Reset:
+    agents.get(site.store, name)
+    permissions.require_lead(site, "reset another agent", but_for=name)
+    project_hooks.require_trust(site, "setup")
+    with locks.agent(site, name, "resetting"):
+        record = _begin(site, agents.get(site.store, name))
+        asides: list[Aside] = []  # The second step hands this to the third; they never run apart.
+        steps = [
+            Step(StepName.SAVE_ATTEMPT, _save),
+            Step(StepName.CLEAR_ATTEMPT, partial(_clear, asides=asides)),
+            Step(StepName.RETURN_TO_MAIN, partial(_return, asides=asides)),
+            *setup_steps.steps(site, record, fresh=True),
+        ]
+        record = journal.run(site, record, steps)
+        archive = catalog.of_operation(site, record)
+        journal.finish(site, record)
+    trash.empty(site.store)
+    folder = catalog.folder(site, archive.id)
+    if gone := [path for path in archive.dropped if not (record.home / path).exists()]:
+        site.note(f"dropped as caches, and not saved: {some(gone)}", record.name)
+    if window.is_running(site, record):
+        site.note("it is running, and has not been told: restart it", record.name)
+    return Reset(record.name, str(record.base), folder, archive.tip, _recovery(site, archive))
+
+
+def _recovery(site: Site, archive: Archive) -> tuple[str, ...]:
+    """Commands that work from any folder, and clash with no earlier attempt's."""
+    label = f"{archive.record.name}-attempt-{archive.id[-6:]}"
+    tips = {label: archive.tip}
+    if archive.head not in (None, archive.tip):
+        tips[f"{label}-head"] = archive.head
+    tar = catalog.folder(site, archive.id) / catalog.WORKTREE
+    repo, saved, into = (
+        shlex.quote(str(path)) for path in (site.repo, tar, archive.record.home / "scratch" / label)
+    )
+    return (
+        *(f"git -C {repo} branch {name} {commit}" for name, commit in tips.items() if commit),
+        f"mkdir -p {into} && tar -xf {saved} -C {into} worktree",
+    )
+
+
+def _begin(site: Site, record: Record) -> Record:
+    if not record.slot:
+        raise InputError(
+            "not_a_repo", f"{record.name} has no worktree", "There is nothing to reset."
+        )
+    journal.refuse_other(record, "reset")
+    health.refuse(health.damage(site, record))
+    retire_checks.check_no_guests(site, record)
+    from_main.of(site, record)  # If the lease cannot be read, stop before anything changes.
+    worktree.require_own(site, record)
+    save.rehearse(site, record)
+    home.sweep(site, record)
+    # Resumed, it starts over with a new archive: the agent may have worked on since.
+    if record.operation and StepName.RETURN_TO_MAIN in record.operation.done:
+        return record
+    if record.operation and record.operation.done:
+        earlier = catalog.of_operation(site, record)
+        where = catalog.folder(site, earlier.id)
+        site.note(f"the interrupted reset saved commit {earlier.tip} and {where}", record.name)
+    archive = catalog.create(site, record, "reset")
+    return journal.begin(site, record, Operation("reset", archive=archive.id))
+
+
+def _save(site: Site, record: Record) -> None:
+    save.save_worktree(site, record, catalog.of_operation(site, record))
+
+
+def _clear(site: Site, record: Record, asides: list[Aside]) -> None:
+    """Remove loose files. Ignored ones stay, unless the lease forbids them."""
+    archive = catalog.of_operation(site, record)
+    folder = record.home / "scratch" / f"during-reset-{archive.id[-6:]}"
+    aside = set_aside.begin(record.worktree, folder, _dropped(archive))
+    asides.append(aside)
+    save.confirm_worktree(site, record, archive)
+    lease, seen = from_main.of(site, record), agent_changes.own(site, record, ignored=True)
+    set_aside.take(aside, (*seen.untracked, *filter(lease.forbids, seen.ignored)))
+    for name in status.PAUSED:
+        trash.discard(site.store, site.git_dir(record) / name)
+
+
+def _return(site: Site, record: Record, asides: list[Aside]) -> Record:
+    """Git deletes and overwrites nothing here, as `reset --hard` would. It only fills the gaps."""
+    folder, main, (aside,) = record.worktree, site.main_tip(), asides
+    worktree.clear_stale_locks(site, record)
+    flagged = nul_joined(entry.path for entry in status.index_entries(folder, plain=False))
+    for flag in ("--no-assume-unchanged", "--no-skip-worktree") if flagged else ():
+        git(folder, "update-index", flag, "-z", "--stdin", stdin=flagged)
+    differing = [change.path for change in trees.staged_changes(folder, main)]
+    _move_branch(site, record, main)
+    worktree_commands.attach(folder, str(record.branch))
+    git(folder, "reset", "--mixed", "--quiet")
+    set_aside.take(aside, {*differing, *status.status(folder).edited})
+    worktree_commands.add_missing_files(folder)
+    # What the agent's own ignore rules hid shows up only now.
+    set_aside.take(aside, agent_changes.own(site, record).untracked)
+    dropped = _dropped(catalog.of_operation(site, record))
+    if late := set_aside.finish(aside, site.store, dropped):
+        site.warn(f"written during the reset, and kept: {some(late)}", record.name)
+    return journal.provisioning_from_now(replace(record, base=main))
+
+
+def _move_branch(site: Site, record: Record, main: str) -> None:
+    """A commit made since the save is added to the archive. Git refuses to drop a later one."""
+    archive, tip = catalog.of_operation(site, record), refs.tip(site.repo, str(record.branch))
+    if tip != archive.tip:
+        keep_objects.pin(
+            site.common, site.git_dir(record), tip, catalog.REFS + archive.id, keep=True
+        )
+        head = tip if archive.head == archive.tip else archive.head
+        catalog.save(site, replace(archive, tip=tip, head=head))
+    refs.move(site.repo, refs.HEADS + str(record.branch), main, tip or "", "agenthome: reset")
+
+
+def _dropped(archive: Archive) -> tuple[str, ...]:
+    return archive.worktree.dropped if archive.worktree else ()

@@ -1,0 +1,42 @@
+"""`NAME[@[BLUEPRINT/]PROFILE][=RUNTIME]`."""
+
+import re
+from dataclasses import dataclass
+
+from agenthome.blueprint.model import Blueprint
+from agenthome.errors import InputError
+from agenthome.state import agents
+
+DEFAULT_PROFILE = "developer"
+
+_FORM = re.compile(r"([^@=]*)(?:@(?:([^=]+)/)?([^@=/]+))?(?:=([^@=]+))?")
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str
+    profile: str = DEFAULT_PROFILE
+    blueprint: str | None = None
+    runtime: str | None = None
+
+
+def parse(text: str) -> Spec:
+    match = _FORM.fullmatch(text)
+    if match is None:
+        hint = "Write NAME[@[BLUEPRINT/]PROFILE][=RUNTIME], such as ana@developer=codex."
+        raise InputError("invalid_spec", f"cannot read '{text}'", hint)
+    name, blueprint, profile, runtime = match.groups()
+    return Spec(agents.check_name(name), profile or DEFAULT_PROFILE, blueprint, runtime)
+
+
+def roster(blueprint: Blueprint) -> list[str]:
+    """An agent is named after its profile, and numbered if there are several."""
+    specs = [
+        f"{profile}@{profile}" if seats == 1 else f"{profile}-{seat}@{profile}"
+        for profile, seats in blueprint.roster.items()
+        for seat in range(1, seats + 1)
+    ]
+    if not specs:
+        hint = "Give it one, or add agents by name with `agenthome team add`."
+        raise InputError("empty_roster", f"the blueprint '{blueprint.name}' has no roster", hint)
+    return specs

@@ -1,0 +1,43 @@
+"""Preparing a command to run as an agent: its environment and, if it has one, its sandbox."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from agenthome.errors import InputError
+from agenthome.process import environment
+from agenthome.process.logged_run import Command
+from agenthome.runtimes import registry
+from agenthome.state.agents import Record
+from agenthome.state.context import Site
+
+
+def as_agent(
+    site: Site, record: Record, argv: Sequence[str], purpose: str, cwd: Path | None = None
+) -> Command:
+    runtime = registry.get(site, record.runtime)
+    cwd = cwd or (record.worktree if record.slot else record.home)
+    command = Command(tuple(argv), cwd, environment.of(site, record, purpose, runtime.env))
+    if not record.sandbox:
+        return command
+    from agenthome.process.sandbox import bubblewrap
+
+    return bubblewrap.confine(site, record, runtime, command)
+
+
+def runtime_line(site: Site, record: Record, prompt: str | None) -> list[str]:
+    """The command line of an agent's runtime, with its program found."""
+    runtime = registry.get(site, record.runtime)
+    program, *arguments = registry.command_line(runtime, str(record.home), prompt)
+    if "/" in program:  # A script of the project's comes from the main checkout.
+        program = str(site.root / os.path.expanduser(program))
+    # A runtime may be installed in the lead's virtualenv, which is not on the agent's PATH.
+    found = shutil.which(program, path=environment.basics()["PATH"]) or shutil.which(program)
+    if found is None:
+        raise InputError(
+            "runtime_missing",
+            f"{record.name}'s runtime, {record.runtime}, needs '{program}', which was not found",
+            f"Install it, or give its command under [runtimes.{record.runtime}] in agenthome.toml.",
+        )
+    return [os.path.abspath(found), *arguments]

@@ -1,0 +1,86 @@
+"""What an agent's processes get of the caller's environment: an allow-list, and no more."""
+
+import os
+import shlex
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import platformdirs
+
+from agenthome.guard import agent_env, python_command
+from agenthome.process import tracking
+from agenthome.state import secrets, trust
+from agenthome.state.agents import Record
+from agenthome.state.context import Site
+from agenthome.util import files
+
+_ALLOWED = """
+    HOME USER LOGNAME SHELL PATH TMPDIR TZ LANG LANGUAGE LC_* XDG_*
+    TERM COLORTERM TERMINFO TERMINFO_DIRS NO_COLOR EDITOR VISUAL PAGER TMUX_TMPDIR
+    HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy
+    SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS PIP_CERT
+    GIT_SSL_CAINFO GIT_SSL_CAPATH GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_CONFIG_NOSYSTEM
+    SSH_AUTH_SOCK GNUPGHOME
+"""
+# These hooks are the lead's own, and may have to record the agent in the main checkout.
+_UNGUARDED = ("identity_create", "identity_delete")
+_SECRET_NAMES = "AGENTHOME_SECRETS"
+
+
+def basics(extra: Iterable[str] = ()) -> dict[str, str]:
+    allowed = [*_ALLOWED.split(), *extra]
+    # The caller may be an agent too, whose secrets are its own.
+    private = os.environ.get(_SECRET_NAMES, "").split()
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if any(fnmatchcase(name, pattern) for pattern in allowed)
+        and name not in private
+        and not name.startswith("AGENTHOME_")
+    }
+    folders = env.get("PATH", os.defpath).split(os.pathsep)
+    env["PATH"] = os.pathsep.join(f for f in folders if os.path.isabs(f) and not _in_virtualenv(f))
+    return env
+
+
+def of(
+    site: Site, record: Record, purpose: str, extra: Iterable[str] = (), *, hook: bool = False
+) -> dict[str, str]:
+    """The whole environment for one of an agent's processes. `purpose` marks it as that run's."""
+    trust.require(site, "pass_env")
+    env = basics([*extra, *site.settings.pass_env])
+    env["PATH"] = f"{_command_folder(site)}{os.pathsep}{env['PATH']}"
+    env |= {
+        "AGENTHOME_NAME": record.name,
+        "AGENTHOME_HOME": str(record.home),
+        "AGENTHOME_PORT": str(record.port),
+        tracking.MARK: tracking.mark(record, purpose),
+    }
+    if record.slot:
+        env |= {"AGENTHOME_WORKTREE": str(record.worktree), "AGENTHOME_BRANCH": str(record.branch)}
+    if site.main and (hook or record.tracks_main):
+        env["AGENTHOME_MAIN"] = str(site.main)
+    if values := secrets.values(record.home):
+        env |= {**values, _SECRET_NAMES: " ".join(values)}
+    return env if purpose in _UNGUARDED else agent_env.with_guard(site, record, env)
+
+
+def is_reserved(name: str) -> bool:
+    """Whether a secret of this name would break the environment."""
+    return name in ("HOME", "PATH", "PWD", "SHELL", "TERM") or name.startswith("AGENTHOME_")
+
+
+def _in_virtualenv(folder: str) -> bool:
+    return os.path.exists(Path(folder).parent / "pyvenv.cfg")
+
+
+def _command_folder(site: Site) -> Path:
+    """A folder that holds only `agenthome`, which may itself live in the lead's virtualenv."""
+    script = f'#!/bin/sh\nexec {shlex.join(python_command("agenthome"))} "$@"\n'
+    path = site.store / "bin/agenthome"
+    if os.pathsep in str(path):  # PATH has no way to quote a colon.
+        path = platformdirs.user_state_path("agenthome") / "bin/agenthome"
+    if files.read(path) != files.as_bytes(script):
+        files.write(path, script, 0o777)
+    return path.parent

@@ -1,0 +1,105 @@
+"""Running a command to its end, with a log, a timeout and live output."""
+
+import os
+import subprocess
+import tempfile
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agenthome.errors import without_credentials
+from agenthome.process import tracking
+from agenthome.state import secrets
+from agenthome.util import files, text
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: tuple[str, ...]
+    cwd: Path
+    env: dict[str, str] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int | None
+    """None if it ran out of time."""
+    tail: tuple[str, ...]
+    seconds: float
+    left_running: tuple[tracking.Known, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0
+
+    @property
+    def ending(self) -> str:
+        if self.status is None:
+            return f"timed out after {self.seconds:.0f} s"
+        return f"exited with status {self.status}"
+
+    @property
+    def summary(self) -> str:
+        last = next((line.strip() for line in reversed(self.tail) if line.strip()), None)
+        return f"{self.ending}: {last:.200}" if last else self.ending
+
+
+def run(
+    command: Command,
+    timeout: float,
+    hidden: Mapping[str, str],
+    log: Path | None = None,
+    on_line: Callable[[str], object] = lambda line: None,
+) -> Outcome:
+    """`hidden` are the secrets to mask in all that the command prints."""
+    started, tail = time.monotonic(), deque[str](maxlen=40)
+    with ExitStack() as stack:
+        # A file, not a pipe: a daemon that the command leaves behind may keep writing to it.
+        output = stack.enter_context(tempfile.TemporaryFile())
+        if log:
+            files.write(log, "", 0o600)
+        record = stack.enter_context(open(log or os.devnull, "ab", buffering=0))
+        child = subprocess.Popen(
+            command.argv,
+            cwd=command.cwd,
+            env=command.env,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+        try:
+            for raw in _follow(child, output.fileno(), started + timeout):
+                line = without_credentials(secrets.mask(text.uncoloured(os.fsdecode(raw)), hidden))
+                record.write(files.as_bytes(line + "\n"))
+                tail.append(line)
+                on_line(line)
+        finally:
+            status = child.poll()
+            if status is None:
+                home, leader = Path(command.env["AGENTHOME_HOME"]), tracking.know(child.pid)
+                tracking.stop(command.env[tracking.MARK], home, [leader] if leader else [])
+                child.wait()
+    seconds = time.monotonic() - started
+    return Outcome(status, tuple(tail), seconds, tuple(tracking.in_session(child.pid)))
+
+
+def _follow(child: subprocess.Popen[bytes], output: int, deadline: float) -> Iterator[bytes]:
+    position, rest, over = 0, b"", False
+    while not over:
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(0.1)
+        over = child.returncode is not None or time.monotonic() > deadline
+        size = os.fstat(output).st_size
+        if time.monotonic() > deadline:  # It may print faster than we can read.
+            size = min(size, position + (1 << 20))
+        while position < size:
+            chunk = os.pread(output, 1 << 16, position)
+            position += len(chunk) or size
+            *lines, rest = (rest + chunk).split(b"\n")
+            yield from (line.rstrip(b"\r") for line in lines)
+    if rest:
+        yield rest

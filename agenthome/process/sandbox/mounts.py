@@ -1,0 +1,151 @@
+"""What a sandboxed agent can see and write. The deepest rule for a path is the one that holds."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from agenthome.git.runner import git
+from agenthome.process.logged_run import Command
+from agenthome.runtimes import registry
+from agenthome.runtimes.registry import Runtime
+from agenthome.state import agents, identity, locate, task_store
+from agenthome.state.agents import Record
+from agenthome.state.context import Site
+
+# Besides scratch files, these hold the sockets of tmux, SSH agents, D-Bus and Docker.
+_PRIVATE = (Path("/tmp"), Path("/var/tmp"), Path("/run"))
+
+_CREDENTIALS = """
+    .ssh .gnupg .aws .azure .kube .docker .netrc .git-credentials .npmrc .pypirc .pgpass
+    .password-store .vault-token .terraform.d .cargo/credentials .cargo/credentials.toml
+    .config/gcloud .config/gh .config/glab-cli .config/git/credentials .config/op .config/rclone
+    .cache/git/credential .git-credential-cache .local/share/keyrings
+"""
+_WRITTEN_BY_COMMITS = ("objects", "refs", "logs", "reftable", "lfs", "rr-cache")
+_LOCK_ROOM = Path("/run/agenthome-refs")
+
+
+class Mount(NamedTuple):
+    kind: Literal["read", "write", "private", "hide", "link"]
+    path: Path
+    source: Path | None = None
+
+
+def plan(site: Site, record: Record, runtime: Runtime, command: Command) -> list[Mount]:
+    extra = site.settings.sandbox
+    return [
+        *_machine(command),
+        *(Mount("hide", path) for path in _paths(site, (f"~/{n}" for n in _CREDENTIALS.split()))),
+        *_runtime_state(site, runtime),
+        *(_repo(site, record) if record.slot else ()),
+        *_team(site, record),
+        *(Mount("read", path) for path in _paths(site, extra.read)),
+        *(Mount("write", path) for path in _paths(site, extra.write)),
+        *(Mount("hide", path) for path in _paths(site, extra.hide)),
+    ]
+
+
+def arguments(mounts: Iterable[Mount]) -> list[str]:
+    words = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+    sealed = []
+    latest = {mount.path: mount for mount in mounts}
+    for kind, path, source in sorted(latest.values(), key=lambda mount: len(mount.path.parts)):
+        origin = source or path
+        if kind == "link":
+            words += ["--symlink", str(origin), str(path)]
+        elif not origin.exists():
+            continue
+        elif kind in ("read", "write"):
+            words += ["--bind-try" if kind == "write" else "--ro-bind-try", str(origin), str(path)]
+        elif origin.is_dir():
+            words += ["--tmpfs", str(path)]
+            # Otherwise a write there would seem to work, and be gone when the agent exits.
+            sealed += ["--remount-ro", str(path)] if kind == "hide" else []
+        else:
+            words += ["--ro-bind", os.devnull, str(path)]
+    return words + sealed
+
+
+def _machine(command: Command) -> Iterator[Mount]:
+    private = [path.resolve() for path in _PRIVATE]
+    yield from (Mount("private", path) for path in private)
+    if sockets := command.env.get("TMUX_TMPDIR"):
+        yield Mount("hide", Path(sockets).resolve() / f"tmux-{os.getuid()}")
+    needed = [sys.prefix, sys.base_prefix, str(Path(__file__).parents[1]), "/etc/resolv.conf"]
+    needed += [str(Path.home()), *command.env["PATH"].split(os.pathsep)[1:]]
+    needed += [command.argv[0]] if os.path.isabs(command.argv[0]) else []
+    for path in (Path(name).resolve() for name in needed):
+        if any(folder in path.parents for folder in private):
+            yield Mount("read", path)
+
+
+def _runtime_state(site: Site, runtime: Runtime) -> Iterator[Mount]:
+    for other in registry.BUILT_IN.values():
+        yield from (Mount("hide", path) for path in _paths(site, other.state))
+    for name in runtime.state:
+        for path in _paths(site, [name]):
+            if name.endswith("/"):
+                path.mkdir(parents=True, exist_ok=True)
+            yield Mount("write", path)
+
+
+def _team(site: Site, record: Record) -> Iterator[Mount]:
+    others = [other.home for other in agents.readable(site.store)]
+    yield from (Mount("hide", path) for path in (site.homes, *others, site.store))
+    yield from (Mount("read", site.store / name) for name in ("agents", "bin", "guard", "python"))
+    inbox = task_store.signal_path(site, record).parent
+    inbox.mkdir(parents=True, exist_ok=True)
+    yield from (Mount("read", site.state(record)), Mount("write", inbox))
+    yield from (Mount("write", record.home), Mount("read", record.home / identity.FOLDER))
+
+
+def _repo(site: Site, record: Record) -> Iterator[Mount]:
+    common, git_dir = site.common, site.git_dir(record)
+    for name in ("hooks", "logs"):
+        (common / name).mkdir(exist_ok=True)
+    yield Mount("write" if site.main and record.tracks_main else "read", site.root)
+    if site.main:
+        yield from (Mount("hide", path) for path in _env_files(site.main))
+    if site.main and record.tracks_main:
+        yield Mount("write", common)
+        kept = ("config", "config.worktree", "hooks", "info", "worktrees")
+        yield from (Mount("read", common / name) for name in kept)
+    else:
+        yield from _git_dir_for_commits(common)
+    yield from (Mount("write", git_dir), Mount("write", record.worktree))
+    # Rewritten, these would hand the lead's next git command a config of the agent's making.
+    (git_dir / "config.worktree").touch()
+    yield from (
+        Mount("read", git_dir / name) for name in ("commondir", "gitdir", "config.worktree")
+    )
+    yield Mount("read", record.worktree / ".git")
+
+
+def _git_dir_for_commits(common: Path) -> Iterator[Mount]:
+    """A read-only stand-in for the git dir, in which only what commits need is writable.
+
+    A read-only mount on the real `config` would not last: the kernel drops it when git outside
+    replaces the file. But a rebase must lock `packed-refs`, beside the real file. Git follows a
+    link when it locks, so the real folder is mounted out of the way for that alone.
+    """
+    yield from (Mount("hide", common), Mount("write", _LOCK_ROOM, common))
+    yield Mount("link", common / "packed-refs", _LOCK_ROOM / "packed-refs")
+    for entry in common.iterdir():
+        if entry.is_dir() or entry.name in ("config", "config.worktree", "HEAD", "index"):
+            yield Mount("hide", _LOCK_ROOM / entry.name, entry)
+        if entry.name != "packed-refs" and entry.suffix != ".lock":
+            yield Mount("write" if entry.name in _WRITTEN_BY_COMMITS else "read", entry)
+
+
+def _env_files(main: Path) -> list[Path]:
+    names = (":(glob)**/.env*", ":(glob)**/*.env")
+    found = git(main, "ls-files", "--others", "--ignored", "--exclude-standard", "-z", "--", *names)
+    return [path for name in found.fields if (path := (main / name).resolve()).is_file()]
+
+
+def _paths(site: Site, names: Iterable[str]) -> list[Path]:
+    """Paths with `~` and variables filled in. One whose variable is not set is left out."""
+    expanded = map(os.path.expandvars, names)
+    return [locate.folder(name, site.root) for name in expanded if not name.startswith("$")]

@@ -1,1 +1,0 @@
-"""Running things as an agent: its environment, hooks, tmux, the sandbox and access checks."""

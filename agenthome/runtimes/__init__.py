@@ -1,0 +1,1 @@
+"""The programs that agents run in. No built-in command skips a permission or trust prompt."""

@@ -1,0 +1,1 @@
+"""Starting and stopping agents in tmux."""

@@ -1,0 +1,94 @@
+"""Talking to tmux. Names match by prefix there, so targets are ids or exact names."""
+
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+
+from agenthome.errors import FailedError, InputError
+from agenthome.process import environment
+from agenthome.state import locate
+from agenthome.state.context import Site
+
+
+@dataclass(frozen=True)
+class Pane:
+    socket: str
+    id: str
+    pid: int
+
+
+def executable() -> str:
+    if found := shutil.which("tmux"):
+        return found
+    hint = "Install tmux 3.0 or newer, or run the agent yourself with `agenthome exec`."
+    raise InputError("tmux_missing", "tmux was not found", hint)
+
+
+def session_name(site: Site) -> str:
+    project = re.sub(r"[^A-Za-z0-9_-]+", "-", site.root.name).strip("-")[:30]
+    return f"agenthome-{project}-{locate.fingerprint(site.store)[:6]}"
+
+
+def open_window(session: str, title: str, argv: list[str]) -> Pane:
+    """Start a command in a new window, which stays when it ends so that its output can be read."""
+    rest = ("-d", "-P", "-F", "#{pane_id} #{pane_pid} #{socket_path}", "-n", title, "--", *argv)
+    # With these on, tmux ends a session that nobody watches as soon as this call returns.
+    rest += (";", "set-option", "-t", f"={session}:", "destroy-unattached", "off")
+    rest += (";", "set-option", "-s", "exit-unattached", "off")
+    # Another command may make the session, or close its last window, between two tries.
+    for _ in range(3):
+        for verb in (("new-window", "-t", f"={session}:"), ("new-session", "-s", session)):
+            done = _run(None, *verb, *rest)
+            if opened := re.search(r"^(%\d+) (\d+) (.+)$", done.stdout, re.MULTILINE):
+                pane_id, pid, socket = opened.groups()
+                _run(socket, "set-option", "-p", "-t", pane_id, "remain-on-exit", "on")
+                return Pane(socket, pane_id, int(pid))
+    hint = "Mend what tmux reports, then run `agenthome team up`."
+    raise FailedError("tmux_failed", f"tmux could not open a window: {done.stderr.strip()}", hint)
+
+
+def output(pane: Pane) -> str | None:
+    if not _exists(pane):
+        return None
+    return _run(pane.socket, "capture-pane", "-p", "-J", "-S", "-", "-t", pane.id).stdout
+
+
+def close(pane: Pane) -> None:
+    if _exists(pane):
+        _run(pane.socket, "kill-pane", "-t", pane.id)
+
+
+def attach_command(pane: Pane) -> list[str]:
+    inside = os.environ.get("TMUX", "").startswith(f"{pane.socket},")
+    verb = "switch-client" if inside else "attach-session"
+    return [executable(), "-S", pane.socket, verb, "-t", pane.id]
+
+
+def _exists(pane: Pane) -> bool:
+    """A restarted server gives out the same ids, so the process must match too."""
+    if not shutil.which("tmux"):
+        return False
+    panes = _run(pane.socket, "list-panes", "-a", "-F", "#{pane_id} #{pane_pid}")
+    return f"{pane.id} {pane.pid}" in panes.stdout.splitlines()
+
+
+def _is_inside_chosen_server() -> bool:
+    """Inside tmux, `TMUX` names the server and would overrule a `TMUX_TMPDIR` set for another."""
+    socket, chosen = os.environ.get("TMUX", "").rsplit(",", 2)[0], os.environ.get("TMUX_TMPDIR")
+    return not chosen or locate.folder(socket).parent.parent == locate.folder(chosen)
+
+
+def _run(socket: str | None, *args: str) -> subprocess.CompletedProcess[str]:
+    # This may start the server, which keeps its folder and environment for good.
+    return subprocess.run(
+        [executable(), "-u", *(["-S", socket] if socket else []), *args],
+        cwd=os.sep,
+        env=environment.basics(["TMUX"] if _is_inside_chosen_server() else []),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="surrogateescape",
+        check=False,
+    )

@@ -1,0 +1,139 @@
+"""One record for each live agent. A record is replaced whole, so readers need no lock."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agenthome.errors import InputError, nearest
+from agenthome.state import jsonfile
+
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+
+
+@dataclass(frozen=True)
+class Operation:
+    """The journal of work under way."""
+
+    kind: str
+    done: tuple[str, ...] = ()
+    archive: str | None = None
+    new_branch: bool = False
+    since: int = 0
+    """Files stamped from this time on are the work of provisioning."""
+
+
+@dataclass(frozen=True)
+class Record:
+    id: str
+    name: str
+    profile: str
+    blueprint: str
+    tracks_main: bool
+    runtime: str
+    home: Path
+    root: Path
+    """The main checkout, or whatever stood in for it, when the home was made."""
+    slot: str | None = None
+    """The name of the worktree's git dir; None for an agent with no repo."""
+    branch: str | None = None
+    base: str | None = None
+    reused_branch: bool = False
+    main_branch: str | None = None
+    port: int = 0
+    sandbox: bool = False
+    profile_allow: tuple[str, ...] | None = None
+    allow: tuple[str, ...] | None = None
+    task_allow: tuple[str, ...] | None = None
+    managed: dict[str, str] = field(default_factory=dict)
+    """A digest of each file that we wrote in the home, which tells hand edits from ours."""
+    checked_out: int = 0
+    """When the checkout ended. A tracked file with an older stamp is still as git wrote it."""
+    token_origin: str | None = None
+    landed: bool = False
+    operation: Operation | None = None
+
+    @property
+    def worktree(self) -> Path:
+        return self.home / "worktree"
+
+    @property
+    def work_main(self) -> Path:
+        return self.home / "work-main"
+
+    @property
+    def author_email(self) -> str:
+        return f"{self.name}@agenthome.invalid"
+
+
+def check_name(name: str, what: str = "an agent") -> str:
+    if not NAME.fullmatch(name):
+        raise InputError(
+            "invalid_name",
+            f"'{name}' cannot be the name of {what}",
+            "Use up to 64 letters, digits, '-' and '_', starting with a letter or a digit.",
+        )
+    return name
+
+
+def names(store: Path) -> list[str]:
+    """The agents' names, in lower case."""
+    found = (path.stem for path in store.glob("agents/*.json"))
+    return sorted(name for name in found if NAME.fullmatch(name))
+
+
+def find(store: Path, name: str) -> Record | None:
+    repair = "Run `agenthome doctor --fix` to put back its last good copy."
+    return jsonfile.load(_path(store, name), Record, repair)
+
+
+def exists(store: Path, name: str) -> bool:
+    return _path(store, name).exists()
+
+
+def get(store: Path, name: str) -> Record:
+    if record := find(store, name):
+        return record
+    raise unknown(store, name)
+
+
+def unknown(store: Path, name: str) -> InputError:
+    hint = nearest(name.lower(), names(store), "Run `agenthome team list` to see the team.")
+    return InputError("unknown_agent", f"there is no agent named '{name}'", hint)
+
+
+def scan(store: Path) -> tuple[list[Record], dict[str, InputError]]:
+    """The records that can be read, and the error for each that cannot."""
+    good, bad = [], {}
+    for name in names(store):
+        try:
+            if record := find(store, name):
+                good.append(record)
+        except InputError as error:
+            bad[name] = error
+    return good, bad
+
+
+def readable(store: Path) -> list[Record]:
+    return scan(store)[0]
+
+
+def save(store: Path, record: Record) -> Record:
+    path = _path(store, record.name)
+    if record.operation is None:
+        jsonfile.save(path.with_suffix(".bak"), record)
+    jsonfile.save(path, record)
+    return record
+
+
+def last_good(store: Path, name: str) -> Record | None:
+    """The record as its last finished operation left it, to stand in for a damaged one."""
+    return jsonfile.load(_path(store, name).with_suffix(".bak"), Record)
+
+
+def delete(store: Path, name: str) -> None:
+    _path(store, name).with_suffix(".bak").unlink(missing_ok=True)
+    _path(store, name).unlink(missing_ok=True)
+
+
+def _path(store: Path, name: str) -> Path:
+    return store / "agents" / f"{check_name(name).lower()}.json"

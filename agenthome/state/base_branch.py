@@ -1,0 +1,27 @@
+"""The branch that an agent was started from with `--base`, if there was one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from agenthome.state import jsonfile
+from agenthome.state.agents import Record
+from agenthome.state.context import Site
+
+
+@dataclass(frozen=True)
+class _Base:
+    branches: tuple[str, ...] = ()
+    """Its name here and, if that differs, on its remote."""
+
+
+def branches(site: Site, record: Record) -> tuple[str, ...]:
+    return (jsonfile.load(_path(site, record), _Base, "Delete it.") or _Base()).branches
+
+
+def save(site: Site, record: Record, names: tuple[str, ...]) -> None:
+    if names:
+        jsonfile.save(_path(site, record), _Base(names))
+
+
+def _path(site: Site, record: Record) -> Path:
+    return site.state(record) / "base.json"

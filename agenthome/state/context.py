@@ -1,0 +1,163 @@
+"""A team as one command sees it. Facts are looked up when first needed, and then kept."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from agenthome.errors import InputError
+from agenthome.git import gitconfig, layout, refs
+from agenthome.git.runner import git
+from agenthome.state import agents, locate, secrets
+from agenthome.state.agents import Record
+from agenthome.state.locate import Place
+
+if TYPE_CHECKING:
+    from agenthome.config.settings import Settings
+
+
+@dataclass(frozen=True)
+class Event:
+    """Progress: a `step` begins, a `note` or a `warning`, or a line of a command's `output`."""
+
+    kind: Literal["step", "note", "warning", "output"]
+    message: str
+    agent: str | None = None
+
+
+Progress = Callable[[Event], object]
+
+
+class Site:
+    def __init__(self, where: Place, progress: Progress | None = None) -> None:
+        self.place = where
+        self.store = where.store
+        self.has_repo = where.common is not None
+        self.emit: Progress = progress or (lambda event: None)
+
+    def note(self, message: str, agent: str | None = None) -> None:
+        self.emit(Event("note", self.masked(message), agent))
+
+    def warn(self, message: str, agent: str | None = None) -> None:
+        self.emit(Event("warning", self.masked(message), agent))
+
+    def masked(self, text: str) -> str:
+        return secrets.mask(text, secrets.of_team(self.store))
+
+    def reread(self) -> "Site":
+        """The same team, with its settings as they are now."""
+        return Site(self.place, self.emit)
+
+    @property
+    def common(self) -> Path:
+        if self.place.common is None:
+            hint = "Run it inside the repo, or put `-C DIR` before the command."
+            raise InputError("not_a_repo", "this needs a git repo, and there is none here", hint)
+        return self.place.common
+
+    @cached_property
+    def git_config(self) -> dict[str, str]:
+        return dict(gitconfig.entries(self.common))
+
+    @property
+    def ignores_case(self) -> bool:
+        """Whether the repo is on a disk where `Main` and `main` are one name."""
+        return self.has_repo and gitconfig.is_true(self.git_config.get("core.ignorecase"))
+
+    @cached_property
+    def main(self) -> Path | None:
+        """The main checkout. A bare repo has none."""
+        if not self.has_repo:
+            return None
+        if gitconfig.is_true(self.git_config.get("core.bare")):
+            self._check_owner_of_bare_repo()
+            return None
+        if "core.worktree" in self.git_config:  # The repo is a submodule.
+            return locate.folder(self.git_config["core.worktree"], self.common)
+        if found := self._folder_using_common_dir():
+            return found
+        raise InputError(
+            "no_main_checkout",
+            f"{self.common} is a separate git dir, and does not say where its checkout is",
+            "Run this from the main checkout.",
+        )
+
+    @cached_property
+    def root(self) -> Path:
+        """Where settings, blueprints and, by default, homes are."""
+        if not self.has_repo:
+            return locate.plain_root(self.place)
+        return self.main or self._folder_using_common_dir() or self.common
+
+    @property
+    def repo(self) -> Path:
+        """Where git is run for work on the repo as a whole."""
+        return self.main or self.common
+
+    @cached_property
+    def project_settings(self) -> dict[str, Any]:
+        from agenthome.config import settings
+
+        return settings.read(self.root / settings.FILE)
+
+    @cached_property
+    def settings(self) -> "Settings":
+        from agenthome.config import settings
+
+        return settings.combine(self.project_settings)
+
+    @cached_property
+    def homes(self) -> Path:
+        return locate.folder(self.settings.homes_dir, self.place.outside or self.root)
+
+    @cached_property
+    def main_branch(self) -> str:
+        if self.settings.main_branch:
+            return self.settings.main_branch
+        local = refs.branches(self.repo)
+        default = refs.points_at(self.repo, "refs/remotes/origin/HEAD", "refs/remotes/origin/")
+        for name in (default, "main", "master"):
+            if name in local:
+                return name
+        earlier = (record.main_branch for record in agents.readable(self.store))
+        if name := refs.points_at(self.repo, "HEAD") or next(filter(None, earlier), None):
+            return name
+        hint = "Set `main_branch` in agenthome.toml."
+        raise InputError("no_main_branch", "cannot tell which branch is the main one", hint)
+
+    def main_tip(self) -> str:
+        """Looked up afresh each time, since others move it."""
+        if commit := refs.tip(self.repo, self.main_branch):
+            return commit
+        if not refs.branches(self.repo) and not refs.resolve(self.repo, "HEAD"):
+            hint = "Make a first commit: `git commit --allow-empty -m start`."
+            raise InputError("no_commits", "this repo has no commits yet", hint)
+        raise InputError(
+            "no_main_branch",
+            f"there is no local branch '{self.main_branch}' to serve as the main branch",
+            "Create it, or set `main_branch` in agenthome.toml.",
+        )
+
+    def holds(self, home: Path) -> bool:
+        """Seen from a folder outside the repo, the team is only the agents made under it."""
+        return self.place.outside is None or home.is_relative_to(self.place.outside)
+
+    def git_dir(self, record: Record) -> Path:
+        return self.common / "worktrees" / str(record.slot)
+
+    def state(self, record: Record) -> Path:
+        return self.store / "state" / record.id
+
+    def _check_owner_of_bare_repo(self) -> None:
+        """The runner names a git dir outright, which skips git's check of `safe.directory`."""
+        where, bare = self.place.checkout or self.common, {"safe.bareRepository": "all"}
+        git(where, "rev-parse", "--git-dir", config=bare, discover=True)
+
+    def _folder_using_common_dir(self) -> Path | None:
+        def candidates() -> Iterator[Path]:
+            yield from filter(None, (self.place.checkout, self.common.parent))
+            # A separate git dir has no pointer back to its checkout, but our records do.
+            yield from (record.root for record in agents.readable(self.store))
+
+        return next((f for f in candidates() if layout.git_dir_of(f) == self.common), None)

@@ -1,0 +1,41 @@
+"""The file that says whose home a folder is, and where it was made."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from agenthome.errors import InputError
+from agenthome.state import jsonfile
+
+FOLDER = ".agenthome"
+FILE = f"{FOLDER}/identity.json"
+SECRETS = f"{FOLDER}/secrets"
+HOOKS = f"{FOLDER}/hooks"
+LAUNCH = f"{FOLDER}/launch.json"
+
+
+@dataclass(frozen=True)
+class Identity:
+    id: str
+    name: str
+    profile: str
+    home: Path
+    store: Path
+    common: Path | None = None
+
+
+def read(home: Path) -> Identity | None:
+    """The identity in a folder; None if it has none that can be read."""
+    try:
+        return jsonfile.load(home / FILE, Identity)
+    except (InputError, OSError):
+        return None
+
+
+def write(identity: Identity) -> None:
+    (identity.home / FOLDER).mkdir(mode=0o700, exist_ok=True)
+    jsonfile.save(identity.home / FILE, identity, 0o600)
+
+
+def enclosing_home(path: Path) -> Path | None:
+    return next((f for f in (path, *path.parents) if os.path.isfile(f / FILE)), None)

@@ -1,0 +1,115 @@
+"""The journal: an operation is a list of steps, and the record says which of them are done.
+
+A kill can come between a step and its entry, so every step can be run twice. Nothing is undone
+by an exception handler alone: what a kill leaves, the same command picks up.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from enum import StrEnum
+from typing import NamedTuple
+
+from agenthome.errors import AgenthomeError, RefusedError, disk_errors
+from agenthome.state import agents
+from agenthome.state.agents import Operation, Record
+from agenthome.state.context import Event, Site
+from agenthome.util import files
+
+
+class StepName(StrEnum):
+    """The values are stored in journals and shown in `steps`, so they can never change."""
+
+    MAKE_HOME = "make the home"
+    UNPACK_HOME = "unpack the home"
+    IDENTITY_CREATE = "run identity_create"
+    CREATE_BRANCH = "create the branch"
+    REGISTER_WORKTREE = "register the worktree"
+    CHECK_OUT = "check out"
+    UNPACK_WORKTREE = "unpack the worktree"
+    LINK_MAIN = "link work-main"
+    FILL_SUBMODULES = "fill submodules"
+    POST_CHECKOUT = "run post-checkout"
+    COPY_INCLUDED = "copy included files"
+    SETUP = "run setup"
+    RECORD_PROVIDED = "note what was provided"
+    STOP = "stop the agent"
+    TEARDOWN = "run teardown"
+    SAVE = "save the work"
+    REMOVE_WORKTREE = "remove the worktree"
+    UNLINK_MAIN = "unlink work-main"
+    IDENTITY_DELETE = "run identity_delete"
+    DELETE_SECRETS = "delete the identity"
+    REMOVE_HOME = "remove the home"
+    DELETE_MERGED_BRANCH = "settle the branch"
+    SAVE_ATTEMPT = "save the attempt"
+    CLEAR_ATTEMPT = "clear the attempt"
+    RETURN_TO_MAIN = "return to main"
+    REWRITE_HOME_FILES = "rewrite the managed files"
+    SET_FENCE = "set the fence"
+    SET_MAIN_LINK = "set work-main"
+    SET_GUARD = "set the guard"
+
+
+class Step(NamedTuple):
+    name: StepName
+    action: Callable[[Site, Record], Record | None]
+    """May return a changed record, which is saved along with the step's entry."""
+    needed: object = True
+
+
+def begin(site: Site, record: Record, operation: Operation) -> Record:
+    return agents.save(site.store, replace(record, operation=operation))
+
+
+def under_way(record: Record) -> Operation:
+    assert record.operation is not None
+    return record.operation
+
+
+def provisioning_from_now(record: Record) -> Record:
+    """Files in the worktree so far are the agent's; those that later steps make are not."""
+    since = files.next_tick(record.home)
+    return replace(record, operation=replace(under_way(record), since=since))
+
+
+def pending(record: Record, steps: Iterable[Step]) -> tuple[str, ...]:
+    done = record.operation.done if record.operation else ()
+    return tuple(step.name.value for step in steps if step.needed and step.name not in done)
+
+
+def run(site: Site, record: Record, steps: list[Step]) -> Record:
+    """Run what is left. The caller holds the agent's lock."""
+    left = pending(record, steps)
+    for step in (step for step in steps if step.name in left):
+        site.emit(Event("step", step.name.value, record.name))
+        try:
+            with disk_errors():
+                record = step.action(site, record) or record
+                operation = under_way(record)
+                record = begin(site, record, replace(operation, done=(*operation.done, step.name)))
+        except AgenthomeError as error:
+            error.details |= {"agent": record.name, "step": step.name.value}
+            if error.code != "hook_failed":
+                error.aftermath = f"{record.name} is incomplete."
+            raise
+    return record
+
+
+def finish(site: Site, record: Record) -> Record:
+    return agents.save(site.store, replace(record, operation=None))
+
+
+def refuse_other(record: Record, kind: str) -> None:
+    """Refuse to start one operation in the middle of another."""
+    if record.operation and record.operation.kind != kind:
+        raise unfinished(record)
+
+
+def unfinished(record: Record) -> RefusedError:
+    kind = under_way(record).kind
+    command = {
+        "add": f"team add {record.name}@{record.profile}",
+        "reset": f"lease reset {record.name}",
+    }.get(kind, f"team {kind} {record.name}")
+    hint = f"Finish it with `agenthome {command}`."
+    return RefusedError("unfinished", f"{record.name} has an unfinished {kind}", hint)

@@ -1,0 +1,119 @@
+"""Finding the team from a folder. No git process runs, so `team path` is quick."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from agenthome.errors import InputError
+from agenthome.git import layout
+from agenthome.state import identity, jsonfile
+
+DEFAULT_HOMES = "agents/instances"
+
+
+@dataclass(frozen=True)
+class Place:
+    start: Path
+    store: Path
+    common: Path | None = None
+    """Git's common dir; None for a team with no repo."""
+    checkout: Path | None = None
+    """The top of the checkout that `start` is in."""
+    home: Path | None = None
+    """The home that `start` is in."""
+    outside: Path | None = None
+    """The folder, outside the repo, that this team was reached from; homes go under it."""
+
+
+@dataclass(frozen=True)
+class _Repo:
+    path: Path
+
+
+def folder(path: str | os.PathLike[str], base: Path | None = None) -> Path:
+    """The real, absolute form of a path that a user gave."""
+    try:
+        return _as_on_disk(Path(os.path.realpath((base or Path()) / os.path.expanduser(path))))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            "no_folder", f"'{path}' cannot be used: {error}", "Name another."
+        ) from None
+
+
+def locate(start: Path) -> Place:
+    if not start.is_dir():
+        raise InputError("no_folder", f"{start} is not a folder", "Check the path.")
+    home = identity.enclosing_home(start)
+    if home is None:
+        return _in_repo(start) or Place(start, start / DEFAULT_HOMES / identity.FOLDER)
+    # The home decides, so that a submodule or a clone inside it never starts a team of its own.
+    owner = identity.read(home)
+    around = _in_repo(home.parent)
+    if owner and owner.store.is_dir() and (owner.home == home or around is None):
+        return Place(start, owner.store, owner.common, home=home)
+    return replace(around or Place(start, home.parent / identity.FOLDER), start=start, home=home)
+
+
+def of_repo(repo: Path, origin: Place) -> Place:
+    """The team of `repo`, as reached from `origin`."""
+    place = locate(repo)
+    if place.common is None:
+        raise InputError("not_a_repo", f"{repo} is not in a git repo", "Check the path.")
+    return replace(place, outside=None if origin.common else plain_root(origin))
+
+
+def plain_root(place: Place) -> Path:
+    """The folder that a team with no repo was started in."""
+    return place.store.parents[2]
+
+
+def remember_repo(place: Place) -> None:
+    """Let later commands in the outside folder find the agents made there with `--repo`."""
+    if place.outside:
+        repos = place.outside / DEFAULT_HOMES / identity.FOLDER / "repos"
+        jsonfile.save(
+            repos / f"{fingerprint(place.store)}.json", _Repo(place.checkout or place.start)
+        )
+
+
+def linked(place: Place) -> list[Place]:
+    """The repos that agents were made for from this folder."""
+    found = (jsonfile.load(file, _Repo) for file in sorted(place.store.glob("repos/*.json")))
+    paths = [repo.path for repo in found if repo]
+    return [of_repo(path, place) for path in paths if path.is_dir() and _in_repo(path)]
+
+
+def fingerprint(store: Path) -> str:
+    """A short name for a team that no other team on this machine has."""
+    import hashlib
+
+    return hashlib.sha256(os.fsencode(store)).hexdigest()[:16]
+
+
+def _as_on_disk(path: Path) -> Path:
+    """A disk that ignores case opens any spelling of a path, but we compare paths as text."""
+    spelled = Path(path.anchor)
+    for name in path.parts[1:]:
+        if name != name.swapcase() and os.path.lexists(spelled / name.swapcase()):
+            with suppress(OSError):
+                if name not in (names := os.listdir(spelled)) and os.path.lexists(spelled / name):
+                    name = next((found for found in names if found.lower() == name.lower()), name)
+        spelled /= name
+    return spelled
+
+
+def _in_repo(start: Path) -> Place | None:
+    for level in (start, *start.parents):
+        if git_dir := layout.git_dir_of(level):
+            common = layout.common_dir_of(git_dir)
+            if not layout.is_git_dir(common):
+                raise InputError(
+                    "not_a_repo",
+                    f"{level / '.git'} points at {git_dir}, which is not a git repo",
+                    "If the repo was moved, run `git worktree repair` in it.",
+                )
+            return Place(start, common / "agenthome", common, level)
+        if layout.is_git_dir(level):
+            return Place(start, level / "agenthome", level)
+    return None

@@ -1,0 +1,71 @@
+"""Locks that a kill cannot leave taken. Take them in this order: land, agent, window, repo."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+
+from agenthome.errors import RefusedError
+from agenthome.git import runner
+from agenthome.state.context import Site
+
+_SPEAK_AFTER = 2.0
+
+
+def agent(site: Site, name: str, doing: str) -> AbstractContextManager[None]:
+    return held(site, f"agent-{name.lower()}", f"{doing} {name}", site.settings.lock_timeout)
+
+
+def window(site: Site, name: str, doing: str) -> AbstractContextManager[None]:
+    """For starting and stopping an agent."""
+    return held(site, f"window-{name.lower()}", f"{doing} {name}", site.settings.lock_timeout)
+
+
+def repo(site: Site, doing: str) -> AbstractContextManager[None]:
+    """For short changes to what all agents share: registrations, config and ports."""
+    return held(site, "repo", doing, site.settings.lock_timeout)
+
+
+@contextmanager
+def held(site: Site, name: str, doing: str, timeout: float) -> Iterator[None]:
+    import filelock
+
+    (site.store / "locks").mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(site.store / "locks" / name, os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        _wait(site, descriptor, timeout)
+        with suppress(OSError):  # A full disk must not keep us from freeing some of it.
+            os.pwrite(descriptor, os.fsencode(f"process {os.getpid()} ({doing})").ljust(200), 0)
+        # Unlocking frees the lock for every process that inherited it. An interrupt skips that,
+        # because a git child may still be at work.
+        try:
+            with runner.handing_down(descriptor):
+                yield
+        except Exception:
+            filelock.unlock_descriptor(descriptor)
+            raise
+        filelock.unlock_descriptor(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _wait(site: Site, descriptor: int, timeout: float) -> None:
+    """Wait our turn. The timeout is for one holder, so a queue that moves is waited out."""
+    import filelock
+
+    holder, since, spoke = None, time.monotonic(), False
+    while not filelock.lock_descriptor(descriptor, blocking=False):
+        current = os.pread(descriptor, 200, 0).decode(errors="replace").strip() or "another command"
+        if current != holder:
+            holder, since, spoke = current, time.monotonic(), False
+        waited = time.monotonic() - since
+        if waited >= timeout:
+            raise RefusedError(
+                "locked",
+                f"gave up after {timeout:g} s of waiting for {holder}, or a git that it started",
+                "Let it finish or end it, then run this again.",
+            )
+        if waited > _SPEAK_AFTER and not spoke:
+            site.note(f"waiting for {holder}")
+            spoke = True
+        time.sleep(min(0.005 + waited / 20, 0.2))

@@ -1,0 +1,107 @@
+"""An agent's secrets: a private file for each, inside its identity."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import is_dataclass, replace
+from pathlib import Path
+
+from agenthome.errors import AgenthomeError
+from agenthome.state import agents, identity
+from agenthome.util import files
+
+KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
+GIT_TOKEN = "GIT_TOKEN"
+
+
+def path(home: Path, key: str) -> Path:
+    return home / identity.SECRETS / key
+
+
+def values(home: Path) -> dict[str, str]:
+    found = {file.name: files.read(file) for file in sorted((home / identity.SECRETS).glob("*"))}
+    return {key: os.fsdecode(raw) for key, raw in found.items() if raw and KEY.fullmatch(key)}
+
+
+def known(home: Path) -> dict[str, str]:
+    """What to mask and look for. A replaced value may still be in a file or a running process."""
+    found = values(home)
+    for number, file in enumerate(sorted((home / identity.SECRETS).glob("*.former-*")), 1):
+        if raw := files.read(file):
+            found[f"{file.stem}, former value {number}"] = os.fsdecode(raw)
+    return found
+
+
+def put(home: Path, key: str, value: str) -> None:
+    file = path(home, key)
+    file.parent.mkdir(mode=0o700, exist_ok=True)
+    if (old := files.read(file)) and old != os.fsencode(value):
+        files.write(file.with_suffix(f".former-{files.token()}"), old, 0o600)
+    files.write(file, os.fsencode(value), 0o600)
+
+
+def remove(home: Path, key: str) -> None:
+    for file in (*path(home, key).parent.glob(f"{key}.former-*"), path(home, key)):
+        file.unlink()
+
+
+def of_team(store: Path) -> dict[str, str]:
+    team = agents.readable(store)
+    return {f"{r.name}'s {key}": value for r in team for key, value in known(r.home).items()}
+
+
+def with_teams(store: Path, home: Path) -> dict[str, str]:
+    """What to mask in one agent's output. It can read its teammates' files, so theirs count too."""
+    return of_team(store) | known(home)
+
+
+def mask(text: str, secrets: Mapping[str, str]) -> str:
+    """Replace each known value with its name. Output comes in lines, so long lines count alone."""
+    names = {
+        part: key
+        for key, value in secrets.items()
+        for part in (value, *(line for line in value.splitlines() if len(line) >= 12))
+    }
+    if not names:
+        return text
+    longest_first = sorted(names, key=len, reverse=True)
+    return re.sub("|".join(map(re.escape, longest_first)), lambda m: f"[{names[m[0]]}]", text)
+
+
+@contextmanager
+def kept_out_of_errors(stores: Callable[[], Iterable[Path]]) -> Iterator[None]:
+    """A message may quote a file's name or git's own words, and so any agent's secret."""
+    try:
+        yield
+    except AgenthomeError as error:
+        with suppress(OSError, AgenthomeError):
+            for hidden in map(of_team, stores()):
+                error.message, error.hint = mask(error.message, hidden), mask(error.hint, hidden)
+                error.details = {key: _mask_all(v, hidden) for key, v in error.details.items()}
+        error.args = (error.code, error.message, error.hint)
+        raise
+
+
+def _mask_all(value: object, secrets: Mapping[str, str]) -> object:
+    if isinstance(value, list | tuple):
+        return tuple(_mask_all(item, secrets) for item in value)
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{k: _mask_all(v, secrets) for k, v in vars(value).items()})
+    return mask(value, secrets) if isinstance(value, str) else value
+
+
+def found_in(content: bytes, secrets: Mapping[str, str]) -> list[str]:
+    return [key for key, value in secrets.items() if os.fsencode(value) in content]
+
+
+def found_in_file(file: Path, secrets: Mapping[str, str]) -> list[str]:
+    if file.is_symlink() or not file.is_file():
+        return found_in(os.fsencode(files.link_target(file) or ""), secrets)
+    overlap = max(len(os.fsencode(value)) for value in secrets.values())
+    keys, window = set(), b""
+    with file.open("rb") as source:
+        while chunk := source.read(1 << 20):
+            window = window[-overlap:] + chunk
+            keys.update(found_in(window, secrets))
+    return sorted(keys)

@@ -1,0 +1,81 @@
+"""Approval for the settings through which a repo could run commands or read secrets.
+
+Approvals are kept in the user's own folder, where nothing that is cloned or merged can reach.
+"""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from agenthome.errors import RefusedError
+from agenthome.state import jsonfile, locate
+from agenthome.state.context import Site
+
+GATED = ("hooks", "land", "runtimes", "pass_env", "sandbox")
+
+
+@dataclass(frozen=True)
+class Trust:
+    settings: dict[str, str]
+    """What needs approval, as JSON values under dotted keys."""
+    digest: str
+    trusted: bool
+
+
+@dataclass(frozen=True)
+class _Approval:
+    digest: str
+
+
+def review(site: Site) -> Trust:
+    supplied = {key: site.project_settings[key] for key in GATED if key in site.project_settings}
+    settings = _flatten(supplied)
+    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:32]
+    if not settings:
+        return Trust(settings, digest, True)
+    approval = jsonfile.load(_path(site), _Approval, "Delete it, then run `agenthome trust`.")
+    return Trust(settings, digest, approval == _Approval(digest))
+
+
+def approve(site: Site, expect: str | None) -> Trust:
+    current = review(site)
+    if expect not in (None, current.digest):
+        raise RefusedError(
+            "untrusted",
+            f"the settings have digest {current.digest}, not {expect}",
+            "Run `agenthome trust` in a terminal to read what they now hold.",
+        )
+    if not current.trusted:
+        jsonfile.save(_path(site), _Approval(current.digest), 0o600)
+    return Trust(current.settings, current.digest, True)
+
+
+def require(site: Site, *keys: str) -> None:
+    """Refuse if the repo supplies any of these settings, or one below them, without approval."""
+    current = review(site)
+    used = [name for name in current.settings for key in keys if f"{name}.".startswith(f"{key}.")]
+    if used and not current.trusted:
+        raise RefusedError(
+            "untrusted",
+            f"agenthome.toml sets {', '.join(used)}, and its present content is not approved",
+            "Run `agenthome trust` to read and approve it.",
+        )
+
+
+def _flatten(table: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    flat = {}
+    for key, value in table.items():
+        if isinstance(value, dict):
+            flat.update(_flatten(value, f"{prefix}{key}."))
+        elif value not in ("", []):
+            flat[prefix + key] = json.dumps(value, ensure_ascii=False)
+    return flat
+
+
+def _path(site: Site) -> Path:
+    import platformdirs
+
+    folder = platformdirs.user_state_path("agenthome") / "trust"
+    return folder / f"{locate.fingerprint(site.store)}.json"

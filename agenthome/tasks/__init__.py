@@ -1,0 +1,1 @@
+"""Assigning a task, waiting for it, and verifying what was delivered."""

@@ -1,0 +1,102 @@
+"""A task's outputs: files or folders, named from the agent's home."""
+
+import hashlib
+import posixpath
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from pathlib import Path
+
+from agenthome.errors import InputError
+from agenthome.git import objects, trees
+from agenthome.git.status import Status
+from agenthome.lease import violations
+from agenthome.state import identity, task_store
+from agenthome.state.agents import Record
+from agenthome.state.context import Site
+from agenthome.state.task_store import Task
+from agenthome.util import files
+
+ABSENT, EMPTY = "absent", "empty"
+
+
+def clean(record: Record, given: str) -> str:
+    path = posixpath.normpath(given.removeprefix(f"{record.home}/"))
+    top = path.split("/")[0]
+    barred = ("", ".", "..", "work-main", identity.FOLDER, task_store.BRIEF)
+    if (
+        top in barred
+        or ".git" in path.split("/")
+        or path == "worktree"
+        or "\0" in path
+        or (top == "worktree" and not record.slot)
+    ):
+        hint = "Name it from the home, such as reports/audit.md or worktree/src/log.py."
+        raise InputError("invalid_output", f"'{given}' cannot be an output", hint)
+    return path
+
+
+def in_repo(output: str) -> str | None:
+    return output.removeprefix("worktree/") if output.startswith("worktree/") else None
+
+
+def members(record: Record, output: str) -> list[Path]:
+    """The files that make up an output. A link out of the home delivers nothing."""
+    path = record.home / output
+    found = [path / name for name, _ in files.walk(path)] if path.is_dir() else [path]
+    return [file for file in found if file.is_file() and file.resolve().is_relative_to(record.home)]
+
+
+def digest(record: Record, output: str) -> str:
+    found, total, has_content = members(record, output), hashlib.sha256(), False
+    for file in found:
+        total.update(files.as_bytes(f"{file.relative_to(record.home)}\0"))
+        with file.open("rb") as source:
+            while chunk := source.read(1 << 20):
+                total.update(chunk)
+                has_content = has_content or bool(chunk.strip(b" \t\r\n\0\xef\xbb\xbf\xff\xfe"))
+    return total.hexdigest() if has_content else EMPTY if found else ABSENT
+
+
+def has_new_report(record: Record, task: Task) -> bool:
+    # The kernel stamps files from a clock that can be a tick behind ours.
+    assigned = datetime.fromisoformat(task.assigned).timestamp() - 0.01
+    new = (file for file in members(record, "reports") if file.stat().st_mtime >= assigned)
+    return any(digest(record, str(file.relative_to(record.home))) != EMPTY for file in new)
+
+
+def own_changes(site: Site, record: Record, task: Task, head: str | None) -> list[str]:
+    """The paths that the task's commits changed, less those that only a merge of main brought."""
+    if not (head and task.revision):
+        return []
+    own = {change.path for change in violations.history(record.worktree, site.main_tip(), head)}
+    return [c.path for c in trees.changes(record.worktree, task.revision, head) if c.path in own]
+
+
+def faults(
+    site: Site, record: Record, task: Task, seen: Status | None
+) -> Iterator[tuple[str, str | None]]:
+    """Each output, with what is wrong with it."""
+    changed = own_changes(site, record, task, seen.head if seen else None)
+    for output, before in task.outputs.items():
+        now, path = digest(record, output), in_repo(output)
+        if now in (ABSENT, EMPTY):
+            yield output, "does not exist" if now == ABSENT else "is empty"
+        elif now == before:
+            yield output, "has not changed since the task was assigned"
+        elif path and seen and not _is_committed(record, path, seen):
+            yield output, f"is not committed on {record.branch}"
+        elif path and not _covers(path, changed):
+            # What differs on disk is an ignored file, or came from main.
+            yield output, "has not changed in any commit that main lacks"
+        else:
+            yield output, None
+
+
+def _covers(path: str, names: Iterable[str]) -> bool:
+    return any(f"{name}/".startswith(f"{path}/") for name in names)
+
+
+def _is_committed(record: Record, path: str, seen: Status) -> bool:
+    is_loose = _covers(path, seen.uncommitted)
+    on_branch = seen.branch == record.branch and seen.head
+    return bool(on_branch and not is_loose and objects.entry(record.worktree, "HEAD", path))

@@ -1,0 +1,122 @@
+"""The files in a home that we write, and may later rewrite."""
+
+import hashlib
+import json
+import os
+import shlex
+import stat
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from agenthome import guard
+from agenthome.blueprint.model import Profile
+from agenthome.guard import write_hook
+from agenthome.lease import from_main
+from agenthome.state.agents import Record
+from agenthome.state.context import Site
+from agenthome.util import files
+from agenthome.workspace import instructions
+
+_LINKS = {"CLAUDE.md": "AGENTS.md", "GEMINI.md": "AGENTS.md", ".claude/skills": "../.agents/skills"}
+
+
+@dataclass(frozen=True)
+class File:
+    content: bytes
+    mode: int = 0o644
+    is_link: bool = False
+
+    @property
+    def digest(self) -> str:
+        kind = "link" if self.is_link else f"{self.mode:o}"
+        return f"{kind} {hashlib.sha256(self.content).hexdigest()[:32]}"
+
+
+def wanted(site: Site, record: Record, profile: Profile) -> dict[str, File]:
+    # A task's paths are in its own brief, and end with it.
+    lease = from_main.of(site, replace(record, task_allow=None))
+    return {
+        **{name: _load(path) for name, path in profile.files.items()},
+        "AGENTS.md": File(files.as_bytes(instructions.compose(site, record, profile, lease))),
+        write_hook.SETTINGS: File(_claude_settings(site, record)),
+        **{name: File(target.encode(), is_link=True) for name, target in _LINKS.items()},
+    }
+
+
+def outdated(record: Record, wanted: dict[str, File]) -> list[str]:
+    """The files to write or remove."""
+    names = sorted({*wanted, *record.managed})
+    return [name for name in names if _digest(record.home, name) != _digest_in(wanted, name)]
+
+
+def hand_edits(record: Record, wanted: dict[str, File]) -> list[str]:
+    """What an update would destroy, among it anything that took the place of a folder of ours."""
+    edited = {
+        _obstacle(record.home, name) or name
+        for name in outdated(record, wanted)
+        if _digest(record.home, name) not in (None, record.managed.get(name))
+    }
+    return sorted(edited)
+
+
+def update(site: Site, record: Record, wanted: dict[str, File]) -> Record:
+    """Write the files, first moving each hand edit to `scratch/`."""
+    guard.note_python(site.store)
+    kept = record.home / "scratch" / f"replaced-{files.token(3)}"
+    for name in hand_edits(record, wanted):
+        (kept / name).parent.mkdir(parents=True, exist_ok=True)
+        (record.home / name).rename(kept / name)
+        site.note(f"the edited {name} is now {kept / name}", record.name)
+    for name in outdated(record, wanted):
+        _put(record.home, name, wanted.get(name))
+    (record.home / ".agents/skills").mkdir(parents=True, exist_ok=True)
+    return replace(record, managed={name: file.digest for name, file in wanted.items()})
+
+
+def _put(home: Path, name: str, file: File | None) -> None:
+    if file is None:
+        (home / name).unlink()
+        files.remove_if_empty(*(home / parent for parent in Path(name).parents[:-1]))
+    elif file.is_link:
+        files.link(home / name, os.fsdecode(file.content))
+    else:
+        with files.publishing(home / name) as output:
+            output.write(file.content)
+            os.fchmod(output.fileno(), file.mode)
+
+
+def _load(path: Path) -> File:
+    if path.is_symlink():
+        return File(os.fsencode(os.readlink(path)), is_link=True)
+    return File(path.read_bytes(), stat.S_IMODE(path.stat().st_mode) & 0o777)
+
+
+def _digest(home: Path, name: str) -> str | None:
+    path = home / name
+    if _obstacle(home, name) or (path.exists() and not path.is_symlink() and not path.is_file()):
+        return "something else"
+    return _load(path).digest if os.path.lexists(path) else None
+
+
+def _digest_in(wanted: dict[str, File], name: str) -> str | None:
+    return wanted[name].digest if name in wanted else None
+
+
+def _obstacle(home: Path, name: str) -> str | None:
+    """A link or a file where a folder above `name` should be. We never write through one."""
+    for parent in reversed(Path(name).parents[:-1]):
+        if os.path.lexists(home / parent) and not files.is_real_folder(home / parent):
+            return str(parent)
+    return None
+
+
+def _claude_settings(site: Site, record: Record) -> bytes:
+    python, home = (shlex.quote(str(path)) for path in (site.store / "python", record.home))
+    check = f'"$python" {" ".join(guard.PYTHON_FLAGS)} -m {write_hook.__name__} {home}'
+    # Any status but 2 lets the write through, and that includes a Python that will not start.
+    command = f"read -r python < {python} && {check} || exit 2"
+    hook = {
+        "matcher": "Write|Edit|NotebookEdit",
+        "hooks": [{"type": "command", "command": command}],
+    }
+    return json.dumps({"hooks": {"PreToolUse": [hook]}}, indent=2).encode() + b"\n"
