@@ -14,7 +14,7 @@ import pytest
 
 from agenthome import AgenthomeError, Team
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 FILES = {
     "README.md": "hello\n",
     "src/app.py": "one\ntwo\nthree\n",
@@ -266,3 +266,11 @@ def tool_on_path(tmp_path, monkeypatch, name):
     (tmp_path / "tools").mkdir(exist_ok=True)
     (tmp_path / "tools" / name).symlink_to(shutil.which(name))
     monkeypatch.setenv("PATH", f"{tmp_path / 'tools'}{os.pathsep}{os.environ['PATH']}")
+
+
+def write_hook(agent, path, key="file_path", **options):
+    (entry,) = json.loads((agent.home / ".claude/settings.json").read_text())["hooks"]["PreToolUse"]
+    assert entry["matcher"] == "Write|Edit|NotebookEdit"
+    call = {"cwd": str(agent.home), "tool_name": "Write", "tool_input": {key: str(path)}}
+    options.setdefault("input", json.dumps(call))
+    return sh(agent.home, entry["hooks"][0]["command"], status=None, **options)

@@ -16,8 +16,8 @@ from helpers import (
     sh,
     tool_on_path,
     write,
+    write_hook,
 )
-from test_lease import write_hook
 
 from agenthome import Team
 

@@ -16,6 +16,7 @@ from helpers import (
     saved_forms,
     sh,
     write,
+    write_hook,
 )
 
 from agenthome import Team
@@ -267,14 +268,6 @@ def test_the_pre_commit_definition(leased, repo):
     script.chmod(0o755)
     sh(repo, "git switch -c work; echo x > src/app.py; git commit -am ok; echo x > README.md")
     assert "README.md" in sh(repo, "git commit -am no", status=1).stderr
-
-
-def write_hook(agent, path, key="file_path", **options):
-    (entry,) = json.loads((agent.home / ".claude/settings.json").read_text())["hooks"]["PreToolUse"]
-    assert entry["matcher"] == "Write|Edit|NotebookEdit"
-    call = {"cwd": str(agent.home), "tool_name": "Write", "tool_input": {key: str(path)}}
-    options.setdefault("input", json.dumps(call))
-    return sh(agent.home, entry["hooks"][0]["command"], status=None, **options)
 
 
 def test_the_write_hook(leased, team, repo, ana, tmp_path):

@@ -14,8 +14,8 @@ from helpers import (
     need,
     run,
     sh,
+    write_hook,
 )
-from test_lease import write_hook
 
 pytestmark = pytest.mark.git_facing
 
