@@ -3,31 +3,78 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from agenthome.errors import AgenthomeError, CheckError, FailedError, InputError, RefusedError
 from agenthome.version import VERSION
-
-if TYPE_CHECKING:
-    from agenthome.errors import AgenthomeError, CheckError, FailedError, InputError, RefusedError
-    from agenthome.sessions.agent_summary import Agent
-    from agenthome.state.context import Event
-    from agenthome.team import Team
 
 __version__ = VERSION
 __all__ = [
+    "Access",
+    "AccessCheck",
     "Agent",
     "AgenthomeError",
+    "Blueprint",
     "CheckError",
+    "CheckRun",
+    "Claim",
+    "Collected",
+    "Command",
+    "Conflict",
+    "Diagnosis",
+    "Done",
     "Event",
     "FailedError",
+    "Finding",
     "InputError",
+    "LeaseCheck",
+    "Listing",
+    "LoggedEvent",
+    "Merged",
+    "Problem",
+    "Profile",
     "RefusedError",
+    "Report",
+    "Reset",
+    "Task",
     "Team",
+    "Trust",
+    "Violation",
+    "Waited",
 ]
 
-_MODULES = {"Agent": "sessions.agent_summary", "Event": "state.context", "Team": "team"}
+if TYPE_CHECKING:
+    from agenthome.progress import Event
+    from agenthome.results import (
+        Access,
+        AccessCheck,
+        Agent,
+        Blueprint,
+        CheckRun,
+        Claim,
+        Collected,
+        Command,
+        Conflict,
+        Diagnosis,
+        Done,
+        Finding,
+        LeaseCheck,
+        Listing,
+        LoggedEvent,
+        Merged,
+        Problem,
+        Profile,
+        Report,
+        Reset,
+        Task,
+        Trust,
+        Violation,
+        Waited,
+    )
+    from agenthome.team import Team
+else:
 
-
-def __getattr__(name: str) -> object:
-    # Loaded on first use: the hook that runs before each of an agent's writes needs none of them.
-    if name not in __all__:
-        raise AttributeError(f"module 'agenthome' has no attribute {name!r}")
-    return getattr(import_module(f"agenthome.{_MODULES.get(name, 'errors')}"), name)
+    def __getattr__(name):
+        # Loaded on first use: the hook that runs before each of an agent's writes needs none of them.
+        if name not in __all__:
+            raise AttributeError(f"module 'agenthome' has no attribute {name!r}")
+        module = {"Event": "progress", "Team": "team"}.get(name, "results")
+        return getattr(import_module(f"agenthome.{module}"), name)

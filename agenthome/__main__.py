@@ -4,6 +4,8 @@ import gc
 import os
 import sys
 
+from agenthome import cli
+
 
 def _open_closed_streams() -> None:
     """Left closed, a stream's number would go to the next file that we open, such as a lock."""
@@ -21,9 +23,7 @@ def main() -> None:
         os.execv(sys.executable, [sys.executable, "-P", "-Xutf8", "-m", "agenthome", *sys.argv[1:]])
     # Looking for cycles among the modules, as they load and at exit, is a fifth of a quick command.
     gc.set_threshold(200_000)
-    from agenthome.cli.main import run
-
-    status = run(sys.argv[1:])
+    status = cli.main.run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)
 

@@ -4,6 +4,14 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from agenthome import lazy
+
+if TYPE_CHECKING:
+    import difflib
+else:
+    difflib = lazy.Module("difflib")
 
 
 class AgenthomeError(Exception):
@@ -85,7 +93,11 @@ def some(items: Iterable[object], most: int = 5) -> str:
 
 def nearest(word: str, known: Iterable[str], otherwise: str) -> str:
     """A hint that suggests the known word closest to a misspelt one."""
-    import difflib
-
     matches = difflib.get_close_matches(word, list(known), n=1)
     return f"Did you mean '{matches[0]}'?" if matches else otherwise
+
+
+def invalid_file(
+    where: object, why: str, hint: str = "Fix the file, then try again."
+) -> InputError:
+    return InputError("invalid_file", f"{where}: {why}", hint)

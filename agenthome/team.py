@@ -1,4 +1,4 @@
-"""The library's face. It delegates, and imports each part only when that part is used."""
+"""`Team`: the library's public methods. Each passes its arguments on to the package that does the work."""
 
 from __future__ import annotations
 
@@ -6,29 +6,25 @@ import os
 from collections.abc import Callable, Iterable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, Literal, ParamSpec, TypeVar, overload
 
-from agenthome.errors import disk_errors
-from agenthome.state import agents, locate, reachable_teams, secrets
-from agenthome.state.context import Progress, Site
-
-if TYPE_CHECKING:
-    from agenthome.archive.gc import Collected
-    from agenthome.blueprint.lookup import Listing
-    from agenthome.blueprint.model import Blueprint
-    from agenthome.credentials.access import Access
-    from agenthome.landing.conflicts import Conflict
-    from agenthome.landing.sync import Merged
-    from agenthome.lease.check import LeaseCheck
-    from agenthome.lifecycle.reset import Reset
-    from agenthome.process.logged_run import Command
-    from agenthome.project.doctor import Diagnosis
-    from agenthome.sessions.agent_summary import Agent
-    from agenthome.state.task_store import Task
-    from agenthome.state.trust import Trust
-    from agenthome.tasks.report import Report
-    from agenthome.tasks.task_state import Waited
-    from agenthome.tasks.verify import Done
+import agenthome
+from agenthome import (
+    archive,
+    credentials,
+    landing,
+    lifecycle,
+    project,
+    sessions,
+    state,
+    tasks,
+    workspace,
+)
+from agenthome import blueprint as blueprint_package
+from agenthome.errors import AgenthomeError, disk_errors
+from agenthome.progress import Progress
+from agenthome.state.locate import Place
+from agenthome.state.reachable_teams import Teams
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -36,12 +32,18 @@ PathLike = str | os.PathLike[str]
 
 
 def _public(method: Callable[Concatenate[Team, P], R]) -> Callable[Concatenate[Team, P], R]:
-    @wraps(method)
-    def guarded(team: Team, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        with secrets.kept_out_of_errors(lambda: [s.store for s in team._sites()]), disk_errors():
-            return method(team, *args, **kwargs)
+    """Make every error an `AgenthomeError`, with no secret in its text."""
 
-    return guarded
+    @wraps(method)
+    def wrapper(team: Team, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            with disk_errors():
+                return method(team, *args, **kwargs)
+        except AgenthomeError as error:
+            team._teams().mask_secrets_in(error)
+            raise
+
+    return wrapper
 
 
 def _list(items: Iterable[PathLike]) -> list[str]:
@@ -49,10 +51,19 @@ def _list(items: Iterable[PathLike]) -> list[str]:
     return [os.fspath(item) for item in ([items] if isinstance(items, str) else items)]
 
 
+def _optional_list(items: Iterable[PathLike] | None) -> list[str] | None:
+    return None if items is None else _list(items)
+
+
+def _optional_path(path: PathLike | None) -> str | None:
+    return None if path is None else os.fspath(path)
+
+
 class Team:
     """The agents of one repo. It keeps no state of its own, so threads can share it."""
 
-    def __init__(self, where: locate.Place, progress: Progress | None) -> None:
+    def __init__(self, where: Place, progress: Progress | None) -> None:
+        """Use `Team.open`."""
         self._place, self._progress = where, progress
 
     @classmethod
@@ -61,13 +72,15 @@ class Team:
     ) -> Team:
         """The team that a command run in `path` would find, or `repo`'s as reached from there."""
         with disk_errors():
-            where = locate.locate(locate.folder(path))
-            if repo is not None:
-                where = locate.of_repo(locate.folder(repo, where.start), where)
-        return cls(where, progress)
+            return cls(state.locate.open_at(path, repo), progress)
+
+    def _teams(self) -> Teams:
+        """New for each call, so that each reads the settings afresh."""
+        return Teams(self._place, self._progress)
 
     # Agents
 
+    @_public
     def add(
         self,
         name: str,
@@ -83,21 +96,19 @@ class Team:
         sandbox: bool = False,
         start: bool = False,
         dry_run: bool = False,
-    ) -> Agent:
-        """Make one agent, finish making it, or find it already made."""
-        spec = f"{agents.check_name(name)}@{profile}" + (f"={runtime}" if runtime else "")
-        return self.add_many(
-            [spec],
-            blueprint=blueprint,
-            home=home,
+    ) -> agenthome.Agent:
+        """Add one agent. If it exists this changes nothing, and if an add was cut short it finishes."""
+        request = lifecycle.add_plan.Request(
+            [lifecycle.spec.of_parts(name, profile, runtime)],
+            blueprint=_optional_path(blueprint),
+            home=_optional_path(home),
             base=base,
             branch=branch,
             reuse_branch=reuse_branch,
-            allow=allow,
+            allow=_optional_list(allow),
             sandbox=sandbox,
-            start=start,
-            dry_run=dry_run,
-        )[0]
+        )
+        return lifecycle.add.add(self._teams().here, request, start=start, dry_run=dry_run)[0]
 
     @_public
     def add_many(
@@ -113,158 +124,127 @@ class Team:
         sandbox: bool = False,
         start: bool = False,
         dry_run: bool = False,
-    ) -> list[Agent]:
-        """Check every `NAME[@[BLUEPRINT/]PROFILE][=RUNTIME]`, then make them in parallel."""
-        from agenthome.lifecycle import add, add_plan, spec
-
-        request = add_plan.Request(
-            [spec.parse(text) for text in _list(specs)],
-            blueprint=None if blueprint is None else os.fspath(blueprint),
-            home=None if home is None else locate.folder(home, self._place.start),
+    ) -> list[agenthome.Agent]:
+        """Check every `NAME[@[BLUEPRINT/]PROFILE][=RUNTIME]`, then add the agents in parallel."""
+        request = lifecycle.add_plan.Request(
+            [lifecycle.spec.parse(text) for text in _list(specs)],
+            blueprint=_optional_path(blueprint),
+            home=_optional_path(home),
             base=base,
             branch=branch,
             reuse_branch=reuse_branch,
-            allow=None if allow is None else _list(allow),
+            allow=_optional_list(allow),
             sandbox=sandbox,
         )
-        return add.batch(self._site(), request, start=start, dry_run=dry_run)
+        return lifecycle.add.add(self._teams().here, request, start=start, dry_run=dry_run)
 
     @_public
     def create(
         self, blueprint: PathLike = "team", *, start: bool = False, dry_run: bool = False
-    ) -> list[Agent]:
-        """Add a blueprint's whole roster."""
-        from agenthome.blueprint import lookup
-        from agenthome.lifecycle import spec
-
-        specs = spec.roster(lookup.find(self._site(), os.fspath(blueprint)))
-        return self.add_many(specs, blueprint=blueprint, start=start, dry_run=dry_run)
+    ) -> list[agenthome.Agent]:
+        """Add every agent in a blueprint's roster."""
+        return lifecycle.add.add_roster(
+            self._teams().here, os.fspath(blueprint), start=start, dry_run=dry_run
+        )
 
     @_public
-    def agents(self, *, retired: bool = False) -> list[Agent]:
-        """The live agents, or those that can be restored."""
-        from agenthome.lifecycle import list_agents
-        from agenthome.tasks import task_state
-
+    def agents(self, *, retired: bool = False) -> list[agenthome.Agent]:
+        """The live agents or, with `retired`, those that can be restored."""
         if retired:
-            from agenthome.lifecycle import restore
-
-            return [agent for site in self._sites() for agent in restore.retired(site)]
-        return [
-            agent for site in self._sites() for agent in list_agents.live(site, task_state.state)
-        ]
+            return lifecycle.list_retired.list_retired(self._teams())
+        return lifecycle.list_agents.list_live(self._teams())
 
     @_public
     def path(self, name: str, *, home: bool = False) -> Path:
-        """An agent's worktree; its home if asked, or if it has no worktree."""
-        record = agents.get(self._site(name).store, name)
-        return record.home if home or not record.slot else record.worktree
+        """An agent's worktree. With `home`, or if it has no worktree, its home."""
+        return state.agents.folder_of(self._teams().of(name).store, name, home=home)
 
     @_public
-    def whoami(self) -> Agent:
-        from agenthome.sessions import agent_summary
-        from agenthome.state import permissions
+    def whoami(self) -> agenthome.Agent:
+        """The agent whose home the team was opened in, or whose environment this process has."""
+        return sessions.agent_summary.whoami(self._teams().here)
 
-        return agent_summary.describe(site := self._site(), permissions.at_home(site))
-
-    def retire(self, name: str, *, force: bool = False, dry_run: bool = False) -> Agent:
-        """Save all that the agent has, then remove it."""
+    def retire(self, name: str, *, force: bool = False, dry_run: bool = False) -> agenthome.Agent:
+        """Save everything that the agent has, then remove it."""
         return self.retire_many([name], force=force, dry_run=dry_run)[0]
 
     @_public
     def retire_many(
         self, names: Iterable[str], *, force: bool = False, dry_run: bool = False
-    ) -> list[Agent]:
-        from agenthome.lifecycle import retire
-
-        return retire.batch(
-            reachable_teams.split(self._sites(), _list(names)), force=force, dry_run=dry_run
-        )
+    ) -> list[agenthome.Agent]:
+        """Retire these agents. If any one would be refused, none is retired."""
+        return lifecycle.retire.retire(self._teams(), _list(names), force=force, dry_run=dry_run)
 
     @_public
     def retire_all(
         self, *, merged: bool = False, force: bool = False, dry_run: bool = False
-    ) -> list[Agent]:
+    ) -> list[agenthome.Agent]:
         """Retire everyone or, with `merged`, the idle agents whose work is on main."""
-        from agenthome.lifecycle import retire
-
-        groups = reachable_teams.everyone(
-            self._sites(), lambda site: retire.everyone(site, merged=merged)
+        return lifecycle.retire.retire(
+            self._teams(), None, merged=merged, force=force, dry_run=dry_run
         )
-        return retire.batch(groups, force=force, dry_run=dry_run)
 
     @_public
-    def restore(self, name: str) -> Agent:
-        from agenthome.lifecycle import restore
-
-        return restore.restore(self._site(name), name)
+    def restore(self, name: str) -> agenthome.Agent:
+        """Bring back the agent that last retired under this name, with its files and commits."""
+        return lifecycle.restore.restore(self._teams().of(name), name)
 
     @_public
     def refresh(
         self, names: Iterable[str] | None = None, *, force: bool = False, dry_run: bool = False
-    ) -> list[Agent]:
-        from agenthome.lifecycle import refresh
-
-        return refresh.batch(self._groups(names, refresh.everyone), force=force, dry_run=dry_run)
+    ) -> list[agenthome.Agent]:
+        """Update agents, by default all, from their blueprint, the lease and the settings."""
+        return lifecycle.refresh.refresh(
+            self._teams(), _optional_list(names), force=force, dry_run=dry_run
+        )
 
     # Running
 
     @_public
-    def up(self, names: Iterable[str] | None = None, *, dry_run: bool = False) -> list[Agent]:
-        from agenthome.sessions import up_down
-
-        groups = self._groups(names, up_down.startable).items()
-        return [agent for site, some in groups for agent in up_down.up(site, some, dry_run=dry_run)]
+    def up(
+        self, names: Iterable[str] | None = None, *, dry_run: bool = False
+    ) -> list[agenthome.Agent]:
+        """Start agents, by default all, each in a tmux window."""
+        return sessions.up_down.up(self._teams(), _optional_list(names), dry_run=dry_run)
 
     @_public
-    def down(self, names: Iterable[str] | None = None) -> list[Agent]:
-        from agenthome.sessions import up_down
-
-        groups = self._groups(names, up_down.others).items()
-        return [agent for site, some in groups for agent in up_down.down(site, some)]
+    def down(self, names: Iterable[str] | None = None) -> list[agenthome.Agent]:
+        """Stop agents, by default all but the caller. Their files stay."""
+        return sessions.up_down.down(self._teams(), _optional_list(names))
 
     @_public
     def logs(self, name: str) -> str:
         """What the agent's window shows, or last showed."""
-        from agenthome.sessions import up_down
-
-        return up_down.logs(self._site(name), name)
+        return sessions.up_down.logs(self._teams().of(name), name)
 
     @_public
     def attach_command(self, name: str) -> list[str]:
         """The tmux command line that shows a running agent."""
-        from agenthome.sessions import up_down
-
-        return up_down.attach_command(self._site(name), name)
+        return sessions.up_down.attach_command(self._teams().of(name), name)
 
     @_public
-    def command(self, name: str, argv: Iterable[PathLike]) -> Command:
-        """How to run `argv` as the agent: give its `argv`, `cwd` and `env` to `subprocess`."""
-        from agenthome.sessions import up_down
-
-        return up_down.command(self._site(name), name, _list(argv))
+    def command(self, name: str, argv: Iterable[PathLike]) -> agenthome.Command:
+        """How to run `argv` as the agent: give the result's `argv`, `cwd` and `env` to `subprocess`."""
+        return sessions.exec_command.prepare(self._teams().of(name), name, _list(argv))
 
     # Leases
 
     @_public
     def init_lease(self) -> Path:
-        from agenthome.project import init
-
-        return init.lease_file(self._site())
+        """Write a starter `agent-lease.json`, unless there is one. Returns its path."""
+        return project.lease_commands.lease_file(self._teams().here)
 
     @_public
     def check_lease(
         self, name: str | None = None, *, base: str | None = None, staged: bool = False
-    ) -> LeaseCheck:
-        from agenthome.project import lease_commands
-
-        return lease_commands.lease_check(self._site(name), name, base, staged=staged)
+    ) -> agenthome.LeaseCheck:
+        """Check an agent's changes against the lease. With no name, check this checkout's."""
+        return project.lease_commands.lease_check(self._teams(), name, base, staged=staged)
 
     @_public
-    def reset_lease(self, name: str) -> Reset:
-        from agenthome.lifecycle import reset
-
-        return reset.reset(self._site(name), name)
+    def reset_lease(self, name: str) -> agenthome.Reset:
+        """Save the agent's attempt, then return its branch and worktree to main's tip."""
+        return lifecycle.reset.reset(self._teams().of(name), name)
 
     # Tasks and landing
 
@@ -277,171 +257,138 @@ class Team:
         outputs: Iterable[PathLike] = (),
         checks: Iterable[str] = (),
         allow: Iterable[PathLike] | None = None,
-    ) -> Task:
-        from agenthome.tasks import assign
-
-        paths = None if allow is None else _list(allow)
-        return assign.assign(self._site(name), name, goal, _list(outputs), _list(checks), paths)
+    ) -> agenthome.Task:
+        """Give an agent a task: the files to deliver, the commands to pass, the paths to keep to."""
+        context = self._teams().of(name)
+        return tasks.assign.assign(
+            context, name, goal, _list(outputs), _list(checks), _optional_list(allow)
+        )
 
     @_public
     def cancel(self, name: str) -> bool:
-        """Drop an agent's task. False if it had none."""
-        from agenthome.tasks import assign
-
-        return assign.cancel(self._site(name), name)
+        """Drop an agent's task. Returns False if it had none."""
+        return tasks.assign.cancel(self._teams().of(name), name)
 
     @_public
-    def done(self, note: str = "") -> Done:
-        """Signal the end of a task. The team must have been opened from the agent's home."""
-        from agenthome.state import permissions
-        from agenthome.tasks import verify
-
-        return verify.done(site := self._site(), permissions.at_home(site), note)
+    def done(self, note: str = "") -> agenthome.Done:
+        """Signal that a task is finished. The team must have been opened in the agent's home."""
+        return tasks.done.done(self._teams().here, note)
 
     @_public
-    def verify(self, name: str) -> Report:
-        from agenthome.tasks import verify
-
-        return verify.verify(self._site(name), name)
+    def verify(self, name: str) -> agenthome.Report:
+        """Check a delivery on disk and in git, run its checks, and store the report."""
+        return tasks.verify.verify(self._teams().of(name), name)
 
     @_public
     def wait(
         self, names: Iterable[str], *, any: bool = False, timeout: float | None = None
-    ) -> Waited:
-        from agenthome.tasks import task_state
-
-        who = [(self._site(name), name) for name in _list(names)]
-        return task_state.wait(who, any_one=any, timeout=timeout)
+    ) -> agenthome.Waited:
+        """Wait until all these agents have delivered or, with `any`, until the first has."""
+        return tasks.wait.wait(self._teams(), _list(names), any_one=any, timeout=timeout)
 
     @_public
-    def conflicts(self) -> list[Conflict]:
-        from agenthome.landing import conflicts
-
-        reached = self._sites()
-        return [found for site in reached[1:] or reached for found in conflicts.forecast(site)]
+    def conflicts(self) -> list[agenthome.Conflict]:
+        """The pairs of agents, and of an agent and main, whose work would conflict if merged."""
+        return landing.conflicts.forecast(self._teams())
 
     @_public
-    def sync(self, name: str) -> Merged:
-        from agenthome.landing import sync
-
-        return sync.sync(self._site(name), name)
+    def sync(self, name: str) -> agenthome.Merged:
+        """Merge main into an agent's branch. On a conflict, nothing changes."""
+        return landing.sync.sync(self._teams().of(name), name)
 
     @_public
-    def land(self, name: str, *, squash: bool = False, dry_run: bool = False) -> Merged:
-        from agenthome.landing import land
-
-        site = self._site(name)
-        return land.preview(site, name) if dry_run else land.land(site, name, squash=squash)
+    def land(self, name: str, *, squash: bool = False, dry_run: bool = False) -> agenthome.Merged:
+        """Check an agent's work merged with main, then move main. Nothing is pushed."""
+        return landing.land.land(self._teams().of(name), name, squash=squash, dry_run=dry_run)
 
     # Credentials
 
     @_public
     def set_secret(self, name: str, key: str, value: str) -> None:
-        from agenthome.credentials import edit_secrets
-
-        edit_secrets.put(self._site(name), name, key, value)
+        """Store a secret, which the agent's processes get as the variable `key`."""
+        credentials.edit_secrets.put(self._teams().of(name), name, key, value)
 
     @_public
     def secrets(self, name: str) -> list[str]:
         """The names of an agent's secrets."""
-        from agenthome.credentials import edit_secrets
-
-        return edit_secrets.names(self._site(name), name)
+        return credentials.edit_secrets.names(self._teams().of(name), name)
 
     @_public
     def remove_secret(self, name: str, key: str) -> None:
-        from agenthome.credentials import edit_secrets
-
-        edit_secrets.remove(self._site(name), name, key)
+        """Destroy a secret, along with its earlier values."""
+        credentials.edit_secrets.remove(self._teams().of(name), name, key)
 
     @_public
-    def access(self, name: str, *, remote: str | None = None, timeout: float = 30) -> Access:
-        from agenthome.credentials import access
-        from agenthome.sessions import up_down
-
-        return access.check(site := self._site(name), up_down.verified(site, name), remote, timeout)
+    def access(
+        self, name: str, *, remote: str | None = None, timeout: float = 30
+    ) -> agenthome.Access:
+        """Test what the agent can do with a remote. Nothing is created there."""
+        return credentials.access.check(self._teams().of(name), name, remote, timeout)
 
     # The project
 
+    @overload
+    def events(
+        self, agent: str | None = None, *, follow: Literal[False] = False
+    ) -> list[agenthome.LoggedEvent]: ...
+
+    @overload
+    def events(
+        self, agent: str | None = None, *, follow: bool
+    ) -> Iterable[agenthome.LoggedEvent]: ...
+
+    def events(
+        self, agent: str | None = None, *, follow: bool = False
+    ) -> Iterable[agenthome.LoggedEvent]:
+        """The event log, oldest first. With `follow`, an iterator that then waits for new events."""
+        return state.event_reader.read(self._teams().all, agent, follow=follow)
+
     @_public
     def init(self) -> Path:
-        from agenthome.project import init
-
-        return init.settings_file(self._site())
+        """Write a commented `agenthome.toml`, unless there is one. Returns its path."""
+        return project.init.settings_file(self._teams().here)
 
     @_public
-    def review_trust(self) -> Trust:
+    def review_trust(self) -> agenthome.Trust:
         """The project's settings that need approval, and whether they have it."""
-        from agenthome.state import trust
-
-        return trust.review(self._site())
+        return state.trust.review(self._teams().here)
 
     @_public
-    def trust(self, *, expect: str | None = None) -> Trust:
-        """Approve those settings; with `expect`, only if they still have that digest."""
-        from agenthome.state import permissions, trust
-
-        permissions.require_person(site := self._site(), "approve a project's commands")
-        return trust.approve(site, expect)
+    def trust(self, *, expect: str | None = None) -> agenthome.Trust:
+        """Approve the project's commands. With `expect`, only if they still have that digest."""
+        return state.trust.approve(self._teams().here, expect)
 
     @_public
-    def doctor(self, *, fix: bool = False) -> Diagnosis:
-        from agenthome.project import doctor
-
-        return doctor.examine(self._sites(), fix=fix)
+    def doctor(self, *, fix: bool = False) -> agenthome.Diagnosis:
+        """Find what is wrong with the team. With `fix`, repair what can be repaired without loss."""
+        return project.doctor.examine(self._teams().all, fix=fix)
 
     @_public
-    def gc(self, *, older_than: float = 30, dry_run: bool = False) -> list[Collected]:
-        """List the archives, and destroy those older than this many days."""
-        from agenthome.archive import gc
-
-        return [a for site in self._sites() for a in gc.collect(site, older_than, dry_run=dry_run)]
+    def gc(self, *, older_than: float = 30, dry_run: bool = False) -> list[agenthome.Collected]:
+        """List the archives. Destroy those, and the events, that are older than this many days."""
+        return archive.gc.collect(self._teams(), older_than, dry_run=dry_run)
 
     @_public
     def fill_spares(self, count: int) -> int:
-        from agenthome.workspace import spares
-
-        return spares.fill(self._sites()[-1], count)
+        """Check out spare worktrees until `count` are ready. Returns how many are."""
+        return workspace.spares.fill(self._teams(), count)
 
     @_public
     def clear_spares(self) -> int:
-        from agenthome.workspace import spares
-
-        return sum(spares.clear(site) for site in self._sites() if site.has_repo)
-
-    @_public
-    def blueprints(self) -> list[Listing]:
-        from agenthome.blueprint import lookup
-
-        return lookup.listings(self._site())
+        """Remove every spare worktree. Returns how many there were."""
+        return workspace.spares.clear(self._teams())
 
     @_public
-    def blueprint(self, reference: PathLike) -> Blueprint:
+    def blueprints(self) -> list[agenthome.Listing]:
+        """The blueprints that can be found, in the order in which they are looked for."""
+        return blueprint_package.lookup.listings(self._teams().here)
+
+    @_public
+    def blueprint(self, reference: PathLike) -> agenthome.Blueprint:
         """Load and check a blueprint, by its name or its folder."""
-        from agenthome.blueprint import lookup
-
-        site = self._site()
-        return lookup.warn_of_bad_skills(site, lookup.find(site, os.fspath(reference)))
+        return blueprint_package.lookup.find_and_check(self._teams().here, os.fspath(reference))
 
     @_public
     def new_blueprint(self, name: str) -> Path:
-        from agenthome.blueprint import scaffold
-
-        return scaffold.new(self._site(), name)
-
-    def _sites(self) -> list[Site]:
-        return reachable_teams.reachable(self._place, self._progress)
-
-    def _site(self, name: str | None = None) -> Site:
-        return (
-            Site(self._place, self._progress)
-            if name is None
-            else reachable_teams.owner(self._sites(), name)
-        )
-
-    def _groups(
-        self, names: Iterable[str] | None, everyone: Callable[[Site], list[str]]
-    ) -> dict[Site, list[str]]:
-        if names is None:
-            return reachable_teams.everyone(self._sites(), everyone)
-        return reachable_teams.split(self._sites(), _list(names))
+        """Copy the built-in blueprint into the project, under this name. Returns its folder."""
+        return blueprint_package.scaffold.new(self._teams().here, name)

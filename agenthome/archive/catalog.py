@@ -15,10 +15,9 @@ from pathlib import Path
 
 from agenthome.errors import InputError
 from agenthome.git import refs
-from agenthome.sessions.agent_summary import Agent, describe
 from agenthome.state import jsonfile, secrets
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 from agenthome.util import trash
 
 REFS = "refs/agenthome/archives/"
@@ -61,97 +60,85 @@ class Archive:
         return (*in_worktree, *(self.home.dropped if self.home else ()))
 
 
-def create(site: Site, record: Record, kind: str) -> Archive:
+def create(context: Context, record: Record, kind: str) -> Archive:
     now = datetime.now(UTC)
     name = f"{record.name.lower()}.{now:%Y%m%dT%H%M%S.%f}"
-    folder(site, name).mkdir(mode=0o700, parents=True)
+    folder(context, name).mkdir(mode=0o700, parents=True)
     created = now.isoformat(timespec="seconds")
-    return save(site, Archive(name, kind, created, replace(record, operation=None)))
+    return save(context, Archive(name, kind, created, replace(record, operation=None)))
 
 
-def folder(site: Site, archive_id: str) -> Path:
-    return site.store / "archives" / archive_id
+def folder(context: Context, archive_id: str) -> Path:
+    return context.store / "archives" / archive_id
 
 
-def save(site: Site, archive: Archive) -> Archive:
-    jsonfile.save(folder(site, archive.id) / "archive.json", archive, 0o600, durable=True)
+def save(context: Context, archive: Archive) -> Archive:
+    jsonfile.save(folder(context, archive.id) / "archive.json", archive, 0o600, durable=True)
     return archive
 
 
-def load(site: Site, archive_id: str) -> Archive:
-    where = folder(site, archive_id)
+def load(context: Context, archive_id: str) -> Archive:
+    where = folder(context, archive_id)
     hint = "What was saved can still be read with `tar -xf`."
     if archive := jsonfile.load(where / "archive.json", Archive, hint):
         return archive
     raise InputError("damaged_record", f"{where} has no archive.json", hint)
 
 
-def remove(site: Site, archive: Archive) -> None:
+def remove(context: Context, archive: Archive) -> None:
     # The tar files go first: that frees space, and a restore refuses an archive without them.
     for name in (WORKTREE, HOME):
-        (folder(site, archive.id) / name).unlink(missing_ok=True)
-    if archive.record.slot and refs.resolve(site.repo, REFS + archive.id):
-        refs.delete(site.repo, REFS + archive.id)
-    trash.discard(site.store, folder(site, archive.id))
+        (folder(context, archive.id) / name).unlink(missing_ok=True)
+    if archive.record.has_worktree and refs.resolve(context.repo, REFS + archive.id):
+        refs.delete(context.repo, REFS + archive.id)
+    trash.discard(context.store, folder(context, archive.id))
 
 
-def of_operation(site: Site, record: Record) -> Archive:
+def of_operation(context: Context, record: Record) -> Archive:
     assert record.operation and record.operation.archive
-    return load(site, record.operation.archive)
+    return load(context, record.operation.archive)
 
 
-def ids(site: Site, name: str = "*") -> list[str]:
-    found = site.store.glob(f"archives/{name.lower()}.*/archive.json")
+def ids(context: Context, name: str = "*") -> list[str]:
+    found = context.store.glob(f"archives/{name.lower()}.*/archive.json")
     return sorted(path.parent.name for path in found)
 
 
-def latest(site: Site, name: str, *kinds: str) -> Archive | None:
+def latest(context: Context, name: str, *kinds: str) -> Archive | None:
     """An agent's newest archive of these kinds. If that is damaged, no older one stands in."""
-    newest_first = (load(site, archive_id) for archive_id in reversed(ids(site, name)))
+    newest_first = (load(context, archive_id) for archive_id in reversed(ids(context, name)))
     return next((archive for archive in newest_first if archive.kind in kinds), None)
 
 
-def scan(site: Site, name: str = "*") -> tuple[list[Archive], list[InputError]]:
+def scan(context: Context, name: str = "*") -> tuple[list[Archive], list[InputError]]:
     """The archives that can be read, and the error for each that cannot."""
     good, bad = [], []
-    for archive_id in ids(site, name):
+    for archive_id in ids(context, name):
         try:
-            good.append(load(site, archive_id))
+            good.append(load(context, archive_id))
         except InputError as error:
-            bad += [error] if folder(site, archive_id).exists() else []
+            bad += [error] if folder(context, archive_id).exists() else []
     return good, bad
 
 
-def readable(site: Site) -> list[Archive]:
-    good, bad = scan(site)
+def readable(context: Context) -> list[Archive]:
+    good, bad = scan(context)
     for error in bad:
-        site.warn(f"{error.message}. {error.hint}")
+        context.warn(f"{error.message}. {error.hint}")
     return good
 
 
-def with_size(site: Site, archive: Archive, name: str) -> Archive:
-    size = (folder(site, archive.id) / name).stat().st_size
+def with_size(context: Context, archive: Archive, name: str) -> Archive:
+    size = (folder(context, archive.id) / name).stat().st_size
     return replace(archive, sizes=archive.sizes | {name: size})
 
 
-def is_whole(site: Site, archive: Archive) -> bool:
-    paths = {folder(site, archive.id) / name: size for name, size in archive.sizes.items()}
+def is_whole(context: Context, archive: Archive) -> bool:
+    paths = {folder(context, archive.id) / name: size for name, size in archive.sizes.items()}
     return all(path.is_file() and path.stat().st_size == size for path, size in paths.items())
 
 
-def secrets_in(site: Site, archive: Archive, values: dict[str, str]) -> list[str]:
+def secrets_in(context: Context, archive: Archive, values: dict[str, str]) -> list[str]:
     """The secrets that the agent copied into its own files, which are saved like any others."""
-    tars = [folder(site, archive.id) / name for name in archive.sizes] if values else []
+    tars = [folder(context, archive.id) / name for name in archive.sizes] if values else []
     return sorted({key for tar in tars for key in secrets.found_in_file(tar, values)})
-
-
-def as_agent(site: Site, archive: Archive, steps: tuple[str, ...] = ()) -> Agent:
-    return replace(
-        describe(site, archive.record, steps),
-        state="retired",
-        running=False,
-        archive=folder(site, archive.id),
-        retired_at=archive.created,
-        branch_kept=archive.branch_kept,
-        dropped=archive.dropped,
-    )

@@ -2,92 +2,110 @@
 
 import time
 from collections.abc import Container
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from agenthome.archive import catalog
 from agenthome.archive.catalog import Archive
 from agenthome.errors import InputError
-from agenthome.state import agents, locks, permissions
-from agenthome.state.context import Site
+from agenthome.results import Collected, Task
+from agenthome.state import agents, events, jsonfile, locks, permissions
+from agenthome.state.context import Context
+from agenthome.state.events import EventKind
+from agenthome.state.permissions import Action
+from agenthome.state.reachable_teams import Teams
 from agenthome.util import files, trash
 
 _DAY = 86_400
 
 
-@dataclass(frozen=True)
-class Collected:
-    agent: str
-    kind: str
-    path: Path
-    created: str
-    size: int
-    removed: bool
-    """In a dry run, whether it would be."""
+def collect(teams: Teams, older_than: float, *, dry_run: bool) -> list[Collected]:
+    return [
+        found for context in teams.all for found in _collect(context, older_than, dry_run=dry_run)
+    ]
 
 
-def collect(site: Site, older_than: float, *, dry_run: bool) -> list[Collected]:
+def _collect(context: Context, older_than: float, *, dry_run: bool) -> list[Collected]:
     """Every archive that can be read, and whether it was removed."""
     if not older_than >= 0:
         raise InputError("usage", f"{older_than} is not a number of days", "Give 0 or more.")
     if not dry_run:
-        permissions.require_lead(site, "destroy saved work")
+        permissions.require(context, Action.GC)
+        events.trim(context, older_than)
     found = []
-    for archive in catalog.readable(site):
-        folder = catalog.folder(site, archive.id)
+    for archive in catalog.readable(context):
+        folder = catalog.folder(context, archive.id)
         size = sum(info.st_size for _, info in files.walk(folder))
         age = datetime.now(UTC) - datetime.fromisoformat(archive.created)
-        removed = age.total_seconds() >= older_than * _DAY and not _is_in_use(site, archive)
+        removed = age.total_seconds() >= older_than * _DAY and not _is_in_use(context, archive)
         if removed and not dry_run:
-            removed = _remove(site, archive)
+            removed = _remove(context, archive)
         name = archive.record.name
         found.append(Collected(name, archive.kind, folder, archive.created, size, removed))
     if not dry_run:
-        _remove_unowned_logs(site, older_than)
-        trash.empty(site.store, wait=True)
-        for left in trash.stuck(site.store):
-            site.warn(f"{trash.cannot_delete(left)}. {trash.REMEDY}")
+        _remove_leftovers(context, older_than)
+        trash.empty(context.store, wait=True)
+        for left in trash.stuck(context.store):
+            context.warn(f"{trash.cannot_delete(left)}. {trash.REMEDY}")
     return found
 
 
-def _is_in_use(site: Site, archive: Archive) -> bool:
+def _is_in_use(context: Context, archive: Archive) -> bool:
     """Whether an unfinished operation needs it, or an unreadable record might."""
     try:
-        record = agents.find(site.store, archive.record.name)
+        record = agents.find(context.store, archive.record.name)
     except InputError:
         return True
     return bool(record and record.operation and record.operation.archive == archive.id)
 
 
-def _remove(site: Site, archive: Archive) -> bool:
+def _remove(context: Context, archive: Archive) -> bool:
     name = archive.record.name
-    with locks.agent(site, name, "removing an archive of"):
-        if _is_in_use(site, archive):
+    with locks.agent(context, name, "removing an archive of"):
+        if _is_in_use(context, archive):
             return False
         # From here on it is not offered for restoring, even if we are killed.
-        catalog.save(site, replace(archive, kind="partial"))
-        catalog.remove(site, archive)
-        if archive.record.id not in _ids_in_use(site, name):
-            trash.discard(site.store, site.state(archive.record))
+        catalog.save(context, replace(archive, kind="partial"))
+        catalog.remove(context, archive)
+        events.append(context, EventKind.ARCHIVE_REMOVED, archive.id, archive.record)
+        if archive.record.id not in _ids_in_use(context, name):
+            trash.discard(context.store, context.state(archive.record))
     return True
 
 
-def _ids_in_use(site: Site, name: str = "*") -> Container[str]:
+def _ids_in_use(context: Context, name: str = "*") -> Container[str]:
     """The agents that are live or can be restored. One name may have been given to several."""
-    (live, bad_records), (saved, bad_archives) = agents.scan(site.store), catalog.scan(site, name)
+    (live, bad_records), (saved, bad_archives) = (
+        agents.scan(context.store),
+        catalog.scan(context, name),
+    )
     if bad_records or bad_archives:  # Any state folder may be theirs.
-        return {path.name for path in site.store.glob("state/*")}
+        return {path.name for path in context.store.glob("state/*")}
     return {record.id for record in (*live, *(archive.record for archive in saved))}
 
 
-def _remove_unowned_logs(site: Site, older_than: float) -> None:
-    """Such as those of an add that failed. An add makes its record under the repo lock."""
-    if not (folders := list(site.store.glob("state/*"))):
+def _remove_leftovers(context: Context, older_than: float) -> None:
+    """Remove the old logs and tasks of agents that are gone, such as one whose add failed."""
+    folders = list(context.store.glob("state/*"))
+    if not folders and not (context.store / "tasks").exists():
         return
-    with locks.repo(site, "removing old logs"):
-        in_use = _ids_in_use(site)
+    with locks.repo(context, "removing old logs"):
+        in_use = _ids_in_use(context)
         for folder in folders:
-            is_old = folder.exists() and time.time() - folder.stat().st_mtime >= older_than * _DAY
-            if is_old and folder.name not in in_use and not folder.name.startswith("landing-"):
-                trash.discard(site.store, folder)
+            if (
+                _is_old(folder, older_than)
+                and folder.name not in in_use
+                and not folder.name.startswith("landing-")
+            ):
+                trash.discard(context.store, folder)
+        for file in context.store.glob("tasks/*.json"):
+            with suppress(InputError):
+                task = jsonfile.load(file, Task) if _is_old(file, older_than) else None
+                if task and task.agent_id not in in_use:
+                    file.unlink()
+
+
+def _is_old(path: Path, days: float) -> bool:
+    return path.exists() and time.time() - path.stat().st_mtime >= days * _DAY

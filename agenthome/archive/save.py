@@ -16,7 +16,7 @@ from agenthome.git.runner import nul_joined
 from agenthome.guard import fence
 from agenthome.state import identity, secrets
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 from agenthome.util import files
 from agenthome.workspace import home, worktree
 
@@ -24,20 +24,22 @@ from agenthome.workspace import home, worktree
 _NOT_IN_GIT_DIR = {"gitdir", "commondir", "locked", "index.lock", "HEAD.lock"}
 _TRIES = 4
 
-_Save = Callable[[Site, Record, Archive], Archive]
+_Save = Callable[[Context, Record, Archive], Archive]
 
 
-def has_worktree(site: Site, record: Record) -> bool:
-    return home.is_ours(site, record) and worktree.is_ours(site, record.slot, record.worktree)
+def has_worktree(context: Context, record: Record) -> bool:
+    return home.is_ours(context, record) and worktree.is_ours(context, record.slot, record.worktree)
 
 
-def rehearse(site: Site, record: Record) -> tuple[str, ...]:
+def rehearse(context: Context, record: Record) -> tuple[str, ...]:
     """Refuse now what would stop a save later. Returns what would be dropped."""
-    if not home.is_ours(site, record):
+    if not home.is_ours(context, record):
         return ()
     dropped = []
-    if has_worktree(site, record):
-        found = _survey_worktree(site, record, keep_objects.has_head(site.git_dir(record)))
+    if has_worktree(context, record):
+        found = _survey_worktree(
+            context, record, keep_objects.has_head(context.checkout(record).git_dir)
+        )
         dropped = [f"worktree/{path}" for path in found.dropped]
     return (*dropped, *_survey_home(record).dropped)
 
@@ -46,91 +48,96 @@ def _retrying(save: _Save) -> _Save:
     """Start again if a file changes during the save, as a running agent's may."""
 
     @wraps(save)
-    def patient(site: Site, record: Record, archive: Archive) -> Archive:
+    def patient(context: Context, record: Record, archive: Archive) -> Archive:
         for _ in range(_TRIES - 1):
             try:
-                return save(site, record, archive)
+                return save(context, record, archive)
             except FailedError as error:
                 if error.code != "save_failed":
                     raise
-        return save(site, record, archive)
+        return save(context, record, archive)
 
     return patient
 
 
 @_retrying
-def save_worktree(site: Site, record: Record, archive: Archive) -> Archive:
+def save_worktree(context: Context, record: Record, archive: Archive) -> Archive:
     """Save the worktree and its git dir, or whichever of the two is left."""
-    git_dir, tip = site.git_dir(record), refs.tip(site.repo, str(record.branch))
+    git_dir, tip = (
+        context.checkout(record).git_dir,
+        refs.tip(context.repo, context.checkout(record).branch),
+    )
     # Surveyed before its commits are pinned, so that any later commit shows as a change.
     parts = {"git": scan.take(git_dir, leave_out=_NOT_IN_GIT_DIR)} if git_dir.is_dir() else {}
     is_open = keep_objects.has_head(git_dir)
-    if has_worktree(site, record):
-        parts["worktree"] = _survey_worktree(site, record, is_open)
+    if has_worktree(context, record):
+        parts["worktree"] = _survey_worktree(context, record, is_open)
         pristine = parts["worktree"].pristine
     else:
         pristine = _in_index(git_dir) if is_open else []
-    keep_objects.pin(site.common, git_dir if is_open else None, tip, catalog.REFS + archive.id)
-    path = catalog.folder(site, archive.id) / catalog.WORKTREE
+    keep_objects.pin(context.common, git_dir if is_open else None, tip, catalog.REFS + archive.id)
+    path = catalog.folder(context, archive.id) / catalog.WORKTREE
     tar.write(path, parts, {"pristine": nul_joined(pristine)})
     saved = {name: _saved(part) for name, part in parts.items()}
     head = refs.resolve(git_dir, "HEAD") if is_open else None
-    archive = catalog.with_size(site, archive, catalog.WORKTREE)
+    archive = catalog.with_size(context, archive, catalog.WORKTREE)
     archive = replace(archive, tip=tip, head=head, worktree=saved.get("worktree"))
-    return catalog.save(site, replace(archive, git_dir=saved["git"] if is_open else None))
+    return catalog.save(context, replace(archive, git_dir=saved["git"] if is_open else None))
 
 
 @_retrying
-def home_folder(site: Site, record: Record, archive: Archive) -> Archive:
-    if not home.is_ours(site, record):
+def home_folder(context: Context, record: Record, archive: Archive) -> Archive:
+    if not home.is_ours(context, record):
         return archive
     found = _survey_home(record)
-    tar.write(catalog.folder(site, archive.id) / catalog.HOME, {"home": found}, {})
-    archive = catalog.with_size(site, archive, catalog.HOME)
+    tar.write(catalog.folder(context, archive.id) / catalog.HOME, {"home": found}, {})
+    archive = catalog.with_size(context, archive, catalog.HOME)
     names = tuple(secrets.values(record.home)) or archive.secrets
-    return catalog.save(site, replace(archive, home=_saved(found), secrets=names))
+    return catalog.save(context, replace(archive, home=_saved(found), secrets=names))
 
 
-def confirm_worktree(site: Site, record: Record, archive: Archive) -> Archive:
+def confirm_worktree(context: Context, record: Record, archive: Archive) -> Archive:
     """The last check before a deletion: save again if anything has changed since."""
 
     def is_true(archive: Archive) -> bool:
         if archive.worktree is None:
             return False
         files_now = scan.digest(record.worktree, {".git", *archive.worktree.dropped})
-        git_dir = archive.git_dir and Saved(scan.digest(site.git_dir(record), _NOT_IN_GIT_DIR))
+        git_dir = archive.git_dir and Saved(
+            scan.digest(context.checkout(record).git_dir, _NOT_IN_GIT_DIR)
+        )
         is_same = (files_now, git_dir) == (archive.worktree.digest, archive.git_dir)
-        caches = Caches(record.worktree, disposable=site.settings.disposable)
+        caches = Caches(record.worktree, disposable=context.settings.disposable)
         return is_same and caches.can_still_drop(archive.worktree.dropped)
 
     return (
-        _settle(site, record, archive, is_true, save_worktree)
-        if has_worktree(site, record)
+        _settle(context, record, archive, is_true, save_worktree)
+        if has_worktree(context, record)
         else archive
     )
 
 
-def confirm_home(site: Site, record: Record, archive: Archive) -> Archive:
+def confirm_home(context: Context, record: Record, archive: Archive) -> Archive:
     def is_true(archive: Archive) -> bool:
         saved = archive.home or Saved("")
         now = scan.digest(record.home, {*_not_in_home(record), *saved.dropped})
         return now == saved.digest and Caches(record.home).can_still_drop(saved.dropped)
 
-    is_there = home.is_ours(site, record)
-    return _settle(site, record, archive, is_true, home_folder) if is_there else archive
+    is_there = home.is_ours(context, record)
+    return _settle(context, record, archive, is_true, home_folder) if is_there else archive
 
 
 def _settle(
-    site: Site,
+    context: Context,
     record: Record,
     archive: Archive,
     is_true: Callable[[Archive], bool],
     save: _Save,
 ) -> Archive:
     for _ in range(_TRIES):
-        if catalog.is_whole(site, archive) and is_true(archive):
+        if catalog.is_whole(context, archive) and is_true(archive):
             return archive
-        archive = save(site, record, archive)
+        archive = save(context, record, archive)
     hint = "Stop whatever is writing there, then run the same command again."
     raise FailedError("save_failed", f"files in {record.home} keep changing", hint)
 
@@ -140,11 +147,13 @@ def _survey_home(record: Record) -> Survey:
     return scan.take(record.home, leave_out=_not_in_home(record), droppable=droppable)
 
 
-def _survey_worktree(site: Site, record: Record, is_open: bool) -> Survey:
-    if is_open and layout.paired(record.worktree, site.git_dir(record)):
+def _survey_worktree(context: Context, record: Record, is_open: bool) -> Survey:
+    if is_open and layout.paired(record.worktree, context.checkout(record).git_dir):
         # In an agent too broken for git to read, nothing is left to git.
         with suppress(FailedError):
-            return scan.of_worktree(record.worktree, record.checked_out, site.settings.disposable)
+            return scan.of_worktree(
+                record.worktree, record.checked_out, context.settings.disposable
+            )
     return scan.take(record.worktree, leave_out={".git"})
 
 
@@ -162,7 +171,7 @@ def _not_in_home(record: Record) -> set[str]:
         names.add(".git")
     if record.work_main.is_symlink():
         names.add("work-main")
-    if record.slot and files.is_real_folder(record.worktree):
+    if record.has_worktree and files.is_real_folder(record.worktree):
         names.add("worktree")
     return names
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.blueprint.file_list import Tree
-from agenthome.blueprint.model import Blueprint, Profile
 from agenthome.config import load, schema
+from agenthome.errors import invalid_file
+from agenthome.results import Blueprint, Profile
 from agenthome.state import agents
 
 FILE = "blueprint.yaml"
@@ -45,7 +46,7 @@ class _ProfileFile:
 
 def read(tree: Tree) -> Blueprint:
     path = tree.root / FILE
-    file = schema.build(_BlueprintFile, load.read(path), path, strict=False)
+    file = schema.convert(load.read(path), _BlueprintFile, path)
     roster = {seat.id: seat.default_count for seat in file.profiles}
     profiles = {id_: _profile(tree, agents.check_name(id_, "a profile")) for id_ in roster}
     return Blueprint(file.id, file.summary, tree.root, roster, profiles)
@@ -54,9 +55,9 @@ def read(tree: Tree) -> Blueprint:
 def _profile(tree: Tree, profile_id: str) -> Profile:
     folder = f"profiles/{profile_id}"
     path = tree.root / folder / "profile.yaml"
-    file = schema.build(_ProfileFile, load.read(path), path, strict=False)
+    file = schema.convert(load.read(path), _ProfileFile, path)
     if {file.works_on_main, file.tracks_main} == {True, False}:
-        raise load.invalid(path, "'works_on_main' and 'tracks_main' disagree", "Keep one.")
+        raise invalid_file(path, "'works_on_main' and 'tracks_main' disagree", "Keep one.")
     written = ""
     if file.instructions or f"{folder}/instructions.md" in tree.files:
         source = tree.inside(folder, file.instructions or "instructions.md", path)

@@ -6,7 +6,7 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path
 
-from agenthome.config.load import invalid
+from agenthome.errors import invalid_file
 
 MAX_FILES = 10_000
 MAX_BYTES = 100 << 20
@@ -24,9 +24,9 @@ class Tree:
         """A path that the file `where` gives relative to `folder`, made relative to the root."""
         joined = posixpath.normpath(posixpath.join(folder, path.replace("\\", "/")))
         if joined.startswith("/") or joined.split("/")[0] == "..":
-            raise invalid(where, f"'{path}' leaves the blueprint", "Move it inside.")
+            raise invalid_file(where, f"'{path}' leaves the blueprint", "Move it inside.")
         if joined not in self.files and not self.below(joined, ""):
-            raise invalid(where, f"'{path}' does not exist", "Add it, or mend the path.")
+            raise invalid_file(where, f"'{path}' does not exist", "Add it, or mend the path.")
         return joined
 
     def below(self, folder: str, destination: str) -> dict[str, Path]:
@@ -54,10 +54,12 @@ def scan(root: Path) -> Tree:
                 files[path.relative_to(root).as_posix()] = real
                 size += info.st_size
             else:
-                raise invalid(path, "is neither a file nor a folder", "Remove it.")
+                raise invalid_file(path, "is neither a file nor a folder", "Remove it.")
             entries += 1
             if len(files) > MAX_FILES or entries > 3 * MAX_FILES or size > MAX_BYTES:
-                raise invalid(root, "holds more than 10,000 files or 100 MiB", "Make it smaller.")
+                raise invalid_file(
+                    root, "holds more than 10,000 files or 100 MiB", "Make it smaller."
+                )
     return Tree(root, files)
 
 
@@ -66,7 +68,7 @@ def _real(path: Path, root: Path, trail: tuple[Path, ...]) -> Path:
         return trail[-1] / path.name
     real = Path(os.path.realpath(path))
     if not real.is_relative_to(root):
-        raise invalid(path, "is a link that leaves the blueprint", "Replace it with a copy.")
+        raise invalid_file(path, "is a link that leaves the blueprint", "Replace it with a copy.")
     if real in trail or not real.exists():
-        raise invalid(path, "is a link that leads nowhere, or in a circle", "Remove it.")
+        raise invalid_file(path, "is a link that leads nowhere, or in a circle", "Remove it.")
     return real

@@ -2,29 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.blueprint import aweb_format, file_list, skills, toml_format
-from agenthome.blueprint.model import MAX_AGENTS, Blueprint, Profile
 from agenthome.config import settings
-from agenthome.config.load import invalid
-from agenthome.errors import InputError, nearest
+from agenthome.errors import InputError, invalid_file, nearest
+from agenthome.results import Blueprint, Listing, Profile
 from agenthome.state import agents, locate
-from agenthome.state.context import Site
+from agenthome.state.agents import MAX_AGENTS
+from agenthome.state.context import Context
 from agenthome.util import path_patterns
 
 DEFAULT = "team"
 PROJECT = "agents/blueprints"
-
-
-@dataclass(frozen=True)
-class Listing:
-    name: str
-    source: str
-    path: Path
-    profiles: tuple[str, ...] = ()
-    problem: str | None = None
 
 
 def load(folder: Path) -> Blueprint:
@@ -34,7 +24,7 @@ def load(folder: Path) -> Blueprint:
     )
     if form is None:
         hint = "Check the path, or start one with `agenthome blueprint new NAME`."
-        raise invalid(folder, "has no blueprint.toml or blueprint.yaml", hint)
+        raise invalid_file(folder, "has no blueprint.toml or blueprint.yaml", hint)
     blueprint: Blueprint = form.read(file_list.scan(folder))
     _check(blueprint, folder / form.FILE)
     return blueprint
@@ -44,40 +34,42 @@ def is_path(reference: str) -> bool:
     return "/" in reference or reference in (".", "..")
 
 
-def find(site: Site, reference: str) -> Blueprint:
+def find(context: Context, reference: str) -> Blueprint:
     """The blueprint with this name or folder name, or else the one in this folder."""
     if not is_path(reference):
-        for _, shelf in _shelves(site):
+        for _, shelf in _shelves(context):
             if found := _on_shelf(shelf, reference):
                 return found
-    folder = locate.folder(reference, site.place.start)
+    folder = locate.folder(reference, context.place.start)
     if is_path(reference) or folder.is_dir():
         return load(folder)
-    known = [listing.name for listing in listings(site)]
+    known = [listing.name for listing in listings(context)]
     hint = nearest(reference, known, "Run `agenthome blueprint list` to see them.")
     raise InputError("unknown_blueprint", f"there is no blueprint named '{reference}'", hint)
 
 
-def warn_of_bad_skills(site: Site, blueprint: Blueprint) -> Blueprint:
+def find_and_check(context: Context, reference: str) -> Blueprint:
+    """Find a blueprint, and warn of each skill in it that runtimes would skip."""
+    blueprint = find(context, reference)
     if not blueprint.path.is_relative_to(builtin().resolve()):  # Tests check those.
         for warning in skills.warnings(blueprint):
-            site.warn(warning)
+            context.warn(warning)
     return blueprint
 
 
-def profile(site: Site, blueprint: Blueprint, profile_id: str) -> Profile:
+def profile(context: Context, blueprint: Blueprint, profile_id: str) -> Profile:
     if profile_id in blueprint.profiles:
         return blueprint.profiles[profile_id]
     hint = nearest(profile_id, blueprint.profiles, f"It has: {', '.join(blueprint.profiles)}.")
-    if other := next((item for item in listings(site) if profile_id in item.profiles), None):
+    if other := next((item for item in listings(context) if profile_id in item.profiles), None):
         hint = f"The blueprint '{other.name}' has it: use NAME@{other.name}/{profile_id}."
     message = f"the blueprint '{blueprint.name}' has no profile '{profile_id}'"
     raise InputError("unknown_profile", message, hint)
 
 
-def listings(site: Site) -> list[Listing]:
+def listings(context: Context) -> list[Listing]:
     found = []
-    for source, shelf in _shelves(site):
+    for source, shelf in _shelves(context):
         for folder in _folders(shelf):
             try:
                 blueprint = load(folder.resolve())
@@ -92,8 +84,8 @@ def builtin() -> Path:
     return packaged if packaged.is_dir() else Path(__file__).parents[2] / "blueprints"
 
 
-def _shelves(site: Site) -> Iterator[tuple[str, Path]]:
-    yield "project", site.root / PROJECT
+def _shelves(context: Context) -> Iterator[tuple[str, Path]]:
+    yield "project", context.root / PROJECT
     yield "user", settings.user_folder() / "blueprints"
     yield "built-in", builtin()
 
@@ -115,15 +107,17 @@ def _on_shelf(shelf: Path, name: str) -> Blueprint | None:
 
 def _check(blueprint: Blueprint, where: Path) -> None:
     if not blueprint.profiles:
-        raise invalid(where, "has no profiles", "Add one under profiles/.")
+        raise invalid_file(where, "has no profiles", "Add one under profiles/.")
     for item in blueprint.profiles.values():
         agents.check_name(item.id, "a profile")
         path_patterns.clean(item.allowed_write or (), f"{where.parent}/profiles/{item.id}")
     for profile_id, number in blueprint.roster.items():
         if profile_id not in blueprint.profiles:
             hint = nearest(profile_id, blueprint.profiles, f"Add profiles/{profile_id}/.")
-            raise invalid(where, f"the roster names '{profile_id}', which is not a profile", hint)
+            raise invalid_file(
+                where, f"the roster names '{profile_id}', which is not a profile", hint
+            )
         if number < 0:
-            raise invalid(where, f"the count for '{profile_id}' must be 0 or more")
+            raise invalid_file(where, f"the count for '{profile_id}' must be 0 or more")
     if sum(blueprint.roster.values()) > MAX_AGENTS:
-        raise invalid(where, "the roster has more than 1,000 agents")
+        raise invalid_file(where, "the roster has more than 1,000 agents")

@@ -3,21 +3,21 @@
 import shutil
 from pathlib import Path
 
+import tomlkit
+
 from agenthome.blueprint import lookup, toml_format
 from agenthome.errors import RefusedError
 from agenthome.state import agents
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 from agenthome.util import files, trash
 
 
-def new(site: Site, name: str) -> Path:
-    import tomlkit
-
-    folder = site.root / lookup.PROJECT / agents.check_name(name, "a blueprint")
+def new(context: Context, name: str) -> Path:
+    folder = context.root / lookup.PROJECT / agents.check_name(name, "a blueprint")
     if folder.exists():
         raise RefusedError("exists", f"{folder} already exists", "Edit it, or pick another name.")
     draft = folder.with_name(files.TEMPORARY + name)
-    trash.discard(site.store, draft)
+    trash.discard(context.store, draft)
     shutil.copytree(lookup.builtin() / lookup.DEFAULT, draft, copy_function=shutil.copyfile)
     document = tomlkit.parse((draft / toml_format.FILE).read_text(encoding="utf-8"))
     document["name"] = name

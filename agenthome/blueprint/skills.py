@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from agenthome.blueprint.model import Blueprint
 from agenthome.config import load, schema
 from agenthome.errors import InputError
+from agenthome.results import Blueprint
 
 _FOLDER = ".agents/skills/"
 _FILE = "SKILL.md"
@@ -37,7 +37,7 @@ def _problem(skill: str, file: Path | None) -> str | None:
         if match is None:
             return f"{_FILE} must start with a name and a description, between two `---` lines"
         data = load.parse(match[1], ".yaml", _FILE)
-        header = schema.build(_FrontMatter, data, _FILE, strict=False)
+        header = schema.convert(data, _FrontMatter, _FILE)
     except InputError as error:
         return error.message
     if header.name != skill:

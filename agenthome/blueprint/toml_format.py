@@ -1,23 +1,21 @@
 """Our own form: `blueprint.toml`, and a `profile.toml` for each profile."""
 
-from dataclasses import dataclass, field
+import msgspec
 
 from agenthome.blueprint.file_list import Tree
-from agenthome.blueprint.model import Blueprint, Profile
 from agenthome.config import load, schema
+from agenthome.results import Blueprint, Profile
 
 FILE = "blueprint.toml"
 
 
-@dataclass(frozen=True)
-class _BlueprintFile:
+class _BlueprintFile(schema.Table, frozen=True):
     name: str
     description: str = ""
-    roster: dict[str, int] = field(default_factory=dict)
+    roster: dict[str, int] = msgspec.field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class _ProfileFile:
+class _ProfileFile(schema.Table, frozen=True):
     tracks_main: bool
     description: str = ""
     runtime: str | None = None
@@ -27,7 +25,7 @@ class _ProfileFile:
 
 def read(tree: Tree) -> Blueprint:
     path = tree.root / FILE
-    file = schema.build(_BlueprintFile, load.read(path), path)
+    file = schema.convert(load.read(path), _BlueprintFile, path)
     ids = sorted({name.split("/")[0] for name in tree.below("profiles", "") if "/" in name})
     profiles = {profile_id: _profile(tree, profile_id) for profile_id in ids}
     return Blueprint(file.name, file.description, tree.root, file.roster, profiles)
@@ -36,7 +34,7 @@ def read(tree: Tree) -> Blueprint:
 def _profile(tree: Tree, profile_id: str) -> Profile:
     folder = f"profiles/{profile_id}"
     path = tree.root / folder / "profile.toml"
-    file = schema.build(_ProfileFile, load.read(path), path)
+    file = schema.convert(load.read(path), _ProfileFile, path)
     return Profile(
         id=profile_id,
         description=file.description,

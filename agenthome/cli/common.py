@@ -8,6 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from agenthome import config, sessions
 from agenthome.cli.screen import Screen
 from agenthome.errors import AgenthomeError
 from agenthome.state import agents, locate
@@ -21,16 +22,16 @@ class Session:
 
 
 def begin(
-    context: typer.Context, as_json: bool = False, repo: str | None = None
+    ctx: typer.Context, as_json: bool = False, repo: str | None = None
 ) -> tuple[Team, Screen]:
-    session: Session = context.obj
+    session: Session = ctx.obj
     session.screen.as_json = as_json
     return Team.open(session.start, repo=repo, progress=session.screen.progress), session.screen
 
 
-def typed_path(context: typer.Context, path: str) -> Path:
+def typed_path(ctx: typer.Context, path: str) -> Path:
     """Where a path on the command line leads, `-C` included."""
-    return locate.folder(path, locate.folder(context.obj.start))
+    return locate.folder(path, locate.folder(ctx.obj.start))
 
 
 def group(description: str) -> typer.Typer:
@@ -38,19 +39,15 @@ def group(description: str) -> typer.Typer:
 
 
 def read_stdin(what: str) -> str:
-    from agenthome.config import load
-
     with open(0, "rb", closefd=False) as stdin:
-        return load.decode(stdin.read(load.MAX_BYTES + 1), what)
+        return config.load.decode(stdin.read(config.load.MAX_BYTES + 1), what)
 
 
 def become(screen: Screen, argv: list[str], cwd: str, env: dict[str, str]) -> NoReturn:
     """Hand this process over to another program. If it cannot run, exit as a shell would."""
-    from agenthome.sessions import pane_entry
-
     screen.quiet()
     try:
-        pane_entry.become(argv, cwd, env)
+        sessions.pane_entry.become(argv, cwd, env)
     except OSError as error:
         screen.aside(f"error: cannot run {argv[0]}: {error.strerror}")
         if isinstance(error, FileNotFoundError):

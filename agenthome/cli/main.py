@@ -22,7 +22,7 @@ def _show_version(wanted: bool) -> None:
 
 
 def _root(
-    context: typer.Context,
+    ctx: typer.Context,
     start: Annotated[
         str, typer.Option("-C", metavar="DIR", help="Run as if started in DIR.", show_default=False)
     ] = os.curdir,
@@ -35,7 +35,7 @@ def _root(
 
     Start with: agenthome team add ana
     """
-    context.obj.start = start
+    ctx.obj.start = start
 
 
 def build(only: str | None = None) -> typer.Typer:

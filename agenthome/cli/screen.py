@@ -7,32 +7,24 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TextIO, TypeVar
 
+from agenthome.cli import terminal
 from agenthome.config import schema
 from agenthome.errors import AgenthomeError
-from agenthome.state.context import Event
+from agenthome.progress import Event
 from agenthome.util.text import printable
-
-if TYPE_CHECKING:
-    from rich.status import Status
 
 SCHEMA = 1
 
-_GOOD = ("ready", "running", "ok", "verified", "landed", "fixed")
-_BAD = ("broken", "failed", "problem", "stopped, not delivered")
-_STYLES = {
-    **dict.fromkeys(_GOOD, "green"),
-    **dict.fromkeys(_BAD, "red"),
-    **dict.fromkeys(("incomplete", "stale", "untested"), "yellow"),
-}
+T = TypeVar("T")
 
 
 class Screen:
     def __init__(self) -> None:
         self.as_json = False
         self._lock = threading.RLock()
-        self._spinner: Status | None = None
+        self._spinner: terminal.Spinner | None = None
 
     def progress(self, event: Event) -> None:
         text = f"{event.agent}: {event.message}" if event.agent else event.message
@@ -48,9 +40,16 @@ class Screen:
         """One JSON object, or whatever `for_people` prints."""
         self.quiet()
         if self.as_json:
-            _write(sys.stdout, json.dumps({"schema": SCHEMA, "ok": True, **schema.plain(data)}))
+            _write(
+                sys.stdout, json.dumps({"schema": SCHEMA, "ok": True, **schema.to_json_data(data)})
+            )
         else:
             for_people()
+
+    def stream(self, items: Iterable[T], for_people: Callable[[T], str]) -> None:
+        """One line for each item as it comes: a JSON object, or what `for_people` makes of it."""
+        for item in items:
+            self.line(json.dumps(schema.to_json_data(item)) if self.as_json else for_people(item))
 
     def verdict(
         self, data: object, refusal: AgenthomeError | None, show: Callable[[], object]
@@ -59,7 +58,7 @@ class Screen:
         if refusal is None:
             self.answer(data, show)
             return
-        refusal.details = schema.plain(data)
+        refusal.details = schema.to_json_data(data)
         if not self.as_json:
             self.answer(data, show)
         raise refusal
@@ -91,7 +90,7 @@ class Screen:
 
     def aside(self, text: str) -> None:
         if self._spinner:
-            self._spinner.console.out(printable(text, keep="\t"), highlight=False)
+            self._spinner.print_above(printable(text, keep="\t"))
         else:
             with suppress(OSError):  # A closed pipe must not stop the work half-way.
                 _write(sys.stderr, printable(text, keep="\t"))
@@ -102,7 +101,7 @@ class Screen:
         used = [n for n in range(len(headings)) if any(row[n] for row in cells)]
         grid = [[row[n] for n in used] for row in (headings, *cells)]
         if sys.stdout.isatty():
-            _fitted_table(grid)
+            terminal.print_table(grid, sys.stdout, colour=_is_fancy(sys.stdout))
             return
         widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
         self.lines("  ".join(map(str.ljust, row, widths)).rstrip() for row in grid)
@@ -116,12 +115,8 @@ class Screen:
     def _spin(self, text: str) -> None:
         if not _is_fancy(sys.stderr):
             return
-        from rich.text import Text
-
-        if self._spinner is None:
-            self._spinner = _console(sys.stderr).status("")
-            self._spinner.start()
-        self._spinner.update(Text(printable(text), no_wrap=True, overflow="ellipsis"))
+        self._spinner = self._spinner or terminal.Spinner(sys.stderr)
+        self._spinner.show(text)
 
 
 def short(path: Path | None) -> str | None:
@@ -133,26 +128,8 @@ def short(path: Path | None) -> str | None:
     return str(path)
 
 
-def _fitted_table(grid: list[list[str]]) -> None:
-    from rich.table import Table
-    from rich.text import Text
-
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for heading in grid[0]:
-        table.add_column(heading, overflow="fold")
-    for row in grid[1:]:
-        table.add_row(*(Text(cell, _STYLES.get(cell, "")) for cell in row))
-    _console(sys.stdout).print(table)
-
-
 def _is_fancy(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-
-
-def _console(stream: TextIO) -> Any:
-    from rich.console import Console
-
-    return Console(file=stream, color_system="auto" if _is_fancy(stream) else None)
 
 
 def _write(stream: TextIO, text: str) -> None:

@@ -6,7 +6,7 @@ from agenthome.cli.screen import Screen, short
 from agenthome.errors import some
 
 if TYPE_CHECKING:
-    from agenthome.sessions.agent_summary import Agent
+    from agenthome.results import Agent, LoggedEvent
 
 
 def plans(screen: Screen, agents: "list[Agent]") -> None:
@@ -86,3 +86,9 @@ def restorable(screen: Screen, agents: "list[Agent]") -> None:
 
 def minute(time: str) -> str:
     return time[:16].replace("T", " ")
+
+
+def event_line(event: "LoggedEvent") -> str:
+    """The columns have fixed widths, since a follower cannot know what will come."""
+    time = event.time[:19].replace("T", " ")
+    return f"{time}Z  {event.kind:<10} {event.agent or '-':<12} {' '.join(event.message.split())}"

@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from agenthome.errors import InputError
+from agenthome.config import charset_normalizer, tomllib, yaml_reader
+from agenthome.errors import invalid_file
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
@@ -23,28 +24,26 @@ class GuessedText(str):
     """Text that was read as Windows-1252. Nothing in such a file rules out another code page."""
 
 
-def invalid(where: object, why: str, hint: str = "Mend the file, then try again.") -> InputError:
-    return InputError("invalid_file", f"{where}: {why}", hint)
-
-
 def read_text(path: Path) -> str:
     if not path.is_file():  # Opening a pipe would wait for ever.
         why = "is not a file" if path.exists() else "does not exist"
-        raise invalid(path, why, "Check the path.")
+        raise invalid_file(path, why, "Check the path.")
     try:
         with path.open("rb") as file:
             return decode(file.read(MAX_BYTES + 1), path)
     except OSError as error:
-        raise invalid(path, f"cannot be read: {error.strerror}") from error
+        raise invalid_file(path, f"cannot be read: {error.strerror}") from error
 
 
 def decode(raw: bytes, where: object) -> str:
     """Text with plain newlines, from UTF-8, UTF-16 or Windows' western encoding."""
     if len(raw) > MAX_BYTES:
-        raise invalid(where, "is larger than 1 MiB", "Make it smaller.")
+        raise invalid_file(where, "is larger than 1 MiB", "Make it smaller.")
     text, encoding = _text_and_encoding(raw)
     if text is None or "\0" in text:
-        raise invalid(where, "is not text in UTF-8, UTF-16 or Windows-1252", "Save it as UTF-8.")
+        raise invalid_file(
+            where, "is not text in UTF-8, UTF-16 or Windows-1252", "Save it as UTF-8."
+        )
     text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     return GuessedText(text) if encoding == "cp1252" else text
 
@@ -58,11 +57,11 @@ def parse(text: str, suffix: str, where: object) -> Any:
     parsers: dict[str, Callable[[str], Any]] = {".toml": _toml, ".yaml": _yaml, ".json": _json}
     try:
         data = parsers[suffix](text)
-        _check_depth(data)
+        _check_values(data)
     except RecursionError:
-        raise invalid(where, f"is nested more than {MAX_DEPTH} levels deep") from None
+        raise invalid_file(where, f"is nested more than {MAX_DEPTH} levels deep") from None
     except ValueError as error:
-        raise invalid(where, " ".join(str(error).split())) from error
+        raise invalid_file(where, " ".join(str(error).split())) from error
     return data
 
 
@@ -71,25 +70,26 @@ def _text_and_encoding(raw: bytes) -> tuple[str | None, str | None]:
     if b"\0" not in raw:
         with suppress(UnicodeError):
             return raw.decode(), "utf_8"
-    from charset_normalizer import from_bytes
-
     # It would take short Windows-1252 for unmarked UTF-16 too, which always has zero bytes.
     allowed = ["utf_16", "utf_32", *(["utf_16_le", "utf_16_be"] if 0 in raw[:2] else ["cp1252"])]
-    match = from_bytes(raw, cp_isolation=allowed).best()
+    match = charset_normalizer.from_bytes(raw, cp_isolation=allowed).best()
     return (None, None) if match is None else (str(match), match.encoding)
 
 
-def _check_depth(value: object, depth: int = 1) -> None:
+def _check_values(value: object, key: str = "", depth: int = 1) -> None:
+    """No command line, path or variable can hold a NUL, so no text in a file may."""
+    if isinstance(value, str) and "\0" in value:
+        raise ValueError(f"'{key.lstrip('.')}' holds a NUL character")
     if isinstance(value, dict | list):
         if depth > MAX_DEPTH:
             raise RecursionError
-        for item in value.values() if isinstance(value, dict) else value:
-            _check_depth(item, depth + 1)
+        for name, item in value.items() if isinstance(value, dict) else enumerate(value):
+            _check_values(
+                item, f"{key}.{name}" if isinstance(value, dict) else f"{key}[{name}]", depth + 1
+            )
 
 
 def _toml(text: str) -> Any:
-    import tomllib
-
     # The parser's memory grows with the square of a dotted key's length, so measure keys first.
     pieces = re.split(r"[\n=,]", _TOML_STRING_OR_COMMENT.sub("", text))
     if any(piece.count(".") > MAX_DEPTH for piece in pieces):
@@ -110,6 +110,4 @@ def _json(text: str) -> Any:
 
 
 def _yaml(text: str) -> Any:
-    from agenthome.config import yaml_reader
-
     return yaml_reader.load(text, MAX_BYTES, MAX_DEPTH)

@@ -1,79 +1,83 @@
-"""Turning parsed data into frozen dataclasses. The dataclass is the schema."""
+"""Checking parsed data against a class with msgspec, with errors that name the key."""
 
-from dataclasses import MISSING, fields, is_dataclass
+import re
 from pathlib import Path
-from types import UnionType
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, TypeVar, get_args, get_type_hints
 
-from agenthome.config.load import invalid
-from agenthome.errors import nearest
+import msgspec
+
+from agenthome.errors import InputError, invalid_file, nearest
 
 T = TypeVar("T")
 
-_EXPECTED = {
-    bool: "true or false",
-    int: "a whole number",
-    str: "text",
-    list: "a list",
-    dict: "a table of keys",
+_KINDS = {
+    "bool": "true or false",
+    "int": "a whole number",
+    "str": "text",
+    "array": "a list",
+    "object": "a table of keys",
 }
 
 
-def build(shape: type[T], data: object, where: object, *, strict: bool = True) -> T:
-    """Check `data` against a dataclass. Unknown keys are errors if `strict`, else passed over."""
-    built: T = _convert(shape, data, "", where, strict)
-    return built
+class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A table in a file that people write, where an unknown key is most likely a typing error."""
 
 
-def plain(value: Any) -> Any:
-    """The reverse of `build`: data that JSON can hold."""
-    if is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return str(value) if isinstance(value, Path) else value
+def convert(data: object, shape: type[T], where: object) -> T:
+    """`where` names the file, for the error."""
+    try:
+        return _convert(data, shape)
+    except msgspec.ValidationError as error:
+        raise _explain(str(error), data, shape, where) from error
+    except UnicodeError as error:
+        raise invalid_file(where, "has a key that is not valid Unicode") from error
 
 
-def _convert(shape: Any, value: Any, key: str, where: object, strict: bool) -> Any:
-    origin, args = get_origin(shape), get_args(shape)
-    if origin is UnionType:
-        absent = value is None and not strict
-        return None if absent else _convert(args[0], value, key, where, strict)
-    kind = dict if is_dataclass(shape) else {tuple: list, Path: str}.get(origin or shape)
-    kind = kind or origin or shape
-    if hasattr(value, "written"):  # A YAML number or boolean.
-        value = value.written if kind is str else value.value
-    if type(value) is not kind:
-        raise invalid(where, f"{_named(key)} must be {_EXPECTED[kind]}, not {value!r:.40}")
-    if kind is str and "\0" in value:
-        raise invalid(where, f"{_named(key)} holds a NUL character")
-    if origin is tuple:
-        return tuple(
-            _convert(args[0], v, f"{key}[{n}]", where, strict) for n, v in enumerate(value)
+def to_json_data(value: object) -> Any:
+    return msgspec.to_builtins(value, enc_hook=str)
+
+
+def _convert(data: object, shape: type[T]) -> T:
+    return msgspec.convert(data, shape, dec_hook=lambda _, text: Path(text))  # Our one custom type.
+
+
+def _explain(message: str, data: Any, shape: Any, where: object) -> InputError:
+    """msgspec gives the problem and its place only as text: "Expected `int` ... - at `$.a[0]`"."""
+    problem, _, place = message.partition(" - at `")
+    key = ""
+    for step in re.findall(r"\.\w+|\[\d+\]|\[\.\.\.\]", place):
+        step, data, shape = _descend(step, data, shape)
+        key += step
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
+        known = list(get_type_hints(shape))
+        hint = nearest(unknown[1], known, f"The keys are: {', '.join(known)}.")
+        return invalid_file(where, f"unknown key {_quoted(f'{key}.{unknown[1]}')}", hint)
+    if missing := re.fullmatch(r"Object missing required field `(.*)`", problem):
+        return invalid_file(where, f"{_quoted(f'{key}.{missing[1]}')} is missing", "Add it.")
+    if (expected := re.match(r"Expected `(\w+)", problem)) and expected[1] in _KINDS:
+        return invalid_file(
+            where, f"{_quoted(key)} must be {_KINDS[expected[1]]}, not {data!r:.40}"
         )
-    if origin is dict:
-        return {k: _convert(args[1], v, f"{key}.{k}", where, strict) for k, v in value.items()}
-    return _table(shape, value, key, where, strict) if kind is dict else shape(value)
+    return invalid_file(where, f"{_quoted(key)}: {problem}")
 
 
-def _table(shape: Any, data: dict[str, Any], key: str, where: object, strict: bool) -> Any:
-    known = {field.name: field for field in fields(shape)}
-    for name in data if strict else ():
-        if name not in known:
-            hint = nearest(str(name), known, f"The keys are: {', '.join(known)}.")
-            raise invalid(where, f"unknown key {_named(f'{key}.{name}')}", hint)
-    values = {}
-    for name, field in known.items():
-        is_required = field.default is MISSING and field.default_factory is MISSING
-        # YAML reads a key with nothing after it as null.
-        if name in data and (strict or is_required or data[name] is not None):
-            values[name] = _convert(field.type, data[name], f"{key}.{name}", where, strict)
-        elif is_required:
-            raise invalid(where, f"{_named(f'{key}.{name}')} is missing", "Add it.")
-    return shape(**values)
+def _descend(step: str, data: Any, shape: Any) -> tuple[str, Any, Any]:
+    """Follow one step of an error's path, through both the data and its class."""
+    if type(None) in get_args(shape):
+        shape = get_args(shape)[0]
+    if step.startswith("."):
+        return step, data[step[1:]], get_type_hints(shape)[step[1:]]
+    if step != "[...]":
+        return step, data[int(step[1:-1])], get_args(shape)[0]
+    # msgspec leaves out the key of a dict, so find the first value that fails.
+    item_shape = get_args(shape)[1]
+    for name, item in data.items():
+        try:
+            _convert(item, item_shape)
+        except msgspec.ValidationError:
+            return f".{name}", item, item_shape
+    return "", data, shape
 
 
-def _named(key: str) -> str:
+def _quoted(key: str) -> str:
     return f"'{key.lstrip('.')}'" if key else "the file"

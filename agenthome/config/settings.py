@@ -1,45 +1,41 @@
 """`agenthome.toml`: the project's, over the user's, over the defaults."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from agenthome.config import load, schema
-from agenthome.state.locate import DEFAULT_HOMES
+import msgspec
+
+from agenthome.config import DEFAULT_HOMES, load, platformdirs, schema
+from agenthome.errors import invalid_file
 
 FILE = "agenthome.toml"
 
 
-@dataclass(frozen=True)
-class Hooks:
+class Hooks(schema.Table, frozen=True):
     identity_create: str = ""
     setup: str = ""
     teardown: str = ""
     identity_delete: str = ""
 
 
-@dataclass(frozen=True)
-class Land:
+class Land(schema.Table, frozen=True):
     check: str = ""
 
 
-@dataclass(frozen=True)
-class Runtime:
+class CustomRuntime(schema.Table, frozen=True):
     command: tuple[str, ...]
     env: tuple[str, ...] = ()
     state: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Sandbox:
+class Sandbox(schema.Table, frozen=True):
     network: bool = True
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
     hide: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(schema.Table, frozen=True):
     homes_dir: str = DEFAULT_HOMES
     main_branch: str = ""
     branch_prefix: str = ""
@@ -52,15 +48,13 @@ class Settings:
     fence: bool = True
     command_timeout: int = 1800
     lock_timeout: int = 120
-    hooks: Hooks = field(default_factory=Hooks)
-    land: Land = field(default_factory=Land)
-    runtimes: dict[str, Runtime] = field(default_factory=dict)
-    sandbox: Sandbox = field(default_factory=Sandbox)
+    hooks: Hooks = msgspec.field(default_factory=Hooks)
+    land: Land = msgspec.field(default_factory=Land)
+    runtimes: dict[str, CustomRuntime] = msgspec.field(default_factory=dict)
+    sandbox: Sandbox = msgspec.field(default_factory=Sandbox)
 
 
 def user_folder() -> Path:
-    import platformdirs
-
     return platformdirs.user_config_path("agenthome")
 
 
@@ -73,13 +67,13 @@ def read(path: Path) -> dict[str, Any]:
 
 def parse(text: str, path: object) -> dict[str, Any]:
     data: dict[str, Any] = load.parse(text, ".toml", path)
-    settings = schema.build(Settings, data, path)
+    settings = schema.convert(data, Settings, path)
     for key, least in (("spares", 0), ("command_timeout", 1), ("lock_timeout", 0)):
         if getattr(settings, key) < least:
-            raise load.invalid(path, f"'{key}' must be {least} or more")
+            raise invalid_file(path, f"'{key}' must be {least} or more")
     for name, runtime in settings.runtimes.items():
         if not runtime.command:
-            raise load.invalid(path, f"'runtimes.{name}.command' is empty")
+            raise invalid_file(path, f"'runtimes.{name}.command' is empty")
     return data
 
 
@@ -87,4 +81,4 @@ def combine(project: dict[str, Any]) -> Settings:
     merged = read(user_folder() / FILE)
     for key, value in project.items():
         merged[key] = {**merged.get(key, {}), **value} if isinstance(value, dict) else value
-    return schema.build(Settings, merged, FILE)
+    return schema.convert(merged, Settings, FILE)

@@ -7,7 +7,11 @@ import yaml
 _TAG = "tag:yaml.org,2002:"
 
 
-class Scalar(NamedTuple):
+# In the files that we read, every other key holds text.
+_TYPED_KEYS = ("default_count", "works_on_main", "tracks_main")
+
+
+class _Scalar(NamedTuple):
     """A number or a boolean, with the text that it was written as."""
 
     written: str
@@ -27,16 +31,24 @@ class _Loader(yaml.SafeLoader):
             # PyYAML lets these through when a value does not fit its tag, as in `!!int x`.
             why = f"the value is not a valid {node.tag.removeprefix(_TAG)}"
             raise yaml.MarkedYAMLError(problem=why, problem_mark=node.start_mark) from error
-        return Scalar(node.value, value) if isinstance(value, bool | int | float) else value
+        return _Scalar(node.value, value) if isinstance(value, bool | int | float) else value
 
 
 def load(text: str, max_bytes: int, max_depth: int) -> Any:
     """Raises ValueError for bad YAML, and RecursionError for YAML that is nested too deeply."""
     try:
         _check_expansion(text, max_bytes, max_depth)
-        return yaml.load(text, _Loader)
+        return _plain(yaml.load(text, _Loader))
     except yaml.YAMLError as error:
         raise ValueError(str(error).replace('in "<unicode string>",', "at")) from error
+
+
+def _plain(value: object, key: object = None) -> object:
+    if isinstance(value, _Scalar):
+        return value.value if key in _TYPED_KEYS else value.written
+    if isinstance(value, dict):  # A key with nothing after it counts as left out.
+        return {str(_plain(k)): _plain(v, k) for k, v in value.items() if v is not None}
+    return [_plain(item) for item in value] if isinstance(value, list) else value
 
 
 def _check_expansion(text: str, max_bytes: int, max_depth: int) -> None:

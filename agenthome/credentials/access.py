@@ -1,18 +1,18 @@
 """What an agent can do with a remote. Each question is asked for real, as the agent, and alone."""
 
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from agenthome.errors import InputError, nearest
 from agenthome.git import gitconfig, refs
 from agenthome.git.runner import git
 from agenthome.process import as_agent, logged_run
+from agenthome.results import Access, AccessCheck
 from agenthome.state import identity, secrets
-from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 from agenthome.util import files
+from agenthome.workspace import start_checks
 
 # With no terminal and no askpass program, neither git nor ssh can ask for anything.
 _NO_PROMPTS = {
@@ -37,39 +37,22 @@ fetch HEAD 2>/dev/null || fetch 'refs/heads/*:refs/heads/*' # A remote's HEAD ma
 """
 
 
-@dataclass(frozen=True)
-class Rung:
-    name: str
-    result: Literal["ok", "failed", "untested"]
-    detail: str
-
-
-@dataclass(frozen=True)
-class Access:
-    agent: str
-    remote: str
-    checks: tuple[Rung, ...]
-
-    @property
-    def ok(self) -> bool:
-        return all(check.result != "failed" for check in self.checks)
-
-
-def check(site: Site, record: Record, remote: str | None, timeout: float) -> Access:
+def check(context: Context, name: str, remote: str | None, timeout: float) -> Access:
+    record = start_checks.load_startable(context, name)
     if not timeout > 0:
         raise InputError("usage", f"{timeout} is not a timeout", "Give more than 0 seconds.")
-    remote = _remote(site, remote)
+    remote = _remote(context, remote)
 
-    def ask(name: str, success: str, *argv: str) -> Rung:
-        command = as_agent.as_agent(site, record, argv, f"access-{files.token()}")
+    def ask(name: str, success: str, *argv: str) -> AccessCheck:
+        command = as_agent.as_agent(context, record, argv, f"access-{files.token()}")
         command = replace(command, env=command.env | _NO_PROMPTS)
         outcome = logged_run.run(command, timeout, secrets.known(record.home))
         if outcome.ok:
             author = "".join(outcome.tail[-1:]).rpartition(">")[0] + ">"
-            return Rung(name, "ok", success.replace("{author}", author, 1))
-        return Rung(name, "failed", _why(outcome))
+            return AccessCheck(name, "ok", success.replace("{author}", author, 1))
+        return AccessCheck(name, "failed", _why(outcome))
 
-    branch = refs.HEADS + str(record.branch)
+    branch = refs.HEADS + context.checkout(record).branch
     whose = f"its own token for {record.token_origin}" if record.token_origin else "no token"
     # Forced, so that a branch which has diverged is not mistaken for a lack of permission.
     push = ("git", "push", "--dry-run", "--no-verify", "-f", "--", remote, f"{branch}:{branch}")
@@ -83,14 +66,14 @@ def check(site: Site, record: Record, remote: str | None, timeout: float) -> Acc
             ask("read", "listed the remote's refs", "git", "ls-remote", "--", remote, "HEAD"),
             ask("transport", "fetched into an empty repo", *fetch),
             ask("push", f"a dry run of pushing {record.branch} was accepted", *push),
-            Rung("pull_request", "untested", "only opening one would prove it"),
+            AccessCheck("pull_request", "untested", "only opening one would prove it"),
         )
     return Access(record.name, remote, checks)
 
 
-def _remote(site: Site, given: str | None) -> str:
-    known = git(site.repo, "remote").lines
-    name = given or refs.default_remote(site.repo)
+def _remote(context: Context, given: str | None) -> str:
+    known = git(context.repo, "remote").lines
+    name = given or refs.default_remote(context.repo)
     if name in known:
         return name
     hint = nearest(name or "", known, "Add one with `git remote add`.")

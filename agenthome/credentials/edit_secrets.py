@@ -10,52 +10,57 @@ from agenthome.errors import InputError, nearest
 from agenthome.git import refs
 from agenthome.git.runner import git
 from agenthome.process import environment
-from agenthome.state import agents, locks, permissions, secrets
+from agenthome.state import agents, events, locks, permissions, secrets
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
+from agenthome.state.events import EventKind
+from agenthome.state.permissions import Action
 from agenthome.workspace import health, home, worktree
 
 # A shorter value would be found in every file; a longer one would not fit the environment.
 _SIZES = range(4, 65_537)
 
 
-def put(site: Site, name: str, key: str, value: str) -> None:
+def put(context: Context, name: str, key: str, value: str) -> None:
     _check(key, value)
-    with _editing(site, name) as record:
-        secrets.put(record.home, key, value)
-        if key != secrets.GIT_TOKEN or not record.slot:
+    with _editing(context, name) as record:
+        if secrets.values(record.home).get(key) != value:
+            secrets.put(record.home, key, value)
+            events.append(context, EventKind.SECRET_SET, key, record)
+        if key != secrets.GIT_TOKEN or not record.has_worktree:
             return
-        origin = _origin(site)
-        _bind(site, record, origin)
+        origin = _origin(context)
+        _bind(context, record, origin)
     if origin:
-        site.note(f"git gives this token to {origin} only", record.name)
+        context.note(f"git gives this token to {origin} only", record.name)
     else:
-        site.warn("git will not use this token: the remote is not an HTTPS one", record.name)
+        context.warn("git will not use this token: the remote is not an HTTPS one", record.name)
 
 
-def names(site: Site, name: str) -> list[str]:
-    return list(secrets.values(agents.get(site.store, name).home))
+def names(context: Context, name: str) -> list[str]:
+    return list(secrets.values(agents.get(context.store, name).home))
 
 
-def remove(site: Site, name: str, key: str) -> None:
-    with _editing(site, name) as record:
+def remove(context: Context, name: str, key: str) -> None:
+    with _editing(context, name) as record:
         held = secrets.values(record.home)
         if key == secrets.GIT_TOKEN and record.token_origin:
-            _bind(site, record, None)
+            _bind(context, record, None)
         if key in held:
             secrets.remove(record.home, key)
+            events.append(context, EventKind.SECRET_REMOVED, key, record)
         else:
-            site.note(f"it has no such secret. {nearest(key, held, '')}".strip(), record.name)
+            context.note(f"it has no such secret. {nearest(key, held, '')}".strip(), record.name)
 
 
 @contextmanager
-def _editing(site: Site, name: str) -> Iterator[Record]:
+def _editing(context: Context, name: str) -> Iterator[Record]:
     """An incomplete agent will do, since its `setup` may be failing for want of a secret."""
-    agents.get(site.store, name)
-    permissions.require_lead(site, "change secrets")
-    with locks.agent(site, name, "changing the secrets of"):
-        record = agents.get(site.store, name)
-        yield record if home.is_ours(site, record) else health.require(site, record)
+    agents.get(context.store, name)
+    permissions.require(context, Action.EDIT_SECRETS)
+    with locks.agent(context, name, "changing the secrets of"):
+        record = agents.get(context.store, name)
+        yield record if home.is_ours(context, record) else health.require(context, record)
 
 
 def _check(key: str, value: str) -> None:
@@ -71,10 +76,10 @@ def _check(key: str, value: str) -> None:
         raise InputError("invalid_secret", f"{key} has several lines", "Give the token alone.")
 
 
-def _origin(site: Site) -> str | None:
+def _origin(context: Context) -> str | None:
     """The scheme, host and port that the agent pushes to, if a token can travel there safely."""
-    remote = refs.default_remote(site.repo)
-    url = git(site.repo, "remote", "get-url", "--push", "--", remote).text if remote else ""
+    remote = refs.default_remote(context.repo)
+    url = git(context.repo, "remote", "get-url", "--push", "--", remote).text if remote else ""
     if not url.startswith(("https://", "http://")):
         return None
     parts = urlsplit(url)
@@ -82,5 +87,5 @@ def _origin(site: Site) -> str | None:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}" if is_safe else None
 
 
-def _bind(site: Site, record: Record, origin: str | None) -> None:
-    worktree.guard(site, agents.save(site.store, replace(record, token_origin=origin)))
+def _bind(context: Context, record: Record, origin: str | None) -> None:
+    worktree.guard(context, agents.save(context.store, replace(record, token_origin=origin)))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agenthome.errors import FailedError, InputError
-from agenthome.git import layout
+from agenthome.git import cmd, layout, tempfile
 
 OLDEST = (2, 38)
 
@@ -152,8 +152,6 @@ def _execute_with_hooks(
     argv: list[str], stdin: bytes | None, env: dict[str, str], unset: list[str], shield: bool
 ) -> Result:
     """Run git so that the project's hooks behave as they do under the user's own git."""
-    import tempfile
-
     locale = {name: os.environ[name] for name in _LOCALE_VARIABLES if name in os.environ}
     argv = _without([*unset, *(name for name in _LOCALE_VARIABLES if name not in locale)], argv)
     # Hooks print to git's stderr. If that were a pipe, we would wait for their background jobs.
@@ -167,8 +165,6 @@ def _execute_with_hooks(
 def _execute(
     executor: Any, argv: list[str], stdin: bytes | None, env: Mapping[str, str], shield: bool
 ) -> Result:
-    import tempfile
-
     with ExitStack() as stack:
         source = None
         if stdin is not None:  # GitPython takes only a real file.
@@ -195,10 +191,9 @@ def _installed_git() -> tuple[Any, tuple[int, ...]]:
     """Import GitPython, which is slow and fails without git, and check git's version."""
     hint = "Install git {}.{} or newer and put it on PATH.".format(*OLDEST)
     try:
-        from git.cmd import Git
+        executor = cmd.Git(os.sep)
     except ImportError as error:
         raise InputError("git_missing", "git was not found", hint) from error
-    executor = Git(os.sep)
     banner = _execute(executor, ["git", "version"], None, _QUIET, False).text
     found = tuple(map(int, re.findall(r"\d+", banner)[:2]))
     if found < OLDEST:

@@ -10,37 +10,41 @@ import platformdirs
 from agenthome.guard import contents
 from agenthome.state import locate
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 from agenthome.util import files
 
 
-def with_guard(site: Site, record: Record, env: Mapping[str, str]) -> dict[str, str]:
+def with_guard(context: Context, record: Record, env: Mapping[str, str]) -> dict[str, str]:
     """Add the wrapper around git and, for a worker, the hooks for the rest of the repo."""
-    if not (record.slot and site.settings.guard and contents.worker_file(site, record).exists()):
+    if not (
+        record.has_worktree
+        and context.settings.guard
+        and contents.worker_file(context, record).exists()
+    ):
         return dict(env)
     ours, rest = env["PATH"].split(os.pathsep, 1)
-    guarded = {**env, "PATH": os.pathsep.join((ours, str(_wrapper_folder(site)), rest))}
+    guarded = {**env, "PATH": os.pathsep.join((ours, str(_wrapper_folder(context)), rest))}
     if record.tracks_main:
         return guarded
-    file = contents.worker_file(site, record)
+    file = contents.worker_file(context, record)
     settings = [
-        f"{_quoted(f'includeIf.{c}.path')}={_quoted(file)}" for c in contents.in_this_repo(site)
+        f"{_quoted(f'includeIf.{c}.path')}={_quoted(file)}" for c in contents.in_this_repo(context)
     ]
     # Not GIT_CONFIG_KEY_0: a runtime that drops names with KEY in them would leave git broken.
     parameters = " ".join(filter(None, [env.get("GIT_CONFIG_PARAMETERS"), *settings]))
     return guarded | {
         "GIT_CONFIG_PARAMETERS": parameters,
         "AGENTHOME_LEAD_CONFIG": f"{env.get('HOME', '')}:{env.get('GIT_CONFIG_GLOBAL', '')}",
-        "AGENTHOME_OWN_CONFIG": str(site.git_dir(record) / "agenthome-global-config"),
+        "AGENTHOME_OWN_CONFIG": str(context.checkout(record).git_dir / "agenthome-global-config"),
     }
 
 
-def _wrapper_folder(site: Site) -> Path:
-    guard = contents.folder(site)
+def _wrapper_folder(context: Context) -> Path:
+    guard = contents.folder(context)
     if os.pathsep not in str(guard):
         return guard / "bin"
     # PATH has no way to quote a colon.
-    path = platformdirs.user_state_path("agenthome") / locate.fingerprint(site.store) / "git"
+    path = platformdirs.user_state_path("agenthome") / locate.fingerprint(context.store) / "git"
     script = f'#!/bin/sh\nagenthome_guard={shlex.quote(str(guard))}\n. "$agenthome_guard/git.sh"\n'
     files.write(path, script, 0o777)
     return path.parent

@@ -6,15 +6,15 @@ from pathlib import Path
 from agenthome.errors import AgenthomeError, disk_errors
 from agenthome.lease import check
 from agenthome.state import agents, locate
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 from agenthome.util.text import printable
 
 
 def objections(name: str) -> list[str]:
     try:
         with disk_errors():
-            site = Site(locate.locate(Path.cwd()))
-            result = check.of_agent(site, agents.get(site.store, name), staged=True)
+            context = Context(locate.locate(Path.cwd()))
+            result = check.of_agent(context, agents.get(context.store, name), staged=True)
     except AgenthomeError as error:
         return [f"agenthome: the lease could not be checked: {error}", error.hint]
     if result.ok:

@@ -22,7 +22,7 @@ from agenthome.git import gitconfig
 from agenthome.lease import rules
 from agenthome.state import base_branch, identity, secrets
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 
 SLOT_PREFIX = "agenthome-"
 
@@ -50,49 +50,49 @@ _SCRIPTS = ("common.sh", "git-config.sh", "git-stash.sh", "git.sh", "hook.sh")
 Settings = Iterator[tuple[str, object]]
 
 
-def folder(site: Site) -> Path:
-    return site.store / "guard"
+def folder(context: Context) -> Path:
+    return context.store / "guard"
 
 
-def shared(site: Site) -> dict[Path, str]:
+def shared(context: Context) -> dict[Path, str]:
     """The files that serve every agent. Those that start with `#!` are programs."""
-    guard = folder(site)
+    guard = folder(context)
     by_digit = {f"{SLOT_PREFIX}{digit}*": f"index/{digit}" for digit in "0123456789abcdef"}
     return {
         **{guard / name: text for name, text in _scripts().items()},
         **{guard / "hooks" / name: _stub("hook.sh") for name in HOOKS},
         guard / "bin/git": _stub("git.sh"),
-        guard / "in-place.config": gitconfig.text(_hooks_in_place(site)),
-        guard / "hooks.config": gitconfig.text(_hooks(site)),
+        guard / "in-place.config": gitconfig.text(_hooks_in_place(context)),
+        guard / "hooks.config": gitconfig.text(_hooks(context)),
         guard / "config": includes(by_digit),
     }
 
 
-def of_agent(site: Site, record: Record) -> dict[Path, str]:
-    guard = folder(site)
+def of_agent(context: Context, record: Record) -> dict[Path, str]:
+    guard = folder(context)
     return {
-        worker_file(site, record): gitconfig.text(_worker_settings(site, record)),
-        guard / "branches" / str(record.branch): "",
-        agent_file(site, record): gitconfig.text(_worktree_settings(site, record)),
+        worker_file(context, record): gitconfig.text(_worker_settings(context, record)),
+        guard / "branches" / context.checkout(record).branch: "",
+        agent_file(context, record): gitconfig.text(_worktree_settings(context, record)),
     }
 
 
-def agent_file(site: Site, record: Record) -> Path:
-    return folder(site) / "agents" / str(record.slot)
+def agent_file(context: Context, record: Record) -> Path:
+    return folder(context) / "agents" / context.checkout(record).slot
 
 
-def worker_file(site: Site, record: Record) -> Path:
-    return folder(site) / "workers" / str(record.slot)
+def worker_file(context: Context, record: Record) -> Path:
+    return folder(context) / "workers" / context.checkout(record).slot
 
 
 def includes(paths: dict[str, str]) -> str:
     return gitconfig.text((f"includeIf.gitdir:**/worktrees/{s}.path", p) for s, p in paths.items())
 
 
-def in_this_repo(site: Site) -> list[str]:
+def in_this_repo(context: Context) -> list[str]:
     """The `includeIf` conditions for this repo's checkouts, at the path that it has now."""
-    literal = re.sub(r"([\\*?\[])", r"\\\1", os.fspath(site.common))
-    kind = "gitdir/i" if site.ignores_case else "gitdir"
+    literal = re.sub(r"([\\*?\[])", r"\\\1", os.fspath(context.common))
+    kind = "gitdir/i" if context.ignores_case else "gitdir"
     return [f"{kind}:{literal}", f"{kind}:{literal}/worktrees/*"]
 
 
@@ -110,19 +110,21 @@ def _stub(script: str) -> str:
     return f'#!/bin/sh\n. "${{0%/*}}/../{script}"\n'
 
 
-def _hooks(site: Site) -> Settings:
+def _hooks(context: Context) -> Settings:
     # An absolute path leads nowhere once the repo has moved, and git then runs no hook and says
     # nothing. The home always moves with the worktree, so its hooks serve until the repair.
     yield "core.hooksPath", f"../{identity.HOOKS}"
-    yield from ((f"includeIf.{here}.path", "in-place.config") for here in in_this_repo(site))
+    yield from ((f"includeIf.{here}.path", "in-place.config") for here in in_this_repo(context))
 
 
-def _hooks_in_place(site: Site) -> Settings:
-    yield "core.hooksPath", folder(site) / "hooks"
+def _hooks_in_place(context: Context) -> Settings:
+    yield "core.hooksPath", folder(context) / "hooks"
     # From git 2.54 on, these stand in for a hook file that is lost, replaced or not executable.
     for event in ("reference-transaction", "pre-push", "pre-commit", "pre-rebase"):
         only = '[ "$1" = prepared ] || exit 0; ' if event == "reference-transaction" else ""
-        variables = f"agenthome_backup_for={event} agenthome_guard={shlex.quote(str(folder(site)))}"
+        variables = (
+            f"agenthome_backup_for={event} agenthome_guard={shlex.quote(str(folder(context)))}"
+        )
         yield f"hook.agenthome-{event}.event", event
         yield (
             f"hook.agenthome-{event}.command",
@@ -130,44 +132,44 @@ def _hooks_in_place(site: Site) -> Settings:
         )
 
 
-def _guard_settings(site: Site, record: Record) -> Settings:
+def _guard_settings(context: Context, record: Record) -> Settings:
     yield "include.path", "../hooks.config"
     yield "agenthome.name", record.name
     yield "agenthome.slot", record.slot
     yield "agenthome.branch", record.branch
-    yield "agenthome.main", site.main_branch
-    yield "agenthome.bases", " ".join(base_branch.branches(site, record))
-    yield "agenthome.checkout", site.main or ""
+    yield "agenthome.main", context.main_branch
+    yield "agenthome.bases", " ".join(base_branch.branches(context, record))
+    yield "agenthome.checkout", context.main or ""
     yield "agenthome.narrowed", str(bool(rules.narrowing(record))).lower()
 
 
-def _worker_settings(site: Site, record: Record) -> Settings:
-    if site.settings.guard and not record.tracks_main:
-        yield from _guard_settings(site, record)
+def _worker_settings(context: Context, record: Record) -> Settings:
+    if context.settings.guard and not record.tracks_main:
+        yield from _guard_settings(context, record)
         yield "agenthome.worker", "true"
         yield "agenthome.ownConfig", "" if record.sandbox else "true"
 
 
-def _worktree_settings(site: Site, record: Record) -> Settings:
+def _worktree_settings(context: Context, record: Record) -> Settings:
     yield "agenthome.version", version()
     # Your own git reads this file too, so a sandboxed agent could run commands outside through it.
     if not record.sandbox:
         yield "include.path", f"../../../worktrees/{record.slot}/agenthome-config"
-    if site.settings.guard:
-        yield from _guard_settings(site, record)
-    if site.settings.agent_author:
+    if context.settings.guard:
+        yield from _guard_settings(context, record)
+    if context.settings.agent_author:
         yield "author.name", record.name
         yield "author.email", record.author_email
     if record.token_origin:
         # An empty value clears the list so far, which holds the lead's helpers or headers.
         yield "credential.helper", ""
-        yield from ((f"http.{url}.extraHeader", "") for url in _header_urls(site, record))
+        yield from ((f"http.{url}.extraHeader", "") for url in _header_urls(context, record))
         yield f"credential.{record.token_origin}.helper", _credential_helper(record)
 
 
-def _header_urls(site: Site, record: Record) -> list[str]:
+def _header_urls(context: Context, record: Record) -> list[str]:
     """Git heeds only the URL that matches best, so each that the lead may use needs clearing."""
-    origin, settings = str(record.token_origin), site.git_config
+    origin, settings = str(record.token_origin), context.git_config
     named = [
         key.removeprefix("http.").rpartition(".")[0]
         for key in settings

@@ -12,7 +12,7 @@ from agenthome.guard import contents
 from agenthome.guard.contents import SLOT_PREFIX
 from agenthome.state import identity
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 from agenthome.util import files
 
 TRIAL_SLOT = f"{SLOT_PREFIX}landing"
@@ -22,51 +22,51 @@ _RIVALS = ("core.hookspath", "author.", "credential.", "http.")
 _HAS_CONFIG_HOOKS = (2, 54)
 
 
-def enrol(site: Site, record: Record) -> None:
-    _handle_lefthook(contents.folder(site) / "hooks")
-    for path, content in (contents.shared(site) | contents.of_agent(site, record)).items():
+def enrol(context: Context, record: Record) -> None:
+    _handle_lefthook(contents.folder(context) / "hooks")
+    for path, content in (contents.shared(context) | contents.of_agent(context, record)).items():
         _write(path, content)
-    _write_index(site, record)
+    _write_index(context, record)
     _write_hooks_in_home(record)
-    _end_worktree_config(site, record)
-    if not is_included(site, (*_RIVALS, "include")):  # Another include may hold any of them.
-        _remove_include(site)
+    _end_worktree_config(context, record)
+    if not is_included(context, (*_RIVALS, "include")):  # Another include may hold any of them.
+        _remove_include(context)
         gitconfig.edit(
-            site.common, "--add", f"includeIf.{_CONDITION}.path", "agenthome/guard/config"
+            context.common, "--add", f"includeIf.{_CONDITION}.path", "agenthome/guard/config"
         )
 
 
-def withdraw(site: Site, record: Record) -> None:
-    guard = contents.folder(site)
-    contents.agent_file(site, record).unlink(missing_ok=True)
-    contents.worker_file(site, record).unlink(missing_ok=True)
-    marker = guard / "branches" / str(record.branch)
+def withdraw(context: Context, record: Record) -> None:
+    guard = contents.folder(context)
+    contents.agent_file(context, record).unlink(missing_ok=True)
+    contents.worker_file(context, record).unlink(missing_ok=True)
+    marker = guard / "branches" / context.checkout(record).branch
     if marker.is_file():
         marker.unlink()
     files.remove_if_empty(*(p for p in marker.parents if p.is_relative_to(guard / "branches")))
-    if guard.is_dir() and not _write_index(site, record):
-        _remove_include(site)
+    if guard.is_dir() and not _write_index(context, record):
+        _remove_include(context)
 
 
-def is_intact(site: Site, record: Record) -> bool:
+def is_intact(context: Context, record: Record) -> bool:
     """Whether the agent's settings and the hooks are what we would write now."""
-    listed = f"agents/{record.slot}".encode() in (files.read(_index(site, record)) or b"")
-    wanted = contents.shared(site) | contents.of_agent(site, record)
-    return listed and are_current(wanted) and is_included(site)
+    listed = f"agents/{record.slot}".encode() in (files.read(_index(context, record)) or b"")
+    wanted = contents.shared(context) | contents.of_agent(context, record)
+    return listed and are_current(wanted) and is_included(context)
 
 
 def are_current(wanted: dict[Path, str]) -> bool:
     return all(_is_current(path, text) for path, text in wanted.items())
 
 
-def is_from_another_release(site: Site, record: Record) -> bool:
-    written = files.read(contents.agent_file(site, record))
+def is_from_another_release(context: Context, record: Record) -> bool:
+    written = files.read(contents.agent_file(context, record))
     return written is not None and contents.version().encode() not in written
 
 
-def is_included(site: Site, rivals: tuple[str, ...] = _RIVALS) -> bool:
+def is_included(context: Context, rivals: tuple[str, ...] = _RIVALS) -> bool:
     """Whether our include is there, with nothing after it that would overrule it."""
-    keys = [key for key, _ in gitconfig.entries(site.common, "--local")]
+    keys = [key for key, _ in gitconfig.entries(context.common, "--local")]
     ours = f"includeif.{_CONDITION}.path"
     return ours in keys and not any(key.startswith(rivals) for key in keys[keys.index(ours) + 1 :])
 
@@ -102,32 +102,36 @@ def _write_hooks_in_home(record: Record) -> None:
             (hooks / name).symlink_to("any")
 
 
-def _end_worktree_config(site: Site, record: Record) -> None:
-    path, end = site.git_dir(record) / "config.worktree", contents.WORKTREE_CONFIG_END
+def _end_worktree_config(context: Context, record: Record) -> None:
+    path, end = context.checkout(record).git_dir / "config.worktree", contents.WORKTREE_CONFIG_END
     old = os.fsdecode(files.read(path) or b"")
     rest = old.replace(end, "").replace(end.removeprefix("[core]\n"), "")
     separator = "\n" if rest and not rest.endswith("\n") else ""
-    new = rest + separator + end if site.settings.guard else rest
+    new = rest + separator + end if context.settings.guard else rest
     if new != old and path.parent.is_dir():
         files.write(path, new)
 
 
-def _write_index(site: Site, record: Record) -> bool:
+def _write_index(context: Context, record: Record) -> bool:
     """Rewrite the includes that lead to one agent. Returns whether any agent is left.
 
     Every git in a worktree tests each condition that it meets, so they are split by first digit.
     """
-    digit = _index(site, record).name
-    slots = sorted(path.name for path in site.store.glob(f"guard/agents/{SLOT_PREFIX}*"))
+    digit = _index(context, record).name
+    slots = sorted(path.name for path in context.store.glob(f"guard/agents/{SLOT_PREFIX}*"))
     near = {slot: f"../agents/{slot}" for slot in slots if slot.startswith(SLOT_PREFIX + digit)}
-    files.write(_index(site, record), contents.includes(near))
+    files.write(_index(context, record), contents.includes(near))
     return bool(slots)
 
 
-def _index(site: Site, record: Record) -> Path:
-    return contents.folder(site) / "index" / str(record.slot).removeprefix(SLOT_PREFIX)[0]
+def _index(context: Context, record: Record) -> Path:
+    return (
+        contents.folder(context)
+        / "index"
+        / context.checkout(record).slot.removeprefix(SLOT_PREFIX)[0]
+    )
 
 
-def _remove_include(site: Site) -> None:
-    if _CONDITION.encode() in (files.read(site.common / "config") or b""):
-        gitconfig.edit(site.common, "--remove-section", f"includeIf.{_CONDITION}")
+def _remove_include(context: Context) -> None:
+    if _CONDITION.encode() in (files.read(context.common / "config") or b""):
+        gitconfig.edit(context.common, "--remove-section", f"includeIf.{_CONDITION}")

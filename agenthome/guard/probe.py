@@ -6,14 +6,14 @@ from agenthome.git import gitconfig
 from agenthome.git.runner import failure, git
 from agenthome.guard import contents, install
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 from agenthome.util import files
 
 
-def is_on(site: Site, record: Record) -> bool:
+def is_on(context: Context, record: Record) -> bool:
     """Ask git to prepare a ref update that the hook always refuses. Nothing is ever written."""
     ref = f"refs/worktree/agenthome-probe-{files.token()}"
-    request = f"start\ncreate {ref} {site.main_tip()}\nprepare\nabort\n"
+    request = f"start\ncreate {ref} {context.main_tip()}\nprepare\nabort\n"
     tried = git(
         record.worktree,
         "update-ref",
@@ -24,7 +24,8 @@ def is_on(site: Site, record: Record) -> bool:
     )
     # That ran one hook. The others are the same stub, so it is enough that they are there.
     has_files = (
-        install.are_current(contents.shared(site)) and contents.worker_file(site, record).exists()
+        install.are_current(contents.shared(context))
+        and contents.worker_file(context, record).exists()
     )
     was_refused = f"answered {ref}" in tried.stderr
     if has_files and tried.status and not was_refused:
@@ -32,8 +33,8 @@ def is_on(site: Site, record: Record) -> bool:
     return has_files and was_refused
 
 
-def has_hooks_of_any_release(site: Site, record: Record) -> bool:
+def has_hooks_of_any_release(context: Context, record: Record) -> bool:
     """An earlier release's hooks do not know the request above, so they are only looked at."""
-    hooks = contents.folder(site) / "hooks"
+    hooks = contents.folder(context) / "hooks"
     can_run = all(os.access(hooks / name, os.X_OK) for name in contents.HOOKS)
     return can_run and dict(gitconfig.entries(record.worktree)).get("core.hookspath") == str(hooks)

@@ -6,6 +6,7 @@ GitPython would take longer than all the rest.
 
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -72,8 +73,6 @@ def _against_lease(record: Record, path: str, ignore_case: bool) -> str | None:
 
 
 def _git(record: Record, *args: str) -> bytes | None:
-    import subprocess
-
     env = {**os.environ, MARK: "1"}
     for name in unwanted_variables():
         del env[name]

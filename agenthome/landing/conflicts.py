@@ -15,17 +15,13 @@ from pathlib import Path
 from agenthome.git import objects, refs, trees
 from agenthome.git.runner import git, nul_joined
 from agenthome.git.status import THOROUGH
+from agenthome.results import Conflict
 from agenthome.state import agent_changes, agents, secrets
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
+from agenthome.state.reachable_teams import Teams
 from agenthome.util import files, parallel
 from agenthome.workspace import health
-
-
-@dataclass(frozen=True)
-class Conflict:
-    between: tuple[str, str]
-    paths: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -44,11 +40,15 @@ class _Touched:
     """Folders that lost a file. They may have been renamed, which moves what others add there."""
 
 
-def forecast(site: Site) -> list[Conflict]:
-    main = _main_side(site)
-    sides = [s for s in parallel.each(partial(_side, site), agents.readable(site.store)) if s]
-    fork = cache(lambda commit: refs.merge_base(site.repo, main.commit, commit) or main.commit)
-    committed = cache(partial(trees.changes, site.repo))
+def forecast(teams: Teams) -> list[Conflict]:
+    return [found for context in teams.with_repos for found in _forecast(context)]
+
+
+def _forecast(context: Context) -> list[Conflict]:
+    main = _main_side(context)
+    sides = [s for s in parallel.each(partial(_side, context), agents.readable(context.store)) if s]
+    fork = cache(lambda commit: refs.merge_base(context.repo, main.commit, commit) or main.commit)
+    committed = cache(partial(trees.changes, context.repo))
 
     def touched(side: _Side, since: str) -> _Touched:
         changes = committed(since, side.commit)
@@ -63,22 +63,22 @@ def forecast(site: Site) -> list[Conflict]:
     for side, mine in zip(sides, own, strict=True):
         if mine.paths and _meeting([mine, of_main(fork(side.commit))]):
             pairs.append((side, main))
-    return _merge_all(site, pairs) if pairs else []
+    return _merge_all(context, pairs) if pairs else []
 
 
-def _main_side(site: Site) -> _Side:
-    tip = site.main_tip()
-    seen = agent_changes.survey(site.main, hidden=False) if site.main else None
-    is_on_main = seen and seen.branch == site.main_branch
+def _main_side(context: Context) -> _Side:
+    tip = context.main_tip()
+    seen = agent_changes.survey(context.main, hidden=False) if context.main else None
+    is_on_main = seen and seen.branch == context.main_branch
     loose = seen.uncommitted if seen and is_on_main else frozenset()
-    return _Side(site.main_branch, tip, site.main, loose)
+    return _Side(context.main_branch, tip, context.main, loose)
 
 
-def _side(site: Site, record: Record) -> _Side | None:
-    if problems := health.serious(health.problems(site, record)):
-        site.warn(f"left out: {problems[0].message}", record.name)
+def _side(context: Context, record: Record) -> _Side | None:
+    if problems := health.serious(health.problems(context, record)):
+        context.warn(f"left out: {problems[0].message}", record.name)
         return None
-    seen = agent_changes.own(site, record)
+    seen = agent_changes.own(context, record)
     return _Side(record.name, seen.head, record.worktree, seen.uncommitted) if seen.head else None
 
 
@@ -104,17 +104,17 @@ def _folders(paths: Iterable[str]) -> Iterator[str]:
             folder = os.path.dirname(folder)
 
 
-def _merge_all(site: Site, pairs: list[tuple[_Side, _Side]]) -> list[Conflict]:
+def _merge_all(context: Context, pairs: list[tuple[_Side, _Side]]) -> list[Conflict]:
     with tempfile.TemporaryDirectory() as scratch:
-        files.write(Path(scratch, "objects/info/alternates"), f"{site.common}/objects\n")
+        files.write(Path(scratch, "objects/info/alternates"), f"{context.common}/objects\n")
         env = {"GIT_OBJECT_DIRECTORY": f"{scratch}/objects"}
         sides = list({side for pair in pairs for side in pair})
         snapshots = parallel.each(lambda side: _snapshot(side, Path(scratch), env), sides)
         commit = dict(zip(sides, snapshots, strict=True))
         merged = parallel.each(
-            lambda p: trees.merge(site.repo, commit[p[0]], commit[p[1]], env), pairs
+            lambda p: trees.merge(context.repo, commit[p[0]], commit[p[1]], env), pairs
         )
-    hidden = secrets.of_team(site.store)
+    hidden = secrets.of_team(context.store)
     return [
         Conflict((one.name, other.name), tuple(secrets.mask(p, hidden) for p in result.conflicts))
         for (one, other), result in zip(pairs, merged, strict=True)

@@ -16,7 +16,7 @@ from agenthome.git import refs, trees
 from agenthome.git.runner import git
 from agenthome.state import agents, base_branch
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 from agenthome.util.text import count
 
 # Reflog entries for new work, and for any commit that git made there, copies included.
@@ -47,21 +47,23 @@ class _Made:
     """The origins of those that are not copies."""
 
 
-def check(site: Site, record: Record, tip: str) -> None:
+def check(context: Context, record: Record, tip: str) -> None:
     """Refuse a live teammate's unlanded commits, and warn of those that came with `--base`."""
-    main = site.main_tip()
-    others = [other for other in agents.readable(site.store) if other.slot and other != record]
-    if others and (carried := _log(site, f"{main}..{tip}")):
-        made = _made_in_worktrees(site, [record, *others])
+    main = context.main_tip()
+    others = [
+        other for other in agents.readable(context.store) if other.has_worktree and other != record
+    ]
+    if others and (carried := _log(context, f"{main}..{tip}")):
+        made = _made_in_worktrees(context, [record, *others])
         for other in others:
-            theirs = list(_originals(site, carried, main, record, other, made))
-            if theirs and not _has_landed(site, theirs, main):
+            theirs = list(_originals(context, carried, main, record, other, made))
+            if theirs and not _has_landed(context, theirs, main):
                 raise _refusal(record, other, theirs)
-    _warn_of_base(site, record, tip, main)
+    _warn_of_base(context, record, tip, main)
 
 
 def _originals(
-    site: Site,
+    context: Context,
     carried: list[_Commit],
     main: str,
     record: Record,
@@ -69,10 +71,10 @@ def _originals(
     made: dict[str, _Made],
 ) -> Iterator[str]:
     """The teammate's commits that `carried` holds, or holds copies of."""
-    mine, theirs = made[str(record.slot)], made[str(other.slot)]
+    mine, theirs = made[context.checkout(record).slot], made[context.checkout(other).slot]
     # With no reflog to ask, the branch itself has to do. So it does for a branch that was reused.
     is_unlogged = not theirs.ids or other.reused_branch
-    on_branch = _unlanded_ids(site, other, main) if is_unlogged else set()
+    on_branch = _unlanded_ids(context, other, main) if is_unlogged else set()
     for commit in carried:
         is_by_them = commit.author == other.author_email
         is_written_by_them = commit.origin in theirs.written and commit.origin not in mine.written
@@ -85,31 +87,37 @@ def _originals(
         elif commit.origin in theirs.newest and (is_by_them or is_written_by_them):
             yield theirs.newest[commit.origin]
         elif commit.id in on_branch and commit.id not in mine.ids:
-            is_in_base = refs.is_ancestor(site.repo, commit.id, str(record.base))
-            is_new_to_them = not refs.is_ancestor(site.repo, commit.id, str(other.base))
+            is_in_base = refs.is_ancestor(context.repo, commit.id, context.checkout(record).base)
+            is_new_to_them = not refs.is_ancestor(
+                context.repo, commit.id, context.checkout(other).base
+            )
             if is_by_them or (
                 is_in_base and not record.reused_branch and (is_new_to_them or other.reused_branch)
             ):
                 yield commit.id
 
 
-def _log(site: Site, commits: str) -> list[_Commit]:
-    rows = git(site.repo, "log", "--no-show-signature", f"--format={_FORMAT}", commits, "--").lines
+def _log(context: Context, commits: str) -> list[_Commit]:
+    rows = git(
+        context.repo, "log", "--no-show-signature", f"--format={_FORMAT}", commits, "--"
+    ).lines
     return [_Commit(*row.split("\0")) for row in rows]
 
 
-def _unlanded_ids(site: Site, record: Record, main: str) -> set[str]:
+def _unlanded_ids(context: Context, record: Record, main: str) -> set[str]:
     return set(
-        git(site.repo, "rev-list", f"{main}..{refs.HEADS}{record.branch}", "--", check=False).lines
+        git(
+            context.repo, "rev-list", f"{main}..{refs.HEADS}{record.branch}", "--", check=False
+        ).lines
     )
 
 
-def _made_in_worktrees(site: Site, team: list[Record]) -> dict[str, _Made]:
+def _made_in_worktrees(context: Context, team: list[Record]) -> dict[str, _Made]:
     heads = "".join(f"worktrees/{record.slot}/HEAD\n" for record in team).encode()
     options = ("--walk-reflogs", "--ignore-missing", "--no-show-signature", "--stdin")
     made: dict[str, _Made] = defaultdict(_Made)
     for row in git(
-        site.repo, "log", *options, f"--format=%gD%x00%gs%x00{_FORMAT}", stdin=heads
+        context.repo, "log", *options, f"--format=%gD%x00%gs%x00{_FORMAT}", stdin=heads
     ).lines:
         where, action, *fields = row.split("\0")
         if where.startswith("worktrees/") and _MADE.match(action.partition(":")[0]):
@@ -121,10 +129,10 @@ def _made_in_worktrees(site: Site, team: list[Record]) -> dict[str, _Made]:
     return made
 
 
-def _has_landed(site: Site, commits: list[str], main: str) -> bool:
+def _has_landed(context: Context, commits: list[str], main: str) -> bool:
     """A squash leaves the commits out of main's history, but their work is there."""
-    newest = git(site.repo, "merge-base", "--independent", *commits).lines
-    return all(trees.is_merged(site.repo, commit, main) for commit in newest)
+    newest = git(context.repo, "merge-base", "--independent", *commits).lines
+    return all(trees.is_merged(context.repo, commit, main) for commit in newest)
 
 
 def _refusal(record: Record, other: Record, commits: list[str]) -> RefusedError:
@@ -137,14 +145,14 @@ def _refusal(record: Record, other: Record, commits: list[str]) -> RefusedError:
     )
 
 
-def _warn_of_base(site: Site, record: Record, tip: str, main: str) -> None:
-    if record.base is None or refs.is_ancestor(site.repo, record.base, main):
+def _warn_of_base(context: Context, record: Record, tip: str, main: str) -> None:
+    if record.base is None or refs.is_ancestor(context.repo, record.base, main):
         return
-    shared = refs.merge_base(site.repo, record.base, tip)
-    if shared and not trees.is_merged(site.repo, shared, main):
-        carried = count(len(_log(site, f"{main}..{shared}")), "commit")
-        base = next(iter(base_branch.branches(site, record)), record.base[:10])
-        site.warn(
-            f"this also lands {carried} from its base, {base}, not yet on {site.main_branch}",
+    shared = refs.merge_base(context.repo, record.base, tip)
+    if shared and not trees.is_merged(context.repo, shared, main):
+        carried = count(len(_log(context, f"{main}..{shared}")), "commit")
+        base = next(iter(base_branch.branches(context, record)), record.base[:10])
+        context.warn(
+            f"this also lands {carried} from its base, {base}, not yet on {context.main_branch}",
             record.name,
         )

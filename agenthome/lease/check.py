@@ -1,7 +1,6 @@
 """`lease check`: for an agent, or for any checkout."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.errors import InputError
@@ -10,44 +9,31 @@ from agenthome.git.runner import git
 from agenthome.git.status import Status
 from agenthome.lease import from_main, rules, secret_leaks, violations
 from agenthome.lease.rules import Lease
-from agenthome.lease.violations import Violation
+from agenthome.results import LeaseCheck, Violation
 from agenthome.state import agent_changes, secrets
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 
 _ORIGIN = "refs/remotes/origin/"
 
 
-@dataclass(frozen=True)
-class LeaseCheck:
-    agent: str | None
-    base: str
-    leased: bool
-    """False for an agent with no lease file and no paths of its own."""
-    violations: tuple[Violation, ...]
-
-    @property
-    def ok(self) -> bool:
-        return not self.violations
-
-
 def of_agent(
-    site: Site,
+    context: Context,
     record: Record,
     base: str | None = None,
     *,
     staged: bool = False,
-    commit: str | None = None,
+    status: Status | None = None,
 ) -> LeaseCheck:
-    """`commit` is one that the caller read earlier. It is judged even if the agent has moved on."""
-    main = site.main_tip()
-    lease = from_main.of(site, record, main)
+    """Pass the worktree's `status` if you have it. It must list ignored files if any are forbidden."""
+    main = context.main_tip()
+    lease = from_main.of(context, record, main)
     against = _resolve(record.worktree, base) if base else main
     if staged:
         return _staged(record.name, record.worktree, lease, against)
-    seen = agent_changes.own(site, record, ignored=_watches_ignored(lease))
+    seen = status or agent_changes.own(context, record, ignored=lease.has_forbidden_paths)
     # HEAD may be on a side branch, while the agent's own is what would land.
-    heads = set(filter(None, (commit, seen.head, refs.tip(site.repo, str(record.branch)))))
+    heads = set(filter(None, (seen.head, refs.tip(context.repo, context.checkout(record).branch))))
     found = _everything(record.worktree, lease, against, heads, seen)
     if values := secrets.known(record.home):
         found += secret_leaks.find(record.worktree, values, against, heads, seen)
@@ -55,33 +41,33 @@ def of_agent(
     return LeaseCheck(record.name, against, lease.binds, violations.in_order(masked))
 
 
-def of_checkout(site: Site, base: str | None, *, staged: bool = False) -> LeaseCheck:
-    checkout = site.place.checkout
+def of_checkout(context: Context, base: str | None, *, staged: bool = False) -> LeaseCheck:
+    checkout = context.place.checkout
     if checkout is None:
         hint = "Run it in a checkout, or name an agent."
         raise InputError("not_a_repo", "there is no checkout here to check", hint)
     if staged and base is None:
-        return _next_commit(site, checkout)
+        return _next_commit(context, checkout)
     if base is None:
-        against, label = _main_or_its_copy(site) or site.main_tip(), "the main branch"
+        against, label = _main_or_its_copy(context) or context.main_tip(), "the main branch"
     else:
         against, label = _resolve(checkout, base), base
-    lease = Lease(from_main.read(checkout, against, label), ignore_case=site.ignores_case)
+    lease = Lease(from_main.read(checkout, against, label), ignore_case=context.ignores_case)
     if not lease.binds:
         raise _no_lease(label)
     if staged:
         return _staged(None, checkout, lease, against)
     # In CI, ignored files are the job's own.
-    seen = agent_changes.survey(checkout, ignored=base is None and _watches_ignored(lease))
+    seen = agent_changes.survey(checkout, ignored=base is None and lease.has_forbidden_paths)
     found = _everything(checkout, lease, against, {_resolve(checkout, "HEAD")}, seen)
     return LeaseCheck(None, against, True, violations.in_order(found))
 
 
-def _next_commit(site: Site, checkout: Path) -> LeaseCheck:
+def _next_commit(context: Context, checkout: Path) -> LeaseCheck:
     """What the pre-commit hook asks. It also runs before main has a lease, and in CI."""
-    against = _main_or_its_copy(site) or refs.resolve(checkout, "HEAD")
+    against = _main_or_its_copy(context) or refs.resolve(checkout, "HEAD")
     if against and (file := from_main.read(checkout, against, "the main branch")):
-        return _staged(None, checkout, Lease(file, ignore_case=site.ignores_case), against)
+        return _staged(None, checkout, Lease(file, ignore_case=context.ignores_case), against)
     env = {name: os.environ[name] for name in ("GIT_INDEX_FILE",) if name in os.environ}
     on_its_way = git(checkout, "cat-file", "blob", f":{rules.FILE}", env=env, check=False)
     if on_its_way.status:
@@ -90,13 +76,13 @@ def _next_commit(site: Site, checkout: Path) -> LeaseCheck:
     return LeaseCheck(None, against or "", False, ())
 
 
-def _main_or_its_copy(site: Site) -> str | None:
+def _main_or_its_copy(context: Context) -> str | None:
     """The main branch's tip. A CI checkout often has only the remote's copy of that branch."""
-    named = site.settings.main_branch
-    default = refs.points_at(site.repo, f"{_ORIGIN}HEAD", _ORIGIN)
+    named = context.settings.main_branch
+    default = refs.points_at(context.repo, f"{_ORIGIN}HEAD", _ORIGIN)
     names = [named] if named else list(filter(None, (default, "main", "master")))
     candidates = [prefix + name for prefix in (refs.HEADS, _ORIGIN) for name in names]
-    return next(filter(None, (refs.resolve(site.repo, ref) for ref in candidates)), None)
+    return next(filter(None, (refs.resolve(context.repo, ref) for ref in candidates)), None)
 
 
 def _no_lease(branch: str) -> InputError:
@@ -125,10 +111,6 @@ def _staged(name: str | None, worktree: Path, lease: Lease, base: str) -> LeaseC
     index = os.environ.get("GIT_INDEX_FILE")
     found = violations.staged(worktree, lease, base, worktree / index if index else None)
     return LeaseCheck(name, base, lease.binds, violations.in_order(found))
-
-
-def _watches_ignored(lease: Lease) -> bool:
-    return bool(lease.file and lease.file.forbidden)
 
 
 def _resolve(worktree: Path, revision: str) -> str:

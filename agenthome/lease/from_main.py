@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from agenthome.config import load
+from agenthome.errors import invalid_file
 from agenthome.git import objects
 from agenthome.lease import rules
 from agenthome.lease.rules import Lease, LeaseFile
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 
 
 def read(repo: Path, commit: str, label: str) -> LeaseFile | None:
@@ -16,13 +16,13 @@ def read(repo: Path, commit: str, label: str) -> LeaseFile | None:
     if entry is None:
         return None
     if not entry.mode.startswith("100"):
-        raise load.invalid(where, "is not a plain file", "Commit the lease itself there.")
+        raise invalid_file(where, "is not a plain file", "Commit the lease itself there.")
     return rules.parse(objects.content(repo, entry.id), where)
 
 
-def of(site: Site, record: Record, main: str | None = None) -> Lease:
+def of(context: Context, record: Record, main: str | None = None) -> Lease:
     """An agent's lease: the main branch's, narrowed by its own."""
     if record.slot is None:
         return Lease()
-    file = read(site.repo, main or site.main_tip(), site.main_branch)
-    return Lease(file, rules.narrowing(record), site.ignores_case)
+    file = read(context.repo, main or context.main_tip(), context.main_branch)
+    return Lease(file, rules.narrowing(record), context.ignores_case)

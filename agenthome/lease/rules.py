@@ -3,26 +3,26 @@
 import posixpath
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+import msgspec
 
 from agenthome.config import load, schema
-from agenthome.errors import some
+from agenthome.errors import invalid_file, some
 from agenthome.state.agents import Record
 from agenthome.util import path_patterns
 
 FILE = "agent-lease.json"
 
 
-@dataclass(frozen=True)
-class LeaseFile:
+class LeaseFile(schema.Table, frozen=True):
     repo_root: str = "."
     allowed_write: tuple[str, ...] | None = None
     forbidden: tuple[str, ...] = ()
     max_untracked: int | None = None
 
 
-@dataclass(frozen=True)
-class _GuessedLeaseFile(LeaseFile):
+class _GuessedLeaseFile(LeaseFile, frozen=True):
     """One that was read as Windows-1252, so that only its ASCII characters are certain."""
 
 
@@ -36,6 +36,11 @@ class Lease:
     @property
     def binds(self) -> bool:
         return bool(self.file or self.narrowed)
+
+    @property
+    def has_forbidden_paths(self) -> bool:
+        """Only those apply to files that git ignores."""
+        return bool(self.file and self.file.forbidden)
 
     def forbids(self, path: str) -> str | None:
         inner = self._inner(path)
@@ -88,14 +93,19 @@ class Lease:
 def parse(raw: bytes, where: str) -> LeaseFile:
     text = load.decode(raw, where)
     shape = _GuessedLeaseFile if isinstance(text, load.GuessedText) else LeaseFile
-    file = schema.build(shape, load.parse(text, ".json", where), where)
+    data = load.parse(text, ".json", where)
+    file = schema.convert(data, shape, where)
+    # Left out, these allow anything. A null is more likely a script's mistake than that wish.
+    for key, kind in (("allowed_write", "a list"), ("max_untracked", "a whole number")):
+        if data.get(key, ()) is None:
+            raise invalid_file(where, f"'{key}' must be {kind}, not null")
     root = posixpath.normpath(file.repo_root.strip().replace("\\", "/"))
     if root.startswith("/") or root.split("/")[0] == "..":
-        raise load.invalid(where, "'repo_root' must be '.' or a folder below it")
+        raise invalid_file(where, "'repo_root' must be '.' or a folder below it")
     if (file.max_untracked or 0) < 0:
-        raise load.invalid(where, "'max_untracked' must be 0 or more")
+        raise invalid_file(where, "'max_untracked' must be 0 or more")
     allowed = file.allowed_write
-    return replace(
+    return msgspec.structs.replace(
         file,
         repo_root=root,
         allowed_write=None if allowed is None else path_patterns.clean(allowed, where),

@@ -8,7 +8,7 @@ from agenthome.git import objects, trees
 from agenthome.git.runner import git
 from agenthome.git.status import SUBMODULE, Status
 from agenthome.lease import violations
-from agenthome.lease.violations import Violation
+from agenthome.results import Violation
 from agenthome.state import secrets
 
 

@@ -3,7 +3,6 @@
 import os
 import posixpath
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.errors import InputError
@@ -12,14 +11,9 @@ from agenthome.git.runner import git
 from agenthome.git.status import LINK, SUBMODULE, Status
 from agenthome.git.trees import Change
 from agenthome.lease.rules import Lease
+from agenthome.results import Violation
 from agenthome.util import files
 from agenthome.util.text import count
-
-
-@dataclass(frozen=True, order=True)
-class Violation:
-    path: str
-    reason: str
 
 
 def fork_point(worktree: Path, base: str, *heads: str) -> str:

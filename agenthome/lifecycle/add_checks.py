@@ -10,26 +10,26 @@ from agenthome.lifecycle.add_plan import Draft, Request
 from agenthome.process import ports
 from agenthome.state import agents, journal
 from agenthome.state.agents import Operation, Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 from agenthome.util import files, path_patterns
 
 
-def admit(site: Site, request: Request, drafts: list[Draft]) -> list[Record]:
+def admit(context: Context, request: Request, drafts: list[Draft]) -> list[Record]:
     """The record for each draft: the one that exists, or a new one with its ports."""
-    team = agents.readable(site.store)
-    branches = refs.branches(site.repo) if site.has_repo else {}
+    team = agents.readable(context.store)
+    branches = refs.branches(context.repo) if context.has_repo else {}
     admitted = []
     for draft in drafts:
-        if earlier := agents.find(site.store, draft.record.name):
+        if earlier := agents.find(context.store, draft.record.name):
             _check_same(earlier, draft, request)
             admitted.append(earlier)
             continue
         record = draft.record
         check_room(record, team)
         if record.branch:
-            record = _with_branch(site, record, request, branches)
-        _warn_of_overlap(site, record, team)
-        record = replace(record, port=ports.allocate(site.store, {other.port for other in team}))
+            record = _with_branch(context, record, request, branches)
+        _warn_of_overlap(context, record, team)
+        record = replace(record, port=ports.allocate(context.store, {other.port for other in team}))
         team.append(record)
         admitted.append(record)
     return admitted
@@ -50,8 +50,8 @@ def check_room(record: Record, team: list[Record]) -> None:
         raise RefusedError("home_exists", f"{record.home} already exists", hint)
 
 
-def check_unused(site: Site, branch: str) -> None:
-    if holders := worktree_commands.holders(site.repo, branch, site.main):
+def check_unused(context: Context, branch: str) -> None:
+    if holders := worktree_commands.holders(context.repo, branch, context.main):
         message = f"the branch '{branch}' is checked out in {holders[0]}"
         raise RefusedError("branch_exists", message, "Switch that checkout to another branch.")
 
@@ -83,13 +83,15 @@ def _shown(value: object) -> str:
     return f"[{', '.join(value)}]" if isinstance(value, tuple) else f"'{value or 'none'}'"
 
 
-def _with_branch(site: Site, record: Record, request: Request, tips: dict[str, str]) -> Record:
-    branch = str(record.branch)
-    if branch.lower() == site.main_branch.lower():
+def _with_branch(
+    context: Context, record: Record, request: Request, tips: dict[str, str]
+) -> Record:
+    branch = context.checkout(record).branch
+    if branch.lower() == context.main_branch.lower():
         message = f"'{branch}' is the main branch, which no agent may have"
         raise RefusedError("branch_exists", message, "Pick another name, or use --branch.")
     if branch in tips and request.reuse_branch:
-        check_unused(site, branch)
+        check_unused(context, branch)
         return replace(record, base=tips[branch], reused_branch=True)
     if branch in tips:
         raise RefusedError(
@@ -110,11 +112,11 @@ def _clash(one: str, other: str) -> bool:
     return one.startswith(other) or other.startswith(one)
 
 
-def _warn_of_overlap(site: Site, record: Record, team: list[Record]) -> None:
+def _warn_of_overlap(context: Context, record: Record, team: list[Record]) -> None:
     for mine in record.allow or ():
         for other in team:
             for theirs in other.allow or ():
                 if path_patterns.overlap(mine, theirs):
-                    site.warn(
+                    context.warn(
                         f"'{mine}' overlaps '{theirs}', which {other.name} holds", record.name
                     )

@@ -3,28 +3,28 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from agenthome.blueprint import lookup
-from agenthome.blueprint.model import MAX_AGENTS, Blueprint, Profile
 from agenthome.errors import InputError
 from agenthome.git import refs
-from agenthome.guard.contents import SLOT_PREFIX
 from agenthome.lease import from_main
 from agenthome.lifecycle.spec import Spec
+from agenthome.results import Blueprint, Profile
 from agenthome.runtimes import registry
 from agenthome.state import agents, identity, locate
-from agenthome.state.agents import Operation, Record
-from agenthome.state.context import Site
+from agenthome.state.agents import MAX_AGENTS, Operation, Record
+from agenthome.state.context import Context
 from agenthome.util import files, path_patterns
+from agenthome.workspace import worktree
 
 
 @dataclass(frozen=True)
 class Request:
     specs: Sequence[Spec]
     blueprint: str | None = None
-    home: Path | None = None
+    home: str | None = None
     base: str | None = None
     branch: str | None = None
     reuse_branch: bool = False
@@ -39,17 +39,21 @@ class Draft:
     profile: Profile
 
 
-def drafts(site: Site, request: Request) -> list[Draft]:
+def drafts(context: Context, request: Request) -> list[Draft]:
     """Check the request itself. `admission` checks it against the team."""
-    _check_request(site, request)
-    base = _base(site, request.base) if site.has_repo else None
-    find = cache(lambda name: lookup.warn_of_bad_skills(site, lookup.find(site, name)))
-    return [_draft(site, request, spec, base, find) for spec in request.specs]
+    _check_request(context, request)
+    base = _base(context, request.base) if context.has_repo else None
+    find = cache(partial(lookup.find_and_check, context))
+    return [_draft(context, request, spec, base, find) for spec in request.specs]
 
 
-def base_branches(site: Site, request: Request) -> tuple[str, ...]:
+def base_branches(context: Context, request: Request) -> tuple[str, ...]:
     """The names of the branch that `--base` means, which the new agents may not push to."""
-    return refs.branch_names(site.place.checkout or site.repo, request.base) if request.base else ()
+    return (
+        refs.branch_names(context.place.checkout or context.repo, request.base)
+        if request.base
+        else ()
+    )
 
 
 def check_size(agents: int) -> None:
@@ -57,7 +61,7 @@ def check_size(agents: int) -> None:
         raise InputError("too_many_agents", "a team holds 1,000 agents at most", "Keep to fewer.")
 
 
-def _check_request(site: Site, request: Request) -> None:
+def _check_request(context: Context, request: Request) -> None:
     check_size(len(request.specs))
     if not request.specs:
         raise InputError("usage", "no agent was named", "Name one, such as ana@developer.")
@@ -66,36 +70,42 @@ def _check_request(site: Site, request: Request) -> None:
         if agents.check_name(spec.name).lower() in seen:
             raise InputError("usage", f"'{spec.name}' is named twice", "Names ignore case.")
         seen.add(spec.name.lower())
-    if len(request.specs) > 1 and (request.home or request.branch):
+    if len(request.specs) > 1 and (request.home is not None or request.branch):
         raise InputError("usage", "--home and --branch are for one agent", "Add them one by one.")
-    if not site.has_repo and (request.base or request.branch or request.allow):
+    if not context.has_repo and (request.base or request.branch or request.allow):
         hint = "Run it inside one, or add --repo DIR."
         raise InputError("not_a_repo", "--base, --branch and --allow need a git repo", hint)
 
 
-def _base(site: Site, given: str | None) -> str:
-    main = site.main_tip()
-    from_main.read(site.repo, main, site.main_branch)  # A broken lease stops us before we start.
+def _base(context: Context, given: str | None) -> str:
+    main = context.main_tip()
+    from_main.read(
+        context.repo, main, context.main_branch
+    )  # A broken lease stops us before we start.
     if given is None:
         return main
-    if commit := refs.resolve_typed(site.place.checkout or site.repo, given):
+    if commit := refs.resolve_typed(context.place.checkout or context.repo, given):
         return commit
     raise InputError("unknown_base", f"'{given}' is not a commit in this repo", "Check --base.")
 
 
 def _draft(
-    site: Site, request: Request, spec: Spec, base: str | None, find: Callable[[str], Blueprint]
+    context: Context,
+    request: Request,
+    spec: Spec,
+    base: str | None,
+    find: Callable[[str], Blueprint],
 ) -> Draft:
-    earlier = agents.find(site.store, spec.name)
+    earlier = agents.find(context.store, spec.name)
     reference = spec.blueprint or request.blueprint
     if reference is None:
         is_same = earlier is not None and earlier.profile == spec.profile
         reference = earlier.blueprint if earlier and is_same else lookup.DEFAULT
     blueprint = find(reference)
-    profile = lookup.profile(site, blueprint, spec.profile)
-    runtime = spec.runtime or profile.runtime or site.settings.runtime
-    registry.get(site, runtime)
-    is_folder = blueprint.path == locate.folder(reference, site.place.start)
+    profile = lookup.profile(context, blueprint, spec.profile)
+    runtime = spec.runtime or profile.runtime or context.settings.runtime
+    registry.get(context, runtime)
+    is_folder = blueprint.path == locate.folder(reference, context.place.start)
     record = Record(
         id=files.token(),
         name=spec.name,
@@ -103,12 +113,17 @@ def _draft(
         blueprint=str(blueprint.path) if is_folder else reference,
         tracks_main=profile.tracks_main,
         runtime=runtime,
-        home=_home(site, request.home or site.homes / spec.name),
-        root=site.root,
-        slot=new_slot() if base else None,
-        branch=_branch(site, request.branch, spec.name) if base else None,
+        home=_home(
+            context,
+            context.homes / spec.name
+            if request.home is None
+            else locate.folder(request.home, context.place.start),
+        ),
+        root=context.root,
+        slot=worktree.new_slot() if base else None,
+        branch=_branch(context, request.branch, spec.name) if base else None,
         base=base,
-        main_branch=site.main_branch if base else None,
+        main_branch=context.main_branch if base else None,
         sandbox=request.sandbox or profile.sandbox,
         profile_allow=profile.allowed_write,
         allow=None if request.allow is None else path_patterns.clean(request.allow, "--allow"),
@@ -117,25 +132,21 @@ def _draft(
     return Draft(spec, record, profile)
 
 
-def new_slot() -> str:
-    return SLOT_PREFIX + files.token()
-
-
-def _branch(site: Site, given: str | None, name: str) -> str:
-    branch = site.settings.branch_prefix + name if given is None else given
-    if (branch != name or name == "HEAD") and not refs.is_branch_name(site.repo, branch):
+def _branch(context: Context, given: str | None, name: str) -> str:
+    branch = context.settings.branch_prefix + name if given is None else given
+    if (branch != name or name == "HEAD") and not refs.is_branch_name(context.repo, branch):
         hint = "Check --branch, or `branch_prefix` in agenthome.toml."
         raise InputError("invalid_branch", f"git does not allow a branch named '{branch}'", hint)
     return branch
 
 
-def _home(site: Site, home: Path) -> Path:
-    in_git_dir = site.main and home.is_relative_to(site.common)
+def _home(context: Context, home: Path) -> Path:
+    in_git_dir = context.main and home.is_relative_to(context.common)
     blocker = next((p for p in home.parents if os.path.lexists(p) and not p.is_dir()), None)
     for wrong, why in (
-        (any(c < " " for c in f"{home}{site.store}"), "has a control character"),
-        (site.root.is_relative_to(home), "would hold the project itself"),
-        (in_git_dir or home.is_relative_to(site.store), "would be among git's or our own files"),
+        (any(c < " " for c in f"{home}{context.store}"), "has a control character"),
+        (context.root.is_relative_to(home), "would hold the project itself"),
+        (in_git_dir or home.is_relative_to(context.store), "would be among git's or our own files"),
         (identity.enclosing_home(home.parent), "would be inside another agent's home"),
         (blocker, f"would be below {blocker}, which is not a folder"),
     ):

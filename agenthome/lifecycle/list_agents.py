@@ -1,35 +1,44 @@
 """`team list`. It takes no lock and writes nothing, so it can run beside anything."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from agenthome.errors import AgenthomeError, disk_errors
 from agenthome.git import refs
-from agenthome.sessions.agent_summary import Agent, describe
-from agenthome.state import agent_changes, agents
+from agenthome.results import Agent
+from agenthome.sessions.agent_summary import describe
+from agenthome.state import agent_changes, agents, task_store
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
+from agenthome.state.reachable_teams import Teams
+from agenthome.state.task_store import TaskState
+from agenthome.tasks import task_state
 from agenthome.util import parallel
 from agenthome.workspace import health
 
 
-def live(site: Site, task_of: Callable[[Site, Record], str | None]) -> list[Agent]:
-    good, bad = agents.scan(site.store)
-    good = [record for record in good if site.holds(record.home)]
-    tips = refs.branches(site.repo) if good and site.has_repo else {}
-    main = tips.get(site.main_branch) if tips else None
+def list_live(teams: Teams) -> list[Agent]:
+    return [agent for context in teams.all for agent in _of_team(context)]
+
+
+def _of_team(context: Context) -> list[Agent]:
+    good, bad = agents.scan(context.store)
+    good = [record for record in good if context.holds(record.home)]
+    tips = refs.branches(context.repo) if good and context.has_repo else {}
+    main = tips.get(context.main_branch) if tips else None
     theirs = [tips[record.branch] for record in good if record.branch in tips]
-    distance = refs.distances(site.repo, theirs, main) if main else {}
+    distance = refs.distances(context.repo, theirs, main) if main else {}
 
     def look(record: Record) -> Agent | None:
         ahead, behind = distance.get(tips.get(record.branch or "", ""), (None, None))
-        agent = replace(describe(site, record), ahead=ahead, behind=behind)
+        agent = replace(describe(context, record), ahead=ahead, behind=behind)
         try:
             with disk_errors():
-                agent = replace(_with_disk(site, record, agent), task=task_of(site, record))
+                agent = replace(
+                    _with_disk(context, record, agent), task=_task_state(context, record)
+                )
         except AgenthomeError as error:
             agent = replace(agent, state="broken", problem=error.message)
-        if agent.state == "broken" and (now := agents.find(site.store, record.name)) != record:
+        if agent.state == "broken" and (now := agents.find(context.store, record.name)) != record:
             return look(now) if now else None  # Another command changed it while we looked.
         return agent
 
@@ -38,12 +47,19 @@ def live(site: Site, task_of: Callable[[Site, Record], str | None]) -> list[Agen
     return sorted(found, key=lambda agent: agent.name.lower())
 
 
-def _with_disk(site: Site, record: Record, agent: Agent) -> Agent:
-    if problems := health.problems(site, record):
+def _with_disk(context: Context, record: Record, agent: Agent) -> Agent:
+    if problems := health.problems(context, record):
         state = agent.state if record.operation else "broken"
         return replace(agent, state=state, problem=problems[0].message)
-    if record.slot:
+    if record.has_worktree:
         return replace(
-            agent, changed=len(agent_changes.own(site, record, hidden=False).uncommitted)
+            agent, changed=len(agent_changes.own(context, record, hidden=False).uncommitted)
         )
     return agent
+
+
+def _task_state(context: Context, record: Record) -> str | None:
+    found = task_store.assignment(context, record)
+    if found is None or found.state is TaskState.CANCELLED:
+        return None
+    return task_state.look_up(context, record, found).value

@@ -1,9 +1,8 @@
 """`lease reset`: save an agent's attempt, then give it a clean start from main, in place."""
 
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from agenthome.archive import catalog, keep_objects, save
 from agenthome.archive.catalog import Archive
@@ -14,60 +13,61 @@ from agenthome.lease import from_main
 from agenthome.lifecycle import retire_checks, set_aside, setup_steps
 from agenthome.lifecycle.set_aside import Aside
 from agenthome.process import project_hooks
+from agenthome.results import Reset
 from agenthome.sessions import window
-from agenthome.state import agent_changes, agents, journal, locks, permissions
+from agenthome.state import agent_changes, agents, events, journal, locks, permissions
 from agenthome.state.agents import Operation, Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
+from agenthome.state.events import EventKind
 from agenthome.state.journal import Step, StepName
+from agenthome.state.permissions import Action
 from agenthome.util import trash
 from agenthome.workspace import health, home, worktree
 
 
-@dataclass(frozen=True)
-class Reset:
-    agent: str
-    base: str
-    archive: Path
-    commit: str | None
-    """Where the branch was."""
-    recover: tuple[str, ...]
-    """Shell commands that bring back the commits and the files."""
-
-
-def reset(site: Site, name: str) -> Reset:
-    agents.get(site.store, name)
-    permissions.require_lead(site, "reset another agent", but_for=name)
-    project_hooks.require_trust(site, "setup")
-    with locks.agent(site, name, "resetting"):
-        record = _begin(site, agents.get(site.store, name))
+def reset(context: Context, name: str) -> Reset:
+    agents.get(context.store, name)
+    permissions.require(context, Action.RESET, name)
+    project_hooks.require_trust(context, "setup")
+    with locks.agent(context, name, "resetting"):
+        record = _begin(context, agents.get(context.store, name))
         asides: list[Aside] = []  # The second step hands this to the third; they never run apart.
         steps = [
             Step(StepName.SAVE_ATTEMPT, _save),
             Step(StepName.CLEAR_ATTEMPT, partial(_clear, asides=asides)),
             Step(StepName.RETURN_TO_MAIN, partial(_return, asides=asides)),
-            *setup_steps.steps(site, record, fresh=True),
+            *setup_steps.steps(context, record, fresh=True),
         ]
-        record = journal.run(site, record, steps)
-        archive = catalog.of_operation(site, record)
-        journal.finish(site, record)
-    trash.empty(site.store)
-    folder = catalog.folder(site, archive.id)
+        record = journal.run(context, record, steps)
+        archive = catalog.of_operation(context, record)
+        journal.finish(context, record)
+        events.append(
+            context,
+            EventKind.RESET,
+            f"its attempt is in {catalog.folder(context, archive.id)}",
+            record,
+        )
+    trash.empty(context.store)
+    folder = catalog.folder(context, archive.id)
     if gone := [path for path in archive.dropped if not (record.home / path).exists()]:
-        site.note(f"dropped as caches, and not saved: {some(gone)}", record.name)
-    if window.is_running(site, record):
-        site.note("it is running, and has not been told: restart it", record.name)
-    return Reset(record.name, str(record.base), folder, archive.tip, _recovery(site, archive))
+        context.note(f"dropped as caches, and not saved: {some(gone)}", record.name)
+    if window.is_running(context, record):
+        context.note("it is running, and has not been told: restart it", record.name)
+    return Reset(
+        record.name, context.checkout(record).base, folder, archive.tip, _recovery(context, archive)
+    )
 
 
-def _recovery(site: Site, archive: Archive) -> tuple[str, ...]:
+def _recovery(context: Context, archive: Archive) -> tuple[str, ...]:
     """Commands that work from any folder, and clash with no earlier attempt's."""
     label = f"{archive.record.name}-attempt-{archive.id[-6:]}"
     tips = {label: archive.tip}
     if archive.head not in (None, archive.tip):
         tips[f"{label}-head"] = archive.head
-    tar = catalog.folder(site, archive.id) / catalog.WORKTREE
+    tar = catalog.folder(context, archive.id) / catalog.WORKTREE
     repo, saved, into = (
-        shlex.quote(str(path)) for path in (site.repo, tar, archive.record.home / "scratch" / label)
+        shlex.quote(str(path))
+        for path in (context.repo, tar, archive.record.home / "scratch" / label)
     )
     return (
         *(f"git -C {repo} branch {name} {commit}" for name, commit in tips.items() if commit),
@@ -75,77 +75,90 @@ def _recovery(site: Site, archive: Archive) -> tuple[str, ...]:
     )
 
 
-def _begin(site: Site, record: Record) -> Record:
-    if not record.slot:
+def _begin(context: Context, record: Record) -> Record:
+    if not record.has_worktree:
         raise InputError(
             "not_a_repo", f"{record.name} has no worktree", "There is nothing to reset."
         )
     journal.refuse_other(record, "reset")
-    health.refuse(health.damage(site, record))
-    retire_checks.check_no_guests(site, record)
-    from_main.of(site, record)  # If the lease cannot be read, stop before anything changes.
-    worktree.require_own(site, record)
-    save.rehearse(site, record)
-    home.sweep(site, record)
+    health.refuse(health.damage(context, record))
+    retire_checks.check_no_guests(context, record)
+    from_main.of(context, record)  # If the lease cannot be read, stop before anything changes.
+    worktree.require_own(context, record)
+    save.rehearse(context, record)
+    home.sweep(context, record)
     # Resumed, it starts over with a new archive: the agent may have worked on since.
     if record.operation and StepName.RETURN_TO_MAIN in record.operation.done:
         return record
     if record.operation and record.operation.done:
-        earlier = catalog.of_operation(site, record)
-        where = catalog.folder(site, earlier.id)
-        site.note(f"the interrupted reset saved commit {earlier.tip} and {where}", record.name)
-    archive = catalog.create(site, record, "reset")
-    return journal.begin(site, record, Operation("reset", archive=archive.id))
+        earlier = catalog.of_operation(context, record)
+        where = catalog.folder(context, earlier.id)
+        context.note(f"the interrupted reset saved commit {earlier.tip} and {where}", record.name)
+    archive = catalog.create(context, record, "reset")
+    return journal.begin(context, record, Operation("reset", archive=archive.id))
 
 
-def _save(site: Site, record: Record) -> None:
-    save.save_worktree(site, record, catalog.of_operation(site, record))
+def _save(context: Context, record: Record) -> None:
+    save.save_worktree(context, record, catalog.of_operation(context, record))
 
 
-def _clear(site: Site, record: Record, asides: list[Aside]) -> None:
+def _clear(context: Context, record: Record, asides: list[Aside]) -> None:
     """Remove loose files. Ignored ones stay, unless the lease forbids them."""
-    archive = catalog.of_operation(site, record)
+    archive = catalog.of_operation(context, record)
     folder = record.home / "scratch" / f"during-reset-{archive.id[-6:]}"
     aside = set_aside.begin(record.worktree, folder, _dropped(archive))
     asides.append(aside)
-    save.confirm_worktree(site, record, archive)
-    lease, seen = from_main.of(site, record), agent_changes.own(site, record, ignored=True)
+    save.confirm_worktree(context, record, archive)
+    lease, seen = from_main.of(context, record), agent_changes.own(context, record, ignored=True)
     set_aside.take(aside, (*seen.untracked, *filter(lease.forbids, seen.ignored)))
     for name in status.PAUSED:
-        trash.discard(site.store, site.git_dir(record) / name)
+        trash.discard(context.store, context.checkout(record).git_dir / name)
 
 
-def _return(site: Site, record: Record, asides: list[Aside]) -> Record:
+def _return(context: Context, record: Record, asides: list[Aside]) -> Record:
     """Git deletes and overwrites nothing here, as `reset --hard` would. It only fills the gaps."""
-    folder, main, (aside,) = record.worktree, site.main_tip(), asides
-    worktree.clear_stale_locks(site, record)
+    folder, main, (aside,) = record.worktree, context.main_tip(), asides
+    worktree.clear_stale_locks(context, record)
     flagged = nul_joined(entry.path for entry in status.index_entries(folder, plain=False))
     for flag in ("--no-assume-unchanged", "--no-skip-worktree") if flagged else ():
         git(folder, "update-index", flag, "-z", "--stdin", stdin=flagged)
     differing = [change.path for change in trees.staged_changes(folder, main)]
-    _move_branch(site, record, main)
-    worktree_commands.attach(folder, str(record.branch))
+    _move_branch(context, record, main)
+    worktree_commands.attach(folder, context.checkout(record).branch)
     git(folder, "reset", "--mixed", "--quiet")
     set_aside.take(aside, {*differing, *status.status(folder).edited})
     worktree_commands.add_missing_files(folder)
     # What the agent's own ignore rules hid shows up only now.
-    set_aside.take(aside, agent_changes.own(site, record).untracked)
-    dropped = _dropped(catalog.of_operation(site, record))
-    if late := set_aside.finish(aside, site.store, dropped):
-        site.warn(f"written during the reset, and kept: {some(late)}", record.name)
+    set_aside.take(aside, agent_changes.own(context, record).untracked)
+    dropped = _dropped(catalog.of_operation(context, record))
+    if late := set_aside.finish(aside, context.store, dropped):
+        context.warn(f"written during the reset, and kept: {some(late)}", record.name)
     return journal.provisioning_from_now(replace(record, base=main))
 
 
-def _move_branch(site: Site, record: Record, main: str) -> None:
+def _move_branch(context: Context, record: Record, main: str) -> None:
     """A commit made since the save is added to the archive. Git refuses to drop a later one."""
-    archive, tip = catalog.of_operation(site, record), refs.tip(site.repo, str(record.branch))
+    archive, tip = (
+        catalog.of_operation(context, record),
+        refs.tip(context.repo, context.checkout(record).branch),
+    )
     if tip != archive.tip:
         keep_objects.pin(
-            site.common, site.git_dir(record), tip, catalog.REFS + archive.id, keep=True
+            context.common,
+            context.checkout(record).git_dir,
+            tip,
+            catalog.REFS + archive.id,
+            keep=True,
         )
         head = tip if archive.head == archive.tip else archive.head
-        catalog.save(site, replace(archive, tip=tip, head=head))
-    refs.move(site.repo, refs.HEADS + str(record.branch), main, tip or "", "agenthome: reset")
+        catalog.save(context, replace(archive, tip=tip, head=head))
+    refs.move(
+        context.repo,
+        refs.HEADS + context.checkout(record).branch,
+        main,
+        tip or "",
+        "agenthome: reset",
+    )
 
 
 def _dropped(archive: Archive) -> tuple[str, ...]:

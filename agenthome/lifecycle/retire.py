@@ -1,7 +1,7 @@
 """`team retire`: check, save, then take the agent apart in a fixed order."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -10,13 +10,17 @@ from agenthome.archive import catalog, save
 from agenthome.errors import AgenthomeError, InputError, RefusedError, some
 from agenthome.git import gitconfig, refs, trees, worktree_commands
 from agenthome.lifecycle import retire_checks
+from agenthome.lifecycle.list_retired import describe_retired
 from agenthome.process import daemons, project_hooks
+from agenthome.results import Agent
 from agenthome.sessions import window
-from agenthome.sessions.agent_summary import Agent, describe
-from agenthome.state import agents, identity, journal, locks, secrets
+from agenthome.sessions.agent_summary import describe
+from agenthome.state import agents, events, identity, journal, locks, secrets
 from agenthome.state.agents import Operation, Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
+from agenthome.state.events import EventKind
 from agenthome.state.journal import Step, StepName
+from agenthome.state.reachable_teams import Teams
 from agenthome.util import files, parallel, trash
 from agenthome.workspace import home, moved_repo, spares, worktree
 
@@ -24,19 +28,21 @@ from agenthome.workspace import home, moved_repo, spares, worktree
 _WHOLE_AT: dict[str, str] = {"add": StepName.CHECK_OUT, "restore": StepName.UNPACK_WORKTREE}
 
 
-def everyone(site: Site, *, merged: bool) -> list[str]:
+def _everyone(context: Context, *, merged: bool) -> list[str]:
     """The agents that `--all` or `--merged` means. An agent that asks is not among them."""
-    good, bad = agents.scan(site.store)
-    others = [r for r in good if site.holds(r.home) and not retire_checks.is_caller(site, r)]
+    good, bad = agents.scan(context.store)
+    others = [r for r in good if context.holds(r.home) and not retire_checks.is_caller(context, r)]
     if not merged:
         return [*(record.name for record in others), *bad]
-    verdicts = parallel.each(partial(retire_checks.is_merged_and_idle, site), others)
+    verdicts = parallel.each(partial(retire_checks.is_merged_and_idle, context), others)
     return [record.name for record, verdict in zip(others, verdicts, strict=True) if verdict]
 
 
-def batch(groups: Mapping[Site, list[str]], *, force: bool, dry_run: bool) -> list[Agent]:
-    """If any one of a batch would be refused, none is retired."""
-    who = [(site, name) for site, names in groups.items() for name in names]
+def retire(
+    teams: Teams, names: Sequence[str] | None, *, merged: bool = False, force: bool, dry_run: bool
+) -> list[Agent]:
+    """With no names, retire everyone. If any one agent would be refused, none is retired."""
+    who = teams.select(names, partial(_everyone, merged=merged))
     if dry_run:
         return parallel.each(lambda one: _preview(*one, force=force), who)
     if len(who) > 1:
@@ -44,71 +50,74 @@ def batch(groups: Mapping[Site, list[str]], *, force: bool, dry_run: bool) -> li
     try:
         return parallel.each(lambda one: _retire(*one, force=force), who)
     finally:
-        for site in groups:
-            trash.empty(site.store)
-            for left in trash.stuck(site.store):
-                site.warn(f"{trash.cannot_delete(left)}. {trash.REMEDY}")
+        for context in {context for context, _ in who}:
+            trash.empty(context.store)
+            for left in trash.stuck(context.store):
+                context.warn(f"{trash.cannot_delete(left)}. {trash.REMEDY}")
 
 
-def _preview(site: Site, name: str, *, force: bool) -> Agent:
-    record = _cleared(site, name, force)
+def _preview(context: Context, name: str, *, force: bool) -> Agent:
+    record = _cleared(context, name, force)
     if record is None:
-        return _already(site, name)
+        return _already(context, name)
     is_resumed = record.operation and record.operation.kind == "retire"
     begun = record if is_resumed else replace(record, operation=None)
-    agent = describe(site, record, journal.pending(begun, _steps(site, record, force)))
-    tip = refs.tip(site.repo, record.branch) if record.branch else None
-    kept = tip is not None and not _is_spent(site, record, tip)
-    return replace(agent, state="retired", branch_kept=kept, dropped=_rehearse(site, record))
+    agent = describe(context, record, journal.pending(begun, _steps(context, record, force)))
+    tip = refs.tip(context.repo, record.branch) if record.branch else None
+    kept = tip is not None and not _is_spent(context, record, tip)
+    return replace(agent, state="retired", branch_kept=kept, dropped=_rehearse(context, record))
 
 
-def _check(site: Site, name: str, force: bool) -> None:
-    if record := _cleared(site, name, force):
-        _rehearse(site, record)
+def _check(context: Context, name: str, force: bool) -> None:
+    if record := _cleared(context, name, force):
+        _rehearse(context, record)
 
 
-def _rehearse(site: Site, record: Record) -> tuple[str, ...]:
+def _rehearse(context: Context, record: Record) -> tuple[str, ...]:
     """What the save would drop. A `teardown` gets its chance to remove what cannot be saved."""
     try:
-        return save.rehearse(site, record)
+        return save.rehearse(context, record)
     except RefusedError as error:
-        if not (record.slot and project_hooks.command(site, "teardown")):
+        if not (record.has_worktree and project_hooks.command(context, "teardown")):
             raise
-        site.warn(f"unless teardown removes it, {error.message}", record.name)
+        context.warn(f"unless teardown removes it, {error.message}", record.name)
         return ()
 
 
-def _retire(site: Site, name: str, *, force: bool) -> Agent:
-    if not agents.exists(site.store, name):
-        return _already(site, name)
-    with locks.agent(site, name, "retiring"):
-        record = _cleared(site, name, force, mend=True)
+def _retire(context: Context, name: str, *, force: bool) -> Agent:
+    if not agents.exists(context.store, name):
+        return _already(context, name)
+    with locks.agent(context, name, "retiring"):
+        record = _cleared(context, name, force, mend=True)
         if record is None:
-            return _already(site, name)
+            return _already(context, name)
         earlier = record.operation
         # With nothing to stop, the save comes first anyway, and is called off if it fails.
-        if window.last(site, record) or project_hooks.command(site, "setup"):
-            _rehearse(site, record)
-        record = _begin(site, record)
-        steps = _steps(site, record, force)
-        try:
-            archive = catalog.of_operation(site, journal.run(site, record, steps))
-        except AgenthomeError as error:
-            if error.details.get("step") == StepName.SAVE:
-                _call_off(site, record, earlier, error)
-            raise
-        agents.delete(site.store, name)
-    return catalog.as_agent(site, archive, journal.pending(record, steps))
+        if window.last(context, record) or project_hooks.command(context, "setup"):
+            _rehearse(context, record)
+        record = _begin(context, record)
+        steps = _steps(context, record, force)
+        call_off = partial(_call_off, context, record, earlier)
+        archive = catalog.of_operation(context, journal.run(context, record, steps, call_off))
+        agents.delete(context.store, name)
+        events.append(
+            context, EventKind.RETIRED, f"saved in {catalog.folder(context, archive.id)}", record
+        )
+    return describe_retired(context, archive, journal.pending(record, steps))
 
 
-def _call_off(site: Site, record: Record, earlier: Operation | None, error: AgenthomeError) -> None:
+def _call_off(
+    context: Context, record: Record, earlier: Operation | None, error: AgenthomeError
+) -> None:
     """Nothing is deleted before the save has ended, so the agent can go back to what it was."""
-    name, archive = record.name, catalog.of_operation(site, record)
-    torn_down = record.slot and project_hooks.command(site, "teardown")
+    if error.details.get("step") != StepName.SAVE:
+        return
+    name, archive = record.name, catalog.of_operation(context, record)
+    torn_down = record.has_worktree and project_hooks.command(context, "teardown")
     with suppress(AgenthomeError, OSError):
-        catalog.remove(site, archive)
+        catalog.remove(context, archive)
         agents.save(
-            site.store,
+            context.store,
             replace(record, operation=None if earlier and earlier.kind == "retire" else earlier),
         )
         error.aftermath = (
@@ -117,144 +126,161 @@ def _call_off(site: Site, record: Record, earlier: Operation | None, error: Agen
         )
 
 
-def _cleared(site: Site, name: str, force: bool, *, mend: bool = False) -> Record | None:
+def _cleared(context: Context, name: str, force: bool, *, mend: bool = False) -> Record | None:
     try:
-        record = agents.find(site.store, name)
+        record = agents.find(context.store, name)
     except InputError as error:
         can_stand_in = force and error.code == "damaged_record"
-        record = agents.last_good(site.store, name) if can_stand_in else None
+        record = agents.last_good(context.store, name) if can_stand_in else None
         if record is None:
             raise
     if record is None:
-        _already(site, name)
+        _already(context, name)
         return None
     if mend and (force or record.operation):
-        record = moved_repo.rebind(site, record)
-    retire_checks.check(site, record, force=force)
+        record = moved_repo.rebind(context, record)
+    retire_checks.check(context, record, force=force)
     return record
 
 
-def _already(site: Site, name: str) -> Agent:
-    archive = catalog.latest(site, agents.check_name(name), "retired", "partial")
+def _already(context: Context, name: str) -> Agent:
+    archive = catalog.latest(context, agents.check_name(name), "retired", "partial")
     if archive is None:
-        raise agents.unknown(site.store, name)
-    return catalog.as_agent(site, archive)
+        raise agents.unknown(context.store, name)
+    return describe_retired(context, archive)
 
 
-def _begin(site: Site, record: Record) -> Record:
+def _begin(context: Context, record: Record) -> Record:
     earlier = record.operation
     if earlier and earlier.kind == "retire":
         with suppress(InputError):
-            catalog.of_operation(site, record)
+            catalog.of_operation(context, record)
             return record
-        site.warn("the archive that was begun is gone, so what is left is saved anew", record.name)
+        context.warn(
+            "the archive that was begun is gone, so what is left is saved anew", record.name
+        )
     # Half an agent must not hide the whole one in an older archive.
     is_half = earlier and earlier.kind in _WHOLE_AT and _WHOLE_AT[earlier.kind] not in earlier.done
-    archive = catalog.create(site, record, "partial" if is_half else "retired")
-    return journal.begin(site, record, Operation("retire", archive=archive.id))
+    archive = catalog.create(context, record, "partial" if is_half else "retired")
+    return journal.begin(context, record, Operation("retire", archive=archive.id))
 
 
-def _steps(site: Site, record: Record, force: bool) -> list[Step]:
+def _steps(context: Context, record: Record, force: bool) -> list[Step]:
     teardown, delete = (
         partial(_hook, name=n, force=force) for n in ("teardown", "identity_delete")
     )
     return [
-        Step(StepName.STOP, window.forget, window.last(site, record)),
-        Step(StepName.TEARDOWN, teardown, record.slot and project_hooks.command(site, "teardown")),
+        Step(StepName.STOP, window.forget, window.last(context, record)),
+        Step(
+            StepName.TEARDOWN,
+            teardown,
+            record.has_worktree and project_hooks.command(context, "teardown"),
+        ),
         Step(StepName.SAVE, _save),
-        Step(StepName.REMOVE_WORKTREE, _remove_worktree, record.slot),
-        Step(StepName.UNLINK_MAIN, home.unlink, home.link_target(site, record)),
-        Step(StepName.IDENTITY_DELETE, delete, project_hooks.command(site, "identity_delete")),
+        Step(StepName.REMOVE_WORKTREE, _remove_worktree, record.has_worktree),
+        Step(StepName.UNLINK_MAIN, home.unlink, home.link_target(context, record)),
+        Step(StepName.IDENTITY_DELETE, delete, project_hooks.command(context, "identity_delete")),
         Step(StepName.DELETE_SECRETS, _delete_identity),
         Step(StepName.REMOVE_HOME, _remove_home),
-        Step(StepName.DELETE_MERGED_BRANCH, _settle_branch, record.slot),
+        Step(StepName.DELETE_MERGED_BRANCH, _settle_branch, record.has_worktree),
     ]
 
 
-def _hook(site: Site, record: Record, name: str, force: bool) -> None:
+def _hook(context: Context, record: Record, name: str, force: bool) -> None:
     can_run = save.has_worktree if name == "teardown" else home.is_ours
-    if not can_run(site, record):
-        site.warn(f"left undone: {name}, whose folder is gone", record.name)
+    if not can_run(context, record):
+        context.warn(f"left undone: {name}, whose folder is gone", record.name)
         return
     try:
-        project_hooks.run(site, record, name, "The home is kept: run this again, or with --force.")
+        project_hooks.run(
+            context, record, name, "The home is kept: run this again, or with --force."
+        )
     except AgenthomeError as error:
         if not force:
             raise
-        site.warn(f"left undone: {error.message}", record.name)
+        context.warn(f"left undone: {error.message}", record.name)
 
 
-def _save(site: Site, record: Record) -> None:
-    daemons.stop(site, record)
-    archive = catalog.of_operation(site, record)
-    files.sweep(catalog.folder(site, archive.id))
-    if record.slot:
-        archive = save.save_worktree(site, record, archive)
-    save.home_folder(site, record, archive)
+def _save(context: Context, record: Record) -> None:
+    daemons.stop(context, record)
+    archive = catalog.of_operation(context, record)
+    files.sweep(catalog.folder(context, archive.id))
+    if record.has_worktree:
+        archive = save.save_worktree(context, record, archive)
+    save.home_folder(context, record, archive)
 
 
-def _remove_worktree(site: Site, record: Record) -> None:
-    save.confirm_worktree(site, record, catalog.of_operation(site, record))
-    spares.release(site, str(record.slot))
-    worktree.remove(site, str(record.slot), record.worktree, folder=home.is_ours(site, record))
+def _remove_worktree(context: Context, record: Record) -> None:
+    save.confirm_worktree(context, record, catalog.of_operation(context, record))
+    spares.release(context, context.checkout(record).slot)
+    worktree.remove(
+        context,
+        context.checkout(record).slot,
+        record.worktree,
+        folder=home.is_ours(context, record),
+    )
 
 
-def _delete_identity(site: Site, record: Record) -> None:
+def _delete_identity(context: Context, record: Record) -> None:
     """Destroy the secrets. The identity file stays to the end, as proof that the home is ours."""
-    if home.is_ours(site, record):
-        archive = catalog.of_operation(site, record)
-        if copied := catalog.secrets_in(site, archive, secrets.known(record.home)):
-            site.warn(f"a file that was saved holds {some(copied)}: rotate it", record.name)
+    if home.is_ours(context, record):
+        archive = catalog.of_operation(context, record)
+        if copied := catalog.secrets_in(context, archive, secrets.known(record.home)):
+            context.warn(f"a file that was saved holds {some(copied)}: rotate it", record.name)
         folder = record.home / identity.SECRETS
         for file in folder.iterdir() if files.is_real_folder(folder) else ():
-            trash.discard(site.store, file)
+            trash.discard(context.store, file)
         (record.home / identity.LAUNCH).unlink(missing_ok=True)
 
 
-def _keep_late_files(site: Site, record: Record) -> None:
+def _keep_late_files(context: Context, record: Record) -> None:
     """A process that we did not start may have made `worktree/` again. Save that with the home."""
-    was_removed = catalog.of_operation(site, record).worktree is not None
-    if was_removed and home.is_ours(site, record) and files.is_real_folder(record.worktree):
+    was_removed = catalog.of_operation(context, record).worktree is not None
+    if was_removed and home.is_ours(context, record) and files.is_real_folder(record.worktree):
         files.remove_empty_folders(record.worktree)
         if record.worktree.exists() and not os.path.lexists(record.worktree / ".git"):
             record.worktree.rename(record.home / f"worktree-late-{files.token(3)}")
 
 
-def _remove_home(site: Site, record: Record) -> None:
-    _keep_late_files(site, record)
-    if not home.is_ours(site, record):
+def _remove_home(context: Context, record: Record) -> None:
+    _keep_late_files(context, record)
+    if not home.is_ours(context, record):
         stranger = record.home if record.home.exists() else None
     else:
         stranger = (
-            record.worktree if record.slot and files.is_real_folder(record.worktree) else None
+            record.worktree
+            if record.has_worktree and files.is_real_folder(record.worktree)
+            else None
         )
     if stranger:
-        site.warn(f"{stranger} is not provably ours, so the folder was left in place", record.name)
-    save.confirm_home(site, record, catalog.of_operation(site, record))
+        context.warn(
+            f"{stranger} is not provably ours, so the folder was left in place", record.name
+        )
+    save.confirm_home(context, record, catalog.of_operation(context, record))
     if stranger == record.worktree:
         # Without its identity, it is a plain folder. Emptying it could not be done in one rename.
         (record.home / identity.FILE).unlink(missing_ok=True)
     else:
-        home.remove(site, record)
+        home.remove(context, record)
 
 
-def _settle_branch(site: Site, record: Record) -> None:
-    archive, branch = catalog.of_operation(site, record), str(record.branch)
-    tip = refs.tip(site.repo, branch)
-    if tip and tip == archive.tip and _is_spent(site, record, tip):
-        with locks.repo(site, f"deleting the branch {branch}"):
-            if not worktree_commands.holders(site.repo, branch, site.main):
-                if any(key.rpartition(".")[0] == f"branch.{branch}" for key in site.git_config):
-                    gitconfig.edit(site.common, "--remove-section", f"branch.{branch}")
-                refs.delete(site.repo, refs.HEADS + branch, tip)
+def _settle_branch(context: Context, record: Record) -> None:
+    archive, branch = catalog.of_operation(context, record), context.checkout(record).branch
+    tip = refs.tip(context.repo, branch)
+    if tip and tip == archive.tip and _is_spent(context, record, tip):
+        with locks.repo(context, f"deleting the branch {branch}"):
+            if not worktree_commands.holders(context.repo, branch, context.main):
+                if any(key.rpartition(".")[0] == f"branch.{branch}" for key in context.git_config):
+                    gitconfig.edit(context.common, "--remove-section", f"branch.{branch}")
+                refs.delete(context.repo, refs.HEADS + branch, tip)
                 tip = None
-    worktree.unguard(site, record)
-    catalog.save(site, replace(archive, branch_kept=tip is not None))
+    worktree.unguard(context, record)
+    catalog.save(context, replace(archive, branch_kept=tip is not None))
 
 
-def _is_spent(site: Site, record: Record, tip: str) -> bool:
+def _is_spent(context: Context, record: Record, tip: str) -> bool:
     """Whether the branch can go. One that the agent only borrowed, and never moved, is not ours."""
-    if record.branch == site.main_branch or (record.reused_branch and tip == record.base):
+    if record.branch == context.main_branch or (record.reused_branch and tip == record.base):
         return False
-    main = refs.tip(site.repo, site.main_branch)
-    return bool(main and trees.is_merged(site.repo, tip, main))
+    main = refs.tip(context.repo, context.main_branch)
+    return bool(main and trees.is_merged(context.repo, tip, main))

@@ -11,8 +11,9 @@ from agenthome.process import daemons, project_hooks, tracking
 from agenthome.sessions import window
 from agenthome.state import agent_changes, permissions, task_store
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 from agenthome.state.journal import StepName
+from agenthome.state.permissions import Action
 from agenthome.util import files
 from agenthome.workspace import health, home
 
@@ -20,17 +21,17 @@ from agenthome.workspace import health, home
 _OWN_COMMITS = ("commit", "cherry-pick", "revert", "am", "rebase (pick)", "rebase (continue)")
 
 
-def check(site: Site, record: Record, *, force: bool) -> None:
-    if is_caller(site, record):
+def check(context: Context, record: Record, *, force: bool) -> None:
+    if is_caller(context, record):
         hint = "Run it from outside that home, or ask a lead."
         raise RefusedError("retiring_self", f"{record.name} cannot retire itself", hint)
-    permissions.require_lead(site, "retire agents")
-    check_no_guests(site, record)
-    _check_removable(site, record)
+    permissions.require(context, Action.RETIRE)
+    check_no_guests(context, record)
+    _check_removable(context, record)
     if force:
         return
-    project_hooks.require_trust(site, "teardown", "identity_delete")
-    if reasons := list(_objections(site, record)):
+    project_hooks.require_trust(context, "teardown", "identity_delete")
+    if reasons := list(_objections(context, record)):
         raise RefusedError(
             reasons[0][0],
             f"{record.name} was not retired: {'; '.join(text for _, text in reasons)}",
@@ -38,22 +39,26 @@ def check(site: Site, record: Record, *, force: bool) -> None:
         )
 
 
-def is_caller(site: Site, record: Record) -> bool:
-    return record.home in permissions.homes(site)
+def is_caller(context: Context, record: Record) -> bool:
+    return record.home in context.caller.homes
 
 
-def check_no_guests(site: Site, record: Record) -> None:
+def check_no_guests(context: Context, record: Record) -> None:
     """No flag lets us delete a worktree that someone else added inside the home."""
-    for git_dir, folder in layout.linked_worktrees(site.common).items() if site.has_repo else ():
+    for git_dir, folder in (
+        layout.linked_worktrees(context.common).items() if context.has_repo else ()
+    ):
         is_inside = folder.is_relative_to(record.home) and folder != record.worktree
         if is_inside and git_dir.name != record.slot and layout.paired(folder, git_dir):
             hint = "Take it out with `git worktree move` or `git worktree remove`."
             raise RefusedError("other_worktree", f"{folder} is another worktree of this repo", hint)
 
 
-def _check_removable(site: Site, record: Record) -> None:
+def _check_removable(context: Context, record: Record) -> None:
     """A folder goes by a rename, which needs the right to write to it and to its parent."""
-    ours = [record.home.parent, record.home, record.worktree] if home.is_ours(site, record) else []
+    ours = (
+        [record.home.parent, record.home, record.worktree] if home.is_ours(context, record) else []
+    )
     for folder in filter(files.is_real_folder, ours):
         if not os.access(folder, os.W_OK | os.X_OK, effective_ids=True):
             message = f"{folder} is not writable, so {record.name} cannot be removed"
@@ -63,56 +68,58 @@ def _check_removable(site: Site, record: Record) -> None:
             raise RefusedError("unremovable", message, "Move its files off that mount first.")
 
 
-def is_merged_and_idle(site: Site, record: Record) -> bool:
-    tip = refs.tip(site.repo, record.branch) if record.branch else None
-    if tip is None or health.problems(site, record) or health.off_branch(site, record):
+def is_merged_and_idle(context: Context, record: Record) -> bool:
+    tip = refs.tip(context.repo, record.branch) if record.branch else None
+    if tip is None or health.problems(context, record) or health.off_branch(context, record):
         return False
-    main = site.main_tip()
-    if not _has_committed(site, record, tip, main) or not trees.is_merged(site.repo, tip, main):
+    main = context.main_tip()
+    if not _has_committed(context, record, tip, main) or not trees.is_merged(
+        context.repo, tip, main
+    ):
         return False
-    if task_store.is_waiting(site, record):
+    if task_store.needs_agent(context, record):
         return False
-    for _, reason in _objections(site, record):
-        site.note(f"merged, but kept: {reason}", record.name)
+    for _, reason in _objections(context, record):
+        context.note(f"merged, but kept: {reason}", record.name)
         return False
     return True
 
 
-def _has_committed(site: Site, record: Record, tip: str, main: str) -> bool:
+def _has_committed(context: Context, record: Record, tip: str, main: str) -> bool:
     """Ancestry alone calls a branch with no commits merged, and one that only followed main."""
     own = ("rev-list", "--no-merges", "-1", tip, f"^{main}", f"^{record.base}", "--")
-    if record.landed or git(site.repo, *own, check=False).raw:
+    if record.landed or git(context.repo, *own, check=False).raw:
         return True
     # HEAD's log has side branches too, but unlike the branch's own it survives a restore.
     log = git(record.worktree, "reflog", "--format=%H %gs", "HEAD", "--", check=False).lines
     entries = (line.partition(" ") for line in log)
     made = [commit for commit, _, action in entries if action.startswith(_OWN_COMMITS)]
-    return any(refs.is_ancestor(site.repo, commit, tip) for commit in made)
+    return any(refs.is_ancestor(context.repo, commit, tip) for commit in made)
 
 
-def _objections(site: Site, record: Record) -> Iterator[tuple[str, str]]:
+def _objections(context: Context, record: Record) -> Iterator[tuple[str, str]]:
     # Once a retirement has begun, the changes may be its own teardown's. They are saved anyway.
     if record.operation is None:
-        serious = health.serious(health.damage(site, record))
+        serious = health.serious(health.damage(context, record))
         yield from ((problem.code, problem.message) for problem in serious)
-        yield from () if serious or not record.slot else _unsaved(site, record)
+        yield from () if serious or not record.has_worktree else _unsaved(context, record)
     elif record.operation.kind != "retire" and StepName.CHECK_OUT in record.operation.done:
-        yield from _unsaved(site, record) if save.has_worktree(site, record) else ()
-    if window.is_running(site, record):
+        yield from _unsaved(context, record) if save.has_worktree(context, record) else ()
+    if window.is_running(context, record):
         yield "in_use", f"it is running (stop it with `agenthome team down {record.name}`)"
-    elif home.is_ours(site, record):
+    elif home.is_ours(context, record):
         # What a hook left running is ours to stop.
         ours = [tracking.mark(record, name) for name in project_hooks.NAMES]
-        left = daemons.known(site, record, *project_hooks.NAMES)
+        left = daemons.known(context, record, *project_hooks.NAMES)
         if busy := tracking.working_in(record.home, ours, left):
             yield "in_use", f"its home is in use by {some(busy)}"
 
 
-def _unsaved(site: Site, record: Record) -> Iterator[tuple[str, str]]:
+def _unsaved(context: Context, record: Record) -> Iterator[tuple[str, str]]:
     try:
-        if paused := status.paused_operation(site.git_dir(record)):
+        if paused := status.paused_operation(context.checkout(record).git_dir):
             yield "paused_operation", f"a {paused} is paused"
-        if changed := agent_changes.own(site, record).uncommitted:
+        if changed := agent_changes.own(context, record).uncommitted:
             yield "uncommitted", f"uncommitted changes in {some(sorted(changed))}"
     except AgenthomeError as error:
         yield "unreadable", error.message

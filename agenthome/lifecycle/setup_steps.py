@@ -4,23 +4,27 @@ from agenthome.git import worktree_commands
 from agenthome.process import project_hooks
 from agenthome.state import agent_changes, journal
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 from agenthome.state.journal import Step, StepName
 from agenthome.workspace import worktree, worktreeinclude
 
 
-def steps(site: Site, record: Record, *, fresh: bool) -> list[Step]:
+def steps(context: Context, record: Record, *, fresh: bool) -> list[Step]:
     """`fresh` is for a new checkout, as opposed to one that has its own files back."""
-    if not record.slot:
+    if not record.has_worktree:
         return []
     making = [
         Step(
-            StepName.POST_CHECKOUT, _post_checkout, fresh and worktree.has_post_checkout_hook(site)
+            StepName.POST_CHECKOUT,
+            _post_checkout,
+            fresh and worktree.has_post_checkout_hook(context),
         ),
         Step(
-            StepName.COPY_INCLUDED, worktreeinclude.copy, fresh and worktreeinclude.patterns(site)
+            StepName.COPY_INCLUDED,
+            worktreeinclude.copy,
+            fresh and worktreeinclude.patterns(context),
         ),
-        Step(StepName.SETUP, _setup, project_hooks.command(site, "setup")),
+        Step(StepName.SETUP, _setup, project_hooks.command(context, "setup")),
     ]
     return [
         Step(StepName.FILL_SUBMODULES, worktree.fill_submodules, fresh),
@@ -29,28 +33,28 @@ def steps(site: Site, record: Record, *, fresh: bool) -> list[Step]:
     ]
 
 
-def create_identity(site: Site) -> Step:
-    def run(site: Site, record: Record) -> None:
+def create_identity(context: Context) -> Step:
+    def run(context: Context, record: Record) -> None:
         project_hooks.run(
-            site, record, "identity_create", "Mend it, then run the same command again."
+            context, record, "identity_create", "Mend it, then run the same command again."
         )
 
-    return Step(StepName.IDENTITY_CREATE, run, project_hooks.command(site, "identity_create"))
+    return Step(StepName.IDENTITY_CREATE, run, project_hooks.command(context, "identity_create"))
 
 
-def warn_of_shared_dependencies(site: Site, record: Record) -> None:
+def warn_of_shared_dependencies(context: Context, record: Record) -> None:
     for warning in worktreeinclude.shared_dependencies(record.worktree):
-        site.warn(warning, record.name)
+        context.warn(warning, record.name)
 
 
-def _post_checkout(site: Site, record: Record) -> None:
-    worktree_commands.run_post_checkout(record.worktree, str(record.base))
+def _post_checkout(context: Context, record: Record) -> None:
+    worktree_commands.run_post_checkout(record.worktree, context.checkout(record).base)
 
 
-def _setup(site: Site, record: Record) -> None:
+def _setup(context: Context, record: Record) -> None:
     hint = f"{record.name} is incomplete: mend the hook, then run the same command again."
-    project_hooks.run(site, record, "setup", hint)
+    project_hooks.run(context, record, "setup", hint)
 
 
-def _note(site: Site, record: Record) -> None:
-    agent_changes.note_provided(site, record, journal.under_way(record).since)
+def _note(context: Context, record: Record) -> None:
+    agent_changes.note_provided(context, record, journal.under_way(record).since)

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from agenthome.blueprint.model import Blueprint
 from agenthome.errors import InputError
+from agenthome.results import Blueprint
 from agenthome.state import agents
 
 DEFAULT_PROFILE = "developer"
@@ -29,10 +29,16 @@ def parse(text: str) -> Spec:
     return Spec(agents.check_name(name), profile or DEFAULT_PROFILE, blueprint, runtime)
 
 
-def roster(blueprint: Blueprint) -> list[str]:
+def of_parts(name: str, profile: str, runtime: str | None) -> Spec:
+    """`profile` may name its blueprint too, as in `team/reviewer`."""
+    blueprint, _, profile = profile.rpartition("/")
+    return Spec(agents.check_name(name), profile, blueprint or None, runtime or None)
+
+
+def roster(blueprint: Blueprint) -> list[Spec]:
     """An agent is named after its profile, and numbered if there are several."""
     specs = [
-        f"{profile}@{profile}" if seats == 1 else f"{profile}-{seat}@{profile}"
+        Spec(profile if seats == 1 else f"{profile}-{seat}", profile)
         for profile, seats in blueprint.roster.items()
         for seat in range(1, seats + 1)
     ]

@@ -6,32 +6,30 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agenthome.errors import InputError
-from agenthome.process import environment
-from agenthome.process.logged_run import Command
-from agenthome.runtimes import registry
+from agenthome.process import bubblewrap, environment
+from agenthome.results import Command
+from agenthome.runtimes import definition, registry
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 
 
 def as_agent(
-    site: Site, record: Record, argv: Sequence[str], purpose: str, cwd: Path | None = None
+    context: Context, record: Record, argv: Sequence[str], purpose: str, cwd: Path | None = None
 ) -> Command:
-    runtime = registry.get(site, record.runtime)
-    cwd = cwd or (record.worktree if record.slot else record.home)
-    command = Command(tuple(argv), cwd, environment.of(site, record, purpose, runtime.env))
+    runtime = registry.get(context, record.runtime)
+    cwd = cwd or (record.worktree if record.has_worktree else record.home)
+    command = Command(tuple(argv), cwd, environment.of(context, record, purpose, runtime.env))
     if not record.sandbox:
         return command
-    from agenthome.process.sandbox import bubblewrap
-
-    return bubblewrap.confine(site, record, runtime, command)
+    return bubblewrap.confine(context, record, runtime, command)
 
 
-def runtime_line(site: Site, record: Record, prompt: str | None) -> list[str]:
+def runtime_line(context: Context, record: Record, prompt: str | None) -> list[str]:
     """The command line of an agent's runtime, with its program found."""
-    runtime = registry.get(site, record.runtime)
-    program, *arguments = registry.command_line(runtime, str(record.home), prompt)
+    runtime = registry.get(context, record.runtime)
+    program, *arguments = definition.command_line(runtime, str(record.home), prompt)
     if "/" in program:  # A script of the project's comes from the main checkout.
-        program = str(site.root / os.path.expanduser(program))
+        program = str(context.root / os.path.expanduser(program))
     # A runtime may be installed in the lead's virtualenv, which is not on the agent's PATH.
     found = shutil.which(program, path=environment.basics()["PATH"]) or shutil.which(program)
     if found is None:

@@ -14,7 +14,7 @@ from agenthome.process import tracking
 from agenthome.process.tracking import Known
 from agenthome.state import identity, jsonfile
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 
 
 @dataclass(frozen=True)
@@ -22,41 +22,48 @@ class _Daemons:
     by_purpose: dict[str, tuple[Known, ...]] = field(default_factory=dict)
 
 
-def remember(site: Site, record: Record, purpose: str, left: Iterable[Known]) -> None:
+def remember(context: Context, record: Record, purpose: str, left: Iterable[Known]) -> None:
     if left := tuple(left):
-        jsonfile.save(_path(site, record), _Daemons(_load(site, record) | {purpose: left}))
+        jsonfile.save(_path(context, record), _Daemons(_load(context, record) | {purpose: left}))
 
 
-def known(site: Site, record: Record, *purposes: str) -> list[Known]:
+def known(context: Context, record: Record, *purposes: str) -> list[Known]:
     """Those that were started for these purposes, or with none given, for any."""
-    found = _load(site, record)
+    found = _load(context, record)
     return [daemon for purpose in purposes or found for daemon in found.get(purpose, ())]
 
 
-def stop(site: Site, record: Record, purpose: str = "") -> None:
+def stop(context: Context, record: Record, purpose: str = "") -> None:
     """End what was started for this purpose, or with none given, all of the agent's processes."""
-    if not belongs_to_another_team(site, record):
-        left = known(site, record, *filter(None, [purpose]))
+    if not belongs_to_another_team(context, record):
+        left = known(context, record, *filter(None, [purpose]))
         tracking.stop(tracking.mark(record, purpose), record.home, left)
 
 
-def forget(site: Site, record: Record) -> None:
-    _path(site, record).unlink(missing_ok=True)
+def forget(context: Context, record: Record) -> None:
+    """Drop our lists of the agent's processes, and stop none of them."""
+    _path(context, record).unlink(missing_ok=True)
+    launch_file(context, record).unlink(missing_ok=True)
 
 
-def belongs_to_another_team(site: Site, record: Record) -> bool:
+def launch_file(context: Context, record: Record) -> Path:
+    """Where `team up` records the agent's window and its first process."""
+    return context.state(record) / "launch.json"
+
+
+def belongs_to_another_team(context: Context, record: Record) -> bool:
     """Whether this record came with a copy of the repo, and still names the original's home."""
     owner = identity.read(record.home)
     return bool(
-        owner and owner.id == record.id and owner.store != site.store and owner.store.exists()
+        owner and owner.id == record.id and owner.store != context.store and owner.store.exists()
     )
 
 
-def _load(site: Site, record: Record) -> dict[str, tuple[Known, ...]]:
+def _load(context: Context, record: Record) -> dict[str, tuple[Known, ...]]:
     with suppress(InputError):  # Should it be damaged, the mark still finds most of them.
-        return (jsonfile.load(_path(site, record), _Daemons) or _Daemons()).by_purpose
+        return (jsonfile.load(_path(context, record), _Daemons) or _Daemons()).by_purpose
     return {}
 
 
-def _path(site: Site, record: Record) -> Path:
-    return site.state(record) / "daemons.json"
+def _path(context: Context, record: Record) -> Path:
+    return context.state(record) / "daemons.json"

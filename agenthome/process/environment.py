@@ -8,11 +8,12 @@ from pathlib import Path
 
 import platformdirs
 
-from agenthome.guard import agent_env, python_command
+from agenthome.guard import agent_env
+from agenthome.guard.interpreter import python_command
 from agenthome.process import tracking
 from agenthome.state import secrets, trust
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 from agenthome.util import files
 
 _ALLOWED = """
@@ -45,25 +46,28 @@ def basics(extra: Iterable[str] = ()) -> dict[str, str]:
 
 
 def of(
-    site: Site, record: Record, purpose: str, extra: Iterable[str] = (), *, hook: bool = False
+    context: Context, record: Record, purpose: str, extra: Iterable[str] = (), *, hook: bool = False
 ) -> dict[str, str]:
     """The whole environment for one of an agent's processes. `purpose` marks it as that run's."""
-    trust.require(site, "pass_env")
-    env = basics([*extra, *site.settings.pass_env])
-    env["PATH"] = f"{_command_folder(site)}{os.pathsep}{env['PATH']}"
+    trust.require(context, "pass_env")
+    env = basics([*extra, *context.settings.pass_env])
+    env["PATH"] = f"{_command_folder(context)}{os.pathsep}{env['PATH']}"
     env |= {
         "AGENTHOME_NAME": record.name,
         "AGENTHOME_HOME": str(record.home),
         "AGENTHOME_PORT": str(record.port),
         tracking.MARK: tracking.mark(record, purpose),
     }
-    if record.slot:
-        env |= {"AGENTHOME_WORKTREE": str(record.worktree), "AGENTHOME_BRANCH": str(record.branch)}
-    if site.main and (hook or record.tracks_main):
-        env["AGENTHOME_MAIN"] = str(site.main)
+    if record.has_worktree:
+        env |= {
+            "AGENTHOME_WORKTREE": str(record.worktree),
+            "AGENTHOME_BRANCH": context.checkout(record).branch,
+        }
+    if context.main and (hook or record.tracks_main):
+        env["AGENTHOME_MAIN"] = str(context.main)
     if values := secrets.values(record.home):
         env |= {**values, _SECRET_NAMES: " ".join(values)}
-    return env if purpose in _UNGUARDED else agent_env.with_guard(site, record, env)
+    return env if purpose in _UNGUARDED else agent_env.with_guard(context, record, env)
 
 
 def is_reserved(name: str) -> bool:
@@ -75,10 +79,10 @@ def _in_virtualenv(folder: str) -> bool:
     return os.path.exists(Path(folder).parent / "pyvenv.cfg")
 
 
-def _command_folder(site: Site) -> Path:
+def _command_folder(context: Context) -> Path:
     """A folder that holds only `agenthome`, which may itself live in the lead's virtualenv."""
     script = f'#!/bin/sh\nexec {shlex.join(python_command("agenthome"))} "$@"\n'
-    path = site.store / "bin/agenthome"
+    path = context.store / "bin/agenthome"
     if os.pathsep in str(path):  # PATH has no way to quote a colon.
         path = platformdirs.user_state_path("agenthome") / "bin/agenthome"
     if files.read(path) != files.as_bytes(script):

@@ -7,20 +7,14 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.errors import without_credentials
 from agenthome.process import tracking
+from agenthome.results import Command
 from agenthome.state import secrets
 from agenthome.util import files, text
-
-
-@dataclass(frozen=True)
-class Command:
-    argv: tuple[str, ...]
-    cwd: Path
-    env: dict[str, str] = field(repr=False)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from agenthome.errors import FailedError, some
 from agenthome.git import runner
+from agenthome.process import psutil
 from agenthome.state import identity
 from agenthome.state.agents import Record
 from agenthome.util import files
@@ -39,8 +40,6 @@ def mark(record: Record, purpose: str = "") -> str:
 
 
 def know(pid: int) -> Known | None:
-    import psutil
-
     try:
         process = psutil.Process(pid)
         if process.status() == psutil.STATUS_ZOMBIE:
@@ -86,8 +85,6 @@ def stop(prefix: str, home: Path, known: Collection[Known] = ()) -> None:
 
     They are asked first and killed after a grace period. `home` is their agent's.
     """
-    import psutil
-
     stopped: set[Process] = set()
     for signals in ((signal.SIGTERM, signal.SIGHUP), (signal.SIGKILL,), (signal.SIGKILL,)):
         found = _family(prefix, home, known) | set(filter(_runs, stopped))
@@ -127,8 +124,6 @@ def _family(prefix: str, home: Path, known: Collection[Known]) -> set["Process"]
 
 
 def _processes(known: Iterable[Known]) -> list["Process"]:
-    import psutil
-
     found = []
     for one in filter(is_alive, known):
         with suppress(psutil.Error):
@@ -137,8 +132,6 @@ def _processes(known: Iterable[Known]) -> list["Process"]:
 
 
 def _with_children(processes: Collection["Process"]) -> set["Process"]:
-    import psutil
-
     found = set(processes)
     for process in processes:
         with suppress(psutil.Error):
@@ -147,8 +140,6 @@ def _with_children(processes: Collection["Process"]) -> set["Process"]:
 
 
 def _scan(probe: Callable[["Process"], T | None]) -> list[T]:
-    import psutil
-
     found = []
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):  # It has ended, or is another user's.
@@ -158,8 +149,6 @@ def _scan(probe: Callable[["Process"], T | None]) -> list[T]:
 
 
 def _runs(process: "Process") -> bool:
-    import psutil
-
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:

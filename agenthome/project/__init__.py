@@ -1,1 +1,12 @@
 """Commands about the project as a whole: `init`, `doctor`, `lease init` and `lease check`."""
+
+from typing import TYPE_CHECKING
+
+from agenthome import lazy
+
+if TYPE_CHECKING:
+    from agenthome.project import doctor as doctor
+    from agenthome.project import init as init
+    from agenthome.project import lease_commands as lease_commands
+else:
+    __getattr__ = lazy.submodules(__name__)

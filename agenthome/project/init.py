@@ -1,13 +1,10 @@
-"""The files that `init` and `lease init` write. One that exists is left as it is."""
+"""`init`: writing a commented `agenthome.toml`."""
 
-import json
 import os
 from pathlib import Path
 
 from agenthome.config import settings
-from agenthome.git.runner import git
-from agenthome.lease import rules
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 from agenthome.util import files
 
 _SETTINGS = """\
@@ -55,30 +52,13 @@ _SETTINGS = """\
 """
 
 
-def settings_file(site: Site) -> Path:
-    return _write(site, site.root / settings.FILE, _SETTINGS)
+def settings_file(context: Context) -> Path:
+    return write_unless_present(context, context.root / settings.FILE, _SETTINGS)
 
 
-def lease_file(site: Site) -> Path:
-    """Allow what the project has at its top, less the dotfiles, where CI and secrets live."""
-    checkout = site.place.checkout or site.root
-    tracked = git(checkout if site.has_repo else site.common, "ls-files", "-z").fields
-    tops = sorted({"".join(path.partition("/")[:2]) for path in tracked})
-    allowed = [
-        t for t in tops if t[0] not in ".!" and t not in (rules.FILE, settings.FILE, "agents/")
-    ]
-    lease = {
-        "repo_root": ".",
-        "allowed_write": [top.replace("\\", "?") for top in allowed] or ["src/", "tests/"],
-        "forbidden": [".env", ".env.local", "secrets/", ".git/"],
-        "max_untracked": 0,
-    }
-    return _write(site, checkout / rules.FILE, json.dumps(lease, indent=2) + "\n")
-
-
-def _write(site: Site, path: Path, text: str) -> Path:
+def write_unless_present(context: Context, path: Path, text: str) -> Path:
     if os.path.lexists(path):
-        site.note(f"{path.name} already exists, and was left as it is")
+        context.note(f"{path.name} already exists, and was left as it is")
     else:
         files.write(path, text)
     return path

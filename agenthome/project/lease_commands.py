@@ -1,21 +1,47 @@
-"""`lease check`: deciding whose changes are meant."""
+"""`lease check` and `lease init`."""
 
+import json
+from pathlib import Path
+
+from agenthome.config import settings
 from agenthome.errors import InputError
-from agenthome.lease import check
-from agenthome.lease.check import LeaseCheck
-from agenthome.state import agents, permissions
-from agenthome.state.context import Site
+from agenthome.git.runner import git
+from agenthome.lease import check, rules
+from agenthome.project.init import write_unless_present
+from agenthome.results import LeaseCheck
+from agenthome.state import agents
+from agenthome.state.context import Context
+from agenthome.state.reachable_teams import Teams
 from agenthome.workspace import health
+from agenthome.workspace.current_agent import current_agent
 
 
-def lease_check(site: Site, name: str | None, base: str | None, *, staged: bool) -> LeaseCheck:
+def lease_check(teams: Teams, name: str | None, base: str | None, *, staged: bool) -> LeaseCheck:
     """The named agent's; with no name, those of the home or the checkout that this is run in."""
-    if name is None and site.place.home is None:
-        return check.of_checkout(site, base, staged=staged)
-    record = permissions.at_home(site) if name is None else agents.get(site.store, name)
-    health.refuse(health.serious(health.problems(site, record)))
+    context = teams.here if name is None else teams.of(name)
+    if name is None and context.place.home is None:
+        return check.of_checkout(context, base, staged=staged)
+    record = current_agent(context) if name is None else agents.get(context.store, name)
+    health.refuse(health.serious(health.problems(context, record)))
     if record.slot is None:
         raise InputError(
             "not_a_repo", f"{record.name} has no worktree", "There is nothing to check."
         )
-    return check.of_agent(site, record, base, staged=staged)
+    return check.of_agent(context, record, base, staged=staged)
+
+
+def lease_file(context: Context) -> Path:
+    """Allow what the project has at its top, less the dotfiles, where CI and secrets live."""
+    checkout = context.place.checkout or context.root
+    tracked = git(checkout if context.has_repo else context.common, "ls-files", "-z").fields
+    tops = sorted({"".join(path.partition("/")[:2]) for path in tracked})
+    allowed = [
+        t for t in tops if t[0] not in ".!" and t not in (rules.FILE, settings.FILE, "agents/")
+    ]
+    lease = {
+        "repo_root": ".",
+        "allowed_write": [top.replace("\\", "?") for top in allowed] or ["src/", "tests/"],
+        "forbidden": [".env", ".env.local", "secrets/", ".git/"],
+        "max_untracked": 0,
+    }
+    return write_unless_present(context, checkout / rules.FILE, json.dumps(lease, indent=2) + "\n")

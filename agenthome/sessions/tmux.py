@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from agenthome.errors import FailedError, InputError
 from agenthome.process import environment
 from agenthome.state import locate
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ def executable() -> str:
     raise InputError("tmux_missing", "tmux was not found", hint)
 
 
-def session_name(site: Site) -> str:
-    project = re.sub(r"[^A-Za-z0-9_-]+", "-", site.root.name).strip("-")[:30]
-    return f"agenthome-{project}-{locate.fingerprint(site.store)[:6]}"
+def session_name(context: Context) -> str:
+    project = re.sub(r"[^A-Za-z0-9_-]+", "-", context.root.name).strip("-")[:30]
+    return f"agenthome-{project}-{locate.fingerprint(context.store)[:6]}"
 
 
 def open_window(session: str, title: str, argv: list[str]) -> Pane:

@@ -2,125 +2,122 @@
 
 from collections.abc import Sequence
 
-from agenthome.errors import FailedError, InputError, RefusedError, some
-from agenthome.process import as_agent
-from agenthome.process.logged_run import Command
+from agenthome.errors import FailedError, InputError, some
+from agenthome.process import as_agent, bubblewrap
+from agenthome.progress import Event
+from agenthome.results import Agent, Command
 from agenthome.sessions import tmux, window
-from agenthome.sessions.agent_summary import Agent, describe
-from agenthome.state import agents, identity, locks, permissions, task_store, trust
+from agenthome.sessions.agent_summary import describe
+from agenthome.state import agents, locks, permissions, task_store, trust
 from agenthome.state.agents import Record
-from agenthome.state.context import Event, Site
+from agenthome.state.context import Context
+from agenthome.state.permissions import Action
+from agenthome.state.reachable_teams import Teams
+from agenthome.state.task_store import TaskState
 from agenthome.util import parallel
 from agenthome.workspace import health, start_checks
 
 _PROMPT = "Read TASK.md in this folder and do what it says."
 
 
-def check_startable(site: Site, record: Record) -> None:
+def check_startable(context: Context, record: Record) -> None:
     """What can be known before the agent exists."""
     tmux.executable()
-    trust.require(site, "pass_env")
-    as_agent.runtime_line(site, record, None)
+    trust.require(context, "pass_env")
+    as_agent.runtime_line(context, record, None)
     if record.sandbox:
-        from agenthome.process.sandbox import bubblewrap
-
         bubblewrap.executable(record)
 
 
-def up(site: Site, names: Sequence[str], *, dry_run: bool) -> list[Agent]:
-    team = [verified(site, name) for name in names]
-    stopped = [record for record in team if not window.is_running(site, record)]
+def up(teams: Teams, names: Sequence[str] | None, *, dry_run: bool) -> list[Agent]:
+    by_team: dict[Context, list[str]] = {}
+    for context, name in teams.select(names, _everyone_ready):
+        by_team.setdefault(context, []).append(name)
+    return [
+        agent
+        for context, chosen in by_team.items()
+        for agent in start(context, chosen, dry_run=dry_run)
+    ]
+
+
+def start(context: Context, names: Sequence[str], *, dry_run: bool) -> list[Agent]:
+    team = [start_checks.load_startable(context, name) for name in names]
+    stopped = [record for record in team if not window.is_running(context, record)]
     for record in stopped:
-        check_startable(site, health.require_branch(site, record))
-    started = stopped if dry_run else _start_all(site, stopped)
-    return [describe(site, r, (f"start {r.runtime}",) if r in started else ()) for r in team]
+        check_startable(context, health.require_branch(context, record))
+    started = stopped if dry_run else _start_all(context, stopped)
+    return [describe(context, r, (f"start {r.runtime}",) if r in started else ()) for r in team]
 
 
-def down(site: Site, names: Sequence[str]) -> list[Agent]:
-    def stop(record: Record) -> Agent:
-        was_running = window.stop(site, record)
-        return describe(site, record, ("stop the agent",) if was_running else ())
+def down(teams: Teams, names: Sequence[str] | None) -> list[Agent]:
+    def stop(context: Context, record: Record) -> Agent:
+        return describe(
+            context, record, ("stop the agent",) if window.stop(context, record) else ()
+        )
 
-    for name in names:
-        permissions.require_lead(site, "stop another agent", but_for=name)
-    return parallel.each(stop, [agents.get(site.store, name) for name in names])
+    who = teams.select(names, _everyone_else)
+    for context, name in who:
+        permissions.require(context, Action.STOP, name)
+    found = [(context, agents.get(context.store, name)) for context, name in who]
+    return parallel.each(lambda one: stop(*one), found)
 
 
-def others(site: Site) -> list[str]:
+def _everyone_else(context: Context) -> list[str]:
     """Everyone but the agent that asks, which would otherwise stop itself half-way."""
-    me = permissions.caller(site)
-    return [r.name for r in agents.readable(site.store) if site.holds(r.home) and r != me]
+    me = context.caller.agent
+    return [r.name for r in agents.readable(context.store) if context.holds(r.home) and r != me]
 
 
-def startable(site: Site) -> list[str]:
+def _everyone_ready(context: Context) -> list[str]:
     """Everyone who is ready: an incomplete agent does not hold the rest back."""
-    team = [record for record in agents.readable(site.store) if site.holds(record.home)]
+    team = [record for record in agents.readable(context.store) if context.holds(record.home)]
     ready = [record for record in team if not record.operation] or team
     for record in (record for record in team if record not in ready):
-        site.warn(f"not started: {health.problems(site, record)[0].message}", record.name)
+        context.warn(f"not started: {health.problems(context, record)[0].message}", record.name)
     return [record.name for record in ready]
 
 
-def logs(site: Site, name: str) -> str:
-    return window.output(site, agents.get(site.store, name))
+def logs(context: Context, name: str) -> str:
+    return window.output(context, agents.get(context.store, name))
 
 
-def attach_command(site: Site, name: str) -> list[str]:
-    record = agents.get(site.store, name)
-    launch = window.last(site, record)
-    if launch is None or not window.is_running(site, record):
+def attach_command(context: Context, name: str) -> list[str]:
+    record = agents.get(context.store, name)
+    launch = window.last(context, record)
+    if launch is None or not window.is_running(context, record):
         raise InputError("not_running", f"{name} is not running", "Run `agenthome team up`.")
     return tmux.attach_command(launch.pane)
 
 
-def command(site: Site, name: str, argv: Sequence[str]) -> Command:
-    if not argv:
-        raise InputError("usage", "no command was given", "Write: agenthome exec NAME -- COMMAND")
-    return as_agent.as_agent(site, verified(site, name), argv, "exec")
-
-
-def verified(site: Site, name: str) -> Record:
-    record = health.sound(site, name)
-    permissions.require_lead(site, "act as another agent", but_for=name)
-    here = site.place.home
-    if here and here != record.home and (owner := identity.read(here)) and owner.id == record.id:
-        message = f"{here} is a copy of {record.name}'s home"
-        raise RefusedError("home_copied", message, f"Use the real one, {record.home}.")
-    start_checks.require_on(site, record)
-    return record
-
-
-def _start_all(site: Site, stopped: list[Record]) -> list[Record]:
+def _start_all(context: Context, stopped: list[Record]) -> list[Record]:
     def prepare(record: Record) -> Command:
         line = as_agent.runtime_line(
-            site, record, _PROMPT if task_store.is_waiting(site, record) else None
+            context, record, _PROMPT if task_store.needs_agent(context, record) else None
         )
-        return as_agent.as_agent(site, record, line, window.PURPOSE, record.home)
+        return as_agent.as_agent(context, record, line, window.PURPOSE, record.home)
 
     started = []
     for record, prepared in zip(stopped, parallel.each(prepare, stopped), strict=True):
-        with locks.agent(site, record.name, "starting"):
-            if not window.is_running(site, health.sound(site, record.name)):
-                site.emit(Event("step", f"start {record.runtime}", record.name))
-                window.start(site, record, prepared)
+        with locks.agent(context, record.name, "starting"):
+            if not window.is_running(context, health.sound(context, record.name)):
+                context.emit(Event("step", f"start {record.runtime}", record.name))
+                window.start(context, record, prepared)
                 started.append(record)
-    window.settle(site, started)
-    if dead := [record for record in started if _has_failed(site, record)]:
+    window.settle(context, started)
+    if dead := [record for record in started if _has_failed(context, record)]:
         others = some(record.name for record in started if record not in dead)
         raise FailedError(
             "runtime_exited",
             f"{some(record.name for record in dead)} exited right after starting"
             + (f"; {others} started" if others else ""),
             "Mend what the output shows, then run `agenthome team up` again.",
-            output="\n".join(window.output(site, dead[0]).splitlines()[-20:]),
+            output="\n".join(window.output(context, dead[0]).splitlines()[-20:]),
         )
     return started
 
 
-def _has_failed(site: Site, record: Record) -> bool:
+def _has_failed(context: Context, record: Record) -> bool:
     """A quick agent may have delivered its task and left already."""
-    task = task_store.current(site, record)
-    has_delivered = (
-        task and task.status in task_store.OPEN and not task_store.is_waiting(site, record)
-    )
-    return not window.is_running(site, record) and not has_delivered
+    found = task_store.assignment(context, record)
+    has_delivered = found is not None and found.state is TaskState.DELIVERED
+    return not window.is_running(context, record) and not has_delivered

@@ -13,3 +13,23 @@ The store is `<git common dir>/agenthome/`, or `agents/instances/.agenthome/` wi
     locks/                 never deleted: removing a held lock file admits a second holder
     trash/                 folders being deleted
 """
+
+from typing import TYPE_CHECKING
+
+from agenthome import lazy
+
+if TYPE_CHECKING:
+    import hashlib as hashlib
+
+    import filelock as filelock
+    import platformdirs as platformdirs
+
+    from agenthome.state import agents as agents
+    from agenthome.state import event_reader as event_reader
+    from agenthome.state import locate as locate
+    from agenthome.state import trust as trust
+else:
+    __getattr__ = lazy.submodules(__name__)
+    filelock = lazy.Module("filelock")
+    hashlib = lazy.Module("hashlib")
+    platformdirs = lazy.Module("platformdirs")

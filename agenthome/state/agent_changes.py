@@ -9,7 +9,7 @@ from agenthome.git import status
 from agenthome.git.status import Status
 from agenthome.state import jsonfile
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 
 
 @dataclass(frozen=True)
@@ -26,17 +26,17 @@ def signature(path: Path) -> str:
     return "folder" if path.is_dir() else f"{info.st_mode:o} {info.st_size} {info.st_mtime_ns}"
 
 
-def note_provided(site: Site, record: Record, since: int) -> None:
+def note_provided(context: Context, record: Record, since: int) -> None:
     """Remember the files that were copied in or made by `setup`, from the time `since` on."""
     seen = status.status(record.worktree, ignored=True)
     loose = seen.edited | seen.untracked | seen.ignored
-    disown(site, record, (path for path in loose if _stamp(record.worktree / path) >= since))
+    disown(context, record, (path for path in loose if _stamp(record.worktree / path) >= since))
 
 
-def disown(site: Site, record: Record, paths: Iterable[str]) -> None:
+def disown(context: Context, record: Record, paths: Iterable[str]) -> None:
     """These files are not the agent's work, for as long as they stay as they are."""
     made = {path: signature(record.worktree / path) for path in paths}
-    jsonfile.save(_path(site, record), _Provided(_provided(site, record) | made))
+    jsonfile.save(_path(context, record), _Provided(_provided(context, record) | made))
 
 
 def survey(worktree: Path, *, ignored: bool = False, hidden: bool = True) -> Status:
@@ -44,10 +44,10 @@ def survey(worktree: Path, *, ignored: bool = False, hidden: bool = True) -> Sta
     return replace(seen, edited=seen.edited | status.hidden_edits(worktree)) if hidden else seen
 
 
-def own(site: Site, record: Record, *, ignored: bool = False, hidden: bool = True) -> Status:
+def own(context: Context, record: Record, *, ignored: bool = False, hidden: bool = True) -> Status:
     """The worktree's status, less the files that are still as provisioning left them."""
     seen = survey(record.worktree, ignored=ignored, hidden=hidden)
-    provided = _provided(site, record) if seen.edited or seen.untracked or seen.ignored else {}
+    provided = _provided(context, record) if seen.edited or seen.untracked or seen.ignored else {}
 
     def changed(paths: Iterable[str]) -> frozenset[str]:
         return frozenset(
@@ -64,12 +64,12 @@ def own(site: Site, record: Record, *, ignored: bool = False, hidden: bool = Tru
     )
 
 
-def _provided(site: Site, record: Record) -> dict[str, str]:
-    return (jsonfile.load(_path(site, record), _Provided, "Delete it.") or _Provided()).files
+def _provided(context: Context, record: Record) -> dict[str, str]:
+    return (jsonfile.load(_path(context, record), _Provided, "Delete it.") or _Provided()).files
 
 
-def _path(site: Site, record: Record) -> Path:
-    return site.state(record) / "provided.json"
+def _path(context: Context, record: Record) -> Path:
+    return context.state(record) / "provided.json"
 
 
 def _stamp(path: Path) -> int:

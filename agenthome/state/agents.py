@@ -7,6 +7,7 @@ from pathlib import Path
 from agenthome.errors import InputError, nearest
 from agenthome.state import jsonfile
 
+MAX_AGENTS = 1000
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
 
@@ -53,6 +54,10 @@ class Record:
     operation: Operation | None = None
 
     @property
+    def has_worktree(self) -> bool:
+        return self.slot is not None
+
+    @property
     def worktree(self) -> Path:
         return self.home / "worktree"
 
@@ -63,6 +68,19 @@ class Record:
     @property
     def author_email(self) -> str:
         return f"{self.name}@agenthome.invalid"
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """The git side of an agent that has a worktree. `Context.checkout` makes one from a record."""
+
+    slot: str
+    """The name of the git dir. It is random and never reused, so it proves whose a worktree is."""
+    path: Path
+    git_dir: Path
+    branch: str
+    base: str
+    """The commit that the agent started from."""
 
 
 def check_name(name: str, what: str = "an agent") -> str:
@@ -94,6 +112,11 @@ def get(store: Path, name: str) -> Record:
     if record := find(store, name):
         return record
     raise unknown(store, name)
+
+
+def folder_of(store: Path, name: str, *, home: bool) -> Path:
+    record = get(store, name)
+    return record.home if home or not record.has_worktree else record.worktree
 
 
 def unknown(store: Path, name: str) -> InputError:

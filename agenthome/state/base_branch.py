@@ -5,7 +5,7 @@ from pathlib import Path
 
 from agenthome.state import jsonfile
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 
 
 @dataclass(frozen=True)
@@ -14,14 +14,14 @@ class _Base:
     """Its name here and, if that differs, on its remote."""
 
 
-def branches(site: Site, record: Record) -> tuple[str, ...]:
-    return (jsonfile.load(_path(site, record), _Base, "Delete it.") or _Base()).branches
+def branches(context: Context, record: Record) -> tuple[str, ...]:
+    return (jsonfile.load(_path(context, record), _Base, "Delete it.") or _Base()).branches
 
 
-def save(site: Site, record: Record, names: tuple[str, ...]) -> None:
+def save(context: Context, record: Record, names: tuple[str, ...]) -> None:
     if names:
-        jsonfile.save(_path(site, record), _Base(names))
+        jsonfile.save(_path(context, record), _Base(names))
 
 
-def _path(site: Site, record: Record) -> Path:
-    return site.state(record) / "base.json"
+def _path(context: Context, record: Record) -> Path:
+    return context.state(record) / "base.json"

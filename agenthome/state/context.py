@@ -1,35 +1,25 @@
 """A team as one command sees it. Facts are looked up when first needed, and then kept."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
+from agenthome import config
 from agenthome.errors import InputError
 from agenthome.git import gitconfig, layout, refs
 from agenthome.git.runner import git
+from agenthome.progress import Event, Progress
 from agenthome.state import agents, locate, secrets
-from agenthome.state.agents import Record
+from agenthome.state.agents import Checkout, Record
+from agenthome.state.caller import Caller, identify
 from agenthome.state.locate import Place
 
 if TYPE_CHECKING:
     from agenthome.config.settings import Settings
 
 
-@dataclass(frozen=True)
-class Event:
-    """Progress: a `step` begins, a `note` or a `warning`, or a line of a command's `output`."""
-
-    kind: Literal["step", "note", "warning", "output"]
-    message: str
-    agent: str | None = None
-
-
-Progress = Callable[[Event], object]
-
-
-class Site:
+class Context:
     def __init__(self, where: Place, progress: Progress | None = None) -> None:
         self.place = where
         self.store = where.store
@@ -45,9 +35,9 @@ class Site:
     def masked(self, text: str) -> str:
         return secrets.mask(text, secrets.of_team(self.store))
 
-    def reread(self) -> "Site":
+    def reread(self) -> "Context":
         """The same team, with its settings as they are now."""
-        return Site(self.place, self.emit)
+        return Context(self.place, self.emit)
 
     @property
     def common(self) -> Path:
@@ -55,6 +45,10 @@ class Site:
             hint = "Run it inside the repo, or put `-C DIR` before the command."
             raise InputError("not_a_repo", "this needs a git repo, and there is none here", hint)
         return self.place.common
+
+    @cached_property
+    def caller(self) -> Caller:
+        return identify(self.place)
 
     @cached_property
     def git_config(self) -> dict[str, str]:
@@ -97,15 +91,11 @@ class Site:
 
     @cached_property
     def project_settings(self) -> dict[str, Any]:
-        from agenthome.config import settings
-
-        return settings.read(self.root / settings.FILE)
+        return config.settings.read(self.root / config.settings.FILE)
 
     @cached_property
     def settings(self) -> "Settings":
-        from agenthome.config import settings
-
-        return settings.combine(self.project_settings)
+        return config.settings.combine(self.project_settings)
 
     @cached_property
     def homes(self) -> Path:
@@ -143,8 +133,12 @@ class Site:
         """Seen from a folder outside the repo, the team is only the agents made under it."""
         return self.place.outside is None or home.is_relative_to(self.place.outside)
 
-    def git_dir(self, record: Record) -> Path:
-        return self.common / "worktrees" / str(record.slot)
+    def checkout(self, record: Record) -> Checkout:
+        if record.slot is None or record.branch is None or record.base is None:
+            hint = "This needs an agent that was added in a git repo."
+            raise InputError("not_a_repo", f"{record.name} has no worktree", hint)
+        git_dir = self.common / "worktrees" / record.slot
+        return Checkout(record.slot, record.worktree, git_dir, record.branch, record.base)
 
     def state(self, record: Record) -> Path:
         return self.store / "state" / record.id

@@ -10,9 +10,11 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from agenthome.errors import AgenthomeError, RefusedError, disk_errors
-from agenthome.state import agents
+from agenthome.progress import Event
+from agenthome.state import agents, events
 from agenthome.state.agents import Operation, Record
-from agenthome.state.context import Event, Site
+from agenthome.state.context import Context
+from agenthome.state.events import EventKind
 from agenthome.util import files
 
 
@@ -52,13 +54,13 @@ class StepName(StrEnum):
 
 class Step(NamedTuple):
     name: StepName
-    action: Callable[[Site, Record], Record | None]
+    action: Callable[[Context, Record], Record | None]
     """May return a changed record, which is saved along with the step's entry."""
     needed: object = True
 
 
-def begin(site: Site, record: Record, operation: Operation) -> Record:
-    return agents.save(site.store, replace(record, operation=operation))
+def begin(context: Context, record: Record, operation: Operation) -> Record:
+    return agents.save(context.store, replace(record, operation=operation))
 
 
 def under_way(record: Record) -> Operation:
@@ -77,26 +79,39 @@ def pending(record: Record, steps: Iterable[Step]) -> tuple[str, ...]:
     return tuple(step.name.value for step in steps if step.needed and step.name not in done)
 
 
-def run(site: Site, record: Record, steps: list[Step]) -> Record:
-    """Run what is left. The caller holds the agent's lock."""
+def run(
+    context: Context,
+    record: Record,
+    steps: list[Step],
+    roll_back: Callable[[AgenthomeError], None] | None = None,
+) -> Record:
+    """Run what is left. The caller holds the agent's lock.
+
+    If a step fails, `roll_back` gets the chance to undo the operation.
+    """
     left = pending(record, steps)
     for step in (step for step in steps if step.name in left):
-        site.emit(Event("step", step.name.value, record.name))
+        context.emit(Event("step", step.name.value, record.name))
         try:
             with disk_errors():
-                record = step.action(site, record) or record
+                record = step.action(context, record) or record
                 operation = under_way(record)
-                record = begin(site, record, replace(operation, done=(*operation.done, step.name)))
+                record = begin(
+                    context, record, replace(operation, done=(*operation.done, step.name))
+                )
         except AgenthomeError as error:
             error.details |= {"agent": record.name, "step": step.name.value}
             if error.code != "hook_failed":
                 error.aftermath = f"{record.name} is incomplete."
+            if roll_back:
+                roll_back(error)
+            _log_if_incomplete(context, record.name, error)
             raise
     return record
 
 
-def finish(site: Site, record: Record) -> Record:
-    return agents.save(site.store, replace(record, operation=None))
+def finish(context: Context, record: Record) -> Record:
+    return agents.save(context.store, replace(record, operation=None))
 
 
 def refuse_other(record: Record, kind: str) -> None:
@@ -113,3 +128,9 @@ def unfinished(record: Record) -> RefusedError:
     }.get(kind, f"team {kind} {record.name}")
     hint = f"Finish it with `agenthome {command}`."
     return RefusedError("unfinished", f"{record.name} has an unfinished {kind}", hint)
+
+
+def _log_if_incomplete(context: Context, name: str, error: AgenthomeError) -> None:
+    if (record := agents.find(context.store, name)) and record.operation:
+        message = f"its {record.operation.kind} stopped: {error.message}"
+        events.append(context, EventKind.INCOMPLETE, message, record)

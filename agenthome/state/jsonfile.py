@@ -1,37 +1,43 @@
-"""The JSON files that we write for ourselves. Each carries the version of its format."""
+"""The JSON files that we write for ourselves. Each kind of file has a version of its own."""
 
 import json
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from agenthome.config import schema
 from agenthome.errors import InputError
 from agenthome.util import files
 
-FORMAT = 1
-
 T = TypeVar("T")
 
 
 def save(path: Path, value: object, mode: int = 0o666, *, durable: bool = False) -> None:
-    text = json.dumps({"format": FORMAT, **schema.plain(value)}, indent=1)
+    text = json.dumps(with_format(value), indent=1)
     files.write(path, text + "\n", mode, durable=durable)
 
 
 def load(path: Path, shape: type[T], repair: str = "Run `agenthome doctor`.") -> T | None:
-    """What a file holds, or None if there is no file."""
+    """What a file holds, or None if there is no file. `repair` is the hint for a damaged one."""
     raw = files.read(path)
-    if raw is None:
-        return None
+    return None if raw is None else parse(raw, shape, path, repair)
+
+
+def with_format(value: object) -> dict[str, Any]:
+    return {"format": _format_of(type(value)), **schema.to_json_data(value)}
+
+
+def parse(raw: bytes, shape: type[T], path: Path, repair: str) -> T:
     try:
         data = json.loads(raw)
         version = data["format"]
-        if version <= FORMAT:
-            return schema.build(shape, data, path, strict=False)
+        if version <= _format_of(shape):
+            return schema.convert(data, shape, path)
     except (ValueError, TypeError, KeyError, RecursionError, InputError) as error:
         raise InputError("damaged_record", f"{path} is damaged", repair) from error
-    raise InputError(
-        "newer_format",
-        f"{path} has format {version}, and this agenthome reads up to {FORMAT}",
-        "Upgrade agenthome.",
-    )
+    message = f"{path} has format {version}, and this agenthome reads up to {_format_of(shape)}"
+    raise InputError("newer_format", message, "Upgrade agenthome.")
+
+
+def _format_of(shape: type) -> int:
+    """A class whose stored form has changed says so in `FORMAT`."""
+    return getattr(shape, "FORMAT", 1)

@@ -5,11 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from agenthome.config import DEFAULT_HOMES
 from agenthome.errors import InputError
 from agenthome.git import layout
-from agenthome.state import identity, jsonfile
-
-DEFAULT_HOMES = "agents/instances"
+from agenthome.state import hashlib, identity, jsonfile
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,12 @@ def folder(path: str | os.PathLike[str], base: Path | None = None) -> Path:
         raise InputError(
             "no_folder", f"'{path}' cannot be used: {error}", "Name another."
         ) from None
+
+
+def open_at(path: str | os.PathLike[str], repo: str | os.PathLike[str] | None) -> Place:
+    """The team that a command run in `path` would find, or `repo`'s as reached from there."""
+    place = locate(folder(path))
+    return place if repo is None else of_repo(folder(repo, place.start), place)
 
 
 def locate(start: Path) -> Place:
@@ -86,8 +91,6 @@ def linked(place: Place) -> list[Place]:
 
 def fingerprint(store: Path) -> str:
     """A short name for a team that no other team on this machine has."""
-    import hashlib
-
     return hashlib.sha256(os.fsencode(store)).hexdigest()[:16]
 
 

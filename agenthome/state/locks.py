@@ -1,4 +1,4 @@
-"""Locks that a kill cannot leave taken. Take them in this order: land, agent, window, repo."""
+"""Locks that a kill cannot leave taken. Take them in this order: land, agent, window, repo, events."""
 
 import os
 import time
@@ -7,33 +7,32 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 
 from agenthome.errors import RefusedError
 from agenthome.git import runner
-from agenthome.state.context import Site
+from agenthome.state import filelock
+from agenthome.state.context import Context
 
 _SPEAK_AFTER = 2.0
 
 
-def agent(site: Site, name: str, doing: str) -> AbstractContextManager[None]:
-    return held(site, f"agent-{name.lower()}", f"{doing} {name}", site.settings.lock_timeout)
+def agent(context: Context, name: str, doing: str) -> AbstractContextManager[None]:
+    return held(context, f"agent-{name.lower()}", f"{doing} {name}", context.settings.lock_timeout)
 
 
-def window(site: Site, name: str, doing: str) -> AbstractContextManager[None]:
+def window(context: Context, name: str, doing: str) -> AbstractContextManager[None]:
     """For starting and stopping an agent."""
-    return held(site, f"window-{name.lower()}", f"{doing} {name}", site.settings.lock_timeout)
+    return held(context, f"window-{name.lower()}", f"{doing} {name}", context.settings.lock_timeout)
 
 
-def repo(site: Site, doing: str) -> AbstractContextManager[None]:
+def repo(context: Context, doing: str) -> AbstractContextManager[None]:
     """For short changes to what all agents share: registrations, config and ports."""
-    return held(site, "repo", doing, site.settings.lock_timeout)
+    return held(context, "repo", doing, context.settings.lock_timeout)
 
 
 @contextmanager
-def held(site: Site, name: str, doing: str, timeout: float) -> Iterator[None]:
-    import filelock
-
-    (site.store / "locks").mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(site.store / "locks" / name, os.O_RDWR | os.O_CREAT, 0o666)
+def held(context: Context, name: str, doing: str, timeout: float) -> Iterator[None]:
+    (context.store / "locks").mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(context.store / "locks" / name, os.O_RDWR | os.O_CREAT, 0o666)
     try:
-        _wait(site, descriptor, timeout)
+        _wait(context, descriptor, timeout)
         with suppress(OSError):  # A full disk must not keep us from freeing some of it.
             os.pwrite(descriptor, os.fsencode(f"process {os.getpid()} ({doing})").ljust(200), 0)
         # Unlocking frees the lock for every process that inherited it. An interrupt skips that,
@@ -49,10 +48,8 @@ def held(site: Site, name: str, doing: str, timeout: float) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _wait(site: Site, descriptor: int, timeout: float) -> None:
+def _wait(context: Context, descriptor: int, timeout: float) -> None:
     """Wait our turn. The timeout is for one holder, so a queue that moves is waited out."""
-    import filelock
-
     holder, since, spoke = None, time.monotonic(), False
     while not filelock.lock_descriptor(descriptor, blocking=False):
         current = os.pread(descriptor, 200, 0).decode(errors="replace").strip() or "another command"
@@ -66,6 +63,6 @@ def _wait(site: Site, descriptor: int, timeout: float) -> None:
                 "Let it finish or end it, then run this again.",
             )
         if waited > _SPEAK_AFTER and not spoke:
-            site.note(f"waiting for {holder}")
+            context.note(f"waiting for {holder}")
             spoke = True
         time.sleep(min(0.005 + waited / 20, 0.2))

@@ -1,32 +1,50 @@
-"""Which team a name belongs to. A folder outside any repo can have agents in several."""
+"""The teams that a command can reach. A folder outside any repo can have agents in several."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property
 
-from agenthome.state import agents, locate
-from agenthome.state.context import Progress, Site
+from agenthome.errors import AgenthomeError
+from agenthome.progress import Progress
+from agenthome.state import agents, locate, secrets
+from agenthome.state.context import Context
 from agenthome.state.locate import Place
 
 
-def reachable(where: Place, progress: Progress | None) -> list[Site]:
-    linked = [] if where.common else locate.linked(where)
-    return [Site(found, progress) for found in (where, *linked)]
+class Teams:
+    def __init__(self, place: Place, progress: Progress | None) -> None:
+        self.here = Context(place, progress)
+        """The team of the folder that the command runs in."""
 
+    @cached_property
+    def all(self) -> list[Context]:
+        linked = [] if self.here.has_repo else locate.linked(self.here.place)
+        return [self.here, *(Context(place, self.here.emit) for place in linked)]
 
-def owner(sites: list[Site], name: str) -> Site:
-    """The team with this agent, live or retired; failing that, the nearest."""
-    if len(sites) == 1:
-        return sites[0]
-    live = (site for site in sites if agents.exists(site.store, name))
-    pattern = f"archives/{agents.check_name(name).lower()}.*"
-    return next(live, None) or next((s for s in sites if any(s.store.glob(pattern))), sites[0])
+    @property
+    def with_repos(self) -> list[Context]:
+        """The teams that have a repo. If none does, the one here, which will say so when asked."""
+        return self.all[1:] or self.all
 
+    def of(self, name: str) -> Context:
+        """The team that has this agent, live or retired. Failing that, the one here."""
+        if len(self.all) == 1:
+            return self.here
+        live = (team for team in self.all if agents.exists(team.store, name))
+        archives = f"archives/{agents.check_name(name).lower()}.*"
+        retired = (team for team in self.all if any(team.store.glob(archives)))
+        return next(live, None) or next(retired, self.here)
 
-def split(sites: list[Site], names: Sequence[str]) -> dict[Site, list[str]]:
-    groups: dict[Site, list[str]] = {}
-    for name in {name.lower(): name for name in names}.values():
-        groups.setdefault(owner(sites, name), []).append(name)
-    return groups
+    def select(
+        self, names: Sequence[str] | None, default: Callable[[Context], list[str]]
+    ) -> list[tuple[Context, str]]:
+        """Each named agent once, with its team. With no names, those that `default` picks."""
+        if names is None:
+            return [(team, name) for team in self.all for name in default(team)]
+        return [(self.of(name), name) for name in {name.lower(): name for name in names}.values()]
 
-
-def everyone(sites: list[Site], choose: Callable[[Site], list[str]]) -> dict[Site, list[str]]:
-    return {site: names for site in sites if (names := choose(site))}
+    def mask_secrets_in(self, error: AgenthomeError) -> None:
+        """An error may quote a file's name or git's own words, and so any agent's secret."""
+        with suppress(OSError, AgenthomeError):
+            for team in self.all:
+                secrets.mask_error(error, secrets.of_team(team.store))

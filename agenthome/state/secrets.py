@@ -2,8 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
 from dataclasses import is_dataclass, replace
 from pathlib import Path
 
@@ -69,18 +68,10 @@ def mask(text: str, secrets: Mapping[str, str]) -> str:
     return re.sub("|".join(map(re.escape, longest_first)), lambda m: f"[{names[m[0]]}]", text)
 
 
-@contextmanager
-def kept_out_of_errors(stores: Callable[[], Iterable[Path]]) -> Iterator[None]:
-    """A message may quote a file's name or git's own words, and so any agent's secret."""
-    try:
-        yield
-    except AgenthomeError as error:
-        with suppress(OSError, AgenthomeError):
-            for hidden in map(of_team, stores()):
-                error.message, error.hint = mask(error.message, hidden), mask(error.hint, hidden)
-                error.details = {key: _mask_all(v, hidden) for key, v in error.details.items()}
-        error.args = (error.code, error.message, error.hint)
-        raise
+def mask_error(error: AgenthomeError, secrets: Mapping[str, str]) -> None:
+    error.message, error.hint = mask(error.message, secrets), mask(error.hint, secrets)
+    error.details = {key: _mask_all(value, secrets) for key, value in error.details.items()}
+    error.args = (error.code, error.message, error.hint)
 
 
 def _mask_all(value: object, secrets: Mapping[str, str]) -> object:

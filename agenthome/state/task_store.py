@@ -1,79 +1,144 @@
-"""An agent's current task, and its signal that it has finished."""
+"""Tasks, stored by id, and an agent's signal that it has finished one."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from enum import StrEnum
 from pathlib import Path
+from typing import ClassVar
 
 from agenthome.errors import InputError
+from agenthome.results import Task
 from agenthome.state import jsonfile
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
+from agenthome.util import files
 
 BRIEF = "TASK.md"
-OPEN = ("assigned", "failed")
 
 
-@dataclass(frozen=True)
-class Task:
-    id: str
-    goal: str
-    assigned: str
-    outputs: dict[str, str]
-    """Each output's digest when the task was assigned."""
-    checks: tuple[str, ...]
-    repo: Path | None
-    branch: str | None
-    revision: str | None
-    status: str = "assigned"
-    """`assigned`, the verdict `verified` or `failed`, or at the end `landed` or `cancelled`."""
-    judged: str | None = None
-    """A digest of all that the verdict rests on."""
-    judged_signal: str | None = None
-    """The time of the signal that the verdict answers."""
+class TaskState(StrEnum):
+    ASSIGNED = "assigned"
+    STOPPED = "stopped, not delivered"
+    DELIVERED = "delivered"
+    FAILED = "failed"
+    STALE = "stale"
+    """The work has changed since it was verified or failed."""
+    VERIFIED = "verified"
+    LANDED = "landed"
+    CANCELLED = "cancelled"
+
+    @property
+    def needs_agent(self) -> bool:
+        """Whether the agent has yet to deliver, or must deliver again."""
+        return self in (TaskState.ASSIGNED, TaskState.STOPPED, TaskState.FAILED)
+
+    @property
+    def is_closed(self) -> bool:
+        return self in (TaskState.LANDED, TaskState.CANCELLED)
+
+    @property
+    def is_open(self) -> bool:
+        """An open task stops a new one from being assigned, and is verified before a land."""
+        return not self.is_closed and self is not TaskState.VERIFIED
 
 
 @dataclass(frozen=True)
 class Signal:
+    """What `task done` records."""
+
     task: str
     time: str
     commit: str | None
     note: str
 
 
+@dataclass(frozen=True)
+class Assignment:
+    """An agent's latest task, with the signal for it."""
+
+    task: Task
+    signal: Signal | None
+
+    @property
+    def state(self) -> TaskState:
+        """As far as the store shows it. `task_state.look_up` can also tell STOPPED and STALE."""
+        stored = TaskState(self.task.status)
+        if stored.is_closed:
+            return stored
+        if self.signal is None:
+            return TaskState.ASSIGNED
+        is_judged = stored is not TaskState.ASSIGNED and self.signal.time == self.task.judged_signal
+        return stored if is_judged else TaskState.DELIVERED
+
+
+@dataclass(frozen=True)
+class _Link:
+    """From an agent to its latest task. In format 1, this file held the whole task."""
+
+    FORMAT: ClassVar[int] = 2
+    id: str
+    format: int = FORMAT
+
+
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
-def current(site: Site, record: Record) -> Task | None:
-    return jsonfile.load(_path(site, record), Task, "Delete it, and assign the task again.")
+def new_id() -> str:
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{files.token(4)}"
 
 
-def save(site: Site, record: Record, task: Task) -> Task:
-    jsonfile.save(_path(site, record), task)
+def assignment(context: Context, record: Record) -> Assignment | None:
+    link_file = _link_file(context, record)
+    repair = f"Delete {link_file}, and assign the task again."
+    link = jsonfile.load(link_file, _Link, repair)
+    if link is None:
+        return None
+    path = link_file if link.format == 1 else task_file(context, link.id)
+    try:
+        task = jsonfile.load(path, Task, repair)
+    except InputError:
+        if jsonfile.load(link_file, _Link, repair) != link:  # It was migrated as we read.
+            return assignment(context, record)
+        raise
+    if task is None or task.status not in tuple(TaskState):
+        raise InputError("damaged_record", f"{path} is missing or damaged", repair)
+    return Assignment(task, _signal(context, record, task))
+
+
+def needs_agent(context: Context, record: Record) -> bool:
+    found = assignment(context, record)
+    return found is not None and found.state.needs_agent
+
+
+def save(context: Context, record: Record, task: Task) -> Task:
+    """Store a task as this agent's latest."""
+    task = replace(task, agent=record.name, agent_id=record.id)
+    jsonfile.save(task_file(context, task.id), task)
+    jsonfile.save(_link_file(context, record), _Link(task.id))
     return task
 
 
-def signal(site: Site, record: Record, task: Task) -> Signal | None:
-    with suppress(InputError):  # The agent writes this file; a damaged one is no signal.
-        found = jsonfile.load(signal_path(site, record), Signal)
+def task_file(context: Context, task_id: str) -> Path:
+    return context.store / "tasks" / f"{task_id}.json"
+
+
+def inbox(context: Context, record: Record) -> Path:
+    """The only folder in the store that a sandboxed agent can write."""
+    return context.state(record) / "inbox"
+
+
+def save_signal(context: Context, record: Record, signal: Signal) -> None:
+    jsonfile.save(inbox(context, record) / "signal.json", signal)
+
+
+def _signal(context: Context, record: Record, task: Task) -> Signal | None:
+    with suppress(InputError):  # The agent writes this file, and a damaged one is no signal.
+        found = jsonfile.load(inbox(context, record) / "signal.json", Signal)
         return found if found and found.task == task.id else None
     return None
 
 
-def signal_path(site: Site, record: Record) -> Path:
-    """In a folder of its own: the only one in the store that a sandboxed agent can write."""
-    return site.state(record) / "inbox/signal.json"
-
-
-def is_waiting(site: Site, record: Record) -> bool:
-    """Whether the agent has a task that it has yet to deliver, or must deliver again."""
-    task = current(site, record)
-    if task is None or task.status not in OPEN:
-        return False
-    found = signal(site, record, task)
-    return found is None or (task.status == "failed" and found.time == task.judged_signal)
-
-
-def _path(site: Site, record: Record) -> Path:
-    return site.state(record) / "task.json"
+def _link_file(context: Context, record: Record) -> Path:
+    return context.state(record) / "task.json"

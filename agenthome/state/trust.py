@@ -10,18 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from agenthome.errors import RefusedError
-from agenthome.state import jsonfile, locate
-from agenthome.state.context import Site
+from agenthome.results import Trust
+from agenthome.state import events, jsonfile, locate, permissions, platformdirs
+from agenthome.state.context import Context
+from agenthome.state.events import EventKind
+from agenthome.state.permissions import Action
 
 GATED = ("hooks", "land", "runtimes", "pass_env", "sandbox")
-
-
-@dataclass(frozen=True)
-class Trust:
-    settings: dict[str, str]
-    """What needs approval, as JSON values under dotted keys."""
-    digest: str
-    trusted: bool
 
 
 @dataclass(frozen=True)
@@ -29,18 +24,21 @@ class _Approval:
     digest: str
 
 
-def review(site: Site) -> Trust:
-    supplied = {key: site.project_settings[key] for key in GATED if key in site.project_settings}
+def review(context: Context) -> Trust:
+    supplied = {
+        key: context.project_settings[key] for key in GATED if key in context.project_settings
+    }
     settings = _flatten(supplied)
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:32]
     if not settings:
         return Trust(settings, digest, True)
-    approval = jsonfile.load(_path(site), _Approval, "Delete it, then run `agenthome trust`.")
+    approval = jsonfile.load(_path(context), _Approval, "Delete it, then run `agenthome trust`.")
     return Trust(settings, digest, approval == _Approval(digest))
 
 
-def approve(site: Site, expect: str | None) -> Trust:
-    current = review(site)
+def approve(context: Context, expect: str | None) -> Trust:
+    permissions.require(context, Action.TRUST)
+    current = review(context)
     if expect not in (None, current.digest):
         raise RefusedError(
             "untrusted",
@@ -48,13 +46,14 @@ def approve(site: Site, expect: str | None) -> Trust:
             "Run `agenthome trust` in a terminal to read what they now hold.",
         )
     if not current.trusted:
-        jsonfile.save(_path(site), _Approval(current.digest), 0o600)
+        jsonfile.save(_path(context), _Approval(current.digest), 0o600)
+        events.append(context, EventKind.TRUSTED, f"the settings with digest {current.digest}")
     return Trust(current.settings, current.digest, True)
 
 
-def require(site: Site, *keys: str) -> None:
+def require(context: Context, *keys: str) -> None:
     """Refuse if the repo supplies any of these settings, or one below them, without approval."""
-    current = review(site)
+    current = review(context)
     used = [name for name in current.settings for key in keys if f"{name}.".startswith(f"{key}.")]
     if used and not current.trusted:
         raise RefusedError(
@@ -74,8 +73,6 @@ def _flatten(table: dict[str, Any], prefix: str = "") -> dict[str, str]:
     return flat
 
 
-def _path(site: Site) -> Path:
-    import platformdirs
-
+def _path(context: Context) -> Path:
     folder = platformdirs.user_state_path("agenthome") / "trust"
-    return folder / f"{locate.fingerprint(site.store)}.json"
+    return folder / f"{locate.fingerprint(context.store)}.json"

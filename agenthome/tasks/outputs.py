@@ -10,10 +10,10 @@ from agenthome.errors import InputError
 from agenthome.git import objects, trees
 from agenthome.git.status import Status
 from agenthome.lease import violations
+from agenthome.results import Task
 from agenthome.state import identity, task_store
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
-from agenthome.state.task_store import Task
+from agenthome.state.context import Context
 from agenthome.util import files
 
 ABSENT, EMPTY = "absent", "empty"
@@ -28,7 +28,7 @@ def clean(record: Record, given: str) -> str:
         or ".git" in path.split("/")
         or path == "worktree"
         or "\0" in path
-        or (top == "worktree" and not record.slot)
+        or (top == "worktree" and not record.has_worktree)
     ):
         hint = "Name it from the home, such as reports/audit.md or worktree/src/log.py."
         raise InputError("invalid_output", f"'{given}' cannot be an output", hint)
@@ -64,19 +64,19 @@ def has_new_report(record: Record, task: Task) -> bool:
     return any(digest(record, str(file.relative_to(record.home))) != EMPTY for file in new)
 
 
-def own_changes(site: Site, record: Record, task: Task, head: str | None) -> list[str]:
+def own_changes(context: Context, record: Record, task: Task, head: str | None) -> list[str]:
     """The paths that the task's commits changed, less those that only a merge of main brought."""
     if not (head and task.revision):
         return []
-    own = {change.path for change in violations.history(record.worktree, site.main_tip(), head)}
+    own = {change.path for change in violations.history(record.worktree, context.main_tip(), head)}
     return [c.path for c in trees.changes(record.worktree, task.revision, head) if c.path in own]
 
 
 def faults(
-    site: Site, record: Record, task: Task, seen: Status | None
+    context: Context, record: Record, task: Task, seen: Status | None
 ) -> Iterator[tuple[str, str | None]]:
     """Each output, with what is wrong with it."""
-    changed = own_changes(site, record, task, seen.head if seen else None)
+    changed = own_changes(context, record, task, seen.head if seen else None)
     for output, before in task.outputs.items():
         now, path = digest(record, output), in_repo(output)
         if now in (ABSENT, EMPTY):
@@ -98,5 +98,9 @@ def _covers(path: str, names: Iterable[str]) -> bool:
 
 def _is_committed(record: Record, path: str, seen: Status) -> bool:
     is_loose = _covers(path, seen.uncommitted)
-    on_branch = seen.branch == record.branch and seen.head
-    return bool(on_branch and not is_loose and objects.entry(record.worktree, "HEAD", path))
+    return bool(
+        seen.head
+        and seen.branch == record.branch
+        and not is_loose
+        and objects.entry(record.worktree, seen.head, path)
+    )

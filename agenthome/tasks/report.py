@@ -1,92 +1,32 @@
 """The delivery report. It is kept in the store, so it outlives the agent."""
 
 import platform
-from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.git.runner import git
+from agenthome.results import Claim, Report, Task
 from agenthome.state import jsonfile
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
-from agenthome.state.task_store import Task
+from agenthome.state.context import Context
 from agenthome.util import files
 from agenthome.util.text import block, code
 from agenthome.version import VERSION
 
 
-@dataclass(frozen=True)
-class Finding:
-    subject: str
-    ok: bool
-    detail: str
-
-
-@dataclass(frozen=True)
-class CheckRun:
-    command: str
-    ok: bool
-    status: int | None
-    """None if it ran out of time."""
-    seconds: float
-    log: Path
-    tail: tuple[str, ...]
-
-    @property
-    def result(self) -> str:
-        ending = "timed out" if self.status is None else f"exit status {self.status}"
-        return f"{ending} after {self.seconds:.1f} s"
-
-
-@dataclass(frozen=True)
-class Claim:
-    time: str
-    commit: str | None
-    note: str
-
-
-@dataclass(frozen=True)
-class Report:
-    """Everything here was verified, except `claimed`, which is the agent's own word."""
-
-    ok: bool
-    agent: str
-    task: str
-    goal: str
-    time: str
-    branch: str | None
-    start: str | None
-    end: str | None
-    changed: tuple[str, ...]
-    uncommitted: tuple[str, ...]
-    findings: tuple[Finding, ...]
-    checks: tuple[CheckRun, ...]
-    tools: dict[str, str]
-    claimed: Claim | None
-    path: Path
-    """The Markdown form. The JSON form is beside it."""
-    warnings: tuple[str, ...] = ()
-    """Reasons to trust the checks less. They do not change the verdict."""
-
-    @property
-    def failures(self) -> list[str]:
-        found = [f"{item.subject}: {item.detail}" for item in self.findings if not item.ok]
-        return found + [f"{run.command}: {run.result}" for run in self.checks if not run.ok]
-
-
-def new_stem(site: Site, record: Record, task: Task) -> Path:
+def new_stem(context: Context, record: Record, task: Task) -> Path:
     """Each verification has files of its own, so a pass does not erase an earlier failure."""
-    folder = site.store / "reports" / record.name.lower()
+    folder = context.store / "reports" / record.name.lower()
     return folder / f"{task.id}-{len(list(folder.glob(f'{task.id}-*.json'))) + 1}"
 
 
-def tool_versions(site: Site, record: Record) -> dict[str, str]:
+def tool_versions(context: Context, record: Record) -> dict[str, str]:
     versions = {
         "agenthome": VERSION,
         "python": platform.python_version(),
         "system": f"{platform.system()} {platform.release()}",
     }
-    if record.slot:
-        versions["git"] = git(site.repo, "version").text.removeprefix("git version ")
+    if record.has_worktree:
+        versions["git"] = git(context.repo, "version").text.removeprefix("git version ")
     return versions
 
 

@@ -1,127 +1,97 @@
-"""Where a task stands, and waiting for it."""
+"""The state of an agent's task, and the evidence that a verdict on it rests on."""
 
 import hashlib
-import time
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from agenthome.errors import InputError
 from agenthome.git.status import Status
+from agenthome.results import Task
 from agenthome.sessions import window
-from agenthome.state import agent_changes, agents, task_store
+from agenthome.state import agent_changes, events, task_store
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
-from agenthome.state.task_store import Signal, Task
+from agenthome.state.context import Context
+from agenthome.state.events import EventKind
+from agenthome.state.task_store import Assignment, TaskState
 from agenthome.tasks import outputs
-
-STOPPED = "stopped, not delivered"
-_CLOSED = ("landed", "cancelled")
-
-
-@dataclass(frozen=True)
-class Waited:
-    ok: bool
-    delivered: tuple[str, ...]
-    stopped: tuple[str, ...]
-    """Launched, but gone without delivering."""
-    pending: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Digests of all that a verdict rests on. When that changes, the verdict is stale."""
+    """Digests of the outputs and the worktree. When they change, a verdict becomes stale."""
 
     everything: str
     without_untracked: str
-    """What a task's checks must leave as it is."""
+    """What a task's checks must leave unchanged."""
 
 
-def require_task(site: Site, record: Record) -> Task:
-    task = task_store.current(site, record)
-    if task is None or task.status == "cancelled":
+def look_up(
+    context: Context, record: Record, assignment: Assignment, status: Status | None = None
+) -> TaskState:
+    """Pass the worktree's `status` if you have it. Otherwise git is asked, when that is needed."""
+    state = assignment.state
+    if state is TaskState.ASSIGNED and window.has_exited(context, record):
+        return TaskState.STOPPED
+    if state in (TaskState.VERIFIED, TaskState.FAILED):
+        now = evidence(record, assignment.task, status or worktree_status(context, record))
+        return state if assignment.task.judged == now.everything else TaskState.STALE
+    return state
+
+
+def require(context: Context, record: Record) -> Assignment:
+    found = task_store.assignment(context, record)
+    if found is None or found.state is TaskState.CANCELLED:
         hint = f"A lead gives it one with `agenthome task assign {record.name}`."
         raise InputError("no_task", f"{record.name} has no task", hint)
-    return task
+    return found
 
 
-def live_task(site: Site, record: Record) -> Task | None:
+def require_unlanded(context: Context, record: Record) -> Assignment:
+    found = require(context, record)
+    if found.state is TaskState.LANDED:
+        raise InputError("no_task", f"{record.name}'s task has landed", "Assign it another.")
+    return found
+
+
+def unclosed(context: Context, record: Record) -> Assignment | None:
     """The agent's task, unless that has landed or was cancelled."""
-    task = task_store.current(site, record)
-    return task if task and task.status not in _CLOSED else None
+    found = task_store.assignment(context, record)
+    return found if found and not found.state.is_closed else None
 
 
-def look(site: Site, record: Record) -> Status | None:
-    return agent_changes.own(site, record) if record.slot else None
+def worktree_status(context: Context, record: Record, *, ignored: bool = False) -> Status | None:
+    return agent_changes.own(context, record, ignored=ignored) if record.has_worktree else None
 
 
-def observe(record: Record, task: Task, seen: Status | None) -> Evidence:
+def evidence(record: Record, task: Task, status: Status | None) -> Evidence:
     facts: list[object] = [outputs.digest(record, output) for output in task.outputs]
-    if seen is None:
+    if status is None:
         return Evidence(_digest(facts), _digest(facts))
-    facts += [seen.head, seen.branch]
-    loose = [(p, agent_changes.signature(record.worktree / p)) for p in sorted(seen.uncommitted)]
-    tracked = [fact for fact in loose if fact[0] in seen.staged or fact[0] in seen.edited]
-    return Evidence(_digest([*facts, *loose]), _digest([*facts, *tracked]))
+    facts += [status.head, status.branch]
+    uncommitted = [
+        (path, agent_changes.signature(record.worktree / path))
+        for path in sorted(status.uncommitted)
+    ]
+    tracked = [
+        (path, mark) for path, mark in uncommitted if path in status.staged or path in status.edited
+    ]
+    return Evidence(_digest([*facts, *uncommitted]), _digest([*facts, *tracked]))
+
+
+def record_verdict(
+    context: Context, record: Record, assignment: Assignment, judged: Evidence, failure: str | None
+) -> None:
+    """Store that the `judged` work passed, or why it failed. Later changes are not covered."""
+    state = TaskState.FAILED if failure else TaskState.VERIFIED
+    task = replace(
+        assignment.task,
+        status=state.value,
+        judged=judged.everything,
+        judged_signal=assignment.signal.time if assignment.signal else None,
+    )
+    task_store.save(context, record, task)
+    kind = EventKind.FAILED if failure else EventKind.VERIFIED
+    events.append(context, kind, failure or "the delivery passed", record, task.id)
 
 
 def _digest(facts: list[object]) -> str:
     return hashlib.sha256(ascii(facts).encode()).hexdigest()
-
-
-def record_verdict(
-    site: Site, record: Record, task: Task, signal: Signal | None, evidence: Evidence, ok: bool
-) -> None:
-    """`evidence` is what was judged. Looking again here would vouch for whatever came since."""
-    verdict = replace(
-        task,
-        status="verified" if ok else "failed",
-        judged=evidence.everything,
-        judged_signal=signal.time if signal else None,
-    )
-    task_store.save(site, record, verdict)
-
-
-def state(site: Site, record: Record, seen: Status | None = None) -> str | None:
-    """`seen` is the worktree as the caller saw it. Without that, it is looked at now."""
-    task = task_store.current(site, record)
-    if task is None or task.status in _CLOSED:
-        return "landed" if task and task.status == "landed" else None
-    signal = task_store.signal(site, record, task)
-    if signal is None:
-        return STOPPED if window.has_exited(site, record) else "assigned"
-    if task.status == "assigned" or signal.time != task.judged_signal:
-        return "delivered"
-    now = observe(record, task, seen or look(site, record))
-    return task.status if task.judged == now.everything else "stale"
-
-
-def is_open(site: Site, record: Record, seen: Status | None = None) -> bool:
-    return state(site, record, seen) not in (None, "verified", "landed")
-
-
-def wait(who: Sequence[tuple[Site, str]], *, any_one: bool, timeout: float | None) -> Waited:
-    if not who:
-        raise InputError("usage", "no agent was named", "Name those to wait for.")
-    if not (timeout is None or timeout >= 0):
-        raise InputError("usage", f"{timeout} is not a timeout", "Give 0 seconds or more.")
-    started = time.monotonic()
-    while True:
-        standing = {name: _standing(site, name) for site, name in who}
-        delivered, stopped, pending = (
-            tuple(name for name in standing if standing[name] == word)
-            for word in ("delivered", "stopped", "pending")
-        )
-        ok = bool(delivered) if any_one else not stopped and not pending
-        is_hopeless = not pending if any_one else bool(stopped)
-        if ok or is_hopeless or (timeout is not None and time.monotonic() - started >= timeout):
-            return Waited(ok, delivered, stopped, pending)
-        time.sleep(0.2)
-
-
-def _standing(site: Site, name: str) -> str:
-    record = agents.get(site.store, name)
-    task = require_task(site, record)
-    has_exited = window.has_exited(site, record)  # First, since it may signal and then exit.
-    if task.status == "landed" or not task_store.is_waiting(site, record):
-        return "delivered"
-    return "stopped" if has_exited else "pending"

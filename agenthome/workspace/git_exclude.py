@@ -6,42 +6,42 @@ import re
 from pathlib import Path
 
 from agenthome.git.runner import git
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 from agenthome.util import files
 
 _LABEL = b"# agenthome\n"
 
 
-def add(site: Site, folder: Path) -> None:
+def add(context: Context, folder: Path) -> None:
     """Exclude a home, or another folder of ours."""
-    in_homes = folder.is_relative_to(site.homes) and _is_only_for_homes(site)
-    if rule := _rule(site, site.homes if in_homes else folder):
-        text = files.read(_path(site)) or b""
+    in_homes = folder.is_relative_to(context.homes) and _is_only_for_homes(context)
+    if rule := _rule(context, context.homes if in_homes else folder):
+        text = files.read(_path(context)) or b""
         if rule.rstrip() not in text.splitlines():
             separator = b"" if text.endswith(b"\n") or not text else b"\n"
-            files.write(_path(site), text + separator + _LABEL + rule)
+            files.write(_path(context), text + separator + _LABEL + rule)
 
 
-def remove(site: Site, folder: Path) -> None:
+def remove(context: Context, folder: Path) -> None:
     """Drop a rule for this one folder, so that it hides nothing the user puts there later."""
-    text = files.read(_path(site)) if site.main else None
-    if text and (rule := _rule(site, folder)) and _LABEL + rule in text:
-        files.write(_path(site), text.replace(_LABEL + rule, b""))
+    text = files.read(_path(context)) if context.main else None
+    if text and (rule := _rule(context, folder)) and _LABEL + rule in text:
+        files.write(_path(context), text.replace(_LABEL + rule, b""))
 
 
-def _is_only_for_homes(site: Site) -> bool:
+def _is_only_for_homes(context: Context) -> bool:
     """If `homes_dir` holds tracked files, excluding it whole would hide the user's new ones."""
-    if site.main is None or site.main not in site.homes.parents:
+    if context.main is None or context.main not in context.homes.parents:
         return False
-    return not git(site.main, "--literal-pathspecs", "ls-files", "-z", "--", site.homes).raw
+    return not git(context.main, "--literal-pathspecs", "ls-files", "-z", "--", context.homes).raw
 
 
-def _rule(site: Site, folder: Path) -> bytes | None:
-    if site.main is None or site.main not in folder.parents:
+def _rule(context: Context, folder: Path) -> bytes | None:
+    if context.main is None or context.main not in folder.parents:
         return None
-    literal = re.sub(r"([\\*?\[])", r"\\\1", folder.relative_to(site.main).as_posix())
+    literal = re.sub(r"([\\*?\[])", r"\\\1", folder.relative_to(context.main).as_posix())
     return os.fsencode(f"/{literal}/\n")
 
 
-def _path(site: Site) -> Path:
-    return (site.common / "info/exclude").resolve()
+def _path(context: Context) -> Path:
+    return (context.common / "info/exclude").resolve()

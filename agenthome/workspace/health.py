@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from agenthome.errors import RefusedError
 from agenthome.git import layout, refs, status
 from agenthome.guard import fence
+from agenthome.results import Problem
 from agenthome.state import agents, identity, journal
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 from agenthome.util import files
 from agenthome.workspace import home, moved_repo
 
@@ -20,34 +21,28 @@ FIX = "Run `agenthome doctor --fix`."
 _MINOR = ("identity_missing", "fence_missing", "link_missing")
 
 
-@dataclass(frozen=True)
-class Problem:
-    agent: str | None
-    code: str
-    message: str
-    remedy: str
-    fixable: bool = False
-    """Whether `doctor --fix` repairs it."""
-
-
 def fixable(agent: str, code: str, message: str) -> Problem:
     return Problem(agent, code, message, FIX, fixable=True)
 
 
-def problems(site: Site, record: Record) -> list[Problem]:
-    if record.operation and not moved_repo.rebound(site, record):
+def problems(context: Context, record: Record) -> list[Problem]:
+    if record.operation and not moved_repo.rebound(context, record):
         error = journal.unfinished(record)
         return [Problem(record.name, error.code, error.message, error.hint)]
-    return damage(site, record)
+    return damage(context, record)
 
 
-def damage(site: Site, record: Record) -> list[Problem]:
-    return list(_at_home(site, record)) if home.is_ours(site, record) else [_lost(site, record)]
+def damage(context: Context, record: Record) -> list[Problem]:
+    return (
+        list(_at_home(context, record))
+        if home.is_ours(context, record)
+        else [_lost(context, record)]
+    )
 
 
-def require(site: Site, record: Record) -> Record:
+def require(context: Context, record: Record) -> Record:
     """Refuse to work with an agent that is incomplete or broken."""
-    refuse(problems(site, record))
+    refuse(problems(context, record))
     return record
 
 
@@ -60,37 +55,40 @@ def serious(found: Iterable[Problem]) -> list[Problem]:
     return [problem for problem in found if problem.code not in _MINOR]
 
 
-def require_in_place(site: Site, record: Record) -> Record:
+def require_in_place(context: Context, record: Record) -> Record:
     """Refuse to resume an operation at paths that the repo has left."""
-    return require(site, record) if moved_repo.rebound(site, record) else record
+    return require(context, record) if moved_repo.rebound(context, record) else record
 
 
-def sound(site: Site, name: str) -> Record:
-    return require(site, agents.get(site.store, name))
+def sound(context: Context, name: str) -> Record:
+    return require(context, agents.get(context.store, name))
 
 
-def off_branch(site: Site, record: Record) -> Problem | None:
+def off_branch(context: Context, record: Record) -> Problem | None:
     """This one asks git."""
-    if not record.slot or (current := refs.points_at(record.worktree, "HEAD")) == record.branch:
+    if (
+        not record.has_worktree
+        or (current := refs.points_at(record.worktree, "HEAD")) == record.branch
+    ):
         return None
     where = f"on '{current}'" if current else "on a detached HEAD"
     remedy = f"Run `git switch {record.branch}` in {record.worktree}."
-    if paused := status.paused_operation(site.git_dir(record)):
+    if paused := status.paused_operation(context.checkout(record).git_dir):
         remedy = f"Finish or abort the {paused} in {record.worktree}."
     message = f"{record.name}'s worktree is {where}, not on '{record.branch}'"
     return Problem(record.name, "off_branch", message, remedy)
 
 
-def require_branch(site: Site, record: Record) -> Record:
-    refuse([off_branch(site, record)])
+def require_branch(context: Context, record: Record) -> Record:
+    refuse([off_branch(context, record)])
     return record
 
 
-def _lost(site: Site, record: Record) -> Problem:
+def _lost(context: Context, record: Record) -> Problem:
     name = record.name
-    if moved_repo.rebound(site, record):
+    if moved_repo.rebound(context, record):
         return fixable(name, "repo_moved", f"the repo was moved or copied since {name} was added")
-    if moved := _search(site, record):
+    if moved := _search(context, record):
         remedy = f"Move it back to {record.home}."
         return Problem(name, "home_moved", f"{name}'s home was moved to {moved}", remedy)
     if os.path.lexists(record.home):
@@ -102,35 +100,39 @@ def _lost(site: Site, record: Record) -> Problem:
     return Problem(name, "home_missing", message, f"Put it back, or {_give_up(record)}")
 
 
-def _search(site: Site, record: Record) -> Path | None:
-    nearby = (folder for parent in {site.homes, record.home.parent} for folder in parent.glob("*"))
-    for folder in (*filter(None, [site.place.home]), *nearby):
+def _search(context: Context, record: Record) -> Path | None:
+    nearby = (
+        folder for parent in {context.homes, record.home.parent} for folder in parent.glob("*")
+    )
+    for folder in (*filter(None, [context.place.home]), *nearby):
         if folder != record.home and (found := identity.read(folder)) and found.id == record.id:
             return folder
     return None
 
 
-def _at_home(site: Site, record: Record) -> Iterator[Problem]:
+def _at_home(context: Context, record: Record) -> Iterator[Problem]:
     name = record.name
     if identity.read(record.home) is None:
         yield fixable(name, "identity_missing", f"{name}'s home has lost its identity file")
-    if site.settings.fence and not fence.stands(record.home):
+    if context.settings.fence and not fence.stands(record.home):
         problem = fixable(name, "fence_missing", f"{name}'s home has lost its fence")
         yield (
             _blocked_by(record.home / ".git", problem)
             if fence.is_replaced(record.home)
             else problem
         )
-    target = home.link_target(site, record)
+    target = home.link_target(context, record)
     if target and files.link_target(record.work_main) != target:
         message = f"{name}'s work-main is not a link to the main checkout"
         problem = fixable(name, "link_missing", message)
         is_blocked = record.work_main.exists() and not record.work_main.is_symlink()
         yield _blocked_by(record.work_main, problem) if is_blocked else problem
-    if record.slot and not os.path.lexists(record.worktree):
+    if record.has_worktree and not os.path.lexists(record.worktree):
         message = f"{name}'s worktree is gone"
         yield Problem(name, "worktree_missing", message, f"Put it back, or {_give_up(record)}")
-    elif record.slot and not layout.paired(record.worktree, site.git_dir(record)):
+    elif record.has_worktree and not layout.paired(
+        record.worktree, context.checkout(record).git_dir
+    ):
         message = f"{record.worktree} is not the worktree that was made for {name}"
         yield Problem(
             name, "worktree_not_ours", message, f"Put the real one back, or {_give_up(record)}"

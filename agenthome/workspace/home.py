@@ -7,25 +7,25 @@ from agenthome.git import layout
 from agenthome.guard import fence
 from agenthome.state import identity, locks
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 from agenthome.state.identity import Identity
 from agenthome.util import files, trash
 from agenthome.workspace import git_exclude
 
 
-def identity_of(site: Site, record: Record) -> Identity:
+def identity_of(context: Context, record: Record) -> Identity:
     return Identity(
-        record.id, record.name, record.profile, record.home, site.store, site.place.common
+        record.id, record.name, record.profile, record.home, context.store, context.place.common
     )
 
 
-def is_ours(site: Site, record: Record) -> bool:
+def is_ours(context: Context, record: Record) -> bool:
     """Whether the folder at the home's path is provably this agent's home."""
     if not os.path.isdir(record.home) or record.home.resolve() != record.home:
         return False
     if found := identity.read(record.home):
-        return (found.id, found.home, found.store) == (record.id, record.home, site.store)
-    if record.slot and layout.paired(record.worktree, site.git_dir(record)):
+        return (found.id, found.home, found.store) == (record.id, record.home, context.store)
+    if record.has_worktree and layout.paired(record.worktree, context.checkout(record).git_dir):
         return True
     # Killed before the identity was written, a home holds nothing else.
     names = (path for path, _ in files.walk(record.home))
@@ -33,58 +33,58 @@ def is_ours(site: Site, record: Record) -> bool:
     return bool(record.operation) and all(n == begun[0] or n.startswith(begun[1]) for n in names)
 
 
-def found(site: Site, record: Record) -> None:
+def found(context: Context, record: Record) -> None:
     """Make the folder and mark it as ours."""
     for leftover in record.home.iterdir() if files.holds_only_folders(record.home) else ():
         files.remove_empty_folders(leftover)
-    if os.path.lexists(record.home) and not is_ours(site, record):
+    if os.path.lexists(record.home) and not is_ours(context, record):
         raise RefusedError("home_exists", f"{record.home} is not ours", "Move it away.")
-    if site.main:
-        with locks.repo(site, f"adding {record.name}"):
-            git_exclude.add(site, record.home)
+    if context.main:
+        with locks.repo(context, f"adding {record.name}"):
+            git_exclude.add(context, record.home)
     record.home.mkdir(parents=True, exist_ok=True)
-    identity.write(identity_of(site, record))
-    set_fence(site, record)
+    identity.write(identity_of(context, record))
+    set_fence(context, record)
     for name in ("reports", "scratch"):
         if not os.path.lexists(record.home / name):
             (record.home / name).mkdir()
 
 
-def sweep(site: Site, record: Record) -> None:
+def sweep(context: Context, record: Record) -> None:
     """Before resuming an operation, remove what a write that was killed has left."""
-    if record.operation and is_ours(site, record):
+    if record.operation and is_ours(context, record):
         files.sweep(record.home)
 
 
-def set_fence(site: Site, record: Record) -> None:
-    if not site.settings.fence:
-        fence.remove(site.store, record.home)
+def set_fence(context: Context, record: Record) -> None:
+    if not context.settings.fence:
+        fence.remove(context.store, record.home)
     elif not fence.stands(record.home) and not fence.is_replaced(record.home):
         fence.build(record.home)
 
 
-def link_target(site: Site, record: Record) -> str | None:
-    return str(site.main) if record.tracks_main and site.main else None
+def link_target(context: Context, record: Record) -> str | None:
+    return str(context.main) if record.tracks_main and context.main else None
 
 
-def set_link(site: Site, record: Record) -> None:
+def set_link(context: Context, record: Record) -> None:
     """Make `work-main` what it should be. A file or folder of that name is left alone."""
-    target = link_target(site, record)
+    target = link_target(context, record)
     if target is None:
-        unlink(site, record)
+        unlink(context, record)
     elif record.work_main.is_symlink() or not record.work_main.exists():
         files.link(record.work_main, target)
 
 
-def unlink(site: Site, record: Record) -> None:
-    if is_ours(site, record) and record.work_main.is_symlink():
+def unlink(context: Context, record: Record) -> None:
+    if is_ours(context, record) and record.work_main.is_symlink():
         record.work_main.unlink()
 
 
-def remove(site: Site, record: Record) -> None:
+def remove(context: Context, record: Record) -> None:
     """Delete the home, if it is ours. The caller has saved what it holds."""
-    if is_ours(site, record) or not os.path.lexists(record.home):
-        trash.discard(site.store, record.home)
-    if site.main:
-        with locks.repo(site, f"removing {record.name}"):
-            git_exclude.remove(site, record.home)
+    if is_ours(context, record) or not os.path.lexists(record.home):
+        trash.discard(context.store, record.home)
+    if context.main:
+        with locks.repo(context, f"removing {record.name}"):
+            git_exclude.remove(context, record.home)

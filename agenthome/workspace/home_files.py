@@ -8,12 +8,11 @@ import stat
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agenthome import guard
-from agenthome.blueprint.model import Profile
-from agenthome.guard import write_hook
+from agenthome.guard import interpreter, write_hook
 from agenthome.lease import from_main
+from agenthome.results import Profile
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 from agenthome.util import files
 from agenthome.workspace import instructions
 
@@ -32,13 +31,13 @@ class File:
         return f"{kind} {hashlib.sha256(self.content).hexdigest()[:32]}"
 
 
-def wanted(site: Site, record: Record, profile: Profile) -> dict[str, File]:
+def wanted(context: Context, record: Record, profile: Profile) -> dict[str, File]:
     # A task's paths are in its own brief, and end with it.
-    lease = from_main.of(site, replace(record, task_allow=None))
+    lease = from_main.of(context, replace(record, task_allow=None))
     return {
         **{name: _load(path) for name, path in profile.files.items()},
-        "AGENTS.md": File(files.as_bytes(instructions.compose(site, record, profile, lease))),
-        write_hook.SETTINGS: File(_claude_settings(site, record)),
+        "AGENTS.md": File(files.as_bytes(instructions.compose(context, record, profile, lease))),
+        write_hook.SETTINGS: File(_claude_settings(context, record)),
         **{name: File(target.encode(), is_link=True) for name, target in _LINKS.items()},
     }
 
@@ -59,14 +58,14 @@ def hand_edits(record: Record, wanted: dict[str, File]) -> list[str]:
     return sorted(edited)
 
 
-def update(site: Site, record: Record, wanted: dict[str, File]) -> Record:
+def update(context: Context, record: Record, wanted: dict[str, File]) -> Record:
     """Write the files, first moving each hand edit to `scratch/`."""
-    guard.note_python(site.store)
+    interpreter.note_python(context.store)
     kept = record.home / "scratch" / f"replaced-{files.token(3)}"
     for name in hand_edits(record, wanted):
         (kept / name).parent.mkdir(parents=True, exist_ok=True)
         (record.home / name).rename(kept / name)
-        site.note(f"the edited {name} is now {kept / name}", record.name)
+        context.note(f"the edited {name} is now {kept / name}", record.name)
     for name in outdated(record, wanted):
         _put(record.home, name, wanted.get(name))
     (record.home / ".agents/skills").mkdir(parents=True, exist_ok=True)
@@ -110,9 +109,9 @@ def _obstacle(home: Path, name: str) -> str | None:
     return None
 
 
-def _claude_settings(site: Site, record: Record) -> bytes:
-    python, home = (shlex.quote(str(path)) for path in (site.store / "python", record.home))
-    check = f'"$python" {" ".join(guard.PYTHON_FLAGS)} -m {write_hook.__name__} {home}'
+def _claude_settings(context: Context, record: Record) -> bytes:
+    python, home = (shlex.quote(str(path)) for path in (context.store / "python", record.home))
+    check = f'"$python" {" ".join(interpreter.PYTHON_FLAGS)} -m {write_hook.__name__} {home}'
     # Any status but 2 lets the write through, and that includes a Python that will not start.
     command = f"read -r python < {python} && {check} || exit 2"
     hook = {

@@ -1,24 +1,24 @@
 """AGENTS.md: the role, then the rules of this agent's own layout."""
 
-from agenthome.blueprint.model import Profile
 from agenthome.lease import markdown
 from agenthome.lease.rules import Lease
+from agenthome.results import Profile
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 from agenthome.util.text import code
 
 
-def compose(site: Site, record: Record, profile: Profile, lease: Lease) -> str:
-    rules = [*(_git_rules(site, record) if record.slot else _NO_REPO), *_HOME_RULES]
+def compose(context: Context, record: Record, profile: Profile, lease: Lease) -> str:
+    rules = [*(_git_rules(context, record) if record.has_worktree else _NO_REPO), *_HOME_RULES]
     sections = [
         profile.instructions.strip(),
         "# Your workplace",
         f"You are {code(record.name)}, with the profile {code(record.profile)}. "
         "agenthome wrote this file, and `agenthome team refresh` rewrites it.",
-        _listed(_places(site, record)),
+        _listed(_places(context, record)),
         "## Rules",
         _listed(rules),
-        *(["## Your lease", markdown.describe(lease)] if record.slot else []),
+        *(["## Your lease", markdown.describe(lease)] if record.has_worktree else []),
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
 
@@ -44,22 +44,22 @@ _HOME_RULES = [
 ]
 
 
-def _places(site: Site, record: Record) -> list[str]:
+def _places(context: Context, record: Record) -> list[str]:
     places = [f"Home: {code(record.home)}"]
-    if record.slot:
+    if record.has_worktree:
         places.append(f"Worktree: {code(record.worktree)}, on the branch {code(record.branch)}")
-    if record.tracks_main and site.main:
-        places.append(f"Main checkout: {code(record.work_main)}, a link to {code(site.main)}")
+    if record.tracks_main and context.main:
+        places.append(f"Main checkout: {code(record.work_main)}, a link to {code(context.main)}")
     return [*places, "Ports: yours are the ten from `$AGENTHOME_PORT` up"]
 
 
-def _git_rules(site: Site, record: Record) -> list[str]:
-    main = code(site.main_branch)
+def _git_rules(context: Context, record: Record) -> list[str]:
+    main = code(context.main_branch)
     on_main = (
         f"Commit docs, decisions and memory straight to {main} from `work-main/`. That checkout is "
         "shared: stage only your own files, and never switch its branch, reset it or clean it. "
         "Code goes through your worktree. Never delete through the link."
-        if record.tracks_main and site.main
+        if record.tracks_main and context.main
         else f"Leave the main checkout alone. A lead lands your commits on {main}."
     )
     return [
@@ -69,7 +69,7 @@ def _git_rules(site: Site, record: Record) -> list[str]:
         f"Commit on {code(record.branch)}. From your worktree, never check out, move or push "
         f"{main} or another agent's branch. To catch up, merge {main} into yours.",
         on_main,
-        *(_SHARED_RULES if record.tracks_main or not site.settings.guard else _WORKER_RULES),
+        *(_SHARED_RULES if record.tracks_main or not context.settings.guard else _WORKER_RULES),
     ]
 
 

@@ -1,37 +1,50 @@
 """Making sure that an agent's guard is on, before anything runs as that agent."""
 
-from agenthome import guard
 from agenthome.errors import RefusedError
-from agenthome.guard import install, probe
+from agenthome.guard import install, interpreter, probe
 from agenthome.lease import from_main
+from agenthome.state import identity, permissions
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
+from agenthome.state.permissions import Action
 from agenthome.workspace import health, worktree
 
 
-def require_on(site: Site, record: Record) -> None:
+def require_on(context: Context, record: Record) -> None:
     """Bring the guard up to date where that is routine, and refuse if it then does not work."""
-    has_checker = guard.can_start_checker(site.store)
+    has_checker = interpreter.can_start_checker(context.store)
     if not has_checker:  # agenthome may have been reinstalled somewhere else.
-        guard.note_python(site.store)
-        has_checker = guard.can_start_checker(site.store)
-    if not record.slot:
+        interpreter.note_python(context.store)
+        has_checker = interpreter.can_start_checker(context.store)
+    if not record.has_worktree:
         return
-    worktree.require_own(site, record)
-    if install.is_from_another_release(site, record) or _has_stale_headers(site, record):
-        worktree.guard(site, record)
-    if not site.settings.guard:
+    worktree.require_own(context, record)
+    if install.is_from_another_release(context, record) or _has_stale_headers(context, record):
+        worktree.guard(context, record)
+    if not context.settings.guard:
         return
-    if not probe.is_on(site, record):
+    if not probe.is_on(context, record):
         message = f"git does not run the guard's hooks in {record.name}'s worktree"
         raise RefusedError("guard_missing", message, health.FIX)
-    if not has_checker and from_main.of(site, record).binds:
+    if not has_checker and from_main.of(context, record).binds:
         message = (
             f"{record.name}'s lease cannot be checked, since its hooks cannot import agenthome"
         )
         raise RefusedError("python_missing", message, "Install agenthome with pip or pipx.")
 
 
-def _has_stale_headers(site: Site, record: Record) -> bool:
+def _has_stale_headers(context: Context, record: Record) -> bool:
     """The lead may have set an HTTP header since the agent got its token."""
-    return bool(record.token_origin) and not install.is_intact(site, record)
+    return bool(record.token_origin) and not install.is_intact(context, record)
+
+
+def load_startable(context: Context, name: str) -> Record:
+    """The agent, if it is healthy and guarded, and the caller may run things as it."""
+    record = health.sound(context, name)
+    permissions.require(context, Action.RUN_AS, name)
+    here = context.place.home
+    if here and here != record.home and (owner := identity.read(here)) and owner.id == record.id:
+        message = f"{here} is a copy of {record.name}'s home"
+        raise RefusedError("home_copied", message, f"Use the real one, {record.home}.")
+    require_on(context, record)
+    return record

@@ -7,37 +7,38 @@ from pathlib import Path
 from agenthome.errors import RefusedError
 from agenthome.git import layout, refs, submodules, worktree_commands
 from agenthome.guard import install
+from agenthome.guard.contents import SLOT_PREFIX
 from agenthome.state import locks
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 from agenthome.util import files, trash
 
 # Git shows this to whoever tries to remove or move the worktree.
 LOCK_REASON = "an agent's worktree: remove it with `agenthome team retire NAME`"
 
 
-def is_ours(site: Site, slot: str | None, worktree: Path) -> bool:
+def is_ours(context: Context, slot: str | None, worktree: Path) -> bool:
     """Whether a folder names our git dir as its own. Slots are never reused for another."""
-    git_dir = site.common / "worktrees" / slot if slot else None
+    git_dir = context.common / "worktrees" / slot if slot else None
     return (
         bool(git_dir) and files.is_real_folder(worktree) and layout.git_dir_of(worktree) == git_dir
     )
 
 
-def require_own(site: Site, record: Record) -> None:
+def require_own(context: Context, record: Record) -> None:
     """Call this before any git that writes the worktree's files."""
-    worktree_commands.require_own(record.worktree, site.common)
+    worktree_commands.require_own(record.worktree, context.common)
 
 
-def create_branch(site: Site, branch: str, commit: str) -> None:
+def create_branch(context: Context, branch: str, commit: str) -> None:
     """Create a branch with no upstream, so that a bare `git push` cannot aim at main."""
-    found = refs.tip(site.repo, branch)
+    found = refs.tip(context.repo, branch)
     if found is None:
         # The name is reserved for us, so a lock on it is from a git of ours that was killed.
-        stale = site.common / f"{refs.HEADS}{branch}.lock"
+        stale = context.common / f"{refs.HEADS}{branch}.lock"
         if stale.is_file():
             stale.unlink()
-        refs.move(site.repo, refs.HEADS + branch, commit, "", "agenthome: created")
+        refs.move(context.repo, refs.HEADS + branch, commit, "", "agenthome: created")
     elif found != commit:
         raise branch_elsewhere(branch)
 
@@ -47,26 +48,26 @@ def branch_elsewhere(branch: str) -> RefusedError:
     return RefusedError("branch_exists", f"the branch '{branch}' is now at another commit", hint)
 
 
-def register(site: Site, slot: str, worktree: Path, commit: str) -> None:
+def register(context: Context, slot: str, worktree: Path, commit: str) -> None:
     """Register an empty worktree, first clearing away what a killed attempt left."""
-    with locks.repo(site, f"registering {worktree}"):
-        trash.discard(site.store, worktree.with_name(slot))
-        if is_ours(site, slot, worktree):
-            trash.discard(site.store, worktree)
+    with locks.repo(context, f"registering {worktree}"):
+        trash.discard(context.store, worktree.with_name(slot))
+        if is_ours(context, slot, worktree):
+            trash.discard(context.store, worktree)
         files.remove_empty_folders(worktree)
         if os.path.lexists(worktree):
             raise RefusedError("home_exists", f"{worktree} is not ours", "Move it away.")
-        trash.discard(site.store, site.common / "worktrees" / slot)
-        worktree_commands.register(site.repo, slot, worktree, commit, LOCK_REASON)
-    worktree_commands.require_own(worktree, site.common)
+        trash.discard(context.store, context.common / "worktrees" / slot)
+        worktree_commands.register(context.repo, slot, worktree, commit, LOCK_REASON)
+    worktree_commands.require_own(worktree, context.common)
     # git-crypt looks for its key in the worktree's own git dir.
-    if (site.common / "git-crypt").is_dir():
-        files.link(site.common / "worktrees" / slot / "git-crypt", "../../git-crypt")
+    if (context.common / "git-crypt").is_dir():
+        files.link(context.common / "worktrees" / slot / "git-crypt", "../../git-crypt")
 
 
-def guard(site: Site, record: Record) -> None:
-    with locks.repo(site, f"guarding {record.name}"):
-        install.enrol(site, record)
+def guard(context: Context, record: Record) -> None:
+    with locks.repo(context, f"guarding {record.name}"):
+        install.enrol(context, record)
 
 
 def repoint(worktree: Path, git_dir: Path) -> None:
@@ -75,52 +76,56 @@ def repoint(worktree: Path, git_dir: Path) -> None:
     files.write(worktree / ".git", f"gitdir: {git_dir}\n")
 
 
-def clear_stale_locks(site: Site, record: Record) -> None:
+def clear_stale_locks(context: Context, record: Record) -> None:
     """We hold the agent's lock, so any git of ours that left these is dead."""
     for name in ("index.lock", "HEAD.lock", "reftable/tables.list.lock"):
-        (site.git_dir(record) / name).unlink(missing_ok=True)
+        (context.checkout(record).git_dir / name).unlink(missing_ok=True)
 
 
-def fill(site: Site, record: Record) -> Record:
+def fill(context: Context, record: Record) -> Record:
     """Put the worktree on the agent's branch, with that branch's files."""
-    require_own(site, record)
-    clear_stale_locks(site, record)
-    worktree_commands.attach(record.worktree, str(record.branch))
+    require_own(context, record)
+    clear_stale_locks(context, record)
+    worktree_commands.attach(record.worktree, context.checkout(record).branch)
     # Git writes the index last. With one in place the checkout is whole, and may have been edited.
-    if (site.git_dir(record) / "index").exists():
+    if (context.checkout(record).git_dir / "index").exists():
         return record
     worktree_commands.check_out(record.worktree, "HEAD")
     return replace(record, checked_out=files.next_tick(record.home))
 
 
-def fill_submodules(site: Site, record: Record) -> None:
+def fill_submodules(context: Context, record: Record) -> None:
     if submodules.declared(record.worktree):
-        with locks.repo(site, f"registering {record.name}'s submodules"):
+        with locks.repo(context, f"registering {record.name}'s submodules"):
             submodules.register(record.worktree)
-        for failure in submodules.fill(record.worktree, site.common):
-            site.warn(failure, record.name)
+        for failure in submodules.fill(record.worktree, context.common):
+            context.warn(failure, record.name)
 
 
-def has_post_checkout_hook(site: Site) -> bool:
+def has_post_checkout_hook(context: Context) -> bool:
     """Whether there may be one: as a file, in another hooks folder, or declared in config."""
-    is_configured = any(key.startswith(("core.hookspath", "hook.")) for key in site.git_config)
-    return is_configured or (site.common / "hooks/post-checkout").exists()
+    is_configured = any(key.startswith(("core.hookspath", "hook.")) for key in context.git_config)
+    return is_configured or (context.common / "hooks/post-checkout").exists()
 
 
-def remove(site: Site, slot: str, worktree: Path, *, folder: bool = True) -> None:
+def remove(context: Context, slot: str, worktree: Path, *, folder: bool = True) -> None:
     """Delete a worktree, if it is ours, and its registration. The caller has saved both."""
-    git_dir = site.common / "worktrees" / slot
-    if folder and (is_ours(site, slot, worktree) or not os.path.lexists(worktree)):
-        trash.discard(site.store, worktree)
-    with locks.repo(site, f"unregistering {worktree}"):
+    git_dir = context.common / "worktrees" / slot
+    if folder and (is_ours(context, slot, worktree) or not os.path.lexists(worktree)):
+        trash.discard(context.store, worktree)
+    with locks.repo(context, f"unregistering {worktree}"):
         # Someone may have moved the worktree with git's help, and be using it there.
         named = (layout.pointer(git_dir / "gitdir") or worktree / ".git").parent
         is_here = named in (worktree.resolve(), worktree.with_name(slot))
         if is_here or not layout.paired(named, git_dir):
-            trash.discard(site.store, git_dir)
+            trash.discard(context.store, git_dir)
         files.remove_if_empty(git_dir.parent)
 
 
-def unguard(site: Site, record: Record) -> None:
-    with locks.repo(site, f"removing {record.name}"):
-        install.withdraw(site, record)
+def unguard(context: Context, record: Record) -> None:
+    with locks.repo(context, f"removing {record.name}"):
+        install.withdraw(context, record)
+
+
+def new_slot() -> str:
+    return SLOT_PREFIX + files.token()

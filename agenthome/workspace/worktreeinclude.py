@@ -13,7 +13,7 @@ from agenthome.config import load
 from agenthome.git.runner import failure, git, nul_joined
 from agenthome.state import identity
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 from agenthome.util import files, sparse
 
 FILE = ".worktreeinclude"
@@ -22,29 +22,29 @@ DEPENDENCY_FOLDERS = ("node_modules", ".venv", "venv", "vendor", "target")
 _FICLONE = 0x40049409
 
 
-def patterns(site: Site) -> str:
-    exists = site.main is not None and (site.root / FILE).exists()
-    return load.read_text(site.root / FILE) if exists else ""
+def patterns(context: Context) -> str:
+    exists = context.main is not None and (context.root / FILE).exists()
+    return load.read_text(context.root / FILE) if exists else ""
 
 
-def copy(site: Site, record: Record) -> None:
+def copy(context: Context, record: Record) -> None:
     @cache
     def is_barred(folder: Path) -> bool:
         """Whether a folder is, or is inside, one that is never copied. Warns once for each."""
         if folder == Path() or is_barred(folder.parent):
             return folder != Path()
-        if reason := _bar(site, site.root / folder):
-            site.warn(f"{folder} was not copied: {reason}", record.name)
+        if reason := _bar(context, context.root / folder):
+            context.warn(f"{folder} was not copied: {reason}", record.name)
         return bool(reason)
 
-    for name in map(Path, _selected(site)):
-        source, target = site.root / name, record.worktree / name
+    for name in map(Path, _selected(context)):
+        source, target = context.root / name, record.worktree / name
         if is_barred(name if files.is_real_folder(source) else name.parent):
             continue
         # A link among the branch's own files must not lead us out of the worktree.
         if not os.path.lexists(target) and target.parent.resolve().is_relative_to(record.worktree):
             _make_parents(source, target)
-            _copy_entry(site, record, source, target)
+            _copy_entry(context, record, source, target)
 
 
 def shared_dependencies(worktree: Path) -> Iterator[str]:
@@ -57,24 +57,24 @@ def shared_dependencies(worktree: Path) -> Iterator[str]:
             )
 
 
-def _selected(site: Site) -> list[str]:
+def _selected(context: Context) -> list[str]:
     """Untracked files that match the patterns and that git ignores. Git does the matching."""
     with tempfile.NamedTemporaryFile() as listing:
-        listing.write(patterns(site).encode())
+        listing.write(patterns(context).encode())
         listing.flush()
         options = ("--others", "--ignored", "-z", f"--exclude-from={listing.name}")
-        matching = git(site.root, "ls-files", *options).fields
+        matching = git(context.root, "ls-files", *options).fields
     names = nul_joined(f"./{name}" for name in matching)  # A leading colon would be magic.
-    ignored = git(site.root, "check-ignore", "-z", "--stdin", stdin=names, check=False)
+    ignored = git(context.root, "check-ignore", "-z", "--stdin", stdin=names, check=False)
     if ignored.status > 1:  # 1 only means that none is ignored.
         raise failure("check-ignore", ignored)
     return ignored.fields
 
 
-def _bar(site: Site, folder: Path) -> str | None:
+def _bar(context: Context, folder: Path) -> str | None:
     if (folder / "pyvenv.cfg").exists():
         return "a copied virtualenv still runs main's code. Build one in the `setup` hook"
-    if folder == site.homes or (folder / identity.FOLDER).exists():
+    if folder == context.homes or (folder / identity.FOLDER).exists():
         return "it holds agents' homes. Make what the worktree needs in the `setup` hook"
     if os.path.lexists(folder / ".git"):
         return "it is a repo of its own. Clone it in the `setup` hook"
@@ -89,15 +89,17 @@ def _make_parents(source: Path, target: Path) -> None:
         target.parent.chmod(source.parent.stat().st_mode & 0o777 | 0o700)
 
 
-def _copy_entry(site: Site, record: Record, source: Path, target: Path) -> None:
+def _copy_entry(context: Context, record: Record, source: Path, target: Path) -> None:
     if source.is_symlink():
         pointed = Path(os.path.normpath(source.parent / os.readlink(source)))
-        if pointed.is_relative_to(site.root):  # It will point at the agent's own copy.
+        if pointed.is_relative_to(context.root):  # It will point at the agent's own copy.
             files.link(target, os.path.relpath(pointed, source.parent))
             return
         if not source.is_file():
-            name = source.relative_to(site.root)
-            site.warn(f"{name} was not copied: it is a link that leaves the checkout", record.name)
+            name = source.relative_to(context.root)
+            context.warn(
+                f"{name} was not copied: it is a link that leaves the checkout", record.name
+            )
             return
     if source.is_file():
         _clone(source, target)

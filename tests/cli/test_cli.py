@@ -139,7 +139,7 @@ def test_the_list_fits_80_columns(team, repo, no_color):
 def test_init_writes_the_true_defaults_and_never_overwrites(team, repo):
     text = team.init().read_text()
     write(repo, {"all.toml": re.sub(r"(?m)^# (?=\w+ = |\[run)", "", text)})
-    shown = schema.build(settings.Settings, settings.read(repo / "all.toml"), "all.toml")
+    shown = schema.convert(settings.read(repo / "all.toml"), settings.Settings, "all.toml")
     assert shown == settings.Settings(main_branch="main", runtimes=shown.runtimes)
     assert team.review_trust().trusted
     write(repo, {"agenthome.toml": "# mine"})

@@ -7,7 +7,6 @@ import pytest
 from helpers import ROOT, assert_only, git, run
 
 from agenthome import Team
-from agenthome.state import jsonfile
 
 SAMPLES = sorted(ROOT.glob("tests/fixtures/format-*"))
 
@@ -39,7 +38,9 @@ def test_all_that_is_stored_has_the_current_format_and_a_sample(team, repo, ana)
     team.verify("ana")
     team.retire("ana")
     team.restore("ana")
-    files = [*repo.glob(".git/agenthome/[!t]*/**/*.json"), ana.home / ".agenthome/identity.json"]
-    assert len(files) >= 7
-    assert {json.loads(file.read_text())["format"] for file in files} == {jsonfile.FORMAT}
-    assert SAMPLES[-1].name == f"format-{jsonfile.FORMAT}"
+    files = [*repo.glob(".git/agenthome/**/*.json"), ana.home / ".agenthome/identity.json"]
+    stored = [file for file in files if "trash" not in file.parts]
+    assert len(stored) >= 8
+    formats = {file.name: json.loads(file.read_text())["format"] for file in stored}
+    assert formats == dict.fromkeys(formats, 1) | {"task.json": 2}
+    assert SAMPLES[-1].name == "format-2"

@@ -3,6 +3,8 @@
 import os
 import shutil
 import sys
+import sysconfig
+from pathlib import Path
 
 import pytest
 from helpers import (
@@ -14,8 +16,11 @@ from helpers import (
     need,
     run,
     sh,
+    write,
     write_hook,
 )
+
+import agenthome
 
 pytestmark = pytest.mark.git_facing
 
@@ -37,15 +42,25 @@ agenthome team retire old --force
 
 @pytest.fixture
 def released(repo, tmp_path):
-    """Runs a script with the release on Python's path. Afterwards that Python has today's code."""
+    """Runs a script with the release installed in a virtualenv, and then upgrades that in place."""
     if run(ROOT, "git", "archive", "-o", tmp_path / "release.tar", RELEASE, status=None).returncode:
         lacking(f"this clone does not have commit {RELEASE}")
     sh(tmp_path, "mkdir release; tar -xf release.tar -C release")
-    env = {**os.environ, "PYTHON": sys.executable, "PYTHONPATH": str(tmp_path / "release")}
-    found = run(repo, sys.executable, "-c", "import agenthome; print(agenthome.__file__)", env=env)
-    assert found.stdout.startswith(f"{tmp_path}/release/")
+    run(tmp_path, sys.executable, "-m", "venv", "--without-pip", "venv")
+    (packages,), python = tmp_path.glob("venv/lib/*/site-packages"), tmp_path / "venv/bin/python"
+
+    def install(folder):
+        write(packages, {"agenthome.pth": f"{folder}\n{sysconfig.get_path('purelib')}\n"})
+        found = run(repo, python, "-c", "import agenthome; print(agenthome.__file__)")
+        assert found.stdout == f"{folder}/agenthome/__init__.py\n"
+
+    def run_then_upgrade(script):
+        install(tmp_path / "release")
+        sh(repo, script, env={**os.environ, "PYTHON": str(python)})
+        install(Path(agenthome.__file__).parents[1])
+
     commit(repo, {"agent-lease.json": '{"allowed_write": ["src/"]}'})
-    return lambda script: sh(repo, script, env=env)
+    return run_then_upgrade
 
 
 def assert_stored_hooks_run(agent):

@@ -134,7 +134,7 @@ def test_the_environment_is_neither_the_servers_nor_in_argv(team, ana, monkeypat
     env = (ana.home / "scratch/env").read_text()
     assert "HTTPS_PROXY=proxy-password" in env and "STALE" not in env
     commands = run(".", "tmux", "list-panes", "-a", "-F", "#{pane_start_command}").stdout
-    assert "starter" in commands and "proxy-password" not in commands
+    assert "pane_entry" in commands and "proxy-password" not in commands
     assert not (ana.home / ".agenthome/launch.json").exists()
 
 

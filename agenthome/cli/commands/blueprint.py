@@ -11,7 +11,7 @@ from agenthome.config import schema
 from agenthome.util.text import count
 
 if TYPE_CHECKING:
-    from agenthome.blueprint.model import Blueprint
+    from agenthome.results import Blueprint
 
 app = group("Find, check and start the blueprints that define roles.")
 
@@ -19,9 +19,9 @@ BlueprintName = Annotated[str, typer.Argument(metavar="NAME", help="The blueprin
 
 
 @app.command("list")
-def list_(context: typer.Context, as_json: Json = False) -> None:
+def list_(ctx: typer.Context, as_json: Json = False) -> None:
     """Show the blueprints, in the order in which they are looked for."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     found = team.blueprints()
     rows = [(item.name, item.source, ", ".join(item.profiles), item.problem) for item in found]
     headings = ("NAME", "SOURCE", "PROFILES", "PROBLEM")
@@ -29,9 +29,9 @@ def list_(context: typer.Context, as_json: Json = False) -> None:
 
 
 @app.command()
-def show(context: typer.Context, name: BlueprintName, as_json: Json = False) -> None:
+def show(ctx: typer.Context, name: BlueprintName, as_json: Json = False) -> None:
     """Show a blueprint's profiles and roster."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     found = team.blueprint(name)
     rows = [
         (p.id, found.roster.get(p.id, 0), "yes" if p.tracks_main else "no", p.description)
@@ -47,13 +47,13 @@ def show(context: typer.Context, name: BlueprintName, as_json: Json = False) -> 
 
 @app.command()
 def check(
-    context: typer.Context,
+    ctx: typer.Context,
     folder: Annotated[str, typer.Argument(metavar="DIR", help="Its folder, or its name.")],
     as_json: Json = False,
 ) -> None:
     """Read a blueprint whole, and say what is wrong with it."""
-    team, screen = begin(context, as_json)
-    is_folder = typed_path(context, folder).is_dir()
+    team, screen = begin(ctx, as_json)
+    is_folder = typed_path(ctx, folder).is_dir()
     found = team.blueprint(os.path.join(folder, "") if is_folder else folder)
     sizes = count(len(found.profiles), "profile"), count(sum(found.roster.values()), "agent")
     said = f"{found.name} is valid: {sizes[0]}, and a roster of {sizes[1]}."
@@ -61,14 +61,16 @@ def check(
 
 
 @app.command()
-def new(context: typer.Context, name: BlueprintName, as_json: Json = False) -> None:
+def new(ctx: typer.Context, name: BlueprintName, as_json: Json = False) -> None:
     """Start a blueprint in this project, as a copy of the built-in one."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     path = team.new_blueprint(name)
     said = f"Edit {short(path)}, then run `agenthome team create {name}`."
     screen.answer({"path": path}, lambda: screen.line(said))
 
 
 def _data(blueprint: "Blueprint") -> dict[str, object]:
-    profiles = [{**schema.plain(p), "files": sorted(p.files)} for p in blueprint.profiles.values()]
-    return {**schema.plain(blueprint), "profiles": profiles}
+    profiles = [
+        {**schema.to_json_data(p), "files": sorted(p.files)} for p in blueprint.profiles.values()
+    ]
+    return {**schema.to_json_data(blueprint), "profiles": profiles}

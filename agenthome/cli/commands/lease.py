@@ -13,9 +13,9 @@ app = group("Limit which paths agents may change.")
 
 
 @app.command()
-def init(context: typer.Context, as_json: Json = False) -> None:
+def init(ctx: typer.Context, as_json: Json = False) -> None:
     """Write a starter agent-lease.json."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     path = team.init_lease()
     said = f"Edit {short(path)}, and commit it to the main branch to put it in force."
     screen.answer({"path": path}, lambda: screen.line(said))
@@ -23,7 +23,7 @@ def init(context: typer.Context, as_json: Json = False) -> None:
 
 @app.command()
 def check(
-    context: typer.Context,
+    ctx: typer.Context,
     name: OptionalName = None,
     base: Annotated[
         str | None, typer.Option(metavar="REF", help="Compare with this, not the main branch.")
@@ -32,7 +32,7 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Judge an agent's changes or, with no name, those of this checkout."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     result, refusal = team.check_lease(name, base=base, staged=staged), None
     lines = [f"{violation.path}: {violation.reason}" for violation in result.violations]
     if lines:
@@ -46,9 +46,9 @@ def check(
 
 
 @app.command()
-def reset(context: typer.Context, name: Name, as_json: Json = False) -> None:
+def reset(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
     """Save an agent's attempt, then return it to a clean copy of main."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     result = team.reset_lease(name)
     lines = [f"Reset {result.agent} to {result.base[:10]}. To get back its commits, and its files:"]
     screen.answer(result, lambda: screen.lines([*lines, *(f"  {c}" for c in result.recover)]))

@@ -15,16 +15,16 @@ app = typer.Typer()
 
 
 @app.command()
-def init(context: typer.Context, as_json: Json = False) -> None:
+def init(ctx: typer.Context, as_json: Json = False) -> None:
     """Write a commented agenthome.toml."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     path = team.init()
     screen.answer({"path": path}, lambda: screen.line(f"Settings are in {short(path)}"))
 
 
 @app.command()
 def trust(
-    context: typer.Context,
+    ctx: typer.Context,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask, even on a terminal.")] = False,
     expect: Annotated[
         str | None, typer.Option(metavar="DIGEST", help="Approve only this exact content.")
@@ -33,7 +33,7 @@ def trust(
     as_json: Json = False,
 ) -> None:
     """Show and approve the commands that agenthome.toml supplies."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     review = team.review_trust()
     asks = not (review.trusted or yes or expect or dry_run) and sys.stdin.isatty()
     for key, value in review.settings.items() if asks or not as_json else ():
@@ -51,12 +51,12 @@ def trust(
 
 @app.command()
 def doctor(
-    context: typer.Context,
+    ctx: typer.Context,
     fix: Annotated[bool, typer.Option("--fix", help="Mend what is safe to mend.")] = False,
     as_json: Json = False,
 ) -> None:
     """Name what is wrong, each with its remedy."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     result = team.doctor(fix=fix)
 
     def for_people() -> None:
@@ -74,13 +74,13 @@ def doctor(
 
 @app.command()
 def gc(
-    context: typer.Context,
+    ctx: typer.Context,
     older_than: Annotated[float, typer.Option(metavar="DAYS", help="The age to destroy.")] = 30,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
     """List saved work, and destroy what is old. This cannot be undone."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     found = team.gc(older_than=older_than, dry_run=dry_run)
     fate = {True: "would be removed" if dry_run else "removed", False: "kept"}
     rows = [
@@ -92,3 +92,24 @@ def gc(
         {"archives": found, "dry_run": dry_run},
         lambda: screen.table(headings, rows) if rows else screen.line("No archives."),
     )
+
+
+@app.command()
+def events(
+    ctx: typer.Context,
+    agent: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Show only this agent's events.")
+    ] = None,
+    follow: Annotated[bool, typer.Option("--follow", help="Keep printing new events.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show what has happened to the team, oldest first."""
+    team, screen = begin(ctx, as_json)
+    if follow:
+        screen.stream(team.events(agent, follow=True), views.event_line)
+        return
+    found = team.events(agent)
+    lines = [views.event_line(event) for event in found] or [
+        f"No events{f' for {agent}' if agent else ' yet'}."
+    ]
+    screen.answer({"events": found}, lambda: screen.lines(lines))

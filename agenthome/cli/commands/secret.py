@@ -15,9 +15,9 @@ Key = Annotated[str, typer.Argument(metavar="KEY", help="The environment variabl
 
 
 @app.command("set")
-def set_(context: typer.Context, name: Name, key: Key, as_json: Json = False) -> None:
+def set_(ctx: typer.Context, name: Name, key: Key, as_json: Json = False) -> None:
     """Store a secret, read from stdin or a hidden prompt."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     team.secrets(name)  # A wrong name fails before anything is typed.
     if sys.stdin.isatty():
         value = typer.prompt("Value", hide_input=True, err=True)
@@ -29,17 +29,17 @@ def set_(context: typer.Context, name: Name, key: Key, as_json: Json = False) ->
 
 
 @app.command("list")
-def list_(context: typer.Context, name: Name, as_json: Json = False) -> None:
+def list_(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
     """Print the names of an agent's secrets."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     keys = team.secrets(name)
     screen.answer({"agent": name, "secrets": keys}, lambda: screen.lines(keys))
 
 
 @app.command()
-def remove(context: typer.Context, name: Name, key: Key, as_json: Json = False) -> None:
+def remove(ctx: typer.Context, name: Name, key: Key, as_json: Json = False) -> None:
     """Destroy a secret."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     team.remove_secret(name, key)
     screen.answer({"agent": name, "key": key}, lambda: screen.line(f"{name} does not have {key}."))
 

@@ -12,19 +12,19 @@ app = group("Keep worktrees checked out ahead of time, for quick adds.")
 
 @app.command()
 def fill(
-    context: typer.Context,
+    ctx: typer.Context,
     count: Annotated[int, typer.Argument(metavar="COUNT", help="How many to have ready.")],
     as_json: Json = False,
 ) -> None:
     """Check out spares until COUNT are ready."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     ready = team.fill_spares(count)
     screen.answer({"spares": ready}, lambda: screen.line(f"{text.count(ready, 'spare')} ready."))
 
 
 @app.command()
-def clear(context: typer.Context, as_json: Json = False) -> None:
+def clear(ctx: typer.Context, as_json: Json = False) -> None:
     """Remove every spare."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     gone = team.clear_spares()
     screen.answer({"removed": gone}, lambda: screen.line(f"Removed {text.count(gone, 'spare')}."))

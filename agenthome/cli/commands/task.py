@@ -10,14 +10,14 @@ from agenthome.config import load
 from agenthome.errors import CheckError, InputError, some
 
 if TYPE_CHECKING:
-    from agenthome.tasks.report import Report
+    from agenthome.results import Report
 
 app = group("Hand out tasks, and prove that they are done.")
 
 
 @app.command()
 def assign(
-    context: typer.Context,
+    ctx: typer.Context,
     name: Name,
     goal: Annotated[
         str | None, typer.Option(metavar="TEXT", help="What to do; - reads stdin.")
@@ -36,14 +36,14 @@ def assign(
     as_json: Json = False,
 ) -> None:
     """Write an agent's TASK.md, and record what it must deliver."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     if (goal is None) == (goal_file is None):
         message = "no goal was given" if goal is None else "the goal was given twice"
         raise InputError("usage", message, "Use either --goal TEXT or --goal-file FILE.")
     if "-" in (goal, goal_file):
         goal = read_stdin("the goal")
     elif goal_file is not None:
-        goal = load.read_text(typed_path(context, goal_file))
+        goal = load.read_text(typed_path(ctx, goal_file))
     task = team.assign(name, goal or "", outputs=output or (), checks=check or (), allow=allow)
     brief = team.path(name, home=True) / "TASK.md"
     data = {"agent": name, "task": task.id, "revision": task.revision, "path": brief}
@@ -52,12 +52,12 @@ def assign(
 
 @app.command()
 def done(
-    context: typer.Context,
+    ctx: typer.Context,
     note: Annotated[str, typer.Option(metavar="TEXT", help="What you are unsure about.")] = "",
     as_json: Json = False,
 ) -> None:
     """Signal that your task is finished. An agent runs this."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     result = team.done(note)
     lines = ["Signalled. Nothing is missing; the checks run when a lead verifies."]
     if result.missing:
@@ -67,9 +67,9 @@ def done(
 
 
 @app.command()
-def verify(context: typer.Context, name: Name, as_json: Json = False) -> None:
+def verify(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
     """Judge a delivery from disk and git, and store the report."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     report = team.verify(name)
     hint = "Have it mend that and run `agenthome task done` again."
     refusal = CheckError("task_failed", f"{name}'s task failed verification", hint)
@@ -78,14 +78,14 @@ def verify(context: typer.Context, name: Name, as_json: Json = False) -> None:
 
 @app.command()
 def wait(
-    context: typer.Context,
+    ctx: typer.Context,
     names: Annotated[list[str], typer.Argument(metavar="NAME...", help="The agents.")],
     any_one: Annotated[bool, typer.Option("--any", help="The first to deliver is enough.")] = False,
     timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="Give up after.")] = None,
     as_json: Json = False,
 ) -> None:
     """Wait until agents have delivered, or one has stopped without delivering."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     result, refusal = team.wait(names, any=any_one, timeout=timeout), None
     if not result.ok and result.stopped and not (any_one and result.pending):
         hint = f"Read `agenthome team logs {result.stopped[0]}`, then start it again."
@@ -100,9 +100,9 @@ def wait(
 
 
 @app.command()
-def cancel(context: typer.Context, name: Name, as_json: Json = False) -> None:
+def cancel(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
     """Drop an agent's task. Its work stays."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     cancelled = team.cancel(name)
     said = f"Cancelled {name}'s task. Its work stays." if cancelled else f"{name} has no task."
     screen.answer({"agent": name, "cancelled": cancelled}, lambda: screen.line(said))

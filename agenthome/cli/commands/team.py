@@ -13,7 +13,7 @@ from agenthome.cli.screen import Screen
 from agenthome.errors import InputError
 
 if TYPE_CHECKING:
-    from agenthome.sessions.agent_summary import Agent
+    from agenthome.results import Agent
 
 app = group("Add, list, start, stop and retire agents.")
 
@@ -28,7 +28,7 @@ def _report(screen: Screen, agents: "list[Agent]", dry_run: bool, show: Callable
 
 @app.command()
 def add(
-    context: typer.Context,
+    ctx: typer.Context,
     specs: Annotated[
         list[str],
         typer.Argument(
@@ -54,7 +54,7 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Give each agent a home, a worktree and a branch."""
-    team, screen = begin(context, as_json, repo)
+    team, screen = begin(ctx, as_json, repo)
     agents = team.add_many(
         specs,
         blueprint=blueprint,
@@ -72,7 +72,7 @@ def add(
 
 @app.command()
 def create(
-    context: typer.Context,
+    ctx: typer.Context,
     blueprint: Annotated[
         str, typer.Argument(metavar="[BLUEPRINT]", help="A name or a folder.")
     ] = "team",
@@ -82,19 +82,19 @@ def create(
     as_json: Json = False,
 ) -> None:
     """Add a blueprint's whole roster."""
-    team, screen = begin(context, as_json, repo)
+    team, screen = begin(ctx, as_json, repo)
     agents = team.create(blueprint, start=start, dry_run=dry_run)
     _report(screen, agents, dry_run, lambda: views.placed(screen, agents, "Ready:"))
 
 
 @app.command("list")
 def list_(
-    context: typer.Context,
+    ctx: typer.Context,
     retired: Annotated[bool, typer.Option("--retired", help="Those that can be restored.")] = False,
     as_json: Json = False,
 ) -> None:
     """Show each agent's branch, commits ahead and behind, changes, state and task."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     agents = team.agents(retired=retired)
     show = views.restorable if retired else views.roster
     screen.answer({"agents": agents}, lambda: show(screen, agents))
@@ -102,20 +102,20 @@ def list_(
 
 @app.command()
 def path(
-    context: typer.Context,
+    ctx: typer.Context,
     name: Name,
     home: Annotated[bool, typer.Option("--home", help="Print the home instead.")] = False,
     as_json: Json = False,
 ) -> None:
     """Print the path of an agent's worktree."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     found = team.path(name, home=home)
     screen.answer({"path": found}, lambda: screen.path(found))
 
 
 @app.command()
 def retire(
-    context: typer.Context,
+    ctx: typer.Context,
     names: Names = None,
     everyone: Annotated[bool, typer.Option("--all", help="Every agent.")] = False,
     merged: Annotated[
@@ -128,7 +128,7 @@ def retire(
     as_json: Json = False,
 ) -> None:
     """Save all that agents have, then remove them."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     if bool(names) == (everyone or merged):
         message = "names do not go with --all or --merged" if names else "no agent was named"
         raise InputError("usage", message, "Give names, or --all, or --merged.")
@@ -141,19 +141,19 @@ def retire(
 
 @app.command()
 def restore(
-    context: typer.Context,
+    ctx: typer.Context,
     name: Annotated[str, typer.Argument(metavar="NAME", help="The retired agent.")],
     as_json: Json = False,
 ) -> None:
     """Bring a retired agent back as it was."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     agents = [team.restore(name)]
     screen.answer({"agents": agents}, lambda: views.placed(screen, agents, "Restored:"))
 
 
 @app.command()
 def refresh(
-    context: typer.Context,
+    ctx: typer.Context,
     names: Names = None,
     force: Annotated[
         bool, typer.Option("--force", help="Replace hand edits; keep a copy.")
@@ -162,7 +162,7 @@ def refresh(
     as_json: Json = False,
 ) -> None:
     """Update agents, by default all, from their blueprint and the settings."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     agents = team.refresh(names or None, force=force, dry_run=dry_run)
     _report(
         screen, agents, dry_run, lambda: views.changes(screen, agents, "Refreshed", "Up to date:")
@@ -171,14 +171,14 @@ def refresh(
 
 @app.command()
 def up(
-    context: typer.Context,
+    ctx: typer.Context,
     names: Names = None,
     attach: Annotated[bool, typer.Option("--attach", help="Then show the first in tmux.")] = False,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
     """Start agents, by default all, each in a tmux window."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     if attach and not sys.stdin.isatty():
         raise InputError("usage", "--attach needs a terminal", "Leave it out.")
     agents = team.up(names or None, dry_run=dry_run)
@@ -194,9 +194,9 @@ def up(
 
 
 @app.command()
-def down(context: typer.Context, names: Names = None, as_json: Json = False) -> None:
+def down(ctx: typer.Context, names: Names = None, as_json: Json = False) -> None:
     """Stop agents, by default all. Their files stay."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     agents = team.down(names or None)
     screen.answer(
         {"agents": agents}, lambda: views.changes(screen, agents, "Stopped", "Not running:")
@@ -204,9 +204,9 @@ def down(context: typer.Context, names: Names = None, as_json: Json = False) -> 
 
 
 @app.command()
-def logs(context: typer.Context, name: Name, as_json: Json = False) -> None:
+def logs(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
     """Print what an agent's window shows, or last showed."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     text = team.logs(name)
     if not text:
         screen.aside(f"note: {name} has printed nothing, or has not been started")

@@ -15,20 +15,20 @@ app = typer.Typer()
 
 @app.command("exec", context_settings={"allow_interspersed_args": False})
 def exec_(
-    context: typer.Context,
+    ctx: typer.Context,
     name: Name,
     words: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="What to run.")],
 ) -> None:
     """Run a command in an agent's worktree, with its environment."""
-    team, screen = begin(context)
+    team, screen = begin(ctx)
     command = team.command(name, words[1:] if words[0] == "--" else words)
     become(screen, list(command.argv), str(command.cwd), command.env)
 
 
 @app.command()
-def whoami(context: typer.Context, as_json: Json = False) -> None:
+def whoami(ctx: typer.Context, as_json: Json = False) -> None:
     """Say which agent's home this is."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     agent = team.whoami()
 
     def for_people() -> None:
@@ -36,13 +36,13 @@ def whoami(context: typer.Context, as_json: Json = False) -> None:
         screen.line(f"{agent.name} ({agent.profile}){branch}")
         views.paths(screen, agent)
 
-    screen.answer({**schema.plain(agent), "agents": [agent]}, for_people)
+    screen.answer({**schema.to_json_data(agent), "agents": [agent]}, for_people)
 
 
 @app.command()
-def conflicts(context: typer.Context, as_json: Json = False) -> None:
+def conflicts(ctx: typer.Context, as_json: Json = False) -> None:
     """Forecast merge conflicts between agents, and with main."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     found = team.conflicts()
     lines = [f"{' and '.join(conflict.between)}: {some(conflict.paths, 20)}" for conflict in found]
     hint = "Land one side, then have the other merge main and resolve."
@@ -52,9 +52,9 @@ def conflicts(context: typer.Context, as_json: Json = False) -> None:
 
 
 @app.command()
-def sync(context: typer.Context, name: Name, as_json: Json = False) -> None:
+def sync(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
     """Merge main into an agent's branch, or change nothing."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     result = team.sync(name)
     said = (
         f"Synced {result.agent} to {result.after[:10]}: {count(len(result.paths), 'path')} changed."
@@ -66,14 +66,14 @@ def sync(context: typer.Context, name: Name, as_json: Json = False) -> None:
 
 @app.command()
 def land(
-    context: typer.Context,
+    ctx: typer.Context,
     name: Name,
     squash: Annotated[bool, typer.Option("--squash", help="Land it as one commit.")] = False,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
     """Check an agent's work merged with main, then advance main. Nothing is pushed."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     result = team.land(name, squash=squash, dry_run=dry_run)
     paths = some(result.paths) or "no file changed"
     said = f"Landed {result.agent} on {result.branch} at {result.after[:10]}: {paths}"
@@ -81,19 +81,19 @@ def land(
         said = f"If its checks pass, {result.agent} would change {paths}"
     elif result.before == result.after:
         said = f"{result.branch} already has all of {result.agent}'s work."
-    screen.answer({**schema.plain(result), "dry_run": dry_run}, lambda: screen.line(said))
+    screen.answer({**schema.to_json_data(result), "dry_run": dry_run}, lambda: screen.line(said))
 
 
 @app.command()
 def access(
-    context: typer.Context,
+    ctx: typer.Context,
     name: Name,
     remote: Annotated[str | None, typer.Option(metavar="NAME", help="By default, origin.")] = None,
     timeout: Annotated[float, typer.Option(metavar="SECONDS", help="For each question.")] = 30,
     as_json: Json = False,
 ) -> None:
     """Ask, as an agent, what it can do with a remote. Nothing is created there."""
-    team, screen = begin(context, as_json)
+    team, screen = begin(ctx, as_json)
     result = team.access(name, remote=remote, timeout=timeout)
     failed = [check.name for check in result.checks if check.result == "failed"]
     hint = f"For an HTTPS remote, give it a token: `agenthome secret set {name} GIT_TOKEN`."

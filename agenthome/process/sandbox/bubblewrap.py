@@ -5,14 +5,14 @@ import shutil
 from dataclasses import replace
 
 from agenthome.errors import RefusedError
-from agenthome.guard import python_command
+from agenthome.guard.interpreter import python_command
 from agenthome.process import logged_run
-from agenthome.process.logged_run import Command
 from agenthome.process.sandbox import mounts, signal_relay
-from agenthome.runtimes.registry import Runtime
+from agenthome.results import Command
+from agenthome.runtimes.definition import Runtime
 from agenthome.state import secrets, trust
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 
 # A process namespace of its own keeps /proc from showing other agents' environments and files.
 _ISOLATION = ("--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--die-with-parent")
@@ -27,14 +27,14 @@ def executable(record: Record) -> str:
     raise _unavailable(record, "bubblewrap (bwrap) was not found")
 
 
-def confine(site: Site, record: Record, runtime: Runtime, command: Command) -> Command:
-    trust.require(site, "sandbox")
+def confine(context: Context, record: Record, runtime: Runtime, command: Command) -> Command:
+    trust.require(context, "sandbox")
     prefix = (
         *python_command(signal_relay.__name__),
         executable(record),
         *_ISOLATION,
-        *([] if site.settings.sandbox.network else ["--unshare-net"]),
-        *mounts.arguments(mounts.plan(site, record, runtime, command)),
+        *([] if context.settings.sandbox.network else ["--unshare-net"]),
+        *mounts.arguments(mounts.plan(context, record, runtime, command)),
         *("--chdir", str(command.cwd), "--"),
         *signal_relay.HEARING,
     )

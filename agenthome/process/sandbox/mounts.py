@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from agenthome.git.runner import git
-from agenthome.process.logged_run import Command
+from agenthome.results import Command
 from agenthome.runtimes import registry
-from agenthome.runtimes.registry import Runtime
+from agenthome.runtimes.definition import Runtime
 from agenthome.state import agents, identity, locate, task_store
 from agenthome.state.agents import Record
-from agenthome.state.context import Site
+from agenthome.state.context import Context
 
 # Besides scratch files, these hold the sockets of tmux, SSH agents, D-Bus and Docker.
 _PRIVATE = (Path("/tmp"), Path("/var/tmp"), Path("/run"))
@@ -33,17 +33,20 @@ class Mount(NamedTuple):
     source: Path | None = None
 
 
-def plan(site: Site, record: Record, runtime: Runtime, command: Command) -> list[Mount]:
-    extra = site.settings.sandbox
+def plan(context: Context, record: Record, runtime: Runtime, command: Command) -> list[Mount]:
+    extra = context.settings.sandbox
     return [
         *_machine(command),
-        *(Mount("hide", path) for path in _paths(site, (f"~/{n}" for n in _CREDENTIALS.split()))),
-        *_runtime_state(site, runtime),
-        *(_repo(site, record) if record.slot else ()),
-        *_team(site, record),
-        *(Mount("read", path) for path in _paths(site, extra.read)),
-        *(Mount("write", path) for path in _paths(site, extra.write)),
-        *(Mount("hide", path) for path in _paths(site, extra.hide)),
+        *(
+            Mount("hide", path)
+            for path in _paths(context, (f"~/{n}" for n in _CREDENTIALS.split()))
+        ),
+        *_runtime_state(context, runtime),
+        *(_repo(context, record) if record.has_worktree else ()),
+        *_team(context, record),
+        *(Mount("read", path) for path in _paths(context, extra.read)),
+        *(Mount("write", path) for path in _paths(context, extra.write)),
+        *(Mount("hide", path) for path in _paths(context, extra.hide)),
     ]
 
 
@@ -81,34 +84,36 @@ def _machine(command: Command) -> Iterator[Mount]:
             yield Mount("read", path)
 
 
-def _runtime_state(site: Site, runtime: Runtime) -> Iterator[Mount]:
+def _runtime_state(context: Context, runtime: Runtime) -> Iterator[Mount]:
     for other in registry.BUILT_IN.values():
-        yield from (Mount("hide", path) for path in _paths(site, other.state))
+        yield from (Mount("hide", path) for path in _paths(context, other.state))
     for name in runtime.state:
-        for path in _paths(site, [name]):
+        for path in _paths(context, [name]):
             if name.endswith("/"):
                 path.mkdir(parents=True, exist_ok=True)
             yield Mount("write", path)
 
 
-def _team(site: Site, record: Record) -> Iterator[Mount]:
-    others = [other.home for other in agents.readable(site.store)]
-    yield from (Mount("hide", path) for path in (site.homes, *others, site.store))
-    yield from (Mount("read", site.store / name) for name in ("agents", "bin", "guard", "python"))
-    inbox = task_store.signal_path(site, record).parent
+def _team(context: Context, record: Record) -> Iterator[Mount]:
+    others = [other.home for other in agents.readable(context.store)]
+    yield from (Mount("hide", path) for path in (context.homes, *others, context.store))
+    (context.store / "tasks").mkdir(exist_ok=True)  # A task may be assigned while the agent runs.
+    shown = ("agents", "bin", "guard", "python", "tasks")
+    yield from (Mount("read", context.store / name) for name in shown)
+    inbox = task_store.inbox(context, record)
     inbox.mkdir(parents=True, exist_ok=True)
-    yield from (Mount("read", site.state(record)), Mount("write", inbox))
+    yield from (Mount("read", context.state(record)), Mount("write", inbox))
     yield from (Mount("write", record.home), Mount("read", record.home / identity.FOLDER))
 
 
-def _repo(site: Site, record: Record) -> Iterator[Mount]:
-    common, git_dir = site.common, site.git_dir(record)
+def _repo(context: Context, record: Record) -> Iterator[Mount]:
+    common, git_dir = context.common, context.checkout(record).git_dir
     for name in ("hooks", "logs"):
         (common / name).mkdir(exist_ok=True)
-    yield Mount("write" if site.main and record.tracks_main else "read", site.root)
-    if site.main:
-        yield from (Mount("hide", path) for path in _env_files(site.main))
-    if site.main and record.tracks_main:
+    yield Mount("write" if context.main and record.tracks_main else "read", context.root)
+    if context.main:
+        yield from (Mount("hide", path) for path in _env_files(context.main))
+    if context.main and record.tracks_main:
         yield Mount("write", common)
         kept = ("config", "config.worktree", "hooks", "info", "worktrees")
         yield from (Mount("read", common / name) for name in kept)
@@ -145,7 +150,7 @@ def _env_files(main: Path) -> list[Path]:
     return [path for name in found.fields if (path := (main / name).resolve()).is_file()]
 
 
-def _paths(site: Site, names: Iterable[str]) -> list[Path]:
+def _paths(context: Context, names: Iterable[str]) -> list[Path]:
     """Paths with `~` and variables filled in. One whose variable is not set is left out."""
     expanded = map(os.path.expandvars, names)
-    return [locate.folder(name, site.root) for name in expanded if not name.startswith("$")]
+    return [locate.folder(name, context.root) for name in expanded if not name.startswith("$")]

@@ -9,6 +9,8 @@ import signal
 import sys
 from contextlib import suppress
 
+from agenthome.process import psutil
+
 HEARING = ("env", "--default-signal", "/bin/sh", "-c", 'exec "$@"', "sh")
 
 _PASSED = (
@@ -22,8 +24,6 @@ _PASSED = (
 
 
 def _pass_on(bubblewrap: int, number: int) -> None:
-    import psutil
-
     with suppress(psutil.Error):
         # Bubblewrap's child is the sandbox's init, whose first child is the command.
         inside = [c for init in psutil.Process(bubblewrap).children() for c in init.children()]

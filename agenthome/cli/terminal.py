@@ -1,0 +1,42 @@
+"""Spinners and fitted tables, for a real terminal. Pipes never need `rich`, which is slow to load."""
+
+from typing import TextIO
+
+from rich.console import Console
+from rich.status import Status
+from rich.table import Table
+from rich.text import Text
+
+from agenthome.util.text import printable
+
+_GOOD = ("ready", "running", "ok", "verified", "landed", "fixed")
+_BAD = ("broken", "failed", "problem", "stopped, not delivered")
+_STYLES = {
+    **dict.fromkeys(_GOOD, "green"),
+    **dict.fromkeys(_BAD, "red"),
+    **dict.fromkeys(("incomplete", "stale", "untested"), "yellow"),
+}
+
+
+class Spinner:
+    def __init__(self, stream: TextIO) -> None:
+        self._status = Status("", console=Console(file=stream))
+        self._status.start()
+
+    def show(self, text: str) -> None:
+        self._status.update(Text(printable(text), no_wrap=True, overflow="ellipsis"))
+
+    def print_above(self, text: str) -> None:
+        self._status.console.out(text, highlight=False)
+
+    def stop(self) -> None:
+        self._status.stop()
+
+
+def print_table(grid: list[list[str]], stream: TextIO, *, colour: bool) -> None:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for heading in grid[0]:
+        table.add_column(heading, overflow="fold")
+    for row in grid[1:]:
+        table.add_row(*(Text(cell, _STYLES.get(cell, "")) for cell in row))
+    Console(file=stream, color_system="auto" if colour else None).print(table)

@@ -1,0 +1,43 @@
+"""The Python that hooks and agents use to run agenthome."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from agenthome.util import files
+
+# Unswayed by PYTHONPATH, by files in the current folder, and by the locale.
+PYTHON_FLAGS = ("-EP", "-Xutf8")
+
+
+def python_command(module: str) -> list[str]:
+    return [sys.executable, *PYTHON_FLAGS, "-m", module]
+
+
+def note_python(store: Path) -> None:
+    """Hooks read the interpreter's path from one file, so a reinstall has one thing to mend."""
+    if _noted_python(store) != sys.executable:
+        files.write(store / "python", f"{sys.executable}\n")
+
+
+def can_start_checker(store: Path) -> bool:
+    """Whether the Python that the hooks use is there, and still has agenthome."""
+    python = _noted_python(store)
+    if python == sys.executable and _is_installed():
+        return True
+    argv = [python, *PYTHON_FLAGS, "-c", "import agenthome.guard.commit_hook"]
+    try:
+        return not subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True).returncode
+    except OSError:
+        return False
+
+
+def _is_installed() -> bool:
+    """Whether this process found agenthome in a way that the hooks' Python would too."""
+    found_in = Path(__file__).parents[2]
+    return "PYTHONPATH" not in os.environ and found_in != Path(sys.path[0]).absolute()
+
+
+def _noted_python(store: Path) -> str:
+    return os.fsdecode(files.read(store / "python") or b"").removesuffix("\n")

@@ -1,0 +1,50 @@
+"""Moving the main branch, along with the checkout that has it."""
+
+from pathlib import Path
+
+from agenthome.errors import FailedError, RefusedError
+from agenthome.git import layout, refs, worktree_commands
+from agenthome.landing import merge
+from agenthome.state import locks
+from agenthome.state.context import Context
+from agenthome.util import files
+
+
+def require_no_overlap(context: Context, main: str, result: str) -> Path | None:
+    """Refuse if the move would disturb uncommitted work. Returns main's checkout, if it has one."""
+    if folder := _find(context):
+        worktree_commands.require_own(folder, context.common)
+        merge.check_way_is_clear(folder, layout.git_dir_of(folder) or folder, main, result)
+    return folder
+
+
+def advance(context: Context, main: str, result: str) -> bool:
+    """Move main from the commit `main` to `result`. False if someone else has moved it first."""
+    try:
+        folder = require_no_overlap(context, main, result)
+        if context.main_tip() != main:
+            return False
+        if folder:
+            merge.fast_forward(folder, main, result, "agenthome land")
+        else:
+            refs.move(
+                context.repo, refs.HEADS + context.main_branch, result, main, "agenthome land"
+            )
+    except (FailedError, RefusedError):
+        if context.main_tip() == main:
+            raise
+        return refs.is_ancestor(context.repo, result, context.main_tip())
+    return True
+
+
+def _find(context: Context) -> Path | None:
+    """The checkout that has main checked out. One that is rebasing main holds it too."""
+    main_ref = f"{refs.HEADS}{context.main_branch}\n".encode(errors="surrogateescape")
+    for git_dir in (context.common, *layout.linked_worktrees(context.common)):
+        if any(files.read(note) == main_ref for note in git_dir.glob("rebase-*/head-name")):
+            message = f"{context.main_branch} is being rebased"
+            raise RefusedError("paused_operation", message, "Finish or abort that first.")
+    with locks.repo(context, "looking for main's checkout"):
+        return next(
+            iter(worktree_commands.holders(context.repo, context.main_branch, context.main)), None
+        )

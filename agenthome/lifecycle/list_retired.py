@@ -1,0 +1,38 @@
+"""`team list --retired`: the agents that can be restored."""
+
+from dataclasses import replace
+
+from agenthome.archive import catalog
+from agenthome.archive.catalog import Archive
+from agenthome.results import Agent
+from agenthome.sessions.agent_summary import describe
+from agenthome.state import agents
+from agenthome.state.context import Context
+from agenthome.state.reachable_teams import Teams
+
+
+def list_retired(teams: Teams) -> list[Agent]:
+    return [agent for context in teams.all for agent in restorable(context)]
+
+
+def restorable(context: Context) -> list[Agent]:
+    """The agents that can be restored: for each name that is free, the latest."""
+    live = set(agents.names(context.store))
+    latest = {a.record.name.lower(): a for a in catalog.readable(context) if a.kind == "retired"}
+    return [
+        describe_retired(context, archive)
+        for name, archive in latest.items()
+        if name not in live and context.holds(archive.record.home)
+    ]
+
+
+def describe_retired(context: Context, archive: Archive, steps: tuple[str, ...] = ()) -> Agent:
+    return replace(
+        describe(context, archive.record, steps),
+        state="retired",
+        running=False,
+        archive=catalog.folder(context, archive.id),
+        retired_at=archive.created,
+        branch_kept=archive.branch_kept,
+        dropped=archive.dropped,
+    )

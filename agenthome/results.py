@@ -1,0 +1,297 @@
+"""What `Team`'s methods return. The fields are the keys of each command's JSON."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+State = Literal["ready", "incomplete", "broken", "retired"]
+
+
+@dataclass(frozen=True)
+class Agent:
+    """An agent at one moment. A field that does not apply, or was not looked up, is None."""
+
+    name: str
+    state: State
+    profile: str | None = None
+    blueprint: str | None = None
+    tracks_main: bool = False
+    runtime: str | None = None
+    sandbox: bool = False
+    running: bool = False
+    home: Path | None = None
+    worktree: Path | None = None
+    work_main: Path | None = None
+    branch: str | None = None
+    base: str | None = None
+    port: int | None = None
+
+    # Looked up by `Team.agents`.
+    ahead: int | None = None
+    behind: int | None = None
+    changed: int | None = None
+    task: str | None = None
+    problem: str | None = None
+
+    steps: tuple[str, ...] = ()
+    """What the call did, or in a dry run would do. Empty if all was already so."""
+
+    # For a retired agent.
+    archive: Path | None = None
+    retired_at: str | None = None
+    branch_kept: bool | None = None
+    dropped: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reset:
+    agent: str
+    base: str
+    archive: Path
+    commit: str | None
+    """Where the branch was."""
+    recover: tuple[str, ...]
+    """Shell commands that bring back the commits and the files."""
+
+
+@dataclass(frozen=True)
+class Collected:
+    agent: str
+    kind: str
+    path: Path
+    created: str
+    size: int
+    removed: bool
+    """In a dry run, whether it would be."""
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: tuple[str, ...]
+    cwd: Path
+    env: dict[str, str] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    goal: str
+    assigned: str
+    outputs: dict[str, str]
+    """Each output's digest when the task was assigned."""
+    checks: tuple[str, ...]
+    repo: Path | None
+    branch: str | None
+    revision: str | None
+    status: str = "assigned"
+    """`assigned`, the verdict `verified` or `failed`, or at the end `landed` or `cancelled`."""
+    judged: str | None = None
+    """A digest of all that the verdict rests on."""
+    judged_signal: str | None = None
+    """The time of the signal that the verdict answers."""
+    agent: str | None = None
+    agent_id: str | None = None
+    """Tells that agent from a later one of the same name."""
+
+
+@dataclass(frozen=True)
+class Done:
+    agent: str
+    task: str
+    commit: str | None
+    missing: tuple[str, ...]
+    """What would fail verification now. The checks are not run for this."""
+
+
+@dataclass(frozen=True)
+class Waited:
+    ok: bool
+    delivered: tuple[str, ...]
+    stopped: tuple[str, ...]
+    """Launched, but gone without delivering."""
+    pending: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    ok: bool
+    detail: str
+
+
+@dataclass(frozen=True)
+class CheckRun:
+    command: str
+    ok: bool
+    status: int | None
+    """None if it ran out of time."""
+    seconds: float
+    log: Path
+    tail: tuple[str, ...]
+
+    @property
+    def result(self) -> str:
+        ending = "timed out" if self.status is None else f"exit status {self.status}"
+        return f"{ending} after {self.seconds:.1f} s"
+
+
+@dataclass(frozen=True)
+class Claim:
+    time: str
+    commit: str | None
+    note: str
+
+
+@dataclass(frozen=True)
+class Report:
+    """Everything here was verified, except `claimed`, which is the agent's own word."""
+
+    ok: bool
+    agent: str
+    task: str
+    goal: str
+    time: str
+    branch: str | None
+    start: str | None
+    end: str | None
+    changed: tuple[str, ...]
+    uncommitted: tuple[str, ...]
+    findings: tuple[Finding, ...]
+    checks: tuple[CheckRun, ...]
+    tools: dict[str, str]
+    claimed: Claim | None
+    path: Path
+    """The Markdown form. The JSON form is beside it."""
+    warnings: tuple[str, ...] = ()
+    """Reasons to trust the checks less. They do not change the verdict."""
+
+    @property
+    def failures(self) -> list[str]:
+        found = [f"{item.subject}: {item.detail}" for item in self.findings if not item.ok]
+        return found + [f"{run.command}: {run.result}" for run in self.checks if not run.ok]
+
+
+@dataclass(frozen=True, order=True)
+class Violation:
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class LeaseCheck:
+    agent: str | None
+    base: str
+    leased: bool
+    """False for an agent with no lease file and no paths of its own."""
+    violations: tuple[Violation, ...]
+
+    @property
+    def ok(self) -> bool:
+        return not self.violations
+
+
+@dataclass(frozen=True)
+class Conflict:
+    between: tuple[str, str]
+    paths: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Merged:
+    """What `sync` or `land` did to a branch. `before` and `after` are equal if it did nothing."""
+
+    agent: str
+    branch: str
+    before: str
+    after: str
+    paths: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class AccessCheck:
+    name: str
+    result: Literal["ok", "failed", "untested"]
+    detail: str
+
+
+@dataclass(frozen=True)
+class Access:
+    agent: str
+    remote: str
+    checks: tuple[AccessCheck, ...]
+
+    @property
+    def ok(self) -> bool:
+        return all(check.result != "failed" for check in self.checks)
+
+
+@dataclass(frozen=True)
+class Trust:
+    settings: dict[str, str]
+    """What needs approval, as JSON values under dotted keys."""
+    digest: str
+    trusted: bool
+
+
+@dataclass(frozen=True)
+class Problem:
+    agent: str | None
+    code: str
+    message: str
+    remedy: str
+    fixable: bool = False
+    """Whether `doctor --fix` repairs it."""
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    problems: tuple[Problem, ...]
+    fixed: tuple[Problem, ...] = ()
+    notes: tuple[Problem, ...] = ()
+    """Worth knowing, but not failures."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+
+@dataclass(frozen=True)
+class Profile:
+    id: str
+    description: str
+    tracks_main: bool
+    instructions: str
+    runtime: str | None = None
+    sandbox: bool = False
+    allowed_write: tuple[str, ...] | None = None
+    files: dict[str, Path] = field(default_factory=dict)
+    """The source of each skill file and artifact, by its path in a home."""
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    name: str
+    description: str
+    path: Path
+    roster: dict[str, int]
+    profiles: dict[str, Profile]
+
+
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    source: str
+    path: Path
+    profiles: tuple[str, ...] = ()
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class LoggedEvent:
+    """One change of state, from the event log."""
+
+    time: str
+    kind: str
+    agent: str | None
+    task: str | None
+    message: str

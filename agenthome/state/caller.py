@@ -1,0 +1,37 @@
+"""Who is running this command: a person, or one of the team's agents.
+
+This guards against accidents. An agent can pass for a person by changing its folder and environment.
+"""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from agenthome.state import agents, identity
+from agenthome.state.agents import Record
+from agenthome.state.locate import Place
+
+
+@dataclass(frozen=True)
+class Caller:
+    agent: Record | None
+    """The agent whose environment or home the command has. None for a person anywhere else."""
+    has_agent_env: bool
+    """False for a process that is only inside an agent's home, which may be a person's shell."""
+    homes: tuple[Path, ...]
+    """Every home that the caller may be acting from, the most certain first."""
+
+
+def identify(place: Place) -> Caller:
+    from_env = os.environ.get("AGENTHOME_HOME")
+    found = [Path(from_env) if from_env else None, place.home]
+    with suppress(OSError):
+        found.append(identity.enclosing_home(Path.cwd()))
+        # `work-main` is a link out of the home, so only the shell's `PWD` still shows the home.
+        if os.path.samefile(shells_folder := os.environ.get("PWD", ""), os.curdir):
+            found.append(identity.enclosing_home(Path(shells_folder)))
+    homes = tuple(home.resolve() for home in found if home)
+    owners = (owner for owner in map(identity.read, homes) if owner and owner.store == place.store)
+    owner = next(owners, None)
+    return Caller(agents.find(place.store, owner.name) if owner else None, bool(from_env), homes)

@@ -1,0 +1,41 @@
+"""`TASK.md`: the task as its agent reads it."""
+
+from agenthome.lease import markdown
+from agenthome.lease.rules import Lease
+from agenthome.results import Task
+from agenthome.state import task_store
+from agenthome.state.agents import Record
+from agenthome.util import files
+from agenthome.util.text import block, code, printable
+
+
+def compose(record: Record, task: Task, lease: Lease) -> str:
+    where = "in `worktree/`" if record.has_worktree else "in your home"
+    start = f" on {code(task.branch)} at {code(task.revision)}, in {code(task.repo)}"
+    sections = [
+        "# Task",
+        f"Assigned to {code(record.name)} at {task.assigned}{start if record.has_worktree else ''}.",
+        "## Goal",
+        printable(task.goal, keep="\n\t"),
+        "## Outputs",
+        "Paths start from your home. Each must exist, hold something and differ from what is there "
+        "now. Those in `worktree/` must be committed. Write findings out in full: a summary in "
+        "chat is not a delivery.",
+        "\n".join(f"- {code(output)}" for output in task.outputs) or "None were named.",
+        "## Checks",
+        f"Each is run again {where} when your work is verified, and must pass.",
+        "\n\n".join(map(block, task.checks)) or "None were named.",
+        *(["## Lease", markdown.describe(lease)] if record.has_worktree else []),
+        "## When you have finished",
+        'Run `agenthome task done --note "what you are unsure about"`. It tells you what is still '
+        "missing. If a permission that you lack stops you, say so in the note and signal anyway. "
+        "Never widen your own permissions.",
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+def move_to_scratch(record: Record) -> None:
+    """An old brief is kept, since the agent may have written in it."""
+    if (brief := record.home / task_store.BRIEF).exists():
+        (record.home / "scratch").mkdir(exist_ok=True)
+        brief.rename(record.home / "scratch" / f"TASK-{files.token(3)}.md")

@@ -1,0 +1,80 @@
+"""What can be said of a delivery from disk and git alone, without running its checks."""
+
+from collections.abc import Iterator
+
+from agenthome.errors import some
+from agenthome.git.status import Status
+from agenthome.lease import check, from_main, secret_leaks
+from agenthome.results import Finding, Task
+from agenthome.state import secrets
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+from agenthome.tasks import outputs, task_state
+from agenthome.workspace import worktreeinclude
+
+
+def status_for_verifying(context: Context, record: Record, task: Task | None) -> Status | None:
+    """One `git status` that serves the lease and the task. Ignored files can be many, so it lists
+    them only if the lease forbids some, or if checks will run and may write some."""
+    needs_ignored = bool(task and task.checks) or from_main.of(context, record).has_forbidden_paths
+    return task_state.worktree_status(context, record, ignored=needs_ignored)
+
+
+def failures(
+    context: Context, record: Record, task: Task, status: Status | None
+) -> tuple[str, ...]:
+    found = inspect(context, record, task, status)
+    return tuple(f"{finding.subject}: {finding.detail}" for finding in found if not finding.ok)
+
+
+def inspect(
+    context: Context, record: Record, task: Task, status: Status | None
+) -> Iterator[Finding]:
+    for output, fault in outputs.faults(context, record, task, status):
+        good = (
+            "exists, has changed and is committed"
+            if outputs.in_repo(output)
+            else "exists and has changed"
+        )
+        yield Finding(output, fault is None, fault or good)
+    if not task.outputs and not task.checks:
+        yield _any_work(context, record, task, status)
+    own_secrets = secrets.known(record.home)
+    at_home = [output for output in task.outputs if not outputs.in_repo(output)]
+    names = [str(f.relative_to(record.home)) for o in at_home for f in outputs.members(record, o)]
+    breaches = list(secret_leaks.in_files(record.home, names, own_secrets))
+    if status:
+        if status.branch != record.branch:
+            yield Finding("branch", False, f"the worktree is not on {record.branch}")
+        if task.checks and (edits := sorted(status.staged | status.edited)):
+            detail = f"the checks would run on uncommitted edits to {some(edits)}"
+            yield Finding("work", False, secrets.mask(detail, own_secrets))
+        breaches += check.of_agent(context, record, status=status).violations
+    for breach in breaches:
+        yield Finding("lease", False, secrets.mask(f"{breach.path}: {breach.reason}", own_secrets))
+    if status and not breaches:
+        yield Finding("lease", True, "holds")
+
+
+def dependency_warnings(context: Context, record: Record) -> Iterator[str]:
+    """Node and uv look for dependencies in every folder above the worktree."""
+    yield from worktreeinclude.shared_dependencies(record.worktree)
+    has_own_venv = (record.worktree / ".venv").exists()
+    for folder in (
+        record.home.parents if context.main and context.main in record.home.parents else ()
+    ):
+        for name in ("node_modules", *([] if has_own_venv else [".venv"])):
+            if folder.is_relative_to(context.root) and (folder / name).is_dir():
+                yield (
+                    f"the checks could load the main checkout's dependencies from {folder / name}, "
+                    "and so pass on main's code. Set `homes_dir` to a folder outside the checkout"
+                )
+
+
+def _any_work(context: Context, record: Record, task: Task, seen: Status | None) -> Finding:
+    """A task with only a goal names nothing to prove, but a signal alone is not a delivery."""
+    if outputs.own_changes(context, record, task, seen.head if seen else None):
+        return Finding("work", True, "its commits change files")
+    if outputs.has_new_report(record, task):
+        return Finding("work", True, "it has written in reports/")
+    return Finding("work", False, "nothing was delivered: no committed change, and no new report")

@@ -1,0 +1,38 @@
+"""`task wait`: polling until agents have delivered or stopped."""
+
+import time
+from collections.abc import Sequence
+
+from agenthome.errors import InputError
+from agenthome.results import Waited
+from agenthome.sessions import window
+from agenthome.state import agents
+from agenthome.state.context import Context
+from agenthome.state.reachable_teams import Teams
+from agenthome.state.task_store import TaskState
+from agenthome.tasks import task_state
+
+
+def wait(teams: Teams, names: Sequence[str], *, any_one: bool, timeout: float | None) -> Waited:
+    if not names:
+        raise InputError("usage", "no agent was named", "Name the agents to wait for.")
+    if not (timeout is None or timeout >= 0):
+        raise InputError("usage", f"{timeout} is not a timeout", "Give 0 seconds or more.")
+    contexts, started = {name: teams.of(name) for name in names}, time.monotonic()
+    while True:
+        states = {name: _state(context, name) for name, context in contexts.items()}
+        delivered = tuple(name for name, state in states.items() if not state.needs_agent)
+        stopped = tuple(name for name, state in states.items() if state is TaskState.STOPPED)
+        pending = tuple(name for name in states if name not in (*delivered, *stopped))
+        ok = bool(delivered) if any_one else not stopped and not pending
+        is_hopeless = not pending if any_one else bool(stopped)
+        if ok or is_hopeless or (timeout is not None and time.monotonic() - started >= timeout):
+            return Waited(ok, delivered, stopped, pending)
+        time.sleep(0.2)
+
+
+def _state(context: Context, name: str) -> TaskState:
+    record = agents.get(context.store, name)
+    has_exited = window.has_exited(context, record)  # First, since it may signal and then exit.
+    state = task_state.require(context, record).state
+    return TaskState.STOPPED if state.needs_agent and has_exited else state

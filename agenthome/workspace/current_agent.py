@@ -1,0 +1,19 @@
+"""Which agent a command means when it is given no name, as `whoami` and `task done` are."""
+
+from agenthome.errors import InputError, RefusedError
+from agenthome.state import agents, identity
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+
+
+def current_agent(context: Context) -> Record:
+    """The agent whose home the command is run in, or else the agent that runs it."""
+    for home in (*filter(None, [context.place.home]), *context.caller.homes):
+        owner = identity.read(home)
+        if owner is None or owner.home != home:
+            what = f"a moved or copied home: it was made at {owner.home}" if owner else "damaged"
+            raise RefusedError("home_moved", f"{home} is {what}", "Run `agenthome doctor`.")
+        if owner.store == context.store:
+            return agents.get(context.store, owner.name)
+    hint = "Run it from an agent's home or worktree."
+    raise InputError("not_in_a_home", "this is not an agent's home", hint)
