@@ -75,7 +75,7 @@ def disk_errors() -> Iterator[None]:
         raise FailedError(
             "disk_failed",
             f"{error.strerror or error}{where}",
-            "Mend that, then run the same command again.",
+            "Fix that, then run the same command again.",
         ) from error
 
 

@@ -133,7 +133,7 @@ def with_size(context: Context, archive: Archive, name: str) -> Archive:
     return replace(archive, sizes=archive.sizes | {name: size})
 
 
-def is_whole(context: Context, archive: Archive) -> bool:
+def is_complete(context: Context, archive: Archive) -> bool:
     paths = {folder(context, archive.id) / name: size for name, size in archive.sizes.items()}
     return all(path.is_file() and path.stat().st_size == size for path, size in paths.items())
 

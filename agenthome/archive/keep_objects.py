@@ -30,7 +30,7 @@ def pin(
         names += [*_PSEUDO_REFS.split(), *_in_refs(git_dir), *_in_files(git_dir), *_staged(git_dir)]
     if names:
         held = objects.kinds(git_dir or common, dict.fromkeys(names))
-        keeper = objects.keeper(common, held, "Work saved by agenthome")
+        keeper = objects.commit_that_keeps(common, held, "Work saved by agenthome")
         refs.move(common, ref, keeper, None, "agenthome: saved")
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from agenthome.archive import catalog, keep_objects, scan, tar
 from agenthome.archive.caches import Caches
 from agenthome.archive.catalog import Archive, Saved
-from agenthome.archive.scan import Survey
+from agenthome.archive.scan import Scan
 from agenthome.errors import FailedError
 from agenthome.git import layout, refs, status
 from agenthome.git.runner import nul_joined
@@ -27,21 +27,21 @@ _TRIES = 4
 _Save = Callable[[Context, Record, Archive], Archive]
 
 
-def has_worktree(context: Context, record: Record) -> bool:
+def worktree_is_present(context: Context, record: Record) -> bool:
     return home.is_ours(context, record) and worktree.is_ours(context, record.slot, record.worktree)
 
 
-def rehearse(context: Context, record: Record) -> tuple[str, ...]:
+def check_savable(context: Context, record: Record) -> tuple[str, ...]:
     """Refuse now what would stop a save later. Returns what would be dropped."""
     if not home.is_ours(context, record):
         return ()
     dropped = []
-    if has_worktree(context, record):
-        found = _survey_worktree(
+    if worktree_is_present(context, record):
+        found = _scan_worktree(
             context, record, keep_objects.has_head(context.checkout(record).git_dir)
         )
         dropped = [f"worktree/{path}" for path in found.dropped]
-    return (*dropped, *_survey_home(record).dropped)
+    return (*dropped, *_scan_home(record).dropped)
 
 
 def _retrying(save: _Save) -> _Save:
@@ -68,10 +68,12 @@ def save_worktree(context: Context, record: Record, archive: Archive) -> Archive
         refs.tip(context.repo, context.checkout(record).branch),
     )
     # Surveyed before its commits are pinned, so that any later commit shows as a change.
-    parts = {"git": scan.take(git_dir, leave_out=_NOT_IN_GIT_DIR)} if git_dir.is_dir() else {}
+    parts = (
+        {"git": scan.scan_folder(git_dir, leave_out=_NOT_IN_GIT_DIR)} if git_dir.is_dir() else {}
+    )
     is_open = keep_objects.has_head(git_dir)
-    if has_worktree(context, record):
-        parts["worktree"] = _survey_worktree(context, record, is_open)
+    if worktree_is_present(context, record):
+        parts["worktree"] = _scan_worktree(context, record, is_open)
         pristine = parts["worktree"].pristine
     else:
         pristine = _in_index(git_dir) if is_open else []
@@ -86,17 +88,17 @@ def save_worktree(context: Context, record: Record, archive: Archive) -> Archive
 
 
 @_retrying
-def home_folder(context: Context, record: Record, archive: Archive) -> Archive:
+def save_home(context: Context, record: Record, archive: Archive) -> Archive:
     if not home.is_ours(context, record):
         return archive
-    found = _survey_home(record)
+    found = _scan_home(record)
     tar.write(catalog.folder(context, archive.id) / catalog.HOME, {"home": found}, {})
     archive = catalog.with_size(context, archive, catalog.HOME)
     names = tuple(secrets.values(record.home)) or archive.secrets
     return catalog.save(context, replace(archive, home=_saved(found), secrets=names))
 
 
-def confirm_worktree(context: Context, record: Record, archive: Archive) -> Archive:
+def resave_worktree_if_changed(context: Context, record: Record, archive: Archive) -> Archive:
     """The last check before a deletion: save again if anything has changed since."""
 
     def is_true(archive: Archive) -> bool:
@@ -111,23 +113,25 @@ def confirm_worktree(context: Context, record: Record, archive: Archive) -> Arch
         return is_same and caches.can_still_drop(archive.worktree.dropped)
 
     return (
-        _settle(context, record, archive, is_true, save_worktree)
-        if has_worktree(context, record)
+        _resave_until_current(context, record, archive, is_true, save_worktree)
+        if worktree_is_present(context, record)
         else archive
     )
 
 
-def confirm_home(context: Context, record: Record, archive: Archive) -> Archive:
+def resave_home_if_changed(context: Context, record: Record, archive: Archive) -> Archive:
     def is_true(archive: Archive) -> bool:
         saved = archive.home or Saved("")
         now = scan.digest(record.home, {*_not_in_home(record), *saved.dropped})
         return now == saved.digest and Caches(record.home).can_still_drop(saved.dropped)
 
     is_there = home.is_ours(context, record)
-    return _settle(context, record, archive, is_true, home_folder) if is_there else archive
+    return (
+        _resave_until_current(context, record, archive, is_true, save_home) if is_there else archive
+    )
 
 
-def _settle(
+def _resave_until_current(
     context: Context,
     record: Record,
     archive: Archive,
@@ -135,26 +139,26 @@ def _settle(
     save: _Save,
 ) -> Archive:
     for _ in range(_TRIES):
-        if catalog.is_whole(context, archive) and is_true(archive):
+        if catalog.is_complete(context, archive) and is_true(archive):
             return archive
         archive = save(context, record, archive)
     hint = "Stop whatever is writing there, then run the same command again."
     raise FailedError("save_failed", f"files in {record.home} keep changing", hint)
 
 
-def _survey_home(record: Record) -> Survey:
+def _scan_home(record: Record) -> Scan:
     droppable = Caches(record.home).can_drop
-    return scan.take(record.home, leave_out=_not_in_home(record), droppable=droppable)
+    return scan.scan_folder(record.home, leave_out=_not_in_home(record), droppable=droppable)
 
 
-def _survey_worktree(context: Context, record: Record, is_open: bool) -> Survey:
+def _scan_worktree(context: Context, record: Record, is_open: bool) -> Scan:
     if is_open and layout.paired(record.worktree, context.checkout(record).git_dir):
         # In an agent too broken for git to read, nothing is left to git.
         with suppress(FailedError):
-            return scan.of_worktree(
+            return scan.scan_worktree(
                 record.worktree, record.checked_out, context.settings.disposable
             )
-    return scan.take(record.worktree, leave_out={".git"})
+    return scan.scan_folder(record.worktree, leave_out={".git"})
 
 
 def _in_index(git_dir: Path) -> list[str]:
@@ -176,5 +180,5 @@ def _not_in_home(record: Record) -> set[str]:
     return names
 
 
-def _saved(found: Survey) -> Saved:
+def _saved(found: Scan) -> Saved:
     return Saved(found.digest, tuple(found.dropped))

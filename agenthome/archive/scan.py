@@ -29,7 +29,7 @@ _LONGEST_PATH = os.pathconf("/", "PC_PATH_MAX") - 32
 
 
 @dataclass(frozen=True)
-class Survey:
+class Scan:
     root: Path
     entries: list[Entry] = field(default_factory=list)
     pristine: list[str] = field(default_factory=list)
@@ -37,13 +37,13 @@ class Survey:
     digest: str = ""
 
 
-def take(
+def scan_folder(
     root: Path,
     *,
     leave_out: Collection[str] = (),
     droppable: Callable[[str, os.stat_result], bool] | None = None,
     is_pristine: Callable[[str, os.stat_result], bool] = lambda path, info: False,
-) -> Survey:
+) -> Scan:
     """`leave_out` names what is dealt with elsewhere. The digest covers all but that and caches."""
     entries, pristine, dropped, digest = [], [], [], hashlib.sha256()
 
@@ -70,21 +70,21 @@ def take(
         else:
             _refuse_unless_savable(root, path, info)
             entries.append((path, info))
-    return Survey(root, entries, pristine, dropped, digest.hexdigest())
+    return Scan(root, entries, pristine, dropped, digest.hexdigest())
 
 
 def digest(root: Path, leave_out: Collection[str]) -> str:
     """Changes if anything in the folder does."""
-    return take(root, leave_out=leave_out, is_pristine=lambda path, info: True).digest
+    return scan_folder(root, leave_out=leave_out, is_pristine=lambda path, info: True).digest
 
 
-def of_worktree(worktree: Path, checked_out: int, disposable: Collection[str]) -> Survey:
+def scan_worktree(worktree: Path, checked_out: int, disposable: Collection[str]) -> Scan:
     clean = status.unchanged(worktree)
     # Under other attributes, git would not write the same bytes again.
     for file in (worktree / path for path in clean if path.endswith(".gitattributes")):
         if os.path.lexists(file) and file.lstat().st_ctime_ns >= checked_out:
             checked_out = 0
-    return take(
+    return scan_folder(
         worktree,
         leave_out={".git"},
         droppable=Caches(worktree, clean, disposable).can_drop,

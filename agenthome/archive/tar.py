@@ -12,7 +12,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, cast
 
-from agenthome.archive.scan import Survey
+from agenthome.archive.scan import Scan
 from agenthome.errors import FailedError
 from agenthome.util import files, sparse
 from agenthome.util.sparse import Extent
@@ -25,14 +25,14 @@ _TYPES = {
 }
 
 
-def write(path: Path, parts: Mapping[str, Survey], notes: Mapping[str, bytes]) -> None:
+def write(path: Path, parts: Mapping[str, Scan], notes: Mapping[str, bytes]) -> None:
     """Save each survey under its prefix, and compare it with the disk before it takes its name."""
     sources = {
         f"{prefix}/{name}": (survey.root / name, info)
         for prefix, survey in parts.items()
         for name, info in survey.entries
     }
-    with files.publishing(path, 0o600, durable=True) as file:
+    with files.atomic_write(path, 0o600, durable=True) as file:
         with tarfile.open(fileobj=file, mode="w", format=tarfile.PAX_FORMAT) as tar:
             for name, content in notes.items():
                 note = tarfile.TarInfo(name)
@@ -47,7 +47,7 @@ def write(path: Path, parts: Mapping[str, Survey], notes: Mapping[str, bytes]) -
             _verify(tar, {name: source for name, (source, _) in sources.items()})
 
 
-def note(path: Path, name: str) -> bytes:
+def read_member(path: Path, name: str) -> bytes:
     with _reading(path) as tar:
         member = next(member for member in tar if member.name == name)
         return _content(tar, member).read()
@@ -178,7 +178,7 @@ def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, target: Path) -> Non
         target.unlink(missing_ok=True)
         os.mkfifo(target)
     else:
-        with files.publishing(target, 0o600) as file:
+        with files.atomic_write(target, 0o600) as file:
             sparse.copy(_content(tar, member), file, _extents(member), member.size)
     _set_details(target, member)
 

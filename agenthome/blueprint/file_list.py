@@ -26,7 +26,7 @@ class Tree:
         if joined.startswith("/") or joined.split("/")[0] == "..":
             raise invalid_file(where, f"'{path}' leaves the blueprint", "Move it inside.")
         if joined not in self.files and not self.below(joined, ""):
-            raise invalid_file(where, f"'{path}' does not exist", "Add it, or mend the path.")
+            raise invalid_file(where, f"'{path}' does not exist", "Add it, or fix the path.")
         return joined
 
     def below(self, folder: str, destination: str) -> dict[str, Path]:

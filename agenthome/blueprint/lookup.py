@@ -37,10 +37,10 @@ def is_path(reference: str) -> bool:
 def find(context: Context, reference: str) -> Blueprint:
     """The blueprint with this name or folder name, or else the one in this folder."""
     if not is_path(reference):
-        for _, shelf in _shelves(context):
-            if found := _on_shelf(shelf, reference):
+        for _, parent in _search_folders(context):
+            if found := _find_in(parent, reference):
                 return found
-    folder = locate.folder(reference, context.place.start)
+    folder = locate.real_path(reference, context.place.start)
     if is_path(reference) or folder.is_dir():
         return load(folder)
     known = [listing.name for listing in listings(context)]
@@ -69,8 +69,8 @@ def profile(context: Context, blueprint: Blueprint, profile_id: str) -> Profile:
 
 def listings(context: Context) -> list[Listing]:
     found = []
-    for source, shelf in _shelves(context):
-        for folder in _folders(shelf):
+    for source, parent in _search_folders(context):
+        for folder in _folders(parent):
             try:
                 blueprint = load(folder.resolve())
                 found.append(Listing(blueprint.name, source, folder, tuple(blueprint.profiles)))
@@ -84,20 +84,20 @@ def builtin() -> Path:
     return packaged if packaged.is_dir() else Path(__file__).parents[2] / "blueprints"
 
 
-def _shelves(context: Context) -> Iterator[tuple[str, Path]]:
+def _search_folders(context: Context) -> Iterator[tuple[str, Path]]:
     yield "project", context.root / PROJECT
     yield "user", settings.user_folder() / "blueprints"
     yield "built-in", builtin()
 
 
-def _folders(shelf: Path) -> list[Path]:
-    return sorted(path for path in shelf.glob("[!.]*") if path.is_dir())
+def _folders(parent: Path) -> list[Path]:
+    return sorted(path for path in parent.glob("[!.]*") if path.is_dir())
 
 
-def _on_shelf(shelf: Path, name: str) -> Blueprint | None:
-    folders = _folders(shelf)
-    if shelf / name in folders:
-        return load((shelf / name).resolve())
+def _find_in(parent: Path, name: str) -> Blueprint | None:
+    folders = _folders(parent)
+    if parent / name in folders:
+        return load((parent / name).resolve())
     for folder in folders:
         with suppress(InputError):  # A broken blueprint must not block its neighbours.
             if (blueprint := load(folder.resolve())).name == name:

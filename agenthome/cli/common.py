@@ -31,7 +31,7 @@ def begin(
 
 def typed_path(ctx: typer.Context, path: str) -> Path:
     """Where a path on the command line leads, `-C` included."""
-    return locate.folder(path, locate.folder(ctx.obj.start))
+    return locate.real_path(path, locate.real_path(ctx.obj.start))
 
 
 def group(description: str) -> typer.Typer:
@@ -43,7 +43,7 @@ def read_stdin(what: str) -> str:
         return config.load.decode(stdin.read(config.load.MAX_BYTES + 1), what)
 
 
-def become(screen: Screen, argv: list[str], cwd: str, env: dict[str, str]) -> NoReturn:
+def replace_process(screen: Screen, argv: list[str], cwd: str, env: dict[str, str]) -> NoReturn:
     """Hand this process over to another program. If it cannot run, exit as a shell would."""
     screen.quiet()
     try:
@@ -61,7 +61,7 @@ def become(screen: Screen, argv: list[str], cwd: str, env: dict[str, str]) -> No
 
 def _complete_name(incomplete: str) -> list[str]:
     with suppress(AgenthomeError, OSError):
-        store = locate.locate(locate.folder(os.curdir)).store
+        store = locate.locate(locate.real_path(os.curdir)).store
         return [r.name for r in agents.readable(store) if r.name.startswith(incomplete)]
     return []
 

@@ -46,7 +46,7 @@ def check(context: Context, name: str, remote: str | None, timeout: float) -> Ac
     def ask(name: str, success: str, *argv: str) -> AccessCheck:
         command = as_agent.as_agent(context, record, argv, f"access-{files.token()}")
         command = replace(command, env=command.env | _NO_PROMPTS)
-        outcome = logged_run.run(command, timeout, secrets.known(record.home))
+        outcome = logged_run.run(command, timeout, secrets.current_and_former(record.home))
         if outcome.ok:
             author = "".join(outcome.tail[-1:]).rpartition(">")[0] + ">"
             return AccessCheck(name, "ok", success.replace("{author}", author, 1))

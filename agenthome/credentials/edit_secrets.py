@@ -60,7 +60,7 @@ def _editing(context: Context, name: str) -> Iterator[Record]:
     permissions.require(context, Action.EDIT_SECRETS)
     with locks.agent(context, name, "changing the secrets of"):
         record = agents.get(context.store, name)
-        yield record if home.is_ours(context, record) else health.require(context, record)
+        yield record if home.is_ours(context, record) else health.require_healthy(context, record)
 
 
 def _check(key: str, value: str) -> None:
@@ -88,4 +88,6 @@ def _origin(context: Context) -> str | None:
 
 
 def _bind(context: Context, record: Record, origin: str | None) -> None:
-    worktree.guard(context, agents.save(context.store, replace(record, token_origin=origin)))
+    worktree.install_guard(
+        context, agents.save(context.store, replace(record, token_origin=origin))
+    )

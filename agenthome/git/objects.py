@@ -50,16 +50,16 @@ def kinds(git_dir: Path, names: Iterable[str]) -> dict[str, str]:
     return {name: kind for name, kind in found.items() if kind in ("commit", "tree", "blob")}
 
 
-def keeper(repo: Path, held: Mapping[str, str], message: str) -> str:
+def commit_that_keeps(repo: Path, held: Mapping[str, str], message: str) -> str:
     """A commit from which each of these objects can be reached, so that gc keeps them."""
     modes = {"blob": "100644", "tree": "040000"}
     rows = [f"{modes[kind]} {kind} {id_}\t{id_}" for id_, kind in held.items() if kind in modes]
     tree = git(repo, "mktree", stdin=_lines(rows)).text
     parents = [id_ for id_, kind in held.items() if kind == "commit"]
-    return plain_commit(repo, tree, parents, message)
+    return internal_commit(repo, tree, parents, message)
 
 
-def plain_commit(
+def internal_commit(
     repo: Path,
     tree: str,
     parents: Sequence[str],

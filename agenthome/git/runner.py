@@ -70,7 +70,7 @@ class Result(NamedTuple):
         return os.fsdecode(self.raw).split("\0")[:-1]
 
     @property
-    def complaint(self) -> str:
+    def error_text(self) -> str:
         """What git said was wrong, on one line."""
         said = [line.strip() for line in self.stderr.splitlines() if not line.startswith("hint:")]
         return " ".join(said[-4:]) or f"exit status {self.status}"
@@ -114,7 +114,7 @@ def git(
 
 def failure(verb: str, result: Result) -> FailedError:
     hint = "Fix what git reports, then run the same command again."
-    return FailedError("git_failed", f"git {verb} failed: {result.complaint}", hint)
+    return FailedError("git_failed", f"git {verb} failed: {result.error_text}", hint)
 
 
 def unwanted_variables() -> list[str]:
@@ -134,7 +134,7 @@ def nul_joined(paths: Iterable[str]) -> bytes:
 
 
 @contextmanager
-def handing_down(descriptor: int) -> Iterator[None]:
+def sharing_lock(descriptor: int) -> Iterator[None]:
     """Let git children hold a lock too, so that it stays taken if they outlive us."""
     token = _held.set((*_held.get(), descriptor))
     try:

@@ -38,7 +38,7 @@ def fill(checkout: Path, donor: Path) -> Iterator[str]:
                 _set_origin(checkout / path, url)
         result = git(checkout, *update, "--", path, check=False)
         if result.status:
-            yield f"submodule {path} was left empty: {result.complaint}"
+            yield f"submodule {path} was left empty: {result.error_text}"
         elif declared(checkout / path):
             register(checkout / path)
             yield from fill(checkout / path, local)

@@ -53,7 +53,7 @@ def merge(repo: Path, ours: str, theirs: str, env: Mapping[str, str] | None = No
     result = git(repo, "merge-tree", *options, ours, theirs, env=env, check=False)
     if not result.fields:
         hint = "Check that the two branches share history; a shallow clone may need deepening."
-        raise FailedError("git_failed", f"git could not merge: {result.complaint}", hint)
+        raise FailedError("git_failed", f"git could not merge: {result.error_text}", hint)
     tree, *paths = result.fields
     # Some conflicts, such as a folder renamed two ways, belong to no one file.
     return Merge(tree, tuple(filter(None, paths)) or ((".",) if result.status else ()))

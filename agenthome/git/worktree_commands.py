@@ -24,7 +24,7 @@ def register(repo: Path, slot: str, path: Path, commit: str, reason: str) -> Non
     git(repo, "worktree", "move", "--force", "--force", first, path, shield=True)
 
 
-def require_own(worktree: Path, common: Path) -> None:
+def require_git_acts_here(worktree: Path, common: Path) -> None:
     """Refuse unless git, run in this folder, means this folder and this repo."""
     asked = ("--path-format=absolute", "--git-common-dir", "--show-toplevel")
     answer = git(worktree, "rev-parse", *asked, check=False)
@@ -33,7 +33,7 @@ def require_own(worktree: Path, common: Path) -> None:
         _identity(worktree),
     ]:
         return
-    found = f"it acts on {answer.lines[-1]}" if answer.status == 0 else answer.complaint
+    found = f"it acts on {answer.lines[-1]}" if answer.status == 0 else answer.error_text
     raise RefusedError(
         "worktree_misdirected",
         f"git in {worktree} does not act on that folder: {found}",
@@ -75,7 +75,7 @@ def run_post_checkout(worktree: Path, commit: str) -> None:
     git(worktree, "hook", "run", "--ignore-missing", "post-checkout", "--", *arguments, hooks=True)
 
 
-def holders(repo: Path, branch: str, main: Path | None) -> list[Path]:
+def checkouts_of(repo: Path, branch: str, main: Path | None) -> list[Path]:
     """The checkouts that have a branch checked out."""
     rows = git(repo, "worktree", "list", "--porcelain", "-z").fields
     found, path = [], repo

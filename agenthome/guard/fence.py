@@ -25,7 +25,7 @@ def build(home: Path) -> None:
         (home / ".git" / name).mkdir(exist_ok=True)
 
 
-def stands(home: Path) -> bool:
+def is_intact(home: Path) -> bool:
     has_files = all(files.read(home / ".git" / n) == text.encode() for n, text in _FILES.items())
     return has_files and all((home / ".git" / name).is_dir() for name in _FOLDERS)
 

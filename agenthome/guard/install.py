@@ -15,14 +15,14 @@ from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.util import files
 
-TRIAL_SLOT = f"{SLOT_PREFIX}landing"
+MERGE_CHECK_SLOT = f"{SLOT_PREFIX}landing"
 
 _CONDITION = f"gitdir:**/worktrees/{SLOT_PREFIX}*"
 _RIVALS = ("core.hookspath", "author.", "credential.", "http.")
 _HAS_CONFIG_HOOKS = (2, 54)
 
 
-def enrol(context: Context, record: Record) -> None:
+def add_agent(context: Context, record: Record) -> None:
     _handle_lefthook(contents.folder(context) / "hooks")
     for path, content in (contents.shared(context) | contents.of_agent(context, record)).items():
         _write(path, content)
@@ -36,7 +36,7 @@ def enrol(context: Context, record: Record) -> None:
         )
 
 
-def withdraw(context: Context, record: Record) -> None:
+def remove_agent(context: Context, record: Record) -> None:
     guard = contents.folder(context)
     contents.agent_file(context, record).unlink(missing_ok=True)
     contents.worker_file(context, record).unlink(missing_ok=True)

@@ -15,15 +15,15 @@ def python_command(module: str) -> list[str]:
     return [sys.executable, *PYTHON_FLAGS, "-m", module]
 
 
-def note_python(store: Path) -> None:
+def record_python(store: Path) -> None:
     """Hooks read the interpreter's path from one file, so a reinstall has one thing to mend."""
-    if _noted_python(store) != sys.executable:
+    if _recorded_python(store) != sys.executable:
         files.write(store / "python", f"{sys.executable}\n")
 
 
 def can_start_checker(store: Path) -> bool:
     """Whether the Python that the hooks use is there, and still has agenthome."""
-    python = _noted_python(store)
+    python = _recorded_python(store)
     if python == sys.executable and _is_installed():
         return True
     argv = [python, *PYTHON_FLAGS, "-c", "import agenthome.guard.commit_hook"]
@@ -39,5 +39,5 @@ def _is_installed() -> bool:
     return "PYTHONPATH" not in os.environ and found_in != Path(sys.path[0]).absolute()
 
 
-def _noted_python(store: Path) -> str:
+def _recorded_python(store: Path) -> str:
     return os.fsdecode(files.read(store / "python") or b"").removesuffix("\n")

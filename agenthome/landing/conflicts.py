@@ -58,17 +58,17 @@ def _forecast(context: Context) -> list[Conflict]:
         return _Touched(frozenset(paths), frozenset(filter(None, map(os.path.dirname, gone))))
 
     own = parallel.each(lambda side: touched(side, fork(side.commit)), sides)
-    pairs = [(sides[a], sides[b]) for a, b in _meeting(own)]
+    pairs = [(sides[a], sides[b]) for a, b in _overlapping_pairs(own)]
     of_main = cache(partial(touched, main))
     for side, mine in zip(sides, own, strict=True):
-        if mine.paths and _meeting([mine, of_main(fork(side.commit))]):
+        if mine.paths and _overlapping_pairs([mine, of_main(fork(side.commit))]):
             pairs.append((side, main))
     return _merge_all(context, pairs) if pairs else []
 
 
 def _main_side(context: Context) -> _Side:
     tip = context.main_tip()
-    seen = agent_changes.survey(context.main, hidden=False) if context.main else None
+    seen = agent_changes.of_checkout(context.main, hidden=False) if context.main else None
     is_on_main = seen and seen.branch == context.main_branch
     loose = seen.uncommitted if seen and is_on_main else frozenset()
     return _Side(context.main_branch, tip, context.main, loose)
@@ -78,11 +78,11 @@ def _side(context: Context, record: Record) -> _Side | None:
     if problems := health.serious(health.problems(context, record)):
         context.warn(f"left out: {problems[0].message}", record.name)
         return None
-    seen = agent_changes.own(context, record)
+    seen = agent_changes.of_agent(context, record)
     return _Side(record.name, seen.head, record.worktree, seen.uncommitted) if seen.head else None
 
 
-def _meeting(touched: list[_Touched]) -> list[tuple[int, int]]:
+def _overlapping_pairs(touched: list[_Touched]) -> list[tuple[int, int]]:
     """The pairs in which one touches a path, or a folder above a path, that the other does."""
     at, below = defaultdict(set), defaultdict(set)
     for number, side in enumerate(touched):
@@ -132,4 +132,4 @@ def _snapshot(side: _Side, scratch: Path, env: dict[str, str]) -> str:
     # A name that ends in a slash is a nested repo, which is no part of a merge.
     paths = nul_joined(sorted(path for path in side.loose if not path.endswith("/")))
     run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=paths)
-    return objects.plain_commit(side.worktree, run("write-tree").text, [side.commit], "now", env)
+    return objects.internal_commit(side.worktree, run("write-tree").text, [side.commit], "now", env)

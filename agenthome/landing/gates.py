@@ -89,7 +89,7 @@ def _merge_keeps_lease(context: Context, candidate: Candidate, dry_run: bool) ->
     """Main may have a new lease by now, or a rename that carries the agent's edit elsewhere."""
     record = candidate.delivery.agent
     lease = from_main.of(context, record, candidate.main)
-    found = violations.recorded(record.worktree, lease, candidate.changes)
+    found = violations.in_changes(record.worktree, lease, candidate.changes)
     _refuse_violations(record, violations.in_order(found))
 
 

@@ -38,7 +38,7 @@ def land(context: Context, name: str, *, squash: bool, dry_run: bool) -> Merged:
     ):
         context = context.reread()  # The land that we waited for may have changed the settings.
         record = _load_agent(context, name)
-        merge_check.sweep(context, record)
+        merge_check.clean_up(context, record)
         delivery = read_delivery(context, record)
         try:
             return _check_and_land(context, delivery, squash, dry_run=False)
@@ -49,7 +49,7 @@ def land(context: Context, name: str, *, squash: bool, dry_run: bool) -> Merged:
 
 def _load_agent(context: Context, name: str) -> Record:
     permissions.require(context, Action.LAND)
-    record = health.sound(context, name)
+    record = health.load_healthy(context, name)
     gates.require_usable_settings(context, context.main_tip())
     return record
 
@@ -78,7 +78,7 @@ def _land_on(
     name, branch = delivery.agent.name, context.main_branch
     context.emit(Event("step", "build the merge", name))
     hint = f"Main is unchanged. Ask {name} to merge {branch} and resolve them."
-    tree = merge.clean_tree(context.repo, main, delivery.commit, (name, branch), hint)
+    tree = merge.merged_tree(context.repo, main, delivery.commit, (name, branch), hint)
     changes = trees.changes(context.repo, main, tree)
     if not changes and (squash or trees.is_merged(context.repo, delivery.commit, main)):
         return Merged(name, branch, main, main)
@@ -97,7 +97,7 @@ def _land_on(
 
 
 def _commit(context: Context, delivery: Delivery, main: str, tree: str, squash: bool) -> str:
-    tip, branch, sign = delivery.commit, delivery.checkout.branch, sync.signs(context)
+    tip, branch, sign = delivery.commit, delivery.checkout.branch, sync.should_sign(context)
     if not squash and refs.is_ancestor(context.repo, main, tip):
         return tip
     if not squash:

@@ -13,8 +13,8 @@ from agenthome.util import files
 def require_no_overlap(context: Context, main: str, result: str) -> Path | None:
     """Refuse if the move would disturb uncommitted work. Returns main's checkout, if it has one."""
     if folder := _find(context):
-        worktree_commands.require_own(folder, context.common)
-        merge.check_way_is_clear(folder, layout.git_dir_of(folder) or folder, main, result)
+        worktree_commands.require_git_acts_here(folder, context.common)
+        merge.require_no_overlap(folder, layout.git_dir_of(folder) or folder, main, result)
     return folder
 
 
@@ -46,5 +46,6 @@ def _find(context: Context) -> Path | None:
             raise RefusedError("paused_operation", message, "Finish or abort that first.")
     with locks.repo(context, "looking for main's checkout"):
         return next(
-            iter(worktree_commands.holders(context.repo, context.main_branch, context.main)), None
+            iter(worktree_commands.checkouts_of(context.repo, context.main_branch, context.main)),
+            None,
         )

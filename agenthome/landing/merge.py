@@ -9,7 +9,7 @@ from agenthome.git.runner import git
 from agenthome.state import agent_changes
 
 
-def clean_tree(repo: Path, ours: str, theirs: str, between: tuple[str, str], hint: str) -> str:
+def merged_tree(repo: Path, ours: str, theirs: str, between: tuple[str, str], hint: str) -> str:
     result = trees.merge(repo, ours, theirs)
     if result.conflicts:
         message = f"{between[0]} and {between[1]} conflict in {some(result.conflicts, 20)}"
@@ -24,13 +24,13 @@ def commit(where: Path, tree: str, parents: Iterable[str], message: str, sign: b
     return git(where, "commit-tree", *options, tree, stdin=text).text
 
 
-def check_way_is_clear(checkout: Path, git_dir: Path, old: str, new: str) -> None:
+def require_no_overlap(checkout: Path, git_dir: Path, old: str, new: str) -> None:
     """Refuse if moving a checkout would disturb anything uncommitted there, ignored or not."""
     if paused := status.paused_operation(git_dir):
         message = f"a {paused} is paused in {checkout}"
         raise RefusedError("paused_operation", message, "Finish or abort it first.")
     changes = trees.changes(checkout, old, new)
-    seen = agent_changes.survey(checkout)
+    seen = agent_changes.of_checkout(checkout)
     loose = {path.rstrip("/") for path in seen.uncommitted}
     replaced = {change.path for change in changes if change.kind == "D"}
     overlap = [

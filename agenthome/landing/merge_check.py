@@ -27,34 +27,35 @@ from agenthome.workspace import worktree, worktreeinclude
 def run(context: Context, agent: Record, commit: str) -> None:
     """The caller holds the land lock, so there is one trial at a time."""
     taken = {record.port for record in agents.readable(context.store)}
-    bench = replace(
-        _bench(context, agent, _new_home(context)), port=ports.allocate(context.store, taken)
+    stand_in = replace(
+        _stand_in_agent(context, agent, _new_home(context)),
+        port=ports.allocate(context.store, taken),
     )
     try:
-        _prepare(context, bench, commit)
-        _gate(context, agent, bench, "setup", project_hooks.command(context, "setup"))
-        _gate(context, agent, bench, "land.check", context.settings.land.check)
+        _prepare(context, stand_in, commit)
+        _run_step(context, agent, stand_in, "setup", project_hooks.command(context, "setup"))
+        _run_step(context, agent, stand_in, "land.check", context.settings.land.check)
     finally:
-        if worktree.is_ours(context, bench.slot, bench.worktree):
+        if worktree.is_ours(context, stand_in.slot, stand_in.worktree):
             with suppress(AgenthomeError):
-                project_hooks.run(context, bench, "teardown", "")
-        sweep(context, agent)
+                project_hooks.run(context, stand_in, "teardown", "")
+        clean_up(context, agent)
 
 
-def sweep(context: Context, agent: Record) -> None:
+def clean_up(context: Context, agent: Record) -> None:
     """Remove the trial's worktree, or one that a killed land left."""
     left = [home for parent in _parents() for home in parent.glob(f"{_name(context)}-*")]
     homes = [home for home in left if home.lstat().st_uid == os.getuid()]
     # The first release made the worktree beside the agents' homes.
     old_home = context.homes / f".landing-{locate.fingerprint(context.store)}"
     if old_home.exists() or (
-        not homes and (context.common / "worktrees" / install.TRIAL_SLOT).exists()
+        not homes and (context.common / "worktrees" / install.MERGE_CHECK_SLOT).exists()
     ):
         homes.append(old_home)
-    for bench in (_bench(context, agent, home) for home in homes):
-        daemons.stop(context, bench)
-        worktree.remove(context, install.TRIAL_SLOT, bench.worktree)
-        trash.discard(context.store, bench.home)
+    for stand_in in (_stand_in_agent(context, agent, home) for home in homes):
+        daemons.stop(context, stand_in)
+        worktree.remove(context, install.MERGE_CHECK_SLOT, stand_in.worktree)
+        trash.discard(context.store, stand_in.home)
         trash.empty(context.store)
 
 
@@ -65,8 +66,8 @@ def _name(context: Context) -> str:
 def _parents() -> list[Path]:
     """Where the worktree may go, the best first. The temporary folder is often a small one."""
     return [
-        locate.folder(platformdirs.user_cache_path("agenthome")),
-        locate.folder(tempfile.gettempdir()),
+        locate.real_path(platformdirs.user_cache_path("agenthome")),
+        locate.real_path(tempfile.gettempdir()),
     ]
 
 
@@ -91,41 +92,41 @@ def _is_inside_a_project(folder: Path) -> bool:
     )
 
 
-def _bench(context: Context, agent: Record, home: Path) -> Record:
+def _stand_in_agent(context: Context, agent: Record, home: Path) -> Record:
     """A stand-in agent, with a name of its own so that hooks leave the real one's things alone."""
     return replace(
         agent,
         id=f"landing-{locate.fingerprint(context.store)}",
         name="landing",
         home=home,
-        slot=install.TRIAL_SLOT,
+        slot=install.MERGE_CHECK_SLOT,
         branch=context.main_branch,
     )
 
 
-def _prepare(context: Context, bench: Record, commit: str) -> None:
+def _prepare(context: Context, stand_in: Record, commit: str) -> None:
     context.emit(Event("step", "check out the merge"))
-    fence.build(bench.home)
-    worktree.register(context, install.TRIAL_SLOT, bench.worktree, commit)
+    fence.build(stand_in.home)
+    worktree.register(context, install.MERGE_CHECK_SLOT, stand_in.worktree, commit)
     # Git copies the main checkout's sparse patterns, and the check must see every file.
-    (context.checkout(bench).git_dir / "info/sparse-checkout").unlink(missing_ok=True)
-    worktree_commands.check_out(bench.worktree, "HEAD")
-    worktree.fill_submodules(context, bench)
+    (context.checkout(stand_in).git_dir / "info/sparse-checkout").unlink(missing_ok=True)
+    worktree_commands.check_out(stand_in.worktree, "HEAD")
+    worktree.fill_submodules(context, stand_in)
     if worktreeinclude.patterns(context):
-        worktreeinclude.copy(context, bench)
+        worktreeinclude.copy(context, stand_in)
 
 
-def _gate(context: Context, agent: Record, bench: Record, name: str, script: str) -> None:
+def _run_step(context: Context, agent: Record, stand_in: Record, name: str, script: str) -> None:
     if not script:
         return
     context.emit(Event("step", f"run {name}", agent.name))
     log = context.state(agent) / "logs" / f"landing-{name}.log"
-    outcome = project_hooks.run_script(context, bench, name, script, bench.worktree, log)
+    outcome = project_hooks.run_script(context, stand_in, name, script, stand_in.worktree, log)
     if not outcome.ok:
         raise CheckError(
             "check_failed",
             f"with {agent.name}'s work merged, {name} {outcome.ending}",
-            f"Main is as it was. Run `agenthome sync {agent.name}`, and have it mend that.",
+            f"Main is as it was. Run `agenthome sync {agent.name}`, and have it fix that.",
             log=log,
             output="\n".join(outcome.tail[-20:]),
         )

@@ -32,7 +32,7 @@ class _Commit(NamedTuple):
 
     @property
     def origin(self) -> tuple[str, str]:
-        """What an amended, rebased or cherry-picked copy keeps."""
+        """What an afixed, rebased or cherry-picked copy keeps."""
         return self.author, self.time_and_subject
 
 

@@ -17,10 +17,10 @@ def sync(context: Context, name: str) -> Merged:
     permissions.require(context, Action.SYNC, name)
     with locks.agent(context, name, "syncing"):
         record, main = (
-            health.require_branch(context, health.sound(context, name)),
+            health.require_branch(context, health.load_healthy(context, name)),
             context.main_tip(),
         )
-        worktree.require_own(context, record)
+        worktree.require_git_acts_here(context, record)
         tip = refs.resolve(record.worktree, "HEAD") or main
         if refs.is_ancestor(context.repo, main, tip):
             return Merged(record.name, context.checkout(record).branch, tip, tip)
@@ -29,7 +29,7 @@ def sync(context: Context, name: str) -> Merged:
             if refs.is_ancestor(context.repo, tip, main)
             else _merge(context, record, tip, main)
         )
-        merge.check_way_is_clear(record.worktree, context.checkout(record).git_dir, tip, result)
+        merge.require_no_overlap(record.worktree, context.checkout(record).git_dir, tip, result)
         merge.fast_forward(record.worktree, tip, result, "agenthome sync")
         events.append(
             context, EventKind.SYNCED, f"with {context.main_branch} at {main[:10]}", record
@@ -45,7 +45,7 @@ def sync(context: Context, name: str) -> Merged:
     )
 
 
-def signs(context: Context) -> bool:
+def should_sign(context: Context) -> bool:
     return gitconfig.is_true(context.git_config.get("commit.gpgsign"))
 
 
@@ -53,6 +53,6 @@ def _merge(context: Context, record: Record, tip: str, main: str) -> str:
     hint = (
         f"Nothing changed. In its worktree, run `git merge {context.main_branch}` and resolve them."
     )
-    tree = merge.clean_tree(context.repo, tip, main, (record.name, context.main_branch), hint)
+    tree = merge.merged_tree(context.repo, tip, main, (record.name, context.main_branch), hint)
     message = f"Merge {context.main_branch} into {record.branch}\n"
-    return merge.commit(record.worktree, tree, (tip, main), message, signs(context))
+    return merge.commit(record.worktree, tree, (tip, main), message, should_sign(context))

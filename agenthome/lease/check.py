@@ -31,11 +31,11 @@ def of_agent(
     against = _resolve(record.worktree, base) if base else main
     if staged:
         return _staged(record.name, record.worktree, lease, against)
-    seen = status or agent_changes.own(context, record, ignored=lease.has_forbidden_paths)
+    seen = status or agent_changes.of_agent(context, record, ignored=lease.has_forbidden_paths)
     # HEAD may be on a side branch, while the agent's own is what would land.
     heads = set(filter(None, (seen.head, refs.tip(context.repo, context.checkout(record).branch))))
     found = _everything(record.worktree, lease, against, heads, seen)
-    if values := secrets.known(record.home):
+    if values := secrets.current_and_former(record.home):
         found += secret_leaks.find(record.worktree, values, against, heads, seen)
     masked = (Violation(*(secrets.mask(s, values) for s in (v.path, v.reason))) for v in found)
     return LeaseCheck(record.name, against, lease.binds, violations.in_order(masked))
@@ -58,7 +58,7 @@ def of_checkout(context: Context, base: str | None, *, staged: bool = False) -> 
     if staged:
         return _staged(None, checkout, lease, against)
     # In CI, ignored files are the job's own.
-    seen = agent_changes.survey(checkout, ignored=base is None and lease.has_forbidden_paths)
+    seen = agent_changes.of_checkout(checkout, ignored=base is None and lease.has_forbidden_paths)
     found = _everything(checkout, lease, against, {_resolve(checkout, "HEAD")}, seen)
     return LeaseCheck(None, against, True, violations.in_order(found))
 
@@ -99,9 +99,9 @@ def _everything(
         *(
             violation
             for head in heads
-            for violation in violations.commits(worktree, lease, base, head)
+            for violation in violations.in_commits(worktree, lease, base, head)
         ),
-        *violations.staged(worktree, lease, base),
+        *violations.in_index(worktree, lease, base),
         *violations.on_disk(worktree, lease, seen),
     ]
 
@@ -109,7 +109,7 @@ def _everything(
 def _staged(name: str | None, worktree: Path, lease: Lease, base: str) -> LeaseCheck:
     # `git commit -a` and `git commit PATH` give their hooks a temporary index.
     index = os.environ.get("GIT_INDEX_FILE")
-    found = violations.staged(worktree, lease, base, worktree / index if index else None)
+    found = violations.in_index(worktree, lease, base, worktree / index if index else None)
     return LeaseCheck(name, base, lease.binds, violations.in_order(found))
 
 

@@ -36,16 +36,16 @@ def history(worktree: Path, base: str, head: str) -> list[Change]:
     return trees.parse_changes(git(worktree, "diff-tree", *options, stdin=commits).fields)
 
 
-def commits(worktree: Path, lease: Lease, base: str, head: str) -> Iterator[Violation]:
+def in_commits(worktree: Path, lease: Lease, base: str, head: str) -> Iterator[Violation]:
     net = trees.changes(worktree, fork_point(worktree, base, head), head)
-    yield from recorded(worktree, lease, net)
+    yield from in_changes(worktree, lease, net)
     judged = {change.path for change in net}
     for change in history(worktree, base, head):
         if change.path not in judged and (reason := lease.forbids(change.path)):
             yield Violation(change.path, f"{reason}, and still in the branch's history")
 
 
-def staged(
+def in_index(
     worktree: Path, lease: Lease, base: str, index: Path | None = None
 ) -> Iterator[Violation]:
     """What the next commit would add. Neither undoing a breach nor merging main is one."""
@@ -55,10 +55,10 @@ def staged(
         merging = filter(None, [refs.resolve(worktree, "MERGE_HEAD")])
         fork = fork_point(worktree, base, head, *merging)
         since_fork = {change.path for change in trees.staged_changes(worktree, fork, index)}
-        yield from recorded(worktree, lease, [c for c in since_head if c.path in since_fork])
+        yield from in_changes(worktree, lease, [c for c in since_head if c.path in since_fork])
 
 
-def recorded(worktree: Path, lease: Lease, changes: list[Change]) -> Iterator[Violation]:
+def in_changes(worktree: Path, lease: Lease, changes: list[Change]) -> Iterator[Violation]:
     targets = dict(objects.contents(worktree, [c.id for c in changes if c.mode == LINK]))
     for change in changes:
         target = os.fsdecode(targets[change.id]) if change.mode == LINK else None

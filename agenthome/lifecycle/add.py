@@ -43,7 +43,7 @@ def add(context: Context, request: Request, *, start: bool, dry_run: bool) -> li
         up_down.check_startable(
             context, agents.find(context.store, draft.record.name) or draft.record
         )
-    added = (_preview if dry_run else _add)(context, request, drafts)
+    added = (_preview if dry_run else _add_all)(context, request, drafts)
     if not start:
         return added
     if dry_run:
@@ -68,14 +68,20 @@ def _prepare(context: Context, request: Request) -> list[Draft]:
 
 def _preview(context: Context, request: Request, drafts: list[Draft]) -> list[Agent]:
     return [
-        describe(context, replace(record, operation=None), _left(context, record, draft.profile))
-        for draft, record in zip(drafts, add_checks.admit(context, request, drafts), strict=True)
+        describe(
+            context,
+            replace(record, operation=None),
+            _remaining_steps(context, record, draft.profile),
+        )
+        for draft, record in zip(
+            drafts, add_checks.check_against_team(context, request, drafts), strict=True
+        )
     ]
 
 
-def _add(context: Context, request: Request, drafts: list[Draft]) -> list[Agent]:
+def _add_all(context: Context, request: Request, drafts: list[Draft]) -> list[Agent]:
     with locks.repo(context, "adding agents"):
-        admitted = add_checks.admit(context, request, drafts)
+        admitted = add_checks.check_against_team(context, request, drafts)
         locate.remember_repo(context.place)
         new = [record for record in admitted if not agents.exists(context.store, record.name)]
         started_from = add_plan.base_branches(context, request)
@@ -105,14 +111,14 @@ def _build(context: Context, name: str, profile: Profile) -> Agent:
         if record is None:
             message = f"another command removed {name} while it was being added"
             raise RefusedError("interrupted", message, "Run this again.")
-        journal.refuse_other(record, "add")
+        journal.refuse_if_other_operation(record, "add")
         if record.operation is None:
-            start_checks.require_on(context, health.require(context, record))
+            start_checks.require_guard(context, health.require_healthy(context, record))
             return describe(context, record)
         if record.operation.done:
             permissions.require(context, Action.RESUME, name)
-        steps = _steps(context, health.require_in_place(context, record), profile)
-        home.sweep(context, record)
+        steps = _steps(context, health.require_not_moved(context, record), profile)
+        home.remove_temporary_files(context, record)
         given = record.home.stat() if files.is_real_folder(record.home) else None
         # After an earlier, killed attempt, someone may have worked in the home.
         roll_back = None if record.operation.done else partial(_roll_back, context, name, given)
@@ -123,7 +129,7 @@ def _build(context: Context, name: str, profile: Profile) -> Agent:
         return describe(context, built, journal.pending(record, steps))
 
 
-def _left(context: Context, record: Record, profile: Profile) -> tuple[str, ...]:
+def _remaining_steps(context: Context, record: Record, profile: Profile) -> tuple[str, ...]:
     return journal.pending(record, _steps(context, record, profile)) if record.operation else ()
 
 
@@ -131,17 +137,17 @@ def _steps(context: Context, record: Record, profile: Profile) -> list[Step]:
     return [
         Step(StepName.MAKE_HOME, partial(_make_home, profile=profile)),
         setup_steps.create_identity(context),
-        Step(StepName.CREATE_BRANCH, _create_branch, journal.under_way(record).new_branch),
+        Step(StepName.CREATE_BRANCH, _create_branch, journal.operation_of(record).new_branch),
         Step(StepName.REGISTER_WORKTREE, _register, record.has_worktree),
         Step(StepName.CHECK_OUT, _check_out, record.has_worktree),
-        Step(StepName.LINK_MAIN, home.set_link, home.link_target(context, record)),
+        Step(StepName.LINK_MAIN, home.link_main, home.main_link_target(context, record)),
         *setup_steps.steps(context, record, fresh=True),
     ]
 
 
 def _make_home(context: Context, record: Record, profile: Profile) -> Record:
-    home.found(context, record)
-    return home_files.update(context, record, home_files.wanted(context, record, profile))
+    home.create(context, record)
+    return home_files.update(context, record, home_files.expected(context, record, profile))
 
 
 def _create_branch(context: Context, record: Record) -> None:
@@ -155,13 +161,13 @@ def _register(context: Context, record: Record) -> Record:
         worktree.register(
             context, context.checkout(record).slot, record.worktree, context.checkout(record).base
         )
-    worktree.guard(context, record)
+    worktree.install_guard(context, record)
     return record
 
 
 def _check_out(context: Context, record: Record) -> Record:
-    record = worktree.fill(context, record)
-    start_checks.require_on(context, record)
+    record = worktree.check_out_branch(context, record)
+    start_checks.require_guard(context, record)
     return record
 
 
@@ -173,7 +179,7 @@ def _roll_back(
     `given` describes the empty folder that was at the home's path before, if there was one.
     """
     record = agents.get(context.store, name)
-    operation = journal.under_way(record)
+    operation = journal.operation_of(record)
     if StepName.SETUP in (error.details.get("step"), *operation.done):
         return  # `setup` can take long, so the user will want to fix it and resume.
     with suppress(AgenthomeError), disk_errors():
@@ -184,7 +190,7 @@ def _roll_back(
         if record.slot:
             spares.release(context, record.slot)
             worktree.remove(context, record.slot, record.worktree)
-            worktree.unguard(context, record)
+            worktree.remove_guard(context, record)
         if StepName.CREATE_BRANCH in operation.done:
             refs.delete(context.repo, refs.HEADS + context.checkout(record).branch, record.base)
         home.remove(context, record)

@@ -14,7 +14,7 @@ from agenthome.state.context import Context
 from agenthome.util import files, path_patterns
 
 
-def admit(context: Context, request: Request, drafts: list[Draft]) -> list[Record]:
+def check_against_team(context: Context, request: Request, drafts: list[Draft]) -> list[Record]:
     """The record for each draft: the one that exists, or a new one with its ports."""
     team = agents.readable(context.store)
     branches = refs.branches(context.repo) if context.has_repo else {}
@@ -25,7 +25,7 @@ def admit(context: Context, request: Request, drafts: list[Draft]) -> list[Recor
             admitted.append(earlier)
             continue
         record = draft.record
-        check_room(record, team)
+        require_free_home_and_branch(record, team)
         if record.branch:
             record = _with_branch(context, record, request, branches)
         _warn_of_overlap(context, record, team)
@@ -35,7 +35,7 @@ def admit(context: Context, request: Request, drafts: list[Draft]) -> list[Recor
     return admitted
 
 
-def check_room(record: Record, team: list[Record]) -> None:
+def require_free_home_and_branch(record: Record, team: list[Record]) -> None:
     add_plan.check_size(len(team) + 1)
     home = f"{record.home}/"
     for other in team:
@@ -50,8 +50,8 @@ def check_room(record: Record, team: list[Record]) -> None:
         raise RefusedError("home_exists", f"{record.home} already exists", hint)
 
 
-def check_unused(context: Context, branch: str) -> None:
-    if holders := worktree_commands.holders(context.repo, branch, context.main):
+def require_not_checked_out(context: Context, branch: str) -> None:
+    if holders := worktree_commands.checkouts_of(context.repo, branch, context.main):
         message = f"the branch '{branch}' is checked out in {holders[0]}"
         raise RefusedError("branch_exists", message, "Switch that checkout to another branch.")
 
@@ -74,7 +74,7 @@ def _check_same(earlier: Record, draft: Draft, request: Request) -> None:
                 f"{earlier.name} already exists with {what} {_shown(old)}, not {_shown(wanted)}",
                 f"Pick another name, or first run `agenthome team retire {earlier.name}`.",
             )
-    journal.refuse_other(earlier, "add")
+    journal.refuse_if_other_operation(earlier, "add")
 
 
 def _shown(value: object) -> str:
@@ -91,7 +91,7 @@ def _with_branch(
         message = f"'{branch}' is the main branch, which no agent may have"
         raise RefusedError("branch_exists", message, "Pick another name, or use --branch.")
     if branch in tips and request.reuse_branch:
-        check_unused(context, branch)
+        require_not_checked_out(context, branch)
         return replace(record, base=tips[branch], reused_branch=True)
     if branch in tips:
         raise RefusedError(

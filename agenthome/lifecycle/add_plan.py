@@ -105,7 +105,7 @@ def _draft(
     profile = lookup.profile(context, blueprint, spec.profile)
     runtime = spec.runtime or profile.runtime or context.settings.runtime
     registry.get(context, runtime)
-    is_folder = blueprint.path == locate.folder(reference, context.place.start)
+    is_folder = blueprint.path == locate.real_path(reference, context.place.start)
     record = Record(
         id=files.token(),
         name=spec.name,
@@ -117,7 +117,7 @@ def _draft(
             context,
             context.homes / spec.name
             if request.home is None
-            else locate.folder(request.home, context.place.start),
+            else locate.real_path(request.home, context.place.start),
         ),
         root=context.root,
         slot=worktree.new_slot() if base else None,

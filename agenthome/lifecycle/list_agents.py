@@ -53,7 +53,7 @@ def _with_disk(context: Context, record: Record, agent: Agent) -> Agent:
         return replace(agent, state=state, problem=problems[0].message)
     if record.has_worktree:
         return replace(
-            agent, changed=len(agent_changes.own(context, record, hidden=False).uncommitted)
+            agent, changed=len(agent_changes.of_agent(context, record, hidden=False).uncommitted)
         )
     return agent
 

@@ -42,7 +42,7 @@ def _refresh(context: Context, name: str, *, force: bool) -> Agent:
     with locks.agent(context, name, "refreshing"):
         before = agents.get(context.store, name)
         record, steps = _plan(context, before, force)
-        home.sweep(context, before)
+        home.remove_temporary_files(context, before)
         if (left := journal.pending(record, steps)) or record != before:
             record = journal.run(
                 context, journal.begin(context, record, Operation("refresh")), steps
@@ -60,7 +60,7 @@ def _refresh(context: Context, name: str, *, force: bool) -> Agent:
 def rewrite(context: Context, record: Record) -> Record:
     """Rewrite the managed files alone, as after a move."""
     return home_files.update(
-        context, record, home_files.wanted(context, record, _profile(context, record))
+        context, record, home_files.expected(context, record, _profile(context, record))
     )
 
 
@@ -70,8 +70,8 @@ def _profile(context: Context, record: Record) -> Profile:
 
 def _plan(context: Context, record: Record, force: bool) -> tuple[Record, list[Step]]:
     """Steps are chosen from what is on disk, so an unfinished refresh needs no more than that."""
-    journal.refuse_other(record, "refresh")
-    health.refuse(health.serious(health.damage(context, record)))
+    journal.refuse_if_other_operation(record, "refresh")
+    health.refuse_if_any(health.serious(health.disk_problems(context, record)))
     profile = _profile(context, record)
     record = replace(
         record,
@@ -81,7 +81,7 @@ def _plan(context: Context, record: Record, force: bool) -> tuple[Record, list[S
         main_branch=context.main_branch if record.has_worktree else None,
         operation=None,
     )
-    wanted = home_files.wanted(context, record, profile)
+    wanted = home_files.expected(context, record, profile)
     if not force and (edited := home_files.hand_edits(record, wanted)):
         hint = "Move the changes into the blueprint, or add --force, which keeps a copy."
         raise RefusedError(
@@ -95,16 +95,18 @@ def _plan(context: Context, record: Record, force: bool) -> tuple[Record, list[S
             home_files.outdated(record, wanted) or digests != record.managed,
         ),
         Step(
-            StepName.SET_FENCE, home.set_fence, fence.stands(record.home) != context.settings.fence
+            StepName.SET_FENCE,
+            home.set_fence,
+            fence.is_intact(record.home) != context.settings.fence,
         ),
         Step(
             StepName.SET_MAIN_LINK,
-            home.set_link,
-            files.link_target(record.work_main) != home.link_target(context, record),
+            home.link_main,
+            files.link_target(record.work_main) != home.main_link_target(context, record),
         ),
         Step(
             StepName.SET_GUARD,
-            worktree.guard,
+            worktree.install_guard,
             record.has_worktree and not install.is_intact(context, record),
         ),
     ]

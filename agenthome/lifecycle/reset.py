@@ -35,7 +35,7 @@ def reset(context: Context, name: str) -> Reset:
         steps = [
             Step(StepName.SAVE_ATTEMPT, _save),
             Step(StepName.CLEAR_ATTEMPT, partial(_clear, asides=asides)),
-            Step(StepName.RETURN_TO_MAIN, partial(_return, asides=asides)),
+            Step(StepName.RETURN_TO_MAIN, partial(_return_to_main, asides=asides)),
             *setup_steps.steps(context, record, fresh=True),
         ]
         record = journal.run(context, record, steps)
@@ -54,11 +54,15 @@ def reset(context: Context, name: str) -> Reset:
     if window.is_running(context, record):
         context.note("it is running, and has not been told: restart it", record.name)
     return Reset(
-        record.name, context.checkout(record).base, folder, archive.tip, _recovery(context, archive)
+        record.name,
+        context.checkout(record).base,
+        folder,
+        archive.tip,
+        _recovery_commands(context, archive),
     )
 
 
-def _recovery(context: Context, archive: Archive) -> tuple[str, ...]:
+def _recovery_commands(context: Context, archive: Archive) -> tuple[str, ...]:
     """Commands that work from any folder, and clash with no earlier attempt's."""
     label = f"{archive.record.name}-attempt-{archive.id[-6:]}"
     tips = {label: archive.tip}
@@ -80,13 +84,13 @@ def _begin(context: Context, record: Record) -> Record:
         raise InputError(
             "not_a_repo", f"{record.name} has no worktree", "There is nothing to reset."
         )
-    journal.refuse_other(record, "reset")
-    health.refuse(health.damage(context, record))
-    retire_checks.check_no_guests(context, record)
+    journal.refuse_if_other_operation(record, "reset")
+    health.refuse_if_any(health.disk_problems(context, record))
+    retire_checks.require_no_other_worktree(context, record)
     from_main.of(context, record)  # If the lease cannot be read, stop before anything changes.
-    worktree.require_own(context, record)
-    save.rehearse(context, record)
-    home.sweep(context, record)
+    worktree.require_git_acts_here(context, record)
+    save.check_savable(context, record)
+    home.remove_temporary_files(context, record)
     # Resumed, it starts over with a new archive: the agent may have worked on since.
     if record.operation and StepName.RETURN_TO_MAIN in record.operation.done:
         return record
@@ -108,14 +112,17 @@ def _clear(context: Context, record: Record, asides: list[Aside]) -> None:
     folder = record.home / "scratch" / f"during-reset-{archive.id[-6:]}"
     aside = set_aside.begin(record.worktree, folder, _dropped(archive))
     asides.append(aside)
-    save.confirm_worktree(context, record, archive)
-    lease, seen = from_main.of(context, record), agent_changes.own(context, record, ignored=True)
+    save.resave_worktree_if_changed(context, record, archive)
+    lease, seen = (
+        from_main.of(context, record),
+        agent_changes.of_agent(context, record, ignored=True),
+    )
     set_aside.take(aside, (*seen.untracked, *filter(lease.forbids, seen.ignored)))
     for name in status.PAUSED:
         trash.discard(context.store, context.checkout(record).git_dir / name)
 
 
-def _return(context: Context, record: Record, asides: list[Aside]) -> Record:
+def _return_to_main(context: Context, record: Record, asides: list[Aside]) -> Record:
     """Git deletes and overwrites nothing here, as `reset --hard` would. It only fills the gaps."""
     folder, main, (aside,) = record.worktree, context.main_tip(), asides
     worktree.clear_stale_locks(context, record)
@@ -129,11 +136,11 @@ def _return(context: Context, record: Record, asides: list[Aside]) -> Record:
     set_aside.take(aside, {*differing, *status.status(folder).edited})
     worktree_commands.add_missing_files(folder)
     # What the agent's own ignore rules hid shows up only now.
-    set_aside.take(aside, agent_changes.own(context, record).untracked)
+    set_aside.take(aside, agent_changes.of_agent(context, record).untracked)
     dropped = _dropped(catalog.of_operation(context, record))
     if late := set_aside.finish(aside, context.store, dropped):
         context.warn(f"written during the reset, and kept: {some(late)}", record.name)
-    return journal.provisioning_from_now(replace(record, base=main))
+    return journal.mark_setup_start(replace(record, base=main))
 
 
 def _move_branch(context: Context, record: Record, main: str) -> None:

@@ -28,7 +28,7 @@ def restore(context: Context, name: str) -> Agent:
     with locks.agent(context, name, "restoring"):
         archive = _latest(context, name)
         record = agents.find(context.store, name) or _begin(context, archive)
-        journal.refuse_other(record, "restore")
+        journal.refuse_if_other_operation(record, "restore")
         if record.id != archive.record.id:
             hint = "Its saved work is still in " + str(catalog.folder(context, archive.id))
             raise RefusedError("agent_exists", f"a newer agent has the name {record.name}", hint)
@@ -36,8 +36,8 @@ def restore(context: Context, name: str) -> Agent:
             return describe(context, record)
         if record.operation.done:
             permissions.require(context, Action.RESUME, name)
-        steps = _steps(context, health.require_in_place(context, record))
-        home.sweep(context, record)
+        steps = _steps(context, health.require_not_moved(context, record))
+        home.remove_temporary_files(context, record)
         restored = journal.finish(context, journal.run(context, record, steps))
         events.append(
             context, EventKind.RESTORED, f"from {catalog.folder(context, archive.id)}", restored
@@ -45,7 +45,7 @@ def restore(context: Context, name: str) -> Agent:
     if archive.secrets:
         lost = f"its secrets were destroyed when it retired: set {some(archive.secrets, 20)} again"
         context.warn(lost, record.name)
-    for other in _namesakes(context, archive)[-1:]:
+    for other in _earlier_agents_of_that_name(context, archive)[-1:]:
         where = catalog.folder(context, other.id)
         context.note(f"an earlier agent of this name is saved in {where}", record.name)
     if archive.dropped:
@@ -61,23 +61,23 @@ def _latest(context: Context, name: str) -> Archive:
     raise InputError("unknown_agent", f"there is no retired agent named '{name}'", hint)
 
 
-def _namesakes(context: Context, archive: Archive) -> list[Archive]:
+def _earlier_agents_of_that_name(context: Context, archive: Archive) -> list[Archive]:
     same_name = catalog.scan(context, archive.record.name)[0]
     return [a for a in same_name if a.kind == "retired" and a.record.id != archive.record.id]
 
 
 def _begin(context: Context, archive: Archive) -> Record:
-    if not catalog.is_whole(context, archive):
+    if not catalog.is_complete(context, archive):
         message = f"a tar file in {catalog.folder(context, archive.id)} is missing or cut short"
         raise FailedError("damaged_archive", message, "Take out what can be read with `tar -xf`.")
-    record = replace(moved_repo.translated(context, archive.record), token_origin=None)
+    record = replace(moved_repo.with_new_paths(context, archive.record), token_origin=None)
     with locks.repo(context, f"restoring {record.name}"):
         team = agents.readable(context.store)
-        add_checks.check_room(record, team)
+        add_checks.require_free_home_and_branch(record, team)
         if record.branch and (tip := refs.tip(context.repo, record.branch)):
-            add_checks.check_unused(context, record.branch)
+            add_checks.require_not_checked_out(context, record.branch)
             if tip != archive.tip:
-                raise worktree.branch_elsewhere(record.branch)
+                raise worktree.branch_moved_error(record.branch)
         if record.port in (taken := {other.port for other in team}):
             record = replace(record, port=ports.allocate(context.store, taken))
         return journal.begin(context, record, Operation("restore", archive=archive.id))
@@ -90,7 +90,7 @@ def _steps(context: Context, record: Record) -> list[Step]:
         Step(StepName.CREATE_BRANCH, _create_branch, record.has_worktree),
         Step(StepName.REGISTER_WORKTREE, _register, record.has_worktree),
         Step(StepName.UNPACK_WORKTREE, _unpack_worktree, record.has_worktree),
-        Step(StepName.LINK_MAIN, home.set_link, home.link_target(context, record)),
+        Step(StepName.LINK_MAIN, home.link_main, home.main_link_target(context, record)),
         *setup_steps.steps(
             context, record, fresh=catalog.of_operation(context, record).worktree is None
         ),
@@ -99,7 +99,7 @@ def _steps(context: Context, record: Record) -> list[Step]:
 
 def _unpack_home(context: Context, record: Record) -> Record:
     archive = catalog.of_operation(context, record)
-    home.found(context, record)
+    home.create(context, record)
     if archive.home:
         tar.unpack(catalog.folder(context, archive.id) / catalog.HOME, "home", record.home)
     if (
@@ -114,19 +114,21 @@ def _unpack_home(context: Context, record: Record) -> Record:
     return record
 
 
-def _start(context: Context, record: Record) -> str:
+def _starting_commit(context: Context, record: Record) -> str:
     return catalog.of_operation(context, record).tip or context.main_tip()
 
 
 def _create_branch(context: Context, record: Record) -> None:
-    worktree.create_branch(context, context.checkout(record).branch, _start(context, record))
+    worktree.create_branch(
+        context, context.checkout(record).branch, _starting_commit(context, record)
+    )
 
 
 def _register(context: Context, record: Record) -> None:
     worktree.register(
-        context, context.checkout(record).slot, record.worktree, _start(context, record)
+        context, context.checkout(record).slot, record.worktree, _starting_commit(context, record)
     )
-    worktree.guard(context, record)
+    worktree.install_guard(context, record)
 
 
 def _unpack_worktree(context: Context, record: Record) -> Record:
@@ -135,12 +137,14 @@ def _unpack_worktree(context: Context, record: Record) -> Record:
     worktree.clear_stale_locks(context, record)
     if archive.git_dir:
         tar.unpack(saved, "git", git_dir)
-        worktree.guard(context, record)  # The archive's `config.worktree` has replaced ours.
-    worktree.require_own(context, record)
+        worktree.install_guard(
+            context, record
+        )  # The archive's `config.worktree` has replaced ours.
+    worktree.require_git_acts_here(context, record)
     if archive.git_dir:
-        _leave_side_branch(context, record, archive)
+        _detach_if_side_branch_changed(context, record, archive)
     if archive.git_dir and _has_readable_index(context, record):
-        pristine = tar.note(saved, "pristine")
+        pristine = tar.read_member(saved, "pristine")
         options = ("--force", "--index", "-z", "--stdin")
         git(
             record.worktree,
@@ -151,20 +155,20 @@ def _unpack_worktree(context: Context, record: Record) -> Record:
         )
     else:
         (git_dir / "index").unlink(missing_ok=True)
-        worktree.fill(context, record)
+        worktree.check_out_branch(context, record)
     record = replace(record, checked_out=files.next_tick(record.home))
     tar.unpack(saved, "worktree", record.worktree)
     git(record.worktree, "update-index", "-q", "--unmerged", "--refresh", check=False)
-    return journal.provisioning_from_now(record)
+    return journal.mark_setup_start(record)
 
 
-def _leave_side_branch(context: Context, record: Record, archive: Archive) -> None:
+def _detach_if_side_branch_changed(context: Context, record: Record, archive: Archive) -> None:
     """A side branch is not reserved: since the retirement it may have moved, gone or been taken."""
     branch = refs.points_at(record.worktree, "HEAD")
     if archive.head is None or branch in (None, record.branch):
         return
     with locks.repo(context, f"restoring {record.name}"):
-        is_taken = len(worktree_commands.holders(context.repo, str(branch), context.main)) > 1
+        is_taken = len(worktree_commands.checkouts_of(context.repo, str(branch), context.main)) > 1
     if is_taken or refs.tip(context.repo, str(branch)) != archive.head:
         git(record.worktree, "update-ref", "--no-deref", "HEAD", archive.head, shield=True)
         context.warn(f"'{branch}' has changed, so its HEAD is detached where it was", record.name)

@@ -25,7 +25,7 @@ from agenthome.util import files, parallel, trash
 from agenthome.workspace import home, moved_repo, spares, worktree
 
 # The step of each operation from which there is a whole agent to save.
-_WHOLE_AT: dict[str, str] = {"add": StepName.CHECK_OUT, "restore": StepName.UNPACK_WORKTREE}
+_COMPLETE_AFTER: dict[str, str] = {"add": StepName.CHECK_OUT, "restore": StepName.UNPACK_WORKTREE}
 
 
 def _everyone(context: Context, *, merged: bool) -> list[str]:
@@ -46,7 +46,7 @@ def retire(
     if dry_run:
         return parallel.each(lambda one: _preview(*one, force=force), who)
     if len(who) > 1:
-        parallel.each(lambda one: _check(*one, force), who)
+        parallel.each(lambda one: _check_one(*one, force), who)
     try:
         return parallel.each(lambda one: _retire(*one, force=force), who)
     finally:
@@ -57,26 +57,28 @@ def retire(
 
 
 def _preview(context: Context, name: str, *, force: bool) -> Agent:
-    record = _cleared(context, name, force)
+    record = _load_retirable(context, name, force)
     if record is None:
-        return _already(context, name)
+        return _already_retired(context, name)
     is_resumed = record.operation and record.operation.kind == "retire"
     begun = record if is_resumed else replace(record, operation=None)
     agent = describe(context, record, journal.pending(begun, _steps(context, record, force)))
     tip = refs.tip(context.repo, record.branch) if record.branch else None
-    kept = tip is not None and not _is_spent(context, record, tip)
-    return replace(agent, state="retired", branch_kept=kept, dropped=_rehearse(context, record))
+    kept = tip is not None and not _can_delete_branch(context, record, tip)
+    return replace(
+        agent, state="retired", branch_kept=kept, dropped=_check_savable(context, record)
+    )
 
 
-def _check(context: Context, name: str, force: bool) -> None:
-    if record := _cleared(context, name, force):
-        _rehearse(context, record)
+def _check_one(context: Context, name: str, force: bool) -> None:
+    if record := _load_retirable(context, name, force):
+        _check_savable(context, record)
 
 
-def _rehearse(context: Context, record: Record) -> tuple[str, ...]:
+def _check_savable(context: Context, record: Record) -> tuple[str, ...]:
     """What the save would drop. A `teardown` gets its chance to remove what cannot be saved."""
     try:
-        return save.rehearse(context, record)
+        return save.check_savable(context, record)
     except RefusedError as error:
         if not (record.has_worktree and project_hooks.command(context, "teardown")):
             raise
@@ -86,18 +88,18 @@ def _rehearse(context: Context, record: Record) -> tuple[str, ...]:
 
 def _retire(context: Context, name: str, *, force: bool) -> Agent:
     if not agents.exists(context.store, name):
-        return _already(context, name)
+        return _already_retired(context, name)
     with locks.agent(context, name, "retiring"):
-        record = _cleared(context, name, force, mend=True)
+        record = _load_retirable(context, name, force, repair=True)
         if record is None:
-            return _already(context, name)
+            return _already_retired(context, name)
         earlier = record.operation
         # With nothing to stop, the save comes first anyway, and is called off if it fails.
         if window.last(context, record) or project_hooks.command(context, "setup"):
-            _rehearse(context, record)
+            _check_savable(context, record)
         record = _begin(context, record)
         steps = _steps(context, record, force)
-        call_off = partial(_call_off, context, record, earlier)
+        call_off = partial(_undo_if_save_failed, context, record, earlier)
         archive = catalog.of_operation(context, journal.run(context, record, steps, call_off))
         agents.delete(context.store, name)
         events.append(
@@ -106,7 +108,7 @@ def _retire(context: Context, name: str, *, force: bool) -> Agent:
     return describe_retired(context, archive, journal.pending(record, steps))
 
 
-def _call_off(
+def _undo_if_save_failed(
     context: Context, record: Record, earlier: Operation | None, error: AgenthomeError
 ) -> None:
     """Nothing is deleted before the save has ended, so the agent can go back to what it was."""
@@ -126,7 +128,9 @@ def _call_off(
         )
 
 
-def _cleared(context: Context, name: str, force: bool, *, mend: bool = False) -> Record | None:
+def _load_retirable(
+    context: Context, name: str, force: bool, *, repair: bool = False
+) -> Record | None:
     try:
         record = agents.find(context.store, name)
     except InputError as error:
@@ -135,18 +139,18 @@ def _cleared(context: Context, name: str, force: bool, *, mend: bool = False) ->
         if record is None:
             raise
     if record is None:
-        _already(context, name)
+        _already_retired(context, name)
         return None
-    if mend and (force or record.operation):
-        record = moved_repo.rebind(context, record)
+    if repair and (force or record.operation):
+        record = moved_repo.repair(context, record)
     retire_checks.check(context, record, force=force)
     return record
 
 
-def _already(context: Context, name: str) -> Agent:
+def _already_retired(context: Context, name: str) -> Agent:
     archive = catalog.latest(context, agents.check_name(name), "retired", "partial")
     if archive is None:
-        raise agents.unknown(context.store, name)
+        raise agents.unknown_agent_error(context.store, name)
     return describe_retired(context, archive)
 
 
@@ -160,14 +164,18 @@ def _begin(context: Context, record: Record) -> Record:
             "the archive that was begun is gone, so what is left is saved anew", record.name
         )
     # Half an agent must not hide the whole one in an older archive.
-    is_half = earlier and earlier.kind in _WHOLE_AT and _WHOLE_AT[earlier.kind] not in earlier.done
+    is_half = (
+        earlier
+        and earlier.kind in _COMPLETE_AFTER
+        and _COMPLETE_AFTER[earlier.kind] not in earlier.done
+    )
     archive = catalog.create(context, record, "partial" if is_half else "retired")
     return journal.begin(context, record, Operation("retire", archive=archive.id))
 
 
 def _steps(context: Context, record: Record, force: bool) -> list[Step]:
     teardown, delete = (
-        partial(_hook, name=n, force=force) for n in ("teardown", "identity_delete")
+        partial(_run_hook, name=n, force=force) for n in ("teardown", "identity_delete")
     )
     return [
         Step(StepName.STOP, window.forget, window.last(context, record)),
@@ -178,16 +186,16 @@ def _steps(context: Context, record: Record, force: bool) -> list[Step]:
         ),
         Step(StepName.SAVE, _save),
         Step(StepName.REMOVE_WORKTREE, _remove_worktree, record.has_worktree),
-        Step(StepName.UNLINK_MAIN, home.unlink, home.link_target(context, record)),
+        Step(StepName.UNLINK_MAIN, home.unlink_main, home.main_link_target(context, record)),
         Step(StepName.IDENTITY_DELETE, delete, project_hooks.command(context, "identity_delete")),
-        Step(StepName.DELETE_SECRETS, _delete_identity),
+        Step(StepName.DELETE_SECRETS, _delete_secrets),
         Step(StepName.REMOVE_HOME, _remove_home),
-        Step(StepName.DELETE_MERGED_BRANCH, _settle_branch, record.has_worktree),
+        Step(StepName.DELETE_MERGED_BRANCH, _delete_branch_if_merged, record.has_worktree),
     ]
 
 
-def _hook(context: Context, record: Record, name: str, force: bool) -> None:
-    can_run = save.has_worktree if name == "teardown" else home.is_ours
+def _run_hook(context: Context, record: Record, name: str, force: bool) -> None:
+    can_run = save.worktree_is_present if name == "teardown" else home.is_ours
     if not can_run(context, record):
         context.warn(f"left undone: {name}, whose folder is gone", record.name)
         return
@@ -204,14 +212,14 @@ def _hook(context: Context, record: Record, name: str, force: bool) -> None:
 def _save(context: Context, record: Record) -> None:
     daemons.stop(context, record)
     archive = catalog.of_operation(context, record)
-    files.sweep(catalog.folder(context, archive.id))
+    files.remove_temporary_files(catalog.folder(context, archive.id))
     if record.has_worktree:
         archive = save.save_worktree(context, record, archive)
-    save.home_folder(context, record, archive)
+    save.save_home(context, record, archive)
 
 
 def _remove_worktree(context: Context, record: Record) -> None:
-    save.confirm_worktree(context, record, catalog.of_operation(context, record))
+    save.resave_worktree_if_changed(context, record, catalog.of_operation(context, record))
     spares.release(context, context.checkout(record).slot)
     worktree.remove(
         context,
@@ -221,11 +229,11 @@ def _remove_worktree(context: Context, record: Record) -> None:
     )
 
 
-def _delete_identity(context: Context, record: Record) -> None:
+def _delete_secrets(context: Context, record: Record) -> None:
     """Destroy the secrets. The identity file stays to the end, as proof that the home is ours."""
     if home.is_ours(context, record):
         archive = catalog.of_operation(context, record)
-        if copied := catalog.secrets_in(context, archive, secrets.known(record.home)):
+        if copied := catalog.secrets_in(context, archive, secrets.current_and_former(record.home)):
             context.warn(f"a file that was saved holds {some(copied)}: rotate it", record.name)
         folder = record.home / identity.SECRETS
         for file in folder.iterdir() if files.is_real_folder(folder) else ():
@@ -256,7 +264,7 @@ def _remove_home(context: Context, record: Record) -> None:
         context.warn(
             f"{stranger} is not provably ours, so the folder was left in place", record.name
         )
-    save.confirm_home(context, record, catalog.of_operation(context, record))
+    save.resave_home_if_changed(context, record, catalog.of_operation(context, record))
     if stranger == record.worktree:
         # Without its identity, it is a plain folder. Emptying it could not be done in one rename.
         (record.home / identity.FILE).unlink(missing_ok=True)
@@ -264,21 +272,21 @@ def _remove_home(context: Context, record: Record) -> None:
         home.remove(context, record)
 
 
-def _settle_branch(context: Context, record: Record) -> None:
+def _delete_branch_if_merged(context: Context, record: Record) -> None:
     archive, branch = catalog.of_operation(context, record), context.checkout(record).branch
     tip = refs.tip(context.repo, branch)
-    if tip and tip == archive.tip and _is_spent(context, record, tip):
+    if tip and tip == archive.tip and _can_delete_branch(context, record, tip):
         with locks.repo(context, f"deleting the branch {branch}"):
-            if not worktree_commands.holders(context.repo, branch, context.main):
+            if not worktree_commands.checkouts_of(context.repo, branch, context.main):
                 if any(key.rpartition(".")[0] == f"branch.{branch}" for key in context.git_config):
                     gitconfig.edit(context.common, "--remove-section", f"branch.{branch}")
                 refs.delete(context.repo, refs.HEADS + branch, tip)
                 tip = None
-    worktree.unguard(context, record)
+    worktree.remove_guard(context, record)
     catalog.save(context, replace(archive, branch_kept=tip is not None))
 
 
-def _is_spent(context: Context, record: Record, tip: str) -> bool:
+def _can_delete_branch(context: Context, record: Record, tip: str) -> bool:
     """Whether the branch can go. One that the agent only borrowed, and never moved, is not ours."""
     if record.branch == context.main_branch or (record.reused_branch and tip == record.base):
         return False

@@ -26,12 +26,12 @@ def check(context: Context, record: Record, *, force: bool) -> None:
         hint = "Run it from outside that home, or ask a lead."
         raise RefusedError("retiring_self", f"{record.name} cannot retire itself", hint)
     permissions.require(context, Action.RETIRE)
-    check_no_guests(context, record)
+    require_no_other_worktree(context, record)
     _check_removable(context, record)
     if force:
         return
     project_hooks.require_trust(context, "teardown", "identity_delete")
-    if reasons := list(_objections(context, record)):
+    if reasons := list(_reasons_to_refuse(context, record)):
         raise RefusedError(
             reasons[0][0],
             f"{record.name} was not retired: {'; '.join(text for _, text in reasons)}",
@@ -43,7 +43,7 @@ def is_caller(context: Context, record: Record) -> bool:
     return record.home in context.caller.homes
 
 
-def check_no_guests(context: Context, record: Record) -> None:
+def require_no_other_worktree(context: Context, record: Record) -> None:
     """No flag lets us delete a worktree that someone else added inside the home."""
     for git_dir, folder in (
         layout.linked_worktrees(context.common).items() if context.has_repo else ()
@@ -70,7 +70,11 @@ def _check_removable(context: Context, record: Record) -> None:
 
 def is_merged_and_idle(context: Context, record: Record) -> bool:
     tip = refs.tip(context.repo, record.branch) if record.branch else None
-    if tip is None or health.problems(context, record) or health.off_branch(context, record):
+    if (
+        tip is None
+        or health.problems(context, record)
+        or health.off_branch_problem(context, record)
+    ):
         return False
     main = context.main_tip()
     if not _has_committed(context, record, tip, main) or not trees.is_merged(
@@ -79,7 +83,7 @@ def is_merged_and_idle(context: Context, record: Record) -> bool:
         return False
     if task_store.needs_agent(context, record):
         return False
-    for _, reason in _objections(context, record):
+    for _, reason in _reasons_to_refuse(context, record):
         context.note(f"merged, but kept: {reason}", record.name)
         return False
     return True
@@ -97,14 +101,16 @@ def _has_committed(context: Context, record: Record, tip: str, main: str) -> boo
     return any(refs.is_ancestor(context.repo, commit, tip) for commit in made)
 
 
-def _objections(context: Context, record: Record) -> Iterator[tuple[str, str]]:
+def _reasons_to_refuse(context: Context, record: Record) -> Iterator[tuple[str, str]]:
     # Once a retirement has begun, the changes may be its own teardown's. They are saved anyway.
     if record.operation is None:
-        serious = health.serious(health.damage(context, record))
+        serious = health.serious(health.disk_problems(context, record))
         yield from ((problem.code, problem.message) for problem in serious)
-        yield from () if serious or not record.has_worktree else _unsaved(context, record)
+        yield from () if serious or not record.has_worktree else _uncommitted_work(context, record)
     elif record.operation.kind != "retire" and StepName.CHECK_OUT in record.operation.done:
-        yield from _unsaved(context, record) if save.has_worktree(context, record) else ()
+        yield from (
+            _uncommitted_work(context, record) if save.worktree_is_present(context, record) else ()
+        )
     if window.is_running(context, record):
         yield "in_use", f"it is running (stop it with `agenthome team down {record.name}`)"
     elif home.is_ours(context, record):
@@ -115,11 +121,11 @@ def _objections(context: Context, record: Record) -> Iterator[tuple[str, str]]:
             yield "in_use", f"its home is in use by {some(busy)}"
 
 
-def _unsaved(context: Context, record: Record) -> Iterator[tuple[str, str]]:
+def _uncommitted_work(context: Context, record: Record) -> Iterator[tuple[str, str]]:
     try:
         if paused := status.paused_operation(context.checkout(record).git_dir):
             yield "paused_operation", f"a {paused} is paused"
-        if changed := agent_changes.own(context, record).uncommitted:
+        if changed := agent_changes.of_agent(context, record).uncommitted:
             yield "uncommitted", f"uncommitted changes in {some(sorted(changed))}"
     except AgenthomeError as error:
         yield "unreadable", error.message

@@ -36,7 +36,7 @@ def steps(context: Context, record: Record, *, fresh: bool) -> list[Step]:
 def create_identity(context: Context) -> Step:
     def run(context: Context, record: Record) -> None:
         project_hooks.run(
-            context, record, "identity_create", "Mend it, then run the same command again."
+            context, record, "identity_create", "Fix it, then run the same command again."
         )
 
     return Step(StepName.IDENTITY_CREATE, run, project_hooks.command(context, "identity_create"))
@@ -52,9 +52,9 @@ def _post_checkout(context: Context, record: Record) -> None:
 
 
 def _setup(context: Context, record: Record) -> None:
-    hint = f"{record.name} is incomplete: mend the hook, then run the same command again."
+    hint = f"{record.name} is incomplete: fix the hook, then run the same command again."
     project_hooks.run(context, record, "setup", hint)
 
 
 def _note(context: Context, record: Record) -> None:
-    agent_changes.note_provided(context, record, journal.under_way(record).since)
+    agent_changes.mark_provided_since(context, record, journal.operation_of(record).since)

@@ -18,7 +18,9 @@ def as_agent(
 ) -> Command:
     runtime = registry.get(context, record.runtime)
     cwd = cwd or (record.worktree if record.has_worktree else record.home)
-    command = Command(tuple(argv), cwd, environment.of(context, record, purpose, runtime.env))
+    command = Command(
+        tuple(argv), cwd, environment.for_agent(context, record, purpose, runtime.env)
+    )
     if not record.sandbox:
         return command
     return bubblewrap.confine(context, record, runtime, command)
@@ -31,7 +33,7 @@ def runtime_line(context: Context, record: Record, prompt: str | None) -> list[s
     if "/" in program:  # A script of the project's comes from the main checkout.
         program = str(context.root / os.path.expanduser(program))
     # A runtime may be installed in the lead's virtualenv, which is not on the agent's PATH.
-    found = shutil.which(program, path=environment.basics()["PATH"]) or shutil.which(program)
+    found = shutil.which(program, path=environment.inherited()["PATH"]) or shutil.which(program)
     if found is None:
         raise InputError(
             "runtime_missing",

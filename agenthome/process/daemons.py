@@ -11,7 +11,7 @@ from pathlib import Path
 
 from agenthome.errors import InputError
 from agenthome.process import tracking
-from agenthome.process.tracking import Known
+from agenthome.process.tracking import ProcessId
 from agenthome.state import identity, jsonfile
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
@@ -19,15 +19,15 @@ from agenthome.state.context import Context
 
 @dataclass(frozen=True)
 class _Daemons:
-    by_purpose: dict[str, tuple[Known, ...]] = field(default_factory=dict)
+    by_purpose: dict[str, tuple[ProcessId, ...]] = field(default_factory=dict)
 
 
-def remember(context: Context, record: Record, purpose: str, left: Iterable[Known]) -> None:
+def remember(context: Context, record: Record, purpose: str, left: Iterable[ProcessId]) -> None:
     if left := tuple(left):
         jsonfile.save(_path(context, record), _Daemons(_load(context, record) | {purpose: left}))
 
 
-def known(context: Context, record: Record, *purposes: str) -> list[Known]:
+def known(context: Context, record: Record, *purposes: str) -> list[ProcessId]:
     """Those that were started for these purposes, or with none given, for any."""
     found = _load(context, record)
     return [daemon for purpose in purposes or found for daemon in found.get(purpose, ())]
@@ -59,7 +59,7 @@ def belongs_to_another_team(context: Context, record: Record) -> bool:
     )
 
 
-def _load(context: Context, record: Record) -> dict[str, tuple[Known, ...]]:
+def _load(context: Context, record: Record) -> dict[str, tuple[ProcessId, ...]]:
     with suppress(InputError):  # Should it be damaged, the mark still finds most of them.
         return (jsonfile.load(_path(context, record), _Daemons) or _Daemons()).by_purpose
     return {}

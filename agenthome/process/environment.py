@@ -29,7 +29,7 @@ _UNGUARDED = ("identity_create", "identity_delete")
 _SECRET_NAMES = "AGENTHOME_SECRETS"
 
 
-def basics(extra: Iterable[str] = ()) -> dict[str, str]:
+def inherited(extra: Iterable[str] = ()) -> dict[str, str]:
     allowed = [*_ALLOWED.split(), *extra]
     # The caller may be an agent too, whose secrets are its own.
     private = os.environ.get(_SECRET_NAMES, "").split()
@@ -45,12 +45,12 @@ def basics(extra: Iterable[str] = ()) -> dict[str, str]:
     return env
 
 
-def of(
+def for_agent(
     context: Context, record: Record, purpose: str, extra: Iterable[str] = (), *, hook: bool = False
 ) -> dict[str, str]:
     """The whole environment for one of an agent's processes. `purpose` marks it as that run's."""
     trust.require(context, "pass_env")
-    env = basics([*extra, *context.settings.pass_env])
+    env = inherited([*extra, *context.settings.pass_env])
     env["PATH"] = f"{_command_folder(context)}{os.pathsep}{env['PATH']}"
     env |= {
         "AGENTHOME_NAME": record.name,

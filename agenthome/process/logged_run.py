@@ -23,7 +23,7 @@ class Outcome:
     """None if it ran out of time."""
     tail: tuple[str, ...]
     seconds: float
-    left_running: tuple[tracking.Known, ...] = ()
+    left_running: tuple[tracking.ProcessId, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -74,7 +74,7 @@ def run(
         finally:
             status = child.poll()
             if status is None:
-                home, leader = Path(command.env["AGENTHOME_HOME"]), tracking.know(child.pid)
+                home, leader = Path(command.env["AGENTHOME_HOME"]), tracking.identify(child.pid)
                 tracking.stop(command.env[tracking.MARK], home, [leader] if leader else [])
                 child.wait()
     seconds = time.monotonic() - started

@@ -42,7 +42,7 @@ def run_script(
 ) -> logged_run.Outcome:
     # If we were killed during an earlier run of it, that may still be going.
     daemons.stop(context, record, name)
-    env = environment.of(context, record, name, hook=True)
+    env = environment.for_agent(context, record, name, hook=True)
     return logged(context, record, name, Command(("sh", "-c", script), cwd, env), log)
 
 
@@ -52,7 +52,7 @@ def logged(
     def show(line: str) -> None:
         context.emit(Event("output", line, record.name))
 
-    hidden = secrets.with_teams(context.store, record.home)
+    hidden = secrets.to_mask_for(context.store, record.home)
     outcome = logged_run.run(command, context.settings.command_timeout, hidden, log, show)
     daemons.remember(context, record, purpose, outcome.left_running)
     return outcome

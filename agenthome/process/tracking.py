@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Known:
+class ProcessId:
     """One process, told apart from any later one with its id."""
 
     pid: int
@@ -39,7 +39,7 @@ def mark(record: Record, purpose: str = "") -> str:
     return f"{record.id}:{purpose}"
 
 
-def know(pid: int) -> Known | None:
+def identify(pid: int) -> ProcessId | None:
     try:
         process = psutil.Process(pid)
         if process.status() == psutil.STATUS_ZOMBIE:
@@ -47,20 +47,22 @@ def know(pid: int) -> Known | None:
         # On Linux the start time shifts when the clock is set; the time since boot does not.
         boot = files.read(Path("/proc/sys/kernel/random/boot_id"))
         since = process.create_time() - (psutil.boot_time() if boot else 0)
-        return Known(pid, f"{(boot or b'').decode().strip()} {since:.2f}")
+        return ProcessId(pid, f"{(boot or b'').decode().strip()} {since:.2f}")
     except psutil.Error:
         return None
 
 
-def is_alive(known: Known) -> bool:
-    return know(known.pid) == known
+def is_alive(known: ProcessId) -> bool:
+    return identify(known.pid) == known
 
 
-def in_session(session: int) -> list[Known]:
-    return _scan(lambda process: know(process.pid) if os.getsid(process.pid) == session else None)
+def in_session(session: int) -> list[ProcessId]:
+    return _scan(
+        lambda process: identify(process.pid) if os.getsid(process.pid) == session else None
+    )
 
 
-def working_in(folder: Path, marks: Collection[str], ours: Collection[Known]) -> list[str]:
+def working_in(folder: Path, marks: Collection[str], ours: Collection[ProcessId]) -> list[str]:
     """Describe each process that is in a folder or has a file open there.
 
     Those with one of `marks` are left out, and so are `ours` and their children.
@@ -73,21 +75,21 @@ def working_in(folder: Path, marks: Collection[str], ours: Collection[Known]) ->
             return None
         env = process.environ()
         # A git of ours is another command reading, as `team list` does.
-        if env.get(MARK) in marks or runner.MARK in env or not _runs(process):
+        if env.get(MARK) in marks or runner.MARK in env or not _is_running(process):
             return None
         return f"{process.name()} (process {process.pid})"
 
     return _scan(describe)
 
 
-def stop(prefix: str, home: Path, known: Collection[Known] = ()) -> None:
+def stop(prefix: str, home: Path, known: Collection[ProcessId] = ()) -> None:
     """End the known processes, each whose mark starts with `prefix`, and their children.
 
     They are asked first and killed after a grace period. `home` is their agent's.
     """
     stopped: set[Process] = set()
     for signals in ((signal.SIGTERM, signal.SIGHUP), (signal.SIGKILL,), (signal.SIGKILL,)):
-        found = _family(prefix, home, known) | set(filter(_runs, stopped))
+        found = _matching_processes(prefix, home, known) | set(filter(_is_running, stopped))
         if not found:
             return
         stopped |= found
@@ -96,13 +98,13 @@ def stop(prefix: str, home: Path, known: Collection[Known] = ()) -> None:
                 for number in signals:
                     process.send_signal(number)
         deadline = time.monotonic() + _GRACE
-        while any(map(_runs, found)) and time.monotonic() < deadline:
+        while any(map(_is_running, found)) and time.monotonic() < deadline:
             time.sleep(0.02)
-    if left := [process.pid for process in stopped if _runs(process)]:
+    if left := [process.pid for process in stopped if _is_running(process)]:
         raise FailedError("stop_failed", f"could not stop process {some(left)}", "End it yourself.")
 
 
-def _family(prefix: str, home: Path, known: Collection[Known]) -> set["Process"]:
+def _matching_processes(prefix: str, home: Path, known: Collection[ProcessId]) -> set["Process"]:
     alive = _processes(known)
     sessions = set()
     for process in alive:
@@ -120,10 +122,10 @@ def _family(prefix: str, home: Path, known: Collection[Known]) -> set["Process"]
         return process if env.get(MARK, "").startswith(prefix) and is_here else None
 
     found = _with_children([*alive, *_scan(member)])
-    return {process for process in found if process.pid != os.getpid() and _runs(process)}
+    return {process for process in found if process.pid != os.getpid() and _is_running(process)}
 
 
-def _processes(known: Iterable[Known]) -> list["Process"]:
+def _processes(known: Iterable[ProcessId]) -> list["Process"]:
     found = []
     for one in filter(is_alive, known):
         with suppress(psutil.Error):
@@ -148,7 +150,7 @@ def _scan(probe: Callable[["Process"], T | None]) -> list[T]:
     return found
 
 
-def _runs(process: "Process") -> bool:
+def _is_running(process: "Process") -> bool:
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:

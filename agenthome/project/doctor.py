@@ -1,4 +1,4 @@
-"""`doctor`: name what is wrong, each with its remedy, and mend what can be with no loss."""
+"""`doctor`: name what is wrong, each with its remedy, and fix what can be with no loss."""
 
 import re
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ def examine(contexts: list[Context], *, fix: bool) -> Diagnosis:
         if fix:
             fixable = (p for p in (*before, *_old_guards(context)) if p.fixable)
             for name in {p.agent for p in fixable if p.agent}:
-                _mend(context, name)
+                _fix(context, name)
             trash.empty(context.store, wait=True)
             after = _problems(context)
         problems += after
@@ -80,11 +80,11 @@ def _of_agent(context: Context, record: Record, has_checker: bool) -> Iterator[P
     if not record.has_worktree:
         return
     try:
-        worktree.require_own(context, record)
+        worktree.require_git_acts_here(context, record)
     except RefusedError as error:
         yield problem(error.code, error.message, error.hint)
         return
-    yield from filter(None, [health.off_branch(context, record)])
+    yield from filter(None, [health.off_branch_problem(context, record)])
     if not refs.tip(context.repo, context.checkout(record).branch):
         remedy = f"Find its last commit in {context.checkout(record).git_dir}/logs, and run `git branch`."
         yield problem("branch_missing", f"the branch '{record.branch}' is gone", remedy)
@@ -143,7 +143,7 @@ def _copies(context: Context, team: list[Record]) -> Iterator[Problem]:
 
 
 def _strays(context: Context, team: list[Record]) -> Iterator[Problem]:
-    known = {*(record.slot for record in team), *spares.slots(context), install.TRIAL_SLOT}
+    known = {*(record.slot for record in team), *spares.slots(context), install.MERGE_CHECK_SLOT}
     for git_dir, folder in layout.linked_worktrees(context.common).items():
         if git_dir.name.startswith(SLOT_PREFIX) and git_dir.name not in known:
             remedy = "Take what you need from it, then run `git worktree remove -ff` on it."
@@ -182,27 +182,27 @@ def _notes(context: Context) -> Iterator[Problem]:
             yield Problem(record.name, "shared_dependencies", warning, remedy)
 
 
-def _mend(context: Context, name: str) -> None:
-    with locks.agent(context, name, "mending"):
+def _fix(context: Context, name: str) -> None:
+    with locks.agent(context, name, "fixing"):
         try:
             record = agents.find(context.store, name)
         except InputError:
             record = agents.last_good(context.store, name)
             record = record and agents.save(context.store, record)
-        if record is None or (record.operation and not moved_repo.rebound(context, record)):
+        if record is None or (record.operation and not moved_repo.after_move(context, record)):
             return
-        moved = moved_repo.rebind(context, record)
+        moved = moved_repo.repair(context, record)
         if not home.is_ours(context, moved):
             return
-        interpreter.note_python(context.store)
-        home.found(context, moved)
-        home.set_link(context, moved)
+        interpreter.record_python(context.store)
+        home.create(context, moved)
+        home.link_main(context, moved)
         if (
             worktree.is_ours(context, moved.slot, moved.worktree)
             and context.checkout(moved).git_dir.is_dir()
         ):
             files.write(context.checkout(moved).git_dir / "locked", worktree.LOCK_REASON)
-            worktree.guard(context, moved)
+            worktree.install_guard(context, moved)
         if moved != record:
             try:
                 agents.save(context.store, refresh.rewrite(context, moved))

@@ -22,7 +22,7 @@ def lease_check(teams: Teams, name: str | None, base: str | None, *, staged: boo
     if name is None and context.place.home is None:
         return check.of_checkout(context, base, staged=staged)
     record = current_agent(context) if name is None else agents.get(context.store, name)
-    health.refuse(health.serious(health.problems(context, record)))
+    health.refuse_if_any(health.serious(health.problems(context, record)))
     if record.slot is None:
         raise InputError(
             "not_a_repo", f"{record.name} has no worktree", "There is nothing to check."

@@ -22,7 +22,7 @@ def _is_recorded(launch: Path) -> bool:
     return False
 
 
-def become(argv: list[str], cwd: str, env: dict[str, str]) -> NoReturn:
+def replace_process(argv: list[str], cwd: str, env: dict[str, str]) -> NoReturn:
     """Replace this process, so that stdin, signals and the exit status are the command's own."""
     os.chdir(cwd)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
@@ -42,7 +42,7 @@ def main(order: Path, launch: Path) -> None:
         name: os.environ[name] for name in ("TERM", "TMUX", "TMUX_PANE") if name in os.environ
     }
     try:
-        become(command["argv"], command["cwd"], command["env"] | terminal)
+        replace_process(command["argv"], command["cwd"], command["env"] | terminal)
     except OSError as error:
         sys.exit(f"agenthome: cannot run {command['argv'][0]}: {error.strerror}")
 

@@ -45,7 +45,7 @@ def open_window(session: str, title: str, argv: list[str]) -> Pane:
                 pane_id, pid, socket = opened.groups()
                 _run(socket, "set-option", "-p", "-t", pane_id, "remain-on-exit", "on")
                 return Pane(socket, pane_id, int(pid))
-    hint = "Mend what tmux reports, then run `agenthome team up`."
+    hint = "Fix what tmux reports, then run `agenthome team up`."
     raise FailedError("tmux_failed", f"tmux could not open a window: {done.stderr.strip()}", hint)
 
 
@@ -77,7 +77,7 @@ def _exists(pane: Pane) -> bool:
 def _is_inside_chosen_server() -> bool:
     """Inside tmux, `TMUX` names the server and would overrule a `TMUX_TMPDIR` set for another."""
     socket, chosen = os.environ.get("TMUX", "").rsplit(",", 2)[0], os.environ.get("TMUX_TMPDIR")
-    return not chosen or locate.folder(socket).parent.parent == locate.folder(chosen)
+    return not chosen or locate.real_path(socket).parent.parent == locate.real_path(chosen)
 
 
 def _run(socket: str | None, *args: str) -> subprocess.CompletedProcess[str]:
@@ -85,7 +85,7 @@ def _run(socket: str | None, *args: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
         [executable(), "-u", *(["-S", socket] if socket else []), *args],
         cwd=os.sep,
-        env=environment.basics(["TMUX"] if _is_inside_chosen_server() else []),
+        env=environment.inherited(["TMUX"] if _is_inside_chosen_server() else []),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

@@ -99,18 +99,18 @@ def _start_all(context: Context, stopped: list[Record]) -> list[Record]:
     started = []
     for record, prepared in zip(stopped, parallel.each(prepare, stopped), strict=True):
         with locks.agent(context, record.name, "starting"):
-            if not window.is_running(context, health.sound(context, record.name)):
+            if not window.is_running(context, health.load_healthy(context, record.name)):
                 context.emit(Event("step", f"start {record.runtime}", record.name))
                 window.start(context, record, prepared)
                 started.append(record)
-    window.settle(context, started)
+    window.wait_for_start(context, started)
     if dead := [record for record in started if _has_failed(context, record)]:
         others = some(record.name for record in started if record not in dead)
         raise FailedError(
             "runtime_exited",
             f"{some(record.name for record in dead)} exited right after starting"
             + (f"; {others} started" if others else ""),
-            "Mend what the output shows, then run `agenthome team up` again.",
+            "Fix what the output shows, then run `agenthome team up` again.",
             output="\n".join(window.output(context, dead[0]).splitlines()[-20:]),
         )
     return started

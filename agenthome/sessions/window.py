@@ -26,7 +26,7 @@ _PATIENCE = 30
 @dataclass(frozen=True)
 class Launch:
     pane: tmux.Pane
-    process: tracking.Known
+    process: tracking.ProcessId
 
 
 def last(context: Context, record: Record) -> Launch | None:
@@ -53,7 +53,7 @@ def start(context: Context, record: Record, command: Command) -> None:
         starter = [*python_command("agenthome.sessions.pane_entry"), str(order), str(path)]
         try:
             pane = tmux.open_window(tmux.session_name(context), record.name, starter)
-            process = tracking.know(pane.pid) or tracking.Known(pane.pid, "")
+            process = tracking.identify(pane.pid) or tracking.ProcessId(pane.pid, "")
             jsonfile.save(path, Launch(pane, process))
         except BaseException:
             order.unlink()
@@ -61,7 +61,7 @@ def start(context: Context, record: Record, command: Command) -> None:
         events.append(context, EventKind.STARTED, record.runtime, record)
 
 
-def settle(context: Context, started: list[Record]) -> None:
+def wait_for_start(context: Context, started: list[Record]) -> None:
     """Wait until each has become its runtime, and has had a moment in which to fail."""
 
     def wait(seconds: float, *, only_unread: bool) -> None:
@@ -115,7 +115,7 @@ def output(context: Context, record: Record) -> str:
     body, found, notice = shown.rpartition("\nPane is dead")
     shown = body.rstrip() + found + notice
     return without_credentials(
-        secrets.mask(shown, secrets.with_teams(context.store, record.home))
+        secrets.mask(shown, secrets.to_mask_for(context.store, record.home))
     ).strip("\n")
 
 

@@ -26,27 +26,31 @@ def signature(path: Path) -> str:
     return "folder" if path.is_dir() else f"{info.st_mode:o} {info.st_size} {info.st_mtime_ns}"
 
 
-def note_provided(context: Context, record: Record, since: int) -> None:
+def mark_provided_since(context: Context, record: Record, since: int) -> None:
     """Remember the files that were copied in or made by `setup`, from the time `since` on."""
     seen = status.status(record.worktree, ignored=True)
     loose = seen.edited | seen.untracked | seen.ignored
-    disown(context, record, (path for path in loose if _stamp(record.worktree / path) >= since))
+    mark_provided(
+        context, record, (path for path in loose if _stamp(record.worktree / path) >= since)
+    )
 
 
-def disown(context: Context, record: Record, paths: Iterable[str]) -> None:
+def mark_provided(context: Context, record: Record, paths: Iterable[str]) -> None:
     """These files are not the agent's work, for as long as they stay as they are."""
     made = {path: signature(record.worktree / path) for path in paths}
     jsonfile.save(_path(context, record), _Provided(_provided(context, record) | made))
 
 
-def survey(worktree: Path, *, ignored: bool = False, hidden: bool = True) -> Status:
+def of_checkout(worktree: Path, *, ignored: bool = False, hidden: bool = True) -> Status:
     seen = status.status(worktree, ignored=ignored)
     return replace(seen, edited=seen.edited | status.hidden_edits(worktree)) if hidden else seen
 
 
-def own(context: Context, record: Record, *, ignored: bool = False, hidden: bool = True) -> Status:
+def of_agent(
+    context: Context, record: Record, *, ignored: bool = False, hidden: bool = True
+) -> Status:
     """The worktree's status, less the files that are still as provisioning left them."""
-    seen = survey(record.worktree, ignored=ignored, hidden=hidden)
+    seen = of_checkout(record.worktree, ignored=ignored, hidden=hidden)
     provided = _provided(context, record) if seen.edited or seen.untracked or seen.ignored else {}
 
     def changed(paths: Iterable[str]) -> frozenset[str]:

@@ -111,7 +111,7 @@ def exists(store: Path, name: str) -> bool:
 def get(store: Path, name: str) -> Record:
     if record := find(store, name):
         return record
-    raise unknown(store, name)
+    raise unknown_agent_error(store, name)
 
 
 def folder_of(store: Path, name: str, *, home: bool) -> Path:
@@ -119,7 +119,7 @@ def folder_of(store: Path, name: str, *, home: bool) -> Path:
     return record.home if home or not record.has_worktree else record.worktree
 
 
-def unknown(store: Path, name: str) -> InputError:
+def unknown_agent_error(store: Path, name: str) -> InputError:
     hint = nearest(name.lower(), names(store), "Run `agenthome team list` to see the team.")
     return InputError("unknown_agent", f"there is no agent named '{name}'", hint)
 

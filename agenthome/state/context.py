@@ -68,7 +68,7 @@ class Context:
             self._check_owner_of_bare_repo()
             return None
         if "core.worktree" in self.git_config:  # The repo is a submodule.
-            return locate.folder(self.git_config["core.worktree"], self.common)
+            return locate.real_path(self.git_config["core.worktree"], self.common)
         if found := self._folder_using_common_dir():
             return found
         raise InputError(
@@ -81,7 +81,7 @@ class Context:
     def root(self) -> Path:
         """Where settings, blueprints and, by default, homes are."""
         if not self.has_repo:
-            return locate.plain_root(self.place)
+            return locate.root_without_repo(self.place)
         return self.main or self._folder_using_common_dir() or self.common
 
     @property
@@ -99,7 +99,7 @@ class Context:
 
     @cached_property
     def homes(self) -> Path:
-        return locate.folder(self.settings.homes_dir, self.place.outside or self.root)
+        return locate.real_path(self.settings.homes_dir, self.place.outside or self.root)
 
     @cached_property
     def main_branch(self) -> str:

@@ -63,15 +63,15 @@ def begin(context: Context, record: Record, operation: Operation) -> Record:
     return agents.save(context.store, replace(record, operation=operation))
 
 
-def under_way(record: Record) -> Operation:
+def operation_of(record: Record) -> Operation:
     assert record.operation is not None
     return record.operation
 
 
-def provisioning_from_now(record: Record) -> Record:
+def mark_setup_start(record: Record) -> Record:
     """Files in the worktree so far are the agent's; those that later steps make are not."""
     since = files.next_tick(record.home)
-    return replace(record, operation=replace(under_way(record), since=since))
+    return replace(record, operation=replace(operation_of(record), since=since))
 
 
 def pending(record: Record, steps: Iterable[Step]) -> tuple[str, ...]:
@@ -95,7 +95,7 @@ def run(
         try:
             with disk_errors():
                 record = step.action(context, record) or record
-                operation = under_way(record)
+                operation = operation_of(record)
                 record = begin(
                     context, record, replace(operation, done=(*operation.done, step.name))
                 )
@@ -114,14 +114,14 @@ def finish(context: Context, record: Record) -> Record:
     return agents.save(context.store, replace(record, operation=None))
 
 
-def refuse_other(record: Record, kind: str) -> None:
+def refuse_if_other_operation(record: Record, kind: str) -> None:
     """Refuse to start one operation in the middle of another."""
     if record.operation and record.operation.kind != kind:
-        raise unfinished(record)
+        raise unfinished_error(record)
 
 
-def unfinished(record: Record) -> RefusedError:
-    kind = under_way(record).kind
+def unfinished_error(record: Record) -> RefusedError:
+    kind = operation_of(record).kind
     command = {
         "add": f"team add {record.name}@{record.profile}",
         "reset": f"lease reset {record.name}",

@@ -30,7 +30,7 @@ class _Repo:
     path: Path
 
 
-def folder(path: str | os.PathLike[str], base: Path | None = None) -> Path:
+def real_path(path: str | os.PathLike[str], base: Path | None = None) -> Path:
     """The real, absolute form of a path that a user gave."""
     try:
         return _as_on_disk(Path(os.path.realpath((base or Path()) / os.path.expanduser(path))))
@@ -42,8 +42,8 @@ def folder(path: str | os.PathLike[str], base: Path | None = None) -> Path:
 
 def open_at(path: str | os.PathLike[str], repo: str | os.PathLike[str] | None) -> Place:
     """The team that a command run in `path` would find, or `repo`'s as reached from there."""
-    place = locate(folder(path))
-    return place if repo is None else of_repo(folder(repo, place.start), place)
+    place = locate(real_path(path))
+    return place if repo is None else of_repo(real_path(repo, place.start), place)
 
 
 def locate(start: Path) -> Place:
@@ -65,10 +65,10 @@ def of_repo(repo: Path, origin: Place) -> Place:
     place = locate(repo)
     if place.common is None:
         raise InputError("not_a_repo", f"{repo} is not in a git repo", "Check the path.")
-    return replace(place, outside=None if origin.common else plain_root(origin))
+    return replace(place, outside=None if origin.common else root_without_repo(origin))
 
 
-def plain_root(place: Place) -> Path:
+def root_without_repo(place: Place) -> Path:
     """The folder that a team with no repo was started in."""
     return place.store.parents[2]
 
@@ -82,7 +82,7 @@ def remember_repo(place: Place) -> None:
         )
 
 
-def linked(place: Place) -> list[Place]:
+def linked_repos(place: Place) -> list[Place]:
     """The repos that agents were made for from this folder."""
     found = (jsonfile.load(file, _Repo) for file in sorted(place.store.glob("repos/*.json")))
     paths = [repo.path for repo in found if repo]

@@ -38,7 +38,7 @@ def held(context: Context, name: str, doing: str, timeout: float) -> Iterator[No
         # Unlocking frees the lock for every process that inherited it. An interrupt skips that,
         # because a git child may still be at work.
         try:
-            with runner.handing_down(descriptor):
+            with runner.sharing_lock(descriptor):
                 yield
         except Exception:
             filelock.unlock_descriptor(descriptor)

@@ -18,7 +18,7 @@ class Teams:
 
     @cached_property
     def all(self) -> list[Context]:
-        linked = [] if self.here.has_repo else locate.linked(self.here.place)
+        linked = [] if self.here.has_repo else locate.linked_repos(self.here.place)
         return [self.here, *(Context(place, self.here.emit) for place in linked)]
 
     @property

@@ -23,7 +23,7 @@ def values(home: Path) -> dict[str, str]:
     return {key: os.fsdecode(raw) for key, raw in found.items() if raw and KEY.fullmatch(key)}
 
 
-def known(home: Path) -> dict[str, str]:
+def current_and_former(home: Path) -> dict[str, str]:
     """What to mask and look for. A replaced value may still be in a file or a running process."""
     found = values(home)
     for number, file in enumerate(sorted((home / identity.SECRETS).glob("*.former-*")), 1):
@@ -47,12 +47,16 @@ def remove(home: Path, key: str) -> None:
 
 def of_team(store: Path) -> dict[str, str]:
     team = agents.readable(store)
-    return {f"{r.name}'s {key}": value for r in team for key, value in known(r.home).items()}
+    return {
+        f"{r.name}'s {key}": value
+        for r in team
+        for key, value in current_and_former(r.home).items()
+    }
 
 
-def with_teams(store: Path, home: Path) -> dict[str, str]:
+def to_mask_for(store: Path, home: Path) -> dict[str, str]:
     """What to mask in one agent's output. It can read its teammates' files, so theirs count too."""
-    return of_team(store) | known(home)
+    return of_team(store) | current_and_former(home)
 
 
 def mask(text: str, secrets: Mapping[str, str]) -> str:

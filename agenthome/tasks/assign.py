@@ -35,9 +35,9 @@ def assign(
     permissions.require(context, Action.ASSIGN)
     with locks.agent(context, name, "assigning a task to"):
         record = replace(
-            health.require_branch(context, health.sound(context, name)), task_allow=narrowed
+            health.require_branch(context, health.load_healthy(context, name)), task_allow=narrowed
         )
-        hidden = secrets.known(record.home)
+        hidden = secrets.current_and_former(record.home)
         task = Task(
             id=task_store.new_id(),
             goal=secrets.mask(goal.strip(), hidden),
@@ -54,7 +54,7 @@ def assign(
             raise InputError("usage", f"a check holds the secret {keys[0]}", f"Write ${keys[0]}.")
         lease = from_main.of(context, record)
         _check_earlier_work(context, record, task)
-        _warn_of_doomed_outputs(context, record, task, lease)
+        _warn_of_impossible_outputs(context, record, task, lease)
         brief.move_to_scratch(record)
         _narrow(context, record, narrowed)
         files.write(record.home / task_store.BRIEF, brief.compose(record, task, lease))
@@ -72,7 +72,7 @@ def cancel(context: Context, name: str) -> bool:
     agents.get(context.store, name)
     permissions.require(context, Action.ASSIGN)
     with locks.agent(context, name, "cancelling the task of"):
-        record = health.sound(context, name)
+        record = health.load_healthy(context, name)
         if task := close(context, record, TaskState.CANCELLED):
             events.append(context, EventKind.CANCELLED, task.goal, record, task.id)
     return task is not None
@@ -92,7 +92,7 @@ def close(context: Context, record: Record, state: TaskState) -> Task | None:
 def _narrow(context: Context, record: Record, paths: tuple[str, ...] | None) -> None:
     record = agents.save(context.store, replace(record, task_allow=paths))
     if record.has_worktree:
-        worktree.guard(context, record)
+        worktree.install_guard(context, record)
 
 
 def _starting_commit(context: Context, record: Record) -> str | None:
@@ -116,13 +116,13 @@ def _check_earlier_work(context: Context, record: Record, task: Task) -> None:
     """The whole branch is judged, so unlanded work outside the task's paths would fail it."""
     if task.revision and record.task_allow is not None:
         narrow = replace(from_main.of(context, record), narrowed=(record.task_allow,))
-        outside = violations.commits(record.worktree, narrow, context.main_tip(), task.revision)
+        outside = violations.in_commits(record.worktree, narrow, context.main_tip(), task.revision)
         if found := violations.in_order(outside):
             message = f"{record.name} has unlanded work in {some(v.path for v in found)}"
             raise RefusedError("unlanded", message, "Land that first, or --allow it too.")
 
 
-def _warn_of_doomed_outputs(context: Context, record: Record, task: Task, lease: Lease) -> None:
+def _warn_of_impossible_outputs(context: Context, record: Record, task: Task, lease: Lease) -> None:
     for output in task.outputs:
         path = outputs.in_repo(output)
         if path and (reason := lease.objection(path, folder=True)):

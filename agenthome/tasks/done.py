@@ -17,7 +17,7 @@ def done(context: Context, note: str) -> Done:
     status = findings.status_for_verifying(context, record, None)
     # Before the signal, since a lead who is waiting for it may retire the agent at once.
     missing = findings.failures(context, record, task, status)
-    note = secrets.mask(note.replace("\0", ""), secrets.known(record.home))
+    note = secrets.mask(note.replace("\0", ""), secrets.current_and_former(record.home))
     signal = Signal(task.id, task_store.now(), status.head if status else None, note)
     task_store.save_signal(context, record, signal)
     events.append_delivery(context, record, signal)

@@ -39,7 +39,7 @@ def inspect(
         yield Finding(output, fault is None, fault or good)
     if not task.outputs and not task.checks:
         yield _any_work(context, record, task, status)
-    own_secrets = secrets.known(record.home)
+    own_secrets = secrets.current_and_former(record.home)
     at_home = [output for output in task.outputs if not outputs.in_repo(output)]
     names = [str(f.relative_to(record.home)) for o in at_home for f in outputs.members(record, o)]
     breaches = list(secret_leaks.in_files(record.home, names, own_secrets))

@@ -13,7 +13,7 @@ from agenthome.util.text import block, code
 from agenthome.version import VERSION
 
 
-def new_stem(context: Context, record: Record, task: Task) -> Path:
+def new_file_stem(context: Context, record: Record, task: Task) -> Path:
     """Each verification has files of its own, so a pass does not erase an earlier failure."""
     folder = context.store / "reports" / record.name.lower()
     return folder / f"{task.id}-{len(list(folder.glob(f'{task.id}-*.json'))) + 1}"

@@ -59,7 +59,7 @@ def unclosed(context: Context, record: Record) -> Assignment | None:
 
 
 def worktree_status(context: Context, record: Record, *, ignored: bool = False) -> Status | None:
-    return agent_changes.own(context, record, ignored=ignored) if record.has_worktree else None
+    return agent_changes.of_agent(context, record, ignored=ignored) if record.has_worktree else None
 
 
 def evidence(record: Record, task: Task, status: Status | None) -> Evidence:

@@ -20,9 +20,9 @@ def verify(context: Context, name: str) -> Report:
     agents.get(context.store, name)
     permissions.require(context, Action.VERIFY, name)
     with locks.agent(context, name, "verifying"):
-        record = health.sound(context, name)
+        record = health.load_healthy(context, name)
         if record.has_worktree:
-            worktree.require_own(context, record)
+            worktree.require_git_acts_here(context, record)
         assignment = task_state.require_unlanded(context, record)
         status = findings.status_for_verifying(context, record, assignment.task)
         return verify_as_seen(context, record, assignment, status)
@@ -35,7 +35,7 @@ def verify_as_seen(
     task, signal = assignment.task, assignment.signal
     judged = task_state.evidence(record, task, status)
     found = [signal_finding(signal), *findings.inspect(context, record, task, status)]
-    stem = report.new_stem(context, record, task)
+    stem = report.new_file_stem(context, record, task)
     runs = tuple(
         _run(context, record, script, f"{stem}-check{number}.log")
         for number, script in enumerate(task.checks, 1)
@@ -46,7 +46,7 @@ def verify_as_seen(
             judged = after  # The files that the checks left must not make the verdict stale.
         else:
             found.append(Finding("work", False, "it changed while the checks ran"))
-    head, hidden = status.head if status else None, secrets.with_teams(context.store, record.home)
+    head, hidden = status.head if status else None, secrets.to_mask_for(context.store, record.home)
     changed = outputs.own_changes(context, record, task, head)
     result = Report(
         ok=all(finding.ok for finding in found) and all(run.ok for run in runs),
@@ -84,15 +84,15 @@ def _status_after_checks(context: Context, record: Record, before: Status | None
     """A cache that a check wrote is not the agent's doing. An untracked file may be its work."""
     if before is None:
         return None
-    after = agent_changes.own(context, record, ignored=True)
-    agent_changes.disown(context, record, after.ignored - before.ignored)
+    after = agent_changes.of_agent(context, record, ignored=True)
+    agent_changes.mark_provided(context, record, after.ignored - before.ignored)
     if new := sorted(after.untracked - before.untracked):
         context.warn(f"the checks left {some(new)}: to land, remove or ignore that", record.name)
     return after
 
 
 def _run(context: Context, record: Record, script: str, log: str) -> CheckRun:
-    shown = secrets.mask(script, secrets.known(record.home))
+    shown = secrets.mask(script, secrets.current_and_former(record.home))
     context.emit(Event("step", f"check: {shown}", record.name))
     daemons.stop(context, record, "check")
     command = as_agent.as_agent(context, record, ("sh", "-c", script), "check")

@@ -16,7 +16,7 @@ def token(size: int = 6) -> str:
 
 
 @contextmanager
-def publishing(path: Path, mode: int = 0o666, *, durable: bool = False) -> Iterator[BinaryIO]:
+def atomic_write(path: Path, mode: int = 0o666, *, durable: bool = False) -> Iterator[BinaryIO]:
     """Write beside `path`, then put the file there with one rename.
 
     A `durable` file is also on the disk, and so proof against a power cut, when this returns.
@@ -37,7 +37,7 @@ def publishing(path: Path, mode: int = 0o666, *, durable: bool = False) -> Itera
 
 
 def write(path: Path, content: str | bytes, mode: int = 0o666, *, durable: bool = False) -> None:
-    with publishing(path, mode, durable=durable) as file:
+    with atomic_write(path, mode, durable=durable) as file:
         file.write(as_bytes(content))
 
 
@@ -99,7 +99,7 @@ def walk(
                     pending.append(path + "/")
 
 
-def sweep(root: Path) -> None:
+def remove_temporary_files(root: Path) -> None:
     """Remove the temporary files of writes that were killed."""
     for path, info in list(walk(root)):
         if os.path.basename(path).startswith(TEMPORARY) and not stat.S_ISDIR(info.st_mode):

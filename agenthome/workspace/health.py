@@ -26,27 +26,27 @@ def fixable(agent: str, code: str, message: str) -> Problem:
 
 
 def problems(context: Context, record: Record) -> list[Problem]:
-    if record.operation and not moved_repo.rebound(context, record):
-        error = journal.unfinished(record)
+    if record.operation and not moved_repo.after_move(context, record):
+        error = journal.unfinished_error(record)
         return [Problem(record.name, error.code, error.message, error.hint)]
-    return damage(context, record)
+    return disk_problems(context, record)
 
 
-def damage(context: Context, record: Record) -> list[Problem]:
+def disk_problems(context: Context, record: Record) -> list[Problem]:
     return (
-        list(_at_home(context, record))
+        list(_problems_in_home(context, record))
         if home.is_ours(context, record)
-        else [_lost(context, record)]
+        else [_missing_home_problem(context, record)]
     )
 
 
-def require(context: Context, record: Record) -> Record:
+def require_healthy(context: Context, record: Record) -> Record:
     """Refuse to work with an agent that is incomplete or broken."""
-    refuse(problems(context, record))
+    refuse_if_any(problems(context, record))
     return record
 
 
-def refuse(found: Iterable[Problem | None]) -> None:
+def refuse_if_any(found: Iterable[Problem | None]) -> None:
     for problem in filter(None, found):
         raise RefusedError(problem.code, problem.message, problem.remedy)
 
@@ -55,16 +55,16 @@ def serious(found: Iterable[Problem]) -> list[Problem]:
     return [problem for problem in found if problem.code not in _MINOR]
 
 
-def require_in_place(context: Context, record: Record) -> Record:
+def require_not_moved(context: Context, record: Record) -> Record:
     """Refuse to resume an operation at paths that the repo has left."""
-    return require(context, record) if moved_repo.rebound(context, record) else record
+    return require_healthy(context, record) if moved_repo.after_move(context, record) else record
 
 
-def sound(context: Context, name: str) -> Record:
-    return require(context, agents.get(context.store, name))
+def load_healthy(context: Context, name: str) -> Record:
+    return require_healthy(context, agents.get(context.store, name))
 
 
-def off_branch(context: Context, record: Record) -> Problem | None:
+def off_branch_problem(context: Context, record: Record) -> Problem | None:
     """This one asks git."""
     if (
         not record.has_worktree
@@ -80,27 +80,27 @@ def off_branch(context: Context, record: Record) -> Problem | None:
 
 
 def require_branch(context: Context, record: Record) -> Record:
-    refuse([off_branch(context, record)])
+    refuse_if_any([off_branch_problem(context, record)])
     return record
 
 
-def _lost(context: Context, record: Record) -> Problem:
+def _missing_home_problem(context: Context, record: Record) -> Problem:
     name = record.name
-    if moved_repo.rebound(context, record):
+    if moved_repo.after_move(context, record):
         return fixable(name, "repo_moved", f"the repo was moved or copied since {name} was added")
-    if moved := _search(context, record):
+    if moved := _find_moved_home(context, record):
         remedy = f"Move it back to {record.home}."
         return Problem(name, "home_moved", f"{name}'s home was moved to {moved}", remedy)
     if os.path.lexists(record.home):
         message = f"the folder at {record.home} is not {name}'s home"
         return Problem(
-            name, "home_not_ours", message, f"Put the real one back, or {_give_up(record)}"
+            name, "home_not_ours", message, f"Put the real one back, or {_retire_advice(record)}"
         )
     message = f"{name}'s home, {record.home}, was deleted or moved"
-    return Problem(name, "home_missing", message, f"Put it back, or {_give_up(record)}")
+    return Problem(name, "home_missing", message, f"Put it back, or {_retire_advice(record)}")
 
 
-def _search(context: Context, record: Record) -> Path | None:
+def _find_moved_home(context: Context, record: Record) -> Path | None:
     nearby = (
         folder for parent in {context.homes, record.home.parent} for folder in parent.glob("*")
     )
@@ -110,18 +110,18 @@ def _search(context: Context, record: Record) -> Path | None:
     return None
 
 
-def _at_home(context: Context, record: Record) -> Iterator[Problem]:
+def _problems_in_home(context: Context, record: Record) -> Iterator[Problem]:
     name = record.name
     if identity.read(record.home) is None:
         yield fixable(name, "identity_missing", f"{name}'s home has lost its identity file")
-    if context.settings.fence and not fence.stands(record.home):
+    if context.settings.fence and not fence.is_intact(record.home):
         problem = fixable(name, "fence_missing", f"{name}'s home has lost its fence")
         yield (
             _blocked_by(record.home / ".git", problem)
             if fence.is_replaced(record.home)
             else problem
         )
-    target = home.link_target(context, record)
+    target = home.main_link_target(context, record)
     if target and files.link_target(record.work_main) != target:
         message = f"{name}'s work-main is not a link to the main checkout"
         problem = fixable(name, "link_missing", message)
@@ -129,13 +129,18 @@ def _at_home(context: Context, record: Record) -> Iterator[Problem]:
         yield _blocked_by(record.work_main, problem) if is_blocked else problem
     if record.has_worktree and not os.path.lexists(record.worktree):
         message = f"{name}'s worktree is gone"
-        yield Problem(name, "worktree_missing", message, f"Put it back, or {_give_up(record)}")
+        yield Problem(
+            name, "worktree_missing", message, f"Put it back, or {_retire_advice(record)}"
+        )
     elif record.has_worktree and not layout.paired(
         record.worktree, context.checkout(record).git_dir
     ):
         message = f"{record.worktree} is not the worktree that was made for {name}"
         yield Problem(
-            name, "worktree_not_ours", message, f"Put the real one back, or {_give_up(record)}"
+            name,
+            "worktree_not_ours",
+            message,
+            f"Put the real one back, or {_retire_advice(record)}",
         )
 
 
@@ -143,5 +148,5 @@ def _blocked_by(path: Path, problem: Problem) -> Problem:
     return replace(problem, remedy=f"Move {path} away. {FIX}", fixable=False)
 
 
-def _give_up(record: Record) -> str:
+def _retire_advice(record: Record) -> str:
     return f"run `agenthome team retire {record.name} --force`."

@@ -33,7 +33,7 @@ def is_ours(context: Context, record: Record) -> bool:
     return bool(record.operation) and all(n == begun[0] or n.startswith(begun[1]) for n in names)
 
 
-def found(context: Context, record: Record) -> None:
+def create(context: Context, record: Record) -> None:
     """Make the folder and mark it as ours."""
     for leftover in record.home.iterdir() if files.holds_only_folders(record.home) else ():
         files.remove_empty_folders(leftover)
@@ -50,33 +50,33 @@ def found(context: Context, record: Record) -> None:
             (record.home / name).mkdir()
 
 
-def sweep(context: Context, record: Record) -> None:
+def remove_temporary_files(context: Context, record: Record) -> None:
     """Before resuming an operation, remove what a write that was killed has left."""
     if record.operation and is_ours(context, record):
-        files.sweep(record.home)
+        files.remove_temporary_files(record.home)
 
 
 def set_fence(context: Context, record: Record) -> None:
     if not context.settings.fence:
         fence.remove(context.store, record.home)
-    elif not fence.stands(record.home) and not fence.is_replaced(record.home):
+    elif not fence.is_intact(record.home) and not fence.is_replaced(record.home):
         fence.build(record.home)
 
 
-def link_target(context: Context, record: Record) -> str | None:
+def main_link_target(context: Context, record: Record) -> str | None:
     return str(context.main) if record.tracks_main and context.main else None
 
 
-def set_link(context: Context, record: Record) -> None:
+def link_main(context: Context, record: Record) -> None:
     """Make `work-main` what it should be. A file or folder of that name is left alone."""
-    target = link_target(context, record)
+    target = main_link_target(context, record)
     if target is None:
-        unlink(context, record)
+        unlink_main(context, record)
     elif record.work_main.is_symlink() or not record.work_main.exists():
         files.link(record.work_main, target)
 
 
-def unlink(context: Context, record: Record) -> None:
+def unlink_main(context: Context, record: Record) -> None:
     if is_ours(context, record) and record.work_main.is_symlink():
         record.work_main.unlink()
 

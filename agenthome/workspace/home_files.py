@@ -31,7 +31,7 @@ class File:
         return f"{kind} {hashlib.sha256(self.content).hexdigest()[:32]}"
 
 
-def wanted(context: Context, record: Record, profile: Profile) -> dict[str, File]:
+def expected(context: Context, record: Record, profile: Profile) -> dict[str, File]:
     # A task's paths are in its own brief, and end with it.
     lease = from_main.of(context, replace(record, task_allow=None))
     return {
@@ -51,7 +51,7 @@ def outdated(record: Record, wanted: dict[str, File]) -> list[str]:
 def hand_edits(record: Record, wanted: dict[str, File]) -> list[str]:
     """What an update would destroy, among it anything that took the place of a folder of ours."""
     edited = {
-        _obstacle(record.home, name) or name
+        _blocking_parent(record.home, name) or name
         for name in outdated(record, wanted)
         if _digest(record.home, name) not in (None, record.managed.get(name))
     }
@@ -60,26 +60,26 @@ def hand_edits(record: Record, wanted: dict[str, File]) -> list[str]:
 
 def update(context: Context, record: Record, wanted: dict[str, File]) -> Record:
     """Write the files, first moving each hand edit to `scratch/`."""
-    interpreter.note_python(context.store)
+    interpreter.record_python(context.store)
     kept = record.home / "scratch" / f"replaced-{files.token(3)}"
     for name in hand_edits(record, wanted):
         (kept / name).parent.mkdir(parents=True, exist_ok=True)
         (record.home / name).rename(kept / name)
         context.note(f"the edited {name} is now {kept / name}", record.name)
     for name in outdated(record, wanted):
-        _put(record.home, name, wanted.get(name))
+        _write_or_remove(record.home, name, wanted.get(name))
     (record.home / ".agents/skills").mkdir(parents=True, exist_ok=True)
     return replace(record, managed={name: file.digest for name, file in wanted.items()})
 
 
-def _put(home: Path, name: str, file: File | None) -> None:
+def _write_or_remove(home: Path, name: str, file: File | None) -> None:
     if file is None:
         (home / name).unlink()
         files.remove_if_empty(*(home / parent for parent in Path(name).parents[:-1]))
     elif file.is_link:
         files.link(home / name, os.fsdecode(file.content))
     else:
-        with files.publishing(home / name) as output:
+        with files.atomic_write(home / name) as output:
             output.write(file.content)
             os.fchmod(output.fileno(), file.mode)
 
@@ -92,7 +92,9 @@ def _load(path: Path) -> File:
 
 def _digest(home: Path, name: str) -> str | None:
     path = home / name
-    if _obstacle(home, name) or (path.exists() and not path.is_symlink() and not path.is_file()):
+    if _blocking_parent(home, name) or (
+        path.exists() and not path.is_symlink() and not path.is_file()
+    ):
         return "something else"
     return _load(path).digest if os.path.lexists(path) else None
 
@@ -101,7 +103,7 @@ def _digest_in(wanted: dict[str, File], name: str) -> str | None:
     return wanted[name].digest if name in wanted else None
 
 
-def _obstacle(home: Path, name: str) -> str | None:
+def _blocking_parent(home: Path, name: str) -> str | None:
     """A link or a file where a folder above `name` should be. We never write through one."""
     for parent in reversed(Path(name).parents[:-1]):
         if os.path.lexists(home / parent) and not files.is_real_folder(home / parent):

@@ -10,7 +10,7 @@ from agenthome.util import files
 from agenthome.workspace import home, worktree
 
 
-def translated(context: Context, record: Record) -> Record:
+def with_new_paths(context: Context, record: Record) -> Record:
     """The record with its paths as they would be under the repo's present root."""
     moved = replace(record, root=context.root)
     if record.home.is_relative_to(record.root):
@@ -22,9 +22,9 @@ def translated(context: Context, record: Record) -> Record:
     return moved
 
 
-def rebound(context: Context, record: Record) -> Record | None:
+def after_move(context: Context, record: Record) -> Record | None:
     """The translated record, if the repo has moved and the agent's home is at the new path."""
-    moved = translated(context, record)
+    moved = with_new_paths(context, record)
     found = identity.read(moved.home)
     if record.root == context.root or found is None or found.id != record.id:
         return None
@@ -35,17 +35,17 @@ def rebound(context: Context, record: Record) -> Record | None:
     return None if is_the_originals else moved
 
 
-def rebind(context: Context, record: Record) -> Record:
-    """Mend the pointers. The record changes last, so that a killed repair is found again."""
-    moved = rebound(context, record)
+def repair(context: Context, record: Record) -> Record:
+    """Fix the pointers. The record changes last, so that a killed repair is found again."""
+    moved = after_move(context, record)
     if moved is None:
         return record
     if daemons.belongs_to_another_team(context, record):  # So do the processes that it lists.
         daemons.forget(context, record)
     pointer = files.read(moved.worktree / ".git") or b""
     if moved.slot and moved.slot.encode() in pointer and files.is_real_folder(moved.worktree):
-        worktree.repoint(moved.worktree, context.checkout(moved).git_dir)
-        worktree.guard(context, moved)
+        worktree.repair_pointers(moved.worktree, context.checkout(moved).git_dir)
+        worktree.install_guard(context, moved)
     identity.write(home.identity_of(context, moved))
-    home.set_link(context, moved)
+    home.link_main(context, moved)
     return agents.save(context.store, moved)

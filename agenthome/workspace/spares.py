@@ -29,7 +29,7 @@ from agenthome.workspace import git_exclude, worktree
 
 _MARKER = "checked-out"
 _LARGE_INDEX = 100_000  # Bytes: a thousand files or so.
-_SHAPING = ("core.", "filter.", "index.", "feature.", "lfs.", "extensions.")
+_CHECKOUT_SETTINGS = ("core.", "filter.", "index.", "feature.", "lfs.", "extensions.")
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,8 @@ def fill(teams: Teams, count: int) -> int:
     context.main_tip()  # This refuses a repo with no commits before anything is made.
     with locks.held(context, "spares", "filling spares", context.settings.command_timeout):
         before = slots(context)
-        _drop(context, keep_good=True)
-        while (ready := len(_free(context))) < count:
+        _remove_unclaimed(context, keep_good=True)
+        while (ready := len(_unclaimed(context))) < count:
             context.emit(Event("step", f"check out spare {ready + 1} of {count}"))
             _make(context)
         if slots(context) != before:
@@ -70,14 +70,14 @@ def clear(teams: Teams) -> int:
 
 def _clear(context: Context) -> int:
     with locks.held(context, "spares", "clearing spares", context.settings.command_timeout):
-        if removed := _drop(context, keep_good=False):
+        if removed := _remove_unclaimed(context, keep_good=False):
             events.append(context, EventKind.SPARES_CHANGED, "0 ready")
     trash.empty(context.store)
     return removed
 
 
 def refill_later(context: Context) -> None:
-    if context.has_repo and context.settings.spares > len(_free(context)):
+    if context.has_repo and context.settings.spares > len(_unclaimed(context)):
         start = context.place.outside or context.root
         argv = [*python_command("agenthome"), "-C", str(start), "spares", "fill"]
         quiet = subprocess.DEVNULL
@@ -95,7 +95,7 @@ def refill_later(context: Context) -> None:
 
 def assign(context: Context, new: list[Record]) -> list[Record]:
     """Give new agents the slots of ready spares. The caller holds the repo lock."""
-    ready = [spare.slot for spare in _free(context) if spare.conditions]
+    ready = [spare.slot for spare in _unclaimed(context) if spare.conditions]
     return [replace(record, slot=ready.pop()) if ready else record for record in new]
 
 
@@ -110,13 +110,13 @@ def claim(context: Context, record: Record) -> bool:
             for change in trees.changes(context.repo, spare.commit, context.checkout(record).base)
         ]
         # New attributes would apply to files that a switch does not rewrite.
-        if any(path.endswith(".gitattributes") for path in changed) or not _is_as_made(
+        if any(path.endswith(".gitattributes") for path in changed) or not _is_untouched(
             context, spare
         ):
             return False
         spare.worktree.rename(record.worktree)
-        worktree.repoint(record.worktree, context.checkout(record).git_dir)
-        worktree.require_own(context, record)
+        worktree.repair_pointers(record.worktree, context.checkout(record).git_dir)
+        worktree.require_git_acts_here(context, record)
         if changed:
             worktree_commands.check_out(
                 record.worktree, spare.commit, context.checkout(record).base
@@ -146,33 +146,33 @@ def slots(context: Context) -> list[str]:
 def _make(context: Context) -> None:
     slot = worktree.new_slot()
     spare = Spare(slot, _folder(context, slot), context.main_tip())
-    conditions = _conditions(context)
+    conditions = _settings_digest(context)
     with locks.repo(context, "making a spare"):
         git_exclude.add(context, spare.folder.parent)
     jsonfile.save(_path(context, slot), spare)
     fence.build(spare.folder)
     worktree.register(context, slot, spare.worktree, spare.commit)
     worktree_commands.check_out(spare.worktree, "HEAD")
-    _age_index(context, spare)
+    _refresh_index(context, spare)
     files.write(spare.folder / _MARKER, "")
     files.next_tick(spare.folder)  # Any later change must get a later stamp than the marker's.
     jsonfile.save(_path(context, slot), replace(spare, conditions=conditions))
 
 
-def _age_index(context: Context, spare: Spare) -> None:
+def _refresh_index(context: Context, spare: Spare) -> None:
     """Git rereads each file that dates from the same second as the index. Pay for that now."""
     if (context.common / "worktrees" / spare.slot / "index").stat().st_size > _LARGE_INDEX:
         time.sleep(1.01 - time.time() % 1)
         git(spare.worktree, "update-index", "-q", "--refresh", "--force-write-index")
 
 
-def _drop(context: Context, *, keep_good: bool) -> int:
+def _remove_unclaimed(context: Context, *, keep_good: bool) -> int:
     removed = 0
-    for spare in _free(context):
-        if keep_good and _is_as_made(context, spare):
+    for spare in _unclaimed(context):
+        if keep_good and _is_untouched(context, spare):
             continue
         with locks.repo(context, "removing a spare"):
-            if spare not in _free(context):
+            if spare not in _unclaimed(context):
                 continue
             jsonfile.save(_path(context, spare.slot), replace(spare, conditions=None))
         worktree.remove(context, spare.slot, spare.worktree)
@@ -182,9 +182,9 @@ def _drop(context: Context, *, keep_good: bool) -> int:
     return removed
 
 
-def _is_as_made(context: Context, spare: Spare) -> bool:
+def _is_untouched(context: Context, spare: Spare) -> bool:
     git_dir = context.common / "worktrees" / spare.slot
-    if spare.conditions != _conditions(context) or not layout.paired(spare.worktree, git_dir):
+    if spare.conditions != _settings_digest(context) or not layout.paired(spare.worktree, git_dir):
         return False
     # Nothing can change without its change time moving, and `find` reads those fastest.
     search: list[str | Path] = ["find", spare.worktree, git_dir, "-cnewer", spare.folder / _MARKER]
@@ -192,14 +192,16 @@ def _is_as_made(context: Context, spare: Spare) -> bool:
     return touched.returncode == 0 and not touched.stdout
 
 
-def _conditions(context: Context) -> str:
-    settings = sorted(item for item in context.git_config.items() if item[0].startswith(_SHAPING))
+def _settings_digest(context: Context) -> str:
+    settings = sorted(
+        item for item in context.git_config.items() if item[0].startswith(_CHECKOUT_SETTINGS)
+    )
     names = ("info/attributes", "info/sparse-checkout", "config.worktree")
     state = (settings, [files.read(context.common / name) for name in names])
     return hashlib.sha256(ascii(state).encode()).hexdigest()[:32]
 
 
-def _free(context: Context) -> list[Spare]:
+def _unclaimed(context: Context) -> list[Spare]:
     if not (names := slots(context)):
         return []
     taken = {record.slot for record in agents.readable(context.store)}

@@ -10,17 +10,17 @@ from agenthome.state.permissions import Action
 from agenthome.workspace import health, worktree
 
 
-def require_on(context: Context, record: Record) -> None:
+def require_guard(context: Context, record: Record) -> None:
     """Bring the guard up to date where that is routine, and refuse if it then does not work."""
     has_checker = interpreter.can_start_checker(context.store)
     if not has_checker:  # agenthome may have been reinstalled somewhere else.
-        interpreter.note_python(context.store)
+        interpreter.record_python(context.store)
         has_checker = interpreter.can_start_checker(context.store)
     if not record.has_worktree:
         return
-    worktree.require_own(context, record)
+    worktree.require_git_acts_here(context, record)
     if install.is_from_another_release(context, record) or _has_stale_headers(context, record):
-        worktree.guard(context, record)
+        worktree.install_guard(context, record)
     if not context.settings.guard:
         return
     if not probe.is_on(context, record):
@@ -40,11 +40,11 @@ def _has_stale_headers(context: Context, record: Record) -> bool:
 
 def load_startable(context: Context, name: str) -> Record:
     """The agent, if it is healthy and guarded, and the caller may run things as it."""
-    record = health.sound(context, name)
+    record = health.load_healthy(context, name)
     permissions.require(context, Action.RUN_AS, name)
     here = context.place.home
     if here and here != record.home and (owner := identity.read(here)) and owner.id == record.id:
         message = f"{here} is a copy of {record.name}'s home"
         raise RefusedError("home_copied", message, f"Use the real one, {record.home}.")
-    require_on(context, record)
+    require_guard(context, record)
     return record

@@ -25,9 +25,9 @@ def is_ours(context: Context, slot: str | None, worktree: Path) -> bool:
     )
 
 
-def require_own(context: Context, record: Record) -> None:
+def require_git_acts_here(context: Context, record: Record) -> None:
     """Call this before any git that writes the worktree's files."""
-    worktree_commands.require_own(record.worktree, context.common)
+    worktree_commands.require_git_acts_here(record.worktree, context.common)
 
 
 def create_branch(context: Context, branch: str, commit: str) -> None:
@@ -40,10 +40,10 @@ def create_branch(context: Context, branch: str, commit: str) -> None:
             stale.unlink()
         refs.move(context.repo, refs.HEADS + branch, commit, "", "agenthome: created")
     elif found != commit:
-        raise branch_elsewhere(branch)
+        raise branch_moved_error(branch)
 
 
-def branch_elsewhere(branch: str) -> RefusedError:
+def branch_moved_error(branch: str) -> RefusedError:
     hint = f"Rename it with `git branch -m {branch} NEW`, then run this again."
     return RefusedError("branch_exists", f"the branch '{branch}' is now at another commit", hint)
 
@@ -59,18 +59,18 @@ def register(context: Context, slot: str, worktree: Path, commit: str) -> None:
             raise RefusedError("home_exists", f"{worktree} is not ours", "Move it away.")
         trash.discard(context.store, context.common / "worktrees" / slot)
         worktree_commands.register(context.repo, slot, worktree, commit, LOCK_REASON)
-    worktree_commands.require_own(worktree, context.common)
+    worktree_commands.require_git_acts_here(worktree, context.common)
     # git-crypt looks for its key in the worktree's own git dir.
     if (context.common / "git-crypt").is_dir():
         files.link(context.common / "worktrees" / slot / "git-crypt", "../../git-crypt")
 
 
-def guard(context: Context, record: Record) -> None:
+def install_guard(context: Context, record: Record) -> None:
     with locks.repo(context, f"guarding {record.name}"):
-        install.enrol(context, record)
+        install.add_agent(context, record)
 
 
-def repoint(worktree: Path, git_dir: Path) -> None:
+def repair_pointers(worktree: Path, git_dir: Path) -> None:
     """Make a moved worktree and its git dir name each other. `git worktree repair` is repo-wide."""
     files.write(git_dir / "gitdir", f"{worktree}/.git\n")
     files.write(worktree / ".git", f"gitdir: {git_dir}\n")
@@ -82,9 +82,9 @@ def clear_stale_locks(context: Context, record: Record) -> None:
         (context.checkout(record).git_dir / name).unlink(missing_ok=True)
 
 
-def fill(context: Context, record: Record) -> Record:
+def check_out_branch(context: Context, record: Record) -> Record:
     """Put the worktree on the agent's branch, with that branch's files."""
-    require_own(context, record)
+    require_git_acts_here(context, record)
     clear_stale_locks(context, record)
     worktree_commands.attach(record.worktree, context.checkout(record).branch)
     # Git writes the index last. With one in place the checkout is whole, and may have been edited.
@@ -122,9 +122,9 @@ def remove(context: Context, slot: str, worktree: Path, *, folder: bool = True) 
         files.remove_if_empty(git_dir.parent)
 
 
-def unguard(context: Context, record: Record) -> None:
+def remove_guard(context: Context, record: Record) -> None:
     with locks.repo(context, f"removing {record.name}"):
-        install.withdraw(context, record)
+        install.remove_agent(context, record)
 
 
 def new_slot() -> str:

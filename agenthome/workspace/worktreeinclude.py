@@ -33,7 +33,7 @@ def copy(context: Context, record: Record) -> None:
         """Whether a folder is, or is inside, one that is never copied. Warns once for each."""
         if folder == Path() or is_barred(folder.parent):
             return folder != Path()
-        if reason := _bar(context, context.root / folder):
+        if reason := _reason_to_skip(context, context.root / folder):
             context.warn(f"{folder} was not copied: {reason}", record.name)
         return bool(reason)
 
@@ -71,7 +71,7 @@ def _selected(context: Context) -> list[str]:
     return ignored.fields
 
 
-def _bar(context: Context, folder: Path) -> str | None:
+def _reason_to_skip(context: Context, folder: Path) -> str | None:
     if (folder / "pyvenv.cfg").exists():
         return "a copied virtualenv still runs main's code. Build one in the `setup` hook"
     if folder == context.homes or (folder / identity.FOLDER).exists():
@@ -107,7 +107,7 @@ def _copy_entry(context: Context, record: Record, source: Path, target: Path) ->
 
 def _clone(source: Path, target: Path) -> None:
     """Copy a file, sharing its blocks where the filesystem can. A hard link would share edits."""
-    with source.open("rb") as reader, files.publishing(target, 0o600) as writer:
+    with source.open("rb") as reader, files.atomic_write(target, 0o600) as writer:
         cloned = False
         if sys.platform == "linux":
             with suppress(OSError):

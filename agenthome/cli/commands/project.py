@@ -52,7 +52,7 @@ def trust(
 @app.command()
 def doctor(
     ctx: typer.Context,
-    fix: Annotated[bool, typer.Option("--fix", help="Mend what is safe to mend.")] = False,
+    fix: Annotated[bool, typer.Option("--fix", help="Fix what is safe to mend.")] = False,
     as_json: Json = False,
 ) -> None:
     """Name what is wrong, each with its remedy."""

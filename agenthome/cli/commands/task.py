@@ -62,7 +62,7 @@ def done(
     lines = ["Signalled. Nothing is missing; the checks run when a lead verifies."]
     if result.missing:
         lines = ["Signalled, but verification will fail:", *(f"  {m}" for m in result.missing)]
-        lines += ["Mend that, then run `agenthome task done` again."]
+        lines += ["Fix that, then run `agenthome task done` again."]
     screen.answer(result, lambda: screen.lines(lines))
 
 
@@ -71,7 +71,7 @@ def verify(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
     """Judge a delivery from disk and git, and store the report."""
     team, screen = begin(ctx, as_json)
     report = team.verify(name)
-    hint = "Have it mend that and run `agenthome task done` again."
+    hint = "Have it fix that and run `agenthome task done` again."
     refusal = CheckError("task_failed", f"{name}'s task failed verification", hint)
     screen.verdict(report, None if report.ok else refusal, lambda: _show(screen, report))
 

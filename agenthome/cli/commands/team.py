@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from agenthome.cli import views
-from agenthome.cli.common import Allow, DryRun, Json, Name, Names, become, begin, group
+from agenthome.cli.common import Allow, DryRun, Json, Name, Names, begin, group, replace_process
 from agenthome.cli.screen import Screen
 from agenthome.errors import InputError
 
@@ -190,7 +190,7 @@ def up(
     )
     running = [agent.name for agent in agents if agent.running]
     if attach and running and not dry_run:
-        become(screen, team.attach_command(running[0]), os.sep, dict(os.environ))
+        replace_process(screen, team.attach_command(running[0]), os.sep, dict(os.environ))
 
 
 @app.command()

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from agenthome.cli import views
-from agenthome.cli.common import DryRun, Json, Name, become, begin
+from agenthome.cli.common import DryRun, Json, Name, begin, replace_process
 from agenthome.config import schema
 from agenthome.errors import CheckError, some
 from agenthome.util.text import count
@@ -22,7 +22,7 @@ def exec_(
     """Run a command in an agent's worktree, with its environment."""
     team, screen = begin(ctx)
     command = team.command(name, words[1:] if words[0] == "--" else words)
-    become(screen, list(command.argv), str(command.cwd), command.env)
+    replace_process(screen, list(command.argv), str(command.cwd), command.env)
 
 
 @app.command()

@@ -43,7 +43,7 @@ def confine(context: Context, record: Record, runtime: Runtime, command: Command
     confined = Command((*prefix, *command.argv), command.cwd, env | {"TMPDIR": "/tmp"})
     # Tried first, since a failure of bubblewrap's own would pass for the command's.
     probe = replace(confined, argv=(*prefix, "/bin/sh", "-c", ":"))
-    outcome = logged_run.run(probe, 30, secrets.known(record.home))
+    outcome = logged_run.run(probe, 30, secrets.current_and_former(record.home))
     if not outcome.ok:
         raise _unavailable(record, f"bubblewrap {outcome.summary}")
     return confined

@@ -153,4 +153,4 @@ def _env_files(main: Path) -> list[Path]:
 def _paths(context: Context, names: Iterable[str]) -> list[Path]:
     """Paths with `~` and variables filled in. One whose variable is not set is left out."""
     expanded = map(os.path.expandvars, names)
-    return [locate.folder(name, context.root) for name in expanded if not name.startswith("$")]
+    return [locate.real_path(name, context.root) for name in expanded if not name.startswith("$")]
