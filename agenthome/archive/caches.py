@@ -1,8 +1,9 @@
 """Which paths may be dropped when a folder is saved: those that a tool can make again.
 
 A cache is `node_modules`, a virtualenv, a folder with a `CACHEDIR.TAG`, or a `disposable` path.
-Work can still be inside one: a clone, a patched dependency, a script in a virtualenv. Then only
-the parts of the cache that hold none of it are dropped.
+Work can still be inside one: a clone, a patched dependency, a script in a virtualenv. If a package
+manager installed that cache, all of it is saved, because no installer can refill half of one.
+From any other cache, only the work is saved.
 """
 
 import csv
@@ -35,30 +36,35 @@ class Caches:
         self, root: Path, tracked: Collection[str] = (), disposable: Collection[str] = ()
     ) -> None:
         self._root, self._tracked, self._disposable = root, tracked, disposable
-        self._mixed: set[str] = set()
-        """Folders in a cache, or caches themselves, that have work somewhere below them."""
-        self._work: set[str] = set()
+        self.work: set[str] = set()
+        """The paths in caches that were found to be work."""
+        self._saved_whole: list[str] = []
+        self._partly_saved: set[str] = set()
 
     def can_drop(self, path: str, info: os.stat_result) -> bool:
-        if path in self._tracked or path in self._work or path in self._mixed:
+        if path in self._tracked or path in self.work or path in self._partly_saved:
             return False
-        is_folder = stat.S_ISDIR(info.st_mode)
-        if os.path.dirname(path) in self._mixed:
+        if os.path.dirname(path) in self._partly_saved:
             return True
+        is_folder = stat.S_ISDIR(info.st_mode)
         is_disposable = self._disposable and path_patterns.first_match(
             self._disposable, path, folder=is_folder
         )
-        if not is_disposable and not (is_folder and _is_cache(self._root / path)):
+        if not is_disposable and not (is_folder and self._is_cache(path)):
             return False
         if path in self._tracked_folders or _belongs_to_nested_repo(self._root, path):
             return False
-        found = _work_in(self._root / path, only_repos=bool(is_disposable)) if is_folder else []
-        for work in (f"{path}/{name}".rstrip("/") for name in found):
-            self._work.add(work)
-            self._mixed.update(
-                f for f in _self_and_parents(os.path.dirname(work)) if len(f) >= len(path)
-            )
-        return not found
+        if not is_folder:
+            return True
+        work, is_installed = _work_in(self._root / path, only_repos=bool(is_disposable))
+        for found in (f"{path}/{name}".rstrip("/") for name in work):
+            self.work.add(found)
+            if not is_installed:
+                above = _self_and_parents(os.path.dirname(found))
+                self._partly_saved.update(folder for folder in above if len(folder) >= len(path))
+        if work and is_installed:
+            self._saved_whole.append(f"{path}/")
+        return not work
 
     def can_still_drop(self, paths: Iterable[str]) -> bool:
         """Whether no work has been put in what an earlier save dropped."""
@@ -73,14 +79,20 @@ class Caches:
 
         return all(map(ask, paths))
 
+    def _is_cache(self, path: str) -> bool:
+        folder = self._root / path
+        if path.startswith(tuple(self._saved_whole)):
+            return False
+        if folder.name != "node_modules":
+            return _is_virtualenv(folder) or _is_tagged(folder)
+        # The name alone proves nothing: a test's fixtures can have it.
+        signs = [folder.parent / "package.json", *(folder / name for name in _NODE_RECEIPTS)]
+        return path == folder.name or any(map(os.path.exists, signs))
+
     @cached_property
     def _tracked_folders(self) -> set[str]:
         folders = {os.path.dirname(path) for path in self._tracked}
         return {above for folder in folders for above in _self_and_parents(folder)}
-
-
-def _is_cache(folder: Path) -> bool:
-    return folder.name == "node_modules" or _is_virtualenv(folder) or _is_tagged(folder)
 
 
 def _is_virtualenv(folder: Path) -> bool:
@@ -94,8 +106,8 @@ def _is_tagged(folder: Path) -> bool:
         return tag.read(len(_CACHE_SIGNATURE)) == _CACHE_SIGNATURE
 
 
-def _work_in(cache: Path, *, only_repos: bool) -> list[str]:
-    """The paths in a cache that must be saved, each with all that is below it."""
+def _work_in(cache: Path, *, only_repos: bool) -> tuple[list[str], bool]:
+    """The paths in a cache that must be saved, and whether an installer has left its record there."""
     repos, found = [], {}
     for path, entry in _contents(cache):
         if entry is None:
@@ -103,10 +115,17 @@ def _work_in(cache: Path, *, only_repos: bool) -> list[str]:
         else:
             found[path] = entry
     if only_repos:
-        return repos
+        return repos, False
     if _is_virtualenv(cache):
-        return repos + _work_in_virtualenv(cache, found, has_clones=bool(repos))
-    return repos + (_changed_since_install(found) if cache.name == "node_modules" else [])
+        records = [path for path in found if path.endswith(".dist-info/RECORD")]
+        work = repos + _work_in_virtualenv(cache, found, records)
+        if work and not records:  # Only its packages go, so that it stays a virtualenv.
+            work += (path for path in found if not _is_in_site_packages(path))
+        return work, bool(records)
+    receipts = [found[name] for name in _NODE_RECEIPTS if name in found]
+    if cache.name == "node_modules" and receipts:
+        return repos + _changed_since_install(cache, found, receipts), True
+    return repos, False
 
 
 def _contents(cache: Path) -> Iterator[tuple[str, os.DirEntry[str] | None]]:
@@ -129,44 +148,46 @@ def _contents(cache: Path) -> Iterator[tuple[str, os.DirEntry[str] | None]]:
                 yield prefix + entry.name, entry
 
 
-def _changed_since_install(found: dict[str, os.DirEntry[str]]) -> list[str]:
-    """Dot folders at the top are tools' own caches, except the one that has pnpm's packages."""
-    installed = max((_modified(found[name]) for name in _NODE_RECEIPTS if name in found), default=0)
-    return [
-        path
-        for path, entry in found.items()
-        if installed
-        and (not path.startswith(".") or path.startswith(".pnpm/"))
-        and not entry.is_symlink()
-        and _modified(entry) > installed
+def _changed_since_install(
+    modules: Path, found: dict[str, os.DirEntry[str]], receipts: list[os.DirEntry[str]]
+) -> list[str]:
+    installed = max(map(_modified, receipts))
+    # Dot folders at the top are tools' own caches, except the one that has pnpm's packages.
+    packages = {p: e for p, e in found.items() if not p.startswith(".") or p.startswith(".pnpm/")}
+    edited = [
+        p
+        for p, entry in packages.items()
+        if not entry.is_symlink() and _modified(entry) > installed
     ]
+    # A package that was moved in keeps its files' times, but not its folder's change time.
+    ended = max(receipt.stat().st_ctime_ns for receipt in receipts)
+    tops = {path.partition("/")[0] for path in packages if "/" in path}
+    return edited or [name for name in tops if (modules / name).lstat().st_ctime_ns > ended]
 
 
 def _work_in_virtualenv(
-    venv: Path, found: dict[str, os.DirEntry[str]], *, has_clones: bool
+    venv: Path, found: dict[str, os.DirEntry[str]], records: list[str]
 ) -> list[str]:
     """`python -m venv .` makes a virtualenv of any folder, so each file must be accounted for."""
-    installed = dict(_installed_files(venv, found))
+    installed = dict(_installed_files(venv, found, records))
     # The scripts are written together, so one that is much newer than the rest was edited.
     scripts = {p: _modified(e) for p, e in found.items() if _ACTIVATION_SCRIPT.fullmatch(p)}
     installed |= dict.fromkeys(scripts, min(scripts.values(), default=0) + 2 * 10**9)
-    has_records = any(path.endswith(".dist-info/RECORD") for path in found)
 
     def is_work(path: str) -> bool:
         if path in installed:
             return _modified(found[path]) > installed[path]
-        is_unlisted_package = not has_records and _is_in_site_packages(path)
+        is_unlisted_package = not records and _is_in_site_packages(path)
         return not is_unlisted_package and not _MADE_WITH_VIRTUALENV.fullmatch(path)
 
-    work = list(filter(is_work, found))
-    if work or has_clones:  # Keep the rest of it a virtualenv, so that an install can refill it.
-        work += (path for path in found if not _is_in_site_packages(path))
-    return work
+    return list(filter(is_work, found))
 
 
-def _installed_files(venv: Path, found: dict[str, os.DirEntry[str]]) -> Iterator[tuple[str, int]]:
+def _installed_files(
+    venv: Path, found: dict[str, os.DirEntry[str]], records: list[str]
+) -> Iterator[tuple[str, int]]:
     """Each file that a package's RECORD lists, with the time at which the install ended."""
-    for record in (path for path in found if path.endswith(".dist-info/RECORD")):
+    for record in records:
         site_packages, ended = os.path.dirname(os.path.dirname(record)), _modified(found[record])
         with suppress(OSError, csv.Error), (venv / record).open(errors="surrogateescape") as rows:
             for name, *_ in filter(None, csv.reader(rows)):

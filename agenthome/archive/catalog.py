@@ -30,6 +30,8 @@ class Saved:
 
     digest: str
     dropped: tuple[str, ...] = ()
+    work_in_caches: tuple[str, ...] = ()
+    """Such as a patched dependency, which `setup` may overwrite after a restore."""
 
 
 @dataclass(frozen=True)

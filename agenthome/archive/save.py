@@ -147,8 +147,7 @@ def _resave_until_current(
 
 
 def _scan_home(record: Record) -> Scan:
-    droppable = Caches(record.home).can_drop
-    return scan.scan_folder(record.home, leave_out=_not_in_home(record), droppable=droppable)
+    return scan.scan_folder(record.home, leave_out=_not_in_home(record), caches=Caches(record.home))
 
 
 def _scan_worktree(context: Context, record: Record, is_open: bool) -> Scan:
@@ -181,4 +180,4 @@ def _not_in_home(record: Record) -> set[str]:
 
 
 def _saved(found: Scan) -> Saved:
-    return Saved(found.digest, tuple(found.dropped))
+    return Saved(found.digest, tuple(found.dropped), found.work_in_caches)

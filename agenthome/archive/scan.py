@@ -35,13 +35,14 @@ class Scan:
     pristine: list[str] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
     digest: str = ""
+    work_in_caches: tuple[str, ...] = ()
 
 
 def scan_folder(
     root: Path,
     *,
     leave_out: Collection[str] = (),
-    droppable: Callable[[str, os.stat_result], bool] | None = None,
+    caches: Caches | None = None,
     is_pristine: Callable[[str, os.stat_result], bool] = lambda path, info: False,
 ) -> Scan:
     """`leave_out` names what is dealt with elsewhere. The digest covers all but that and caches."""
@@ -51,7 +52,7 @@ def scan_folder(
         is_left_out = path in leave_out or path.startswith(trash.ASIDE)
         if is_left_out or stat.S_IFMT(info.st_mode) not in _KINDS:
             return True
-        if droppable and droppable(path, info):
+        if caches and caches.can_drop(path, info):
             dropped.append(path)
             return True
         return False
@@ -70,7 +71,8 @@ def scan_folder(
         else:
             _refuse_unless_savable(root, path, info)
             entries.append((path, info))
-    return Scan(root, entries, pristine, dropped, digest.hexdigest())
+    work = tuple(sorted(caches.work)) if caches else ()
+    return Scan(root, entries, pristine, dropped, digest.hexdigest(), work)
 
 
 def digest(root: Path, leave_out: Collection[str]) -> str:
@@ -87,7 +89,7 @@ def scan_worktree(worktree: Path, checked_out: int, disposable: Collection[str])
     return scan_folder(
         worktree,
         leave_out={".git"},
-        droppable=Caches(worktree, clean, disposable).can_drop,
+        caches=Caches(worktree, clean, disposable),
         is_pristine=lambda path, info: info.st_ctime_ns < checked_out and clean.get(path, False),
     )
 

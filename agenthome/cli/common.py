@@ -47,7 +47,7 @@ def replace_process(screen: Screen, argv: list[str], cwd: str, env: dict[str, st
     """Hand this process over to another program. If it cannot run, exit as a shell would."""
     screen.quiet()
     try:
-        sessions.pane_entry.become(argv, cwd, env)
+        sessions.pane_entry.replace_process(argv, cwd, env)
     except OSError as error:
         screen.aside(f"error: cannot run {argv[0]}: {error.strerror}")
         if isinstance(error, FileNotFoundError):

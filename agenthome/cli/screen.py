@@ -48,8 +48,14 @@ class Screen:
 
     def stream(self, items: Iterable[T], for_people: Callable[[T], str]) -> None:
         """One line for each item as it comes: a JSON object, or what `for_people` makes of it."""
-        for item in items:
-            self.line(json.dumps(schema.to_json_data(item)) if self.as_json else for_people(item))
+        try:
+            for item in items:
+                self.line(
+                    json.dumps(schema.to_json_data(item)) if self.as_json else for_people(item)
+                )
+        except BrokenPipeError:
+            # The reader has seen enough, as `head` does. Python would complain of the pipe at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
     def verdict(
         self, data: object, refusal: AgenthomeError | None, show: Callable[[], object]

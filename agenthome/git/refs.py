@@ -25,7 +25,7 @@ def resolve_typed(repo: Path, revision: str) -> str | None:
 
 def branch_names(repo: Path, revision: str) -> tuple[str, ...]:
     """The names, here and on its remote, of the branch that a revision is on or counts from."""
-    name = re.split(r"[~^]", revision)[0]
+    name = re.split(r"[~^]|@\{\d", revision)[0]
     if tip(repo, name):
         name = HEADS + name
     full = git(repo, "rev-parse", "--symbolic-full-name", "--verify", "-q", name, check=False).text

@@ -27,9 +27,10 @@ def with_guard(context: Context, record: Record, env: Mapping[str, str]) -> dict
     if record.tracks_main:
         return guarded
     file = contents.worker_file(context, record)
-    settings = [
-        f"{_quoted(f'includeIf.{c}.path')}={_quoted(file)}" for c in contents.in_this_repo(context)
-    ]
+    places = contents.in_this_repo(context)
+    if record.slot == contents.MERGE_CHECK_SLOT:
+        places = [f"gitdir:**/worktrees/{record.slot}"]
+    settings = [f"{_quoted(f'includeIf.{place}.path')}={_quoted(file)}" for place in places]
     # Not GIT_CONFIG_KEY_0: a runtime that drops names with KEY in them would leave git broken.
     parameters = " ".join(filter(None, [env.get("GIT_CONFIG_PARAMETERS"), *settings]))
     return guarded | {

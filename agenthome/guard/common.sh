@@ -96,19 +96,20 @@ list_stash() {
 
 # Whether a worker runs git in the main checkout, or in a worktree that is someone else's.
 # Just after a switch, give it the branch that was checked out before.
-is_astray() {
+is_others_checkout() {
     [ -n "$worker" ] || return 1
     : "${git_dir:=$(real_git rev-parse --absolute-git-dir)}"
     [ ! "$git_dir" -ef "$common/worktrees/$slot" ] || return 1
     [ ! "$git_dir" -ef "$common" ] || return 0
     case ${git_dir##*/} in agenthome-*) return 0 ;; esac
-    # Git does not record who added a worktree. One in the home, or on no branch of anyone else's,
-    # is taken for the agent's.
+    [ -z "$AGENTHOME_ADDING_WORKTREE" ] && [ ! -e "$git_dir/added-by-$slot" ] || return 1
+    # One that was added without the wrapper has no such mark. It counts as the worker's if it is
+    # in the home, or on no branch of anyone else's.
     case $(real_git rev-parse --show-toplevel)/ in "$AGENTHOME_HOME"/*) return 1 ;; esac
     head=${1:-$(real_git symbolic-ref --quiet HEAD)}
     case $head in refs/heads/*) ! is_own_branch "$head" ;; *) return 1 ;; esac
 }
 
-refuse_astray() {
+refuse_others_checkout() {
     refuse "$1 in a checkout that is not its own" "Work in your worktree: cd \"\$AGENTHOME_WORKTREE\""
 }

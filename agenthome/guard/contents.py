@@ -14,6 +14,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -25,6 +26,7 @@ from agenthome.state.agents import Record
 from agenthome.state.context import Context
 
 SLOT_PREFIX = "agenthome-"
+MERGE_CHECK_SLOT = f"{SLOT_PREFIX}landing"
 
 # Setting `core.hooksPath` hides every project hook, so each needs a stub that passes it on.
 # `push-to-checkout` and `proc-receive` are left out: by existing, they change what git does.
@@ -45,7 +47,7 @@ agenthome_guard=$(git rev-parse --path-format=absolute --git-common-dir)/agentho
 WORKTREE_CONFIG_END = "[core]\n[include]\n\tpath = ../../agenthome/guard/hooks.config\n"
 
 # A script comes after those that it sources, so that an upgrade never runs one without them.
-_SCRIPTS = ("common.sh", "git-config.sh", "git-stash.sh", "git.sh", "hook.sh")
+_SCRIPTS = ("common.sh", "git-branch.sh", "git-config.sh", "git-stash.sh", "git.sh", "hook.sh")
 
 Settings = Iterator[tuple[str, object]]
 
@@ -143,23 +145,42 @@ def _guard_settings(context: Context, record: Record) -> Settings:
     yield "agenthome.narrowed", str(bool(rules.narrowing(record))).lower()
 
 
+def merge_check_settings(stand_in: Record) -> Settings:
+    yield from _own_files(replace(stand_in, sandbox=False), "config", "remotes/config")
+    yield "agenthome.name", stand_in.name
+    yield "agenthome.slot", stand_in.slot
+    yield "agenthome.ownConfig", "true"
+
+
+def _own_files(record: Record, *names: str) -> Settings:
+    """Include what a worker has set through the wrapper. The files are in its git dir."""
+    # The lead's git reads them too, so a sandboxed agent could use them to run commands outside.
+    for name in () if record.sandbox else names:
+        yield "include.path", f"../../../worktrees/{record.slot}/agenthome-{name}"
+
+
+def _author(context: Context, record: Record) -> Settings:
+    if context.settings.agent_author:
+        yield "author.name", record.name
+        yield "author.email", record.author_email
+
+
 def _worker_settings(context: Context, record: Record) -> Settings:
     if context.settings.guard and not record.tracks_main:
+        # Again here, where it comes after everything in the repo's own config.
+        yield from _own_files(record, "config")
         yield from _guard_settings(context, record)
+        yield from _author(context, record)
         yield "agenthome.worker", "true"
         yield "agenthome.ownConfig", "" if record.sandbox else "true"
 
 
 def _worktree_settings(context: Context, record: Record) -> Settings:
     yield "agenthome.version", version()
-    # Your own git reads this file too, so a sandboxed agent could run commands outside through it.
-    if not record.sandbox:
-        yield "include.path", f"../../../worktrees/{record.slot}/agenthome-config"
+    yield from _own_files(record, "global-copy", "config", "remotes/config")
     if context.settings.guard:
         yield from _guard_settings(context, record)
-    if context.settings.agent_author:
-        yield "author.name", record.name
-        yield "author.email", record.author_email
+    yield from _author(context, record)
     if record.token_origin:
         # An empty value clears the list so far, which holds the lead's helpers or headers.
         yield "credential.helper", ""

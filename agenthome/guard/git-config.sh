@@ -1,11 +1,6 @@
 # `git config` and `git remote` in the wrapper. What a worker sets goes into a file in its
 # worktree's git dir, which git reads in that worktree only.
 
-own_config_file() {
-    is_astray && refuse_astray "change git's config"
-    file=$common/worktrees/$slot/agenthome-config
-}
-
 # Sets `scope`, `file` for a named file, `key`, and `writes` if the command changes anything.
 parse_config() {
     scope= file= key= action= writes= value_of= words=0
@@ -30,15 +25,22 @@ parse_config() {
     done
     case $action:$words in write:* | :[2-9]) writes=1 ;; esac
     [ -n "$scope" ] || [ -z "$GIT_CONFIG" ] || scope=file
-    [ -z "$name" ] || [ ! "$file" -ef "$common/config" ] || scope=shared-file
+    [ -z "$writes" ] || [ -z "$file" ] || ! is_leads_file "$file" || scope=leads-file
+}
+
+is_leads_file() {
+    case $1 in /*) path=$1 ;; *) path=$(real_git -c 'alias.here=!pwd' here)/$(real_git rev-parse --show-prefix 2>/dev/null)$1 ;; esac
+    [ -n "$worker" ] && [ "$path" -ef "$common/config" ] && return
+    [ -n "$own_global" ] && [ "$path" -ef "$HOME/.gitconfig" ] && return
+    [ -n "$own_global" ] && [ "$path" -ef "${XDG_CONFIG_HOME:-$HOME/.config}/git/config" ]
 }
 
 run_config() {
     parse_config "$@"
     case ${writes:+write}:$scope in
-    write:global) create_own_global ;;
+    write:global) create_own_global && hand_over_and_copy_global config "$@" ;;
     write:system) [ -z "$own_global" ] || refuse "change git's system config" "Leave out --system." ;;
-    write:shared-file) [ -z "$worker" ] || refuse "change the shared git config" "Leave out --file." ;;
+    write:leads-file) refuse "change its lead's git config" "Leave out --file." ;;
     write: | write:local | write:worktree) [ -z "$own_config" ] || write_own_config "$@" ;;
     :*) read_config "$@" ;;
     esac
@@ -46,7 +48,16 @@ run_config() {
 }
 
 write_own_config() {
-    own_config_file
+    is_others_checkout && refuse_others_checkout "change git's config"
+    file=$common/worktrees/$slot/agenthome-config
+    # Git adds these to the shared values, and would push to both URLs.
+    case $key in remote.*.url | remote.*.pushurl | remote.*.fetch)
+        open_own_remotes
+        remote=${key#remote.}
+        refuse_if_shared "${remote%.*}"
+        file=$remotes/config
+        ;;
+    esac
     for word; do
         shift
         case $word in --local | --worktree) ;; *) set -- "$@" "$word" ;; esac
@@ -76,38 +87,44 @@ read_config() {
     hand_over config "$@"
 }
 
-# Git's own `remote` always writes the shared config, so the usual forms are done by hand.
+# `git remote` always writes its repo's config. So a worker's remotes live in an empty repo of
+# their own, whose config the worktree includes.
 run_remote() {
-    verbose=
-    case $1 in -v | --verbose) [ $# = 1 ] || { shift && verbose=1; } ;; esac
     case ${own_config:+$1} in
-    add | remove | rm | rename | set-url | set-branches) own_config_file ;;
-    *) hand_over remote ${verbose:+--verbose} "$@" ;;
+    add | remove | rm | rename | set-url | set-branches) ;;
+    *) hand_over remote "$@" ;;
     esac
-    fetch=
-    [ "$1:$2" != add:-f ] || { shift 2 && set -- add "$@" && fetch=1; }
-    git config --file "$file" --get "remote.$2.url" >/dev/null 2>&1 && whose=own || whose=shared
-    case $whose:$#:$1:$2 in
-    *:-*) ;;
-    *:3:add:*) add_own_remote "$2" "$3" ;;
-    own:3:set-url:*) exec git config --file "$file" -- "remote.$2.url" "$3" ;;
-    own:2:remove:* | own:2:rm:*)
-        real_git for-each-ref --format='delete %(refname)' "refs/remotes/$2/" |
+    is_others_checkout && refuse_others_checkout "change git's config"
+    open_own_remotes
+    verb=$1 remote= fetch= skip=
+    shift
+    for word; do
+        shift
+        case $verb:$word in add:-f | add:--fetch) fetch=1 && continue ;; esac
+        set -- "$@" "$word"
+        case ${skip:+skip}:$word in
+        skip:*) skip= ;;
+        :-t | :-m | :--track | :--master) skip=1 ;;
+        :-*) ;;
+        *) refuse_if_shared "$word" && remote=${remote:-$word} ;;
+        esac
+    done
+    git --git-dir="$remotes" remote "$verb" "$@" || exit
+    case $verb in remove | rm | rename)
+        real_git for-each-ref --format='delete %(refname)' "refs/remotes/$remote/" |
             real_git update-ref --no-deref --stdin
-        exec git config --file "$file" --remove-section "remote.$2"
         ;;
     esac
-    refuse "change the remotes that everyone shares" "Add one of your own: git remote add NAME URL"
+    [ -z "$fetch" ] || hand_over fetch "$remote"
+    exit
 }
 
-add_own_remote() {
-    if real_git config --get "remote.$1.url" >/dev/null; then
-        printf 'error: remote %s already exists.\n' "$1" >&2
-        exit 3
-    fi
-    git check-ref-format "refs/remotes/$1/branch" || refuse "call a remote '$1'" "Use a plainer name."
-    git config --file "$file" -- "remote.$1.url" "$2" &&
-        git config --file "$file" -- "remote.$1.fetch" "+refs/heads/*:refs/remotes/$1/*" || exit
-    [ -z "$fetch" ] || hand_over fetch "$1"
-    exit
+open_own_remotes() {
+    remotes=$common/worktrees/$slot/agenthome-remotes
+    mkdir -p "$remotes/objects" "$remotes/refs" && echo 'ref: refs/heads/none' >"$remotes/HEAD"
+}
+
+refuse_if_shared() {
+    ! git config --file "$common/config" --get "remote.$1.url" >/dev/null 2>&1 ||
+        refuse "change the remote $1, which everyone shares" "Add one of your own: git remote add NAME URL"
 }

@@ -57,45 +57,35 @@ create_own_global() {
 }
 [ ! -f "$own_global" ] || create_own_global
 
+# Runs a command that may write that file. Git in the agent's worktree includes a copy, so that
+# agenthome's own git sees the same filters and ignore rules as the agent.
+hand_over_and_copy_global() {
+    real_git "$@" || exit
+    copy=${own_global%-config}-copy
+    [ ! -f "$own_global" ] ||
+        { cp "$own_global" "$copy.new" && git config --file "$copy.new" --remove-section include &&
+            mv "$copy.new" "$copy"; }
+    exit
+}
+
 case $1 in
 '' | -* | blame | cat-file | check-* | clone | describe | diff | diff-* | fetch | for-each-ref | grep | \
     init | log | ls-* | merge-base | push | rev-list | show | show-ref | status | var | version)
     hand_over "$@"
     ;;
 rev-parse) case "$*" in *" hooks"*) ;; *) hand_over "$@" ;; esac ;;
-lfs | maintenance) create_own_global ;;
+lfs | maintenance) case $2 in install | uninstall | register | start) create_own_global ;; esac ;;
 esac
 
 . "$guard/common.sh"
+. "$guard/git-branch.sh"
 . "$guard/git-config.sh"
 . "$guard/git-stash.sh"
 
-# Renaming removes the old name, and the capital flags overwrite the new one.
-run_branch() {
-    flag= from= to=
-    for word; do
-        case $word in
-        -[mMcC] | --move | --copy) flag=$word ;;
-        -*) ;;
-        *) from=$to to=$word ;;
-        esac
-    done
-    [ -n "$flag" ] && [ -n "$to" ] || hand_over branch "$@"
-    spell_ref "refs/heads/$to"
-    to=$ref
-    spell_ref "refs/heads/${from:-$(real_git branch --show-current)}"
-    case $flag in -[mM] | --move)
-        [ "$ref" != "refs/heads/$branch" ] && is_own_branch "$ref" || ! branch_exists "$ref" ||
-            refuse "rename ${ref#refs/heads/}" "You can rename only the side branches that you made."
-        ;;
-    esac
-    ! branch_exists "$to" || is_own_branch "$to" ||
-        refuse "overwrite ${to#refs/heads/}, which it did not make" "Use another name."
-    real_git branch "$@" && remember branch "$to" "$(first_commit_of "$to")"
-    exit
-}
-
 changes_checkout() {
+    case $1:$2 in
+    add:-n* | clean:-n* | *:--dry-run | apply:--check | apply:--stat) return 1 ;;
+    esac
     case $1 in
     add | am | apply | checkout | checkout-index | cherry-pick | clean | commit | merge | mv | pull | \
         read-tree | rebase | reset | restore | revert | rm | stage | switch | update-index) ;;
@@ -108,37 +98,42 @@ changes_checkout() {
 }
 
 is_watched() {
-    case $1 in branch | config | reflog | remote | stash) ;; *) changes_checkout "$1" ;; esac
+    case $1 in branch | config | reflog | remote | stash | worktree) ;; *) changes_checkout "$1" ;; esac
 }
 
 read_settings
 if [ -n "$name" ]; then
-    { read -r git_dir && read -r common; } <<END
-$(real_git rev-parse --path-format=absolute --git-dir --git-common-dir)
+    { read -r git_dir; read -r common; read -r top; } <<END
+$(real_git rev-parse --path-format=absolute --git-dir --git-common-dir --show-toplevel 2>/dev/null)
 END
 fi
 
 if [ -n "$worker" ] && ! is_watched "$1" && alias=$(real_git config "alias.$1" 2>/dev/null) &&
     is_watched "${alias%% *}"; then
     case $alias in
-    *[\"\'\\]*) changes_checkout "${alias%% *}" && is_astray && refuse_astray "run git $1" ;;
+    *[\"\'\\]*) changes_checkout "${alias%% *}" && is_others_checkout && refuse_others_checkout "run git $1" ;;
     *) shift && set -f && set -- $alias "$@" ;;
     esac
 fi
 
 case $1:${name:+$2} in
 config:*) shift && run_config "$@" ;;
-rev-parse:?* | lfs:install | lfs:update | lfs:uninstall)
-    hand_over -c "core.hooksPath=${project_hooks:-$common/hooks}" "$@"
+rev-parse:?*) hand_over -c "core.hooksPath=${project_hooks:-$common/hooks}" "$@" ;;
+lfs:install | lfs:update | lfs:uninstall)
+    hand_over_and_copy_global -c "core.hooksPath=${project_hooks:-$common/hooks}" "$@"
     ;;
 esac
 
 [ -n "$worker" ] || hand_over "$@"
-changes_checkout "$@" && is_astray && refuse_astray "run git $1"
+if changes_checkout "$@"; then
+    # With `--work-tree`, git can act on the main checkout's files from any git dir.
+    is_others_checkout || [ "$top" -ef "$checkout" ] && refuse_others_checkout "run git $1"
+fi
 case $1:$2 in
 branch:*) shift && run_branch "$@" ;;
 remote:*) shift && run_remote "$@" ;;
 stash:*) shift && run_stash "$@" ;;
+worktree:*) shift && run_worktree "$@" ;;
 reflog:delete | reflog:drop | reflog:expire)
     case "$* " in *stash* | *" --all "*)
         list_stash | grep -q '^other' &&

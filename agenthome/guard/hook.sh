@@ -97,11 +97,11 @@ check_head_update() {
     if is_protected "$ref"; then
         switch_files_back
         refuse_checkout "$ref"
-    elif is_astray; then
+    elif is_others_checkout; then
         # An older git lists HEAD beside the branch that it names. That is no switch.
         case $input in *" refs/heads/"*) return ;; esac
         switch_files_back
-        refuse_astray "switch branches"
+        refuse_others_checkout "switch branches"
     fi
 }
 
@@ -121,22 +121,22 @@ check_branch_update() {
     fi
 }
 
-# A worker may add commits to a person's branch, and rewrite one that it has checked out.
+# A worker may add commits to a person's branch, rebase it, and amend what it added.
 check_others_branch() {
     is_zero "$new" && refuse "delete ${ref#refs/heads/}, which it did not make" "Leave it to your lead."
-    is_astray && refuse_astray "move ${ref#refs/heads/}"
+    is_others_checkout && refuse_others_checkout "move ${ref#refs/heads/}"
     is_base "$ref" && refuse "move ${ref#refs/heads/}, which it started from" "Commit on $branch."
-    git merge-base --is-ancestor "$ref" "$new" 2>/dev/null && return
-    [ "$(git symbolic-ref --quiet HEAD)" = "$ref" ] && return
     grep -Fqxs -e "$ref" "$git_dir"/rebase-*/head-name && return
-    refuse "overwrite ${ref#refs/heads/}, which it did not make" "Use another name for your side branch."
+    git log --no-show-signature --format=%ae "$ref" "^$new" -- | grep -Fqvx -e "$(git config author.email)" ||
+        return 0
+    refuse "drop others' commits from ${ref#refs/heads/}" "Use a side branch of your own."
 }
 
 check_stash_update() {
     if is_packing; then
         :
-    elif is_astray; then
-        refuse_astray "use the stash"
+    elif is_others_checkout; then
+        refuse_others_checkout "use the stash"
     elif ! is_zero "$new"; then
         list_stash | grep -q " $new " || remember stash "$new"
     elif [ -n "$worker" ] && list_stash | grep -q '^other'; then
@@ -150,7 +150,7 @@ check_transaction() {
         refs/remotes/* | refs/tags/*) ;;
         HEAD) check_head_update ;;
         # A merge writes this before it touches any file.
-        ORIG_HEAD) is_astray && refuse_astray "merge or reset" ;;
+        ORIG_HEAD) is_others_checkout && refuse_others_checkout "merge or reset" ;;
         refs/stash) check_stash_update ;;
         refs/worktree/agenthome-probe-*)
             # probe.py asks for this ref, and takes this line as proof that the hook ran.
@@ -176,13 +176,13 @@ forget_deleted_branches() {
 check_head() {
     now=$(git symbolic-ref --quiet HEAD) || return 0
     back=$(git rev-parse --symbolic-full-name '@{-1}' 2>/dev/null)
-    if [ "$3" = 1 ] && ! is_zero "$1" && is_astray "$back"; then
+    if [ "$3" = 1 ] && ! is_zero "$1" && is_others_checkout "$back"; then
         [ "$back" = "$now" ] || git_without_hooks checkout --quiet '@{-1}' --
-        refuse_astray "switch branches"
+        refuse_others_checkout "switch branches"
     fi
     spell_ref "$now"
     now=$ref
-    is_protected "$now" && ! is_astray || return 0
+    is_protected "$now" && ! is_others_checkout || return 0
     spell_ref "$back"
     is_protected "$ref" && back=$branch || back='@{-1}'
     git_without_hooks checkout --quiet "$back" --
@@ -190,7 +190,7 @@ check_head() {
 }
 
 check_rebase() {
-    is_astray && refuse_astray rebase
+    is_others_checkout && refuse_others_checkout rebase
     spell_ref "refs/heads/${2#refs/heads/}"
     ! is_protected "$ref" || refuse "rebase $2" "Rebase $branch: git rebase $main"
 }
@@ -212,8 +212,9 @@ check_push() {
             refuse "push to ${ref#refs/heads/}" "Push your own branch: git push -u origin $branch"
         elif is_zero "$old"; then
             is_zero "$new" || remember pushed "$1" "$ref"
-        elif [ -n "$worker" ] && [ -z "$own" ] && is_zero "$new" && ! has_made pushed "$1" "$ref"; then
-            refuse "delete ${ref#refs/heads/} on the remote, which it did not make" "Leave it to your lead."
+        elif [ -n "$worker" ] && [ -z "$own" ] && ! has_made pushed "$1" "$ref"; then
+            git merge-base --is-ancestor "$old" "$new" 2>/dev/null ||
+                refuse "delete or overwrite ${ref#refs/heads/}, which it did not make" "Leave it to your lead."
         fi
     done
     return 0
@@ -268,11 +269,11 @@ pre-rebase:*)
     ;;
 post-checkout:*) check_head "$@" && run_project_hook "$@" ;;
 pre-commit:*)
-    is_astray && refuse_astray commit
+    is_others_checkout && refuse_others_checkout commit
     run_project_hook "$@" && check_lease # The project's hook may stage more.
     ;;
 prepare-commit-msg:*) # `--no-verify` does not skip this one.
-    is_astray && refuse_astray commit
+    is_others_checkout && refuse_others_checkout commit
     run_project_hook "$@"
     ;;
 *) run_project_hook "$@" ;;

@@ -15,8 +15,6 @@ from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.util import files
 
-MERGE_CHECK_SLOT = f"{SLOT_PREFIX}landing"
-
 _CONDITION = f"gitdir:**/worktrees/{SLOT_PREFIX}*"
 _RIVALS = ("core.hookspath", "author.", "credential.", "http.")
 _HAS_CONFIG_HOOKS = (2, 54)
@@ -34,6 +32,12 @@ def add_agent(context: Context, record: Record) -> None:
         gitconfig.edit(
             context.common, "--add", f"includeIf.{_CONDITION}.path", "agenthome/guard/config"
         )
+
+
+def give_own_config(context: Context, stand_in: Record) -> None:
+    """For the merge check: no hooks, but what its `setup` configures must stay out of the repo."""
+    settings = gitconfig.text(contents.merge_check_settings(stand_in))
+    _write(contents.worker_file(context, stand_in), settings)
 
 
 def remove_agent(context: Context, record: Record) -> None:

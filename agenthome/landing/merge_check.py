@@ -15,22 +15,24 @@ import platformdirs
 from agenthome.errors import AgenthomeError, CheckError, RefusedError
 from agenthome.git import layout, worktree_commands
 from agenthome.guard import fence, install
+from agenthome.guard.contents import MERGE_CHECK_SLOT
 from agenthome.process import daemons, ports, project_hooks
 from agenthome.progress import Event
 from agenthome.state import agents, locate
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
-from agenthome.util import trash
+from agenthome.util import files, trash
 from agenthome.workspace import worktree, worktreeinclude
 
 
 def run(context: Context, agent: Record, commit: str) -> None:
-    """The caller holds the land lock, so there is one trial at a time."""
+    """The caller holds the land lock, so there is one check at a time."""
     taken = {record.port for record in agents.readable(context.store)}
     stand_in = replace(
         _stand_in_agent(context, agent, _new_home(context)),
         port=ports.allocate(context.store, taken),
     )
+    hooks = {hook: hook.read_bytes() for hook in context.common.glob("hooks/*") if hook.is_file()}
     try:
         _prepare(context, stand_in, commit)
         _run_step(context, agent, stand_in, "setup", project_hooks.command(context, "setup"))
@@ -39,22 +41,33 @@ def run(context: Context, agent: Record, commit: str) -> None:
         if worktree.is_ours(context, stand_in.slot, stand_in.worktree):
             with suppress(AgenthomeError):
                 project_hooks.run(context, stand_in, "teardown", "")
+        _undo_hook_installs(context, stand_in, hooks)
         clean_up(context, agent)
 
 
+def _undo_hook_installs(context: Context, stand_in: Record, before: dict[Path, bytes]) -> None:
+    """`pre-commit install` in `setup` points the repo's hooks at a worktree that is about to go."""
+    for hook in context.common.glob("hooks/*"):
+        if os.fsencode(stand_in.home) in (files.read(hook) or b""):
+            if hook in before:
+                files.write(hook, before[hook], 0o777)
+            else:
+                hook.unlink()
+
+
 def clean_up(context: Context, agent: Record) -> None:
-    """Remove the trial's worktree, or one that a killed land left."""
+    """Remove the check's worktree, or one that a killed land left."""
     left = [home for parent in _parents() for home in parent.glob(f"{_name(context)}-*")]
     homes = [home for home in left if home.lstat().st_uid == os.getuid()]
     # The first release made the worktree beside the agents' homes.
     old_home = context.homes / f".landing-{locate.fingerprint(context.store)}"
     if old_home.exists() or (
-        not homes and (context.common / "worktrees" / install.MERGE_CHECK_SLOT).exists()
+        not homes and (context.common / "worktrees" / MERGE_CHECK_SLOT).exists()
     ):
         homes.append(old_home)
     for stand_in in (_stand_in_agent(context, agent, home) for home in homes):
         daemons.stop(context, stand_in)
-        worktree.remove(context, install.MERGE_CHECK_SLOT, stand_in.worktree)
+        worktree.remove(context, MERGE_CHECK_SLOT, stand_in.worktree)
         trash.discard(context.store, stand_in.home)
         trash.empty(context.store)
 
@@ -99,18 +112,20 @@ def _stand_in_agent(context: Context, agent: Record, home: Path) -> Record:
         id=f"landing-{locate.fingerprint(context.store)}",
         name="landing",
         home=home,
-        slot=install.MERGE_CHECK_SLOT,
+        slot=MERGE_CHECK_SLOT,
         branch=context.main_branch,
+        tracks_main=False,
     )
 
 
 def _prepare(context: Context, stand_in: Record, commit: str) -> None:
     context.emit(Event("step", "check out the merge"))
     fence.build(stand_in.home)
-    worktree.register(context, install.MERGE_CHECK_SLOT, stand_in.worktree, commit)
+    worktree.register(context, MERGE_CHECK_SLOT, stand_in.worktree, commit)
     # Git copies the main checkout's sparse patterns, and the check must see every file.
     (context.checkout(stand_in).git_dir / "info/sparse-checkout").unlink(missing_ok=True)
     worktree_commands.check_out(stand_in.worktree, "HEAD")
+    install.give_own_config(context, stand_in)
     worktree.fill_submodules(context, stand_in)
     if worktreeinclude.patterns(context):
         worktreeinclude.copy(context, stand_in)
@@ -126,7 +141,7 @@ def _run_step(context: Context, agent: Record, stand_in: Record, name: str, scri
         raise CheckError(
             "check_failed",
             f"with {agent.name}'s work merged, {name} {outcome.ending}",
-            f"Main is as it was. Run `agenthome sync {agent.name}`, and have it fix that.",
+            f"Main is unchanged. Run `agenthome sync {agent.name}`, and ask {agent.name} to fix the failure.",
             log=log,
             output="\n".join(outcome.tail[-20:]),
         )

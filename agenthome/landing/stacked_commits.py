@@ -6,9 +6,10 @@ Both branches hold such a commit. What tells whose it is, is the worktree that i
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from agenthome.errors import RefusedError, some
@@ -48,74 +49,69 @@ class _Made:
 
 
 def check(context: Context, record: Record, tip: str) -> None:
-    """Refuse a live teammate's unlanded commits, and warn of those that came with `--base`."""
+    """Refuse a live teammate's unlanded commits, and warn of any others that are not the agent's."""
     main = context.main_tip()
-    others = [
-        other for other in agents.readable(context.store) if other.has_worktree and other != record
-    ]
-    if others and (carried := _log(context, f"{main}..{tip}")):
-        made = _made_in_worktrees(context, [record, *others])
-        for other in others:
-            theirs = list(_originals(context, carried, main, record, other, made))
-            if theirs and not _has_landed(context, theirs, main):
-                raise _refusal(record, other, theirs)
+    carried = _log(context, f"{main}..{tip}")
+    others = [r for r in agents.readable(context.store) if r.has_worktree and r.id != record.id]
+    made = _made_in_worktrees(context, [record, *others]) if others and carried else {}
+    for other in others if carried else ():
+        theirs = made[other.slot]
+        commits = set(_by_reflog(carried, made[record.slot], theirs, other))
+        commits |= _by_branch(context, carried, main, record, other, has_reflog=bool(theirs.ids))
+        if commits and not _has_landed(context, sorted(commits), theirs, main):
+            raise _refusal(record, other, sorted(commits))
+    _warn_of_retired_authors(context, record, others, carried)
     _warn_of_base(context, record, tip, main)
 
 
-def _originals(
+def _by_reflog(carried: list[_Commit], mine: _Made, theirs: _Made, other: Record) -> Iterator[str]:
+    """The commits made in a teammate's worktree that `carried` holds, or holds copies of."""
+    for commit in carried:
+        is_mine = commit.id in mine.ids or commit.origin in mine.written
+        is_written_by_them = commit.origin in theirs.written and commit.origin not in mine.written
+        if commit.id in theirs.ids and not is_mine:
+            yield commit.id
+        elif commit.origin in theirs.newest and (
+            is_written_by_them or commit.author == other.author_email
+        ):
+            yield theirs.newest[commit.origin]
+
+
+def _by_branch(
     context: Context,
     carried: list[_Commit],
     main: str,
     record: Record,
     other: Record,
-    made: dict[str, _Made],
-) -> Iterator[str]:
-    """The teammate's commits that `carried` holds, or holds copies of."""
-    mine, theirs = made[context.checkout(record).slot], made[context.checkout(other).slot]
-    # With no reflog to ask, the branch itself has to do. So it does for a branch that was reused.
-    is_unlogged = not theirs.ids or other.reused_branch
-    on_branch = _unlanded_ids(context, other, main) if is_unlogged else set()
-    for commit in carried:
-        is_by_them = commit.author == other.author_email
-        is_written_by_them = commit.origin in theirs.written and commit.origin not in mine.written
-        if (
-            commit.id in theirs.ids
-            and commit.id not in mine.ids
-            and commit.origin not in mine.written
-        ):
-            yield commit.id
-        elif commit.origin in theirs.newest and (is_by_them or is_written_by_them):
-            yield theirs.newest[commit.origin]
-        elif commit.id in on_branch and commit.id not in mine.ids:
-            is_in_base = refs.is_ancestor(context.repo, commit.id, context.checkout(record).base)
-            is_new_to_them = not refs.is_ancestor(
-                context.repo, commit.id, context.checkout(other).base
-            )
-            if is_by_them or (
-                is_in_base and not record.reused_branch and (is_new_to_them or other.reused_branch)
-            ):
-                yield commit.id
+    *,
+    has_reflog: bool,
+) -> set[str]:
+    """The commits on a teammate's branch that its reflog does not show it making."""
+    ids = {commit.id for commit in carried if commit.author == other.author_email}
+    if not record.reused_branch and (other.reused_branch or not has_reflog):
+        # All that is left to go by: the agent started from these, and the teammate did not.
+        base = context.checkout(record).base
+        since = [main] if other.reused_branch else [main, context.checkout(other).base]
+        if any(commit.id == base for commit in carried):
+            ids |= {commit.id for commit in carried} & _ids(context, base, since)
+    return ids and ids & _ids(context, f"{refs.HEADS}{other.branch}", [main])
 
 
 def _log(context: Context, commits: str) -> list[_Commit]:
-    rows = git(
-        context.repo, "log", "--no-show-signature", f"--format={_FORMAT}", commits, "--"
-    ).lines
-    return [_Commit(*row.split("\0")) for row in rows]
+    options = ("--no-show-signature", f"--format={_FORMAT}")
+    return [
+        _Commit(*row.split("\0")) for row in git(context.repo, "log", *options, commits, "--").lines
+    ]
 
 
-def _unlanded_ids(context: Context, record: Record, main: str) -> set[str]:
-    return set(
-        git(
-            context.repo, "rev-list", f"{main}..{refs.HEADS}{record.branch}", "--", check=False
-        ).lines
-    )
+def _ids(context: Context, tip: str, but_not: list[str]) -> set[str]:
+    return set(git(context.repo, "rev-list", tip, "--not", *but_not, "--", check=False).lines)
 
 
-def _made_in_worktrees(context: Context, team: list[Record]) -> dict[str, _Made]:
+def _made_in_worktrees(context: Context, team: list[Record]) -> dict[str | None, _Made]:
     heads = "".join(f"worktrees/{record.slot}/HEAD\n" for record in team).encode()
     options = ("--walk-reflogs", "--ignore-missing", "--no-show-signature", "--stdin")
-    made: dict[str, _Made] = defaultdict(_Made)
+    made: dict[str | None, _Made] = defaultdict(_Made)
     for row in git(
         context.repo, "log", *options, f"--format=%gD%x00%gs%x00{_FORMAT}", stdin=heads
     ).lines:
@@ -129,10 +125,17 @@ def _made_in_worktrees(context: Context, team: list[Record]) -> dict[str, _Made]
     return made
 
 
-def _has_landed(context: Context, commits: list[str], main: str) -> bool:
-    """A squash leaves the commits out of main's history, but their work is there."""
-    newest = git(context.repo, "merge-base", "--independent", *commits).lines
-    return all(trees.is_merged(context.repo, commit, main) for commit in newest)
+def _has_landed(context: Context, commits: list[str], theirs: _Made, main: str) -> bool:
+    """A squash leaves the commits out of main's history, and may include later ones as well."""
+    recent = list(theirs.newest.values())[:20]
+
+    def has_landed(commit: str) -> bool:
+        later = (other for other in recent if refs.is_ancestor(context.repo, commit, other))
+        return any(
+            trees.is_merged(context.repo, version, main) for version in chain([commit], later)
+        )
+
+    return all(map(has_landed, git(context.repo, "merge-base", "--independent", *commits).lines))
 
 
 def _refusal(record: Record, other: Record, commits: list[str]) -> RefusedError:
@@ -140,9 +143,22 @@ def _refusal(record: Record, other: Record, commits: list[str]) -> RefusedError:
     return RefusedError(
         "carries_others_work",
         f"{record.name}'s branch carries {number} of {other.name}'s: {ids}",
-        f"Land {other.name} first and run `agenthome sync {record.name}`, or ask {record.name} to "
-        "take those commits off its branch.",
+        f"Land {other.name} first, or ask {record.name} to take those commits off its branch. If "
+        f"{other.name} has given that work up, retire {other.name} to let it land with {record.name}.",
     )
+
+
+def _warn_of_retired_authors(
+    context: Context, record: Record, others: list[Record], carried: list[_Commit]
+) -> None:
+    live = {agent.author_email for agent in (record, *others)}
+    authors = Counter(commit.author for commit in carried if commit.author not in live)
+    for author, number in authors.items():
+        name, _, domain = author.rpartition("@")
+        if domain == agents.EMAIL_DOMAIN:
+            context.warn(
+                f"this also lands {count(number, 'commit')} by {name}, who has retired", record.name
+            )
 
 
 def _warn_of_base(context: Context, record: Record, tip: str, main: str) -> None:

@@ -1,5 +1,6 @@
 """`team restore`: bring a retired agent back from its latest archive, which is kept."""
 
+import os
 from dataclasses import replace
 
 from agenthome.archive import catalog, tar
@@ -38,7 +39,9 @@ def restore(context: Context, name: str) -> Agent:
             permissions.require(context, Action.RESUME, name)
         steps = _steps(context, health.require_not_moved(context, record))
         home.remove_temporary_files(context, record)
-        restored = journal.finish(context, journal.run(context, record, steps))
+        built = journal.run(context, record, steps)
+        _warn_of_overwritten_work(context, built, archive)
+        restored = journal.finish(context, built)
         events.append(
             context, EventKind.RESTORED, f"from {catalog.folder(context, archive.id)}", restored
         )
@@ -51,6 +54,24 @@ def restore(context: Context, name: str) -> Agent:
     if archive.dropped:
         context.note(f"not saved, so not restored: {some(archive.dropped)}", record.name)
     return describe(context, restored, journal.pending(record, steps))
+
+
+def _warn_of_overwritten_work(context: Context, record: Record, archive: Archive) -> None:
+    """`setup` runs over the restored files, and `npm ci`, for one, replaces a patched dependency."""
+    setup_began = journal.operation_of(record).since
+    work = [
+        record.worktree / path
+        for path in (archive.worktree.work_in_caches if archive.worktree else ())
+    ]
+    lost = [
+        path
+        for path in work
+        if not os.path.lexists(path) or path.lstat().st_ctime_ns >= setup_began
+    ]
+    if lost:
+        names = some(path.relative_to(record.home) for path in lost)
+        saved = catalog.folder(context, archive.id) / catalog.WORKTREE
+        context.warn(f"setup has overwritten {names}; what was saved is in {saved}", record.name)
 
 
 def _latest(context: Context, name: str) -> Archive:

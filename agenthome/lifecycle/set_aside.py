@@ -37,6 +37,11 @@ def take(aside: Aside, paths: Iterable[str]) -> None:
         path = next((f for f in folders if not files.is_real_folder(aside.worktree / f)), path)
         if os.path.lexists(aside.worktree / path):
             (batch / path).parent.mkdir(parents=True, exist_ok=True)
+            for folder in filter(
+                files.is_real_folder, (aside.worktree / path.parent, aside.worktree / path)
+            ):
+                if not os.access(folder, os.W_OK):  # A rename writes to both.
+                    folder.chmod(folder.stat().st_mode | stat.S_IWUSR)
             (aside.worktree / path).rename(batch / path)
             files.remove_if_empty(*(aside.worktree / folder for folder in path.parents[:-1]))
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import platformdirs
 
 from agenthome.guard import agent_env
+from agenthome.guard.contents import MERGE_CHECK_SLOT
 from agenthome.guard.interpreter import python_command
 from agenthome.process import tracking
 from agenthome.state import secrets, trust
@@ -51,6 +52,11 @@ def for_agent(
     """The whole environment for one of an agent's processes. `purpose` marks it as that run's."""
     trust.require(context, "pass_env")
     env = inherited([*extra, *context.settings.pass_env])
+    if record.has_worktree and (purpose == "check" or record.slot == MERGE_CHECK_SLOT):
+        folders = (
+            _in_own_worktree(context, record, Path(f)) for f in env["PATH"].split(os.pathsep)
+        )
+        env["PATH"] = os.pathsep.join(map(str, folders))
     env["PATH"] = f"{_command_folder(context)}{os.pathsep}{env['PATH']}"
     env |= {
         "AGENTHOME_NAME": record.name,
@@ -73,6 +79,14 @@ def for_agent(
 def is_reserved(name: str) -> bool:
     """Whether a secret of this name would break the environment."""
     return name in ("HOME", "PATH", "PWD", "SHELL", "TERM") or name.startswith("AGENTHOME_")
+
+
+def _in_own_worktree(context: Context, record: Record, folder: Path) -> Path:
+    """`npx` and direnv put the main checkout's programs on PATH. A check must run the agent's."""
+    if context.main is None or not folder.is_relative_to(context.main):
+        return folder
+    own = record.worktree / folder.relative_to(context.main)
+    return own if own.is_dir() or "node_modules" in own.parts else folder
 
 
 def _in_virtualenv(folder: str) -> bool:

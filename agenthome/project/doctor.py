@@ -9,7 +9,7 @@ from agenthome.archive import catalog
 from agenthome.errors import AgenthomeError, InputError, RefusedError
 from agenthome.git import gitconfig, layout, refs
 from agenthome.guard import install, interpreter, probe
-from agenthome.guard.contents import SLOT_PREFIX
+from agenthome.guard.contents import MERGE_CHECK_SLOT, SLOT_PREFIX
 from agenthome.lifecycle import refresh
 from agenthome.results import Diagnosis, Problem
 from agenthome.state import agents, events, identity, locks
@@ -143,7 +143,7 @@ def _copies(context: Context, team: list[Record]) -> Iterator[Problem]:
 
 
 def _strays(context: Context, team: list[Record]) -> Iterator[Problem]:
-    known = {*(record.slot for record in team), *spares.slots(context), install.MERGE_CHECK_SLOT}
+    known = {*(record.slot for record in team), *spares.slots(context), MERGE_CHECK_SLOT}
     for git_dir, folder in layout.linked_worktrees(context.common).items():
         if git_dir.name.startswith(SLOT_PREFIX) and git_dir.name not in known:
             remedy = "Take what you need from it, then run `git worktree remove -ff` on it."

@@ -7,6 +7,7 @@ from pathlib import Path
 from agenthome.errors import InputError, nearest
 from agenthome.state import jsonfile
 
+EMAIL_DOMAIN = "agenthome.invalid"
 MAX_AGENTS = 1000
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
@@ -67,7 +68,7 @@ class Record:
 
     @property
     def author_email(self) -> str:
-        return f"{self.name}@agenthome.invalid"
+        return f"{self.name}@{EMAIL_DOMAIN}"
 
 
 @dataclass(frozen=True)

@@ -107,7 +107,7 @@ def _starting_commit(context: Context, record: Record) -> str | None:
         )
     if status and status.uncommitted:
         message = f"{record.name} has uncommitted changes in {some(sorted(status.uncommitted))}"
-        hint = f"Commit them, or set them aside with `agenthome lease reset {record.name}`."
+        hint = f"Commit or remove them. `agenthome lease reset {record.name}` archives all of its work."
         raise RefusedError("uncommitted", message, hint)
     return status.head if status else None
 

@@ -5,9 +5,10 @@ import sys
 import time
 
 import pytest
-from helpers import cli, configure, git, make_repo, run, sh, write
+from helpers import cli, configure, git, make_repo, run, said, sh, tree, write
 
 from agenthome import Team
+from agenthome.util import files
 
 TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"
 PACKAGES = "lib/python{}.{}/site-packages".format(*sys.version_info)
@@ -47,9 +48,16 @@ def test_work_in_a_virtualenv_is_saved(team, ana, mine):
     venv = ana.worktree / ".venv"
     virtualenv(venv)
     write_later(venv, mine)
-    round_trip(team)
-    assert (venv / mine).read_text() == "a day of work"
-    assert (venv / "pyvenv.cfg").exists() and not (venv / PACKAGES / "dep/__init__.py").exists()
+    before = tree(venv)
+    for _ in ("the first time", "and again"):
+        assert round_trip(team) == ()
+        assert tree(venv) == before
+
+
+def test_a_virtualenv_with_nothing_installed_loses_only_its_packages(team, ana):
+    write(ana.worktree / ".venv", {"pyvenv.cfg": "", "notes.md": "x", f"{PACKAGES}/a.py": "x"})
+    assert round_trip(team) == ("worktree/.venv/lib",)
+    assert sorted(tree(ana.worktree / ".venv")) == ["notes.md", "pyvenv.cfg"]
 
 
 @pytest.mark.parametrize("cache", ["node_modules/@scope", "target", "build", f".venv/{PACKAGES}"])
@@ -65,13 +73,36 @@ def test_a_repo_in_a_cache_is_saved(team, repo, cache, kind):
     assert git(worktree / cache / "lib", "show", f"{tip}:README.md") == "hello"
 
 
-def test_a_dependency_patched_since_the_install_is_saved(team, ana):
-    modules = ana.worktree / "node_modules"
-    write(modules, {"a/index.js": "", "a/other.js": "", "b/index.js": "", ".package-lock.json": ""})
-    write_later(modules, "a/index.js")
-    write_later(modules, ".cache/babel")
+def npm_install(worktree):
+    packages = {"a/index.js": "", "a/node_modules/b/index.js": "", "a/package.json": ""}
+    write(worktree / "node_modules", packages | {".package-lock.json": ""})
+    files.next_tick(worktree)
+
+
+@pytest.mark.parametrize("change", ["echo patch > node_modules/a/index.js", "mv old node_modules"])
+def test_node_modules_is_saved_if_it_has_changed_since_the_install(team, ana, change):
+    write(ana.worktree, {"old/index.js": "x"})
+    npm_install(ana.worktree)
+    write_later(ana.worktree, "node_modules/.cache/babel")
+    assert team.retire("ana", force=True, dry_run=True).dropped == ("worktree/node_modules",)
+    sh(ana.worktree, change)
+    before = tree(ana.worktree)
+    assert round_trip(team) == () and tree(ana.worktree) == before
+
+
+def test_a_folder_is_no_cache_for_its_name_alone(team, ana):
+    write(ana.worktree, {"fixtures/node_modules/x/index.js": "by hand"})
+    assert round_trip(team) == ()
+
+
+def test_restore_says_when_setup_overwrites_a_patch(team, repo, ana, events):
+    npm_install(ana.worktree)
+    write(ana.worktree, {"node_modules/a/index.js": "patch"})
     round_trip(team)
-    assert [str(p.relative_to(modules)) for p in modules.rglob("*")] == ["a", "a/index.js"]
+    assert said(events, "warning") == ""
+    configure(repo, "[hooks]\nsetup = 'echo > node_modules/a/index.js'")
+    round_trip(team)
+    assert "setup has overwritten worktree/node_modules/a/index.js" in said(events, "warning")
 
 
 def test_a_clone_made_in_a_cache_after_the_save_is_saved_too(repo, ana):

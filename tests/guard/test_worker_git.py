@@ -87,6 +87,15 @@ def test_a_worker_changes_no_checkout_but_its_own(team, repo, busy, tmp_path, wh
         "git config --system a.b c",
         "git config --file $(git rev-parse --git-common-dir)/config a.b c",
         "git push origin :mine",
+        "git push -f origin HEAD:mine",
+        "git push . +ana:mine",
+        "git branch -fc ana mine",
+        "git branch --force --mov mine other",
+        "git branch -u ana main",
+        "git config remote.origin.url /elsewhere",
+        "git config --file ~/.gitconfig user.name Robot",
+        "git -C ../../../.. config -f .git/config a.b c",
+        "git --work-tree=../../../.. reset --hard",
     ],
 )
 def test_a_worker_takes_nothing_of_the_leads(team, repo, ana, busy, tmp_path, monkeypatch, slip):
@@ -105,6 +114,11 @@ def test_a_worker_takes_nothing_of_the_leads(team, repo, ana, busy, tmp_path, mo
         "git branch a/b; git branch -f a/b main; git branch -m a/b c; git gc -q; git branch -D c",
         "git switch mine; git commit --allow-empty -m s; git commit --amend --allow-empty -m t",
         "git switch mine; git rebase ana",
+        "git branch s; git branch -fm s t; git branch -u main t; git branch -D t",
+        "git worktree add $HOME/w mine; git -C $HOME/w switch --detach; git worktree remove $HOME/w",
+        "git -C ../../../.. clean -nd; git -C ../../../.. add --dry-run .",
+        "git remote add -t main up /x; git remote set-url --push up /y; git remote rename up down\n"
+        "test $(git remote get-url --push --all down) = /y",
         "git worktree add -b w ../scratch/w; git -C ../scratch/w commit --allow-empty -m w",
         "git worktree add --detach $HOME/w; git -C $HOME/w commit --allow-empty -m w",
         "echo x >> new; git rebase --autostash mine; git reset --hard; git gc -q",
@@ -116,6 +130,32 @@ def test_a_worker_takes_nothing_of_the_leads(team, repo, ana, busy, tmp_path, mo
 )
 def test_a_workers_own_work_runs(team, busy, work):
     assert "may not" not in as_agent(team, "ana", work).stderr
+
+
+@pytest.mark.parametrize("named", ["$HOME/../theirs", "theirs"])
+def test_a_worker_cannot_remove_a_persons_worktree(team, repo, ana, tmp_path, named):
+    git(repo, "worktree", "add", "--detach", tmp_path / "theirs")
+    write(tmp_path / "theirs", {"wip": "x"})
+    assert (
+        "did not add" in as_agent(team, "ana", f"git worktree remove -f {named}", status=1).stderr
+    )
+    assert (tmp_path / "theirs/wip").exists()
+
+
+def test_a_worker_cannot_drop_a_persons_commits_from_a_branch(team, repo, busy):
+    tip = git(repo, "rev-parse", "mine")
+    as_agent(team, "ana", "git switch mine; git reset --hard main", status="fails")
+    assert git(repo, "rev-parse", "mine") == tip
+
+
+def test_a_workers_config_wins_in_its_worktrees_and_agenthome_sees_it(team, repo, ana):
+    git(repo, "config", "pull.rebase", "false")
+    work = """git config pull.rebase true; git worktree add -q --detach $HOME/w
+        git config pull.rebase; git -C $HOME/w config pull.rebase
+        echo notes.txt > ../ignore; git config --global core.excludesFile $AGENTHOME_HOME/ignore
+        echo x > notes.txt; git status --porcelain"""
+    assert as_agent(team, "ana", work).stdout == "true\ntrue\n"
+    assert team.agents()[0].changed == 0
 
 
 def test_a_branch_is_not_a_workers_for_having_the_name_of_one_that_was(team, repo, ana):

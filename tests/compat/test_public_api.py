@@ -1,0 +1,40 @@
+"""What `import agenthome` offers."""
+
+import dataclasses
+import inspect
+import typing
+
+import pytest
+
+import agenthome
+from agenthome import Team, results
+
+METHODS = [name for name in vars(Team) if not name.startswith("_")]
+
+
+def classes_in(hint):
+    yield hint
+    for part in typing.get_args(hint):
+        yield from classes_in(part)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_method_is_documented_and_returns_only_exported_types(name):
+    method = getattr(Team, name)
+    hints = typing.get_type_hints(method)
+    assert method.__doc__
+    assert set(hints) == {*inspect.signature(method).parameters, "return"} - {"self"}
+    for found in filter(dataclasses.is_dataclass, classes_in(hints["return"])):
+        assert getattr(agenthome, found.__name__) is found
+
+
+def test_every_result_type_is_exported_and_frozen():
+    types = [found for found in vars(results).values() if dataclasses.is_dataclass(found)]
+    assert {found.__name__ for found in types} < set(agenthome.__all__)
+    assert all(
+        found.__dataclass_params__.frozen and typing.get_type_hints(found) for found in types
+    )
+
+
+def test_a_profile_may_name_its_blueprint(team):
+    assert team.add("ana", "team/reviewer", dry_run=True).profile == "reviewer"
