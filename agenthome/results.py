@@ -45,6 +45,8 @@ class Agent:
 
 @dataclass(frozen=True)
 class Reset:
+    """What `lease reset` did, and how to get the attempt back."""
+
     agent: str
     base: str
     archive: Path
@@ -56,6 +58,8 @@ class Reset:
 
 @dataclass(frozen=True)
 class Collected:
+    """An archive that `gc` looked at."""
+
     agent: str
     kind: str
     path: Path
@@ -67,6 +71,8 @@ class Collected:
 
 @dataclass(frozen=True)
 class Command:
+    """A command to run as an agent. Give these three to `subprocess`."""
+
     argv: tuple[str, ...]
     cwd: Path
     env: dict[str, str] = field(repr=False)
@@ -74,6 +80,8 @@ class Command:
 
 @dataclass(frozen=True)
 class Task:
+    """A task as it is stored."""
+
     id: str
     goal: str
     assigned: str
@@ -96,6 +104,8 @@ class Task:
 
 @dataclass(frozen=True)
 class Done:
+    """The signal that `task done` recorded."""
+
     agent: str
     task: str
     commit: str | None
@@ -105,6 +115,8 @@ class Done:
 
 @dataclass(frozen=True)
 class Waited:
+    """Where the agents stood when `task wait` ended."""
+
     ok: bool
     delivered: tuple[str, ...]
     stopped: tuple[str, ...]
@@ -114,6 +126,8 @@ class Waited:
 
 @dataclass(frozen=True)
 class Finding:
+    """One thing that verification looked at, apart from the checks."""
+
     subject: str
     ok: bool
     detail: str
@@ -121,6 +135,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class CheckRun:
+    """One run of one of a task's checks."""
+
     command: str
     ok: bool
     status: int | None
@@ -137,6 +153,8 @@ class CheckRun:
 
 @dataclass(frozen=True)
 class Claim:
+    """What the agent said with `task done`."""
+
     time: str
     commit: str | None
     note: str
@@ -173,12 +191,16 @@ class Report:
 
 @dataclass(frozen=True, order=True)
 class Violation:
+    """A path that breaks the lease, and why."""
+
     path: str
     reason: str
 
 
 @dataclass(frozen=True)
 class LeaseCheck:
+    """The result of `lease check`."""
+
     agent: str | None
     base: str
     leased: bool
@@ -192,6 +214,8 @@ class LeaseCheck:
 
 @dataclass(frozen=True)
 class Conflict:
+    """Two agents, or an agent and main, whose work would conflict if merged."""
+
     between: tuple[str, str]
     paths: tuple[str, ...]
 
@@ -209,6 +233,8 @@ class Merged:
 
 @dataclass(frozen=True)
 class AccessCheck:
+    """One of the questions that `access` asks of a remote."""
+
     name: str
     result: Literal["ok", "failed", "untested"]
     detail: str
@@ -216,6 +242,8 @@ class AccessCheck:
 
 @dataclass(frozen=True)
 class Access:
+    """What an agent can do with a remote."""
+
     agent: str
     remote: str
     checks: tuple[AccessCheck, ...]
@@ -227,6 +255,8 @@ class Access:
 
 @dataclass(frozen=True)
 class Trust:
+    """The project's settings that need approval, and whether they have it."""
+
     settings: dict[str, str]
     """What needs approval, as JSON values under dotted keys."""
     digest: str
@@ -235,6 +265,8 @@ class Trust:
 
 @dataclass(frozen=True)
 class Problem:
+    """Something that is wrong, with what to do about it."""
+
     agent: str | None
     code: str
     message: str
@@ -245,6 +277,8 @@ class Problem:
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """The result of `doctor`."""
+
     problems: tuple[Problem, ...]
     fixed: tuple[Problem, ...] = ()
     notes: tuple[Problem, ...] = ()
@@ -257,6 +291,8 @@ class Diagnosis:
 
 @dataclass(frozen=True)
 class Profile:
+    """One role in a blueprint."""
+
     id: str
     description: str
     tracks_main: bool
@@ -270,6 +306,8 @@ class Profile:
 
 @dataclass(frozen=True)
 class Blueprint:
+    """A set of roles, with how many agents of each `team create` adds."""
+
     name: str
     description: str
     path: Path
@@ -279,6 +317,8 @@ class Blueprint:
 
 @dataclass(frozen=True)
 class Listing:
+    """A row of `blueprint list`."""
+
     name: str
     source: str
     path: Path

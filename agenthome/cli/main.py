@@ -1,6 +1,8 @@
-"""Builds the command and runs it. Only the group that is asked for is built, for speed."""
+"""Builds the command and runs it."""
 
 import os
+from collections.abc import Sequence
+from copy import copy
 from importlib import import_module
 from typing import Annotated
 
@@ -12,7 +14,7 @@ from agenthome.errors import AgenthomeError, InputError, disk_errors
 
 _GROUPS = ("team", "task", "lease", "secret", "blueprint", "spares")
 _HELP = {"help_option_names": ["-h", "--help"]}
-_LOOSE = ("work", "project")
+_TOP_LEVEL = ("work", "project")
 
 
 def _show_version(wanted: bool) -> None:
@@ -38,22 +40,44 @@ def _root(
     ctx.obj.start = start
 
 
-def build(only: str | None = None) -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, add_completion=only is None, context_settings=_HELP)
+def build(words: Sequence[str] = ()) -> typer.Typer:
+    """The whole command line or, if `words` name one command, only that. Building one takes a millisecond."""
+    group, command, *_ = (*words, None, None)
+    is_group = group in _GROUPS
+    app = typer.Typer(no_args_is_help=True, add_completion=not is_group, context_settings=_HELP)
     app.callback()(_root)
-    for name in [only] if only else _GROUPS:
-        app.add_typer(import_module(f"agenthome.cli.commands.{name}").app, name=name)
-    for name in () if only else _LOOSE:
-        app.add_typer(import_module(f"agenthome.cli.commands.{name}").app)
+    if is_group:
+        app.add_typer(_only(_app_of(str(group)), command), name=group)
+        return app
+    for name in _GROUPS:
+        app.add_typer(_app_of(name), name=name)
+    for name in _TOP_LEVEL:
+        app.add_typer(_app_of(name))
     return app
+
+
+def _app_of(module: str) -> typer.Typer:
+    app: typer.Typer = import_module(f"agenthome.cli.commands.{module}").app
+    return app
+
+
+def _only(group: typer.Typer, command: str | None) -> typer.Typer:
+    named = [
+        c
+        for c in group.registered_commands
+        if c.callback and (c.name or c.callback.__name__) == command
+    ]
+    smaller = copy(group)
+    smaller.registered_commands = named or group.registered_commands
+    return smaller
 
 
 def run(args: list[str]) -> int:
     session = Session()
     own_args = args[: args.index("--")] if "--" in args else args
     session.screen.as_json = "--json" in own_args
-    word = next(iter(args[2:] if args[:1] == ["-C"] else args), None)
-    command = typer.main.get_command(build(word if word in _GROUPS else None))
+    words = args[2:] if args[:1] == ["-C"] else args
+    command = typer.main.get_command(build(words))
     try:
         with disk_errors():
             return command.main(args, "agenthome", standalone_mode=False, obj=session) or 0
@@ -64,7 +88,7 @@ def run(args: list[str]) -> int:
         return 130
     except typer.TyperException as error:
         if type(error).__name__ != "NoArgsIsHelpError":  # That one has printed the help.
-            session.screen.error(_usage_error(error, word))
+            session.screen.error(_usage_error(error, next(iter(words), None)))
         return InputError.exit_code
     finally:
         session.screen.quiet()
@@ -82,5 +106,5 @@ def _usage_error(error: typer.TyperException, word: str | None) -> InputError:
 
 
 def _groups_with(command: str | None) -> list[str]:
-    apps = {name: import_module(f"agenthome.cli.commands.{name}").app for name in _GROUPS}
+    apps = {name: _app_of(name) for name in _GROUPS}
     return [name for name, app in apps.items() if command in typer.main.get_group(app).commands]

@@ -11,9 +11,9 @@ from agenthome.util import files
 
 
 def is_on(context: Context, record: Record) -> bool:
-    """Ask git to prepare a ref update that the hook always refuses. Nothing is ever written."""
+    """Ask git to prepare a ref transaction that the hook always refuses. Nothing is ever written."""
     ref = f"refs/worktree/agenthome-probe-{files.token()}"
-    request = f"start\ncreate {ref} {context.main_tip()}\nprepare\nabort\n"
+    request = f"start\nverify {ref}\nprepare\nabort\n"
     tried = git(
         record.worktree,
         "update-ref",

@@ -13,7 +13,7 @@ from pathlib import Path
 import platformdirs
 
 from agenthome.errors import AgenthomeError, CheckError, RefusedError
-from agenthome.git import layout, worktree_commands
+from agenthome.git import layout
 from agenthome.guard import fence, install
 from agenthome.guard.contents import MERGE_CHECK_SLOT
 from agenthome.process import daemons, ports, project_hooks
@@ -121,10 +121,7 @@ def _stand_in_agent(context: Context, agent: Record, home: Path) -> Record:
 def _prepare(context: Context, stand_in: Record, commit: str) -> None:
     context.emit(Event("step", "check out the merge"))
     fence.build(stand_in.home)
-    worktree.register(context, MERGE_CHECK_SLOT, stand_in.worktree, commit)
-    # Git copies the main checkout's sparse patterns, and the check must see every file.
-    (context.checkout(stand_in).git_dir / "info/sparse-checkout").unlink(missing_ok=True)
-    worktree_commands.check_out(stand_in.worktree, "HEAD")
+    worktree.check_out_detached(context, MERGE_CHECK_SLOT, stand_in.worktree, commit, sparse=False)
     install.give_own_config(context, stand_in)
     worktree.fill_submodules(context, stand_in)
     if worktreeinclude.patterns(context):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from os import stat_result
 
+from agenthome import sessions
 from agenthome.blueprint import lookup
 from agenthome.errors import AgenthomeError, RefusedError, disk_errors, some
 from agenthome.git import refs
@@ -12,7 +13,6 @@ from agenthome.lifecycle import add_checks, add_plan, setup_steps, spec
 from agenthome.lifecycle.add_plan import Draft, Request
 from agenthome.process import project_hooks
 from agenthome.results import Agent, Profile
-from agenthome.sessions import up_down
 from agenthome.sessions.agent_summary import describe
 from agenthome.state import agents, base_branch, events, journal, locate, locks, permissions
 from agenthome.state.agents import Record
@@ -40,7 +40,7 @@ def add_roster(context: Context, blueprint: str, *, start: bool, dry_run: bool) 
 def add(context: Context, request: Request, *, start: bool, dry_run: bool) -> list[Agent]:
     drafts = _prepare(context, request)
     for draft in drafts if start else ():
-        up_down.check_startable(
+        sessions.up_down.check_startable(
             context, agents.find(context.store, draft.record.name) or draft.record
         )
     added = (_preview if dry_run else _add_all)(context, request, drafts)
@@ -51,7 +51,7 @@ def add(context: Context, request: Request, *, start: bool, dry_run: bool) -> li
             replace(a, steps=(*a.steps, f"start {a.runtime}")) if not a.running else a
             for a in added
         ]
-    started = up_down.start(context, [agent.name for agent in added], dry_run=False)
+    started = sessions.up_down.start(context, [agent.name for agent in added], dry_run=False)
     return [replace(b, steps=a.steps + b.steps) for a, b in zip(added, started, strict=True)]
 
 
@@ -113,7 +113,7 @@ def _build(context: Context, name: str, profile: Profile) -> Agent:
             raise RefusedError("interrupted", message, "Run this again.")
         journal.refuse_if_other_operation(record, "add")
         if record.operation is None:
-            start_checks.require_guard(context, health.require_healthy(context, record))
+            start_checks.require_ready(context, health.require_healthy(context, record))
             return describe(context, record)
         if record.operation.done:
             permissions.require(context, Action.RESUME, name)

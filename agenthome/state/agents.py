@@ -26,6 +26,8 @@ class Operation:
 
 @dataclass(frozen=True)
 class Record:
+    """All that is stored about a live agent."""
+
     id: str
     name: str
     profile: str

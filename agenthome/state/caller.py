@@ -15,6 +15,8 @@ from agenthome.state.locate import Place
 
 @dataclass(frozen=True)
 class Caller:
+    """Who is running a command."""
+
     agent: Record | None
     """The agent whose environment or home the command has. None for a person anywhere else."""
     has_agent_env: bool

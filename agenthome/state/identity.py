@@ -16,6 +16,8 @@ LAUNCH = f"{FOLDER}/launch.json"
 
 @dataclass(frozen=True)
 class Identity:
+    """Whose home a folder is, and which team it belongs to."""
+
     id: str
     name: str
     profile: str

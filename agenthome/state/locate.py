@@ -13,6 +13,8 @@ from agenthome.state import hashlib, identity, jsonfile
 
 @dataclass(frozen=True)
 class Place:
+    """Where a command runs, and where its team is stored."""
+
     start: Path
     store: Path
     common: Path | None = None
@@ -27,6 +29,8 @@ class Place:
 
 @dataclass(frozen=True)
 class _Repo:
+    """A repo that agents were added to with `--repo`."""
+
     path: Path
 
 

@@ -151,8 +151,7 @@ def _make(context: Context) -> None:
         git_exclude.add(context, spare.folder.parent)
     jsonfile.save(_path(context, slot), spare)
     fence.build(spare.folder)
-    worktree.register(context, slot, spare.worktree, spare.commit)
-    worktree_commands.check_out(spare.worktree, "HEAD")
+    worktree.check_out_detached(context, slot, spare.worktree, spare.commit)
     _refresh_index(context, spare)
     files.write(spare.folder / _MARKER, "")
     files.next_tick(spare.folder)  # Any later change must get a later stamp than the marker's.

@@ -18,7 +18,6 @@ def require_guard(context: Context, record: Record) -> None:
         has_checker = interpreter.can_start_checker(context.store)
     if not record.has_worktree:
         return
-    worktree.require_git_acts_here(context, record)
     if install.is_from_another_release(context, record) or _has_stale_headers(context, record):
         worktree.install_guard(context, record)
     if not context.settings.guard:
@@ -46,5 +45,11 @@ def load_startable(context: Context, name: str) -> Record:
     if here and here != record.home and (owner := identity.read(here)) and owner.id == record.id:
         message = f"{here} is a copy of {record.name}'s home"
         raise RefusedError("home_copied", message, f"Use the real one, {record.home}.")
+    return require_ready(context, record)
+
+
+def require_ready(context: Context, record: Record) -> Record:
+    if record.has_worktree:
+        worktree.require_git_acts_here(context, record)
     require_guard(context, record)
     return record

@@ -59,10 +59,20 @@ def register(context: Context, slot: str, worktree: Path, commit: str) -> None:
             raise RefusedError("home_exists", f"{worktree} is not ours", "Move it away.")
         trash.discard(context.store, context.common / "worktrees" / slot)
         worktree_commands.register(context.repo, slot, worktree, commit, LOCK_REASON)
-    worktree_commands.require_git_acts_here(worktree, context.common)
     # git-crypt looks for its key in the worktree's own git dir.
     if (context.common / "git-crypt").is_dir():
         files.link(context.common / "worktrees" / slot / "git-crypt", "../../git-crypt")
+
+
+def check_out_detached(
+    context: Context, slot: str, worktree: Path, commit: str, *, sparse: bool = True
+) -> None:
+    """Make a worktree that belongs to no agent, such as a spare."""
+    register(context, slot, worktree, commit)
+    worktree_commands.require_git_acts_here(worktree, context.common)
+    if not sparse:  # Git has copied the main checkout's patterns.
+        (context.common / "worktrees" / slot / "info/sparse-checkout").unlink(missing_ok=True)
+    worktree_commands.check_out(worktree, "HEAD")
 
 
 def install_guard(context: Context, record: Record) -> None:
