@@ -1,4 +1,4 @@
-"""The one git runner, and small typed questions to ask it."""
+"""Running git, and typed functions for the git commands that agenthome uses."""
 
 from typing import TYPE_CHECKING
 
@@ -7,7 +7,5 @@ from agenthome import lazy
 if TYPE_CHECKING:
     import tempfile as tempfile
 
-    from git import cmd as cmd
 else:
-    cmd = lazy.Module("git.cmd")
     tempfile = lazy.Module("tempfile")
