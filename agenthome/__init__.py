@@ -73,7 +73,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        # Loaded on first use: the hook that runs before each of an agent's writes needs none of them.
+        # Loaded on first use, since the write hook runs often and needs none of them.
         if name not in __all__:
             raise AttributeError(f"module 'agenthome' has no attribute {name!r}")
         module = {"Event": "progress", "Team": "team"}.get(name, "results")

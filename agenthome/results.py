@@ -34,7 +34,7 @@ class Agent:
     problem: str | None = None
 
     steps: tuple[str, ...] = ()
-    """What the call did, or in a dry run would do. Empty if all was already so."""
+    """What the call did, or in a dry run would do. Empty if there was nothing to do."""
 
     # For a retired agent.
     archive: Path | None = None
@@ -51,7 +51,7 @@ class Reset:
     base: str
     archive: Path
     commit: str | None
-    """Where the branch was."""
+    """The commit that the branch was at before the reset."""
     recover: tuple[str, ...]
     """Shell commands that bring back the commits and the files."""
 
@@ -66,7 +66,7 @@ class Collected:
     created: str
     size: int
     removed: bool
-    """In a dry run, whether it would be."""
+    """In a dry run, whether it would be removed."""
 
 
 @dataclass(frozen=True)
@@ -92,11 +92,11 @@ class Task:
     branch: str | None
     revision: str | None
     status: str = "assigned"
-    """`assigned`, the verdict `verified` or `failed`, or at the end `landed` or `cancelled`."""
+    """`assigned`, `verified`, `failed`, `landed` or `cancelled`."""
     judged: str | None = None
-    """A digest of all that the verdict rests on."""
+    """A digest of the outputs and the worktree as they were when last verified."""
     judged_signal: str | None = None
-    """The time of the signal that the verdict answers."""
+    """The time of the `task done` that was last verified."""
     agent: str | None = None
     agent_id: str | None = None
     """Tells that agent from a later one of the same name."""
@@ -120,7 +120,7 @@ class Waited:
     ok: bool
     delivered: tuple[str, ...]
     stopped: tuple[str, ...]
-    """Launched, but gone without delivering."""
+    """Those that were started, and exited without delivering."""
     pending: tuple[str, ...]
 
 
@@ -179,7 +179,7 @@ class Report:
     tools: dict[str, str]
     claimed: Claim | None
     path: Path
-    """The Markdown form. The JSON form is beside it."""
+    """The report as Markdown. Its JSON file is in the same folder."""
     warnings: tuple[str, ...] = ()
     """Reasons to trust the checks less. They do not change the verdict."""
 

@@ -41,7 +41,7 @@ def _root(
 
 
 def build(words: Sequence[str] = ()) -> typer.Typer:
-    """The whole command line or, if `words` name one command, only that. Building one takes a millisecond."""
+    """Build every command or, for speed, only the group and the command that `words` name."""
     group, command, *_ = (*words, None, None)
     is_group = group in _GROUPS
     app = typer.Typer(no_args_is_help=True, add_completion=not is_group, context_settings=_HELP)

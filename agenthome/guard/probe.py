@@ -22,7 +22,7 @@ def is_on(context: Context, record: Record) -> bool:
         hooks=True,
         check=False,
     )
-    # That ran one hook. The others are the same stub, so it is enough that they are there.
+    # That tested one hook. The others have the same text, so it is enough to compare the files.
     has_files = (
         install.are_current(contents.shared(context))
         and contents.worker_file(context, record).exists()
@@ -34,7 +34,7 @@ def is_on(context: Context, record: Record) -> bool:
 
 
 def has_hooks_of_any_release(context: Context, record: Record) -> bool:
-    """An earlier release's hooks do not know the request above, so they are only looked at."""
+    """Another release's hooks may not answer `is_on`, so this only checks that git can run them."""
     hooks = contents.folder(context) / "hooks"
     can_run = all(os.access(hooks / name, os.X_OK) for name in contents.HOOKS)
     return can_run and dict(gitconfig.entries(record.worktree)).get("core.hookspath") == str(hooks)

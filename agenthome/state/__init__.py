@@ -1,17 +1,19 @@
-"""Where things are kept, and how they are read and written.
+"""What agenthome stores about a team, and the locks and permissions around it.
 
 The store is `<git common dir>/agenthome/`, or `agents/instances/.agenthome/` with no repo:
 
-    agents/<name>.json     the record, with the journal of an unfinished operation
-    agents/<name>.bak      the record as of its last finished operation
-    state/<id>/            an agent's logs, task, launch, and what provisioning put in its worktree
+    agents/<name>.json     an agent's record, with the journal of an unfinished operation
+    agents/<name>.bak      the record as its last finished operation left it
+    state/<agent id>/      its logs, its processes, its signal and the id of its latest task
+    tasks/<id>.json        every task
+    events.jsonl           the event log
     archives/<archive>/    saved work
     reports/<name>/        delivery reports
-    spares/<slot>.json     a worktree that is ready to be claimed
+    spares/<slot>.json     a worktree that is ready for the next add
     guard/                 git hooks, and each agent's git settings
-    python, bin/           the interpreter that hooks use, and `agenthome` for agents' PATH
-    locks/                 never deleted: removing a held lock file admits a second holder
-    trash/                 folders being deleted
+    python, bin/           the Python that hooks use, and `agenthome` for agents' PATH
+    locks/                 never deleted: removing a held lock file would let in a second holder
+    trash/                 folders that are being deleted
 """
 
 from typing import TYPE_CHECKING
@@ -25,11 +27,15 @@ if TYPE_CHECKING:
     import platformdirs as platformdirs
 
     from agenthome.state import agents as agents
+    from agenthome.state import caller as caller
     from agenthome.state import event_reader as event_reader
     from agenthome.state import locate as locate
+    from agenthome.state import secrets as secrets
     from agenthome.state import trust as trust
 else:
     __getattr__ = lazy.submodules(__name__)
     filelock = lazy.Module("filelock")
     hashlib = lazy.Module("hashlib")
     platformdirs = lazy.Module("platformdirs")
+    caller = lazy.Module("agenthome.state.caller")
+    secrets = lazy.Module("agenthome.state.secrets")

@@ -1,4 +1,4 @@
-"""A team as one command sees it. Facts are looked up when first needed, and then kept."""
+"""`Context`: one team as one command sees it, with its folders, settings and caller."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -7,19 +7,20 @@ from typing import TYPE_CHECKING, Any
 
 from agenthome import config
 from agenthome.errors import InputError
-from agenthome.git import gitconfig, layout, refs
-from agenthome.git.runner import git
+from agenthome.git import gitconfig, layout, refs, runner
 from agenthome.progress import Event, Progress
-from agenthome.state import agents, locate, secrets
+from agenthome.state import agents, caller, locate, secrets
 from agenthome.state.agents import Checkout, Record
-from agenthome.state.caller import Caller, identify
 from agenthome.state.locate import Place
 
 if TYPE_CHECKING:
     from agenthome.config.settings import Settings
+    from agenthome.state.caller import Caller
 
 
 class Context:
+    """Each fact is looked up when it is first needed, and then kept for the rest of the command."""
+
     def __init__(self, where: Place, progress: Progress | None = None) -> None:
         self.place = where
         self.store = where.store
@@ -36,19 +37,20 @@ class Context:
         return secrets.mask(text, secrets.of_team(self.store))
 
     def reread(self) -> "Context":
-        """The same team, with its settings as they are now."""
+        """A new context for the same team, which will read the settings again."""
         return Context(self.place, self.emit)
 
     @property
     def common(self) -> Path:
+        """Git's common dir: the `.git` that all of the repo's worktrees share."""
         if self.place.common is None:
             hint = "Run it inside the repo, or put `-C DIR` before the command."
             raise InputError("not_a_repo", "this needs a git repo, and there is none here", hint)
         return self.place.common
 
     @cached_property
-    def caller(self) -> Caller:
-        return identify(self.place)
+    def caller(self) -> "Caller":
+        return caller.identify(self.place)
 
     @cached_property
     def git_config(self) -> dict[str, str]:
@@ -117,7 +119,7 @@ class Context:
         raise InputError("no_main_branch", "cannot tell which branch is the main one", hint)
 
     def main_tip(self) -> str:
-        """Looked up afresh each time, since others move it."""
+        """The commit that the main branch is at. This is never cached, since others move it."""
         if commit := refs.tip(self.repo, self.main_branch):
             return commit
         if not refs.branches(self.repo) and not refs.resolve(self.repo, "HEAD"):
@@ -130,7 +132,7 @@ class Context:
         )
 
     def holds(self, home: Path) -> bool:
-        """Seen from a folder outside the repo, the team is only the agents made under it."""
+        """From a folder outside the repo, "all agents" means only those with homes under it."""
         return self.place.outside is None or home.is_relative_to(self.place.outside)
 
     def checkout(self, record: Record) -> Checkout:
@@ -141,12 +143,13 @@ class Context:
         return Checkout(record.slot, record.worktree, git_dir, record.branch, record.base)
 
     def state(self, record: Record) -> Path:
+        """The folder in the store for one agent's logs, processes and link to its task."""
         return self.store / "state" / record.id
 
     def _check_owner_of_bare_repo(self) -> None:
-        """The runner names a git dir outright, which skips git's check of `safe.directory`."""
+        """The runner passes `--git-dir` for a bare repo, which skips git's `safe.directory` check."""
         where, bare = self.place.checkout or self.common, {"safe.bareRepository": "all"}
-        git(where, "rev-parse", "--git-dir", config=bare, discover=True)
+        runner.git(where, "rev-parse", "--git-dir", config=bare, discover=True)
 
     def _folder_using_common_dir(self) -> Path | None:
         def candidates() -> Iterator[Path]:

@@ -1,4 +1,7 @@
-"""Locks that a kill cannot leave taken. Take them in this order: land, agent, window, repo, events."""
+"""File locks, which the kernel frees if their holder is killed.
+
+To avoid deadlock, take them in this order: land or spares, agent, window, repo, events.
+"""
 
 import os
 import time
@@ -10,7 +13,7 @@ from agenthome.git import runner
 from agenthome.state import filelock
 from agenthome.state.context import Context
 
-_SPEAK_AFTER = 2.0
+_SECONDS_BEFORE_NOTE = 2.0
 
 
 def agent(context: Context, name: str, doing: str) -> AbstractContextManager[None]:
@@ -29,14 +32,15 @@ def repo(context: Context, doing: str) -> AbstractContextManager[None]:
 
 @contextmanager
 def held(context: Context, name: str, doing: str, timeout: float) -> Iterator[None]:
+    """Hold the lock called `name`. `doing` is shown to any command that has to wait for it."""
     (context.store / "locks").mkdir(parents=True, exist_ok=True)
     descriptor = os.open(context.store / "locks" / name, os.O_RDWR | os.O_CREAT, 0o666)
     try:
         _wait(context, descriptor, timeout)
-        with suppress(OSError):  # A full disk must not keep us from freeing some of it.
+        with suppress(OSError):  # `gc` and `retire` must still work on a full disk.
             os.pwrite(descriptor, os.fsencode(f"process {os.getpid()} ({doing})").ljust(200), 0)
-        # Unlocking frees the lock for every process that inherited it. An interrupt skips that,
-        # because a git child may still be at work.
+        # Unlocking also frees the lock for the git processes that inherited it. After Ctrl-C we
+        # only close our copy, because such a git may still be running.
         try:
             with runner.sharing_lock(descriptor):
                 yield
@@ -49,12 +53,12 @@ def held(context: Context, name: str, doing: str, timeout: float) -> Iterator[No
 
 
 def _wait(context: Context, descriptor: int, timeout: float) -> None:
-    """Wait our turn. The timeout is for one holder, so a queue that moves is waited out."""
-    holder, since, spoke = None, time.monotonic(), False
+    """Wait for the lock. The timeout starts again whenever the lock passes to another holder."""
+    holder, since, has_noted = None, time.monotonic(), False
     while not filelock.lock_descriptor(descriptor, blocking=False):
         current = os.pread(descriptor, 200, 0).decode(errors="replace").strip() or "another command"
         if current != holder:
-            holder, since, spoke = current, time.monotonic(), False
+            holder, since, has_noted = current, time.monotonic(), False
         waited = time.monotonic() - since
         if waited >= timeout:
             raise RefusedError(
@@ -62,7 +66,7 @@ def _wait(context: Context, descriptor: int, timeout: float) -> None:
                 f"gave up after {timeout:g} s of waiting for {holder}, or a git that it started",
                 "Let it finish or end it, then run this again.",
             )
-        if waited > _SPEAK_AFTER and not spoke:
+        if waited > _SECONDS_BEFORE_NOTE and not has_noted:
             context.note(f"waiting for {holder}")
-            spoke = True
+            has_noted = True
         time.sleep(min(0.005 + waited / 20, 0.2))
