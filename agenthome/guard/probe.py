@@ -11,7 +11,7 @@ from agenthome.util import files
 
 
 def is_on(context: Context, record: Record) -> bool:
-    """Ask git to prepare a ref transaction that the hook always refuses. Nothing is ever written."""
+    """Ask git to prepare a ref transaction that the hook always refuses. Nothing is written."""
     ref = f"refs/worktree/agenthome-probe-{files.token()}"
     request = f"start\nverify {ref}\nprepare\nabort\n"
     tried = git(

@@ -147,7 +147,7 @@ class Context:
         return self.store / "state" / record.id
 
     def _check_owner_of_bare_repo(self) -> None:
-        """The runner passes `--git-dir` for a bare repo, which skips git's `safe.directory` check."""
+        """The runner names a bare repo with `--git-dir`, which skips `safe.directory`."""
         where, bare = self.place.checkout or self.common, {"safe.bareRepository": "all"}
         runner.git(where, "rev-parse", "--git-dir", config=bare, discover=True)
 
