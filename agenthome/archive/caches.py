@@ -2,8 +2,8 @@
 
 A cache is `node_modules`, a virtualenv, a folder with a `CACHEDIR.TAG`, or a `disposable` path.
 Work can still be inside one: a clone, a patched dependency, a script in a virtualenv. If a package
-manager installed that cache, all of it is saved, because no installer can refill half of one.
-From any other cache, only the work is saved.
+manager installed such a cache, all of it is saved, because an installer cannot repair a partial
+install. From any other cache, only the work is saved.
 """
 
 import csv
@@ -30,7 +30,7 @@ _ACTIVATION_SCRIPT = re.compile(r"bin/(de)?activate(_this)?(\.\w+)?", re.IGNOREC
 
 
 class Caches:
-    """Answers for the paths below `root`, which must be asked about from the top down."""
+    """Decides which paths below `root` can be dropped. Ask about a folder before its contents."""
 
     def __init__(
         self, root: Path, tracked: Collection[str] = (), disposable: Collection[str] = ()
@@ -38,7 +38,7 @@ class Caches:
         self._root, self._tracked, self._disposable = root, tracked, disposable
         self.work: set[str] = set()
         """The paths in caches that were found to be work."""
-        self._saved_whole: list[str] = []
+        self._fully_saved: list[str] = []
         self._partly_saved: set[str] = set()
 
     def can_drop(self, path: str, info: os.stat_result) -> bool:
@@ -57,35 +57,37 @@ class Caches:
         if not is_folder:
             return True
         work, is_installed = _work_in(self._root / path, only_repos=bool(is_disposable))
-        for found in (f"{path}/{name}".rstrip("/") for name in work):
-            self.work.add(found)
+        for work_path in (f"{path}/{name}".rstrip("/") for name in work):
+            self.work.add(work_path)
             if not is_installed:
-                above = _self_and_parents(os.path.dirname(found))
+                above = _self_and_parents(os.path.dirname(work_path))
                 self._partly_saved.update(folder for folder in above if len(folder) >= len(path))
         if work and is_installed:
-            self._saved_whole.append(f"{path}/")
+            self._fully_saved.append(f"{path}/")
         return not work
 
     def can_still_drop(self, paths: Iterable[str]) -> bool:
-        """Whether no work has been put in what an earlier save dropped."""
+        """Whether the paths that an earlier save dropped still hold no work."""
         answers: dict[str, bool] = {}
 
-        def ask(path: str) -> bool:
+        def is_droppable(path: str) -> bool:
             if path not in answers:
-                parent, full = os.path.dirname(path), self._root / path
-                is_settled = not os.path.lexists(full) or bool(parent and ask(parent))
-                answers[path] = is_settled or self.can_drop(path, full.lstat())
+                parent, full_path = os.path.dirname(path), self._root / path
+                is_gone_or_dropped = not os.path.lexists(full_path) or bool(
+                    parent and is_droppable(parent)
+                )
+                answers[path] = is_gone_or_dropped or self.can_drop(path, full_path.lstat())
             return answers[path]
 
-        return all(map(ask, paths))
+        return all(map(is_droppable, paths))
 
     def _is_cache(self, path: str) -> bool:
         folder = self._root / path
-        if path.startswith(tuple(self._saved_whole)):
+        if path.startswith(tuple(self._fully_saved)):
             return False
         if folder.name != "node_modules":
             return _is_virtualenv(folder) or _is_tagged(folder)
-        # The name alone proves nothing: a test's fixtures can have it.
+        # The name alone is not enough: a folder of test fixtures can be called node_modules too.
         signs = [folder.parent / "package.json", *(folder / name for name in _NODE_RECEIPTS)]
         return path == folder.name or any(map(os.path.exists, signs))
 
@@ -107,29 +109,30 @@ def _is_tagged(folder: Path) -> bool:
 
 
 def _work_in(cache: Path, *, only_repos: bool) -> tuple[list[str], bool]:
-    """The paths in a cache that must be saved, and whether an installer has left its record there."""
-    repos, found = [], {}
+    """The paths in a cache that must be saved, and whether a package manager installed it."""
+    repos, files = [], {}
     for path, entry in _contents(cache):
         if entry is None:
             repos.append(path)
         else:
-            found[path] = entry
+            files[path] = entry
     if only_repos:
         return repos, False
     if _is_virtualenv(cache):
-        records = [path for path in found if path.endswith(".dist-info/RECORD")]
-        work = repos + _work_in_virtualenv(cache, found, records)
-        if work and not records:  # Only its packages go, so that it stays a virtualenv.
-            work += (path for path in found if not _is_in_site_packages(path))
+        records = [path for path in files if path.endswith(".dist-info/RECORD")]
+        work = repos + _work_in_virtualenv(cache, files, records)
+        if work and not records:
+            # Drop only its packages, so that it is still a virtualenv when it is restored.
+            work += (path for path in files if not _is_in_site_packages(path))
         return work, bool(records)
-    receipts = [found[name] for name in _NODE_RECEIPTS if name in found]
+    receipts = [files[name] for name in _NODE_RECEIPTS if name in files]
     if cache.name == "node_modules" and receipts:
-        return repos + _changed_since_install(cache, found, receipts), True
+        return repos + _changed_since_install(cache, files, receipts), True
     return repos, False
 
 
 def _contents(cache: Path) -> Iterator[tuple[str, os.DirEntry[str] | None]]:
-    """Each file and link, and each repo with None. A folder that cannot be read is passed over."""
+    """Yield each file and link with its entry, and each repo with None. Skip unreadable folders."""
     pending = [""]
     while pending:
         prefix = pending.pop()
@@ -149,57 +152,60 @@ def _contents(cache: Path) -> Iterator[tuple[str, os.DirEntry[str] | None]]:
 
 
 def _changed_since_install(
-    modules: Path, found: dict[str, os.DirEntry[str]], receipts: list[os.DirEntry[str]]
+    modules: Path, files: dict[str, os.DirEntry[str]], receipts: list[os.DirEntry[str]]
 ) -> list[str]:
-    installed = max(map(_modified, receipts))
-    # Dot folders at the top are tools' own caches, except the one that has pnpm's packages.
-    packages = {p: e for p, e in found.items() if not p.startswith(".") or p.startswith(".pnpm/")}
+    installed_at = max(map(_mtime_ns, receipts))
+    # Top-level dot folders are tools' own caches, except `.pnpm`, which holds pnpm's packages.
+    packages = {p: e for p, e in files.items() if not p.startswith(".") or p.startswith(".pnpm/")}
     edited = [
         p
         for p, entry in packages.items()
-        if not entry.is_symlink() and _modified(entry) > installed
+        if not entry.is_symlink() and _mtime_ns(entry) > installed_at
     ]
-    # A package that was moved in keeps its files' times, but not its folder's change time.
-    ended = max(receipt.stat().st_ctime_ns for receipt in receipts)
-    tops = {path.partition("/")[0] for path in packages if "/" in path}
-    return edited or [name for name in tops if (modules / name).lstat().st_ctime_ns > ended]
+    # Moving a package in keeps its files' mtimes, but updates the ctime of its folder.
+    receipt_ctime = max(receipt.stat().st_ctime_ns for receipt in receipts)
+    top_folders = {path.partition("/")[0] for path in packages if "/" in path}
+    return edited or [
+        name for name in top_folders if (modules / name).lstat().st_ctime_ns > receipt_ctime
+    ]
 
 
 def _work_in_virtualenv(
-    venv: Path, found: dict[str, os.DirEntry[str]], records: list[str]
+    venv: Path, files: dict[str, os.DirEntry[str]], records: list[str]
 ) -> list[str]:
-    """`python -m venv .` makes a virtualenv of any folder, so each file must be accounted for."""
-    installed = dict(_installed_files(venv, found, records))
+    """Check every file, since `python -m venv .` can turn a folder of work into a virtualenv."""
+    installed = dict(_installed_files(venv, files, records))
     # The scripts are written together, so one that is much newer than the rest was edited.
-    scripts = {p: _modified(e) for p, e in found.items() if _ACTIVATION_SCRIPT.fullmatch(p)}
+    scripts = {p: _mtime_ns(e) for p, e in files.items() if _ACTIVATION_SCRIPT.fullmatch(p)}
     installed |= dict.fromkeys(scripts, min(scripts.values(), default=0) + 2 * 10**9)
 
     def is_work(path: str) -> bool:
         if path in installed:
-            return _modified(found[path]) > installed[path]
+            return _mtime_ns(files[path]) > installed[path]
         is_unlisted_package = not records and _is_in_site_packages(path)
         return not is_unlisted_package and not _MADE_WITH_VIRTUALENV.fullmatch(path)
 
-    return list(filter(is_work, found))
+    return list(filter(is_work, files))
 
 
 def _installed_files(
-    venv: Path, found: dict[str, os.DirEntry[str]], records: list[str]
+    venv: Path, files: dict[str, os.DirEntry[str]], records: list[str]
 ) -> Iterator[tuple[str, int]]:
     """Each file that a package's RECORD lists, with the time at which the install ended."""
     for record in records:
-        site_packages, ended = os.path.dirname(os.path.dirname(record)), _modified(found[record])
+        site_packages = os.path.dirname(os.path.dirname(record))
+        installed_at = _mtime_ns(files[record])
         with suppress(OSError, csv.Error), (venv / record).open(errors="surrogateescape") as rows:
             for name, *_ in filter(None, csv.reader(rows)):
                 if not name.endswith(".pyc"):  # Python rewrites those by itself.
-                    yield os.path.normpath(os.path.join(site_packages, name)), ended
+                    yield os.path.normpath(os.path.join(site_packages, name)), installed_at
 
 
 def _is_in_site_packages(path: str) -> bool:
     return path.startswith("lib") and path.split("/")[2:3] == ["site-packages"]
 
 
-def _modified(entry: os.DirEntry[str]) -> int:
+def _mtime_ns(entry: os.DirEntry[str]) -> int:
     with suppress(OSError):
         return entry.stat(follow_symlinks=False).st_mtime_ns
     return 0

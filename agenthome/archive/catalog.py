@@ -4,7 +4,7 @@
     worktree.tar      worktree/ (what git could not give back), git/ (the worktree's git dir: HEAD,
                       index, a paused rebase, submodules), pristine (the files left to git)
     home.tar          home/
-    refs/agenthome/archives/<archive>    keeps the commits and staged content from gc
+    refs/agenthome/archives/<archive>    protects the commits and staged content from git gc
 
 Untracked and ignored files are often secrets, so they never become git objects.
 """
@@ -31,14 +31,14 @@ class Saved:
     digest: str
     dropped: tuple[str, ...] = ()
     work_in_caches: tuple[str, ...] = ()
-    """Such as a patched dependency, which `setup` may overwrite after a restore."""
+    """Work inside caches, such as a patched dependency. `setup` may overwrite it on restore."""
 
 
 @dataclass(frozen=True)
 class Archive:
     id: str
     kind: str
-    """`retired` can be restored. `partial` was never a whole agent; `reset` is an attempt."""
+    """`retired` can be restored, `partial` is incomplete, and `reset` comes from `lease reset`."""
     created: str
     record: Record
     tip: str | None = None
@@ -47,9 +47,9 @@ class Archive:
     worktree: Saved | None = None
     git_dir: Saved | None = None
     sizes: dict[str, int] = field(default_factory=dict)
-    """Of each tar file. One that was cut short can otherwise pass for whole."""
+    """The size of each tar file. Without it, a truncated one could look complete."""
     secrets: tuple[str, ...] = ()
-    """Their names only."""
+    """The names of the agent's secrets, without their values."""
     branch_kept: bool | None = None
 
     def __post_init__(self) -> None:
@@ -102,32 +102,33 @@ def of_operation(context: Context, record: Record) -> Archive:
 
 
 def ids(context: Context, name: str = "*") -> list[str]:
-    found = context.store.glob(f"archives/{name.lower()}.*/archive.json")
-    return sorted(path.parent.name for path in found)
+    paths = context.store.glob(f"archives/{name.lower()}.*/archive.json")
+    return sorted(path.parent.name for path in paths)
 
 
 def latest(context: Context, name: str, *kinds: str) -> Archive | None:
-    """An agent's newest archive of these kinds. If that is damaged, no older one stands in."""
+    """An agent's newest archive of these kinds. If it is damaged, raise: never use an older one."""
     newest_first = (load(context, archive_id) for archive_id in reversed(ids(context, name)))
     return next((archive for archive in newest_first if archive.kind in kinds), None)
 
 
 def scan(context: Context, name: str = "*") -> tuple[list[Archive], list[InputError]]:
     """The archives that can be read, and the error for each that cannot."""
-    good, bad = [], []
+    archives, errors = [], []
     for archive_id in ids(context, name):
         try:
-            good.append(load(context, archive_id))
+            archives.append(load(context, archive_id))
         except InputError as error:
-            bad += [error] if folder(context, archive_id).exists() else []
-    return good, bad
+            if folder(context, archive_id).exists():  # Otherwise it was removed meanwhile.
+                errors.append(error)
+    return archives, errors
 
 
 def readable(context: Context) -> list[Archive]:
-    good, bad = scan(context)
-    for error in bad:
+    archives, errors = scan(context)
+    for error in errors:
         context.warn(f"{error.message}. {error.hint}")
-    return good
+    return archives
 
 
 def with_size(context: Context, archive: Archive, name: str) -> Archive:
@@ -141,6 +142,6 @@ def is_complete(context: Context, archive: Archive) -> bool:
 
 
 def secrets_in(context: Context, archive: Archive, values: dict[str, str]) -> list[str]:
-    """The secrets that the agent copied into its own files, which are saved like any others."""
+    """The names of the secrets in the archive. The agent may have copied one into a saved file."""
     tars = [folder(context, archive.id) / name for name in archive.sizes] if values else []
     return sorted({key for tar in tars for key in secrets.found_in_file(tar, values)})

@@ -23,18 +23,18 @@ _DAY = 86_400
 
 def collect(teams: Teams, older_than: float, *, dry_run: bool) -> list[Collected]:
     return [
-        found for context in teams.all for found in _collect(context, older_than, dry_run=dry_run)
+        result for context in teams.all for result in _collect(context, older_than, dry_run=dry_run)
     ]
 
 
 def _collect(context: Context, older_than: float, *, dry_run: bool) -> list[Collected]:
-    """Every archive that can be read, and whether it was removed."""
+    """Remove old archives. Returns each readable archive, and whether it was removed."""
     if not older_than >= 0:
-        raise InputError("usage", f"{older_than} is not a number of days", "Give 0 or more.")
+        raise InputError("usage", f"{older_than} is not a number of days", "Use 0 or more.")
     if not dry_run:
         permissions.require(context, Action.GC)
         events.trim(context, older_than)
-    found = []
+    results = []
     for archive in catalog.readable(context):
         folder = catalog.folder(context, archive.id)
         size = sum(info.st_size for _, info in files.walk(folder))
@@ -43,17 +43,17 @@ def _collect(context: Context, older_than: float, *, dry_run: bool) -> list[Coll
         if removed and not dry_run:
             removed = _remove(context, archive)
         name = archive.record.name
-        found.append(Collected(name, archive.kind, folder, archive.created, size, removed))
+        results.append(Collected(name, archive.kind, folder, archive.created, size, removed))
     if not dry_run:
         _remove_leftovers(context, older_than)
         trash.empty(context.store, wait=True)
-        for left in trash.stuck(context.store):
-            context.warn(f"{trash.cannot_delete(left)}. {trash.REMEDY}")
-    return found
+        for stuck_path in trash.stuck(context.store):
+            context.warn(f"{trash.cannot_delete(stuck_path)}. {trash.REMEDY}")
+    return results
 
 
 def _is_in_use(context: Context, archive: Archive) -> bool:
-    """Whether an unfinished operation needs it, or an unreadable record might."""
+    """Whether an unfinished operation needs the archive. Assume so if the record is unreadable."""
     try:
         record = agents.find(context.store, archive.record.name)
     except InputError:
@@ -66,7 +66,7 @@ def _remove(context: Context, archive: Archive) -> bool:
     with locks.agent(context, name, "removing an archive of"):
         if _is_in_use(context, archive):
             return False
-        # From here on it is not offered for restoring, even if we are killed.
+        # Mark it partial first, so that it is not offered for restoring if gc is killed half-way.
         catalog.save(context, replace(archive, kind="partial"))
         catalog.remove(context, archive)
         events.append(context, EventKind.ARCHIVE_REMOVED, archive.id, archive.record)
@@ -76,12 +76,10 @@ def _remove(context: Context, archive: Archive) -> bool:
 
 
 def _ids_in_use(context: Context, name: str = "*") -> Container[str]:
-    """The agents that are live or can be restored. One name may have been given to several."""
-    (live, bad_records), (saved, bad_archives) = (
-        agents.scan(context.store),
-        catalog.scan(context, name),
-    )
-    if bad_records or bad_archives:  # Any state folder may be theirs.
+    """The ids of the agents that are live or archived. Several may have had the same name."""
+    live, bad_records = agents.scan(context.store)
+    saved, bad_archives = catalog.scan(context, name)
+    if bad_records or bad_archives:  # Their ids are unknown, so keep every state folder.
         return {path.name for path in context.store.glob("state/*")}
     return {record.id for record in (*live, *(archive.record for archive in saved))}
 

@@ -1,4 +1,4 @@
-"""Keeping alive the git objects that only a worktree's own state refers to."""
+"""Protecting from `git gc` the objects that only a worktree's own state refers to."""
 
 import re
 import shutil
@@ -14,7 +14,7 @@ _PSEUDO_REFS = """
     HEAD ORIG_HEAD MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD BISECT_HEAD AUTO_MERGE
     MERGE_AUTOSTASH
 """
-_OWN_REFS = ("refs/bisect", "refs/worktree", "refs/rewritten")
+_PER_WORKTREE_REFS = ("refs/bisect", "refs/worktree", "refs/rewritten")
 _STATE_FILES = ("MERGE_HEAD", "BISECT_*", "rebase-merge/*", "rebase-apply/*", "sequencer/*")
 
 
@@ -23,51 +23,58 @@ def pin(
 ) -> None:
     """Point `ref` at a commit that reaches the branch's tip and all that `git_dir` mentions.
 
-    With `keep`, it also reaches all that it did before.
+    With `keep`, the new commit also reaches everything that `ref` reached before.
     """
     names = [*([tip] if tip else []), *([ref] if keep else [])]
     if git_dir:
-        names += [*_PSEUDO_REFS.split(), *_in_refs(git_dir), *_in_files(git_dir), *_staged(git_dir)]
+        names += [
+            *_PSEUDO_REFS.split(),
+            *_ids_in_refs(git_dir),
+            *_ids_in_state_files(git_dir),
+            *_staged_ids(git_dir),
+        ]
     if names:
-        held = objects.kinds(git_dir or common, dict.fromkeys(names))
-        keeper = objects.commit_that_keeps(common, held, "Work saved by agenthome")
+        kinds = objects.kinds(git_dir or common, dict.fromkeys(names))
+        keeper = objects.commit_that_keeps(common, kinds, "Work saved by agenthome")
         refs.move(common, ref, keeper, None, "agenthome: saved")
 
 
 def has_head(git_dir: Path) -> bool:
-    """Whether git can open this registration. A killed add may leave one that it cannot."""
-    return (git_dir / "HEAD").is_file() and _ask(git_dir, "rev-parse", "--git-dir").status == 0
+    """Whether git can open this worktree's git dir. A killed add may leave it incomplete."""
+    return (git_dir / "HEAD").is_file() and _git_in(git_dir, "rev-parse", "--git-dir").status == 0
 
 
-def _ask(git_dir: Path, *args: str, env: dict[str, str] | None = None) -> Result:
+def _git_in(git_dir: Path, *args: str, env: dict[str, str] | None = None) -> Result:
     return git(git_dir, "--git-dir=.", *args, env=env, config=THOROUGH, check=False)
 
 
-def _in_refs(git_dir: Path) -> list[str]:
-    own = _ask(git_dir, "for-each-ref", "--format=%(objectname)", *_OWN_REFS).lines
-    log = _ask(git_dir, "rev-list", "--walk-reflogs", "HEAD", "--")
+def _ids_in_refs(git_dir: Path) -> list[str]:
+    own = _git_in(git_dir, "for-each-ref", "--format=%(objectname)", *_PER_WORKTREE_REFS).lines
+    log = _git_in(git_dir, "rev-list", "--walk-reflogs", "HEAD", "--")
     # Git cannot read HEAD's log alone while HEAD is on a branch with no commits.
-    return own + (_ask(git_dir, "rev-list", "--no-walk", "--reflog") if log.status else log).lines
+    if log.status:
+        log = _git_in(git_dir, "rev-list", "--no-walk", "--reflog")
+    return own + log.lines
 
 
-def _in_files(git_dir: Path) -> Iterator[str]:
-    """Whatever looks like an id in a paused operation's notes. Wrong guesses do no harm."""
+def _ids_in_state_files(git_dir: Path) -> Iterator[str]:
+    """Anything like an object id in a paused operation's files. A false match does no harm."""
     for file in (file for pattern in _STATE_FILES for file in git_dir.glob(pattern)):
         if file.is_file():
             yield from re.findall(r"\b[0-9a-f]{7,64}\b", file.read_text("latin-1"))
 
 
-def _staged(git_dir: Path) -> list[str]:
+def _staged_ids(git_dir: Path) -> list[str]:
     """What the index holds beyond HEAD: blobs, a conflict's sides, and the trees in its cache."""
     if not (git_dir / "index").exists():
         return []
-    diff = _ask(git_dir, "diff-index", "--cached", *trees.RAW, "HEAD", "--")
+    diff = _git_in(git_dir, "diff-index", "--cached", *trees.RAW, "HEAD", "--")
     if not diff.status and not diff.raw:
         return []
     with tempfile.TemporaryDirectory() as folder:
         env = {"GIT_INDEX_FILE": shutil.copy(git_dir / "index", folder)}
-        tree = _ask(git_dir, "write-tree", env=env).lines
+        tree = _git_in(git_dir, "write-tree", env=env).lines
     # The tree leaves out a file added with `-N`, and with conflicts there is no tree.
-    sides = _ask(git_dir, "ls-files", "--unmerged", "--resolve-undo", "-z").fields
+    sides = _git_in(git_dir, "ls-files", "--unmerged", "--resolve-undo", "-z").fields
     changed = [c.id for c in trees.parse_changes(diff.fields) if c.mode != SUBMODULE]
     return tree + changed + [row.split(" ")[1] for row in sides if not row.startswith(SUBMODULE)]

@@ -1,4 +1,4 @@
-"""Saving a worktree and a home into an archive, and making sure that the archive is still true."""
+"""Saving a worktree and a home into an archive, and checking that the archive is up to date."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,7 +20,7 @@ from agenthome.state.context import Context
 from agenthome.util import files
 from agenthome.workspace import home, worktree
 
-# These belong to one registration, and not to the work.
+# These files describe how the worktree is registered and locked. They hold no work.
 _NOT_IN_GIT_DIR = {"gitdir", "commondir", "locked", "index.lock", "HEAD.lock"}
 _TRIES = 4
 
@@ -32,23 +32,22 @@ def worktree_is_present(context: Context, record: Record) -> bool:
 
 
 def check_savable(context: Context, record: Record) -> tuple[str, ...]:
-    """Refuse now what would stop a save later. Returns what would be dropped."""
+    """Refuse early if something cannot be saved. Returns the paths that a save would drop."""
     if not home.is_ours(context, record):
         return ()
     dropped = []
     if worktree_is_present(context, record):
-        found = _scan_worktree(
-            context, record, keep_objects.has_head(context.checkout(record).git_dir)
-        )
-        dropped = [f"worktree/{path}" for path in found.dropped]
+        git_can_open = keep_objects.has_head(context.checkout(record).git_dir)
+        scanned = _scan_worktree(context, record, git_can_open)
+        dropped = [f"worktree/{path}" for path in scanned.dropped]
     return (*dropped, *_scan_home(record).dropped)
 
 
 def _retrying(save: _Save) -> _Save:
-    """Start again if a file changes during the save, as a running agent's may."""
+    """Start again if a file changes during the save, which can happen while the agent runs."""
 
     @wraps(save)
-    def patient(context: Context, record: Record, archive: Archive) -> Archive:
+    def save_with_retries(context: Context, record: Record, archive: Archive) -> Archive:
         for _ in range(_TRIES - 1):
             try:
                 return save(context, record, archive)
@@ -57,51 +56,51 @@ def _retrying(save: _Save) -> _Save:
                     raise
         return save(context, record, archive)
 
-    return patient
+    return save_with_retries
 
 
 @_retrying
 def save_worktree(context: Context, record: Record, archive: Archive) -> Archive:
     """Save the worktree and its git dir, or whichever of the two is left."""
-    git_dir, tip = (
-        context.checkout(record).git_dir,
-        refs.tip(context.repo, context.checkout(record).branch),
-    )
-    # Surveyed before its commits are pinned, so that any later commit shows as a change.
-    parts = (
-        {"git": scan.scan_folder(git_dir, leave_out=_NOT_IN_GIT_DIR)} if git_dir.is_dir() else {}
-    )
-    is_open = keep_objects.has_head(git_dir)
+    checkout = context.checkout(record)
+    git_dir, tip = checkout.git_dir, refs.tip(context.repo, checkout.branch)
+    parts: dict[str, Scan] = {}
+    # Scan the git dir before pinning its commits, so that any later commit shows as a change.
+    if git_dir.is_dir():
+        parts["git"] = scan.scan_folder(git_dir, leave_out=_NOT_IN_GIT_DIR)
+    git_can_open = keep_objects.has_head(git_dir)
     if worktree_is_present(context, record):
-        parts["worktree"] = _scan_worktree(context, record, is_open)
+        parts["worktree"] = _scan_worktree(context, record, git_can_open)
         pristine = parts["worktree"].pristine
     else:
-        pristine = _in_index(git_dir) if is_open else []
-    keep_objects.pin(context.common, git_dir if is_open else None, tip, catalog.REFS + archive.id)
+        pristine = _paths_in_index(git_dir) if git_can_open else []
+    keep_objects.pin(
+        context.common, git_dir if git_can_open else None, tip, catalog.REFS + archive.id
+    )
     path = catalog.folder(context, archive.id) / catalog.WORKTREE
     tar.write(path, parts, {"pristine": nul_joined(pristine)})
     saved = {name: _saved(part) for name, part in parts.items()}
-    head = refs.resolve(git_dir, "HEAD") if is_open else None
+    head = refs.resolve(git_dir, "HEAD") if git_can_open else None
     archive = catalog.with_size(context, archive, catalog.WORKTREE)
     archive = replace(archive, tip=tip, head=head, worktree=saved.get("worktree"))
-    return catalog.save(context, replace(archive, git_dir=saved["git"] if is_open else None))
+    return catalog.save(context, replace(archive, git_dir=saved["git"] if git_can_open else None))
 
 
 @_retrying
 def save_home(context: Context, record: Record, archive: Archive) -> Archive:
     if not home.is_ours(context, record):
         return archive
-    found = _scan_home(record)
-    tar.write(catalog.folder(context, archive.id) / catalog.HOME, {"home": found}, {})
+    scanned = _scan_home(record)
+    tar.write(catalog.folder(context, archive.id) / catalog.HOME, {"home": scanned}, {})
     archive = catalog.with_size(context, archive, catalog.HOME)
     names = tuple(secrets.values(record.home)) or archive.secrets
-    return catalog.save(context, replace(archive, home=_saved(found), secrets=names))
+    return catalog.save(context, replace(archive, home=_saved(scanned), secrets=names))
 
 
 def resave_worktree_if_changed(context: Context, record: Record, archive: Archive) -> Archive:
     """The last check before a deletion: save again if anything has changed since."""
 
-    def is_true(archive: Archive) -> bool:
+    def is_current(archive: Archive) -> bool:
         if archive.worktree is None:
             return False
         files_now = scan.digest(record.worktree, {".git", *archive.worktree.dropped})
@@ -112,34 +111,31 @@ def resave_worktree_if_changed(context: Context, record: Record, archive: Archiv
         caches = Caches(record.worktree, disposable=context.settings.disposable)
         return is_same and caches.can_still_drop(archive.worktree.dropped)
 
-    return (
-        _resave_until_current(context, record, archive, is_true, save_worktree)
-        if worktree_is_present(context, record)
-        else archive
-    )
+    if not worktree_is_present(context, record):
+        return archive
+    return _resave_until_current(context, record, archive, is_current, save_worktree)
 
 
 def resave_home_if_changed(context: Context, record: Record, archive: Archive) -> Archive:
-    def is_true(archive: Archive) -> bool:
+    def is_current(archive: Archive) -> bool:
         saved = archive.home or Saved("")
         now = scan.digest(record.home, {*_not_in_home(record), *saved.dropped})
         return now == saved.digest and Caches(record.home).can_still_drop(saved.dropped)
 
-    is_there = home.is_ours(context, record)
-    return (
-        _resave_until_current(context, record, archive, is_true, save_home) if is_there else archive
-    )
+    if not home.is_ours(context, record):
+        return archive
+    return _resave_until_current(context, record, archive, is_current, save_home)
 
 
 def _resave_until_current(
     context: Context,
     record: Record,
     archive: Archive,
-    is_true: Callable[[Archive], bool],
+    is_current: Callable[[Archive], bool],
     save: _Save,
 ) -> Archive:
     for _ in range(_TRIES):
-        if catalog.is_complete(context, archive) and is_true(archive):
+        if catalog.is_complete(context, archive) and is_current(archive):
             return archive
         archive = save(context, record, archive)
     hint = "Stop whatever is writing there, then run the same command again."
@@ -150,9 +146,9 @@ def _scan_home(record: Record) -> Scan:
     return scan.scan_folder(record.home, leave_out=_not_in_home(record), caches=Caches(record.home))
 
 
-def _scan_worktree(context: Context, record: Record, is_open: bool) -> Scan:
-    if is_open and layout.paired(record.worktree, context.checkout(record).git_dir):
-        # In an agent too broken for git to read, nothing is left to git.
+def _scan_worktree(context: Context, record: Record, git_can_open: bool) -> Scan:
+    if git_can_open and layout.paired(record.worktree, context.checkout(record).git_dir):
+        # If git cannot read the worktree, fall through and save every file.
         with suppress(FailedError):
             return scan.scan_worktree(
                 record.worktree, record.checked_out, context.settings.disposable
@@ -160,8 +156,8 @@ def _scan_worktree(context: Context, record: Record, is_open: bool) -> Scan:
     return scan.scan_folder(record.worktree, leave_out={".git"})
 
 
-def _in_index(git_dir: Path) -> list[str]:
-    """With the files gone, the index is the best that can be given back."""
+def _paths_in_index(git_dir: Path) -> list[str]:
+    """When the worktree's files are gone, a restore can only check out what is in the index."""
     with suppress(FailedError):
         entries = status.index_entries(git_dir)
         return [entry.path for entry in entries if entry.stage == "0" and entry.tag.upper() != "S"]
@@ -179,5 +175,5 @@ def _not_in_home(record: Record) -> set[str]:
     return names
 
 
-def _saved(found: Scan) -> Saved:
-    return Saved(found.digest, tuple(found.dropped), found.work_in_caches)
+def _saved(scanned: Scan) -> Saved:
+    return Saved(scanned.digest, tuple(scanned.dropped), scanned.work_in_caches)

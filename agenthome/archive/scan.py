@@ -1,7 +1,9 @@
 """Deciding what in a folder must be saved. The answer is everything, with two exceptions.
 
-A tracked file is left to git only if git finds it unchanged *and* nothing has touched it since the
-checkout. No index flag, filter or setting can then hide an edit. And `caches` says what is dropped.
+1. A pristine file is not saved, since git can check it out again. A tracked file is pristine only
+   if git finds it unchanged *and* nothing has touched it since the checkout. That way no index
+   flag, filter or setting can hide an edit.
+2. Caches are dropped. The `caches` module decides which paths those are.
 """
 
 import hashlib
@@ -20,11 +22,11 @@ from agenthome.util import files, trash
 
 Entry = tuple[str, os.stat_result]
 
-_KINDS = {stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK, stat.S_IFIFO}  # Sockets hold nothing.
-_FACTS = struct.Struct("QQQdq")
+# Sockets are left out, since they hold no data.
+_SAVED_FILE_TYPES = {stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK, stat.S_IFIFO}
+_STAT_FIELDS = struct.Struct("QQQdq")
 _SHARED_INDEX = re.compile(r"sharedindex\.[0-9a-f]{40,64}$")
-_NEEDS = {True: os.R_OK | os.X_OK, False: os.R_OK}
-# The system's limit, less room for the temporary name that a restore writes each file under.
+# The system's limit, minus room for the temporary name that a restore writes each file under.
 _LONGEST_PATH = os.pathconf("/", "PC_PATH_MAX") - 32
 
 
@@ -45,12 +47,12 @@ def scan_folder(
     caches: Caches | None = None,
     is_pristine: Callable[[str, os.stat_result], bool] = lambda path, info: False,
 ) -> Scan:
-    """`leave_out` names what is dealt with elsewhere. The digest covers all but that and caches."""
+    """Scan a folder, skipping `leave_out` and caches. The digest covers everything else."""
     entries, pristine, dropped, digest = [], [], [], hashlib.sha256()
 
     def skip(path: str, info: os.stat_result) -> bool:
         is_left_out = path in leave_out or path.startswith(trash.ASIDE)
-        if is_left_out or stat.S_IFMT(info.st_mode) not in _KINDS:
+        if is_left_out or stat.S_IFMT(info.st_mode) not in _SAVED_FILE_TYPES:
             return True
         if caches and caches.can_drop(path, info):
             dropped.append(path)
@@ -60,12 +62,13 @@ def scan_folder(
     for path, info in files.walk(root, skip):
         is_folder = stat.S_ISDIR(info.st_mode)
         digest.update(path.encode(errors="surrogateescape"))
-        # Git touches a split index's shared part whenever it reads it. Its name is its content.
+        # Git touches a split index's shared file whenever it reads it, so ignore that file's times.
+        # Its name is a hash of its content, so a real change still shows.
         if is_folder or ("sharedindex." in path and _SHARED_INDEX.search(path)):
-            digest.update(_FACTS.pack(info.st_mode, 0, 0, 0, 0))
+            digest.update(_STAT_FIELDS.pack(info.st_mode, 0, 0, 0, 0))
         else:
-            facts = info.st_mode, info.st_ino, info.st_size, info.st_mtime, info.st_ctime_ns
-            digest.update(_FACTS.pack(*facts))
+            fields = info.st_mode, info.st_ino, info.st_size, info.st_mtime, info.st_ctime_ns
+            digest.update(_STAT_FIELDS.pack(*fields))
         if not is_folder and is_pristine(path, info):
             pristine.append(path)
         else:
@@ -76,13 +79,14 @@ def scan_folder(
 
 
 def digest(root: Path, leave_out: Collection[str]) -> str:
-    """Changes if anything in the folder does."""
+    """A digest that changes if anything in the folder does."""
     return scan_folder(root, leave_out=leave_out, is_pristine=lambda path, info: True).digest
 
 
 def scan_worktree(worktree: Path, checked_out: int, disposable: Collection[str]) -> Scan:
     clean = status.unchanged(worktree)
-    # Under other attributes, git would not write the same bytes again.
+    # If a .gitattributes has changed since the checkout, git may not write the same bytes again.
+    # Then no file counts as pristine.
     for file in (worktree / path for path in clean if path.endswith(".gitattributes")):
         if os.path.lexists(file) and file.lstat().st_ctime_ns >= checked_out:
             checked_out = 0
@@ -97,13 +101,12 @@ def scan_worktree(worktree: Path, checked_out: int, disposable: Collection[str])
 def _refuse_unless_savable(root: Path, path: str, info: os.stat_result) -> None:
     full = os.path.join(root, path)
     if len(full) > _LONGEST_PATH // 4 and len(os.fsencode(full)) > _LONGEST_PATH:
-        raise _unsavable(f"{full[:200]}… is nested too deeply")
-    if not stat.S_ISLNK(info.st_mode) and not os.access(
-        full, _NEEDS[stat.S_ISDIR(info.st_mode)], effective_ids=True
-    ):
-        raise _unsavable(f"{full} cannot be read")
+        raise _unsavable_error(f"{full[:200]}… is nested too deeply")
+    access = os.R_OK | os.X_OK if stat.S_ISDIR(info.st_mode) else os.R_OK
+    if not stat.S_ISLNK(info.st_mode) and not os.access(full, access, effective_ids=True):
+        raise _unsavable_error(f"{full} cannot be read")
 
 
-def _unsavable(why: str) -> RefusedError:
+def _unsavable_error(why: str) -> RefusedError:
     hint = "Fix or move it. If it need not be saved, list it under `disposable` in agenthome.toml."
     return RefusedError("unreadable", f"{why}, so it cannot be saved", hint)

@@ -1,4 +1,4 @@
-"""Plain tar files, so that saved work can be read with no agenthome at all."""
+"""Plain tar files, so that saved work can be read without agenthome."""
 
 import errno
 import io
@@ -25,21 +25,24 @@ _TYPES = {
 }
 
 
-def write(path: Path, parts: Mapping[str, Scan], notes: Mapping[str, bytes]) -> None:
-    """Save each survey under its prefix, and compare it with the disk before it takes its name."""
+def write(path: Path, parts: Mapping[str, Scan], extra_files: Mapping[str, bytes]) -> None:
+    """Write each scan's files under its prefix, and each of `extra_files` at the top.
+
+    The tar is compared with the files on disk before it is renamed to `path`.
+    """
     sources = {
-        f"{prefix}/{name}": (survey.root / name, info)
-        for prefix, survey in parts.items()
-        for name, info in survey.entries
+        f"{prefix}/{name}": (scan.root / name, info)
+        for prefix, scan in parts.items()
+        for name, info in scan.entries
     }
     with files.atomic_write(path, 0o600, durable=True) as file:
         with tarfile.open(fileobj=file, mode="w", format=tarfile.PAX_FORMAT) as tar:
-            for name, content in notes.items():
-                note = tarfile.TarInfo(name)
-                note.size = len(content)
-                tar.addfile(note, io.BytesIO(content))
+            for name, content in extra_files.items():
+                member = tarfile.TarInfo(name)
+                member.size = len(content)
+                tar.addfile(member, io.BytesIO(content))
             for name, (source, info) in sources.items():
-                with _noticing_changes(source):
+                with _fail_if_changed(source):
                     _add(tar, name, source, info)
         file.flush()
         file.seek(0)
@@ -54,7 +57,7 @@ def read_member(path: Path, name: str) -> bytes:
 
 
 def unpack(path: Path, prefix: str, root: Path) -> None:
-    """Put one part back, over whatever is there."""
+    """Extract the members under `prefix` into `root`, overwriting whatever is there."""
     folders = []
     with _reading(path) as tar:
         for member in (member for member in tar if member.name.startswith(f"{prefix}/")):
@@ -65,7 +68,7 @@ def unpack(path: Path, prefix: str, root: Path) -> None:
             else:
                 _extract(tar, member, target)
     for target, member in reversed(folders):  # Last, since a folder may be read-only.
-        _set_details(target, member)
+        _set_mode_and_mtime(target, member)
 
 
 def _add(tar: tarfile.TarFile, name: str, source: Path, info: os.stat_result) -> None:
@@ -98,13 +101,13 @@ def _add_sparse(
     table += bytes(-len(table) % tarfile.BLOCKSIZE)
     size = len(table) + sum(length for _, length in parts)
     # A size over 8 GiB would get a PAX header, which `tarfile` mistakes for the file's real size.
-    facts = {"major": "1", "minor": "0", "name": member.name, "realsize": str(member.size)}
-    member.pax_headers = {**member.pax_headers, **{f"GNU.sparse.{k}": v for k, v in facts.items()}}
+    fields = {"major": "1", "minor": "0", "name": member.name, "realsize": str(member.size)}
+    member.pax_headers = {**member.pax_headers, **{f"GNU.sparse.{k}": v for k, v in fields.items()}}
     member.name, member.size = "GNUSparseFile.0/data", 0
     headers = member.tobuf(tarfile.PAX_FORMAT)[: -tarfile.BLOCKSIZE]
     member.size = size
     blocks = chain(
-        [headers, _header_proper(member), table],
+        [headers, _posix_header(member), table],
         (data for _, data in sparse.chunks(content, parts)),
     )
     assert tar.fileobj is not None
@@ -113,7 +116,7 @@ def _add_sparse(
         tar.offset += len(block)
 
 
-def _header_proper(member: tarfile.TarInfo) -> bytes:
+def _posix_header(member: tarfile.TarInfo) -> bytes:
     """A POSIX header, which GNU tar needs here, with GNU's binary form for a size over 8 GiB."""
     header = bytearray(member.tobuf(tarfile.GNU_FORMAT))
     header[257:265], header[148:156] = b"ustar\x0000", b" " * 8
@@ -124,24 +127,25 @@ def _header_proper(member: tarfile.TarInfo) -> bytes:
 def _verify(tar: tarfile.TarFile, sources: dict[str, Path]) -> None:
     for member in tar:
         if source := sources.get(member.name):
-            with _noticing_changes(source):
+            with _fail_if_changed(source):
                 if _is_same(tar, member, source):
                     del sources[member.name]
     for source in sources.values():
-        raise _changed(source)
+        raise _changed_error(source)
 
 
 @contextmanager
-def _noticing_changes(source: Path) -> Iterator[None]:
+def _fail_if_changed(source: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno in (errno.ENOENT, None):  # `tarfile` gives none for a file that has shrunk.
-            raise _changed(source) from error
+        # For a file that has shrunk, `tarfile` raises an OSError with no errno.
+        if error.errno in (errno.ENOENT, None):
+            raise _changed_error(source) from error
         raise
 
 
-def _changed(source: Path) -> FailedError:
+def _changed_error(source: Path) -> FailedError:
     hint = "Stop whatever is writing to it, then run the same command again."
     return FailedError("save_failed", f"{source} changed while it was being saved", hint)
 
@@ -150,7 +154,7 @@ def _is_same(tar: tarfile.TarFile, member: tarfile.TarInfo, source: Path) -> boo
     if not member.isreg():
         return member.linkname == (files.link_target(source) or "")
     with source.open("rb") as original:
-        # Where neither has data, both read as zeros.
+        # Compare only the ranges where either file has data. The rest is zeros in both.
         parts = sorted({*_extents(member), *sparse.extents(original)})
         pairs = zip(
             sparse.chunks(original, parts), sparse.chunks(_content(tar, member), parts), strict=True
@@ -180,10 +184,10 @@ def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, target: Path) -> Non
     else:
         with files.atomic_write(target, 0o600) as file:
             sparse.copy(_content(tar, member), file, _extents(member), member.size)
-    _set_details(target, member)
+    _set_mode_and_mtime(target, member)
 
 
-def _set_details(target: Path, member: tarfile.TarInfo) -> None:
+def _set_mode_and_mtime(target: Path, member: tarfile.TarInfo) -> None:
     if not member.issym():
         target.chmod(member.mode)
     modified = int(Decimal(member.pax_headers["mtime"]).scaleb(9))
@@ -202,5 +206,5 @@ def _reading(path: Path) -> Iterator[tarfile.TarFile]:
         with tarfile.open(path, mode="r:") as tar:
             yield tar
     except tarfile.TarError as error:
-        hint = "Take out what can be read with `tar -xf`."
+        hint = "Extract what can still be read with `tar -xf`."
         raise FailedError("damaged_archive", f"{path} is damaged: {error}", hint) from error

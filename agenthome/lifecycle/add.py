@@ -1,4 +1,4 @@
-"""`team add`: check the whole batch, reserve its names, then build each under its own lock."""
+"""`team add`: check all the new agents, reserve their names, then build each under its own lock."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -39,20 +39,25 @@ def add_roster(context: Context, blueprint: str, *, start: bool, dry_run: bool) 
 
 def add(context: Context, request: Request, *, start: bool, dry_run: bool) -> list[Agent]:
     drafts = _prepare(context, request)
-    for draft in drafts if start else ():
-        sessions.up_down.check_startable(
-            context, agents.find(context.store, draft.record.name) or draft.record
-        )
-    added = (_preview if dry_run else _add_all)(context, request, drafts)
+    if start:
+        for draft in drafts:
+            record = agents.find(context.store, draft.record.name) or draft.record
+            sessions.up_down.check_startable(context, record)
+    added = _preview(context, request, drafts) if dry_run else _add_all(context, request, drafts)
     if not start:
         return added
     if dry_run:
         return [
-            replace(a, steps=(*a.steps, f"start {a.runtime}")) if not a.running else a
-            for a in added
+            agent
+            if agent.running
+            else replace(agent, steps=(*agent.steps, f"start {agent.runtime}"))
+            for agent in added
         ]
     started = sessions.up_down.start(context, [agent.name for agent in added], dry_run=False)
-    return [replace(b, steps=a.steps + b.steps) for a, b in zip(added, started, strict=True)]
+    return [
+        replace(after, steps=before.steps + after.steps)
+        for before, after in zip(added, started, strict=True)
+    ]
 
 
 def _prepare(context: Context, request: Request) -> list[Draft]:
@@ -60,33 +65,32 @@ def _prepare(context: Context, request: Request) -> list[Draft]:
     project_hooks.require_trust(context, *project_hooks.NAMES)
     worktreeinclude.patterns(context)  # If the file cannot be read, say so before anything is made.
     if not context.has_repo:
-        context.note("there is no git repo here, so agents get no worktree and no link; see --repo")
+        context.note(
+            "there is no git repo here, so agents get no worktree and no work-main link; "
+            "to use a repo, add --repo DIR"
+        )
     elif context.main is None and any(draft.record.tracks_main for draft in drafts):
         context.note("a bare repo has no main checkout, so no agent gets work-main")
     return drafts
 
 
 def _preview(context: Context, request: Request, drafts: list[Draft]) -> list[Agent]:
-    return [
-        describe(
-            context,
-            replace(record, operation=None),
-            _remaining_steps(context, record, draft.profile),
-        )
-        for draft, record in zip(
-            drafts, add_checks.check_against_team(context, request, drafts), strict=True
-        )
-    ]
+    records = add_checks.check_against_team(context, request, drafts)
+    previews = []
+    for draft, record in zip(drafts, records, strict=True):
+        steps = _remaining_steps(context, record, draft.profile)
+        previews.append(describe(context, replace(record, operation=None), steps))
+    return previews
 
 
 def _add_all(context: Context, request: Request, drafts: list[Draft]) -> list[Agent]:
     with locks.repo(context, "adding agents"):
-        admitted = add_checks.check_against_team(context, request, drafts)
+        records = add_checks.check_against_team(context, request, drafts)
         locate.remember_repo(context.place)
-        new = [record for record in admitted if not agents.exists(context.store, record.name)]
-        started_from = add_plan.base_branches(context, request)
+        new = [record for record in records if not agents.exists(context.store, record.name)]
+        base_branches = add_plan.base_branches(context, request)
         for record in spares.assign(context, new):
-            base_branch.save(context, record, started_from)
+            base_branch.save(context, record, base_branches)
             agents.save(context.store, record)
     built: list[str] = []
 
@@ -119,9 +123,11 @@ def _build(context: Context, name: str, profile: Profile) -> Agent:
             permissions.require(context, Action.RESUME, name)
         steps = _steps(context, health.require_not_moved(context, record), profile)
         home.remove_temporary_files(context, record)
-        given = record.home.stat() if files.is_real_folder(record.home) else None
-        # After an earlier, killed attempt, someone may have worked in the home.
-        roll_back = None if record.operation.done else partial(_roll_back, context, name, given)
+        existing_folder = record.home.stat() if files.is_real_folder(record.home) else None
+        # A resumed add is never rolled back: someone may have worked in the home meanwhile.
+        roll_back = (
+            None if record.operation.done else partial(_roll_back, context, name, existing_folder)
+        )
         built = journal.run(context, record, steps, roll_back)
         setup_steps.warn_of_shared_dependencies(context, built)
         built = journal.finish(context, built)
@@ -151,16 +157,16 @@ def _make_home(context: Context, record: Record, profile: Profile) -> Record:
 
 
 def _create_branch(context: Context, record: Record) -> None:
-    worktree.create_branch(context, context.checkout(record).branch, context.checkout(record).base)
+    checkout = context.checkout(record)
+    worktree.create_branch(context, checkout.branch, checkout.base)
 
 
 def _register(context: Context, record: Record) -> Record:
     if spares.claim(context, record):
         record = replace(record, checked_out=files.next_tick(record.home))
     else:
-        worktree.register(
-            context, context.checkout(record).slot, record.worktree, context.checkout(record).base
-        )
+        checkout = context.checkout(record)
+        worktree.register(context, checkout.slot, record.worktree, checkout.base)
     worktree.install_guard(context, record)
     return record
 
@@ -172,11 +178,12 @@ def _check_out(context: Context, record: Record) -> Record:
 
 
 def _roll_back(
-    context: Context, name: str, given: stat_result | None, error: AgenthomeError
+    context: Context, name: str, existing_folder: stat_result | None, error: AgenthomeError
 ) -> None:
     """Remove what this add made. If that fails too, the agent stays incomplete.
 
-    `given` describes the empty folder that was at the home's path before, if there was one.
+    If an empty folder was at the home's path before the add, `existing_folder` is its stat.
+    That folder is created again, with the same mode.
     """
     record = agents.get(context.store, name)
     operation = journal.operation_of(record)
@@ -185,7 +192,7 @@ def _roll_back(
     with suppress(AgenthomeError), disk_errors():
         if StepName.IDENTITY_CREATE in operation.done:
             project_hooks.run(context, record, "identity_delete", "")
-        # From here on, a kill leaves an add that starts over.
+        # Forget the finished steps, so that if the rollback is killed, the next add starts over.
         journal.begin(context, record, replace(operation, done=()))
         if record.slot:
             spares.release(context, record.slot)
@@ -194,8 +201,8 @@ def _roll_back(
         if StepName.CREATE_BRANCH in operation.done:
             refs.delete(context.repo, refs.HEADS + context.checkout(record).branch, record.base)
         home.remove(context, record)
-        if given and not record.home.exists():
+        if existing_folder and not record.home.exists():
             record.home.mkdir()
-            record.home.chmod(given.st_mode & 0o7777)
+            record.home.chmod(existing_folder.st_mode & 0o7777)
         agents.delete(context.store, record.name)
         error.aftermath = f"{record.name} was not added, and nothing of it is left."

@@ -1,4 +1,4 @@
-"""Checking new agents against the team as it stands. The caller holds the repo lock."""
+"""Checking new agents for conflicts with the existing team. The caller holds the repo lock."""
 
 import os
 from dataclasses import replace
@@ -15,14 +15,14 @@ from agenthome.util import files, path_patterns
 
 
 def check_against_team(context: Context, request: Request, drafts: list[Draft]) -> list[Record]:
-    """The record for each draft: the one that exists, or a new one with its ports."""
+    """Return a record for each draft: the existing agent's, or a new one with ports allocated."""
     team = agents.readable(context.store)
     branches = refs.branches(context.repo) if context.has_repo else {}
-    admitted = []
+    records = []
     for draft in drafts:
-        if earlier := agents.find(context.store, draft.record.name):
-            _check_same(earlier, draft, request)
-            admitted.append(earlier)
+        if existing := agents.find(context.store, draft.record.name):
+            _require_same_settings(existing, draft, request)
+            records.append(existing)
             continue
         record = draft.record
         require_free_home_and_branch(record, team)
@@ -31,8 +31,8 @@ def check_against_team(context: Context, request: Request, drafts: list[Draft]) 
         _warn_of_overlap(context, record, team)
         record = replace(record, port=ports.allocate(context.store, {other.port for other in team}))
         team.append(record)
-        admitted.append(record)
-    return admitted
+        records.append(record)
+    return records
 
 
 def require_free_home_and_branch(record: Record, team: list[Record]) -> None:
@@ -42,7 +42,7 @@ def require_free_home_and_branch(record: Record, team: list[Record]) -> None:
         if home.startswith(f"{other.home}/") or str(other.home).startswith(home):
             message = f"{record.home} overlaps {other.name}'s home"
             raise RefusedError("home_exists", message, "Choose another place with --home.")
-        if record.branch and other.branch and _clash(record.branch, other.branch):
+        if record.branch and other.branch and _branch_names_conflict(record.branch, other.branch):
             message = f"the branch '{other.branch}' is {other.name}'s"
             raise RefusedError("branch_exists", message, "Choose another with --branch.")
     if os.path.lexists(record.home) and not files.holds_only_folders(record.home):
@@ -51,33 +51,34 @@ def require_free_home_and_branch(record: Record, team: list[Record]) -> None:
 
 
 def require_not_checked_out(context: Context, branch: str) -> None:
-    if holders := worktree_commands.checkouts_of(context.repo, branch, context.main):
-        message = f"the branch '{branch}' is checked out in {holders[0]}"
+    if checkouts := worktree_commands.checkouts_of(context.repo, branch, context.main):
+        message = f"the branch '{branch}' is checked out in {checkouts[0]}"
         raise RefusedError("branch_exists", message, "Switch that checkout to another branch.")
 
 
-def _check_same(earlier: Record, draft: Draft, request: Request) -> None:
+def _require_same_settings(existing: Record, draft: Draft, request: Request) -> None:
     new = draft.record
     for what, was_given, old, wanted in (
-        ("name", True, earlier.name, new.name),
-        ("profile", True, earlier.profile, new.profile),
-        ("blueprint", True, earlier.blueprint, new.blueprint),
-        ("runtime", draft.spec.runtime, earlier.runtime, new.runtime),
-        ("home", request.home, earlier.home, new.home),
-        ("branch", request.branch, earlier.branch, new.branch),
-        ("allowed paths", request.allow is not None, earlier.allow, new.allow),
-        ("sandbox", request.sandbox, earlier.sandbox, new.sandbox),
+        ("name", True, existing.name, new.name),
+        ("profile", True, existing.profile, new.profile),
+        ("blueprint", True, existing.blueprint, new.blueprint),
+        ("runtime", draft.spec.runtime, existing.runtime, new.runtime),
+        ("home", request.home, existing.home, new.home),
+        ("branch", request.branch, existing.branch, new.branch),
+        ("allowed paths", request.allow is not None, existing.allow, new.allow),
+        ("sandbox", request.sandbox, existing.sandbox, new.sandbox),
     ):
         if was_given and old != wanted:
             raise RefusedError(
                 "agent_exists",
-                f"{earlier.name} already exists with {what} {_shown(old)}, not {_shown(wanted)}",
-                f"Pick another name, or first run `agenthome team retire {earlier.name}`.",
+                f"{existing.name} already exists with {what} {_format_setting(old)}, "
+                f"not {_format_setting(wanted)}",
+                f"Pick another name, or first run `agenthome team retire {existing.name}`.",
             )
-    journal.refuse_if_other_operation(earlier, "add")
+    journal.refuse_if_other_operation(existing, "add")
 
 
-def _shown(value: object) -> str:
+def _format_setting(value: object) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
     return f"[{', '.join(value)}]" if isinstance(value, tuple) else f"'{value or 'none'}'"
@@ -97,17 +98,17 @@ def _with_branch(
         raise RefusedError(
             "branch_exists",
             f"the branch '{branch}' already exists",
-            "Carry on with it by --reuse-branch, or choose another with --branch. If it is a "
-            f"retired agent's, `agenthome team restore {record.name}` brings that back.",
+            "Add --reuse-branch to continue on it, or choose another with --branch. If it belongs "
+            f"to a retired agent, `agenthome team restore {record.name}` brings that agent back.",
         )
-    if rival := next((name for name in tips if _clash(branch, name)), None):
-        message = f"the branch '{branch}' cannot exist beside '{rival}'"
+    if conflicting := next((name for name in tips if _branch_names_conflict(branch, name)), None):
+        message = f"the branch '{branch}' conflicts with the existing branch '{conflicting}'"
         raise RefusedError("branch_exists", message, "Choose another with --branch.")
     return replace(record, operation=Operation("add", new_branch=True))
 
 
-def _clash(one: str, other: str) -> bool:
-    """Branches are stored as files: `a` excludes `a/b`, and on some disks `A`."""
+def _branch_names_conflict(one: str, other: str) -> bool:
+    """Branches are stored as files, so `a` conflicts with `a/b`, and on some disks with `A`."""
     one, other = f"{one.lower()}/", f"{other.lower()}/"
     return one.startswith(other) or other.startswith(one)
 
@@ -117,6 +118,5 @@ def _warn_of_overlap(context: Context, record: Record, team: list[Record]) -> No
         for other in team:
             for theirs in other.allow or ():
                 if path_patterns.overlap(mine, theirs):
-                    context.warn(
-                        f"'{mine}' overlaps '{theirs}', which {other.name} holds", record.name
-                    )
+                    message = f"'{mine}' overlaps '{theirs}', which {other.name} holds"
+                    context.warn(message, record.name)

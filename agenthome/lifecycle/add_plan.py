@@ -1,4 +1,4 @@
-"""From what was asked for to the records that would be made. Nothing is written here."""
+"""Turning a `team add` request into draft records. Nothing is written here."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -40,25 +40,24 @@ class Draft:
 
 
 def drafts(context: Context, request: Request) -> list[Draft]:
-    """Check the request itself. `admission` checks it against the team."""
+    """Validate the request and draft its records. `add_checks` checks them against the team."""
     _check_request(context, request)
-    base = _base(context, request.base) if context.has_repo else None
-    find = cache(partial(lookup.find_and_check, context))
-    return [_draft(context, request, spec, base, find) for spec in request.specs]
+    base = _base_commit(context, request.base) if context.has_repo else None
+    find_blueprint = cache(partial(lookup.find_and_check, context))
+    return [_draft(context, request, spec, base, find_blueprint) for spec in request.specs]
 
 
 def base_branches(context: Context, request: Request) -> tuple[str, ...]:
     """The names of the branch that `--base` means, which the new agents may not push to."""
-    return (
-        refs.branch_names(context.place.checkout or context.repo, request.base)
-        if request.base
-        else ()
-    )
+    if not request.base:
+        return ()
+    return refs.branch_names(context.place.checkout or context.repo, request.base)
 
 
-def check_size(agents: int) -> None:
-    if agents > MAX_AGENTS:
-        raise InputError("too_many_agents", "a team holds 1,000 agents at most", "Keep to fewer.")
+def check_size(count: int) -> None:
+    if count > MAX_AGENTS:
+        hint = "Add fewer agents, or retire some first."
+        raise InputError("too_many_agents", "a team holds 1,000 agents at most", hint)
 
 
 def _check_request(context: Context, request: Request) -> None:
@@ -68,20 +67,20 @@ def _check_request(context: Context, request: Request) -> None:
     seen = set()
     for spec in request.specs:
         if agents.check_name(spec.name).lower() in seen:
-            raise InputError("usage", f"'{spec.name}' is named twice", "Names ignore case.")
+            hint = "Give each agent a different name. Upper and lower case count as the same."
+            raise InputError("usage", f"'{spec.name}' is named twice", hint)
         seen.add(spec.name.lower())
     if len(request.specs) > 1 and (request.home is not None or request.branch):
         raise InputError("usage", "--home and --branch are for one agent", "Add them one by one.")
     if not context.has_repo and (request.base or request.branch or request.allow):
-        hint = "Run it inside one, or add --repo DIR."
+        hint = "Run this inside a git repo, or add --repo DIR."
         raise InputError("not_a_repo", "--base, --branch and --allow need a git repo", hint)
 
 
-def _base(context: Context, given: str | None) -> str:
+def _base_commit(context: Context, given: str | None) -> str:
     main = context.main_tip()
-    from_main.read(
-        context.repo, main, context.main_branch
-    )  # A broken lease stops us before we start.
+    # If the lease cannot be read, fail before anything is created.
+    from_main.read(context.repo, main, context.main_branch)
     if given is None:
         return main
     if commit := refs.resolve_typed(context.place.checkout or context.repo, given):
@@ -94,18 +93,22 @@ def _draft(
     request: Request,
     spec: Spec,
     base: str | None,
-    find: Callable[[str], Blueprint],
+    find_blueprint: Callable[[str], Blueprint],
 ) -> Draft:
-    earlier = agents.find(context.store, spec.name)
+    existing = agents.find(context.store, spec.name)
     reference = spec.blueprint or request.blueprint
     if reference is None:
-        is_same = earlier is not None and earlier.profile == spec.profile
-        reference = earlier.blueprint if earlier and is_same else lookup.DEFAULT
-    blueprint = find(reference)
+        has_same_profile = existing is not None and existing.profile == spec.profile
+        reference = existing.blueprint if existing and has_same_profile else lookup.DEFAULT
+    blueprint = find_blueprint(reference)
     profile = lookup.profile(context, blueprint, spec.profile)
     runtime = spec.runtime or profile.runtime or context.settings.runtime
-    registry.get(context, runtime)
+    registry.get(context, runtime)  # Raises if the runtime is unknown.
     is_folder = blueprint.path == locate.real_path(reference, context.place.start)
+    if request.home is None:
+        home = context.homes / spec.name
+    else:
+        home = locate.real_path(request.home, context.place.start)
     record = Record(
         id=files.token(),
         name=spec.name,
@@ -113,15 +116,10 @@ def _draft(
         blueprint=str(blueprint.path) if is_folder else reference,
         tracks_main=profile.tracks_main,
         runtime=runtime,
-        home=_home(
-            context,
-            context.homes / spec.name
-            if request.home is None
-            else locate.real_path(request.home, context.place.start),
-        ),
+        home=_checked_home(context, home),
         root=context.root,
         slot=worktree.new_slot() if base else None,
-        branch=_branch(context, request.branch, spec.name) if base else None,
+        branch=_branch_name(context, request.branch, spec.name) if base else None,
         base=base,
         main_branch=context.main_branch if base else None,
         sandbox=request.sandbox or profile.sandbox,
@@ -132,7 +130,7 @@ def _draft(
     return Draft(spec, record, profile)
 
 
-def _branch(context: Context, given: str | None, name: str) -> str:
+def _branch_name(context: Context, given: str | None, name: str) -> str:
     branch = context.settings.branch_prefix + name if given is None else given
     if (branch != name or name == "HEAD") and not refs.is_branch_name(context.repo, branch):
         hint = "Check --branch, or `branch_prefix` in agenthome.toml."
@@ -140,17 +138,20 @@ def _branch(context: Context, given: str | None, name: str) -> str:
     return branch
 
 
-def _home(context: Context, home: Path) -> Path:
+def _checked_home(context: Context, home: Path) -> Path:
     in_git_dir = context.main and home.is_relative_to(context.common)
     blocker = next((p for p in home.parents if os.path.lexists(p) and not p.is_dir()), None)
-    for wrong, why in (
+    for is_invalid, reason in (
         (any(c < " " for c in f"{home}{context.store}"), "has a control character"),
         (context.root.is_relative_to(home), "would hold the project itself"),
-        (in_git_dir or home.is_relative_to(context.store), "would be among git's or our own files"),
+        (
+            in_git_dir or home.is_relative_to(context.store),
+            "would be among git's or agenthome's files",
+        ),
         (identity.enclosing_home(home.parent), "would be inside another agent's home"),
         (blocker, f"would be below {blocker}, which is not a folder"),
     ):
-        if wrong:
+        if is_invalid:
             hint = "Choose another place with --home, or `homes_dir` in agenthome.toml."
-            raise InputError("invalid_home", f"the home {home} {why}", hint)
+            raise InputError("invalid_home", f"the home {home} {reason}", hint)
     return home

@@ -17,49 +17,49 @@ from agenthome.workspace import health
 
 
 def list_live(teams: Teams) -> list[Agent]:
-    return [agent for context in teams.all for agent in _of_team(context)]
+    return [agent for context in teams.all for agent in _list_team(context)]
 
 
-def _of_team(context: Context) -> list[Agent]:
-    good, bad = agents.scan(context.store)
-    good = [record for record in good if context.holds(record.home)]
-    tips = refs.branches(context.repo) if good and context.has_repo else {}
+def _list_team(context: Context) -> list[Agent]:
+    records, errors = agents.scan(context.store)
+    records = [record for record in records if context.holds(record.home)]
+    tips = refs.branches(context.repo) if records and context.has_repo else {}
     main = tips.get(context.main_branch) if tips else None
-    theirs = [tips[record.branch] for record in good if record.branch in tips]
-    distance = refs.distances(context.repo, theirs, main) if main else {}
+    agent_tips = [tips[record.branch] for record in records if record.branch in tips]
+    distances = refs.distances(context.repo, agent_tips, main) if main else {}
 
-    def look(record: Record) -> Agent | None:
-        ahead, behind = distance.get(tips.get(record.branch or "", ""), (None, None))
+    def inspect(record: Record) -> Agent | None:
+        ahead, behind = distances.get(tips.get(record.branch or "", ""), (None, None))
         agent = replace(describe(context, record), ahead=ahead, behind=behind)
         try:
             with disk_errors():
-                agent = replace(
-                    _with_disk(context, record, agent), task=_task_state(context, record)
-                )
+                on_disk = _with_disk_state(context, record, agent)
+                agent = replace(on_disk, task=_task_state(context, record))
         except AgenthomeError as error:
             agent = replace(agent, state="broken", problem=error.message)
-        if agent.state == "broken" and (now := agents.find(context.store, record.name)) != record:
-            return look(now) if now else None  # Another command changed it while we looked.
+        if agent.state == "broken":
+            latest = agents.find(context.store, record.name)
+            if latest != record:  # Another command changed the agent while it was inspected.
+                return inspect(latest) if latest else None
         return agent
 
-    unreadable = [Agent(name, "broken", problem=error.message) for name, error in bad.items()]
-    found = [*filter(None, parallel.each(look, good)), *unreadable]
-    return sorted(found, key=lambda agent: agent.name.lower())
+    unreadable = [Agent(name, "broken", problem=error.message) for name, error in errors.items()]
+    listed = [*filter(None, parallel.each(inspect, records)), *unreadable]
+    return sorted(listed, key=lambda agent: agent.name.lower())
 
 
-def _with_disk(context: Context, record: Record, agent: Agent) -> Agent:
+def _with_disk_state(context: Context, record: Record, agent: Agent) -> Agent:
     if problems := health.problems(context, record):
         state = agent.state if record.operation else "broken"
         return replace(agent, state=state, problem=problems[0].message)
     if record.has_worktree:
-        return replace(
-            agent, changed=len(agent_changes.of_agent(context, record, hidden=False).uncommitted)
-        )
+        changes = agent_changes.of_agent(context, record, hidden=False)
+        return replace(agent, changed=len(changes.uncommitted))
     return agent
 
 
 def _task_state(context: Context, record: Record) -> str | None:
-    found = task_store.assignment(context, record)
-    if found is None or found.state is TaskState.CANCELLED:
+    assignment = task_store.assignment(context, record)
+    if assignment is None or assignment.state is TaskState.CANCELLED:
         return None
-    return task_state.look_up(context, record, found).value
+    return task_state.look_up(context, record, assignment).value

@@ -16,7 +16,7 @@ def list_retired(teams: Teams) -> list[Agent]:
 
 
 def restorable(context: Context) -> list[Agent]:
-    """The agents that can be restored: for each name that is free, the latest."""
+    """The most recently retired agent of each name that no live agent has."""
     live = set(agents.names(context.store))
     latest = {a.record.name.lower(): a for a in catalog.readable(context) if a.kind == "retired"}
     return [

@@ -22,13 +22,15 @@ def refresh(
     teams: Teams, names: Sequence[str] | None, *, force: bool, dry_run: bool
 ) -> list[Agent]:
     """If any one agent would be refused, none is refreshed."""
-    who = teams.select(names, _everyone)
-    previews = parallel.each(lambda one: _preview(*one, force=force), who)
-    return previews if dry_run else parallel.each(lambda one: _refresh(*one, force=force), who)
+    selected = teams.select(names, _refreshable_names)
+    previews = parallel.each(lambda target: _preview(*target, force=force), selected)
+    if dry_run:
+        return previews
+    return parallel.each(lambda target: _refresh(*target, force=force), selected)
 
 
-def _everyone(context: Context) -> list[str]:
-    """An agent in the middle of another operation is left to it."""
+def _refreshable_names(context: Context) -> list[str]:
+    """Every agent, except those that are in the middle of another operation."""
     team = (record for record in agents.readable(context.store) if context.holds(record.home))
     return [r.name for r in team if r.operation is None or r.operation.kind == "refresh"]
 
@@ -43,25 +45,23 @@ def _refresh(context: Context, name: str, *, force: bool) -> Agent:
         before = agents.get(context.store, name)
         record, steps = _plan(context, before, force)
         home.remove_temporary_files(context, before)
-        if (left := journal.pending(record, steps)) or record != before:
-            record = journal.run(
-                context, journal.begin(context, record, Operation("refresh")), steps
-            )
+        pending = journal.pending(record, steps)
+        if pending or record != before:
+            record = journal.begin(context, record, Operation("refresh"))
+            record = journal.run(context, record, steps)
             record = journal.finish(context, record)
-            events.append(
-                context, EventKind.REFRESHED, some(left) or "its record was updated", record
-            )
-    agent = describe(context, record, left)
-    if left and agent.running:
-        context.note("it is running, and reads its instructions again when it is restarted", name)
+            summary = some(pending) or "its record was updated"
+            events.append(context, EventKind.REFRESHED, summary, record)
+    agent = describe(context, record, pending)
+    if pending and agent.running:
+        context.note("it is running: restart it so that it reads its instructions again", name)
     return agent
 
 
 def rewrite(context: Context, record: Record) -> Record:
-    """Rewrite the managed files alone, as after a move."""
-    return home_files.update(
-        context, record, home_files.expected(context, record, _profile(context, record))
-    )
+    """Rewrite only the managed files in the home, for example after the repo has moved."""
+    wanted = home_files.expected(context, record, _profile(context, record))
+    return home_files.update(context, record, wanted)
 
 
 def _profile(context: Context, record: Record) -> Profile:
@@ -69,7 +69,7 @@ def _profile(context: Context, record: Record) -> Profile:
 
 
 def _plan(context: Context, record: Record, force: bool) -> tuple[Record, list[Step]]:
-    """Steps are chosen from what is on disk, so an unfinished refresh needs no more than that."""
+    """Choose the steps from what is on disk. That also resumes an unfinished refresh."""
     journal.refuse_if_other_operation(record, "refresh")
     health.refuse_if_any(health.serious(health.disk_problems(context, record)))
     profile = _profile(context, record)
@@ -83,7 +83,7 @@ def _plan(context: Context, record: Record, force: bool) -> tuple[Record, list[S
     )
     wanted = home_files.expected(context, record, profile)
     if not force and (edited := home_files.hand_edits(record, wanted)):
-        hint = "Move the changes into the blueprint, or add --force, which keeps a copy."
+        hint = "Move the changes into the blueprint, or add --force to move them to scratch/."
         raise RefusedError(
             "hand_edited", f"in {record.name}'s home, {some(edited)} was edited", hint
         )

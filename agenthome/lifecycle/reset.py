@@ -1,4 +1,4 @@
-"""`lease reset`: save an agent's attempt, then give it a clean start from main, in place."""
+"""`lease reset`: save an agent's attempt, then reset its branch and worktree to main."""
 
 import shlex
 from dataclasses import replace
@@ -26,12 +26,13 @@ from agenthome.workspace import health, home, worktree
 
 
 def reset(context: Context, name: str) -> Reset:
-    agents.get(context.store, name)
+    agents.get(context.store, name)  # Raises if there is no such agent.
     permissions.require(context, Action.RESET, name)
     project_hooks.require_trust(context, "setup")
     with locks.agent(context, name, "resetting"):
         record = _begin(context, agents.get(context.store, name))
-        asides: list[Aside] = []  # The second step hands this to the third; they never run apart.
+        # `_clear` passes its Aside to `_return_to_main` in this list. They always run together.
+        asides: list[Aside] = []
         steps = [
             Step(StepName.SAVE_ATTEMPT, _save),
             Step(StepName.CLEAR_ATTEMPT, partial(_clear, asides=asides)),
@@ -41,18 +42,13 @@ def reset(context: Context, name: str) -> Reset:
         record = journal.run(context, record, steps)
         archive = catalog.of_operation(context, record)
         journal.finish(context, record)
-        events.append(
-            context,
-            EventKind.RESET,
-            f"its attempt is in {catalog.folder(context, archive.id)}",
-            record,
-        )
+        folder = catalog.folder(context, archive.id)
+        events.append(context, EventKind.RESET, f"its attempt is in {folder}", record)
     trash.empty(context.store)
-    folder = catalog.folder(context, archive.id)
     if gone := [path for path in archive.dropped if not (record.home / path).exists()]:
-        context.note(f"dropped as caches, and not saved: {some(gone)}", record.name)
+        context.note(f"these caches were deleted, and not saved: {some(gone)}", record.name)
     if window.is_running(context, record):
-        context.note("it is running, and has not been told: restart it", record.name)
+        context.note("it is running, and does not know about the reset: restart it", record.name)
     return Reset(
         record.name,
         context.checkout(record).base,
@@ -63,7 +59,7 @@ def reset(context: Context, name: str) -> Reset:
 
 
 def _recovery_commands(context: Context, archive: Archive) -> tuple[str, ...]:
-    """Commands that work from any folder, and clash with no earlier attempt's."""
+    """Commands that recover the attempt, from any folder, under names unique to this attempt."""
     label = f"{archive.record.name}-attempt-{archive.id[-6:]}"
     tips = {label: archive.tip}
     if archive.head not in (None, archive.tip):
@@ -91,7 +87,8 @@ def _begin(context: Context, record: Record) -> Record:
     worktree.require_git_acts_here(context, record)
     save.check_savable(context, record)
     home.remove_temporary_files(context, record)
-    # Resumed, it starts over with a new archive: the agent may have worked on since.
+    # An interrupted reset starts over with a new archive, since the agent may have done more work.
+    # The exception is a reset that has already returned the worktree to main.
     if record.operation and StepName.RETURN_TO_MAIN in record.operation.done:
         return record
     if record.operation and record.operation.done:
@@ -107,24 +104,27 @@ def _save(context: Context, record: Record) -> None:
 
 
 def _clear(context: Context, record: Record, asides: list[Aside]) -> None:
-    """Remove loose files. Ignored ones stay, unless the lease forbids them."""
+    """Remove untracked files. Ignored ones stay, unless the lease forbids them."""
     archive = catalog.of_operation(context, record)
     folder = record.home / "scratch" / f"during-reset-{archive.id[-6:]}"
     aside = set_aside.begin(record.worktree, folder, _dropped(archive))
     asides.append(aside)
     save.resave_worktree_if_changed(context, record, archive)
-    lease, seen = (
-        from_main.of(context, record),
-        agent_changes.of_agent(context, record, ignored=True),
-    )
-    set_aside.take(aside, (*seen.untracked, *filter(lease.forbids, seen.ignored)))
+    lease = from_main.of(context, record)
+    changes = agent_changes.of_agent(context, record, ignored=True)
+    set_aside.take(aside, (*changes.untracked, *filter(lease.forbids, changes.ignored)))
     for name in status.PAUSED:
         trash.discard(context.store, context.checkout(record).git_dir / name)
 
 
 def _return_to_main(context: Context, record: Record, asides: list[Aside]) -> Record:
-    """Git deletes and overwrites nothing here, as `reset --hard` would. It only fills the gaps."""
-    folder, main, (aside,) = record.worktree, context.main_tip(), asides
+    """Reset the branch and the worktree to main.
+
+    `git reset --hard` could destroy a file that the agent has just written. So the files that
+    differ are moved aside, and git writes only the files that are then missing.
+    """
+    folder, main = record.worktree, context.main_tip()
+    (aside,) = asides
     worktree.clear_stale_locks(context, record)
     flagged = nul_joined(entry.path for entry in status.index_entries(folder, plain=False))
     for flag in ("--no-assume-unchanged", "--no-skip-worktree") if flagged else ():
@@ -135,37 +135,29 @@ def _return_to_main(context: Context, record: Record, asides: list[Aside]) -> Re
     git(folder, "reset", "--mixed", "--quiet")
     set_aside.take(aside, {*differing, *status.status(folder).edited})
     worktree_commands.add_missing_files(folder)
-    # What the agent's own ignore rules hid shows up only now.
+    # Files that the agent's own ignore rules hid show as untracked once those rules are gone.
     set_aside.take(aside, agent_changes.of_agent(context, record).untracked)
     dropped = _dropped(catalog.of_operation(context, record))
-    if late := set_aside.finish(aside, context.store, dropped):
-        context.warn(f"written during the reset, and kept: {some(late)}", record.name)
+    if written_since := set_aside.finish(aside, context.store, dropped):
+        context.warn(f"written during the reset, and kept: {some(written_since)}", record.name)
     return journal.mark_setup_start(replace(record, base=main))
 
 
 def _move_branch(context: Context, record: Record, main: str) -> None:
-    """A commit made since the save is added to the archive. Git refuses to drop a later one."""
-    archive, tip = (
-        catalog.of_operation(context, record),
-        refs.tip(context.repo, context.checkout(record).branch),
-    )
+    """Move the branch to main, first adding any commit made since the save to the archive.
+
+    If the agent commits again after that, git refuses the move, so no commit is lost.
+    """
+    archive = catalog.of_operation(context, record)
+    checkout = context.checkout(record)
+    tip = refs.tip(context.repo, checkout.branch)
     if tip != archive.tip:
         keep_objects.pin(
-            context.common,
-            context.checkout(record).git_dir,
-            tip,
-            catalog.REFS + archive.id,
-            keep=True,
+            context.common, checkout.git_dir, tip, catalog.REFS + archive.id, keep=True
         )
         head = tip if archive.head == archive.tip else archive.head
         catalog.save(context, replace(archive, tip=tip, head=head))
-    refs.move(
-        context.repo,
-        refs.HEADS + context.checkout(record).branch,
-        main,
-        tip or "",
-        "agenthome: reset",
-    )
+    refs.move(context.repo, refs.HEADS + checkout.branch, main, tip or "", "agenthome: reset")
 
 
 def _dropped(archive: Archive) -> tuple[str, ...]:

@@ -24,10 +24,11 @@ from agenthome.workspace import health, home, moved_repo, worktree
 
 
 def restore(context: Context, name: str) -> Agent:
-    _latest(context, name)  # Before the lock, so that a wrong name leaves nothing behind.
+    # Check the name before taking the lock, so that a wrong name leaves nothing behind.
+    _latest_archive(context, name)
     project_hooks.require_trust(context, "identity_create", "setup")
     with locks.agent(context, name, "restoring"):
-        archive = _latest(context, name)
+        archive = _latest_archive(context, name)
         record = agents.find(context.store, name) or _begin(context, archive)
         journal.refuse_if_other_operation(record, "restore")
         if record.id != archive.record.id:
@@ -42,9 +43,8 @@ def restore(context: Context, name: str) -> Agent:
         built = journal.run(context, record, steps)
         _warn_of_overwritten_work(context, built, archive)
         restored = journal.finish(context, built)
-        events.append(
-            context, EventKind.RESTORED, f"from {catalog.folder(context, archive.id)}", restored
-        )
+        folder = catalog.folder(context, archive.id)
+        events.append(context, EventKind.RESTORED, f"from {folder}", restored)
     if archive.secrets:
         lost = f"its secrets were destroyed when it retired: set {some(archive.secrets, 20)} again"
         context.warn(lost, record.name)
@@ -57,12 +57,10 @@ def restore(context: Context, name: str) -> Agent:
 
 
 def _warn_of_overwritten_work(context: Context, record: Record, archive: Archive) -> None:
-    """`setup` runs over the restored files, and `npm ci`, for one, replaces a patched dependency."""
+    """`setup` runs after the files are restored, and may undo work such as a patched dependency."""
     setup_began = journal.operation_of(record).since
-    work = [
-        record.worktree / path
-        for path in (archive.worktree.work_in_caches if archive.worktree else ())
-    ]
+    work_in_caches = archive.worktree.work_in_caches if archive.worktree else ()
+    work = [record.worktree / path for path in work_in_caches]
     lost = [
         path
         for path in work
@@ -74,7 +72,7 @@ def _warn_of_overwritten_work(context: Context, record: Record, archive: Archive
         context.warn(f"setup has overwritten {names}; what was saved is in {saved}", record.name)
 
 
-def _latest(context: Context, name: str) -> Archive:
+def _latest_archive(context: Context, name: str) -> Archive:
     if archive := catalog.latest(context, agents.check_name(name), "retired"):
         return archive
     known = [agent.name for agent in restorable(context)]
@@ -90,7 +88,8 @@ def _earlier_agents_of_that_name(context: Context, archive: Archive) -> list[Arc
 def _begin(context: Context, archive: Archive) -> Record:
     if not catalog.is_complete(context, archive):
         message = f"a tar file in {catalog.folder(context, archive.id)} is missing or cut short"
-        raise FailedError("damaged_archive", message, "Take out what can be read with `tar -xf`.")
+        hint = "Extract what can still be read with `tar -xf`."
+        raise FailedError("damaged_archive", message, hint)
     record = replace(moved_repo.with_new_paths(context, archive.record), token_origin=None)
     with locks.repo(context, f"restoring {record.name}"):
         team = agents.readable(context.store)
@@ -105,6 +104,7 @@ def _begin(context: Context, archive: Archive) -> Record:
 
 
 def _steps(context: Context, record: Record) -> list[Step]:
+    archive = catalog.of_operation(context, record)
     return [
         Step(StepName.UNPACK_HOME, _unpack_home),
         setup_steps.create_identity(context),
@@ -112,9 +112,7 @@ def _steps(context: Context, record: Record) -> list[Step]:
         Step(StepName.REGISTER_WORKTREE, _register, record.has_worktree),
         Step(StepName.UNPACK_WORKTREE, _unpack_worktree, record.has_worktree),
         Step(StepName.LINK_MAIN, home.link_main, home.main_link_target(context, record)),
-        *setup_steps.steps(
-            context, record, fresh=catalog.of_operation(context, record).worktree is None
-        ),
+        *setup_steps.steps(context, record, fresh=archive.worktree is None),
     ]
 
 
@@ -123,9 +121,8 @@ def _unpack_home(context: Context, record: Record) -> Record:
     home.create(context, record)
     if archive.home:
         tar.unpack(catalog.folder(context, archive.id) / catalog.HOME, "home", record.home)
-    if (
-        record.has_worktree and record.worktree.is_symlink()
-    ):  # What a broken agent had in its place.
+    if record.has_worktree and record.worktree.is_symlink():
+        # The agent was retired with a link in place of its worktree. Move the link out of the way.
         record.worktree.rename(record.home / "worktree.link")
     if archive.home is None or archive.record.root != record.root:
         try:
@@ -140,15 +137,13 @@ def _starting_commit(context: Context, record: Record) -> str:
 
 
 def _create_branch(context: Context, record: Record) -> None:
-    worktree.create_branch(
-        context, context.checkout(record).branch, _starting_commit(context, record)
-    )
+    commit = _starting_commit(context, record)
+    worktree.create_branch(context, context.checkout(record).branch, commit)
 
 
 def _register(context: Context, record: Record) -> None:
-    worktree.register(
-        context, context.checkout(record).slot, record.worktree, _starting_commit(context, record)
-    )
+    commit = _starting_commit(context, record)
+    worktree.register(context, context.checkout(record).slot, record.worktree, commit)
     worktree.install_guard(context, record)
 
 
@@ -158,9 +153,8 @@ def _unpack_worktree(context: Context, record: Record) -> Record:
     worktree.clear_stale_locks(context, record)
     if archive.git_dir:
         tar.unpack(saved, "git", git_dir)
-        worktree.install_guard(
-            context, record
-        )  # The archive's `config.worktree` has replaced ours.
+        # The archive's `config.worktree` has just replaced the one that the guard wrote.
+        worktree.install_guard(context, record)
     worktree.require_git_acts_here(context, record)
     if archive.git_dir:
         _detach_if_side_branch_changed(context, record, archive)
@@ -184,7 +178,10 @@ def _unpack_worktree(context: Context, record: Record) -> Record:
 
 
 def _detach_if_side_branch_changed(context: Context, record: Record, archive: Archive) -> None:
-    """A side branch is not reserved: since the retirement it may have moved, gone or been taken."""
+    """Detach HEAD if the agent was on a side branch that has changed since it retired.
+
+    A side branch is not reserved, so it may have been moved, deleted or checked out elsewhere.
+    """
     branch = refs.points_at(record.worktree, "HEAD")
     if archive.head is None or branch in (None, record.branch):
         return
@@ -192,7 +189,8 @@ def _detach_if_side_branch_changed(context: Context, record: Record, archive: Ar
         is_taken = len(worktree_commands.checkouts_of(context.repo, str(branch), context.main)) > 1
     if is_taken or refs.tip(context.repo, str(branch)) != archive.head:
         git(record.worktree, "update-ref", "--no-deref", "HEAD", archive.head, shield=True)
-        context.warn(f"'{branch}' has changed, so its HEAD is detached where it was", record.name)
+        message = f"'{branch}' has changed, so the agent's HEAD is detached at the saved commit"
+        context.warn(message, record.name)
 
 
 def _has_readable_index(context: Context, record: Record) -> bool:

@@ -1,4 +1,4 @@
-"""`team retire`: check, save, then take the agent apart in a fixed order."""
+"""`team retire`: check the agent, save its work, then remove its parts in a fixed order."""
 
 import os
 from collections.abc import Sequence
@@ -24,36 +24,38 @@ from agenthome.state.reachable_teams import Teams
 from agenthome.util import files, parallel, trash
 from agenthome.workspace import home, moved_repo, spares, worktree
 
-# The step of each operation from which there is a whole agent to save.
+# For each operation, the step after which there is a complete agent to save.
 _COMPLETE_AFTER: dict[str, str] = {"add": StepName.CHECK_OUT, "restore": StepName.UNPACK_WORKTREE}
 
 
-def _everyone(context: Context, *, merged: bool) -> list[str]:
-    """The agents that `--all` or `--merged` means. An agent that asks is not among them."""
-    good, bad = agents.scan(context.store)
-    others = [r for r in good if context.holds(r.home) and not retire_checks.is_caller(context, r)]
+def _default_names(context: Context, *, merged: bool) -> list[str]:
+    """The agents that `--all` or `--merged` selects, except the one that runs the command."""
+    records, unreadable = agents.scan(context.store)
+    others = [
+        r for r in records if context.holds(r.home) and not retire_checks.is_caller(context, r)
+    ]
     if not merged:
-        return [*(record.name for record in others), *bad]
-    verdicts = parallel.each(partial(retire_checks.is_merged_and_idle, context), others)
-    return [record.name for record, verdict in zip(others, verdicts, strict=True) if verdict]
+        return [*(record.name for record in others), *unreadable]
+    can_retire = parallel.each(partial(retire_checks.is_merged_and_idle, context), others)
+    return [record.name for record, ok in zip(others, can_retire, strict=True) if ok]
 
 
 def retire(
     teams: Teams, names: Sequence[str] | None, *, merged: bool = False, force: bool, dry_run: bool
 ) -> list[Agent]:
     """With no names, retire everyone. If any one agent would be refused, none is retired."""
-    who = teams.select(names, partial(_everyone, merged=merged))
+    selected = teams.select(names, partial(_default_names, merged=merged))
     if dry_run:
-        return parallel.each(lambda one: _preview(*one, force=force), who)
-    if len(who) > 1:
-        parallel.each(lambda one: _check_one(*one, force), who)
+        return parallel.each(lambda target: _preview(*target, force=force), selected)
+    if len(selected) > 1:
+        parallel.each(lambda target: _check_retirable(*target, force), selected)
     try:
-        return parallel.each(lambda one: _retire(*one, force=force), who)
+        return parallel.each(lambda target: _retire(*target, force=force), selected)
     finally:
-        for context in {context for context, _ in who}:
+        for context in {context for context, _ in selected}:
             trash.empty(context.store)
-            for left in trash.stuck(context.store):
-                context.warn(f"{trash.cannot_delete(left)}. {trash.REMEDY}")
+            for stuck_path in trash.stuck(context.store):
+                context.warn(f"{trash.cannot_delete(stuck_path)}. {trash.REMEDY}")
 
 
 def _preview(context: Context, name: str, *, force: bool) -> Agent:
@@ -61,22 +63,24 @@ def _preview(context: Context, name: str, *, force: bool) -> Agent:
     if record is None:
         return _already_retired(context, name)
     is_resumed = record.operation and record.operation.kind == "retire"
-    begun = record if is_resumed else replace(record, operation=None)
-    agent = describe(context, record, journal.pending(begun, _steps(context, record, force)))
+    planned = record if is_resumed else replace(record, operation=None)
+    agent = describe(context, record, journal.pending(planned, _steps(context, record, force)))
     tip = refs.tip(context.repo, record.branch) if record.branch else None
     kept = tip is not None and not _can_delete_branch(context, record, tip)
-    return replace(
-        agent, state="retired", branch_kept=kept, dropped=_check_savable(context, record)
-    )
+    dropped = _check_savable(context, record)
+    return replace(agent, state="retired", branch_kept=kept, dropped=dropped)
 
 
-def _check_one(context: Context, name: str, force: bool) -> None:
+def _check_retirable(context: Context, name: str, force: bool) -> None:
     if record := _load_retirable(context, name, force):
         _check_savable(context, record)
 
 
 def _check_savable(context: Context, record: Record) -> tuple[str, ...]:
-    """What the save would drop. A `teardown` gets its chance to remove what cannot be saved."""
+    """Refuse if something cannot be saved. Returns the paths that the save would drop.
+
+    If there is a `teardown` hook, only warn, since the hook may remove what cannot be saved.
+    """
     try:
         return save.check_savable(context, record)
     except RefusedError as error:
@@ -94,17 +98,18 @@ def _retire(context: Context, name: str, *, force: bool) -> Agent:
         if record is None:
             return _already_retired(context, name)
         earlier = record.operation
-        # With nothing to stop, the save comes first anyway, and is called off if it fails.
+        # Check before stopping the agent, or anything that `setup` started. With nothing to stop,
+        # this check can be skipped: a save that fails cancels the retirement.
         if window.last(context, record) or project_hooks.command(context, "setup"):
             _check_savable(context, record)
         record = _begin(context, record)
         steps = _steps(context, record, force)
-        call_off = partial(_undo_if_save_failed, context, record, earlier)
-        archive = catalog.of_operation(context, journal.run(context, record, steps, call_off))
+        on_error = partial(_undo_if_save_failed, context, record, earlier)
+        finished = journal.run(context, record, steps, on_error)
+        archive = catalog.of_operation(context, finished)
         agents.delete(context.store, name)
-        events.append(
-            context, EventKind.RETIRED, f"saved in {catalog.folder(context, archive.id)}", record
-        )
+        folder = catalog.folder(context, archive.id)
+        events.append(context, EventKind.RETIRED, f"saved in {folder}", record)
     return describe_retired(context, archive, journal.pending(record, steps))
 
 
@@ -118,10 +123,8 @@ def _undo_if_save_failed(
     torn_down = record.has_worktree and project_hooks.command(context, "teardown")
     with suppress(AgenthomeError, OSError):
         catalog.remove(context, archive)
-        agents.save(
-            context.store,
-            replace(record, operation=None if earlier and earlier.kind == "retire" else earlier),
-        )
+        operation = None if earlier and earlier.kind == "retire" else earlier
+        agents.save(context.store, replace(record, operation=operation))
         error.aftermath = (
             f"The save of {name} is incomplete, so nothing was deleted and {name} can still be used"
             f"{', though its teardown has run' if torn_down else ''}."
@@ -134,12 +137,12 @@ def _load_retirable(
     try:
         record = agents.find(context.store, name)
     except InputError as error:
-        can_stand_in = force and error.code == "damaged_record"
-        record = agents.last_good(context.store, name) if can_stand_in else None
+        can_use_last_good = force and error.code == "damaged_record"
+        record = agents.last_good(context.store, name) if can_use_last_good else None
         if record is None:
             raise
     if record is None:
-        _already_retired(context, name)
+        _already_retired(context, name)  # Raises if the name is unknown.
         return None
     if repair and (force or record.operation):
         record = moved_repo.repair(context, record)
@@ -160,23 +163,22 @@ def _begin(context: Context, record: Record) -> Record:
         with suppress(InputError):
             catalog.of_operation(context, record)
             return record
-        context.warn(
-            "the archive that was begun is gone, so what is left is saved anew", record.name
-        )
-    # Half an agent must not hide the whole one in an older archive.
-    is_half = (
+        message = "the interrupted retirement's archive is gone, so what is left is saved again"
+        context.warn(message, record.name)
+    # An unfinished add or restore is archived as partial, so that `team restore` still picks the
+    # older, complete archive.
+    is_partial = (
         earlier
         and earlier.kind in _COMPLETE_AFTER
         and _COMPLETE_AFTER[earlier.kind] not in earlier.done
     )
-    archive = catalog.create(context, record, "partial" if is_half else "retired")
+    archive = catalog.create(context, record, "partial" if is_partial else "retired")
     return journal.begin(context, record, Operation("retire", archive=archive.id))
 
 
 def _steps(context: Context, record: Record, force: bool) -> list[Step]:
-    teardown, delete = (
-        partial(_run_hook, name=n, force=force) for n in ("teardown", "identity_delete")
-    )
+    teardown = partial(_run_hook, name="teardown", force=force)
+    delete = partial(_run_hook, name="identity_delete", force=force)
     return [
         Step(StepName.STOP, window.forget, window.last(context, record)),
         Step(
@@ -197,12 +199,13 @@ def _steps(context: Context, record: Record, force: bool) -> list[Step]:
 def _run_hook(context: Context, record: Record, name: str, force: bool) -> None:
     can_run = save.worktree_is_present if name == "teardown" else home.is_ours
     if not can_run(context, record):
-        context.warn(f"left undone: {name}, whose folder is gone", record.name)
+        context.warn(
+            f"left undone: {name}, because the folder that it runs in is gone", record.name
+        )
         return
     try:
-        project_hooks.run(
-            context, record, name, "The home is kept: run this again, or with --force."
-        )
+        hint = "The home was kept. Fix the hook and run this again, or add --force."
+        project_hooks.run(context, record, name, hint)
     except AgenthomeError as error:
         if not force:
             raise
@@ -220,17 +223,13 @@ def _save(context: Context, record: Record) -> None:
 
 def _remove_worktree(context: Context, record: Record) -> None:
     save.resave_worktree_if_changed(context, record, catalog.of_operation(context, record))
-    spares.release(context, context.checkout(record).slot)
-    worktree.remove(
-        context,
-        context.checkout(record).slot,
-        record.worktree,
-        folder=home.is_ours(context, record),
-    )
+    slot = context.checkout(record).slot
+    spares.release(context, slot)
+    worktree.remove(context, slot, record.worktree, folder=home.is_ours(context, record))
 
 
 def _delete_secrets(context: Context, record: Record) -> None:
-    """Destroy the secrets. The identity file stays to the end, as proof that the home is ours."""
+    """Destroy the secrets, but not the identity file: that proves the home is this agent's."""
     if home.is_ours(context, record):
         archive = catalog.of_operation(context, record)
         if copied := catalog.secrets_in(context, archive, secrets.current_and_former(record.home)):
@@ -242,7 +241,7 @@ def _delete_secrets(context: Context, record: Record) -> None:
 
 
 def _keep_late_files(context: Context, record: Record) -> None:
-    """A process that we did not start may have made `worktree/` again. Save that with the home."""
+    """If another process has recreated `worktree/`, rename it so that it is saved with the home."""
     was_removed = catalog.of_operation(context, record).worktree is not None
     if was_removed and home.is_ours(context, record) and files.is_real_folder(record.worktree):
         files.remove_empty_folders(record.worktree)
@@ -253,20 +252,18 @@ def _keep_late_files(context: Context, record: Record) -> None:
 def _remove_home(context: Context, record: Record) -> None:
     _keep_late_files(context, record)
     if not home.is_ours(context, record):
-        stranger = record.home if record.home.exists() else None
+        foreign_folder = record.home if record.home.exists() else None
+    elif record.has_worktree and files.is_real_folder(record.worktree):
+        foreign_folder = record.worktree
     else:
-        stranger = (
-            record.worktree
-            if record.has_worktree and files.is_real_folder(record.worktree)
-            else None
-        )
-    if stranger:
-        context.warn(
-            f"{stranger} is not provably ours, so the folder was left in place", record.name
-        )
+        foreign_folder = None
+    if foreign_folder:
+        message = f"{foreign_folder} may not belong to this agent, so it was left in place"
+        context.warn(message, record.name)
     save.resave_home_if_changed(context, record, catalog.of_operation(context, record))
-    if stranger == record.worktree:
-        # Without its identity, it is a plain folder. Emptying it could not be done in one rename.
+    if foreign_folder == record.worktree:
+        # The home cannot be emptied around that folder in one rename. So remove only the identity
+        # file, which turns the home into a plain folder.
         (record.home / identity.FILE).unlink(missing_ok=True)
     else:
         home.remove(context, record)
@@ -287,7 +284,7 @@ def _delete_branch_if_merged(context: Context, record: Record) -> None:
 
 
 def _can_delete_branch(context: Context, record: Record, tip: str) -> bool:
-    """Whether the branch can go. One that the agent only borrowed, and never moved, is not ours."""
+    """A merged branch can be deleted, unless the agent reused it and never moved it."""
     if record.branch == context.main_branch or (record.reused_branch and tip == record.base):
         return False
     main = refs.tip(context.repo, context.main_branch)

@@ -1,4 +1,4 @@
-"""Whether an agent may be retired, and which agents `--merged` takes."""
+"""Whether an agent may be retired, and which agents `--merged` selects."""
 
 import os
 from collections.abc import Iterator
@@ -17,8 +17,8 @@ from agenthome.state.permissions import Action
 from agenthome.util import files
 from agenthome.workspace import health, home
 
-# Reflog entries for commits that were made in the worktree, as opposed to fetched or merged.
-_OWN_COMMITS = ("commit", "cherry-pick", "revert", "am", "rebase (pick)", "rebase (continue)")
+# Reflog actions for commits that were made in the worktree, as opposed to fetched or merged.
+_COMMIT_ACTIONS = ("commit", "cherry-pick", "revert", "am", "rebase (pick)", "rebase (continue)")
 
 
 def check(context: Context, record: Record, *, force: bool) -> None:
@@ -32,8 +32,9 @@ def check(context: Context, record: Record, *, force: bool) -> None:
         return
     project_hooks.require_trust(context, "teardown", "identity_delete")
     if reasons := list(_reasons_to_refuse(context, record)):
+        first_code, _ = reasons[0]
         raise RefusedError(
-            reasons[0][0],
+            first_code,
             f"{record.name} was not retired: {'; '.join(text for _, text in reasons)}",
             "Deal with that, or add --force, which saves everything first for `team restore`.",
         )
@@ -44,22 +45,20 @@ def is_caller(context: Context, record: Record) -> bool:
 
 
 def require_no_other_worktree(context: Context, record: Record) -> None:
-    """No flag lets us delete a worktree that someone else added inside the home."""
-    for git_dir, folder in (
-        layout.linked_worktrees(context.common).items() if context.has_repo else ()
-    ):
+    """Never delete a worktree that someone else added inside the home, even with --force."""
+    worktrees = layout.linked_worktrees(context.common) if context.has_repo else {}
+    for git_dir, folder in worktrees.items():
         is_inside = folder.is_relative_to(record.home) and folder != record.worktree
         if is_inside and git_dir.name != record.slot and layout.paired(folder, git_dir):
-            hint = "Take it out with `git worktree move` or `git worktree remove`."
+            hint = "Move it with `git worktree move`, or remove it with `git worktree remove`."
             raise RefusedError("other_worktree", f"{folder} is another worktree of this repo", hint)
 
 
 def _check_removable(context: Context, record: Record) -> None:
-    """A folder goes by a rename, which needs the right to write to it and to its parent."""
-    ours = (
-        [record.home.parent, record.home, record.worktree] if home.is_ours(context, record) else []
-    )
-    for folder in filter(files.is_real_folder, ours):
+    """A folder is removed by renaming it, which needs write access to it and to its parent."""
+    if not home.is_ours(context, record):
+        return
+    for folder in filter(files.is_real_folder, [record.home.parent, record.home, record.worktree]):
         if not os.access(folder, os.W_OK | os.X_OK, effective_ids=True):
             message = f"{folder} is not writable, so {record.name} cannot be removed"
             raise RefusedError("unremovable", message, "Make it writable, then run this again.")
@@ -77,9 +76,9 @@ def is_merged_and_idle(context: Context, record: Record) -> bool:
     ):
         return False
     main = context.main_tip()
-    if not _has_committed(context, record, tip, main) or not trees.is_merged(
-        context.repo, tip, main
-    ):
+    if not _has_committed(context, record, tip, main):
+        return False
+    if not trees.is_merged(context.repo, tip, main):
         return False
     if task_store.needs_agent(context, record):
         return False
@@ -90,34 +89,43 @@ def is_merged_and_idle(context: Context, record: Record) -> bool:
 
 
 def _has_committed(context: Context, record: Record, tip: str, main: str) -> bool:
-    """Ancestry alone calls a branch with no commits merged, and one that only followed main."""
-    own = ("rev-list", "--no-merges", "-1", tip, f"^{main}", f"^{record.base}", "--")
-    if record.landed or git(context.repo, *own, check=False).raw:
+    """Whether the agent has made any commit of its own.
+
+    By ancestry alone, a branch also looks merged if it has no commits, or has only followed main.
+    """
+    list_own_commits = ("rev-list", "--no-merges", "-1", tip, f"^{main}", f"^{record.base}", "--")
+    if record.landed or git(context.repo, *list_own_commits, check=False).raw:
         return True
-    # HEAD's log has side branches too, but unlike the branch's own it survives a restore.
+    # Read HEAD's reflog, since the branch's reflog does not survive a restore. HEAD's also has
+    # commits on side branches, so only those that the tip contains count.
     log = git(record.worktree, "reflog", "--format=%H %gs", "HEAD", "--", check=False).lines
     entries = (line.partition(" ") for line in log)
-    made = [commit for commit, _, action in entries if action.startswith(_OWN_COMMITS)]
+    made = [commit for commit, _, action in entries if action.startswith(_COMMIT_ACTIONS)]
     return any(refs.is_ancestor(context.repo, commit, tip) for commit in made)
 
 
 def _reasons_to_refuse(context: Context, record: Record) -> Iterator[tuple[str, str]]:
-    # Once a retirement has begun, the changes may be its own teardown's. They are saved anyway.
+    """Yield an error code and a message for each reason."""
+    # Once a retirement has begun, changes are not checked: its teardown may have made them, and
+    # they are saved anyway.
     if record.operation is None:
         serious = health.serious(health.disk_problems(context, record))
         yield from ((problem.code, problem.message) for problem in serious)
-        yield from () if serious or not record.has_worktree else _uncommitted_work(context, record)
-    elif record.operation.kind != "retire" and StepName.CHECK_OUT in record.operation.done:
-        yield from (
-            _uncommitted_work(context, record) if save.worktree_is_present(context, record) else ()
-        )
+        if record.has_worktree and not serious:
+            yield from _uncommitted_work(context, record)
+    elif (
+        record.operation.kind != "retire"
+        and StepName.CHECK_OUT in record.operation.done
+        and save.worktree_is_present(context, record)
+    ):
+        yield from _uncommitted_work(context, record)
     if window.is_running(context, record):
         yield "in_use", f"it is running (stop it with `agenthome team down {record.name}`)"
     elif home.is_ours(context, record):
-        # What a hook left running is ours to stop.
-        ours = [tracking.mark(record, name) for name in project_hooks.NAMES]
-        left = daemons.known(context, record, *project_hooks.NAMES)
-        if busy := tracking.working_in(record.home, ours, left):
+        # Processes that a hook left running do not count, because retire stops them.
+        hook_marks = [tracking.mark(record, name) for name in project_hooks.NAMES]
+        hook_daemons = daemons.known(context, record, *project_hooks.NAMES)
+        if busy := tracking.working_in(record.home, hook_marks, hook_daemons):
             yield "in_use", f"its home is in use by {some(busy)}"
 
 

@@ -20,35 +20,35 @@ class Aside:
     worktree: Path
     folder: Path
     before: dict[str, _Stamp]
-    """Each file as it was before the archive was last found to be complete."""
+    """Each file's stamp, taken before the last check that the archive is up to date."""
 
 
 def begin(worktree: Path, folder: Path, dropped: Iterable[str]) -> Aside:
     skipped = {".git", *dropped}
-    found = files.walk(worktree, lambda path, info: path in skipped)
-    return Aside(worktree, folder, {path: _stamp(info) for path, info in found})
+    entries = files.walk(worktree, lambda path, info: path in skipped)
+    return Aside(worktree, folder, {path: _stamp(info) for path, info in entries})
 
 
 def take(aside: Aside, paths: Iterable[str]) -> None:
-    """Move these paths, or the file or link that stands where a folder above one should be."""
+    """Move these paths aside. If a path's parent is a file or a link, move that parent instead."""
     batch = aside.folder / files.token(3)
     for path in (Path(name) for name in sorted(paths)):
         folders = reversed(path.parents[:-1])
         path = next((f for f in folders if not files.is_real_folder(aside.worktree / f)), path)
-        if os.path.lexists(aside.worktree / path):
+        source = aside.worktree / path
+        if os.path.lexists(source):
             (batch / path).parent.mkdir(parents=True, exist_ok=True)
-            for folder in filter(
-                files.is_real_folder, (aside.worktree / path.parent, aside.worktree / path)
-            ):
-                if not os.access(folder, os.W_OK):  # A rename writes to both.
+            # A rename needs write access to the parent, and to the source if that is a folder.
+            for folder in filter(files.is_real_folder, (source.parent, source)):
+                if not os.access(folder, os.W_OK):
                     folder.chmod(folder.stat().st_mode | stat.S_IWUSR)
-            (aside.worktree / path).rename(batch / path)
+            source.rename(batch / path)
             files.remove_if_empty(*(aside.worktree / folder for folder in path.parents[:-1]))
 
 
 def finish(aside: Aside, store: Path, dropped: Collection[str]) -> list[Path]:
-    """Delete what the archive has. Returns the files that were written since, which stay."""
-    late = []
+    """Delete the caches and the files that are archived. Keep and return those written since."""
+    written_since = []
     for batch in sorted(aside.folder.glob("*")):
         for path in dropped:
             if (batch / path).parent.resolve().is_relative_to(batch):
@@ -59,13 +59,13 @@ def finish(aside: Aside, store: Path, dropped: Collection[str]) -> list[Path]:
             elif aside.before.get(path) == _stamp(info):
                 (batch / path).unlink()
             else:
-                late.append(batch / path)
+                written_since.append(batch / path)
     if aside.folder.exists():
         inside = [aside.folder / path for path, _ in files.walk(aside.folder)]
         files.remove_if_empty(*reversed(inside), aside.folder)
-    return late
+    return written_since
 
 
 def _stamp(info: os.stat_result) -> _Stamp:
-    """A rename changes none of these."""
+    """Inode, size and mtime: these show a write, and a rename changes none of them."""
     return info.st_ino, info.st_size, info.st_mtime_ns

@@ -10,10 +10,10 @@ from agenthome.workspace import worktree, worktreeinclude
 
 
 def steps(context: Context, record: Record, *, fresh: bool) -> list[Step]:
-    """`fresh` is for a new checkout, as opposed to one that has its own files back."""
+    """`fresh` is true for a new checkout, and false for one that was restored from an archive."""
     if not record.has_worktree:
         return []
-    making = [
+    steps_that_add_files = [
         Step(
             StepName.POST_CHECKOUT,
             _post_checkout,
@@ -28,16 +28,19 @@ def steps(context: Context, record: Record, *, fresh: bool) -> list[Step]:
     ]
     return [
         Step(StepName.FILL_SUBMODULES, worktree.fill_submodules, fresh),
-        *making,
-        Step(StepName.RECORD_PROVIDED, _note, any(step.needed for step in making)),
+        *steps_that_add_files,
+        Step(
+            StepName.RECORD_PROVIDED,
+            _record_provided_files,
+            any(step.needed for step in steps_that_add_files),
+        ),
     ]
 
 
 def create_identity(context: Context) -> Step:
     def run(context: Context, record: Record) -> None:
-        project_hooks.run(
-            context, record, "identity_create", "Fix it, then run the same command again."
-        )
+        hint = "Fix the hook, then run the same command again."
+        project_hooks.run(context, record, "identity_create", hint)
 
     return Step(StepName.IDENTITY_CREATE, run, project_hooks.command(context, "identity_create"))
 
@@ -56,5 +59,5 @@ def _setup(context: Context, record: Record) -> None:
     project_hooks.run(context, record, "setup", hint)
 
 
-def _note(context: Context, record: Record) -> None:
+def _record_provided_files(context: Context, record: Record) -> None:
     agent_changes.mark_provided_since(context, record, journal.operation_of(record).since)

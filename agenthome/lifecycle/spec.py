@@ -1,4 +1,4 @@
-"""`NAME[@[BLUEPRINT/]PROFILE][=RUNTIME]`."""
+"""Parsing an agent spec: `NAME[@[BLUEPRINT/]PROFILE][=RUNTIME]`."""
 
 import re
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from agenthome.state import agents
 
 DEFAULT_PROFILE = "developer"
 
-_FORM = re.compile(r"([^@=]*)(?:@(?:([^=]+)/)?([^@=/]+))?(?:=([^@=]+))?")
+_SPEC_PATTERN = re.compile(r"([^@=]*)(?:@(?:([^=]+)/)?([^@=/]+))?(?:=([^@=]+))?")
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Spec:
 
 
 def parse(text: str) -> Spec:
-    match = _FORM.fullmatch(text)
+    match = _SPEC_PATTERN.fullmatch(text)
     if match is None:
         hint = "Write NAME[@[BLUEPRINT/]PROFILE][=RUNTIME], such as ana@developer=codex."
         raise InputError("invalid_spec", f"cannot read '{text}'", hint)
@@ -38,11 +38,11 @@ def of_parts(name: str, profile: str, runtime: str | None) -> Spec:
 def roster(blueprint: Blueprint) -> list[Spec]:
     """An agent is named after its profile, and numbered if there are several."""
     specs = [
-        Spec(profile if seats == 1 else f"{profile}-{seat}", profile)
-        for profile, seats in blueprint.roster.items()
-        for seat in range(1, seats + 1)
+        Spec(profile if count == 1 else f"{profile}-{number}", profile)
+        for profile, count in blueprint.roster.items()
+        for number in range(1, count + 1)
     ]
     if not specs:
-        hint = "Give it one, or add agents by name with `agenthome team add`."
+        hint = "Add a roster to it, or add agents by name with `agenthome team add`."
         raise InputError("empty_roster", f"the blueprint '{blueprint.name}' has no roster", hint)
     return specs

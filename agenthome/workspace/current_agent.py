@@ -1,4 +1,4 @@
-"""Which agent a command means when it is given no name, as `whoami` and `task done` are."""
+"""Which agent a command means when no name is given, as with `whoami` and `task done`."""
 
 from agenthome.errors import InputError, RefusedError
 from agenthome.state import agents, identity

@@ -1,5 +1,8 @@
-"""Keeping homes out of `git status`. `info/exclude` is the one place that `git clean` spares and
-that is not a file of the user's. Writing it needs the repo lock."""
+"""Keeping homes out of `git status`.
+
+The rules go in `info/exclude`, the only place that `git clean` does not delete and that is not one
+of the user's own files. The caller must hold the repo lock to write it.
+"""
 
 import os
 import re
@@ -13,7 +16,7 @@ _LABEL = b"# agenthome\n"
 
 
 def add(context: Context, folder: Path) -> None:
-    """Exclude a home, or another folder of ours."""
+    """Exclude a home, or another folder that agenthome created."""
     in_homes = folder.is_relative_to(context.homes) and _is_only_for_homes(context)
     if rule := _rule(context, context.homes if in_homes else folder):
         text = files.read(_path(context)) or b""
@@ -30,7 +33,7 @@ def remove(context: Context, folder: Path) -> None:
 
 
 def _is_only_for_homes(context: Context) -> bool:
-    """If `homes_dir` holds tracked files, excluding it whole would hide the user's new ones."""
+    """If `homes_dir` holds tracked files, excluding all of it would hide the user's new files."""
     if context.main is None or context.main not in context.homes.parents:
         return False
     return not git(context.main, "--literal-pathspecs", "ls-files", "-z", "--", context.homes).raw

@@ -1,4 +1,4 @@
-"""Whether an agent on disk is what its record says. These checks start no git."""
+"""Whether an agent on disk matches its record. Only `off_branch_problem` runs git."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -17,7 +17,7 @@ from agenthome.workspace import home, moved_repo
 
 FIX = "Run `agenthome doctor --fix`."
 
-# With one of these, the home and the worktree are still provably the agent's.
+# These problems leave no doubt that the home and the worktree belong to the agent.
 _MINOR = ("identity_missing", "fence_missing", "link_missing")
 
 
@@ -33,11 +33,9 @@ def problems(context: Context, record: Record) -> list[Problem]:
 
 
 def disk_problems(context: Context, record: Record) -> list[Problem]:
-    return (
-        list(_problems_in_home(context, record))
-        if home.is_ours(context, record)
-        else [_missing_home_problem(context, record)]
-    )
+    if not home.is_ours(context, record):
+        return [_missing_home_problem(context, record)]
+    return list(_problems_in_home(context, record))
 
 
 def require_healthy(context: Context, record: Record) -> Record:
@@ -46,17 +44,17 @@ def require_healthy(context: Context, record: Record) -> Record:
     return record
 
 
-def refuse_if_any(found: Iterable[Problem | None]) -> None:
-    for problem in filter(None, found):
+def refuse_if_any(candidates: Iterable[Problem | None]) -> None:
+    for problem in filter(None, candidates):
         raise RefusedError(problem.code, problem.message, problem.remedy)
 
 
-def serious(found: Iterable[Problem]) -> list[Problem]:
-    return [problem for problem in found if problem.code not in _MINOR]
+def serious(all_problems: Iterable[Problem]) -> list[Problem]:
+    return [problem for problem in all_problems if problem.code not in _MINOR]
 
 
 def require_not_moved(context: Context, record: Record) -> Record:
-    """Refuse to resume an operation at paths that the repo has left."""
+    """Refuse to resume an operation if the repo has moved, since the record's paths are stale."""
     return require_healthy(context, record) if moved_repo.after_move(context, record) else record
 
 
@@ -65,11 +63,10 @@ def load_healthy(context: Context, name: str) -> Record:
 
 
 def off_branch_problem(context: Context, record: Record) -> Problem | None:
-    """This one asks git."""
-    if (
-        not record.has_worktree
-        or (current := refs.points_at(record.worktree, "HEAD")) == record.branch
-    ):
+    if not record.has_worktree:
+        return None
+    current = refs.points_at(record.worktree, "HEAD")
+    if current == record.branch:
         return None
     where = f"on '{current}'" if current else "on a detached HEAD"
     remedy = f"Run `git switch {record.branch}` in {record.worktree}."
@@ -93,9 +90,8 @@ def _missing_home_problem(context: Context, record: Record) -> Problem:
         return Problem(name, "home_moved", f"{name}'s home was moved to {moved}", remedy)
     if os.path.lexists(record.home):
         message = f"the folder at {record.home} is not {name}'s home"
-        return Problem(
-            name, "home_not_ours", message, f"Put the real one back, or {_retire_advice(record)}"
-        )
+        remedy = f"Put the real one back, or {_retire_advice(record)}"
+        return Problem(name, "home_not_ours", message, remedy)
     message = f"{name}'s home, {record.home}, was deleted or moved"
     return Problem(name, "home_missing", message, f"Put it back, or {_retire_advice(record)}")
 
@@ -105,7 +101,7 @@ def _find_moved_home(context: Context, record: Record) -> Path | None:
         folder for parent in {context.homes, record.home.parent} for folder in parent.glob("*")
     )
     for folder in (*filter(None, [context.place.home]), *nearby):
-        if folder != record.home and (found := identity.read(folder)) and found.id == record.id:
+        if folder != record.home and (owner := identity.read(folder)) and owner.id == record.id:
             return folder
     return None
 
@@ -116,32 +112,23 @@ def _problems_in_home(context: Context, record: Record) -> Iterator[Problem]:
         yield fixable(name, "identity_missing", f"{name}'s home has lost its identity file")
     if context.settings.fence and not fence.is_intact(record.home):
         problem = fixable(name, "fence_missing", f"{name}'s home has lost its fence")
-        yield (
-            _blocked_by(record.home / ".git", problem)
-            if fence.is_replaced(record.home)
-            else problem
-        )
+        is_blocked = fence.is_replaced(record.home)
+        yield _blocked_by(record.home / ".git", problem) if is_blocked else problem
     target = home.main_link_target(context, record)
     if target and files.link_target(record.work_main) != target:
         message = f"{name}'s work-main is not a link to the main checkout"
         problem = fixable(name, "link_missing", message)
         is_blocked = record.work_main.exists() and not record.work_main.is_symlink()
         yield _blocked_by(record.work_main, problem) if is_blocked else problem
-    if record.has_worktree and not os.path.lexists(record.worktree):
-        message = f"{name}'s worktree is gone"
-        yield Problem(
-            name, "worktree_missing", message, f"Put it back, or {_retire_advice(record)}"
-        )
-    elif record.has_worktree and not layout.paired(
-        record.worktree, context.checkout(record).git_dir
-    ):
+    if not record.has_worktree:
+        return
+    if not os.path.lexists(record.worktree):
+        remedy = f"Put it back, or {_retire_advice(record)}"
+        yield Problem(name, "worktree_missing", f"{name}'s worktree is gone", remedy)
+    elif not layout.paired(record.worktree, context.checkout(record).git_dir):
         message = f"{record.worktree} is not the worktree that was made for {name}"
-        yield Problem(
-            name,
-            "worktree_not_ours",
-            message,
-            f"Put the real one back, or {_retire_advice(record)}",
-        )
+        remedy = f"Put the real one back, or {_retire_advice(record)}"
+        yield Problem(name, "worktree_not_ours", message, remedy)
 
 
 def _blocked_by(path: Path, problem: Problem) -> Problem:

@@ -23,22 +23,27 @@ def is_ours(context: Context, record: Record) -> bool:
     """Whether the folder at the home's path is provably this agent's home."""
     if not os.path.isdir(record.home) or record.home.resolve() != record.home:
         return False
-    if found := identity.read(record.home):
-        return (found.id, found.home, found.store) == (record.id, record.home, context.store)
+    if owner := identity.read(record.home):
+        return (owner.id, owner.home, owner.store) == (record.id, record.home, context.store)
     if record.has_worktree and layout.paired(record.worktree, context.checkout(record).git_dir):
         return True
-    # Killed before the identity was written, a home holds nothing else.
-    names = (path for path, _ in files.walk(record.home))
-    begun = (identity.FOLDER, f"{identity.FOLDER}/{files.TEMPORARY}")
-    return bool(record.operation) and all(n == begun[0] or n.startswith(begun[1]) for n in names)
+    # If an operation was killed before it wrote the identity file, the home holds at most the
+    # identity folder and a temporary file in it.
+    paths = (path for path, _ in files.walk(record.home))
+    temporary_prefix = f"{identity.FOLDER}/{files.TEMPORARY}"
+    return bool(record.operation) and all(
+        path == identity.FOLDER or path.startswith(temporary_prefix) for path in paths
+    )
 
 
 def create(context: Context, record: Record) -> None:
-    """Make the folder and mark it as ours."""
-    for leftover in record.home.iterdir() if files.holds_only_folders(record.home) else ():
-        files.remove_empty_folders(leftover)
+    """Create the home folder and write the agent's identity into it."""
+    if files.holds_only_folders(record.home):
+        for leftover in record.home.iterdir():
+            files.remove_empty_folders(leftover)
     if os.path.lexists(record.home) and not is_ours(context, record):
-        raise RefusedError("home_exists", f"{record.home} is not ours", "Move it away.")
+        message = f"{record.home} already exists, and is not {record.name}'s home"
+        raise RefusedError("home_exists", message, "Move it away, then run this again.")
     if context.main:
         with locks.repo(context, f"adding {record.name}"):
             git_exclude.add(context, record.home)
@@ -51,7 +56,7 @@ def create(context: Context, record: Record) -> None:
 
 
 def remove_temporary_files(context: Context, record: Record) -> None:
-    """Before resuming an operation, remove what a write that was killed has left."""
+    """Before resuming an operation, remove the temporary files of interrupted writes."""
     if record.operation and is_ours(context, record):
         files.remove_temporary_files(record.home)
 
@@ -68,7 +73,7 @@ def main_link_target(context: Context, record: Record) -> str | None:
 
 
 def link_main(context: Context, record: Record) -> None:
-    """Make `work-main` what it should be. A file or folder of that name is left alone."""
+    """Create, update or remove the `work-main` link. A file or folder of that name is kept."""
     target = main_link_target(context, record)
     if target is None:
         unlink_main(context, record)
@@ -82,7 +87,7 @@ def unlink_main(context: Context, record: Record) -> None:
 
 
 def remove(context: Context, record: Record) -> None:
-    """Delete the home, if it is ours. The caller has saved what it holds."""
+    """Delete the home, if it is this agent's. The caller has saved what it holds."""
     if is_ours(context, record) or not os.path.lexists(record.home):
         trash.discard(context.store, record.home)
     if context.main:

@@ -1,4 +1,4 @@
-"""The files in a home that we write, and may later rewrite."""
+"""The files in a home that agenthome writes, and may later rewrite."""
 
 import hashlib
 import json
@@ -17,6 +17,7 @@ from agenthome.util import files
 from agenthome.workspace import instructions
 
 _LINKS = {"CLAUDE.md": "AGENTS.md", "GEMINI.md": "AGENTS.md", ".claude/skills": "../.agents/skills"}
+_NOT_A_FILE = "something else"  # Used in place of a digest. It never equals a real one.
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class File:
 
 
 def expected(context: Context, record: Record, profile: Profile) -> dict[str, File]:
-    # A task's paths are in its own brief, and end with it.
+    # Leave out the task's allowed paths: its brief lists them, and they apply only to that task.
     lease = from_main.of(context, replace(record, task_allow=None))
     return {
         **{name: _load(path) for name, path in profile.files.items()},
@@ -49,7 +50,7 @@ def outdated(record: Record, wanted: dict[str, File]) -> list[str]:
 
 
 def hand_edits(record: Record, wanted: dict[str, File]) -> list[str]:
-    """What an update would destroy, among it anything that took the place of a folder of ours."""
+    """The edits that an update would destroy, including a file or link in place of a folder."""
     edited = {
         _blocking_parent(record.home, name) or name
         for name in outdated(record, wanted)
@@ -61,11 +62,11 @@ def hand_edits(record: Record, wanted: dict[str, File]) -> list[str]:
 def update(context: Context, record: Record, wanted: dict[str, File]) -> Record:
     """Write the files, first moving each hand edit to `scratch/`."""
     interpreter.record_python(context.store)
-    kept = record.home / "scratch" / f"replaced-{files.token(3)}"
+    backup = record.home / "scratch" / f"replaced-{files.token(3)}"
     for name in hand_edits(record, wanted):
-        (kept / name).parent.mkdir(parents=True, exist_ok=True)
-        (record.home / name).rename(kept / name)
-        context.note(f"the edited {name} is now {kept / name}", record.name)
+        (backup / name).parent.mkdir(parents=True, exist_ok=True)
+        (record.home / name).rename(backup / name)
+        context.note(f"the edited {name} is now {backup / name}", record.name)
     for name in outdated(record, wanted):
         _write_or_remove(record.home, name, wanted.get(name))
     (record.home / ".agents/skills").mkdir(parents=True, exist_ok=True)
@@ -92,10 +93,10 @@ def _load(path: Path) -> File:
 
 def _digest(home: Path, name: str) -> str | None:
     path = home / name
-    if _blocking_parent(home, name) or (
-        path.exists() and not path.is_symlink() and not path.is_file()
-    ):
-        return "something else"
+    if _blocking_parent(home, name):
+        return _NOT_A_FILE
+    if path.exists() and not path.is_symlink() and not path.is_file():
+        return _NOT_A_FILE
     return _load(path).digest if os.path.lexists(path) else None
 
 
@@ -104,7 +105,7 @@ def _digest_in(wanted: dict[str, File], name: str) -> str | None:
 
 
 def _blocking_parent(home: Path, name: str) -> str | None:
-    """A link or a file where a folder above `name` should be. We never write through one."""
+    """A link or a file where a folder above `name` should be. Never write through one."""
     for parent in reversed(Path(name).parents[:-1]):
         if os.path.lexists(home / parent) and not files.is_real_folder(home / parent):
             return str(parent)
@@ -114,7 +115,8 @@ def _blocking_parent(home: Path, name: str) -> str | None:
 def _claude_settings(context: Context, record: Record) -> bytes:
     python, home = (shlex.quote(str(path)) for path in (context.store / "python", record.home))
     check = f'"$python" {" ".join(interpreter.PYTHON_FLAGS)} -m {write_hook.__name__} {home}'
-    # Any status but 2 lets the write through, and that includes a Python that will not start.
+    # Claude Code blocks the write only on exit status 2. So turn every failure into 2, including a
+    # Python that does not start.
     command = f"read -r python < {python} && {check} || exit 2"
     hook = {
         "matcher": "Write|Edit|NotebookEdit",

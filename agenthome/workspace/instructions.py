@@ -1,4 +1,4 @@
-"""AGENTS.md: the role, then the rules of this agent's own layout."""
+"""An agent's AGENTS.md: its role's instructions, then its paths, its rules and its lease."""
 
 from agenthome.lease import markdown
 from agenthome.lease.rules import Lease
@@ -9,21 +9,24 @@ from agenthome.util.text import code
 
 
 def compose(context: Context, record: Record, profile: Profile, lease: Lease) -> str:
-    rules = [*(_git_rules(context, record) if record.has_worktree else _NO_REPO), *_HOME_RULES]
+    rules = [
+        *(_git_rules(context, record) if record.has_worktree else _NO_REPO_RULES),
+        *_HOME_RULES,
+    ]
     sections = [
         profile.instructions.strip(),
         "# Your workplace",
         f"You are {code(record.name)}, with the profile {code(record.profile)}. "
         "agenthome wrote this file, and `agenthome team refresh` rewrites it.",
-        _listed(_places(context, record)),
+        _bullet_list(_places(context, record)),
         "## Rules",
-        _listed(rules),
+        _bullet_list(rules),
         *(["## Your lease", markdown.describe(lease)] if record.has_worktree else []),
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
 
 
-_NO_REPO = ["You have no repo, worktree or branch. Do not run git in your home."]
+_NO_REPO_RULES = ["You have no repo, worktree or branch. Do not run git in your home."]
 
 _SHARED_RULES = [
     "Do not use `git stash`: every agent shares one stash, and may pop yours. Commit instead.",
@@ -73,5 +76,5 @@ def _git_rules(context: Context, record: Record) -> list[str]:
     ]
 
 
-def _listed(items: list[str]) -> str:
+def _bullet_list(items: list[str]) -> str:
     return "\n".join(f"- {item}" for item in items)

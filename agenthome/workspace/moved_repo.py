@@ -1,4 +1,4 @@
-"""Following a repo that was moved or copied, with or without the homes."""
+"""Updating agents after their repo was moved or copied, with or without the homes."""
 
 from dataclasses import replace
 
@@ -16,31 +16,31 @@ def with_new_paths(context: Context, record: Record) -> Record:
     if record.home.is_relative_to(record.root):
         moved = replace(moved, home=context.root / record.home.relative_to(record.root))
     if record.blueprint.startswith(f"{record.root}/"):
-        moved = replace(
-            moved, blueprint=f"{context.root}{record.blueprint[len(str(record.root)) :]}"
-        )
+        relative = record.blueprint.removeprefix(f"{record.root}/")
+        moved = replace(moved, blueprint=f"{context.root}/{relative}")
     return moved
 
 
 def after_move(context: Context, record: Record) -> Record | None:
-    """The translated record, if the repo has moved and the agent's home is at the new path."""
+    """The record with its new paths, if the repo has moved and the home is at the new path."""
     moved = with_new_paths(context, record)
-    found = identity.read(moved.home)
-    if record.root == context.root or found is None or found.id != record.id:
+    owner = identity.read(moved.home)
+    if record.root == context.root or owner is None or owner.id != record.id:
         return None
     # A home outside a copied repo stays with the original.
-    is_the_originals = (
-        found.home == moved.home and found.store != context.store and found.store.exists()
+    belongs_to_original = (
+        owner.home == moved.home and owner.store != context.store and owner.store.exists()
     )
-    return None if is_the_originals else moved
+    return None if belongs_to_original else moved
 
 
 def repair(context: Context, record: Record) -> Record:
-    """Fix the pointers. The record changes last, so that a killed repair is found again."""
+    """Update the agent's paths. The record is saved last, so that a killed repair is retried."""
     moved = after_move(context, record)
     if moved is None:
         return record
-    if daemons.belongs_to_another_team(context, record):  # So do the processes that it lists.
+    if daemons.belongs_to_another_team(context, record):
+        # The record came with a copy of the repo, so its processes belong to the original.
         daemons.forget(context, record)
     pointer = files.read(moved.worktree / ".git") or b""
     if moved.slot and moved.slot.encode() in pointer and files.is_real_folder(moved.worktree):

@@ -1,7 +1,7 @@
-"""Worktrees checked out ahead of time. An add takes one by a rename.
+"""Worktrees checked out ahead of time. An add takes one by renaming it.
 
-A spare is an agent's from the moment a record holds its slot. One that cannot be shown to be as
-good as new is thrown away, and the add checks out as usual.
+A spare belongs to an agent as soon as that agent's record has its slot. A spare that may have
+changed since its checkout is discarded, and the add does a normal checkout instead.
 """
 
 import hashlib
@@ -38,7 +38,7 @@ class Spare:
     folder: Path
     commit: str
     conditions: str | None = None
-    """A digest of the settings that shaped the checkout; None until it is finished."""
+    """A digest of the git settings that affect the checkout. None until the spare is ready."""
 
     @property
     def worktree(self) -> Path:
@@ -48,7 +48,7 @@ class Spare:
 def fill(teams: Teams, count: int) -> int:
     """Make spares until `count` are ready. Returns how many are."""
     if not 0 <= count <= MAX_AGENTS:
-        raise InputError("usage", f"{count} is not a number of spares", "Give 0 to 1000.")
+        raise InputError("usage", f"{count} is not a number of spares", "Use 0 to 1000.")
     context = teams.with_repos[-1]
     context.main_tip()  # This refuses a repo with no commits before anything is made.
     with locks.held(context, "spares", "filling spares", context.settings.command_timeout):
@@ -101,26 +101,23 @@ def assign(context: Context, new: list[Record]) -> list[Record]:
 
 def claim(context: Context, record: Record) -> bool:
     """Move the spare in this agent's slot into its home, and bring it to the agent's base."""
-    spare = _load(context, context.checkout(record).slot)
+    checkout = context.checkout(record)
+    spare = _load(context, checkout.slot)
     if spare is None:
         return False
     try:
         changed = [
-            change.path
-            for change in trees.changes(context.repo, spare.commit, context.checkout(record).base)
+            change.path for change in trees.changes(context.repo, spare.commit, checkout.base)
         ]
-        # New attributes would apply to files that a switch does not rewrite.
-        if any(path.endswith(".gitattributes") for path in changed) or not _is_untouched(
-            context, spare
-        ):
+        # New attributes could affect files that the switch to the base does not rewrite.
+        attributes_changed = any(path.endswith(".gitattributes") for path in changed)
+        if attributes_changed or not _is_untouched(context, spare):
             return False
         spare.worktree.rename(record.worktree)
-        worktree.repair_pointers(record.worktree, context.checkout(record).git_dir)
+        worktree.repair_pointers(record.worktree, checkout.git_dir)
         worktree.require_git_acts_here(context, record)
         if changed:
-            worktree_commands.check_out(
-                record.worktree, spare.commit, context.checkout(record).base
-            )
+            worktree_commands.check_out(record.worktree, spare.commit, checkout.base)
     except (AgenthomeError, OSError):
         return False
     finally:
@@ -129,14 +126,14 @@ def claim(context: Context, record: Record) -> bool:
 
 
 def release(context: Context, slot: str) -> None:
-    """Remove what is left of a spare, all but its registration."""
+    """Remove a spare's folder and its JSON file. The worktree stays registered with git."""
     spare = _load(context, slot)
     # If the repo was moved, the folder moved too. If it was copied, the folder is the original's.
     for folder in {spare.folder, _folder(context, slot)} if spare else ():
         git_dir = layout.git_dir_of(folder / "worktree")
         if git_dir is None or not git_dir.exists() or git_dir.is_relative_to(context.common):
             trash.discard(context.store, folder)
-    _path(context, slot).unlink(missing_ok=True)
+    _json_path(context, slot).unlink(missing_ok=True)
 
 
 def slots(context: Context) -> list[str]:
@@ -149,17 +146,20 @@ def _make(context: Context) -> None:
     conditions = _settings_digest(context)
     with locks.repo(context, "making a spare"):
         git_exclude.add(context, spare.folder.parent)
-    jsonfile.save(_path(context, slot), spare)
+    jsonfile.save(_json_path(context, slot), spare)
     fence.build(spare.folder)
     worktree.check_out_detached(context, slot, spare.worktree, spare.commit)
     _refresh_index(context, spare)
     files.write(spare.folder / _MARKER, "")
-    files.next_tick(spare.folder)  # Any later change must get a later stamp than the marker's.
-    jsonfile.save(_path(context, slot), replace(spare, conditions=conditions))
+    files.next_tick(spare.folder)  # Any later change must get a later time than the marker's.
+    jsonfile.save(_json_path(context, slot), replace(spare, conditions=conditions))
 
 
 def _refresh_index(context: Context, spare: Spare) -> None:
-    """Git rereads each file that dates from the same second as the index. Pay for that now."""
+    """Rewrite a large index a second after the checkout, so that the add is not slowed down.
+
+    Git rereads every file that was written in the same second as the index.
+    """
     if (context.common / "worktrees" / spare.slot / "index").stat().st_size > _LARGE_INDEX:
         time.sleep(1.01 - time.time() % 1)
         git(spare.worktree, "update-index", "-q", "--refresh", "--force-write-index")
@@ -173,7 +173,7 @@ def _remove_unclaimed(context: Context, *, keep_good: bool) -> int:
         with locks.repo(context, "removing a spare"):
             if spare not in _unclaimed(context):
                 continue
-            jsonfile.save(_path(context, spare.slot), replace(spare, conditions=None))
+            jsonfile.save(_json_path(context, spare.slot), replace(spare, conditions=None))
         worktree.remove(context, spare.slot, spare.worktree)
         release(context, spare.slot)
         files.remove_if_empty(spare.folder.parent)
@@ -185,7 +185,7 @@ def _is_untouched(context: Context, spare: Spare) -> bool:
     git_dir = context.common / "worktrees" / spare.slot
     if spare.conditions != _settings_digest(context) or not layout.paired(spare.worktree, git_dir):
         return False
-    # Nothing can change without its change time moving, and `find` reads those fastest.
+    # Any change to a file updates its ctime, and `find` is the fastest way to check those.
     search: list[str | Path] = ["find", spare.worktree, git_dir, "-cnewer", spare.folder / _MARKER]
     touched = subprocess.run(search, capture_output=True, stdin=subprocess.DEVNULL, check=False)
     return touched.returncode == 0 and not touched.stdout
@@ -209,7 +209,7 @@ def _unclaimed(context: Context) -> list[Spare]:
 
 def _load(context: Context, slot: str) -> Spare | None:
     with suppress(InputError):
-        return jsonfile.load(_path(context, slot), Spare)
+        return jsonfile.load(_json_path(context, slot), Spare)
     return Spare(slot, _folder(context, slot), "")
 
 
@@ -217,5 +217,5 @@ def _folder(context: Context, slot: str) -> Path:
     return context.homes / ".spares" / slot
 
 
-def _path(context: Context, slot: str) -> Path:
+def _json_path(context: Context, slot: str) -> Path:
     return context.store / "spares" / f"{slot}.json"

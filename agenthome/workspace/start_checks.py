@@ -11,7 +11,7 @@ from agenthome.workspace import health, worktree
 
 
 def require_guard(context: Context, record: Record) -> None:
-    """Bring the guard up to date where that is routine, and refuse if it then does not work."""
+    """Update the guard if it is out of date, and refuse if it still does not work."""
     has_checker = interpreter.can_start_checker(context.store)
     if not has_checker:  # agenthome may have been reinstalled somewhere else.
         interpreter.record_python(context.store)

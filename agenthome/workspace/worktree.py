@@ -1,4 +1,4 @@
-"""A worktree's life: its registration, its files, and its removal."""
+"""Registering, checking out and removing worktrees."""
 
 import os
 from dataclasses import replace
@@ -18,28 +18,27 @@ LOCK_REASON = "an agent's worktree: remove it with `agenthome team retire NAME`"
 
 
 def is_ours(context: Context, slot: str | None, worktree: Path) -> bool:
-    """Whether a folder names our git dir as its own. Slots are never reused for another."""
-    git_dir = context.common / "worktrees" / slot if slot else None
-    return (
-        bool(git_dir) and files.is_real_folder(worktree) and layout.git_dir_of(worktree) == git_dir
-    )
+    """Whether the folder points at this slot's git dir. No other worktree ever gets that slot."""
+    if not slot or not files.is_real_folder(worktree):
+        return False
+    return layout.git_dir_of(worktree) == context.common / "worktrees" / slot
 
 
 def require_git_acts_here(context: Context, record: Record) -> None:
-    """Call this before any git that writes the worktree's files."""
+    """Call this before any git command that writes the worktree's files."""
     worktree_commands.require_git_acts_here(record.worktree, context.common)
 
 
 def create_branch(context: Context, branch: str, commit: str) -> None:
-    """Create a branch with no upstream, so that a bare `git push` cannot aim at main."""
-    found = refs.tip(context.repo, branch)
-    if found is None:
-        # The name is reserved for us, so a lock on it is from a git of ours that was killed.
+    """Create a branch with no upstream, so that a bare `git push` cannot push to main."""
+    tip = refs.tip(context.repo, branch)
+    if tip is None:
+        # The name is reserved for this agent, so only a killed attempt can have left a lock file.
         stale = context.common / f"{refs.HEADS}{branch}.lock"
         if stale.is_file():
             stale.unlink()
         refs.move(context.repo, refs.HEADS + branch, commit, "", "agenthome: created")
-    elif found != commit:
+    elif tip != commit:
         raise branch_moved_error(branch)
 
 
@@ -56,7 +55,8 @@ def register(context: Context, slot: str, worktree: Path, commit: str) -> None:
             trash.discard(context.store, worktree)
         files.remove_empty_folders(worktree)
         if os.path.lexists(worktree):
-            raise RefusedError("home_exists", f"{worktree} is not ours", "Move it away.")
+            message = f"{worktree} already exists, and is not the worktree that agenthome created"
+            raise RefusedError("home_exists", message, "Move it away, then run this again.")
         trash.discard(context.store, context.common / "worktrees" / slot)
         worktree_commands.register(context.repo, slot, worktree, commit, LOCK_REASON)
     # git-crypt looks for its key in the worktree's own git dir.
@@ -81,13 +81,16 @@ def install_guard(context: Context, record: Record) -> None:
 
 
 def repair_pointers(worktree: Path, git_dir: Path) -> None:
-    """Make a moved worktree and its git dir name each other. `git worktree repair` is repo-wide."""
+    """Point a moved worktree and its git dir at each other.
+
+    `git worktree repair` is not used, because it acts on the whole repo.
+    """
     files.write(git_dir / "gitdir", f"{worktree}/.git\n")
     files.write(worktree / ".git", f"gitdir: {git_dir}\n")
 
 
 def clear_stale_locks(context: Context, record: Record) -> None:
-    """We hold the agent's lock, so any git of ours that left these is dead."""
+    """The caller holds the agent's lock, so any git that agenthome ran here earlier has ended."""
     for name in ("index.lock", "HEAD.lock", "reftable/tables.list.lock"):
         (context.checkout(record).git_dir / name).unlink(missing_ok=True)
 
@@ -96,9 +99,10 @@ def check_out_branch(context: Context, record: Record) -> Record:
     """Put the worktree on the agent's branch, with that branch's files."""
     require_git_acts_here(context, record)
     clear_stale_locks(context, record)
-    worktree_commands.attach(record.worktree, context.checkout(record).branch)
-    # Git writes the index last. With one in place the checkout is whole, and may have been edited.
-    if (context.checkout(record).git_dir / "index").exists():
+    checkout = context.checkout(record)
+    worktree_commands.attach(record.worktree, checkout.branch)
+    # Git writes the index last. If it exists, the checkout is complete and may have been edited.
+    if (checkout.git_dir / "index").exists():
         return record
     worktree_commands.check_out(record.worktree, "HEAD")
     return replace(record, checked_out=files.next_tick(record.home))
@@ -119,15 +123,15 @@ def has_post_checkout_hook(context: Context) -> bool:
 
 
 def remove(context: Context, slot: str, worktree: Path, *, folder: bool = True) -> None:
-    """Delete a worktree, if it is ours, and its registration. The caller has saved both."""
+    """Delete a worktree, if it is this slot's, and its registration. The caller has saved both."""
     git_dir = context.common / "worktrees" / slot
     if folder and (is_ours(context, slot, worktree) or not os.path.lexists(worktree)):
         trash.discard(context.store, worktree)
     with locks.repo(context, f"unregistering {worktree}"):
-        # Someone may have moved the worktree with git's help, and be using it there.
-        named = (layout.pointer(git_dir / "gitdir") or worktree / ".git").parent
-        is_here = named in (worktree.resolve(), worktree.with_name(slot))
-        if is_here or not layout.paired(named, git_dir):
+        # Someone may have moved the worktree with `git worktree move`, and be using it there.
+        registered_path = (layout.pointer(git_dir / "gitdir") or worktree / ".git").parent
+        is_here = registered_path in (worktree.resolve(), worktree.with_name(slot))
+        if is_here or not layout.paired(registered_path, git_dir):
             trash.discard(context.store, git_dir)
         files.remove_if_empty(git_dir.parent)
 

@@ -29,19 +29,19 @@ def patterns(context: Context) -> str:
 
 def copy(context: Context, record: Record) -> None:
     @cache
-    def is_barred(folder: Path) -> bool:
+    def is_skipped(folder: Path) -> bool:
         """Whether a folder is, or is inside, one that is never copied. Warns once for each."""
-        if folder == Path() or is_barred(folder.parent):
+        if folder == Path() or is_skipped(folder.parent):
             return folder != Path()
         if reason := _reason_to_skip(context, context.root / folder):
             context.warn(f"{folder} was not copied: {reason}", record.name)
         return bool(reason)
 
-    for name in map(Path, _selected(context)):
+    for name in map(Path, _files_to_copy(context)):
         source, target = context.root / name, record.worktree / name
-        if is_barred(name if files.is_real_folder(source) else name.parent):
+        if is_skipped(name if files.is_real_folder(source) else name.parent):
             continue
-        # A link among the branch's own files must not lead us out of the worktree.
+        # Do not follow a tracked link that leads out of the worktree.
         if not os.path.lexists(target) and target.parent.resolve().is_relative_to(record.worktree):
             _make_parents(source, target)
             _copy_entry(context, record, source, target)
@@ -57,14 +57,14 @@ def shared_dependencies(worktree: Path) -> Iterator[str]:
             )
 
 
-def _selected(context: Context) -> list[str]:
+def _files_to_copy(context: Context) -> list[str]:
     """Untracked files that match the patterns and that git ignores. Git does the matching."""
     with tempfile.NamedTemporaryFile() as listing:
         listing.write(patterns(context).encode())
         listing.flush()
         options = ("--others", "--ignored", "-z", f"--exclude-from={listing.name}")
         matching = git(context.root, "ls-files", *options).fields
-    names = nul_joined(f"./{name}" for name in matching)  # A leading colon would be magic.
+    names = nul_joined(f"./{name}" for name in matching)  # Git reads a leading `:` as magic.
     ignored = git(context.root, "check-ignore", "-z", "--stdin", stdin=names, check=False)
     if ignored.status > 1:  # 1 only means that none is ignored.
         raise failure("check-ignore", ignored)
@@ -82,7 +82,7 @@ def _reason_to_skip(context: Context, folder: Path) -> str | None:
 
 
 def _make_parents(source: Path, target: Path) -> None:
-    """A private folder stays private."""
+    """Create the parent folders with the source's modes, so that a private one stays private."""
     if not target.parent.exists():
         _make_parents(source.parent, target.parent)
         target.parent.mkdir()
@@ -91,15 +91,14 @@ def _make_parents(source: Path, target: Path) -> None:
 
 def _copy_entry(context: Context, record: Record, source: Path, target: Path) -> None:
     if source.is_symlink():
-        pointed = Path(os.path.normpath(source.parent / os.readlink(source)))
-        if pointed.is_relative_to(context.root):  # It will point at the agent's own copy.
-            files.link(target, os.path.relpath(pointed, source.parent))
+        destination = Path(os.path.normpath(source.parent / os.readlink(source)))
+        if destination.is_relative_to(context.root):  # It will point at the agent's own copy.
+            files.link(target, os.path.relpath(destination, source.parent))
             return
         if not source.is_file():
             name = source.relative_to(context.root)
-            context.warn(
-                f"{name} was not copied: it is a link that leaves the checkout", record.name
-            )
+            message = f"{name} was not copied: it is a link that leaves the checkout"
+            context.warn(message, record.name)
             return
     if source.is_file():
         _clone(source, target)
