@@ -1,4 +1,4 @@
-"""What can go wrong. Each class is one exit status; each error has a cause and a next step."""
+"""The error classes, one for each exit status. Every error gives a cause and a next step."""
 
 import os
 import re
@@ -15,7 +15,7 @@ else:
 
 
 class AgenthomeError(Exception):
-    """`code` is a stable word, `message` the cause and `hint` what to do next."""
+    """`code` is a stable identifier, `message` gives the cause, and `hint` the next step."""
 
     exit_code = 4
 
@@ -41,7 +41,7 @@ class AgenthomeError(Exception):
 
 
 class CheckError(AgenthomeError):
-    """A check ran and said no."""
+    """A check ran and did not pass."""
 
     exit_code = 1
 
@@ -66,7 +66,7 @@ class FailedError(AgenthomeError):
 
 @contextmanager
 def disk_errors() -> Iterator[None]:
-    """Turn the operating system's errors into ours."""
+    """Convert an OSError to a FailedError."""
     try:
         yield
     except OSError as error:
@@ -75,7 +75,7 @@ def disk_errors() -> Iterator[None]:
         raise FailedError(
             "disk_failed",
             f"{error.strerror or error}{where}",
-            "Fix that, then run the same command again.",
+            "Fix this error, then run the same command again.",
         ) from error
 
 
@@ -85,7 +85,7 @@ def without_credentials(text: str) -> str:
 
 
 def some(items: Iterable[object], most: int = 5) -> str:
-    """Name the first few items and count the rest, to keep a message on one line."""
+    """List the first few items and count the rest, to keep a message on one line."""
     names = [str(item) for item in items]
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest

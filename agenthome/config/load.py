@@ -1,4 +1,4 @@
-"""Reading the files that people write, however their editor saved them."""
+"""Reading hand-written files, in any encoding that an editor may have saved them in."""
 
 import json
 import re
@@ -21,7 +21,7 @@ _TOML_STRING_OR_COMMENT = re.compile(
 
 
 class GuessedText(str):
-    """Text that was read as Windows-1252. Nothing in such a file rules out another code page."""
+    """Text that was decoded as Windows-1252. That is a guess: it may be in another code page."""
 
 
 def read_text(path: Path) -> str:
@@ -36,7 +36,7 @@ def read_text(path: Path) -> str:
 
 
 def decode(raw: bytes, where: object) -> str:
-    """Text with plain newlines, from UTF-8, UTF-16 or Windows' western encoding."""
+    """Decode UTF-8, UTF-16 or Windows-1252, and convert all line endings to LF."""
     if len(raw) > MAX_BYTES:
         raise invalid_file(where, "is larger than 1 MiB", "Make it smaller.")
     text, encoding = _text_and_encoding(raw)
@@ -66,27 +66,27 @@ def parse(text: str, suffix: str, where: object) -> Any:
 
 
 def _text_and_encoding(raw: bytes) -> tuple[str | None, str | None]:
-    # The library weighs probabilities, and takes some short, valid UTF-8 for UTF-16.
+    # Try UTF-8 first, because charset_normalizer mistakes some short, valid UTF-8 for UTF-16.
     if b"\0" not in raw:
         with suppress(UnicodeError):
             return raw.decode(), "utf_8"
-    # It would take short Windows-1252 for unmarked UTF-16 too, which always has zero bytes.
+    # It also mistakes short Windows-1252 for UTF-16 with no byte order mark. So allow that form
+    # of UTF-16 only if the first character has a zero byte, as ASCII characters do in UTF-16.
     allowed = ["utf_16", "utf_32", *(["utf_16_le", "utf_16_be"] if 0 in raw[:2] else ["cp1252"])]
     match = charset_normalizer.from_bytes(raw, cp_isolation=allowed).best()
     return (None, None) if match is None else (str(match), match.encoding)
 
 
 def _check_values(value: object, key: str = "", depth: int = 1) -> None:
-    """No command line, path or variable can hold a NUL, so no text in a file may."""
+    """Reject deep nesting, and NUL characters, which no command, path or variable can contain."""
     if isinstance(value, str) and "\0" in value:
-        raise ValueError(f"'{key.lstrip('.')}' holds a NUL character")
+        raise ValueError(f"'{key.lstrip('.')}' contains a NUL character")
     if isinstance(value, dict | list):
         if depth > MAX_DEPTH:
             raise RecursionError
         for name, item in value.items() if isinstance(value, dict) else enumerate(value):
-            _check_values(
-                item, f"{key}.{name}" if isinstance(value, dict) else f"{key}[{name}]", depth + 1
-            )
+            item_key = f"{key}.{name}" if isinstance(value, dict) else f"{key}[{name}]"
+            _check_values(item, item_key, depth + 1)
 
 
 def _toml(text: str) -> Any:
@@ -98,15 +98,15 @@ def _toml(text: str) -> Any:
 
 
 def _json(text: str) -> Any:
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        found: dict[str, Any] = {}
+    def reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        table: dict[str, Any] = {}
         for key, value in pairs:
-            if key in found:
+            if key in table:
                 raise ValueError(f"the key '{key}' is given twice")
-            found[key] = value
-        return found
+            table[key] = value
+        return table
 
-    return json.loads(text, object_pairs_hook=unique)
+    return json.loads(text, object_pairs_hook=reject_duplicate_keys)
 
 
 def _yaml(text: str) -> Any:

@@ -1,4 +1,4 @@
-"""`agenthome.toml`: the project's, over the user's, over the defaults."""
+"""`agenthome.toml`. Project settings override the user's, which override the defaults."""
 
 from pathlib import Path
 from typing import Any
@@ -68,9 +68,9 @@ def read(path: Path) -> dict[str, Any]:
 def parse(text: str, path: object) -> dict[str, Any]:
     data: dict[str, Any] = load.parse(text, ".toml", path)
     settings = schema.convert(data, Settings, path)
-    for key, least in (("spares", 0), ("command_timeout", 1), ("lock_timeout", 0)):
-        if getattr(settings, key) < least:
-            raise invalid_file(path, f"'{key}' must be {least} or more")
+    for key, minimum in (("spares", 0), ("command_timeout", 1), ("lock_timeout", 0)):
+        if getattr(settings, key) < minimum:
+            raise invalid_file(path, f"'{key}' must be {minimum} or more")
     for name, runtime in settings.runtimes.items():
         if not runtime.command:
             raise invalid_file(path, f"'runtimes.{name}.command' is empty")

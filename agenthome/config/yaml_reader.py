@@ -1,4 +1,4 @@
-"""Reading YAML as aweb's own parser does: any scalar will do where text is wanted."""
+"""Reading YAML like aweb's parser: where text is expected, a number or boolean is read as text."""
 
 from typing import Any, NamedTuple
 
@@ -7,7 +7,7 @@ import yaml
 _TAG = "tag:yaml.org,2002:"
 
 
-# In the files that we read, every other key holds text.
+# Only these keys have a number or a boolean as their value. All others are read as text.
 _TYPED_KEYS = ("default_count", "works_on_main", "tracks_main")
 
 
@@ -20,7 +20,7 @@ class _Scalar(NamedTuple):
 
 class _Loader(yaml.SafeLoader):
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
-        """We have no use for dates, so an untagged one is text, even with a thirteenth month."""
+        """Read an untagged date as text. No key needs a date, and an invalid one would fail."""
         tag = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
         return f"{_TAG}str" if tag in (f"{_TAG}timestamp", f"{_TAG}value") else tag
 
@@ -28,7 +28,7 @@ class _Loader(yaml.SafeLoader):
         try:
             value = super().construct_object(node, deep)
         except (AttributeError, LookupError, TypeError, ValueError) as error:
-            # PyYAML lets these through when a value does not fit its tag, as in `!!int x`.
+            # PyYAML raises these errors when a value does not fit its tag, as in `!!int x`.
             why = f"the value is not a valid {node.tag.removeprefix(_TAG)}"
             raise yaml.MarkedYAMLError(problem=why, problem_mark=node.start_mark) from error
         return _Scalar(node.value, value) if isinstance(value, bool | int | float) else value
@@ -38,23 +38,27 @@ def load(text: str, max_bytes: int, max_depth: int) -> Any:
     """Raises ValueError for bad YAML, and RecursionError for YAML that is nested too deeply."""
     try:
         _check_expansion(text, max_bytes, max_depth)
-        return _plain(yaml.load(text, _Loader))
+        return _unwrap_scalars(yaml.load(text, _Loader))
     except yaml.YAMLError as error:
         raise ValueError(str(error).replace('in "<unicode string>",', "at")) from error
 
 
-def _plain(value: object, key: object = None) -> object:
+def _unwrap_scalars(value: object, key: object = None) -> object:
     if isinstance(value, _Scalar):
         return value.value if key in _TYPED_KEYS else value.written
-    if isinstance(value, dict):  # A key with nothing after it counts as left out.
-        return {str(_plain(k)): _plain(v, k) for k, v in value.items() if v is not None}
-    return [_plain(item) for item in value] if isinstance(value, list) else value
+    if isinstance(value, dict):  # A key with no value is treated as missing.
+        pairs = ((k, v) for k, v in value.items() if v is not None)
+        return {str(_unwrap_scalars(k)): _unwrap_scalars(v, k) for k, v in pairs}
+    return [_unwrap_scalars(item) for item in value] if isinstance(value, list) else value
 
 
 def _check_expansion(text: str, max_bytes: int, max_depth: int) -> None:
-    """Size up YAML with its aliases expanded, before loading it would expand its merge keys."""
+    """Check the size and depth of the YAML, counting each alias at its expanded size.
+
+    This must happen before the YAML is loaded, because loading expands merge keys.
+    """
     sizes: dict[str | None, int] = {}
-    opened: list[tuple[str | None, int]] = []
+    open_collections: list[tuple[str | None, int]] = []
     size = 0
     for event in yaml.parse(text, yaml.SafeLoader):
         if isinstance(event, yaml.AliasEvent):
@@ -63,12 +67,12 @@ def _check_expansion(text: str, max_bytes: int, max_depth: int) -> None:
             sizes[event.anchor] = len(event.value) + 1
             size += sizes[event.anchor]
         elif isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, size))
+            open_collections.append((event.anchor, size))
             size += 1
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = opened.pop()
+            anchor, start = open_collections.pop()
             sizes[anchor] = size - start
-        if len(opened) > max_depth:
+        if len(open_collections) > max_depth:
             raise RecursionError
         if size > max_bytes:
             raise ValueError("is larger than 1 MiB once its aliases are expanded")

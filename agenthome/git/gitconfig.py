@@ -10,14 +10,18 @@ from agenthome.git.runner import NO_HOOKS, git
 def entries(repo: Path, *scope: str) -> list[tuple[str, str]]:
     """Every setting, in the order that git reads them."""
     fields = git(repo, "config", *scope, "--list", "-z").fields
-    found = [(k, value if has else "true") for k, has, value in (f.partition("\n") for f in fields)]
-    # The runner's own settings come last. They must not pass for the user's.
-    own = [(key.lower(), value) for key, value in NO_HOOKS.items()]
-    return found[: -len(own)] if found[-len(own) :] == own else found
+    rows = (field.partition("\n") for field in fields)
+    settings = [(key, value if has_value else "true") for key, has_value, value in rows]
+    # The settings that the runner adds come last. Drop them, because the user did not set them.
+    added = [(key.lower(), value) for key, value in NO_HOOKS.items()]
+    return settings[: -len(added)] if settings[-len(added) :] == added else settings
 
 
 def edit(repo: Path, *args: str) -> None:
-    """Git does not wait for the config's lock, which any agent's `git config` may hold."""
+    """Run `git config --local`, and retry if it fails.
+
+    Any agent's `git config` may hold the lock on the config file, and git does not wait for it.
+    """
     for tries_left in reversed(range(40)):
         if not git(repo, "config", "--local", *args, check=not tries_left, shield=True).status:
             return

@@ -1,4 +1,4 @@
-"""Git's pointer files, read straight from disk: quicker than git, and they work when it won't."""
+"""Reading git's pointer files directly. This is faster than git, and works when git fails."""
 
 import os
 from pathlib import Path
@@ -39,7 +39,7 @@ def is_git_dir_itself(folder: Path) -> bool:
 
 
 def paired(worktree: Path, git_dir: Path) -> bool:
-    """Whether a worktree and a git dir name each other. If not, git may answer for another repo."""
+    """Whether a worktree and a git dir point to each other. If not, git may use another repo."""
     return (
         not worktree.is_symlink()
         and pointer(worktree / ".git", "gitdir: ") == git_dir
@@ -49,5 +49,5 @@ def paired(worktree: Path, git_dir: Path) -> bool:
 
 def linked_worktrees(common: Path) -> dict[Path, Path]:
     """The folder of each linked worktree, by its git dir."""
-    found = {entry: pointer(entry / "gitdir") for entry in common.glob("worktrees/*")}
-    return {git_dir: dot_git.parent for git_dir, dot_git in found.items() if dot_git}
+    dot_gits = {entry: pointer(entry / "gitdir") for entry in common.glob("worktrees/*")}
+    return {git_dir: dot_git.parent for git_dir, dot_git in dot_gits.items() if dot_git}

@@ -1,4 +1,4 @@
-"""Reading objects, and writing the few that keep saved work alive."""
+"""Reading git objects, and writing the commits that protect saved work from `git gc`."""
 
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -36,8 +36,8 @@ def contents(repo: Path, ids: Sequence[str]) -> Iterator[tuple[str, bytes]]:
             end = raw.index(b"\n", position)
             header = raw[position:end].decode().split(" ")
             if len(header) != 3:
-                message = f"git has lost the object {header[0]}"
-                raise FailedError("git_failed", message, "Run `git fsck`.")
+                message = f"the git object {header[0]} is missing"
+                raise FailedError("git_failed", message, "Run `git fsck` to check the repo.")
             position = end + int(header[2]) + 2
             yield header[0], raw[end + 1 : position - 1]
 
@@ -46,16 +46,17 @@ def kinds(git_dir: Path, names: Iterable[str]) -> dict[str, str]:
     """The type of each object that exists, by id. A partial clone fetches nothing for this."""
     check = ("cat-file", "--batch-check=%(objectname) %(objecttype)")
     rows = git(git_dir, *check, stdin=_lines(names), env={"GIT_NO_LAZY_FETCH": "1"}).lines
-    found = dict(row.split(" ") for row in rows)
-    return {name: kind for name, kind in found.items() if kind in ("commit", "tree", "blob")}
+    kind_by_id = dict(row.split(" ") for row in rows)
+    return {name: kind for name, kind in kind_by_id.items() if kind in ("commit", "tree", "blob")}
 
 
-def commit_that_keeps(repo: Path, held: Mapping[str, str], message: str) -> str:
-    """A commit from which each of these objects can be reached, so that gc keeps them."""
+def commit_that_keeps(repo: Path, kind_by_id: Mapping[str, str], message: str) -> str:
+    """Create a commit from which all these objects are reachable, so that gc keeps them."""
     modes = {"blob": "100644", "tree": "040000"}
-    rows = [f"{modes[kind]} {kind} {id_}\t{id_}" for id_, kind in held.items() if kind in modes]
+    items = kind_by_id.items()
+    rows = [f"{modes[kind]} {kind} {id_}\t{id_}" for id_, kind in items if kind in modes]
     tree = git(repo, "mktree", stdin=_lines(rows)).text
-    parents = [id_ for id_, kind in held.items() if kind == "commit"]
+    parents = [id_ for id_, kind in items if kind == "commit"]
     return internal_commit(repo, tree, parents, message)
 
 
@@ -66,13 +67,13 @@ def internal_commit(
     message: str,
     env: Mapping[str, str] | None = None,
 ) -> str:
-    """A commit for our own use, which needs no identity or signing key."""
-    who = f"agenthome <agenthome@agenthome.invalid> {int(time.time())} +0000"
+    """Create a commit for agenthome's own use. It needs no user identity or signing key."""
+    signature = f"agenthome <agenthome@agenthome.invalid> {int(time.time())} +0000"
     header = [
         f"tree {tree}",
         *(f"parent {p}" for p in parents),
-        f"author {who}",
-        f"committer {who}",
+        f"author {signature}",
+        f"committer {signature}",
     ]
     text = _lines([*header, "", message])
     return git(repo, "hash-object", "-t", "commit", "-w", "--stdin", stdin=text, env=env).text

@@ -1,4 +1,4 @@
-"""Branches and commits. Branches go by their full names, since a tag can shadow a short one."""
+"""Branches and commits. Git is given full ref names, since a tag can shadow a short name."""
 
 import re
 from collections import Counter, defaultdict
@@ -8,12 +8,12 @@ from pathlib import Path
 from agenthome.git.runner import git
 
 HEADS = "refs/heads/"
-# Git gives up on a locked ref after a tenth of a second, which is too soon beside a busy team.
+# By default git waits a tenth of a second for a locked ref, which is too short for a busy team.
 PATIENCE = {"core.filesRefLockTimeout": "2000", "reftable.lockTimeout": "2000"}
 
 
 def resolve(repo: Path, revision: str) -> str | None:
-    """The id of the commit that a revision names, if it names one."""
+    """The id of the commit that a revision refers to, or None."""
     args = ("--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
     return git(repo, "rev-parse", *args, check=False).text or None
 
@@ -24,7 +24,7 @@ def resolve_typed(repo: Path, revision: str) -> str | None:
 
 
 def branch_names(repo: Path, revision: str) -> tuple[str, ...]:
-    """The names, here and on its remote, of the branch that a revision is on or counts from."""
+    """The local and remote names of the branch in a revision such as `dev` or `origin/dev~2`."""
     name = re.split(r"[~^]|@\{\d", revision)[0]
     if tip(repo, name):
         name = HEADS + name
@@ -47,7 +47,7 @@ def branches(repo: Path) -> dict[str, str]:
 
 
 def points_at(repo: Path, ref: str, prefix: str = HEADS) -> str | None:
-    """The branch that a symbolic ref such as HEAD names."""
+    """The branch that a symbolic ref such as HEAD points to."""
     target = git(repo, "symbolic-ref", "--quiet", ref, check=False).text
     return target.removeprefix(prefix) if target.startswith(prefix) else None
 
@@ -59,47 +59,41 @@ def is_branch_name(repo: Path, name: str) -> bool:
 
 
 def move(repo: Path, ref: str, new: str, old: str | None, why: str) -> None:
-    """Set a ref, but only if it still holds `old`: "" for absent, None for anything."""
+    """Set a ref to `new`, but only if its value is still `old`.
+
+    If `old` is "", the ref must not exist. If `old` is None, the ref is set whatever its value.
+    """
     expected = () if old is None else (old,)
-    git(
-        repo,
-        "update-ref",
-        "--create-reflog",
-        "-m",
-        why,
-        ref,
-        new,
-        *expected,
-        config=PATIENCE,
-        shield=True,
-    )
+    options = ("--create-reflog", "-m", why)
+    git(repo, "update-ref", *options, ref, new, *expected, config=PATIENCE, shield=True)
 
 
 def delete(repo: Path, ref: str, old: str | None = None) -> None:
     # Every deletion locks packed-refs, and git's default wait is too short for a busy team.
-    patience = {**PATIENCE, "core.packedRefsTimeout": "20000"}
-    git(repo, "update-ref", "-d", ref, *([old] if old else []), config=patience, shield=True)
+    timeouts = {**PATIENCE, "core.packedRefsTimeout": "20000"}
+    git(repo, "update-ref", "-d", ref, *([old] if old else []), config=timeouts, shield=True)
 
 
 def distances(repo: Path, commits: Collection[str], main: str) -> dict[str, tuple[int, int]]:
-    """How far each commit is ahead of main and behind it, from one walk for them all."""
+    """How far each commit is ahead of main and behind it. The history is walked only once."""
     tips = list(dict.fromkeys([main, *commits]))
     shared = git(repo, "merge-base", "--octopus", *tips, check=False).lines if tips[1:] else tips
-    walk = "".join(f"{name}\n" for name in (*tips, *(f"^{commit}" for commit in shared)))
-    # Each commit gets a bit for each tip that reaches it. Children come before their parents.
+    stdin = "".join(f"{name}\n" for name in (*tips, *(f"^{commit}" for commit in shared)))
+    # Each commit gets a bit mask of the tips that can reach it; main is the lowest bit.
+    # Git lists children before their parents, so one pass is enough.
     reach = defaultdict(int, {commit: 1 << number for number, commit in enumerate(tips)})
     tally: Counter[int] = Counter()
-    history = git(repo, "rev-list", "--topo-order", "--parents", "--stdin", stdin=walk.encode())
+    history = git(repo, "rev-list", "--topo-order", "--parents", "--stdin", stdin=stdin.encode())
     for row in history.lines:
         commit, *parents = row.split(" ")
         tally[reach[commit]] += 1
         for parent in parents:
             reach[parent] |= reach[commit]
 
-    def only(has: int, lacks: int) -> int:
+    def count(has: int, lacks: int) -> int:
         return sum(total for bits, total in tally.items() if bits & has and not bits & lacks)
 
-    return {tip: (only(1 << n, 1), only(1, 1 << n)) for n, tip in enumerate(tips)}
+    return {tip: (count(1 << n, 1), count(1, 1 << n)) for n, tip in enumerate(tips)}
 
 
 def is_ancestor(repo: Path, commit: str, of: str) -> bool:
@@ -109,7 +103,7 @@ def is_ancestor(repo: Path, commit: str, of: str) -> bool:
 
 
 def merge_base(repo: Path, commit: str, *others: str) -> str | None:
-    """Where `commit` meets `others`, taken as if they were merged together."""
+    """The merge base of `commit` and a hypothetical merge of all the `others`."""
     return git(repo, "merge-base", commit, *others, check=False).text or None
 
 

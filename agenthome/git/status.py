@@ -1,4 +1,4 @@
-"""What a worktree holds beyond its last commit. Nothing here writes the worktree's index."""
+"""A worktree's uncommitted changes. Nothing here writes the worktree's index."""
 
 import os
 import tempfile
@@ -12,7 +12,7 @@ from agenthome.git.runner import git, nul_joined
 
 LINK, SUBMODULE = "120000", "160000"
 
-# Settings that make git look less hard at files are overruled.
+# These override the settings that let git skip some of its checks for changed files.
 THOROUGH = {
     "core.checkStat": "default",
     "core.ignoreStat": "false",
@@ -39,7 +39,7 @@ class Status:
     staged: frozenset[str]
     edited: frozenset[str]
     untracked: frozenset[str]
-    """Each file by name. A nested repo is one name, ending in a slash."""
+    """Each file is listed separately. A nested repo is one entry that ends in a slash."""
     ignored: frozenset[str]
 
     @property
@@ -61,28 +61,28 @@ def status(worktree: Path, *, ignored: bool = False) -> Status:
     options = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall"]
     options += ["--ignore-submodules=none", *(["--ignored=traditional"] if ignored else [])]
     headers: dict[str, str] = {}
-    found: dict[str, set[str]] = {"staged": set(), "edited": set(), "?": set(), "!": set()}
+    paths: dict[str, set[str]] = {"staged": set(), "edited": set(), "?": set(), "!": set()}
     for row in git(worktree, "status", *options, config=THOROUGH).fields:
         kind, rest = row.split(" ", 1)
         if kind == "#":
             key, _, headers[key] = rest.partition(" ")
         elif kind in "?!":
-            found[kind].add(rest)
+            paths[kind].add(rest)
         else:
             path = rest.split(" ", 9 if kind == "u" else 7)[-1]
             for letter, side in zip(rest[:2], ("staged", "edited"), strict=True):
                 if letter != ".":
-                    found[side].add(path)
+                    paths[side].add(path)
     head, branch = headers["branch.oid"], headers["branch.head"]
     return Status(
         None if head == "(initial)" else head,
         None if branch == "(detached)" else branch,
-        *map(frozenset, found.values()),
+        *map(frozenset, paths.values()),
     )
 
 
 def index_entries(where: Path, *, plain: bool = True) -> Iterator[Entry]:
-    """The index, row by row; with `plain` off, only flagged rows."""
+    """The index's rows. If `plain` is false, only the skip-worktree and assume-unchanged ones."""
     for row in git(where, "ls-files", "--stage", "-v", "-z").fields:
         # `S` is skip-worktree and lower case is assume-unchanged: git does not look at those files.
         if plain or row[0] == "S" or row[0].islower():
@@ -92,11 +92,11 @@ def index_entries(where: Path, *, plain: bool = True) -> Iterator[Entry]:
 
 
 def unchanged(worktree: Path) -> dict[str, bool]:
-    """Each tracked path, and whether git has looked at it and found it as the index has it."""
-    found = {row[2:]: row[0] == "H" for row in git(worktree, "ls-files", "-v", "-z").fields}
+    """For each tracked path, whether git checked the file and found that it matches the index."""
+    checked = {row[2:]: row[0] == "H" for row in git(worktree, "ls-files", "-v", "-z").fields}
     options = ("--name-only", "-z", "--ignore-submodules=all")
     changed = git(worktree, "diff-files", *options, config=THOROUGH).fields
-    return found | dict.fromkeys(changed, False)
+    return checked | dict.fromkeys(changed, False)
 
 
 def hidden_edits(worktree: Path) -> frozenset[str]:
@@ -108,19 +108,20 @@ def hidden_edits(worktree: Path) -> frozenset[str]:
         return frozenset()
     with tempfile.TemporaryDirectory() as folder:
         env = {"GIT_INDEX_FILE": f"{folder}/index"}
-        plain = {**THOROUGH, "core.sparseCheckout": "false"}
+        config = {**THOROUGH, "core.sparseCheckout": "false"}
         rows = nul_joined(f"{entry.mode} {entry.id}\t{entry.path}" for entry in flagged)
-        git(worktree, "update-index", "-z", "--index-info", stdin=rows, env=env, config=plain)
-        git(worktree, "update-index", "-q", "--refresh", env=env, config=plain, check=False)
-        changed = git(worktree, "diff-files", "--name-only", "-z", env=env, config=plain)
+        git(worktree, "update-index", "-z", "--index-info", stdin=rows, env=env, config=config)
+        git(worktree, "update-index", "-q", "--refresh", env=env, config=config, check=False)
+        changed = git(worktree, "diff-files", "--name-only", "-z", env=env, config=config)
     return frozenset(changed.fields)
 
 
 def paused_operation(git_dir: Path) -> str | None:
-    """The merge, rebase or the like that is waiting to be continued."""
-    found = next((name for file, name in PAUSED.items() if (git_dir / file).exists()), None)
-    if found is None and (git_dir / "reftable").is_dir():  # There, these two are not files.
+    """The operation, such as a merge or a rebase, that is waiting to be continued."""
+    operation = next((name for file, name in PAUSED.items() if (git_dir / file).exists()), None)
+    if operation is None and (git_dir / "reftable").is_dir():
+        # With reftable, these two refs are not stored as files.
         for ref in ("CHERRY_PICK_HEAD", "REVERT_HEAD"):
             if git(git_dir, "rev-parse", "-q", "--verify", ref, check=False).raw:
                 return PAUSED[ref]
-    return found
+    return operation

@@ -1,4 +1,4 @@
-"""Filling in a new worktree's submodules."""
+"""Checking out a new worktree's submodules."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,21 +19,24 @@ def declared(checkout: Path) -> dict[str, str]:
 
 
 def register(checkout: Path) -> None:
-    """Note each submodule's URL in the repo's config, where it is not there already."""
+    """Add each submodule's URL to the repo's config, unless it is already there."""
     git(checkout, "submodule", "init", check=False, shield=True)
 
 
-def fill(checkout: Path, donor: Path) -> Iterator[str]:
-    """Check out each submodule, cloning from `donor`'s copy where it has one. Yields failures."""
+def fill(checkout: Path, source_git_dir: Path) -> Iterator[str]:
+    """Check out each submodule, and yield a message for each one that fails.
+
+    If `source_git_dir` already has a clone of a submodule, it is cloned from there.
+    """
     for name, path in declared(checkout).items():
         if not (checkout / path).is_dir():  # Left out by a sparse checkout.
             continue
-        local = donor / "modules" / name
+        local = source_git_dir / "modules" / name
         update = ("--literal-pathspecs", "submodule", "update", "--checkout", "--force")
         if layout.is_git_dir(local) and not (checkout / path / ".git").exists():
             url = dict(gitconfig.entries(checkout)).get(f"submodule.{name}.url")
-            nearby = {f"submodule.{name}.url": str(local), "protocol.file.allow": "always"}
-            git(checkout, *update, "--", path, config=nearby, check=False)
+            use_local = {f"submodule.{name}.url": str(local), "protocol.file.allow": "always"}
+            git(checkout, *update, "--", path, config=use_local, check=False)
             if url and (checkout / path / ".git").exists():
                 _set_origin(checkout / path, url)
         result = git(checkout, *update, "--", path, check=False)
@@ -45,7 +48,10 @@ def fill(checkout: Path, donor: Path) -> Iterator[str]:
 
 
 def _set_origin(clone: Path, url: str) -> None:
-    """Point a local clone back at the real URL. It is written directly: it may hold a token."""
+    """Point a local clone back at the real URL.
+
+    The URL may contain a token, so it is written to the file and never put on a command line.
+    """
     git(clone, "config", "--unset-all", "remote.origin.url")
     if git_dir := layout.git_dir_of(clone):
         with (git_dir / "config").open("a", errors="surrogateescape") as file:

@@ -11,7 +11,7 @@ from agenthome.git.runner import git
 # Rename detection would hide the old name, and settings can hide submodules.
 RAW = ("--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none")
 
-_MOST = 50
+_SEARCH_LIMIT = 50
 
 
 class Change(NamedTuple):
@@ -52,15 +52,18 @@ def merge(repo: Path, ours: str, theirs: str, env: Mapping[str, str] | None = No
     options = ("--write-tree", "--name-only", "--no-messages", "-z")
     result = git(repo, "merge-tree", *options, ours, theirs, env=env, check=False)
     if not result.fields:
-        hint = "Check that the two branches share history; a shallow clone may need deepening."
+        hint = "Check that the two branches share history; if the clone is shallow, fetch more."
         raise FailedError("git_failed", f"git could not merge: {result.error_text}", hint)
     tree, *paths = result.fields
-    # Some conflicts, such as a folder renamed two ways, belong to no one file.
+    # Some conflicts, such as a folder renamed two ways, are not tied to any one file.
     return Merge(tree, tuple(filter(None, paths)) or ((".",) if result.status else ()))
 
 
 def is_merged(repo: Path, commit: str, main: str) -> bool:
-    """Whether main has all of a commit's work: by a merge, a rebase or a squash. Unsure is no."""
+    """Whether main has all of a commit's work, through a merge, a rebase or a squash.
+
+    Returns False when in doubt.
+    """
     if refs.is_ancestor(repo, commit, main):
         return True
     base = refs.merge_base(repo, main, commit)
@@ -68,8 +71,8 @@ def is_merged(repo: Path, commit: str, main: str) -> bool:
     if not paths:
         return False
     # Main may have edited the same lines since, so its earlier states are tried too. `git cherry`
-    # would be quicker, but it takes patches that differ in white space for the same.
+    # would be faster, but it treats patches that differ only in white space as equal.
     search = ("--literal-pathspecs", "rev-list", "--reverse", f"{base}..{main}", "--")
-    earlier = git(repo, *search, *paths[:_MOST]).lines[:_MOST]
+    earlier = git(repo, *search, *paths[:_SEARCH_LIMIT]).lines[:_SEARCH_LIMIT]
     states = dict.fromkeys([main, *earlier])
     return any(merge(repo, at, commit) == Merge(refs.tree_of(repo, at), ()) for at in states)

@@ -1,4 +1,4 @@
-"""Making worktrees. `git worktree prune` is never run: it would drop other people's too."""
+"""Creating worktrees. Never run `git worktree prune`: it would also drop the user's worktrees."""
 
 import os
 from contextlib import suppress
@@ -8,42 +8,40 @@ from agenthome.errors import RefusedError
 from agenthome.git import refs
 from agenthome.git.runner import failure, git
 
-# One worker for each core.
+# Zero tells git to use one checkout process for each core.
 PARALLEL = {"checkout.workers": "0"}
 
 
 def register(repo: Path, slot: str, path: Path, commit: str, reason: str) -> None:
     """Register an empty, locked worktree whose git dir is `worktrees/<slot>`.
 
-    Git names the git dir after the folder and reuses such names, so the folder starts out under
-    the slot's name.
+    Git names the git dir after the worktree's folder, and reuses such names. So the folder is
+    created with the slot's name, and then moved to `path`.
     """
-    first = path.with_name(slot)
+    initial_path = path.with_name(slot)
     options = ("--no-checkout", "--detach", "--lock", "--reason", reason)
-    git(repo, "worktree", "add", *options, first, commit, shield=True)
-    git(repo, "worktree", "move", "--force", "--force", first, path, shield=True)
+    git(repo, "worktree", "add", *options, initial_path, commit, shield=True)
+    git(repo, "worktree", "move", "--force", "--force", initial_path, path, shield=True)
 
 
 def require_git_acts_here(worktree: Path, common: Path) -> None:
-    """Refuse unless git, run in this folder, means this folder and this repo."""
-    asked = ("--path-format=absolute", "--git-common-dir", "--show-toplevel")
-    answer = git(worktree, "rev-parse", *asked, check=False)
-    if answer.status == 0 and list(map(_identity, answer.lines)) == [
-        _identity(common),
-        _identity(worktree),
-    ]:
+    """Refuse unless git, when run in this folder, acts on this folder and this repo."""
+    options = ("--path-format=absolute", "--git-common-dir", "--show-toplevel")
+    result = git(worktree, "rev-parse", *options, check=False)
+    expected = [_device_and_inode(common), _device_and_inode(worktree)]
+    if result.status == 0 and list(map(_device_and_inode, result.lines)) == expected:
         return
-    found = f"it acts on {answer.lines[-1]}" if answer.status == 0 else answer.error_text
+    detail = f"it acts on {result.lines[-1]}" if result.status == 0 else result.error_text
     raise RefusedError(
         "worktree_misdirected",
-        f"git in {worktree} does not act on that folder: {found}",
+        f"git in {worktree} does not act on that folder: {detail}",
         "Look for core.worktree or core.bare in `git config --show-origin --list` there. With "
         "extensions.worktreeConfig on, they belong in the main checkout's own config.worktree.",
     )
 
 
-def _identity(folder: str | Path) -> tuple[int, int] | None:
-    """The same for every spelling of a folder's path."""
+def _device_and_inode(folder: str | Path) -> tuple[int, int] | None:
+    """Identifies a folder, whichever path is used to reach it."""
     with suppress(OSError):
         info = os.stat(folder)
         return info.st_dev, info.st_ino
@@ -55,13 +53,16 @@ def attach(worktree: Path, branch: str) -> None:
 
 
 def check_out(worktree: Path, *revisions: str) -> None:
-    """Make the index and the tracked files match a commit; given two, go from one to the other."""
+    """Make the index and the tracked files match a commit.
+
+    Given two commits, switch from the first to the second.
+    """
     mode = "-m" if len(revisions) == 2 else "--reset"
     git(worktree, "read-tree", mode, "-u", "--no-recurse-submodules", *revisions, config=PARALLEL)
 
 
 def add_missing_files(worktree: Path) -> None:
-    """Write each tracked file that is not on disk. Git leaves alone whatever is there."""
+    """Write each tracked file that is not on disk. Existing files are not changed."""
     git(worktree, "sparse-checkout", "reapply", check=False)  # It fails if the tree is not sparse.
     # The status is 1 if any file was there already.
     written = git(worktree, "checkout-index", "--all", "--index", "--quiet", check=False)
@@ -78,11 +79,11 @@ def run_post_checkout(worktree: Path, commit: str) -> None:
 def checkouts_of(repo: Path, branch: str, main: Path | None) -> list[Path]:
     """The checkouts that have a branch checked out."""
     rows = git(repo, "worktree", "list", "--porcelain", "-z").fields
-    found, path = [], repo
+    checkouts, path = [], repo
     for number, row in enumerate(rows):
         if row.startswith("worktree "):
-            # With a separate git dir, git lists that in place of the main checkout.
+            # With a separate git dir, git lists the git dir instead of the main checkout.
             path = main if number == 0 and main else Path(row.removeprefix("worktree "))
         elif row == f"branch {refs.HEADS}{branch}":
-            found.append(path)
-    return found
+            checkouts.append(path)
+    return checkouts

@@ -1,4 +1,4 @@
-"""The variables that carry the guard into an agent's processes."""
+"""The environment variables that turn the guard on in an agent's processes."""
 
 import os
 import shlex
@@ -15,23 +15,23 @@ from agenthome.util import files
 
 
 def with_guard(context: Context, record: Record, env: Mapping[str, str]) -> dict[str, str]:
-    """Add the wrapper around git and, for a worker, the hooks for the rest of the repo."""
+    """Put the git wrapper on PATH. For a worker, also turn the hooks on in the rest of the repo."""
     if not (
         record.has_worktree
         and context.settings.guard
         and contents.worker_file(context, record).exists()
     ):
         return dict(env)
-    ours, rest = env["PATH"].split(os.pathsep, 1)
-    guarded = {**env, "PATH": os.pathsep.join((ours, str(_wrapper_folder(context)), rest))}
+    agenthome_bin, rest = env["PATH"].split(os.pathsep, 1)
+    guarded = {**env, "PATH": os.pathsep.join((agenthome_bin, str(_wrapper_folder(context)), rest))}
     if record.tracks_main:
         return guarded
     file = contents.worker_file(context, record)
-    places = contents.in_this_repo(context)
+    conditions = contents.in_this_repo(context)
     if record.slot == contents.MERGE_CHECK_SLOT:
-        places = [f"gitdir:**/worktrees/{record.slot}"]
-    settings = [f"{_quoted(f'includeIf.{place}.path')}={_quoted(file)}" for place in places]
-    # Not GIT_CONFIG_KEY_0: a runtime that drops names with KEY in them would leave git broken.
+        conditions = [f"gitdir:**/worktrees/{record.slot}"]
+    settings = [f"{_quoted(f'includeIf.{when}.path')}={_quoted(file)}" for when in conditions]
+    # Avoid GIT_CONFIG_KEY_0: git would break if a runtime dropped variables with KEY in their name.
     parameters = " ".join(filter(None, [env.get("GIT_CONFIG_PARAMETERS"), *settings]))
     return guarded | {
         "GIT_CONFIG_PARAMETERS": parameters,
@@ -52,5 +52,5 @@ def _wrapper_folder(context: Context) -> Path:
 
 
 def _quoted(text: object) -> str:
-    """Git's own quoting for this variable, which is stricter than a shell's."""
+    """Quote for GIT_CONFIG_PARAMETERS, whose rules are stricter than a shell's."""
     return "'" + str(text).replace("'", "'\\''") + "'"

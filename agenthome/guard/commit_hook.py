@@ -10,7 +10,7 @@ from agenthome.state.context import Context
 from agenthome.util.text import printable
 
 
-def objections(name: str) -> list[str]:
+def refusal_lines(name: str) -> list[str]:
     try:
         with disk_errors():
             context = Context(locate.locate(Path.cwd()))
@@ -22,9 +22,10 @@ def objections(name: str) -> list[str]:
     return [
         f"agenthome: this commit is outside {name}'s lease.",
         *(f"  {violation.path}: {violation.reason}" for violation in result.violations),
-        "Unstage those with `git restore --staged PATH`. If you need them, report it to your lead.",
+        "Unstage these files with `git restore --staged PATH`. "
+        "If you need to change them, report it to your lead.",
     ]
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join(map(printable, objections(sys.argv[1]))) or None)
+    sys.exit("\n".join(map(printable, refusal_lines(sys.argv[1]))) or None)

@@ -1,6 +1,6 @@
-"""What the guard's files hold. All but the last are in the store's `guard/` folder.
+"""The contents of the guard's files. All but the last are in the store's `guard/` folder.
 
-config, index/       includeIf each agent's worktree: its file in agents/
+config, index/       an includeIf for each agent's worktree, which loads its file in agents/
 agents/<slot>        for git in that worktree: the hooks, the author, a credential helper
 workers/<slot>       for git with that worker's environment, anywhere in the repo
 hooks.config         turns the hooks on
@@ -28,8 +28,8 @@ from agenthome.state.context import Context
 SLOT_PREFIX = "agenthome-"
 MERGE_CHECK_SLOT = f"{SLOT_PREFIX}landing"
 
-# Setting `core.hooksPath` hides every project hook, so each needs a stub that passes it on.
-# `push-to-checkout` and `proc-receive` are left out: by existing, they change what git does.
+# Setting `core.hooksPath` hides every project hook, so each needs a stub that calls it.
+# `push-to-checkout` and `proc-receive` are left out: git behaves differently if they merely exist.
 HOOKS = tuple(
     """
     applypatch-msg commit-msg p4-changelist p4-post-changelist p4-pre-submit p4-prepare-changelist
@@ -42,11 +42,13 @@ HOOK_IN_HOME = """#!/bin/sh
 agenthome_guard=$(git rev-parse --path-format=absolute --git-common-dir)/agenthome/guard
 . "$agenthome_guard/hook.sh"
 """
-# Git reads a worktree's `config.worktree` after our include. It adds a new `core` key to the last
-# `[core]` section, so with this at the end of that file our hooks path stays the last word.
+# Git reads a worktree's `config.worktree` after the guard's include, so a `core.hooksPath` there
+# would override the guard's. This text goes at the end of that file. Git adds a new `core` key to
+# the last `[core]` section, so the guard's hooks path is still read last.
 WORKTREE_CONFIG_END = "[core]\n[include]\n\tpath = ../../agenthome/guard/hooks.config\n"
 
-# A script comes after those that it sources, so that an upgrade never runs one without them.
+# Each script is written after those that it sources, so that during an upgrade it never runs
+# without them.
 _SCRIPTS = ("common.sh", "git-branch.sh", "git-config.sh", "git-stash.sh", "git.sh", "hook.sh")
 
 Settings = Iterator[tuple[str, object]]
@@ -57,7 +59,7 @@ def folder(context: Context) -> Path:
 
 
 def shared(context: Context) -> dict[Path, str]:
-    """The files that serve every agent. Those that start with `#!` are programs."""
+    """The files that all agents share. Those that start with `#!` must be executable."""
     guard = folder(context)
     by_digit = {f"{SLOT_PREFIX}{digit}*": f"index/{digit}" for digit in "0123456789abcdef"}
     return {
@@ -92,7 +94,7 @@ def includes(paths: dict[str, str]) -> str:
 
 
 def in_this_repo(context: Context) -> list[str]:
-    """The `includeIf` conditions for this repo's checkouts, at the path that it has now."""
+    """The `includeIf` conditions for this repo's checkouts, at the repo's current path."""
     literal = re.sub(r"([\\*?\[])", r"\\\1", os.fspath(context.common))
     kind = "gitdir/i" if context.ignores_case else "gitdir"
     return [f"{kind}:{literal}", f"{kind}:{literal}/worktrees/*"]
@@ -113,25 +115,22 @@ def _stub(script: str) -> str:
 
 
 def _hooks(context: Context) -> Settings:
-    # An absolute path leads nowhere once the repo has moved, and git then runs no hook and says
-    # nothing. The home always moves with the worktree, so its hooks serve until the repair.
+    # An absolute hooks path breaks when the repo is moved, and git then silently runs no hooks.
+    # The home always moves with the worktree, so its hooks are used until the guard is repaired.
     yield "core.hooksPath", f"../{identity.HOOKS}"
     yield from ((f"includeIf.{here}.path", "in-place.config") for here in in_this_repo(context))
 
 
 def _hooks_in_place(context: Context) -> Settings:
     yield "core.hooksPath", folder(context) / "hooks"
-    # From git 2.54 on, these stand in for a hook file that is lost, replaced or not executable.
+    quoted_guard = shlex.quote(str(folder(context)))
+    # On git 2.54+, these run the guard even if a hook file is lost, replaced or not executable.
     for event in ("reference-transaction", "pre-push", "pre-commit", "pre-rebase"):
-        only = '[ "$1" = prepared ] || exit 0; ' if event == "reference-transaction" else ""
-        variables = (
-            f"agenthome_backup_for={event} agenthome_guard={shlex.quote(str(folder(context)))}"
-        )
+        early_exit = '[ "$1" = prepared ] || exit 0; ' if event == "reference-transaction" else ""
+        variables = f"agenthome_backup_for={event} agenthome_guard={quoted_guard}"
+        command = f'{early_exit}{variables}; . "$agenthome_guard/hook.sh" #'
         yield f"hook.agenthome-{event}.event", event
-        yield (
-            f"hook.agenthome-{event}.command",
-            f'{only}{variables}; . "$agenthome_guard/hook.sh" #',
-        )
+        yield f"hook.agenthome-{event}.command", command
 
 
 def _guard_settings(context: Context, record: Record) -> Settings:
@@ -145,16 +144,17 @@ def _guard_settings(context: Context, record: Record) -> Settings:
     yield "agenthome.narrowed", str(bool(rules.narrowing(record))).lower()
 
 
-def merge_check_settings(stand_in: Record) -> Settings:
-    yield from _own_files(replace(stand_in, sandbox=False), "config", "remotes/config")
-    yield "agenthome.name", stand_in.name
-    yield "agenthome.slot", stand_in.slot
+def merge_check_settings(record: Record) -> Settings:
+    yield from _include_own_config(replace(record, sandbox=False), "config", "remotes/config")
+    yield "agenthome.name", record.name
+    yield "agenthome.slot", record.slot
     yield "agenthome.ownConfig", "true"
 
 
-def _own_files(record: Record, *names: str) -> Settings:
+def _include_own_config(record: Record, *names: str) -> Settings:
     """Include what a worker has set through the wrapper. The files are in its git dir."""
-    # The lead's git reads them too, so a sandboxed agent could use them to run commands outside.
+    # A sandboxed agent gets none. The lead's git reads these files too, so the agent could use them
+    # to run commands outside its sandbox.
     for name in () if record.sandbox else names:
         yield "include.path", f"../../../worktrees/{record.slot}/agenthome-{name}"
 
@@ -167,8 +167,8 @@ def _author(context: Context, record: Record) -> Settings:
 
 def _worker_settings(context: Context, record: Record) -> Settings:
     if context.settings.guard and not record.tracks_main:
-        # Again here, where it comes after everything in the repo's own config.
-        yield from _own_files(record, "config")
+        # The worktree's settings include this too. Here it comes after all of the repo's config.
+        yield from _include_own_config(record, "config")
         yield from _guard_settings(context, record)
         yield from _author(context, record)
         yield "agenthome.worker", "true"
@@ -177,33 +177,36 @@ def _worker_settings(context: Context, record: Record) -> Settings:
 
 def _worktree_settings(context: Context, record: Record) -> Settings:
     yield "agenthome.version", version()
-    yield from _own_files(record, "global-copy", "config", "remotes/config")
+    yield from _include_own_config(record, "global-copy", "config", "remotes/config")
     if context.settings.guard:
         yield from _guard_settings(context, record)
     yield from _author(context, record)
     if record.token_origin:
-        # An empty value clears the list so far, which holds the lead's helpers or headers.
+        # An empty value clears the earlier values, which are the lead's helpers or headers.
         yield "credential.helper", ""
         yield from ((f"http.{url}.extraHeader", "") for url in _header_urls(context, record))
         yield f"credential.{record.token_origin}.helper", _credential_helper(record)
 
 
 def _header_urls(context: Context, record: Record) -> list[str]:
-    """Git heeds only the URL that matches best, so each that the lead may use needs clearing."""
+    """The URLs whose `extraHeader` must be cleared.
+
+    Git uses only the URL that matches best, so this lists every URL that the lead may use.
+    """
     origin, settings = str(record.token_origin), context.git_config
-    named = [
+    configured = [
         key.removeprefix("http.").rpartition(".")[0]
         for key in settings
         if key.startswith("http.") and key.endswith(".extraheader")
     ]
     remotes = [url for key, url in settings.items() if re.fullmatch(r"remote\..*url", key)]
     host = str(urlsplit(origin).hostname)
-    urls = [url for url in named if host in url.lower() or "*" in url]
+    urls = [url for url in configured if host in url.lower() or "*" in url]
     return sorted({origin, *urls, *(url for url in remotes if url.startswith(f"{origin}/"))})
 
 
 def _credential_helper(record: Record) -> str:
-    """Only the token's path is in the config, and the token passes through no argv."""
+    """A helper that reads the token's file, so the token is never in config or a command line."""
     token = shlex.quote(str(secrets.path(record.home, secrets.GIT_TOKEN)))
     answer = f"printf 'username=x-access-token\\npassword=' && cat {token} && echo"
     return f'!f() {{ test "$1" != get || {{ {answer}; }}; }}; f'

@@ -1,8 +1,8 @@
-"""The fence: a `.git` in the home that git takes for a repo, and cannot open.
+"""The fence: a `.git` in the home that git recognises as a repo, but cannot open.
 
-Without it, git run in a home would climb to the main checkout and act there, and `git clean` in
-main would empty the home. Git prints the name of an extension that it does not know, so the name
-is the advice.
+Without it, git run in a home would find the main checkout above and act there, and `git clean` in
+main would empty the home. The fence's config requires an extension that git does not know. Git
+prints that extension's name in its error, so the name is written as a hint to the user.
 """
 
 from pathlib import Path
@@ -19,7 +19,8 @@ _FOLDERS = ("objects", "refs")
 
 
 def build(home: Path) -> None:
-    for name, content in _FILES.items():  # The config first, so that git never accepts the rest.
+    # The config is written first, so that git never sees a half-built fence as a usable repo.
+    for name, content in _FILES.items():
         files.write(home / ".git" / name, content)
     for name in _FOLDERS:
         (home / ".git" / name).mkdir(exist_ok=True)
@@ -35,8 +36,8 @@ def is_replaced(home: Path) -> bool:
     dot_git = home / ".git"
     if not files.is_real_folder(dot_git):
         return dot_git.is_symlink() or dot_git.exists()
-    found = (path for path, _ in files.walk(dot_git) if not path.startswith(files.TEMPORARY))
-    return any(path not in (*_FILES, *_FOLDERS) for path in found)
+    paths = (path for path, _ in files.walk(dot_git) if not path.startswith(files.TEMPORARY))
+    return any(path not in (*_FILES, *_FOLDERS) for path in paths)
 
 
 def remove(store: Path, home: Path) -> None:

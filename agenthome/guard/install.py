@@ -1,4 +1,4 @@
-"""Putting the guard's files in place, and taking them away. Both need the repo lock.
+"""Installing and removing the guard's files. The caller must hold the repo lock.
 
 One include in the repo's config gives each agent's worktree settings of its own.
 `extensions.worktreeConfig` would do this too, but it makes a bare repo's worktrees bare.
@@ -16,8 +16,8 @@ from agenthome.state.context import Context
 from agenthome.util import files
 
 _CONDITION = f"gitdir:**/worktrees/{SLOT_PREFIX}*"
-_RIVALS = ("core.hookspath", "author.", "credential.", "http.")
-_HAS_CONFIG_HOOKS = (2, 54)
+_CONFLICTING_KEYS = ("core.hookspath", "author.", "credential.", "http.")
+_FIRST_GIT_WITH_CONFIG_HOOKS = (2, 54)
 
 
 def add_agent(context: Context, record: Record) -> None:
@@ -26,18 +26,21 @@ def add_agent(context: Context, record: Record) -> None:
         _write(path, content)
     _write_index(context, record)
     _write_hooks_in_home(record)
-    _end_worktree_config(context, record)
-    if not is_included(context, (*_RIVALS, "include")):  # Another include may hold any of them.
+    _update_worktree_config(context, record)
+    # A later include counts as a conflict too, because its file may set any of those keys.
+    if not is_included(context, (*_CONFLICTING_KEYS, "include")):
         _remove_include(context)
-        gitconfig.edit(
-            context.common, "--add", f"includeIf.{_CONDITION}.path", "agenthome/guard/config"
-        )
+        key = f"includeIf.{_CONDITION}.path"
+        gitconfig.edit(context.common, "--add", key, "agenthome/guard/config")
 
 
-def give_own_config(context: Context, stand_in: Record) -> None:
-    """For the merge check: no hooks, but what its `setup` configures must stay out of the repo."""
-    settings = gitconfig.text(contents.merge_check_settings(stand_in))
-    _write(contents.worker_file(context, stand_in), settings)
+def give_own_config(context: Context, record: Record) -> None:
+    """Give the merge check its own git config, so that its `setup` does not change the repo's.
+
+    The merge check gets no guard hooks.
+    """
+    settings = gitconfig.text(contents.merge_check_settings(record))
+    _write(contents.worker_file(context, record), settings)
 
 
 def remove_agent(context: Context, record: Record) -> None:
@@ -53,7 +56,7 @@ def remove_agent(context: Context, record: Record) -> None:
 
 
 def is_intact(context: Context, record: Record) -> bool:
-    """Whether the agent's settings and the hooks are what we would write now."""
+    """Whether the agent's settings and the hooks are installed and up to date."""
     listed = f"agents/{record.slot}".encode() in (files.read(_index(context, record)) or b"")
     wanted = contents.shared(context) | contents.of_agent(context, record)
     return listed and are_current(wanted) and is_included(context)
@@ -68,11 +71,14 @@ def is_from_another_release(context: Context, record: Record) -> bool:
     return written is not None and contents.version().encode() not in written
 
 
-def is_included(context: Context, rivals: tuple[str, ...] = _RIVALS) -> bool:
-    """Whether our include is there, with nothing after it that would overrule it."""
+def is_included(context: Context, conflicting_keys: tuple[str, ...] = _CONFLICTING_KEYS) -> bool:
+    """Whether the repo's config has the guard's include, with nothing after it to override it."""
     keys = [key for key, _ in gitconfig.entries(context.common, "--local")]
-    ours = f"includeif.{_CONDITION}.path"
-    return ours in keys and not any(key.startswith(rivals) for key in keys[keys.index(ours) + 1 :])
+    include_key = f"includeif.{_CONDITION}.path"
+    if include_key not in keys:
+        return False
+    later_keys = keys[keys.index(include_key) + 1 :]
+    return not any(key.startswith(conflicting_keys) for key in later_keys)
 
 
 def _is_current(path: Path, content: str) -> bool:
@@ -86,14 +92,15 @@ def _write(path: Path, content: str) -> None:
 
 
 def _handle_lefthook(hooks: Path) -> None:
-    """Run without the wrapper, lefthook renames our hook to NAME.old, and writes its own.
+    """Clean up after lefthook, and stop it from replacing the `pre-push` hook.
 
-    The next hook to run undoes that. But none runs before a push, so where git cannot call us from
-    config, a folder named `pre-push.old` makes the rename fail.
+    When it runs without the git wrapper, lefthook renames the guard's hook to NAME.old and writes
+    its own. The next guard hook to run undoes that, but no other hook runs before a push. So if git
+    is too old to call the guard from config, a folder named `pre-push.old` makes the rename fail.
     """
     for leftover in filter(Path.is_file, hooks.glob("*.old")):
         leftover.unlink()
-    if runner.version() < _HAS_CONFIG_HOOKS:
+    if runner.version() < _FIRST_GIT_WITH_CONFIG_HOOKS:
         advice = "To install hooks, run that in the main checkout or with `agenthome exec`.\n"
         _write(hooks / "pre-push.old/README", advice)
 
@@ -106,7 +113,7 @@ def _write_hooks_in_home(record: Record) -> None:
             (hooks / name).symlink_to("any")
 
 
-def _end_worktree_config(context: Context, record: Record) -> None:
+def _update_worktree_config(context: Context, record: Record) -> None:
     path, end = context.checkout(record).git_dir / "config.worktree", contents.WORKTREE_CONFIG_END
     old = os.fsdecode(files.read(path) or b"")
     rest = old.replace(end, "").replace(end.removeprefix("[core]\n"), "")
@@ -119,21 +126,21 @@ def _end_worktree_config(context: Context, record: Record) -> None:
 def _write_index(context: Context, record: Record) -> bool:
     """Rewrite the includes that lead to one agent. Returns whether any agent is left.
 
-    Every git in a worktree tests each condition that it meets, so they are split by first digit.
+    Every git command in a worktree tests each `includeIf` that it reads. To keep that fast, the
+    includes are split into files by the slot's first digit.
     """
     digit = _index(context, record).name
     slots = sorted(path.name for path in context.store.glob(f"guard/agents/{SLOT_PREFIX}*"))
-    near = {slot: f"../agents/{slot}" for slot in slots if slot.startswith(SLOT_PREFIX + digit)}
-    files.write(_index(context, record), contents.includes(near))
+    with_digit = {
+        slot: f"../agents/{slot}" for slot in slots if slot.startswith(SLOT_PREFIX + digit)
+    }
+    files.write(_index(context, record), contents.includes(with_digit))
     return bool(slots)
 
 
 def _index(context: Context, record: Record) -> Path:
-    return (
-        contents.folder(context)
-        / "index"
-        / context.checkout(record).slot.removeprefix(SLOT_PREFIX)[0]
-    )
+    first_digit = context.checkout(record).slot.removeprefix(SLOT_PREFIX)[0]
+    return contents.folder(context) / "index" / first_digit
 
 
 def _remove_include(context: Context) -> None:

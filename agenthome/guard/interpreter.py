@@ -7,7 +7,7 @@ from pathlib import Path
 
 from agenthome.util import files
 
-# Unswayed by PYTHONPATH, by files in the current folder, and by the locale.
+# These make Python ignore PYTHONPATH, modules in the current folder, and the locale.
 PYTHON_FLAGS = ("-EP", "-Xutf8")
 
 
@@ -16,7 +16,7 @@ def python_command(module: str) -> list[str]:
 
 
 def record_python(store: Path) -> None:
-    """Hooks read the interpreter's path from one file, so a reinstall has one thing to mend."""
+    """Save Python's path in the file that all hooks read. A reinstall changes only that file."""
     if _recorded_python(store) != sys.executable:
         files.write(store / "python", f"{sys.executable}\n")
 
@@ -35,8 +35,8 @@ def can_start_checker(store: Path) -> bool:
 
 def _is_installed() -> bool:
     """Whether this process found agenthome in a way that the hooks' Python would too."""
-    found_in = Path(__file__).parents[2]
-    return "PYTHONPATH" not in os.environ and found_in != Path(sys.path[0]).absolute()
+    import_root = Path(__file__).parents[2]
+    return "PYTHONPATH" not in os.environ and import_root != Path(sys.path[0]).absolute()
 
 
 def _recorded_python(store: Path) -> str:

@@ -1,7 +1,7 @@
 """Claude Code's `PreToolUse` hook: blocks a write that the lease would later reject.
 
-It runs before every write, so it imports little. That is why it starts git itself: importing
-GitPython would take longer than all the rest.
+It runs before every write, so it imports little. That is also why it runs git directly: importing
+GitPython would take longer than everything else that it does.
 """
 
 import json
@@ -27,14 +27,14 @@ def objection(home: Path, request: str) -> str | None:
     path = Path(os.path.realpath(Path(call.get("cwd") or home, os.path.expanduser(given))))
     owner = identity.read(home)
     if owner is None or owner.home != home:
-        return "this home has lost its identity, or was moved"
-    reason = _judge(path, agents.get(owner.store, owner.name), owner)
+        return "this home's identity file is missing or damaged, or the home was moved"
+    reason = _reason_to_block(path, agents.get(owner.store, owner.name), owner)
     return reason and f"{owner.name} may not write {path}: {reason}"
 
 
-def _judge(path: Path, record: Record, owner: identity.Identity) -> str | None:
-    asked = ("config", "--bool", "core.ignorecase")
-    ignore_case = bool(owner.common) and _git(record, *asked) == b"true\n"
+def _reason_to_block(path: Path, record: Record, owner: identity.Identity) -> str | None:
+    query = ("config", "--bool", "core.ignorecase")
+    ignore_case = bool(owner.common) and _git(record, *query) == b"true\n"
     fold = str.lower if ignore_case else str
 
     def is_in(folder: Path) -> bool:
@@ -44,10 +44,12 @@ def _judge(path: Path, record: Record, owner: identity.Identity) -> str | None:
         names = path.parts[len(record.worktree.parts) :]
         if names and fold(names[0]) == ".git":
             return "it belongs to git"
-        return _against_lease(record, "/".join(names) or ".", ignore_case)
+        return _lease_violation(record, "/".join(names) or ".", ignore_case)
     if is_in(record.home):
-        kept = (identity.FOLDER, ".git", SETTINGS)
-        return "agenthome manages it" if any(is_in(record.home / name) for name in kept) else None
+        managed = (identity.FOLDER, ".git", SETTINGS)
+        return (
+            "agenthome manages it" if any(is_in(record.home / name) for name in managed) else None
+        )
     if identity.enclosing_home(path):
         return "it is in another agent's home"
     if is_in(owner.common or owner.store):
@@ -58,7 +60,7 @@ def _judge(path: Path, record: Record, owner: identity.Identity) -> str | None:
     return None
 
 
-def _against_lease(record: Record, path: str, ignore_case: bool) -> str | None:
+def _lease_violation(record: Record, path: str, ignore_case: bool) -> str | None:
     main = f"refs/heads/{record.main_branch}"
     raw = _git(record, "cat-file", "blob", f"{main}:{rules.FILE}")
     if raw is None and _git(record, "ls-tree", main, rules.FILE) != b"":
@@ -66,7 +68,7 @@ def _against_lease(record: Record, path: str, ignore_case: bool) -> str | None:
     file = None if raw is None else rules.parse(raw, rules.FILE)
     lease = rules.Lease(file, rules.narrowing(record), ignore_case)
     reason = lease.objection(path)
-    # An ignored file is no change to the repo, unless the lease forbids it.
+    # An ignored file does not change the repo, so it is allowed unless the lease forbids it.
     if reason and not lease.forbids(path) and _git(record, "check-ignore", f"./{path}"):
         return None
     return reason and f"it is {reason}"
@@ -76,8 +78,8 @@ def _git(record: Record, *args: str) -> bytes | None:
     env = {**os.environ, MARK: "1"}
     for name in unwanted_variables():
         del env[name]
-    done = subprocess.run(["git", "-C", record.worktree, *args], capture_output=True, env=env)
-    return None if done.returncode else done.stdout
+    result = subprocess.run(["git", "-C", record.worktree, *args], capture_output=True, env=env)
+    return None if result.returncode else result.stdout
 
 
 def main() -> int:
@@ -96,4 +98,4 @@ def main() -> int:
 if __name__ == "__main__":
     status = main()
     sys.stderr.flush()
-    os._exit(status)  # Taking the interpreter apart would be a tenth of the whole.
+    os._exit(status)  # Skip Python's shutdown, which would take a tenth of the run time.

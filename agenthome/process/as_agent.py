@@ -27,17 +27,17 @@ def as_agent(
 
 
 def runtime_line(context: Context, record: Record, prompt: str | None) -> list[str]:
-    """The command line of an agent's runtime, with its program found."""
+    """The command line of an agent's runtime, with the absolute path of its program."""
     runtime = registry.get(context, record.runtime)
     program, *arguments = definition.command_line(runtime, str(record.home), prompt)
-    if "/" in program:  # A script of the project's comes from the main checkout.
+    if "/" in program:  # A relative path is resolved in the main checkout.
         program = str(context.root / os.path.expanduser(program))
     # A runtime may be installed in the lead's virtualenv, which is not on the agent's PATH.
-    found = shutil.which(program, path=environment.inherited()["PATH"]) or shutil.which(program)
-    if found is None:
+    path = shutil.which(program, path=environment.inherited()["PATH"]) or shutil.which(program)
+    if path is None:
         raise InputError(
             "runtime_missing",
             f"{record.name}'s runtime, {record.runtime}, needs '{program}', which was not found",
             f"Install it, or give its command under [runtimes.{record.runtime}] in agenthome.toml.",
         )
-    return [os.path.abspath(found), *arguments]
+    return [os.path.abspath(path), *arguments]

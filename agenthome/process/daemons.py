@@ -1,7 +1,8 @@
-"""What an agent's hooks and checks leave running.
+"""The processes that an agent's hooks and checks leave running.
 
-The mark in a process's environment usually finds it. But macOS hides the environment of its own
-programs, and a daemon can clear its own. So we also record what is still running when a hook ends.
+We can usually find them by the mark in their environment (`tracking.MARK`). But macOS hides the
+environment of its system programs, and a daemon can clear its own environment. So we also record
+which processes are still running when a hook ends.
 """
 
 from collections.abc import Iterable
@@ -22,26 +23,26 @@ class _Daemons:
     by_purpose: dict[str, tuple[ProcessId, ...]] = field(default_factory=dict)
 
 
-def remember(context: Context, record: Record, purpose: str, left: Iterable[ProcessId]) -> None:
-    if left := tuple(left):
-        jsonfile.save(_path(context, record), _Daemons(_load(context, record) | {purpose: left}))
+def remember(context: Context, record: Record, purpose: str, running: Iterable[ProcessId]) -> None:
+    if running := tuple(running):
+        jsonfile.save(_path(context, record), _Daemons(_load(context, record) | {purpose: running}))
 
 
 def known(context: Context, record: Record, *purposes: str) -> list[ProcessId]:
-    """Those that were started for these purposes, or with none given, for any."""
-    found = _load(context, record)
-    return [daemon for purpose in purposes or found for daemon in found.get(purpose, ())]
+    """The recorded daemons for these purposes. If no purpose is given, all of them."""
+    recorded = _load(context, record)
+    return [daemon for purpose in purposes or recorded for daemon in recorded.get(purpose, ())]
 
 
 def stop(context: Context, record: Record, purpose: str = "") -> None:
-    """End what was started for this purpose, or with none given, all of the agent's processes."""
+    """Stop the agent's processes for this purpose. If no purpose is given, stop all of them."""
     if not belongs_to_another_team(context, record):
-        left = known(context, record, *filter(None, [purpose]))
-        tracking.stop(tracking.mark(record, purpose), record.home, left)
+        recorded = known(context, record, *filter(None, [purpose]))
+        tracking.stop(tracking.mark(record, purpose), record.home, recorded)
 
 
 def forget(context: Context, record: Record) -> None:
-    """Drop our lists of the agent's processes, and stop none of them."""
+    """Delete the records of the agent's processes, without stopping the processes."""
     _path(context, record).unlink(missing_ok=True)
     launch_file(context, record).unlink(missing_ok=True)
 
@@ -52,7 +53,7 @@ def launch_file(context: Context, record: Record) -> Path:
 
 
 def belongs_to_another_team(context: Context, record: Record) -> bool:
-    """Whether this record came with a copy of the repo, and still names the original's home."""
+    """Whether this record came with a copy of the repo, and points to the original's home."""
     owner = identity.read(record.home)
     return bool(
         owner and owner.id == record.id and owner.store != context.store and owner.store.exists()
@@ -60,7 +61,7 @@ def belongs_to_another_team(context: Context, record: Record) -> bool:
 
 
 def _load(context: Context, record: Record) -> dict[str, tuple[ProcessId, ...]]:
-    with suppress(InputError):  # Should it be damaged, the mark still finds most of them.
+    with suppress(InputError):  # If the file is damaged, the mark still finds most daemons.
         return (jsonfile.load(_path(context, record), _Daemons) or _Daemons()).by_purpose
     return {}
 

@@ -1,4 +1,4 @@
-"""What an agent's processes get of the caller's environment: an allow-list, and no more."""
+"""The environment of an agent's processes. They inherit only the variables on an allow-list."""
 
 import os
 import shlex
@@ -25,20 +25,20 @@ _ALLOWED = """
     GIT_SSL_CAINFO GIT_SSL_CAPATH GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_CONFIG_NOSYSTEM
     SSH_AUTH_SOCK GNUPGHOME
 """
-# These hooks are the lead's own, and may have to record the agent in the main checkout.
+# These hooks act for the lead, and may need to record the agent in the main checkout.
 _UNGUARDED = ("identity_create", "identity_delete")
 _SECRET_NAMES = "AGENTHOME_SECRETS"
 
 
 def inherited(extra: Iterable[str] = ()) -> dict[str, str]:
     allowed = [*_ALLOWED.split(), *extra]
-    # The caller may be an agent too, whose secrets are its own.
-    private = os.environ.get(_SECRET_NAMES, "").split()
+    # The caller may itself be an agent. Its secrets must not be passed on.
+    callers_secrets = os.environ.get(_SECRET_NAMES, "").split()
     env = {
         name: value
         for name, value in os.environ.items()
         if any(fnmatchcase(name, pattern) for pattern in allowed)
-        and name not in private
+        and name not in callers_secrets
         and not name.startswith("AGENTHOME_")
     }
     folders = env.get("PATH", os.defpath).split(os.pathsep)
@@ -49,14 +49,12 @@ def inherited(extra: Iterable[str] = ()) -> dict[str, str]:
 def for_agent(
     context: Context, record: Record, purpose: str, extra: Iterable[str] = (), *, hook: bool = False
 ) -> dict[str, str]:
-    """The whole environment for one of an agent's processes. `purpose` marks it as that run's."""
+    """The full environment for one of an agent's processes. `purpose` goes into its mark."""
     trust.require(context, "pass_env")
     env = inherited([*extra, *context.settings.pass_env])
     if record.has_worktree and (purpose == "check" or record.slot == MERGE_CHECK_SLOT):
-        folders = (
-            _in_own_worktree(context, record, Path(f)) for f in env["PATH"].split(os.pathsep)
-        )
-        env["PATH"] = os.pathsep.join(map(str, folders))
+        folders = map(Path, env["PATH"].split(os.pathsep))
+        env["PATH"] = os.pathsep.join(str(_in_own_worktree(context, record, f)) for f in folders)
     env["PATH"] = f"{_command_folder(context)}{os.pathsep}{env['PATH']}"
     env |= {
         "AGENTHOME_NAME": record.name,
@@ -82,7 +80,10 @@ def is_reserved(name: str) -> bool:
 
 
 def _in_own_worktree(context: Context, record: Record, folder: Path) -> Path:
-    """`npx` and direnv put the main checkout's programs on PATH. A check must run the agent's."""
+    """Map a PATH folder in the main checkout to the same folder in the agent's worktree.
+
+    `npx` and direnv put the main checkout's programs on PATH, but a check must run the agent's.
+    """
     if context.main is None or not folder.is_relative_to(context.main):
         return folder
     own = record.worktree / folder.relative_to(context.main)
@@ -94,7 +95,10 @@ def _in_virtualenv(folder: str) -> bool:
 
 
 def _command_folder(context: Context) -> Path:
-    """A folder that holds only `agenthome`, which may itself live in the lead's virtualenv."""
+    """A folder for PATH that contains only the `agenthome` command.
+
+    The installed command may be in the lead's virtualenv, which is not on the agent's PATH.
+    """
     script = f'#!/bin/sh\nexec {shlex.join(python_command("agenthome"))} "$@"\n'
     path = context.store / "bin/agenthome"
     if os.pathsep in str(path):  # PATH has no way to quote a colon.

@@ -1,4 +1,4 @@
-"""Running a command to its end, with a log, a timeout and live output."""
+"""Running a command until it exits, with a log, a timeout and live output."""
 
 import os
 import subprocess
@@ -20,7 +20,7 @@ from agenthome.util import files, text
 @dataclass(frozen=True)
 class Outcome:
     status: int | None
-    """None if it ran out of time."""
+    """None if the command timed out."""
     tail: tuple[str, ...]
     seconds: float
     left_running: tuple[tracking.ProcessId, ...] = ()
@@ -44,18 +44,18 @@ class Outcome:
 def run(
     command: Command,
     timeout: float,
-    hidden: Mapping[str, str],
+    secrets_to_mask: Mapping[str, str],
     log: Path | None = None,
     on_line: Callable[[str], object] = lambda line: None,
 ) -> Outcome:
-    """`hidden` are the secrets to mask in all that the command prints."""
+    """Secrets are masked everywhere that the output goes: the log, the tail and `on_line`."""
     started, tail = time.monotonic(), deque[str](maxlen=40)
     with ExitStack() as stack:
         # A file, not a pipe: a daemon that the command leaves behind may keep writing to it.
         output = stack.enter_context(tempfile.TemporaryFile())
         if log:
             files.write(log, "", 0o600)
-        record = stack.enter_context(open(log or os.devnull, "ab", buffering=0))
+        log_file = stack.enter_context(open(log or os.devnull, "ab", buffering=0))
         child = subprocess.Popen(
             command.argv,
             cwd=command.cwd,
@@ -67,8 +67,9 @@ def run(
         )
         try:
             for raw in _follow(child, output.fileno(), started + timeout):
-                line = without_credentials(secrets.mask(text.uncoloured(os.fsdecode(raw)), hidden))
-                record.write(files.as_bytes(line + "\n"))
+                plain = text.uncoloured(os.fsdecode(raw))
+                line = without_credentials(secrets.mask(plain, secrets_to_mask))
+                log_file.write(files.as_bytes(line + "\n"))
                 tail.append(line)
                 on_line(line)
         finally:
@@ -82,18 +83,18 @@ def run(
 
 
 def _follow(child: subprocess.Popen[bytes], output: int, deadline: float) -> Iterator[bytes]:
-    position, rest, over = 0, b"", False
-    while not over:
+    position, partial_line, finished = 0, b"", False
+    while not finished:
         with suppress(subprocess.TimeoutExpired):
             child.wait(0.1)
-        over = child.returncode is not None or time.monotonic() > deadline
+        finished = child.returncode is not None or time.monotonic() > deadline
         size = os.fstat(output).st_size
-        if time.monotonic() > deadline:  # It may print faster than we can read.
+        if time.monotonic() > deadline:  # The command may print faster than we can read.
             size = min(size, position + (1 << 20))
         while position < size:
             chunk = os.pread(output, 1 << 16, position)
             position += len(chunk) or size
-            *lines, rest = (rest + chunk).split(b"\n")
+            *lines, partial_line = (partial_line + chunk).split(b"\n")
             yield from (line.rstrip(b"\r") for line in lines)
-    if rest:
-        yield rest
+    if partial_line:
+        yield partial_line

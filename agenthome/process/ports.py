@@ -14,12 +14,13 @@ _BLOCKS = range(20_000, 32_760, SIZE)
 
 
 def allocate(store: Path, taken: Collection[int]) -> int:
-    """The first port of a free block. Teams start at different places, so that they rarely meet."""
+    """The first port of a free block. Each team starts at its own offset, so clashes are rare."""
     start = int(locate.fingerprint(store), 16) % len(_BLOCKS)
     for first in chain(_BLOCKS[start:], _BLOCKS[:start]):
         if first not in taken and all(map(_is_free, range(first, first + SIZE))):
             return first
-    raise FailedError("no_ports", "no ten ports in a row are free", "Retire some agents.")
+    hint = "Retire some agents to free their ports."
+    raise FailedError("no_ports", "there is no block of ten free ports", hint)
 
 
 def _is_free(port: int) -> bool:
@@ -28,6 +29,7 @@ def _is_free(port: int) -> bool:
             with socket.socket(family) as probe:
                 probe.bind((host, port))
         except OSError as error:
-            if error.errno == errno.EADDRINUSE:  # Any other error means no such network.
+            # Any other error means that this address family is not available.
+            if error.errno == errno.EADDRINUSE:
                 return False
     return True

@@ -1,4 +1,4 @@
-"""The commands that a project's settings give: the four hooks, and the check before landing."""
+"""Running the commands in a project's settings: the four hooks, and the check before landing."""
 
 from pathlib import Path
 
@@ -19,13 +19,13 @@ def command(context: Context, name: str) -> str:
 
 
 def require_trust(context: Context, *names: str) -> None:
-    """Refuse early, before anything is made, if one of these hooks could not run."""
+    """Refuse before anything is created if one of these hooks is set but not approved."""
     if any(command(context, name) for name in names):
         trust.require(context, *(f"hooks.{name}" for name in names), "pass_env")
 
 
 def run(context: Context, record: Record, name: str, hint: str) -> None:
-    """Run a hook, if there is one. `hint` says what to do should it fail."""
+    """Run a hook, if it is set. `hint` tells the user what to do if it fails."""
     if not command(context, name):
         return
     require_trust(context, name)
@@ -40,7 +40,7 @@ def run(context: Context, record: Record, name: str, hint: str) -> None:
 def run_script(
     context: Context, record: Record, name: str, script: str, cwd: Path, log: Path
 ) -> logged_run.Outcome:
-    # If we were killed during an earlier run of it, that may still be going.
+    # If agenthome was killed during an earlier run of this script, that run may still be going.
     daemons.stop(context, record, name)
     env = environment.for_agent(context, record, name, hook=True)
     return logged(context, record, name, Command(("sh", "-c", script), cwd, env), log)
@@ -52,7 +52,7 @@ def logged(
     def show(line: str) -> None:
         context.emit(Event("output", line, record.name))
 
-    hidden = secrets.to_mask_for(context.store, record.home)
-    outcome = logged_run.run(command, context.settings.command_timeout, hidden, log, show)
+    to_mask = secrets.to_mask_for(context.store, record.home)
+    outcome = logged_run.run(command, context.settings.command_timeout, to_mask, log, show)
     daemons.remember(context, record, purpose, outcome.left_running)
     return outcome

@@ -1,4 +1,4 @@
-"""Finding and stopping processes. A process id alone proves nothing, since ids are reused."""
+"""Finding and stopping processes. A process id alone is not enough, since ids are reused."""
 
 import os
 import signal
@@ -19,17 +19,18 @@ from agenthome.util import files
 if TYPE_CHECKING:
     from psutil import Process
 
-# Inherited through forks, so it still finds a daemon that has left its parent and its session.
+# The environment variable that marks an agent's processes. Children inherit it, so it also
+# identifies a daemon that has left its parent and its session.
 MARK = "AGENTHOME_RUN"
 
-_GRACE = 5.0
+_GRACE_SECONDS = 5.0
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class ProcessId:
-    """One process, told apart from any later one with its id."""
+    """Identifies a process. `birth` tells it apart from a later process with the same pid."""
 
     pid: int
     birth: str
@@ -46,8 +47,8 @@ def identify(pid: int) -> ProcessId | None:
             return None
         # On Linux the start time shifts when the clock is set; the time since boot does not.
         boot = files.read(Path("/proc/sys/kernel/random/boot_id"))
-        since = process.create_time() - (psutil.boot_time() if boot else 0)
-        return ProcessId(pid, f"{(boot or b'').decode().strip()} {since:.2f}")
+        started = process.create_time() - (psutil.boot_time() if boot else 0)
+        return ProcessId(pid, f"{(boot or b'').decode().strip()} {started:.2f}")
     except psutil.Error:
         return None
 
@@ -57,24 +58,26 @@ def is_alive(known: ProcessId) -> bool:
 
 
 def in_session(session: int) -> list[ProcessId]:
-    return _scan(
-        lambda process: identify(process.pid) if os.getsid(process.pid) == session else None
-    )
+    def identify_member(process: "Process") -> ProcessId | None:
+        return identify(process.pid) if os.getsid(process.pid) == session else None
+
+    return _scan(identify_member)
 
 
-def working_in(folder: Path, marks: Collection[str], ours: Collection[ProcessId]) -> list[str]:
+def working_in(folder: Path, marks: Collection[str], known: Collection[ProcessId]) -> list[str]:
     """Describe each process that is in a folder or has a file open there.
 
-    Those with one of `marks` are left out, and so are `ours` and their children.
+    Skips the processes that have one of `marks`, and the `known` processes and their children.
     """
-    left_out = _with_children(_processes(ours))
+    skipped = _with_children(_processes(known))
 
     def describe(process: "Process") -> str | None:
         paths = [process.cwd(), *(file.path for file in process.open_files())]
-        if process in left_out or not any(f"{path}/".startswith(f"{folder}/") for path in paths):
+        if process in skipped or not any(f"{path}/".startswith(f"{folder}/") for path in paths):
             return None
         env = process.environ()
-        # A git of ours is another command reading, as `team list` does.
+        # A git with `runner.MARK` belongs to another agenthome command that is only reading, such
+        # as `team list`.
         if env.get(MARK) in marks or runner.MARK in env or not _is_running(process):
             return None
         return f"{process.name()} (process {process.pid})"
@@ -83,25 +86,27 @@ def working_in(folder: Path, marks: Collection[str], ours: Collection[ProcessId]
 
 
 def stop(prefix: str, home: Path, known: Collection[ProcessId] = ()) -> None:
-    """End the known processes, each whose mark starts with `prefix`, and their children.
+    """Stop the known processes, those whose mark starts with `prefix`, and all their children.
 
-    They are asked first and killed after a grace period. `home` is their agent's.
+    They get SIGTERM and SIGHUP first, and SIGKILL after a grace period. `home` is the home of the
+    agent that they belong to.
     """
-    stopped: set[Process] = set()
+    signalled: set[Process] = set()
     for signals in ((signal.SIGTERM, signal.SIGHUP), (signal.SIGKILL,), (signal.SIGKILL,)):
-        found = _matching_processes(prefix, home, known) | set(filter(_is_running, stopped))
-        if not found:
+        targets = _matching_processes(prefix, home, known) | set(filter(_is_running, signalled))
+        if not targets:
             return
-        stopped |= found
-        for process in found:
+        signalled |= targets
+        for process in targets:
             with suppress(psutil.Error):
                 for number in signals:
                     process.send_signal(number)
-        deadline = time.monotonic() + _GRACE
-        while any(map(_is_running, found)) and time.monotonic() < deadline:
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while any(map(_is_running, targets)) and time.monotonic() < deadline:
             time.sleep(0.02)
-    if left := [process.pid for process in stopped if _is_running(process)]:
-        raise FailedError("stop_failed", f"could not stop process {some(left)}", "End it yourself.")
+    if survivors := [process.pid for process in signalled if _is_running(process)]:
+        hint = "Kill it yourself, then run the same command again."
+        raise FailedError("stop_failed", f"could not stop process {some(survivors)}", hint)
 
 
 def _matching_processes(prefix: str, home: Path, known: Collection[ProcessId]) -> set["Process"]:
@@ -115,39 +120,39 @@ def _matching_processes(prefix: str, home: Path, known: Collection[ProcessId]) -
         if os.getsid(process.pid) in sessions:
             return process
         env = process.environ()
-        # A copy of the repo has agents with the same ids, at other homes. After a move, the home
-        # that a process was started with is gone.
+        # A copy of the repo has agents with the same ids but other homes, so check the home too.
+        # If the process's home no longer exists, the repo was moved, and the process still counts.
         started_in = env.get("AGENTHOME_HOME", "")
         is_here = started_in == str(home) or not os.path.exists(Path(started_in, identity.FILE))
         return process if env.get(MARK, "").startswith(prefix) and is_here else None
 
-    found = _with_children([*alive, *_scan(member)])
-    return {process for process in found if process.pid != os.getpid() and _is_running(process)}
+    matches = _with_children([*alive, *_scan(member)])
+    return {process for process in matches if process.pid != os.getpid() and _is_running(process)}
 
 
 def _processes(known: Iterable[ProcessId]) -> list["Process"]:
-    found = []
-    for one in filter(is_alive, known):
+    processes = []
+    for process_id in filter(is_alive, known):
         with suppress(psutil.Error):
-            found.append(psutil.Process(one.pid))
-    return found
+            processes.append(psutil.Process(process_id.pid))
+    return processes
 
 
 def _with_children(processes: Collection["Process"]) -> set["Process"]:
-    found = set(processes)
+    results = set(processes)
     for process in processes:
         with suppress(psutil.Error):
-            found.update(process.children(recursive=True))
-    return found
+            results.update(process.children(recursive=True))
+    return results
 
 
 def _scan(probe: Callable[["Process"], T | None]) -> list[T]:
-    found = []
+    results = []
     for pid in psutil.pids():
-        with suppress(psutil.Error, OSError):  # It has ended, or is another user's.
+        with suppress(psutil.Error, OSError):  # The process has exited, or is another user's.
             if pid != os.getpid() and (result := probe(psutil.Process(pid))):
-                found.append(result)
-    return found
+                results.append(result)
+    return results
 
 
 def _is_running(process: "Process") -> bool:

@@ -14,7 +14,7 @@ class Runtime:
     """Added to the command when there is a task."""
     env: tuple[str, ...] = ()
     state: tuple[str, ...] = ()
-    """What it must write to in a sandbox. A trailing slash marks a folder."""
+    """The paths that the runtime must be able to write in a sandbox. Folders end in a slash."""
 
 
 def command_line(runtime: Runtime, home: str, prompt: str | None) -> list[str]:

@@ -1,4 +1,4 @@
-"""What callers are told about an agent."""
+"""Building the public `Agent` result from an agent's record."""
 
 from agenthome.results import Agent
 from agenthome.sessions import window

@@ -1,7 +1,10 @@
-"""The first process in an agent's window: it reads its command from a file, and becomes it.
+"""The first process in an agent's window. It reads a command from a file, and execs it.
 
-Through tmux, the environment would show in the process list and be mixed with the server's own.
-It waits until the launch is on record, so a killed `team up` leaves no agent that nobody knows of.
+A file is used because an environment passed through tmux would show in the process list, and would
+be mixed with the tmux server's environment.
+
+This process first waits until `team up` has recorded the launch. So if `team up` is killed, it
+never leaves an untracked agent running.
 """
 
 import json
@@ -13,12 +16,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-_PATIENCE = 30
+_TIMEOUT_SECONDS = 30
 
 
-def _is_recorded(launch: Path) -> bool:
+def _is_recorded(launch_file: Path) -> bool:
     with suppress(OSError, ValueError, KeyError):
-        return bool(json.loads(launch.read_bytes())["process"]["pid"] == os.getpid())
+        return bool(json.loads(launch_file.read_bytes())["process"]["pid"] == os.getpid())
     return False
 
 
@@ -30,17 +33,16 @@ def replace_process(argv: list[str], cwd: str, env: dict[str, str]) -> NoReturn:
     os.execvpe(argv[0], argv, {**env, "PWD": cwd})
 
 
-def main(order: Path, launch: Path) -> None:
-    deadline = time.monotonic() + _PATIENCE
-    while not _is_recorded(launch):
+def main(command_file: Path, launch_file: Path) -> None:
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
+    while not _is_recorded(launch_file):
         if time.monotonic() > deadline:
-            sys.exit("agenthome: this launch was abandoned")
+            sys.exit("agenthome: this launch was abandoned. Run `agenthome team up` again.")
         time.sleep(0.02)
-    command = json.loads(order.read_bytes())
-    order.unlink()
-    terminal = {
-        name: os.environ[name] for name in ("TERM", "TMUX", "TMUX_PANE") if name in os.environ
-    }
+    command = json.loads(command_file.read_bytes())
+    command_file.unlink()
+    set_by_tmux = ("TERM", "TMUX", "TMUX_PANE")
+    terminal = {name: os.environ[name] for name in set_by_tmux if name in os.environ}
     try:
         replace_process(command["argv"], command["cwd"], command["env"] | terminal)
     except OSError as error:

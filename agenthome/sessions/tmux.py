@@ -1,4 +1,4 @@
-"""Talking to tmux. Names match by prefix there, so targets are ids or exact names."""
+"""Running tmux. It matches names by prefix, so every target here is an id or an exact name."""
 
 import os
 import re
@@ -20,8 +20,8 @@ class Pane:
 
 
 def executable() -> str:
-    if found := shutil.which("tmux"):
-        return found
+    if path := shutil.which("tmux"):
+        return path
     hint = "Install tmux 3.0 or newer, or run the agent yourself with `agenthome exec`."
     raise InputError("tmux_missing", "tmux was not found", hint)
 
@@ -32,21 +32,21 @@ def session_name(context: Context) -> str:
 
 
 def open_window(session: str, title: str, argv: list[str]) -> Pane:
-    """Start a command in a new window, which stays when it ends so that its output can be read."""
-    rest = ("-d", "-P", "-F", "#{pane_id} #{pane_pid} #{socket_path}", "-n", title, "--", *argv)
-    # With these on, tmux ends a session that nobody watches as soon as this call returns.
-    rest += (";", "set-option", "-t", f"={session}:", "destroy-unattached", "off")
-    rest += (";", "set-option", "-s", "exit-unattached", "off")
-    # Another command may make the session, or close its last window, between two tries.
+    """Start a command in a new window. The window stays open afterwards, to keep the output."""
+    args = ("-d", "-P", "-F", "#{pane_id} #{pane_pid} #{socket_path}", "-n", title, "--", *argv)
+    # If these options were on, tmux would end an unattached session as soon as this call returns.
+    args += (";", "set-option", "-t", f"={session}:", "destroy-unattached", "off")
+    args += (";", "set-option", "-s", "exit-unattached", "off")
+    # Another command may create the session, or close its last window, between two tries.
     for _ in range(3):
         for verb in (("new-window", "-t", f"={session}:"), ("new-session", "-s", session)):
-            done = _run(None, *verb, *rest)
-            if opened := re.search(r"^(%\d+) (\d+) (.+)$", done.stdout, re.MULTILINE):
+            result = _run(None, *verb, *args)
+            if opened := re.search(r"^(%\d+) (\d+) (.+)$", result.stdout, re.MULTILINE):
                 pane_id, pid, socket = opened.groups()
                 _run(socket, "set-option", "-p", "-t", pane_id, "remain-on-exit", "on")
                 return Pane(socket, pane_id, int(pid))
     hint = "Fix what tmux reports, then run `agenthome team up`."
-    raise FailedError("tmux_failed", f"tmux could not open a window: {done.stderr.strip()}", hint)
+    raise FailedError("tmux_failed", f"tmux could not open a window: {result.stderr.strip()}", hint)
 
 
 def output(pane: Pane) -> str | None:
@@ -67,7 +67,7 @@ def attach_command(pane: Pane) -> list[str]:
 
 
 def _exists(pane: Pane) -> bool:
-    """A restarted server gives out the same ids, so the process must match too."""
+    """A restarted server reuses pane ids, so the process must match too."""
     if not shutil.which("tmux"):
         return False
     panes = _run(pane.socket, "list-panes", "-a", "-F", "#{pane_id} #{pane_pid}")
@@ -75,13 +75,16 @@ def _exists(pane: Pane) -> bool:
 
 
 def _is_inside_chosen_server() -> bool:
-    """Inside tmux, `TMUX` names the server and would overrule a `TMUX_TMPDIR` set for another."""
+    """False if `TMUX_TMPDIR` selects a different server from the one that `TMUX` names.
+
+    In that case `TMUX` must not be passed on, because it would override `TMUX_TMPDIR`.
+    """
     socket, chosen = os.environ.get("TMUX", "").rsplit(",", 2)[0], os.environ.get("TMUX_TMPDIR")
     return not chosen or locate.real_path(socket).parent.parent == locate.real_path(chosen)
 
 
 def _run(socket: str | None, *args: str) -> subprocess.CompletedProcess[str]:
-    # This may start the server, which keeps its folder and environment for good.
+    # This may start the server, which keeps this working directory and environment for life.
     return subprocess.run(
         [executable(), "-u", *(["-S", socket] if socket else []), *args],
         cwd=os.sep,

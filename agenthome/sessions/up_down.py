@@ -1,4 +1,4 @@
-"""`team up`, `down` and `logs`, and `exec`: an agent is verified before anything runs as it."""
+"""`team up`, `down` and `logs`. An agent is checked before anything is run as that agent."""
 
 from collections.abc import Sequence
 
@@ -21,7 +21,7 @@ _PROMPT = "Read TASK.md in this folder and do what it says."
 
 
 def check_startable(context: Context, record: Record) -> None:
-    """What can be known before the agent exists."""
+    """The checks for starting an agent that can be run before the agent is created."""
     tmux.executable()
     trust.require(context, "pass_env")
     as_agent.runtime_line(context, record, None)
@@ -51,25 +51,24 @@ def start(context: Context, names: Sequence[str], *, dry_run: bool) -> list[Agen
 
 def down(teams: Teams, names: Sequence[str] | None) -> list[Agent]:
     def stop(context: Context, record: Record) -> Agent:
-        return describe(
-            context, record, ("stop the agent",) if window.stop(context, record) else ()
-        )
+        was_running = window.stop(context, record)
+        return describe(context, record, ("stop the agent",) if was_running else ())
 
-    who = teams.select(names, _everyone_else)
-    for context, name in who:
+    selected = teams.select(names, _everyone_else)
+    for context, name in selected:
         permissions.require(context, Action.STOP, name)
-    found = [(context, agents.get(context.store, name)) for context, name in who]
-    return parallel.each(lambda one: stop(*one), found)
+    targets = [(context, agents.get(context.store, name)) for context, name in selected]
+    return parallel.each(lambda target: stop(*target), targets)
 
 
 def _everyone_else(context: Context) -> list[str]:
-    """Everyone but the agent that asks, which would otherwise stop itself half-way."""
+    """Every agent except the caller, which would otherwise stop itself half-way."""
     me = context.caller.agent
     return [r.name for r in agents.readable(context.store) if context.holds(r.home) and r != me]
 
 
 def _everyone_ready(context: Context) -> list[str]:
-    """Everyone who is ready: an incomplete agent does not hold the rest back."""
+    """The agents that are ready, so that an incomplete one does not stop the rest from starting."""
     team = [record for record in agents.readable(context.store) if context.holds(record.home)]
     ready = [record for record in team if not record.operation] or team
     for record in (record for record in team if record not in ready):
@@ -91,9 +90,8 @@ def attach_command(context: Context, name: str) -> list[str]:
 
 def _start_all(context: Context, stopped: list[Record]) -> list[Record]:
     def prepare(record: Record) -> Command:
-        line = as_agent.runtime_line(
-            context, record, _PROMPT if task_store.needs_agent(context, record) else None
-        )
+        prompt = _PROMPT if task_store.needs_agent(context, record) else None
+        line = as_agent.runtime_line(context, record, prompt)
         return as_agent.as_agent(context, record, line, window.PURPOSE, record.home)
 
     started = []
@@ -117,7 +115,7 @@ def _start_all(context: Context, stopped: list[Record]) -> list[Record]:
 
 
 def _has_failed(context: Context, record: Record) -> bool:
-    """A quick agent may have delivered its task and left already."""
-    found = task_store.assignment(context, record)
-    has_delivered = found is not None and found.state is TaskState.DELIVERED
+    """An exit is not a failure if the agent was fast and has already delivered its task."""
+    assignment = task_store.assignment(context, record)
+    has_delivered = assignment is not None and assignment.state is TaskState.DELIVERED
     return not window.is_running(context, record) and not has_delivered

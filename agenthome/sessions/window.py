@@ -18,9 +18,9 @@ from agenthome.util import files
 
 PURPOSE = "up"
 
-# Long enough for a runtime to trip over a bad flag or a missing library.
-_SETTLE = 1.0
-_PATIENCE = 30
+# Long enough for a runtime to fail because of a bad flag or a missing library.
+_EARLY_FAILURE_SECONDS = 1.0
+_START_TIMEOUT_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Launch:
 
 
 def last(context: Context, record: Record) -> Launch | None:
-    with suppress(InputError):  # Should it be damaged, the mark still finds the processes.
+    with suppress(InputError):  # If the file is damaged, the mark still finds the processes.
         launch = jsonfile.load(daemons.launch_file(context, record), Launch)
         return launch if launch and not daemons.belongs_to_another_team(context, record) else None
     return None
@@ -48,38 +48,43 @@ def has_exited(context: Context, record: Record) -> bool:
 def start(context: Context, record: Record, command: Command) -> None:
     with locks.window(context, record.name, "starting"):
         _stop(context, record)
-        order, path = record.home / identity.LAUNCH, daemons.launch_file(context, record)
-        jsonfile.save(order, command, 0o600)
-        starter = [*python_command("agenthome.sessions.pane_entry"), str(order), str(path)]
+        command_file = record.home / identity.LAUNCH
+        launch_file = daemons.launch_file(context, record)
+        jsonfile.save(command_file, command, 0o600)
+        pane_entry = python_command("agenthome.sessions.pane_entry")
+        argv = [*pane_entry, str(command_file), str(launch_file)]
         try:
-            pane = tmux.open_window(tmux.session_name(context), record.name, starter)
+            pane = tmux.open_window(tmux.session_name(context), record.name, argv)
             process = tracking.identify(pane.pid) or tracking.ProcessId(pane.pid, "")
-            jsonfile.save(path, Launch(pane, process))
+            jsonfile.save(launch_file, Launch(pane, process))
         except BaseException:
-            order.unlink()
+            command_file.unlink()
             raise
         events.append(context, EventKind.STARTED, record.runtime, record)
 
 
 def wait_for_start(context: Context, started: list[Record]) -> None:
-    """Wait until each has become its runtime, and has had a moment in which to fail."""
+    """Wait until each window has started its runtime, then a little longer in case it fails."""
 
-    def wait(seconds: float, *, only_unread: bool) -> None:
+    def wait(seconds: float, *, until_command_is_read: bool) -> None:
+        def is_pending(record: Record) -> bool:
+            if not is_running(context, record):
+                return False
+            # `pane_entry` deletes the command file once it has read it.
+            return not until_command_is_read or (record.home / identity.LAUNCH).exists()
+
         deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline and any(
-            is_running(context, r) and (not only_unread or (r.home / identity.LAUNCH).exists())
-            for r in started
-        ):
+        while time.monotonic() < deadline and any(map(is_pending, started)):
             time.sleep(0.05)
 
-    wait(_PATIENCE, only_unread=True)
-    wait(_SETTLE, only_unread=False)
+    wait(_START_TIMEOUT_SECONDS, until_command_is_read=True)
+    wait(_EARLY_FAILURE_SECONDS, until_command_is_read=False)
 
 
 def stop(context: Context, record: Record) -> bool:
     """End the launched processes and close the window. Returns whether the agent was running.
 
-    This needs no lock on the agent, which a task's check can hold for half an hour.
+    This does not take the agent's lock, because a task's check can hold that for half an hour.
     """
     with locks.window(context, record.name, "stopping"):
         return _stop(context, record)
@@ -92,9 +97,8 @@ def forget(context: Context, record: Record) -> None:
 
 
 def _stop(context: Context, record: Record) -> bool:
-    if not daemons.launch_file(context, record).exists() or daemons.belongs_to_another_team(
-        context, record
-    ):
+    was_launched = daemons.launch_file(context, record).exists()
+    if not was_launched or daemons.belongs_to_another_team(context, record):
         return False
     launch, was_running = last(context, record), is_running(context, record)
     tracking.stop(tracking.mark(record, PURPOSE), record.home, [launch.process] if launch else [])
@@ -112,11 +116,10 @@ def output(context: Context, record: Record) -> str:
     if shown is None:
         shown = (files.read(_log(context, record)) or b"").decode(errors="replace")
     # tmux puts its notice about a dead pane on the last row, below any empty ones.
-    body, found, notice = shown.rpartition("\nPane is dead")
-    shown = body.rstrip() + found + notice
-    return without_credentials(
-        secrets.mask(shown, secrets.to_mask_for(context.store, record.home))
-    ).strip("\n")
+    body, separator, notice = shown.rpartition("\nPane is dead")
+    shown = body.rstrip() + separator + notice
+    masked = secrets.mask(shown, secrets.to_mask_for(context.store, record.home))
+    return without_credentials(masked).strip("\n")
 
 
 def _log(context: Context, record: Record) -> Path:

@@ -1,4 +1,8 @@
-"""Telling an agent's uncommitted work from what provisioning put in its worktree."""
+"""An agent's uncommitted changes, not counting the files that were provided for it.
+
+A provided file is one that agenthome copied into the worktree, or that a command such as `setup`
+created there.
+"""
 
 import os
 from collections.abc import Iterable
@@ -18,7 +22,7 @@ class _Provided:
 
 
 def signature(path: Path) -> str:
-    """Changes when a file does, and survives retire and restore."""
+    """A string that changes when the file does, but stays the same after a retire and restore."""
     try:
         info = os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
@@ -28,30 +32,32 @@ def signature(path: Path) -> str:
 
 def mark_provided_since(context: Context, record: Record, since: int) -> None:
     """Remember the files that were copied in or made by `setup`, from the time `since` on."""
-    seen = status.status(record.worktree, ignored=True)
-    loose = seen.edited | seen.untracked | seen.ignored
-    mark_provided(
-        context, record, (path for path in loose if _stamp(record.worktree / path) >= since)
-    )
+    git_status = status.status(record.worktree, ignored=True)
+    candidates = git_status.edited | git_status.untracked | git_status.ignored
+    recent = (path for path in candidates if _ctime(record.worktree / path) >= since)
+    mark_provided(context, record, recent)
 
 
 def mark_provided(context: Context, record: Record, paths: Iterable[str]) -> None:
-    """These files are not the agent's work, for as long as they stay as they are."""
-    made = {path: signature(record.worktree / path) for path in paths}
-    jsonfile.save(_path(context, record), _Provided(_provided(context, record) | made))
+    """Record that these files are not the agent's work, as long as they stay unchanged."""
+    signatures = {path: signature(record.worktree / path) for path in paths}
+    jsonfile.save(_path(context, record), _Provided(_provided(context, record) | signatures))
 
 
 def of_checkout(worktree: Path, *, ignored: bool = False, hidden: bool = True) -> Status:
-    seen = status.status(worktree, ignored=ignored)
-    return replace(seen, edited=seen.edited | status.hidden_edits(worktree)) if hidden else seen
+    git_status = status.status(worktree, ignored=ignored)
+    if not hidden:
+        return git_status
+    return replace(git_status, edited=git_status.edited | status.hidden_edits(worktree))
 
 
 def of_agent(
     context: Context, record: Record, *, ignored: bool = False, hidden: bool = True
 ) -> Status:
-    """The worktree's status, less the files that are still as provisioning left them."""
-    seen = of_checkout(record.worktree, ignored=ignored, hidden=hidden)
-    provided = _provided(context, record) if seen.edited or seen.untracked or seen.ignored else {}
+    """The worktree's status, without the provided files that are still unchanged."""
+    git_status = of_checkout(record.worktree, ignored=ignored, hidden=hidden)
+    has_changes = git_status.edited or git_status.untracked or git_status.ignored
+    provided = _provided(context, record) if has_changes else {}
 
     def changed(paths: Iterable[str]) -> frozenset[str]:
         return frozenset(
@@ -61,20 +67,21 @@ def of_agent(
         )
 
     return replace(
-        seen,
-        edited=changed(seen.edited),
-        untracked=changed(seen.untracked),
-        ignored=changed(seen.ignored),
+        git_status,
+        edited=changed(git_status.edited),
+        untracked=changed(git_status.untracked),
+        ignored=changed(git_status.ignored),
     )
 
 
 def _provided(context: Context, record: Record) -> dict[str, str]:
-    return (jsonfile.load(_path(context, record), _Provided, "Delete it.") or _Provided()).files
+    stored = jsonfile.load(_path(context, record), _Provided, "Delete it, then try again.")
+    return (stored or _Provided()).files
 
 
 def _path(context: Context, record: Record) -> Path:
     return context.state(record) / "provided.json"
 
 
-def _stamp(path: Path) -> int:
+def _ctime(path: Path) -> int:
     return path.lstat().st_ctime_ns if os.path.lexists(path) else 0

@@ -1,4 +1,4 @@
-"""One record for each live agent. A record is replaced whole, so readers need no lock."""
+"""One record for each live agent. A record is replaced atomically, so readers need no lock."""
 
 import re
 from dataclasses import dataclass, field
@@ -14,14 +14,14 @@ NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
 @dataclass(frozen=True)
 class Operation:
-    """The journal of work under way."""
+    """The journal of an operation that is in progress."""
 
     kind: str
     done: tuple[str, ...] = ()
     archive: str | None = None
     new_branch: bool = False
     since: int = 0
-    """Files stamped from this time on are the work of provisioning."""
+    """Files changed from this time on come from the setup steps, not from the agent."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Record:
     runtime: str
     home: Path
     root: Path
-    """The main checkout, or whatever stood in for it, when the home was made."""
+    """The main checkout when the home was created, or the team's root folder if there was none."""
     slot: str | None = None
     """The name of the worktree's git dir; None for an agent with no repo."""
     branch: str | None = None
@@ -49,9 +49,9 @@ class Record:
     allow: tuple[str, ...] | None = None
     task_allow: tuple[str, ...] | None = None
     managed: dict[str, str] = field(default_factory=dict)
-    """A digest of each file that we wrote in the home, which tells hand edits from ours."""
+    """A digest of each file that agenthome wrote in the home, used to detect edits by hand."""
     checked_out: int = 0
-    """When the checkout ended. A tracked file with an older stamp is still as git wrote it."""
+    """When the checkout ended. A tracked file with an older ctime is still as git wrote it."""
     token_origin: str | None = None
     landed: bool = False
     operation: Operation | None = None
@@ -78,7 +78,7 @@ class Checkout:
     """The git side of an agent that has a worktree. `Context.checkout` makes one from a record."""
 
     slot: str
-    """The name of the git dir. It is random and never reused, so it proves whose a worktree is."""
+    """The name of the git dir. It is random and never reused, so it identifies the owner."""
     path: Path
     git_dir: Path
     branch: str
@@ -98,12 +98,12 @@ def check_name(name: str, what: str = "an agent") -> str:
 
 def names(store: Path) -> list[str]:
     """The agents' names, in lower case."""
-    found = (path.stem for path in store.glob("agents/*.json"))
-    return sorted(name for name in found if NAME.fullmatch(name))
+    stems = (path.stem for path in store.glob("agents/*.json"))
+    return sorted(name for name in stems if NAME.fullmatch(name))
 
 
 def find(store: Path, name: str) -> Record | None:
-    repair = "Run `agenthome doctor --fix` to put back its last good copy."
+    repair = "Run `agenthome doctor --fix` to restore its last good copy."
     return jsonfile.load(_path(store, name), Record, repair)
 
 
@@ -152,7 +152,7 @@ def save(store: Path, record: Record) -> Record:
 
 
 def last_good(store: Path, name: str) -> Record | None:
-    """The record as its last finished operation left it, to stand in for a damaged one."""
+    """The record as its last finished operation left it, for replacing a damaged record."""
     return jsonfile.load(_path(store, name).with_suffix(".bak"), Record)
 
 

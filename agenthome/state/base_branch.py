@@ -11,11 +11,12 @@ from agenthome.state.context import Context
 @dataclass(frozen=True)
 class _Base:
     branches: tuple[str, ...] = ()
-    """Its name here and, if that differs, on its remote."""
+    """The branch's local name, and its name on the remote if that is different."""
 
 
 def branches(context: Context, record: Record) -> tuple[str, ...]:
-    return (jsonfile.load(_path(context, record), _Base, "Delete it.") or _Base()).branches
+    stored = jsonfile.load(_path(context, record), _Base, "Delete it, then try again.")
+    return (stored or _Base()).branches
 
 
 def save(context: Context, record: Record, names: tuple[str, ...]) -> None:

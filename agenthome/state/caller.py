@@ -1,6 +1,6 @@
 """Who is running this command: a person, or one of the team's agents.
 
-This guards against accidents. An agent can pass for a person by changing its folder and environment.
+This only prevents accidents. An agent can pose as a person by changing its folder and environment.
 """
 
 import os
@@ -18,7 +18,7 @@ class Caller:
     """Who is running a command."""
 
     agent: Record | None
-    """The agent whose environment or home the command has. None for a person anywhere else."""
+    """The agent whose environment the command has, or whose home it runs in. Otherwise None."""
     has_agent_env: bool
     """False for a process that is only inside an agent's home, which may be a person's shell."""
     homes: tuple[Path, ...]
@@ -27,13 +27,13 @@ class Caller:
 
 def identify(place: Place) -> Caller:
     from_env = os.environ.get("AGENTHOME_HOME")
-    found = [Path(from_env) if from_env else None, place.home]
+    candidates = [Path(from_env) if from_env else None, place.home]
     with suppress(OSError):
-        found.append(identity.enclosing_home(Path.cwd()))
+        candidates.append(identity.enclosing_home(Path.cwd()))
         # `work-main` is a link out of the home, so only the shell's `PWD` still shows the home.
-        if os.path.samefile(shells_folder := os.environ.get("PWD", ""), os.curdir):
-            found.append(identity.enclosing_home(Path(shells_folder)))
-    homes = tuple(home.resolve() for home in found if home)
+        if os.path.samefile(pwd := os.environ.get("PWD", ""), os.curdir):
+            candidates.append(identity.enclosing_home(Path(pwd)))
+    homes = tuple(home.resolve() for home in candidates if home)
     owners = (owner for owner in map(identity.read, homes) if owner and owner.store == place.store)
     owner = next(owners, None)
     return Caller(agents.find(place.store, owner.name) if owner else None, bool(from_env), homes)

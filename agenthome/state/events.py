@@ -1,7 +1,7 @@
 """The event log: one line of JSON for each change of state, in `events.jsonl` in the store.
 
-An event is appended just after its change, so a reader who sees it can rely on the change. The price is
-that a kill between the two loses the event.
+An event is appended just after its change, so a reader who sees the event can rely on the change.
+The drawback is that a kill between the two loses the event.
 """
 
 import json
@@ -57,19 +57,15 @@ def append(
     agent: Record | None = None,
     task: str | None = None,
 ) -> None:
-    """The change has happened, so failing to log it is a warning and not an error."""
+    """Log an event. The change has already happened, so a failure here is only a warning."""
+    name = agent.name if agent else None
     try:
         with _locked(context):
             if agent:
                 _collect_inbox(context, agent)
-            _write(
-                context,
-                LoggedEvent(
-                    task_store.now(), kind.value, agent.name if agent else None, task, message
-                ),
-            )
+            _write(context, LoggedEvent(task_store.now(), kind.value, name, task, message))
     except (OSError, RefusedError) as error:
-        context.warn(f"the event '{kind}' was not logged: {error}", agent.name if agent else None)
+        context.warn(f"the event '{kind}' was not logged: {error}", name)
 
 
 def append_delivery(context: Context, record: Record, signal: Signal) -> None:
@@ -82,8 +78,8 @@ def append_delivery(context: Context, record: Record, signal: Signal) -> None:
 
 def has(context: Context, kind: EventKind, task: str) -> bool:
     lines = (files.read(log_file(context)) or b"").splitlines()
-    found = (parse(line, log_file(context)) for line in lines if task.encode() in line)
-    return any(event and (event.kind, event.task) == (kind, task) for event in found)
+    candidates = (parse(line, log_file(context)) for line in lines if task.encode() in line)
+    return any(event and (event.kind, event.task) == (kind, task) for event in candidates)
 
 
 def trim(context: Context, days: float) -> None:
@@ -103,9 +99,8 @@ def trim(context: Context, days: float) -> None:
 def _is_older(event: LoggedEvent | None, days: float) -> bool:
     with suppress(ValueError, TypeError):
         if event:
-            return (datetime.now(UTC) - datetime.fromisoformat(event.time)) / timedelta(
-                days=1
-            ) >= days
+            age = datetime.now(UTC) - datetime.fromisoformat(event.time)
+            return age / timedelta(days=1) >= days
     return True
 
 
@@ -118,23 +113,22 @@ def _write(context: Context, event: LoggedEvent) -> None:
     descriptor = os.open(log_file(context), os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
     with open(descriptor, "ab") as log:
         size = os.fstat(descriptor).st_size
-        # A kill or a full disk can leave half a line, which must not swallow the next one.
-        is_torn = size > 0 and os.pread(descriptor, 1, size - 1) != b"\n"
-        log.write(b"\n" * is_torn + json.dumps(data).encode() + b"\n")
+        # A kill or a full disk can leave half a line. End it, so that the new line stays readable.
+        ends_mid_line = size > 0 and os.pread(descriptor, 1, size - 1) != b"\n"
+        log.write(b"\n" * ends_mid_line + json.dumps(data).encode() + b"\n")
 
 
 def _collect_inbox(context: Context, record: Record) -> None:
-    """Log what a sandboxed agent left. It wrote these files, so they can only say `delivered`."""
+    """Log the events that a sandboxed agent left in its inbox.
+
+    The agent wrote these files itself, so they are only ever logged as `delivered`.
+    """
     for file in sorted(task_store.inbox(context, record).glob("unlogged-*.json")):
         with suppress(InputError):
             if file.is_file() and (signal := jsonfile.load(file, Signal)):
                 message, task = _delivery_message(signal), signal.task[:64]
-                _write(
-                    context,
-                    LoggedEvent(
-                        task_store.now(), EventKind.DELIVERED.value, record.name, task, message
-                    ),
-                )
+                kind = EventKind.DELIVERED.value
+                _write(context, LoggedEvent(task_store.now(), kind, record.name, task, message))
         with suppress(OSError):
             file.unlink()
 

@@ -27,7 +27,7 @@ class Identity:
 
 
 def read(home: Path) -> Identity | None:
-    """The identity in a folder; None if it has none that can be read."""
+    """The identity in a folder; None if the file is missing or unreadable."""
     try:
         return jsonfile.load(home / FILE, Identity)
     except (InputError, OSError):

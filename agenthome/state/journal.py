@@ -1,7 +1,8 @@
 """The journal: an operation is a list of steps, and the record says which of them are done.
 
-A kill can come between a step and its entry, so every step can be run twice. Nothing is undone
-by an exception handler alone: what a kill leaves, the same command picks up.
+The process can be killed after a step but before the step is recorded, so every step must be safe
+to run twice. No cleanup depends on an exception handler alone: after a kill, running the same
+command again continues from where it stopped.
 """
 
 from collections.abc import Callable, Iterable
@@ -55,7 +56,7 @@ class StepName(StrEnum):
 class Step(NamedTuple):
     name: StepName
     action: Callable[[Context, Record], Record | None]
-    """May return a changed record, which is saved along with the step's entry."""
+    """May return a changed record, which is saved when the step is recorded as done."""
     needed: object = True
 
 
@@ -69,7 +70,7 @@ def operation_of(record: Record) -> Operation:
 
 
 def mark_setup_start(record: Record) -> Record:
-    """Files in the worktree so far are the agent's; those that later steps make are not."""
+    """Record the time. Files that later steps create do not count as the agent's work."""
     since = files.next_tick(record.home)
     return replace(record, operation=replace(operation_of(record), since=since))
 
@@ -85,20 +86,19 @@ def run(
     steps: list[Step],
     roll_back: Callable[[AgenthomeError], None] | None = None,
 ) -> Record:
-    """Run what is left. The caller holds the agent's lock.
+    """Run the steps that are not done yet. The caller must hold the agent's lock.
 
     If a step fails, `roll_back` gets the chance to undo the operation.
     """
-    left = pending(record, steps)
-    for step in (step for step in steps if step.name in left):
+    remaining = pending(record, steps)
+    for step in (step for step in steps if step.name in remaining):
         context.emit(Event("step", step.name.value, record.name))
         try:
             with disk_errors():
                 record = step.action(context, record) or record
                 operation = operation_of(record)
-                record = begin(
-                    context, record, replace(operation, done=(*operation.done, step.name))
-                )
+                done = (*operation.done, step.name)
+                record = begin(context, record, replace(operation, done=done))
         except AgenthomeError as error:
             error.details |= {"agent": record.name, "step": step.name.value}
             if error.code != "hook_failed":

@@ -39,13 +39,12 @@ def real_path(path: str | os.PathLike[str], base: Path | None = None) -> Path:
     try:
         return _as_on_disk(Path(os.path.realpath((base or Path()) / os.path.expanduser(path))))
     except (OSError, ValueError) as error:
-        raise InputError(
-            "no_folder", f"'{path}' cannot be used: {error}", "Name another."
-        ) from None
+        message = f"'{path}' cannot be used: {error}"
+        raise InputError("no_folder", message, "Give a different path.") from None
 
 
 def open_at(path: str | os.PathLike[str], repo: str | os.PathLike[str] | None) -> Place:
-    """The team that a command run in `path` would find, or `repo`'s as reached from there."""
+    """Find the team for a command run in `path`. If `repo` is given, find that repo's team."""
     place = locate(real_path(path))
     return place if repo is None else of_repo(real_path(repo, place.start), place)
 
@@ -56,12 +55,13 @@ def locate(start: Path) -> Place:
     home = identity.enclosing_home(start)
     if home is None:
         return _in_repo(start) or Place(start, start / DEFAULT_HOMES / identity.FOLDER)
-    # The home decides, so that a submodule or a clone inside it never starts a team of its own.
+    # Inside a home, use the home's team, so that a submodule or a clone there never gets its own.
     owner = identity.read(home)
-    around = _in_repo(home.parent)
-    if owner and owner.store.is_dir() and (owner.home == home or around is None):
+    outer_repo = _in_repo(home.parent)
+    if owner and owner.store.is_dir() and (owner.home == home or outer_repo is None):
         return Place(start, owner.store, owner.common, home=home)
-    return replace(around or Place(start, home.parent / identity.FOLDER), start=start, home=home)
+    place = outer_repo or Place(start, home.parent / identity.FOLDER)
+    return replace(place, start=start, home=home)
 
 
 def of_repo(repo: Path, origin: Place) -> Place:
@@ -81,15 +81,14 @@ def remember_repo(place: Place) -> None:
     """Let later commands in the outside folder find the agents made there with `--repo`."""
     if place.outside:
         repos = place.outside / DEFAULT_HOMES / identity.FOLDER / "repos"
-        jsonfile.save(
-            repos / f"{fingerprint(place.store)}.json", _Repo(place.checkout or place.start)
-        )
+        repo = _Repo(place.checkout or place.start)
+        jsonfile.save(repos / f"{fingerprint(place.store)}.json", repo)
 
 
 def linked_repos(place: Place) -> list[Place]:
-    """The repos that agents were made for from this folder."""
-    found = (jsonfile.load(file, _Repo) for file in sorted(place.store.glob("repos/*.json")))
-    paths = [repo.path for repo in found if repo]
+    """The repos that agents were added to from this folder, with `--repo`."""
+    repos = (jsonfile.load(file, _Repo) for file in sorted(place.store.glob("repos/*.json")))
+    paths = [repo.path for repo in repos if repo]
     return [of_repo(path, place) for path in paths if path.is_dir() and _in_repo(path)]
 
 
@@ -99,13 +98,16 @@ def fingerprint(store: Path) -> str:
 
 
 def _as_on_disk(path: Path) -> Path:
-    """A disk that ignores case opens any spelling of a path, but we compare paths as text."""
+    """The path with each name in the letter case that it has on disk.
+
+    A case-insensitive disk accepts any case, but agenthome compares paths as text.
+    """
     spelled = Path(path.anchor)
     for name in path.parts[1:]:
         if name != name.swapcase() and os.path.lexists(spelled / name.swapcase()):
             with suppress(OSError):
                 if name not in (names := os.listdir(spelled)) and os.path.lexists(spelled / name):
-                    name = next((found for found in names if found.lower() == name.lower()), name)
+                    name = next((entry for entry in names if entry.lower() == name.lower()), name)
         spelled /= name
     return spelled
 

@@ -17,7 +17,7 @@ class _Rule(NamedTuple):
     description: str
     who: Who
     home_counts: bool = False
-    """Whether being inside an agent's home is enough to be taken for that agent."""
+    """Whether a caller counts as an agent just by being inside that agent's home."""
 
 
 class Action(Enum):

@@ -23,11 +23,11 @@ class Teams:
 
     @property
     def with_repos(self) -> list[Context]:
-        """The teams that have a repo. If none does, the one here, which will say so when asked."""
+        """The teams that have a repo. If none has, the local team, which reports that when used."""
         return self.all[1:] or self.all
 
     def of(self, name: str) -> Context:
-        """The team that has this agent, live or retired. Failing that, the one here."""
+        """The team that has this agent, live or retired. If none has, the local team."""
         if len(self.all) == 1:
             return self.here
         live = (team for team in self.all if agents.exists(team.store, name))
@@ -38,13 +38,13 @@ class Teams:
     def select(
         self, names: Sequence[str] | None, default: Callable[[Context], list[str]]
     ) -> list[tuple[Context, str]]:
-        """Each named agent once, with its team. With no names, those that `default` picks."""
+        """Each named agent once, with its team. If `names` is None, `default` picks the agents."""
         if names is None:
             return [(team, name) for team in self.all for name in default(team)]
         return [(self.of(name), name) for name in {name.lower(): name for name in names}.values()]
 
     def mask_secrets_in(self, error: AgenthomeError) -> None:
-        """An error may quote a file's name or git's own words, and so any agent's secret."""
+        """An error may quote a file name or git's output, which can contain any agent's secret."""
         with suppress(OSError, AgenthomeError):
             for team in self.all:
                 secrets.mask_error(error, secrets.of_team(team.store))

@@ -1,4 +1,4 @@
-"""An agent's secrets: a private file for each, inside its identity."""
+"""An agent's secrets: one private file for each, in the home's `.agenthome` folder."""
 
 import os
 import re
@@ -19,17 +19,17 @@ def path(home: Path, key: str) -> Path:
 
 
 def values(home: Path) -> dict[str, str]:
-    found = {file.name: files.read(file) for file in sorted((home / identity.SECRETS).glob("*"))}
-    return {key: os.fsdecode(raw) for key, raw in found.items() if raw and KEY.fullmatch(key)}
+    stored = {file.name: files.read(file) for file in sorted((home / identity.SECRETS).glob("*"))}
+    return {key: os.fsdecode(raw) for key, raw in stored.items() if raw and KEY.fullmatch(key)}
 
 
 def current_and_former(home: Path) -> dict[str, str]:
-    """What to mask and look for. A replaced value may still be in a file or a running process."""
-    found = values(home)
+    """The values to mask and search for. A replaced value may still be in a file or a process."""
+    secrets = values(home)
     for number, file in enumerate(sorted((home / identity.SECRETS).glob("*.former-*")), 1):
         if raw := files.read(file):
-            found[f"{file.stem}, former value {number}"] = os.fsdecode(raw)
-    return found
+            secrets[f"{file.stem}, former value {number}"] = os.fsdecode(raw)
+    return secrets
 
 
 def put(home: Path, key: str, value: str) -> None:
@@ -55,12 +55,15 @@ def of_team(store: Path) -> dict[str, str]:
 
 
 def to_mask_for(store: Path, home: Path) -> dict[str, str]:
-    """What to mask in one agent's output. It can read its teammates' files, so theirs count too."""
+    """The secrets to mask in an agent's output. It can read its teammates', so those count too."""
     return of_team(store) | current_and_former(home)
 
 
 def mask(text: str, secrets: Mapping[str, str]) -> str:
-    """Replace each known value with its name. Output comes in lines, so long lines count alone."""
+    """Replace each secret's value with its name.
+
+    Output is masked line by line, so each long line of a multi-line secret is also masked alone.
+    """
     names = {
         part: key
         for key, value in secrets.items()

@@ -39,7 +39,7 @@ class TaskState(StrEnum):
 
     @property
     def is_open(self) -> bool:
-        """An open task stops a new one from being assigned, and is verified before a land."""
+        """An open task blocks the assignment of a new one, and is verified before landing."""
         return not self.is_closed and self is not TaskState.VERIFIED
 
 
@@ -62,7 +62,7 @@ class Assignment:
 
     @property
     def state(self) -> TaskState:
-        """As far as the store shows it. `task_state.look_up` can also tell STOPPED and STALE."""
+        """The state from stored data alone. `task_state.look_up` also detects STOPPED and STALE."""
         stored = TaskState(self.task.status)
         if stored.is_closed:
             return stored
@@ -74,7 +74,7 @@ class Assignment:
 
 @dataclass(frozen=True)
 class _Link:
-    """From an agent to its latest task. In format 1, this file held the whole task."""
+    """Links an agent to its latest task. In format 1, this file held the whole task."""
 
     FORMAT: ClassVar[int] = 2
     id: str
@@ -99,7 +99,7 @@ def assignment(context: Context, record: Record) -> Assignment | None:
     try:
         task = jsonfile.load(path, Task, repair)
     except InputError:
-        if jsonfile.load(link_file, _Link, repair) != link:  # It was migrated as we read.
+        if jsonfile.load(link_file, _Link, repair) != link:  # It was migrated during the read.
             return assignment(context, record)
         raise
     if task is None or task.status not in tuple(TaskState):
@@ -108,8 +108,8 @@ def assignment(context: Context, record: Record) -> Assignment | None:
 
 
 def needs_agent(context: Context, record: Record) -> bool:
-    found = assignment(context, record)
-    return found is not None and found.state.needs_agent
+    latest = assignment(context, record)
+    return latest is not None and latest.state.needs_agent
 
 
 def save(context: Context, record: Record, task: Task) -> Task:
@@ -134,9 +134,9 @@ def save_signal(context: Context, record: Record, signal: Signal) -> None:
 
 
 def _signal(context: Context, record: Record, task: Task) -> Signal | None:
-    with suppress(InputError):  # The agent writes this file, and a damaged one is no signal.
-        found = jsonfile.load(inbox(context, record) / "signal.json", Signal)
-        return found if found and found.task == task.id else None
+    with suppress(InputError):  # The agent writes this file, so ignore it if it is damaged.
+        signal = jsonfile.load(inbox(context, record) / "signal.json", Signal)
+        return signal if signal and signal.task == task.id else None
     return None
 
 

@@ -1,6 +1,6 @@
 """Approval for the settings through which a repo could run commands or read secrets.
 
-Approvals are kept in the user's own folder, where nothing that is cloned or merged can reach.
+Approvals are kept in the user's own folder, so a clone or a merge cannot change them.
 """
 
 import hashlib
@@ -25,10 +25,8 @@ class _Approval:
 
 
 def review(context: Context) -> Trust:
-    supplied = {
-        key: context.project_settings[key] for key in GATED if key in context.project_settings
-    }
-    settings = _flatten(supplied)
+    project = context.project_settings
+    settings = _flatten({key: project[key] for key in GATED if key in project})
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:32]
     if not settings:
         return Trust(settings, digest, True)
@@ -43,7 +41,7 @@ def approve(context: Context, expect: str | None) -> Trust:
         raise RefusedError(
             "untrusted",
             f"the settings have digest {current.digest}, not {expect}",
-            "Run `agenthome trust` in a terminal to read what they now hold.",
+            "Run `agenthome trust` in a terminal to review the current settings.",
         )
     if not current.trusted:
         jsonfile.save(_path(context), _Approval(current.digest), 0o600)
@@ -58,7 +56,7 @@ def require(context: Context, *keys: str) -> None:
     if used and not current.trusted:
         raise RefusedError(
             "untrusted",
-            f"agenthome.toml sets {', '.join(used)}, and its present content is not approved",
+            f"agenthome.toml sets {', '.join(used)}, and its current content is not approved",
             "Run `agenthome trust` to read and approve it.",
         )
 

@@ -1,4 +1,4 @@
-"""Writing files so that a kill or a full disk leaves the old one or the new, never a part."""
+"""File helpers. Writes are atomic: a kill or a full disk leaves the old file or the new one."""
 
 import os
 import stat
@@ -17,9 +17,9 @@ def token(size: int = 6) -> str:
 
 @contextmanager
 def atomic_write(path: Path, mode: int = 0o666, *, durable: bool = False) -> Iterator[BinaryIO]:
-    """Write beside `path`, then put the file there with one rename.
+    """Write a temporary file next to `path`, then rename it to `path`.
 
-    A `durable` file is also on the disk, and so proof against a power cut, when this returns.
+    With `durable`, the file is also synced to disk, so that it survives a power cut.
     """
     with _replacing(path) as temporary:
         descriptor = os.open(temporary, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode)
@@ -72,15 +72,18 @@ def holds_only_folders(root: Path) -> bool:
 
 
 def remove_empty_folders(root: Path) -> None:
-    """Remove a tree with no file in it, such as a watcher remakes after its folder has gone."""
+    """Remove a tree that has no files. A file watcher may recreate one after it is deleted."""
     if holds_only_folders(root):
         remove_if_empty(*(root / path for path, _ in reversed(list(walk(root)))), root)
 
 
 def next_tick(folder: Path) -> int:
-    """Wait for a time later than the stamp of every file written so far, by this filesystem."""
-    start = _stamp_now(folder)
-    while (now := _stamp_now(folder)) == start:
+    """Wait for the filesystem's clock to advance, and return the new time.
+
+    That time is later than the ctime of every file written so far.
+    """
+    start = _filesystem_time(folder)
+    while (now := _filesystem_time(folder)) == start:
         time.sleep(0.001)
     return now
 
@@ -88,7 +91,7 @@ def next_tick(folder: Path) -> int:
 def walk(
     root: Path, skip: Callable[[str, os.stat_result], bool] = lambda path, info: False
 ) -> Iterator[tuple[str, os.stat_result]]:
-    """Everything below `root`, a folder before its contents. Links are never followed."""
+    """Everything below `root`, each folder before its contents. Links are never followed."""
     pending = [""]
     while pending:
         prefix = pending.pop()
@@ -110,7 +113,7 @@ def is_real_folder(path: Path) -> bool:
     return os.path.isdir(path) and not path.is_symlink()
 
 
-def _stamp_now(folder: Path) -> int:
+def _filesystem_time(folder: Path) -> int:
     marker = folder / f"{TEMPORARY}{token()}"
     marker.touch()
     try:
@@ -120,17 +123,17 @@ def _stamp_now(folder: Path) -> int:
 
 
 def _listing(folder: str) -> list[tuple[str, os.stat_result]]:
-    """By descriptor, so that the kernel does not follow the whole path for each entry."""
-    descriptor, found = os.open(folder, os.O_RDONLY | os.O_DIRECTORY), []
+    """Uses a descriptor, so that the kernel does not resolve the full path for each entry."""
+    descriptor, entries = os.open(folder, os.O_RDONLY | os.O_DIRECTORY), []
     try:
         for name in sorted(os.listdir(descriptor)):
             try:
-                found.append((name, os.lstat(name, dir_fd=descriptor)))
+                entries.append((name, os.lstat(name, dir_fd=descriptor)))
             except FileNotFoundError:
                 continue
     finally:
         os.close(descriptor)
-    return found
+    return entries
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Doing the same for many agents at once. The work is git's, so threads are enough."""
+"""Running one function for many agents at once. Git does the real work, so threads are enough."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -11,7 +11,10 @@ B = TypeVar("B")
 
 
 def each(work: Callable[[A], B], items: Sequence[A]) -> list[B]:
-    """Results in order. A failure does not stop the others; the first is raised at the end."""
+    """Call `work` on each item, and return the results in order.
+
+    A failure does not stop the other calls. The first failure is raised at the end.
+    """
     if len(items) < 2:
         return [work(item) for item in items]
     pool = futures.ThreadPoolExecutor(min(16, (os.cpu_count() or 1) + 2))

@@ -17,29 +17,31 @@ def clean(patterns: Iterable[str], where: object) -> tuple[str, ...]:
     """Check patterns that a person wrote."""
     cleaned = tuple(pattern.strip() for pattern in patterns)
     for pattern in cleaned:
-        for wrong, why, hint in (
+        has_dotdot = ".." in pattern.split("/")
+        for is_invalid, why, hint in (
             (not pattern, "is empty", "Remove it, or use '**' for everything."),
-            (".." in pattern.split("/"), "leaves the root", "Write it from there, with no '..'."),
+            (has_dotdot, "leaves the root", "Write it from the root, with no '..'."),
             ("\\" in pattern, "has a backslash", "Separate names with '/'."),
             (pattern.startswith("!"), "is a negation", "List the path under 'forbidden'."),
         ):
-            if wrong:
+            if is_invalid:
                 raise InputError("invalid_pattern", f"{where}: the path '{pattern}' {why}", hint)
     return cleaned
 
 
 def matches(pattern: str, path: str, *, folder: bool = False) -> bool:
-    """Whether a pattern covers a path. `folder` says that the path itself stands for a folder."""
-    names, wanted = _names(path), _pattern_names(pattern)
-    reached = {0}  # How many of the path's names the pattern so far can account for.
-    for part in wanted:
+    """Whether a pattern covers a path. `folder` says that the path is a folder."""
+    names, parts = _names(path), _pattern_names(pattern)
+    # Each number is a count of the path's leading names that the pattern so far can match.
+    reached = {0}
+    for part in parts:
         if part == "**":
             reached = set(range(min(reached), len(names) + 1))
         else:
-            reached = {n + 1 for n in reached if n < len(names) and _fits(names[n], part)}
+            reached = {n + 1 for n in reached if n < len(names) and _name_matches(names[n], part)}
         if not reached:
             return False
-    only_folders = pattern.endswith("/") or (wanted[-1:] == ("**",) and len(wanted) > 1)
+    only_folders = pattern.endswith("/") or (parts[-1:] == ("**",) and len(parts) > 1)
     return folder or not only_folders or min(reached) < len(names)
 
 
@@ -51,17 +53,17 @@ def first_match(
 
 
 def overlap(one: str, other: str) -> bool:
-    """Whether two patterns plainly cover some of the same paths."""
+    """Whether two patterns clearly cover some of the same paths."""
     for a, b in zip(_pattern_names(one), _pattern_names(other), strict=False):
         if "**" in (a, b):
             break
-        if not (_fits(a, b) or _fits(b, a)):
+        if not (_name_matches(a, b) or _name_matches(b, a)):
             return False
     return True
 
 
-def _fits(name: str, part: str) -> bool:
-    # Names such as `[id]` are common in web projects, so a part also matches its own spelling.
+def _name_matches(name: str, part: str) -> bool:
+    # Names such as `[id]` are common in web projects, so a part also matches literally.
     return name == part or fnmatchcase(name, part)
 
 

@@ -13,7 +13,7 @@ _CHUNK = 1 << 20
 
 def extents(file: IO[bytes]) -> list[Extent]:
     """The parts of a file that hold data."""
-    descriptor, found, end = file.fileno(), [], 0
+    descriptor, parts, end = file.fileno(), [], 0
     info = os.fstat(descriptor)
     if info.st_blocks * 512 >= info.st_size:
         return [(0, info.st_size)]
@@ -21,13 +21,13 @@ def extents(file: IO[bytes]) -> list[Extent]:
         while end < info.st_size:
             start = os.lseek(descriptor, end, os.SEEK_DATA)
             end = min(os.lseek(descriptor, start, os.SEEK_HOLE), info.st_size)
-            found.append((start, end - start))
+            parts.append((start, end - start))
     except OSError as error:
-        if error.errno != errno.ENXIO:  # That one only says that the rest is a hole.
+        if error.errno != errno.ENXIO:  # ENXIO only means that the rest of the file is a hole.
             return [(0, info.st_size)]
     finally:
         os.lseek(descriptor, 0, os.SEEK_SET)
-    return found
+    return parts
 
 
 def chunks(file: IO[bytes], parts: Iterable[Extent]) -> Iterator[tuple[int, bytes]]:

@@ -1,22 +1,22 @@
-"""Showing other people's text, so that it stays text in a terminal and in Markdown."""
+"""Escaping untrusted text, so that a terminal or Markdown shows it and does not interpret it."""
 
 import re
 
-# Control characters, those that reorder text, and stand-ins for bytes that are not UTF-8.
+# Control characters, characters that reorder text, and surrogates for bytes that are not UTF-8.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 def printable(text: object, keep: str = "") -> str:
-    """Spell out each character that would act rather than show, except those in `keep`."""
+    """Replace each unsafe character with an escape sequence, except those in `keep`."""
 
-    def spell(match: re.Match[str]) -> str:
+    def escape(match: re.Match[str]) -> str:
         character = match[0]
         if "\udc80" <= character <= "\udcff":
             return f"\\x{ord(character) - 0xDC00:02x}"
         return character if character in keep else ascii(character)[1:-1]
 
-    return _UNSAFE.sub(spell, str(text))
+    return _UNSAFE.sub(escape, str(text))
 
 
 def uncoloured(output: str) -> str:
@@ -26,14 +26,14 @@ def uncoloured(output: str) -> str:
 def code(text: object) -> str:
     """A Markdown code span."""
     shown = printable(text)
-    ticks = _longer_run(shown, 1)
+    ticks = _enclosing_backticks(shown, 1)
     return f"{ticks} {shown} {ticks}" if "`" in shown else f"`{shown}`"
 
 
 def block(text: str) -> str:
     """A Markdown code block."""
     shown = printable(text.strip("\n"), keep="\n\t")
-    ticks = _longer_run(shown, 3)
+    ticks = _enclosing_backticks(shown, 3)
     return f"{ticks}text\n{shown}\n{ticks}"
 
 
@@ -41,5 +41,5 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def _longer_run(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+def _enclosing_backticks(text: str, minimum: int) -> str:
+    return "`" * max([minimum, *(len(run) + 1 for run in re.findall("`+", text))])

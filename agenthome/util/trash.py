@@ -1,7 +1,7 @@
-"""The one gate through which folders are deleted.
+"""Deleting folders. Every such deletion goes through this module.
 
-A folder leaves its place by a single rename, so a kill never leaves half of it there. Callers
-must first prove that it is ours, and save whatever it holds.
+A folder is first moved away with a single rename, so a kill never leaves half of it in place.
+Callers must first check that the folder belongs to agenthome, and save what it contains.
 """
 
 import errno
@@ -14,12 +14,12 @@ from pathlib import Path
 from agenthome.util import files
 
 ASIDE = ".agenthome-trash-"
-REMEDY = "Delete it with the rights that it needs; a container often leaves files that root owns."
+REMEDY = "Delete it yourself, with sudo if needed; a container often leaves files that root owns."
 
 _STUCK = ".stuck"
 
-# `find` follows no link and enters no other filesystem. Read-only folders need a second try.
-# What is still there after that gets a name that says so.
+# `find` does not follow links or enter other filesystems. Read-only folders need a second try,
+# after a chmod. A folder that still cannot be deleted is renamed to end in `.stuck`.
 _ERASE = f"""
 erase() {{ find "$1" -xdev -depth -delete; }}
 for folder; do
@@ -33,7 +33,7 @@ done
 
 
 def discard(store: Path, path: Path) -> None:
-    """Take a file, a link or a folder out of its place. `empty` then frees the space."""
+    """Delete a file or a link, or move a folder to the trash. `empty` then frees the space."""
     aside = path.with_name(ASIDE + path.name)
     if os.path.lexists(aside):
         _erase_in_place(store, aside)
@@ -51,11 +51,11 @@ def discard(store: Path, path: Path) -> None:
 
 
 def empty(store: Path, *, wait: bool = False) -> None:
-    """Delete what was discarded, now or by a command that was killed."""
-    found = list(store.glob("trash/*"))
-    # A link records what is stuck on another filesystem, and stays for as long as that does.
-    if doomed := [path for path in found if not path.is_symlink() or not path.exists()]:
-        _erase(doomed, wait=wait)
+    """Delete everything in the trash, including what a killed command left there."""
+    entries = list(store.glob("trash/*"))
+    # A link points to a stuck folder on another filesystem. Keep it while that folder exists.
+    if to_delete := [path for path in entries if not path.is_symlink() or not path.exists()]:
+        _erase(to_delete, wait=wait)
 
 
 def stuck(store: Path) -> list[Path]:
@@ -68,12 +68,12 @@ def cannot_delete(path: Path) -> str:
 
 
 def _erase_in_place(store: Path, aside: Path) -> None:
-    """For a folder that cannot be moved to the store. If it is stuck, a link there says so."""
+    """Delete a folder that cannot be moved to the trash. If it is stuck, link to it from there."""
     _erase([aside], wait=True)
-    for left in aside.parent.glob(f"{glob.escape(aside.name)}.*{_STUCK}"):
+    for leftover in aside.parent.glob(f"{glob.escape(aside.name)}.*{_STUCK}"):
         with suppress(OSError):
-            if left not in stuck(store):
-                files.link(store / "trash" / f"{files.token()}{_STUCK}", left)
+            if leftover not in stuck(store):
+                files.link(store / "trash" / f"{files.token()}{_STUCK}", leftover)
 
 
 def _erase(paths: list[Path], *, wait: bool) -> None:

@@ -14,16 +14,17 @@ from agenthome.state import secrets, trust
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 
-# A process namespace of its own keeps /proc from showing other agents' environments and files.
+# A separate process namespace stops /proc from showing other agents' environments and files.
 _ISOLATION = ("--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--die-with-parent")
 
-# Upkeep writes at the top of the git dir, which is read-only. The lead's git sees to it.
-_NO_UPKEEP = "'gc.auto=0' 'maintenance.auto=false'"
+# Git's automatic maintenance writes at the top of the git dir, which is read-only in the sandbox.
+# The lead's git runs the maintenance instead.
+_NO_MAINTENANCE = "'gc.auto=0' 'maintenance.auto=false'"
 
 
 def executable(record: Record) -> str:
-    if found := shutil.which("bwrap"):
-        return os.path.abspath(found)
+    if path := shutil.which("bwrap"):
+        return os.path.abspath(path)
     raise _unavailable(record, "bubblewrap (bwrap) was not found")
 
 
@@ -36,12 +37,13 @@ def confine(context: Context, record: Record, runtime: Runtime, command: Command
         *([] if context.settings.sandbox.network else ["--unshare-net"]),
         *mounts.arguments(mounts.plan(context, record, runtime, command)),
         *("--chdir", str(command.cwd), "--"),
-        *signal_relay.HEARING,
+        *signal_relay.RESET_SIGNALS,
     )
     env = {name: value for name, value in command.env.items() if name != "SSH_AUTH_SOCK"}
-    env["GIT_CONFIG_PARAMETERS"] = f"{_NO_UPKEEP} {env.get('GIT_CONFIG_PARAMETERS', '')}".strip()
+    git_parameters = env.get("GIT_CONFIG_PARAMETERS", "")
+    env["GIT_CONFIG_PARAMETERS"] = f"{_NO_MAINTENANCE} {git_parameters}".strip()
     confined = Command((*prefix, *command.argv), command.cwd, env | {"TMPDIR": "/tmp"})
-    # Tried first, since a failure of bubblewrap's own would pass for the command's.
+    # Test the sandbox first. Otherwise, a bubblewrap failure would look like the command's failure.
     probe = replace(confined, argv=(*prefix, "/bin/sh", "-c", ":"))
     outcome = logged_run.run(probe, 30, secrets.current_and_former(record.home))
     if not outcome.ok:
@@ -53,5 +55,5 @@ def _unavailable(record: Record, why: str) -> RefusedError:
     return RefusedError(
         "sandbox_unavailable",
         f"{record.name} runs only in a sandbox, and {why}",
-        "It needs Linux, bubblewrap, and user namespaces switched on. Nothing was run.",
+        "The sandbox needs Linux, bubblewrap, and user namespaces switched on. Nothing was run.",
     )

@@ -1,4 +1,4 @@
-"""What a sandboxed agent can see and write. The deepest rule for a path is the one that holds."""
+"""What a sandboxed agent can see and write. If several mounts cover a path, the deepest wins."""
 
 import os
 import sys
@@ -24,7 +24,7 @@ _CREDENTIALS = """
     .cache/git/credential .git-credential-cache .local/share/keyrings
 """
 _WRITTEN_BY_COMMITS = ("objects", "refs", "logs", "reftable", "lfs", "rr-cache")
-_LOCK_ROOM = Path("/run/agenthome-refs")
+_REAL_GIT_DIR_MOUNT = Path("/run/agenthome-refs")
 
 
 class Mount(NamedTuple):
@@ -35,12 +35,10 @@ class Mount(NamedTuple):
 
 def plan(context: Context, record: Record, runtime: Runtime, command: Command) -> list[Mount]:
     extra = context.settings.sandbox
+    credentials = (f"~/{name}" for name in _CREDENTIALS.split())
     return [
         *_machine(command),
-        *(
-            Mount("hide", path)
-            for path in _paths(context, (f"~/{n}" for n in _CREDENTIALS.split()))
-        ),
+        *(Mount("hide", path) for path in _paths(context, credentials)),
         *_runtime_state(context, runtime),
         *(_repo(context, record) if record.has_worktree else ()),
         *_team(context, record),
@@ -52,7 +50,7 @@ def plan(context: Context, record: Record, runtime: Runtime, command: Command) -
 
 def arguments(mounts: Iterable[Mount]) -> list[str]:
     words = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
-    sealed = []
+    remounts = []
     latest = {mount.path: mount for mount in mounts}
     for kind, path, source in sorted(latest.values(), key=lambda mount: len(mount.path.parts)):
         origin = source or path
@@ -64,11 +62,12 @@ def arguments(mounts: Iterable[Mount]) -> list[str]:
             words += ["--bind-try" if kind == "write" else "--ro-bind-try", str(origin), str(path)]
         elif origin.is_dir():
             words += ["--tmpfs", str(path)]
-            # Otherwise a write there would seem to work, and be gone when the agent exits.
-            sealed += ["--remount-ro", str(path)] if kind == "hide" else []
+            # A hidden folder is read-only. Otherwise a write there would seem to work, and then be
+            # lost when the agent exits.
+            remounts += ["--remount-ro", str(path)] if kind == "hide" else []
         else:
             words += ["--ro-bind", os.devnull, str(path)]
-    return words + sealed
+    return words + remounts
 
 
 def _machine(command: Command) -> Iterator[Mount]:
@@ -98,8 +97,8 @@ def _team(context: Context, record: Record) -> Iterator[Mount]:
     others = [other.home for other in agents.readable(context.store)]
     yield from (Mount("hide", path) for path in (context.homes, *others, context.store))
     (context.store / "tasks").mkdir(exist_ok=True)  # A task may be assigned while the agent runs.
-    shown = ("agents", "bin", "guard", "python", "tasks")
-    yield from (Mount("read", context.store / name) for name in shown)
+    visible = ("agents", "bin", "guard", "python", "tasks")
+    yield from (Mount("read", context.store / name) for name in visible)
     inbox = task_store.inbox(context, record)
     inbox.mkdir(parents=True, exist_ok=True)
     yield from (Mount("read", context.state(record)), Mount("write", inbox))
@@ -115,39 +114,43 @@ def _repo(context: Context, record: Record) -> Iterator[Mount]:
         yield from (Mount("hide", path) for path in _env_files(context.main))
     if context.main and record.tracks_main:
         yield Mount("write", common)
-        kept = ("config", "config.worktree", "hooks", "info", "worktrees")
-        yield from (Mount("read", common / name) for name in kept)
+        read_only = ("config", "config.worktree", "hooks", "info", "worktrees")
+        yield from (Mount("read", common / name) for name in read_only)
     else:
         yield from _git_dir_for_commits(common)
     yield from (Mount("write", git_dir), Mount("write", record.worktree))
-    # Rewritten, these would hand the lead's next git command a config of the agent's making.
+    # If the agent could rewrite these files, it could make the lead's git load the agent's config.
     (git_dir / "config.worktree").touch()
-    yield from (
-        Mount("read", git_dir / name) for name in ("commondir", "gitdir", "config.worktree")
-    )
+    for name in ("commondir", "gitdir", "config.worktree"):
+        yield Mount("read", git_dir / name)
     yield Mount("read", record.worktree / ".git")
 
 
 def _git_dir_for_commits(common: Path) -> Iterator[Mount]:
-    """A read-only stand-in for the git dir, in which only what commits need is writable.
+    """Replace the git dir with a read-only folder in which only what commits need is writable.
 
-    A read-only mount on the real `config` would not last: the kernel drops it when git outside
-    replaces the file. But a rebase must lock `packed-refs`, beside the real file. Git follows a
-    link when it locks, so the real folder is mounted out of the way for that alone.
+    A read-only mount on the real `config` would not last: the kernel drops the mount when a git
+    outside the sandbox replaces the file.
+
+    A rebase must still create a lock file next to the real `packed-refs`. Git follows a symlink
+    when it locks a file. So the real git dir is mounted at another path, only for this purpose, and
+    `packed-refs` is a link to the file there.
     """
-    yield from (Mount("hide", common), Mount("write", _LOCK_ROOM, common))
-    yield Mount("link", common / "packed-refs", _LOCK_ROOM / "packed-refs")
+    yield from (Mount("hide", common), Mount("write", _REAL_GIT_DIR_MOUNT, common))
+    yield Mount("link", common / "packed-refs", _REAL_GIT_DIR_MOUNT / "packed-refs")
     for entry in common.iterdir():
         if entry.is_dir() or entry.name in ("config", "config.worktree", "HEAD", "index"):
-            yield Mount("hide", _LOCK_ROOM / entry.name, entry)
+            yield Mount("hide", _REAL_GIT_DIR_MOUNT / entry.name, entry)
         if entry.name != "packed-refs" and entry.suffix != ".lock":
             yield Mount("write" if entry.name in _WRITTEN_BY_COMMITS else "read", entry)
 
 
 def _env_files(main: Path) -> list[Path]:
     names = (":(glob)**/.env*", ":(glob)**/*.env")
-    found = git(main, "ls-files", "--others", "--ignored", "--exclude-standard", "-z", "--", *names)
-    return [path for name in found.fields if (path := (main / name).resolve()).is_file()]
+    ignored = git(
+        main, "ls-files", "--others", "--ignored", "--exclude-standard", "-z", "--", *names
+    )
+    return [path for name in ignored.fields if (path := (main / name).resolve()).is_file()]
 
 
 def _paths(context: Context, names: Iterable[str]) -> list[Path]:

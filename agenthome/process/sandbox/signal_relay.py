@@ -1,7 +1,8 @@
 """Runs bubblewrap, and passes signals on to the command inside it.
 
-Bubblewrap forwards none: it dies of the first, even Ctrl-C, and takes the sandbox with it. So it is
-started deaf to them, and the command inside starts with `HEARING`, which undoes that.
+Bubblewrap does not forward signals. The first one, even Ctrl-C, kills it and the whole sandbox. So
+bubblewrap is started with these signals ignored. The command inside is prefixed with
+`RESET_SIGNALS`, which restores their default handling.
 """
 
 import os
@@ -11,9 +12,9 @@ from contextlib import suppress
 
 from agenthome.process import psutil
 
-HEARING = ("env", "--default-signal", "/bin/sh", "-c", 'exec "$@"', "sh")
+RESET_SIGNALS = ("env", "--default-signal", "/bin/sh", "-c", 'exec "$@"', "sh")
 
-_PASSED = (
+_FORWARDED = (
     signal.SIGINT,
     signal.SIGTERM,
     signal.SIGHUP,
@@ -23,7 +24,7 @@ _PASSED = (
 )
 
 
-def _pass_on(bubblewrap: int, number: int) -> None:
+def _forward(bubblewrap: int, number: int) -> None:
     with suppress(psutil.Error):
         # Bubblewrap's child is the sandbox's init, whose first child is the command.
         inside = [c for init in psutil.Process(bubblewrap).children() for c in init.children()]
@@ -35,9 +36,9 @@ def _pass_on(bubblewrap: int, number: int) -> None:
 
 
 def main(argv: list[str]) -> int:
-    awaited = {*_PASSED, signal.SIGCHLD}
+    awaited = {*_FORWARDED, signal.SIGCHLD}
     signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
-    for number in _PASSED:  # Being blocked as well, they still reach `sigwaitinfo`.
+    for number in _FORWARDED:  # They are also blocked, so `sigwaitinfo` still receives them.
         signal.signal(number, signal.SIG_IGN)
     child = os.posix_spawn(argv[0], argv, os.environ, setsigmask=())
     while True:
@@ -46,10 +47,10 @@ def main(argv: list[str]) -> int:
         if pid:
             code = os.waitstatus_to_exitcode(status)
             return code if code >= 0 else 128 - code
-        # A terminal's own signals have no sender, and reach the command directly.
-        is_ours_to_pass = received.si_pid or received.si_signo == signal.SIGHUP
-        if is_ours_to_pass and received.si_signo != signal.SIGCHLD:
-            _pass_on(child, received.si_signo)
+        # Signals from the terminal have no sender. All but SIGHUP reach the command directly.
+        should_forward = received.si_pid or received.si_signo == signal.SIGHUP
+        if should_forward and received.si_signo != signal.SIGCHLD:
+            _forward(child, received.si_signo)
 
 
 if __name__ == "__main__":
