@@ -1,4 +1,4 @@
-"""`Team`: the library's public methods. Each passes its arguments on to the package that does the work."""
+"""`Team`: the library's public methods. Each one delegates to the package that does the work."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ PathLike = str | os.PathLike[str]
 
 
 def _public(method: Callable[Concatenate[Team, P], R]) -> Callable[Concatenate[Team, P], R]:
-    """Make every error an `AgenthomeError`, with no secret in its text."""
+    """Turn disk errors into `AgenthomeError`s, and mask any secrets in an error's text."""
 
     @wraps(method)
     def wrapper(team: Team, /, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -47,7 +47,7 @@ def _public(method: Callable[Concatenate[Team, P], R]) -> Callable[Concatenate[T
 
 
 def _list(items: Iterable[PathLike]) -> list[str]:
-    """A lone string is one item, and not its letters."""
+    """A single string counts as one item, not as a sequence of characters."""
     return [os.fspath(item) for item in ([items] if isinstance(items, str) else items)]
 
 
@@ -70,12 +70,15 @@ class Team:
     def open(
         cls, path: PathLike = ".", *, repo: PathLike | None = None, progress: Progress | None = None
     ) -> Team:
-        """The team that a command run in `path` would find, or `repo`'s as reached from there."""
+        """Open the team that a command run in `path` would find.
+
+        With `repo`, open that repo's team instead, as `--repo` does.
+        """
         with disk_errors():
             return cls(state.locate.open_at(path, repo), progress)
 
     def _teams(self) -> Teams:
-        """New for each call, so that each reads the settings afresh."""
+        """Each call gets a new `Teams`, so that it reads the current settings."""
         return Teams(self._place, self._progress)
 
     # Agents
@@ -97,7 +100,7 @@ class Team:
         start: bool = False,
         dry_run: bool = False,
     ) -> agenthome.Agent:
-        """Add one agent. If it exists this changes nothing, and if an add was cut short it finishes."""
+        """Add one agent, or finish an interrupted add. An existing agent is left as it is."""
         request = lifecycle.add_plan.Request(
             [lifecycle.spec.of_parts(name, profile, runtime)],
             blueprint=_optional_path(blueprint),
@@ -161,7 +164,7 @@ class Team:
 
     @_public
     def whoami(self) -> agenthome.Agent:
-        """The agent whose home the team was opened in, or whose environment this process has."""
+        """The calling agent, from the home that the team was opened in or from the environment."""
         return sessions.agent_summary.whoami(self._teams().here)
 
     def retire(self, name: str, *, force: bool = False, dry_run: bool = False) -> agenthome.Agent:
@@ -172,7 +175,7 @@ class Team:
     def retire_many(
         self, names: Iterable[str], *, force: bool = False, dry_run: bool = False
     ) -> list[agenthome.Agent]:
-        """Retire these agents. If any one would be refused, none is retired."""
+        """Retire these agents. If any of them cannot be retired, none is."""
         return lifecycle.retire.retire(self._teams(), _list(names), force=force, dry_run=dry_run)
 
     @_public
@@ -224,7 +227,10 @@ class Team:
 
     @_public
     def command(self, name: str, argv: Iterable[PathLike]) -> agenthome.Command:
-        """How to run `argv` as the agent: give the result's `argv`, `cwd` and `env` to `subprocess`."""
+        """Prepare to run `argv` as the agent.
+
+        Pass the result's `argv`, `cwd` and `env` to `subprocess`.
+        """
         return sessions.exec_command.prepare(self._teams().of(name), name, _list(argv))
 
     # Leases
@@ -243,7 +249,7 @@ class Team:
 
     @_public
     def reset_lease(self, name: str) -> agenthome.Reset:
-        """Save the agent's attempt, then return its branch and worktree to main's tip."""
+        """Save the agent's work, then reset its branch and worktree to main's tip."""
         return lifecycle.reset.reset(self._teams().of(name), name)
 
     # Tasks and landing
@@ -258,7 +264,11 @@ class Team:
         checks: Iterable[str] = (),
         allow: Iterable[PathLike] | None = None,
     ) -> agenthome.Task:
-        """Give an agent a task: the files to deliver, the commands to pass, the paths to keep to."""
+        """Give an agent a task.
+
+        `outputs` are the files that it must deliver, `checks` are commands that must pass, and
+        `allow` limits the paths that it may change.
+        """
         context = self._teams().of(name)
         return tasks.assign.assign(
             context, name, goal, _list(outputs), _list(checks), _optional_list(allow)
@@ -266,7 +276,7 @@ class Team:
 
     @_public
     def cancel(self, name: str) -> bool:
-        """Drop an agent's task. Returns False if it had none."""
+        """Cancel an agent's task. Returns False if it had none."""
         return tasks.assign.cancel(self._teams().of(name), name)
 
     @_public
@@ -288,7 +298,7 @@ class Team:
 
     @_public
     def conflicts(self) -> list[agenthome.Conflict]:
-        """The pairs of agents, and of an agent and main, whose work would conflict if merged."""
+        """Predict merge conflicts between agents, and between each agent and main."""
         return landing.conflicts.forecast(self._teams())
 
     @_public
@@ -298,7 +308,7 @@ class Team:
 
     @_public
     def land(self, name: str, *, squash: bool = False, dry_run: bool = False) -> agenthome.Merged:
-        """Check an agent's work merged with main, then move main. Nothing is pushed."""
+        """Merge an agent's work with main, check the result, then move main. Nothing is pushed."""
         return landing.land.land(self._teams().of(name), name, squash=squash, dry_run=dry_run)
 
     # Credentials
@@ -340,7 +350,7 @@ class Team:
     def events(
         self, agent: str | None = None, *, follow: bool = False
     ) -> Iterable[agenthome.LoggedEvent]:
-        """The event log, oldest first. With `follow`, an iterator that then waits for new events."""
+        """The event log, oldest first. With `follow`, keep yielding new events as they come."""
         return state.event_reader.read(self._teams().all, agent, follow=follow)
 
     @_public
@@ -350,7 +360,7 @@ class Team:
 
     @_public
     def review_trust(self) -> agenthome.Trust:
-        """The project's settings that need approval, and whether they have it."""
+        """The project's settings that need approval, and whether they have been approved."""
         return state.trust.review(self._teams().here)
 
     @_public
@@ -360,17 +370,17 @@ class Team:
 
     @_public
     def doctor(self, *, fix: bool = False) -> agenthome.Diagnosis:
-        """Find what is wrong with the team. With `fix`, repair what can be repaired without loss."""
+        """Find the team's problems. With `fix`, fix those that can be fixed without losing work."""
         return project.doctor.examine(self._teams().all, fix=fix)
 
     @_public
     def gc(self, *, older_than: float = 30, dry_run: bool = False) -> list[agenthome.Collected]:
-        """List the archives. Destroy those, and the events, that are older than this many days."""
+        """List the archives, and delete archives and events more than `older_than` days old."""
         return archive.gc.collect(self._teams(), older_than, dry_run=dry_run)
 
     @_public
     def fill_spares(self, count: int) -> int:
-        """Check out spare worktrees until `count` are ready. Returns how many are."""
+        """Check out spare worktrees until `count` are ready. Returns the number ready."""
         return workspace.spares.fill(self._teams(), count)
 
     @_public
@@ -380,7 +390,7 @@ class Team:
 
     @_public
     def blueprints(self) -> list[agenthome.Listing]:
-        """The blueprints that can be found, in the order in which they are looked for."""
+        """The available blueprints, in search order."""
         return blueprint_package.lookup.listings(self._teams().here)
 
     @_public

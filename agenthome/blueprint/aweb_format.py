@@ -1,4 +1,4 @@
-"""aweb's form: `blueprint.yaml`, and a `profile.yaml` for each profile."""
+"""aweb's blueprint format: `blueprint.yaml`, and a `profile.yaml` for each profile."""
 
 import posixpath
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ FILE = "blueprint.yaml"
 
 
 @dataclass(frozen=True)
-class _Seat:
+class _RosterEntry:
     id: str
     default_count: int = 1
 
@@ -22,7 +22,7 @@ class _Seat:
 @dataclass(frozen=True)
 class _BlueprintFile:
     id: str
-    profiles: tuple[_Seat, ...]
+    profiles: tuple[_RosterEntry, ...]
     summary: str = ""
 
 
@@ -47,7 +47,7 @@ class _ProfileFile:
 def read(tree: Tree) -> Blueprint:
     path = tree.root / FILE
     file = schema.convert(load.read(path), _BlueprintFile, path)
-    roster = {seat.id: seat.default_count for seat in file.profiles}
+    roster = {entry.id: entry.default_count for entry in file.profiles}
     profiles = {id_: _profile(tree, agents.check_name(id_, "a profile")) for id_ in roster}
     return Blueprint(file.id, file.summary, tree.root, roster, profiles)
 
@@ -58,20 +58,20 @@ def _profile(tree: Tree, profile_id: str) -> Profile:
     file = schema.convert(load.read(path), _ProfileFile, path)
     if {file.works_on_main, file.tracks_main} == {True, False}:
         raise invalid_file(path, "'works_on_main' and 'tracks_main' disagree", "Keep one.")
-    written = ""
+    instructions = ""
     if file.instructions or f"{folder}/instructions.md" in tree.files:
         source = tree.inside(folder, file.instructions or "instructions.md", path)
-        written = load.read_text(tree.root / source)
+        instructions = load.read_text(tree.root / source)
     return Profile(
         id=profile_id,
         description=" ".join(file.mission.split()),
         tracks_main=bool(file.works_on_main or file.tracks_main),
-        instructions=_role(file, profile_id, written),
+        instructions=_compose_instructions(file, profile_id, instructions),
         files=_resources(tree, folder, file, path),
     )
 
 
-def _role(file: _ProfileFile, profile_id: str, written: str) -> str:
+def _compose_instructions(file: _ProfileFile, profile_id: str, instructions: str) -> str:
     parts = [f"# {file.name or profile_id}", file.mission]
     for title, items in (
         ("Work you accept", file.accepted_work),
@@ -79,18 +79,18 @@ def _role(file: _ProfileFile, profile_id: str, written: str) -> str:
     ):
         if items:
             parts += [f"## {title}", "\n".join(f"- {item}" for item in items)]
-    return "\n\n".join(part.strip() for part in (*parts, written) if part.strip())
+    return "\n\n".join(part.strip() for part in (*parts, instructions) if part.strip())
 
 
 def _resources(tree: Tree, folder: str, file: _ProfileFile, where: Path) -> dict[str, Path]:
-    found: dict[str, Path] = {}
+    files: dict[str, Path] = {}
     for skill in file.skills:
         source = tree.inside(folder, skill.path, where)
         source = posixpath.dirname(source) if source in tree.files else source
-        found |= tree.below(source, f".agents/skills/{posixpath.basename(source)}/")
+        files |= tree.below(source, f".agents/skills/{posixpath.basename(source)}/")
     for artifact in file.artifacts:
         source = tree.inside(folder, artifact.path, where)
         target = "artifacts/" + source.removeprefix(f"{folder}/").removeprefix("artifacts/")
         is_file = source in tree.files
-        found |= {target: tree.files[source]} if is_file else tree.below(source, f"{target}/")
-    return found
+        files |= {target: tree.files[source]} if is_file else tree.below(source, f"{target}/")
+    return files

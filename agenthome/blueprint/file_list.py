@@ -1,4 +1,4 @@
-"""A blueprint's files. Everything that is read comes from this list, so nothing outside can be."""
+"""Listing a blueprint's files. Only listed files are read, so none outside it can be reached."""
 
 import os
 import posixpath
@@ -11,8 +11,8 @@ from agenthome.errors import invalid_file
 MAX_FILES = 10_000
 MAX_BYTES = 100 << 20
 
-# Left by file managers and archivers.
-_LITTER = {".git", ".DS_Store", "__MACOSX", "Thumbs.db", "__pycache__"}
+# Created by tools such as file managers and archivers, and not part of the blueprint.
+_SKIPPED_NAMES = {".git", ".DS_Store", "__MACOSX", "Thumbs.db", "__pycache__"}
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,10 @@ class Tree:
     files: dict[str, Path]
 
     def inside(self, folder: str, path: str, where: Path) -> str:
-        """A path that the file `where` gives relative to `folder`, made relative to the root."""
+        """Check that `path`, relative to `folder`, exists inside the blueprint.
+
+        Returns it relative to the blueprint's root. Errors name `where`, the file that gave it.
+        """
         joined = posixpath.normpath(posixpath.join(folder, path.replace("\\", "/")))
         if joined.startswith("/") or joined.split("/")[0] == "..":
             raise invalid_file(where, f"'{path}' leaves the blueprint", "Move it inside.")
@@ -30,7 +33,7 @@ class Tree:
         return joined
 
     def below(self, folder: str, destination: str) -> dict[str, Path]:
-        """The files below a folder, renamed to be below `destination`."""
+        """The files below `folder`, with that part of each name replaced by `destination`."""
         prefix = f"{folder}/"
         return {
             destination + name.removeprefix(prefix): file
@@ -44,12 +47,12 @@ def scan(root: Path) -> Tree:
     entries = size = 0
     pending: list[tuple[Path, tuple[Path, ...]]] = [(root, (root,))]
     while pending:
-        folder, trail = pending.pop()
-        for path in sorted(p for p in folder.iterdir() if p.name not in _LITTER):
-            real = _real(path, root, trail)
+        folder, ancestors = pending.pop()
+        for path in sorted(p for p in folder.iterdir() if p.name not in _SKIPPED_NAMES):
+            real = _real_path(path, root, ancestors)
             info = real.stat()
             if stat.S_ISDIR(info.st_mode):
-                pending.append((path, (*trail, real)))
+                pending.append((path, (*ancestors, real)))
             elif stat.S_ISREG(info.st_mode):
                 files[path.relative_to(root).as_posix()] = real
                 size += info.st_size
@@ -57,18 +60,17 @@ def scan(root: Path) -> Tree:
                 raise invalid_file(path, "is neither a file nor a folder", "Remove it.")
             entries += 1
             if len(files) > MAX_FILES or entries > 3 * MAX_FILES or size > MAX_BYTES:
-                raise invalid_file(
-                    root, "holds more than 10,000 files or 100 MiB", "Make it smaller."
-                )
+                problem = "holds more than 10,000 files or 100 MiB"
+                raise invalid_file(root, problem, "Make it smaller.")
     return Tree(root, files)
 
 
-def _real(path: Path, root: Path, trail: tuple[Path, ...]) -> Path:
+def _real_path(path: Path, root: Path, ancestors: tuple[Path, ...]) -> Path:
     if not path.is_symlink():
-        return trail[-1] / path.name
+        return ancestors[-1] / path.name
     real = Path(os.path.realpath(path))
     if not real.is_relative_to(root):
         raise invalid_file(path, "is a link that leaves the blueprint", "Replace it with a copy.")
-    if real in trail or not real.exists():
-        raise invalid_file(path, "is a link that leads nowhere, or in a circle", "Remove it.")
+    if real in ancestors or not real.exists():
+        raise invalid_file(path, "is a link that is broken, or leads in a circle", "Remove it.")
     return real

@@ -18,15 +18,14 @@ PROJECT = "agents/blueprints"
 
 
 def load(folder: Path) -> Blueprint:
-    """Read a blueprint whole, and refuse it if any part is wrong."""
-    form = next(
-        (form for form in (toml_format, aweb_format) if (folder / form.FILE).exists()), None
-    )
-    if form is None:
+    """Read all of a blueprint, and raise an error if any part is invalid."""
+    formats = (toml_format, aweb_format)
+    reader = next((module for module in formats if (folder / module.FILE).exists()), None)
+    if reader is None:
         hint = "Check the path, or start one with `agenthome blueprint new NAME`."
         raise invalid_file(folder, "has no blueprint.toml or blueprint.yaml", hint)
-    blueprint: Blueprint = form.read(file_list.scan(folder))
-    _check(blueprint, folder / form.FILE)
+    blueprint: Blueprint = reader.read(file_list.scan(folder))
+    _check(blueprint, folder / reader.FILE)
     return blueprint
 
 
@@ -35,11 +34,11 @@ def is_path(reference: str) -> bool:
 
 
 def find(context: Context, reference: str) -> Blueprint:
-    """The blueprint with this name or folder name, or else the one in this folder."""
+    """Find a blueprint by its name or its folder's name, or else treat `reference` as a path."""
     if not is_path(reference):
         for _, parent in _search_folders(context):
-            if found := _find_in(parent, reference):
-                return found
+            if blueprint := _find_in(parent, reference):
+                return blueprint
     folder = locate.real_path(reference, context.place.start)
     if is_path(reference) or folder.is_dir():
         return load(folder)
@@ -51,7 +50,7 @@ def find(context: Context, reference: str) -> Blueprint:
 def find_and_check(context: Context, reference: str) -> Blueprint:
     """Find a blueprint, and warn of each skill in it that runtimes would skip."""
     blueprint = find(context, reference)
-    if not blueprint.path.is_relative_to(builtin().resolve()):  # Tests check those.
+    if not blueprint.path.is_relative_to(builtin().resolve()):  # Tests check the built-in ones.
         for warning in skills.warnings(blueprint):
             context.warn(warning)
     return blueprint
@@ -68,15 +67,15 @@ def profile(context: Context, blueprint: Blueprint, profile_id: str) -> Profile:
 
 
 def listings(context: Context) -> list[Listing]:
-    found = []
+    result = []
     for source, parent in _search_folders(context):
         for folder in _folders(parent):
             try:
                 blueprint = load(folder.resolve())
-                found.append(Listing(blueprint.name, source, folder, tuple(blueprint.profiles)))
+                result.append(Listing(blueprint.name, source, folder, tuple(blueprint.profiles)))
             except InputError as error:
-                found.append(Listing(folder.name, source, folder, problem=error.message))
-    return found
+                result.append(Listing(folder.name, source, folder, problem=error.message))
+    return result
 
 
 def builtin() -> Path:
@@ -99,7 +98,7 @@ def _find_in(parent: Path, name: str) -> Blueprint | None:
     if parent / name in folders:
         return load((parent / name).resolve())
     for folder in folders:
-        with suppress(InputError):  # A broken blueprint must not block its neighbours.
+        with suppress(InputError):  # A broken blueprint must not hide the others.
             if (blueprint := load(folder.resolve())).name == name:
                 return blueprint
     return None
@@ -114,9 +113,8 @@ def _check(blueprint: Blueprint, where: Path) -> None:
     for profile_id, number in blueprint.roster.items():
         if profile_id not in blueprint.profiles:
             hint = nearest(profile_id, blueprint.profiles, f"Add profiles/{profile_id}/.")
-            raise invalid_file(
-                where, f"the roster names '{profile_id}', which is not a profile", hint
-            )
+            problem = f"the roster names '{profile_id}', which is not a profile"
+            raise invalid_file(where, problem, hint)
         if number < 0:
             raise invalid_file(where, f"the count for '{profile_id}' must be 0 or more")
     if sum(blueprint.roster.values()) > MAX_AGENTS:

@@ -1,4 +1,4 @@
-"""Checking skills against the Agent Skills format. A runtime silently skips one that is wrong."""
+"""Checking skills against the Agent Skills format. A runtime silently skips an invalid skill."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Our own form: `blueprint.toml`, and a `profile.toml` for each profile."""
+"""agenthome's own blueprint format: `blueprint.toml`, and a `profile.toml` for each profile."""
 
 import msgspec
 
@@ -35,6 +35,8 @@ def _profile(tree: Tree, profile_id: str) -> Profile:
     folder = f"profiles/{profile_id}"
     path = tree.root / folder / "profile.toml"
     file = schema.convert(load.read(path), _ProfileFile, path)
+    skills = tree.below(f"{folder}/skills", ".agents/skills/")
+    artifacts = tree.below(f"{folder}/artifacts", "artifacts/")
     return Profile(
         id=profile_id,
         description=file.description,
@@ -43,6 +45,5 @@ def _profile(tree: Tree, profile_id: str) -> Profile:
         runtime=file.runtime,
         sandbox=file.sandbox,
         allowed_write=file.allowed_write,
-        files=tree.below(f"{folder}/skills", ".agents/skills/")
-        | tree.below(f"{folder}/artifacts", "artifacts/"),
+        files=skills | artifacts,
     )

@@ -30,7 +30,7 @@ def begin(
 
 
 def typed_path(ctx: typer.Context, path: str) -> Path:
-    """Where a path on the command line leads, `-C` included."""
+    """Resolve a path from the command line, taking `-C` into account."""
     return locate.real_path(path, locate.real_path(ctx.obj.start))
 
 
@@ -51,9 +51,11 @@ def replace_process(screen: Screen, argv: list[str], cwd: str, env: dict[str, st
     except OSError as error:
         screen.aside(f"error: cannot run {argv[0]}: {error.strerror}")
         if isinstance(error, FileNotFoundError):
-            unquote = "No shell reads it: leave out the quotes, or put `sh -c` before it."
-            misnamed = "Check its name. An agent's PATH leaves out your virtualenv."
-            screen.aside(f"hint: {unquote if ' ' in argv[0] else misnamed}")
+            if " " in argv[0]:
+                hint = "No shell runs the command: leave out the quotes, or put `sh -c` before it."
+            else:
+                hint = "Check the command's name. An agent's PATH does not include your virtualenv."
+            screen.aside(f"hint: {hint}")
             raise SystemExit(127) from None
         screen.aside("hint: Check that it is a program, and executable.")
         raise SystemExit(126) from None
@@ -77,7 +79,7 @@ Names = Annotated[
     typer.Argument(metavar="[NAME]...", help="The agents.", autocompletion=_complete_name),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen; change nothing.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen; change nothing.")]
 Allow = Annotated[
     list[str] | None,
     typer.Option("--allow", metavar="PATH", help="Narrow the lease to this path. Repeatable."),

@@ -1,4 +1,7 @@
-"""All output. The answer goes to stdout and the rest to stderr; other people's text stays text."""
+"""All of the CLI's output. A command's result goes to stdout, and everything else to stderr.
+
+Control characters are escaped, so that text from an agent or a file cannot control the terminal.
+"""
 
 import json
 import os
@@ -37,30 +40,29 @@ class Screen:
                 self.aside(f"{event.kind}: {text}")
 
     def answer(self, data: object, for_people: Callable[[], object]) -> None:
-        """One JSON object, or whatever `for_people` prints."""
+        """Print a result: `data` as one JSON object with `--json`, or else call `for_people`."""
         self.quiet()
         if self.as_json:
-            _write(
-                sys.stdout, json.dumps({"schema": SCHEMA, "ok": True, **schema.to_json_data(data)})
-            )
+            result = {"schema": SCHEMA, "ok": True, **schema.to_json_data(data)}
+            _write(sys.stdout, json.dumps(result))
         else:
             for_people()
 
     def stream(self, items: Iterable[T], for_people: Callable[[T], str]) -> None:
-        """One line for each item as it comes: a JSON object, or what `for_people` makes of it."""
+        """Print a line for each item as it arrives: a JSON object, or `for_people(item)`."""
         try:
             for item in items:
-                self.line(
-                    json.dumps(schema.to_json_data(item)) if self.as_json else for_people(item)
-                )
+                text = json.dumps(schema.to_json_data(item)) if self.as_json else for_people(item)
+                self.line(text)
         except BrokenPipeError:
-            # The reader has seen enough, as `head` does. Python would complain of the pipe at exit.
+            # The reader, such as `head`, closed the pipe. Redirect stdout, or Python would report
+            # the broken pipe again at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
     def verdict(
         self, data: object, refusal: AgenthomeError | None, show: Callable[[], object]
     ) -> None:
-        """The answer of a check, which ends the command with `refusal` if there is one."""
+        """Print the result of a check. If the check failed, then raise `refusal`."""
         if refusal is None:
             self.answer(data, show)
             return
@@ -72,8 +74,8 @@ class Screen:
     def error(self, error: AgenthomeError) -> None:
         self.quiet()
         if self.as_json:
-            said = {"code": error.code, "message": error.message, "hint": error.hint}
-            self.answer({**error.details, "ok": False, "error": said}, lambda: None)
+            fields = {"code": error.code, "message": error.message, "hint": error.hint}
+            self.answer({**error.details, "ok": False, "error": fields}, lambda: None)
             return
         for line in str(error.details.get("output", "")).splitlines():
             self.aside(f"  | {line}")
@@ -88,13 +90,14 @@ class Screen:
             self.line(text)
 
     def path(self, path: Path) -> None:
-        """A script gets a path's exact bytes."""
+        """Print a path. When piped, write its exact bytes so that a script can use it."""
         if sys.stdout.isatty():
             self.line(path)
         else:
             sys.stdout.buffer.write(os.fsencode(path) + b"\n")
 
     def aside(self, text: str) -> None:
+        """Print a line to stderr."""
         if self._spinner:
             self._spinner.print_above(printable(text, keep="\t"))
         else:
@@ -107,26 +110,27 @@ class Screen:
         used = [n for n in range(len(headings)) if any(row[n] for row in cells)]
         grid = [[row[n] for n in used] for row in (headings, *cells)]
         if sys.stdout.isatty():
-            terminal.print_table(grid, sys.stdout, colour=_is_fancy(sys.stdout))
+            terminal.print_table(grid, sys.stdout, colour=_supports_styling(sys.stdout))
             return
         widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
         self.lines("  ".join(map(str.ljust, row, widths)).rstrip() for row in grid)
 
     def quiet(self) -> None:
+        """Stop the spinner."""
         with self._lock:
             if self._spinner:
                 self._spinner.stop()
                 self._spinner = None
 
     def _spin(self, text: str) -> None:
-        if not _is_fancy(sys.stderr):
+        if not _supports_styling(sys.stderr):
             return
         self._spinner = self._spinner or terminal.Spinner(sys.stderr)
         self._spinner.show(text)
 
 
 def short(path: Path | None) -> str | None:
-    """A path from the current folder, if it is below it."""
+    """The path relative to the current folder if it is inside it, and otherwise unchanged."""
     if path is None:
         return None
     with suppress(OSError, ValueError):
@@ -134,7 +138,7 @@ def short(path: Path | None) -> str | None:
     return str(path)
 
 
-def _is_fancy(stream: TextIO) -> bool:
+def _supports_styling(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 

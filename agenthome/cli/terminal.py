@@ -1,4 +1,6 @@
-"""Spinners and fitted tables, for a real terminal. Pipes never need `rich`, which is slow to load."""
+"""Spinners and tables for a terminal. Kept separate so that piped output skips loading `rich`.
+
+`rich` is slow to import."""
 
 from typing import TextIO
 

@@ -1,4 +1,4 @@
-"""How agents look to people."""
+"""Human-readable output for agents and events."""
 
 from typing import TYPE_CHECKING
 
@@ -34,10 +34,9 @@ def retired(screen: Screen, agents: "list[Agent]") -> None:
         if not agent.steps:
             screen.line(f"Already retired: {agent.name}")
             continue
-        fate = "kept" if agent.branch_kept else "deleted"
-        screen.line(
-            f"Retired {agent.name}" + (f"; branch {agent.branch} {fate}" if agent.branch else "")
-        )
+        outcome = "kept" if agent.branch_kept else "deleted"
+        branch = f"; branch {agent.branch} {outcome}" if agent.branch else ""
+        screen.line(f"Retired {agent.name}{branch}")
         screen.line(f"  saved in   {short(agent.archive)}")
         if agent.dropped:
             screen.line(f"  dropped    {some(agent.dropped, 10)} (caches and disposable paths)")
@@ -70,10 +69,11 @@ def roster(screen: Screen, agents: "list[Agent]") -> None:
             for agent in agents
         ),
     )
-    for problem in (problems := [agent.problem for agent in agents if agent.problem]):
+    problems = [agent.problem for agent in agents if agent.problem]
+    for problem in problems:
         screen.aside(f"warning: {problem}")
     if problems:
-        screen.aside("hint: Run `agenthome doctor` for the remedies.")
+        screen.aside("hint: Run `agenthome doctor` to see how to fix this.")
 
 
 def restorable(screen: Screen, agents: "list[Agent]") -> None:
@@ -89,6 +89,6 @@ def minute(time: str) -> str:
 
 
 def event_line(event: "LoggedEvent") -> str:
-    """The columns have fixed widths, since a follower cannot know what will come."""
+    """The columns have fixed widths, since with `--follow` the later rows are not known yet."""
     time = event.time[:19].replace("T", " ")
     return f"{time}Z  {event.kind:<10} {event.agent or '-':<12} {' '.join(event.message.split())}"

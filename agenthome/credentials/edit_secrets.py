@@ -1,4 +1,4 @@
-"""Giving an agent secrets, and binding its git token to one host."""
+"""Giving an agent secrets, and limiting its git token to one host."""
 
 import os
 from collections.abc import Iterator
@@ -17,12 +17,13 @@ from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
 from agenthome.workspace import health, home, worktree
 
-# A shorter value would be found in every file; a longer one would not fit the environment.
-_SIZES = range(4, 65_537)
+# In bytes. The check for leaked secrets would find a shorter value in almost every file, and a
+# longer one would not fit in the environment.
+_VALID_SIZES = range(4, 65_537)
 
 
 def put(context: Context, name: str, key: str, value: str) -> None:
-    _check(key, value)
+    _validate(key, value)
     with _editing(context, name) as record:
         if secrets.values(record.home).get(key) != value:
             secrets.put(record.home, key, value)
@@ -30,7 +31,7 @@ def put(context: Context, name: str, key: str, value: str) -> None:
         if key != secrets.GIT_TOKEN or not record.has_worktree:
             return
         origin = _origin(context)
-        _bind(context, record, origin)
+        _set_token_origin(context, record, origin)
     if origin:
         context.note(f"git gives this token to {origin} only", record.name)
     else:
@@ -43,19 +44,19 @@ def names(context: Context, name: str) -> list[str]:
 
 def remove(context: Context, name: str, key: str) -> None:
     with _editing(context, name) as record:
-        held = secrets.values(record.home)
+        stored = secrets.values(record.home)
         if key == secrets.GIT_TOKEN and record.token_origin:
-            _bind(context, record, None)
-        if key in held:
+            _set_token_origin(context, record, None)
+        if key in stored:
             secrets.remove(record.home, key)
             events.append(context, EventKind.SECRET_REMOVED, key, record)
         else:
-            context.note(f"it has no such secret. {nearest(key, held, '')}".strip(), record.name)
+            context.note(f"it has no such secret. {nearest(key, stored, '')}".strip(), record.name)
 
 
 @contextmanager
 def _editing(context: Context, name: str) -> Iterator[Record]:
-    """An incomplete agent will do, since its `setup` may be failing for want of a secret."""
+    """Lock the agent. It may be incomplete, since its `setup` may need a secret to succeed."""
     agents.get(context.store, name)
     permissions.require(context, Action.EDIT_SECRETS)
     with locks.agent(context, name, "changing the secrets of"):
@@ -63,21 +64,24 @@ def _editing(context: Context, name: str) -> Iterator[Record]:
         yield record if home.is_ours(context, record) else health.require_healthy(context, record)
 
 
-def _check(key: str, value: str) -> None:
-    # The key is not repeated: someone may have typed KEY=value.
+def _validate(key: str, value: str) -> None:
+    # The error does not show the key, because someone may have typed KEY=value.
     if not secrets.KEY.fullmatch(key) or environment.is_reserved(key):
-        hint = "Use letters, digits and '_', not a name such as PATH; give the value on stdin."
+        hint = (
+            "Use letters, digits and '_', and avoid reserved names such as PATH. "
+            "Give the value on stdin."
+        )
         raise InputError("invalid_name", "that cannot be the name of a secret", hint)
-    if (size := len(os.fsencode(value))) not in _SIZES or "\0" in value:
-        fault = "holds a NUL character" if "\0" in value else f"is {size} bytes long"
+    if (size := len(os.fsencode(value))) not in _VALID_SIZES or "\0" in value:
+        problem = "holds a NUL character" if "\0" in value else f"is {size} bytes long"
         hint = "Give text of 4 bytes to 64 KiB. If it comes from a file, save that as UTF-8."
-        raise InputError("invalid_secret", f"the value for {key} {fault}", hint)
+        raise InputError("invalid_secret", f"the value for {key} {problem}", hint)
     if key == secrets.GIT_TOKEN and len(value.splitlines()) > 1:
         raise InputError("invalid_secret", f"{key} has several lines", "Give the token alone.")
 
 
 def _origin(context: Context) -> str | None:
-    """The scheme, host and port that the agent pushes to, if a token can travel there safely."""
+    """The scheme, host and port that the agent pushes to, if it is safe to send a token there."""
     remote = refs.default_remote(context.repo)
     url = git(context.repo, "remote", "get-url", "--push", "--", remote).text if remote else ""
     if not url.startswith(("https://", "http://")):
@@ -87,7 +91,6 @@ def _origin(context: Context) -> str | None:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}" if is_safe else None
 
 
-def _bind(context: Context, record: Record, origin: str | None) -> None:
-    worktree.install_guard(
-        context, agents.save(context.store, replace(record, token_origin=origin))
-    )
+def _set_token_origin(context: Context, record: Record, origin: str | None) -> None:
+    record = agents.save(context.store, replace(record, token_origin=origin))
+    worktree.install_guard(context, record)

@@ -1,6 +1,6 @@
-"""Forecasting merge conflicts, with real merges of the pairs that touch the same paths.
+"""Predicting merge conflicts, by merging each pair of branches that change the same paths.
 
-Snapshots and merges are written to a temporary object store: uncommitted files may be secrets.
+Snapshots and merges go into a temporary object store, because uncommitted files may hold secrets.
 """
 
 import os
@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import combinations, product
+from itertools import combinations
 from pathlib import Path
 
 from agenthome.git import objects, refs, trees
@@ -26,78 +26,91 @@ from agenthome.workspace import health
 
 @dataclass(frozen=True)
 class _Side:
+    """One side of a merge: an agent, or main."""
+
     name: str
     commit: str
     worktree: Path | None = None
-    loose: frozenset[str] = frozenset()
-    """Uncommitted paths."""
+    uncommitted: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
 class _Touched:
     paths: frozenset[str]
-    emptied: frozenset[str]
-    """Folders that lost a file. They may have been renamed, which moves what others add there."""
+    folders_with_deletions: frozenset[str]
+    """These may have been renamed, which would also move any file that the other side adds."""
 
 
 def forecast(teams: Teams) -> list[Conflict]:
-    return [found for context in teams.with_repos for found in _forecast(context)]
+    return [conflict for context in teams.with_repos for conflict in _forecast(context)]
 
 
 def _forecast(context: Context) -> list[Conflict]:
     main = _main_side(context)
-    sides = [s for s in parallel.each(partial(_side, context), agents.readable(context.store)) if s]
-    fork = cache(lambda commit: refs.merge_base(context.repo, main.commit, commit) or main.commit)
-    committed = cache(partial(trees.changes, context.repo))
+    records = agents.readable(context.store)
+    sides = [side for side in parallel.each(partial(_agent_side, context), records) if side]
+    committed_changes = cache(partial(trees.changes, context.repo))
+
+    @cache
+    def fork_point(commit: str) -> str:
+        return refs.merge_base(context.repo, main.commit, commit) or main.commit
 
     def touched(side: _Side, since: str) -> _Touched:
-        changes = committed(since, side.commit)
-        gone = [change.path for change in changes if change.kind == "D"]
-        gone += [p for p in side.loose if side.worktree and not os.path.lexists(side.worktree / p)]
-        paths = {change.path for change in changes} | {path.rstrip("/") for path in side.loose}
-        return _Touched(frozenset(paths), frozenset(filter(None, map(os.path.dirname, gone))))
+        changes = committed_changes(since, side.commit)
+        deleted = [change.path for change in changes if change.kind == "D"]
+        if worktree := side.worktree:
+            deleted += [path for path in side.uncommitted if not os.path.lexists(worktree / path)]
+        paths = {change.path for change in changes}
+        paths |= {path.rstrip("/") for path in side.uncommitted}
+        return _Touched(frozenset(paths), frozenset(filter(None, map(os.path.dirname, deleted))))
 
-    own = parallel.each(lambda side: touched(side, fork(side.commit)), sides)
-    pairs = [(sides[a], sides[b]) for a, b in _overlapping_pairs(own)]
-    of_main = cache(partial(touched, main))
-    for side, mine in zip(sides, own, strict=True):
-        if mine.paths and _overlapping_pairs([mine, of_main(fork(side.commit))]):
+    touched_by_agents = parallel.each(lambda side: touched(side, fork_point(side.commit)), sides)
+    pairs = [(sides[a], sides[b]) for a, b in _overlapping_pairs(touched_by_agents)]
+    touched_by_main = cache(partial(touched, main))
+    for side, mine in zip(sides, touched_by_agents, strict=True):
+        if mine.paths and _overlapping_pairs([mine, touched_by_main(fork_point(side.commit))]):
             pairs.append((side, main))
     return _merge_all(context, pairs) if pairs else []
 
 
 def _main_side(context: Context) -> _Side:
     tip = context.main_tip()
-    seen = agent_changes.of_checkout(context.main, hidden=False) if context.main else None
-    is_on_main = seen and seen.branch == context.main_branch
-    loose = seen.uncommitted if seen and is_on_main else frozenset()
-    return _Side(context.main_branch, tip, context.main, loose)
+    status = agent_changes.of_checkout(context.main, hidden=False) if context.main else None
+    is_on_main = status and status.branch == context.main_branch
+    uncommitted = status.uncommitted if status and is_on_main else frozenset()
+    return _Side(context.main_branch, tip, context.main, uncommitted)
 
 
-def _side(context: Context, record: Record) -> _Side | None:
+def _agent_side(context: Context, record: Record) -> _Side | None:
     if problems := health.serious(health.problems(context, record)):
         context.warn(f"left out: {problems[0].message}", record.name)
         return None
-    seen = agent_changes.of_agent(context, record)
-    return _Side(record.name, seen.head, record.worktree, seen.uncommitted) if seen.head else None
+    status = agent_changes.of_agent(context, record)
+    if not status.head:
+        return None
+    return _Side(record.name, status.head, record.worktree, status.uncommitted)
 
 
 def _overlapping_pairs(touched: list[_Touched]) -> list[tuple[int, int]]:
-    """The pairs in which one touches a path, or a folder above a path, that the other does."""
-    at, below = defaultdict(set), defaultdict(set)
-    for number, side in enumerate(touched):
+    """The indexes of the pairs that may conflict.
+
+    Either both change the same path, or one changes a folder that contains the other's path.
+    """
+    by_path, by_folder = defaultdict(set), defaultdict(set)
+    for index, side in enumerate(touched):
         for path in side.paths:
-            at[path].add(number)
-        for folder in _folders(side.paths):
-            below[folder].add(number)
-    pairs = {pair for numbers in at.values() for pair in combinations(sorted(numbers), 2)}
-    for number, side in enumerate(touched):
-        for path in side.paths | side.emptied:
-            pairs.update((min(pair), max(pair)) for pair in product([number], below.get(path, ())))
+            by_path[path].add(index)
+        for folder in _parent_folders(side.paths):
+            by_folder[folder].add(index)
+    pairs = {pair for indexes in by_path.values() for pair in combinations(sorted(indexes), 2)}
+    for index, side in enumerate(touched):
+        for path in side.paths | side.folders_with_deletions:
+            others = by_folder.get(path, ())
+            pairs.update((min(index, other), max(index, other)) for other in others)
     return sorted((a, b) for a, b in pairs if a != b)
 
 
-def _folders(paths: Iterable[str]) -> Iterator[str]:
+def _parent_folders(paths: Iterable[str]) -> Iterator[str]:
     for folder in set(map(os.path.dirname, paths)):
         while folder:
             yield folder
@@ -114,22 +127,23 @@ def _merge_all(context: Context, pairs: list[tuple[_Side, _Side]]) -> list[Confl
         merged = parallel.each(
             lambda p: trees.merge(context.repo, commit[p[0]], commit[p[1]], env), pairs
         )
-    hidden = secrets.of_team(context.store)
-    return [
-        Conflict((one.name, other.name), tuple(secrets.mask(p, hidden) for p in result.conflicts))
-        for (one, other), result in zip(pairs, merged, strict=True)
-        if result.conflicts
-    ]
+    secret_values = secrets.of_team(context.store)
+    conflicts = []
+    for (one, other), result in zip(pairs, merged, strict=True):
+        if result.conflicts:
+            paths = tuple(secrets.mask(path, secret_values) for path in result.conflicts)
+            conflicts.append(Conflict((one.name, other.name), paths))
+    return conflicts
 
 
 def _snapshot(side: _Side, scratch: Path, env: dict[str, str]) -> str:
-    """A commit of the worktree as it stands."""
-    if side.worktree is None or not side.loose:
+    """A commit that includes the worktree's uncommitted changes."""
+    if side.worktree is None or not side.uncommitted:
         return side.commit
     env = {**env, "GIT_INDEX_FILE": str(scratch / files.token())}
     run = partial(git, side.worktree, env=env, config={**THOROUGH, "core.sparseCheckout": "false"})
     run("read-tree", side.commit)
-    # A name that ends in a slash is a nested repo, which is no part of a merge.
-    paths = nul_joined(sorted(path for path in side.loose if not path.endswith("/")))
+    # A name that ends in a slash is a nested repo, which a merge does not include.
+    paths = nul_joined(sorted(path for path in side.uncommitted if not path.endswith("/")))
     run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=paths)
     return objects.internal_commit(side.worktree, run("write-tree").text, [side.commit], "now", env)

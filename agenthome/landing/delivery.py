@@ -1,4 +1,4 @@
-"""What an agent hands over to be landed. It is read once, and every gate judges the same one."""
+"""The work that an agent delivers to land. It is read once, so every gate checks the same work."""
 
 from dataclasses import dataclass
 
@@ -16,11 +16,11 @@ class Delivery:
     agent: Record
     checkout: Checkout
     assignment: Assignment | None
-    """Its task and signal, unless there is none or it is closed."""
+    """The agent's task and its done signal. None if it has no task, or the task is closed."""
     commit: str
-    """The agent may go on working, but this is what lands."""
+    """The commit that lands, even if the agent commits more in the meantime."""
     status: Status
-    """Its worktree when it was at that commit."""
+    """The worktree's status when it was at that commit."""
 
 
 def read_delivery(context: Context, record: Record) -> Delivery:

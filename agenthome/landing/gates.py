@@ -1,7 +1,7 @@
-"""The checks that work must pass to land. A land and its dry run go through the same lists.
+"""The checks that work must pass to land. A dry run goes through the same ones.
 
-A gate returns nothing, and raises if it says no. In a dry run it does all that it can without
-running a command or storing a verdict.
+Each check is a function, called a gate, that raises an error if the work fails it. In a dry run, a
+gate checks as much as it can without running a command or storing a verdict.
 """
 
 from dataclasses import dataclass
@@ -35,18 +35,18 @@ class Candidate:
 
 
 def check_delivery(context: Context, delivery: Delivery, *, dry_run: bool) -> None:
-    for gate in (_no_teammates_commits, _lease_holds, _task_is_done):
+    for gate in (_check_for_teammates_commits, _check_lease, _check_task):
         gate(context, delivery, dry_run)
 
 
 def check_merge(context: Context, candidate: Candidate, *, dry_run: bool) -> None:
     """These run again each time that main moves during a land."""
-    for gate in (_merge_keeps_lease, _settings_and_lease_load, _land_check_passes):
+    for gate in (_check_lease_after_merge, _check_config_files, _run_land_check):
         gate(context, candidate, dry_run)
 
 
 def require_usable_settings(context: Context, main: str) -> None:
-    """Refuse if `land.check` is not trusted, or if the settings that we read have missed it."""
+    """Refuse if `land.check` is not trusted, or if main sets it but the loaded settings do not."""
     if context.settings.land.check.strip():
         trust.require(context, "land", "pass_env")
         project_hooks.require_trust(context, "setup", "teardown")
@@ -54,24 +54,23 @@ def require_usable_settings(context: Context, main: str) -> None:
     # Settings are read from the main checkout, which may be on another branch.
     is_on_main = context.main and refs.points_at(context.main, "HEAD") == context.main_branch
     if not is_on_main and _settings_in(context, main).get("land", {}).get("check"):
-        message = (
-            f"{context.main_branch} sets land.check, but {context.root / settings.FILE} does not"
-        )
+        settings_file = context.root / settings.FILE
+        message = f"{context.main_branch} sets land.check, but {settings_file} does not"
         hint = f"Switch that checkout to {context.main_branch}, or copy the setting there."
         raise RefusedError("gate_missing", message, hint)
 
 
-def _no_teammates_commits(context: Context, delivery: Delivery, dry_run: bool) -> None:
+def _check_for_teammates_commits(context: Context, delivery: Delivery, dry_run: bool) -> None:
     stacked_commits.check(context, delivery.agent, delivery.commit)
 
 
-def _lease_holds(context: Context, delivery: Delivery, dry_run: bool) -> None:
+def _check_lease(context: Context, delivery: Delivery, dry_run: bool) -> None:
     context.emit(Event("step", "check the lease", delivery.agent.name))
-    found = check.of_agent(context, delivery.agent, status=delivery.status)
-    _refuse_violations(delivery.agent, found.violations)
+    result = check.of_agent(context, delivery.agent, status=delivery.status)
+    _refuse_violations(delivery.agent, result.violations)
 
 
-def _task_is_done(context: Context, delivery: Delivery, dry_run: bool) -> None:
+def _check_task(context: Context, delivery: Delivery, dry_run: bool) -> None:
     record, assignment, status = delivery.agent, delivery.assignment, delivery.status
     if assignment is None or not task_state.look_up(context, record, assignment, status).is_open:
         return
@@ -81,48 +80,55 @@ def _task_is_done(context: Context, delivery: Delivery, dry_run: bool) -> None:
     else:
         failures = verify.verify_as_seen(context, record, assignment, status).failures
     if failures:
-        hint = f"Ask {record.name} to finish it, or drop it with `agenthome task cancel {record.name}`."
+        hint = (
+            f"Ask {record.name} to finish the task, "
+            f"or cancel it with `agenthome task cancel {record.name}`."
+        )
         raise CheckError("task_failed", f"{record.name}'s task fails: {some(failures)}", hint)
 
 
-def _merge_keeps_lease(context: Context, candidate: Candidate, dry_run: bool) -> None:
-    """Main may have a new lease by now, or a rename that carries the agent's edit elsewhere."""
+def _check_lease_after_merge(context: Context, candidate: Candidate, dry_run: bool) -> None:
+    """Main may have changed the lease, or renamed an edited file to a path outside the lease."""
     record = candidate.delivery.agent
     lease = from_main.of(context, record, candidate.main)
-    found = violations.in_changes(record.worktree, lease, candidate.changes)
-    _refuse_violations(record, violations.in_order(found))
+    breaches = violations.in_changes(record.worktree, lease, candidate.changes)
+    _refuse_violations(record, violations.in_order(breaches))
 
 
-def _settings_and_lease_load(context: Context, candidate: Candidate, dry_run: bool) -> None:
+def _check_config_files(context: Context, candidate: Candidate, dry_run: bool) -> None:
     """A broken settings file or lease on main would stop the whole team."""
-    name, changed = candidate.delivery.agent.name, {change.path for change in candidate.changes}
+    name = candidate.delivery.agent.name
+    changed = {change.path for change in candidate.changes}
     try:
         if settings.FILE in changed:
             _settings_in(context, candidate.result)
         if rules.FILE in changed:
             from_main.read(context.repo, candidate.result, "the merge")
     except InputError as error:
-        hint = f"Main is unchanged. Ask {name} to fix that file, then run `agenthome land {name}` again."
-        raise CheckError(
-            "check_failed", f"with {name}'s work merged, {error.message}", hint
-        ) from error
+        message = f"with {name}'s work merged, {error.message}"
+        hint = (
+            f"Main is unchanged. Ask {name} to fix that file, "
+            f"then run `agenthome land {name}` again."
+        )
+        raise CheckError("check_failed", message, hint) from error
 
 
-def _land_check_passes(context: Context, candidate: Candidate, dry_run: bool) -> None:
+def _run_land_check(context: Context, candidate: Candidate, dry_run: bool) -> None:
     has_check = bool(context.settings.land.check.strip())
-    # Moving main tests this too. Here it saves a long check that could not be used.
+    # Overlap is checked again when main moves. Checking it first avoids running a slow
+    # `land.check` on a merge that cannot land anyway.
     if has_check or dry_run:
         main_checkout.require_no_overlap(context, candidate.main, candidate.result)
     if has_check and not dry_run:
         merge_check.run(context, candidate.delivery.agent, candidate.result)
 
 
-def _refuse_violations(record: Record, found: tuple[Violation, ...]) -> None:
-    if found:
-        reasons = some(f"{violation.path} ({violation.reason})" for violation in found)
+def _refuse_violations(record: Record, breaches: tuple[Violation, ...]) -> None:
+    if breaches:
+        reasons = some(f"{violation.path} ({violation.reason})" for violation in breaches)
         hint = f"Ask {record.name} to undo that, or run `agenthome lease reset {record.name}`."
         message = f"{record.name} has broken its lease: {reasons}"
-        raise CheckError("lease_broken", message, hint, violations=found)
+        raise CheckError("lease_broken", message, hint, violations=breaches)
 
 
 def _settings_in(context: Context, tree: str) -> dict[str, Any]:

@@ -1,7 +1,7 @@
-"""`land`: merge an agent's work with main away from any checkout, check it, then move main.
+"""`land`: merge an agent's work with main, check the result, then move main to it.
 
-Main changes in one last step, so a land needs no journal: whatever stops it earlier leaves main
-as it was.
+The merge is built without touching any checkout. Main changes in a single step at the end, so a
+land needs no journal: if it is interrupted before then, main is unchanged.
 """
 
 from dataclasses import replace
@@ -30,7 +30,7 @@ def land(context: Context, name: str, *, squash: bool, dry_run: bool) -> Merged:
     record = _load_agent(context, name)
     if dry_run:
         return _check_and_land(context, read_delivery(context, record), squash, dry_run=True)
-    # The land ahead of us may rightly take as long as its checks do.
+    # Another land may hold the lock for as long as its `setup` and `land.check` take.
     timeout = context.settings.lock_timeout + 2 * context.settings.command_timeout
     with (
         locks.held(context, "land", f"landing {name}", timeout),
@@ -43,7 +43,7 @@ def land(context: Context, name: str, *, squash: bool, dry_run: bool) -> Merged:
         try:
             return _check_and_land(context, delivery, squash, dry_run=False)
         except CheckError as error:
-            _send_back(context, delivery, error)
+            _mark_task_failed(context, delivery, error)
             raise
 
 
@@ -57,32 +57,32 @@ def _load_agent(context: Context, name: str) -> Record:
 def _check_and_land(context: Context, delivery: Delivery, squash: bool, *, dry_run: bool) -> Merged:
     gates.check_delivery(context, delivery, dry_run=dry_run)
     for _ in range(_ATTEMPTS):
-        # In this order, the settings are never older than the main that they are used for.
-        main, context = context.main_tip(), context.reread()
+        # Read main's tip first, so that the settings are at least as new as that commit.
+        main = context.main_tip()
+        context = context.reread()
         gates.require_usable_settings(context, main)
         if landed := _land_on(context, delivery, main, squash, dry_run=dry_run):
             if not dry_run:
                 _finish(context, delivery, landed)
             return landed
-        context.note(
-            f"{context.main_branch} moved, so the merge is checked again", delivery.agent.name
-        )
-    hint = "Nothing was landed. Run this again."
+        note = f"{context.main_branch} moved, so the merge is checked again"
+        context.note(note, delivery.agent.name)
+    hint = f"Nothing was landed. Run `agenthome land {delivery.agent.name}` again."
     raise RefusedError("main_moving", f"{context.main_branch} kept moving during the checks", hint)
 
 
 def _land_on(
     context: Context, delivery: Delivery, main: str, squash: bool, *, dry_run: bool
 ) -> Merged | None:
-    """Land on the commit `main`. None if the main branch moved on before that was done."""
+    """Land on the commit `main`. Returns None if the main branch moved in the meantime."""
     name, branch = delivery.agent.name, context.main_branch
     context.emit(Event("step", "build the merge", name))
-    hint = f"Main is unchanged. Ask {name} to merge {branch} and resolve them."
+    hint = f"Main is unchanged. Ask {name} to merge {branch} and resolve the conflicts."
     tree = merge.merged_tree(context.repo, main, delivery.commit, (name, branch), hint)
     changes = trees.changes(context.repo, main, tree)
     if not changes and (squash or trees.is_merged(context.repo, delivery.commit, main)):
         return Merged(name, branch, main, main)
-    result = tree if dry_run else _commit(context, delivery, main, tree, squash)
+    result = tree if dry_run else _commit_to_land(context, delivery, main, tree, squash)
     gates.check_merge(context, gates.Candidate(delivery, main, result, changes), dry_run=dry_run)
     paths = tuple(change.path for change in changes)
     if dry_run:
@@ -90,13 +90,14 @@ def _land_on(
     context.emit(Event("step", f"advance {branch}", name))
     if not main_checkout.advance(context, main, result):
         return None
-    _log_landing(
-        context, delivery, f"{branch} is now at {result[:10]}: {count(len(paths), 'path')} changed"
-    )
+    summary = f"{branch} is now at {result[:10]}: {count(len(paths), 'path')} changed"
+    _log_landing(context, delivery, summary)
     return Merged(name, branch, main, result, paths)
 
 
-def _commit(context: Context, delivery: Delivery, main: str, tree: str, squash: bool) -> str:
+def _commit_to_land(
+    context: Context, delivery: Delivery, main: str, tree: str, squash: bool
+) -> str:
     tip, branch, sign = delivery.commit, delivery.checkout.branch, sync.should_sign(context)
     if not squash and refs.is_ancestor(context.repo, main, tip):
         return tip
@@ -109,25 +110,26 @@ def _commit(context: Context, delivery: Delivery, main: str, tree: str, squash: 
 
 
 def _finish(context: Context, delivery: Delivery, landed: Merged) -> None:
-    """After a kill, a second land finds the work already on main and comes here again."""
+    """Record the landing and close the task.
+
+    This must be safe to repeat. If a land is killed after moving main, the next land finds the
+    work already there and calls this again.
+    """
     record = delivery.agent
     context.emit(Event("step", "close the task", record.name))
     is_squashed = not refs.is_ancestor(context.repo, delivery.commit, landed.after)
     if landed.paths or is_squashed:
         record = agents.save(context.store, replace(record, landed=True))
     task = assign.close(context, record, TaskState.LANDED)
-    if (
-        task
-        and landed.before == landed.after
-        and not events.has(context, EventKind.LANDED, task.id)
-    ):
+    was_already_on_main = landed.before == landed.after
+    if task and was_already_on_main and not events.has(context, EventKind.LANDED, task.id):
         _log_landing(context, delivery, f"{landed.branch} already had the work")
     if is_squashed:
         _move_branch_to(context, delivery, landed.after)
 
 
 def _move_branch_to(context: Context, delivery: Delivery, squashed: str) -> None:
-    """Left on its old commits, the agent's branch would conflict with their squashed copy."""
+    """If the branch stayed on its old commits, it would conflict with the squashed commit."""
     checkout = delivery.checkout
     if refs.resolve(checkout.path, "HEAD") != delivery.commit:
         return
@@ -139,10 +141,10 @@ def _move_branch_to(context: Context, delivery: Delivery, squashed: str) -> None
         context.warn(f"its branch stays on the old commits: {error}", delivery.agent.name)
 
 
-def _send_back(context: Context, delivery: Delivery, error: CheckError) -> None:
-    """Mark the task as failed, so that its agent is prompted and waited for again."""
+def _mark_task_failed(context: Context, delivery: Delivery, error: CheckError) -> None:
+    """A failed task goes back to its agent: it is prompted again, and `task wait` waits for it."""
     record, assignment = delivery.agent, delivery.assignment
-    is_recorded = error.code == "task_failed"  # Verifying has stored that verdict.
+    is_recorded = error.code == "task_failed"  # Verification already stored this failure.
     if assignment and assignment.signal and not is_recorded:
         judged = task_state.evidence(record, assignment.task, delivery.status)
         task_state.record_verdict(context, record, assignment, judged, error.message)

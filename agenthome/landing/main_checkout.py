@@ -1,4 +1,4 @@
-"""Moving the main branch, along with the checkout that has it."""
+"""Moving the main branch, and updating the files wherever it is checked out."""
 
 from pathlib import Path
 
@@ -11,8 +11,8 @@ from agenthome.util import files
 
 
 def require_no_overlap(context: Context, main: str, result: str) -> Path | None:
-    """Refuse if the move would disturb uncommitted work. Returns main's checkout, if it has one."""
-    if folder := _find(context):
+    """Refuse if the move would overwrite uncommitted work. Returns main's checkout, if any."""
+    if folder := _find_checkout(context):
         worktree_commands.require_git_acts_here(folder, context.common)
         merge.require_no_overlap(folder, layout.git_dir_of(folder) or folder, main, result)
     return folder
@@ -27,9 +27,8 @@ def advance(context: Context, main: str, result: str) -> bool:
         if folder:
             merge.fast_forward(folder, main, result, "agenthome land")
         else:
-            refs.move(
-                context.repo, refs.HEADS + context.main_branch, result, main, "agenthome land"
-            )
+            main_ref = refs.HEADS + context.main_branch
+            refs.move(context.repo, main_ref, result, main, "agenthome land")
     except (FailedError, RefusedError):
         if context.main_tip() == main:
             raise
@@ -37,15 +36,15 @@ def advance(context: Context, main: str, result: str) -> bool:
     return True
 
 
-def _find(context: Context) -> Path | None:
-    """The checkout that has main checked out. One that is rebasing main holds it too."""
+def _find_checkout(context: Context) -> Path | None:
+    """The folder where main is checked out. Refuses if any checkout is rebasing main."""
     main_ref = f"{refs.HEADS}{context.main_branch}\n".encode(errors="surrogateescape")
     for git_dir in (context.common, *layout.linked_worktrees(context.common)):
-        if any(files.read(note) == main_ref for note in git_dir.glob("rebase-*/head-name")):
+        if any(
+            files.read(head_name) == main_ref for head_name in git_dir.glob("rebase-*/head-name")
+        ):
             message = f"{context.main_branch} is being rebased"
-            raise RefusedError("paused_operation", message, "Finish or abort that first.")
+            raise RefusedError("paused_operation", message, "Finish or abort the rebase first.")
     with locks.repo(context, "looking for main's checkout"):
-        return next(
-            iter(worktree_commands.checkouts_of(context.repo, context.main_branch, context.main)),
-            None,
-        )
+        checkouts = worktree_commands.checkouts_of(context.repo, context.main_branch, context.main)
+        return next(iter(checkouts), None)

@@ -1,7 +1,7 @@
-"""Running `land.check` on a merge, in a worktree made for that and then removed.
+"""Running `land.check` on a merge, in a temporary worktree.
 
-The worktree is outside every checkout. Node, uv and Cargo search the folders above them, and
-inside the main checkout they would find main's dependencies and pass on main's code.
+The worktree is outside every checkout, because Node, uv and Cargo search parent folders. Inside
+the main checkout they would find main's dependencies, and test main's code instead of the merge.
 """
 
 import os
@@ -26,29 +26,32 @@ from agenthome.workspace import worktree, worktreeinclude
 
 
 def run(context: Context, agent: Record, commit: str) -> None:
-    """The caller holds the land lock, so there is one check at a time."""
-    taken = {record.port for record in agents.readable(context.store)}
-    stand_in = replace(
-        _stand_in_agent(context, agent, _new_home(context)),
-        port=ports.allocate(context.store, taken),
+    """The caller holds the land lock, so only one check runs at a time."""
+    used_ports = {record.port for record in agents.readable(context.store)}
+    temp_agent = replace(
+        _temporary_agent(context, agent, _new_home(context)),
+        port=ports.allocate(context.store, used_ports),
     )
     hooks = {hook: hook.read_bytes() for hook in context.common.glob("hooks/*") if hook.is_file()}
     try:
-        _prepare(context, stand_in, commit)
-        _run_step(context, agent, stand_in, "setup", project_hooks.command(context, "setup"))
-        _run_step(context, agent, stand_in, "land.check", context.settings.land.check)
+        _prepare(context, temp_agent, commit)
+        _run_step(context, agent, temp_agent, "setup", project_hooks.command(context, "setup"))
+        _run_step(context, agent, temp_agent, "land.check", context.settings.land.check)
     finally:
-        if worktree.is_ours(context, stand_in.slot, stand_in.worktree):
+        if worktree.is_ours(context, temp_agent.slot, temp_agent.worktree):
             with suppress(AgenthomeError):
-                project_hooks.run(context, stand_in, "teardown", "")
-        _undo_hook_installs(context, stand_in, hooks)
+                project_hooks.run(context, temp_agent, "teardown", "")
+        _undo_hook_installs(context, temp_agent, hooks)
         clean_up(context, agent)
 
 
-def _undo_hook_installs(context: Context, stand_in: Record, before: dict[Path, bytes]) -> None:
-    """`pre-commit install` in `setup` points the repo's hooks at a worktree that is about to go."""
+def _undo_hook_installs(context: Context, temp_agent: Record, before: dict[Path, bytes]) -> None:
+    """Undo any change that made the repo's hooks depend on the temporary worktree.
+
+    `pre-commit install` in `setup` does that, and the worktree is about to be removed.
+    """
     for hook in context.common.glob("hooks/*"):
-        if os.fsencode(stand_in.home) in (files.read(hook) or b""):
+        if os.fsencode(temp_agent.home) in (files.read(hook) or b""):
             if hook in before:
                 files.write(hook, before[hook], 0o777)
             else:
@@ -56,28 +59,29 @@ def _undo_hook_installs(context: Context, stand_in: Record, before: dict[Path, b
 
 
 def clean_up(context: Context, agent: Record) -> None:
-    """Remove the check's worktree, or one that a killed land left."""
-    left = [home for parent in _parents() for home in parent.glob(f"{_name(context)}-*")]
-    homes = [home for home in left if home.lstat().st_uid == os.getuid()]
+    """Remove the check's worktree, or one that a killed land left behind."""
+    leftovers = [
+        home for parent in _parent_folders() for home in parent.glob(f"{_folder_prefix(context)}-*")
+    ]
+    homes = [home for home in leftovers if home.lstat().st_uid == os.getuid()]
     # The first release made the worktree beside the agents' homes.
     old_home = context.homes / f".landing-{locate.fingerprint(context.store)}"
-    if old_home.exists() or (
-        not homes and (context.common / "worktrees" / MERGE_CHECK_SLOT).exists()
-    ):
+    git_dir = context.common / "worktrees" / MERGE_CHECK_SLOT
+    if old_home.exists() or (not homes and git_dir.exists()):
         homes.append(old_home)
-    for stand_in in (_stand_in_agent(context, agent, home) for home in homes):
-        daemons.stop(context, stand_in)
-        worktree.remove(context, MERGE_CHECK_SLOT, stand_in.worktree)
-        trash.discard(context.store, stand_in.home)
+    for temp_agent in (_temporary_agent(context, agent, home) for home in homes):
+        daemons.stop(context, temp_agent)
+        worktree.remove(context, MERGE_CHECK_SLOT, temp_agent.worktree)
+        trash.discard(context.store, temp_agent.home)
         trash.empty(context.store)
 
 
-def _name(context: Context) -> str:
+def _folder_prefix(context: Context) -> str:
     return f"agenthome-landing-{locate.fingerprint(context.store)}"
 
 
-def _parents() -> list[Path]:
-    """Where the worktree may go, the best first. The temporary folder is often a small one."""
+def _parent_folders() -> list[Path]:
+    """Where the worktree may go. The cache comes first, since the temp folder is often small."""
     return [
         locate.real_path(platformdirs.user_cache_path("agenthome")),
         locate.real_path(tempfile.gettempdir()),
@@ -85,28 +89,29 @@ def _parents() -> list[Path]:
 
 
 def _new_home(context: Context) -> Path:
-    ours = [context.root, *layout.linked_worktrees(context.common).values()]
-    outside = [parent for parent in _parents() if not any(map(parent.is_relative_to, ours))]
+    checkouts = [context.root, *layout.linked_worktrees(context.common).values()]
+    outside = [
+        parent for parent in _parent_folders() if not any(map(parent.is_relative_to, checkouts))
+    ]
     for parent in sorted(outside, key=_is_inside_a_project):
         with suppress(OSError):
             parent.mkdir(parents=True, exist_ok=True)
-            return Path(tempfile.mkdtemp(prefix=f"{_name(context)}-", dir=parent))
+            return Path(tempfile.mkdtemp(prefix=f"{_folder_prefix(context)}-", dir=parent))
     raise RefusedError(
         "no_place_for_check",
-        "land.check needs a folder outside this repo's checkouts, and none can be written",
+        "land.check needs a folder outside this repo's checkouts, but found no writable one",
         "Set XDG_CACHE_HOME or TMPDIR to such a folder.",
     )
 
 
 def _is_inside_a_project(folder: Path) -> bool:
-    signs = (".git", "node_modules", ".venv")
-    return any(
-        os.path.lexists(above / sign) for above in (folder, *folder.parents) for sign in signs
-    )
+    markers = (".git", "node_modules", ".venv")
+    folders = (folder, *folder.parents)
+    return any(os.path.lexists(parent / marker) for parent in folders for marker in markers)
 
 
-def _stand_in_agent(context: Context, agent: Record, home: Path) -> Record:
-    """A stand-in agent, with a name of its own so that hooks leave the real one's things alone."""
+def _temporary_agent(context: Context, agent: Record, home: Path) -> Record:
+    """A copy of the agent under another name, so that hooks do not affect the real one."""
     return replace(
         agent,
         id=f"landing-{locate.fingerprint(context.store)}",
@@ -118,27 +123,30 @@ def _stand_in_agent(context: Context, agent: Record, home: Path) -> Record:
     )
 
 
-def _prepare(context: Context, stand_in: Record, commit: str) -> None:
+def _prepare(context: Context, temp_agent: Record, commit: str) -> None:
     context.emit(Event("step", "check out the merge"))
-    fence.build(stand_in.home)
-    worktree.check_out_detached(context, MERGE_CHECK_SLOT, stand_in.worktree, commit, sparse=False)
-    install.give_own_config(context, stand_in)
-    worktree.fill_submodules(context, stand_in)
+    fence.build(temp_agent.home)
+    worktree.check_out_detached(
+        context, MERGE_CHECK_SLOT, temp_agent.worktree, commit, sparse=False
+    )
+    install.give_own_config(context, temp_agent)
+    worktree.fill_submodules(context, temp_agent)
     if worktreeinclude.patterns(context):
-        worktreeinclude.copy(context, stand_in)
+        worktreeinclude.copy(context, temp_agent)
 
 
-def _run_step(context: Context, agent: Record, stand_in: Record, name: str, script: str) -> None:
+def _run_step(context: Context, agent: Record, temp_agent: Record, name: str, script: str) -> None:
     if not script:
         return
     context.emit(Event("step", f"run {name}", agent.name))
     log = context.state(agent) / "logs" / f"landing-{name}.log"
-    outcome = project_hooks.run_script(context, stand_in, name, script, stand_in.worktree, log)
+    outcome = project_hooks.run_script(context, temp_agent, name, script, temp_agent.worktree, log)
     if not outcome.ok:
         raise CheckError(
             "check_failed",
             f"with {agent.name}'s work merged, {name} {outcome.ending}",
-            f"Main is unchanged. Run `agenthome sync {agent.name}`, and ask {agent.name} to fix the failure.",
+            f"Main is unchanged. Run `agenthome sync {agent.name}`, "
+            f"and ask {agent.name} to fix the failure.",
             log=log,
             output="\n".join(outcome.tail[-20:]),
         )

@@ -2,7 +2,7 @@
 
 An agent that starts from a teammate's branch, or merges it, carries that teammate's commits. They
 have not passed the teammate's own task and lease, so they must not land along with the agent's.
-Both branches hold such a commit. What tells whose it is, is the worktree that it was made in.
+Such a commit is on both branches, so its owner is decided by the worktree that it was made in.
 """
 
 import re
@@ -20,9 +20,12 @@ from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.util.text import count
 
-# Reflog entries for new work, and for any commit that git made there, copies included.
-_WRITTEN = ("commit:", "commit (initial)", "commit (merge)", "revert")
-_MADE = re.compile(r"commit|revert|cherry-pick|am$|.*\((pick|continue|reword|edit|squash|fixup)\)")
+# Reflog actions that create original work, as opposed to a copy of an earlier commit.
+_ORIGINAL_ACTIONS = ("commit:", "commit (initial)", "commit (merge)", "revert")
+# Reflog actions that create any commit, copies included.
+_COMMIT_ACTION = re.compile(
+    r"commit|revert|cherry-pick|am$|.*\((pick|continue|reword|edit|squash|fixup)\)"
+)
 _FORMAT = "%H%x00%ae%x00%at %s"
 
 
@@ -32,27 +35,28 @@ class _Commit(NamedTuple):
     time_and_subject: str
 
     @property
-    def origin(self) -> tuple[str, str]:
-        """What an afixed, rebased or cherry-picked copy keeps."""
+    def fingerprint(self) -> tuple[str, str]:
+        """What stays the same when a commit is amended, rebased or cherry-picked."""
         return self.author, self.time_and_subject
 
 
 @dataclass(frozen=True)
-class _Made:
-    """What was made in one worktree."""
+class _WorktreeCommits:
+    """The commits that were made in one worktree, according to its reflog."""
 
     ids: set[str] = field(default_factory=set)
     newest: dict[tuple[str, str], str] = field(default_factory=dict)
-    """The id of each commit's newest version, by its origin."""
-    written: set[tuple[str, str]] = field(default_factory=set)
-    """The origins of those that are not copies."""
+    """The id of each commit's newest version, by its fingerprint."""
+    originals: set[tuple[str, str]] = field(default_factory=set)
+    """The fingerprints of the commits that were first written here, not copied from elsewhere."""
 
 
 def check(context: Context, record: Record, tip: str) -> None:
-    """Refuse a live teammate's unlanded commits, and warn of any others that are not the agent's."""
+    """Refuse a live teammate's unlanded commits. Warn about other commits not by the agent."""
     main = context.main_tip()
     carried = _log(context, f"{main}..{tip}")
-    others = [r for r in agents.readable(context.store) if r.has_worktree and r.id != record.id]
+    team = agents.readable(context.store)
+    others = [other for other in team if other.has_worktree and other.id != record.id]
     made = _made_in_worktrees(context, [record, *others]) if others and carried else {}
     for other in others if carried else ():
         theirs = made[other.slot]
@@ -61,20 +65,23 @@ def check(context: Context, record: Record, tip: str) -> None:
         if commits and not _has_landed(context, sorted(commits), theirs, main):
             raise _refusal(record, other, sorted(commits))
     _warn_of_retired_authors(context, record, others, carried)
-    _warn_of_base(context, record, tip, main)
+    _warn_of_unlanded_base(context, record, tip, main)
 
 
-def _by_reflog(carried: list[_Commit], mine: _Made, theirs: _Made, other: Record) -> Iterator[str]:
-    """The commits made in a teammate's worktree that `carried` holds, or holds copies of."""
+def _by_reflog(
+    carried: list[_Commit], mine: _WorktreeCommits, theirs: _WorktreeCommits, other: Record
+) -> Iterator[str]:
+    """The commits made in a teammate's worktree that are in `carried`, or are copied in it."""
     for commit in carried:
-        is_mine = commit.id in mine.ids or commit.origin in mine.written
-        is_written_by_them = commit.origin in theirs.written and commit.origin not in mine.written
+        is_mine = commit.id in mine.ids or commit.fingerprint in mine.originals
+        is_their_original = (
+            commit.fingerprint in theirs.originals and commit.fingerprint not in mine.originals
+        )
+        is_theirs = is_their_original or commit.author == other.author_email
         if commit.id in theirs.ids and not is_mine:
             yield commit.id
-        elif commit.origin in theirs.newest and (
-            is_written_by_them or commit.author == other.author_email
-        ):
-            yield theirs.newest[commit.origin]
+        elif commit.fingerprint in theirs.newest and is_theirs:
+            yield theirs.newest[commit.fingerprint]
 
 
 def _by_branch(
@@ -86,65 +93,71 @@ def _by_branch(
     *,
     has_reflog: bool,
 ) -> set[str]:
-    """The commits on a teammate's branch that its reflog does not show it making."""
+    """Find a teammate's commits in `carried` from its branch, because its reflog may lack them."""
     ids = {commit.id for commit in carried if commit.author == other.author_email}
     if not record.reused_branch and (other.reused_branch or not has_reflog):
-        # All that is left to go by: the agent started from these, and the teammate did not.
+        # The reflog cannot tell, so compare starting points. Commits in the agent's base are the
+        # teammate's, unless the teammate's new branch started from them too.
         base = context.checkout(record).base
-        since = [main] if other.reused_branch else [main, context.checkout(other).base]
+        excluded = [main] if other.reused_branch else [main, context.checkout(other).base]
         if any(commit.id == base for commit in carried):
-            ids |= {commit.id for commit in carried} & _ids(context, base, since)
+            ids |= {commit.id for commit in carried} & _ids(context, base, excluded)
     return ids and ids & _ids(context, f"{refs.HEADS}{other.branch}", [main])
 
 
 def _log(context: Context, commits: str) -> list[_Commit]:
     options = ("--no-show-signature", f"--format={_FORMAT}")
-    return [
-        _Commit(*row.split("\0")) for row in git(context.repo, "log", *options, commits, "--").lines
-    ]
+    rows = git(context.repo, "log", *options, commits, "--").lines
+    return [_Commit(*row.split("\0")) for row in rows]
 
 
-def _ids(context: Context, tip: str, but_not: list[str]) -> set[str]:
-    return set(git(context.repo, "rev-list", tip, "--not", *but_not, "--", check=False).lines)
+def _ids(context: Context, tip: str, excluded: list[str]) -> set[str]:
+    return set(git(context.repo, "rev-list", tip, "--not", *excluded, "--", check=False).lines)
 
 
-def _made_in_worktrees(context: Context, team: list[Record]) -> dict[str | None, _Made]:
+def _made_in_worktrees(context: Context, team: list[Record]) -> dict[str | None, _WorktreeCommits]:
     heads = "".join(f"worktrees/{record.slot}/HEAD\n" for record in team).encode()
     options = ("--walk-reflogs", "--ignore-missing", "--no-show-signature", "--stdin")
-    made: dict[str | None, _Made] = defaultdict(_Made)
-    for row in git(
-        context.repo, "log", *options, f"--format=%gD%x00%gs%x00{_FORMAT}", stdin=heads
-    ).lines:
-        where, action, *fields = row.split("\0")
-        if where.startswith("worktrees/") and _MADE.match(action.partition(":")[0]):
-            commit, there = _Commit(*fields), made[where.split("/")[1]]
-            there.ids.add(commit.id)
-            there.newest.setdefault(commit.origin, commit.id)
-            if action.startswith(_WRITTEN):
-                there.written.add(commit.origin)
+    made: dict[str | None, _WorktreeCommits] = defaultdict(_WorktreeCommits)
+    reflog = git(context.repo, "log", *options, f"--format=%gD%x00%gs%x00{_FORMAT}", stdin=heads)
+    for row in reflog.lines:
+        ref, action, *fields = row.split("\0")
+        if ref.startswith("worktrees/") and _COMMIT_ACTION.match(action.partition(":")[0]):
+            commit = _Commit(*fields)
+            in_worktree = made[ref.split("/")[1]]
+            in_worktree.ids.add(commit.id)
+            in_worktree.newest.setdefault(commit.fingerprint, commit.id)
+            if action.startswith(_ORIGINAL_ACTIONS):
+                in_worktree.originals.add(commit.fingerprint)
     return made
 
 
-def _has_landed(context: Context, commits: list[str], theirs: _Made, main: str) -> bool:
-    """A squash leaves the commits out of main's history, and may include later ones as well."""
+def _has_landed(context: Context, commits: list[str], theirs: _WorktreeCommits, main: str) -> bool:
+    """Whether the changes in these commits are already on main.
+
+    After a squash, the commits themselves are not in main's history. The squash may also include
+    the teammate's later commits, so those are tried too.
+    """
     recent = list(theirs.newest.values())[:20]
 
     def has_landed(commit: str) -> bool:
         later = (other for other in recent if refs.is_ancestor(context.repo, commit, other))
-        return any(
-            trees.is_merged(context.repo, version, main) for version in chain([commit], later)
-        )
+        versions = chain([commit], later)
+        return any(trees.is_merged(context.repo, version, main) for version in versions)
 
-    return all(map(has_landed, git(context.repo, "merge-base", "--independent", *commits).lines))
+    tips = git(context.repo, "merge-base", "--independent", *commits).lines
+    return all(map(has_landed, tips))
 
 
 def _refusal(record: Record, other: Record, commits: list[str]) -> RefusedError:
-    number, ids = count(len(commits), "unlanded commit"), some(commit[:10] for commit in commits)
+    number = count(len(commits), "unlanded commit")
+    ids = some(commit[:10] for commit in commits)
     return RefusedError(
         "carries_others_work",
         f"{record.name}'s branch carries {number} of {other.name}'s: {ids}",
         f"Land {other.name} first, or ask {record.name} to take those commits off its branch. If "
-        f"{other.name} has given that work up, retire {other.name} to let it land with {record.name}.",
+        f"{other.name} has abandoned that work, retire {other.name}; "
+        f"the commits can then land with {record.name}'s.",
     )
 
 
@@ -156,12 +169,11 @@ def _warn_of_retired_authors(
     for author, number in authors.items():
         name, _, domain = author.rpartition("@")
         if domain == agents.EMAIL_DOMAIN:
-            context.warn(
-                f"this also lands {count(number, 'commit')} by {name}, who has retired", record.name
-            )
+            warning = f"this also lands {count(number, 'commit')} by {name}, who has retired"
+            context.warn(warning, record.name)
 
 
-def _warn_of_base(context: Context, record: Record, tip: str, main: str) -> None:
+def _warn_of_unlanded_base(context: Context, record: Record, tip: str, main: str) -> None:
     if record.base is None or refs.is_ancestor(context.repo, record.base, main):
         return
     shared = refs.merge_base(context.repo, record.base, tip)

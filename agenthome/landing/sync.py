@@ -1,4 +1,4 @@
-"""`sync`: bring main into an agent's branch, or change nothing."""
+"""`sync`: merge main into an agent's branch. If that fails, nothing changes."""
 
 from agenthome.git import gitconfig, refs, submodules, trees
 from agenthome.git.status import SUBMODULE
@@ -16,42 +16,36 @@ def sync(context: Context, name: str) -> Merged:
     agents.get(context.store, name)
     permissions.require(context, Action.SYNC, name)
     with locks.agent(context, name, "syncing"):
-        record, main = (
-            health.require_branch(context, health.load_healthy(context, name)),
-            context.main_tip(),
-        )
+        record = health.require_branch(context, health.load_healthy(context, name))
+        main = context.main_tip()
         worktree.require_git_acts_here(context, record)
+        checkout = context.checkout(record)
         tip = refs.resolve(record.worktree, "HEAD") or main
         if refs.is_ancestor(context.repo, main, tip):
-            return Merged(record.name, context.checkout(record).branch, tip, tip)
-        result = (
-            main
-            if refs.is_ancestor(context.repo, tip, main)
-            else _merge(context, record, tip, main)
-        )
-        merge.require_no_overlap(record.worktree, context.checkout(record).git_dir, tip, result)
+            return Merged(record.name, checkout.branch, tip, tip)
+        can_fast_forward = refs.is_ancestor(context.repo, tip, main)
+        result = main if can_fast_forward else _merge_commit(context, record, tip, main)
+        merge.require_no_overlap(record.worktree, checkout.git_dir, tip, result)
         merge.fast_forward(record.worktree, tip, result, "agenthome sync")
-        events.append(
-            context, EventKind.SYNCED, f"with {context.main_branch} at {main[:10]}", record
-        )
+        summary = f"with {context.main_branch} at {main[:10]}"
+        events.append(context, EventKind.SYNCED, summary, record)
         changes = trees.changes(context.repo, tip, result)
-        has_moved_one = any(change.mode == SUBMODULE for change in changes)
-        if has_moved_one and submodules.declared(record.worktree):
-            context.warn(
-                "submodules moved: run `git submodule update --init` in its worktree", name
-            )
-    return Merged(
-        record.name, context.checkout(record).branch, tip, result, tuple(c.path for c in changes)
-    )
+        submodule_changed = any(change.mode == SUBMODULE for change in changes)
+        if submodule_changed and submodules.declared(record.worktree):
+            warning = "submodules changed: run `git submodule update --init` in its worktree"
+            context.warn(warning, name)
+    paths = tuple(change.path for change in changes)
+    return Merged(record.name, checkout.branch, tip, result, paths)
 
 
 def should_sign(context: Context) -> bool:
     return gitconfig.is_true(context.git_config.get("commit.gpgsign"))
 
 
-def _merge(context: Context, record: Record, tip: str, main: str) -> str:
+def _merge_commit(context: Context, record: Record, tip: str, main: str) -> str:
     hint = (
-        f"Nothing changed. In its worktree, run `git merge {context.main_branch}` and resolve them."
+        f"Nothing changed. Run `git merge {context.main_branch}` in {record.name}'s worktree, "
+        "and resolve the conflicts."
     )
     tree = merge.merged_tree(context.repo, tip, main, (record.name, context.main_branch), hint)
     message = f"Merge {context.main_branch} into {record.branch}\n"

@@ -16,12 +16,12 @@ def read(repo: Path, commit: str, label: str) -> LeaseFile | None:
     if entry is None:
         return None
     if not entry.mode.startswith("100"):
-        raise invalid_file(where, "is not a plain file", "Commit the lease itself there.")
+        raise invalid_file(where, "is not a plain file", "Commit the lease as a regular file.")
     return rules.parse(objects.content(repo, entry.id), where)
 
 
 def of(context: Context, record: Record, main: str | None = None) -> Lease:
-    """An agent's lease: the main branch's, narrowed by its own."""
+    """An agent's lease: the one on the main branch, narrowed by the agent's own path lists."""
     if record.slot is None:
         return Lease()
     file = read(context.repo, main or context.main_tip(), context.main_branch)

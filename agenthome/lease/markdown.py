@@ -11,26 +11,25 @@ def describe(lease: Lease) -> str:
         return "No lease limits which files you change. Keep to what your task needs."
     file, lines = lease.file, []
     allowed = [] if file is None or file.allowed_write is None else [file.allowed_write]
-    lists = [*allowed, *lease.narrowed]
+    allow_lists = [*allowed, *lease.narrowed]
     if file and file.repo_root != ".":
         lines.append(f"Work only inside {code(file.repo_root)}; the paths here start from there.")
-    if () in lists:
+    if () in allow_lists:
         lines.append("You may change nothing in the repo.")
     else:
-        openings = ["You may change only", *["Of those, only"] * len(lists)]
-        lines += [
-            f"{words}: {_listed(paths)}." for words, paths in zip(openings, lists, strict=False)
-        ]
+        for index, paths in enumerate(allow_lists):
+            opening = "Of those, only" if index else "You may change only"
+            lines.append(f"{opening}: {_format_paths(paths)}.")
     if file and file.forbidden:
-        lines.append(f"Never write, even if git ignores it: {_listed(file.forbidden)}.")
+        lines.append(f"Never write, even if git ignores it: {_format_paths(file.forbidden)}.")
     if file and file.max_untracked is not None:
         lines.append(f"Untracked files allowed when you hand over: {file.max_untracked}.")
     lines.append(
-        f"`agenthome lease check` gives the verdict, from `{FILE}` on the main branch. If you need "
-        "a path that you lack, stop and report it. Never widen your own lease."
+        f"`agenthome lease check` checks your changes against `{FILE}` on the main branch. "
+        "If you need a path outside your lease, stop and report it. Never widen your own lease."
     )
     return "\n".join(f"- {line}" for line in lines)
 
 
-def _listed(paths: Iterable[str]) -> str:
+def _format_paths(paths: Iterable[str]) -> str:
     return ", ".join(map(code, paths))

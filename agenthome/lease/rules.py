@@ -1,4 +1,4 @@
-"""The verdict on one path. Nothing here touches the disk or git."""
+"""Deciding whether a lease allows a path. Nothing here touches the disk or git."""
 
 import posixpath
 import re
@@ -23,14 +23,14 @@ class LeaseFile(schema.Table, frozen=True):
 
 
 class _GuessedLeaseFile(LeaseFile, frozen=True):
-    """One that was read as Windows-1252, so that only its ASCII characters are certain."""
+    """A lease file whose encoding was guessed as Windows-1252. Only its ASCII text is reliable."""
 
 
 @dataclass(frozen=True)
 class Lease:
     file: LeaseFile | None = None
     narrowed: tuple[tuple[str, ...], ...] = ()
-    """The profile's, the agent's and the task's own lists. A path must be on each."""
+    """The allowed paths of the profile, the agent and the task. A path must match every list."""
     ignore_case: bool = False
 
     @property
@@ -39,63 +39,67 @@ class Lease:
 
     @property
     def has_forbidden_paths(self) -> bool:
-        """Only those apply to files that git ignores."""
+        """Forbidden paths are the only rule that applies to files that git ignores."""
         return bool(self.file and self.file.forbidden)
 
     def forbids(self, path: str) -> str | None:
-        inner = self._inner(path)
-        if self.file is None or inner is None:
+        relative = self._relative_to_root(path)
+        if self.file is None or relative is None:
             return None
-        # As a folder, so that `node_modules/` also catches a link of that name.
-        if pattern := self._match(self.file.forbidden, inner, folder=True):
+        # Match it as a folder, so that `node_modules/` also catches a link with that name.
+        if pattern := self._match(self.file.forbidden, relative, folder=True):
             return f"forbidden by '{pattern}'"
         for pattern in self.file.forbidden if isinstance(self.file, _GuessedLeaseFile) else ():
-            if self._match([_in_any_code_page(pattern)], inner, folder=True):
+            if self._match([_in_any_code_page(pattern)], relative, folder=True):
                 return f"perhaps forbidden by '{pattern}': save {FILE} as UTF-8 to be sure"
         return None
 
     def objection(self, path: str, *, folder: bool = False) -> str | None:
-        """Why a path, given from the top of the worktree, may not be written."""
-        inner = self._inner(path)
+        """Why a path (relative to the worktree) may not be written, or None if it may."""
+        relative = self._relative_to_root(path)
         allowed = self.file.allowed_write if self.file else None
-        if inner is None:
+        if relative is None:
             return f"outside the lease's repo_root, '{self._root}'"
         if reason := self.forbids(path):
             return reason
-        if allowed is not None and not self._match(allowed, inner, folder):
+        if allowed is not None and not self._match(allowed, relative, folder):
             return f"outside allowed_write ({some(allowed) or 'nothing'})"
         for own in self.narrowed:
-            # People write these from the top or from repo_root; both stay within the file's lease.
-            if not any(self._match(own, form, folder) for form in (path, inner)):
+            # People write these relative to either the worktree or repo_root. Accepting both is
+            # safe, because the path has already passed the lease file's rules.
+            if not any(self._match(own, form, folder) for form in (path, relative)):
                 return f"outside this agent's own lease ({some(own) or 'nothing'})"
         lists = [allowed or (), *self.narrowed]
-        if self.binds and self._fold(path) == FILE and not any(FILE in named for named in lists):
-            return "the lease itself, which no pattern but its own name allows"
+        is_lease_file = self._fold_case(path) == FILE
+        if self.binds and is_lease_file and not any(FILE in patterns for patterns in lists):
+            return "the lease itself, which may change only if it is allowed by its exact name"
         return None
 
     @property
     def _root(self) -> str:
         return self.file.repo_root if self.file else "."
 
-    def _inner(self, path: str) -> str | None:
+    def _relative_to_root(self, path: str) -> str | None:
         if self._root == ".":
             return path
-        is_inside = self._fold(f"{path}/").startswith(self._fold(f"{self._root}/"))
+        is_inside = self._fold_case(f"{path}/").startswith(self._fold_case(f"{self._root}/"))
         return path[len(self._root) + 1 :] if is_inside else None
 
-    def _match(self, listed: Iterable[str], path: str, folder: bool) -> str | None:
-        return path_patterns.first_match(listed, path, folder=folder, ignore_case=self.ignore_case)
+    def _match(self, patterns: Iterable[str], path: str, folder: bool) -> str | None:
+        return path_patterns.first_match(
+            patterns, path, folder=folder, ignore_case=self.ignore_case
+        )
 
-    def _fold(self, path: str) -> str:
+    def _fold_case(self, path: str) -> str:
         return path.lower() if self.ignore_case else path
 
 
 def parse(raw: bytes, where: str) -> LeaseFile:
     text = load.decode(raw, where)
-    shape = _GuessedLeaseFile if isinstance(text, load.GuessedText) else LeaseFile
+    file_type = _GuessedLeaseFile if isinstance(text, load.GuessedText) else LeaseFile
     data = load.parse(text, ".json", where)
-    file = schema.convert(data, shape, where)
-    # Left out, these allow anything. A null is more likely a script's mistake than that wish.
+    file = schema.convert(data, file_type, where)
+    # Omitting these keys allows anything. A null is probably a script's mistake, so reject it.
     for key, kind in (("allowed_write", "a list"), ("max_untracked", "a whole number")):
         if data.get(key, ()) is None:
             raise invalid_file(where, f"'{key}' must be {kind}, not null")
@@ -115,9 +119,12 @@ def parse(raw: bytes, where: str) -> LeaseFile:
 
 def narrowing(record: Record) -> tuple[tuple[str, ...], ...]:
     lists = (record.profile_allow, record.allow, record.task_allow)
-    return tuple(listed for listed in lists if listed is not None)
+    return tuple(patterns for patterns in lists if patterns is not None)
 
 
 def _in_any_code_page(pattern: str) -> str:
-    """Widen each name from its first non-ASCII character on, to cover what it may have meant."""
+    """Widen a pattern to cover what it may have meant in another code page.
+
+    In each name, everything from the first non-ASCII character on becomes a wildcard.
+    """
     return re.sub(r"[^ -~][^/]*", "[! -~]*", pattern)

@@ -13,21 +13,21 @@ from agenthome.state import secrets
 
 
 def find(
-    worktree: Path, values: Mapping[str, str], base: str, heads: Iterable[str], seen: Status
+    worktree: Path, values: Mapping[str, str], base: str, heads: Iterable[str], status: Status
 ) -> Iterator[Violation]:
-    """Every version of every changed file counts, and so do names and commit messages."""
-    changes = trees.staged_changes(worktree, seen.head or base)
-    places: dict[str, str] = {}
+    """Search every version of every changed file, as well as file names and commit messages."""
+    changes = trees.staged_changes(worktree, status.head or base)
+    labels: dict[str, str] = {}
     for head in heads:
         changes += violations.history(worktree, base, head)
         commits = git(worktree, "rev-list", f"{base}..{head}", "--").lines
-        places |= {commit: f"commit {commit[:12]}" for commit in commits}
-    places |= {c.id: c.path for c in changes if c.id.strip("0") and c.mode != SUBMODULE}
-    for object_id, content in objects.contents(worktree, list(places)):
-        yield from _leaks(places[object_id], secrets.found_in(content, values))
-    for path in {change.path for change in changes} | seen.uncommitted:
+        labels |= {commit: f"commit {commit[:12]}" for commit in commits}
+    labels |= {c.id: c.path for c in changes if c.id.strip("0") and c.mode != SUBMODULE}
+    for object_id, content in objects.contents(worktree, list(labels)):
+        yield from _leaks(labels[object_id], secrets.found_in(content, values))
+    for path in {change.path for change in changes} | status.uncommitted:
         yield from _leaks(path, secrets.found_in(os.fsencode(path), values))
-    yield from in_files(worktree, seen.edited | seen.untracked, values)
+    yield from in_files(worktree, status.edited | status.untracked, values)
 
 
 def in_files(root: Path, paths: Iterable[str], values: Mapping[str, str]) -> Iterator[Violation]:

@@ -1,4 +1,4 @@
-"""Judging changes against a lease: those in commits, in the index and on disk."""
+"""Finding lease violations in commits, in the index and on disk."""
 
 import os
 import posixpath
@@ -18,8 +18,8 @@ from agenthome.util.text import count
 
 def fork_point(worktree: Path, base: str, *heads: str) -> str:
     """The current merge base. An older one would blame the agent for main's own changes."""
-    if found := refs.merge_base(worktree, base, *heads):
-        return found
+    if merge_base := refs.merge_base(worktree, base, *heads):
+        return merge_base
     raise InputError(
         "no_merge_base",
         f"{heads[0][:12]} shares no history with the base, {base[:12]}",
@@ -37,18 +37,18 @@ def history(worktree: Path, base: str, head: str) -> list[Change]:
 
 
 def in_commits(worktree: Path, lease: Lease, base: str, head: str) -> Iterator[Violation]:
-    net = trees.changes(worktree, fork_point(worktree, base, head), head)
-    yield from in_changes(worktree, lease, net)
-    judged = {change.path for change in net}
+    net_changes = trees.changes(worktree, fork_point(worktree, base, head), head)
+    yield from in_changes(worktree, lease, net_changes)
+    checked = {change.path for change in net_changes}
     for change in history(worktree, base, head):
-        if change.path not in judged and (reason := lease.forbids(change.path)):
+        if change.path not in checked and (reason := lease.forbids(change.path)):
             yield Violation(change.path, f"{reason}, and still in the branch's history")
 
 
 def in_index(
     worktree: Path, lease: Lease, base: str, index: Path | None = None
 ) -> Iterator[Violation]:
-    """What the next commit would add. Neither undoing a breach nor merging main is one."""
+    """Violations in the staged changes. Undoing a violation or merging main does not count."""
     head = refs.resolve(worktree, "HEAD") or base
     since_head = trees.staged_changes(worktree, head, index)
     if since_head:
@@ -62,28 +62,28 @@ def in_changes(worktree: Path, lease: Lease, changes: list[Change]) -> Iterator[
     targets = dict(objects.contents(worktree, [c.id for c in changes if c.mode == LINK]))
     for change in changes:
         target = os.fsdecode(targets[change.id]) if change.mode == LINK else None
-        yield from _judge(worktree, lease, change.path, change.mode == SUBMODULE, target)
+        yield from _check_path(worktree, lease, change.path, change.mode == SUBMODULE, target)
 
 
-def on_disk(worktree: Path, lease: Lease, seen: Status) -> Iterator[Violation]:
-    for name in seen.edited | seen.untracked:
+def on_disk(worktree: Path, lease: Lease, status: Status) -> Iterator[Violation]:
+    for name in status.edited | status.untracked:
         path = worktree / name
         folder, target = files.is_real_folder(path), files.link_target(path)
-        yield from _judge(worktree, lease, name.rstrip("/"), folder, target)
-    for name in seen.ignored:
+        yield from _check_path(worktree, lease, name.rstrip("/"), folder, target)
+    for name in status.ignored:
         if reason := lease.forbids(name):
             yield Violation(name.rstrip("/"), reason)
     limit = lease.file.max_untracked if lease.file else None
-    if limit is not None and len(seen.untracked) > limit:
-        reason = f"{count(len(seen.untracked), 'untracked file')}, and max_untracked is {limit}"
-        yield from (Violation(name.rstrip("/"), reason) for name in seen.untracked)
+    if limit is not None and len(status.untracked) > limit:
+        reason = f"{count(len(status.untracked), 'untracked file')}, and max_untracked is {limit}"
+        yield from (Violation(name.rstrip("/"), reason) for name in status.untracked)
 
 
 def in_order(violations: Iterable[Violation]) -> tuple[Violation, ...]:
     return tuple(sorted(set(violations)))
 
 
-def _judge(
+def _check_path(
     worktree: Path, lease: Lease, path: str, folder: bool, target: str | None
 ) -> Iterator[Violation]:
     if reason := lease.objection(path, folder=folder):

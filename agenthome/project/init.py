@@ -13,7 +13,7 @@ _SETTINGS = """\
 # Where homes go. A folder outside the checkout is safe from `git clean -ffdx` and test runners.
 # homes_dir = "agents/instances"
 
-# Left out, this is the branch that origin/HEAD names, else main, else master.
+# By default, this is the branch that origin/HEAD points to, or else main, or else master.
 # main_branch = "main"
 
 # branch_prefix = ""        # "agents/" puts ana on the branch agents/ana
@@ -43,9 +43,9 @@ _SETTINGS = """\
 
 [sandbox]
 # network = true
-# read = []                 # more paths to show, to let be written, and to hide
-# write = []
-# hide = []
+# read = []                 # extra paths that agents can read
+# write = []                # extra paths that agents can write
+# hide = []                 # paths to hide from agents
 
 # [runtimes.my-agent]
 # command = ["my-agent", "--flag"]

@@ -17,30 +17,31 @@ from agenthome.workspace.current_agent import current_agent
 
 
 def lease_check(teams: Teams, name: str | None, base: str | None, *, staged: bool) -> LeaseCheck:
-    """The named agent's; with no name, those of the home or the checkout that this is run in."""
+    """Check the named agent's changes. With no name, check the current home or checkout."""
     context = teams.here if name is None else teams.of(name)
     if name is None and context.place.home is None:
         return check.of_checkout(context, base, staged=staged)
     record = current_agent(context) if name is None else agents.get(context.store, name)
     health.refuse_if_any(health.serious(health.problems(context, record)))
     if record.slot is None:
-        raise InputError(
-            "not_a_repo", f"{record.name} has no worktree", "There is nothing to check."
-        )
+        message = f"{record.name} has no worktree"
+        raise InputError("not_a_repo", message, "There is nothing to check.")
     return check.of_agent(context, record, base, staged=staged)
 
 
 def lease_file(context: Context) -> Path:
-    """Allow what the project has at its top, less the dotfiles, where CI and secrets live."""
+    """Write a starter lease that allows the project's top-level files and folders.
+
+    Dotfiles are left out, because that is where CI settings and secrets are kept.
+    """
     checkout = context.place.checkout or context.root
     tracked = git(checkout if context.has_repo else context.common, "ls-files", "-z").fields
-    tops = sorted({"".join(path.partition("/")[:2]) for path in tracked})
-    allowed = [
-        t for t in tops if t[0] not in ".!" and t not in (rules.FILE, settings.FILE, "agents/")
-    ]
+    top_level = sorted({"".join(path.partition("/")[:2]) for path in tracked})
+    excluded = (rules.FILE, settings.FILE, "agents/")
+    allowed = [name for name in top_level if name[0] not in ".!" and name not in excluded]
     lease = {
         "repo_root": ".",
-        "allowed_write": [top.replace("\\", "?") for top in allowed] or ["src/", "tests/"],
+        "allowed_write": [name.replace("\\", "?") for name in allowed] or ["src/", "tests/"],
         "forbidden": [".env", ".env.local", "secrets/", ".git/"],
         "max_untracked": 0,
     }

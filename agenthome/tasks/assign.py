@@ -1,4 +1,4 @@
-"""Handing a task to an agent, and taking it back."""
+"""Assigning a task to an agent, and cancelling or closing it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,41 +24,42 @@ def assign(
     context: Context,
     name: str,
     goal: str,
-    wanted: Sequence[str],
+    output_paths: Sequence[str],
     checks: Sequence[str],
     allow: Sequence[str] | None,
 ) -> Task:
     if not goal.strip() or not all(map(str.strip, checks)) or "\0" in goal + "".join(checks):
-        raise InputError("usage", "the goal or a check is empty, or not text", "Say what to do.")
+        hint = "Describe the goal in words, and give each check as a shell command."
+        raise InputError("usage", "the goal or a check is empty, or not text", hint)
     narrowed = None if allow is None else path_patterns.clean(allow, "--allow")
     agents.get(context.store, name)
     permissions.require(context, Action.ASSIGN)
     with locks.agent(context, name, "assigning a task to"):
-        record = replace(
-            health.require_branch(context, health.load_healthy(context, name)), task_allow=narrowed
-        )
-        hidden = secrets.current_and_former(record.home)
+        record = health.require_branch(context, health.load_healthy(context, name))
+        record = replace(record, task_allow=narrowed)
+        secret_values = secrets.current_and_former(record.home)
+        cleaned_outputs = (outputs.clean(record, path) for path in output_paths)
         task = Task(
             id=task_store.new_id(),
-            goal=secrets.mask(goal.strip(), hidden),
+            goal=secrets.mask(goal.strip(), secret_values),
             assigned=task_store.now(),
-            outputs={
-                p: outputs.digest(record, p) for p in (outputs.clean(record, o) for o in wanted)
-            },
+            outputs={path: outputs.digest(record, path) for path in cleaned_outputs},
             checks=tuple(checks),
             repo=context.root if record.has_worktree else None,
             branch=record.branch,
             revision=_starting_commit(context, record),
         )
-        if keys := secrets.found_in(files.as_bytes("\n".join(checks)), hidden):
-            raise InputError("usage", f"a check holds the secret {keys[0]}", f"Write ${keys[0]}.")
+        if keys := secrets.found_in(files.as_bytes("\n".join(checks)), secret_values):
+            hint = f"Write ${keys[0]} in the check instead of the secret's value."
+            raise InputError("usage", f"a check holds the secret {keys[0]}", hint)
         lease = from_main.of(context, record)
         _check_earlier_work(context, record, task)
         _warn_of_impossible_outputs(context, record, task, lease)
         brief.move_to_scratch(record)
-        _narrow(context, record, narrowed)
+        _set_task_allow(context, record, narrowed)
         files.write(record.home / task_store.BRIEF, brief.compose(record, task, lease))
-        if window.has_exited(context, record):  # That run did not fail this task.
+        # An exit from before this task must not count as stopping without delivering it.
+        if window.has_exited(context, record):
             window.forget(context, record)
         task = task_store.save(context, record, task)
         events.append(context, EventKind.ASSIGNED, task.goal, record, task.id)
@@ -81,15 +82,15 @@ def cancel(context: Context, name: str) -> bool:
 def close(context: Context, record: Record, state: TaskState) -> Task | None:
     """End the agent's task, and the narrower lease that came with it. Returns the task, if any."""
     task = None
-    if found := task_state.unclosed(context, record):
+    if assignment := task_state.unclosed(context, record):
         brief.move_to_scratch(record)
-        task = task_store.save(context, record, replace(found.task, status=state.value))
+        task = task_store.save(context, record, replace(assignment.task, status=state.value))
     if record.task_allow is not None:
-        _narrow(context, record, None)
+        _set_task_allow(context, record, None)
     return task
 
 
-def _narrow(context: Context, record: Record, paths: tuple[str, ...] | None) -> None:
+def _set_task_allow(context: Context, record: Record, paths: tuple[str, ...] | None) -> None:
     record = agents.save(context.store, replace(record, task_allow=paths))
     if record.has_worktree:
         worktree.install_guard(context, record)
@@ -103,23 +104,30 @@ def _starting_commit(context: Context, record: Record) -> str | None:
         raise RefusedError(
             "task_open",
             f"{record.name} already has an open task ({state})",
-            f"Verify it, or drop it with `agenthome task cancel {record.name}`.",
+            f"Verify it, or cancel it with `agenthome task cancel {record.name}`.",
         )
     if status and status.uncommitted:
         message = f"{record.name} has uncommitted changes in {some(sorted(status.uncommitted))}"
-        hint = f"Commit or remove them. `agenthome lease reset {record.name}` archives all of its work."
+        hint = (
+            f"Commit or remove them, or run `agenthome lease reset {record.name}` "
+            "to archive all of its work and start over."
+        )
         raise RefusedError("uncommitted", message, hint)
     return status.head if status else None
 
 
 def _check_earlier_work(context: Context, record: Record, task: Task) -> None:
-    """The whole branch is judged, so unlanded work outside the task's paths would fail it."""
+    """Refuse if the agent has unlanded work outside the task's paths.
+
+    The lease check covers the entire branch, so that work would make the task fail.
+    """
     if task.revision and record.task_allow is not None:
         narrow = replace(from_main.of(context, record), narrowed=(record.task_allow,))
         outside = violations.in_commits(record.worktree, narrow, context.main_tip(), task.revision)
-        if found := violations.in_order(outside):
-            message = f"{record.name} has unlanded work in {some(v.path for v in found)}"
-            raise RefusedError("unlanded", message, "Land that first, or --allow it too.")
+        if breaches := violations.in_order(outside):
+            message = f"{record.name} has unlanded work in {some(v.path for v in breaches)}"
+            hint = "Land that work first, or add its paths with --allow."
+            raise RefusedError("unlanded", message, hint)
 
 
 def _warn_of_impossible_outputs(context: Context, record: Record, task: Task, lease: Lease) -> None:
@@ -130,6 +138,5 @@ def _warn_of_impossible_outputs(context: Context, record: Record, task: Task, le
         elif path and git(record.worktree, "check-ignore", f"./{path}", check=False).raw:
             context.warn(f"the output {output} must be committed, but git ignores it", record.name)
         elif not path and not output.startswith(("reports/", "scratch/")) and record.has_worktree:
-            context.warn(
-                f"{output} is in the home; in the repo it is worktree/{output}", record.name
-            )
+            warning = f"{output} is in the home; for a file in the repo, use worktree/{output}"
+            context.warn(warning, record.name)

@@ -11,16 +11,17 @@ from agenthome.util.text import block, code, printable
 
 def compose(record: Record, task: Task, lease: Lease) -> str:
     where = "in `worktree/`" if record.has_worktree else "in your home"
-    start = f" on {code(task.branch)} at {code(task.revision)}, in {code(task.repo)}"
+    revision = f" on {code(task.branch)} at {code(task.revision)}, in {code(task.repo)}"
+    start = revision if record.has_worktree else ""
     sections = [
         "# Task",
-        f"Assigned to {code(record.name)} at {task.assigned}{start if record.has_worktree else ''}.",
+        f"Assigned to {code(record.name)} at {task.assigned}{start}.",
         "## Goal",
         printable(task.goal, keep="\n\t"),
         "## Outputs",
-        "Paths start from your home. Each must exist, hold something and differ from what is there "
-        "now. Those in `worktree/` must be committed. Write findings out in full: a summary in "
-        "chat is not a delivery.",
+        "Paths are relative to your home. Each output must exist, must not be empty, and must "
+        "differ from what is there now. Those in `worktree/` must be committed. Write your "
+        "findings out in full: a summary in chat is not a delivery.",
         "\n".join(f"- {code(output)}" for output in task.outputs) or "None were named.",
         "## Checks",
         f"Each is run again {where} when your work is verified, and must pass.",
@@ -28,8 +29,8 @@ def compose(record: Record, task: Task, lease: Lease) -> str:
         *(["## Lease", markdown.describe(lease)] if record.has_worktree else []),
         "## When you have finished",
         'Run `agenthome task done --note "what you are unsure about"`. It tells you what is still '
-        "missing. If a permission that you lack stops you, say so in the note and signal anyway. "
-        "Never widen your own permissions.",
+        "missing. If you cannot finish because you lack a permission, say so in the note and run "
+        "the command anyway. Never widen your own permissions.",
     ]
     return "\n\n".join(sections) + "\n"
 

@@ -10,12 +10,12 @@ from agenthome.workspace.current_agent import current_agent
 
 
 def done(context: Context, note: str) -> Done:
-    """This takes no lock, since a sandboxed agent could not."""
+    """This takes no lock, because a sandboxed agent cannot take one."""
     record = current_agent(context)
     permissions.require(context, Action.SIGNAL, record.name)
     task = task_state.require_unlanded(context, record).task
     status = findings.status_for_verifying(context, record, None)
-    # Before the signal, since a lead who is waiting for it may retire the agent at once.
+    # Check before saving the signal, since a lead who is waiting may retire the agent right away.
     missing = findings.failures(context, record, task, status)
     note = secrets.mask(note.replace("\0", ""), secrets.current_and_former(record.home))
     signal = Signal(task.id, task_store.now(), status.head if status else None, note)

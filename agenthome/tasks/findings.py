@@ -1,4 +1,4 @@
-"""What can be said of a delivery from disk and git alone, without running its checks."""
+"""Inspecting a delivery on disk and in git, without running the task's checks."""
 
 from collections.abc import Iterator
 
@@ -14,8 +14,11 @@ from agenthome.workspace import worktreeinclude
 
 
 def status_for_verifying(context: Context, record: Record, task: Task | None) -> Status | None:
-    """One `git status` that serves the lease and the task. Ignored files can be many, so it lists
-    them only if the lease forbids some, or if checks will run and may write some."""
+    """Run `git status` once, for both the lease and the task.
+
+    There can be many ignored files, so they are listed only if the lease has forbidden paths, or
+    if the task has checks, which may write such files.
+    """
     needs_ignored = bool(task and task.checks) or from_main.of(context, record).has_forbidden_paths
     return task_state.worktree_status(context, record, ignored=needs_ignored)
 
@@ -23,25 +26,25 @@ def status_for_verifying(context: Context, record: Record, task: Task | None) ->
 def failures(
     context: Context, record: Record, task: Task, status: Status | None
 ) -> tuple[str, ...]:
-    found = inspect(context, record, task, status)
-    return tuple(f"{finding.subject}: {finding.detail}" for finding in found if not finding.ok)
+    findings = inspect(context, record, task, status)
+    return tuple(f"{finding.subject}: {finding.detail}" for finding in findings if not finding.ok)
 
 
 def inspect(
     context: Context, record: Record, task: Task, status: Status | None
 ) -> Iterator[Finding]:
     for output, fault in outputs.faults(context, record, task, status):
-        good = (
-            "exists, has changed and is committed"
-            if outputs.in_repo(output)
-            else "exists and has changed"
-        )
-        yield Finding(output, fault is None, fault or good)
+        if outputs.in_repo(output):
+            success = "exists, has changed and is committed"
+        else:
+            success = "exists and has changed"
+        yield Finding(output, fault is None, fault or success)
     if not task.outputs and not task.checks:
-        yield _any_work(context, record, task, status)
+        yield _check_for_any_work(context, record, task, status)
     own_secrets = secrets.current_and_former(record.home)
-    at_home = [output for output in task.outputs if not outputs.in_repo(output)]
-    names = [str(f.relative_to(record.home)) for o in at_home for f in outputs.members(record, o)]
+    home_outputs = [output for output in task.outputs if not outputs.in_repo(output)]
+    home_files = [file for output in home_outputs for file in outputs.members(record, output)]
+    names = [str(file.relative_to(record.home)) for file in home_files]
     breaches = list(secret_leaks.in_files(record.home, names, own_secrets))
     if status:
         if status.branch != record.branch:
@@ -60,20 +63,22 @@ def dependency_warnings(context: Context, record: Record) -> Iterator[str]:
     """Node and uv look for dependencies in every folder above the worktree."""
     yield from worktreeinclude.shared_dependencies(record.worktree)
     has_own_venv = (record.worktree / ".venv").exists()
-    for folder in (
-        record.home.parents if context.main and context.main in record.home.parents else ()
-    ):
+    is_inside_main = context.main and context.main in record.home.parents
+    for folder in record.home.parents if is_inside_main else ():
         for name in ("node_modules", *([] if has_own_venv else [".venv"])):
             if folder.is_relative_to(context.root) and (folder / name).is_dir():
                 yield (
                     f"the checks could load the main checkout's dependencies from {folder / name}, "
-                    "and so pass on main's code. Set `homes_dir` to a folder outside the checkout"
+                    "and so test main's code instead of the agent's. "
+                    "Set `homes_dir` to a folder outside the checkout"
                 )
 
 
-def _any_work(context: Context, record: Record, task: Task, seen: Status | None) -> Finding:
-    """A task with only a goal names nothing to prove, but a signal alone is not a delivery."""
-    if outputs.own_changes(context, record, task, seen.head if seen else None):
+def _check_for_any_work(
+    context: Context, record: Record, task: Task, status: Status | None
+) -> Finding:
+    """A task with no outputs or checks still needs some work: `task done` is not enough."""
+    if outputs.own_changes(context, record, task, status.head if status else None):
         return Finding("work", True, "its commits change files")
     if outputs.has_new_report(record, task):
         return Finding("work", True, "it has written in reports/")

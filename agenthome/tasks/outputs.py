@@ -1,4 +1,4 @@
-"""A task's outputs: files or folders, named from the agent's home."""
+"""A task's outputs: files or folders, given relative to the agent's home."""
 
 import hashlib
 import posixpath
@@ -22,15 +22,15 @@ ABSENT, EMPTY = "absent", "empty"
 def clean(record: Record, given: str) -> str:
     path = posixpath.normpath(given.removeprefix(f"{record.home}/"))
     top = path.split("/")[0]
-    barred = ("", ".", "..", "work-main", identity.FOLDER, task_store.BRIEF)
+    reserved = ("", ".", "..", "work-main", identity.FOLDER, task_store.BRIEF)
     if (
-        top in barred
+        top in reserved
         or ".git" in path.split("/")
         or path == "worktree"
         or "\0" in path
         or (top == "worktree" and not record.has_worktree)
     ):
-        hint = "Name it from the home, such as reports/audit.md or worktree/src/log.py."
+        hint = "Give a path relative to the home, such as reports/audit.md or worktree/src/log.py."
         raise InputError("invalid_output", f"'{given}' cannot be an output", hint)
     return path
 
@@ -40,32 +40,36 @@ def in_repo(output: str) -> str | None:
 
 
 def members(record: Record, output: str) -> list[Path]:
-    """The files that make up an output. A link out of the home delivers nothing."""
+    """The files that make up an output. Links that point outside the home do not count."""
     path = record.home / output
-    found = [path / name for name, _ in files.walk(path)] if path.is_dir() else [path]
-    return [file for file in found if file.is_file() and file.resolve().is_relative_to(record.home)]
+    paths = [path / name for name, _ in files.walk(path)] if path.is_dir() else [path]
+    return [file for file in paths if file.is_file() and file.resolve().is_relative_to(record.home)]
 
 
 def digest(record: Record, output: str) -> str:
-    found, total, has_content = members(record, output), hashlib.sha256(), False
-    for file in found:
-        total.update(files.as_bytes(f"{file.relative_to(record.home)}\0"))
+    output_files = members(record, output)
+    hasher = hashlib.sha256()
+    has_content = False
+    for file in output_files:
+        hasher.update(files.as_bytes(f"{file.relative_to(record.home)}\0"))
         with file.open("rb") as source:
             while chunk := source.read(1 << 20):
-                total.update(chunk)
+                hasher.update(chunk)
                 has_content = has_content or bool(chunk.strip(b" \t\r\n\0\xef\xbb\xbf\xff\xfe"))
-    return total.hexdigest() if has_content else EMPTY if found else ABSENT
+    if has_content:
+        return hasher.hexdigest()
+    return EMPTY if output_files else ABSENT
 
 
 def has_new_report(record: Record, task: Task) -> bool:
-    # The kernel stamps files from a clock that can be a tick behind ours.
+    # The clock that the kernel uses for file times can be a tick behind the one that Python reads.
     assigned = datetime.fromisoformat(task.assigned).timestamp() - 0.01
     new = (file for file in members(record, "reports") if file.stat().st_mtime >= assigned)
     return any(digest(record, str(file.relative_to(record.home))) != EMPTY for file in new)
 
 
 def own_changes(context: Context, record: Record, task: Task, head: str | None) -> list[str]:
-    """The paths that the task's commits changed, less those that only a merge of main brought."""
+    """The paths that the task's commits changed, except those changed only by merging main."""
     if not (head and task.revision):
         return []
     own = {change.path for change in violations.history(record.worktree, context.main_tip(), head)}
@@ -73,34 +77,34 @@ def own_changes(context: Context, record: Record, task: Task, head: str | None) 
 
 
 def faults(
-    context: Context, record: Record, task: Task, seen: Status | None
+    context: Context, record: Record, task: Task, status: Status | None
 ) -> Iterator[tuple[str, str | None]]:
-    """Each output, with what is wrong with it."""
-    changed = own_changes(context, record, task, seen.head if seen else None)
+    """Each output, paired with what is wrong with it, or with None if nothing is."""
+    changed = own_changes(context, record, task, status.head if status else None)
     for output, before in task.outputs.items():
         now, path = digest(record, output), in_repo(output)
         if now in (ABSENT, EMPTY):
             yield output, "does not exist" if now == ABSENT else "is empty"
         elif now == before:
             yield output, "has not changed since the task was assigned"
-        elif path and seen and not _is_committed(record, path, seen):
+        elif path and status and not _is_committed(record, path, status):
             yield output, f"is not committed on {record.branch}"
-        elif path and not _covers(path, changed):
-            # What differs on disk is an ignored file, or came from main.
+        elif path and not _contains_any(path, changed):
+            # The change on disk is in an ignored file, or it came from main.
             yield output, "has not changed in any commit that main lacks"
         else:
             yield output, None
 
 
-def _covers(path: str, names: Iterable[str]) -> bool:
+def _contains_any(path: str, names: Iterable[str]) -> bool:
     return any(f"{name}/".startswith(f"{path}/") for name in names)
 
 
-def _is_committed(record: Record, path: str, seen: Status) -> bool:
-    is_loose = _covers(path, seen.uncommitted)
+def _is_committed(record: Record, path: str, status: Status) -> bool:
+    has_uncommitted_changes = _contains_any(path, status.uncommitted)
     return bool(
-        seen.head
-        and seen.branch == record.branch
-        and not is_loose
-        and objects.entry(record.worktree, seen.head, path)
+        status.head
+        and status.branch == record.branch
+        and not has_uncommitted_changes
+        and objects.entry(record.worktree, status.head, path)
     )

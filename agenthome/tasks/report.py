@@ -36,12 +36,16 @@ def store(report: Report) -> None:
 
 
 def _markdown(report: Report) -> str:
+    findings = [
+        f"- {_pass_or_fail(finding.ok)} {code(finding.subject)}: {code(finding.detail)}"
+        for finding in report.findings
+    ]
     sections = [
         f"# Delivery report for {code(report.agent)}: {'verified' if report.ok else 'failed'}",
         f"Task {code(report.task)}, judged at {report.time}. The goal was:",
         block(report.goal),
         "## Verified",
-        "\n".join(f"- {_mark(f.ok)} {code(f.subject)}: {code(f.detail)}" for f in report.findings),
+        "\n".join(findings),
     ]
     if report.branch:
         sections += [
@@ -51,7 +55,7 @@ def _markdown(report: Report) -> str:
             "\n".join(f"- {code(path)} (not committed)" for path in report.uncommitted),
         ]
     for run in report.checks:
-        sections += [f"### Check: {_mark(run.ok)}", block(run.command)]
+        sections += [f"### Check: {_pass_or_fail(run.ok)}", block(run.command)]
         sections += [f"It ended with {run.result}. The log is {code(run.log.name)}, and ends:"]
         sections += [block("\n".join(run.tail))]
     if report.warnings:
@@ -65,9 +69,11 @@ def _claims(claim: Claim | None) -> list[str]:
     if claim is None:
         return ["The agent gave no signal."]
     commit = f", at {code(claim.commit)}" if claim.commit else ""
-    at = f"The agent signalled at {code(claim.time)}{commit}"
-    return [f"{at}, with this note:", block(claim.note)] if claim.note else [f"{at}, with no note."]
+    signalled = f"The agent signalled at {code(claim.time)}{commit}"
+    if claim.note:
+        return [f"{signalled}, with this note:", block(claim.note)]
+    return [f"{signalled}, with no note."]
 
 
-def _mark(ok: bool) -> str:
+def _pass_or_fail(ok: bool) -> str:
     return "passed" if ok else "**failed**"

@@ -1,4 +1,4 @@
-"""The state of an agent's task, and the evidence that a verdict on it rests on."""
+"""The state of an agent's task, and the evidence that its verdict is based on."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -21,13 +21,13 @@ class Evidence:
 
     everything: str
     without_untracked: str
-    """What a task's checks must leave unchanged."""
+    """The same digest without untracked files. A task's checks must not change this one."""
 
 
 def look_up(
     context: Context, record: Record, assignment: Assignment, status: Status | None = None
 ) -> TaskState:
-    """Pass the worktree's `status` if you have it. Otherwise git is asked, when that is needed."""
+    """Pass the worktree's `status` if you have it. Otherwise this runs git if it needs to."""
     state = assignment.state
     if state is TaskState.ASSIGNED and window.has_exited(context, record):
         return TaskState.STOPPED
@@ -38,24 +38,25 @@ def look_up(
 
 
 def require(context: Context, record: Record) -> Assignment:
-    found = task_store.assignment(context, record)
-    if found is None or found.state is TaskState.CANCELLED:
-        hint = f"A lead gives it one with `agenthome task assign {record.name}`."
+    assignment = task_store.assignment(context, record)
+    if assignment is None or assignment.state is TaskState.CANCELLED:
+        hint = f"A lead can assign one with `agenthome task assign {record.name}`."
         raise InputError("no_task", f"{record.name} has no task", hint)
-    return found
+    return assignment
 
 
 def require_unlanded(context: Context, record: Record) -> Assignment:
-    found = require(context, record)
-    if found.state is TaskState.LANDED:
-        raise InputError("no_task", f"{record.name}'s task has landed", "Assign it another.")
-    return found
+    assignment = require(context, record)
+    if assignment.state is TaskState.LANDED:
+        hint = f"Assign a new one with `agenthome task assign {record.name}`."
+        raise InputError("no_task", f"{record.name}'s task has landed", hint)
+    return assignment
 
 
 def unclosed(context: Context, record: Record) -> Assignment | None:
-    """The agent's task, unless that has landed or was cancelled."""
-    found = task_store.assignment(context, record)
-    return found if found and not found.state.is_closed else None
+    """The agent's task, unless it has landed or was cancelled."""
+    assignment = task_store.assignment(context, record)
+    return assignment if assignment and not assignment.state.is_closed else None
 
 
 def worktree_status(context: Context, record: Record, *, ignored: bool = False) -> Status | None:
@@ -71,16 +72,15 @@ def evidence(record: Record, task: Task, status: Status | None) -> Evidence:
         (path, agent_changes.signature(record.worktree / path))
         for path in sorted(status.uncommitted)
     ]
-    tracked = [
-        (path, mark) for path, mark in uncommitted if path in status.staged or path in status.edited
-    ]
+    tracked_paths = status.staged | status.edited
+    tracked = [(path, signature) for path, signature in uncommitted if path in tracked_paths]
     return Evidence(_digest([*facts, *uncommitted]), _digest([*facts, *tracked]))
 
 
 def record_verdict(
     context: Context, record: Record, assignment: Assignment, judged: Evidence, failure: str | None
 ) -> None:
-    """Store that the `judged` work passed, or why it failed. Later changes are not covered."""
+    """Store that the `judged` work passed, or why it failed. Later changes make this stale."""
     state = TaskState.FAILED if failure else TaskState.VERIFIED
     task = replace(
         assignment.task,

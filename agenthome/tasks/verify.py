@@ -31,13 +31,13 @@ def verify(context: Context, name: str) -> Report:
 def verify_as_seen(
     context: Context, record: Record, assignment: Assignment, status: Status | None
 ) -> Report:
-    """Judge the work that `status` shows, and store the verdict. The caller holds the agent's lock."""
+    """Verify the work in `status`, and store the verdict. The caller holds the agent's lock."""
     task, signal = assignment.task, assignment.signal
     judged = task_state.evidence(record, task, status)
-    found = [signal_finding(signal), *findings.inspect(context, record, task, status)]
+    all_findings = [signal_finding(signal), *findings.inspect(context, record, task, status)]
     stem = report.new_file_stem(context, record, task)
     runs = tuple(
-        _run(context, record, script, f"{stem}-check{number}.log")
+        _run_check(context, record, script, f"{stem}-check{number}.log")
         for number, script in enumerate(task.checks, 1)
     )
     if runs:
@@ -45,11 +45,16 @@ def verify_as_seen(
         if after.without_untracked == judged.without_untracked:
             judged = after  # The files that the checks left must not make the verdict stale.
         else:
-            found.append(Finding("work", False, "it changed while the checks ran"))
-    head, hidden = status.head if status else None, secrets.to_mask_for(context.store, record.home)
+            all_findings.append(Finding("work", False, "it changed while the checks ran"))
+    head = status.head if status else None
+    secret_values = secrets.to_mask_for(context.store, record.home)
     changed = outputs.own_changes(context, record, task, head)
+    uncommitted = sorted(status.uncommitted) if status else []
+    claim = None
+    if signal:
+        claim = Claim(signal.time, signal.commit, secrets.mask(signal.note, secret_values))
     result = Report(
-        ok=all(finding.ok for finding in found) and all(run.ok for run in runs),
+        ok=all(finding.ok for finding in all_findings) and all(run.ok for run in runs),
         agent=record.name,
         task=task.id,
         goal=task.goal,
@@ -57,16 +62,12 @@ def verify_as_seen(
         branch=record.branch,
         start=task.revision,
         end=head,
-        changed=tuple(secrets.mask(path, hidden) for path in changed),
-        uncommitted=tuple(
-            secrets.mask(p, hidden) for p in sorted(status.uncommitted if status else ())
-        ),
-        findings=tuple(found),
+        changed=tuple(secrets.mask(path, secret_values) for path in changed),
+        uncommitted=tuple(secrets.mask(path, secret_values) for path in uncommitted),
+        findings=tuple(all_findings),
         checks=runs,
         tools=report.tool_versions(context, record),
-        claimed=Claim(signal.time, signal.commit, secrets.mask(signal.note, hidden))
-        if signal
-        else None,
+        claimed=claim,
         path=Path(f"{stem}.md"),
         warnings=tuple(findings.dependency_warnings(context, record)) if status and runs else (),
     )
@@ -81,22 +82,25 @@ def signal_finding(signal: Signal | None) -> Finding:
 
 
 def _status_after_checks(context: Context, record: Record, before: Status | None) -> Status | None:
-    """A cache that a check wrote is not the agent's doing. An untracked file may be its work."""
+    """The new status. Ignored files that the checks wrote are marked as not the agent's work.
+
+    New untracked files only get a warning, because the agent may have written them.
+    """
     if before is None:
         return None
     after = agent_changes.of_agent(context, record, ignored=True)
     agent_changes.mark_provided(context, record, after.ignored - before.ignored)
     if new := sorted(after.untracked - before.untracked):
-        context.warn(f"the checks left {some(new)}: to land, remove or ignore that", record.name)
+        warning = f"the checks left {some(new)}: remove or ignore those files before landing"
+        context.warn(warning, record.name)
     return after
 
 
-def _run(context: Context, record: Record, script: str, log: str) -> CheckRun:
-    shown = secrets.mask(script, secrets.current_and_former(record.home))
-    context.emit(Event("step", f"check: {shown}", record.name))
+def _run_check(context: Context, record: Record, script: str, log: str) -> CheckRun:
+    masked_script = secrets.mask(script, secrets.current_and_former(record.home))
+    context.emit(Event("step", f"check: {masked_script}", record.name))
     daemons.stop(context, record, "check")
     command = as_agent.as_agent(context, record, ("sh", "-c", script), "check")
     outcome = project_hooks.logged(context, record, "check", command, Path(log))
-    return CheckRun(
-        shown, outcome.ok, outcome.status, round(outcome.seconds, 2), Path(log), outcome.tail
-    )
+    seconds = round(outcome.seconds, 2)
+    return CheckRun(masked_script, outcome.ok, outcome.status, seconds, Path(log), outcome.tail)

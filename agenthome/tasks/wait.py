@@ -17,22 +17,26 @@ def wait(teams: Teams, names: Sequence[str], *, any_one: bool, timeout: float | 
     if not names:
         raise InputError("usage", "no agent was named", "Name the agents to wait for.")
     if not (timeout is None or timeout >= 0):
-        raise InputError("usage", f"{timeout} is not a timeout", "Give 0 seconds or more.")
-    contexts, started = {name: teams.of(name) for name in names}, time.monotonic()
+        raise InputError("usage", f"{timeout} is not a valid timeout", "Give 0 seconds or more.")
+    contexts = {name: teams.of(name) for name in names}
+    started = time.monotonic()
     while True:
         states = {name: _state(context, name) for name, context in contexts.items()}
         delivered = tuple(name for name, state in states.items() if not state.needs_agent)
         stopped = tuple(name for name, state in states.items() if state is TaskState.STOPPED)
         pending = tuple(name for name in states if name not in (*delivered, *stopped))
         ok = bool(delivered) if any_one else not stopped and not pending
-        is_hopeless = not pending if any_one else bool(stopped)
-        if ok or is_hopeless or (timeout is not None and time.monotonic() - started >= timeout):
+        cannot_succeed = not pending if any_one else bool(stopped)
+        timed_out = timeout is not None and time.monotonic() - started >= timeout
+        if ok or cannot_succeed or timed_out:
             return Waited(ok, delivered, stopped, pending)
         time.sleep(0.2)
 
 
 def _state(context: Context, name: str) -> TaskState:
     record = agents.get(context.store, name)
-    has_exited = window.has_exited(context, record)  # First, since it may signal and then exit.
+    # Check for an exit before reading the task. In the other order, an agent that signals and
+    # exits between the two reads would look as if it had stopped without delivering.
+    has_exited = window.has_exited(context, record)
     state = task_state.require(context, record).state
     return TaskState.STOPPED if state.needs_agent and has_exited else state

@@ -13,63 +13,64 @@ from agenthome.util.text import count
 if TYPE_CHECKING:
     from agenthome.results import Blueprint
 
-app = group("Find, check and start the blueprints that define roles.")
+app = group("Find, check and create the blueprints that define roles.")
 
 BlueprintName = Annotated[str, typer.Argument(metavar="NAME", help="The blueprint.")]
 
 
 @app.command("list")
 def list_(ctx: typer.Context, as_json: Json = False) -> None:
-    """Show the blueprints, in the order in which they are looked for."""
+    """List the available blueprints, in search order."""
     team, screen = begin(ctx, as_json)
-    found = team.blueprints()
-    rows = [(item.name, item.source, ", ".join(item.profiles), item.problem) for item in found]
+    listings = team.blueprints()
+    rows = [(item.name, item.source, ", ".join(item.profiles), item.problem) for item in listings]
     headings = ("NAME", "SOURCE", "PROFILES", "PROBLEM")
-    screen.answer({"blueprints": found}, lambda: screen.table(headings, rows))
+    screen.answer({"blueprints": listings}, lambda: screen.table(headings, rows))
 
 
 @app.command()
 def show(ctx: typer.Context, name: BlueprintName, as_json: Json = False) -> None:
     """Show a blueprint's profiles and roster."""
     team, screen = begin(ctx, as_json)
-    found = team.blueprint(name)
+    blueprint = team.blueprint(name)
     rows = [
-        (p.id, found.roster.get(p.id, 0), "yes" if p.tracks_main else "no", p.description)
-        for p in found.profiles.values()
+        (p.id, blueprint.roster.get(p.id, 0), "yes" if p.tracks_main else "no", p.description)
+        for p in blueprint.profiles.values()
     ]
 
     def for_people() -> None:
-        screen.lines([f"{found.name}: {found.description}".removesuffix(": "), ""])
+        screen.lines([f"{blueprint.name}: {blueprint.description}".removesuffix(": "), ""])
         screen.table(("PROFILE", "ROSTER", "TRACKS MAIN", "DESCRIPTION"), rows)
 
-    screen.answer(_data(found), for_people)
+    screen.answer(_json_data(blueprint), for_people)
 
 
 @app.command()
 def check(
     ctx: typer.Context,
-    folder: Annotated[str, typer.Argument(metavar="DIR", help="Its folder, or its name.")],
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="The blueprint's folder or name.")],
     as_json: Json = False,
 ) -> None:
-    """Read a blueprint whole, and say what is wrong with it."""
+    """Check a blueprint for errors."""
     team, screen = begin(ctx, as_json)
     is_folder = typed_path(ctx, folder).is_dir()
-    found = team.blueprint(os.path.join(folder, "") if is_folder else folder)
-    sizes = count(len(found.profiles), "profile"), count(sum(found.roster.values()), "agent")
-    said = f"{found.name} is valid: {sizes[0]}, and a roster of {sizes[1]}."
-    screen.answer(_data(found), lambda: screen.line(said))
+    blueprint = team.blueprint(os.path.join(folder, "") if is_folder else folder)
+    profiles = count(len(blueprint.profiles), "profile")
+    agents = count(sum(blueprint.roster.values()), "agent")
+    message = f"{blueprint.name} is valid: {profiles}, and a roster of {agents}."
+    screen.answer(_json_data(blueprint), lambda: screen.line(message))
 
 
 @app.command()
 def new(ctx: typer.Context, name: BlueprintName, as_json: Json = False) -> None:
-    """Start a blueprint in this project, as a copy of the built-in one."""
+    """Create a blueprint in this project, as a copy of the built-in one."""
     team, screen = begin(ctx, as_json)
     path = team.new_blueprint(name)
-    said = f"Edit {short(path)}, then run `agenthome team create {name}`."
-    screen.answer({"path": path}, lambda: screen.line(said))
+    message = f"Edit {short(path)}, then run `agenthome team create {name}`."
+    screen.answer({"path": path}, lambda: screen.line(message))
 
 
-def _data(blueprint: "Blueprint") -> dict[str, object]:
+def _json_data(blueprint: "Blueprint") -> dict[str, object]:
     profiles = [
         {**schema.to_json_data(p), "files": sorted(p.files)} for p in blueprint.profiles.values()
     ]

@@ -27,69 +27,73 @@ def trust(
     ctx: typer.Context,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask, even on a terminal.")] = False,
     expect: Annotated[
-        str | None, typer.Option(metavar="DIGEST", help="Approve only this exact content.")
+        str | None, typer.Option(metavar="DIGEST", help="Approve only if the digest matches.")
     ] = None,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Show and approve the commands that agenthome.toml supplies."""
+    """Show and approve the commands in agenthome.toml."""
     team, screen = begin(ctx, as_json)
     review = team.review_trust()
-    asks = not (review.trusted or yes or expect or dry_run) and sys.stdin.isatty()
-    for key, value in review.settings.items() if asks or not as_json else ():
-        (screen.aside if as_json else screen.line)(f"{key} = {value}")
-    if asks and not typer.confirm("Let these take effect?", err=True):
-        raise RefusedError(
-            "untrusted", "nothing was approved", "Edit agenthome.toml, or ask again."
-        )
+    should_ask = not (review.trusted or yes or expect or dry_run) and sys.stdin.isatty()
+    if should_ask or not as_json:
+        show = screen.aside if as_json else screen.line
+        for key, value in review.settings.items():
+            show(f"{key} = {value}")
+    if should_ask and not typer.confirm("Let these take effect?", err=True):
+        hint = "Edit agenthome.toml if you need to, then run `agenthome trust` again."
+        raise RefusedError("untrusted", "nothing was approved", hint)
     result = review if dry_run else team.trust(expect=expect or review.digest)
-    said = f"{'Approved' if result.trusted else 'Not approved'}, with digest {result.digest}"
-    screen.answer(
-        result, lambda: screen.line(said if result.settings else "Nothing needs approval.")
-    )
+    message = f"{'Approved' if result.trusted else 'Not approved'}, with digest {result.digest}"
+    if not result.settings:
+        message = "Nothing needs approval."
+    screen.answer(result, lambda: screen.line(message))
 
 
 @app.command()
 def doctor(
     ctx: typer.Context,
-    fix: Annotated[bool, typer.Option("--fix", help="Fix what is safe to mend.")] = False,
+    fix: Annotated[bool, typer.Option("--fix", help="Fix what can be fixed safely.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Name what is wrong, each with its remedy."""
+    """Find problems with the team, and show how to fix each one."""
     team, screen = begin(ctx, as_json)
     result = team.doctor(fix=fix)
 
     def for_people() -> None:
         screen.lines(f"fixed: {problem.message}" for problem in result.fixed)
-        for label, found in (("problem", result.problems), ("note", result.notes)):
-            for problem in found:
+        for label, problems in (("problem", result.problems), ("note", result.notes)):
+            for problem in problems:
                 screen.lines([f"{label}: {problem.message}", f"  {problem.remedy}"])
         if result.ok:
             screen.line("No problems.")
 
     message = f"found {count(len(result.problems), 'problem')}"
-    refusal = None if result.ok else CheckError("unhealthy", message, "Follow each remedy.")
+    hint = "Follow the remedy shown for each problem."
+    refusal = None if result.ok else CheckError("unhealthy", message, hint)
     screen.verdict(result, refusal, for_people)
 
 
 @app.command()
 def gc(
     ctx: typer.Context,
-    older_than: Annotated[float, typer.Option(metavar="DAYS", help="The age to destroy.")] = 30,
+    older_than: Annotated[
+        float, typer.Option(metavar="DAYS", help="Delete archives and events older than this.")
+    ] = 30,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """List saved work, and destroy what is old. This cannot be undone."""
+    """List archives of saved work, and delete the old ones. This cannot be undone."""
     team, screen = begin(ctx, as_json)
-    found = team.gc(older_than=older_than, dry_run=dry_run)
-    fate = {True: "would be removed" if dry_run else "removed", False: "kept"}
+    archives = team.gc(older_than=older_than, dry_run=dry_run)
+    outcome = {True: "would be removed" if dry_run else "removed", False: "kept"}
     rows = [
-        (a.agent, a.kind, views.minute(a.created), f"{a.size / 1000:,.0f} kB", fate[a.removed])
-        for a in found
+        (a.agent, a.kind, views.minute(a.created), f"{a.size / 1000:,.0f} kB", outcome[a.removed])
+        for a in archives
     ]
     headings = ("AGENT", "KIND", "SAVED (UTC)", "SIZE", "FATE")
     screen.answer(
-        {"archives": found, "dry_run": dry_run},
+        {"archives": archives, "dry_run": dry_run},
         lambda: screen.table(headings, rows) if rows else screen.line("No archives."),
     )
 
@@ -108,8 +112,7 @@ def events(
     if follow:
         screen.stream(team.events(agent, follow=True), views.event_line)
         return
-    found = team.events(agent)
-    lines = [views.event_line(event) for event in found] or [
-        f"No events{f' for {agent}' if agent else ' yet'}."
-    ]
-    screen.answer({"events": found}, lambda: screen.lines(lines))
+    logged = team.events(agent)
+    no_events = f"No events for {agent}." if agent else "No events yet."
+    lines = [views.event_line(event) for event in logged] or [no_events]
+    screen.answer({"events": logged}, lambda: screen.lines(lines))

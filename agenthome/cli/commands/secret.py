@@ -18,14 +18,14 @@ Key = Annotated[str, typer.Argument(metavar="KEY", help="The environment variabl
 def set_(ctx: typer.Context, name: Name, key: Key, as_json: Json = False) -> None:
     """Store a secret, read from stdin or a hidden prompt."""
     team, screen = begin(ctx, as_json)
-    team.secrets(name)  # A wrong name fails before anything is typed.
+    team.secrets(name)  # Fail on an unknown agent before asking for the value.
     if sys.stdin.isatty():
         value = typer.prompt("Value", hide_input=True, err=True)
     else:
         value = _read_value()
     team.set_secret(name, key, value)
-    said = f"Set {key} for {name}. Its processes get it from their next start."
-    screen.answer({"agent": name, "key": key}, lambda: screen.line(said))
+    message = f"Set {key} for {name}. Its processes get it from their next start."
+    screen.answer({"agent": name, "key": key}, lambda: screen.line(message))
 
 
 @app.command("list")
@@ -45,5 +45,5 @@ def remove(ctx: typer.Context, name: Name, key: Key, as_json: Json = False) -> N
 
 
 def _read_value() -> str:
-    """Stdin's exact bytes, less what an editor adds: a byte-order mark and one last newline."""
+    """Read stdin exactly, but drop the byte-order mark and final newline that editors add."""
     return re.sub(r"\A\ufeff|\r?\n\Z", "", os.fsdecode(sys.stdin.buffer.read(1 << 20)))

@@ -7,7 +7,7 @@ import typer
 from agenthome.cli.common import Json, begin, group
 from agenthome.util import text
 
-app = group("Keep worktrees checked out ahead of time, for quick adds.")
+app = group("Keep worktrees checked out ahead of time, to add agents faster.")
 
 
 @app.command()
@@ -26,5 +26,7 @@ def fill(
 def clear(ctx: typer.Context, as_json: Json = False) -> None:
     """Remove every spare."""
     team, screen = begin(ctx, as_json)
-    gone = team.clear_spares()
-    screen.answer({"removed": gone}, lambda: screen.line(f"Removed {text.count(gone, 'spare')}."))
+    removed = team.clear_spares()
+    screen.answer(
+        {"removed": removed}, lambda: screen.line(f"Removed {text.count(removed, 'spare')}.")
+    )

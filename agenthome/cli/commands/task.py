@@ -12,7 +12,7 @@ from agenthome.errors import CheckError, InputError, some
 if TYPE_CHECKING:
     from agenthome.results import Report
 
-app = group("Hand out tasks, and prove that they are done.")
+app = group("Assign tasks, and verify that they are done.")
 
 
 @app.command()
@@ -23,14 +23,18 @@ def assign(
         str | None, typer.Option(metavar="TEXT", help="What to do; - reads stdin.")
     ] = None,
     goal_file: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Read the goal here.")
+        str | None, typer.Option(metavar="FILE", help="Read the goal from this file.")
     ] = None,
     output: Annotated[
         list[str] | None,
-        typer.Option(metavar="PATH", help="Such as reports/a.md or worktree/b.py. Repeatable."),
+        typer.Option(
+            metavar="PATH",
+            help="A file or folder to deliver, such as reports/a.md or worktree/b.py. Repeatable.",
+        ),
     ] = None,
     check: Annotated[
-        list[str] | None, typer.Option(metavar="CMD", help="Must pass in the worktree. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="CMD", help="A command that must pass in the worktree. Repeatable."),
     ] = None,
     allow: Allow = None,
     as_json: Json = False,
@@ -68,25 +72,30 @@ def done(
 
 @app.command()
 def verify(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
-    """Judge a delivery from disk and git, and store the report."""
+    """Check an agent's delivery on disk and in git, and store a report."""
     team, screen = begin(ctx, as_json)
     report = team.verify(name)
-    hint = "Have it fix that and run `agenthome task done` again."
+    hint = f"Ask {name} to fix the failures and run `agenthome task done` again."
     refusal = CheckError("task_failed", f"{name}'s task failed verification", hint)
-    screen.verdict(report, None if report.ok else refusal, lambda: _show(screen, report))
+    screen.verdict(report, None if report.ok else refusal, lambda: _show_report(screen, report))
 
 
 @app.command()
 def wait(
     ctx: typer.Context,
     names: Annotated[list[str], typer.Argument(metavar="NAME...", help="The agents.")],
-    any_one: Annotated[bool, typer.Option("--any", help="The first to deliver is enough.")] = False,
-    timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="Give up after.")] = None,
+    any_one: Annotated[
+        bool, typer.Option("--any", help="Return as soon as one agent delivers.")
+    ] = False,
+    timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Give up after this long.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Wait until agents have delivered, or one has stopped without delivering."""
     team, screen = begin(ctx, as_json)
-    result, refusal = team.wait(names, any=any_one, timeout=timeout), None
+    result = team.wait(names, any=any_one, timeout=timeout)
+    refusal = None
     if not result.ok and result.stopped and not (any_one and result.pending):
         hint = f"Read `agenthome team logs {result.stopped[0]}`, then start it again."
         refusal = CheckError("stopped", f"{some(result.stopped)} stopped, not delivered", hint)
@@ -94,21 +103,20 @@ def wait(
         message = f"timed out waiting for {some(result.pending)}"
         hint = f"Wait again, or read `agenthome team logs {result.pending[0]}`."
         refusal = CheckError("timeout", message, hint)
-    screen.verdict(
-        result, refusal, lambda: screen.lines(f"{n} delivered" for n in result.delivered)
-    )
+    lines = [f"{name} delivered" for name in result.delivered]
+    screen.verdict(result, refusal, lambda: screen.lines(lines))
 
 
 @app.command()
 def cancel(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
-    """Drop an agent's task. Its work stays."""
+    """Cancel an agent's task. Its work is kept."""
     team, screen = begin(ctx, as_json)
     cancelled = team.cancel(name)
-    said = f"Cancelled {name}'s task. Its work stays." if cancelled else f"{name} has no task."
-    screen.answer({"agent": name, "cancelled": cancelled}, lambda: screen.line(said))
+    message = f"Cancelled {name}'s task. Its work stays." if cancelled else f"{name} has no task."
+    screen.answer({"agent": name, "cancelled": cancelled}, lambda: screen.line(message))
 
 
-def _show(screen: Screen, report: "Report") -> None:
+def _show_report(screen: Screen, report: "Report") -> None:
     rows = [(f.ok, f.subject, f.detail) for f in report.findings]
     rows += [(run.ok, run.command, run.result) for run in report.checks]
     screen.table(("RESULT", "WHAT", "DETAIL"), (("ok" if ok else "failed", *r) for ok, *r in rows))

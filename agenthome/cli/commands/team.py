@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -18,7 +19,9 @@ if TYPE_CHECKING:
 app = group("Add, list, start, stop and retire agents.")
 
 Start = Annotated[bool, typer.Option("--start", help="Then start the agents in tmux.")]
-Repo = Annotated[str | None, typer.Option(metavar="DIR", help="Make worktrees of this repo.")]
+Repo = Annotated[
+    str | None, typer.Option(metavar="DIR", help="Create the worktrees from this repo.")
+]
 
 
 def _report(screen: Screen, agents: "list[Agent]", dry_run: bool, show: Callable[[], None]) -> None:
@@ -32,23 +35,28 @@ def add(
     specs: Annotated[
         list[str],
         typer.Argument(
-            metavar="SPEC...", help="Such as ana, cora@coordinator or bo@team/reviewer=codex."
+            metavar="SPEC...",
+            help="The agents, such as ana, cora@coordinator or bo@team/reviewer=codex.",
         ),
     ],
     blueprint: Annotated[
-        str | None, typer.Option(metavar="NAME|DIR", help="Where profiles come from.")
+        str | None, typer.Option(metavar="NAME|DIR", help="The blueprint to take profiles from.")
     ] = None,
     repo: Repo = None,
     home: Annotated[str | None, typer.Option(metavar="DIR", help="Put the home here.")] = None,
     base: Annotated[
-        str | None, typer.Option(metavar="REF", help="Start here, not at main.")
+        str | None, typer.Option(metavar="REF", help="Start the branch at REF instead of main.")
     ] = None,
-    branch: Annotated[str | None, typer.Option(metavar="NAME", help="Name the branch.")] = None,
+    branch: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The name for the agent's branch.")
+    ] = None,
     reuse_branch: Annotated[
-        bool, typer.Option("--reuse-branch", help="Carry on with the branch if it exists.")
+        bool, typer.Option("--reuse-branch", help="Use the branch if it already exists.")
     ] = False,
     allow: Allow = None,
-    sandbox: Annotated[bool, typer.Option("--sandbox", help="Confine with bubblewrap.")] = False,
+    sandbox: Annotated[
+        bool, typer.Option("--sandbox", help="Run the agents in a bubblewrap sandbox.")
+    ] = False,
     start: Start = False,
     dry_run: DryRun = False,
     as_json: Json = False,
@@ -81,7 +89,7 @@ def create(
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Add a blueprint's whole roster."""
+    """Add every agent in a blueprint's roster."""
     team, screen = begin(ctx, as_json, repo)
     agents = team.create(blueprint, start=start, dry_run=dry_run)
     _report(screen, agents, dry_run, lambda: views.placed(screen, agents, "Ready:"))
@@ -90,7 +98,9 @@ def create(
 @app.command("list")
 def list_(
     ctx: typer.Context,
-    retired: Annotated[bool, typer.Option("--retired", help="Those that can be restored.")] = False,
+    retired: Annotated[
+        bool, typer.Option("--retired", help="List retired agents that can be restored.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Show each agent's branch, commits ahead and behind, changes, state and task."""
@@ -109,28 +119,29 @@ def path(
 ) -> None:
     """Print the path of an agent's worktree."""
     team, screen = begin(ctx, as_json)
-    found = team.path(name, home=home)
-    screen.answer({"path": found}, lambda: screen.path(found))
+    folder = team.path(name, home=home)
+    screen.answer({"path": folder}, lambda: screen.path(folder))
 
 
 @app.command()
 def retire(
     ctx: typer.Context,
     names: Names = None,
-    everyone: Annotated[bool, typer.Option("--all", help="Every agent.")] = False,
+    everyone: Annotated[bool, typer.Option("--all", help="Retire every agent.")] = False,
     merged: Annotated[
-        bool, typer.Option("--merged", help="Idle agents whose work is on main.")
+        bool, typer.Option("--merged", help="Retire idle agents whose work is on main.")
     ] = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Even if busy, dirty or broken. Work is still saved.")
+        bool,
+        typer.Option("--force", help="Retire even if busy, dirty or broken. Work is still saved."),
     ] = False,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Save all that agents have, then remove them."""
+    """Save the agents' work, then remove the agents."""
     team, screen = begin(ctx, as_json)
     if bool(names) == (everyone or merged):
-        message = "names do not go with --all or --merged" if names else "no agent was named"
+        message = "names cannot be used with --all or --merged" if names else "no agent was named"
         raise InputError("usage", message, "Give names, or --all, or --merged.")
     if names:
         agents = team.retire_many(names, force=force, dry_run=dry_run)
@@ -156,7 +167,8 @@ def refresh(
     ctx: typer.Context,
     names: Names = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Replace hand edits; keep a copy.")
+        bool,
+        typer.Option("--force", help="Overwrite files that were edited by hand, keeping a copy."),
     ] = False,
     dry_run: DryRun = False,
     as_json: Json = False,
@@ -164,30 +176,27 @@ def refresh(
     """Update agents, by default all, from their blueprint and the settings."""
     team, screen = begin(ctx, as_json)
     agents = team.refresh(names or None, force=force, dry_run=dry_run)
-    _report(
-        screen, agents, dry_run, lambda: views.changes(screen, agents, "Refreshed", "Up to date:")
-    )
+    show = partial(views.changes, screen, agents, "Refreshed", "Up to date:")
+    _report(screen, agents, dry_run, show)
 
 
 @app.command()
 def up(
     ctx: typer.Context,
     names: Names = None,
-    attach: Annotated[bool, typer.Option("--attach", help="Then show the first in tmux.")] = False,
+    attach: Annotated[
+        bool, typer.Option("--attach", help="Then attach to the first agent's tmux window.")
+    ] = False,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
     """Start agents, by default all, each in a tmux window."""
     team, screen = begin(ctx, as_json)
     if attach and not sys.stdin.isatty():
-        raise InputError("usage", "--attach needs a terminal", "Leave it out.")
+        raise InputError("usage", "--attach needs a terminal", "Run the command without --attach.")
     agents = team.up(names or None, dry_run=dry_run)
-    _report(
-        screen,
-        agents,
-        dry_run,
-        lambda: views.changes(screen, agents, "Started", "Already running:"),
-    )
+    show = partial(views.changes, screen, agents, "Started", "Already running:")
+    _report(screen, agents, dry_run, show)
     running = [agent.name for agent in agents if agent.running]
     if attach and running and not dry_run:
         replace_process(screen, team.attach_command(running[0]), os.sep, dict(os.environ))
@@ -198,9 +207,8 @@ def down(ctx: typer.Context, names: Names = None, as_json: Json = False) -> None
     """Stop agents, by default all. Their files stay."""
     team, screen = begin(ctx, as_json)
     agents = team.down(names or None)
-    screen.answer(
-        {"agents": agents}, lambda: views.changes(screen, agents, "Stopped", "Not running:")
-    )
+    show = partial(views.changes, screen, agents, "Stopped", "Not running:")
+    screen.answer({"agents": agents}, show)
 
 
 @app.command()

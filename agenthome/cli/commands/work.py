@@ -27,7 +27,7 @@ def exec_(
 
 @app.command()
 def whoami(ctx: typer.Context, as_json: Json = False) -> None:
-    """Say which agent's home this is."""
+    """Show which agent's home this is."""
     team, screen = begin(ctx, as_json)
     agent = team.whoami()
 
@@ -41,27 +41,27 @@ def whoami(ctx: typer.Context, as_json: Json = False) -> None:
 
 @app.command()
 def conflicts(ctx: typer.Context, as_json: Json = False) -> None:
-    """Forecast merge conflicts between agents, and with main."""
+    """Predict merge conflicts between agents, and with main."""
     team, screen = begin(ctx, as_json)
-    found = team.conflicts()
-    lines = [f"{' and '.join(conflict.between)}: {some(conflict.paths, 20)}" for conflict in found]
-    hint = "Land one side, then have the other merge main and resolve."
-    refusal = CheckError("conflict", f"{count(len(found), 'pair')} would conflict", hint)
-    show = lines or ["No conflicts."]
-    screen.verdict({"conflicts": found}, refusal if found else None, lambda: screen.lines(show))
+    pairs = team.conflicts()
+    lines = [f"{' and '.join(pair.between)}: {some(pair.paths, 20)}" for pair in pairs]
+    refusal = None
+    if pairs:
+        hint = "Land one side, then ask the other agent to merge main and resolve the conflicts."
+        refusal = CheckError("conflict", f"{count(len(pairs), 'pair')} would conflict", hint)
+    screen.verdict({"conflicts": pairs}, refusal, lambda: screen.lines(lines or ["No conflicts."]))
 
 
 @app.command()
 def sync(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
-    """Merge main into an agent's branch, or change nothing."""
+    """Merge main into an agent's branch. On a conflict, nothing changes."""
     team, screen = begin(ctx, as_json)
     result = team.sync(name)
-    said = (
-        f"Synced {result.agent} to {result.after[:10]}: {count(len(result.paths), 'path')} changed."
-    )
+    paths = count(len(result.paths), "path")
+    message = f"Synced {result.agent} to {result.after[:10]}: {paths} changed."
     if result.before == result.after:
-        said = f"{result.agent} is up to date."
-    screen.answer(result, lambda: screen.line(said))
+        message = f"{result.agent} is up to date."
+    screen.answer(result, lambda: screen.line(message))
 
 
 @app.command()
@@ -72,27 +72,31 @@ def land(
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Check an agent's work merged with main, then advance main. Nothing is pushed."""
+    """Merge an agent's work with main, check the result, then move main. Nothing is pushed."""
     team, screen = begin(ctx, as_json)
     result = team.land(name, squash=squash, dry_run=dry_run)
     paths = some(result.paths) or "no file changed"
-    said = f"Landed {result.agent} on {result.branch} at {result.after[:10]}: {paths}"
+    message = f"Landed {result.agent} on {result.branch} at {result.after[:10]}: {paths}"
     if dry_run and result.paths:
-        said = f"If its checks pass, {result.agent} would change {paths}"
+        message = f"If its checks pass, {result.agent} would change {paths}"
     elif result.before == result.after:
-        said = f"{result.branch} already has all of {result.agent}'s work."
-    screen.answer({**schema.to_json_data(result), "dry_run": dry_run}, lambda: screen.line(said))
+        message = f"{result.branch} already has all of {result.agent}'s work."
+    screen.answer({**schema.to_json_data(result), "dry_run": dry_run}, lambda: screen.line(message))
 
 
 @app.command()
 def access(
     ctx: typer.Context,
     name: Name,
-    remote: Annotated[str | None, typer.Option(metavar="NAME", help="By default, origin.")] = None,
-    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="For each question.")] = 30,
+    remote: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The remote to test. By default, origin.")
+    ] = None,
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", help="The time limit for each test.")
+    ] = 30,
     as_json: Json = False,
 ) -> None:
-    """Ask, as an agent, what it can do with a remote. Nothing is created there."""
+    """Test what an agent can do with a remote. Nothing is created there."""
     team, screen = begin(ctx, as_json)
     result = team.access(name, remote=remote, timeout=timeout)
     failed = [check.name for check in result.checks if check.result == "failed"]
