@@ -84,14 +84,14 @@ def without_credentials(text: str) -> str:
     return re.sub(r"(https?://)[^/\s]+@", r"\1***@", text)
 
 
-def some(items: Iterable[object], most: int = 5) -> str:
+def short_list(items: Iterable[object], most: int = 5) -> str:
     """List the first few items and count the rest, to keep a message on one line."""
     names = [str(item) for item in items]
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
 
 
-def nearest(word: str, known: Iterable[str], otherwise: str) -> str:
+def did_you_mean(word: str, known: Iterable[str], otherwise: str) -> str:
     """A hint that suggests the known word closest to a misspelt one."""
     matches = difflib.get_close_matches(word, list(known), n=1)
     return f"Did you mean '{matches[0]}'?" if matches else otherwise

@@ -102,7 +102,7 @@ class Team:
     ) -> agenthome.Agent:
         """Add one agent, or finish an interrupted add. An existing agent is left as it is."""
         request = lifecycle.add_plan.Request(
-            [lifecycle.spec.of_parts(name, profile, runtime)],
+            [lifecycle.spec.from_parts(name, profile, runtime)],
             blueprint=_optional_path(blueprint),
             home=_optional_path(home),
             base=base,
@@ -238,7 +238,7 @@ class Team:
     @_public
     def init_lease(self) -> Path:
         """Write a starter `agent-lease.json`, unless there is one. Returns its path."""
-        return project.lease_commands.lease_file(self._teams().here)
+        return project.lease_commands.write_starter_lease(self._teams().here)
 
     @_public
     def check_lease(
@@ -356,7 +356,7 @@ class Team:
     @_public
     def init(self) -> Path:
         """Write a commented `agenthome.toml`, unless there is one. Returns its path."""
-        return project.init.settings_file(self._teams().here)
+        return project.init.write_settings_file(self._teams().here)
 
     @_public
     def review_trust(self) -> agenthome.Trust:
@@ -371,7 +371,7 @@ class Team:
     @_public
     def doctor(self, *, fix: bool = False) -> agenthome.Diagnosis:
         """Find the team's problems. With `fix`, fix those that can be fixed without losing work."""
-        return project.doctor.examine(self._teams().all, fix=fix)
+        return project.doctor.diagnose(self._teams().all, fix=fix)
 
     @_public
     def gc(self, *, older_than: float = 30, dry_run: bool = False) -> list[agenthome.Collected]:

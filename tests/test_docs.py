@@ -67,7 +67,7 @@ def test_the_sample_files_load(team, repo):
         write(repo / "b", {text.split()[1]: text, "profiles/writer/instructions.md": "Write."})
     assert team.blueprint("./b").profiles["writer"].sandbox
     ((_, lease),) = blocks("docs/boundaries.md", "json")
-    assert rules.Lease(rules.parse(lease.encode(), "page")).forbids("a/b.pem")
+    assert rules.Lease(rules.parse(lease.encode(), "page")).why_forbidden("a/b.pem")
 
 
 def commands(group, prefix=""):

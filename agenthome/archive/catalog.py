@@ -131,7 +131,7 @@ def readable(context: Context) -> list[Archive]:
     return archives
 
 
-def with_size(context: Context, archive: Archive, name: str) -> Archive:
+def with_tar_size(context: Context, archive: Archive, name: str) -> Archive:
     size = (folder(context, archive.id) / name).stat().st_size
     return replace(archive, sizes=archive.sizes | {name: size})
 

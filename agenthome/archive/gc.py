@@ -48,7 +48,7 @@ def _collect(context: Context, older_than: float, *, dry_run: bool) -> list[Coll
         _remove_leftovers(context, older_than)
         trash.empty(context.store, wait=True)
         for stuck_path in trash.stuck(context.store):
-            context.warn(f"{trash.cannot_delete(stuck_path)}. {trash.REMEDY}")
+            context.warn(f"{trash.stuck_message(stuck_path)}. {trash.STUCK_HINT}")
     return results
 
 

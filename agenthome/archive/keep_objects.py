@@ -8,7 +8,7 @@ from pathlib import Path
 
 from agenthome.git import objects, refs, trees
 from agenthome.git.runner import Result, git
-from agenthome.git.status import SUBMODULE, THOROUGH
+from agenthome.git.status import STRICT_CONFIG, SUBMODULE
 
 _PSEUDO_REFS = """
     HEAD ORIG_HEAD MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD BISECT_HEAD AUTO_MERGE
@@ -39,13 +39,13 @@ def pin(
         refs.move(common, ref, keeper, None, "agenthome: saved")
 
 
-def has_head(git_dir: Path) -> bool:
+def git_can_open(git_dir: Path) -> bool:
     """Whether git can open this worktree's git dir. A killed add may leave it incomplete."""
     return (git_dir / "HEAD").is_file() and _git_in(git_dir, "rev-parse", "--git-dir").status == 0
 
 
 def _git_in(git_dir: Path, *args: str, env: dict[str, str] | None = None) -> Result:
-    return git(git_dir, "--git-dir=.", *args, env=env, config=THOROUGH, check=False)
+    return git(git_dir, "--git-dir=.", *args, env=env, config=STRICT_CONFIG, check=False)
 
 
 def _ids_in_refs(git_dir: Path) -> list[str]:

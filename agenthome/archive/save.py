@@ -28,16 +28,18 @@ _Save = Callable[[Context, Record, Archive], Archive]
 
 
 def worktree_is_present(context: Context, record: Record) -> bool:
-    return home.is_ours(context, record) and worktree.is_ours(context, record.slot, record.worktree)
+    return home.belongs_to_agent(context, record) and worktree.belongs_to_slot(
+        context, record.slot, record.worktree
+    )
 
 
 def check_savable(context: Context, record: Record) -> tuple[str, ...]:
     """Refuse early if something cannot be saved. Returns the paths that a save would drop."""
-    if not home.is_ours(context, record):
+    if not home.belongs_to_agent(context, record):
         return ()
     dropped = []
     if worktree_is_present(context, record):
-        git_can_open = keep_objects.has_head(context.checkout(record).git_dir)
+        git_can_open = keep_objects.git_can_open(context.checkout(record).git_dir)
         scanned = _scan_worktree(context, record, git_can_open)
         dropped = [f"worktree/{path}" for path in scanned.dropped]
     return (*dropped, *_scan_home(record).dropped)
@@ -68,7 +70,7 @@ def save_worktree(context: Context, record: Record, archive: Archive) -> Archive
     # Scan the git dir before pinning its commits, so that any later commit shows as a change.
     if git_dir.is_dir():
         parts["git"] = scan.scan_folder(git_dir, leave_out=_NOT_IN_GIT_DIR)
-    git_can_open = keep_objects.has_head(git_dir)
+    git_can_open = keep_objects.git_can_open(git_dir)
     if worktree_is_present(context, record):
         parts["worktree"] = _scan_worktree(context, record, git_can_open)
         pristine = parts["worktree"].pristine
@@ -81,18 +83,18 @@ def save_worktree(context: Context, record: Record, archive: Archive) -> Archive
     tar.write(path, parts, {"pristine": nul_joined(pristine)})
     saved = {name: _saved(part) for name, part in parts.items()}
     head = refs.resolve(git_dir, "HEAD") if git_can_open else None
-    archive = catalog.with_size(context, archive, catalog.WORKTREE)
+    archive = catalog.with_tar_size(context, archive, catalog.WORKTREE)
     archive = replace(archive, tip=tip, head=head, worktree=saved.get("worktree"))
     return catalog.save(context, replace(archive, git_dir=saved["git"] if git_can_open else None))
 
 
 @_retrying
 def save_home(context: Context, record: Record, archive: Archive) -> Archive:
-    if not home.is_ours(context, record):
+    if not home.belongs_to_agent(context, record):
         return archive
     scanned = _scan_home(record)
     tar.write(catalog.folder(context, archive.id) / catalog.HOME, {"home": scanned}, {})
-    archive = catalog.with_size(context, archive, catalog.HOME)
+    archive = catalog.with_tar_size(context, archive, catalog.HOME)
     names = tuple(secrets.values(record.home)) or archive.secrets
     return catalog.save(context, replace(archive, home=_saved(scanned), secrets=names))
 
@@ -122,7 +124,7 @@ def resave_home_if_changed(context: Context, record: Record, archive: Archive) -
         now = scan.digest(record.home, {*_not_in_home(record), *saved.dropped})
         return now == saved.digest and Caches(record.home).can_still_drop(saved.dropped)
 
-    if not home.is_ours(context, record):
+    if not home.belongs_to_agent(context, record):
         return archive
     return _resave_until_current(context, record, archive, is_current, save_home)
 
@@ -147,7 +149,9 @@ def _scan_home(record: Record) -> Scan:
 
 
 def _scan_worktree(context: Context, record: Record, git_can_open: bool) -> Scan:
-    if git_can_open and layout.paired(record.worktree, context.checkout(record).git_dir):
+    if git_can_open and layout.point_to_each_other(
+        record.worktree, context.checkout(record).git_dir
+    ):
         # If git cannot read the worktree, fall through and save every file.
         with suppress(FailedError):
             return scan.scan_worktree(

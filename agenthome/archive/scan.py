@@ -51,7 +51,7 @@ def scan_folder(
     entries, pristine, dropped, digest = [], [], [], hashlib.sha256()
 
     def skip(path: str, info: os.stat_result) -> bool:
-        is_left_out = path in leave_out or path.startswith(trash.ASIDE)
+        is_left_out = path in leave_out or path.startswith(trash.TRASH_PREFIX)
         if is_left_out or stat.S_IFMT(info.st_mode) not in _SAVED_FILE_TYPES:
             return True
         if caches and caches.can_drop(path, info):

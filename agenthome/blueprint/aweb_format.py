@@ -60,7 +60,7 @@ def _profile(tree: Tree, profile_id: str) -> Profile:
         raise invalid_file(path, "'works_on_main' and 'tracks_main' disagree", "Keep one.")
     instructions = ""
     if file.instructions or f"{folder}/instructions.md" in tree.files:
-        source = tree.inside(folder, file.instructions or "instructions.md", path)
+        source = tree.resolve(folder, file.instructions or "instructions.md", path)
         instructions = load.read_text(tree.root / source)
     return Profile(
         id=profile_id,
@@ -85,12 +85,12 @@ def _compose_instructions(file: _ProfileFile, profile_id: str, instructions: str
 def _resources(tree: Tree, folder: str, file: _ProfileFile, where: Path) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for skill in file.skills:
-        source = tree.inside(folder, skill.path, where)
+        source = tree.resolve(folder, skill.path, where)
         source = posixpath.dirname(source) if source in tree.files else source
-        files |= tree.below(source, f".agents/skills/{posixpath.basename(source)}/")
+        files |= tree.files_under(source, f".agents/skills/{posixpath.basename(source)}/")
     for artifact in file.artifacts:
-        source = tree.inside(folder, artifact.path, where)
+        source = tree.resolve(folder, artifact.path, where)
         target = "artifacts/" + source.removeprefix(f"{folder}/").removeprefix("artifacts/")
         is_file = source in tree.files
-        files |= {target: tree.files[source]} if is_file else tree.below(source, f"{target}/")
+        files |= {target: tree.files[source]} if is_file else tree.files_under(source, f"{target}/")
     return files

@@ -20,7 +20,7 @@ class Tree:
     root: Path
     files: dict[str, Path]
 
-    def inside(self, folder: str, path: str, where: Path) -> str:
+    def resolve(self, folder: str, path: str, where: Path) -> str:
         """Check that `path`, relative to `folder`, exists inside the blueprint.
 
         Returns it relative to the blueprint's root. Errors name `where`, the file that gave it.
@@ -28,11 +28,11 @@ class Tree:
         joined = posixpath.normpath(posixpath.join(folder, path.replace("\\", "/")))
         if joined.startswith("/") or joined.split("/")[0] == "..":
             raise invalid_file(where, f"'{path}' leaves the blueprint", "Move it inside.")
-        if joined not in self.files and not self.below(joined, ""):
+        if joined not in self.files and not self.files_under(joined, ""):
             raise invalid_file(where, f"'{path}' does not exist", "Add it, or fix the path.")
         return joined
 
-    def below(self, folder: str, destination: str) -> dict[str, Path]:
+    def files_under(self, folder: str, destination: str) -> dict[str, Path]:
         """The files below `folder`, with that part of each name replaced by `destination`."""
         prefix = f"{folder}/"
         return {

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agenthome.blueprint import aweb_format, file_list, skills, toml_format
 from agenthome.config import settings
-from agenthome.errors import InputError, invalid_file, nearest
+from agenthome.errors import InputError, did_you_mean, invalid_file
 from agenthome.results import Blueprint, Listing, Profile
 from agenthome.state import agents, locate
 from agenthome.state.agents import MAX_AGENTS
@@ -43,7 +43,7 @@ def find(context: Context, reference: str) -> Blueprint:
     if is_path(reference) or folder.is_dir():
         return load(folder)
     known = [listing.name for listing in listings(context)]
-    hint = nearest(reference, known, "Run `agenthome blueprint list` to see them.")
+    hint = did_you_mean(reference, known, "Run `agenthome blueprint list` to see them.")
     raise InputError("unknown_blueprint", f"there is no blueprint named '{reference}'", hint)
 
 
@@ -59,7 +59,7 @@ def find_and_check(context: Context, reference: str) -> Blueprint:
 def profile(context: Context, blueprint: Blueprint, profile_id: str) -> Profile:
     if profile_id in blueprint.profiles:
         return blueprint.profiles[profile_id]
-    hint = nearest(profile_id, blueprint.profiles, f"It has: {', '.join(blueprint.profiles)}.")
+    hint = did_you_mean(profile_id, blueprint.profiles, f"It has: {', '.join(blueprint.profiles)}.")
     if other := next((item for item in listings(context) if profile_id in item.profiles), None):
         hint = f"The blueprint '{other.name}' has it: use NAME@{other.name}/{profile_id}."
     message = f"the blueprint '{blueprint.name}' has no profile '{profile_id}'"
@@ -112,7 +112,7 @@ def _check(blueprint: Blueprint, where: Path) -> None:
         path_patterns.clean(item.allowed_write or (), f"{where.parent}/profiles/{item.id}")
     for profile_id, number in blueprint.roster.items():
         if profile_id not in blueprint.profiles:
-            hint = nearest(profile_id, blueprint.profiles, f"Add profiles/{profile_id}/.")
+            hint = did_you_mean(profile_id, blueprint.profiles, f"Add profiles/{profile_id}/.")
             problem = f"the roster names '{profile_id}', which is not a profile"
             raise invalid_file(where, problem, hint)
         if number < 0:

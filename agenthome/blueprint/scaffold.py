@@ -16,7 +16,7 @@ def new(context: Context, name: str) -> Path:
     folder = context.root / lookup.PROJECT / agents.check_name(name, "a blueprint")
     if folder.exists():
         raise RefusedError("exists", f"{folder} already exists", "Edit it, or pick another name.")
-    draft = folder.with_name(files.TEMPORARY + name)
+    draft = folder.with_name(files.TEMPORARY_PREFIX + name)
     trash.discard(context.store, draft)
     shutil.copytree(lookup.builtin() / lookup.DEFAULT, draft, copy_function=shutil.copyfile)
     document = tomlkit.parse((draft / toml_format.FILE).read_text(encoding="utf-8"))

@@ -26,7 +26,7 @@ class _ProfileFile(schema.Table, frozen=True):
 def read(tree: Tree) -> Blueprint:
     path = tree.root / FILE
     file = schema.convert(load.read(path), _BlueprintFile, path)
-    ids = sorted({name.split("/")[0] for name in tree.below("profiles", "") if "/" in name})
+    ids = sorted({name.split("/")[0] for name in tree.files_under("profiles", "") if "/" in name})
     profiles = {profile_id: _profile(tree, profile_id) for profile_id in ids}
     return Blueprint(file.name, file.description, tree.root, file.roster, profiles)
 
@@ -35,8 +35,8 @@ def _profile(tree: Tree, profile_id: str) -> Profile:
     folder = f"profiles/{profile_id}"
     path = tree.root / folder / "profile.toml"
     file = schema.convert(load.read(path), _ProfileFile, path)
-    skills = tree.below(f"{folder}/skills", ".agents/skills/")
-    artifacts = tree.below(f"{folder}/artifacts", "artifacts/")
+    skills = tree.files_under(f"{folder}/skills", ".agents/skills/")
+    artifacts = tree.files_under(f"{folder}/artifacts", "artifacts/")
     return Profile(
         id=profile_id,
         description=file.description,

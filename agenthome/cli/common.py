@@ -21,7 +21,7 @@ class Session:
     screen: Screen = field(default_factory=Screen)
 
 
-def begin(
+def open_team(
     ctx: typer.Context, as_json: bool = False, repo: str | None = None
 ) -> tuple[Team, Screen]:
     session: Session = ctx.obj
@@ -29,7 +29,7 @@ def begin(
     return Team.open(session.start, repo=repo, progress=session.screen.progress), session.screen
 
 
-def typed_path(ctx: typer.Context, path: str) -> Path:
+def resolve_path(ctx: typer.Context, path: str) -> Path:
     """Resolve a path from the command line, taking `-C` into account."""
     return locate.real_path(path, locate.real_path(ctx.obj.start))
 
@@ -45,19 +45,19 @@ def read_stdin(what: str) -> str:
 
 def replace_process(screen: Screen, argv: list[str], cwd: str, env: dict[str, str]) -> NoReturn:
     """Hand this process over to another program. If it cannot run, exit as a shell would."""
-    screen.quiet()
+    screen.stop_spinner()
     try:
         sessions.pane_entry.replace_process(argv, cwd, env)
     except OSError as error:
-        screen.aside(f"error: cannot run {argv[0]}: {error.strerror}")
+        screen.print_stderr(f"error: cannot run {argv[0]}: {error.strerror}")
         if isinstance(error, FileNotFoundError):
             if " " in argv[0]:
                 hint = "No shell runs the command: leave out the quotes, or put `sh -c` before it."
             else:
                 hint = "Check the command's name. An agent's PATH does not include your virtualenv."
-            screen.aside(f"hint: {hint}")
+            screen.print_stderr(f"hint: {hint}")
             raise SystemExit(127) from None
-        screen.aside("hint: Check that it is a program, and executable.")
+        screen.print_stderr("hint: Check that it is a program, and executable.")
         raise SystemExit(126) from None
 
 

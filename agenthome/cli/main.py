@@ -91,7 +91,7 @@ def run(args: list[str]) -> int:
             session.screen.error(_usage_error(error, next(iter(words), None)))
         return InputError.exit_code
     finally:
-        session.screen.quiet()
+        session.screen.stop_spinner()
 
 
 def _usage_error(error: typer.TyperException, word: str | None) -> InputError:

@@ -35,13 +35,13 @@ class Screen:
             if event.kind == "step":
                 self._spin(text)
             elif event.kind == "output":
-                self.aside(f"  {event.agent} | {event.message}")
+                self.print_stderr(f"  {event.agent} | {event.message}")
             else:
-                self.aside(f"{event.kind}: {text}")
+                self.print_stderr(f"{event.kind}: {text}")
 
     def answer(self, data: object, for_people: Callable[[], object]) -> None:
         """Print a result: `data` as one JSON object with `--json`, or else call `for_people`."""
-        self.quiet()
+        self.stop_spinner()
         if self.as_json:
             result = {"schema": SCHEMA, "ok": True, **schema.to_json_data(data)}
             _write(sys.stdout, json.dumps(result))
@@ -72,15 +72,15 @@ class Screen:
         raise refusal
 
     def error(self, error: AgenthomeError) -> None:
-        self.quiet()
+        self.stop_spinner()
         if self.as_json:
             fields = {"code": error.code, "message": error.message, "hint": error.hint}
             self.answer({**error.details, "ok": False, "error": fields}, lambda: None)
             return
         for line in str(error.details.get("output", "")).splitlines():
-            self.aside(f"  | {line}")
-        self.aside(f"error: {error.message}")
-        self.aside(f"hint: {error.hint}")
+            self.print_stderr(f"  | {line}")
+        self.print_stderr(f"error: {error.message}")
+        self.print_stderr(f"hint: {error.hint}")
 
     def line(self, text: object = "") -> None:
         _write(sys.stdout, printable(text, keep="\t"))
@@ -96,7 +96,7 @@ class Screen:
         else:
             sys.stdout.buffer.write(os.fsencode(path) + b"\n")
 
-    def aside(self, text: str) -> None:
+    def print_stderr(self, text: str) -> None:
         """Print a line to stderr."""
         if self._spinner:
             self._spinner.print_above(printable(text, keep="\t"))
@@ -115,7 +115,7 @@ class Screen:
         widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
         self.lines("  ".join(map(str.ljust, row, widths)).rstrip() for row in grid)
 
-    def quiet(self) -> None:
+    def stop_spinner(self) -> None:
         """Stop the spinner."""
         with self._lock:
             if self._spinner:
@@ -129,7 +129,7 @@ class Screen:
         self._spinner.show(text)
 
 
-def short(path: Path | None) -> str | None:
+def display_path(path: Path | None) -> str | None:
     """The path relative to the current folder if it is inside it, and otherwise unchanged."""
     if path is None:
         return None

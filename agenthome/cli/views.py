@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from agenthome.cli.screen import Screen, short
-from agenthome.errors import some
+from agenthome.cli.screen import Screen, display_path
+from agenthome.errors import short_list
 
 if TYPE_CHECKING:
     from agenthome.results import Agent, LoggedEvent
@@ -11,12 +11,12 @@ if TYPE_CHECKING:
 
 def plans(screen: Screen, agents: "list[Agent]") -> None:
     for agent in agents:
-        screen.line(f"{agent.name}: {short(agent.home)}")
+        screen.line(f"{agent.name}: {display_path(agent.home)}")
         screen.lines([f"  would {step}" for step in agent.steps] or ["  nothing to do"])
         screen.lines(f"  would drop {path}, and not save it" for path in agent.dropped)
 
 
-def placed(screen: Screen, agents: "list[Agent]", verb: str) -> None:
+def added(screen: Screen, agents: "list[Agent]", verb: str) -> None:
     for agent in agents:
         branch = f" on branch {agent.branch}" if agent.branch else ""
         what = f"{verb} {agent.name}" if agent.steps else f"Already here: {agent.name}"
@@ -26,7 +26,7 @@ def placed(screen: Screen, agents: "list[Agent]", verb: str) -> None:
 
 def paths(screen: Screen, agent: "Agent") -> None:
     named = {"home": agent.home, "worktree": agent.worktree, "work-main": agent.work_main}
-    screen.lines(f"  {name:<10} {short(path)}" for name, path in named.items() if path)
+    screen.lines(f"  {name:<10} {display_path(path)}" for name, path in named.items() if path)
 
 
 def retired(screen: Screen, agents: "list[Agent]") -> None:
@@ -37,9 +37,11 @@ def retired(screen: Screen, agents: "list[Agent]") -> None:
         outcome = "kept" if agent.branch_kept else "deleted"
         branch = f"; branch {agent.branch} {outcome}" if agent.branch else ""
         screen.line(f"Retired {agent.name}{branch}")
-        screen.line(f"  saved in   {short(agent.archive)}")
+        screen.line(f"  saved in   {display_path(agent.archive)}")
         if agent.dropped:
-            screen.line(f"  dropped    {some(agent.dropped, 10)} (caches and disposable paths)")
+            screen.line(
+                f"  dropped    {short_list(agent.dropped, 10)} (caches and disposable paths)"
+            )
     if not agents:
         screen.line("No agent to retire.")
 
@@ -71,20 +73,20 @@ def roster(screen: Screen, agents: "list[Agent]") -> None:
     )
     problems = [agent.problem for agent in agents if agent.problem]
     for problem in problems:
-        screen.aside(f"warning: {problem}")
+        screen.print_stderr(f"warning: {problem}")
     if problems:
-        screen.aside("hint: Run `agenthome doctor` to see how to fix this.")
+        screen.print_stderr("hint: Run `agenthome doctor` to see how to fix this.")
 
 
 def restorable(screen: Screen, agents: "list[Agent]") -> None:
     if not agents:
         screen.line("No retired agent can be restored.")
         return
-    rows = ((a.name, a.profile, a.branch, minute(str(a.retired_at))) for a in agents)
+    rows = ((a.name, a.profile, a.branch, format_time(str(a.retired_at))) for a in agents)
     screen.table(("NAME", "ROLE", "BRANCH", "RETIRED (UTC)"), rows)
 
 
-def minute(time: str) -> str:
+def format_time(time: str) -> str:
     return time[:16].replace("T", " ")
 
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, get_args, get_type_hints
 
 import msgspec
 
-from agenthome.errors import InputError, invalid_file, nearest
+from agenthome.errors import InputError, did_you_mean, invalid_file
 
 T = TypeVar("T")
 
@@ -50,7 +50,7 @@ def _explain(message: str, data: Any, shape: Any, where: object) -> InputError:
         key += step
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
         known = list(get_type_hints(shape))
-        hint = nearest(unknown[1], known, f"The keys are: {', '.join(known)}.")
+        hint = did_you_mean(unknown[1], known, f"The keys are: {', '.join(known)}.")
         return invalid_file(where, f"unknown key {_quoted(f'{key}.{unknown[1]}')}", hint)
     if missing := re.fullmatch(r"Object missing required field `(.*)`", problem):
         return invalid_file(where, f"{_quoted(f'{key}.{missing[1]}')} is missing", "Add it.")

@@ -4,7 +4,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from agenthome.errors import InputError, nearest
+from agenthome.errors import InputError, did_you_mean
 from agenthome.git import gitconfig, refs
 from agenthome.git.runner import git
 from agenthome.process import as_agent, logged_run
@@ -45,7 +45,7 @@ def check(context: Context, name: str, remote: str | None, timeout: float) -> Ac
     remote = _choose_remote(context, remote)
 
     def test(name: str, success: str, *argv: str) -> AccessCheck:
-        command = as_agent.as_agent(context, record, argv, f"access-{files.token()}")
+        command = as_agent.as_agent(context, record, argv, f"access-{files.random_hex()}")
         command = replace(command, env=command.env | _NO_PROMPTS)
         outcome = logged_run.run(command, timeout, secrets.current_and_former(record.home))
         if outcome.ok:
@@ -77,7 +77,7 @@ def _choose_remote(context: Context, given: str | None) -> str:
     name = given or refs.default_remote(context.repo)
     if name in known:
         return name
-    hint = nearest(name or "", known, "Add one with `git remote add`.")
+    hint = did_you_mean(name or "", known, "Add one with `git remote add`.")
     raise InputError("unknown_remote", f"this repo has no remote '{name or 'origin'}'", hint)
 
 

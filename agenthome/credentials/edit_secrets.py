@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from urllib.parse import urlsplit
 
-from agenthome.errors import InputError, nearest
+from agenthome.errors import InputError, did_you_mean
 from agenthome.git import refs
 from agenthome.git.runner import git
 from agenthome.process import environment
@@ -51,7 +51,9 @@ def remove(context: Context, name: str, key: str) -> None:
             secrets.remove(record.home, key)
             events.append(context, EventKind.SECRET_REMOVED, key, record)
         else:
-            context.note(f"it has no such secret. {nearest(key, stored, '')}".strip(), record.name)
+            context.note(
+                f"it has no such secret. {did_you_mean(key, stored, '')}".strip(), record.name
+            )
 
 
 @contextmanager
@@ -61,7 +63,11 @@ def _editing(context: Context, name: str) -> Iterator[Record]:
     permissions.require(context, Action.EDIT_SECRETS)
     with locks.agent(context, name, "changing the secrets of"):
         record = agents.get(context.store, name)
-        yield record if home.is_ours(context, record) else health.require_healthy(context, record)
+        yield (
+            record
+            if home.belongs_to_agent(context, record)
+            else health.require_healthy(context, record)
+        )
 
 
 def _validate(key: str, value: str) -> None:

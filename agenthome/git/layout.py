@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 
-def pointer(file: Path, prefix: str = "") -> Path | None:
+def read_pointer(file: Path, prefix: str = "") -> Path | None:
     """Where a `.git`, `commondir` or `gitdir` file points."""
     try:
         text = os.fsdecode(file.read_bytes()).rstrip("\r\n")
@@ -19,12 +19,12 @@ def git_dir_of(checkout: Path) -> Path | None:
     """The git dir of a folder that is the top of a checkout."""
     dot_git = checkout / ".git"
     if not os.path.isdir(dot_git):
-        return pointer(dot_git, "gitdir: ")
+        return read_pointer(dot_git, "gitdir: ")
     return dot_git.resolve() if is_git_dir(dot_git) else None
 
 
 def common_dir_of(git_dir: Path) -> Path:
-    return pointer(git_dir / "commondir") or git_dir
+    return read_pointer(git_dir / "commondir") or git_dir
 
 
 def is_git_dir(folder: Path) -> bool:
@@ -38,16 +38,16 @@ def is_git_dir_itself(folder: Path) -> bool:
     return is_git_dir(folder) or all((folder / name).is_file() for name in ("HEAD", "commondir"))
 
 
-def paired(worktree: Path, git_dir: Path) -> bool:
+def point_to_each_other(worktree: Path, git_dir: Path) -> bool:
     """Whether a worktree and a git dir point to each other. If not, git may use another repo."""
     return (
         not worktree.is_symlink()
-        and pointer(worktree / ".git", "gitdir: ") == git_dir
-        and pointer(git_dir / "gitdir") == worktree / ".git"
+        and read_pointer(worktree / ".git", "gitdir: ") == git_dir
+        and read_pointer(git_dir / "gitdir") == worktree / ".git"
     )
 
 
 def linked_worktrees(common: Path) -> dict[Path, Path]:
     """The folder of each linked worktree, by its git dir."""
-    dot_gits = {entry: pointer(entry / "gitdir") for entry in common.glob("worktrees/*")}
+    dot_gits = {entry: read_pointer(entry / "gitdir") for entry in common.glob("worktrees/*")}
     return {git_dir: dot_git.parent for git_dir, dot_git in dot_gits.items() if dot_git}

@@ -9,7 +9,7 @@ from agenthome.git.runner import git
 
 HEADS = "refs/heads/"
 # By default git waits a tenth of a second for a locked ref, which is too short for a busy team.
-PATIENCE = {"core.filesRefLockTimeout": "2000", "reftable.lockTimeout": "2000"}
+LOCK_TIMEOUTS = {"core.filesRefLockTimeout": "2000", "reftable.lockTimeout": "2000"}
 
 
 def resolve(repo: Path, revision: str) -> str | None:
@@ -18,7 +18,7 @@ def resolve(repo: Path, revision: str) -> str | None:
     return git(repo, "rev-parse", *args, check=False).text or None
 
 
-def resolve_typed(repo: Path, revision: str) -> str | None:
+def resolve_user_input(repo: Path, revision: str) -> str | None:
     """Resolve what a person typed, preferring a branch to a tag of the same name."""
     return resolve(repo, HEADS + revision) or resolve(repo, revision)
 
@@ -65,12 +65,12 @@ def move(repo: Path, ref: str, new: str, old: str | None, why: str) -> None:
     """
     expected = () if old is None else (old,)
     options = ("--create-reflog", "-m", why)
-    git(repo, "update-ref", *options, ref, new, *expected, config=PATIENCE, shield=True)
+    git(repo, "update-ref", *options, ref, new, *expected, config=LOCK_TIMEOUTS, shield=True)
 
 
 def delete(repo: Path, ref: str, old: str | None = None) -> None:
     # Every deletion locks packed-refs, and git's default wait is too short for a busy team.
-    timeouts = {**PATIENCE, "core.packedRefsTimeout": "20000"}
+    timeouts = {**LOCK_TIMEOUTS, "core.packedRefsTimeout": "20000"}
     git(repo, "update-ref", "-d", ref, *([old] if old else []), config=timeouts, shield=True)
 
 

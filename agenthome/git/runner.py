@@ -169,13 +169,8 @@ def _execute(
     return Result(child.returncode, output, os.fsdecode(errors or b""))
 
 
-def unwanted_variables() -> set[str]:
+def _inherited_variables() -> dict[str, str]:
     unwanted = {*_LOCATION_VARIABLES, *_PATHSPEC_VARIABLES}
     if "AGENTHOME_HOME" in os.environ:
         unwanted.add("GIT_CONFIG_PARAMETERS")  # It carries a worker's guard into the main checkout.
-    return unwanted & os.environ.keys()
-
-
-def _inherited_variables() -> dict[str, str]:
-    unwanted = unwanted_variables()
     return {name: value for name, value in os.environ.items() if name not in unwanted}

@@ -13,7 +13,7 @@ from agenthome.git.runner import git, nul_joined
 LINK, SUBMODULE = "120000", "160000"
 
 # These override the settings that let git skip some of its checks for changed files.
-THOROUGH = {
+STRICT_CONFIG = {
     "core.checkStat": "default",
     "core.ignoreStat": "false",
     "core.splitIndex": "false",
@@ -62,7 +62,7 @@ def status(worktree: Path, *, ignored: bool = False) -> Status:
     options += ["--ignore-submodules=none", *(["--ignored=traditional"] if ignored else [])]
     headers: dict[str, str] = {}
     paths: dict[str, set[str]] = {"staged": set(), "edited": set(), "?": set(), "!": set()}
-    for row in git(worktree, "status", *options, config=THOROUGH).fields:
+    for row in git(worktree, "status", *options, config=STRICT_CONFIG).fields:
         kind, rest = row.split(" ", 1)
         if kind == "#":
             key, _, headers[key] = rest.partition(" ")
@@ -95,7 +95,7 @@ def unchanged(worktree: Path) -> dict[str, bool]:
     """For each tracked path, whether git checked the file and found that it matches the index."""
     checked = {row[2:]: row[0] == "H" for row in git(worktree, "ls-files", "-v", "-z").fields}
     options = ("--name-only", "-z", "--ignore-submodules=all")
-    changed = git(worktree, "diff-files", *options, config=THOROUGH).fields
+    changed = git(worktree, "diff-files", *options, config=STRICT_CONFIG).fields
     return checked | dict.fromkeys(changed, False)
 
 
@@ -108,7 +108,7 @@ def hidden_edits(worktree: Path) -> frozenset[str]:
         return frozenset()
     with tempfile.TemporaryDirectory() as folder:
         env = {"GIT_INDEX_FILE": f"{folder}/index"}
-        config = {**THOROUGH, "core.sparseCheckout": "false"}
+        config = {**STRICT_CONFIG, "core.sparseCheckout": "false"}
         rows = nul_joined(f"{entry.mode} {entry.id}\t{entry.path}" for entry in flagged)
         git(worktree, "update-index", "-z", "--index-info", stdin=rows, env=env, config=config)
         git(worktree, "update-index", "-q", "--refresh", env=env, config=config, check=False)

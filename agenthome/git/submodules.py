@@ -23,7 +23,7 @@ def register(checkout: Path) -> None:
     git(checkout, "submodule", "init", check=False, shield=True)
 
 
-def fill(checkout: Path, source_git_dir: Path) -> Iterator[str]:
+def check_out(checkout: Path, source_git_dir: Path) -> Iterator[str]:
     """Check out each submodule, and yield a message for each one that fails.
 
     If `source_git_dir` already has a clone of a submodule, it is cloned from there.
@@ -44,7 +44,7 @@ def fill(checkout: Path, source_git_dir: Path) -> Iterator[str]:
             yield f"submodule {path} was left empty: {result.error_text}"
         elif declared(checkout / path):
             register(checkout / path)
-            yield from fill(checkout / path, local)
+            yield from check_out(checkout / path, local)
 
 
 def _set_origin(clone: Path, url: str) -> None:

@@ -27,7 +27,7 @@ def with_guard(context: Context, record: Record, env: Mapping[str, str]) -> dict
     if record.tracks_main:
         return guarded
     file = contents.worker_file(context, record)
-    conditions = contents.in_this_repo(context)
+    conditions = contents.repo_conditions(context)
     if record.slot == contents.MERGE_CHECK_SLOT:
         conditions = [f"gitdir:**/worktrees/{record.slot}"]
     settings = [f"{_quoted(f'includeIf.{when}.path')}={_quoted(file)}" for when in conditions]

@@ -58,7 +58,7 @@ def folder(context: Context) -> Path:
     return context.store / "guard"
 
 
-def shared(context: Context) -> dict[Path, str]:
+def shared_files(context: Context) -> dict[Path, str]:
     """The files that all agents share. Those that start with `#!` must be executable."""
     guard = folder(context)
     by_digit = {f"{SLOT_PREFIX}{digit}*": f"index/{digit}" for digit in "0123456789abcdef"}
@@ -72,7 +72,7 @@ def shared(context: Context) -> dict[Path, str]:
     }
 
 
-def of_agent(context: Context, record: Record) -> dict[Path, str]:
+def agent_files(context: Context, record: Record) -> dict[Path, str]:
     guard = folder(context)
     return {
         worker_file(context, record): gitconfig.text(_worker_settings(context, record)),
@@ -93,7 +93,7 @@ def includes(paths: dict[str, str]) -> str:
     return gitconfig.text((f"includeIf.gitdir:**/worktrees/{s}.path", p) for s, p in paths.items())
 
 
-def in_this_repo(context: Context) -> list[str]:
+def repo_conditions(context: Context) -> list[str]:
     """The `includeIf` conditions for this repo's checkouts, at the repo's current path."""
     literal = re.sub(r"([\\*?\[])", r"\\\1", os.fspath(context.common))
     kind = "gitdir/i" if context.ignores_case else "gitdir"
@@ -118,7 +118,7 @@ def _hooks(context: Context) -> Settings:
     # An absolute hooks path breaks when the repo is moved, and git then silently runs no hooks.
     # The home always moves with the worktree, so its hooks are used until the guard is repaired.
     yield "core.hooksPath", f"../{identity.HOOKS}"
-    yield from ((f"includeIf.{here}.path", "in-place.config") for here in in_this_repo(context))
+    yield from ((f"includeIf.{here}.path", "in-place.config") for here in repo_conditions(context))
 
 
 def _hooks_in_place(context: Context) -> Settings:
@@ -141,7 +141,7 @@ def _guard_settings(context: Context, record: Record) -> Settings:
     yield "agenthome.main", context.main_branch
     yield "agenthome.bases", " ".join(base_branch.branches(context, record))
     yield "agenthome.checkout", context.main or ""
-    yield "agenthome.narrowed", str(bool(rules.narrowing(record))).lower()
+    yield "agenthome.narrowed", str(bool(rules.agent_allow_lists(record))).lower()
 
 
 def merge_check_settings(record: Record) -> Settings:

@@ -36,7 +36,7 @@ def is_replaced(home: Path) -> bool:
     dot_git = home / ".git"
     if not files.is_real_folder(dot_git):
         return dot_git.is_symlink() or dot_git.exists()
-    paths = (path for path, _ in files.walk(dot_git) if not path.startswith(files.TEMPORARY))
+    paths = (path for path, _ in files.walk(dot_git) if not path.startswith(files.TEMPORARY_PREFIX))
     return any(path not in (*_FILES, *_FOLDERS) for path in paths)
 
 

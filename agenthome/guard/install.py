@@ -22,7 +22,9 @@ _FIRST_GIT_WITH_CONFIG_HOOKS = (2, 54)
 
 def add_agent(context: Context, record: Record) -> None:
     _handle_lefthook(contents.folder(context) / "hooks")
-    for path, content in (contents.shared(context) | contents.of_agent(context, record)).items():
+    for path, content in (
+        contents.shared_files(context) | contents.agent_files(context, record)
+    ).items():
         _write(path, content)
     _write_index(context, record)
     _write_hooks_in_home(record)
@@ -58,7 +60,7 @@ def remove_agent(context: Context, record: Record) -> None:
 def is_intact(context: Context, record: Record) -> bool:
     """Whether the agent's settings and the hooks are installed and up to date."""
     listed = f"agents/{record.slot}".encode() in (files.read(_index(context, record)) or b"")
-    wanted = contents.shared(context) | contents.of_agent(context, record)
+    wanted = contents.shared_files(context) | contents.agent_files(context, record)
     return listed and are_current(wanted) and is_included(context)
 
 

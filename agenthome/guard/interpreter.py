@@ -21,7 +21,7 @@ def record_python(store: Path) -> None:
         files.write(store / "python", f"{sys.executable}\n")
 
 
-def can_start_checker(store: Path) -> bool:
+def hook_python_works(store: Path) -> bool:
     """Whether the Python that the hooks use is there, and still has agenthome."""
     python = _recorded_python(store)
     if python == sys.executable and _is_installed():

@@ -12,7 +12,7 @@ from agenthome.util import files
 
 def is_on(context: Context, record: Record) -> bool:
     """Ask git to prepare a ref transaction that the hook always refuses. Nothing is written."""
-    ref = f"refs/worktree/agenthome-probe-{files.token()}"
+    ref = f"refs/worktree/agenthome-probe-{files.random_hex()}"
     request = f"start\nverify {ref}\nprepare\nabort\n"
     tried = git(
         record.worktree,
@@ -24,7 +24,7 @@ def is_on(context: Context, record: Record) -> bool:
     )
     # That tested one hook. The others have the same text, so it is enough to compare the files.
     has_files = (
-        install.are_current(contents.shared(context))
+        install.are_current(contents.shared_files(context))
         and contents.worker_file(context, record).exists()
     )
     was_refused = f"answered {ref}" in tried.stderr

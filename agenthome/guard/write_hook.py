@@ -1,17 +1,15 @@
 """Claude Code's `PreToolUse` hook: blocks a write that the lease would later reject.
 
-It runs before every write, so it imports little. That is also why it runs git directly: importing
-GitPython would take longer than everything else that it does.
+It runs before every write, so it imports little.
 """
 
 import json
 import os
-import subprocess
 import sys
 from pathlib import Path
 
 from agenthome.git import layout
-from agenthome.git.runner import MARK, unwanted_variables
+from agenthome.git.runner import git
 from agenthome.lease import rules
 from agenthome.state import agents, identity
 from agenthome.state.agents import Record
@@ -66,20 +64,17 @@ def _lease_violation(record: Record, path: str, ignore_case: bool) -> str | None
     if raw is None and _git(record, "ls-tree", main, rules.FILE) != b"":
         return f"the lease on {record.main_branch} cannot be read"
     file = None if raw is None else rules.parse(raw, rules.FILE)
-    lease = rules.Lease(file, rules.narrowing(record), ignore_case)
-    reason = lease.objection(path)
+    lease = rules.Lease(file, rules.agent_allow_lists(record), ignore_case)
+    reason = lease.why_not_writable(path)
     # An ignored file does not change the repo, so it is allowed unless the lease forbids it.
-    if reason and not lease.forbids(path) and _git(record, "check-ignore", f"./{path}"):
+    if reason and not lease.why_forbidden(path) and _git(record, "check-ignore", f"./{path}"):
         return None
     return reason and f"it is {reason}"
 
 
 def _git(record: Record, *args: str) -> bytes | None:
-    env = {**os.environ, MARK: "1"}
-    for name in unwanted_variables():
-        del env[name]
-    result = subprocess.run(["git", "-C", record.worktree, *args], capture_output=True, env=env)
-    return None if result.returncode else result.stdout
+    result = git(record.worktree, *args, check=False)
+    return None if result.status else result.raw
 
 
 def main() -> int:

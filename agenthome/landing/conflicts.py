@@ -14,7 +14,7 @@ from pathlib import Path
 
 from agenthome.git import objects, refs, trees
 from agenthome.git.runner import git, nul_joined
-from agenthome.git.status import THOROUGH
+from agenthome.git.status import STRICT_CONFIG
 from agenthome.results import Conflict
 from agenthome.state import agent_changes, agents, secrets
 from agenthome.state.agents import Record
@@ -75,14 +75,14 @@ def _forecast(context: Context) -> list[Conflict]:
 
 def _main_side(context: Context) -> _Side:
     tip = context.main_tip()
-    status = agent_changes.of_checkout(context.main, hidden=False) if context.main else None
+    status = agent_changes.of_checkout(context.main, hidden_edits=False) if context.main else None
     is_on_main = status and status.branch == context.main_branch
     uncommitted = status.uncommitted if status and is_on_main else frozenset()
     return _Side(context.main_branch, tip, context.main, uncommitted)
 
 
 def _agent_side(context: Context, record: Record) -> _Side | None:
-    if problems := health.serious(health.problems(context, record)):
+    if problems := health.serious_problems(health.problems(context, record)):
         context.warn(f"left out: {problems[0].message}", record.name)
         return None
     status = agent_changes.of_agent(context, record)
@@ -140,8 +140,10 @@ def _snapshot(side: _Side, scratch: Path, env: dict[str, str]) -> str:
     """A commit that includes the worktree's uncommitted changes."""
     if side.worktree is None or not side.uncommitted:
         return side.commit
-    env = {**env, "GIT_INDEX_FILE": str(scratch / files.token())}
-    run = partial(git, side.worktree, env=env, config={**THOROUGH, "core.sparseCheckout": "false"})
+    env = {**env, "GIT_INDEX_FILE": str(scratch / files.random_hex())}
+    run = partial(
+        git, side.worktree, env=env, config={**STRICT_CONFIG, "core.sparseCheckout": "false"}
+    )
     run("read-tree", side.commit)
     # A name that ends in a slash is a nested repo, which a merge does not include.
     paths = nul_joined(sorted(path for path in side.uncommitted if not path.endswith("/")))

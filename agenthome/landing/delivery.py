@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from agenthome.errors import RefusedError, some
+from agenthome.errors import RefusedError, short_list
 from agenthome.git.status import Status, paused_operation
 from agenthome.state.agents import Checkout, Record
 from agenthome.state.context import Context
@@ -30,10 +30,12 @@ def read_delivery(context: Context, record: Record) -> Delivery:
     if paused := paused_operation(checkout.git_dir):
         message = f"a {paused} is paused in {record.name}'s worktree"
         raise RefusedError("paused_operation", message, f"Ask {record.name} to finish or abort it.")
-    assignment = task_state.unclosed(context, record)
+    assignment = task_state.unclosed_assignment(context, record)
     status = findings.status_for_verifying(context, record, assignment.task if assignment else None)
     assert status is not None
     if status.uncommitted or status.head is None:
-        message = f"{record.name} has uncommitted changes in {some(sorted(status.uncommitted))}"
+        message = (
+            f"{record.name} has uncommitted changes in {short_list(sorted(status.uncommitted))}"
+        )
         raise RefusedError("uncommitted", message, f"Ask {record.name} to commit or remove them.")
     return Delivery(record, checkout, assignment, status.head, status)

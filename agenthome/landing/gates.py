@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agenthome.config import load, settings
-from agenthome.errors import CheckError, InputError, RefusedError, some
+from agenthome.errors import CheckError, InputError, RefusedError, short_list
 from agenthome.git import objects, refs
 from agenthome.git.trees import Change
 from agenthome.landing import main_checkout, merge_check, stacked_commits
@@ -72,27 +72,30 @@ def _check_lease(context: Context, delivery: Delivery, dry_run: bool) -> None:
 
 def _check_task(context: Context, delivery: Delivery, dry_run: bool) -> None:
     record, assignment, status = delivery.agent, delivery.assignment, delivery.status
-    if assignment is None or not task_state.look_up(context, record, assignment, status).is_open:
+    if (
+        assignment is None
+        or not task_state.current_state(context, record, assignment, status).is_open
+    ):
         return
     if dry_run:
         failures = [] if assignment.signal else ["signal: none was given"]
         failures += findings.failures(context, record, assignment.task, status)
     else:
-        failures = verify.verify_as_seen(context, record, assignment, status).failures
+        failures = verify.verify_with_status(context, record, assignment, status).failures
     if failures:
         hint = (
             f"Ask {record.name} to finish the task, "
             f"or cancel it with `agenthome task cancel {record.name}`."
         )
-        raise CheckError("task_failed", f"{record.name}'s task fails: {some(failures)}", hint)
+        raise CheckError("task_failed", f"{record.name}'s task fails: {short_list(failures)}", hint)
 
 
 def _check_lease_after_merge(context: Context, candidate: Candidate, dry_run: bool) -> None:
     """Main may have changed the lease, or renamed an edited file to a path outside the lease."""
     record = candidate.delivery.agent
-    lease = from_main.of(context, record, candidate.main)
+    lease = from_main.for_agent(context, record, candidate.main)
     breaches = violations.in_changes(record.worktree, lease, candidate.changes)
-    _refuse_violations(record, violations.in_order(breaches))
+    _refuse_violations(record, violations.sorted_unique(breaches))
 
 
 def _check_config_files(context: Context, candidate: Candidate, dry_run: bool) -> None:
@@ -125,7 +128,7 @@ def _run_land_check(context: Context, candidate: Candidate, dry_run: bool) -> No
 
 def _refuse_violations(record: Record, breaches: tuple[Violation, ...]) -> None:
     if breaches:
-        reasons = some(f"{violation.path} ({violation.reason})" for violation in breaches)
+        reasons = short_list(f"{violation.path} ({violation.reason})" for violation in breaches)
         hint = f"Ask {record.name} to undo that, or run `agenthome lease reset {record.name}`."
         message = f"{record.name} has broken its lease: {reasons}"
         raise CheckError("lease_broken", message, hint, violations=breaches)

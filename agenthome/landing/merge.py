@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from agenthome.errors import CheckError, FailedError, RefusedError, some
+from agenthome.errors import CheckError, FailedError, RefusedError, short_list
 from agenthome.git import refs, status, trees
 from agenthome.git.runner import git
 from agenthome.state import agent_changes
@@ -12,7 +12,7 @@ from agenthome.state import agent_changes
 def merged_tree(repo: Path, ours: str, theirs: str, between: tuple[str, str], hint: str) -> str:
     result = trees.merge(repo, ours, theirs)
     if result.conflicts:
-        message = f"{between[0]} and {between[1]} conflict in {some(result.conflicts, 20)}"
+        message = f"{between[0]} and {between[1]} conflict in {short_list(result.conflicts, 20)}"
         raise CheckError("conflict", message, hint, between=between, paths=result.conflicts)
     return result.tree
 
@@ -49,7 +49,7 @@ def require_no_overlap(checkout: Path, git_dir: Path, old: str, new: str) -> Non
         already_merged = current.staged - differs_from_merge - current.edited - current.untracked
         overlap = [path for path in overlap if path not in already_merged]
     if overlap:
-        message = f"uncommitted changes in {checkout} overlap the merge: {some(overlap)}"
+        message = f"uncommitted changes in {checkout} overlap the merge: {short_list(overlap)}"
         hint = "Commit those changes or move the files elsewhere, then try again."
         raise RefusedError("overlap", message, hint, paths=overlap)
 
@@ -74,7 +74,7 @@ def move(
     between. If the branch is locked or a hook refuses the update, the files are changed back.
     """
     try:
-        git(checkout, *command, env=env, config=refs.PATIENCE, hooks=hooks, shield=True)
+        git(checkout, *command, env=env, config=refs.LOCK_TIMEOUTS, hooks=hooks, shield=True)
     except FailedError:
         if refs.resolve(checkout, "HEAD") == old:
             undo = ("read-tree", "-m", "-u", "--no-recurse-submodules", new, old)

@@ -38,7 +38,7 @@ def run(context: Context, agent: Record, commit: str) -> None:
         _run_step(context, agent, temp_agent, "setup", project_hooks.command(context, "setup"))
         _run_step(context, agent, temp_agent, "land.check", context.settings.land.check)
     finally:
-        if worktree.is_ours(context, temp_agent.slot, temp_agent.worktree):
+        if worktree.belongs_to_slot(context, temp_agent.slot, temp_agent.worktree):
             with suppress(AgenthomeError):
                 project_hooks.run(context, temp_agent, "teardown", "")
         _undo_hook_installs(context, temp_agent, hooks)
@@ -144,7 +144,7 @@ def _run_step(context: Context, agent: Record, temp_agent: Record, name: str, sc
     if not outcome.ok:
         raise CheckError(
             "check_failed",
-            f"with {agent.name}'s work merged, {name} {outcome.ending}",
+            f"with {agent.name}'s work merged, {name} {outcome.exit_description}",
             f"Main is unchanged. Run `agenthome sync {agent.name}`, "
             f"and ask {agent.name} to fix the failure.",
             log=log,

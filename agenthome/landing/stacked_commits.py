@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
-from agenthome.errors import RefusedError, some
+from agenthome.errors import RefusedError, short_list
 from agenthome.git import refs, trees
 from agenthome.git.runner import git
 from agenthome.state import agents, base_branch
@@ -151,7 +151,7 @@ def _has_landed(context: Context, commits: list[str], theirs: _WorktreeCommits, 
 
 def _refusal(record: Record, other: Record, commits: list[str]) -> RefusedError:
     number = count(len(commits), "unlanded commit")
-    ids = some(commit[:10] for commit in commits)
+    ids = short_list(commit[:10] for commit in commits)
     return RefusedError(
         "carries_others_work",
         f"{record.name}'s branch carries {number} of {other.name}'s: {ids}",

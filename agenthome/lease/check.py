@@ -31,7 +31,7 @@ def of_agent(
     include ignored files.
     """
     main = context.main_tip()
-    lease = from_main.of(context, record, main)
+    lease = from_main.for_agent(context, record, main)
     against = _resolve(record.worktree, base) if base else main
     if staged:
         return _check_staged(record.name, record.worktree, lease, against)
@@ -46,7 +46,7 @@ def of_agent(
         Violation(secrets.mask(breach.path, own_secrets), secrets.mask(breach.reason, own_secrets))
         for breach in breaches
     )
-    return LeaseCheck(record.name, against, lease.binds, violations.in_order(masked))
+    return LeaseCheck(record.name, against, lease.has_rules, violations.sorted_unique(masked))
 
 
 def of_checkout(context: Context, base: str | None, *, staged: bool = False) -> LeaseCheck:
@@ -61,7 +61,7 @@ def of_checkout(context: Context, base: str | None, *, staged: bool = False) -> 
     else:
         against, label = _resolve(checkout, base), base
     lease = Lease(from_main.read(checkout, against, label), ignore_case=context.ignores_case)
-    if not lease.binds:
+    if not lease.has_rules:
         raise _no_lease(label)
     if staged:
         return _check_staged(None, checkout, lease, against)
@@ -69,7 +69,7 @@ def of_checkout(context: Context, base: str | None, *, staged: bool = False) -> 
     check_ignored = base is None and lease.has_forbidden_paths
     status = agent_changes.of_checkout(checkout, ignored=check_ignored)
     breaches = _all_violations(checkout, lease, against, {_resolve(checkout, "HEAD")}, status)
-    return LeaseCheck(None, against, True, violations.in_order(breaches))
+    return LeaseCheck(None, against, True, violations.sorted_unique(breaches))
 
 
 def _check_next_commit(context: Context, checkout: Path) -> LeaseCheck:
@@ -103,7 +103,7 @@ def _no_lease(branch: str) -> InputError:
 def _all_violations(
     worktree: Path, lease: Lease, base: str, heads: set[str], status: Status
 ) -> list[Violation]:
-    if not lease.binds:
+    if not lease.has_rules:
         return []
     breaches: list[Violation] = []
     for head in heads:
@@ -117,11 +117,11 @@ def _check_staged(name: str | None, worktree: Path, lease: Lease, base: str) -> 
     # `git commit -a` and `git commit PATH` give their hooks a temporary index.
     index = os.environ.get("GIT_INDEX_FILE")
     breaches = violations.in_index(worktree, lease, base, worktree / index if index else None)
-    return LeaseCheck(name, base, lease.binds, violations.in_order(breaches))
+    return LeaseCheck(name, base, lease.has_rules, violations.sorted_unique(breaches))
 
 
 def _resolve(worktree: Path, revision: str) -> str:
-    if commit := refs.resolve_typed(worktree, revision):
+    if commit := refs.resolve_user_input(worktree, revision):
         return commit
     hint = "Check its name, and fetch it: a CI checkout often has one commit only."
     raise InputError("unknown_base", f"'{revision}' is not a commit in this repo", hint)

@@ -20,9 +20,9 @@ def read(repo: Path, commit: str, label: str) -> LeaseFile | None:
     return rules.parse(objects.content(repo, entry.id), where)
 
 
-def of(context: Context, record: Record, main: str | None = None) -> Lease:
+def for_agent(context: Context, record: Record, main: str | None = None) -> Lease:
     """An agent's lease: the one on the main branch, narrowed by the agent's own path lists."""
     if record.slot is None:
         return Lease()
     file = read(context.repo, main or context.main_tip(), context.main_branch)
-    return Lease(file, rules.narrowing(record), context.ignores_case)
+    return Lease(file, rules.agent_allow_lists(record), context.ignores_case)

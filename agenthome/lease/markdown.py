@@ -7,7 +7,7 @@ from agenthome.util.text import code
 
 
 def describe(lease: Lease) -> str:
-    if not lease.binds:
+    if not lease.has_rules:
         return "No lease limits which files you change. Keep to what your task needs."
     file, lines = lease.file, []
     allowed = [] if file is None or file.allowed_write is None else [file.allowed_write]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import msgspec
 
 from agenthome.config import load, schema
-from agenthome.errors import invalid_file, some
+from agenthome.errors import invalid_file, short_list
 from agenthome.state.agents import Record
 from agenthome.util import path_patterns
 
@@ -34,7 +34,7 @@ class Lease:
     ignore_case: bool = False
 
     @property
-    def binds(self) -> bool:
+    def has_rules(self) -> bool:
         return bool(self.file or self.narrowed)
 
     @property
@@ -42,7 +42,7 @@ class Lease:
         """Forbidden paths are the only rule that applies to files that git ignores."""
         return bool(self.file and self.file.forbidden)
 
-    def forbids(self, path: str) -> str | None:
+    def why_forbidden(self, path: str) -> str | None:
         relative = self._relative_to_root(path)
         if self.file is None or relative is None:
             return None
@@ -54,24 +54,24 @@ class Lease:
                 return f"perhaps forbidden by '{pattern}': save {FILE} as UTF-8 to be sure"
         return None
 
-    def objection(self, path: str, *, folder: bool = False) -> str | None:
+    def why_not_writable(self, path: str, *, folder: bool = False) -> str | None:
         """Why a path (relative to the worktree) may not be written, or None if it may."""
         relative = self._relative_to_root(path)
         allowed = self.file.allowed_write if self.file else None
         if relative is None:
             return f"outside the lease's repo_root, '{self._root}'"
-        if reason := self.forbids(path):
+        if reason := self.why_forbidden(path):
             return reason
         if allowed is not None and not self._match(allowed, relative, folder):
-            return f"outside allowed_write ({some(allowed) or 'nothing'})"
+            return f"outside allowed_write ({short_list(allowed) or 'nothing'})"
         for own in self.narrowed:
             # People write these relative to either the worktree or repo_root. Accepting both is
             # safe, because the path has already passed the lease file's rules.
             if not any(self._match(own, form, folder) for form in (path, relative)):
-                return f"outside this agent's own lease ({some(own) or 'nothing'})"
+                return f"outside this agent's own lease ({short_list(own) or 'nothing'})"
         lists = [allowed or (), *self.narrowed]
         is_lease_file = self._fold_case(path) == FILE
-        if self.binds and is_lease_file and not any(FILE in patterns for patterns in lists):
+        if self.has_rules and is_lease_file and not any(FILE in patterns for patterns in lists):
             return "the lease itself, which may change only if it is allowed by its exact name"
         return None
 
@@ -117,7 +117,7 @@ def parse(raw: bytes, where: str) -> LeaseFile:
     )
 
 
-def narrowing(record: Record) -> tuple[tuple[str, ...], ...]:
+def agent_allow_lists(record: Record) -> tuple[tuple[str, ...], ...]:
     lists = (record.profile_allow, record.allow, record.task_allow)
     return tuple(patterns for patterns in lists if patterns is not None)
 

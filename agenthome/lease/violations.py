@@ -41,7 +41,7 @@ def in_commits(worktree: Path, lease: Lease, base: str, head: str) -> Iterator[V
     yield from in_changes(worktree, lease, net_changes)
     checked = {change.path for change in net_changes}
     for change in history(worktree, base, head):
-        if change.path not in checked and (reason := lease.forbids(change.path)):
+        if change.path not in checked and (reason := lease.why_forbidden(change.path)):
             yield Violation(change.path, f"{reason}, and still in the branch's history")
 
 
@@ -71,7 +71,7 @@ def on_disk(worktree: Path, lease: Lease, status: Status) -> Iterator[Violation]
         folder, target = files.is_real_folder(path), files.link_target(path)
         yield from _check_path(worktree, lease, name.rstrip("/"), folder, target)
     for name in status.ignored:
-        if reason := lease.forbids(name):
+        if reason := lease.why_forbidden(name):
             yield Violation(name.rstrip("/"), reason)
     limit = lease.file.max_untracked if lease.file else None
     if limit is not None and len(status.untracked) > limit:
@@ -79,18 +79,20 @@ def on_disk(worktree: Path, lease: Lease, status: Status) -> Iterator[Violation]
         yield from (Violation(name.rstrip("/"), reason) for name in status.untracked)
 
 
-def in_order(violations: Iterable[Violation]) -> tuple[Violation, ...]:
+def sorted_unique(violations: Iterable[Violation]) -> tuple[Violation, ...]:
     return tuple(sorted(set(violations)))
 
 
 def _check_path(
     worktree: Path, lease: Lease, path: str, folder: bool, target: str | None
 ) -> Iterator[Violation]:
-    if reason := lease.objection(path, folder=folder):
+    if reason := lease.why_not_writable(path, folder=folder):
         yield Violation(path, reason)
-    elif target is not None and lease.binds:
+    elif target is not None and lease.has_rules:
         real = Path(os.path.realpath(worktree / posixpath.dirname(path) / target))
         if not real.is_relative_to(worktree):
             yield Violation(path, f"a link to {target}, which is outside the worktree")
-        elif reason := lease.objection(str(real.relative_to(worktree)), folder=real.is_dir()):
+        elif reason := lease.why_not_writable(
+            str(real.relative_to(worktree)), folder=real.is_dir()
+        ):
             yield Violation(path, f"a link to {target}, which is {reason}")

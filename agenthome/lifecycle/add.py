@@ -7,7 +7,7 @@ from os import stat_result
 
 from agenthome import sessions
 from agenthome.blueprint import lookup
-from agenthome.errors import AgenthomeError, RefusedError, disk_errors, some
+from agenthome.errors import AgenthomeError, RefusedError, disk_errors, short_list
 from agenthome.git import refs
 from agenthome.lifecycle import add_checks, add_plan, setup_steps, spec
 from agenthome.lifecycle.add_plan import Draft, Request
@@ -102,7 +102,7 @@ def _add_all(context: Context, request: Request, drafts: list[Draft]) -> list[Ag
     try:
         return parallel.each(build, drafts)
     except AgenthomeError as error:
-        error.advice += f" These were added: {some(sorted(built))}." if built else ""
+        error.advice += f" These were added: {short_list(sorted(built))}." if built else ""
         raise
     finally:
         trash.empty(context.store)

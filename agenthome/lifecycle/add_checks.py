@@ -36,7 +36,7 @@ def check_against_team(context: Context, request: Request, drafts: list[Draft]) 
 
 
 def require_free_home_and_branch(record: Record, team: list[Record]) -> None:
-    add_plan.check_size(len(team) + 1)
+    add_plan.check_team_size(len(team) + 1)
     home = f"{record.home}/"
     for other in team:
         if home.startswith(f"{other.home}/") or str(other.home).startswith(home):

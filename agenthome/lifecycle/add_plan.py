@@ -54,14 +54,14 @@ def base_branches(context: Context, request: Request) -> tuple[str, ...]:
     return refs.branch_names(context.place.checkout or context.repo, request.base)
 
 
-def check_size(count: int) -> None:
+def check_team_size(count: int) -> None:
     if count > MAX_AGENTS:
         hint = "Add fewer agents, or retire some first."
         raise InputError("too_many_agents", "a team holds 1,000 agents at most", hint)
 
 
 def _check_request(context: Context, request: Request) -> None:
-    check_size(len(request.specs))
+    check_team_size(len(request.specs))
     if not request.specs:
         raise InputError("usage", "no agent was named", "Name one, such as ana@developer.")
     seen = set()
@@ -83,7 +83,7 @@ def _base_commit(context: Context, given: str | None) -> str:
     from_main.read(context.repo, main, context.main_branch)
     if given is None:
         return main
-    if commit := refs.resolve_typed(context.place.checkout or context.repo, given):
+    if commit := refs.resolve_user_input(context.place.checkout or context.repo, given):
         return commit
     raise InputError("unknown_base", f"'{given}' is not a commit in this repo", "Check --base.")
 
@@ -110,7 +110,7 @@ def _draft(
     else:
         home = locate.real_path(request.home, context.place.start)
     record = Record(
-        id=files.token(),
+        id=files.random_hex(),
         name=spec.name,
         profile=profile.id,
         blueprint=str(blueprint.path) if is_folder else reference,

@@ -53,7 +53,7 @@ def _with_disk_state(context: Context, record: Record, agent: Agent) -> Agent:
         state = agent.state if record.operation else "broken"
         return replace(agent, state=state, problem=problems[0].message)
     if record.has_worktree:
-        changes = agent_changes.of_agent(context, record, hidden=False)
+        changes = agent_changes.of_agent(context, record, hidden_edits=False)
         return replace(agent, changed=len(changes.uncommitted))
     return agent
 
@@ -62,4 +62,4 @@ def _task_state(context: Context, record: Record) -> str | None:
     assignment = task_store.assignment(context, record)
     if assignment is None or assignment.state is TaskState.CANCELLED:
         return None
-    return task_state.look_up(context, record, assignment).value
+    return task_state.current_state(context, record, assignment).value

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agenthome.blueprint import lookup
-from agenthome.errors import RefusedError, some
+from agenthome.errors import RefusedError, short_list
 from agenthome.guard import fence, install
 from agenthome.results import Agent, Profile
 from agenthome.sessions.agent_summary import describe
@@ -50,7 +50,7 @@ def _refresh(context: Context, name: str, *, force: bool) -> Agent:
             record = journal.begin(context, record, Operation("refresh"))
             record = journal.run(context, record, steps)
             record = journal.finish(context, record)
-            summary = some(pending) or "its record was updated"
+            summary = short_list(pending) or "its record was updated"
             events.append(context, EventKind.REFRESHED, summary, record)
     agent = describe(context, record, pending)
     if pending and agent.running:
@@ -58,7 +58,7 @@ def _refresh(context: Context, name: str, *, force: bool) -> Agent:
     return agent
 
 
-def rewrite(context: Context, record: Record) -> Record:
+def rewrite_home_files(context: Context, record: Record) -> Record:
     """Rewrite only the managed files in the home, for example after the repo has moved."""
     wanted = home_files.expected(context, record, _profile(context, record))
     return home_files.update(context, record, wanted)
@@ -71,7 +71,7 @@ def _profile(context: Context, record: Record) -> Profile:
 def _plan(context: Context, record: Record, force: bool) -> tuple[Record, list[Step]]:
     """Choose the steps from what is on disk. That also resumes an unfinished refresh."""
     journal.refuse_if_other_operation(record, "refresh")
-    health.refuse_if_any(health.serious(health.disk_problems(context, record)))
+    health.refuse_if_any(health.serious_problems(health.disk_problems(context, record)))
     profile = _profile(context, record)
     record = replace(
         record,
@@ -85,7 +85,7 @@ def _plan(context: Context, record: Record, force: bool) -> tuple[Record, list[S
     if not force and (edited := home_files.hand_edits(record, wanted)):
         hint = "Move the changes into the blueprint, or add --force to move them to scratch/."
         raise RefusedError(
-            "hand_edited", f"in {record.name}'s home, {some(edited)} was edited", hint
+            "hand_edited", f"in {record.name}'s home, {short_list(edited)} was edited", hint
         )
     digests = {name: file.digest for name, file in wanted.items()}
     return record, [

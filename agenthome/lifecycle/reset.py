@@ -6,7 +6,7 @@ from functools import partial
 
 from agenthome.archive import catalog, keep_objects, save
 from agenthome.archive.catalog import Archive
-from agenthome.errors import InputError, some
+from agenthome.errors import InputError, short_list
 from agenthome.git import refs, status, trees, worktree_commands
 from agenthome.git.runner import git, nul_joined
 from agenthome.lease import from_main
@@ -46,7 +46,7 @@ def reset(context: Context, name: str) -> Reset:
         events.append(context, EventKind.RESET, f"its attempt is in {folder}", record)
     trash.empty(context.store)
     if gone := [path for path in archive.dropped if not (record.home / path).exists()]:
-        context.note(f"these caches were deleted, and not saved: {some(gone)}", record.name)
+        context.note(f"these caches were deleted, and not saved: {short_list(gone)}", record.name)
     if window.is_running(context, record):
         context.note("it is running, and does not know about the reset: restart it", record.name)
     return Reset(
@@ -83,7 +83,9 @@ def _begin(context: Context, record: Record) -> Record:
     journal.refuse_if_other_operation(record, "reset")
     health.refuse_if_any(health.disk_problems(context, record))
     retire_checks.require_no_other_worktree(context, record)
-    from_main.of(context, record)  # If the lease cannot be read, stop before anything changes.
+    from_main.for_agent(
+        context, record
+    )  # If the lease cannot be read, stop before anything changes.
     worktree.require_git_acts_here(context, record)
     save.check_savable(context, record)
     home.remove_temporary_files(context, record)
@@ -110,9 +112,9 @@ def _clear(context: Context, record: Record, asides: list[Aside]) -> None:
     aside = set_aside.begin(record.worktree, folder, _dropped(archive))
     asides.append(aside)
     save.resave_worktree_if_changed(context, record, archive)
-    lease = from_main.of(context, record)
+    lease = from_main.for_agent(context, record)
     changes = agent_changes.of_agent(context, record, ignored=True)
-    set_aside.take(aside, (*changes.untracked, *filter(lease.forbids, changes.ignored)))
+    set_aside.move_aside(aside, (*changes.untracked, *filter(lease.why_forbidden, changes.ignored)))
     for name in status.PAUSED:
         trash.discard(context.store, context.checkout(record).git_dir / name)
 
@@ -133,13 +135,15 @@ def _return_to_main(context: Context, record: Record, asides: list[Aside]) -> Re
     _move_branch(context, record, main)
     worktree_commands.attach(folder, context.checkout(record).branch)
     git(folder, "reset", "--mixed", "--quiet")
-    set_aside.take(aside, {*differing, *status.status(folder).edited})
+    set_aside.move_aside(aside, {*differing, *status.status(folder).edited})
     worktree_commands.add_missing_files(folder)
     # Files that the agent's own ignore rules hid show as untracked once those rules are gone.
-    set_aside.take(aside, agent_changes.of_agent(context, record).untracked)
+    set_aside.move_aside(aside, agent_changes.of_agent(context, record).untracked)
     dropped = _dropped(catalog.of_operation(context, record))
     if written_since := set_aside.finish(aside, context.store, dropped):
-        context.warn(f"written during the reset, and kept: {some(written_since)}", record.name)
+        context.warn(
+            f"written during the reset, and kept: {short_list(written_since)}", record.name
+        )
     return journal.mark_setup_start(replace(record, base=main))
 
 

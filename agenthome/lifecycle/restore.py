@@ -5,7 +5,14 @@ from dataclasses import replace
 
 from agenthome.archive import catalog, tar
 from agenthome.archive.catalog import Archive
-from agenthome.errors import AgenthomeError, FailedError, InputError, RefusedError, nearest, some
+from agenthome.errors import (
+    AgenthomeError,
+    FailedError,
+    InputError,
+    RefusedError,
+    did_you_mean,
+    short_list,
+)
 from agenthome.git import refs, worktree_commands
 from agenthome.git.runner import git
 from agenthome.lifecycle import add_checks, refresh, setup_steps
@@ -46,13 +53,13 @@ def restore(context: Context, name: str) -> Agent:
         folder = catalog.folder(context, archive.id)
         events.append(context, EventKind.RESTORED, f"from {folder}", restored)
     if archive.secrets:
-        lost = f"its secrets were destroyed when it retired: set {some(archive.secrets, 20)} again"
-        context.warn(lost, record.name)
+        keys = short_list(archive.secrets, 20)
+        context.warn(f"its secrets were destroyed when it retired: set {keys} again", record.name)
     for other in _earlier_agents_of_that_name(context, archive)[-1:]:
         where = catalog.folder(context, other.id)
         context.note(f"an earlier agent of this name is saved in {where}", record.name)
     if archive.dropped:
-        context.note(f"not saved, so not restored: {some(archive.dropped)}", record.name)
+        context.note(f"not saved, so not restored: {short_list(archive.dropped)}", record.name)
     return describe(context, restored, journal.pending(record, steps))
 
 
@@ -67,7 +74,7 @@ def _warn_of_overwritten_work(context: Context, record: Record, archive: Archive
         if not os.path.lexists(path) or path.lstat().st_ctime_ns >= setup_began
     ]
     if lost:
-        names = some(path.relative_to(record.home) for path in lost)
+        names = short_list(path.relative_to(record.home) for path in lost)
         saved = catalog.folder(context, archive.id) / catalog.WORKTREE
         context.warn(f"setup has overwritten {names}; what was saved is in {saved}", record.name)
 
@@ -76,7 +83,9 @@ def _latest_archive(context: Context, name: str) -> Archive:
     if archive := catalog.latest(context, agents.check_name(name), "retired"):
         return archive
     known = [agent.name for agent in restorable(context)]
-    hint = nearest(name, known, "Run `agenthome team list --retired` to see who can be restored.")
+    hint = did_you_mean(
+        name, known, "Run `agenthome team list --retired` to see who can be restored."
+    )
     raise InputError("unknown_agent", f"there is no retired agent named '{name}'", hint)
 
 
@@ -126,7 +135,7 @@ def _unpack_home(context: Context, record: Record) -> Record:
         record.worktree.rename(record.home / "worktree.link")
     if archive.home is None or archive.record.root != record.root:
         try:
-            return refresh.rewrite(context, record)
+            return refresh.rewrite_home_files(context, record)
         except AgenthomeError as error:
             context.warn(f"its instructions could not be rewritten: {error}", record.name)
     return record

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from agenthome.archive import catalog, save
-from agenthome.errors import AgenthomeError, InputError, RefusedError, some
+from agenthome.errors import AgenthomeError, InputError, RefusedError, short_list
 from agenthome.git import gitconfig, refs, trees, worktree_commands
 from agenthome.lifecycle import retire_checks
 from agenthome.lifecycle.list_retired import describe_retired
@@ -55,7 +55,7 @@ def retire(
         for context in {context for context, _ in selected}:
             trash.empty(context.store)
             for stuck_path in trash.stuck(context.store):
-                context.warn(f"{trash.cannot_delete(stuck_path)}. {trash.REMEDY}")
+                context.warn(f"{trash.stuck_message(stuck_path)}. {trash.STUCK_HINT}")
 
 
 def _preview(context: Context, name: str, *, force: bool) -> Agent:
@@ -100,7 +100,7 @@ def _retire(context: Context, name: str, *, force: bool) -> Agent:
         earlier = record.operation
         # Check before stopping the agent, or anything that `setup` started. With nothing to stop,
         # this check can be skipped: a save that fails cancels the retirement.
-        if window.last(context, record) or project_hooks.command(context, "setup"):
+        if window.last_launch(context, record) or project_hooks.command(context, "setup"):
             _check_savable(context, record)
         record = _begin(context, record)
         steps = _steps(context, record, force)
@@ -180,7 +180,7 @@ def _steps(context: Context, record: Record, force: bool) -> list[Step]:
     teardown = partial(_run_hook, name="teardown", force=force)
     delete = partial(_run_hook, name="identity_delete", force=force)
     return [
-        Step(StepName.STOP, window.forget, window.last(context, record)),
+        Step(StepName.STOP, window.forget, window.last_launch(context, record)),
         Step(
             StepName.TEARDOWN,
             teardown,
@@ -197,7 +197,7 @@ def _steps(context: Context, record: Record, force: bool) -> list[Step]:
 
 
 def _run_hook(context: Context, record: Record, name: str, force: bool) -> None:
-    can_run = save.worktree_is_present if name == "teardown" else home.is_ours
+    can_run = save.worktree_is_present if name == "teardown" else home.belongs_to_agent
     if not can_run(context, record):
         context.warn(
             f"left undone: {name}, because the folder that it runs in is gone", record.name
@@ -225,15 +225,17 @@ def _remove_worktree(context: Context, record: Record) -> None:
     save.resave_worktree_if_changed(context, record, catalog.of_operation(context, record))
     slot = context.checkout(record).slot
     spares.release(context, slot)
-    worktree.remove(context, slot, record.worktree, folder=home.is_ours(context, record))
+    worktree.remove(context, slot, record.worktree, folder=home.belongs_to_agent(context, record))
 
 
 def _delete_secrets(context: Context, record: Record) -> None:
     """Destroy the secrets, but not the identity file: that proves the home is this agent's."""
-    if home.is_ours(context, record):
+    if home.belongs_to_agent(context, record):
         archive = catalog.of_operation(context, record)
         if copied := catalog.secrets_in(context, archive, secrets.current_and_former(record.home)):
-            context.warn(f"a file that was saved holds {some(copied)}: rotate it", record.name)
+            context.warn(
+                f"a file that was saved holds {short_list(copied)}: rotate it", record.name
+            )
         folder = record.home / identity.SECRETS
         for file in folder.iterdir() if files.is_real_folder(folder) else ():
             trash.discard(context.store, file)
@@ -243,15 +245,19 @@ def _delete_secrets(context: Context, record: Record) -> None:
 def _keep_late_files(context: Context, record: Record) -> None:
     """If another process has recreated `worktree/`, rename it so that it is saved with the home."""
     was_removed = catalog.of_operation(context, record).worktree is not None
-    if was_removed and home.is_ours(context, record) and files.is_real_folder(record.worktree):
+    if (
+        was_removed
+        and home.belongs_to_agent(context, record)
+        and files.is_real_folder(record.worktree)
+    ):
         files.remove_empty_folders(record.worktree)
         if record.worktree.exists() and not os.path.lexists(record.worktree / ".git"):
-            record.worktree.rename(record.home / f"worktree-late-{files.token(3)}")
+            record.worktree.rename(record.home / f"worktree-late-{files.random_hex(3)}")
 
 
 def _remove_home(context: Context, record: Record) -> None:
     _keep_late_files(context, record)
-    if not home.is_ours(context, record):
+    if not home.belongs_to_agent(context, record):
         foreign_folder = record.home if record.home.exists() else None
     elif record.has_worktree and files.is_real_folder(record.worktree):
         foreign_folder = record.worktree

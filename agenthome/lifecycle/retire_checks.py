@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from agenthome.archive import save
-from agenthome.errors import AgenthomeError, RefusedError, some
+from agenthome.errors import AgenthomeError, RefusedError, short_list
 from agenthome.git import layout, refs, status, trees
 from agenthome.git.runner import git
 from agenthome.process import daemons, project_hooks, tracking
@@ -36,7 +36,7 @@ def check(context: Context, record: Record, *, force: bool) -> None:
         raise RefusedError(
             first_code,
             f"{record.name} was not retired: {'; '.join(text for _, text in reasons)}",
-            "Deal with that, or add --force, which saves everything first for `team restore`.",
+            "Fix that first, or add --force, which saves everything for `team restore`.",
         )
 
 
@@ -49,14 +49,18 @@ def require_no_other_worktree(context: Context, record: Record) -> None:
     worktrees = layout.linked_worktrees(context.common) if context.has_repo else {}
     for git_dir, folder in worktrees.items():
         is_inside = folder.is_relative_to(record.home) and folder != record.worktree
-        if is_inside and git_dir.name != record.slot and layout.paired(folder, git_dir):
+        if (
+            is_inside
+            and git_dir.name != record.slot
+            and layout.point_to_each_other(folder, git_dir)
+        ):
             hint = "Move it with `git worktree move`, or remove it with `git worktree remove`."
             raise RefusedError("other_worktree", f"{folder} is another worktree of this repo", hint)
 
 
 def _check_removable(context: Context, record: Record) -> None:
     """A folder is removed by renaming it, which needs write access to it and to its parent."""
-    if not home.is_ours(context, record):
+    if not home.belongs_to_agent(context, record):
         return
     for folder in filter(files.is_real_folder, [record.home.parent, record.home, record.worktree]):
         if not os.access(folder, os.W_OK | os.X_OK, effective_ids=True):
@@ -109,7 +113,7 @@ def _reasons_to_refuse(context: Context, record: Record) -> Iterator[tuple[str, 
     # Once a retirement has begun, changes are not checked: its teardown may have made them, and
     # they are saved anyway.
     if record.operation is None:
-        serious = health.serious(health.disk_problems(context, record))
+        serious = health.serious_problems(health.disk_problems(context, record))
         yield from ((problem.code, problem.message) for problem in serious)
         if record.has_worktree and not serious:
             yield from _uncommitted_work(context, record)
@@ -121,12 +125,12 @@ def _reasons_to_refuse(context: Context, record: Record) -> Iterator[tuple[str, 
         yield from _uncommitted_work(context, record)
     if window.is_running(context, record):
         yield "in_use", f"it is running (stop it with `agenthome team down {record.name}`)"
-    elif home.is_ours(context, record):
+    elif home.belongs_to_agent(context, record):
         # Processes that a hook left running do not count, because retire stops them.
         hook_marks = [tracking.mark(record, name) for name in project_hooks.NAMES]
-        hook_daemons = daemons.known(context, record, *project_hooks.NAMES)
+        hook_daemons = daemons.recorded(context, record, *project_hooks.NAMES)
         if busy := tracking.working_in(record.home, hook_marks, hook_daemons):
-            yield "in_use", f"its home is in use by {some(busy)}"
+            yield "in_use", f"its home is in use by {short_list(busy)}"
 
 
 def _uncommitted_work(context: Context, record: Record) -> Iterator[tuple[str, str]]:
@@ -134,6 +138,6 @@ def _uncommitted_work(context: Context, record: Record) -> Iterator[tuple[str, s
         if paused := status.paused_operation(context.checkout(record).git_dir):
             yield "paused_operation", f"a {paused} is paused"
         if changed := agent_changes.of_agent(context, record).uncommitted:
-            yield "uncommitted", f"uncommitted changes in {some(sorted(changed))}"
+            yield "uncommitted", f"uncommitted changes in {short_list(sorted(changed))}"
     except AgenthomeError as error:
         yield "unreadable", error.message

@@ -29,9 +29,9 @@ def begin(worktree: Path, folder: Path, dropped: Iterable[str]) -> Aside:
     return Aside(worktree, folder, {path: _stamp(info) for path, info in entries})
 
 
-def take(aside: Aside, paths: Iterable[str]) -> None:
+def move_aside(aside: Aside, paths: Iterable[str]) -> None:
     """Move these paths aside. If a path's parent is a file or a link, move that parent instead."""
-    batch = aside.folder / files.token(3)
+    batch = aside.folder / files.random_hex(3)
     for path in (Path(name) for name in sorted(paths)):
         folders = reversed(path.parents[:-1])
         path = next((f for f in folders if not files.is_real_folder(aside.worktree / f)), path)

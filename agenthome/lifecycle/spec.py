@@ -29,7 +29,7 @@ def parse(text: str) -> Spec:
     return Spec(agents.check_name(name), profile or DEFAULT_PROFILE, blueprint, runtime)
 
 
-def of_parts(name: str, profile: str, runtime: str | None) -> Spec:
+def from_parts(name: str, profile: str, runtime: str | None) -> Spec:
     """`profile` may name its blueprint too, as in `team/reviewer`."""
     blueprint, _, profile = profile.rpartition("/")
     return Spec(agents.check_name(name), profile, blueprint or None, runtime or None)

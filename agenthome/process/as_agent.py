@@ -26,7 +26,7 @@ def as_agent(
     return bubblewrap.confine(context, record, runtime, command)
 
 
-def runtime_line(context: Context, record: Record, prompt: str | None) -> list[str]:
+def runtime_argv(context: Context, record: Record, prompt: str | None) -> list[str]:
     """The command line of an agent's runtime, with the absolute path of its program."""
     runtime = registry.get(context, record.runtime)
     program, *arguments = definition.command_line(runtime, str(record.home), prompt)

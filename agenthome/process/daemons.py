@@ -28,17 +28,17 @@ def remember(context: Context, record: Record, purpose: str, running: Iterable[P
         jsonfile.save(_path(context, record), _Daemons(_load(context, record) | {purpose: running}))
 
 
-def known(context: Context, record: Record, *purposes: str) -> list[ProcessId]:
+def recorded(context: Context, record: Record, *purposes: str) -> list[ProcessId]:
     """The recorded daemons for these purposes. If no purpose is given, all of them."""
-    recorded = _load(context, record)
-    return [daemon for purpose in purposes or recorded for daemon in recorded.get(purpose, ())]
+    stored = _load(context, record)
+    return [daemon for purpose in purposes or stored for daemon in stored.get(purpose, ())]
 
 
 def stop(context: Context, record: Record, purpose: str = "") -> None:
     """Stop the agent's processes for this purpose. If no purpose is given, stop all of them."""
     if not belongs_to_another_team(context, record):
-        recorded = known(context, record, *filter(None, [purpose]))
-        tracking.stop(tracking.mark(record, purpose), record.home, recorded)
+        daemons = recorded(context, record, *filter(None, [purpose]))
+        tracking.stop(tracking.mark(record, purpose), record.home, daemons)
 
 
 def forget(context: Context, record: Record) -> None:

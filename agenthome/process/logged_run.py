@@ -30,7 +30,7 @@ class Outcome:
         return self.status == 0
 
     @property
-    def ending(self) -> str:
+    def exit_description(self) -> str:
         if self.status is None:
             return f"timed out after {self.seconds:.0f} s"
         return f"exited with status {self.status}"
@@ -38,7 +38,7 @@ class Outcome:
     @property
     def summary(self) -> str:
         last = next((line.strip() for line in reversed(self.tail) if line.strip()), None)
-        return f"{self.ending}: {last:.200}" if last else self.ending
+        return f"{self.exit_description}: {last:.200}" if last else self.exit_description
 
 
 def run(

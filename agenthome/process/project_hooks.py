@@ -43,10 +43,10 @@ def run_script(
     # If agenthome was killed during an earlier run of this script, that run may still be going.
     daemons.stop(context, record, name)
     env = environment.for_agent(context, record, name, hook=True)
-    return logged(context, record, name, Command(("sh", "-c", script), cwd, env), log)
+    return run_logged(context, record, name, Command(("sh", "-c", script), cwd, env), log)
 
 
-def logged(
+def run_logged(
     context: Context, record: Record, purpose: str, command: Command, log: Path
 ) -> logged_run.Outcome:
     def show(line: str) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from agenthome.errors import FailedError, some
+from agenthome.errors import FailedError, short_list
 from agenthome.git import runner
 from agenthome.process import psutil
 from agenthome.state import identity
@@ -106,7 +106,7 @@ def stop(prefix: str, home: Path, known: Collection[ProcessId] = ()) -> None:
             time.sleep(0.02)
     if survivors := [process.pid for process in signalled if _is_running(process)]:
         hint = "Kill it yourself, then run the same command again."
-        raise FailedError("stop_failed", f"could not stop process {some(survivors)}", hint)
+        raise FailedError("stop_failed", f"could not stop process {short_list(survivors)}", hint)
 
 
 def _matching_processes(prefix: str, home: Path, known: Collection[ProcessId]) -> set["Process"]:

@@ -25,7 +25,7 @@ _TEST_RUNNERS = {
 }
 
 
-def examine(contexts: list[Context], *, fix: bool) -> Diagnosis:
+def diagnose(contexts: list[Context], *, fix: bool) -> Diagnosis:
     problems: list[Problem] = []
     fixed: list[Problem] = []
     for context in contexts:
@@ -47,7 +47,7 @@ def examine(contexts: list[Context], *, fix: bool) -> Diagnosis:
 
 def _problems(context: Context) -> tuple[Problem, ...]:
     records, unreadable = agents.scan(context.store)
-    has_checker = not records or interpreter.can_start_checker(context.store)
+    has_checker = not records or interpreter.hook_python_works(context.store)
     per_agent = parallel.each(
         lambda record: list(_agent_problems(context, record, has_checker)), records
     )
@@ -65,7 +65,7 @@ def _record_problem(context: Context, name: str, error: InputError) -> Problem:
         return Problem(name, error.code, error.message, error.hint)
     with suppress(InputError):
         if agents.last_good(context.store, name):
-            return health.fixable(name, error.code, error.message)
+            return health.fixable_problem(name, error.code, error.message)
     remedy = "There is no backup of this record. Fix it by hand, or delete it and keep the home."
     return Problem(name, error.code, error.message, remedy)
 
@@ -74,11 +74,11 @@ def _agent_problems(context: Context, record: Record, has_checker: bool) -> Iter
     name = record.name
     health_problems = health.problems(context, record)
     yield from health_problems
-    if health.serious(health_problems):
+    if health.serious_problems(health_problems):
         return
     if not has_checker:
         message = f"the Python that {name}'s hooks use is gone, or no longer has agenthome"
-        yield health.fixable(name, "python_missing", message)
+        yield health.fixable_problem(name, "python_missing", message)
     if not record.has_worktree:
         return
     try:
@@ -95,10 +95,12 @@ def _agent_problems(context: Context, record: Record, has_checker: bool) -> Iter
         )
         yield Problem(name, "branch_missing", f"the branch '{record.branch}' is gone", remedy)
     if not (checkout.git_dir / "locked").exists():
-        yield health.fixable(name, "unlocked", f"{name}'s worktree is not locked against removal")
+        yield health.fixable_problem(
+            name, "unlocked", f"{name}'s worktree is not locked against removal"
+        )
     if not _is_guarded(context, record):
         message = f"{name}'s git hooks or settings are not in force"
-        yield health.fixable(name, "guard_missing", message)
+        yield health.fixable_problem(name, "guard_missing", message)
     yield from _hooks_path_problems(context, record)
 
 
@@ -117,7 +119,7 @@ def _outdated_guards(context: Context) -> Iterator[Problem]:
         is_ready = record.has_worktree and not record.operation
         if is_ready and install.is_from_another_release(context, record):
             message = f"{record.name} has another release's guard, until it is next started"
-            yield health.fixable(record.name, "guard_outdated", message)
+            yield health.fixable_problem(record.name, "guard_outdated", message)
 
 
 def _hooks_path_problems(context: Context, record: Record) -> Iterator[Problem]:
@@ -142,7 +144,7 @@ def _copied_homes(context: Context, team: list[Record]) -> Iterator[Problem]:
     for folder in sorted(nearby.union(filter(None, [context.place.home]))):
         owner = identity.read(folder)
         record = by_id.get(owner.id) if owner else None
-        if record and folder != record.home and home.is_ours(context, record):
+        if record and folder != record.home and home.belongs_to_agent(context, record):
             remedy = (
                 "Do not run git in the copy: it shares the real worktree's index. "
                 "Delete the copy when you no longer need it."
@@ -182,7 +184,7 @@ def _notes(context: Context) -> Iterator[Problem]:
                 yield Problem(None, "tests_scan_homes", message, remedy)
     yield from _outdated_guards(context)
     for path in trash.stuck(context.store):
-        yield Problem(None, "trash_stuck", trash.cannot_delete(path), trash.REMEDY)
+        yield Problem(None, "trash_stuck", trash.stuck_message(path), trash.STUCK_HINT)
     for error in catalog.scan(context)[1]:
         yield Problem(None, "damaged_archive", error.message, error.hint)
     for record in team:
@@ -201,18 +203,18 @@ def _fix(context: Context, name: str) -> None:
         if record is None or (record.operation and not moved_repo.after_move(context, record)):
             return
         repaired = moved_repo.repair(context, record)
-        if not home.is_ours(context, repaired):
+        if not home.belongs_to_agent(context, repaired):
             return
         interpreter.record_python(context.store)
         home.create(context, repaired)
         home.link_main(context, repaired)
-        if worktree.is_ours(context, repaired.slot, repaired.worktree):
+        if worktree.belongs_to_slot(context, repaired.slot, repaired.worktree):
             git_dir = context.checkout(repaired).git_dir
             if git_dir.is_dir():
                 files.write(git_dir / "locked", worktree.LOCK_REASON)
                 worktree.install_guard(context, repaired)
         if repaired != record:
             try:
-                agents.save(context.store, refresh.rewrite(context, repaired))
+                agents.save(context.store, refresh.rewrite_home_files(context, repaired))
             except AgenthomeError as error:
                 context.warn(f"its instructions still name the old paths: {error}", name)

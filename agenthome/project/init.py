@@ -52,7 +52,7 @@ _SETTINGS = """\
 """
 
 
-def settings_file(context: Context) -> Path:
+def write_settings_file(context: Context) -> Path:
     return write_unless_present(context, context.root / settings.FILE, _SETTINGS)
 
 

@@ -22,14 +22,14 @@ def lease_check(teams: Teams, name: str | None, base: str | None, *, staged: boo
     if name is None and context.place.home is None:
         return check.of_checkout(context, base, staged=staged)
     record = current_agent(context) if name is None else agents.get(context.store, name)
-    health.refuse_if_any(health.serious(health.problems(context, record)))
+    health.refuse_if_any(health.serious_problems(health.problems(context, record)))
     if record.slot is None:
         message = f"{record.name} has no worktree"
         raise InputError("not_a_repo", message, "There is nothing to check.")
     return check.of_agent(context, record, base, staged=staged)
 
 
-def lease_file(context: Context) -> Path:
+def write_starter_lease(context: Context) -> Path:
     """Write a starter lease that allows the project's top-level files and folders.
 
     Dotfiles are left out, because that is where CI settings and secrets are kept.

@@ -1,6 +1,6 @@
 """Finding a runtime by its name."""
 
-from agenthome.errors import InputError, nearest
+from agenthome.errors import InputError, did_you_mean
 from agenthome.runtimes import claude_code, codex, custom, gemini, opencode, pi, shell
 from agenthome.runtimes.definition import Runtime
 from agenthome.state import trust
@@ -24,5 +24,5 @@ def get(context: Context, name: str) -> Runtime:
     if name in BUILT_IN:
         return BUILT_IN[name]
     names = [*BUILT_IN, *context.settings.runtimes]
-    hint = nearest(name, names, f"Use one of {', '.join(names)}, or add [runtimes.{name}].")
+    hint = did_you_mean(name, names, f"Use one of {', '.join(names)}, or add [runtimes.{name}].")
     raise InputError("unknown_runtime", f"there is no runtime named '{name}'", hint)

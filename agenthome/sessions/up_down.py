@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from agenthome.errors import FailedError, InputError, some
+from agenthome.errors import FailedError, InputError, short_list
 from agenthome.process import as_agent, bubblewrap
 from agenthome.progress import Event
 from agenthome.results import Agent, Command
@@ -24,7 +24,7 @@ def check_startable(context: Context, record: Record) -> None:
     """The checks for starting an agent that can be run before the agent is created."""
     tmux.executable()
     trust.require(context, "pass_env")
-    as_agent.runtime_line(context, record, None)
+    as_agent.runtime_argv(context, record, None)
     if record.sandbox:
         bubblewrap.executable(record)
 
@@ -82,7 +82,7 @@ def logs(context: Context, name: str) -> str:
 
 def attach_command(context: Context, name: str) -> list[str]:
     record = agents.get(context.store, name)
-    launch = window.last(context, record)
+    launch = window.last_launch(context, record)
     if launch is None or not window.is_running(context, record):
         raise InputError("not_running", f"{name} is not running", "Run `agenthome team up`.")
     return tmux.attach_command(launch.pane)
@@ -91,7 +91,7 @@ def attach_command(context: Context, name: str) -> list[str]:
 def _start_all(context: Context, stopped: list[Record]) -> list[Record]:
     def prepare(record: Record) -> Command:
         prompt = _PROMPT if task_store.needs_agent(context, record) else None
-        line = as_agent.runtime_line(context, record, prompt)
+        line = as_agent.runtime_argv(context, record, prompt)
         return as_agent.as_agent(context, record, line, window.PURPOSE, record.home)
 
     started = []
@@ -103,10 +103,10 @@ def _start_all(context: Context, stopped: list[Record]) -> list[Record]:
                 started.append(record)
     window.wait_for_start(context, started)
     if dead := [record for record in started if _has_failed(context, record)]:
-        others = some(record.name for record in started if record not in dead)
+        others = short_list(record.name for record in started if record not in dead)
         raise FailedError(
             "runtime_exited",
-            f"{some(record.name for record in dead)} exited right after starting"
+            f"{short_list(record.name for record in dead)} exited right after starting"
             + (f"; {others} started" if others else ""),
             "Fix what the output shows, then run `agenthome team up` again.",
             output="\n".join(window.output(context, dead[0]).splitlines()[-20:]),

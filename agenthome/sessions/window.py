@@ -29,7 +29,7 @@ class Launch:
     process: tracking.ProcessId
 
 
-def last(context: Context, record: Record) -> Launch | None:
+def last_launch(context: Context, record: Record) -> Launch | None:
     with suppress(InputError):  # If the file is damaged, the mark still finds the processes.
         launch = jsonfile.load(daemons.launch_file(context, record), Launch)
         return launch if launch and not daemons.belongs_to_another_team(context, record) else None
@@ -37,12 +37,12 @@ def last(context: Context, record: Record) -> Launch | None:
 
 
 def is_running(context: Context, record: Record) -> bool:
-    launch = last(context, record)
+    launch = last_launch(context, record)
     return launch is not None and tracking.is_alive(launch.process)
 
 
 def has_exited(context: Context, record: Record) -> bool:
-    return last(context, record) is not None and not is_running(context, record)
+    return last_launch(context, record) is not None and not is_running(context, record)
 
 
 def start(context: Context, record: Record, command: Command) -> None:
@@ -100,7 +100,7 @@ def _stop(context: Context, record: Record) -> bool:
     was_launched = daemons.launch_file(context, record).exists()
     if not was_launched or daemons.belongs_to_another_team(context, record):
         return False
-    launch, was_running = last(context, record), is_running(context, record)
+    launch, was_running = last_launch(context, record), is_running(context, record)
     tracking.stop(tracking.mark(record, PURPOSE), record.home, [launch.process] if launch else [])
     if launch:
         files.write(_log(context, record), output(context, record), 0o600)
@@ -111,7 +111,7 @@ def _stop(context: Context, record: Record) -> bool:
 
 
 def output(context: Context, record: Record) -> str:
-    launch = last(context, record)
+    launch = last_launch(context, record)
     shown = tmux.output(launch.pane) if launch else None
     if shown is None:
         shown = (files.read(_log(context, record)) or b"").decode(errors="replace")

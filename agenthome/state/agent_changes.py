@@ -44,18 +44,18 @@ def mark_provided(context: Context, record: Record, paths: Iterable[str]) -> Non
     jsonfile.save(_path(context, record), _Provided(_provided(context, record) | signatures))
 
 
-def of_checkout(worktree: Path, *, ignored: bool = False, hidden: bool = True) -> Status:
+def of_checkout(worktree: Path, *, ignored: bool = False, hidden_edits: bool = True) -> Status:
     git_status = status.status(worktree, ignored=ignored)
-    if not hidden:
+    if not hidden_edits:
         return git_status
     return replace(git_status, edited=git_status.edited | status.hidden_edits(worktree))
 
 
 def of_agent(
-    context: Context, record: Record, *, ignored: bool = False, hidden: bool = True
+    context: Context, record: Record, *, ignored: bool = False, hidden_edits: bool = True
 ) -> Status:
     """The worktree's status, without the provided files that are still unchanged."""
-    git_status = of_checkout(record.worktree, ignored=ignored, hidden=hidden)
+    git_status = of_checkout(record.worktree, ignored=ignored, hidden_edits=hidden_edits)
     has_changes = git_status.edited or git_status.untracked or git_status.ignored
     provided = _provided(context, record) if has_changes else {}
 

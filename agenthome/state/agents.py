@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agenthome.errors import InputError, nearest
+from agenthome.errors import InputError, did_you_mean
 from agenthome.state import jsonfile
 
 EMAIL_DOMAIN = "agenthome.invalid"
@@ -123,7 +123,7 @@ def folder_of(store: Path, name: str, *, home: bool) -> Path:
 
 
 def unknown_agent_error(store: Path, name: str) -> InputError:
-    hint = nearest(name.lower(), names(store), "Run `agenthome team list` to see the team.")
+    hint = did_you_mean(name.lower(), names(store), "Run `agenthome team list` to see the team.")
     return InputError("unknown_agent", f"there is no agent named '{name}'", hint)
 
 

@@ -109,7 +109,7 @@ def _write(context: Context, event: LoggedEvent) -> None:
     if len(message) > _MAX_MESSAGE:
         message = message[: _MAX_MESSAGE - 1] + "…"
     # The id makes each line unique, which is how a follower finds its place after a trim.
-    data = {**jsonfile.with_format(replace(event, message=message)), "id": files.token()}
+    data = {**jsonfile.with_format(replace(event, message=message)), "id": files.random_hex()}
     descriptor = os.open(log_file(context), os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
     with open(descriptor, "ab") as log:
         size = os.fstat(descriptor).st_size

@@ -36,7 +36,7 @@ def put(home: Path, key: str, value: str) -> None:
     file = path(home, key)
     file.parent.mkdir(mode=0o700, exist_ok=True)
     if (old := files.read(file)) and old != os.fsencode(value):
-        files.write(file.with_suffix(f".former-{files.token()}"), old, 0o600)
+        files.write(file.with_suffix(f".former-{files.random_hex()}"), old, 0o600)
     files.write(file, os.fsencode(value), 0o600)
 
 

@@ -14,7 +14,7 @@ from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.util import files
 
-BRIEF = "TASK.md"
+TASK_FILE = "TASK.md"
 
 
 class TaskState(StrEnum):
@@ -62,7 +62,7 @@ class Assignment:
 
     @property
     def state(self) -> TaskState:
-        """The state from stored data alone. `task_state.look_up` also detects STOPPED and STALE."""
+        """From stored data alone. `task_state.current_state` also detects STOPPED and STALE."""
         stored = TaskState(self.task.status)
         if stored.is_closed:
             return stored
@@ -86,7 +86,7 @@ def now() -> str:
 
 
 def new_id() -> str:
-    return f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{files.token(4)}"
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{files.random_hex(4)}"
 
 
 def assignment(context: Context, record: Record) -> Assignment | None:

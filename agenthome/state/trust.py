@@ -16,7 +16,7 @@ from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
 
-GATED = ("hooks", "land", "runtimes", "pass_env", "sandbox")
+KEYS_NEEDING_APPROVAL = ("hooks", "land", "runtimes", "pass_env", "sandbox")
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class _Approval:
 
 def review(context: Context) -> Trust:
     project = context.project_settings
-    settings = _flatten({key: project[key] for key in GATED if key in project})
+    settings = _flatten({key: project[key] for key in KEYS_NEEDING_APPROVAL if key in project})
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:32]
     if not settings:
         return Trust(settings, digest, True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agenthome.errors import InputError, RefusedError, some
+from agenthome.errors import InputError, RefusedError, short_list
 from agenthome.git.runner import git
 from agenthome.lease import from_main, violations
 from agenthome.lease.rules import Lease
@@ -38,7 +38,7 @@ def assign(
         record = health.require_branch(context, health.load_healthy(context, name))
         record = replace(record, task_allow=narrowed)
         secret_values = secrets.current_and_former(record.home)
-        cleaned_outputs = (outputs.clean(record, path) for path in output_paths)
+        cleaned_outputs = (outputs.normalize(record, path) for path in output_paths)
         task = Task(
             id=task_store.new_id(),
             goal=secrets.mask(goal.strip(), secret_values),
@@ -52,12 +52,12 @@ def assign(
         if keys := secrets.found_in(files.as_bytes("\n".join(checks)), secret_values):
             hint = f"Write ${keys[0]} in the check instead of the secret's value."
             raise InputError("usage", f"a check holds the secret {keys[0]}", hint)
-        lease = from_main.of(context, record)
+        lease = from_main.for_agent(context, record)
         _check_earlier_work(context, record, task)
         _warn_of_impossible_outputs(context, record, task, lease)
         brief.move_to_scratch(record)
         _set_task_allow(context, record, narrowed)
-        files.write(record.home / task_store.BRIEF, brief.compose(record, task, lease))
+        files.write(record.home / task_store.TASK_FILE, brief.compose(record, task, lease))
         # An exit from before this task must not count as stopping without delivering it.
         if window.has_exited(context, record):
             window.forget(context, record)
@@ -82,7 +82,7 @@ def cancel(context: Context, name: str) -> bool:
 def close(context: Context, record: Record, state: TaskState) -> Task | None:
     """End the agent's task, and the narrower lease that came with it. Returns the task, if any."""
     task = None
-    if assignment := task_state.unclosed(context, record):
+    if assignment := task_state.unclosed_assignment(context, record):
         brief.move_to_scratch(record)
         task = task_store.save(context, record, replace(assignment.task, status=state.value))
     if record.task_allow is not None:
@@ -100,14 +100,16 @@ def _starting_commit(context: Context, record: Record) -> str | None:
     """Refuses if the last task is still open, or if the worktree has uncommitted changes."""
     status = task_state.worktree_status(context, record)
     last = task_store.assignment(context, record)
-    if last and (state := task_state.look_up(context, record, last, status)).is_open:
+    if last and (state := task_state.current_state(context, record, last, status)).is_open:
         raise RefusedError(
             "task_open",
             f"{record.name} already has an open task ({state})",
             f"Verify it, or cancel it with `agenthome task cancel {record.name}`.",
         )
     if status and status.uncommitted:
-        message = f"{record.name} has uncommitted changes in {some(sorted(status.uncommitted))}"
+        message = (
+            f"{record.name} has uncommitted changes in {short_list(sorted(status.uncommitted))}"
+        )
         hint = (
             f"Commit or remove them, or run `agenthome lease reset {record.name}` "
             "to archive all of its work and start over."
@@ -122,18 +124,18 @@ def _check_earlier_work(context: Context, record: Record, task: Task) -> None:
     The lease check covers the entire branch, so that work would make the task fail.
     """
     if task.revision and record.task_allow is not None:
-        narrow = replace(from_main.of(context, record), narrowed=(record.task_allow,))
+        narrow = replace(from_main.for_agent(context, record), narrowed=(record.task_allow,))
         outside = violations.in_commits(record.worktree, narrow, context.main_tip(), task.revision)
-        if breaches := violations.in_order(outside):
-            message = f"{record.name} has unlanded work in {some(v.path for v in breaches)}"
+        if breaches := violations.sorted_unique(outside):
+            message = f"{record.name} has unlanded work in {short_list(v.path for v in breaches)}"
             hint = "Land that work first, or add its paths with --allow."
             raise RefusedError("unlanded", message, hint)
 
 
 def _warn_of_impossible_outputs(context: Context, record: Record, task: Task, lease: Lease) -> None:
     for output in task.outputs:
-        path = outputs.in_repo(output)
-        if path and (reason := lease.objection(path, folder=True)):
+        path = outputs.repo_path(output)
+        if path and (reason := lease.why_not_writable(path, folder=True)):
             context.warn(f"the output {output} is {reason}", record.name)
         elif path and git(record.worktree, "check-ignore", f"./{path}", check=False).raw:
             context.warn(f"the output {output} must be committed, but git ignores it", record.name)

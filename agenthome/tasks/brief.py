@@ -37,6 +37,6 @@ def compose(record: Record, task: Task, lease: Lease) -> str:
 
 def move_to_scratch(record: Record) -> None:
     """An old brief is kept, since the agent may have written in it."""
-    if (brief := record.home / task_store.BRIEF).exists():
+    if (brief := record.home / task_store.TASK_FILE).exists():
         (record.home / "scratch").mkdir(exist_ok=True)
-        brief.rename(record.home / "scratch" / f"TASK-{files.token(3)}.md")
+        brief.rename(record.home / "scratch" / f"TASK-{files.random_hex(3)}.md")

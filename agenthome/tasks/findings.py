@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from agenthome.errors import some
+from agenthome.errors import short_list
 from agenthome.git.status import Status
 from agenthome.lease import check, from_main, secret_leaks
 from agenthome.results import Finding, Task
@@ -19,7 +19,9 @@ def status_for_verifying(context: Context, record: Record, task: Task | None) ->
     There can be many ignored files, so they are listed only if the lease has forbidden paths, or
     if the task has checks, which may write such files.
     """
-    needs_ignored = bool(task and task.checks) or from_main.of(context, record).has_forbidden_paths
+    needs_ignored = (
+        bool(task and task.checks) or from_main.for_agent(context, record).has_forbidden_paths
+    )
     return task_state.worktree_status(context, record, ignored=needs_ignored)
 
 
@@ -33,8 +35,8 @@ def failures(
 def inspect(
     context: Context, record: Record, task: Task, status: Status | None
 ) -> Iterator[Finding]:
-    for output, fault in outputs.faults(context, record, task, status):
-        if outputs.in_repo(output):
+    for output, fault in outputs.problems(context, record, task, status):
+        if outputs.repo_path(output):
             success = "exists, has changed and is committed"
         else:
             success = "exists and has changed"
@@ -42,15 +44,15 @@ def inspect(
     if not task.outputs and not task.checks:
         yield _check_for_any_work(context, record, task, status)
     own_secrets = secrets.current_and_former(record.home)
-    home_outputs = [output for output in task.outputs if not outputs.in_repo(output)]
-    home_files = [file for output in home_outputs for file in outputs.members(record, output)]
+    home_outputs = [output for output in task.outputs if not outputs.repo_path(output)]
+    home_files = [file for output in home_outputs for file in outputs.files_of(record, output)]
     names = [str(file.relative_to(record.home)) for file in home_files]
     breaches = list(secret_leaks.in_files(record.home, names, own_secrets))
     if status:
         if status.branch != record.branch:
             yield Finding("branch", False, f"the worktree is not on {record.branch}")
         if task.checks and (edits := sorted(status.staged | status.edited)):
-            detail = f"the checks would run on uncommitted edits to {some(edits)}"
+            detail = f"the checks would run on uncommitted edits to {short_list(edits)}"
             yield Finding("work", False, secrets.mask(detail, own_secrets))
         breaches += check.of_agent(context, record, status=status).violations
     for breach in breaches:

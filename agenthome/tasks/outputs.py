@@ -19,10 +19,10 @@ from agenthome.util import files
 ABSENT, EMPTY = "absent", "empty"
 
 
-def clean(record: Record, given: str) -> str:
+def normalize(record: Record, given: str) -> str:
     path = posixpath.normpath(given.removeprefix(f"{record.home}/"))
     top = path.split("/")[0]
-    reserved = ("", ".", "..", "work-main", identity.FOLDER, task_store.BRIEF)
+    reserved = ("", ".", "..", "work-main", identity.FOLDER, task_store.TASK_FILE)
     if (
         top in reserved
         or ".git" in path.split("/")
@@ -35,11 +35,11 @@ def clean(record: Record, given: str) -> str:
     return path
 
 
-def in_repo(output: str) -> str | None:
+def repo_path(output: str) -> str | None:
     return output.removeprefix("worktree/") if output.startswith("worktree/") else None
 
 
-def members(record: Record, output: str) -> list[Path]:
+def files_of(record: Record, output: str) -> list[Path]:
     """The files that make up an output. Links that point outside the home do not count."""
     path = record.home / output
     paths = [path / name for name, _ in files.walk(path)] if path.is_dir() else [path]
@@ -47,7 +47,7 @@ def members(record: Record, output: str) -> list[Path]:
 
 
 def digest(record: Record, output: str) -> str:
-    output_files = members(record, output)
+    output_files = files_of(record, output)
     hasher = hashlib.sha256()
     has_content = False
     for file in output_files:
@@ -64,7 +64,7 @@ def digest(record: Record, output: str) -> str:
 def has_new_report(record: Record, task: Task) -> bool:
     # The clock that the kernel uses for file times can be a tick behind the one that Python reads.
     assigned = datetime.fromisoformat(task.assigned).timestamp() - 0.01
-    new = (file for file in members(record, "reports") if file.stat().st_mtime >= assigned)
+    new = (file for file in files_of(record, "reports") if file.stat().st_mtime >= assigned)
     return any(digest(record, str(file.relative_to(record.home))) != EMPTY for file in new)
 
 
@@ -76,13 +76,13 @@ def own_changes(context: Context, record: Record, task: Task, head: str | None) 
     return [c.path for c in trees.changes(record.worktree, task.revision, head) if c.path in own]
 
 
-def faults(
+def problems(
     context: Context, record: Record, task: Task, status: Status | None
 ) -> Iterator[tuple[str, str | None]]:
     """Each output, paired with what is wrong with it, or with None if nothing is."""
     changed = own_changes(context, record, task, status.head if status else None)
     for output, before in task.outputs.items():
-        now, path = digest(record, output), in_repo(output)
+        now, path = digest(record, output), repo_path(output)
         if now in (ABSENT, EMPTY):
             yield output, "does not exist" if now == ABSENT else "is empty"
         elif now == before:

@@ -24,7 +24,7 @@ class Evidence:
     """The same digest without untracked files. A task's checks must not change this one."""
 
 
-def look_up(
+def current_state(
     context: Context, record: Record, assignment: Assignment, status: Status | None = None
 ) -> TaskState:
     """Pass the worktree's `status` if you have it. Otherwise this runs git if it needs to."""
@@ -53,7 +53,7 @@ def require_unlanded(context: Context, record: Record) -> Assignment:
     return assignment
 
 
-def unclosed(context: Context, record: Record) -> Assignment | None:
+def unclosed_assignment(context: Context, record: Record) -> Assignment | None:
     """The agent's task, unless it has landed or was cancelled."""
     assignment = task_store.assignment(context, record)
     return assignment if assignment and not assignment.state.is_closed else None

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from agenthome.errors import some
+from agenthome.errors import short_list
 from agenthome.git.status import Status
 from agenthome.process import as_agent, daemons, project_hooks
 from agenthome.progress import Event
@@ -25,10 +25,10 @@ def verify(context: Context, name: str) -> Report:
             worktree.require_git_acts_here(context, record)
         assignment = task_state.require_unlanded(context, record)
         status = findings.status_for_verifying(context, record, assignment.task)
-        return verify_as_seen(context, record, assignment, status)
+        return verify_with_status(context, record, assignment, status)
 
 
-def verify_as_seen(
+def verify_with_status(
     context: Context, record: Record, assignment: Assignment, status: Status | None
 ) -> Report:
     """Verify the work in `status`, and store the verdict. The caller holds the agent's lock."""
@@ -72,7 +72,9 @@ def verify_as_seen(
         warnings=tuple(findings.dependency_warnings(context, record)) if status and runs else (),
     )
     report.store(result)
-    task_state.record_verdict(context, record, assignment, judged, some(result.failures) or None)
+    task_state.record_verdict(
+        context, record, assignment, judged, short_list(result.failures) or None
+    )
     return result
 
 
@@ -91,7 +93,7 @@ def _status_after_checks(context: Context, record: Record, before: Status | None
     after = agent_changes.of_agent(context, record, ignored=True)
     agent_changes.mark_provided(context, record, after.ignored - before.ignored)
     if new := sorted(after.untracked - before.untracked):
-        warning = f"the checks left {some(new)}: remove or ignore those files before landing"
+        warning = f"the checks left {short_list(new)}: remove or ignore those files before landing"
         context.warn(warning, record.name)
     return after
 
@@ -101,6 +103,6 @@ def _run_check(context: Context, record: Record, script: str, log: str) -> Check
     context.emit(Event("step", f"check: {masked_script}", record.name))
     daemons.stop(context, record, "check")
     command = as_agent.as_agent(context, record, ("sh", "-c", script), "check")
-    outcome = project_hooks.logged(context, record, "check", command, Path(log))
+    outcome = project_hooks.run_logged(context, record, "check", command, Path(log))
     seconds = round(outcome.seconds, 2)
     return CheckRun(masked_script, outcome.ok, outcome.status, seconds, Path(log), outcome.tail)

@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-TEMPORARY = ".agenthome-tmp-"
+TEMPORARY_PREFIX = ".agenthome-tmp-"
 
 
-def token(size: int = 6) -> str:
+def random_hex(size: int = 6) -> str:
     return os.urandom(size).hex()
 
 
@@ -105,7 +105,7 @@ def walk(
 def remove_temporary_files(root: Path) -> None:
     """Remove the temporary files of writes that were killed."""
     for path, info in list(walk(root)):
-        if os.path.basename(path).startswith(TEMPORARY) and not stat.S_ISDIR(info.st_mode):
+        if os.path.basename(path).startswith(TEMPORARY_PREFIX) and not stat.S_ISDIR(info.st_mode):
             (root / path).unlink()
 
 
@@ -114,7 +114,7 @@ def is_real_folder(path: Path) -> bool:
 
 
 def _filesystem_time(folder: Path) -> int:
-    marker = folder / f"{TEMPORARY}{token()}"
+    marker = folder / f"{TEMPORARY_PREFIX}{random_hex()}"
     marker.touch()
     try:
         return marker.stat().st_ctime_ns
@@ -139,7 +139,7 @@ def _listing(folder: str) -> list[tuple[str, os.stat_result]]:
 @contextmanager
 def _replacing(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(TEMPORARY + token())
+    temporary = path.with_name(TEMPORARY_PREFIX + random_hex())
     try:
         yield temporary
         temporary.replace(path)

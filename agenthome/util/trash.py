@@ -13,8 +13,10 @@ from pathlib import Path
 
 from agenthome.util import files
 
-ASIDE = ".agenthome-trash-"
-REMEDY = "Delete it yourself, with sudo if needed; a container often leaves files that root owns."
+TRASH_PREFIX = ".agenthome-trash-"
+STUCK_HINT = (
+    "Delete it yourself, with sudo if needed; a container often leaves files that root owns."
+)
 
 _STUCK = ".stuck"
 
@@ -34,7 +36,7 @@ done
 
 def discard(store: Path, path: Path) -> None:
     """Delete a file or a link, or move a folder to the trash. `empty` then frees the space."""
-    aside = path.with_name(ASIDE + path.name)
+    aside = path.with_name(TRASH_PREFIX + path.name)
     if os.path.lexists(aside):
         _erase_in_place(store, aside)
     if not files.is_real_folder(path):
@@ -42,7 +44,7 @@ def discard(store: Path, path: Path) -> None:
         return
     try:
         (store / "trash").mkdir(exist_ok=True)
-        path.rename(store / "trash" / files.token())
+        path.rename(store / "trash" / files.random_hex())
     except OSError as error:
         if error.errno not in (errno.EXDEV, errno.ENOSPC, errno.EDQUOT):
             raise
@@ -63,7 +65,7 @@ def stuck(store: Path) -> list[Path]:
     return sorted(path.resolve() for path in store.glob(f"trash/*{_STUCK}") if path.exists())
 
 
-def cannot_delete(path: Path) -> str:
+def stuck_message(path: Path) -> str:
     return f"the trash cannot be emptied: {path} holds files that you may not delete"
 
 
@@ -73,7 +75,7 @@ def _erase_in_place(store: Path, aside: Path) -> None:
     for leftover in aside.parent.glob(f"{glob.escape(aside.name)}.*{_STUCK}"):
         with suppress(OSError):
             if leftover not in stuck(store):
-                files.link(store / "trash" / f"{files.token()}{_STUCK}", leftover)
+                files.link(store / "trash" / f"{files.random_hex()}{_STUCK}", leftover)
 
 
 def _erase(paths: list[Path], *, wait: bool) -> None:

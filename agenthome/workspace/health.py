@@ -15,14 +15,14 @@ from agenthome.state.context import Context
 from agenthome.util import files
 from agenthome.workspace import home, moved_repo
 
-FIX = "Run `agenthome doctor --fix`."
+DOCTOR_FIX_HINT = "Run `agenthome doctor --fix`."
 
 # These problems leave no doubt that the home and the worktree belong to the agent.
 _MINOR = ("identity_missing", "fence_missing", "link_missing")
 
 
-def fixable(agent: str, code: str, message: str) -> Problem:
-    return Problem(agent, code, message, FIX, fixable=True)
+def fixable_problem(agent: str, code: str, message: str) -> Problem:
+    return Problem(agent, code, message, DOCTOR_FIX_HINT, fixable=True)
 
 
 def problems(context: Context, record: Record) -> list[Problem]:
@@ -33,7 +33,7 @@ def problems(context: Context, record: Record) -> list[Problem]:
 
 
 def disk_problems(context: Context, record: Record) -> list[Problem]:
-    if not home.is_ours(context, record):
+    if not home.belongs_to_agent(context, record):
         return [_missing_home_problem(context, record)]
     return list(_problems_in_home(context, record))
 
@@ -49,7 +49,7 @@ def refuse_if_any(candidates: Iterable[Problem | None]) -> None:
         raise RefusedError(problem.code, problem.message, problem.remedy)
 
 
-def serious(all_problems: Iterable[Problem]) -> list[Problem]:
+def serious_problems(all_problems: Iterable[Problem]) -> list[Problem]:
     return [problem for problem in all_problems if problem.code not in _MINOR]
 
 
@@ -84,7 +84,9 @@ def require_branch(context: Context, record: Record) -> Record:
 def _missing_home_problem(context: Context, record: Record) -> Problem:
     name = record.name
     if moved_repo.after_move(context, record):
-        return fixable(name, "repo_moved", f"the repo was moved or copied since {name} was added")
+        return fixable_problem(
+            name, "repo_moved", f"the repo was moved or copied since {name} was added"
+        )
     if moved := _find_moved_home(context, record):
         remedy = f"Move it back to {record.home}."
         return Problem(name, "home_moved", f"{name}'s home was moved to {moved}", remedy)
@@ -109,15 +111,15 @@ def _find_moved_home(context: Context, record: Record) -> Path | None:
 def _problems_in_home(context: Context, record: Record) -> Iterator[Problem]:
     name = record.name
     if identity.read(record.home) is None:
-        yield fixable(name, "identity_missing", f"{name}'s home has lost its identity file")
+        yield fixable_problem(name, "identity_missing", f"{name}'s home has lost its identity file")
     if context.settings.fence and not fence.is_intact(record.home):
-        problem = fixable(name, "fence_missing", f"{name}'s home has lost its fence")
+        problem = fixable_problem(name, "fence_missing", f"{name}'s home has lost its fence")
         is_blocked = fence.is_replaced(record.home)
         yield _blocked_by(record.home / ".git", problem) if is_blocked else problem
     target = home.main_link_target(context, record)
     if target and files.link_target(record.work_main) != target:
         message = f"{name}'s work-main is not a link to the main checkout"
-        problem = fixable(name, "link_missing", message)
+        problem = fixable_problem(name, "link_missing", message)
         is_blocked = record.work_main.exists() and not record.work_main.is_symlink()
         yield _blocked_by(record.work_main, problem) if is_blocked else problem
     if not record.has_worktree:
@@ -125,14 +127,14 @@ def _problems_in_home(context: Context, record: Record) -> Iterator[Problem]:
     if not os.path.lexists(record.worktree):
         remedy = f"Put it back, or {_retire_advice(record)}"
         yield Problem(name, "worktree_missing", f"{name}'s worktree is gone", remedy)
-    elif not layout.paired(record.worktree, context.checkout(record).git_dir):
+    elif not layout.point_to_each_other(record.worktree, context.checkout(record).git_dir):
         message = f"{record.worktree} is not the worktree that was made for {name}"
         remedy = f"Put the real one back, or {_retire_advice(record)}"
         yield Problem(name, "worktree_not_ours", message, remedy)
 
 
 def _blocked_by(path: Path, problem: Problem) -> Problem:
-    return replace(problem, remedy=f"Move {path} away. {FIX}", fixable=False)
+    return replace(problem, remedy=f"Move {path} away. {DOCTOR_FIX_HINT}", fixable=False)
 
 
 def _retire_advice(record: Record) -> str:

@@ -19,18 +19,20 @@ def identity_of(context: Context, record: Record) -> Identity:
     )
 
 
-def is_ours(context: Context, record: Record) -> bool:
+def belongs_to_agent(context: Context, record: Record) -> bool:
     """Whether the folder at the home's path is provably this agent's home."""
     if not os.path.isdir(record.home) or record.home.resolve() != record.home:
         return False
     if owner := identity.read(record.home):
         return (owner.id, owner.home, owner.store) == (record.id, record.home, context.store)
-    if record.has_worktree and layout.paired(record.worktree, context.checkout(record).git_dir):
+    if record.has_worktree and layout.point_to_each_other(
+        record.worktree, context.checkout(record).git_dir
+    ):
         return True
     # If an operation was killed before it wrote the identity file, the home holds at most the
     # identity folder and a temporary file in it.
     paths = (path for path, _ in files.walk(record.home))
-    temporary_prefix = f"{identity.FOLDER}/{files.TEMPORARY}"
+    temporary_prefix = f"{identity.FOLDER}/{files.TEMPORARY_PREFIX}"
     return bool(record.operation) and all(
         path == identity.FOLDER or path.startswith(temporary_prefix) for path in paths
     )
@@ -41,7 +43,7 @@ def create(context: Context, record: Record) -> None:
     if files.holds_only_folders(record.home):
         for leftover in record.home.iterdir():
             files.remove_empty_folders(leftover)
-    if os.path.lexists(record.home) and not is_ours(context, record):
+    if os.path.lexists(record.home) and not belongs_to_agent(context, record):
         message = f"{record.home} already exists, and is not {record.name}'s home"
         raise RefusedError("home_exists", message, "Move it away, then run this again.")
     if context.main:
@@ -57,7 +59,7 @@ def create(context: Context, record: Record) -> None:
 
 def remove_temporary_files(context: Context, record: Record) -> None:
     """Before resuming an operation, remove the temporary files of interrupted writes."""
-    if record.operation and is_ours(context, record):
+    if record.operation and belongs_to_agent(context, record):
         files.remove_temporary_files(record.home)
 
 
@@ -82,13 +84,13 @@ def link_main(context: Context, record: Record) -> None:
 
 
 def unlink_main(context: Context, record: Record) -> None:
-    if is_ours(context, record) and record.work_main.is_symlink():
+    if belongs_to_agent(context, record) and record.work_main.is_symlink():
         record.work_main.unlink()
 
 
 def remove(context: Context, record: Record) -> None:
     """Delete the home, if it is this agent's. The caller has saved what it holds."""
-    if is_ours(context, record) or not os.path.lexists(record.home):
+    if belongs_to_agent(context, record) or not os.path.lexists(record.home):
         trash.discard(context.store, record.home)
     if context.main:
         with locks.repo(context, f"removing {record.name}"):

@@ -34,7 +34,7 @@ class File:
 
 def expected(context: Context, record: Record, profile: Profile) -> dict[str, File]:
     # Leave out the task's allowed paths: its brief lists them, and they apply only to that task.
-    lease = from_main.of(context, replace(record, task_allow=None))
+    lease = from_main.for_agent(context, replace(record, task_allow=None))
     return {
         **{name: _load(path) for name, path in profile.files.items()},
         "AGENTS.md": File(files.as_bytes(instructions.compose(context, record, profile, lease))),
@@ -62,7 +62,7 @@ def hand_edits(record: Record, wanted: dict[str, File]) -> list[str]:
 def update(context: Context, record: Record, wanted: dict[str, File]) -> Record:
     """Write the files, first moving each hand edit to `scratch/`."""
     interpreter.record_python(context.store)
-    backup = record.home / "scratch" / f"replaced-{files.token(3)}"
+    backup = record.home / "scratch" / f"replaced-{files.random_hex(3)}"
     for name in hand_edits(record, wanted):
         (backup / name).parent.mkdir(parents=True, exist_ok=True)
         (record.home / name).rename(backup / name)

@@ -183,7 +183,9 @@ def _remove_unclaimed(context: Context, *, keep_good: bool) -> int:
 
 def _is_untouched(context: Context, spare: Spare) -> bool:
     git_dir = context.common / "worktrees" / spare.slot
-    if spare.conditions != _settings_digest(context) or not layout.paired(spare.worktree, git_dir):
+    if spare.conditions != _settings_digest(context) or not layout.point_to_each_other(
+        spare.worktree, git_dir
+    ):
         return False
     # Any change to a file updates its ctime, and `find` is the fastest way to check those.
     search: list[str | Path] = ["find", spare.worktree, git_dir, "-cnewer", spare.folder / _MARKER]

@@ -12,10 +12,10 @@ from agenthome.workspace import health, worktree
 
 def require_guard(context: Context, record: Record) -> None:
     """Update the guard if it is out of date, and refuse if it still does not work."""
-    has_checker = interpreter.can_start_checker(context.store)
+    has_checker = interpreter.hook_python_works(context.store)
     if not has_checker:  # agenthome may have been reinstalled somewhere else.
         interpreter.record_python(context.store)
-        has_checker = interpreter.can_start_checker(context.store)
+        has_checker = interpreter.hook_python_works(context.store)
     if not record.has_worktree:
         return
     if install.is_from_another_release(context, record) or _has_stale_headers(context, record):
@@ -24,8 +24,8 @@ def require_guard(context: Context, record: Record) -> None:
         return
     if not probe.is_on(context, record):
         message = f"git does not run the guard's hooks in {record.name}'s worktree"
-        raise RefusedError("guard_missing", message, health.FIX)
-    if not has_checker and from_main.of(context, record).binds:
+        raise RefusedError("guard_missing", message, health.DOCTOR_FIX_HINT)
+    if not has_checker and from_main.for_agent(context, record).has_rules:
         message = (
             f"{record.name}'s lease cannot be checked, since its hooks cannot import agenthome"
         )

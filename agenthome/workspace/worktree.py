@@ -17,7 +17,7 @@ from agenthome.util import files, trash
 LOCK_REASON = "an agent's worktree: remove it with `agenthome team retire NAME`"
 
 
-def is_ours(context: Context, slot: str | None, worktree: Path) -> bool:
+def belongs_to_slot(context: Context, slot: str | None, worktree: Path) -> bool:
     """Whether the folder points at this slot's git dir. No other worktree ever gets that slot."""
     if not slot or not files.is_real_folder(worktree):
         return False
@@ -51,7 +51,7 @@ def register(context: Context, slot: str, worktree: Path, commit: str) -> None:
     """Register an empty worktree, first clearing away what a killed attempt left."""
     with locks.repo(context, f"registering {worktree}"):
         trash.discard(context.store, worktree.with_name(slot))
-        if is_ours(context, slot, worktree):
+        if belongs_to_slot(context, slot, worktree):
             trash.discard(context.store, worktree)
         files.remove_empty_folders(worktree)
         if os.path.lexists(worktree):
@@ -112,7 +112,7 @@ def fill_submodules(context: Context, record: Record) -> None:
     if submodules.declared(record.worktree):
         with locks.repo(context, f"registering {record.name}'s submodules"):
             submodules.register(record.worktree)
-        for failure in submodules.fill(record.worktree, context.common):
+        for failure in submodules.check_out(record.worktree, context.common):
             context.warn(failure, record.name)
 
 
@@ -125,13 +125,13 @@ def has_post_checkout_hook(context: Context) -> bool:
 def remove(context: Context, slot: str, worktree: Path, *, folder: bool = True) -> None:
     """Delete a worktree, if it is this slot's, and its registration. The caller has saved both."""
     git_dir = context.common / "worktrees" / slot
-    if folder and (is_ours(context, slot, worktree) or not os.path.lexists(worktree)):
+    if folder and (belongs_to_slot(context, slot, worktree) or not os.path.lexists(worktree)):
         trash.discard(context.store, worktree)
     with locks.repo(context, f"unregistering {worktree}"):
         # Someone may have moved the worktree with `git worktree move`, and be using it there.
-        registered_path = (layout.pointer(git_dir / "gitdir") or worktree / ".git").parent
+        registered_path = (layout.read_pointer(git_dir / "gitdir") or worktree / ".git").parent
         is_here = registered_path in (worktree.resolve(), worktree.with_name(slot))
-        if is_here or not layout.paired(registered_path, git_dir):
+        if is_here or not layout.point_to_each_other(registered_path, git_dir):
             trash.discard(context.store, git_dir)
         files.remove_if_empty(git_dir.parent)
 
@@ -142,4 +142,4 @@ def remove_guard(context: Context, record: Record) -> None:
 
 
 def new_slot() -> str:
-    return SLOT_PREFIX + files.token()
+    return SLOT_PREFIX + files.random_hex()

@@ -20,6 +20,10 @@ def test_a_stored_team_opens_whole(tmp_path, sample):
     listed = [(agent.name, agent.state, agent.task) for agent in team.agents()]
     assert listed == [("ana", "ready", "delivered"), ("cora", "incomplete", None)]
     assert team.command("ana", ["true"]).env["TOKEN"] == "sample-secret"
+    logged = [event.kind for event in team.events("ana") if event.kind != "repaired"]
+    assert logged == (
+        [] if sample.name == "format-1" else ["added", "secret_set", "assigned", "delivered"]
+    )
     assert team.land("ana").paths == ("new.py",)
     team.retire("cora")
     old = team.restore("old")

@@ -115,7 +115,7 @@ def test_a_worker_takes_nothing_of_the_leads(team, repo, ana, busy, tmp_path, mo
         "git switch mine; git commit --allow-empty -m s; git commit --amend --allow-empty -m t",
         "git switch mine; git rebase ana",
         "git branch s; git branch -fm s t; git branch -u main t; git branch -D t",
-        "git worktree add $HOME/w mine; git -C $HOME/w switch --detach; git worktree remove $HOME/w",
+        "git worktree add ~/w mine; git -C ~/w switch --detach; git worktree remove ~/w",
         "git -C ../../../.. clean -nd; git -C ../../../.. add --dry-run .",
         "git remote add -t main up /x; git remote set-url --push up /y; git remote rename up down\n"
         "test $(git remote get-url --push --all down) = /y",

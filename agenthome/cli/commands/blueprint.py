@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from agenthome.cli.common import Json, begin, group, typed_path
-from agenthome.cli.screen import short
+from agenthome.cli.common import Json, group, open_team, resolve_path
+from agenthome.cli.screen import display_path
 from agenthome.config import schema
 from agenthome.util.text import count
 
@@ -21,7 +21,7 @@ BlueprintName = Annotated[str, typer.Argument(metavar="NAME", help="The blueprin
 @app.command("list")
 def list_(ctx: typer.Context, as_json: Json = False) -> None:
     """List the available blueprints, in search order."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     listings = team.blueprints()
     rows = [(item.name, item.source, ", ".join(item.profiles), item.problem) for item in listings]
     headings = ("NAME", "SOURCE", "PROFILES", "PROBLEM")
@@ -31,7 +31,7 @@ def list_(ctx: typer.Context, as_json: Json = False) -> None:
 @app.command()
 def show(ctx: typer.Context, name: BlueprintName, as_json: Json = False) -> None:
     """Show a blueprint's profiles and roster."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     blueprint = team.blueprint(name)
     rows = [
         (p.id, blueprint.roster.get(p.id, 0), "yes" if p.tracks_main else "no", p.description)
@@ -52,8 +52,8 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Check a blueprint for errors."""
-    team, screen = begin(ctx, as_json)
-    is_folder = typed_path(ctx, folder).is_dir()
+    team, screen = open_team(ctx, as_json)
+    is_folder = resolve_path(ctx, folder).is_dir()
     blueprint = team.blueprint(os.path.join(folder, "") if is_folder else folder)
     profiles = count(len(blueprint.profiles), "profile")
     agents = count(sum(blueprint.roster.values()), "agent")
@@ -64,9 +64,9 @@ def check(
 @app.command()
 def new(ctx: typer.Context, name: BlueprintName, as_json: Json = False) -> None:
     """Create a blueprint in this project, as a copy of the built-in one."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     path = team.new_blueprint(name)
-    message = f"Edit {short(path)}, then run `agenthome team create {name}`."
+    message = f"Edit {display_path(path)}, then run `agenthome team create {name}`."
     screen.answer({"path": path}, lambda: screen.line(message))
 
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from agenthome.cli.common import Json, Name, OptionalName, begin, group
-from agenthome.cli.screen import short
+from agenthome.cli.common import Json, Name, OptionalName, group, open_team
+from agenthome.cli.screen import display_path
 from agenthome.errors import CheckError
 from agenthome.util.text import count
 
@@ -15,9 +15,9 @@ app = group("Limit which paths agents may change.")
 @app.command()
 def init(ctx: typer.Context, as_json: Json = False) -> None:
     """Write a starter agent-lease.json."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     path = team.init_lease()
-    message = f"Edit {short(path)}, and commit it to the main branch to put it in force."
+    message = f"Edit {display_path(path)}, and commit it to the main branch to put it in force."
     screen.answer({"path": path}, lambda: screen.line(message))
 
 
@@ -34,7 +34,7 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Check an agent's changes against the lease. With no name, check this checkout's."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     result = team.check_lease(name, base=base, staged=staged)
     refusal = None
     lines = [f"{violation.path}: {violation.reason}" for violation in result.violations]
@@ -51,7 +51,7 @@ def check(
 @app.command()
 def reset(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
     """Save an agent's work, then reset its branch and worktree to main."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     result = team.reset_lease(name)
     lines = [f"Reset {result.agent} to {result.base[:10]}. To get back its commits, and its files:"]
     lines += [f"  {command}" for command in result.recover]

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from agenthome.cli import views
-from agenthome.cli.common import DryRun, Json, begin
-from agenthome.cli.screen import short
+from agenthome.cli.common import DryRun, Json, open_team
+from agenthome.cli.screen import display_path
 from agenthome.errors import CheckError, RefusedError
 from agenthome.util.text import count
 
@@ -17,9 +17,9 @@ app = typer.Typer()
 @app.command()
 def init(ctx: typer.Context, as_json: Json = False) -> None:
     """Write a commented agenthome.toml."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     path = team.init()
-    screen.answer({"path": path}, lambda: screen.line(f"Settings are in {short(path)}"))
+    screen.answer({"path": path}, lambda: screen.line(f"Settings are in {display_path(path)}"))
 
 
 @app.command()
@@ -33,11 +33,11 @@ def trust(
     as_json: Json = False,
 ) -> None:
     """Show and approve the commands in agenthome.toml."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     review = team.review_trust()
     should_ask = not (review.trusted or yes or expect or dry_run) and sys.stdin.isatty()
     if should_ask or not as_json:
-        show = screen.aside if as_json else screen.line
+        show = screen.print_stderr if as_json else screen.line
         for key, value in review.settings.items():
             show(f"{key} = {value}")
     if should_ask and not typer.confirm("Let these take effect?", err=True):
@@ -57,7 +57,7 @@ def doctor(
     as_json: Json = False,
 ) -> None:
     """Find problems with the team, and show how to fix each one."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     result = team.doctor(fix=fix)
 
     def for_people() -> None:
@@ -84,11 +84,17 @@ def gc(
     as_json: Json = False,
 ) -> None:
     """List archives of saved work, and delete the old ones. This cannot be undone."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     archives = team.gc(older_than=older_than, dry_run=dry_run)
     outcome = {True: "would be removed" if dry_run else "removed", False: "kept"}
     rows = [
-        (a.agent, a.kind, views.minute(a.created), f"{a.size / 1000:,.0f} kB", outcome[a.removed])
+        (
+            a.agent,
+            a.kind,
+            views.format_time(a.created),
+            f"{a.size / 1000:,.0f} kB",
+            outcome[a.removed],
+        )
         for a in archives
     ]
     headings = ("AGENT", "KIND", "SAVED (UTC)", "SIZE", "FATE")
@@ -108,7 +114,7 @@ def events(
     as_json: Json = False,
 ) -> None:
     """Show what has happened to the team, oldest first."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     if follow:
         screen.stream(team.events(agent, follow=True), views.event_line)
         return

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from agenthome.cli.common import Json, Name, begin, group
+from agenthome.cli.common import Json, Name, group, open_team
 
 app = group("Give an agent credentials of its own.")
 
@@ -17,7 +17,7 @@ Key = Annotated[str, typer.Argument(metavar="KEY", help="The environment variabl
 @app.command("set")
 def set_(ctx: typer.Context, name: Name, key: Key, as_json: Json = False) -> None:
     """Store a secret, read from stdin or a hidden prompt."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     team.secrets(name)  # Fail on an unknown agent before asking for the value.
     if sys.stdin.isatty():
         value = typer.prompt("Value", hide_input=True, err=True)
@@ -31,7 +31,7 @@ def set_(ctx: typer.Context, name: Name, key: Key, as_json: Json = False) -> Non
 @app.command("list")
 def list_(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
     """Print the names of an agent's secrets."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     keys = team.secrets(name)
     screen.answer({"agent": name, "secrets": keys}, lambda: screen.lines(keys))
 
@@ -39,7 +39,7 @@ def list_(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
 @app.command()
 def remove(ctx: typer.Context, name: Name, key: Key, as_json: Json = False) -> None:
     """Destroy a secret."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     team.remove_secret(name, key)
     screen.answer({"agent": name, "key": key}, lambda: screen.line(f"{name} does not have {key}."))
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from agenthome.cli.common import Json, begin, group
+from agenthome.cli.common import Json, group, open_team
 from agenthome.util import text
 
 app = group("Keep worktrees checked out ahead of time, to add agents faster.")
@@ -17,7 +17,7 @@ def fill(
     as_json: Json = False,
 ) -> None:
     """Check out spares until COUNT are ready."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     ready = team.fill_spares(count)
     screen.answer({"spares": ready}, lambda: screen.line(f"{text.count(ready, 'spare')} ready."))
 
@@ -25,7 +25,7 @@ def fill(
 @app.command()
 def clear(ctx: typer.Context, as_json: Json = False) -> None:
     """Remove every spare."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     removed = team.clear_spares()
     screen.answer(
         {"removed": removed}, lambda: screen.line(f"Removed {text.count(removed, 'spare')}.")

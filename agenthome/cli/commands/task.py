@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from agenthome.cli.common import Allow, Json, Name, begin, group, read_stdin, typed_path
-from agenthome.cli.screen import Screen, short
+from agenthome.cli.common import Allow, Json, Name, group, open_team, read_stdin, resolve_path
+from agenthome.cli.screen import Screen, display_path
 from agenthome.config import load
-from agenthome.errors import CheckError, InputError, some
+from agenthome.errors import CheckError, InputError, short_list
 
 if TYPE_CHECKING:
     from agenthome.results import Report
@@ -40,18 +40,18 @@ def assign(
     as_json: Json = False,
 ) -> None:
     """Write an agent's TASK.md, and record what it must deliver."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     if (goal is None) == (goal_file is None):
         message = "no goal was given" if goal is None else "the goal was given twice"
         raise InputError("usage", message, "Use either --goal TEXT or --goal-file FILE.")
     if "-" in (goal, goal_file):
         goal = read_stdin("the goal")
     elif goal_file is not None:
-        goal = load.read_text(typed_path(ctx, goal_file))
+        goal = load.read_text(resolve_path(ctx, goal_file))
     task = team.assign(name, goal or "", outputs=output or (), checks=check or (), allow=allow)
     brief = team.path(name, home=True) / "TASK.md"
     data = {"agent": name, "task": task.id, "revision": task.revision, "path": brief}
-    screen.answer(data, lambda: screen.line(f"Assigned to {name}: {short(brief)}"))
+    screen.answer(data, lambda: screen.line(f"Assigned to {name}: {display_path(brief)}"))
 
 
 @app.command()
@@ -61,7 +61,7 @@ def done(
     as_json: Json = False,
 ) -> None:
     """Signal that your task is finished. An agent runs this."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     result = team.done(note)
     lines = ["Signalled. Nothing is missing; the checks run when a lead verifies."]
     if result.missing:
@@ -73,7 +73,7 @@ def done(
 @app.command()
 def verify(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
     """Check an agent's delivery on disk and in git, and store a report."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     report = team.verify(name)
     hint = f"Ask {name} to fix the failures and run `agenthome task done` again."
     refusal = CheckError("task_failed", f"{name}'s task failed verification", hint)
@@ -93,14 +93,16 @@ def wait(
     as_json: Json = False,
 ) -> None:
     """Wait until agents have delivered, or one has stopped without delivering."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     result = team.wait(names, any=any_one, timeout=timeout)
     refusal = None
     if not result.ok and result.stopped and not (any_one and result.pending):
         hint = f"Read `agenthome team logs {result.stopped[0]}`, then start it again."
-        refusal = CheckError("stopped", f"{some(result.stopped)} stopped, not delivered", hint)
+        refusal = CheckError(
+            "stopped", f"{short_list(result.stopped)} stopped, not delivered", hint
+        )
     elif not result.ok:
-        message = f"timed out waiting for {some(result.pending)}"
+        message = f"timed out waiting for {short_list(result.pending)}"
         hint = f"Wait again, or read `agenthome team logs {result.pending[0]}`."
         refusal = CheckError("timeout", message, hint)
     lines = [f"{name} delivered" for name in result.delivered]
@@ -110,7 +112,7 @@ def wait(
 @app.command()
 def cancel(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
     """Cancel an agent's task. Its work is kept."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     cancelled = team.cancel(name)
     message = f"Cancelled {name}'s task. Its work stays." if cancelled else f"{name} has no task."
     screen.answer({"agent": name, "cancelled": cancelled}, lambda: screen.line(message))
@@ -123,10 +125,10 @@ def _show_report(screen: Screen, report: "Report") -> None:
     screen.line()
     if report.start and report.end:
         screen.line(f"Revisions: {report.start[:10]} to {report.end[:10]}")
-        screen.line(f"Changed: {some(report.changed, 10) or 'nothing'}")
+        screen.line(f"Changed: {short_list(report.changed, 10) or 'nothing'}")
     if report.uncommitted:
-        screen.line(f"Not committed: {some(report.uncommitted, 10)}")
+        screen.line(f"Not committed: {short_list(report.uncommitted, 10)}")
     if report.claimed and report.claimed.note:
         screen.line(f"Claimed, not verified: {report.claimed.note}")
     screen.lines(f"Warning: {warning}" for warning in report.warnings)
-    screen.line(f"Report: {short(report.path)}")
+    screen.line(f"Report: {display_path(report.path)}")

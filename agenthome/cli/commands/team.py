@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from agenthome.cli import views
-from agenthome.cli.common import Allow, DryRun, Json, Name, Names, begin, group, replace_process
+from agenthome.cli.common import Allow, DryRun, Json, Name, Names, group, open_team, replace_process
 from agenthome.cli.screen import Screen
 from agenthome.errors import InputError
 
@@ -62,7 +62,7 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Give each agent a home, a worktree and a branch."""
-    team, screen = begin(ctx, as_json, repo)
+    team, screen = open_team(ctx, as_json, repo)
     agents = team.add_many(
         specs,
         blueprint=blueprint,
@@ -75,7 +75,7 @@ def add(
         start=start,
         dry_run=dry_run,
     )
-    _report(screen, agents, dry_run, lambda: views.placed(screen, agents, "Ready:"))
+    _report(screen, agents, dry_run, lambda: views.added(screen, agents, "Ready:"))
 
 
 @app.command()
@@ -90,9 +90,9 @@ def create(
     as_json: Json = False,
 ) -> None:
     """Add every agent in a blueprint's roster."""
-    team, screen = begin(ctx, as_json, repo)
+    team, screen = open_team(ctx, as_json, repo)
     agents = team.create(blueprint, start=start, dry_run=dry_run)
-    _report(screen, agents, dry_run, lambda: views.placed(screen, agents, "Ready:"))
+    _report(screen, agents, dry_run, lambda: views.added(screen, agents, "Ready:"))
 
 
 @app.command("list")
@@ -104,7 +104,7 @@ def list_(
     as_json: Json = False,
 ) -> None:
     """Show each agent's branch, commits ahead and behind, changes, state and task."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     agents = team.agents(retired=retired)
     show = views.restorable if retired else views.roster
     screen.answer({"agents": agents}, lambda: show(screen, agents))
@@ -118,7 +118,7 @@ def path(
     as_json: Json = False,
 ) -> None:
     """Print the path of an agent's worktree."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     folder = team.path(name, home=home)
     screen.answer({"path": folder}, lambda: screen.path(folder))
 
@@ -139,7 +139,7 @@ def retire(
     as_json: Json = False,
 ) -> None:
     """Save the agents' work, then remove the agents."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     if bool(names) == (everyone or merged):
         message = "names cannot be used with --all or --merged" if names else "no agent was named"
         raise InputError("usage", message, "Give names, or --all, or --merged.")
@@ -157,9 +157,9 @@ def restore(
     as_json: Json = False,
 ) -> None:
     """Bring a retired agent back as it was."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     agents = [team.restore(name)]
-    screen.answer({"agents": agents}, lambda: views.placed(screen, agents, "Restored:"))
+    screen.answer({"agents": agents}, lambda: views.added(screen, agents, "Restored:"))
 
 
 @app.command()
@@ -174,7 +174,7 @@ def refresh(
     as_json: Json = False,
 ) -> None:
     """Update agents, by default all, from their blueprint and the settings."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     agents = team.refresh(names or None, force=force, dry_run=dry_run)
     show = partial(views.changes, screen, agents, "Refreshed", "Up to date:")
     _report(screen, agents, dry_run, show)
@@ -191,7 +191,7 @@ def up(
     as_json: Json = False,
 ) -> None:
     """Start agents, by default all, each in a tmux window."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     if attach and not sys.stdin.isatty():
         raise InputError("usage", "--attach needs a terminal", "Run the command without --attach.")
     agents = team.up(names or None, dry_run=dry_run)
@@ -205,7 +205,7 @@ def up(
 @app.command()
 def down(ctx: typer.Context, names: Names = None, as_json: Json = False) -> None:
     """Stop agents, by default all. Their files stay."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     agents = team.down(names or None)
     show = partial(views.changes, screen, agents, "Stopped", "Not running:")
     screen.answer({"agents": agents}, show)
@@ -214,8 +214,8 @@ def down(ctx: typer.Context, names: Names = None, as_json: Json = False) -> None
 @app.command()
 def logs(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
     """Print what an agent's window shows, or last showed."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     text = team.logs(name)
     if not text:
-        screen.aside(f"note: {name} has printed nothing, or has not been started")
+        screen.print_stderr(f"note: {name} has printed nothing, or has not been started")
     screen.answer({"output": text}, lambda: screen.lines(text.splitlines()))

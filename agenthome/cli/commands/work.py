@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from agenthome.cli import views
-from agenthome.cli.common import DryRun, Json, Name, begin, replace_process
+from agenthome.cli.common import DryRun, Json, Name, open_team, replace_process
 from agenthome.config import schema
-from agenthome.errors import CheckError, some
+from agenthome.errors import CheckError, short_list
 from agenthome.util.text import count
 
 app = typer.Typer()
@@ -20,7 +20,7 @@ def exec_(
     words: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="What to run.")],
 ) -> None:
     """Run a command in an agent's worktree, with its environment."""
-    team, screen = begin(ctx)
+    team, screen = open_team(ctx)
     command = team.command(name, words[1:] if words[0] == "--" else words)
     replace_process(screen, list(command.argv), str(command.cwd), command.env)
 
@@ -28,7 +28,7 @@ def exec_(
 @app.command()
 def whoami(ctx: typer.Context, as_json: Json = False) -> None:
     """Show which agent's home this is."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     agent = team.whoami()
 
     def for_people() -> None:
@@ -42,9 +42,9 @@ def whoami(ctx: typer.Context, as_json: Json = False) -> None:
 @app.command()
 def conflicts(ctx: typer.Context, as_json: Json = False) -> None:
     """Predict merge conflicts between agents, and with main."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     pairs = team.conflicts()
-    lines = [f"{' and '.join(pair.between)}: {some(pair.paths, 20)}" for pair in pairs]
+    lines = [f"{' and '.join(pair.between)}: {short_list(pair.paths, 20)}" for pair in pairs]
     refusal = None
     if pairs:
         hint = "Land one side, then ask the other agent to merge main and resolve the conflicts."
@@ -55,7 +55,7 @@ def conflicts(ctx: typer.Context, as_json: Json = False) -> None:
 @app.command()
 def sync(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
     """Merge main into an agent's branch. On a conflict, nothing changes."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     result = team.sync(name)
     paths = count(len(result.paths), "path")
     message = f"Synced {result.agent} to {result.after[:10]}: {paths} changed."
@@ -73,9 +73,9 @@ def land(
     as_json: Json = False,
 ) -> None:
     """Merge an agent's work with main, check the result, then move main. Nothing is pushed."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     result = team.land(name, squash=squash, dry_run=dry_run)
-    paths = some(result.paths) or "no file changed"
+    paths = short_list(result.paths) or "no file changed"
     message = f"Landed {result.agent} on {result.branch} at {result.after[:10]}: {paths}"
     if dry_run and result.paths:
         message = f"If its checks pass, {result.agent} would change {paths}"
@@ -97,10 +97,10 @@ def access(
     as_json: Json = False,
 ) -> None:
     """Test what an agent can do with a remote. Nothing is created there."""
-    team, screen = begin(ctx, as_json)
+    team, screen = open_team(ctx, as_json)
     result = team.access(name, remote=remote, timeout=timeout)
     failed = [check.name for check in result.checks if check.result == "failed"]
     hint = f"For an HTTPS remote, give it a token: `agenthome secret set {name} GIT_TOKEN`."
-    refusal = None if result.ok else CheckError("no_access", f"{some(failed)} failed", hint)
+    refusal = None if result.ok else CheckError("no_access", f"{short_list(failed)} failed", hint)
     rows = [(check.name, check.result, check.detail) for check in result.checks]
     screen.verdict(result, refusal, lambda: screen.table(("CHECK", "RESULT", "DETAIL"), rows))

@@ -75,7 +75,7 @@ def _machine(command: Command) -> Iterator[Mount]:
     yield from (Mount("private", path) for path in private)
     if sockets := command.env.get("TMUX_TMPDIR"):
         yield Mount("hide", Path(sockets).resolve() / f"tmux-{os.getuid()}")
-    needed = [sys.prefix, sys.base_prefix, str(Path(__file__).parents[1]), "/etc/resolv.conf"]
+    needed = [sys.prefix, sys.base_prefix, str(Path(__file__).parents[2]), "/etc/resolv.conf"]
     needed += [str(Path.home()), *command.env["PATH"].split(os.pathsep)[1:]]
     needed += [command.argv[0]] if os.path.isabs(command.argv[0]) else []
     for path in (Path(name).resolve() for name in needed):
