@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from helpers import make_repo
+from helpers import git, make_repo
 from hypothesis import settings
 
 from agenthome import Team
@@ -37,19 +37,22 @@ def ours_in_real_home():
     return [path for folder in folders for path in folder.rglob("*")]
 
 
+def use_new_home(monkeypatch, home):
+    for name in [name for name in os.environ if not name.startswith(KEPT)]:
+        monkeypatch.delenv(name)
+    home.mkdir()
+    (home / ".gitconfig").write_text(GIT_CONFIG)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     before = ours_in_real_home()
-    for name in [name for name in os.environ if not name.startswith(KEPT)]:
-        monkeypatch.delenv(name)
-    home = tmp_path / "user"
-    home.mkdir()
-    (home / ".gitconfig").write_text(GIT_CONFIG)
+    use_new_home(monkeypatch, tmp_path / "user")
     sockets = tempfile.mkdtemp(prefix="tmux")  # A socket's path must be short.
-    monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("SHELL", "/bin/sh")  # tmux would take the account's, which may be nologin.
     monkeypatch.setenv("TMUX_TMPDIR", sockets)
-    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.chdir(tmp_path)
     tmux = shutil.which("tmux")
@@ -60,9 +63,22 @@ def isolated(tmp_path, monkeypatch):
     assert ours_in_real_home() == before
 
 
+@pytest.fixture(scope="session")
+def template_repo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("template")
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        use_new_home(monkeypatch, folder / "user")
+        repo = make_repo(folder / "project")
+    for sample in repo.glob(".git/hooks/*.sample"):
+        sample.unlink()
+    return repo
+
+
 @pytest.fixture
-def repo(tmp_path):
-    return make_repo(tmp_path / "project")
+def repo(tmp_path, template_repo):
+    copy = shutil.copytree(template_repo, tmp_path / "project")
+    git(copy, "update-index", "--refresh")  # Or plumbing would take each copied file for changed.
+    return copy
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import pytest
 from helpers import (
     cli,
     cli_json,
+    cli_process,
     commit,
     eventually,
     git,
@@ -95,13 +96,13 @@ def test_cancel_says_whether_there_was_a_task(team, repo, ana):
 
 
 def test_path_version_and_completion(repo, ana, tmp_path):
-    assert cli(tmp_path, "-C", repo, "team", "path", "ANA").stdout == f"{ana.worktree}\n"
-    assert cli(repo, "team", "path", "ana", "--home").stdout == f"{ana.home}\n"
-    assert cli(repo, "--version").stdout == f"agenthome {agenthome.__version__}\n"
+    assert cli_process(tmp_path, "-C", repo, "team", "path", "ANA").stdout == f"{ana.worktree}\n"
+    assert cli_process(repo, "team", "path", "ana", "--home").stdout == f"{ana.home}\n"
+    assert cli_process(repo, "--version").stdout == f"agenthome {agenthome.__version__}\n"
     for typed, offered in (("te", "team"), ("team retire a", "ana"), ("lan", "land")):
         words = {"COMP_WORDS": f"agenthome {typed}", "COMP_CWORD": str(len(typed.split()))}
         env = {**os.environ, **words, "_AGENTHOME_COMPLETE": "complete_bash"}
-        assert cli(repo, env=env).stdout.split() == [offered]
+        assert cli_process(repo, env=env).stdout.split() == [offered]
 
 
 def test_whoami_in_work_main_and_in_a_copy(team, tmp_path):
@@ -113,7 +114,7 @@ def test_whoami_in_work_main_and_in_a_copy(team, tmp_path):
 
 def test_other_peoples_text_cannot_drive_the_terminal(repo, ana):
     write(ana.worktree, {"\x1b[2J[red]\n\udce9": "x"})
-    done = cli(repo, "team", "retire", "ana", status=3)
+    done = cli_process(repo, "team", "retire", "ana", status=3)
     assert r"\x1b[2J[red]\n\xe9" in done.stderr and len(done.stderr.splitlines()) == 2
 
 
@@ -133,7 +134,7 @@ def test_the_list_fits_80_columns(team, repo, no_color):
         "coordinator  coordinator  coordinator  +0 -0  clean    ready",
     ]
     assert ("\x1b[" in screen("-e")) == (not no_color)
-    assert "\x1b" not in cli(repo, "team", "list").stdout
+    assert "\x1b" not in cli_process(repo, "team", "list").stdout
 
 
 def test_init_writes_the_true_defaults_and_never_overwrites(team, repo):

@@ -7,6 +7,7 @@ from git_server import READ, WRITE, serving
 from helpers import (
     cli,
     cli_json,
+    cli_process,
     commit,
     configure,
     eventually,
@@ -138,13 +139,13 @@ def test_a_mistyped_command_does_not_repeat_the_value(repo, ana, words):
 def test_a_leak_fails_every_gate(team, repo, ana, leak):
     team.set_secret("ana", "KEY", SECRET)
     team.assign("ana", "x")
-    cli(repo, "exec", "ana", "--", "sh", "-ec", f"{leak}; agenthome task done")
+    cli_process(repo, "exec", "ana", "--", "sh", "-ec", f"{leak}; agenthome task done")
     gates = [("lease", "check"), ("task", "verify")] + [("land",)] * ("commit" in leak)
     for gate in gates:
-        done = cli(repo, *gate, "ana", status=1)
+        done = cli_process(repo, *gate, "ana", status=1)
         assert "rotate" in done.stdout + done.stderr and SECRET not in done.stdout + done.stderr
     for refused in (("team", "retire"), ("land",)):
-        done = cli(repo, *refused, "ana", "--dry-run", status=None)
+        done = cli_process(repo, *refused, "ana", "--dry-run", status=None)
         assert SECRET not in done.stdout + done.stderr
 
 

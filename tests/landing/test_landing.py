@@ -8,6 +8,7 @@ from helpers import (
     assert_only,
     cli,
     cli_json,
+    cli_process,
     commit,
     configure,
     eventually,
@@ -207,7 +208,7 @@ def test_six_parallel_lands_all_arrive(team, repo):
     for agent in team.add_many(names):
         commit(agent.worktree, {agent.name: "x"})
     with ThreadPoolExecutor(6) as pool:
-        list(pool.map(lambda name: cli(repo, "land", name), names))
+        list(pool.map(lambda name: cli_process(repo, "land", name), names))
     assert all((repo / name).exists() for name in names)
     assert_only(repo, *names)
 

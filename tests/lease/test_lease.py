@@ -7,6 +7,7 @@ from helpers import (
     ROOT,
     cli,
     cli_json,
+    cli_process,
     commit,
     configure,
     git,
@@ -320,4 +321,4 @@ def test_verdicts_do_not_depend_on_the_locale(repo, ana, monkeypatch):
     write(ana.worktree, {"café/a": ""})
     monkeypatch.setenv("LC_ALL", "C")
     monkeypatch.setenv("PYTHONUTF8", "0")
-    assert "café/a: forbidden" in cli(repo, "lease", "check", "ana", status=1).stdout
+    assert "café/a: forbidden" in cli_process(repo, "lease", "check", "ana", status=1).stdout

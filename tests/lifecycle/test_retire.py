@@ -7,6 +7,7 @@ from helpers import (
     assert_only,
     branches,
     cli,
+    cli_process,
     commit,
     configure,
     git,
@@ -178,7 +179,7 @@ def test_a_process_at_work_is_named(team, ana):
 
 def test_an_agent_cannot_retire_itself(repo, ana):
     for cwd, options in ((ana.home, ()), (ana.worktree, ("-C", repo))):
-        done = cli(cwd, *options, "team", "retire", "ana", "--force", status=3)
+        done = cli_process(cwd, *options, "team", "retire", "ana", "--force", status=3)
         assert "cannot retire itself" in done.stderr
     assert Team.open(ana.home).retire_all() == []
 

@@ -6,6 +6,7 @@ from helpers import (
     assert_only,
     cli,
     cli_json,
+    cli_process,
     commit,
     git,
     raises,
@@ -158,7 +159,7 @@ def test_test_runners_are_a_note_and_not_a_failure(team, repo, ana):
 def test_a_token_in_a_url_is_flagged_and_not_printed(repo):
     git(repo, "remote", "add", "origin", "https://me:s3cr3t-token@example.invalid/r.git")
     for flags in ((), ("--json",)):
-        done = cli(repo, "doctor", *flags, status=1)
+        done = cli_process(repo, "doctor", *flags, status=1)
         assert "remote.origin.url" in done.stdout and "s3cr3t" not in done.stdout + done.stderr
 
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from helpers import (
     cli,
-    cli_json,
+    cli_process,
     configure,
     eventually,
     is_alive,
@@ -59,7 +59,7 @@ def windows():
 
 
 def test_create_start_leaves_a_team_at_work(team, repo):
-    agents = cli_json(repo, "team", "create", "--start")["agents"]
+    agents = json.loads(cli_process(repo, "team", "create", "--start", "--json").stdout)["agents"]
     assert all(agent["running"] for agent in agents)
     assert windows() == ["coordinator", "developer-1", "developer-2", "reviewer"]
     assert len(run(".", "tmux", "list-sessions").stdout.splitlines()) == 1
@@ -206,6 +206,6 @@ def test_a_missing_tmux_or_runtime_makes_nothing(team, runtime, tmp_path, monkey
 
 def test_attach_shows_the_agents_window(team, repo):
     team.add_many(["ana", "bob"], start=True)
-    assert "terminal" in cli(repo, "team", "up", "--attach", status=2).stderr
+    assert "terminal" in cli_process(repo, "team", "up", "--attach", status=2).stderr
     run(repo, "tmux", "new-session", "-d", "env -u TMUX agenthome team up bob --attach")
     eventually(lambda: run(repo, "tmux", "list-clients", "-F", "#W").stdout == "bob\n")

@@ -11,7 +11,7 @@ from itertools import count, product
 import pytest
 from helpers import (
     assert_only,
-    cli,
+    cli_process,
     commit,
     configure,
     eventually,
@@ -161,7 +161,7 @@ def test_a_rerun_waits_for_a_git_that_outlived_its_parent(team, repo, tmp_path):
     with process(sys.executable, "-m", "agenthome", "team", "add", "ana", cwd=repo) as child:
         eventually(waiting.exists)
     assert [agent.state for agent in team.agents()] == ["incomplete"]
-    done = cli(repo, "team", "add", "ana", status=3)
+    done = cli_process(repo, "team", "add", "ana", status=3)
     assert f"waiting for process {child.pid} (adding ana)" in done.stderr.splitlines()[0]
     gate.touch()
     assert git(team.add("ana").worktree, "status", "--porcelain") == ""

@@ -2,7 +2,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from helpers import assert_only, cli, configure, eventually, git, process, write
+from helpers import assert_only, cli_process, configure, eventually, git, process, write
 
 pytestmark = pytest.mark.git_facing
 
@@ -15,14 +15,14 @@ def at_once(calls):
 def test_32_adds_then_adds_mixed_with_retires(team, repo, source):
     team.fill_spares(8 if source == "spare" else 0)
     first, second = [f"a{n:02}" for n in range(32)], [f"b{n:02}" for n in range(12)]
-    at_once([(cli, repo, "team", "add", name) for name in first])
+    at_once([(cli_process, repo, "team", "add", name) for name in first])
     assert_only(repo, *first)
     assert len({agent.port for agent in team.agents()}) == 32
-    adds = [(cli, repo, "team", "add", name) for name in second]
-    retires = [(cli, repo, "team", "retire", name) for name in first[:16]]
-    others = [(cli, repo, "team", "list")] * 2 + [(cli, repo, "spares", "fill", "4")] * (
-        source == "spare"
-    )
+    adds = [(cli_process, repo, "team", "add", name) for name in second]
+    retires = [(cli_process, repo, "team", "retire", name) for name in first[:16]]
+    others = [(cli_process, repo, "team", "list")] * 2 + [
+        (cli_process, repo, "spares", "fill", "4")
+    ] * (source == "spare")
     at_once(adds + retires + others)
     assert_only(repo, *first[16:], *second)
 
@@ -40,7 +40,7 @@ def test_threads_share_one_team(team, repo, source):
 
 
 def test_adds_of_one_name_give_one_agent(repo):
-    at_once([(cli, repo, "team", "add", "ana")] * 6)
+    at_once([(cli_process, repo, "team", "add", "ana")] * 6)
     assert_only(repo, "ana")
 
 

@@ -5,14 +5,17 @@ import stat
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
 
 from agenthome import AgenthomeError, Team
+from agenthome.cli import main
 
 ROOT = Path(__file__).parents[2]
 FILES = {
@@ -35,8 +38,12 @@ def run(cwd, *argv, status=0, **options):
         **({"stdin": subprocess.DEVNULL} if "input" not in options else {}),
         **options,
     )
+    return _checked(done, status)
+
+
+def _checked(done, status):
     expected = done.returncode != 0 if status == "fails" else status in (None, done.returncode)
-    assert expected, f"{argv} exited with {done.returncode}\n{done.stdout}\n{done.stderr}"
+    assert expected, f"{done.args} exited with {done.returncode}\n{done.stdout}\n{done.stderr}"
     return done
 
 
@@ -48,7 +55,42 @@ def git(cwd, *args, **options):
     return run(cwd, "git", *args, **options).stdout.strip()
 
 
-def cli(cwd, *args, **options):
+def cli(cwd, *args, status=0, **options):
+    """Run the CLI in this process, which saves Python's start-up.
+
+    A call that cannot share this process gets its own: `exec`, one with `input` or `env`, and one
+    from another thread.
+    """
+    args = list(map(str, args))
+    if options or "exec" in args or threading.current_thread() is not threading.main_thread():
+        return cli_process(cwd, *args, status=status, **options)
+    with chdir(cwd), _captured("stdout", 1) as stdout, _captured("stderr", 2) as stderr:
+        with open(os.devnull) as stdin, mock.patch.object(sys, "stdin", stdin):
+            returncode = main.run(args)
+        return _checked(subprocess.CompletedProcess(args, returncode, stdout(), stderr()), status)
+
+
+@contextmanager
+def _captured(name, descriptor):
+    """Send a standard stream to a file, for child processes too. Yields a function to read it."""
+    original = os.dup(descriptor)
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
+
+        def read():
+            file.flush()
+            return Path(file.name).read_text("utf-8", "surrogateescape")
+
+        os.dup2(file.fileno(), descriptor)
+        try:
+            with mock.patch.object(sys, name, file):
+                yield read
+        finally:
+            os.dup2(original, descriptor)
+            os.close(original)
+
+
+def cli_process(cwd, *args, **options):
+    """Run the CLI in a process of its own, for tests in which the process matters."""
     return run(cwd, sys.executable, "-m", "agenthome", *args, **options)
 
 
