@@ -1,5 +1,6 @@
 """Every test gets a temporary HOME, its own tmux socket, and real git repos."""
 
+import json
 import os
 import pwd
 import shutil
@@ -9,8 +10,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from helpers import git, make_repo
+from helpers import commit, git, make_repo, need, sh
 from hypothesis import settings
+from leases import LEASE
 
 from agenthome import Team
 
@@ -102,3 +104,16 @@ def source(request, team):
     if request.param == "spare":
         team.fill_spares(1)
     return request.param
+
+
+@pytest.fixture
+def node_project(repo):
+    need("node")
+    commit(repo, {"sum/index.js": "module.exports = 3", "check.js": "require('sum')"})
+    sh(repo, "mkdir node_modules; ln -s ../sum node_modules/sum")
+    return repo
+
+
+@pytest.fixture
+def leased(repo):
+    commit(repo, {"agent-lease.json": json.dumps(LEASE)})

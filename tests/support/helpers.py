@@ -316,3 +316,16 @@ def write_hook(agent, path, key="file_path", **options):
     call = {"cwd": str(agent.home), "tool_name": "Write", "tool_input": {key: str(path)}}
     options.setdefault("input", json.dumps(call))
     return sh(agent.home, entry["hooks"][0]["command"], status=None, **options)
+
+
+def hooks(repo, extra="", **scripts):
+    rows = (f"{name} = '''{text}'''" for name, text in scripts.items())
+    configure(repo, "\n".join([extra, "[hooks]", *rows]))
+
+
+def signal(agent):
+    return Team.open(agent.home).done()
+
+
+def main_now(repo):
+    return git(repo, "status", "--porcelain=v2", "--branch"), tree(repo, skip=(".git", "agents"))

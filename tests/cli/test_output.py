@@ -1,0 +1,70 @@
+from pathlib import Path
+
+import pytest
+from helpers import (
+    cli_json,
+    cli_process,
+    commit,
+    eventually,
+    git,
+    need,
+    run,
+    write,
+)
+
+
+def test_the_json_of_an_agent(repo):
+    answer = cli_json(repo, "team", "add", "ana")
+    home = repo / "agents/instances/ana"
+    expected = {
+        "name": "ana",
+        "profile": "developer",
+        "tracks_main": False,
+        "runtime": "claude-code",
+        "state": "ready",
+        "running": False,
+        "home": str(home),
+        "worktree": str(home / "worktree"),
+        "work_main": None,
+        "branch": "ana",
+        "base": git(repo, "rev-parse", "main"),
+    }
+    assert (answer["schema"], answer["ok"]) == (1, True)
+    assert answer["agents"][0].items() >= expected.items()
+    assert cli_json(home / "worktree/src", "whoami").items() >= expected.items()
+    commit(home / "worktree", {"a": "1"})
+    commit(repo, {"b": "1"})
+    commit(repo, {"b": "2"})
+    write(home / "worktree", {"x/1": "", "x/2": "", "README.md": ""})
+    (listed,) = cli_json(home, "team", "list")["agents"]
+    assert listed.items() >= {**expected, "ahead": 1, "behind": 2, "changed": 3}.items()
+
+
+def test_cancel_says_whether_there_was_a_task(team, repo, ana):
+    team.assign("ana", "x", outputs=[ana.home / "reports/a"], allow=[Path("src")])
+    assert [cli_json(repo, "task", "cancel", "ana")["cancelled"] for _ in range(2)] == [True, False]
+
+
+def test_other_peoples_text_cannot_drive_the_terminal(repo, ana):
+    write(ana.worktree, {"\x1b[2J[red]\n\udce9": "x"})
+    done = cli_process(repo, "team", "retire", "ana", status=3)
+    assert r"\x1b[2J[red]\n\xe9" in done.stderr and len(done.stderr.splitlines()) == 2
+
+
+@pytest.mark.parametrize("no_color", ["", "1"])
+def test_the_list_fits_80_columns(team, repo, no_color):
+    need("tmux")
+    team.create()
+    command = f"NO_COLOR={no_color} agenthome team list; echo end; sleep 60"
+    run(repo, "tmux", "new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", command)
+
+    def screen(*options):
+        return run(repo, "tmux", "capture-pane", "-p", *options).stdout.strip()
+
+    eventually(lambda: screen().endswith("end"))
+    assert [line.rstrip() for line in screen().splitlines()[:2]] == [
+        "NAME         ROLE         BRANCH       +/-    CHANGES  STATE",
+        "coordinator  coordinator  coordinator  +0 -0  clean    ready",
+    ]
+    assert ("\x1b[" in screen("-e")) == (not no_color)
+    assert "\x1b" not in cli_process(repo, "team", "list").stdout

@@ -1,0 +1,69 @@
+import pytest
+from helpers import (
+    cli,
+    commit,
+    git,
+    meanwhile,
+    run,
+    said,
+    sh,
+    snapshot,
+    write,
+)
+from leases import CHANGES, verdict
+
+pytestmark = pytest.mark.git_facing
+
+
+@pytest.mark.parametrize("kind", CHANGES)
+def test_reset_returns_to_a_clean_base(leased, team, repo, ana, kind):
+    sh(ana.worktree, CHANGES[kind][0] + "\necho kept > kept.log")
+    main = commit(repo, {"docs/later.md": "x"})
+    assert team.reset_lease("ana").base == main
+    assert verdict(team) == {} and team.doctor().ok and (ana.worktree / "kept.log").exists()
+    assert git(ana.worktree, "status", "--short", "--branch") == "## ana"
+    assert git(ana.worktree, "rev-parse", "HEAD") == main
+
+
+def test_reset_says_how_to_recover_the_attempt(leased, team, repo, ana):
+    commit(ana.worktree, {"README.md": "attempt"})
+    commit(repo, {"README.md": "main"})
+    sh(ana.worktree, "echo KEY > .env; git rebase main || true")
+    commits, _, files = cli(repo, "lease", "reset", "ana").stdout.splitlines()[1:]
+    assert "rebase" not in git(ana.worktree, "status") and not (ana.worktree / ".env").exists()
+    sh(repo, f"git reflog expire --expire=now --all; git gc --prune=now; {commits}")
+    sh(repo, files)
+    assert git(repo, "show", f"{commits.split()[-2]}:README.md") == "attempt"
+    assert [path.read_text() for path in ana.home.glob("scratch/*/worktree/.env")] == ["KEY\n"]
+    sh(ana.home, "; ".join(team.reset_lease("ana").recover))
+    assert git(repo, "status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("moment", ["status", "diff-index", "reset", "checkout-index"])
+@pytest.mark.parametrize("path", ["new.py", "untracked.py", "src/app.py", "README.md"])
+def test_a_file_written_during_a_reset_is_kept(team, ana, tmp_path, moment, path):
+    commit(ana.worktree, {"src/app.py": "committed"})
+    write(ana.worktree, {"untracked.py": "saved"})
+    with meanwhile(tmp_path, moment, f"echo LATE > {ana.worktree / path}"):
+        archive = team.reset_lease("ana").archive
+    assert run(".", "grep", "-rla", "LATE", ana.home, archive).stdout
+    assert git(ana.worktree, "rev-parse", "HEAD") == git(ana.worktree, "rev-parse", "main")
+
+
+def test_a_commit_made_during_a_reset_is_kept(team, repo, ana, tmp_path):
+    late = f"git -C {ana.worktree} commit --allow-empty -m late"
+    with meanwhile(tmp_path, "--porcelain=v2", late):
+        reset = team.reset_lease("ana")
+    sh(repo, "git reflog expire --expire=now --all; git gc -q --prune=now")
+    assert git(repo, "log", "-1", "--format=%s", reset.commit) == "late"
+
+
+@pytest.mark.parametrize("kind", ["true", "git sparse-checkout set src"])
+def test_a_quiet_reset_leaves_nothing_behind(team, repo, kind, events):
+    sh(repo, kind)
+    ana = team.add("ana")
+    fresh = snapshot(ana)
+    sh(ana.worktree, "git rm -qr src; echo x > src; git add --sparse src; git commit -qm file")
+    write(ana.worktree, {"README.md": "edit", "a/b/c": "new"})
+    team.reset_lease("ana")
+    assert snapshot(ana) == fresh and said(events, "warning") == ""

@@ -1,0 +1,49 @@
+"""A `core.worktree` that points an agent's git at the main checkout."""
+
+import pytest
+from helpers import (
+    commit,
+    git,
+    raises,
+    sh,
+    write,
+)
+
+pytestmark = pytest.mark.git_facing
+
+
+MISDIRECT = 'git config core.worktree "$PWD"; git config extensions.worktreeConfig true'
+
+
+COMMANDS = {
+    "add": lambda team: team.add("bob"),
+    "spares": lambda team: team.fill_spares(3),
+    "restore": lambda team: team.restore("old"),
+    "reset": lambda team: team.reset_lease("ana"),
+    "sync": lambda team: team.sync("ana"),
+    "land": lambda team: team.land("ana"),
+    "exec": lambda team: team.command("ana", ["true"]),
+}
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_no_command_writes_where_git_means_another_folder(team, repo, ana, command):
+    team.add("old")
+    team.retire("old")
+    team.fill_spares(1)
+    commit(repo, {"README.md": "newer"})
+    write(repo, {"README.md": "my edit"})
+    sh(repo, MISDIRECT)
+    with raises(3, "worktree_misdirected", "core.worktree"):
+        COMMANDS[command](team)
+    assert git(repo, "status", "--porcelain") == "M README.md"
+    assert (repo / "README.md").read_text() == "my edit"
+    assert "worktree_misdirected" in [problem.code for problem in team.doctor().problems]
+
+
+def test_a_misdirected_agent_is_retired_with_its_own_files(team, repo, ana):
+    write(ana.worktree, {"README.md": "ana's edit"})
+    sh(repo, MISDIRECT)
+    team.retire("ana", force=True)
+    git(repo, "config", "--unset", "core.worktree")
+    assert (team.restore("ana").worktree / "README.md").read_text() == "ana's edit"
