@@ -41,6 +41,6 @@ def test_an_error_is_a_cause_and_a_next_step(repo, ana, words, status, code):
         (["blueprint", "check", "team"], 0, "team is valid"),
     ],
 )
-def test_a_likely_slip_is_understood(repo, ana, words, status, expected):
+def test_a_likely_mistake_is_understood(repo, ana, words, status, expected):
     done = cli(repo, *words, status=status)
     assert expected in done.stdout + done.stderr

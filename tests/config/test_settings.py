@@ -9,7 +9,7 @@ from helpers import (
 
 
 @pytest.mark.parametrize("form", saved_forms(""))
-def test_the_projects_settings_lie_over_the_users(team, repo, form):
+def test_the_projects_settings_override_the_users(team, repo, form):
     write(Path.home(), {".config/agenthome/agenthome.toml": 'runtime = "pi"\nbranch_prefix = "u/"'})
     write(repo, {"agenthome.toml": saved_forms('# Réglages\nbranch_prefix = "é/"\n')[form]})
     ana = team.add("ana", dry_run=True)

@@ -33,7 +33,7 @@ def server(repo, tmp_path):
         yield running
 
 
-def rungs(repo, *options, status):
+def access_checks(repo, *options, status):
     checks = cli_json(repo, "access", "ana", *options, status=status)["checks"]
     assert " ".join(c["name"] for c in checks) == "identity read transport push pull_request"
     return " ".join(check["result"] for check in checks)
@@ -48,20 +48,20 @@ def rungs(repo, *options, status):
         (WRITE, "ok ok ok ok untested"),
     ],
 )
-def test_each_token_gets_its_rungs(team, repo, server, token, expected, sandbox):
+def test_each_token_passes_its_checks(team, repo, server, token, expected, sandbox):
     need(*["bwrap"] * sandbox)
     commit(team.add("ana", sandbox=sandbox).worktree, {"new": "x"})
     if token:
         team.set_secret("ana", "GIT_TOKEN", token)
     before = git(server.root / "r.git", "show-ref"), git(repo, "show-ref")
-    assert rungs(repo, status=int(token != WRITE)) == expected
+    assert access_checks(repo, status=int(token != WRITE)) == expected
     assert (git(server.root / "r.git", "show-ref"), git(repo, "show-ref")) == before
 
 
-def test_no_rung_is_inferred_from_another(team, repo, ana, server):
+def test_no_check_is_inferred_from_another(team, repo, ana, server):
     team.set_secret("ana", "GIT_TOKEN", WRITE)
     server.breaks_transfers = True
-    assert rungs(repo, status=1) == "ok ok failed ok untested"
+    assert access_checks(repo, status=1) == "ok ok failed ok untested"
 
 
 @pytest.mark.slow
@@ -189,7 +189,7 @@ def test_rotating_does_not_let_the_old_value_land(team, ana):
 def test_transport_needs_no_head_on_the_remote(team, repo, ana, server):
     git(server.root / "r.git", "symbolic-ref", "HEAD", "refs/heads/unborn")
     team.set_secret("ana", "GIT_TOKEN", WRITE)
-    assert rungs(repo, status=0) == "ok ok ok ok untested"
+    assert access_checks(repo, status=0) == "ok ok ok ok untested"
 
 
 @pytest.mark.parametrize("copy", ["worktree/.env", "scratch/notes", None])

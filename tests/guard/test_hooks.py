@@ -8,7 +8,7 @@ from agenthome import Team
 
 pytestmark = pytest.mark.git_facing
 
-SLIPS = [
+MISTAKES = [
     "git update-ref refs/heads/main HEAD",
     "git update-ref -d refs/heads/main",
     "git update-ref -d refs/heads/main $(git rev-parse main)",
@@ -64,7 +64,7 @@ def origin(team, repo, tmp_path):
 
 
 @pytest.mark.parametrize("layout", ["on main", "packed, with main and bob not checked out"])
-def test_each_slip_is_stopped(team, repo, origin, layout):
+def test_each_mistake_is_stopped(team, repo, origin, layout):
     worktree = team.path("ana")
     if layout != "on main":
         sh(
@@ -82,11 +82,13 @@ def test_each_slip_is_stopped(team, repo, origin, layout):
         )
 
     before = state()
-    for slip in SLIPS:
-        done = sh(worktree, slip, status="fails")
-        assert state() == before, slip
-        is_gits_own = layout == "on main" and "update-ref" not in slip and "origin" not in slip
-        assert is_gits_own or "agenthome" in done.stderr, (slip, done.stderr)
+    for mistake in MISTAKES:
+        done = sh(worktree, mistake, status="fails")
+        assert state() == before, mistake
+        is_gits_own = (
+            layout == "on main" and "update-ref" not in mistake and "origin" not in mistake
+        )
+        assert is_gits_own or "agenthome" in done.stderr, (mistake, done.stderr)
 
 
 @pytest.mark.parametrize("command", ORDINARY)
@@ -98,7 +100,7 @@ def test_ordinary_work_runs(team, repo, origin, command):
 
 def test_the_refusal_says_what_to_do_and_leaves_uncommitted_work(team, repo, origin):
     worktree = team.path("ana")
-    assert "agenthome land ana" in sh(worktree, SLIPS[0], status="fails").stderr
+    assert "agenthome land ana" in sh(worktree, MISTAKES[0], status="fails").stderr
     assert (
         "git push -u origin ana" in sh(worktree, "git push origin HEAD:main", status="fails").stderr
     )
@@ -145,7 +147,7 @@ def test_the_projects_hooks_get_their_arguments_stdin_and_status(
         (tmp_path / f"no-{name}").touch()
         sh(worktree, "git commit --allow-empty -m y; git push origin side", status="fails")
         (tmp_path / f"no-{name}").unlink()
-    assert "may not" in sh(worktree, SLIPS[0], status="fails").stderr
+    assert "may not" in sh(worktree, MISTAKES[0], status="fails").stderr
 
 
 def test_lfs_still_uploads_on_push(team, repo, origin):
@@ -217,5 +219,5 @@ def test_a_renamed_main_is_still_guarded(tmp_path):
     ana = Team.open(repo).add("ana")
     commit(repo, {"agent-lease.json": '{"allowed_write": []}'})
     git(repo, "branch", "-m", "main")
-    assert "may not" in sh(ana.worktree, SLIPS[0], status="fails").stderr
+    assert "may not" in sh(ana.worktree, MISTAKES[0], status="fails").stderr
     assert "outside" in sh(ana.worktree, "echo > README.md; git commit -am x", status=1).stderr

@@ -61,12 +61,12 @@ def guarded(repo, tmp_path):
 
 def assert_guarded(worktree):
     """With plain git, and the push first: any other command gives the hooks a chance to heal."""
-    for slip in (
+    for mistake in (
         "git push -f origin $(git commit-tree -m x HEAD^{tree}):refs/heads/main",
         "git update-ref refs/heads/main $(git commit-tree -m x HEAD^{tree})",
         "touch private; git add private; git commit -m x",
     ):
-        assert "agenthome:" in sh(worktree, slip, status="fails").stderr, slip
+        assert "agenthome:" in sh(worktree, mistake, status="fails").stderr, mistake
     git(worktree, "rm", "-qf", "private")
 
 
@@ -168,7 +168,7 @@ def test_a_python_that_has_lost_agenthome_is_replaced(team, repo, guarded, ana, 
 
 
 @pytest.mark.parametrize(
-    "slip",
+    "mistake",
     [
         "git switch Rel/main; git commit --allow-empty -m x",
         "git update-ref refs/heads/Rel/main HEAD",
@@ -176,7 +176,7 @@ def test_a_python_that_has_lost_agenthome_is_replaced(team, repo, guarded, ana, 
         "git push . +HEAD:refs/heads/Rel/bob",
     ],
 )
-def test_refs_are_compared_as_the_disk_does(tmp_path, slip):
+def test_refs_are_compared_as_the_disk_does(tmp_path, mistake):
     """A link to a folder stands in for a disk that ignores case."""
     repo = make_repo(tmp_path / "project", "-b", "rel/main")
     git(repo, "config", "core.ignorecase", "true")
@@ -186,7 +186,7 @@ def test_refs_are_compared_as_the_disk_does(tmp_path, slip):
     if not (repo / ".GIT").exists():
         (repo / ".git/refs/heads/Rel").symlink_to("rel")
     before = git(repo, "rev-parse", "rel/main", "rel/bob")
-    assert "may not" in sh(ana.worktree, slip, status="fails").stderr
+    assert "may not" in sh(ana.worktree, mistake, status="fails").stderr
     assert git(repo, "rev-parse", "rel/main", "rel/bob") == before
 
 

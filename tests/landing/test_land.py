@@ -98,7 +98,7 @@ def test_a_task_that_cannot_land_goes_back_to_its_agent(team, repo, ana, code):
     with raises(1, code):
         team.land("ana")
     assert team.agents()[0].task == "failed" and team.wait("ana", timeout=0).pending == ("ana",)
-    sh(ana.worktree, "git merge -X ours main; echo mended > src/app.py; git commit -qam mend")
+    sh(ana.worktree, "git merge -X ours main; echo fixed > src/app.py; git commit -qam fix")
     Team.open(ana.home).done()
     assert team.wait("ana", timeout=0).ok and team.land("ana").paths == ("src/app.py",)
 

@@ -77,7 +77,7 @@ WORK = {
     ),
     "a paused rebase": (
         f"{DIVERGE} echo dirty >> README.md; git rebase --autostash $side || true",
-        """echo mended > src/app.py; git add src; GIT_EDITOR=true git rebase --continue
+        """echo fixed > src/app.py; git add src; GIT_EDITOR=true git rebase --continue
         test -f b; grep dirty README.md; git log --format=%s | grep side""",
     ),
     "a paused merge": (

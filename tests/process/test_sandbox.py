@@ -92,7 +92,7 @@ def test_what_it_cannot_do(team, repo, boxed, tmp_path):
         assert [denied[int(n)] for n in inside(team, attempts).stdout.split()] == []
 
 
-def test_the_walls_hold_while_the_lead_works(team, repo, boxed):
+def test_it_stays_confined_while_the_lead_works(team, repo, boxed):
     """Git replaces these files by rename, which would drop a plain read-only mount on them."""
     text = f"""echo ready; read _; git rev-parse main
         for file in config index HEAD; do (echo x >> {repo}/.git/$file) 2>&- && echo wrote

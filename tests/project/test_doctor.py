@@ -58,7 +58,7 @@ def codes(team):
 
 @pytest.mark.parametrize("code", FIXABLE)
 @pytest.mark.slow
-def test_what_doctor_mends(team, repo, cora, code):
+def test_what_doctor_fixes(team, repo, cora, code):
     sh(cora.home, FIXABLE[code])
     assert codes(team) == [code]
     assert "doctor --fix" in cli(repo, "doctor", status=1).stdout
@@ -115,7 +115,7 @@ def test_a_broken_agent_needs_force(team, cora, events):
     assert "left in place" in said(events, "warning")
 
 
-def test_a_moved_repo_is_mended(team, repo, cora, tmp_path):
+def test_a_moved_repo_is_fixed(team, repo, cora, tmp_path):
     team.fill_spares(1)
     write(cora.worktree, {"new": "x"})
     team.retire("ana")

@@ -19,7 +19,7 @@ CHANGES = {
         f"echo x > .env; git add -f .env; {C}; git rm -q .env; {C}",
         {".env": "history"},
     ),
-    "forbidden, slipped into a merge": (
+    "forbidden, added in a merge": (
         f"""git switch -qc s; {C} --allow-empty; git switch -q ana; git merge --no-ff --no-commit s
         echo x > .env; git add -f .env; {C}; git rm -q .env; {C}""",
         {".env": "history"},
