@@ -34,6 +34,21 @@ auto = false
 """
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also run the tests marked `slow`")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--all"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_xdist_auto_num_workers():
+    return (yield) + 1  # Some tests mostly wait.
+
+
 def ours_in_real_home():
     folders = (REAL_HOME / ".config/agenthome", REAL_HOME / ".local/state/agenthome")
     return [path for folder in folders for path in folder.rglob("*")]

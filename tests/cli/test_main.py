@@ -6,6 +6,7 @@ from helpers import (
     cli_process,
     run,
     sh,
+    slow_except,
 )
 
 import agenthome
@@ -29,7 +30,7 @@ def test_team_path_imports_nothing_heavy(repo, ana):
 
 
 @pytest.mark.git_facing
-@pytest.mark.parametrize("closed", [">&-", ">&- 2>&-", "<&- >&- 2>&-"])
+@pytest.mark.parametrize("closed", slow_except([">&-", ">&- 2>&-", "<&- >&- 2>&-"], "<&- >&- 2>&-"))
 def test_a_command_finishes_with_its_streams_closed(team, repo, closed):
     assert (
         sh(repo, f"agenthome team add ana {closed}; agenthome team path ana {closed}").stderr == ""

@@ -2,6 +2,7 @@ import pytest
 from helpers import (
     cli,
     sh,
+    slow_except,
     write,
 )
 
@@ -9,7 +10,7 @@ pytestmark = pytest.mark.git_facing
 
 
 @pytest.mark.parametrize("form", ["{}a = 1", "[{}a]", "x = {{ {}a = 1 }}"])
-@pytest.mark.parametrize("part", ["a.", '"=" . '])
+@pytest.mark.parametrize("part", slow_except(["a.", '"=" . '], "a."))
 def test_a_long_dotted_key_is_refused_within_little_memory(repo, form, part):
     write(repo, {"agenthome.toml": form.format(part * 40_000)})
     done = sh(repo, "ulimit -v 1000000; agenthome team add ana --dry-run", status=2)

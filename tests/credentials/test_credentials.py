@@ -17,6 +17,7 @@ from helpers import (
     run,
     said,
     script,
+    slow_except,
     write,
 )
 
@@ -127,15 +128,17 @@ def test_a_mistyped_command_does_not_repeat_the_value(repo, ana, words):
 
 @pytest.mark.parametrize(
     "leak",
-    [
+    slow_except(
+        [
+            "echo $KEY > src/a",
+            "echo $KEY > src/a; git add .; echo gone > src/a",
+            "echo $KEY > src/a; git add .; git commit -m x; git rm src/a; git commit -m y",
+            'git commit --allow-empty -m "$KEY"',
+            'touch "src/$KEY"',
+        ],
         "echo $KEY > src/a",
-        "echo $KEY > src/a; git add .; echo gone > src/a",
-        "echo $KEY > src/a; git add .; git commit -m x; git rm src/a; git commit -m y",
-        'git commit --allow-empty -m "$KEY"',
-        'touch "src/$KEY"',
-    ],
+    ),
 )
-@pytest.mark.slow
 def test_a_leak_fails_every_gate(team, repo, ana, leak):
     team.set_secret("ana", "KEY", SECRET)
     team.assign("ana", "x")

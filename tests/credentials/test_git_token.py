@@ -2,12 +2,17 @@ import pytest
 from helpers import (
     as_agent,
     git,
+    slow_except,
 )
 
 
 @pytest.mark.parametrize("scope", ["--local", "--global"])
 @pytest.mark.parametrize(
-    "url", ["https://git.invalid/o/r.git", "https://git.invalid/o", "https://*.invalid/o"]
+    "url",
+    slow_except(
+        ["https://git.invalid/o/r.git", "https://git.invalid/o", "https://*.invalid/o"],
+        "https://git.invalid/o",
+    ),
 )
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_the_leads_http_header_is_never_sent_with_an_agents_token(

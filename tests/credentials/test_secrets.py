@@ -5,6 +5,7 @@ from helpers import (
     cli,
     make_repo,
     raises,
+    slow_except,
     write,
 )
 
@@ -12,7 +13,12 @@ from agenthome import Team
 
 
 @pytest.mark.parametrize(
-    "value", [b"pass\r\nword", b"a\rb\rc\r", b"caf\xe9\x81", b" two \n", b"\xff\xfeab"]
+    "value",
+    slow_except(
+        [b"pass\r\nword", b"a\rb\rc\r", b"caf\xe9\x81", b" two \n", b"\xff\xfeab"],
+        b"pass\r\nword",
+        b"caf\xe9\x81",
+    ),
 )
 def test_a_secret_comes_back_byte_for_byte(team, repo, ana, value):
     cli(repo, "secret", "set", "ana", "KEY", input=os.fsdecode(value) + "\r\n")

@@ -2,7 +2,19 @@ import os
 import sys
 
 import pytest
-from helpers import commit, configure, git, git_version, make_repo, need, run, script, sh, write
+from helpers import (
+    commit,
+    configure,
+    git,
+    git_version,
+    make_repo,
+    need,
+    run,
+    script,
+    sh,
+    slow_except,
+    write,
+)
 
 from agenthome import Team
 
@@ -63,7 +75,9 @@ def origin(team, repo, tmp_path):
     return tmp_path / "origin.git"
 
 
-@pytest.mark.parametrize("layout", ["on main", "packed, with main and bob not checked out"])
+@pytest.mark.parametrize(
+    "layout", slow_except(["on main", "packed, with main and bob not checked out"], "on main")
+)
 def test_each_mistake_is_stopped(team, repo, origin, layout):
     worktree = team.path("ana")
     if layout != "on main":
@@ -91,7 +105,15 @@ def test_each_mistake_is_stopped(team, repo, origin, layout):
         assert is_gits_own or "agenthome" in done.stderr, (mistake, done.stderr)
 
 
-@pytest.mark.parametrize("command", ORDINARY)
+@pytest.mark.parametrize(
+    "command",
+    slow_except(
+        ORDINARY,
+        "git rebase main",
+        "git merge --no-edit bob",
+        "git fetch origin; git push -u origin ana; git pull",
+    ),
+)
 def test_ordinary_work_runs(team, repo, origin, command):
     main = git(repo, "rev-parse", "main", "bob")
     assert "agenthome:" not in sh(team.path("ana"), command).stderr

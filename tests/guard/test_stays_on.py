@@ -14,6 +14,7 @@ from helpers import (
     raises,
     run,
     sh,
+    slow_except,
     tool_on_path,
     write,
     write_hook,
@@ -70,7 +71,7 @@ def assert_guarded(worktree):
     git(worktree, "rm", "-qf", "private")
 
 
-@pytest.mark.parametrize("route", ["exec", "setup"])
+@pytest.mark.parametrize("route", slow_except(["exec", "setup"], "exec"))
 @pytest.mark.parametrize("manager", MANAGERS)
 def test_a_hook_manager_installs_as_in_a_plain_worktree(
     team, repo, guarded, tmp_path, monkeypatch, manager, route
@@ -125,7 +126,7 @@ OFF = {
 }
 
 
-@pytest.mark.parametrize("how", OFF)
+@pytest.mark.parametrize("how", slow_except(OFF, "lost modes", "a later setting"))
 def test_a_dead_guard_is_found_and_repaired(team, repo, guarded, ana, how):
     sh(repo, OFF[how])
     if git_version() >= (2, 54):

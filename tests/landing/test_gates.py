@@ -13,6 +13,7 @@ from helpers import (
     raises,
     sh,
     signal,
+    slow_except,
 )
 
 from agenthome import Team
@@ -54,7 +55,7 @@ def test_what_stops_a_land_leaves_main_as_it_was(
     assert main_now(repo) == before
 
 
-@pytest.mark.parametrize("moment", ["merge-base", "ls-tree", "diff-tree"])
+@pytest.mark.parametrize("moment", slow_except(["merge-base", "ls-tree", "diff-tree"], "diff-tree"))
 def test_land_never_verifies_one_commit_and_lands_another(team, repo, ana, tmp_path, moment):
     commit(repo, {"agent-lease.json": "{}"})
     team.assign("ana", "x", checks=["grep -q good f"])

@@ -76,6 +76,7 @@ def test_only_a_person_or_a_tracks_main_agent_lands(team, repo, ana):
     assert git(repo, "rev-parse", "main") == tip
 
 
+@pytest.mark.slow
 def test_six_parallel_lands_all_arrive(team, repo):
     configure(repo, "[land]\ncheck = 'test -e README.md'")
     names = [f"a{number}" for number in range(6)]

@@ -6,6 +6,7 @@ from helpers import (
     raises,
     said,
     sh,
+    slow_except,
 )
 
 pytestmark = pytest.mark.git_facing
@@ -20,7 +21,7 @@ CARRYING = {
 }
 
 
-@pytest.mark.parametrize("settings", ["", "agent_author = false"])
+@pytest.mark.parametrize("settings", slow_except(["", "agent_author = false"], ""))
 @pytest.mark.parametrize("how", CARRYING)
 def test_landing_one_agent_never_lands_anothers_commits(team, repo, how, settings):
     configure(repo, settings)

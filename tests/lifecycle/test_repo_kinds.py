@@ -15,6 +15,7 @@ from helpers import (
     need,
     run,
     sh,
+    slow_except,
     snapshot,
     tree,
     write,
@@ -110,8 +111,13 @@ def life_cycle(start, check=""):
     return cora
 
 
-@pytest.mark.parametrize("spares", [0, 1])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("spares", slow_except([0, 1], 0))
+@pytest.mark.parametrize(
+    "kind",
+    slow_except(
+        KINDS, "submodules", "lfs", "sparse", "shallow", "bare", "sha-256", "dirty main", "odd path"
+    ),
+)
 def test_a_kind_of_repo(tmp_path, kind, spares):
     need(*{"lfs": ["git-lfs"], "git-crypt": ["git-crypt"]}.get(kind, []))
     if kind == "reftable" and git_version() < (2, 45):

@@ -7,6 +7,7 @@ from helpers import (
     run,
     said,
     sh,
+    slow_except,
     snapshot,
     write,
 )
@@ -15,7 +16,12 @@ from leases import CHANGES, verdict
 pytestmark = pytest.mark.git_facing
 
 
-@pytest.mark.parametrize("kind", CHANGES)
+@pytest.mark.parametrize(
+    "kind",
+    slow_except(
+        CHANGES, "a commit", "index only", "skip-worktree", "ignored and forbidden", "odd names"
+    ),
+)
 def test_reset_returns_to_a_clean_base(leased, team, repo, ana, kind):
     sh(ana.worktree, CHANGES[kind][0] + "\necho kept > kept.log")
     main = commit(repo, {"docs/later.md": "x"})
@@ -39,7 +45,9 @@ def test_reset_says_how_to_recover_the_attempt(leased, team, repo, ana):
     assert git(repo, "status", "--porcelain") == ""
 
 
-@pytest.mark.parametrize("moment", ["status", "diff-index", "reset", "checkout-index"])
+@pytest.mark.parametrize(
+    "moment", slow_except(["status", "diff-index", "reset", "checkout-index"], "reset")
+)
 @pytest.mark.parametrize("path", ["new.py", "untracked.py", "src/app.py", "README.md"])
 def test_a_file_written_during_a_reset_is_kept(team, ana, tmp_path, moment, path):
     commit(ana.worktree, {"src/app.py": "committed"})

@@ -16,6 +16,7 @@ from helpers import (
     raises,
     said,
     sh,
+    slow_except,
     snapshot,
     tree,
     write,
@@ -98,7 +99,20 @@ WORK = {
 }
 
 
-@pytest.mark.parametrize("kind", WORK)
+@pytest.mark.parametrize(
+    "kind",
+    slow_except(
+        WORK,
+        "staged, then edited again",
+        "untracked, with odd names",
+        "modes",
+        "hidden by settings",
+        "detached commits",
+        "a paused rebase",
+        "ignored files",
+        "notes and reports",
+    ),
+)
 def test_work_is_identical_after_a_forced_retire_and_a_restore(team, repo, source, kind):
     make, afterwards = WORK[kind]
     ana = team.add("ana")

@@ -4,6 +4,7 @@ from helpers import (
     cli_as_user,
     configure,
     sh,
+    slow_except,
     write,
 )
 
@@ -24,7 +25,7 @@ OBSTACLES = {
 }
 
 
-@pytest.mark.parametrize("obstacle", OBSTACLES)
+@pytest.mark.parametrize("obstacle", slow_except(OBSTACLES, "an unreadable folder"))
 def test_what_would_stop_a_retire_is_refused_and_the_agent_stays_usable(team, repo, ana, obstacle):
     make, words = OBSTACLES[obstacle]
     sh(ana.worktree, make)

@@ -5,6 +5,7 @@ from helpers import (
     git,
     hooks,
     is_alive,
+    need,
     raises,
     said,
 )
@@ -76,6 +77,7 @@ def test_a_failed_last_hook_keeps_the_home(team, repo, ana, tmp_path, events, na
 
 
 def test_a_timeout_ends_the_hook_and_its_children(team, repo, tmp_path):
+    need("setsid")
     hooks(
         repo, "command_timeout = 1", setup=f"setsid sleep 60 & echo $! > {tmp_path}/pid; sleep 60"
     )

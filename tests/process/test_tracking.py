@@ -7,12 +7,13 @@ from helpers import (
     configure,
     is_alive,
     need,
+    slow_except,
 )
 
 from agenthome import Team
 
 
-@pytest.mark.parametrize("home", [None, "outside"])
+@pytest.mark.parametrize("home", slow_except([None, "outside"], None))
 @pytest.mark.parametrize("first", ["down", "doctor"])
 def test_a_copy_of_the_repo_stops_none_of_the_originals_processes(
     team, repo, tmp_path, home, first

@@ -12,6 +12,7 @@ from helpers import (
     raises,
     said,
     sh,
+    slow_except,
     snapshot,
     tree,
     write,
@@ -56,8 +57,7 @@ def codes(team):
     return [problem.code for problem in team.doctor().problems if problem.agent == "cora"]
 
 
-@pytest.mark.parametrize("code", FIXABLE)
-@pytest.mark.slow
+@pytest.mark.parametrize("code", slow_except(FIXABLE, "guard_missing", "damaged_record"))
 def test_what_doctor_fixes(team, repo, cora, code):
     sh(cora.home, FIXABLE[code])
     assert codes(team) == [code]
@@ -66,7 +66,9 @@ def test_what_doctor_fixes(team, repo, cora, code):
     assert_only(repo, "ana", "cora")
 
 
-@pytest.mark.parametrize("code", LASTING)
+@pytest.mark.parametrize(
+    "code", slow_except(LASTING, "home_moved", "worktree_not_ours", "off_branch")
+)
 def test_what_doctor_only_names(team, cora, code):
     sh(cora.home, LASTING[code])
     team.doctor(fix=True)
@@ -75,17 +77,19 @@ def test_what_doctor_only_names(team, cora, code):
 
 @pytest.mark.parametrize(
     "damage",
-    [
-        *FIXABLE.values(),
-        *LASTING.values(),
-        "rm -rf $(git -C worktree rev-parse --git-dir)",
-        "echo junk > $(git -C worktree rev-parse --git-path index)",
-        "mv worktree ../../../../precious; ln -s ../../../../precious worktree",
-        "cd ..; mv cora ../../../precious; ln -s ../../../precious cora",
-        "rm -rf worktree; git init -q worktree; echo mine > worktree/precious",
-    ],
+    slow_except(
+        [
+            *FIXABLE.values(),
+            *LASTING.values(),
+            "rm -rf $(git -C worktree rev-parse --git-dir)",
+            "echo junk > $(git -C worktree rev-parse --git-path index)",
+            "mv worktree ../../../../precious; ln -s ../../../../precious worktree",
+            "cd ..; mv cora ../../../precious; ln -s ../../../precious cora",
+            "rm -rf worktree; git init -q worktree; echo mine > worktree/precious",
+        ],
+        "rm worktree/.git; echo mine > worktree/precious",
+    ),
 )
-@pytest.mark.slow
 def test_a_broken_agent_can_be_retired_and_nothing_foreign_is_touched(team, cora, tmp_path, damage):
     tip = commit(cora.worktree, {"new": "x"})
     sh(cora.home, damage)

@@ -18,6 +18,7 @@ from helpers import (
     git,
     lacking,
     make_repo,
+    need,
     process,
     raises,
     run,
@@ -67,6 +68,7 @@ def converges(repo, source, interrupt):
 
 
 @pytest.mark.git_facing
+@pytest.mark.slow
 def test_a_kill_at_every_step(repo, source):
     boundaries, finished = Counter(), set()
 
@@ -106,17 +108,24 @@ def signal_at_random(repo, source, number, senders, times):
     assert_only(repo)
 
 
+def test_a_few_kills_at_seeded_moments(repo):
+    signal_at_random(repo, "checkout", signal.SIGKILL, [os.kill, os.killpg], 2)
+
+
+@pytest.mark.slow
 def test_kills_at_50_random_moments(repo, source):
     """Half of the 50 are with spares. The kill is of us alone, or of our git children too."""
     signal_at_random(repo, source, signal.SIGKILL, [os.kill, os.killpg], 25)
 
 
+@pytest.mark.slow
 def test_ctrl_c(repo):
     signal_at_random(repo, "checkout", signal.SIGINT, [os.killpg], 3)
 
 
 @pytest.fixture
 def small_disk(tmp_path):
+    need("mount")
     disk = tmp_path / "disk"
     disk.mkdir()
     if run(
@@ -127,6 +136,7 @@ def small_disk(tmp_path):
     run(disk.parent, "umount", "--lazy", disk)
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_at_each_step(small_disk, source):
     repo, ballast = make_repo(small_disk / "project"), small_disk / "ballast"
     failures = {operation: [] for operation in OPERATIONS}
@@ -154,6 +164,7 @@ def test_a_disk_that_fills_at_each_step(small_disk, source):
 
 
 @pytest.mark.git_facing
+@pytest.mark.slow
 def test_a_rerun_waits_for_a_git_that_outlived_its_parent(team, repo, tmp_path):
     commit(repo, {".gitattributes": "README.md filter=slow\n"})
     waiting, gate = slow_filter(repo, tmp_path)
@@ -183,6 +194,7 @@ def test_work_done_after_a_killed_retire_is_saved(team, repo, ana):
 
 
 @pytest.mark.parametrize("operation", ["add", "restore"])
+@pytest.mark.slow
 def test_half_an_agent_can_be_retired_and_hides_no_whole_one(team, repo, operation):
     sh(team.add("cora", "coordinator").worktree, "echo whole > mine")
     team.retire("cora", force=True)
@@ -194,6 +206,7 @@ def test_half_an_agent_can_be_retired_and_hides_no_whole_one(team, repo, operati
 
 
 @pytest.mark.parametrize("operation", ["add", "restore", "refresh", "reset_lease"])
+@pytest.mark.slow
 def test_what_a_killed_write_left_is_swept_up(team, repo, operation):
     home = repo / "agents/instances/cora"
     if operation != "add":

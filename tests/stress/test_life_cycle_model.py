@@ -102,6 +102,7 @@ class LifeCycle(RuleBasedStateMachine):
             self.bring_back(name)
 
 
+@pytest.mark.slow
 def test_the_life_cycle():
     quick = settings(
         max_examples=12, stateful_step_count=15, suppress_health_check=list(HealthCheck)

@@ -196,6 +196,16 @@ def lacking(why):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(why)
 
 
+def slow_except(cases, *quick):
+    """Cases for `parametrize`, marked `slow` except those that stand for them in the quick run.
+
+    Name a case of several values by its first.
+    """
+    rows = [case if isinstance(case, tuple) else (case,) for case in cases]
+    assert all(name in [row[0] for row in rows] for name in quick)
+    return [pytest.param(*row, marks=() if row[0] in quick else pytest.mark.slow) for row in rows]
+
+
 def need(*programs):
     for program in programs:
         if not shutil.which(program):

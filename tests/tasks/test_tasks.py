@@ -1,7 +1,20 @@
 import json
 
 import pytest
-from helpers import cli, cli_json, commit, configure, git, need, raises, said, script, sh, write
+from helpers import (
+    cli,
+    cli_json,
+    commit,
+    configure,
+    git,
+    need,
+    raises,
+    said,
+    script,
+    sh,
+    slow_except,
+    write,
+)
 
 from agenthome import Team
 
@@ -76,7 +89,10 @@ def test_no_signal_is_no_delivery(team, repo, ana, task):
     )
 
 
-@pytest.mark.parametrize("kind", FALSE)
+@pytest.mark.parametrize(
+    "kind",
+    slow_except(FALSE, "missing", "stale", "never committed", "a lease breach", "a failing check"),
+)
 def test_each_false_delivery_fails(team, ana, task, kind):
     action, words = FALSE[kind]
     sh(ana.worktree, DELIVER + action)
@@ -181,16 +197,20 @@ def test_a_change_that_is_not_the_agents_commit_delivers_nothing(team, repo, ana
 
 @pytest.mark.parametrize(
     "words",
-    [
+    slow_except(
+        [
+            "task cancel ana",
+            "task assign bob --goal x",
+            "exec bob -- env",
+            "team retire bob --force",
+            "team down bob",
+            "lease reset bob",
+            "sync bob",
+            "gc --older-than 0",
+        ],
         "task cancel ana",
-        "task assign bob --goal x",
-        "exec bob -- env",
         "team retire bob --force",
-        "team down bob",
-        "lease reset bob",
-        "sync bob",
-        "gc --older-than 0",
-    ],
+    ),
 )
 def test_a_worker_cannot_do_a_leads_part(team, repo, task, words):
     team.add_many(["bob", "cora@coordinator"])

@@ -12,6 +12,7 @@ from helpers import (
     raises,
     sh,
     signal,
+    slow_except,
     write,
 )
 
@@ -71,7 +72,10 @@ def test_a_worker_may_verify_its_own_task(team, ana):
 
 @pytest.mark.parametrize(
     "attempt",
-    ["agenthome task verify bob", "agenthome team add cy", "agenthome -C ../../bob task done"],
+    slow_except(
+        ["agenthome task verify bob", "agenthome team add cy", "agenthome -C ../../bob task done"],
+        "agenthome task verify bob",
+    ),
 )
 def test_a_worker_runs_nothing_as_a_teammate(team, repo, ana, tmp_path, attempt):
     team.add("bob")

@@ -6,6 +6,7 @@ from helpers import (
     git,
     raises,
     sh,
+    slow_except,
     write,
 )
 
@@ -26,7 +27,7 @@ COMMANDS = {
 }
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", slow_except(COMMANDS, "add", "reset", "land"))
 def test_no_command_writes_where_git_means_another_folder(team, repo, ana, command):
     team.add("old")
     team.retire("old")
