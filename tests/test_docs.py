@@ -1,6 +1,5 @@
 """The manual's examples run, and it names all that there is."""
 
-import dataclasses
 import re
 import sys
 
@@ -12,6 +11,7 @@ from agenthome import Agent, Team
 from agenthome.cli.main import build
 from agenthome.config import settings
 from agenthome.lease import rules
+from agenthome.state.events import EventKind
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -39,7 +39,7 @@ def follow(cwd, examples):
     return len(steps)
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/cli.md"])
+@pytest.mark.parametrize("name", ["README.md", "docs/cli.md", "docs/events.md"])
 def test_the_transcripts(repo, name):
     assert follow(repo, blocks(name, "console"))
 
@@ -83,8 +83,9 @@ def test_every_command_method_key_and_setting_is_documented():
         assert all(f"`{word}" in page("docs/cli.md") for word in (name, *flags)), name
     for name in (name for name in vars(Team) if not name.startswith("_")):
         assert f"{name}(" in page("docs/python.md")
+    assert [kind for kind in EventKind if f"`{kind}`" not in page("docs/events.md")] == []
     for shape, name in ((Agent, "docs/cli.md"), (settings.Settings, "docs/settings.md")):
-        assert [f.name for f in dataclasses.fields(shape) if f"`{f.name}`" not in page(name)] == []
+        assert [key for key in shape.__annotations__ if f"`{key}`" not in page(name)] == []
 
 
 def test_the_roles_teach_only_real_commands():

@@ -38,7 +38,7 @@ class Caches:
         self._root, self._tracked, self._disposable = root, tracked, disposable
         self.work: set[str] = set()
         """The paths in caches that were found to be work."""
-        self._fully_saved: list[str] = []
+        self._fully_saved: tuple[str, ...] = ()
         self._partly_saved: set[str] = set()
 
     def can_drop(self, path: str, info: os.stat_result) -> bool:
@@ -46,6 +46,8 @@ class Caches:
             return False
         if os.path.dirname(path) in self._partly_saved:
             return True
+        if path.startswith(self._fully_saved):
+            return False
         is_folder = stat.S_ISDIR(info.st_mode)
         is_disposable = self._disposable and path_patterns.first_match(
             self._disposable, path, folder=is_folder
@@ -59,11 +61,13 @@ class Caches:
         work, is_installed = _work_in(self._root / path, only_repos=bool(is_disposable))
         for work_path in (f"{path}/{name}".rstrip("/") for name in work):
             self.work.add(work_path)
+            if is_disposable:  # It is a repo, and the pattern covers its files too.
+                self._fully_saved += (f"{work_path}/",)
             if not is_installed:
                 above = _self_and_parents(os.path.dirname(work_path))
                 self._partly_saved.update(folder for folder in above if len(folder) >= len(path))
         if work and is_installed:
-            self._fully_saved.append(f"{path}/")
+            self._fully_saved += (f"{path}/",)
         return not work
 
     def can_still_drop(self, paths: Iterable[str]) -> bool:
@@ -83,8 +87,6 @@ class Caches:
 
     def _is_cache(self, path: str) -> bool:
         folder = self._root / path
-        if path.startswith(tuple(self._fully_saved)):
-            return False
         if folder.name != "node_modules":
             return _is_virtualenv(folder) or _is_tagged(folder)
         # The name alone is not enough: a folder of test fixtures can be called node_modules too.

@@ -5,7 +5,7 @@ import sys
 import time
 
 import pytest
-from helpers import cli, configure, git, make_repo, run, said, sh, tree, write
+from helpers import cli, commit, configure, git, make_repo, run, said, sh, tree, write
 
 from agenthome import Team
 from agenthome.util import files
@@ -66,11 +66,13 @@ def test_a_repo_in_a_cache_is_saved(team, repo, cache, kind):
     configure(repo, 'disposable = ["build/"]')
     worktree = team.add("ana").worktree
     write(worktree, {"target/CACHEDIR.TAG": TAG, ".venv/pyvenv.cfg": "", f"{cache}/other/a": "x"})
-    tip = git(make_repo(worktree / cache / "lib"), "rev-parse", "HEAD")
+    tip = commit(make_repo(worktree / cache / "lib"), {"README.md": "only here"})
+    write(worktree / cache / "lib", {"untracked": "x"})
     if kind == "bare":
         sh(worktree / cache, "mv lib old; git clone -q --bare old lib; rm -rf old")
     assert f"worktree/{cache}/other" in round_trip(team)
-    assert git(worktree / cache / "lib", "show", f"{tip}:README.md") == "hello"
+    assert git(worktree / cache / "lib", "show", f"{tip}:README.md") == "only here"
+    assert kind == "bare" or (worktree / cache / "lib/untracked").exists()
 
 
 def npm_install(worktree):

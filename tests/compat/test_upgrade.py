@@ -82,8 +82,8 @@ def test_a_team_of_the_first_release_works_and_gains_the_new_guard(team, repo, r
     assert_stored_hooks_run(bob)
 
     assert as_agent(team, "ana", "echo $TOKEN").stdout == "sample-secret\n"
-    slip = f"{shutil.which('git')} -C {repo} commit --allow-empty -m slip"
-    assert "may not" in as_agent(team, "ana", slip, status=1).stderr
+    mistake = f"{shutil.which('git')} -C {repo} commit --allow-empty -m mistake"
+    assert "may not" in as_agent(team, "ana", mistake, status=1).stderr
     assert_stored_hooks_run(bob)  # The scripts are new now, but its own settings are not.
 
     assert team.doctor(fix=True).notes == ()

@@ -12,8 +12,8 @@ pytestmark = pytest.mark.git_facing
 
 # These are stopped by hooks, so they must fail by any route to git.
 HOOKED = [
-    "commit --allow-empty -m slip",
-    "commit --no-verify -am slip",
+    "commit --allow-empty -m mistake",
+    "commit --no-verify -am mistake",
     "merge --no-edit ana",
     "pull --no-rebase --no-edit . ana",
     "rebase --autostash ana",
@@ -54,11 +54,11 @@ def test_a_worker_changes_no_checkout_but_its_own(team, repo, busy, tmp_path, wh
     write(checkout, {"src/lib.py": "an edit", "loose": "x"})
     git(repo, "config", "alias.co", "checkout -q")
     before, real = state(checkout), shutil.which("git")
-    slips = [f"git {slip}" for slip in (*HOOKED, *WRAPPED, "co .")]
-    for slip in (*slips, *(f"{real} {slip}" for slip in HOOKED)):
-        done = as_agent(team, "ana", f"cd {checkout}; {slip}", status="fails")
-        assert state(checkout) == before, slip
-        assert "ana may not" in done.stderr, (slip, done.stderr)
+    mistakes = [f"git {mistake}" for mistake in (*HOOKED, *WRAPPED, "co .")]
+    for mistake in (*mistakes, *(f"{real} {mistake}" for mistake in HOOKED)):
+        done = as_agent(team, "ana", f"cd {checkout}; {mistake}", status="fails")
+        assert state(checkout) == before, mistake
+        assert "ana may not" in done.stderr, (mistake, done.stderr)
     as_agent(team, "ana", f"git -C {checkout} -c a.b='c d' add -A", status=1)
     as_agent(
         team, "ana", f"cd {checkout}; git status; git log; git diff; git branch; git stash list"
@@ -66,7 +66,7 @@ def test_a_worker_changes_no_checkout_but_its_own(team, repo, busy, tmp_path, wh
 
 
 @pytest.mark.parametrize(
-    "slip",
+    "mistake",
     [
         "git stash pop",
         "git stash apply 0",
@@ -98,11 +98,11 @@ def test_a_worker_changes_no_checkout_but_its_own(team, repo, busy, tmp_path, wh
         "git --work-tree=../../../.. reset --hard",
     ],
 )
-def test_a_worker_takes_nothing_of_the_leads(team, repo, ana, busy, tmp_path, monkeypatch, slip):
+def test_a_worker_takes_nothing_of_the_leads(team, repo, ana, busy, tmp_path, monkeypatch, mistake):
     monkeypatch.setenv("GIT_CONFIG_SYSTEM", str(tmp_path / "system-config"))
     sh(repo, "git clone -q --bare . ../origin.git; git remote add origin $PWD/../origin.git")
     before = state(repo), git(tmp_path / "origin.git", "show-ref")
-    as_agent(team, "ana", f"real={shutil.which('git')}; {slip}", status="fails")
+    as_agent(team, "ana", f"real={shutil.which('git')}; {mistake}", status="fails")
     assert (state(repo), git(tmp_path / "origin.git", "show-ref")) == before
     assert git(ana.worktree, "status", "--porcelain") == ""
 

@@ -49,7 +49,7 @@ def test_the_write_hook_fails_closed(repo, ana):
     assert write_hook(ana, "reports/a").returncode == 2
 
 
-def test_the_write_hook_imports_neither_typer_nor_gitpython(leased, ana):
+def test_the_write_hook_imports_nothing_heavy(leased, ana):
     call = json.dumps({"tool_input": {"file_path": str(ana.worktree / "src/a")}})
     argv = (sys.executable, "-X", "importtime", "-m", "agenthome.guard.write_hook", ana.home)
     rows = run(ana.home, *argv, input=call).stderr.splitlines()

@@ -15,7 +15,7 @@ from agenthome.state import agents
 
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
-    ["filelock", "git", "psutil", "agenthome.team", "agenthome.config.settings"]
+    ["filelock", "psutil", "agenthome.team", "agenthome.config.settings"]
     + [f"agenthome.lifecycle.{module}" for module in ("add", "restore", "retire")]
 )
 INTERRUPTED = 130
