@@ -3,12 +3,13 @@
 import gc
 import os
 import sys
+from contextlib import suppress
 
 from agenthome import cli
 
 
 def _open_closed_streams() -> None:
-    """Left closed, a stream's number would go to the next file that we open, such as a lock."""
+    """A closed stream's descriptor would go to the next file that is opened, such as a lock."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             stream = open(os.devnull, mode, encoding="utf-8")  # noqa: SIM115
@@ -21,10 +22,13 @@ def main() -> None:
     # In another encoding, an accented path in a lease would not match the file that it names.
     if sys.getfilesystemencoding() != "utf-8":
         os.execv(sys.executable, [sys.executable, "-P", "-Xutf8", "-m", "agenthome", *sys.argv[1:]])
-    # Looking for cycles among the modules, as they load and at exit, is a fifth of a quick command.
+    # Garbage collection while the modules load would take a large part of a quick command's time.
     gc.set_threshold(200_000)
     status = cli.main.run(sys.argv[1:])
-    gc.freeze()
+    with suppress(OSError):  # If the output cannot be written, a normal exit reports that.
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)  # Python's own clean-up has nothing of ours to do, and takes milliseconds.
     sys.exit(status)
 
 

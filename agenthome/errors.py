@@ -53,7 +53,7 @@ class InputError(AgenthomeError):
 
 
 class RefusedError(AgenthomeError):
-    """Refused, to protect work or isolation. Nothing changed."""
+    """Refused, to protect work or isolation. Nothing changed, unless the hint says otherwise."""
 
     exit_code = 3
 
@@ -79,11 +79,6 @@ def disk_errors() -> Iterator[None]:
         ) from error
 
 
-def without_credentials(text: str) -> str:
-    """Hide the user and password in every HTTP URL; either one can be a token."""
-    return re.sub(r"(https?://)[^/\s]+@", r"\1***@", text)
-
-
 def short_list(items: Iterable[object], most: int = 5) -> str:
     """List the first few items and count the rest, to keep a message on one line."""
     names = [str(item) for item in items]
@@ -101,3 +96,8 @@ def invalid_file(
     where: object, why: str, hint: str = "Fix the file, then try again."
 ) -> InputError:
     return InputError("invalid_file", f"{where}: {why}", hint)
+
+
+def without_credentials(text: str) -> str:
+    """Hide the user and password in every HTTP URL; either one can be a token."""
+    return re.sub(r"(https?://)[^/\s]+@", r"\1***@", text)

@@ -91,6 +91,7 @@ class Task:
     repo: Path | None
     branch: str | None
     revision: str | None
+    """The worktree's HEAD when the task was assigned."""
     status: str = "assigned"
     """`assigned`, `verified`, `failed`, `landed` or `cancelled`."""
     judged: str | None = None

@@ -281,7 +281,7 @@ class Team:
 
     @_public
     def done(self, note: str = "") -> agenthome.Done:
-        """Signal that a task is finished. The team must have been opened in the agent's home."""
+        """Signal that the calling agent's task is finished. The agent is found as in `whoami`."""
         return tasks.done.done(self._teams().here, note)
 
     @_public

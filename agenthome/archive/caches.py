@@ -1,9 +1,10 @@
 """Which paths may be dropped when a folder is saved: those that a tool can make again.
 
 A cache is `node_modules`, a virtualenv, a folder with a `CACHEDIR.TAG`, or a `disposable` path.
-Work can still be inside one: a clone, a patched dependency, a script in a virtualenv. If a package
-manager installed such a cache, all of it is saved, because an installer cannot repair a partial
-install. From any other cache, only the work is saved.
+Work can still be inside one: a clone, a patched dependency, a script in a virtualenv.
+A cache with no work in it is dropped. One with work in it is saved whole if a package manager
+installed it, because an installer cannot repair a partial install. Otherwise only the work is
+saved.
 """
 
 import csv

@@ -2,7 +2,7 @@
 
     archive.json      the agent's record, and what was saved
     worktree.tar      worktree/ (what git could not give back), git/ (the worktree's git dir: HEAD,
-                      index, a paused rebase, submodules), pristine (the files left to git)
+                      index, a paused rebase, submodules), pristine (paths to check out from git)
     home.tar          home/
     refs/agenthome/archives/<archive>    protects the commits and staged content from git gc
 

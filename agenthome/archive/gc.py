@@ -71,7 +71,7 @@ def _remove(context: Context, archive: Archive) -> bool:
         catalog.remove(context, archive)
         events.append(context, EventKind.ARCHIVE_REMOVED, archive.id, archive.record)
         if archive.record.id not in _ids_in_use(context, name):
-            trash.discard(context.store, context.state(archive.record))
+            trash.discard(context.store, context.state_folder(archive.record))
     return True
 
 

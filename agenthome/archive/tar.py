@@ -14,8 +14,8 @@ from typing import IO, cast
 
 from agenthome.archive.scan import Scan
 from agenthome.errors import FailedError
-from agenthome.util import files, sparse
-from agenthome.util.sparse import Extent
+from agenthome.util import files, sparse_files
+from agenthome.util.sparse_files import Extent
 
 _TYPES = {
     stat.S_IFREG: tarfile.REGTYPE,
@@ -82,7 +82,7 @@ def _add(tar: tarfile.TarFile, name: str, source: Path, info: os.stat_result) ->
         return
     member.size = info.st_size
     with source.open("rb") as content:
-        parts = sparse.extents(content)
+        parts = sparse_files.extents(content)
         if sum(length for _, length in parts) < member.size:
             _add_sparse(tar, member, content, parts)
         else:
@@ -108,7 +108,7 @@ def _add_sparse(
     member.size = size
     blocks = chain(
         [headers, _posix_header(member), table],
-        (data for _, data in sparse.chunks(content, parts)),
+        (data for _, data in sparse_files.chunks(content, parts)),
     )
     assert tar.fileobj is not None
     for block in chain(blocks, [bytes(-size % tarfile.BLOCKSIZE)]):
@@ -155,9 +155,11 @@ def _is_same(tar: tarfile.TarFile, member: tarfile.TarInfo, source: Path) -> boo
         return member.linkname == (files.link_target(source) or "")
     with source.open("rb") as original:
         # Compare only the ranges where either file has data. The rest is zeros in both.
-        parts = sorted({*_extents(member), *sparse.extents(original)})
+        parts = sorted({*_extents(member), *sparse_files.extents(original)})
         pairs = zip(
-            sparse.chunks(original, parts), sparse.chunks(_content(tar, member), parts), strict=True
+            sparse_files.chunks(original, parts),
+            sparse_files.chunks(_content(tar, member), parts),
+            strict=True,
         )
         return os.fstat(original.fileno()).st_size == member.size and all(a == b for a, b in pairs)
 
@@ -183,7 +185,7 @@ def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, target: Path) -> Non
         os.mkfifo(target)
     else:
         with files.atomic_write(target, 0o600) as file:
-            sparse.copy(_content(tar, member), file, _extents(member), member.size)
+            sparse_files.copy(_content(tar, member), file, _extents(member), member.size)
     _set_mode_and_mtime(target, member)
 
 

@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -15,18 +14,23 @@ from agenthome.state import agents, locate
 from agenthome.team import Team
 
 
-@dataclass
-class Session:
-    start: str = os.curdir
-    screen: Screen = field(default_factory=Screen)
+class Invocation:
+    """What `main.run` shares with the command that it runs."""
+
+    def __init__(self) -> None:
+        self.start = os.curdir
+        """The folder given with `-C`."""
+        self.screen = Screen()
 
 
 def open_team(
     ctx: typer.Context, as_json: bool = False, repo: str | None = None
 ) -> tuple[Team, Screen]:
-    session: Session = ctx.obj
-    session.screen.as_json = as_json
-    return Team.open(session.start, repo=repo, progress=session.screen.progress), session.screen
+    invocation: Invocation = ctx.obj
+    invocation.screen.as_json = as_json
+    return Team.open(
+        invocation.start, repo=repo, progress=invocation.screen.progress
+    ), invocation.screen
 
 
 def resolve_path(ctx: typer.Context, path: str) -> Path:

@@ -9,12 +9,12 @@ from typing import Annotated
 import typer
 
 import agenthome
-from agenthome.cli.common import Session
+from agenthome.cli.common import Invocation
 from agenthome.errors import AgenthomeError, InputError, disk_errors
 
 _GROUPS = ("team", "task", "lease", "secret", "blueprint", "spares")
 _HELP = {"help_option_names": ["-h", "--help"]}
-_TOP_LEVEL = ("work", "project")
+_TOP_LEVEL = ("agent_work", "project")
 
 
 def _show_version(wanted: bool) -> None:
@@ -73,25 +73,25 @@ def _only(group: typer.Typer, command: str | None) -> typer.Typer:
 
 
 def run(args: list[str]) -> int:
-    session = Session()
+    invocation = Invocation()
     own_args = args[: args.index("--")] if "--" in args else args
-    session.screen.as_json = "--json" in own_args
+    invocation.screen.as_json = "--json" in own_args
     words = args[2:] if args[:1] == ["-C"] else args
     command = typer.main.get_command(build(words))
     try:
         with disk_errors():
-            return command.main(args, "agenthome", standalone_mode=False, obj=session) or 0
+            return command.main(args, "agenthome", standalone_mode=False, obj=invocation) or 0
     except AgenthomeError as error:
-        session.screen.error(error)
+        invocation.screen.error(error)
         return error.exit_code
     except typer.Abort:
         return 130
     except typer.TyperException as error:
         if type(error).__name__ != "NoArgsIsHelpError":  # That one has printed the help.
-            session.screen.error(_usage_error(error, next(iter(words), None)))
+            invocation.screen.error(_usage_error(error, next(iter(words), None)))
         return InputError.exit_code
     finally:
-        session.screen.stop_spinner()
+        invocation.screen.stop_spinner()
 
 
 def _usage_error(error: typer.TyperException, word: str | None) -> InputError:

@@ -33,19 +33,19 @@ _LOCATION_VARIABLES = (
     "GIT_SHALLOW_FILE",
     "GIT_WORK_TREE",
 )
-# These change what a path on the command line matches, and some commands die of them.
+# These change what a path on the command line matches, and some commands fail with them.
 _PATHSPEC_VARIABLES = tuple(f"GIT_{k}_PATHSPECS" for k in ("LITERAL", "GLOB", "NOGLOB", "ICASE"))
 
-# `core.hooksPath` turns off hook files. Hooks that are declared in config go by their event.
+# `core.hooksPath` turns off hook files. Hooks declared in config must be turned off event by event.
 _EVENTS = ("reference-transaction", "post-index-change", "post-checkout", "post-merge")
 NO_HOOKS = {"core.hooksPath": os.devnull, **{f"hook.{e}.enabled": "false" for e in _EVENTS}}
 
 # Each of these can start a daemon, which would inherit our locks.
 _NO_DAEMONS = {"core.fsmonitor": "false", "gc.auto": "0", "maintenance.auto": "false"}
 # Set for every git that agenthome runs, to tell it from a person's or an agent's.
-MARK = "AGENTHOME_GIT"
+OWN_GIT_VARIABLE = "AGENTHOME_GIT"
 # Reading must not rewrite an agent's index, and nothing may prompt.
-_QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", MARK: "1"}
+_QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", OWN_GIT_VARIABLE: "1"}
 
 _held: ContextVar[tuple[int, ...]] = ContextVar("held", default=())
 

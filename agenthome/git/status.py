@@ -81,11 +81,11 @@ def status(worktree: Path, *, ignored: bool = False) -> Status:
     )
 
 
-def index_entries(where: Path, *, plain: bool = True) -> Iterator[Entry]:
-    """The index's rows. If `plain` is false, only the skip-worktree and assume-unchanged ones."""
+def index_entries(where: Path, *, only_flagged: bool = False) -> Iterator[Entry]:
+    """The index's rows. With `only_flagged`, only the skip-worktree and assume-unchanged ones."""
     for row in git(where, "ls-files", "--stage", "-v", "-z").fields:
         # `S` is skip-worktree and lower case is assume-unchanged: git does not look at those files.
-        if plain or row[0] == "S" or row[0].islower():
+        if not only_flagged or row[0] == "S" or row[0].islower():
             details, path = row.split("\t", 1)
             tag, mode, object_id, stage = details.split(" ")
             yield Entry(tag, mode, object_id, stage, path)
@@ -101,7 +101,7 @@ def unchanged(worktree: Path) -> dict[str, bool]:
 
 def hidden_edits(worktree: Path) -> frozenset[str]:
     """Edited files that index flags keep out of `git status`."""
-    flagged = list(index_entries(worktree, plain=False))
+    flagged = list(index_entries(worktree, only_flagged=True))
     if flagged and gitconfig.is_true(dict(gitconfig.entries(worktree)).get("core.sparsecheckout")):
         flagged = [e for e in flagged if e.tag == "h" or os.path.lexists(worktree / e.path)]
     if not flagged:

@@ -1,5 +1,6 @@
 # What the hooks (hook.sh) and the wrapper around git (git.sh) both need to know.
-# The caller defines `real_git` and `guard`, and sets `common` before it asks about branches or checkouts.
+# The caller defines `real_git` and `guard`, and sets `common` before it asks about branches or
+# checkouts.
 
 # `worker` is set only for a process with a worker's environment. The agent is then that worker,
 # wherever it runs. For anyone else, the agent is the one whose worktree git runs in.
@@ -63,7 +64,8 @@ has_made() {
     grep -Fqxs -e "$*" "$common/worktrees/$slot/agenthome-made"
 }
 
-# Where a branch began tells it from an earlier branch of the same name.
+# Prints a branch's oldest reflog commit, which distinguishes it from an earlier branch of that
+# name.
 first_commit_of() {
     real_git rev-list --walk-reflogs "$1" -- 2>/dev/null | tail -n 1
 }
@@ -95,7 +97,7 @@ list_stash() {
 }
 
 # Whether a worker runs git in the main checkout, or in a worktree that is someone else's.
-# Just after a switch, give it the branch that was checked out before.
+# $1 is optional: after a switch, pass the branch that was checked out before it.
 is_others_checkout() {
     [ -n "$worker" ] || return 1
     : "${git_dir:=$(real_git rev-parse --absolute-git-dir)}"

@@ -1,4 +1,4 @@
-# `git branch` and `git worktree` in the wrapper, for what they do that no hook is told of.
+# `git branch` and `git worktree` in the wrapper, for the changes that trigger no hook.
 
 run_branch() {
     action= from= to= skip=

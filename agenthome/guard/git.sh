@@ -1,8 +1,8 @@
 # The `git` on an agent's PATH. It does the two things that hooks cannot, then runs the real git.
 #
 # It hides our hooks folder, so that hook managers install where they would in a plain worktree.
-# For a worker, it covers what git tells no hook of in time: config, the stash, and the files of
-# someone else's checkout.
+# For a worker, it checks the changes that hooks see too late or not at all: to config, remotes, the
+# stash, branch names, worktrees, and the files of someone else's checkout.
 
 guard=${agenthome_guard:-${0%/*/*}}
 git_dir=

@@ -19,7 +19,8 @@ git_without_hooks() {
 read_settings
 : "${project_hooks:=$common/hooks}"
 
-# Husky's hooks are in an ignored folder, which a new worktree lacks. Main's stand in.
+# Husky's hooks are in an ignored folder, which a new worktree lacks. Use the main checkout's
+# instead.
 case $project_hooks in
 /*) ;;
 *) [ -d "$project_hooks" ] || project_hooks=${checkout:-.}/$project_hooks ;;
@@ -221,7 +222,7 @@ check_push() {
 }
 
 check_lease() {
-    # A worker's commit in a worktree that it added is judged when its branch has that commit.
+    # Skip commits in a worker's extra worktrees. They are checked once they reach its own branch.
     [ -z "$worker" ] || [ "$git_dir" -ef "$common/worktrees/$slot" ] || return 0
     [ "$narrowed" = true ] || git cat-file -e "refs/heads/$main:agent-lease.json" 2>/dev/null ||
         is_main_gone || return 0

@@ -1,4 +1,4 @@
-"""Installing and removing the guard's files. The caller must hold the repo lock.
+"""Installing and removing the guard's files. Adding or removing an agent needs the repo lock.
 
 One include in the repo's config gives each agent's worktree settings of its own.
 `extensions.worktreeConfig` would do this too, but it makes a bare repo's worktrees bare.
@@ -8,8 +8,8 @@ import os
 from pathlib import Path
 
 from agenthome.git import gitconfig, runner
-from agenthome.guard import contents
-from agenthome.guard.contents import SLOT_PREFIX
+from agenthome.guard import generated_files
+from agenthome.guard.generated_files import SLOT_PREFIX
 from agenthome.state import identity
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
@@ -21,9 +21,9 @@ _FIRST_GIT_WITH_CONFIG_HOOKS = (2, 54)
 
 
 def add_agent(context: Context, record: Record) -> None:
-    _handle_lefthook(contents.folder(context) / "hooks")
+    _handle_lefthook(generated_files.folder(context) / "hooks")
     for path, content in (
-        contents.shared_files(context) | contents.agent_files(context, record)
+        generated_files.shared_files(context) | generated_files.agent_files(context, record)
     ).items():
         _write(path, content)
     _write_index(context, record)
@@ -41,14 +41,14 @@ def give_own_config(context: Context, record: Record) -> None:
 
     The merge check gets no guard hooks.
     """
-    settings = gitconfig.text(contents.merge_check_settings(record))
-    _write(contents.worker_file(context, record), settings)
+    settings = gitconfig.text(generated_files.merge_check_settings(record))
+    _write(generated_files.worker_file(context, record), settings)
 
 
 def remove_agent(context: Context, record: Record) -> None:
-    guard = contents.folder(context)
-    contents.agent_file(context, record).unlink(missing_ok=True)
-    contents.worker_file(context, record).unlink(missing_ok=True)
+    guard = generated_files.folder(context)
+    generated_files.agent_file(context, record).unlink(missing_ok=True)
+    generated_files.worker_file(context, record).unlink(missing_ok=True)
     marker = guard / "branches" / context.checkout(record).branch
     if marker.is_file():
         marker.unlink()
@@ -60,7 +60,7 @@ def remove_agent(context: Context, record: Record) -> None:
 def is_intact(context: Context, record: Record) -> bool:
     """Whether the agent's settings and the hooks are installed and up to date."""
     listed = f"agents/{record.slot}".encode() in (files.read(_index(context, record)) or b"")
-    wanted = contents.shared_files(context) | contents.agent_files(context, record)
+    wanted = generated_files.shared_files(context) | generated_files.agent_files(context, record)
     return listed and are_current(wanted) and is_included(context)
 
 
@@ -69,8 +69,8 @@ def are_current(wanted: dict[Path, str]) -> bool:
 
 
 def is_from_another_release(context: Context, record: Record) -> bool:
-    written = files.read(contents.agent_file(context, record))
-    return written is not None and contents.version().encode() not in written
+    written = files.read(generated_files.agent_file(context, record))
+    return written is not None and generated_files.version().encode() not in written
 
 
 def is_included(context: Context, conflicting_keys: tuple[str, ...] = _CONFLICTING_KEYS) -> bool:
@@ -110,13 +110,16 @@ def _handle_lefthook(hooks: Path) -> None:
 def _write_hooks_in_home(record: Record) -> None:
     if (record.home / identity.FILE).exists():
         hooks = record.home / identity.HOOKS
-        _write(hooks / "any", contents.HOOK_IN_HOME)
-        for name in set(contents.HOOKS).difference(os.listdir(hooks)):
+        _write(hooks / "any", generated_files.HOOK_IN_HOME)
+        for name in set(generated_files.HOOKS).difference(os.listdir(hooks)):
             (hooks / name).symlink_to("any")
 
 
 def _update_worktree_config(context: Context, record: Record) -> None:
-    path, end = context.checkout(record).git_dir / "config.worktree", contents.WORKTREE_CONFIG_END
+    path, end = (
+        context.checkout(record).git_dir / "config.worktree",
+        generated_files.WORKTREE_CONFIG_END,
+    )
     old = os.fsdecode(files.read(path) or b"")
     rest = old.replace(end, "").replace(end.removeprefix("[core]\n"), "")
     separator = "\n" if rest and not rest.endswith("\n") else ""
@@ -136,13 +139,13 @@ def _write_index(context: Context, record: Record) -> bool:
     with_digit = {
         slot: f"../agents/{slot}" for slot in slots if slot.startswith(SLOT_PREFIX + digit)
     }
-    files.write(_index(context, record), contents.includes(with_digit))
+    files.write(_index(context, record), generated_files.includes(with_digit))
     return bool(slots)
 
 
 def _index(context: Context, record: Record) -> Path:
     first_digit = context.checkout(record).slot.removeprefix(SLOT_PREFIX)[0]
-    return contents.folder(context) / "index" / first_digit
+    return generated_files.folder(context) / "index" / first_digit
 
 
 def _remove_include(context: Context) -> None:

@@ -4,7 +4,7 @@ import os
 
 from agenthome.git import gitconfig
 from agenthome.git.runner import failure, git
-from agenthome.guard import contents, install
+from agenthome.guard import generated_files, install
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.util import files
@@ -24,8 +24,8 @@ def is_on(context: Context, record: Record) -> bool:
     )
     # That tested one hook. The others have the same text, so it is enough to compare the files.
     has_files = (
-        install.are_current(contents.shared_files(context))
-        and contents.worker_file(context, record).exists()
+        install.are_current(generated_files.shared_files(context))
+        and generated_files.worker_file(context, record).exists()
     )
     was_refused = f"answered {ref}" in tried.stderr
     if has_files and tried.status and not was_refused:
@@ -35,6 +35,6 @@ def is_on(context: Context, record: Record) -> bool:
 
 def has_hooks_of_any_release(context: Context, record: Record) -> bool:
     """Another release's hooks may not answer `is_on`, so this only checks that git can run them."""
-    hooks = contents.folder(context) / "hooks"
-    can_run = all(os.access(hooks / name, os.X_OK) for name in contents.HOOKS)
+    hooks = generated_files.folder(context) / "hooks"
+    can_run = all(os.access(hooks / name, os.X_OK) for name in generated_files.HOOKS)
     return can_run and dict(gitconfig.entries(record.worktree)).get("core.hookspath") == str(hooks)

@@ -75,10 +75,14 @@ def _forecast(context: Context) -> list[Conflict]:
 
 def _main_side(context: Context) -> _Side:
     tip = context.main_tip()
-    status = agent_changes.of_checkout(context.main, hidden_edits=False) if context.main else None
+    status = (
+        agent_changes.of_checkout(context.main_checkout, hidden_edits=False)
+        if context.main_checkout
+        else None
+    )
     is_on_main = status and status.branch == context.main_branch
     uncommitted = status.uncommitted if status and is_on_main else frozenset()
-    return _Side(context.main_branch, tip, context.main, uncommitted)
+    return _Side(context.main_branch, tip, context.main_checkout, uncommitted)
 
 
 def _agent_side(context: Context, record: Record) -> _Side | None:

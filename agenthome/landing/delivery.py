@@ -26,7 +26,7 @@ class Delivery:
 def read_delivery(context: Context, record: Record) -> Delivery:
     """Refuses unless the worktree is on the agent's branch, with everything committed."""
     checkout = context.checkout(record)
-    worktree.require_git_acts_here(context, health.require_branch(context, record))
+    worktree.require_git_acts_here(context, health.require_on_own_branch(context, record))
     if paused := paused_operation(checkout.git_dir):
         message = f"a {paused} is paused in {record.name}'s worktree"
         raise RefusedError("paused_operation", message, f"Ask {record.name} to finish or abort it.")

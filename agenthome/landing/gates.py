@@ -13,7 +13,7 @@ from agenthome.git import objects, refs
 from agenthome.git.trees import Change
 from agenthome.landing import main_checkout, merge_check, stacked_commits
 from agenthome.landing.delivery import Delivery
-from agenthome.lease import check, from_main, rules, violations
+from agenthome.lease import check, load_from_main, rules, violations
 from agenthome.process import project_hooks
 from agenthome.progress import Event
 from agenthome.results import Violation
@@ -52,7 +52,10 @@ def require_usable_settings(context: Context, main: str) -> None:
         project_hooks.require_trust(context, "setup", "teardown")
         return
     # Settings are read from the main checkout, which may be on another branch.
-    is_on_main = context.main and refs.points_at(context.main, "HEAD") == context.main_branch
+    is_on_main = (
+        context.main_checkout
+        and refs.points_at(context.main_checkout, "HEAD") == context.main_branch
+    )
     if not is_on_main and _settings_in(context, main).get("land", {}).get("check"):
         settings_file = context.root / settings.FILE
         message = f"{context.main_branch} sets land.check, but {settings_file} does not"
@@ -74,7 +77,7 @@ def _check_task(context: Context, delivery: Delivery, dry_run: bool) -> None:
     record, assignment, status = delivery.agent, delivery.assignment, delivery.status
     if (
         assignment is None
-        or not task_state.current_state(context, record, assignment, status).is_open
+        or not task_state.current_state(context, record, assignment, status).is_unverified
     ):
         return
     if dry_run:
@@ -93,7 +96,7 @@ def _check_task(context: Context, delivery: Delivery, dry_run: bool) -> None:
 def _check_lease_after_merge(context: Context, candidate: Candidate, dry_run: bool) -> None:
     """Main may have changed the lease, or renamed an edited file to a path outside the lease."""
     record = candidate.delivery.agent
-    lease = from_main.for_agent(context, record, candidate.main)
+    lease = load_from_main.for_agent(context, record, candidate.main)
     breaches = violations.in_changes(record.worktree, lease, candidate.changes)
     _refuse_violations(record, violations.sorted_unique(breaches))
 
@@ -106,7 +109,7 @@ def _check_config_files(context: Context, candidate: Candidate, dry_run: bool) -
         if settings.FILE in changed:
             _settings_in(context, candidate.result)
         if rules.FILE in changed:
-            from_main.read(context.repo, candidate.result, "the merge")
+            load_from_main.read(context.repo, candidate.result, "the merge")
     except InputError as error:
         message = f"with {name}'s work merged, {error.message}"
         hint = (
@@ -118,8 +121,8 @@ def _check_config_files(context: Context, candidate: Candidate, dry_run: bool) -
 
 def _run_land_check(context: Context, candidate: Candidate, dry_run: bool) -> None:
     has_check = bool(context.settings.land.check.strip())
-    # Overlap is checked again when main moves. Checking it first avoids running a slow
-    # `land.check` on a merge that cannot land anyway.
+    # `advance` also refuses to overwrite uncommitted files in main's checkout. Checking now avoids
+    # a slow `land.check` on a merge that cannot land anyway.
     if has_check or dry_run:
         main_checkout.require_no_overlap(context, candidate.main, candidate.result)
     if has_check and not dry_run:

@@ -46,5 +46,7 @@ def _find_checkout(context: Context) -> Path | None:
             message = f"{context.main_branch} is being rebased"
             raise RefusedError("paused_operation", message, "Finish or abort the rebase first.")
     with locks.repo(context, "looking for main's checkout"):
-        checkouts = worktree_commands.checkouts_of(context.repo, context.main_branch, context.main)
+        checkouts = worktree_commands.checkouts_of(
+            context.repo, context.main_branch, context.main_checkout
+        )
         return next(iter(checkouts), None)

@@ -15,7 +15,7 @@ import platformdirs
 from agenthome.errors import AgenthomeError, CheckError, RefusedError
 from agenthome.git import layout
 from agenthome.guard import fence, install
-from agenthome.guard.contents import MERGE_CHECK_SLOT
+from agenthome.guard.generated_files import MERGE_CHECK_SLOT
 from agenthome.process import daemons, ports, project_hooks
 from agenthome.progress import Event
 from agenthome.state import agents, locate
@@ -139,7 +139,7 @@ def _run_step(context: Context, agent: Record, temp_agent: Record, name: str, sc
     if not script:
         return
     context.emit(Event("step", f"run {name}", agent.name))
-    log = context.state(agent) / "logs" / f"landing-{name}.log"
+    log = context.state_folder(agent) / "logs" / f"landing-{name}.log"
     outcome = project_hooks.run_script(context, temp_agent, name, script, temp_agent.worktree, log)
     if not outcome.ok:
         raise CheckError(

@@ -16,7 +16,7 @@ def sync(context: Context, name: str) -> Merged:
     agents.get(context.store, name)
     permissions.require(context, Action.SYNC, name)
     with locks.agent(context, name, "syncing"):
-        record = health.require_branch(context, health.load_healthy(context, name))
+        record = health.require_on_own_branch(context, health.load_healthy(context, name))
         main = context.main_tip()
         worktree.require_git_acts_here(context, record)
         checkout = context.checkout(record)

@@ -7,7 +7,7 @@ from agenthome.errors import InputError
 from agenthome.git import refs
 from agenthome.git.runner import git
 from agenthome.git.status import Status
-from agenthome.lease import from_main, rules, secret_leaks, violations
+from agenthome.lease import load_from_main, rules, secret_leaks, violations
 from agenthome.lease.rules import Lease
 from agenthome.results import LeaseCheck, Violation
 from agenthome.state import agent_changes, secrets
@@ -31,7 +31,7 @@ def of_agent(
     include ignored files.
     """
     main = context.main_tip()
-    lease = from_main.for_agent(context, record, main)
+    lease = load_from_main.for_agent(context, record, main)
     against = _resolve(record.worktree, base) if base else main
     if staged:
         return _check_staged(record.name, record.worktree, lease, against)
@@ -60,7 +60,7 @@ def of_checkout(context: Context, base: str | None, *, staged: bool = False) -> 
         against, label = _local_or_remote_main(context) or context.main_tip(), "the main branch"
     else:
         against, label = _resolve(checkout, base), base
-    lease = Lease(from_main.read(checkout, against, label), ignore_case=context.ignores_case)
+    lease = Lease(load_from_main.read(checkout, against, label), ignore_case=context.ignores_case)
     if not lease.has_rules:
         raise _no_lease(label)
     if staged:
@@ -75,7 +75,7 @@ def of_checkout(context: Context, base: str | None, *, staged: bool = False) -> 
 def _check_next_commit(context: Context, checkout: Path) -> LeaseCheck:
     """The pre-commit hook's check. It must also work in CI, and before main has a lease."""
     against = _local_or_remote_main(context) or refs.resolve(checkout, "HEAD")
-    if against and (file := from_main.read(checkout, against, "the main branch")):
+    if against and (file := load_from_main.read(checkout, against, "the main branch")):
         return _check_staged(None, checkout, Lease(file, ignore_case=context.ignores_case), against)
     # Main has no lease yet. Allow the commit only if it has a valid lease file staged.
     env = {name: os.environ[name] for name in ("GIT_INDEX_FILE",) if name in os.environ}

@@ -69,7 +69,7 @@ def _prepare(context: Context, request: Request) -> list[Draft]:
             "there is no git repo here, so agents get no worktree and no work-main link; "
             "to use a repo, add --repo DIR"
         )
-    elif context.main is None and any(draft.record.tracks_main for draft in drafts):
+    elif context.main_checkout is None and any(draft.record.tracks_main for draft in drafts):
         context.note("a bare repo has no main checkout, so no agent gets work-main")
     return drafts
 

@@ -1,4 +1,7 @@
-"""Checking new agents for conflicts with the existing team. The caller holds the repo lock."""
+"""Checking new agents for conflicts with the existing team.
+
+Except in a dry run, the caller holds the repo lock.
+"""
 
 import os
 from dataclasses import replace
@@ -51,7 +54,7 @@ def require_free_home_and_branch(record: Record, team: list[Record]) -> None:
 
 
 def require_not_checked_out(context: Context, branch: str) -> None:
-    if checkouts := worktree_commands.checkouts_of(context.repo, branch, context.main):
+    if checkouts := worktree_commands.checkouts_of(context.repo, branch, context.main_checkout):
         message = f"the branch '{branch}' is checked out in {checkouts[0]}"
         raise RefusedError("branch_exists", message, "Switch that checkout to another branch.")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from agenthome.blueprint import lookup
 from agenthome.errors import InputError
 from agenthome.git import refs
-from agenthome.lease import from_main
+from agenthome.lease import load_from_main
 from agenthome.lifecycle.spec import Spec
 from agenthome.results import Blueprint, Profile
 from agenthome.runtimes import registry
@@ -80,7 +80,7 @@ def _check_request(context: Context, request: Request) -> None:
 def _base_commit(context: Context, given: str | None) -> str:
     main = context.main_tip()
     # If the lease cannot be read, fail before anything is created.
-    from_main.read(context.repo, main, context.main_branch)
+    load_from_main.read(context.repo, main, context.main_branch)
     if given is None:
         return main
     if commit := refs.resolve_user_input(context.place.checkout or context.repo, given):
@@ -139,7 +139,7 @@ def _branch_name(context: Context, given: str | None, name: str) -> str:
 
 
 def _checked_home(context: Context, home: Path) -> Path:
-    in_git_dir = context.main and home.is_relative_to(context.common)
+    in_git_dir = context.main_checkout and home.is_relative_to(context.common)
     blocker = next((p for p in home.parents if os.path.lexists(p) and not p.is_dir()), None)
     for is_invalid, reason in (
         (any(c < " " for c in f"{home}{context.store}"), "has a control character"),

@@ -22,7 +22,7 @@ def list_live(teams: Teams) -> list[Agent]:
 
 def _list_team(context: Context) -> list[Agent]:
     records, errors = agents.scan(context.store)
-    records = [record for record in records if context.holds(record.home)]
+    records = [record for record in records if context.is_in_scope(record.home)]
     tips = refs.branches(context.repo) if records and context.has_repo else {}
     main = tips.get(context.main_branch) if tips else None
     agent_tips = [tips[record.branch] for record in records if record.branch in tips]

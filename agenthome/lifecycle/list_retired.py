@@ -22,7 +22,7 @@ def restorable(context: Context) -> list[Agent]:
     return [
         describe_retired(context, archive)
         for name, archive in latest.items()
-        if name not in live and context.holds(archive.record.home)
+        if name not in live and context.is_in_scope(archive.record.home)
     ]
 
 

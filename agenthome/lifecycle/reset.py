@@ -9,9 +9,9 @@ from agenthome.archive.catalog import Archive
 from agenthome.errors import InputError, short_list
 from agenthome.git import refs, status, trees, worktree_commands
 from agenthome.git.runner import git, nul_joined
-from agenthome.lease import from_main
-from agenthome.lifecycle import retire_checks, set_aside, setup_steps
-from agenthome.lifecycle.set_aside import Aside
+from agenthome.lease import load_from_main
+from agenthome.lifecycle import reset_files, retire_checks, setup_steps
+from agenthome.lifecycle.reset_files import Aside
 from agenthome.process import project_hooks
 from agenthome.results import Reset
 from agenthome.sessions import window
@@ -83,7 +83,7 @@ def _begin(context: Context, record: Record) -> Record:
     journal.refuse_if_other_operation(record, "reset")
     health.refuse_if_any(health.disk_problems(context, record))
     retire_checks.require_no_other_worktree(context, record)
-    from_main.for_agent(
+    load_from_main.for_agent(
         context, record
     )  # If the lease cannot be read, stop before anything changes.
     worktree.require_git_acts_here(context, record)
@@ -109,12 +109,14 @@ def _clear(context: Context, record: Record, asides: list[Aside]) -> None:
     """Remove untracked files. Ignored ones stay, unless the lease forbids them."""
     archive = catalog.of_operation(context, record)
     folder = record.home / "scratch" / f"during-reset-{archive.id[-6:]}"
-    aside = set_aside.begin(record.worktree, folder, _dropped(archive))
+    aside = reset_files.begin(record.worktree, folder, _dropped(archive))
     asides.append(aside)
     save.resave_worktree_if_changed(context, record, archive)
-    lease = from_main.for_agent(context, record)
+    lease = load_from_main.for_agent(context, record)
     changes = agent_changes.of_agent(context, record, ignored=True)
-    set_aside.move_aside(aside, (*changes.untracked, *filter(lease.why_forbidden, changes.ignored)))
+    reset_files.move_aside(
+        aside, (*changes.untracked, *filter(lease.why_forbidden, changes.ignored))
+    )
     for name in status.PAUSED:
         trash.discard(context.store, context.checkout(record).git_dir / name)
 
@@ -128,19 +130,19 @@ def _return_to_main(context: Context, record: Record, asides: list[Aside]) -> Re
     folder, main = record.worktree, context.main_tip()
     (aside,) = asides
     worktree.clear_stale_locks(context, record)
-    flagged = nul_joined(entry.path for entry in status.index_entries(folder, plain=False))
+    flagged = nul_joined(entry.path for entry in status.index_entries(folder, only_flagged=True))
     for flag in ("--no-assume-unchanged", "--no-skip-worktree") if flagged else ():
         git(folder, "update-index", flag, "-z", "--stdin", stdin=flagged)
     differing = [change.path for change in trees.staged_changes(folder, main)]
     _move_branch(context, record, main)
     worktree_commands.attach(folder, context.checkout(record).branch)
     git(folder, "reset", "--mixed", "--quiet")
-    set_aside.move_aside(aside, {*differing, *status.status(folder).edited})
+    reset_files.move_aside(aside, {*differing, *status.status(folder).edited})
     worktree_commands.add_missing_files(folder)
     # Files that the agent's own ignore rules hid show as untracked once those rules are gone.
-    set_aside.move_aside(aside, agent_changes.of_agent(context, record).untracked)
+    reset_files.move_aside(aside, agent_changes.of_agent(context, record).untracked)
     dropped = _dropped(catalog.of_operation(context, record))
-    if written_since := set_aside.finish(aside, context.store, dropped):
+    if written_since := reset_files.finish(aside, context.store, dropped):
         context.warn(
             f"written during the reset, and kept: {short_list(written_since)}", record.name
         )

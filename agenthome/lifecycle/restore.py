@@ -195,7 +195,10 @@ def _detach_if_side_branch_changed(context: Context, record: Record, archive: Ar
     if archive.head is None or branch in (None, record.branch):
         return
     with locks.repo(context, f"restoring {record.name}"):
-        is_taken = len(worktree_commands.checkouts_of(context.repo, str(branch), context.main)) > 1
+        is_taken = (
+            len(worktree_commands.checkouts_of(context.repo, str(branch), context.main_checkout))
+            > 1
+        )
     if is_taken or refs.tip(context.repo, str(branch)) != archive.head:
         git(record.worktree, "update-ref", "--no-deref", "HEAD", archive.head, shield=True)
         message = f"'{branch}' has changed, so the agent's HEAD is detached at the saved commit"

@@ -32,7 +32,9 @@ def _default_names(context: Context, *, merged: bool) -> list[str]:
     """The agents that `--all` or `--merged` selects, except the one that runs the command."""
     records, unreadable = agents.scan(context.store)
     others = [
-        r for r in records if context.holds(r.home) and not retire_checks.is_caller(context, r)
+        r
+        for r in records
+        if context.is_in_scope(r.home) and not retire_checks.is_caller(context, r)
     ]
     if not merged:
         return [*(record.name for record in others), *unreadable]
@@ -180,7 +182,7 @@ def _steps(context: Context, record: Record, force: bool) -> list[Step]:
     teardown = partial(_run_hook, name="teardown", force=force)
     delete = partial(_run_hook, name="identity_delete", force=force)
     return [
-        Step(StepName.STOP, window.forget, window.last_launch(context, record)),
+        Step(StepName.STOP, window.stop_and_forget, window.last_launch(context, record)),
         Step(
             StepName.TEARDOWN,
             teardown,
@@ -199,9 +201,7 @@ def _steps(context: Context, record: Record, force: bool) -> list[Step]:
 def _run_hook(context: Context, record: Record, name: str, force: bool) -> None:
     can_run = save.worktree_is_present if name == "teardown" else home.belongs_to_agent
     if not can_run(context, record):
-        context.warn(
-            f"left undone: {name}, because the folder that it runs in is gone", record.name
-        )
+        context.warn(f"left undone: the {name} hook, because its folder is gone", record.name)
         return
     try:
         hint = "The home was kept. Fix the hook and run this again, or add --force."
@@ -280,7 +280,7 @@ def _delete_branch_if_merged(context: Context, record: Record) -> None:
     tip = refs.tip(context.repo, branch)
     if tip and tip == archive.tip and _can_delete_branch(context, record, tip):
         with locks.repo(context, f"deleting the branch {branch}"):
-            if not worktree_commands.checkouts_of(context.repo, branch, context.main):
+            if not worktree_commands.checkouts_of(context.repo, branch, context.main_checkout):
                 if any(key.rpartition(".")[0] == f"branch.{branch}" for key in context.git_config):
                     gitconfig.edit(context.common, "--remove-section", f"branch.{branch}")
                 refs.delete(context.repo, refs.HEADS + branch, tip)

@@ -1,6 +1,6 @@
 """The processes that an agent's hooks and checks leave running.
 
-We can usually find them by the mark in their environment (`tracking.MARK`). But macOS hides the
+We can usually find them by the mark in their environment (see `tracking`). But macOS hides the
 environment of its system programs, and a daemon can clear its own environment. So we also record
 which processes are still running when a hook ends.
 """
@@ -49,7 +49,7 @@ def forget(context: Context, record: Record) -> None:
 
 def launch_file(context: Context, record: Record) -> Path:
     """Where `team up` records the agent's window and its first process."""
-    return context.state(record) / "launch.json"
+    return context.state_folder(record) / "launch.json"
 
 
 def belongs_to_another_team(context: Context, record: Record) -> bool:
@@ -67,4 +67,4 @@ def _load(context: Context, record: Record) -> dict[str, tuple[ProcessId, ...]]:
 
 
 def _path(context: Context, record: Record) -> Path:
-    return context.state(record) / "daemons.json"
+    return context.state_folder(record) / "daemons.json"

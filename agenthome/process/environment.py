@@ -8,8 +8,8 @@ from pathlib import Path
 
 import platformdirs
 
-from agenthome.guard import agent_env
-from agenthome.guard.contents import MERGE_CHECK_SLOT
+from agenthome.guard import worker_variables
+from agenthome.guard.generated_files import MERGE_CHECK_SLOT
 from agenthome.guard.interpreter import python_command
 from agenthome.process import tracking
 from agenthome.state import secrets, trust
@@ -49,7 +49,11 @@ def inherited(extra: Iterable[str] = ()) -> dict[str, str]:
 def for_agent(
     context: Context, record: Record, purpose: str, extra: Iterable[str] = (), *, hook: bool = False
 ) -> dict[str, str]:
-    """The full environment for one of an agent's processes. `purpose` goes into its mark."""
+    """The full environment for one of an agent's processes.
+
+    `purpose` labels the process, so that `tracking` can find it later. It also decides two things:
+    a check's PATH points into the worktree, and the identity hooks get no guard.
+    """
     trust.require(context, "pass_env")
     env = inherited([*extra, *context.settings.pass_env])
     if record.has_worktree and (purpose == "check" or record.slot == MERGE_CHECK_SLOT):
@@ -60,18 +64,18 @@ def for_agent(
         "AGENTHOME_NAME": record.name,
         "AGENTHOME_HOME": str(record.home),
         "AGENTHOME_PORT": str(record.port),
-        tracking.MARK: tracking.mark(record, purpose),
+        tracking.MARK_VARIABLE: tracking.mark(record, purpose),
     }
     if record.has_worktree:
         env |= {
             "AGENTHOME_WORKTREE": str(record.worktree),
             "AGENTHOME_BRANCH": context.checkout(record).branch,
         }
-    if context.main and (hook or record.tracks_main):
-        env["AGENTHOME_MAIN"] = str(context.main)
+    if context.main_checkout and (hook or record.tracks_main):
+        env["AGENTHOME_MAIN"] = str(context.main_checkout)
     if values := secrets.values(record.home):
         env |= {**values, _SECRET_NAMES: " ".join(values)}
-    return env if purpose in _UNGUARDED else agent_env.with_guard(context, record, env)
+    return env if purpose in _UNGUARDED else worker_variables.with_guard(context, record, env)
 
 
 def is_reserved(name: str) -> bool:
@@ -84,9 +88,9 @@ def _in_own_worktree(context: Context, record: Record, folder: Path) -> Path:
 
     `npx` and direnv put the main checkout's programs on PATH, but a check must run the agent's.
     """
-    if context.main is None or not folder.is_relative_to(context.main):
+    if context.main_checkout is None or not folder.is_relative_to(context.main_checkout):
         return folder
-    own = record.worktree / folder.relative_to(context.main)
+    own = record.worktree / folder.relative_to(context.main_checkout)
     return own if own.is_dir() or "node_modules" in own.parts else folder
 
 

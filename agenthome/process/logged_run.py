@@ -76,7 +76,7 @@ def run(
             status = child.poll()
             if status is None:
                 home, leader = Path(command.env["AGENTHOME_HOME"]), tracking.identify(child.pid)
-                tracking.stop(command.env[tracking.MARK], home, [leader] if leader else [])
+                tracking.stop(command.env[tracking.MARK_VARIABLE], home, [leader] if leader else [])
                 child.wait()
     seconds = time.monotonic() - started
     return Outcome(status, tuple(tail), seconds, tuple(tracking.in_session(child.pid)))

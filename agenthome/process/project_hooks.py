@@ -30,7 +30,7 @@ def run(context: Context, record: Record, name: str, hint: str) -> None:
         return
     require_trust(context, name)
     cwd = record.home if name.startswith("identity") else record.worktree
-    log = context.state(record) / "logs" / f"{name}.log"
+    log = context.state_folder(record) / "logs" / f"{name}.log"
     outcome = run_script(context, record, name, command(context, name), cwd, log)
     if not outcome.ok:
         message = f"{record.name}'s {name} hook {outcome.summary}"
@@ -43,10 +43,10 @@ def run_script(
     # If agenthome was killed during an earlier run of this script, that run may still be going.
     daemons.stop(context, record, name)
     env = environment.for_agent(context, record, name, hook=True)
-    return run_logged(context, record, name, Command(("sh", "-c", script), cwd, env), log)
+    return run_and_track(context, record, name, Command(("sh", "-c", script), cwd, env), log)
 
 
-def run_logged(
+def run_and_track(
     context: Context, record: Record, purpose: str, command: Command, log: Path
 ) -> logged_run.Outcome:
     def show(line: str) -> None:

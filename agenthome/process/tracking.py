@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 # The environment variable that marks an agent's processes. Children inherit it, so it also
 # identifies a daemon that has left its parent and its session.
-MARK = "AGENTHOME_RUN"
+MARK_VARIABLE = "AGENTHOME_RUN"
 
 _GRACE_SECONDS = 5.0
 
@@ -76,9 +76,13 @@ def working_in(folder: Path, marks: Collection[str], known: Collection[ProcessId
         if process in skipped or not any(f"{path}/".startswith(f"{folder}/") for path in paths):
             return None
         env = process.environ()
-        # A git with `runner.MARK` belongs to another agenthome command that is only reading, such
-        # as `team list`.
-        if env.get(MARK) in marks or runner.MARK in env or not _is_running(process):
+        # A git with `runner.OWN_GIT_VARIABLE` belongs to another agenthome command that is only
+        # reading, such as `team list`.
+        if (
+            env.get(MARK_VARIABLE) in marks
+            or runner.OWN_GIT_VARIABLE in env
+            or not _is_running(process)
+        ):
             return None
         return f"{process.name()} (process {process.pid})"
 
@@ -124,7 +128,7 @@ def _matching_processes(prefix: str, home: Path, known: Collection[ProcessId]) -
         # If the process's home no longer exists, the repo was moved, and the process still counts.
         started_in = env.get("AGENTHOME_HOME", "")
         is_here = started_in == str(home) or not os.path.exists(Path(started_in, identity.FILE))
-        return process if env.get(MARK, "").startswith(prefix) and is_here else None
+        return process if env.get(MARK_VARIABLE, "").startswith(prefix) and is_here else None
 
     matches = _with_children([*alive, *_scan(member)])
     return {process for process in matches if process.pid != os.getpid() and _is_running(process)}

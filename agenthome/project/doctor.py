@@ -8,7 +8,7 @@ from agenthome.archive import catalog
 from agenthome.errors import AgenthomeError, InputError, RefusedError
 from agenthome.git import gitconfig, layout, refs
 from agenthome.guard import install, interpreter, probe
-from agenthome.guard.contents import MERGE_CHECK_SLOT, SLOT_PREFIX
+from agenthome.guard.generated_files import MERGE_CHECK_SLOT, SLOT_PREFIX
 from agenthome.lifecycle import refresh
 from agenthome.results import Diagnosis, Problem
 from agenthome.state import agents, events, identity, locks
@@ -118,7 +118,7 @@ def _outdated_guards(context: Context) -> Iterator[Problem]:
     for record in agents.readable(context.store):
         is_ready = record.has_worktree and not record.operation
         if is_ready and install.is_from_another_release(context, record):
-            message = f"{record.name} has another release's guard, until it is next started"
+            message = f"{record.name} has another release's hooks; its next start updates them"
             yield health.fixable_problem(record.name, "guard_outdated", message)
 
 
@@ -176,7 +176,7 @@ def _tokens_in_urls(context: Context) -> Iterator[Problem]:
 def _notes(context: Context) -> Iterator[Problem]:
     team = agents.readable(context.store)
     inside = [r.home.relative_to(context.root) for r in team if context.root in r.home.parents]
-    if context.main and any(not home.parts[0].startswith(".") for home in inside):
+    if context.main_checkout and any(not home.parts[0].startswith(".") for home in inside):
         for runner, markers in _TEST_RUNNERS.items():
             if any((context.root / sign).exists() for sign in markers):
                 message = f"{runner}, run in the main checkout, may collect the agents' tests too"

@@ -8,7 +8,7 @@ from agenthome.state.context import Context
 from agenthome.util import files
 
 _SETTINGS = """\
-# Settings for agenthome. Every key is optional, and the values shown first are the defaults.
+# Settings for agenthome. Every key is optional. Values are the defaults, unless noted.
 
 # Where homes go. A folder outside the checkout is safe from `git clean -ffdx` and test runners.
 # homes_dir = "agents/instances"

@@ -21,7 +21,7 @@ _PROMPT = "Read TASK.md in this folder and do what it says."
 
 
 def check_startable(context: Context, record: Record) -> None:
-    """The checks for starting an agent that can be run before the agent is created."""
+    """Check for tmux, trust, the runtime and bubblewrap. The agent need not exist yet."""
     tmux.executable()
     trust.require(context, "pass_env")
     as_agent.runtime_argv(context, record, None)
@@ -44,7 +44,7 @@ def start(context: Context, names: Sequence[str], *, dry_run: bool) -> list[Agen
     team = [start_checks.load_startable(context, name) for name in names]
     stopped = [record for record in team if not window.is_running(context, record)]
     for record in stopped:
-        check_startable(context, health.require_branch(context, record))
+        check_startable(context, health.require_on_own_branch(context, record))
     started = stopped if dry_run else _start_all(context, stopped)
     return [describe(context, r, (f"start {r.runtime}",) if r in started else ()) for r in team]
 
@@ -64,12 +64,14 @@ def down(teams: Teams, names: Sequence[str] | None) -> list[Agent]:
 def _everyone_else(context: Context) -> list[str]:
     """Every agent except the caller, which would otherwise stop itself half-way."""
     me = context.caller.agent
-    return [r.name for r in agents.readable(context.store) if context.holds(r.home) and r != me]
+    return [
+        r.name for r in agents.readable(context.store) if context.is_in_scope(r.home) and r != me
+    ]
 
 
 def _everyone_ready(context: Context) -> list[str]:
     """The agents that are ready, so that an incomplete one does not stop the rest from starting."""
-    team = [record for record in agents.readable(context.store) if context.holds(record.home)]
+    team = [record for record in agents.readable(context.store) if context.is_in_scope(record.home)]
     ready = [record for record in team if not record.operation] or team
     for record in (record for record in team if record not in ready):
         context.warn(f"not started: {health.problems(context, record)[0].message}", record.name)

@@ -90,7 +90,8 @@ def stop(context: Context, record: Record) -> bool:
         return _stop(context, record)
 
 
-def forget(context: Context, record: Record) -> None:
+def stop_and_forget(context: Context, record: Record) -> None:
+    """Stop the agent, and delete its launch record so that it does not count as exited."""
     with locks.window(context, record.name, "stopping"):
         _stop(context, record)
         daemons.launch_file(context, record).unlink(missing_ok=True)
@@ -123,4 +124,4 @@ def output(context: Context, record: Record) -> str:
 
 
 def _log(context: Context, record: Record) -> Path:
-    return context.state(record) / "logs/window.log"
+    return context.state_folder(record) / "logs/window.log"

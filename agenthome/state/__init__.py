@@ -3,7 +3,7 @@
 The store is `<git common dir>/agenthome/`, or `agents/instances/.agenthome/` with no repo:
 
     agents/<name>.json     an agent's record, with the journal of an unfinished operation
-    agents/<name>.bak      the record as its last finished operation left it
+    agents/<name>.bak      the record as last saved with no operation in progress
     state/<agent id>/      its logs, its processes, its signal and the id of its latest task
     tasks/<id>.json        every task
     events.jsonl           the event log

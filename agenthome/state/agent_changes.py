@@ -80,7 +80,7 @@ def _provided(context: Context, record: Record) -> dict[str, str]:
 
 
 def _path(context: Context, record: Record) -> Path:
-    return context.state(record) / "provided.json"
+    return context.state_folder(record) / "provided.json"
 
 
 def _ctime(path: Path) -> int:

@@ -47,12 +47,14 @@ class Record:
     sandbox: bool = False
     profile_allow: tuple[str, ...] | None = None
     allow: tuple[str, ...] | None = None
+    """From `team add --allow`. None means no limit, and an empty tuple allows nothing."""
     task_allow: tuple[str, ...] | None = None
     managed: dict[str, str] = field(default_factory=dict)
     """A digest of each file that agenthome wrote in the home, used to detect edits by hand."""
     checked_out: int = 0
     """When the checkout ended. A tracked file with an older ctime is still as git wrote it."""
     token_origin: str | None = None
+    """The scheme, host and port that git may send the agent's GIT_TOKEN to."""
     landed: bool = False
     operation: Operation | None = None
 
@@ -152,7 +154,7 @@ def save(store: Path, record: Record) -> Record:
 
 
 def last_good(store: Path, name: str) -> Record | None:
-    """The record as its last finished operation left it, for replacing a damaged record."""
+    """The record as last saved outside an operation, for replacing a damaged record."""
     return jsonfile.load(_path(store, name).with_suffix(".bak"), Record)
 
 

@@ -25,4 +25,4 @@ def save(context: Context, record: Record, names: tuple[str, ...]) -> None:
 
 
 def _path(context: Context, record: Record) -> Path:
-    return context.state(record) / "base.json"
+    return context.state_folder(record) / "base.json"

@@ -62,7 +62,7 @@ class Context:
         return self.has_repo and gitconfig.is_true(self.git_config.get("core.ignorecase"))
 
     @cached_property
-    def main(self) -> Path | None:
+    def main_checkout(self) -> Path | None:
         """The main checkout. A bare repo has none."""
         if not self.has_repo:
             return None
@@ -84,12 +84,12 @@ class Context:
         """Where settings, blueprints and, by default, homes are."""
         if not self.has_repo:
             return locate.root_without_repo(self.place)
-        return self.main or self._folder_using_common_dir() or self.common
+        return self.main_checkout or self._folder_using_common_dir() or self.common
 
     @property
     def repo(self) -> Path:
         """Where git is run for work on the repo as a whole."""
-        return self.main or self.common
+        return self.main_checkout or self.common
 
     @cached_property
     def project_settings(self) -> dict[str, Any]:
@@ -131,7 +131,7 @@ class Context:
             "Create it, or set `main_branch` in agenthome.toml.",
         )
 
-    def holds(self, home: Path) -> bool:
+    def is_in_scope(self, home: Path) -> bool:
         """From a folder outside the repo, "all agents" means only those with homes under it."""
         return self.place.outside is None or home.is_relative_to(self.place.outside)
 
@@ -142,7 +142,7 @@ class Context:
         git_dir = self.common / "worktrees" / record.slot
         return Checkout(record.slot, record.worktree, git_dir, record.branch, record.base)
 
-    def state(self, record: Record) -> Path:
+    def state_folder(self, record: Record) -> Path:
         """The folder in the store for one agent's logs, processes and link to its task."""
         return self.store / "state" / record.id
 

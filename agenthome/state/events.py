@@ -69,7 +69,11 @@ def append(
 
 
 def append_delivery(context: Context, record: Record, signal: Signal) -> None:
-    """A sandboxed agent cannot write the log. Its event waits in its inbox for the next command."""
+    """Log a `delivered` event.
+
+    A sandboxed agent cannot write the log. Its event waits in its inbox until the log is read, or
+    another event is logged for that agent.
+    """
     if os.access(context.store, os.W_OK):
         append(context, EventKind.DELIVERED, _delivery_message(signal), record, signal.task)
     else:

@@ -41,7 +41,7 @@ class StepName(StrEnum):
     REMOVE_WORKTREE = "remove the worktree"
     UNLINK_MAIN = "unlink work-main"
     IDENTITY_DELETE = "run identity_delete"
-    DELETE_SECRETS = "delete the identity"
+    DELETE_SECRETS = "delete the identity"  # Despite the text, the identity file stays.
     REMOVE_HOME = "remove the home"
     DELETE_MERGED_BRANCH = "settle the branch"
     SAVE_ATTEMPT = "save the attempt"

@@ -23,7 +23,7 @@ class Teams:
 
     @property
     def with_repos(self) -> list[Context]:
-        """The teams that have a repo. If none has, the local team, which reports that when used."""
+        """The teams that have a repo. If none has, the local team, which raises `not_a_repo`."""
         return self.all[1:] or self.all
 
     def of(self, name: str) -> Context:

@@ -38,7 +38,7 @@ class TaskState(StrEnum):
         return self in (TaskState.LANDED, TaskState.CANCELLED)
 
     @property
-    def is_open(self) -> bool:
+    def is_unverified(self) -> bool:
         """An open task blocks the assignment of a new one, and is verified before landing."""
         return not self.is_closed and self is not TaskState.VERIFIED
 
@@ -126,7 +126,7 @@ def task_file(context: Context, task_id: str) -> Path:
 
 def inbox(context: Context, record: Record) -> Path:
     """The only folder in the store that a sandboxed agent can write."""
-    return context.state(record) / "inbox"
+    return context.state_folder(record) / "inbox"
 
 
 def save_signal(context: Context, record: Record, signal: Signal) -> None:
@@ -141,4 +141,4 @@ def _signal(context: Context, record: Record, task: Task) -> Signal | None:
 
 
 def _link_file(context: Context, record: Record) -> Path:
-    return context.state(record) / "task.json"
+    return context.state_folder(record) / "task.json"

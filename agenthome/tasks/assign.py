@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from agenthome.errors import InputError, RefusedError, short_list
 from agenthome.git.runner import git
-from agenthome.lease import from_main, violations
+from agenthome.lease import load_from_main, violations
 from agenthome.lease.rules import Lease
 from agenthome.results import Task
 from agenthome.sessions import window
@@ -35,7 +35,7 @@ def assign(
     agents.get(context.store, name)
     permissions.require(context, Action.ASSIGN)
     with locks.agent(context, name, "assigning a task to"):
-        record = health.require_branch(context, health.load_healthy(context, name))
+        record = health.require_on_own_branch(context, health.load_healthy(context, name))
         record = replace(record, task_allow=narrowed)
         secret_values = secrets.current_and_former(record.home)
         cleaned_outputs = (outputs.normalize(record, path) for path in output_paths)
@@ -52,7 +52,7 @@ def assign(
         if keys := secrets.found_in(files.as_bytes("\n".join(checks)), secret_values):
             hint = f"Write ${keys[0]} in the check instead of the secret's value."
             raise InputError("usage", f"a check holds the secret {keys[0]}", hint)
-        lease = from_main.for_agent(context, record)
+        lease = load_from_main.for_agent(context, record)
         _check_earlier_work(context, record, task)
         _warn_of_impossible_outputs(context, record, task, lease)
         brief.move_to_scratch(record)
@@ -60,7 +60,7 @@ def assign(
         files.write(record.home / task_store.TASK_FILE, brief.compose(record, task, lease))
         # An exit from before this task must not count as stopping without delivering it.
         if window.has_exited(context, record):
-            window.forget(context, record)
+            window.stop_and_forget(context, record)
         task = task_store.save(context, record, task)
         events.append(context, EventKind.ASSIGNED, task.goal, record, task.id)
     if window.is_running(context, record):
@@ -100,7 +100,7 @@ def _starting_commit(context: Context, record: Record) -> str | None:
     """Refuses if the last task is still open, or if the worktree has uncommitted changes."""
     status = task_state.worktree_status(context, record)
     last = task_store.assignment(context, record)
-    if last and (state := task_state.current_state(context, record, last, status)).is_open:
+    if last and (state := task_state.current_state(context, record, last, status)).is_unverified:
         raise RefusedError(
             "task_open",
             f"{record.name} already has an open task ({state})",
@@ -124,7 +124,7 @@ def _check_earlier_work(context: Context, record: Record, task: Task) -> None:
     The lease check covers the entire branch, so that work would make the task fail.
     """
     if task.revision and record.task_allow is not None:
-        narrow = replace(from_main.for_agent(context, record), narrowed=(record.task_allow,))
+        narrow = replace(load_from_main.for_agent(context, record), narrowed=(record.task_allow,))
         outside = violations.in_commits(record.worktree, narrow, context.main_tip(), task.revision)
         if breaches := violations.sorted_unique(outside):
             message = f"{record.name} has unlanded work in {short_list(v.path for v in breaches)}"

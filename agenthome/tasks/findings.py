@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from agenthome.errors import short_list
 from agenthome.git.status import Status
-from agenthome.lease import check, from_main, secret_leaks
+from agenthome.lease import check, load_from_main, secret_leaks
 from agenthome.results import Finding, Task
 from agenthome.state import secrets
 from agenthome.state.agents import Record
@@ -20,7 +20,7 @@ def status_for_verifying(context: Context, record: Record, task: Task | None) ->
     if the task has checks, which may write such files.
     """
     needs_ignored = (
-        bool(task and task.checks) or from_main.for_agent(context, record).has_forbidden_paths
+        bool(task and task.checks) or load_from_main.for_agent(context, record).has_forbidden_paths
     )
     return task_state.worktree_status(context, record, ignored=needs_ignored)
 
@@ -65,7 +65,7 @@ def dependency_warnings(context: Context, record: Record) -> Iterator[str]:
     """Node and uv look for dependencies in every folder above the worktree."""
     yield from worktreeinclude.shared_dependencies(record.worktree)
     has_own_venv = (record.worktree / ".venv").exists()
-    is_inside_main = context.main and context.main in record.home.parents
+    is_inside_main = context.main_checkout and context.main_checkout in record.home.parents
     for folder in record.home.parents if is_inside_main else ():
         for name in ("node_modules", *([] if has_own_venv else [".venv"])):
             if folder.is_relative_to(context.root) and (folder / name).is_dir():

@@ -103,6 +103,6 @@ def _run_check(context: Context, record: Record, script: str, log: str) -> Check
     context.emit(Event("step", f"check: {masked_script}", record.name))
     daemons.stop(context, record, "check")
     command = as_agent.as_agent(context, record, ("sh", "-c", script), "check")
-    outcome = project_hooks.run_logged(context, record, "check", command, Path(log))
+    outcome = project_hooks.run_and_track(context, record, "check", command, Path(log))
     seconds = round(outcome.seconds, 2)
     return CheckRun(masked_script, outcome.ok, outcome.status, seconds, Path(log), outcome.tail)

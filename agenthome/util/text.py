@@ -3,8 +3,8 @@
 import re
 
 # Control characters, characters that reorder text, and surrogates for bytes that are not UTF-8.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+_COLOURS = r"\x1b\[[0-9;?]*[A-Za-z]"
 
 
 def printable(text: object, keep: str = "") -> str:
@@ -16,11 +16,11 @@ def printable(text: object, keep: str = "") -> str:
             return f"\\x{ord(character) - 0xDC00:02x}"
         return character if character in keep else ascii(character)[1:-1]
 
-    return _UNSAFE.sub(escape, str(text))
+    return re.sub(_UNSAFE, escape, str(text))
 
 
 def uncoloured(output: str) -> str:
-    return _COLOURS.sub("", output)
+    return re.sub(_COLOURS, "", output)
 
 
 def code(text: object) -> str:

@@ -1,7 +1,7 @@
 """Keeping homes out of `git status`.
 
-The rules go in `info/exclude`, the only place that `git clean` does not delete and that is not one
-of the user's own files. The caller must hold the repo lock to write it.
+The rules go in `info/exclude`: `git clean` could delete an untracked `.gitignore`, and a tracked
+one belongs to the user. The caller must hold the repo lock to write it.
 """
 
 import os
@@ -27,22 +27,24 @@ def add(context: Context, folder: Path) -> None:
 
 def remove(context: Context, folder: Path) -> None:
     """Drop a rule for this one folder, so that it hides nothing the user puts there later."""
-    text = files.read(_path(context)) if context.main else None
+    text = files.read(_path(context)) if context.main_checkout else None
     if text and (rule := _rule(context, folder)) and _LABEL + rule in text:
         files.write(_path(context), text.replace(_LABEL + rule, b""))
 
 
 def _is_only_for_homes(context: Context) -> bool:
     """If `homes_dir` holds tracked files, excluding all of it would hide the user's new files."""
-    if context.main is None or context.main not in context.homes.parents:
+    if context.main_checkout is None or context.main_checkout not in context.homes.parents:
         return False
-    return not git(context.main, "--literal-pathspecs", "ls-files", "-z", "--", context.homes).raw
+    return not git(
+        context.main_checkout, "--literal-pathspecs", "ls-files", "-z", "--", context.homes
+    ).raw
 
 
 def _rule(context: Context, folder: Path) -> bytes | None:
-    if context.main is None or context.main not in folder.parents:
+    if context.main_checkout is None or context.main_checkout not in folder.parents:
         return None
-    literal = re.sub(r"([\\*?\[])", r"\\\1", folder.relative_to(context.main).as_posix())
+    literal = re.sub(r"([\\*?\[])", r"\\\1", folder.relative_to(context.main_checkout).as_posix())
     return os.fsencode(f"/{literal}/\n")
 
 

@@ -1,4 +1,7 @@
-"""Whether an agent on disk matches its record. Only `off_branch_problem` runs git."""
+"""Whether an agent on disk matches its record.
+
+Only `off_branch_problem` runs git in the agent's worktree.
+"""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -17,7 +20,7 @@ from agenthome.workspace import home, moved_repo
 
 DOCTOR_FIX_HINT = "Run `agenthome doctor --fix`."
 
-# These problems leave no doubt that the home and the worktree belong to the agent.
+# Even with these problems, the home and the worktree are still provably the agent's.
 _MINOR = ("identity_missing", "fence_missing", "link_missing")
 
 
@@ -76,7 +79,7 @@ def off_branch_problem(context: Context, record: Record) -> Problem | None:
     return Problem(record.name, "off_branch", message, remedy)
 
 
-def require_branch(context: Context, record: Record) -> Record:
+def require_on_own_branch(context: Context, record: Record) -> Record:
     refuse_if_any([off_branch_problem(context, record)])
     return record
 
@@ -113,7 +116,9 @@ def _problems_in_home(context: Context, record: Record) -> Iterator[Problem]:
     if identity.read(record.home) is None:
         yield fixable_problem(name, "identity_missing", f"{name}'s home has lost its identity file")
     if context.settings.fence and not fence.is_intact(record.home):
-        problem = fixable_problem(name, "fence_missing", f"{name}'s home has lost its fence")
+        problem = fixable_problem(
+            name, "fence_missing", f"{name}'s home has lost the .git that keeps git out"
+        )
         is_blocked = fence.is_replaced(record.home)
         yield _blocked_by(record.home / ".git", problem) if is_blocked else problem
     target = home.main_link_target(context, record)

@@ -46,7 +46,7 @@ def create(context: Context, record: Record) -> None:
     if os.path.lexists(record.home) and not belongs_to_agent(context, record):
         message = f"{record.home} already exists, and is not {record.name}'s home"
         raise RefusedError("home_exists", message, "Move it away, then run this again.")
-    if context.main:
+    if context.main_checkout:
         with locks.repo(context, f"adding {record.name}"):
             git_exclude.add(context, record.home)
     record.home.mkdir(parents=True, exist_ok=True)
@@ -71,7 +71,7 @@ def set_fence(context: Context, record: Record) -> None:
 
 
 def main_link_target(context: Context, record: Record) -> str | None:
-    return str(context.main) if record.tracks_main and context.main else None
+    return str(context.main_checkout) if record.tracks_main and context.main_checkout else None
 
 
 def link_main(context: Context, record: Record) -> None:
@@ -92,6 +92,6 @@ def remove(context: Context, record: Record) -> None:
     """Delete the home, if it is this agent's. The caller has saved what it holds."""
     if belongs_to_agent(context, record) or not os.path.lexists(record.home):
         trash.discard(context.store, record.home)
-    if context.main:
+    if context.main_checkout:
         with locks.repo(context, f"removing {record.name}"):
             git_exclude.remove(context, record.home)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agenthome.guard import interpreter, write_hook
-from agenthome.lease import from_main
+from agenthome.lease import load_from_main
 from agenthome.results import Profile
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
@@ -34,7 +34,7 @@ class File:
 
 def expected(context: Context, record: Record, profile: Profile) -> dict[str, File]:
     # Leave out the task's allowed paths: its brief lists them, and they apply only to that task.
-    lease = from_main.for_agent(context, replace(record, task_allow=None))
+    lease = load_from_main.for_agent(context, replace(record, task_allow=None))
     return {
         **{name: _load(path) for name, path in profile.files.items()},
         "AGENTS.md": File(files.as_bytes(instructions.compose(context, record, profile, lease))),

@@ -28,7 +28,7 @@ def compose(context: Context, record: Record, profile: Profile, lease: Lease) ->
 
 _NO_REPO_RULES = ["You have no repo, worktree or branch. Do not run git in your home."]
 
-_SHARED_RULES = [
+_NON_WORKER_RULES = [
     "Do not use `git stash`: every agent shares one stash, and may pop yours. Commit instead.",
     "Do not change `git config`: that is shared too.",
 ]
@@ -51,9 +51,11 @@ def _places(context: Context, record: Record) -> list[str]:
     places = [f"Home: {code(record.home)}"]
     if record.has_worktree:
         places.append(f"Worktree: {code(record.worktree)}, on the branch {code(record.branch)}")
-    if record.tracks_main and context.main:
-        places.append(f"Main checkout: {code(record.work_main)}, a link to {code(context.main)}")
-    return [*places, "Ports: yours are the ten from `$AGENTHOME_PORT` up"]
+    if record.tracks_main and context.main_checkout:
+        places.append(
+            f"Main checkout: {code(record.work_main)}, a link to {code(context.main_checkout)}"
+        )
+    return [*places, "Ports: `$AGENTHOME_PORT` and the next nine"]
 
 
 def _git_rules(context: Context, record: Record) -> list[str]:
@@ -61,18 +63,18 @@ def _git_rules(context: Context, record: Record) -> list[str]:
     on_main = (
         f"Commit docs, decisions and memory straight to {main} from `work-main/`. That checkout is "
         "shared: stage only your own files, and never switch its branch, reset it or clean it. "
-        "Code goes through your worktree. Never delete through the link."
-        if record.tracks_main and context.main
+        "Code goes through your worktree. Never delete `work-main/`: it is your lead's checkout."
+        if record.tracks_main and context.main_checkout
         else f"Leave the main checkout alone. A lead lands your commits on {main}."
     )
     return [
-        "Run git, builds and tests in `worktree/`. Your home is not a repo, and git stops there.",
+        "Run git, builds and tests in `worktree/`. Your home is not a repo, and git fails there.",
         "Before you start, read the project's own instructions: `worktree/AGENTS.md` or "
         "`worktree/CLAUDE.md`, where they exist.",
         f"Commit on {code(record.branch)}. From your worktree, never check out, move or push "
         f"{main} or another agent's branch. To catch up, merge {main} into yours.",
         on_main,
-        *(_SHARED_RULES if record.tracks_main or not context.settings.guard else _WORKER_RULES),
+        *(_NON_WORKER_RULES if record.tracks_main or not context.settings.guard else _WORKER_RULES),
     ]
 
 

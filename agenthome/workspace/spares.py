@@ -84,7 +84,9 @@ def refill_later(context: Context) -> None:
         subprocess.run(
             ["sh", "-c", 'nice "$@" &', "sh", *argv, str(context.settings.spares)],
             cwd=os.sep,
-            env={name: value for name, value in os.environ.items() if name != tracking.MARK},
+            env={
+                name: value for name, value in os.environ.items() if name != tracking.MARK_VARIABLE
+            },
             stdin=quiet,
             stdout=quiet,
             stderr=quiet,

@@ -2,7 +2,7 @@
 
 from agenthome.errors import RefusedError
 from agenthome.guard import install, interpreter, probe
-from agenthome.lease import from_main
+from agenthome.lease import load_from_main
 from agenthome.state import identity, permissions
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
@@ -25,7 +25,7 @@ def require_guard(context: Context, record: Record) -> None:
     if not probe.is_on(context, record):
         message = f"git does not run the guard's hooks in {record.name}'s worktree"
         raise RefusedError("guard_missing", message, health.DOCTOR_FIX_HINT)
-    if not has_checker and from_main.for_agent(context, record).has_rules:
+    if not has_checker and load_from_main.for_agent(context, record).has_rules:
         message = (
             f"{record.name}'s lease cannot be checked, since its hooks cannot import agenthome"
         )

@@ -7,7 +7,7 @@ from pathlib import Path
 from agenthome.errors import RefusedError
 from agenthome.git import layout, refs, submodules, worktree_commands
 from agenthome.guard import install
-from agenthome.guard.contents import SLOT_PREFIX
+from agenthome.guard.generated_files import SLOT_PREFIX
 from agenthome.state import locks
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
@@ -18,7 +18,7 @@ LOCK_REASON = "an agent's worktree: remove it with `agenthome team retire NAME`"
 
 
 def belongs_to_slot(context: Context, slot: str | None, worktree: Path) -> bool:
-    """Whether the folder points at this slot's git dir. No other worktree ever gets that slot."""
+    """Whether the folder points at this slot's git dir. No two agents ever share a slot."""
     if not slot or not files.is_real_folder(worktree):
         return False
     return layout.git_dir_of(worktree) == context.common / "worktrees" / slot

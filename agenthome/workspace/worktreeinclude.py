@@ -14,7 +14,7 @@ from agenthome.git.runner import failure, git, nul_joined
 from agenthome.state import identity
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
-from agenthome.util import files, sparse
+from agenthome.util import files, sparse_files
 
 FILE = ".worktreeinclude"
 DEPENDENCY_FOLDERS = ("node_modules", ".venv", "venv", "vendor", "target")
@@ -23,7 +23,7 @@ _FICLONE = 0x40049409
 
 
 def patterns(context: Context) -> str:
-    exists = context.main is not None and (context.root / FILE).exists()
+    exists = context.main_checkout is not None and (context.root / FILE).exists()
     return load.read_text(context.root / FILE) if exists else ""
 
 
@@ -112,7 +112,7 @@ def _clone(source: Path, target: Path) -> None:
             with suppress(OSError):
                 cloned = fcntl.ioctl(writer.fileno(), _FICLONE, reader.fileno()) == 0
         if not cloned:
-            sparse.copy(reader, writer, sparse.extents(reader), source.stat().st_size)
+            sparse_files.copy(reader, writer, sparse_files.extents(reader), source.stat().st_size)
         info = source.stat()
         os.fchmod(writer.fileno(), info.st_mode & 0o777)
         os.utime(writer.fileno(), ns=(info.st_atime_ns, info.st_mtime_ns))

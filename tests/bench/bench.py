@@ -24,10 +24,10 @@ AGENTHOME = str(Path(sys.executable).with_name("agenthome"))
 # Runs the CLI and reports this process's own peak memory, apart from git's.
 MEASURED = """
 import resource, sys
-from agenthome.__main__ import main
+from agenthome.cli.main import run
 with open(sys.argv.pop(1), "w") as peak:
     try:
-        main()
+        sys.exit(run(sys.argv[1:]))
     finally:
         peak.write(str(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
 """

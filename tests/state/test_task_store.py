@@ -27,7 +27,11 @@ def test_the_state_comes_from_the_verdict_and_the_signal(
 ):
     task = Task("t", "goal", "0", {}, (), None, None, None, status=stored, judged_signal="1")
     found = Assignment(task, signal_time and Signal("t", signal_time, None, "")).state
-    assert (found, found.needs_agent, found.is_open) == (TaskState(state), needs_agent, is_open)
+    assert (found, found.needs_agent, found.is_unverified) == (
+        TaskState(state),
+        needs_agent,
+        is_open,
+    )
 
 
 def test_each_task_is_kept_by_id_until_gc_removes_its_agent(team, repo, ana):

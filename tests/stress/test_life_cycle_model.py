@@ -21,7 +21,7 @@ class LifeCycle(RuleBasedStateMachine):
         super().__init__()
         self.repo = make_repo(Path(tempfile.mkdtemp(dir=Path.cwd())))
         self.team = Team.open(self.repo)
-        self.main = self.main_now()
+        self.main_checkout = self.main_now()
         self.live, self.saved, self.made = {}, {}, 0
 
     def main_now(self):
@@ -94,7 +94,7 @@ class LifeCycle(RuleBasedStateMachine):
 
     @invariant()
     def main_is_untouched(self):
-        assert self.main_now() == self.main
+        assert self.main_now() == self.main_checkout
         assert {a.name: a.state for a in self.team.agents()} == dict.fromkeys(self.live, "ready")
 
     def teardown(self):

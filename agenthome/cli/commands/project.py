@@ -27,12 +27,15 @@ def trust(
     ctx: typer.Context,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask, even on a terminal.")] = False,
     expect: Annotated[
-        str | None, typer.Option(metavar="DIGEST", help="Approve only if the digest matches.")
+        str | None,
+        typer.Option(
+            metavar="DIGEST", help="Approve only the settings with this digest, from --dry-run."
+        ),
     ] = None,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Show and approve the commands in agenthome.toml."""
+    """Show and approve the commands, variables and sandbox settings in agenthome.toml."""
     team, screen = open_team(ctx, as_json)
     review = team.review_trust()
     should_ask = not (review.trusted or yes or expect or dry_run) and sys.stdin.isatty()

@@ -41,7 +41,9 @@ def remove(ctx: typer.Context, name: Name, key: Key, as_json: Json = False) -> N
     """Destroy a secret."""
     team, screen = open_team(ctx, as_json)
     team.remove_secret(name, key)
-    screen.answer({"agent": name, "key": key}, lambda: screen.line(f"{name} does not have {key}."))
+    screen.answer(
+        {"agent": name, "key": key}, lambda: screen.line(f"{key} is now unset for {name}.")
+    )
 
 
 def _read_value() -> str:

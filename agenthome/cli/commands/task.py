@@ -99,7 +99,7 @@ def wait(
     if not result.ok and result.stopped and not (any_one and result.pending):
         hint = f"Read `agenthome team logs {result.stopped[0]}`, then start it again."
         refusal = CheckError(
-            "stopped", f"{short_list(result.stopped)} stopped, not delivered", hint
+            "stopped", f"{short_list(result.stopped)} stopped without delivering", hint
         )
     elif not result.ok:
         message = f"timed out waiting for {short_list(result.pending)}"

@@ -127,13 +127,17 @@ def path(
 def retire(
     ctx: typer.Context,
     names: Names = None,
-    everyone: Annotated[bool, typer.Option("--all", help="Retire every agent.")] = False,
+    everyone: Annotated[
+        bool, typer.Option("--all", help="Retire every agent but the caller.")
+    ] = False,
     merged: Annotated[
         bool, typer.Option("--merged", help="Retire idle agents whose work is on main.")
     ] = False,
     force: Annotated[
         bool,
-        typer.Option("--force", help="Retire even if busy, dirty or broken. Work is still saved."),
+        typer.Option(
+            "--force", help="Retire even if busy, dirty or broken, or a hook fails. Work is saved."
+        ),
     ] = False,
     dry_run: DryRun = False,
     as_json: Json = False,
@@ -204,7 +208,7 @@ def up(
 
 @app.command()
 def down(ctx: typer.Context, names: Names = None, as_json: Json = False) -> None:
-    """Stop agents, by default all. Their files stay."""
+    """Stop agents, by default all but the one that runs this. Their files stay."""
     team, screen = open_team(ctx, as_json)
     agents = team.down(names or None)
     show = partial(views.changes, screen, agents, "Stopped", "Not running:")

@@ -101,7 +101,7 @@ def _team(context: Context, record: Record) -> Iterator[Mount]:
     yield from (Mount("read", context.store / name) for name in visible)
     inbox = task_store.inbox(context, record)
     inbox.mkdir(parents=True, exist_ok=True)
-    yield from (Mount("read", context.state(record)), Mount("write", inbox))
+    yield from (Mount("read", context.state_folder(record)), Mount("write", inbox))
     yield from (Mount("write", record.home), Mount("read", record.home / identity.FOLDER))
 
 
@@ -109,10 +109,10 @@ def _repo(context: Context, record: Record) -> Iterator[Mount]:
     common, git_dir = context.common, context.checkout(record).git_dir
     for name in ("hooks", "logs"):
         (common / name).mkdir(exist_ok=True)
-    yield Mount("write" if context.main and record.tracks_main else "read", context.root)
-    if context.main:
-        yield from (Mount("hide", path) for path in _env_files(context.main))
-    if context.main and record.tracks_main:
+    yield Mount("write" if context.main_checkout and record.tracks_main else "read", context.root)
+    if context.main_checkout:
+        yield from (Mount("hide", path) for path in _env_files(context.main_checkout))
+    if context.main_checkout and record.tracks_main:
         yield Mount("write", common)
         read_only = ("config", "config.worktree", "hooks", "info", "worktrees")
         yield from (Mount("read", common / name) for name in read_only)

@@ -4,9 +4,10 @@ config, index/       an includeIf for each agent's worktree, which loads its fil
 agents/<slot>        for git in that worktree: the hooks, the author, a credential helper
 workers/<slot>       for git with that worker's environment, anywhere in the repo
 hooks.config         turns the hooks on
-branches/<branch>    exists for each agent's branch
+in-place.config      points git at hooks/, as long as the repo has not moved
+    branches/<branch>    exists for each agent's branch
 hooks/, bin/git      the hooks, and the wrapper around git; both source the *.sh files
-HOME/.agenthome/hooks/    the same hooks, for when the repo has moved
+<agent's home>/.agenthome/hooks/    the same hooks, for when the repo has moved
 """
 
 import hashlib
@@ -140,7 +141,7 @@ def _guard_settings(context: Context, record: Record) -> Settings:
     yield "agenthome.branch", record.branch
     yield "agenthome.main", context.main_branch
     yield "agenthome.bases", " ".join(base_branch.branches(context, record))
-    yield "agenthome.checkout", context.main or ""
+    yield "agenthome.checkout", context.main_checkout or ""
     yield "agenthome.narrowed", str(bool(rules.agent_allow_lists(record))).lower()
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import platformdirs
 
-from agenthome.guard import contents
+from agenthome.guard import generated_files
 from agenthome.state import locate
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
@@ -19,16 +19,16 @@ def with_guard(context: Context, record: Record, env: Mapping[str, str]) -> dict
     if not (
         record.has_worktree
         and context.settings.guard
-        and contents.worker_file(context, record).exists()
+        and generated_files.worker_file(context, record).exists()
     ):
         return dict(env)
     agenthome_bin, rest = env["PATH"].split(os.pathsep, 1)
     guarded = {**env, "PATH": os.pathsep.join((agenthome_bin, str(_wrapper_folder(context)), rest))}
     if record.tracks_main:
         return guarded
-    file = contents.worker_file(context, record)
-    conditions = contents.repo_conditions(context)
-    if record.slot == contents.MERGE_CHECK_SLOT:
+    file = generated_files.worker_file(context, record)
+    conditions = generated_files.repo_conditions(context)
+    if record.slot == generated_files.MERGE_CHECK_SLOT:
         conditions = [f"gitdir:**/worktrees/{record.slot}"]
     settings = [f"{_quoted(f'includeIf.{when}.path')}={_quoted(file)}" for when in conditions]
     # Avoid GIT_CONFIG_KEY_0: git would break if a runtime dropped variables with KEY in their name.
@@ -41,7 +41,7 @@ def with_guard(context: Context, record: Record, env: Mapping[str, str]) -> dict
 
 
 def _wrapper_folder(context: Context) -> Path:
-    guard = contents.folder(context)
+    guard = generated_files.folder(context)
     if os.pathsep not in str(guard):
         return guard / "bin"
     # PATH has no way to quote a colon.
