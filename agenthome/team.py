@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
 from pathlib import Path
 from typing import Concatenate, Literal, ParamSpec, TypeVar, overload
@@ -341,6 +341,11 @@ class Team:
     def events(
         self, agent: str | None = None, *, follow: Literal[False] = False
     ) -> list[agenthome.LoggedEvent]: ...
+
+    @overload
+    def events(
+        self, agent: str | None = None, *, follow: Literal[True]
+    ) -> Iterator[agenthome.LoggedEvent]: ...
 
     @overload
     def events(

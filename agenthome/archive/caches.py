@@ -21,7 +21,13 @@ from agenthome.util import path_patterns
 
 _CACHE_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"
 # Each package manager writes one of these when it has finished installing.
-_NODE_RECEIPTS = (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
+_NODE_RECEIPTS = (
+    ".package-lock.json",
+    ".modules.yaml",
+    ".yarn-integrity",
+    ".yarn-state.yml",
+    ".pnpm/lock.yaml",
+)
 _MADE_WITH_VIRTUALENV = re.compile(
     r"pyvenv\.cfg|lib64|\.gitignore|\.lock|CACHEDIR\.TAG"
     r"|bin/((python|pypy|pydoc)[\d.]*t?(\.bat)?|\U0001d70bthon)"

@@ -33,7 +33,7 @@ def _collect(context: Context, older_than: float, *, dry_run: bool) -> list[Coll
         raise InputError("usage", f"{older_than} is not a number of days", "Use 0 or more.")
     if not dry_run:
         permissions.require(context, Action.GC)
-        events.trim(context, older_than)
+    events.trim(context, older_than, dry_run=dry_run)
     results = []
     for archive in catalog.readable(context):
         folder = catalog.folder(context, archive.id)

@@ -5,6 +5,8 @@ Control characters are escaped, so that text from an agent or a file cannot cont
 
 import json
 import os
+import select
+import stat
 import sys
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -50,6 +52,7 @@ class Screen:
 
     def stream(self, items: Iterable[T], for_people: Callable[[T], str]) -> None:
         """Print a line for each item as it arrives: a JSON object, or `for_people(item)`."""
+        threading.Thread(target=_exit_when_reader_closes, daemon=True).start()
         try:
             for item in items:
                 text = json.dumps(schema.to_json_data(item)) if self.as_json else for_people(item)
@@ -140,6 +143,15 @@ def display_path(path: Path | None) -> str | None:
 
 def _supports_styling(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def _exit_when_reader_closes() -> None:
+    """Otherwise `events --follow | grep -m1 landed` would hang until the next event is written."""
+    if stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode):
+        watcher = select.poll()
+        watcher.register(sys.stdout, select.POLLERR)
+        watcher.poll()
+        os._exit(0)
 
 
 def _write(stream: TextIO, text: str) -> None:

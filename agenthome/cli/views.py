@@ -93,4 +93,4 @@ def format_time(time: str) -> str:
 def event_line(event: "LoggedEvent") -> str:
     """The columns have fixed widths, since with `--follow` the later rows are not known yet."""
     time = event.time[:19].replace("T", " ")
-    return f"{time}Z  {event.kind:<10} {event.agent or '-':<12} {' '.join(event.message.split())}"
+    return f"{time}Z  {event.kind:<15} {event.agent or '-':<12} {' '.join(event.message.split())}"

@@ -70,9 +70,10 @@ hand_over_and_copy_global() {
 
 case $1 in
 '' | -* | blame | cat-file | check-* | clone | describe | diff | diff-* | fetch | for-each-ref | grep | \
-    init | log | ls-* | merge-base | push | rev-list | show | show-ref | status | var | version)
+    init | log | ls-* | merge-base | rev-list | show | show-ref | status | var | version)
     hand_over "$@"
     ;;
+push) case "$*" in *" --mi"*) ;; *) hand_over "$@" ;; esac ;;
 rev-parse) case "$*" in *" hooks"*) ;; *) hand_over "$@" ;; esac ;;
 lfs | maintenance) case $2 in install | uninstall | register | start) create_own_global ;; esac ;;
 esac
@@ -131,6 +132,8 @@ if changes_checkout "$@"; then
 fi
 case $1:$2 in
 branch:*) shift && run_branch "$@" ;;
+# Git does not show the pre-push hook which branches a mirror would delete.
+push:*) refuse "push with --mirror" "Push your own branch: git push -u origin $branch" ;;
 remote:*) shift && run_remote "$@" ;;
 stash:*) shift && run_stash "$@" ;;
 worktree:*) shift && run_worktree "$@" ;;

@@ -54,6 +54,9 @@ def _undo_hook_installs(context: Context, temp_agent: Record, before: dict[Path,
         if os.fsencode(temp_agent.home) in (files.read(hook) or b""):
             if hook in before:
                 files.write(hook, before[hook], 0o777)
+                moved = hook.with_suffix(".legacy")  # pre-commit kept the old hook under this name.
+                if moved not in before and files.read(moved) == before[hook]:
+                    moved.unlink()
             else:
                 hook.unlink()
 

@@ -131,7 +131,7 @@ def _build(context: Context, name: str, profile: Profile) -> Agent:
         built = journal.run(context, record, steps, roll_back)
         setup_steps.warn_of_shared_dependencies(context, built)
         built = journal.finish(context, built)
-        events.append(context, EventKind.ADDED, f"as {built.profile}, at {built.home}", built)
+        events.append(context, EventKind.ADDED, f"as {built.profile}", built)
         return describe(context, built, journal.pending(record, steps))
 
 

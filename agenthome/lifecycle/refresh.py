@@ -50,8 +50,9 @@ def _refresh(context: Context, name: str, *, force: bool) -> Agent:
             record = journal.begin(context, record, Operation("refresh"))
             record = journal.run(context, record, steps)
             record = journal.finish(context, record)
-            summary = short_list(pending) or "its record was updated"
-            events.append(context, EventKind.REFRESHED, summary, record)
+            events.append(
+                context, EventKind.REFRESHED, f"from the blueprint {record.blueprint}", record
+            )
     agent = describe(context, record, pending)
     if pending and agent.running:
         context.note("it is running: restart it so that it reads its instructions again", name)

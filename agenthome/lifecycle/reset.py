@@ -43,7 +43,7 @@ def reset(context: Context, name: str) -> Reset:
         archive = catalog.of_operation(context, record)
         journal.finish(context, record)
         folder = catalog.folder(context, archive.id)
-        events.append(context, EventKind.RESET, f"its attempt is in {folder}", record)
+        events.append(context, EventKind.RESET, f"saved as {archive.id}", record)
     trash.empty(context.store)
     if gone := [path for path in archive.dropped if not (record.home / path).exists()]:
         context.note(f"these caches were deleted, and not saved: {short_list(gone)}", record.name)

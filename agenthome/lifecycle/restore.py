@@ -50,8 +50,7 @@ def restore(context: Context, name: str) -> Agent:
         built = journal.run(context, record, steps)
         _warn_of_overwritten_work(context, built, archive)
         restored = journal.finish(context, built)
-        folder = catalog.folder(context, archive.id)
-        events.append(context, EventKind.RESTORED, f"from {folder}", restored)
+        events.append(context, EventKind.RESTORED, f"from {archive.id}", restored)
     if archive.secrets:
         keys = short_list(archive.secrets, 20)
         context.warn(f"its secrets were destroyed when it retired: set {keys} again", record.name)

@@ -110,8 +110,8 @@ def _retire(context: Context, name: str, *, force: bool) -> Agent:
         finished = journal.run(context, record, steps, on_error)
         archive = catalog.of_operation(context, finished)
         agents.delete(context.store, name)
-        folder = catalog.folder(context, archive.id)
-        events.append(context, EventKind.RETIRED, f"saved in {folder}", record)
+        events.append(context, EventKind.RETIRED, f"saved as {archive.id}", record)
+    _warn_of_hooks_that_need_home(context, record)
     return describe_retired(context, archive, journal.pending(record, steps))
 
 
@@ -219,6 +219,17 @@ def _save(context: Context, record: Record) -> None:
     if record.has_worktree:
         archive = save.save_worktree(context, record, archive)
     save.save_home(context, record, archive)
+    if archive.worktree and (work := archive.worktree.work_in_caches):
+        context.note(f"a cache was saved, since it holds {short_list(work)}", record.name)
+
+
+def _warn_of_hooks_that_need_home(context: Context, record: Record) -> None:
+    """`pre-commit install` writes the path of its own Python into the shared hooks."""
+    for hook in sorted(context.common.glob("hooks/*")) if context.has_repo else ():
+        with suppress(OSError):
+            if os.fsencode(f"{record.home}/") in hook.read_bytes():
+                message = f"{hook} runs a program from its home: install that hook again"
+                context.warn(message, record.name)
 
 
 def _remove_worktree(context: Context, record: Record) -> None:

@@ -8,7 +8,7 @@ import json
 import os
 import time
 from collections import deque
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
@@ -21,6 +21,7 @@ from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.state.task_store import Signal
 from agenthome.util import files
+from agenthome.util.text import count
 
 MAX_EVENTS = 100_000
 _MAX_MESSAGE = 500
@@ -86,18 +87,22 @@ def has(context: Context, kind: EventKind, task: str) -> bool:
     return any(event and (event.kind, event.task) == (kind, task) for event in candidates)
 
 
-def trim(context: Context, days: float) -> None:
+def trim(context: Context, days: float, *, dry_run: bool) -> None:
     """Drop the events that are older than `days`, and all but the newest `MAX_EVENTS`."""
     path = log_file(context)
     if not path.exists():
         return
-    with _locked(context), path.open("rb") as log:
+    with nullcontext() if dry_run else _locked(context), path.open("rb") as log:
+        total = sum(1 for _ in log)
+        log.seek(0)
         newest = deque(log, maxlen=MAX_EVENTS)
         # Only the start is cut, so that a follower can find its place in what is left.
         while newest and _is_older(parse(newest[0], path), days):
             newest.popleft()
-        if sum(map(len, newest)) != log.tell():
+        if len(newest) < total and not dry_run:
             files.write(path, b"".join(newest), 0o600)
+    if dropped := total - len(newest):
+        context.note(f"{'would drop' if dry_run else 'dropped'} {count(dropped, 'old event')}")
 
 
 def _is_older(event: LoggedEvent | None, days: float) -> bool:

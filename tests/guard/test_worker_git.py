@@ -89,6 +89,7 @@ def test_a_worker_changes_no_checkout_but_its_own(team, repo, busy, tmp_path, wh
         "git push origin :mine",
         "git push -f origin HEAD:mine",
         "git push . +ana:mine",
+        "git push --mirror origin",
         "git branch -fc ana mine",
         "git branch --force --mov mine other",
         "git branch -u ana main",

@@ -394,3 +394,9 @@ def test_restore_points_to_an_earlier_agent_of_that_name(team, ana, events):
     team.retire("ana")
     team.restore("ana")
     assert first.archive != last.archive and str(last.archive) in said(events, "note")
+
+
+def test_a_shared_hook_that_needs_the_home_is_named(team, repo, ana, events):
+    write(repo, {".git/hooks/pre-commit": f"INSTALL_PYTHON={ana.worktree}/.venv/bin/python"})
+    team.retire("ana")
+    assert "hooks/pre-commit runs a program from its home" in said(events, "warning")

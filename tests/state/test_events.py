@@ -171,3 +171,13 @@ def test_a_reader_that_goes_away_ends_the_follower_quietly(team, repo, ana):
     done = subprocess.run(argv, cwd=repo, stdout=writer, stderr=subprocess.PIPE, timeout=60)
     os.close(writer)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_the_follower_exits_as_soon_as_its_reader_has(team, repo, ana):
+    assert "added" in sh(repo, "agenthome events --follow | head -n 1", timeout=60).stdout
+
+
+def test_a_misspelt_agent_gets_a_suggestion_and_gc_says_what_it_drops(repo, ana):
+    assert "Did you mean 'ana'?" in cli(repo, "events", "--agent", "anna").stdout
+    assert "would drop 1 old event" in cli(repo, "gc", "--older-than", "0", "--dry-run").stderr
+    assert "dropped 1 old event" in cli(repo, "gc", "--older-than", "0").stderr

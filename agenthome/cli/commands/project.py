@@ -8,7 +8,7 @@ import typer
 from agenthome.cli import views
 from agenthome.cli.common import DryRun, Json, open_team
 from agenthome.cli.screen import display_path
-from agenthome.errors import CheckError, RefusedError
+from agenthome.errors import CheckError, RefusedError, did_you_mean
 from agenthome.util.text import count
 
 app = typer.Typer()
@@ -123,5 +123,8 @@ def events(
         return
     logged = team.events(agent)
     no_events = f"No events for {agent}." if agent else "No events yet."
+    if agent and not logged:
+        names = {event.agent for event in team.events() if event.agent}
+        no_events = f"{no_events} {did_you_mean(agent, names, '')}".strip()
     lines = [views.event_line(event) for event in logged] or [no_events]
     screen.answer({"events": logged}, lambda: screen.lines(lines))
