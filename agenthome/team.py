@@ -356,7 +356,8 @@ class Team:
         self, agent: str | None = None, *, follow: bool = False
     ) -> Iterable[agenthome.LoggedEvent]:
         """The event log, oldest first. With `follow`, keep yielding new events as they come."""
-        return state.event_reader.read(self._teams().all, agent, follow=follow)
+        with disk_errors():
+            return state.event_reader.read(self._teams().all, agent, follow=follow)
 
     @_public
     def init(self) -> Path:

@@ -169,7 +169,7 @@ def _paths_in_index(git_dir: Path) -> list[str]:
 
 
 def _not_in_home(record: Record) -> set[str]:
-    names = {identity.FILE, identity.SECRETS, identity.LAUNCH, identity.HOOKS}
+    names = {identity.FILE, identity.SECRETS, identity.LAUNCH, identity.HOOKS_TOP}
     if not fence.is_replaced(record.home):
         names.add(".git")
     if record.work_main.is_symlink():

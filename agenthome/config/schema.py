@@ -1,6 +1,7 @@
 """Checking parsed data against a class with msgspec, with errors that name the key."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_type_hints
 
@@ -28,7 +29,9 @@ def convert(data: object, shape: type[T], where: object) -> T:
     try:
         return _convert(data, shape)
     except msgspec.ValidationError as error:
-        raise _explain(str(error), data, shape, where) from error
+        with suppress(LookupError, TypeError):  # A key's own text can look like part of a path.
+            raise _explain(str(error), data, shape, where) from error
+        raise invalid_file(where, str(error)) from error
     except UnicodeError as error:
         raise invalid_file(where, "has a key that is not valid Unicode") from error
 

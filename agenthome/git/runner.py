@@ -108,7 +108,8 @@ def git(
             stderr.seek(0)
             result = result._replace(stderr=os.fsdecode(stderr.read()))
     else:
-        result = _execute(argv, stdin, env, shield)
+        # `error_text` knows git's hints by their English prefix.
+        result = _execute(argv, stdin, {"LANGUAGE": "C", **(env or {})}, shield)
     if check and result.status:
         raise failure(next(str(arg) for arg in args if not str(arg).startswith("-")), result)
     return result

@@ -33,7 +33,7 @@ END
 }
 
 is_our_hooks_folder() {
-    case $1 in */agenthome/guard/hooks | ../.agenthome/hooks) ;; *) return 1 ;; esac
+    case $1 in */agenthome/guard/hooks) ;; *) return 1 ;; esac
 }
 
 refuse() {

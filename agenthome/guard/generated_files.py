@@ -7,7 +7,7 @@ hooks.config         turns the hooks on
 in-place.config      points git at hooks/, as long as the repo has not moved
     branches/<branch>    exists for each agent's branch
 hooks/, bin/git      the hooks, and the wrapper around git; both source the *.sh files
-<agent's home>/.agenthome/hooks/    the same hooks, for when the repo has moved
+in the agent's home, `identity.HOOKS`: the same hooks, for when the repo has moved
 """
 
 import hashlib

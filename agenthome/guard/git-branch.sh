@@ -5,6 +5,7 @@ run_branch() {
     for word; do
         case ${skip:+skip}:$word in
         skip:*) skip= ;;
+        :--sort | :--format | :--points-at) skip=1 ;;
         :-u | :--set-upstream-to) action=configure skip=1 ;;
         :-u* | :--set-upstream-to=* | :--unset-upstream | :--edit-description) action=configure ;;
         :--mov*) action=rename ;;

@@ -51,9 +51,9 @@ write_own_config() {
     is_others_checkout && refuse_others_checkout "change git's config"
     file=$common/worktrees/$slot/agenthome-config
     # Git adds these to the shared values, and would push to both URLs.
-    case $key in remote.*.url | remote.*.pushurl | remote.*.fetch)
+    case $(printf %s "$key" | tr '[:upper:]' '[:lower:]') in remote.*.url | remote.*.pushurl | remote.*.fetch)
         open_own_remotes
-        remote=${key#remote.}
+        remote=${key#*.}
         refuse_if_shared "${remote%.*}"
         file=$remotes/config
         ;;
@@ -110,6 +110,7 @@ run_remote() {
         esac
     done
     git --git-dir="$remotes" remote "$verb" "$@" || exit
+    [ "$verb" != rename ] || follow_remote_rename "$remote" "$word"
     case $verb in remove | rm | rename)
         real_git for-each-ref --format='delete %(refname)' "refs/remotes/$remote/" |
             real_git update-ref --no-deref --stdin
@@ -117,6 +118,15 @@ run_remote() {
     esac
     [ -z "$fetch" ] || hand_over fetch "$remote"
     exit
+}
+
+# Copy the remote-tracking branches to the new name, and point the branches that track them there.
+follow_remote_rename() {
+    real_git for-each-ref --format="create refs/remotes/$2/%(refname:lstrip=3) %(objectname)" \
+        "refs/remotes/$1/" | real_git update-ref --stdin
+    real_git config --get-regexp '^branch\..*\.remote$' | while read -r key value; do
+        [ "$value" != "$1" ] || git config --file "$common/worktrees/$slot/agenthome-config" "$key" "$2"
+    done
 }
 
 open_own_remotes() {

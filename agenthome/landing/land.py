@@ -146,7 +146,11 @@ def _mark_task_failed(context: Context, delivery: Delivery, error: CheckError) -
     record, assignment = delivery.agent, delivery.assignment
     is_recorded = error.code == "task_failed"  # Verification already stored this failure.
     if assignment and assignment.signal and not is_recorded:
-        judged = task_state.evidence(record, assignment.task, delivery.status)
+        judged = task_state.evidence(record, assignment.task, delivery.status).everything
+        # If this land verified the task, that verdict also covers the files that its checks left.
+        latest = task_state.require(context, record).task
+        if latest != assignment.task and latest.judged:
+            judged = latest.judged
         task_state.record_verdict(context, record, assignment, judged, error.message)
 
 

@@ -9,7 +9,9 @@ from agenthome.state import agents
 
 DEFAULT_PROFILE = "developer"
 
-_SPEC_PATTERN = re.compile(r"([^@=]*)(?:@(?:([^=]+)/)?([^@=/]+))?(?:=([^@=]+))?")
+_PROFILE = r"(?:([^=]+)/)?([^@=/]+)"
+_RUNTIME = r"[^@=]+"
+_SPEC_PATTERN = re.compile(rf"([^@=]*)(?:@{_PROFILE})?(?:=({_RUNTIME}))?")
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,13 @@ def parse(text: str) -> Spec:
 
 
 def from_parts(name: str, profile: str, runtime: str | None) -> Spec:
-    """`profile` may name its blueprint too, as in `team/reviewer`."""
-    blueprint, _, profile = profile.rpartition("/")
-    return Spec(agents.check_name(name), profile, blueprint or None, runtime or None)
+    """`profile` is whatever may follow the `@` of a spec, such as `team/reviewer`."""
+    agents.check_name(name)
+    match = re.fullmatch(rf"{_PROFILE}(?:=({_RUNTIME}))?", str(profile))
+    if match is None or (runtime and (match[3] or not re.fullmatch(_RUNTIME, runtime))):
+        message = f"cannot read the profile '{profile}' with the runtime '{runtime or ''}'"
+        raise InputError("invalid_spec", message, "Give names such as developer and codex.")
+    return Spec(name, match[2], match[1], runtime or match[3])
 
 
 def roster(blueprint: Blueprint) -> list[Spec]:

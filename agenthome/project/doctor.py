@@ -18,7 +18,7 @@ from agenthome.state.events import EventKind
 from agenthome.util import files, parallel, trash
 from agenthome.workspace import health, home, moved_repo, spares, worktree, worktreeinclude
 
-_AGENTHOME_HOOKS = ("agenthome/guard/hooks", identity.HOOKS)
+_AGENTHOME_HOOKS = "/agenthome/guard/hooks"
 _TEST_RUNNERS = {
     "pytest": ("pytest.ini", "conftest.py", "pyproject.toml", "setup.cfg", "tox.ini"),
     "jest or vitest": ("package.json",),
@@ -29,20 +29,24 @@ def diagnose(contexts: list[Context], *, fix: bool) -> Diagnosis:
     problems: list[Problem] = []
     fixed: list[Problem] = []
     for context in contexts:
-        before = after = _problems(context)
-        if fix:
-            fixable = (p for p in (*before, *_outdated_guards(context)) if p.fixable)
-            for name in {p.agent for p in fixable if p.agent}:
-                _fix(context, name)
-            trash.empty(context.store, wait=True)
-            after = _problems(context)
-        problems += after
-        for problem in (problem for problem in before if problem not in after):
+        repaired = _fix_all(context) if fix else []
+        problems += _problems(context)
+        for problem in repaired:
             fixed.append(problem)
             record = agents.find(context.store, problem.agent) if problem.agent else None
             events.append(context, EventKind.REPAIRED, problem.message, record)
     notes = tuple(note for context in contexts for note in _notes(context))
     return Diagnosis(tuple(problems), tuple(fixed), notes)
+
+
+def _fix_all(context: Context) -> list[Problem]:
+    """Repair what can be repaired. Returns the problems that are gone."""
+    before = (*_problems(context), *_outdated_guards(context))
+    for name in {problem.agent for problem in before if problem.fixable and problem.agent}:
+        _fix(context, name)
+    trash.empty(context.store, wait=True)
+    after = (*_problems(context), *_outdated_guards(context)) if before else ()
+    return [problem for problem in before if problem not in after]
 
 
 def _problems(context: Context) -> tuple[Problem, ...]:

@@ -51,7 +51,7 @@ def _read_new(
 
 def _tail(path: Path) -> Iterator[list[bytes]]:
     """On each `next`, yield the new complete lines. Keeps working if `trim` replaces the file."""
-    last = b""
+    last = b""  # No line is empty.
     while True:
         if not path.exists():
             yield []
@@ -74,4 +74,4 @@ def _tail(path: Path) -> Iterator[list[bytes]]:
 def _complete_lines(log: BinaryIO) -> list[bytes]:
     *lines, unfinished = log.read().split(b"\n")
     log.seek(-len(unfinished), os.SEEK_CUR)
-    return lines
+    return [line for line in lines if line]

@@ -97,7 +97,7 @@ def trim(context: Context, days: float, *, dry_run: bool) -> None:
         log.seek(0)
         newest = deque(log, maxlen=MAX_EVENTS)
         # Only the start is cut, so that a follower can find its place in what is left.
-        while newest and _is_older(parse(newest[0], path), days):
+        while newest and _is_older(newest[0], days):
             newest.popleft()
         if len(newest) < total and not dry_run:
             files.write(path, b"".join(newest), 0o600)
@@ -105,11 +105,11 @@ def trim(context: Context, days: float, *, dry_run: bool) -> None:
         context.note(f"{'would drop' if dry_run else 'dropped'} {count(dropped, 'old event')}")
 
 
-def _is_older(event: LoggedEvent | None, days: float) -> bool:
-    with suppress(ValueError, TypeError):
-        if event:
-            age = datetime.now(UTC) - datetime.fromisoformat(event.time)
-            return age / timedelta(days=1) >= days
+def _is_older(line: bytes, days: float) -> bool:
+    """This reads only the time, so that a later release's events do not stop `gc`."""
+    with suppress(ValueError, TypeError, KeyError):
+        age = datetime.now(UTC) - datetime.fromisoformat(json.loads(line)["time"])
+        return age / timedelta(days=1) >= days
     return True
 
 

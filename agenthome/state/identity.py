@@ -10,7 +10,10 @@ from agenthome.state import jsonfile
 FOLDER = ".agenthome"
 FILE = f"{FOLDER}/identity.json"
 SECRETS = f"{FOLDER}/secrets"
-HOOKS = f"{FOLDER}/hooks"
+HOOKS_TOP = f"{FOLDER}/agenthome"
+# Every release knows its own hooks by this ending. The first release would take any other path
+# for the project's hooks, and its hook would then call itself without end.
+HOOKS = f"{HOOKS_TOP}/guard/hooks"
 LAUNCH = f"{FOLDER}/launch.json"
 
 

@@ -78,14 +78,14 @@ def evidence(record: Record, task: Task, status: Status | None) -> Evidence:
 
 
 def record_verdict(
-    context: Context, record: Record, assignment: Assignment, judged: Evidence, failure: str | None
+    context: Context, record: Record, assignment: Assignment, judged: str, failure: str | None
 ) -> None:
     """Store that the `judged` work passed, or why it failed. Later changes make this stale."""
     state = TaskState.FAILED if failure else TaskState.VERIFIED
     task = replace(
         assignment.task,
         status=state.value,
-        judged=judged.everything,
+        judged=judged,
         judged_signal=assignment.signal.time if assignment.signal else None,
     )
     task_store.save(context, record, task)

@@ -73,7 +73,7 @@ def verify_with_status(
     )
     report.store(result)
     task_state.record_verdict(
-        context, record, assignment, judged, short_list(result.failures) or None
+        context, record, assignment, judged.everything, short_list(result.failures) or None
     )
     return result
 

@@ -5,6 +5,7 @@ import inspect
 import typing
 
 import pytest
+from helpers import raises
 
 import agenthome
 from agenthome import Team, results
@@ -38,3 +39,12 @@ def test_every_result_type_is_exported_and_frozen():
 
 def test_a_profile_may_name_its_blueprint(team):
     assert team.add("ana", "team/reviewer", dry_run=True).profile == "reviewer"
+    assert team.add("ana", "developer=shell", dry_run=True).runtime == "shell"
+
+
+@pytest.mark.parametrize(
+    ("profile", "runtime"), [("", None), ("team/", None), ("a@b", None), ("developer", "a=b")]
+)
+def test_a_malformed_profile_or_runtime_is_an_invalid_spec(team, profile, runtime):
+    with raises(2, "invalid_spec"):
+        team.add("ana", profile, runtime=runtime)

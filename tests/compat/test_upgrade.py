@@ -15,6 +15,7 @@ from helpers import (
     lacking,
     need,
     run,
+    script,
     sh,
     write,
     write_hook,
@@ -54,9 +55,9 @@ def released(repo, tmp_path):
         found = run(repo, python, "-c", "import agenthome; print(agenthome.__file__)")
         assert found.stdout == f"{folder}/agenthome/__init__.py\n"
 
-    def run_then_upgrade(script):
+    def run_then_upgrade(commands):
         install(tmp_path / "release")
-        sh(repo, script, env={**os.environ, "PYTHON": str(python)})
+        sh(repo, commands, env={**os.environ, "PYTHON": str(python)})
         install(Path(agenthome.__file__).parents[1])
 
     commit(repo, {"agent-lease.json": '{"allowed_write": ["src/"]}'})
@@ -101,3 +102,20 @@ def test_an_agent_that_the_first_release_started_is_seen_and_stopped(team, relea
     released('"$PYTHON" -m agenthome team add ana=shell --start')
     assert team.agents()[0].running
     assert [agent.running for agent in team.down()] == [False]
+
+
+def test_going_back_to_the_first_release_leaves_hooks_that_work(
+    team, repo, ana, released, tmp_path
+):
+    """Its `team add` puts its own hook script back, beside this release's settings for ana."""
+    # Should the hooks call each other, this ends the chain at once instead of filling the machine.
+    script(next(ana.home.glob(".agenthome/**/any")), f"touch {tmp_path}/called")
+    script(repo / ".git/hooks/post-commit", f"touch {tmp_path}/projects-own")
+    released('"$PYTHON" -m agenthome team add bob')
+    assert_stored_hooks_run(ana)
+    assert (tmp_path / "projects-own").exists() and not (tmp_path / "called").exists()
+    assert {problem.code for problem in team.doctor(fix=True).fixed} == {
+        "guard_missing",
+        "guard_outdated",
+    }
+    assert_only(repo, "ana", "bob")

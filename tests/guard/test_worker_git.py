@@ -94,6 +94,7 @@ def test_a_worker_changes_no_checkout_but_its_own(team, repo, busy, tmp_path, wh
         "git branch --force --mov mine other",
         "git branch -u ana main",
         "git config remote.origin.url /elsewhere",
+        "git config remote.origin.pushUrl /elsewhere",
         "git config --file ~/.gitconfig user.name Robot",
         "git -C ../../../.. config -f .git/config a.b c",
         "git --work-tree=../../../.. reset --hard",
@@ -115,6 +116,9 @@ def test_a_worker_takes_nothing_of_the_leads(team, repo, ana, busy, tmp_path, mo
         "git branch a/b; git branch -f a/b main; git branch -m a/b c; git gc -q; git branch -D c",
         "git switch mine; git commit --allow-empty -m s; git commit --amend --allow-empty -m t",
         "git switch mine; git rebase ana",
+        "git branch --sort -committerdate; git branch --merged main --sort -creatordate",
+        "git remote add -f fork ../../../..; git branch --track ff fork/main\n"
+        "git remote rename fork f2; test $(git rev-parse --abbrev-ref ff@{u}) = f2/main",
         "git branch s; git branch -fm s t; git branch -u main t; git branch -D t",
         "git worktree add ~/w mine; git -C ~/w switch --detach; git worktree remove ~/w",
         "git -C ../../../.. clean -nd; git -C ../../../.. add --dry-run .",

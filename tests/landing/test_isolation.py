@@ -82,3 +82,13 @@ def test_a_teammates_commit_from_another_worktree_is_refused_until_it_retires(te
     team.retire("ana")
     team.land("bob")
     assert "1 commit by ana, who has retired" in said(events, "warning")
+
+
+def test_a_task_whose_checks_left_files_is_failed_and_not_stale(team, repo, ana):
+    configure(repo, "[land]\ncheck = 'false'")
+    team.assign("ana", "x", checks=["echo x > coverage.out"])
+    commit(ana.worktree, {"new": "x"})
+    Team.open(ana.home).done()
+    with raises(1, "check_failed"):
+        team.land("ana")
+    assert team.agents()[0].task == "failed"

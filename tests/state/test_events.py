@@ -131,7 +131,7 @@ def test_parallel_writers_that_are_killed_lose_nothing_that_they_finished(team, 
 
 
 def test_half_a_line_hides_no_other_event(team, repo, ana):
-    sh(repo, """printf '{"format": 1, "ti' >> .git/agenthome/events.jsonl""")
+    sh(repo, """printf '\\n{"format": 1, "ti' >> .git/agenthome/events.jsonl""")
     assert kinds(team) == ["added"]
     team.retire("ana")
     assert kinds(team) == ["added", "retired"]

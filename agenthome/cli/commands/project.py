@@ -100,7 +100,7 @@ def gc(
         )
         for a in archives
     ]
-    headings = ("AGENT", "KIND", "SAVED (UTC)", "SIZE", "FATE")
+    headings = ("AGENT", "KIND", "SAVED (UTC)", "SIZE", "RESULT")
     screen.answer(
         {"archives": archives, "dry_run": dry_run},
         lambda: screen.table(headings, rows) if rows else screen.line("No archives."),
