@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from agenthome.errors import RefusedError, short_list
 from agenthome.git.status import Status, paused_operation
-from agenthome.state.agents import Checkout, Record
+from agenthome.state.agents import Record
+from agenthome.state.checkout import Checkout
 from agenthome.state.context import Context
 from agenthome.state.task_store import Assignment
 from agenthome.tasks import findings, task_state

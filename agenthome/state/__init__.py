@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
     from agenthome.state import agents as agents
     from agenthome.state import caller as caller
+    from agenthome.state import checkout as checkout
     from agenthome.state import event_reader as event_reader
     from agenthome.state import locate as locate
     from agenthome.state import secrets as secrets
@@ -39,3 +40,4 @@ else:
     platformdirs = lazy.Module("platformdirs")
     caller = lazy.Module("agenthome.state.caller")
     secrets = lazy.Module("agenthome.state.secrets")
+    checkout = lazy.Module("agenthome.state.checkout")

@@ -75,19 +75,6 @@ class Record:
         return f"{self.name}@{EMAIL_DOMAIN}"
 
 
-@dataclass(frozen=True)
-class Checkout:
-    """The git side of an agent that has a worktree. `Context.checkout` makes one from a record."""
-
-    slot: str
-    """The name of the git dir. It is random and never reused, so it identifies the owner."""
-    path: Path
-    git_dir: Path
-    branch: str
-    base: str
-    """The commit that the agent started from."""
-
-
 def check_name(name: str, what: str = "an agent") -> str:
     if not NAME.fullmatch(name):
         raise InputError(

@@ -9,13 +9,14 @@ from agenthome import config
 from agenthome.errors import InputError
 from agenthome.git import gitconfig, layout, refs, runner
 from agenthome.progress import Event, Progress
-from agenthome.state import agents, caller, locate, secrets
-from agenthome.state.agents import Checkout, Record
+from agenthome.state import agents, caller, checkout, locate, secrets
+from agenthome.state.agents import Record
 from agenthome.state.locate import Place
 
 if TYPE_CHECKING:
     from agenthome.config.settings import Settings
     from agenthome.state.caller import Caller
+    from agenthome.state.checkout import Checkout
 
 
 class Context:
@@ -135,12 +136,12 @@ class Context:
         """From a folder outside the repo, "all agents" means only those with homes under it."""
         return self.place.outside is None or home.is_relative_to(self.place.outside)
 
-    def checkout(self, record: Record) -> Checkout:
+    def checkout(self, record: Record) -> "Checkout":
         if record.slot is None or record.branch is None or record.base is None:
             hint = "This needs an agent that was added in a git repo."
             raise InputError("not_a_repo", f"{record.name} has no worktree", hint)
         git_dir = self.common / "worktrees" / record.slot
-        return Checkout(record.slot, record.worktree, git_dir, record.branch, record.base)
+        return checkout.Checkout(record.slot, record.worktree, git_dir, record.branch, record.base)
 
     def state_folder(self, record: Record) -> Path:
         """The folder in the store for one agent's logs, processes and link to its task."""

@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
+
 from agenthome.config import DEFAULT_HOMES
 from agenthome.errors import InputError
 from agenthome.git import layout
@@ -27,8 +29,7 @@ class Place:
     """The folder, outside the repo, that this team was reached from; homes go under it."""
 
 
-@dataclass(frozen=True)
-class _Repo:
+class _Repo(msgspec.Struct, frozen=True):
     """A repo that agents were added to with `--repo`."""
 
     path: Path
