@@ -29,9 +29,11 @@ def diagnose(contexts: list[Context], *, fix: bool) -> Diagnosis:
     problems: list[Problem] = []
     fixed: list[Problem] = []
     for context in contexts:
-        repaired = _fix_all(context) if fix else []
-        problems += _problems(context)
-        for problem in repaired:
+        before = _fix_all(context) if fix else ()
+        remaining = _problems(context)
+        problems += remaining
+        after = (*remaining, *_outdated_guards(context)) if before else ()
+        for problem in (problem for problem in before if problem not in after):
             fixed.append(problem)
             record = agents.find(context.store, problem.agent) if problem.agent else None
             events.append(context, EventKind.REPAIRED, problem.message, record)
@@ -39,14 +41,13 @@ def diagnose(contexts: list[Context], *, fix: bool) -> Diagnosis:
     return Diagnosis(tuple(problems), tuple(fixed), notes)
 
 
-def _fix_all(context: Context) -> list[Problem]:
-    """Repair what can be repaired. Returns the problems that are gone."""
+def _fix_all(context: Context) -> tuple[Problem, ...]:
+    """Repair what can be repaired. Returns every problem that was found before the repairs."""
     before = (*_problems(context), *_outdated_guards(context))
     for name in {problem.agent for problem in before if problem.fixable and problem.agent}:
         _fix(context, name)
     trash.empty(context.store, wait=True)
-    after = (*_problems(context), *_outdated_guards(context)) if before else ()
-    return [problem for problem in before if problem not in after]
+    return before
 
 
 def _problems(context: Context) -> tuple[Problem, ...]:
