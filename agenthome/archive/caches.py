@@ -18,6 +18,7 @@ from pathlib import Path
 
 from agenthome.git.runner import git
 from agenthome.util import path_patterns
+from agenthome.util.files import parent_folders, self_and_parents
 
 _CACHE_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"
 # Each package manager writes one of these when it has finished installing.
@@ -71,7 +72,7 @@ class Caches:
             if is_disposable:  # It is a repo, and the pattern covers its files too.
                 self._fully_saved += (f"{work_path}/",)
             if not is_installed:
-                above = _self_and_parents(os.path.dirname(work_path))
+                above = self_and_parents(os.path.dirname(work_path))
                 self._partly_saved.update(folder for folder in above if len(folder) >= len(path))
         if work and is_installed:
             self._fully_saved += (f"{path}/",)
@@ -102,8 +103,7 @@ class Caches:
 
     @cached_property
     def _tracked_folders(self) -> set[str]:
-        folders = {os.path.dirname(path) for path in self._tracked}
-        return {above for folder in folders for above in _self_and_parents(folder)}
+        return parent_folders(self._tracked)
 
 
 def _is_virtualenv(folder: Path) -> bool:
@@ -221,7 +221,7 @@ def _mtime_ns(entry: os.DirEntry[str]) -> int:
 
 
 def _belongs_to_nested_repo(root: Path, path: str) -> bool:
-    above = _self_and_parents(path)
+    above = self_and_parents(path)
     repo = next((folder for folder in above if os.path.lexists(root / folder / ".git")), None)
     if repo is None:
         return False
@@ -229,9 +229,3 @@ def _belongs_to_nested_repo(root: Path, path: str) -> bool:
         return True
     listed = git(root / repo, "--literal-pathspecs", "ls-files", "--", root / path, check=False)
     return bool(listed.status or listed.raw)
-
-
-def _self_and_parents(path: str) -> Iterator[str]:
-    while path:
-        yield path
-        path = os.path.dirname(path)

@@ -47,8 +47,8 @@ def _collect(context: Context, older_than: float, *, dry_run: bool) -> list[Coll
     if not dry_run:
         _remove_leftovers(context, older_than)
         trash.empty(context.store, wait=True)
-        for stuck_path in trash.stuck(context.store):
-            context.warn(f"{trash.stuck_message(stuck_path)}. {trash.STUCK_HINT}")
+        for warning in trash.warnings(context.store):
+            context.warn(warning)
     return results
 
 

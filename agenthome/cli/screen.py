@@ -100,7 +100,6 @@ class Screen:
             sys.stdout.buffer.write(os.fsencode(path) + b"\n")
 
     def print_stderr(self, text: str) -> None:
-        """Print a line to stderr."""
         if self._spinner:
             self._spinner.print_above(printable(text, keep="\t"))
         else:
@@ -119,7 +118,6 @@ class Screen:
         self.lines("  ".join(map(str.ljust, row, widths)).rstrip() for row in grid)
 
     def stop_spinner(self) -> None:
-        """Stop the spinner."""
         with self._lock:
             if self._spinner:
                 self._spinner.stop()

@@ -1,6 +1,4 @@
-"""Spinners and tables for a terminal. Kept separate so that piped output skips loading `rich`.
-
-`rich` is slow to import."""
+"""Spinners and tables for a terminal. Piped output skips this module, since `rich` loads slowly."""
 
 from typing import TextIO
 

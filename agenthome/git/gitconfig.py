@@ -1,5 +1,6 @@
 """Reading and writing git's configuration."""
 
+import re
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -41,6 +42,11 @@ def text(settings: Iterable[tuple[str, object]]) -> str:
         title = f"{section} {_quoted(subsection)}" if subsection else section
         lines.append(f"[{title}]\n\t{name} = {_quoted(str(value))}\n")
     return "".join(lines)
+
+
+def literal_pattern(path: str) -> str:
+    """A pattern that matches only this path, for `includeIf` or an exclude file."""
+    return re.sub(r"([\\*?\[])", r"\\\1", path)
 
 
 def _quoted(value: str) -> str:

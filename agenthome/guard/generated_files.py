@@ -5,7 +5,7 @@ agents/<slot>        for git in that worktree: the hooks, the author, a credenti
 workers/<slot>       for git with that worker's environment, anywhere in the repo
 hooks.config         turns the hooks on
 in-place.config      points git at hooks/, as long as the repo has not moved
-    branches/<branch>    exists for each agent's branch
+branches/<branch>    exists for each agent's branch
 hooks/, bin/git      the hooks, and the wrapper around git; both source the *.sh files
 in the agent's home, `identity.HOOKS`: the same hooks, for when the repo has moved
 """
@@ -96,7 +96,7 @@ def includes(paths: dict[str, str]) -> str:
 
 def repo_conditions(context: Context) -> list[str]:
     """The `includeIf` conditions for this repo's checkouts, at the repo's current path."""
-    literal = re.sub(r"([\\*?\[])", r"\\\1", os.fspath(context.common))
+    literal = gitconfig.literal_pattern(os.fspath(context.common))
     kind = "gitdir/i" if context.ignores_case else "gitdir"
     return [f"{kind}:{literal}", f"{kind}:{literal}/worktrees/*"]
 

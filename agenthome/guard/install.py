@@ -116,10 +116,8 @@ def _write_hooks_in_home(record: Record) -> None:
 
 
 def _update_worktree_config(context: Context, record: Record) -> None:
-    path, end = (
-        context.checkout(record).git_dir / "config.worktree",
-        generated_files.WORKTREE_CONFIG_END,
-    )
+    path = context.checkout(record).git_dir / "config.worktree"
+    end = generated_files.WORKTREE_CONFIG_END
     old = os.fsdecode(files.read(path) or b"")
     rest = old.replace(end, "").replace(end.removeprefix("[core]\n"), "")
     separator = "\n" if rest and not rest.endswith("\n") else ""

@@ -6,7 +6,6 @@ Snapshots and merges go into a temporary object store, because uncommitted files
 import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import combinations
@@ -104,7 +103,7 @@ def _overlapping_pairs(touched: list[_Touched]) -> list[tuple[int, int]]:
     for index, side in enumerate(touched):
         for path in side.paths:
             by_path[path].add(index)
-        for folder in _parent_folders(side.paths):
+        for folder in files.parent_folders(side.paths):
             by_folder[folder].add(index)
     pairs = {pair for indexes in by_path.values() for pair in combinations(sorted(indexes), 2)}
     for index, side in enumerate(touched):
@@ -112,13 +111,6 @@ def _overlapping_pairs(touched: list[_Touched]) -> list[tuple[int, int]]:
             others = by_folder.get(path, ())
             pairs.update((min(index, other), max(index, other)) for other in others)
     return sorted((a, b) for a, b in pairs if a != b)
-
-
-def _parent_folders(paths: Iterable[str]) -> Iterator[str]:
-    for folder in set(map(os.path.dirname, paths)):
-        while folder:
-            yield folder
-            folder = os.path.dirname(folder)
 
 
 def _merge_all(context: Context, pairs: list[tuple[_Side, _Side]]) -> list[Conflict]:

@@ -69,7 +69,7 @@ def clean_up(context: Context, agent: Record) -> None:
     homes = [home for home in leftovers if home.lstat().st_uid == os.getuid()]
     # The first release made the worktree beside the agents' homes.
     old_home = context.homes / f".landing-{locate.fingerprint(context.store)}"
-    git_dir = context.common / "worktrees" / MERGE_CHECK_SLOT
+    git_dir = context.git_dir(MERGE_CHECK_SLOT)
     if old_home.exists() or (not homes and git_dir.exists()):
         homes.append(old_home)
     for temp_agent in (_temporary_agent(context, agent, home) for home in homes):

@@ -31,7 +31,7 @@ def refresh(
 
 def _refreshable_names(context: Context) -> list[str]:
     """Every agent, except those that are in the middle of another operation."""
-    team = (record for record in agents.readable(context.store) if context.is_in_scope(record.home))
+    team = context.agents_in_scope()
     return [r.name for r in team if r.operation is None or r.operation.kind == "refresh"]
 
 

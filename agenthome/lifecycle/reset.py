@@ -83,9 +83,8 @@ def _begin(context: Context, record: Record) -> Record:
     journal.refuse_if_other_operation(record, "reset")
     health.refuse_if_any(health.disk_problems(context, record))
     retire_checks.require_no_other_worktree(context, record)
-    load_from_main.for_agent(
-        context, record
-    )  # If the lease cannot be read, stop before anything changes.
+    # If the lease cannot be read, stop before anything changes.
+    load_from_main.for_agent(context, record)
     worktree.require_git_acts_here(context, record)
     save.check_savable(context, record)
     home.remove_temporary_files(context, record)

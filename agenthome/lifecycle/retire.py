@@ -56,8 +56,8 @@ def retire(
     finally:
         for context in {context for context, _ in selected}:
             trash.empty(context.store)
-            for stuck_path in trash.stuck(context.store):
-                context.warn(f"{trash.stuck_message(stuck_path)}. {trash.STUCK_HINT}")
+            for warning in trash.warnings(context.store):
+                context.warn(warning)
 
 
 def _preview(context: Context, name: str, *, force: bool) -> Agent:

@@ -64,14 +64,12 @@ def down(teams: Teams, names: Sequence[str] | None) -> list[Agent]:
 def _everyone_else(context: Context) -> list[str]:
     """Every agent except the caller, which would otherwise stop itself half-way."""
     me = context.caller.agent
-    return [
-        r.name for r in agents.readable(context.store) if context.is_in_scope(r.home) and r != me
-    ]
+    return [record.name for record in context.agents_in_scope() if record != me]
 
 
 def _everyone_ready(context: Context) -> list[str]:
     """The agents that are ready, so that an incomplete one does not stop the rest from starting."""
-    team = [record for record in agents.readable(context.store) if context.is_in_scope(record.home)]
+    team = context.agents_in_scope()
     ready = [record for record in team if not record.operation] or team
     for record in (record for record in team if record not in ready):
         context.warn(f"not started: {health.problems(context, record)[0].message}", record.name)

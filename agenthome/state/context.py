@@ -136,11 +136,18 @@ class Context:
         """From a folder outside the repo, "all agents" means only those with homes under it."""
         return self.place.outside is None or home.is_relative_to(self.place.outside)
 
+    def agents_in_scope(self) -> list[Record]:
+        return [record for record in agents.readable(self.store) if self.is_in_scope(record.home)]
+
+    def git_dir(self, slot: str) -> Path:
+        """The git dir of the worktree that has this slot."""
+        return self.common / "worktrees" / slot
+
     def checkout(self, record: Record) -> "Checkout":
         if record.slot is None or record.branch is None or record.base is None:
             hint = "This needs an agent that was added in a git repo."
             raise InputError("not_a_repo", f"{record.name} has no worktree", hint)
-        git_dir = self.common / "worktrees" / record.slot
+        git_dir = self.git_dir(record.slot)
         return checkout.Checkout(record.slot, record.worktree, git_dir, record.branch, record.base)
 
     def state_folder(self, record: Record) -> Path:

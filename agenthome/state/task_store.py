@@ -39,7 +39,7 @@ class TaskState(StrEnum):
 
     @property
     def is_unverified(self) -> bool:
-        """An open task blocks the assignment of a new one, and is verified before landing."""
+        """Such a task blocks the assignment of a new one, and is verified before landing."""
         return not self.is_closed and self is not TaskState.VERIFIED
 
 

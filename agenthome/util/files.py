@@ -3,7 +3,7 @@
 import os
 import stat
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -100,6 +100,19 @@ def walk(
                 yield path, info
                 if stat.S_ISDIR(info.st_mode):
                     pending.append(path + "/")
+
+
+def self_and_parents(path: str) -> Iterator[str]:
+    """A relative path, then each folder above it: `a/b/c`, `a/b` and `a`."""
+    while path:
+        yield path
+        path = os.path.dirname(path)
+
+
+def parent_folders(paths: Iterable[str]) -> set[str]:
+    """Every folder above any of these relative paths."""
+    nearest = set(map(os.path.dirname, paths))
+    return {above for folder in nearest for above in self_and_parents(folder)}
 
 
 def remove_temporary_files(root: Path) -> None:

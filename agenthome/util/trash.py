@@ -69,6 +69,10 @@ def stuck_message(path: Path) -> str:
     return f"the trash cannot be emptied: {path} holds files that you may not delete"
 
 
+def warnings(store: Path) -> list[str]:
+    return [f"{stuck_message(path)}. {STUCK_HINT}" for path in stuck(store)]
+
+
 def _erase_in_place(store: Path, aside: Path) -> None:
     """Delete a folder that cannot be moved to the trash. If it is stuck, link to it from there."""
     _erase([aside], wait=True)

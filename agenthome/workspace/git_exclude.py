@@ -5,9 +5,9 @@ one belongs to the user. The caller must hold the repo lock to write it.
 """
 
 import os
-import re
 from pathlib import Path
 
+from agenthome.git import gitconfig
 from agenthome.git.runner import git
 from agenthome.state.context import Context
 from agenthome.util import files
@@ -44,7 +44,7 @@ def _is_only_for_homes(context: Context) -> bool:
 def _rule(context: Context, folder: Path) -> bytes | None:
     if context.main_checkout is None or context.main_checkout not in folder.parents:
         return None
-    literal = re.sub(r"([\\*?\[])", r"\\\1", folder.relative_to(context.main_checkout).as_posix())
+    literal = gitconfig.literal_pattern(folder.relative_to(context.main_checkout).as_posix())
     return os.fsencode(f"/{literal}/\n")
 
 

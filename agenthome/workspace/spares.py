@@ -162,7 +162,7 @@ def _refresh_index(context: Context, spare: Spare) -> None:
 
     Git rereads every file that was written in the same second as the index.
     """
-    if (context.common / "worktrees" / spare.slot / "index").stat().st_size > _LARGE_INDEX:
+    if (context.git_dir(spare.slot) / "index").stat().st_size > _LARGE_INDEX:
         time.sleep(1.01 - time.time() % 1)
         git(spare.worktree, "update-index", "-q", "--refresh", "--force-write-index")
 
@@ -184,7 +184,7 @@ def _remove_unclaimed(context: Context, *, keep_good: bool) -> int:
 
 
 def _is_untouched(context: Context, spare: Spare) -> bool:
-    git_dir = context.common / "worktrees" / spare.slot
+    git_dir = context.git_dir(spare.slot)
     if spare.conditions != _settings_digest(context) or not layout.point_to_each_other(
         spare.worktree, git_dir
     ):

@@ -21,7 +21,7 @@ def belongs_to_slot(context: Context, slot: str | None, worktree: Path) -> bool:
     """Whether the folder points at this slot's git dir. No two agents ever share a slot."""
     if not slot or not files.is_real_folder(worktree):
         return False
-    return layout.git_dir_of(worktree) == context.common / "worktrees" / slot
+    return layout.git_dir_of(worktree) == context.git_dir(slot)
 
 
 def require_git_acts_here(context: Context, record: Record) -> None:
@@ -57,11 +57,11 @@ def register(context: Context, slot: str, worktree: Path, commit: str) -> None:
         if os.path.lexists(worktree):
             message = f"{worktree} already exists, and is not the worktree that agenthome created"
             raise RefusedError("home_exists", message, "Move it away, then run this again.")
-        trash.discard(context.store, context.common / "worktrees" / slot)
+        trash.discard(context.store, context.git_dir(slot))
         worktree_commands.register(context.repo, slot, worktree, commit, LOCK_REASON)
     # git-crypt looks for its key in the worktree's own git dir.
     if (context.common / "git-crypt").is_dir():
-        files.link(context.common / "worktrees" / slot / "git-crypt", "../../git-crypt")
+        files.link(context.git_dir(slot) / "git-crypt", "../../git-crypt")
 
 
 def check_out_detached(
@@ -71,7 +71,7 @@ def check_out_detached(
     register(context, slot, worktree, commit)
     worktree_commands.require_git_acts_here(worktree, context.common)
     if not sparse:  # Git has copied the main checkout's patterns.
-        (context.common / "worktrees" / slot / "info/sparse-checkout").unlink(missing_ok=True)
+        (context.git_dir(slot) / "info/sparse-checkout").unlink(missing_ok=True)
     worktree_commands.check_out(worktree, "HEAD")
 
 
@@ -124,7 +124,7 @@ def has_post_checkout_hook(context: Context) -> bool:
 
 def remove(context: Context, slot: str, worktree: Path, *, folder: bool = True) -> None:
     """Delete a worktree, if it is this slot's, and its registration. The caller has saved both."""
-    git_dir = context.common / "worktrees" / slot
+    git_dir = context.git_dir(slot)
     if folder and (belongs_to_slot(context, slot, worktree) or not os.path.lexists(worktree)):
         trash.discard(context.store, worktree)
     with locks.repo(context, f"unregistering {worktree}"):
