@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 State = Literal["ready", "incomplete", "broken", "retired"]
+Activity = Literal["starting", "working", "waiting", "idle", "stopped", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,19 @@ class Agent:
     retired_at: str | None = None
     branch_kept: bool | None = None
     dropped: tuple[str, ...] = ()
+
+    # For a live agent.
+    activity: Activity | None = None
+    activity_since: str | None = None
+    activity_detail: str | None = None
+    """Why it waits, is blocked, stopped or failed."""
+    tokens: int | None = None
+    cost_usd: float | None = None
+    """This and `tokens` are totals over the agent's headless runs."""
+
+    # Also looked up by `Team.agents`.
+    goal: str | None = None
+    needs_person: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -123,6 +137,29 @@ class Waited:
     stopped: tuple[str, ...]
     """Those that were started, and exited without delivering."""
     pending: tuple[str, ...]
+    blocked: tuple[str, ...] = ()
+    """Those that ran `task block`."""
+
+
+@dataclass(frozen=True)
+class Blocked:
+    """What `task block` recorded."""
+
+    agent: str
+    task: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Sent:
+    """What became of a message."""
+
+    agent: str
+    status: Literal["delivered", "queued"]
+    path: Path
+    """The message's file in the agent's home."""
+    reason: str | None = None
+    """Why it is queued."""
 
 
 @dataclass(frozen=True)
@@ -150,6 +187,10 @@ class CheckRun:
     def result(self) -> str:
         ending = "timed out" if self.status is None else f"exit status {self.status}"
         return f"{ending} after {self.seconds:.1f} s"
+
+    @property
+    def last_output(self) -> str:
+        return "\n".join(line[:1000] for line in self.tail[-20:])
 
 
 @dataclass(frozen=True)
@@ -188,6 +229,11 @@ class Report:
     def failures(self) -> list[str]:
         found = [f"{item.subject}: {item.detail}" for item in self.findings if not item.ok]
         return found + [f"{run.command}: {run.result}" for run in self.checks if not run.ok]
+
+    @property
+    def failed_output(self) -> str:
+        """The end of what the failed checks printed."""
+        return "\n".join(run.last_output for run in self.checks if not run.ok)
 
 
 @dataclass(frozen=True, order=True)

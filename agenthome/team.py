@@ -205,25 +205,45 @@ class Team:
 
     @_public
     def up(
-        self, names: Iterable[str] | None = None, *, dry_run: bool = False
+        self,
+        names: Iterable[str] | None = None,
+        *,
+        resume: bool = False,
+        headless: bool = False,
+        dry_run: bool = False,
     ) -> list[agenthome.Agent]:
-        """Start agents, by default all, each in a tmux window."""
-        return sessions.up_down.up(self._teams(), _optional_list(names), dry_run=dry_run)
+        """Start agents, by default all, each in a tmux window.
+
+        With `resume`, continue their conversations; the default is then the agents that were
+        interrupted. With `headless`, each runs its task with no terminal interface, and exits.
+        """
+        mode = sessions.launch.Mode(headless=headless, resume=resume)
+        return sessions.up.up(self._teams(), _optional_list(names), mode, dry_run=dry_run)
 
     @_public
     def down(self, names: Iterable[str] | None = None) -> list[agenthome.Agent]:
         """Stop agents, by default all but the caller. Their files stay."""
-        return sessions.up_down.down(self._teams(), _optional_list(names))
+        return sessions.down.down(self._teams(), _optional_list(names))
 
     @_public
     def logs(self, name: str) -> str:
         """What the agent's window shows, or last showed."""
-        return sessions.up_down.logs(self._teams().of(name), name)
+        return sessions.logs.read(self._teams().of(name), name)
+
+    @_public
+    def follow_logs(self, name: str) -> Iterator[str]:
+        """The lines in the agent's window, then each new one, until the agent stops."""
+        return sessions.logs.follow(self._teams().of(name), name)
+
+    @_public
+    def send(self, name: str, text: str) -> agenthome.Sent:
+        """Give an agent a message, or queue it until the agent can take it. This ends a block."""
+        return sessions.send.send(self._teams().of(name), name, text)
 
     @_public
     def attach_command(self, name: str) -> list[str]:
         """The tmux command line that shows a running agent."""
-        return sessions.up_down.attach_command(self._teams().of(name), name)
+        return sessions.up.attach_command(self._teams().of(name), name)
 
     @_public
     def command(self, name: str, argv: Iterable[PathLike]) -> agenthome.Command:
@@ -283,6 +303,11 @@ class Team:
     def done(self, note: str = "") -> agenthome.Done:
         """Signal that the calling agent's task is finished. The agent is found as in `whoami`."""
         return tasks.done.done(self._teams().here, note)
+
+    @_public
+    def block(self, reason: str) -> agenthome.Blocked:
+        """Signal that the calling agent cannot go on with its task, and why."""
+        return tasks.done.block(self._teams().here, reason)
 
     @_public
     def verify(self, name: str) -> agenthome.Report:

@@ -1,13 +1,14 @@
 """What the command groups share."""
 
 import os
+import signal
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
 
-from agenthome import config, sessions
+from agenthome import config
 from agenthome.cli.screen import Screen
 from agenthome.errors import AgenthomeError
 from agenthome.state import agents, locate
@@ -51,7 +52,10 @@ def replace_process(screen: Screen, argv: list[str], cwd: str, env: dict[str, st
     """Hand this process over to another program. If it cannot run, exit as a shell would."""
     screen.stop_spinner()
     try:
-        sessions.pane_entry.replace_process(argv, cwd, env)
+        os.chdir(cwd)
+        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(ignored_by_python, signal.SIG_DFL)
+        os.execvpe(argv[0], argv, {**env, "PWD": cwd})
     except OSError as error:
         screen.print_stderr(f"error: cannot run {argv[0]}: {error.strerror}")
         if isinstance(error, FileNotFoundError):

@@ -6,6 +6,7 @@ Control characters are escaped, so that text from an agent or a file cannot cont
 import json
 import os
 import select
+import shutil
 import stat
 import sys
 import threading
@@ -69,7 +70,7 @@ class Screen:
         if refusal is None:
             self.answer(data, show)
             return
-        refusal.details = schema.to_json_data(data)
+        refusal.details |= schema.to_json_data(data)
         if not self.as_json:
             self.answer(data, show)
         raise refusal
@@ -116,6 +117,10 @@ class Screen:
             return
         widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
         self.lines("  ".join(map(str.ljust, row, widths)).rstrip() for row in grid)
+
+    def width(self) -> int | None:
+        """The terminal's width. None when the output is piped."""
+        return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
 
     def stop_spinner(self) -> None:
         with self._lock:

@@ -1,5 +1,6 @@
 """Spinners and tables for a terminal. Piped output skips this module, since `rich` loads slowly."""
 
+import re
 from typing import TextIO
 
 from rich.console import Console
@@ -9,12 +10,12 @@ from rich.text import Text
 
 from agenthome.util.text import printable
 
-_GOOD = ("ready", "running", "ok", "verified", "landed", "fixed")
+_GOOD = ("working", "ok", "verified", "landed", "fixed")
 _BAD = ("broken", "failed", "problem", "stopped, not delivered")
 _STYLES = {
     **dict.fromkeys(_GOOD, "green"),
     **dict.fromkeys(_BAD, "red"),
-    **dict.fromkeys(("incomplete", "stale", "untested"), "yellow"),
+    **dict.fromkeys(("incomplete", "blocked", "stale", "untested"), "yellow"),
 }
 
 
@@ -33,10 +34,17 @@ class Spinner:
         self._status.stop()
 
 
+def _style(cell: str) -> str:
+    """An activity is followed by its age, and starts with `!` if the agent needs a person."""
+    if cell.startswith("! "):
+        return "bold red"
+    return _STYLES.get(re.sub(r" \d+[smhd]$", "", cell), "")
+
+
 def print_table(grid: list[list[str]], stream: TextIO, *, colour: bool) -> None:
     table = Table(box=None, pad_edge=False, header_style="bold")
     for heading in grid[0]:
-        table.add_column(heading, overflow="fold")
+        table.add_column(heading, overflow="fold", no_wrap=heading == "NAME")
     for row in grid[1:]:
-        table.add_row(*(Text(cell, _STYLES.get(cell, "")) for cell in row))
+        table.add_row(*(Text(cell, _style(cell)) for cell in row))
     Console(file=stream, color_system="auto" if colour else None).print(table)

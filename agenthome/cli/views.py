@@ -52,30 +52,12 @@ def changes(screen: Screen, agents: "list[Agent]", done: str, already: str) -> N
         screen.line("No agents.")
 
 
-def roster(screen: Screen, agents: "list[Agent]") -> None:
+def started(screen: Screen, agents: "list[Agent]") -> None:
+    for agent in agents:
+        verb = "Started" if agent.steps else "Already running:"
+        screen.line(f"{verb} {agent.name}{'' if agent.running else ', which has already finished'}")
     if not agents:
-        screen.line("No agents yet. Add one with `agenthome team add NAME`.")
-        return
-    screen.table(
-        ("NAME", "ROLE", "BRANCH", "+/-", "CHANGES", "STATE", "TASK"),
-        (
-            (
-                agent.name,
-                agent.profile,
-                agent.branch,
-                None if agent.ahead is None else f"+{agent.ahead} -{agent.behind}",
-                "clean" if agent.changed == 0 else agent.changed,
-                "running" if agent.running and agent.state == "ready" else agent.state,
-                agent.task,
-            )
-            for agent in agents
-        ),
-    )
-    problems = [agent.problem for agent in agents if agent.problem]
-    for problem in problems:
-        screen.print_stderr(f"warning: {problem}")
-    if problems:
-        screen.print_stderr("hint: Run `agenthome doctor` to see how to fix this.")
+        screen.line("No agent to start.")
 
 
 def restorable(screen: Screen, agents: "list[Agent]") -> None:

@@ -61,13 +61,15 @@ def _explain(message: str, data: Any, shape: Any, where: object) -> InputError:
         return invalid_file(
             where, f"{_quoted(key)} must be {_KINDS[expected[1]]}, not {data!r:.40}"
         )
+    if problem.startswith("Invalid enum value"):
+        choices = " or ".join(map(repr, get_args(_without_none(shape))))
+        return invalid_file(where, f"{_quoted(key)} must be {choices}, not {data!r:.40}")
     return invalid_file(where, f"{_quoted(key)}: {problem}")
 
 
 def _descend(step: str, data: Any, shape: Any) -> tuple[str, Any, Any]:
     """Follow one step of an error's path, through both the data and its class."""
-    if type(None) in get_args(shape):
-        shape = get_args(shape)[0]
+    shape = _without_none(shape)
     if step.startswith("."):
         return step, data[step[1:]], get_type_hints(shape)[step[1:]]
     if step != "[...]":
@@ -80,6 +82,10 @@ def _descend(step: str, data: Any, shape: Any) -> tuple[str, Any, Any]:
         except msgspec.ValidationError:
             return f".{name}", item, item_shape
     return "", data, shape
+
+
+def _without_none(shape: Any) -> Any:
+    return get_args(shape)[0] if type(None) in get_args(shape) else shape
 
 
 def _quoted(key: str) -> str:

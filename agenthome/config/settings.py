@@ -1,7 +1,7 @@
 """`agenthome.toml`. Project settings override the user's, which override the defaults."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -16,6 +16,7 @@ class Hooks(schema.Table, frozen=True):
     setup: str = ""
     teardown: str = ""
     identity_delete: str = ""
+    notify: str = ""
 
 
 class Land(schema.Table, frozen=True):
@@ -23,7 +24,8 @@ class Land(schema.Table, frozen=True):
 
 
 class CustomRuntime(schema.Table, frozen=True):
-    command: tuple[str, ...]
+    command: tuple[str, ...] | None = None
+    start_in: Literal["worktree", "home"] | None = None
     env: tuple[str, ...] = ()
     state: tuple[str, ...] = ()
 
@@ -42,6 +44,7 @@ class Settings(schema.Table, frozen=True):
     runtime: str = "claude-code"
     disposable: tuple[str, ...] = ()
     pass_env: tuple[str, ...] = ()
+    allow_commands: tuple[str, ...] = ()
     spares: int = 0
     guard: bool = True
     agent_author: bool = True
@@ -72,8 +75,11 @@ def parse(text: str, path: object) -> dict[str, Any]:
         if getattr(settings, key) < minimum:
             raise invalid_file(path, f"'{key}' must be {minimum} or more")
     for name, runtime in settings.runtimes.items():
-        if not runtime.command:
+        if runtime.command == ():
             raise invalid_file(path, f"'runtimes.{name}.command' is empty")
+    if any(not pattern.strip("* ") for pattern in settings.allow_commands):
+        hint = 'Name each command, such as "pytest *".'
+        raise invalid_file(path, "'allow_commands' has an entry that names no command", hint)
     return data
 
 

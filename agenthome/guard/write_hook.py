@@ -1,12 +1,14 @@
-"""Claude Code's `PreToolUse` hook: blocks a write that the lease would later reject.
+"""The hook that a runtime calls before it edits a file. Blocks what the lease would later reject.
 
 It runs before every write, so it imports little.
 """
 
 import json
 import os
+import re
 import sys
 from pathlib import Path
+from typing import Any
 
 from agenthome.git import layout
 from agenthome.git.runner import git
@@ -18,16 +20,30 @@ from agenthome.util.text import printable
 SETTINGS = ".claude/settings.json"
 BLOCK = 2
 
+_PATH_KEYS = ("file_path", "notebook_path", "filePath", "path")
+_PATH_IN_PATCH = r"(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.+?)\s*$"
+
 
 def objection(home: Path, request: str) -> str | None:
     call = json.loads(request)
-    given = call["tool_input"].get("file_path") or call["tool_input"]["notebook_path"]
-    path = Path(os.path.realpath(Path(call.get("cwd") or home, os.path.expanduser(given))))
     owner = identity.read(home)
     if owner is None or owner.home != home:
         return "this home's identity file is missing or damaged, or the home was moved"
-    reason = _reason_to_block(path, agents.get(owner.store, owner.name), owner)
-    return reason and f"{owner.name} may not write {path}: {reason}"
+    record = agents.get(owner.store, owner.name)
+    for given in _paths(call["tool_input"]):
+        path = Path(os.path.realpath(Path(call.get("cwd") or home, os.path.expanduser(given))))
+        if reason := _reason_to_block(path, record, owner):
+            return f"{owner.name} may not write {path}: {reason}"
+    return None
+
+
+def _paths(arguments: dict[str, Any]) -> list[str]:
+    """A tool names one file or, as Codex's `apply_patch` does, gives a patch to several."""
+    patch = arguments.get("command") or arguments.get("patchText") or ""
+    paths = [*filter(None, map(arguments.get, _PATH_KEYS)), *re.findall(_PATH_IN_PATCH, patch)]
+    if not paths:
+        raise ValueError("it names no file")
+    return paths
 
 
 def _reason_to_block(path: Path, record: Record, owner: identity.Identity) -> str | None:
@@ -44,7 +60,7 @@ def _reason_to_block(path: Path, record: Record, owner: identity.Identity) -> st
             return "it belongs to git"
         return _lease_violation(record, "/".join(names) or ".", ignore_case)
     if is_in(record.home):
-        managed = (identity.FOLDER, ".git", SETTINGS)
+        managed = (identity.FOLDER, ".git", ".codex", ".agents/.claude-plugin", SETTINGS)
         return (
             "agenthome manages it" if any(is_in(record.home / name) for name in managed) else None
         )

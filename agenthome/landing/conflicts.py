@@ -91,6 +91,10 @@ def _agent_side(context: Context, record: Record) -> _Side | None:
     status = agent_changes.of_agent(context, record)
     if not status.head:
         return None
+    if status.branch is None and health.is_only_visiting(context, record):
+        # A reviewer's HEAD is a teammate's work. Its own is on its branch.
+        tip = refs.tip(context.repo, context.checkout(record).branch)
+        return _Side(record.name, tip) if tip else None
     return _Side(record.name, status.head, record.worktree, status.uncommitted)
 
 

@@ -80,17 +80,21 @@ def _check_task(context: Context, delivery: Delivery, dry_run: bool) -> None:
         or not task_state.current_state(context, record, assignment, status).is_unverified
     ):
         return
+    details: dict[str, object] = {}
     if dry_run:
         failures = [] if assignment.signal else ["signal: none was given"]
         failures += findings.failures(context, record, assignment.task, status)
     else:
-        failures = verify.verify_with_status(context, record, assignment, status).failures
+        report = verify.verify_with_status(context, record, assignment, status)
+        failures = report.failures
+        details = {"report": report.path, "output": report.failed_output}
     if failures:
         hint = (
             f"Ask {record.name} to finish the task, "
             f"or cancel it with `agenthome task cancel {record.name}`."
         )
-        raise CheckError("task_failed", f"{record.name}'s task fails: {short_list(failures)}", hint)
+        message = f"{record.name}'s task fails: {short_list(failures)}"
+        raise CheckError("task_failed", message, hint, **details)
 
 
 def _check_lease_after_merge(context: Context, candidate: Candidate, dry_run: bool) -> None:

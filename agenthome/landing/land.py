@@ -9,7 +9,7 @@ from dataclasses import replace
 from agenthome.errors import CheckError, FailedError, RefusedError
 from agenthome.git import refs, trees
 from agenthome.git.runner import git
-from agenthome.landing import gates, main_checkout, merge, merge_check, sync
+from agenthome.landing import gates, main_checkout, merge, merge_check, send_back, sync
 from agenthome.landing.delivery import Delivery, read_delivery
 from agenthome.progress import Event
 from agenthome.results import Merged
@@ -19,7 +19,7 @@ from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
 from agenthome.state.task_store import TaskState
-from agenthome.tasks import assign, task_state
+from agenthome.tasks import assign
 from agenthome.util.text import count
 from agenthome.workspace import health
 
@@ -43,7 +43,7 @@ def land(context: Context, name: str, *, squash: bool, dry_run: bool) -> Merged:
         try:
             return _check_and_land(context, delivery, squash, dry_run=False)
         except CheckError as error:
-            _mark_task_failed(context, delivery, error)
+            send_back.send_back(context, delivery, error)
             raise
 
 
@@ -139,19 +139,6 @@ def _move_branch_to(context: Context, delivery: Delivery, squashed: str) -> None
             merge.move(checkout.path, delivery.commit, squashed, *command)
     except FailedError as error:
         context.warn(f"its branch stays on the old commits: {error}", delivery.agent.name)
-
-
-def _mark_task_failed(context: Context, delivery: Delivery, error: CheckError) -> None:
-    """A failed task goes back to its agent: it is prompted again, and `task wait` waits for it."""
-    record, assignment = delivery.agent, delivery.assignment
-    is_recorded = error.code == "task_failed"  # Verification already stored this failure.
-    if assignment and assignment.signal and not is_recorded:
-        judged = task_state.evidence(record, assignment.task, delivery.status).everything
-        # If this land verified the task, that verdict also covers the files that its checks left.
-        latest = task_state.require(context, record).task
-        if latest != assignment.task and latest.judged:
-            judged = latest.judged
-        task_state.record_verdict(context, record, assignment, judged, error.message)
 
 
 def _log_landing(context: Context, delivery: Delivery, message: str) -> None:

@@ -18,6 +18,7 @@ from agenthome.guard import fence, install
 from agenthome.guard.generated_files import MERGE_CHECK_SLOT
 from agenthome.process import daemons, ports, project_hooks
 from agenthome.progress import Event
+from agenthome.results import CheckRun
 from agenthome.state import agents, locate
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
@@ -152,4 +153,7 @@ def _run_step(context: Context, agent: Record, temp_agent: Record, name: str, sc
             f"and ask {agent.name} to fix the failure.",
             log=log,
             output="\n".join(outcome.tail[-20:]),
+            check=CheckRun(
+                script, False, outcome.status, round(outcome.seconds, 2), log, outcome.tail
+            ),
         )

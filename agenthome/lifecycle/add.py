@@ -42,7 +42,7 @@ def add(context: Context, request: Request, *, start: bool, dry_run: bool) -> li
     if start:
         for draft in drafts:
             record = agents.find(context.store, draft.record.name) or draft.record
-            sessions.up_down.check_startable(context, record)
+            sessions.up.check_startable(context, record)
     added = _preview(context, request, drafts) if dry_run else _add_all(context, request, drafts)
     if not start:
         return added
@@ -53,7 +53,7 @@ def add(context: Context, request: Request, *, start: bool, dry_run: bool) -> li
             else replace(agent, steps=(*agent.steps, f"start {agent.runtime}"))
             for agent in added
         ]
-    started = sessions.up_down.start(context, [agent.name for agent in added], dry_run=False)
+    started = sessions.up.start(context, [agent.name for agent in added])
     return [
         replace(after, steps=before.steps + after.steps)
         for before, after in zip(added, started, strict=True)

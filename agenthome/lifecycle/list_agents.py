@@ -5,13 +5,14 @@ from dataclasses import replace
 from agenthome.errors import AgenthomeError, disk_errors
 from agenthome.git import refs
 from agenthome.results import Agent
+from agenthome.sessions import activity, window
 from agenthome.sessions.agent_summary import describe
 from agenthome.state import agent_changes, agents, task_store
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.state.reachable_teams import Teams
 from agenthome.state.task_store import TaskState
-from agenthome.tasks import task_state
+from agenthome.tasks import feedback, task_state
 from agenthome.util import parallel
 from agenthome.workspace import health
 
@@ -33,8 +34,7 @@ def _list_team(context: Context) -> list[Agent]:
         agent = replace(describe(context, record), ahead=ahead, behind=behind)
         try:
             with disk_errors():
-                on_disk = _with_disk_state(context, record, agent)
-                agent = replace(on_disk, task=_task_state(context, record))
+                agent = _with_task(context, record, _with_disk_state(context, record, agent))
         except AgenthomeError as error:
             agent = replace(agent, state="broken", problem=error.message)
         if agent.state == "broken":
@@ -58,8 +58,17 @@ def _with_disk_state(context: Context, record: Record, agent: Agent) -> Agent:
     return agent
 
 
-def _task_state(context: Context, record: Record) -> str | None:
-    assignment = task_store.assignment(context, record)
+def _with_task(context: Context, record: Record, agent: Agent) -> Agent:
+    assignment, status = task_store.assignment(context, record), window.status(context, record)
+    agent = replace(agent, needs_person=bool(activity.why_person_is_needed(status, assignment)))
     if assignment is None or assignment.state is TaskState.CANCELLED:
-        return None
-    return task_state.current_state(context, record, assignment).value
+        return agent
+    details = [feedback.task_detail(context, record, assignment), agent.activity_detail]
+    if details[0] and status.activity != "waiting" and not status.failed:
+        details.pop()  # The agent's last words add nothing to that.
+    return replace(
+        agent,
+        task=task_state.current_state(context, record, assignment).value,
+        goal=assignment.task.goal,
+        activity_detail="; ".join(filter(None, reversed(details))) or None,
+    )

@@ -1,6 +1,7 @@
 """The environment of an agent's processes. They inherit only the variables on an allow-list."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -28,6 +29,9 @@ _ALLOWED = """
 # These hooks act for the lead, and may need to record the agent in the main checkout.
 _UNGUARDED = ("identity_create", "identity_delete")
 _SECRET_NAMES = "AGENTHOME_SECRETS"
+_KEY_LIKE = re.compile(
+    r"(?:^|_)(?:(?:API)?KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS)(?:_|$)", re.IGNORECASE
+)
 
 
 def inherited(extra: Iterable[str] = ()) -> dict[str, str]:
@@ -76,6 +80,11 @@ def for_agent(
     if values := secrets.values(record.home):
         env |= {**values, _SECRET_NAMES: " ".join(values)}
     return env if purpose in _UNGUARDED else worker_variables.with_guard(context, record, env)
+
+
+def key_like(names: Iterable[str]) -> list[str]:
+    """The variables whose names suggest that they hold a key or a password."""
+    return sorted(name for name in names if _KEY_LIKE.search(name))
 
 
 def is_reserved(name: str) -> bool:

@@ -47,12 +47,15 @@ def run(
     secrets_to_mask: Mapping[str, str],
     log: Path | None = None,
     on_line: Callable[[str], object] = lambda line: None,
+    stdin: bytes = b"",
 ) -> Outcome:
     """Secrets are masked everywhere that the output goes: the log, the tail and `on_line`."""
     started, tail = time.monotonic(), deque[str](maxlen=40)
     with ExitStack() as stack:
         # A file, not a pipe: a daemon that the command leaves behind may keep writing to it.
         output = stack.enter_context(tempfile.TemporaryFile())
+        given = stack.enter_context(tempfile.TemporaryFile())
+        os.pwrite(given.fileno(), stdin, 0)
         if log:
             files.write(log, "", 0o600)
         log_file = stack.enter_context(open(log or os.devnull, "ab", buffering=0))
@@ -60,7 +63,7 @@ def run(
             command.argv,
             cwd=command.cwd,
             env=command.env,
-            stdin=subprocess.DEVNULL,
+            stdin=given if stdin else subprocess.DEVNULL,
             stdout=output,
             stderr=output,
             start_new_session=True,

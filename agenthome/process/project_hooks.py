@@ -1,4 +1,4 @@
-"""Running the commands in a project's settings: the four hooks, and the check before landing."""
+"""Running the commands in a project's settings: the hooks, and the check before landing."""
 
 from pathlib import Path
 
@@ -11,6 +11,9 @@ from agenthome.state.agents import Record
 from agenthome.state.context import Context
 
 NAMES = ("identity_create", "setup", "teardown", "identity_delete")
+"""The hooks that run when an agent is added or retired."""
+
+_NOTIFY_SECONDS = 60
 
 
 def command(context: Context, name: str) -> str:
@@ -24,35 +27,45 @@ def require_trust(context: Context, *names: str) -> None:
         trust.require(context, *(f"hooks.{name}" for name in names), "pass_env")
 
 
-def run(context: Context, record: Record, name: str, hint: str) -> None:
+def run(context: Context, record: Record, name: str, hint: str, stdin: bytes = b"") -> None:
     """Run a hook, if it is set. `hint` tells the user what to do if it fails."""
     if not command(context, name):
         return
     require_trust(context, name)
     cwd = record.home if name.startswith("identity") else record.worktree
     log = context.state_folder(record) / "logs" / f"{name}.log"
-    outcome = run_script(context, record, name, command(context, name), cwd, log)
+    script = command(context, name)
+    outcome = run_script(
+        context, record, name, script, context.root if name == "notify" else cwd, log, stdin
+    )
     if not outcome.ok:
         message = f"{record.name}'s {name} hook {outcome.summary}"
         raise FailedError("hook_failed", message, f"{hint} Its log is {log}", log=str(log))
 
 
 def run_script(
-    context: Context, record: Record, name: str, script: str, cwd: Path, log: Path
+    context: Context,
+    record: Record,
+    name: str,
+    script: str,
+    cwd: Path,
+    log: Path,
+    stdin: bytes = b"",
 ) -> logged_run.Outcome:
     # If agenthome was killed during an earlier run of this script, that run may still be going.
     daemons.stop(context, record, name)
     env = environment.for_agent(context, record, name, hook=True)
-    return run_and_track(context, record, name, Command(("sh", "-c", script), cwd, env), log)
+    return run_and_track(context, record, name, Command(("sh", "-c", script), cwd, env), log, stdin)
 
 
 def run_and_track(
-    context: Context, record: Record, purpose: str, command: Command, log: Path
+    context: Context, record: Record, purpose: str, command: Command, log: Path, stdin: bytes = b""
 ) -> logged_run.Outcome:
     def show(line: str) -> None:
         context.emit(Event("output", line, record.name))
 
     to_mask = secrets.to_mask_for(context.store, record.home)
-    outcome = logged_run.run(command, context.settings.command_timeout, to_mask, log, show)
+    timeout = _NOTIFY_SECONDS if purpose == "notify" else context.settings.command_timeout
+    outcome = logged_run.run(command, timeout, to_mask, log, show, stdin)
     daemons.remember(context, record, purpose, outcome.left_running)
     return outcome

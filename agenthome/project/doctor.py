@@ -91,7 +91,9 @@ def _agent_problems(context: Context, record: Record, has_checker: bool) -> Iter
     except RefusedError as error:
         yield Problem(name, error.code, error.message, error.hint)
         return
-    yield from filter(None, [health.off_branch_problem(context, record)])
+    off_branch = health.off_branch_problem(context, record)
+    if off_branch and not health.is_only_visiting(context, record):
+        yield off_branch
     checkout = context.checkout(record)
     if not refs.tip(context.repo, checkout.branch):
         remedy = (

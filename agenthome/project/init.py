@@ -31,12 +31,14 @@ _SETTINGS = """\
 # Everything from here on takes effect only after `agenthome trust`.
 
 # pass_env = []             # variables that agents and hooks get, such as ["DATABASE_URL"]
+# allow_commands = []       # agents run these without asking, such as ["pytest *"]
 
 [hooks]
 # identity_create = ""      # in the home, before the worktree exists
 # setup = ""                # in the worktree, such as "npm ci"
 # teardown = ""             # in the worktree, before it is removed
 # identity_delete = ""      # in the home, after the worktree is gone
+# notify = ""               # when an agent needs a person; the event is on stdin, as JSON
 
 [land]
 # check = ""                # must pass on the merged result, such as "pytest -q"

@@ -1,1 +1,1 @@
-"""The programs that agents run in. No built-in command skips a permission or trust prompt."""
+"""The programs that agents run in. No launch skips all permissions, or edits the user's config."""

@@ -1,20 +1,121 @@
 """What agenthome needs to know about a runtime."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from agenthome.results import Activity
+from agenthome.runtimes.allowed import Allowed
+from agenthome.state import identity
 
 # For runtimes that can use any provider's models.
 PROVIDER_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY")
 
 
 @dataclass(frozen=True)
+class Start:
+    """One start of one agent, for a runtime to turn into a command line."""
+
+    command: tuple[str, ...]
+    env: Mapping[str, str]
+    home: Path
+    cwd: Path
+    root: Path
+    """The main checkout, or the team's folder if there is none."""
+    allowed: Allowed
+    prompt: str | None
+    conversation: str | None
+    """The conversation to continue. None starts a new one."""
+    headless: bool
+
+    @property
+    def folder(self) -> Path:
+        """Where the files that configure the runtime go."""
+        return self.home / identity.RUNTIME
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What to add to a runtime's command and environment, and the files that those refer to."""
+
+    args: list[str]
+    env: dict[str, str] = field(default_factory=dict)
+    files: dict[Path, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Window:
+    """What is known of a running runtime, for asking it what it is doing."""
+
+    title: str
+    env: Mapping[str, str]
+    cwd: Path
+    started: float
+    conversation: str | None
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What a runtime says that it is doing."""
+
+    activity: Activity
+    detail: str | None = None
+    conversation: str | None = None
+    last_prompt: object = None
+    """Changes when the runtime takes a prompt."""
+
+
+@dataclass(frozen=True)
+class Usage:
+    tokens: int = 0
+    cost_usd: float | None = None
+
+
+@dataclass(frozen=True)
+class Output:
+    """One thing that a headless run reported."""
+
+    text: str = ""
+    conversation: str | None = None
+    usage: Usage | None = None
+    denied: str | None = None
+    """A tool call that was refused for lack of a permission."""
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """How to configure a built-in runtime, and how to read it."""
+
+    launch: Callable[[Start], Launch]
+    read_output: Callable[[dict[str, Any]], Iterable[Output]]
+    """Reads one line of a headless run's JSON."""
+    input_prompt: str
+    """A pattern for what stands on the screen to the left of an empty input box."""
+    observe: Callable[[Window], Observation | None] = lambda window: None
+    """Asks the runtime itself. Its answer overrides what its hooks have reported."""
+    usage_is_running_total: bool = False
+    """Whether a resumed run's usage includes the conversation's earlier runs."""
+
+
+@dataclass(frozen=True)
 class Runtime:
     command: tuple[str, ...]
     prompt: tuple[str, ...] = ("{prompt}",)
-    """Added to the command when there is a task."""
+    """Added to the command when there is a task, unless the adapter builds the command line."""
     env: tuple[str, ...] = ()
     state: tuple[str, ...] = ()
     """The paths that the runtime must be able to write in a sandbox. Folders end in a slash."""
+    adapter: Adapter | None = None
+    """None for a command that agenthome only starts, and cannot read."""
+    starts_in_worktree: bool = False
+
+    @property
+    def takes_prompt(self) -> bool:
+        return bool(self.prompt)
 
 
 def command_line(runtime: Runtime, home: str, prompt: str | None) -> list[str]:
@@ -23,3 +124,8 @@ def command_line(runtime: Runtime, home: str, prompt: str | None) -> list[str]:
         words = tuple(word for word in runtime.command if word != "{prompt}")
     values = {"{home}": home, "{prompt}": prompt, "{shell}": os.environ.get("SHELL") or "/bin/sh"}
     return [values.get(word) or word for word in words]
+
+
+def option(flag: str, value: str | None) -> list[str]:
+    """A flag with its value, or nothing if there is no value."""
+    return [] if value is None else [flag, value]

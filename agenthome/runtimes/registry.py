@@ -20,7 +20,7 @@ BUILT_IN = {
 def get(context: Context, name: str) -> Runtime:
     if configured := context.settings.runtimes.get(name):
         trust.require(context, f"runtimes.{name}")
-        return custom.from_settings(configured, BUILT_IN.get(name))
+        return custom.from_settings(name, configured, BUILT_IN.get(name))
     if name in BUILT_IN:
         return BUILT_IN[name]
     names = [*BUILT_IN, *context.settings.runtimes]

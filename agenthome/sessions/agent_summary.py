@@ -1,7 +1,7 @@
 """Building the public `Agent` result from an agent's record."""
 
 from agenthome.results import Agent
-from agenthome.sessions import window
+from agenthome.sessions import conversation, window
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.workspace.current_agent import current_agent
@@ -12,6 +12,8 @@ def whoami(context: Context) -> Agent:
 
 
 def describe(context: Context, record: Record, steps: tuple[str, ...] = ()) -> Agent:
+    status = window.status(context, record)
+    used = conversation.load(context, record).used_in_all
     return Agent(
         name=record.name,
         state="incomplete" if record.operation else "ready",
@@ -20,7 +22,7 @@ def describe(context: Context, record: Record, steps: tuple[str, ...] = ()) -> A
         tracks_main=record.tracks_main,
         runtime=record.runtime,
         sandbox=record.sandbox,
-        running=window.is_running(context, record),
+        running=status.activity != "stopped",
         home=record.home,
         worktree=record.worktree if record.has_worktree else None,
         work_main=record.work_main if record.tracks_main and context.main_checkout else None,
@@ -28,4 +30,9 @@ def describe(context: Context, record: Record, steps: tuple[str, ...] = ()) -> A
         base=record.base,
         port=record.port or None,
         steps=steps,
+        activity=status.activity,
+        activity_since=status.since,
+        activity_detail=status.detail,
+        tokens=used.tokens if used else None,
+        cost_usd=used.cost_usd if used else None,
     )

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from dataclasses import dataclass
 
 from agenthome.errors import FailedError, InputError
@@ -17,6 +18,14 @@ class Pane:
     socket: str
     id: str
     pid: int
+
+
+@dataclass(frozen=True)
+class Screen:
+    text: str
+    title: str
+    is_full_screen: bool
+    """Whether the program uses the alternate screen, which has no scrollback."""
 
 
 def executable() -> str:
@@ -49,10 +58,32 @@ def open_window(session: str, title: str, argv: list[str]) -> Pane:
     raise FailedError("tmux_failed", f"tmux could not open a window: {result.stderr.strip()}", hint)
 
 
-def output(pane: Pane) -> str | None:
-    if not _exists(pane):
+def read(pane: Pane, *, history: bool = False) -> Screen | None:
+    """What a pane shows, or None if it is gone."""
+    if not shutil.which("tmux"):
         return None
-    return _run(pane.socket, "capture-pane", "-p", "-J", "-S", "-", "-t", pane.id).stdout
+    facts = ("display-message", "-p", "-t", pane.id, "#{pane_pid} #{alternate_on} #{pane_title}")
+    capture = ("capture-pane", "-p", "-J", *(("-S", "-") if history else ()), "-t", pane.id)
+    first, _, text = _run(pane.socket, *facts, ";", *capture).stdout.partition("\n")
+    pid, alternate, title, *_ = (*first.split(" ", 2), "", "")
+    return Screen(text, title, alternate == "1") if pid == str(pane.pid) else None
+
+
+def paste(pane: Pane, text: str) -> None:
+    """Give a program text that is marked as pasted, so that it takes none of it for keys."""
+    _write(pane, text, "-p")
+
+
+def press(pane: Pane, keys: str) -> None:
+    """Unlike `send-keys`, this reaches only this pane, and also while someone scrolls in it."""
+    _write(pane, keys)
+
+
+def is_in_use(pane: Pane) -> bool:
+    """Whether a person who is looking at the pane has pressed a key in the last few seconds."""
+    clients = _run(pane.socket, "list-clients", "-F", "#{pane_id} #{client_activity}").stdout
+    rows = (line.split() for line in clients.splitlines())
+    return any(shown == pane.id and time.time() - int(last) < 10 for shown, last in rows)
 
 
 def close(pane: Pane) -> None:
@@ -64,6 +95,12 @@ def attach_command(pane: Pane) -> list[str]:
     inside = os.environ.get("TMUX", "").startswith(f"{pane.socket},")
     verb = "switch-client" if inside else "attach-session"
     return [executable(), "-S", pane.socket, verb, "-t", pane.id]
+
+
+def _write(pane: Pane, text: str, *options: str) -> None:
+    buffer = ("-b", f"agenthome-{pane.pid}")
+    load, put = ("load-buffer", *buffer, "-"), ("paste-buffer", "-d", *options, *buffer)
+    _run(pane.socket, *load, ";", *put, "-t", pane.id, stdin=text)
 
 
 def _exists(pane: Pane) -> bool:
@@ -83,13 +120,13 @@ def _is_inside_chosen_server() -> bool:
     return not chosen or locate.real_path(socket).parent.parent == locate.real_path(chosen)
 
 
-def _run(socket: str | None, *args: str) -> subprocess.CompletedProcess[str]:
+def _run(socket: str | None, *args: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
     # This may start the server, which keeps this working directory and environment for life.
     return subprocess.run(
         [executable(), "-u", *(["-S", socket] if socket else []), *args],
         cwd=os.sep,
         env=environment.inherited(["TMUX"] if _is_inside_chosen_server() else []),
-        stdin=subprocess.DEVNULL,
+        input=stdin,
         capture_output=True,
         text=True,
         errors="surrogateescape",

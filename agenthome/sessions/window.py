@@ -1,32 +1,38 @@
-"""One agent's window: starting it, reading it and stopping it."""
+"""One agent's window: opening it, telling whether the agent runs, and closing it."""
 
-import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from agenthome.errors import InputError, without_credentials
+from agenthome.errors import InputError
 from agenthome.guard.interpreter import python_command
 from agenthome.process import daemons, tracking
-from agenthome.results import Command
-from agenthome.sessions import tmux
-from agenthome.state import events, identity, jsonfile, locks, secrets
+from agenthome.sessions import activity, saved_output, tmux
+from agenthome.sessions.activity import Status
+from agenthome.state import events, identity, jsonfile, locks, task_store
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
-from agenthome.util import files
+
+if TYPE_CHECKING:
+    from agenthome.sessions.launch import Plan
 
 PURPOSE = "up"
-
-# Long enough for a runtime to fail because of a bad flag or a missing library.
-_EARLY_FAILURE_SECONDS = 1.0
-_START_TIMEOUT_SECONDS = 30
 
 
 @dataclass(frozen=True)
 class Launch:
     pane: tmux.Pane
     process: tracking.ProcessId
+    """The supervisor."""
+
+
+@dataclass(frozen=True)
+class ShouldRun:
+    """Stored from an agent's start until it is stopped or exits. A reboot leaves it in place."""
+
+    headless: bool
 
 
 def last_launch(context: Context, record: Record) -> Launch | None:
@@ -36,49 +42,58 @@ def last_launch(context: Context, record: Record) -> Launch | None:
     return None
 
 
-def is_running(context: Context, record: Record) -> bool:
+def status(context: Context, record: Record) -> Status:
     launch = last_launch(context, record)
-    return launch is not None and tracking.is_alive(launch.process)
+    if launch is None:
+        return Status("stopped")
+    # In this order, a supervisor that ends between the two reads is seen with its last status.
+    is_alive = tracking.is_alive(launch.process)
+    stored = activity.load(context, record, launch.process)
+    if stored and (is_alive or stored.activity == "stopped"):
+        return stored
+    if is_alive:  # An earlier release started it, with no supervisor.
+        return Status("unknown")
+    detail = "it was interrupted" if should_run(context, record) else None
+    return Status("stopped", detail=detail, supervisor=launch.process)
+
+
+def is_running(context: Context, record: Record) -> bool:
+    return status(context, record).activity != "stopped"
 
 
 def has_exited(context: Context, record: Record) -> bool:
     return last_launch(context, record) is not None and not is_running(context, record)
 
 
-def start(context: Context, record: Record, command: Command) -> None:
+def should_run(context: Context, record: Record) -> ShouldRun | None:
+    with suppress(InputError):
+        return jsonfile.load(should_run_file(context, record), ShouldRun)
+    return None
+
+
+def should_run_file(context: Context, record: Record) -> Path:
+    return context.state_folder(record) / "should-run.json"
+
+
+def start(context: Context, record: Record, plan: "Plan") -> None:
     with locks.window(context, record.name, "starting"):
         _stop(context, record)
-        command_file = record.home / identity.LAUNCH
-        launch_file = daemons.launch_file(context, record)
-        jsonfile.save(command_file, command, 0o600)
-        pane_entry = python_command("agenthome.sessions.pane_entry")
-        argv = [*pane_entry, str(command_file), str(launch_file)]
+        saved_output.clear(context, record)
+        plan_file, launch_file = record.home / identity.LAUNCH, daemons.launch_file(context, record)
+        jsonfile.save(plan_file, plan, 0o600)
+        pane_entry = python_command("agenthome.sessions.supervisor.pane_entry")
+        argv = [*pane_entry, str(plan_file), str(launch_file)]
         try:
             pane = tmux.open_window(tmux.session_name(context), record.name, argv)
             process = tracking.identify(pane.pid) or tracking.ProcessId(pane.pid, "")
+            starting = Status("starting", task_store.now(), supervisor=process)
+            activity.save(context, record, starting)
+            jsonfile.save(should_run_file(context, record), ShouldRun(plan.headless))
             jsonfile.save(launch_file, Launch(pane, process))
         except BaseException:
-            command_file.unlink()
+            plan_file.unlink()
             raise
         events.append(context, EventKind.STARTED, record.runtime, record)
-
-
-def wait_for_start(context: Context, started: list[Record]) -> None:
-    """Wait until each window has started its runtime, then a little longer in case it fails."""
-
-    def wait(seconds: float, *, until_command_is_read: bool) -> None:
-        def is_pending(record: Record) -> bool:
-            if not is_running(context, record):
-                return False
-            # `pane_entry` deletes the command file once it has read it.
-            return not until_command_is_read or (record.home / identity.LAUNCH).exists()
-
-        deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline and any(map(is_pending, started)):
-            time.sleep(0.05)
-
-    wait(_START_TIMEOUT_SECONDS, until_command_is_read=True)
-    wait(_EARLY_FAILURE_SECONDS, until_command_is_read=False)
 
 
 def stop(context: Context, record: Record) -> bool:
@@ -87,14 +102,34 @@ def stop(context: Context, record: Record) -> bool:
     This does not take the agent's lock, because a task's check can hold that for half an hour.
     """
     with locks.window(context, record.name, "stopping"):
+        should_run_file(context, record).unlink(missing_ok=True)
         return _stop(context, record)
 
 
 def stop_and_forget(context: Context, record: Record) -> None:
     """Stop the agent, and delete its launch record so that it does not count as exited."""
     with locks.window(context, record.name, "stopping"):
+        should_run_file(context, record).unlink(missing_ok=True)
         _stop(context, record)
         daemons.launch_file(context, record).unlink(missing_ok=True)
+
+
+def forget_exit(context: Context, record: Record) -> None:
+    """Make a stopped agent count as not started. `up --resume` still starts an interrupted one."""
+    with locks.window(context, record.name, "stopping"):
+        if has_exited(context, record):
+            _stop(context, record)
+            daemons.launch_file(context, record).unlink(missing_ok=True)
+
+
+def output(context: Context, record: Record) -> str:
+    """What the window shows or, once the agent has stopped, what was saved of it."""
+    launch = last_launch(context, record)
+    saved = saved_output.load(context, record)
+    if launch is None or (saved and not is_running(context, record)):
+        return saved
+    screen = tmux.read(launch.pane, history=True)
+    return saved_output.cleaned(context, record, screen.text) if screen else saved
 
 
 def _stop(context: Context, record: Record) -> bool:
@@ -104,24 +139,10 @@ def _stop(context: Context, record: Record) -> bool:
     launch, was_running = last_launch(context, record), is_running(context, record)
     tracking.stop(tracking.mark(record, PURPOSE), record.home, [launch.process] if launch else [])
     if launch:
-        files.write(_log(context, record), output(context, record), 0o600)
+        saved_output.save(context, record, output(context, record))
         tmux.close(launch.pane)
+        ended = Status("stopped", task_store.now()) if was_running else status(context, record)
+        activity.save(context, record, replace(ended, by_request=True, supervisor=launch.process))
     if was_running:
         events.append(context, EventKind.STOPPED, record.runtime, record)
     return was_running
-
-
-def output(context: Context, record: Record) -> str:
-    launch = last_launch(context, record)
-    shown = tmux.output(launch.pane) if launch else None
-    if shown is None:
-        shown = (files.read(_log(context, record)) or b"").decode(errors="replace")
-    # tmux puts its notice about a dead pane on the last row, below any empty ones.
-    body, separator, notice = shown.rpartition("\nPane is dead")
-    shown = body.rstrip() + separator + notice
-    masked = secrets.mask(shown, secrets.to_mask_for(context.store, record.home))
-    return without_credentials(masked).strip("\n")
-
-
-def _log(context: Context, record: Record) -> Path:
-    return context.state_folder(record) / "logs/window.log"

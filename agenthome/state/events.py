@@ -37,7 +37,11 @@ class EventKind(StrEnum):
     RESTORED = "restored"
     STARTED = "started"
     STOPPED = "stopped"
+    WAITING = "waiting"
+    IDLE = "idle"
+    MESSAGED = "messaged"
     ASSIGNED = "assigned"
+    BLOCKED = "blocked"
     CANCELLED = "cancelled"
     DELIVERED = "delivered"
     VERIFIED = "verified"
@@ -69,16 +73,22 @@ def append(
         context.warn(f"the event '{kind}' was not logged: {error}", name)
 
 
-def append_delivery(context: Context, record: Record, signal: Signal) -> None:
-    """Log a `delivered` event.
+def append_signal(context: Context, kind: EventKind, record: Record, signal: Signal) -> None:
+    """Log a `delivered` or a `blocked` event.
 
     A sandboxed agent cannot write the log. Its event waits in its inbox until the log is read, or
     another event is logged for that agent.
     """
-    if os.access(context.store, os.W_OK):
-        append(context, EventKind.DELIVERED, _delivery_message(signal), record, signal.task)
+    if is_writable(context):
+        append(context, kind, _signal_message(signal), record, signal.task)
     else:
-        jsonfile.save(task_store.inbox(context, record) / f"unlogged-{time.time_ns()}.json", signal)
+        name = f"unlogged-{time.time_ns()}-{kind}.json"
+        jsonfile.save(task_store.inbox(context, record) / name, signal)
+
+
+def is_writable(context: Context) -> bool:
+    """False in a sandbox."""
+    return os.access(context.store, os.W_OK)
 
 
 def has(context: Context, kind: EventKind, task: str) -> bool:
@@ -130,13 +140,14 @@ def _write(context: Context, event: LoggedEvent) -> None:
 def _collect_inbox(context: Context, record: Record) -> None:
     """Log the events that a sandboxed agent left in its inbox.
 
-    The agent wrote these files itself, so they are only ever logged as `delivered`.
+    The agent wrote these files itself, so they are only ever logged as `delivered` or `blocked`.
     """
     for file in sorted(task_store.inbox(context, record).glob("unlogged-*.json")):
         with suppress(InputError):
             if file.is_file() and (signal := jsonfile.load(file, Signal)):
-                message, task = _delivery_message(signal), signal.task[:64]
-                kind = EventKind.DELIVERED.value
+                message, task = _signal_message(signal), signal.task[:64]
+                is_block = file.stem.endswith(EventKind.BLOCKED)
+                kind = (EventKind.BLOCKED if is_block else EventKind.DELIVERED).value
                 _write(context, LoggedEvent(task_store.now(), kind, record.name, task, message))
         with suppress(OSError):
             file.unlink()
@@ -150,7 +161,7 @@ def collect_inboxes(context: Context) -> None:
                 _collect_inbox(context, record)
 
 
-def _delivery_message(signal: Signal) -> str:
+def _signal_message(signal: Signal) -> str:
     return signal.note or "with no note"
 
 

@@ -15,6 +15,7 @@ HOOKS_TOP = f"{FOLDER}/agenthome"
 # for the project's hooks, and its hook would then call itself without end.
 HOOKS = f"{HOOKS_TOP}/guard/hooks"
 LAUNCH = f"{FOLDER}/launch.json"
+RUNTIME = f"{FOLDER}/runtime"
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,9 @@ from agenthome.util import files
 KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
 GIT_TOKEN = "GIT_TOKEN"
 
+# A line's end, with the padding and the borders of a box on either side of it.
+_LINE_BREAK = r"(?:[ │┃]*\n[ │┃]*)?"
+
 
 def path(home: Path, key: str) -> Path:
     return home / identity.SECRETS / key
@@ -75,6 +78,16 @@ def mask(text: str, secrets: Mapping[str, str]) -> str:
     return re.sub("|".join(map(re.escape, longest_first)), lambda m: f"[{names[m[0]]}]", text)
 
 
+def mask_wrapped(screen: str, secrets: Mapping[str, str]) -> str:
+    """Like `mask`, but also finds a value that a terminal interface has broken over lines."""
+    screen = mask(screen, secrets)
+    for key, value in secrets.items():
+        if 12 <= len(value) <= 4096:
+            pattern = _LINE_BREAK.join(map(re.escape, value))
+            screen = re.sub(pattern, f"[{key}]".replace("\\", "\\\\"), screen)
+    return screen
+
+
 def mask_error(error: AgenthomeError, secrets: Mapping[str, str]) -> None:
     error.message, error.hint = mask(error.message, secrets), mask(error.hint, secrets)
     error.details = {key: _mask_all(value, secrets) for key, value in error.details.items()}
@@ -84,6 +97,8 @@ def mask_error(error: AgenthomeError, secrets: Mapping[str, str]) -> None:
 def _mask_all(value: object, secrets: Mapping[str, str]) -> object:
     if isinstance(value, list | tuple):
         return tuple(_mask_all(item, secrets) for item in value)
+    if isinstance(value, dict):
+        return {key: _mask_all(item, secrets) for key, item in value.items()}
     if is_dataclass(value) and not isinstance(value, type):
         return replace(value, **{k: _mask_all(v, secrets) for k, v in vars(value).items()})
     return mask(value, secrets) if isinstance(value, str) else value

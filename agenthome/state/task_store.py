@@ -1,4 +1,4 @@
-"""Tasks, stored by id, and an agent's signal that it has finished one."""
+"""Tasks, stored by id, and an agent's signals that it has finished one or is stuck."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -16,10 +16,13 @@ from agenthome.util import files
 
 TASK_FILE = "TASK.md"
 
+_DONE, _BLOCK = "signal.json", "block.json"
+
 
 class TaskState(StrEnum):
     ASSIGNED = "assigned"
     STOPPED = "stopped, not delivered"
+    BLOCKED = "blocked"
     DELIVERED = "delivered"
     FAILED = "failed"
     STALE = "stale"
@@ -31,7 +34,7 @@ class TaskState(StrEnum):
     @property
     def needs_agent(self) -> bool:
         """Whether the agent has yet to deliver, or must deliver again."""
-        return self in (TaskState.ASSIGNED, TaskState.STOPPED, TaskState.FAILED)
+        return self in (TaskState.ASSIGNED, TaskState.STOPPED, TaskState.BLOCKED, TaskState.FAILED)
 
     @property
     def is_closed(self) -> bool:
@@ -45,7 +48,7 @@ class TaskState(StrEnum):
 
 @dataclass(frozen=True)
 class Signal:
-    """What `task done` records."""
+    """What `task done` and `task block` record."""
 
     task: str
     time: str
@@ -55,10 +58,11 @@ class Signal:
 
 @dataclass(frozen=True)
 class Assignment:
-    """An agent's latest task, with the signal for it."""
+    """An agent's latest task, with its signals for it."""
 
     task: Task
     signal: Signal | None
+    block: Signal | None = None
 
     @property
     def state(self) -> TaskState:
@@ -66,6 +70,8 @@ class Assignment:
         stored = TaskState(self.task.status)
         if stored.is_closed:
             return stored
+        if self.block:
+            return TaskState.BLOCKED
         if self.signal is None:
             return TaskState.ASSIGNED
         is_judged = stored is not TaskState.ASSIGNED and self.signal.time == self.task.judged_signal
@@ -104,7 +110,8 @@ def assignment(context: Context, record: Record) -> Assignment | None:
         raise
     if task is None or task.status not in tuple(TaskState):
         raise InputError("damaged_record", f"{path} is missing or damaged", repair)
-    return Assignment(task, _signal(context, record, task))
+    signal, block = (_signal(inbox(context, record) / name, task.id) for name in (_DONE, _BLOCK))
+    return Assignment(task, signal, block)
 
 
 def needs_agent(context: Context, record: Record) -> bool:
@@ -130,13 +137,26 @@ def inbox(context: Context, record: Record) -> Path:
 
 
 def save_signal(context: Context, record: Record, signal: Signal) -> None:
-    jsonfile.save(inbox(context, record) / "signal.json", signal)
+    unblock(context, record)
+    jsonfile.save(inbox(context, record) / _DONE, signal)
 
 
-def _signal(context: Context, record: Record, task: Task) -> Signal | None:
+def save_block(context: Context, record: Record, block: Signal) -> None:
+    jsonfile.save(inbox(context, record) / _BLOCK, block)
+
+
+def unblock(context: Context, record: Record, if_before: str | None = None) -> None:
+    """With `if_before`, a block from that time on stays."""
+    path = inbox(context, record) / _BLOCK
+    block = _signal(path)
+    if block and (if_before is None or block.time < if_before):
+        path.unlink(missing_ok=True)
+
+
+def _signal(path: Path, task_id: str | None = None) -> Signal | None:
     with suppress(InputError):  # The agent writes this file, so ignore it if it is damaged.
-        signal = jsonfile.load(inbox(context, record) / "signal.json", Signal)
-        return signal if signal and signal.task == task.id else None
+        signal = jsonfile.load(path, Signal) if path.is_file() else None
+        return signal if signal and task_id in (None, signal.task) else None
     return None
 
 

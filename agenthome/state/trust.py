@@ -16,7 +16,7 @@ from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
 
-KEYS_NEEDING_APPROVAL = ("hooks", "land", "runtimes", "pass_env", "sandbox")
+KEYS_NEEDING_APPROVAL = ("hooks", "land", "runtimes", "pass_env", "allow_commands", "sandbox")
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from agenthome.git.runner import git
 from agenthome.lease import load_from_main, violations
 from agenthome.lease.rules import Lease
 from agenthome.results import Task
-from agenthome.sessions import window
+from agenthome.sessions import send, window
 from agenthome.state import agents, events, locks, permissions, secrets, task_store
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
@@ -59,12 +59,11 @@ def assign(
         _set_task_allow(context, record, narrowed)
         files.write(record.home / task_store.TASK_FILE, brief.compose(record, task, lease))
         # An exit from before this task must not count as stopping without delivering it.
-        if window.has_exited(context, record):
-            window.stop_and_forget(context, record)
+        window.forget_exit(context, record)
         task = task_store.save(context, record, task)
         events.append(context, EventKind.ASSIGNED, task.goal, record, task.id)
-    if window.is_running(context, record):
-        context.note("it is already running: tell it to read TASK.md", record.name)
+    notice = f"You have a new task. Read {record.home / task_store.TASK_FILE} and do what it says."
+    send.tell(context, record, notice, task.id)
     return task
 
 

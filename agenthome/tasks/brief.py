@@ -1,5 +1,8 @@
 """`TASK.md`: the task as its agent reads it."""
 
+import os
+import re
+
 from agenthome.lease import markdown
 from agenthome.lease.rules import Lease
 from agenthome.results import Task
@@ -7,6 +10,10 @@ from agenthome.state import task_store
 from agenthome.state.agents import Record
 from agenthome.util import files
 from agenthome.util.text import block, code, printable
+
+# The agent may have written in its brief, so only what is between these lines is ever replaced.
+_FAILURE_START, _FAILURE_END = "<!-- last failure -->", "<!-- end of last failure -->"
+_FAILURE = re.compile(f"\n{_FAILURE_START}\n.*\n{_FAILURE_END}\n", re.DOTALL)
 
 
 def compose(record: Record, task: Task, lease: Lease) -> str:
@@ -19,9 +26,9 @@ def compose(record: Record, task: Task, lease: Lease) -> str:
         "## Goal",
         printable(task.goal, keep="\n\t"),
         "## Outputs",
-        "Paths are relative to your home. Each output must exist, must not be empty, and must "
-        "differ from what is there now. Those in `worktree/` must be committed. Write your "
-        "findings out in full: a summary in chat is not a delivery.",
+        f"Paths are relative to your home, {code(record.home)}. Each output must exist, must not "
+        "be empty, and must differ from what is there now. Those in `worktree/` must be committed. "
+        "Write your findings out in full: a summary in chat is not a delivery.",
         "\n".join(f"- {code(output)}" for output in task.outputs) or "None were named.",
         "## Checks",
         f"Each is run again {where} when your work is verified, and must pass.",
@@ -29,10 +36,21 @@ def compose(record: Record, task: Task, lease: Lease) -> str:
         *(["## Lease", markdown.describe(lease)] if record.has_worktree else []),
         "## When you have finished",
         'Run `agenthome task done --note "what you are unsure about"`. It tells you what is still '
-        "missing. If you cannot finish because you lack a permission, say so in the note and run "
-        "the command anyway. Never widen your own permissions.",
+        'missing. If you cannot finish, run `agenthome task block --reason "what you need"` and '
+        "end your turn. Never widen your own permissions.",
     ]
     return "\n\n".join(sections) + "\n"
+
+
+def set_failure(record: Record, sections: list[str]) -> None:
+    """Replace the brief's account of the last failure. With no sections, remove it."""
+    path = record.home / task_store.TASK_FILE
+    old = "" if path.is_symlink() or not path.is_file() else os.fsdecode(path.read_bytes())
+    new = _FAILURE.sub("", old)
+    if sections:
+        new += "\n" + "\n\n".join([_FAILURE_START, *sections, _FAILURE_END]) + "\n"
+    if new != old:
+        files.write(path, new)
 
 
 def move_to_scratch(record: Record) -> None:

@@ -1,12 +1,18 @@
-"""`task done`: an agent's signal that it has finished."""
+"""`task done` and `task block`: an agent's signals that it has finished, or is stuck."""
 
-from agenthome.results import Done
+from agenthome.errors import AgenthomeError, InputError
+from agenthome.results import Blocked, Done
+from agenthome.sessions import notify, window
 from agenthome.state import events, permissions, secrets, task_store
+from agenthome.state.agents import Record
 from agenthome.state.context import Context
+from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
 from agenthome.state.task_store import Signal
 from agenthome.tasks import findings, task_state
 from agenthome.workspace.current_agent import current_agent
+
+_MAX_REASON = 10_000
 
 
 def done(context: Context, note: str) -> Done:
@@ -17,8 +23,32 @@ def done(context: Context, note: str) -> Done:
     status = findings.status_for_verifying(context, record, None)
     # Check before saving the signal, since a lead who is waiting may retire the agent right away.
     missing = findings.failures(context, record, task, status)
-    note = secrets.mask(note.replace("\0", ""), secrets.current_and_former(record.home))
-    signal = Signal(task.id, task_store.now(), status.head if status else None, note)
+    signal = Signal(
+        task.id, task_store.now(), status.head if status else None, _masked(record, note)
+    )
     task_store.save_signal(context, record, signal)
-    events.append_delivery(context, record, signal)
+    events.append_signal(context, EventKind.DELIVERED, record, signal)
     return Done(record.name, task.id, signal.commit, missing)
+
+
+def block(context: Context, reason: str) -> Blocked:
+    if not reason.strip() or len(reason) > _MAX_REASON:
+        hint = "Say what stops you, and what you need. Put any details in a file in reports/."
+        raise InputError("usage", f"the reason must have 1 to {_MAX_REASON:,} characters", hint)
+    record = current_agent(context)
+    permissions.require(context, Action.SIGNAL, record.name)
+    task = task_state.require_unlanded(context, record).task
+    signal = Signal(task.id, task_store.now(), None, _masked(record, reason.strip()))
+    task_store.save_block(context, record, signal)
+    events.append_signal(context, EventKind.BLOCKED, record, signal)
+    # The supervisor notifies for a running agent. One under `exec` has no supervisor.
+    if events.is_writable(context) and not window.is_running(context, record):
+        try:
+            notify.notify(context, record, EventKind.BLOCKED, signal.note, task.id)
+        except AgenthomeError as error:
+            context.warn(f"nobody was notified: {error}", record.name)
+    return Blocked(record.name, task.id, signal.note)
+
+
+def _masked(record: Record, text: str) -> str:
+    return secrets.mask(text.replace("\0", ""), secrets.current_and_former(record.home))

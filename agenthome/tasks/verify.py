@@ -12,7 +12,7 @@ from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.state.permissions import Action
 from agenthome.state.task_store import Assignment, Signal
-from agenthome.tasks import findings, outputs, report, task_state
+from agenthome.tasks import feedback, findings, outputs, report, task_state
 from agenthome.workspace import health, worktree
 
 
@@ -75,6 +75,7 @@ def verify_with_status(
     task_state.record_verdict(
         context, record, assignment, judged.everything, short_list(result.failures) or None
     )
+    feedback.give(context, record, result)
     return result
 
 

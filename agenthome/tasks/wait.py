@@ -1,4 +1,4 @@
-"""`task wait`: polling until agents have delivered or stopped."""
+"""`task wait`: polling until agents have delivered, stopped or are blocked."""
 
 import time
 from collections.abc import Sequence
@@ -24,12 +24,13 @@ def wait(teams: Teams, names: Sequence[str], *, any_one: bool, timeout: float | 
         states = {name: _state(context, name) for name, context in contexts.items()}
         delivered = tuple(name for name, state in states.items() if not state.needs_agent)
         stopped = tuple(name for name, state in states.items() if state is TaskState.STOPPED)
-        pending = tuple(name for name in states if name not in (*delivered, *stopped))
-        ok = bool(delivered) if any_one else not stopped and not pending
-        cannot_succeed = not pending if any_one else bool(stopped)
+        blocked = tuple(name for name, state in states.items() if state is TaskState.BLOCKED)
+        pending = tuple(name for name in states if name not in (*delivered, *stopped, *blocked))
+        ok = bool(delivered) if any_one else len(delivered) == len(states)
+        cannot_succeed = bool(blocked) or (not pending if any_one else bool(stopped))
         timed_out = timeout is not None and time.monotonic() - started >= timeout
         if ok or cannot_succeed or timed_out:
-            return Waited(ok, delivered, stopped, pending)
+            return Waited(ok, delivered, stopped, pending, blocked)
         time.sleep(0.2)
 
 
@@ -39,4 +40,5 @@ def _state(context: Context, name: str) -> TaskState:
     # exits between the two reads would look as if it had stopped without delivering.
     has_exited = window.has_exited(context, record)
     state = task_state.require(context, record).state
-    return TaskState.STOPPED if state.needs_agent and has_exited else state
+    gave_up = has_exited and state.needs_agent and state is not TaskState.BLOCKED
+    return TaskState.STOPPED if gave_up else state

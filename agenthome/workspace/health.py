@@ -1,6 +1,6 @@
 """Whether an agent on disk matches its record.
 
-Only `off_branch_problem` runs git in the agent's worktree.
+Only the checks of its branch run git in the agent's worktree.
 """
 
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from agenthome.errors import RefusedError
 from agenthome.git import layout, refs, status
+from agenthome.git.runner import git
 from agenthome.guard import fence
 from agenthome.results import Problem
 from agenthome.state import agents, identity, journal
@@ -82,6 +83,22 @@ def off_branch_problem(context: Context, record: Record) -> Problem | None:
 def require_on_own_branch(context: Context, record: Record) -> Record:
     refuse_if_any([off_branch_problem(context, record)])
     return record
+
+
+def require_not_on_other_branch(context: Context, record: Record) -> None:
+    """A detached HEAD passes: a reviewer works on one, and so does a paused rebase."""
+    if record.has_worktree and refs.points_at(record.worktree, "HEAD"):
+        require_on_own_branch(context, record)
+
+
+def is_only_visiting(context: Context, record: Record) -> bool:
+    """Whether the agent has detached its HEAD to look at a commit, and has made none there."""
+    if refs.points_at(record.worktree, "HEAD"):
+        return False
+    last = git(record.worktree, "reflog", "-1", "--format=%gs", "HEAD", "--", check=False).text
+    return last.startswith("checkout:") and not status.paused_operation(
+        context.checkout(record).git_dir
+    )
 
 
 def _missing_home_problem(context: Context, record: Record) -> Problem:

@@ -5,17 +5,20 @@ import json
 import os
 import shlex
 import stat
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agenthome.guard import interpreter, write_hook
 from agenthome.lease import load_from_main
 from agenthome.results import Profile
+from agenthome.state import agents
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.util import files
 from agenthome.workspace import instructions
 
+_INSTRUCTIONS = "AGENTS.md"
 _LINKS = {"CLAUDE.md": "AGENTS.md", "GEMINI.md": "AGENTS.md", ".claude/skills": "../.agents/skills"}
 _NOT_A_FILE = "something else"  # Used in place of a digest. It never equals a real one.
 
@@ -33,14 +36,28 @@ class File:
 
 
 def expected(context: Context, record: Record, profile: Profile) -> dict[str, File]:
-    # Leave out the task's allowed paths: its brief lists them, and they apply only to that task.
-    lease = load_from_main.for_agent(context, replace(record, task_allow=None))
     return {
         **{name: _load(path) for name, path in profile.files.items()},
-        "AGENTS.md": File(files.as_bytes(instructions.compose(context, record, profile, lease))),
+        _INSTRUCTIONS: _instructions(context, record, profile.instructions, profile.files),
         write_hook.SETTINGS: File(_claude_settings(context, record)),
         **{name: File(target.encode(), is_link=True) for name, target in _LINKS.items()},
     }
+
+
+def update_workplace(context: Context, record: Record) -> Record:
+    """Rewrite agenthome's own part of the instructions, which an earlier release may have written.
+
+    The role stays as it is until a refresh, and so does a file that was edited by hand.
+    """
+    if _digest(record.home, _INSTRUCTIONS) != record.managed.get(_INSTRUCTIONS, ""):
+        return record
+    role = instructions.role_in(os.fsdecode((record.home / _INSTRUCTIONS).read_bytes()))
+    file = _instructions(context, record, role, record.managed)
+    if file.digest == record.managed[_INSTRUCTIONS]:
+        return record
+    _write_or_remove(record.home, _INSTRUCTIONS, file)
+    managed = record.managed | {_INSTRUCTIONS: file.digest}
+    return agents.save(context.store, replace(record, managed=managed))
 
 
 def outdated(record: Record, wanted: dict[str, File]) -> list[str]:
@@ -71,6 +88,12 @@ def update(context: Context, record: Record, wanted: dict[str, File]) -> Record:
         _write_or_remove(record.home, name, wanted.get(name))
     (record.home / ".agents/skills").mkdir(parents=True, exist_ok=True)
     return replace(record, managed={name: file.digest for name, file in wanted.items()})
+
+
+def _instructions(context: Context, record: Record, role: str, paths: Iterable[str]) -> File:
+    # Leave out the task's allowed paths: its brief lists them, and they apply only to that task.
+    lease = load_from_main.for_agent(context, replace(record, task_allow=None))
+    return File(files.as_bytes(instructions.compose(context, record, role, lease, paths)))
 
 
 def _write_or_remove(home: Path, name: str, file: File | None) -> None:

@@ -1,29 +1,41 @@
 """An agent's AGENTS.md: its role's instructions, then its paths, its rules and its lease."""
 
+from collections.abc import Iterable
+
 from agenthome.lease import markdown
 from agenthome.lease.rules import Lease
-from agenthome.results import Profile
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.util.text import code
 
+_HEADING = "# Your workplace"
 
-def compose(context: Context, record: Record, profile: Profile, lease: Lease) -> str:
+
+def compose(context: Context, record: Record, role: str, lease: Lease, paths: Iterable[str]) -> str:
+    """`paths` are those of the files in the home, which show what skills the agent has."""
     rules = [
         *(_git_rules(context, record) if record.has_worktree else _NO_REPO_RULES),
-        *_HOME_RULES,
+        *_home_rules(record),
     ]
     sections = [
-        profile.instructions.strip(),
-        "# Your workplace",
+        role.strip(),
+        _HEADING,
         f"You are {code(record.name)}, with the profile {code(record.profile)}. "
         "agenthome wrote this file, and `agenthome team refresh` rewrites it.",
-        _bullet_list(_places(context, record)),
+        _bullet_list([*_places(context, record), *_skills(record, paths)]),
+        "You may have been started in your home or in your worktree. Either way, `TASK.md`, "
+        "`reports/`, `scratch/`, `worktree/` and `work-main/` mean the ones in your home, here and "
+        "in your task. Use their full paths.",
         "## Rules",
         _bullet_list(rules),
         *(["## Your lease", markdown.describe(lease)] if record.has_worktree else []),
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
+
+
+def role_in(text: str) -> str:
+    """The role's own part of what `compose` wrote."""
+    return f"\n{text}".rpartition(f"\n{_HEADING}\n")[0]
 
 
 _NO_REPO_RULES = ["You have no repo, worktree or branch. Do not run git in your home."]
@@ -38,13 +50,26 @@ _WORKER_RULES = [
     "Run `git` by that name, not by a path. That keeps your `git config` apart from your lead's.",
 ]
 
-_HOME_RULES = [
-    "If there is a `TASK.md` in your home, it is your task. When its outputs are on disk, run "
-    "`agenthome task done`. Saying that you have finished delivers nothing.",
-    "Put findings in `reports/` and throwaway files in `scratch/`. Neither is in the repo.",
-    "Run identity commands, such as `agenthome whoami`, from your home.",
-    "Never move, rename or copy your home: your identity is bound to its path.",
-]
+
+def _home_rules(record: Record) -> list[str]:
+    brief, reports, scratch, messages = (
+        code(f"{record.home}/{name}") for name in ("TASK.md", "reports/", "scratch/", "messages/")
+    )
+    return [
+        f"If {brief} exists, it is your task. When its outputs are on disk, run "
+        "`agenthome task done`. Saying that you have finished delivers nothing.",
+        'If you cannot go on, run `agenthome task block --reason "…"` and end your turn. Nobody '
+        "may be watching the chat. Your lead's answer comes as a message.",
+        f"Every message from your lead is also a file in {messages}. Look there before you finish.",
+        f"Put findings in {reports} and throwaway files in {scratch}. Neither is in the repo.",
+        "Never move, rename or copy your home: your identity is bound to its path.",
+    ]
+
+
+def _skills(record: Record, paths: Iterable[str]) -> list[str]:
+    """Not every runtime can be given another folder of skills, so they are named here too."""
+    skills = sorted(p for p in paths if p.startswith(".agents/skills/") and p.endswith("/SKILL.md"))
+    return [f"A skill, to read when it fits: {code(record.home / path)}" for path in skills]
 
 
 def _places(context: Context, record: Record) -> list[str]:
@@ -68,9 +93,10 @@ def _git_rules(context: Context, record: Record) -> list[str]:
         else f"Leave the main checkout alone. A lead lands your commits on {main}."
     )
     return [
-        "Run git, builds and tests in `worktree/`. Your home is not a repo, and git fails there.",
-        "Before you start, read the project's own instructions: `worktree/AGENTS.md` or "
-        "`worktree/CLAUDE.md`, where they exist.",
+        "Run git, builds and tests in your worktree. Your home is not a repo, and git fails there. "
+        "If you are in the worktree, run them as they are: `cd … &&` makes a runtime ask.",
+        "Follow the project's own instructions. If you have not been given them, read `AGENTS.md` "
+        "or `CLAUDE.md` in your worktree, where they exist.",
         f"Commit on {code(record.branch)}. From your worktree, never check out, move or push "
         f"{main} or another agent's branch. To catch up, merge {main} into yours.",
         on_main,

@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from agenthome.cli import views
-from agenthome.cli.common import DryRun, Json, Name, open_team, replace_process
+from agenthome.cli.common import DryRun, Json, Name, open_team, read_stdin, replace_process
+from agenthome.cli.screen import display_path
 from agenthome.config import schema
 from agenthome.errors import CheckError, short_list
 from agenthome.util.text import count
@@ -23,6 +24,22 @@ def exec_(
     team, screen = open_team(ctx)
     command = team.command(name, words[1:] if words[0] == "--" else words)
     replace_process(screen, list(command.argv), str(command.cwd), command.env)
+
+
+@app.command()
+def send(
+    ctx: typer.Context,
+    name: Name,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="The message; - reads stdin.")],
+    as_json: Json = False,
+) -> None:
+    """Give an agent a message, or queue it until the agent can take it."""
+    team, screen = open_team(ctx, as_json)
+    sent = team.send(name, read_stdin("the message") if text == "-" else text)
+    lines = [f"Delivered to {sent.agent}."]
+    if sent.status == "queued":
+        lines = [f"Queued for {sent.agent}: {sent.reason}.", f"  {display_path(sent.path)}"]
+    screen.answer(sent, lambda: screen.lines(lines))
 
 
 @app.command()

@@ -71,12 +71,28 @@ def done(
 
 
 @app.command()
+def block(
+    ctx: typer.Context,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="What stops you, and what you need.")],
+    as_json: Json = False,
+) -> None:
+    """Signal that you cannot go on with your task. An agent runs this."""
+    team, screen = open_team(ctx, as_json)
+    message = "Signalled. End your turn now: your lead's answer comes as a message."
+    screen.answer(team.block(reason), lambda: screen.line(message))
+
+
+@app.command()
 def verify(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
     """Check an agent's delivery on disk and in git, and store a report."""
     team, screen = open_team(ctx, as_json)
     report = team.verify(name)
-    hint = f"Ask {name} to fix the failures and run `agenthome task done` again."
-    refusal = CheckError("task_failed", f"{name}'s task failed verification", hint)
+    hint = f"Wait for {name} to run `agenthome task done`."
+    if report.claimed:
+        hint = f"The reason is in {name}'s TASK.md. Start {name} if it is stopped, and wait again."
+    refusal = CheckError(
+        "task_failed", f"{name}'s task failed verification", hint, output=report.failed_output
+    )
     screen.verdict(report, None if report.ok else refusal, lambda: _show_report(screen, report))
 
 
@@ -92,11 +108,14 @@ def wait(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Wait until agents have delivered, or one has stopped without delivering."""
+    """Wait until agents have delivered, or one is blocked or has stopped without delivering."""
     team, screen = open_team(ctx, as_json)
     result = team.wait(names, any=any_one, timeout=timeout)
     refusal = None
-    if not result.ok and result.stopped and not (any_one and result.pending):
+    if not result.ok and result.blocked:
+        hint = f"`agenthome team list` says why. Answer with `agenthome send {result.blocked[0]}`."
+        refusal = CheckError("blocked", f"{short_list(result.blocked)} cannot go on", hint)
+    elif not result.ok and result.stopped and not (any_one and result.pending):
         hint = f"Read `agenthome team logs {result.stopped[0]}`, then start it again."
         refusal = CheckError(
             "stopped", f"{short_list(result.stopped)} stopped without delivering", hint

@@ -4,11 +4,12 @@ import os
 import sys
 from collections.abc import Callable
 from functools import partial
+from operator import itemgetter
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from agenthome.cli import views
+from agenthome.cli import roster, views
 from agenthome.cli.common import Allow, DryRun, Json, Name, Names, group, open_team, replace_process
 from agenthome.cli.screen import Screen
 from agenthome.errors import InputError
@@ -103,10 +104,10 @@ def list_(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Show each agent's branch, commits ahead and behind, changes, state and task."""
+    """Show what each agent is doing, its task and its changes, and who needs a person."""
     team, screen = open_team(ctx, as_json)
     agents = team.agents(retired=retired)
-    show = views.restorable if retired else views.roster
+    show = views.restorable if retired else roster.show
     screen.answer({"agents": agents}, lambda: show(screen, agents))
 
 
@@ -191,6 +192,17 @@ def up(
     attach: Annotated[
         bool, typer.Option("--attach", help="Then attach to the first agent's tmux window.")
     ] = False,
+    resume: Annotated[
+        bool,
+        typer.Option(
+            "--resume",
+            help="Continue each conversation. With no names, start those that were interrupted.",
+        ),
+    ] = False,
+    headless: Annotated[
+        bool,
+        typer.Option("--headless", help="Run each task with no terminal interface, then exit."),
+    ] = False,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
@@ -198,8 +210,8 @@ def up(
     team, screen = open_team(ctx, as_json)
     if attach and not sys.stdin.isatty():
         raise InputError("usage", "--attach needs a terminal", "Run the command without --attach.")
-    agents = team.up(names or None, dry_run=dry_run)
-    show = partial(views.changes, screen, agents, "Started", "Already running:")
+    agents = team.up(names or None, resume=resume, headless=headless, dry_run=dry_run)
+    show = partial(views.started, screen, agents)
     _report(screen, agents, dry_run, show)
     running = [agent.name for agent in agents if agent.running]
     if attach and running and not dry_run:
@@ -216,9 +228,19 @@ def down(ctx: typer.Context, names: Names = None, as_json: Json = False) -> None
 
 
 @app.command()
-def logs(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
+def logs(
+    ctx: typer.Context,
+    name: Name,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Keep printing new lines, until the agent stops.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
     """Print what an agent's window shows, or last showed."""
     team, screen = open_team(ctx, as_json)
+    if follow:
+        screen.stream(({"output": line} for line in team.follow_logs(name)), itemgetter("output"))
+        return
     text = team.logs(name)
     if not text:
         screen.print_stderr(f"note: {name} has printed nothing, or has not been started")

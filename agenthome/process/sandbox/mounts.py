@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from agenthome.git.runner import git
 from agenthome.results import Command
 from agenthome.runtimes import registry
+from agenthome.runtimes.allowed import WRITTEN_BY_COMMITS
 from agenthome.runtimes.definition import Runtime
 from agenthome.state import agents, identity, locate, task_store
 from agenthome.state.agents import Record
@@ -23,7 +24,6 @@ _CREDENTIALS = """
     .config/gcloud .config/gh .config/glab-cli .config/git/credentials .config/op .config/rclone
     .cache/git/credential .git-credential-cache .local/share/keyrings
 """
-_WRITTEN_BY_COMMITS = ("objects", "refs", "logs", "reftable", "lfs", "rr-cache")
 _REAL_GIT_DIR_MOUNT = Path("/run/agenthome-refs")
 
 
@@ -142,7 +142,7 @@ def _git_dir_for_commits(common: Path) -> Iterator[Mount]:
         if entry.is_dir() or entry.name in ("config", "config.worktree", "HEAD", "index"):
             yield Mount("hide", _REAL_GIT_DIR_MOUNT / entry.name, entry)
         if entry.name != "packed-refs" and entry.suffix != ".lock":
-            yield Mount("write" if entry.name in _WRITTEN_BY_COMMITS else "read", entry)
+            yield Mount("write" if entry.name in WRITTEN_BY_COMMITS else "read", entry)
 
 
 def _env_files(main: Path) -> list[Path]:

@@ -1,0 +1,100 @@
+"""`team list` for people: a table that fits the terminal, and then what needs explaining."""
+
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from agenthome.cli.screen import Screen
+from agenthome.util.text import printable
+
+if TYPE_CHECKING:
+    from agenthome.results import Agent
+
+_DROPPED_FIRST = ("BRANCH", "COST", "TOKENS", "ROLE", "CHANGES", "+/-", "GOAL")
+_MIN_GOAL, _MAX_GOAL = 16, 60
+_MAX_DETAIL = 400
+_UNDELIVERED = ("assigned", "stopped, not delivered")
+
+
+def show(screen: Screen, agents: "list[Agent]") -> None:
+    if not agents:
+        screen.line("No agents yet. Add one with `agenthome team add NAME`.")
+        return
+    rows = [_cells(agent) for agent in agents]
+    columns = {heading: [row[heading] for row in rows] for heading in rows[0]}
+    if columns["BRANCH"] == columns["NAME"]:
+        del columns["BRANCH"]
+    columns = _fitted({h: cells for h, cells in columns.items() if any(cells)}, screen.width())
+    screen.table(list(columns), zip(*columns.values(), strict=True))
+    if explanations := [*filter(None, map(_explanation, sorted(agents, key=_is_fine)))]:
+        screen.lines(["", *explanations])
+    problems = [agent.problem for agent in agents if agent.problem]
+    for problem in problems:
+        screen.print_stderr(f"warning: {problem}")
+    if problems:
+        screen.print_stderr("hint: Run `agenthome doctor` to see how to fix this.")
+
+
+def _is_fine(agent: "Agent") -> bool:
+    return not agent.needs_person
+
+
+def _cells(agent: "Agent") -> dict[str, str]:
+    activity = f"{agent.activity} {_age(agent.activity_since)}".strip()
+    return {
+        "NAME": agent.name,
+        "ROLE": agent.profile or "",
+        "BRANCH": agent.branch or "",
+        "+/-": "" if agent.ahead is None else f"+{agent.ahead} -{agent.behind}",
+        "CHANGES": "clean" if agent.changed == 0 else str(agent.changed or ""),
+        "ACTIVITY": ("! " if agent.needs_person else "")
+        + (activity if agent.state == "ready" else agent.state),
+        "TASK": agent.task or "",
+        "TOKENS": "" if agent.tokens is None else f"{agent.tokens:,}",
+        "COST": "" if agent.cost_usd is None else f"${agent.cost_usd:.2f}",
+        "GOAL": _one_line(agent.goal or "", _MAX_GOAL),
+    }
+
+
+def _fitted(columns: dict[str, list[str]], width: int | None) -> dict[str, list[str]]:
+    """Leave out the least useful columns until the rest fit, and give the goal what room is left."""
+
+    def room_for_goal() -> int:
+        fixed = (max(map(len, [h, *cells])) + 2 for h, cells in columns.items() if h != "GOAL")
+        return (width or 10_000) - sum(fixed)
+
+    for heading in _DROPPED_FIRST:
+        if room_for_goal() < (_MIN_GOAL if "GOAL" in columns else -2):
+            columns = {h: cells for h, cells in columns.items() if h != heading}
+    if "GOAL" in columns:
+        columns["GOAL"] = [_one_line(goal, room_for_goal()) for goal in columns["GOAL"]]
+    return columns
+
+
+def _explanation(agent: "Agent") -> str | None:
+    detail = _one_line(agent.activity_detail or "", _MAX_DETAIL)
+    if agent.needs_person:
+        is_undelivered = agent.activity != "waiting" and agent.task in _UNDELIVERED
+        what = (
+            f"{agent.activity}, with its task not delivered" if is_undelivered else agent.activity
+        )
+        return f"! {agent.name} is {what}: {detail}".removesuffix(": ")
+    if (agent.task in ("failed", "stale") and detail) or "denied" in detail:
+        return f"  {agent.name}: {detail}"
+    return None
+
+
+def _one_line(text: str, most: int) -> str:
+    line = printable(" ".join(text.split()))
+    return line if len(line) <= most else line[: most - 1] + "…"
+
+
+def _age(since: str | None) -> str:
+    if since is None:
+        return ""
+    seconds = max(0, int((datetime.now(UTC) - datetime.fromisoformat(since)).total_seconds()))
+    size, unit = next(
+        (s, u)
+        for s, u in ((86400, "d"), (3600, "h"), (60, "m"), (1, "s"))
+        if seconds >= s or s == 1
+    )
+    return f"{seconds // size}{unit}"

@@ -1,0 +1,82 @@
+"""What an agent may do without asking. Each runtime writes this in its own rule language.
+
+A command pattern is a whole command, in which `*` matches anything. `git add *` also matches a
+bare `git add`.
+"""
+
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from agenthome.state import task_store, trust
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+
+_GIT = ("status", "diff", "log", "show", "add", "rm", "mv", "restore", "commit", "merge")
+_FOR_EVERYONE = (
+    *("whoami", "task done", "task block", "lease check"),
+    *("team list", "team path", "conflicts", "events"),
+)
+_FOR_LEADS = (
+    *("team add", "team create", "team up", "team down", "team logs", "team refresh"),
+    *("team retire", "team restore", "task assign", "task wait", "task verify", "task cancel"),
+    *("send", "sync", "land", "lease reset", "doctor", "blueprint list", "blueprint show"),
+)
+# These run any command, destroy saved work, handle secrets or publish work.
+_ALWAYS_ASK = ("exec", "gc", "secret", "submit")
+
+# The folders of the shared git dir that a commit writes.
+WRITTEN_BY_COMMITS = ("objects", "refs", "logs", "reftable", "lfs", "rr-cache")
+
+_SIMPLE_COMMAND = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[<>]&|[^'"\\;&|\n])+""")
+
+
+@dataclass(frozen=True)
+class Allowed:
+    git: tuple[str, ...]
+    checks: tuple[str, ...]
+    granted: tuple[str, ...]
+    """The agent's agenthome commands, and `allow_commands`."""
+    ask: tuple[str, ...]
+    """Commands that need a person's approval, even if another pattern allows them."""
+    written_by_commands: tuple[Path, ...]
+    """The folders outside the home that `git commit` and `task done` write."""
+
+    @property
+    def commands(self) -> tuple[str, ...]:
+        return (*self.git, *self.checks, *self.granted)
+
+
+def for_agent(context: Context, record: Record) -> Allowed:
+    trust.require(context, "allow_commands")
+    own = [*_FOR_EVERYONE, *(_FOR_LEADS if record.tracks_main else ())]
+    granted = [*(f"agenthome {words} *" for words in own), f"agenthome sync {record.name}"]
+    folders = [task_store.inbox(context, record)]
+    if record.has_worktree:
+        shared = (context.common / name for name in WRITTEN_BY_COMMITS)
+        folders += [context.checkout(record).git_dir, *filter(Path.is_dir, shared)]
+    return Allowed(
+        git=_git_commands(record) if record.has_worktree else (),
+        checks=tuple(part for check in open_checks(context, record) for part in _parts(check)),
+        granted=(*granted, *context.settings.allow_commands),
+        ask=tuple(f"agenthome {word} *" for word in _ALWAYS_ASK),
+        written_by_commands=tuple(folders),
+    )
+
+
+def open_checks(context: Context, record: Record) -> tuple[str, ...]:
+    assignment = task_store.assignment(context, record)
+    return assignment.task.checks if assignment and not assignment.state.is_closed else ()
+
+
+def _git_commands(record: Record) -> tuple[str, ...]:
+    # A reviewer detaches HEAD to run a teammate's work, and then returns to its own branch.
+    verbs = [*(f"{verb} *" for verb in _GIT), "switch --detach *", f"switch {record.branch}"]
+    programs = ("git", f"git -C {shlex.quote(str(record.worktree))}")
+    return tuple(f"{program} {verb}" for program in programs for verb in verbs)
+
+
+def _parts(script: str) -> list[str]:
+    """The commands in `a && b | c`, since runtimes judge each of them separately."""
+    return [part.strip() for part in _SIMPLE_COMMAND.findall(script) if part.strip()]

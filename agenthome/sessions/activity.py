@@ -1,0 +1,56 @@
+"""What an agent is doing, as its supervisor last recorded it, and whether that needs a person."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from agenthome.errors import InputError
+from agenthome.process.tracking import ProcessId
+from agenthome.results import Activity
+from agenthome.state import jsonfile
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+from agenthome.state.events import EventKind
+from agenthome.state.task_store import Assignment, TaskState
+
+
+@dataclass(frozen=True)
+class Status:
+    activity: Activity
+    since: str | None = None
+    detail: str | None = None
+    failed: bool = False
+    """Whether its last turn or its process ended in an error."""
+    by_request: bool = False
+    """Whether it was stopped with `team down`."""
+    supervisor: ProcessId | None = None
+    """Tells this launch's status from that of an earlier one."""
+
+
+def save(context: Context, record: Record, status: Status) -> None:
+    jsonfile.save(_path(context, record), status)
+
+
+def load(context: Context, record: Record, supervisor: ProcessId) -> Status | None:
+    with suppress(InputError):  # The supervisor replaces a damaged file at the next change.
+        status = jsonfile.load(_path(context, record), Status)
+        return status if status and status.supervisor == supervisor else None
+    return None
+
+
+def why_person_is_needed(status: Status, assignment: Assignment | None) -> EventKind | None:
+    if status.activity == "waiting":
+        return EventKind.WAITING
+    if assignment and assignment.state is TaskState.BLOCKED:
+        return EventKind.BLOCKED
+    is_unfinished = status.failed or (assignment is not None and assignment.state.needs_agent)
+    if is_unfinished and status.activity == "idle":
+        return EventKind.IDLE
+    was_started = status.supervisor is not None
+    if is_unfinished and status.activity == "stopped" and was_started and not status.by_request:
+        return EventKind.STOPPED
+    return None
+
+
+def _path(context: Context, record: Record) -> Path:
+    return context.state_folder(record) / "activity.json"

@@ -1,0 +1,50 @@
+"""An agent's latest conversation, for resuming it, and what its headless runs have used."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from agenthome.errors import InputError
+from agenthome.runtimes.definition import Usage
+from agenthome.state import jsonfile
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+
+
+@dataclass(frozen=True)
+class Conversation:
+    id: str | None = None
+    used: Usage | None = None
+    """By this conversation."""
+    used_in_all: Usage | None = None
+    """By all of the agent's conversations."""
+
+
+def load(context: Context, record: Record) -> Conversation:
+    with suppress(InputError):  # A damaged file must not keep the agent from starting.
+        return jsonfile.load(_path(context, record), Conversation) or Conversation()
+    return Conversation()
+
+
+def remember(context: Context, record: Record, conversation_id: str) -> None:
+    stored = load(context, record)
+    if stored.id != conversation_id:
+        jsonfile.save(_path(context, record), replace(stored, id=conversation_id, used=None))
+
+
+def add_usage(context: Context, record: Record, usage: Usage, *, is_running_total: bool) -> None:
+    stored = load(context, record)
+    if is_running_total and stored.used and stored.used.tokens <= usage.tokens:
+        usage = _sum(usage, stored.used, sign=-1)
+    totals = (_sum(total or Usage(), usage) for total in (stored.used, stored.used_in_all))
+    jsonfile.save(_path(context, record), Conversation(stored.id, *totals))
+
+
+def _sum(one: Usage, other: Usage, sign: int = 1) -> Usage:
+    has_cost = one.cost_usd is not None or other.cost_usd is not None
+    cost = round((one.cost_usd or 0) + sign * (other.cost_usd or 0), 8)
+    return Usage(one.tokens + sign * other.tokens, cost if has_cost else None)
+
+
+def _path(context: Context, record: Record) -> Path:
+    return context.state_folder(record) / "conversation.json"

@@ -1,0 +1,55 @@
+"""`team logs`."""
+
+import difflib
+import time
+from collections.abc import Iterator
+
+from agenthome.errors import disk_errors
+from agenthome.sessions import window
+from agenthome.state import agents
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+
+_POLL_SECONDS = 0.5
+# A runtime redraws only its last screenful. What is above that can only scroll.
+_REDRAWN_LINES = 200
+
+
+def read(context: Context, name: str) -> str:
+    return window.output(context, agents.get(context.store, name))
+
+
+def follow(context: Context, name: str) -> Iterator[str]:
+    return _lines(context, agents.get(context.store, name))
+
+
+def _lines(context: Context, record: Record) -> Iterator[str]:
+    """The window's lines, then each new one, until the agent stops.
+
+    A line counts when it has stayed for two looks. That leaves out spinners and half-written lines.
+    """
+    shown: list[str] = []
+    previous: list[str] | None = None
+    while True:
+        with disk_errors():
+            is_running = window.is_running(context, record)
+            current = window.output(context, record).splitlines()
+        if is_running and previous is not None:
+            new = set(added(previous, current))
+            settled = [line for number, line in enumerate(current) if number not in new]
+        else:
+            settled = current
+        yield from (settled[number] for number in added(shown, settled))
+        if not is_running:
+            return
+        shown, previous = settled, current
+        time.sleep(_POLL_SECONDS)
+
+
+def added(old: list[str], new: list[str]) -> list[int]:
+    """The numbers of the lines in `new` that `old` does not have."""
+    if new[: len(old)] == old:
+        return list(range(len(old), len(new)))
+    matcher = difflib.SequenceMatcher(None, old, new, autojunk=len(new) > _REDRAWN_LINES)
+    kept = {b + n for _, b, size in matcher.get_matching_blocks() for n in range(size)}
+    return [number for number in range(len(new)) if number not in kept]

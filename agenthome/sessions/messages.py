@@ -1,0 +1,80 @@
+"""The queue of messages for an agent. A message leaves it when the runtime has taken it.
+
+The queue is in the store, where a sandboxed agent cannot write. The home gets a copy to read.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from agenthome.errors import InputError
+from agenthome.state import jsonfile, task_store
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+from agenthome.util import files
+from agenthome.util.text import printable
+
+FOLDER = "messages"
+
+_MAX_INLINE = 20_000
+# A runtime replaces `@name` in a prompt with that file's content.
+_MENTION = re.compile(r"(?<!\w)@\S")
+
+
+@dataclass(frozen=True)
+class Message:
+    id: str
+    text: str
+    about_task: str | None = None
+    """Set for a reminder to work on that task, which is dropped when it no longer applies."""
+
+
+def add(context: Context, record: Record, text: str, about_task: str | None = None) -> Message:
+    message_id = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{files.random_hex(2)}"
+    lines = context.masked(text).replace("\r\n", "\n").strip()
+    message = Message(message_id, printable(lines, keep="\n\t"), about_task)
+    files.write(copy_in_home(record, message), message.text + "\n")
+    jsonfile.save(_path(context, record, message.id), message, 0o600)
+    return message
+
+
+def copy_in_home(record: Record, message: Message) -> Path:
+    return record.home / FOLDER / f"{message.id}.md"
+
+
+def queued(context: Context, record: Record) -> list[Message]:
+    """Oldest first."""
+    waiting: list[Message] = []
+    for file in sorted(_path(context, record, "").parent.glob("*.json")):
+        with suppress(InputError):  # The copy in the home is still there.
+            waiting += filter(None, [jsonfile.load(file, Message)])
+    if not any(message.about_task for message in waiting):
+        return waiting
+    latest = task_store.assignment(context, record)
+    open_task = latest.task.id if latest and latest.state.needs_agent else None
+    return [message for message in waiting if message.about_task in (None, open_task)]
+
+
+def is_queued(context: Context, record: Record, message: Message) -> bool:
+    return _path(context, record, message.id).exists()
+
+
+def remove(context: Context, record: Record, ids: Iterable[str]) -> None:
+    for message_id in ids:
+        _path(context, record, message_id).unlink(missing_ok=True)
+
+
+def as_prompt(record: Record, messages: Sequence[Message]) -> str:
+    """The messages' text or, if a runtime might not take that as it is, where to read it."""
+    text = "\n\n".join(message.text for message in messages)
+    if len(text) <= _MAX_INLINE and not _MENTION.search(text):
+        return text
+    paths = (str(copy_in_home(record, message)) for message in messages)
+    return f"Read it in: {', '.join(paths)}"
+
+
+def _path(context: Context, record: Record, message_id: str) -> Path:
+    return context.state_folder(record) / FOLDER / f"{message_id}.json"

@@ -1,0 +1,67 @@
+"""`send`: queue a message for an agent, and wait for its supervisor to deliver it."""
+
+import time
+
+from agenthome.errors import InputError
+from agenthome.results import Sent
+from agenthome.sessions import messages, window
+from agenthome.sessions.activity import Status
+from agenthome.state import agents, events, permissions, task_store
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+from agenthome.state.events import EventKind
+from agenthome.state.permissions import Action
+from agenthome.workspace import health
+
+MAX_CHARACTERS = 100_000
+
+_CONFIRM_SECONDS = 15
+_WHY_QUEUED = {
+    "starting": "it is still starting",
+    "working": "it is working, and gets the message when this turn ends",
+    "waiting": "it is waiting for a person, and gets the message when its turn ends",
+    "idle": "its input box did not take the text; someone may be typing there",
+    "stopped": "it is not running, and gets the message when it next starts",
+    "unknown": "agenthome cannot read its state, so it must read the file itself",
+}
+
+
+def send(context: Context, name: str, text: str) -> Sent:
+    if not text.strip():
+        raise InputError("usage", "the message is empty", "Give its text, or - to read stdin.")
+    if len(text) > MAX_CHARACTERS:
+        hint = "Put the text in a file, and send its path."
+        raise InputError("usage", f"a message has {MAX_CHARACTERS:,} characters at most", hint)
+    agents.get(context.store, name)
+    permissions.require(context, Action.SEND)
+    record = health.load_healthy(context, name)
+    task_store.unblock(context, record)
+    message = messages.add(context, record, text)
+    events.append(context, EventKind.MESSAGED, message.text, record)
+    path = messages.copy_in_home(record, message)
+    deadline = time.monotonic() + _CONFIRM_SECONDS
+    while True:
+        # Read this first: a delivered message leaves the queue before the agent shows as working.
+        status = window.status(context, record)
+        if not messages.is_queued(context, record, message):
+            return Sent(record.name, "delivered", path)
+        if not _may_take_it_soon(status) or time.monotonic() > deadline:
+            return Sent(record.name, "queued", path, _WHY_QUEUED[status.activity])
+        time.sleep(0.1)
+
+
+def tell(context: Context, record: Record, text: str, about_task: str | None = None) -> None:
+    """Queue a notice for a running agent, without waiting. A stopped one has its first prompt."""
+    activity = window.status(context, record).activity
+    if activity == "stopped" or (context.caller.has_agent_env and context.caller.agent == record):
+        return
+    message = messages.add(context, record, text, about_task)
+    if activity == "unknown":
+        path = messages.copy_in_home(record, message)
+        context.note(
+            f"it is running, but agenthome cannot type to it: tell it to read {path}", record.name
+        )
+
+
+def _may_take_it_soon(status: Status) -> bool:
+    return status.activity in ("idle", "starting")

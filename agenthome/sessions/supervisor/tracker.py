@@ -1,0 +1,104 @@
+"""Working out an interactive runtime's activity from its hooks, its own status and its screen."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from agenthome.errors import InputError
+from agenthome.results import Activity
+from agenthome.runtimes import report_hook
+from agenthome.runtimes.definition import Observation
+from agenthome.sessions.activity import Status
+from agenthome.state import jsonfile
+
+# A runtime that has reported nothing, and whose screen has stood still this long, is stuck.
+_STUCK_SECONDS = 6
+START_SECONDS = 25
+# A runtime looks idle for a moment before it takes its first prompt.
+_FIRST_PROMPT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Report:
+    """What `report_hook` writes."""
+
+    activity: Activity
+    detail: str
+    conversation: str | None
+    took_prompt: bool
+    failed: bool
+
+
+def take_reports(inbox: Path) -> Iterator[Report]:
+    for file in sorted(inbox.glob(f"{report_hook.PREFIX}*.json")):
+        with suppress(InputError, OSError):  # The agent can write anything here.
+            if file.is_file() and file.stat().st_size < 1 << 16:
+                yield from filter(None, [jsonfile.load(file, Report)])
+        with suppress(OSError):
+            file.unlink()
+
+
+class Tracker:
+    def __init__(self, *, has_prompt: bool) -> None:
+        self.conversation: str | None = None
+        self.prompts_taken = 0
+        """Goes up, by at least one, when the runtime takes a prompt."""
+        self._has_prompt = has_prompt
+        self._report: Report | None = None
+        self._observed: Observation | None = None
+        self._screen = ""
+        self._started = self._screen_changed = time.monotonic()
+        self._first_sign: float | None = None
+
+    def add_report(self, report: Report) -> None:
+        self._report = report
+        self.conversation = report.conversation or self.conversation
+        self.prompts_taken += report.took_prompt
+
+    def update(self, observed: Observation | None, screen: str) -> Status:
+        now = time.monotonic()
+        if screen != self._screen:
+            self._screen, self._screen_changed = screen, now
+        if observed:
+            self.conversation = observed.conversation or self.conversation
+            self.prompts_taken += self._shows_new_prompt(observed)
+            self._observed = observed
+        source = observed or self._report
+        if source is None:
+            return Status("unknown") if self._first_sign else self._before_any_sign(now)
+        self._first_sign = self._first_sign or now
+        is_prompt_due = self._has_prompt and not self.prompts_taken
+        if (
+            source.activity == "idle"
+            and is_prompt_due
+            and now - self._first_sign < _FIRST_PROMPT_SECONDS
+        ):
+            return Status("starting")
+        report = self._report if self._report and self._report.activity == source.activity else None
+        if source.activity == "waiting" and not (report and source.detail != "dialog open"):
+            return Status("waiting", detail=question_on(screen))
+        detail = report.detail if report else None
+        return Status(source.activity, detail=detail or None, failed=bool(report and report.failed))
+
+    def _shows_new_prompt(self, observed: Observation) -> bool:
+        before = self._observed or Observation("idle")
+        has_moved = observed.activity == "working" or observed.last_prompt != before.last_prompt
+        return before.activity == "idle" and has_moved
+
+    def _before_any_sign(self, now: float) -> Status:
+        if self._screen.strip() and now - self._screen_changed > _STUCK_SECONDS:
+            return Status("waiting", detail=f"stuck at start-up, on: {question_on(self._screen)}")
+        return Status("starting" if now - self._started < START_SECONDS else "unknown")
+
+
+def question_on(screen: str) -> str:
+    """The last question on a screen, with the command that it is about, or else the top line."""
+    lines = [line.strip(" │┃") for line in screen.splitlines() if re.search(r"\w", line)]
+    for number in reversed(range(len(lines))):
+        if question := re.match(r"[A-Z].{10,}?\?(?= |$)", lines[number]):
+            commands = [line for line in lines[number:] if line.startswith("$ ")]
+            return " ".join([question[0], *commands[:1]])
+    return lines[0] if lines else "a dialog"

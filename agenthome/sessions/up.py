@@ -1,0 +1,218 @@
+"""`team up`. An agent is checked before anything is run as that agent."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from agenthome.errors import AgenthomeError, FailedError, InputError, disk_errors, short_list
+from agenthome.process import bubblewrap
+from agenthome.progress import Event
+from agenthome.results import Agent
+from agenthome.runtimes import registry
+from agenthome.sessions import launch, tmux, window
+from agenthome.sessions.agent_summary import describe
+from agenthome.sessions.launch import Mode
+from agenthome.state import agents, identity, locks, task_store, trust
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+from agenthome.state.reachable_teams import Teams
+from agenthome.util import parallel
+from agenthome.workspace import health, home_files, start_checks
+
+# Long enough for a runtime to fail because of a bad flag or a missing library.
+_EARLY_FAILURE_SECONDS = 1.0
+_START_TIMEOUT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    """One agent's way through `up`. Once it has an error, the later stages skip it."""
+
+    context: Context
+    name: str
+    mode: Mode
+    record: Record | None = None
+    started: str | None = None
+    """When it was started. None if it was already running."""
+    error: AgenthomeError | None = None
+
+
+def up(teams: Teams, names: Sequence[str] | None, mode: Mode, *, dry_run: bool) -> list[Agent]:
+    attempts = []
+    for context, name in teams.select(names, lambda context: _default_names(context, mode)):
+        record = agents.get(context.store, name)  # A misspelt name starts nobody.
+        before = window.should_run(context, record) if mode.resume and names is None else None
+        headless = mode.headless or bool(before and before.headless)
+        attempts.append(_Attempt(context, record.name, replace(mode, headless=headless)))
+    return _start_all(attempts, dry_run=dry_run)
+
+
+def start(context: Context, names: Sequence[str]) -> list[Agent]:
+    return _start_all([_Attempt(context, name, Mode()) for name in names], dry_run=False)
+
+
+def check_startable(context: Context, record: Record) -> None:
+    """Check for tmux, trust, the runtime and bubblewrap. The agent need not exist yet."""
+    tmux.executable()
+    trust.require(context, "pass_env", "allow_commands", "hooks.notify")
+    launch.argv(context, record, registry.get(context, record.runtime), None)
+    if record.sandbox:
+        bubblewrap.executable(record)
+
+
+def attach_command(context: Context, name: str) -> list[str]:
+    record = agents.get(context.store, name)
+    last = window.last_launch(context, record)
+    if last is None or not window.is_running(context, record):
+        raise InputError("not_running", f"{name} is not running", "Run `agenthome team up`.")
+    return tmux.attach_command(last.pane)
+
+
+def _default_names(context: Context, mode: Mode) -> list[str]:
+    team = context.agents_in_scope()
+    if mode.resume:
+        team = [record for record in team if window.should_run(context, record)]
+    # An agent that is being added or retired is left out, unless there is no other to start.
+    chosen = [record for record in team if not record.operation] or team
+    for record in (record for record in team if record not in chosen):
+        context.warn(f"not started: {health.problems(context, record)[0].message}", record.name)
+    names = []
+    for record in chosen:
+        before = window.should_run(context, record) if mode.resume else None
+        is_headless = mode.headless or (before and before.headless)
+        if (
+            is_headless
+            and not window.is_running(context, record)
+            and not launch.has_work(context, record)
+        ):
+            context.note("not started: it has no task to work on", record.name)
+        else:
+            names.append(record.name)
+    return names
+
+
+def _start_all(attempts: list[_Attempt], *, dry_run: bool) -> list[Agent]:
+    attempts = [_unless_failed(_check, attempt) for attempt in attempts]
+    if not dry_run:
+        attempts = [_unless_failed(_open_window, attempt) for attempt in attempts]
+        _wait_for_start(attempts)
+        attempts = parallel.each(lambda attempt: _unless_failed(_confirm, attempt), attempts)
+    team = [
+        describe(a.context, a.record, (f"start {a.record.runtime}",) if a.started else ())
+        for a in attempts
+        if a.record and not a.error
+    ]
+    if errors := {attempt.name: attempt.error for attempt in attempts if attempt.error}:
+        raise _combined(errors, team, dry_run=dry_run)
+    return team
+
+
+def _unless_failed(stage: Callable[[_Attempt], _Attempt], attempt: _Attempt) -> _Attempt:
+    try:
+        with disk_errors():
+            return attempt if attempt.error else stage(attempt)
+    except AgenthomeError as error:
+        return replace(attempt, error=error)
+
+
+def _check(attempt: _Attempt) -> _Attempt:
+    context = attempt.context
+    record = start_checks.load_startable(context, attempt.name)
+    if window.is_running(context, record):
+        return replace(attempt, record=record)
+    health.require_not_on_other_branch(context, record)
+    check_startable(context, record)
+    if attempt.mode.headless:
+        _check_headless(context, record)
+    return replace(attempt, record=record, started=task_store.now())
+
+
+def _check_headless(context: Context, record: Record) -> None:
+    if registry.get(context, record.runtime).adapter is None:
+        message = (
+            f"{record.name}'s runtime, {record.runtime}, has no headless mode that agenthome knows"
+        )
+        raise InputError("no_headless_mode", message, "Start it without --headless.")
+    if not launch.has_work(context, record):
+        hint = f"Assign one, or if it is blocked, answer it with `agenthome send {record.name}`."
+        raise InputError("no_task", f"{record.name} has no task to work on", hint)
+
+
+def _open_window(attempt: _Attempt) -> _Attempt:
+    context, name = attempt.context, attempt.name
+    if not attempt.started:
+        return attempt
+    with locks.agent(context, name, "starting"):
+        record = health.load_healthy(context, name)
+        if window.is_running(context, record):  # Another `up` was quicker.
+            return replace(attempt, started=None)
+        context.emit(Event("step", f"start {record.runtime}", name))
+        record = home_files.update_workplace(context, record)
+        window.start(context, record, launch.prepare(context, record, attempt.mode))
+    return replace(attempt, record=record)
+
+
+def _wait_for_start(attempts: list[_Attempt]) -> None:
+    """Wait until each runtime has shown a sign of life, then a little longer in case it fails."""
+    started = [(a.context, a.record) for a in attempts if a.record and a.started and not a.error]
+    for seconds, is_pending in (
+        (_START_TIMEOUT_SECONDS, _is_starting),
+        (_EARLY_FAILURE_SECONDS, window.is_running),
+    ):
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline and any(is_pending(*agent) for agent in started):
+            time.sleep(0.05)
+
+
+def _is_starting(context: Context, record: Record) -> bool:
+    return window.status(context, record).activity == "starting"
+
+
+def _confirm(attempt: _Attempt) -> _Attempt:
+    context, record = attempt.context, attempt.record
+    if not (record and attempt.started):
+        return attempt
+    status = window.status(context, record)
+    if status.activity == "waiting":
+        context.warn(f"it is waiting for a person: {status.detail}", record.name)
+    if status.activity != "stopped" or _has_finished(context, record, attempt, status.failed):
+        return attempt
+    (record.home / identity.LAUNCH).unlink(missing_ok=True)
+    again = "without --resume" if attempt.mode.resume else "again"
+    raise FailedError(
+        "runtime_exited",
+        f"{record.name} exited right after starting: {status.detail}",
+        f"Fix what the output shows, then run `agenthome team up {record.name}` {again}.",
+        output="\n".join(window.output(context, record).splitlines()[-20:]),
+    )
+
+
+def _has_finished(context: Context, record: Record, attempt: _Attempt, failed: bool) -> bool:
+    """Whether an agent that has already exited was just fast. An earlier run's work is no proof."""
+    latest = task_store.assignment(context, record)
+    words = filter(None, (latest.signal, latest.block)) if latest else ()
+    if any(word.time >= str(attempt.started) for word in words):
+        return True
+    had_only_a_message = attempt.mode.headless and not launch.should_work_on_task(context, record)
+    return had_only_a_message and not failed
+
+
+def _combined(
+    errors: dict[str, AgenthomeError], team: list[Agent], *, dry_run: bool
+) -> AgenthomeError:
+    """The first error, extended to name every agent that did not start, and those that did."""
+    first = next(iter(errors.values()))
+    first.details |= {
+        "agents": tuple(team),
+        "not_started": tuple(
+            {"agent": name, "code": error.code, "message": error.message, "hint": error.hint}
+            for name, error in errors.items()
+        ),
+    }
+    if len(errors) > 1 or team:
+        causes = "; ".join(dict.fromkeys(error.message for error in errors.values()))
+        hints = " ".join(dict.fromkeys(error.hint for error in errors.values()))
+        first.message, first.hint = f"cannot start {short_list(errors, 20)}: {causes}", hints
+    if team and not dry_run:
+        first.aftermath = f"These are up: {short_list((agent.name for agent in team), 20)}."
+    return first

@@ -1,0 +1,158 @@
+"""Seeing what a real runtime does, talking to it, and resuming it."""
+
+import json
+import time
+
+import psutil
+import pytest
+from helpers import configure, eventually, hooks, is_alive, run
+from lab import DELIVER, RUNTIMES
+
+pytestmark = pytest.mark.slow
+
+THAT_ASK = ("claude-code", "codex", "gemini", "opencode")
+ODD_TEXT = "/exit now\n!touch typed; $(touch typed) #{pane_id} `x`\x1b[201~\rnaïve ☃ $catch-up"
+
+
+def gated_step(lab):
+    """A step that runs until a file is made, and that file."""
+    gate = lab.folder / "gate"
+    (lab.folder / "wait.sh").write_text(f"until [ -e {gate} ]; do sleep 0.1; done")
+    configure(lab.repo, f"allow_commands = ['sh {lab.folder}/wait.sh']")
+    return f"[[run sh {lab.folder}/wait.sh]]", gate
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_messages_reach_an_idle_agent_and_wait_for_a_working_one(lab, runtime):
+    step, gate = gated_step(lab)
+    ana = lab.start(runtime)
+    lab.until_agent(activity="idle")
+    assert lab.send(ODD_TEXT) == "delivered"
+    lab.until(lambda: lab.heard(ODD_TEXT.replace("\x1b", "\\x1b").replace("\r", "\\r")))
+    assert not (ana.worktree / "typed").exists()
+    lab.until_agent(activity="idle")
+    long_text = "".join(f"This is line {number} of a long message.\n" for number in range(200))
+    assert lab.send(long_text + step) == "delivered"
+    lab.until_agent(activity="working")
+    assert lab.send("A later word") == "queued"
+    assert lab.heard(long_text) and not lab.heard("A later word")
+    gate.touch()
+    lab.until(lambda: lab.heard("A later word"))
+    assert lab.requests()[-1].count("A later word") == 1
+
+
+@pytest.mark.parametrize("runtime", [*THAT_ASK, "codex with hooks"])
+def test_a_message_never_answers_a_permission_prompt(lab, runtime):
+    notices = lab.folder / "notices"
+    hooks(lab.repo, notify=f"cat >> {notices}")
+    if runtime == "codex with hooks":
+        lab.approve_codex_hooks()
+    ana = lab.start(runtime.split()[0], '[[escalate python3 -c \'open("made", "w")\']]')
+    waiting = lab.until_agent(activity="waiting")
+    assert waiting.needs_person and "python3 -c" in waiting.activity_detail
+    assert lab.send("Please hurry") == "queued"
+    notice = json.loads(lab.until(lambda: notices.exists() and notices.read_text()))
+    assert (notice["kind"], notice["agent"]) == ("waiting", "ana")
+    time.sleep(2)
+    assert lab.agent().activity == "waiting" and not lab.heard("Please hurry")
+    lab.press("Escape")
+    lab.until(lambda: lab.heard("Please hurry"))
+    assert not (ana.worktree / "made").exists()
+
+
+@pytest.mark.parametrize("runtime", ["claude-code", "codex"])
+@pytest.mark.parametrize(
+    "left_open", [("my draft",), ("!",), ("/model", "Enter")], ids=lambda keys: keys[0]
+)
+def test_a_message_leaves_a_persons_draft_or_menu_alone(lab, runtime, left_open):
+    lab.start(runtime)
+    lab.until_agent(activity="idle")
+    for keys in left_open:
+        lab.press(keys)
+        time.sleep(1.5)
+    assert lab.send("touch typed") == "queued"
+    assert lab.requests() == [] and "touch typed" not in lab.team.logs("ana")
+    lab.press(*(["Escape"] if "Enter" in left_open else ["BSpace"] * len(left_open[0])))
+    lab.until(lambda: lab.heard("touch typed"))
+    assert not lab.heard("my draft") and lab.requests()[-1].count("[lead-") == 1
+
+
+@pytest.mark.parametrize("runtime", ["claude-code", "codex"])
+def test_a_running_agent_is_told_of_its_task_its_failure_and_its_answer(lab, runtime):
+    ready = lab.folder / "ready"
+    lab.start(runtime)
+    lab.until_agent(activity="idle")
+    check = f"python3 -c 'open(\"{ready}\")'"
+    lab.team.assign("ana", f"[[run {check}]] {DELIVER}", checks=[check])
+    lab.until_agent(task="delivered", activity="idle")
+    first = lab.team.verify("ana")
+    assert not first.ok
+    lab.until_agent(task="delivered", activity="idle")
+    assert lab.heard("Your last delivery failed")
+    assert lab.send("[[run agenthome task block --reason 'No such file']]") == "delivered"
+    blocked = lab.until_agent(task="blocked", activity="idle")
+    assert blocked.needs_person and blocked.activity_detail == "blocked: No such file"
+    ready.touch()
+    assert lab.send("It is there now") == "delivered"
+    assert lab.agent().task == "delivered" and lab.team.land("ana").paths == ("src/out.txt",)
+
+
+def test_a_mention_of_a_file_does_not_attach_it(lab):
+    (lab.folder / "private").write_text("for my eyes only")
+    lab.start("claude-code")
+    assert lab.send(f"Do not look at @{lab.folder}/private please") == "delivered"
+    lab.until(lambda: lab.heard("Do not look at @"))
+    assert not lab.heard("for my eyes only")
+
+
+@pytest.mark.parametrize("runtime", ["claude-code", "opencode"])
+def test_a_turn_that_fails_needs_a_person(lab, runtime):
+    lab.start(runtime, "[[fail 400]]")
+    ana = lab.until_agent(activity="idle", needs_person=True)
+    assert "scripted failure" in ana.activity_detail
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_resume_continues_those_that_ran_when_tmux_was_killed(lab, runtime):
+    for name in ("ana", "bob"):
+        lab.start(runtime, name=name)
+        lab.until_agent(name, activity="idle")
+        assert lab.send(f"The word of {name}", name) == "delivered"
+        lab.until(lambda name=name: "All done." in lab.team.logs(name), name)
+    lab.team.down(["bob"])
+    run(lab.repo, "tmux", "kill-server")
+    lab.until_agent(activity="stopped")
+    assert "The word of bob" in lab.team.logs("bob")
+    started = json.loads(lab.cli("team", "up", "--resume", "--json").stdout)["agents"]
+    assert [agent["name"] for agent in started] == ["ana"]
+    lab.until_agent(activity="idle")
+    assert lab.send("Another word") == "delivered"
+    request = lab.until(lambda: next((r for r in lab.requests() if "Another word" in r), None))
+    assert "The word of ana" in request and "The word of bob" not in request
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_a_headless_run_goes_on_with_a_message_and_counts_each_token_once(lab, runtime):
+    step, gate = gated_step(lab)
+    lab.start(runtime, f"{step} {DELIVER}", "--headless")
+    lab.until_agent(activity="working")
+    assert lab.send("One more thing") == "queued"
+    gate.touch()
+    ana = lab.until_agent(activity="stopped")
+    assert "One more thing" in lab.requests()[-1] and "git commit -m Out" in lab.requests()[-1]
+    answers = len(lab.requests()) - (runtime == "opencode")  # It does not count its title's.
+    assert ana.tokens == 1100 * answers
+
+
+def test_down_stops_a_codex_agents_command_and_not_its_teammates(lab):
+    configure(lab.repo, "allow_commands = ['sleep *']")
+    team = [lab.start("codex", "[[run sleep 600]]", name=name) for name in ("ana", "bob")]
+
+    def sleeper(agent):
+        everyone = psutil.process_iter(["cmdline", "cwd"])
+        wanted = {"cmdline": ["sleep", "600"], "cwd": str(agent.worktree)}
+        return next((process.pid for process in everyone if process.info == wanted), None)
+
+    sleepers = [eventually(lambda agent=agent: sleeper(agent)) for agent in team]
+    lab.team.down(["ana"])
+    assert [is_alive(pid) for pid in sleepers] == [False, True] and lab.agent("bob").running
