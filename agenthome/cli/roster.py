@@ -40,14 +40,14 @@ def _is_fine(agent: "Agent") -> bool:
 
 def _cells(agent: "Agent") -> dict[str, str]:
     activity = f"{agent.activity} {_age(agent.activity_since)}".strip()
+    activity = activity if agent.state == "ready" else agent.state
     return {
         "NAME": agent.name,
         "ROLE": agent.profile or "",
         "BRANCH": agent.branch or "",
         "+/-": "" if agent.ahead is None else f"+{agent.ahead} -{agent.behind}",
         "CHANGES": "clean" if agent.changed == 0 else str(agent.changed or ""),
-        "ACTIVITY": ("! " if agent.needs_person else "")
-        + (activity if agent.state == "ready" else agent.state),
+        "ACTIVITY": f"! {activity}" if agent.needs_person else activity,
         "TASK": agent.task or "",
         "TOKENS": "" if agent.tokens is None else f"{agent.tokens:,}",
         "COST": "" if agent.cost_usd is None else f"${agent.cost_usd:.2f}",
@@ -56,7 +56,7 @@ def _cells(agent: "Agent") -> dict[str, str]:
 
 
 def _fitted(columns: dict[str, list[str]], width: int | None) -> dict[str, list[str]]:
-    """Leave out the least useful columns until the rest fit, and give the goal what room is left."""
+    """Leave out the least useful columns until the rest fit. The goal gets the room left."""
 
     def room_for_goal() -> int:
         fixed = (max(map(len, [h, *cells])) + 2 for h, cells in columns.items() if h != "GOAL")

@@ -78,5 +78,6 @@ def _git_commands(record: Record) -> tuple[str, ...]:
 
 
 def _parts(script: str) -> list[str]:
-    """The commands in `a && b | c`, since runtimes judge each of them separately."""
-    return [part.strip() for part in _SIMPLE_COMMAND.findall(script) if part.strip()]
+    """A script such as `a && b | c`, and each command in it, since runtimes judge them all."""
+    parts = (part.strip() for part in (script, *_SIMPLE_COMMAND.findall(script)))
+    return list(dict.fromkeys(filter(None, parts)))

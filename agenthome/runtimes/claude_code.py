@@ -22,6 +22,7 @@ from agenthome.runtimes.definition import (
     option,
 )
 from agenthome.runtimes.report_hook import describe_call
+from agenthome.runtimes.screen import question_on
 
 _REPORTED = (
     *("SessionStart", "UserPromptSubmit", "PostToolUse"),
@@ -77,11 +78,14 @@ def _rule(tool: str, pattern: str) -> str:
 def _observe(window: Window) -> Observation | None:
     """Read the file behind `claude agents`. Unlike the hooks, it knows of Esc and of dialogs."""
     folder = Path(window.env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "sessions")
-    for file in folder.glob("*.json"):
+    for file in (*window.private_state.glob("*.json"), *folder.glob("*.json")):
         with suppress(OSError, ValueError, KeyError, TypeError):
             session = json.loads(file.read_bytes())
             if _is_this_session(session, window):
-                return Observation(_ACTIVITIES[session["status"]], session.get("waitingFor"))
+                # A hook reports what a permission prompt is about.
+                is_dialog = session.get("waitingFor", "permission prompt") != "permission prompt"
+                detail = question_on(window.screen) if is_dialog else None
+                return Observation(_ACTIVITIES[session["status"]], detail)
     return None
 
 
@@ -114,6 +118,7 @@ RUNTIME = Runtime(
     ("claude",),
     env=("ANTHROPIC_*", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*"),
     state=("~/.claude/", "~/.claude.json", "$CLAUDE_CONFIG_DIR/"),
+    private_state=("~/.claude/sessions/", "$CLAUDE_CONFIG_DIR/sessions/"),
     adapter=Adapter(_launch, _read_output, "\u276f", _observe, usage_is_running_total=True),
     starts_in_worktree=True,
 )

@@ -44,6 +44,8 @@ class Launch:
     env: dict[str, str] = field(default_factory=dict)
     files: dict[Path, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    conversation: str | None = None
+    """The conversation's id, for a runtime that is told it and does not report it."""
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,13 @@ class Window:
     """What is known of a running runtime, for asking it what it is doing."""
 
     title: str
+    screen: str
     env: Mapping[str, str]
     cwd: Path
     started: float
     conversation: str | None
+    private_state: Path
+    """Where the runtime's `private_state` really is, if it runs in a sandbox."""
 
 
 @dataclass(frozen=True)
@@ -64,8 +69,8 @@ class Observation:
     activity: Activity
     detail: str | None = None
     conversation: str | None = None
-    last_prompt: object = None
-    """Changes when the runtime takes a prompt."""
+    transcript_size: int = 0
+    """If this grows while the runtime seems idle, a whole turn has passed between two looks."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +114,8 @@ class Runtime:
     env: tuple[str, ...] = ()
     state: tuple[str, ...] = ()
     """The paths that the runtime must be able to write in a sandbox. Folders end in a slash."""
+    private_state: tuple[str, ...] = ()
+    """Folders whose files are named by process id. Sandboxes repeat ids, so each gets its own."""
     adapter: Adapter | None = None
     """None for a command that agenthome only starts, and cannot read."""
     starts_in_worktree: bool = False

@@ -2,8 +2,9 @@
 
 import json
 import re
-import sys
-from collections.abc import Iterator
+import shlex
+import uuid
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -25,56 +26,67 @@ from agenthome.runtimes.definition import (
     option,
 )
 from agenthome.runtimes.report_hook import describe_call
-from agenthome.state import identity
 
-_DEFAULTS_VARIABLE = "GEMINI_CLI_SYSTEM_DEFAULTS_PATH"
-_SYSTEM_FOLDER = (
-    "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
-)
-_REPORTED = ("SessionStart", "BeforeAgent", "AfterTool", "Notification", "AfterAgent")
+_REPORTED = ("BeforeAgent", "Notification", "AfterAgent")
 _TITLE_SIGNS: dict[str, Activity] = {"✋": "waiting", "✦": "working", "⏲": "working", "◇": "idle"}
+
+# The extension is also loaded when a person runs Gemini CLI, and must do nothing then.
+_EXTENSION_SCRIPT = f"""\
+[ -x "$AGENTHOME_HOME/{hooks.SCRIPT}" ] || exit 0
+exec "$AGENTHOME_HOME/{hooks.SCRIPT}" "$1"
+"""
 
 
 def _launch(start: Start) -> Launch:
-    defaults, policy = start.folder / "gemini-defaults.json", start.folder / "gemini-policy.toml"
+    policy, conversation = (
+        start.folder / "gemini-policy.toml",
+        start.conversation or str(uuid.uuid4()),
+    )
     args = [
-        *option("--resume", start.conversation),
+        *("--include-directories", str(start.home)),  # This also loads the home's GEMINI.md.
+        *(word for path in (policy, *_other_policies(start)) for word in ("--policy", str(path))),
+        *("--resume" if start.conversation else "--session-id", conversation),
         *(("--output-format", "stream-json") if start.headless else ()),
         *option("--prompt" if start.headless else "--prompt-interactive", start.prompt),
     ]
-    env = {_DEFAULTS_VARIABLE: str(defaults)}
     # Gemini CLI trusts by path, so it would ask again about a worktree outside the checkout.
-    if _is_trusted(start, start.root):
-        env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
+    env = {"GEMINI_CLI_TRUST_WORKSPACE": "true"} if _is_trusted(start, start.root) else {}
+    extension = _extension(start)
+    files = {policy: _policy(start.allowed), **extension.files}
+    return Launch(args, env, files, extension.notes, conversation)
+
+
+def _user_folder(env: Mapping[str, str]) -> Path:
+    return Path(env.get("GEMINI_CLI_HOME") or Path.home(), ".gemini")
+
+
+def _extension(start: Start) -> Launch:
+    """Our hooks, for the user to install. No flag gives Gemini CLI hooks for one run."""
+    if (_user_folder(start.env) / "extensions/agenthome").exists():
+        return Launch([])
+    folder = start.folder / "gemini-extension"
+    script = 'sh "${extensionPath}/hook.sh"'
+    registered = hooks.settings(script, "BeforeTool", "write_file|replace", _REPORTED)
     files = {
-        defaults: json.dumps(_defaults(start, policy), indent=1),
-        policy: _policy(start.allowed),
+        folder / "gemini-extension.json": json.dumps({"name": "agenthome", "version": "1.0.0"}),
+        folder / "hooks/hooks.json": json.dumps({"hooks": registered}, indent=1),
+        folder / "hook.sh": _EXTENSION_SCRIPT,
     }
-    return Launch(args, env, files)
-
-
-def _user_folder(start: Start) -> Path:
-    return Path(start.env.get("GEMINI_CLI_HOME") or Path.home(), ".gemini")
-
-
-def _defaults(start: Start, policy: Path) -> dict[str, Any]:
-    """The machine's default settings, plus ours. The user's and the project's go on top."""
-    inherited = start.env.get(_DEFAULTS_VARIABLE, "")
-    if not inherited or identity.RUNTIME in inherited:  # It may be that of a coordinating agent.
-        inherited = f"{_SYSTEM_FOLDER}/system-defaults.json"
-    settings: dict[str, Any] = load.read(Path(inherited)) if Path(inherited).exists() else {}
-    script = hooks.script_in(start.home)
-    for event, added in hooks.settings(
-        script, "BeforeTool", "write_file|replace", _REPORTED
-    ).items():
-        settings.setdefault("hooks", {}).setdefault(event, []).extend(added)
-    # This also loads the role, through the home's GEMINI.md.
-    settings.setdefault("context", {}).setdefault("includeDirectories", []).append(str(start.home))
-    # Naming any policy turns off the user's own folder of policies, unless that is named too.
-    settings.setdefault("policyPaths", []).extend(
-        map(str, (policy, _user_folder(start) / "policies"))
+    note = (
+        "Gemini CLI runs without the write hook until you install it, once for all agents: "
+        f"run `gemini extensions install {shlex.quote(str(folder))}`, and restart the agent"
     )
-    return settings
+    return Launch([], files=files, notes=(note,))
+
+
+def _other_policies(start: Start) -> Iterator[str]:
+    """`--policy` replaces the user's and the project's policies, so they are named again."""
+    yield str(_user_folder(start.env) / "policies")
+    for path in (_user_folder(start.env) / "settings.json", start.cwd / ".gemini/settings.json"):
+        # These files may have comments, so they cannot be read as JSON.
+        text = load.read_text(path) if path.exists() else ""
+        for listed in re.findall(r'"policyPaths"\s*:\s*\[([^]]*)', text):
+            yield from map(json.loads, re.findall(r'"(?:\\.|[^"\\])*"', listed))
 
 
 def _policy(allowed: Allowed) -> str:
@@ -104,7 +116,7 @@ def _command_regex(pattern: str) -> str:
 
 def _is_trusted(start: Start, folder: Path) -> bool:
     """Whether the user has told Gemini CLI to trust a folder. The deepest entry decides."""
-    default = _user_folder(start) / "trustedFolders.json"
+    default = _user_folder(start.env) / "trustedFolders.json"
     with suppress(InputError):
         entries = load.read(Path(start.env.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or default))
         for name in sorted(entries, key=len, reverse=True):
@@ -116,8 +128,14 @@ def _is_trusted(start: Start, folder: Path) -> bool:
 
 def _observe(window: Window) -> Observation | None:
     activity = _TITLE_SIGNS.get(window.title[:1])
-    # The title also says "Ready" behind the dialogs that come before the session starts.
-    return Observation(activity) if activity and window.conversation else None
+    if activity is None:
+        return None
+    # The title also says "Ready" behind a dialog, such as the one about trusting a folder.
+    if activity == "idle" and re.search(r"(?m)^ *│ +● +\d\. ", window.screen):
+        return Observation("waiting")
+    pattern = f"tmp/*/chats/session-*-{str(window.conversation)[:8]}.jsonl"
+    transcripts = _user_folder(window.env).glob(pattern)
+    return Observation(activity, transcript_size=sum(file.stat().st_size for file in transcripts))
 
 
 def _read_output(event: dict[str, Any]) -> Iterator[Output]:

@@ -37,6 +37,7 @@ class Plan:
     headless: bool
     has_adapter: bool
     has_prompt: bool
+    conversation: str | None
     messages: tuple[str, ...]
     """The ids of the queued messages that are in the prompt."""
 
@@ -67,7 +68,11 @@ def prepare(context: Context, record: Record, mode: Mode) -> Plan:
             conversation=resumed,
             headless=mode.headless,
         )
-        command = _configure(context, record, command, runtime.adapter.launch(start))
+        launch = runtime.adapter.launch(start)
+        command, resumed = (
+            _configure(context, record, command, launch),
+            launch.conversation or resumed,
+        )
     lead_env = environment.inherited([*runtime.env, *context.settings.pass_env])
     return Plan(
         place=context.place,
@@ -77,6 +82,7 @@ def prepare(context: Context, record: Record, mode: Mode) -> Plan:
         headless=mode.headless,
         has_adapter=runtime.adapter is not None,
         has_prompt=prompt is not None,
+        conversation=resumed,
         messages=tuple(message.id for message in queued),
     )
 

@@ -74,7 +74,7 @@ def test_a_message_leaves_a_persons_draft_or_menu_alone(lab, runtime, left_open)
     assert lab.requests() == [] and "touch typed" not in lab.team.logs("ana")
     lab.press(*(["Escape"] if "Enter" in left_open else ["BSpace"] * len(left_open[0])))
     lab.until(lambda: lab.heard("touch typed"))
-    assert not lab.heard("my draft") and lab.requests()[-1].count("[lead-") == 1
+    assert not lab.heard("my draft") and lab.requests()[-1].count("[from lead") == 1
 
 
 @pytest.mark.parametrize("runtime", ["claude-code", "codex"])

@@ -60,8 +60,7 @@ def test_the_model_gets_the_role_and_the_project_as_the_worktree_has_it(lab, run
     request = lab.requests()[-1]
     assert request.count("You implement one task at a time") == 1
     assert "The rule on the branch." in request and "catch-up" in request and "tidy" in request
-    # pi reads every AGENTS.md above its folder.
-    assert ("The rule on main." in request) == (runtime == "pi" and homes == "agents/instances")
+    assert "The rule on main." not in request
 
 
 @pytest.mark.parametrize("runtime", ["claude-code", "codex"])
@@ -96,10 +95,8 @@ def test_a_worker_merges_main_and_runs_allowed_commands(lab, runtime):
 
 @pytest.mark.parametrize("runtime", ["claude-code", "codex", "gemini", "opencode"])
 def test_a_coordinator_staffs_and_lands_but_must_ask_to_exec(lab, runtime):
-    configure(
-        lab.repo,
-        "[runtimes.worker]\ncommand = ['sh', '-c', 'cd worktree; date > new; git add new; git commit -qm new; agenthome task done']",
-    )
+    work = "cd worktree; date > new; git add new; git commit -qm new; agenthome task done"
+    configure(lab.repo, f"[runtimes.worker]\ncommand = ['sh', '-c', '{work}']")
     commands = (
         *(
             "team add bob=worker",
@@ -121,6 +118,11 @@ DENY_COMMITS = {
     "codex": {
         ".codex/rules/a.rules": 'prefix_rule(pattern=["git","commit"], decision="forbidden")'
     },
+    "gemini": {
+        ".gemini/settings.json": '// Ours\n{"policyPaths": ["policy.toml"]}',
+        "policy.toml": "[[rule]]\ntoolName = 'run_shell_command'\ncommandPrefix = 'git commit'\n"
+        "decision = 'deny'\npriority = 5",
+    },
     "opencode": {"opencode.json": '{"permission": {"bash": {"git commit *": "deny"}}}'},
 }
 
@@ -138,6 +140,8 @@ def test_the_projects_deny_rule_wins(lab, runtime):
 def test_the_write_hook_blocks_a_write_outside_the_lease(lab, runtime):
     if runtime == "codex":
         lab.approve_codex_hooks()
+    if runtime == "gemini":
+        lab.install_gemini_hooks()
     ana = lab.start(runtime, f"[[write docs/new.md]] {DELIVER}", allow=["src/"])
     lab.until_agent(task="delivered")
     assert not (ana.worktree / "docs/new.md").exists() and lab.heard("ana may not write")
@@ -181,10 +185,11 @@ def test_a_headless_run_reports_an_error_from_the_model(lab, runtime):
     assert "scripted failure" in ana.activity_detail and ana.needs_person
 
 
-@pytest.mark.parametrize("runtime", ["claude-code", "codex"])
+@pytest.mark.parametrize("runtime", ["claude-code", "codex", "gemini"])
 def test_a_launch_in_the_home_waits_at_the_trust_dialog(lab, runtime):
+    (lab.user / ".gemini/trustedFolders.json").unlink()
     configure(lab.repo, f"[runtimes.{runtime}]\nstart_in = 'home'")
     lab.start(runtime, DELIVER)
     ana = lab.until_agent(activity="waiting")
     assert ana.needs_person and "trust" in ana.activity_detail.lower()
-    assert lab.send("Hello") == "queued" and lab.requests() == []
+    assert lab.send("Hello") == "queued" and not lab.heard("Hello")

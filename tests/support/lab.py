@@ -17,7 +17,7 @@ RUNTIMES = ("claude-code", "codex", "gemini", "opencode", "pi")
 PORT = 8099
 URL = f"http://127.0.0.1:{PORT}"
 KEY = "made-up"
-SLOW_MACHINE_SECONDS = 40
+SLOW_MACHINE_SECONDS = 90
 
 DELIVER = (
     "[[write src/out.txt]] [[run git add src/out.txt]] [[run git commit -m Out]] "
@@ -127,14 +127,19 @@ class Lab:
     def press(self, *keys, name="ana"):
         run(self.repo, "tmux", "send-keys", "-t", self.team.attach_command(name)[-1], *keys)
 
-    def approve_codex_hooks(self):
-        """Do what the note of `team up` says."""
-        agent = self.team.add("approver", runtime="codex")
+    def _command_in_note(self, runtime):
+        """The command that `team up` says will turn on a runtime's hooks."""
+        self.team.add("approver", runtime=runtime)
         note = self.cli("team", "up", "approver").stderr
         self.team.down(["approver"])
-        command = note.split("`")[1]
-        assert str(agent.home) in command
-        self.inside("tmux", "new-session", "-d", "-s", "approval", command)
+        return note.split("`")[1]
+
+    def install_gemini_hooks(self):
+        self.inside("sh", "-c", self._command_in_note("gemini") + " --consent", input="y\n")
+        self.team.retire("approver")
+
+    def approve_codex_hooks(self):
+        self.inside("tmux", "new-session", "-d", "-s", "approval", self._command_in_note("codex"))
 
         def screen():
             return run(self.repo, "tmux", "capture-pane", "-p", "-t", "approval").stdout

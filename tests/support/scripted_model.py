@@ -27,7 +27,7 @@ def steps_in(text):
 
 
 def next_step(history):
-    """`history` has a pair for each prompt and each tool result: whether it is a prompt, and text."""
+    """`history` has a pair for each prompt and tool result: whether it is a prompt, and text."""
     prompt, results = "", []
     for is_prompt, text in history:
         if not is_prompt:

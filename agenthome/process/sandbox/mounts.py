@@ -39,13 +39,17 @@ def plan(context: Context, record: Record, runtime: Runtime, command: Command) -
     return [
         *_machine(command),
         *(Mount("hide", path) for path in _paths(context, credentials)),
-        *_runtime_state(context, runtime),
+        *_runtime_state(context, record, runtime),
         *(_repo(context, record) if record.has_worktree else ()),
         *_team(context, record),
         *(Mount("read", path) for path in _paths(context, extra.read)),
         *(Mount("write", path) for path in _paths(context, extra.write)),
         *(Mount("hide", path) for path in _paths(context, extra.hide)),
     ]
+
+
+def private_state(context: Context, record: Record) -> Path:
+    return context.state_folder(record) / "runtime"
 
 
 def arguments(mounts: Iterable[Mount]) -> list[str]:
@@ -83,7 +87,7 @@ def _machine(command: Command) -> Iterator[Mount]:
             yield Mount("read", path)
 
 
-def _runtime_state(context: Context, runtime: Runtime) -> Iterator[Mount]:
+def _runtime_state(context: Context, record: Record, runtime: Runtime) -> Iterator[Mount]:
     for other in registry.BUILT_IN.values():
         yield from (Mount("hide", path) for path in _paths(context, other.state))
     for name in runtime.state:
@@ -91,6 +95,11 @@ def _runtime_state(context: Context, runtime: Runtime) -> Iterator[Mount]:
             if name.endswith("/"):
                 path.mkdir(parents=True, exist_ok=True)
             yield Mount("write", path)
+    for path in _paths(context, runtime.private_state):
+        own = private_state(context, record)
+        for folder in (path, own):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        yield Mount("write", path, own)
 
 
 def _team(context: Context, record: Record) -> Iterator[Mount]:

@@ -18,11 +18,12 @@ _PAUSE_SECONDS = 0.2
 
 def fill(pane: tmux.Pane, text: str, input_prompt: str) -> str | None:
     """Type the text, if the box takes input and is empty. Returns the marker that ends it."""
-    token = files.random_hex(2)
-    # Because of this marker, the text cannot start with the `/` or `!` of a command.
-    head, tail = f"[lead-{token}] ", f" [end-{token}]"
+    # Each marker is a single word, so that the box cannot wrap it. Because of the first, the text
+    # cannot start with the `/` or `!` of a command.
+    first, last = files.random_hex(3), files.random_hex(3)
+    head, tail = f"[from lead {first}] ", f" [end {last}]"
     tmux.paste(pane, head)
-    line = _line_with(pane, head.strip())
+    line = _line_with(pane, first)
     if line is None:  # A dialog has the keyboard.
         return None
     if not re.fullmatch(rf"\s*{input_prompt}\s*{re.escape(head.strip())}[\s│█]*", line):
@@ -31,7 +32,7 @@ def fill(pane: tmux.Pane, text: str, input_prompt: str) -> str | None:
     for part in (text, tail):
         time.sleep(_PAUSE_SECONDS)
         tmux.paste(pane, part)
-    return tail.strip()
+    return last
 
 
 def submit(pane: tmux.Pane, marker: str, is_idle: Callable[[], bool]) -> bool:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from agenthome.errors import without_credentials
+from agenthome.process.sandbox import mounts
 from agenthome.runtimes import registry
 from agenthome.runtimes.definition import Window
 from agenthome.sessions import activity, conversation, launch, messages, saved_output, tmux, window
@@ -40,7 +41,7 @@ class Supervisor:
         self._adapter = registry.BUILT_IN[plan.record.runtime].adapter if plan.has_adapter else None
         self._started = time.time()
         self._status = Status("starting", task_store.now(), supervisor=launched.process)
-        self._tracker = tracker.Tracker(has_prompt=plan.has_prompt)
+        self._tracker = tracker.Tracker(plan.conversation, has_prompt=plan.has_prompt)
         self._courier = Courier(self._context, self._record, plan.messages)
         self._alerts = Alerts(self._context, self._record, self._guarded)
         self._reader: headless.Reader | None = None
@@ -177,7 +178,13 @@ class Supervisor:
         self._looked, command = time.time(), self._plan.command
         screen = tmux.read(self._launched.pane) or tmux.Screen("", "", False)
         seen = Window(
-            screen.title, command.env, command.cwd, self._started, self._tracker.conversation
+            screen.title,
+            screen.text,
+            command.env,
+            command.cwd,
+            self._started,
+            self._tracker.conversation,
+            mounts.private_state(self._context, self._record),
         )
         status = self._tracker.update(self._adapter.observe(seen), screen.text)
         if self._tracker.prompts_taken > self._prompts_seen:

@@ -1,6 +1,5 @@
 """Working out an interactive runtime's activity from its hooks, its own status and its screen."""
 
-import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,6 +10,7 @@ from agenthome.errors import InputError
 from agenthome.results import Activity
 from agenthome.runtimes import report_hook
 from agenthome.runtimes.definition import Observation
+from agenthome.runtimes.screen import question_on
 from agenthome.sessions.activity import Status
 from agenthome.state import jsonfile
 
@@ -42,8 +42,8 @@ def take_reports(inbox: Path) -> Iterator[Report]:
 
 
 class Tracker:
-    def __init__(self, *, has_prompt: bool) -> None:
-        self.conversation: str | None = None
+    def __init__(self, conversation: str | None, *, has_prompt: bool) -> None:
+        self.conversation = conversation
         self.prompts_taken = 0
         """Goes up, by at least one, when the runtime takes a prompt."""
         self._has_prompt = has_prompt
@@ -78,27 +78,21 @@ class Tracker:
         ):
             return Status("starting")
         report = self._report if self._report and self._report.activity == source.activity else None
-        if source.activity == "waiting" and not (report and source.detail != "dialog open"):
-            return Status("waiting", detail=question_on(screen))
-        detail = report.detail if report else None
+        detail = source.detail or (report.detail if report else None)
+        if source.activity == "waiting":
+            detail = detail or question_on(screen)
         return Status(source.activity, detail=detail or None, failed=bool(report and report.failed))
 
     def _shows_new_prompt(self, observed: Observation) -> bool:
-        before = self._observed or Observation("idle")
-        has_moved = observed.activity == "working" or observed.last_prompt != before.last_prompt
+        before = self._observed or Observation(
+            "idle", transcript_size=0 if self._has_prompt else observed.transcript_size
+        )
+        has_moved = (
+            observed.activity == "working" or observed.transcript_size > before.transcript_size
+        )
         return before.activity == "idle" and has_moved
 
     def _before_any_sign(self, now: float) -> Status:
         if self._screen.strip() and now - self._screen_changed > _STUCK_SECONDS:
             return Status("waiting", detail=f"stuck at start-up, on: {question_on(self._screen)}")
         return Status("starting" if now - self._started < START_SECONDS else "unknown")
-
-
-def question_on(screen: str) -> str:
-    """The last question on a screen, with the command that it is about, or else the top line."""
-    lines = [line.strip(" │┃") for line in screen.splitlines() if re.search(r"\w", line)]
-    for number in reversed(range(len(lines))):
-        if question := re.match(r"[A-Z].{10,}?\?(?= |$)", lines[number]):
-            commands = [line for line in lines[number:] if line.startswith("$ ")]
-            return " ".join([question[0], *commands[:1]])
-    return lines[0] if lines else "a dialog"
