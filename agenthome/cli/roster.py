@@ -72,11 +72,11 @@ def _fitted(columns: dict[str, list[str]], width: int | None) -> dict[str, list[
 
 def _explanation(agent: "Agent") -> str | None:
     detail = _one_line(agent.activity_detail or "", _MAX_DETAIL)
+    if agent.needs_person and detail.startswith("blocked: "):
+        return f"! {agent.name} is {detail}"
     if agent.needs_person:
         is_undelivered = agent.activity != "waiting" and agent.task in _UNDELIVERED
-        what = (
-            f"{agent.activity}, with its task not delivered" if is_undelivered else agent.activity
-        )
+        what = f"{agent.activity}, and has not delivered" if is_undelivered else agent.activity
         return f"! {agent.name} is {what}: {detail}".removesuffix(": ")
     if (agent.task in ("failed", "stale") and detail) or "denied" in detail:
         return f"  {agent.name}: {detail}"

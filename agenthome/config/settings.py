@@ -75,6 +75,8 @@ def parse(text: str, path: object) -> dict[str, Any]:
         if getattr(settings, key) < minimum:
             raise invalid_file(path, f"'{key}' must be {minimum} or more")
     for name, runtime in settings.runtimes.items():
+        if runtime.command is None and runtime.start_in is None:
+            raise invalid_file(path, f"'runtimes.{name}.command' is missing", "Add it.")
         if runtime.command == ():
             raise invalid_file(path, f"'runtimes.{name}.command' is empty")
     if any(not pattern.strip("* ") for pattern in settings.allow_commands):

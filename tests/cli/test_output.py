@@ -12,6 +12,8 @@ from helpers import (
     write,
 )
 
+from agenthome import Team
+
 
 def test_the_json_of_an_agent(repo):
     answer = cli_json(repo, "team", "add", "ana")
@@ -55,6 +57,10 @@ def test_other_peoples_text_cannot_drive_the_terminal(repo, ana):
 def test_the_list_fits_80_columns(team, repo, no_color):
     need("tmux")
     team.create()
+    name = "an-agent-with-a-name-that-is-long"
+    team.add(name)
+    team.assign(name, "A goal that is much too long for the space that is left\nand has two lines")
+    Team.open(team.path(name)).block("No \x1b[2Jdatabase")
     command = f"NO_COLOR={no_color} agenthome team list; echo end; sleep 60"
     run(repo, "tmux", "new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", command)
 
@@ -62,9 +68,12 @@ def test_the_list_fits_80_columns(team, repo, no_color):
         return run(repo, "tmux", "capture-pane", "-p", *options).stdout.strip()
 
     eventually(lambda: screen().endswith("end"))
-    assert [line.rstrip() for line in screen().splitlines()[:2]] == [
-        "NAME         ROLE         BRANCH       +/-    CHANGES  STATE",
-        "coordinator  coordinator  coordinator  +0 -0  clean    ready",
+    lines = [line.rstrip() for line in screen().splitlines()]
+    assert [*lines[:3], lines[-2]] == [
+        "NAME                               +/-    ACTIVITY   TASK     GOAL",
+        f"{name}  +0 -0  ! stopped  blocked  A goal that is mu…",
+        "coordinator                        +0 -0  stopped",
+        f"! {name} is blocked: No \\x1b[2Jdatabase",
     ]
     assert ("\x1b[" in screen("-e")) == (not no_color)
     assert "\x1b" not in cli_process(repo, "team", "list").stdout

@@ -119,3 +119,17 @@ def test_going_back_to_the_first_release_leaves_hooks_that_work(
         "guard_outdated",
     }
     assert_only(repo, "ana", "bob")
+
+
+@pytest.mark.slow
+def test_an_agents_instructions_get_full_paths_at_its_next_start(repo, released):
+    need("tmux")
+    released('"$PYTHON" -m agenthome team add ana=shell bob=shell')
+    team = agenthome.Team.open(repo)
+    ana, bob = (team.path(name, home=True) / "AGENTS.md" for name in ("ana", "bob"))
+    role = ana.read_text().partition("# Your workplace")[0]
+    bob.write_text("Edited by hand.")
+    team.up()
+    team.down()
+    assert ana.read_text().startswith(role) and f"{ana.parent}/TASK.md" in ana.read_text()
+    assert bob.read_text() == "Edited by hand." and team.refresh(["ana"])[0].steps

@@ -55,3 +55,20 @@ def test_the_write_hook_imports_nothing_heavy(leased, ana):
     rows = run(ana.home, *argv, input=call).stderr.splitlines()
     imported = {row.split("|")[-1].strip() for row in rows}
     assert "agenthome.lease.rules" in imported and not imported & {"typer", "git"}
+
+
+@pytest.mark.parametrize(
+    ("lines", "status"),
+    [
+        (["*** Add File: src/new.py", "+*** Add File: docs/quoted.md"], 0),
+        (["*** Update File: src/app.py", "*** Delete File: docs/guide.md"], 2),
+        (["*** Update File: src/app.py", "*** Move to: docs/app.py"], 2),
+        (["*** Add File: ../.codex/rules/mine.rules"], 2),
+        ([], 2),
+    ],
+)
+def test_every_file_in_a_patch_is_checked(team, lines, status):
+    ana = team.add("ana", allow=["src/"])
+    patch = "\n".join(["*** Begin Patch", *lines, "*** End Patch"])
+    call = {"cwd": str(ana.worktree), "tool_input": {"command": patch}}
+    assert write_hook(ana, "", input=json.dumps(call)).returncode == status

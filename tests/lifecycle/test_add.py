@@ -45,7 +45,8 @@ def test_the_home(ana):
         "# Developer",
         str(ana.worktree),
         "git stash",
-        "worktree/AGENTS.md",
+        f"{ana.home}/TASK.md",
+        f"{ana.home}/.agents/skills/catch-up/SKILL.md",
         "Never move",
     ):
         assert words in body

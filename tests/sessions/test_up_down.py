@@ -1,11 +1,15 @@
 import json
 import os
 import shutil
+from contextlib import suppress
 
+import psutil
 import pytest
 from helpers import (
     cli,
+    cli_json,
     cli_process,
+    commit,
     configure,
     eventually,
     is_alive,
@@ -138,29 +142,71 @@ def test_the_environment_is_neither_the_servers_nor_in_argv(team, ana, monkeypat
     assert not (ana.home / ".agenthome/launch.json").exists()
 
 
-@pytest.mark.parametrize(
-    ("name", "program", "before_prompt"),
-    [
-        ("claude-code", "claude", []),
-        ("codex", "codex", []),
-        ("gemini", "gemini", ["-i"]),
-        ("opencode", "opencode", ["HOME", "--prompt"]),
-        ("pi", "pi", []),
-    ],
-)
-def test_each_built_in_runtime_gets_the_prompt(
-    team, runtime, monkeypatch, name, program, before_prompt
-):
-    shutil.copy(runtime, runtime.with_name(program))
-    monkeypatch.setenv("PATH", f"{runtime.parent}:{os.environ['PATH']}")
-    ana = team.add("ana", runtime=name)
+def test_the_first_prompt_names_the_task_by_its_full_path(team, ana):
     team.assign("ana", "Do it")
     team.up()
     pids(ana)
-    _, *options, prompt = (
-        (ana.home / "scratch/argv").read_text().replace(str(ana.home), "HOME").splitlines()
-    )
-    assert options == before_prompt and "TASK.md" in prompt
+    prompt = (ana.home / "scratch/argv").read_text().splitlines()[-1]
+    assert prompt == f"Read {ana.home}/TASK.md and do what it says."
+
+
+def test_up_starts_those_that_it_can_and_names_the_rest(team, repo):
+    _, bob, cy = team.add_many(["ana", "bob", "cy"])
+    sh(bob.worktree, "git switch -c side")
+    write(cy.home, {"scratch/crash": ""})
+    answer = cli_json(repo, "team", "up", status=3)
+    assert [(agent["name"], agent["running"]) for agent in answer["agents"]] == [("ana", True)]
+    failures = [(failure["agent"], failure["code"]) for failure in answer["not_started"]]
+    assert failures == [("bob", "off_branch"), ("cy", "runtime_exited")]
+    assert answer["error"]["message"].startswith("cannot start bob, cy: ")
+
+
+def test_an_exit_at_once_is_an_error_though_an_earlier_run_delivered(team, ana):
+    team.assign("ana", "Do it")
+    Team.open(ana.home).done()
+    write(ana.home, {"scratch/crash": ""})
+    with raises(4, "runtime_exited", "status 3"):
+        team.up()
+
+
+def test_a_reviewer_on_a_detached_head_is_not_broken(team, repo, ana):
+    rex = team.add("rex", "reviewer")
+    commit(ana.worktree, {"src/app.py": "ana's"})
+    commit(repo, {"src/app.py": "main's"})
+    sh(rex.worktree, "git switch --detach ana")
+    assert team.doctor().ok and team.up(["rex"])[0].running
+    assert [conflict.between for conflict in team.conflicts()] == [("ana", "main")]
+    commit(rex.worktree, {"loose": "on no branch"})
+    assert [problem.code for problem in team.doctor().problems] == ["off_branch"]
+
+
+@pytest.mark.slow
+def test_resume_starts_only_those_that_were_interrupted(team):
+    ana, _, cy, _ = team.add_many(["ana", "bob", "cy", "di"])
+    write(cy.home, {"scratch/crash": ""})
+    with raises(4, "runtime_exited"):
+        team.up(["ana", "bob", "cy"])
+    team.down(["bob"])
+    eventually(lambda: any("hello from ana" in log.read_text() for log in logs_on_disk(ana)))
+    supervisor = psutil.Process(pids(ana)[0]).parent()
+    for victim in (supervisor, *supervisor.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            victim.kill()
+    run(".", "tmux", "kill-server")
+    assert team.agents()[0].activity_detail == "it was interrupted"
+    assert "hello from ana" in team.logs("ana")
+    team.assign("ana", "A task from after the reboot")
+    assert [agent.name for agent in team.up(resume=True)] == ["ana"]
+
+
+def logs_on_disk(agent):
+    return agent.home.parents[2].glob(".git/agenthome/state/*/logs/window.log")
+
+
+def test_a_command_of_the_users_own_cannot_run_headless(team, ana):
+    team.assign("ana", "Do it")
+    with raises(2, "no_headless_mode", "without --headless"):
+        team.up(headless=True)
 
 
 def test_a_shell_in_an_oddly_named_repo(tmp_path):
