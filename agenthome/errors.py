@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -77,6 +77,26 @@ def disk_errors() -> Iterator[None]:
             f"{error.strerror or error}{where}",
             "Fix this error, then run the same command again.",
         ) from error
+
+
+def combined(
+    errors: Mapping[str, AgenthomeError], verb: str, key: str, **done: Sequence[object]
+) -> AgenthomeError:
+    """One error for a batch in which some agents failed: the first, extended to name them all.
+
+    Its details list each failure under `key`, and have `done`, the results of the others.
+    """
+    first = next(iter(errors.values()))
+    failures = tuple(
+        {"agent": name, "code": error.code, "message": error.message, "hint": error.hint}
+        for name, error in errors.items()
+    )
+    first.details |= {key: failures, **done}
+    if len(errors) > 1 or any(done.values()):
+        causes = "; ".join(dict.fromkeys(error.message for error in errors.values()))
+        hints = " ".join(dict.fromkeys(error.hint for error in errors.values()))
+        first.message, first.hint = f"cannot {verb} {short_list(errors, 20)}: {causes}", hints
+    return first
 
 
 def short_list(items: Iterable[object], most: int = 5) -> str:

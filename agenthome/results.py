@@ -301,6 +301,28 @@ class Access:
 
 
 @dataclass(frozen=True)
+class Choice:
+    """One setting that `init --detect` chose."""
+
+    key: str
+    value: str | tuple[str, ...]
+    reason: str
+    kept: bool = False
+    """Whether the user had already set it. `value` is then the user's."""
+
+
+@dataclass(frozen=True)
+class Detected:
+    """What `init --detect` found and wrote."""
+
+    path: Path
+    toolchains: tuple[str, ...]
+    settings: tuple[Choice, ...]
+    included: tuple[str, ...]
+    """The files that it listed in a new `.worktreeinclude`."""
+
+
+@dataclass(frozen=True)
 class Trust:
     """The project's settings that need approval, and whether they have it."""
 
@@ -349,6 +371,8 @@ class Profile:
     allowed_write: tuple[str, ...] | None = None
     files: dict[str, Path] = field(default_factory=dict)
     """The source of each skill file and artifact, by its path in a home."""
+    not_applied: tuple[str, ...] = ()
+    """The keys of a subagent file that have no effect, such as `tools`."""
 
 
 @dataclass(frozen=True)

@@ -332,6 +332,11 @@ class Team:
         return landing.sync.sync(self._teams().of(name), name)
 
     @_public
+    def sync_all(self) -> list[agenthome.Merged]:
+        """Sync every agent that is on its branch. One that fails does not stop the others."""
+        return landing.sync.sync_all(self._teams())
+
+    @_public
     def land(self, name: str, *, squash: bool = False, dry_run: bool = False) -> agenthome.Merged:
         """Merge an agent's work with main, check the result, then move main. Nothing is pushed."""
         return landing.land.land(self._teams().of(name), name, squash=squash, dry_run=dry_run)
@@ -388,6 +393,11 @@ class Team:
     def init(self) -> Path:
         """Write a commented `agenthome.toml`, unless there is one. Returns its path."""
         return project.init.write_settings_file(self._teams().here)
+
+    @_public
+    def detect(self, *, dry_run: bool = False) -> agenthome.Detected:
+        """Add settings for the project's toolchains to `agenthome.toml`, keeping those it has."""
+        return project.detect_settings.write_detected(self._teams().here, dry_run=dry_run)
 
     @_public
     def review_trust(self) -> agenthome.Trust:

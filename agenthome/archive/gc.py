@@ -9,7 +9,7 @@ from pathlib import Path
 
 from agenthome.archive import catalog
 from agenthome.archive.catalog import Archive
-from agenthome.errors import InputError
+from agenthome.errors import InputError, RefusedError
 from agenthome.results import Collected, Task
 from agenthome.state import agents, events, jsonfile, locks, permissions
 from agenthome.state.context import Context
@@ -17,6 +17,7 @@ from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
 from agenthome.state.reachable_teams import Teams
 from agenthome.util import files, trash
+from agenthome.workspace import kept_dependencies
 
 _DAY = 86_400
 
@@ -46,10 +47,17 @@ def _collect(context: Context, older_than: float, *, dry_run: bool) -> list[Coll
         results.append(Collected(name, archive.kind, folder, archive.created, size, removed))
     if not dry_run:
         _remove_leftovers(context, older_than)
+        _remove_kept_dependencies(context)
         trash.empty(context.store, wait=True)
         for warning in trash.warnings(context.store):
             context.warn(warning)
     return results
+
+
+def _remove_kept_dependencies(context: Context) -> None:
+    if kept_dependencies.load(context):
+        with suppress(RefusedError), locks.held(context, "land", "removing dependencies", 0):
+            kept_dependencies.discard(context)
 
 
 def _is_in_use(context: Context, archive: Archive) -> bool:

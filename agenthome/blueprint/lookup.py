@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from agenthome.blueprint import aweb_format, file_list, skills, toml_format
+from agenthome.blueprint import aweb_format, file_list, skills, subagent_format, toml_format
 from agenthome.config import settings
 from agenthome.errors import InputError, did_you_mean, invalid_file
 from agenthome.results import Blueprint, Listing, Profile
@@ -21,6 +21,9 @@ def load(folder: Path) -> Blueprint:
     """Read all of a blueprint, and raise an error if any part is invalid."""
     formats = (toml_format, aweb_format)
     reader = next((module for module in formats if (folder / module.FILE).exists()), None)
+    if reader is None and (subagents := subagent_format.read(folder)):
+        _check(subagents, folder)
+        return subagents
     if reader is None:
         hint = "Check the path, or start one with `agenthome blueprint new NAME`."
         raise invalid_file(folder, "has no blueprint.toml or blueprint.yaml", hint)
@@ -54,6 +57,19 @@ def find_and_check(context: Context, reference: str) -> Blueprint:
         for warning in skills.warnings(blueprint):
             context.warn(warning)
     return blueprint
+
+
+def subagent_folder(context: Context, profile_id: str) -> Path | None:
+    """The project's or the user's folder of Claude Code subagents, if one has this profile."""
+    for parent in (context.root, Path.home()):
+        folder = locate.real_path(parent / subagent_format.FOLDER)
+        try:
+            if profile_id in load(folder).profiles:
+                return folder
+        except InputError:
+            if (folder / f"{profile_id}.md").exists():
+                raise
+    return None
 
 
 def profile(context: Context, blueprint: Blueprint, profile_id: str) -> Profile:

@@ -11,7 +11,7 @@ from agenthome.results import Blueprint
 
 _FOLDER = ".agents/skills/"
 _FILE = "SKILL.md"
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*")
 
 
@@ -33,7 +33,7 @@ def _problem(skill: str, file: Path | None) -> str | None:
     if file is None:
         return f"it has no {_FILE}"
     try:
-        match = _FRONT_MATTER.match(load.read_text(file))
+        match = FRONT_MATTER.match(load.read_text(file))
         if match is None:
             return f"{_FILE} must start with a name and a description, between two `---` lines"
         data = load.parse(match[1], ".yaml", _FILE)

@@ -25,10 +25,14 @@ class Invocation:
 
 
 def open_team(
-    ctx: typer.Context, as_json: bool = False, repo: str | None = None
+    ctx: typer.Context, as_json: bool = False, repos: list[str] | None = None
 ) -> tuple[Team, Screen]:
     invocation: Invocation = ctx.obj
     invocation.screen.as_json = as_json
+    repo = repos[-1] if repos else None
+    if repos and len(set(repos)) > 1:
+        warning = f"warning: a command works on one repo, so only --repo {repo} is used"
+        invocation.screen.print_stderr(f"{warning}. Run it once for each of the others.")
     return Team.open(
         invocation.start, repo=repo, progress=invocation.screen.progress
     ), invocation.screen

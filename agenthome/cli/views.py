@@ -1,12 +1,14 @@
 """Human-readable output for agents and events."""
 
+import json
 from typing import TYPE_CHECKING
 
 from agenthome.cli.screen import Screen, display_path
 from agenthome.errors import short_list
+from agenthome.util.text import count
 
 if TYPE_CHECKING:
-    from agenthome.results import Agent, LoggedEvent
+    from agenthome.results import Agent, Detected, LoggedEvent, Merged
 
 
 def plans(screen: Screen, agents: "list[Agent]") -> None:
@@ -66,6 +68,28 @@ def restorable(screen: Screen, agents: "list[Agent]") -> None:
         return
     rows = ((a.name, a.profile, a.branch, format_time(str(a.retired_at))) for a in agents)
     screen.table(("NAME", "ROLE", "BRANCH", "RETIRED (UTC)"), rows)
+
+
+def detected(screen: Screen, found: "Detected", *, dry_run: bool) -> None:
+    for choice in found.settings:
+        screen.line(f"{choice.key} = {json.dumps(choice.value, ensure_ascii=False)}")
+        screen.line(f"  {choice.reason}")
+    if found.included:
+        screen.line(f".worktreeinclude lists {short_list(found.included, 20)}")
+        screen.line("  Each worktree gets a copy of these ignored files.")
+    screen.line()
+    if dry_run:
+        screen.line("Nothing was written.")
+        return
+    screen.line(f"Settings are in {display_path(found.path)}. Nothing has been run.")
+    screen.line("Next: `agenthome trust`, then `agenthome team create`.")
+
+
+def synced(result: "Merged") -> str:
+    if result.before == result.after:
+        return f"{result.agent} is up to date."
+    paths = count(len(result.paths), "path")
+    return f"Synced {result.agent} to {result.after[:10]}: {paths} changed."
 
 
 def format_time(time: str) -> str:

@@ -7,6 +7,7 @@ import msgspec
 
 from agenthome.config import DEFAULT_HOMES, load, platformdirs, schema
 from agenthome.errors import invalid_file
+from agenthome.util import path_patterns
 
 FILE = "agenthome.toml"
 
@@ -45,6 +46,7 @@ class Settings(schema.Table, frozen=True):
     disposable: tuple[str, ...] = ()
     pass_env: tuple[str, ...] = ()
     allow_commands: tuple[str, ...] = ()
+    setup_inputs: tuple[str, ...] = ()
     spares: int = 0
     guard: bool = True
     agent_author: bool = True
@@ -79,6 +81,7 @@ def parse(text: str, path: object) -> dict[str, Any]:
             raise invalid_file(path, f"'runtimes.{name}.command' is missing", "Add it.")
         if runtime.command == ():
             raise invalid_file(path, f"'runtimes.{name}.command' is empty")
+    path_patterns.clean(settings.setup_inputs, f"{path}: setup_inputs")
     if any(not pattern.strip("* ") for pattern in settings.allow_commands):
         hint = 'Name each command, such as "pytest *".'
         raise invalid_file(path, "'allow_commands' has an entry that names no command", hint)

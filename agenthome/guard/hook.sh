@@ -233,6 +233,18 @@ check_lease() {
     return 1
 }
 
+# `node_modules/` in .gitignore matches only a folder, so `git add -A` takes a link of that name.
+check_dependency_links() {
+    for folder in node_modules .venv venv vendor target; do
+        [ -L "$folder" ] || continue
+        case $(readlink "$folder") in /* | ../*) ;; *) continue ;; esac
+        git cat-file -e ":$folder" 2>/dev/null || continue
+        git cat-file -e "refs/heads/$main:$folder" 2>/dev/null ||
+            refuse "commit $folder, which is a link to a folder outside its worktree" \
+                "Run: git rm -f $folder. Then install the dependencies in the worktree."
+    done
+}
+
 replay() {
     [ -z "$input" ] || printf '%s\n' "$input" 2>/dev/null # A hook need not read it.
 }
@@ -271,7 +283,7 @@ pre-rebase:*)
 post-checkout:*) check_head "$@" && run_project_hook "$@" ;;
 pre-commit:*)
     is_others_checkout && refuse_others_checkout commit
-    run_project_hook "$@" && check_lease # The project's hook may stage more.
+    run_project_hook "$@" && check_dependency_links && check_lease # The project's hook may stage more.
     ;;
 prepare-commit-msg:*) # `--no-verify` does not skip this one.
     is_others_checkout && refuse_others_checkout commit

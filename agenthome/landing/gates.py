@@ -4,6 +4,8 @@ Each check is a function, called a gate, that raises an error if the work fails 
 gate checks as much as it can without running a command or storing a verdict.
 """
 
+import os
+import posixpath
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +23,7 @@ from agenthome.state import trust
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.tasks import findings, task_state, verify
+from agenthome.workspace.worktreeinclude import DEPENDENCY_FOLDERS
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,12 @@ def check_delivery(context: Context, delivery: Delivery, *, dry_run: bool) -> No
 
 def check_merge(context: Context, candidate: Candidate, *, dry_run: bool) -> None:
     """These run again each time that main moves during a land."""
-    for gate in (_check_lease_after_merge, _check_config_files, _run_land_check):
+    for gate in (
+        _check_lease_after_merge,
+        _check_dependency_links,
+        _check_config_files,
+        _run_land_check,
+    ):
         gate(context, candidate, dry_run)
 
 
@@ -103,6 +111,19 @@ def _check_lease_after_merge(context: Context, candidate: Candidate, dry_run: bo
     lease = load_from_main.for_agent(context, record, candidate.main)
     breaches = violations.in_changes(record.worktree, lease, candidate.changes)
     _refuse_violations(record, violations.sorted_unique(breaches))
+
+
+def _check_dependency_links(context: Context, candidate: Candidate, dry_run: bool) -> None:
+    """Git would replace main's own `node_modules` with a link to itself."""
+    name = candidate.delivery.agent.name
+    for change in candidate.changes:
+        if change.mode == "120000" and posixpath.basename(change.path) in DEPENDENCY_FOLDERS:
+            target = os.fsdecode(objects.content(context.repo, change.id))
+            leads_to = posixpath.normpath(posixpath.join(posixpath.dirname(change.path), target))
+            if leads_to.startswith(("/", "../")):
+                message = f"{name} has committed {change.path}, a link to a folder outside the repo"
+                hint = f"Main is unchanged. Ask {name} to remove the link with `git rm`."
+                raise CheckError("check_failed", message, hint)
 
 
 def _check_config_files(context: Context, candidate: Candidate, dry_run: bool) -> None:

@@ -16,34 +16,55 @@ from agenthome.errors import AgenthomeError, CheckError, RefusedError
 from agenthome.git import layout
 from agenthome.guard import fence, install
 from agenthome.guard.generated_files import MERGE_CHECK_SLOT
-from agenthome.process import daemons, ports, project_hooks
+from agenthome.process import compose, daemons, ports, project_hooks
 from agenthome.progress import Event
 from agenthome.results import CheckRun
 from agenthome.state import agents, locate
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.util import files, trash
-from agenthome.workspace import worktree, worktreeinclude
+from agenthome.workspace import kept_dependencies, setup_inputs, worktree, worktreeinclude
+from agenthome.workspace.kept_dependencies import Installed, Kept
 
 
 def run(context: Context, agent: Record, commit: str) -> None:
     """The caller holds the land lock, so only one check runs at a time."""
     used_ports = {record.port for record in agents.readable(context.store)}
+    kept = kept_dependencies.take(context)
     temp_agent = replace(
-        _temporary_agent(context, agent, _new_home(context)),
+        _temporary_agent(context, agent, kept.home if kept else _new_home(context)),
         port=ports.allocate(context.store, used_ports),
     )
     hooks = {hook: hook.read_bytes() for hook in context.common.glob("hooks/*") if hook.is_file()}
+    installed = None
     try:
         _prepare(context, temp_agent, commit)
-        _run_step(context, agent, temp_agent, "setup", project_hooks.command(context, "setup"))
+        installed = _set_up(context, agent, temp_agent, kept)
         _run_step(context, agent, temp_agent, "land.check", context.settings.land.check)
     finally:
         if worktree.belongs_to_slot(context, temp_agent.slot, temp_agent.worktree):
             with suppress(AgenthomeError):
                 project_hooks.run(context, temp_agent, "teardown", "")
         _undo_hook_installs(context, temp_agent, hooks)
+        if installed:
+            daemons.stop(context, temp_agent)
+            with suppress(OSError):  # The next land then installs them again.
+                kept_dependencies.keep(context, temp_agent.worktree, installed)
         clean_up(context, agent)
+
+
+def _set_up(
+    context: Context, agent: Record, temp_agent: Record, kept: Kept | None
+) -> Installed | None:
+    """Run `setup`, unless the last check's dependencies can stand in for it."""
+    folder, setup = temp_agent.worktree, project_hooks.command(context, "setup")
+    if not setup_inputs.are_set(context):
+        _run_step(context, agent, temp_agent, "setup", setup)
+        return None
+    digest, before = setup_inputs.digest(context, folder), kept_dependencies.untracked(folder)
+    if not (kept and kept.digest == digest and kept_dependencies.put_back(kept, folder)):
+        _run_step(context, agent, temp_agent, "setup", setup)
+    return kept_dependencies.after_setup(context, folder, digest, before)
 
 
 def _undo_hook_installs(context: Context, temp_agent: Record, before: dict[Path, bytes]) -> None:
@@ -63,7 +84,7 @@ def _undo_hook_installs(context: Context, temp_agent: Record, before: dict[Path,
 
 
 def clean_up(context: Context, agent: Record) -> None:
-    """Remove the check's worktree, or one that a killed land left behind."""
+    """Remove the check's worktree, or one that a killed land left. Kept dependencies stay."""
     leftovers = [
         home for parent in _parent_folders() for home in parent.glob(f"{_folder_prefix(context)}-*")
     ]
@@ -73,10 +94,16 @@ def clean_up(context: Context, agent: Record) -> None:
     git_dir = context.git_dir(MERGE_CHECK_SLOT)
     if old_home.exists() or (not homes and git_dir.exists()):
         homes.append(old_home)
+    kept = kept_dependencies.load(context)
     for temp_agent in (_temporary_agent(context, agent, home) for home in homes):
         daemons.stop(context, temp_agent)
         worktree.remove(context, MERGE_CHECK_SLOT, temp_agent.worktree)
-        trash.discard(context.store, temp_agent.home)
+        is_kept = kept and kept.home == temp_agent.home
+        unkept = [
+            path for path in temp_agent.home.glob("*") if path.name != kept_dependencies.FOLDER
+        ]
+        for path in unkept if is_kept else [temp_agent.home]:
+            trash.discard(context.store, path)
         trash.empty(context.store)
 
 
@@ -130,6 +157,7 @@ def _temporary_agent(context: Context, agent: Record, home: Path) -> Record:
 def _prepare(context: Context, temp_agent: Record, commit: str) -> None:
     context.emit(Event("step", "check out the merge"))
     fence.build(temp_agent.home)
+    compose.name_project(context, temp_agent)
     worktree.check_out_detached(
         context, MERGE_CHECK_SLOT, temp_agent.worktree, commit, sparse=False
     )

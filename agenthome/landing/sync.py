@@ -1,5 +1,6 @@
 """`sync`: merge main into an agent's branch. If that fails, nothing changes."""
 
+from agenthome.errors import AgenthomeError, combined, disk_errors, short_list
 from agenthome.git import gitconfig, refs, submodules, trees
 from agenthome.git.status import SUBMODULE
 from agenthome.landing import merge
@@ -9,33 +10,65 @@ from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
-from agenthome.workspace import health, worktree
+from agenthome.state.reachable_teams import Teams
+from agenthome.workspace import health, setup_inputs, worktree
+
+
+def sync_all(teams: Teams) -> list[Merged]:
+    synced, errors = [], {}
+    for context in teams.with_repos:
+        permissions.require(context, Action.SYNC)
+        context.main_tip()  # Raises if there is no repo, even when there are no agents either.
+        for record in context.agents_in_scope():
+            try:
+                with disk_errors():
+                    if health.is_only_visiting(context, health.require_healthy(context, record)):
+                        context.note("left out: it is on a detached HEAD", record.name)
+                    else:
+                        synced.append(sync(context, record.name))
+            except AgenthomeError as error:
+                errors[record.name] = error
+    if errors:
+        failure = combined(errors, "sync", "failed", synced=synced)
+        if synced:
+            failure.aftermath = (
+                f"These are up to date: {short_list((m.agent for m in synced), 20)}."
+            )
+        raise failure
+    return synced
 
 
 def sync(context: Context, name: str) -> Merged:
     agents.get(context.store, name)
     permissions.require(context, Action.SYNC, name)
+    setup_inputs.require_trust(context)
     with locks.agent(context, name, "syncing"):
         record = health.require_on_own_branch(context, health.load_healthy(context, name))
-        main = context.main_tip()
-        worktree.require_git_acts_here(context, record)
-        checkout = context.checkout(record)
-        tip = refs.resolve(record.worktree, "HEAD") or main
-        if refs.is_ancestor(context.repo, main, tip):
-            return Merged(record.name, checkout.branch, tip, tip)
-        can_fast_forward = refs.is_ancestor(context.repo, tip, main)
-        result = main if can_fast_forward else _merge_commit(context, record, tip, main)
-        merge.require_no_overlap(record.worktree, checkout.git_dir, tip, result)
-        merge.fast_forward(record.worktree, tip, result, "agenthome sync")
-        summary = f"with {context.main_branch} at {main[:10]}"
-        events.append(context, EventKind.SYNCED, summary, record)
-        changes = trees.changes(context.repo, tip, result)
-        submodule_changed = any(change.mode == SUBMODULE for change in changes)
-        if submodule_changed and submodules.declared(record.worktree):
-            warning = "submodules changed: run `git submodule update --init` in its worktree"
-            context.warn(warning, name)
-    paths = tuple(change.path for change in changes)
-    return Merged(record.name, checkout.branch, tip, result, paths)
+        merged = _merge_main(context, record)
+        # Also when nothing was merged, since an earlier sync may have stopped before this.
+        hint = f"The merge is done. Fix the hook, then run `agenthome sync {record.name}` again."
+        setup_inputs.run_setup_if_stale(context, record, hint)
+    return merged
+
+
+def _merge_main(context: Context, record: Record) -> Merged:
+    main = context.main_tip()
+    worktree.require_git_acts_here(context, record)
+    checkout = context.checkout(record)
+    tip = refs.resolve(record.worktree, "HEAD") or main
+    if refs.is_ancestor(context.repo, main, tip):
+        return Merged(record.name, checkout.branch, tip, tip)
+    can_fast_forward = refs.is_ancestor(context.repo, tip, main)
+    result = main if can_fast_forward else _merge_commit(context, record, tip, main)
+    merge.require_no_overlap(record.worktree, checkout.git_dir, tip, result)
+    merge.fast_forward(record.worktree, tip, result, "agenthome sync")
+    events.append(context, EventKind.SYNCED, f"with {context.main_branch} at {main[:10]}", record)
+    changes = trees.changes(context.repo, tip, result)
+    submodule_changed = any(change.mode == SUBMODULE for change in changes)
+    if submodule_changed and submodules.declared(record.worktree):
+        warning = "submodules changed: run `git submodule update --init` in its worktree"
+        context.warn(warning, record.name)
+    return Merged(record.name, checkout.branch, tip, result, tuple(c.path for c in changes))
 
 
 def should_sign(context: Context) -> bool:

@@ -11,7 +11,7 @@ from agenthome.errors import AgenthomeError, RefusedError, disk_errors, short_li
 from agenthome.git import refs
 from agenthome.lifecycle import add_checks, add_plan, setup_steps, spec
 from agenthome.lifecycle.add_plan import Draft, Request
-from agenthome.process import project_hooks
+from agenthome.process import compose, project_hooks
 from agenthome.results import Agent, Profile
 from agenthome.sessions.agent_summary import describe
 from agenthome.state import agents, base_branch, events, journal, locate, locks, permissions
@@ -25,6 +25,7 @@ from agenthome.workspace import (
     health,
     home,
     home_files,
+    setup_warnings,
     spares,
     start_checks,
     worktree,
@@ -71,7 +72,26 @@ def _prepare(context: Context, request: Request) -> list[Draft]:
         )
     elif context.main_checkout is None and any(draft.record.tracks_main for draft in drafts):
         context.note("a bare repo has no main checkout, so no agent gets work-main")
+    _warn_about_project(context, drafts)
     return drafts
+
+
+def _warn_about_project(context: Context, drafts: list[Draft]) -> None:
+    team = agents.names(context.store)
+    new = [draft for draft in drafts if draft.record.name.lower() not in team]
+    records = [draft.record for draft in new]
+    setup_warnings.warn(
+        context,
+        setup_warnings.homes_inside(context, [] if team else records),
+        setup_warnings.missing_siblings(context, records),
+        setup_warnings.uncommitted_lease(context),
+    )
+    for profile in (draft.profile for draft in new if draft.profile.not_applied):
+        keys = short_list(f"`{key}`" for key in profile.not_applied)
+        warning = f"the subagent {profile.id} sets {keys}, which agenthome does not apply"
+        if "tools" in profile.not_applied:
+            warning += ". The agent has all tools; `allowed_write` limits what it may change"
+        context.warn(warning)
 
 
 def _preview(context: Context, request: Request, drafts: list[Draft]) -> list[Agent]:
@@ -153,6 +173,7 @@ def _steps(context: Context, record: Record, profile: Profile) -> list[Step]:
 
 def _make_home(context: Context, record: Record, profile: Profile) -> Record:
     home.create(context, record)
+    compose.name_project(context, record)
     return home_files.update(context, record, home_files.expected(context, record, profile))
 
 

@@ -100,6 +100,8 @@ def _draft(
     if reference is None:
         has_same_profile = existing is not None and existing.profile == spec.profile
         reference = existing.blueprint if existing and has_same_profile else lookup.DEFAULT
+        if spec.profile not in find_blueprint(reference).profiles:
+            reference = str(lookup.subagent_folder(context, spec.profile) or reference)
     blueprint = find_blueprint(reference)
     profile = lookup.profile(context, blueprint, spec.profile)
     runtime = spec.runtime or profile.runtime or context.settings.runtime

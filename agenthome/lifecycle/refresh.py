@@ -15,7 +15,7 @@ from agenthome.state.events import EventKind
 from agenthome.state.journal import Step, StepName
 from agenthome.state.reachable_teams import Teams
 from agenthome.util import files, parallel
-from agenthome.workspace import health, home, home_files, worktree
+from agenthome.workspace import health, home, home_files, included_updates, worktree
 
 
 def refresh(
@@ -54,7 +54,7 @@ def _refresh(context: Context, name: str, *, force: bool) -> Agent:
                 context, EventKind.REFRESHED, f"from the blueprint {record.blueprint}", record
             )
     agent = describe(context, record, pending)
-    if pending and agent.running:
+    if StepName.REWRITE_HOME_FILES in pending and agent.running:
         context.note("it is running: restart it so that it reads its instructions again", name)
     return agent
 
@@ -88,6 +88,10 @@ def _plan(context: Context, record: Record, force: bool) -> tuple[Record, list[S
         raise RefusedError(
             "hand_edited", f"in {record.name}'s home, {short_list(edited)} was edited", hint
         )
+    included = included_updates.find(context, record)
+    if included.edited:
+        kept = f"{short_list(included.edited)} changed in the main checkout"
+        context.warn(f"{kept}, but its own copy was edited, so that was kept", record.name)
     digests = {name: file.digest for name, file in wanted.items()}
     return record, [
         Step(
@@ -110,4 +114,5 @@ def _plan(context: Context, record: Record, force: bool) -> tuple[Record, list[S
             worktree.install_guard,
             record.has_worktree and not install.is_intact(context, record),
         ),
+        Step(StepName.COPY_INCLUDED, included_updates.apply, included.to_copy),
     ]

@@ -6,7 +6,7 @@ from agenthome.state import agent_changes, journal
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.state.journal import Step, StepName
-from agenthome.workspace import worktree, worktreeinclude
+from agenthome.workspace import included_updates, setup_inputs, worktree, worktreeinclude
 
 
 def steps(context: Context, record: Record, *, fresh: bool) -> list[Step]:
@@ -21,7 +21,7 @@ def steps(context: Context, record: Record, *, fresh: bool) -> list[Step]:
         ),
         Step(
             StepName.COPY_INCLUDED,
-            worktreeinclude.copy,
+            included_updates.copy_missing,
             fresh and worktreeinclude.patterns(context),
         ),
         Step(StepName.SETUP, _setup, project_hooks.command(context, "setup")),
@@ -56,7 +56,7 @@ def _post_checkout(context: Context, record: Record) -> None:
 
 def _setup(context: Context, record: Record) -> None:
     hint = f"{record.name} is incomplete: fix the hook, then run the same command again."
-    project_hooks.run(context, record, "setup", hint)
+    setup_inputs.run_setup(context, record, hint)
 
 
 def _record_provided_files(context: Context, record: Record) -> None:

@@ -12,7 +12,7 @@ import platformdirs
 from agenthome.guard import worker_variables
 from agenthome.guard.generated_files import MERGE_CHECK_SLOT
 from agenthome.guard.interpreter import python_command
-from agenthome.process import tracking
+from agenthome.process import compose, tracking
 from agenthome.state import secrets, trust
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
@@ -26,6 +26,14 @@ _ALLOWED = """
     GIT_SSL_CAINFO GIT_SSL_CAPATH GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_CONFIG_NOSYSTEM
     SSH_AUTH_SOCK GNUPGHOME
 """
+# Where toolchains are installed. Not VIRTUAL_ENV or CARGO_TARGET_DIR, which belong to one checkout.
+_TOOLCHAINS = """
+    JAVA_HOME MAVEN_HOME M2_HOME GRADLE_HOME GRADLE_USER_HOME ANDROID_HOME ANDROID_SDK_ROOT
+    GOROOT GOPATH GOMODCACHE GOCACHE CARGO_HOME RUSTUP_HOME DOTNET_ROOT CUDA_HOME
+    NVM_DIR FNM_DIR VOLTA_HOME PNPM_HOME COREPACK_HOME BUN_INSTALL DENO_DIR NPM_CONFIG_USERCONFIG
+    PYENV_ROOT POETRY_HOME PIP_CACHE_DIR PIP_CONFIG_FILE UV_CACHE_DIR UV_PYTHON_INSTALL_DIR
+    RBENV_ROOT ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR SDKMAN_DIR HOMEBREW_PREFIX DEVELOPER_DIR SDKROOT
+"""
 # These hooks act for the lead, and may need to record the agent in the main checkout.
 _UNGUARDED = ("identity_create", "identity_delete")
 _SECRET_NAMES = "AGENTHOME_SECRETS"
@@ -35,7 +43,7 @@ _KEY_LIKE = re.compile(
 
 
 def inherited(extra: Iterable[str] = ()) -> dict[str, str]:
-    allowed = [*_ALLOWED.split(), *extra]
+    allowed = [*_ALLOWED.split(), *_TOOLCHAINS.split(), *extra]
     # The caller may itself be an agent. Its secrets must not be passed on.
     callers_secrets = os.environ.get(_SECRET_NAMES, "").split()
     env = {
@@ -70,6 +78,8 @@ def for_agent(
         "AGENTHOME_PORT": str(record.port),
         tracking.MARK_VARIABLE: tracking.mark(record, purpose),
     }
+    if not (compose.VARIABLE in env and compose.VARIABLE in context.settings.pass_env):
+        env |= compose.variables(record)
     if record.has_worktree:
         env |= {
             "AGENTHOME_WORKTREE": str(record.worktree),
@@ -85,6 +95,13 @@ def for_agent(
 def key_like(names: Iterable[str]) -> list[str]:
     """The variables whose names suggest that they hold a key or a password."""
     return sorted(name for name in names if _KEY_LIKE.search(name))
+
+
+def held_back(context: Context, record: Record, extra: Iterable[str]) -> tuple[str, ...]:
+    """The caller's variables that look like keys, and that the agent does not get."""
+    passed = {*inherited([*extra, *context.settings.pass_env]), *secrets.values(record.home)}
+    private = (_SECRET_NAMES, *os.environ.get(_SECRET_NAMES, "").split())
+    return tuple(n for n in key_like(os.environ) if n not in passed and n not in private)
 
 
 def is_reserved(name: str) -> bool:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from agenthome import lazy
 
 if TYPE_CHECKING:
+    from agenthome.project import detect_settings as detect_settings
     from agenthome.project import doctor as doctor
     from agenthome.project import init as init
     from agenthome.project import lease_commands as lease_commands

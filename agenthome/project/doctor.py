@@ -16,13 +16,17 @@ from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.util import files, parallel, trash
-from agenthome.workspace import health, home, moved_repo, spares, worktree, worktreeinclude
+from agenthome.workspace import (
+    health,
+    home,
+    moved_repo,
+    setup_warnings,
+    spares,
+    worktree,
+    worktreeinclude,
+)
 
 _AGENTHOME_HOOKS = "/agenthome/guard/hooks"
-_TEST_RUNNERS = {
-    "pytest": ("pytest.ini", "conftest.py", "pyproject.toml", "setup.cfg", "tox.ini"),
-    "jest or vitest": ("package.json",),
-}
 
 
 def diagnose(contexts: list[Context], *, fix: bool) -> Diagnosis:
@@ -182,13 +186,9 @@ def _tokens_in_urls(context: Context) -> Iterator[Problem]:
 
 def _notes(context: Context) -> Iterator[Problem]:
     team = agents.readable(context.store)
-    inside = [r.home.relative_to(context.root) for r in team if context.root in r.home.parents]
-    if context.main_checkout and any(not home.parts[0].startswith(".") for home in inside):
-        for runner, markers in _TEST_RUNNERS.items():
-            if any((context.root / sign).exists() for sign in markers):
-                message = f"{runner}, run in the main checkout, may collect the agents' tests too"
-                remedy = "Set `homes_dir` to a folder outside the checkout."
-                yield Problem(None, "tests_scan_homes", message, remedy)
+    yield from setup_warnings.homes_inside(context, team)
+    yield from setup_warnings.missing_siblings(context, team)
+    yield from setup_warnings.uncommitted_lease(context) if team else ()
     yield from _outdated_guards(context)
     for path in trash.stuck(context.store):
         yield Problem(None, "trash_stuck", trash.stuck_message(path), trash.STUCK_HINT)

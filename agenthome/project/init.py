@@ -19,6 +19,7 @@ _SETTINGS = """\
 # branch_prefix = ""        # "agents/" puts ana on the branch agents/ana
 # runtime = "claude-code"   # or codex, gemini, opencode, pi, shell, or one of your own
 # disposable = []           # not saved at retirement, such as ["build/"]
+# setup_inputs = []         # `setup` runs again when one changes, such as ["package-lock.json"]
 # spares = 0                # worktrees to keep checked out ahead of time
 
 # guard = true              # git hooks that keep an agent off main and inside its lease

@@ -12,7 +12,7 @@ from agenthome.results import LeaseCheck
 from agenthome.state import agents
 from agenthome.state.context import Context
 from agenthome.state.reachable_teams import Teams
-from agenthome.workspace import health
+from agenthome.workspace import health, setup_warnings
 from agenthome.workspace.current_agent import current_agent
 
 
@@ -21,6 +21,7 @@ def lease_check(teams: Teams, name: str | None, base: str | None, *, staged: boo
     context = teams.here if name is None else teams.of(name)
     if name is None and context.place.home is None:
         return check.of_checkout(context, base, staged=staged)
+    setup_warnings.warn(context, setup_warnings.uncommitted_lease(context))
     record = current_agent(context) if name is None else agents.get(context.store, name)
     health.refuse_if_any(health.serious_problems(health.problems(context, record)))
     if record.slot is None:

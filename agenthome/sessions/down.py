@@ -18,6 +18,8 @@ def down(teams: Teams, names: Sequence[str] | None) -> list[Agent]:
         was_running = window.stop(context, record)
         return describe(context, record, ("stop the agent",) if was_running else ())
 
+    for team in teams.all:
+        team.tolerate_broken_settings()
     selected = teams.select(names, _everyone_else)
     for context, name in selected:
         permissions.require(context, Action.STOP, name)

@@ -4,8 +4,15 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from agenthome.errors import AgenthomeError, FailedError, InputError, disk_errors, short_list
-from agenthome.process import bubblewrap
+from agenthome.errors import (
+    AgenthomeError,
+    FailedError,
+    InputError,
+    combined,
+    disk_errors,
+    short_list,
+)
+from agenthome.process import bubblewrap, environment
 from agenthome.progress import Event
 from agenthome.results import Agent
 from agenthome.runtimes import registry
@@ -93,6 +100,7 @@ def _default_names(context: Context, mode: Mode) -> list[str]:
 
 def _start_all(attempts: list[_Attempt], *, dry_run: bool) -> list[Agent]:
     attempts = [_unless_failed(_check, attempt) for attempt in attempts]
+    _note_held_back_keys(attempts)
     if not dry_run:
         attempts = [_unless_failed(_open_window, attempt) for attempt in attempts]
         _wait_for_start(attempts)
@@ -103,7 +111,10 @@ def _start_all(attempts: list[_Attempt], *, dry_run: bool) -> list[Agent]:
         if a.record and not a.error
     ]
     if errors := {attempt.name: attempt.error for attempt in attempts if attempt.error}:
-        raise _combined(errors, team, dry_run=dry_run)
+        error = combined(errors, "start", "not_started", agents=team)
+        if team and not dry_run:
+            error.aftermath = f"These are up: {short_list((agent.name for agent in team), 20)}."
+        raise error
     return team
 
 
@@ -136,6 +147,22 @@ def _check_headless(context: Context, record: Record) -> None:
     if not launch.has_work(context, record):
         hint = f"Assign one, or if it is blocked, answer it with `agenthome send {record.name}`."
         raise InputError("no_task", f"{record.name} has no task to work on", hint)
+
+
+def _note_held_back_keys(attempts: list[_Attempt]) -> None:
+    """One note for all the agents that lack the same variables."""
+    lacking: dict[tuple[Context, tuple[str, ...]], list[str]] = {}
+    for attempt in attempts:
+        if attempt.record and attempt.started and not attempt.error:
+            context, record = attempt.context, attempt.record
+            keys = environment.held_back(context, record, registry.get(context, record.runtime).env)
+            lacking.setdefault((context, keys), []).append(record.name)
+    for (context, keys), names in lacking.items():
+        if keys:
+            context.note(
+                f"not passed to {short_list(names)}: {short_list(keys, 20)}. "
+                "List any that an agent needs in `pass_env`"
+            )
 
 
 def _open_window(attempt: _Attempt) -> _Attempt:
@@ -195,24 +222,3 @@ def _has_finished(context: Context, record: Record, attempt: _Attempt, failed: b
         return True
     had_only_a_message = attempt.mode.headless and not launch.should_work_on_task(context, record)
     return had_only_a_message and not failed
-
-
-def _combined(
-    errors: dict[str, AgenthomeError], team: list[Agent], *, dry_run: bool
-) -> AgenthomeError:
-    """The first error, extended to name every agent that did not start, and those that did."""
-    first = next(iter(errors.values()))
-    first.details |= {
-        "agents": tuple(team),
-        "not_started": tuple(
-            {"agent": name, "code": error.code, "message": error.message, "hint": error.hint}
-            for name, error in errors.items()
-        ),
-    }
-    if len(errors) > 1 or team:
-        causes = "; ".join(dict.fromkeys(error.message for error in errors.values()))
-        hints = " ".join(dict.fromkeys(error.hint for error in errors.values()))
-        first.message, first.hint = f"cannot start {short_list(errors, 20)}: {causes}", hints
-    if team and not dry_run:
-        first.aftermath = f"These are up: {short_list((agent.name for agent in team), 20)}."
-    return first

@@ -5,7 +5,7 @@ created there.
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -30,18 +30,23 @@ def signature(path: Path) -> str:
     return "folder" if path.is_dir() else f"{info.st_mode:o} {info.st_size} {info.st_mtime_ns}"
 
 
-def mark_provided_since(context: Context, record: Record, since: int) -> None:
-    """Remember the files that were copied in or made by `setup`, from the time `since` on."""
+def mark_provided_since(
+    context: Context, record: Record, since: int, own: Set[str] = frozenset()
+) -> None:
+    """Remember the files that were copied in or made by `setup`, from the time `since` on.
+
+    `own` are paths that were already the agent's work, and stay so.
+    """
     git_status = status.status(record.worktree, ignored=True)
     candidates = git_status.edited | git_status.untracked | git_status.ignored
-    recent = (path for path in candidates if _ctime(record.worktree / path) >= since)
+    recent = (path for path in candidates - own if _ctime(record.worktree / path) >= since)
     mark_provided(context, record, recent)
 
 
 def mark_provided(context: Context, record: Record, paths: Iterable[str]) -> None:
     """Record that these files are not the agent's work, as long as they stay unchanged."""
     signatures = {path: signature(record.worktree / path) for path in paths}
-    jsonfile.save(_path(context, record), _Provided(_provided(context, record) | signatures))
+    jsonfile.save(_path(context, record), _Provided(provided(context, record) | signatures))
 
 
 def of_checkout(worktree: Path, *, ignored: bool = False, hidden_edits: bool = True) -> Status:
@@ -57,13 +62,13 @@ def of_agent(
     """The worktree's status, without the provided files that are still unchanged."""
     git_status = of_checkout(record.worktree, ignored=ignored, hidden_edits=hidden_edits)
     has_changes = git_status.edited or git_status.untracked or git_status.ignored
-    provided = _provided(context, record) if has_changes else {}
+    known = provided(context, record) if has_changes else {}
 
     def changed(paths: Iterable[str]) -> frozenset[str]:
         return frozenset(
             path
             for path in paths
-            if path not in provided or provided[path] != signature(record.worktree / path)
+            if path not in known or known[path] != signature(record.worktree / path)
         )
 
     return replace(
@@ -74,7 +79,7 @@ def of_agent(
     )
 
 
-def _provided(context: Context, record: Record) -> dict[str, str]:
+def provided(context: Context, record: Record) -> dict[str, str]:
     stored = jsonfile.load(_path(context, record), _Provided, "Delete it, then try again.")
     return (stored or _Provided()).files
 

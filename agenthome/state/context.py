@@ -27,12 +27,16 @@ class Context:
         self.store = where.store
         self.has_repo = where.common is not None
         self.emit: Progress = progress or (lambda event: None)
+        self._warned: set[tuple[str, str | None]] = set()
 
     def note(self, message: str, agent: str | None = None) -> None:
         self.emit(Event("note", self.masked(message), agent))
 
     def warn(self, message: str, agent: str | None = None) -> None:
-        self.emit(Event("warning", self.masked(message), agent))
+        """A command that plans its work twice still gives each warning once."""
+        if (message, agent) not in self._warned:
+            self._warned.add((message, agent))
+            self.emit(Event("warning", self.masked(message), agent))
 
     def masked(self, text: str) -> str:
         return secrets.mask(text, secrets.of_team(self.store))
@@ -99,6 +103,14 @@ class Context:
     @cached_property
     def settings(self) -> "Settings":
         return config.settings.combine(self.project_settings)
+
+    def tolerate_broken_settings(self) -> None:
+        """For a command that must work anyway: warn of a broken file, and use the defaults."""
+        try:
+            _ = self.settings
+        except InputError as error:
+            self.warn(error.message)
+            self.settings = config.settings.Settings()
 
     @cached_property
     def homes(self) -> Path:

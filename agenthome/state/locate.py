@@ -12,6 +12,8 @@ from agenthome.errors import InputError
 from agenthome.git import layout
 from agenthome.state import hashlib, identity, jsonfile
 
+_TEAMS = f"{identity.FOLDER}/teams"
+
 
 @dataclass(frozen=True)
 class Place:
@@ -30,7 +32,7 @@ class Place:
 
 
 class _Repo(msgspec.Struct, frozen=True):
-    """A repo that agents were added to with `--repo`."""
+    """A repo whose agents have their homes in a folder outside it."""
 
     path: Path
 
@@ -55,7 +57,11 @@ def locate(start: Path) -> Place:
         raise InputError("no_folder", f"{start} is not a folder", "Check the path.")
     home = identity.enclosing_home(start)
     if home is None:
-        return _in_repo(start) or Place(start, start / DEFAULT_HOMES / identity.FOLDER)
+        return (
+            _from_homes_folder(start)
+            or _in_repo(start)
+            or Place(start, start / DEFAULT_HOMES / identity.FOLDER)
+        )
     # Inside a home, use the home's team, so that a submodule or a clone there never gets its own.
     owner = identity.read(home)
     outer_repo = _in_repo(home.parent)
@@ -86,6 +92,13 @@ def remember_repo(place: Place) -> None:
         jsonfile.save(repos / f"{fingerprint(place.store)}.json", repo)
 
 
+def remember_homes_folder(place: Place, homes: Path, root: Path) -> None:
+    """Let commands run in a `homes_dir` outside the checkout find the team."""
+    path = homes / _TEAMS / f"{fingerprint(place.store)}.json"
+    if not path.exists():
+        jsonfile.save(path, _Repo(root))
+
+
 def linked_repos(place: Place) -> list[Place]:
     """The repos that agents were added to from this folder, with `--repo`."""
     repos = (jsonfile.load(file, _Repo) for file in sorted(place.store.glob("repos/*.json")))
@@ -111,6 +124,19 @@ def _as_on_disk(path: Path) -> Path:
                     name = next((entry for entry in names if entry.lower() == name.lower()), name)
         spelled /= name
     return spelled
+
+
+def _from_homes_folder(start: Path) -> Place | None:
+    has_own_team = layout.git_dir_of(start) or (start / DEFAULT_HOMES / identity.FOLDER).exists()
+    files = [] if has_own_team else sorted(start.glob(f"{_TEAMS}/*.json"))
+    repos = (repo.path for file in files if (repo := jsonfile.load(file, _Repo, "Delete it.")))
+    places = [place for path in repos if path.is_dir() and (place := _in_repo(path))]
+    if len(places) > 1:
+        message = f"{start} holds the homes of several repos"
+        raise InputError(
+            "several_repos", message, "Run this in one of them, or in an agent's home."
+        )
+    return replace(places[0], start=start) if places else None
 
 
 def _in_repo(start: Path) -> Place | None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agenthome.errors import InputError, RefusedError, short_list
+from agenthome.git import refs
 from agenthome.git.runner import git
 from agenthome.lease import load_from_main, violations
 from agenthome.lease.rules import Lease
@@ -17,7 +18,8 @@ from agenthome.state.permissions import Action
 from agenthome.state.task_store import TaskState
 from agenthome.tasks import brief, outputs, task_state
 from agenthome.util import files, path_patterns
-from agenthome.workspace import health, worktree
+from agenthome.util.text import count
+from agenthome.workspace import health, setup_inputs, setup_warnings, worktree
 
 
 def assign(
@@ -54,7 +56,11 @@ def assign(
             raise InputError("usage", f"a check holds the secret {keys[0]}", hint)
         lease = load_from_main.for_agent(context, record)
         _check_earlier_work(context, record, task)
+        hint = "The task was not assigned. Fix the hook, then assign it again."
+        setup_inputs.run_setup_if_stale(context, record, hint)
         _warn_of_impossible_outputs(context, record, task, lease)
+        _note_if_behind(context, record, task)
+        setup_warnings.warn(context, setup_warnings.uncommitted_lease(context))
         brief.move_to_scratch(record)
         _set_task_allow(context, record, narrowed)
         files.write(record.home / task_store.TASK_FILE, brief.compose(record, task, lease))
@@ -129,6 +135,14 @@ def _check_earlier_work(context: Context, record: Record, task: Task) -> None:
             message = f"{record.name} has unlanded work in {short_list(v.path for v in breaches)}"
             hint = "Land that work first, or add its paths with --allow."
             raise RefusedError("unlanded", message, hint)
+
+
+def _note_if_behind(context: Context, record: Record, task: Task) -> None:
+    if task.revision:
+        _, behind = refs.distances(context.repo, [task.revision], context.main_tip())[task.revision]
+        if behind:
+            lag = f"{count(behind, 'commit')} behind {context.main_branch}"
+            context.note(f"it is {lag}: `agenthome sync {record.name}` catches it up", record.name)
 
 
 def _warn_of_impossible_outputs(context: Context, record: Record, task: Task, lease: Lease) -> None:

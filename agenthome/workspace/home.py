@@ -5,7 +5,7 @@ import os
 from agenthome.errors import RefusedError
 from agenthome.git import layout
 from agenthome.guard import fence
-from agenthome.state import identity, locks
+from agenthome.state import identity, locate, locks
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.state.identity import Identity
@@ -51,6 +51,9 @@ def create(context: Context, record: Record) -> None:
             git_exclude.add(context, record.home)
     record.home.mkdir(parents=True, exist_ok=True)
     identity.write(identity_of(context, record))
+    is_beside_repo = context.has_repo and not record.home.is_relative_to(context.root)
+    if is_beside_repo and record.home.parent == context.homes and not context.place.outside:
+        locate.remember_homes_folder(context.place, context.homes, context.root)
     set_fence(context, record)
     for name in ("reports", "scratch"):
         if not os.path.lexists(record.home / name):

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from agenthome.config import load
+from agenthome.errors import short_list
 from agenthome.git.runner import failure, git, nul_joined
 from agenthome.state import identity
 from agenthome.state.agents import Record
@@ -27,7 +28,17 @@ def patterns(context: Context) -> str:
     return load.read_text(context.root / FILE) if exists else ""
 
 
-def copy(context: Context, record: Record) -> None:
+def copy(context: Context, record: Record) -> list[str]:
+    """Copy the files that the worktree does not have yet, and return their paths."""
+    missing = [n for n in to_copy(context, record) if not os.path.lexists(record.worktree / n)]
+    for name in missing:
+        copy_one(context, record, name)
+    return missing
+
+
+def to_copy(context: Context, record: Record) -> list[str]:
+    """The included files that a worktree may have a copy of. Warns of each that it may not."""
+
     @cache
     def is_skipped(folder: Path) -> bool:
         """Whether a folder is, or is inside, one that is never copied. Warns once for each."""
@@ -37,14 +48,32 @@ def copy(context: Context, record: Record) -> None:
             context.warn(f"{folder} was not copied: {reason}", record.name)
         return bool(reason)
 
-    for name in map(Path, _files_to_copy(context)):
+    ignored, not_ignored = matching(context)
+    if not_ignored:
+        why = f"{FILE} lists it, but git does not ignore it. Ignore it, or commit it"
+        context.warn(f"{short_list(not_ignored)} was not copied: {why}", record.name)
+    names = []
+    for name in map(Path, ignored):
         source, target = context.root / name, record.worktree / name
         if is_skipped(name if files.is_real_folder(source) else name.parent):
             continue
+        if _is_link_to_outside_folder(context, source):
+            context.warn(
+                f"{name} was not copied: it is a link that leaves the checkout", record.name
+            )
         # Do not follow a tracked link that leads out of the worktree.
-        if not os.path.lexists(target) and target.parent.resolve().is_relative_to(record.worktree):
-            _make_parents(source, target)
-            _copy_entry(context, record, source, target)
+        elif target.parent.resolve().is_relative_to(record.worktree):
+            names.append(str(name))
+    return names
+
+
+def copy_one(context: Context, record: Record, name: str) -> None:
+    source, target = context.root / name, record.worktree / name
+    _make_parents(source, target)
+    if destination := _link_inside(context, source):  # It will point at the agent's own copy.
+        files.link(target, os.path.relpath(destination, source.parent))
+    elif source.is_file():
+        _clone(source, target)
 
 
 def shared_dependencies(worktree: Path) -> Iterator[str]:
@@ -57,18 +86,19 @@ def shared_dependencies(worktree: Path) -> Iterator[str]:
             )
 
 
-def _files_to_copy(context: Context) -> list[str]:
-    """Untracked files that match the patterns and that git ignores. Git does the matching."""
+def matching(context: Context) -> tuple[list[str], list[str]]:
+    """The untracked files that match the patterns: those that git ignores, and the rest."""
     with tempfile.NamedTemporaryFile() as listing:
         listing.write(patterns(context).encode())
         listing.flush()
         options = ("--others", "--ignored", "-z", f"--exclude-from={listing.name}")
-        matching = git(context.root, "ls-files", *options).fields
-    names = nul_joined(f"./{name}" for name in matching)  # Git reads a leading `:` as magic.
+        matches = git(context.root, "ls-files", *options).fields
+    names = nul_joined(f"./{name}" for name in matches)  # Git reads a leading `:` as magic.
     ignored = git(context.root, "check-ignore", "-z", "--stdin", stdin=names, check=False)
     if ignored.status > 1:  # 1 only means that none is ignored.
         raise failure("check-ignore", ignored)
-    return ignored.fields
+    known = set(ignored.fields)
+    return ignored.fields, [name for name in matches if f"./{name}" not in known]
 
 
 def _reason_to_skip(context: Context, folder: Path) -> str | None:
@@ -89,19 +119,15 @@ def _make_parents(source: Path, target: Path) -> None:
         target.parent.chmod(source.parent.stat().st_mode & 0o777 | 0o700)
 
 
-def _copy_entry(context: Context, record: Record, source: Path, target: Path) -> None:
-    if source.is_symlink():
-        destination = Path(os.path.normpath(source.parent / os.readlink(source)))
-        if destination.is_relative_to(context.root):  # It will point at the agent's own copy.
-            files.link(target, os.path.relpath(destination, source.parent))
-            return
-        if not source.is_file():
-            name = source.relative_to(context.root)
-            message = f"{name} was not copied: it is a link that leaves the checkout"
-            context.warn(message, record.name)
-            return
-    if source.is_file():
-        _clone(source, target)
+def _link_inside(context: Context, source: Path) -> Path | None:
+    """Where a link leads, if that is inside the checkout."""
+    target = files.link_target(source)
+    destination = Path(os.path.normpath(source.parent / target)) if target else None
+    return destination if destination and destination.is_relative_to(context.root) else None
+
+
+def _is_link_to_outside_folder(context: Context, source: Path) -> bool:
+    return source.is_symlink() and not source.is_file() and not _link_inside(context, source)
 
 
 def _clone(source: Path, target: Path) -> None:

@@ -5,10 +5,18 @@ from typing import Annotated
 import typer
 
 from agenthome.cli import views
-from agenthome.cli.common import DryRun, Json, Name, open_team, read_stdin, replace_process
+from agenthome.cli.common import (
+    DryRun,
+    Json,
+    Name,
+    OptionalName,
+    open_team,
+    read_stdin,
+    replace_process,
+)
 from agenthome.cli.screen import display_path
 from agenthome.config import schema
-from agenthome.errors import CheckError, short_list
+from agenthome.errors import CheckError, InputError, short_list
 from agenthome.util.text import count
 
 app = typer.Typer()
@@ -70,15 +78,21 @@ def conflicts(ctx: typer.Context, as_json: Json = False) -> None:
 
 
 @app.command()
-def sync(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
+def sync(
+    ctx: typer.Context,
+    name: OptionalName = None,
+    everyone: Annotated[bool, typer.Option("--all", help="Sync every agent.")] = False,
+    as_json: Json = False,
+) -> None:
     """Merge main into an agent's branch. On a conflict, nothing changes."""
     team, screen = open_team(ctx, as_json)
-    result = team.sync(name)
-    paths = count(len(result.paths), "path")
-    message = f"Synced {result.agent} to {result.after[:10]}: {paths} changed."
-    if result.before == result.after:
-        message = f"{result.agent} is up to date."
-    screen.answer(result, lambda: screen.line(message))
+    if (name is not None) == everyone:
+        message = "a name cannot be used with --all" if everyone else "no agent was named"
+        raise InputError("usage", message, "Give a name, or --all.")
+    results = team.sync_all() if name is None else [team.sync(name)]
+    lines = [views.synced(result) for result in results]
+    data = {"synced": results, "failed": []} if everyone else results[0]
+    screen.answer(data, lambda: screen.lines(lines or ["No agents."]))
 
 
 @app.command()

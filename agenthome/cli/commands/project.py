@@ -8,18 +8,37 @@ import typer
 from agenthome.cli import views
 from agenthome.cli.common import DryRun, Json, open_team
 from agenthome.cli.screen import display_path
-from agenthome.errors import CheckError, RefusedError, did_you_mean
+from agenthome.config import schema
+from agenthome.errors import CheckError, InputError, RefusedError, did_you_mean
 from agenthome.util.text import count
 
 app = typer.Typer()
 
 
 @app.command()
-def init(ctx: typer.Context, as_json: Json = False) -> None:
-    """Write a commented agenthome.toml."""
+def init(
+    ctx: typer.Context,
+    detect: Annotated[
+        bool, typer.Option("--detect", help="Choose settings from the project's own files.")
+    ] = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Write a commented agenthome.toml or, with --detect, settings that fit the project."""
     team, screen = open_team(ctx, as_json)
+    if detect:
+        found = team.detect(dry_run=dry_run)
+        data = {**schema.to_json_data(found), "dry_run": dry_run}
+        screen.answer(data, lambda: views.detected(screen, found, dry_run=dry_run))
+        return
+    if dry_run:
+        raise InputError("usage", "--dry-run needs --detect", "Add --detect, or leave it out.")
     path = team.init()
     screen.answer({"path": path}, lambda: screen.line(f"Settings are in {display_path(path)}"))
+    if not as_json:
+        screen.print_stderr(
+            "note: `agenthome init --detect` fills them in from the project's files"
+        )
 
 
 @app.command()

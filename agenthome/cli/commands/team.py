@@ -21,7 +21,7 @@ app = group("Add, list, start, stop and retire agents.")
 
 Start = Annotated[bool, typer.Option("--start", help="Then start the agents in tmux.")]
 Repo = Annotated[
-    str | None, typer.Option(metavar="DIR", help="Create the worktrees from this repo.")
+    list[str] | None, typer.Option(metavar="DIR", help="Create the worktrees from this repo.")
 ]
 
 

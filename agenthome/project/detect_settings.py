@@ -1,0 +1,134 @@
+"""`init --detect`: writing settings for the project's toolchains. Nothing is run."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from typing import Any
+
+import tomlkit
+
+from agenthome.config import load, settings
+from agenthome.errors import InputError, short_list
+from agenthome.git import gitconfig
+from agenthome.git.runner import git
+from agenthome.process import environment
+from agenthome.results import Choice, Detected
+from agenthome.state import agents
+from agenthome.state.context import Context
+from agenthome.toolchains import detect
+from agenthome.toolchains.definition import Toolchain
+from agenthome.util import files
+from agenthome.util.text import printable
+from agenthome.workspace import worktreeinclude
+
+_HEADER = "# Settings for agenthome. Commands take effect only after `agenthome trust`.\n"
+
+
+def write_detected(context: Context, *, dry_run: bool) -> Detected:
+    if context.main_checkout is None:
+        hint = "Run it in the project's checkout, or run `agenthome init` and edit the file."
+        raise InputError("not_a_repo", "--detect needs a git repo with a checkout", hint)
+    toolchains = detect.find(context.root)
+    written = [settings.read(settings.user_folder() / settings.FILE), context.project_settings]
+    choices = [_unless_set(choice, written) for choice in _choices(context, toolchains, written)]
+    path = context.root / settings.FILE
+    new = [choice for choice in choices if not choice.kept]
+    if new and not dry_run:
+        _add_to_file(context, new)
+    included = _include_env_files(context, dry_run=dry_run)
+    for note in _notes(context, toolchains, new):
+        context.note(note)
+    return Detected(path, tuple(t.name for t in toolchains), tuple(choices), included)
+
+
+def _choices(
+    context: Context, toolchains: list[Toolchain], written: list[dict[str, Any]]
+) -> Iterator[Choice]:
+    why = "Beside the checkout, so that its tools and the agents' do not find each other's files."
+    yield Choice("homes_dir", f"../{context.root.name}-agents", why)
+    usable = [toolchain for toolchain in toolchains if toolchain.setup]
+    if setup := " && ".join(toolchain.setup for toolchain in usable):
+        seen = ", ".join(f"{toolchain.name} ({toolchain.evidence})" for toolchain in usable)
+        yield Choice(
+            "hooks.setup", setup, f"Installs each worktree's own dependencies, with {seen}."
+        )
+        # What a `setup` of the user's own depends on cannot be seen.
+        if _lookup("hooks.setup", written) in (None, setup):
+            inputs = tuple(dict.fromkeys(path for t in usable for path in t.inputs))
+            yield Choice("setup_inputs", inputs, "`setup` runs again when one of these changes.")
+    if check := " && ".join(toolchain.check for toolchain in usable if toolchain.check):
+        yield Choice("land.check", check, "The project's tests. They must pass before work lands.")
+    if allow := tuple(dict.fromkeys(pattern for t in usable for pattern in t.allow)):
+        why = "Agents run these without asking, which lets the agents' own code run."
+        yield Choice("allow_commands", allow, why)
+
+
+def _lookup(key: str, written: list[dict[str, Any]]) -> Any:
+    """The user's value for a dotted key, or None. The last file overrides the others."""
+    table, _, name = key.rpartition(".")
+    tables = (file.get(table, {}) if table else file for file in reversed(written))
+    return next((values[name] for values in tables if name in values), None)
+
+
+def _unless_set(choice: Choice, written: list[dict[str, Any]]) -> Choice:
+    value = _lookup(choice.key, written)
+    if value is None:
+        return choice
+    return Choice(
+        choice.key,
+        tuple(value) if isinstance(value, list) else value,
+        "You had set this.",
+        kept=True,
+    )
+
+
+def _add_to_file(context: Context, choices: list[Choice]) -> None:
+    path = (context.root / settings.FILE).resolve()  # A link stays a link.
+    document = tomlkit.parse(load.read_text(path) if path.exists() else _HEADER)
+    for choice in sorted(choices, key=lambda choice: "." in choice.key):
+        name, _, key = choice.key.rpartition(".")
+        table = document.setdefault(name, tomlkit.table()) if name else document
+        table[key] = choice.value
+        if not isinstance(table, tomlkit.items.InlineTable):  # That has no room for a comment.
+            table[key].comment(printable(choice.reason))
+    text = tomlkit.dumps(document)
+    settings.parse(text, path)
+    files.write(path, text, path.stat().st_mode & 0o777 if path.exists() else 0o666)
+
+
+def _include_env_files(context: Context, *, dry_run: bool) -> tuple[str, ...]:
+    """List the ignored `.env` files in a new `.worktreeinclude`. Returns those that it lists."""
+    # With --directory, git does not look inside an ignored folder such as node_modules.
+    options = ("--others", "--ignored", "--exclude-standard", "--directory", "-z")
+    ignored = git(context.root, "ls-files", *options).fields
+    found = [
+        name for name in ignored if re.search(r"(^|/)\.env(\.[\w.-]+)?$", name) and "\n" not in name
+    ]
+    wanted = [name for name in found if "prod" not in os.path.basename(name)]
+    path = context.root / worktreeinclude.FILE
+    if os.path.lexists(path):
+        copied = {os.path.normpath(name) for name in worktreeinclude.matching(context)[0]}
+        if missing := [name for name in wanted if name not in copied]:
+            context.note(f"your {path.name} was kept, and does not list {short_list(missing)}")
+        return ()
+    if skipped := [name for name in found if name not in wanted]:
+        context.note(f"agents do not get {short_list(skipped)}, which may hold production secrets")
+    if wanted and not dry_run:
+        lines = [f"/{gitconfig.literal_pattern(name)}\n" for name in wanted]
+        files.write(path, "".join(["# Ignored files that each worktree gets a copy of.\n", *lines]))
+    return tuple(wanted)
+
+
+def _notes(context: Context, toolchains: list[Toolchain], new: list[Choice]) -> Iterator[str]:
+    if not toolchains:
+        yield "git tracks no file of uv, Poetry, pip, npm, pnpm, yarn, Cargo or Go"
+    agents_path = environment.inherited()["PATH"]
+    for toolchain in toolchains:
+        yield from toolchain.notes
+        if toolchain.setup and not toolchain.check and not context.settings.land.check:
+            yield f"{toolchain.evidence} shows no way to run the tests: put yours in land.check"
+        if toolchain.program and not shutil.which(toolchain.program, path=agents_path):
+            yield f"`setup` needs {toolchain.program}, which is not on PATH outside a virtualenv"
+    if any(choice.key == "homes_dir" for choice in new) and (team := agents.names(context.store)):
+        yield f"homes_dir is for new agents; these stay where they are: {short_list(team)}"

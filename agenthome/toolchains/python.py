@@ -1,0 +1,127 @@
+"""uv, Poetry and pip."""
+
+import re
+import shlex
+from typing import Any
+
+from agenthome.toolchains.definition import Folder, Toolchain, table_at
+
+_PYPROJECT = "pyproject.toml"
+# Other groups and extras may be large, or conflict, so they are installed only if they have pytest.
+_FOR_DEVELOPERS = ("test", "tests", "testing", "dev", "develop", "development")
+_REQUIREMENTS = re.compile(
+    r"(requirements/)?((dev|tests?|testing)[-_])?(requirements|base)?[-_]?(dev|tests?|testing)?\.txt"
+)
+
+
+def detect(folder: Folder) -> Toolchain | None:
+    project = folder.data(_PYPROJECT)
+    tool = table_at(project, "tool")
+    if folder.has("uv.lock"):
+        return _uv(folder, project)
+    if folder.has("poetry.lock") or "poetry" in tool:
+        return _poetry(folder, project)
+    return _uv(folder, project) if "uv" in tool else _pip(folder, project)
+
+
+def _uv(folder: Folder, project: dict[str, Any]) -> Toolchain:
+    is_locked, settings = folder.has("uv.lock"), table_at(project, "tool", "uv")
+    is_workspace = "workspace" in settings
+    words = ["uv", "sync", *["--frozen"] * is_locked, *["--all-packages"] * is_workspace]
+    members = folder.matching(f"*/{_PYPROJECT}") if is_workspace else []
+    for candidate in (project, *map(folder.data, members)):
+        if (options := _pytest_options(candidate, "--group", "--extra")) is not None:
+            words += options
+            break
+    # `uv run` would otherwise sync again, and could rewrite the lock file.
+    check = None if options is None else "uv run --no-sync pytest"
+    return Toolchain(
+        name="uv",
+        program="uv",
+        evidence="uv.lock" if is_locked else _PYPROJECT,
+        setup=shlex.join(words),
+        inputs=(
+            f"**/{_PYPROJECT}" if is_workspace else _PYPROJECT,
+            *filter(folder.has, ("uv.lock", "uv.toml", ".python-version")),
+        ),
+        check=check,
+        allow=(f"{check} *", "uv run pytest *") if check else (),
+    )
+
+
+def _poetry(folder: Folder, project: dict[str, Any]) -> Toolchain:
+    options = _pytest_options(project, "--with", "--extras")
+    # In the worktree, the virtualenv is removed with the agent.
+    install = shlex.join(["poetry", "install", "--no-interaction", *(options or ())])
+    check = None if options is None else "poetry run pytest"
+    return Toolchain(
+        name="Poetry",
+        program="poetry",
+        evidence="poetry.lock" if folder.has("poetry.lock") else _PYPROJECT,
+        setup=f"POETRY_VIRTUALENVS_IN_PROJECT=true {install}",
+        inputs=tuple(filter(folder.has, (_PYPROJECT, "poetry.lock", "poetry.toml"))),
+        check=check,
+        allow=(f"{check} *",) if check else (),
+    )
+
+
+def _pip(folder: Folder, project: dict[str, Any]) -> Toolchain | None:
+    lists = [n for n in folder.matching("*requirements*.txt") if _REQUIREMENTS.fullmatch(n)]
+    is_package = "project" in project or "build-system" in project or folder.has("setup.py")
+    if not (lists or is_package):
+        return None
+    options = _pytest_options(project, "--group", "extra")
+    flag, name = options or (None, None)
+    words = [word for path in lists for word in ("-r", path)]
+    words += ["-e", f".[{name}]" if flag == "extra" else "."] if is_package else []
+    pip = ".venv/bin/pip install -q"
+    # Before Python 3.13, a virtualenv does not tell git to ignore it.
+    steps = ["python3 -m venv .venv", "echo '*' > .venv/.gitignore"]
+    if name and flag == "--group":
+        steps.append(f"{pip} 'pip>=25.1'")  # The first that can install a group.
+        words += [flag, name]
+    has_pytest = options is not None or any(_has_pytest(folder.text(n).split("\n")) for n in lists)
+    check = ".venv/bin/python -m pytest" if has_pytest else None
+    manifests = [*filter(folder.has, (_PYPROJECT, "setup.py", "setup.cfg"))] if is_package else []
+    return Toolchain(
+        name="pip",
+        program="python3",
+        evidence=(manifests or lists)[0],
+        setup=" && ".join([*steps, f"{pip} {shlex.join(words)}"]),
+        # One list may include another.
+        inputs=(
+            *manifests,
+            *folder.matching("requirements*.txt", "*-requirements.txt", "constraints.txt"),
+        ),
+        check=check,
+        allow=(f"{check} *", ".venv/bin/pytest *") if check else (),
+    )
+
+
+def _pytest_options(project: dict[str, Any], for_group: str, for_extra: str) -> list[str] | None:
+    """The option that makes an install include pytest. None if the project does not list pytest."""
+    poetry = table_at(project, "tool", "poetry")
+    always = (
+        table_at(project, "project").get("dependencies"),
+        table_at(project, "tool", "uv").get("dev-dependencies"),
+        poetry.get("dependencies"),
+        poetry.get("dev-dependencies"),
+    )
+    if any(map(_has_pytest, always)):
+        return []
+    groups = {
+        name: table_at(group, "dependencies") for name, group in table_at(poetry, "group").items()
+    }
+    groups |= table_at(project, "dependency-groups")
+    extras = table_at(project, "project", "optional-dependencies")
+    for flag, lists in ((for_group, groups), (for_extra, extras)):
+        for name in (*filter(lists.__contains__, _FOR_DEVELOPERS), *lists):
+            if _has_pytest(lists[name]):
+                return [flag, name]
+    return None
+
+
+def _has_pytest(requirements: object) -> bool:
+    """A pytest plugin counts, since it depends on pytest."""
+    names = requirements if isinstance(requirements, list | dict) else ()
+    return any(re.match(r"\s*pytest\b", str(name), re.IGNORECASE) for name in names)

@@ -1,0 +1,142 @@
+"""The dependencies that one landing check installed, kept for the next.
+
+They stay in that check's folder, and the next check uses the same folder, because a virtualenv
+works only at the path where it was made. The caller holds the land lock.
+"""
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from agenthome.errors import InputError
+from agenthome.git.runner import git
+from agenthome.process import project_hooks
+from agenthome.state import agent_changes, jsonfile
+from agenthome.state.context import Context
+from agenthome.util import files, path_patterns, trash
+
+FOLDER = "kept"
+
+# What package managers leave in a project. `.husky/_` holds hooks that husky installs.
+_DEPENDENCIES = (
+    *("**/node_modules", "**/.venv", "**/venv", "**/vendor", "**/*.egg-info"),
+    *("**/.yarn", "**/.pnp.*", "**/.husky/_"),
+)
+
+
+@dataclass(frozen=True)
+class Kept:
+    home: Path
+    digest: str
+    """Of `setup` and its inputs."""
+    paths: tuple[str, ...]
+    replace_setup: bool
+    """Whether these paths are all that `setup` made, so that it need not run again."""
+
+
+@dataclass(frozen=True)
+class Installed:
+    """What `setup` left, before the check could change it."""
+
+    kept: Kept
+    signatures: dict[str, str]
+
+
+def load(context: Context) -> Kept | None:
+    with suppress(InputError):
+        kept = jsonfile.load(_path(context), Kept)
+        is_ours = (
+            kept and files.is_real_folder(kept.home) and kept.home.stat().st_uid == os.getuid()
+        )
+        return kept if is_ours else None
+    return None
+
+
+def take(context: Context) -> Kept | None:
+    """Forget the record first. If this land is killed, the next one then starts from nothing."""
+    kept = load(context)
+    _path(context).unlink(missing_ok=True)
+    return kept
+
+
+def put_back(kept: Kept, worktree: Path) -> bool:
+    """Move the dependencies into a new worktree. Returns whether `setup` can be skipped."""
+    moves = [(kept.home / FOLDER / path, worktree / path) for path in kept.paths]
+    if not all(_can_move(source, target, worktree) for source, target in moves):
+        return False
+    for source, target in moves:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        source.rename(target)
+    return kept.replace_setup
+
+
+def untracked(worktree: Path) -> set[str]:
+    """Every untracked or ignored path, and every edited one. A new folder counts as one path."""
+    listed = git(worktree, "ls-files", "--others", "--modified", "--directory", "-z").fields
+    return {path.rstrip("/") for path in listed}
+
+
+def after_setup(context: Context, worktree: Path, digest: str, before: set[str]) -> Installed:
+    made = {path for path in untracked(worktree) - before if not path.endswith("__pycache__")}
+    patterns = (*_DEPENDENCIES, *context.settings.disposable)
+    paths = sorted(path for path in made if path_patterns.first_match(patterns, path, folder=True))
+    # Anything else that `setup` made, such as a build, may depend on the source. A `teardown` shows
+    # that `setup` also starts something.
+    is_all = (
+        bool(paths) and len(paths) == len(made) and not project_hooks.command(context, "teardown")
+    )
+    signatures = _signatures(worktree, paths)
+    replace_setup = is_all and not _has_copy_of_project(worktree, signatures)
+    return Installed(Kept(worktree.parent, digest, tuple(paths), replace_setup), signatures)
+
+
+def keep(context: Context, worktree: Path, installed: Installed) -> None:
+    """Move the dependencies out of the worktree, less what the check added to them."""
+    kept, now = installed.kept, _signatures(worktree, installed.kept.paths)
+    if not kept.paths or any(now.get(path) != old for path, old in installed.signatures.items()):
+        return  # There are none, or the check has changed them.
+    for path in sorted(now.keys() - installed.signatures.keys()):
+        if os.path.lexists(worktree / path):
+            trash.discard(context.store, worktree / path)
+    trash.discard(context.store, kept.home / FOLDER)
+    for path in kept.paths:
+        (kept.home / FOLDER / path).parent.mkdir(parents=True, exist_ok=True)
+        (worktree / path).rename(kept.home / FOLDER / path)
+    jsonfile.save(_path(context), kept)
+
+
+def discard(context: Context) -> None:
+    if kept := take(context):
+        trash.discard(context.store, kept.home)
+
+
+def _can_move(source: Path, target: Path, worktree: Path) -> bool:
+    is_inside = target.parent.resolve().is_relative_to(worktree)
+    return os.path.lexists(source) and is_inside and not os.path.lexists(target)
+
+
+def _signatures(worktree: Path, paths: tuple[str, ...] | list[str]) -> dict[str, str]:
+    names = list(paths)
+    for path in paths:
+        if files.is_real_folder(worktree / path):
+            names += (f"{path}/{name}" for name, _ in files.walk(worktree / path))
+    return {name: agent_changes.signature(worktree / name) for name in names}
+
+
+def _has_copy_of_project(worktree: Path, names: dict[str, str]) -> bool:
+    """`pip install .` and pnpm's `file:` copy the source, so a later check would test old code."""
+    for name in names:
+        if name.endswith(".dist-info/direct_url.json"):
+            with suppress(ValueError, AttributeError):
+                origin = json.loads((worktree / name).read_bytes())
+                if "dir_info" in origin and not origin["dir_info"].get("editable"):
+                    return True
+        elif "@file+" in name or "/.pnpm/file+" in name:
+            return True
+    return False
+
+
+def _path(context: Context) -> Path:
+    return context.store / "kept-dependencies.json"

@@ -1,0 +1,73 @@
+"""`setup_inputs`: running `setup` again when a file that it depends on has changed."""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from agenthome.errors import InputError
+from agenthome.git.runner import git
+from agenthome.process import project_hooks
+from agenthome.progress import Event
+from agenthome.state import agent_changes, jsonfile
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+from agenthome.util import files
+
+
+@dataclass(frozen=True)
+class _LastSetup:
+    digest: str
+
+
+def are_set(context: Context) -> bool:
+    return bool(context.settings.setup_inputs and project_hooks.command(context, "setup"))
+
+
+def digest(context: Context, worktree: Path) -> str:
+    """A digest of the `setup` command and of its inputs as they are on disk."""
+    patterns = [pattern.strip("/") for pattern in context.settings.setup_inputs]
+    tracked = git(worktree, "ls-files", "-z", "--", *(f":(glob){p}" for p in patterns)).fields
+    hasher = hashlib.sha256(files.as_bytes(project_hooks.command(context, "setup")))
+    for name in sorted({*tracked, *patterns}):  # An input such as `.env` is not tracked.
+        if (worktree / name).is_file():
+            with (worktree / name).open("rb") as file:
+                hasher.update(
+                    files.as_bytes(f"\0{name}\0") + hashlib.file_digest(file, "sha256").digest()
+                )
+    return hasher.hexdigest()
+
+
+def run_setup(context: Context, record: Record, hint: str) -> None:
+    _path(context, record).unlink(missing_ok=True)  # A run that fails may undo the last one.
+    project_hooks.run(context, record, "setup", hint)
+    if are_set(context):
+        jsonfile.save(_path(context, record), _LastSetup(digest(context, record.worktree)))
+
+
+def require_trust(context: Context) -> None:
+    if are_set(context):
+        project_hooks.require_trust(context, "setup")
+
+
+def run_setup_if_stale(context: Context, record: Record, hint: str) -> None:
+    """The caller holds the agent's lock."""
+    if not (record.has_worktree and are_set(context)) or _is_fresh(context, record):
+        return
+    context.emit(Event("step", "run setup", record.name))
+    context.note("setup runs again, since it has not run on these setup_inputs", record.name)
+    own = agent_changes.of_agent(context, record, ignored=True)
+    since = files.next_tick(record.home)
+    run_setup(context, record, hint)
+    agent_changes.mark_provided_since(context, record, since, own.uncommitted | own.ignored)
+
+
+def _is_fresh(context: Context, record: Record) -> bool:
+    with suppress(InputError):  # If the file is damaged, `setup` runs and replaces it.
+        last = jsonfile.load(_path(context, record), _LastSetup)
+        return last == _LastSetup(digest(context, record.worktree))
+    return False
+
+
+def _path(context: Context, record: Record) -> Path:
+    return context.state_folder(record) / "last-setup.json"

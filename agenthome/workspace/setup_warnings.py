@@ -1,0 +1,52 @@
+"""Things about a project that would quietly not work for its agents."""
+
+from collections.abc import Iterator, Sequence
+
+from agenthome.git import objects
+from agenthome.git.runner import git
+from agenthome.lease import rules
+from agenthome.process import project_hooks
+from agenthome.results import Problem
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+from agenthome.toolchains import pitfalls
+
+
+def homes_inside(context: Context, team: Sequence[Record]) -> Iterator[Problem]:
+    if not any(context.root in record.home.parents for record in team):
+        return
+    if context.main_checkout and (harms := pitfalls.with_homes_inside(context.root)):
+        message = f"with homes inside the checkout, {'; '.join(harms)}"
+        remedy = (
+            "Run `agenthome init --detect`, or set `homes_dir` to a folder outside the checkout. "
+            "Then retire these agents, and add new ones."
+        )
+        yield Problem(None, "tests_scan_homes", message, remedy)
+
+
+def missing_siblings(context: Context, team: Sequence[Record]) -> Iterator[Problem]:
+    """Homes in the same folder have the same problem, so only the first agent is looked at."""
+    if not (context.main_checkout and team):
+        return
+    for path, manifest in pitfalls.missing_siblings(context.root, team[0].worktree):
+        if path not in project_hooks.command(context, "setup"):
+            message = f"{manifest} depends on {path}, which is not there from an agent's worktree"
+            remedy = f'Start `setup` with: ln -sfn "$AGENTHOME_MAIN/{path}" "{path}"'
+            yield Problem(None, "sibling_missing", message, remedy)
+
+
+def uncommitted_lease(context: Context) -> Iterator[Problem]:
+    if not (context.main_checkout and (context.root / rules.FILE).is_file()):
+        return
+    committed = objects.entry(context.repo, context.main_tip(), rules.FILE)
+    if not committed or committed.id != git(context.root, "hash-object", rules.FILE).text:
+        in_force = "the committed one is in force" if committed else "it has no effect"
+        message = (
+            f"{rules.FILE} is not committed on {context.main_branch} as it stands, so {in_force}"
+        )
+        yield Problem(None, "lease_uncommitted", message, "Commit it there.")
+
+
+def warn(context: Context, *found: Iterator[Problem]) -> None:
+    for problem in (problem for problems in found for problem in problems):
+        context.warn(f"{problem.message}. {problem.remedy}")
