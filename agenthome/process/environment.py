@@ -1,7 +1,6 @@
 """The environment of an agent's processes. They inherit only the variables on an allow-list."""
 
 import os
-import re
 import shlex
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -37,9 +36,6 @@ _TOOLCHAINS = """
 # These hooks act for the lead, and may need to record the agent in the main checkout.
 _UNGUARDED = ("identity_create", "identity_delete")
 _SECRET_NAMES = "AGENTHOME_SECRETS"
-_KEY_LIKE = re.compile(
-    r"(?:^|_)(?:(?:API)?KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS)(?:_|$)", re.IGNORECASE
-)
 
 
 def inherited(extra: Iterable[str] = ()) -> dict[str, str]:
@@ -92,16 +88,11 @@ def for_agent(
     return env if purpose in _UNGUARDED else worker_variables.with_guard(context, record, env)
 
 
-def key_like(names: Iterable[str]) -> list[str]:
-    """The variables whose names suggest that they hold a key or a password."""
-    return sorted(name for name in names if _KEY_LIKE.search(name))
-
-
 def held_back(context: Context, record: Record, extra: Iterable[str]) -> tuple[str, ...]:
     """The caller's variables that look like keys, and that the agent does not get."""
     passed = {*inherited([*extra, *context.settings.pass_env]), *secrets.values(record.home)}
     private = (_SECRET_NAMES, *os.environ.get(_SECRET_NAMES, "").split())
-    return tuple(n for n in key_like(os.environ) if n not in passed and n not in private)
+    return tuple(n for n in secrets.key_like(os.environ) if n not in passed and n not in private)
 
 
 def is_reserved(name: str) -> bool:

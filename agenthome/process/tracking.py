@@ -57,6 +57,12 @@ def is_alive(known: ProcessId) -> bool:
     return identify(known.pid) == known
 
 
+def environment_of(known: ProcessId) -> dict[str, str]:
+    with suppress(psutil.Error):
+        return next((process.environ() for process in _processes([known])), {})
+    return {}
+
+
 def in_session(session: int) -> list[ProcessId]:
     def identify_member(process: "Process") -> ProcessId | None:
         return identify(process.pid) if os.getsid(process.pid) == session else None

@@ -36,6 +36,7 @@ _SIMPLE_COMMAND = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[<>]&|[^'"\\;&
 class Allowed:
     git: tuple[str, ...]
     checks: tuple[str, ...]
+    """These are literal commands, and not patterns."""
     granted: tuple[str, ...]
     """The agent's agenthome commands, and `allow_commands`."""
     ask: tuple[str, ...]
@@ -45,7 +46,9 @@ class Allowed:
 
     @property
     def commands(self) -> tuple[str, ...]:
-        return (*self.git, *self.checks, *self.granted)
+        """Every pattern. A check with a wildcard is left out, since it would match far more."""
+        plain_checks = (check for check in self.checks if not re.search(r"[*?]", check))
+        return (*self.git, *plain_checks, *self.granted)
 
 
 def for_agent(context: Context, record: Record) -> Allowed:
@@ -67,7 +70,10 @@ def for_agent(context: Context, record: Record) -> Allowed:
 
 def open_checks(context: Context, record: Record) -> tuple[str, ...]:
     assignment = task_store.assignment(context, record)
-    return assignment.task.checks if assignment and not assignment.state.is_closed else ()
+    checks = assignment.task.checks if assignment and not assignment.state.is_closed else ()
+    return tuple(
+        c for c in checks if not re.search(rf"\bagenthome\s+({'|'.join(_ALWAYS_ASK)})\b", c)
+    )
 
 
 def _git_commands(record: Record) -> tuple[str, ...]:

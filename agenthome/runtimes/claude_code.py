@@ -93,7 +93,9 @@ def _is_this_session(session: dict[str, Any], window: Window) -> bool:
     # A killed session leaves its file, and a resumed one has the same id.
     if session["startedAt"] / 1000 < window.started or session["kind"] != "interactive":
         return False
-    return bool(session["sessionId"] == window.conversation or session["cwd"] == str(window.cwd))
+    if window.conversation:  # A person may be running another session in the same folder.
+        return bool(session["sessionId"] == window.conversation)
+    return bool(session["cwd"] == str(window.cwd))
 
 
 def _read_output(event: dict[str, Any]) -> Iterator[Output]:

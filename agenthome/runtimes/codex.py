@@ -39,7 +39,7 @@ _ACTIVITIES: dict[str, Activity] = {"Action Required": "waiting", "Ready": "idle
 
 
 def _launch(start: Start) -> Launch:
-    config = _user_config(start)
+    config = _read_config(_codex_home(start.env))
     registered = codex_hooks.launch(start, config)
     # Without --no-daemon, all agents' tools run in one daemon, with the first agent's environment.
     args = ["exec", "--json"] if start.headless else ["--no-daemon", "--no-alt-screen"]
@@ -55,17 +55,18 @@ def _codex_home(env: Mapping[str, str]) -> Path:
     return Path(env.get("CODEX_HOME") or Path.home() / ".codex")
 
 
-def _user_config(start: Start) -> dict[str, Any]:
+def _read_config(folder: Path) -> dict[str, Any]:
     with suppress(InputError):  # There may be none. If it is invalid, Codex says why.
-        return dict(load.read(_codex_home(start.env) / "config.toml"))
+        return dict(load.read(folder / "config.toml"))
     return {}
 
 
-def _sandbox(start: Start, config: dict[str, Any]) -> list[str]:
+def _sandbox(start: Start, user_config: dict[str, Any]) -> list[str]:
     """Git and the task's checks stay in Codex's sandbox, which gets the folders that they write."""
+    config = _read_config(Path("/etc/codex")) | user_config | _read_config(start.cwd / ".codex")
     if config.get("sandbox_mode") == "danger-full-access":
         return []
-    # A permission profile is the newer form of `sandbox_mode`, which the flag would override.
+    # The flag would override a permission profile, and with it the paths that the profile denies.
     mode = [] if "default_permissions" in config else ["--sandbox", "workspace-write"]
     folders = (start.home, *start.allowed.written_by_commands)
     return [*mode, *(word for folder in folders for word in ("--add-dir", str(folder)))]
@@ -92,8 +93,19 @@ def _observe(window: Window) -> Observation | None:
     # The title cuts the id short. The transcript, which the first prompt creates, has all of it.
     for transcript in _codex_home(window.env).glob(f"sessions/*/*/*/rollout-*-{title[2]}*"):
         conversation = title[2] + transcript.name.partition(title[2])[2].partition(".")[0]
-        return Observation(activity, None, conversation, transcript.stat().st_size)
+        size = transcript.stat().st_size
+        error = _last_error(transcript, size) if activity == "idle" else None
+        return Observation(activity, error, conversation, size, failed=error is not None)
     return Observation(activity)
+
+
+def _last_error(transcript: Path, size: int) -> str | None:
+    """Why the last turn failed, if it did. No hook tells that."""
+    with transcript.open("rb") as file, suppress(ValueError, LookupError, TypeError):
+        file.seek(max(0, size - (1 << 16)))
+        last = json.loads(file.read().splitlines()[-1])["payload"]
+        return f"its turn failed: {last['error']['message']}"
+    return None
 
 
 def _read_output(event: dict[str, Any]) -> Iterator[Output]:

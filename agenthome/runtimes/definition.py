@@ -71,6 +71,7 @@ class Observation:
     conversation: str | None = None
     transcript_size: int = 0
     """If this grows while the runtime seems idle, a whole turn has passed between two looks."""
+    failed: bool = False
 
 
 @dataclass(frozen=True)

@@ -94,12 +94,11 @@ def _policy(allowed: Allowed) -> str:
     rules: list[dict[str, object]] = [
         {"toolName": ["write_file", "replace"], "decision": "allow", "priority": 0}
     ]
-    for priority, decision, patterns in (
-        (0, "allow", allowed.commands),
-        (1, "ask_user", allowed.ask),
-    ):
+    allow = [*map(_command_regex, allowed.commands), *(f'{_literal(c)}"' for c in allowed.checks)]
+    ask = map(_command_regex, allowed.ask)
+    for priority, decision, regexes in ((0, "allow", dict.fromkeys(allow)), (1, "ask_user", ask)):
         shared = {"toolName": "run_shell_command", "decision": decision, "priority": priority}
-        rules += [{**shared, "commandRegex": _command_regex(pattern)} for pattern in patterns]
+        rules += [{**shared, "commandRegex": regex} for regex in regexes]
     return "".join(
         "[[rule]]\n"
         + "".join(f"{k} = {json.dumps(v, ensure_ascii=False)}\n" for k, v in rule.items())
@@ -108,10 +107,13 @@ def _policy(allowed: Allowed) -> str:
 
 
 def _command_regex(pattern: str) -> str:
-    """Gemini CLI matches this against the command as JSON, from just after the opening quote."""
-    pieces = json.dumps(pattern.removesuffix(" *"), ensure_ascii=False)[1:-1].split("*")
-    escaped = ".*".join(re.sub(r"([][\\.+?(){}|^$])", r"\\\1", piece) for piece in pieces)
-    return escaped + ('[ "]' if pattern.endswith(" *") else '"')
+    regex = ".*".join(map(_literal, pattern.removesuffix(" *").split("*")))
+    return regex + ('[ "]' if pattern.endswith(" *") else '"')
+
+
+def _literal(text: str) -> str:
+    """Gemini CLI matches a rule against the command as JSON, from just after the opening quote."""
+    return re.sub(r"([][\\.*+?(){}|^$])", r"\\\1", json.dumps(text, ensure_ascii=False)[1:-1])
 
 
 def _is_trusted(start: Start, folder: Path) -> bool:

@@ -4,12 +4,20 @@ import { spawnSync } from "node:child_process"
 const callHook = (kind, call) =>
   spawnSync(agent.hook, [kind], { input: JSON.stringify(call), encoding: "utf8" })
 
+const matches = (pattern, name) =>
+  new RegExp(`^${pattern.replace(/[^\w*?]/g, "\\$&").replace(/\?/g, ".").replace(/\*/g, ".*")}$`).test(name)
+
+const hasDeny = (rules) => rules === "deny" || Object.values(rules ?? {}).includes("deny")
+
 // The last rule that matches wins. So ours go just after the catch-all, where they change the
 // default but lose to every specific rule of the user or the project.
 function addRules(permissions, tool, ours) {
   const given = permissions[tool] ?? {}
   const { "*": catchAll, ...specific } = typeof given === "string" ? { "*": given } : given
-  if ((catchAll ?? permissions["*"]) === "deny") return
+  // A key such as "*" or "b*" also has rules for this tool, which ours would come after.
+  const covers = (key) => key !== tool && matches(key, tool) && !(key === "*" && catchAll)
+  const wider = Object.keys(permissions).filter(covers).map((key) => permissions[key])
+  if ([catchAll, ...wider].some(hasDeny)) return
   const added = Object.fromEntries(ours.filter(([pattern]) => !(pattern in specific)))
   permissions[tool] = { ...(catchAll && { "*": catchAll }), ...added, ...specific }
 }

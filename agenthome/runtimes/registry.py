@@ -26,3 +26,11 @@ def get(context: Context, name: str) -> Runtime:
     names = [*BUILT_IN, *context.settings.runtimes]
     hint = did_you_mean(name, names, f"Use one of {', '.join(names)}, or add [runtimes.{name}].")
     raise InputError("unknown_runtime", f"there is no runtime named '{name}'", hint)
+
+
+def has_adapter(context: Context, name: str) -> bool:
+    """Whether agenthome can read this runtime, and type to it."""
+    runtime = BUILT_IN.get(name)
+    if runtime and (configured := context.settings.runtimes.get(name)):
+        runtime = custom.from_settings(name, configured, runtime)
+    return runtime is not None and runtime.adapter is not None

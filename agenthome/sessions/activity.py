@@ -25,6 +25,7 @@ class Status:
     """Whether it was stopped with `team down`."""
     supervisor: ProcessId | None = None
     """Tells this launch's status from that of an earlier one."""
+    runtime: ProcessId | None = None
 
 
 def save(context: Context, record: Record, status: Status) -> None:

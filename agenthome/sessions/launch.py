@@ -15,7 +15,6 @@ from agenthome.state import task_store
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.state.locate import Place
-from agenthome.state.task_store import TaskState
 from agenthome.util import files
 
 
@@ -34,7 +33,7 @@ class Plan:
     command: Command
     lead_env: dict[str, str] = field(repr=False)
     """The variables of whoever ran `team up` that the agent or a hook may get."""
-    headless: bool
+    mode: Mode
     has_adapter: bool
     has_prompt: bool
     conversation: str | None
@@ -79,7 +78,7 @@ def prepare(context: Context, record: Record, mode: Mode) -> Plan:
         record=record,
         command=as_agent.confined(context, record, runtime, command),
         lead_env=lead_env | {"PATH": os.environ.get("PATH", os.defpath)},
-        headless=mode.headless,
+        mode=mode,
         has_adapter=runtime.adapter is not None,
         has_prompt=prompt is not None,
         conversation=resumed,
@@ -119,9 +118,8 @@ def _configure(
 
 
 def should_work_on_task(context: Context, record: Record) -> bool:
-    """A blocked agent would only block again, so it is not prompted until it has an answer."""
     latest = task_store.assignment(context, record)
-    return bool(latest and latest.state.needs_agent and latest.state is not TaskState.BLOCKED)
+    return latest is not None and latest.state.is_workable
 
 
 def _prompt(
@@ -134,5 +132,7 @@ def _prompt(
         parts.append(again if is_resumed else f"Read {brief} and do what it says.")
     # A reminder of the task would only repeat the sentence above.
     if written := [message for message in queued if not (parts and message.about_task)]:
-        parts.append(f"Message from your lead: {messages.as_prompt(record, written)}")
+        parts.append(
+            f"Message from your lead: {context.masked(messages.as_prompt(record, written))}"
+        )
     return "\n\n".join(parts) or None

@@ -51,10 +51,12 @@ def queued(context: Context, record: Record) -> list[Message]:
     for file in sorted(_path(context, record, "").parent.glob("*.json")):
         with suppress(InputError):  # The copy in the home is still there.
             waiting += filter(None, [jsonfile.load(file, Message)])
+    # An agent that reads its messages as files deletes those that it has dealt with.
+    waiting = [message for message in waiting if copy_in_home(record, message).exists()]
     if not any(message.about_task for message in waiting):
         return waiting
     latest = task_store.assignment(context, record)
-    open_task = latest.task.id if latest and latest.state.needs_agent else None
+    open_task = latest.task.id if latest and latest.state.is_workable else None
     return [message for message in waiting if message.about_task in (None, open_task)]
 
 

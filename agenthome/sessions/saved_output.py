@@ -1,10 +1,8 @@
 """The copy of an agent's window that is kept on disk, with secrets masked."""
 
-import os
 from pathlib import Path
 
 from agenthome.errors import without_credentials
-from agenthome.process import environment
 from agenthome.state import secrets
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
@@ -17,9 +15,7 @@ def cleaned(context: Context, record: Record, shown: str) -> str:
     """The end of a window's text, with the team's secrets and the model provider's key masked."""
     # tmux puts its notice about a dead pane on the last row, below any empty ones.
     body, separator, notice = shown.rpartition("\nPane is dead")
-    keys = {name: os.environ[name] for name in environment.key_like(os.environ)}
-    to_mask = {name: value for name, value in keys.items() if len(value) >= 16}
-    to_mask |= secrets.to_mask_for(context.store, record.home)
+    to_mask = secrets.to_mask_for(context.store, record.home)
     masked = secrets.mask_wrapped(body.rstrip() + separator + notice, to_mask)
     lines = (line.rstrip() for line in without_credentials(masked).split("\n"))
     raw = files.as_bytes("\n".join(lines).strip("\n"))

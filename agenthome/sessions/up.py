@@ -205,11 +205,13 @@ def _confirm(attempt: _Attempt) -> _Attempt:
     if status.activity != "stopped" or _has_finished(context, record, attempt, status.failed):
         return attempt
     (record.home / identity.LAUNCH).unlink(missing_ok=True)
-    again = "without --resume" if attempt.mode.resume else "again"
+    hint = "Fix what the output shows, then run the same `agenthome team up` again."
+    if attempt.mode.resume:
+        hint += " If the runtime no longer has the conversation, leave out --resume."
     raise FailedError(
         "runtime_exited",
         f"{record.name} exited right after starting: {status.detail}",
-        f"Fix what the output shows, then run `agenthome team up {record.name}` {again}.",
+        hint,
         output="\n".join(window.output(context, record).splitlines()[-20:]),
     )
 

@@ -10,7 +10,7 @@ from agenthome.guard.interpreter import python_command
 from agenthome.process import daemons, tracking
 from agenthome.sessions import activity, saved_output, tmux
 from agenthome.sessions.activity import Status
-from agenthome.state import events, identity, jsonfile, locks, task_store
+from agenthome.state import events, identity, jsonfile, locks, secrets, task_store
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
@@ -51,7 +51,8 @@ def status(context: Context, record: Record) -> Status:
     stored = activity.load(context, record, launch.process)
     if stored and (is_alive or stored.activity == "stopped"):
         return stored
-    if is_alive:  # An earlier release started it, with no supervisor.
+    # An earlier release started it with no supervisor, or it has outlived its supervisor.
+    if is_alive or (stored and stored.runtime and tracking.is_alive(stored.runtime)):
         return Status("unknown")
     detail = "it was interrupted" if should_run(context, record) else None
     return Status("stopped", detail=detail, supervisor=launch.process)
@@ -88,7 +89,7 @@ def start(context: Context, record: Record, plan: "Plan") -> None:
             process = tracking.identify(pane.pid) or tracking.ProcessId(pane.pid, "")
             starting = Status("starting", task_store.now(), supervisor=process)
             activity.save(context, record, starting)
-            jsonfile.save(should_run_file(context, record), ShouldRun(plan.headless))
+            jsonfile.save(should_run_file(context, record), ShouldRun(plan.mode.headless))
             jsonfile.save(launch_file, Launch(pane, process))
         except BaseException:
             plan_file.unlink()
@@ -129,7 +130,12 @@ def output(context: Context, record: Record) -> str:
     if launch is None or (saved and not is_running(context, record)):
         return saved
     screen = tmux.read(launch.pane, history=True)
-    return saved_output.cleaned(context, record, screen.text) if screen else saved
+    if screen is None:
+        return saved
+    # The caller may not have the keys that the agent was started with.
+    runtime = status(context, record).runtime
+    keys = secrets.in_environment(tracking.environment_of(runtime)) if runtime else {}
+    return saved_output.cleaned(context, record, secrets.mask_wrapped(screen.text, keys))
 
 
 def _stop(context: Context, record: Record) -> bool:

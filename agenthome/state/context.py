@@ -1,5 +1,6 @@
 """`Context`: one team as one command sees it, with its folders, settings and caller."""
 
+import os
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -39,7 +40,7 @@ class Context:
             self.emit(Event("warning", self.masked(message), agent))
 
     def masked(self, text: str) -> str:
-        return secrets.mask(text, secrets.of_team(self.store))
+        return secrets.mask(text, secrets.in_environment(os.environ) | secrets.of_team(self.store))
 
     def reread(self) -> "Context":
         """A new context for the same team, which will read the settings again."""

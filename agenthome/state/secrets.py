@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import is_dataclass, replace
 from pathlib import Path
 
@@ -12,6 +12,8 @@ from agenthome.util import files
 
 KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
 GIT_TOKEN = "GIT_TOKEN"
+
+_KEY_LIKE = re.compile(r"(?i)(?:^|_)(?:(?:API)?KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS)(?:_|$)")
 
 # A line's end, with the padding and the borders of a box on either side of it.
 _LINE_BREAK = r"(?:[ │┃]*\n[ │┃]*)?"
@@ -57,9 +59,19 @@ def of_team(store: Path) -> dict[str, str]:
     }
 
 
+def key_like(names: Iterable[str]) -> list[str]:
+    """The variables whose names suggest that they hold a key or a password."""
+    return sorted(name for name in names if _KEY_LIKE.search(name))
+
+
+def in_environment(env: Mapping[str, str]) -> dict[str, str]:
+    """The values that look like keys, such as a model provider's. A path to a key is not one."""
+    return {n: env[n] for n in key_like(env) if len(env[n]) >= 16 and not env[n].startswith("/")}
+
+
 def to_mask_for(store: Path, home: Path) -> dict[str, str]:
     """The secrets to mask in an agent's output. It can read its teammates', so those count too."""
-    return of_team(store) | current_and_former(home)
+    return in_environment(os.environ) | of_team(store) | current_and_former(home)
 
 
 def mask(text: str, secrets: Mapping[str, str]) -> str:
@@ -81,7 +93,7 @@ def mask(text: str, secrets: Mapping[str, str]) -> str:
 def mask_wrapped(screen: str, secrets: Mapping[str, str]) -> str:
     """Like `mask`, but also finds a value that a terminal interface has broken over lines."""
     screen = mask(screen, secrets)
-    for key, value in secrets.items():
+    for value, key in {value: key for key, value in secrets.items()}.items():
         if 12 <= len(value) <= 4096:
             pattern = _LINE_BREAK.join(map(re.escape, value))
             screen = re.sub(pattern, f"[{key}]".replace("\\", "\\\\"), screen)

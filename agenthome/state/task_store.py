@@ -37,6 +37,11 @@ class TaskState(StrEnum):
         return self in (TaskState.ASSIGNED, TaskState.STOPPED, TaskState.BLOCKED, TaskState.FAILED)
 
     @property
+    def is_workable(self) -> bool:
+        """Whether to prompt the agent. One that is blocked would only block again."""
+        return self.needs_agent and self is not TaskState.BLOCKED
+
+    @property
     def is_closed(self) -> bool:
         return self in (TaskState.LANDED, TaskState.CANCELLED)
 

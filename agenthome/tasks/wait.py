@@ -40,5 +40,4 @@ def _state(context: Context, name: str) -> TaskState:
     # exits between the two reads would look as if it had stopped without delivering.
     has_exited = window.has_exited(context, record)
     state = task_state.require(context, record).state
-    gave_up = has_exited and state.needs_agent and state is not TaskState.BLOCKED
-    return TaskState.STOPPED if gave_up else state
+    return TaskState.STOPPED if state.is_workable and has_exited else state

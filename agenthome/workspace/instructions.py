@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from agenthome.lease import markdown
 from agenthome.lease.rules import Lease
+from agenthome.runtimes import registry
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.util.text import code
@@ -16,6 +17,7 @@ def compose(context: Context, record: Record, role: str, lease: Lease, paths: It
     rules = [
         *(_git_rules(context, record) if record.has_worktree else _NO_REPO_RULES),
         *_home_rules(record),
+        *([] if registry.has_adapter(context, record.runtime) else [_message_rule(record)]),
     ]
     sections = [
         role.strip(),
@@ -52,18 +54,24 @@ _WORKER_RULES = [
 
 
 def _home_rules(record: Record) -> list[str]:
-    brief, reports, scratch, messages = (
-        code(f"{record.home}/{name}") for name in ("TASK.md", "reports/", "scratch/", "messages/")
+    brief, reports, scratch = (
+        code(f"{record.home}/{n}") for n in ("TASK.md", "reports/", "scratch/")
     )
     return [
         f"If {brief} exists, it is your task. When its outputs are on disk, run "
         "`agenthome task done`. Saying that you have finished delivers nothing.",
         'If you cannot go on, run `agenthome task block --reason "…"` and end your turn. Nobody '
         "may be watching the chat. Your lead's answer comes as a message.",
-        f"Every message from your lead is also a file in {messages}. Look there before you finish.",
         f"Put findings in {reports} and throwaway files in {scratch}. Neither is in the repo.",
         "Never move, rename or copy your home: your identity is bound to its path.",
     ]
+
+
+def _message_rule(record: Record) -> str:
+    return (
+        f"Messages from your lead arrive as files in {code(record.home / 'messages')}. "
+        "Look there before you finish, and delete each one that you have dealt with."
+    )
 
 
 def _skills(record: Record, paths: Iterable[str]) -> list[str]:

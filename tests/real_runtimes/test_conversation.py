@@ -105,7 +105,7 @@ def test_a_mention_of_a_file_does_not_attach_it(lab):
     assert not lab.heard("for my eyes only")
 
 
-@pytest.mark.parametrize("runtime", ["claude-code", "opencode"])
+@pytest.mark.parametrize("runtime", ["claude-code", "codex", "opencode"])
 def test_a_turn_that_fails_needs_a_person(lab, runtime):
     lab.start(runtime, "[[fail 400]]")
     ana = lab.until_agent(activity="idle", needs_person=True)
@@ -156,3 +156,52 @@ def test_down_stops_a_codex_agents_command_and_not_its_teammates(lab):
     sleepers = [eventually(lambda agent=agent: sleeper(agent)) for agent in team]
     lab.team.down(["ana"])
     assert [is_alive(pid) for pid in sleepers] == [False, True] and lab.agent("bob").running
+
+
+def claude_of(agent):
+    everyone = psutil.process_iter(["cmdline", "cwd"])
+    return next(
+        p
+        for p in everyone
+        if p.info["cwd"] == str(agent.worktree) and "--settings" in p.info["cmdline"]
+    )
+
+
+def test_a_message_arrives_after_a_stall_or_ctrl_z(lab):
+    ana = lab.start("claude-code")
+    lab.until_agent(activity="idle")
+    claude = claude_of(ana)
+    claude.suspend()
+    lab.team.assign("ana", DELIVER)
+    time.sleep(5)
+    claude.resume()
+    lab.until_agent(task="delivered", activity="idle")
+    lab.press("C-z")
+    lab.team.send("ana", "Wake up")
+    lab.until(lambda: lab.heard("Wake up"))
+
+
+def test_a_message_that_cannot_be_typed_needs_a_person(lab):
+    lab.start("claude-code")
+    lab.until_agent(activity="idle")
+    lab.press("my draft")
+    lab.team.send("ana", "Hello")
+    assert "input box is not free" in lab.until_agent(needs_person=True).activity_detail
+
+
+def test_a_persons_own_claude_in_the_worktree_does_not_count_as_the_agent(lab):
+    ana = lab.start("claude-code", "[[run mkdir made]]")
+    lab.until_agent(activity="waiting")
+    for _ in range(2):
+        lab.inside("tmux", "new-session", "-d", "-c", ana.worktree, "claude")
+    lab.until(lambda: len(list(lab.user.glob(".claude/sessions/*.json"))) == 3)
+    lab.press("Down")  # This makes the supervisor look again.
+    time.sleep(3)
+    assert lab.agent().activity == "waiting"
+
+
+def test_a_claude_that_was_killed_is_resumed(lab):
+    ana = lab.start("claude-code")
+    claude_of(ana).terminate()
+    lab.until_agent(activity="stopped")
+    assert "Started ana" in lab.cli("team", "up", "--resume").stdout

@@ -127,10 +127,39 @@ DENY_COMMITS = {
 }
 
 
+DENY_COMMITS["opencode, by wildcard"] = {
+    "opencode.json": '{"permission": {"b*": {"git commit *": "deny"}}}'
+}
+
+
+def test_a_path_that_the_project_denies_to_codex_stays_denied(lab):
+    profile = """
+        default_permissions = "ours"
+        permissions.ours.extends = ":workspace"
+        permissions.ours.filesystem.":workspace_roots"."private.txt" = "deny"
+    """
+    commit(lab.repo, {".codex/config.toml": profile, "private.txt": "for my eyes only"})
+    lab.start("codex", f"[[run cat private.txt]] {DELIVER}", "--headless")
+    assert lab.until_agent(activity="stopped").task == "delivered"
+    assert not lab.heard("for my eyes only")
+
+
+@pytest.mark.parametrize("runtime", ["claude-code", "gemini"])
+def test_a_star_in_a_check_allows_only_that_check(lab, runtime):
+    commit(lab.repo, {"a.py": "open('checked', 'w')"})
+    goal = """[[run python3 *.py]] [[run python3 -c "open('made', 'w')" a.py]]"""
+    ana = lab.start(runtime, goal, "--headless", checks=["python3 *.py"])
+    lab.until_agent(activity="stopped")
+    assert [(ana.worktree / name).exists() for name in ("checked", "made")] == [True, False]
+
+
 @pytest.mark.parametrize("runtime", DENY_COMMITS)
 def test_the_projects_deny_rule_wins(lab, runtime):
     start = commit(lab.repo, DENY_COMMITS[runtime])
-    ana = lab.start(runtime, DELIVER, checks=["git commit -m Out"])
+    if "wildcard" in runtime:  # agenthome then adds no rules, so the user must not ask either.
+        config = lab.user / ".config/opencode/opencode.json"
+        config.write_text(config.read_text().replace('"bash": "ask", ', ""))
+    ana = lab.start(runtime.split(",")[0], DELIVER, checks=["git commit -m Out"])
     lab.until_agent(task="delivered")
     assert git(ana.worktree, "rev-parse", "HEAD") == start
     assert git(ana.worktree, "diff", "--cached", "--name-only") == "src/out.txt"

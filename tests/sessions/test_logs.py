@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import configure, eventually, need, process, script
+from helpers import configure, eventually, need, process, script, write
 
 from agenthome.sessions import logs, saved_output
 
@@ -27,9 +27,9 @@ def start(team, repo, tmp_path):
 def test_secrets_are_masked_on_disk_even_when_a_box_wraps_them(team, repo, start):
     start(f"echo $TOKEN; echo '│ {SECRET[:9]} │'; echo '│ {SECRET[9:]} │'; sleep 60")
     (saved,) = eventually(lambda: list(repo.glob(".git/agenthome/state/*/logs/window.log")))
-    assert team.logs("ana") == "[TOKEN]\n│ [ana's TOKEN] │"
+    assert team.logs("ana") == "[TOKEN]\n│ [TOKEN] │"
     team.down()
-    assert saved.read_text() == team.logs("ana") == "[TOKEN]\n│ [ana's TOKEN] │"
+    assert saved.read_text() == team.logs("ana") == "[TOKEN]\n│ [TOKEN] │"
 
 
 @pytest.mark.slow
@@ -56,3 +56,15 @@ def test_follow_prints_each_line_once_and_ends_with_the_agent(repo, start):
 
 def test_lines_that_scroll_or_stay_below_are_not_new():
     assert logs.added(["a", "b", "c", "> box"], ["b", "c", "d", "> box"]) == [2]
+
+
+@pytest.mark.slow
+def test_a_key_that_the_reader_does_not_have_is_masked(team, tmp_path, monkeypatch, start):
+    write(tmp_path, {"user/.config/agenthome/agenthome.toml": "pass_env = ['ACME_API_KEY']"})
+    monkeypatch.setenv("ACME_API_KEY", "the-providers-own-key")
+    start("echo $ACME_API_KEY; sleep 60")
+    team.send("ana", "Use the-providers-own-key")
+    monkeypatch.delenv("ACME_API_KEY")
+    assert (
+        team.logs("ana") == "[ACME_API_KEY]" and team.events()[-1].message == "Use [ACME_API_KEY]"
+    )

@@ -196,6 +196,10 @@ def test_resume_starts_only_those_that_were_interrupted(team):
     assert team.agents()[0].activity_detail == "it was interrupted"
     assert "hello from ana" in team.logs("ana")
     team.assign("ana", "A task from after the reboot")
+    write(ana.home, {"scratch/crash": ""})
+    with raises(4, "runtime_exited"):
+        team.up(resume=True)
+    (ana.home / "scratch/crash").unlink()
     assert [agent.name for agent in team.up(resume=True)] == ["ana"]
 
 

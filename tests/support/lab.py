@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -132,7 +133,7 @@ class Lab:
         self.team.add("approver", runtime=runtime)
         note = self.cli("team", "up", "approver").stderr
         self.team.down(["approver"])
-        return note.split("`")[1]
+        return re.search("run `(.*?)`", note)[1]
 
     def install_gemini_hooks(self):
         self.inside("sh", "-c", self._command_in_note("gemini") + " --consent", input="y\n")

@@ -33,7 +33,9 @@ class Alerts:
         assignment = task_store.assignment(self._context, self._record)
         kind = activity.why_person_is_needed(status, assignment)
         if kind is None or (
-            kind is EventKind.IDLE and messages.queued(self._context, self._record)
+            kind is EventKind.IDLE
+            and not status.failed
+            and messages.queued(self._context, self._record)
         ):
             self._need = None
             return

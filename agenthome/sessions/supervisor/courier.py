@@ -9,37 +9,43 @@ from agenthome.state.agents import Record
 from agenthome.state.context import Context
 
 _RETRY_SECONDS = 10
+_TRIES_BEFORE_ALERT = 3
 
 
 class Courier:
     def __init__(self, context: Context, record: Record, in_first_prompt: Iterable[str]) -> None:
         self._context, self._record = context, record
-        self._submitted = set(in_first_prompt)
-        self._typed: set[str] = set()
-        """The messages that are in the input box, which ends with `_marker`."""
-        self._marker: str | None = None
+        self._typed = set(in_first_prompt)
+        """The messages that the runtime has been given. The next prompt that it takes has them."""
+        self._tail: str | None = None
+        """Set while they are in the input box, and Enter has not been pressed."""
         self._next_try = 0.0
+        self._tries = 0
+
+    @property
+    def is_stuck(self) -> bool:
+        return self._tries > _TRIES_BEFORE_ALERT
 
     def confirm(self) -> None:
-        """Call this when the runtime has taken a prompt."""
-        messages.remove(self._context, self._record, self._submitted)
-        self._submitted, self._next_try = set(), 0
+        """Call this when the runtime has taken a prompt, whoever pressed Enter."""
+        messages.remove(self._context, self._record, self._typed)
+        self._typed, self._tail, self._next_try, self._tries = set(), None, 0, 0
 
     def deliver(self, pane: tmux.Pane, input_prompt: str, is_idle: Callable[[], bool]) -> None:
-        waiting = [
-            m for m in messages.queued(self._context, self._record) if m.id not in self._submitted
-        ]
-        if not waiting or time.monotonic() < self._next_try or not is_idle():
+        queued = messages.queued(self._context, self._record)
+        if not queued:
+            self._tries = 0
+        if not queued or time.monotonic() < self._next_try or not is_idle():
             return
         self._next_try = time.monotonic() + _RETRY_SECONDS
         if tmux.is_in_use(pane):
             return
-        # If a dialog opened before Enter could be pressed, the text is still in the box.
-        screen = tmux.read(pane)
-        if not (self._marker and screen and self._marker in screen.text):
-            text = messages.as_prompt(self._record, waiting)
-            self._marker = input_box.fill(pane, text, input_prompt)
-            self._typed = {message.id for message in waiting}
-        if self._marker and input_box.submit(pane, self._marker, is_idle):
-            self._submitted |= self._typed
-            self._marker = None
+        self._tries += 1
+        if self._tail:  # A dialog opened before Enter could be pressed.
+            self._tail = input_box.find_again(pane, self._tail)
+            self._typed = self._typed if self._tail else set()
+        elif new := [message for message in queued if message.id not in self._typed]:
+            self._tail = input_box.fill(pane, messages.as_prompt(self._record, new), input_prompt)
+            self._typed = {message.id for message in new} if self._tail else self._typed
+        if self._tail and input_box.submit(pane, self._tail, is_idle):
+            self._tail = None

@@ -13,10 +13,13 @@ from agenthome.util.text import printable
 
 
 class Reader:
-    def __init__(self, context: Context, record: Record, adapter: Adapter) -> None:
+    def __init__(
+        self, context: Context, record: Record, adapter: Adapter, denied: list[str]
+    ) -> None:
+        """`denied` has the calls that earlier turns of this launch were denied."""
         self._context, self._record, self._adapter = context, record, adapter
         self.has_started = False
-        self.denied: list[str] = []
+        self.denied = denied
         self.error: str | None = None
 
     def read(self, lines: Iterable[bytes]) -> None:

@@ -1,6 +1,7 @@
 """The supervisor's main loop."""
 
 import os
+import re
 import signal
 import subprocess
 import threading
@@ -11,6 +12,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from agenthome.errors import without_credentials
+from agenthome.process import tracking
 from agenthome.process.sandbox import mounts
 from agenthome.runtimes import registry
 from agenthome.runtimes.definition import Window
@@ -46,6 +48,7 @@ class Supervisor:
         self._alerts = Alerts(self._context, self._record, self._guarded)
         self._reader: headless.Reader | None = None
         self._child: subprocess.Popen[bytes] | None = None
+        self._process: tracking.ProcessId | None = None
         self._was_signalled = False
         self._prompts_seen = 0
         self._looked = self._saved = 0.0
@@ -63,10 +66,11 @@ class Supervisor:
         list(
             tracker.take_reports(task_store.inbox(self._context, self._record))
         )  # An earlier run's.
-        status = self._run_once()
-        while status == 0 and self._prepare_next_turn():
+        while True:
             status = self._run_once()
-        self._guarded(lambda: self._save_output(is_final=True))
+            self._guarded(lambda: self._save_output(is_final=True))
+            if status != 0 or not self._prepare_next_turn():
+                break
         self._guarded(lambda: self._record_exit(status))
         self._alerts.finish()
         return status if status >= 0 else 128 - status
@@ -89,7 +93,7 @@ class Supervisor:
                 files.write(log, self._context.masked(traceback.format_exc()), 0o600)
 
     def _run_once(self) -> int:
-        command, is_headless = self._plan.command, self._plan.headless
+        command, is_headless = self._plan.command, self._plan.mode.headless
         try:
             child = self._child = subprocess.Popen(
                 command.argv,
@@ -101,9 +105,11 @@ class Supervisor:
         except OSError as error:
             print(f"agenthome: cannot run {command.argv[0]}: {error.strerror}", flush=True)
             return 127
+        self._process = tracking.identify(child.pid)
         threads = [threading.Thread(target=child.wait, daemon=True)]
         if child.stdout and self._adapter:
-            self._reader = headless.Reader(self._context, self._record, self._adapter)
+            denied = self._reader.denied if self._reader else []
+            self._reader = headless.Reader(self._context, self._record, self._adapter, denied)
             threads.append(
                 threading.Thread(target=self._reader.read, args=[child.stdout], daemon=True)
             )
@@ -128,13 +134,14 @@ class Supervisor:
                 self._plan = launch.prepare(self._context.reread(), self._record, Mode(True, True))
                 self._courier = Courier(self._context, self._record, self._plan.messages)
 
-        if finished.headless and not self._was_signalled:
+        if finished.mode.headless and not self._was_signalled:
             self._guarded(prepare)
         return self._plan is not finished
 
     def _tick(self) -> None:
         if self._was_signalled and not os.isatty(0):  # tmux is gone, so nobody can reach the agent.
             self._set(Status("stopped", detail="it was interrupted"))
+            tracking.stop(tracking.mark(self._record, window.PURPOSE), self._record.home)
             return
         now = time.time()
         is_quiet = (
@@ -187,6 +194,8 @@ class Supervisor:
             mounts.private_state(self._context, self._record),
         )
         status = self._tracker.update(self._adapter.observe(seen), screen.text)
+        if re.search(r"(?i)suspended\W+run `fg`.*\s*.*\s*\Z", screen.text):
+            os.killpg(0, signal.SIGCONT)  # After Ctrl-Z there is no shell here to do that.
         if self._tracker.prompts_taken > self._prompts_seen:
             self._prompts_seen = self._tracker.prompts_taken
             self._courier.confirm()
@@ -196,6 +205,10 @@ class Supervisor:
         # A runtime cannot resume a conversation that has had no prompt.
         if self._prompts_seen and self._tracker.conversation:
             conversation.remember(self._context, self._record, self._tracker.conversation)
+        if status.activity == "idle" and self._courier.is_stuck:
+            status = Status(
+                "idle", detail="a message waits, but its input box is not free", failed=True
+            )
         self._set(status, is_new_turn=any(report.took_prompt for report in reports))
 
     def _set(self, status: Status, *, is_new_turn: bool = False) -> None:
@@ -204,7 +217,9 @@ class Supervisor:
             detail = " ".join(without_credentials(self._context.masked(detail)).split())
             detail = detail if len(detail) <= _MAX_DETAIL else detail[: _MAX_DETAIL - 1] + "…"
         since = task_store.now() if is_new_turn or status.activity != old.activity else old.since
-        new = replace(status, since=since, detail=detail, supervisor=old.supervisor)
+        new = replace(
+            status, since=since, detail=detail, supervisor=old.supervisor, runtime=self._process
+        )
         if new != old:
             activity.save(self._context, self._record, new)
             self._status = new
@@ -228,7 +243,10 @@ class Supervisor:
         if self._was_signalled:
             self._set(Status("stopped", detail="it was interrupted"))
             return
-        if code >= 0:  # One that was killed did not choose to end, so `up --resume` starts it.
+        # `up --resume` starts one that was killed, and tries again if a resume failed at once.
+        was_killed = code < 0 or code - 128 in (signal.SIGHUP, signal.SIGKILL, signal.SIGTERM)
+        is_early = time.time() - self._started < tracker.START_SECONDS
+        if not (was_killed or (code and is_early and self._plan.mode.resume)):
             window.should_run_file(self._context, self._record).unlink(missing_ok=True)
         ending = f"it exited with status {code}" if code >= 0 else f"signal {-code} killed it"
         problems = self._reader.summary() if self._reader else []

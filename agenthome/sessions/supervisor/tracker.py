@@ -81,7 +81,11 @@ class Tracker:
         detail = source.detail or (report.detail if report else None)
         if source.activity == "waiting":
             detail = detail or question_on(screen)
-        return Status(source.activity, detail=detail or None, failed=bool(report and report.failed))
+        return Status(
+            source.activity,
+            detail=detail or None,
+            failed=source.failed or bool(report and report.failed),
+        )
 
     def _shows_new_prompt(self, observed: Observation) -> bool:
         before = self._observed or Observation(
