@@ -55,6 +55,7 @@ class Agent:
     # Also looked up by `Team.agents`.
     goal: str | None = None
     needs_person: bool | None = None
+    queued_messages: int | None = None
 
 
 @dataclass(frozen=True)

@@ -99,6 +99,9 @@ def _usage_error(error: typer.TyperException, word: str | None) -> InputError:
     message = error.format_message()
     if path.endswith("secret set"):  # The extra word may be the secret.
         message = "this takes NAME and KEY only, and reads the value from stdin or a prompt"
+    if path == "agenthome send":
+        hint = "Put the whole message in quotes. If it starts with a dash, put `--` before it."
+        return InputError("usage", message, hint)
     if path == "agenthome" and (groups := _groups_with(word)):
         hint = f"Did you mean `agenthome {groups[0]} {word}`?"
         return InputError("usage", f"there is no command '{word}'", hint)

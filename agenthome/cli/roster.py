@@ -1,17 +1,22 @@
 """`team list` for people: a table that fits the terminal, and then what needs explaining."""
 
+import textwrap
+from bisect import bisect_left
 from datetime import UTC, datetime
+from itertools import accumulate
 from typing import TYPE_CHECKING
+from unicodedata import east_asian_width
 
 from agenthome.cli.screen import Screen
-from agenthome.util.text import printable
+from agenthome.util.text import count, printable
 
 if TYPE_CHECKING:
     from agenthome.results import Agent
 
-_DROPPED_FIRST = ("BRANCH", "COST", "TOKENS", "ROLE", "CHANGES", "+/-", "GOAL")
+_DROPPED_FIRST = ("BRANCH", "COST", "TOKENS", "ROLE", "CHANGES", "+/-")
 _MIN_GOAL, _MAX_GOAL = 16, 60
 _MAX_DETAIL = 400
+_WORTH_SHOWING = ("failed: ", "it was denied", "it was interrupted")
 _UNDELIVERED = ("assigned", "stopped, not delivered")
 
 
@@ -26,7 +31,13 @@ def show(screen: Screen, agents: "list[Agent]") -> None:
     columns = _fitted({h: cells for h, cells in columns.items() if any(cells)}, screen.width())
     screen.table(list(columns), zip(*columns.values(), strict=True))
     if explanations := [*filter(None, map(_explanation, sorted(agents, key=_is_fine)))]:
-        screen.lines(["", *explanations])
+        screen.line()
+        for text in explanations:
+            screen.lines(textwrap.wrap(text, screen.width() or 10_000, subsequent_indent="    "))
+    if waiting := next((agent.name for agent in agents if agent.activity == "waiting"), None):
+        screen.print_stderr(
+            f"hint: Answer it in its window: `agenthome team up {waiting} --attach`."
+        )
     problems = [agent.problem for agent in agents if agent.problem]
     for problem in problems:
         screen.print_stderr(f"warning: {problem}")
@@ -65,6 +76,8 @@ def _fitted(columns: dict[str, list[str]], width: int | None) -> dict[str, list[
     for heading in _DROPPED_FIRST:
         if room_for_goal() < (_MIN_GOAL if "GOAL" in columns else -2):
             columns = {h: cells for h, cells in columns.items() if h != heading}
+    if room_for_goal() < len("GOAL"):
+        columns.pop("GOAL", None)
     if "GOAL" in columns:
         columns["GOAL"] = [_one_line(goal, room_for_goal()) for goal in columns["GOAL"]]
     return columns
@@ -78,14 +91,17 @@ def _explanation(agent: "Agent") -> str | None:
         is_undelivered = agent.activity != "waiting" and agent.task in _UNDELIVERED
         what = f"{agent.activity}, and has not delivered" if is_undelivered else agent.activity
         return f"! {agent.name} is {what}: {detail}".removesuffix(": ")
-    if (agent.task in ("failed", "stale") and detail) or "denied" in detail:
-        return f"  {agent.name}: {detail}"
-    return None
+    notes = [detail] if any(word in detail for word in _WORTH_SHOWING) else []
+    if agent.queued_messages:
+        notes.append(f"{count(agent.queued_messages, 'message')} queued")
+    return f"  {agent.name}: {'; '.join(notes)}" if notes else None
 
 
 def _one_line(text: str, most: int) -> str:
+    """Cut to fit `most` columns, of which a wide character takes two."""
     line = printable(" ".join(text.split()))
-    return line if len(line) <= most else line[: most - 1] + "…"
+    ends = list(accumulate(1 + (east_asian_width(character) in "WF") for character in line))
+    return line if not ends or ends[-1] <= most else line[: bisect_left(ends, most)] + "…"
 
 
 def _age(since: str | None) -> str:

@@ -30,6 +30,7 @@ class Screen:
     def __init__(self) -> None:
         self.as_json = False
         self._lock = threading.RLock()
+        self._has_shown_output = False
         self._spinner: terminal.Spinner | None = None
 
     def progress(self, event: Event) -> None:
@@ -38,6 +39,7 @@ class Screen:
             if event.kind == "step":
                 self._spin(text)
             elif event.kind == "output":
+                self._has_shown_output = True
                 self.print_stderr(f"  {event.agent} | {event.message}")
             else:
                 self.print_stderr(f"{event.kind}: {text}")
@@ -81,7 +83,8 @@ class Screen:
             fields = {"code": error.code, "message": error.message, "hint": error.hint}
             self.answer({**error.details, "ok": False, "error": fields}, lambda: None)
             return
-        for line in str(error.details.get("output", "")).splitlines():
+        output = "" if self._has_shown_output else str(error.details.get("output", ""))
+        for line in output.splitlines():
             self.print_stderr(f"  | {line}")
         self.print_stderr(f"error: {error.message}")
         self.print_stderr(f"hint: {error.hint}")

@@ -56,7 +56,11 @@ def changes(screen: Screen, agents: "list[Agent]", done: str, already: str) -> N
 
 def started(screen: Screen, agents: "list[Agent]") -> None:
     for agent in agents:
-        verb = "Started" if agent.steps else "Already running:"
+        verb = (
+            {"start": "Started", "resume": "Resumed"}[agent.steps[0].split()[0]]
+            if agent.steps
+            else "Already running:"
+        )
         screen.line(f"{verb} {agent.name}{'' if agent.running else ', which has already finished'}")
     if not agents:
         screen.line("No agent to start.")

@@ -31,6 +31,10 @@ def send_back(context: Context, delivery: Delivery, error: CheckError) -> None:
         task_state.record_verdict(context, record, assignment, judged, error.message)
         feedback.give(context, record, failed)
         error.details["report"] = failed.path
+        error.hint = (
+            f"Main is unchanged. {record.name} has the reason in its TASK.md, and is told if it is "
+            f"running. Otherwise start it. Then run `agenthome task wait {record.name}`."
+        )
 
 
 def _reason(context: Context, error: CheckError) -> str:

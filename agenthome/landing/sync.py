@@ -31,9 +31,7 @@ def sync_all(teams: Teams) -> list[Merged]:
     if errors:
         failure = combined(errors, "sync", "failed", synced=synced)
         if synced:
-            failure.aftermath = (
-                f"These are up to date: {short_list((m.agent for m in synced), 20)}."
-            )
+            failure.advice += f" These are up to date: {short_list((m.agent for m in synced), 20)}."
         raise failure
     return synced
 

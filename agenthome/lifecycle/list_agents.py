@@ -5,7 +5,7 @@ from dataclasses import replace
 from agenthome.errors import AgenthomeError, disk_errors
 from agenthome.git import refs
 from agenthome.results import Agent
-from agenthome.sessions import activity, window
+from agenthome.sessions import activity, messages, window
 from agenthome.sessions.agent_summary import describe
 from agenthome.state import agent_changes, agents, task_store
 from agenthome.state.agents import Record
@@ -60,7 +60,9 @@ def _with_disk_state(context: Context, record: Record, agent: Agent) -> Agent:
 
 def _with_task(context: Context, record: Record, agent: Agent) -> Agent:
     assignment, status = task_store.assignment(context, record), window.status(context, record)
-    agent = replace(agent, needs_person=bool(activity.why_person_is_needed(status, assignment)))
+    queued = len(messages.queued(context, record))
+    need = activity.why_person_is_needed(status, assignment, has_messages=queued > 0)
+    agent = replace(agent, needs_person=need is not None, queued_messages=queued)
     if assignment is None or assignment.state is TaskState.CANCELLED:
         return agent
     details = [feedback.task_detail(context, record, assignment), agent.activity_detail]

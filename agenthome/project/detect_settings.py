@@ -22,7 +22,7 @@ from agenthome.util import files
 from agenthome.util.text import printable
 from agenthome.workspace import worktreeinclude
 
-_HEADER = "# Settings for agenthome. Commands take effect only after `agenthome trust`.\n"
+_HEADER = "# Settings for agenthome. Commands take effect only after `agenthome trust`.\n\n"
 
 
 def write_detected(context: Context, *, dry_run: bool) -> Detected:
@@ -91,7 +91,7 @@ def _add_to_file(context: Context, choices: list[Choice]) -> None:
         table = document.setdefault(name, tomlkit.table()) if name else document
         table[key] = choice.value
         if not isinstance(table, tomlkit.items.InlineTable):  # That has no room for a comment.
-            table[key].comment(printable(choice.reason))
+            table[key].trivia.indent = f"# {printable(choice.reason)}\n"
     text = tomlkit.dumps(document)
     settings.parse(text, path)
     files.write(path, text, path.stat().st_mode & 0o777 if path.exists() else 0o666)

@@ -90,6 +90,9 @@ def _observe(window: Window) -> Observation | None:
     if title is None:
         return None
     activity = _ACTIVITIES.get(title[1], "working")
+    choices = re.findall(r"(?m)^ *\u203a (.*)", window.screen)
+    if choices and re.match(r"\d+\. ", choices[-1]) and "esc" in window.screen.rstrip()[-200:]:
+        activity = "waiting"  # The title does not tell of a menu.
     # The title cuts the id short. The transcript, which the first prompt creates, has all of it.
     for transcript in _codex_home(window.env).glob(f"sessions/*/*/*/rollout-*-{title[2]}*"):
         conversation = title[2] + transcript.name.partition(title[2])[2].partition(".")[0]

@@ -39,13 +39,16 @@ def load(context: Context, record: Record, supervisor: ProcessId) -> Status | No
     return None
 
 
-def why_person_is_needed(status: Status, assignment: Assignment | None) -> EventKind | None:
+def why_person_is_needed(
+    status: Status, assignment: Assignment | None, *, has_messages: bool
+) -> EventKind | None:
     if status.activity == "waiting":
         return EventKind.WAITING
     if assignment and assignment.state is TaskState.BLOCKED:
         return EventKind.BLOCKED
     is_unfinished = status.failed or (assignment is not None and assignment.state.needs_agent)
-    if is_unfinished and status.activity == "idle":
+    is_about_to_go_on = has_messages and not status.failed
+    if is_unfinished and status.activity == "idle" and not is_about_to_go_on:
         return EventKind.IDLE
     was_started = status.supervisor is not None
     if is_unfinished and status.activity == "stopped" and was_started and not status.by_request:

@@ -2,6 +2,7 @@
 
 import difflib
 import time
+from collections import deque
 from collections.abc import Iterator
 
 from agenthome.errors import disk_errors
@@ -11,6 +12,7 @@ from agenthome.state.agents import Record
 from agenthome.state.context import Context
 
 _POLL_SECONDS = 0.5
+_LOOKS_TO_SETTLE = 3
 # A runtime redraws only its last screenful. What is above that can only scroll.
 _REDRAWN_LINES = 200
 
@@ -26,23 +28,24 @@ def follow(context: Context, name: str) -> Iterator[str]:
 def _lines(context: Context, record: Record) -> Iterator[str]:
     """The window's lines, then each new one, until the agent stops.
 
-    A line counts when it has stayed for two looks. That leaves out spinners and half-written lines.
+    A line counts when it has stayed for a few looks. That leaves out timers and half-written lines.
     """
     shown: list[str] = []
-    previous: list[str] | None = None
+    earlier = deque[list[str]](maxlen=_LOOKS_TO_SETTLE)
     while True:
         with disk_errors():
             is_running = window.is_running(context, record)
             current = window.output(context, record).splitlines()
-        if is_running and previous is not None:
-            new = set(added(previous, current))
+        if is_running and earlier:
+            new = set(added(earlier[0], current))
             settled = [line for number, line in enumerate(current) if number not in new]
         else:
             settled = current
         yield from (settled[number] for number in added(shown, settled))
         if not is_running:
             return
-        shown, previous = settled, current
+        shown = settled
+        earlier.append(current)
         time.sleep(_POLL_SECONDS)
 
 

@@ -20,7 +20,7 @@ _WHY_QUEUED = {
     "starting": "it is still starting",
     "working": "it is working, and gets the message when this turn ends",
     "waiting": "it is waiting for a person, and gets the message when its turn ends",
-    "idle": "its input box did not take the text; someone may be typing there",
+    "idle": "its input box is in use, and it gets the message when that is free",
     "stopped": "it is not running, and gets the message when it next starts",
     "unknown": "agenthome cannot read its state, so it must read the file itself",
 }
@@ -56,7 +56,9 @@ def tell(context: Context, record: Record, text: str, about_task: str | None = N
     if activity == "stopped" or (context.caller.has_agent_env and context.caller.agent == record):
         return
     message = messages.add(context, record, text, about_task)
-    if activity == "unknown":
+    if activity != "unknown":
+        context.note("it is running, and is told as soon as it can take a message", record.name)
+    else:
         path = messages.copy_in_home(record, message)
         context.note(
             f"it is running, but agenthome cannot type to it: tell it to read {path}", record.name

@@ -16,7 +16,7 @@ from agenthome.process import bubblewrap, environment
 from agenthome.progress import Event
 from agenthome.results import Agent
 from agenthome.runtimes import registry
-from agenthome.sessions import launch, tmux, window
+from agenthome.sessions import conversation, launch, tmux, window
 from agenthome.sessions.agent_summary import describe
 from agenthome.sessions.launch import Mode
 from agenthome.state import agents, identity, locks, task_store, trust
@@ -41,6 +41,7 @@ class _Attempt:
     record: Record | None = None
     started: str | None = None
     """When it was started. None if it was already running."""
+    verb: str = "start"
     error: AgenthomeError | None = None
 
 
@@ -106,14 +107,14 @@ def _start_all(attempts: list[_Attempt], *, dry_run: bool) -> list[Agent]:
         _wait_for_start(attempts)
         attempts = parallel.each(lambda attempt: _unless_failed(_confirm, attempt), attempts)
     team = [
-        describe(a.context, a.record, (f"start {a.record.runtime}",) if a.started else ())
+        describe(a.context, a.record, (f"{a.verb} {a.record.runtime}",) if a.started else ())
         for a in attempts
         if a.record and not a.error
     ]
     if errors := {attempt.name: attempt.error for attempt in attempts if attempt.error}:
         error = combined(errors, "start", "not_started", agents=team)
         if team and not dry_run:
-            error.aftermath = f"These are up: {short_list((agent.name for agent in team), 20)}."
+            error.advice += f" These are up: {short_list((agent.name for agent in team), 20)}."
         raise error
     return team
 
@@ -135,7 +136,9 @@ def _check(attempt: _Attempt) -> _Attempt:
     check_startable(context, record)
     if attempt.mode.headless:
         _check_headless(context, record)
-    return replace(attempt, record=record, started=task_store.now())
+    is_resumed = attempt.mode.resume and conversation.load(context, record).id
+    verb = "resume" if is_resumed else "start"
+    return replace(attempt, record=record, started=task_store.now(), verb=verb)
 
 
 def _check_headless(context: Context, record: Record) -> None:

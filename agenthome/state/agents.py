@@ -113,6 +113,8 @@ def folder_of(store: Path, name: str, *, home: bool) -> Path:
 
 def unknown_agent_error(store: Path, name: str) -> InputError:
     hint = did_you_mean(name.lower(), names(store), "Run `agenthome team list` to see the team.")
+    if any(store.glob(f"archives/{name.lower()}.*")):
+        hint = f"If it has retired, `agenthome team restore {name}` brings it back."
     return InputError("unknown_agent", f"there is no agent named '{name}'", hint)
 
 

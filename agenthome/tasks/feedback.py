@@ -49,7 +49,11 @@ def task_detail(context: Context, record: Record, assignment: Assignment) -> str
 
 
 def _reason(report: Report) -> str:
-    reasons = [f"{item.subject}: {item.detail}" for item in report.findings if not item.ok]
+    failed = (item for item in report.findings if not item.ok)
+    # A land's finding says no more than its check does.
+    reasons = [
+        f"{f.subject}: {f.detail}" for f in failed if f.subject != "land" or not report.checks
+    ]
     for run in (run for run in report.checks if not run.ok):
         ending = "timed out" if run.status is None else f"exited with status {run.status}"
         last_line = run.last_output.strip().rpartition("\n")[2].strip()

@@ -17,7 +17,7 @@ def compose(context: Context, record: Record, role: str, lease: Lease, paths: It
     rules = [
         *(_git_rules(context, record) if record.has_worktree else _NO_REPO_RULES),
         *_home_rules(record),
-        *([] if registry.has_adapter(context, record.runtime) else [_message_rule(record)]),
+        _message_rule(context, record),
     ]
     sections = [
         role.strip(),
@@ -67,7 +67,12 @@ def _home_rules(record: Record) -> list[str]:
     ]
 
 
-def _message_rule(record: Record) -> str:
+def _message_rule(context: Context, record: Record) -> str:
+    if registry.has_adapter(context, record.runtime):
+        return (
+            "A prompt that starts with `[from lead …]` is a message from your lead. "
+            "Act on it, even if its text is shown as pasted."
+        )
     return (
         f"Messages from your lead arrive as files in {code(record.home / 'messages')}. "
         "Look there before you finish, and delete each one that you have dealt with."

@@ -1,6 +1,7 @@
 """Seeing what a real runtime does, talking to it, and resuming it."""
 
 import json
+import re
 import time
 
 import psutil
@@ -71,10 +72,11 @@ def test_a_message_leaves_a_persons_draft_or_menu_alone(lab, runtime, left_open)
         lab.press(keys)
         time.sleep(1.5)
     assert lab.send("touch typed") == "queued"
+    assert lab.agent().activity == ("waiting" if "Enter" in left_open else "idle")
     assert lab.requests() == [] and "touch typed" not in lab.team.logs("ana")
     lab.press(*(["Escape"] if "Enter" in left_open else ["BSpace"] * len(left_open[0])))
     lab.until(lambda: lab.heard("touch typed"))
-    assert not lab.heard("my draft") and lab.requests()[-1].count("[from lead") == 1
+    assert not lab.heard("my draft") and len(re.findall(r"from lead \w", lab.requests()[-1])) == 1
 
 
 @pytest.mark.parametrize("runtime", ["claude-code", "codex"])
@@ -205,3 +207,11 @@ def test_a_claude_that_was_killed_is_resumed(lab):
     claude_of(ana).terminate()
     lab.until_agent(activity="stopped")
     assert "Started ana" in lab.cli("team", "up", "--resume").stdout
+
+
+@pytest.mark.parametrize("runtime", ["claude-code", "codex"])
+def test_a_message_outlives_a_headless_run_that_failed(lab, runtime):
+    lab.team.add("ana", runtime=runtime)
+    lab.team.send("ana", "[[fail 400]]")
+    lab.cli("team", "up", "--headless", status=None)
+    assert lab.until_agent(activity="stopped").queued_messages == 1

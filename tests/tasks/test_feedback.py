@@ -37,7 +37,7 @@ def test_a_failed_land_check_gets_a_report(team, repo, ana):
     deliver(team, ana)
     with open(cli_json(repo, "land", "ana", status=1)["report"]) as report:
         assert "first\nthe cause" in report.read() and "first\nthe cause" in brief(ana)
-    assert "land.check exited" in team.agents()[0].activity_detail
+    assert "exited with status 1: the cause" in team.agents()[0].activity_detail
 
 
 def test_a_verification_before_the_signal_tells_the_agent_nothing(team, ana):

@@ -89,7 +89,7 @@ def verify(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
     report = team.verify(name)
     hint = f"Wait for {name} to run `agenthome task done`."
     if report.claimed:
-        hint = f"The reason is in {name}'s TASK.md. Start {name} if it is stopped, and wait again."
+        hint = f"{name} has the reason in its TASK.md. Once it is running, wait for it again."
     refusal = CheckError(
         "task_failed", f"{name}'s task failed verification", hint, output=report.failed_output
     )
@@ -113,8 +113,12 @@ def wait(
     result = team.wait(names, any=any_one, timeout=timeout)
     refusal = None
     if not result.ok and result.blocked:
-        hint = f"`agenthome team list` says why. Answer with `agenthome send {result.blocked[0]}`."
-        refusal = CheckError("blocked", f"{short_list(result.blocked)} cannot go on", hint)
+        hint = f"Answer with `agenthome send {result.blocked[0]} TEXT`."
+        blocked = {name.lower() for name in result.blocked}
+        reasons = (
+            f"{a.name} ({a.activity_detail})" for a in team.agents() if a.name.lower() in blocked
+        )
+        refusal = CheckError("blocked", f"{short_list(reasons)} cannot go on", hint)
     elif not result.ok and result.stopped and not (any_one and result.pending):
         hint = f"Read `agenthome team logs {result.stopped[0]}`, then start it again."
         refusal = CheckError(

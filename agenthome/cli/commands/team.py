@@ -238,10 +238,10 @@ def logs(
 ) -> None:
     """Print what an agent's window shows, or last showed."""
     team, screen = open_team(ctx, as_json)
-    if follow:
-        screen.stream(({"output": line} for line in team.follow_logs(name)), itemgetter("output"))
-        return
     text = team.logs(name)
     if not text:
         screen.print_stderr(f"note: {name} has printed nothing, or has not been started")
+    if follow:
+        screen.stream(({"output": line} for line in team.follow_logs(name)), itemgetter("output"))
+        return
     screen.answer({"output": text}, lambda: screen.lines(text.splitlines()))

@@ -31,12 +31,9 @@ class Alerts:
 
     def check(self, status: Status) -> None:
         assignment = task_store.assignment(self._context, self._record)
-        kind = activity.why_person_is_needed(status, assignment)
-        if kind is None or (
-            kind is EventKind.IDLE
-            and not status.failed
-            and messages.queued(self._context, self._record)
-        ):
+        has_messages = bool(messages.queued(self._context, self._record))
+        kind = activity.why_person_is_needed(status, assignment, has_messages=has_messages)
+        if kind is None:
             self._need = None
             return
         block = assignment.block if assignment and kind is EventKind.BLOCKED else None

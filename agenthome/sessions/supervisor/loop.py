@@ -120,7 +120,9 @@ class Supervisor:
             threads[0].join(_TICK_SECONDS)
         threads[-1].join(2)  # A process that the runtime left may keep the pipe open.
         self._guarded(self._look)
-        if child.returncode == 0 and not self._adapter and not self._was_signalled:
+        # No hook confirms these prompts. If the run failed, the next start has its messages again.
+        has_read_prompt = not self._reader.error if self._reader else self._adapter is None
+        if child.returncode == 0 and has_read_prompt and not self._was_signalled:
             self._guarded(self._courier.confirm)
         return child.returncode
 
@@ -168,8 +170,6 @@ class Supervisor:
                 self._courier.confirm()
             self._set(Status("unknown"))
         elif self._reader:
-            if self._reader.has_started and not self._reader.error:
-                self._courier.confirm()
             self._set(Status("working" if self._reader.has_started else "starting"))
         elif (
             reports
@@ -196,7 +196,8 @@ class Supervisor:
         status = self._tracker.update(self._adapter.observe(seen), screen.text)
         if re.search(r"(?i)suspended\W+run `fg`.*\s*.*\s*\Z", screen.text):
             os.killpg(0, signal.SIGCONT)  # After Ctrl-Z there is no shell here to do that.
-        if self._tracker.prompts_taken > self._prompts_seen:
+        took_prompt = self._tracker.prompts_taken > self._prompts_seen
+        if took_prompt:
             self._prompts_seen = self._tracker.prompts_taken
             self._courier.confirm()
             # A person may have answered a blocked agent in its window.
@@ -209,7 +210,7 @@ class Supervisor:
             status = Status(
                 "idle", detail="a message waits, but its input box is not free", failed=True
             )
-        self._set(status, is_new_turn=any(report.took_prompt for report in reports))
+        self._set(status, is_new_turn=took_prompt and status.activity == "idle")
 
     def _set(self, status: Status, *, is_new_turn: bool = False) -> None:
         old, detail = self._status, status.detail
