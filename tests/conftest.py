@@ -20,7 +20,7 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 REAL_HOME = Path(pwd.getpwuid(os.getuid()).pw_dir)
-KEPT = ("PATH", "CI", "PYTEST_", "PIP_", "SSL_", "REQUESTS_", "LANG")
+KEPT = ("PATH", "CI", "PYTEST_", "PIP_", "SSL_", "NODE_EXTRA_", "REQUESTS_", "LANG")
 GIT_CONFIG = """\
 [user]
 name = Lead

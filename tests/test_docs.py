@@ -59,7 +59,13 @@ def test_the_coordinators_script(repo):
 
 
 def test_the_sample_files_load(team, repo):
-    for name in ("docs/settings.md", "docs/running.md", "docs/runtimes.md", "docs/sandbox.md"):
+    for name in (
+        "docs/settings.md",
+        "docs/running.md",
+        "docs/runtimes.md",
+        "docs/projects.md",
+        "docs/sandbox.md",
+    ):
         for _, text in blocks(name, "toml"):
             write(repo, {"sample.toml": text})
             assert settings.read(repo / "sample.toml")

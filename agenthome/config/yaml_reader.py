@@ -8,7 +8,7 @@ _TAG = "tag:yaml.org,2002:"
 
 
 # Only these keys have a number or a boolean as their value. All others are read as text.
-_TYPED_KEYS = ("default_count", "works_on_main", "tracks_main")
+_TYPED_KEYS = ("default_count", "works_on_main", "tracks_main", "sandbox")
 
 
 class _Scalar(NamedTuple):

@@ -7,6 +7,12 @@ import pytest
 from helpers import ROOT, assert_only, git, run
 
 from agenthome import Team
+from agenthome.process import compose
+from agenthome.sessions import activity, conversation, messages, window
+from agenthome.sessions.supervisor import tracker
+from agenthome.state import jsonfile, locate, task_store
+from agenthome.tasks import feedback
+from agenthome.workspace import included_updates, kept_dependencies, setup_inputs
 
 SAMPLES = sorted(ROOT.glob("tests/fixtures/format-*"))
 
@@ -48,3 +54,26 @@ def test_all_that_is_stored_has_the_current_format_and_a_sample(team, repo, ana)
     formats = {file.name: json.loads(file.read_text())["format"] for file in stored}
     assert formats == dict.fromkeys(formats, 1) | {"task.json": 2}
     assert SAMPLES[-1].name == "format-2"
+
+
+SMALL_FILES = {
+    "activity-report": tracker.Report,
+    "activity": activity.Status,
+    "block": task_store.Signal,
+    "compose": compose._Project,
+    "conversation": conversation.Conversation,
+    "failure": feedback._Failure,
+    "homes-folder": locate._Repo,
+    "included": included_updates._Copies,
+    "kept-dependencies": kept_dependencies.Kept,
+    "last-setup": setup_inputs._LastSetup,
+    "message": messages.Message,
+    "should-run": window.ShouldRun,
+}
+
+
+@pytest.mark.parametrize("name", SMALL_FILES)
+def test_a_sample_of_each_later_kind_of_file_opens_whole(name):
+    sample = ROOT / f"tests/fixtures/files/{name}.json"
+    loaded = jsonfile.with_format(jsonfile.load(sample, SMALL_FILES[name]))
+    assert json.loads(json.dumps(loaded)).items() >= json.loads(sample.read_text()).items()

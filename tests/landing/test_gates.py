@@ -14,6 +14,7 @@ from helpers import (
     sh,
     signal,
     slow_except,
+    write,
 )
 
 from agenthome import Team
@@ -113,3 +114,14 @@ def test_mains_check_is_not_missed_when_the_checkout_is_elsewhere(team, repo, an
     commit(ana.worktree, {"new": "x"})
     with raises(3, "gate_missing"):
         team.land("ana")
+
+
+def test_a_link_to_mains_dependencies_is_not_committed_and_does_not_land(team, repo, ana):
+    write(repo, {"node_modules/a/index.js": ""})
+    sh(ana.worktree, f"ln -s {repo}/node_modules .; ln -s src vendor; git add -A")
+    assert "may not commit node_modules" in sh(ana.worktree, "git commit -m x", status=1).stderr
+    sh(ana.worktree, "git mv node_modules src/; git commit -m x")
+    with raises(1, "check_failed", "src/node_modules"):
+        team.land("ana")
+    sh(ana.worktree, "git rm src/node_modules; git commit -m x")
+    assert team.land("ana").paths == ("vendor",)

@@ -2,7 +2,7 @@ import os
 from itertools import count
 
 import pytest
-from helpers import commit, raises, tree, write
+from helpers import commit, configure, raises, said, tree, write
 from victim import killed_at
 
 
@@ -61,3 +61,20 @@ def test_a_killed_refresh_converges(team, repo, role):
         assert team.doctor().ok
         if not killed:
             break
+
+
+@pytest.mark.parametrize("has_list_of_copies", [True, False], ids=["current", "first release"])
+def test_changed_included_files_are_brought_unless_edited(team, repo, events, has_list_of_copies):
+    names = ("same.log", "changed.log", "edited.log", "by-setup.log")
+    write(repo, {".worktreeinclude": "*.log", **dict.fromkeys(names, "old")})
+    configure(repo, "hooks.setup = 'echo >> by-setup.log'")
+    ana = team.add("ana")
+    if not has_list_of_copies:
+        next(repo.glob(".git/agenthome/state/*/included.json")).unlink()
+    write(ana.worktree, {"edited.log": "the agent's"})
+    assert team.refresh()[0].steps == ()
+    write(repo, dict.fromkeys((*names[1:], "new.log"), "newer"))
+    assert team.refresh()[0].steps == ("copy included files",)
+    contents = [(ana.worktree / name).read_text() for name in (*names, "new.log")]
+    assert contents == ["old", "newer", "the agent's", "old\n", "newer"]
+    assert "by-setup.log, edited.log" in said(events, "warning") and team.refresh()[0].steps == ()

@@ -18,6 +18,7 @@ from agenthome import AgenthomeError, Team
 from agenthome.cli import main
 
 ROOT = Path(__file__).parents[2]
+NPM_PROGRAMS = ROOT / ".venv/npm/node_modules/.bin"  # `tests/run --all` installs them.
 FILES = {
     "README.md": "hello\n",
     "src/app.py": "one\ntwo\nthree\n",

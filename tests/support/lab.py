@@ -9,11 +9,10 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from helpers import ROOT, cli_json, eventually, make_repo, process, run, write
+from helpers import NPM_PROGRAMS, cli_json, eventually, make_repo, process, run, write
 
 from agenthome import Team
 
-PROGRAMS = ROOT / ".venv/runtimes/node_modules/.bin"
 RUNTIMES = ("claude-code", "codex", "gemini", "opencode", "pi")
 PORT = 8099
 URL = f"http://127.0.0.1:{PORT}"
@@ -84,7 +83,7 @@ class Lab:
         kept = {name: os.environ[name] for name in ("HOME", "SHELL", "TMUX_TMPDIR")}
         env = kept | dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"), KEY)
         env |= {"ANTHROPIC_BASE_URL": URL, "GOOGLE_GEMINI_BASE_URL": URL, "PI_OFFLINE": "1"}
-        env |= {"PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}", "LANG": "C.UTF-8"}
+        env |= {"PATH": f"{NPM_PROGRAMS}{os.pathsep}{os.environ['PATH']}", "LANG": "C.UTF-8"}
         return run(self.repo, "nsenter", "-t", self._model.pid, "-n", *argv, env=env, **options)
 
     def cli(self, *args, **options):

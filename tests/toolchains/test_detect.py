@@ -1,0 +1,122 @@
+import json
+import tomllib
+
+import pytest
+from helpers import cli, cli_json, commit, make_repo, raises, said, saved_forms, write
+
+from agenthome import Team
+
+NPM = {"package.json": '{"scripts": {"test": "mocha"}}', "package-lock.json": "{}"}
+VENV = "python3 -m venv .venv && echo '*' > .venv/.gitignore && .venv/bin/pip install -q"
+
+
+def chosen(team):
+    return {choice.key: choice.value for choice in team.detect(dry_run=True).settings}
+
+
+@pytest.mark.parametrize(
+    ("files", "setup", "check"),
+    [
+        (NPM, "npm ci", "npm test"),
+        (
+            {"package.json": json.dumps({"scripts": {"test": 'echo "Error: no test specified"'}})},
+            "npm install --no-package-lock",
+            None,
+        ),
+        (
+            {**NPM, "package.json": '{"packageManager": "yarn@4.1.0"}', "yarn.lock": ""},
+            "yarn install --immutable",
+            None,
+        ),
+        ({**NPM, "package.json": '{"packageManager": "bun@1.2.0"}'}, None, None),
+        (
+            {
+                "requirements.txt": "flask",
+                "requirements-dev.txt": "pytest>=8",
+                "docs/requirements.txt": "",
+            },
+            f"{VENV} -r requirements-dev.txt -r requirements.txt",
+            ".venv/bin/python -m pytest",
+        ),
+        ({"requirements.txt": "flask", "tests/test_a.py": ""}, f"{VENV} -r requirements.txt", None),
+        ({"pyproject.toml": "[tool.ruff]", "examples/package.json": "{}"}, None, None),
+        (
+            {"go.mod": "module a", **{f"the web/{name}": text for name, text in NPM.items()}},
+            "(cd './the web' && npm ci) && go mod download",
+            "(cd './the web' && npm test) && go test ./...",
+        ),
+        (
+            {"package.json": '{"scripts": 3, "workspaces": {"packages": null}}'},
+            "npm install --no-package-lock",
+            None,
+        ),
+    ],
+)
+def test_only_what_the_files_show_is_chosen(team, repo, files, setup, check):
+    commit(repo, files)
+    settings = chosen(team)
+    assert (settings.get("hooks.setup"), settings.get("land.check")) == (setup, check)
+    assert not (repo / "agenthome.toml").exists()
+
+
+def test_a_lock_file_that_git_does_not_track_is_not_relied_on(team, repo):
+    commit(repo, {"package.json": "{}"})
+    write(repo, {"package-lock.json": "{}"})
+    assert chosen(team)["hooks.setup"] == "npm install --no-package-lock"
+
+
+def test_each_setting_has_a_comment_and_nothing_runs_until_trust(team, repo):
+    commit(repo, NPM)
+    write(
+        repo,
+        {
+            ".env": "",
+            "node_modules/a/.env": "",
+            "src/.env": "",
+            ".git/info/exclude": ".env.*",
+            ".env.production": "",
+        },
+    )
+    answer = cli_json(repo, "init", "--detect")
+    lines = (repo / "agenthome.toml").read_text().splitlines()
+    comments = [lines[number - 1] for number, line in enumerate(lines) if " = " in line]
+    assert sorted(comments) == sorted(f"# {choice['reason']}" for choice in answer["settings"])
+    assert len(comments) == 5 and answer["included"] == [".env", "src/.env"]
+    with raises(3, "untrusted", "hooks.setup"):
+        team.add("ana")
+    assert "--detect" in cli(repo, "init").stderr
+
+
+@pytest.mark.parametrize("form", ["powershell", "crlf"])
+def test_what_the_user_wrote_is_kept(team, repo, events, form):
+    mine = "# Mine, naïve\nhooks = {setup = 'make deps'}\n\n[land]\n# No check yet.\n"
+    commit(repo, {**NPM, "agenthome.toml": saved_forms(mine)[form], ".worktreeinclude": "a\n"})
+    write(repo, {".env": "", "../user/.config/agenthome/agenthome.toml": "homes_dir = '~/homes'"})
+    kept = [choice.key for choice in team.detect().settings if choice.kept]
+    text = (repo / "agenthome.toml").read_text()
+    assert kept == ["homes_dir", "hooks.setup"] and all(line in text for line in mine.splitlines())
+    assert tomllib.loads(text) == {
+        "hooks": {"setup": "make deps"},
+        "allow_commands": ["npm test *"],
+        "land": {"check": "npm test"},
+    }
+    assert (repo / ".worktreeinclude").read_text() == "a\n" and "not list .env" in said(
+        events, "note"
+    )
+    assert all(choice.kept for choice in team.detect().settings)
+    assert (repo / "agenthome.toml").read_text() == text
+
+
+def test_bad_input_writes_nothing(team, repo, tmp_path):
+    commit(repo, {"package.json": "{"})
+    with raises(2, "invalid_file", "package.json"):
+        team.detect()
+    assert not (repo / "agenthome.toml").exists()
+    with raises(2, "not_a_repo"):
+        Team.open(tmp_path).detect()
+
+
+def test_an_oddly_named_project_gets_homes_beside_it(tmp_path):
+    team = Team.open(make_repo(tmp_path / 'a "b" #c'))
+    team.detect()
+    assert team.add("ana").home == tmp_path / 'a "b" #c-agents/ana'

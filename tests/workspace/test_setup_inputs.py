@@ -1,0 +1,107 @@
+"""`setup` runs again when its inputs change, in a worktree and for the landing check."""
+
+import pytest
+from helpers import cli_json, commit, configure, raises, said, sh, write
+
+INSTALL = "mkdir -p node_modules; cp deps.lock node_modules/installed"
+INSTALL_COPY = """mkdir -p .venv/a.dist-info; cd .venv/a.dist-info
+    echo '{"dir_info": {}}' > direct_url.json"""
+
+
+@pytest.fixture
+def project(repo, tmp_path):
+    """Configures `setup`. Returns a function that says how often it has run."""
+
+    def set_up(setup=INSTALL, check="true", more=""):
+        commit(repo, {"deps.lock": "1"})
+        script = f"echo >> {tmp_path}/runs; {setup}"
+        commands = f"hooks.setup = '''{script}'''\nland.check = '''{check}'''"
+        configure(repo, f"setup_inputs = ['**/*.lock']\n{commands}\n{more}")
+        return lambda: (tmp_path / "runs").read_text().count("\n")
+
+    return set_up
+
+
+def test_sync_and_assign_run_setup_only_when_an_input_has_changed(team, repo, events, project):
+    runs = project(f"{INSTALL}; date > generated")
+    ana = team.add("ana")
+    commit(repo, {"README.md": "new"})
+    team.assign("ana", "x")
+    assert "1 commit behind main" in said(events, "note")
+    team.sync("ana")
+    assert runs() == 1
+    commit(repo, {"deps.lock": "2"})
+    write(ana.worktree, {"src/app.py": "its own edit"})
+    team.sync("ana")
+    assert (runs(), (ana.worktree / "node_modules/installed").read_text()) == (2, "2")
+    assert team.agents()[0].changed == 1
+    team.cancel("ana")
+    commit(ana.worktree, {"src/app.py": "done", "sub/more.lock": ""})
+    team.assign("ana", "y")
+    assert runs() == 3
+
+
+def test_a_sync_whose_setup_failed_is_finished_by_the_next(team, repo, project, tmp_path):
+    project(f"test ! -e {tmp_path}/offline && {INSTALL.replace(';', ' &&')}")
+    ana = team.add("ana")
+    commit(repo, {"deps.lock": "2"})
+    (tmp_path / "offline").touch()
+    with raises(4, "hook_failed", "The merge is done"):
+        team.sync("ana")
+    (tmp_path / "offline").unlink()
+    team.sync("ana")
+    assert (ana.worktree / "node_modules/installed").read_text() == "2"
+
+
+def test_sync_all_goes_on_after_a_conflict(team, repo):
+    ana, _, rex = team.add_many(["ana", "bob", "rex@reviewer"])
+    commit(ana.worktree, {"src/app.py": "ana's"})
+    sh(rex.worktree, "git switch --detach ana")
+    main = commit(repo, {"src/app.py": "main's"})
+    answer = cli_json(repo, "sync", "--all", status=1)
+    assert [(merged["agent"], merged["after"]) for merged in answer["synced"]] == [("bob", main)]
+    assert [(failure["agent"], failure["code"]) for failure in answer["failed"]] == [
+        ("ana", "conflict")
+    ]
+
+
+def land(team, ana, **files):
+    commit(ana.worktree, files)
+    team.land("ana")
+
+
+def test_a_land_keeps_the_dependencies_and_nothing_else(team, ana, project, tmp_path):
+    leftovers = "node_modules/cached build/out loose ../in-home"
+    is_clean = f"for f in {leftovers}; do test ! -e $f || exit 1; done"
+    runs = project(
+        check=f"cmp deps.lock node_modules/installed && {is_clean}; mkdir build; touch {leftovers}"
+    )
+    land(team, ana, a="")
+    land(team, ana, b="")
+    assert runs() == 1
+    sh(ana.worktree, "git merge main")
+    land(team, ana, **{"deps.lock": "2"})
+    assert runs() == 2
+    team.gc()
+    assert list(tmp_path.glob("user/.cache/agenthome/*")) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "options",
+    [
+        {
+            "setup": f"{INSTALL}; mkdir build; cp src/app.py build/",
+            "check": "cmp src/app.py build/app.py",
+        },
+        {"check": "cmp deps.lock node_modules/installed && echo spoilt > node_modules/installed"},
+        {"more": "hooks.teardown = 'true'"},
+        {"setup": INSTALL_COPY},
+    ],
+    ids=["it also builds", "the check changed them", "it starts something", "it copies the source"],
+)
+def test_setup_runs_for_each_land_if_the_dependencies_cannot_stand_in(team, ana, project, options):
+    runs = project(**options)
+    for text in ("one", "two"):
+        land(team, ana, **{"src/app.py": text})
+    assert runs() == 2
