@@ -63,12 +63,11 @@ def subagent_folder(context: Context, profile_id: str) -> Path | None:
     """The project's or the user's folder of Claude Code subagents, if one has this profile."""
     for parent in (context.root, Path.home()):
         folder = locate.real_path(parent / subagent_format.FOLDER)
-        try:
-            if profile_id in load(folder).profiles:
-                return folder
-        except InputError:
-            if (folder / f"{profile_id}.md").exists():
-                raise
+        profiles, errors = subagent_format.scan(folder)
+        if profile_id in profiles:
+            return folder
+        if profile_id in errors:
+            raise errors[profile_id]
     return None
 
 

@@ -10,6 +10,7 @@ from agenthome.blueprint import skills
 from agenthome.config import load, schema
 from agenthome.errors import InputError
 from agenthome.results import Blueprint, Profile
+from agenthome.state import agents
 
 FOLDER = ".claude/agents"
 
@@ -27,14 +28,27 @@ class _FrontMatter:
 
 
 def read(folder: Path) -> Blueprint | None:
-    """None if no file in the folder is a subagent. A file with no front matter is not one."""
-    profiles = {}
-    for path in sorted([*folder.glob("*.md"), *folder.glob("*/*.md")]):
-        text = load.read_text(path)
-        if header := skills.FRONT_MATTER.match(text):
-            profile = _profile(path, {"name": path.stem, **_keys(header[1])}, text[header.end() :])
-            profiles[profile.id] = profile
+    """None if no file in the folder is a subagent. An invalid file does not hide the others."""
+    profiles, _ = scan(folder)
     return Blueprint(FOLDER, "Claude Code subagents", folder, {}, profiles) if profiles else None
+
+
+def scan(folder: Path) -> tuple[dict[str, Profile], dict[str, InputError]]:
+    """The valid subagents, and the error for each invalid one, by name."""
+    profiles, errors = {}, {}
+    for path in sorted([*folder.glob("*.md"), *folder.glob("*/*.md")]):
+        name = path.stem
+        try:
+            text = load.read_text(path)
+            header = skills.FRONT_MATTER.match(text)
+            if header and "description" in (keys := _keys(header[1])):
+                name = str(keys.setdefault("name", name))
+                profiles[agents.check_name(name, "a profile")] = _profile(
+                    path, keys, text[header.end() :]
+                )
+        except InputError as error:
+            errors[name] = error
+    return profiles, errors
 
 
 def _profile(path: Path, keys: dict[str, Any], body: str) -> Profile:

@@ -10,6 +10,7 @@ import shutil
 import stat
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -30,7 +31,7 @@ class Screen:
     def __init__(self) -> None:
         self.as_json = False
         self._lock = threading.RLock()
-        self._has_shown_output = False
+        self._streamed = deque[str](maxlen=200)
         self._spinner: terminal.Spinner | None = None
 
     def progress(self, event: Event) -> None:
@@ -39,7 +40,7 @@ class Screen:
             if event.kind == "step":
                 self._spin(text)
             elif event.kind == "output":
-                self._has_shown_output = True
+                self._streamed.append(event.message)
                 self.print_stderr(f"  {event.agent} | {event.message}")
             else:
                 self.print_stderr(f"{event.kind}: {text}")
@@ -83,8 +84,8 @@ class Screen:
             fields = {"code": error.code, "message": error.message, "hint": error.hint}
             self.answer({**error.details, "ok": False, "error": fields}, lambda: None)
             return
-        output = "" if self._has_shown_output else str(error.details.get("output", ""))
-        for line in output.splitlines():
+        output = str(error.details.get("output", "")).splitlines()
+        for line in [] if set(output) <= set(self._streamed) else output:
             self.print_stderr(f"  | {line}")
         self.print_stderr(f"error: {error.message}")
         self.print_stderr(f"hint: {error.hint}")

@@ -24,7 +24,7 @@ from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.util import files, trash
 from agenthome.workspace import kept_dependencies, setup_inputs, worktree, worktreeinclude
-from agenthome.workspace.kept_dependencies import Installed, Kept
+from agenthome.workspace.kept_dependencies import Installed, Kept, folder_prefix
 
 
 def run(context: Context, agent: Record, commit: str) -> None:
@@ -61,7 +61,7 @@ def _set_up(
     if not setup_inputs.are_set(context):
         _run_step(context, agent, temp_agent, "setup", setup)
         return None
-    digest, before = setup_inputs.digest(context, folder), kept_dependencies.untracked(folder)
+    digest, before = setup_inputs.digest(context, folder), kept_dependencies.not_from_git(folder)
     if not (kept and kept.digest == digest and kept_dependencies.put_back(kept, folder)):
         _run_step(context, agent, temp_agent, "setup", setup)
     return kept_dependencies.after_setup(context, folder, digest, before)
@@ -86,7 +86,7 @@ def _undo_hook_installs(context: Context, temp_agent: Record, before: dict[Path,
 def clean_up(context: Context, agent: Record) -> None:
     """Remove the check's worktree, or one that a killed land left. Kept dependencies stay."""
     leftovers = [
-        home for parent in _parent_folders() for home in parent.glob(f"{_folder_prefix(context)}-*")
+        home for parent in _parent_folders() for home in parent.glob(f"{folder_prefix(context)}*")
     ]
     homes = [home for home in leftovers if home.lstat().st_uid == os.getuid()]
     # The first release made the worktree beside the agents' homes.
@@ -107,10 +107,6 @@ def clean_up(context: Context, agent: Record) -> None:
         trash.empty(context.store)
 
 
-def _folder_prefix(context: Context) -> str:
-    return f"agenthome-landing-{locate.fingerprint(context.store)}"
-
-
 def _parent_folders() -> list[Path]:
     """Where the worktree may go. The cache comes first, since the temp folder is often small."""
     return [
@@ -127,7 +123,7 @@ def _new_home(context: Context) -> Path:
     for parent in sorted(outside, key=_is_inside_a_project):
         with suppress(OSError):
             parent.mkdir(parents=True, exist_ok=True)
-            return Path(tempfile.mkdtemp(prefix=f"{_folder_prefix(context)}-", dir=parent))
+            return Path(tempfile.mkdtemp(prefix=folder_prefix(context), dir=parent))
     raise RefusedError(
         "no_place_for_check",
         "land.check needs a folder outside this repo's checkouts, but found no writable one",

@@ -105,7 +105,7 @@ def _draft(
     blueprint = find_blueprint(reference)
     profile = lookup.profile(context, blueprint, spec.profile)
     runtime = spec.runtime or profile.runtime or context.settings.runtime
-    registry.get(context, runtime)  # Raises if the runtime is unknown.
+    registry.require_usable(context, runtime)
     is_folder = blueprint.path == locate.real_path(reference, context.place.start)
     if request.home is None:
         home = context.homes / spec.name

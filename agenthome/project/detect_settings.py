@@ -9,13 +9,14 @@ from typing import Any
 import tomlkit
 
 from agenthome.config import load, settings
-from agenthome.errors import InputError, short_list
+from agenthome.errors import InputError, invalid_file, short_list
 from agenthome.git import gitconfig
 from agenthome.git.runner import git
 from agenthome.process import environment
 from agenthome.results import Choice, Detected
-from agenthome.state import agents
+from agenthome.state import agents, permissions
 from agenthome.state.context import Context
+from agenthome.state.permissions import Action
 from agenthome.toolchains import detect
 from agenthome.toolchains.definition import Toolchain
 from agenthome.util import files
@@ -29,10 +30,13 @@ def write_detected(context: Context, *, dry_run: bool) -> Detected:
     if context.main_checkout is None:
         hint = "Run it in the project's checkout, or run `agenthome init` and edit the file."
         raise InputError("not_a_repo", "--detect needs a git repo with a checkout", hint)
+    permissions.require(context, Action.DETECT)
+    path = context.root / settings.FILE
+    if not path.resolve().is_relative_to(context.root):  # It could be one that needs no `trust`.
+        raise invalid_file(path, "is a link that leaves the checkout", "Replace it with a file.")
     toolchains = detect.find(context.root)
     written = [settings.read(settings.user_folder() / settings.FILE), context.project_settings]
     choices = [_unless_set(choice, written) for choice in _choices(context, toolchains, written)]
-    path = context.root / settings.FILE
     new = [choice for choice in choices if not choice.kept]
     if new and not dry_run:
         _add_to_file(context, new)

@@ -17,12 +17,12 @@ from agenthome.runtimes.definition import (
     Output,
     Runtime,
     Start,
-    Usage,
     Window,
     option,
 )
 from agenthome.runtimes.report_hook import describe_call
 from agenthome.runtimes.screen import question_on
+from agenthome.runtimes.usage import Usage
 
 _REPORTED = (
     *("SessionStart", "UserPromptSubmit", "PostToolUse"),

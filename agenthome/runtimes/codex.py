@@ -20,9 +20,9 @@ from agenthome.runtimes.definition import (
     Output,
     Runtime,
     Start,
-    Usage,
     Window,
 )
+from agenthome.runtimes.usage import Usage
 from agenthome.state import identity
 
 _SETTINGS = (

@@ -8,6 +8,7 @@ from typing import Any
 
 from agenthome.results import Activity
 from agenthome.runtimes.allowed import Allowed
+from agenthome.runtimes.usage import Usage
 from agenthome.state import identity
 
 # For runtimes that can use any provider's models.
@@ -72,12 +73,6 @@ class Observation:
     transcript_size: int = 0
     """If this grows while the runtime seems idle, a whole turn has passed between two looks."""
     failed: bool = False
-
-
-@dataclass(frozen=True)
-class Usage:
-    tokens: int = 0
-    cost_usd: float | None = None
 
 
 @dataclass(frozen=True)

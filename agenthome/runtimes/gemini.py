@@ -21,11 +21,11 @@ from agenthome.runtimes.definition import (
     Output,
     Runtime,
     Start,
-    Usage,
     Window,
     option,
 )
 from agenthome.runtimes.report_hook import describe_call
+from agenthome.runtimes.usage import Usage
 
 _REPORTED = ("BeforeAgent", "Notification", "AfterAgent")
 _TITLE_SIGNS: dict[str, Activity] = {"✋": "waiting", "✦": "working", "⏲": "working", "◇": "idle"}

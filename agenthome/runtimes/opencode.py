@@ -14,10 +14,10 @@ from agenthome.runtimes.definition import (
     Output,
     Runtime,
     Start,
-    Usage,
     option,
 )
 from agenthome.runtimes.report_hook import describe_call
+from agenthome.runtimes.usage import Usage
 from agenthome.state import identity
 
 _CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"

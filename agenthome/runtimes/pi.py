@@ -13,10 +13,10 @@ from agenthome.runtimes.definition import (
     Output,
     Runtime,
     Start,
-    Usage,
     option,
 )
 from agenthome.runtimes.report_hook import describe_call
+from agenthome.runtimes.usage import Usage
 
 
 def _launch(start: Start) -> Launch:

@@ -1,36 +1,49 @@
-"""Finding a runtime by its name."""
+"""Finding a runtime by its name. A runtime's module is loaded only when the runtime is needed."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from agenthome.errors import InputError, did_you_mean
-from agenthome.runtimes import claude_code, codex, custom, gemini, opencode, pi, shell
-from agenthome.runtimes.definition import Runtime
+from agenthome.runtimes import custom
 from agenthome.state import trust
 from agenthome.state.context import Context
 
-BUILT_IN = {
-    "claude-code": claude_code.RUNTIME,
-    "codex": codex.RUNTIME,
-    "gemini": gemini.RUNTIME,
-    "opencode": opencode.RUNTIME,
-    "pi": pi.RUNTIME,
-    "shell": shell.RUNTIME,
-    "local-shell": shell.RUNTIME,
-}
+if TYPE_CHECKING:
+    from agenthome.runtimes.definition import Runtime
+
+_WITH_ADAPTER = ("claude-code", "codex", "gemini", "opencode", "pi")
+BUILT_IN = (*_WITH_ADAPTER, "shell", "local-shell")
 
 
-def get(context: Context, name: str) -> Runtime:
-    if configured := context.settings.runtimes.get(name):
+def built_in(name: str) -> "Runtime":
+    module = name.removeprefix("local-").replace("-", "_")
+    runtime: Runtime = import_module(f"agenthome.runtimes.{module}").RUNTIME
+    return runtime
+
+
+def get(context: Context, name: str) -> "Runtime":
+    require_usable(context, name)
+    return _configured(context, name) or built_in(name)
+
+
+def require_usable(context: Context, name: str) -> None:
+    if _configured(context, name):
         trust.require(context, f"runtimes.{name}")
-        return custom.from_settings(name, configured, BUILT_IN.get(name))
-    if name in BUILT_IN:
-        return BUILT_IN[name]
-    names = [*BUILT_IN, *context.settings.runtimes]
-    hint = did_you_mean(name, names, f"Use one of {', '.join(names)}, or add [runtimes.{name}].")
-    raise InputError("unknown_runtime", f"there is no runtime named '{name}'", hint)
+    elif name not in BUILT_IN:
+        names = [*BUILT_IN, *context.settings.runtimes]
+        hint = did_you_mean(
+            name, names, f"Use one of {', '.join(names)}, or add [runtimes.{name}]."
+        )
+        raise InputError("unknown_runtime", f"there is no runtime named '{name}'", hint)
 
 
 def has_adapter(context: Context, name: str) -> bool:
     """Whether agenthome can read this runtime, and type to it."""
-    runtime = BUILT_IN.get(name)
-    if runtime and (configured := context.settings.runtimes.get(name)):
-        runtime = custom.from_settings(name, configured, runtime)
-    return runtime is not None and runtime.adapter is not None
+    configured = _configured(context, name)
+    return configured.adapter is not None if configured else name in _WITH_ADAPTER
+
+
+def _configured(context: Context, name: str) -> "Runtime | None":
+    table = context.settings.runtimes.get(name)
+    base = built_in(name) if table and name in BUILT_IN else None
+    return custom.from_settings(name, table, base) if table else None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agenthome.errors import InputError
-from agenthome.runtimes.definition import Usage
+from agenthome.runtimes.usage import Usage
 from agenthome.state import jsonfile
 from agenthome.state.agents import Record
 from agenthome.state.context import Context

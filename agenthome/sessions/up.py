@@ -49,9 +49,8 @@ def up(teams: Teams, names: Sequence[str] | None, mode: Mode, *, dry_run: bool) 
     attempts = []
     for context, name in teams.select(names, lambda context: _default_names(context, mode)):
         record = agents.get(context.store, name)  # A misspelt name starts nobody.
-        before = window.should_run(context, record) if mode.resume and names is None else None
-        headless = mode.headless or bool(before and before.headless)
-        attempts.append(_Attempt(context, record.name, replace(mode, headless=headless)))
+        own_mode = _as_before(context, record, mode) if names is None else mode
+        attempts.append(_Attempt(context, record.name, own_mode))
     return _start_all(attempts, dry_run=dry_run)
 
 
@@ -86,17 +85,20 @@ def _default_names(context: Context, mode: Mode) -> list[str]:
         context.warn(f"not started: {health.problems(context, record)[0].message}", record.name)
     names = []
     for record in chosen:
-        before = window.should_run(context, record) if mode.resume else None
-        is_headless = mode.headless or (before and before.headless)
-        if (
-            is_headless
-            and not window.is_running(context, record)
-            and not launch.has_work(context, record)
-        ):
+        needs_work = _as_before(context, record, mode).headless and not window.is_running(
+            context, record
+        )
+        if needs_work and not launch.has_work(context, record):
             context.note("not started: it has no task to work on", record.name)
         else:
             names.append(record.name)
     return names
+
+
+def _as_before(context: Context, record: Record, mode: Mode) -> Mode:
+    """An agent that was interrupted in a headless run is resumed in one."""
+    before = window.should_run(context, record) if mode.resume else None
+    return replace(mode, headless=True) if before and before.headless else mode
 
 
 def _start_all(attempts: list[_Attempt], *, dry_run: bool) -> list[Agent]:

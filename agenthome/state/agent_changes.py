@@ -5,7 +5,7 @@ created there.
 """
 
 import os
-from collections.abc import Iterable, Set
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -30,17 +30,15 @@ def signature(path: Path) -> str:
     return "folder" if path.is_dir() else f"{info.st_mode:o} {info.st_size} {info.st_mtime_ns}"
 
 
-def mark_provided_since(
-    context: Context, record: Record, since: int, own: Set[str] = frozenset()
-) -> None:
-    """Remember the files that were copied in or made by `setup`, from the time `since` on.
-
-    `own` are paths that were already the agent's work, and stay so.
-    """
+def mark_provided_since(context: Context, record: Record, since: int) -> None:
+    """Remember the files that were copied in or made by `setup`, from the time `since` on."""
     git_status = status.status(record.worktree, ignored=True)
     candidates = git_status.edited | git_status.untracked | git_status.ignored
-    recent = (path for path in candidates - own if _ctime(record.worktree / path) >= since)
-    mark_provided(context, record, recent)
+    mark_provided(context, record, changed_since(record, candidates, since))
+
+
+def changed_since(record: Record, paths: Iterable[str], since: int) -> list[str]:
+    return [path for path in paths if _ctime(record.worktree / path) >= since]
 
 
 def mark_provided(context: Context, record: Record, paths: Iterable[str]) -> None:

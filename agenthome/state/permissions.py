@@ -26,6 +26,7 @@ class Action(Enum):
     RETIRE = _Rule("retire agents", Who.LEAD)
     GC = _Rule("destroy saved work", Who.LEAD)
     ASSIGN = _Rule("assign or cancel tasks", Who.LEAD)
+    DETECT = _Rule("change the project's settings", Who.LEAD)
     SEND = _Rule("send messages", Who.LEAD)
     EDIT_SECRETS = _Rule("change secrets", Who.LEAD)
     RUN_AS = _Rule("act as another agent", Who.LEAD_OR_SELF)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agenthome.errors import InputError, RefusedError, short_list
+from agenthome.errors import FailedError, InputError, RefusedError, short_list
 from agenthome.git import refs
 from agenthome.git.runner import git
 from agenthome.lease import load_from_main, violations
@@ -56,8 +56,7 @@ def assign(
             raise InputError("usage", f"a check holds the secret {keys[0]}", hint)
         lease = load_from_main.for_agent(context, record)
         _check_earlier_work(context, record, task)
-        hint = "The task was not assigned. Fix the hook, then assign it again."
-        setup_inputs.run_setup_if_stale(context, record, hint)
+        _freshen(context, record)
         _warn_of_impossible_outputs(context, record, task, lease)
         _note_if_behind(context, record, task)
         setup_warnings.warn(context, setup_warnings.uncommitted_lease(context))
@@ -135,6 +134,14 @@ def _check_earlier_work(context: Context, record: Record, task: Task) -> None:
             message = f"{record.name} has unlanded work in {short_list(v.path for v in breaches)}"
             hint = "Land that work first, or add its paths with --allow."
             raise RefusedError("unlanded", message, hint)
+
+
+def _freshen(context: Context, record: Record) -> None:
+    """A failure is only a warning, since the new task may be to fix it."""
+    try:
+        setup_inputs.run_setup_if_stale(context, record, "Its dependencies may be missing.")
+    except FailedError as error:
+        context.warn(f"{error.message}. {error.hint}", record.name)
 
 
 def _note_if_behind(context: Context, record: Record, task: Task) -> None:

@@ -24,6 +24,17 @@ class Folder:
         names = (name for name in self.tracked if any(fnmatchcase(name, p) for p in patterns))
         return sorted(filter(self.has, names))
 
+    def members(self, patterns: object, manifest: str) -> list[str]:
+        """The manifests of a workspace's members. Others may be test data, and not even valid."""
+        folders = patterns if isinstance(patterns, list) else ()
+        wanted = [f"{str(folder).removeprefix('./').rstrip('/')}/{manifest}" for folder in folders]
+        return [
+            name
+            for pattern in wanted
+            for name in self.matching(pattern)
+            if "**" in pattern or name.count("/") == pattern.count("/")
+        ]
+
     def text(self, name: str) -> str:
         return load.read_text(self.path / name) if self.has(name) else ""
 

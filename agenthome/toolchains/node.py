@@ -1,5 +1,7 @@
 """npm, pnpm and yarn."""
 
+import posixpath
+from collections.abc import Iterator
 from typing import Any
 
 from agenthome.toolchains.definition import Folder, Toolchain, table_at
@@ -33,8 +35,7 @@ def detect(folder: Folder) -> Toolchain | None:
         )
         return Toolchain(manager, "", _MANIFEST, "", (), None, notes=(note,))
     is_yarn_2 = folder.has(".yarnrc.yml") or version[:2] not in ("", "1.")
-    is_workspace = "workspaces" in package or folder.has("pnpm-workspace.yaml")
-    members = [folder.data(name) for name in _member_manifests(folder)] if is_workspace else []
+    members = _members(folder, package)
     check = (
         f"{manager} test" if _has_tests(package) else _workspace_check(manager, members, is_yarn_2)
     )
@@ -51,10 +52,14 @@ def detect(folder: Folder) -> Toolchain | None:
         program=manager,
         evidence=locks[0] if locks else _MANIFEST,
         setup=_install(manager, bool(locks), is_yarn_2),
-        inputs=(*inputs, *(["patches/"] if folder.matching("patches/*") else [])),
+        inputs=(
+            *inputs,
+            *_local_packages(package),
+            *(["patches/"] if folder.matching("patches/*") else []),
+        ),
         check=check,
         allow=(*([f"{check} *"] if check else []), *scripts),
-        notes=_notes(package, members),
+        notes=tuple(_notes(package, members)),
     )
 
 
@@ -70,19 +75,17 @@ def _install(manager: str, is_locked: bool, is_yarn_2: bool) -> str:
     return locked if is_locked else unlocked
 
 
-def _member_manifests(folder: Folder) -> list[str]:
-    """Those that the workspace names. Others may be test data, and not even valid."""
-    listed = folder.data("pnpm-workspace.yaml").get("packages") or folder.data(_MANIFEST).get(
-        "workspaces"
-    )
-    listed = listed.get("packages") if isinstance(listed, dict) else listed
-    patterns = [f"{str(p).removeprefix('./').rstrip('/')}/{_MANIFEST}" for p in listed or ()]
-    return [
-        name
-        for pattern in patterns
-        for name in folder.matching(pattern)
-        if "**" in pattern or name.count("/") == pattern.count("/")
-    ]
+def _members(folder: Folder, package: dict[str, Any]) -> list[dict[str, Any]]:
+    listed = folder.data("pnpm-workspace.yaml").get("packages") or package.get("workspaces")
+    patterns = listed.get("packages") if isinstance(listed, dict) else listed
+    return [folder.data(name) for name in folder.members(patterns, _MANIFEST)]
+
+
+def _local_packages(package: dict[str, Any]) -> list[str]:
+    """The `file:` dependencies in the project. An install may copy them, and so goes stale."""
+    versions = (table_at(package, "dependencies") | table_at(package, "devDependencies")).values()
+    paths = (posixpath.normpath(str(v)[5:]) for v in versions if str(v).startswith("file:"))
+    return [path for path in paths if not path.startswith((".", "/"))]
 
 
 def _has_tests(package: dict[str, Any]) -> bool:
@@ -105,7 +108,13 @@ def _workspace_check(manager: str, members: list[dict[str, Any]], is_yarn_2: boo
     }[manager]
 
 
-def _notes(package: dict[str, Any], members: list[dict[str, Any]]) -> tuple[str, ...]:
-    if members and any("build" in table_at(one, "scripts") for one in (package, *members)):
-        return ("if the tests need the packages built first, add the build to land.check",)
-    return ()
+def _notes(package: dict[str, Any], members: list[dict[str, Any]]) -> Iterator[str]:
+    scripts = table_at(package, "scripts")
+    if _has_tests(package) and any(map(_has_tests, members)):
+        yield "land.check runs the top-level test script: check that it runs the members' too"
+    if (
+        members
+        and "build" in scripts
+        and "build" not in f"{scripts.get('pretest')} {scripts.get('test')}"
+    ):
+        yield "if the tests need the packages built first, add the build to land.check"

@@ -28,7 +28,7 @@ def _uv(folder: Folder, project: dict[str, Any]) -> Toolchain:
     is_locked, settings = folder.has("uv.lock"), table_at(project, "tool", "uv")
     is_workspace = "workspace" in settings
     words = ["uv", "sync", *["--frozen"] * is_locked, *["--all-packages"] * is_workspace]
-    members = folder.matching(f"*/{_PYPROJECT}") if is_workspace else []
+    members = folder.members(table_at(settings, "workspace").get("members"), _PYPROJECT)
     for candidate in (project, *map(folder.data, members)):
         if (options := _pytest_options(candidate, "--group", "--extra")) is not None:
             words += options
@@ -82,17 +82,14 @@ def _pip(folder: Folder, project: dict[str, Any]) -> Toolchain | None:
         words += [flag, name]
     has_pytest = options is not None or any(_has_pytest(folder.text(n).split("\n")) for n in lists)
     check = ".venv/bin/python -m pytest" if has_pytest else None
+    included = folder.matching("requirements*.txt", "constraints.txt")  # One list may name another.
     manifests = [*filter(folder.has, (_PYPROJECT, "setup.py", "setup.cfg"))] if is_package else []
     return Toolchain(
         name="pip",
         program="python3",
         evidence=(manifests or lists)[0],
         setup=" && ".join([*steps, f"{pip} {shlex.join(words)}"]),
-        # One list may include another.
-        inputs=(
-            *manifests,
-            *folder.matching("requirements*.txt", "*-requirements.txt", "constraints.txt"),
-        ),
+        inputs=tuple(dict.fromkeys((*manifests, *lists, *included))),
         check=check,
         allow=(f"{check} *", ".venv/bin/pytest *") if check else (),
     )

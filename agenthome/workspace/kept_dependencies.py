@@ -4,8 +4,8 @@ They stay in that check's folder, and the next check uses the same folder, becau
 works only at the path where it was made. The caller holds the land lock.
 """
 
-import json
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,15 +13,16 @@ from pathlib import Path
 from agenthome.errors import InputError
 from agenthome.git.runner import git
 from agenthome.process import project_hooks
-from agenthome.state import agent_changes, jsonfile
+from agenthome.state import agent_changes, jsonfile, locate
 from agenthome.state.context import Context
+from agenthome.toolchains import installs
 from agenthome.util import files, path_patterns, trash
 
 FOLDER = "kept"
 
 # What package managers leave in a project. `.husky/_` holds hooks that husky installs.
 _DEPENDENCIES = (
-    *("**/node_modules", "**/.venv", "**/venv", "**/vendor", "**/*.egg-info"),
+    *("**/node_modules", "**/.venv", "**/venv", "**/*.egg-info"),
     *("**/.yarn", "**/.pnp.*", "**/.husky/_"),
 )
 
@@ -44,13 +45,18 @@ class Installed:
     signatures: dict[str, str]
 
 
+def folder_prefix(context: Context) -> str:
+    """The start of the name of this team's folders for landing checks."""
+    return f"agenthome-landing-{locate.fingerprint(context.store)}-"
+
+
 def load(context: Context) -> Kept | None:
+    """None if the folder is gone, or if the record came with a copy of another repo."""
     with suppress(InputError):
         kept = jsonfile.load(_path(context), Kept)
-        is_ours = (
-            kept and files.is_real_folder(kept.home) and kept.home.stat().st_uid == os.getuid()
-        )
-        return kept if is_ours else None
+        if kept and kept.home.name.startswith(folder_prefix(context)):
+            is_ours = files.is_real_folder(kept.home) and kept.home.stat().st_uid == os.getuid()
+            return kept if is_ours else None
     return None
 
 
@@ -72,23 +78,27 @@ def put_back(kept: Kept, worktree: Path) -> bool:
     return kept.replace_setup
 
 
-def untracked(worktree: Path) -> set[str]:
-    """Every untracked or ignored path, and every edited one. A new folder counts as one path."""
+def not_from_git(worktree: Path) -> set[str]:
+    """Each untracked, ignored or edited path, and all that is beside the worktree."""
     listed = git(worktree, "ls-files", "--others", "--modified", "--directory", "-z").fields
-    return {path.rstrip("/") for path in listed}
+    return {
+        *(path.rstrip("/") for path in listed),
+        *(f"../{n}" for n in os.listdir(worktree.parent)),
+    }
 
 
 def after_setup(context: Context, worktree: Path, digest: str, before: set[str]) -> Installed:
-    made = {path for path in untracked(worktree) - before if not path.endswith("__pycache__")}
-    patterns = (*_DEPENDENCIES, *context.settings.disposable)
-    paths = sorted(path for path in made if path_patterns.first_match(patterns, path, folder=True))
+    made = {path for path in not_from_git(worktree) - before if not path.endswith("__pycache__")}
+    inside = (path for path in made if not path.startswith("../"))
+    paths = sorted(p for p in inside if path_patterns.first_match(_DEPENDENCIES, p, folder=True))
+    signatures = _signatures(worktree, paths)
     # Anything else that `setup` made, such as a build, may depend on the source. A `teardown` shows
     # that `setup` also starts something.
-    is_all = (
-        bool(paths) and len(paths) == len(made) and not project_hooks.command(context, "teardown")
+    replace_setup = (
+        len(paths) == len(made)
+        and not project_hooks.command(context, "teardown")
+        and not installs.may_hold_source(worktree, signatures)
     )
-    signatures = _signatures(worktree, paths)
-    replace_setup = is_all and not _has_copy_of_project(worktree, signatures)
     return Installed(Kept(worktree.parent, digest, tuple(paths), replace_setup), signatures)
 
 
@@ -117,25 +127,12 @@ def _can_move(source: Path, target: Path, worktree: Path) -> bool:
     return os.path.lexists(source) and is_inside and not os.path.lexists(target)
 
 
-def _signatures(worktree: Path, paths: tuple[str, ...] | list[str]) -> dict[str, str]:
+def _signatures(worktree: Path, paths: Sequence[str]) -> dict[str, str]:
     names = list(paths)
     for path in paths:
         if files.is_real_folder(worktree / path):
             names += (f"{path}/{name}" for name, _ in files.walk(worktree / path))
     return {name: agent_changes.signature(worktree / name) for name in names}
-
-
-def _has_copy_of_project(worktree: Path, names: dict[str, str]) -> bool:
-    """`pip install .` and pnpm's `file:` copy the source, so a later check would test old code."""
-    for name in names:
-        if name.endswith(".dist-info/direct_url.json"):
-            with suppress(ValueError, AttributeError):
-                origin = json.loads((worktree / name).read_bytes())
-                if "dir_info" in origin and not origin["dir_info"].get("editable"):
-                    return True
-        elif "@file+" in name or "/.pnpm/file+" in name:
-            return True
-    return False
 
 
 def _path(context: Context) -> Path:

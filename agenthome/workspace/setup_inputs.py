@@ -56,10 +56,19 @@ def run_setup_if_stale(context: Context, record: Record, hint: str) -> None:
         return
     context.emit(Event("step", "run setup", record.name))
     context.note("setup runs again, since it has not run on these setup_inputs", record.name)
+    # The agent may be at work meanwhile. So of the files that change, only ignored ones and those
+    # that `setup` made before count as its output.
+    everything = agent_changes.of_checkout(record.worktree).uncommitted
     own = agent_changes.of_agent(context, record, ignored=True)
     since = files.next_tick(record.home)
-    run_setup(context, record, hint)
-    agent_changes.mark_provided_since(context, record, since, own.uncommitted | own.ignored)
+    try:
+        run_setup(context, record, hint)
+    finally:
+        ignored = agent_changes.of_checkout(record.worktree, ignored=True).ignored - own.ignored
+        made = ignored | (everything - own.uncommitted)
+        agent_changes.mark_provided(
+            context, record, agent_changes.changed_since(record, made, since)
+        )
 
 
 def _is_fresh(context: Context, record: Record) -> bool:

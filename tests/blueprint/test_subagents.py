@@ -25,13 +25,17 @@ def test_a_subagent_file_is_a_profile(team, repo, events, content):
 
 
 def test_a_built_in_profile_wins_unless_the_folder_is_named(team, repo):
-    write(repo, {".claude/agents/reviewer.md": "---\nallowed_write: []\n---\nMine."})
+    write(
+        repo, {".claude/agents/reviewer.md": "---\ndescription: x\nallowed_write: []\n---\nMine."}
+    )
     agents = team.add_many(["ana@reviewer", "bob@.claude/agents/reviewer"], dry_run=True)
     assert [agent.tracks_main for agent in agents] == [True, False]
 
 
 def test_a_bad_subagent_file_is_named(team, repo):
-    write(repo, {".claude/agents/auditor.md": "---\ntracks_main: perhaps\n---\n"})
+    write(repo, {".claude/agents/auditor.md": "---\ndescription: x\ntracks_main: perhaps\n---\n"})
+    write(repo, {".claude/agents/good.md": "---\ndescription: x\nsandbox: true\n---\n"})
+    assert team.add("ana", "good", dry_run=True).sandbox
     with raises(2, "invalid_file", "auditor.md", "'tracks_main' must be true or false"):
         team.add("ana", "auditor")
     with raises(2, "unknown_profile", "developer"):

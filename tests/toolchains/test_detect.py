@@ -2,7 +2,7 @@ import json
 import tomllib
 
 import pytest
-from helpers import cli, cli_json, commit, make_repo, raises, said, saved_forms, write
+from helpers import as_agent, cli, cli_json, commit, make_repo, raises, said, saved_forms, write
 
 from agenthome import Team
 
@@ -114,6 +114,24 @@ def test_bad_input_writes_nothing(team, repo, tmp_path):
     assert not (repo / "agenthome.toml").exists()
     with raises(2, "not_a_repo"):
         Team.open(tmp_path).detect()
+
+
+def test_only_a_lead_changes_the_settings_and_only_those_in_the_checkout(team, repo, ana, tmp_path):
+    assert "may not change" in as_agent(team, "ana", "agenthome init --detect", status=3).stderr
+    write(tmp_path, {"elsewhere.toml": ""})
+    (repo / "agenthome.toml").symlink_to(tmp_path / "elsewhere.toml")
+    with raises(2, "invalid_file", "leaves the checkout"):
+        team.detect()
+
+
+def test_the_inputs_are_all_that_setup_installs_from(team, repo):
+    uv = "[tool.uv.workspace]\nmembers = ['libs/*']"
+    commit(
+        repo, {"dev_requirements.txt": "", "package.json": '{"dependencies": {"a": "file:./lib"}}'}
+    )
+    assert chosen(team)["setup_inputs"] == ("dev_requirements.txt", "package.json", "lib")
+    commit(repo, {"pyproject.toml": uv, "template/pyproject.toml": "{{ not toml }}"})
+    assert "**/pyproject.toml" in chosen(team)["setup_inputs"]
 
 
 def test_an_oddly_named_project_gets_homes_beside_it(tmp_path):

@@ -3,7 +3,10 @@
 import pytest
 from helpers import cli_json, commit, configure, raises, said, sh, write
 
+from agenthome import Team
+
 INSTALL = "mkdir -p node_modules; cp deps.lock node_modules/installed"
+HUSKY = '{"scripts": {"prepare": "husky"}}'
 INSTALL_COPY = """mkdir -p .venv/a.dist-info; cd .venv/a.dist-info
     echo '{"dir_info": {}}' > direct_url.json"""
 
@@ -12,8 +15,8 @@ INSTALL_COPY = """mkdir -p .venv/a.dist-info; cd .venv/a.dist-info
 def project(repo, tmp_path):
     """Configures `setup`. Returns a function that says how often it has run."""
 
-    def set_up(setup=INSTALL, check="true", more=""):
-        commit(repo, {"deps.lock": "1"})
+    def set_up(setup=INSTALL, check="true", more="", package=HUSKY):
+        commit(repo, {"deps.lock": "1", "package.json": package})
         script = f"echo >> {tmp_path}/runs; {setup}"
         commands = f"hooks.setup = '''{script}'''\nland.check = '''{check}'''"
         configure(repo, f"setup_inputs = ['**/*.lock']\n{commands}\n{more}")
@@ -42,7 +45,7 @@ def test_sync_and_assign_run_setup_only_when_an_input_has_changed(team, repo, ev
 
 
 def test_a_sync_whose_setup_failed_is_finished_by_the_next(team, repo, project, tmp_path):
-    project(f"test ! -e {tmp_path}/offline && {INSTALL.replace(';', ' &&')}")
+    project(f"date > generated; test ! -e {tmp_path}/offline || exit 1; {INSTALL}")
     ana = team.add("ana")
     commit(repo, {"deps.lock": "2"})
     (tmp_path / "offline").touch()
@@ -51,6 +54,22 @@ def test_a_sync_whose_setup_failed_is_finished_by_the_next(team, repo, project, 
     (tmp_path / "offline").unlink()
     team.sync("ana")
     assert (ana.worktree / "node_modules/installed").read_text() == "2"
+    assert team.agents()[0].changed == 0
+
+
+def test_what_an_agent_writes_while_setup_runs_again_stays_its_work(team, repo, project):
+    project(f"{INSTALL}; if grep 2 deps.lock; then date >> src/app.py; date > new.py; fi")
+    team.add("ana")
+    commit(repo, {"deps.lock": "2"})
+    team.sync("ana")
+    with raises(3, "uncommitted", "new.py", "src/app.py"):
+        team.retire("ana")
+
+
+def test_a_setup_that_fails_does_not_stop_the_task_that_would_fix_it(team, events, project):
+    project("grep 1 deps.lock")
+    commit(team.add("ana").worktree, {"deps.lock": "broken"})
+    assert team.assign("ana", "Fix it").goal and "setup hook exited" in said(events, "warning")
 
 
 def test_sync_all_goes_on_after_a_conflict(team, repo):
@@ -82,6 +101,9 @@ def test_a_land_keeps_the_dependencies_and_nothing_else(team, ana, project, tmp_
     sh(ana.worktree, "git merge main")
     land(team, ana, **{"deps.lock": "2"})
     assert runs() == 2
+    sh(tmp_path, "cp -a project copy")
+    Team.open(tmp_path / "copy").gc()
+    assert len(list(tmp_path.glob("user/.cache/agenthome/*/kept"))) == 1
     team.gc()
     assert list(tmp_path.glob("user/.cache/agenthome/*")) == []
 
@@ -93,12 +115,24 @@ def test_a_land_keeps_the_dependencies_and_nothing_else(team, ana, project, tmp_
         {
             "setup": f"{INSTALL}; mkdir build; cp src/app.py build/",
             "check": "cmp src/app.py build/app.py",
+            "more": "disposable = ['build/']",
         },
         {"check": "cmp deps.lock node_modules/installed && echo spoilt > node_modules/installed"},
         {"more": "hooks.teardown = 'true'"},
+        {"setup": f"{INSTALL}; ln -s worktree ../sibling", "check": "test -e ../sibling"},
+        {"package": '{"scripts": {"postinstall": "generate"}}'},
+        {"package": '{"dependencies": {"lib": "file:./lib"}}'},
         {"setup": INSTALL_COPY},
     ],
-    ids=["it also builds", "the check changed them", "it starts something", "it copies the source"],
+    ids=[
+        "it also builds",
+        "the check changed them",
+        "it starts something",
+        "it links a sibling",
+        "an install script",
+        "a file: dependency",
+        "it copies the source",
+    ],
 )
 def test_setup_runs_for_each_land_if_the_dependencies_cannot_stand_in(team, ana, project, options):
     runs = project(**options)

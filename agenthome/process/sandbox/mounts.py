@@ -88,7 +88,7 @@ def _machine(command: Command) -> Iterator[Mount]:
 
 
 def _runtime_state(context: Context, record: Record, runtime: Runtime) -> Iterator[Mount]:
-    for other in registry.BUILT_IN.values():
+    for other in map(registry.built_in, registry.BUILT_IN):
         yield from (Mount("hide", path) for path in _paths(context, other.state))
     for name in runtime.state:
         for path in _paths(context, [name]):

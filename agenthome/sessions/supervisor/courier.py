@@ -15,10 +15,10 @@ _TRIES_BEFORE_ALERT = 3
 class Courier:
     def __init__(self, context: Context, record: Record, in_first_prompt: Iterable[str]) -> None:
         self._context, self._record = context, record
-        self._typed = set(in_first_prompt)
-        """The messages that the runtime has been given. The next prompt that it takes has them."""
+        self._submitted = set(in_first_prompt)
+        self._in_box: set[str] = set()
+        """The messages that are typed, with Enter not yet pressed. `_tail` marks their end."""
         self._tail: str | None = None
-        """Set while they are in the input box, and Enter has not been pressed."""
         self._next_try = 0.0
         self._tries = 0
 
@@ -28,8 +28,9 @@ class Courier:
 
     def confirm(self) -> None:
         """Call this when the runtime has taken a prompt, whoever pressed Enter."""
-        messages.remove(self._context, self._record, self._typed)
-        self._typed, self._tail, self._next_try, self._tries = set(), None, 0, 0
+        typed = self._in_box if self._tail else set()
+        messages.remove(self._context, self._record, self._submitted | typed)
+        self._submitted, self._tail, self._next_try, self._tries = set(), None, 0, 0
 
     def deliver(self, pane: tmux.Pane, input_prompt: str, is_idle: Callable[[], bool]) -> None:
         queued = messages.queued(self._context, self._record)
@@ -43,9 +44,9 @@ class Courier:
         self._tries += 1
         if self._tail:  # A dialog opened before Enter could be pressed.
             self._tail = input_box.find_again(pane, self._tail)
-            self._typed = self._typed if self._tail else set()
-        elif new := [message for message in queued if message.id not in self._typed]:
+        elif new := [message for message in queued if message.id not in self._submitted]:
             self._tail = input_box.fill(pane, messages.as_prompt(self._record, new), input_prompt)
-            self._typed = {message.id for message in new} if self._tail else self._typed
+            self._in_box = {message.id for message in new}
         if self._tail and input_box.submit(pane, self._tail, is_idle):
+            self._submitted |= self._in_box
             self._tail = None

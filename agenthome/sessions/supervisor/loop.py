@@ -1,7 +1,6 @@
 """The supervisor's main loop."""
 
 import os
-import re
 import signal
 import subprocess
 import threading
@@ -13,15 +12,15 @@ from dataclasses import replace
 
 from agenthome.errors import without_credentials
 from agenthome.process import tracking
-from agenthome.process.sandbox import mounts
 from agenthome.runtimes import registry
-from agenthome.runtimes.definition import Window
-from agenthome.sessions import activity, conversation, launch, messages, saved_output, tmux, window
+from agenthome.sessions import activity, launch, messages, window
 from agenthome.sessions.activity import Status
 from agenthome.sessions.launch import Mode, Plan
 from agenthome.sessions.supervisor import headless, tracker
 from agenthome.sessions.supervisor.alerts import Alerts
 from agenthome.sessions.supervisor.courier import Courier
+from agenthome.sessions.supervisor.interactive import Watcher
+from agenthome.sessions.supervisor.recorder import Recorder
 from agenthome.state import events, task_store
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
@@ -40,35 +39,33 @@ class Supervisor:
     def __init__(self, plan: Plan, launched: window.Launch, terminal_env: dict[str, str]) -> None:
         self._plan, self._launched, self._terminal_env = plan, launched, terminal_env
         self._context, self._record = Context(plan.place), plan.record
-        self._adapter = registry.BUILT_IN[plan.record.runtime].adapter if plan.has_adapter else None
+        self._adapter = registry.built_in(plan.record.runtime).adapter if plan.has_adapter else None
         self._started = time.time()
         self._status = Status("starting", task_store.now(), supervisor=launched.process)
-        self._tracker = tracker.Tracker(plan.conversation, has_prompt=plan.has_prompt)
         self._courier = Courier(self._context, self._record, plan.messages)
         self._alerts = Alerts(self._context, self._record, self._guarded)
+        self._recorder = Recorder(self._context, self._record, launched.pane)
+        self._watcher = None
+        if self._adapter and not plan.mode.headless:
+            self._watcher = Watcher(
+                self._context, plan, launched.pane, self._adapter, self._courier
+            )
         self._reader: headless.Reader | None = None
         self._child: subprocess.Popen[bytes] | None = None
         self._process: tracking.ProcessId | None = None
         self._was_signalled = False
-        self._prompts_seen = 0
-        self._looked = self._saved = 0.0
-        self._saved_text = self._last_full_screen = ""
+        self._saved = 0.0
 
     def run(self) -> int:
         """Returns the runtime's exit status, in the form that a shell gives."""
         for number in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, self._on_stop_signal)
-        for number in (
-            signal.SIGINT,
-            signal.SIGQUIT,
-        ):  # The terminal sends these to the runtime too.
+        # The terminal sends these to the runtime too.
+        for number in (signal.SIGINT, signal.SIGQUIT):
             signal.signal(number, lambda *_: None)
-        list(
-            tracker.take_reports(task_store.inbox(self._context, self._record))
-        )  # An earlier run's.
         while True:
             status = self._run_once()
-            self._guarded(lambda: self._save_output(is_final=True))
+            self._guarded(lambda: self._recorder.save(keep_full_screen=bool(self._watcher)))
             if status != 0 or not self._prepare_next_turn():
                 break
         self._guarded(lambda: self._record_exit(status))
@@ -77,10 +74,8 @@ class Supervisor:
 
     def _on_stop_signal(self, number: int, frame: object) -> None:
         # When its terminal closes, only this process gets SIGHUP.
-        if self._child and not self._was_signalled and number == signal.SIGHUP:
+        if self._child and not self._was_signalled:
             self._child.send_signal(number)
-        elif self._child and not self._was_signalled:
-            self._child.terminate()
         self._was_signalled = True
 
     def _guarded(self, work: Callable[[], object]) -> None:
@@ -146,12 +141,11 @@ class Supervisor:
             tracking.stop(tracking.mark(self._record, window.PURPOSE), self._record.home)
             return
         now = time.time()
-        is_quiet = (
-            now - os.fstat(0).st_mtime > _QUIET_SECONDS and self._status.activity != "starting"
-        )
+        is_quiet = now - os.fstat(0).st_mtime > _QUIET_SECONDS
         self._look(if_older_than=_QUIET_LOOK_SECONDS if is_quiet else _LOOK_SECONDS)
         if now - self._saved > (_QUIET_LOOK_SECONDS if is_quiet else _SAVE_SECONDS):
-            self._save_output()
+            self._saved = now
+            self._recorder.save(keep_full_screen=bool(self._watcher) and self._was_signalled)
         if self._adapter and self._status.activity == "idle":
             self._courier.deliver(self._launched.pane, self._adapter.input_prompt, self._is_idle)
         self._alerts.check(self._status)
@@ -161,84 +155,31 @@ class Supervisor:
         return self._status.activity == "idle" and not self._was_signalled
 
     def _look(self, if_older_than: float = 0) -> None:
-        """Bring the status up to date. The window is read only if it may have something new."""
-        reports = list(tracker.take_reports(task_store.inbox(self._context, self._record)))
         if self._status.activity == "stopped":
             return
-        if self._adapter is None:
+        if self._watcher:
+            self._set(self._watcher.look(self._status, if_older_than))
+        elif self._reader:
+            self._set(Status("working" if self._reader.has_started else "starting"))
+        else:
             if time.time() - self._started > tracker.START_SECONDS:
                 self._courier.confirm()
             self._set(Status("unknown"))
-        elif self._reader:
-            self._set(Status("working" if self._reader.has_started else "starting"))
-        elif (
-            reports
-            or self._status.activity == "starting"
-            or time.time() - self._looked >= if_older_than
-        ):
-            self._look_at_window(reports)
 
-    def _look_at_window(self, reports: list[tracker.Report]) -> None:
-        assert self._adapter
-        for report in reports:
-            self._tracker.add_report(report)
-        self._looked, command = time.time(), self._plan.command
-        screen = tmux.read(self._launched.pane) or tmux.Screen("", "", False)
-        seen = Window(
-            screen.title,
-            screen.text,
-            command.env,
-            command.cwd,
-            self._started,
-            self._tracker.conversation,
-            mounts.private_state(self._context, self._record),
-        )
-        status = self._tracker.update(self._adapter.observe(seen), screen.text)
-        if re.search(r"(?i)suspended\W+run `fg`.*\s*.*\s*\Z", screen.text):
-            os.killpg(0, signal.SIGCONT)  # After Ctrl-Z there is no shell here to do that.
-        took_prompt = self._tracker.prompts_taken > self._prompts_seen
-        if took_prompt:
-            self._prompts_seen = self._tracker.prompts_taken
-            self._courier.confirm()
-            # A person may have answered a blocked agent in its window.
-            if self._status.activity == "idle":
-                task_store.unblock(self._context, self._record, if_before=self._status.since)
-        # A runtime cannot resume a conversation that has had no prompt.
-        if self._prompts_seen and self._tracker.conversation:
-            conversation.remember(self._context, self._record, self._tracker.conversation)
-        if status.activity == "idle" and self._courier.is_stuck:
-            status = Status(
-                "idle", detail="a message waits, but its input box is not free", failed=True
-            )
-        self._set(status, is_new_turn=took_prompt and status.activity == "idle")
-
-    def _set(self, status: Status, *, is_new_turn: bool = False) -> None:
+    def _set(self, status: Status) -> None:
         old, detail = self._status, status.detail
+        if status is old:
+            return
         if detail:
             detail = " ".join(without_credentials(self._context.masked(detail)).split())
             detail = detail if len(detail) <= _MAX_DETAIL else detail[: _MAX_DETAIL - 1] + "…"
-        since = task_store.now() if is_new_turn or status.activity != old.activity else old.since
+        since = status.since or (old.since if status.activity == old.activity else task_store.now())
         new = replace(
             status, since=since, detail=detail, supervisor=old.supervisor, runtime=self._process
         )
         if new != old:
             activity.save(self._context, self._record, new)
             self._status = new
-
-    def _save_output(self, *, is_final: bool = False) -> None:
-        self._saved = time.time()
-        screen = tmux.read(self._launched.pane, history=True)
-        if screen is None:
-            return
-        text = screen.text
-        if screen.is_full_screen:
-            self._last_full_screen = text if text.strip() else self._last_full_screen
-        elif self._adapter and (is_final or self._was_signalled):
-            # A full-screen interface wipes itself when it exits.
-            text = f"{self._last_full_screen.rstrip()}\n{text}"
-        if text != self._saved_text and text.strip():
-            saved_output.save(self._context, self._record, text)
-            self._saved_text = text
 
     def _record_exit(self, code: int) -> None:
         if self._was_signalled:

@@ -1,7 +1,6 @@
 """Working out an interactive runtime's activity from its hooks, its own status and its screen."""
 
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,13 +31,15 @@ class Report:
     failed: bool
 
 
-def take_reports(inbox: Path) -> Iterator[Report]:
+def take_reports(inbox: Path) -> list[Report]:
+    reports: list[Report] = []
     for file in sorted(inbox.glob(f"{report_hook.PREFIX}*.json")):
         with suppress(InputError, OSError):  # The agent can write anything here.
             if file.is_file() and file.stat().st_size < 1 << 16:
-                yield from filter(None, [jsonfile.load(file, Report)])
+                reports += filter(None, [jsonfile.load(file, Report)])
         with suppress(OSError):
             file.unlink()
+    return reports
 
 
 class Tracker:

@@ -1,0 +1,75 @@
+"""Looking at an interactive runtime, and acting on each prompt that it takes."""
+
+import os
+import re
+import signal
+import time
+from dataclasses import replace
+
+from agenthome.process.sandbox import mounts
+from agenthome.runtimes.definition import Adapter, Window
+from agenthome.sessions import conversation, tmux
+from agenthome.sessions.activity import Status
+from agenthome.sessions.launch import Plan
+from agenthome.sessions.supervisor import tracker
+from agenthome.sessions.supervisor.courier import Courier
+from agenthome.state import task_store
+from agenthome.state.context import Context
+
+_SUSPENDED = re.compile(r"(?i)suspended\W+run `fg`.*\s*.*\s*\Z")
+
+
+class Watcher:
+    def __init__(
+        self, context: Context, plan: Plan, pane: tmux.Pane, adapter: Adapter, courier: Courier
+    ) -> None:
+        self._context, self._plan, self._pane = context, plan, pane
+        self._adapter, self._courier = adapter, courier
+        self._inbox = task_store.inbox(context, plan.record)
+        self._tracker = tracker.Tracker(plan.conversation, has_prompt=plan.has_prompt)
+        self._started, self._looked = time.time(), 0.0
+        self._prompts_seen = 0
+        tracker.take_reports(self._inbox)  # An earlier run may have left some.
+
+    def look(self, before: Status, if_older_than: float) -> Status:
+        """The runtime's status. Its window is read only if that may have something new."""
+        reports = tracker.take_reports(self._inbox)
+        is_recent = time.time() - self._looked < if_older_than
+        if is_recent and not reports and before.activity != "starting":
+            return before
+        for report in reports:
+            self._tracker.add_report(report)
+        status = self._read_window()
+        if self._tracker.prompts_taken > self._prompts_seen:
+            self._on_prompt(before)
+            if status.activity == "idle":  # A whole turn has passed, so its idle time starts again.
+                status = replace(status, since=task_store.now())
+        # A runtime cannot resume a conversation that has had no prompt.
+        if self._prompts_seen and self._tracker.conversation:
+            conversation.remember(self._context, self._plan.record, self._tracker.conversation)
+        if status.activity == "idle" and self._courier.is_stuck:
+            detail = "a message waits, but its input box is not free"
+            return replace(status, detail=detail, failed=True)
+        return status
+
+    def _read_window(self) -> Status:
+        self._looked = time.time()
+        screen = tmux.read(self._pane) or tmux.Screen("", "", False)
+        if _SUSPENDED.search(screen.text):
+            os.killpg(0, signal.SIGCONT)  # After Ctrl-Z there is no shell here to do that.
+        window = Window(
+            title=screen.title,
+            screen=screen.text,
+            env=self._plan.command.env,
+            cwd=self._plan.command.cwd,
+            started=self._started,
+            conversation=self._tracker.conversation,
+            private_state=mounts.private_state(self._context, self._plan.record),
+        )
+        return self._tracker.update(self._adapter.observe(window), screen.text)
+
+    def _on_prompt(self, before: Status) -> None:
+        self._prompts_seen = self._tracker.prompts_taken
+        self._courier.confirm()
+        if before.activity == "idle":  # A person may have answered a blocked agent in its window.
+            task_store.unblock(self._context, self._plan.record, if_before=before.since)

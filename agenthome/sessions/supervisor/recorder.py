@@ -1,0 +1,25 @@
+"""Saving a window's text while the agent runs, so that it survives a reboot."""
+
+from agenthome.sessions import saved_output, tmux
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+
+
+class Recorder:
+    def __init__(self, context: Context, record: Record, pane: tmux.Pane) -> None:
+        self._context, self._record, self._pane = context, record, pane
+        self._saved = self._last_full_screen = ""
+
+    def save(self, *, keep_full_screen: bool = False) -> None:
+        """A full-screen interface wipes itself when it exits, so its last screen can be kept."""
+        screen = tmux.read(self._pane, history=True)
+        if screen is None or not (screen.text.strip() or keep_full_screen):
+            return
+        text = screen.text
+        if screen.is_full_screen:
+            text = self._last_full_screen = text if text.strip() else self._last_full_screen
+        elif keep_full_screen:
+            text = f"{self._last_full_screen.rstrip()}\n{text}"
+        if text != self._saved and text.strip():
+            saved_output.save(self._context, self._record, text)
+            self._saved = text
