@@ -74,7 +74,8 @@ def subagent_folder(context: Context, profile_id: str) -> Path | None:
 def profile(context: Context, blueprint: Blueprint, profile_id: str) -> Profile:
     if profile_id in blueprint.profiles:
         return blueprint.profiles[profile_id]
-    hint = did_you_mean(profile_id, blueprint.profiles, f"It has: {', '.join(blueprint.profiles)}.")
+    known = [*blueprint.profiles, *subagent_format.scan(context.root / subagent_format.FOLDER)[0]]
+    hint = did_you_mean(profile_id, known, f"Use one of: {', '.join(dict.fromkeys(known))}.")
     if other := next((item for item in listings(context) if profile_id in item.profiles), None):
         hint = f"The blueprint '{other.name}' has it: use NAME@{other.name}/{profile_id}."
     message = f"the blueprint '{blueprint.name}' has no profile '{profile_id}'"

@@ -74,7 +74,7 @@ def _keys(front_matter: str) -> dict[str, Any]:
     ):
         keys[key] = value.strip()
         with suppress(InputError):
-            parsed = load.parse(f"{key}:{value}", ".yaml", key).get(key, "")
+            parsed = load.parse(f"{key}: {value}", ".yaml", key).get(key, "")
             if key not in ("name", "description") or isinstance(parsed, str):
                 keys[key] = parsed
     return keys

@@ -83,9 +83,19 @@ def _warn_about_project(context: Context, drafts: list[Draft]) -> None:
     setup_warnings.warn(
         context,
         setup_warnings.homes_inside(context, [] if team else records),
-        setup_warnings.missing_siblings(context, records),
+        setup_warnings.missing_siblings(context, [record.worktree for record in records]),
         setup_warnings.uncommitted_lease(context),
     )
+    for draft in (draft for draft in new if draft.record.blueprint == lookup.DEFAULT):
+        if (
+            (context.root / (own := f".claude/agents/{draft.profile.id}"))
+            .with_suffix(".md")
+            .exists()
+        ):
+            name = draft.record.name
+            context.warn(
+                f"it gets the blueprint's role; for your subagent, write {name}@{own}", name
+            )
     for profile in (draft.profile for draft in new if draft.profile.not_applied):
         keys = short_list(f"`{key}`" for key in profile.not_applied)
         warning = f"the subagent {profile.id} sets {keys}, which agenthome does not apply"

@@ -91,7 +91,7 @@ def _plan(context: Context, record: Record, force: bool) -> tuple[Record, list[S
     included = included_updates.find(context, record)
     if included.edited:
         kept = f"{short_list(included.edited)} changed in the main checkout"
-        context.warn(f"{kept}, but its own copy was edited, so that was kept", record.name)
+        context.warn(f"{kept}, but its own copy was edited: merge them by hand", record.name)
     digests = {name: file.digest for name, file in wanted.items()}
     return record, [
         Step(

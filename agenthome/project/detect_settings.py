@@ -21,7 +21,7 @@ from agenthome.toolchains import detect
 from agenthome.toolchains.definition import Toolchain
 from agenthome.util import files
 from agenthome.util.text import printable
-from agenthome.workspace import worktreeinclude
+from agenthome.workspace import setup_warnings, worktreeinclude
 
 _HEADER = "# Settings for agenthome. Commands take effect only after `agenthome trust`.\n\n"
 
@@ -43,6 +43,8 @@ def write_detected(context: Context, *, dry_run: bool) -> Detected:
     included = _include_env_files(context, dry_run=dry_run)
     for note in _notes(context, toolchains, new):
         context.note(note)
+    any_worktree = context.reread().homes / "NAME/worktree"
+    setup_warnings.warn(context, setup_warnings.missing_siblings(context, [any_worktree]))
     return Detected(path, tuple(t.name for t in toolchains), tuple(choices), included)
 
 
@@ -127,6 +129,11 @@ def _include_env_files(context: Context, *, dry_run: bool) -> tuple[str, ...]:
 def _notes(context: Context, toolchains: list[Toolchain], new: list[Choice]) -> Iterator[str]:
     if not toolchains:
         yield "git tracks no file of uv, Poetry, pip, npm, pnpm, yarn, Cargo or Go"
+    if others := detect.passed_over(context.root, toolchains):
+        yield (
+            f"nothing is set up for {short_list(others)}: it is not committed, has no lock file, "
+            "or is not one that agenthome knows. Add its commands to `setup` and land.check"
+        )
     agents_path = environment.inherited()["PATH"]
     for toolchain in toolchains:
         yield from toolchain.notes

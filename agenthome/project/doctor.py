@@ -20,6 +20,7 @@ from agenthome.workspace import (
     health,
     home,
     moved_repo,
+    setup_inputs,
     setup_warnings,
     spares,
     worktree,
@@ -187,7 +188,7 @@ def _tokens_in_urls(context: Context) -> Iterator[Problem]:
 def _notes(context: Context) -> Iterator[Problem]:
     team = agents.readable(context.store)
     yield from setup_warnings.homes_inside(context, team)
-    yield from setup_warnings.missing_siblings(context, team)
+    yield from setup_warnings.missing_siblings(context, [record.worktree for record in team])
     yield from setup_warnings.uncommitted_lease(context) if team else ()
     yield from _outdated_guards(context)
     for path in trash.stuck(context.store):
@@ -197,7 +198,12 @@ def _notes(context: Context) -> Iterator[Problem]:
     for record in team:
         for warning in worktreeinclude.shared_dependencies(record.worktree):
             remedy = "Remove the link, and install the dependencies in the `setup` hook."
-            yield Problem(record.name, "shared_dependencies", warning, remedy)
+            yield Problem(record.name, "shared_dependencies", f"{record.name}'s {warning}", remedy)
+        if not health.problems(context, record) and setup_inputs.is_stale(context, record):
+            message = f"setup has not succeeded on {record.name}'s current setup_inputs"
+            yield Problem(
+                record.name, "setup_stale", message, f"Run `agenthome sync {record.name}`."
+            )
 
 
 def _fix(context: Context, name: str) -> None:

@@ -57,11 +57,13 @@ def locate(start: Path) -> Place:
         raise InputError("no_folder", f"{start} is not a folder", "Check the path.")
     home = identity.enclosing_home(start)
     if home is None:
-        return (
-            _from_homes_folder(start)
-            or _in_repo(start)
-            or Place(start, start / DEFAULT_HOMES / identity.FOLDER)
-        )
+        own_store = start / DEFAULT_HOMES / identity.FOLDER
+        place = _from_homes_folder(start, start) or _in_repo(start)
+        if place is None and not own_store.exists():
+            place = next(
+                filter(None, (_from_homes_folder(up, start) for up in start.parents)), None
+            )
+        return place or Place(start, own_store)
     # Inside a home, use the home's team, so that a submodule or a clone there never gets its own.
     owner = identity.read(home)
     outer_repo = _in_repo(home.parent)
@@ -126,13 +128,21 @@ def _as_on_disk(path: Path) -> Path:
     return spelled
 
 
-def _from_homes_folder(start: Path) -> Place | None:
-    has_own_team = layout.git_dir_of(start) or (start / DEFAULT_HOMES / identity.FOLDER).exists()
-    files = [] if has_own_team else sorted(start.glob(f"{_TEAMS}/*.json"))
+def _from_homes_folder(folder: Path, start: Path) -> Place | None:
+    """The team whose `homes_dir` is `folder`, for a command that runs in it or below it."""
+    files = sorted(folder.glob(f"{_TEAMS}/*.json"))
+    if (
+        not files
+        or layout.git_dir_of(folder)
+        or (folder / DEFAULT_HOMES / identity.FOLDER).exists()
+    ):
+        return None
     repos = (repo.path for file in files if (repo := jsonfile.load(file, _Repo, "Delete it.")))
-    places = [place for path in repos if path.is_dir() and (place := _in_repo(path))]
+    # A folder that also holds the repo, such as `~/code`, has other things below it.
+    paths = [p for p in repos if p.is_dir() and (folder == start or not p.is_relative_to(folder))]
+    places = list(filter(None, map(_in_repo, paths)))
     if len(places) > 1:
-        message = f"{start} holds the homes of several repos"
+        message = f"{folder} holds the homes of several repos"
         raise InputError(
             "several_repos", message, "Run this in one of them, or in an agent's home."
         )

@@ -19,4 +19,5 @@ def detect(folder: Folder) -> Toolchain | None:
         ),
         check=f"cargo test{locked}{' --workspace' if is_workspace else ''}",
         allow=tuple(f"cargo {verb} *" for verb in ("test", "check", "build", "clippy", "fmt")),
+        notes=folder.note_unless_tracked("Cargo.lock"),
     )

@@ -35,6 +35,12 @@ class Folder:
             if "**" in pattern or name.count("/") == pattern.count("/")
         ]
 
+    def note_unless_tracked(self, lock_file: str) -> tuple[str, ...]:
+        note = (
+            f"`setup` will write a {lock_file} in each worktree: commit one, or have git ignore it"
+        )
+        return () if self.has(lock_file) else (note,)
+
     def text(self, name: str) -> str:
         return load.read_text(self.path / name) if self.has(name) else ""
 

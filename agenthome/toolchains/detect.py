@@ -15,6 +15,13 @@ _LOCK_FILES = {
     cargo: ("Cargo.lock",),
     go: ("go.mod",),
 }
+_MANIFESTS = {
+    ("uv", "Poetry", "pip"): ("requirements.txt", "setup.py", "Pipfile", "pyproject.toml"),
+    ("npm", "pnpm", "yarn", "bun"): ("package.json",),
+    ("Cargo",): ("Cargo.toml",),
+    ("Go",): ("go.mod",),
+}
+_NOT_PROJECTS = ("doc", "docs", "example", "examples", "test", "tests")
 
 
 def find(checkout: Path) -> list[Toolchain]:
@@ -31,6 +38,23 @@ def find(checkout: Path) -> list[Toolchain]:
             if toolchain := language.detect(Folder(checkout / name, frozenset(below))):
                 found.append(_run_from_top(toolchain, name))
     return found
+
+
+def passed_over(checkout: Path, found: list[Toolchain]) -> list[str]:
+    """Manifests at the top, or one folder down, that no toolchain in `found` accounts for."""
+    manifests = []
+    for language, names in _MANIFESTS.items():
+        folders = {Path(t.evidence).parent for t in found if t.name in language}
+        paths = (
+            p.relative_to(checkout)
+            for n in names
+            for p in (*checkout.glob(n), *checkout.glob(f"[!.]*/{n}"))
+        )
+        if Path() not in folders:
+            manifests += [
+                p for p in paths if p.parent not in folders and p.parts[0] not in _NOT_PROJECTS
+            ]
+    return sorted(map(str, manifests))
 
 
 def _run_from_top(toolchain: Toolchain, folder: str) -> Toolchain:

@@ -42,6 +42,7 @@ def detect(folder: Folder) -> Toolchain | None:
     scripts = [
         f"{manager} run {name}" for name in _SAFE_SCRIPTS if name in table_at(package, "scripts")
     ]
+    unused = [name for name in _LOCK_FILES if folder.has(name) and name not in locks[:1]]
     inputs = [
         f"**/{_MANIFEST}" if members else _MANIFEST,
         *locks[:1],
@@ -59,7 +60,10 @@ def detect(folder: Folder) -> Toolchain | None:
         ),
         check=check,
         allow=(*([f"{check} *"] if check else []), *scripts),
-        notes=tuple(_notes(package, members)),
+        notes=(
+            *_notes(package, members),
+            *(f"{name} is ignored, since {manager} is used" for name in unused),
+        ),
     )
 
 

@@ -1,5 +1,6 @@
 """uv, Poetry and pip."""
 
+import posixpath
 import re
 import shlex
 from typing import Any
@@ -10,7 +11,7 @@ _PYPROJECT = "pyproject.toml"
 # Other groups and extras may be large, or conflict, so they are installed only if they have pytest.
 _FOR_DEVELOPERS = ("test", "tests", "testing", "dev", "develop", "development")
 _REQUIREMENTS = re.compile(
-    r"(requirements/)?((dev|tests?|testing)[-_])?(requirements|base)?[-_]?(dev|tests?|testing)?\.txt"
+    r"(requirements/)?((dev|tests?|testing)[-_])?(requirements|base)?[-_]?(dev|tests?|testing|local)?\.txt"
 )
 
 
@@ -46,6 +47,7 @@ def _uv(folder: Folder, project: dict[str, Any]) -> Toolchain:
         ),
         check=check,
         allow=(f"{check} *", "uv run pytest *") if check else (),
+        notes=folder.note_unless_tracked("uv.lock"),
     )
 
 
@@ -62,6 +64,7 @@ def _poetry(folder: Folder, project: dict[str, Any]) -> Toolchain:
         inputs=tuple(filter(folder.has, (_PYPROJECT, "poetry.lock", "poetry.toml"))),
         check=check,
         allow=(f"{check} *",) if check else (),
+        notes=folder.note_unless_tracked("poetry.lock"),
     )
 
 
@@ -80,19 +83,33 @@ def _pip(folder: Folder, project: dict[str, Any]) -> Toolchain | None:
     if name and flag == "--group":
         steps.append(f"{pip} 'pip>=25.1'")  # The first that can install a group.
         words += [flag, name]
-    has_pytest = options is not None or any(_has_pytest(folder.text(n).split("\n")) for n in lists)
-    check = ".venv/bin/python -m pytest" if has_pytest else None
-    included = folder.matching("requirements*.txt", "constraints.txt")  # One list may name another.
+    named = _with_included(folder, lists)
+    has_pytest = options is not None or any(_has_pytest(folder.text(n).split("\n")) for n in named)
+    # Tests may run the project's own commands, which must be the virtualenv's.
+    check = 'PATH="$PWD/.venv/bin:$PATH" python -m pytest' if has_pytest else None
     manifests = [*filter(folder.has, (_PYPROJECT, "setup.py", "setup.cfg"))] if is_package else []
     return Toolchain(
         name="pip",
         program="python3",
         evidence=(manifests or lists)[0],
         setup=" && ".join([*steps, f"{pip} {shlex.join(words)}"]),
-        inputs=tuple(dict.fromkeys((*manifests, *lists, *included))),
+        inputs=tuple(dict.fromkeys((*manifests, *named))),
         check=check,
-        allow=(f"{check} *", ".venv/bin/pytest *") if check else (),
+        allow=(f"{check} *", ".venv/bin/python -m pytest *", ".venv/bin/pytest *") if check else (),
     )
+
+
+def _with_included(folder: Folder, lists: list[str]) -> list[str]:
+    """These requirements files, and all that they name with `-r` or `-c`."""
+    found = list(lists)
+    for name in found:  # It grows as it is read.
+        for other in re.findall(
+            r"(?m)^(?:-[rc]|--requirement|--constraint)[ =]*(\S+)", folder.text(name)
+        ):
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(name), other))
+            if folder.has(path) and path not in found:
+                found.append(path)
+    return found
 
 
 def _pytest_options(project: dict[str, Any], for_group: str, for_extra: str) -> list[str] | None:

@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from agenthome.errors import short_list
 from agenthome.state import agent_changes, jsonfile
 from agenthome.state.agent_changes import signature
 from agenthome.state.agents import Record
@@ -53,6 +54,7 @@ def apply(context: Context, record: Record) -> None:
     names = find(context, record).to_copy
     for name in names:
         worktreeinclude.copy_one(context, record, name)
+    context.note(f"copied {short_list(names)} from the main checkout", record.name)
     _remember(context, record, names)
     agent_changes.mark_provided(context, record, names)
 

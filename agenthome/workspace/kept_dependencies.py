@@ -120,6 +120,7 @@ def keep(context: Context, worktree: Path, installed: Installed) -> None:
 def discard(context: Context) -> None:
     if kept := take(context):
         trash.discard(context.store, kept.home)
+        context.note("removed the dependencies that the last landing check installed")
 
 
 def _can_move(source: Path, target: Path, worktree: Path) -> bool:
@@ -132,7 +133,11 @@ def _signatures(worktree: Path, paths: Sequence[str]) -> dict[str, str]:
     for path in paths:
         if files.is_real_folder(worktree / path):
             names += (f"{path}/{name}" for name, _ in files.walk(worktree / path))
-    return {name: agent_changes.signature(worktree / name) for name in names}
+    # pnpm rewrites this file whenever it runs a script.
+    return {
+        name: "" if "/.pnpm-workspace-state" in name else agent_changes.signature(worktree / name)
+        for name in names
+    }
 
 
 def _path(context: Context) -> Path:

@@ -52,10 +52,10 @@ def require_trust(context: Context) -> None:
 
 def run_setup_if_stale(context: Context, record: Record, hint: str) -> None:
     """The caller holds the agent's lock."""
-    if not (record.has_worktree and are_set(context)) or _is_fresh(context, record):
+    if not is_stale(context, record):
         return
     context.emit(Event("step", "run setup", record.name))
-    context.note("setup runs again, since it has not run on these setup_inputs", record.name)
+    context.note("its setup_inputs have changed, so setup runs again", record.name)
     # The agent may be at work meanwhile. So of the files that change, only ignored ones and those
     # that `setup` made before count as its output.
     everything = agent_changes.of_checkout(record.worktree).uncommitted
@@ -71,11 +71,13 @@ def run_setup_if_stale(context: Context, record: Record, hint: str) -> None:
         )
 
 
-def _is_fresh(context: Context, record: Record) -> bool:
+def is_stale(context: Context, record: Record) -> bool:
+    if not (record.has_worktree and are_set(context)):
+        return False
     with suppress(InputError):  # If the file is damaged, `setup` runs and replaces it.
         last = jsonfile.load(_path(context, record), _LastSetup)
-        return last == _LastSetup(digest(context, record.worktree))
-    return False
+        return last != _LastSetup(digest(context, record.worktree))
+    return True
 
 
 def _path(context: Context, record: Record) -> Path:

@@ -1,7 +1,9 @@
 """Things about a project that would quietly not work for its agents."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
+from agenthome.errors import short_list
 from agenthome.git import objects
 from agenthome.git.runner import git
 from agenthome.lease import rules
@@ -13,22 +15,21 @@ from agenthome.toolchains import pitfalls
 
 
 def homes_inside(context: Context, team: Sequence[Record]) -> Iterator[Problem]:
-    if not any(context.root in record.home.parents for record in team):
-        return
-    if context.main_checkout and (harms := pitfalls.with_homes_inside(context.root)):
+    inside = [record.name for record in team if context.root in record.home.parents]
+    if inside and context.main_checkout and (harms := pitfalls.with_homes_inside(context.root)):
         message = f"with homes inside the checkout, {'; '.join(harms)}"
         remedy = (
-            "Run `agenthome init --detect`, or set `homes_dir` to a folder outside the checkout. "
-            "Then retire these agents, and add new ones."
+            "Set `homes_dir` to a folder outside the checkout, as `agenthome init --detect` does. "
+            f"Homes do not move, so {short_list(inside)} must be added after that."
         )
         yield Problem(None, "tests_scan_homes", message, remedy)
 
 
-def missing_siblings(context: Context, team: Sequence[Record]) -> Iterator[Problem]:
-    """Homes in the same folder have the same problem, so only the first agent is looked at."""
-    if not (context.main_checkout and team):
+def missing_siblings(context: Context, worktrees: Sequence[Path]) -> Iterator[Problem]:
+    """Homes in the same folder have the same problem, so only the first worktree is looked at."""
+    if not (context.main_checkout and worktrees):
         return
-    for path, manifest in pitfalls.missing_siblings(context.root, team[0].worktree):
+    for path, manifest in pitfalls.missing_siblings(context.root, worktrees[0]):
         if path not in project_hooks.command(context, "setup"):
             message = f"{manifest} depends on {path}, which is not there from an agent's worktree"
             remedy = f'Start `setup` with: ln -sfn "$AGENTHOME_MAIN/{path}" "{path}"'

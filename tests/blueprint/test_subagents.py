@@ -5,7 +5,7 @@ AUDITOR = """\
 ---
 name: auditor
 description: Use it when: the café's code changes.
-tools: Read, Grep
+tools:Read, Grep
 color: red
 ---
 Audit the change.
@@ -24,12 +24,13 @@ def test_a_subagent_file_is_a_profile(team, repo, events, content):
     assert team.refresh()[0].tracks_main and team.add("ana", "auditor").steps == ()
 
 
-def test_a_built_in_profile_wins_unless_the_folder_is_named(team, repo):
+def test_a_built_in_profile_wins_unless_the_folder_is_named(team, repo, events):
     write(
         repo, {".claude/agents/reviewer.md": "---\ndescription: x\nallowed_write: []\n---\nMine."}
     )
     agents = team.add_many(["ana@reviewer", "bob@.claude/agents/reviewer"], dry_run=True)
     assert [agent.tracks_main for agent in agents] == [True, False]
+    assert "ana@.claude/agents/reviewer" in said(events, "warning")
 
 
 def test_a_bad_subagent_file_is_named(team, repo):

@@ -145,7 +145,7 @@ def test_homes_on_another_filesystem(repo):
         commit(repo, {"agenthome.toml": f'homes_dir = "{homes}"'})
         assert life_cycle(repo).home == homes / "cora"
         Team.open(repo).retire("cora", force=True)
-        assert os.listdir(homes) == []
+        assert os.listdir(homes) == [".agenthome"]  # The note of whose homes go here.
     finally:
         shutil.rmtree(homes)
 

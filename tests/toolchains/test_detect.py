@@ -7,6 +7,7 @@ from helpers import as_agent, cli, cli_json, commit, make_repo, raises, said, sa
 from agenthome import Team
 
 NPM = {"package.json": '{"scripts": {"test": "mocha"}}', "package-lock.json": "{}"}
+PYTEST = 'PATH="$PWD/.venv/bin:$PATH" python -m pytest'
 VENV = "python3 -m venv .venv && echo '*' > .venv/.gitignore && .venv/bin/pip install -q"
 
 
@@ -36,9 +37,14 @@ def chosen(team):
                 "docs/requirements.txt": "",
             },
             f"{VENV} -r requirements-dev.txt -r requirements.txt",
-            ".venv/bin/python -m pytest",
+            PYTEST,
         ),
         ({"requirements.txt": "flask", "tests/test_a.py": ""}, f"{VENV} -r requirements.txt", None),
+        (
+            {"requirements.txt": "-r deps/a.txt", "deps/a.txt": "-r a.txt\npytest"},
+            f"{VENV} -r requirements.txt",
+            PYTEST,
+        ),
         ({"pyproject.toml": "[tool.ruff]", "examples/package.json": "{}"}, None, None),
         (
             {"go.mod": "module a", **{f"the web/{name}": text for name, text in NPM.items()}},
@@ -132,6 +138,24 @@ def test_the_inputs_are_all_that_setup_installs_from(team, repo):
     assert chosen(team)["setup_inputs"] == ("dev_requirements.txt", "package.json", "lib")
     commit(repo, {"pyproject.toml": uv, "template/pyproject.toml": "{{ not toml }}"})
     assert "**/pyproject.toml" in chosen(team)["setup_inputs"]
+
+
+def test_what_is_left_out_is_named(team, repo, events):
+    write(repo.parent, {"lib/package.json": "{}"})
+    top = {
+        "package.json": '{"dependencies": {"a": "file:../lib"}}',
+        "yarn.lock": "",
+        "Cargo.toml": "",
+    }
+    commit(repo, {**NPM, **top, "backend/requirements.txt": "", "docs/requirements.txt": ""})
+    team.detect()
+    for words in (
+        "set up for backend/requirements.txt:",
+        "package-lock.json is ignored",
+        "a Cargo.lock",
+    ):
+        assert words in said(events, "note")
+    assert "depends on ../lib" in said(events, "warning")
 
 
 def test_an_oddly_named_project_gets_homes_beside_it(tmp_path):

@@ -9,7 +9,8 @@ def test_commands_work_in_the_homes_folder_even_when_it_is_empty(team, repo, tmp
     homes = tmp_path / "homes"
     cli(homes, "team", "retire", "ana")
     assert cli_json(homes, "team", "add", "bob")["agents"][0]["worktree"] == f"{homes}/bob/worktree"
-    assert [agent.name for agent in team.agents()] == ["bob"]
+    (homes / "notes").mkdir()
+    assert [agent.name for agent in Team.open(homes / "notes").agents()] == ["bob"]
 
 
 def test_a_folder_that_two_repos_share_is_not_guessed_at(team, repo, tmp_path):

@@ -51,6 +51,7 @@ def test_a_sync_whose_setup_failed_is_finished_by_the_next(team, repo, project, 
     (tmp_path / "offline").touch()
     with raises(4, "hook_failed", "The merge is done"):
         team.sync("ana")
+    assert "setup_stale" in [note.code for note in team.doctor().notes]
     (tmp_path / "offline").unlink()
     team.sync("ana")
     assert (ana.worktree / "node_modules/installed").read_text() == "2"
