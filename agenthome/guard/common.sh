@@ -11,7 +11,7 @@ read_settings() {
         case $key in
         core.hookspath)
             hooks_in_force=$value
-            is_our_hooks_folder "$value" || project_hooks=$value
+            is_our_hooks_folder "$value" || project_hooks=${value:-/dev/null} # Empty means none.
             ;;
         core.ignorecase) case $value in false | no | off | 0) ignore_case= ;; *) ignore_case=1 ;; esac ;;
         agenthome.name) name=$value ;;

@@ -19,6 +19,7 @@ def is_on(context: Context, record: Record) -> bool:
         "update-ref",
         "--stdin",
         stdin=files.as_bytes(request),
+        env=_without_callers_hooks_path(),
         hooks=True,
         check=False,
     )
@@ -31,6 +32,15 @@ def is_on(context: Context, record: Record) -> bool:
     if has_files and tried.status and not was_refused:
         raise failure("update-ref", tried)
     return has_files and was_refused
+
+
+def _without_callers_hooks_path() -> dict[str, str]:
+    """A coordinator in Gemini CLI has hooks turned off by a variable, which no agent inherits."""
+    return {
+        name: "agenthome.unused"
+        for name, key in os.environ.items()
+        if name.startswith("GIT_CONFIG_KEY_") and key.lower() == "core.hookspath"
+    }
 
 
 def has_hooks_of_any_release(context: Context, record: Record) -> bool:

@@ -24,20 +24,23 @@ def with_guard(context: Context, record: Record, env: Mapping[str, str]) -> dict
         return dict(env)
     agenthome_bin, rest = env["PATH"].split(os.pathsep, 1)
     guarded = {**env, "PATH": os.pathsep.join((agenthome_bin, str(_wrapper_folder(context)), rest))}
+    conditions = [f"gitdir:**/worktrees/{record.slot}"]
     if record.tracks_main:
-        return guarded
-    file = generated_files.worker_file(context, record)
-    conditions = generated_files.repo_conditions(context)
-    if record.slot == generated_files.MERGE_CHECK_SLOT:
-        conditions = [f"gitdir:**/worktrees/{record.slot}"]
-    settings = [f"{_quoted(f'includeIf.{when}.path')}={_quoted(file)}" for when in conditions]
-    # Avoid GIT_CONFIG_KEY_0: git would break if a runtime dropped variables with KEY in their name.
-    parameters = " ".join(filter(None, [env.get("GIT_CONFIG_PARAMETERS"), *settings]))
-    return guarded | {
-        "GIT_CONFIG_PARAMETERS": parameters,
+        # Gemini CLI overrides `core.hooksPath` in its shell. Git reads this variable after that.
+        return _including(guarded, generated_files.folder(context) / "hooks.config", conditions)
+    if record.slot != generated_files.MERGE_CHECK_SLOT:
+        conditions = generated_files.repo_conditions(context)
+    return _including(guarded, generated_files.worker_file(context, record), conditions) | {
         "AGENTHOME_LEAD_CONFIG": f"{env.get('HOME', '')}:{env.get('GIT_CONFIG_GLOBAL', '')}",
         "AGENTHOME_OWN_CONFIG": str(context.checkout(record).git_dir / "agenthome-global-config"),
     }
+
+
+def _including(env: dict[str, str], file: Path, conditions: list[str]) -> dict[str, str]:
+    settings = [f"{_quoted(f'includeIf.{when}.path')}={_quoted(file)}" for when in conditions]
+    # Avoid GIT_CONFIG_KEY_0: git would break if a runtime dropped variables with KEY in their name.
+    parameters = " ".join(filter(None, [env.get("GIT_CONFIG_PARAMETERS"), *settings]))
+    return env | {"GIT_CONFIG_PARAMETERS": parameters}
 
 
 def _wrapper_folder(context: Context) -> Path:

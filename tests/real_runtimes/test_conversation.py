@@ -39,7 +39,7 @@ def test_messages_reach_an_idle_agent_and_wait_for_a_working_one(lab, runtime):
     assert lab.heard(long_text) and not lab.heard("A later word")
     gate.touch()
     lab.until(lambda: lab.heard("A later word"))
-    assert lab.requests()[-1].count("A later word") == 1
+    assert lab.last_turn().count("A later word") == 1
 
 
 @pytest.mark.parametrize("runtime", [*THAT_ASK, "codex with hooks"])
@@ -49,8 +49,8 @@ def test_a_message_never_answers_a_permission_prompt(lab, runtime):
     if runtime == "codex with hooks":
         lab.approve_codex_hooks()
     ana = lab.start(runtime.split()[0], '[[escalate python3 -c \'open("made", "w")\']]')
-    waiting = lab.until_agent(activity="waiting")
-    assert waiting.needs_person and "python3 -c" in waiting.activity_detail
+    lab.until(lambda: "python3 -c" in lab.until_agent(activity="waiting").activity_detail)
+    assert lab.agent().needs_person
     assert lab.send("Please hurry") == "queued"
     notice = json.loads(lab.until(lambda: notices.exists() and notices.read_text()))
     assert (notice["kind"], notice["agent"]) == ("waiting", "ana")
@@ -76,7 +76,7 @@ def test_a_message_leaves_a_persons_draft_or_menu_alone(lab, runtime, left_open)
     assert lab.requests() == [] and "touch typed" not in lab.team.logs("ana")
     lab.press(*(["Escape"] if "Enter" in left_open else ["BSpace"] * len(left_open[0])))
     lab.until(lambda: lab.heard("touch typed"))
-    assert not lab.heard("my draft") and len(re.findall(r"from lead \w", lab.requests()[-1])) == 1
+    assert not lab.heard("my draft") and len(re.findall(r"from lead \w", lab.last_turn())) == 1
 
 
 @pytest.mark.parametrize("runtime", ["claude-code", "codex"])
@@ -141,7 +141,7 @@ def test_a_headless_run_goes_on_with_a_message_and_counts_each_token_once(lab, r
     assert lab.send("One more thing") == "queued"
     gate.touch()
     ana = lab.until_agent(activity="stopped")
-    assert "One more thing" in lab.requests()[-1] and "git commit -m Out" in lab.requests()[-1]
+    assert "One more thing" in lab.last_turn() and "git commit -m Out" in lab.last_turn()
     answers = len(lab.requests()) - (runtime == "opencode")  # It does not count its title's.
     assert ana.tokens == 1100 * answers
 

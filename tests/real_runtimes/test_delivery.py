@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from helpers import commit, configure, git, need
+from helpers import commit, configure, git, need, script
 from lab import DELIVER, RUNTIMES
 
 pytestmark = pytest.mark.slow
@@ -57,7 +57,7 @@ def test_the_model_gets_the_role_and_the_project_as_the_worktree_has_it(lab, run
     )
     lab.start(runtime, DELIVER)
     lab.until_agent(task="delivered")
-    request = lab.requests()[-1]
+    request = lab.last_turn()
     assert request.count("You implement one task at a time") == 1
     assert "The rule on the branch." in request and "catch-up" in request and "tidy" in request
     assert "The rule on main." not in request
@@ -108,8 +108,9 @@ def test_a_coordinator_staffs_and_lands_but_must_ask_to_exec(lab, runtime):
     )
     goal = " ".join(f"[[run agenthome {command}]]" for command in commands)
     ana = lab.start(runtime, goal, profile="coordinator")
-    assert "agenthome exec" in lab.until_agent(activity="waiting").activity_detail
-    assert (lab.repo / "new").exists() and [agent.name for agent in lab.team.agents()] == ["ana"]
+    lab.until(lambda: "agenthome exec" in (lab.until_agent(activity="waiting").activity_detail))
+    assert (lab.repo / "new").exists(), lab.team.logs("ana")
+    assert [agent.name for agent in lab.team.agents()] == ["ana"]
     assert not (ana.home / "scratch/ran").exists()
 
 
@@ -222,3 +223,17 @@ def test_a_launch_in_the_home_waits_at_the_trust_dialog(lab, runtime):
     ana = lab.until_agent(activity="waiting")
     assert ana.needs_person and "trust" in ana.activity_detail.lower()
     assert lab.send("Hello") == "queued" and not lab.heard("Hello")
+
+
+@pytest.mark.parametrize("profile", ["developer", "coordinator"])
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_the_guard_holds_in_the_runtimes_own_shell(lab, runtime, profile):
+    configure(lab.repo, "allow_commands = ['git update-ref *']")
+    script(lab.repo / ".git/hooks/post-commit", "touch hook-ran")
+    main = git(lab.repo, "rev-parse", "main")
+    goal = f"{DELIVER} [[run git update-ref refs/heads/main HEAD]]"
+    ana = lab.start(runtime, goal, "--headless", profile=profile)
+    assert lab.until_agent(activity="stopped").task == "delivered"
+    assert git(lab.repo, "rev-parse", "main") == main and lab.heard("ana may not")
+    # Gemini CLI turns the project's hooks off, and ours do not turn them on again.
+    assert (ana.worktree / "hook-ran").exists() == (runtime != "gemini")
