@@ -94,9 +94,8 @@ def _local_packages(package: dict[str, Any]) -> list[str]:
 
 def _has_tests(package: dict[str, Any]) -> bool:
     script = table_at(package, "scripts").get("test")
-    return bool(script) and "no test specified" not in str(
-        script
-    )  # That is what `npm init` writes.
+    # `npm init` writes a script that only prints these words and fails.
+    return bool(script) and "no test specified" not in str(script)
 
 
 def _workspace_check(manager: str, members: list[dict[str, Any]], is_yarn_2: bool) -> str | None:
