@@ -75,7 +75,7 @@ def test_a_message_leaves_a_persons_draft_or_menu_alone(lab, runtime, left_open)
     assert lab.agent().activity == ("waiting" if "Enter" in left_open else "idle")
     assert lab.requests() == [] and "touch typed" not in lab.team.logs("ana")
     lab.press(*(["Escape"] if "Enter" in left_open else ["BSpace"] * len(left_open[0])))
-    lab.until(lambda: lab.heard("touch typed"))
+    lab.until(lambda: any("touch typed" in turn for turn in lab.turns()))
     assert not lab.heard("my draft") and len(re.findall(r"from lead \w", lab.last_turn())) == 1
 
 

@@ -121,9 +121,12 @@ class Lab:
         texts = (file.read_text() for file in sorted(self.folder.glob("requests/*.json")))
         return ["\n".join(_strings(json.loads(text))) for text in texts if text]
 
+    def turns(self):
+        """The requests that carry the conversation. Runtimes also ask for titles."""
+        return [r for r in self.requests() if "# Your workplace" in r and "task title" not in r]
+
     def last_turn(self):
-        """The last request that carries the conversation. Runtimes also ask for titles."""
-        return [r for r in self.requests() if "# Your workplace" in r and "task title" not in r][-1]
+        return self.turns()[-1]
 
     def heard(self, text):
         return any(text in request for request in self.requests())
