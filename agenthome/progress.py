@@ -7,9 +7,12 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Event:
-    """Progress: a `step` begins, a `note` or a `warning`, or a line of a command's `output`."""
+    """Progress: a `step` begins, a `note` or a `warning`, or a line of a command's `output`.
 
-    kind: Literal["step", "note", "warning", "output"]
+    A run also gives `task`, each time that something happens to one of its tasks.
+    """
+
+    kind: Literal["step", "note", "warning", "output", "task"]
     message: str
     agent: str | None = None
 

@@ -11,10 +11,13 @@ from typing import Concatenate, Literal, ParamSpec, TypeVar, overload
 import agenthome
 from agenthome import (
     archive,
+    backlog,
     credentials,
     landing,
     lifecycle,
     project,
+    pull_requests,
+    runner,
     sessions,
     state,
     tasks,
@@ -337,9 +340,139 @@ class Team:
         return landing.sync.sync_all(self._teams())
 
     @_public
-    def land(self, name: str, *, squash: bool = False, dry_run: bool = False) -> agenthome.Merged:
-        """Merge an agent's work with main, check the result, then move main. Nothing is pushed."""
-        return landing.land.land(self._teams().of(name), name, squash=squash, dry_run=dry_run)
+    def land(
+        self, name: str, *, squash: bool = False, check_only: bool = False, dry_run: bool = False
+    ) -> agenthome.Merged:
+        """Merge an agent's work with main, check the result, then move main. Nothing is pushed.
+
+        With `check_only`, run every gate and move nothing.
+        """
+        options = landing.candidate.Options(squash, check_only, dry_run)
+        return landing.land.land(self._teams().of(name), name, options)
+
+    @_public
+    def land_many(
+        self,
+        names: Iterable[str],
+        *,
+        squash: bool = False,
+        check_only: bool = False,
+        dry_run: bool = False,
+    ) -> agenthome.Batch:
+        """Land these agents with one check. If that fails, land the good ones and name the bad."""
+        options = landing.candidate.Options(squash, check_only, dry_run)
+        return landing.land.land_many(self._teams(), _list(names), options)
+
+    # Reviews
+
+    @_public
+    def diff(self, name: str) -> agenthome.Diff:
+        """What landing the agent's commit would change on main."""
+        return landing.diff.diff(self._teams().of(name), name)
+
+    @_public
+    def request_review(self, name: str, by: str) -> agenthome.Review:
+        """Give the agent `by` the task of reviewing the commit that `name` is at."""
+        return landing.review.request(self._teams().of(name), name, by)
+
+    @_public
+    def approve(self, name: str, *, note: str = "", commit: str | None = None) -> agenthome.Review:
+        """Approve one commit: `commit`, or the one under review, or else the agent's latest."""
+        return landing.review.decide(self._teams().of(name), name, note, commit, approved=True)
+
+    @_public
+    def reject(self, name: str, note: str, *, commit: str | None = None) -> agenthome.Review:
+        """Reject a commit, chosen as in `approve`. That blocks it, and its author gets the note."""
+        return landing.review.decide(self._teams().of(name), name, note, commit, approved=False)
+
+    # Pull requests
+
+    @_public
+    def submit(
+        self, name: str, *, draft: bool = False, branch: str | None = None, dry_run: bool = False
+    ) -> agenthome.Submitted:
+        """Check an agent's work against the remote's main, push it, and open a pull request."""
+        context = self._teams().of(name)
+        return pull_requests.submit.submit(
+            context, name, draft=draft, branch=branch, dry_run=dry_run
+        )
+
+    @_public
+    def pull(self, *, dry_run: bool = False) -> agenthome.Pulled:
+        """Fast-forward main from the remote, close merged tasks, and send failed ones back."""
+        return pull_requests.pull.pull(self._teams().only, dry_run=dry_run)
+
+    # The backlog
+
+    @_public
+    def add_task(
+        self,
+        goal: str,
+        *,
+        id: str | None = None,
+        after: Iterable[str] = (),
+        outputs: Iterable[PathLike] = (),
+        checks: Iterable[str] = (),
+        allow: Iterable[PathLike] | None = None,
+        profile: str = "developer",
+        race: int = 1,
+    ) -> agenthome.ListedTask:
+        """Put a task in the backlog. `outputs`, `checks` and `allow` are as in `assign`."""
+        row = backlog.definition.Row(
+            goal=goal,
+            id=id,
+            after=tuple(_list(after)),
+            outputs=tuple(_list(outputs)),
+            checks=tuple(_list(checks)),
+            allow=None if allow is None else tuple(_list(allow)),
+            profile=profile,
+            race=race,
+        )
+        return backlog.edit.add(self._teams().only, row)
+
+    @_public
+    def import_tasks(self, path: PathLike, *, dry_run: bool = False) -> agenthome.Imported:
+        """Put all the tasks of a TOML file in the backlog. If any is invalid, none is added."""
+        file = state.locate.real_path(path, self._place.start)
+        return backlog.edit.import_file(self._teams().only, file, dry_run=dry_run)
+
+    @_public
+    def tasks(self) -> list[agenthome.ListedTask]:
+        """The backlog, and then the tasks that were assigned directly."""
+        return [task for team in self._teams().all for task in backlog.listing.list_all(team)]
+
+    @_public
+    def task(self, id: str) -> agenthome.ListedTask:
+        """One task, with each attempt at it."""
+        return backlog.listing.show(self._teams().only, id)
+
+    @_public
+    def retry_task(self, id: str) -> agenthome.ListedTask:
+        """Queue a task that is abandoned, dropped or blocked again, with a full set of attempts."""
+        return backlog.edit.retry(self._teams().only, id)
+
+    @_public
+    def drop_task(self, id: str) -> agenthome.ListedTask:
+        """Give up a task. Its workers are retired, which saves their work."""
+        return backlog.edit.drop(self._teams().only, id)
+
+    @_public
+    def run(
+        self,
+        *,
+        workers: int = 3,
+        attempts: int = 3,
+        timeout: float = 3600,
+        budget: float | None = None,
+        submit: bool = False,
+        dry_run: bool = False,
+    ) -> agenthome.RunSummary:
+        """Work through the backlog, until nothing more can be done without a person.
+
+        `timeout` is in seconds for each attempt, and `budget` in US dollars for the run.
+        """
+        limits = runner.decide.Limits(workers, attempts, timeout, budget, submit)
+        return runner.run.run(self._teams().only, limits, dry_run=dry_run)
 
     # Credentials
 
@@ -360,10 +493,11 @@ class Team:
 
     @_public
     def access(
-        self, name: str, *, remote: str | None = None, timeout: float = 30
+        self, name: str, *, remote: str | None = None, timeout: float = 30, open_pr: bool = False
     ) -> agenthome.Access:
-        """Test what the agent can do with a remote. Nothing is created there."""
-        return credentials.access.check(self._teams().of(name), name, remote, timeout)
+        """Test what the agent can do with a remote. Only `open_pr` creates anything there."""
+        context = self._teams().of(name)
+        return credentials.access.check(context, name, remote, timeout, open_pr=open_pr)
 
     # The project
 

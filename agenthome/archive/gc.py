@@ -10,7 +10,10 @@ from pathlib import Path
 from agenthome.archive import catalog
 from agenthome.archive.catalog import Archive
 from agenthome.errors import InputError, RefusedError
-from agenthome.results import Collected, Task
+from agenthome.git import merged_work, refs
+from agenthome.git.runner import git
+from agenthome.results.agents import Collected
+from agenthome.results.tasks import Task
 from agenthome.state import agents, events, jsonfile, locks, permissions
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
@@ -47,11 +50,20 @@ def _collect(context: Context, older_than: float, *, dry_run: bool) -> list[Coll
         results.append(Collected(name, archive.kind, folder, archive.created, size, removed))
     if not dry_run:
         _remove_leftovers(context, older_than)
+        _remove_old_refs(context)
         _remove_kept_dependencies(context)
         trash.empty(context.store, wait=True)
         for warning in trash.warnings(context.store):
             context.warn(warning)
     return results
+
+
+def _remove_old_refs(context: Context) -> None:
+    """Remove the refs that keep submitted commits, once their agent's records are gone."""
+    listing = ("for-each-ref", "--format=%(refname)", merged_work.SUBMITTED, merged_work.MERGED)
+    for ref in git(context.repo, *listing).lines if context.has_repo else ():
+        if not (context.store / "state" / ref.split("/")[3]).exists():
+            refs.delete(context.repo, ref)
 
 
 def _remove_kept_dependencies(context: Context) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from agenthome.blueprint.file_list import Tree
 from agenthome.config import load, schema
 from agenthome.errors import invalid_file
-from agenthome.results import Blueprint, Profile
+from agenthome.results.project import Blueprint, Profile
 from agenthome.state import agents
 
 FILE = "blueprint.yaml"

@@ -7,7 +7,7 @@ from pathlib import Path
 from agenthome.blueprint import aweb_format, file_list, skills, subagent_format, toml_format
 from agenthome.config import settings
 from agenthome.errors import InputError, did_you_mean, invalid_file
-from agenthome.results import Blueprint, Listing, Profile
+from agenthome.results.project import Blueprint, Listing, Profile
 from agenthome.state import agents, locate
 from agenthome.state.agents import MAX_AGENTS
 from agenthome.state.context import Context

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from agenthome.config import load, schema
 from agenthome.errors import InputError
-from agenthome.results import Blueprint
+from agenthome.results.project import Blueprint
 
 _FOLDER = ".agents/skills/"
 _FILE = "SKILL.md"

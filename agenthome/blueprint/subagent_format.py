@@ -9,7 +9,7 @@ from typing import Any
 from agenthome.blueprint import skills
 from agenthome.config import load, schema
 from agenthome.errors import InputError
-from agenthome.results import Blueprint, Profile
+from agenthome.results.project import Blueprint, Profile
 from agenthome.state import agents
 
 FOLDER = ".claude/agents"

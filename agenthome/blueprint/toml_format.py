@@ -4,7 +4,7 @@ import msgspec
 
 from agenthome.blueprint.file_list import Tree
 from agenthome.config import load, schema
-from agenthome.results import Blueprint, Profile
+from agenthome.results.project import Blueprint, Profile
 
 FILE = "blueprint.toml"
 

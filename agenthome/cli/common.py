@@ -10,7 +10,7 @@ import typer
 
 from agenthome import config
 from agenthome.cli.screen import Screen
-from agenthome.errors import AgenthomeError
+from agenthome.errors import AgenthomeError, InputError
 from agenthome.state import agents, locate
 from agenthome.team import Team
 
@@ -52,6 +52,15 @@ def read_stdin(what: str) -> str:
         return config.load.decode(stdin.read(config.load.MAX_BYTES + 1), what)
 
 
+def read_goal(ctx: typer.Context, goal: str | None, goal_file: str | None) -> str:
+    if (goal is None) == (goal_file is None):
+        message = "no goal was given" if goal is None else "the goal was given twice"
+        raise InputError("usage", message, "Use either --goal TEXT or --goal-file FILE.")
+    if "-" in (goal, goal_file):
+        return read_stdin("the goal")
+    return goal or "" if goal_file is None else config.load.read_text(resolve_path(ctx, goal_file))
+
+
 def replace_process(screen: Screen, argv: list[str], cwd: str, env: dict[str, str]) -> NoReturn:
     """Hand this process over to another program. If it cannot run, exit as a shell would."""
     screen.stop_spinner()
@@ -90,9 +99,25 @@ Names = Annotated[
     list[str] | None,
     typer.Argument(metavar="[NAME]...", help="The agents.", autocompletion=_complete_name),
 ]
+RequiredNames = Annotated[
+    list[str], typer.Argument(metavar="NAME...", help="The agents.", autocompletion=_complete_name)
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen; change nothing.")]
 Allow = Annotated[
     list[str] | None,
     typer.Option("--allow", metavar="PATH", help="Narrow the lease to this path. Repeatable."),
+]
+Goal = Annotated[str | None, typer.Option(metavar="TEXT", help="What to do; - reads stdin.")]
+GoalFile = Annotated[str | None, typer.Option(metavar="FILE", help="Read the goal from this file.")]
+Outputs = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="PATH",
+        help="A file or folder to deliver, such as reports/a.md or worktree/b.py. Repeatable.",
+    ),
+]
+Checks = Annotated[
+    list[str] | None,
+    typer.Option(metavar="CMD", help="A command that must pass in the worktree. Repeatable."),
 ]

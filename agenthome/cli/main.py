@@ -12,9 +12,9 @@ import agenthome
 from agenthome.cli.common import Invocation
 from agenthome.errors import AgenthomeError, InputError, disk_errors
 
-_GROUPS = ("team", "task", "lease", "secret", "blueprint", "spares")
+_GROUPS = ("team", "task", "review", "lease", "secret", "blueprint", "spares")
 _HELP = {"help_option_names": ["-h", "--help"]}
-_TOP_LEVEL = ("agent_work", "project")
+_TOP_LEVEL = ("agent_work", "delivery", "run", "project")
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,20 +1,17 @@
 """`team list` for people: a table that fits the terminal, and then what needs explaining."""
 
 import textwrap
-from bisect import bisect_left
 from datetime import UTC, datetime
-from itertools import accumulate
 from typing import TYPE_CHECKING
-from unicodedata import east_asian_width
 
+from agenthome.cli import views
 from agenthome.cli.screen import Screen
-from agenthome.util.text import count, printable
+from agenthome.util.text import count
 
 if TYPE_CHECKING:
-    from agenthome.results import Agent
+    from agenthome.results.agents import Agent
 
 _DROPPED_FIRST = ("BRANCH", "COST", "TOKENS", "ROLE", "CHANGES", "+/-")
-_MIN_GOAL, _MAX_GOAL = 16, 60
 _MAX_DETAIL = 400
 _WORTH_SHOWING = ("failed: ", "it was denied", "it was interrupted")
 _UNDELIVERED = ("assigned", "stopped, not delivered")
@@ -25,11 +22,9 @@ def show(screen: Screen, agents: "list[Agent]") -> None:
         screen.line("No agents yet. Add one with `agenthome team add NAME`.")
         return
     rows = [_cells(agent) for agent in agents]
-    columns = {heading: [row[heading] for row in rows] for heading in rows[0]}
-    if columns["BRANCH"] == columns["NAME"]:
-        del columns["BRANCH"]
-    columns = _fitted({h: cells for h, cells in columns.items() if any(cells)}, screen.width())
-    screen.table(list(columns), zip(*columns.values(), strict=True))
+    if all(row["BRANCH"] == row["NAME"] for row in rows):
+        rows = [row | {"BRANCH": ""} for row in rows]
+    views.fitted_table(screen, rows, _DROPPED_FIRST)
     if explanations := [*filter(None, map(_explanation, sorted(agents, key=_is_fine)))]:
         screen.line()
         for text in explanations:
@@ -52,6 +47,7 @@ def _is_fine(agent: "Agent") -> bool:
 def _cells(agent: "Agent") -> dict[str, str]:
     activity = f"{agent.activity} {_age(agent.activity_since)}".strip()
     activity = activity if agent.state == "ready" else agent.state
+    pull = agent.pull_request
     return {
         "NAME": agent.name,
         "ROLE": agent.profile or "",
@@ -60,31 +56,15 @@ def _cells(agent: "Agent") -> dict[str, str]:
         "CHANGES": "clean" if agent.changed == 0 else str(agent.changed or ""),
         "ACTIVITY": f"! {activity}" if agent.needs_person else activity,
         "TASK": agent.task or "",
+        "PR": f"#{pull.number} {views.pull_request_state(pull)}" if pull else "",
         "TOKENS": "" if agent.tokens is None else f"{agent.tokens:,}",
-        "COST": "" if agent.cost_usd is None else f"${agent.cost_usd:.2f}",
-        "GOAL": _one_line(agent.goal or "", _MAX_GOAL),
+        "COST": views.dollars(agent.cost_usd),
+        "GOAL": agent.goal or "",
     }
 
 
-def _fitted(columns: dict[str, list[str]], width: int | None) -> dict[str, list[str]]:
-    """Leave out the least useful columns until the rest fit. The goal gets the room left."""
-
-    def room_for_goal() -> int:
-        fixed = (max(map(len, [h, *cells])) + 2 for h, cells in columns.items() if h != "GOAL")
-        return (width or 10_000) - sum(fixed)
-
-    for heading in _DROPPED_FIRST:
-        if room_for_goal() < (_MIN_GOAL if "GOAL" in columns else -2):
-            columns = {h: cells for h, cells in columns.items() if h != heading}
-    if room_for_goal() < len("GOAL"):
-        columns.pop("GOAL", None)
-    if "GOAL" in columns:
-        columns["GOAL"] = [_one_line(goal, room_for_goal()) for goal in columns["GOAL"]]
-    return columns
-
-
 def _explanation(agent: "Agent") -> str | None:
-    detail = _one_line(agent.activity_detail or "", _MAX_DETAIL)
+    detail = views.one_line(agent.activity_detail or "", _MAX_DETAIL)
     if agent.needs_person and detail.startswith("blocked: "):
         return f"! {agent.name} is {detail}"
     if agent.needs_person:
@@ -97,20 +77,8 @@ def _explanation(agent: "Agent") -> str | None:
     return f"  {agent.name}: {'; '.join(notes)}" if notes else None
 
 
-def _one_line(text: str, most: int) -> str:
-    """Cut to fit `most` columns, of which a wide character takes two."""
-    line = printable(" ".join(text.split()))
-    ends = list(accumulate(1 + (east_asian_width(character) in "WF") for character in line))
-    return line if not ends or ends[-1] <= most else line[: bisect_left(ends, most)] + "…"
-
-
 def _age(since: str | None) -> str:
     if since is None:
         return ""
-    seconds = max(0, int((datetime.now(UTC) - datetime.fromisoformat(since)).total_seconds()))
-    size, unit = next(
-        (s, u)
-        for s, u in ((86400, "d"), (3600, "h"), (60, "m"), (1, "s"))
-        if seconds >= s or s == 1
-    )
-    return f"{seconds // size}{unit}"
+    seconds = (datetime.now(UTC) - datetime.fromisoformat(since)).total_seconds()
+    return views.duration(seconds).split()[0]

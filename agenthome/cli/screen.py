@@ -10,6 +10,7 @@ import shutil
 import stat
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -42,6 +43,8 @@ class Screen:
             elif event.kind == "output":
                 self._streamed.append(event.message)
                 self.print_stderr(f"  {event.agent} | {event.message}")
+            elif event.kind == "task":
+                self.print_stderr(f"{time.strftime('%H:%M:%S')}  {event.message}")
             else:
                 self.print_stderr(f"{event.kind}: {text}")
 
@@ -103,6 +106,16 @@ class Screen:
             self.line(path)
         else:
             sys.stdout.buffer.write(os.fsencode(path) + b"\n")
+
+    def patch(self, text: str) -> None:
+        """Print a diff. When piped, write its exact bytes so that `git apply` can use it."""
+        if sys.stdout.isatty():
+            lines = (
+                printable(line.removesuffix("\r"), keep="\t") for line in text.split("\n")[:-1]
+            )
+            terminal.print_patch(lines, sys.stdout, colour=_supports_styling(sys.stdout))
+        else:
+            sys.stdout.buffer.write(os.fsencode(text))
 
     def print_stderr(self, text: str) -> None:
         if self._spinner:

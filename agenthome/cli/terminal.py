@@ -1,6 +1,7 @@
 """Spinners and tables for a terminal. Piped output skips this module, since `rich` loads slowly."""
 
 import re
+from collections.abc import Iterable
 from typing import TextIO
 
 from rich.console import Console
@@ -11,7 +12,7 @@ from rich.text import Text
 from agenthome.util.text import printable
 
 _GOOD = ("working", "ok", "verified", "landed", "fixed")
-_BAD = ("broken", "failed", "problem", "stopped, not delivered")
+_BAD = ("broken", "failed", "problem", "abandoned", "stopped, not delivered")
 _STYLES = {
     **dict.fromkeys(_GOOD, "green"),
     **dict.fromkeys(_BAD, "red"),
@@ -21,7 +22,8 @@ _STYLES = {
 
 class Spinner:
     def __init__(self, stream: TextIO) -> None:
-        self._status = Status("", console=Console(file=stream))
+        # A run shows this all night, and each refresh costs about a millisecond.
+        self._status = Status("", console=Console(file=stream), refresh_per_second=2)
         self._status.start()
 
     def show(self, text: str) -> None:
@@ -48,3 +50,10 @@ def print_table(grid: list[list[str]], stream: TextIO, *, colour: bool) -> None:
     for row in grid[1:]:
         table.add_row(*(Text(cell, _style(cell)) for cell in row))
     Console(file=stream, color_system="auto" if colour else None).print(table)
+
+
+def print_patch(lines: Iterable[str], stream: TextIO, *, colour: bool) -> None:
+    console = Console(file=stream, color_system="auto" if colour else None)
+    for line in lines:
+        style = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}.get(line[:1])
+        console.out(line, style=style, highlight=False)

@@ -1,14 +1,23 @@
-"""Human-readable output for agents and events."""
+"""Human-readable output that several commands share."""
 
 import json
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING
+from unicodedata import east_asian_width
 
 from agenthome.cli.screen import Screen, display_path
 from agenthome.errors import short_list
-from agenthome.util.text import count
+from agenthome.util.text import count, printable
 
 if TYPE_CHECKING:
-    from agenthome.results import Agent, Detected, LoggedEvent, Merged
+    from agenthome.results.agents import Agent, LoggedEvent
+    from agenthome.results.landing import Merged
+    from agenthome.results.project import Detected
+    from agenthome.results.remotes import PullRequest
+
+_MIN_GOAL, _MAX_GOAL = 16, 60
 
 
 def plans(screen: Screen, agents: "list[Agent]") -> None:
@@ -104,3 +113,62 @@ def event_line(event: "LoggedEvent") -> str:
     """The columns have fixed widths, since with `--follow` the later rows are not known yet."""
     time = event.time[:19].replace("T", " ")
     return f"{time}Z  {event.kind:<15} {event.agent or '-':<12} {' '.join(event.message.split())}"
+
+
+def pull_request(pull: "PullRequest") -> str:
+    checks = "" if pull.checks == "none" or pull.state != "open" else f", checks {pull.checks}"
+    return (
+        f"#{pull.number} {'draft' if pull.draft and pull.state == 'open' else pull.state}{checks}"
+    )
+
+
+def pull_request_state(pull: "PullRequest") -> str:
+    """The one word that matters most."""
+    words = {
+        pull.state: pull.state != "open",
+        "conflicts": pull.conflicts,
+        "failing": pull.checks == "failed",
+        "rejected": pull.changes_requested,
+        "draft": pull.draft,
+        "passing": pull.checks == "passed",
+    }
+    return next((word for word, applies in words.items() if applies), "open")
+
+
+def dollars(cost: float | None) -> str:
+    return "" if cost is None else f"${cost:.2f}"
+
+
+def duration(seconds: float) -> str:
+    """The two largest units, such as `2h 5m`."""
+    rest = max(0, int(seconds))
+    parts: list[str] = []
+    for size, unit in ((86400, "d"), (3600, "h"), (60, "m"), (1, "s")):
+        number, rest = divmod(rest, size)
+        if number or parts:
+            parts.append(f"{number}{unit}")
+    return " ".join(parts[:2]) or "0s"
+
+
+def one_line(text: str, most: int) -> str:
+    """Cut to fit `most` columns, of which a wide character takes two."""
+    line = printable(" ".join(text.split()))
+    ends = list(accumulate(1 + (east_asian_width(character) in "WF") for character in line))
+    return line if not ends or ends[-1] <= most else line[: bisect_left(ends, most)] + "…"
+
+
+def fitted_table(screen: Screen, rows: list[dict[str, str]], dropped_first: Sequence[str]) -> None:
+    """Leave out the least useful columns until the rest fit. `GOAL` gets the room that is left."""
+    columns = {h: cells for h in rows[0] if any(cells := [row[h] for row in rows])}
+
+    def room_for_goal() -> int:
+        fixed = (max(map(len, [h, *cells])) + 2 for h, cells in columns.items() if h != "GOAL")
+        return (screen.width() or 10_000) - sum(fixed)
+
+    for heading in dropped_first:
+        if room_for_goal() < (_MIN_GOAL if "GOAL" in columns else -2):
+            columns.pop(heading, None)
+    room = min(room_for_goal(), _MAX_GOAL)
+    if (goals := columns.pop("GOAL", None)) and room >= len("GOAL"):
+        columns["GOAL"] = [one_line(goal, room) for goal in goals]
+    screen.table(list(columns), zip(*columns.values(), strict=True))

@@ -24,21 +24,21 @@ class GuessedText(str):
     """Text that was decoded as Windows-1252. That is a guess: it may be in another code page."""
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
     if not path.is_file():  # Opening a pipe would wait for ever.
         why = "is not a file" if path.exists() else "does not exist"
         raise invalid_file(path, why, "Check the path.")
     try:
         with path.open("rb") as file:
-            return decode(file.read(MAX_BYTES + 1), path)
+            return decode(file.read(max_bytes + 1), path, max_bytes)
     except OSError as error:
         raise invalid_file(path, f"cannot be read: {error.strerror}") from error
 
 
-def decode(raw: bytes, where: object) -> str:
+def decode(raw: bytes, where: object, max_bytes: int = MAX_BYTES) -> str:
     """Decode UTF-8, UTF-16 or Windows-1252, and convert all line endings to LF."""
-    if len(raw) > MAX_BYTES:
-        raise invalid_file(where, "is larger than 1 MiB", "Make it smaller.")
+    if len(raw) > max_bytes:
+        raise invalid_file(where, f"is larger than {max_bytes >> 20} MiB", "Make it smaller.")
     text, encoding = _text_and_encoding(raw)
     if text is None or "\0" in text:
         raise invalid_file(

@@ -1,5 +1,6 @@
 """`agenthome.toml`. Project settings override the user's, which override the defaults."""
 
+import re
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,6 +23,12 @@ class Hooks(schema.Table, frozen=True):
 
 class Land(schema.Table, frozen=True):
     check: str = ""
+    review: bool = False
+
+
+class Forge(schema.Table, frozen=True):
+    kind: Literal["github", "gitea", "none"] | None = None
+    url: str = ""
 
 
 class CustomRuntime(schema.Table, frozen=True):
@@ -55,6 +62,7 @@ class Settings(schema.Table, frozen=True):
     lock_timeout: int = 120
     hooks: Hooks = msgspec.field(default_factory=Hooks)
     land: Land = msgspec.field(default_factory=Land)
+    forge: Forge = msgspec.field(default_factory=Forge)
     runtimes: dict[str, CustomRuntime] = msgspec.field(default_factory=dict)
     sandbox: Sandbox = msgspec.field(default_factory=Sandbox)
 
@@ -81,6 +89,11 @@ def parse(text: str, path: object) -> dict[str, Any]:
             raise invalid_file(path, f"'runtimes.{name}.command' is missing", "Add it.")
         if runtime.command == ():
             raise invalid_file(path, f"'runtimes.{name}.command' is empty")
+    if settings.forge.url and not re.fullmatch(r"https?://[^\s@?#/][^\s@?#]*", settings.forge.url):
+        hint = (
+            'Give the address of its web pages, with no token, such as "https://git.example.com".'
+        )
+        raise invalid_file(path, "'forge.url' is not a plain HTTP address", hint)
     path_patterns.clean(settings.setup_inputs, f"{path}: setup_inputs")
     if any(not pattern.strip("* ") for pattern in settings.allow_commands):
         hint = 'Name each command, such as "pytest *".'

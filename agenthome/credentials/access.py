@@ -4,23 +4,20 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from agenthome.credentials import forge_checks
 from agenthome.errors import InputError, did_you_mean
-from agenthome.git import gitconfig, refs
+from agenthome.forge import transfer
+from agenthome.git import gitconfig, refs, upstream
 from agenthome.git.runner import git
+from agenthome.git.upstream import Upstream
 from agenthome.process import as_agent, logged_run
-from agenthome.results import Access, AccessCheck
-from agenthome.state import identity, secrets
+from agenthome.results.remotes import Access, AccessCheck
+from agenthome.state import identity, permissions, secrets
 from agenthome.state.context import Context
+from agenthome.state.permissions import Action
 from agenthome.util import files
 from agenthome.workspace import start_checks
 
-# With no terminal and no askpass program, neither git nor ssh can prompt for input.
-_NO_PROMPTS = {
-    "GIT_TERMINAL_PROMPT": "0",
-    "GIT_ASKPASS": "",
-    "SSH_ASKPASS_REQUIRE": "never",
-    "GCM_INTERACTIVE": "never",
-}
 _CONNECTION_KEYS = ("credential.", "http.", "url.", "protocol.", "ssh.", "core.sshcommand")
 
 # Fetches into an empty repo, so that data has to be transferred. $1 is a private file with the
@@ -38,15 +35,20 @@ fetch HEAD 2>/dev/null || fetch 'refs/heads/*:refs/heads/*' # A remote's HEAD ma
 """
 
 
-def check(context: Context, name: str, remote: str | None, timeout: float) -> Access:
+def check(
+    context: Context, name: str, remote: str | None, timeout: float, *, open_pr: bool
+) -> Access:
     record = start_checks.load_startable(context, name)
     if not timeout > 0:
         raise InputError("usage", f"{timeout} is not a valid timeout", "Give more than 0 seconds.")
-    remote = _choose_remote(context, remote)
+    if open_pr:
+        permissions.require(context, Action.SUBMIT)
+    target = _choose_remote(context, remote)
+    remote = target.remote
 
     def test(name: str, success: str, *argv: str) -> AccessCheck:
         command = as_agent.as_agent(context, record, argv, f"access-{files.random_hex()}")
-        command = replace(command, env=command.env | _NO_PROMPTS)
+        command = replace(command, env=command.env | transfer.NO_PROMPTS)
         outcome = logged_run.run(command, timeout, secrets.current_and_former(record.home))
         if outcome.ok:
             author = "".join(outcome.tail[-1:]).rpartition(">")[0] + ">"
@@ -62,23 +64,30 @@ def check(context: Context, name: str, remote: str | None, timeout: float) -> Ac
         settings.flush()
         object_format = git(record.worktree, "rev-parse", "--show-object-format").text
         fetch = ("sh", "-c", _FETCH_SCRIPT, "sh", settings.name, object_format)
+        author = test("identity", f"{{author}}, with {token}", "git", "var", "GIT_AUTHOR_IDENT")
         checks = (
-            test("identity", f"{{author}}, with {token}", "git", "var", "GIT_AUTHOR_IDENT"),
+            forge_checks.with_owner(context, record, target, author, timeout),
             test("read", "listed the remote's refs", "git", "ls-remote", "--", remote, "HEAD"),
             test("transport", "fetched into an empty repo", *fetch),
             test("push", f"a dry run of pushing {record.branch} was accepted", *push),
-            AccessCheck("pull_request", "untested", "only opening one would prove it"),
         )
-    return Access(record.name, remote, checks)
+    last = AccessCheck(
+        "pull_request", "untested", "only opening one, with --open-pr, would prove it"
+    )
+    if open_pr:
+        last = forge_checks.open_and_close(context, record, target, timeout)
+    return Access(record.name, remote, (*checks, last))
 
 
-def _choose_remote(context: Context, given: str | None) -> str:
+def _choose_remote(context: Context, given: str | None) -> Upstream:
     known = git(context.repo, "remote").lines
-    name = given or refs.default_remote(context.repo)
-    if name in known:
-        return name
-    hint = did_you_mean(name or "", known, "Add one with `git remote add`.")
-    raise InputError("unknown_remote", f"this repo has no remote '{name or 'origin'}'", hint)
+    usual = upstream.find(context.git_config, context.main_branch)
+    if usual and given in (None, usual.remote):
+        return usual
+    if given in known:
+        return Upstream(given, context.main_branch)
+    hint = did_you_mean(given or "", known, "Add one with `git remote add`.")
+    raise InputError("unknown_remote", f"this repo has no remote '{given or 'origin'}'", hint)
 
 
 def _connection_settings(worktree: Path, remote: str) -> str:

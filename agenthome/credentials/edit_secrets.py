@@ -4,11 +4,10 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from urllib.parse import urlsplit
 
 from agenthome.errors import InputError, did_you_mean
-from agenthome.git import refs
-from agenthome.git.runner import git
+from agenthome.forge import address, transfer
+from agenthome.git import upstream
 from agenthome.process import environment
 from agenthome.state import agents, events, locks, permissions, secrets
 from agenthome.state.agents import Record
@@ -88,13 +87,8 @@ def _validate(key: str, value: str) -> None:
 
 def _origin(context: Context) -> str | None:
     """The scheme, host and port that the agent pushes to, if it is safe to send a token there."""
-    remote = refs.default_remote(context.repo)
-    url = git(context.repo, "remote", "get-url", "--push", "--", remote).text if remote else ""
-    if not url.startswith(("https://", "http://")):
-        return None
-    parts = urlsplit(url)
-    is_safe = parts.scheme == "https" or parts.hostname in ("localhost", "127.0.0.1", "::1")
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}" if is_safe else None
+    found = upstream.find(context.git_config, context.main_branch)
+    return address.token_origin(transfer.push_url(context, found.remote)) if found else None
 
 
 def _set_token_origin(context: Context, record: Record, origin: str | None) -> None:

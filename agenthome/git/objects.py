@@ -30,7 +30,7 @@ def content(repo: Path, object_id: str) -> bytes:
 
 def contents(repo: Path, ids: Sequence[str]) -> Iterator[tuple[str, bytes]]:
     for start in range(0, len(ids), _BATCH):
-        raw = git(repo, "cat-file", "--batch", stdin=_lines(ids[start : start + _BATCH])).raw
+        raw = git(repo, "cat-file", "--batch", stdin=as_lines(ids[start : start + _BATCH])).raw
         position = 0
         while position < len(raw):
             end = raw.index(b"\n", position)
@@ -45,7 +45,7 @@ def contents(repo: Path, ids: Sequence[str]) -> Iterator[tuple[str, bytes]]:
 def kinds(git_dir: Path, names: Iterable[str]) -> dict[str, str]:
     """The type of each object that exists, by id. A partial clone fetches nothing for this."""
     check = ("cat-file", "--batch-check=%(objectname) %(objecttype)")
-    rows = git(git_dir, *check, stdin=_lines(names), env={"GIT_NO_LAZY_FETCH": "1"}).lines
+    rows = git(git_dir, *check, stdin=as_lines(names), env={"GIT_NO_LAZY_FETCH": "1"}).lines
     kind_by_id = dict(row.split(" ") for row in rows)
     return {name: kind for name, kind in kind_by_id.items() if kind in ("commit", "tree", "blob")}
 
@@ -55,7 +55,7 @@ def commit_that_keeps(repo: Path, kind_by_id: Mapping[str, str], message: str) -
     modes = {"blob": "100644", "tree": "040000"}
     items = kind_by_id.items()
     rows = [f"{modes[kind]} {kind} {id_}\t{id_}" for id_, kind in items if kind in modes]
-    tree = git(repo, "mktree", stdin=_lines(rows)).text
+    tree = git(repo, "mktree", stdin=as_lines(rows)).text
     parents = [id_ for id_, kind in items if kind == "commit"]
     return internal_commit(repo, tree, parents, message)
 
@@ -75,9 +75,9 @@ def internal_commit(
         f"author {signature}",
         f"committer {signature}",
     ]
-    text = _lines([*header, "", message])
+    text = as_lines([*header, "", message])
     return git(repo, "hash-object", "-t", "commit", "-w", "--stdin", stdin=text, env=env).text
 
 
-def _lines(rows: Iterable[str]) -> bytes:
+def as_lines(rows: Iterable[str]) -> bytes:
     return "".join(f"{row}\n" for row in rows).encode(errors="surrogateescape")

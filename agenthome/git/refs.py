@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from agenthome.git.runner import git
@@ -102,15 +102,12 @@ def is_ancestor(repo: Path, commit: str, of: str) -> bool:
     return git(repo, "merge-base", "--is-ancestor", commit, of, check=False).status == 0
 
 
-def merge_base(repo: Path, commit: str, *others: str) -> str | None:
+def merge_base(
+    repo: Path, commit: str, *others: str, env: Mapping[str, str] | None = None
+) -> str | None:
     """The merge base of `commit` and a hypothetical merge of all the `others`."""
-    return git(repo, "merge-base", commit, *others, check=False).text or None
+    return git(repo, "merge-base", commit, *others, env=env, check=False).text or None
 
 
-def tree_of(repo: Path, commit: str) -> str:
-    return git(repo, "rev-parse", f"{commit}^{{tree}}").text
-
-
-def default_remote(repo: Path) -> str | None:
-    names = git(repo, "remote").lines
-    return "origin" if "origin" in names else next(iter(names), None)
+def tree_of(repo: Path, commit: str, env: Mapping[str, str] | None = None) -> str:
+    return git(repo, "rev-parse", f"{commit}^{{tree}}", env=env).text

@@ -2,9 +2,10 @@
 
 import os
 import re
+import signal
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
@@ -85,12 +86,14 @@ def git(
     hooks: bool = False,
     shield: bool = False,
     discover: bool = False,
+    timeout: float | None = None,
 ) -> Result:
     """Run git in the folder `where`.
 
     Hooks are off unless `hooks` is set. `shield` puts git out of reach of a signal sent to our
     process group; use it for short writes whose lock files would block the whole repo if left.
     With `discover`, git looks for the repo by itself even if `where` is a git dir.
+    `timeout` is for a git that uses the network. It gets no terminal, so that ssh cannot prompt.
     """
     version()  # This refuses a git that is missing or too old.
     settings = {**_NO_DAEMONS, **({} if hooks else NO_HOOKS), **(config or {})}
@@ -101,15 +104,16 @@ def git(
         *(word for key, value in settings.items() for word in ("-c", f"{key}={value}")),
         *map(str, args),
     ]
-    if hooks:
-        # Hooks print to git's stderr. If that were a pipe, we would wait for their background jobs.
+    # `error_text` knows git's hints by their English prefix. Hooks keep the user's language.
+    env = env if hooks else {"LANGUAGE": "C", **(env or {})}
+    if hooks or timeout:
+        # Hooks and ssh share git's stderr. With a pipe, we would wait for their background jobs.
         with tempfile.TemporaryFile() as stderr:
-            result = _execute(argv, stdin, env, shield, stderr)
+            result = _execute(argv, stdin, env, shield, stderr, timeout)
             stderr.seek(0)
-            result = result._replace(stderr=os.fsdecode(stderr.read()))
+            result = result._replace(stderr=os.fsdecode(stderr.read()) + result.stderr)
     else:
-        # `error_text` knows git's hints by their English prefix.
-        result = _execute(argv, stdin, {"LANGUAGE": "C", **(env or {})}, shield)
+        result = _execute(argv, stdin, env, shield)
     if check and result.status:
         raise failure(next(str(arg) for arg in args if not str(arg).startswith("-")), result)
     return result
@@ -154,6 +158,7 @@ def _execute(
     env: Mapping[str, str] | None = None,
     shield: bool = False,
     stderr: IO[bytes] | int = subprocess.PIPE,
+    timeout: float | None = None,
 ) -> Result:
     # Not `subprocess.run`, which answers Ctrl-C by killing git, perhaps with a lock file in place.
     child = subprocess.Popen(
@@ -164,9 +169,17 @@ def _execute(
         stdout=subprocess.PIPE,
         stderr=stderr,
         pass_fds=_held.get(),
-        start_new_session=shield,
+        start_new_session=shield or timeout is not None,
     )
-    output, errors = child.communicate(stdin)
+    try:
+        output, errors = child.communicate(stdin, timeout)
+    except subprocess.TimeoutExpired:
+        return Result(-signal.SIGTERM, b"", f"no answer after {timeout:g} s")
+    finally:
+        if timeout and child.returncode is None:  # Ctrl-C does not reach its session.
+            with suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGTERM)
+            child.wait()
     return Result(child.returncode, output, os.fsdecode(errors or b""))
 
 

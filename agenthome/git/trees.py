@@ -5,13 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agenthome.errors import FailedError
-from agenthome.git import refs
 from agenthome.git.runner import git
 
 # Rename detection would hide the old name, and settings can hide submodules.
 RAW = ("--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none")
-
-_SEARCH_LIMIT = 50
 
 
 class Change(NamedTuple):
@@ -37,10 +34,10 @@ def parse_changes(fields: list[str]) -> list[Change]:
     return changes
 
 
-def changes(repo: Path, old: str, new: str) -> list[Change]:
+def changes(repo: Path, old: str, new: str, env: Mapping[str, str] | None = None) -> list[Change]:
     if old == new:
         return []
-    return parse_changes(git(repo, "diff-tree", "-r", *RAW, old, new, "--").fields)
+    return parse_changes(git(repo, "diff-tree", "-r", *RAW, old, new, "--", env=env).fields)
 
 
 def staged_changes(worktree: Path, since: str, index: Path | None = None) -> list[Change]:
@@ -57,22 +54,3 @@ def merge(repo: Path, ours: str, theirs: str, env: Mapping[str, str] | None = No
     tree, *paths = result.fields
     # Some conflicts, such as a folder renamed two ways, are not tied to any one file.
     return Merge(tree, tuple(filter(None, paths)) or ((".",) if result.status else ()))
-
-
-def is_merged(repo: Path, commit: str, main: str) -> bool:
-    """Whether main has all of a commit's work, through a merge, a rebase or a squash.
-
-    Returns False when in doubt.
-    """
-    if refs.is_ancestor(repo, commit, main):
-        return True
-    base = refs.merge_base(repo, main, commit)
-    paths = [change.path for change in changes(repo, base, commit)] if base else []
-    if not paths:
-        return False
-    # Main may have edited the same lines since, so its earlier states are tried too. `git cherry`
-    # would be faster, but it treats patches that differ only in white space as equal.
-    search = ("--literal-pathspecs", "rev-list", "--reverse", f"{base}..{main}", "--")
-    earlier = git(repo, *search, *paths[:_SEARCH_LIMIT]).lines[:_SEARCH_LIMIT]
-    states = dict.fromkeys([main, *earlier])
-    return any(merge(repo, at, commit) == Merge(refs.tree_of(repo, at), ()) for at in states)

@@ -182,6 +182,11 @@ def _worktree_settings(context: Context, record: Record) -> Settings:
     if context.settings.guard:
         yield from _guard_settings(context, record)
     yield from _author(context, record)
+    yield from token_settings(context, record)
+
+
+def token_settings(context: Context, record: Record) -> Settings:
+    """The settings that make git use the agent's token, if it has one, and not the lead's."""
     if record.token_origin:
         # An empty value clears the earlier values, which are the lead's helpers or headers.
         yield "credential.helper", ""

@@ -11,10 +11,10 @@ from functools import cache, partial
 from itertools import combinations
 from pathlib import Path
 
-from agenthome.git import objects, refs, trees
+from agenthome.git import merged_work, objects, refs, trees
 from agenthome.git.runner import git, nul_joined
 from agenthome.git.status import STRICT_CONFIG
-from agenthome.results import Conflict
+from agenthome.results.landing import Conflict
 from agenthome.state import agent_changes, agents, secrets
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
@@ -124,16 +124,30 @@ def _merge_all(context: Context, pairs: list[tuple[_Side, _Side]]) -> list[Confl
         sides = list({side for pair in pairs for side in pair})
         snapshots = parallel.each(lambda side: _snapshot(side, Path(scratch), env), sides)
         commit = dict(zip(sides, snapshots, strict=True))
+        main = context.main_tip()
         merged = parallel.each(
-            lambda p: trees.merge(context.repo, commit[p[0]], commit[p[1]], env), pairs
+            lambda p: _conflicts(context.repo, commit[p[0]], commit[p[1]], main, env), pairs
         )
     secret_values = secrets.of_team(context.store)
     conflicts = []
     for (one, other), result in zip(pairs, merged, strict=True):
-        if result.conflicts:
-            paths = tuple(secrets.mask(path, secret_values) for path in result.conflicts)
+        if result:
+            paths = tuple(secrets.mask(path, secret_values) for path in result)
             conflicts.append(Conflict((one.name, other.name), paths))
     return conflicts
+
+
+def _conflicts(repo: Path, one: str, other: str, main: str, env: dict[str, str]) -> tuple[str, ...]:
+    """The paths that conflict, not counting work that main has squashed or rebased."""
+    paths = trees.merge(repo, one, other, env).conflicts
+    for side, opposite in ((one, other), (other, one)):
+        stand_in = merged_work.main_for(repo, side, main, env) if paths else main
+        if stand_in != main:
+            fork = refs.merge_base(repo, stand_in, side, env=env) or main
+            unlanded = {change.path for change in trees.changes(repo, fork, side, env)}
+            again = trees.merge(repo, merged_work.main_for(repo, side, opposite, env), side, env)
+            paths = tuple(path for path in paths if path in again.conflicts and path in unlanded)
+    return paths
 
 
 def _snapshot(side: _Side, scratch: Path, env: dict[str, str]) -> str:

@@ -6,76 +6,82 @@ gate checks as much as it can without running a command or storing a verdict.
 
 import os
 import posixpath
-from dataclasses import dataclass
 from typing import Any
 
 from agenthome.config import load, settings
 from agenthome.errors import CheckError, InputError, RefusedError, short_list
-from agenthome.git import objects, refs
-from agenthome.git.trees import Change
-from agenthome.landing import main_checkout, merge_check, stacked_commits
+from agenthome.git import merged_work, objects, refs
+from agenthome.landing import stacked_commits
+from agenthome.landing.candidate import Candidate
 from agenthome.landing.delivery import Delivery
 from agenthome.lease import check, load_from_main, rules, violations
 from agenthome.process import project_hooks
 from agenthome.progress import Event
-from agenthome.results import Violation
+from agenthome.results.landing import Violation
 from agenthome.state import trust
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
-from agenthome.tasks import findings, task_state, verify
+from agenthome.tasks import findings, reviews, task_state, verify
 from agenthome.workspace.worktreeinclude import DEPENDENCY_FOLDERS
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """A delivery merged with one tip of main."""
-
-    delivery: Delivery
-    main: str
-    result: str
-    """The commit that main would move to. In a dry run, only its tree."""
-    changes: list[Change]
-
-
 def check_delivery(context: Context, delivery: Delivery, *, dry_run: bool) -> None:
-    for gate in (_check_for_teammates_commits, _check_lease, _check_task):
-        gate(context, delivery, dry_run)
+    stacked_commits.check(context, delivery.agent, delivery.commit)
+    _check_for_rejection(context, delivery)
+    _check_lease(context, delivery)
+    _check_task(context, delivery, dry_run)
+    _check_for_approval(context, delivery)
 
 
-def check_merge(context: Context, candidate: Candidate, *, dry_run: bool) -> None:
-    """These run again each time that main moves during a land."""
-    for gate in (
-        _check_lease_after_merge,
-        _check_dependency_links,
-        _check_config_files,
-        _run_land_check,
-    ):
-        gate(context, candidate, dry_run)
+def check_merge(context: Context, candidate: Candidate) -> None:
+    """These run again each time that main moves during a land. `land.check` comes after them."""
+    for gate in (_check_lease_after_merge, _check_dependency_links, _check_config_files):
+        if candidate.changes:
+            gate(context, candidate)
 
 
 def require_usable_settings(context: Context, main: str) -> None:
-    """Refuse if `land.check` is not trusted, or if main sets it but the loaded settings do not."""
-    if context.settings.land.check.strip():
+    """Refuse if `land.check` is not trusted, or if main sets a gate that our settings lack."""
+    land = context.settings.land
+    if land.check.strip():
         trust.require(context, "land", "pass_env")
         project_hooks.require_trust(context, "setup", "teardown")
-        return
     # Settings are read from the main checkout, which may be on another branch.
     is_on_main = (
         context.main_checkout
         and refs.points_at(context.main_checkout, "HEAD") == context.main_branch
     )
-    if not is_on_main and _settings_in(context, main).get("land", {}).get("check"):
-        settings_file = context.root / settings.FILE
-        message = f"{context.main_branch} sets land.check, but {settings_file} does not"
-        hint = f"Switch that checkout to {context.main_branch}, or copy the setting there."
-        raise RefusedError("gate_missing", message, hint)
+    on_main = {} if is_on_main else settings_in(context, main).get("land", {})
+    for key, is_loaded in (("check", land.check.strip()), ("review", land.review)):
+        if on_main.get(key) and not is_loaded:
+            settings_file = context.root / settings.FILE
+            message = f"{context.main_branch} sets land.{key}, but {settings_file} does not"
+            hint = f"Switch that checkout to {context.main_branch}, or copy the setting there."
+            raise RefusedError("gate_missing", message, hint)
 
 
-def _check_for_teammates_commits(context: Context, delivery: Delivery, dry_run: bool) -> None:
-    stacked_commits.check(context, delivery.agent, delivery.commit)
+def _check_for_rejection(context: Context, delivery: Delivery) -> None:
+    name = delivery.agent.name
+    if rejection := reviews.rejection(context, delivery.agent, delivery.commit):
+        message = f"{rejection.finding.detail}, which is {name}'s work: {rejection.note:.200}"
+        hint = f"Ask {name} to fix that, and have the new commit reviewed."
+        raise CheckError("rejected", message, hint, finding=rejection.finding)
 
 
-def _check_lease(context: Context, delivery: Delivery, dry_run: bool) -> None:
+def _check_for_approval(context: Context, delivery: Delivery) -> None:
+    name, commit = delivery.agent.name, delivery.commit
+    if not context.settings.land.review or reviews.is_approved(context, delivery.agent, commit):
+        return
+    if not merged_work.is_merged(context.repo, commit, context.main_tip()):
+        hint = (
+            f"Run `agenthome review request {name} --by REVIEWER`, "
+            f"or read `agenthome diff {name}` and run `agenthome review approve {name}`."
+        )
+        message = f"land.review is on, and nobody has approved {name}'s commit {commit[:10]}"
+        raise CheckError("review_required", message, hint)
+
+
+def _check_lease(context: Context, delivery: Delivery) -> None:
     context.emit(Event("step", "check the lease", delivery.agent.name))
     result = check.of_agent(context, delivery.agent, status=delivery.status)
     _refuse_violations(delivery.agent, result.violations)
@@ -105,7 +111,7 @@ def _check_task(context: Context, delivery: Delivery, dry_run: bool) -> None:
         raise CheckError("task_failed", message, hint, **details)
 
 
-def _check_lease_after_merge(context: Context, candidate: Candidate, dry_run: bool) -> None:
+def _check_lease_after_merge(context: Context, candidate: Candidate) -> None:
     """Main may have changed the lease, or renamed an edited file to a path outside the lease."""
     record = candidate.delivery.agent
     lease = load_from_main.for_agent(context, record, candidate.main)
@@ -113,7 +119,7 @@ def _check_lease_after_merge(context: Context, candidate: Candidate, dry_run: bo
     _refuse_violations(record, violations.sorted_unique(breaches))
 
 
-def _check_dependency_links(context: Context, candidate: Candidate, dry_run: bool) -> None:
+def _check_dependency_links(context: Context, candidate: Candidate) -> None:
     """Git would replace main's own `node_modules` with a link to itself."""
     name = candidate.delivery.agent.name
     for change in candidate.changes:
@@ -126,13 +132,13 @@ def _check_dependency_links(context: Context, candidate: Candidate, dry_run: boo
                 raise CheckError("check_failed", message, hint)
 
 
-def _check_config_files(context: Context, candidate: Candidate, dry_run: bool) -> None:
+def _check_config_files(context: Context, candidate: Candidate) -> None:
     """A broken settings file or lease on main would stop the whole team."""
     name = candidate.delivery.agent.name
     changed = {change.path for change in candidate.changes}
     try:
         if settings.FILE in changed:
-            _settings_in(context, candidate.result)
+            settings_in(context, candidate.result)
         if rules.FILE in changed:
             load_from_main.read(context.repo, candidate.result, "the merge")
     except InputError as error:
@@ -144,16 +150,6 @@ def _check_config_files(context: Context, candidate: Candidate, dry_run: bool) -
         raise CheckError("check_failed", message, hint) from error
 
 
-def _run_land_check(context: Context, candidate: Candidate, dry_run: bool) -> None:
-    has_check = bool(context.settings.land.check.strip())
-    # `advance` also refuses to overwrite uncommitted files in main's checkout. Checking now avoids
-    # a slow `land.check` on a merge that cannot land anyway.
-    if has_check or dry_run:
-        main_checkout.require_no_overlap(context, candidate.main, candidate.result)
-    if has_check and not dry_run:
-        merge_check.run(context, candidate.delivery.agent, candidate.result)
-
-
 def _refuse_violations(record: Record, breaches: tuple[Violation, ...]) -> None:
     if breaches:
         reasons = short_list(f"{violation.path} ({violation.reason})" for violation in breaches)
@@ -162,7 +158,7 @@ def _refuse_violations(record: Record, breaches: tuple[Violation, ...]) -> None:
         raise CheckError("lease_broken", message, hint, violations=breaches)
 
 
-def _settings_in(context: Context, tree: str) -> dict[str, Any]:
+def settings_in(context: Context, tree: str) -> dict[str, Any]:
     entry = objects.entry(context.repo, tree, settings.FILE)
     if entry is None or not entry.mode.startswith("100"):
         return {}

@@ -1,146 +1,111 @@
-"""`land`: merge an agent's work with main, check the result, then move main to it.
+"""`land`: merge agents' work with main, check the result, then move main to it.
 
 The merge is built without touching any checkout. Main changes in a single step at the end, so a
 land needs no journal: if it is interrupted before then, main is unchanged.
 """
 
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 
-from agenthome.errors import CheckError, FailedError, RefusedError
-from agenthome.git import refs, trees
-from agenthome.git.runner import git
-from agenthome.landing import gates, main_checkout, merge, merge_check, send_back, sync
+from agenthome.errors import AgenthomeError, InputError, disk_errors
+from agenthome.landing import finish, gates, merge_check, send_back
+from agenthome.landing.batch import Lander
+from agenthome.landing.candidate import Candidate, Options
 from agenthome.landing.delivery import Delivery, read_delivery
-from agenthome.progress import Event
-from agenthome.results import Merged
-from agenthome.state import agents, events, locks, permissions
-from agenthome.state.agents import Record
+from agenthome.results.landing import Batch, Merged, NotLanded
+from agenthome.state import agents, locks, permissions
 from agenthome.state.context import Context
-from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
-from agenthome.state.task_store import TaskState
-from agenthome.tasks import assign
-from agenthome.util.text import count
+from agenthome.state.reachable_teams import Teams
 from agenthome.workspace import health
 
-_ATTEMPTS = 5
+Outcomes = dict[str, Merged | AgenthomeError]
 
 
-def land(context: Context, name: str, *, squash: bool, dry_run: bool) -> Merged:
-    record = _load_agent(context, name)
-    if dry_run:
-        return _check_and_land(context, read_delivery(context, record), squash, dry_run=True)
+def land(context: Context, name: str, options: Options) -> Merged:
+    permissions.require(context, Action.LAND)
+    health.load_healthy(context, name)
+    (outcome,) = land_each(context, [name], options).values()
+    if isinstance(outcome, AgenthomeError):
+        raise outcome
+    return outcome
+
+
+def land_many(teams: Teams, names: Sequence[str], options: Options) -> Batch:
+    if not names:
+        raise InputError("usage", "no agent was named", "Name the agents to land.")
+    context = teams.of(names[0])
+    before = context.main_tip()
+    outcomes = land_each(context, names, options)
+    failed = tuple(
+        NotLanded(name, context.masked(error.message), error.code, context.masked(error.hint))
+        for name, error in outcomes.items()
+        if isinstance(error, AgenthomeError)
+    )
+    landed = tuple(name for name, outcome in outcomes.items() if isinstance(outcome, Merged))
+    return Batch(context.main_branch, before, context.main_tip(), landed, failed)
+
+
+def land_each(context: Context, names: Sequence[str], options: Options) -> Outcomes:
+    """One agent's failure does not stop the others."""
+    permissions.require(context, Action.LAND)
+    names = list(dict.fromkeys(agents.get(context.store, name).name for name in names))
+    gates.require_usable_settings(context, context.main_tip())
+    with nullcontext() if options.dry_run else turn(context, names, "landing"):
+        context = context.reread()  # The land that we waited for may have changed the settings.
+        gates.require_usable_settings(context, context.main_tip())
+        if not options.dry_run:
+            merge_check.clean_up(context, agents.get(context.store, names[0]))
+        outcomes: Outcomes = {}
+        while names:
+            outcomes |= _land_once(context, names, options)
+            # An agent whose branch carries a teammate's commits can land once the teammate has.
+            has_moved = options.moves_main and any(isinstance(outcomes[n], Merged) for n in names)
+            names = [name for name in names if has_moved and _is_stacked(outcomes[name])]
+        return outcomes
+
+
+@contextmanager
+def turn(context: Context, names: Sequence[str], doing: str) -> Iterator[None]:
+    """Hold the land lock, and these agents' locks."""
     # Another land may hold the lock for as long as its `setup` and `land.check` take.
     timeout = context.settings.lock_timeout + 2 * context.settings.command_timeout
-    with (
-        locks.held(context, "land", f"landing {name}", timeout),
-        locks.agent(context, name, "landing"),
-    ):
-        context = context.reread()  # The land that we waited for may have changed the settings.
-        record = _load_agent(context, name)
-        merge_check.clean_up(context, record)
-        delivery = read_delivery(context, record)
+    with ExitStack() as stack:
+        stack.enter_context(locks.held(context, "land", " ".join([doing, *names])[:150], timeout))
+        for name in names:
+            stack.enter_context(locks.agent(context, name, doing))
+        yield
+
+
+def _land_once(context: Context, names: Sequence[str], options: Options) -> Outcomes:
+    outcomes: Outcomes = {}
+    passed = []
+    for name in names:
+        delivery = None
         try:
-            return _check_and_land(context, delivery, squash, dry_run=False)
-        except CheckError as error:
-            send_back.send_back(context, delivery, error)
-            raise
+            with disk_errors():
+                delivery = read_delivery(context, health.load_healthy(context, name))
+                gates.check_delivery(context, delivery, dry_run=options.dry_run)
+                passed.append(delivery)
+        except AgenthomeError as error:
+            outcomes[name] = _conclude(context, delivery, error, options) if delivery else error
+    for delivery, result in Lander(context, options).land(passed) if passed else ():
+        outcomes[delivery.agent.name] = _conclude(context, delivery, result, options)
+    return {name: outcomes[name] for name in names}
 
 
-def _load_agent(context: Context, name: str) -> Record:
-    permissions.require(context, Action.LAND)
-    record = health.load_healthy(context, name)
-    gates.require_usable_settings(context, context.main_tip())
-    return record
+def _conclude(
+    context: Context, delivery: Delivery, result: Candidate | AgenthomeError, options: Options
+) -> Merged | AgenthomeError:
+    if isinstance(result, AgenthomeError):
+        if options.moves_main:
+            send_back.send_back(context, delivery, result)
+        return result
+    if options.moves_main:
+        finish.after_land(context, result)
+    after = result.result if options.moves_main else result.main
+    return Merged(delivery.agent.name, context.main_branch, result.main, after, result.paths)
 
 
-def _check_and_land(context: Context, delivery: Delivery, squash: bool, *, dry_run: bool) -> Merged:
-    gates.check_delivery(context, delivery, dry_run=dry_run)
-    for _ in range(_ATTEMPTS):
-        # Read main's tip first, so that the settings are at least as new as that commit.
-        main = context.main_tip()
-        context = context.reread()
-        gates.require_usable_settings(context, main)
-        if landed := _land_on(context, delivery, main, squash, dry_run=dry_run):
-            if not dry_run:
-                _finish(context, delivery, landed)
-            return landed
-        note = f"{context.main_branch} moved, so the merge is checked again"
-        context.note(note, delivery.agent.name)
-    hint = f"Nothing was landed. Run `agenthome land {delivery.agent.name}` again."
-    raise RefusedError("main_moving", f"{context.main_branch} kept moving during the checks", hint)
-
-
-def _land_on(
-    context: Context, delivery: Delivery, main: str, squash: bool, *, dry_run: bool
-) -> Merged | None:
-    """Land on the commit `main`. Returns None if the main branch moved in the meantime."""
-    name, branch = delivery.agent.name, context.main_branch
-    context.emit(Event("step", "build the merge", name))
-    hint = f"Main is unchanged. Ask {name} to merge {branch} and resolve the conflicts."
-    tree = merge.merged_tree(context.repo, main, delivery.commit, (name, branch), hint)
-    changes = trees.changes(context.repo, main, tree)
-    if not changes and (squash or trees.is_merged(context.repo, delivery.commit, main)):
-        return Merged(name, branch, main, main)
-    result = tree if dry_run else _commit_to_land(context, delivery, main, tree, squash)
-    gates.check_merge(context, gates.Candidate(delivery, main, result, changes), dry_run=dry_run)
-    paths = tuple(change.path for change in changes)
-    if dry_run:
-        return Merged(name, branch, main, main, paths)
-    context.emit(Event("step", f"advance {branch}", name))
-    if not main_checkout.advance(context, main, result):
-        return None
-    summary = f"{branch} is now at {result[:10]}: {count(len(paths), 'path')} changed"
-    _log_landing(context, delivery, summary)
-    return Merged(name, branch, main, result, paths)
-
-
-def _commit_to_land(
-    context: Context, delivery: Delivery, main: str, tree: str, squash: bool
-) -> str:
-    tip, branch, sign = delivery.commit, delivery.checkout.branch, sync.should_sign(context)
-    if not squash and refs.is_ancestor(context.repo, main, tip):
-        return tip
-    if not squash:
-        return merge.commit(context.repo, tree, (main, tip), f"Merge branch '{branch}'\n", sign)
-    log = ("log", "--reverse", "--no-merges", "--no-show-signature", "--format=%B%x00")
-    messages = [text.strip() for text in git(context.repo, *log, f"{main}..{tip}", "--").fields]
-    message = "\n\n".join(messages) or f"Land {branch}"
-    return merge.commit(delivery.checkout.path, tree, (main,), message + "\n", sign)
-
-
-def _finish(context: Context, delivery: Delivery, landed: Merged) -> None:
-    """Record the landing and close the task.
-
-    This must be safe to repeat. If a land is killed after moving main, the next land finds the
-    work already there and calls this again.
-    """
-    record = delivery.agent
-    context.emit(Event("step", "close the task", record.name))
-    is_squashed = not refs.is_ancestor(context.repo, delivery.commit, landed.after)
-    if landed.paths or is_squashed:
-        record = agents.save(context.store, replace(record, landed=True))
-    task = assign.close(context, record, TaskState.LANDED)
-    was_already_on_main = landed.before == landed.after
-    if task and was_already_on_main and not events.has(context, EventKind.LANDED, task.id):
-        _log_landing(context, delivery, f"{landed.branch} already had the work")
-    if is_squashed:
-        _move_branch_to(context, delivery, landed.after)
-
-
-def _move_branch_to(context: Context, delivery: Delivery, squashed: str) -> None:
-    """If the branch stayed on its old commits, it would conflict with the squashed commit."""
-    checkout = delivery.checkout
-    if refs.resolve(checkout.path, "HEAD") != delivery.commit:
-        return
-    command = ("checkout", "-q", "--no-overwrite-ignore", "-B", checkout.branch, squashed)
-    try:
-        with locks.repo(context, f"moving {delivery.agent.name}'s branch"):
-            merge.move(checkout.path, delivery.commit, squashed, *command)
-    except FailedError as error:
-        context.warn(f"its branch stays on the old commits: {error}", delivery.agent.name)
-
-
-def _log_landing(context: Context, delivery: Delivery, message: str) -> None:
-    task_id = delivery.assignment.task.id if delivery.assignment else None
-    events.append(context, EventKind.LANDED, message, delivery.agent, task_id)
+def _is_stacked(outcome: Merged | AgenthomeError) -> bool:
+    return isinstance(outcome, AgenthomeError) and outcome.code == "carries_others_work"

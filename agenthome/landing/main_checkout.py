@@ -4,31 +4,31 @@ from pathlib import Path
 
 from agenthome.errors import FailedError, RefusedError
 from agenthome.git import layout, refs, worktree_commands
-from agenthome.landing import merge
 from agenthome.state import locks
 from agenthome.state.context import Context
 from agenthome.util import files
+from agenthome.workspace import move_checkout
 
 
 def require_no_overlap(context: Context, main: str, result: str) -> Path | None:
     """Refuse if the move would overwrite uncommitted work. Returns main's checkout, if any."""
     if folder := _find_checkout(context):
         worktree_commands.require_git_acts_here(folder, context.common)
-        merge.require_no_overlap(folder, layout.git_dir_of(folder) or folder, main, result)
+        move_checkout.require_no_overlap(folder, layout.git_dir_of(folder) or folder, main, result)
     return folder
 
 
-def advance(context: Context, main: str, result: str) -> bool:
+def advance(context: Context, main: str, result: str, reflog_action: str) -> bool:
     """Move main from the commit `main` to `result`. False if someone else has moved it first."""
     try:
         folder = require_no_overlap(context, main, result)
         if context.main_tip() != main:
             return False
         if folder:
-            merge.fast_forward(folder, main, result, "agenthome land")
+            move_checkout.fast_forward(folder, main, result, reflog_action)
         else:
             main_ref = refs.HEADS + context.main_branch
-            refs.move(context.repo, main_ref, result, main, "agenthome land")
+            refs.move(context.repo, main_ref, result, main, reflog_action)
     except (FailedError, RefusedError):
         if context.main_tip() == main:
             raise

@@ -18,7 +18,7 @@ from agenthome.guard import fence, install
 from agenthome.guard.generated_files import MERGE_CHECK_SLOT
 from agenthome.process import compose, daemons, ports, project_hooks
 from agenthome.progress import Event
-from agenthome.results import CheckRun
+from agenthome.results.tasks import CheckRun
 from agenthome.state import agents, locate
 from agenthome.state.agents import Record
 from agenthome.state.context import Context

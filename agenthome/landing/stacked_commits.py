@@ -13,7 +13,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from agenthome.errors import RefusedError, short_list
-from agenthome.git import refs, trees
+from agenthome.git import merged_work, refs
 from agenthome.git.runner import git
 from agenthome.state import agents, base_branch
 from agenthome.state.agents import Record
@@ -143,7 +143,7 @@ def _has_landed(context: Context, commits: list[str], theirs: _WorktreeCommits, 
     def has_landed(commit: str) -> bool:
         later = (other for other in recent if refs.is_ancestor(context.repo, commit, other))
         versions = chain([commit], later)
-        return any(trees.is_merged(context.repo, version, main) for version in versions)
+        return any(merged_work.is_merged(context.repo, version, main) for version in versions)
 
     tips = git(context.repo, "merge-base", "--independent", *commits).lines
     return all(map(has_landed, tips))
@@ -177,10 +177,10 @@ def _warn_of_unlanded_base(context: Context, record: Record, tip: str, main: str
     if record.base is None or refs.is_ancestor(context.repo, record.base, main):
         return
     shared = refs.merge_base(context.repo, record.base, tip)
-    if shared and not trees.is_merged(context.repo, shared, main):
+    if shared and not merged_work.is_merged(context.repo, shared, main):
         carried = count(len(_log(context, f"{main}..{shared}")), "commit")
         base = next(iter(base_branch.branches(context, record)), record.base[:10])
         context.warn(
-            f"this also lands {carried} from its base, {base}, not yet on {context.main_branch}",
+            f"this also lands {carried} from its base, {base}, not yet on {context.main_name}",
             record.name,
         )

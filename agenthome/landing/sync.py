@@ -1,17 +1,17 @@
 """`sync`: merge main into an agent's branch. If that fails, nothing changes."""
 
 from agenthome.errors import AgenthomeError, combined, disk_errors, short_list
-from agenthome.git import gitconfig, refs, submodules, trees
+from agenthome.git import merged_work, refs, submodules, trees
 from agenthome.git.status import SUBMODULE
 from agenthome.landing import merge
-from agenthome.results import Merged
+from agenthome.results.landing import Merged
 from agenthome.state import agents, events, locks, permissions
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
 from agenthome.state.reachable_teams import Teams
-from agenthome.workspace import health, setup_inputs, worktree
+from agenthome.workspace import health, move_checkout, setup_inputs, worktree
 
 
 def sync_all(teams: Teams) -> list[Merged]:
@@ -56,28 +56,36 @@ def _merge_main(context: Context, record: Record) -> Merged:
     tip = refs.resolve(record.worktree, "HEAD") or main
     if refs.is_ancestor(context.repo, main, tip):
         return Merged(record.name, checkout.branch, tip, tip)
-    can_fast_forward = refs.is_ancestor(context.repo, tip, main)
-    result = main if can_fast_forward else _merge_commit(context, record, tip, main)
-    merge.require_no_overlap(record.worktree, checkout.git_dir, tip, result)
-    merge.fast_forward(record.worktree, tip, result, "agenthome sync")
+    stand_in = merged_work.main_for(context.repo, tip, main)
+    if refs.is_ancestor(context.repo, tip, main):
+        result = main
+    elif refs.is_ancestor(context.repo, tip, stand_in):
+        # Old commits that stayed on the branch would show up again in its next pull request.
+        move_checkout.reset_branch(context, record, tip, main)
+        return _synced(context, record, tip, main, main)
+    else:
+        result = _merge_commit(context, record, tip, main, stand_in)
+    move_checkout.require_no_overlap(record.worktree, checkout.git_dir, tip, result)
+    move_checkout.fast_forward(record.worktree, tip, result, "agenthome sync")
+    return _synced(context, record, tip, result, main)
+
+
+def _synced(context: Context, record: Record, tip: str, result: str, main: str) -> Merged:
     events.append(context, EventKind.SYNCED, f"with {context.main_branch} at {main[:10]}", record)
     changes = trees.changes(context.repo, tip, result)
     submodule_changed = any(change.mode == SUBMODULE for change in changes)
     if submodule_changed and submodules.declared(record.worktree):
         warning = "submodules changed: run `git submodule update --init` in its worktree"
         context.warn(warning, record.name)
-    return Merged(record.name, checkout.branch, tip, result, tuple(c.path for c in changes))
+    paths = tuple(change.path for change in changes)
+    return Merged(record.name, context.checkout(record).branch, tip, result, paths)
 
 
-def should_sign(context: Context) -> bool:
-    return gitconfig.is_true(context.git_config.get("commit.gpgsign"))
-
-
-def _merge_commit(context: Context, record: Record, tip: str, main: str) -> str:
+def _merge_commit(context: Context, record: Record, tip: str, main: str, stand_in: str) -> str:
     hint = (
         f"Nothing changed. Run `git merge {context.main_branch}` in {record.name}'s worktree, "
         "and resolve the conflicts."
     )
-    tree = merge.merged_tree(context.repo, tip, main, (record.name, context.main_branch), hint)
+    tree = merge.merged_tree(context.repo, tip, stand_in, (record.name, context.main_branch), hint)
     message = f"Merge {context.main_branch} into {record.branch}\n"
-    return merge.commit(record.worktree, tree, (tip, main), message, should_sign(context))
+    return merge.commit(context, record.worktree, tree, (tip, main), message)

@@ -9,7 +9,7 @@ from agenthome.git.runner import git
 from agenthome.git.status import Status
 from agenthome.lease import load_from_main, rules, secret_leaks, violations
 from agenthome.lease.rules import Lease
-from agenthome.results import LeaseCheck, Violation
+from agenthome.results.landing import LeaseCheck, Violation
 from agenthome.state import agent_changes, secrets
 from agenthome.state.agents import Record
 from agenthome.state.context import Context

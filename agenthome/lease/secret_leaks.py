@@ -8,7 +8,7 @@ from agenthome.git import objects, trees
 from agenthome.git.runner import git
 from agenthome.git.status import SUBMODULE, Status
 from agenthome.lease import violations
-from agenthome.results import Violation
+from agenthome.results.landing import Violation
 from agenthome.state import secrets
 
 
@@ -19,7 +19,7 @@ def find(
     changes = trees.staged_changes(worktree, status.head or base)
     labels: dict[str, str] = {}
     for head in heads:
-        changes += violations.history(worktree, base, head)
+        changes += violations.history(worktree, head, base)
         commits = git(worktree, "rev-list", f"{base}..{head}", "--").lines
         labels |= {commit: f"commit {commit[:12]}" for commit in commits}
     labels |= {c.id: c.path for c in changes if c.id.strip("0") and c.mode != SUBMODULE}

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from agenthome.errors import InputError
-from agenthome.git import objects, refs, trees
+from agenthome.git import merged_work, objects, refs, trees
 from agenthome.git.runner import git
 from agenthome.git.status import LINK, SUBMODULE, Status
 from agenthome.git.trees import Change
 from agenthome.lease.rules import Lease
-from agenthome.results import Violation
+from agenthome.results.landing import Violation
 from agenthome.util import files
 from agenthome.util.text import count
 
@@ -27,9 +27,9 @@ def fork_point(worktree: Path, base: str, *heads: str) -> str:
     )
 
 
-def history(worktree: Path, base: str, head: str) -> list[Change]:
-    """What each commit changed. For a merge, that is what differs from all of its parents."""
-    commits = git(worktree, "rev-list", f"{base}..{head}", "--").raw
+def history(worktree: Path, head: str, *bases: str) -> list[Change]:
+    """What each commit since the bases changed. For a merge, what differs from all its parents."""
+    commits = git(worktree, "rev-list", head, "--not", *bases, "--").raw
     if not commits:
         return []
     options = ("--stdin", "-r", "-c", "--root", "--no-commit-id", *trees.RAW)
@@ -38,9 +38,13 @@ def history(worktree: Path, base: str, head: str) -> list[Change]:
 
 def in_commits(worktree: Path, lease: Lease, base: str, head: str) -> Iterator[Violation]:
     net_changes = trees.changes(worktree, fork_point(worktree, base, head), head)
-    yield from in_changes(worktree, lease, net_changes)
+    if any(in_changes(worktree, lease, net_changes)):
+        # Earlier work that main has squashed is not held to today's lease.
+        fork = fork_point(worktree, merged_work.main_for(worktree, head, base), head)
+        net_changes = trees.changes(worktree, fork, head)
+        yield from in_changes(worktree, lease, net_changes)
     checked = {change.path for change in net_changes}
-    for change in history(worktree, base, head):
+    for change in history(worktree, head, base):
         if change.path not in checked and (reason := lease.why_forbidden(change.path)):
             yield Violation(change.path, f"{reason}, and still in the branch's history")
 

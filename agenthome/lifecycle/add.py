@@ -12,7 +12,8 @@ from agenthome.git import refs
 from agenthome.lifecycle import add_checks, add_plan, setup_steps, spec
 from agenthome.lifecycle.add_plan import Draft, Request
 from agenthome.process import compose, project_hooks
-from agenthome.results import Agent, Profile
+from agenthome.results.agents import Agent
+from agenthome.results.project import Profile
 from agenthome.sessions.agent_summary import describe
 from agenthome.state import agents, base_branch, events, journal, locate, locks, permissions
 from agenthome.state.agents import Record
@@ -85,6 +86,7 @@ def _warn_about_project(context: Context, drafts: list[Draft]) -> None:
         setup_warnings.homes_inside(context, [] if team else records),
         setup_warnings.missing_siblings(context, [record.worktree for record in records]),
         setup_warnings.uncommitted_lease(context),
+        setup_warnings.main_out_of_date(context),
     )
     for draft in (draft for draft in new if draft.record.blueprint == lookup.DEFAULT):
         if (

@@ -7,7 +7,7 @@ import os
 from dataclasses import replace
 
 from agenthome.errors import RefusedError
-from agenthome.git import refs, worktree_commands
+from agenthome.git import refs, upstream, worktree_commands
 from agenthome.lifecycle import add_plan
 from agenthome.lifecycle.add_plan import Draft, Request
 from agenthome.process import ports
@@ -107,6 +107,15 @@ def _with_branch(
     if conflicting := next((name for name in tips if _branch_names_conflict(branch, name)), None):
         message = f"the branch '{branch}' conflicts with the existing branch '{conflicting}'"
         raise RefusedError("branch_exists", message, "Choose another with --branch.")
+    if request.reuse_branch and (remote := upstream.find(context.git_config, context.main_branch)):
+        if tip := remote.fetched_tip(context.repo, branch):
+            record = replace(record, base=tip, reused_branch=True)
+        else:
+            context.note(
+                f"'{branch}' is a new branch. If {remote.remote} has one of that name, "
+                "retire the agent, run `agenthome pull`, and add it again",
+                record.name,
+            )
     return replace(record, operation=Operation("add", new_branch=True))
 
 

@@ -11,7 +11,7 @@ from agenthome.errors import InputError
 from agenthome.git import refs
 from agenthome.lease import load_from_main
 from agenthome.lifecycle.spec import Spec
-from agenthome.results import Blueprint, Profile
+from agenthome.results.project import Blueprint, Profile
 from agenthome.runtimes import registry
 from agenthome.state import agents, identity, locate
 from agenthome.state.agents import MAX_AGENTS, Operation, Record

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from agenthome.errors import AgenthomeError, disk_errors
 from agenthome.git import refs
-from agenthome.results import Agent
+from agenthome.results.agents import Agent
 from agenthome.sessions import activity, messages, window
 from agenthome.sessions.agent_summary import describe
 from agenthome.state import agent_changes, agents, task_store
@@ -12,7 +12,7 @@ from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.state.reachable_teams import Teams
 from agenthome.state.task_store import TaskState
-from agenthome.tasks import feedback, task_state
+from agenthome.tasks import feedback, submissions, task_state
 from agenthome.util import parallel
 from agenthome.workspace import health
 
@@ -62,7 +62,12 @@ def _with_task(context: Context, record: Record, agent: Agent) -> Agent:
     assignment, status = task_store.assignment(context, record), window.status(context, record)
     queued = len(messages.queued(context, record))
     need = activity.why_person_is_needed(status, assignment, has_messages=queued > 0)
-    agent = replace(agent, needs_person=need is not None, queued_messages=queued)
+    pull_request = submissions.pull_request_to_show(
+        context, record, assignment.task.id if assignment else None
+    )
+    agent = replace(
+        agent, needs_person=need is not None, queued_messages=queued, pull_request=pull_request
+    )
     if assignment is None or assignment.state is TaskState.CANCELLED:
         return agent
     details = [feedback.task_detail(context, record, assignment), agent.activity_detail]

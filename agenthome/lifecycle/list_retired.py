@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from agenthome.archive import catalog
 from agenthome.archive.catalog import Archive
-from agenthome.results import Agent
+from agenthome.results.agents import Agent
 from agenthome.sessions.agent_summary import describe
 from agenthome.state import agents
 from agenthome.state.context import Context

@@ -6,7 +6,8 @@ from dataclasses import replace
 from agenthome.blueprint import lookup
 from agenthome.errors import RefusedError, short_list
 from agenthome.guard import fence, install
-from agenthome.results import Agent, Profile
+from agenthome.results.agents import Agent
+from agenthome.results.project import Profile
 from agenthome.sessions.agent_summary import describe
 from agenthome.state import agents, events, journal, locks
 from agenthome.state.agents import Operation, Record

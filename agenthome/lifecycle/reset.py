@@ -13,7 +13,7 @@ from agenthome.lease import load_from_main
 from agenthome.lifecycle import reset_files, retire_checks, setup_steps
 from agenthome.lifecycle.reset_files import Aside
 from agenthome.process import project_hooks
-from agenthome.results import Reset
+from agenthome.results.agents import Reset
 from agenthome.sessions import window
 from agenthome.state import agent_changes, agents, events, journal, locks, permissions
 from agenthome.state.agents import Operation, Record

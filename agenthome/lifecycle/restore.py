@@ -18,7 +18,7 @@ from agenthome.git.runner import git
 from agenthome.lifecycle import add_checks, refresh, setup_steps
 from agenthome.lifecycle.list_retired import restorable
 from agenthome.process import ports, project_hooks
-from agenthome.results import Agent
+from agenthome.results.agents import Agent
 from agenthome.sessions.agent_summary import describe
 from agenthome.state import agents, events, journal, locks, permissions
 from agenthome.state.agents import Operation, Record

@@ -8,11 +8,11 @@ from functools import partial
 
 from agenthome.archive import catalog, save
 from agenthome.errors import AgenthomeError, InputError, RefusedError, short_list
-from agenthome.git import gitconfig, refs, trees, worktree_commands
+from agenthome.git import gitconfig, merged_work, refs, worktree_commands
 from agenthome.lifecycle import retire_checks
 from agenthome.lifecycle.list_retired import describe_retired
 from agenthome.process import daemons, project_hooks
-from agenthome.results import Agent
+from agenthome.results.agents import Agent
 from agenthome.sessions import window
 from agenthome.sessions.agent_summary import describe
 from agenthome.state import agents, events, identity, journal, locks, secrets
@@ -305,4 +305,4 @@ def _can_delete_branch(context: Context, record: Record, tip: str) -> bool:
     if record.branch == context.main_branch or (record.reused_branch and tip == record.base):
         return False
     main = refs.tip(context.repo, context.main_branch)
-    return bool(main and trees.is_merged(context.repo, tip, main))
+    return bool(main and merged_work.is_merged(context.repo, tip, main))

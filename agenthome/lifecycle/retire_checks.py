@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from agenthome.archive import save
 from agenthome.errors import AgenthomeError, RefusedError, short_list
-from agenthome.git import layout, refs, status, trees
+from agenthome.git import layout, merged_work, refs, status
 from agenthome.git.runner import git
 from agenthome.process import daemons, project_hooks, tracking
 from agenthome.sessions import window
@@ -14,6 +14,7 @@ from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.state.journal import StepName
 from agenthome.state.permissions import Action
+from agenthome.tasks import submissions
 from agenthome.util import files
 from agenthome.workspace import health, home
 
@@ -82,9 +83,14 @@ def is_merged_and_idle(context: Context, record: Record) -> bool:
     main = context.main_tip()
     if not _has_committed(context, record, tip, main):
         return False
-    if not trees.is_merged(context.repo, tip, main):
+    if not merged_work.is_merged(context.repo, tip, main):
         return False
     if task_store.needs_agent(context, record):
+        return False
+    if waiting := [s.branch for s in submissions.of_agent(context, record) if s.is_open]:
+        context.note(
+            f"kept: `agenthome pull` has not seen {short_list(waiting)} merged", record.name
+        )
         return False
     for _, reason in _reasons_to_refuse(context, record):
         context.note(f"merged, but kept: {reason}", record.name)

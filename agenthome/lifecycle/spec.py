@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from agenthome.errors import InputError
-from agenthome.results import Blueprint
+from agenthome.results.project import Blueprint
 from agenthome.state import agents
 
 DEFAULT_PROFILE = "developer"

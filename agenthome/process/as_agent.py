@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from agenthome.process import bubblewrap, environment
-from agenthome.results import Command
+from agenthome.results.agents import Command
 from agenthome.runtimes import registry
 from agenthome.runtimes.definition import Runtime
 from agenthome.state.agents import Record

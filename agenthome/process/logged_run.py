@@ -12,7 +12,7 @@ from pathlib import Path
 
 from agenthome.errors import without_credentials
 from agenthome.process import tracking
-from agenthome.results import Command
+from agenthome.results.agents import Command
 from agenthome.state import secrets
 from agenthome.util import files, text
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from agenthome.errors import FailedError
 from agenthome.process import daemons, environment, logged_run
 from agenthome.progress import Event
-from agenthome.results import Command
+from agenthome.results.agents import Command
 from agenthome.state import secrets, trust
 from agenthome.state.agents import Record
 from agenthome.state.context import Context

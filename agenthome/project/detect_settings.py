@@ -13,7 +13,7 @@ from agenthome.errors import InputError, invalid_file, short_list
 from agenthome.git import gitconfig
 from agenthome.git.runner import git
 from agenthome.process import environment
-from agenthome.results import Choice, Detected
+from agenthome.results.project import Choice, Detected
 from agenthome.state import agents, permissions
 from agenthome.state.context import Context
 from agenthome.state.permissions import Action

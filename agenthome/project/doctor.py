@@ -10,7 +10,7 @@ from agenthome.git import gitconfig, layout, refs
 from agenthome.guard import install, interpreter, probe
 from agenthome.guard.generated_files import MERGE_CHECK_SLOT, SLOT_PREFIX
 from agenthome.lifecycle import refresh
-from agenthome.results import Diagnosis, Problem
+from agenthome.results.project import Diagnosis, Problem
 from agenthome.state import agents, events, identity, locks
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
@@ -190,6 +190,7 @@ def _notes(context: Context) -> Iterator[Problem]:
     yield from setup_warnings.homes_inside(context, team)
     yield from setup_warnings.missing_siblings(context, [record.worktree for record in team])
     yield from setup_warnings.uncommitted_lease(context) if team else ()
+    yield from setup_warnings.main_out_of_date(context)
     yield from _outdated_guards(context)
     for path in trash.stuck(context.store):
         yield Problem(None, "trash_stuck", trash.stuck_message(path), trash.STUCK_HINT)

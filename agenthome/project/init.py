@@ -39,10 +39,15 @@ _SETTINGS = """\
 # setup = ""                # in the worktree, such as "npm ci"
 # teardown = ""             # in the worktree, before it is removed
 # identity_delete = ""      # in the home, after the worktree is gone
-# notify = ""               # when an agent needs a person; the event is on stdin, as JSON
+# notify = ""               # an agent needs a person, or a run has ended; the event is on stdin
 
 [land]
 # check = ""                # must pass on the merged result, such as "pytest -q"
+# review = false            # land and submit need an approval of that exact commit
+
+[forge]                     # for `submit`; by default, worked out from the remote's URL
+# kind = "github"           # or "gitea", also for Forgejo, or "none"
+# url = "https://git.example.com"
 
 [sandbox]
 # network = true

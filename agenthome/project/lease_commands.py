@@ -8,7 +8,7 @@ from agenthome.errors import InputError
 from agenthome.git.runner import git
 from agenthome.lease import check, rules
 from agenthome.project.init import write_unless_present
-from agenthome.results import LeaseCheck
+from agenthome.results.landing import LeaseCheck
 from agenthome.state import agents
 from agenthome.state.context import Context
 from agenthome.state.reachable_teams import Teams

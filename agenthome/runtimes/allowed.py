@@ -17,14 +17,16 @@ _GIT = ("status", "diff", "log", "show", "add", "rm", "mv", "restore", "commit",
 _FOR_EVERYONE = (
     *("whoami", "task done", "task block", "lease check"),
     *("team list", "team path", "conflicts", "events"),
+    *("diff", "review approve", "review reject", "task list", "task show"),
 )
 _FOR_LEADS = (
     *("team add", "team create", "team up", "team down", "team logs", "team refresh"),
     *("team retire", "team restore", "task assign", "task wait", "task verify", "task cancel"),
     *("send", "sync", "land", "lease reset", "doctor", "blueprint list", "blueprint show"),
+    *("pull", "review request", "task add", "task import", "task retry", "task drop"),
 )
-# These run any command, destroy saved work, handle secrets or publish work.
-_ALWAYS_ASK = ("exec", "gc", "secret", "submit")
+# These run any command, destroy saved work, handle secrets, or can publish work.
+_ALWAYS_ASK = ("exec", "gc", "secret", "submit", "run")
 
 # The folders of the shared git dir that a commit writes.
 WRITTEN_BY_COMMITS = ("objects", "refs", "logs", "reftable", "lfs", "rr-cache")

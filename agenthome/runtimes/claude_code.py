@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from agenthome.git.gitconfig import literal_pattern
-from agenthome.results import Activity
+from agenthome.results.agents import Activity
 from agenthome.runtimes import hooks
 from agenthome.runtimes.definition import (
     Adapter,
@@ -121,6 +121,8 @@ RUNTIME = Runtime(
     env=("ANTHROPIC_*", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*"),
     state=("~/.claude/", "~/.claude.json", "$CLAUDE_CONFIG_DIR/"),
     private_state=("~/.claude/sessions/", "$CLAUDE_CONFIG_DIR/sessions/"),
-    adapter=Adapter(_launch, _read_output, "\u276f", _observe, usage_is_running_total=True),
+    adapter=Adapter(
+        _launch, _read_output, "\u276f", _observe, usage_is_running_total=True, reports_cost=True
+    ),
     starts_in_worktree=True,
 )

@@ -10,7 +10,7 @@ from typing import Any
 
 from agenthome.config import load
 from agenthome.errors import InputError
-from agenthome.results import Activity
+from agenthome.results.agents import Activity
 from agenthome.runtimes import codex_hooks
 from agenthome.runtimes.allowed import Allowed
 from agenthome.runtimes.definition import (

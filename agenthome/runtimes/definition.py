@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from agenthome.results import Activity
+from agenthome.results.agents import Activity
 from agenthome.runtimes.allowed import Allowed
 from agenthome.runtimes.usage import Usage
 from agenthome.state import identity
@@ -100,6 +100,7 @@ class Adapter:
     """Asks the runtime itself. Its answer overrides what its hooks have reported."""
     usage_is_running_total: bool = False
     """Whether a resumed run's usage includes the conversation's earlier runs."""
+    reports_cost: bool = False
 
 
 @dataclass(frozen=True)

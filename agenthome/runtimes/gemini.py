@@ -11,7 +11,7 @@ from typing import Any
 
 from agenthome.config import load
 from agenthome.errors import InputError
-from agenthome.results import Activity
+from agenthome.results.agents import Activity
 from agenthome.runtimes import hooks
 from agenthome.runtimes.allowed import Allowed
 from agenthome.runtimes.definition import (

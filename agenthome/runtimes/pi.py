@@ -48,6 +48,6 @@ RUNTIME = Runtime(
     ("pi",),
     env=("PI_*", *PROVIDER_KEYS),
     state=("~/.pi/", "$PI_CODING_AGENT_DIR/"),
-    adapter=Adapter(_launch, _read_output, ""),
+    adapter=Adapter(_launch, _read_output, "", reports_cost=True),
     starts_in_worktree=True,
 )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agenthome.errors import InputError
 from agenthome.process.tracking import ProcessId
-from agenthome.results import Activity
+from agenthome.results.agents import Activity
 from agenthome.state import jsonfile
 from agenthome.state.agents import Record
 from agenthome.state.context import Context

@@ -1,6 +1,6 @@
 """Building the public `Agent` result from an agent's record."""
 
-from agenthome.results import Agent
+from agenthome.results.agents import Agent
 from agenthome.sessions import conversation, window
 from agenthome.state.agents import Record
 from agenthome.state.context import Context

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from agenthome.results import Agent
+from agenthome.results.agents import Agent
 from agenthome.sessions import window
 from agenthome.sessions.agent_summary import describe
 from agenthome.state import agents, permissions

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from agenthome.errors import InputError
 from agenthome.process import as_agent
-from agenthome.results import Command
+from agenthome.results.agents import Command
 from agenthome.state.context import Context
 from agenthome.workspace import start_checks
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from agenthome.errors import InputError
 from agenthome.process import as_agent, environment
-from agenthome.results import Command
+from agenthome.results.agents import Command
 from agenthome.runtimes import allowed, definition, hooks, registry
 from agenthome.runtimes.definition import Runtime, Start
 from agenthome.sessions import conversation, messages, window
@@ -22,6 +22,8 @@ from agenthome.util import files
 class Mode:
     headless: bool = False
     resume: bool = False
+    unattended: bool = False
+    """Set by `run`, which deals with an agent that stops, so that no person is called for it."""
 
 
 @dataclass(frozen=True)

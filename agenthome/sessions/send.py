@@ -3,7 +3,7 @@
 import time
 
 from agenthome.errors import InputError
-from agenthome.results import Sent
+from agenthome.results.agents import Sent
 from agenthome.sessions import messages, window
 from agenthome.sessions.activity import Status
 from agenthome.state import agents, events, permissions, task_store

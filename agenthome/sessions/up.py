@@ -14,7 +14,7 @@ from agenthome.errors import (
 )
 from agenthome.process import bubblewrap, environment
 from agenthome.progress import Event
-from agenthome.results import Agent
+from agenthome.results.agents import Agent
 from agenthome.runtimes import registry
 from agenthome.sessions import conversation, launch, tmux, window
 from agenthome.sessions.agent_summary import describe
@@ -56,6 +56,11 @@ def up(teams: Teams, names: Sequence[str] | None, mode: Mode, *, dry_run: bool) 
 
 def start(context: Context, names: Sequence[str]) -> list[Agent]:
     return _start_all([_Attempt(context, name, Mode()) for name in names], dry_run=False)
+
+
+def open_window(context: Context, name: str, mode: Mode) -> None:
+    """Start one agent, and leave it to the caller to notice if that exits at once."""
+    _open_window(_check(_Attempt(context, name, mode)))
 
 
 def check_startable(context: Context, record: Record) -> None:

@@ -23,8 +23,14 @@ if TYPE_CHECKING:
 class Context:
     """Each fact is looked up when it is first needed, and then kept for the rest of the command."""
 
-    def __init__(self, where: Place, progress: Progress | None = None) -> None:
+    def __init__(
+        self,
+        where: Place,
+        progress: Progress | None = None,
+        remote_main: tuple[str, str] | None = None,
+    ) -> None:
         self.place = where
+        self._remote_main = remote_main
         self.store = where.store
         self.has_repo = where.common is not None
         self.emit: Progress = progress or (lambda event: None)
@@ -44,7 +50,11 @@ class Context:
 
     def reread(self) -> "Context":
         """A new context for the same team, which will read the settings again."""
-        return Context(self.place, self.emit)
+        return Context(self.place, self.emit, self._remote_main)
+
+    def against_remote(self, name: str, commit: str) -> "Context":
+        """A context in which a remote's main, such as `origin/main`, stands for the local one."""
+        return Context(self.place, self.emit, (name, commit))
 
     @property
     def common(self) -> Path:
@@ -132,8 +142,15 @@ class Context:
         hint = "Set `main_branch` in agenthome.toml."
         raise InputError("no_main_branch", "cannot tell which branch is the main one", hint)
 
+    @property
+    def main_name(self) -> str:
+        """What to call the branch that `main_tip` is the tip of."""
+        return self._remote_main[0] if self._remote_main else self.main_branch
+
     def main_tip(self) -> str:
         """The commit that the main branch is at. This is never cached, since others move it."""
+        if self._remote_main:
+            return self._remote_main[1]
         if commit := refs.tip(self.repo, self.main_branch):
             return commit
         if not refs.branches(self.repo) and not refs.resolve(self.repo, "HEAD"):

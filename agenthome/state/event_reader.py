@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from agenthome.errors import disk_errors
-from agenthome.results import LoggedEvent
+from agenthome.results.agents import LoggedEvent
 from agenthome.state import events, secrets
 from agenthome.state.context import Context
 

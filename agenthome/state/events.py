@@ -15,13 +15,13 @@ from enum import StrEnum
 from pathlib import Path
 
 from agenthome.errors import InputError, RefusedError, without_credentials
-from agenthome.results import LoggedEvent
+from agenthome.results.agents import LoggedEvent
 from agenthome.state import agents, jsonfile, locks, task_store
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.state.task_store import Signal
 from agenthome.util import files
-from agenthome.util.text import count
+from agenthome.util.text import count, cut
 
 MAX_EVENTS = 100_000
 _MAX_MESSAGE = 500
@@ -48,6 +48,17 @@ class EventKind(StrEnum):
     FAILED = "failed"
     SYNCED = "synced"
     LANDED = "landed"
+    SUBMITTED = "submitted"
+    PULL_REQUEST_CLOSED = "pr_closed"
+    PULLED = "pulled"
+    REVIEW_ASKED = "review_asked"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    QUEUED = "queued"
+    ABANDONED = "abandoned"
+    DROPPED = "dropped"
+    RUN_STARTED = "run_started"
+    RUN_ENDED = "run_ended"
     SECRET_SET = "secret_set"
     SECRET_REMOVED = "secret_removed"
     TRUSTED = "trusted"
@@ -59,14 +70,17 @@ def append(
     context: Context,
     kind: EventKind,
     message: str,
-    agent: Record | None = None,
+    agent: Record | str | None = None,
     task: str | None = None,
 ) -> None:
-    """Log an event. The change has already happened, so a failure here is only a warning."""
-    name = agent.name if agent else None
+    """Log an event. The change has already happened, so a failure here is only a warning.
+
+    An agent that may have retired is given by its name.
+    """
+    name = agent.name if isinstance(agent, Record) else agent
     try:
         with _locked(context):
-            if agent:
+            if isinstance(agent, Record):
                 _collect_inbox(context, agent)
             _write(context, LoggedEvent(task_store.now(), kind.value, name, task, message))
     except (OSError, RefusedError) as error:
@@ -124,9 +138,7 @@ def _is_older(line: bytes, days: float) -> bool:
 
 
 def _write(context: Context, event: LoggedEvent) -> None:
-    message = without_credentials(context.masked(event.message))
-    if len(message) > _MAX_MESSAGE:
-        message = message[: _MAX_MESSAGE - 1] + "…"
+    message = cut(without_credentials(context.masked(event.message)), _MAX_MESSAGE)
     # The id makes each line unique, which is how a follower finds its place after a trim.
     data = {**jsonfile.with_format(replace(event, message=message)), "id": files.random_hex()}
     descriptor = os.open(log_file(context), os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)

@@ -1,6 +1,7 @@
 """File locks, which the kernel frees if their holder is killed.
 
-To avoid deadlock, take them in this order: land or spares, agent, window, repo, events.
+To avoid deadlock, take them in this order: run, land or spares, agent, window, fetch or backlog,
+repo, events.
 """
 
 import os
@@ -65,6 +66,7 @@ def _wait(context: Context, descriptor: int, timeout: float) -> None:
                 "locked",
                 f"gave up after {timeout:g} s of waiting for {holder}, or a git that it started",
                 "Let it finish or end it, then run this again.",
+                holder=holder,
             )
         if waited > _SECONDS_BEFORE_NOTE and not has_noted:
             context.note(f"waiting for {holder}")

@@ -23,6 +23,12 @@ class _Rule(NamedTuple):
 class Action(Enum):
     TRUST = _Rule("approve a project's commands", Who.PERSON, home_counts=True)
     LAND = _Rule("land", Who.LEAD, home_counts=True)
+    SUBMIT = _Rule("push work or open pull requests", Who.LEAD, home_counts=True)
+    PULL = _Rule("move main", Who.LEAD, home_counts=True)
+    RUN = _Rule("run the backlog", Who.LEAD, home_counts=True)
+    REQUEST_REVIEW = _Rule("request reviews", Who.LEAD)
+    REVIEW_UNASKED = _Rule("review work that it was not asked to", Who.LEAD, home_counts=True)
+    EDIT_BACKLOG = _Rule("change the backlog", Who.LEAD)
     RETIRE = _Rule("retire agents", Who.LEAD)
     GC = _Rule("destroy saved work", Who.LEAD)
     ASSIGN = _Rule("assign or cancel tasks", Who.LEAD)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from agenthome.errors import AgenthomeError
+from agenthome.errors import AgenthomeError, InputError
 from agenthome.progress import Progress
 from agenthome.state import agents, locate, secrets
 from agenthome.state.context import Context
@@ -25,6 +25,14 @@ class Teams:
     def with_repos(self) -> list[Context]:
         """The teams that have a repo. If none has, the local team, which raises `not_a_repo`."""
         return self.all[1:] or self.all
+
+    @property
+    def only(self) -> Context:
+        """The team for a command that names no agent, and is about one repo."""
+        if len(self.with_repos) > 1:
+            hint = "Run it inside one of them, or put `-C DIR` before the command."
+            raise InputError("several_repos", "this folder has agents of several repos", hint)
+        return self.with_repos[0]
 
     def of(self, name: str) -> Context:
         """The team that has this agent, live or retired. If none has, the local team."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from agenthome.errors import InputError
-from agenthome.results import Task
+from agenthome.results.tasks import Task
 from agenthome.state import jsonfile
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
@@ -28,6 +28,7 @@ class TaskState(StrEnum):
     STALE = "stale"
     """The work has changed since it was verified or failed."""
     VERIFIED = "verified"
+    SUBMITTED = "submitted"
     LANDED = "landed"
     CANCELLED = "cancelled"
 
@@ -48,7 +49,7 @@ class TaskState(StrEnum):
     @property
     def is_unverified(self) -> bool:
         """Such a task blocks the assignment of a new one, and is verified before landing."""
-        return not self.is_closed and self is not TaskState.VERIFIED
+        return not self.is_closed and self not in (TaskState.VERIFIED, TaskState.SUBMITTED)
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,15 @@ def save(context: Context, record: Record, task: Task) -> Task:
     jsonfile.save(task_file(context, task.id), task)
     jsonfile.save(_link_file(context, record), _Link(task.id))
     return task
+
+
+def load(context: Context, task_id: str) -> Task | None:
+    return jsonfile.load(task_file(context, task_id), Task, "Delete it, then try again.")
+
+
+def set_state(context: Context, task: Task, state: TaskState) -> None:
+    """Change a task's state, without making it its agent's latest."""
+    jsonfile.save(task_file(context, task.id), replace(task, status=state.value))
 
 
 def task_file(context: Context, task_id: str) -> Path:

@@ -10,13 +10,21 @@ from pathlib import Path
 from typing import Any
 
 from agenthome.errors import RefusedError
-from agenthome.results import Trust
+from agenthome.results.project import Trust
 from agenthome.state import events, jsonfile, locate, permissions, platformdirs
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
 
-KEYS_NEEDING_APPROVAL = ("hooks", "land", "runtimes", "pass_env", "allow_commands", "sandbox")
+KEYS_NEEDING_APPROVAL = (
+    "hooks",
+    "land",
+    "runtimes",
+    "pass_env",
+    "allow_commands",
+    "sandbox",
+    "forge",
+)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Assigning a task to an agent, and cancelling or closing it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from agenthome.errors import FailedError, InputError, RefusedError, short_list
@@ -8,7 +8,7 @@ from agenthome.git import refs
 from agenthome.git.runner import git
 from agenthome.lease import load_from_main, violations
 from agenthome.lease.rules import Lease
-from agenthome.results import Task
+from agenthome.results.tasks import Task
 from agenthome.sessions import send, window
 from agenthome.state import agents, events, locks, permissions, secrets, task_store
 from agenthome.state.agents import Record
@@ -16,7 +16,8 @@ from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
 from agenthome.state.task_store import TaskState
-from agenthome.tasks import brief, outputs, task_state
+from agenthome.tasks import brief, outputs, switch, task_state
+from agenthome.tasks.submissions import Submission
 from agenthome.util import files, path_patterns
 from agenthome.util.text import count
 from agenthome.workspace import health, setup_inputs, setup_warnings, worktree
@@ -29,10 +30,10 @@ def assign(
     output_paths: Sequence[str],
     checks: Sequence[str],
     allow: Sequence[str] | None,
+    notes: Sequence[str] = (),
 ) -> Task:
-    if not goal.strip() or not all(map(str.strip, checks)) or "\0" in goal + "".join(checks):
-        hint = "Describe the goal in words, and give each check as a shell command."
-        raise InputError("usage", "the goal or a check is empty, or not text", hint)
+    """`notes` are sections of Markdown for the brief."""
+    check_text(goal, checks)
     narrowed = None if allow is None else path_patterns.clean(allow, "--allow")
     agents.get(context.store, name)
     permissions.require(context, Action.ASSIGN)
@@ -40,7 +41,10 @@ def assign(
         record = health.require_on_own_branch(context, health.load_healthy(context, name))
         record = replace(record, task_allow=narrowed)
         secret_values = secrets.current_and_former(record.home)
-        cleaned_outputs = (outputs.normalize(record, path) for path in output_paths)
+        cleaned_outputs = [outputs.normalize(path, record) for path in output_paths]
+        require_no_secret(checks, secret_values)
+        lease = load_from_main.for_agent(context, record)
+        revision = _move_to_start(context, record)
         task = Task(
             id=task_store.new_id(),
             goal=secrets.mask(goal.strip(), secret_values),
@@ -49,27 +53,58 @@ def assign(
             checks=tuple(checks),
             repo=context.root if record.has_worktree else None,
             branch=record.branch,
-            revision=_starting_commit(context, record),
+            revision=revision,
         )
-        if keys := secrets.found_in(files.as_bytes("\n".join(checks)), secret_values):
-            hint = f"Write ${keys[0]} in the check instead of the secret's value."
-            raise InputError("usage", f"a check holds the secret {keys[0]}", hint)
-        lease = load_from_main.for_agent(context, record)
-        _check_earlier_work(context, record, task)
         _freshen(context, record)
         _warn_of_impossible_outputs(context, record, task, lease)
         _note_if_behind(context, record, task)
         setup_warnings.warn(context, setup_warnings.uncommitted_lease(context))
-        brief.move_to_scratch(record)
-        _set_task_allow(context, record, narrowed)
-        files.write(record.home / task_store.TASK_FILE, brief.compose(record, task, lease))
-        # An exit from before this task must not count as stopping without delivering it.
-        window.forget_exit(context, record)
-        task = task_store.save(context, record, task)
+        task = _make_current(context, record, task, notes)
         events.append(context, EventKind.ASSIGNED, task.goal, record, task.id)
     notice = f"You have a new task. Read {record.home / task_store.TASK_FILE} and do what it says."
     send.tell(context, record, notice, task.id)
     return task
+
+
+def check_text(goal: str, checks: Sequence[str]) -> None:
+    if not goal.strip() or not all(map(str.strip, checks)) or "\0" in goal + "".join(checks):
+        hint = "Describe the goal in words, and give each check as a shell command."
+        raise InputError("usage", "the goal or a check is empty, or not text", hint)
+
+
+def require_no_secret(checks: Sequence[str], secret_values: Mapping[str, str]) -> None:
+    if keys := secrets.found_in(files.as_bytes("\n".join(checks)), secret_values):
+        hint = f"Write ${keys[0]} in the check instead of the secret's value."
+        raise InputError("usage", f"a check holds the secret {keys[0]}", hint)
+
+
+def hand_back(context: Context, record: Record, task: Task, submission: Submission) -> Record:
+    """Make a submitted task the agent's current one again. Refuses if the agent is busy.
+
+    The caller holds the agent's lock.
+    """
+    health.require_on_own_branch(context, record)
+    tip, commit = _require_free(context, record), submission.commit
+    assert tip and commit and submission.signal
+    if not switch.is_safe_elsewhere(context, record, tip):
+        message = f"{record.name} has work that is not yet submitted"
+        raise RefusedError("unlanded", message, f"Run `agenthome submit {record.name}`.")
+    switch.move(context, record, tip, commit)
+    record = replace(record, task_allow=submission.allow)
+    _freshen(context, record)
+    task_store.save_signal(context, record, submission.signal)
+    _make_current(context, record, task, ())
+    return record
+
+
+def _make_current(context: Context, record: Record, task: Task, notes: Sequence[str]) -> Task:
+    lease = load_from_main.for_agent(context, record)
+    brief.move_to_scratch(record)
+    _set_task_allow(context, record, record.task_allow)
+    files.write(record.home / task_store.TASK_FILE, brief.compose(record, task, lease, notes))
+    # An exit from before this task must not count as stopping without delivering it.
+    window.forget_exit(context, record)
+    return task_store.save(context, record, task)
 
 
 def cancel(context: Context, name: str) -> bool:
@@ -100,11 +135,27 @@ def _set_task_allow(context: Context, record: Record, paths: tuple[str, ...] | N
         worktree.install_guard(context, record)
 
 
-def _starting_commit(context: Context, record: Record) -> str | None:
-    """Refuses if the last task is still open, or if the worktree has uncommitted changes."""
+def _move_to_start(context: Context, record: Record) -> str | None:
+    """Returns the commit that the new task starts from."""
+    tip = _require_free(context, record)
+    if tip is None:
+        return None
+    start = switch.starting_point(context, record, tip)
+    _check_earlier_work(context, record, start)
+    switch.move(context, record, tip, start)
+    if start != tip:
+        note = f"its branch starts again from {context.main_branch}, without its submitted commits"
+        context.note(note, record.name)
+    return start
+
+
+def _require_free(context: Context, record: Record) -> str | None:
+    """Refuses if the last task is open, or the worktree has uncommitted changes. Returns HEAD."""
     status = task_state.worktree_status(context, record)
     last = task_store.assignment(context, record)
-    if last and (state := task_state.current_state(context, record, last, status)).is_unverified:
+    state = task_state.current_state(context, record, last, status) if last else None
+    # A submitted task is safe on the remote, wherever the branch has gone since.
+    if last and state and state.is_unverified and last.state is not TaskState.SUBMITTED:
         raise RefusedError(
             "task_open",
             f"{record.name} already has an open task ({state})",
@@ -122,14 +173,14 @@ def _starting_commit(context: Context, record: Record) -> str | None:
     return status.head if status else None
 
 
-def _check_earlier_work(context: Context, record: Record, task: Task) -> None:
+def _check_earlier_work(context: Context, record: Record, start: str) -> None:
     """Refuse if the agent has unlanded work outside the task's paths.
 
     The lease check covers the entire branch, so that work would make the task fail.
     """
-    if task.revision and record.task_allow is not None:
+    if record.task_allow is not None:
         narrow = replace(load_from_main.for_agent(context, record), narrowed=(record.task_allow,))
-        outside = violations.in_commits(record.worktree, narrow, context.main_tip(), task.revision)
+        outside = violations.in_commits(record.worktree, narrow, context.main_tip(), start)
         if breaches := violations.sorted_unique(outside):
             message = f"{record.name} has unlanded work in {short_list(v.path for v in breaches)}"
             hint = "Land that work first, or add its paths with --allow."

@@ -2,10 +2,11 @@
 
 import os
 import re
+from collections.abc import Sequence
 
 from agenthome.lease import markdown
 from agenthome.lease.rules import Lease
-from agenthome.results import Task
+from agenthome.results.tasks import Task
 from agenthome.state import task_store
 from agenthome.state.agents import Record
 from agenthome.util import files
@@ -16,7 +17,7 @@ _FAILURE_START, _FAILURE_END = "<!-- last failure -->", "<!-- end of last failur
 _FAILURE = re.compile(f"\n{_FAILURE_START}\n.*\n{_FAILURE_END}\n", re.DOTALL)
 
 
-def compose(record: Record, task: Task, lease: Lease) -> str:
+def compose(record: Record, task: Task, lease: Lease, notes: Sequence[str]) -> str:
     where = "in `worktree/`" if record.has_worktree else "in your home"
     revision = f" on {code(task.branch)} at {code(task.revision)}, in {code(task.repo)}"
     start = revision if record.has_worktree else ""
@@ -25,6 +26,7 @@ def compose(record: Record, task: Task, lease: Lease) -> str:
         f"Assigned to {code(record.name)} at {task.assigned}{start}.",
         "## Goal",
         printable(task.goal, keep="\n\t"),
+        *notes,
         "## Outputs",
         f"Paths are relative to your home, {code(record.home)}. Each output must exist, must not "
         "be empty, and must differ from what is there now. Those in `worktree/` must be committed. "

@@ -1,7 +1,7 @@
 """`task done` and `task block`: an agent's signals that it has finished, or is stuck."""
 
 from agenthome.errors import AgenthomeError, InputError
-from agenthome.results import Blocked, Done
+from agenthome.results.tasks import Blocked, Done
 from agenthome.sessions import notify, window
 from agenthome.state import events, permissions, secrets, task_store
 from agenthome.state.agents import Record

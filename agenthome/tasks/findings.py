@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from agenthome.errors import short_list
 from agenthome.git.status import Status
 from agenthome.lease import check, load_from_main, secret_leaks
-from agenthome.results import Finding, Task
+from agenthome.results.tasks import Finding, Task
 from agenthome.state import secrets
 from agenthome.state.agents import Record
 from agenthome.state.context import Context

@@ -10,7 +10,7 @@ from agenthome.errors import InputError
 from agenthome.git import objects, trees
 from agenthome.git.status import Status
 from agenthome.lease import violations
-from agenthome.results import Task
+from agenthome.results.tasks import Task
 from agenthome.state import identity, task_store
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
@@ -19,8 +19,9 @@ from agenthome.util import files
 ABSENT, EMPTY = "absent", "empty"
 
 
-def normalize(record: Record, given: str) -> str:
-    path = posixpath.normpath(given.removeprefix(f"{record.home}/"))
+def normalize(given: str, record: Record | None = None) -> str:
+    """A task in the backlog has no agent yet."""
+    path = posixpath.normpath(given.removeprefix(f"{record.home}/") if record else given)
     top = path.split("/")[0]
     reserved = ("", ".", "..", "work-main", identity.FOLDER, task_store.TASK_FILE)
     if (
@@ -28,7 +29,7 @@ def normalize(record: Record, given: str) -> str:
         or ".git" in path.split("/")
         or path == "worktree"
         or "\0" in path
-        or (top == "worktree" and not record.has_worktree)
+        or (top == "worktree" and record and not record.has_worktree)
     ):
         hint = "Give a path relative to the home, such as reports/audit.md or worktree/src/log.py."
         raise InputError("invalid_output", f"'{given}' cannot be an output", hint)
@@ -72,7 +73,8 @@ def own_changes(context: Context, record: Record, task: Task, head: str | None) 
     """The paths that the task's commits changed, except those changed only by merging main."""
     if not (head and task.revision):
         return []
-    own = {change.path for change in violations.history(record.worktree, context.main_tip(), head)}
+    history = violations.history(record.worktree, head, context.main_tip(), task.revision)
+    own = {change.path for change in history}
     return [c.path for c in trees.changes(record.worktree, task.revision, head) if c.path in own]
 
 

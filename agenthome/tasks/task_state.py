@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from agenthome.errors import InputError
 from agenthome.git.status import Status
-from agenthome.results import Task
+from agenthome.results.tasks import Task
 from agenthome.sessions import window
 from agenthome.state import agent_changes, events, task_store
 from agenthome.state.agents import Record
@@ -31,7 +31,7 @@ def current_state(
     state = assignment.state
     if state is TaskState.ASSIGNED and window.has_exited(context, record):
         return TaskState.STOPPED
-    if state in (TaskState.VERIFIED, TaskState.FAILED):
+    if state in (TaskState.VERIFIED, TaskState.SUBMITTED, TaskState.FAILED):
         now = evidence(record, assignment.task, status or worktree_status(context, record))
         return state if assignment.task.judged == now.everything else TaskState.STALE
     return state

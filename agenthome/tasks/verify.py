@@ -1,18 +1,19 @@
 """`task verify`. The verdict comes from disk and git, never from the agent."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from agenthome.errors import short_list
 from agenthome.git.status import Status
 from agenthome.process import as_agent, daemons, project_hooks
 from agenthome.progress import Event
-from agenthome.results import CheckRun, Claim, Finding, Report
-from agenthome.state import agent_changes, agents, locks, permissions, secrets, task_store
+from agenthome.results.tasks import CheckRun, Finding, Report
+from agenthome.state import agent_changes, agents, locks, permissions, secrets
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.state.permissions import Action
 from agenthome.state.task_store import Assignment, Signal
-from agenthome.tasks import feedback, findings, outputs, report, task_state
+from agenthome.tasks import feedback, findings, reports, task_state
 from agenthome.workspace import health, worktree
 
 
@@ -35,7 +36,7 @@ def verify_with_status(
     task, signal = assignment.task, assignment.signal
     judged = task_state.evidence(record, task, status)
     all_findings = [signal_finding(signal), *findings.inspect(context, record, task, status)]
-    stem = report.new_file_stem(context, record, task)
+    stem = reports.new_file_stem(context, record, task)
     runs = tuple(
         _run_check(context, record, script, f"{stem}-check{number}.log")
         for number, script in enumerate(task.checks, 1)
@@ -46,36 +47,10 @@ def verify_with_status(
             judged = after  # The files that the checks left must not make the verdict stale.
         else:
             all_findings.append(Finding("work", False, "it changed while the checks ran"))
-    head = status.head if status else None
-    secret_values = secrets.to_mask_for(context.store, record.home)
-    changed = outputs.own_changes(context, record, task, head)
-    uncommitted = sorted(status.uncommitted) if status else []
-    claim = None
-    if signal:
-        claim = Claim(signal.time, signal.commit, secrets.mask(signal.note, secret_values))
-    result = Report(
-        ok=all(finding.ok for finding in all_findings) and all(run.ok for run in runs),
-        agent=record.name,
-        task=task.id,
-        goal=task.goal,
-        time=task_store.now(),
-        branch=record.branch,
-        start=task.revision,
-        end=head,
-        changed=tuple(secrets.mask(path, secret_values) for path in changed),
-        uncommitted=tuple(secrets.mask(path, secret_values) for path in uncommitted),
-        findings=tuple(all_findings),
-        checks=runs,
-        tools=report.tool_versions(context, record),
-        claimed=claim,
-        path=Path(f"{stem}.md"),
-        warnings=tuple(findings.dependency_warnings(context, record)) if status and runs else (),
-    )
-    report.store(result)
-    task_state.record_verdict(
-        context, record, assignment, judged.everything, short_list(result.failures) or None
-    )
-    feedback.give(context, record, result)
+    warnings = tuple(findings.dependency_warnings(context, record)) if status and runs else ()
+    result = reports.build(context, record, assignment, status, all_findings, runs)
+    result = replace(result, warnings=warnings)
+    feedback.conclude(context, record, assignment, result, judged.everything)
     return result
 
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 
 from agenthome.errors import InputError
-from agenthome.results import Waited
+from agenthome.results.tasks import Waited
 from agenthome.sessions import window
 from agenthome.state import agents
 from agenthome.state.context import Context

@@ -37,6 +37,16 @@ def block(text: str) -> str:
     return f"{ticks}text\n{shown}\n{ticks}"
 
 
+def slug(text: str, most: int = 24) -> str:
+    """The first words of a text, in a form that suits a branch or a file name."""
+    words = "-".join(re.findall("[a-z0-9]+", text[: 10 * most].lower()))
+    return words if len(words) <= most else words[: most + 1].rsplit("-", 1)[0][:most]
+
+
+def cut(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 

@@ -12,7 +12,7 @@ from agenthome.errors import RefusedError
 from agenthome.git import layout, refs, status
 from agenthome.git.runner import git
 from agenthome.guard import fence
-from agenthome.results import Problem
+from agenthome.results.project import Problem
 from agenthome.state import agents, identity, journal
 from agenthome.state.agents import Record
 from agenthome.state.context import Context

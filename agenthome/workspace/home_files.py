@@ -11,7 +11,7 @@ from pathlib import Path
 
 from agenthome.guard import interpreter, write_hook
 from agenthome.lease import load_from_main
-from agenthome.results import Profile
+from agenthome.results.project import Profile
 from agenthome.state import agents
 from agenthome.state.agents import Record
 from agenthome.state.context import Context

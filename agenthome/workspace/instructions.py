@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from agenthome.git import upstream
 from agenthome.lease import markdown
 from agenthome.lease.rules import Lease
 from agenthome.runtimes import registry
@@ -98,13 +99,6 @@ def _places(context: Context, record: Record) -> list[str]:
 
 def _git_rules(context: Context, record: Record) -> list[str]:
     main = code(context.main_branch)
-    on_main = (
-        f"Commit docs, decisions and memory straight to {main} from `work-main/`. That checkout is "
-        "shared: stage only your own files, and never switch its branch, reset it or clean it. "
-        "Code goes through your worktree. Never delete `work-main/`: it is your lead's checkout."
-        if record.tracks_main and context.main_checkout
-        else f"Leave the main checkout alone. A lead lands your commits on {main}."
-    )
     return [
         "Run git, builds and tests in your worktree. Your home is not a repo, and git fails there. "
         "If you are in the worktree, run them as they are: `cd … &&` makes a runtime ask.",
@@ -112,8 +106,29 @@ def _git_rules(context: Context, record: Record) -> list[str]:
         "or `CLAUDE.md` in your worktree, where they exist.",
         f"Commit on {code(record.branch)}. From your worktree, never check out, move or push "
         f"{main} or another agent's branch. To catch up, merge {main} into yours.",
-        on_main,
+        *_main_rules(context, record),
         *(_NON_WORKER_RULES if record.tracks_main or not context.settings.guard else _WORKER_RULES),
+    ]
+
+
+def _main_rules(context: Context, record: Record) -> list[str]:
+    main = code(context.main_branch)
+    if not (record.tracks_main and context.main_checkout):
+        return [f"Leave the main checkout alone. A lead lands your commits on {main}."]
+    care = (
+        "That checkout is shared: stage only your own files, and never switch its branch, reset it "
+        "or clean it. Code goes through your worktree. Never delete `work-main/`: it is your "
+        "lead's checkout."
+    )
+    remote = upstream.find(context.git_config, context.main_branch)
+    if remote is None:
+        return [f"Commit docs, decisions and memory straight to {main} from `work-main/`. {care}"]
+    return [
+        f"{main} follows {code(remote)}, which may take changes only by pull request. A commit "
+        f"made on {main} here could then never be pushed. So put docs and decisions through your "
+        "worktree too, and deliver work with `agenthome submit` and `agenthome pull`.",
+        f"Only if the person in charge says that the team pushes {main} directly, use "
+        f"`agenthome land`, and commit docs in `work-main/`. {care}",
     ]
 
 

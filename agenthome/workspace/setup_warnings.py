@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from agenthome.errors import short_list
-from agenthome.git import objects
+from agenthome.git import objects, refs, upstream
 from agenthome.git.runner import git
 from agenthome.lease import rules
 from agenthome.process import project_hooks
-from agenthome.results import Problem
+from agenthome.results.project import Problem
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.toolchains import pitfalls
+from agenthome.util.text import count
 
 
 def homes_inside(context: Context, team: Sequence[Record]) -> Iterator[Problem]:
@@ -46,6 +47,23 @@ def uncommitted_lease(context: Context) -> Iterator[Problem]:
             f"{rules.FILE} is not committed on {context.main_branch} as it stands, so {in_force}"
         )
         yield Problem(None, "lease_uncommitted", message, "Commit it there.")
+
+
+def main_out_of_date(context: Context) -> Iterator[Problem]:
+    """Against what was last fetched. This does not use the network."""
+    remote = upstream.find(context.git_config, context.main_branch) if context.has_repo else None
+    fetched = remote.fetched_tip(context.repo) if remote else None
+    main = refs.tip(context.repo, context.main_branch) if fetched else None
+    if not (fetched and main):
+        return
+    ahead, behind = refs.distances(context.repo, [main], fetched)[main]
+    lag = f"{context.main_branch} is {count(behind, 'commit')} behind {remote}"
+    if ahead and behind:
+        message = f"{lag}, and has diverged from it by {count(ahead, 'commit')}"
+        yield Problem(None, "main_diverged", message, "`agenthome pull` says how to fix that.")
+    elif behind:
+        remedy = "Run `agenthome pull`, then `agenthome sync --all`."
+        yield Problem(None, "main_behind", lag, remedy)
 
 
 def warn(context: Context, *found: Iterator[Problem]) -> None:

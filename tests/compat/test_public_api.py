@@ -3,6 +3,8 @@
 import dataclasses
 import inspect
 import typing
+from importlib import import_module
+from pkgutil import iter_modules
 
 import pytest
 from helpers import raises
@@ -30,7 +32,11 @@ def test_a_method_is_documented_and_returns_only_exported_types(name):
 
 
 def test_every_result_type_is_exported_and_frozen():
-    types = [found for found in vars(results).values() if dataclasses.is_dataclass(found)]
+    modules = [
+        import_module(f"{results.__name__}.{m.name}") for m in iter_modules(results.__path__)
+    ]
+    types = [t for module in modules for t in vars(module).values() if dataclasses.is_dataclass(t)]
+    assert all(getattr(agenthome, found.__name__) is found for found in types)
     assert {found.__name__ for found in types} < set(agenthome.__all__)
     assert all(
         found.__dataclass_params__.frozen and typing.get_type_hints(found) for found in types

@@ -11,7 +11,7 @@ from agenthome.config import schema
 from agenthome.util.text import count
 
 if TYPE_CHECKING:
-    from agenthome.results import Blueprint
+    from agenthome.results.project import Blueprint
 
 app = group("Find, check and create the blueprints that define roles.")
 

@@ -4,51 +4,45 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from agenthome.cli.common import Allow, Json, Name, group, open_team, read_stdin, resolve_path
+from agenthome.cli.commands import backlog
+from agenthome.cli.common import (
+    Allow,
+    Checks,
+    Goal,
+    GoalFile,
+    Json,
+    Name,
+    Outputs,
+    RequiredNames,
+    group,
+    open_team,
+    read_goal,
+)
 from agenthome.cli.screen import Screen, display_path
-from agenthome.config import load
-from agenthome.errors import CheckError, InputError, short_list
+from agenthome.errors import CheckError, short_list
 
 if TYPE_CHECKING:
-    from agenthome.results import Report
+    from agenthome.results.tasks import Report
 
-app = group("Assign tasks, and verify that they are done.")
+app = group("Assign tasks, verify that they are done, and keep a backlog.")
+app.add_typer(backlog.app)
 
 
 @app.command()
 def assign(
     ctx: typer.Context,
     name: Name,
-    goal: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="What to do; - reads stdin.")
-    ] = None,
-    goal_file: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Read the goal from this file.")
-    ] = None,
-    output: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="PATH",
-            help="A file or folder to deliver, such as reports/a.md or worktree/b.py. Repeatable.",
-        ),
-    ] = None,
-    check: Annotated[
-        list[str] | None,
-        typer.Option(metavar="CMD", help="A command that must pass in the worktree. Repeatable."),
-    ] = None,
+    goal: Goal = None,
+    goal_file: GoalFile = None,
+    output: Outputs = None,
+    check: Checks = None,
     allow: Allow = None,
     as_json: Json = False,
 ) -> None:
     """Write an agent's TASK.md, and record what it must deliver."""
     team, screen = open_team(ctx, as_json)
-    if (goal is None) == (goal_file is None):
-        message = "no goal was given" if goal is None else "the goal was given twice"
-        raise InputError("usage", message, "Use either --goal TEXT or --goal-file FILE.")
-    if "-" in (goal, goal_file):
-        goal = read_stdin("the goal")
-    elif goal_file is not None:
-        goal = load.read_text(resolve_path(ctx, goal_file))
-    task = team.assign(name, goal or "", outputs=output or (), checks=check or (), allow=allow)
+    goal = read_goal(ctx, goal, goal_file)
+    task = team.assign(name, goal, outputs=output or (), checks=check or (), allow=allow)
     brief = team.path(name, home=True) / "TASK.md"
     data = {"agent": name, "task": task.id, "revision": task.revision, "path": brief}
     screen.answer(data, lambda: screen.line(f"Assigned to {name}: {display_path(brief)}"))
@@ -99,7 +93,7 @@ def verify(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
 @app.command()
 def wait(
     ctx: typer.Context,
-    names: Annotated[list[str], typer.Argument(metavar="NAME...", help="The agents.")],
+    names: RequiredNames,
     any_one: Annotated[
         bool, typer.Option("--any", help="Return as soon as one agent delivers.")
     ] = False,

@@ -15,7 +15,7 @@ from agenthome.cli.screen import Screen
 from agenthome.errors import InputError
 
 if TYPE_CHECKING:
-    from agenthome.results import Agent
+    from agenthome.results.agents import Agent
 
 app = group("Add, list, start, stop and retire agents.")
 

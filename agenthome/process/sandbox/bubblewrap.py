@@ -8,7 +8,7 @@ from agenthome.errors import RefusedError
 from agenthome.guard.interpreter import python_command
 from agenthome.process import logged_run
 from agenthome.process.sandbox import mounts, signal_relay
-from agenthome.results import Command
+from agenthome.results.agents import Command
 from agenthome.runtimes.definition import Runtime
 from agenthome.state import secrets, trust
 from agenthome.state.agents import Record

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from agenthome.git.runner import git
-from agenthome.results import Command
+from agenthome.results.agents import Command
 from agenthome.runtimes import registry
 from agenthome.runtimes.allowed import WRITTEN_BY_COMMITS
 from agenthome.runtimes.definition import Runtime

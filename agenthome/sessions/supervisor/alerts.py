@@ -7,6 +7,7 @@ from functools import partial
 
 from agenthome.sessions import activity, messages, notify
 from agenthome.sessions.activity import Status
+from agenthome.sessions.launch import Mode
 from agenthome.state import events, task_store
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
@@ -20,9 +21,14 @@ _Need = tuple[EventKind, str | None]
 
 class Alerts:
     def __init__(
-        self, context: Context, record: Record, guarded: Callable[[Callable[[], object]], None]
+        self,
+        context: Context,
+        record: Record,
+        mode: Mode,
+        guarded: Callable[[Callable[[], object]], None],
     ) -> None:
         self._context, self._record, self._guarded = context, record, guarded
+        self._is_unattended = mode.unattended
         self._started = task_store.now()
         self._hooks = ThreadPoolExecutor(1)
         self._need: _Need | None = None
@@ -33,7 +39,7 @@ class Alerts:
         assignment = task_store.assignment(self._context, self._record)
         has_messages = bool(messages.queued(self._context, self._record))
         kind = activity.why_person_is_needed(status, assignment, has_messages=has_messages)
-        if kind is None:
+        if kind is None or (self._is_unattended and kind is EventKind.STOPPED):
             self._need = None
             return
         block = assignment.block if assignment and kind is EventKind.BLOCKED else None

@@ -15,7 +15,7 @@ from agenthome.process import tracking
 from agenthome.runtimes import registry
 from agenthome.sessions import activity, launch, messages, window
 from agenthome.sessions.activity import Status
-from agenthome.sessions.launch import Mode, Plan
+from agenthome.sessions.launch import Plan
 from agenthome.sessions.supervisor import headless, tracker
 from agenthome.sessions.supervisor.alerts import Alerts
 from agenthome.sessions.supervisor.courier import Courier
@@ -25,6 +25,7 @@ from agenthome.state import events, task_store
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.util import files
+from agenthome.util.text import cut
 
 _TICK_SECONDS = 0.25
 _LOOK_SECONDS = 1.0
@@ -43,7 +44,7 @@ class Supervisor:
         self._started = time.time()
         self._status = Status("starting", task_store.now(), supervisor=launched.process)
         self._courier = Courier(self._context, self._record, plan.messages)
-        self._alerts = Alerts(self._context, self._record, self._guarded)
+        self._alerts = Alerts(self._context, self._record, plan.mode, self._guarded)
         self._recorder = Recorder(self._context, self._record, launched.pane)
         self._watcher = None
         if self._adapter and not plan.mode.headless:
@@ -128,7 +129,8 @@ class Supervisor:
         def prepare() -> None:
             queued = {message.id for message in messages.queued(self._context, self._record)}
             if queued - set(finished.messages):
-                self._plan = launch.prepare(self._context.reread(), self._record, Mode(True, True))
+                mode = replace(finished.mode, resume=True)
+                self._plan = launch.prepare(self._context.reread(), self._record, mode)
                 self._courier = Courier(self._context, self._record, self._plan.messages)
 
         if finished.mode.headless and not self._was_signalled:
@@ -172,7 +174,7 @@ class Supervisor:
             return
         if detail:
             detail = " ".join(without_credentials(self._context.masked(detail)).split())
-            detail = detail if len(detail) <= _MAX_DETAIL else detail[: _MAX_DETAIL - 1] + "…"
+            detail = cut(detail, _MAX_DETAIL)
         since = status.since or (old.since if status.activity == old.activity else task_store.now())
         new = replace(
             status, since=since, detail=detail, supervisor=old.supervisor, runtime=self._process

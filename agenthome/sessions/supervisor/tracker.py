@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.errors import InputError
-from agenthome.results import Activity
+from agenthome.results.agents import Activity
 from agenthome.runtimes import report_hook
 from agenthome.runtimes.definition import Observation
 from agenthome.runtimes.screen import question_on

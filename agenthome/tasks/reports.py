@@ -1,13 +1,18 @@
 """The delivery report. It is kept in the store, so it outlives the agent."""
 
 import platform
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from agenthome.git.runner import git
-from agenthome.results import Claim, Report, Task
-from agenthome.state import jsonfile
+from agenthome.git.status import Status
+from agenthome.results.tasks import CheckRun, Claim, Finding, Report, Task
+from agenthome.state import jsonfile, secrets, task_store
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
+from agenthome.state.task_store import Assignment
+from agenthome.tasks import outputs
 from agenthome.util import files
 from agenthome.util.text import block, code
 from agenthome.version import VERSION
@@ -15,11 +20,52 @@ from agenthome.version import VERSION
 
 def new_file_stem(context: Context, record: Record, task: Task) -> Path:
     """Each verification has files of its own, so a pass does not erase an earlier failure."""
-    folder = context.store / "reports" / record.name.lower()
-    return folder / f"{task.id}-{len(list(folder.glob(f'{task.id}-*.json'))) + 1}"
+    return _stem(context, record.name, task.id, _count(context, record.name, task.id) + 1)
 
 
-def tool_versions(context: Context, record: Record) -> dict[str, str]:
+def latest(context: Context, agent: str, task_id: str) -> Report | None:
+    stem = _stem(context, agent, task_id, _count(context, agent, task_id))
+    return jsonfile.load(stem.with_suffix(".json"), Report, "Delete it, then try again.")
+
+
+def build(
+    context: Context,
+    record: Record,
+    assignment: Assignment,
+    status: Status | None,
+    findings: Sequence[Finding],
+    checks: Sequence[CheckRun],
+) -> Report:
+    task, signal, head = assignment.task, assignment.signal, status.head if status else None
+    masked = partial(secrets.mask, secrets=secrets.to_mask_for(context.store, record.home))
+    return Report(
+        ok=all(finding.ok for finding in findings) and all(run.ok for run in checks),
+        agent=record.name,
+        task=task.id,
+        goal=task.goal,
+        time=task_store.now(),
+        branch=record.branch,
+        start=task.revision,
+        end=head,
+        changed=tuple(map(masked, outputs.own_changes(context, record, task, head))),
+        uncommitted=tuple(map(masked, sorted(status.uncommitted) if status else ())),
+        findings=tuple(findings),
+        checks=tuple(checks),
+        tools=_tool_versions(context, record),
+        claimed=Claim(signal.time, signal.commit, masked(signal.note)) if signal else None,
+        path=new_file_stem(context, record, task).with_suffix(".md"),
+    )
+
+
+def _stem(context: Context, agent: str, task_id: str, number: int) -> Path:
+    return context.store / "reports" / agent.lower() / f"{task_id}-{number}"
+
+
+def _count(context: Context, agent: str, task_id: str) -> int:
+    return len(list(_stem(context, agent, task_id, 0).parent.glob(f"{task_id}-*.json")))
+
+
+def _tool_versions(context: Context, record: Record) -> dict[str, str]:
     versions = {
         "agenthome": VERSION,
         "python": platform.python_version(),
@@ -31,11 +77,11 @@ def tool_versions(context: Context, record: Record) -> dict[str, str]:
 
 
 def store(report: Report) -> None:
-    files.write(report.path, _markdown(report))
+    files.write(report.path, markdown(report))
     jsonfile.save(report.path.with_suffix(".json"), report)
 
 
-def _markdown(report: Report) -> str:
+def markdown(report: Report) -> str:
     findings = [
         f"- {_pass_or_fail(finding.ok)} {code(finding.subject)}: {code(finding.detail)}"
         for finding in report.findings
@@ -46,6 +92,7 @@ def _markdown(report: Report) -> str:
         block(report.goal),
         "## Verified",
         "\n".join(findings),
+        *(block(finding.quoted) for finding in report.findings if finding.quoted),
     ]
     if report.branch:
         sections += [

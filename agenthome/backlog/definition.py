@@ -1,0 +1,139 @@
+"""Reading and checking tasks before they enter the backlog."""
+
+import hashlib
+import os
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import astuple
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+import msgspec
+
+from agenthome.backlog.entry import Definition
+from agenthome.config import load, schema
+from agenthome.errors import AgenthomeError, InputError, did_you_mean, invalid_file, short_list
+from agenthome.lifecycle import add_plan, spec
+from agenthome.state import secrets
+from agenthome.state.context import Context
+from agenthome.tasks import assign, outputs
+from agenthome.util import path_patterns
+from agenthome.util.text import slug
+
+MAX_TASKS = 10_000
+
+_MAX_FILE_BYTES = 8 << 20
+_MAX_RACE = 16
+# An id is part of its workers' names, and so of their branches.
+_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
+
+
+class Row(schema.Table, frozen=True):
+    goal: str
+    id: str | None = None
+    after: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    allow: tuple[str, ...] | None = None
+    profile: str = spec.DEFAULT_PROFILE
+    race: int = 1
+
+
+class _File(schema.Table, frozen=True):
+    task: list[Row] = msgspec.field(default_factory=list)
+
+
+def read_file(path: Path) -> list[Row]:
+    text = load.read_text(path, _MAX_FILE_BYTES)
+    check_size(len(re.findall(r"(?m)^[ \t]*\[\[task\]\]", text)))  # Parsing takes much longer.
+    rows = schema.convert(load.parse(text, ".toml", path), _File, path).task
+    if not rows:
+        raise invalid_file(path, "has no task", "Start each with [[task]], and give it a `goal`.")
+    check_size(len(rows))
+    return rows
+
+
+def check_size(count: int) -> None:
+    if count > MAX_TASKS:
+        message = f"that makes {count:,} tasks to do, and a backlog holds {MAX_TASKS:,} at most"
+        raise InputError("too_many_tasks", message, "Add the rest when these are done.")
+
+
+def checked(context: Context, rows: list[Row], where: Path | None) -> dict[str, Definition]:
+    """The tasks by id. A task with no id gets one from its content, so it is never added twice."""
+    secret_values = secrets.of_team(context.store) | secrets.in_environment(os.environ)
+    tasks: dict[str, Definition] = {}
+    seen, profiles = set(), set()
+    for number, row in enumerate(rows, 1):
+        try:
+            definition = _definition(row, secret_values)
+            task_id = _made_up_id(definition) if row.id is None else _checked_id(row.id)
+            if task_id.lower() in seen:
+                hint = "Give each task an `id` of its own. Upper and lower case count as the same."
+                raise InputError("duplicate_task", f"'{task_id}' is there twice", hint)
+            if row.profile not in profiles:
+                worker_draft(context, row.profile)
+        except AgenthomeError as error:
+            if where:
+                error.message = f"{where}, task {number}: {error.message}"
+            raise
+        tasks[task_id] = definition
+        seen.add(task_id.lower())
+        profiles.add(row.profile)
+    return tasks
+
+
+def check_order(tasks: Mapping[str, Definition], existing: Mapping[str, Definition]) -> list[str]:
+    """Refuse unknown ids and cycles. Returns the ids in `tasks`, each after those that it needs."""
+    everything = {**existing, **tasks}
+    for task_id, definition in tasks.items():
+        _require_known(task_id, definition.after, everything)
+    try:
+        order = list(TopologicalSorter({i: d.after for i, d in everything.items()}).static_order())
+    except CycleError as error:
+        message = f"these tasks wait for each other: {short_list(error.args[1][1:], 20)}"
+        raise InputError("cycle", message, "Take one of them out of another's `after`.") from None
+    return [task_id for task_id in order if task_id in tasks]
+
+
+def worker_draft(context: Context, profile: str) -> add_plan.Draft:
+    """What an agent with this profile would be. Refuses a profile or runtime that is unknown."""
+    return add_plan.drafts(context, add_plan.Request([spec.from_parts("run", profile, None)]))[0]
+
+
+def _require_known(task_id: str, after: tuple[str, ...], known: Collection[str]) -> None:
+    for needed in (needed for needed in after if needed not in known):
+        hint = did_you_mean(needed, known, "Add that task to the backlog first.")
+        message = f"'{task_id}' comes after '{needed}', which is not in the backlog"
+        raise InputError("unknown_task", message, hint)
+
+
+def _definition(row: Row, secret_values: dict[str, str]) -> Definition:
+    assign.check_text(row.goal, row.checks)
+    assign.require_no_secret(row.checks, secret_values)
+    if not 1 <= row.race <= _MAX_RACE:
+        raise InputError(
+            "usage", f"a race cannot have {row.race} workers", f"Give 1 to {_MAX_RACE}."
+        )
+    return Definition(
+        goal=secrets.mask(row.goal.strip(), secret_values),
+        after=tuple(dict.fromkeys(row.after)),
+        outputs=tuple(map(outputs.normalize, row.outputs)),
+        checks=row.checks,
+        allow=None if row.allow is None else path_patterns.clean(row.allow, "allow"),
+        profile=row.profile,
+        race=row.race,
+    )
+
+
+def _checked_id(task_id: str) -> str:
+    if not _ID.fullmatch(task_id):
+        hint = "Use up to 40 letters, digits, '-' and '_', starting with a letter or a digit."
+        raise InputError("invalid_name", f"'{task_id:.100}' cannot be the id of a task", hint)
+    return task_id
+
+
+def _made_up_id(definition: Definition) -> str:
+    digest = hashlib.sha256(ascii(astuple(definition)).encode()).hexdigest()
+    words = slug(definition.goal)
+    return f"{words}-{digest[:8]}" if words else f"task-{digest[:12]}"

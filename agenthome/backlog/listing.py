@@ -1,0 +1,181 @@
+"""`task list` and `task show`. They take no lock and write nothing."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+from agenthome.backlog import storage, workers
+from agenthome.backlog.entry import Attempt, Entry, Stage
+from agenthome.errors import AgenthomeError, short_list
+from agenthome.results.backlog import ListedAttempt, ListedTask
+from agenthome.results.tasks import Task
+from agenthome.state import agents, task_store
+from agenthome.state.context import Context
+from agenthome.state.task_store import TaskState
+from agenthome.tasks import feedback, reports, submissions, task_state
+
+# A task that several workers race for shows the state of the one that has got furthest.
+_STATES = {
+    Stage.SUBMITTED: "submitted",
+    Stage.VERIFIED: "verified",
+    Stage.WORKING: "assigned",
+    Stage.STARTING: "assigned",
+    Stage.PAUSED: "assigned",
+    Stage.WAITING: "queued",
+    Stage.BLOCKED: "blocked",
+}
+
+
+def list_all(context: Context) -> list[ListedTask]:
+    """The backlog in its order, then the tasks that were assigned directly, oldest first."""
+    entries = storage.entries(context)
+    attempts = [attempt for entry in entries for attempt in entry.attempts]
+    ours = {attempt.task for attempt in attempts}
+    being_assigned = {attempt.agent for attempt in attempts if attempt.task is None}
+    ids = (file.stem for file in context.store.glob("tasks/*.json") if file.stem not in ours)
+    stored = filter(None, (task_store.load(context, task_id) for task_id in ids))
+    direct = {task.id: task for task in stored if task.agent not in being_assigned}
+    for record in agents.readable(context.store):  # The first release kept a task with its agent.
+        if (latest := task_store.assignment(context, record)) and latest.task.agent is None:
+            direct[latest.task.id] = replace(latest.task, agent=record.name, agent_id=record.id)
+    oldest_first = sorted(direct.values(), key=lambda task: task.assigned)
+    return [*describe_all(context, entries), *(_assigned(context, task) for task in oldest_first)]
+
+
+def show(context: Context, task_id: str) -> ListedTask:
+    if entry := storage.find(context, task_id):
+        return describe(context, entry)
+    tasks = {task.id: task for task in list_all(context)}
+    if task_id not in tasks:
+        raise storage.unknown_task_error(task_id, tasks)
+    return tasks[task_id]
+
+
+def describe(context: Context, entry: Entry) -> ListedTask:
+    needed = filter(None, (storage.find(context, task_id) for task_id in entry.definition.after))
+    return _describe(context, entry, {other.id: other for other in needed})
+
+
+def describe_all(context: Context, entries: list[Entry]) -> list[ListedTask]:
+    by_id = {entry.id: entry for entry in entries}
+    return [_describe(context, entry, by_id) for entry in entries]
+
+
+def total_cost(costs: Iterable[float | None]) -> float | None:
+    known = [cost for cost in costs if cost is not None]
+    return round(sum(known), 8) if known else None
+
+
+def _describe(context: Context, entry: Entry, others: Mapping[str, Entry]) -> ListedTask:
+    definition, current = entry.definition, _furthest(entry)
+    shown = current or entry.last(Stage.DONE) or entry.last(Stage.FAILED)
+    history = tuple(_shown(context, attempt) for attempt in entry.attempts)
+    reason = shown.reason if shown else None
+    if entry.outcome == "dropped":
+        reason = None
+    elif current and current.stage is Stage.VERIFIED:
+        reason = reason or _review_problem(entry, current)
+    elif not (entry.outcome or current):
+        reason = _waits_for(entry, others) or reason
+    return ListedTask(
+        id=entry.id,
+        goal=definition.goal,
+        state=_state(context, entry, current),
+        after=definition.after,
+        agent=shown.agent if shown and (current or entry.outcome) else None,
+        attempts=entry.tries(),
+        reason=reason,
+        outputs=definition.outputs,
+        checks=definition.checks,
+        allow=definition.allow,
+        profile=definition.profile,
+        race=definition.race,
+        cost_usd=total_cost(attempt.cost_usd for attempt in history),
+        reports=shown.reports if shown else None,
+        pull_request=shown.pull_request if shown else None,
+        history=history,
+    )
+
+
+def _furthest(entry: Entry) -> Attempt | None:
+    return next(filter(None, map(entry.last, _STATES)), None)
+
+
+def _state(context: Context, entry: Entry, current: Attempt | None) -> str:
+    if entry.outcome or current is None:
+        return entry.outcome or "queued"
+    # A `pull` or a `land` may have closed the task while no run was going.
+    task = task_store.load(context, current.task) if current.task else None
+    return "landed" if task and task.status == TaskState.LANDED else _STATES[current.stage]
+
+
+def _review_problem(entry: Entry, author: Attempt) -> str | None:
+    reviewers = [attempt for attempt in entry.attempts if attempt.reviews == author.agent]
+    if not reviewers or reviewers[-1].stage is not Stage.FAILED:
+        return None
+    return (
+        f"its review failed: {reviewers[-1].reason}. Read `agenthome diff {author.agent}`, "
+        f"and run `agenthome review approve {author.agent}` or `reject`"
+    )
+
+
+def _waits_for(entry: Entry, others: Mapping[str, Entry]) -> str | None:
+    def label(task_id: str) -> str:
+        other = others.get(task_id)
+        if other is None:
+            return f"{task_id} (missing)"
+        current = _furthest(other)
+        why = other.outcome or (current.stage if current and current.stage.is_set_aside else None)
+        return f"{task_id} ({why})" if why else task_id
+
+    unmet = [i for i in entry.definition.after if i not in others or not others[i].is_done]
+    return f"it waits for {short_list(map(label, unmet))}" if unmet else None
+
+
+def _shown(context: Context, attempt: Attempt) -> ListedAttempt:
+    used = workers.usage(context, attempt)
+    return ListedAttempt(
+        number=attempt.number,
+        agent=attempt.agent,
+        role="reviewer" if attempt.reviews else "worker",
+        state=attempt.stage.value,
+        started=attempt.started,
+        ended=attempt.ended,
+        reason=attempt.reason,
+        report=attempt.report,
+        tokens=used.tokens if used else None,
+        cost_usd=used.cost_usd if used else None,
+    )
+
+
+def _assigned(context: Context, task: Task) -> ListedTask:
+    name, state, reason, pull_request = str(task.agent), task.status, None, None
+    record = agents.find(context.store, name)
+    if record and record.id == task.agent_id:
+        latest = task_store.assignment(context, record)
+        if latest and latest.task.id == task.id:
+            state, reason = latest.state.value, feedback.task_detail(context, record, latest)
+            with suppress(AgenthomeError):  # `team list` says what is wrong with its worktree.
+                state = task_state.current_state(context, record, latest).value
+        own = (s for s in reversed(submissions.of_agent(context, record)) if s.task == task.id)
+        pull_request = next((submission.pull_request for submission in own), None)
+    elif not TaskState(state).is_closed:
+        reason = f"{name} has retired"
+    report = reports.latest(context, name, task.id)
+    attempt = ListedAttempt(
+        1, name, "worker", state, task.assigned, None, reason, report.path if report else None
+    )
+    return ListedTask(
+        id=task.id,
+        goal=task.goal,
+        state=state,
+        after=(),
+        agent=name,
+        attempts=1,
+        reason=reason,
+        in_backlog=False,
+        outputs=tuple(task.outputs),
+        checks=task.checks,
+        pull_request=pull_request,
+        history=(attempt,),
+    )

@@ -1,0 +1,120 @@
+"""The commands under `agenthome task …` that are about the backlog."""
+
+from typing import Annotated
+
+import typer
+
+from agenthome.cli import task_views
+from agenthome.cli.common import (
+    Allow,
+    Checks,
+    DryRun,
+    Goal,
+    GoalFile,
+    Json,
+    Outputs,
+    open_team,
+    read_goal,
+)
+from agenthome.config import schema
+from agenthome.errors import short_list
+from agenthome.util.text import count
+
+app = typer.Typer()
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="The task, from `task list`.")]
+
+
+@app.command()
+def add(
+    ctx: typer.Context,
+    goal: Goal = None,
+    goal_file: GoalFile = None,
+    task_id: Annotated[
+        str | None,
+        typer.Option("--id", metavar="ID", help="By default, one is made from the goal."),
+    ] = None,
+    after: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="A task that must be done first. Repeatable."),
+    ] = None,
+    output: Outputs = None,
+    check: Checks = None,
+    allow: Allow = None,
+    profile: Annotated[
+        str,
+        typer.Option(
+            "--profile", metavar="PROFILE", help="Its worker's role, and optionally =RUNTIME."
+        ),
+    ] = "developer",
+    race: Annotated[
+        int,
+        typer.Option(
+            metavar="COUNT", help="Give it to this many workers. The first verified wins."
+        ),
+    ] = 1,
+    as_json: Json = False,
+) -> None:
+    """Put a task in the backlog, for `agenthome run`."""
+    team, screen = open_team(ctx, as_json)
+    task = team.add_task(
+        read_goal(ctx, goal, goal_file),
+        id=task_id,
+        after=after or (),
+        outputs=output or (),
+        checks=check or (),
+        allow=allow,
+        profile=profile,
+        race=race,
+    )
+    screen.answer(task, lambda: screen.line(f"{task.id} is {task.state}."))
+
+
+@app.command("import")
+def import_(
+    ctx: typer.Context,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A TOML file of tasks.")],
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Put a file's tasks in the backlog. If any is invalid, none is added."""
+    team, screen = open_team(ctx, as_json)
+    result = team.import_tasks(file, dry_run=dry_run)
+    verbs = ("Would add", "Would update") if dry_run else ("Added", "Updated")
+    groups = zip(
+        (*verbs, "Already had"), (result.added, result.updated, result.unchanged), strict=True
+    )
+    lines = [f"{verb} {count(len(ids), 'task')}: {short_list(ids)}" for verb, ids in groups if ids]
+    screen.answer({**schema.to_json_data(result), "dry_run": dry_run}, lambda: screen.lines(lines))
+
+
+@app.command("list")
+def list_(ctx: typer.Context, as_json: Json = False) -> None:
+    """List the backlog, and the tasks that were assigned directly."""
+    team, screen = open_team(ctx, as_json)
+    tasks = team.tasks()
+    screen.answer({"tasks": tasks}, lambda: task_views.table(screen, tasks))
+
+
+@app.command()
+def show(ctx: typer.Context, task_id: Id, as_json: Json = False) -> None:
+    """Show a task, and each attempt with its reason, report and cost."""
+    team, screen = open_team(ctx, as_json)
+    task = team.task(task_id)
+    screen.answer(task, lambda: task_views.details(screen, task))
+
+
+@app.command()
+def retry(ctx: typer.Context, task_id: Id, as_json: Json = False) -> None:
+    """Queue an abandoned, dropped or blocked task again, with a full set of attempts."""
+    team, screen = open_team(ctx, as_json)
+    task = team.retry_task(task_id)
+    screen.answer(task, lambda: screen.line(f"{task.id} is queued for `agenthome run`."))
+
+
+@app.command()
+def drop(ctx: typer.Context, task_id: Id, as_json: Json = False) -> None:
+    """Give up a task. Any work on it is saved."""
+    team, screen = open_team(ctx, as_json)
+    task = team.drop_task(task_id)
+    screen.answer(task, lambda: screen.line(f"{task.id} is {task.state}."))

@@ -1,0 +1,183 @@
+"""The top-level commands that bring agents' work to main."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from agenthome.cli import views
+from agenthome.cli.common import DryRun, Json, Name, OptionalName, RequiredNames, open_team
+from agenthome.cli.screen import Screen
+from agenthome.config import schema
+from agenthome.errors import CheckError, InputError, short_list
+from agenthome.util.text import count
+
+if TYPE_CHECKING:
+    from agenthome.results.landing import Batch, Merged
+    from agenthome.results.remotes import Pulled, Submitted
+
+app = typer.Typer()
+
+
+@app.command()
+def conflicts(ctx: typer.Context, as_json: Json = False) -> None:
+    """Predict merge conflicts between agents, and with main."""
+    team, screen = open_team(ctx, as_json)
+    pairs = team.conflicts()
+    lines = [f"{' and '.join(pair.between)}: {short_list(pair.paths, 20)}" for pair in pairs]
+    refusal = None
+    if pairs:
+        hint = "Land one side, then ask the other agent to merge main and resolve the conflicts."
+        refusal = CheckError("conflict", f"{count(len(pairs), 'pair')} would conflict", hint)
+    screen.verdict({"conflicts": pairs}, refusal, lambda: screen.lines(lines or ["No conflicts."]))
+
+
+@app.command()
+def sync(
+    ctx: typer.Context,
+    name: OptionalName = None,
+    everyone: Annotated[bool, typer.Option("--all", help="Sync every agent.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Merge main into an agent's branch. On a conflict, nothing changes."""
+    team, screen = open_team(ctx, as_json)
+    if (name is not None) == everyone:
+        message = "a name cannot be used with --all" if everyone else "no agent was named"
+        raise InputError("usage", message, "Give a name, or --all.")
+    results = team.sync_all() if name is None else [team.sync(name)]
+    lines = [views.synced(result) for result in results]
+    data = {"synced": results, "failed": []} if everyone else results[0]
+    screen.answer(data, lambda: screen.lines(lines or ["No agents."]))
+
+
+@app.command()
+def diff(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
+    """Show what landing an agent's commit would change on main."""
+    team, screen = open_team(ctx, as_json)
+    result = team.diff(name)
+
+    def for_people() -> None:
+        screen.patch(result.patch)
+        summary = f"{count(len(result.paths), 'path')} would change"
+        if result.conflicts:
+            summary = f"it conflicts in {short_list(result.conflicts)}, so this is not the merge"
+        screen.print_stderr(f"note: {result.agent} at {result.commit[:10]}: {summary}")
+
+    screen.answer(result, for_people)
+
+
+@app.command()
+def land(
+    ctx: typer.Context,
+    names: RequiredNames,
+    squash: Annotated[bool, typer.Option("--squash", help="Land each as one commit.")] = False,
+    check_only: Annotated[
+        bool, typer.Option("--check-only", help="Run every gate and check, but move nothing.")
+    ] = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Merge agents' work with main, check the result, then move main. Nothing is pushed."""
+    team, screen = open_team(ctx, as_json)
+    flags = {"check_only": check_only, "dry_run": dry_run}
+    if len(names) == 1:
+        result = team.land(names[0], squash=squash, **flags)
+        message = _landed_one(result, **flags)
+        screen.answer({**schema.to_json_data(result), **flags}, lambda: screen.line(message))
+        return
+    batch = team.land_many(names, squash=squash, **flags)
+    refusal = None
+    if batch.failed:
+        verb = "would not" if check_only or dry_run else "did not"
+        message = f"{short_list((failure.agent for failure in batch.failed), 20)} {verb} land"
+        refusal = CheckError("not_landed", message, "Follow the hint shown for each.")
+    data = {**schema.to_json_data(batch), **flags}
+    screen.verdict(data, refusal, lambda: _show_batch(screen, batch, **flags))
+
+
+@app.command()
+def submit(
+    ctx: typer.Context,
+    name: Name,
+    draft: Annotated[bool, typer.Option("--draft", help="Open it as a draft.")] = False,
+    branch: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The remote branch. By default, one named after the task."
+        ),
+    ] = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Check an agent's work against the remote's main, push it, and open a pull request."""
+    team, screen = open_team(ctx, as_json)
+    result = team.submit(name, draft=draft, branch=branch, dry_run=dry_run)
+    data = {**schema.to_json_data(result), "dry_run": dry_run}
+    screen.answer(data, lambda: _show_submitted(screen, result, dry_run=dry_run))
+
+
+@app.command()
+def pull(ctx: typer.Context, dry_run: DryRun = False, as_json: Json = False) -> None:
+    """Fast-forward main from the remote, close merged tasks, and send failed ones back."""
+    team, screen = open_team(ctx, as_json)
+    result = team.pull(dry_run=dry_run)
+    data = {**schema.to_json_data(result), "dry_run": dry_run}
+    screen.answer(data, lambda: _show_pulled(screen, result, dry_run=dry_run))
+
+
+def _landed_one(result: "Merged", *, check_only: bool, dry_run: bool) -> str:
+    paths = short_list(result.paths) or "no file changed"
+    if dry_run and result.paths:
+        return f"If its checks pass, {result.agent} would change {paths}"
+    if check_only and result.paths:
+        return f"{result.agent} passes every gate, and would change {paths}"
+    if result.before == result.after:
+        return f"{result.branch} already has all of {result.agent}'s work."
+    return f"Landed {result.agent} on {result.branch} at {result.after[:10]}: {paths}"
+
+
+def _show_batch(screen: Screen, batch: "Batch", *, check_only: bool, dry_run: bool) -> None:
+    verb = f"Landed on {batch.branch} at {batch.after[:10]}"
+    if dry_run or check_only:
+        verb = "Would land, if their checks pass" if dry_run else "Passed every gate"
+    if batch.landed:
+        screen.line(f"{verb}: {', '.join(batch.landed)}")
+    for failure in batch.failed:
+        screen.lines([f"Not {failure.agent}: {failure.reason}", f"  {failure.hint}"])
+
+
+def _show_submitted(screen: Screen, result: "Submitted", *, dry_run: bool) -> None:
+    target = f"{result.commit[:10]} to {result.remote}/{result.branch}"
+    if dry_run:
+        screen.line(f"If its checks pass, {result.agent} would push {target}")
+    elif result.pull_request:
+        screen.line(f"Submitted {result.agent}: {result.pull_request.url}")
+        screen.line(f"  pushed  {target}")
+        screen.line(f"  state   {views.pull_request(result.pull_request)}")
+    else:
+        screen.line(f"Pushed {result.agent}'s {target}")
+        screen.line("No pull request was opened: the remote is on no forge that agenthome knows.")
+        screen.line(
+            "Open one yourself or, for GitHub, Gitea or Forgejo, set [forge] in agenthome.toml."
+        )
+
+
+def _show_pulled(screen: Screen, result: "Pulled", *, dry_run: bool) -> None:
+    if result.before == result.after:
+        screen.line(f"{result.branch} has all of {result.upstream}.")
+    else:
+        verb = "Would move" if dry_run else "Moved"
+        screen.line(f"{verb} {result.branch} to {result.upstream}, at {result.after[:10]}.")
+    for item in result.submitted:
+        what = views.pull_request(item.pull_request) if item.pull_request else item.branch
+        outcome = {
+            "landed": "it would be marked as landed" if dry_run else "landed",
+            "sent_back": f"{'would be ' if dry_run else ''}sent back: {item.detail}",
+            "waiting": f"not sent back yet: {item.detail}",
+        }.get(item.outcome, item.detail)
+        screen.line(f"  {item.agent}, {what}: {outcome}".removesuffix(": "))
+    sent_back = [item.agent for item in result.submitted if item.outcome == "sent_back"]
+    if sent_back and not dry_run:
+        names = " ".join(sent_back)
+        screen.print_stderr(
+            f"hint: Run `agenthome team up {names}`, wait for the fix, then submit again."
+        )

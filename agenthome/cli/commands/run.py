@@ -1,0 +1,75 @@
+"""`agenthome run`"""
+
+from typing import Annotated
+
+import typer
+
+from agenthome.cli import task_views
+from agenthome.cli.common import DryRun, Json, open_team
+from agenthome.config import schema
+from agenthome.errors import AgenthomeError, CheckError, short_list
+from agenthome.team import Team
+from agenthome.util.text import count
+
+app = typer.Typer()
+
+
+class _Interrupted(AgenthomeError):
+    exit_code = 130
+
+
+@app.command()
+def run(
+    ctx: typer.Context,
+    workers: Annotated[int, typer.Option(metavar="N", help="How many agents work at once.")] = 3,
+    attempts: Annotated[int, typer.Option(metavar="N", help="How often to try each task.")] = 3,
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", help="How long one attempt may take.")
+    ] = 3600,
+    budget: Annotated[
+        float | None, typer.Option(metavar="USD", help="Start no new work once this much is spent.")
+    ] = None,
+    submit: Annotated[
+        bool, typer.Option("--submit", help="Open pull requests, and do not land.")
+    ] = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Work through the backlog: make workers, verify their work, and land it."""
+    team, screen = open_team(ctx, as_json)
+    try:
+        summary = team.run(
+            workers=workers,
+            attempts=attempts,
+            timeout=timeout,
+            budget=budget,
+            submit=submit,
+            dry_run=dry_run,
+        )
+    except KeyboardInterrupt:
+        raise _interrupted(team) from None
+    refusal = None
+    if not summary.ok:
+        message = f"{count(len(summary.left), 'task')} left: {short_list(summary.left)}"
+        hint = (
+            "See `agenthome task show ID`. Answer a blocked task with `agenthome send`, "
+            "or use `agenthome task retry` or `drop`. Then run again."
+        )
+        refusal = CheckError("tasks_left", message, hint)
+    show = task_views.plan if dry_run else task_views.summary
+    data = {**schema.to_json_data(summary), "dry_run": dry_run}
+    screen.verdict(data, refusal, lambda: show(screen, summary))
+
+
+def _interrupted(team: Team) -> AgenthomeError:
+    ours = {attempt.agent for task in team.tasks() if task.in_backlog for attempt in task.history}
+    running = [agent.name for agent in team.agents() if agent.running and agent.name in ours]
+    message = "the run was interrupted, and none of its workers is running"
+    hint = "Nothing is lost. Run the same command to go on."
+    if running:
+        message = f"the run was interrupted, and these are still running: {', '.join(running)}"
+        hint = (
+            "Run the same command to take them over. Until then they have no timeout or budget. "
+            f"To stop them, run `agenthome team down {' '.join(running)}`."
+        )
+    return _Interrupted("interrupted", message, hint, running=running)

@@ -1,0 +1,119 @@
+"""Fetching and pushing.
+
+Git runs in the main checkout, never in a worktree, where the agent could have changed the remote.
+If `agent` has a token, git uses that in place of the lead's credentials.
+"""
+
+from agenthome.errors import FailedError, InputError, RefusedError
+from agenthome.git import refs
+from agenthome.git.runner import Result, git
+from agenthome.git.upstream import Upstream
+from agenthome.guard import generated_files
+from agenthome.progress import Event
+from agenthome.state import locks
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+
+# With no terminal and no askpass program, neither git nor ssh can prompt for input.
+NO_PROMPTS = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+}
+_GIVE_UP_ON_SILENCE = {"http.lowspeedlimit": "1", "http.lowspeedtime": "60"}
+
+
+def push_url(context: Context, remote: str) -> str:
+    return git(context.repo, "remote", "get-url", "--push", "--", remote).text
+
+
+def fetch(context: Context, upstream: Upstream, agent: Record | None) -> str:
+    """Fetch the remote's branches. Returns the tip of its main."""
+    context.emit(Event("step", f"fetch {upstream.remote}"))
+    _fetch(context, upstream, agent)
+    usual = f"+refs/heads/*:{upstream.ref('*')}"
+    if context.git_config.get(f"remote.{upstream.remote}.fetch") != usual:
+        fetch_branch(context, upstream, agent, upstream.branch)  # A bare clone fetches none.
+    if tip := upstream.fetched_tip(context.repo):
+        return tip
+    hint = f"Push {context.main_branch} there first, or set its upstream with `git branch -u`."
+    raise InputError("no_upstream", f"{upstream.remote} has no branch '{upstream.branch}'", hint)
+
+
+def fetch_branch(
+    context: Context, upstream: Upstream, agent: Record | None, branch: str
+) -> str | None:
+    """Returns the branch's tip on the remote, or None if it has no such branch."""
+    tip = remote_tip(context, upstream, agent, branch)
+    if tip and tip != upstream.fetched_tip(context.repo, branch):
+        _fetch(context, upstream, agent, f"+{refs.HEADS}{branch}:{upstream.ref(branch)}")
+        return upstream.fetched_tip(context.repo, branch)
+    return tip
+
+
+def remote_tip(
+    context: Context, upstream: Upstream, agent: Record | None, branch: str
+) -> str | None:
+    ref = refs.HEADS + branch
+    listed = _git(context, agent, "ls-remote", "--", upstream.remote, ref)
+    if listed.status:
+        raise _failure(f"read {upstream.remote}", listed, agent)
+    rows = (row.partition("\t") for row in listed.lines)
+    return next((commit for commit, _, name in rows if name == ref), None)
+
+
+def push(
+    context: Context,
+    upstream: Upstream,
+    agent: Record,
+    branch: str,
+    commit: str | None,
+    expected: str | None,
+) -> None:
+    """Set a remote branch to `commit`, or delete it, but only if it is still at `expected`."""
+    context.emit(Event("step", f"push {branch}", agent.name))
+    ref = refs.HEADS + branch
+    options = ("--porcelain", "--no-follow-tags", f"--force-with-lease={ref}:{expected or ''}")
+    # The project's pre-push hook runs, since that is how Git LFS uploads its files.
+    target = ("--", upstream.remote, f"{commit or ''}:{ref}")
+    pushed = _git(context, agent, "push", *options, *target, hooks=True)
+    if "(stale info)" in pushed.text:
+        message = f"someone has just pushed to {branch} on {upstream.remote}"
+        raise RefusedError("others_commits", message, "Nothing was pushed. Run this again.")
+    if pushed.status:
+        raise _failure(f"push {branch} to {upstream.remote}", pushed, agent)
+
+
+def _fetch(context: Context, upstream: Upstream, agent: Record | None, *refspecs: str) -> None:
+    options = ("--quiet", "--no-write-fetch-head", "--no-recurse-submodules")
+    # Two fetches at once fail on each other's refs.
+    with locks.held(context, "fetch", "fetching", context.settings.command_timeout):
+        fetched = _git(context, agent, "fetch", *options, "--", upstream.remote, *refspecs)
+    if fetched.status:
+        raise _failure(f"fetch from {upstream.remote}", fetched, agent)
+
+
+def _git(context: Context, agent: Record | None, *args: str, hooks: bool = False) -> Result:
+    config = {
+        key: value for key, value in _GIVE_UP_ON_SILENCE.items() if key not in context.git_config
+    }
+    if agent:
+        config |= {key: str(value) for key, value in generated_files.token_settings(context, agent)}
+    timeout = context.settings.command_timeout
+    return git(
+        context.repo,
+        *args,
+        env=NO_PROMPTS,
+        config=config,
+        check=False,
+        hooks=hooks,
+        timeout=timeout,
+    )
+
+
+def _failure(what: str, result: Result, agent: Record | None) -> FailedError:
+    hint = "Check the network and your git credentials, then run the same command again."
+    if agent:
+        hint += f" `agenthome access {agent.name}` tests each step."
+    return FailedError("remote_failed", f"could not {what}: {result.error_text}", hint)

@@ -1,0 +1,124 @@
+"""Finding the work on a branch that main already has through a squash or a rebase.
+
+Git does not know that such commits are merged. If main has changed their lines since, they conflict
+with their own copies. The cure is a stand-in for main: a commit with main's files, and with those
+commits as extra parents. A merge with the stand-in goes as it would have after a true merge.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from agenthome.git import objects, refs, trees
+from agenthome.git.runner import git
+
+# Below each of these, there is a folder of refs for each agent, named by its id.
+SUBMITTED, MERGED = "refs/agenthome/submitted/", "refs/agenthome/merged/"
+
+_MAX_COMMITS, _MAX_PATHS, _MAX_STATES = 500, 200, 50
+# With no context lines, a patch has the same id even if main had changed the lines around it.
+_PATCHES = ("diff-tree", "--stdin", "-r", "-p", "-U0", "--no-renames", "--full-index")
+
+Env = Mapping[str, str] | None
+
+
+def is_merged(repo: Path, commit: str, main: str) -> bool:
+    """Whether main has all of a commit's work. Returns False when in doubt."""
+    return refs.is_ancestor(repo, commit, main) or commit in find(repo, commit, main)
+
+
+def main_for(repo: Path, tip: str, main: str, env: Env = None) -> str:
+    """The commit to compare and merge `tip` with: `main`, or a stand-in for it."""
+    return _with_parents(repo, main, find(repo, tip, main, env), env)
+
+
+def remember(repo: Path, agent_id: str, commit: str, merged_as: str) -> None:
+    """Record a forge's word that a commit was merged. It may have been edited on the way."""
+    link = _with_parents(repo, merged_as, [commit])
+    refs.move(repo, f"{MERGED}{agent_id}/{commit}", link, None, "agenthome pull")
+
+
+def find(repo: Path, tip: str, main: str, env: Env = None) -> list[str]:
+    """The last commit of each part of `tip`'s history that main has squashed or rebased."""
+    found: list[str] = []
+    while commit := _find_next(repo, tip, main, found, env):
+        found.append(commit)
+    return found
+
+
+def _find_next(repo: Path, tip: str, main: str, found: list[str], env: Env) -> str | None:
+    walk = ("rev-list", "--topo-order", "--parents", tip, "--not", main, *found, "--")
+    rows = (row.split(" ") for row in git(repo, *walk, env=env).lines)
+    history = {commit: parents for commit, *parents in rows}
+    if not history or any(main in parents for parents in history.values()):
+        return None  # One of the two contains the other.
+    for copy, commit in _remembered(repo):
+        if commit in history and refs.is_ancestor(repo, copy, main):
+            return commit
+    oldest_first = dict(reversed(history.items()))
+    paths = _paths_in(repo, list(oldest_first), env)[:_MAX_PATHS]
+    search = ("--literal-pathspecs", "rev-list", "--reverse", f"{tip}..{main}", "--", *paths)
+    states = git(repo, *search, env=env).lines if paths else []
+    if not states:
+        return None
+    stand_in = _with_parents(repo, main, found, env)
+    ours = _patch_ids(repo, list(_diffs_to_try(repo, oldest_first, stand_in, env)), paths, env)
+    copies = dict(reversed(_patch_ids(repo, states, paths, env)))
+    likely = [(commit, copies[patch]) for patch, commit in reversed(ours) if patch in copies]
+    if _has_touched_all(repo, tip, stand_in, states, env):
+        # The squash may also hold other people's changes, and then its patch is another one.
+        likely[:0] = [(tip, state) for state in (main, *states[:_MAX_STATES])]
+    # A patch id ignores white space, so each match is proved with a merge that changes nothing.
+    proved = (c for c, at in dict.fromkeys(likely) if _adds_nothing(repo, c, at, found, env))
+    return next(proved, None)
+
+
+def _remembered(repo: Path) -> list[list[str]]:
+    return [row.split(" ") for row in git(repo, "for-each-ref", "--format=%(parent)", MERGED).lines]
+
+
+def _diffs_to_try(repo: Path, history: dict[str, list[str]], main: str, env: Env) -> Iterator[str]:
+    """For each commit: its own diff, which a rebase copies, and the diff that a squash would have.
+
+    `history` has each commit's parents, oldest commit first.
+    """
+    forks: dict[str, str] = {}
+    for commit, parents in list(history.items())[:_MAX_COMMITS]:
+        if len(parents) == 1:
+            forks[commit] = forks.get(parents[0], parents[0])
+            yield commit
+        else:
+            forks[commit] = refs.merge_base(repo, main, commit, env=env) or commit
+        yield f"{commit} {forks[commit]}"
+
+
+def _patch_ids(repo: Path, diffs: list[str], paths: list[str], env: Env) -> list[tuple[str, str]]:
+    """Each diff's patch id, with its commit."""
+    command = ("--literal-pathspecs", *_PATCHES, "--", *paths)
+    patches = git(repo, *command, stdin=objects.as_lines(diffs), env=env).raw
+    rows = (row.partition(" ") for row in git(repo, "patch-id", "--stable", stdin=patches).lines)
+    return [(patch, commit) for patch, _, commit in rows]
+
+
+def _paths_in(repo: Path, commits: list[str], env: Env) -> list[str]:
+    options = ("--stdin", "-r", "-z", "--name-only", "--no-renames", "--no-commit-id")
+    changed = git(repo, "diff-tree", *options, stdin=objects.as_lines(commits), env=env).fields
+    return list(dict.fromkeys(changed))
+
+
+def _has_touched_all(repo: Path, tip: str, main: str, states: list[str], env: Env) -> bool:
+    """Whether these commits of main change every path that `tip` changes."""
+    fork = refs.merge_base(repo, main, tip, env=env)
+    ours = set(_paths_in(repo, [f"{tip} {fork}"], env)) if fork else set()
+    return bool(ours) and ours <= set(_paths_in(repo, states, env))
+
+
+def _adds_nothing(repo: Path, commit: str, state: str, found: list[str], env: Env) -> bool:
+    merged = trees.merge(repo, _with_parents(repo, state, found, env), commit, env)
+    return merged == trees.Merge(refs.tree_of(repo, state, env), ())
+
+
+def _with_parents(repo: Path, commit: str, parents: Sequence[str], env: Env = None) -> str:
+    if not parents:
+        return commit
+    tree = refs.tree_of(repo, commit, env)
+    return objects.internal_commit(repo, tree, [commit, *parents], "already merged", env)

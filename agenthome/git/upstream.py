@@ -1,0 +1,43 @@
+"""The remote branch that main follows. Nothing here uses the network."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from agenthome.errors import InputError
+from agenthome.git import refs
+
+
+@dataclass(frozen=True)
+class Upstream:
+    remote: str
+    branch: str
+
+    def __str__(self) -> str:
+        return f"{self.remote}/{self.branch}"
+
+    def ref(self, branch: str | None = None) -> str:
+        """The ref that holds what was last fetched of this branch, or of another on the remote."""
+        return f"refs/remotes/{self.remote}/{branch or self.branch}"
+
+    def fetched_tip(self, repo: Path, branch: str | None = None) -> str | None:
+        return refs.resolve(repo, self.ref(branch))
+
+
+def find(config: Mapping[str, str], main: str) -> Upstream | None:
+    """If main has no upstream set, this is the branch of the same name on the default remote."""
+    remotes = sorted(
+        key.removeprefix("remote.").removesuffix(".url")
+        for key in config
+        if key.startswith("remote.") and key.endswith(".url")
+    )
+    if (remote := config.get(f"branch.{main}.remote")) in remotes:
+        return Upstream(remote, config.get(f"branch.{main}.merge", main).removeprefix(refs.HEADS))
+    return Upstream("origin" if "origin" in remotes else remotes[0], main) if remotes else None
+
+
+def require(config: Mapping[str, str], main: str) -> Upstream:
+    if found := find(config, main):
+        return found
+    hint = "Add one with `git remote add origin URL`. Without a remote, use `agenthome land`."
+    raise InputError("unknown_remote", "this repo has no remote", hint)

@@ -1,0 +1,44 @@
+"""`diff`: what landing an agent's commit would change on main."""
+
+import os
+from functools import partial
+
+from agenthome.errors import RefusedError
+from agenthome.git import merged_work, refs, trees
+from agenthome.git.runner import git
+from agenthome.lease import violations
+from agenthome.results.landing import Diff
+from agenthome.state import agent_changes, agents, secrets
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+from agenthome.util.text import count
+from agenthome.workspace import health
+
+
+def diff(context: Context, name: str) -> Diff:
+    """This reads the agent's branch and not its home, so a sandboxed reviewer can run it."""
+    record = agents.get(context.store, name)
+    tip, main = branch_tip(context, record), context.main_tip()
+    stand_in = merged_work.main_for(context.repo, tip, main)
+    merged = trees.merge(context.repo, stand_in, tip)
+    old, new = main, merged.tree
+    if merged.conflicts:
+        old, new = violations.fork_point(context.repo, stand_in, tip), tip
+    patch = git(context.repo, "diff-tree", "-r", "-p", "--find-renames", old, new, "--")
+    if not health.problems(context, record) and (
+        uncommitted := agent_changes.of_agent(context, record).uncommitted
+    ):
+        context.note(f"not shown: {count(len(uncommitted), 'uncommitted path')}", record.name)
+    masked = partial(secrets.mask, secrets=secrets.to_mask_for(context.store, record.home))
+    paths = tuple(masked(change.path) for change in trees.changes(context.repo, old, new))
+    text = masked(os.fsdecode(patch.raw))
+    return Diff(record.name, tip, paths, text, merged.conflicts)
+
+
+def branch_tip(context: Context, record: Record) -> str:
+    branch = context.checkout(record).branch
+    if tip := refs.tip(context.repo, branch):
+        return tip
+    raise RefusedError(
+        "branch_missing", f"the branch '{branch}' is gone", "Run `agenthome doctor`."
+    )

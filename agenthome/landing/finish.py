@@ -1,0 +1,49 @@
+"""Recording that work has reached main.
+
+This must be safe to repeat. If a command is killed after main has moved, the next one finds the
+work already there and comes here again.
+"""
+
+from dataclasses import replace
+
+from agenthome.errors import FailedError, RefusedError
+from agenthome.git import refs
+from agenthome.landing.candidate import Candidate
+from agenthome.progress import Event
+from agenthome.state import agents, events
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+from agenthome.state.events import EventKind
+from agenthome.state.task_store import TaskState
+from agenthome.tasks import assign
+from agenthome.util.text import count
+from agenthome.workspace import move_checkout
+
+
+def after_land(context: Context, landed: Candidate) -> None:
+    delivery, record, branch = landed.delivery, landed.delivery.agent, context.main_branch
+    task_id = delivery.assignment.task.id if delivery.assignment else None
+    if landed.result != landed.main:
+        summary = (
+            f"{branch} is now at {landed.result[:10]}: {count(len(landed.paths), 'path')} changed"
+        )
+        events.append(context, EventKind.LANDED, summary, record, task_id)
+    elif task_id and not events.has(context, EventKind.LANDED, task_id):
+        events.append(context, EventKind.LANDED, f"{branch} already had the work", record, task_id)
+    context.emit(Event("step", "close the task", record.name))
+    is_squashed = not refs.is_ancestor(context.repo, delivery.commit, landed.result)
+    if landed.paths or is_squashed:
+        record = agents.save(context.store, replace(record, landed=True))
+    assign.close(context, record, TaskState.LANDED)
+    if is_squashed:
+        follow_main(context, record, delivery.commit, landed.result)
+
+
+def follow_main(context: Context, record: Record, delivered: str, main: str) -> None:
+    """Move the agent's branch off commits that main has a copy of, unless it has made more."""
+    is_on_branch = refs.points_at(record.worktree, "HEAD") == record.branch
+    if is_on_branch and refs.resolve(record.worktree, "HEAD") == delivered:
+        try:
+            move_checkout.reset_branch(context, record, delivered, main)
+        except (FailedError, RefusedError) as error:
+            context.warn(f"its branch stays on the old commits: {error}", record.name)

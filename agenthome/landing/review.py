@@ -1,0 +1,158 @@
+"""`review request`, `approve` and `reject`. Each is about one exact commit."""
+
+from agenthome.errors import InputError, RefusedError
+from agenthome.git import merged_work, refs
+from agenthome.landing.delivery import read_delivery
+from agenthome.landing.diff import branch_tip
+from agenthome.lease import violations
+from agenthome.results.landing import Review
+from agenthome.state import agents, events, locks, permissions, task_store
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+from agenthome.state.events import EventKind
+from agenthome.state.permissions import Action
+from agenthome.state.task_store import Signal
+from agenthome.tasks import assign, feedback, reviews, task_state, verify
+from agenthome.tasks.reviews import Decision, Request
+from agenthome.util import files
+from agenthome.util.text import block, code
+from agenthome.workspace import health
+
+_MAX_NOTE = 10_000
+
+
+def request(context: Context, name: str, by: str) -> Review:
+    author, reviewer = health.load_healthy(context, name), health.load_healthy(context, by)
+    permissions.require(context, Action.REQUEST_REVIEW)
+    _refuse_own_work(author, reviewer)
+    commit = read_delivery(context, author).commit
+    if merged_work.is_merged(context.repo, commit, context.main_tip()):
+        message = f"{author.name} has no commits that {context.main_branch} lacks"
+        raise InputError("nothing_to_review", message, "Ask again when it has committed its work.")
+    earlier = reviews.request_of(context, reviewer)
+    has_answered = earlier is not None and not task_store.needs_agent(context, reviewer)
+    if (
+        earlier is None
+        or has_answered
+        or (earlier.author_id, earlier.commit) != (author.id, commit)
+    ):
+        if earlier and (has_answered or earlier.author_id == author.id):
+            _close_earlier_review(context, reviewer, has_answered=has_answered)
+        goal = f"Review {author.name}'s commit {commit[:10]}"
+        notes = _instructions(context, author, commit)
+        task = assign.assign(context, reviewer.name, goal, (), (), None, notes)
+        reviews.save_request(context, reviewer, Request(author.id, commit, task.id))
+        events.append(context, EventKind.REVIEW_ASKED, f"{commit[:10]}, by {reviewer.name}", author)
+    return Review(author.name, commit, reviewer.name, "requested")
+
+
+def decide(context: Context, name: str, note: str, given: str | None, *, approved: bool) -> Review:
+    """`given` is the commit that the caller says it has read."""
+    if len(note) > _MAX_NOTE or not (approved or note.strip()):
+        hint = "Say what is wrong, and where. Put any details in a file in reports/."
+        raise InputError("usage", f"the note must have 1 to {_MAX_NOTE:,} characters", hint)
+    author, reviewer = agents.get(context.store, name), context.caller.agent
+    asked = None
+    if reviewer:
+        _refuse_own_work(author, reviewer)
+        asked = reviews.request_of(context, reviewer)
+        asked = asked if asked and asked.author_id == author.id else None
+    if asked is None:
+        permissions.require(context, Action.REVIEW_UNASKED)
+    commit = _commit_in_question(context, author, asked, given)
+    note = context.masked(note.replace("\0", "").strip())
+    decision = Decision(
+        task_store.now(), commit, reviewer.name if reviewer else None, approved, note
+    )
+    reviews.save(context, author, reviewer, decision)
+    result = Review(
+        author.name, commit, decision.reviewer, "approved" if approved else "rejected", note
+    )
+    if events.is_writable(context):  # From a sandbox, a rejection goes back at the next land.
+        summary = f"{commit[:10]}, by {decision.reviewer or 'a person'}: {note}".removesuffix(": ")
+        events.append(context, EventKind(result.verdict), summary, author)
+        if not approved:
+            with locks.agent(context, author.name, "rejecting the work of"):
+                feedback.fail_as_it_stands(
+                    context, health.load_healthy(context, name), [decision.finding]
+                )
+    if reviewer and asked:
+        _deliver(context, reviewer, asked, result)
+    return result
+
+
+def _refuse_own_work(author: Record, reviewer: Record) -> None:
+    if author.id == reviewer.id:
+        message = f"{author.name} cannot review its own work"
+        raise RefusedError("own_work", message, "Another agent, or a person, must review it.")
+
+
+def _commit_in_question(
+    context: Context, author: Record, asked: Request | None, given: str | None
+) -> str:
+    """The commit that was named, or that a review was asked of, or else the branch's tip."""
+    tip = branch_tip(context, author)
+    if given is None:
+        asked = asked or _unanswered_request(context, author)
+    commit = refs.resolve(context.repo, given or (asked.commit if asked else tip))
+    if commit is None:
+        raise InputError(
+            "unknown_commit", f"'{given}' is not a commit in this repo", "Check --commit."
+        )
+    if commit != tip:
+        context.warn(
+            f"this is about {commit[:10]}, but its branch is now at {tip[:10]}", author.name
+        )
+    return commit
+
+
+def _unanswered_request(context: Context, author: Record) -> Request | None:
+    decided = {decision.commit for decision in reviews.decisions(context, author)}
+    requests = (reviews.request_of(context, record) for record in agents.readable(context.store))
+    return next(
+        (r for r in requests if r and r.author_id == author.id and r.commit not in decided), None
+    )
+
+
+def _deliver(context: Context, reviewer: Record, asked: Request, result: Review) -> None:
+    """The verdict is the reviewer's delivery, so it needs no `task done`."""
+    summary = f"{result.verdict.capitalize()} {result.agent}'s commit {result.commit[:10]}"
+    path = reviewer.home / "reports" / f"verdict-{result.agent}-{result.commit[:10]}.md"
+    files.write(path, f"# {summary}\n\n{block(result.note)}\n" if result.note else f"# {summary}\n")
+    signal = Signal(asked.task, task_store.now(), None, summary)
+    task_store.save_signal(context, reviewer, signal)
+    events.append_signal(context, EventKind.DELIVERED, reviewer, signal)
+
+
+def _close_earlier_review(context: Context, reviewer: Record, *, has_answered: bool) -> None:
+    if has_answered:
+        verify.verify(context, reviewer.name)
+    else:  # It is about a commit that its author has since replaced.
+        assign.cancel(context, reviewer.name)
+
+
+def _instructions(context: Context, author: Record, commit: str) -> list[str]:
+    main = merged_work.main_for(context.repo, commit, context.main_tip())
+    fork = violations.fork_point(context.repo, main, commit)
+    sections = [
+        "## What to review",
+        f"Review exactly the commit {code(commit)}, whatever {code(author.name)} commits later. "
+        "From your own worktree, read it and run it with:",
+        block(f"git diff {fork} {commit}\ngit switch --detach {commit}"),
+    ]
+    if assignment := task_state.unclosed_assignment(context, author):
+        sections += ["Its author had this task:", block(assignment.task.goal)]
+        if assignment.task.checks:
+            sections += ["That task's checks are:", *map(block, assignment.task.checks)]
+        if assignment.signal and assignment.signal.note:
+            sections += ["Its author says, unverified:", block(assignment.signal.note)]
+    return [
+        *sections,
+        "## Your verdict",
+        "Switch back to your own branch, and run one of these. That delivers this task, so you "
+        "need no `task done`. The author gets a rejection's note and nothing else.",
+        block(
+            f"agenthome review approve {author.name}\n"
+            f'agenthome review reject {author.name} --note "what is wrong, and where"'
+        ),
+    ]

@@ -1,0 +1,58 @@
+"""A pull request's title and text.
+
+A goal or an agent's note goes in a code block, where it cannot mention people or close issues.
+"""
+
+import re
+from dataclasses import replace
+
+from agenthome.git.runner import git
+from agenthome.landing.delivery import Delivery
+from agenthome.state.context import Context
+from agenthome.tasks import reports
+from agenthome.util.text import block, code, cut, printable
+
+# People may write in the text too, so only what is between these lines is ever replaced.
+_START, _END = "<!-- agenthome -->", "<!-- end of agenthome -->"
+_OURS = re.compile(f"{_START}.*{_END}", re.DOTALL)
+_MAX_TITLE = 72
+_MAX_PART = 20_000  # GitHub takes 65,536 characters in all.
+
+
+def title(context: Context, delivery: Delivery) -> str:
+    if delivery.assignment:
+        summary = delivery.assignment.task.goal
+    else:
+        summary = next(iter(_subjects(context, delivery)), delivery.checkout.branch)
+    first_line = " ".join(context.masked(summary).strip().partition("\n")[0].split())
+    return cut(printable(first_line.lstrip("# ")), _MAX_TITLE) or delivery.checkout.branch
+
+
+def text(context: Context, delivery: Delivery) -> str:
+    name, task = delivery.agent.name, delivery.assignment.task if delivery.assignment else None
+    check = context.settings.land.check.strip()
+    sections = [f"The commit {code(delivery.commit)} is by the agent {code(name)}."]
+    if task and (report := reports.latest(context, name, task.id)):
+        full = reports.markdown(replace(report, goal=cut(report.goal, _MAX_PART)))
+        if len(full) > 2 * _MAX_PART:
+            full = (
+                f"Its verification report is long. It starts:\n\n{block(cut(full, 2 * _MAX_PART))}"
+            )
+        sections.append(full.strip())
+    else:
+        commits = cut("\n".join(_subjects(context, delivery)), _MAX_PART)
+        sections += ["It had no task, so none was verified. Its commits are:", block(commits)]
+    if check:
+        merged_with = f"{code(context.main_name)} at {code(context.main_tip()[:10])}"
+        sections += ["## The landing check", f"Merged with {merged_with}, it passed:", block(check)]
+    return context.masked("\n\n".join([_START, *sections, _END]))
+
+
+def updated(existing: str | None, ours: str) -> str:
+    merged, found = _OURS.subn(lambda _: ours, existing or "")
+    return merged if found else f"{existing or ''}\n\n{ours}".lstrip()
+
+
+def _subjects(context: Context, delivery: Delivery) -> list[str]:
+    log = ("log", "--reverse", "--no-merges", "--no-show-signature", "--format=%s")
+    return git(context.repo, *log, f"{context.main_tip()}..{delivery.commit}", "--").lines

@@ -1,0 +1,171 @@
+"""Acting on the news of one submission: closing its task, or sending it back to its agent."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from agenthome.errors import RefusedError, short_list
+from agenthome.git import merged_work, refs, trees
+from agenthome.git.upstream import Upstream
+from agenthome.landing import finish
+from agenthome.pull_requests.status import Status
+from agenthome.results.remotes import Tracked
+from agenthome.results.tasks import Finding, Task
+from agenthome.state import agents, events, locks, task_store
+from agenthome.state.context import Context
+from agenthome.state.events import EventKind
+from agenthome.state.task_store import TaskState
+from agenthome.tasks import assign, feedback, submissions, task_state
+from agenthome.tasks.submissions import Submission
+from agenthome.workspace import health
+
+_MAX_FINDINGS = 20
+
+
+@dataclass(frozen=True)
+class News:
+    submission: Submission
+    status: Status | None
+    """None if it has no pull request. Git alone can still tell of a merge or a conflict."""
+    remote: Upstream
+    main: str
+    """The remote's main, as just fetched."""
+
+    @property
+    def commit(self) -> str:
+        assert self.submission.commit
+        return self.submission.commit
+
+
+def act_on(context: Context, news: News, *, dry_run: bool) -> Tracked:
+    name = news.submission.agent
+    with nullcontext() if dry_run else locks.agent(context, name, "following the pull request of"):
+        stored = submissions.reload(context, news.submission)
+        if stored != news.submission:  # Another command has been at it since the forge was asked.
+            return _tracked(stored, "landed" if stored.landed else "open")
+        submission = replace(stored, pull_request=news.status.summary) if news.status else stored
+        if _is_on_main(context, news):
+            submission = replace(submission, landed=True)
+            result = _tracked(submission, "landed")
+            if not dry_run:
+                _close_task(context, news)
+        elif news.status and news.status.pull.outcome != "open":
+            result = _ended_elsewhere(context, news, submission, dry_run=dry_run)
+        else:
+            submission, result = _send_back(context, news, submission, dry_run=dry_run)
+        if submission != stored and not dry_run:
+            submissions.save(context, submission)
+        return result
+
+
+def _merge_commit(context: Context, news: News) -> str | None:
+    """The commit that the forge says the pull request was merged as, if main has that."""
+    pull = news.status.pull if news.status else None
+    merged_as = pull.merge_commit_sha if pull and pull.outcome == "merged" else None
+    commit = refs.resolve(context.repo, merged_as) if merged_as else None
+    return commit if commit and refs.is_ancestor(context.repo, commit, news.main) else None
+
+
+def _is_on_main(context: Context, news: News) -> bool:
+    return bool(_merge_commit(context, news)) or merged_work.is_merged(
+        context.repo, news.commit, news.main
+    )
+
+
+def _close_task(context: Context, news: News) -> None:
+    submission = news.submission
+    merged_as = _merge_commit(context, news)
+    if merged_as and not refs.is_ancestor(context.repo, news.commit, news.main):
+        merged_work.remember(context.repo, submission.agent_id, news.commit, merged_as)
+    record = submissions.live_agent(context, submission)
+    if not (submission.task and events.has(context, EventKind.LANDED, submission.task)):
+        where = news.status.pull.html_url if news.status else submission.branch
+        events.append(
+            context, EventKind.LANDED, f"{where} was merged", submission.agent, submission.task
+        )
+    if record and not health.problems(context, record):
+        record = agents.save(context.store, replace(record, landed=True))
+        current = task_state.unclosed_assignment(context, record)
+        if current is None or current.task.id == submission.task:
+            assign.close(context, record, TaskState.LANDED)
+            finish.follow_main(context, record, news.commit, context.main_tip())
+    if submission.task and (task := task_store.load(context, submission.task)):
+        task_store.set_state(context, task, TaskState.LANDED)
+
+
+def _ended_elsewhere(
+    context: Context, news: News, submission: Submission, *, dry_run: bool
+) -> Tracked:
+    """The agent is not told. Whether to try again is for a lead to decide."""
+    assert news.status
+    pull = news.status.pull
+    if pull.outcome == "merged":
+        return _tracked(
+            submission, "open", f"it was merged into {pull.base.ref}, but is not on {news.remote}"
+        )
+    if news.submission.is_open and not dry_run:
+        kind = EventKind.PULL_REQUEST_CLOSED
+        events.append(context, kind, pull.html_url, submission.agent, submission.task)
+    return _tracked(submission, "closed", "it was closed, and not merged")
+
+
+def _send_back(
+    context: Context, news: News, submission: Submission, *, dry_run: bool
+) -> tuple[Submission, Tracked]:
+    head = news.remote.fetched_tip(context.repo, submission.branch) or news.commit
+    conflict = _conflict(context, news, head)
+    failures = (news.status.failures if news.status else {}) | conflict
+    if submission.pull_request:
+        summary = replace(submission.pull_request, conflicts=bool(conflict))
+        submission = replace(submission, pull_request=summary)
+    task = task_store.load(context, submission.task) if submission.task else None
+    new = [finding for key, finding in failures.items() if key not in submission.reported]
+    if not new or (task and TaskState(task.status).is_closed):
+        return submission, _tracked(submission, "open")
+    reasons = context.masked(short_list(finding.detail for finding in new))
+    # The brief holds only the latest failure, so one that was told before and still stands is kept.
+    findings = list(dict.fromkeys([*new, *failures.values()]))[:_MAX_FINDINGS]
+    if not refs.is_ancestor(context.repo, head, news.commit):
+        remedy = (
+            f"someone else has pushed to it; first merge {news.remote.remote}/{submission.branch}"
+        )
+        findings.append(Finding("branch", False, remedy))
+    try:
+        if not dry_run:
+            _tell_agent(context, submission, task, findings)
+    except RefusedError as error:
+        return submission, _tracked(submission, "waiting", f"{reasons}; but {error.message}")
+    submission = replace(submission, reported=tuple(sorted({*submission.reported, *failures})))
+    return submission, _tracked(submission, "sent_back", reasons)
+
+
+def _conflict(context: Context, news: News, head: str) -> dict[str, Finding]:
+    """Git answers this at once. A forge works it out in the background, and may not have yet."""
+    paths = trees.merge(context.repo, news.main, head).conflicts
+    remedy = f"merge {context.main_branch} into your branch"
+    detail = f"it conflicts with {context.main_branch} in {short_list(paths, 20)}; {remedy}"
+    return {f"conflict {head}": Finding("conflict", False, detail)} if paths else {}
+
+
+def _tell_agent(
+    context: Context, submission: Submission, task: Task | None, findings: list[Finding]
+) -> None:
+    record = submissions.live_agent(context, submission)
+    if record is None:
+        message = f"{submission.agent} has retired (`agenthome team restore` brings it back)"
+        raise RefusedError("unknown_agent", message, "Restore it.")
+    current = task_state.unclosed_assignment(context, health.require_healthy(context, record))
+    if task and (current is None or current.task.id != task.id):
+        record = assign.hand_back(context, record, task, submission)
+    elif task is None and current:
+        raise RefusedError("task_open", f"{record.name} has gone on to a task", "Wait for it.")
+    feedback.fail_as_it_stands(context, record, findings)
+
+
+def _tracked(
+    submission: Submission,
+    outcome: Literal["open", "landed", "sent_back", "waiting", "closed"],
+    detail: str = "",
+) -> Tracked:
+    agent, task, branch = submission.agent, submission.task, submission.branch
+    return Tracked(agent, task, branch, submission.pull_request, outcome, detail)

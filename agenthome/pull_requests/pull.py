@@ -1,0 +1,132 @@
+"""`pull`: bring main up to date with the remote, and act on what became of submitted work."""
+
+from contextlib import nullcontext
+from functools import cache
+
+from agenthome.errors import AgenthomeError, RefusedError, combined, disk_errors
+from agenthome.forge import connect, transfer
+from agenthome.git import merged_work, refs, upstream
+from agenthome.git.upstream import Upstream
+from agenthome.landing import land, main_checkout
+from agenthome.progress import Event
+from agenthome.pull_requests import follow_up, status
+from agenthome.pull_requests.status import Status
+from agenthome.results.remotes import Pulled
+from agenthome.state import events, permissions, task_store
+from agenthome.state.context import Context
+from agenthome.state.events import EventKind
+from agenthome.state.permissions import Action
+from agenthome.tasks import submissions
+from agenthome.tasks.submissions import Submission
+from agenthome.util.text import count
+
+Errors = dict[str, AgenthomeError]
+
+
+def pull(context: Context, *, dry_run: bool) -> Pulled:
+    """A pull request that cannot be read does not stop main from moving, nor the others."""
+    permissions.require(context, Action.PULL)
+    remote = upstream.require(context.git_config, context.main_branch)
+    followed = [s for s in submissions.of_team(context) if _is_followed(context, s)]
+    # Ask the forge first. Then the fetch has every merge that the forge spoke of.
+    statuses, errors = _ask_forge(context, remote, followed)
+    fetched = transfer.fetch(context, remote, context.caller.agent)
+    before, after = _fast_forward(context, remote, fetched, dry_run=dry_run)
+    context = context.reread()
+    tracked = []
+    for submission in (s for s in followed if s.id in statuses):
+        try:
+            with disk_errors():
+                news = follow_up.News(submission, statuses[submission.id], remote, fetched)
+                tracked.append(follow_up.act_on(context, news, dry_run=dry_run))
+        except AgenthomeError as error:
+            errors[submission.agent] = error
+    if errors:
+        failure = combined(errors, "follow the pull requests of", "failed", submitted=tracked)
+        failure.details |= {"before": before, "after": after}
+        failure.aftermath = "" if dry_run else f"{context.main_branch} is up to date."
+        raise failure
+    return Pulled(context.main_branch, str(remote), before, after, tuple(tracked))
+
+
+def _is_followed(context: Context, submission: Submission) -> bool:
+    """A closed pull request may be reopened, so it is followed until its agent moves on."""
+    if submission.is_open or submission.landed or submission.commit is None:
+        return submission.is_open
+    record = submissions.live_agent(context, submission)
+    latest = task_store.assignment(context, record) if record else None
+    return latest is not None and latest.task.id == submission.task and not latest.state.is_closed
+
+
+def _ask_forge(
+    context: Context, remote: Upstream, followed: list[Submission]
+) -> tuple[dict[str, Status | None], Errors]:
+    """The status of each submission that could be read, or None if it has no pull request."""
+    find_site = cache(lambda: connect.find(context, remote.remote))
+    statuses: dict[str, Status | None] = {}
+    errors: Errors = {}
+    for submission in followed:
+        context.emit(Event("step", f"read {submission.branch}", submission.agent))
+        try:
+            statuses[submission.id] = _read(context, find_site(), submission)
+        except AgenthomeError as error:
+            errors[submission.agent] = error
+            if error.code in ("forge_down", "rate_limited"):  # More requests would not help.
+                break
+    return statuses, errors
+
+
+def _read(context: Context, site: connect.Site | None, submission: Submission) -> Status | None:
+    known = submission.pull_request
+    if site is None:
+        if known and context.settings.forge.kind != "none":
+            raise connect.gone_error(known.url)
+        return None
+    agent = submissions.live_agent(context, submission) or context.caller.agent
+    forge = connect.open_as(context, site, agent)
+    found = forge.read(known.number) if known else forge.find(submission.branch)
+    return status.read(context, forge, found) if found else None
+
+
+def _fast_forward(
+    context: Context, remote: Upstream, fetched: str, *, dry_run: bool
+) -> tuple[str, str]:
+    """Returns main's tip before and after."""
+    branch = context.main_branch
+    with nullcontext() if dry_run else land.turn(context, [], "pulling"):
+        before = context.main_tip()
+        ahead, behind = refs.distances(context.repo, [before], fetched)[before]
+        if ahead and behind:
+            raise _diverged(context, remote, fetched, ahead, behind)
+        if ahead:
+            context.note(f"{branch} has {count(ahead, 'commit')} that {remote} lacks")
+        if not behind:
+            return before, before
+        if dry_run:
+            main_checkout.require_no_overlap(context, before, fetched)
+        elif main_checkout.advance(context, before, fetched, "agenthome pull"):
+            summary = f"{branch} is now at {fetched[:10]}: {count(behind, 'commit')} from {remote}"
+            events.append(context, EventKind.PULLED, summary)
+        else:
+            raise RefusedError("main_moving", f"{branch} has just moved", "Run this again.")
+    return before, fetched
+
+
+def _diverged(
+    context: Context, remote: Upstream, fetched: str, ahead: int, behind: int
+) -> RefusedError:
+    branch = context.main_branch
+    if merged_work.is_merged(context.repo, context.main_tip(), fetched):
+        remedy = f"{remote} has the same work, so on {branch}, run `git reset --keep {remote}`."
+    else:
+        remedy = (
+            f"On {branch}, run `git rebase {remote}`. If {branch} cannot be pushed, keep those "
+            f"commits with `git branch NAME`, then run `git reset --keep {remote}`."
+        )
+    message = (
+        f"{branch} has diverged from {remote}: "
+        f"it has {count(ahead, 'commit')} of its own, and lacks {behind}"
+    )
+    return RefusedError(
+        "diverged", message, f"Nothing changed. {remedy}", ahead=ahead, behind=behind
+    )

@@ -1,0 +1,74 @@
+"""The backlog, and running it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from agenthome.results.remotes import PullRequest
+
+
+@dataclass(frozen=True)
+class ListedAttempt:
+    """One worker's try at a task, or one reviewer's."""
+
+    number: int
+    """The workers of a race, and a try's reviewer, share its number."""
+    agent: str
+    role: Literal["worker", "reviewer"]
+    state: str
+    started: str
+    ended: str | None = None
+    reason: str | None = None
+    report: Path | None = None
+    """The latest verification report."""
+    tokens: int | None = None
+    cost_usd: float | None = None
+
+
+@dataclass(frozen=True)
+class ListedTask:
+    """A task of the backlog, or one that was assigned directly."""
+
+    id: str
+    goal: str
+    state: str
+    after: tuple[str, ...]
+    agent: str | None
+    attempts: int
+    reason: str | None
+    """Why it has failed, or what it waits for."""
+    in_backlog: bool = True
+    outputs: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    allow: tuple[str, ...] | None = None
+    profile: str | None = None
+    race: int = 1
+    cost_usd: float | None = None
+    reports: Path | None = None
+    """The folder that has the reports that it wrote."""
+    pull_request: PullRequest | None = None
+    history: tuple[ListedAttempt, ...] = ()
+
+
+@dataclass(frozen=True)
+class Imported:
+    """The ids of the tasks in a backlog file, by what `task import` did with them."""
+
+    added: tuple[str, ...]
+    updated: tuple[str, ...]
+    unchanged: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    """How a run ended."""
+
+    ok: bool
+    """Whether no task is left."""
+    tasks: tuple[ListedTask, ...]
+    """The whole backlog."""
+    seconds: float
+    cost_usd: float | None
+    finished: tuple[str, ...] = ()
+    """The ids of the tasks that this run finished."""
+    left: tuple[str, ...] = ()

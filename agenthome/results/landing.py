@@ -1,0 +1,97 @@
+"""Leases, reviews and merges."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, order=True)
+class Violation:
+    """A path that breaks the lease, and why."""
+
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class LeaseCheck:
+    """The result of `lease check`."""
+
+    agent: str | None
+    base: str
+    leased: bool
+    """False for an agent with no lease file and no paths of its own."""
+    violations: tuple[Violation, ...]
+
+    @property
+    def ok(self) -> bool:
+        return not self.violations
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """Two agents, or an agent and main, whose work would conflict if merged."""
+
+    between: tuple[str, str]
+    paths: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Merged:
+    """What `sync` or `land` did to a branch. `before` and `after` are equal if it did nothing."""
+
+    agent: str
+    branch: str
+    before: str
+    after: str
+    paths: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class NotLanded:
+    """An agent of a batch whose work did not land."""
+
+    agent: str
+    reason: str
+    code: str
+    hint: str
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What `land` did with several agents."""
+
+    branch: str
+    before: str
+    after: str
+    landed: tuple[str, ...]
+    """If it only checked, those that would land."""
+    failed: tuple[NotLanded, ...]
+
+    @property
+    def ok(self) -> bool:
+        return not self.failed
+
+
+@dataclass(frozen=True)
+class Diff:
+    """What landing an agent's commit would change on main."""
+
+    agent: str
+    commit: str
+    paths: tuple[str, ...]
+    patch: str
+    conflicts: tuple[str, ...] = ()
+    """If there are any, the patch shows the agent's own changes, and not the merge."""
+
+
+@dataclass(frozen=True)
+class Review:
+    """A review of one commit."""
+
+    agent: str
+    """The author."""
+    commit: str
+    reviewer: str | None
+    """None for a person."""
+    verdict: Literal["requested", "approved", "rejected"]
+    note: str = ""

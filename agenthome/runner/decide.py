@@ -1,0 +1,183 @@
+"""What a run does next. `decide` is a pure function: it reads no clock and no disk."""
+
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import chain
+
+from agenthome.backlog.entry import Attempt, Entry, Stage
+from agenthome.state.task_store import TaskState
+from agenthome.util import path_patterns
+
+
+@dataclass(frozen=True)
+class Limits:
+    workers: int
+    attempts: int
+    timeout: float
+    budget: float | None = None
+    submit: bool = False
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What the agent of an open attempt is doing."""
+
+    state: TaskState | None
+    """None if the agent is gone, or its pull request was closed."""
+    is_running: bool = False
+    settled_at: float | None = None
+    """When to stop waiting for an agent that has signalled to exit by itself."""
+    is_reviewed: bool = False
+
+
+@dataclass(frozen=True)
+class World:
+    entries: Sequence[Entry]
+    seen: Mapping[str, Seen]
+    """By agent, for each open attempt."""
+    busy: Set[str]
+    """The agents to leave alone: a step is under way for them, or their last one failed."""
+    now: float
+    spent: float = 0
+    is_delivering: bool = False
+    needs_review: bool = False
+
+
+class Do(Enum):
+    # These four only change the backlog.
+    BEGIN = auto()
+    BEGIN_REVIEW = auto()
+    READMIT = auto()
+    ABANDON = auto()
+    # These can take long, and run in threads.
+    LAUNCH = auto()
+    JUDGE = auto()
+    DELIVER = auto()
+    RETIRE = auto()
+
+
+@dataclass(frozen=True)
+class Step:
+    do: Do
+    entry: Entry
+    attempt: Attempt | None = None
+    workers: int = 0
+    """How many workers to begin with."""
+
+
+# If the agent's task is in any other state, something has happened to it.
+_EXPECTED = {
+    Stage.BLOCKED: TaskState.BLOCKED,
+    Stage.SUBMITTED: TaskState.SUBMITTED,
+    Stage.VERIFIED: TaskState.VERIFIED,
+}
+
+
+def decide(world: World, limits: Limits) -> list[Step]:
+    steps = [
+        Step(do, entry, attempt)
+        for entry in world.entries
+        for attempt in entry.attempts
+        if not attempt.retired and attempt.agent not in world.busy
+        if (do := _next_for(world, limits, entry, attempt))
+    ]
+    steps += [
+        Step(Do.ABANDON, e) for e in world.entries if _is_idle(e) and not _has_tries(e, limits)
+    ]
+    return [*steps, *_admit(world, limits)]
+
+
+def is_waiting(world: World, limits: Limits) -> bool:
+    """Whether time alone will bring a next step."""
+    stages = {a.stage for e in world.entries for a in e.attempts if a.agent not in world.busy}
+    return Stage.WORKING in stages or (Stage.PAUSED in stages and has_money(world, limits))
+
+
+def has_money(world: World, limits: Limits) -> bool:
+    return limits.budget is None or world.spent < limits.budget
+
+
+def _next_for(world: World, limits: Limits, entry: Entry, attempt: Attempt) -> Do | None:
+    if attempt.stage.is_over:
+        return Do.RETIRE
+    if attempt.stage is Stage.STARTING:
+        return Do.LAUNCH
+    seen = world.seen[attempt.agent]
+    if (
+        seen.state is None
+        or seen.state.is_closed
+        or seen.state != _EXPECTED.get(attempt.stage, seen.state)
+    ):
+        return Do.JUDGE
+    if attempt.stage is Stage.WORKING:
+        deadline = min(filter(None, (attempt.launched + limits.timeout, seen.settled_at)))
+        return Do.JUDGE if world.now >= deadline or not seen.is_running else None
+    if attempt.stage is Stage.PAUSED:
+        return Do.LAUNCH if world.now >= attempt.paused_until and has_money(world, limits) else None
+    if attempt.stage is Stage.VERIFIED:
+        return _next_for_verified(world, limits, entry, attempt)
+    return None
+
+
+def _next_for_verified(world: World, limits: Limits, entry: Entry, attempt: Attempt) -> Do | None:
+    """A reviewer takes the place of the worker that it reviews, which has stopped by then."""
+    reviewers = [other for other in entry.attempts if other.reviews == attempt.agent]
+    if any(not reviewer.stage.is_over for reviewer in reviewers):
+        return None
+    if world.needs_review and not world.seen[attempt.agent].is_reviewed:
+        failed = sum(reviewer.stage is Stage.FAILED for reviewer in reviewers)
+        return Do.BEGIN_REVIEW if failed < limits.attempts else None
+    return None if world.is_delivering else Do.DELIVER
+
+
+def _admit(world: World, limits: Limits) -> Iterator[Step]:
+    """Fill the free places: first with attempts that were set aside, then with tasks in order."""
+    taken = {a.reviews or a.agent for e in world.entries for a in e.attempts if a.has_place}
+    free = limits.workers - len(taken) if has_money(world, limits) else 0
+    if free <= 0:
+        return
+    active = [e for e in world.entries if any(a.has_place for a in e.open_attempts)]
+    for step in chain(_to_readmit(world), _to_begin(world, limits)):
+        if any(other.id != step.entry.id and _overlap(step.entry, other) for other in active):
+            continue
+        if step.workers > free:  # Or smaller tasks would keep a race from ever starting.
+            return
+        free -= step.workers
+        active.append(step.entry)
+        yield step
+
+
+def _to_readmit(world: World) -> Iterator[Step]:
+    for entry in world.entries:
+        for attempt in entry.attempts:
+            if attempt.stage is Stage.WAITING and attempt.agent not in world.busy:
+                state = world.seen[attempt.agent].state
+                if state and not state.is_closed:
+                    yield Step(Do.READMIT, entry, attempt, 1)
+
+
+def _to_begin(world: World, limits: Limits) -> Iterator[Step]:
+    done = {entry.id for entry in world.entries if entry.is_done}
+    for entry in world.entries:
+        if (
+            _is_idle(entry)
+            and _has_tries(entry, limits)
+            and done.issuperset(entry.definition.after)
+        ):
+            yield Step(Do.BEGIN, entry, workers=min(entry.definition.race, limits.workers))
+
+
+def _is_idle(entry: Entry) -> bool:
+    """Whether it is still to do, and nobody is on it."""
+    return entry.outcome is None and not entry.open_attempts
+
+
+def _has_tries(entry: Entry, limits: Limits) -> bool:
+    return not entry.attempts or entry.tries(entry.counted_from) < limits.attempts
+
+
+def _overlap(one: Entry, other: Entry) -> bool:
+    """A task with no `allow` paths claims none."""
+    ours, theirs = one.definition.allow or (), other.definition.allow or ()
+    return any(path_patterns.overlap(a, b) for a in ours for b in theirs)

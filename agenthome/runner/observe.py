@@ -1,0 +1,69 @@
+"""Looking at the agents of open attempts. A run does this often, so it must be cheap."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from agenthome.backlog.entry import Attempt, Stage
+from agenthome.git import refs
+from agenthome.runner.decide import Seen
+from agenthome.sessions import window
+from agenthome.state import agents, task_store
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+from agenthome.state.task_store import Assignment
+from agenthome.tasks import reviews, submissions
+
+# A headless runtime exits by itself, and only then says what it cost. Any other may never exit.
+_SECONDS_TO_EXIT, _SECONDS_TO_EXIT_IF_UNKNOWN = 300, 5
+
+
+def look(context: Context, attempt: Attempt) -> Seen:
+    record = agents.find(context.store, attempt.agent)
+    # The status comes first, or an agent that signals and exits between the reads would seem to
+    # have stopped without delivering.
+    activity = window.status(context, record).activity if record else "stopped"
+    assignment = assignment_of(context, record, attempt)
+    if record is None or assignment is None or closed_pull_request(context, record, attempt):
+        return Seen(None)
+    settled_at = None
+    if (signal := assignment.block or assignment.signal) and not assignment.state.is_workable:
+        patience = _SECONDS_TO_EXIT_IF_UNKNOWN if activity == "unknown" else _SECONDS_TO_EXIT
+        with suppress(ValueError):  # The agent wrote that time.
+            settled_at = datetime.fromisoformat(signal.time).timestamp() + patience
+    is_reviewed = attempt.stage is Stage.VERIFIED and _is_reviewed(context, record)
+    return Seen(assignment.state, activity != "stopped", settled_at, is_reviewed)
+
+
+def assignment_of(context: Context, record: Record | None, attempt: Attempt) -> Assignment | None:
+    """None if someone has retired the agent, or has given it another task."""
+    assignment = task_store.assignment(context, record) if record and not record.operation else None
+    return assignment if assignment and assignment.task.id == attempt.task else None
+
+
+def closed_pull_request(context: Context, record: Record, attempt: Attempt) -> str | None:
+    is_submitted = attempt.stage is Stage.SUBMITTED
+    submission = submissions.unlanded_for(context, record, attempt.task) if is_submitted else None
+    pull_request = submission.pull_request if submission else None
+    return pull_request.url if pull_request and pull_request.state == "closed" else None
+
+
+def folders_to_watch(context: Context, attempts: Iterable[Attempt]) -> list[Path]:
+    """A signal or an exit replaces a file in one of these."""
+    working = (agents.find(context.store, a.agent) for a in attempts if a.stage is Stage.WORKING)
+    return [
+        folder
+        for record in filter(None, working)
+        for folder in (context.state_folder(record), task_store.inbox(context, record))
+    ]
+
+
+def change_times(folders: list[Path]) -> list[int]:
+    return [os.stat(folder).st_mtime_ns if os.path.isdir(folder) else 0 for folder in folders]
+
+
+def _is_reviewed(context: Context, record: Record) -> bool:
+    decided = {decision.commit for decision in reviews.decisions(context, record)}
+    return bool(decided) and refs.tip(context.repo, context.checkout(record).branch) in decided

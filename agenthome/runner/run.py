@@ -1,0 +1,152 @@
+"""`run`: the checks before the loop, and the summary after it."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+
+from agenthome.backlog import listing, storage
+from agenthome.backlog.entry import Entry, Stage
+from agenthome.errors import AgenthomeError, InputError, RefusedError
+from agenthome.forge import connect
+from agenthome.git import upstream
+from agenthome.landing import gates
+from agenthome.process import project_hooks
+from agenthome.pull_requests import pull
+from agenthome.results.backlog import ListedTask, RunSummary
+from agenthome.runner import decide, launch
+from agenthome.runner.decide import Limits, World
+from agenthome.runner.loop import Loop, cost_of
+from agenthome.sessions import notify
+from agenthome.state import events, jsonfile, locks, permissions
+from agenthome.state.context import Context
+from agenthome.state.events import EventKind
+from agenthome.state.permissions import Action
+from agenthome.util.text import count
+
+_MAX_WORKERS = 100
+
+
+@dataclass(frozen=True)
+class _Unfinished:
+    """Stored from a run's start to its end, so that a kill does not renew the budget."""
+
+    spent_before: float
+    done_before: tuple[str, ...]
+
+
+def run(context: Context, limits: Limits, *, dry_run: bool) -> RunSummary:
+    permissions.require(context, Action.RUN)
+    _check_limits(limits)
+    started = time.monotonic()
+    if dry_run:
+        return _preview(context, limits)
+    with _only_run(context):
+        entries = storage.entries(context)
+        if limits.submit:
+            _prepare_to_submit(context)
+        context = context.reread()
+        _check_team(context, limits, entries)
+        marker = context.store / "run.json"
+        run = jsonfile.load(marker, _Unfinished, "Delete it, then run again.")
+        if run:
+            context.note("this goes on from a run that was interrupted")
+        run = run or _Unfinished(
+            cost_of(context, entries) or 0, tuple(e.id for e in entries if _is_delivered(e))
+        )
+        jsonfile.save(marker, run)
+        events.append(context, EventKind.RUN_STARTED, f"with {count(limits.workers, 'worker')}")
+        world = Loop(context, limits, run.spent_before).run()
+        summary = _summary(context, limits, world, run, time.monotonic() - started)
+        marker.unlink()
+    _announce(context.reread(), summary)
+    return summary
+
+
+def _check_limits(limits: Limits) -> None:
+    budget = 1 if limits.budget is None else limits.budget
+    for flag, value, is_valid, valid in (
+        ("workers", limits.workers, 1 <= limits.workers <= _MAX_WORKERS, f"1 to {_MAX_WORKERS}"),
+        ("attempts", limits.attempts, limits.attempts >= 1, "1 or more"),
+        ("timeout", limits.timeout, limits.timeout > 0, "more than 0 seconds"),
+        ("budget", budget, 0 < budget < math.inf, "more than 0 dollars"),
+    ):
+        if not is_valid:
+            raise InputError("usage", f"--{flag} cannot be {value:g}", f"Give {valid}.")
+
+
+@contextmanager
+def _only_run(context: Context) -> Iterator[None]:
+    context.main_tip()  # Workers need a repo.
+    with ExitStack() as stack:
+        try:
+            # A run that was just killed may have left a git that holds the lock for a moment.
+            stack.enter_context(locks.held(context, "run", "running the backlog", 1))
+        except RefusedError as error:
+            hint = "It picks up new tasks by itself. Watch it with `agenthome events --follow`."
+            holder = error.details["holder"]
+            raise RefusedError("run_in_progress", f"another run is going: {holder}", hint) from None
+        yield
+
+
+def _prepare_to_submit(context: Context) -> None:
+    """Find out now, and not after the first task has been paid for, if nothing can be submitted."""
+    remote = upstream.require(context.git_config, context.main_branch)
+    if site := connect.find(context, remote.remote):
+        connect.open_as(context, site, None)
+    pull.pull(context, dry_run=False)
+
+
+def _check_team(context: Context, limits: Limits, entries: list[Entry]) -> None:
+    profiles = {entry.definition.profile for entry in entries if entry.outcome is None}
+    if profiles:
+        project_hooks.require_trust(context, *project_hooks.NAMES)
+        gates.require_usable_settings(context, context.main_tip())
+        profiles |= {launch.REVIEWER} if context.settings.land.review else set()
+    for profile in sorted(profiles):
+        launch.check_profile(context, profile, limits)
+
+
+def _preview(context: Context, limits: Limits) -> RunSummary:
+    entries = storage.entries(context)
+    _check_team(context, limits, entries)
+    left = tuple(entry.id for entry in entries if _is_left(entry))
+    return RunSummary(True, tuple(listing.describe_all(context, entries)), 0, None, (), left)
+
+
+def _is_delivered(entry: Entry) -> bool:
+    return entry.is_done or entry.last(Stage.SUBMITTED) is not None
+
+
+def _is_left(entry: Entry) -> bool:
+    return not (_is_delivered(entry) or entry.outcome == "dropped")
+
+
+def _summary(
+    context: Context, limits: Limits, world: World, run: _Unfinished, seconds: float
+) -> RunSummary:
+    entries, done_before = list(world.entries), set(run.done_before)
+    left = tuple(entry.id for entry in entries if _is_left(entry))
+    finished = tuple(e.id for e in entries if _is_delivered(e) and e.id not in done_before)
+    tasks = listing.describe_all(context, entries)
+    if not decide.has_money(world, limits):
+        tasks = [_out_of_money(task) for task in tasks]
+    total = cost_of(context, entries)
+    cost = None if total is None else round(total - run.spent_before, 8)
+    return RunSummary(not left, tuple(tasks), round(seconds, 1), cost, finished, left)
+
+
+def _out_of_money(task: ListedTask) -> ListedTask:
+    if task.state != "queued":
+        return task
+    return replace(task, reason="; ".join(filter(None, ["the budget is spent", task.reason])))
+
+
+def _announce(context: Context, summary: RunSummary) -> None:
+    message = f"{count(len(summary.finished), 'task')} finished, {len(summary.left)} left"
+    events.append(context, EventKind.RUN_ENDED, message)
+    try:
+        notify.notify(context, None, EventKind.RUN_ENDED, message, None)
+    except AgenthomeError as error:
+        context.warn(f"nobody was notified: {error}")

@@ -1,0 +1,108 @@
+"""Stored reviews: who was asked to review which commit, and what was decided."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from agenthome.errors import InputError
+from agenthome.git import refs
+from agenthome.git.runner import git
+from agenthome.results.tasks import Finding
+from agenthome.state import events, jsonfile, task_store
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+from agenthome.util import files
+
+
+@dataclass(frozen=True)
+class Request:
+    """Stored with the reviewer."""
+
+    author_id: str
+    commit: str
+    task: str
+    """The reviewer's task."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    time: str
+    commit: str
+    reviewer: str | None
+    """None for a person."""
+    approved: bool
+    note: str
+
+    @property
+    def finding(self) -> Finding:
+        detail = f"{self.reviewer or 'a person'} rejected {self.commit[:10]}"
+        return Finding("review", self.approved, detail, self.note)
+
+
+def request_of(context: Context, reviewer: Record) -> Request | None:
+    """The request that the reviewer's current task is about, if it is about one."""
+    request = jsonfile.load(_request_file(context, reviewer), Request, "Delete it, and ask again.")
+    latest = task_store.assignment(context, reviewer) if request else None
+    is_current = (
+        request and latest and latest.task.id == request.task and not latest.state.is_closed
+    )
+    return request if is_current else None
+
+
+def save_request(context: Context, reviewer: Record, request: Request) -> None:
+    jsonfile.save(_request_file(context, reviewer), request)
+
+
+def save(context: Context, author: Record, reviewer: Record | None, decision: Decision) -> None:
+    """A sandboxed reviewer can write only its inbox. `decisions` also looks there."""
+    folder = _folder(context, author)
+    if reviewer and not events.is_writable(context):
+        folder = task_store.inbox(context, reviewer)
+    jsonfile.save(folder / f"review-{author.id}-{files.random_hex()}.json", decision)
+
+
+def decisions(context: Context, author: Record) -> list[Decision]:
+    """Oldest first."""
+    repair = "Delete it, and review the work again."
+    stored = [jsonfile.load(f, Decision, repair) for f in _folder(context, author).glob("*.json")]
+    for file in context.store.glob(f"state/*/inbox/review-{author.id}-*.json"):
+        # An agent wrote this file, so it may be damaged, and cannot speak for a person.
+        with suppress(InputError):
+            if file.is_file() and file.parents[1].name != author.id:
+                left = jsonfile.load(file, Decision)
+                stored.append(left if left and left.reviewer else None)
+    return sorted(filter(None, stored), key=lambda decision: decision.time)
+
+
+def rejection(context: Context, author: Record, commit: str) -> Decision | None:
+    """The rejection that blocks this commit, if any.
+
+    Each reviewer's last word counts, and a person's approval overrides those before it.
+    """
+    standing: dict[str | None, Decision] = {}
+    for decision in decisions(context, author):
+        if _has_same_work(context, decision.commit, commit):
+            if decision.approved and decision.reviewer is None:
+                standing.clear()
+            standing[decision.reviewer] = decision
+    return next((decision for decision in standing.values() if not decision.approved), None)
+
+
+def is_approved(context: Context, author: Record, commit: str) -> bool:
+    return any(d.approved and d.commit == commit for d in decisions(context, author))
+
+
+def _has_same_work(context: Context, reviewed: str, commit: str) -> bool:
+    """Merging main into rejected work does not fix it."""
+    if not refs.is_ancestor(context.repo, reviewed, commit):
+        return False
+    added = ("rev-list", "-1", "--no-merges", commit, "--not", reviewed, context.main_tip(), "--")
+    return not git(context.repo, *added).raw
+
+
+def _folder(context: Context, author: Record) -> Path:
+    return context.state_folder(author) / "reviews"
+
+
+def _request_file(context: Context, reviewer: Record) -> Path:
+    return context.state_folder(reviewer) / "review-request.json"

@@ -1,0 +1,94 @@
+"""The record of work that was pushed to a remote. It outlives its task, and its agent."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from agenthome.git import merged_work, refs
+from agenthome.results.remotes import PullRequest
+from agenthome.state import agents, jsonfile
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+from agenthome.state.task_store import Signal
+
+_REPAIR = "Delete it. The pull request is then no longer followed."
+
+
+@dataclass(frozen=True)
+class Submission:
+    """One remote branch, and its pull request."""
+
+    id: str
+    time: str
+    agent: str
+    agent_id: str
+    task: str | None
+    branch: str
+    commit: str | None = None
+    """The latest commit that is known to have arrived."""
+    pushed: tuple[str, ...] = ()
+    """Each commit is listed before it is pushed, so that after a kill we know it for our own."""
+    others: tuple[str, ...] = ()
+    """The commits that someone else has pushed. Every later push must keep them."""
+    allow: tuple[str, ...] | None = None
+    signal: Signal | None = None
+    """This and `allow` are for handing the task back after the agent has gone on to another."""
+    pull_request: PullRequest | None = None
+    reported: tuple[str, ...] = ()
+    """The keys of the failures that the agent has been told of."""
+    landed: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        is_closed = self.pull_request is not None and self.pull_request.state == "closed"
+        return self.commit is not None and not (self.landed or is_closed)
+
+
+def of_agent(context: Context, record: Record) -> list[Submission]:
+    """Oldest first."""
+    return _load_all(context, record.id)
+
+
+def of_team(context: Context) -> list[Submission]:
+    return _load_all(context, "*")
+
+
+def unlanded_for(context: Context, record: Record, task: str | None) -> Submission | None:
+    matching = (s for s in reversed(of_agent(context, record)) if s.task == task and not s.landed)
+    return next(matching, None)
+
+
+def pull_request_to_show(context: Context, record: Record, task: str | None) -> PullRequest | None:
+    """The pull request of the agent's latest task, or else its newest one that is still open."""
+    relevant = [s for s in of_agent(context, record) if s.task == task or s.is_open]
+    return max(relevant, key=lambda s: (s.task == task, s.time)).pull_request if relevant else None
+
+
+def live_agent(context: Context, submission: Submission) -> Record | None:
+    """None if the agent has retired, even if another now has its name."""
+    record = agents.find(context.store, submission.agent)
+    return record if record and record.id == submission.agent_id else None
+
+
+def reload(context: Context, submission: Submission) -> Submission:
+    return jsonfile.load(_path(context, submission), Submission, _REPAIR) or submission
+
+
+def save(context: Context, submission: Submission) -> Submission:
+    jsonfile.save(_path(context, submission), submission)
+    return submission
+
+
+def keep_commit(context: Context, submission: Submission, commit: str) -> None:
+    """The agent's branch moves on to its next task, and the remote's may be deleted."""
+    ref = f"{merged_work.SUBMITTED}{submission.agent_id}/{submission.id}"
+    refs.move(context.repo, ref, commit, None, "agenthome submit")
+
+
+def _load_all(context: Context, agent_id: str) -> list[Submission]:
+    paths = context.store.glob(f"state/{agent_id}/submissions/*.json")
+    loaded = filter(None, (jsonfile.load(path, Submission, _REPAIR) for path in paths))
+    return sorted(loaded, key=lambda submission: submission.time)
+
+
+def _path(context: Context, submission: Submission) -> Path:
+    return context.store / "state" / submission.agent_id / "submissions" / f"{submission.id}.json"

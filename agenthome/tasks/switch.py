@@ -1,0 +1,44 @@
+"""Moving an agent's branch between tasks, so that no pull request holds another task's commits."""
+
+from agenthome.errors import RefusedError
+from agenthome.git import merged_work, refs
+from agenthome.state import task_store
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+from agenthome.state.task_store import TaskState
+from agenthome.tasks import submissions
+from agenthome.workspace import move_checkout
+
+
+def starting_point(context: Context, record: Record, tip: str) -> str:
+    """A new task starts on main if the branch's work is submitted or squashed, else on `tip`."""
+    main = context.main_tip()
+    if refs.is_ancestor(context.repo, tip, main):
+        return tip
+    if is_safe_elsewhere(context, record, tip):
+        return main
+    last = task_store.assignment(context, record)
+    submitted_task = last.task.id if last and last.task.status == TaskState.SUBMITTED else ""
+    for submission in (s for s in submissions.of_agent(context, record) if s.is_open):
+        is_in_branch = refs.is_ancestor(context.repo, str(submission.commit), tip)
+        if is_in_branch or submission.task == submitted_task:
+            message = (
+                f"{record.name} has commits that its branch {submission.branch} on the remote lacks"
+            )
+            hint = (
+                f"Run `agenthome submit {record.name}` again, "
+                f"or set them aside with `agenthome lease reset {record.name}`."
+            )
+            raise RefusedError("unlanded", message, hint)
+    return tip
+
+
+def is_safe_elsewhere(context: Context, record: Record, tip: str) -> bool:
+    """Whether the branch can leave this commit, because it is submitted or is on main."""
+    is_submitted = any(s.commit == tip for s in submissions.of_agent(context, record))
+    return is_submitted or merged_work.is_merged(context.repo, tip, context.main_tip())
+
+
+def move(context: Context, record: Record, tip: str, start: str) -> None:
+    if tip != start:
+        move_checkout.reset_branch(context, record, tip, start)
