@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import gitea_server
 import pytest
 from helpers import commit, git, make_repo, need, sh
 from hypothesis import settings
@@ -132,3 +133,31 @@ def node_project(repo):
 @pytest.fixture
 def leased(repo):
     commit(repo, {"agent-lease.json": json.dumps(LEASE)})
+
+
+@pytest.fixture
+def origin(repo, tmp_path):
+    """A bare remote, on no forge."""
+    git(tmp_path, "clone", "-q", "--bare", repo, "origin.git")
+    git(repo, "remote", "add", "origin", tmp_path / "origin.git")
+    git(repo, "fetch", "-q")
+    git(repo, "branch", "-qu", "origin/main")
+    return tmp_path / "origin.git"
+
+
+@pytest.fixture
+def elsewhere(origin, tmp_path):
+    """Someone else's clone of that remote."""
+    git(tmp_path, "clone", "-q", origin, "elsewhere")
+    return tmp_path / "elsewhere"
+
+
+@pytest.fixture(scope="session")
+def gitea():
+    with gitea_server.serving() as server:
+        yield server
+
+
+@pytest.fixture
+def project(gitea, repo):
+    return gitea_server.Project(gitea, repo)

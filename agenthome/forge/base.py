@@ -117,7 +117,14 @@ class Forge(ABC):
     def find(self, branch: str) -> Pull | None:
         """The open pull request from this branch. A fork may have a branch of the same name."""
         pulls = self._list("pulls", Pull, self._open_pulls_query(branch))
-        return next((p for p in pulls if p.head.ref == branch and p.head.repo == p.base.repo), None)
+        try:
+            return next(
+                (p for p in pulls if (p.head.ref, p.head.repo) == (branch, p.base.repo)), None
+            )
+        except FailedError as error:
+            if error.code != "no_permission":  # A token that may only push still gets to push.
+                raise
+            return None
 
     def read(self, number: int) -> Pull:
         return self.api.call("GET", f"{self.path}/pulls/{number}", Pull)

@@ -3,6 +3,7 @@
 A request only ever goes to the API's own origin, since it carries the token.
 """
 
+import math
 import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -120,7 +121,10 @@ class Api:
         status = response.status_code
         message = f"{self._host} answered {status} to {request}: {_explanation(response)}"
         if (wait := _rate_limit_wait(response)) is not None:
-            code, hint = "rate_limited", f"Run the same command again in {wait / 60 + 1:.0f} min."
+            code, hint = (
+                "rate_limited",
+                f"Run the same command again in {math.ceil(wait / 60)} min.",
+            )
         elif response.is_server_error:
             code, hint = "forge_down", _TRY_AGAIN
         elif status == 401:
@@ -137,7 +141,7 @@ class Api:
 
     def _masked(self, text: str) -> str:
         sent = self.headers.get("Authorization", "").partition(" ")[2]
-        return secrets.mask(text, {"token": self.token, "credentials": sent}) if sent else text
+        return secrets.mask(text, {"credentials": sent, "token": self.token}) if sent else text
 
 
 def _rate_limit_wait(response: httpx.Response) -> float | None:

@@ -46,8 +46,8 @@ _SETTINGS = """\
 # review = false            # land and submit need an approval of that exact commit
 
 [forge]                     # for `submit`; by default, worked out from the remote's URL
-# kind = "github"           # or "gitea", also for Forgejo, or "none"
-# url = "https://git.example.com"
+# kind = "github"           # an example; or "gitea", also for Forgejo, or "none"
+# url = ""                  # such as "https://git.example.com"
 
 [sandbox]
 # network = true

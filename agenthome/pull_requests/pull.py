@@ -44,7 +44,7 @@ def pull(context: Context, *, dry_run: bool) -> Pulled:
     if errors:
         failure = combined(errors, "follow the pull requests of", "failed", submitted=tracked)
         failure.details |= {"before": before, "after": after}
-        failure.aftermath = "" if dry_run else f"{context.main_branch} is up to date."
+        failure.aftermath = "" if dry_run else f"The branch {context.main_branch} is up to date."
         raise failure
     return Pulled(context.main_branch, str(remote), before, after, tuple(tracked))
 

@@ -104,11 +104,11 @@ def _next_for(world: World, limits: Limits, entry: Entry, attempt: Attempt) -> D
     if attempt.stage is Stage.STARTING:
         return Do.LAUNCH
     seen = world.seen[attempt.agent]
-    if (
-        seen.state is None
-        or seen.state.is_closed
-        or seen.state != _EXPECTED.get(attempt.stage, seen.state)
-    ):
+    if seen.state is None or seen.state.is_closed:
+        return Do.JUDGE
+    if any(other.reviews == attempt.agent for other in entry.open_attempts):
+        return None  # A reviewer says what it has cost only when it exits.
+    if seen.state != _EXPECTED.get(attempt.stage, seen.state):
         return Do.JUDGE
     if attempt.stage is Stage.WORKING:
         deadline = min(filter(None, (attempt.launched + limits.timeout, seen.settled_at)))
@@ -122,11 +122,8 @@ def _next_for(world: World, limits: Limits, entry: Entry, attempt: Attempt) -> D
 
 def _next_for_verified(world: World, limits: Limits, entry: Entry, attempt: Attempt) -> Do | None:
     """A reviewer takes the place of the worker that it reviews, which has stopped by then."""
-    reviewers = [other for other in entry.attempts if other.reviews == attempt.agent]
-    if any(not reviewer.stage.is_over for reviewer in reviewers):
-        return None
     if world.needs_review and not world.seen[attempt.agent].is_reviewed:
-        failed = sum(reviewer.stage is Stage.FAILED for reviewer in reviewers)
+        failed = sum(a.reviews == attempt.agent and a.stage is Stage.FAILED for a in entry.attempts)
         return Do.BEGIN_REVIEW if failed < limits.attempts else None
     return None if world.is_delivering else Do.DELIVER
 

@@ -129,11 +129,7 @@ class Loop:
     def _record(self, world: World, errors: Errors) -> None:
         for entry in world.entries if errors else ():
             for attempt in (attempt for attempt in entry.attempts if attempt.agent in errors):
-                error = errors[attempt.agent]
-                reason = f"{error.message}. {error.hint}"
-                if not attempt.stage.is_over:
-                    progress.advance(self._quiet, entry, attempt, attempt.stage, reason)
-                progress.tell(self._quiet, entry, f"held up: {reason}", attempt.agent)
+                progress.held_up(self._quiet, entry, attempt, errors[attempt.agent])
 
     def _show(self, world: World) -> None:
         active = [

@@ -7,6 +7,7 @@ from typing import Any
 
 from agenthome.backlog import storage
 from agenthome.backlog.entry import Attempt, Entry, Stage
+from agenthome.errors import AgenthomeError
 from agenthome.progress import Event
 from agenthome.state import task_store
 from agenthome.state.context import Context
@@ -79,3 +80,12 @@ def landed(context: Context, entry: Entry, attempt: Attempt) -> None:
 
     storage.update(context, entry.id, change)
     tell(context, entry, "landed", attempt.agent)
+
+
+def held_up(context: Context, entry: Entry, attempt: Attempt, error: AgenthomeError) -> None:
+    """Record an error that is no fault of the attempt, which stays at its stage."""
+    reason = f"{error.message}. {error.hint}"
+    latest = (storage.find(context, entry.id) or entry).attempt_by(attempt.agent)
+    if not latest.stage.is_over:
+        advance(context, entry, latest, latest.stage, reason)
+    tell(context, entry, f"held up: {reason}", attempt.agent)

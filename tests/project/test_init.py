@@ -11,7 +11,9 @@ def test_init_writes_the_true_defaults_and_never_overwrites(team, repo):
     text = team.init().read_text()
     write(repo, {"all.toml": re.sub(r"(?m)^# (?=\w+ = |\[run)", "", text)})
     shown = schema.convert(settings.read(repo / "all.toml"), settings.Settings, "all.toml")
-    assert shown == settings.Settings(main_branch="main", runtimes=shown.runtimes)
+    assert shown == settings.Settings(
+        main_branch="main", runtimes=shown.runtimes, forge=settings.Forge("github")
+    )
     assert team.review_trust().trusted
     write(repo, {"agenthome.toml": "# mine"})
     assert team.init().read_text() == "# mine"

@@ -62,7 +62,9 @@ def test_only_a_lead_may_land_unasked_and_nobody_may_exec(team, repo):
     worker, lead = (claude_permissions(repo, name) for name in ("ana", "cora"))
     assert "Bash(agenthome land *)" in set(lead["allow"]) - set(worker["allow"])
     assert {"Bash(make 2>&1)", "Bash(grep 'a;b')", r"Bash(\(true\))"} < set(worker["allow"])
-    assert lead["ask"] == [f"Bash(agenthome {w} *)" for w in ("exec", "gc", "secret", "submit")]
+    assert lead["ask"] == [
+        f"Bash(agenthome {w} *)" for w in ("exec", "gc", "secret", "submit", "run")
+    ]
     assert "defaultMode" not in lead
 
 

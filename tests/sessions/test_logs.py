@@ -25,7 +25,7 @@ def start(team, repo, tmp_path):
 
 
 def test_secrets_are_masked_on_disk_even_when_a_box_wraps_them(team, repo, start):
-    start(f"echo $TOKEN; echo '│ {SECRET[:9]} │'; echo '│ {SECRET[9:]} │'; sleep 60")
+    start(f"echo $TOKEN; echo '│ {SECRET[:9]} │'; echo '│ {SECRET[9:]} │'; exec sleep 60")
     (saved,) = eventually(lambda: list(repo.glob(".git/agenthome/state/*/logs/window.log")))
     assert team.logs("ana") == "[TOKEN]\n│ [TOKEN] │"
     team.down()

@@ -340,3 +340,20 @@ def signal(agent):
 
 def main_now(repo):
     return git(repo, "status", "--porcelain=v2", "--branch"), tree(repo, skip=(".git", "agents"))
+
+
+def deliver(team, name, files, goal=None, **task):
+    """Commit files as an agent, and signal. With a goal, assign that first. Returns the commit."""
+    if goal:
+        team.assign(name, goal, **task)
+    made = commit(team.path(name), files)
+    Team.open(team.path(name, home=True)).done()
+    return made
+
+
+def listed(team, name):
+    return next(agent for agent in team.agents() if agent.name == name)
+
+
+def brief(agent):
+    return (agent.home / "TASK.md").read_text()

@@ -4,7 +4,8 @@ Usage: scripted_model.py PORT FOLDER. Each request is saved in FOLDER.
 
 A step is written `[[run COMMAND]]`, `[[write PATH]]`, `[[escalate COMMAND]]` or `[[fail STATUS]]`.
 If a prompt has no steps but names a Markdown file, the model reads that file and follows the steps
-in it. After its last step it says "All done."
+in it. After its last step it says "All done." While a file `outage` is beside FOLDER, every request
+fails with the status in that file.
 """
 
 import json
@@ -176,6 +177,8 @@ class Handler(BaseHTTPRequestHandler):
         request = json.loads(body)
         Path(sys.argv[2], f"{time.time_ns()}.json").write_bytes(body)
         step = next_step(api.history(request))
+        if (outage := Path(sys.argv[2]).with_name("outage")).exists():
+            step = ("fail", outage.read_text())
         if step and step[0] == "fail":
             error = {"type": "invalid_request_error", "message": "scripted failure"}
             return self.answer(int(step[1]), "application/json", json.dumps({"error": error}))

@@ -1,0 +1,142 @@
+"""The GitHub client, against a stand-in that holds it to GitHub's OpenAPI description."""
+
+import time
+from pathlib import Path
+
+import git_server
+import github_server
+import jsonschema
+import pytest
+from helpers import brief, configure, deliver, git, listed, raises, said
+
+pytestmark = pytest.mark.slow
+
+BOTH_EDITIONS = pytest.mark.parametrize("hub", github_server.EDITIONS, indirect=True)
+
+
+@pytest.fixture
+def hub(request, repo, tmp_path):
+    git(tmp_path, "clone", "-q", "--bare", repo, "acme/shop.git")
+    with git_server.serving(tmp_path, github_server.Handler) as server:
+        hub = github_server.GitHub(server, getattr(request, "param", "api.github.com"))
+        git(repo, "remote", "add", "origin", f"{server.url}/acme/shop.git")
+        git(repo, "config", "--global", "credential.helper", "store")
+        with_token = server.url.replace("//", f"//dev:{git_server.WRITE}@")
+        (Path.home() / ".git-credentials").write_text(with_token + "\n")
+        yield hub
+        assert hub.faults == []
+
+
+@pytest.fixture
+def delivered(hub, team, ana):
+    return deliver(team, "ana", {"a": "a"}, "Add a")
+
+
+def review(number, login, state, body=""):
+    return {"id": number, "user": {"login": login}, "state": state, "body": body}
+
+
+@BOTH_EDITIONS
+def test_a_pull_requests_whole_life(hub, team, repo, ana, delivered):
+    for _ in range(3):
+        hub.open_pull("cart", "main", repo_id=2)  # A fork's branch of the same name.
+    opened = team.submit("ana", draft=True, branch="cart").pull_request
+    assert (opened.number, opened.draft, hub.pulls[3]["title"]) == (4, True, "Add a")
+
+    hub.statuses += [
+        {"context": f"s{n}", "state": "error" if n == 2 else "success"} for n in range(3)
+    ]
+    hub.runs += [
+        {"name": str(end), "conclusion": end} for end in ("success", "skipped", None, "cancelled")
+    ]
+    hub.runs += [{"name": "tests", "conclusion": "failure", "output": {"summary": "2 failed"}}]
+    hub.reviews += [
+        review(1, "kim", "CHANGES_REQUESTED", "Withdrawn"),
+        review(2, "kim", "APPROVED"),
+    ]
+    hub.reviews += [
+        review(3, "lee", "CHANGES_REQUESTED", "Rename it"),
+        review(4, "lee", "COMMENTED"),
+    ]
+    hub.comments += [{"path": "a", "line": n, "body": f"Note {n}"} for n in (1, 2, 3)]
+    short = delivered[:10]
+    assert (
+        team.pull().submitted[0].detail
+        == f"s2 failed on {short}, tests failed on {short}, lee asked for changes"
+    )
+    assert all(text in brief(ana) for text in ("2 failed", "Rename it", "a:3: Note 3"))
+    assert "Withdrawn" not in brief(ana)
+
+    del hub.statuses[-1], hub.runs[-1]
+    fix = deliver(team, "ana", {"a": "b"})
+    assert team.submit("ana").pull_request.checks == "pending" and fix in hub.pulls[3]["body"]
+    identity = ("-c", "user.name=GitHub", "-c", "user.email=hub@example.invalid")
+    squashed = git(hub.bare, *identity, "commit-tree", "-p", "main", "-m", "Add a", "cart^{tree}")
+    git(hub.bare, "update-ref", "refs/heads/main", squashed)
+    hub.pulls[3] |= {
+        "state": "closed",
+        "merged_at": "2026-01-01T00:00:00Z",
+        "merge_commit_sha": squashed,
+    }
+    assert team.pull().after == squashed and listed(team, "ana").task == "landed"
+
+    checks = team.access("ana", open_pr=True).checks
+    assert "the token is dev's" in checks[0].detail and checks[-1].result == "ok"
+    assert hub.pulls[4]["state"] == "closed" and "access" not in git(hub.bare, "branch")
+
+
+def test_the_description_catches_a_wrong_request_or_reply():
+    spec, path = github_server.description("api.github.com"), "/repos/acme/shop/pulls"
+    for query, body in (({}, {"head": "a"}), ({}, {"head": "a", "base": "b", "wip": True})):
+        with pytest.raises(jsonschema.ValidationError):
+            github_server.check_request(spec, "POST", path, query, body)
+    with pytest.raises(jsonschema.ValidationError):
+        github_server.validate(
+            spec, github_server.reply_schema(spec, "POST", path, 201), {"number": 1}
+        )
+
+
+def test_a_short_rate_limit_is_waited_out(hub, team, events, delivered):
+    hub.planned["POST"] = [(403, ["Retry-After: 1"], {"message": "secondary rate limit"})]
+    hub.planned["GET .*/pulls/1$"] = [(503, [], {"message": "Unavailable"})]
+    assert team.submit("ana").pull_request.number == len(hub.pulls) == 1
+    assert "answered 403: waiting 1 s" in said(events, "note")
+
+
+def test_a_long_rate_limit_ends_all_requests(hub, team, delivered):
+    team.submit("ana")
+    deliver(team, "ana", {"b": "b"}, "Add b")
+    team.submit("ana")
+    headers = ["X-RateLimit-Remaining: 0", f"X-RateLimit-Reset: {int(time.time()) + 1770}"]
+    hub.planned["GET"], hub.requests = [(403, headers, {"message": "API rate limit exceeded"})], []
+    with raises(4, "rate_limited", "in 30 min", "main is up to date"):
+        team.pull()
+    assert len(hub.requests) == 1
+
+
+def test_a_missing_permission_is_named(hub, team, delivered):
+    refusal = {"message": f"Resource not accessible by {git_server.WRITE}"}
+    hub.planned["POST"] = [(403, ["X-Accepted-GitHub-Permissions: pull_requests=write"], refusal)]
+    with raises(4, "no_permission", "pull_requests=write", "no pull request was opened") as caught:
+        team.submit("ana")
+    assert "accessible by [token]" in caught.value.message
+    hub.planned["check-runs"] = [(403, [], refusal)]
+    assert team.submit("ana").pull_request.checks == "unknown"
+
+
+def test_success_is_not_claimed_for_a_pull_request_that_is_not_open(hub, team, delivered):
+    closed = {"number": 1, "state": "closed", "head": {"sha": delivered}}
+    hub.planned["GET .*/pulls/1$"] = [(200, [], closed)]
+    with raises(4, "not_confirmed", "is closed"):
+        team.submit("ana")
+    assert listed(team, "ana").task == "verified"
+
+
+def test_a_repo_cannot_send_the_token_to_another_host_unapproved(
+    hub, team, repo, delivered, tmp_path
+):
+    with git_server.serving(tmp_path) as other:
+        configure(repo, f"[forge]\nkind = 'github'\nurl = '{other.url}'", trust=False)
+        with raises(3, "untrusted", "forge.url"):
+            team.submit("ana")
+        assert other.tokens == set()

@@ -1,0 +1,113 @@
+import pytest
+from helpers import (
+    as_agent,
+    brief,
+    cli,
+    commit,
+    configure,
+    deliver,
+    listed,
+    need,
+    raises,
+    run,
+    said,
+    write,
+)
+
+from agenthome import Team
+
+
+@pytest.fixture
+def rex(team, ana):
+    deliver(team, "ana", {"a": "first\n"}, "Add ``` a")
+    return team.add("rex", "reviewer")
+
+
+def test_diff_shows_what_would_land(team, repo, ana, events):
+    commit(ana.worktree, {"src/app.py": "one\r\n\x1b[31m\nthree\n", "key": "s3cret-value"})
+    commit(repo, {"README.md": "main's own\n"})
+    write(ana.worktree, {"loose": "x"})
+    team.set_secret("ana", "TOKEN", "s3cret-value")
+    result = team.diff("ana")
+    assert result.paths == ("key", "src/app.py") and "+[TOKEN]" in result.patch
+    assert "not shown: 1 uncommitted path" in said(events, "note")
+    run(repo, "sh", "-c", "agenthome diff ana | git apply")
+    assert (repo / "src/app.py").read_bytes() == (ana.worktree / "src/app.py").read_bytes()
+    commit(repo, {"src/app.py": "other\n"})
+    assert team.diff("ana").conflicts == ("src/app.py",) and "-two" in team.diff("ana").patch
+
+
+def test_an_approval_is_for_one_commit(team, repo, ana, rex):
+    configure(repo, "land.review = true")
+    with raises(1, "review_required", "review request ana"):
+        team.land("ana")
+    assert listed(team, "ana").task == "verified"
+    asked = team.request_review("ana", "rex")
+    assert team.request_review("ana", "rex") == asked and len(team.tasks()) == 2
+    assert asked.commit in brief(rex) and "````text\nAdd ``` a\n````" in brief(rex)
+    deliver(team, "ana", {"a": "slipped in\n"})
+    assert "branch is now at" in as_agent(team, "rex", "agenthome review approve ana").stderr
+    assert team.wait(["rex"], timeout=0).ok
+    with raises(1, "review_required"):
+        team.land("ana")
+    team.request_review("ana", "rex")
+    Team.open(rex.home).approve("ana")
+    team.retire("rex")
+    assert team.land("ana").paths == ("a",)
+
+
+def test_a_rejection_blocks_the_land_and_goes_back(team, repo, ana, rex):
+    team.request_review("ana", "rex")
+    Team.open(rex.home).reject("ana", "Wrong.\n\n# Really")
+    assert listed(team, "ana").task == "failed" and "```text\nWrong.\n\n# Really\n```" in brief(ana)
+    commit(repo, {"b": "b"})
+    team.sync("ana")
+    Team.open(ana.home).done()
+    with raises(1, "rejected", "rex rejected"):
+        team.land("ana")
+    deliver(team, "ana", {"a": "fixed\n"})
+    assert team.land("ana").paths == ("a",)
+
+
+def test_only_a_person_overrides_anothers_rejection(team, repo, ana, rex):
+    cora = team.add("cora", "coordinator")
+    team.request_review("ana", "rex")
+    Team.open(rex.home).reject("ana", "No.")
+    Team.open(cora.home).approve("ana")
+    with raises(1, "rejected"):
+        team.land("ana")
+    assert "Approved ana's commit" in cli(repo, "review", "approve", "ana").stdout
+    assert team.land("ana").paths == ("a",)
+
+
+def test_who_may_not_review(team, ana, rex):
+    cora, bob = team.add("cora", "coordinator"), team.add("bob")
+    commit(cora.worktree, {"c": "c"})
+    for author in (ana, cora):
+        assert (
+            "its own work"
+            in as_agent(
+                team, author.name, f"agenthome review approve {author.name}", status=3
+            ).stderr
+        )
+    with raises(3, "own_work"):
+        team.request_review("ana", "ana")
+    with raises(3, "not_allowed"):
+        Team.open(bob.home).approve("ana")
+    with raises(2, "usage"):
+        team.reject("ana", " ")
+    with raises(2, "nothing_to_review"):
+        team.request_review("bob", "rex")
+
+
+def test_a_sandboxed_reviewer_can_read_and_reject(team, ana, rex):
+    need("bwrap")
+    team.add("sam", "reviewer", sandbox=True)
+    team.request_review("ana", "sam")
+    said_so = as_agent(
+        team, "sam", "agenthome diff ana && agenthome review reject ana --note Wrong."
+    )
+    assert "+first" in said_so.stdout and team.wait(["sam"], timeout=0).ok
+    with raises(1, "rejected"):
+        team.land("ana")
+    assert "Wrong." in brief(ana)

@@ -1,0 +1,257 @@
+"""`run`, with scripted workers in real tmux windows."""
+
+import json
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+from helpers import (
+    assert_only,
+    cli,
+    cli_json,
+    eventually,
+    git,
+    listed,
+    process,
+    raises,
+    write,
+)
+
+from agenthome.runner import outages
+from agenthome.sessions.activity import Status
+
+
+def states(team):
+    return {task.id: (task.state, task.attempts) for task in team.tasks()}
+
+
+def starts(log):
+    return (log / "starts").read_text().split() if (log / "starts").exists() else []
+
+
+@contextmanager
+def running(repo, *flags):
+    argv = (sys.executable, "-m", "agenthome", "run", *flags)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    # A shell starts its background jobs with SIGINT ignored.
+    with process(
+        *argv, cwd=repo, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **pipes
+    ) as child:
+        yield child
+
+
+def test_a_backlog_lands_in_order_and_leaves_other_agents_alone(workers, team, repo, tmp_path):
+    log = workers(f"land.check = 'test -e a'\nhooks.notify = 'cat >> {tmp_path}/notified'")
+    team.add("run-a-1")  # The name that the run would have chosen.
+    team.add_task("*: report 'use a list'", id="study", outputs=["reports/findings.md"])
+    team.add_task('*: work a "$(cat ../inputs/study/reports/findings.md)"', id="a", after=["study"])
+    team.add_task("1: crash\n*: test -e a && work b", id="b", after=["a"])
+    done = cli(repo, "run")
+    assert "Landed: a, b" in done.stdout and "3 finished, 0 left" in done.stdout
+    assert "b: attempt 1 failed: it stopped without delivering: signal 9 killed it" in done.stderr
+    assert states(team) == {"study": ("verified", 1), "a": ("landed", 1), "b": ("landed", 2)}
+    assert (
+        (repo / "a").read_text()
+        == (team.task("study").reports / "reports/findings.md").read_text()
+        == "use a list\n"
+    )
+    assert "inputs/study/reports/findings.md" in (log / "run-a-1_2.md").read_text()
+    assert "signal 9 killed it" in (log / "run-b-2.md").read_text()
+    assert_only(repo, "run-a-1")
+    assert json.loads((tmp_path / "notified").read_text())["kind"] == "run_ended"
+    assert (team.restore("run-b-1").worktree / "unsaved.txt").exists()
+    assert team.run().finished == () and listed(team, "run-b-1").state == "ready"
+
+
+@pytest.mark.slow
+def test_a_task_is_abandoned_and_can_be_retried(workers, team, repo):
+    log = workers()
+    team.add_task(
+        "3: work a right\n*: work a wrong",
+        id="a",
+        checks=["grep right a || { echo not right; false; }"],
+    )
+    team.add_task("*: work b", id="b", after=["a"])
+    team.add_task("*: lie", id="idle", checks=["true"])
+    result = cli_json(repo, "run", "--attempts", "2", status=1)
+    assert [(t["state"], t["attempts"]) for t in result["tasks"]] == [
+        ("abandoned", 2),
+        ("queued", 0),
+        ("abandoned", 2),
+    ]
+    assert [t["reason"] for t in result["tasks"][1:]] == [
+        "it waits for a (abandoned)",
+        "it committed no change, and wrote no report",
+    ]
+    assert (
+        "not right" in (log / "run-a-2.md").read_text()
+        and git(repo, "show", "run-a-1:a") == "wrong"
+    )
+    shown = cli(repo, "task", "show", "a").stdout
+    assert "Attempt 2, by run-a-2: failed" in shown and ".git/agenthome/reports/run-a-2/" in shown
+    team.retry_task("a")
+    team.drop_task("idle")
+    assert team.run(attempts=2).ok and (repo / "a").read_text() == "right\n"
+
+
+@pytest.mark.slow
+def test_a_blocked_task_waits_for_a_person_and_the_rest_go_on(workers, team, repo):
+    workers()
+    team.add_task(
+        '*: case $1 in *"Use red"*) work a ;; *) block "Which colour?" ;; esac', id="a", allow=["a"]
+    )
+    team.add_task("*: work a", id="b", allow=["a"])
+    team.add_task("*: block never", id="c")
+    assert team.run(workers=1).left == ("a", "c")
+    assert (team.task("a").state, team.task("a").reason) == ("blocked", "Which colour?")
+    team.drop_task("c")
+    team.send("run-a-1", "Use red")
+    assert [agent.name for agent in team.agents()] == ["run-a-1"]
+    team.run(attempts=1)
+    assert "conflict in a" in team.task("a").reason  # It went on, from the main that it had.
+
+
+@pytest.mark.slow
+def test_the_first_verified_result_wins_a_race(workers, team, repo):
+    log = workers()
+    goal = (
+        "*: case $AGENTHOME_NAME in *_2) lie ;; *_3) wait_for saved; work a ;; "
+        "*) save a; touch $LOG/saved; hang ;; esac"
+    )
+    team.add_task(goal, id="a", race=3, outputs=["worktree/a"])
+    assert team.run().ok and (repo / "a").read_text() == "run-a-1_3\n"
+    first, _, winner = team.task("a").history
+    assert (first.state, first.reason, winner.state) == ("cancelled", "run-a-1_3 was first", "done")
+    assert team.task("a").attempts == 1 and team.agents() == [] and len(starts(log)) == 3
+    assert (team.restore("run-a-1").worktree / "a").exists()
+
+
+@pytest.mark.slow
+def test_an_outage_backs_off_and_uses_no_attempt(workers, team, monkeypatch):
+    log = workers()
+    monkeypatch.setattr(outages, "_FIRST_PAUSE_SECONDS", 0.1)
+    monkeypatch.setattr(outages, "MAX_IN_A_ROW", 3)
+    team.add_task(
+        "*: [ $starts = 5 ] || { echo 'API Error: 529 Overloaded'; exit 1; }; work a", id="a"
+    )
+    assert team.run(attempts=1).left == ("a",) and "Overloaded (3 times)" in team.task("a").reason
+    assert team.run(attempts=1).ok and starts(log) == ["run-a-1"] * 5
+
+
+@pytest.mark.parametrize(
+    ("detail", "output", "is_outage"),
+    [
+        ("it exited with status 75", "", True),
+        ("it exited with status 1; API Error: 429 slow down", "", True),
+        ("it exited with status 1; API Error: 400 bad request", "I added a rate limit.", False),
+        ("it exited with status 1; it was denied grep 'rate limit'", "", False),
+        ("it exited with status 1", "500 tests ran\nline 503: oops", False),
+    ],
+)
+def test_what_counts_as_an_outage(detail, output, is_outage):
+    assert bool(outages.cause(Status("stopped", detail=detail, failed=True), output)) == is_outage
+    assert outages.cause(Status("stopped", detail=detail), output) is None
+
+
+@pytest.mark.slow
+def test_a_problem_with_main_uses_no_attempt(workers, team, repo):
+    log = workers()
+    team.add_task("*: work README.md", id="a")
+    write(repo, {"README.md": "an edit of mine\n"})
+    assert not team.run(attempts=1).ok
+    assert team.task("a").state == "verified" and "overlap" in team.task("a").reason
+    git(repo, "restore", "README.md")
+    assert team.run(attempts=1).ok and starts(log) == ["run-a-1"]
+
+
+@pytest.mark.slow
+def test_ctrl_c_leaves_the_workers_for_the_next_run_to_take_over(workers, team, repo):
+    log = workers()
+    team.add_task("*: wait_for go; work a", id="a")
+    with running(repo) as child:
+        eventually(lambda: starts(log))
+        with raises(3, "run_in_progress", f"process {child.pid}"):
+            team.run()
+        team.add_task("*: work b", id="b")
+        eventually(lambda: team.task("b").state == "landed" and len(team.agents()) == 1)
+        child.send_signal(signal.SIGINT)
+        assert child.wait() == 130
+        assert "still running: run-a-1\nhint: Run the same command" in child.stderr.read()
+    with ThreadPoolExecutor() as pool:
+        again = pool.submit(team.run)
+        (log / "go").touch()
+    assert again.result().finished == ("a", "b") and starts(log) == ["run-a-1", "run-b-1"]
+
+
+@pytest.mark.slow
+def test_a_task_that_is_dropped_during_a_run_is_stopped(workers, team, repo):
+    log = workers()
+    team.add_task("*: hang", id="a")
+    with running(repo) as child:
+        eventually(lambda: starts(log))
+        team.drop_task("a")
+        assert child.wait(60) == 0
+    assert_only(repo)
+
+
+@pytest.mark.slow
+def test_the_run_staffs_the_reviewer(workers, team, repo):
+    log = workers("land.review = true")
+    reject = "review1: agenthome review reject $author --note 'Too short.'"
+    crash_once = (
+        "review*: case $AGENTHOME_NAME in *_2) agenthome review approve $author ;; *) crash ;; esac"
+    )
+    team.add_task(f"*: work a\n{reject}\n{crash_once}", id="a")
+    team.add_task("*: work b\nreview*: lie", id="b")
+    assert team.run(attempts=2).left == ("b",)
+    assert [(a.role, a.state) for a in team.task("a").history] == [
+        *[("worker", "failed"), ("reviewer", "done")],
+        *[("worker", "done"), ("reviewer", "failed"), ("reviewer", "done")],
+    ]
+    assert "Too short." in (log / "run-a-2.md").read_text() and not (repo / "b").exists()
+    assert "agenthome review approve run-b-1" in team.task("b").reason
+    team.approve("run-b-1")
+    assert team.run(attempts=2).ok
+    assert team.agents() == []
+
+
+@pytest.mark.slow
+def test_with_submit_a_task_waits_for_the_merge_of_the_one_before(workers, team, repo, request):
+    log = workers()
+    project = request.getfixturevalue("project")
+    team.add_task("*: work a $starts", id="a")
+    team.add_task("*: test -e a && work b", id="b", after=["a"])
+    assert (
+        team.run(submit=True).left == ("b",)
+        and team.task("b").reason == "it waits for a (submitted)"
+    )
+    project.status(project.pull(1)["head"]["sha"], "failure", "3 tests failed")
+    team.run(submit=True)
+    assert "3 tests failed" in (log / "run-a-1.md").read_text()
+    assert states(team)["a"] == ("submitted", 2) and len(project.pulls()) == 1
+    project.merge(1, "squash")
+    assert team.run(submit=True).ok and (repo / "a").read_text() == "1\n2\n"
+    assert team.task("b").pull_request.number == 2
+    project.api("PATCH", "pulls/2", {"state": "closed"})
+    assert team.run(submit=True).left == ("b",)
+    assert states(team) == {"a": ("landed", 2), "b": ("abandoned", 1)} and team.agents() == []
+
+
+def test_a_run_that_could_not_work_is_refused_before_it_makes_anything(workers, team, repo):
+    workers()
+    team.add_task("x")
+    for options in ({"workers": 0}, {"attempts": 0}, {"timeout": float("nan")}, {"budget": -1}):
+        with raises(2, "usage", f"--{next(iter(options))}"):
+            team.run(**options)
+    with raises(2, "no_cost", "scripted"):
+        team.run(budget=5)
+    with raises(2, "unknown_remote"):
+        team.run(submit=True)
+    assert len(team.run(dry_run=True).left) == 1
+    team.add_task("y", profile="developer=shell")
+    with raises(2, "no_prompt"):
+        team.run()
+    assert_only(repo)

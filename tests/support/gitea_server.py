@@ -1,0 +1,152 @@
+"""A real Gitea on loopback. `boss` owns the repos, and `dev` may push to all but their main."""
+
+import os
+import pwd
+import shutil
+import socket
+import subprocess
+import tempfile
+import uuid
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+from helpers import commit, eventually, git, need
+
+CONFIG = """\
+RUN_USER = {user}
+[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = {port}
+ROOT_URL = http://127.0.0.1:{port}/
+DISABLE_SSH = true
+OFFLINE_MODE = true
+[database]
+DB_TYPE = sqlite3
+SQLITE_JOURNAL_MODE = WAL
+[security]
+INSTALL_LOCK = true
+[cron.update_checker]
+ENABLED = false
+"""
+
+
+class Gitea:
+    def __init__(self, folder):
+        account = pwd.getpwnam("nobody") if os.getuid() == 0 else pwd.getpwuid(os.getuid())
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        self.url, self._child = f"http://127.0.0.1:{port}", None
+        (folder / "app.ini").write_text(CONFIG.format(user=account.pw_name, port=port))
+        for path in (folder, folder / "app.ini"):
+            os.chown(path, account.pw_uid, -1)
+        program = os.path.realpath(shutil.which("gitea"))
+        self._argv = [program, "-w", folder, "-c", folder / "app.ini"]
+        path = f"{os.path.dirname(program)}:/usr/local/bin:/usr/bin:/bin"
+        env = {"HOME": str(folder), "USER": account.pw_name, "PATH": path}
+        self._options = {"cwd": folder, "env": env, "user": account.pw_uid}
+        self._run("migrate")
+        for name in ("boss", "dev"):
+            user = ("--username", name, "--email", f"{name}@example.invalid", "--random-password")
+            self._run("admin", "user", "create", *user, "--must-change-password=false")
+        self.tokens = {name: self._new_token(name) for name in ("boss", "dev")}
+
+    def start(self):
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        self._child = subprocess.Popen([*self._argv, "web"], **quiet, **self._options)
+
+        def answers():
+            with suppress(httpx.TransportError):
+                return httpx.get(f"{self.url}/api/healthz", trust_env=False).is_success
+
+        eventually(answers, 120)
+
+    def stop(self):
+        self._child.terminate()
+        self._child.wait()
+
+    def api(self, method, path, body=None, *, check=True):
+        headers = {"Authorization": f"token {self.tokens['boss']}"}
+        url = f"{self.url}/api/v1/{path}"
+        response = httpx.request(
+            method, url, headers=headers, json=body, timeout=60, trust_env=False
+        )
+        assert response.is_success or not check, response.text
+        return response
+
+    def _run(self, *args):
+        done = subprocess.run([*self._argv, *args], capture_output=True, text=True, **self._options)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def _new_token(self, name):
+        words = ("admin", "user", "generate-access-token", "-u", name, "--scopes", "all", "--raw")
+        return self._run(*words).split()[-1]
+
+
+class Project:
+    """A repo on the Gitea, with a protected main. Its methods act as `boss`."""
+
+    def __init__(self, gitea, repo):
+        self.gitea, self.repo, name = gitea, repo, uuid.uuid4().hex[:12]
+        self.path, self.url = f"repos/boss/{name}", f"{gitea.url}/boss/{name}.git"
+        gitea.api("POST", "user/repos", {"name": name, "default_branch": "main", "private": True})
+        self.api("PUT", "collaborators/dev", {"permission": "write"})
+        with_token = gitea.url.replace("//", f"//dev:{gitea.tokens['dev']}@")
+        (Path.home() / ".git-credentials").write_text(with_token + "\n")
+        git(repo, "config", "--global", "credential.helper", "store")
+        git(repo, "remote", "add", "origin", self.url)
+        git(repo, "push", "-qu", "origin", "main")
+        wait_until_filled(gitea, self.path)
+        rule = {"rule_name": "main", "enable_status_check": True, "status_check_contexts": ["ci"]}
+        self.api("POST", "branch_protections", rule | {"enable_push": False})
+
+    def api(self, method, path, body=None, **options):
+        return self.gitea.api(method, f"{self.path}/{path}", body, **options)
+
+    def pulls(self):
+        return sorted(self.api("GET", "pulls?state=all").json(), key=lambda pull: pull["number"])
+
+    def pull(self, number):
+        return self.api("GET", f"pulls/{number}").json()
+
+    def branches(self):
+        rows = git(self.repo, "ls-remote", "--heads", "origin").splitlines()
+        return {row.split("refs/heads/")[1]: row.split()[0] for row in rows}
+
+    def status(self, commit, state, description="", context="ci"):
+        body = {"context": context, "state": state, "description": description}
+        self.api("POST", f"statuses/{commit}", body)
+
+    def merge(self, number, style="merge"):
+        self.status(self.pull(number)["head"]["sha"], "success")
+        body = {"Do": style, "delete_branch_after_merge": True}
+        # Gitea refuses until it has worked out, in the background, that there is no conflict.
+        eventually(
+            lambda: self.api("POST", f"pulls/{number}/merge", body, check=False).is_success, 90
+        )
+
+    def change_main(self, clone, files):
+        """A teammate's change, by pull request."""
+        git(self.repo, "clone", "-q", self.url, clone)
+        commit(clone, files, "A teammate's change")
+        git(clone, "push", "-q", "origin", f"HEAD:refs/heads/{clone.name}")
+        body = {"head": clone.name, "base": "main", "title": "Another"}
+        self.merge(self.api("POST", "pulls", body).json()["number"], "squash")
+
+
+def wait_until_filled(gitea, path):
+    """Gitea notices a first push in the background. Until then the repo has no pull requests."""
+    eventually(lambda: not gitea.api("GET", path).json()["empty"])
+
+
+@contextmanager
+def serving():
+    need("gitea")
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        gitea = Gitea(Path(folder))
+        gitea.start()
+        try:
+            yield gitea
+        finally:
+            gitea.stop()
