@@ -65,6 +65,8 @@ def test_the_sample_files_load(team, repo):
         "docs/runtimes.md",
         "docs/projects.md",
         "docs/sandbox.md",
+        "docs/pull-requests.md",
+        "docs/review.md",
     ):
         for _, text in blocks(name, "toml"):
             write(repo, {"sample.toml": text})
@@ -72,6 +74,8 @@ def test_the_sample_files_load(team, repo):
     for _, text in blocks("docs/blueprints.md", "toml"):
         write(repo / "b", {text.split()[1]: text, "profiles/writer/instructions.md": "Write."})
     assert team.blueprint("./b").profiles["writer"].sandbox
+    write(repo, {"backlog.toml": blocks("docs/backlog.md", "toml")[0][1]})
+    assert team.import_tasks("backlog.toml").added == ("catalog", "cart")
     ((_, lease),) = blocks("docs/boundaries.md", "json")
     assert rules.Lease(rules.parse(lease.encode(), "page")).why_forbidden("a/b.pem")
 

@@ -4,7 +4,10 @@ The store is `<git common dir>/agenthome/`, or `agents/instances/.agenthome/` wi
 
     agents/<name>.json     an agent's record, with the journal of an unfinished operation
     agents/<name>.bak      the record as last saved with no operation in progress
-    state/<agent id>/      its logs, its processes, its signal and the id of its latest task
+    state/<agent id>/      its logs, its processes, its signal, the id of its latest task,
+                           its pull requests, and the reviews of its work
+    backlog/<id>.json      a task for `run`, with its attempts
+    run.json               exists from a run's start to its end
     tasks/<id>.json        every task
     events.jsonl           the event log
     archives/<archive>/    saved work

@@ -15,12 +15,16 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
+
+import psutil
 
 from agenthome import Team
 
 AGENTHOME = str(Path(sys.executable).with_name("agenthome"))
+WORK = "date > $AGENTHOME_NAME; git add $AGENTHOME_NAME; git commit -qm Work; agenthome task done"
 # Runs the CLI and reports this process's own peak memory, apart from git's.
 MEASURED = """
 import resource, sys
@@ -232,7 +236,83 @@ def more_files(rounds):
     scale(min(rounds, 3), repos, "200,000 files against 20,000", commands)
 
 
-GROUPS = {"provision": provision, "reading": reading, "agents": more_agents, "files": more_files}
+def landing(rounds):
+    def delivered():
+        repo = make_repo(f"landing-{time.time_ns()}", 2_000)
+        team, names = configure(repo, "land.check = 'sleep 2'"), [f"a{n}" for n in range(16)]
+        for agent in team.add_many(names):
+            team.assign(agent.name, "Add a file", outputs=[f"worktree/{agent.name}"])
+            command = team.command(agent.name, ["sh", "-ec", WORK])
+            run(command.cwd, *command.argv, env=command.env)
+        return repo, names
+
+    def together():
+        repo, names = delivered()
+        return timed(repo, AGENTHOME, "land", *names)
+
+    def one_by_one():
+        repo, names = delivered()
+        return sum(timed(repo, AGENTHOME, "land", name) for name in names)
+
+    compare(min(rounds, 3), "land 16 agents together", 0.25, together, one_by_one)
+
+
+def configure(repo, settings):
+    (repo / "agenthome.toml").write_text(settings)
+    run(repo, "sh", "-c", "git add agenthome.toml && git commit -qm settings")
+    team = Team.open(repo)
+    team.trust()
+    return team
+
+
+def make_backlog(tasks, work):
+    repo = make_repo(f"backlog-{time.time_ns()}", 100)
+    command = json.dumps(["sh", "-ec", work])
+    team = configure(
+        repo, f"runtime = 's'\nruntimes.s = {{command = {command}, start_in = 'worktree'}}"
+    )
+    Path("tasks.toml").write_text("".join(f"[[task]]\ngoal = 'Task {n}'\n" for n in range(tasks)))
+    team.import_tasks(Path("tasks.toml").resolve())
+    return repo, team
+
+
+def more_tasks(rounds):
+    def work_through(tasks):
+        repo, _ = make_backlog(tasks, WORK)
+        return timed(repo, AGENTHOME, "run", "--workers", 4, stderr=subprocess.DEVNULL)
+
+    report("`run`, 500 tasks against 50", 12, [(work_through(500), work_through(50))])
+
+
+def waiting(rounds):
+    """On a terminal, since the live progress is part of the cost."""
+    repo, team = make_backlog(500, "exec sleep 600")
+    screen, terminal = os.openpty()
+    threading.Thread(
+        target=lambda: all(iter(lambda: os.read(screen, 4096), b"")), daemon=True
+    ).start()
+    argv, env = [AGENTHOME, "run", "--workers", "4"], os.environ | {"TERM": "xterm"}
+    with psutil.Popen(argv, cwd=repo, env=env, stdout=terminal, stderr=terminal) as child:
+        while sum(agent.running for agent in team.agents()) < 4:
+            time.sleep(1)
+        time.sleep(5)
+        before = sum(child.cpu_times()[:4])
+        time.sleep(60)
+        share = (sum(child.cpu_times()[:4]) - before) / 60
+        child.kill()
+    team.down()
+    print(f"| a waiting run, share of a core | {share:.2%} | | | 1% |", flush=True)
+
+
+GROUPS = {
+    "provision": provision,
+    "reading": reading,
+    "agents": more_agents,
+    "files": more_files,
+    "landing": landing,
+    "tasks": more_tasks,
+    "waiting": waiting,
+}
 
 
 def main():
@@ -245,7 +325,8 @@ def main():
     for name in options.groups or GROUPS:
         with tempfile.TemporaryDirectory(dir=options.dir) as folder:
             os.chdir(folder)
-            os.environ.update(HOME=os.getcwd(), GIT_CONFIG_NOSYSTEM="1")
+            os.environ.update(HOME=os.getcwd(), GIT_CONFIG_NOSYSTEM="1", TMUX_TMPDIR=os.getcwd())
+            os.environ.pop("TMUX", None)
             Path(".gitconfig").write_text(
                 "[user]\nname = B\nemail = b@example.com\n[gc]\nauto = 0\n"
             )
