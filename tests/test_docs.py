@@ -91,7 +91,7 @@ def commands(group, prefix=""):
 def test_every_command_method_key_and_setting_is_documented():
     for name, flags in commands(typer.main.get_command(build())):
         assert all(f"`{word}" in page("docs/cli.md") for word in (name, *flags)), name
-    for name in (name for name in vars(Team) if not name.startswith("_")):
+    for name in (name for name in dir(Team) if not name.startswith("_")):
         assert f"{name}(" in page("docs/python.md")
     assert [kind for kind in EventKind if f"`{kind}`" not in page("docs/events.md")] == []
     for shape, name in ((Agent, "docs/cli.md"), (settings.Settings, "docs/settings.md")):

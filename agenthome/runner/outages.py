@@ -10,8 +10,8 @@ _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 5, 1800
 # Runtimes give such errors only as text, each in its own words.
 _PROVIDER_ERROR = re.compile(
     r"(?i)\b(?:error|status|status code|code|http)\W{1,4}(?:429|5\d\d)\b|^\W*(?:429|5\d\d) \W"
-    r"|\((?:429|5\d\d)\)|rate.?limit|too many requests|overloaded|high demand|at capacity|service unavailable"
-    r"|usage limit|hit your .{0,20}limit|resource.exhausted|bad gateway"
+    r"|\((?:429|5\d\d)\)|rate.?limit|too many requests|overloaded|high demand|at capacity"
+    r"|service unavailable|usage limit|hit your .{0,20}limit|resource.exhausted|bad gateway"
     r"|unable to connect|cannot connect to api|connection (?:error|failed)|request timed out"
     r"|stream disconnected|error sending request|fetch failed"
 )

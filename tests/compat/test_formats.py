@@ -7,11 +7,13 @@ import pytest
 from helpers import ROOT, assert_only, git, run
 
 from agenthome import Team
+from agenthome.backlog.entry import Entry
 from agenthome.process import compose
+from agenthome.runner.run import _Unfinished
 from agenthome.sessions import activity, conversation, messages, window
 from agenthome.sessions.supervisor import tracker
 from agenthome.state import jsonfile, locate, task_store
-from agenthome.tasks import feedback
+from agenthome.tasks import feedback, reviews, submissions
 from agenthome.workspace import included_updates, kept_dependencies, setup_inputs
 
 SAMPLES = sorted(ROOT.glob("tests/fixtures/format-*"))
@@ -30,6 +32,7 @@ def test_a_stored_team_opens_whole(tmp_path, sample):
     assert logged == (
         [] if sample.name == "format-1" else ["added", "secret_set", "assigned", "delivered"]
     )
+    assert [task.state for task in team.tasks() if task.agent == "ana"] == ["delivered"]
     assert team.land("ana").paths == ("new.py",)
     team.retire("cora")
     old = team.restore("old")
@@ -59,6 +62,7 @@ def test_all_that_is_stored_has_the_current_format_and_a_sample(team, repo, ana)
 SMALL_FILES = {
     "activity-report": tracker.Report,
     "activity": activity.Status,
+    "backlog-entry": Entry,
     "block": task_store.Signal,
     "compose": compose._Project,
     "conversation": conversation.Conversation,
@@ -68,7 +72,11 @@ SMALL_FILES = {
     "kept-dependencies": kept_dependencies.Kept,
     "last-setup": setup_inputs._LastSetup,
     "message": messages.Message,
+    "review-decision": reviews.Decision,
+    "review-request": reviews.Request,
+    "run": _Unfinished,
     "should-run": window.ShouldRun,
+    "submission": submissions.Submission,
 }
 
 

@@ -12,7 +12,7 @@ from helpers import raises
 import agenthome
 from agenthome import Team, results
 
-METHODS = [name for name in vars(Team) if not name.startswith("_")]
+METHODS = [name for name in dir(Team) if not name.startswith("_")]
 
 
 def classes_in(hint):

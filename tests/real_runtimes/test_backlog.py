@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from helpers import configure, eventually, git
-from lab import DELIVER
+from lab import DELIVER, RUNTIMES
 
 pytestmark = pytest.mark.slow
 
@@ -19,7 +19,7 @@ def run(lab, *flags, status=0):
     return json.loads(lab.cli("run", "--json", "--timeout", "200", *flags, status=status).stdout)
 
 
-@pytest.mark.parametrize("runtime", ["claude-code", "codex"])
+@pytest.mark.parametrize("runtime", RUNTIMES)
 def test_a_backlog_of_three_lands(lab, runtime):
     configure(lab.repo, f"runtime = '{runtime}'\nland.check = 'test -s README.md'")
     for name, after in (("a", []), ("b", []), ("c", ["a", "b"])):
@@ -29,7 +29,9 @@ def test_a_backlog_of_three_lands(lab, runtime):
     result = run(lab)
     assert [(task["state"], task["attempts"]) for task in result["tasks"]] == [("landed", 1)] * 3
     assert git(lab.repo, "ls-files", "src/?").split() == ["src/a", "src/b", "src/c"]
-    assert bool(result["cost_usd"]) == (runtime == "claude-code") and lab.team.agents() == []
+    assert (
+        bool(result["cost_usd"]) == (runtime not in ("codex", "gemini")) and lab.team.agents() == []
+    )
     assert all(task["history"][0]["tokens"] for task in result["tasks"])
 
 

@@ -38,7 +38,7 @@ def test_messages_reach_an_idle_agent_and_wait_for_a_working_one(lab, runtime):
     assert lab.send("A later word") == "queued"
     assert lab.heard(long_text) and not lab.heard("A later word")
     gate.touch()
-    lab.until(lambda: lab.heard("A later word"))
+    lab.until(lambda: "A later word" in lab.last_turn())
     assert lab.last_turn().count("A later word") == 1
 
 

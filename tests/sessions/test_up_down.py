@@ -259,3 +259,14 @@ def test_attach_shows_the_agents_window(team, repo):
     assert "terminal" in cli_process(repo, "team", "up", "--attach", status=2).stderr
     run(repo, "tmux", "new-session", "-d", "env -u TMUX agenthome team up bob --attach")
     eventually(lambda: run(repo, "tmux", "list-clients", "-F", "#W").stdout == "bob\n")
+
+
+@pytest.mark.slow
+def test_an_opencode_that_loses_the_race_for_its_database_is_started_again(team, repo, tmp_path):
+    locked_once = f"mkdir {tmp_path}/tried && echo 'database is locked' >&2 && exit 1"
+    started = """echo '{"type": "step_start", "sessionID": "s"}'"""
+    program = script(tmp_path / "opencode", f"{locked_once}\n{started}\nexec sleep 60")
+    configure(repo, f"runtimes.opencode = {{command = ['{program}'], start_in = 'worktree'}}")
+    team.add("ana", runtime="opencode")
+    team.assign("ana", "x")
+    assert team.up(["ana"], headless=True)[0].activity == "working"

@@ -1,6 +1,7 @@
 """The supervisor's main loop."""
 
 import os
+import random
 import signal
 import subprocess
 import threading
@@ -13,7 +14,7 @@ from dataclasses import replace
 from agenthome.errors import without_credentials
 from agenthome.process import tracking
 from agenthome.runtimes import registry
-from agenthome.sessions import activity, launch, messages, window
+from agenthome.sessions import activity, launch, messages, tmux, window
 from agenthome.sessions.activity import Status
 from agenthome.sessions.launch import Plan
 from agenthome.sessions.supervisor import headless, tracker
@@ -34,6 +35,7 @@ _SAVE_SECONDS = 2.0
 _QUIET_SECONDS = 10
 _QUIET_LOOK_SECONDS = 30
 _MAX_DETAIL = 300
+_MAX_START_RACES = 4
 
 
 class Supervisor:
@@ -65,7 +67,7 @@ class Supervisor:
         for number in (signal.SIGINT, signal.SIGQUIT):
             signal.signal(number, lambda *_: None)
         while True:
-            status = self._run_once()
+            status = self._run_past_start_race()
             self._guarded(lambda: self._recorder.save(keep_full_screen=bool(self._watcher)))
             if status != 0 or not self._prepare_next_turn():
                 break
@@ -87,6 +89,17 @@ class Supervisor:
             with suppress(Exception):
                 log = self._context.state_folder(self._record) / "logs/supervisor.log"
                 files.write(log, self._context.masked(traceback.format_exc()), 0o600)
+
+    def _run_past_start_race(self) -> int:
+        words = self._adapter.start_race if self._adapter else None
+        for earlier_races in range(_MAX_START_RACES):
+            status = self._run_once()
+            is_early = self._status.activity not in ("working", "idle") and not self._was_signalled
+            screen = tmux.read(self._launched.pane) if status and words and is_early else None
+            if not (screen and words and screen.text.count(words) > earlier_races):
+                break
+            time.sleep(random.random())
+        return status
 
     def _run_once(self) -> int:
         command, is_headless = self._plan.command, self._plan.mode.headless

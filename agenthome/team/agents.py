@@ -1,0 +1,215 @@
+"""The methods of `Team` for adding, running and retiring agents."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import agenthome
+from agenthome import (
+    credentials,
+    lifecycle,
+    sessions,
+    state,
+)
+from agenthome.team.base import Base, PathLike, as_list, optional_list, optional_path, public
+
+
+class AgentMethods(Base):
+    # Agents
+
+    @public
+    def add(
+        self,
+        name: str,
+        profile: str = "developer",
+        *,
+        runtime: str | None = None,
+        blueprint: PathLike | None = None,
+        home: PathLike | None = None,
+        base: str | None = None,
+        branch: str | None = None,
+        reuse_branch: bool = False,
+        allow: Iterable[PathLike] | None = None,
+        sandbox: bool = False,
+        start: bool = False,
+        dry_run: bool = False,
+    ) -> agenthome.Agent:
+        """Add one agent, or finish an interrupted add. An existing agent is left as it is."""
+        request = lifecycle.add_plan.Request(
+            [lifecycle.spec.from_parts(name, profile, runtime)],
+            blueprint=optional_path(blueprint),
+            home=optional_path(home),
+            base=base,
+            branch=branch,
+            reuse_branch=reuse_branch,
+            allow=optional_list(allow),
+            sandbox=sandbox,
+        )
+        return lifecycle.add.add(self._teams().here, request, start=start, dry_run=dry_run)[0]
+
+    @public
+    def add_many(
+        self,
+        specs: Iterable[str],
+        *,
+        blueprint: PathLike | None = None,
+        home: PathLike | None = None,
+        base: str | None = None,
+        branch: str | None = None,
+        reuse_branch: bool = False,
+        allow: Iterable[PathLike] | None = None,
+        sandbox: bool = False,
+        start: bool = False,
+        dry_run: bool = False,
+    ) -> list[agenthome.Agent]:
+        """Check every `NAME[@[BLUEPRINT/]PROFILE][=RUNTIME]`, then add the agents in parallel."""
+        request = lifecycle.add_plan.Request(
+            [lifecycle.spec.parse(text) for text in as_list(specs)],
+            blueprint=optional_path(blueprint),
+            home=optional_path(home),
+            base=base,
+            branch=branch,
+            reuse_branch=reuse_branch,
+            allow=optional_list(allow),
+            sandbox=sandbox,
+        )
+        return lifecycle.add.add(self._teams().here, request, start=start, dry_run=dry_run)
+
+    @public
+    def create(
+        self, blueprint: PathLike = "team", *, start: bool = False, dry_run: bool = False
+    ) -> list[agenthome.Agent]:
+        """Add every agent in a blueprint's roster."""
+        return lifecycle.add.add_roster(
+            self._teams().here, os.fspath(blueprint), start=start, dry_run=dry_run
+        )
+
+    @public
+    def agents(self, *, retired: bool = False) -> list[agenthome.Agent]:
+        """The live agents or, with `retired`, those that can be restored."""
+        if retired:
+            return lifecycle.list_retired.list_retired(self._teams())
+        return lifecycle.list_agents.list_live(self._teams())
+
+    @public
+    def path(self, name: str, *, home: bool = False) -> Path:
+        """An agent's worktree. With `home`, or if it has no worktree, its home."""
+        return state.agents.folder_of(self._teams().of(name).store, name, home=home)
+
+    @public
+    def whoami(self) -> agenthome.Agent:
+        """The calling agent, from the home that the team was opened in or from the environment."""
+        return sessions.agent_summary.whoami(self._teams().here)
+
+    def retire(self, name: str, *, force: bool = False, dry_run: bool = False) -> agenthome.Agent:
+        """Save everything that the agent has, then remove it."""
+        return self.retire_many([name], force=force, dry_run=dry_run)[0]
+
+    @public
+    def retire_many(
+        self, names: Iterable[str], *, force: bool = False, dry_run: bool = False
+    ) -> list[agenthome.Agent]:
+        """Retire these agents. If any of them cannot be retired, none is."""
+        return lifecycle.retire.retire(self._teams(), as_list(names), force=force, dry_run=dry_run)
+
+    @public
+    def retire_all(
+        self, *, merged: bool = False, force: bool = False, dry_run: bool = False
+    ) -> list[agenthome.Agent]:
+        """Retire everyone or, with `merged`, the idle agents whose work is on main."""
+        return lifecycle.retire.retire(
+            self._teams(), None, merged=merged, force=force, dry_run=dry_run
+        )
+
+    @public
+    def restore(self, name: str) -> agenthome.Agent:
+        """Bring back the agent that last retired under this name, with its files and commits."""
+        return lifecycle.restore.restore(self._teams().of(name), name)
+
+    @public
+    def refresh(
+        self, names: Iterable[str] | None = None, *, force: bool = False, dry_run: bool = False
+    ) -> list[agenthome.Agent]:
+        """Update agents, by default all, from their blueprint, the lease and the settings."""
+        return lifecycle.refresh.refresh(
+            self._teams(), optional_list(names), force=force, dry_run=dry_run
+        )
+
+    # Running
+
+    @public
+    def up(
+        self,
+        names: Iterable[str] | None = None,
+        *,
+        resume: bool = False,
+        headless: bool = False,
+        dry_run: bool = False,
+    ) -> list[agenthome.Agent]:
+        """Start agents, by default all, each in a tmux window.
+
+        With `resume`, continue their conversations; the default is then the agents that were
+        interrupted. With `headless`, each runs its task with no terminal interface, and exits.
+        """
+        mode = sessions.launch.Mode(headless=headless, resume=resume)
+        return sessions.up.up(self._teams(), optional_list(names), mode, dry_run=dry_run)
+
+    @public
+    def down(self, names: Iterable[str] | None = None) -> list[agenthome.Agent]:
+        """Stop agents, by default all but the caller. Their files stay."""
+        return sessions.down.down(self._teams(), optional_list(names))
+
+    @public
+    def logs(self, name: str) -> str:
+        """What the agent's window shows, or last showed."""
+        return sessions.logs.read(self._teams().of(name), name)
+
+    @public
+    def follow_logs(self, name: str) -> Iterator[str]:
+        """The lines in the agent's window, then each new one, until the agent stops."""
+        return sessions.logs.follow(self._teams().of(name), name)
+
+    @public
+    def send(self, name: str, text: str) -> agenthome.Sent:
+        """Give an agent a message, or queue it until the agent can take it. This ends a block."""
+        return sessions.send.send(self._teams().of(name), name, text)
+
+    @public
+    def attach_command(self, name: str) -> list[str]:
+        """The tmux command line that shows a running agent."""
+        return sessions.up.attach_command(self._teams().of(name), name)
+
+    @public
+    def command(self, name: str, argv: Iterable[PathLike]) -> agenthome.Command:
+        """Prepare to run `argv` as the agent.
+
+        Pass the result's `argv`, `cwd` and `env` to `subprocess`.
+        """
+        return sessions.exec_command.prepare(self._teams().of(name), name, as_list(argv))
+
+    # Credentials
+
+    @public
+    def set_secret(self, name: str, key: str, value: str) -> None:
+        """Store a secret, which the agent's processes get as the variable `key`."""
+        credentials.edit_secrets.put(self._teams().of(name), name, key, value)
+
+    @public
+    def secrets(self, name: str) -> list[str]:
+        """The names of an agent's secrets."""
+        return credentials.edit_secrets.names(self._teams().of(name), name)
+
+    @public
+    def remove_secret(self, name: str, key: str) -> None:
+        """Destroy a secret, along with its earlier values."""
+        credentials.edit_secrets.remove(self._teams().of(name), name, key)
+
+    @public
+    def access(
+        self, name: str, *, remote: str | None = None, timeout: float = 30, open_pr: bool = False
+    ) -> agenthome.Access:
+        """Test what the agent can do with a remote. Only `open_pr` creates anything there."""
+        context = self._teams().of(name)
+        return credentials.access.check(context, name, remote, timeout, open_pr=open_pr)

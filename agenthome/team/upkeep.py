@@ -1,0 +1,98 @@
+"""The methods of `Team` for the project as a whole."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Literal, overload
+
+import agenthome
+from agenthome import (
+    archive,
+    project,
+    state,
+    workspace,
+)
+from agenthome import blueprint as blueprint_package
+from agenthome.errors import disk_errors
+from agenthome.team.base import Base, PathLike, public
+
+
+class ProjectMethods(Base):
+    @overload
+    def events(
+        self, agent: str | None = None, *, follow: Literal[False] = False
+    ) -> list[agenthome.LoggedEvent]: ...
+
+    @overload
+    def events(
+        self, agent: str | None = None, *, follow: Literal[True]
+    ) -> Iterator[agenthome.LoggedEvent]: ...
+
+    @overload
+    def events(
+        self, agent: str | None = None, *, follow: bool
+    ) -> Iterable[agenthome.LoggedEvent]: ...
+
+    def events(
+        self, agent: str | None = None, *, follow: bool = False
+    ) -> Iterable[agenthome.LoggedEvent]:
+        """The event log, oldest first. With `follow`, keep yielding new events as they come."""
+        with disk_errors():
+            return state.event_reader.read(self._teams().all, agent, follow=follow)
+
+    @public
+    def init(self) -> Path:
+        """Write a commented `agenthome.toml`, unless there is one. Returns its path."""
+        return project.init.write_settings_file(self._teams().here)
+
+    @public
+    def detect(self, *, dry_run: bool = False) -> agenthome.Detected:
+        """Add settings for the project's toolchains to `agenthome.toml`, keeping those it has."""
+        return project.detect_settings.write_detected(self._teams().here, dry_run=dry_run)
+
+    @public
+    def review_trust(self) -> agenthome.Trust:
+        """The project's settings that need approval, and whether they have been approved."""
+        return state.trust.review(self._teams().here)
+
+    @public
+    def trust(self, *, expect: str | None = None) -> agenthome.Trust:
+        """Approve the project's commands. With `expect`, only if they still have that digest."""
+        return state.trust.approve(self._teams().here, expect)
+
+    @public
+    def doctor(self, *, fix: bool = False) -> agenthome.Diagnosis:
+        """Find the team's problems. With `fix`, fix those that can be fixed without losing work."""
+        return project.doctor.diagnose(self._teams().all, fix=fix)
+
+    @public
+    def gc(self, *, older_than: float = 30, dry_run: bool = False) -> list[agenthome.Collected]:
+        """List the archives, and delete archives and events more than `older_than` days old."""
+        return archive.gc.collect(self._teams(), older_than, dry_run=dry_run)
+
+    @public
+    def fill_spares(self, count: int) -> int:
+        """Check out spare worktrees until `count` are ready. Returns the number ready."""
+        return workspace.spares.fill(self._teams(), count)
+
+    @public
+    def clear_spares(self) -> int:
+        """Remove every spare worktree. Returns how many there were."""
+        return workspace.spares.clear(self._teams())
+
+    @public
+    def blueprints(self) -> list[agenthome.Listing]:
+        """The available blueprints, in search order."""
+        return blueprint_package.lookup.listings(self._teams().here)
+
+    @public
+    def blueprint(self, reference: PathLike) -> agenthome.Blueprint:
+        """Load and check a blueprint, by its name or its folder."""
+        return blueprint_package.lookup.find_and_check(self._teams().here, os.fspath(reference))
+
+    @public
+    def new_blueprint(self, name: str) -> Path:
+        """Copy the built-in blueprint into the project, under this name. Returns its folder."""
+        return blueprint_package.scaffold.new(self._teams().here, name)
