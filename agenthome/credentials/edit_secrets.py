@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from agenthome.errors import InputError, did_you_mean
-from agenthome.forge import address, transfer
+from agenthome.forge import address, token_host, transfer
 from agenthome.git import upstream
 from agenthome.process import environment
 from agenthome.state import agents, events, locks, permissions, secrets
@@ -29,10 +29,16 @@ def put(context: Context, name: str, key: str, value: str) -> None:
             events.append(context, EventKind.SECRET_SET, key, record)
         if key != secrets.GIT_TOKEN or not record.has_worktree:
             return
-        origin = _origin(context)
+        url = _remote_url(context)
+        origin = address.token_origin(url)
+        token_host.remember(context, record, url)
         _set_token_origin(context, record, origin)
     if origin:
         context.note(f"git gives this token to {origin} only", record.name)
+    elif (remote := address.parse(url)).site and not remote.is_http:
+        context.note(
+            f"git uses SSH, so this token is only for the API of {remote.site}", record.name
+        )
     else:
         context.warn("git will not use this token: the remote is not an HTTPS one", record.name)
 
@@ -85,10 +91,9 @@ def _validate(key: str, value: str) -> None:
         raise InputError("invalid_secret", f"{key} has several lines", "Give the token alone.")
 
 
-def _origin(context: Context) -> str | None:
-    """The scheme, host and port that the agent pushes to, if it is safe to send a token there."""
+def _remote_url(context: Context) -> str:
     found = upstream.find(context.git_config, context.main_branch)
-    return address.token_origin(transfer.push_url(context, found.remote)) if found else None
+    return transfer.push_url(context, found.remote) if found else ""
 
 
 def _set_token_origin(context: Context, record: Record, origin: str | None) -> None:

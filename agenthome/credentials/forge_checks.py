@@ -23,7 +23,7 @@ def with_owner(
         forge = _open(context, record, remote, timeout)
         said = f"the forge says that the token is {forge.user()}'s" if forge else None
     except AgenthomeError as error:
-        if error.code == "bad_token":
+        if error.details.get("status") == 401:
             return replace(identity, result="failed", detail=context.masked(error.message))
         said = f"the forge did not say whose token it is: {context.masked(error.message)}"
     return replace(identity, detail="; ".join(filter(None, [identity.detail, said])))

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import ClassVar, Literal, TypeVar
 from urllib.parse import quote
@@ -116,15 +117,17 @@ class Forge(ABC):
 
     def find(self, branch: str) -> Pull | None:
         """The open pull request from this branch. A fork may have a branch of the same name."""
-        pulls = self._list("pulls", Pull, self._open_pulls_query(branch))
-        try:
-            return next(
-                (p for p in pulls if (p.head.ref, p.head.repo) == (branch, p.base.repo)), None
-            )
-        except FailedError as error:
-            if error.code != "no_permission":  # A token that may only push still gets to push.
-                raise
-            return None
+        with _unless_forbidden():  # A token that may only push still gets to push.
+            for pull in self._list("pulls", Pull, self._open_pulls_query(branch)):
+                if (pull.head.ref, pull.head.repo) == (branch, pull.base.repo):
+                    return pull
+        return None
+
+    def can_read_pulls(self) -> bool:
+        with _unless_forbidden():
+            next(self._list("pulls", Pull), None)
+            return True
+        return False
 
     def read(self, number: int) -> Pull:
         return self.api.call("GET", f"{self.path}/pulls/{number}", Pull)
@@ -134,13 +137,19 @@ class Forge(ABC):
 
     def change_requests(self, number: int) -> list[ChangeRequest]:
         """Those that still stand: a reviewer's later approval or a dismissal ends one."""
-        deciding = (self.REQUESTS_CHANGES, "APPROVED", "DISMISSED")
-        reviews = sorted(self._list(f"pulls/{number}/reviews", Review), key=lambda r: r.id)
-        latest = {r.user.login if r.user else "": r for r in reviews if r.state in deciding}
+        standing: dict[str, list[Review]] = {}
+        for review in sorted(self._list(f"pulls/{number}/reviews", Review), key=lambda r: r.id):
+            reviewer = review.user.login if review.user else "someone"
+            if review.state in ("APPROVED", "DISMISSED"):
+                standing.pop(reviewer, None)
+            elif review.state == self.REQUESTS_CHANGES:
+                standing.setdefault(reviewer, []).append(review)
+        # Gitea marks a reviewer's earlier requests as dismissed, so only the last mark counts.
         return [
             ChangeRequest(review.id, reviewer, self._text_of(number, review))
-            for reviewer, review in latest.items()
-            if review.state == self.REQUESTS_CHANGES and not review.dismissed
+            for reviewer, reviews in standing.items()
+            if not reviews[-1].dismissed
+            for review in reviews
         ]
 
     def _text_of(self, number: int, review: Review) -> str:
@@ -155,6 +164,15 @@ class Forge(ABC):
         return self.api.pages(
             f"{self.path}/{path}", shape, {**self.PAGE_SIZE, **(query or {})}, list
         )
+
+
+@contextmanager
+def _unless_forbidden() -> Iterator[None]:
+    try:
+        yield
+    except FailedError as error:
+        if error.code != "no_permission":
+            raise
 
 
 def status_check(name: str, state: str, *details: str | None) -> Check:

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, replace
 
 from agenthome.errors import FailedError, InputError, RefusedError
-from agenthome.forge import address, gitea, github, http, transfer
+from agenthome.forge import address, gitea, github, http, token_host, transfer
 from agenthome.forge.address import Address
 from agenthome.forge.base import Forge
 from agenthome.forge.http import Api
@@ -102,8 +102,8 @@ def _kind_of(site: Api, *, must_answer: bool) -> str | None:
 def _credentials(context: Context, site: Site, agent: Record | None) -> tuple[str, str]:
     """A user name and a token: the agent's own, or else those of git's credential helper."""
     if agent and (token := secrets.values(agent.home).get(secrets.GIT_TOKEN)):
-        if agent.token_origin != address.token_origin(site.remote_url):
-            message = f"{agent.name}'s GIT_TOKEN was set when the remote was on another host"
+        if not token_host.matches(context, agent, site.remote_url):
+            message = f"{agent.name}'s GIT_TOKEN was set for another host than {site.url}"
             hint = f"Set it again with `agenthome secret set {agent.name} GIT_TOKEN`."
             raise RefusedError("bad_token", message, hint)
         return "x-access-token", token.strip()

@@ -5,7 +5,7 @@ If `agent` has a token, git uses that in place of the lead's credentials.
 """
 
 from agenthome.errors import FailedError, InputError, RefusedError
-from agenthome.git import refs
+from agenthome.git import gitconfig, refs
 from agenthome.git.runner import Result, git
 from agenthome.git.upstream import Upstream
 from agenthome.guard import generated_files
@@ -31,11 +31,15 @@ def push_url(context: Context, remote: str) -> str:
 def fetch(context: Context, upstream: Upstream, agent: Record | None) -> str:
     """Fetch the remote's branches. Returns the tip of its main."""
     context.emit(Event("step", f"fetch {upstream.remote}"))
-    _fetch(context, upstream, agent)
-    usual = f"+refs/heads/*:{upstream.ref('*')}"
-    if context.git_config.get(f"remote.{upstream.remote}.fetch") != usual:
-        fetch_branch(context, upstream, agent, upstream.branch)  # A bare clone fetches none.
-    if tip := upstream.fetched_tip(context.repo):
+    everything = f"+refs/heads/*:{upstream.ref('*')}"
+    key = f"remote.{upstream.remote}.fetch"
+    configured = [value for name, value in gitconfig.entries(context.repo) if name == key]
+    if configured and everything not in configured:  # Such as a clone of a single branch.
+        tip = fetch_branch(context, upstream, agent, upstream.branch)
+    else:
+        _fetch(context, upstream, agent, everything)
+        tip = upstream.fetched_tip(context.repo)
+    if tip:
         return tip
     hint = f"Push {context.main_branch} there first, or set its upstream with `git branch -u`."
     raise InputError("no_upstream", f"{upstream.remote} has no branch '{upstream.branch}'", hint)
@@ -85,11 +89,18 @@ def push(
         raise _failure(f"push {branch} to {upstream.remote}", pushed, agent)
 
 
-def _fetch(context: Context, upstream: Upstream, agent: Record | None, *refspecs: str) -> None:
-    options = ("--quiet", "--no-write-fetch-head", "--no-recurse-submodules")
+def _fetch(context: Context, upstream: Upstream, agent: Record | None, refspec: str) -> None:
+    options: tuple[str, ...] = (
+        "--quiet",
+        "--no-write-fetch-head",
+        "--no-recurse-submodules",
+        "--refmap=",
+    )
+    # Without pruning, a deleted branch `a` would stand in the way of a new branch `a/b`.
+    options += ("--prune", "--no-prune-tags") if "*" in refspec else ()
     # Two fetches at once fail on each other's refs.
     with locks.held(context, "fetch", "fetching", context.settings.command_timeout):
-        fetched = _git(context, agent, "fetch", *options, "--", upstream.remote, *refspecs)
+        fetched = _git(context, agent, "fetch", *options, "--", upstream.remote, refspec)
     if fetched.status:
         raise _failure(f"fetch from {upstream.remote}", fetched, agent)
 

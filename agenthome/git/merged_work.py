@@ -31,6 +31,14 @@ def main_for(repo: Path, tip: str, main: str, env: Env = None) -> str:
     return _with_parents(repo, main, find(repo, tip, main, env), env)
 
 
+def has_only_caught_up(repo: Path, commit: str, tip: str, main: str) -> bool:
+    """Whether `tip` is `commit`, or that with nothing but clean merges of main on top."""
+    if tip == commit or not refs.is_ancestor(repo, commit, tip):
+        return tip == commit
+    fork = refs.merge_base(repo, main, tip) or commit
+    return trees.merge(repo, commit, fork) == trees.Merge(refs.tree_of(repo, tip), ())
+
+
 def remember(repo: Path, agent_id: str, commit: str, merged_as: str) -> None:
     """Record a forge's word that a commit was merged. It may have been edited on the way."""
     link = _with_parents(repo, merged_as, [commit])
@@ -56,20 +64,33 @@ def _find_next(repo: Path, tip: str, main: str, found: list[str], env: Env) -> s
             return commit
     oldest_first = dict(reversed(history.items()))
     paths = _paths_in(repo, list(oldest_first), env)[:_MAX_PATHS]
+    if not paths:  # Only merges are left, as after a sync.
+        return tip if found and _adds_nothing(repo, tip, main, found, env) else None
     search = ("--literal-pathspecs", "rev-list", "--reverse", f"{tip}..{main}", "--", *paths)
-    states = git(repo, *search, env=env).lines if paths else []
+    states = git(repo, *search, env=env).lines
     if not states:
         return None
     stand_in = _with_parents(repo, main, found, env)
     ours = _patch_ids(repo, list(_diffs_to_try(repo, oldest_first, stand_in, env)), paths, env)
-    copies = dict(reversed(_patch_ids(repo, states, paths, env)))
-    likely = [(commit, copies[patch]) for patch, commit in reversed(ours) if patch in copies]
+    theirs = _patch_ids(repo, states, paths, env)
+    likely = [(c, copy) for patch, c in reversed(ours) for other, copy in theirs if patch == other]
+    # A squash that also holds other people's changes has another patch. This guess comes last,
+    # since it would also match a tip that undoes part of what was squashed.
     if _has_touched_all(repo, tip, stand_in, states, env):
-        # The squash may also hold other people's changes, and then its patch is another one.
-        likely[:0] = [(tip, state) for state in (main, *states[:_MAX_STATES])]
-    # A patch id ignores white space, so each match is proved with a merge that changes nothing.
-    proved = (c for c, at in dict.fromkeys(likely) if _adds_nothing(repo, c, at, found, env))
-    return next(proved, None)
+        likely += [(tip, state) for state in (main, *states[:_MAX_STATES])]
+    for commit, state in dict.fromkeys(likely):
+        # A patch id ignores white space, so each match is proved with a merge.
+        could_be_copy = state == main or not _is_older(repo, state, commit, env)
+        if could_be_copy and _adds_nothing(repo, commit, state, found, env):
+            return commit
+    return None
+
+
+def _is_older(repo: Path, state: str, commit: str, env: Env) -> bool:
+    """If main made a change and undid it before the agent made it, the agent's is new work."""
+    show = ("log", "--no-walk=unsorted", "--no-show-signature", "--format=%ct %at", state, commit)
+    committed, _, _, written = git(repo, *show, "--", env=env).text.split()
+    return int(committed) < int(written)
 
 
 def _remembered(repo: Path) -> list[list[str]]:

@@ -87,7 +87,8 @@ def is_merged_and_idle(context: Context, record: Record) -> bool:
         return False
     if task_store.needs_agent(context, record):
         return False
-    if waiting := [s.branch for s in submissions.of_agent(context, record) if s.is_open]:
+    still_open = [s for s in submissions.of_agent(context, record) if s.is_open]
+    if waiting := [s.branch for s in still_open if not submissions.is_cancelled(context, s)]:
         context.note(
             f"kept: `agenthome pull` has not seen {short_list(waiting)} merged", record.name
         )

@@ -8,13 +8,15 @@ from agenthome.errors import RefusedError, short_list
 from agenthome.git import merged_work, refs, trees
 from agenthome.git.upstream import Upstream
 from agenthome.landing import finish
+from agenthome.landing.diff import branch_tip
 from agenthome.pull_requests.status import Status
 from agenthome.results.remotes import Tracked
 from agenthome.results.tasks import Finding, Task
 from agenthome.state import agents, events, locks, task_store
+from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
-from agenthome.state.task_store import TaskState
+from agenthome.state.task_store import Assignment, TaskState
 from agenthome.tasks import assign, feedback, submissions, task_state
 from agenthome.tasks.submissions import Submission
 from agenthome.workspace import health
@@ -88,7 +90,9 @@ def _close_task(context: Context, news: News) -> None:
         current = task_state.unclosed_assignment(context, record)
         if current is None or current.task.id == submission.task:
             assign.close(context, record, TaskState.LANDED)
-            finish.follow_main(context, record, news.commit, context.main_tip())
+            tip, main = branch_tip(context, record), context.main_tip()
+            if merged_work.is_merged(context.repo, tip, main):
+                finish.follow_main(context, record, tip, main)
     if submission.task and (task := task_store.load(context, submission.task)):
         task_store.set_state(context, task, TaskState.LANDED)
 
@@ -112,9 +116,12 @@ def _ended_elsewhere(
 def _send_back(
     context: Context, news: News, submission: Submission, *, dry_run: bool
 ) -> tuple[Submission, Tracked]:
-    head = news.remote.fetched_tip(context.repo, submission.branch) or news.commit
+    fetched = news.remote.fetched_tip(context.repo, submission.branch)
+    head = fetched if fetched and fetched not in submission.pushed else news.commit
     conflict = _conflict(context, news, head)
-    failures = (news.status.failures if news.status else {}) | conflict
+    failures = dict(news.status.failures) if news.status else {}
+    if conflict and not _has_resolved_conflict(context, news):
+        failures |= conflict
     if submission.pull_request:
         summary = replace(submission.pull_request, conflicts=bool(conflict))
         submission = replace(submission, pull_request=summary)
@@ -147,6 +154,26 @@ def _conflict(context: Context, news: News, head: str) -> dict[str, Finding]:
     return {f"conflict {head}": Finding("conflict", False, detail)} if paths else {}
 
 
+def _has_resolved_conflict(context: Context, news: News) -> bool:
+    """The agent may have merged main already, and only the next submit is missing."""
+    record = submissions.live_agent(context, news.submission)
+    tip = refs.tip(context.repo, record.branch) if record and record.branch else None
+    has_the_work = tip and refs.is_ancestor(context.repo, news.commit, tip)
+    return bool(tip and has_the_work and not trees.merge(context.repo, news.main, tip).conflicts)
+
+
+def _has_left_it(
+    context: Context, record: Record, current: Assignment | None, submission: Submission
+) -> bool:
+    """A reset, or an assignment that was interrupted, moves the branch but keeps the task."""
+    if current is None or current.task.id != submission.task:
+        return True
+    tip = branch_tip(context, record)
+    return current.state is TaskState.SUBMITTED and refs.is_ancestor(
+        context.repo, tip, context.main_tip()
+    )
+
+
 def _tell_agent(
     context: Context, submission: Submission, task: Task | None, findings: list[Finding]
 ) -> None:
@@ -155,7 +182,7 @@ def _tell_agent(
         message = f"{submission.agent} has retired (`agenthome team restore` brings it back)"
         raise RefusedError("unknown_agent", message, "Restore it.")
     current = task_state.unclosed_assignment(context, health.require_healthy(context, record))
-    if task and (current is None or current.task.id != task.id):
+    if task and _has_left_it(context, record, current, submission):
         record = assign.hand_back(context, record, task, submission)
     elif task is None and current:
         raise RefusedError("task_open", f"{record.name} has gone on to a task", "Wait for it.")

@@ -1,9 +1,9 @@
 """`pull`: bring main up to date with the remote, and act on what became of submitted work."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import cache
 
-from agenthome.errors import AgenthomeError, RefusedError, combined, disk_errors
+from agenthome.errors import AgenthomeError, FailedError, RefusedError, combined, disk_errors
 from agenthome.forge import connect, transfer
 from agenthome.git import merged_work, refs, upstream
 from agenthome.git.upstream import Upstream
@@ -12,7 +12,7 @@ from agenthome.progress import Event
 from agenthome.pull_requests import follow_up, status
 from agenthome.pull_requests.status import Status
 from agenthome.results.remotes import Pulled
-from agenthome.state import events, permissions, task_store
+from agenthome.state import agents, events, permissions, task_store
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
@@ -30,7 +30,7 @@ def pull(context: Context, *, dry_run: bool) -> Pulled:
     followed = [s for s in submissions.of_team(context) if _is_followed(context, s)]
     # Ask the forge first. Then the fetch has every merge that the forge spoke of.
     statuses, errors = _ask_forge(context, remote, followed)
-    fetched = transfer.fetch(context, remote, context.caller.agent)
+    fetched = _fetch(context, remote)
     before, after = _fast_forward(context, remote, fetched, dry_run=dry_run)
     context = context.reread()
     tracked = []
@@ -49,10 +49,23 @@ def pull(context: Context, *, dry_run: bool) -> Pulled:
     return Pulled(context.main_branch, str(remote), before, after, tuple(tracked))
 
 
+def _fetch(context: Context, remote: Upstream) -> str:
+    """With the caller's credentials or, on a machine where only agents have any, an agent's."""
+    try:
+        return transfer.fetch(context, remote, context.caller.agent)
+    except FailedError:
+        if agent := next((r for r in agents.readable(context.store) if r.token_origin), None):
+            with suppress(FailedError):
+                return transfer.fetch(context, remote, agent)
+        raise
+
+
 def _is_followed(context: Context, submission: Submission) -> bool:
     """A closed pull request may be reopened, so it is followed until its agent moves on."""
-    if submission.is_open or submission.landed or submission.commit is None:
-        return submission.is_open
+    if submission.landed or not submission.commit or submissions.is_cancelled(context, submission):
+        return False
+    if submission.is_open:
+        return True
     record = submissions.live_agent(context, submission)
     latest = task_store.assignment(context, record) if record else None
     return latest is not None and latest.task.id == submission.task and not latest.state.is_closed
@@ -84,7 +97,7 @@ def _read(context: Context, site: connect.Site | None, submission: Submission) -
         return None
     agent = submissions.live_agent(context, submission) or context.caller.agent
     forge = connect.open_as(context, site, agent)
-    found = forge.read(known.number) if known else forge.find(submission.branch)
+    found = status.find_pull(forge, submission)
     return status.read(context, forge, found) if found else None
 
 

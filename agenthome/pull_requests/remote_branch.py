@@ -42,11 +42,11 @@ def check_others_commits(
     """Refuse if a push would drop someone else's commits. Also returns the remote's tip."""
     name, branch = delivery.agent.name, submission.branch
     tip = transfer.fetch_branch(context, upstream, delivery.agent, branch)
-    if tip and tip not in (*submission.pushed, *submission.others):
-        # Its owner may have rewritten an earlier push, so only those still on the branch count.
-        kept = (other for other in submission.others if refs.is_ancestor(context.repo, other, tip))
-        submission = replace(submission, others=(*kept, tip))
-    for other in submission.others if tip else ():
+    # Someone may have taken back an earlier push, so only what is still on the branch counts.
+    others = [c for c in submission.others if tip and refs.is_ancestor(context.repo, c, tip)]
+    others += [tip] if tip and tip not in (*submission.pushed, *others) else []
+    submission = replace(submission, others=tuple(others))
+    for other in others:
         if not refs.is_ancestor(context.repo, other, delivery.commit):
             raise RefusedError(
                 "others_commits",

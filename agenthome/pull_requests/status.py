@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from agenthome.errors import FailedError
-from agenthome.forge.base import Check, Forge, Pull
+from agenthome.forge.base import Check, Forge, Pull, Side
 from agenthome.results.remotes import PullRequest
 from agenthome.results.tasks import Finding
 from agenthome.state.context import Context
+from agenthome.tasks.submissions import Submission
 from agenthome.util.text import cut
 
 _MAX_QUOTED = 10_000
@@ -19,6 +20,20 @@ class Status:
     summary: PullRequest
     failures: dict[str, Finding]
     """By a key that is the same each time that the same failure is read."""
+
+
+def find_pull(forge: Forge, submission: Submission) -> Pull | None:
+    """A pull request that was deleted counts as closed."""
+    known = submission.pull_request
+    if known is None:
+        return forge.find(submission.branch)
+    try:
+        return forge.read(known.number)
+    except FailedError as error:
+        if error.details.get("status") != 404 or not forge.can_read_pulls():
+            raise
+    side = Side(submission.branch, str(submission.commit))
+    return Pull(known.number, known.url, "closed", side, side)
 
 
 def read(context: Context, forge: Forge, pull: Pull) -> Status:

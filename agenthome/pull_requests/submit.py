@@ -89,8 +89,8 @@ def _open_forge(
 
 def _existing_pull(forge: Forge, submission: Submission) -> Pull | None:
     """One that was closed is left closed, and a new one takes its place."""
-    known = forge.read(submission.pull_request.number) if submission.pull_request else None
-    return known if known and known.outcome != "closed" else forge.find(submission.branch)
+    found = status.find_pull(forge, submission)
+    return forge.find(submission.branch) if found and found.outcome == "closed" else found
 
 
 def _already_merged(

@@ -123,8 +123,8 @@ def _next_for(world: World, limits: Limits, entry: Entry, attempt: Attempt) -> D
 def _next_for_verified(world: World, limits: Limits, entry: Entry, attempt: Attempt) -> Do | None:
     """A reviewer takes the place of the worker that it reviews, which has stopped by then."""
     if world.needs_review and not world.seen[attempt.agent].is_reviewed:
-        failed = sum(a.reviews == attempt.agent and a.stage is Stage.FAILED for a in entry.attempts)
-        return Do.BEGIN_REVIEW if failed < limits.attempts else None
+        reviewers = sum(other.reviews == attempt.agent for other in entry.attempts)
+        return Do.BEGIN_REVIEW if reviewers < limits.attempts else None
     return None if world.is_delivering else Do.DELIVER
 
 

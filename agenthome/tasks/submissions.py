@@ -5,10 +5,10 @@ from pathlib import Path
 
 from agenthome.git import merged_work, refs
 from agenthome.results.remotes import PullRequest
-from agenthome.state import agents, jsonfile
+from agenthome.state import agents, jsonfile, task_store
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
-from agenthome.state.task_store import Signal
+from agenthome.state.task_store import Signal, TaskState
 
 _REPAIR = "Delete it. The pull request is then no longer followed."
 
@@ -61,6 +61,11 @@ def pull_request_to_show(context: Context, record: Record, task: str | None) -> 
     """The pull request of the agent's latest task, or else its newest one that is still open."""
     relevant = [s for s in of_agent(context, record) if s.task == task or s.is_open]
     return max(relevant, key=lambda s: (s.task == task, s.time)).pull_request if relevant else None
+
+
+def is_cancelled(context: Context, submission: Submission) -> bool:
+    task = task_store.load(context, submission.task) if submission.task else None
+    return task is not None and task.status == TaskState.CANCELLED
 
 
 def live_agent(context: Context, submission: Submission) -> Record | None:

@@ -35,8 +35,12 @@ def starting_point(context: Context, record: Record, tip: str) -> str:
 
 def is_safe_elsewhere(context: Context, record: Record, tip: str) -> bool:
     """Whether the branch can leave this commit, because it is submitted or is on main."""
-    is_submitted = any(s.commit == tip for s in submissions.of_agent(context, record))
-    return is_submitted or merged_work.is_merged(context.repo, tip, context.main_tip())
+    repo, main = context.repo, context.main_tip()
+    submitted = (
+        s.commit for s in submissions.of_agent(context, record) if s.commit and not s.landed
+    )
+    is_submitted = any(merged_work.has_only_caught_up(repo, c, tip, main) for c in submitted)
+    return is_submitted or merged_work.is_merged(repo, tip, main)
 
 
 def move(context: Context, record: Record, tip: str, start: str) -> None:

@@ -8,6 +8,7 @@ from helpers import ROOT, assert_only, git, run
 
 from agenthome import Team
 from agenthome.backlog.entry import Entry
+from agenthome.forge import token_host
 from agenthome.process import compose
 from agenthome.runner.run import _Unfinished
 from agenthome.sessions import activity, conversation, messages, window
@@ -77,6 +78,7 @@ SMALL_FILES = {
     "run": _Unfinished,
     "should-run": window.ShouldRun,
     "submission": submissions.Submission,
+    "token-host": token_host._TokenHost,
 }
 
 

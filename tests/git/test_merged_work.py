@@ -82,3 +82,20 @@ def test_a_forecast_adds_no_object_to_the_repo(copied, team, repo):
     commit(copied.worktree, {"new": "x"})
     before = git(repo, "count-objects")
     assert team.conflicts() == [] and git(repo, "count-objects") == before
+
+
+def test_a_commit_that_undoes_part_of_a_squash_is_still_to_land(team, repo, ana):
+    commit(ana.worktree, {"feature": "x", "debug": "x"})
+    squash(repo)
+    git(ana.worktree, "rm", "-q", "debug")
+    git(ana.worktree, "commit", "-qm", "Tidy")
+    assert team.retire_all(merged=True) == [] and team.land("ana").paths == ("debug",)
+
+
+def test_a_change_that_main_made_and_undid_earlier_is_new_work(team, repo, ana, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
+        commit(repo, {"src/lib.py": "on\n"})
+        commit(repo, {"src/lib.py": "lib\n"})
+    commit(ana.worktree, {"src/lib.py": "on\n"})
+    assert team.land("ana").paths == ("src/lib.py",)

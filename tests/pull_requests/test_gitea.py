@@ -127,6 +127,19 @@ def test_a_closed_pull_request_is_reported_and_can_be_replaced(project, team, an
         "closed",
     )
     assert team.submit("ana").pull_request.number == 2
+    project.api("DELETE", "issues/2")
+    assert team.pull().submitted[0].outcome == "closed"
+
+
+def test_only_the_agent_has_a_token(gitea, project, team, repo, ana):
+    git(repo, "config", "--global", "--unset", "credential.helper")
+    team.set_secret("ana", "GIT_TOKEN", gitea.tokens["dev"])
+    deliver(team, "ana", {"a": "a"}, "Add a")
+    team.submit("ana")
+    for text in ("One thing.", "Another thing."):
+        project.api("POST", "pulls/1/reviews", {"event": "REQUEST_CHANGES", "body": text})
+    assert team.pull().submitted[0].outcome == "sent_back"
+    assert "One thing." in brief(ana) and "Another thing." in brief(ana)
 
 
 def test_a_failure_past_the_first_page_is_found(project, team, ana):

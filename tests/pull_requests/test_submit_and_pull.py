@@ -18,6 +18,9 @@ from helpers import (
 )
 
 from agenthome import Team
+from agenthome.forge import connect
+from agenthome.state import agents, locate
+from agenthome.state.context import Context
 
 pytestmark = pytest.mark.git_facing
 
@@ -215,3 +218,72 @@ def test_a_coordinator_is_not_told_to_commit_to_a_main_that_has_a_remote(team, r
     request.getfixturevalue("origin")
     text = (team.add("cora", "coordinator").home / "AGENTS.md").read_text()
     assert "straight to" not in text and "agenthome submit" in text and "agenthome pull" in text
+
+
+@pytest.mark.parametrize("is_merged", [False, True])
+def test_a_sync_after_a_submit_is_no_new_work(origin, elsewhere, team, ana, is_merged):
+    deliver(team, "ana", {"a": "a"}, "First")
+    branch = team.submit("ana").branch
+    push(elsewhere, {"b": "b"})
+    team.pull()
+    team.sync("ana")
+    if is_merged:
+        squash(elsewhere, branch)
+        team.pull()
+    else:
+        team.assign("ana", "Second")
+    assert listed(team, "ana").ahead == 0
+
+
+def test_a_task_comes_back_with_its_commits_after_a_reset(origin, elsewhere, team, ana):
+    made = deliver(team, "ana", {"a": "a"}, "First")
+    team.submit("ana")
+    team.reset_lease("ana")
+    push(elsewhere, {"a": "theirs"})
+    assert team.pull().submitted[0].outcome == "sent_back"
+    assert git(ana.worktree, "rev-parse", "HEAD") == made
+
+
+def test_a_conflict_that_is_already_resolved_does_not_go_back(origin, elsewhere, team, ana):
+    deliver(team, "ana", {"a": "a"}, "First")
+    team.submit("ana")
+    push(elsewhere, {"a": "theirs"})
+    as_agent(team, "ana", "git fetch -q && git merge -q -X ours origin/main")
+    assert team.pull().submitted[0].outcome == "open"
+    team.cancel("ana")
+    assert team.pull().submitted == ()
+
+
+def test_a_commit_that_its_author_took_back_is_not_required(origin, elsewhere, team, ana):
+    ours = deliver(team, "ana", {"a": "a"}, "First")
+    branch = team.submit("ana").branch
+    git(elsewhere, "fetch", "-q")
+    git(elsewhere, "switch", "-q", branch)
+    push(elsewhere, {"b": "b"})
+    as_agent(team, "ana", f"git fetch -q && git merge -q origin/{branch}")
+    team.submit("ana")
+    git(origin, "update-ref", f"refs/heads/{branch}", ours)
+    git(ana.worktree, "reset", "-q", "--hard", ours)
+    assert team.submit("ana").commit == ours
+
+
+def test_a_deleted_branch_does_not_block_the_fetch(origin, team, repo):
+    git(origin, "branch", "fix")
+    git(repo, "tag", "mine")
+    git(repo, "config", "fetch.pruneTags", "true")
+    team.pull()
+    git(origin, "branch", "-m", "fix", "fix/x")
+    team.pull()
+    assert git(repo, "rev-parse", "origin/fix/x") == git(repo, "rev-parse", "mine")
+
+
+def test_a_token_is_not_for_another_ssh_host(team, repo, ana):
+    git(repo, "remote", "add", "origin", "git@one.invalid:a/b.git")
+    git(repo, "remote", "add", "mirror", "git@two.invalid:a/b.git")
+    configure(repo, "forge.kind = 'gitea'")
+    team.set_secret("ana", "GIT_TOKEN", "t0ken")
+    context = Context(locate.open_at(repo, None))
+    record = agents.get(context.store, "ana")
+    assert connect.open_as(context, connect.find(context, "origin"), record).api.token == "t0ken"
+    with raises(3, "bad_token", "another host"):
+        connect.open_as(context, connect.find(context, "mirror"), record)
