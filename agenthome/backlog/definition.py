@@ -7,8 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import astuple
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-
-import msgspec
+from typing import Any
 
 from agenthome.backlog.entry import Definition
 from agenthome.config import load, schema
@@ -40,17 +39,20 @@ class Row(schema.Table, frozen=True):
 
 
 class _File(schema.Table, frozen=True):
-    task: list[Row] = msgspec.field(default_factory=list)
+    task: Any = None
+    """Each is checked by itself, so that an error can give its number."""
 
 
 def read_file(path: Path) -> list[Row]:
     text = load.read_text(path, _MAX_FILE_BYTES)
     check_size(len(re.findall(r"(?m)^[ \t]*\[\[task\]\]", text)))  # Parsing takes much longer.
     rows = schema.convert(load.parse(text, ".toml", path), _File, path).task
-    if not rows:
-        raise invalid_file(path, "has no task", "Start each with [[task]], and give it a `goal`.")
+    if not (rows and isinstance(rows, list)):
+        raise invalid_file(
+            path, "has no list of tasks", "Start each with [[task]], and give it a `goal`."
+        )
     check_size(len(rows))
-    return rows
+    return [schema.convert(row, Row, f"{path}, task {n}") for n, row in enumerate(rows, 1)]
 
 
 def check_size(count: int) -> None:
@@ -77,6 +79,7 @@ def checked(context: Context, rows: list[Row], where: Path | None) -> dict[str, 
             if where:
                 error.message = f"{where}, task {number}: {error.message}"
             raise
+        _warn_of_doubtful_outputs(context, task_id, definition)
         tasks[task_id] = definition
         seen.add(task_id.lower())
         profiles.add(row.profile)
@@ -98,7 +101,9 @@ def check_order(tasks: Mapping[str, Definition], existing: Mapping[str, Definiti
 
 def worker_draft(context: Context, profile: str) -> add_plan.Draft:
     """What an agent with this profile would be. Refuses a profile or runtime that is unknown."""
-    return add_plan.drafts(context, add_plan.Request([spec.from_parts("run", profile, None)]))[0]
+    return add_plan.drafts(context, add_plan.Request([spec.from_parts("a-worker", profile, None)]))[
+        0
+    ]
 
 
 def _require_known(task_id: str, after: tuple[str, ...], known: Collection[str]) -> None:
@@ -124,6 +129,20 @@ def _definition(row: Row, secret_values: dict[str, str]) -> Definition:
         profile=row.profile,
         race=row.race,
     )
+
+
+def _warn_of_doubtful_outputs(context: Context, task_id: str, task: Definition) -> None:
+    """`task assign` warns of these too, but by then nobody is watching."""
+    for output in task.outputs:
+        path = outputs.repo_path(output)
+        if path is None and output.split("/")[0] not in ("reports", "scratch"):
+            context.warn(f"{task_id}: {output} is in the home; for the repo, use worktree/{output}")
+        elif (
+            path
+            and task.allow is not None
+            and not any(path_patterns.overlap(path, a) for a in task.allow)
+        ):
+            context.warn(f"{task_id}: the output {output} is outside its `allow` paths")
 
 
 def _checked_id(task_id: str) -> str:

@@ -9,6 +9,7 @@ from agenthome.backlog import definition, listing, storage, workers
 from agenthome.backlog.definition import Row
 from agenthome.backlog.entry import Definition, Entry, Stage
 from agenthome.errors import InputError, RefusedError, short_list
+from agenthome.process import daemons
 from agenthome.results.backlog import Imported, ListedTask
 from agenthome.state import agents, events, locks, permissions, task_store
 from agenthome.state.context import Context
@@ -131,9 +132,23 @@ def _change(
     context: Context, task_id: str, change: Callable[[Entry], Entry], kind: EventKind
 ) -> ListedTask:
     permissions.require(context, Action.EDIT_BACKLOG)
-    before, after = storage.find(context, task_id), storage.update(context, task_id, change)
+    before = storage.find(context, task_id)
+    with ExitStack() as stack:
+        for attempt in before.open_attempts if before else ():
+            if attempt.stage is Stage.VERIFIED:  # Let a land that is under way finish.
+                patience = locks.time_for_a_land(context)
+                stack.enter_context(
+                    locks.agent(context, attempt.agent, "changing the task of", patience)
+                )
+            if workers.has_landed(context, attempt):
+                hint = "Add a new task for more work."
+                raise RefusedError("task_done", f"'{task_id}' has already landed", hint)
+        after = storage.update(context, task_id, change)
     if after != before:
         events.append(context, kind, after.definition.goal, task=after.id)
+    for attempt in (a for a in after.attempts if a.stage is Stage.CANCELLED and not a.retired):
+        if record := agents.find(context.store, attempt.agent):
+            daemons.stop(context, record, "check")  # Or the run would wait for that to end.
     with ExitStack() as stack:
         if _is_no_run_going(context, stack):  # A run retires its own workers.
             for attempt in (a for a in after.attempts if a.stage.is_over and not a.retired):

@@ -56,6 +56,8 @@ class Attempt:
     ended: str | None = None
     reason: str | None = None
     report: Path | None = None
+    log: Path | None = None
+    """What its window last showed."""
     reports: Path | None = None
     """The folder with a copy of the reports that the agent wrote."""
     used: Usage | None = None

@@ -14,6 +14,8 @@ from agenthome.state.context import Context
 from agenthome.state.task_store import TaskState
 from agenthome.tasks import feedback, reports, submissions, task_state
 
+WAITS_FOR = "it waits for"
+
 # A task that several workers race for shows the state of the one that has got furthest.
 _STATES = {
     Stage.SUBMITTED: "submitted",
@@ -73,6 +75,8 @@ def _describe(context: Context, entry: Entry, others: Mapping[str, Entry]) -> Li
     reason = shown.reason if shown else None
     if entry.outcome == "dropped":
         reason = None
+    elif current and _is_answered(context, current):
+        reason = "it has its answer, and goes on with `agenthome run`"
     elif current and current.stage is Stage.VERIFIED:
         reason = reason or _review_problem(entry, current)
     elif not (entry.outcome or current):
@@ -104,9 +108,19 @@ def _furthest(entry: Entry) -> Attempt | None:
 def _state(context: Context, entry: Entry, current: Attempt | None) -> str:
     if entry.outcome or current is None:
         return entry.outcome or "queued"
-    # A `pull` or a `land` may have closed the task while no run was going.
-    task = task_store.load(context, current.task) if current.task else None
-    return "landed" if task and task.status == TaskState.LANDED else _STATES[current.stage]
+    if workers.has_landed(context, current):
+        return "landed"
+    return (
+        "queued"
+        if current.task is None or _is_answered(context, current)
+        else _STATES[current.stage]
+    )
+
+
+def _is_answered(context: Context, attempt: Attempt) -> bool:
+    record = agents.find(context.store, attempt.agent) if attempt.stage is Stage.BLOCKED else None
+    latest = task_store.assignment(context, record) if record else None
+    return latest is not None and latest.block is None
 
 
 def _review_problem(entry: Entry, author: Attempt) -> str | None:
@@ -129,7 +143,7 @@ def _waits_for(entry: Entry, others: Mapping[str, Entry]) -> str | None:
         return f"{task_id} ({why})" if why else task_id
 
     unmet = [i for i in entry.definition.after if i not in others or not others[i].is_done]
-    return f"it waits for {short_list(map(label, unmet))}" if unmet else None
+    return f"{WAITS_FOR} {short_list(map(label, unmet))}" if unmet else None
 
 
 def _shown(context: Context, attempt: Attempt) -> ListedAttempt:
@@ -145,6 +159,8 @@ def _shown(context: Context, attempt: Attempt) -> ListedAttempt:
         report=attempt.report,
         tokens=used.tokens if used else None,
         cost_usd=used.cost_usd if used else None,
+        log=attempt.log,
+        fixes=attempt.fixes,
     )
 
 

@@ -4,18 +4,35 @@ from dataclasses import replace
 from typing import Any
 
 from agenthome.backlog import storage
-from agenthome.backlog.entry import Attempt, Entry
+from agenthome.backlog.entry import Attempt, Entry, Stage
+from agenthome.git import merged_work
 from agenthome.lifecycle import retire as retirement
 from agenthome.runtimes.usage import Usage
 from agenthome.sessions import conversation, window
-from agenthome.state import agents
+from agenthome.state import agents, task_store
 from agenthome.state.context import Context
 from agenthome.state.reachable_teams import Teams
+from agenthome.state.task_store import TaskState
+from agenthome.tasks import reports
 
 
 def usage(context: Context, attempt: Attempt) -> Usage | None:
     record = None if attempt.retired else agents.find(context.store, attempt.agent)
     return (conversation.load(context, record).used_in_all if record else None) or attempt.used
+
+
+def has_landed(context: Context, attempt: Attempt) -> bool:
+    """A `land`, a `pull` or a run that was killed may not have told the backlog."""
+    task = task_store.load(context, attempt.task) if attempt.task and not attempt.reviews else None
+    if task is None or task.status == TaskState.LANDED:
+        return task is not None
+    is_verified = attempt.stage is Stage.VERIFIED
+    report = reports.latest(context, attempt.agent, task.id) if is_verified else None
+    return bool(
+        report
+        and report.end
+        and merged_work.is_merged(context.repo, report.end, context.main_tip())
+    )
 
 
 def remove(context: Context, name: str) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from agenthome.cli import views
 from agenthome.cli.screen import Screen
-from agenthome.util.text import count
+from agenthome.util.text import count, duration
 
 if TYPE_CHECKING:
     from agenthome.results.agents import Agent
@@ -81,4 +81,4 @@ def _age(since: str | None) -> str:
     if since is None:
         return ""
     seconds = (datetime.now(UTC) - datetime.fromisoformat(since)).total_seconds()
-    return views.duration(seconds).split()[0]
+    return duration(seconds).split()[0]

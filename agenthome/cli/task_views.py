@@ -2,11 +2,12 @@
 
 import textwrap
 from collections.abc import Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from agenthome.cli import views
 from agenthome.cli.screen import Screen, display_path
-from agenthome.util.text import count
+from agenthome.util.text import count, duration
 
 if TYPE_CHECKING:
     from agenthome.results.backlog import ListedTask, RunSummary
@@ -61,14 +62,27 @@ def details(screen: Screen, task: "ListedTask") -> None:
     for attempt in task.history:
         what = "Review of attempt" if attempt.role == "reviewer" else "Attempt"
         tokens = "" if attempt.tokens is None else f"{attempt.tokens:,} tokens"
+        is_saved = (
+            task.in_backlog
+            and attempt.role == "worker"
+            and attempt.state in ("failed", "cancelled")
+        )
         about = {
             "started": f"{views.format_time(attempt.started)} UTC",
+            "took": attempt.ended and duration(_seconds(attempt.ended) - _seconds(attempt.started)),
+            "fixes": attempt.fixes,
             "reason": attempt.reason,
             "report": display_path(attempt.report),
+            "log": display_path(attempt.log),
+            "work": f"agenthome team restore {attempt.agent}" if is_saved else None,
             "cost": ", ".join(filter(None, [views.dollars(attempt.cost_usd), tokens])),
         }
         screen.lines(["", f"{what} {attempt.number}, by {attempt.agent}: {attempt.state}"])
         screen.lines(f"  {name:<8} {value}" for name, value in about.items() if value)
+
+
+def _seconds(time: str) -> float:
+    return datetime.fromisoformat(time).timestamp()
 
 
 def plan(screen: Screen, run: "RunSummary") -> None:
@@ -97,8 +111,11 @@ def summary(screen: Screen, run: "RunSummary") -> None:
             screen, f"Left: {task.id} is {task.state}{who}: {task.reason or ''}".removesuffix(": ")
         )
     cost = "no cost was reported" if run.cost_usd is None else f"cost {views.dollars(run.cost_usd)}"
+    attempts = (a for task_id in (*run.finished, *run.left) for a in by_id[task_id].history)
+    if run.cost_usd is not None and (unknown := sum(a.cost_usd is None for a in attempts)):
+        cost += f", and {count(unknown, 'attempt')} reported none"
     screen.line(
-        f"{len(finished)} finished, {len(run.left)} left, in {views.duration(run.seconds)}; {cost}."
+        f"{len(finished)} finished, {len(run.left)} left, in {duration(run.seconds)}; {cost}."
     )
 
 

@@ -116,19 +116,24 @@ def event_line(event: "LoggedEvent") -> str:
 
 
 def pull_request(pull: "PullRequest") -> str:
-    checks = "" if pull.checks == "none" or pull.state != "open" else f", checks {pull.checks}"
-    return (
-        f"#{pull.number} {'draft' if pull.draft and pull.state == 'open' else pull.state}{checks}"
-    )
+    if pull.state != "open":
+        return f"#{pull.number} {pull.state}"
+    facts = {
+        f"#{pull.number} {'draft' if pull.draft else 'open'}": True,
+        f"checks {pull.checks}": pull.checks != "none",
+        "changes requested": pull.changes_requested,
+        "conflicts": pull.conflicts,
+    }
+    return ", ".join(fact for fact, applies in facts.items() if applies)
 
 
 def pull_request_state(pull: "PullRequest") -> str:
-    """The one word that matters most."""
+    """The one thing about it that matters most."""
     words = {
         pull.state: pull.state != "open",
         "conflicts": pull.conflicts,
         "failing": pull.checks == "failed",
-        "rejected": pull.changes_requested,
+        "needs changes": pull.changes_requested,
         "draft": pull.draft,
         "passing": pull.checks == "passed",
     }
@@ -137,17 +142,6 @@ def pull_request_state(pull: "PullRequest") -> str:
 
 def dollars(cost: float | None) -> str:
     return "" if cost is None else f"${cost:.2f}"
-
-
-def duration(seconds: float) -> str:
-    """The two largest units, such as `2h 5m`."""
-    rest = max(0, int(seconds))
-    parts: list[str] = []
-    for size, unit in ((86400, "d"), (3600, "h"), (60, "m"), (1, "s")):
-        number, rest = divmod(rest, size)
-        if number or parts:
-            parts.append(f"{number}{unit}")
-    return " ".join(parts[:2]) or "0s"
 
 
 def one_line(text: str, most: int) -> str:

@@ -56,7 +56,9 @@ def check(
         return AccessCheck(name, "failed", _failure_reason(outcome))
 
     branch = refs.HEADS + context.checkout(record).branch
-    token = f"its own token for {record.token_origin}" if record.token_origin else "no token"
+    token = (
+        f"its own token for {record.token_origin}" if record.token_origin else "no token of its own"
+    )
     # Forced, so that a branch which has diverged is not mistaken for a lack of permission.
     push = ("git", "push", "--dry-run", "--no-verify", "-f", "--", remote, f"{branch}:{branch}")
     with tempfile.NamedTemporaryFile(dir=record.home / identity.FOLDER) as settings:

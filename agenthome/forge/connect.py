@@ -55,7 +55,13 @@ def open_as(
         raise InputError("bad_token", message, "Store it again, as plain text.")
     module, forge = (github, github.GitHub) if site.kind == "github" else (gitea, gitea.Gitea)
     url, headers = module.api_url(site.url), module.headers(user, token)
-    api = Api(url, headers, token, site.certificates, timeout, context.note)
+    is_agents = agent and secrets.GIT_TOKEN in secrets.values(agent.home)
+    name = (
+        f"{agent.name}'s GIT_TOKEN"
+        if agent and is_agents
+        else "the token in git's credential helper"
+    )
+    api = Api(url, headers, token, name, site.certificates, timeout, context.note)
     return forge(api, site.remote.repo)
 
 

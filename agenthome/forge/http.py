@@ -37,6 +37,7 @@ class Api:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     token: str = field(default="", repr=False)
     """Only for masking. The headers carry it."""
+    token_name: str = "the token"
     certificates: str | None = None
     """A file of certificate authorities, to use in place of the system's."""
     timeout: float = TIMEOUT_SECONDS
@@ -128,11 +129,16 @@ class Api:
         elif response.is_server_error:
             code, hint = "forge_down", _TRY_AGAIN
         elif status == 401:
-            code, hint = "bad_token", "The token is wrong, or has expired. Replace it."
+            code, hint = (
+                "bad_token",
+                f"The token is wrong, or has expired. Replace {self.token_name}.",
+            )
         elif status in (403, 404):  # A private repo that a token may not see is "not found".
             needed = response.headers.get("x-accepted-github-permissions")
-            needed = needed or "read and write this repo's pull requests"
-            code, hint = "no_permission", f"Use a token that has the permission: {needed}."
+            needed = (
+                needed or "read and write this repo's pull requests, and that those are turned on"
+            )
+            code, hint = "no_permission", f"Check that {self.token_name} may: {needed}."
         elif response.is_redirect:
             code, hint = "forge_failed", "It has moved. Update the remote's URL, or `forge.url`."
         else:

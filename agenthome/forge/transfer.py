@@ -4,6 +4,8 @@ Git runs in the main checkout, never in a worktree, where the agent could have c
 If `agent` has a token, git uses that in place of the lead's credentials.
 """
 
+import re
+
 from agenthome.errors import FailedError, InputError, RefusedError
 from agenthome.git import gitconfig, refs
 from agenthome.git.runner import Result, git
@@ -21,6 +23,9 @@ NO_PROMPTS = {
     "SSH_ASKPASS_REQUIRE": "never",
     "GCM_INTERACTIVE": "never",
 }
+_REFUSED = re.compile(
+    r"(?i)error: 40[13]|authentication failed|permission.*denied|could not read username"
+)
 _GIVE_UP_ON_SILENCE = {"http.lowspeedlimit": "1", "http.lowspeedtime": "60"}
 
 
@@ -124,7 +129,13 @@ def _git(context: Context, agent: Record | None, *args: str, hooks: bool = False
 
 
 def _failure(what: str, result: Result, agent: Record | None) -> FailedError:
-    hint = "Check the network and your git credentials, then run the same command again."
-    if agent:
+    code, hint = "remote_failed", "Check the network, then run the same command again."
+    if _REFUSED.search(result.stderr):
+        code, hint = "no_permission", "Give git credentials that may do that."
+    elif "[remote rejected]" in result.text:
+        hint = "The remote has a rule against it. Fix what it reports, or choose another --branch."
+    elif "failed to push some refs" in result.stderr:
+        hint = "Your pre-push hook refused it. Fix what that reports."
+    if agent and code == "no_permission":
         hint += f" `agenthome access {agent.name}` tests each step."
-    return FailedError("remote_failed", f"could not {what}: {result.error_text}", hint)
+    return FailedError(code, f"could not {what}: {result.error_text}", hint)

@@ -96,6 +96,8 @@ class Lander:
             main_checkout.require_no_overlap(context, main, last.result)
         if has_check and not self._options.dry_run:
             self._run_check(chain)
+            for link in chain:
+                gates.check_for_rejection(context, link.delivery)
         if not self._options.moves_main:
             self._pretended_main = last.result
             return True
@@ -111,7 +113,7 @@ class Lander:
             names = short_list((link.delivery.agent.name for link in chain), 20)
             self._context.note(f"checking these together: {names}")
         try:
-            merge_check.run(self._context, last.delivery.agent, last.result)
+            merge_check.run(self._context, last.delivery.agent, last.result, chain[0].main)
         except CheckError as error:
             self._failed[last.delivery.agent.name, last.tree] = error
             raise

@@ -27,7 +27,7 @@ from agenthome.workspace.worktreeinclude import DEPENDENCY_FOLDERS
 
 def check_delivery(context: Context, delivery: Delivery, *, dry_run: bool) -> None:
     stacked_commits.check(context, delivery.agent, delivery.commit)
-    _check_for_rejection(context, delivery)
+    check_for_rejection(context, delivery)
     _check_lease(context, delivery)
     _check_task(context, delivery, dry_run)
     _check_for_approval(context, delivery)
@@ -35,6 +35,7 @@ def check_delivery(context: Context, delivery: Delivery, *, dry_run: bool) -> No
 
 def check_merge(context: Context, candidate: Candidate) -> None:
     """These run again each time that main moves during a land. `land.check` comes after them."""
+    check_for_rejection(context, candidate.delivery)
     for gate in (_check_lease_after_merge, _check_dependency_links, _check_config_files):
         if candidate.changes:
             gate(context, candidate)
@@ -60,7 +61,8 @@ def require_usable_settings(context: Context, main: str) -> None:
             raise RefusedError("gate_missing", message, hint)
 
 
-def _check_for_rejection(context: Context, delivery: Delivery) -> None:
+def check_for_rejection(context: Context, delivery: Delivery) -> None:
+    """This also runs after `land.check`, since a review can end while that runs."""
     name = delivery.agent.name
     if rejection := reviews.rejection(context, delivery.agent, delivery.commit):
         message = f"{rejection.finding.detail}, which is {name}'s work: {rejection.note:.200}"

@@ -6,6 +6,7 @@ land needs no journal: if it is interrupted before then, main is unchanged.
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
+from pathlib import Path
 
 from agenthome.errors import AgenthomeError, InputError, disk_errors
 from agenthome.landing import finish, gates, merge_check, send_back
@@ -17,6 +18,7 @@ from agenthome.state import agents, locks, permissions
 from agenthome.state.context import Context
 from agenthome.state.permissions import Action
 from agenthome.state.reachable_teams import Teams
+from agenthome.tasks import submissions
 from agenthome.workspace import health
 
 Outcomes = dict[str, Merged | AgenthomeError]
@@ -37,11 +39,8 @@ def land_many(teams: Teams, names: Sequence[str], options: Options) -> Batch:
     context = teams.of(names[0])
     before = context.main_tip()
     outcomes = land_each(context, names, options)
-    failed = tuple(
-        NotLanded(name, context.masked(error.message), error.code, context.masked(error.hint))
-        for name, error in outcomes.items()
-        if isinstance(error, AgenthomeError)
-    )
+    errors = {name: e for name, e in outcomes.items() if isinstance(e, AgenthomeError)}
+    failed = tuple(_not_landed(context, name, error) for name, error in errors.items())
     landed = tuple(name for name, outcome in outcomes.items() if isinstance(outcome, Merged))
     return Batch(context.main_branch, before, context.main_tip(), landed, failed)
 
@@ -56,6 +55,11 @@ def land_each(context: Context, names: Sequence[str], options: Options) -> Outco
         gates.require_usable_settings(context, context.main_tip())
         if not options.dry_run:
             merge_check.clean_up(context, agents.get(context.store, names[0]))
+        if options.moves_main and submissions.are_used(context):
+            context.warn(
+                "this team uses pull requests, but land moves only the local main: "
+                "push that, or `agenthome pull` will find that it has diverged"
+            )
         outcomes: Outcomes = {}
         while names:
             outcomes |= _land_once(context, names, options)
@@ -68,8 +72,7 @@ def land_each(context: Context, names: Sequence[str], options: Options) -> Outco
 @contextmanager
 def turn(context: Context, names: Sequence[str], doing: str) -> Iterator[None]:
     """Hold the land lock, and these agents' locks."""
-    # Another land may hold the lock for as long as its `setup` and `land.check` take.
-    timeout = context.settings.lock_timeout + 2 * context.settings.command_timeout
+    timeout = locks.time_for_a_land(context)
     with ExitStack() as stack:
         stack.enter_context(locks.held(context, "land", " ".join([doing, *names])[:150], timeout))
         for name in names:
@@ -105,6 +108,13 @@ def _conclude(
         finish.after_land(context, result)
     after = result.result if options.moves_main else result.main
     return Merged(delivery.agent.name, context.main_branch, result.main, after, result.paths)
+
+
+def _not_landed(context: Context, name: str, error: AgenthomeError) -> NotLanded:
+    hint = error.hint.removeprefix("Main is unchanged. ")  # The others may have changed it.
+    log = error.details.get("log")
+    reason, hint = context.masked(error.message), context.masked(hint)
+    return NotLanded(name, reason, error.code, hint, log if isinstance(log, Path) else None)
 
 
 def _is_stacked(outcome: Merged | AgenthomeError) -> bool:

@@ -27,8 +27,30 @@ from agenthome.workspace import kept_dependencies, setup_inputs, worktree, workt
 from agenthome.workspace.kept_dependencies import Installed, Kept, folder_prefix
 
 
-def run(context: Context, agent: Record, commit: str) -> None:
-    """The caller holds the land lock, so only one check runs at a time."""
+def run(context: Context, agent: Record, commit: str, main: str) -> None:
+    """Check a merge with `main`. The caller holds the land lock, so only one runs at a time."""
+    try:
+        _run_on(context, agent, commit, context.settings.land.check)
+    except CheckError as error:
+        if error.details["step"] == "setup" and _setup_fails_on(context, agent, main):
+            error.message += f", and it fails on {context.main_name} alone too"
+            error.hint = "Main is unchanged. Fix `setup`, or what it needs, then run this again."
+            error.details["fails_on_main"] = True
+        raise
+
+
+def _setup_fails_on(context: Context, agent: Record, main: str) -> bool:
+    """A registry that is down is no fault of the agent's work."""
+    log_apart = replace(agent, id="landing-main")  # The error names the first log, so keep that.
+    context.note(f"trying setup on {context.main_name} alone", agent.name)
+    try:
+        _run_on(context, log_apart, main, "")
+    except CheckError:
+        return True
+    return False
+
+
+def _run_on(context: Context, agent: Record, commit: str, check: str) -> None:
     used_ports = {record.port for record in agents.readable(context.store)}
     kept = kept_dependencies.take(context)
     temp_agent = replace(
@@ -40,7 +62,7 @@ def run(context: Context, agent: Record, commit: str) -> None:
     try:
         _prepare(context, temp_agent, commit)
         installed = _set_up(context, agent, temp_agent, kept)
-        _run_step(context, agent, temp_agent, "land.check", context.settings.land.check)
+        _run_step(context, agent, temp_agent, "land.check", check)
     finally:
         if worktree.belongs_to_slot(context, temp_agent.slot, temp_agent.worktree):
             with suppress(AgenthomeError):
@@ -177,6 +199,7 @@ def _run_step(context: Context, agent: Record, temp_agent: Record, name: str, sc
             f"with {agent.name}'s work merged, {name} {outcome.exit_description}",
             f"Main is unchanged. Run `agenthome sync {agent.name}`, "
             f"and ask {agent.name} to fix the failure.",
+            step=name,
             log=log,
             output="\n".join(outcome.tail[-20:]),
             check=CheckRun(

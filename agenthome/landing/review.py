@@ -72,13 +72,23 @@ def decide(context: Context, name: str, note: str, given: str | None, *, approve
         summary = f"{commit[:10]}, by {decision.reviewer or 'a person'}: {note}".removesuffix(": ")
         events.append(context, EventKind(result.verdict), summary, author)
         if not approved:
-            with locks.agent(context, author.name, "rejecting the work of"):
-                feedback.fail_as_it_stands(
-                    context, health.load_healthy(context, name), [decision.finding]
-                )
+            _send_back(context, author, decision)
     if reviewer and asked:
         _deliver(context, reviewer, asked, result)
     return result
+
+
+def _send_back(context: Context, author: Record, decision: Decision) -> None:
+    # A land that is under way holds this lock until it has seen the rejection, or has moved main.
+    with locks.agent(context, author.name, "rejecting the work of", locks.time_for_a_land(context)):
+        if merged_work.is_merged(context.repo, decision.commit, context.main_tip()):
+            message = (
+                f"{author.name}'s commit {decision.commit[:10]} is already on {context.main_branch}"
+            )
+            raise RefusedError("already_landed", message, "Assign a task to fix or revert it.")
+        feedback.fail_as_it_stands(
+            context, health.load_healthy(context, author.name), [decision.finding]
+        )
 
 
 def _refuse_own_work(author: Record, reviewer: Record) -> None:
@@ -94,16 +104,26 @@ def _commit_in_question(
     tip = branch_tip(context, author)
     if given is None:
         asked = asked or _unanswered_request(context, author)
-    commit = refs.resolve(context.repo, given or (asked.commit if asked else tip))
-    if commit is None:
-        raise InputError(
-            "unknown_commit", f"'{given}' is not a commit in this repo", "Check --commit."
-        )
+        commit = asked.commit if asked else tip
+    else:
+        commit = _named_commit(context, author, given, tip)
     if commit != tip:
         context.warn(
             f"this is about {commit[:10]}, but its branch is now at {tip[:10]}", author.name
         )
     return commit
+
+
+def _named_commit(context: Context, author: Record, given: str, tip: str) -> str:
+    """For an agent, `HEAD` is that of its own worktree."""
+    caller = context.caller.agent
+    where = caller.worktree if caller else context.place.checkout or context.repo
+    commit = refs.resolve_user_input(where, given)
+    is_on_branch = commit and refs.is_ancestor(context.repo, commit, tip)
+    if commit and is_on_branch and not refs.is_ancestor(context.repo, commit, context.main_tip()):
+        return commit
+    message = f"'{given}' is not one of {author.name}'s unlanded commits"
+    raise InputError("unknown_commit", message, "Check --commit, or leave it out.")
 
 
 def _unanswered_request(context: Context, author: Record) -> Request | None:
@@ -149,8 +169,8 @@ def _instructions(context: Context, author: Record, commit: str) -> list[str]:
     return [
         *sections,
         "## Your verdict",
-        "Switch back to your own branch, and run one of these. That delivers this task, so you "
-        "need no `task done`. The author gets a rejection's note and nothing else.",
+        "Switch back to your own branch, and run one of these. The author "
+        "gets a rejection's note and nothing else.",
         block(
             f"agenthome review approve {author.name}\n"
             f'agenthome review reject {author.name} --note "what is wrong, and where"'

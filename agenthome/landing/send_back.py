@@ -7,14 +7,16 @@ from agenthome.sessions import window
 from agenthome.state.context import Context
 from agenthome.tasks import feedback
 
-# Verification has already sent back the first, and the agent can do nothing about the second.
-_NOT_SENT_BACK = ("task_failed", "review_required")
+
+def is_agents_to_fix(error: AgenthomeError) -> bool:
+    is_others = error.code == "review_required" or error.details.get("fails_on_main")
+    return (isinstance(error, CheckError) or "finding" in error.details) and not is_others
 
 
 def send_back(context: Context, delivery: Delivery, error: AgenthomeError) -> None:
     """A failed task is its agent's again: it is told why, and `task wait` waits for it."""
     record, assignment = delivery.agent, delivery.assignment
-    if not isinstance(error, CheckError) or error.code in _NOT_SENT_BACK:
+    if not is_agents_to_fix(error) or error.code == "task_failed":  # Verifying sends that back.
         return
     # With no task, a stopped agent would get the message long after it was true.
     if not (assignment.signal if assignment else window.is_running(context, record)):

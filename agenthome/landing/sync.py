@@ -42,14 +42,14 @@ def sync(context: Context, name: str) -> Merged:
     setup_inputs.require_trust(context)
     with locks.agent(context, name, "syncing"):
         record = health.require_on_own_branch(context, health.load_healthy(context, name))
-        merged = _merge_main(context, record)
+        merged = merge_main(context, record)
         # Also when nothing was merged, since an earlier sync may have stopped before this.
         hint = f"The merge is done. Fix the hook, then run `agenthome sync {record.name}` again."
         setup_inputs.run_setup_if_stale(context, record, hint)
     return merged
 
 
-def _merge_main(context: Context, record: Record) -> Merged:
+def merge_main(context: Context, record: Record) -> Merged:
     main = context.main_tip()
     worktree.require_git_acts_here(context, record)
     checkout = context.checkout(record)
@@ -71,7 +71,7 @@ def _merge_main(context: Context, record: Record) -> Merged:
 
 
 def _synced(context: Context, record: Record, tip: str, result: str, main: str) -> Merged:
-    events.append(context, EventKind.SYNCED, f"with {context.main_branch} at {main[:10]}", record)
+    events.append(context, EventKind.SYNCED, f"with {context.main_name} at {main[:10]}", record)
     changes = trees.changes(context.repo, tip, result)
     submodule_changed = any(change.mode == SUBMODULE for change in changes)
     if submodule_changed and submodules.declared(record.worktree):
@@ -87,5 +87,5 @@ def _merge_commit(context: Context, record: Record, tip: str, main: str, stand_i
         "and resolve the conflicts."
     )
     tree = merge.merged_tree(context.repo, tip, stand_in, (record.name, context.main_branch), hint)
-    message = f"Merge {context.main_branch} into {record.branch}\n"
+    message = f"Merge {context.main_name} into {record.branch}\n"
     return merge.commit(context, record.worktree, tree, (tip, main), message)

@@ -112,8 +112,8 @@ def _with_branch(
             record = replace(record, base=tip, reused_branch=True)
         else:
             context.note(
-                f"'{branch}' is a new branch. If {remote.remote} has one of that name, "
-                "retire the agent, run `agenthome pull`, and add it again",
+                f"'{branch}' is a new branch. If {remote.remote} has one of that name, retire the "
+                f"agent, run `git fetch {remote.remote} {branch}:{branch}`, and add it again",
                 record.name,
             )
     return replace(record, operation=Operation("add", new_branch=True))

@@ -21,6 +21,7 @@ from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.journal import Step, StepName
 from agenthome.state.reachable_teams import Teams
+from agenthome.tasks import reviews, submissions
 from agenthome.util import files, parallel, trash
 from agenthome.workspace import home, moved_repo, spares, worktree
 
@@ -112,6 +113,9 @@ def _retire(context: Context, name: str, *, force: bool) -> Agent:
         agents.delete(context.store, name)
         events.append(context, EventKind.RETIRED, f"saved as {archive.id}", record)
     _warn_of_hooks_that_need_home(context, record)
+    for submission in submissions.of_agent(context, record):
+        if submission.is_open and submission.pull_request:
+            context.note(f"{submission.pull_request.url} is still open", record.name)
     return describe_retired(context, archive, journal.pending(record, steps))
 
 
@@ -214,6 +218,7 @@ def _run_hook(context: Context, record: Record, name: str, force: bool) -> None:
 
 def _save(context: Context, record: Record) -> None:
     daemons.stop(context, record)
+    reviews.collect(context, record)
     archive = catalog.of_operation(context, record)
     files.remove_temporary_files(catalog.folder(context, archive.id))
     if record.has_worktree:

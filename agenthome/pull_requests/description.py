@@ -9,7 +9,7 @@ from dataclasses import replace
 from agenthome.git.runner import git
 from agenthome.landing.delivery import Delivery
 from agenthome.state.context import Context
-from agenthome.tasks import reports
+from agenthome.tasks import reports, submissions
 from agenthome.util.text import block, code, cut, printable
 
 # People may write in the text too, so only what is between these lines is ever replaced.
@@ -55,4 +55,9 @@ def updated(existing: str | None, ours: str) -> str:
 
 def _subjects(context: Context, delivery: Delivery) -> list[str]:
     log = ("log", "--reverse", "--no-merges", "--no-show-signature", "--format=%s")
-    return git(context.repo, *log, f"{context.main_tip()}..{delivery.commit}", "--").lines
+    merged = [
+        s.commit for s in submissions.of_agent(context, delivery.agent) if s.landed and s.commit
+    ]
+    return git(
+        context.repo, *log, delivery.commit, "--not", context.main_tip(), *merged, "--"
+    ).lines

@@ -6,9 +6,11 @@ from typing import Literal
 
 from agenthome.errors import RefusedError, short_list
 from agenthome.git import merged_work, refs, trees
+from agenthome.git.runner import git
 from agenthome.git.upstream import Upstream
 from agenthome.landing import finish
 from agenthome.landing.diff import branch_tip
+from agenthome.pull_requests import remote_branch
 from agenthome.pull_requests.status import Status
 from agenthome.results.remotes import Tracked
 from agenthome.results.tasks import Finding, Task
@@ -19,6 +21,7 @@ from agenthome.state.events import EventKind
 from agenthome.state.task_store import Assignment, TaskState
 from agenthome.tasks import assign, feedback, submissions, task_state
 from agenthome.tasks.submissions import Submission
+from agenthome.util.text import count
 from agenthome.workspace import health
 
 _MAX_FINDINGS = 20
@@ -48,7 +51,7 @@ def act_on(context: Context, news: News, *, dry_run: bool) -> Tracked:
         submission = replace(stored, pull_request=news.status.summary) if news.status else stored
         if _is_on_main(context, news):
             submission = replace(submission, landed=True)
-            result = _tracked(submission, "landed")
+            result = _tracked(submission, "landed", _left_out(context, news))
             if not dry_run:
                 _close_task(context, news)
         elif news.status and news.status.pull.outcome != "open":
@@ -72,6 +75,17 @@ def _is_on_main(context: Context, news: News) -> bool:
     return bool(_merge_commit(context, news)) or merged_work.is_merged(
         context.repo, news.commit, news.main
     )
+
+
+def _left_out(context: Context, news: News) -> str:
+    """A fix may have been made while the pull request was being merged."""
+    record, name = submissions.live_agent(context, news.submission), news.submission.agent
+    tip = refs.tip(context.repo, record.branch) if record and record.branch else None
+    if not (tip and refs.is_ancestor(context.repo, news.commit, tip)):
+        return ""
+    later = git(context.repo, "rev-list", "--no-merges", tip, "--not", news.commit, news.main, "--")
+    commits = count(len(later.lines), "newer commit")
+    return f"{name} has {commits} that it lacks: `agenthome submit {name}`" if later.raw else ""
 
 
 def _close_task(context: Context, news: News) -> None:
@@ -110,7 +124,11 @@ def _ended_elsewhere(
     if news.submission.is_open and not dry_run:
         kind = EventKind.PULL_REQUEST_CLOSED
         events.append(context, kind, pull.html_url, submission.agent, submission.task)
-    return _tracked(submission, "closed", "it was closed, and not merged")
+    return _tracked(
+        submission,
+        "closed",
+        f"not merged; cancel its task, or run `agenthome submit {submission.agent}`",
+    )
 
 
 def _send_back(
@@ -130,13 +148,11 @@ def _send_back(
     if not new or (task and TaskState(task.status).is_closed):
         return submission, _tracked(submission, "open")
     reasons = context.masked(short_list(finding.detail for finding in new))
-    # The brief holds only the latest failure, so one that was told before and still stands is kept.
-    findings = list(dict.fromkeys([*new, *failures.values()]))[:_MAX_FINDINGS]
+    # This replaces the failure in the brief, so it repeats any that the agent is still fixing.
+    unfixed = failures.values() if task and task.status == TaskState.FAILED else ()
+    findings = list(dict.fromkeys([*new, *unfixed]))[:_MAX_FINDINGS]
     if not refs.is_ancestor(context.repo, head, news.commit):
-        remedy = (
-            f"someone else has pushed to it; first merge {news.remote.remote}/{submission.branch}"
-        )
-        findings.append(Finding("branch", False, remedy))
+        findings.append(remote_branch.others_finding(context, news.remote, submission, head))
     try:
         if not dry_run:
             _tell_agent(context, submission, task, findings)

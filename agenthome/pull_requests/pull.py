@@ -31,7 +31,12 @@ def pull(context: Context, *, dry_run: bool) -> Pulled:
     # Ask the forge first. Then the fetch has every merge that the forge spoke of.
     statuses, errors = _ask_forge(context, remote, followed)
     fetched = _fetch(context, remote)
-    before, after = _fast_forward(context, remote, fetched, dry_run=dry_run)
+    try:
+        before, after = _fast_forward(context, remote, fetched, dry_run=dry_run)
+    except RefusedError as error:
+        if error.code == "overlap":  # The usual advice is to commit them, which main cannot take.
+            error.hint = "Nothing changed. Stash those changes or move the files, then pull again."
+        raise
     context = context.reread()
     tracked = []
     for submission in (s for s in followed if s.id in statuses):
@@ -41,12 +46,12 @@ def pull(context: Context, *, dry_run: bool) -> Pulled:
                 tracked.append(follow_up.act_on(context, news, dry_run=dry_run))
         except AgenthomeError as error:
             errors[submission.agent] = error
+    result = Pulled(context.main_branch, str(remote), before, after, tuple(tracked))
     if errors:
         failure = combined(errors, "follow the pull requests of", "failed", submitted=tracked)
-        failure.details |= {"before": before, "after": after}
-        failure.aftermath = "" if dry_run else f"The branch {context.main_branch} is up to date."
+        failure.details["done"] = result
         raise failure
-    return Pulled(context.main_branch, str(remote), before, after, tuple(tracked))
+    return result
 
 
 def _fetch(context: Context, remote: Upstream) -> str:

@@ -1,5 +1,6 @@
 """Choosing a task's branch on the remote, and pushing to it without losing anyone's commits."""
 
+import hashlib
 from dataclasses import replace
 
 from agenthome.errors import FailedError, InputError, RefusedError
@@ -7,11 +8,11 @@ from agenthome.forge import transfer
 from agenthome.git import refs
 from agenthome.git.upstream import Upstream
 from agenthome.landing.delivery import Delivery
+from agenthome.results.tasks import Finding
 from agenthome.state import base_branch, task_store
 from agenthome.state.context import Context
 from agenthome.tasks import submissions
 from agenthome.tasks.submissions import Submission
-from agenthome.util import files
 from agenthome.util.text import slug
 
 
@@ -28,7 +29,9 @@ def choose(
         message = f"this work already has a pull request, from the branch '{earlier.branch}'"
         hint = "Leave out --branch. To start again, close that one and run `agenthome pull`."
         raise RefusedError("branch_exists", message, hint)
-    unique = files.random_hex(3)
+    # The name is not random, so that a dry run gives the one that is used.
+    seed = task_id or f"{record.id} {len(submissions.of_agent(context, record))}"
+    unique = hashlib.sha256(seed.encode()).hexdigest()[:6]
     words = (delivery.checkout.branch, slug(task.goal) if task else "", unique)
     branch = "-".join(filter(None, words)) if wanted is None else wanted
     _check_name(context, upstream, delivery, branch)
@@ -46,15 +49,24 @@ def check_others_commits(
     others = [c for c in submission.others if tip and refs.is_ancestor(context.repo, c, tip)]
     others += [tip] if tip and tip not in (*submission.pushed, *others) else []
     submission = replace(submission, others=tuple(others))
-    for other in others:
-        if not refs.is_ancestor(context.repo, other, delivery.commit):
-            raise RefusedError(
-                "others_commits",
-                f"{branch} on {upstream.remote} has commits by someone else, which {name} lacks",
-                f"Nothing was pushed. Ask {name} to run `git merge {upstream.remote}/{branch}`, "
-                "then submit again.",
-            )
+    if tip and not all(refs.is_ancestor(context.repo, other, delivery.commit) for other in others):
+        message = f"{branch} on {upstream.remote} has commits by someone else, which {name} lacks"
+        if submission.commit is None:
+            hint = f"Nothing was pushed. Choose another --branch, or have {name} merge that one."
+            raise RefusedError("others_commits", message, hint)
+        finding = others_finding(context, upstream, submission, tip)
+        hint = f"Nothing was pushed. {name} must {finding.detail.partition('; ')[2]}."
+        raise RefusedError("others_commits", message, hint, finding=finding)
     return submission, tip
+
+
+def others_finding(
+    context: Context, upstream: Upstream, submission: Submission, tip: str
+) -> Finding:
+    """A forge's "update by rebase" makes copies of our commits, which conflict in a merge."""
+    is_rewritten = not refs.is_ancestor(context.repo, str(submission.commit), tip)
+    command = f"git {'rebase' if is_rewritten else 'merge'} {upstream.remote}/{submission.branch}"
+    return Finding("branch", False, f"someone else has pushed to it; run `{command}`")
 
 
 def push(
@@ -79,8 +91,8 @@ def push(
 
 
 def _check_name(context: Context, upstream: Upstream, delivery: Delivery, branch: str) -> None:
-    if not refs.is_branch_name(context.repo, branch):
-        message = f"git does not allow a branch named '{branch}'"
+    if branch.startswith("refs/") or not refs.is_branch_name(context.repo, branch):
+        message = f"'{branch}' cannot be the name of a branch"
         raise InputError("invalid_branch", message, "Check --branch.")
     bases = (context.main_branch, upstream.branch, *base_branch.branches(context, delivery.agent))
     if branch.lower() in map(str.lower, bases):

@@ -4,16 +4,17 @@ Each step first looks at what the remote already has, so a submit that was kille
 """
 
 import time
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
 from agenthome.errors import AgenthomeError, FailedError, InputError, RefusedError
 from agenthome.forge import connect, transfer
 from agenthome.forge.base import Forge, Pull
-from agenthome.git import merged_work, refs, upstream
+from agenthome.git import merged_work, refs, trees, upstream
 from agenthome.git.runner import git
 from agenthome.git.upstream import Upstream
-from agenthome.landing import candidate, gates, land, merge_check, send_back
+from agenthome.landing import candidate, gates, land, merge_check, send_back, sync
 from agenthome.landing.candidate import Options
 from agenthome.landing.delivery import Delivery, read_delivery
 from agenthome.progress import Event
@@ -50,8 +51,13 @@ def submit(
         pull = _existing_pull(forge, submission) if forge else None
         if pull and pull.outcome == "merged":
             return _already_merged(context, remote, delivery, submission, pull)
-        submission, tip = remote_branch.check_others_commits(context, remote, delivery, submission)
-        _run_gates(context, delivery, dry_run=dry_run)
+        if not dry_run:
+            delivery = _without_squashed_commits(context, delivery)
+        with _sending_failures_back(context, delivery, dry_run=dry_run):
+            submission, tip = remote_branch.check_others_commits(
+                context, remote, delivery, submission
+            )
+            _run_gates(context, delivery, dry_run=dry_run)
         if dry_run:
             return _result(remote, submission, delivery.commit)
         pushed = remote_branch.push(context, remote, delivery, submission, tip)
@@ -105,29 +111,54 @@ def _already_merged(
     return _result(remote, merged, delivery.commit)
 
 
-def _run_gates(context: Context, delivery: Delivery, *, dry_run: bool) -> None:
-    name, main = delivery.agent.name, context.main_tip()
+def _without_squashed_commits(context: Context, delivery: Delivery) -> Delivery:
+    """A forge does not know that a commit was squashed, and would see a conflict with its copy."""
+    repo, tip, main = context.repo, delivery.commit, context.main_tip()
+    stand_in = merged_work.main_for(repo, tip, main)
+    if (
+        stand_in == main
+        or refs.is_ancestor(repo, tip, stand_in)
+        or trees.merge(repo, stand_in, tip).conflicts
+    ):
+        return delivery
+    context.note(
+        f"{context.main_name} has squashed some of its commits, so it is synced first",
+        delivery.agent.name,
+    )
+    sync.merge_main(context, delivery.agent)
+    return read_delivery(context, delivery.agent)
+
+
+@contextmanager
+def _sending_failures_back(
+    context: Context, delivery: Delivery, *, dry_run: bool
+) -> Iterator[None]:
     try:
-        if merged_work.is_merged(context.repo, delivery.commit, main):
-            message = f"{name} has no work that {context.main_name} lacks"
-            hint = "If its work has been merged, run `agenthome pull`."
-            raise InputError("nothing_to_submit", message, hint)
-        _warn_of_unpushed_main(context, delivery)
-        gates.check_delivery(context, delivery, dry_run=dry_run)
-        merged = candidate.build(context, delivery, main, Options(check_only=True))
-        gates.check_merge(context, merged)
-        if context.settings.land.check.strip() and not dry_run:
-            merge_check.clean_up(context, delivery.agent)
-            merge_check.run(context, delivery.agent, merged.result)
+        yield
     except AgenthomeError as error:
         if not dry_run:
             send_back.send_back(context, delivery, error)
         error.hint = error.hint.replace("Main is unchanged.", "Nothing was pushed.")
-        if not refs.is_ancestor(context.repo, main, refs.HEADS + context.main_branch):
+        if not refs.is_ancestor(context.repo, context.main_tip(), refs.HEADS + context.main_branch):
             context.note(
                 f"{context.main_branch} is behind {context.main_name}: run `agenthome pull`"
             )
         raise
+
+
+def _run_gates(context: Context, delivery: Delivery, *, dry_run: bool) -> None:
+    main = context.main_tip()
+    if merged_work.is_merged(context.repo, delivery.commit, main):
+        message = f"{delivery.agent.name} has no work that {context.main_name} lacks"
+        raise InputError("nothing_to_submit", message, "If it was merged, run `agenthome pull`.")
+    _warn_of_unpushed_main(context, delivery)
+    gates.check_delivery(context, delivery, dry_run=dry_run)
+    merged = candidate.build(context, delivery, main, Options(check_only=True))
+    gates.check_merge(context, merged)
+    if context.settings.land.check.strip() and not dry_run:
+        merge_check.clean_up(context, delivery.agent)
+        merge_check.run(context, delivery.agent, merged.result, main)
+        gates.check_for_rejection(context, delivery)
 
 
 def _warn_of_unpushed_main(context: Context, delivery: Delivery) -> None:

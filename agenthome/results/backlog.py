@@ -23,6 +23,10 @@ class ListedAttempt:
     """The latest verification report."""
     tokens: int | None = None
     cost_usd: float | None = None
+    log: Path | None = None
+    """What its window last showed."""
+    fixes: int = 0
+    """How often its pull request came back."""
 
 
 @dataclass(frozen=True)

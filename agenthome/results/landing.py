@@ -1,6 +1,7 @@
 """Leases, reviews and merges."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 
@@ -54,6 +55,8 @@ class NotLanded:
     reason: str
     code: str
     hint: str
+    log: Path | None = None
+    """The output of the check that failed."""
 
 
 @dataclass(frozen=True)

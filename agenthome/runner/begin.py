@@ -10,7 +10,8 @@ from itertools import count, islice
 from agenthome.backlog import storage
 from agenthome.backlog.entry import Attempt, Entry, Stage
 from agenthome.git import refs
-from agenthome.runner import progress
+from agenthome.runner.case import Case, tell
+from agenthome.sessions import window
 from agenthome.state import agents, events, task_store
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
@@ -22,14 +23,16 @@ def begin(context: Context, entry: Entry, workers: int) -> None:
     _add_attempts(context, entry, number, f"run-{entry.id}-{number}", workers, None)
 
 
-def begin_review(context: Context, entry: Entry, author: Attempt) -> None:
-    _add_attempts(
-        context, entry, author.number, f"run-{entry.id}-{author.number}-review", 1, author.agent
-    )
+def begin_review(case: Case) -> None:
+    author = case.attempt
+    stem = f"run-{case.entry.id}-{author.number}-review"
+    _add_attempts(case.context, case.entry, author.number, stem, 1, author.agent)
 
 
-def readmit(context: Context, entry: Entry, attempt: Attempt) -> None:
-    progress.advance(context, entry, attempt, Stage.STARTING)
+def readmit(case: Case) -> None:
+    if record := agents.find(case.context.store, case.attempt.agent):
+        window.forget_exit(case.context, record)  # Or `launch` would take it for started.
+    case.advance(Stage.STARTING)
 
 
 def abandon(context: Context, entry: Entry) -> None:
@@ -40,7 +43,7 @@ def abandon(context: Context, entry: Entry) -> None:
     if storage.update(context, entry.id, change).outcome == "abandoned":
         summary = f"abandoned after {text.count(entry.tries(entry.counted_from), 'attempt')}"
         events.append(context, EventKind.ABANDONED, f"{entry.id} was {summary}", task=entry.id)
-        progress.tell(context, entry, summary)
+        tell(context, entry, summary)
 
 
 def _add_attempts(

@@ -9,6 +9,9 @@ from agenthome.backlog.entry import Attempt, Entry, Stage
 from agenthome.state.task_store import TaskState
 from agenthome.util import path_patterns
 
+# When this much verified work cannot land, more of it would only pile up.
+MAX_STUCK = 20
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -39,6 +42,8 @@ class World:
     busy: Set[str]
     """The agents to leave alone: a step is under way for them, or their last one failed."""
     now: float
+    held: Set[str] = frozenset()
+    """Those of `busy` whose last step failed."""
     spent: float = 0
     is_delivering: bool = False
     needs_review: bool = False
@@ -83,7 +88,7 @@ def decide(world: World, limits: Limits) -> list[Step]:
         if (do := _next_for(world, limits, entry, attempt))
     ]
     steps += [
-        Step(Do.ABANDON, e) for e in world.entries if _is_idle(e) and not _has_tries(e, limits)
+        Step(Do.ABANDON, e) for e in world.entries if _is_idle(e) and not has_tries(e, limits)
     ]
     return [*steps, *_admit(world, limits)]
 
@@ -122,17 +127,17 @@ def _next_for(world: World, limits: Limits, entry: Entry, attempt: Attempt) -> D
 
 def _next_for_verified(world: World, limits: Limits, entry: Entry, attempt: Attempt) -> Do | None:
     """A reviewer takes the place of the worker that it reviews, which has stopped by then."""
-    if world.needs_review and not world.seen[attempt.agent].is_reviewed:
-        reviewers = sum(other.reviews == attempt.agent for other in entry.attempts)
-        return Do.BEGIN_REVIEW if reviewers < limits.attempts else None
+    if _awaits_review(world, attempt):
+        return Do.BEGIN_REVIEW if _has_reviewers(limits, entry, attempt) else None
     return None if world.is_delivering else Do.DELIVER
 
 
 def _admit(world: World, limits: Limits) -> Iterator[Step]:
     """Fill the free places: first with attempts that were set aside, then with tasks in order."""
-    taken = {a.reviews or a.agent for e in world.entries for a in e.attempts if a.has_place}
-    free = limits.workers - len(taken) if has_money(world, limits) else 0
-    if free <= 0:
+    placed = [(entry, a) for entry in world.entries for a in entry.attempts if a.has_place]
+    stuck = {a.agent for entry, a in placed if _is_stuck(world, limits, entry, a)}
+    free = limits.workers - len({a.reviews or a.agent for _, a in placed} - stuck)
+    if free <= 0 or len(stuck) >= MAX_STUCK or not has_money(world, limits):
         return
     active = [e for e in world.entries if any(a.has_place for a in e.open_attempts)]
     for step in chain(_to_readmit(world), _to_begin(world, limits)):
@@ -143,6 +148,24 @@ def _admit(world: World, limits: Limits) -> Iterator[Step]:
         free -= step.workers
         active.append(step.entry)
         yield step
+
+
+def _is_stuck(world: World, limits: Limits, entry: Entry, attempt: Attempt) -> bool:
+    """Verified work that waits for a person keeps its paths, but gives up its place."""
+    if attempt.stage is not Stage.VERIFIED or entry.open_attempts != [attempt]:
+        return False
+    is_out_of_reviewers = _awaits_review(world, attempt) and not _has_reviewers(
+        limits, entry, attempt
+    )
+    return is_out_of_reviewers or attempt.agent in world.held
+
+
+def _awaits_review(world: World, attempt: Attempt) -> bool:
+    return world.needs_review and not world.seen[attempt.agent].is_reviewed
+
+
+def _has_reviewers(limits: Limits, entry: Entry, attempt: Attempt) -> bool:
+    return sum(other.reviews == attempt.agent for other in entry.attempts) < limits.attempts
 
 
 def _to_readmit(world: World) -> Iterator[Step]:
@@ -157,11 +180,7 @@ def _to_readmit(world: World) -> Iterator[Step]:
 def _to_begin(world: World, limits: Limits) -> Iterator[Step]:
     done = {entry.id for entry in world.entries if entry.is_done}
     for entry in world.entries:
-        if (
-            _is_idle(entry)
-            and _has_tries(entry, limits)
-            and done.issuperset(entry.definition.after)
-        ):
+        if _is_idle(entry) and has_tries(entry, limits) and done.issuperset(entry.definition.after):
             yield Step(Do.BEGIN, entry, workers=min(entry.definition.race, limits.workers))
 
 
@@ -170,7 +189,7 @@ def _is_idle(entry: Entry) -> bool:
     return entry.outcome is None and not entry.open_attempts
 
 
-def _has_tries(entry: Entry, limits: Limits) -> bool:
+def has_tries(entry: Entry, limits: Limits) -> bool:
     return not entry.attempts or entry.tries(entry.counted_from) < limits.attempts
 
 

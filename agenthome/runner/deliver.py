@@ -1,55 +1,49 @@
-"""Landing or submitting the verified attempts."""
+"""Landing or submitting the verified attempts. Both return the errors that hold work up."""
 
 from collections.abc import Sequence
 
-from agenthome.backlog.entry import Attempt, Entry, Stage
-from agenthome.errors import AgenthomeError, CheckError
-from agenthome.landing import land
+from agenthome.backlog.entry import Stage
+from agenthome.errors import AgenthomeError
+from agenthome.landing import land, send_back
 from agenthome.landing.candidate import Options
 from agenthome.pull_requests import submit
-from agenthome.runner import judge, progress
-from agenthome.state.context import Context
+from agenthome.runner.case import Case
 
 _AGENTS_FAULT = ("uncommitted", "off_branch", "carries_others_work", "nothing_to_submit")
 
-Verified = Sequence[tuple[Entry, Attempt]]
 Errors = dict[str, AgenthomeError]
 
 
-def land_together(context: Context, verified: Verified) -> Errors:
-    """Returns the errors that are no fault of the work, by agent."""
-    outcomes = land.land_each(context, [attempt.agent for _, attempt in verified], Options())
+def land_together(cases: Sequence[Case]) -> Errors:
+    outcomes = land.land_each(cases[0].context, [case.attempt.agent for case in cases], Options())
     errors: Errors = {}
-    for entry, attempt in verified:
-        outcome = outcomes[attempt.agent]
+    for case in cases:
+        outcome = outcomes[case.attempt.agent]
         if isinstance(outcome, AgenthomeError):
-            errors |= _fail_if_at_fault(context, entry, attempt, outcome)
+            errors |= _fail_if_at_fault(case, outcome)
         else:
-            progress.landed(context, entry, attempt)
+            case.landed()
     return errors
 
 
-def submit_each(context: Context, verified: Verified) -> Errors:
+def submit_each(cases: Sequence[Case]) -> Errors:
     errors: Errors = {}
-    for entry, attempt in verified:
+    for case in cases:
+        name = case.attempt.agent
         try:
-            result = submit.submit(context, attempt.agent, draft=False, branch=None, dry_run=False)
+            result = submit.submit(case.context, name, draft=False, branch=None, dry_run=False)
         except AgenthomeError as error:
-            errors |= _fail_if_at_fault(context, entry, attempt, error)
+            errors |= _fail_if_at_fault(case, error)
             continue
-        pull_request = result.pull_request
-        progress.advance(context, entry, attempt, Stage.SUBMITTED, pull_request=pull_request)
-        where = pull_request.url if pull_request else f"{result.branch}, with no pull request"
-        progress.tell(context, entry, f"submitted as {where}", attempt.agent)
+        opened = result.pull_request
+        case.advance(Stage.SUBMITTED, pull_request=opened)
+        case.tell(f"submitted as {opened.url if opened else result.branch}")
     return errors
 
 
-def _fail_if_at_fault(
-    context: Context, entry: Entry, attempt: Attempt, error: AgenthomeError
-) -> Errors:
+def _fail_if_at_fault(case: Case, error: AgenthomeError) -> Errors:
     """A problem with main's checkout or the forge must not use up the backlog's attempts."""
-    has_failed_gate = isinstance(error, CheckError) and error.code != "review_required"
-    if has_failed_gate or error.code in _AGENTS_FAULT:
-        judge.fail_with_report(context, entry, attempt, error.message)
+    if send_back.is_agents_to_fix(error) or error.code in _AGENTS_FAULT:
+        case.fail_as_reported(error.message)
         return {}
-    return {attempt.agent: error}
+    return {case.attempt.agent: error}

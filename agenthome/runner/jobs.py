@@ -13,7 +13,7 @@ from agenthome.errors import AgenthomeError, disk_errors
 Errors = Mapping[str, AgenthomeError]
 
 _MAY_PASS = (
-    *("locked", "main_moving", "interrupted", "git_failed", "tmux_failed"),
+    *("locked", "main_moving", "interrupted", "git_failed", "tmux_failed", "invalid_file"),
     *("remote_failed", "forge_down", "rate_limited", "not_confirmed"),
 )
 _SECONDS_BEFORE_RETRY = (2, 20, 120)
@@ -29,7 +29,8 @@ class Jobs:
     """A job has names, usually of agents. A name is in one job at a time."""
 
     def __init__(self) -> None:
-        self.running: set[str] = set()
+        self.running: dict[str, str] = {}
+        """What is being done, by name."""
         self._ended = queue.SimpleQueue[_Ended]()
         self._failures = Counter[str]()
         self._held_until: dict[str, float] = {}
@@ -37,14 +38,14 @@ class Jobs:
     def busy(self) -> set[str]:
         now = time.monotonic()
         self._held_until = {name: until for name, until in self._held_until.items() if until > now}
-        return self.running | set(self._held_until)
+        return {*self.running, *self._held_until}
 
     @property
     def has_work(self) -> bool:
         """Whether a job is running, or a failed one will be tried again."""
         return bool(self.running) or any(until != math.inf for until in self._held_until.values())
 
-    def start(self, names: Sequence[str], work: Callable[[], Errors | None]) -> None:
+    def start(self, names: Sequence[str], doing: str, work: Callable[[], Errors | None]) -> None:
         def run() -> None:
             try:
                 with disk_errors():
@@ -52,7 +53,7 @@ class Jobs:
             except BaseException as error:
                 self._ended.put(_Ended(names, error))
 
-        self.running.update(names)
+        self.running |= dict.fromkeys(names, doing)
         # Ctrl-C must not wait for a check. Every step is safe to kill.
         threading.Thread(target=run, daemon=True).start()
 
@@ -62,13 +63,13 @@ class Jobs:
             ended = self._ended.get(timeout=seconds)
         except queue.Empty:
             return None
-        self.running.difference_update(ended.names)
         errors = ended.result
         if isinstance(errors, AgenthomeError):
             errors = dict.fromkeys(ended.names, errors)
         if isinstance(errors, BaseException):
             raise errors
         for name in ended.names:
+            del self.running[name]
             if name in errors:
                 self._hold(name, errors[name])
             else:

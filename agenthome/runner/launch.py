@@ -10,10 +10,10 @@ from agenthome.git import refs
 from agenthome.landing import review
 from agenthome.lifecycle import add, add_plan, spec
 from agenthome.results.tasks import Report
-from agenthome.runner import progress
+from agenthome.runner.case import Case
 from agenthome.runner.decide import Limits
 from agenthome.runtimes import registry
-from agenthome.sessions import up, window
+from agenthome.sessions import saved_output, up, window
 from agenthome.sessions.launch import Mode, has_work
 from agenthome.state import agents, jsonfile
 from agenthome.state.agents import Record
@@ -40,26 +40,27 @@ def check_profile(context: Context, profile: str, limits: Limits) -> None:
         raise InputError("no_cost", message, hint)
 
 
-def launch(context: Context, limits: Limits, entry: Entry, attempt: Attempt) -> None:
+def launch(case: Case) -> None:
+    context, attempt = case.context, case.attempt
     if attempt.task is None:
-        task_id = _make_agent(context, limits, entry, attempt)
-        if not progress.advance(context, entry, attempt, attempt.stage, task=task_id):
+        record = _make_agent(context, case.limits, case.entry, attempt)
+        task, log = task_state.require(context, record).task, saved_output.path(context, record)
+        if not case.advance(attempt.stage, task=task.id, log=log):
             return
-    record = agents.find(context.store, attempt.agent)
+    found = agents.find(context.store, attempt.agent)
     # A run that was killed may have started it already.
-    if record and window.last_launch(context, record) is None and has_work(context, record):
-        headless = registry.has_adapter(context, record.runtime)
-        up.open_window(
-            context, record.name, Mode(headless, resume=attempt.launched > 0, unattended=True)
+    if found and window.last_launch(context, found) is None and has_work(context, found):
+        headless = registry.has_adapter(context, found.runtime)
+        mode = Mode(headless, resume=attempt.launched > 0, unattended=True)
+        up.open_window(context, found.name, mode)
+    if case.advance(Stage.WORKING, launched=time.time()):
+        case.tell(
+            f"{attempt.agent} {'goes on with' if attempt.launched else 'has started'} {case.label}"
         )
-    if progress.advance(context, entry, attempt, Stage.WORKING, launched=time.time()):
-        what = "the review" if attempt.reviews else f"attempt {attempt.number}"
-        verb = "goes on" if attempt.launched else "has started"
-        progress.tell(context, entry, f"{what} {verb}, by {attempt.agent}", attempt.agent)
 
 
-def _make_agent(context: Context, limits: Limits, entry: Entry, attempt: Attempt) -> str:
-    """Returns the id of its task."""
+def _make_agent(context: Context, limits: Limits, entry: Entry, attempt: Attempt) -> Record:
+    """Add the agent, and assign its task."""
     name, task = attempt.agent, entry.definition
     profile = REVIEWER if attempt.reviews else task.profile
     check_profile(context, profile, limits)
@@ -69,9 +70,10 @@ def _make_agent(context: Context, limits: Limits, entry: Entry, attempt: Attempt
     record = agents.get(context.store, name)
     if attempt.reviews:
         review.request(context, attempt.reviews, name)
-        return task_state.require(context, record).task.id
-    notes = [*_earlier_reports(context, entry, record), *_last_failure(context, entry)]
-    return assign.assign(context, name, task.goal, task.outputs, task.checks, task.allow, notes).id
+    else:
+        notes = [*_earlier_reports(context, entry, record), *_last_failure(context, entry)]
+        assign.assign(context, name, task.goal, task.outputs, task.checks, task.allow, notes)
+    return record
 
 
 def _earlier_reports(context: Context, entry: Entry, record: Record) -> list[str]:
@@ -93,14 +95,14 @@ def _last_failure(context: Context, entry: Entry) -> list[str]:
     failed = entry.last(Stage.FAILED)
     if failed is None:
         return []
+    report = jsonfile.load(failed.report.with_suffix(".json"), Report) if failed.report else None
+    explained = feedback.explain(report.findings, report.checks) if report else []
     sections = [
         "## An earlier attempt failed",
-        f"You start clean from {code(context.main_branch)}. The last attempt failed because:",
-        block(str(failed.reason)),
+        f"You start clean from the current {code(context.main_branch)}, so you have nothing to "
+        "merge or undo. This is what went wrong for the last worker:",
+        *(explained or [block(str(failed.reason))]),
     ]
-    report = jsonfile.load(failed.report.with_suffix(".json"), Report) if failed.report else None
-    if report:
-        sections += feedback.explain(report.findings, report.checks)
     branch = context.settings.branch_prefix + failed.agent
     if (tip := refs.tip(context.repo, branch)) and not refs.is_ancestor(
         context.repo, tip, context.main_tip()

@@ -2,20 +2,47 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 
 from agenthome.backlog import listing, storage, workers
-from agenthome.backlog.entry import Attempt, Entry, Stage
-from agenthome.errors import AgenthomeError, short_list
+from agenthome.backlog.entry import Entry, Stage
+from agenthome.errors import AgenthomeError, disk_errors, short_list
 from agenthome.progress import Event
 from agenthome.pull_requests import pull
-from agenthome.runner import begin, decide, deliver, judge, launch, observe, progress
+from agenthome.runner import begin, decide, deliver, judge, launch, observe
+from agenthome.runner.case import Case
 from agenthome.runner.decide import Do, Limits, Step, World
 from agenthome.runner.jobs import Errors, Jobs
 from agenthome.state.context import Context
+from agenthome.util.text import duration
 
 _GLANCE_SECONDS, _LOOK_SECONDS, _PULL_SECONDS = 0.25, 2, 60
+_PATIENCE_SECONDS = 300
 _PULL = "pull requests"  # The name of a job. No agent's name has a space.
+
+
+def _begin_or_abandon(context: Context, step: Step) -> None:
+    if step.do is Do.BEGIN:
+        begin.begin(context, step.entry, step.workers)
+    else:
+        begin.abandon(context, step.entry)
+
+
+def _retire(case: Case) -> None:
+    if case.attempt.stage is Stage.CANCELLED:
+        case.tell(f"{case.attempt.agent} is stopped, since {case.attempt.reason}")
+    workers.retire(case.context, case.entry, case.attempt)
+
+
+_QUICK = {Do.BEGIN_REVIEW: begin.begin_review, Do.READMIT: begin.readmit}
+_SLOW = {Do.LAUNCH: launch.launch, Do.JUDGE: judge.judge, Do.RETIRE: _retire}
+_DOING = {
+    Do.LAUNCH: "starting",
+    Do.JUDGE: "verifying",
+    Do.RETIRE: "retiring",
+    Do.DELIVER: "delivering",
+}
 
 
 class Loop:
@@ -24,18 +51,17 @@ class Loop:
     def __init__(self, context: Context, limits: Limits, spent_before: float) -> None:
         self._context, self._limits, self._spent_before = context, limits, spent_before
         self._quiet = Context(context.place, self._pass_on)
+        self._quiet.settings = context.settings  # Only a step reads them again.
         self._warnings: set[str] = set()
         self._reader, self._jobs = storage.Reader(context), Jobs()
-        self._delivering: set[str] = set()
+        self._started = time.monotonic()
         self._pulled_at, self._has_submitted = time.monotonic(), False
 
     def run(self) -> World:
         """Returns when nothing more can be done."""
         while True:
-            world = self._look()
-            steps = decide.decide(world, self._limits)
+            world, steps = self._take_next_steps()
             self._show(world)
-            self._take(steps)
             is_idle = not (steps or self._jobs.has_work or decide.is_waiting(world, self._limits))
             if self._should_pull(world, is_idle=is_idle):
                 self._pull()
@@ -43,6 +69,22 @@ class Loop:
                 return world
             if not steps:
                 self._wait(world)
+
+    def _take_next_steps(self) -> tuple[World, list[Step]]:
+        """An error is tried again for a while, since someone may be in the middle of an edit."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while True:
+            try:
+                with disk_errors():
+                    world = self._look()
+                    steps = decide.decide(world, self._limits)
+                    self._take(steps)
+                    return world, steps
+            except AgenthomeError as error:
+                if time.monotonic() > deadline:
+                    raise
+                self._quiet.warn(f"{error.message}. {error.hint}")
+                time.sleep(_LOOK_SECONDS)
 
     def _look(self) -> World:
         context, entries = self._quiet, self._reader.entries()
@@ -56,44 +98,33 @@ class Loop:
             seen,
             busy,
             time.time(),
+            held=busy - set(self._jobs.running),
             spent=(cost_of(context, entries) or 0) - self._spent_before,
-            is_delivering=bool(self._delivering & self._jobs.running),
+            is_delivering=_DOING[Do.DELIVER] in self._jobs.running.values(),
             needs_review=has_verified and context.reread().settings.land.review,
         )
 
     def _take(self, steps: list[Step]) -> None:
-        context, limits = self._quiet.reread(), self._limits
-        verified: list[tuple[Entry, Attempt]] = []
+        context = self._quiet.reread()
+        verified = []
         for step in steps:
-            entry, attempt = step.entry, step.attempt
-            match step.do, attempt:
-                case Do.BEGIN, _:
-                    begin.begin(context, entry, step.workers)
-                case Do.ABANDON, _:
-                    begin.abandon(context, entry)
-                case Do.BEGIN_REVIEW, Attempt() as attempt:
-                    begin.begin_review(context, entry, attempt)
-                case Do.READMIT, Attempt() as attempt:
-                    begin.readmit(context, entry, attempt)
-                case Do.LAUNCH, Attempt() as attempt:
-                    self._jobs.start(
-                        [attempt.agent], partial(launch.launch, context, limits, entry, attempt)
-                    )
-                case Do.JUDGE, Attempt() as attempt:
-                    self._jobs.start(
-                        [attempt.agent], partial(judge.judge, context, limits, entry, attempt)
-                    )
-                case Do.RETIRE, Attempt() as attempt:
-                    self._jobs.start(
-                        [attempt.agent], partial(workers.retire, context, entry, attempt)
-                    )
-                case Do.DELIVER, Attempt() as attempt:
-                    verified.append((entry, attempt))
+            if step.attempt is None:
+                _begin_or_abandon(context, step)
+                continue
+            case = Case(context, self._limits, step.entry, step.attempt)
+            if step.do is Do.DELIVER:
+                verified.append(case)
+            elif step.do in _QUICK:
+                _QUICK[step.do](case)
+            else:
+                self._start([case], step.do, partial(_SLOW[step.do], case))
         if verified:
-            self._delivering = {attempt.agent for _, attempt in verified}
-            self._has_submitted = limits.submit
-            send = deliver.submit_each if limits.submit else deliver.land_together
-            self._jobs.start(list(self._delivering), partial(send, context, verified))
+            self._has_submitted = self._limits.submit
+            send = deliver.submit_each if self._limits.submit else deliver.land_together
+            self._start(verified, Do.DELIVER, partial(send, verified))
+
+    def _start(self, cases: list[Case], do: Do, work: Callable[[], Errors | None]) -> None:
+        self._jobs.start([case.attempt.agent for case in cases], _DOING[do], work)
 
     def _should_pull(self, world: World, *, is_idle: bool) -> bool:
         """Once a minute, and once more before the end."""
@@ -111,7 +142,7 @@ class Loop:
                 self._quiet.warn(f"{error.message}. {error.hint}")
 
         self._pulled_at, self._has_submitted = time.monotonic(), False
-        self._jobs.start([_PULL], work)
+        self._jobs.start([_PULL], "pulling", work)
 
     def _wait(self, world: World) -> None:
         """Between two looks, only glance at the times of a few folders."""
@@ -129,19 +160,21 @@ class Loop:
     def _record(self, world: World, errors: Errors) -> None:
         for entry in world.entries if errors else ():
             for attempt in (attempt for attempt in entry.attempts if attempt.agent in errors):
-                progress.held_up(self._quiet, entry, attempt, errors[attempt.agent])
+                Case(self._quiet, self._limits, entry, attempt).held_up(errors[attempt.agent])
 
     def _show(self, world: World) -> None:
-        active = [
-            e.id for e in world.entries if any(a.has_place for a in e.attempts) and not e.outcome
-        ]
         outcomes = Counter("done" if e.is_done else e.outcome for e in world.entries)
-        total = len(world.entries) - outcomes["dropped"]
-        parts = [f"{outcomes['done']} of {total} done"]
+        parts = [f"{outcomes['done']} of {len(world.entries) - outcomes['dropped']} done"]
         parts += [f"{outcomes['abandoned']} abandoned"] if outcomes["abandoned"] else []
         parts += [f"${world.spent:.2f}"] if world.spent > 0 else []
-        parts += [f"working on {short_list(active, 8)}"] if active else []
-        self._context.emit(Event("step", ", ".join(parts)))
+        parts += [duration(time.monotonic() - self._started)]
+        doing: dict[str, list[str]] = {}
+        for entry in (entry for entry in world.entries if entry.attempts and not entry.outcome):
+            for attempt in (attempt for attempt in entry.open_attempts if attempt.has_place):
+                what = self._jobs.running.get(attempt.agent, attempt.stage.value)
+                doing.setdefault("reviewing" if attempt.reviews else what, []).append(entry.id)
+        activity = (f"{what}: {short_list(dict.fromkeys(ids))}" for what, ids in doing.items())
+        self._context.emit(Event("step", "; ".join([", ".join(parts), *activity])))
 
     def _pass_on(self, event: Event) -> None:
         """The steps and output of many workers would drown the run's own progress."""

@@ -57,10 +57,15 @@ def run(context: Context, limits: Limits, *, dry_run: bool) -> RunSummary:
         )
         jsonfile.save(marker, run)
         events.append(context, EventKind.RUN_STARTED, f"with {count(limits.workers, 'worker')}")
-        world = Loop(context, limits, run.spent_before).run()
+        try:
+            world = Loop(context, limits, run.spent_before).run()
+        except AgenthomeError as error:
+            error.aftermath = "The run has stopped, and its workers go on."
+            _announce(context, f"it failed: {error.message}")
+            raise
         summary = _summary(context, limits, world, run, time.monotonic() - started)
         marker.unlink()
-    _announce(context.reread(), summary)
+    _announce(context, f"{count(len(summary.finished), 'task')} finished, {len(summary.left)} left")
     return summary
 
 
@@ -99,13 +104,17 @@ def _prepare_to_submit(context: Context) -> None:
 
 
 def _check_team(context: Context, limits: Limits, entries: list[Entry]) -> None:
-    profiles = {entry.definition.profile for entry in entries if entry.outcome is None}
-    if profiles:
+    users = {e.definition.profile: f"the task {e.id}" for e in reversed(entries) if not e.outcome}
+    if users:
         project_hooks.require_trust(context, *project_hooks.NAMES)
         gates.require_usable_settings(context, context.main_tip())
-        profiles |= {launch.REVIEWER} if context.settings.land.review else set()
-    for profile in sorted(profiles):
-        launch.check_profile(context, profile, limits)
+        users |= {launch.REVIEWER: "land.review"} if context.settings.land.review else {}
+    for profile, user in users.items():
+        try:
+            launch.check_profile(context, profile, limits)
+        except InputError as error:
+            error.message = f"for {user}, {error.message}"
+            raise
 
 
 def _preview(context: Context, limits: Limits) -> RunSummary:
@@ -129,22 +138,28 @@ def _summary(
     entries, done_before = list(world.entries), set(run.done_before)
     left = tuple(entry.id for entry in entries if _is_left(entry))
     finished = tuple(e.id for e in entries if _is_delivered(e) and e.id not in done_before)
-    tasks = listing.describe_all(context, entries)
-    if not decide.has_money(world, limits):
-        tasks = [_out_of_money(task) for task in tasks]
+    tasks = [
+        _with_reason(task, decide.has_money(world, limits))
+        for task in listing.describe_all(context, entries)
+    ]
     total = cost_of(context, entries)
     cost = None if total is None else round(total - run.spent_before, 8)
     return RunSummary(not left, tuple(tasks), round(seconds, 1), cost, finished, left)
 
 
-def _out_of_money(task: ListedTask) -> ListedTask:
-    if task.state != "queued":
+def _with_reason(task: ListedTask, has_money: bool) -> ListedTask:
+    """Say why a task that could have started did not."""
+    if task.state != "queued" or (task.reason or "").startswith(listing.WAITS_FOR):
         return task
-    return replace(task, reason="; ".join(filter(None, ["the budget is spent", task.reason])))
+    why = (
+        "other tasks that are held up have its place or its paths"
+        if has_money
+        else "the budget is spent"
+    )
+    return replace(task, reason="; ".join(filter(None, [why, task.reason])))
 
 
-def _announce(context: Context, summary: RunSummary) -> None:
-    message = f"{count(len(summary.finished), 'task')} finished, {len(summary.left)} left"
+def _announce(context: Context, message: str) -> None:
     events.append(context, EventKind.RUN_ENDED, message)
     try:
         notify.notify(context, None, EventKind.RUN_ENDED, message, None)

@@ -23,17 +23,17 @@ def cleaned(context: Context, record: Record, shown: str) -> str:
 
 
 def save(context: Context, record: Record, text: str) -> None:
-    files.write(_path(context, record), cleaned(context, record, text), 0o600)
+    files.write(path(context, record), cleaned(context, record, text), 0o600)
 
 
 def load(context: Context, record: Record) -> str:
-    saved = (files.read(_path(context, record)) or b"").decode(errors="replace")
+    saved = (files.read(path(context, record)) or b"").decode(errors="replace")
     return cleaned(context, record, saved)  # A value may have become a secret since.
 
 
 def clear(context: Context, record: Record) -> None:
-    _path(context, record).unlink(missing_ok=True)
+    path(context, record).unlink(missing_ok=True)
 
 
-def _path(context: Context, record: Record) -> Path:
+def path(context: Context, record: Record) -> Path:
     return context.state_folder(record) / "logs/window.log"

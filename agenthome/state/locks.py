@@ -17,8 +17,16 @@ from agenthome.state.context import Context
 _SECONDS_BEFORE_NOTE = 2.0
 
 
-def agent(context: Context, name: str, doing: str) -> AbstractContextManager[None]:
-    return held(context, f"agent-{name.lower()}", f"{doing} {name}", context.settings.lock_timeout)
+def agent(
+    context: Context, name: str, doing: str, timeout: float | None = None
+) -> AbstractContextManager[None]:
+    timeout = context.settings.lock_timeout if timeout is None else timeout
+    return held(context, f"agent-{name.lower()}", f"{doing} {name}", timeout)
+
+
+def time_for_a_land(context: Context) -> float:
+    """A land holds its locks for as long as its `setup` and `land.check` take."""
+    return context.settings.lock_timeout + 2 * context.settings.command_timeout
 
 
 def window(context: Context, name: str, doing: str) -> AbstractContextManager[None]:

@@ -14,7 +14,7 @@ from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.state.task_store import Assignment, TaskState
 from agenthome.tasks import brief, reports, task_state
-from agenthome.util.text import block, code
+from agenthome.util.text import block, code, cut
 
 _HEADING = ("## Your last delivery failed", "Fix this, then run `agenthome task done` again.")
 _QUOTED = (
@@ -109,13 +109,19 @@ def reason(report: Report) -> str:
     failed = (item for item in report.findings if not item.ok)
     # A land's finding says no more than its check does.
     reasons = [
-        f"{f.subject}: {f.detail}" for f in failed if f.subject != "land" or not report.checks
+        f"{f.subject}: {f.detail}{_first_line(f.quoted)}"
+        for f in failed
+        if f.subject != "land" or not report.checks
     ]
     for run in (run for run in report.checks if not run.ok):
         ending = "timed out" if run.status is None else f"exited with status {run.status}"
         last_line = run.last_output.strip().rpartition("\n")[2].strip()
         reasons.append(f"`{run.command}` {ending}" + (f": {last_line:.200}" if last_line else ""))
     return short_list(reasons)
+
+
+def _first_line(quoted: str) -> str:
+    return f" ({cut(quoted.strip().splitlines()[0], 200)})" if quoted.strip() else ""
 
 
 def explain(findings: Sequence[Finding], checks: Sequence[CheckRun]) -> list[str]:

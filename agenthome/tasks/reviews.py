@@ -8,7 +8,7 @@ from agenthome.errors import InputError
 from agenthome.git import refs
 from agenthome.git.runner import git
 from agenthome.results.tasks import Finding
-from agenthome.state import events, jsonfile, task_store
+from agenthome.state import agents, events, jsonfile, task_store
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.util import files
@@ -65,13 +65,17 @@ def decisions(context: Context, author: Record) -> list[Decision]:
     """Oldest first."""
     repair = "Delete it, and review the work again."
     stored = [jsonfile.load(f, Decision, repair) for f in _folder(context, author).glob("*.json")]
-    for file in context.store.glob(f"state/*/inbox/review-{author.id}-*.json"):
-        # An agent wrote this file, so it may be damaged, and cannot speak for a person.
-        with suppress(InputError):
-            if file.is_file() and file.parents[1].name != author.id:
-                left = jsonfile.load(file, Decision)
-                stored.append(left if left and left.reviewer else None)
+    stored += map(_from_inbox, context.store.glob(f"state/*/inbox/review-{author.id}-*.json"))
     return sorted(filter(None, stored), key=lambda decision: decision.time)
+
+
+def collect(context: Context, reviewer: Record) -> None:
+    """Move a sandboxed reviewer's decisions to their authors' folders, where they outlive it."""
+    for author in agents.readable(context.store) if reviewer.sandbox else ():
+        for file in task_store.inbox(context, reviewer).glob(f"review-{author.id}-*.json"):
+            if decision := _from_inbox(file):
+                jsonfile.save(_folder(context, author) / file.name, decision)
+                file.unlink()
 
 
 def rejection(context: Context, author: Record, commit: str) -> Decision | None:
@@ -94,10 +98,20 @@ def is_approved(context: Context, author: Record, commit: str) -> bool:
 
 def _has_same_work(context: Context, reviewed: str, commit: str) -> bool:
     """Merging main into rejected work does not fix it."""
-    if not refs.is_ancestor(context.repo, reviewed, commit):
+    repo, main = context.repo, context.main_tip()
+    if not refs.is_ancestor(repo, reviewed, commit) or refs.is_ancestor(repo, reviewed, main):
         return False
-    added = ("rev-list", "-1", "--no-merges", commit, "--not", reviewed, context.main_tip(), "--")
-    return not git(context.repo, *added).raw
+    added = ("rev-list", "-1", "--no-merges", commit, "--not", reviewed, main, "--")
+    return not git(repo, *added).raw
+
+
+def _from_inbox(file: Path) -> Decision | None:
+    """An agent wrote this file. It may be damaged, and cannot speak for a person or the author."""
+    is_own_work = file.name.startswith(f"review-{file.parents[1].name}-")
+    with suppress(InputError):
+        decision = jsonfile.load(file, Decision) if file.is_file() and not is_own_work else None
+        return decision if decision and decision.reviewer else None
+    return None
 
 
 def _folder(context: Context, author: Record) -> Path:

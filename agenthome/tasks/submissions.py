@@ -52,15 +52,23 @@ def of_team(context: Context) -> list[Submission]:
     return _load_all(context, "*")
 
 
+def are_used(context: Context) -> bool:
+    return any(context.store.glob("state/*/submissions"))
+
+
 def unlanded_for(context: Context, record: Record, task: str | None) -> Submission | None:
     matching = (s for s in reversed(of_agent(context, record)) if s.task == task and not s.landed)
     return next(matching, None)
 
 
 def pull_request_to_show(context: Context, record: Record, task: str | None) -> PullRequest | None:
-    """The pull request of the agent's latest task, or else its newest one that is still open."""
+    """The pull request of the agent's latest task, unless that is over and another is open."""
     relevant = [s for s in of_agent(context, record) if s.task == task or s.is_open]
-    return max(relevant, key=lambda s: (s.task == task, s.time)).pull_request if relevant else None
+    return (
+        max(relevant, key=lambda s: (s.is_open, s.task == task, s.time)).pull_request
+        if relevant
+        else None
+    )
 
 
 def is_cancelled(context: Context, submission: Submission) -> bool:

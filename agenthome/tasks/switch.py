@@ -30,6 +30,9 @@ def starting_point(context: Context, record: Record, tip: str) -> str:
                 f"or set them aside with `agenthome lease reset {record.name}`."
             )
             raise RefusedError("unlanded", message, hint)
+    if submissions.of_agent(context, record):
+        warning = "its branch has commits that were never submitted, which go with this task"
+        context.warn(warning, record.name)
     return tip
 
 

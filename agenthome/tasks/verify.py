@@ -17,7 +17,8 @@ from agenthome.tasks import feedback, findings, reports, task_state
 from agenthome.workspace import health, worktree
 
 
-def verify(context: Context, name: str) -> Report:
+def verify(context: Context, name: str, *, is_stopped: bool = False) -> Report:
+    """`is_stopped` says that the agent cannot be writing, so any new file is from the checks."""
     agents.get(context.store, name)
     permissions.require(context, Action.VERIFY, name)
     with locks.agent(context, name, "verifying"):
@@ -26,11 +27,16 @@ def verify(context: Context, name: str) -> Report:
             worktree.require_git_acts_here(context, record)
         assignment = task_state.require_unlanded(context, record)
         status = findings.status_for_verifying(context, record, assignment.task)
-        return verify_with_status(context, record, assignment, status)
+        return verify_with_status(context, record, assignment, status, is_stopped=is_stopped)
 
 
 def verify_with_status(
-    context: Context, record: Record, assignment: Assignment, status: Status | None
+    context: Context,
+    record: Record,
+    assignment: Assignment,
+    status: Status | None,
+    *,
+    is_stopped: bool = False,
 ) -> Report:
     """Verify the work in `status`, and store the verdict. The caller holds the agent's lock."""
     task, signal = assignment.task, assignment.signal
@@ -42,7 +48,9 @@ def verify_with_status(
         for number, script in enumerate(task.checks, 1)
     )
     if runs:
-        after = task_state.evidence(record, task, _status_after_checks(context, record, status))
+        after = task_state.evidence(
+            record, task, _status_after_checks(context, record, status, is_stopped)
+        )
         if after.without_untracked == judged.without_untracked:
             judged = after  # The files that the checks left must not make the verdict stale.
         else:
@@ -59,16 +67,22 @@ def signal_finding(signal: Signal | None) -> Finding:
     return Finding("signal", signal is not None, detail)
 
 
-def _status_after_checks(context: Context, record: Record, before: Status | None) -> Status | None:
+def _status_after_checks(
+    context: Context, record: Record, before: Status | None, is_stopped: bool
+) -> Status | None:
     """The new status. Ignored files that the checks wrote are marked as not the agent's work.
 
-    New untracked files only get a warning, because the agent may have written them.
+    New untracked files only get a warning if the agent may have written them.
     """
     if before is None:
         return None
     after = agent_changes.of_agent(context, record, ignored=True)
     agent_changes.mark_provided(context, record, after.ignored - before.ignored)
-    if new := sorted(after.untracked - before.untracked):
+    new = sorted(after.untracked - before.untracked)
+    if new and is_stopped:
+        agent_changes.mark_provided(context, record, new)
+        return replace(after, untracked=after.untracked.difference(new))
+    if new:
         warning = f"the checks left {short_list(new)}: remove or ignore those files before landing"
         context.warn(warning, record.name)
     return after

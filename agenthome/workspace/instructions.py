@@ -105,7 +105,8 @@ def _git_rules(context: Context, record: Record) -> list[str]:
         "Follow the project's own instructions. If you have not been given them, read `AGENTS.md` "
         "or `CLAUDE.md` in your worktree, where they exist.",
         f"Commit on {code(record.branch)}. From your worktree, never check out, move or push "
-        f"{main} or another agent's branch. To catch up, merge {main} into yours.",
+        f"{main} or another agent's branch. To catch up, run "
+        f"`agenthome sync {record.name}`. If that conflicts, merge {main} into yours.",
         *_main_rules(context, record),
         *(_NON_WORKER_RULES if record.tracks_main or not context.settings.guard else _WORKER_RULES),
     ]

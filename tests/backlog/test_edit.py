@@ -45,7 +45,7 @@ def test_importing_again_adds_nothing_twice(team, load):
     ("extra", "code", "words"),
     [
         ('goal = "x"\ncheck = ["y"]', "invalid_file", "Did you mean 'checks'"),
-        ('id = "x"', "invalid_file", "'task[3].goal' is missing"),
+        ('id = "x"', "invalid_file", "task 4: 'goal' is missing"),
         ('goal = " "', "usage", "task 4"),
         ('goal = "x"\nafter = ["kart"]', "unknown_task", "Did you mean 'cart'"),
         ('goal = "x"\nid = "x"\nafter = ["x"]', "cycle", "wait for each other: x"),
@@ -80,6 +80,16 @@ def test_the_largest_backlog(team, load):
     assert len(load("\n".join(rows)).added) == 9_999 and len(team.tasks()) == 10_000
     with raises(2, "too_many_tasks"):
         team.add_task("One more")
+
+
+def test_an_output_that_could_never_be_delivered_gets_a_warning(team, events):
+    team.add_task(
+        "x", id="a", outputs=["src/a", "worktree/src/b", "worktree/tests/c"], allow=["tests/"]
+    )
+    assert said(events, "warning").splitlines() == [
+        "a: src/a is in the home; for the repo, use worktree/src/a",
+        "a: the output worktree/src/b is outside its `allow` paths",
+    ]
 
 
 def test_drop_and_retry(team, load, events):

@@ -109,7 +109,7 @@ def test_a_long_rate_limit_ends_all_requests(hub, team, delivered):
     team.submit("ana")
     headers = ["X-RateLimit-Remaining: 0", f"X-RateLimit-Reset: {int(time.time()) + 1770}"]
     hub.planned["GET"], hub.requests = [(403, headers, {"message": "API rate limit exceeded"})], []
-    with raises(4, "rate_limited", "in 30 min", "main is up to date"):
+    with raises(4, "rate_limited", "in 30 min"):
         team.pull()
     assert len(hub.requests) == 1
 

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from helpers import (
     as_agent,
@@ -6,6 +8,7 @@ from helpers import (
     commit,
     configure,
     deliver,
+    eventually,
     listed,
     need,
     raises,
@@ -67,6 +70,7 @@ def test_a_rejection_blocks_the_land_and_goes_back(team, repo, ana, rex):
         team.land("ana")
     deliver(team, "ana", {"a": "fixed\n"})
     assert team.land("ana").paths == ("a",)
+    assert team.land("ana").paths == ()
 
 
 def test_only_a_person_overrides_anothers_rejection(team, repo, ana, rex):
@@ -108,6 +112,29 @@ def test_a_sandboxed_reviewer_can_read_and_reject(team, ana, rex):
         team, "sam", "agenthome diff ana && agenthome review reject ana --note Wrong."
     )
     assert "+first" in said_so.stdout and team.wait(["sam"], timeout=0).ok
+    team.retire("sam")
+    team.gc(older_than=0)
     with raises(1, "rejected"):
         team.land("ana")
     assert "Wrong." in brief(ana)
+
+
+def test_a_named_commit_must_be_the_authors(team, ana, rex):
+    team.request_review("ana", "rex")
+    reject = "agenthome review reject ana --note No --commit HEAD"
+    assert "unlanded commits" in as_agent(team, "rex", reject, status=2).stderr
+    as_agent(team, "rex", f"git switch -q --detach ana && {reject}")
+    with raises(1, "rejected"):
+        team.land("ana")
+
+
+def test_a_rejection_during_the_check_stops_the_land(team, repo, ana, rex, tmp_path):
+    decided = f"ls {repo}/.git/agenthome/state/*/reviews/review-*"
+    configure(
+        repo, f"land.check = 'touch {tmp_path}/checking; until {decided}; do sleep 0.1; done'"
+    )
+    with ThreadPoolExecutor() as pool:
+        landing = pool.submit(team.land, "ana")
+        eventually((tmp_path / "checking").exists)
+        team.reject("ana", "Wait.")
+    assert landing.exception().code == "rejected" and not (repo / "a").exists()

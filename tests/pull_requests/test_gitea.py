@@ -8,6 +8,7 @@ import sys
 import pytest
 from gitea_server import wait_until_filled
 from helpers import (
+    as_agent,
     assert_only,
     brief,
     cli,
@@ -250,3 +251,30 @@ def test_the_token_is_in_no_command_line_and_no_file(gitea, project, team, repo,
     seen = [done.stdout, done.stderr, (tmp_path / "trace").read_text(), str(project.pull(1))]
     assert "git-remote-http" in seen[2] and not any(token in text for text in seen)
     run(repo, "grep", "-rq", token, ".git", status=1)
+
+
+def test_a_branch_that_the_forge_rebased_is_taken_in_by_a_rebase(
+    project, team, repo, ana, tmp_path
+):
+    first = deliver(team, "ana", {"a": "a"}, "Add a")
+    branch = team.submit("ana").branch
+    project.change_main(tmp_path / "other", {"b": "b"})
+    project.api("POST", "pulls/1/update?style=rebase")
+    eventually(lambda: project.branches()[branch] != first)
+    deliver(team, "ana", {"a": "fixed"})
+    with raises(3, "others_commits"):
+        team.submit("ana")
+    assert f"git rebase origin/{branch}" in brief(ana)
+    as_agent(team, "ana", f"git rebase -q origin/{branch} && agenthome task done")
+    assert team.submit("ana").pull_request.number == 1
+
+
+def test_one_agents_bad_token_does_not_hide_what_pull_did(project, team, repo):
+    for agent in team.add_many(["ana", "bob"]):
+        deliver(team, agent.name, {agent.name: "x"}, "Add it")
+        team.submit(agent.name)
+    team.set_secret("ana", "GIT_TOKEN", "expired")
+    project.merge(2)
+    done = cli(repo, "pull", status=4)
+    assert "bob, #2 merged: landed" in done.stdout and "Replace ana's GIT_TOKEN" in done.stderr
+    assert cli_json(repo, "pull", status=4)["upstream"] == "origin/main"

@@ -14,6 +14,7 @@ from helpers import (
     main_now,
     raises,
     said,
+    script,
     write,
 )
 
@@ -42,11 +43,12 @@ def squash(clone, branch):
 def test_submit_pushes_the_checked_commit_and_says_that_nothing_was_opened(origin, team, repo, ana):
     made = deliver(team, "ana", {"a": "a"}, "Add a cart!", checks=[f"git -C {ana.worktree} status"])
     before = main_now(repo)
-    assert team.submit("ana", dry_run=True).commit == made and git(origin, "branch") == "* main"
+    planned = team.submit("ana", dry_run=True)
+    assert planned.commit == made and git(origin, "branch") == "* main"
     assert "No pull request was opened" in cli(repo, "submit", "ana").stdout
     again = cli_json(repo, "submit", "ana")
     assert again["branch"].startswith("ana-add-a-cart-") and again["pull_request"] is None
-    assert git(origin, "rev-parse", again["branch"]) == made and main_now(repo) == before
+    assert git(origin, "rev-parse", planned.branch) == made and main_now(repo) == before
     assert [event.kind for event in team.events("ana")].count("submitted") == 1
 
 
@@ -83,9 +85,10 @@ def test_only_our_own_commits_are_ever_replaced(origin, elsewhere, team, ana):
     git(elsewhere, "fetch", "-q")
     git(elsewhere, "switch", "-q", branch)
     theirs, ours = push(elsewhere, {"b": "b"}), deliver(team, "ana", {"c": "c"})
-    with raises(3, "others_commits", f"git merge origin/{branch}"):
+    with raises(3, "others_commits", "TASK.md"):
         team.submit("ana")
-    as_agent(team, "ana", f"git merge -q origin/{branch}")
+    assert f"git merge origin/{branch}" in brief(ana)
+    as_agent(team, "ana", f"git merge -q origin/{branch} && agenthome task done")
     team.submit("ana")
     git(ana.worktree, "reset", "-q", "--hard", ours)
     with raises(3, "others_commits"):
@@ -287,3 +290,19 @@ def test_a_token_is_not_for_another_ssh_host(team, repo, ana):
     assert connect.open_as(context, connect.find(context, "origin"), record).api.token == "t0ken"
     with raises(3, "bad_token", "another host"):
         connect.open_as(context, connect.find(context, "mirror"), record)
+
+
+def test_a_fix_that_missed_the_merge_is_named_and_can_be_submitted(origin, elsewhere, team, ana):
+    deliver(team, "ana", {"a": "a\n"}, "First")
+    squash(elsewhere, team.submit("ana").branch)
+    commit(ana.worktree, {"a": "a\nfix\n"})
+    assert "1 newer commit" in team.pull().submitted[0].detail
+    squash(elsewhere, team.submit("ana").branch)
+    assert (elsewhere / "a").read_text() == "a\nfix\n"
+
+
+def test_a_hook_that_refuses_the_push_is_named(origin, team, repo, ana):
+    script(repo / ".git/hooks/pre-push", "echo lint failed >&2; exit 1")
+    commit(ana.worktree, {"a": "a"})
+    with raises(4, "remote_failed", "lint failed", "pre-push hook"):
+        team.submit("ana")

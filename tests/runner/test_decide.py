@@ -1,5 +1,6 @@
 """The scheduler, in a simulated run whose agents do anything at all."""
 
+from collections import Counter
 from dataclasses import replace
 from itertools import combinations
 
@@ -12,7 +13,7 @@ from agenthome.state.task_store import TaskState
 
 # Each pattern, with the files that it covers.
 COVERS = {"src/": {1, 2}, "src/a.py": {1}, "src/*.js": {2}, "docs/": {3}, "**": {1, 2, 3}}
-STATES = {Stage.BLOCKED: TaskState.BLOCKED, Stage.VERIFIED: TaskState.VERIFIED}
+STATES = {stage: TaskState(stage) for stage in (Stage.BLOCKED, Stage.VERIFIED, Stage.SUBMITTED)}
 
 
 @st.composite
@@ -41,6 +42,7 @@ class Simulation:
     def __init__(self, entries, limits, needs_review, chance):
         self.entries = {entry.id: entry for entry in entries}
         self.limits, self.needs_review, self.chance = limits, needs_review, chance
+        self.held = set()
         self.now, self.spent, self.jobs, self.answered = 1.0, 0.0, {}, set()
 
     def world(self):
@@ -48,7 +50,14 @@ class Simulation:
         seen = {a.agent: self.see(entry, a) for entry in entries for a in entry.open_attempts}
         is_delivering = any(step.do is Do.DELIVER for step in self.jobs.values())
         return World(
-            entries, seen, set(self.jobs), self.now, self.spent, is_delivering, self.needs_review
+            entries,
+            seen,
+            {*self.jobs, *self.held},
+            self.now,
+            self.held,
+            self.spent,
+            is_delivering,
+            self.needs_review,
         )
 
     def see(self, entry, attempt):
@@ -60,7 +69,7 @@ class Simulation:
             self.answered.add(attempt.agent)
             return Seen(TaskState.ASSIGNED)
         is_reviewed = any(
-            a.reviews == attempt.agent and a.stage is Stage.DONE for a in entry.attempts
+            a.reviews == attempt.agent and a.reason == "verdict" for a in entry.attempts
         )
         state = STATES.get(attempt.stage, TaskState.ASSIGNED)
         return Seen(state, self.chance.random() < 0.6, None, is_reviewed)
@@ -88,10 +97,18 @@ class Simulation:
         attempt = entry.attempt_by(step.attempt.agent)
         if step.do is Do.RETIRE:
             entry = entry.with_attempt(replace(attempt, retired=True))
+        elif step.do is Do.DELIVER and self.chance.random() < 0.1:
+            self.held.add(attempt.agent)
         elif not attempt.stage.is_over:
             stage = self.chance.choice(self.next_stages(step.do, attempt))
             self.spent += step.do is Do.JUDGE
-            changed = replace(attempt, stage=stage, launched=self.now, paused_until=self.now + 2)
+            # A reviewer may finish with a verdict on some other commit.
+            reason = (
+                self.chance.choice(["verdict", "verdict", None]) if stage is Stage.DONE else None
+            )
+            changed = replace(
+                attempt, stage=stage, reason=reason, launched=self.now, paused_until=self.now + 2
+            )
             entry = entry.with_attempt(
                 replace(changed, outages=attempt.outages + (stage is Stage.PAUSED))
             )
@@ -104,7 +121,7 @@ class Simulation:
         if do is Do.LAUNCH:
             return [Stage.WORKING]
         if do is Do.DELIVER or attempt.reviews:
-            return [Stage.DONE, Stage.DONE, Stage.FAILED]
+            return [Stage.DONE, Stage.DONE, Stage.FAILED, *[Stage.SUBMITTED] * (do is Do.DELIVER)]
         if attempt.stage is Stage.BLOCKED:
             return [Stage.WAITING]
         return [
@@ -131,6 +148,8 @@ def check_steps(world, limits, steps):
 def check_state(entries, limits):
     assert sum(is_at_work(a) for entry in entries for a in entry.attempts) <= limits.workers
     assert all(entry.tries() <= limits.attempts for entry in entries)
+    reviewers = Counter(a.reviews for entry in entries for a in entry.attempts if a.reviews)
+    assert max(reviewers.values(), default=0) <= limits.attempts
     unlanded = [
         e for e in entries if any(is_at_work(a) or a.stage is Stage.VERIFIED for a in e.attempts)
     ]
@@ -164,13 +183,13 @@ def test_order_limits_and_paths_hold_and_the_run_ends(entries, limits, needs_rev
     else:
         raise AssertionError("the run never ended")
     # Whatever is left waits for a person, for money, or for a task that does.
-    is_stuck_in_review = any(entry.last(Stage.VERIFIED) for entry in world.entries)
-    if not is_stuck_in_review and (limits.budget is None or run.spent < limits.budget):
+    claimed = {file for e in world.entries if e.last(Stage.VERIFIED) for file in files_of(e)}
+    if limits.budget is None or run.spent < limits.budget:
         for entry in (entry for entry in world.entries if entry.outcome is None):
             waits = any(
                 run.entries[needed].outcome != "landed" for needed in entry.definition.after
             )
-            assert waits or entry.last(Stage.BLOCKED)
+            assert waits or files_of(entry) & claimed or any(map(entry.last, STATES))
 
 
 def test_a_race_is_not_passed_over_for_smaller_tasks():

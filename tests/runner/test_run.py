@@ -20,6 +20,7 @@ from helpers import (
     write,
 )
 
+from agenthome import Team
 from agenthome.runner import outages
 from agenthome.sessions.activity import Status
 
@@ -74,8 +75,8 @@ def test_a_task_is_abandoned_and_can_be_retried(workers, team, repo):
         id="a",
         checks=["grep right a || { echo not right; false; }"],
     )
-    team.add_task("*: work b", id="b", after=["a"])
-    team.add_task("*: lie", id="idle", checks=["true"])
+    team.add_task("*: work b", id="b", after=["a"], checks=["echo passed > junit.xml"])
+    team.add_task("1: report 'I could not do it'\n2: lie", id="idle", checks=["true"])
     result = cli_json(repo, "run", "--attempts", "2", status=1)
     assert [(t["state"], t["attempts"]) for t in result["tasks"]] == [
         ("abandoned", 2),
@@ -109,6 +110,7 @@ def test_a_blocked_task_waits_for_a_person_and_the_rest_go_on(workers, team, rep
     assert (team.task("a").state, team.task("a").reason) == ("blocked", "Which colour?")
     team.drop_task("c")
     team.send("run-a-1", "Use red")
+    assert team.task("a").state == "queued"
     assert [agent.name for agent in team.agents()] == ["run-a-1"]
     team.run(attempts=1)
     assert "conflict in a" in team.task("a").reason  # It went on, from the main that it had.
@@ -148,12 +150,19 @@ def test_an_outage_backs_off_and_uses_no_attempt(workers, team, monkeypatch):
         ("it exited with status 1; API Error: 429 slow down", "", True),
         ("it exited with status 1; API Error: 400 bad request", "I added a rate limit.", False),
         ("it exited with status 1; it was denied grep 'rate limit'", "", False),
-        ("it exited with status 1", "500 tests ran\nline 503: oops", False),
+        (
+            "it exited with status 1",
+            "500 tests ran\nline 503: oops\nFAILED test_rate_limit.py",
+            False,
+        ),
     ],
 )
 def test_what_counts_as_an_outage(detail, output, is_outage):
-    assert bool(outages.cause(Status("stopped", detail=detail, failed=True), output)) == is_outage
-    assert outages.cause(Status("stopped", detail=detail), output) is None
+    assert (
+        bool(outages.cause(Status("stopped", detail=detail, failed=True), output.splitlines()))
+        == is_outage
+    )
+    assert outages.cause(Status("stopped", detail=detail), output.splitlines()) is None
 
 
 @pytest.mark.slow
@@ -161,10 +170,47 @@ def test_a_problem_with_main_uses_no_attempt(workers, team, repo):
     log = workers()
     team.add_task("*: work README.md", id="a")
     write(repo, {"README.md": "an edit of mine\n"})
-    assert not team.run(attempts=1).ok
+    team.add_task("*: work b", id="b")
+    assert team.run(attempts=1, workers=1).left == ("a",)
     assert team.task("a").state == "verified" and "overlap" in team.task("a").reason
     git(repo, "restore", "README.md")
+    assert team.run(attempts=1).ok and starts(log) == ["run-a-1", "run-b-1"]
+
+
+@pytest.mark.slow
+def test_a_setup_that_fails_on_main_too_uses_no_attempt(workers, team, tmp_path):
+    setup = f"test $AGENTHOME_NAME != landing -o -e {tmp_path}/up"
+    log = workers(f"land.check = 'true'\nhooks.setup = '{setup}'")
+    team.add_task("*: work a", id="a")
+    assert not team.run(attempts=1).ok and "fails on main alone too" in team.task("a").reason
+    (tmp_path / "up").touch()
     assert team.run(attempts=1).ok and starts(log) == ["run-a-1"]
+
+
+@pytest.mark.slow
+def test_work_that_was_landed_by_hand_cannot_be_retried_or_dropped(workers, team):
+    workers()
+    team.add_task("*: save a; block Why", id="a")
+    team.run()
+    Team.open(team.path("run-a-1")).done()
+    team.land("run-a-1")
+    for change in (team.retry_task, team.drop_task):
+        with raises(3, "task_done", "already landed"):
+            change("a")
+    assert team.run().finished == ("a",) and team.agents() == []
+
+
+@pytest.mark.slow
+def test_a_run_outlasts_a_typing_error_in_the_settings(workers, team, repo):
+    log = workers()
+    team.add_task("*: wait_for go; work a", id="a")
+    with running(repo) as child:
+        eventually(lambda: starts(log))
+        write(repo, {"agenthome.toml": "[oops"})
+        (log / "go").touch()
+        next(line for line in child.stderr if "agenthome.toml" in line)
+        git(repo, "restore", "agenthome.toml")
+        assert child.wait(120) == 0
 
 
 @pytest.mark.slow
@@ -190,11 +236,12 @@ def test_ctrl_c_leaves_the_workers_for_the_next_run_to_take_over(workers, team, 
 def test_a_task_that_is_dropped_during_a_run_is_stopped(workers, team, repo):
     log = workers()
     team.add_task("*: hang", id="a")
+    team.add_task("*: work b", id="b", checks=[f"touch {log}/checking; sleep 600"])
     with running(repo) as child:
-        eventually(lambda: starts(log))
-        team.drop_task("a")
+        eventually(lambda: len(starts(log)) == 2 and (log / "checking").exists())
+        cli(repo, "task", "drop", "a", "b")
         assert child.wait(60) == 0
-    assert_only(repo)
+    assert team.agents() == []
 
 
 @pytest.mark.slow
@@ -211,6 +258,7 @@ def test_the_run_staffs_the_reviewer(workers, team, repo):
         *[("worker", "failed"), ("reviewer", "done")],
         *[("worker", "done"), ("reviewer", "failed"), ("reviewer", "done")],
     ]
+    assert "(Too short.)" in team.task("a").history[0].reason
     assert "Too short." in (log / "run-a-2.md").read_text() and not (repo / "b").exists()
     assert "agenthome review approve run-b-1" in team.task("b").reason
     team.approve("run-b-1")

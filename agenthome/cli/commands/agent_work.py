@@ -83,7 +83,10 @@ def access(
     team, screen = open_team(ctx, as_json)
     result = team.access(name, remote=remote, timeout=timeout, open_pr=open_pr)
     failed = [check.name for check in result.checks if check.result == "failed"]
-    hint = f"For an HTTPS remote, give it a token: `agenthome secret set {name} GIT_TOKEN`."
+    hint = (
+        "Check that the remote is up. Over HTTPS it needs a token that may push: "
+        f"`agenthome secret set {name} GIT_TOKEN` sets or replaces one."
+    )
     if failed == ["pull_request"]:
         hint = "It can push, so `agenthome submit` would leave a branch with no pull request."
     refusal = None if result.ok else CheckError("no_access", f"{short_list(failed)} failed", hint)

@@ -1,6 +1,7 @@
 """The commands under `agenthome task …` that are about the backlog."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,13 +17,19 @@ from agenthome.cli.common import (
     open_team,
     read_goal,
 )
+from agenthome.cli.screen import Screen
 from agenthome.config import schema
 from agenthome.errors import short_list
+from agenthome.team import Team
 from agenthome.util.text import count
+
+if TYPE_CHECKING:
+    from agenthome.results.backlog import ListedTask
 
 app = typer.Typer()
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="The task, from `task list`.")]
+Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="The tasks, from `task list`.")]
 
 
 @app.command()
@@ -82,7 +89,7 @@ def import_(
     result = team.import_tasks(file, dry_run=dry_run)
     verbs = ("Would add", "Would update") if dry_run else ("Added", "Updated")
     groups = zip(
-        (*verbs, "Already had"), (result.added, result.updated, result.unchanged), strict=True
+        (*verbs, "Did not change"), (result.added, result.updated, result.unchanged), strict=True
     )
     lines = [f"{verb} {count(len(ids), 'task')}: {short_list(ids)}" for verb, ids in groups if ids]
     screen.answer({**schema.to_json_data(result), "dry_run": dry_run}, lambda: screen.lines(lines))
@@ -105,16 +112,23 @@ def show(ctx: typer.Context, task_id: Id, as_json: Json = False) -> None:
 
 
 @app.command()
-def retry(ctx: typer.Context, task_id: Id, as_json: Json = False) -> None:
-    """Queue an abandoned, dropped or blocked task again, with a full set of attempts."""
+def retry(ctx: typer.Context, ids: Ids, as_json: Json = False) -> None:
+    """Queue abandoned, dropped or blocked tasks again, with a full set of attempts."""
     team, screen = open_team(ctx, as_json)
-    task = team.retry_task(task_id)
-    screen.answer(task, lambda: screen.line(f"{task.id} is queued for `agenthome run`."))
+    _change_each(team, screen, ids, team.retry_task)
 
 
 @app.command()
-def drop(ctx: typer.Context, task_id: Id, as_json: Json = False) -> None:
-    """Give up a task. Any work on it is saved."""
+def drop(ctx: typer.Context, ids: Ids, as_json: Json = False) -> None:
+    """Give up tasks. Any work on them is saved."""
     team, screen = open_team(ctx, as_json)
-    task = team.drop_task(task_id)
-    screen.answer(task, lambda: screen.line(f"{task.id} is {task.state}."))
+    _change_each(team, screen, ids, team.drop_task)
+
+
+def _change_each(
+    team: Team, screen: Screen, ids: list[str], change: "Callable[[str], ListedTask]"
+) -> None:
+    known = [team.task(task_id).id for task_id in ids]  # A misspelt id changes nothing.
+    tasks = [change(task_id) for task_id in known]
+    lines = [f"{task.id} is {task.state}." for task in tasks]
+    screen.answer({"tasks": tasks}, lambda: screen.lines(lines))

@@ -6,14 +6,14 @@ import typer
 
 from agenthome.cli import views
 from agenthome.cli.common import DryRun, Json, Name, OptionalName, RequiredNames, open_team
-from agenthome.cli.screen import Screen
+from agenthome.cli.screen import Screen, display_path
 from agenthome.config import schema
-from agenthome.errors import CheckError, InputError, short_list
+from agenthome.errors import AgenthomeError, CheckError, InputError, short_list
+from agenthome.results.remotes import Pulled, Submitted
 from agenthome.util.text import count
 
 if TYPE_CHECKING:
     from agenthome.results.landing import Batch, Merged
-    from agenthome.results.remotes import Pulled, Submitted
 
 app = typer.Typer()
 
@@ -119,7 +119,12 @@ def submit(
 def pull(ctx: typer.Context, dry_run: DryRun = False, as_json: Json = False) -> None:
     """Fast-forward main from the remote, close merged tasks, and send failed ones back."""
     team, screen = open_team(ctx, as_json)
-    result = team.pull(dry_run=dry_run)
+    try:
+        result = team.pull(dry_run=dry_run)
+    except AgenthomeError as error:
+        if isinstance(done := error.details.pop("done", None), Pulled):  # One part of it failed.
+            screen.verdict(done, error, lambda: _show_pulled(screen, done, dry_run=dry_run))
+        raise
     data = {**schema.to_json_data(result), "dry_run": dry_run}
     screen.answer(data, lambda: _show_pulled(screen, result, dry_run=dry_run))
 
@@ -143,6 +148,7 @@ def _show_batch(screen: Screen, batch: "Batch", *, check_only: bool, dry_run: bo
         screen.line(f"{verb}: {', '.join(batch.landed)}")
     for failure in batch.failed:
         screen.lines([f"Not {failure.agent}: {failure.reason}", f"  {failure.hint}"])
+        screen.lines([f"  Its log is {display_path(failure.log)}"] if failure.log else [])
 
 
 def _show_submitted(screen: Screen, result: "Submitted", *, dry_run: bool) -> None:
@@ -167,11 +173,16 @@ def _show_pulled(screen: Screen, result: "Pulled", *, dry_run: bool) -> None:
     else:
         verb = "Would move" if dry_run else "Moved"
         screen.line(f"{verb} {result.branch} to {result.upstream}, at {result.after[:10]}.")
+    would = "would be " if dry_run else ""
     for item in result.submitted:
-        what = views.pull_request(item.pull_request) if item.pull_request else item.branch
+        what = (
+            views.pull_request(item.pull_request)
+            if item.pull_request
+            else f"{item.branch} (no pull request)"
+        )
         outcome = {
-            "landed": "it would be marked as landed" if dry_run else "landed",
-            "sent_back": f"{'would be ' if dry_run else ''}sent back: {item.detail}",
+            "landed": f"{would}landed; {item.detail}".removesuffix("; "),
+            "sent_back": f"{would}sent back: {item.detail}",
             "waiting": f"not sent back yet: {item.detail}",
         }.get(item.outcome, item.detail)
         screen.line(f"  {item.agent}, {what}: {outcome}".removesuffix(": "))

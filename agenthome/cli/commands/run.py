@@ -1,6 +1,6 @@
 """`agenthome run`"""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +10,9 @@ from agenthome.config import schema
 from agenthome.errors import AgenthomeError, CheckError, short_list
 from agenthome.team import Team
 from agenthome.util.text import count
+
+if TYPE_CHECKING:
+    from agenthome.results.backlog import RunSummary
 
 app = typer.Typer()
 
@@ -51,14 +54,22 @@ def run(
     refusal = None
     if not summary.ok:
         message = f"{count(len(summary.left), 'task')} left: {short_list(summary.left)}"
-        hint = (
-            "See `agenthome task show ID`. Answer a blocked task with `agenthome send`, "
-            "or use `agenthome task retry` or `drop`. Then run again."
-        )
+        hint = _next_steps(summary)
         refusal = CheckError("tasks_left", message, hint)
     show = task_views.plan if dry_run else task_views.summary
     data = {**schema.to_json_data(summary), "dry_run": dry_run}
     screen.verdict(data, refusal, lambda: show(screen, summary))
+
+
+def _next_steps(summary: "RunSummary") -> str:
+    states = {task.state for task in summary.tasks}
+    steps = {
+        "blocked": "Answer a blocked task's worker with `agenthome send NAME TEXT`.",
+        "abandoned": "Queue an abandoned task again with `agenthome task retry ID`.",
+        "submitted": "Have the pull requests merged.",
+    }
+    needed = [step for state, step in steps.items() if state in states] or ["Fix what is shown."]
+    return " ".join([*needed, "Then run again. `agenthome task show ID` has the details."])
 
 
 def _interrupted(team: Team) -> AgenthomeError:
@@ -70,6 +81,6 @@ def _interrupted(team: Team) -> AgenthomeError:
         message = f"the run was interrupted, and these are still running: {', '.join(running)}"
         hint = (
             "Run the same command to take them over. Until then they have no timeout or budget. "
-            f"To stop them, run `agenthome team down {' '.join(running)}`."
+            "`agenthome team down NAME` stops one, which uses up that attempt."
         )
     return _Interrupted("interrupted", message, hint, running=running)
