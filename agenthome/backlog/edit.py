@@ -42,9 +42,8 @@ def retry(context: Context, task_id: str) -> ListedTask:
         if entry.is_done or any(a.stage is not Stage.BLOCKED for a in entry.open_attempts):
             state = listing.describe(context, entry).state
             hint = "Add a new task for more work." if entry.is_done else "Drop it first, or wait."
-            raise RefusedError(
-                "task_open", f"'{entry.id}' is {state}, so it cannot be retried", hint
-            )
+            message = f"'{entry.id}' is {state}, so it cannot be retried"
+            raise RefusedError("task_open", message, hint)
         entry = entry.with_rest_cancelled("the task was retried", task_store.now())
         return replace(entry, outcome=None, counted_from=entry.next_number)
 
@@ -59,9 +58,7 @@ def drop(context: Context, task_id: str) -> ListedTask:
 
     def change(entry: Entry) -> Entry:
         if entry.is_done:
-            raise RefusedError(
-                "task_done", f"'{entry.id}' is {entry.outcome}", "There is nothing to drop."
-            )
+            raise _done_error(entry.id, str(entry.outcome))
         if (submitted := entry.last(Stage.SUBMITTED)) and submitted.pull_request:
             context.note(f"{submitted.pull_request.url} stays open: close it on the forge")
         entry = entry.with_rest_cancelled("the task was dropped", task_store.now())
@@ -94,13 +91,11 @@ def _store(context: Context, tasks: dict[str, Definition], *, dry_run: bool) -> 
         too_late = [i for i in differing if existing[i].is_done or existing[i].open_attempts]
         updated = dict.fromkeys(i for i in differing if i not in too_late)
         added = dict.fromkeys(i for i in tasks if i not in existing)
-        definition.check_size(
-            len(added) + sum(entry.outcome is None for entry in existing.values())
-        )
+        to_do = sum(entry.outcome is None for entry in existing.values())
+        definition.check_size(to_do + len(added))
         changed = {task_id: tasks[task_id] for task_id in (*added, *updated)}
-        order = definition.check_order(
-            changed, {i: entry.definition for i, entry in existing.items()}
-        )
+        definitions = {task_id: entry.definition for task_id, entry in existing.items()}
+        order = definition.check_order(changed, definitions)
         first = max((entry.order for entry in existing.values()), default=0) + 1
         places = {task_id: place for place, task_id in enumerate(added, first)}
         # In this order, a kill never leaves a task that comes after a missing one.
@@ -108,15 +103,11 @@ def _store(context: Context, tasks: dict[str, Definition], *, dry_run: bool) -> 
             entry = existing.get(task_id) or Entry(task_id, places[task_id], tasks[task_id])
             storage.save(context, replace(entry, definition=tasks[task_id]))
     if too_late:
-        context.warn(
-            f"not changed, since work on them has begun or is done: {short_list(too_late)}"
-        )
+        context.warn(f"not changed, since work has begun or is done: {short_list(too_late)}")
     if changed and not dry_run:
         only = next(iter(changed)) if len(changed) == 1 else None
-        summary = (
-            tasks[only].goal if only else f"{count(len(changed), 'task')}: {short_list(changed)}"
-        )
-        events.append(context, EventKind.QUEUED, summary, task=only)
+        several = f"{count(len(changed), 'task')}: {short_list(changed)}"
+        events.append(context, EventKind.QUEUED, tasks[only].goal if only else several, task=only)
     return Imported(tuple(added), tuple(updated), tuple(i for i in tasks if i not in changed))
 
 
@@ -137,23 +128,28 @@ def _change(
         for attempt in before.open_attempts if before else ():
             if attempt.stage is Stage.VERIFIED:  # Let a land that is under way finish.
                 patience = locks.time_for_a_land(context)
-                stack.enter_context(
-                    locks.agent(context, attempt.agent, "changing the task of", patience)
-                )
+                stack.enter_context(locks.agent(context, attempt.agent, "stopping", patience))
             if workers.has_landed(context, attempt):
-                hint = "Add a new task for more work."
-                raise RefusedError("task_done", f"'{task_id}' has already landed", hint)
+                raise _done_error(task_id, "landed")
         after = storage.update(context, task_id, change)
     if after != before:
         events.append(context, kind, after.definition.goal, task=after.id)
-    for attempt in (a for a in after.attempts if a.stage is Stage.CANCELLED and not a.retired):
-        if record := agents.find(context.store, attempt.agent):
-            daemons.stop(context, record, "check")  # Or the run would wait for that to end.
-    with ExitStack() as stack:
-        if _is_no_run_going(context, stack):  # A run retires its own workers.
-            for attempt in (a for a in after.attempts if a.stage.is_over and not a.retired):
-                workers.retire(context, after, attempt)
+    _end_workers(context, after)
     return listing.show(context, task_id)
+
+
+def _end_workers(context: Context, entry: Entry) -> None:
+    """A run retires its own workers, but it would first wait for their checks to end."""
+    ended = [attempt for attempt in entry.attempts if attempt.stage.is_over and not attempt.retired]
+    for record in filter(None, (agents.find(context.store, attempt.agent) for attempt in ended)):
+        daemons.stop(context, record, "check")
+    with ExitStack() as stack:
+        for attempt in ended if _is_no_run_going(context, stack) else ():
+            workers.retire(context, entry, attempt)
+
+
+def _done_error(task_id: str, state: str) -> RefusedError:
+    return RefusedError("task_done", f"'{task_id}' is already {state}", "Add a new task for more.")
 
 
 def _is_no_run_going(context: Context, stack: ExitStack) -> bool:
@@ -167,7 +163,7 @@ def _drop_assigned(context: Context, task: ListedTask) -> ListedTask:
     record = agents.find(context.store, task.agent) if task.agent else None
     latest = task_store.assignment(context, record) if record else None
     if task.state == TaskState.LANDED:
-        raise RefusedError("task_done", f"'{task.id}' is landed", "There is nothing to drop.")
+        raise _done_error(task.id, "landed")
     if record and latest and latest.task.id == task.id:
         assign.cancel(context, record.name)
     elif stored := task_store.load(context, task.id):

@@ -72,16 +72,21 @@ def _merge_commit(context: Context, news: News) -> str | None:
 
 
 def _is_on_main(context: Context, news: News) -> bool:
-    return bool(_merge_commit(context, news)) or merged_work.is_merged(
-        context.repo, news.commit, news.main
-    )
+    is_merged_on_forge = _merge_commit(context, news) is not None
+    return is_merged_on_forge or merged_work.is_merged(context.repo, news.commit, news.main)
+
+
+def _agents_tip(context: Context, news: News) -> str | None:
+    """The tip of the agent's branch, if that still has the submitted commit."""
+    record = submissions.live_agent(context, news.submission)
+    tip = refs.tip(context.repo, record.branch) if record and record.branch else None
+    return tip if tip and refs.is_ancestor(context.repo, news.commit, tip) else None
 
 
 def _left_out(context: Context, news: News) -> str:
     """A fix may have been made while the pull request was being merged."""
-    record, name = submissions.live_agent(context, news.submission), news.submission.agent
-    tip = refs.tip(context.repo, record.branch) if record and record.branch else None
-    if not (tip and refs.is_ancestor(context.repo, news.commit, tip)):
+    tip, name = _agents_tip(context, news), news.submission.agent
+    if tip is None:
         return ""
     later = git(context.repo, "rev-list", "--no-merges", tip, "--not", news.commit, news.main, "--")
     commits = count(len(later.lines), "newer commit")
@@ -118,17 +123,13 @@ def _ended_elsewhere(
     assert news.status
     pull = news.status.pull
     if pull.outcome == "merged":
-        return _tracked(
-            submission, "open", f"it was merged into {pull.base.ref}, but is not on {news.remote}"
-        )
+        detail = f"it was merged into {pull.base.ref}, but is not on {news.remote}"
+        return _tracked(submission, "open", detail)
     if news.submission.is_open and not dry_run:
         kind = EventKind.PULL_REQUEST_CLOSED
         events.append(context, kind, pull.html_url, submission.agent, submission.task)
-    return _tracked(
-        submission,
-        "closed",
-        f"not merged; cancel its task, or run `agenthome submit {submission.agent}`",
-    )
+    detail = f"not merged; cancel its task, or run `agenthome submit {submission.agent}`"
+    return _tracked(submission, "closed", detail)
 
 
 def _send_back(
@@ -172,10 +173,8 @@ def _conflict(context: Context, news: News, head: str) -> dict[str, Finding]:
 
 def _has_resolved_conflict(context: Context, news: News) -> bool:
     """The agent may have merged main already, and only the next submit is missing."""
-    record = submissions.live_agent(context, news.submission)
-    tip = refs.tip(context.repo, record.branch) if record and record.branch else None
-    has_the_work = tip and refs.is_ancestor(context.repo, news.commit, tip)
-    return bool(tip and has_the_work and not trees.merge(context.repo, news.main, tip).conflicts)
+    tip = _agents_tip(context, news)
+    return tip is not None and not trees.merge(context.repo, news.main, tip).conflicts
 
 
 def _has_left_it(
@@ -184,10 +183,8 @@ def _has_left_it(
     """A reset, or an assignment that was interrupted, moves the branch but keeps the task."""
     if current is None or current.task.id != submission.task:
         return True
-    tip = branch_tip(context, record)
-    return current.state is TaskState.SUBMITTED and refs.is_ancestor(
-        context.repo, tip, context.main_tip()
-    )
+    is_empty = refs.is_ancestor(context.repo, branch_tip(context, record), context.main_tip())
+    return is_empty and current.state is TaskState.SUBMITTED
 
 
 def _tell_agent(

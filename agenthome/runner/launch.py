@@ -34,9 +34,7 @@ def check_profile(context: Context, profile: str, limits: Limits) -> None:
         raise InputError("no_prompt", f"the runtime {record.runtime} cannot be given a task", hint)
     if limits.budget is not None and not (runtime.adapter and runtime.adapter.reports_cost):
         message = f"--budget cannot be kept, since the runtime {record.runtime} reports no cost"
-        hint = (
-            "Leave it out and rely on --attempts and --timeout, or use claude-code, opencode or pi."
-        )
+        hint = "Leave it out, or use claude-code, opencode or pi."
         raise InputError("no_cost", message, hint)
 
 
@@ -54,9 +52,8 @@ def launch(case: Case) -> None:
         mode = Mode(headless, resume=attempt.launched > 0, unattended=True)
         up.open_window(context, found.name, mode)
     if case.advance(Stage.WORKING, launched=time.time()):
-        case.tell(
-            f"{attempt.agent} {'goes on with' if attempt.launched else 'has started'} {case.label}"
-        )
+        verb = "goes on with" if attempt.launched else "has started"
+        case.tell(f"{attempt.agent} {verb} {case.label}")
 
 
 def _make_agent(context: Context, limits: Limits, entry: Entry, attempt: Attempt) -> Record:
@@ -104,11 +101,10 @@ def _last_failure(context: Context, entry: Entry) -> list[str]:
         *(explained or [block(str(failed.reason))]),
     ]
     branch = context.settings.branch_prefix + failed.agent
-    if (tip := refs.tip(context.repo, branch)) and not refs.is_ancestor(
-        context.repo, tip, context.main_tip()
-    ):
+    tip, main = refs.tip(context.repo, branch), context.main_tip()
+    if tip and not refs.is_ancestor(context.repo, tip, main):
         sections += [
             "To see what it committed, run this. Copy what is good, but do not merge it.",
-            block(f"git diff {context.main_tip()}...{tip}"),
+            block(f"git diff {main}...{tip}"),
         ]
     return sections

@@ -55,7 +55,7 @@ class Loop:
         self._warnings: set[str] = set()
         self._reader, self._jobs = storage.Reader(context), Jobs()
         self._started = time.monotonic()
-        self._pulled_at, self._has_submitted = time.monotonic(), False
+        self._next_pull, self._has_submitted = self._started + _PULL_SECONDS, False
 
     def run(self) -> World:
         """Returns when nothing more can be done."""
@@ -63,7 +63,7 @@ class Loop:
             world, steps = self._take_next_steps()
             self._show(world)
             is_idle = not (steps or self._jobs.has_work or decide.is_waiting(world, self._limits))
-            if self._should_pull(world, is_idle=is_idle):
+            if self._should_pull(is_idle=is_idle):
                 self._pull()
             elif is_idle:
                 return world
@@ -126,13 +126,10 @@ class Loop:
     def _start(self, cases: list[Case], do: Do, work: Callable[[], Errors | None]) -> None:
         self._jobs.start([case.attempt.agent for case in cases], _DOING[do], work)
 
-    def _should_pull(self, world: World, *, is_idle: bool) -> bool:
+    def _should_pull(self, *, is_idle: bool) -> bool:
         """Once a minute, and once more before the end."""
-        if not self._limits.submit or _PULL in self._jobs.running:
-            return False
-        return (
-            is_idle and self._has_submitted
-        ) or time.monotonic() > self._pulled_at + _PULL_SECONDS
+        is_due = self._has_submitted if is_idle else time.monotonic() > self._next_pull
+        return self._limits.submit and is_due and _PULL not in self._jobs.running
 
     def _pull(self) -> None:
         def work() -> None:
@@ -141,14 +138,13 @@ class Loop:
             except AgenthomeError as error:
                 self._quiet.warn(f"{error.message}. {error.hint}")
 
-        self._pulled_at, self._has_submitted = time.monotonic(), False
+        self._next_pull, self._has_submitted = time.monotonic() + _PULL_SECONDS, False
         self._jobs.start([_PULL], "pulling", work)
 
     def _wait(self, world: World) -> None:
         """Between two looks, only glance at the times of a few folders."""
-        folders = observe.folders_to_watch(
-            self._quiet, (a for e in world.entries for a in e.attempts)
-        )
+        attempts = (attempt for entry in world.entries for attempt in entry.attempts)
+        folders = observe.folders_to_watch(self._quiet, attempts)
         before, deadline = observe.change_times(folders), time.monotonic() + _LOOK_SECONDS
         while time.monotonic() < deadline:
             if (errors := self._jobs.wait(_GLANCE_SECONDS)) is not None:
@@ -178,12 +174,11 @@ class Loop:
 
     def _pass_on(self, event: Event) -> None:
         """The steps and output of many workers would drown the run's own progress."""
-        if event.kind == "task" or (
-            event.kind == "warning" and event.message not in self._warnings
-        ):
+        if event.kind == "task":
             self._context.emit(event)
-        if event.kind == "warning":
+        elif event.kind == "warning" and event.message not in self._warnings:
             self._warnings.add(event.message)
+            self._context.emit(event)
 
 
 def cost_of(context: Context, entries: list[Entry]) -> float | None:

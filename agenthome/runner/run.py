@@ -52,10 +52,10 @@ def run(context: Context, limits: Limits, *, dry_run: bool) -> RunSummary:
         run = jsonfile.load(marker, _Unfinished, "Delete it, then run again.")
         if run:
             context.note("this goes on from a run that was interrupted")
-        run = run or _Unfinished(
-            cost_of(context, entries) or 0, tuple(e.id for e in entries if _is_delivered(e))
-        )
-        jsonfile.save(marker, run)
+        else:
+            delivered = tuple(entry.id for entry in entries if _is_delivered(entry))
+            run = _Unfinished(cost_of(context, entries) or 0, delivered)
+            jsonfile.save(marker, run)
         events.append(context, EventKind.RUN_STARTED, f"with {count(limits.workers, 'worker')}")
         try:
             world = Loop(context, limits, run.spent_before).run()
@@ -138,24 +138,18 @@ def _summary(
     entries, done_before = list(world.entries), set(run.done_before)
     left = tuple(entry.id for entry in entries if _is_left(entry))
     finished = tuple(e.id for e in entries if _is_delivered(e) and e.id not in done_before)
-    tasks = [
-        _with_reason(task, decide.has_money(world, limits))
-        for task in listing.describe_all(context, entries)
-    ]
+    why = "other tasks that are held up have its place or its paths"
+    why = why if decide.has_money(world, limits) else "the budget is spent"
+    tasks = [_with_reason(task, why) for task in listing.describe_all(context, entries)]
     total = cost_of(context, entries)
     cost = None if total is None else round(total - run.spent_before, 8)
     return RunSummary(not left, tuple(tasks), round(seconds, 1), cost, finished, left)
 
 
-def _with_reason(task: ListedTask, has_money: bool) -> ListedTask:
+def _with_reason(task: ListedTask, why: str) -> ListedTask:
     """Say why a task that could have started did not."""
     if task.state != "queued" or (task.reason or "").startswith(listing.WAITS_FOR):
         return task
-    why = (
-        "other tasks that are held up have its place or its paths"
-        if has_money
-        else "the budget is spent"
-    )
     return replace(task, reason="; ".join(filter(None, [why, task.reason])))
 
 

@@ -1,0 +1,79 @@
+"""The gates of a land, run against the remote's main before a push."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from agenthome.errors import AgenthomeError, InputError, RefusedError
+from agenthome.forge import transfer
+from agenthome.git import merged_work, refs, trees
+from agenthome.git.runner import git
+from agenthome.git.upstream import Upstream
+from agenthome.landing import candidate, gates, merge_check, send_back, sync
+from agenthome.landing.candidate import Options
+from agenthome.landing.delivery import Delivery, read_delivery
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+from agenthome.util.text import count
+
+
+def against_remote(context: Context, remote: Upstream, record: Record) -> Context:
+    """Returns a context in which the remote's main stands for the local one."""
+    local, fetched = context.main_tip(), transfer.fetch(context, remote, record)
+    gates.require_usable_settings(context, local)
+    # The gates' settings are read from the main checkout, so they must not be out of date.
+    fork = refs.merge_base(context.repo, local, fetched) or local
+    then, now = (gates.settings_in(context, commit).get("land") for commit in (fork, fetched))
+    if then != now != context.project_settings.get("land"):
+        message = f"{remote} has other [land] settings than {context.main_branch}"
+        raise RefusedError("main_behind", message, "Run `agenthome pull`, then submit again.")
+    return context.against_remote(str(remote), fetched)
+
+
+def sync_if_squashed(context: Context, delivery: Delivery) -> Delivery:
+    """A forge does not know that a commit was squashed, and would see a conflict with its copy."""
+    repo, tip, main = context.repo, delivery.commit, context.main_tip()
+    stand_in = merged_work.main_for(repo, tip, main)
+    is_partly_merged = stand_in != main and not refs.is_ancestor(repo, tip, stand_in)
+    if not is_partly_merged or trees.merge(repo, stand_in, tip).conflicts:
+        return delivery
+    note = f"{context.main_name} has squashed some of its commits, so it is synced first"
+    context.note(note, delivery.agent.name)
+    sync.merge_main(context, delivery.agent)
+    return read_delivery(context, delivery.agent)
+
+
+@contextmanager
+def sending_failures_back(context: Context, delivery: Delivery, *, dry_run: bool) -> Iterator[None]:
+    try:
+        yield
+    except AgenthomeError as error:
+        if not dry_run:
+            send_back.send_back(context, delivery, error)
+        error.hint = error.hint.replace("Main is unchanged.", "Nothing was pushed.")
+        if not refs.is_ancestor(context.repo, context.main_tip(), refs.HEADS + context.main_branch):
+            context.note(f"the local {context.main_branch} is behind: run `agenthome pull`")
+        raise
+
+
+def run_gates(context: Context, delivery: Delivery, *, dry_run: bool) -> None:
+    main = context.main_tip()
+    if merged_work.is_merged(context.repo, delivery.commit, main):
+        message = f"{delivery.agent.name} has no work that {context.main_name} lacks"
+        raise InputError("nothing_to_submit", message, "If it was merged, run `agenthome pull`.")
+    _warn_of_unpushed_main(context, delivery)
+    gates.check_delivery(context, delivery, dry_run=dry_run)
+    merged = candidate.build(context, delivery, main, Options(check_only=True))
+    gates.check_merge(context, merged)
+    if context.settings.land.check.strip() and not dry_run:
+        merge_check.clean_up(context, delivery.agent)
+        merge_check.run(context, delivery.agent, merged.result, main)
+        gates.check_for_rejection(context, delivery)
+
+
+def _warn_of_unpushed_main(context: Context, delivery: Delivery) -> None:
+    shared = refs.merge_base(context.repo, refs.HEADS + context.main_branch, delivery.commit)
+    if not shared or refs.is_ancestor(context.repo, shared, context.main_tip()):
+        return
+    unpushed = git(context.repo, "rev-list", f"{context.main_tip()}..{shared}", "--").lines
+    commits = f"{count(len(unpushed), 'commit')} from {context.main_branch}"
+    context.warn(f"this also publishes {commits}, not on {context.main_name}", delivery.agent.name)
