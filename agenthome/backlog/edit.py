@@ -7,8 +7,9 @@ from pathlib import Path
 
 from agenthome.backlog import definition, listing, storage, workers
 from agenthome.backlog.definition import Row
-from agenthome.backlog.entry import Definition, Entry, Stage
+from agenthome.backlog.entry import Attempt, Definition, Entry, Stage
 from agenthome.errors import InputError, RefusedError, short_list
+from agenthome.git import refs
 from agenthome.process import daemons
 from agenthome.results.backlog import Imported, ListedTask
 from agenthome.state import agents, events, locks, permissions, task_store
@@ -16,7 +17,8 @@ from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
 from agenthome.state.task_store import TaskState
-from agenthome.tasks import assign
+from agenthome.tasks import assign, reviews
+from agenthome.tasks.reviews import Decision
 from agenthome.util.text import count
 
 
@@ -59,8 +61,6 @@ def drop(context: Context, task_id: str) -> ListedTask:
     def change(entry: Entry) -> Entry:
         if entry.is_done:
             raise _done_error(entry.id, str(entry.outcome))
-        if (submitted := entry.last(Stage.SUBMITTED)) and submitted.pull_request:
-            context.note(f"{submitted.pull_request.url} stays open: close it on the forge")
         entry = entry.with_rest_cancelled("the task was dropped", task_store.now())
         return replace(entry, outcome="dropped")
 
@@ -125,17 +125,29 @@ def _change(
     permissions.require(context, Action.EDIT_BACKLOG)
     before = storage.find(context, task_id)
     with ExitStack() as stack:
-        for attempt in before.open_attempts if before else ():
-            if attempt.stage is Stage.VERIFIED:  # Let a land that is under way finish.
-                patience = locks.time_for_a_land(context)
-                stack.enter_context(locks.agent(context, attempt.agent, "stopping", patience))
-            if workers.has_landed(context, attempt):
-                raise _done_error(task_id, "landed")
+        verified = before.last(Stage.VERIFIED) if before else None
+        if verified and kind is EventKind.DROPPED:
+            _stop_from_landing(context, verified, stack)
+        if before and workers.landed_attempt(context, before):
+            raise _done_error(task_id, "landed")
         after = storage.update(context, task_id, change)
     if after != before:
         events.append(context, kind, after.definition.goal, task=after.id)
+    for pull_request in filter(None, (attempt.pull_request for attempt in after.attempts)):
+        context.warn(f"if {pull_request.url} is still open, close it on the forge")
     _end_workers(context, after)
     return listing.show(context, task_id)
+
+
+def _stop_from_landing(context: Context, attempt: Attempt, stack: ExitStack) -> None:
+    """A land may be under way, or waiting for its turn. Either one stops at a rejection."""
+    record = agents.find(context.store, attempt.agent)
+    if record and (tip := refs.tip(context.repo, context.checkout(record).branch)):
+        rejection = Decision(task_store.now(), tip, None, False, "Its task was dropped.")
+        reviews.save(context, record, None, rejection)
+        stack.enter_context(
+            locks.agent(context, record.name, "stopping", locks.time_for_a_land(context))
+        )
 
 
 def _end_workers(context: Context, entry: Entry) -> None:

@@ -106,10 +106,10 @@ def _furthest(entry: Entry) -> Attempt | None:
 
 
 def _state(context: Context, entry: Entry, current: Attempt | None) -> str:
+    if not entry.is_done and workers.landed_attempt(context, entry):
+        return "landed"
     if entry.outcome or current is None:
         return entry.outcome or "queued"
-    if workers.has_landed(context, current):
-        return "landed"
     return (
         "queued"
         if current.task is None or _is_answered(context, current)

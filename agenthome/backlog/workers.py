@@ -35,6 +35,10 @@ def has_landed(context: Context, attempt: Attempt) -> bool:
     )
 
 
+def landed_attempt(context: Context, entry: Entry) -> Attempt | None:
+    return next((attempt for attempt in entry.attempts if has_landed(context, attempt)), None)
+
+
 def remove(context: Context, name: str) -> None:
     """Retire an agent, if it exists. That saves all of its work."""
     if agents.exists(context.store, name):

@@ -42,7 +42,10 @@ def fetch(context: Context, upstream: Upstream, agent: Record | None) -> str:
     if configured and everything not in configured:  # Such as a clone of a single branch.
         tip = fetch_branch(context, upstream, agent, upstream.branch)
     else:
-        _fetch(context, upstream, agent, everything)
+        # A deleted branch `a` would stand in the way of a new `a/b`. But pruning would also delete
+        # what the user's other refspecs have fetched.
+        prune = ("--prune", "--no-prune-tags") if len(configured) <= 1 else ()
+        _fetch(context, upstream, agent, everything, *prune)
         tip = upstream.fetched_tip(context.repo)
     if tip:
         return tip
@@ -94,18 +97,13 @@ def push(
         raise _failure(f"push {branch} to {upstream.remote}", pushed, agent)
 
 
-def _fetch(context: Context, upstream: Upstream, agent: Record | None, refspec: str) -> None:
-    options: tuple[str, ...] = (
-        "--quiet",
-        "--no-write-fetch-head",
-        "--no-recurse-submodules",
-        "--refmap=",
-    )
-    # Without pruning, a deleted branch `a` would stand in the way of a new branch `a/b`.
-    options += ("--prune", "--no-prune-tags") if "*" in refspec else ()
+def _fetch(
+    context: Context, upstream: Upstream, agent: Record | None, refspec: str, *flags: str
+) -> None:
+    options = ("--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
     # Two fetches at once fail on each other's refs.
     with locks.held(context, "fetch", "fetching", context.settings.command_timeout):
-        fetched = _git(context, agent, "fetch", *options, "--", upstream.remote, refspec)
+        fetched = _git(context, agent, "fetch", *options, *flags, "--", upstream.remote, refspec)
     if fetched.status:
         raise _failure(f"fetch from {upstream.remote}", fetched, agent)
 

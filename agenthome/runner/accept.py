@@ -9,11 +9,11 @@ from agenthome.backlog.entry import Entry, Stage
 from agenthome.errors import RefusedError
 from agenthome.git import merged_work
 from agenthome.landing.delivery import read_delivery
-from agenthome.results.tasks import Report
+from agenthome.results.tasks import Finding, Report
 from agenthome.runner.case import Case
-from agenthome.state import task_store
+from agenthome.state import locks, task_store
 from agenthome.state.agents import Record
-from agenthome.tasks import outputs
+from agenthome.tasks import feedback, outputs
 from agenthome.tasks import verify as verification
 
 # These refusals are about the team. Any other is about what the agent did to its own worktree.
@@ -29,7 +29,10 @@ def verify(case: Case, record: Record) -> None:
     except RefusedError as error:
         if error.code in _NOT_THE_AGENTS_FAULT:
             raise
-        case.fail(error.message, can_go_on=False)
+        if error.code == "uncommitted":  # This way, a worker that goes on is told why.
+            with locks.agent(context, record.name, "verifying"):
+                feedback.fail_as_it_stands(context, record, [Finding("work", False, error.message)])
+        case.fail_as_reported(error.message)
         return
     if commit is None:
         case.fail_as_reported("it failed verification")

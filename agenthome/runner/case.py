@@ -12,6 +12,7 @@ from agenthome.runner.decide import Limits, has_tries
 from agenthome.state import events, task_store
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
+from agenthome.state.task_store import TaskState
 from agenthome.tasks import feedback, reports
 from agenthome.util.text import cut
 
@@ -76,6 +77,17 @@ class Case:
         else:
             self.fail(otherwise, can_go_on=False)
 
+    def abandon(self, reason: str, **fields: Any) -> None:
+        """End the task with this attempt, however many it has left."""
+
+        def give_up(entry: Entry) -> Entry:
+            entry = entry.with_rest_cancelled("the task was abandoned", task_store.now())
+            return replace(entry, outcome="abandoned")
+
+        if self.advance(Stage.FAILED, reason, give_up, **fields):
+            events.append(self.context, EventKind.ABANDONED, reason, task=self.entry.id)
+            self.tell(f"abandoned: {reason}")
+
     def landed(self) -> None:
         """Work that is on main has landed, even if its task was dropped while that was going on."""
 
@@ -86,6 +98,12 @@ class Case:
             latest = latest.with_attempt(done).with_rest_cancelled("the task has landed", now)
             return replace(latest, outcome="landed")
 
+        task = task_store.load(self.context, str(self.attempt.task))
+        if task and task.status != TaskState.LANDED:  # No land or pull has recorded this.
+            if not events.has(self.context, EventKind.LANDED, task.id):
+                summary = f"{self.context.main_branch} already had the work"
+                events.append(self.context, EventKind.LANDED, summary, self.attempt.agent, task.id)
+            task_store.set_state(self.context, task, TaskState.LANDED)
         storage.update(self.context, self.entry.id, change)
         self.tell("landed")
 
@@ -106,8 +124,10 @@ class Case:
             if self.advance(Stage.WAITING, reason, fixes=attempt.fixes + 1, **fields):
                 self.tell(f"its pull request needs a fix: {reason}")
             return
-        if attempt.pull_request:
-            reason += f"; {attempt.pull_request.url} stays open"
+        if is_submitted:  # Another attempt would open a second pull request for the same task.
+            where = attempt.pull_request.url if attempt.pull_request else "its remote branch"
+            self.abandon(f"{reason}; {where} stays open", **fields)
+            return
 
         def cancel_its_reviewer(latest: Entry) -> Entry:
             if attempt.stage is not Stage.VERIFIED:  # Any other open attempts are of its race.

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from agenthome.backlog.entry import Stage
-from agenthome.errors import AgenthomeError
+from agenthome.errors import AgenthomeError, RefusedError
+from agenthome.git import refs
 from agenthome.landing import land, send_back
 from agenthome.landing.candidate import Options
 from agenthome.pull_requests import submit
 from agenthome.runner.case import Case
+from agenthome.tasks import reports
 
 _AGENTS_FAULT = ("uncommitted", "off_branch", "carries_others_work", "nothing_to_submit")
 
@@ -15,8 +17,12 @@ Errors = dict[str, AgenthomeError]
 
 
 def land_together(cases: Sequence[Case]) -> Errors:
-    outcomes = land.land_each(cases[0].context, [case.attempt.agent for case in cases], Options())
-    errors: Errors = {}
+    hint = "Run with --submit, to update it."
+    needs_submit = RefusedError("has_pull_request", "this work has a pull request", hint)
+    errors: Errors = {case.attempt.agent: needs_submit for case in cases if case.attempt.fixes}
+    cases = [case for case in cases if not case.attempt.fixes and _is_as_verified(case)]
+    names = [case.attempt.agent for case in cases]
+    outcomes = land.land_each(cases[0].context, names, Options()) if cases else {}
     for case in cases:
         outcome = outcomes[case.attempt.agent]
         if isinstance(outcome, AgenthomeError):
@@ -28,7 +34,7 @@ def land_together(cases: Sequence[Case]) -> Errors:
 
 def submit_each(cases: Sequence[Case]) -> Errors:
     errors: Errors = {}
-    for case in cases:
+    for case in filter(_is_as_verified, cases):
         name = case.attempt.agent
         try:
             result = submit.submit(case.context, name, draft=False, branch=None, dry_run=False)
@@ -39,6 +45,15 @@ def submit_each(cases: Sequence[Case]) -> Errors:
         case.advance(Stage.SUBMITTED, pull_request=opened)
         case.tell(f"submitted as {opened.url if opened else result.branch}")
     return errors
+
+
+def _is_as_verified(case: Case) -> bool:
+    """If someone has moved the branch, as `lease reset` does, the attempt is judged again."""
+    report = reports.latest(case.context, case.attempt.agent, str(case.attempt.task))
+    if report and report.branch and report.end == refs.tip(case.context.repo, report.branch):
+        return True
+    case.advance(Stage.WAITING)
+    return False
 
 
 def _fail_if_at_fault(case: Case, error: AgenthomeError) -> Errors:

@@ -1,7 +1,6 @@
 """Deciding what an attempt has come to, once its agent has signalled, stopped or timed out."""
 
 import time
-from dataclasses import replace
 
 from agenthome.backlog import workers
 from agenthome.backlog.entry import Stage
@@ -10,9 +9,8 @@ from agenthome.runner import accept, observe, outages
 from agenthome.runner.case import Case
 from agenthome.sessions import window
 from agenthome.sessions.activity import Status
-from agenthome.state import agents, events
+from agenthome.state import agents
 from agenthome.state.agents import Record
-from agenthome.state.events import EventKind
 from agenthome.state.task_store import Assignment, TaskState
 from agenthome.tasks import reviews, submissions
 
@@ -50,10 +48,7 @@ def _judge_again(case: Case, record: Record, assignment: Assignment) -> None:
     """Something has happened to an attempt that was blocked, verified or submitted."""
     context, attempt = case.context, case.attempt
     if url := observe.closed_pull_request(context, record, attempt):
-        reason = f"{url} was closed, and not merged"
-        if case.advance(Stage.FAILED, reason, lambda entry: replace(entry, outcome="abandoned")):
-            events.append(context, EventKind.ABANDONED, reason, task=case.entry.id)
-            case.tell(f"abandoned: {reason}")
+        case.abandon(f"{url} was closed, and not merged")
     elif assignment.state is TaskState.SUBMITTED:
         submission = submissions.unlanded_for(context, record, attempt.task)
         case.advance(Stage.SUBMITTED, pull_request=submission.pull_request if submission else None)

@@ -5,10 +5,11 @@ import time
 
 from agenthome.backlog import definition, storage, workers
 from agenthome.backlog.entry import Attempt, Entry, Stage
-from agenthome.errors import InputError
+from agenthome.errors import AgenthomeError, InputError
 from agenthome.git import refs
 from agenthome.landing import review
 from agenthome.lifecycle import add, add_plan, spec
+from agenthome.pull_requests import pull
 from agenthome.results.tasks import Report
 from agenthome.runner.case import Case
 from agenthome.runner.decide import Limits
@@ -20,6 +21,7 @@ from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.tasks import assign, feedback, task_state
 from agenthome.util.text import block, code
+from agenthome.workspace import setup_warnings
 
 REVIEWER = "reviewer"
 
@@ -61,6 +63,8 @@ def _make_agent(context: Context, limits: Limits, entry: Entry, attempt: Attempt
     name, task = attempt.agent, entry.definition
     profile = REVIEWER if attempt.reviews else task.profile
     check_profile(context, profile, limits)
+    if limits.submit:
+        _catch_up(context)
     workers.remove(context, name)  # What an earlier run left half made is on an older main.
     request = add_plan.Request([spec.from_parts(name, profile, None)])
     add.add(context, request, start=False, dry_run=False)
@@ -71,6 +75,16 @@ def _make_agent(context: Context, limits: Limits, entry: Entry, attempt: Attempt
         notes = [*_earlier_reports(context, entry, record), *_last_failure(context, entry)]
         assign.assign(context, name, task.goal, task.outputs, task.checks, task.allow, notes)
     return record
+
+
+def _catch_up(context: Context) -> None:
+    """A submit may have fetched a newer main. Work on the old one could meet the same conflict."""
+    if any(setup_warnings.main_out_of_date(context)):
+        try:
+            pull.pull(context, dry_run=False)
+        except AgenthomeError:
+            if any(setup_warnings.main_out_of_date(context)):
+                raise
 
 
 def _earlier_reports(context: Context, entry: Entry, record: Record) -> list[str]:

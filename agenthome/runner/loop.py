@@ -59,16 +59,30 @@ class Loop:
 
     def run(self) -> World:
         """Returns when nothing more can be done."""
+        self._record_landed_work()
         while True:
             world, steps = self._take_next_steps()
             self._show(world)
             is_idle = not (steps or self._jobs.has_work or decide.is_waiting(world, self._limits))
             if self._should_pull(is_idle=is_idle):
                 self._pull()
-            elif is_idle:
+            elif is_idle and not self._record_landed_work():
                 return world
             if not steps:
                 self._wait(world)
+
+    @property
+    def _is_delivering(self) -> bool:
+        return _DOING[Do.DELIVER] in self._jobs.running.values()
+
+    def _record_landed_work(self) -> bool:
+        """Work can reach main without us: by hand, or by a pull request that we had given up."""
+        found = False
+        for entry in (entry for entry in self._reader.entries() if not entry.is_done):
+            if attempt := workers.landed_attempt(self._quiet, entry):
+                Case(self._quiet, self._limits, entry, attempt).landed()
+                found = True
+        return found
 
     def _take_next_steps(self) -> tuple[World, list[Step]]:
         """An error is tried again for a while, since someone may be in the middle of an edit."""
@@ -100,7 +114,7 @@ class Loop:
             time.time(),
             held=busy - set(self._jobs.running),
             spent=(cost_of(context, entries) or 0) - self._spent_before,
-            is_delivering=_DOING[Do.DELIVER] in self._jobs.running.values(),
+            is_delivering=self._is_delivering,
             needs_review=has_verified and context.reread().settings.land.review,
         )
 
@@ -138,7 +152,8 @@ class Loop:
             except AgenthomeError as error:
                 self._quiet.warn(f"{error.message}. {error.hint}")
 
-        self._next_pull, self._has_submitted = time.monotonic() + _PULL_SECONDS, False
+        self._next_pull = time.monotonic() + _PULL_SECONDS
+        self._has_submitted = self._is_delivering
         self._jobs.start([_PULL], "pulling", work)
 
     def _wait(self, world: World) -> None:

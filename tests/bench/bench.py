@@ -17,6 +17,7 @@ import sys
 import tempfile
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -248,7 +249,7 @@ def landing(rounds):
 
     def together():
         repo, names = delivered()
-        return timed(repo, AGENTHOME, "land", *names)
+        return timed(repo, AGENTHOME, "land", *names, stderr=subprocess.DEVNULL)
 
     def one_by_one():
         repo, names = delivered()
@@ -281,7 +282,8 @@ def more_tasks(rounds):
         repo, _ = make_backlog(tasks, WORK)
         return timed(repo, AGENTHOME, "run", "--workers", 4, stderr=subprocess.DEVNULL)
 
-    report("`run`, 500 tasks against 50", 12, [(work_through(500), work_through(50))])
+    large, small = partial(work_through, 500), partial(work_through, 50)
+    compare(min(rounds, 3), "`run`, 500 tasks against 50", 12, large, small)
 
 
 def waiting(rounds):

@@ -12,6 +12,8 @@ from helpers import (
     assert_only,
     cli,
     cli_json,
+    commit,
+    configure,
     eventually,
     git,
     listed,
@@ -303,3 +305,58 @@ def test_a_run_that_could_not_work_is_refused_before_it_makes_anything(workers, 
     with raises(2, "no_prompt"):
         team.run()
     assert_only(repo)
+
+
+@pytest.mark.slow
+def test_a_submitted_task_never_gets_a_second_branch(workers, team, repo, request):
+    workers()
+    elsewhere = request.getfixturevalue("elsewhere")
+    team.add_task("*: [ $starts = 1 ] || git merge -qX ours main; work a", id="a")
+    team.add_task("*: work b", id="b", after=["a"])
+    team.run(submit=True)
+    commit(elsewhere, {"a": "theirs"})
+    git(elsewhere, "push", "-q")
+    team.pull()
+    team.run()
+    assert "Run with --submit" in team.task("a").reason and (repo / "a").read_text() == "theirs"
+    team.run(submit=True)
+    team.retire("run-a-1")
+    assert team.run(submit=True).left == ("a", "b") and team.task("a").state == "abandoned"
+    git(elsewhere, "fetch", "-q")
+    (branch,) = git(elsewhere, "branch", "-r", "--list", "origin/run-*").split()
+    git(elsewhere, "push", "-q", "origin", f"{branch}:refs/heads/main")
+    assert team.run(submit=True).ok and states(team)["a"] == ("landed", 2)
+
+
+@pytest.mark.slow
+def test_after_a_conflict_with_the_remote_the_next_attempt_has_its_main(workers, team, request):
+    workers()
+    elsewhere = request.getfixturevalue("elsewhere")
+    commit(elsewhere, {"a": "theirs\n"})
+    team.add_task(f"1: git -C {elsewhere} push -q; work a\n2: work a", id="a")
+    assert team.run(submit=True, attempts=2).ok
+
+
+@pytest.mark.slow
+def test_verified_work_that_is_then_reset_or_merged_by_hand(workers, team, repo):
+    workers("land.review = true")
+    for name in "ab":
+        team.add_task(f"*: save {name}; report done\nreview*: lie", id=name)
+    team.run(attempts=1)
+    git(repo, "merge", "-q", "run-a-1")
+    team.reset_lease("run-b-1")
+    configure(repo, (repo / "agenthome.toml").read_text().replace("true", "false"))
+    team.run(attempts=1)
+    assert states(team) == {"a": ("landed", 1), "b": ("abandoned", 1)} and team.agents() == []
+
+
+@pytest.mark.slow
+def test_a_task_that_is_dropped_during_its_check_does_not_land(workers, team, repo, tmp_path):
+    dropped = f"ls {repo}/.git/agenthome/state/*/reviews/review-*"
+    workers(f"land.check = 'touch {tmp_path}/checking; until {dropped}; do sleep 0.1; done'")
+    team.add_task("*: work a", id="a")
+    with running(repo, "--attempts", "1") as child:
+        eventually((tmp_path / "checking").exists)
+        team.drop_task("a")
+        child.wait(60)
+    assert team.task("a").state == "dropped" and not (repo / "a").exists()
