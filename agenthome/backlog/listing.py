@@ -110,11 +110,8 @@ def _state(context: Context, entry: Entry, current: Attempt | None) -> str:
         return "landed"
     if entry.outcome or current is None:
         return entry.outcome or "queued"
-    return (
-        "queued"
-        if current.task is None or _is_answered(context, current)
-        else _STATES[current.stage]
-    )
+    is_about_to_start = current.task is None or _is_answered(context, current)
+    return "queued" if is_about_to_start else _STATES[current.stage]
 
 
 def _is_answered(context: Context, attempt: Attempt) -> bool:

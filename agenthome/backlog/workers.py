@@ -28,11 +28,8 @@ def has_landed(context: Context, attempt: Attempt) -> bool:
         return task is not None
     is_verified = attempt.stage is Stage.VERIFIED
     report = reports.latest(context, attempt.agent, task.id) if is_verified else None
-    return bool(
-        report
-        and report.end
-        and merged_work.is_merged(context.repo, report.end, context.main_tip())
-    )
+    commit = report.end if report else None
+    return commit is not None and merged_work.is_merged(context.repo, commit, context.main_tip())
 
 
 def landed_attempt(context: Context, entry: Entry) -> Attempt | None:
@@ -47,11 +44,10 @@ def remove(context: Context, name: str) -> None:
 
 def retire(context: Context, entry: Entry, attempt: Attempt) -> None:
     def set_fields(**fields: Any) -> None:
-        storage.update(
-            context,
-            entry.id,
-            lambda e: e.with_attempt(replace(e.attempt_by(attempt.agent), **fields)),
-        )
+        def change(latest: Entry) -> Entry:
+            return latest.with_attempt(replace(latest.attempt_by(attempt.agent), **fields))
+
+        storage.update(context, entry.id, change)
 
     if record := agents.find(context.store, attempt.agent):
         window.stop(context, record)

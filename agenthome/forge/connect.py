@@ -49,18 +49,12 @@ def open_as(
         message = f"{site.url} is plain HTTP, so no token is sent there"
         hint = 'Under [forge], set `url` to its HTTPS address, or `kind = "none"` to only push.'
         raise RefusedError("insecure_forge", message, hint)
-    user, token = _credentials(context, site, agent)
+    user, token, name = _credentials(context, site, agent)
     if not (token.isascii() and token.isprintable()) and site.kind == "github":
         message = f"the token for {site.url} has characters that no token has"
         raise InputError("bad_token", message, "Store it again, as plain text.")
     module, forge = (github, github.GitHub) if site.kind == "github" else (gitea, gitea.Gitea)
     url, headers = module.api_url(site.url), module.headers(user, token)
-    is_agents = agent and secrets.GIT_TOKEN in secrets.values(agent.home)
-    name = (
-        f"{agent.name}'s GIT_TOKEN"
-        if agent and is_agents
-        else "the token in git's credential helper"
-    )
     api = Api(url, headers, token, name, site.certificates, timeout, context.note)
     return forge(api, site.remote.repo)
 
@@ -105,14 +99,14 @@ def _kind_of(site: Api, *, must_answer: bool) -> str | None:
     return None
 
 
-def _credentials(context: Context, site: Site, agent: Record | None) -> tuple[str, str]:
-    """A user name and a token: the agent's own, or else those of git's credential helper."""
+def _credentials(context: Context, site: Site, agent: Record | None) -> tuple[str, str, str]:
+    """A user name, a token, and what to call that in an error. The agent's own comes first."""
     if agent and (token := secrets.values(agent.home).get(secrets.GIT_TOKEN)):
         if not token_host.matches(context, agent, site.remote_url):
             message = f"{agent.name}'s GIT_TOKEN was set for another host than {site.url}"
             hint = f"Set it again with `agenthome secret set {agent.name} GIT_TOKEN`."
             raise RefusedError("bad_token", message, hint)
-        return "x-access-token", token.strip()
+        return "x-access-token", token.strip(), f"{agent.name}'s GIT_TOKEN"
     is_same = site.remote.is_http and _is_remotes_host(site.url, site.remote)
     question = os.fsencode(f"url={site.remote_url if is_same else site.url}\n\n")
     fill = ("credential", "fill")
@@ -121,7 +115,7 @@ def _credentials(context: Context, site: Site, agent: Record | None) -> tuple[st
     )
     fields = {key: value for key, _, value in (row.partition("=") for row in answer.lines)}
     if fields.get("password"):
-        return fields.get("username", ""), fields["password"]
+        return fields.get("username", ""), fields["password"], "the credential helper's token"
     hint = "Store one in git's credential helper"
     hint += f", or run `agenthome secret set {agent.name} GIT_TOKEN`." if agent else "."
     raise InputError("no_token", f"there is no token for {site.url}", hint)

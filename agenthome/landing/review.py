@@ -31,11 +31,8 @@ def request(context: Context, name: str, by: str) -> Review:
         raise InputError("nothing_to_review", message, "Ask again when it has committed its work.")
     earlier = reviews.request_of(context, reviewer)
     has_answered = earlier is not None and not task_store.needs_agent(context, reviewer)
-    if (
-        earlier is None
-        or has_answered
-        or (earlier.author_id, earlier.commit) != (author.id, commit)
-    ):
+    is_same = earlier is not None and (earlier.author_id, earlier.commit) == (author.id, commit)
+    if has_answered or not is_same:
         if earlier and (has_answered or earlier.author_id == author.id):
             _close_earlier_review(context, reviewer, has_answered=has_answered)
         goal = f"Review {author.name}'s commit {commit[:10]}"
@@ -61,15 +58,12 @@ def decide(context: Context, name: str, note: str, given: str | None, *, approve
         permissions.require(context, Action.REVIEW_UNASKED)
     commit = _commit_in_question(context, author, asked, given)
     note = context.masked(note.replace("\0", "").strip())
-    decision = Decision(
-        task_store.now(), commit, reviewer.name if reviewer else None, approved, note
-    )
+    by = reviewer.name if reviewer else None
+    decision = Decision(task_store.now(), commit, by, approved, note)
     reviews.save(context, author, reviewer, decision)
-    result = Review(
-        author.name, commit, decision.reviewer, "approved" if approved else "rejected", note
-    )
+    result = Review(author.name, commit, by, "approved" if approved else "rejected", note)
     if events.is_writable(context):  # From a sandbox, a rejection goes back at the next land.
-        summary = f"{commit[:10]}, by {decision.reviewer or 'a person'}: {note}".removesuffix(": ")
+        summary = f"{commit[:10]}, by {by or 'a person'}: {note}".removesuffix(": ")
         events.append(context, EventKind(result.verdict), summary, author)
         if not approved:
             _send_back(context, author, decision)
@@ -82,13 +76,10 @@ def _send_back(context: Context, author: Record, decision: Decision) -> None:
     # A land that is under way holds this lock until it has seen the rejection, or has moved main.
     with locks.agent(context, author.name, "rejecting the work of", locks.time_for_a_land(context)):
         if merged_work.is_merged(context.repo, decision.commit, context.main_tip()):
-            message = (
-                f"{author.name}'s commit {decision.commit[:10]} is already on {context.main_branch}"
-            )
+            message = f"the commit {decision.commit[:10]} is already on {context.main_branch}"
             raise RefusedError("already_landed", message, "Assign a task to fix or revert it.")
-        feedback.fail_as_it_stands(
-            context, health.load_healthy(context, author.name), [decision.finding]
-        )
+        author = health.load_healthy(context, author.name)
+        feedback.fail_as_it_stands(context, author, [decision.finding])
 
 
 def _refuse_own_work(author: Record, reviewer: Record) -> None:
@@ -128,10 +119,11 @@ def _named_commit(context: Context, author: Record, given: str, tip: str) -> str
 
 def _unanswered_request(context: Context, author: Record) -> Request | None:
     decided = {decision.commit for decision in reviews.decisions(context, author)}
-    requests = (reviews.request_of(context, record) for record in agents.readable(context.store))
-    return next(
-        (r for r in requests if r and r.author_id == author.id and r.commit not in decided), None
-    )
+    for record in agents.readable(context.store):
+        asked = reviews.request_of(context, record)
+        if asked and asked.author_id == author.id and asked.commit not in decided:
+            return asked
+    return None
 
 
 def _deliver(context: Context, reviewer: Record, asked: Request, result: Review) -> None:
@@ -169,8 +161,8 @@ def _instructions(context: Context, author: Record, commit: str) -> list[str]:
     return [
         *sections,
         "## Your verdict",
-        "Switch back to your own branch, and run one of these. The author "
-        "gets a rejection's note and nothing else.",
+        "Switch back to your own branch, and run one of these. The author gets a rejection's note "
+        "and nothing else.",
         block(
             f"agenthome review approve {author.name}\n"
             f'agenthome review reject {author.name} --note "what is wrong, and where"'

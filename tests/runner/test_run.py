@@ -311,7 +311,7 @@ def test_a_run_that_could_not_work_is_refused_before_it_makes_anything(workers, 
 def test_a_submitted_task_never_gets_a_second_branch(workers, team, repo, request):
     workers()
     elsewhere = request.getfixturevalue("elsewhere")
-    team.add_task("*: [ $starts = 1 ] || git merge -qX ours main; work a", id="a")
+    team.add_task("*: [ $starts = 1 ] || git merge --no-edit -X ours main; work a", id="a")
     team.add_task("*: work b", id="b", after=["a"])
     team.run(submit=True)
     commit(elsewhere, {"a": "theirs"})
