@@ -86,7 +86,8 @@ def _seconds(time: str) -> float:
 
 
 def plan(screen: Screen, run: "RunSummary") -> None:
-    if left := [task for task in run.tasks if task.id in set(run.left)]:
+    ids = set(run.left)
+    if left := [task for task in run.tasks if task.id in ids]:
         table(screen, left)
     screen.line(f"A run could start, and has {count(len(left), 'task')} left. Nothing was started.")
 

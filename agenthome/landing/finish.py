@@ -28,8 +28,8 @@ def after_land(context: Context, landed: Candidate) -> None:
             f"{branch} is now at {landed.result[:10]}: {count(len(landed.paths), 'path')} changed"
         )
         events.append(context, EventKind.LANDED, summary, record, task_id)
-    elif task_id and not events.has(context, EventKind.LANDED, task_id):
-        events.append(context, EventKind.LANDED, f"{branch} already had the work", record, task_id)
+    elif task_id:
+        events.append_landed_once(context, f"{branch} already had the work", record, task_id)
     context.emit(Event("step", "close the task", record.name))
     is_squashed = not refs.is_ancestor(context.repo, delivery.commit, landed.result)
     if landed.paths or is_squashed:

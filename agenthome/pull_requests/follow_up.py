@@ -99,11 +99,8 @@ def _close_task(context: Context, news: News) -> None:
     if merged_as and not refs.is_ancestor(context.repo, news.commit, news.main):
         merged_work.remember(context.repo, submission.agent_id, news.commit, merged_as)
     record = submissions.live_agent(context, submission)
-    if not (submission.task and events.has(context, EventKind.LANDED, submission.task)):
-        where = news.status.pull.html_url if news.status else submission.branch
-        events.append(
-            context, EventKind.LANDED, f"{where} was merged", submission.agent, submission.task
-        )
+    where = news.status.pull.html_url if news.status else submission.branch
+    events.append_landed_once(context, f"{where} was merged", submission.agent, submission.task)
     if record and not health.problems(context, record):
         record = agents.save(context.store, replace(record, landed=True))
         current = task_state.unclosed_assignment(context, record)

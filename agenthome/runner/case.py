@@ -100,9 +100,8 @@ class Case:
 
         task = task_store.load(self.context, str(self.attempt.task))
         if task and task.status != TaskState.LANDED:  # No land or pull has recorded this.
-            if not events.has(self.context, EventKind.LANDED, task.id):
-                summary = f"{self.context.main_branch} already had the work"
-                events.append(self.context, EventKind.LANDED, summary, self.attempt.agent, task.id)
+            summary = f"{self.context.main_branch} already had the work"
+            events.append_landed_once(self.context, summary, self.attempt.agent, task.id)
             task_store.set_state(self.context, task, TaskState.LANDED)
         storage.update(self.context, self.entry.id, change)
         self.tell("landed")

@@ -105,7 +105,15 @@ def is_writable(context: Context) -> bool:
     return os.access(context.store, os.W_OK)
 
 
-def has(context: Context, kind: EventKind, task: str) -> bool:
+def append_landed_once(
+    context: Context, message: str, agent: Record | str, task: str | None
+) -> None:
+    """For work that is found on main. A command that was killed may have logged it already."""
+    if not (task and _has(context, EventKind.LANDED, task)):
+        append(context, EventKind.LANDED, message, agent, task)
+
+
+def _has(context: Context, kind: EventKind, task: str) -> bool:
     lines = (files.read(log_file(context)) or b"").splitlines()
     candidates = (parse(line, log_file(context)) for line in lines if task.encode() in line)
     return any(event and (event.kind, event.task) == (kind, task) for event in candidates)
