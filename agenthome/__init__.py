@@ -29,6 +29,8 @@ __all__ = [
     "Event",
     "FailedError",
     "Finding",
+    "Host",
+    "HostCheck",
     "Imported",
     "InputError",
     "LeaseCheck",
@@ -44,6 +46,7 @@ __all__ = [
     "Pulled",
     "RefusedError",
     "Report",
+    "Requirement",
     "Reset",
     "Review",
     "RunSummary",
@@ -61,6 +64,7 @@ if TYPE_CHECKING:
     from agenthome.progress import Event
     from agenthome.results.agents import Agent, Collected, Command, LoggedEvent, Reset, Sent
     from agenthome.results.backlog import Imported, ListedAttempt, ListedTask, RunSummary
+    from agenthome.results.hosts import Host, HostCheck, Requirement
     from agenthome.results.landing import (
         Batch,
         Conflict,

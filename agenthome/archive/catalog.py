@@ -4,6 +4,7 @@
     worktree.tar      worktree/ (what git could not give back), git/ (the worktree's git dir: HEAD,
                       index, a paused rebase, submodules), pristine (paths to check out from git)
     home.tar          home/
+    local-home.tar    home/, as it was on this machine, if the agent was on a host
     refs/agenthome/archives/<archive>    protects the commits and staged content from git gc
 
 Untracked and ignored files are often secrets, so they never become git objects.
@@ -12,6 +13,7 @@ Untracked and ignored files are often secrets, so they never become git objects.
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import ClassVar
 
 from agenthome.errors import InputError
 from agenthome.git import refs
@@ -21,7 +23,8 @@ from agenthome.state.context import Context
 from agenthome.util import trash
 
 REFS = "refs/agenthome/archives/"
-WORKTREE, HOME = "worktree.tar", "home.tar"
+OTHER_REFS = ("refs/heads/", "refs/tags/", "refs/notes/")
+WORKTREE, HOME, LOCAL_HOME = "worktree.tar", "home.tar", "local-home.tar"
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Saved:
 
 @dataclass(frozen=True)
 class Archive:
+    FORMAT: ClassVar[int] = 2
+
     id: str
     kind: str
     """`retired` can be restored, `partial` is incomplete, and `reset` comes from `lease reset`."""
@@ -51,6 +56,14 @@ class Archive:
     secrets: tuple[str, ...] = ()
     """The names of the agent's secrets, without their values."""
     branch_kept: bool | None = None
+    other_refs: dict[str, str] = field(default_factory=dict)
+    """The side branches and tags in a host's copy of the repo, which may be gone by now."""
+    stashes: tuple[str, ...] = ()
+    """Its stash entries, oldest first."""
+
+    @property
+    def oldest_format(self) -> int:
+        return self.record.oldest_format
 
     def __post_init__(self) -> None:
         if datetime.fromisoformat(self.created).tzinfo is None:

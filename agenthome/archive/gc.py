@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from agenthome import hosts
 from agenthome.archive import catalog
 from agenthome.archive.catalog import Archive
 from agenthome.errors import InputError, RefusedError
@@ -59,8 +60,9 @@ def _collect(context: Context, older_than: float, *, dry_run: bool) -> list[Coll
 
 
 def _remove_old_refs(context: Context) -> None:
-    """Remove the refs that keep submitted commits, once their agent's records are gone."""
-    listing = ("for-each-ref", "--format=%(refname)", merged_work.SUBMITTED, merged_work.MERGED)
+    """Remove the refs that keep an agent's commits, once their agent's records are gone."""
+    folders = (merged_work.SUBMITTED, merged_work.MERGED, hosts.branch.FETCHED, hosts.branch.SHARED)
+    listing = ("for-each-ref", "--format=%(refname)", *folders)
     for ref in git(context.repo, *listing).lines if context.has_repo else ():
         if not (context.store / "state" / ref.split("/")[3]).exists():
             refs.delete(context.repo, ref)

@@ -99,6 +99,12 @@ def save_home(context: Context, record: Record, archive: Archive) -> Archive:
     return catalog.save(context, replace(archive, home=_saved(scanned), secrets=names))
 
 
+def save_local_home(context: Context, record: Record, archive: Archive) -> None:
+    """The home that an agent on a host has here. Someone may have put files in it."""
+    scanned = _scan_home(record)
+    tar.write(catalog.folder(context, archive.id) / catalog.LOCAL_HOME, {"home": scanned}, {})
+
+
 def resave_worktree_if_changed(context: Context, record: Record, archive: Archive) -> Archive:
     """The last check before a deletion: save again if anything has changed since."""
 

@@ -50,6 +50,18 @@ def write(path: Path, parts: Mapping[str, Scan], extra_files: Mapping[str, bytes
             _verify(tar, {name: source for name, (source, _) in sources.items()})
 
 
+def check(path: Path) -> None:
+    """Read through a tar from another machine. Refuse one that could write outside its folder."""
+    folders = {"", "worktree", "git", "home"}
+    with _reading(path) as tar:
+        for member in tar:
+            parent, _, name = member.name.rpartition("/")
+            is_inside = parent in folders and name not in ("", ".", "..")
+            if not is_inside or member.type not in _TYPES.values():
+                raise tarfile.TarError(f"it has the entry {member.name!r}")
+            (folders.add if member.isdir() else folders.discard)(member.name)
+
+
 def read_member(path: Path, name: str) -> bytes:
     with _reading(path) as tar:
         member = next(member for member in tar if member.name == name)

@@ -99,11 +99,10 @@ def check_order(tasks: Mapping[str, Definition], existing: Mapping[str, Definiti
     return [task_id for task_id in order if task_id in tasks]
 
 
-def worker_draft(context: Context, profile: str) -> add_plan.Draft:
+def worker_draft(context: Context, profile: str, host: str | None = None) -> add_plan.Draft:
     """What an agent with this profile would be. Refuses a profile or runtime that is unknown."""
-    return add_plan.drafts(context, add_plan.Request([spec.from_parts("a-worker", profile, None)]))[
-        0
-    ]
+    request = add_plan.Request([spec.from_parts("a-worker", profile, None)], host=host)
+    return add_plan.drafts(context, request)[0]
 
 
 def _require_known(task_id: str, after: tuple[str, ...], known: Collection[str]) -> None:

@@ -63,6 +63,7 @@ class Attempt:
     used: Usage | None = None
     pull_request: PullRequest | None = None
     retired: bool = False
+    host: str | None = None
 
     @property
     def has_place(self) -> bool:

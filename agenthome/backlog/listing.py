@@ -1,9 +1,10 @@
-"""`task list` and `task show`. They take no lock and write nothing."""
+"""`task list` and `task show`. They take no agent's lock, and change no task."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+from agenthome import hosts
 from agenthome.backlog import storage, workers
 from agenthome.backlog.entry import Attempt, Entry, Stage
 from agenthome.errors import AgenthomeError, short_list
@@ -30,6 +31,8 @@ _STATES = {
 
 def list_all(context: Context) -> list[ListedTask]:
     """The backlog in its order, then the tasks that were assigned directly, oldest first."""
+    if remote := [record for record in agents.readable(context.store) if record.host]:
+        hosts.glance.at(context, remote)
     entries = storage.entries(context)
     attempts = [attempt for entry in entries for attempt in entry.attempts]
     ours = {attempt.task for attempt in attempts}
@@ -158,6 +161,7 @@ def _shown(context: Context, attempt: Attempt) -> ListedAttempt:
         cost_usd=used.cost_usd if used else None,
         log=attempt.log,
         fixes=attempt.fixes,
+        host=attempt.host,
     )
 
 

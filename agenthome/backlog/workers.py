@@ -50,7 +50,8 @@ def retire(context: Context, entry: Entry, attempt: Attempt) -> None:
         storage.update(context, entry.id, change)
 
     if record := agents.find(context.store, attempt.agent):
-        window.stop(context, record)
+        if not (record.host and record.operation):  # Its host may not have it.
+            window.stop(context, record)
         set_fields(used=usage(context, attempt))  # Once it has retired, this cannot be read.
         remove(context, attempt.agent)
     set_fields(retired=True)

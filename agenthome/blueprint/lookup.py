@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from agenthome.blueprint import aweb_format, file_list, skills, subagent_format, toml_format
 from agenthome.config import settings
 from agenthome.errors import InputError, did_you_mean, invalid_file
 from agenthome.results.project import Blueprint, Listing, Profile
-from agenthome.state import agents, locate
-from agenthome.state.agents import MAX_AGENTS
+from agenthome.state import agents, jsonfile, locate
+from agenthome.state.agents import MAX_AGENTS, Record
 from agenthome.state.context import Context
-from agenthome.util import path_patterns
+from agenthome.util import path_patterns, trash
 
 DEFAULT = "team"
 PROJECT = "agents/blueprints"
+_SENT = "profile.json"
 
 
 def load(folder: Path) -> Blueprint:
@@ -80,6 +82,22 @@ def profile(context: Context, blueprint: Blueprint, profile_id: str) -> Profile:
         hint = f"The blueprint '{other.name}' has it: use NAME@{other.name}/{profile_id}."
     message = f"the blueprint '{blueprint.name}' has no profile '{profile_id}'"
     raise InputError("unknown_profile", message, hint)
+
+
+def profile_of(context: Context, record: Record) -> Profile:
+    """An agent's profile as it is now. A host has no blueprints, and uses what the lead sent."""
+    state = context.state_folder(record)
+    if sent := jsonfile.load(state / _SENT, Profile, "Run `agenthome team refresh`."):
+        return replace(sent, files={name: state / path for name, path in sent.files.items()})
+    return profile(context, find(context, record.blueprint), record.profile)
+
+
+def save_sent_profile(context: Context, record: Record, sent: Profile) -> None:
+    """The paths of its files are relative to the agent's state folder."""
+    state, in_use = context.state_folder(record), {path.parts[0] for path in sent.files.values()}
+    jsonfile.save(state / _SENT, sent)
+    for folder in (folder for folder in state.glob("profile-*") if folder.name not in in_use):
+        trash.discard(context.store, folder)
 
 
 def listings(context: Context) -> list[Listing]:

@@ -12,7 +12,7 @@ import agenthome
 from agenthome.cli.common import Invocation
 from agenthome.errors import AgenthomeError, InputError, disk_errors
 
-_GROUPS = ("team", "task", "review", "lease", "secret", "blueprint", "spares")
+_GROUPS = ("team", "task", "review", "lease", "secret", "blueprint", "host", "spares")
 _HELP = {"help_option_names": ["-h", "--help"]}
 _TOP_LEVEL = ("agent_work", "delivery", "run", "project")
 

@@ -33,7 +33,7 @@ def show(screen: Screen, agents: "list[Agent]") -> None:
         screen.print_stderr(
             f"hint: Answer it in its window: `agenthome team up {waiting} --attach`."
         )
-    problems = [agent.problem for agent in agents if agent.problem]
+    problems = dict.fromkeys(agent.problem for agent in agents if agent.problem)
     for problem in problems:
         screen.print_stderr(f"warning: {problem}")
     if problems:
@@ -51,6 +51,7 @@ def _cells(agent: "Agent") -> dict[str, str]:
     return {
         "NAME": agent.name,
         "ROLE": agent.profile or "",
+        "HOST": agent.host or "",
         "BRANCH": agent.branch or "",
         "+/-": "" if agent.ahead is None else f"+{agent.ahead} -{agent.behind}",
         "CHANGES": "clean" if agent.changed == 0 else str(agent.changed or ""),

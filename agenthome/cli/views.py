@@ -37,7 +37,10 @@ def added(screen: Screen, agents: "list[Agent]", verb: str) -> None:
 
 def paths(screen: Screen, agent: "Agent") -> None:
     named = {"home": agent.home, "worktree": agent.worktree, "work-main": agent.work_main}
-    screen.lines(f"  {name:<10} {display_path(path)}" for name, path in named.items() if path)
+    shown = {name: display_path(path) for name, path in named.items() if path}
+    if agent.host and agent.worktree:
+        shown["worktree"] = f"{agent.host}:{agent.worktree}"
+    screen.lines(f"  {name:<10} {path}" for name, path in shown.items())
 
 
 def retired(screen: Screen, agents: "list[Agent]") -> None:

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from agenthome.config import DEFAULT_HOMES, load, platformdirs, schema
+from agenthome.config import DEFAULT_HOMES, hosts, load, platformdirs, schema
+from agenthome.config.hosts import HostSettings
 from agenthome.errors import invalid_file
 from agenthome.util import path_patterns
 
@@ -65,6 +66,7 @@ class Settings(schema.Table, frozen=True):
     forge: Forge = msgspec.field(default_factory=Forge)
     runtimes: dict[str, CustomRuntime] = msgspec.field(default_factory=dict)
     sandbox: Sandbox = msgspec.field(default_factory=Sandbox)
+    hosts: dict[str, HostSettings] = msgspec.field(default_factory=dict)
 
 
 def user_folder() -> Path:
@@ -89,6 +91,8 @@ def parse(text: str, path: object) -> dict[str, Any]:
             raise invalid_file(path, f"'runtimes.{name}.command' is missing", "Add it.")
         if runtime.command == ():
             raise invalid_file(path, f"'runtimes.{name}.command' is empty")
+    for name, host in settings.hosts.items():
+        hosts.check(name, data["hosts"][name], host, path)
     if settings.forge.url and not re.fullmatch(r"https?://[^\s@?#/][^\s@?#]*", settings.forge.url):
         hint = (
             'Give the address of its web pages, with no token, such as "https://git.example.com".'
@@ -102,7 +106,11 @@ def parse(text: str, path: object) -> dict[str, Any]:
 
 
 def combine(project: dict[str, Any]) -> Settings:
+    return schema.convert(merge(project), Settings, FILE)
+
+
+def merge(project: dict[str, Any]) -> dict[str, Any]:
     merged = read(user_folder() / FILE)
     for key, value in project.items():
         merged[key] = {**merged.get(key, {}), **value} if isinstance(value, dict) else value
-    return schema.convert(merged, Settings, FILE)
+    return merged

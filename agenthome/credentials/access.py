@@ -39,6 +39,10 @@ def check(
     context: Context, name: str, remote: str | None, timeout: float, *, open_pr: bool
 ) -> Access:
     record = start_checks.load_startable(context, name)
+    if record.host:
+        message = f"{record.name} is on {record.host.name}, from where no remote is used"
+        hint = f"Its work is pushed from here. Test that with `agenthome submit {name} --dry-run`."
+        raise InputError("on_host", message, hint)
     if not timeout > 0:
         raise InputError("usage", f"{timeout} is not a valid timeout", "Give more than 0 seconds.")
     if open_pr:

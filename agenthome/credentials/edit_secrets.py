@@ -8,6 +8,7 @@ from dataclasses import replace
 from agenthome.errors import InputError, did_you_mean
 from agenthome.forge import address, token_host, transfer
 from agenthome.git import upstream
+from agenthome.hosts.dispatch import on_host
 from agenthome.process import environment
 from agenthome.state import agents, events, locks, permissions, secrets
 from agenthome.state.agents import Record
@@ -27,6 +28,8 @@ def put(context: Context, name: str, key: str, value: str) -> None:
         if secrets.values(record.home).get(key) != value:
             secrets.put(record.home, key, value)
             events.append(context, EventKind.SECRET_SET, key, record)
+        if record.host:  # The copy here is for masking it, and for finding it in commits.
+            _set_there(context, record, key, value)
         if key != secrets.GIT_TOKEN or not record.has_worktree:
             return
         url = _remote_url(context)
@@ -49,6 +52,8 @@ def names(context: Context, name: str) -> list[str]:
 
 def remove(context: Context, name: str, key: str) -> None:
     with _editing(context, name) as record:
+        if record.host:
+            _set_there(context, record, key, None)
         stored = secrets.values(record.home)
         if key == secrets.GIT_TOKEN and record.token_origin:
             _set_token_origin(context, record, None)
@@ -59,6 +64,15 @@ def remove(context: Context, name: str, key: str) -> None:
             context.note(
                 f"it has no such secret. {did_you_mean(key, stored, '')}".strip(), record.name
             )
+
+
+@on_host
+def _set_there(context: Context, record: Record, key: str, value: str | None) -> None:
+    with _editing(context, record.name):
+        if value is not None:
+            secrets.put(record.home, key, value)
+        elif key in secrets.values(record.home):
+            secrets.remove(record.home, key)
 
 
 @contextmanager
@@ -98,4 +112,5 @@ def _remote_url(context: Context) -> str:
 
 def _set_token_origin(context: Context, record: Record, origin: str | None) -> None:
     record = agents.save(context.store, replace(record, token_origin=origin))
-    worktree.install_guard(context, record)
+    if not record.host:
+        worktree.install_guard(context, record)

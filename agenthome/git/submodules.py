@@ -1,10 +1,12 @@
 """Checking out a new worktree's submodules."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from agenthome.git import gitconfig, layout
 from agenthome.git.runner import git
+from agenthome.util import files
 
 
 def declared(checkout: Path) -> dict[str, str]:
@@ -16,6 +18,24 @@ def declared(checkout: Path) -> dict[str, str]:
         for key, value in gitconfig.entries(checkout, "--file", ".gitmodules")
         if key.startswith("submodule.") and key.endswith(".path")
     }
+
+
+def git_dirs(git_dir: Path) -> list[str]:
+    """The submodules' clones below a git dir, as paths relative to it."""
+    heads = (head.parent for head in git_dir.glob("modules/**/HEAD"))
+    return sorted(str(path.relative_to(git_dir)) for path in heads if layout.is_git_dir(path))
+
+
+def reconnect(checkout: Path, git_dir: Path) -> None:
+    """Point each submodule and its clone at each other, after both were moved."""
+    for name, path in declared(checkout).items():
+        folder, clone = (checkout / path).resolve(), (git_dir / "modules" / name).resolve()
+        is_inside = folder.is_relative_to(checkout) and clone.is_relative_to(git_dir)
+        if is_inside and (folder / ".git").is_file() and layout.is_git_dir(clone):
+            files.write(folder / ".git", f"gitdir: {os.path.relpath(clone, folder)}\n")
+            setting = ("core.worktree", os.path.relpath(folder, clone))
+            git(checkout, "config", "--file", clone / "config", *setting)
+            reconnect(folder, clone)
 
 
 def register(checkout: Path) -> None:

@@ -52,10 +52,10 @@ def build(context: Context, delivery: Delivery, main: str, options: Options) -> 
         result = objects.internal_commit(context.repo, tree, (main, tip), "Trial merge")
     elif options.squash:
         message = _squash_message(context, delivery, stand_in)
-        result = merge.commit(context, delivery.checkout.path, tree, (main,), message)
+        result = merge.commit(context, delivery.agent, tree, (main,), message)
     else:
         message = f"Merge branch '{delivery.checkout.branch}'\n"
-        result = merge.commit(context, context.repo, tree, (main, tip), message)
+        result = merge.commit(context, None, tree, (main, tip), message)
     return Candidate(delivery, main, result, tree, changes)
 
 

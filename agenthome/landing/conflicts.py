@@ -11,9 +11,12 @@ from functools import cache, partial
 from itertools import combinations
 from pathlib import Path
 
+from agenthome import hosts
+from agenthome.errors import AgenthomeError
 from agenthome.git import merged_work, objects, refs, trees
 from agenthome.git.runner import git, nul_joined
 from agenthome.git.status import STRICT_CONFIG
+from agenthome.hosts.dispatch import on_host
 from agenthome.results.landing import Conflict
 from agenthome.state import agent_changes, agents, secrets
 from agenthome.state.agents import Record
@@ -21,6 +24,8 @@ from agenthome.state.context import Context
 from agenthome.state.reachable_teams import Teams
 from agenthome.util import files, parallel
 from agenthome.workspace import health
+
+_MAX_FILES, _MAX_FILE_BYTES = 500, 1 << 20
 
 
 @dataclass(frozen=True)
@@ -41,13 +46,16 @@ class _Touched:
 
 
 def forecast(teams: Teams) -> list[Conflict]:
-    return [conflict for context in teams.with_repos for conflict in _forecast(context)]
+    with tempfile.TemporaryDirectory() as folder:
+        return [found for context in teams.with_repos for found in _forecast(context, Path(folder))]
 
 
-def _forecast(context: Context) -> list[Conflict]:
+def _forecast(context: Context, scratch: Path) -> list[Conflict]:
     main = _main_side(context)
     records = agents.readable(context.store)
-    sides = [side for side in parallel.each(partial(_agent_side, context), records) if side]
+    sides = [
+        side for side in parallel.each(partial(_agent_side, context, scratch), records) if side
+    ]
     committed_changes = cache(partial(trees.changes, context.repo))
 
     @cache
@@ -84,10 +92,12 @@ def _main_side(context: Context) -> _Side:
     return _Side(context.main_branch, tip, context.main_checkout, uncommitted)
 
 
-def _agent_side(context: Context, record: Record) -> _Side | None:
+def _agent_side(context: Context, scratch: Path, record: Record) -> _Side | None:
     if problems := health.serious_problems(health.problems(context, record)):
         context.warn(f"left out: {problems[0].message}", record.name)
         return None
+    if record.host:
+        return _side_on_host(context, record, scratch / record.id)
     status = agent_changes.of_agent(context, record)
     if not status.head:
         return None
@@ -96,6 +106,36 @@ def _agent_side(context: Context, record: Record) -> _Side | None:
         tip = refs.tip(context.repo, context.checkout(record).branch)
         return _Side(record.name, tip) if tip else None
     return _Side(record.name, status.head, record.worktree, status.uncommitted)
+
+
+def _side_on_host(context: Context, record: Record, folder: Path) -> _Side | None:
+    """Its uncommitted files are copied to `folder`, which then stands in for its worktree."""
+    try:
+        is_down = hosts.mirror.load(context, record).is_down
+        contents = {} if is_down else _uncommitted_files(context, record)
+    except AgenthomeError as error:
+        context.warn(f"left out: {error.message}", record.name)
+        return None
+    contents = {path: raw for path, raw in contents.items() if files.is_plain_path(path)}
+    files.write(folder / ".git", f"gitdir: {context.common}\n")
+    for path, content in contents.items():
+        if content is not None:
+            files.write(folder / path, content)
+    tip = refs.tip(context.repo, context.checkout(record).branch)
+    return _Side(record.name, tip, folder, frozenset(contents)) if tip else None
+
+
+@on_host
+def _uncommitted_files(context: Context, record: Record) -> dict[str, bytes | None]:
+    """None stands for a deleted file. Links and large files are left out."""
+    status = agent_changes.of_agent(context, health.require_healthy(context, record))
+    paths = sorted(status.uncommitted)[:_MAX_FILES] if status.branch == record.branch else []
+
+    def is_sent(file: Path) -> bool:
+        is_small = file.is_file() and file.stat().st_size <= _MAX_FILE_BYTES
+        return not file.is_symlink() and (is_small or not file.exists())
+
+    return {p: files.read(record.worktree / p) for p in paths if is_sent(record.worktree / p)}
 
 
 def _overlapping_pairs(touched: list[_Touched]) -> list[tuple[int, int]]:
@@ -154,7 +194,11 @@ def _snapshot(side: _Side, scratch: Path, env: dict[str, str]) -> str:
     """A commit that includes the worktree's uncommitted changes."""
     if side.worktree is None or not side.uncommitted:
         return side.commit
-    env = {**env, "GIT_INDEX_FILE": str(scratch / files.random_hex())}
+    env = {
+        **env,
+        "GIT_INDEX_FILE": str(scratch / files.random_hex()),
+        "GIT_WORK_TREE": str(side.worktree),
+    }
     run = partial(
         git, side.worktree, env=env, config={**STRICT_CONFIG, "core.sparseCheckout": "false"}
     )

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from agenthome.errors import RefusedError, short_list
+from agenthome.git import refs
 from agenthome.git.status import Status, paused_operation
+from agenthome.hosts.dispatch import on_host
 from agenthome.state.agents import Record
 from agenthome.state.checkout import Checkout
 from agenthome.state.context import Context
@@ -27,6 +29,17 @@ class Delivery:
 def read_delivery(context: Context, record: Record) -> Delivery:
     """Refuses unless the worktree is on the agent's branch, with everything committed."""
     checkout = context.checkout(record)
+    assignment, status = _read(context, record)
+    commit = refs.resolve(context.repo, str(status.head)) if record.host else status.head
+    if commit is None or commit != status.head:
+        message = f"{record.name} has just moved its branch, so its commit could not be fetched"
+        raise RefusedError("branch_moved", message, "Run this again.")
+    return Delivery(record, checkout, assignment, commit, status)
+
+
+@on_host
+def _read(context: Context, record: Record) -> tuple[Assignment | None, Status]:
+    checkout = context.checkout(health.require_healthy(context, record))
     worktree.require_git_acts_here(context, health.require_on_own_branch(context, record))
     if paused := paused_operation(checkout.git_dir):
         message = f"a {paused} is paused in {record.name}'s worktree"
@@ -39,4 +52,4 @@ def read_delivery(context: Context, record: Record) -> Delivery:
             f"{record.name} has uncommitted changes in {short_list(sorted(status.uncommitted))}"
         )
         raise RefusedError("uncommitted", message, f"Ask {record.name} to commit or remove them.")
-    return Delivery(record, checkout, assignment, status.head, status)
+    return assignment, status

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from agenthome.errors import FailedError, RefusedError
 from agenthome.git import refs
+from agenthome.hosts.dispatch import on_host
 from agenthome.landing.candidate import Candidate
 from agenthome.progress import Event
 from agenthome.state import agents, events
@@ -34,11 +35,18 @@ def after_land(context: Context, landed: Candidate) -> None:
     is_squashed = not refs.is_ancestor(context.repo, delivery.commit, landed.result)
     if landed.paths or is_squashed:
         record = agents.save(context.store, replace(record, landed=True))
-    assign.close(context, record, TaskState.LANDED)
-    if is_squashed:
-        follow_main(context, record, delivery.commit, landed.result)
+    try:
+        assign.close(context, record, TaskState.LANDED)
+        if is_squashed:
+            follow_main(context, record, delivery.commit, landed.result)
+    except FailedError as error:
+        if not record.host:
+            raise
+        again = f"run `agenthome land {record.name}` again when it is back"
+        context.warn(f"it has landed, but its host was not told: {error}; {again}", record.name)
 
 
+@on_host
 def follow_main(context: Context, record: Record, delivered: str, main: str) -> None:
     """Move the agent's branch off commits that main has a copy of, unless it has made more."""
     is_on_branch = refs.points_at(record.worktree, "HEAD") == record.branch

@@ -11,6 +11,8 @@ from typing import Any
 from agenthome.config import load, settings
 from agenthome.errors import CheckError, InputError, RefusedError, short_list
 from agenthome.git import merged_work, objects, refs
+from agenthome.git.status import Status
+from agenthome.hosts.dispatch import on_host
 from agenthome.landing import stacked_commits
 from agenthome.landing.candidate import Candidate
 from agenthome.landing.delivery import Delivery
@@ -18,10 +20,12 @@ from agenthome.lease import check, load_from_main, rules, violations
 from agenthome.process import project_hooks
 from agenthome.progress import Event
 from agenthome.results.landing import Violation
+from agenthome.results.tasks import Report
 from agenthome.state import trust
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
-from agenthome.tasks import findings, reviews, task_state, verify
+from agenthome.state.task_store import Assignment
+from agenthome.tasks import findings, reports, reviews, task_state, verify
 from agenthome.workspace.worktreeinclude import DEPENDENCY_FOLDERS
 
 
@@ -64,6 +68,7 @@ def require_usable_settings(context: Context, main: str) -> None:
 def check_for_rejection(context: Context, delivery: Delivery) -> None:
     """This also runs after `land.check`, since a review can end while that runs."""
     name = delivery.agent.name
+    reviews.ask_reviewers_on_hosts(context, delivery.agent)
     if rejection := reviews.rejection(context, delivery.agent, delivery.commit):
         message = f"{rejection.finding.detail}, which is {name}'s work: {rejection.note:.200}"
         hint = f"Ask {name} to fix that, and have the new commit reviewed."
@@ -85,26 +90,27 @@ def _check_for_approval(context: Context, delivery: Delivery) -> None:
 
 def _check_lease(context: Context, delivery: Delivery) -> None:
     context.emit(Event("step", "check the lease", delivery.agent.name))
-    result = check.of_agent(context, delivery.agent, status=delivery.status)
-    _refuse_violations(delivery.agent, result.violations)
+    record = delivery.agent
+    if record.host:  # An agent could change what its host answers.
+        _refuse_violations(record, check.of_commit(context, record, delivery.commit))
+    _refuse_violations(record, _violations(context, record, delivery.status))
+
+
+@on_host
+def _violations(context: Context, record: Record, status: Status) -> tuple[Violation, ...]:
+    return check.of_agent(context, record, status=status).violations
 
 
 def _check_task(context: Context, delivery: Delivery, dry_run: bool) -> None:
-    record, assignment, status = delivery.agent, delivery.assignment, delivery.status
-    if (
-        assignment is None
-        or not task_state.current_state(context, record, assignment, status).is_unverified
-    ):
+    record, assignment = delivery.agent, delivery.assignment
+    if assignment is None:
         return
-    details: dict[str, object] = {}
-    if dry_run:
-        failures = [] if assignment.signal else ["signal: none was given"]
-        failures += findings.failures(context, record, assignment.task, status)
-    else:
-        report = verify.verify_with_status(context, record, assignment, status)
-        failures = report.failures
-        details = {"report": report.path, "output": report.failed_output}
+    failures, report = _task_failures(context, record, assignment, delivery.status, dry_run)
     if failures:
+        details: dict[str, object] = {}
+        if report:
+            path = reports.with_our_paths(context, record.name, report).path
+            details = {"report": path, "output": report.failed_output}
         hint = (
             f"Ask {record.name} to finish the task, "
             f"or cancel it with `agenthome task cancel {record.name}`."
@@ -113,11 +119,26 @@ def _check_task(context: Context, delivery: Delivery, dry_run: bool) -> None:
         raise CheckError("task_failed", message, hint, **details)
 
 
+@on_host
+def _task_failures(
+    context: Context, record: Record, assignment: Assignment, status: Status, dry_run: bool
+) -> tuple[list[str], Report | None]:
+    if not task_state.current_state(context, record, assignment, status).is_unverified:
+        return [], None
+    if dry_run:
+        unsignalled = [] if assignment.signal else ["signal: none was given"]
+        return [*unsignalled, *findings.failures(context, record, assignment.task, status)], None
+    report = verify.verify_with_status(context, record, assignment, status)
+    return report.failures, report
+
+
 def _check_lease_after_merge(context: Context, candidate: Candidate) -> None:
     """Main may have changed the lease, or renamed an edited file to a path outside the lease."""
     record = candidate.delivery.agent
     lease = load_from_main.for_agent(context, record, candidate.main)
-    breaches = violations.in_changes(record.worktree, lease, candidate.changes)
+    breaches = violations.in_changes(
+        context.repo if record.host else record.worktree, lease, candidate.changes
+    )
     _refuse_violations(record, violations.sorted_unique(breaches))
 
 

@@ -171,6 +171,7 @@ def _temporary_agent(context: Context, agent: Record, home: Path) -> Record:
         slot=MERGE_CHECK_SLOT,
         branch=context.main_branch,
         tracks_main=False,
+        host=None,
     )
 
 

@@ -1,5 +1,8 @@
 """`review request`, `approve` and `reject`. Each is about one exact commit."""
 
+from dataclasses import replace
+
+from agenthome import hosts
 from agenthome.errors import InputError, RefusedError
 from agenthome.git import merged_work, refs
 from agenthome.landing.delivery import read_delivery
@@ -29,6 +32,9 @@ def request(context: Context, name: str, by: str) -> Review:
     if merged_work.is_merged(context.repo, commit, context.main_tip()):
         message = f"{author.name} has no commits that {context.main_branch} lacks"
         raise InputError("nothing_to_review", message, "Ask again when it has committed its work.")
+    if reviewer.host:
+        hosts.branch.share(context, reviewer, "review", commit)
+        hosts.call.touch(context, reviewer)
     earlier = reviews.request_of(context, reviewer)
     has_answered = earlier is not None and not task_store.needs_agent(context, reviewer)
     is_same = earlier is not None and (earlier.author_id, earlier.commit) == (author.id, commit)
@@ -38,7 +44,9 @@ def request(context: Context, name: str, by: str) -> Review:
         goal = f"Review {author.name}'s commit {commit[:10]}"
         notes = _instructions(context, author, commit)
         task = assign.assign(context, reviewer.name, goal, (), (), None, notes)
-        reviews.save_request(context, reviewer, Request(author.id, commit, task.id))
+        reviews.save_request(context, reviewer, asked := Request(author.id, commit, task.id))
+        if reviewer.host:
+            reviews.send_request(context, reviewer, replace(asked, author=author.name))
         events.append(context, EventKind.REVIEW_ASKED, f"{commit[:10]}, by {reviewer.name}", author)
     return Review(author.name, commit, reviewer.name, "requested")
 
@@ -48,20 +56,21 @@ def decide(context: Context, name: str, note: str, given: str | None, *, approve
     if len(note) > _MAX_NOTE or not (approved or note.strip()):
         hint = "Say what is wrong, and where. Put any details in a file in reports/."
         raise InputError("usage", f"the note must have 1 to {_MAX_NOTE:,} characters", hint)
-    author, reviewer = agents.get(context.store, name), context.caller.agent
-    asked = None
+    note, reviewer = context.masked(note.replace("\0", "").strip()), context.caller.agent
+    asked = reviews.request_of(context, reviewer) if reviewer else None
+    if reviewer and asked and asked.author and asked.author.lower() == name.lower():
+        return _decide_on_host(context, reviewer, asked, note, given, approved=approved)
+    author = agents.get(context.store, name)
     if reviewer:
         _refuse_own_work(author, reviewer)
-        asked = reviews.request_of(context, reviewer)
         asked = asked if asked and asked.author_id == author.id else None
     if asked is None:
         permissions.require(context, Action.REVIEW_UNASKED)
     commit = _commit_in_question(context, author, asked, given)
-    note = context.masked(note.replace("\0", "").strip())
     by = reviewer.name if reviewer else None
     decision = Decision(task_store.now(), commit, by, approved, note)
     reviews.save(context, author, reviewer, decision)
-    result = Review(author.name, commit, by, "approved" if approved else "rejected", note)
+    result = Review(author.name, commit, by, decision.verdict, note)
     if events.is_writable(context):  # From a sandbox, a rejection goes back at the next land.
         summary = f"{commit[:10]}, by {by or 'a person'}: {note}".removesuffix(": ")
         events.append(context, EventKind(result.verdict), summary, author)
@@ -69,6 +78,25 @@ def decide(context: Context, name: str, note: str, given: str | None, *, approve
             _send_back(context, author, decision)
     if reviewer and asked:
         _deliver(context, reviewer, asked, result)
+    return result
+
+
+def _decide_on_host(
+    context: Context,
+    reviewer: Record,
+    asked: Request,
+    note: str,
+    given: str | None,
+    *,
+    approved: bool,
+) -> Review:
+    if given and refs.resolve_user_input(reviewer.worktree, given) != asked.commit:
+        message = f"'{given}' is not the commit under review, {asked.commit[:10]}"
+        raise InputError("unknown_commit", message, "Check --commit, or leave it out.")
+    decision = Decision(task_store.now(), asked.commit, reviewer.name, approved, note)
+    reviews.leave_for_lead(context, reviewer, asked.author_id, decision)
+    result = Review(str(asked.author), asked.commit, reviewer.name, decision.verdict, note)
+    _deliver(context, reviewer, asked, result)
     return result
 
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
+from agenthome import hosts
 from agenthome.errors import RefusedError, short_list
 from agenthome.git import merged_work, refs
 from agenthome.git.runner import git
@@ -59,6 +60,8 @@ def check(context: Context, record: Record, tip: str) -> None:
     others = [other for other in team if other.has_worktree and other.id != record.id]
     made = _made_in_worktrees(context, [record, *others]) if others and carried else {}
     for other in others if carried else ():
+        if other.host and any(commit.author == other.author_email for commit in carried):
+            hosts.call.catch_up(context, other)  # Its reflog is not here, so its branch must tell.
         theirs = made[other.slot]
         commits = set(_by_reflog(carried, made[record.slot], theirs, other))
         commits |= _by_branch(context, carried, main, record, other, has_reflog=bool(theirs.ids))

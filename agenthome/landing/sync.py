@@ -3,6 +3,7 @@
 from agenthome.errors import AgenthomeError, combined, disk_errors, short_list
 from agenthome.git import merged_work, refs, submodules, trees
 from agenthome.git.status import SUBMODULE
+from agenthome.hosts.dispatch import on_host
 from agenthome.landing import merge
 from agenthome.results.landing import Merged
 from agenthome.state import agents, events, locks, permissions
@@ -41,14 +42,20 @@ def sync(context: Context, name: str) -> Merged:
     permissions.require(context, Action.SYNC, name)
     setup_inputs.require_trust(context)
     with locks.agent(context, name, "syncing"):
-        record = health.require_on_own_branch(context, health.load_healthy(context, name))
-        merged = merge_main(context, record)
-        # Also when nothing was merged, since an earlier sync may have stopped before this.
-        hint = f"The merge is done. Fix the hook, then run `agenthome sync {record.name}` again."
-        setup_inputs.run_setup_if_stale(context, record, hint)
+        return _sync(context, health.load_healthy(context, name))
+
+
+@on_host
+def _sync(context: Context, record: Record) -> Merged:
+    health.require_on_own_branch(context, health.require_healthy(context, record))
+    merged = merge_main(context, record)
+    # Also when nothing was merged, since an earlier sync may have stopped before this.
+    hint = f"The merge is done. Fix the hook, then run `agenthome sync {record.name}` again."
+    setup_inputs.run_setup_if_stale(context, record, hint)
     return merged
 
 
+@on_host
 def merge_main(context: Context, record: Record) -> Merged:
     main = context.main_tip()
     worktree.require_git_acts_here(context, record)
@@ -88,4 +95,4 @@ def _merge_commit(context: Context, record: Record, tip: str, main: str, stand_i
     )
     tree = merge.merged_tree(context.repo, tip, stand_in, (record.name, context.main_branch), hint)
     message = f"Merge {context.main_name} into {record.branch}\n"
-    return merge.commit(context, record.worktree, tree, (tip, main), message)
+    return merge.commit(context, record, tree, (tip, main), message)

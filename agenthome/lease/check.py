@@ -42,11 +42,26 @@ def of_agent(
     breaches = _all_violations(record.worktree, lease, against, heads, status)
     if own_secrets := secrets.current_and_former(record.home):
         breaches += secret_leaks.find(record.worktree, own_secrets, against, heads, status)
-    masked = (
+    return LeaseCheck(record.name, against, lease.has_rules, _masked(breaches, own_secrets))
+
+
+def of_commit(context: Context, record: Record, commit: str) -> tuple[Violation, ...]:
+    """The same check from the commits alone, for an agent whose worktree is on a host."""
+    main = context.main_tip()
+    lease = load_from_main.for_agent(context, record, main)
+    breaches = (
+        [*violations.in_commits(context.repo, lease, main, commit)] if lease.has_rules else []
+    )
+    if own_secrets := secrets.current_and_former(record.home):
+        breaches += secret_leaks.in_commits(context.repo, own_secrets, main, [commit])
+    return _masked(breaches, own_secrets)
+
+
+def _masked(breaches: list[Violation], own_secrets: dict[str, str]) -> tuple[Violation, ...]:
+    return violations.sorted_unique(
         Violation(secrets.mask(breach.path, own_secrets), secrets.mask(breach.reason, own_secrets))
         for breach in breaches
     )
-    return LeaseCheck(record.name, against, lease.has_rules, violations.sorted_unique(masked))
 
 
 def of_checkout(context: Context, base: str | None, *, staged: bool = False) -> LeaseCheck:

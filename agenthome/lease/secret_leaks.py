@@ -7,6 +7,7 @@ from pathlib import Path
 from agenthome.git import objects, trees
 from agenthome.git.runner import git
 from agenthome.git.status import SUBMODULE, Status
+from agenthome.git.trees import Change
 from agenthome.lease import violations
 from agenthome.results.landing import Violation
 from agenthome.state import secrets
@@ -16,18 +17,34 @@ def find(
     worktree: Path, values: Mapping[str, str], base: str, heads: Iterable[str], status: Status
 ) -> Iterator[Violation]:
     """Search every version of every changed file, as well as file names and commit messages."""
-    changes = trees.staged_changes(worktree, status.head or base)
+    staged = trees.staged_changes(worktree, status.head or base)
+    yield from in_commits(worktree, values, base, heads, staged)
+    yield from _in_names(status.uncommitted, values)
+    yield from in_files(worktree, status.edited | status.untracked, values)
+
+
+def in_commits(
+    repo: Path,
+    values: Mapping[str, str],
+    base: str,
+    heads: Iterable[str],
+    staged: Iterable[Change] = (),
+) -> Iterator[Violation]:
+    changes = list(staged)
     labels: dict[str, str] = {}
     for head in heads:
-        changes += violations.history(worktree, head, base)
-        commits = git(worktree, "rev-list", f"{base}..{head}", "--").lines
+        changes += violations.history(repo, head, base)
+        commits = git(repo, "rev-list", f"{base}..{head}", "--").lines
         labels |= {commit: f"commit {commit[:12]}" for commit in commits}
     labels |= {c.id: c.path for c in changes if c.id.strip("0") and c.mode != SUBMODULE}
-    for object_id, content in objects.contents(worktree, list(labels)):
+    for object_id, content in objects.contents(repo, list(labels)):
         yield from _leaks(labels[object_id], secrets.found_in(content, values))
-    for path in {change.path for change in changes} | status.uncommitted:
+    yield from _in_names({change.path for change in changes}, values)
+
+
+def _in_names(paths: Iterable[str], values: Mapping[str, str]) -> Iterator[Violation]:
+    for path in paths:
         yield from _leaks(path, secrets.found_in(os.fsencode(path), values))
-    yield from in_files(worktree, status.edited | status.untracked, values)
 
 
 def in_files(root: Path, paths: Iterable[str], values: Mapping[str, str]) -> Iterator[Violation]:

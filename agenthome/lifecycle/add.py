@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from os import stat_result
 
-from agenthome import sessions
+from agenthome import hosts, lifecycle, sessions
 from agenthome.blueprint import lookup
 from agenthome.errors import AgenthomeError, RefusedError, disk_errors, short_list
 from agenthome.git import refs
@@ -65,6 +65,9 @@ def add(context: Context, request: Request, *, start: bool, dry_run: bool) -> li
 def _prepare(context: Context, request: Request) -> list[Draft]:
     drafts = add_plan.drafts(context, request)
     project_hooks.require_trust(context, *project_hooks.NAMES)
+    for draft in (draft for draft in drafts if draft.record.host):
+        permissions.require(context, Action.MANAGE_HOSTS)
+        lifecycle.host_steps.check_suitable(context, draft.record)
     worktreeinclude.patterns(context)  # If the file cannot be read, say so before anything is made.
     if not context.has_repo:
         context.note(
@@ -80,7 +83,7 @@ def _prepare(context: Context, request: Request) -> list[Draft]:
 def _warn_about_project(context: Context, drafts: list[Draft]) -> None:
     team = agents.names(context.store)
     new = [draft for draft in drafts if draft.record.name.lower() not in team]
-    records = [draft.record for draft in new]
+    records = [draft.record for draft in new if not draft.record.host]
     setup_warnings.warn(
         context,
         setup_warnings.homes_inside(context, [] if team else records),
@@ -116,23 +119,25 @@ def _preview(context: Context, request: Request, drafts: list[Draft]) -> list[Ag
 
 
 def _add_all(context: Context, request: Request, drafts: list[Draft]) -> list[Agent]:
+    if drafts[0].record.host:
+        lifecycle.host_steps.check_link(context, drafts[0].record)
     with locks.repo(context, "adding agents"):
         records = add_checks.check_against_team(context, request, drafts)
         locate.remember_repo(context.place)
         new = [record for record in records if not agents.exists(context.store, record.name)]
         base_branches = add_plan.base_branches(context, request)
-        for record in spares.assign(context, new):
+        for record in new if drafts[0].record.host else spares.assign(context, new):
             base_branch.save(context, record, base_branches)
             agents.save(context.store, record)
     built: list[str] = []
 
-    def build(draft: Draft) -> Agent:
-        agent = _build(context, draft.record.name, draft.profile)
+    def build_one(draft: Draft) -> Agent:
+        agent = build(context, draft.record.name, draft.profile)
         built.append(agent.name)
         return agent
 
     try:
-        return parallel.each(build, drafts)
+        return parallel.each(build_one, drafts)
     except AgenthomeError as error:
         error.advice += f" These were added: {short_list(sorted(built))}." if built else ""
         raise
@@ -141,7 +146,8 @@ def _add_all(context: Context, request: Request, drafts: list[Draft]) -> list[Ag
         spares.refill_later(context)
 
 
-def _build(context: Context, name: str, profile: Profile) -> Agent:
+def build(context: Context, name: str, profile: Profile) -> Agent:
+    """Finish adding an agent whose record has been saved."""
     with locks.agent(context, name, "adding"):
         record = agents.find(context.store, name)
         if record is None:
@@ -150,6 +156,8 @@ def _build(context: Context, name: str, profile: Profile) -> Agent:
         journal.refuse_if_other_operation(record, "add")
         if record.operation is None:
             start_checks.require_ready(context, health.require_healthy(context, record))
+            if record.host:
+                hosts.call.catch_up(context, record)
             return describe(context, record)
         if record.operation.done:
             permissions.require(context, Action.RESUME, name)
@@ -157,10 +165,10 @@ def _build(context: Context, name: str, profile: Profile) -> Agent:
         home.remove_temporary_files(context, record)
         existing_folder = record.home.stat() if files.is_real_folder(record.home) else None
         # A resumed add is never rolled back: someone may have worked in the home meanwhile.
-        roll_back = (
-            None if record.operation.done else partial(_roll_back, context, name, existing_folder)
-        )
-        built = journal.run(context, record, steps, roll_back)
+        roll_back = partial(_roll_back, context, name, existing_folder)
+        if record.host:
+            roll_back = partial(lifecycle.host_steps.roll_back, context, name)
+        built = journal.run(context, record, steps, None if record.operation.done else roll_back)
         setup_steps.warn_of_shared_dependencies(context, built)
         built = journal.finish(context, built)
         events.append(context, EventKind.ADDED, f"as {built.profile}", built)
@@ -172,6 +180,8 @@ def _remaining_steps(context: Context, record: Record, profile: Profile) -> tupl
 
 
 def _steps(context: Context, record: Record, profile: Profile) -> list[Step]:
+    if record.host:
+        return lifecycle.add_on_host.steps(record, profile)
     return [
         Step(StepName.MAKE_HOME, partial(_make_home, profile=profile)),
         setup_steps.create_identity(context),

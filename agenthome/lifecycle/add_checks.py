@@ -70,6 +70,7 @@ def _require_same_settings(existing: Record, draft: Draft, request: Request) -> 
         ("branch", request.branch, existing.branch, new.branch),
         ("allowed paths", request.allow is not None, existing.allow, new.allow),
         ("sandbox", request.sandbox, existing.sandbox, new.sandbox),
+        ("host", request.host, existing.host_name, new.host_name),
     ):
         if was_given and old != wanted:
             raise RefusedError(

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
+from agenthome import hosts
 from agenthome.blueprint import lookup
+from agenthome.config.hosts import LOCAL
 from agenthome.errors import InputError
 from agenthome.git import refs
 from agenthome.lease import load_from_main
@@ -30,6 +32,7 @@ class Request:
     reuse_branch: bool = False
     allow: Sequence[str] | None = None
     sandbox: bool = False
+    host: str | None = None
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,9 @@ def drafts(context: Context, request: Request) -> list[Draft]:
     _check_request(context, request)
     base = _base_commit(context, request.base) if context.has_repo else None
     find_blueprint = cache(partial(lookup.find_and_check, context))
-    return [_draft(context, request, spec, base, find_blueprint) for spec in request.specs]
+    host = hosts.lookup.find(context, request.host) if request.host is not None else None
+    found = [_draft(context, request, spec, base, find_blueprint) for spec in request.specs]
+    return [replace(draft, record=replace(draft.record, host=host)) for draft in found]
 
 
 def base_branches(context: Context, request: Request) -> tuple[str, ...]:
@@ -72,6 +77,8 @@ def _check_request(context: Context, request: Request) -> None:
         seen.add(spec.name.lower())
     if len(request.specs) > 1 and (request.home is not None or request.branch):
         raise InputError("usage", "--home and --branch are for one agent", "Add them one by one.")
+    if request.home is not None and request.host not in (None, LOCAL):
+        raise InputError("usage", "--home is for an agent on this machine", "Leave it out.")
     if not context.has_repo and (request.base or request.branch or request.allow):
         hint = "Run this inside a git repo, or add --repo DIR."
         raise InputError("not_a_repo", "--base, --branch and --allow need a git repo", hint)

@@ -1,9 +1,13 @@
-"""`team list`. It takes no lock and writes nothing, so it can run beside anything."""
+"""`team list`. It takes no agent's lock, so it can run beside anything."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
+from agenthome import hosts
 from agenthome.errors import AgenthomeError, disk_errors
 from agenthome.git import refs
+from agenthome.git.runner import git
 from agenthome.results.agents import Agent
 from agenthome.sessions import activity, messages, window
 from agenthome.sessions.agent_summary import describe
@@ -24,6 +28,49 @@ def list_live(teams: Teams) -> list[Agent]:
 def _list_team(context: Context) -> list[Agent]:
     records, errors = agents.scan(context.store)
     records = [record for record in records if context.is_in_scope(record.home)]
+    listed = [
+        *inspect_all(context, [record for record in records if not record.host]),
+        *_on_hosts(context, [record for record in records if record.host]),
+        *(Agent(name, "broken", problem=error.message) for name, error in errors.items()),
+    ]
+    return sorted(listed, key=lambda agent: agent.name.lower())
+
+
+def _on_hosts(context: Context, records: list[Record]) -> Iterator[Agent]:
+    snapshots = hosts.glance.at(context, records, for_listing=True) if records else {}
+    for record in records:
+        snapshot = snapshots.get(record.id)
+        agent = _with_task(context, record, describe(context, record))
+        if snapshot and (seen := snapshot.listed):
+            lag = f"{snapshot.main}..{context.main_tip()}"
+            agent = replace(
+                agent,
+                state=agent.state if record.operation else seen.state,
+                problem=seen.problem,
+                changed=seen.changed,
+                queued_messages=seen.queued_messages,
+                needs_person=seen.needs_person,
+                **_distance(context, record, seen, lag),
+            )
+        problems = health.problems(context, record)
+        problem = problems[0].message if problems else hosts.mirror.load(context, record).problem
+        yield replace(agent, problem=problem or agent.problem)
+
+
+def _distance(context: Context, record: Record, seen: Agent, lag: str) -> dict[str, Any]:
+    """The host counts from its own main, which lags by the commits in `lag`. Nothing is fetched."""
+    workspace = hosts.mirror.load(context, record).workspace
+    if workspace and workspace.tip and (tip := refs.resolve(context.repo, workspace.tip)):
+        ahead, behind = refs.distances(context.repo, [tip], context.main_tip())[tip]
+        return {"ahead": ahead, "behind": behind}
+    newer = git(
+        context.repo, "rev-list", "--count", "--end-of-options", lag, "--", check=False
+    ).text
+    return {"ahead": seen.ahead, "behind": (seen.behind or 0) + int(newer or 0)}
+
+
+def inspect_all(context: Context, records: list[Record]) -> list[Agent]:
+    """For agents on this machine."""
     tips = refs.branches(context.repo) if records and context.has_repo else {}
     main = tips.get(context.main_branch) if tips else None
     agent_tips = [tips[record.branch] for record in records if record.branch in tips]
@@ -43,9 +90,7 @@ def _list_team(context: Context) -> list[Agent]:
                 return inspect(latest) if latest else None
         return agent
 
-    unreadable = [Agent(name, "broken", problem=error.message) for name, error in errors.items()]
-    listed = [*filter(None, parallel.each(inspect, records)), *unreadable]
-    return sorted(listed, key=lambda agent: agent.name.lower())
+    return list(filter(None, parallel.each(inspect, records)))
 
 
 def _with_disk_state(context: Context, record: Record, agent: Agent) -> Agent:
@@ -71,7 +116,7 @@ def _with_task(context: Context, record: Record, agent: Agent) -> Agent:
     if assignment is None or assignment.state is TaskState.CANCELLED:
         return agent
     details = [feedback.task_detail(context, record, assignment), agent.activity_detail]
-    if details[0] and status.activity != "waiting" and not status.failed:
+    if details[0] and status.activity not in ("waiting", "unknown") and not status.failed:
         details.pop()  # The agent's last words add nothing to that.
     return replace(
         agent,

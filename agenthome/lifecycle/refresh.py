@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from agenthome import hosts, lifecycle
 from agenthome.blueprint import lookup
 from agenthome.errors import RefusedError, short_list
 from agenthome.guard import fence, install
+from agenthome.lifecycle.host_steps import Supplied
 from agenthome.results.agents import Agent
 from agenthome.results.project import Profile
 from agenthome.sessions.agent_summary import describe
-from agenthome.state import agents, events, journal, locks
+from agenthome.state import agents, events, journal, locks, permissions
 from agenthome.state.agents import Operation, Record
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.journal import Step, StepName
+from agenthome.state.permissions import Action
 from agenthome.state.reachable_teams import Teams
 from agenthome.util import files, parallel
 from agenthome.workspace import health, home, home_files, included_updates, worktree
@@ -37,13 +40,18 @@ def _refreshable_names(context: Context) -> list[str]:
 
 
 def _preview(context: Context, name: str, *, force: bool) -> Agent:
-    record, steps = _plan(context, agents.get(context.store, name), force)
+    record = agents.get(context.store, name)
+    if record.host:
+        return _refresh_on_host(context, record, force=force, dry_run=True)
+    record, steps = _plan(context, record, force)
     return describe(context, record, journal.pending(record, steps))
 
 
 def _refresh(context: Context, name: str, *, force: bool) -> Agent:
     with locks.agent(context, name, "refreshing"):
         before = agents.get(context.store, name)
+        if before.host:
+            return _refresh_on_host(context, before, force=force, dry_run=False)
         record, steps = _plan(context, before, force)
         home.remove_temporary_files(context, before)
         pending = journal.pending(record, steps)
@@ -60,22 +68,33 @@ def _refresh(context: Context, name: str, *, force: bool) -> Agent:
     return agent
 
 
+def _refresh_on_host(context: Context, before: Record, *, force: bool, dry_run: bool) -> Agent:
+    permissions.require(context, Action.MANAGE_HOSTS)
+    profile = lookup.profile_of(context, health.require_healthy(context, before))
+    record = _with_profile(context, before, profile)
+    lifecycle.host_steps.check_suitable(context, record)
+    supplied, parcels = lifecycle.host_steps.pack(context, record, profile)
+    steps = hosts.call.Call(context, record, parcels)(_refresh_there, supplied, force, dry_run)
+    if record != before and not dry_run:
+        agents.save(context.store, record)
+    return describe(context, record, steps)
+
+
+def _refresh_there(
+    context: Context, record: Record, supplied: Supplied, force: bool, dry_run: bool
+) -> tuple[str, ...]:
+    lifecycle.host_steps.unpack_there(context, record, supplied)
+    return (_preview if dry_run else _refresh)(context, record.name, force=force).steps
+
+
 def rewrite_home_files(context: Context, record: Record) -> Record:
     """Rewrite only the managed files in the home, for example after the repo has moved."""
-    wanted = home_files.expected(context, record, _profile(context, record))
+    wanted = home_files.expected(context, record, lookup.profile_of(context, record))
     return home_files.update(context, record, wanted)
 
 
-def _profile(context: Context, record: Record) -> Profile:
-    return lookup.profile(context, lookup.find(context, record.blueprint), record.profile)
-
-
-def _plan(context: Context, record: Record, force: bool) -> tuple[Record, list[Step]]:
-    """Choose the steps from what is on disk. That also resumes an unfinished refresh."""
-    journal.refuse_if_other_operation(record, "refresh")
-    health.refuse_if_any(health.serious_problems(health.disk_problems(context, record)))
-    profile = _profile(context, record)
-    record = replace(
+def _with_profile(context: Context, record: Record, profile: Profile) -> Record:
+    return replace(
         record,
         tracks_main=profile.tracks_main,
         profile_allow=profile.allowed_write,
@@ -83,6 +102,14 @@ def _plan(context: Context, record: Record, force: bool) -> tuple[Record, list[S
         main_branch=context.main_branch if record.has_worktree else None,
         operation=None,
     )
+
+
+def _plan(context: Context, record: Record, force: bool) -> tuple[Record, list[Step]]:
+    """Choose the steps from what is on disk. That also resumes an unfinished refresh."""
+    journal.refuse_if_other_operation(record, "refresh")
+    health.refuse_if_any(health.serious_problems(health.disk_problems(context, record)))
+    profile = lookup.profile_of(context, record)
+    record = _with_profile(context, record, profile)
     wanted = home_files.expected(context, record, profile)
     if not force and (edited := home_files.hand_edits(record, wanted)):
         hint = "Move the changes into the blueprint, or add --force to move them to scratch/."

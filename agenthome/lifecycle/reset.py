@@ -4,11 +4,13 @@ import shlex
 from dataclasses import replace
 from functools import partial
 
+from agenthome import archive as archive_package
 from agenthome.archive import catalog, keep_objects, save
 from agenthome.archive.catalog import Archive
 from agenthome.errors import InputError, short_list
 from agenthome.git import refs, status, trees, worktree_commands
 from agenthome.git.runner import git, nul_joined
+from agenthome.hosts.dispatch import on_host
 from agenthome.lease import load_from_main
 from agenthome.lifecycle import reset_files, retire_checks, setup_steps
 from agenthome.lifecycle.reset_files import Aside
@@ -30,7 +32,10 @@ def reset(context: Context, name: str) -> Reset:
     permissions.require(context, Action.RESET, name)
     project_hooks.require_trust(context, "setup")
     with locks.agent(context, name, "resetting"):
-        record = _begin(context, agents.get(context.store, name))
+        record = agents.get(context.store, name)
+        if record.host:
+            return _reset_on_host(context, health.require_healthy(context, record))
+        record = _begin(context, record)
         # `_clear` passes its Aside to `_return_to_main` in this list. They always run together.
         asides: list[Aside] = []
         steps = [
@@ -56,6 +61,20 @@ def reset(context: Context, name: str) -> Reset:
         archive.tip,
         _recovery_commands(context, archive),
     )
+
+
+def _reset_on_host(context: Context, record: Record) -> Reset:
+    there = _reset_there(context, record)
+    agents.save(context.store, replace(record, base=refs.resolve(context.repo, there.base)))
+    archive_package.from_host.bring_home(context, record)
+    archive = catalog.load(context, there.archive.name)
+    folder = catalog.folder(context, archive.id)
+    return replace(there, archive=folder, recover=_recovery_commands(context, archive))
+
+
+@on_host
+def _reset_there(context: Context, record: Record) -> Reset:
+    return reset(context, record.name)
 
 
 def _recovery_commands(context: Context, archive: Archive) -> tuple[str, ...]:

@@ -2,9 +2,12 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 
+from agenthome import hosts, lifecycle
 from agenthome.archive import catalog, tar
 from agenthome.archive.catalog import Archive
+from agenthome.config.hosts import LOCAL
 from agenthome.errors import (
     AgenthomeError,
     FailedError,
@@ -13,7 +16,7 @@ from agenthome.errors import (
     did_you_mean,
     short_list,
 )
-from agenthome.git import refs, worktree_commands
+from agenthome.git import refs, submodules, worktree_commands
 from agenthome.git.runner import git
 from agenthome.lifecycle import add_checks, refresh, setup_steps
 from agenthome.lifecycle.list_retired import restorable
@@ -21,7 +24,7 @@ from agenthome.process import ports, project_hooks
 from agenthome.results.agents import Agent
 from agenthome.sessions.agent_summary import describe
 from agenthome.state import agents, events, journal, locks, permissions
-from agenthome.state.agents import Operation, Record
+from agenthome.state.agents import Operation, Placement, Record
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.journal import Step, StepName
@@ -30,27 +33,60 @@ from agenthome.util import files
 from agenthome.workspace import health, home, moved_repo, worktree
 
 
-def restore(context: Context, name: str) -> Agent:
+def restore(context: Context, name: str, host: str | None) -> Agent:
+    """With no `host`, the agent goes back to where it was."""
     # Check the name before taking the lock, so that a wrong name leaves nothing behind.
     _latest_archive(context, name)
     project_hooks.require_trust(context, "identity_create", "setup")
     with locks.agent(context, name, "restoring"):
-        archive = _latest_archive(context, name)
-        record = agents.find(context.store, name) or _begin(context, archive)
-        journal.refuse_if_other_operation(record, "restore")
-        if record.id != archive.record.id:
-            hint = "Its saved work is still in " + str(catalog.folder(context, archive.id))
-            raise RefusedError("agent_exists", f"a newer agent has the name {record.name}", hint)
-        if record.operation is None:
-            return describe(context, record)
-        if record.operation.done:
-            permissions.require(context, Action.RESUME, name)
-        steps = _steps(context, health.require_not_moved(context, record))
-        home.remove_temporary_files(context, record)
-        built = journal.run(context, record, steps)
+        archive, live = _latest_archive(context, name), agents.find(context.store, name)
+        if live and live.id == archive.record.id and host not in (None, live.host_name):
+            hint = f"To move it, first run `agenthome team retire {live.name}`."
+            raise RefusedError("agent_exists", f"{live.name} is on {live.host_name}", hint)
+        agent = from_archive(context, archive, None if live else _place(context, archive, host))
+    if agent.steps:
+        _say_what_is_missing(context, archive)
+    return agent
+
+
+def from_archive(context: Context, archive: Archive, host: Placement | None) -> Agent:
+    """The caller holds the agent's lock."""
+    name = archive.record.name
+    record = agents.find(context.store, name) or _begin(context, archive, host)
+    journal.refuse_if_other_operation(record, "restore")
+    if record.id != archive.record.id:
+        hint = "Its saved work is still in " + str(catalog.folder(context, archive.id))
+        raise RefusedError("agent_exists", f"a newer agent has the name {record.name}", hint)
+    if record.operation is None:
+        return describe(context, record)
+    if record.operation.done:
+        permissions.require(context, Action.RESUME, name)
+    steps = _steps(context, health.require_not_moved(context, record))
+    home.remove_temporary_files(context, record)
+    can_roll_back = record.host and not record.operation.done
+    roll_back = partial(lifecycle.host_steps.roll_back, context, name) if can_roll_back else None
+    built = journal.run(context, record, steps, roll_back)
+    if not record.host:
         _warn_of_overwritten_work(context, built, archive)
-        restored = journal.finish(context, built)
-        events.append(context, EventKind.RESTORED, f"from {archive.id}", restored)
+    restored = journal.finish(context, built)
+    events.append(context, EventKind.RESTORED, f"from {archive.id}", restored)
+    return describe(context, restored, journal.pending(record, steps))
+
+
+def _place(context: Context, archive: Archive, name: str | None) -> Placement | None:
+    name = archive.record.host_name if name is None else name
+    if name == LOCAL:
+        return None
+    permissions.require(context, Action.MANAGE_HOSTS)
+    record = replace(archive.record, host=hosts.lookup.find(context, name))
+    context.checkout(record)  # An agent on a host needs a worktree.
+    lifecycle.host_steps.check_suitable(context, record)
+    lifecycle.host_steps.check_link(context, record)
+    return record.host
+
+
+def _say_what_is_missing(context: Context, archive: Archive) -> None:
+    record = archive.record
     if archive.secrets:
         keys = short_list(archive.secrets, 20)
         context.warn(f"its secrets were destroyed when it retired: set {keys} again", record.name)
@@ -59,7 +95,6 @@ def restore(context: Context, name: str) -> Agent:
         context.note(f"an earlier agent of this name is saved in {where}", record.name)
     if archive.dropped:
         context.note(f"not saved, so not restored: {short_list(archive.dropped)}", record.name)
-    return describe(context, restored, journal.pending(record, steps))
 
 
 def _warn_of_overwritten_work(context: Context, record: Record, archive: Archive) -> None:
@@ -93,12 +128,14 @@ def _earlier_agents_of_that_name(context: Context, archive: Archive) -> list[Arc
     return [a for a in same_name if a.kind == "retired" and a.record.id != archive.record.id]
 
 
-def _begin(context: Context, archive: Archive) -> Record:
+def _begin(context: Context, archive: Archive, host: Placement | None) -> Record:
     if not catalog.is_complete(context, archive):
         message = f"a tar file in {catalog.folder(context, archive.id)} is missing or cut short"
         hint = "Extract what can still be read with `tar -xf`."
         raise FailedError("damaged_archive", message, hint)
-    record = replace(moved_repo.with_new_paths(context, archive.record), token_origin=None)
+    record = replace(
+        moved_repo.with_new_paths(context, archive.record), token_origin=None, host=host
+    )
     with locks.repo(context, f"restoring {record.name}"):
         team = agents.readable(context.store)
         add_checks.require_free_home_and_branch(record, team)
@@ -112,6 +149,8 @@ def _begin(context: Context, archive: Archive) -> Record:
 
 
 def _steps(context: Context, record: Record) -> list[Step]:
+    if record.host:
+        return lifecycle.restore_on_host.steps()
     archive = catalog.of_operation(context, record)
     return [
         Step(StepName.UNPACK_HOME, _unpack_home),
@@ -132,7 +171,7 @@ def _unpack_home(context: Context, record: Record) -> Record:
     if record.has_worktree and record.worktree.is_symlink():
         # The agent was retired with a link in place of its worktree. Move the link out of the way.
         record.worktree.rename(record.home / "worktree.link")
-    if archive.home is None or archive.record.root != record.root:
+    if archive.home is None or archive.record.host or archive.record.root != record.root:
         try:
             return refresh.rewrite_home_files(context, record)
         except AgenthomeError as error:
@@ -147,6 +186,23 @@ def _starting_commit(context: Context, record: Record) -> str:
 def _create_branch(context: Context, record: Record) -> None:
     commit = _starting_commit(context, record)
     worktree.create_branch(context, context.checkout(record).branch, commit)
+    _recreate_other_refs(context, catalog.of_operation(context, record))
+
+
+def _recreate_other_refs(context: Context, archive: Archive) -> None:
+    """The side branches and stashes that were in a host's copy of the repo."""
+    for ref, commit in archive.other_refs.items():
+        if ref.startswith(catalog.OTHER_REFS) and refs.resolve(context.repo, ref) != commit:
+            try:
+                refs.move(context.repo, ref, commit, "", "agenthome: restored")
+            except FailedError:
+                warning = f"{ref} is taken, so it was not set to the saved {commit[:10]}"
+                context.warn(warning, archive.record.name)
+    listing = ("rev-list", "--walk-reflogs", "refs/stash", "--")
+    present = git(context.repo, *listing, check=False).lines if archive.stashes else []
+    for commit in (commit for commit in archive.stashes if commit not in present):
+        subject = git(context.repo, "log", "-1", "--no-show-signature", "--format=%s", commit).text
+        refs.move(context.repo, "refs/stash", commit, None, subject)
 
 
 def _register(context: Context, record: Record) -> None:
@@ -181,6 +237,8 @@ def _unpack_worktree(context: Context, record: Record) -> Record:
         worktree.check_out_branch(context, record)
     record = replace(record, checked_out=files.next_tick(record.home))
     tar.unpack(saved, "worktree", record.worktree)
+    if archive.record.host:
+        submodules.reconnect(record.worktree, git_dir)
     git(record.worktree, "update-index", "-q", "--unmerged", "--refresh", check=False)
     return journal.mark_setup_start(record)
 

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Iterator
 
+from agenthome import hosts
 from agenthome.archive import save
 from agenthome.errors import AgenthomeError, RefusedError, short_list
 from agenthome.git import layout, merged_work, refs, status
 from agenthome.git.runner import git
+from agenthome.hosts.dispatch import on_host
 from agenthome.process import daemons, project_hooks, tracking
 from agenthome.sessions import window
 from agenthome.state import agent_changes, permissions, task_store
@@ -22,11 +24,15 @@ from agenthome.workspace import health, home
 _COMMIT_ACTIONS = ("commit", "cherry-pick", "revert", "am", "rebase (pick)", "rebase (continue)")
 
 
-def check(context: Context, record: Record, *, force: bool) -> None:
+def require_allowed(context: Context, record: Record) -> None:
     if is_caller(context, record):
         hint = "Run it from outside that home, or ask a lead."
         raise RefusedError("retiring_self", f"{record.name} cannot retire itself", hint)
     permissions.require(context, Action.RETIRE)
+
+
+def check(context: Context, record: Record, *, force: bool) -> None:
+    require_allowed(context, record)
     require_no_other_worktree(context, record)
     _check_removable(context, record)
     if force:
@@ -73,6 +79,21 @@ def _check_removable(context: Context, record: Record) -> None:
 
 
 def is_merged_and_idle(context: Context, record: Record) -> bool:
+    if record.host is None:
+        return _is_merged_and_idle(context, record, record.landed)
+    try:
+        hosts.call.catch_up(context, record)
+        tip = refs.tip(context.repo, context.checkout(record).branch)
+        # This first look saves starting a stopped container.
+        is_merged = tip and merged_work.is_merged(context.repo, tip, context.main_tip())
+        return bool(is_merged) and _is_merged_and_idle(context, record, record.landed)
+    except AgenthomeError as error:
+        context.warn(f"kept: {error.message}", record.name)
+        return False
+
+
+@on_host
+def _is_merged_and_idle(context: Context, record: Record, has_landed: bool) -> bool:
     tip = refs.tip(context.repo, record.branch) if record.branch else None
     if (
         tip is None
@@ -81,7 +102,7 @@ def is_merged_and_idle(context: Context, record: Record) -> bool:
     ):
         return False
     main = context.main_tip()
-    if not _has_committed(context, record, tip, main):
+    if not (has_landed or _has_committed(context, record, tip, main)):
         return False
     if not merged_work.is_merged(context.repo, tip, main):
         return False
@@ -105,7 +126,7 @@ def _has_committed(context: Context, record: Record, tip: str, main: str) -> boo
     By ancestry alone, a branch also looks merged if it has no commits, or has only followed main.
     """
     list_own_commits = ("rev-list", "--no-merges", "-1", tip, f"^{main}", f"^{record.base}", "--")
-    if record.landed or git(context.repo, *list_own_commits, check=False).raw:
+    if git(context.repo, *list_own_commits, check=False).raw:
         return True
     # Read HEAD's reflog, since the branch's reflog does not survive a restore. HEAD's also has
     # commits on side branches, so only those that the tip contains count.

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from agenthome import hosts, project
 from agenthome.archive import catalog
 from agenthome.errors import AgenthomeError, InputError, RefusedError
 from agenthome.git import gitconfig, layout, refs
 from agenthome.guard import install, interpreter, probe
 from agenthome.guard.generated_files import MERGE_CHECK_SLOT, SLOT_PREFIX
+from agenthome.hosts.dispatch import on_host
 from agenthome.lifecycle import refresh
 from agenthome.results.project import Diagnosis, Problem
 from agenthome.state import agents, events, identity, locks
@@ -57,7 +59,9 @@ def _fix_all(context: Context) -> tuple[Problem, ...]:
 
 def _problems(context: Context) -> tuple[Problem, ...]:
     records, unreadable = agents.scan(context.store)
-    has_checker = not records or interpreter.hook_python_works(context.store)
+    has_checker = all(r.host for r in records) or interpreter.hook_python_works(context.store)
+    if any(record.host for record in records):
+        hosts.glance.at(context, records)
     per_agent = parallel.each(
         lambda record: list(_agent_problems(context, record, has_checker)), records
     )
@@ -67,6 +71,7 @@ def _problems(context: Context) -> tuple[Problem, ...]:
         *_copied_homes(context, records),
         *(_stray_worktrees(context, records) if context.has_repo and not unreadable else ()),
         *(_tokens_in_urls(context) if context.has_repo else ()),
+        *project.host_leftovers.find(context),
     )
 
 
@@ -85,6 +90,9 @@ def _agent_problems(context: Context, record: Record, has_checker: bool) -> Iter
     health_problems = health.problems(context, record)
     yield from health_problems
     if health.serious_problems(health_problems):
+        return
+    if record.host:
+        yield from _problems_on_host(context, record)
         return
     if not has_checker:
         message = f"the Python that {name}'s hooks use is gone, or no longer has agenthome"
@@ -114,6 +122,27 @@ def _agent_problems(context: Context, record: Record, has_checker: bool) -> Iter
         message = f"{name}'s git hooks or settings are not in force"
         yield health.fixable_problem(name, "guard_missing", message)
     yield from _hooks_path_problems(context, record)
+
+
+def _problems_on_host(context: Context, record: Record) -> list[Problem]:
+    """A stopped container is not started for this."""
+    known = hosts.mirror.load(context, record)
+    if known.is_stopped and not known.problem:
+        return []
+    try:
+        return _problems_there(context, record)
+    except AgenthomeError as error:
+        return [Problem(record.name, error.code, error.message, error.hint)]
+
+
+@on_host
+def _problems_there(context: Context, record: Record) -> list[Problem]:
+    return list(_agent_problems(context, record, interpreter.hook_python_works(context.store)))
+
+
+@on_host
+def _fix_there(context: Context, record: Record) -> None:
+    _fix(context, record.name)
 
 
 def _is_guarded(context: Context, record: Record) -> bool:
@@ -186,7 +215,7 @@ def _tokens_in_urls(context: Context) -> Iterator[Problem]:
 
 
 def _notes(context: Context) -> Iterator[Problem]:
-    team = agents.readable(context.store)
+    team = [record for record in agents.readable(context.store) if not record.host]
     yield from setup_warnings.homes_inside(context, team)
     yield from setup_warnings.missing_siblings(context, [record.worktree for record in team])
     yield from setup_warnings.uncommitted_lease(context) if team else ()
@@ -217,6 +246,11 @@ def _fix(context: Context, name: str) -> None:
         if record is None or (record.operation and not moved_repo.after_move(context, record)):
             return
         repaired = moved_repo.repair(context, record)
+        if repaired.host:
+            with suppress(AgenthomeError):  # The problem is then still reported.
+                home.create(context, repaired)
+                _fix_there(context, repaired)
+            return
         if not home.belongs_to_agent(context, repaired):
             return
         interpreter.record_python(context.store)

@@ -1,15 +1,19 @@
 """`lease check` and `lease init`."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 from agenthome.config import settings
 from agenthome.errors import InputError
+from agenthome.git import refs
 from agenthome.git.runner import git
-from agenthome.lease import check, rules
+from agenthome.hosts.dispatch import on_host
+from agenthome.lease import check, rules, violations
 from agenthome.project.init import write_unless_present
 from agenthome.results.landing import LeaseCheck
 from agenthome.state import agents
+from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.state.reachable_teams import Teams
 from agenthome.workspace import health, setup_warnings
@@ -23,6 +27,16 @@ def lease_check(teams: Teams, name: str | None, base: str | None, *, staged: boo
         return check.of_checkout(context, base, staged=staged)
     setup_warnings.warn(context, setup_warnings.uncommitted_lease(context))
     record = current_agent(context) if name is None else agents.get(context.store, name)
+    if record.host is None:
+        return _check_agent(context, record, base, staged)
+    result = _check_agent(context, health.require_healthy(context, record), base, staged)
+    tip = refs.tip(context.repo, context.checkout(record).branch)
+    ours = check.of_commit(context, record, tip) if tip and not (base or staged) else ()
+    return replace(result, violations=violations.sorted_unique([*result.violations, *ours]))
+
+
+@on_host
+def _check_agent(context: Context, record: Record, base: str | None, staged: bool) -> LeaseCheck:
     health.refuse_if_any(health.serious_problems(health.problems(context, record)))
     if record.slot is None:
         message = f"{record.name} has no worktree"

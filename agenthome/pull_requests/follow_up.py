@@ -4,6 +4,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from agenthome import hosts
 from agenthome.errors import RefusedError, short_list
 from agenthome.git import merged_work, refs, trees
 from agenthome.git.runner import git
@@ -48,6 +49,8 @@ def act_on(context: Context, news: News, *, dry_run: bool) -> Tracked:
         stored = submissions.reload(context, news.submission)
         if stored != news.submission:  # Another command has been at it since the forge was asked.
             return _tracked(stored, "landed" if stored.landed else "open")
+        if (record := submissions.live_agent(context, stored)) and record.host:
+            hosts.call.catch_up(context, record)
         submission = replace(stored, pull_request=news.status.summary) if news.status else stored
         if _is_on_main(context, news):
             submission = replace(submission, landed=True)

@@ -10,10 +10,12 @@ from agenthome.errors import RefusedError
 from agenthome.forge.base import Pull
 from agenthome.git import upstream
 from agenthome.git.upstream import Upstream
+from agenthome.hosts.dispatch import on_host
 from agenthome.landing import land
 from agenthome.landing.delivery import Delivery, read_delivery
 from agenthome.pull_requests import publish, remote_branch, submit_checks
 from agenthome.results.remotes import Submitted
+from agenthome.results.tasks import Task
 from agenthome.state import events, permissions, task_store
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
@@ -87,12 +89,17 @@ def _mark_submitted(
 ) -> None:
     assignment = task_state.unclosed_assignment(context, record)
     if assignment and assignment.task.status != TaskState.SUBMITTED:
-        task_store.save(context, record, replace(assignment.task, status=TaskState.SUBMITTED.value))
+        _save_task(context, record, replace(assignment.task, status=TaskState.SUBMITTED.value))
         is_news = True
     if is_news:
         pull_request = submission.pull_request
         where = pull_request.url if pull_request else f"{remote.remote}/{submission.branch}"
         events.append(context, EventKind.SUBMITTED, where, record, submission.task)
+
+
+@on_host
+def _save_task(context: Context, record: Record, task: Task) -> None:
+    task_store.save(context, record, task)
 
 
 def _result(remote: Upstream, submission: Submission, commit: str) -> Submitted:

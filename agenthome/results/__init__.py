@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-_MODULES = ("agents", "tasks", "landing", "remotes", "project", "backlog")
+_MODULES = ("agents", "tasks", "landing", "remotes", "project", "backlog", "hosts")
 
 
 def __getattr__(name: str) -> object:

@@ -61,6 +61,9 @@ class Agent:
     pull_request: PullRequest | None = None
     """As `submit` or `pull` last saw it."""
 
+    host: str | None = None
+    """None for this machine. On a host, `worktree` is a path there, and `home` is a folder here."""
+
 
 @dataclass(frozen=True)
 class Reset:

@@ -27,6 +27,7 @@ class ListedAttempt:
     """What its window last showed."""
     fixes: int = 0
     """How often its pull request came back."""
+    host: str | None = None
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,13 @@ from agenthome.tasks import feedback, outputs
 from agenthome.tasks import verify as verification
 
 # These refusals are about the team. Any other is about what the agent did to its own worktree.
-_NOT_THE_AGENTS_FAULT = ("locked", "untrusted", "not_allowed")
+_NOT_THE_AGENTS_FAULT = (
+    "locked",
+    "untrusted",
+    "not_allowed",
+    "workspace_missing",
+    "workspace_changed",
+)
 
 
 def verify(case: Case, record: Record) -> None:

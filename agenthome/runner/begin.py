@@ -5,12 +5,14 @@ An attempt is recorded before its agent is made, so a kill never leaves an agent
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count, islice
+from itertools import count
 
 from agenthome.backlog import storage
 from agenthome.backlog.entry import Attempt, Entry, Stage
 from agenthome.git import refs
+from agenthome.runner import on_hosts
 from agenthome.runner.case import Case, tell
+from agenthome.runner.decide import Limits
 from agenthome.sessions import window
 from agenthome.state import agents, events, task_store
 from agenthome.state.context import Context
@@ -18,19 +20,22 @@ from agenthome.state.events import EventKind
 from agenthome.util import text
 
 
-def begin(context: Context, entry: Entry, workers: int) -> None:
+def begin(context: Context, limits: Limits, entry: Entry, workers: int) -> None:
     number = entry.next_number
-    _add_attempts(context, entry, number, f"run-{entry.id}-{number}", workers, None)
+    places = on_hosts.choose(context, limits.hosts, workers)
+    _add_attempts(context, entry, number, f"run-{entry.id}-{number}", places, None)
 
 
 def begin_review(case: Case) -> None:
     author = case.attempt
     stem = f"run-{case.entry.id}-{author.number}-review"
-    _add_attempts(case.context, case.entry, author.number, stem, 1, author.agent)
+    places = on_hosts.choose(case.context, case.limits.hosts, 1)
+    _add_attempts(case.context, case.entry, author.number, stem, places, author.agent)
 
 
 def readmit(case: Case) -> None:
-    if record := agents.find(case.context.store, case.attempt.agent):
+    """The loop must not wait for a host, so for an agent on one, `launch` forgets the exit."""
+    if not case.attempt.host and (record := agents.find(case.context.store, case.attempt.agent)):
         window.forget_exit(case.context, record)  # Or `launch` would take it for started.
     case.advance(Stage.STARTING)
 
@@ -47,10 +52,17 @@ def abandon(context: Context, entry: Entry) -> None:
 
 
 def _add_attempts(
-    context: Context, entry: Entry, number: int, stem: str, how_many: int, reviews: str | None
+    context: Context,
+    entry: Entry,
+    number: int,
+    stem: str,
+    hosts: list[str | None],
+    reviews: str | None,
 ) -> None:
-    names = islice(_free_names(context, entry, stem), how_many)
-    new = tuple(Attempt(number, name, task_store.now(), reviews=reviews) for name in names)
+    new = tuple(
+        Attempt(number, name, task_store.now(), reviews=reviews, host=host)
+        for host, name in zip(hosts, _free_names(context, entry, stem), strict=False)
+    )
 
     def change(latest: Entry) -> Entry:
         """A lead may have dropped or changed the task since the run read it."""

@@ -20,6 +20,7 @@ class Limits:
     timeout: float
     budget: float | None = None
     submit: bool = False
+    hosts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

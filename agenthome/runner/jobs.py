@@ -15,6 +15,7 @@ Errors = Mapping[str, AgenthomeError]
 _MAY_PASS = (
     *("locked", "main_moving", "interrupted", "git_failed", "tmux_failed", "invalid_file"),
     *("remote_failed", "forge_down", "rate_limited", "not_confirmed"),
+    *("host_unreachable", "link_lost", "host_failed", "host_stopped", "pod_not_started"),
 )
 _SECONDS_BEFORE_RETRY = (2, 20, 120)
 

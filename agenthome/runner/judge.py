@@ -11,6 +11,7 @@ from agenthome.sessions import window
 from agenthome.sessions.activity import Status
 from agenthome.state import agents
 from agenthome.state.agents import Record
+from agenthome.state.context import Context
 from agenthome.state.task_store import Assignment, TaskState
 from agenthome.tasks import reviews, submissions
 
@@ -19,6 +20,7 @@ def judge(case: Case) -> None:
     context, attempt = case.context, case.attempt
     record = agents.find(context.store, attempt.agent)
     status = window.status(context, record) if record else Status("stopped")
+    was_interrupted = record is not None and _was_interrupted(context, record, status)
     if record:
         window.stop(context, record)
     assignment = observe.assignment_of(context, record, attempt)
@@ -40,8 +42,17 @@ def judge(case: Case) -> None:
             )
     elif not assignment.state.is_workable:
         accept.verify(case, record)
+    elif was_interrupted:
+        _pause(case, record, f"its host stopped it: {status.detail}")
     else:
         _judge_undelivered(case, record, status)
+
+
+def _was_interrupted(context: Context, record: Record, status: Status) -> bool:
+    """A Pod that was deleted is no fault of the agent's. One that ran out of memory may be."""
+    is_cut_short = status.activity == "stopped" and window.should_run(context, record) is not None
+    is_own_doing = status.failed or "of memory" in (status.detail or "")
+    return record.host is not None and is_cut_short and not is_own_doing
 
 
 def _judge_again(case: Case, record: Record, assignment: Assignment) -> None:
@@ -68,7 +79,7 @@ def _judge_undelivered(case: Case, record: Record, status: Status) -> None:
     said = _last_words(case, record)
     is_late = time.time() >= case.attempt.launched + case.limits.timeout
     if cause := outages.cause(status, said):
-        _pause(case, record, cause)
+        _pause(case, record, f"its provider is not available: {cause}")
     elif status.activity != "stopped" or (status.by_request and is_late):
         case.fail(f"it timed out after {case.limits.timeout:g} s")
     else:
@@ -85,9 +96,9 @@ def _last_words(case: Case, record: Record) -> list[str]:
     return [line for line in lines if line and not line.startswith("Pane is dead")][-3:]
 
 
-def _pause(case: Case, record: Record, cause: str) -> None:
+def _pause(case: Case, record: Record, reason: str) -> None:
     """The agent keeps its place and its work, and goes on with the same attempt later."""
-    number, reason = case.attempt.outages + 1, f"its provider is not available: {cause}"
+    number = case.attempt.outages + 1
     is_last = number >= outages.MAX_IN_A_ROW
     seconds = 0 if is_last else outages.pause_seconds(number)
     so_far = 0 if is_last else number

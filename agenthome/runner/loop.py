@@ -6,11 +6,11 @@ from collections.abc import Callable
 from functools import partial
 
 from agenthome.backlog import listing, storage, workers
-from agenthome.backlog.entry import Entry, Stage
+from agenthome.backlog.entry import Attempt, Entry, Stage
 from agenthome.errors import AgenthomeError, disk_errors, short_list
 from agenthome.progress import Event
 from agenthome.pull_requests import pull
-from agenthome.runner import begin, decide, deliver, judge, launch, observe
+from agenthome.runner import begin, decide, deliver, judge, launch, observe, on_hosts
 from agenthome.runner.case import Case
 from agenthome.runner.decide import Do, Limits, Step, World
 from agenthome.runner.jobs import Errors, Jobs
@@ -22,9 +22,9 @@ _PATIENCE_SECONDS = 300
 _PULL = "pull requests"  # The name of a job. No agent's name has a space.
 
 
-def _begin_or_abandon(context: Context, step: Step) -> None:
+def _begin_or_abandon(context: Context, limits: Limits, step: Step) -> None:
     if step.do is Do.BEGIN:
-        begin.begin(context, step.entry, step.workers)
+        begin.begin(context, limits, step.entry, step.workers)
     else:
         begin.abandon(context, step.entry)
 
@@ -60,8 +60,15 @@ class Loop:
     def run(self) -> World:
         """Returns when nothing more can be done."""
         self._record_landed_work()
+        with on_hosts.watching(self._quiet, self._reader.entries()) as watched:
+            world = self._work(watched)
+        on_hosts.stop_idle_machines(self._quiet, world.entries)
+        return world
+
+    def _work(self, watched: list[Attempt]) -> World:
         while True:
             world, steps = self._take_next_steps()
+            watched[:] = [a for entry in world.entries for a in entry.attempts if a.host]
             self._show(world)
             is_idle = not (steps or self._jobs.has_work or decide.is_waiting(world, self._limits))
             if self._should_pull(is_idle=is_idle):
@@ -123,7 +130,7 @@ class Loop:
         verified = []
         for step in steps:
             if step.attempt is None:
-                _begin_or_abandon(context, step)
+                _begin_or_abandon(context, self._limits, step)
                 continue
             case = Case(context, self._limits, step.entry, step.attempt)
             if step.do is Do.DELIVER:

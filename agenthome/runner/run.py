@@ -15,7 +15,7 @@ from agenthome.landing import gates
 from agenthome.process import project_hooks
 from agenthome.pull_requests import pull
 from agenthome.results.backlog import ListedTask, RunSummary
-from agenthome.runner import decide, launch
+from agenthome.runner import decide, launch, on_hosts
 from agenthome.runner.decide import Limits, World
 from agenthome.runner.loop import Loop, cost_of
 from agenthome.sessions import notify
@@ -48,6 +48,7 @@ def run(context: Context, limits: Limits, *, dry_run: bool) -> RunSummary:
             _prepare_to_submit(context)
         context = context.reread()
         _check_team(context, limits, entries)
+        on_hosts.check(context, limits.hosts)
         marker = context.store / "run.json"
         run = jsonfile.load(marker, _Unfinished, "Delete it, then run again.")
         if run:
@@ -111,7 +112,8 @@ def _check_team(context: Context, limits: Limits, entries: list[Entry]) -> None:
         users |= {launch.REVIEWER: "land.review"} if context.settings.land.review else {}
     for profile, user in users.items():
         try:
-            launch.check_profile(context, profile, limits)
+            for host in limits.hosts or [None]:
+                launch.check_profile(context, profile, limits, host)
         except InputError as error:
             error.message = f"for {user}, {error.message}"
             raise

@@ -1,5 +1,9 @@
 """Building the public `Agent` result from an agent's record."""
 
+from dataclasses import replace
+from pathlib import Path
+
+from agenthome import hosts
 from agenthome.results.agents import Agent
 from agenthome.sessions import conversation, window
 from agenthome.state.agents import Record
@@ -14,7 +18,7 @@ def whoami(context: Context) -> Agent:
 def describe(context: Context, record: Record, steps: tuple[str, ...] = ()) -> Agent:
     status = window.status(context, record)
     used = conversation.load(context, record).used_in_all
-    return Agent(
+    agent = Agent(
         name=record.name,
         state="incomplete" if record.operation else "ready",
         profile=record.profile,
@@ -36,3 +40,8 @@ def describe(context: Context, record: Record, steps: tuple[str, ...] = ()) -> A
         tokens=used.tokens if used else None,
         cost_usd=used.cost_usd if used else None,
     )
+    if record.host is None:
+        return agent
+    there = hosts.mirror.load(context, record).workspace
+    worktree, port = (Path(there.worktree), there.port) if there else (None, None)
+    return replace(agent, host=record.host.name, worktree=worktree, port=port)

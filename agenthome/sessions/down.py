@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from agenthome import hosts
 from agenthome.results.agents import Agent
-from agenthome.sessions import window
+from agenthome.sessions import saved_output, window
 from agenthome.sessions.agent_summary import describe
 from agenthome.state import agents, permissions
 from agenthome.state.agents import Record
@@ -14,10 +15,6 @@ from agenthome.util import parallel
 
 
 def down(teams: Teams, names: Sequence[str] | None) -> list[Agent]:
-    def stop(context: Context, record: Record) -> Agent:
-        was_running = window.stop(context, record)
-        return describe(context, record, ("stop the agent",) if was_running else ())
-
     for team in teams.all:
         team.tolerate_broken_settings()
     selected = teams.select(names, _everyone_else)
@@ -25,6 +22,27 @@ def down(teams: Teams, names: Sequence[str] | None) -> list[Agent]:
         permissions.require(context, Action.STOP, name)
     targets = [(context, agents.get(context.store, name)) for context, name in selected]
     return parallel.each(lambda target: stop(*target), targets)
+
+
+def stop(context: Context, record: Record) -> Agent:
+    if record.host and record.host.settings.kind != "ssh":
+        return describe(context, record, _stop_with_machine(context, record))
+    return describe(context, record, ("stop the agent",) if window.stop(context, record) else ())
+
+
+def _stop_with_machine(context: Context, record: Record) -> tuple[str, ...]:
+    """The last calls bring its commits and its output here, so that they can still be read."""
+    machine, steps = hosts.lookup.machine_of(context, record), []
+    state = machine.condition(20).state
+    if state == "running" and hosts.mirror.load(context, record).workspace:
+        steps += ["stop the agent"] if window.stop(context, record) else []
+        saved_output.save(context, record, window.output(context, record))
+    if state in ("running", "starting"):
+        machine.stop()
+        steps += [f"stop its {machine.noun}"]
+    if state != "missing":
+        hosts.mirror.change(context, record, is_down=True, problem=None)
+    return tuple(steps)
 
 
 def _everyone_else(context: Context) -> list[str]:

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 
+from agenthome import hosts
 from agenthome.errors import disk_errors
 from agenthome.sessions import window
 from agenthome.state import agents
@@ -22,7 +23,10 @@ def read(context: Context, name: str) -> str:
 
 
 def follow(context: Context, name: str) -> Iterator[str]:
-    return _lines(context, agents.get(context.store, name))
+    record = agents.get(context.store, name)
+    if record.host:
+        hosts.call.catch_up(context, record)
+    return _lines(context, record)
 
 
 def _lines(context: Context, record: Record) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import time
 
 from agenthome.errors import InputError
+from agenthome.hosts.dispatch import on_host
 from agenthome.results.agents import Sent
 from agenthome.sessions import messages, window
 from agenthome.sessions.activity import Status
@@ -34,7 +35,12 @@ def send(context: Context, name: str, text: str) -> Sent:
         raise InputError("usage", f"a message has {MAX_CHARACTERS:,} characters at most", hint)
     agents.get(context.store, name)
     permissions.require(context, Action.SEND)
-    record = health.load_healthy(context, name)
+    return _send(context, health.load_healthy(context, name), context.masked(text))
+
+
+@on_host
+def _send(context: Context, record: Record, text: str) -> Sent:
+    health.require_healthy(context, record)
     task_store.unblock(context, record)
     message = messages.add(context, record, text)
     events.append(context, EventKind.MESSAGED, message.text, record)

@@ -3,7 +3,9 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
+from agenthome import hosts
 from agenthome.errors import (
     AgenthomeError,
     FailedError,
@@ -12,6 +14,7 @@ from agenthome.errors import (
     disk_errors,
     short_list,
 )
+from agenthome.hosts.dispatch import on_host
 from agenthome.process import bubblewrap, environment
 from agenthome.progress import Event
 from agenthome.results.agents import Agent
@@ -58,15 +61,19 @@ def start(context: Context, names: Sequence[str]) -> list[Agent]:
     return _start_all([_Attempt(context, name, Mode()) for name in names], dry_run=False)
 
 
-def open_window(context: Context, name: str, mode: Mode) -> None:
-    """Start one agent, and leave it to the caller to notice if that exits at once."""
-    _open_window(_check(_Attempt(context, name, mode)))
+@on_host
+def open_window_once(context: Context, record: Record, mode: Mode) -> None:
+    """Start an agent that has work and was not started. The caller notices if it exits at once."""
+    if window.last_launch(context, record) is None and launch.has_work(context, record):
+        _open_window(_check(_Attempt(context, record.name, mode)))
 
 
 def check_startable(context: Context, record: Record) -> None:
     """Check for tmux, trust, the runtime and bubblewrap. The agent need not exist yet."""
-    tmux.executable()
     trust.require(context, "pass_env", "allow_commands", "hooks.notify")
+    if record.host:  # The programs must be there, and not here.
+        return
+    tmux.executable()
     launch.argv(context, record, registry.get(context, record.runtime), None)
     if record.sandbox:
         bubblewrap.executable(record)
@@ -74,14 +81,26 @@ def check_startable(context: Context, record: Record) -> None:
 
 def attach_command(context: Context, name: str) -> list[str]:
     record = agents.get(context.store, name)
+    argv = _attach_command(context, record)
+    if record.host is None:
+        return argv
+    program, *arguments = argv  # With -u, tmux draws in UTF-8 whatever the host's locale is.
+    machine = hosts.lookup.machine_of(context, record)
+    return machine.shell('exec "$@"', program, "-u", *arguments, terminal=True)
+
+
+@on_host
+def _attach_command(context: Context, record: Record) -> list[str]:
     last = window.last_launch(context, record)
     if last is None or not window.is_running(context, record):
-        raise InputError("not_running", f"{name} is not running", "Run `agenthome team up`.")
+        raise InputError("not_running", f"{record.name} is not running", "Run `agenthome team up`.")
     return tmux.attach_command(last.pane)
 
 
 def _default_names(context: Context, mode: Mode) -> list[str]:
     team = context.agents_in_scope()
+    if any(record.host for record in team):
+        hosts.glance.at(context, team)
     if mode.resume:
         team = [record for record in team if window.should_run(context, record)]
     # An agent that is being added or retired is left out, unless there is no other to start.
@@ -108,11 +127,18 @@ def _as_before(context: Context, record: Record, mode: Mode) -> Mode:
 
 def _start_all(attempts: list[_Attempt], *, dry_run: bool) -> list[Agent]:
     attempts = [_unless_failed(_check, attempt) for attempt in attempts]
-    _note_held_back_keys(attempts)
+    remote = [attempt for attempt in attempts if attempt.record and attempt.record.host]
+    local = [attempt for attempt in attempts if attempt not in remote]
+    _note_held_back_keys(local)
     if not dry_run:
-        attempts = [_unless_failed(_open_window, attempt) for attempt in attempts]
-        _wait_for_start(attempts)
-        attempts = parallel.each(lambda attempt: _unless_failed(_confirm, attempt), attempts)
+        local = [_unless_failed(_open_window, attempt) for attempt in local]
+        _wait_for_start(local)
+        local = parallel.each(partial(_unless_failed, _confirm), local)
+    remote = parallel.each(
+        partial(_unless_failed, partial(_start_on_host, dry_run=dry_run)), remote
+    )
+    ended = {attempt.name: attempt for attempt in (*local, *remote)}
+    attempts = [ended[attempt.name] for attempt in attempts]
     team = [
         describe(a.context, a.record, (f"{a.verb} {a.record.runtime}",) if a.started else ())
         for a in attempts
@@ -137,7 +163,7 @@ def _unless_failed(stage: Callable[[_Attempt], _Attempt], attempt: _Attempt) -> 
 def _check(attempt: _Attempt) -> _Attempt:
     context = attempt.context
     record = start_checks.load_startable(context, attempt.name)
-    if window.is_running(context, record):
+    if record.host or window.is_running(context, record):
         return replace(attempt, record=record)
     health.require_not_on_other_branch(context, record)
     check_startable(context, record)
@@ -146,6 +172,21 @@ def _check(attempt: _Attempt) -> _Attempt:
     is_resumed = attempt.mode.resume and conversation.load(context, record).id
     verb = "resume" if is_resumed else "start"
     return replace(attempt, record=record, started=task_store.now(), verb=verb)
+
+
+def _start_on_host(attempt: _Attempt, *, dry_run: bool) -> _Attempt:
+    context, record = attempt.context, attempt.record
+    assert record
+    if dry_run and hosts.mirror.load(context, record).is_down:
+        return replace(attempt, started=task_store.now())
+    steps = _start_there(context, record, attempt.mode, dry_run)
+    verb = "resume" if steps == (f"resume {record.runtime}",) else "start"
+    return replace(attempt, started=task_store.now() if steps else None, verb=verb)
+
+
+@on_host
+def _start_there(context: Context, record: Record, mode: Mode, dry_run: bool) -> tuple[str, ...]:
+    return _start_all([_Attempt(context, record.name, mode)], dry_run=dry_run)[0].steps
 
 
 def _check_headless(context: Context, record: Record) -> None:

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from agenthome import hosts
 from agenthome.errors import InputError
 from agenthome.guard.interpreter import python_command
+from agenthome.hosts.dispatch import on_host
 from agenthome.process import daemons, tracking
 from agenthome.sessions import activity, saved_output, tmux
 from agenthome.sessions.activity import Status
@@ -43,6 +45,10 @@ def last_launch(context: Context, record: Record) -> Launch | None:
 
 
 def status(context: Context, record: Record) -> Status:
+    """For an agent on a host, this is what the host last said. It does not ask again."""
+    if record.host:
+        seen = hosts.mirror.load(context, record).window
+        return Status(seen.activity, seen.since, seen.detail, seen.failed, seen.by_request)
     launch = last_launch(context, record)
     if launch is None:
         return Status("stopped")
@@ -63,10 +69,17 @@ def is_running(context: Context, record: Record) -> bool:
 
 
 def has_exited(context: Context, record: Record) -> bool:
-    return last_launch(context, record) is not None and not is_running(context, record)
+    if record.host:
+        was_launched = hosts.mirror.load(context, record).window.was_launched
+    else:
+        was_launched = last_launch(context, record) is not None
+    return was_launched and not is_running(context, record)
 
 
 def should_run(context: Context, record: Record) -> ShouldRun | None:
+    if record.host:
+        seen = hosts.mirror.load(context, record).window
+        return ShouldRun(seen.headless) if seen.should_run else None
     with suppress(InputError):
         return jsonfile.load(should_run_file(context, record), ShouldRun)
     return None
@@ -97,6 +110,7 @@ def start(context: Context, record: Record, plan: "Plan") -> None:
         events.append(context, EventKind.STARTED, record.runtime, record)
 
 
+@on_host
 def stop(context: Context, record: Record) -> bool:
     """End the launched processes and close the window. Returns whether the agent was running.
 
@@ -115,6 +129,7 @@ def stop_and_forget(context: Context, record: Record) -> None:
         daemons.launch_file(context, record).unlink(missing_ok=True)
 
 
+@on_host
 def forget_exit(context: Context, record: Record) -> None:
     """Make a stopped agent count as not started. `up --resume` still starts an interrupted one."""
     with locks.window(context, record.name, "stopping"):
@@ -125,6 +140,13 @@ def forget_exit(context: Context, record: Record) -> None:
 
 def output(context: Context, record: Record) -> str:
     """What the window shows or, once the agent has stopped, what was saved of it."""
+    if record.host and hosts.mirror.load(context, record).is_down:
+        return saved_output.load(context, record)
+    return _output(context, record)
+
+
+@on_host
+def _output(context: Context, record: Record) -> str:
     launch = last_launch(context, record)
     saved = saved_output.load(context, record)
     if launch is None or (saved and not is_running(context, record)):

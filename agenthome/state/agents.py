@@ -3,7 +3,9 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
+from agenthome.config.hosts import LOCAL, HostSettings
 from agenthome.errors import InputError, did_you_mean
 from agenthome.state import jsonfile
 
@@ -25,8 +27,20 @@ class Operation:
 
 
 @dataclass(frozen=True)
+class Placement:
+    """The host that an agent is on, as it was when the agent was put there."""
+
+    name: str
+    team: str
+    """The team's folder and label there. Empty until something has been made."""
+    settings: HostSettings
+
+
+@dataclass(frozen=True)
 class Record:
     """All that is stored about a live agent."""
+
+    FORMAT: ClassVar[int] = 2
 
     id: str
     name: str
@@ -57,6 +71,17 @@ class Record:
     """The scheme, host and port that git may send the agent's GIT_TOKEN to."""
     landed: bool = False
     operation: Operation | None = None
+    host: Placement | None = None
+    """If set, the worktree is there, and `home` holds only secrets and copies of reports."""
+
+    @property
+    def oldest_format(self) -> int:
+        """An earlier release must refuse an agent on a host, and not take it for a local one."""
+        return 2 if self.host else 1
+
+    @property
+    def host_name(self) -> str:
+        return self.host.name if self.host else LOCAL
 
     @property
     def has_worktree(self) -> bool:
@@ -108,6 +133,9 @@ def get(store: Path, name: str) -> Record:
 
 def folder_of(store: Path, name: str, *, home: bool) -> Path:
     record = get(store, name)
+    if record.host and not home:
+        hint = f"Work there with `agenthome exec {record.name} -- COMMAND`."
+        raise InputError("on_host", f"{record.name}'s worktree is on {record.host.name}", hint)
     return record.home if home or not record.has_worktree else record.worktree
 
 

@@ -30,7 +30,7 @@ class Context:
         remote_main: tuple[str, str] | None = None,
     ) -> None:
         self.place = where
-        self._remote_main = remote_main
+        self.remote_main = remote_main
         self.store = where.store
         self.has_repo = where.common is not None
         self.emit: Progress = progress or (lambda event: None)
@@ -50,7 +50,7 @@ class Context:
 
     def reread(self) -> "Context":
         """A new context for the same team, which will read the settings again."""
-        return Context(self.place, self.emit, self._remote_main)
+        return Context(self.place, self.emit, self.remote_main)
 
     def against_remote(self, name: str, commit: str) -> "Context":
         """A context in which a remote's main, such as `origin/main`, stands for the local one."""
@@ -145,12 +145,12 @@ class Context:
     @property
     def main_name(self) -> str:
         """What to call the branch that `main_tip` is the tip of."""
-        return self._remote_main[0] if self._remote_main else self.main_branch
+        return self.remote_main[0] if self.remote_main else self.main_branch
 
     def main_tip(self) -> str:
         """The commit that the main branch is at. This is never cached, since others move it."""
-        if self._remote_main:
-            return self._remote_main[1]
+        if self.remote_main:
+            return self.remote_main[1]
         if commit := refs.tip(self.repo, self.main_branch):
             return commit
         if not refs.branches(self.repo) and not refs.resolve(self.repo, "HEAD"):

@@ -100,6 +100,12 @@ def append_signal(context: Context, kind: EventKind, record: Record, signal: Sig
         jsonfile.save(task_store.inbox(context, record) / name, signal)
 
 
+def append_from_host(context: Context, event: LoggedEvent) -> None:
+    """Log an event with the time at which it happened there."""
+    with _locked(context):
+        _write(context, event)
+
+
 def is_writable(context: Context) -> bool:
     """False in a sandbox."""
     return os.access(context.store, os.W_OK)

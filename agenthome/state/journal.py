@@ -52,6 +52,14 @@ class StepName(StrEnum):
     SET_MAIN_LINK = "set work-main"
     SET_GUARD = "set the guard"
 
+    PREPARE_HOST = "prepare the host"
+    ADD_ON_HOST = "add it on the host"
+    SEND_ARCHIVE = "send the archive to the host"
+    RESTORE_ON_HOST = "restore it on the host"
+    BRING_HOME = "bring the archive home"
+    RETIRE_ON_HOST = "retire it on the host"
+    CLEAR_HOST = "clear the host"
+
 
 class Step(NamedTuple):
     name: StepName

@@ -23,7 +23,9 @@ def load(path: Path, shape: type[T], repair: str = "Run `agenthome doctor`.") ->
 
 
 def with_format(value: object) -> dict[str, Any]:
-    return {"format": _format_of(type(value)), **schema.to_json_data(value)}
+    """A value that earlier releases can still read gives their format as its `oldest_format`."""
+    version = getattr(value, "oldest_format", _format_of(type(value)))
+    return {"format": version, **schema.to_json_data(value)}
 
 
 def parse(raw: bytes, shape: type[T], path: Path, repair: str) -> T:

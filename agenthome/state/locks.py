@@ -1,13 +1,14 @@
 """File locks, which the kernel frees if their holder is killed.
 
-To avoid deadlock, take them in this order: run, land or spares, agent, window, fetch or backlog,
-repo, events.
+To avoid deadlock, take them in this order: run, land or spares, agent, window, host, fetch or
+backlog, mirror, repo, events.
 """
 
 import os
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 
 from agenthome.errors import RefusedError
 from agenthome.git import runner
@@ -15,13 +16,26 @@ from agenthome.state import filelock
 from agenthome.state.context import Context
 
 _SECONDS_BEFORE_NOTE = 2.0
+_agents_held: ContextVar[frozenset[str]] = ContextVar("agents_held", default=frozenset())
+
+Held = AbstractContextManager[None]
 
 
-def agent(
-    context: Context, name: str, doing: str, timeout: float | None = None
-) -> AbstractContextManager[None]:
+@contextmanager
+def agent(context: Context, name: str, doing: str, timeout: float | None = None) -> Iterator[None]:
+    """Its holder may take this again. On a host, a whole call runs under it."""
     timeout = context.settings.lock_timeout if timeout is None else timeout
-    return held(context, f"agent-{name.lower()}", f"{doing} {name}", timeout)
+    lock = held(context, f"agent-{name.lower()}", f"{doing} {name}", timeout)
+    with nullcontext() if is_agent_held(name) else lock:
+        token = _agents_held.set(_agents_held.get() | {name.lower()})
+        try:
+            yield
+        finally:
+            _agents_held.reset(token)
+
+
+def is_agent_held(name: str) -> bool:
+    return name.lower() in _agents_held.get()
 
 
 def time_for_a_land(context: Context) -> float:
@@ -29,12 +43,12 @@ def time_for_a_land(context: Context) -> float:
     return context.settings.lock_timeout + 2 * context.settings.command_timeout
 
 
-def window(context: Context, name: str, doing: str) -> AbstractContextManager[None]:
+def window(context: Context, name: str, doing: str) -> Held:
     """For starting and stopping an agent."""
     return held(context, f"window-{name.lower()}", f"{doing} {name}", context.settings.lock_timeout)
 
 
-def repo(context: Context, doing: str) -> AbstractContextManager[None]:
+def repo(context: Context, doing: str) -> Held:
     """For short changes to what all agents share: registrations, config and ports."""
     return held(context, "repo", doing, context.settings.lock_timeout)
 

@@ -29,6 +29,7 @@ class Action(Enum):
     REQUEST_REVIEW = _Rule("request reviews", Who.LEAD)
     REVIEW_UNASKED = _Rule("review work that it was not asked to", Who.LEAD, home_counts=True)
     EDIT_BACKLOG = _Rule("change the backlog", Who.LEAD)
+    MANAGE_HOSTS = _Rule("use other machines", Who.LEAD)
     RETIRE = _Rule("retire agents", Who.LEAD)
     GC = _Rule("destroy saved work", Who.LEAD)
     ASSIGN = _Rule("assign or cancel tasks", Who.LEAD)

@@ -133,6 +133,16 @@ def save(context: Context, record: Record, task: Task) -> Task:
     return task
 
 
+def save_assignment(context: Context, record: Record, assignment: Assignment) -> None:
+    """Store a task and its signals, as they are on another machine."""
+    for name, signal in ((_DONE, assignment.signal), (_BLOCK, assignment.block)):
+        if signal:
+            jsonfile.save(inbox(context, record) / name, signal)
+        else:
+            (inbox(context, record) / name).unlink(missing_ok=True)
+    save(context, record, assignment.task)
+
+
 def load(context: Context, task_id: str) -> Task | None:
     return jsonfile.load(task_file(context, task_id), Task, "Delete it, then try again.")
 

@@ -24,6 +24,7 @@ KEYS_NEEDING_APPROVAL = (
     "allow_commands",
     "sandbox",
     "forge",
+    "hosts",
 )
 
 

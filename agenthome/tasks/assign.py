@@ -1,11 +1,13 @@
 """Assigning a task to an agent, and cancelling or closing it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
-from agenthome.errors import FailedError, InputError, RefusedError, short_list
+from agenthome.errors import AgenthomeError, FailedError, InputError, RefusedError, short_list
 from agenthome.git import refs
 from agenthome.git.runner import git
+from agenthome.hosts.dispatch import on_host
 from agenthome.lease import load_from_main, violations
 from agenthome.lease.rules import Lease
 from agenthome.results.tasks import Task
@@ -38,32 +40,68 @@ def assign(
     agents.get(context.store, name)
     permissions.require(context, Action.ASSIGN)
     with locks.agent(context, name, "assigning a task to"):
-        record = health.require_on_own_branch(context, health.load_healthy(context, name))
-        record = replace(record, task_allow=narrowed)
-        secret_values = secrets.current_and_former(record.home)
-        cleaned_outputs = [outputs.normalize(path, record) for path in output_paths]
-        require_no_secret(checks, secret_values)
-        lease = load_from_main.for_agent(context, record)
-        revision = _move_to_start(context, record)
-        task = Task(
-            id=task_store.new_id(),
-            goal=secrets.mask(goal.strip(), secret_values),
-            assigned=task_store.now(),
-            outputs={path: outputs.digest(record, path) for path in cleaned_outputs},
-            checks=tuple(checks),
-            repo=context.root if record.has_worktree else None,
-            branch=record.branch,
-            revision=revision,
-        )
-        _freshen(context, record)
-        _warn_of_impossible_outputs(context, record, task, lease)
-        _note_if_behind(context, record, task)
-        setup_warnings.warn(context, setup_warnings.uncommitted_lease(context))
-        task = _make_current(context, record, task, notes)
-        events.append(context, EventKind.ASSIGNED, task.goal, record, task.id)
+        record = health.load_healthy(context, name)
+        if record.host:
+            setup_warnings.warn(context, setup_warnings.uncommitted_lease(context))
+        with _narrowing(context, record, narrowed):
+            return _assign(context, record, goal, output_paths, checks, narrowed, notes)
+
+
+@on_host
+def _assign(
+    context: Context,
+    record: Record,
+    goal: str,
+    output_paths: Sequence[str],
+    checks: Sequence[str],
+    allow: tuple[str, ...] | None,
+    notes: Sequence[str],
+) -> Task:
+    record = health.require_on_own_branch(context, health.require_healthy(context, record))
+    record = replace(record, task_allow=allow)
+    secret_values = secrets.current_and_former(record.home)
+    cleaned_outputs = [outputs.normalize(path, record) for path in output_paths]
+    require_no_secret(checks, secret_values)
+    lease = load_from_main.for_agent(context, record)
+    revision = _move_to_start(context, record)
+    task = Task(
+        id=task_store.new_id(),
+        goal=secrets.mask(goal.strip(), secret_values),
+        assigned=task_store.now(),
+        outputs={path: outputs.digest(record, path) for path in cleaned_outputs},
+        checks=tuple(checks),
+        repo=context.root if record.has_worktree else None,
+        branch=record.branch,
+        revision=revision,
+    )
+    _freshen(context, record)
+    _warn_of_impossible_outputs(context, record, task, lease)
+    _note_if_behind(context, record, task)
+    setup_warnings.warn(context, setup_warnings.uncommitted_lease(context))
+    task = _make_current(context, record, task, notes)
+    events.append(context, EventKind.ASSIGNED, task.goal, record, task.id)
     notice = f"You have a new task. Read {record.home / task_store.TASK_FILE} and do what it says."
     send.tell(context, record, notice, task.id)
     return task
+
+
+@contextmanager
+def _narrowing(context: Context, record: Record, allow: tuple[str, ...] | None) -> Iterator[None]:
+    """The lead judges the lease, so it records a task's paths itself, and takes no host's word."""
+    if record.host is None:
+        yield
+        return
+    # If the link is cut, the task may be assigned without our hearing of it.
+    is_early = task_state.unclosed_assignment(context, record) is None
+    if is_early:
+        _set_task_allow(context, record, allow)
+    try:
+        yield
+    except AgenthomeError as error:
+        if is_early and ("host" in error.details or error.code == "host_unreachable"):
+            _set_task_allow(context, record, record.task_allow)
+        raise
+    _set_task_allow(context, record, allow)
 
 
 def check_text(goal: str, checks: Sequence[str]) -> None:
@@ -83,7 +121,14 @@ def hand_back(context: Context, record: Record, task: Task, submission: Submissi
 
     The caller holds the agent's lock.
     """
-    health.require_on_own_branch(context, record)
+    with _narrowing(context, record, submission.allow):
+        _hand_back(context, record, task, submission)
+    return replace(record, task_allow=submission.allow)
+
+
+@on_host
+def _hand_back(context: Context, record: Record, task: Task, submission: Submission) -> None:
+    health.require_on_own_branch(context, health.require_healthy(context, record))
     tip, commit = _require_free(context, record), submission.commit
     assert tip and commit and submission.signal
     if not switch.is_safe_elsewhere(context, record, tip):
@@ -94,7 +139,6 @@ def hand_back(context: Context, record: Record, task: Task, submission: Submissi
     _freshen(context, record)
     task_store.save_signal(context, record, submission.signal)
     _make_current(context, record, task, ())
-    return record
 
 
 def _make_current(context: Context, record: Record, task: Task, notes: Sequence[str]) -> Task:
@@ -120,6 +164,17 @@ def cancel(context: Context, name: str) -> bool:
 
 def close(context: Context, record: Record, state: TaskState) -> Task | None:
     """End the agent's task, and the narrower lease that came with it. Returns the task, if any."""
+    if record.host is None:
+        return _close(context, record, state)
+    if state is TaskState.LANDED and (open_task := task_state.unclosed_assignment(context, record)):
+        task_store.set_state(context, open_task.task, state)  # This holds even if the host is down.
+    task = _close(context, record, state)
+    _set_task_allow(context, record, None)
+    return task
+
+
+@on_host
+def _close(context: Context, record: Record, state: TaskState) -> Task | None:
     task = None
     if assignment := task_state.unclosed_assignment(context, record):
         brief.move_to_scratch(record)
@@ -131,7 +186,7 @@ def close(context: Context, record: Record, state: TaskState) -> Task | None:
 
 def _set_task_allow(context: Context, record: Record, paths: tuple[str, ...] | None) -> None:
     record = agents.save(context.store, replace(record, task_allow=paths))
-    if record.has_worktree:
+    if record.has_worktree and not record.host:
         worktree.install_guard(context, record)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from agenthome.errors import InputError, short_list
 from agenthome.git.status import Status
+from agenthome.hosts.dispatch import on_host
 from agenthome.results.tasks import CheckRun, Finding, Report
 from agenthome.sessions import messages, send
 from agenthome.state import jsonfile, task_store
@@ -55,6 +56,19 @@ def fail(
     An agent that has delivered no task gets only a message.
     """
     findings = [_masked(context, finding) for finding in findings]
+    report = _fail(context, record, assignment, status, findings, checks)
+    return reports.with_our_paths(context, record.name, report) if report else None
+
+
+@on_host
+def _fail(
+    context: Context,
+    record: Record,
+    assignment: Assignment | None,
+    status: Status | None,
+    findings: Sequence[Finding],
+    checks: Sequence[CheckRun],
+) -> Report | None:
     if assignment is None or assignment.signal is None:
         text = "\n\n".join(["Your work was not accepted.", *explain(findings, checks)])
         messages.add(context, record, text)
@@ -70,8 +84,8 @@ def fail(
 
 
 def fail_as_it_stands(context: Context, record: Record, findings: Sequence[Finding]) -> None:
-    assignment = task_state.unclosed_assignment(context, record)
-    fail(context, record, assignment, task_state.worktree_status(context, record), findings)
+    status = task_state.worktree_status(context, record)
+    fail(context, record, task_state.unclosed_assignment(context, record), status, findings)
 
 
 def _masked(context: Context, finding: Finding) -> Finding:

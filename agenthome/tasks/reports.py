@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -25,7 +26,15 @@ def new_file_stem(context: Context, record: Record, task: Task) -> Path:
 
 def latest(context: Context, agent: str, task_id: str) -> Report | None:
     stem = _stem(context, agent, task_id, _count(context, agent, task_id))
-    return jsonfile.load(stem.with_suffix(".json"), Report, "Delete it, then try again.")
+    report = jsonfile.load(stem.with_suffix(".json"), Report, "Delete it, then try again.")
+    return with_our_paths(context, agent, report) if report else None
+
+
+def with_our_paths(context: Context, agent: str, report: Report) -> Report:
+    """A report that was made on a host names its files there. Their copies have the same names."""
+    folder = context.store / "reports" / agent.lower()
+    checks = tuple(replace(run, log=folder / run.log.name) for run in report.checks)
+    return replace(report, path=folder / report.path.name, checks=checks)
 
 
 def build(

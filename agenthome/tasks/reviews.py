@@ -3,10 +3,13 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
+from agenthome import hosts
 from agenthome.errors import InputError
 from agenthome.git import refs
 from agenthome.git.runner import git
+from agenthome.hosts.dispatch import on_host
 from agenthome.results.tasks import Finding
 from agenthome.state import agents, events, jsonfile, task_store
 from agenthome.state.agents import Record
@@ -22,6 +25,8 @@ class Request:
     commit: str
     task: str
     """The reviewer's task."""
+    author: str | None = None
+    """The author's name. It is set only on a host, which has no record of the author."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,10 @@ class Decision:
     """None for a person."""
     approved: bool
     note: str
+
+    @property
+    def verdict(self) -> Literal["approved", "rejected"]:
+        return "approved" if self.approved else "rejected"
 
     @property
     def finding(self) -> Finding:
@@ -53,12 +62,30 @@ def save_request(context: Context, reviewer: Record, request: Request) -> None:
     jsonfile.save(_request_file(context, reviewer), request)
 
 
+@on_host
+def send_request(context: Context, record: Record, request: Request) -> None:
+    save_request(context, record, request)
+
+
+def leave_for_lead(context: Context, reviewer: Record, author_id: str, decision: Decision) -> None:
+    """For a reviewer in a sandbox or on a host. `decisions` also looks in inboxes."""
+    jsonfile.save(task_store.inbox(context, reviewer) / _file_name(author_id), decision)
+
+
+def ask_reviewers_on_hosts(context: Context, author: Record) -> None:
+    """A verdict on a host counts only once the lead has seen it."""
+    remote = (record for record in agents.readable(context.store) if record.host)
+    asked = [r for r in remote if (req := request_of(context, r)) and req.author_id == author.id]
+    if asked:
+        hosts.glance.and_revive(context, asked)
+        hosts.glance.warn_of_unknown(context, asked)
+
+
 def save(context: Context, author: Record, reviewer: Record | None, decision: Decision) -> None:
-    """A sandboxed reviewer can write only its inbox. `decisions` also looks there."""
-    folder = _folder(context, author)
     if reviewer and not events.is_writable(context):
-        folder = task_store.inbox(context, reviewer)
-    jsonfile.save(folder / f"review-{author.id}-{files.random_hex()}.json", decision)
+        leave_for_lead(context, reviewer, author.id, decision)
+    else:
+        jsonfile.save(_folder(context, author) / _file_name(author.id), decision)
 
 
 def decisions(context: Context, author: Record) -> list[Decision]:
@@ -71,7 +98,7 @@ def decisions(context: Context, author: Record) -> list[Decision]:
 
 def collect(context: Context, reviewer: Record) -> None:
     """Move a sandboxed reviewer's decisions to their authors' folders, where they outlive it."""
-    for author in agents.readable(context.store) if reviewer.sandbox else ():
+    for author in agents.readable(context.store) if reviewer.sandbox or reviewer.host else ():
         for file in task_store.inbox(context, reviewer).glob(f"review-{author.id}-*.json"):
             if decision := _from_inbox(file):
                 jsonfile.save(_folder(context, author) / file.name, decision)
@@ -112,6 +139,10 @@ def _from_inbox(file: Path) -> Decision | None:
         decision = jsonfile.load(file, Decision) if file.is_file() and not is_own_work else None
         return decision if decision and decision.reviewer else None
     return None
+
+
+def _file_name(author_id: str) -> str:
+    return f"review-{author_id}-{files.random_hex()}.json"
 
 
 def _folder(context: Context, author: Record) -> Path:

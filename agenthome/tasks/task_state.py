@@ -3,8 +3,10 @@
 import hashlib
 from dataclasses import dataclass, replace
 
+from agenthome import hosts
 from agenthome.errors import InputError
 from agenthome.git.status import Status
+from agenthome.hosts.dispatch import on_host
 from agenthome.results.tasks import Task
 from agenthome.sessions import window
 from agenthome.state import agent_changes, events, task_store
@@ -31,6 +33,10 @@ def current_state(
     state = assignment.state
     if state is TaskState.ASSIGNED and window.has_exited(context, record):
         return TaskState.STOPPED
+    if record.host:
+        there = hosts.mirror.load(context, record).workspace
+        is_stale = there and there.task_state is TaskState.STALE and not state.is_closed
+        return TaskState.STALE if is_stale else state
     if state in (TaskState.VERIFIED, TaskState.SUBMITTED, TaskState.FAILED):
         now = evidence(record, assignment.task, status or worktree_status(context, record))
         return state if assignment.task.judged == now.everything else TaskState.STALE
@@ -59,6 +65,7 @@ def unclosed_assignment(context: Context, record: Record) -> Assignment | None:
     return assignment if assignment and not assignment.state.is_closed else None
 
 
+@on_host
 def worktree_status(context: Context, record: Record, *, ignored: bool = False) -> Status | None:
     return agent_changes.of_agent(context, record, ignored=ignored) if record.has_worktree else None
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from agenthome.errors import short_list
 from agenthome.git.status import Status
+from agenthome.hosts.dispatch import on_host
 from agenthome.process import as_agent, daemons, project_hooks
 from agenthome.progress import Event
 from agenthome.results.tasks import CheckRun, Finding, Report
@@ -23,11 +24,17 @@ def verify(context: Context, name: str, *, is_stopped: bool = False) -> Report:
     permissions.require(context, Action.VERIFY, name)
     with locks.agent(context, name, "verifying"):
         record = health.load_healthy(context, name)
-        if record.has_worktree:
-            worktree.require_git_acts_here(context, record)
-        assignment = task_state.require_unlanded(context, record)
-        status = findings.status_for_verifying(context, record, assignment.task)
-        return verify_with_status(context, record, assignment, status, is_stopped=is_stopped)
+        return reports.with_our_paths(context, name, _verify(context, record, is_stopped))
+
+
+@on_host
+def _verify(context: Context, record: Record, is_stopped: bool) -> Report:
+    health.require_healthy(context, record)
+    if record.has_worktree:
+        worktree.require_git_acts_here(context, record)
+    assignment = task_state.require_unlanded(context, record)
+    status = findings.status_for_verifying(context, record, assignment.task)
+    return verify_with_status(context, record, assignment, status, is_stopped=is_stopped)
 
 
 def verify_with_status(

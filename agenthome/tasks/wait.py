@@ -3,10 +3,12 @@
 import time
 from collections.abc import Sequence
 
+from agenthome import hosts
 from agenthome.errors import InputError
 from agenthome.results.tasks import Waited
 from agenthome.sessions import window
 from agenthome.state import agents
+from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.state.reachable_teams import Teams
 from agenthome.state.task_store import TaskState
@@ -21,6 +23,7 @@ def wait(teams: Teams, names: Sequence[str], *, any_one: bool, timeout: float | 
     contexts = {name: teams.of(name) for name in names}
     started = time.monotonic()
     while True:
+        is_remote = _ask_hosts(contexts)
         states = {name: _state(context, name) for name, context in contexts.items()}
         delivered = tuple(name for name, state in states.items() if not state.needs_agent)
         stopped = tuple(name for name, state in states.items() if state is TaskState.STOPPED)
@@ -31,7 +34,19 @@ def wait(teams: Teams, names: Sequence[str], *, any_one: bool, timeout: float | 
         timed_out = timeout is not None and time.monotonic() - started >= timeout
         if ok or cannot_succeed or timed_out:
             return Waited(ok, delivered, stopped, pending, blocked)
-        time.sleep(0.2)
+        time.sleep(1 if is_remote else 0.2)
+
+
+def _ask_hosts(contexts: dict[str, Context]) -> bool:
+    """Returns whether any agent is on a host. One that cannot be reached stays pending."""
+    remote: dict[Context, list[Record]] = {}
+    for name, context in contexts.items():
+        if (record := agents.get(context.store, name)).host:
+            remote.setdefault(context, []).append(record)
+    for context, records in remote.items():
+        hosts.glance.and_revive(context, records)
+        hosts.glance.warn_of_unknown(context, records)
+    return bool(remote)
 
 
 def _state(context: Context, name: str) -> TaskState:

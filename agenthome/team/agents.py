@@ -33,6 +33,7 @@ class AgentMethods(Base):
         reuse_branch: bool = False,
         allow: Iterable[PathLike] | None = None,
         sandbox: bool = False,
+        host: str | None = None,
         start: bool = False,
         dry_run: bool = False,
     ) -> agenthome.Agent:
@@ -46,6 +47,7 @@ class AgentMethods(Base):
             reuse_branch=reuse_branch,
             allow=optional_list(allow),
             sandbox=sandbox,
+            host=host,
         )
         return lifecycle.add.add(self._teams().here, request, start=start, dry_run=dry_run)[0]
 
@@ -61,6 +63,7 @@ class AgentMethods(Base):
         reuse_branch: bool = False,
         allow: Iterable[PathLike] | None = None,
         sandbox: bool = False,
+        host: str | None = None,
         start: bool = False,
         dry_run: bool = False,
     ) -> list[agenthome.Agent]:
@@ -74,6 +77,7 @@ class AgentMethods(Base):
             reuse_branch=reuse_branch,
             allow=optional_list(allow),
             sandbox=sandbox,
+            host=host,
         )
         return lifecycle.add.add(self._teams().here, request, start=start, dry_run=dry_run)
 
@@ -124,9 +128,12 @@ class AgentMethods(Base):
         )
 
     @public
-    def restore(self, name: str) -> agenthome.Agent:
-        """Bring back the agent that last retired under this name, with its files and commits."""
-        return lifecycle.restore.restore(self._teams().of(name), name)
+    def restore(self, name: str, *, host: str | None = None) -> agenthome.Agent:
+        """Bring back the agent that last retired under this name, with its files and commits.
+
+        It goes back to where it was, unless `host` names another host, or "local".
+        """
+        return lifecycle.restore.restore(self._teams().of(name), name, host)
 
     @public
     def refresh(

@@ -75,11 +75,15 @@ class BacklogMethods(Base):
         timeout: float = 3600,
         budget: float | None = None,
         submit: bool = False,
+        hosts: Iterable[str] = (),
         dry_run: bool = False,
     ) -> agenthome.RunSummary:
         """Work through the backlog, until nothing more can be done without a person.
 
-        `timeout` is in seconds for each attempt, and `budget` in US dollars for the run.
+        `timeout` is in seconds for each attempt, and `budget` in US dollars for the run. Workers
+        are spread over `hosts`, in which "local" is this machine.
         """
-        limits = runner.decide.Limits(workers, attempts, timeout, budget, submit)
+        limits = runner.decide.Limits(
+            workers, attempts, timeout, budget, submit, tuple(as_list(hosts))
+        )
         return runner.run.run(self._teams().only, limits, dry_run=dry_run)

@@ -40,7 +40,7 @@ class ProjectMethods(Base):
     ) -> Iterable[agenthome.LoggedEvent]:
         """The event log, oldest first. With `follow`, keep yielding new events as they come."""
         with disk_errors():
-            return state.event_reader.read(self._teams().all, agent, follow=follow)
+            return project.event_feed.read(self._teams().all, agent, follow=follow)
 
     @public
     def init(self) -> Path:

@@ -102,6 +102,11 @@ def walk(
                     pending.append(path + "/")
 
 
+def is_plain_path(path: str) -> bool:
+    """Whether a relative path from elsewhere stays below its folder, and out of any `.git`."""
+    return "\0" not in path and not {"", ".", "..", ".git"}.intersection(path.lower().split("/"))
+
+
 def self_and_parents(path: str) -> Iterator[str]:
     """A relative path, then each folder above it: `a/b/c`, `a/b` and `a`."""
     while path:

@@ -1,6 +1,7 @@
 """Whether an agent on disk matches its record.
 
-Only the checks of its branch run git in the agent's worktree.
+Only the checks of its branch run git in the agent's worktree. For an agent on a host, `problems`
+covers only what is on this machine, so a function that runs there must check again.
 """
 
 import os
@@ -12,6 +13,7 @@ from agenthome.errors import RefusedError
 from agenthome.git import layout, refs, status
 from agenthome.git.runner import git
 from agenthome.guard import fence
+from agenthome.hosts.dispatch import on_host
 from agenthome.results.project import Problem
 from agenthome.state import agents, identity, journal
 from agenthome.state.agents import Record
@@ -91,6 +93,7 @@ def require_not_on_other_branch(context: Context, record: Record) -> None:
         require_on_own_branch(context, record)
 
 
+@on_host
 def is_only_visiting(context: Context, record: Record) -> bool:
     """Whether the agent has detached its HEAD to look at a commit, and has made none there."""
     if refs.points_at(record.worktree, "HEAD"):
@@ -115,6 +118,8 @@ def _missing_home_problem(context: Context, record: Record) -> Problem:
         remedy = f"Put the real one back, or {_retire_advice(record)}"
         return Problem(name, "home_not_ours", message, remedy)
     message = f"{name}'s home, {record.home}, was deleted or moved"
+    if record.host:
+        return fixable_problem(name, "home_missing", message)
     return Problem(name, "home_missing", message, f"Put it back, or {_retire_advice(record)}")
 
 
@@ -144,7 +149,7 @@ def _problems_in_home(context: Context, record: Record) -> Iterator[Problem]:
         problem = fixable_problem(name, "link_missing", message)
         is_blocked = record.work_main.exists() and not record.work_main.is_symlink()
         yield _blocked_by(record.work_main, problem) if is_blocked else problem
-    if not record.has_worktree:
+    if record.host or not record.has_worktree:
         return
     if not os.path.lexists(record.worktree):
         remedy = f"Put it back, or {_retire_advice(record)}"

@@ -72,7 +72,7 @@ def run_setup_if_stale(context: Context, record: Record, hint: str) -> None:
 
 
 def is_stale(context: Context, record: Record) -> bool:
-    if not (record.has_worktree and are_set(context)):
+    if record.host or not (record.has_worktree and are_set(context)):
         return False
     with suppress(InputError):  # If the file is damaged, `setup` runs and replaces it.
         last = jsonfile.load(_path(context, record), _LastSetup)

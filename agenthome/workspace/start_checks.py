@@ -49,6 +49,8 @@ def load_startable(context: Context, name: str) -> Record:
 
 
 def require_ready(context: Context, record: Record) -> Record:
+    if record.host:  # Its host checks this when it runs anything.
+        return record
     if record.has_worktree:
         worktree.require_git_acts_here(context, record)
     require_guard(context, record)

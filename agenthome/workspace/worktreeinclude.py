@@ -70,7 +70,7 @@ def to_copy(context: Context, record: Record) -> list[str]:
 def copy_one(context: Context, record: Record, name: str) -> None:
     source, target = context.root / name, record.worktree / name
     _make_parents(source, target)
-    if destination := _link_inside(context, source):  # It will point at the agent's own copy.
+    if destination := link_inside(context, source):  # It will point at the agent's own copy.
         files.link(target, os.path.relpath(destination, source.parent))
     elif source.is_file():
         _clone(source, target)
@@ -119,7 +119,7 @@ def _make_parents(source: Path, target: Path) -> None:
         target.parent.chmod(source.parent.stat().st_mode & 0o777 | 0o700)
 
 
-def _link_inside(context: Context, source: Path) -> Path | None:
+def link_inside(context: Context, source: Path) -> Path | None:
     """Where a link leads, if that is inside the checkout."""
     target = files.link_target(source)
     destination = Path(os.path.normpath(source.parent / target)) if target else None
@@ -127,7 +127,7 @@ def _link_inside(context: Context, source: Path) -> Path | None:
 
 
 def _is_link_to_outside_folder(context: Context, source: Path) -> bool:
-    return source.is_symlink() and not source.is_file() and not _link_inside(context, source)
+    return source.is_symlink() and not source.is_file() and not link_inside(context, source)
 
 
 def _clone(source: Path, target: Path) -> None:

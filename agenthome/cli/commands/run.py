@@ -35,6 +35,10 @@ def run(
     submit: Annotated[
         bool, typer.Option("--submit", help="Open pull requests, and do not land.")
     ] = False,
+    host: Annotated[
+        list[str] | None,
+        typer.Option("--host", metavar="HOST", help="Put workers on this host. Repeatable."),
+    ] = None,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
@@ -47,6 +51,7 @@ def run(
             timeout=timeout,
             budget=budget,
             submit=submit,
+            hosts=host or (),
             dry_run=dry_run,
         )
     except KeyboardInterrupt:

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 app = group("Add, list, start, stop and retire agents.")
 
 Start = Annotated[bool, typer.Option("--start", help="Then start the agents in tmux.")]
+Host = Annotated[
+    str | None,
+    typer.Option("--host", metavar="HOST", help="The host to work on; local is this machine."),
+]
 Repo = Annotated[
     list[str] | None, typer.Option(metavar="DIR", help="Create the worktrees from this repo.")
 ]
@@ -58,6 +62,7 @@ def add(
     sandbox: Annotated[
         bool, typer.Option("--sandbox", help="Run the agents in a bubblewrap sandbox.")
     ] = False,
+    host: Host = None,
     start: Start = False,
     dry_run: DryRun = False,
     as_json: Json = False,
@@ -73,6 +78,7 @@ def add(
         reuse_branch=reuse_branch,
         allow=allow,
         sandbox=sandbox,
+        host=host,
         start=start,
         dry_run=dry_run,
     )
@@ -159,11 +165,12 @@ def retire(
 def restore(
     ctx: typer.Context,
     name: Annotated[str, typer.Argument(metavar="NAME", help="The retired agent.")],
+    host: Host = None,
     as_json: Json = False,
 ) -> None:
     """Bring a retired agent back as it was."""
     team, screen = open_team(ctx, as_json)
-    agents = [team.restore(name)]
+    agents = [team.restore(name, host=host)]
     screen.answer({"agents": agents}, lambda: views.added(screen, agents, "Restored:"))
 
 

@@ -1,0 +1,85 @@
+"""`agenthome host …`"""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from agenthome.cli import views
+from agenthome.cli.common import DryRun, Json, Names, group, open_team
+from agenthome.cli.screen import Screen
+from agenthome.errors import CheckError, short_list
+
+if TYPE_CHECKING:
+    from agenthome.results.hosts import HostCheck
+
+app = group("Other machines for agents: SSH hosts, containers and Kubernetes.")
+
+HostName = Annotated[
+    str, typer.Argument(metavar="HOST", help="A name under [hosts] in the settings.")
+]
+
+
+@app.command("list")
+def list_(ctx: typer.Context, as_json: Json = False) -> None:
+    """Show the hosts in the settings, and their agents. No host is contacted."""
+    team, screen = open_team(ctx, as_json)
+    hosts = team.hosts()
+    rows = [
+        (
+            h.name if h.configured else f"{h.name} (not in the settings)",
+            h.kind,
+            h.address,
+            short_list(h.agents),
+        )
+        for h in hosts
+    ]
+
+    def for_people() -> None:
+        if rows:
+            screen.table(("NAME", "KIND", "ADDRESS", "AGENTS"), rows)
+        else:
+            screen.line("No hosts. Add [hosts.NAME] to agenthome.toml.")
+
+    screen.answer({"hosts": hosts}, for_people)
+
+
+@app.command()
+def setup(ctx: typer.Context, host: HostName, as_json: Json = False) -> None:
+    """Put this release of agenthome on a host, then check the host."""
+    team, screen = open_team(ctx, as_json)
+    _report(screen, team.setup_host(host))
+
+
+@app.command()
+def check(ctx: typer.Context, host: HostName, as_json: Json = False) -> None:
+    """Test each thing that agents need on a host."""
+    team, screen = open_team(ctx, as_json)
+    _report(screen, team.check_host(host))
+
+
+@app.command("write-off")
+def write_off(
+    ctx: typer.Context,
+    host: HostName,
+    names: Names = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Give up a host's agents, by default all, when their files are gone for good.
+
+    The commits and reports that were fetched are kept. All of their other work is given up.
+    """
+    team, screen = open_team(ctx, as_json)
+    agents = team.write_off(host, names or None, dry_run=dry_run)
+    show = views.plans if dry_run else views.retired
+    screen.answer({"agents": agents, "dry_run": dry_run}, lambda: show(screen, agents))
+
+
+def _report(screen: Screen, result: "HostCheck") -> None:
+    failed = [check for check in result.checks if check.ok is False]
+    message = f"{result.host} fails these checks: {', '.join(check.name for check in failed)}"
+    hint = " ".join(dict.fromkeys(check.remedy for check in failed))
+    refusal = None if result.ok else CheckError("host_not_ready", message, hint)
+    words = {True: "ok", False: "failed", None: "untested"}
+    rows = [(check.name, words[check.ok], check.detail) for check in result.checks]
+    screen.verdict(result, refusal, lambda: screen.table(("CHECK", "RESULT", "DETAIL"), rows))

@@ -1,0 +1,149 @@
+"""What the host tells the lead about an agent, with each answer."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from agenthome import lifecycle
+from agenthome.config import schema
+from agenthome.errors import AgenthomeError, RefusedError, disk_errors
+from agenthome.git import refs
+from agenthome.hosts import protocol
+from agenthome.hosts.protocol import Failure, Request, Snapshot, Watched, Window, Workspace
+from agenthome.results.agents import LoggedEvent
+from agenthome.sessions import window
+from agenthome.state import agent_changes, agents, events, task_store
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+from agenthome.state.task_store import Assignment, TaskState
+from agenthome.tasks import outputs, task_state
+from agenthome.util import files, parallel
+
+_MAX_FILES, _MAX_FILE_BYTES = 200, 5 << 20
+_MEMORY_EVENTS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
+
+
+def take_all(context: Context, request: Request) -> tuple[Snapshot, ...]:
+    def take(agent: Watched) -> Snapshot:
+        try:
+            with disk_errors():
+                return _take(context, agent, request.for_listing)
+        except AgenthomeError as error:
+            log = events.log_file(context)
+            return Snapshot(log.stat().st_size if log.exists() else 0, as_failure(error))
+
+    return tuple(parallel.each(take, request.agents))
+
+
+def as_failure(error: AgenthomeError) -> Failure:
+    details = schema.to_json_data(error.details)
+    return Failure(error.exit_code, error.code, error.message, error.hint, details)
+
+
+def load_record(context: Context, agent: Watched) -> Record:
+    """Refuses unless this is the workspace that the lead knows, and no older copy of it."""
+    record = agents.find(context.store, agent.name)
+    if record is None or record.id != agent.id:
+        raise RefusedError("workspace_missing", "its host does not have its workspace", "")
+    if agent.head and not refs.resolve(context.repo, agent.head):
+        raise RefusedError(
+            "workspace_changed",
+            f"{agent.name}'s workspace is an older copy: it lacks the commit {agent.head[:10]}",
+            f"Put the right volume back, or run `agenthome team retire {agent.name} --force`, "
+            "which saves both that copy and the commits that were fetched.",
+        )
+    return record
+
+
+def _take(context: Context, agent: Watched, for_listing: bool) -> Snapshot:
+    record = load_record(context, agent)
+    events.collect_inboxes(context)
+    # In this order, each change that an event or an exit speaks of is in the snapshot.
+    logged, end = _events(context, record, agent.events_from)
+    doing = _window(context, record)
+    assignment, checkout = task_store.assignment(context, record), context.checkout(record)
+    workspace = Workspace(
+        str(record.worktree),
+        record.port,
+        record.base,
+        refs.tip(context.repo, checkout.branch),
+        refs.resolve(checkout.git_dir, "HEAD") if (checkout.git_dir / "HEAD").exists() else None,
+        doing,
+        _task_state(context, record, assignment) if assignment else None,
+    )
+    paths = dict(_mirrored_files(context, record, assignment))
+    signatures = {name: agent_changes.signature(path) for name, path in paths.items()}
+    changed = (name for name in paths if signatures[name] != agent.files.get(name))
+    contents = {name: (files.read(paths[name]) or b"")[-_MAX_FILE_BYTES:] for name in changed}
+    taken = Snapshot(
+        end, None, workspace, assignment, logged, signatures, contents, _memory_kills()
+    )
+    if not for_listing:
+        return taken
+    (listed,) = lifecycle.list_agents.inspect_all(context, [record]) or (None,)
+    return replace(taken, listed=listed, main=refs.tip(context.repo, context.main_branch))
+
+
+def _window(context: Context, record: Record) -> Window:
+    status, wanted = window.status(context, record), window.should_run(context, record)
+    return Window(
+        status.activity,
+        status.since,
+        status.detail,
+        status.failed,
+        status.by_request,
+        was_launched=window.last_launch(context, record) is not None,
+        should_run=wanted is not None,
+        headless=bool(wanted and wanted.headless),
+    )
+
+
+def _task_state(context: Context, record: Record, assignment: Assignment) -> TaskState:
+    with suppress(AgenthomeError):  # A broken worktree must not hide the rest.
+        return task_state.current_state(context, record, assignment)
+    return assignment.state
+
+
+def _events(
+    context: Context, record: Record, start: int | None
+) -> tuple[tuple[tuple[int, LoggedEvent], ...], int]:
+    """The agent's events from a position in the log on, each with its position, and the end."""
+    path, found = events.log_file(context), []
+    if start is None or not path.exists():
+        return (), path.stat().st_size if path.exists() else 0
+    with path.open("rb") as log:
+        position = log.seek(start)
+        for line in (line for line in log if line.endswith(b"\n")):
+            if (event := events.parse(line, path)) and event.agent == record.name:
+                found.append((position, event))
+            position += len(line)
+    return tuple(found), position
+
+
+def _mirrored_files(
+    context: Context, record: Record, assignment: Assignment | None
+) -> Iterator[tuple[str, Path]]:
+    state = context.state_folder(record)
+    for path in (path for pattern in protocol.MIRRORED_STATE for path in state.glob(pattern)):
+        yield f"state/{path.relative_to(state)}", path
+    in_home = ["reports", task_store.TASK_FILE]
+    if assignment:
+        in_home += [output for output in assignment.task.outputs if not outputs.repo_path(output)]
+        for path in context.store.glob(f"reports/{record.name.lower()}/{assignment.task.id}-*"):
+            yield f"reports/{path.name}", path
+    written = (path for output in reversed(in_home) for path in outputs.files_of(record, output))
+    for path in islice(written, _MAX_FILES):
+        if path.stat().st_size <= _MAX_FILE_BYTES:
+            yield f"home/{path.relative_to(record.home)}", path
+
+
+def _memory_kills() -> int:
+    """How many of this container's processes the kernel has killed for lack of memory."""
+    for path in _MEMORY_EVENTS:
+        with suppress(OSError):
+            if count := re.search(r"^oom_kill (\d+)", Path(path).read_text(), re.MULTILINE):
+                return int(count[1])
+    return 0

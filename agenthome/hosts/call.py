@@ -1,0 +1,137 @@
+"""Calling one of our own functions on an agent's host.
+
+A cut link can leave the call running there, so each such function must be safe to run twice.
+"""
+
+import inspect
+import json
+import typing
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from agenthome import hosts
+from agenthome.config import schema
+from agenthome.errors import AgenthomeError
+from agenthome.hosts import branch, exchange, git_link, lookup, mirror, supplies
+from agenthome.hosts.channel import Patience
+from agenthome.hosts.exchange import NotRunningError
+from agenthome.hosts.kinds.machine import Machine
+from agenthome.hosts.protocol import Answer, RepoSetup, Request
+from agenthome.hosts.supplies import Parcel
+from agenthome.progress import Event
+from agenthome.state import locks
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+
+R = TypeVar("R")
+_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function takes the host's context, and its record of the agent if it has a `record`."""
+
+    context: Context
+    record: Record
+    parcels: Sequence[Parcel] = ()
+    repo: RepoSetup | None = None
+    """Given only for a new agent. No other call ever makes a repo."""
+
+    def __call__(self, function: Callable[..., R], /, *args: object, **kwargs: object) -> R:
+        context, record = self.context, self.record
+        machine, function = lookup.machine_of(context, record), inspect.unwrap(function)
+        names = [
+            n for n in inspect.signature(function).parameters if n not in ("context", "record")
+        ]
+        submitted = sorted(context.state_folder(record).glob("submissions/*.json"))
+        parcels = [*self.parcels, *supplies.from_store(context, submitted)]
+        remote_branches = (json.loads(path.read_bytes())["branch"] for path in submitted)
+        request = Request(
+            machine.host.team,
+            (),
+            f"{function.__module__}:{function.__name__}",
+            schema.to_json_data(dict(zip(names, args, strict=False)) | kwargs),
+            lock=locks.is_agent_held(record.name),
+            settings=supplies.settings_for_host(context),
+            trusted=supplies.are_trusted(context),
+            variables=supplies.variables(context, record),
+            refs=supplies.refs_for(context, record, remote_branches),
+            remote_main=context.remote_main,
+            attachments=tuple(parcel.label for parcel in parcels),
+            repo=self.repo,
+        )
+        answer = self._send(machine, request, parcels)
+        if answer.missing_refs:
+            context.emit(Event("step", f"send commits to {machine.host.name}", record.name))
+            git_link.send(context, machine, {ref: request.refs[ref] for ref in answer.missing_refs})
+            answer = self._send(machine, request, parcels)
+        if answer.missing_refs:
+            raise machine.failure("take the commits", f"it lacks {answer.missing_refs[0]}")
+        for snapshot in answer.snapshots[:1]:
+            mirror.apply(context, record, snapshot)
+        if answer.error:
+            raise exchange.as_error(machine, answer, answer.error)
+        if any(snapshot.workspace for snapshot in answer.snapshots):
+            branch.update(context, record)
+        shape: Any = typing.get_type_hints(function)["return"]
+        return typing.cast(R, schema.convert(answer.result, shape, machine.host.name))
+
+    def _send(self, machine: Machine, request: Request, parcels: Sequence[Parcel]) -> Answer:
+        """Start the machine, and install agenthome on it, if it turns out to need that."""
+        context, record = self.context, self.record
+        remedies = {"host_stopped": self._wake, "release_missing": self._install}
+        while True:
+            request = replace(request, agents=(mirror.watched(context, record),))
+            try:
+                contents = supplies.contents(parcels)
+                return exchange.send(context, machine, request, Patience(), contents)
+            except AgenthomeError as error:
+                remedy = remedies.pop(error.code, None)
+                if remedy is None or error.details.pop("began", False):
+                    _remember_failure(context, record, error)
+                    raise
+            remedy(machine)
+
+    def _wake(self, machine: Machine) -> None:
+        context, record = self.context, self.record
+        if not mirror.load(context, record).is_down:
+            mirror.mark_stopped(context, record, machine.condition(_SECONDS).detail)
+        context.note(f"starting its {machine.noun} on {machine.host.name}", record.name)
+        machine.start(on_wait(context, record))
+
+    def _install(self, machine: Machine) -> None:
+        with git_link.host_lock(self.context, machine):
+            hosts.install.install(self.context, machine)
+
+
+def run(context: Context, record: Record, function: Callable[..., R], *args: Any, **kw: Any) -> R:
+    return Call(context, record)(function, *args, **kw)
+
+
+def touch(context: Context, record: Record) -> None:
+    """Bring the mirror and the branch up to date. This starts a stopped container or Pod."""
+    run(context, record, _nothing)
+
+
+def catch_up(context: Context, record: Record) -> None:
+    """The same for any agent, but one that `team down` stopped has no news, and is left alone."""
+    if record.host and not mirror.load(context, record).is_down:
+        touch(context, record)
+
+
+def on_wait(context: Context, record: Record) -> Callable[[str], object]:
+    return lambda why: context.emit(Event("step", why, record.name))
+
+
+def _nothing(context: Context, record: Record) -> None:
+    pass
+
+
+def _remember_failure(context: Context, record: Record, error: AgenthomeError) -> None:
+    with suppress(AgenthomeError, OSError):
+        if isinstance(error, NotRunningError):
+            mirror.mark_stopped(context, record, str(error.details["why"]))
+        else:
+            mirror.change(context, record, problem=error.message)

@@ -1,0 +1,211 @@
+"""The steps that adding, restoring and refreshing an agent on a host have in common.
+
+A function whose name ends in `_there` runs on the host.
+"""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from agenthome.archive import catalog
+from agenthome.blueprint import lookup as blueprints
+from agenthome.config import settings
+from agenthome.errors import AgenthomeError, InputError, RefusedError, disk_errors
+from agenthome.git import refs, submodules
+from agenthome.git.runner import git
+from agenthome.hosts import call, git_link, lookup, mirror, protocol, supplies
+from agenthome.hosts.call import Call
+from agenthome.hosts.supplies import Parcel
+from agenthome.process import ports
+from agenthome.results.project import Profile
+from agenthome.results.tasks import Task
+from agenthome.state import agents, journal, jsonfile, locks
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+from agenthome.state.journal import StepName
+from agenthome.util import files, trash
+from agenthome.workspace import home, worktreeinclude
+
+NOTE = "ON-HOST.md"
+_NOT_INCLUDED = (".git", ".gitignore", settings.FILE, worktreeinclude.FILE)
+
+
+@dataclass(frozen=True)
+class Supplied:
+    """What came with a call, for the agent's home and worktree."""
+
+    profile: Profile | None
+    """The paths of its files are relative to the agent's state folder."""
+    included: tuple[str, ...]
+
+
+def check_suitable(context: Context, record: Record) -> None:
+    """Refuse what cannot work on a host. This does not use the network."""
+    assert record.host
+    if record.tracks_main:
+        message = f"the role {record.profile} tracks main, which is on this machine, not on a host"
+        raise RefusedError("tracks_main", message, "Leave out --host, or choose another role.")
+    pattern = "^[^#]*[[:space:]]filter=(lfs|git-crypt)"
+    search = ("grep", "-lE", pattern, context.main_tip(), "--", ":(glob)**/.gitattributes")
+    if git(context.repo, *search, check=False).raw:
+        message = "this repo uses Git LFS or git-crypt, whose files and keys do not reach a host"
+        raise InputError("unsupported_on_host", message, "Keep its agents on this machine.")
+
+
+def check_link(context: Context, record: Record) -> None:
+    """Find out that a host is down before anything is made."""
+    assert record.host
+    lookup.machine(lookup.settle(context, record.host), record.name).check_link()
+
+
+def make_local_home(context: Context, record: Record) -> Record:
+    assert record.host
+    home.create(context, record)
+    mirror.forget(context, record)
+    text = (
+        f"# {record.name} works on the host {record.host.name}\n\n"
+        "This folder has its secrets, and copies of its task and reports. Edits do not reach it.\n"
+        f"To work in its real home, run `agenthome exec {record.name} -- COMMAND`.\n"
+    )
+    files.write(record.home / NOTE, text)
+    return replace(record, host=lookup.settle(context, record.host))
+
+
+def prepare_host(context: Context, record: Record) -> None:
+    """Make the container or Pod, and give the host agenthome and the repo."""
+    machine, modules = lookup.machine_of(context, record), submodules.git_dirs(context.common)
+    machine.create(call.on_wait(context, record))
+    setup = supplies.repo_setup(context)
+    Call(context, record, repo=setup)(_prepare_there, record.name, modules)
+    with git_link.host_lock(context, machine):  # This also waits for a `clear_host`.
+        for path in modules:
+            refspecs = ("+HEAD:refs/heads/main", "+refs/*:refs/lead/*")
+            git_link.push(context, machine, context.common / path, f".git/{path}", refspecs)
+
+
+def _prepare_there(context: Context, name: str, modules: list[str]) -> None:
+    if agents.exists(context.store, name):
+        hint = "It was written off, or belongs to a copy of this repo. Run `agenthome doctor`."
+        raise RefusedError("agent_exists", f"an earlier agent named {name} is left over", hint)
+    with locks.repo(context, "making the submodules' repos"):
+        for path in modules:
+            git(context.repo, "init", "--quiet", "--bare", "-b", "main", context.common / path)
+            git(context.common / path, "config", "receive.shallowUpdate", "true")
+
+
+def pack(
+    context: Context, record: Record, profile: Profile | None
+) -> tuple[Supplied, list[Parcel]]:
+    patterns = worktreeinclude.patterns(context)
+    names = worktreeinclude.to_copy(context, record) if patterns else []
+    parcels = []
+    for name in (name for name in names if name not in _NOT_INCLUDED):
+        source = context.root / name
+        target = worktreeinclude.link_inside(context, source)
+        link = os.path.relpath(target, source.parent) if target else None
+        if link or source.is_file():
+            parcels.append(supplies.file(f"{protocol.REPO}/{name}", source, link))
+    exceptions = "".join(f"\n!/{name}" for name in _NOT_INCLUDED) if patterns else ""
+    parcels.append(supplies.text(f"{protocol.REPO}/{worktreeinclude.FILE}", patterns + exceptions))
+    if profile:
+        folder, state = Path(f"profile-{files.random_hex()}"), f"{protocol.STORE}/state/{record.id}"
+        for name, source in profile.files.items():
+            parcels.append(
+                supplies.file(f"{state}/{folder}/{name}", source, files.link_target(source))
+            )
+        profile = replace(profile, files={name: folder / name for name in profile.files})
+    return Supplied(profile, tuple(names)), parcels
+
+
+def unpack_there(context: Context, record: Record, supplied: Supplied) -> None:
+    _remove_included_files(context, supplied.included)
+    if supplied.profile:
+        blueprints.save_sent_profile(context, record, supplied.profile)
+
+
+def record_there(context: Context, record: Record) -> Record:
+    """The lead's record, as that of a local agent of the host."""
+    taken = {other.port for other in agents.readable(context.store)}
+    port = ports.allocate(context.store, taken)
+    return replace(
+        record, home=context.homes / record.name, root=context.root, port=port, token_origin=None
+    )
+
+
+def roll_back(context: Context, name: str, error: AgenthomeError) -> None:
+    """Undo a new add or restore, but only if the host certainly has no agent."""
+    record = agents.get(context.store, name)
+    operation = journal.operation_of(record)
+    is_refused_there = "host" in error.details and not mirror.load(context, record).workspace
+    if StepName.PREPARE_HOST in operation.done and not is_refused_there:
+        return
+    with suppress(AgenthomeError), disk_errors():
+        journal.begin(context, record, replace(operation, done=()))
+        is_shared = lookup.machine_of(context, record).is_shared
+        has_made_something = StepName.PREPARE_HOST in operation.done or not is_shared
+        if has_made_something and error.code != "agent_exists":
+            clear_host(context, record)
+        name_of_branch = context.checkout(record).branch
+        if operation.new_branch and refs.tip(context.repo, name_of_branch) == record.base:
+            refs.delete(context.repo, refs.HEADS + name_of_branch, record.base)
+        home.remove(context, record)
+        mirror.forget(context, record)
+        agents.delete(context.store, name)
+        error.aftermath = f"Nothing of {name} is left there."
+
+
+def clear_host(context: Context, record: Record) -> None:
+    """Delete all that the host has of a retired agent. The caller has brought its work home."""
+    machine = lookup.machine_of(context, record)
+    if not machine.is_shared:
+        machine.remove()
+        return
+    call.run(context, record, _clear_there, record)
+    with git_link.host_lock(context, machine):
+        others = [r.host for r in agents.readable(context.store) if r.host and r.id != record.id]
+        if not any(
+            host.settings.kind == "ssh" and host.name == machine.host.name for host in others
+        ):
+            call.run(context, record, _remove_included_files, ())
+
+
+def _clear_there(context: Context, retired: Record) -> None:
+    live = agents.readable(context.store)
+    if any(other.id == retired.id for other in live):
+        raise RefusedError("unfinished", f"{retired.name} has not retired", "Run this again.")
+    for archive in catalog.scan(context, retired.name)[0]:
+        if archive.record.id == retired.id:
+            catalog.remove(context, archive)
+    own = git(
+        context.repo, "for-each-ref", "--format=%(refname)", f"refs/agenthome/*/{retired.id}/*"
+    )
+    is_free = all(other.branch != retired.branch for other in live)
+    for ref in [*own.lines, *([f"{refs.HEADS}{retired.branch}"] if is_free else [])]:
+        refs.delete(context.repo, ref)
+    for path in context.store.glob("tasks/*.json"):
+        if (task := jsonfile.load(path, Task)) and task.agent_id == retired.id:
+            path.unlink()
+    trash.discard(context.store, context.store / "reports" / retired.name.lower())
+    trash.discard(context.store, context.state_folder(retired))
+    trash.empty(context.store, wait=True)
+
+
+def _remove_included_files(context: Context, kept: tuple[str, ...]) -> None:
+    keep = {*kept, *_NOT_INCLUDED}
+    found = files.walk(context.root, lambda path, _: path in keep or files.TEMPORARY_PREFIX in path)
+    for path in [context.root / path for path, _ in found]:
+        if not files.is_real_folder(path):
+            path.unlink(missing_ok=True)
+
+
+def copy_into_home(context: Context, record: Record, folder: str) -> Path:
+    """Send a folder of the local home to the real one. Returns its path there."""
+    paths = [path for path in (record.home / folder).rglob("*") if path.is_file()]
+    prefix = f"{protocol.HOMES}/{record.name}"
+    parcels = [supplies.file(f"{prefix}/{path.relative_to(record.home)}", path) for path in paths]
+    return Call(context, record, parcels)(_home_there) / folder
+
+
+def _home_there(context: Context, record: Record) -> Path:
+    return record.home

@@ -1,0 +1,44 @@
+"""`events`. What happens on a host reaches the log when the host is asked, so this asks."""
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+
+from agenthome import hosts
+from agenthome.errors import AgenthomeError
+from agenthome.results.agents import LoggedEvent
+from agenthome.state import agents, event_reader
+from agenthome.state.context import Context
+
+_SECONDS_BETWEEN_GLANCES = 3
+
+
+def read(contexts: Sequence[Context], agent: str | None, *, follow: bool) -> Iterable[LoggedEvent]:
+    if follow:
+        return _follow(contexts, agent)
+    _ask_hosts(contexts, agent)
+    return event_reader.read(contexts, agent, follow=False)
+
+
+def _follow(contexts: Sequence[Context], agent: str | None) -> Iterator[LoggedEvent]:
+    """The hosts are asked in a thread, so that a dead one holds up no other events."""
+    ended = threading.Event()
+
+    def keep_asking() -> None:
+        while not ended.is_set():
+            with suppress(AgenthomeError, OSError):
+                _ask_hosts(contexts, agent)
+            ended.wait(_SECONDS_BETWEEN_GLANCES)
+
+    threading.Thread(target=keep_asking, daemon=True).start()
+    try:
+        yield from event_reader.read(contexts, agent, follow=True)
+    finally:
+        ended.set()
+
+
+def _ask_hosts(contexts: Sequence[Context], agent: str | None) -> None:
+    for context in contexts:
+        remote = (record for record in agents.readable(context.store) if record.host)
+        if wanted := [r for r in remote if agent is None or r.name.lower() == agent.lower()]:
+            hosts.glance.at(context, wanted)

@@ -1,0 +1,112 @@
+"""`host list`, `setup`, `check` and `write-off`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from agenthome.errors import AgenthomeError, InputError
+from agenthome.hosts import call, install, lookup, requirements
+from agenthome.hosts.kinds.machine import Machine
+from agenthome.lifecycle import retire_on_host
+from agenthome.progress import Event
+from agenthome.results.agents import Agent
+from agenthome.results.hosts import Host, HostCheck, Requirement
+from agenthome.runtimes import registry
+from agenthome.state import agents, permissions
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+from agenthome.state.permissions import Action
+from agenthome.util import parallel, trash
+
+
+def list_hosts(context: Context) -> list[Host]:
+    """This does not use the network."""
+    in_use = {r.host.name: r.host.settings for r in agents.readable(context.store) if r.host}
+    return [
+        Host(
+            name,
+            settings.kind,
+            settings.target or settings.image,
+            tuple(record.name for record in _agents_on(context, name)),
+            configured=name in context.settings.hosts,
+        )
+        for name, settings in sorted((in_use | context.settings.hosts).items())
+    ]
+
+
+def check(context: Context, name: str, *, set_up: bool) -> HostCheck:
+    """A container or a Pod is made for the check, and removed after it."""
+    permissions.require(context, Action.MANAGE_HOSTS)
+    host = lookup.find(context, name)
+    if host is None:
+        raise InputError(
+            "usage", "this machine needs no setup", "Name one from `agenthome host list`."
+        )
+    machine, checks = lookup.machine(lookup.settle(context, host)), []
+    names = ("link", *(() if machine.is_shared else ("start",)), *requirements.NAMES)
+    try:
+        checks.append(Requirement("link", True, machine.check_link()))
+        with _started(context, machine):
+            if not machine.is_shared:
+                detail = f"a {machine.noun} started from {host.settings.image}"
+                checks.append(Requirement("start", True, detail))
+            checks += _inside(context, machine, set_up=set_up or not machine.is_shared)
+    except AgenthomeError as error:
+        checks.append(Requirement(names[len(checks)], False, error.message, error.hint))
+    checks += [Requirement(left, None, "not tested") for left in names[len(checks) :]]
+    result = HostCheck(name, tuple(checks))
+    if set_up and result.ok and not machine.is_shared:
+        parallel.each(lambda record: _upgrade(context, record), _agents_on(context, name))
+    return result
+
+
+def write_off(
+    context: Context, host: str, names: Sequence[str] | None, *, dry_run: bool
+) -> list[Agent]:
+    permissions.require(context, Action.GC)
+    there = _agents_on(context, host)
+    records = there if names is None else [agents.get(context.store, name) for name in names]
+    if (stranger := next((r for r in records if r not in there), None)) or not there:
+        message = f"{stranger.name} is not on {host}" if stranger else f"no agent is on '{host}'"
+        raise InputError("unknown_agent", message, "Run `agenthome host list`.")
+    parallel.each(lambda record: retire_on_host.require_out_of_reach(context, record), records)
+    if dry_run:
+        steps = ("retire it, and give up all work that was not fetched",)
+        return [Agent(r.name, "retired", home=r.home, host=host, steps=steps) for r in records]
+    written_off = [retire_on_host.write_off(context, record.name) for record in records]
+    trash.empty(context.store)
+    return written_off
+
+
+def _agents_on(context: Context, name: str) -> list[Record]:
+    return [r for r in agents.readable(context.store) if r.host and r.host.name == name]
+
+
+@contextmanager
+def _started(context: Context, machine: Machine) -> Iterator[None]:
+    try:
+        machine.create(lambda why: context.emit(Event("step", why)), for_check=True)
+        yield
+    finally:
+        with suppress(AgenthomeError):  # `doctor` finds what is left.
+            machine.remove()
+
+
+def _inside(context: Context, machine: Machine, *, set_up: bool) -> list[Requirement]:
+    program = registry.get(context, context.settings.runtime).command[0].replace("{shell}", "sh")
+    failure = None
+    if set_up:
+        try:
+            install.install(context, machine)
+        except AgenthomeError as error:
+            failure = Requirement("agenthome", False, error.message, error.hint)
+    found = requirements.check(machine, program)
+    return [failure if failure and item.name == failure.name else item for item in found]
+
+
+def _upgrade(context: Context, record: Record) -> None:
+    """Each container has its own install. A stopped one gets this release when it next starts."""
+    try:
+        if not record.operation:
+            call.catch_up(context, record)
+    except AgenthomeError as error:
+        context.warn(error.message, record.name)

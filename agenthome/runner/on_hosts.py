@@ -1,0 +1,69 @@
+"""The part of a run that is about other machines."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import cycle, islice
+
+from agenthome import hosts
+from agenthome.backlog import storage
+from agenthome.backlog.entry import Attempt, Entry, Stage
+from agenthome.config.hosts import LOCAL
+from agenthome.errors import AgenthomeError
+from agenthome.sessions import down
+from agenthome.state import agents
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+
+_SECONDS_BETWEEN_GLANCES = 2
+
+
+def check(context: Context, names: Sequence[str]) -> None:
+    for name in names:
+        if host := hosts.lookup.find(context, name):
+            hosts.lookup.machine(hosts.lookup.settle(context, host)).check_link()
+
+
+def choose(context: Context, names: Sequence[str], how_many: int) -> list[str | None]:
+    """The hosts with the fewest workers. Of those, the ones that have had the fewest."""
+    if not names:
+        return [None] * how_many
+    attempts = [attempt for entry in storage.entries(context) for attempt in entry.attempts]
+    ever = Counter(attempt.host or LOCAL for attempt in attempts)
+    now = Counter(attempt.host or LOCAL for attempt in attempts if attempt.has_place)
+    order = sorted(dict.fromkeys(names), key=lambda name: (now[name], ever[name]))
+    return [None if name == LOCAL else name for name in islice(cycle(order), how_many)]
+
+
+@contextmanager
+def watching(context: Context, entries: Sequence[Entry]) -> Iterator[list[Attempt]]:
+    """Keep asking the hosts about the attempts in the list. The loop reads only their mirrors."""
+    attempts, ended = [a for entry in entries for a in entry.open_attempts], threading.Event()
+
+    def watch() -> None:
+        while not ended.wait(_SECONDS_BETWEEN_GLANCES):
+            with suppress(AgenthomeError, OSError):
+                if records := _records(context, [a for a in attempts if a.stage is Stage.WORKING]):
+                    hosts.glance.at(context, records)
+                    hosts.glance.warn_of_unknown(context, records)
+
+    hosts.glance.and_revive(context, _records(context, attempts))
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield attempts
+    finally:
+        ended.set()
+
+
+def stop_idle_machines(context: Context, entries: Sequence[Entry]) -> None:
+    """A worker that waits for a person would otherwise keep its Pod for days."""
+    waiting = [a for entry in entries for a in entry.open_attempts if a.stage.is_set_aside]
+    for record in _records(context, waiting):
+        with suppress(AgenthomeError):
+            down.stop(context, record)
+
+
+def _records(context: Context, attempts: Sequence[Attempt]) -> list[Record]:
+    found = (agents.find(context.store, attempt.agent) for attempt in attempts if attempt.host)
+    return [record for record in found if record]
