@@ -92,6 +92,8 @@ def main() -> None:
     output = _Output()
     request = schema.convert(json.loads(sys.stdin.buffer.readline()), Request, "the request")
     output.write(protocol.encode(Line(answer=answer(request, sys.stdin.buffer, output.progress))))
+    while sys.stdin.buffer.read(1 << 20):  # Or podman may lose the answer.
+        pass
     os._exit(0)  # The heartbeat's thread may be writing.
 
 

@@ -13,12 +13,18 @@ FETCHED, SHARED = "refs/agenthome/fetched/", "refs/agenthome/shared/"
 def update(context: Context, record: Record) -> None:
     """Fetch the branch, if the latest snapshot shows that it has moved."""
     workspace, name = mirror.load(context, record).workspace, context.checkout(record).branch
-    if not (workspace and workspace.tip) or refs.tip(context.repo, name) == workspace.tip:
+    if not (workspace and workspace.tip):
         return
-    machine, ours = lookup.machine_of(context, record), f"{FETCHED}{record.id}/branch"
-    if refs.resolve(context.repo, ours) != workspace.tip:
-        git_link.fetch(context, machine, {refs.HEADS + name: ours})
-    move(context, record, refs.resolve(context.repo, ours) or workspace.tip)
+    if last_fetched(context, record) != workspace.tip:
+        machine = lookup.machine_of(context, record)
+        git_link.fetch(context, machine, {refs.HEADS + name: f"{FETCHED}{record.id}/branch"})
+    if (tip := last_fetched(context, record)) and tip != refs.tip(context.repo, name):
+        move(context, record, tip)
+
+
+def last_fetched(context: Context, record: Record) -> str | None:
+    """The tip of the agent's own branch, whatever has been done to the copy."""
+    return refs.resolve(context.repo, f"{FETCHED}{record.id}/branch")
 
 
 def move(context: Context, record: Record, tip: str) -> None:
@@ -44,7 +50,8 @@ def move(context: Context, record: Record, tip: str) -> None:
 def mark_as_copy(context: Context, record: Record) -> None:
     """From here on, the branch may be moved to wherever the host's is."""
     if tip := refs.tip(context.repo, context.checkout(record).branch):
-        refs.move(context.repo, f"{FETCHED}{record.id}/copied", tip, None, "agenthome")
+        for name in ("branch", "copied"):
+            refs.move(context.repo, f"{FETCHED}{record.id}/{name}", tip, None, "agenthome")
 
 
 def share(context: Context, record: Record, label: str, commit: str) -> None:

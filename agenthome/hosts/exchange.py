@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, takewhile
 
 from agenthome import errors
 from agenthome.config import schema
@@ -55,8 +55,10 @@ def send(
         if len(unfinished) > _MAX_LINE:
             raise machine.failure("answer", "it sent more than 1 GiB")
 
-    stdin = chain([protocol.encode(request)], contents)
-    ended = channel.run(machine.script(python_script("serve")), stdin, read, patience)
+    needed = takewhile(lambda _: not (last.answer or last.lacks_release), contents)
+    # Podman loses the output of a command that exits with some of its input unread.
+    argv = machine.script(f"{python_script('serve')}; cat > /dev/null")
+    ended = channel.run(argv, chain([protocol.encode(request)], needed), read, patience)
     if last.answer:
         return last.answer
     if last.lacks_release:

@@ -121,7 +121,7 @@ def _side_on_host(context: Context, record: Record, folder: Path) -> _Side | Non
     for path, content in contents.items():
         if content is not None:
             files.write(folder / path, content)
-    tip = refs.tip(context.repo, context.checkout(record).branch)
+    tip = hosts.branch.last_fetched(context, record)
     return _Side(record.name, tip, folder, frozenset(contents)) if tip else None
 
 

@@ -52,7 +52,8 @@ def _count_uncommitted(context: Context, record: Record) -> int:
 
 def branch_tip(context: Context, record: Record) -> str:
     branch = context.checkout(record).branch
-    if tip := refs.tip(context.repo, branch):
+    fetched = hosts.branch.last_fetched(context, record) if record.host else None
+    if tip := fetched or refs.tip(context.repo, branch):
         return tip
     raise RefusedError(
         "branch_missing", f"the branch '{branch}' is gone", "Run `agenthome doctor`."

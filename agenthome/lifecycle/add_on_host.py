@@ -35,7 +35,8 @@ def _create_branch(context: Context, record: Record) -> None:
 def _add(context: Context, record: Record, profile: Profile) -> None:
     base = context.checkout(record).base
     branch.share(context, record, "base", base)
-    branch.mark_as_copy(context, record)
+    if not branch.last_fetched(context, record):
+        branch.mark_as_copy(context, record)
     supplied, parcels = host_steps.pack(context, record, profile)
     Call(context, record, parcels)(_add_there, replace(record, host=None), supplied)
 

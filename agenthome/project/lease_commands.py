@@ -4,9 +4,9 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+from agenthome import hosts
 from agenthome.config import settings
 from agenthome.errors import InputError
-from agenthome.git import refs
 from agenthome.git.runner import git
 from agenthome.hosts.dispatch import on_host
 from agenthome.lease import check, rules, violations
@@ -30,7 +30,7 @@ def lease_check(teams: Teams, name: str | None, base: str | None, *, staged: boo
     if record.host is None:
         return _check_agent(context, record, base, staged)
     result = _check_agent(context, health.require_healthy(context, record), base, staged)
-    tip = refs.tip(context.repo, context.checkout(record).branch)
+    tip = hosts.branch.last_fetched(context, record)
     ours = check.of_commit(context, record, tip) if tip and not (base or staged) else ()
     return replace(result, violations=violations.sorted_unique([*result.violations, *ours]))
 

@@ -10,7 +10,7 @@ from itertools import count
 from agenthome.backlog import storage
 from agenthome.backlog.entry import Attempt, Entry, Stage
 from agenthome.git import refs
-from agenthome.runner import on_hosts
+from agenthome.runner import launch, on_hosts
 from agenthome.runner.case import Case, tell
 from agenthome.runner.decide import Limits
 from agenthome.sessions import window
@@ -22,14 +22,14 @@ from agenthome.util import text
 
 def begin(context: Context, limits: Limits, entry: Entry, workers: int) -> None:
     number = entry.next_number
-    places = on_hosts.choose(context, limits.hosts, workers)
+    places = on_hosts.choose(context, limits.hosts, entry.definition.profile, workers)
     _add_attempts(context, entry, number, f"run-{entry.id}-{number}", places, None)
 
 
 def begin_review(case: Case) -> None:
     author = case.attempt
     stem = f"run-{case.entry.id}-{author.number}-review"
-    places = on_hosts.choose(case.context, case.limits.hosts, 1)
+    places = on_hosts.choose(case.context, case.limits.hosts, launch.REVIEWER, 1)
     _add_attempts(case.context, case.entry, author.number, stem, places, author.agent)
 
 

@@ -7,10 +7,10 @@ from contextlib import contextmanager, suppress
 from itertools import cycle, islice
 
 from agenthome import hosts
-from agenthome.backlog import storage
+from agenthome.backlog import definition, storage
 from agenthome.backlog.entry import Attempt, Entry, Stage
 from agenthome.config.hosts import LOCAL
-from agenthome.errors import AgenthomeError
+from agenthome.errors import AgenthomeError, RefusedError
 from agenthome.sessions import down
 from agenthome.state import agents
 from agenthome.state.agents import Record
@@ -25,10 +25,27 @@ def check(context: Context, names: Sequence[str]) -> None:
             hosts.lookup.machine(hosts.lookup.settle(context, host)).check_link()
 
 
-def choose(context: Context, names: Sequence[str], how_many: int) -> list[str | None]:
+def suitable(context: Context, names: Sequence[str], profile: str) -> Sequence[str]:
+    """A role that tracks main works on this machine, and only if the run was told to use it."""
+    if not (names and definition.worker_draft(context, profile).record.tracks_main):
+        return names
+    if LOCAL not in names:
+        hint = (
+            f"Add `--host {LOCAL}`. Or run `agenthome blueprint new team`, "
+            f"and set `tracks_main = false` in its {profile} profile."
+        )
+        raise RefusedError(
+            "tracks_main", f"the role {profile} tracks main, which no host has", hint
+        )
+    return [LOCAL]
+
+
+def choose(context: Context, names: Sequence[str], profile: str, how_many: int) -> list[str | None]:
     """The hosts with the fewest workers. Of those, the ones that have had the fewest."""
     if not names:
         return [None] * how_many
+    with suppress(AgenthomeError):  # The launch then fails, and holds up this task alone.
+        names = suitable(context, names, profile)
     attempts = [attempt for entry in storage.entries(context) for attempt in entry.attempts]
     ever = Counter(attempt.host or LOCAL for attempt in attempts)
     now = Counter(attempt.host or LOCAL for attempt in attempts if attempt.has_place)

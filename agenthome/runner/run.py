@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from agenthome.backlog import listing, storage
 from agenthome.backlog.entry import Entry, Stage
+from agenthome.config.hosts import LOCAL
 from agenthome.errors import AgenthomeError, InputError, RefusedError
 from agenthome.forge import connect
 from agenthome.git import upstream
@@ -112,7 +113,7 @@ def _check_team(context: Context, limits: Limits, entries: list[Entry]) -> None:
         users |= {launch.REVIEWER: "land.review"} if context.settings.land.review else {}
     for profile, user in users.items():
         try:
-            for host in limits.hosts or [None]:
+            for host in on_hosts.suitable(context, limits.hosts, profile) or [LOCAL]:
                 launch.check_profile(context, profile, limits, host)
         except InputError as error:
             error.message = f"for {user}, {error.message}"
