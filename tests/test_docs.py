@@ -67,6 +67,7 @@ def test_the_sample_files_load(team, repo):
         "docs/sandbox.md",
         "docs/pull-requests.md",
         "docs/review.md",
+        "docs/hosts.md",
     ):
         for _, text in blocks(name, "toml"):
             write(repo, {"sample.toml": text})
@@ -94,7 +95,11 @@ def test_every_command_method_key_and_setting_is_documented():
     for name in (name for name in dir(Team) if not name.startswith("_")):
         assert f"{name}(" in page("docs/python.md")
     assert [kind for kind in EventKind if f"`{kind}`" not in page("docs/events.md")] == []
-    for shape, name in ((Agent, "docs/cli.md"), (settings.Settings, "docs/settings.md")):
+    for shape, name in (
+        (Agent, "docs/cli.md"),
+        (settings.Settings, "docs/settings.md"),
+        (settings.HostSettings, "docs/hosts.md"),
+    ):
         assert [key for key in shape.__annotations__ if f"`{key}`" not in page(name)] == []
 
 

@@ -3,9 +3,12 @@ import tarfile
 
 import pytest
 from helpers import (
+    raises,
     run,
     write,
 )
+
+from agenthome.archive import tar
 
 pytestmark = pytest.mark.git_facing
 
@@ -28,3 +31,23 @@ def test_a_sparse_file_stays_sparse(team, repo, ana, tmp_path, data_at):
             assert all(os.pread(file.fileno(), 4, position) == b"data" for position in data_at)
     with tarfile.open(archive) as tar:
         assert f"worktree/{name}" in tar.getnames()
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        [("home/../outside", tarfile.REGTYPE)],
+        [("/etc/outside", tarfile.REGTYPE)],
+        [("home/link", tarfile.SYMTYPE), ("home/link/outside", tarfile.REGTYPE)],
+        [("home/a", tarfile.DIRTYPE), ("home/a", tarfile.SYMTYPE), ("home/a/b", tarfile.REGTYPE)],
+        [("home/hard", tarfile.LNKTYPE)],
+    ],
+)
+def test_a_tar_from_a_host_may_not_reach_outside_its_folder(tmp_path, entries):
+    with tarfile.open(tmp_path / "home.tar", "w") as archive:
+        for name, kind in entries:
+            member = tarfile.TarInfo(name)
+            member.type = kind
+            archive.addfile(member)
+    with raises(4, "damaged_archive", entries[-1][0]):
+        tar.check(tmp_path / "home.tar")

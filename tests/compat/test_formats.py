@@ -6,14 +6,16 @@ import os
 import pytest
 from helpers import ROOT, assert_only, git, run
 
-from agenthome import Team
+from agenthome import Profile, Team
+from agenthome.archive import catalog
 from agenthome.backlog.entry import Entry
 from agenthome.forge import token_host
+from agenthome.hosts import lookup, mirror
 from agenthome.process import compose
 from agenthome.runner.run import _Unfinished
 from agenthome.sessions import activity, conversation, messages, window
 from agenthome.sessions.supervisor import tracker
-from agenthome.state import jsonfile, locate, task_store
+from agenthome.state import agents, jsonfile, locate, task_store
 from agenthome.tasks import feedback, reviews, submissions
 from agenthome.workspace import included_updates, kept_dependencies, setup_inputs
 
@@ -69,6 +71,11 @@ SMALL_FILES = {
     "conversation": conversation.Conversation,
     "failure": feedback._Failure,
     "homes-folder": locate._Repo,
+    "host-mirror": mirror.Mirror,
+    "hosted-archive": catalog.Archive,
+    "hosted-record": agents.Record,
+    "hosts": lookup._TeamName,
+    "sent-profile": Profile,
     "included": included_updates._Copies,
     "kept-dependencies": kept_dependencies.Kept,
     "last-setup": setup_inputs._LastSetup,

@@ -133,3 +133,23 @@ def test_an_agents_instructions_get_full_paths_at_its_next_start(repo, released)
     team.down()
     assert ana.read_text().startswith(role) and f"{ana.parent}/TASK.md" in ana.read_text()
     assert bob.read_text() == "Edited by hand." and team.refresh(["ana"])[0].steps
+
+
+def test_the_first_release_refuses_an_agent_on_a_host_and_leaves_it_alone(team, repo, released):
+    store = repo / ".git/agenthome"
+    stored = {
+        "agents/ana.json": "hosted-record",
+        "agents/ana.bak": "hosted-record",
+        "archives/old.20260101T000000.000000/archive.json": "hosted-archive",
+    }
+    samples = {n: (ROOT / f"tests/fixtures/files/{s}.json").read_text() for n, s in stored.items()}
+    write(store, samples)
+    released("""
+        agenthome() { "$PYTHON" -m agenthome "$@"; }
+        set -- "team retire ana --force" "team up ana" "land ana" "team add ana" "team restore old"
+        for words; do agenthome $words --json | grep -q newer_format; done
+        agenthome doctor --fix || agenthome gc --older-than 0
+        agenthome team add bob
+    """)
+    assert {name: (store / name).read_text() for name in stored} == samples
+    assert team.retire("bob").state == "retired"

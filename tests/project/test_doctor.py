@@ -145,7 +145,7 @@ def test_a_copy_of_the_repo_never_touches_the_originals_agents(team, repo, cora,
 
 def test_a_newer_record_is_an_error_for_that_agent_alone(team, cora):
     record = cora.home / RECORD
-    newer = json.dumps({**json.loads(record.read_text()), "format": 2})
+    newer = json.dumps({**json.loads(record.read_text()), "format": 3})
     record.write_text(newer)
     assert [agent.state for agent in team.agents()] == ["ready", "broken"]
     with raises(2, "newer_format", "Upgrade"):
