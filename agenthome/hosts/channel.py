@@ -1,6 +1,7 @@
 """Running a program that talks to a host, and noticing when the other end has gone silent."""
 
 import os
+import re
 import selectors
 import signal
 import subprocess
@@ -17,6 +18,8 @@ from agenthome.util.text import cut
 GREETING = "agenthome-has-arrived"
 """Every script prints this first. It proves the link, and ends whatever a login shell printed."""
 _CHUNK = 1 << 16
+# Empty lines, kubectl's own log, and the source lines of a traceback.
+_NOISE = re.compile(r"\s*$|[EW]\d{4} \d\d:|command terminated with exit code|  ")
 
 
 @dataclass(frozen=True)
@@ -93,9 +96,13 @@ def _run(
         if status is None:
             return Ended(None, arrived, f"no answer for {time.monotonic() - last_sign:.0f} s")
         stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - _CHUNK))
-        lines = [line.strip() for line in os.fsdecode(stderr.read()).splitlines() if line.strip()]
-        said = cut(" ".join(dict.fromkeys(lines[-2:])), 600).rstrip(".")
+        said = _last_words(os.fsdecode(stderr.read()))
         return Ended(status, arrived, said or f"{argv[0]} exited with status {status}")
+
+
+def _last_words(stderr: str) -> str:
+    lines = [line.strip() for line in stderr.splitlines() if not _NOISE.match(line)]
+    return cut(" ".join(dict.fromkeys(lines[-2:])), 600).rstrip(".")
 
 
 def _start(argv: Sequence[str], stderr: IO[bytes]) -> subprocess.Popen[bytes]:

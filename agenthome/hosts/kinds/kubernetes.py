@@ -1,6 +1,7 @@
 """A Pod for each agent, with the agent's files on a volume claim of the same name."""
 
 import json
+import os
 import shlex
 import time
 from collections.abc import Callable, Sequence
@@ -9,7 +10,7 @@ from contextlib import suppress
 import msgspec
 
 from agenthome.config.hosts import HostSettings
-from agenthome.errors import FailedError
+from agenthome.errors import FailedError, InputError
 from agenthome.hosts import channel
 from agenthome.hosts.kinds import pod_spec
 from agenthome.hosts.kinds.machine import TEAM_LABEL, Condition, Machine, Made
@@ -22,8 +23,11 @@ _CLAIM = "PersistentVolumeClaim"
 def with_current_context(settings: HostSettings) -> HostSettings:
     """An agent must stay in its cluster and namespace when the user switches kubectl's context."""
     view = channel.ask([*_kubectl(settings), "config", "view", "--minify", "-o=json"], _SECONDS)
-    if not view.ok:  # Inside a cluster, kubectl has no contexts.
-        return settings
+    if not view.ok and "KUBERNETES_SERVICE_HOST" in os.environ and not settings.context:
+        return settings  # Inside a cluster, kubectl has no contexts.
+    if not view.ok:
+        hint = "Choose one with `kubectl config use-context`, or set `context` for the host."
+        raise InputError("no_context", f"kubectl has no cluster to use: {view.error}", hint)
     current = json.loads(view.text)["contexts"][0]
     namespace = settings.namespace or current["context"].get("namespace", "default")
     return msgspec.structs.replace(settings, context=current["name"], namespace=namespace)
