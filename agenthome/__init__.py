@@ -40,6 +40,7 @@ __all__ = [
     "LoggedEvent",
     "Merged",
     "NotLanded",
+    "Overview",
     "Problem",
     "Profile",
     "PullRequest",
@@ -75,6 +76,7 @@ if TYPE_CHECKING:
         Review,
         Violation,
     )
+    from agenthome.results.overview import Overview
     from agenthome.results.project import (
         Blueprint,
         Choice,

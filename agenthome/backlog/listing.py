@@ -30,9 +30,13 @@ _STATES = {
 
 
 def list_all(context: Context) -> list[ListedTask]:
-    """The backlog in its order, then the tasks that were assigned directly, oldest first."""
     if remote := [record for record in agents.readable(context.store) if record.host]:
         hosts.glance.at(context, remote)
+    return as_stored(context)
+
+
+def as_stored(context: Context) -> list[ListedTask]:
+    """The backlog in its order, then the tasks that were assigned directly, oldest first."""
     entries = storage.entries(context)
     attempts = [attempt for entry in entries for attempt in entry.attempts]
     ours = {attempt.task for attempt in attempts}

@@ -26,14 +26,19 @@ def at(
 
     All hosts are asked at once, and an SSH host is asked once for all of its agents.
     """
-    groups: dict[object, list[Record]] = defaultdict(list)
+    with ThreadPoolExecutor(_MAX_AT_ONCE) as pool:
+        found = pool.map(lambda g: ask(context, g, for_listing), groups(context, records).values())
+        return {agent_id: snapshot for group in found for agent_id, snapshot in group.items()}
+
+
+def groups(context: Context, records: Iterable[Record]) -> dict[object, list[Record]]:
+    """The agents that are on hosts, by the machine that answers for them."""
+    found: dict[object, list[Record]] = defaultdict(list)
     for record in records if events.is_writable(context) else ():  # A sandbox reaches no host.
         if record.host and record.host.team:
             machine = lookup.machine_of(context, record)
-            groups[machine.host if machine.is_shared else record.id].append(record)
-    with ThreadPoolExecutor(_MAX_AT_ONCE) as pool:
-        found = pool.map(lambda group: _ask(context, group, for_listing), groups.values())
-        return {agent_id: snapshot for group in found for agent_id, snapshot in group.items()}
+            found[machine.host if machine.is_shared else record.id].append(record)
+    return found
 
 
 def and_revive(context: Context, records: list[Record]) -> None:
@@ -54,7 +59,8 @@ def warn_of_unknown(context: Context, records: list[Record]) -> None:
             context.warn(problem, record.name)
 
 
-def _ask(context: Context, group: list[Record], for_listing: bool) -> dict[str, Snapshot]:
+def ask(context: Context, group: list[Record], for_listing: bool) -> dict[str, Snapshot]:
+    """Ask the machine of one of the `groups`."""
     machine = lookup.machine_of(context, group[0])
     serials = [mirror.load(context, record).serial for record in group]
     watched = tuple(mirror.watched(context, record) for record in group)

@@ -47,12 +47,21 @@ class _Touched:
 
 def forecast(teams: Teams) -> list[Conflict]:
     with tempfile.TemporaryDirectory() as folder:
-        return [found for context in teams.with_repos for found in _forecast(context, Path(folder))]
+        return [
+            found
+            for context in teams.with_repos
+            for found in _forecast(context, agents.readable(context.store), Path(folder))
+        ]
 
 
-def _forecast(context: Context, scratch: Path) -> list[Conflict]:
+def without_asking_hosts(context: Context, records: list[Record]) -> tuple[Conflict, ...]:
+    """For these agents alone. One that is on a host counts with its commits as last fetched."""
+    return tuple(_forecast(context, records, None)) if records else ()
+
+
+def _forecast(context: Context, records: list[Record], scratch: Path | None) -> list[Conflict]:
+    """`scratch` is a folder for the uncommitted files of agents on hosts."""
     main = _main_side(context)
-    records = agents.readable(context.store)
     sides = [
         side for side in parallel.each(partial(_agent_side, context, scratch), records) if side
     ]
@@ -92,12 +101,15 @@ def _main_side(context: Context) -> _Side:
     return _Side(context.main_branch, tip, context.main_checkout, uncommitted)
 
 
-def _agent_side(context: Context, scratch: Path, record: Record) -> _Side | None:
+def _agent_side(context: Context, scratch: Path | None, record: Record) -> _Side | None:
     if problems := health.serious_problems(health.problems(context, record)):
         context.warn(f"left out: {problems[0].message}", record.name)
         return None
-    if record.host:
+    if record.host and scratch:
         return _side_on_host(context, record, scratch / record.id)
+    if record.host:
+        tip = hosts.branch.last_fetched(context, record)
+        return _Side(record.name, tip) if tip else None
     status = agent_changes.of_agent(context, record)
     if not status.head:
         return None

@@ -1,8 +1,8 @@
 """`team list`. It takes no agent's lock, so it can run beside anything."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agenthome import hosts
 from agenthome.errors import AgenthomeError, disk_errors
@@ -20,6 +20,9 @@ from agenthome.tasks import feedback, submissions, task_state
 from agenthome.util import parallel
 from agenthome.workspace import health
 
+if TYPE_CHECKING:
+    from agenthome.hosts.protocol import Snapshot
+
 
 def list_live(teams: Teams) -> list[Agent]:
     return [agent for context in teams.all for agent in _list_team(context)]
@@ -28,16 +31,29 @@ def list_live(teams: Teams) -> list[Agent]:
 def _list_team(context: Context) -> list[Agent]:
     records, errors = agents.scan(context.store)
     records = [record for record in records if context.is_in_scope(record.home)]
-    listed = [
+    on_hosts = [record for record in records if record.host]
+    snapshots = hosts.glance.at(context, on_hosts, for_listing=True) if on_hosts else {}
+    team = [*listed(context, records, snapshots), *unreadable(errors)]
+    return sorted(team, key=lambda agent: agent.name.lower())
+
+
+def listed(
+    context: Context, records: list[Record], snapshots: "Mapping[str, Snapshot]"
+) -> list[Agent]:
+    """This asks no host. `snapshots` has what the hosts said, by agent id."""
+    return [
         *inspect_all(context, [record for record in records if not record.host]),
-        *_on_hosts(context, [record for record in records if record.host]),
-        *(Agent(name, "broken", problem=error.message) for name, error in errors.items()),
+        *_on_hosts(context, [record for record in records if record.host], snapshots),
     ]
-    return sorted(listed, key=lambda agent: agent.name.lower())
 
 
-def _on_hosts(context: Context, records: list[Record]) -> Iterator[Agent]:
-    snapshots = hosts.glance.at(context, records, for_listing=True) if records else {}
+def unreadable(errors: Mapping[str, AgenthomeError]) -> list[Agent]:
+    return [Agent(name, "broken", problem=error.message) for name, error in errors.items()]
+
+
+def _on_hosts(
+    context: Context, records: list[Record], snapshots: "Mapping[str, Snapshot]"
+) -> Iterator[Agent]:
     for record in records:
         snapshot = snapshots.get(record.id)
         agent = _with_task(context, record, describe(context, record))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from agenthome import hosts
-from agenthome.errors import AgenthomeError
+from agenthome.errors import AgenthomeError, InputError
 from agenthome.results.agents import LoggedEvent
 from agenthome.state import agents, event_reader
 from agenthome.state.context import Context
@@ -13,14 +13,20 @@ from agenthome.state.context import Context
 _SECONDS_BETWEEN_GLANCES = 3
 
 
-def read(contexts: Sequence[Context], agent: str | None, *, follow: bool) -> Iterable[LoggedEvent]:
+def read(
+    contexts: Sequence[Context], agent: str | None, last: int | None, *, follow: bool
+) -> Iterable[LoggedEvent]:
+    if last is not None and last < 0:
+        raise InputError("usage", f"--last cannot be {last}", "Give 0 or more.")
     if follow:
-        return _follow(contexts, agent)
+        return _follow(contexts, agent, last)
     _ask_hosts(contexts, agent)
-    return event_reader.read(contexts, agent, follow=False)
+    return event_reader.read(contexts, agent, last, follow=False)
 
 
-def _follow(contexts: Sequence[Context], agent: str | None) -> Iterator[LoggedEvent]:
+def _follow(
+    contexts: Sequence[Context], agent: str | None, last: int | None
+) -> Iterator[LoggedEvent]:
     """The hosts are asked in a thread, so that a dead one holds up no other events."""
     ended = threading.Event()
 
@@ -32,7 +38,7 @@ def _follow(contexts: Sequence[Context], agent: str | None) -> Iterator[LoggedEv
 
     threading.Thread(target=keep_asking, daemon=True).start()
     try:
-        yield from event_reader.read(contexts, agent, follow=True)
+        yield from event_reader.read(contexts, agent, last, follow=True)
     finally:
         ended.set()
 

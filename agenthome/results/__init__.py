@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-_MODULES = ("agents", "tasks", "landing", "remotes", "project", "backlog", "hosts")
+_MODULES = ("agents", "tasks", "landing", "remotes", "project", "backlog", "hosts", "overview")
 
 
 def __getattr__(name: str) -> object:

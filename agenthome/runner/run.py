@@ -16,7 +16,7 @@ from agenthome.landing import gates
 from agenthome.process import project_hooks
 from agenthome.pull_requests import pull
 from agenthome.results.backlog import ListedTask, RunSummary
-from agenthome.runner import decide, launch, on_hosts
+from agenthome.runner import decide, launch, on_hosts, run_state
 from agenthome.runner.decide import Limits, World
 from agenthome.runner.loop import Loop, cost_of
 from agenthome.sessions import notify
@@ -50,7 +50,7 @@ def run(context: Context, limits: Limits, *, dry_run: bool) -> RunSummary:
         context = context.reread()
         _check_team(context, limits, entries)
         on_hosts.check(context, limits.hosts)
-        marker = context.store / "run.json"
+        marker = run_state.marker(context)
         run = jsonfile.load(marker, _Unfinished, "Delete it, then run again.")
         if run:
             context.note("this goes on from a run that was interrupted")
@@ -89,7 +89,7 @@ def _only_run(context: Context) -> Iterator[None]:
     with ExitStack() as stack:
         try:
             # A run that was just killed may have left a git that holds the lock for a moment.
-            stack.enter_context(locks.held(context, "run", "running the backlog", 1))
+            stack.enter_context(locks.held(context, run_state.LOCK, "running the backlog", 1))
         except RefusedError as error:
             hint = "It picks up new tasks by itself. Watch it with `agenthome events --follow`."
             holder = error.details["holder"]

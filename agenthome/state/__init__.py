@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from agenthome.state import checkout as checkout
     from agenthome.state import event_reader as event_reader
     from agenthome.state import locate as locate
+    from agenthome.state import permissions as permissions
     from agenthome.state import secrets as secrets
     from agenthome.state import trust as trust
 else:

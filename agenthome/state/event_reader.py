@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,38 +16,57 @@ from agenthome.state.context import Context
 _POLL_SECONDS = 0.1
 
 
-def read(contexts: Sequence[Context], agent: str | None, *, follow: bool) -> Iterable[LoggedEvent]:
+class Follower:
+    """Reads one team's log again and again."""
+
+    def __init__(self, context: Context, agent: str | None = None, last: int | None = None) -> None:
+        """With `last`, the first read gives only that many of the events so far."""
+        self._context, self._agent, self._last = context, agent, last
+        self._path = events.log_file(context)
+        self._tail = _tail(self._path)
+
+    def read(self) -> list[LoggedEvent]:
+        """The events since the previous read."""
+        try:
+            lines = next(self._tail)
+        except OSError:  # That ended the generator. Start another, and repeat no event.
+            self._tail, self._last = _tail(self._path), self._last or 0
+            raise
+        parsed = filter(None, (events.parse(line, self._path) for line in reversed(lines)))
+        newest = list(islice(filter(self._is_wanted, parsed), self._last))
+        self._last = None
+        # Mask again, in case a secret was set after the event was logged.
+        to_mask = secrets.of_team(self._context.store) if newest else {}
+        return [replace(e, message=secrets.mask(e.message, to_mask)) for e in reversed(newest)]
+
+    def _is_wanted(self, event: LoggedEvent) -> bool:
+        return self._agent is None or (event.agent or "").lower() == self._agent.lower()
+
+
+def read(
+    contexts: Sequence[Context], agent: str | None, last: int | None, *, follow: bool
+) -> Iterable[LoggedEvent]:
     """A list of the events so far. With `follow`, an iterator that also yields new events."""
-    all_events = _events(contexts, agent, follow=follow)
+    all_events = _events(contexts, agent, last, follow=follow)
     return all_events if follow else list(all_events)
 
 
 def _events(
-    contexts: Sequence[Context], agent: str | None, *, follow: bool
+    contexts: Sequence[Context], agent: str | None, last: int | None, *, follow: bool
 ) -> Iterator[LoggedEvent]:
-    tails = {context: _tail(events.log_file(context)) for context in contexts}
+    followers = [Follower(context, agent, last) for context in contexts]
     while True:
         with disk_errors():
-            new = [
-                event
-                for context, tail in tails.items()
-                for event in _read_new(context, tail, agent)
-            ]
-        yield from sorted(new, key=lambda event: event.time) if len(tails) > 1 else new
+            for context in contexts:
+                events.collect_inboxes(context)
+            new = [event for follower in followers for event in follower.read()]
+        if len(followers) > 1:
+            new = sorted(new, key=lambda event: event.time)[-last if last else 0 :]
+        yield from new
         if not follow:
             return
+        last = None
         time.sleep(_POLL_SECONDS)
-
-
-def _read_new(
-    context: Context, tail: Iterator[list[bytes]], agent: str | None
-) -> list[LoggedEvent]:
-    events.collect_inboxes(context)
-    parsed = filter(None, (events.parse(line, events.log_file(context)) for line in next(tail)))
-    wanted = [e for e in parsed if agent is None or (e.agent or "").lower() == agent.lower()]
-    # Mask again, in case a secret was set after the event was logged.
-    to_mask = secrets.of_team(context.store) if wanted else {}
-    return [replace(event, message=secrets.mask(event.message, to_mask)) for event in wanted]
 
 
 def _tail(path: Path) -> Iterator[list[bytes]]:

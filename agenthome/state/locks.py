@@ -5,6 +5,7 @@ backlog, mirror, repo, events.
 """
 
 import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -14,6 +15,7 @@ from agenthome.errors import RefusedError
 from agenthome.git import runner
 from agenthome.state import filelock
 from agenthome.state.context import Context
+from agenthome.util import files
 
 _SECONDS_BEFORE_NOTE = 2.0
 _agents_held: ContextVar[frozenset[str]] = ContextVar("agents_held", default=frozenset())
@@ -73,6 +75,12 @@ def held(context: Context, name: str, doing: str, timeout: float) -> Iterator[No
         filelock.unlock_descriptor(descriptor)
     finally:
         os.close(descriptor)
+
+
+def last_holder(context: Context, name: str) -> int | None:
+    """The id of the process that has the lock, or last had it."""
+    found = re.match(rb"process (\d+) ", files.read(context.store / "locks" / name) or b"")
+    return int(found[1]) if found else None
 
 
 def _wait(context: Context, descriptor: int, timeout: float) -> None:

@@ -3,7 +3,7 @@
 from enum import Enum
 from typing import NamedTuple
 
-from agenthome.errors import RefusedError
+from agenthome.errors import InputError, RefusedError, did_you_mean
 from agenthome.state.context import Context
 
 
@@ -46,16 +46,29 @@ class Action(Enum):
     RESUME = _Rule("finish adding or restoring another agent", Who.LEAD_OR_SELF)
 
 
-def require(context: Context, action: Action, target: str = "") -> None:
-    """Refuse unless the caller may do this. `target` names the agent that it is done to."""
+def named(name: str) -> Action:
+    actions = {action.name.lower(): action for action in Action}
+    if name not in actions:
+        hint = did_you_mean(name, actions, f"The actions are: {', '.join(actions)}.")
+        raise InputError("usage", f"there is no action '{name}'", hint)
+    return actions[name]
+
+
+def allows(context: Context, action: Action, target: str = "") -> bool:
+    """`target` names the agent that it is done to."""
     rule, caller = action.value, context.caller
     agent = caller.agent if caller.has_agent_env or rule.home_counts else None
     if agent is None or (agent.tracks_main and rule.who is not Who.PERSON):
-        return
-    if rule.who is Who.LEAD_OR_SELF and agent.name.lower() == target.lower():
+        return True
+    return rule.who is Who.LEAD_OR_SELF and agent.name.lower() == target.lower()
+
+
+def require(context: Context, action: Action, target: str = "") -> None:
+    rule, agent = action.value, context.caller.agent
+    if agent is None or allows(context, action, target):
         return
     hint = "Report what you need to your lead."
-    if not caller.has_agent_env:
+    if not context.caller.has_agent_env:
         hint += f" If you are not {agent.name}, leave its home first."
     message = f"{agent.name} may not {rule.description}: only {rule.who.value} may"
     raise RefusedError("not_allowed", message, hint)

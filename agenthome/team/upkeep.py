@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, overload
@@ -10,6 +11,7 @@ from typing import Literal, overload
 import agenthome
 from agenthome import (
     archive,
+    overview,
     project,
     state,
     workspace,
@@ -22,25 +24,38 @@ from agenthome.team.base import Base, PathLike, public
 class ProjectMethods(Base):
     @overload
     def events(
-        self, agent: str | None = None, *, follow: Literal[False] = False
+        self, agent: str | None = None, *, follow: Literal[False] = False, last: int | None = None
     ) -> list[agenthome.LoggedEvent]: ...
 
     @overload
     def events(
-        self, agent: str | None = None, *, follow: Literal[True]
+        self, agent: str | None = None, *, follow: Literal[True], last: int | None = None
     ) -> Iterator[agenthome.LoggedEvent]: ...
 
     @overload
     def events(
-        self, agent: str | None = None, *, follow: bool
+        self, agent: str | None = None, *, follow: bool, last: int | None = None
     ) -> Iterable[agenthome.LoggedEvent]: ...
 
     def events(
-        self, agent: str | None = None, *, follow: bool = False
+        self, agent: str | None = None, *, follow: bool = False, last: int | None = None
     ) -> Iterable[agenthome.LoggedEvent]:
-        """The event log, oldest first. With `follow`, keep yielding new events as they come."""
+        """The event log, oldest first. With `follow`, keep yielding new events as they come.
+
+        With `last`, start with only that many of the events so far.
+        """
         with disk_errors():
-            return project.event_feed.read(self._teams().all, agent, follow=follow)
+            return project.event_feed.read(self._teams().all, agent, last, follow=follow)
+
+    @public
+    def watch(self, stop: threading.Event | None = None) -> Iterator[agenthome.Overview]:
+        """Yield an overview of the team, and another whenever it changes, until `stop` is set."""
+        return overview.watch.watch(self._teams().all, stop or threading.Event())
+
+    @public
+    def allows(self, action: str, agent: str = "") -> bool:
+        """Whether the caller may do an action, such as "land". `agent` is the one it is done to."""
+        return state.permissions.allows(self._teams().here, state.permissions.named(action), agent)
 
     @public
     def init(self) -> Path:

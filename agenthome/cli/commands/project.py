@@ -5,12 +5,11 @@ from typing import Annotated
 
 import typer
 
-from agenthome.cli import views
+from agenthome.cli import verdicts, views
 from agenthome.cli.common import DryRun, Json, open_team
 from agenthome.cli.screen import display_path
 from agenthome.config import schema
-from agenthome.errors import CheckError, InputError, RefusedError, did_you_mean
-from agenthome.util.text import count
+from agenthome.errors import InputError, RefusedError, did_you_mean
 
 app = typer.Typer()
 
@@ -90,10 +89,7 @@ def doctor(
         if result.ok:
             screen.line("No problems.")
 
-    message = f"found {count(len(result.problems), 'problem')}"
-    hint = "Follow the remedy shown for each problem."
-    refusal = None if result.ok else CheckError("unhealthy", message, hint)
-    screen.verdict(result, refusal, for_people)
+    screen.verdict(result, verdicts.of_diagnosis(result), for_people)
 
 
 @app.command()
@@ -133,14 +129,17 @@ def events(
         str | None, typer.Option(metavar="NAME", help="Show only this agent's events.")
     ] = None,
     follow: Annotated[bool, typer.Option("--follow", help="Keep printing new events.")] = False,
+    last: Annotated[
+        int | None, typer.Option(metavar="N", help="Show only the latest N of the events so far.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Show what has happened to the team, oldest first."""
     team, screen = open_team(ctx, as_json)
     if follow:
-        screen.stream(team.events(agent, follow=True), views.event_line)
+        screen.stream(team.events(agent, follow=True, last=last), views.event_line)
         return
-    logged = team.events(agent)
+    logged = team.events(agent, last=last)
     no_events = f"No events for {agent}." if agent else "No events yet."
     if agent and not logged:
         names = {event.agent for event in team.events() if event.agent}

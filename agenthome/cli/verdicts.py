@@ -1,0 +1,114 @@
+"""The error for each result that says a check did not pass. None if it passed."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from agenthome.errors import CheckError, short_list
+from agenthome.team import Team
+from agenthome.util.text import count
+
+if TYPE_CHECKING:
+    from agenthome.results.backlog import RunSummary
+    from agenthome.results.hosts import HostCheck
+    from agenthome.results.landing import Batch, Conflict, LeaseCheck
+    from agenthome.results.project import Diagnosis
+    from agenthome.results.remotes import Access
+    from agenthome.results.tasks import Report, Waited
+
+
+def of_report(report: "Report") -> CheckError | None:
+    if report.ok:
+        return None
+    hint = f"Wait for {report.agent} to run `agenthome task done`."
+    if report.claimed:
+        hint = f"{report.agent} has the reason in its TASK.md. "
+        hint += "Once it is running, wait for it again."
+    message = f"{report.agent}'s task failed verification"
+    return CheckError("task_failed", message, hint, output=report.failed_output)
+
+
+def of_wait(result: "Waited", team: Team, *, any_one: bool) -> CheckError | None:
+    if result.ok:
+        return None
+    if result.blocked:
+        hint = f"Answer with `agenthome send {result.blocked[0]} TEXT`."
+        blocked = {name.lower() for name in result.blocked}
+        reasons = (
+            f"{a.name} ({a.activity_detail})" for a in team.agents() if a.name.lower() in blocked
+        )
+        return CheckError("blocked", f"{short_list(reasons)} cannot go on", hint)
+    if result.stopped and not (any_one and result.pending):
+        hint = f"Read `agenthome team logs {result.stopped[0]}`, then start it again."
+        message = f"{short_list(result.stopped)} stopped without delivering"
+        return CheckError("stopped", message, hint)
+    hint = f"Wait again, or read `agenthome team logs {result.pending[0]}`."
+    return CheckError("timeout", f"timed out waiting for {short_list(result.pending)}", hint)
+
+
+def of_lease(result: "LeaseCheck") -> CheckError | None:
+    if result.ok:
+        return None
+    hint = "Undo those changes."
+    if result.agent:
+        hint = f"Undo those changes, or start over with `agenthome lease reset {result.agent}`."
+    message = f"{count(len(result.violations), 'violation')} of the lease"
+    return CheckError("lease_broken", message, hint)
+
+
+def of_conflicts(pairs: "Sequence[Conflict]") -> CheckError | None:
+    if not pairs:
+        return None
+    hint = "Land one side, then ask the other agent to merge main and resolve the conflicts."
+    return CheckError("conflict", f"{count(len(pairs), 'pair')} would conflict", hint)
+
+
+def of_batch(batch: "Batch", *, is_trial: bool = False) -> CheckError | None:
+    if batch.ok:
+        return None
+    names = short_list((failure.agent for failure in batch.failed), 20)
+    message = f"{names} {'would not' if is_trial else 'did not'} land"
+    return CheckError("not_landed", message, "Follow the hint shown for each.")
+
+
+def of_run(summary: "RunSummary") -> CheckError | None:
+    if summary.ok:
+        return None
+    states = {task.state for task in summary.tasks}
+    steps = {
+        "blocked": "Answer a blocked task's worker with `agenthome send NAME TEXT`.",
+        "abandoned": "Queue an abandoned task again with `agenthome task retry ID`.",
+        "submitted": "Have the pull requests merged.",
+    }
+    needed = [step for state, step in steps.items() if state in states] or ["Fix what is shown."]
+    hint = " ".join([*needed, "Then run again. `agenthome task show ID` has the details."])
+    message = f"{count(len(summary.left), 'task')} left: {short_list(summary.left)}"
+    return CheckError("tasks_left", message, hint)
+
+
+def of_diagnosis(result: "Diagnosis") -> CheckError | None:
+    if result.ok:
+        return None
+    message = f"found {count(len(result.problems), 'problem')}"
+    return CheckError("unhealthy", message, "Follow the remedy shown for each problem.")
+
+
+def of_access(result: "Access") -> CheckError | None:
+    if result.ok:
+        return None
+    failed = [check.name for check in result.checks if check.result == "failed"]
+    hint = (
+        "Check that the remote is up. Over HTTPS it needs a token that may push: "
+        f"`agenthome secret set {result.agent} GIT_TOKEN` sets or replaces one."
+    )
+    if failed == ["pull_request"]:
+        hint = "It can push, so `agenthome submit` would leave a branch with no pull request."
+    return CheckError("no_access", f"{short_list(failed)} failed", hint)
+
+
+def of_host(result: "HostCheck") -> CheckError | None:
+    if result.ok:
+        return None
+    failed = [check for check in result.checks if check.ok is False]
+    message = f"{result.host} fails these checks: {', '.join(check.name for check in failed)}"
+    hint = " ".join(dict.fromkeys(check.remedy for check in failed))
+    return CheckError("host_not_ready", message, hint)

@@ -1,0 +1,76 @@
+"""What would stop each agent's work from landing: its lease, and conflicts.
+
+An agent on a host is judged by its commits as last fetched, so that no host is asked.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from agenthome import hosts
+from agenthome.errors import AgenthomeError, disk_errors
+from agenthome.landing import conflicts
+from agenthome.lease import check, load_from_main
+from agenthome.overview.pace import Pace
+from agenthome.overview.roster import Seen
+from agenthome.results.landing import Conflict, LeaseCheck
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+
+
+class Leases:
+    def __init__(self) -> None:
+        self._checked: dict[object, LeaseCheck | None] = {}
+        self._sweep = _sweep()
+
+    def refresh(self, context: Context, team: Iterable[Seen]) -> tuple[LeaseCheck, ...]:
+        records = _with_work(team)
+        if self._sweep.is_due:
+            with self._sweep.turn():
+                self._checked = {key: _lease(context, record) for key, record in records.items()}
+        known = self._checked
+        self._checked = {
+            key: known[key] if key in known else _lease(context, record)
+            for key, record in records.items()
+        }
+        return tuple(filter(None, self._checked.values()))
+
+
+class Conflicts:
+    def __init__(self) -> None:
+        self._found: tuple[Conflict, ...] = ()
+        self._keys: set[object] = set()
+        self._sweep, self._pace = _sweep(), Pace(0.25)
+
+    def refresh(self, context: Context, team: Iterable[Seen]) -> tuple[Conflict, ...]:
+        records = _with_work(team)
+        if self._sweep.is_due or (records.keys() != self._keys and self._pace.is_due):
+            self._keys = set(records)
+            with self._sweep.turn(), self._pace.turn():
+                self._found = conflicts.without_asking_hosts(context, list(records.values()))
+        return self._found
+
+
+def _sweep() -> Pace:
+    """Another edit to a file that was already changed alters nothing that `Seen` has."""
+    return Pace(0.002, at_least=5)
+
+
+def _with_work(team: Iterable[Seen]) -> dict[object, Record]:
+    """The agents that have changed something, each under a key that changes with its work."""
+    return {
+        (seen.record.id, seen.stamp, agent.ahead, agent.behind, agent.changed): seen.record
+        for seen in sorted(team, key=lambda seen: seen.record.name.lower())
+        if (agent := seen.agent).state == "ready" and (agent.ahead or agent.changed)
+    }
+
+
+def _lease(context: Context, record: Record) -> LeaseCheck | None:
+    """None if it cannot be checked, as while the agent retires."""
+    with suppress(AgenthomeError), disk_errors():
+        if record.host is None:
+            return check.of_agent(context, record)
+        if tip := hosts.branch.last_fetched(context, record):
+            main = context.main_tip()
+            has_rules = load_from_main.for_agent(context, record, main).has_rules
+            return LeaseCheck(record.name, main, has_rules, check.of_commit(context, record, tip))
+    return None

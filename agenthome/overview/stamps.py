@@ -1,0 +1,73 @@
+"""Telling that something may have changed, from the times of a few files and folders.
+
+agenthome and git both write a file by renaming a new one into place. So the time of a folder
+changes whenever a file in it does.
+"""
+
+import os
+import time
+from dataclasses import dataclass
+
+import psutil
+
+from agenthome.config import settings
+from agenthome.sessions import window
+from agenthome.state import events, task_store
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+
+Stamp = tuple[object, ...]
+
+# A second change within one tick of the filesystem's clock leaves the same time. So a stamp also
+# changes once more, when its files have been quiet for this long.
+_SETTLE_NANOSECONDS = 1_000_000_000
+
+
+@dataclass(frozen=True)
+class Watched:
+    paths: tuple[str, ...]
+    pids: tuple[int, ...] = ()
+    """A process that is killed writes no file."""
+
+    def stamp(self) -> Stamp:
+        times = [_modified(path) for path in self.paths]
+        is_settled = time.time_ns() - max(times) > _SETTLE_NANOSECONDS
+        return (*times, *map(psutil.pid_exists, self.pids), is_settled)
+
+
+def roster(context: Context) -> Watched:
+    return _watched(context.store / "agents")
+
+
+def agent(context: Context, record: Record) -> Watched:
+    paths = [context.state_folder(record), task_store.inbox(context, record)]
+    paths += [context.state_folder(record) / "messages", record.home, record.worktree]
+    if record.slot and record.branch:
+        paths += [context.git_dir(record.slot), context.common / "refs/heads" / record.branch]
+    status = window.status(context, record)
+    processes = [] if status.activity == "stopped" else [status.supervisor, status.runtime]
+    return Watched(tuple(map(str, paths)), tuple(p.pid for p in processes if p))
+
+
+def main(context: Context) -> Watched:
+    """What every agent's distance, lease and conflicts depend on."""
+    paths = [context.root / settings.FILE]
+    if context.has_repo:
+        paths += [context.common / "refs/heads" / context.main_branch]
+        paths += [context.common / name for name in ("packed-refs", "reftable")]
+    return _watched(*paths)
+
+
+def tasks(context: Context) -> Watched:
+    return _watched(context.store / "tasks", context.store / "backlog", events.log_file(context))
+
+
+def _watched(*paths: os.PathLike[str]) -> Watched:
+    return Watched(tuple(map(os.fspath, paths)))
+
+
+def _modified(path: str) -> int:
+    try:
+        return os.stat(path).st_mtime_ns
+    except OSError:
+        return 0

@@ -1,0 +1,26 @@
+"""The whole team at one moment."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from agenthome.results.agents import Agent, LoggedEvent
+from agenthome.results.backlog import ListedTask
+from agenthome.results.landing import Conflict, LeaseCheck
+
+RunState = Literal["none", "running", "interrupted"]
+
+
+@dataclass(frozen=True)
+class Overview:
+    """What `Team.watch` yields. Each part is read separately, so one may be ahead of another."""
+
+    agents: tuple[Agent, ...] = ()
+    tasks: tuple[ListedTask, ...] = ()
+    events: tuple[LoggedEvent, ...] = ()
+    """The latest ones, oldest first."""
+    leases: tuple[LeaseCheck, ...] = ()
+    """For the agents that have changed something."""
+    conflicts: tuple[Conflict, ...] = ()
+    run: RunState = "none"
+    problems: tuple[str, ...] = ()
+    """Why a part could not be read. That part is as it was last seen."""
