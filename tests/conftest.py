@@ -37,6 +37,7 @@ auto = false
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run the tests marked `slow`")
+    parser.addoption("--update-snapshots", action="store_true", help="accept what is shown now")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -75,7 +76,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     tmux = shutil.which("tmux")
     yield
-    for socket in Path(sockets).glob("*/default"):
+    for socket in Path(sockets).glob("*/*"):
         subprocess.run([tmux, "-S", socket, "kill-server"], capture_output=True)
     shutil.rmtree(sockets)
     assert ours_in_real_home() == before

@@ -14,7 +14,7 @@ from agenthome.errors import AgenthomeError, InputError, disk_errors
 
 _GROUPS = ("team", "task", "review", "lease", "secret", "blueprint", "host", "spares")
 _HELP = {"help_option_names": ["-h", "--help"]}
-_TOP_LEVEL = ("agent_work", "delivery", "run", "project")
+_TOP_LEVEL = ("agent_work", "delivery", "run", "front_ends", "project")
 
 
 def _show_version(wanted: bool) -> None:

@@ -13,19 +13,20 @@ if TYPE_CHECKING:
 
 _DROPPED_FIRST = ("BRANCH", "COST", "TOKENS", "ROLE", "CHANGES", "+/-")
 _MAX_DETAIL = 400
+NO_AGENTS = "No agents yet. Add one with `agenthome team add NAME`."
 _WORTH_SHOWING = ("failed: ", "it was denied", "it was interrupted")
 _UNDELIVERED = ("assigned", "stopped, not delivered")
 
 
 def show(screen: Screen, agents: "list[Agent]") -> None:
     if not agents:
-        screen.line("No agents yet. Add one with `agenthome team add NAME`.")
+        screen.line(NO_AGENTS)
         return
-    rows = [_cells(agent) for agent in agents]
+    rows = [cells(agent) for agent in agents]
     if all(row["BRANCH"] == row["NAME"] for row in rows):
         rows = [row | {"BRANCH": ""} for row in rows]
     views.fitted_table(screen, rows, _DROPPED_FIRST)
-    if explanations := [*filter(None, map(_explanation, sorted(agents, key=_is_fine)))]:
+    if explanations := [*filter(None, map(explanation, sorted(agents, key=_is_fine)))]:
         screen.line()
         for text in explanations:
             screen.lines(textwrap.wrap(text, screen.width() or 10_000, subsequent_indent="    "))
@@ -44,7 +45,7 @@ def _is_fine(agent: "Agent") -> bool:
     return not agent.needs_person
 
 
-def _cells(agent: "Agent") -> dict[str, str]:
+def cells(agent: "Agent") -> dict[str, str]:
     activity = f"{agent.activity} {_age(agent.activity_since)}".strip()
     activity = activity if agent.state == "ready" else agent.state
     pull = agent.pull_request
@@ -64,7 +65,7 @@ def _cells(agent: "Agent") -> dict[str, str]:
     }
 
 
-def _explanation(agent: "Agent") -> str | None:
+def explanation(agent: "Agent") -> str | None:
     detail = views.one_line(agent.activity_detail or "", _MAX_DETAIL)
     if agent.needs_person and detail.startswith("blocked: "):
         return f"! {agent.name} is {detail}"

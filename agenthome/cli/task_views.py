@@ -1,7 +1,7 @@
 """Tasks and runs, for people."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -13,25 +13,15 @@ if TYPE_CHECKING:
     from agenthome.results.backlog import ListedTask, RunSummary
 
 _MAX_REASON = 400
+NO_TASKS = "No tasks yet. Add one with `agenthome task add --goal TEXT`."
+DROPPED_FIRST = ("AFTER", "AGENT", "COST", "TRIES")
 
 
 def table(screen: Screen, tasks: "Sequence[ListedTask]") -> None:
     if not tasks:
-        screen.line("No tasks yet. Add one with `agenthome task add --goal TEXT`.")
+        screen.line(NO_TASKS)
         return
-    rows = [
-        {
-            "ID": task.id,
-            "STATE": task.state,
-            "AFTER": views.one_line(" ".join(task.after), 24),
-            "AGENT": task.agent or "",
-            "TRIES": str(task.attempts or ""),
-            "COST": views.dollars(task.cost_usd),
-            "GOAL": task.goal,
-        }
-        for task in tasks
-    ]
-    views.fitted_table(screen, rows, dropped_first=("AFTER", "AGENT", "COST", "TRIES"))
+    views.fitted_table(screen, list(map(cells, tasks)), DROPPED_FIRST)
     explained = [t for t in tasks if t.reason and not t.reason.startswith("it waits for")]
     if explained:
         screen.line()
@@ -39,10 +29,22 @@ def table(screen: Screen, tasks: "Sequence[ListedTask]") -> None:
         _wrapped(screen, f"{task.id}: {task.reason}")
 
 
-def details(screen: Screen, task: "ListedTask") -> None:
-    screen.line(f"{task.id}: {task.state}")
-    screen.lines(f"  {line}" for line in task.goal.splitlines())
-    screen.line()
+def cells(task: "ListedTask") -> dict[str, str]:
+    return {
+        "ID": task.id,
+        "STATE": task.state,
+        "AFTER": views.one_line(" ".join(task.after), 24),
+        "AGENT": task.agent or "",
+        "TRIES": str(task.attempts or ""),
+        "COST": views.dollars(task.cost_usd),
+        "GOAL": task.goal,
+    }
+
+
+def details(task: "ListedTask") -> Iterator[str]:
+    yield f"{task.id}: {task.state}"
+    yield from (f"  {line}" for line in task.goal.splitlines())
+    yield ""
     pull_request = task.pull_request
     facts: dict[str, Sequence[object]] = {
         "reason": [task.reason],
@@ -56,9 +58,7 @@ def details(screen: Screen, task: "ListedTask") -> None:
         "pull": [pull_request and pull_request.url],
         "cost": [views.dollars(task.cost_usd)],
     }
-    screen.lines(
-        f"{name:<8} {value}" for name, values in facts.items() for value in values if value
-    )
+    yield from (f"{name:<8} {value}" for name, values in facts.items() for value in values if value)
     for attempt in task.history:
         what = "Review of attempt" if attempt.role == "reviewer" else "Attempt"
         tokens = "" if attempt.tokens is None else f"{attempt.tokens:,} tokens"
@@ -77,8 +77,8 @@ def details(screen: Screen, task: "ListedTask") -> None:
             "work": f"agenthome team restore {attempt.agent}" if is_saved else None,
             "cost": ", ".join(filter(None, [views.dollars(attempt.cost_usd), tokens])),
         }
-        screen.lines(["", f"{what} {attempt.number}, by {attempt.agent}: {attempt.state}"])
-        screen.lines(f"  {name:<8} {value}" for name, value in about.items() if value)
+        yield from ("", f"{what} {attempt.number}, by {attempt.agent}: {attempt.state}")
+        yield from (f"  {name:<8} {value}" for name, value in about.items() if value)
 
 
 def _seconds(time: str) -> float:

@@ -36,7 +36,7 @@ class Spinner:
         self._status.stop()
 
 
-def _style(cell: str) -> str:
+def cell_style(cell: str) -> str:
     """An activity is followed by its age, and starts with `!` if the agent needs a person."""
     if cell.startswith("! "):
         return "bold red"
@@ -48,12 +48,15 @@ def print_table(grid: list[list[str]], stream: TextIO, *, colour: bool) -> None:
     for heading in grid[0]:
         table.add_column(heading, overflow="fold", no_wrap=heading == "NAME")
     for row in grid[1:]:
-        table.add_row(*(Text(cell, _style(cell)) for cell in row))
+        table.add_row(*(Text(cell, cell_style(cell)) for cell in row))
     Console(file=stream, color_system="auto" if colour else None).print(table)
+
+
+def patch_style(line: str) -> str:
+    return {"+": "green", "-": "red", "@": "cyan", "d": "bold"}.get(line[:1], "")
 
 
 def print_patch(lines: Iterable[str], stream: TextIO, *, colour: bool) -> None:
     console = Console(file=stream, color_system="auto" if colour else None)
     for line in lines:
-        style = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}.get(line[:1])
-        console.out(line, style=style, highlight=False)
+        console.out(line, style=patch_style(line), highlight=False)

@@ -12,10 +12,10 @@ from agenthome.errors import short_list
 from agenthome.util.text import count, printable
 
 if TYPE_CHECKING:
-    from agenthome.results.agents import Agent, LoggedEvent
+    from agenthome.results.agents import Agent, LoggedEvent, Sent
     from agenthome.results.landing import Merged
     from agenthome.results.project import Detected
-    from agenthome.results.remotes import PullRequest
+    from agenthome.results.remotes import PullRequest, Submitted
 
 _MIN_GOAL, _MAX_GOAL = 16, 60
 
@@ -67,15 +67,22 @@ def changes(screen: Screen, agents: "list[Agent]", done: str, already: str) -> N
 
 
 def started(screen: Screen, agents: "list[Agent]") -> None:
-    for agent in agents:
-        verb = (
-            {"start": "Started", "resume": "Resumed"}[agent.steps[0].split()[0]]
-            if agent.steps
-            else "Already running:"
-        )
-        screen.line(f"{verb} {agent.name}{'' if agent.running else ', which has already finished'}")
-    if not agents:
-        screen.line("No agent to start.")
+    screen.lines(map(started_one, agents) if agents else ["No agent to start."])
+
+
+def started_one(agent: "Agent") -> str:
+    verb = (
+        {"start": "Started", "resume": "Resumed"}[agent.steps[0].split()[0]]
+        if agent.steps
+        else "Already running:"
+    )
+    return f"{verb} {agent.name}{'' if agent.running else ', which has already finished'}"
+
+
+def sent(result: "Sent") -> str:
+    if result.status == "queued":
+        return f"Queued for {result.agent}: {result.reason}."
+    return f"Delivered to {result.agent}."
 
 
 def restorable(screen: Screen, agents: "list[Agent]") -> None:
@@ -106,6 +113,34 @@ def synced(result: "Merged") -> str:
         return f"{result.agent} is up to date."
     paths = count(len(result.paths), "path")
     return f"Synced {result.agent} to {result.after[:10]}: {paths} changed."
+
+
+def landed(result: "Merged", *, check_only: bool = False, dry_run: bool = False) -> str:
+    paths = short_list(result.paths) or "no file changed"
+    if dry_run and result.paths:
+        return f"If its checks pass, {result.agent} would change {paths}"
+    if check_only and result.paths:
+        return f"{result.agent} passes every gate, and would change {paths}"
+    if result.before == result.after:
+        return f"{result.branch} already has all of {result.agent}'s work."
+    return f"Landed {result.agent} on {result.branch} at {result.after[:10]}: {paths}"
+
+
+def submitted(result: "Submitted", *, dry_run: bool = False) -> list[str]:
+    target = f"{result.commit[:10]} to {result.remote}/{result.branch}"
+    if dry_run:
+        return [f"If its checks pass, {result.agent} would push {target}"]
+    if result.pull_request:
+        return [
+            f"Submitted {result.agent}: {result.pull_request.url}",
+            f"  pushed  {target}",
+            f"  state   {pull_request(result.pull_request)}",
+        ]
+    return [
+        f"Pushed {result.agent}'s {target}",
+        "No pull request was opened: the remote is on no forge that agenthome knows.",
+        "Open one yourself or, for GitHub, Gitea or Forgejo, set [forge] in agenthome.toml.",
+    ]
 
 
 def format_time(time: str) -> str:
@@ -155,17 +190,24 @@ def one_line(text: str, most: int) -> str:
 
 
 def fitted_table(screen: Screen, rows: list[dict[str, str]], dropped_first: Sequence[str]) -> None:
+    columns = fitted_columns(rows, dropped_first, screen.width() or 10_000)
+    screen.table(list(columns), zip(*columns.values(), strict=True))
+
+
+def fitted_columns(
+    rows: list[dict[str, str]], dropped_first: Sequence[str], width: int, max_goal: int = _MAX_GOAL
+) -> dict[str, list[str]]:
     """Leave out the least useful columns until the rest fit. `GOAL` gets the room that is left."""
     columns = {h: cells for h in rows[0] if any(cells := [row[h] for row in rows])}
 
     def room_for_goal() -> int:
         fixed = (max(map(len, [h, *cells])) + 2 for h, cells in columns.items() if h != "GOAL")
-        return (screen.width() or 10_000) - sum(fixed)
+        return width - sum(fixed)
 
     for heading in dropped_first:
         if room_for_goal() < (_MIN_GOAL if "GOAL" in columns else -2):
             columns.pop(heading, None)
-    room = min(room_for_goal(), _MAX_GOAL)
+    room = min(room_for_goal(), max_goal)
     if (goals := columns.pop("GOAL", None)) and room >= len("GOAL"):
         columns["GOAL"] = [one_line(goal, room) for goal in goals]
-    screen.table(list(columns), zip(*columns.values(), strict=True))
+    return columns

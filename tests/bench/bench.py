@@ -15,6 +15,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import termios
 import threading
 import time
 from functools import partial
@@ -286,24 +287,54 @@ def more_tasks(rounds):
     compare(min(rounds, 3), "`run`, 500 tasks against 50", 12, large, small)
 
 
-def waiting(rounds):
-    """On a terminal, since the live progress is part of the cost."""
-    repo, team = make_backlog(500, "exec sleep 600")
+def share_of_a_core(repo, seconds, is_ready, *args):
+    """With its children. On a terminal, since drawing is part of the cost."""
     screen, terminal = os.openpty()
+    termios.tcsetwinsize(terminal, (50, 160))
     threading.Thread(
         target=lambda: all(iter(lambda: os.read(screen, 4096), b"")), daemon=True
     ).start()
-    argv, env = [AGENTHOME, "run", "--workers", "4"], os.environ | {"TERM": "xterm"}
-    with psutil.Popen(argv, cwd=repo, env=env, stdout=terminal, stderr=terminal) as child:
-        while sum(agent.running for agent in team.agents()) < 4:
+    streams, env = dict.fromkeys(("stdin", "stdout", "stderr"), terminal), {"TERM": "xterm"}
+    with psutil.Popen([AGENTHOME, *args], cwd=repo, env=os.environ | env, **streams) as child:
+        while not is_ready():
             time.sleep(1)
         time.sleep(5)
         before = sum(child.cpu_times()[:4])
-        time.sleep(60)
-        share = (sum(child.cpu_times()[:4]) - before) / 60
+        time.sleep(seconds)
+        share = (sum(child.cpu_times()[:4]) - before) / seconds
+        assert child.poll() is None
         child.kill()
+    return share
+
+
+def waiting(rounds):
+    repo, team = make_backlog(500, "exec sleep 600")
+
+    def is_ready():
+        return sum(agent.running for agent in team.agents()) >= 4
+
+    share = share_of_a_core(repo, 60, is_ready, "run", "--workers", "4")
     team.down()
     print(f"| a waiting run, share of a core | {share:.2%} | | | 1% |", flush=True)
+
+
+def dashboard(rounds):
+    """Five minutes, so that the slow sweeps for uncommitted edits are counted."""
+    repo = make_repo("dashboard", 2000)
+    (repo / "agenthome.toml").write_text('runtimes.idle.command = ["sleep", "900"]')
+    team = Team.open(repo)
+    team.trust()
+    for agent in team.add_many([f"a{number}=idle" for number in range(50)]):
+        team.assign(agent.name, "Wait")
+        (agent.worktree / agent.name).write_text("work")
+        run(agent.worktree, "sh", "-c", "git add . && git commit -qm Work")
+    refresh(*(agent.worktree for agent in team.agents()))
+    team.up()
+    share = share_of_a_core(repo, 300, lambda: True, "dashboard")
+    team.down()
+    print(
+        f"| the dashboard with 50 idle agents, share of a core | {share:.2%} | | | 2% |", flush=True
+    )
 
 
 GROUPS = {
@@ -314,6 +345,7 @@ GROUPS = {
     "landing": landing,
     "tasks": more_tasks,
     "waiting": waiting,
+    "dashboard": dashboard,
 }
 
 

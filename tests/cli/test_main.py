@@ -29,6 +29,13 @@ def test_team_path_imports_nothing_heavy(repo, ana):
     assert not imported & {"git", "rich", "filelock", "yaml", "psutil", "tomlkit"}
 
 
+def test_no_other_command_imports_a_front_end(repo, ana):
+    argv = (sys.executable, "-X", "importtime", "-m", "agenthome", "whoami")
+    imported = {line.split("|")[-1].strip() for line in run(ana.home, *argv).stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"textual", "mcp", "asyncio"}
+
+
 @pytest.mark.git_facing
 @pytest.mark.parametrize("closed", slow_except([">&-", ">&- 2>&-", "<&- >&- 2>&-"], "<&- >&- 2>&-"))
 def test_a_command_finishes_with_its_streams_closed(team, repo, closed):

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import shutil
@@ -8,6 +9,7 @@ import tempfile
 import threading
 import time
 from contextlib import chdir, contextmanager
+from functools import wraps
 from pathlib import Path
 from unittest import mock
 
@@ -357,3 +359,7 @@ def listed(team, name):
 
 def brief(agent):
     return (agent.home / "TASK.md").read_text()
+
+
+def in_event_loop(test):
+    return wraps(test)(lambda **fixtures: asyncio.run(test(**fixtures)))

@@ -3,6 +3,7 @@
 Usage: scripted_model.py PORT FOLDER. Each request is saved in FOLDER.
 
 A step is written `[[run COMMAND]]`, `[[write PATH]]`, `[[escalate COMMAND]]` or `[[fail STATUS]]`.
+With Anthropic's API, `[[call TOOL JSON]]` calls any tool.
 If a prompt has no steps but names a Markdown file, the model reads that file and follows the steps
 in it. After its last step it says "All done." While a file `outage` is beside FOLDER, every request
 fails with the status in that file.
@@ -24,7 +25,7 @@ _ADDED_BY_RUNTIMES = (
 
 
 def steps_in(text):
-    return re.findall(r"\[\[(run|write|escalate|fail) (.*?)\]\]", text)
+    return re.findall(r"\[\[(run|write|escalate|fail|call) (.*?)\]\]", text)
 
 
 def next_step(history):
@@ -76,6 +77,9 @@ class Anthropic:
             values = dict.fromkeys(("command", "file_path", "filePath", "path"), argument)
             values |= {"content": file_content(), "description": "a step"}
             arguments = {key: value for key, value in values.items() if key in known}
+            if verb == "call":
+                name, text = argument.split(" ", 1)
+                tool, arguments = {"name": name}, json.loads(text)
             block = {"type": "tool_use", "id": new_id("toolu_"), "name": tool["name"], "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
         usage = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT}

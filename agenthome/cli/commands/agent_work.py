@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from agenthome.cli import views
+from agenthome.cli import verdicts, views
 from agenthome.cli.common import (
     Json,
     Name,
@@ -14,7 +14,6 @@ from agenthome.cli.common import (
 )
 from agenthome.cli.screen import display_path
 from agenthome.config import schema
-from agenthome.errors import CheckError, short_list
 
 app = typer.Typer()
 
@@ -41,9 +40,8 @@ def send(
     """Give an agent a message, or queue it until the agent can take it."""
     team, screen = open_team(ctx, as_json)
     sent = team.send(name, read_stdin("the message") if text == "-" else text)
-    lines = [f"Delivered to {sent.agent}."]
-    if sent.status == "queued":
-        lines = [f"Queued for {sent.agent}: {sent.reason}.", f"  {display_path(sent.path)}"]
+    lines = [views.sent(sent)]
+    lines += [f"  {display_path(sent.path)}"] if sent.status == "queued" else []
     screen.answer(sent, lambda: screen.lines(lines))
 
 
@@ -82,13 +80,6 @@ def access(
     """Test what an agent can do with a remote. Only --open-pr creates anything there."""
     team, screen = open_team(ctx, as_json)
     result = team.access(name, remote=remote, timeout=timeout, open_pr=open_pr)
-    failed = [check.name for check in result.checks if check.result == "failed"]
-    hint = (
-        "Check that the remote is up. Over HTTPS it needs a token that may push: "
-        f"`agenthome secret set {name} GIT_TOKEN` sets or replaces one."
-    )
-    if failed == ["pull_request"]:
-        hint = "It can push, so `agenthome submit` would leave a branch with no pull request."
-    refusal = None if result.ok else CheckError("no_access", f"{short_list(failed)} failed", hint)
+    refusal = verdicts.of_access(result)
     rows = [(check.name, check.result, check.detail) for check in result.checks]
     screen.verdict(result, refusal, lambda: screen.table(("CHECK", "RESULT", "DETAIL"), rows))

@@ -108,7 +108,7 @@ def show(ctx: typer.Context, task_id: Id, as_json: Json = False) -> None:
     """Show a task, and each attempt with its reason, report and cost."""
     team, screen = open_team(ctx, as_json)
     task = team.task(task_id)
-    screen.answer(task, lambda: task_views.details(screen, task))
+    screen.answer(task, lambda: screen.lines(task_views.details(task)))
 
 
 @app.command()

@@ -4,16 +4,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from agenthome.cli import views
+from agenthome.cli import verdicts, views
 from agenthome.cli.common import DryRun, Json, Name, OptionalName, RequiredNames, open_team
 from agenthome.cli.screen import Screen, display_path
 from agenthome.config import schema
-from agenthome.errors import AgenthomeError, CheckError, InputError, short_list
-from agenthome.results.remotes import Pulled, Submitted
+from agenthome.errors import AgenthomeError, InputError, short_list
+from agenthome.results.remotes import Pulled
 from agenthome.util.text import count
 
 if TYPE_CHECKING:
-    from agenthome.results.landing import Batch, Merged
+    from agenthome.results.landing import Batch
 
 app = typer.Typer()
 
@@ -24,10 +24,7 @@ def conflicts(ctx: typer.Context, as_json: Json = False) -> None:
     team, screen = open_team(ctx, as_json)
     pairs = team.conflicts()
     lines = [f"{' and '.join(pair.between)}: {short_list(pair.paths, 20)}" for pair in pairs]
-    refusal = None
-    if pairs:
-        hint = "Land one side, then ask the other agent to merge main and resolve the conflicts."
-        refusal = CheckError("conflict", f"{count(len(pairs), 'pair')} would conflict", hint)
+    refusal = verdicts.of_conflicts(pairs)
     screen.verdict({"conflicts": pairs}, refusal, lambda: screen.lines(lines or ["No conflicts."]))
 
 
@@ -81,15 +78,11 @@ def land(
     flags = {"check_only": check_only, "dry_run": dry_run}
     if len(names) == 1:
         result = team.land(names[0], squash=squash, **flags)
-        message = _landed_one(result, **flags)
+        message = views.landed(result, **flags)
         screen.answer({**schema.to_json_data(result), **flags}, lambda: screen.line(message))
         return
     batch = team.land_many(names, squash=squash, **flags)
-    refusal = None
-    if batch.failed:
-        verb = "would not" if check_only or dry_run else "did not"
-        message = f"{short_list((failure.agent for failure in batch.failed), 20)} {verb} land"
-        refusal = CheckError("not_landed", message, "Follow the hint shown for each.")
+    refusal = verdicts.of_batch(batch, is_trial=check_only or dry_run)
     data = {**schema.to_json_data(batch), **flags}
     screen.verdict(data, refusal, lambda: _show_batch(screen, batch, **flags))
 
@@ -112,7 +105,7 @@ def submit(
     team, screen = open_team(ctx, as_json)
     result = team.submit(name, draft=draft, branch=branch, dry_run=dry_run)
     data = {**schema.to_json_data(result), "dry_run": dry_run}
-    screen.answer(data, lambda: _show_submitted(screen, result, dry_run=dry_run))
+    screen.answer(data, lambda: screen.lines(views.submitted(result, dry_run=dry_run)))
 
 
 @app.command()
@@ -129,17 +122,6 @@ def pull(ctx: typer.Context, dry_run: DryRun = False, as_json: Json = False) -> 
     screen.answer(data, lambda: _show_pulled(screen, result, dry_run=dry_run))
 
 
-def _landed_one(result: "Merged", *, check_only: bool, dry_run: bool) -> str:
-    paths = short_list(result.paths) or "no file changed"
-    if dry_run and result.paths:
-        return f"If its checks pass, {result.agent} would change {paths}"
-    if check_only and result.paths:
-        return f"{result.agent} passes every gate, and would change {paths}"
-    if result.before == result.after:
-        return f"{result.branch} already has all of {result.agent}'s work."
-    return f"Landed {result.agent} on {result.branch} at {result.after[:10]}: {paths}"
-
-
 def _show_batch(screen: Screen, batch: "Batch", *, check_only: bool, dry_run: bool) -> None:
     verb = f"Landed on {batch.branch} at {batch.after[:10]}"
     if dry_run or check_only:
@@ -149,22 +131,6 @@ def _show_batch(screen: Screen, batch: "Batch", *, check_only: bool, dry_run: bo
     for failure in batch.failed:
         screen.lines([f"Not {failure.agent}: {failure.reason}", f"  {failure.hint}"])
         screen.lines([f"  Its log is {display_path(failure.log)}"] if failure.log else [])
-
-
-def _show_submitted(screen: Screen, result: "Submitted", *, dry_run: bool) -> None:
-    target = f"{result.commit[:10]} to {result.remote}/{result.branch}"
-    if dry_run:
-        screen.line(f"If its checks pass, {result.agent} would push {target}")
-    elif result.pull_request:
-        screen.line(f"Submitted {result.agent}: {result.pull_request.url}")
-        screen.line(f"  pushed  {target}")
-        screen.line(f"  state   {views.pull_request(result.pull_request)}")
-    else:
-        screen.line(f"Pushed {result.agent}'s {target}")
-        screen.line("No pull request was opened: the remote is on no forge that agenthome knows.")
-        screen.line(
-            "Open one yourself or, for GitHub, Gitea or Forgejo, set [forge] in agenthome.toml."
-        )
 
 
 def _show_pulled(screen: Screen, result: "Pulled", *, dry_run: bool) -> None:

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from agenthome.cli import views
+from agenthome.cli import verdicts, views
 from agenthome.cli.common import DryRun, Json, Names, group, open_team
 from agenthome.cli.screen import Screen
-from agenthome.errors import CheckError, short_list
+from agenthome.errors import short_list
 
 if TYPE_CHECKING:
     from agenthome.results.hosts import HostCheck
@@ -76,10 +76,8 @@ def write_off(
 
 
 def _report(screen: Screen, result: "HostCheck") -> None:
-    failed = [check for check in result.checks if check.ok is False]
-    message = f"{result.host} fails these checks: {', '.join(check.name for check in failed)}"
-    hint = " ".join(dict.fromkeys(check.remedy for check in failed))
-    refusal = None if result.ok else CheckError("host_not_ready", message, hint)
     words = {True: "ok", False: "failed", None: "untested"}
     rows = [(check.name, words[check.ok], check.detail) for check in result.checks]
-    screen.verdict(result, refusal, lambda: screen.table(("CHECK", "RESULT", "DETAIL"), rows))
+    screen.verdict(
+        result, verdicts.of_host(result), lambda: screen.table(("CHECK", "RESULT", "DETAIL"), rows)
+    )

@@ -4,10 +4,9 @@ from typing import Annotated
 
 import typer
 
+from agenthome.cli import verdicts
 from agenthome.cli.common import Json, Name, OptionalName, group, open_team
 from agenthome.cli.screen import display_path
-from agenthome.errors import CheckError
-from agenthome.util.text import count
 
 app = group("Limit which paths agents may change.")
 
@@ -36,14 +35,8 @@ def check(
     """Check an agent's changes against the lease. With no name, check this checkout's."""
     team, screen = open_team(ctx, as_json)
     result = team.check_lease(name, base=base, staged=staged)
-    refusal = None
+    refusal = verdicts.of_lease(result)
     lines = [f"{violation.path}: {violation.reason}" for violation in result.violations]
-    if lines:
-        hint = "Undo those changes."
-        if result.agent:
-            hint = f"Undo those changes, or start over with `agenthome lease reset {result.agent}`."
-        message = f"{count(len(lines), 'violation')} of the lease"
-        refusal = CheckError("lease_broken", message, hint)
     passed = "The lease holds." if result.leased else "No lease applies: there is none on main."
     screen.verdict(result, refusal, lambda: screen.lines(lines or [passed]))
 

@@ -1,18 +1,14 @@
 """`agenthome run`"""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from agenthome.cli import task_views
+from agenthome.cli import task_views, verdicts
 from agenthome.cli.common import DryRun, Json, open_team
 from agenthome.config import schema
-from agenthome.errors import AgenthomeError, CheckError, short_list
+from agenthome.errors import AgenthomeError
 from agenthome.team import Team
-from agenthome.util.text import count
-
-if TYPE_CHECKING:
-    from agenthome.results.backlog import RunSummary
 
 app = typer.Typer()
 
@@ -56,25 +52,9 @@ def run(
         )
     except KeyboardInterrupt:
         raise _interrupted(team) from None
-    refusal = None
-    if not summary.ok:
-        message = f"{count(len(summary.left), 'task')} left: {short_list(summary.left)}"
-        hint = _next_steps(summary)
-        refusal = CheckError("tasks_left", message, hint)
     show = task_views.plan if dry_run else task_views.summary
     data = {**schema.to_json_data(summary), "dry_run": dry_run}
-    screen.verdict(data, refusal, lambda: show(screen, summary))
-
-
-def _next_steps(summary: "RunSummary") -> str:
-    states = {task.state for task in summary.tasks}
-    steps = {
-        "blocked": "Answer a blocked task's worker with `agenthome send NAME TEXT`.",
-        "abandoned": "Queue an abandoned task again with `agenthome task retry ID`.",
-        "submitted": "Have the pull requests merged.",
-    }
-    needed = [step for state, step in steps.items() if state in states] or ["Fix what is shown."]
-    return " ".join([*needed, "Then run again. `agenthome task show ID` has the details."])
+    screen.verdict(data, verdicts.of_run(summary), lambda: show(screen, summary))
 
 
 def _interrupted(team: Team) -> AgenthomeError:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from agenthome.cli import verdicts
 from agenthome.cli.commands import backlog
 from agenthome.cli.common import (
     Allow,
@@ -19,7 +20,7 @@ from agenthome.cli.common import (
     read_goal,
 )
 from agenthome.cli.screen import Screen, display_path
-from agenthome.errors import CheckError, short_list
+from agenthome.errors import short_list
 
 if TYPE_CHECKING:
     from agenthome.results.tasks import Report
@@ -81,13 +82,7 @@ def verify(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
     """Check an agent's delivery on disk and in git, and store a report."""
     team, screen = open_team(ctx, as_json)
     report = team.verify(name)
-    hint = f"Wait for {name} to run `agenthome task done`."
-    if report.claimed:
-        hint = f"{name} has the reason in its TASK.md. Once it is running, wait for it again."
-    refusal = CheckError(
-        "task_failed", f"{name}'s task failed verification", hint, output=report.failed_output
-    )
-    screen.verdict(report, None if report.ok else refusal, lambda: _show_report(screen, report))
+    screen.verdict(report, verdicts.of_report(report), lambda: _show_report(screen, report))
 
 
 @app.command()
@@ -105,23 +100,7 @@ def wait(
     """Wait until agents have delivered, or one is blocked or has stopped without delivering."""
     team, screen = open_team(ctx, as_json)
     result = team.wait(names, any=any_one, timeout=timeout)
-    refusal = None
-    if not result.ok and result.blocked:
-        hint = f"Answer with `agenthome send {result.blocked[0]} TEXT`."
-        blocked = {name.lower() for name in result.blocked}
-        reasons = (
-            f"{a.name} ({a.activity_detail})" for a in team.agents() if a.name.lower() in blocked
-        )
-        refusal = CheckError("blocked", f"{short_list(reasons)} cannot go on", hint)
-    elif not result.ok and result.stopped and not (any_one and result.pending):
-        hint = f"Read `agenthome team logs {result.stopped[0]}`, then start it again."
-        refusal = CheckError(
-            "stopped", f"{short_list(result.stopped)} stopped without delivering", hint
-        )
-    elif not result.ok:
-        message = f"timed out waiting for {short_list(result.pending)}"
-        hint = f"Wait again, or read `agenthome team logs {result.pending[0]}`."
-        refusal = CheckError("timeout", message, hint)
+    refusal = verdicts.of_wait(result, team, any_one=any_one)
     lines = [f"{name} delivered" for name in result.delivered]
     screen.verdict(result, refusal, lambda: screen.lines(lines))
 

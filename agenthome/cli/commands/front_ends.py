@@ -1,0 +1,44 @@
+"""The top-level commands that start another way to use the team."""
+
+import sys
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from agenthome import cli
+from agenthome.cli.common import open_team, read_stdin, resolve_path
+from agenthome.errors import InputError
+
+app = typer.Typer()
+
+
+@app.command()
+def dashboard(ctx: typer.Context) -> None:
+    """Watch the team on one screen, and act on the agents that need you."""
+    if not (sys.stdin.isatty() and sys.stdout.isatty() and sys.stderr.isatty()):
+        hint = "In a script, use `agenthome team list --json` and `agenthome events --follow`."
+        raise InputError("usage", "the dashboard needs a terminal", hint)
+    raise typer.Exit(cli.dashboard_app.run(str(resolve_path(ctx, "."))))
+
+
+@app.command()
+def mcp(ctx: typer.Context) -> None:
+    """Offer the commands as tools to an agent, as an MCP server on stdin and stdout."""
+    if not find_spec("mcp"):
+        hint = "Install agenthome with its extra: `pip install '.[mcp]'` in its checkout."
+        raise InputError("mcp_missing", "the MCP server needs the `mcp` package", hint)
+    cli.mcp_server.serve(str(resolve_path(ctx, ".")))
+
+
+@app.command("worktree-hook")
+def worktree_hook(
+    ctx: typer.Context,
+    profile: Annotated[
+        str, typer.Option("--profile", metavar="PROFILE", help="The role of a new agent.")
+    ] = "developer",
+) -> None:
+    """Add or retire an agent for `claude --worktree`. Claude Code runs this as a hook."""
+    team, screen = open_team(ctx)
+    event = "" if sys.stdin.isatty() else read_stdin("the event")
+    cli.worktree_hook.handle(event, team, screen, profile)

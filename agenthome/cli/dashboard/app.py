@@ -1,0 +1,290 @@
+"""The screen: its three views, its selection and its keys."""
+
+import threading
+from enum import Enum
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.message import Message
+from textual.screen import Screen
+from textual.widgets import Static
+
+from agenthome.cli.dashboard import actions, panes, tables
+from agenthome.cli.dashboard.desk import Desk
+from agenthome.cli.dashboard.dialogs import Choice, key_hints
+from agenthome.cli.dashboard.panes import Feed, Pane
+from agenthome.cli.dashboard.tables import Table
+from agenthome.cli.dashboard.widgets import Pager, Rows, Span, as_text
+from agenthome.results.agents import Agent
+from agenthome.results.overview import Overview
+from agenthome.team import Team
+
+_SECONDS_BETWEEN_AGES = 5
+_MOVING = {
+    "1 2 3": "Show the agents, the backlog or the events",
+    "↑ ↓ j k": "Select",
+    "tab ← →": "Show the agent's output, diff, task or report",
+    "pgup pgdn": "Scroll that. Home and End go to its ends.",
+}
+
+
+class View(Enum):
+    AGENTS = "Agents"
+    BACKLOG = "Backlog"
+    EVENTS = "Events"
+
+
+_ACTIONS = {
+    **{str(number): f"view('{view.name}')" for number, view in enumerate(View, 1)},
+    "up,k": "select(-1)",
+    "down,j": "select(1)",
+    "tab,right": "pane(1)",
+    "shift+tab,left": "pane(-1)",
+    "pageup": "turn('page_up')",
+    "pagedown,space": "turn('page_down')",
+    "home": "turn('home')",
+    "end": "turn('end')",
+    **{key: f"act('{key}')" for key in actions.BY_KEY},
+    "question_mark": "help",
+    "q,ctrl+c,ctrl+q": "leave",
+}
+
+
+class _Changed(Message):
+    """Any thread may post this."""
+
+
+class Main(Screen[None]):
+    # With priority, each key's action has ended before the next key is looked at.
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding(keys, action, priority=True) for keys, action in _ACTIONS.items()
+    ]
+
+    def __init__(self, folder: str) -> None:
+        super().__init__()
+        self._team, self._desk = Team.open(folder), Desk(self.app, folder, self._redraw_soon)
+        self._overview: Overview | None = None
+        self._view, self._pane = View.AGENTS, Pane.OUTPUT
+        self._table = Table("")
+        self._selected: dict[View, tuple[str, int]] = {}
+        """The key, which the selection follows, and the row, for when that key is gone."""
+        self._feed: Feed | None = None
+        self._shown: dict[str, Text] = {}
+        self._is_redraw_pending = False
+        self._stop = threading.Event()
+
+    def compose(self) -> ComposeResult:
+        yield from (Static(id=name) for name in ("title", "problems", "progress", "heading"))
+        yield Rows()
+        yield from (Static(id=name) for name in ("tabs", "troubles"))
+        yield Pager()
+        yield from (Static(id=name) for name in ("status", "keys"))
+
+    def on_mount(self) -> None:
+        threading.Thread(target=self._watch, daemon=True).start()
+        self.set_interval(_SECONDS_BETWEEN_AGES, self._draw)
+
+    def on_unmount(self) -> None:
+        self._stop.set()
+        self._follow(None)
+
+    def on_resize(self) -> None:
+        self._draw()
+
+    def _watch(self) -> None:
+        try:
+            for overview in self._team.watch(self._stop):
+                self._overview = overview
+                self._redraw_soon()
+        except Exception as error:  # Better to end than to go on showing an old picture.
+            self.app.call_from_thread(self.app.exit, error)
+
+    def _redraw_soon(self) -> None:
+        if not self._is_redraw_pending:
+            self._is_redraw_pending = True
+            self.post_message(_Changed())
+
+    def on__changed(self) -> None:
+        self._is_redraw_pending = False
+        self._draw()
+
+    # Drawing
+
+    def _draw(self) -> None:
+        overview, width = self._overview or Overview(), self.app.size.width
+        if self._overview is None:
+            self._table = Table("Loading…")
+        elif self._view is View.EVENTS:
+            self._table = Table("")
+        else:
+            make = tables.of_agents if self._view is View.AGENTS else tables.of_tasks
+            self._table = make(overview, width)
+        key, row = self._selection()
+        agent = self._agent(key) if self._view is View.AGENTS else None
+        self._follow(agent)
+        self.query_one(Rows).show(self._table.rows, row)
+        doing = list(self._desk.doing.values())
+        troubles = "\n".join(tables.troubles(overview, agent)) if agent else ""
+        self._say(
+            title=_title(self._view, tables.summary(overview), width),
+            problems=[("\n".join(overview.problems), "bold red")],
+            progress=tables.progress(overview) if self._view is View.BACKLOG else [],
+            heading=[(self._table.heading, "bold")],
+            tabs=_tabs(key, self._pane if agent else None, width) if key else [],
+            troubles=[(troubles, "red")],
+            status=[("\n".join(doing) or self._desk.outcome, "italic" if doing else "bold")],
+            keys=_keys(self._view, width),
+        )
+        self._draw_pager(overview, key)
+
+    def _draw_pager(self, overview: Overview, key: str | None) -> None:
+        pager = self.query_one(Pager)
+        task = next((task for task in overview.tasks if task.id == key), None)
+        if self._view is View.EVENTS:
+            pager.show(View.EVENTS, tables.events(overview), follows=True)
+        elif feed := self._feed:
+            pager.show(feed, feed.content.lines, follows=feed.pane is Pane.OUTPUT)
+        else:
+            pager.show(key, panes.task_lines(task) if task else [])
+
+    def _say(self, **parts: list[Span]) -> None:
+        """A part with nothing to say takes no room. One that has not changed is not drawn again."""
+        for name, spans in parts.items():
+            if (text := as_text(*spans)) != self._shown.get(name):
+                self._shown[name], widget = text, self.query_one(f"#{name}", Static)
+                widget.update(text)
+                widget.display = bool(text)
+
+    def _follow(self, agent: Agent | None) -> None:
+        subject = agent and panes.subject_of(agent, self._overview.tasks if self._overview else ())
+        feed = self._feed
+        if (
+            feed
+            and subject
+            and (feed.pane, feed.subject.agent.name) == (self._pane, subject.agent.name)
+        ):
+            feed.update(subject)
+            return
+        if feed:
+            feed.close()
+        self._feed = Feed(self._team, self._pane, subject, self._redraw_soon) if subject else None
+
+    # The selection
+
+    def _selection(self) -> tuple[str | None, int]:
+        keys = self._table.keys
+        if not keys:
+            return None, 0
+        key, row = self._selected.get(self._view, ("", 0))
+        return self._select(keys.index(key) if key in keys else row)
+
+    def _select(self, row: int) -> tuple[str, int]:
+        row = max(0, min(row, len(self._table.keys) - 1))
+        self._selected[self._view] = (self._table.keys[row], row)
+        return self._selected[self._view]
+
+    def _agent(self, name: str | None) -> Agent | None:
+        team = self._overview.agents if self._overview else ()
+        return next((agent for agent in team if agent.name == name), None)
+
+    # Keys
+
+    def action_view(self, name: str) -> None:
+        self._view = View[name]
+        self._draw()
+
+    def action_select(self, step: int) -> None:
+        if self._table.keys:
+            self._select(self._selection()[1] + step)
+            self._draw()
+        else:
+            self.query_one(Pager).scroll_relative(y=step, animate=False)
+
+    def on_rows_clicked(self, message: Rows.Clicked) -> None:
+        self.action_select(message.row - self._selection()[1])
+
+    def action_pane(self, step: int) -> None:
+        order = list(Pane)
+        self._pane = order[(order.index(self._pane) + step) % len(order)]
+        self._draw()
+
+    def action_turn(self, where: str) -> None:
+        getattr(self.query_one(Pager), f"scroll_{where}")(animate=False)
+
+    async def action_act(self, key: str) -> None:
+        if feed := self._feed:
+            action = actions.BY_KEY[key]
+            await self._desk.start(
+                self._desk.perform(action, feed.subject.agent, feed.content.commit)
+            )
+
+    async def action_help(self) -> None:
+        keys = (
+            _MOVING | {key: action.help for key, action in actions.BY_KEY.items()} | {"q": "Quit"}
+        )
+        spans = [span for k, does in keys.items() for span in ((f"\n{k:<11}", "bold"), (does, ""))]
+        await self._desk.start(self._desk.show(Choice([("Keys", "bold"), *spans])))
+
+    async def action_leave(self) -> None:
+        await self._desk.start(self._leave())
+
+    async def _leave(self) -> None:
+        doing = "\n".join(self._desk.doing.values())
+        detail = f"\n{doing}\n\nQuitting interrupts that, as Ctrl-C would. Nothing is lost."
+        question = Choice([("Quit now?", "bold"), (detail, "")], {"y": "quit"})
+        if not doing or await self._desk.show(question):
+            self.app.exit()
+
+
+def _title(current: View, summary: list[Span], width: int) -> list[Span]:
+    views = [
+        (f" {number} {view.value} ", "reverse bold" if view is current else "")
+        for number, view in enumerate(View, 1)
+    ]
+    return [*views, (" " * max(1, width - _length(views + summary) - 1), ""), *summary]
+
+
+def _tabs(key: str, current: Pane | None, width: int) -> list[Span]:
+    spans = [("── ", "dim"), (f"{key} ", "bold")]
+    if current:
+        spans += [("─", "dim")]
+        spans += [(f" {pane.value} ", "reverse bold" if pane is current else "") for pane in Pane]
+    return [*spans, ("─" * (width - _length(spans)), "dim")]
+
+
+def _keys(view: View, width: int) -> list[Span]:
+    """As many as fit. `?` shows the rest."""
+    keys = [("tab", "pane"), *((key, action.label) for key, action in actions.BY_KEY.items())]
+    keys = keys if view is View.AGENTS else [("pgup pgdn", "scroll")]
+    always = {"?": "keys", "q": "quit"}
+    while keys and _length(key_hints(dict(keys) | always)) > width + 2:
+        keys.pop()
+    *spans, (last, style) = key_hints(dict(keys) | always)
+    return [*spans, (last.rstrip(), style)]
+
+
+def _length(spans: list[Span]) -> int:
+    return sum(len(text) for text, _ in spans)
+
+
+class Dashboard(App[Exception], inherit_bindings=False):
+    CSS_PATH = "dashboard.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    ALLOW_SELECT = False
+
+    def __init__(self, folder: str) -> None:
+        super().__init__(ansi_color=True)
+        self.theme, self._folder = "ansi-dark", folder
+
+    def get_default_screen(self) -> Main:
+        return Main(self._folder)
+
+
+def run(folder: str) -> int:
+    Team.open(folder)  # Refuse a wrong folder before the screen is taken over.
+    dashboard = Dashboard(folder)
+    if error := dashboard.run():
+        raise error
+    return dashboard.return_code or 0

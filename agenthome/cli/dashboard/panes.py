@@ -1,0 +1,144 @@
+"""The selected agent's output, diff, task and report."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+from agenthome.cli import task_views, terminal
+from agenthome.cli.dashboard.widgets import Span
+from agenthome.errors import AgenthomeError, disk_errors, short_list
+from agenthome.results.agents import Agent
+from agenthome.results.backlog import ListedTask
+from agenthome.team import Team
+from agenthome.util import files
+from agenthome.util.text import count, cut
+
+_MAX_OUTPUT_LINES, _MAX_LINES, _MAX_LINE_LENGTH = 500, 3000, 1000
+_SECONDS_TO_SETTLE = 0.1
+
+
+class Pane(Enum):
+    OUTPUT = "Output"
+    DIFF = "Diff"
+    TASK = "Task"
+    REPORT = "Report"
+
+
+@dataclass(frozen=True)
+class Subject:
+    agent: Agent
+    tasks: tuple[ListedTask, ...]
+    """Those that the agent has worked on, oldest first."""
+
+
+@dataclass(frozen=True)
+class Content:
+    lines: Sequence[Span]
+    commit: str | None = None
+    """For a diff, the commit that it shows."""
+
+
+LOADING = Content([("Loading…", "dim")])
+
+
+def subject_of(agent: Agent, tasks: Sequence[ListedTask]) -> Subject:
+    started = {a.started: task for task in tasks for a in task.history if a.agent == agent.name}
+    return Subject(agent, tuple(started[time] for time in sorted(started)))
+
+
+class Feed:
+    """Loads one pane of one agent again and again, in a thread, since a host may not answer."""
+
+    def __init__(
+        self, team: Team, pane: Pane, subject: Subject, on_change: Callable[[], object]
+    ) -> None:
+        self.pane, self.subject, self.content = pane, subject, LOADING
+        self._team, self._on_change = team, on_change
+        self._wake, self._is_closed = threading.Event(), False
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def update(self, subject: Subject) -> None:
+        if subject != self.subject:
+            self.subject = subject
+            self._wake.set()
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._wake.set()
+
+    def _run(self) -> None:
+        time.sleep(_SECONDS_TO_SETTLE)  # The selection may only be passing through.
+        while not self._is_closed:
+            self._wake.clear()
+            start = time.monotonic()
+            if (content := self._load()) != self.content:
+                self.content = content
+                self._on_change()
+            is_live = self.pane is Pane.OUTPUT and self.subject.agent.activity in _BUSY
+            took = time.monotonic() - start
+            self._wake.wait(max(0.5, 3 * took) if is_live else max(1.5, 10 * took))
+
+    def _load(self) -> Content:
+        try:
+            with disk_errors():
+                return _LOADERS[self.pane](self._team, self.subject)
+        except AgenthomeError as error:
+            return Content([(error.message, "red"), (error.hint, "")])
+
+
+def _output(team: Team, subject: Subject) -> Content:
+    lines = team.logs(subject.agent.name).rstrip().split("\n")[-_MAX_OUTPUT_LINES:]
+    if lines == [""]:
+        return _nothing("It has printed nothing, or has not been started.")
+    return Content([(cut(line, _MAX_LINE_LENGTH), "") for line in lines])
+
+
+def _diff(team: Team, subject: Subject) -> Content:
+    diff = team.diff(subject.agent.name)
+    head = [(f"Commit {diff.commit[:10]} would change {count(len(diff.paths), 'path')}.", "bold")]
+    if diff.conflicts:
+        head += [
+            (f"It conflicts in {short_list(diff.conflicts)}, so this is not the merge.", "red")
+        ]
+    if subject.agent.changed:
+        head += [(f"Not shown: {count(subject.agent.changed, 'uncommitted path')}.", "dim")]
+    lines = [line.removesuffix("\r") for line in diff.patch.split("\n")[:-1]]
+    body = [
+        (cut(line, _MAX_LINE_LENGTH), terminal.patch_style(line)) for line in lines[:_MAX_LINES]
+    ]
+    if len(lines) > _MAX_LINES or any(len(line) > _MAX_LINE_LENGTH for line in lines):
+        head += [(f"This is cut short. `agenthome diff {diff.agent}` has all of it.", "bold red")]
+    return Content(head + body, diff.commit)
+
+
+def _task(team: Team, subject: Subject) -> Content:
+    if subject.agent.task is None or not subject.tasks:
+        return _nothing("It has no task.")
+    return Content(task_lines(subject.tasks[-1]))
+
+
+def task_lines(task: ListedTask) -> list[Span]:
+    first, *rest = task_views.details(task)
+    return [(first, "bold"), *((cut(line, _MAX_LINE_LENGTH), "") for line in rest[:_MAX_LINES])]
+
+
+def _report(team: Team, subject: Subject) -> Content:
+    attempts = (a for task in subject.tasks for a in task.history if a.agent == subject.agent.name)
+    paths = [attempt.report for attempt in attempts if attempt.report]
+    text = (files.read(paths[-1]) or b"").decode(errors="replace") if paths else ""
+    if not text:
+        return _nothing("Its work has not been verified yet.")
+    lines = (line for line in text.split("\n")[:_MAX_LINES] if not line.startswith("```"))
+    return Content(
+        [(cut(line, _MAX_LINE_LENGTH), "bold" if line.startswith("#") else "") for line in lines]
+    )
+
+
+def _nothing(why: str) -> Content:
+    return Content([(why, "dim")])
+
+
+_BUSY = ("starting", "working")
+_LOADERS = {Pane.OUTPUT: _output, Pane.DIFF: _diff, Pane.TASK: _task, Pane.REPORT: _report}

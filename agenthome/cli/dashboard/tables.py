@@ -1,0 +1,165 @@
+"""What the dashboard says about an overview."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from agenthome.cli import roster, task_views, terminal, views
+from agenthome.cli.dashboard.widgets import Line, Span
+from agenthome.errors import short_list
+from agenthome.results.agents import Agent
+from agenthome.results.backlog import ListedTask
+from agenthome.results.overview import Overview
+from agenthome.util.text import count
+
+_AGENT_COLUMNS = (
+    *("NAME", "ACTIVITY", "TASK", "CHANGES", "+/-", "LEASE", "CONFLICTS", "PR"),
+    *("HOST", "ROLE", "COST", "GOAL"),
+)
+_DROPPED_FIRST = ("ROLE", "+/-", "COST", "HOST", "CHANGES", "PR", "CONFLICTS", "LEASE")
+_MAX_NAME, _BAR_WIDTH = 24, 20
+_FINISHED = ("landed", "submitted")
+_BAD_EVENTS = ("failed", "blocked", "waiting", "rejected", "abandoned", "incomplete")
+_GOOD_EVENTS = ("landed", "verified", "approved", "submitted")
+
+
+@dataclass(frozen=True)
+class Table:
+    heading: str
+    keys: tuple[str, ...] = ()
+    rows: tuple[Line, ...] = ()
+
+
+def of_agents(overview: Overview, width: int) -> Table:
+    """Those that need a person come first, then the broken ones, then those with work to take."""
+    team = sorted(
+        overview.agents,
+        key=lambda a: (not a.needs_person, not a.problem, a.task not in ("delivered", "verified")),
+    )
+    if not team:
+        return Table(roster.NO_AGENTS)
+    rows = [_agent_cells(overview, agent) for agent in team]
+    return _table([agent.name for agent in team], rows, _DROPPED_FIRST, width)
+
+
+def of_tasks(overview: Overview, width: int) -> Table:
+    if not overview.tasks:
+        return Table(task_views.NO_TASKS)
+    rows = [task_views.cells(task) for task in overview.tasks]
+    return _table([task.id for task in overview.tasks], rows, task_views.DROPPED_FIRST, width)
+
+
+def _table(
+    keys: list[str], rows: list[dict[str, str]], dropped_first: Sequence[str], width: int
+) -> Table:
+    columns = views.fitted_columns(rows, dropped_first, width - 1, max_goal=width)
+    widths = {heading: max(map(len, [heading, *cells])) + 2 for heading, cells in columns.items()}
+    lines = (
+        tuple((cells[n].ljust(widths[h]), _style(h, cells[n])) for h, cells in columns.items())
+        for n in range(len(rows))
+    )
+    return Table(
+        "".join(h.ljust(size) for h, size in widths.items()).rstrip(), tuple(keys), tuple(lines)
+    )
+
+
+def _style(heading: str, cell: str) -> str:
+    if heading in ("LEASE", "CONFLICTS"):
+        return "" if cell == "ok" else "red"
+    return terminal.cell_style(cell) if heading in ("ACTIVITY", "TASK", "STATE") else ""
+
+
+def _agent_cells(overview: Overview, agent: Agent) -> dict[str, str]:
+    lease = next((check for check in overview.leases if check.agent == agent.name), None)
+    cells = roster.cells(agent) | {
+        "NAME": views.one_line(agent.name, _MAX_NAME),
+        "TASK": (agent.task or "").removeprefix("stopped, "),  # The activity says that.
+        "LEASE": "broken" if lease and not lease.ok else "ok" if lease and lease.leased else "",
+        "CONFLICTS": views.one_line(short_list(_conflicts(overview, agent), 1), _MAX_NAME),
+    }
+    return {heading: cells[heading] for heading in _AGENT_COLUMNS}
+
+
+def _conflicts(overview: Overview, agent: Agent) -> dict[str, tuple[str, ...]]:
+    """The paths, by whom they conflict with."""
+    return {
+        other: conflict.paths
+        for conflict in overview.conflicts
+        for one, other in (conflict.between, conflict.between[::-1])
+        if one == agent.name
+    }
+
+
+def troubles(overview: Overview, agent: Agent) -> Iterator[str]:
+    """The reasons behind the agent's row."""
+    explanation = roster.explanation(agent)
+    if explanation:
+        yield explanation.strip()
+    if agent.problem and agent.problem not in (explanation or ""):
+        yield agent.problem
+    for check in (check for check in overview.leases if check.agent == agent.name and not check.ok):
+        yield f"Lease: {short_list((f'{v.path}: {v.reason}' for v in check.violations), 3)}"
+    if conflicts := _conflicts(overview, agent):
+        each = (f"{other} in {short_list(paths, 3)}" for other, paths in conflicts.items())
+        yield f"Conflicts with {'; '.join(each)}"
+
+
+def summary(overview: Overview) -> list[Span]:
+    spans = [(count(len(overview.agents), "agent"), "")]
+    if needy := sum(bool(agent.needs_person) for agent in overview.agents):
+        spans += [(" · ", ""), (f"{needy} need{'s' if needy == 1 else ''} you", "bold red")]
+    if overview.run == "running":
+        tasks = _backlog(overview)
+        spans += [(f" · run {sum(map(_is_finished, tasks))}/{len(tasks)}", "")]
+    return spans
+
+
+def progress(overview: Overview) -> list[Span]:
+    """A bar for the backlog, and how many of its tasks are in each state."""
+    tasks = _backlog(overview)
+    if not tasks:
+        return []
+    finished = sum(map(_is_finished, tasks))
+    filled = _BAR_WIDTH * finished // len(tasks)
+    state = {
+        "running": "A run is going",
+        "interrupted": "The last run was interrupted",
+        "none": "No run is going",
+    }[overview.run]
+    costs = [task.cost_usd for task in tasks if task.cost_usd is not None]
+    counts = [f"{number} {name}" for name, number in Counter(t.state for t in tasks).items()]
+    return [
+        ("█" * filled, "green"),
+        ("░" * (_BAR_WIDTH - filled), "dim"),
+        (f" {finished} of {len(tasks)} finished. {state}.\n", ""),
+        (" · ".join([*counts, views.dollars(sum(costs))] if costs else counts), ""),
+    ]
+
+
+def _backlog(overview: Overview) -> list[ListedTask]:
+    return [task for task in overview.tasks if task.in_backlog and task.state != "dropped"]
+
+
+def _is_finished(task: ListedTask) -> bool:
+    """A task that only writes reports ends as `verified`, with its attempt done."""
+    return task.state in _FINISHED or any(
+        a.state == "done" and a.role == "worker" for a in task.history
+    )
+
+
+def events(overview: Overview) -> list[Span]:
+    styles = dict.fromkeys(_BAD_EVENTS, "red") | dict.fromkeys(_GOOD_EVENTS, "green")
+    kinds, names = (
+        max((len(getattr(event, field) or "-") for event in overview.events), default=0)
+        for field in ("kind", "agent")
+    )
+    return [
+        (
+            f"{datetime.fromisoformat(event.time).astimezone():%b %d %H:%M:%S}  "
+            f"{event.kind:<{kinds}}  {event.agent or '-':<{min(names, _MAX_NAME)}}  "
+            f"{' '.join(event.message.split())}",
+            styles.get(event.kind, ""),
+        )
+        for event in overview.events
+    ] or [("No events yet.", "dim")]

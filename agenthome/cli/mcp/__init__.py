@@ -1,0 +1,1 @@
+"""`agenthome mcp`: the methods of `Team`, as tools for an agent."""

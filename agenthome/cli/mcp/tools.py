@@ -1,0 +1,147 @@
+"""The tools, and which of them a caller is offered.
+
+There is no tool for `trust`, `gc`, `host write-off`, `exec` or changing a secret. Those approve
+commands, destroy work, or would put a secret in a model's conversation.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from agenthome.cli import verdicts
+from agenthome.config import schema
+from agenthome.errors import AgenthomeError
+from agenthome.results.agents import LoggedEvent
+from agenthome.results.tasks import Waited
+from agenthome.team import Team
+
+
+class Effect(Enum):
+    READS = auto()
+    ADDS = auto()
+    DESTROYS = auto()
+    """It moves main, pushes, stops or removes something, or overwrites it."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    method: Callable[..., object]
+    """Its signature gives the schemas, and its docstring the description."""
+    effect: Effect
+    action: str | None = None
+    """What the table of permissions must allow."""
+    key: str | None = None
+    """The key for a result that is not an object, as in the command's JSON."""
+    verdict: Callable[[Any], AgenthomeError | None] = lambda result: None
+    uses_network: bool = False
+    is_for_agents: bool = False
+
+    @property
+    def can_name_caller(self) -> bool:
+        return bool({"name", "names"} & inspect.signature(self.method).parameters.keys())
+
+
+def _events(team: Team, agent: str | None = None, last: int = 50) -> list[LoggedEvent]:
+    """The latest events, oldest first."""
+    return team.events(agent, last=last)
+
+
+def _wait(team: Team, names: list[str], any: bool = False, timeout: float | None = None) -> Waited:
+    """Wait until all these agents have delivered or, with `any`, until the first has.
+
+    The wait also ends if one is blocked, or has stopped without delivering.
+    """
+    result = team.wait(names, any=any, timeout=timeout)
+    if error := verdicts.of_wait(result, team, any_one=any):
+        error.details |= schema.to_json_data(result)
+        raise error
+    return result
+
+
+_READS, _ADDS, _DESTROYS = Effect
+
+TOOLS = (
+    Tool("whoami", Team.whoami, _READS, is_for_agents=True),
+    Tool("team_list", Team.agents, _READS, key="agents"),
+    Tool("team_path", Team.path, _READS, key="path"),
+    Tool("team_logs", Team.logs, _READS, key="output"),
+    Tool("team_add", Team.add_many, _ADDS, key="agents"),
+    Tool("team_create", Team.create, _ADDS, key="agents"),
+    Tool("team_up", Team.up, _ADDS, "run_as", "agents"),
+    Tool("team_down", Team.down, _DESTROYS, "stop", "agents"),
+    Tool("team_refresh", Team.refresh, _DESTROYS, key="agents"),
+    Tool("team_retire", Team.retire_many, _DESTROYS, "retire", "agents"),
+    Tool("team_retire_all", Team.retire_all, _DESTROYS, "retire", "agents"),
+    Tool("team_restore", Team.restore, _ADDS),
+    Tool("send", Team.send, _ADDS, "send"),
+    Tool("task_assign", Team.assign, _ADDS, "assign"),
+    Tool("task_cancel", Team.cancel, _DESTROYS, "assign", "cancelled"),
+    Tool("task_done", Team.done, _ADDS, is_for_agents=True),
+    Tool("task_block", Team.block, _ADDS, is_for_agents=True),
+    Tool("task_wait", _wait, _READS),
+    Tool("task_verify", Team.verify, _ADDS, "verify", verdict=verdicts.of_report),
+    Tool("task_add", Team.add_task, _ADDS, "edit_backlog"),
+    Tool("task_import", Team.import_tasks, _ADDS, "edit_backlog"),
+    Tool("task_list", Team.tasks, _READS, key="tasks"),
+    Tool("task_show", Team.task, _READS),
+    Tool("task_retry", Team.retry_task, _ADDS, "edit_backlog"),
+    Tool("task_drop", Team.drop_task, _DESTROYS, "edit_backlog"),
+    Tool("run", Team.run, _DESTROYS, "run", verdict=verdicts.of_run, uses_network=True),
+    Tool("lease_check", Team.check_lease, _READS, verdict=verdicts.of_lease),
+    Tool("lease_reset", Team.reset_lease, _DESTROYS, "reset"),
+    Tool("conflicts", Team.conflicts, _READS, key="conflicts", verdict=verdicts.of_conflicts),
+    Tool("sync", Team.sync, _ADDS, "sync"),
+    Tool("sync_all", Team.sync_all, _ADDS, "sync", "synced"),
+    Tool("diff", Team.diff, _READS),
+    Tool("review_request", Team.request_review, _ADDS, "request_review"),
+    Tool("review_approve", Team.approve, _ADDS),
+    Tool("review_reject", Team.reject, _ADDS),
+    Tool("land", Team.land, _DESTROYS, "land"),
+    Tool("land_many", Team.land_many, _DESTROYS, "land", verdict=verdicts.of_batch),
+    Tool("submit", Team.submit, _DESTROYS, "submit", uses_network=True),
+    Tool("pull", Team.pull, _DESTROYS, "pull", uses_network=True),
+    Tool("access", Team.access, _ADDS, "run_as", verdict=verdicts.of_access, uses_network=True),
+    Tool("events", _events, _READS, key="events"),
+    Tool("doctor", Team.doctor, _ADDS, verdict=verdicts.of_diagnosis),
+    Tool("secret_list", Team.secrets, _READS, key="secrets"),
+    Tool("blueprint_list", Team.blueprints, _READS, key="blueprints"),
+    Tool("host_list", Team.hosts, _READS, key="hosts"),
+    Tool(
+        "host_check",
+        Team.check_host,
+        _ADDS,
+        "manage_hosts",
+        verdict=verdicts.of_host,
+        uses_network=True,
+    ),
+)
+BY_NAME = {tool.name: tool for tool in TOOLS}
+
+
+def offered(team: Team, caller: str | None) -> list[Tool]:
+    """`caller` is the agent that the server runs as. A tool that it may use on itself counts."""
+
+    def is_offered(tool: Tool) -> bool:
+        if tool.is_for_agents:
+            return caller is not None
+        target = caller if caller and tool.can_name_caller else ""
+        return tool.action is None or team.allows(tool.action, target)
+
+    return list(filter(is_offered, TOOLS))
+
+
+def use(team: Team, name: str, arguments: Mapping[str, object]) -> dict[str, Any]:
+    """The tool's result, as JSON data. A check that did not pass has its error in it too."""
+    tool = BY_NAME[name]
+    result = tool.method(team, **arguments)
+    data: dict[str, Any] = schema.to_json_data({tool.key: result} if tool.key else result)
+    error = tool.verdict(result)
+    return data | (failure(error) if error else {"ok": True})
+
+
+def failure(error: AgenthomeError) -> dict[str, Any]:
+    fields = {"code": error.code, "message": error.message, "hint": error.hint}
+    return {"ok": False, "error": fields | {"details": schema.to_json_data(error.details)}}

@@ -1,0 +1,168 @@
+"""The MCP server, through the SDK's own client."""
+
+import asyncio
+import json
+import os
+import sys
+from contextlib import asynccontextmanager
+
+import jsonschema
+import pytest
+from helpers import ROOT, commit, configure, eventually, git, in_event_loop, is_alive, run, write
+from mcp import Client, StdioServerParameters
+
+from agenthome.cli.mcp import tools
+
+
+@asynccontextmanager
+async def connected(folder):
+    """As some clients do, this passes on little of the environment."""
+    env = {name: os.environ[name] for name in ("HOME", "PATH", "TMUX_TMPDIR")}
+    argv = ["-m", "agenthome", "mcp"]
+    server = StdioServerParameters(command=sys.executable, args=argv, cwd=folder, env=env)
+    async with Client(server) as client:
+        yield client
+
+
+async def offered(client):
+    return {tool.name: tool for tool in (await client.list_tools()).tools}
+
+
+async def call(client, tool, error=None, /, **arguments):
+    result = await client.call_tool(tool, arguments)
+    data = result.structured_content
+    assert data == json.loads(result.content[0].text)
+    assert (result.is_error, data.get("error", {}).get("code")) == (bool(error), error), data
+    if listed := (await offered(client)).get(tool):  # The client does not check an error.
+        jsonschema.validate(data, listed.output_schema)
+    assert error is None or data["error"]["hint"]
+    return data
+
+
+@in_event_loop
+async def test_a_task_from_assign_to_land(repo, team):
+    async with connected(repo) as lead:
+        (added,) = (await call(lead, "team_add", specs=["ana"]))["agents"]
+        task = {"goal": "Add it", "outputs": ["worktree/src/new.py"], "checks": ["true"]}
+        await call(lead, "task_assign", name="ana", **task)
+        early = await call(lead, "task_verify", "task_failed", name="ana")
+        assert [finding for finding in early["findings"] if not finding["ok"]]
+        await call(lead, "task_wait", "timeout", names=["ana"], timeout=0.1)
+        waiting = asyncio.create_task(call(lead, "task_wait", names=["ana"]))
+        made = commit(added["worktree"], {"src/new.py": b"caf\xe9\n"})
+        async with connected(added["worktree"]) as worker:
+            assert (await call(worker, "task_done", note="Here"))["commit"] == made
+        assert (await waiting)["delivered"] == ["ana"]
+        assert "+caf?" in (await call(lead, "diff", name="ana"))["patch"]
+        assert (await call(lead, "land", name="ana"))["paths"] == ["src/new.py"]
+        assert (await call(lead, "team_list"))["agents"][0]["task"] == "landed"
+        assert [e["kind"] for e in (await call(lead, "events", last=1))["events"]] == ["landed"]
+    assert git(repo, "merge-base", "main", made) == made
+
+
+@in_event_loop
+async def test_a_worker_is_offered_only_what_it_may_do(team, ana):
+    team.add("bob")
+    async with connected(ana.worktree) as worker:
+        names = set(await offered(worker))
+        assert names >= {"task_done", "task_block", "sync", "team_list"}
+        assert not names & {"land", "submit", "task_assign", "team_retire", "sync_all", "send"}
+        await call(worker, "land", "not_allowed", name="ana")
+        await call(worker, "lease_reset", "not_allowed", name="bob")
+
+
+def test_the_manual_says_who_is_offered_what(team, ana):
+    rows = (ROOT / "docs/mcp.md").read_text().split("| --- | --- |\n")[1].split("\n\n")[0]
+    readers, everyone, agents, own, leads = (set(row.split("`")[1::2]) for row in rows.split("\n"))
+    assert readers | {"whoami"} == {t.name for t in tools.TOOLS if t.effect is tools.Effect.READS}
+    common = readers | everyone | own
+    assert {tool.name for tool in tools.offered(team, None)} == common | leads
+    for agent, expected in ((ana, agents), (team.add("cora", "coordinator"), agents | leads)):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("AGENTHOME_HOME", str(agent.home))
+            assert {tool.name for tool in tools.offered(team, agent.name)} == common | expected
+
+
+@in_event_loop
+async def test_schemas_hints_and_bad_calls(repo, team, ana):
+    team.set_secret("ana", "TOKEN", "hunter2-hunter2")
+    async with connected(repo) as lead:
+        listed = await offered(lead)
+        assert not listed.keys() & {"trust", "gc", "secret_set", "exec", "host_write_off"}
+        for tool in listed.values():
+            assert tool.description
+            jsonschema.Draft202012Validator.check_schema(tool.input_schema)
+            jsonschema.Draft202012Validator.check_schema(tool.output_schema)
+        assert listed["task_assign"].input_schema["required"] == ["name", "goal"]
+        hints = {name: tool.annotations for name, tool in listed.items()}
+        assert (hints["land"].destructive_hint, hints["land"].read_only_hint) == (True, False)
+        assert (hints["diff"].destructive_hint, hints["diff"].read_only_hint) == (False, True)
+        assert await call(lead, "secret_list", name="ana") == {"ok": True, "secrets": ["TOKEN"]}
+        assert "team_list" in (await call(lead, "team_lst", "usage"))["error"]["hint"]
+        assert "'name'" in (await call(lead, "land", "usage", nam="ana"))["error"]["hint"]
+        wrong = await call(lead, "team_retire", "usage", names="ana")
+        assert "'names' must be a list" in wrong["error"]["message"]
+        await call(lead, "land", "unknown_agent", name="nobody")
+
+
+@pytest.mark.slow
+@in_event_loop
+async def test_every_other_tool_answers_in_its_schema(repo, team, ana, origin):
+    team.add("rae", "reviewer")
+    commit(ana.worktree, {"src/new.py": "new"})
+    write(repo, {"tasks.toml": "[[task]]\nid = 'two'\ngoal = 'Two'"})
+    name = {"name": "ana"}
+    calls = {
+        **dict.fromkeys(("team_path", "team_logs", "lease_check", "sync", "task_cancel"), name),
+        **{tool: {} for tool in ("conflicts", "blueprint_list", "host_list", "doctor", "sync_all")},
+        **{tool: {} for tool in ("team_down", "team_refresh", "task_list", "pull")},
+        **{tool: {"dry_run": True} for tool in ("team_create", "run")},
+        "send": name | {"text": "Hello"},
+        "review_request": name | {"by": "rae"},
+        "review_approve": name,
+        "submit": name,
+        "access": name,
+        "land_many": {"names": ["ana"], "check_only": True},
+        "review_reject": name | {"note": "No"},
+        "lease_reset": name,
+        "task_add": {"goal": "One", "id": "one"},
+        "task_import": {"path": "tasks.toml"},
+        **{tool: {"id": "one"} for tool in ("task_show", "task_drop", "task_retry")},
+        "team_retire": {"names": ["ana"], "force": True},
+        "team_restore": name,
+        "team_retire_all": {"force": True},
+    }
+    async with connected(repo) as lead:
+        for tool, arguments in calls.items():
+            assert (await call(lead, tool, **arguments))["ok"]
+
+
+@in_event_loop
+async def test_a_long_call_reports_progress_and_can_be_cancelled(repo, team, tmp_path):
+    pid_file, gate = tmp_path / "pid", tmp_path / "gate"
+    check = f"echo $$ > {pid_file}; [ -e {gate} ] || exec sleep 600"
+    configure(repo, f"land.check = '{check}'")
+    commit(team.add("ana").worktree, {"src/new.py": "new"})
+    main, reported = git(repo, "rev-parse", "main"), []
+
+    async def on_progress(progress, total, message):
+        reported.append(message)
+
+    async with connected(repo) as lead:
+        land = lead.call_tool("land", {"name": "ana"}, progress_callback=on_progress)
+        landing = asyncio.create_task(land)
+        await asyncio.to_thread(eventually, lambda: pid_file.exists() and reported)
+        assert "land.check" in " ".join(reported)
+        assert (await call(lead, "team_list"))["agents"][0]["name"] == "ana"
+        landing.cancel()
+        await asyncio.to_thread(eventually, lambda: not is_alive(int(pid_file.read_text())))
+        assert git(repo, "rev-parse", "main") == main
+        gate.touch()
+        assert (await call(lead, "land", name="ana"))["paths"] == ["src/new.py"]
+
+
+def test_without_the_sdk(repo):
+    hidden = "import sys; sys.modules['mcp'] = None; from agenthome.__main__ import main; main()"
+    done = run(repo, sys.executable, "-c", hidden, "mcp", status=2)
+    assert "'.[mcp]'" in done.stderr
+    assert done.stdout == ""

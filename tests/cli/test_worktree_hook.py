@@ -1,0 +1,53 @@
+import json
+
+import pytest
+from helpers import cli, commit, configure, git, need, write
+
+
+def create(repo, name, *flags, **options):
+    event = {"hook_event_name": "WorktreeCreate", "name": name, "cwd": str(repo)}
+    return cli(repo, "worktree-hook", *flags, input=json.dumps(event), **options)
+
+
+def remove(worktree, **options):
+    event = {"hook_event_name": "WorktreeRemove", "worktree_path": str(worktree)}
+    return cli(worktree, "worktree-hook", input=json.dumps(event), **options)
+
+
+def test_removal_saves_the_work_and_the_same_name_brings_it_back(repo, team):
+    printed = create(repo, "fix/v1.2", "--profile", "reviewer").stdout
+    (agent,) = team.agents()
+    assert (agent.name, agent.profile, printed) == ("fix-v1-2", "reviewer", f"{agent.worktree}\n")
+    assert create(repo, "fix/v1.2").stdout == printed
+    made = commit(agent.worktree, {"src/new.py": "new"})
+    write(agent.worktree, {"unsaved.txt": "unsaved"})
+    remove(agent.worktree)
+    assert (team.agents(), agent.home.exists()) == ([], False)
+    assert create(repo, "fix/v1.2").stdout == printed
+    assert git(agent.worktree, "rev-parse", "HEAD") == made
+    assert (agent.worktree / "unsaved.txt").read_text() == "unsaved"
+
+
+def test_an_agent_that_is_running_is_left_alone(repo, team):
+    need("tmux")
+    configure(repo, "runtimes.idle.command = ['sleep', '600']")
+    agent = team.add("ana", runtime="idle", start=True)
+    assert "ana is running" in create(repo, "ana", status=3).stderr
+    assert "ana is running" in remove(agent.worktree, status=3).stderr
+
+
+def test_a_worker_cannot_retire_a_teammate_this_way(repo, team, ana):
+    bob = team.add("bob")
+    refused = remove(bob.worktree, env=team.command("ana", ["true"]).env, status=3)
+    assert "ana may not retire" in refused.stderr
+
+
+def test_a_worktree_that_is_not_ours_stays(repo, tmp_path):
+    git(repo, "worktree", "add", "-q", tmp_path / "other")
+    assert "not an agent's worktree" in remove(tmp_path / "other", status=2).stderr
+    assert (tmp_path / "other/README.md").exists()
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"hook_event_name": "Stop"}'])
+def test_other_input_is_refused(repo, text):
+    assert "no worktree event" in cli(repo, "worktree-hook", input=text, status=2).stderr

@@ -1,0 +1,77 @@
+"""What the screen shows. `pytest --update-snapshots` writes the files again."""
+
+import re
+from pathlib import Path
+
+import pytest
+from dashboards import piloted
+from helpers import commit, deliver, in_event_loop, write
+
+from agenthome import Team
+
+# What differs from one run to the next, with a stand-in of the same width.
+VARYING = (
+    r"\d{8}T\d{6}-[0-9a-f]{8}",
+    r"\b[0-9a-f]{7,40}\b",
+    r"[A-Z][a-z]{2} \d\d \d\d:\d\d:\d\d",
+    r"\d{4}-\d\d-\d\d[T ][\d:.+]+",
+)
+
+
+@pytest.fixture
+def busy_team(team, leased):
+    team.add("ana")
+    deliver(team, "ana", {"src/app.py": "one\n2\nthree\n"}, "Use digits where a number is meant")
+    team.verify("ana")
+    commit(team.add("bob").worktree, {"src/app.py": "one\nTWO\nthree\n"})
+    write(team.add("cy").worktree, {"README.md": "outside the lease"})
+    dee = team.add("dee")
+    team.assign("dee", "Take card payments")
+    Team.open(dee.home).block("Which provider?")
+    team.add_task("List the products", id="catalog", checks=["pytest -q"])
+    team.add_task("Add a cart", id="cart", after=["catalog"])
+
+
+@pytest.fixture
+def matches(request):
+    def compare(name, text):
+        for pattern in VARYING:
+            text = re.sub(pattern, lambda found: "#" * len(found[0]), text)
+        file = Path(__file__).with_name("snapshots") / f"{name}.txt"
+        if request.config.getoption("--update-snapshots"):
+            file.write_text(text)
+        assert text == file.read_text()
+
+    return compare
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 50)], ids=["80x24", "160x50"])
+@in_event_loop
+async def test_each_view(repo, busy_team, matches, size):
+    name = "{}x{}".format(*size)
+    async with piloted(repo, size) as dashboard:
+        await dashboard.until(lambda: "bob" in dashboard.row("ana"))
+        await dashboard.shows("broken", "printed nothing")
+        matches(f"agents-{name}", dashboard.text())
+        await dashboard.press("down", "tab")
+        await dashboard.shows("+2")
+        matches(f"diff-{name}", dashboard.text())
+        await dashboard.press("l")
+        await dashboard.shows("Land ana?")
+        matches(f"land-{name}", dashboard.text())
+        await dashboard.press("n", "2")
+        await dashboard.shows("pytest -q")
+        matches(f"backlog-{name}", dashboard.text())
+        await dashboard.press("3")
+        await dashboard.shows("queued")
+        matches(f"events-{name}", dashboard.text())
+
+
+@in_event_loop
+async def test_no_agents_and_the_keys(repo, matches):
+    async with piloted(repo) as dashboard:
+        await dashboard.press("l", "down", "tab", "enter")
+        matches("empty", dashboard.text())
+        await dashboard.press("question_mark")
+        await dashboard.shows("Retire it")
+        matches("keys", dashboard.text())
