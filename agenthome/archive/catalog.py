@@ -60,6 +60,8 @@ class Archive:
     """The side branches and tags in a host's copy of the repo, which may be gone by now."""
     stashes: tuple[str, ...] = ()
     """Its stash entries, oldest first."""
+    written_off: bool = False
+    """If so, this has only what had been fetched when the host was given up."""
 
     @property
     def oldest_format(self) -> int:

@@ -49,12 +49,22 @@ def bring_home(context: Context, record: Record, retirement: Archive | None = No
         theirs = packed.archive
         if retirement and packed is retired[-1]:
             ours = replace(theirs, id=retirement.id, created=retirement.created)
-        elif re.fullmatch(rf"{record.name.lower()}\.[0-9T.]+", theirs.id):
+        elif re.fullmatch(rf"{record.name.lower()}\.[0-9T.]+", theirs.id) and _is_free(
+            context, record, theirs.id
+        ):
             ours = replace(theirs, kind="reset" if theirs.kind == "reset" else "partial")
         else:
             raise _not_whole(record, "an archive's name")
         _store(context, machine, packed, _with_our_record(ours, record), manifest.keeper)
     mirror.store_files(context, record, manifest.state)
+
+
+def _is_free(context: Context, record: Record, archive_id: str) -> bool:
+    """Only an earlier copy of the same archive may be replaced."""
+    if archive_id not in catalog.ids(context, record.name):
+        return True
+    existing = catalog.load(context, archive_id)
+    return existing.record.id == record.id and existing.kind != "retired"
 
 
 def _store(context: Context, machine: Machine, packed: _Packed, ours: Archive, keeper: str) -> None:
@@ -63,7 +73,12 @@ def _store(context: Context, machine: Machine, packed: _Packed, ours: Archive, k
     files.remove_temporary_files(folder)
     if not {catalog.WORKTREE, catalog.HOME} >= ours.sizes.keys() == packed.digests.keys():
         raise _not_whole(record, "the list of its files")
-    for name, digest in packed.digests.items():
+    commits = {*filter(None, (ours.tip, ours.head)), *ours.other_refs.values(), *ours.stashes}
+    is_hex = all(re.fullmatch("[0-9a-f]{40,64}", commit) for commit in commits)
+    if not is_hex or not all(refs.is_ancestor(context.repo, commit, keeper) for commit in commits):
+        raise _not_whole(record, "its commits")
+    keep_objects.pin(context.common, None, keeper, catalog.REFS + ours.id, keep=True)
+    for name, digest in sorted(packed.digests.items(), key=lambda item: item[0] == catalog.HOME):
         if _digest(folder / name) != digest:
             context.emit(Event("step", f"fetch {name} from {machine.host.name}", record.name))
             _download(
@@ -72,19 +87,20 @@ def _store(context: Context, machine: Machine, packed: _Packed, ours: Archive, k
         if _digest(folder / name) != digest:
             raise _not_whole(record, name)
         tar.check(folder / name)
-    commits = {*filter(None, (ours.tip, ours.head)), *ours.other_refs.values(), *ours.stashes}
-    is_hex = all(re.fullmatch("[0-9a-f]{40,64}", commit) for commit in commits)
-    if not is_hex or not all(refs.is_ancestor(context.repo, commit, keeper) for commit in commits):
-        raise _not_whole(record, "its commits")
-    keep_objects.pin(context.common, None, keeper, catalog.REFS + ours.id, keep=True)
+        if name == catalog.WORKTREE and ours.id in catalog.ids(context, record.name):
+            # If the host is lost now, a write-off keeps this much.
+            before = catalog.load(context, ours.id)
+            sizes = before.sizes | {name: ours.sizes[name]}
+            catalog.save(context, replace(ours, home=before.home, sizes=sizes))
     catalog.save(context, ours)
 
 
 def _with_our_record(archive: Archive, record: Record) -> Archive:
     """Of the host's record, only what describes the saved files is taken."""
     theirs = archive.record
-    merged = replace(record, managed=theirs.managed, checked_out=theirs.checked_out, operation=None)
-    return replace(archive, record=merged, branch_kept=None)
+    managed = {name: digest for name, digest in theirs.managed.items() if files.is_plain_path(name)}
+    merged = replace(record, managed=managed, checked_out=theirs.checked_out, operation=None)
+    return replace(archive, record=merged, branch_kept=None, written_off=False)
 
 
 def _download(machine: Machine, path: str, target: Path) -> None:

@@ -88,8 +88,13 @@ def profile_of(context: Context, record: Record) -> Profile:
     """An agent's profile as it is now. A host has no blueprints, and uses what the lead sent."""
     state = context.state_folder(record)
     if sent := jsonfile.load(state / _SENT, Profile, "Run `agenthome team refresh`."):
-        return replace(sent, files={name: state / path for name, path in sent.files.items()})
+        return with_paths_on_host(context, record, sent)
     return profile(context, find(context, record.blueprint), record.profile)
+
+
+def with_paths_on_host(context: Context, record: Record, sent: Profile) -> Profile:
+    state = context.state_folder(record)
+    return replace(sent, files={name: state / path for name, path in sent.files.items()})
 
 
 def save_sent_profile(context: Context, record: Record, sent: Profile) -> None:

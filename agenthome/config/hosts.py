@@ -39,6 +39,11 @@ class HostSettings(schema.Table, frozen=True, omit_defaults=True):
     image_pull_policy: Literal["Always", "IfNotPresent", "Never"] | None = None
     start_timeout: int = 300
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether all of the team's agents on this host have one copy of the repo."""
+        return self.kind == "ssh"
+
 
 def mebibytes(size: str) -> int:
     """Docker and Kubernetes spell sizes differently: to one of them, `512m` is half a byte."""

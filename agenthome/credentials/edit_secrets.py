@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from agenthome import hosts
 from agenthome.errors import InputError, did_you_mean
 from agenthome.forge import address, token_host, transfer
 from agenthome.git import upstream
@@ -25,6 +26,8 @@ _VALID_SIZES = range(4, 65_537)
 def put(context: Context, name: str, key: str, value: str) -> None:
     _validate(key, value)
     with _editing(context, name) as record:
+        if record.host:  # If it is down, do not list a secret that the agent lacks.
+            hosts.call.touch(context, record)
         if secrets.values(record.home).get(key) != value:
             secrets.put(record.home, key, value)
             events.append(context, EventKind.SECRET_SET, key, record)

@@ -16,7 +16,7 @@ from typing import Any, BinaryIO
 from agenthome.config import schema
 from agenthome.errors import AgenthomeError, disk_errors
 from agenthome.host_side import prepare, snapshot
-from agenthome.hosts import protocol
+from agenthome.hosts import protocol, sent_files
 from agenthome.hosts.protocol import Answer, Line, Request
 from agenthome.progress import Event, Progress
 from agenthome.state import locks
@@ -83,6 +83,7 @@ def _call(context: Context, request: Request, stdin: BinaryIO, folder: Path) -> 
     with locks.agent(context, agent.name, "working on", timeout) if request.lock else nullcontext():
         if "record" in shapes:
             arguments["record"] = snapshot.load_record(context, agent)
+        sent_files.add(context, request.attachments)
         prepare.receive(folder, request.attachments, stdin)
         return function(context, **arguments)
 

@@ -48,7 +48,8 @@ def load_record(context: Context, agent: Watched) -> Record:
     record = agents.find(context.store, agent.name)
     if record is None or record.id != agent.id:
         raise RefusedError("workspace_missing", "its host does not have its workspace", "")
-    if agent.head and not refs.resolve(context.repo, agent.head):
+    was_here = agent.head is None or _mark_of(context, record, agent.head).exists()
+    if agent.head and not (was_here or refs.resolve(context.repo, agent.head)):
         raise RefusedError(
             "workspace_changed",
             f"{agent.name}'s workspace is an older copy: it lacks the commit {agent.head[:10]}",
@@ -56,6 +57,11 @@ def load_record(context: Context, agent: Watched) -> Record:
             "which saves both that copy and the commits that were fetched.",
         )
     return record
+
+
+def _mark_of(context: Context, record: Record, commit: str) -> Path:
+    """An empty file for each commit that was reported, since the agent may amend and prune one."""
+    return context.state_folder(record) / "reported" / commit
 
 
 def _take(context: Context, agent: Watched, for_listing: bool) -> Snapshot:
@@ -74,6 +80,9 @@ def _take(context: Context, agent: Watched, for_listing: bool) -> Snapshot:
         doing,
         _task_state(context, record, assignment) if assignment else None,
     )
+    if workspace.head and not (mark := _mark_of(context, record, workspace.head)).exists():
+        with suppress(OSError):  # A full disk must not hide the agent.
+            files.write(mark, "")
     paths = dict(_mirrored_files(context, record, assignment))
     signatures = {name: agent_changes.signature(path) for name, path in paths.items()}
     changed = (name for name in paths if signatures[name] != agent.files.get(name))

@@ -38,6 +38,8 @@ class Call:
     parcels: Sequence[Parcel] = ()
     repo: RepoSetup | None = None
     """Given only for a new agent. No other call ever makes a repo."""
+    only_looks: bool = False
+    """If so, a stopped container or Pod is not started, and the call raises `NotRunningError`."""
 
     def __call__(self, function: Callable[..., R], /, *args: object, **kwargs: object) -> R:
         context, record = self.context, self.record
@@ -82,6 +84,8 @@ class Call:
         """Start the machine, and install agenthome on it, if it turns out to need that."""
         context, record = self.context, self.record
         remedies = {"host_stopped": self._wake, "release_missing": self._install}
+        if self.only_looks:
+            del remedies["host_stopped"]
         while True:
             request = replace(request, agents=(mirror.watched(context, record),))
             try:
@@ -90,7 +94,7 @@ class Call:
             except AgenthomeError as error:
                 remedy = remedies.pop(error.code, None)
                 if remedy is None or error.details.pop("began", False):
-                    _remember_failure(context, record, error)
+                    mirror.remember_failure(context, record, error)
                     raise
             remedy(machine)
 
@@ -121,17 +125,17 @@ def catch_up(context: Context, record: Record) -> None:
         touch(context, record)
 
 
+def look(context: Context, record: Record, function: Callable[..., R]) -> R | None:
+    """None if its container or Pod is not running."""
+    if not mirror.load(context, record).is_down:
+        with suppress(NotRunningError):
+            return Call(context, record, only_looks=True)(function)
+    return None
+
+
 def on_wait(context: Context, record: Record) -> Callable[[str], object]:
     return lambda why: context.emit(Event("step", why, record.name))
 
 
 def _nothing(context: Context, record: Record) -> None:
     pass
-
-
-def _remember_failure(context: Context, record: Record, error: AgenthomeError) -> None:
-    with suppress(AgenthomeError, OSError):
-        if isinstance(error, NotRunningError):
-            mirror.mark_stopped(context, record, str(error.details["why"]))
-        else:
-            mirror.change(context, record, problem=error.message)

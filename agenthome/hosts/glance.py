@@ -3,12 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 from agenthome.errors import AgenthomeError, disk_errors
 from agenthome.hosts import call, exchange, lookup, mirror
 from agenthome.hosts.channel import Patience
-from agenthome.hosts.exchange import NotRunningError
 from agenthome.hosts.protocol import Request, Snapshot
 from agenthome.state import events
 from agenthome.state.agents import Record
@@ -16,7 +14,6 @@ from agenthome.state.context import Context
 
 _PATIENCE = Patience(to_connect=5, in_silence=8, in_all=30)
 _MAX_AT_ONCE = 32
-_OUTDATED = "its host lacks this release of agenthome; `agenthome host setup` puts it there"
 
 
 def at(
@@ -46,7 +43,7 @@ def and_revive(context: Context, records: list[Record]) -> None:
     at(context, records)
     for record in (record for record in records if record.host and not record.operation):
         known = mirror.load(context, record)
-        if (known.is_stopped and not known.is_down) or known.problem == _OUTDATED:
+        if (known.is_stopped and not known.is_down) or known.problem == mirror.OUTDATED:
             try:
                 call.touch(context, record)
             except AgenthomeError as error:
@@ -73,7 +70,7 @@ def ask(context: Context, group: list[Record], for_listing: bool) -> dict[str, S
     except AgenthomeError as error:
         for record, serial in zip(group, serials, strict=True):
             if mirror.load(context, record).serial == serial:
-                _remember(context, record, error)
+                mirror.remember_failure(context, record, error)
         return {}
     snapshots = {}
     for record, serial, snapshot in zip(group, serials, answer.snapshots, strict=False):
@@ -82,14 +79,5 @@ def ask(context: Context, group: list[Record], for_listing: bool) -> dict[str, S
                 mirror.apply(context, record, snapshot, serial)
             snapshots[record.id] = snapshot
         except AgenthomeError as error:
-            _remember(context, record, error)
+            mirror.remember_failure(context, record, error)
     return snapshots
-
-
-def _remember(context: Context, record: Record, error: AgenthomeError) -> None:
-    with suppress(AgenthomeError, OSError):
-        if isinstance(error, NotRunningError):
-            mirror.mark_stopped(context, record, str(error.details["why"]))
-        else:
-            problem = _OUTDATED if error.code == "release_missing" else error.message
-            mirror.change(context, record, problem=problem)

@@ -36,7 +36,9 @@ def find(context: Context, name: str | None) -> Placement | None:
         return None
     known = context.settings.hosts
     if name not in known:
-        hint = did_you_mean(name, [*known, LOCAL], f"Add [hosts.{name}] to agenthome.toml.")
+        hint = did_you_mean(
+            name, [*known, LOCAL], f"Add [hosts.{name or 'NAME'}] to agenthome.toml."
+        )
         raise InputError("unknown_host", f"there is no host named '{name}'", hint)
     trust.require(context, f"hosts.{name}")
     context.main_tip()  # An agent on a host needs a repo.

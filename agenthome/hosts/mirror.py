@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from agenthome.errors import InputError, RefusedError
+from agenthome.errors import AgenthomeError, InputError, RefusedError
 from agenthome.hosts import protocol
 from agenthome.hosts.protocol import Snapshot, Watched, Window, Workspace
 from agenthome.state import events, identity, jsonfile, locks, task_store
@@ -30,6 +30,7 @@ _HOSTS_EVENTS = {
 _TASK_ID = re.compile(r"\d{8}T\d{6}-[0-9a-f]+")
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
 _OUT_OF_MEMORY = "one of its processes ran out of memory, which its host's `memory` limits"
+OUTDATED = "its host lacks this release of agenthome; `agenthome host setup` puts it there"
 _NOT_FROM_HOST = (identity.FOLDER, "worktree")
 
 
@@ -49,6 +50,12 @@ class Mirror:
     """Why that stopped by itself. It is kept until the agent runs again."""
     problem: str | None = None
     """Why nothing is known of it now."""
+
+    @property
+    def was_interrupted(self) -> bool:
+        """Whether its container or Pod stopped under a running agent."""
+        last = self.workspace.window if self.workspace else Window()
+        return bool(self.interruption and last.should_run and not self.is_down)
 
     @property
     def window(self) -> Window:
@@ -87,8 +94,21 @@ def change(context: Context, record: Record, **fields: object) -> None:
 
 
 def mark_stopped(context: Context, record: Record, why: str) -> None:
-    is_down = load(context, record).is_down
-    change(context, record, is_stopped=True, problem=None, interruption=None if is_down else why)
+    with _locked(context, record):
+        old = load(context, record)
+        new = replace(old, is_stopped=True, problem=None, interruption=None if old.is_down else why)
+        _save(context, record, old, new)
+        if new.was_interrupted and not old.was_interrupted:
+            events.append(context, Kind.STOPPED, why, record)
+
+
+def remember_failure(context: Context, record: Record, error: AgenthomeError) -> None:
+    with suppress(AgenthomeError, OSError):
+        if error.code == "host_stopped":
+            mark_stopped(context, record, str(error.details["why"]))
+        else:
+            problem = OUTDATED if error.code == "release_missing" else error.message
+            change(context, record, problem=problem)
 
 
 def apply(
@@ -112,7 +132,7 @@ def apply(
         store_files(context, record, snapshot.contents)
         _log(context, record, snapshot, old)
         # On an SSH host, the count is that of the whole machine.
-        kills = snapshot.memory_kills if record.host and record.host.settings.kind != "ssh" else 0
+        kills = snapshot.memory_kills if record.host and not record.host.settings.is_shared else 0
         if kills > old.memory_kills:
             context.warn(_OUT_OF_MEMORY, record.name)
         new = replace(

@@ -16,7 +16,6 @@ from agenthome.errors import AgenthomeError
 from agenthome.git import merged_work, objects, refs, trees
 from agenthome.git.runner import git, nul_joined
 from agenthome.git.status import STRICT_CONFIG
-from agenthome.hosts.dispatch import on_host
 from agenthome.results.landing import Conflict
 from agenthome.state import agent_changes, agents, secrets
 from agenthome.state.agents import Record
@@ -123,11 +122,10 @@ def _agent_side(context: Context, scratch: Path | None, record: Record) -> _Side
 def _side_on_host(context: Context, record: Record, folder: Path) -> _Side | None:
     """Its uncommitted files are copied to `folder`, which then stands in for its worktree."""
     try:
-        is_down = hosts.mirror.load(context, record).is_down
-        contents = {} if is_down else _uncommitted_files(context, record)
+        contents = hosts.call.look(context, record, _uncommitted_files) or {}
     except AgenthomeError as error:
-        context.warn(f"left out: {error.message}", record.name)
-        return None
+        context.warn(f"only its commits as last fetched count: {error.message}", record.name)
+        contents = {}
     contents = {path: raw for path, raw in contents.items() if files.is_plain_path(path)}
     files.write(folder / ".git", f"gitdir: {context.common}\n")
     for path, content in contents.items():
@@ -137,7 +135,6 @@ def _side_on_host(context: Context, record: Record, folder: Path) -> _Side | Non
     return _Side(record.name, tip, folder, frozenset(contents)) if tip else None
 
 
-@on_host
 def _uncommitted_files(context: Context, record: Record) -> dict[str, bytes | None]:
     """None stands for a deleted file. Links and large files are left out."""
     status = agent_changes.of_agent(context, health.require_healthy(context, record))

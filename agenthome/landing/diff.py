@@ -7,7 +7,6 @@ from agenthome import hosts
 from agenthome.errors import RefusedError
 from agenthome.git import merged_work, refs, trees
 from agenthome.git.runner import git
-from agenthome.hosts.dispatch import on_host
 from agenthome.lease import violations
 from agenthome.results.landing import Diff
 from agenthome.state import agent_changes, agents, events, secrets
@@ -20,7 +19,7 @@ from agenthome.workspace import health
 def diff(context: Context, name: str) -> Diff:
     """This reads the agent's branch and not its home, so a sandboxed reviewer can run it."""
     record = agents.get(context.store, name)
-    is_reachable = record.host is None or _catch_up(context, record)
+    uncommitted = _look(context, record)
     tip, main = branch_tip(context, record), context.main_tip()
     stand_in = merged_work.main_for(context.repo, tip, main)
     merged = trees.merge(context.repo, stand_in, tip)
@@ -28,7 +27,7 @@ def diff(context: Context, name: str) -> Diff:
     if merged.conflicts:
         old, new = violations.fork_point(context.repo, stand_in, tip), tip
     patch = git(context.repo, "diff-tree", "-r", "-p", "--find-renames", old, new, "--")
-    if is_reachable and (uncommitted := _count_uncommitted(context, record)):
+    if uncommitted:
         context.note(f"not shown: {count(uncommitted, 'uncommitted path')}", record.name)
     masked = partial(secrets.mask, secrets=secrets.to_mask_for(context.store, record.home))
     paths = tuple(masked(change.path) for change in trees.changes(context.repo, old, new))
@@ -36,15 +35,17 @@ def diff(context: Context, name: str) -> Diff:
     return Diff(record.name, tip, paths, text, merged.conflicts)
 
 
-def _catch_up(context: Context, record: Record) -> bool:
-    """Fetch the branch. For an agent that is down, or from a sandbox, the last fetch must do."""
-    if hosts.mirror.load(context, record).is_down or not events.is_writable(context):
-        return False
-    hosts.call.touch(context, record)
-    return True
+def _look(context: Context, record: Record) -> int | None:
+    """Count its uncommitted paths. For an agent on a host, this also fetches the branch."""
+    if record.host is None:
+        return _count_uncommitted(context, record)
+    can_ask = events.is_writable(context)  # A sandbox reaches no host.
+    found = hosts.call.look(context, record, _count_uncommitted) if can_ask else None
+    if (known := hosts.mirror.load(context, record)).is_stopped and known.interruption:
+        context.warn(f"{known.interruption}, so this is its branch as last fetched", record.name)
+    return found
 
 
-@on_host
 def _count_uncommitted(context: Context, record: Record) -> int:
     is_healthy = not health.problems(context, record)
     return len(agent_changes.of_agent(context, record).uncommitted) if is_healthy else 0

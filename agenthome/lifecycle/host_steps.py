@@ -8,13 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agenthome.archive import catalog
+from agenthome.archive import catalog, from_host
 from agenthome.blueprint import lookup as blueprints
 from agenthome.config import settings
 from agenthome.errors import AgenthomeError, InputError, RefusedError, disk_errors
 from agenthome.git import refs, submodules
 from agenthome.git.runner import git
-from agenthome.hosts import call, git_link, lookup, mirror, protocol, supplies
+from agenthome.hosts import call, git_link, lookup, mirror, protocol, sent_files, supplies
 from agenthome.hosts.call import Call
 from agenthome.hosts.supplies import Parcel
 from agenthome.process import ports
@@ -77,17 +77,33 @@ def prepare_host(context: Context, record: Record) -> None:
     machine, modules = lookup.machine_of(context, record), submodules.git_dirs(context.common)
     machine.create(call.on_wait(context, record))
     setup = supplies.repo_setup(context)
-    Call(context, record, repo=setup)(_prepare_there, record.name, modules)
+    Call(context, record, repo=setup)(_prepare_there, replace(record, host=None), modules)
     with git_link.host_lock(context, machine):  # This also waits for a `clear_host`.
         for path in modules:
             refspecs = ("+HEAD:refs/heads/main", "+refs/*:refs/lead/*")
             git_link.push(context, machine, context.common / path, f".git/{path}", refspecs)
 
 
-def _prepare_there(context: Context, name: str, modules: list[str]) -> None:
-    if agents.exists(context.store, name):
-        hint = "It was written off, or belongs to a copy of this repo. Run `agenthome doctor`."
-        raise RefusedError("agent_exists", f"an earlier agent named {name} is left over", hint)
+def _left_over_error(name: str) -> RefusedError:
+    hint = "It was written off, or belongs to a copy of this repo. Run `agenthome doctor`."
+    return RefusedError("agent_exists", f"an earlier agent named {name} is left over", hint)
+
+
+def require_no_machine(context: Context, record: Record) -> None:
+    """A restored agent has its old id, so it would take over the container that was written off."""
+    assert record.host
+    machine = lookup.machine(lookup.settle(context, record.host), record.name, record.id)
+    if not machine.is_shared and machine.condition(20).state != "missing":
+        raise _left_over_error(record.name)
+
+
+def _prepare_there(context: Context, new: Record, modules: list[str]) -> None:
+    """A roll-back deletes the agent's branch and archives, so none may be there already."""
+    if agents.exists(context.store, new.name) or from_host.own_archives(context, new.name, new.id):
+        raise _left_over_error(new.name)
+    if refs.tip(context.repo, str(new.branch)):
+        hint = f"It may hold work. Rename it with `git branch -m` in {context.repo}."
+        raise RefusedError("branch_exists", f"there is already a branch '{new.branch}'", hint)
     with locks.repo(context, "making the submodules' repos"):
         for path in modules:
             git(context.repo, "init", "--quiet", "--bare", "-b", "main", context.common / path)
@@ -142,9 +158,11 @@ def roll_back(context: Context, name: str, error: AgenthomeError) -> None:
         return
     with suppress(AgenthomeError), disk_errors():
         journal.begin(context, record, replace(operation, done=()))
-        is_shared = lookup.machine_of(context, record).is_shared
-        has_made_something = StepName.PREPARE_HOST in operation.done or not is_shared
-        if has_made_something and error.code != "agent_exists":
+        if lookup.machine_of(context, record).is_shared:
+            has_made_something = StepName.PREPARE_HOST in operation.done
+        else:
+            has_made_something = error.code != "agent_exists"
+        if has_made_something:
             clear_host(context, record)
         name_of_branch = context.checkout(record).branch
         if operation.new_branch and refs.tip(context.repo, name_of_branch) == record.base:
@@ -152,7 +170,7 @@ def roll_back(context: Context, name: str, error: AgenthomeError) -> None:
         home.remove(context, record)
         mirror.forget(context, record)
         agents.delete(context.store, name)
-        error.aftermath = f"Nothing of {name} is left there."
+        error.aftermath = f"Nothing of {name} is left there." if has_made_something else ""
 
 
 def clear_host(context: Context, record: Record) -> None:
@@ -163,11 +181,14 @@ def clear_host(context: Context, record: Record) -> None:
         return
     call.run(context, record, _clear_there, record)
     with git_link.host_lock(context, machine):
-        others = [r.host for r in agents.readable(context.store) if r.host and r.id != record.id]
-        if not any(
-            host.settings.kind == "ssh" and host.name == machine.host.name for host in others
-        ):
+        others = (other for other in agents.readable(context.store) if other.id != record.id)
+        if not any(r.host_name == record.host_name and not _has_left(r) for r in others):
             call.run(context, record, _remove_included_files, ())
+
+
+def _has_left(record: Record) -> bool:
+    """When several agents retire at once, each still has its record while the others finish."""
+    return record.operation is not None and StepName.RETIRE_ON_HOST in record.operation.done
 
 
 def _clear_there(context: Context, retired: Record) -> None:
@@ -192,11 +213,7 @@ def _clear_there(context: Context, retired: Record) -> None:
 
 
 def _remove_included_files(context: Context, kept: tuple[str, ...]) -> None:
-    keep = {*kept, *_NOT_INCLUDED}
-    found = files.walk(context.root, lambda path, _: path in keep or files.TEMPORARY_PREFIX in path)
-    for path in [context.root / path for path, _ in found]:
-        if not files.is_real_folder(path):
-            path.unlink(missing_ok=True)
+    sent_files.remove_except(context, {*kept, *_NOT_INCLUDED})
 
 
 def copy_into_home(context: Context, record: Record, folder: str) -> Path:

@@ -68,21 +68,32 @@ def _on_hosts(
                 needs_person=seen.needs_person,
                 **_distance(context, record, seen, lag),
             )
-        problems = health.problems(context, record)
-        problem = problems[0].message if problems else hosts.mirror.load(context, record).problem
+        else:
+            agent = replace(agent, **_fetched_distance(context, record))
+        known, problems = hosts.mirror.load(context, record), health.problems(context, record)
+        if known.was_interrupted and known.is_stopped and agent.task == TaskState.STOPPED:
+            agent = replace(agent, needs_person=True)
+        problem = problems[0].message if problems else known.problem
         yield replace(agent, problem=problem or agent.problem)
 
 
 def _distance(context: Context, record: Record, seen: Agent, lag: str) -> dict[str, Any]:
     """The host counts from its own main, which lags by the commits in `lag`. Nothing is fetched."""
-    workspace = hosts.mirror.load(context, record).workspace
-    if workspace and workspace.tip and (tip := refs.resolve(context.repo, workspace.tip)):
-        ahead, behind = refs.distances(context.repo, [tip], context.main_tip())[tip]
-        return {"ahead": ahead, "behind": behind}
+    if distance := _fetched_distance(context, record):
+        return distance
     newer = git(
         context.repo, "rev-list", "--count", "--end-of-options", lag, "--", check=False
     ).text
     return {"ahead": seen.ahead, "behind": (seen.behind or 0) + int(newer or 0)}
+
+
+def _fetched_distance(context: Context, record: Record) -> dict[str, Any]:
+    """Empty unless the commit that the host last reported is here."""
+    workspace = hosts.mirror.load(context, record).workspace
+    if workspace and workspace.tip and (tip := refs.resolve(context.repo, workspace.tip)):
+        ahead, behind = refs.distances(context.repo, [tip], context.main_tip())[tip]
+        return {"ahead": ahead, "behind": behind}
+    return {}
 
 
 def inspect_all(context: Context, records: list[Record]) -> list[Agent]:

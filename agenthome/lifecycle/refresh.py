@@ -83,8 +83,12 @@ def _refresh_on_host(context: Context, before: Record, *, force: bool, dry_run: 
 def _refresh_there(
     context: Context, record: Record, supplied: Supplied, force: bool, dry_run: bool
 ) -> tuple[str, ...]:
+    if dry_run:
+        assert supplied.profile
+        profile = lookup.with_paths_on_host(context, record, supplied.profile)
+        return journal.pending(*_plan(context, record, force, profile))
     lifecycle.host_steps.unpack_there(context, record, supplied)
-    return (_preview if dry_run else _refresh)(context, record.name, force=force).steps
+    return _refresh(context, record.name, force=force).steps
 
 
 def rewrite_home_files(context: Context, record: Record) -> Record:
@@ -104,11 +108,13 @@ def _with_profile(context: Context, record: Record, profile: Profile) -> Record:
     )
 
 
-def _plan(context: Context, record: Record, force: bool) -> tuple[Record, list[Step]]:
+def _plan(
+    context: Context, record: Record, force: bool, profile: Profile | None = None
+) -> tuple[Record, list[Step]]:
     """Choose the steps from what is on disk. That also resumes an unfinished refresh."""
     journal.refuse_if_other_operation(record, "refresh")
     health.refuse_if_any(health.serious_problems(health.disk_problems(context, record)))
-    profile = lookup.profile_of(context, record)
+    profile = profile or lookup.profile_of(context, record)
     record = _with_profile(context, record, profile)
     wanted = home_files.expected(context, record, profile)
     if not force and (edited := home_files.hand_edits(record, wanted)):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from agenthome import hosts, lifecycle
-from agenthome.archive import catalog, tar
+from agenthome.archive import catalog, other_refs, tar
 from agenthome.archive.catalog import Archive
 from agenthome.config.hosts import LOCAL
 from agenthome.errors import (
@@ -78,15 +78,25 @@ def _place(context: Context, archive: Archive, name: str | None) -> Placement | 
     if name == LOCAL:
         return None
     permissions.require(context, Action.MANAGE_HOSTS)
+    if name == archive.record.host_name and name not in context.settings.hosts:
+        message = f"{archive.record.name}'s host, {name}, is no longer in the settings"
+        raise InputError("unknown_host", message, "Add it again, or name another with --host.")
     record = replace(archive.record, host=hosts.lookup.find(context, name))
     context.checkout(record)  # An agent on a host needs a worktree.
     lifecycle.host_steps.check_suitable(context, record)
     lifecycle.host_steps.check_link(context, record)
+    lifecycle.host_steps.require_no_machine(context, record)
     return record.host
 
 
 def _say_what_is_missing(context: Context, archive: Archive) -> None:
     record = archive.record
+    if archive.written_off:
+        context.warn("it was written off, so it has only what had been fetched", record.name)
+        earlier = (a for a in catalog.scan(context, record.name)[0] if a.kind == "retired")
+        for other in [a for a in earlier if a.record.id == record.id and not a.written_off][-1:]:
+            where = catalog.folder(context, other.id)
+            context.note(f"an earlier, complete archive of it is in {where}", record.name)
     if archive.secrets:
         keys = short_list(archive.secrets, 20)
         context.warn(f"its secrets were destroyed when it retired: set {keys} again", record.name)
@@ -186,23 +196,7 @@ def _starting_commit(context: Context, record: Record) -> str:
 def _create_branch(context: Context, record: Record) -> None:
     commit = _starting_commit(context, record)
     worktree.create_branch(context, context.checkout(record).branch, commit)
-    _recreate_other_refs(context, catalog.of_operation(context, record))
-
-
-def _recreate_other_refs(context: Context, archive: Archive) -> None:
-    """The side branches and stashes that were in a host's copy of the repo."""
-    for ref, commit in archive.other_refs.items():
-        if ref.startswith(catalog.OTHER_REFS) and refs.resolve(context.repo, ref) != commit:
-            try:
-                refs.move(context.repo, ref, commit, "", "agenthome: restored")
-            except FailedError:
-                warning = f"{ref} is taken, so it was not set to the saved {commit[:10]}"
-                context.warn(warning, archive.record.name)
-    listing = ("rev-list", "--walk-reflogs", "refs/stash", "--")
-    present = git(context.repo, *listing, check=False).lines if archive.stashes else []
-    for commit in (commit for commit in archive.stashes if commit not in present):
-        subject = git(context.repo, "log", "-1", "--no-show-signature", "--format=%s", commit).text
-        refs.move(context.repo, "refs/stash", commit, None, subject)
+    other_refs.recreate(context, catalog.of_operation(context, record))
 
 
 def _register(context: Context, record: Record) -> None:

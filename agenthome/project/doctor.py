@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from agenthome import hosts, project
 from agenthome.archive import catalog
@@ -130,9 +131,10 @@ def _problems_on_host(context: Context, record: Record) -> list[Problem]:
     if known.is_stopped and not known.problem:
         return []
     try:
-        return _problems_there(context, record)
+        found = _problems_there(context, record)
     except AgenthomeError as error:
-        return [Problem(record.name, error.code, error.message, error.hint)]
+        return [Problem(record.name, error.code, f"{record.name}: {error.message}", error.hint)]
+    return [replace(item, message=f"on {record.host_name}, {item.message}") for item in found]
 
 
 @on_host

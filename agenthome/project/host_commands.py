@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from agenthome.errors import AgenthomeError, InputError
 from agenthome.hosts import call, install, lookup, requirements
 from agenthome.hosts.kinds.machine import Machine
-from agenthome.lifecycle import retire_on_host
+from agenthome.lifecycle import write_off as writing_off
 from agenthome.progress import Event
 from agenthome.results.agents import Agent
 from agenthome.results.hosts import Host, HostCheck, Requirement
@@ -51,7 +51,9 @@ def check(context: Context, name: str, *, set_up: bool) -> HostCheck:
                 checks.append(Requirement("start", True, detail))
             checks += _inside(context, machine, set_up=set_up or not machine.is_shared)
     except AgenthomeError as error:
-        checks.append(Requirement(names[len(checks)], False, error.message, error.hint))
+        is_down = error.code == "host_unreachable"
+        remedy = f"Check that it is up, and check [hosts.{name}]." if is_down else error.hint
+        checks.append(Requirement(names[len(checks)], False, error.message, remedy))
     checks += [Requirement(left, None, "not tested") for left in names[len(checks) :]]
     result = HostCheck(name, tuple(checks))
     if set_up and result.ok and not machine.is_shared:
@@ -68,11 +70,11 @@ def write_off(
     if (stranger := next((r for r in records if r not in there), None)) or not there:
         message = f"{stranger.name} is not on {host}" if stranger else f"no agent is on '{host}'"
         raise InputError("unknown_agent", message, "Run `agenthome host list`.")
-    parallel.each(lambda record: retire_on_host.require_out_of_reach(context, record), records)
+    parallel.each(lambda record: writing_off.require_out_of_reach(context, record), records)
     if dry_run:
         steps = ("retire it, and give up all work that was not fetched",)
         return [Agent(r.name, "retired", home=r.home, host=host, steps=steps) for r in records]
-    written_off = [retire_on_host.write_off(context, record.name) for record in records]
+    written_off = [writing_off.write_off(context, record.name) for record in records]
     trash.empty(context.store)
     return written_off
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from agenthome import hosts
+from agenthome.errors import AgenthomeError, RefusedError, combined
 from agenthome.results.agents import Agent
 from agenthome.sessions import saved_output, window
 from agenthome.sessions.agent_summary import describe
@@ -21,11 +22,23 @@ def down(teams: Teams, names: Sequence[str] | None) -> list[Agent]:
     for context, name in selected:
         permissions.require(context, Action.STOP, name)
     targets = [(context, agents.get(context.store, name)) for context, name in selected]
-    return parallel.each(lambda target: stop(*target), targets)
+    errors: dict[str, AgenthomeError] = {}
+
+    def attempt(context: Context, record: Record) -> Agent | None:
+        try:
+            return stop(context, record)
+        except AgenthomeError as error:
+            errors[record.name] = error
+            return None
+
+    stopped = list(filter(None, parallel.each(lambda target: attempt(*target), targets)))
+    if errors:
+        raise combined(dict(sorted(errors.items())), "stop", "not_stopped", agents=stopped)
+    return stopped
 
 
 def stop(context: Context, record: Record) -> Agent:
-    if record.host and record.host.settings.kind != "ssh":
+    if record.host and not record.host.settings.is_shared:
         return describe(context, record, _stop_with_machine(context, record))
     return describe(context, record, ("stop the agent",) if window.stop(context, record) else ())
 
@@ -35,8 +48,11 @@ def _stop_with_machine(context: Context, record: Record) -> tuple[str, ...]:
     machine, steps = hosts.lookup.machine_of(context, record), []
     state = machine.condition(20).state
     if state == "running" and hosts.mirror.load(context, record).workspace:
-        steps += ["stop the agent"] if window.stop(context, record) else []
-        saved_output.save(context, record, window.output(context, record))
+        try:
+            steps += ["stop the agent"] if window.stop(context, record) else []
+            saved_output.save(context, record, window.output(context, record))
+        except RefusedError as error:  # Stopping the machine stops the agent too.
+            context.warn(error.message, record.name)
     if state in ("running", "starting"):
         machine.stop()
         steps += [f"stop its {machine.noun}"]

@@ -19,13 +19,22 @@ _REDRAWN_LINES = 200
 
 
 def read(context: Context, name: str) -> str:
-    return window.output(context, agents.get(context.store, name))
+    record = agents.get(context.store, name)
+    text = window.output(context, record)
+    if (
+        record.host
+        and (known := hosts.mirror.load(context, record)).is_stopped
+        and known.interruption
+    ):
+        wake = f"`agenthome exec {record.name} -- true` starts it again"
+        context.note(f"{known.interruption}, so its latest output is not here. {wake}", record.name)
+    return text
 
 
 def follow(context: Context, name: str) -> Iterator[str]:
     record = agents.get(context.store, name)
     if record.host:
-        hosts.call.catch_up(context, record)
+        read(context, name)  # This also asks the host whether the agent is running.
     return _lines(context, record)
 
 

@@ -140,12 +140,10 @@ def forget_exit(context: Context, record: Record) -> None:
 
 def output(context: Context, record: Record) -> str:
     """What the window shows or, once the agent has stopped, what was saved of it."""
-    if record.host and hosts.mirror.load(context, record).is_down:
-        return saved_output.load(context, record)
-    return _output(context, record)
+    shown = hosts.call.look(context, record, _output) if record.host else _output(context, record)
+    return saved_output.load(context, record) if shown is None else shown
 
 
-@on_host
 def _output(context: Context, record: Record) -> str:
     launch = last_launch(context, record)
     saved = saved_output.load(context, record)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from agenthome import hosts
-from agenthome.errors import InputError
+from agenthome.errors import FailedError, InputError
 from agenthome.git import refs
 from agenthome.git.runner import git
 from agenthome.hosts.dispatch import on_host
@@ -78,7 +78,16 @@ def ask_reviewers_on_hosts(context: Context, author: Record) -> None:
     asked = [r for r in remote if (req := request_of(context, r)) and req.author_id == author.id]
     if asked:
         hosts.glance.and_revive(context, asked)
-        hosts.glance.warn_of_unknown(context, asked)
+    for reviewer in asked:
+        problem, request = (
+            hosts.mirror.load(context, reviewer).problem,
+            request_of(context, reviewer),
+        )
+        known = {(decision.reviewer, decision.commit) for decision in decisions(context, author)}
+        if problem and request and (reviewer.name, request.commit) not in known:
+            message = f"{reviewer.name} may have rejected {author.name}'s work, but {problem}"
+            hint = "Run this again when it is back, or see `agenthome host write-off --help`."
+            raise FailedError("host_unreachable", message, hint)
 
 
 def save(context: Context, author: Record, reviewer: Record | None, decision: Decision) -> None:

@@ -10,7 +10,7 @@ from agenthome import Profile, Team
 from agenthome.archive import catalog
 from agenthome.backlog.entry import Entry
 from agenthome.forge import token_host
-from agenthome.hosts import lookup, mirror
+from agenthome.hosts import lookup, mirror, sent_files
 from agenthome.process import compose
 from agenthome.runner.run import _Unfinished
 from agenthome.sessions import activity, conversation, messages, window
@@ -75,6 +75,7 @@ SMALL_FILES = {
     "hosted-archive": catalog.Archive,
     "hosted-record": agents.Record,
     "hosts": lookup._TeamName,
+    "sent-files": sent_files.Sent,
     "sent-profile": Profile,
     "included": included_updates._Copies,
     "kept-dependencies": kept_dependencies.Kept,

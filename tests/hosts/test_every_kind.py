@@ -96,7 +96,7 @@ def test_down_keeps_the_files_and_up_starts_it_again(team, repo, host):
     assert listed(team, "ana").running and eventually(lambda: team.logs("ana"))
 
     assert [agent.running for agent in team.down()] == [False]
-    assert git(repo, "log", "-1", "--format=%s", "ana") == "work" or host.kind == "ssh"
+    assert git(repo, "log", "-1", "--format=%s", "ana") == "work"
     assert team.logs("ana") and listed(team, "ana").activity == "stopped"
     assert team.diff("ana").paths == () and team.doctor().ok and team.down()[0].steps == ()
     assert host.kind == "ssh" or not host.is_running()
@@ -204,17 +204,24 @@ def test_a_host_that_cannot_be_reached_fails_closed(team, repo, host, events):
     host.cut()
     ana, bob = team.agents()
     assert (ana.activity, bob.activity) == ("unknown", "stopped") and "reached" in ana.problem
+    with raises(4, "host_unreachable", "cannot stop ana"):
+        team.down()
+    with raises(4, "host_unreachable"):
+        team.set_secret("ana", "KEY", "a-made-up-value")
+    assert team.secrets("ana") == []
     with raises(4, "host_unreachable", "write-off"):
         team.retire("ana", force=True)
     assert [agent.state for agent in team.write_off("there")] == ["retired"]
 
     host.heal()
+    assert "all of its other work is given up" in said(events, "warning")
     leftovers = team.doctor(fix=True).problems
     assert leftovers and {problem.code for problem in leftovers} == {"host_leftover"}
     with raises(3, "agent_exists", "left over"):
         team.restore("ana")
     assert host.made()
     assert git(team.restore("ana", host="local").worktree, "log", "-1", "--format=%s") == "fetched"
+    assert "it was written off" in said(events, "warning")
     for problem in leftovers:
         assert os.system(problem.remedy.partition("run: ")[2]) == 0
     assert not [made for made in host.made() if "archives" not in made]

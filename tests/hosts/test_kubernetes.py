@@ -71,6 +71,9 @@ def test_a_pod_that_is_deleted_in_a_task_comes_back_on_its_volume(team, use):
     cluster.kubectl("delete", "pods", "--all")
     ana = listed(team, "ana")
     assert (ana.activity, ana.activity_detail) == ("stopped", "its Pod was deleted")
+    assert ana.needs_person and team.events("ana")[-1].message == "its Pod was deleted"
+    team.logs("ana"), team.diff("ana"), team.conflicts()
+    assert not cluster.is_running()
     team.up(resume=True)
     assert team.wait(["ana"], timeout=60).ok and team.land("ana").paths == ("ana.txt",)
 

@@ -1,5 +1,6 @@
 """What is the same on every kind of host, and what only an SSH host has."""
 
+import asyncio
 import json
 import os
 import shlex
@@ -8,6 +9,7 @@ import sys
 
 import lab
 import pytest
+from dashboards import piloted
 from helpers import (
     NPM_PROGRAMS,
     ROOT,
@@ -17,6 +19,7 @@ from helpers import (
     configure,
     eventually,
     git,
+    in_event_loop,
     listed,
     make_repo,
     need,
@@ -95,6 +98,10 @@ def test_a_rejection_on_a_host_stops_the_land(team, box, reviewer_for_hosts):
     made = commit(team.path("ana"), {"new": "x"})
     team.request_review("ana", "rex")
     out(team, f"git show {made}; agenthome review reject ana --note 'It has no test.'", "rex")
+    box.cut()
+    with raises(4, "host_unreachable", "rex may have rejected"):
+        team.land("ana")
+    box.heal()
     with raises(1, "rejected", "rex", "It has no test."):
         team.land("ana")
 
@@ -135,7 +142,9 @@ def test_refresh_sends_the_role_and_the_included_files(team, repo, box):
     write(repo, {"old.log": "second"})
     (repo / "gone.log").unlink()
     assert team.refresh(dry_run=True)[0].steps and out(team, "cat old.log") == "one"
+    assert list(box.folder.glob("home/**/repo/gone.log"))
     team.refresh()
+    assert not list(box.folder.glob("home/**/repo/gone.log"))
     seen = out(team, "cat old.log ../.agents/skills/catch-up/notes.txt; head -1 ../AGENTS.md")
     assert seen == "secondskillBe brief.\n" and team.refresh()[0].steps == ()
     out(team, "date >> README.md; git commit -qnam outside")
@@ -257,3 +266,18 @@ def test_the_real_claude_code_works_on_a_host(team, repo, use, tmp_path, monkeyp
         team.add_task(lab.DELIVER, outputs=["worktree/src/out.txt"])
         summary = team.run(attempts=1, timeout=120, hosts=["box"])
     assert summary.ok and summary.cost_usd and (repo / "src/out.txt").exists(), summary
+
+
+@in_event_loop
+async def test_the_dashboard_goes_on_while_a_host_is_down(team, repo, box):
+    team.add("ana", host="box")
+    async with piloted(repo, (120, 30)) as dashboard:
+        await asyncio.to_thread(out, team, "git commit -q --allow-empty -m work")
+        await dashboard.until(lambda: "+1 -0" in dashboard.row("ana"))
+        box.cut()
+        await dashboard.press("v")
+        team.add("bob")
+        await dashboard.shows("Verifying ana", "2 agents")
+        await dashboard.until(lambda: "unknown" in dashboard.row("ana"))
+        box.heal()
+        await dashboard.until(lambda: "stopped" in dashboard.row("ana"))

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+import platformdirs
+
 from agenthome.config import hosts
 from agenthome.hosts import channel
 from agenthome.hosts.kinds.machine import IDLE, TEAM_LABEL, Condition, Machine, Made
@@ -13,7 +15,7 @@ class Container(Machine):
     noun = "container"
 
     def wrap(self, command: Sequence[str], *, terminal: bool) -> list[str]:
-        return [self.host.settings.engine, "exec", "-it" if terminal else "-i", self.name, *command]
+        return self._from_elsewhere("exec", "-it" if terminal else "-i", self.name, *command)
 
     def check_link(self) -> str:
         self.made_for_team()
@@ -48,7 +50,8 @@ class Container(Machine):
         self.start(on_wait)
 
     def start(self, on_wait: Callable[[str], object]) -> None:
-        self._engine(f"start {self.name}", "start", self.name)
+        if not (output := channel.ask(self._from_elsewhere("start", self.name), _SECONDS)).ok:
+            raise self.failure(f"start {self.name}", output.error)
 
     def stop(self) -> None:
         self._engine(f"stop {self.name}", "stop", self.name)
@@ -60,6 +63,11 @@ class Container(Machine):
     def made_for_team(self) -> list[Made]:
         names = self._names(f"label={TEAM_LABEL}={self.host.team}", 10)
         return [Made("container", n, f"{self.host.settings.engine} rm -f {n}") for n in names]
+
+    def _from_elsewhere(self, *words: str) -> list[str]:
+        """When a process runs out of memory, podman leaves a file `oom` where it was started."""
+        folder = platformdirs.user_cache_path("agenthome", ensure_exists=True)
+        return ["sh", "-c", 'cd "$0" && exec "$@"', str(folder), self.host.settings.engine, *words]
 
     def _names(self, condition: str, timeout: float) -> list[str]:
         listing = ("ps", "--all", f"--filter={condition}", "--format={{.Names}}")

@@ -26,7 +26,7 @@ def with_current_context(settings: HostSettings) -> HostSettings:
     if not view.ok and "KUBERNETES_SERVICE_HOST" in os.environ and not settings.context:
         return settings  # Inside a cluster, kubectl has no contexts.
     if not view.ok:
-        hint = "Choose one with `kubectl config use-context`, or set `context` for the host."
+        hint = "Set the host's `context` to one of those in `kubectl config get-contexts`."
         raise InputError("no_context", f"kubectl has no cluster to use: {view.error}", hint)
     current = json.loads(view.text)["contexts"][0]
     namespace = settings.namespace or current["context"].get("namespace", "default")

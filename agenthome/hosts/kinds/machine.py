@@ -37,8 +37,10 @@ class Machine(ABC):
     agent_id: str
 
     noun = "host"
-    is_shared = False
-    """Whether all of the team's agents on this host have one copy of the repo."""
+
+    @property
+    def is_shared(self) -> bool:
+        return self.host.settings.is_shared
 
     @abstractmethod
     def wrap(self, command: Sequence[str], *, terminal: bool) -> list[str]:

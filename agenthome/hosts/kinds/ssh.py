@@ -20,8 +20,6 @@ _LONGEST_SOCKET_FOLDER = 104 - 60
 
 
 class Ssh(Machine):
-    is_shared = True
-
     def wrap(self, command: Sequence[str], *, terminal: bool) -> list[str]:
         target = self.host.settings.target
         options = (word for option in (*_OPTIONS, *_sharing(target)) for word in ("-o", option))
