@@ -12,7 +12,7 @@ from rich.text import Text
 from agenthome.util.text import printable
 
 _GOOD = ("working", "ok", "verified", "landed", "fixed")
-_BAD = ("broken", "failed", "problem", "abandoned", "stopped, not delivered")
+_BAD = ("broken", "failed", "problem", "abandoned", "unreachable", "stopped, not delivered")
 _STYLES = {
     **dict.fromkeys(_GOOD, "green"),
     **dict.fromkeys(_BAD, "red"),

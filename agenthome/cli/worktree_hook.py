@@ -2,8 +2,8 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 import msgspec
@@ -13,6 +13,9 @@ from agenthome.errors import AgenthomeError, InputError, RefusedError
 from agenthome.results.agents import Agent
 from agenthome.state import locate
 from agenthome.team import Team
+
+# This keeps the hooks away from the rest of the team.
+_PREFIX = "claude-"
 
 
 @dataclass(frozen=True)
@@ -36,27 +39,42 @@ def handle(text: str, team: Team, screen: Screen, profile: str) -> None:
 
 
 def _provide(team: Team, worktree_name: str, profile: str) -> Agent:
-    name = re.sub("[./]", "-", worktree_name)  # Claude Code allows these two, and we do not.
+    name = _PREFIX + re.sub("[./]", "-", worktree_name)  # An agent's name cannot have these two.
     if existing := _named(team.agents(), name):
         _require_idle(existing)
-        return team.add(name, existing.profile or profile)
-    try:
+        return _finish(team, existing)
+    # A new agent would hide the old one's archive from `team restore`.
+    retired = _named(team.agents(retired=True), name)
+    if retired is None:
         return team.add(name, profile)
-    except AgenthomeError as error:
-        if error.code != "branch_exists" or not _named(team.agents(retired=True), name):
+    agent = team.restore(name)
+    if not retired.branch_kept:
+        with suppress(AgenthomeError):  # With uncommitted work, it may have to stay behind main.
+            team.sync(name)
+    return agent
+
+
+def _finish(team: Team, agent: Agent) -> Agent:
+    """Its `setup` may have failed, after an add or after a restore."""
+    try:
+        return team.add(agent.name, str(agent.profile))
+    except RefusedError as error:
+        if error.code != "unfinished":
             raise
-    return team.restore(name)  # Its branch was kept, so its work has not landed.
+    return team.restore(agent.name)
 
 
 def _retire(worktree: str, screen: Screen) -> Agent:
     place = locate.open_at(worktree, None)
-    if not (worktree and place.home and place.common):
-        hint = "agenthome did not create it. Remove it with `git worktree remove`."
-        raise InputError("not_in_a_home", f"'{worktree}' is not an agent's worktree", hint)
-    agent = Team.open(worktree).whoami()
+    agent = Team.open(worktree).whoami() if worktree and place.home else None
+    if not (
+        agent and place.common and agent.name.startswith(_PREFIX) and agent.worktree == place.start
+    ):
+        hint = "Remove it with `agenthome team retire`, or with `git worktree remove`."
+        raise InputError("not_ours", f"this hook did not create '{worktree}'", hint)
     _require_idle(agent)
     # Claude Code runs the hook in the worktree, where it would count as the agent itself.
-    os.chdir(Path(os.sep))
+    os.chdir(os.sep)
     team = Team.open(place.common, progress=screen.progress)
     return team.retire(agent.name, force=True)  # Claude Code is still in that folder.
 

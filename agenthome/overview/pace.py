@@ -5,6 +5,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_LONGEST_PAUSE = 300
+
 
 class Pace:
     def __init__(self, share: float, at_least: float = 0) -> None:
@@ -21,8 +23,10 @@ class Pace:
         try:
             yield
         finally:
-            used = _processor_seconds() - used_before
-            self._next = max(start + used / self._share, time.monotonic() + self._at_least)
+            end = time.monotonic()
+            # Any child that ends meanwhile adds all of its time, such as a land with its tests.
+            used = min(_processor_seconds() - used_before, (end - start) * (os.cpu_count() or 1))
+            self._next = max(start + min(used / self._share, _LONGEST_PAUSE), end + self._at_least)
 
 
 def _processor_seconds() -> float:

@@ -64,7 +64,7 @@ class Roster:
             raise
 
     def _read_records(self) -> None:
-        stamp = stamps.roster(self.context).stamp()
+        stamp = stamps.roster(self.context, (agent.name for agent in self._unreadable)).stamp()
         if stamp != self._records_stamp:
             records, errors = agents.scan(self.context.store)
             self._records = [r for r in records if self.context.is_in_scope(r.home)]

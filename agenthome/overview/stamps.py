@@ -6,6 +6,7 @@ changes whenever a file in it does.
 
 import os
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import psutil
@@ -35,8 +36,10 @@ class Watched:
         return (*times, *map(psutil.pid_exists, self.pids), is_settled)
 
 
-def roster(context: Context) -> Watched:
-    return _watched(context.store / "agents")
+def roster(context: Context, damaged: Iterable[str]) -> Watched:
+    """An editor may fix a damaged record in place."""
+    folder = context.store / "agents"
+    return _watched(folder, *(folder / f"{name}.json" for name in damaged))
 
 
 def agent(context: Context, record: Record) -> Watched:

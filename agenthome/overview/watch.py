@@ -15,7 +15,6 @@ from agenthome.hosts.protocol import Snapshot
 from agenthome.overview import forecast, stamps
 from agenthome.overview.pace import Pace
 from agenthome.overview.roster import Roster
-from agenthome.results.agents import LoggedEvent
 from agenthome.results.overview import Overview
 from agenthome.runner import run_state
 from agenthome.state import event_reader
@@ -63,7 +62,7 @@ class _Watcher:
         self._roster = Roster(context)
         self._leases, self._conflicts = forecast.Leases(), forecast.Conflicts()
         self._log = event_reader.Follower(context, last=MAX_EVENTS)
-        self._events: tuple[LoggedEvent, ...] = ()
+        self._named: set[str] = set()
         self._tasks_seen: object = None
         self._tasks_pace = Pace(0.25)
         self._snapshots: dict[str, Snapshot] = {}
@@ -104,12 +103,16 @@ class _Watcher:
             self._changed.set()
 
     def _look_at_agents(self) -> None:
-        new = self._log.read()
-        self._events = (*self._events, *new)[-MAX_EVENTS:] if new else self._events
-        self._publish(events=self._events, run=run_state.of(self._context))
-        named = (event.agent for event in new if event.agent)
+        self._attempt(self._look_at_events)
+        named, self._named = self._named, set()
+        self._publish(run=run_state.of(self._context))
         self._publish(agents=self._roster.refresh(named, self._snapshots))
         self._ask_hosts()
+
+    def _look_at_events(self) -> None:
+        if new := self._log.read():
+            self._named |= {event.agent for event in new if event.agent}
+            self._publish(events=(*self._parts.get("events", ()), *new)[-MAX_EVENTS:])
 
     def _look_at_tasks(self) -> None:
         states = [(seen.agent.task, seen.agent.activity) for seen in self._roster.seen.values()]

@@ -1,5 +1,6 @@
 """`events`. What happens on a host reaches the log when the host is asked, so this asks."""
 
+import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -16,8 +17,10 @@ _SECONDS_BETWEEN_GLANCES = 3
 def read(
     contexts: Sequence[Context], agent: str | None, last: int | None, *, follow: bool
 ) -> Iterable[LoggedEvent]:
-    if last is not None and last < 0:
-        raise InputError("usage", f"--last cannot be {last}", "Give 0 or more.")
+    if last is not None and not 0 <= last <= sys.maxsize:
+        raise InputError(
+            "usage", f"--last cannot be {last}", "Give 0 or more, or leave it out for all."
+        )
     if follow:
         return _follow(contexts, agent, last)
     _ask_hosts(contexts, agent)

@@ -93,7 +93,8 @@ def attach_command(context: Context, name: str) -> list[str]:
 def _attach_command(context: Context, record: Record) -> list[str]:
     last = window.last_launch(context, record)
     if last is None or not window.is_running(context, record):
-        raise InputError("not_running", f"{record.name} is not running", "Run `agenthome team up`.")
+        hint = f"Run `agenthome team up {record.name}`."
+        raise InputError("not_running", f"{record.name} is not running", hint)
     return tmux.attach_command(last.pane)
 
 

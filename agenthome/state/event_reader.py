@@ -24,17 +24,19 @@ class Follower:
         self._context, self._agent, self._last = context, agent, last
         self._path = events.log_file(context)
         self._tail = _tail(self._path)
+        self._unread: list[bytes] = []
+        """Lines stay here while one of them is refused, as from a later release."""
 
     def read(self) -> list[LoggedEvent]:
         """The events since the previous read."""
         try:
-            lines = next(self._tail)
+            self._unread += next(self._tail)
         except OSError:  # That ended the generator. Start another, and repeat no event.
             self._tail, self._last = _tail(self._path), self._last or 0
             raise
-        parsed = filter(None, (events.parse(line, self._path) for line in reversed(lines)))
+        parsed = filter(None, (events.parse(line, self._path) for line in reversed(self._unread)))
         newest = list(islice(filter(self._is_wanted, parsed), self._last))
-        self._last = None
+        self._last, self._unread = None, []
         # Mask again, in case a secret was set after the event was logged.
         to_mask = secrets.of_team(self._context.store) if newest else {}
         return [replace(e, message=secrets.mask(e.message, to_mask)) for e in reversed(newest)]

@@ -60,12 +60,15 @@ class DeliveryMethods(Base):
 
     @public
     def cancel(self, name: str) -> bool:
-        """Cancel an agent's task. Returns False if it had none."""
+        """Cancel an agent's task, and say whether it had one."""
         return tasks.assign.cancel(self._teams().of(name), name)
 
     @public
     def done(self, note: str = "") -> agenthome.Done:
-        """Signal that the calling agent's task is finished. The agent is found as in `whoami`."""
+        """Signal that the calling agent's task is finished. The agent is found as in `whoami`.
+
+        If the result's `missing` is not empty, verification will fail. Fix that, and signal again.
+        """
         return tasks.done.done(self._teams().here, note)
 
     @public

@@ -54,6 +54,7 @@ async def test_a_task_from_assign_to_land(repo, team):
             assert (await call(worker, "task_done", note="Here"))["commit"] == made
         assert (await waiting)["delivered"] == ["ana"]
         assert "+caf?" in (await call(lead, "diff", name="ana"))["patch"]
+        assert (await call(lead, "land", name="ana", dry_run=True))["dry_run"]
         assert (await call(lead, "land", name="ana"))["paths"] == ["src/new.py"]
         assert (await call(lead, "team_list"))["agents"][0]["task"] == "landed"
         assert [e["kind"] for e in (await call(lead, "events", last=1))["events"]] == ["landed"]
@@ -159,6 +160,13 @@ async def test_a_long_call_reports_progress_and_can_be_cancelled(repo, team, tmp
         assert git(repo, "rev-parse", "main") == main
         gate.touch()
         assert (await call(lead, "land", name="ana"))["paths"] == ["src/new.py"]
+
+
+def test_a_long_patch_comes_in_parts(team, ana):
+    commit(ana.worktree, {"src/long.py": "line\n" * 15_000})
+    first, note = tools.use(team, "diff", {"name": "ana"})["patch"].rsplit("\n", 1)
+    rest = tools.use(team, "diff", {"name": "ana", "offset": len(first)})["patch"]
+    assert f"offset={len(first)}" in note and first + rest == team.diff("ana").patch
 
 
 def test_without_the_sdk(repo):

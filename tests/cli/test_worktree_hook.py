@@ -1,7 +1,8 @@
 import json
+from pathlib import Path
 
 import pytest
-from helpers import cli, commit, configure, git, need, write
+from helpers import cli, commit, configure, git, hooks, need, write
 
 
 def create(repo, name, *flags, **options):
@@ -17,7 +18,11 @@ def remove(worktree, **options):
 def test_removal_saves_the_work_and_the_same_name_brings_it_back(repo, team):
     printed = create(repo, "fix/v1.2", "--profile", "reviewer").stdout
     (agent,) = team.agents()
-    assert (agent.name, agent.profile, printed) == ("fix-v1-2", "reviewer", f"{agent.worktree}\n")
+    assert (agent.name, agent.profile, printed) == (
+        "claude-fix-v1-2",
+        "reviewer",
+        f"{agent.worktree}\n",
+    )
     assert create(repo, "fix/v1.2").stdout == printed
     made = commit(agent.worktree, {"src/new.py": "new"})
     write(agent.worktree, {"unsaved.txt": "unsaved"})
@@ -31,21 +36,42 @@ def test_removal_saves_the_work_and_the_same_name_brings_it_back(repo, team):
 def test_an_agent_that_is_running_is_left_alone(repo, team):
     need("tmux")
     configure(repo, "runtimes.idle.command = ['sleep', '600']")
-    agent = team.add("ana", runtime="idle", start=True)
+    agent = team.add("claude-ana", runtime="idle", start=True)
     assert "ana is running" in create(repo, "ana", status=3).stderr
     assert "ana is running" in remove(agent.worktree, status=3).stderr
 
 
 def test_a_worker_cannot_retire_a_teammate_this_way(repo, team, ana):
-    bob = team.add("bob")
+    bob = team.add("claude-bob")
     refused = remove(bob.worktree, env=team.command("ana", ["true"]).env, status=3)
     assert "ana may not retire" in refused.stderr
 
 
-def test_a_worktree_that_is_not_ours_stays(repo, tmp_path):
+def test_uncommitted_work_comes_back_too_on_the_latest_main(repo, team):
+    worktree = Path(create(repo, "fix").stdout.strip())
+    write(worktree, {"unsaved.txt": "unsaved"})
+    remove(worktree)
+    main = commit(repo, {"later.txt": "later"})
+    create(repo, "fix")
+    assert (worktree / "unsaved.txt").exists() and git(worktree, "rev-parse", "HEAD") == main
+
+
+def test_a_setup_that_failed_is_run_again(repo, team, tmp_path):
+    hooks(repo, setup=f"rm {tmp_path}/allowed")
+    for _ in ("add", "restore"):
+        create(repo, "fix", status=4)
+        (tmp_path / "allowed").touch()
+        worktree = Path(create(repo, "fix").stdout.strip())
+        assert team.agents()[0].state == "ready"
+        remove(worktree)
+
+
+def test_what_it_did_not_create_stays(repo, team, ana, tmp_path):
     git(repo, "worktree", "add", "-q", tmp_path / "other")
-    assert "not an agent's worktree" in remove(tmp_path / "other", status=2).stderr
-    assert (tmp_path / "other/README.md").exists()
+    own = Path(create(repo, "ana").stdout.strip())
+    for folder in (tmp_path / "other", ana.worktree, own / "src"):
+        assert "did not create" in remove(folder, status=2).stderr
+        assert any(folder.iterdir())
 
 
 @pytest.mark.parametrize("text", ["", "[]", '{"hook_event_name": "Stop"}'])

@@ -45,9 +45,9 @@ def test_it_uses_only_the_terminals_own_colours(repo, team, ana, no_color):
 def test_text_that_is_typed_ahead_is_not_taken_for_keys(repo, team, ana):
     terminal = InTmux(repo)
     terminal.shows("1 agent")
-    terminal.press("m", "lyRfq", "Enter")
+    terminal.press("m", "LyRfq", "Enter")
     terminal.shows("Queued for ana")
-    assert [file.read_text() for file in ana.home.glob("messages/*")] == ["lyRfq\n"]
+    assert [file.read_text() for file in ana.home.glob("messages/*")] == ["LyRfq\n"]
 
 
 def test_attach_and_come_back(repo, team):
@@ -56,14 +56,15 @@ def test_attach_and_come_back(repo, team):
     team.add("ana", runtime="shout", start=True)
     terminal = InTmux(repo)
     terminal.shows("ready")
-    terminal.press("Enter")
+    terminal.press("Enter", "Rf")  # These are meant for the agent, and must not retire it.
     terminal.shows("[agenthome")  # tmux's status line
     terminal.press("hello", "Enter")
     terminal.shows("HELLO")
     terminal.press("C-b", "d")
     terminal.shows("HELLO", "q quit")
-    terminal.press("q")
+    terminal.press("C-c")
     eventually(terminal.has_ended)
+    assert team.agents()[0].running
 
 
 @pytest.mark.slow

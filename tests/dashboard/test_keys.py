@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 from dashboards import piloted
 from helpers import (
@@ -30,7 +31,7 @@ async def test_verify_land_and_retire(repo, team, ana):
         await dashboard.shows("Delivery report for `ana`: verified")
         await dashboard.press("left")
         await dashboard.shows("check    true")
-        await dashboard.press("l", "y")
+        await dashboard.press("L", "y")
         await dashboard.shows("Landed ana on main")
         assert git(repo, "merge-base", "main", made) == made
         await dashboard.press("R", "y")
@@ -42,13 +43,14 @@ async def test_only_the_named_key_confirms(repo, team, ana, origin):
     commit(ana.worktree, {"src/new.py": "new"})
     before = team.events()
     async with piloted(repo) as dashboard:
-        for key, question in {"l": "Land", "p": "Submit", "d": "Stop", "R": "Retire"}.items():
-            await dashboard.press(key)
-            await dashboard.shows(f"{question} ana?")
-            await dashboard.press("enter", key.replace("d", "x"), "space")
-            assert f"{question} ana?" in dashboard.text()
-            await dashboard.press("escape")
-        await dashboard.press("p", "y")
+        await dashboard.press(*"lsonlyapplybody", "escape")
+        for key, question in {"L": "Land", "S": "Submit", "D": "Stop", "R": "Retire"}.items():
+            for other in ("enter", "escape", "e"):
+                await dashboard.press(key)
+                await dashboard.shows(f"{question} ana?")
+                await dashboard.press(other, "y")
+                assert f"{question} ana?" not in dashboard.text()
+        await dashboard.press("S", "y")
         await dashboard.shows("Pushed ana's")
     assert [event.kind for event in team.events()[len(before) :]] == ["submitted"]
     assert branches(origin)[-2].startswith("ana-")
@@ -74,7 +76,7 @@ async def test_a_verdict_is_for_the_commit_that_was_shown(repo, team, ana):
     async with piloted(repo) as dashboard:
         await dashboard.press("tab")
         await dashboard.shows("+seen")
-        await dashboard.press("a")
+        await dashboard.press("A")
         await dashboard.shows(f"Approve ana's commit {shown[:10]}?")
         later = deliver(team, "ana", {"src/new.py": "later"})
         await dashboard.press("y")
@@ -115,7 +117,7 @@ async def test_start_live_output_and_stop(repo, team):
         await dashboard.shows("Started ana", "\n100")
         await dashboard.press("home")
         await dashboard.shows("\n1\n2\n")
-        await dashboard.press("d", "y")
+        await dashboard.press("D", "y")
         await dashboard.shows("Stopped ana.")
     assert not listed(team, "ana").running
 
@@ -140,7 +142,7 @@ async def test_a_slow_action_holds_up_nothing_and_quitting_interrupts_it(repo, t
     commit(team.add("ana").worktree, {"src/new.py": "new"})
     main = git(repo, "rev-parse", "main")
     async with piloted(repo) as dashboard:
-        await dashboard.press("l", "y")
+        await dashboard.press("L", "y")
         await dashboard.until(pid_file.exists)
         team.add("bob")
         await dashboard.shows("Landing ana", "2 agents")
@@ -149,3 +151,35 @@ async def test_a_slow_action_holds_up_nothing_and_quitting_interrupts_it(repo, t
         await dashboard.press("y")
     await asyncio.to_thread(eventually, lambda: not is_alive(int(pid_file.read_text())))
     assert git(repo, "rev-parse", "main") == main
+
+
+@in_event_loop
+async def test_a_new_agent_does_not_show_the_report_of_an_earlier_one(repo, team, ana):
+    deliver(team, "ana", {"src/new.py": "new"}, "Add it")
+    team.land("ana")
+    team.retire("ana")
+    team.add("ana")
+    async with piloted(repo) as dashboard:
+        await dashboard.press("2")
+        await dashboard.shows("landed")
+        await dashboard.press("1", "left")
+        await dashboard.shows("has not been verified")
+
+
+@in_event_loop
+async def test_damaged_files_are_shown_as_such(repo, team, ana):
+    log, record = repo / ".git/agenthome/events.jsonl", repo / ".git/agenthome/agents/ana.json"
+    log.write_text(re.sub('"time": ".*?"', '"time": "soon"', log.read_text()))
+    good = record.read_text()
+    record.write_text("damaged")
+    async with piloted(repo) as dashboard:
+        await dashboard.until(lambda: "broken" in dashboard.row("ana"))
+        await asyncio.sleep(2)  # Until the folder's time has settled.
+        record.write_text(good)
+        await dashboard.until(lambda: "stopped" in dashboard.row("ana"))
+        await dashboard.press("3")
+        await dashboard.shows("soon")
+    write(repo, {"agenthome.toml": "nonsense"})
+    async with piloted(repo) as dashboard:
+        await dashboard.until(lambda: "agenthome.toml" in dashboard.text().replace("\n", ""))
+        assert "No agents" not in dashboard.text()

@@ -56,7 +56,7 @@ async def test_each_view(repo, busy_team, matches, size):
         await dashboard.press("down", "tab")
         await dashboard.shows("+2")
         matches(f"diff-{name}", dashboard.text())
-        await dashboard.press("l")
+        await dashboard.press("L")
         await dashboard.shows("Land ana?")
         matches(f"land-{name}", dashboard.text())
         await dashboard.press("n", "2")
@@ -70,7 +70,7 @@ async def test_each_view(repo, busy_team, matches, size):
 @in_event_loop
 async def test_no_agents_and_the_keys(repo, matches):
     async with piloted(repo) as dashboard:
-        await dashboard.press("l", "down", "tab", "enter")
+        await dashboard.press("L", "down", "tab", "enter")
         matches("empty", dashboard.text())
         await dashboard.press("question_mark")
         await dashboard.shows("Retire it")

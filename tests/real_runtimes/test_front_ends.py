@@ -52,7 +52,7 @@ def test_the_worktree_recipe(lab):
         run(lab.repo, "tmux", "send-keys", "-t", "user", *keys)
 
     wait_for("All done.")
-    agent = lab.agent("fix-login")
+    agent = lab.agent("claude-fix-login")
     assert (agent.ahead, agent.changed) == (1, 1)
     assert git(lab.repo, "rev-parse", "main") == main
     assert lab.heard("agenthome: ")  # The guard's refusal
@@ -62,6 +62,6 @@ def test_the_worktree_recipe(lab):
     press("Down", "Enter")
     eventually(lambda: not lab.team.agents(), SLOW_MACHINE_SECONDS)
     assert not agent.home.exists()
-    lab.team.restore("fix-login")
+    lab.team.restore("claude-fix-login")
     assert (agent.worktree / "unsaved.txt").read_text().startswith("written at")
     assert git(agent.worktree, "log", "-1", "--format=%s") == "Mine"

@@ -1,7 +1,7 @@
 """The top-level commands that start another way to use the team."""
 
+import os
 import sys
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -16,19 +16,24 @@ app = typer.Typer()
 @app.command()
 def dashboard(ctx: typer.Context) -> None:
     """Watch the team on one screen, and act on the agents that need you."""
-    if not (sys.stdin.isatty() and sys.stdout.isatty() and sys.stderr.isatty()):
+    streams = (sys.stdin, sys.stdout, sys.stderr)
+    if not all(stream.isatty() for stream in streams) or os.environ.get("TERM") == "dumb":
         hint = "In a script, use `agenthome team list --json` and `agenthome events --follow`."
-        raise InputError("usage", "the dashboard needs a terminal", hint)
+        raise InputError("usage", "the dashboard needs a terminal that it can draw on", hint)
     raise typer.Exit(cli.dashboard_app.run(str(resolve_path(ctx, "."))))
 
 
 @app.command()
 def mcp(ctx: typer.Context) -> None:
     """Offer the commands as tools to an agent, as an MCP server on stdin and stdout."""
-    if not find_spec("mcp"):
+    try:
+        serve = cli.mcp_server.serve
+    except ImportError as error:
         hint = "Install agenthome with its extra: `pip install '.[mcp]'` in its checkout."
-        raise InputError("mcp_missing", "the MCP server needs the `mcp` package", hint)
-    cli.mcp_server.serve(str(resolve_path(ctx, ".")))
+        raise InputError(
+            "mcp_missing", f"this needs version 2 of the `mcp` package: {error}", hint
+        ) from None
+    serve(str(resolve_path(ctx, ".")))
 
 
 @app.command("worktree-hook")

@@ -144,5 +144,5 @@ def events(
     if agent and not logged:
         names = {event.agent for event in team.events() if event.agent}
         no_events = f"{no_events} {did_you_mean(agent, names, '')}".strip()
-    lines = [views.event_line(event) for event in logged] or [no_events]
+    lines = [views.event_line(event) for event in logged] or ([] if last == 0 else [no_events])
     screen.answer({"events": logged}, lambda: screen.lines(lines))

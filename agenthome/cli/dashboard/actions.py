@@ -26,12 +26,13 @@ class Job(Protocol):
 
     async def ask(self, title: str, verb: str) -> str | None: ...
 
-    def hand_over(self, argv: list[str]) -> None: ...
+    async def hand_over(self, doing: str, command: Callable[[Team], list[str]]) -> None: ...
 
 
 async def _attach(job: Job, agent: Agent) -> str | None:
-    work = partial(Team.attach_command, name=agent.name)
-    job.hand_over(await job.call(f"Attaching to {agent.name}", work))
+    if not agent.running:
+        return f"{agent.name} is not running. Press u to start it."
+    await job.hand_over(f"Attaching to {agent.name}", partial(Team.attach_command, name=agent.name))
     return None
 
 
@@ -76,7 +77,7 @@ async def _reject(job: Job, agent: Agent) -> str | None:
 
 
 async def _land(job: Job, agent: Agent) -> str | None:
-    detail = "Its work is checked first. If it passes, main moves. Nothing is pushed."
+    detail = "Its latest commit is checked. If it passes, main moves. Nothing is pushed."
     choices = {"y": "land", "s": "land as one commit"}
     if not (key := await job.choose(f"Land {agent.name}?", detail, choices)):
         return None
@@ -85,7 +86,9 @@ async def _land(job: Job, agent: Agent) -> str | None:
 
 
 async def _submit(job: Job, agent: Agent) -> str | None:
-    detail = "Its work is checked first. If it passes, it is pushed and a pull request is opened."
+    detail = (
+        "Its latest commit is checked. If it passes, it is pushed and a pull request is opened."
+    )
     choices = {"y": "submit", "d": "submit as a draft"}
     if not (key := await job.choose(f"Submit {agent.name}?", detail, choices)):
         return None
@@ -108,7 +111,7 @@ async def _stop(job: Job, agent: Agent) -> str | None:
 
 async def _retire(job: Job, agent: Agent) -> str | None:
     detail = "Its work is saved, then its home and its worktree are removed."
-    choices = {"y": "retire", "f": "retire with --force, even if it is busy or has changes"}
+    choices = {"y": "retire", "f": "with --force, even if busy or changed"}
     if not (key := await job.choose(f"Retire {agent.name}?", detail, choices)):
         return None
     work = partial(Team.retire, name=agent.name, force=key == "f")
@@ -123,16 +126,17 @@ class Action:
     run: Callable[[Job, Agent], Awaitable[str | None]]
 
 
+# What asks first has a capital letter. Otherwise "ls" or "only", typed here by mistake, would land.
 BY_KEY = {
     "enter": Action("attach", "Attach to its window. Ctrl-B D comes back.", _attach),
     "m": Action("message", "Send it a message", _message),
     "v": Action("verify", "Verify its task", _verify),
-    "l": Action("land", "Land its work", _land),
-    "a": Action("approve", "Approve its commit", _approve),
+    "L": Action("land", "Land its work", _land),
+    "A": Action("approve", "Approve its commit", _approve),
     "x": Action("reject", "Reject its commit", _reject),
-    "p": Action("submit", "Push its work, and open a pull request", _submit),
+    "S": Action("submit", "Push its work, and open a pull request", _submit),
     "u": Action("start", "Start it", _start),
     "U": Action("resume", "Start it, and continue its conversation", partial(_start, resume=True)),
-    "d": Action("stop", "Stop it", _stop),
+    "D": Action("stop", "Stop it", _stop),
     "R": Action("retire", "Retire it", _retire),
 }

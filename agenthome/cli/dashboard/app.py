@@ -24,7 +24,7 @@ from agenthome.team import Team
 _SECONDS_BETWEEN_AGES = 5
 _MOVING = {
     "1 2 3": "Show the agents, the backlog or the events",
-    "↑ ↓ j k": "Select",
+    "↑ ↓ j k": "Select. J and K go ten rows at a time.",
     "tab ← →": "Show the agent's output, diff, task or report",
     "pgup pgdn": "Scroll that. Home and End go to its ends.",
 }
@@ -40,6 +40,8 @@ _ACTIONS = {
     **{str(number): f"view('{view.name}')" for number, view in enumerate(View, 1)},
     "up,k": "select(-1)",
     "down,j": "select(1)",
+    "K": "select(-10)",
+    "J": "select(10)",
     "tab,right": "pane(1)",
     "shift+tab,left": "pane(-1)",
     "pageup": "turn('page_up')",
@@ -192,10 +194,11 @@ class Main(Screen[None]):
     # Keys
 
     def action_view(self, name: str) -> None:
-        self._view = View[name]
+        self._view, self._desk.outcome = View[name], ""
         self._draw()
 
     def action_select(self, step: int) -> None:
+        self._desk.outcome = ""
         if self._table.keys:
             self._select(self._selection()[1] + step)
             self._draw()
@@ -243,6 +246,8 @@ def _title(current: View, summary: list[Span], width: int) -> list[Span]:
         (f" {number} {view.value} ", "reverse bold" if view is current else "")
         for number, view in enumerate(View, 1)
     ]
+    if _length(views + summary) + 2 > width:
+        summary = summary[2:]  # The number of agents matters least.
     return [*views, (" " * max(1, width - _length(views + summary) - 1), ""), *summary]
 
 

@@ -9,7 +9,7 @@ from textual.app import App
 
 from agenthome.cli import background
 from agenthome.cli.dashboard.actions import Action
-from agenthome.cli.dashboard.dialogs import Choice, Dialog, Prompt
+from agenthome.cli.dashboard.dialogs import Choice, Dialog, Prompt, Waiting
 from agenthome.cli.dashboard.widgets import Span
 from agenthome.errors import AgenthomeError, FailedError
 from agenthome.progress import Event
@@ -20,6 +20,7 @@ from agenthome.util.text import cut
 T = TypeVar("T")
 
 _MAX_OUTPUT_LINES, _MAX_TEXT = 20, 2000
+_SECONDS_TO_DROP_KEYS = 0.1
 
 
 class Desk:
@@ -32,7 +33,7 @@ class Desk:
         """What the last action to end had to say."""
         self.drafts: dict[str, str] = {}
         """Text that was typed for an action that then failed, by its dialog's title."""
-        self._one_dialog = asyncio.Lock()
+        self.one_dialog = asyncio.Lock()
 
     async def start(self, work: Coroutine[Any, Any, object]) -> None:
         """Run `work` in the background, but wait for any dialog that it opens straight away.
@@ -46,7 +47,7 @@ class Desk:
 
     async def show(self, dialog: Dialog) -> str | None:
         """A refusal waits its turn, so that it does not cover a message that is being typed."""
-        async with self._one_dialog:
+        async with self.one_dialog:
             answer = asyncio.Future[str | None]()
             self.app.push_screen(dialog, answer.set_result)
             return await answer
@@ -99,15 +100,34 @@ class _Job:
         self.typed |= {title: text} if text else {}
         return text
 
-    def hand_over(self, argv: list[str]) -> None:
-        with self._desk.app.suspend():
+    async def hand_over(self, doing: str, command: Callable[[Team], list[str]]) -> None:
+        """What is typed meanwhile is meant for that command, so it must not count as keys."""
+        app, waiting = self._desk.app, Waiting(doing)
+        asking = asyncio.create_task(self.call(doing, command))
+
+        def give_up(_: object) -> None:
+            asking.cancel()
+
+        async with self._desk.one_dialog:
+            app.push_screen(waiting, give_up)
+            await asyncio.wait([asking])
             try:
-                done = subprocess.run(argv, stderr=subprocess.PIPE, errors="replace")
-                why = done.stderr.strip() if done.returncode else ""
-            except OSError as error:
-                why = str(error)
-        if why:
-            raise FailedError("attach_failed", why, "Try `agenthome team up NAME --attach`.")
+                if not asking.cancelled():
+                    _run_in_terminal(app, asking.result())
+                    await asyncio.sleep(_SECONDS_TO_DROP_KEYS)
+            finally:
+                waiting.action_answer(None)
+
+
+def _run_in_terminal(app: App[Any], argv: list[str]) -> None:
+    with app.suspend():
+        try:
+            done = subprocess.run(argv, stderr=subprocess.PIPE, errors="replace")
+            why = done.stderr.strip() if done.returncode else ""
+        except OSError as error:
+            why = str(error)
+    if why:
+        raise FailedError("attach_failed", why, "Check that the agent is running, and try again.")
 
 
 def _is_lasting(note: Event) -> bool:

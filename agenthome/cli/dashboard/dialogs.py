@@ -1,4 +1,4 @@
-"""The dialogs. Only a named key confirms, so a stray Enter never moves main."""
+"""The dialogs. Only a named key confirms, and any other cancels, so stray typing moves nothing."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -47,10 +47,21 @@ class Choice(Dialog):
             yield Static(as_text(*key_hints(keys)), classes="keys")
 
     def on_key(self, event: events.Key) -> None:
-        closing = ("n", "q") if self._choices else ("enter", "q")
-        if event.key in (*self._choices, *closing):
+        if event.key in ("enter", "q") or (self._choices and event.is_printable):
             event.stop()
             self.action_answer(event.key if event.key in self._choices else None)
+
+
+class Waiting(Dialog):
+    """Keeps keys from the main screen. Escape gives up the wait."""
+
+    def __init__(self, doing: str) -> None:
+        super().__init__()
+        self._doing = doing
+
+    def compose(self) -> ComposeResult:
+        with Vertical():
+            yield Static(as_text((f"{self._doing}…  ", ""), *key_hints({"esc": "cancel"})))
 
 
 class Prompt(Dialog):

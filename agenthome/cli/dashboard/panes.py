@@ -2,9 +2,11 @@
 
 import threading
 import time
+from bisect import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from itertools import accumulate
 
 from agenthome.cli import task_views, terminal
 from agenthome.cli.dashboard.widgets import Span
@@ -15,7 +17,8 @@ from agenthome.team import Team
 from agenthome.util import files
 from agenthome.util.text import count, cut
 
-_MAX_OUTPUT_LINES, _MAX_LINES, _MAX_LINE_LENGTH = 500, 3000, 1000
+# Wrapping more than this would make the screen pause.
+_MAX_OUTPUT_LINES, _MAX_LINES, _MAX_LINE_LENGTH, _MAX_LENGTH = 500, 3000, 1000, 150_000
 _SECONDS_TO_SETTLE = 0.1
 
 
@@ -29,8 +32,7 @@ class Pane(Enum):
 @dataclass(frozen=True)
 class Subject:
     agent: Agent
-    tasks: tuple[ListedTask, ...]
-    """Those that the agent has worked on, oldest first."""
+    task: ListedTask | None
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,9 @@ LOADING = Content([("Loading…", "dim")])
 
 
 def subject_of(agent: Agent, tasks: Sequence[ListedTask]) -> Subject:
+    """An earlier agent may have had the same name, so only the latest task counts."""
     started = {a.started: task for task in tasks for a in task.history if a.agent == agent.name}
-    return Subject(agent, tuple(started[time] for time in sorted(started)))
+    return Subject(agent, started[max(started)] if started and agent.task else None)
 
 
 class Feed:
@@ -92,7 +95,7 @@ def _output(team: Team, subject: Subject) -> Content:
     lines = team.logs(subject.agent.name).rstrip().split("\n")[-_MAX_OUTPUT_LINES:]
     if lines == [""]:
         return _nothing("It has printed nothing, or has not been started.")
-    return Content([(cut(line, _MAX_LINE_LENGTH), "") for line in lines])
+    return Content([(line, "") for line in reversed(_that_fit(lines[::-1]))])
 
 
 def _diff(team: Team, subject: Subject) -> Content:
@@ -105,35 +108,35 @@ def _diff(team: Team, subject: Subject) -> Content:
     if subject.agent.changed:
         head += [(f"Not shown: {count(subject.agent.changed, 'uncommitted path')}.", "dim")]
     lines = [line.removesuffix("\r") for line in diff.patch.split("\n")[:-1]]
-    body = [
-        (cut(line, _MAX_LINE_LENGTH), terminal.patch_style(line)) for line in lines[:_MAX_LINES]
-    ]
-    if len(lines) > _MAX_LINES or any(len(line) > _MAX_LINE_LENGTH for line in lines):
-        head += [(f"This is cut short. `agenthome diff {diff.agent}` has all of it.", "bold red")]
-    return Content(head + body, diff.commit)
+    shown = _that_fit(lines)
+    rest = f"This is cut short. `agenthome diff {diff.agent}` has all of it."
+    warning = [] if shown == lines else [(rest, "bold red")]
+    body = [(line, terminal.patch_style(line)) for line in shown]
+    return Content([*head, *warning, *body, *warning], diff.commit)
 
 
 def _task(team: Team, subject: Subject) -> Content:
-    if subject.agent.task is None or not subject.tasks:
-        return _nothing("It has no task.")
-    return Content(task_lines(subject.tasks[-1]))
+    return Content(task_lines(subject.task)) if subject.task else _nothing("It has no task.")
 
 
 def task_lines(task: ListedTask) -> list[Span]:
     first, *rest = task_views.details(task)
-    return [(first, "bold"), *((cut(line, _MAX_LINE_LENGTH), "") for line in rest[:_MAX_LINES])]
+    return [(first, "bold"), *((line, "") for line in _that_fit(rest))]
 
 
 def _report(team: Team, subject: Subject) -> Content:
-    attempts = (a for task in subject.tasks for a in task.history if a.agent == subject.agent.name)
-    paths = [attempt.report for attempt in attempts if attempt.report]
+    attempts = subject.task.history if subject.task else ()
+    paths = [a.report for a in attempts if a.report and a.agent == subject.agent.name]
     text = (files.read(paths[-1]) or b"").decode(errors="replace") if paths else ""
     if not text:
         return _nothing("Its work has not been verified yet.")
-    lines = (line for line in text.split("\n")[:_MAX_LINES] if not line.startswith("```"))
-    return Content(
-        [(cut(line, _MAX_LINE_LENGTH), "bold" if line.startswith("#") else "") for line in lines]
-    )
+    lines = (line for line in _that_fit(text.split("\n")) if not line.startswith("```"))
+    return Content([(line, "bold" if line.startswith("#") else "") for line in lines])
+
+
+def _that_fit(lines: list[str]) -> list[str]:
+    short = [cut(line, _MAX_LINE_LENGTH) for line in lines[:_MAX_LINES]]
+    return short[: bisect(list(accumulate(map(len, short))), _MAX_LENGTH)]
 
 
 def _nothing(why: str) -> Content:

@@ -1,5 +1,6 @@
 """What the dashboard says about an overview."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,8 +18,9 @@ _AGENT_COLUMNS = (
     *("NAME", "ACTIVITY", "TASK", "CHANGES", "+/-", "LEASE", "CONFLICTS", "PR"),
     *("HOST", "ROLE", "COST", "GOAL"),
 )
-_DROPPED_FIRST = ("ROLE", "+/-", "COST", "HOST", "CHANGES", "PR", "CONFLICTS", "LEASE")
+_DROPPED_FIRST = ("ROLE", "+/-", "COST", "HOST", "CHANGES", "PR")
 _MAX_NAME, _BAR_WIDTH = 24, 20
+_DELIVERED = ("delivered", "verified")
 _FINISHED = ("landed", "submitted")
 _BAD_EVENTS = ("failed", "blocked", "waiting", "rejected", "abandoned", "incomplete")
 _GOOD_EVENTS = ("landed", "verified", "approved", "submitted")
@@ -32,22 +34,32 @@ class Table:
 
 
 def of_agents(overview: Overview, width: int) -> Table:
-    """Those that need a person come first, then the broken ones, then those with work to take."""
+    """Those that need a person come first, then those in trouble, then those with work to take."""
+    troubled = _troubled(overview)
     team = sorted(
         overview.agents,
-        key=lambda a: (not a.needs_person, not a.problem, a.task not in ("delivered", "verified")),
+        key=lambda a: (not a.needs_person, a.name not in troubled, a.task not in _DELIVERED),
     )
     if not team:
-        return Table(roster.NO_AGENTS)
-    rows = [_agent_cells(overview, agent) for agent in team]
-    return _table([agent.name for agent in team], rows, _DROPPED_FIRST, width)
+        return Table("" if overview.problems else roster.NO_AGENTS)
+    rows = [_agent_cells(overview, agent, _MAX_NAME if width >= 100 else 16) for agent in team]
+    all_ok = ("LEASE",) if all(check.ok for check in overview.leases) else ()
+    return _table([agent.name for agent in team], rows, _DROPPED_FIRST + all_ok, width)
+
+
+def _troubled(overview: Overview) -> set[str]:
+    """An agent that is being added or retired has a `problem` too, but only for a moment."""
+    names = {a.name for a in overview.agents if a.problem and a.state != "incomplete"}
+    names |= {agent.name for agent in overview.agents if agent.task == "failed"}
+    names |= {str(check.agent) for check in overview.leases if not check.ok}
+    return names | {name for conflict in overview.conflicts for name in conflict.between}
 
 
 def of_tasks(overview: Overview, width: int) -> Table:
     if not overview.tasks:
-        return Table(task_views.NO_TASKS)
+        return Table("" if overview.problems else task_views.NO_TASKS)
     rows = [task_views.cells(task) for task in overview.tasks]
-    return _table([task.id for task in overview.tasks], rows, task_views.DROPPED_FIRST, width)
+    return _table([task.id for task in overview.tasks], rows, ("AFTER", "COST", "TRIES"), width)
 
 
 def _table(
@@ -67,16 +79,20 @@ def _table(
 def _style(heading: str, cell: str) -> str:
     if heading in ("LEASE", "CONFLICTS"):
         return "" if cell == "ok" else "red"
-    return terminal.cell_style(cell) if heading in ("ACTIVITY", "TASK", "STATE") else ""
+    return terminal.cell_style(cell.rstrip()) if heading in ("ACTIVITY", "TASK", "STATE") else ""
 
 
-def _agent_cells(overview: Overview, agent: Agent) -> dict[str, str]:
+def _agent_cells(overview: Overview, agent: Agent, name_width: int) -> dict[str, str]:
     lease = next((check for check in overview.leases if check.agent == agent.name), None)
-    cells = roster.cells(agent) | {
-        "NAME": views.one_line(agent.name, _MAX_NAME),
+    cells = roster.cells(agent)
+    activity = "unreachable" if agent.problem and agent.activity == "unknown" else cells["ACTIVITY"]
+    cells |= {
+        "NAME": views.one_line(agent.name, name_width),
+        # Room for any age, or other columns would come and go as it grows.
+        "ACTIVITY": re.sub(r"\d+[smhd]$", lambda age: age[0].ljust(3), activity),
         "TASK": (agent.task or "").removeprefix("stopped, "),  # The activity says that.
         "LEASE": "broken" if lease and not lease.ok else "ok" if lease and lease.leased else "",
-        "CONFLICTS": views.one_line(short_list(_conflicts(overview, agent), 1), _MAX_NAME),
+        "CONFLICTS": views.one_line(short_list(_conflicts(overview, agent), 1), name_width - 4),
     }
     return {heading: cells[heading] for heading in _AGENT_COLUMNS}
 
@@ -106,13 +122,15 @@ def troubles(overview: Overview, agent: Agent) -> Iterator[str]:
 
 
 def summary(overview: Overview) -> list[Span]:
-    spans = [(count(len(overview.agents), "agent"), "")]
+    spans = [(count(len(overview.agents), "agent"), "")] if overview.agents else []
     if needy := sum(bool(agent.needs_person) for agent in overview.agents):
         spans += [(" · ", ""), (f"{needy} need{'s' if needy == 1 else ''} you", "bold red")]
+    troubled = _troubled(overview) & {a.name for a in overview.agents if not a.needs_person}
+    spans += [(" · ", ""), (f"{len(troubled)} in trouble", "red")] if troubled else []
     if overview.run == "running":
         tasks = _backlog(overview)
-        spans += [(f" · run {sum(map(_is_finished, tasks))}/{len(tasks)}", "")]
-    return spans
+        spans += [(" · ", ""), (f"run {sum(map(_is_finished, tasks))}/{len(tasks)}", "")]
+    return spans if overview.agents else spans[1:]
 
 
 def progress(overview: Overview) -> list[Span]:
@@ -156,10 +174,17 @@ def events(overview: Overview) -> list[Span]:
     )
     return [
         (
-            f"{datetime.fromisoformat(event.time).astimezone():%b %d %H:%M:%S}  "
+            f"{_local_time(event.time)}  "
             f"{event.kind:<{kinds}}  {event.agent or '-':<{min(names, _MAX_NAME)}}  "
             f"{' '.join(event.message.split())}",
             styles.get(event.kind, ""),
         )
         for event in overview.events
     ] or [("No events yet.", "dim")]
+
+
+def _local_time(time: str) -> str:
+    try:
+        return f"{datetime.fromisoformat(time).astimezone():%b %d %H:%M:%S}"
+    except (ValueError, OverflowError):  # A host or a damaged log can have anything here.
+        return f"{time:15.15}"

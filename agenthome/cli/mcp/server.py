@@ -1,7 +1,6 @@
 """The server, over stdio."""
 
 import asyncio
-import inspect
 import json
 import os
 import signal
@@ -73,7 +72,7 @@ async def _serve(folder: str, offered: dict[str, Tool]) -> None:
 def _described(tool: Tool) -> types.Tool:
     return types.Tool(
         name=tool.name,
-        description=inspect.getdoc(tool.method),
+        description=tools.description(tool),
         input_schema=schemas.of_input(tool),
         output_schema=schemas.of_output(tool),
         annotations=types.ToolAnnotations(

@@ -5,8 +5,9 @@ commands, destroy work, or would put a secret in a model's conversation.
 """
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
 
@@ -14,8 +15,12 @@ from agenthome.cli import verdicts
 from agenthome.config import schema
 from agenthome.errors import AgenthomeError
 from agenthome.results.agents import LoggedEvent
+from agenthome.results.landing import Diff
 from agenthome.results.tasks import Waited
 from agenthome.team import Team
+
+# A model pays for all that it is sent.
+_MAX_TEXT = 50_000
 
 
 class Effect(Enum):
@@ -49,6 +54,19 @@ def _events(team: Team, agent: str | None = None, last: int = 50) -> list[Logged
     return team.events(agent, last=last)
 
 
+def _logs(team: Team, name: str, last: int = 200) -> str:
+    """The last lines that the agent's window shows, or last showed."""
+    lines = team.logs(name).splitlines(keepends=True)
+    return "".join(lines[max(0, len(lines) - last) :])[-_MAX_TEXT:]
+
+
+def _diff(team: Team, name: str, offset: int = 0) -> Diff:
+    """What landing the agent's commit would change on main. A long patch comes in parts."""
+    diff, end = team.diff(name), offset + _MAX_TEXT
+    rest = f"\n[The patch goes on. Call again with offset={end}.]" if diff.patch[end:] else ""
+    return replace(diff, patch=diff.patch[offset:end] + rest)
+
+
 def _wait(team: Team, names: list[str], any: bool = False, timeout: float | None = None) -> Waited:
     """Wait until all these agents have delivered or, with `any`, until the first has.
 
@@ -67,7 +85,7 @@ TOOLS = (
     Tool("whoami", Team.whoami, _READS, is_for_agents=True),
     Tool("team_list", Team.agents, _READS, key="agents"),
     Tool("team_path", Team.path, _READS, key="path"),
-    Tool("team_logs", Team.logs, _READS, key="output"),
+    Tool("team_logs", _logs, _READS, key="output"),
     Tool("team_add", Team.add_many, _ADDS, key="agents"),
     Tool("team_create", Team.create, _ADDS, key="agents"),
     Tool("team_up", Team.up, _ADDS, "run_as", "agents"),
@@ -87,7 +105,7 @@ TOOLS = (
     Tool("task_import", Team.import_tasks, _ADDS, "edit_backlog"),
     Tool("task_list", Team.tasks, _READS, key="tasks"),
     Tool("task_show", Team.task, _READS),
-    Tool("task_retry", Team.retry_task, _ADDS, "edit_backlog"),
+    Tool("task_retry", Team.retry_task, _DESTROYS, "edit_backlog"),
     Tool("task_drop", Team.drop_task, _DESTROYS, "edit_backlog"),
     Tool("run", Team.run, _DESTROYS, "run", verdict=verdicts.of_run, uses_network=True),
     Tool("lease_check", Team.check_lease, _READS, verdict=verdicts.of_lease),
@@ -95,7 +113,7 @@ TOOLS = (
     Tool("conflicts", Team.conflicts, _READS, key="conflicts", verdict=verdicts.of_conflicts),
     Tool("sync", Team.sync, _ADDS, "sync"),
     Tool("sync_all", Team.sync_all, _ADDS, "sync", "synced"),
-    Tool("diff", Team.diff, _READS),
+    Tool("diff", _diff, _READS),
     Tool("review_request", Team.request_review, _ADDS, "request_review"),
     Tool("review_approve", Team.approve, _ADDS),
     Tool("review_reject", Team.reject, _ADDS),
@@ -103,7 +121,7 @@ TOOLS = (
     Tool("land_many", Team.land_many, _DESTROYS, "land", verdict=verdicts.of_batch),
     Tool("submit", Team.submit, _DESTROYS, "submit", uses_network=True),
     Tool("pull", Team.pull, _DESTROYS, "pull", uses_network=True),
-    Tool("access", Team.access, _ADDS, "run_as", verdict=verdicts.of_access, uses_network=True),
+    Tool("access", Team.access, _DESTROYS, "run_as", verdict=verdicts.of_access, uses_network=True),
     Tool("events", _events, _READS, key="events"),
     Tool("doctor", Team.doctor, _ADDS, verdict=verdicts.of_diagnosis),
     Tool("secret_list", Team.secrets, _READS, key="secrets"),
@@ -138,8 +156,16 @@ def use(team: Team, name: str, arguments: Mapping[str, object]) -> dict[str, Any
     tool = BY_NAME[name]
     result = tool.method(team, **arguments)
     data: dict[str, Any] = schema.to_json_data({tool.key: result} if tool.key else result)
+    data |= {flag: True for flag in ("dry_run", "check_only") if arguments.get(flag)}
     error = tool.verdict(result)
     return data | (failure(error) if error else {"ok": True})
+
+
+def description(tool: Tool) -> str:
+    """Its method's docstring, with each method that this names given as its tool."""
+    names = {other.method.__name__: other.name for other in TOOLS}
+    text = inspect.getdoc(tool.method) or ""
+    return re.sub(r"(?<=as in `)\w+", lambda word: names.get(word[0], word[0]), text)
 
 
 def failure(error: AgenthomeError) -> dict[str, Any]:
