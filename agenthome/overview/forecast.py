@@ -23,14 +23,13 @@ class Leases:
         self._sweep = _sweep()
 
     def refresh(self, context: Context, team: Iterable[Seen]) -> tuple[LeaseCheck, ...]:
-        records = _with_work(team)
+        work, known = _with_work(team), self._checked
         if self._sweep.is_due:
             with self._sweep.turn():
-                self._checked = {key: _lease(context, record) for key, record in records.items()}
-        known = self._checked
+                known |= {k: _lease(context, s.record) for k, s in work.items() if s.agent.changed}
         self._checked = {
-            key: known[key] if key in known else _lease(context, record)
-            for key, record in records.items()
+            key: known[key] if key in known else _lease(context, seen.record)
+            for key, seen in work.items()
         }
         return tuple(filter(None, self._checked.values()))
 
@@ -42,23 +41,24 @@ class Conflicts:
         self._sweep, self._pace = _sweep(), Pace(0.25)
 
     def refresh(self, context: Context, team: Iterable[Seen]) -> tuple[Conflict, ...]:
-        records = _with_work(team)
-        if self._sweep.is_due or (records.keys() != self._keys and self._pace.is_due):
-            self._keys = set(records)
+        work = _with_work(team)
+        if self._sweep.is_due or (work.keys() != self._keys and self._pace.is_due):
+            self._keys = set(work)
             with self._sweep.turn(), self._pace.turn():
-                self._found = conflicts.without_asking_hosts(context, list(records.values()))
+                records = [seen.record for seen in work.values()]
+                self._found = conflicts.without_asking_hosts(context, records)
         return self._found
 
 
 def _sweep() -> Pace:
-    """Another edit to a file that was already changed alters nothing that `Seen` has."""
-    return Pace(0.002, at_least=5)
+    """Another edit to a changed file, or one in the main checkout, alters nothing in `Seen`."""
+    return Pace(0.001, at_least=5)
 
 
-def _with_work(team: Iterable[Seen]) -> dict[object, Record]:
+def _with_work(team: Iterable[Seen]) -> dict[object, Seen]:
     """The agents that have changed something, each under a key that changes with its work."""
     return {
-        (seen.record.id, seen.stamp, agent.ahead, agent.behind, agent.changed): seen.record
+        (seen.record.id, seen.stamp, agent.ahead, agent.behind, agent.changed): seen
         for seen in sorted(team, key=lambda seen: seen.record.name.lower())
         if (agent := seen.agent).state == "ready" and (agent.ahead or agent.changed)
     }

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_LONGEST_PAUSE = 300
+_LONGEST_PAUSE = 600
 
 
 class Pace:

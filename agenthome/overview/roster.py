@@ -33,8 +33,7 @@ class Roster:
         self._records_stamp: Stamp = ()
         self._main_stamp: Stamp = ()
         # An edit below a worktree's top folder changes no stamp. It takes `git status` to see it.
-        self._sweeps = {"working": Pace(0.05, at_least=1), "unknown": Pace(0.003, at_least=1)}
-        self._full_sweep = Pace(0.003, at_least=5)
+        self._working_sweep, self._full_sweep = Pace(0.05, at_least=1), Pace(0.003, at_least=5)
         self.seen: dict[str, Seen] = {}
         """By agent id. Other threads read this, so it is replaced and never changed."""
 
@@ -49,11 +48,10 @@ class Roster:
         names = set(named)
         changed = [r for r in self._records if r.name in names or self._has_changed(r, snapshots)]
         self._inspect(changed, snapshots)
-        for activity, pace in self._sweeps.items():
-            if pace.is_due:
-                busy = (s.record for s in self.seen.values() if s.agent.activity == activity)
-                with pace.turn():
-                    self._inspect([record for record in busy if not record.host], snapshots)
+        if self._working_sweep.is_due:
+            working = (s.record for s in self.seen.values() if s.agent.activity == "working")
+            with self._working_sweep.turn():
+                self._inspect([record for record in working if not record.host], snapshots)
         return (*(seen.agent for seen in self.seen.values()), *self._unreadable)
 
     def _stamp_main(self) -> Stamp:

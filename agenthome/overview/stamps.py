@@ -9,8 +9,6 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import psutil
-
 from agenthome.config import settings
 from agenthome.sessions import window
 from agenthome.state import events, task_store
@@ -33,7 +31,7 @@ class Watched:
     def stamp(self) -> Stamp:
         times = [_modified(path) for path in self.paths]
         is_settled = time.time_ns() - max(times) > _SETTLE_NANOSECONDS
-        return (*times, *map(psutil.pid_exists, self.pids), is_settled)
+        return (*times, *map(_exists, self.pids), is_settled)
 
 
 def roster(context: Context, damaged: Iterable[str]) -> Watched:
@@ -74,3 +72,12 @@ def _modified(path: str) -> int:
         return os.stat(path).st_mtime_ns
     except OSError:
         return 0
+
+
+def _exists(pid: int) -> bool:
+    """psutil's check also reads a file, which would triple the cost of a stamp."""
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return True

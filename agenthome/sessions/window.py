@@ -146,12 +146,11 @@ def output(context: Context, record: Record) -> str:
 
 def _output(context: Context, record: Record) -> str:
     launch = last_launch(context, record)
-    saved = saved_output.load(context, record)
-    if launch is None or (saved and not is_running(context, record)):
+    if not is_running(context, record) and (saved := saved_output.load(context, record)):
         return saved
-    screen = tmux.read(launch.pane, history=True)
+    screen = tmux.read(launch.pane, history=True) if launch else None
     if screen is None:
-        return saved
+        return saved_output.load(context, record)
     # The caller may not have the keys that the agent was started with.
     runtime = status(context, record).runtime
     keys = secrets.in_environment(tracking.environment_of(runtime)) if runtime else {}

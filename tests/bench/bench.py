@@ -319,9 +319,9 @@ def waiting(rounds):
 
 
 def dashboard(rounds):
-    """Five minutes, so that the slow sweeps for uncommitted edits are counted."""
+    """Ten minutes, so that the slow sweeps for uncommitted edits are counted."""
     repo = make_repo("dashboard", 2000)
-    (repo / "agenthome.toml").write_text('runtimes.idle.command = ["sleep", "900"]')
+    (repo / "agenthome.toml").write_text('runtimes.idle.command = ["sh", "-c", "exec sleep 900"]')
     team = Team.open(repo)
     team.trust()
     for agent in team.add_many([f"a{number}=idle" for number in range(50)]):
@@ -330,7 +330,7 @@ def dashboard(rounds):
         run(agent.worktree, "sh", "-c", "git add . && git commit -qm Work")
     refresh(*(agent.worktree for agent in team.agents()))
     team.up()
-    share = share_of_a_core(repo, 300, lambda: True, "dashboard")
+    share = share_of_a_core(repo, 600, lambda: True, "dashboard")
     team.down()
     print(
         f"| the dashboard with 50 idle agents, share of a core | {share:.2%} | | | 2% |", flush=True

@@ -19,7 +19,7 @@ from agenthome.util.text import count, cut
 
 # Wrapping more than this would make the screen pause.
 _MAX_OUTPUT_LINES, _MAX_LINES, _MAX_LINE_LENGTH, _MAX_LENGTH = 500, 3000, 1000, 150_000
-_SECONDS_TO_SETTLE = 0.1
+_SECONDS_TO_SETTLE, _SECONDS_TO_BE_QUIET = 0.1, 10
 
 
 class Pane(Enum):
@@ -73,15 +73,21 @@ class Feed:
 
     def _run(self) -> None:
         time.sleep(_SECONDS_TO_SETTLE)  # The selection may only be passing through.
+        changed_at = time.monotonic()
         while not self._is_closed:
             self._wake.clear()
             start = time.monotonic()
             if (content := self._load()) != self.content:
-                self.content = content
+                self.content, changed_at = content, start
                 self._on_change()
-            is_live = self.pane is Pane.OUTPUT and self.subject.agent.activity in _BUSY
-            took = time.monotonic() - start
-            self._wake.wait(max(0.5, 3 * took) if is_live else max(1.5, 10 * took))
+            self._wake.wait(self._pause(time.monotonic() - start, time.monotonic() - changed_at))
+
+    def _pause(self, took: float, unchanged_for: float) -> float:
+        """A change in the agent's row ends the pause, so quiet output needs few looks."""
+        if self.pane is not Pane.OUTPUT:
+            return max(1.5, 10 * took)
+        is_live = self.subject.agent.activity in _BUSY or unchanged_for < _SECONDS_TO_BE_QUIET
+        return max(0.5, 3 * took) if is_live else max(1.5, min(500 * took, 5), 10 * took)
 
     def _load(self) -> Content:
         try:
