@@ -1,7 +1,6 @@
 """The screen: its three views, its selection and its keys."""
 
 import threading
-from enum import Enum
 from typing import ClassVar
 
 from rich.text import Text
@@ -11,9 +10,10 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Static
 
-from agenthome.cli.dashboard import actions, panes, tables
+from agenthome.cli.dashboard import actions, bars, panes, tables
+from agenthome.cli.dashboard.bars import View
 from agenthome.cli.dashboard.desk import Desk
-from agenthome.cli.dashboard.dialogs import Choice, key_hints
+from agenthome.cli.dashboard.dialogs import Choice
 from agenthome.cli.dashboard.panes import Feed, Pane
 from agenthome.cli.dashboard.tables import Table
 from agenthome.cli.dashboard.widgets import Pager, Rows, Span, as_text
@@ -22,19 +22,6 @@ from agenthome.results.overview import Overview
 from agenthome.team import Team
 
 _SECONDS_BETWEEN_AGES = 5
-_MOVING = {
-    "1 2 3": "Show the agents, the backlog or the events",
-    "↑ ↓ j k": "Select. J and K go ten rows at a time.",
-    "tab ← →": "Show the agent's output, diff, task or report",
-    "pgup pgdn": "Scroll that. Home and End go to its ends.",
-}
-
-
-class View(Enum):
-    AGENTS = "Agents"
-    BACKLOG = "Backlog"
-    EVENTS = "Events"
-
 
 _ACTIONS = {
     **{str(number): f"view('{view.name}')" for number, view in enumerate(View, 1)},
@@ -54,7 +41,7 @@ _ACTIONS = {
 }
 
 
-class _Changed(Message):
+class Changed(Message):
     """Any thread may post this."""
 
 
@@ -106,9 +93,9 @@ class Main(Screen[None]):
     def _redraw_soon(self) -> None:
         if not self._is_redraw_pending:
             self._is_redraw_pending = True
-            self.post_message(_Changed())
+            self.post_message(Changed())
 
-    def on__changed(self) -> None:
+    def on_changed(self) -> None:
         self._is_redraw_pending = False
         self._draw()
 
@@ -130,14 +117,14 @@ class Main(Screen[None]):
         doing = list(self._desk.doing.values())
         troubles = "\n".join(tables.troubles(overview, agent)) if agent else ""
         self._say(
-            title=_title(self._view, tables.summary(overview), width),
+            title=bars.title(self._view, tables.summary(overview), width),
             problems=[("\n".join(overview.problems), "bold red")],
             progress=tables.progress(overview) if self._view is View.BACKLOG else [],
             heading=[(self._table.heading, "bold")],
-            tabs=_tabs(key, self._pane if agent else None, width) if key else [],
+            tabs=bars.tabs(key, self._pane if agent else None, width) if key else [],
             troubles=[(troubles, "red")],
             status=[("\n".join(doing) or self._desk.outcome, "italic" if doing else "bold")],
-            keys=_keys(self._view, width),
+            keys=bars.keys(self._view, width),
         )
         self._draw_pager(overview, key)
 
@@ -224,11 +211,7 @@ class Main(Screen[None]):
             )
 
     async def action_help(self) -> None:
-        keys = (
-            _MOVING | {key: action.help for key, action in actions.BY_KEY.items()} | {"q": "Quit"}
-        )
-        spans = [span for k, does in keys.items() for span in ((f"\n{k:<11}", "bold"), (does, ""))]
-        await self._desk.start(self._desk.show(Choice([("Keys", "bold"), *spans])))
+        await self._desk.start(self._desk.show(Choice(bars.all_keys())))
 
     async def action_leave(self) -> None:
         await self._desk.start(self._leave())
@@ -239,39 +222,6 @@ class Main(Screen[None]):
         question = Choice([("Quit now?", "bold"), (detail, "")], {"y": "quit"})
         if not doing or await self._desk.show(question):
             self.app.exit()
-
-
-def _title(current: View, summary: list[Span], width: int) -> list[Span]:
-    views = [
-        (f" {number} {view.value} ", "reverse bold" if view is current else "")
-        for number, view in enumerate(View, 1)
-    ]
-    if _length(views + summary) + 2 > width:
-        summary = summary[2:]  # The number of agents matters least.
-    return [*views, (" " * max(1, width - _length(views + summary) - 1), ""), *summary]
-
-
-def _tabs(key: str, current: Pane | None, width: int) -> list[Span]:
-    spans = [("── ", "dim"), (f"{key} ", "bold")]
-    if current:
-        spans += [("─", "dim")]
-        spans += [(f" {pane.value} ", "reverse bold" if pane is current else "") for pane in Pane]
-    return [*spans, ("─" * (width - _length(spans)), "dim")]
-
-
-def _keys(view: View, width: int) -> list[Span]:
-    """As many as fit. `?` shows the rest."""
-    keys = [("tab", "pane"), *((key, action.label) for key, action in actions.BY_KEY.items())]
-    keys = keys if view is View.AGENTS else [("pgup pgdn", "scroll")]
-    always = {"?": "keys", "q": "quit"}
-    while keys and _length(key_hints(dict(keys) | always)) > width + 2:
-        keys.pop()
-    *spans, (last, style) = key_hints(dict(keys) | always)
-    return [*spans, (last.rstrip(), style)]
-
-
-def _length(spans: list[Span]) -> int:
-    return sum(len(text) for text, _ in spans)
 
 
 class Dashboard(App[Exception], inherit_bindings=False):

@@ -131,7 +131,8 @@ def _run_in_terminal(app: App[Any], argv: list[str]) -> None:
 
 
 def _is_lasting(note: Event) -> bool:
-    return not note.message.startswith(("waiting for process", "not shown"))
+    """A wait for a lock is over by the time that the action ends."""
+    return not note.message.startswith("waiting for ")
 
 
 def _refusal(error: AgenthomeError) -> list[Span]:
