@@ -82,6 +82,11 @@ def replace_process(screen: Screen, argv: list[str], cwd: str, env: dict[str, st
         raise SystemExit(126) from None
 
 
+def attach_environment(argv: list[str]) -> dict[str, str]:
+    """From another server, tmux refuses to attach if a dead pane had the same terminal device."""
+    return {k: v for k, v in os.environ.items() if k != "TMUX" or "switch-client" in argv}
+
+
 def _complete_name(incomplete: str) -> list[str]:
     with suppress(AgenthomeError, OSError):
         store = locate.locate(locate.real_path(os.curdir)).store

@@ -94,9 +94,7 @@ def close(pane: Pane) -> None:
 def attach_command(pane: Pane) -> list[str]:
     inside = os.environ.get("TMUX", "").startswith(f"{pane.socket},")
     verb = "switch-client" if inside else "attach-session"
-    # From another server, tmux would refuse if a dead pane once had the same terminal device.
-    unset = ["env", "-u", "TMUX"] if "TMUX" in os.environ and not inside else []
-    return [*unset, executable(), "-S", pane.socket, verb, "-t", pane.id]
+    return [executable(), "-S", pane.socket, verb, "-t", pane.id]
 
 
 def _write(pane: Pane, text: str, *options: str) -> None:

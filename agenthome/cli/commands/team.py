@@ -10,7 +10,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from agenthome.cli import roster, views
-from agenthome.cli.common import Allow, DryRun, Json, Name, Names, group, open_team, replace_process
+from agenthome.cli.common import (
+    Allow,
+    DryRun,
+    Json,
+    Name,
+    Names,
+    attach_environment,
+    group,
+    open_team,
+    replace_process,
+)
 from agenthome.cli.screen import Screen
 from agenthome.errors import InputError
 
@@ -222,7 +232,8 @@ def up(
     _report(screen, agents, dry_run, show)
     running = [agent.name for agent in agents if agent.running]
     if attach and running and not dry_run:
-        replace_process(screen, team.attach_command(running[0]), os.sep, dict(os.environ))
+        argv = team.attach_command(running[0])
+        replace_process(screen, argv, os.sep, attach_environment(argv))
 
 
 @app.command()

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from textual.app import App
 
 from agenthome.cli import background
+from agenthome.cli.common import attach_environment
 from agenthome.cli.dashboard.actions import Action
 from agenthome.cli.dashboard.dialogs import Choice, Dialog, Prompt, Waiting
 from agenthome.cli.dashboard.widgets import Span
@@ -122,7 +123,8 @@ class _Job:
 def _run_in_terminal(app: App[Any], argv: list[str]) -> None:
     with app.suspend():
         try:
-            done = subprocess.run(argv, stderr=subprocess.PIPE, errors="replace")
+            env = attach_environment(argv)
+            done = subprocess.run(argv, env=env, stderr=subprocess.PIPE, errors="replace")
             why = done.stderr.strip() if done.returncode else ""
         except OSError as error:
             why = str(error)
