@@ -101,8 +101,8 @@ class Adapter:
     usage_is_running_total: bool = False
     """Whether a resumed run's usage includes the conversation's earlier runs."""
     reports_cost: bool = False
-    start_race: str | None = None
-    """What it prints when it exits because another copy of it was starting at the same time."""
+    start_race: tuple[str, ...] = ()
+    """What it may print when it exits because another copy of it was starting at the same time."""
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,12 @@ RUNTIME = Runtime(
     prompt=("--prompt", "{prompt}"),
     env=("OPENCODE_*", *PROVIDER_KEYS),
     state=tuple(f"~/{d}/opencode/" for d in (".config", ".cache", ".local/share", ".local/state")),
-    adapter=Adapter(_launch, _read_output, "┃", reports_cost=True, start_race="database is locked"),
+    adapter=Adapter(
+        _launch,
+        _read_output,
+        "┃",
+        reports_cost=True,
+        start_race=("database is locked", "Failed query:"),
+    ),
     starts_in_worktree=True,
 )

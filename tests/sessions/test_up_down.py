@@ -262,8 +262,11 @@ def test_attach_shows_the_agents_window(team, repo):
 
 
 @pytest.mark.slow
-def test_an_opencode_that_loses_the_race_for_its_database_is_started_again(team, repo, tmp_path):
-    locked_once = f"mkdir {tmp_path}/tried && echo 'database is locked' >&2 && exit 1"
+@pytest.mark.parametrize("words", ["database is locked", "Error: Failed query: CREATE TABLE"])
+def test_an_opencode_that_loses_the_race_for_its_database_is_started_again(
+    team, repo, tmp_path, words
+):
+    locked_once = f"mkdir {tmp_path}/tried && echo '{words}' >&2 && exit 1"
     started = """echo '{"type": "step_start", "sessionID": "s"}'"""
     program = script(tmp_path / "opencode", f"{locked_once}\n{started}\nexec sleep 60")
     configure(repo, f"runtimes.opencode = {{command = ['{program}'], start_in = 'worktree'}}")

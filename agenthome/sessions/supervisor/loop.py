@@ -91,12 +91,12 @@ class Supervisor:
                 files.write(log, self._context.masked(traceback.format_exc()), 0o600)
 
     def _run_past_start_race(self) -> int:
-        words = self._adapter.start_race if self._adapter else None
+        words = self._adapter.start_race if self._adapter else ()
         for earlier_races in range(_MAX_START_RACES):
             status = self._run_once()
             is_early = self._status.activity not in ("working", "idle") and not self._was_signalled
             screen = tmux.read(self._launched.pane) if status and words and is_early else None
-            if not (screen and words and screen.text.count(words) > earlier_races):
+            if not (screen and sum(map(screen.text.count, words)) > earlier_races):
                 break
             time.sleep(random.random())
         return status
