@@ -278,6 +278,6 @@ async def test_the_dashboard_goes_on_while_a_host_is_down(team, repo, box):
         await dashboard.press("v")
         team.add("bob")
         await dashboard.shows("Verifying ana", "2 agents")
-        await dashboard.until(lambda: "unknown" in dashboard.row("ana"))
+        await dashboard.until(lambda: "unreachable" in dashboard.row("ana"))
         box.heal()
         await dashboard.until(lambda: "stopped" in dashboard.row("ana"))
