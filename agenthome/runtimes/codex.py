@@ -11,7 +11,7 @@ from typing import Any
 from agenthome.config import load
 from agenthome.errors import InputError
 from agenthome.results.agents import Activity
-from agenthome.runtimes import codex_hooks
+from agenthome.runtimes import codex_hooks, transcript
 from agenthome.runtimes.allowed import Allowed
 from agenthome.runtimes.definition import (
     Adapter,
@@ -36,6 +36,7 @@ _SETTINGS = (
 )
 _TITLE = re.compile(r"(Action Required|Ready|Working|Thinking|Waiting) \|.*?([0-9a-f-]{20,})")
 _ACTIVITIES: dict[str, Activity] = {"Action Required": "waiting", "Ready": "idle"}
+_PROMPT_ENTRY = r'[^{]*\{"type":"task_started"'
 
 
 def _launch(start: Start) -> Launch:
@@ -94,19 +95,18 @@ def _observe(window: Window) -> Observation | None:
     if choices and re.match(r"\d+\. ", choices[-1]) and "esc" in window.screen.rstrip()[-200:]:
         activity = "waiting"  # The title does not tell of a menu.
     # The title cuts the id short. The transcript, which the first prompt creates, has all of it.
-    for transcript in _codex_home(window.env).glob(f"sessions/*/*/*/rollout-*-{title[2]}*"):
-        conversation = title[2] + transcript.name.partition(title[2])[2].partition(".")[0]
-        size = transcript.stat().st_size
-        error = _last_error(transcript, size) if activity == "idle" else None
-        return Observation(activity, error, conversation, size, failed=error is not None)
+    for path in _codex_home(window.env).glob(f"sessions/*/*/*/rollout-*-{title[2]}*"):
+        conversation = title[2] + path.name.partition(title[2])[2].partition(".")[0]
+        end = transcript.read_end(path) if activity == "idle" else ""
+        error, last_prompt = _last_error(end), transcript.time_of_last(_PROMPT_ENTRY, end)
+        return Observation(activity, error, conversation, last_prompt, failed=error is not None)
     return Observation(activity)
 
 
-def _last_error(transcript: Path, size: int) -> str | None:
+def _last_error(end_of_transcript: str) -> str | None:
     """Why the last turn failed, if it did. No hook tells that."""
-    with transcript.open("rb") as file, suppress(ValueError, LookupError, TypeError):
-        file.seek(max(0, size - (1 << 16)))
-        last = json.loads(file.read().splitlines()[-1])["payload"]
+    with suppress(ValueError, LookupError, TypeError):
+        last = json.loads(end_of_transcript.rstrip().rpartition("\n")[2])["payload"]
         return f"its turn failed: {last['error']['message']}"
     return None
 

@@ -70,8 +70,8 @@ class Observation:
     activity: Activity
     detail: str | None = None
     conversation: str | None = None
-    transcript_size: int = 0
-    """If this grows while the runtime seems idle, a whole turn has passed between two looks."""
+    last_prompt: float = 0
+    """When it last took one. If this moves while it seems idle, a turn passed between looks."""
     failed: bool = False
 
 
@@ -98,6 +98,8 @@ class Adapter:
     """A pattern for what stands on the screen to the left of an empty input box."""
     observe: Callable[[Window], Observation | None] = lambda window: None
     """Asks the runtime itself. Its answer overrides what its hooks have reported."""
+    loading: str | None = None
+    """A pattern for its screen while it already says that it is idle, but takes no input yet."""
     usage_is_running_total: bool = False
     """Whether a resumed run's usage includes the conversation's earlier runs."""
     reports_cost: bool = False

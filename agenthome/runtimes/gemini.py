@@ -12,7 +12,7 @@ from typing import Any
 from agenthome.config import load
 from agenthome.errors import InputError
 from agenthome.results.agents import Activity
-from agenthome.runtimes import hooks
+from agenthome.runtimes import hooks, transcript
 from agenthome.runtimes.allowed import Allowed
 from agenthome.runtimes.definition import (
     Adapter,
@@ -29,6 +29,8 @@ from agenthome.runtimes.usage import Usage
 
 _REPORTED = ("BeforeAgent", "Notification", "AfterAgent")
 _TITLE_SIGNS: dict[str, Activity] = {"✋": "waiting", "✦": "working", "⏲": "working", "◇": "idle"}
+# At each start, Gemini CLI records a description of the folder as if the user had written it.
+_PROMPT_ENTRY = r',"type":"user"(?!,"content":\[\{"text":"<session_context>)'
 
 # The extension is also loaded when a person runs Gemini CLI, and must do nothing then.
 _EXTENSION_SCRIPT = f"""\
@@ -130,14 +132,15 @@ def _is_trusted(start: Start, folder: Path) -> bool:
 
 def _observe(window: Window) -> Observation | None:
     activity = _TITLE_SIGNS.get(window.title[:1])
-    if activity is None:
-        return None
+    if activity != "idle":
+        return Observation(activity) if activity else None
     # The title also says "Ready" behind a dialog, such as the one about trusting a folder.
-    if activity == "idle" and re.search(r"(?m)^ *│ +● +\d\. ", window.screen):
+    if re.search(r"(?m)^ *│ +● +\d\. ", window.screen):
         return Observation("waiting")
     pattern = f"tmp/*/chats/session-*-{str(window.conversation)[:8]}.jsonl"
-    transcripts = _user_folder(window.env).glob(pattern)
-    return Observation(activity, transcript_size=sum(file.stat().st_size for file in transcripts))
+    ends = map(transcript.read_end, _user_folder(window.env).glob(pattern))
+    times = (transcript.time_of_last(_PROMPT_ENTRY, end) for end in ends)
+    return Observation(activity, last_prompt=max(times, default=0))
 
 
 def _read_output(event: dict[str, Any]) -> Iterator[Output]:
@@ -160,6 +163,6 @@ RUNTIME = Runtime(
     prompt=("-i", "{prompt}"),
     env=("GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_GEMINI_*", "GOOGLE_GENAI_*", "GOOGLE_CLOUD_PROJECT"),
     state=("~/.gemini/",),
-    adapter=Adapter(_launch, _read_output, "│? *[>*]", _observe),
+    adapter=Adapter(_launch, _read_output, "│? *[>*]", _observe, r"Resuming session\.\.\."),
     starts_in_worktree=True,
 )

@@ -72,6 +72,7 @@ RUNTIME = Runtime(
         _launch,
         _read_output,
         "┃",
+        loading=r"\A[^┃]*\Z",  # It loads our plugin some seconds before it draws its input box.
         reports_cost=True,
         start_race=("database is locked", "Failed query:"),
     ),

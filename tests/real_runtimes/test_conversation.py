@@ -9,6 +9,12 @@ import pytest
 from helpers import configure, eventually, hooks, is_alive, run
 from lab import DELIVER, RUNTIMES
 
+from agenthome.runtimes import registry
+from agenthome.runtimes.definition import Window
+from agenthome.sessions import conversation, tmux, window
+from agenthome.state import agents, locate
+from agenthome.state.context import Context
+
 pytestmark = pytest.mark.slow
 
 THAT_ASK = ("claude-code", "codex", "gemini", "opencode")
@@ -28,12 +34,12 @@ def test_messages_reach_an_idle_agent_and_wait_for_a_working_one(lab, runtime):
     step, gate = gated_step(lab)
     ana = lab.start(runtime)
     lab.until_agent(activity="idle")
-    assert lab.send(ODD_TEXT) == "delivered"
+    lab.deliver(ODD_TEXT)
     lab.until(lambda: lab.heard(ODD_TEXT.replace("\x1b", "\\x1b").replace("\r", "\\r")))
     assert not (ana.worktree / "typed").exists()
     lab.until_agent(activity="idle")
     long_text = "".join(f"This is line {number} of a long message.\n" for number in range(200))
-    assert lab.send(long_text + step) == "delivered"
+    lab.deliver(long_text + step)
     lab.until_agent(activity="working")
     assert lab.send("A later word") == "queued"
     assert lab.heard(long_text) and not lab.heard("A later word")
@@ -91,12 +97,34 @@ def test_a_running_agent_is_told_of_its_task_its_failure_and_its_answer(lab, run
     assert not first.ok
     lab.until_agent(task="delivered", activity="idle")
     assert lab.heard("Your last delivery failed")
-    assert lab.send("[[run agenthome task block --reason 'No such file']]") == "delivered"
+    lab.deliver("[[run agenthome task block --reason 'No such file']]")
     blocked = lab.until_agent(task="blocked", activity="idle")
     assert blocked.needs_person and blocked.activity_detail == "blocked: No such file"
     ready.touch()
-    assert lab.send("It is there now") == "delivered"
+    lab.deliver("It is there now")
     assert lab.agent().task == "delivered" and lab.team.land("ana").paths == ("src/out.txt",)
+
+
+@pytest.mark.parametrize("runtime", ["codex", "gemini"])
+def test_a_transcript_tells_the_time_of_a_prompt_and_not_of_a_resume(lab, runtime):
+    ana = lab.start(runtime)
+    context = Context(locate.locate(lab.repo))
+    record = agents.get(context.store, "ana")
+
+    def last_prompt():
+        lab.until_agent(activity="idle")
+        screen = tmux.read(window.last_launch(context, record).pane)
+        known = conversation.load(context, record).id
+        seen = Window(screen.title, screen.text, {}, ana.worktree, 0, known, lab.folder)
+        return registry.built_in(runtime).adapter.observe(seen).last_prompt
+
+    before = time.time()
+    lab.deliver("Hello")
+    taken = lab.until(last_prompt)
+    assert before < taken < time.time()
+    lab.team.down()
+    lab.cli("team", "up", "ana", "--resume")
+    assert last_prompt() == taken
 
 
 def test_a_mention_of_a_file_does_not_attach_it(lab):
@@ -119,7 +147,7 @@ def test_resume_continues_those_that_ran_when_tmux_was_killed(lab, runtime):
     for name in ("ana", "bob"):
         lab.start(runtime, name=name)
         lab.until_agent(name, activity="idle")
-        assert lab.send(f"The word of {name}", name) == "delivered"
+        lab.deliver(f"The word of {name}", name)
         lab.until(lambda name=name: "All done." in lab.team.logs(name), name)
     lab.team.down(["bob"])
     run(lab.repo, "tmux", "kill-server")
@@ -128,7 +156,7 @@ def test_resume_continues_those_that_ran_when_tmux_was_killed(lab, runtime):
     started = json.loads(lab.cli("team", "up", "--resume", "--json").stdout)["agents"]
     assert [agent["name"] for agent in started] == ["ana"]
     lab.until_agent(activity="idle")
-    assert lab.send("Another word") == "delivered"
+    lab.deliver("Another word")
     request = lab.until(lambda: next((r for r in lab.requests() if "Another word" in r), None))
     assert "The word of ana" in request and "The word of bob" not in request
 

@@ -187,7 +187,7 @@ def test_claude_code_delivers_and_takes_messages_in_the_sandbox(lab):
     for name in ("ana", "bob"):
         lab.until_agent(name, task="delivered", activity="idle")
         assert lab.team.verify(name).ok
-    assert lab.send("[[run touch /usr/outside]]") == "delivered"
+    lab.deliver("[[run touch /usr/outside]]")
     lab.until_agent(activity="waiting")
     assert lab.agent("bob").activity == "idle"
     lab.press("Escape")

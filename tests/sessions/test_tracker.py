@@ -1,5 +1,7 @@
 """How evidence becomes an activity, at times that a real runtime would take too long to reach."""
 
+import time
+
 import pytest
 
 from agenthome.runtimes.definition import Observation
@@ -37,3 +39,30 @@ def test_the_runtimes_own_word_overrides_a_stale_hook(clock):
     assert agent.update(None, "").detail == "approve Bash: ls"
     status = agent.update(Observation("idle"), "")
     assert (status.activity, status.detail) == ("idle", None)
+
+
+def test_a_runtime_that_is_still_loading_is_not_idle_yet(clock):
+    agent = tracker.Tracker(None, has_prompt=True)
+    for seconds, is_loading, expected in (
+        (0, True, "starting"),
+        (40, True, "starting"),
+        (20, False, "starting"),  # Its first prompt is due from the end of loading.
+        (10, False, "idle"),
+    ):
+        clock[0] += seconds
+        assert agent.update(Observation("idle"), "", is_loading=is_loading).activity == expected
+
+
+def test_a_screen_that_never_seems_loaded_is_idle_in_the_end(clock):
+    agent = tracker.Tracker(None, has_prompt=False)
+    assert agent.update(Observation("idle"), "", is_loading=True).activity == "starting"
+    clock[0] += 61
+    assert agent.update(Observation("idle"), "", is_loading=True).activity == "idle"
+
+
+def test_only_a_prompt_since_the_start_counts_as_taken():
+    before_start = time.time() - 1
+    agent = tracker.Tracker("resumed", has_prompt=True)
+    for last_prompt, taken in ((0, 0), (before_start, 0), *[(time.time() + 1, 1)] * 2):
+        agent.update(Observation("idle", last_prompt=last_prompt), "")
+        assert agent.prompts_taken == taken

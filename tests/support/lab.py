@@ -116,6 +116,11 @@ class Lab:
     def send(self, text, name="ana"):
         return cli_json(self.repo, "send", name, text)["status"]
 
+    def deliver(self, text, name="ana"):
+        """`send` stops waiting after some seconds, which a busy machine may need more of."""
+        if self.send(text, name) == "queued":
+            self.until_agent(name, queued_messages=0)
+
     def requests(self):
         """What the model was sent, with JSON's escapes undone."""
         texts = (file.read_text() for file in sorted(self.folder.glob("requests/*.json")))

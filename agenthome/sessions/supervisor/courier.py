@@ -2,23 +2,32 @@
 
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
 from agenthome.sessions import messages, tmux
 from agenthome.sessions.supervisor import input_box
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 
-_RETRY_SECONDS = 10
-_TRIES_BEFORE_ALERT = 3
+_RETRY_SECONDS = 5
+_TRIES_BEFORE_ALERT = 5
+
+
+@dataclass(frozen=True)
+class _Typed:
+    """Messages that we have put in the input box."""
+
+    ids: frozenset[str]
+    draft: input_box.Draft
+    may_be_taken: bool = False
+    """The runtime has since taken a prompt, although we did not press Enter."""
 
 
 class Courier:
     def __init__(self, context: Context, record: Record, in_first_prompt: Iterable[str]) -> None:
         self._context, self._record = context, record
         self._submitted = set(in_first_prompt)
-        self._in_box: set[str] = set()
-        """The messages that are typed, with Enter not yet pressed. `_tail` marks their end."""
-        self._tail: str | None = None
+        self._typed: _Typed | None = None
         self._next_try = 0.0
         self._tries = 0
 
@@ -28,9 +37,12 @@ class Courier:
 
     def confirm(self) -> None:
         """Call this when the runtime has taken a prompt, whoever pressed Enter."""
-        typed = self._in_box if self._tail else set()
-        messages.remove(self._context, self._record, self._submitted | typed)
-        self._submitted, self._tail, self._next_try, self._tries = set(), None, 0, 0
+        messages.remove(self._context, self._record, self._submitted)
+        if self._typed and not self._typed.ids <= self._submitted:
+            self._typed = replace(self._typed, may_be_taken=True)  # The next try looks in the box.
+        else:
+            self._typed = None
+        self._submitted, self._next_try, self._tries = set(), 0, 0
 
     def deliver(self, pane: tmux.Pane, input_prompt: str, is_idle: Callable[[], bool]) -> None:
         queued = messages.queued(self._context, self._record)
@@ -42,11 +54,18 @@ class Courier:
         if tmux.is_in_use(pane):
             return
         self._tries += 1
-        if self._tail:  # A dialog opened before Enter could be pressed.
-            self._tail = input_box.find_again(pane, self._tail)
+        if self._typed:  # A dialog opened, or the runtime dropped a paste or our Enter.
+            self._typed = self._find_again(pane, self._typed)
         elif new := [message for message in queued if message.id not in self._submitted]:
-            self._tail = input_box.fill(pane, messages.as_prompt(self._record, new), input_prompt)
-            self._in_box = {message.id for message in new}
-        if self._tail and input_box.submit(pane, self._tail, is_idle):
-            self._submitted |= self._in_box
-            self._tail = None
+            draft = input_box.fill(pane, messages.as_prompt(self._record, new), input_prompt)
+            self._typed = _Typed(frozenset(m.id for m in new), draft) if draft else None
+        if (typed := self._typed) and input_box.submit(pane, typed.draft, is_idle):
+            self._submitted |= typed.ids
+            self._next_try = time.monotonic() + _RETRY_SECONDS
+
+    def _find_again(self, pane: tmux.Pane, typed: _Typed) -> _Typed | None:
+        if draft := input_box.find_again(pane, typed.draft):
+            return replace(typed, draft=draft)
+        if typed.may_be_taken:  # A person has pressed Enter for us.
+            messages.remove(self._context, self._record, typed.ids)
+        return None

@@ -7,6 +7,7 @@ pastes a short marker, and goes on only when that has appeared where it should.
 import re
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from agenthome.sessions import tmux
 from agenthome.util import files
@@ -14,54 +15,79 @@ from agenthome.util import files
 _ECHO_SECONDS = 3
 # A runtime takes input that arrives together as one paste, and would take Enter as a new line.
 _PAUSE_SECONDS = 0.2
-_HEAD = r"\[from\s+lead\s+[0-9a-f]{6}\]"
 _BLANK = r"[\s│┃█]"
+_HEAD = rf"\[from{_BLANK}+lead{_BLANK}+[0-9a-f]{{6}}\]"
+_TAIL = rf"\[end{_BLANK}+[0-9a-f]{{6}}\]"
+_PLACEHOLDER = r"\[[Pp]aste[^]]*\]"  # What runtimes show in place of a long paste.
 
 
-def fill(pane: tmux.Pane, text: str, input_prompt: str) -> str | None:
-    """Type the text, if the box takes input and is empty. Returns the marker that ends it."""
-    # Because of this marker, the text cannot start with the `/` or `!` of a command. An earlier
-    # try may have left one, if the runtime was too slow to show it.
+@dataclass(frozen=True)
+class Draft:
+    """What we have pasted. A runtime that was redrawing may have dropped any part but the head."""
+
+    head: str
+    text: str
+    first_tail: str
+    last_tail: str
+
+
+def fill(pane: tmux.Pane, text: str, input_prompt: str) -> Draft | None:
+    """Type the text, if the box takes input and is empty."""
+    # Because of this marker, the text cannot start with the `/` or `!` of a command.
     head = f"[from lead {files.random_hex(3)}] "
-    is_empty = rf"(?m)^ *{input_prompt}[^\S\n]*(?:{_HEAD}{_BLANK}*)*{_wrapped(head)}[ │█]*$"
-    if not _probe(pane, head, is_empty):
+    left_by_earlier_tries = rf"(?:(?:{_HEAD}|{_TAIL}){_BLANK}*)*"
+    is_empty = rf"(?m)^ *{input_prompt}[^\S\n]*{left_by_earlier_tries}{_wrapped(head)}[ │█]*$"
+    tmux.paste(pane, head)
+    screen = _screen_with(pane, head)
+    if screen is None:  # A dialog has the keyboard.
+        return None
+    if not re.search(is_empty, screen):
+        _erase(pane, head)  # A person has left a draft, which stays theirs.
         return None
     tail = _new_tail()
     for part in (text, tail):
         time.sleep(_PAUSE_SECONDS)
         tmux.paste(pane, part)
-    return tail
+    return Draft(head, text, tail, tail)
 
 
-def find_again(pane: tmux.Pane, tail: str) -> str | None:
-    """Check that the cursor is still at the end of our text. Returns its new last marker."""
-    new = _new_tail()
-    return new if _probe(pane, new, _wrapped(tail + new)) else None
+def find_again(pane: tmux.Pane, draft: Draft) -> Draft | None:
+    """Mark where the cursor is now. None if that shows that the box no longer ends in our text."""
+    draft = replace(draft, last_tail=_new_tail())
+    tmux.paste(pane, draft.last_tail)
+    screen = _screen_with(pane, draft.last_tail)
+    if screen is not None and not _shows(screen, draft):
+        _erase(pane, draft.last_tail)
+        return None
+    return draft
 
 
-def submit(pane: tmux.Pane, tail: str, is_idle: Callable[[], bool]) -> bool:
-    if _screen_with(pane, tail) is None:
+def submit(pane: tmux.Pane, draft: Draft, is_idle: Callable[[], bool]) -> bool:
+    if _screen_with(pane, draft.last_tail) is None:
         return False
     time.sleep(_PAUSE_SECONDS)
-    if _screen_with(pane, tail) is None or not is_idle():
+    if not (_shows(_screen_with(pane, draft.last_tail) or "", draft) and is_idle()):
         return False
     tmux.press(pane, "\r")
     return True
+
+
+def _shows(screen: str, draft: Draft) -> bool:
+    """Whether the text has arrived, and only our markers stand between it and the last of them."""
+    after_head, first_tail = f"{_wrapped(draft.head)}{_BLANK}*", _wrapped(draft.first_tail)
+    if re.search(after_head + first_tail, screen):
+        return False
+    last_letters = f"{_BLANK}*+".join(map(re.escape, "".join(draft.text.split())[-20:]))
+    end = rf"(?:{first_tail}|{last_letters}|{after_head}{_PLACEHOLDER})(?:{_BLANK}*{_TAIL})*"
+    return any(re.search(_wrapped(draft.last_tail), found) for found in re.findall(end, screen))
 
 
 def _new_tail() -> str:
     return f" [end {files.random_hex(3)}]"
 
 
-def _probe(pane: tmux.Pane, marker: str, expected: str) -> bool:
-    tmux.paste(pane, marker)
-    screen = _screen_with(pane, marker)
-    if screen is None:  # A dialog has the keyboard.
-        return False
-    if not re.search(expected, screen):
-        tmux.press(pane, "\x7f" * len(marker))  # A person has left a draft, which stays theirs.
-        return False
-    return True
+def _erase(pane: tmux.Pane, marker: str) -> None:
+    tmux.press(pane, "\x7f" * len(marker))
 
 
 def _screen_with(pane: tmux.Pane, marker: str) -> str | None:

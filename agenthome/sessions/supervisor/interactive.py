@@ -66,7 +66,10 @@ class Watcher:
             conversation=self._tracker.conversation,
             private_state=mounts.private_state(self._context, self._plan.record),
         )
-        return self._tracker.update(self._adapter.observe(window), screen.text)
+        is_loading = bool(self._adapter.loading and re.search(self._adapter.loading, screen.text))
+        return self._tracker.update(
+            self._adapter.observe(window), screen.text, is_loading=is_loading
+        )
 
     def _on_prompt(self, before: Status) -> None:
         self._prompts_seen = self._tracker.prompts_taken

@@ -16,8 +16,10 @@ from agenthome.state import jsonfile
 # A runtime that has reported nothing, and whose screen has stood still this long, is stuck.
 _STUCK_SECONDS = 6
 START_SECONDS = 25
-# A runtime looks idle for a moment before it takes its first prompt.
-_FIRST_PROMPT_SECONDS = 10
+# A runtime looks idle before it takes its first prompt: for many seconds, on a busy machine.
+_FIRST_PROMPT_SECONDS = 25
+# After this long, a screen that seems to be loading is more likely one that we do not know.
+_MAX_LOADING_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -49,17 +51,21 @@ class Tracker:
         """Goes up, by at least one, when the runtime takes a prompt."""
         self._has_prompt = has_prompt
         self._report: Report | None = None
-        self._observed: Observation | None = None
+        self._observed = Observation("idle")
+        self._last_prompt = time.time()  # A resumed conversation has earlier ones.
         self._screen = ""
         self._started = self._screen_changed = time.monotonic()
         self._first_sign: float | None = None
+        self._loaded = 0.0
 
     def add_report(self, report: Report) -> None:
         self._report = report
         self.conversation = report.conversation or self.conversation
         self.prompts_taken += report.took_prompt
 
-    def update(self, observed: Observation | None, screen: str) -> Status:
+    def update(
+        self, observed: Observation | None, screen: str, *, is_loading: bool = False
+    ) -> Status:
         now = time.monotonic()
         if screen != self._screen:
             self._screen, self._screen_changed = screen, now
@@ -67,16 +73,16 @@ class Tracker:
             self.conversation = observed.conversation or self.conversation
             self.prompts_taken += self._shows_new_prompt(observed)
             self._observed = observed
+            self._last_prompt = max(self._last_prompt, observed.last_prompt)
         source = observed or self._report
         if source is None:
             return Status("unknown") if self._first_sign else self._before_any_sign(now)
         self._first_sign = self._first_sign or now
-        is_prompt_due = self._has_prompt and not self.prompts_taken
-        if (
-            source.activity == "idle"
-            and is_prompt_due
-            and now - self._first_sign < _FIRST_PROMPT_SECONDS
-        ):
+        is_loading = is_loading and now - self._first_sign < _MAX_LOADING_SECONDS
+        if is_loading or not self._loaded:
+            self._loaded = now
+        is_prompt_due = self._has_prompt and now - self._loaded < _FIRST_PROMPT_SECONDS
+        if source.activity == "idle" and not self.prompts_taken and (is_loading or is_prompt_due):
             return Status("starting")
         report = self._report if self._report and self._report.activity == source.activity else None
         detail = source.detail or (report.detail if report else None)
@@ -89,13 +95,8 @@ class Tracker:
         )
 
     def _shows_new_prompt(self, observed: Observation) -> bool:
-        before = self._observed or Observation(
-            "idle", transcript_size=0 if self._has_prompt else observed.transcript_size
-        )
-        has_moved = (
-            observed.activity == "working" or observed.transcript_size > before.transcript_size
-        )
-        return before.activity == "idle" and has_moved
+        has_moved = observed.activity == "working" or observed.last_prompt > self._last_prompt
+        return self._observed.activity == "idle" and has_moved
 
     def _before_any_sign(self, now: float) -> Status:
         if self._screen.strip() and now - self._screen_changed > _STUCK_SECONDS:

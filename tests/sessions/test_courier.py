@@ -1,0 +1,86 @@
+"""Typing messages into an input box that loses input, which real runtimes do only now and then."""
+
+import re
+import sys
+from pathlib import Path
+
+import helpers
+import pytest
+from helpers import eventually, need
+
+from agenthome.sessions import messages, tmux
+from agenthome.sessions.supervisor import courier
+from agenthome.state import agents, locate
+from agenthome.state.context import Context
+
+HEAD, TEXT, TAIL, ENTER = 1, 2, 3, 4
+
+
+class Box:
+    def __init__(self, repo, folder, text, *dropped):
+        need("tmux")
+        self._context = Context(locate.locate(repo))
+        self._record = agents.get(self._context.store, "ana")
+        self._prompts = folder / "prompts"
+        self._prompts.touch()
+        program = (sys.executable, Path(helpers.__file__).with_name("lossy_box.py"), self._prompts)
+        self.pane = tmux.open_window("test", "box", [*map(str, (*program, *dropped))])
+        eventually(lambda: ">" in tmux.read(self.pane).text)
+        messages.add(self._context, self._record, text)
+        self.courier = courier.Courier(self._context, self._record, ())
+
+    def prompts(self):
+        """What it has taken, without the markers."""
+        lines = self._prompts.read_text().splitlines()
+        return [re.sub(r"\[(from lead|end) \w+\]", "", line).strip() for line in lines]
+
+    def try_once(self, is_idle=lambda: True):
+        self.courier.deliver(self.pane, ">", is_idle)
+
+    def type_without_enter(self):
+        self.try_once(iter([True, False]).__next__)
+
+    def until_taken(self):
+        return eventually(lambda: self.prompts() or self.try_once(), 90)
+
+    def is_queued(self):
+        return bool(messages.queued(self._context, self._record))
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch, ana):
+    monkeypatch.setattr(courier, "_RETRY_SECONDS", 0.5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("text", "dropped"),
+    [
+        *(("Hello", [part]) for part in (HEAD, TEXT, TAIL, ENTER)),
+        ("Hello", [TEXT, TAIL]),
+        ("<long>Hello</long>", [TAIL]),
+    ],
+    ids=str,
+)
+def test_a_message_arrives_whole_whichever_input_is_lost(repo, tmp_path, text, dropped):
+    box = Box(repo, tmp_path, text, *dropped)
+    assert box.until_taken() == [text] and box.is_queued()
+    box.courier.confirm()
+    assert not box.is_queued()
+
+
+def test_another_prompt_does_not_count_for_a_message_that_is_still_in_the_box(repo, tmp_path):
+    box = Box(repo, tmp_path, "Hello")
+    box.type_without_enter()
+    box.courier.confirm()
+    assert box.is_queued() and box.until_taken() == ["Hello"]
+
+
+def test_a_message_for_which_a_person_pressed_enter_is_not_typed_again(repo, tmp_path):
+    box = Box(repo, tmp_path, "Hello")
+    box.type_without_enter()
+    tmux.press(box.pane, "\r")
+    eventually(box.prompts)
+    box.courier.confirm()
+    eventually(lambda: not box.is_queued() or box.try_once())
+    assert box.prompts() == ["Hello"]
