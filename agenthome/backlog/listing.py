@@ -8,14 +8,12 @@ from agenthome import hosts
 from agenthome.backlog import storage, workers
 from agenthome.backlog.entry import Attempt, Entry, Stage
 from agenthome.errors import AgenthomeError, short_list
-from agenthome.results.backlog import ListedAttempt, ListedTask
+from agenthome.results.backlog import WAITS_FOR, ListedAttempt, ListedTask
 from agenthome.results.tasks import Task
 from agenthome.state import agents, task_store
 from agenthome.state.context import Context
 from agenthome.state.task_store import TaskState
 from agenthome.tasks import feedback, reports, submissions, task_state
-
-WAITS_FOR = "it waits for"
 
 # A task that several workers race for shows the state of the one that has got furthest.
 _STATES = {

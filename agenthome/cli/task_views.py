@@ -3,33 +3,30 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from agenthome.cli import views
 from agenthome.cli.screen import Screen, display_path
+from agenthome.results.backlog import WAITS_FOR, ListedTask, RunSummary
 from agenthome.util.text import count, duration
-
-if TYPE_CHECKING:
-    from agenthome.results.backlog import ListedTask, RunSummary
 
 _MAX_REASON = 400
 NO_TASKS = "No tasks yet. Add one with `agenthome task add --goal TEXT`."
 DROPPED_FIRST = ("AFTER", "AGENT", "COST", "TRIES")
 
 
-def table(screen: Screen, tasks: "Sequence[ListedTask]") -> None:
+def table(screen: Screen, tasks: Sequence[ListedTask]) -> None:
     if not tasks:
         screen.line(NO_TASKS)
         return
     views.fitted_table(screen, list(map(cells, tasks)), DROPPED_FIRST)
-    explained = [t for t in tasks if t.reason and not t.reason.startswith("it waits for")]
+    explained = [t for t in tasks if t.reason and not t.reason.startswith(WAITS_FOR)]
     if explained:
         screen.line()
     for task in explained:
         _wrapped(screen, f"{task.id}: {task.reason}")
 
 
-def cells(task: "ListedTask") -> dict[str, str]:
+def cells(task: ListedTask) -> dict[str, str]:
     return {
         "ID": task.id,
         "STATE": task.state,
@@ -41,7 +38,7 @@ def cells(task: "ListedTask") -> dict[str, str]:
     }
 
 
-def details(task: "ListedTask") -> Iterator[str]:
+def details(task: ListedTask) -> Iterator[str]:
     yield f"{task.id}: {task.state}"
     yield from (f"  {line}" for line in task.goal.splitlines())
     yield ""
@@ -85,14 +82,14 @@ def _seconds(time: str) -> float:
     return datetime.fromisoformat(time).timestamp()
 
 
-def plan(screen: Screen, run: "RunSummary") -> None:
+def plan(screen: Screen, run: RunSummary) -> None:
     ids = set(run.left)
     if left := [task for task in run.tasks if task.id in ids]:
         table(screen, left)
     screen.line(f"A run could start, and has {count(len(left), 'task')} left. Nothing was started.")
 
 
-def summary(screen: Screen, run: "RunSummary") -> None:
+def summary(screen: Screen, run: RunSummary) -> None:
     if not run.tasks:
         screen.line("The backlog is empty. Add a task with `agenthome task add --goal TEXT`.")
         return

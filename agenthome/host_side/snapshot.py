@@ -48,8 +48,9 @@ def load_record(context: Context, agent: Watched) -> Record:
     record = agents.find(context.store, agent.name)
     if record is None or record.id != agent.id:
         raise RefusedError("workspace_missing", "its host does not have its workspace", "")
-    was_here = agent.head is None or _mark_of(context, record, agent.head).exists()
-    if agent.head and not (was_here or refs.resolve(context.repo, agent.head)):
+    if agent.head and not (
+        _mark_of(context, record, agent.head).exists() or refs.resolve(context.repo, agent.head)
+    ):
         raise RefusedError(
             "workspace_changed",
             f"{agent.name}'s workspace is an older copy: it lacks the commit {agent.head[:10]}",

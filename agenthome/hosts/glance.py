@@ -1,8 +1,10 @@
 """Asking hosts how their agents are. A host that fails makes its agents unknown, and no more."""
 
+import threading
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 
 from agenthome.errors import AgenthomeError, disk_errors
 from agenthome.hosts import call, exchange, lookup, mirror
@@ -11,6 +13,8 @@ from agenthome.hosts.protocol import Request, Snapshot
 from agenthome.state import events
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
+
+SECONDS_BETWEEN = 3
 
 _PATIENCE = Patience(to_connect=5, in_silence=8, in_all=30)
 _MAX_AT_ONCE = 32
@@ -26,6 +30,24 @@ def at(
     with ThreadPoolExecutor(_MAX_AT_ONCE) as pool:
         found = pool.map(lambda g: ask(context, g, for_listing), groups(context, records).values())
         return {agent_id: snapshot for group in found for agent_id, snapshot in group.items()}
+
+
+@contextmanager
+def repeating(glance: Callable[[], None]) -> Iterator[None]:
+    """Keep glancing in a thread, so that a dead host holds up nothing else."""
+    ended = threading.Event()
+
+    def repeat() -> None:
+        while not ended.is_set():
+            with suppress(AgenthomeError, OSError):
+                glance()
+            ended.wait(SECONDS_BETWEEN)
+
+    threading.Thread(target=repeat, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
 
 
 def groups(context: Context, records: Iterable[Record]) -> dict[object, list[Record]]:

@@ -58,6 +58,11 @@ class Mirror:
         return bool(self.interruption and last.should_run and not self.is_down)
 
     @property
+    def why_stopped(self) -> str | None:
+        """None unless its container or Pod has stopped by itself, and is stopped still."""
+        return self.interruption if self.is_stopped else None
+
+    @property
     def window(self) -> Window:
         last = self.workspace.window if self.workspace else Window()
         if self.problem:

@@ -41,8 +41,8 @@ def _look(context: Context, record: Record) -> int | None:
         return _count_uncommitted(context, record)
     can_ask = events.is_writable(context)  # A sandbox reaches no host.
     found = hosts.call.look(context, record, _count_uncommitted) if can_ask else None
-    if (known := hosts.mirror.load(context, record)).is_stopped and known.interruption:
-        context.warn(f"{known.interruption}, so this is its branch as last fetched", record.name)
+    if why := hosts.mirror.load(context, record).why_stopped:
+        context.warn(f"{why}, so this is its branch as last fetched", record.name)
     return found
 
 

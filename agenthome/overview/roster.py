@@ -8,7 +8,7 @@ from agenthome.hosts.protocol import Snapshot
 from agenthome.lifecycle import list_agents
 from agenthome.overview import stamps
 from agenthome.overview.pace import Pace
-from agenthome.overview.stamps import Stamp, Watched
+from agenthome.overview.stamps import Sources, Stamp
 from agenthome.results.agents import Agent
 from agenthome.state import agents
 from agenthome.state.agents import Record
@@ -19,7 +19,7 @@ from agenthome.state.context import Context
 class Seen:
     record: Record
     agent: Agent
-    watched: Watched
+    sources: Sources
     stamp: Stamp
     snapshot: Snapshot | None
 
@@ -72,7 +72,7 @@ class Roster:
 
     def _has_changed(self, record: Record, snapshots: Mapping[str, Snapshot]) -> bool:
         seen = self.seen.get(record.id)
-        now = (record, seen and seen.watched.stamp(), snapshots.get(record.id))
+        now = (record, seen and seen.sources.stamp(), snapshots.get(record.id))
         return seen is None or now != (seen.record, seen.stamp, seen.snapshot)
 
     def _inspect(self, records: list[Record], snapshots: Mapping[str, Snapshot]) -> None:
@@ -80,11 +80,11 @@ class Roster:
             return
         self.context = context = self.context.reread()
         # The stamps come first, so that a change during the inspection shows at the next look.
-        watched = {record.id: stamps.agent(context, record) for record in records}
-        stamped = {agent_id: paths.stamp() for agent_id, paths in watched.items()}
+        sources = {record.id: stamps.agent(context, record) for record in records}
+        stamped = {agent_id: paths.stamp() for agent_id, paths in sources.items()}
         found = {agent.name: agent for agent in list_agents.listed(context, records, snapshots)}
         self.seen = self.seen | {
-            r.id: Seen(r, found[r.name], watched[r.id], stamped[r.id], snapshots.get(r.id))
+            r.id: Seen(r, found[r.name], sources[r.id], stamped[r.id], snapshots.get(r.id))
             for r in records
             if r.name in found
         }

@@ -23,7 +23,9 @@ _SETTLE_NANOSECONDS = 1_000_000_000
 
 
 @dataclass(frozen=True)
-class Watched:
+class Sources:
+    """What a stamp is made from."""
+
     paths: tuple[str, ...]
     pids: tuple[int, ...] = ()
     """A process that is killed writes no file."""
@@ -34,37 +36,37 @@ class Watched:
         return (*times, *map(_exists, self.pids), is_settled)
 
 
-def roster(context: Context, damaged: Iterable[str]) -> Watched:
+def roster(context: Context, damaged: Iterable[str]) -> Sources:
     """An editor may fix a damaged record in place."""
     folder = context.store / "agents"
-    return _watched(folder, *(folder / f"{name}.json" for name in damaged))
+    return _of_paths(folder, *(folder / f"{name}.json" for name in damaged))
 
 
-def agent(context: Context, record: Record) -> Watched:
+def agent(context: Context, record: Record) -> Sources:
     paths = [context.state_folder(record), task_store.inbox(context, record)]
     paths += [context.state_folder(record) / "messages", record.home, record.worktree]
     if record.slot and record.branch:
         paths += [context.git_dir(record.slot), context.common / "refs/heads" / record.branch]
     status = window.status(context, record)
     processes = [] if status.activity == "stopped" else [status.supervisor, status.runtime]
-    return Watched(tuple(map(str, paths)), tuple(p.pid for p in processes if p))
+    return Sources(tuple(map(str, paths)), tuple(p.pid for p in processes if p))
 
 
-def main(context: Context) -> Watched:
+def main(context: Context) -> Sources:
     """What every agent's distance, lease and conflicts depend on."""
     paths = [context.root / settings.FILE]
     if context.has_repo:
         paths += [context.common / "refs/heads" / context.main_branch]
         paths += [context.common / name for name in ("packed-refs", "reftable")]
-    return _watched(*paths)
+    return _of_paths(*paths)
 
 
-def tasks(context: Context) -> Watched:
-    return _watched(context.store / "tasks", context.store / "backlog", events.log_file(context))
+def tasks(context: Context) -> Sources:
+    return _of_paths(context.store / "tasks", context.store / "backlog", events.log_file(context))
 
 
-def _watched(*paths: os.PathLike[str]) -> Watched:
-    return Watched(tuple(map(os.fspath, paths)))
+def _of_paths(*paths: os.PathLike[str]) -> Sources:
+    return Sources(tuple(map(os.fspath, paths)))
 
 
 def _modified(path: str) -> int:

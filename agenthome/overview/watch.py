@@ -22,7 +22,7 @@ from agenthome.state.agents import Record
 from agenthome.state.context import Context
 
 MAX_EVENTS = 500
-_SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_GLANCES = 0.5, 3
+_SECONDS_BETWEEN_LOOKS = 0.5
 
 
 def watch(contexts: Sequence[Context], stop: threading.Event) -> Iterator[Overview]:
@@ -140,7 +140,7 @@ class _Watcher:
             if record.id not in found:
                 self._snapshots.pop(record.id, None)
         self._snapshots.update(found)
-        self._ended.wait(_SECONDS_BETWEEN_GLANCES)
+        self._ended.wait(hosts.glance.SECONDS_BETWEEN)
 
 
 def _in_thread(work: Callable[[], None]) -> threading.Thread:

@@ -1,17 +1,13 @@
 """`events`. What happens on a host reaches the log when the host is asked, so this asks."""
 
 import sys
-import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 
 from agenthome import hosts
-from agenthome.errors import AgenthomeError, InputError
+from agenthome.errors import InputError
 from agenthome.results.agents import LoggedEvent
 from agenthome.state import agents, event_reader
 from agenthome.state.context import Context
-
-_SECONDS_BETWEEN_GLANCES = 3
 
 
 def read(
@@ -30,20 +26,8 @@ def read(
 def _follow(
     contexts: Sequence[Context], agent: str | None, last: int | None
 ) -> Iterator[LoggedEvent]:
-    """The hosts are asked in a thread, so that a dead one holds up no other events."""
-    ended = threading.Event()
-
-    def keep_asking() -> None:
-        while not ended.is_set():
-            with suppress(AgenthomeError, OSError):
-                _ask_hosts(contexts, agent)
-            ended.wait(_SECONDS_BETWEEN_GLANCES)
-
-    threading.Thread(target=keep_asking, daemon=True).start()
-    try:
+    with hosts.glance.repeating(lambda: _ask_hosts(contexts, agent)):
         yield from event_reader.read(contexts, agent, last, follow=True)
-    finally:
-        ended.set()
 
 
 def _ask_hosts(contexts: Sequence[Context], agent: str | None) -> None:

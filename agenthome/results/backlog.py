@@ -6,6 +6,9 @@ from typing import Literal
 
 from agenthome.results.remotes import PullRequest
 
+# How the reason starts of a task that is queued only because others come first.
+WAITS_FOR = "it waits for"
+
 
 @dataclass(frozen=True)
 class ListedAttempt:

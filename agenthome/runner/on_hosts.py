@@ -1,6 +1,5 @@
 """The part of a run that is about other machines."""
 
-import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,8 +14,6 @@ from agenthome.sessions import down
 from agenthome.state import agents
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
-
-_SECONDS_BETWEEN_GLANCES = 2
 
 
 def check(context: Context, names: Sequence[str]) -> None:
@@ -56,21 +53,16 @@ def choose(context: Context, names: Sequence[str], profile: str, how_many: int) 
 @contextmanager
 def watching(context: Context, entries: Sequence[Entry]) -> Iterator[list[Attempt]]:
     """Keep asking the hosts about the attempts in the list. The loop reads only their mirrors."""
-    attempts, ended = [a for entry in entries for a in entry.open_attempts], threading.Event()
+    attempts = [attempt for entry in entries for attempt in entry.open_attempts]
 
-    def watch() -> None:
-        while not ended.wait(_SECONDS_BETWEEN_GLANCES):
-            with suppress(AgenthomeError, OSError):
-                if records := _records(context, [a for a in attempts if a.stage is Stage.WORKING]):
-                    hosts.glance.at(context, records)
-                    hosts.glance.warn_of_unknown(context, records)
+    def glance() -> None:
+        if records := _records(context, [a for a in attempts if a.stage is Stage.WORKING]):
+            hosts.glance.at(context, records)
+            hosts.glance.warn_of_unknown(context, records)
 
     hosts.glance.and_revive(context, _records(context, attempts))
-    threading.Thread(target=watch, daemon=True).start()
-    try:
+    with hosts.glance.repeating(glance):
         yield attempts
-    finally:
-        ended.set()
 
 
 def stop_idle_machines(context: Context, entries: Sequence[Entry]) -> None:

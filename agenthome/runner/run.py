@@ -15,7 +15,7 @@ from agenthome.git import upstream
 from agenthome.landing import gates
 from agenthome.process import project_hooks
 from agenthome.pull_requests import pull
-from agenthome.results.backlog import ListedTask, RunSummary
+from agenthome.results.backlog import WAITS_FOR, ListedTask, RunSummary
 from agenthome.runner import decide, launch, on_hosts, run_state
 from agenthome.runner.decide import Limits, World
 from agenthome.runner.loop import Loop, cost_of
@@ -151,7 +151,7 @@ def _summary(
 
 def _with_reason(task: ListedTask, why: str) -> ListedTask:
     """Say why a task that could have started did not."""
-    if task.state != "queued" or (task.reason or "").startswith(listing.WAITS_FOR):
+    if task.state != "queued" or (task.reason or "").startswith(WAITS_FOR):
         return task
     return replace(task, reason="; ".join(filter(None, [why, task.reason])))
 

@@ -21,13 +21,9 @@ _REDRAWN_LINES = 200
 def read(context: Context, name: str) -> str:
     record = agents.get(context.store, name)
     text = window.output(context, record)
-    if (
-        record.host
-        and (known := hosts.mirror.load(context, record)).is_stopped
-        and known.interruption
-    ):
+    if record.host and (why := hosts.mirror.load(context, record).why_stopped):
         wake = f"`agenthome exec {record.name} -- true` starts it again"
-        context.note(f"{known.interruption}, so its latest output is not here. {wake}", record.name)
+        context.note(f"{why}, so its latest output is not here. {wake}", record.name)
     return text
 
 
