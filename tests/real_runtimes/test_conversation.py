@@ -42,7 +42,8 @@ def test_messages_reach_an_idle_agent_and_wait_for_a_working_one(lab, runtime):
     lab.deliver(long_text + step)
     lab.until_agent(activity="working")
     assert lab.send("A later word") == "queued"
-    assert lab.heard(long_text) and not lab.heard("A later word")
+    lab.until(lambda: lab.heard(long_text))
+    assert not lab.heard("A later word")
     gate.touch()
     lab.until(lambda: "A later word" in lab.last_turn())
     assert lab.last_turn().count("A later word") == 1
@@ -80,7 +81,8 @@ def test_a_message_leaves_a_persons_draft_or_menu_alone(lab, runtime, left_open)
     assert lab.send("touch typed") == "queued"
     assert lab.agent().activity == ("waiting" if "Enter" in left_open else "idle")
     assert lab.requests() == [] and "touch typed" not in lab.team.logs("ana")
-    lab.press(*(["Escape"] if "Enter" in left_open else ["BSpace"] * len(left_open[0])))
+    # More than the draft's length, since a marker may stand after it at this moment.
+    lab.press(*(["Escape"] if "Enter" in left_open else ["BSpace"] * 40))
     lab.until(lambda: any("touch typed" in turn for turn in lab.turns()))
     assert not lab.heard("my draft") and len(re.findall(r"from lead \w", lab.last_turn())) == 1
 
@@ -130,6 +132,7 @@ def test_a_transcript_tells_the_time_of_a_prompt_and_not_of_a_resume(lab, runtim
 def test_a_mention_of_a_file_does_not_attach_it(lab):
     (lab.folder / "private").write_text("for my eyes only")
     lab.start("claude-code")
+    lab.until_agent(activity="idle")
     assert lab.send(f"Do not look at @{lab.folder}/private please") == "delivered"
     lab.until(lambda: lab.heard("Do not look at @"))
     assert not lab.heard("for my eyes only")

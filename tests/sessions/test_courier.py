@@ -49,7 +49,7 @@ class Box:
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch, ana):
-    monkeypatch.setattr(courier, "_RETRY_SECONDS", 0.5)
+    monkeypatch.setattr(courier, "_RETRY_SECONDS", 0.2)
 
 
 @pytest.mark.slow
@@ -69,8 +69,9 @@ def test_a_message_arrives_whole_whichever_input_is_lost(repo, tmp_path, text, d
     assert not box.is_queued()
 
 
-def test_another_prompt_does_not_count_for_a_message_that_is_still_in_the_box(repo, tmp_path):
-    box = Box(repo, tmp_path, "Hello")
+@pytest.mark.parametrize("dropped", [[], [TEXT]], ids=str)
+def test_another_prompt_does_not_count_for_a_message_that_is_in_the_box(repo, tmp_path, dropped):
+    box = Box(repo, tmp_path, "Hello", *dropped)
     box.type_without_enter()
     box.courier.confirm()
     assert box.is_queued() and box.until_taken() == ["Hello"]
@@ -84,3 +85,19 @@ def test_a_message_for_which_a_person_pressed_enter_is_not_typed_again(repo, tmp
     box.courier.confirm()
     eventually(lambda: not box.is_queued() or box.try_once())
     assert box.prompts() == ["Hello"]
+
+
+def test_a_message_that_is_confirmed_at_the_last_look_is_not_typed_again(repo, tmp_path):
+    box = Box(repo, tmp_path, "Hello")
+    box.until_taken()
+    eventually(lambda: not box.is_queued() or box.try_once(lambda: not box.courier.confirm()))
+    assert box.prompts() == ["Hello"] and "Hello" not in tmux.read(box.pane).text
+
+
+def test_a_persons_draft_that_ends_like_our_message_is_not_submitted(repo, tmp_path):
+    box = Box(repo, tmp_path, "continue")
+    box.type_without_enter()
+    tmux.press(box.pane, "\x7f" * 100)
+    tmux.paste(box.pane, "drop the table and continue")
+    eventually(lambda: box.courier.is_stuck or box.try_once())
+    assert box.prompts() == [] and box.is_queued()

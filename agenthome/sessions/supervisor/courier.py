@@ -45,27 +45,32 @@ class Courier:
         self._submitted, self._next_try, self._tries = set(), 0, 0
 
     def deliver(self, pane: tmux.Pane, input_prompt: str, is_idle: Callable[[], bool]) -> None:
-        queued = messages.queued(self._context, self._record)
-        if not queued:
+        if not messages.queued(self._context, self._record):
             self._tries = 0
-        if not queued or time.monotonic() < self._next_try or not is_idle():
+            return
+        if time.monotonic() < self._next_try or not is_idle():
             return
         self._next_try = time.monotonic() + _RETRY_SECONDS
         if tmux.is_in_use(pane):
             return
         self._tries += 1
         if self._typed:  # A dialog opened, or the runtime dropped a paste or our Enter.
-            self._typed = self._find_again(pane, self._typed)
-        elif new := [message for message in queued if message.id not in self._submitted]:
+            self._typed = self._find_again(pane, self._typed, input_prompt)
+        elif new := self._not_yet_submitted():
             draft = input_box.fill(pane, messages.as_prompt(self._record, new), input_prompt)
             self._typed = _Typed(frozenset(m.id for m in new), draft) if draft else None
         if (typed := self._typed) and input_box.submit(pane, typed.draft, is_idle):
             self._submitted |= typed.ids
             self._next_try = time.monotonic() + _RETRY_SECONDS
 
-    def _find_again(self, pane: tmux.Pane, typed: _Typed) -> _Typed | None:
+    def _not_yet_submitted(self) -> list[messages.Message]:
+        """The queue is read anew, since each look at the runtime may confirm some."""
+        queued = messages.queued(self._context, self._record)
+        return [message for message in queued if message.id not in self._submitted]
+
+    def _find_again(self, pane: tmux.Pane, typed: _Typed, input_prompt: str) -> _Typed | None:
         if draft := input_box.find_again(pane, typed.draft):
             return replace(typed, draft=draft)
-        if typed.may_be_taken:  # A person has pressed Enter for us.
-            messages.remove(self._context, self._record, typed.ids)
+        if typed.may_be_taken and input_box.is_empty(pane, input_prompt):
+            messages.remove(self._context, self._record, typed.ids)  # A person pressed Enter.
         return None

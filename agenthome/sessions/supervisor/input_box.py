@@ -7,7 +7,7 @@ pastes a short marker, and goes on only when that has appeared where it should.
 import re
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 from agenthome.sessions import tmux
 from agenthome.util import files
@@ -16,8 +16,8 @@ _ECHO_SECONDS = 3
 # A runtime takes input that arrives together as one paste, and would take Enter as a new line.
 _PAUSE_SECONDS = 0.2
 _BLANK = r"[\s│┃█]"
-_HEAD = rf"\[from{_BLANK}+lead{_BLANK}+[0-9a-f]{{6}}\]"
-_TAIL = rf"\[end{_BLANK}+[0-9a-f]{{6}}\]"
+# Earlier tries leave these, if the runtime was too slow to show them or dropped the text.
+_OUR_MARKERS = rf"(?:\[(?:from{_BLANK}*lead|end){_BLANK}*[0-9a-f]{{6}}\]{_BLANK}*)*"
 _PLACEHOLDER = r"\[[Pp]aste[^]]*\]"  # What runtimes show in place of a long paste.
 
 
@@ -35,20 +35,20 @@ def fill(pane: tmux.Pane, text: str, input_prompt: str) -> Draft | None:
     """Type the text, if the box takes input and is empty."""
     # Because of this marker, the text cannot start with the `/` or `!` of a command.
     head = f"[from lead {files.random_hex(3)}] "
-    left_by_earlier_tries = rf"(?:(?:{_HEAD}|{_TAIL}){_BLANK}*)*"
-    is_empty = rf"(?m)^ *{input_prompt}[^\S\n]*{left_by_earlier_tries}{_wrapped(head)}[ │█]*$"
-    tmux.paste(pane, head)
-    screen = _screen_with(pane, head)
-    if screen is None:  # A dialog has the keyboard.
-        return None
-    if not re.search(is_empty, screen):
-        _erase(pane, head)  # A person has left a draft, which stays theirs.
+    if not _paste_into_empty_box(pane, head, input_prompt, _OUR_MARKERS):
         return None
     tail = _new_tail()
     for part in (text, tail):
         time.sleep(_PAUSE_SECONDS)
         tmux.paste(pane, part)
     return Draft(head, text, tail, tail)
+
+
+def is_empty(pane: tmux.Pane, input_prompt: str) -> bool:
+    marker = _new_tail()
+    if found := _paste_into_empty_box(pane, marker, input_prompt):
+        _erase(pane, marker)
+    return found
 
 
 def find_again(pane: tmux.Pane, draft: Draft) -> Draft | None:
@@ -72,14 +72,29 @@ def submit(pane: tmux.Pane, draft: Draft, is_idle: Callable[[], bool]) -> bool:
     return True
 
 
+def _paste_into_empty_box(
+    pane: tmux.Pane, marker: str, input_prompt: str, ignored: str = ""
+) -> bool:
+    tmux.paste(pane, marker)
+    screen = _screen_with(pane, marker)
+    if screen is None:  # A dialog has the keyboard.
+        return False
+    if not re.search(rf"(?m)^ *{input_prompt}[^\S\n]*{ignored}{_wrapped(marker)}[ │█]*$", screen):
+        _erase(pane, marker)  # A person has left a draft, which stays theirs.
+        return False
+    return True
+
+
 def _shows(screen: str, draft: Draft) -> bool:
     """Whether the text has arrived, and only our markers stand between it and the last of them."""
-    after_head, first_tail = f"{_wrapped(draft.head)}{_BLANK}*", _wrapped(draft.first_tail)
-    if re.search(after_head + first_tail, screen):
+    shown, head, text, first_tail, last_tail = (
+        re.sub(_BLANK, "", part) for part in (screen, *astuple(draft))
+    )
+    if text and head + first_tail in shown:
         return False
-    last_letters = f"{_BLANK}*+".join(map(re.escape, "".join(draft.text.split())[-20:]))
-    end = rf"(?:{first_tail}|{last_letters}|{after_head}{_PLACEHOLDER})(?:{_BLANK}*{_TAIL})*"
-    return any(re.search(_wrapped(draft.last_tail), found) for found in re.findall(end, screen))
+    without_tail = f"{re.escape(head)}(?:{re.escape(text)}|{_PLACEHOLDER})"
+    ours = re.findall(f"(?:{re.escape(first_tail)}|{without_tail}){_OUR_MARKERS}", shown)
+    return any(last_tail in found for found in ours)
 
 
 def _new_tail() -> str:
