@@ -100,10 +100,15 @@ class Call:
 
     def _wake(self, machine: Machine) -> None:
         context, record = self.context, self.record
-        if not mirror.load(context, record).is_down:
-            mirror.mark_stopped(context, record, machine.condition(_SECONDS).detail)
-        context.note(f"starting its {machine.noun} on {machine.host.name}", record.name)
-        machine.start(on_wait(context, record))
+        # Two commands that both replaced a Pod would each delete the other's.
+        with git_link.host_lock(context, machine):
+            state, detail = machine.condition(_SECONDS)
+            if state == "running":
+                return
+            if not mirror.load(context, record).is_down:
+                mirror.mark_stopped(context, record, detail)
+            context.note(f"starting its {machine.noun} on {machine.host.name}", record.name)
+            machine.start(on_wait(context, record))
 
     def _install(self, machine: Machine) -> None:
         with git_link.host_lock(self.context, machine):

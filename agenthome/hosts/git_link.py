@@ -42,7 +42,7 @@ def fetch(context: Context, machine: Machine, refs: Mapping[str, str]) -> None:
 
 
 def host_lock(context: Context, machine: Machine) -> locks.Held:
-    """For changes to what the agents of one SSH host share."""
+    """For changes to a container or a Pod, or to what the agents of one SSH host share."""
     name = f"host-{machine.host.name if machine.is_shared else machine.agent_id}"
     return locks.held(context, name, f"updating {machine.host.name}", _seconds(context))
 

@@ -1,8 +1,9 @@
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from helpers import as_agent, assert_only, configure, eventually, git, listed, raises
+from helpers import as_agent, assert_only, cli, configure, eventually, git, listed, raises
 
 pytestmark = [pytest.mark.slow, pytest.mark.hosts]
 
@@ -55,14 +56,16 @@ def test_a_pod_is_confined_and_has_no_secret_in_its_spec(team, use, monkeypatch)
 )
 def test_the_cause_of_a_pod_that_does_not_start_is_named(team, repo, use, old, new, cause):
     (cluster,) = use(pods="kubernetes")
-    configure(repo, f"[hosts.pods]\n{cluster.settings.replace(old, new)}\nstart_timeout = 15")
+    seconds = 120 if "image" in cause else 15  # Only a missing image ends the wait by itself.
+    table = cluster.settings.replace(old, new)
+    configure(repo, f"[hosts.pods]\n{table}\nstart_timeout = {seconds}")
     with raises(4, "pod_not_started", cause):
         team.add("ana", host="pods")
     assert cluster.made() == []
     assert_only(repo)
 
 
-def test_a_pod_that_is_deleted_in_a_task_comes_back_on_its_volume(team, use):
+def test_a_pod_that_is_deleted_in_a_task_comes_back_on_its_volume(team, repo, use):
     (cluster,) = use(WORKER, pods="kubernetes")
     team.add("ana", host="pods")
     team.assign("ana", "Hang")
@@ -74,6 +77,8 @@ def test_a_pod_that_is_deleted_in_a_task_comes_back_on_its_volume(team, use):
     assert ana.needs_person and team.events("ana")[-1].message == "its Pod was deleted"
     team.logs("ana"), team.diff("ana"), team.conflicts()
     assert not cluster.is_running()
+    with ThreadPoolExecutor() as pool:  # Each of these would start a Pod.
+        list(pool.map(lambda _: cli(repo, "exec", "ana", "--", "true"), range(3)))
     team.up(resume=True)
     assert team.wait(["ana"], timeout=60).ok and team.land("ana").paths == ("ana.txt",)
 
