@@ -152,8 +152,8 @@ async def test_a_long_call_reports_progress_and_can_be_cancelled(repo, team, tmp
     async with connected(repo) as lead:
         land = lead.call_tool("land", {"name": "ana"}, progress_callback=on_progress)
         landing = asyncio.create_task(land)
-        await asyncio.to_thread(eventually, lambda: pid_file.exists() and reported)
-        assert "land.check" in " ".join(reported)
+        await asyncio.to_thread(eventually, lambda: "land.check" in " ".join(reported))
+        await asyncio.to_thread(eventually, lambda: pid_file.exists() and pid_file.read_text())
         assert (await call(lead, "team_list"))["agents"][0]["name"] == "ana"
         landing.cancel()
         await asyncio.to_thread(eventually, lambda: not is_alive(int(pid_file.read_text())))

@@ -62,6 +62,7 @@ def test_attach_and_come_back(repo, team):
     terminal.shows("HELLO")
     terminal.press("C-b", "d")
     terminal.shows("HELLO", "q quit")
+    eventually(lambda: "esc cancel" not in terminal.text())  # That dialog drops all keys.
     terminal.press("C-c")
     eventually(terminal.has_ended)
     assert team.agents()[0].running

@@ -1,6 +1,8 @@
 """What the screen shows. `pytest --update-snapshots` writes the files again."""
 
+import asyncio
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -32,15 +34,23 @@ def busy_team(team, leased):
     team.add_task("Add a cart", id="cart", after=["catalog"])
 
 
+def masked(text):
+    for pattern in VARYING:
+        text = re.sub(pattern, lambda found: "#" * len(found[0]), text)
+    return text
+
+
 @pytest.fixture
 def matches(request):
-    def compare(name, text):
-        for pattern in VARYING:
-            text = re.sub(pattern, lambda found: "#" * len(found[0]), text)
+    async def compare(name, dashboard):
+        """The layout settles over several frames, so this waits for the one in the file."""
         file = Path(__file__).with_name("snapshots") / f"{name}.txt"
         if request.config.getoption("--update-snapshots"):
-            file.write_text(text)
-        assert text == file.read_text()
+            await asyncio.sleep(2)
+            file.write_text(masked(dashboard.text()))
+        with suppress(AssertionError):  # The next line shows the difference.
+            await dashboard.until(lambda: masked(dashboard.text()) == file.read_text())
+        assert masked(dashboard.text()) == file.read_text()
 
     return compare
 
@@ -52,26 +62,26 @@ async def test_each_view(repo, busy_team, matches, size):
     async with piloted(repo, size) as dashboard:
         await dashboard.until(lambda: "bob" in dashboard.row("ana"))
         await dashboard.shows("broken", "printed nothing")
-        matches(f"agents-{name}", dashboard.text())
+        await matches(f"agents-{name}", dashboard)
         await dashboard.press("down", "tab")
         await dashboard.shows("+2")
-        matches(f"diff-{name}", dashboard.text())
+        await matches(f"diff-{name}", dashboard)
         await dashboard.press("L")
         await dashboard.shows("Land ana?")
-        matches(f"land-{name}", dashboard.text())
+        await matches(f"land-{name}", dashboard)
         await dashboard.press("n", "2")
         await dashboard.shows("pytest -q")
-        matches(f"backlog-{name}", dashboard.text())
+        await matches(f"backlog-{name}", dashboard)
         await dashboard.press("3")
         await dashboard.shows("queued")
-        matches(f"events-{name}", dashboard.text())
+        await matches(f"events-{name}", dashboard)
 
 
 @in_event_loop
 async def test_no_agents_and_the_keys(repo, matches):
     async with piloted(repo) as dashboard:
         await dashboard.press("L", "down", "tab", "enter")
-        matches("empty", dashboard.text())
+        await matches("empty", dashboard)
         await dashboard.press("question_mark")
         await dashboard.shows("Retire it")
-        matches("keys", dashboard.text())
+        await matches("keys", dashboard)

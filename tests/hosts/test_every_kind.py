@@ -145,7 +145,7 @@ def test_retire_brings_everything_home_and_restore_puts_it_anywhere(team, repo, 
 
 
 def test_a_link_that_is_cut_during_add_or_retire_loses_nothing(repo, use, kind):
-    hook = "echo cut here; sleep 2; echo ran >> ../scratch/$0"
+    hook = "echo cut here; sleep 4; echo ran >> ../scratch/$0"
     (host,) = use(f"hooks.setup = '{hook}.setup'\nhooks.teardown = '{hook}.teardown'", there=kind)
     team = Team.open(repo)
     cutting = Team.open(repo, progress=lambda event: event.message == "cut here" and host.cut())

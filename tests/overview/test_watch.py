@@ -1,7 +1,7 @@
 import os
 import signal
 import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
 from helpers import commit, configure, deliver, eventually, git, need, raises, write
@@ -79,7 +79,8 @@ def test_a_killed_agent_shows_as_stopped(repo, team, no_sweeps):
     with watching(team) as now:
         assert now().agents[0].running
         for process in (status.supervisor, status.runtime):
-            os.kill(process.pid, signal.SIGKILL)
+            with suppress(ProcessLookupError):  # The runtime may follow its supervisor at once.
+                os.kill(process.pid, signal.SIGKILL)
         eventually(lambda: now().agents[0].activity == "stopped")
 
 

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, suppress
 from functools import wraps
 from pathlib import Path
 from unittest import mock
@@ -267,7 +267,9 @@ def saved_forms(text):
 
 
 def is_alive(pid):
-    return psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def slow_filter(repo, folder):
