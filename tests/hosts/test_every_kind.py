@@ -1,6 +1,7 @@
 """One set of tests, against a real sshd, a real podman and a real Kubernetes."""
 
 import os
+from functools import partial
 
 import pytest
 from helpers import (
@@ -18,6 +19,8 @@ from helpers import (
 )
 
 from agenthome import AgenthomeError, Team
+from agenthome.hosts import call
+from agenthome.hosts.channel import Patience
 
 pytestmark = [pytest.mark.slow, pytest.mark.hosts]
 
@@ -193,7 +196,7 @@ def test_each_step_can_be_interrupted_and_run_again(repo, host):
 
 
 @pytest.mark.parametrize("kind", ["ssh", "kubernetes"])
-def test_a_host_that_cannot_be_reached_fails_closed(team, repo, host, events):
+def test_a_host_that_cannot_be_reached_fails_closed(team, repo, host, events, monkeypatch):
     team.add("ana", host="there")
     team.add("bob")
     out(team, "git commit -q --allow-empty -m fetched")
@@ -202,6 +205,7 @@ def test_a_host_that_cannot_be_reached_fails_closed(team, repo, host, events):
         team.write_off("there")
 
     host.cut()
+    monkeypatch.setattr(call, "Patience", partial(Patience, to_connect=3))  # Four calls wait.
     ana, bob = team.agents()
     assert (ana.activity, bob.activity) == ("unknown", "stopped") and "reached" in ana.problem
     with raises(4, "host_unreachable", "cannot stop ana"):
@@ -214,6 +218,7 @@ def test_a_host_that_cannot_be_reached_fails_closed(team, repo, host, events):
     assert [agent.state for agent in team.write_off("there")] == ["retired"]
 
     host.heal()
+    monkeypatch.setattr(call, "Patience", Patience)
     assert "all of its other work is given up" in said(events, "warning")
     leftovers = team.doctor(fix=True).problems
     assert leftovers and {problem.code for problem in leftovers} == {"host_leftover"}
