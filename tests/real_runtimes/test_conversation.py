@@ -11,7 +11,7 @@ from lab import DELIVER, RUNTIMES
 
 from agenthome.runtimes import registry
 from agenthome.runtimes.definition import Window
-from agenthome.sessions import conversation, tmux, window
+from agenthome.sessions import conversation, send, tmux, window
 from agenthome.state import agents, locate
 from agenthome.state.context import Context
 
@@ -72,7 +72,8 @@ def test_a_message_never_answers_a_permission_prompt(lab, runtime):
 @pytest.mark.parametrize(
     "left_open", [("my draft",), ("!",), ("/model", "Enter")], ids=lambda keys: keys[0]
 )
-def test_a_message_leaves_a_persons_draft_or_menu_alone(lab, runtime, left_open):
+def test_a_message_leaves_a_persons_draft_or_menu_alone(lab, runtime, left_open, monkeypatch):
+    monkeypatch.setattr(send, "_CONFIRM_SECONDS", 7)  # That is time for two tries.
     lab.start(runtime)
     lab.until_agent(activity="idle")
     for keys in left_open:
