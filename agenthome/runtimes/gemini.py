@@ -163,6 +163,6 @@ RUNTIME = Runtime(
     prompt=("-i", "{prompt}"),
     env=("GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_GEMINI_*", "GOOGLE_GENAI_*", "GOOGLE_CLOUD_PROJECT"),
     state=("~/.gemini/",),
-    adapter=Adapter(_launch, _read_output, "│? *[>*]", _observe, r"Resuming session\.\.\."),
+    adapter=Adapter(_launch, _read_output, "│? *[>*]", _observe, loading=r"Resuming session\.\.\."),
     starts_in_worktree=True,
 )
