@@ -100,6 +100,8 @@ class Adapter:
     """Asks the runtime itself. Its answer overrides what its hooks have reported."""
     loading: str | None = None
     """A pattern for its screen while it already says that it is idle, but takes no input yet."""
+    resuming: str | None = None
+    """The same, when it continues a conversation. If set, a first prompt is typed after that."""
     usage_is_running_total: bool = False
     """Whether a resumed run's usage includes the conversation's earlier runs."""
     reports_cost: bool = False

@@ -29,6 +29,9 @@ from agenthome.runtimes.usage import Usage
 
 _REPORTED = ("BeforeAgent", "Notification", "AfterAgent")
 _TITLE_SIGNS: dict[str, Activity] = {"✋": "waiting", "✦": "working", "⏲": "working", "◇": "idle"}
+# A prompt that comes before the earlier ones are on the screen is sent without them, and forgotten.
+# Until then, the input box is the only line under the banner that starts like a prompt.
+_RESUMING = r"(?ms)Resuming session\.\.\.|Gemini CLI v(?!(?:.*?^\W{0,3}[>*] ){2})"
 # At each start, Gemini CLI records a description of the folder as if the user had written it.
 _PROMPT_ENTRY = r',"type":"user"(?!,"content":\[\{"text":"<session_context>)'
 
@@ -163,6 +166,6 @@ RUNTIME = Runtime(
     prompt=("-i", "{prompt}"),
     env=("GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_GEMINI_*", "GOOGLE_GENAI_*", "GOOGLE_CLOUD_PROJECT"),
     state=("~/.gemini/",),
-    adapter=Adapter(_launch, _read_output, "│? *[>*]", _observe, loading=r"Resuming session\.\.\."),
+    adapter=Adapter(_launch, _read_output, "│? *[>*]", _observe, resuming=_RESUMING),
     starts_in_worktree=True,
 )

@@ -21,6 +21,7 @@ from agenthome.runtimes.usage import Usage
 from agenthome.state import identity
 
 _CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
+_WITHOUT_BOX = r"\A[^┃]*\Z"  # It loads our plugin some seconds before it draws its input box.
 
 
 def _launch(start: Start) -> Launch:
@@ -72,7 +73,8 @@ RUNTIME = Runtime(
         _launch,
         _read_output,
         "┃",
-        loading=r"\A[^┃]*\Z",  # It loads our plugin some seconds before it draws its input box.
+        loading=_WITHOUT_BOX,
+        resuming=_WITHOUT_BOX,  # It ignores --prompt beside --session.
         reports_cost=True,
         start_race=("database is locked", "Failed query:"),
     ),

@@ -41,6 +41,7 @@ class Plan:
     conversation: str | None
     messages: tuple[str, ...]
     """The ids of the queued messages that are in the prompt."""
+    is_resumed: bool = False
 
 
 def prepare(context: Context, record: Record, mode: Mode) -> Plan:
@@ -49,8 +50,13 @@ def prepare(context: Context, record: Record, mode: Mode) -> Plan:
     resumed = conversation.load(context, record).id if mode.resume and runtime.adapter else None
     if mode.resume and not resumed:
         context.note("it has no conversation to continue, so it starts a new one", record.name)
-    queued = messages.queued(context, record) if runtime.takes_prompt else []
-    prompt = _prompt(context, record, queued, is_resumed=resumed is not None)
+    if resumed and not mode.headless and runtime.adapter and runtime.adapter.resuming:
+        _queue_reminder(context, record)
+        queued, prompt = [], None
+    else:
+        queued = messages.queued(context, record) if runtime.takes_prompt else []
+        prompt = _prompt(context, record, queued, is_resumed=resumed is not None)
+    conversation_id = resumed
     in_worktree = runtime.starts_in_worktree and record.has_worktree
     command = Command(
         argv(context, record, runtime, None if runtime.adapter else prompt),
@@ -70,10 +76,8 @@ def prepare(context: Context, record: Record, mode: Mode) -> Plan:
             headless=mode.headless,
         )
         launch = runtime.adapter.launch(start)
-        command, resumed = (
-            _configure(context, record, command, launch),
-            launch.conversation or resumed,
-        )
+        command = _configure(context, record, command, launch)
+        conversation_id = launch.conversation or resumed
     lead_env = environment.inherited([*runtime.env, *context.settings.pass_env])
     return Plan(
         place=context.place,
@@ -83,8 +87,9 @@ def prepare(context: Context, record: Record, mode: Mode) -> Plan:
         mode=mode,
         has_adapter=runtime.adapter is not None,
         has_prompt=prompt is not None,
-        conversation=resumed,
+        conversation=conversation_id,
         messages=tuple(message.id for message in queued),
+        is_resumed=resumed is not None,
     )
 
 
@@ -124,14 +129,26 @@ def should_work_on_task(context: Context, record: Record) -> bool:
     return latest is not None and latest.state.is_workable
 
 
+def _about_task(record: Record, *, is_resumed: bool) -> str:
+    brief = record.home / task_store.TASK_FILE
+    again = f"You were restarted. Read {brief} again, since it may have changed, and carry on."
+    return again if is_resumed else f"Read {brief} and do what it says."
+
+
+def _queue_reminder(context: Context, record: Record) -> None:
+    """In place of a first prompt. A reminder that is still queued will do."""
+    latest = task_store.assignment(context, record)
+    is_reminded = any(message.about_task for message in messages.queued(context, record))
+    if latest and latest.state.is_workable and not is_reminded:
+        messages.add(context, record, _about_task(record, is_resumed=True), latest.task.id)
+
+
 def _prompt(
     context: Context, record: Record, queued: list[Message], *, is_resumed: bool
 ) -> str | None:
     parts = []
     if should_work_on_task(context, record):
-        brief = record.home / task_store.TASK_FILE
-        again = f"You were restarted. Read {brief} again, since it may have changed, and carry on."
-        parts.append(again if is_resumed else f"Read {brief} and do what it says.")
+        parts.append(_about_task(record, is_resumed=is_resumed))
     # A reminder of the task would only repeat the sentence above.
     if written := [message for message in queued if not (parts and message.about_task)]:
         parts.append(

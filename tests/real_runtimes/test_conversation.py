@@ -157,12 +157,16 @@ def test_resume_continues_those_that_ran_when_tmux_was_killed(lab, runtime):
     run(lab.repo, "tmux", "kill-server")
     lab.until_agent(activity="stopped")
     assert "The word of bob" in lab.team.logs("bob")
+    lab.team.assign("ana", "Something new")
+    assert lab.send("A word in between") == "queued"
     started = json.loads(lab.cli("team", "up", "--resume", "--json").stdout)["agents"]
     assert [agent["name"] for agent in started] == ["ana"]
-    lab.until_agent(activity="idle")
+    lab.until_agent(activity="idle", queued_messages=0)
     lab.deliver("Another word")
-    request = lab.until(lambda: next((r for r in lab.requests() if "Another word" in r), None))
-    assert "The word of ana" in request and "The word of bob" not in request
+    lab.until(lambda: "Another word" in lab.last_turn())
+    assert all("The word of ana" in turn for turn in lab.turns() if "in between" in turn)
+    for words, times in (("A word in between", 1), ("You were restarted", 1), ("word of bob", 0)):
+        assert lab.last_turn().count(words) == times
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)

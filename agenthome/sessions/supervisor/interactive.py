@@ -66,7 +66,8 @@ class Watcher:
             conversation=self._tracker.conversation,
             private_state=mounts.private_state(self._context, self._plan.record),
         )
-        is_loading = bool(self._adapter.loading and re.search(self._adapter.loading, screen.text))
+        loading = self._adapter.resuming if self._plan.is_resumed else self._adapter.loading
+        is_loading = bool(loading and re.search(loading, screen.text))
         return self._tracker.update(
             self._adapter.observe(window), screen.text, is_loading=is_loading
         )
