@@ -141,6 +141,9 @@ def _named_commit(context: Context, author: Record, given: str, tip: str) -> str
     is_on_branch = commit and refs.is_ancestor(context.repo, commit, tip)
     if commit and is_on_branch and not refs.is_ancestor(context.repo, commit, context.main_tip()):
         return commit
+    if refs.is_ancestor(context.repo, tip, context.main_tip()):
+        message = f"{author.name} has no unlanded commits"
+        raise InputError("unknown_commit", message, "Review its work once it has committed some.")
     message = f"'{given}' is not one of {author.name}'s unlanded commits"
     raise InputError("unknown_commit", message, "Check --commit, or leave it out.")
 

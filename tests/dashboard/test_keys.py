@@ -183,3 +183,14 @@ async def test_damaged_files_are_shown_as_such(repo, team, ana):
     async with piloted(repo) as dashboard:
         await dashboard.until(lambda: "agenthome.toml" in dashboard.text().replace("\n", ""))
         assert "No agents" not in dashboard.text()
+
+
+@in_event_loop
+async def test_a_verdict_on_no_commits_says_so(repo, ana):
+    async with piloted(repo) as dashboard:
+        await dashboard.press("tab")
+        await dashboard.shows("would change 0 paths")
+        await dashboard.press("A")
+        await dashboard.shows("Approve ana's commit")
+        await dashboard.press("y")
+        await dashboard.shows("ana has no unlanded commits")
