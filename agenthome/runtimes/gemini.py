@@ -30,8 +30,8 @@ from agenthome.runtimes.usage import Usage
 _REPORTED = ("BeforeAgent", "Notification", "AfterAgent")
 _TITLE_SIGNS: dict[str, Activity] = {"✋": "waiting", "✦": "working", "⏲": "working", "◇": "idle"}
 # A prompt that comes before the earlier ones are on the screen is sent without them, and forgotten.
-# Until then, the input box is the only line under the banner that starts like a prompt.
-_RESUMING = r"(?ms)Resuming session\.\.\.|Gemini CLI v(?!(?:.*?^\W{0,3}[>*] ){2})"
+# Until then, only the input box starts like a prompt, and the screen has not filled and scrolled.
+_RESUMING = r"(?ms)Resuming session\.\.\.|\A(?!(?:.*?^\W{0,3}[>*] ){2}).*(?:Gemini CLI v|\n{6}\Z)"
 # At each start, Gemini CLI records a description of the folder as if the user had written it.
 _PROMPT_ENTRY = r',"type":"user"(?!,"content":\[\{"text":"<session_context>)'
 
