@@ -140,7 +140,9 @@ def _queue_reminder(context: Context, record: Record) -> None:
     latest = task_store.assignment(context, record)
     is_reminded = any(message.about_task for message in messages.queued(context, record))
     if latest and latest.state.is_workable and not is_reminded:
-        messages.add(context, record, _about_task(record, is_resumed=True), latest.task.id)
+        # The lead's own messages come after it, since one may say not to carry on.
+        text = _about_task(record, is_resumed=True)
+        messages.add(context, record, text, latest.task.id, first=True)
 
 
 def _prompt(

@@ -32,8 +32,16 @@ class Message:
     """Set for a reminder to work on that task, which is dropped when it no longer applies."""
 
 
-def add(context: Context, record: Record, text: str, about_task: str | None = None) -> Message:
-    message_id = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{files.random_hex(2)}"
+def add(
+    context: Context,
+    record: Record,
+    text: str,
+    about_task: str | None = None,
+    *,
+    first: bool = False,
+) -> Message:
+    """With `first`, it goes before those that already wait."""
+    message_id = f"{'0-' if first else ''}{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{files.random_hex(2)}"
     lines = context.masked(text).replace("\r\n", "\n").strip()
     message = Message(message_id, printable(lines, keep="\n\t"), about_task)
     files.write(copy_in_home(record, message), message.text + "\n")

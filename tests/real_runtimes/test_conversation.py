@@ -167,6 +167,7 @@ def test_resume_continues_those_that_ran_when_tmux_was_killed(lab, runtime):
     assert all("The word of ana" in turn for turn in lab.turns() if "in between" in turn)
     for words, times in (("A word in between", 1), ("You were restarted", 1), ("word of bob", 0)):
         assert lab.last_turn().count(words) == times
+    assert lab.last_turn().index("You were restarted") < lab.last_turn().index("A word in between")
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)

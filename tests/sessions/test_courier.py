@@ -77,12 +77,24 @@ def test_another_prompt_does_not_count_for_a_message_that_is_in_the_box(repo, tm
     assert box.is_queued() and box.until_taken() == ["Hello"]
 
 
+def test_a_message_whose_text_was_dropped_outlives_a_persons_enter(repo, tmp_path):
+    box = Box(repo, tmp_path, "Hello", TEXT)
+    box.try_once()
+    tmux.press(box.pane, "\r")
+    eventually(box.prompts)
+    box.courier.confirm()
+    eventually(lambda: box.prompts() == ["", "Hello"] or box.try_once())
+
+
 def test_a_message_for_which_a_person_pressed_enter_is_not_typed_again(repo, tmp_path):
     box = Box(repo, tmp_path, "Hello")
     box.type_without_enter()
     tmux.press(box.pane, "\r")
     eventually(box.prompts)
     box.courier.confirm()
+    tmux.paste(box.pane, "a draft")
+    box.try_once()
+    tmux.press(box.pane, "\x7f" * len("a draft"))
     eventually(lambda: not box.is_queued() or box.try_once())
     assert box.prompts() == ["Hello"]
 

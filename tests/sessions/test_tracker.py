@@ -66,3 +66,11 @@ def test_only_a_prompt_since_the_start_counts_as_taken():
     for last_prompt, taken in ((0, 0), (before_start, 0), *[(time.time() + 1, 1)] * 2):
         agent.update(Observation("idle", last_prompt=last_prompt), "")
         assert agent.prompts_taken == taken
+
+
+def test_time_at_a_dialog_does_not_count_as_loading(clock):
+    agent = tracker.Tracker(None, has_prompt=False)
+    for _ in range(2):
+        agent.update(Observation("waiting"), "")
+        clock[0] += 40
+    assert agent.update(Observation("idle"), "", is_loading=True).activity == "starting"

@@ -19,8 +19,9 @@ class _Typed:
 
     ids: frozenset[str]
     draft: input_box.Draft
+    has_arrived: bool = False
     may_be_taken: bool = False
-    """The runtime has since taken a prompt, although we did not press Enter."""
+    """After it arrived the runtime took a prompt, although we did not press Enter."""
 
 
 class Courier:
@@ -39,7 +40,8 @@ class Courier:
         """Call this when the runtime has taken a prompt, whoever pressed Enter."""
         messages.remove(self._context, self._record, self._submitted)
         if self._typed and not self._typed.ids <= self._submitted:
-            self._typed = replace(self._typed, may_be_taken=True)  # The next try looks in the box.
+            # The next try looks in the box.
+            self._typed = replace(self._typed, may_be_taken=self._typed.has_arrived)
         else:
             self._typed = None
         self._submitted, self._next_try, self._tries = set(), 0, 0
@@ -55,22 +57,33 @@ class Courier:
             return
         self._tries += 1
         if self._typed:  # A dialog opened, or the runtime dropped a paste or our Enter.
-            self._typed = self._find_again(pane, self._typed, input_prompt)
+            self._try_again(pane, self._typed, input_prompt, is_idle)
         elif new := self._not_yet_submitted():
             draft = input_box.fill(pane, messages.as_prompt(self._record, new), input_prompt)
-            self._typed = _Typed(frozenset(m.id for m in new), draft) if draft else None
-        if (typed := self._typed) and input_box.submit(pane, typed.draft, is_idle):
-            self._submitted |= typed.ids
-            self._next_try = time.monotonic() + _RETRY_SECONDS
+            if draft:
+                self._submit(pane, _Typed(frozenset(m.id for m in new), draft), is_idle)
 
     def _not_yet_submitted(self) -> list[messages.Message]:
         """The queue is read anew, since each look at the runtime may confirm some."""
         queued = messages.queued(self._context, self._record)
         return [message for message in queued if message.id not in self._submitted]
 
-    def _find_again(self, pane: tmux.Pane, typed: _Typed, input_prompt: str) -> _Typed | None:
+    def _try_again(
+        self, pane: tmux.Pane, typed: _Typed, input_prompt: str, is_idle: Callable[[], bool]
+    ) -> None:
         if draft := input_box.find_again(pane, typed.draft):
-            return replace(typed, draft=draft)
-        if typed.may_be_taken and input_box.is_empty(pane, input_prompt):
-            messages.remove(self._context, self._record, typed.ids)  # A person pressed Enter.
-        return None
+            self._submit(pane, replace(typed, draft=draft), is_idle)
+        elif not typed.may_be_taken:
+            self._typed = None
+        elif input_box.is_empty(pane, input_prompt):  # A person has pressed Enter for us.
+            messages.remove(self._context, self._record, typed.ids)
+            self._typed = None
+
+    def _submit(self, pane: tmux.Pane, typed: _Typed, is_idle: Callable[[], bool]) -> None:
+        self._typed = typed
+        if input_box.has_arrived(pane, typed.draft):
+            self._typed = replace(typed, has_arrived=True)
+            if is_idle():
+                tmux.press(pane, "\r")
+                self._submitted |= typed.ids
+                self._next_try = time.monotonic() + _RETRY_SECONDS

@@ -6,7 +6,6 @@ pastes a short marker, and goes on only when that has appeared where it should.
 
 import re
 import time
-from collections.abc import Callable
 from dataclasses import astuple, dataclass, replace
 
 from agenthome.sessions import tmux
@@ -35,7 +34,7 @@ def fill(pane: tmux.Pane, text: str, input_prompt: str) -> Draft | None:
     """Type the text, if the box takes input and is empty."""
     # Because of this marker, the text cannot start with the `/` or `!` of a command.
     head = f"[from lead {files.random_hex(3)}] "
-    if not _paste_into_empty_box(pane, head, input_prompt, _OUR_MARKERS):
+    if not _paste_into_empty_box(pane, head, input_prompt):
         return None
     tail = _new_tail()
     for part in (text, tail):
@@ -62,24 +61,20 @@ def find_again(pane: tmux.Pane, draft: Draft) -> Draft | None:
     return draft
 
 
-def submit(pane: tmux.Pane, draft: Draft, is_idle: Callable[[], bool]) -> bool:
+def has_arrived(pane: tmux.Pane, draft: Draft) -> bool:
     if _screen_with(pane, draft.last_tail) is None:
         return False
     time.sleep(_PAUSE_SECONDS)
-    if not (_shows(_screen_with(pane, draft.last_tail) or "", draft) and is_idle()):
-        return False
-    tmux.press(pane, "\r")
-    return True
+    return _shows(_screen_with(pane, draft.last_tail) or "", draft)
 
 
-def _paste_into_empty_box(
-    pane: tmux.Pane, marker: str, input_prompt: str, ignored: str = ""
-) -> bool:
+def _paste_into_empty_box(pane: tmux.Pane, marker: str, input_prompt: str) -> bool:
     tmux.paste(pane, marker)
     screen = _screen_with(pane, marker)
     if screen is None:  # A dialog has the keyboard.
         return False
-    if not re.search(rf"(?m)^ *{input_prompt}[^\S\n]*{ignored}{_wrapped(marker)}[ │█]*$", screen):
+    alone = rf"(?m)^ *{input_prompt}[^\S\n]*{_OUR_MARKERS}{_wrapped(marker)}[ │█]*$"
+    if not re.search(alone, screen):
         _erase(pane, marker)  # A person has left a draft, which stays theirs.
         return False
     return True

@@ -55,8 +55,8 @@ class Tracker:
         self._last_prompt = time.time()  # A resumed conversation has earlier ones.
         self._screen = ""
         self._started = self._screen_changed = time.monotonic()
-        self._first_sign: float | None = None
-        self._loaded = 0.0
+        self._has_given_sign = False
+        self._loading_since = self._loaded = 0.0
 
     def add_report(self, report: Report) -> None:
         self._report = report
@@ -76,9 +76,13 @@ class Tracker:
             self._last_prompt = max(self._last_prompt, observed.last_prompt)
         source = observed or self._report
         if source is None:
-            return Status("unknown") if self._first_sign else self._before_any_sign(now)
-        self._first_sign = self._first_sign or now
-        is_loading = is_loading and now - self._first_sign < _MAX_LOADING_SECONDS
+            return Status("unknown") if self._has_given_sign else self._before_any_sign(now)
+        if (
+            not self._has_given_sign or source.activity == "waiting"
+        ):  # A dialog holds up its loading.
+            self._loading_since = now
+        self._has_given_sign = True
+        is_loading = is_loading and now - self._loading_since < _MAX_LOADING_SECONDS
         if is_loading or not self._loaded:
             self._loaded = now
         is_prompt_due = self._has_prompt and now - self._loaded < _FIRST_PROMPT_SECONDS
