@@ -6,7 +6,7 @@ from typing import Literal
 
 from agenthome.results.remotes import PullRequest
 
-# How the reason starts of a task that is queued only because others come first.
+# A task's `reason` starts with this if it is queued only because others come first.
 WAITS_FOR = "it waits for"
 
 

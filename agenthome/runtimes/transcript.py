@@ -15,6 +15,6 @@ def read_end(path: Path) -> str:
 
 
 def time_of_last(entry: str, text: str) -> float:
-    """When the last entry was written that goes on like this after its timestamp. 0 if none was."""
+    """The time of the last such entry, or 0. `entry` is a pattern for what follows a timestamp."""
     stamps = re.findall(rf'"timestamp":"(\d{{4}}-[-\dT:.]+Z)"{entry}', text)
     return datetime.fromisoformat(stamps[-1]).timestamp() if stamps else 0

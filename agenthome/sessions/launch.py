@@ -129,7 +129,7 @@ def should_work_on_task(context: Context, record: Record) -> bool:
     return latest is not None and latest.state.is_workable
 
 
-def _about_task(record: Record, *, is_resumed: bool) -> str:
+def _task_prompt(record: Record, *, is_resumed: bool) -> str:
     brief = record.home / task_store.TASK_FILE
     again = f"You were restarted. Read {brief} again, since it may have changed, and carry on."
     return again if is_resumed else f"Read {brief} and do what it says."
@@ -141,7 +141,7 @@ def _queue_reminder(context: Context, record: Record) -> None:
     is_reminded = any(message.about_task for message in messages.queued(context, record))
     if latest and latest.state.is_workable and not is_reminded:
         # The lead's own messages come after it, since one may say not to carry on.
-        text = _about_task(record, is_resumed=True)
+        text = _task_prompt(record, is_resumed=True)
         messages.add(context, record, text, latest.task.id, first=True)
 
 
@@ -150,7 +150,7 @@ def _prompt(
 ) -> str | None:
     parts = []
     if should_work_on_task(context, record):
-        parts.append(_about_task(record, is_resumed=is_resumed))
+        parts.append(_task_prompt(record, is_resumed=is_resumed))
     # A reminder of the task would only repeat the sentence above.
     if written := [message for message in queued if not (parts and message.about_task)]:
         parts.append(

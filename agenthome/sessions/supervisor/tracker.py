@@ -51,12 +51,12 @@ class Tracker:
         """Goes up, by at least one, when the runtime takes a prompt."""
         self._has_prompt = has_prompt
         self._report: Report | None = None
-        self._observed = Observation("idle")
+        self._was_idle = True
         self._last_prompt = time.time()  # A resumed conversation has earlier ones.
         self._screen = ""
         self._started = self._screen_changed = time.monotonic()
-        self._has_given_sign = False
         self._loading_since = self._loaded = 0.0
+        """Both are 0 until the runtime has given its first sign."""
 
     def add_report(self, report: Report) -> None:
         self._report = report
@@ -72,16 +72,14 @@ class Tracker:
         if observed:
             self.conversation = observed.conversation or self.conversation
             self.prompts_taken += self._shows_new_prompt(observed)
-            self._observed = observed
+            self._was_idle = observed.activity == "idle"
             self._last_prompt = max(self._last_prompt, observed.last_prompt)
         source = observed or self._report
         if source is None:
-            return Status("unknown") if self._has_given_sign else self._before_any_sign(now)
-        if (
-            not self._has_given_sign or source.activity == "waiting"
-        ):  # A dialog holds up its loading.
+            return Status("unknown") if self._loading_since else self._before_any_sign(now)
+        # A dialog holds up the loading, so that time does not count.
+        if not self._loading_since or source.activity == "waiting":
             self._loading_since = now
-        self._has_given_sign = True
         is_loading = is_loading and now - self._loading_since < _MAX_LOADING_SECONDS
         if is_loading or not self._loaded:
             self._loaded = now
@@ -100,7 +98,7 @@ class Tracker:
 
     def _shows_new_prompt(self, observed: Observation) -> bool:
         has_moved = observed.activity == "working" or observed.last_prompt > self._last_prompt
-        return self._observed.activity == "idle" and has_moved
+        return self._was_idle and has_moved
 
     def _before_any_sign(self, now: float) -> Status:
         if self._screen.strip() and now - self._screen_changed > _STUCK_SECONDS:
