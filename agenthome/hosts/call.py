@@ -9,6 +9,7 @@ import typing
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 from agenthome import hosts
@@ -89,7 +90,7 @@ class Call:
         while True:
             request = replace(request, agents=(mirror.watched(context, record),))
             try:
-                contents = supplies.contents(parcels)
+                contents = partial(supplies.contents, parcels)
                 return exchange.send(context, machine, request, Patience(), contents)
             except AgenthomeError as error:
                 remedy = remedies.pop(error.code, None)

@@ -1,7 +1,7 @@
 """Sending one request to a host, and reading its answer."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import chain, takewhile
 
@@ -23,6 +23,10 @@ class NotRunningError(FailedError):
     """The agent's container or Pod is stopped, or has not started yet."""
 
 
+class _TurnedAwayError(FailedError):
+    """The agent's container or Pod did not take a command, though it was running a moment later."""
+
+
 def python_script(module: str) -> str:
     """A script that runs one of our modules on the host, with the script's arguments."""
     python = f'"$data/releases/{release.name()}/bin/python"'
@@ -36,7 +40,20 @@ def send(
     machine: Machine,
     request: Request,
     patience: Patience,
-    contents: Iterable[bytes] = (),
+    contents: Callable[[], Iterable[bytes]] = tuple,
+) -> Answer:
+    try:
+        return _send_once(context, machine, request, patience, contents())
+    except _TurnedAwayError:  # Another command may have started it in that moment.
+        return _send_once(context, machine, request, patience, contents())
+
+
+def _send_once(
+    context: Context,
+    machine: Machine,
+    request: Request,
+    patience: Patience,
+    contents: Iterable[bytes],
 ) -> Answer:
     unfinished, last = bytearray(), Line()
 
@@ -86,7 +103,9 @@ def explain(machine: Machine, ended: Ended, patience: Patience) -> AgenthomeErro
                 began=ended.arrived,
             )
     if not ended.arrived:
-        return machine.unreachable(ended.error)
+        error = machine.unreachable(ended.error)
+        is_running = ended.status is not None and not machine.is_shared
+        return _TurnedAwayError(error.code, error.message, error.hint) if is_running else error
     if ended.status == _KILLED and not machine.is_shared:
         limit = machine.host.settings.memory
         message = f"{machine.agent}'s {machine.noun} has probably run out of its {limit} of memory"

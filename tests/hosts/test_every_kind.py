@@ -15,6 +15,7 @@ from helpers import (
     listed,
     raises,
     said,
+    script,
     write,
 )
 
@@ -114,6 +115,18 @@ def test_down_keeps_the_files_and_up_starts_it_again(team, repo, host):
         cli(repo, "exec", "ana", "--", "sh", "-c", "cat; exit 7", input="in", status=7).stdout
         == "in"
     )
+
+
+def test_a_command_goes_on_if_another_has_just_started_its_container(
+    team, use, tmp_path, monkeypatch
+):
+    (engine,) = use(there="podman")
+    team.add("ana", host="there")
+    team.down()
+    real, start = engine.program, f"{engine.program} start {engine.made()[0]} > /dev/null"
+    script(tmp_path / "bin/podman", f'{real} "$@" && exit\n{start}\nexit 125')
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    assert out(team, "cat README.md") == "hello\n"
 
 
 def test_retire_brings_everything_home_and_restore_puts_it_anywhere(team, repo, host):

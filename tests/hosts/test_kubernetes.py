@@ -78,9 +78,8 @@ def test_a_pod_that_is_deleted_in_a_task_comes_back_on_its_volume(team, repo, us
     team.logs("ana"), team.diff("ana"), team.conflicts()
     assert not cluster.is_running()
     with ThreadPoolExecutor() as pool:  # Each of these would start a Pod.
-        ran = list(pool.map(lambda _: cli(repo, "exec", "ana", "--", "true", status=None), "abc"))
+        ran = list(pool.map(lambda _: cli(repo, "exec", "ana", "--", "true"), "abc"))
     assert "".join(result.stderr for result in ran).count("starting its Pod") == 1
-    assert any(result.returncode == 0 for result in ran)
     team.up(resume=True)
     assert team.wait(["ana"], timeout=60).ok and team.land("ana").paths == ("ana.txt",)
 
