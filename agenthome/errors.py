@@ -99,11 +99,11 @@ def combined(
     return first
 
 
-def short_list(items: Iterable[object], most: int = 5) -> str:
+def short_list(items: Iterable[object], most: int = 5, *, between: str = ", ") -> str:
     """List the first few items and count the rest, to keep a message on one line."""
     names = [str(item) for item in items]
     rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+    return between.join(names[:most]) + rest
 
 
 def did_you_mean(word: str, known: Iterable[str], otherwise: str) -> str:

@@ -115,7 +115,7 @@ def _check_task(context: Context, delivery: Delivery, dry_run: bool) -> None:
             f"Ask {record.name} to finish the task, "
             f"or cancel it with `agenthome task cancel {record.name}`."
         )
-        message = f"{record.name}'s task fails: {short_list(failures)}"
+        message = f"{record.name}'s task fails: {short_list(failures, between='; ')}"
         raise CheckError("task_failed", message, hint, **details)
 
 

@@ -37,7 +37,7 @@ def conclude(
 ) -> None:
     """Store a report and its verdict on the `judged` work, and tell the agent of a failure."""
     reports.store(result)
-    failure = short_list(result.failures) or None
+    failure = short_list(result.failures, between="; ") or None
     task_state.record_verdict(context, record, assignment, judged, failure)
     _give(context, record, result)
 
@@ -131,7 +131,7 @@ def reason(report: Report) -> str:
         ending = "timed out" if run.status is None else f"exited with status {run.status}"
         last_line = run.last_output.strip().rpartition("\n")[2].strip()
         reasons.append(f"`{run.command}` {ending}" + (f": {last_line:.200}" if last_line else ""))
-    return short_list(reasons)
+    return short_list(reasons, between="; ")
 
 
 def _first_line(quoted: str) -> str:
