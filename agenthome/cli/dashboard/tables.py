@@ -42,7 +42,7 @@ def of_agents(overview: Overview, width: int) -> Table:
     )
     if not team:
         return Table("" if overview.problems else roster.NO_AGENTS)
-    rows = [_agent_cells(overview, agent, _MAX_NAME if width >= 100 else 16) for agent in team]
+    rows = [_agent_cells(overview, agent, _name_width(width)) for agent in team]
     all_ok = ("LEASE",) if all(check.ok for check in overview.leases) else ()
     return _table([agent.name for agent in team], rows, _DROPPED_FIRST + all_ok, width)
 
@@ -58,8 +58,20 @@ def _troubled(overview: Overview) -> set[str]:
 def of_tasks(overview: Overview, width: int) -> Table:
     if not overview.tasks:
         return Table("" if overview.problems else task_views.NO_TASKS)
-    rows = [task_views.cells(task) for task in overview.tasks]
+    rows = [_task_cells(task, _name_width(width)) for task in overview.tasks]
     return _table([task.id for task in overview.tasks], rows, ("AFTER", "COST", "TRIES"), width)
+
+
+def _task_cells(task: ListedTask, name_width: int) -> dict[str, str]:
+    cells = task_views.cells(task)
+    return cells | {
+        heading: views.one_line(cells[heading], name_width) for heading in ("ID", "AGENT")
+    }
+
+
+def _name_width(width: int) -> int:
+    """A longer name is cut short. The selected row's is whole below the table."""
+    return _MAX_NAME if width >= 100 else 16
 
 
 def _table(
