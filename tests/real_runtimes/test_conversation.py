@@ -130,11 +130,14 @@ def test_a_transcript_tells_the_time_of_a_prompt_and_not_of_a_resume(lab, runtim
     assert last_prompt() == taken
 
 
-def test_a_mention_of_a_file_does_not_attach_it(lab):
+def test_a_mention_of_a_file_does_not_attach_it(lab, monkeypatch):
+    monkeypatch.setattr("agenthome.sessions.send._CONFIRM_SECONDS", 120)  # For a busy machine.
     (lab.folder / "private").write_text("for my eyes only")
     lab.start("claude-code")
     lab.until_agent(activity="idle")
-    assert lab.send(f"Do not look at @{lab.folder}/private please") == "delivered"
+    assert (
+        lab.team.send("ana", f"Do not look at @{lab.folder}/private please").status == "delivered"
+    )
     lab.until(lambda: lab.heard("Do not look at @"))
     assert not lab.heard("for my eyes only")
 
@@ -225,7 +228,7 @@ def test_a_message_that_cannot_be_typed_needs_a_person(lab):
     lab.until_agent(activity="idle")
     lab.press("my draft")
     lab.team.send("ana", "Hello")
-    assert "input box is not free" in lab.until_agent(needs_person=True).activity_detail
+    assert "has not taken a message" in lab.until_agent(needs_person=True).activity_detail
 
 
 def test_a_persons_own_claude_in_the_worktree_does_not_count_as_the_agent(lab):

@@ -26,8 +26,11 @@ class Box:
         program = (sys.executable, Path(helpers.__file__).with_name("lossy_box.py"), self._prompts)
         self.pane = tmux.open_window("test", "box", [*map(str, (*program, *dropped))])
         eventually(lambda: ">" in tmux.read(self.pane).text)
-        messages.add(self._context, self._record, text)
+        self.send(text)
         self.courier = courier.Courier(self._context, self._record, ())
+
+    def send(self, text):
+        messages.add(self._context, self._record, text)
 
     def prompts(self):
         """What it has taken, without the markers."""
@@ -84,6 +87,16 @@ def test_a_message_whose_text_was_dropped_outlives_a_persons_enter(repo, tmp_pat
     eventually(box.prompts)
     box.courier.confirm()
     eventually(lambda: box.prompts() == ["", "Hello"] or box.try_once())
+
+
+def test_a_message_whose_enter_led_to_nothing_goes_with_the_next(repo, tmp_path):
+    box = Box(repo, tmp_path, "One", ENTER)
+    box.try_once()
+    tmux.press(box.pane, "\x7f" * 100)
+    box.send("Two")
+    assert box.until_taken() == ["One", "", "Two"]
+    box.courier.confirm()
+    assert not box.is_queued()
 
 
 def test_a_message_for_which_a_person_pressed_enter_is_not_typed_again(repo, tmp_path):

@@ -58,15 +58,21 @@ class Courier:
         self._tries += 1
         if self._typed:  # A dialog opened, or the runtime dropped a paste or our Enter.
             self._try_again(pane, self._typed, input_prompt, is_idle)
-        elif new := self._not_yet_submitted():
-            draft = input_box.fill(pane, messages.as_prompt(self._record, new), input_prompt)
-            if draft:
-                self._submit(pane, _Typed(frozenset(m.id for m in new), draft), is_idle)
+        else:
+            self._type_queue(pane, input_prompt, is_idle)
 
-    def _not_yet_submitted(self) -> list[messages.Message]:
-        """The queue is read anew, since each look at the runtime may confirm some."""
-        queued = messages.queued(self._context, self._record)
-        return [message for message in queued if message.id not in self._submitted]
+    def _type_queue(self, pane: tmux.Pane, input_prompt: str, is_idle: Callable[[], bool]) -> None:
+        """A message whose Enter led to no prompt goes again, but only along with a new one.
+
+        Otherwise a runtime whose prompts we fail to notice would be given it for ever.
+        """
+        queued = messages.queued(self._context, self._record)  # `is_idle` may have confirmed some.
+        ids = frozenset(message.id for message in queued)
+        if ids <= self._submitted:
+            return
+        if draft := input_box.fill(pane, messages.as_prompt(self._record, queued), input_prompt):
+            self._submitted = set()
+            self._submit(pane, _Typed(ids, draft), is_idle)
 
     def _try_again(
         self, pane: tmux.Pane, typed: _Typed, input_prompt: str, is_idle: Callable[[], bool]

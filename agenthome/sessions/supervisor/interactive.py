@@ -48,7 +48,7 @@ class Watcher:
         if self._prompts_seen and self._tracker.conversation:
             conversation.remember(self._context, self._plan.record, self._tracker.conversation)
         if status.activity == "idle" and self._courier.is_stuck:
-            detail = "a message waits, but its input box is not free"
+            detail = "it has not taken a message; see if its input box is free"
             return replace(status, detail=detail, failed=True)
         return status
 
