@@ -101,7 +101,7 @@ class Adapter:
     loading: str | None = None
     """A pattern for its screen while it already says that it is idle, but takes no input yet."""
     resuming: str | None = None
-    """The same, when it continues a conversation. If set, a first prompt is typed after that."""
+    """Replaces `loading` in a resume. If it is set, the first prompt of a resume is typed."""
     usage_is_running_total: bool = False
     """Whether a resumed run's usage includes the conversation's earlier runs."""
     reports_cost: bool = False

@@ -31,7 +31,9 @@ _REPORTED = ("BeforeAgent", "Notification", "AfterAgent")
 _TITLE_SIGNS: dict[str, Activity] = {"✋": "waiting", "✦": "working", "⏲": "working", "◇": "idle"}
 # A prompt that comes before the earlier ones are on the screen is sent without them, and forgotten.
 # Until then, only the input box starts like a prompt, and the screen has not filled and scrolled.
-_RESUMING = r"(?ms)Resuming session\.\.\.|\A(?!(?:.*?^\W{0,3}[>*] ){2}).*(?:Gemini CLI v|\n{6}\Z)"
+_NO_EARLIER_PROMPT = r"\A(?!(?:.*?^\W{0,3}[>*] ){2})"
+_NOT_SCROLLED = r".*(?:Gemini CLI v|\n{6}\Z)"
+_RESUMING = rf"(?ms)Resuming session\.\.\.|{_NO_EARLIER_PROMPT}{_NOT_SCROLLED}"
 # At each start, Gemini CLI records a description of the folder as if the user had written it.
 _PROMPT_ENTRY = r',"type":"user"(?!,"content":\[\{"text":"<session_context>)'
 

@@ -40,7 +40,7 @@ def add(
     *,
     first: bool = False,
 ) -> Message:
-    """With `first`, it goes before those that already wait."""
+    """With `first`, it goes before those that already wait: `0-` sorts before any year."""
     message_id = f"{'0-' if first else ''}{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{files.random_hex(2)}"
     lines = context.masked(text).replace("\r\n", "\n").strip()
     message = Message(message_id, printable(lines, keep="\n\t"), about_task)
@@ -54,7 +54,7 @@ def copy_in_home(record: Record, message: Message) -> Path:
 
 
 def queued(context: Context, record: Record) -> list[Message]:
-    """Oldest first."""
+    """In the order in which the agent gets them."""
     waiting: list[Message] = []
     for file in sorted(_path(context, record, "").parent.glob("*.json")):
         with suppress(InputError):  # The copy in the home is still there.

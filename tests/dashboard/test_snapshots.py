@@ -81,6 +81,7 @@ async def test_each_view(repo, busy_team, matches, size):
 async def test_no_agents_and_the_keys(repo, matches):
     async with piloted(repo) as dashboard:
         await dashboard.press("L", "down", "tab", "enter")
+        await dashboard.pilot.pause(0.5)  # Time for a dialog to open, which none should.
         await matches("empty", dashboard)
         await dashboard.press("question_mark")
         await dashboard.shows("Retire it")

@@ -55,7 +55,7 @@ class Tracker:
         self._last_prompt = time.time()  # A resumed conversation has earlier ones.
         self._screen = ""
         self._started = self._screen_changed = time.monotonic()
-        self._loading_since = self._loaded = 0.0
+        self._loading_since = self._loaded_at = 0.0
         """Both are 0 until the runtime has given its first sign."""
 
     def add_report(self, report: Report) -> None:
@@ -81,9 +81,9 @@ class Tracker:
         if not self._loading_since or source.activity == "waiting":
             self._loading_since = now
         is_loading = is_loading and now - self._loading_since < _MAX_LOADING_SECONDS
-        if is_loading or not self._loaded:
-            self._loaded = now
-        is_prompt_due = self._has_prompt and now - self._loaded < _FIRST_PROMPT_SECONDS
+        if is_loading or not self._loaded_at:
+            self._loaded_at = now
+        is_prompt_due = self._has_prompt and now - self._loaded_at < _FIRST_PROMPT_SECONDS
         if source.activity == "idle" and not self.prompts_taken and (is_loading or is_prompt_due):
             return Status("starting")
         report = self._report if self._report and self._report.activity == source.activity else None
