@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from agenthome.errors import short_list
+from agenthome.git import refs
 from agenthome.git.status import Status
 from agenthome.hosts.dispatch import on_host
 from agenthome.process import as_agent, daemons, project_hooks
@@ -14,7 +15,8 @@ from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.state.permissions import Action
 from agenthome.state.task_store import Assignment, Signal
-from agenthome.tasks import feedback, findings, reports, task_state
+from agenthome.tasks import feedback, findings, reports, reviews, task_state
+from agenthome.util.text import cut
 from agenthome.workspace import health, worktree
 
 
@@ -24,7 +26,20 @@ def verify(context: Context, name: str, *, is_stopped: bool = False) -> Report:
     permissions.require(context, Action.VERIFY, name)
     with locks.agent(context, name, "verifying"):
         record = health.load_healthy(context, name)
-        return reports.with_our_paths(context, name, _verify(context, record, is_stopped))
+        report = reports.with_our_paths(context, name, _verify(context, record, is_stopped))
+        _warn_of_rejection(context, record)
+        return report
+
+
+def _warn_of_rejection(context: Context, record: Record) -> None:
+    """A review is no part of a task's verdict, so a verified commit may still be unable to land."""
+    is_reviewed = record.branch and reviews.decisions(context, record)
+    tip = refs.resolve(context.repo, f"refs/heads/{record.branch}") if is_reviewed else None
+    if tip and (rejection := reviews.rejection(context, record, tip)):
+        why = f"{rejection.finding.detail}: {cut(rejection.note, 200)}"
+        context.warn(
+            f"its work cannot land until it is fixed or approved, since {why}", record.name
+        )
 
 
 @on_host

@@ -73,6 +73,14 @@ def test_a_rejection_blocks_the_land_and_goes_back(team, repo, ana, rex):
     assert team.land("ana").paths == ()
 
 
+def test_verify_warns_while_a_rejection_stands(team, ana, rex, events):
+    team.reject("ana", "Too slow.")
+    assert team.verify("ana").ok and "Too slow." in said(events, "warning")
+    events.clear()
+    team.approve("ana")
+    assert team.verify("ana").ok and not said(events, "warning")
+
+
 def test_only_a_person_overrides_anothers_rejection(team, repo, ana, rex):
     cora = team.add("cora", "coordinator")
     team.request_review("ana", "rex")
