@@ -135,4 +135,4 @@ class Report:
     @property
     def failed_output(self) -> str:
         """The end of what the failed checks printed."""
-        return "\n".join(run.last_output for run in self.checks if not run.ok)
+        return "\n".join(run.last_output for run in self.checks if not run.ok and run.last_output)

@@ -59,3 +59,8 @@ def test_a_running_agent_is_told_once_of_a_conflict(team, repo):
     assert "Your delivery failed" in message.read_text()
     assert "merge main into your branch" in brief(ana)
     team.down()
+
+
+def test_checks_that_fail_in_silence_give_no_output(team, repo, ana):
+    deliver(team, ana, checks=["false", "exit 2"])
+    assert cli_json(repo, "land", "ana", status=1)["output"] == ""
