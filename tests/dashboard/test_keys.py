@@ -186,6 +186,19 @@ async def test_damaged_files_are_shown_as_such(repo, team, ana):
 
 
 @in_event_loop
+async def test_long_names_keep_what_tells_them_apart(repo, team):
+    for shell in ("bash", "fish"):
+        team.add(f"document-completion-for-{shell}")
+        team.add_task("Say how to turn it on, and how to test it", id=f"explain-completion-{shell}")
+    async with piloted(repo) as dashboard:
+        await dashboard.shows("documen…for-bash", "documen…for-fish")
+        await dashboard.press("2")
+        await dashboard.shows("explain…ion-bash", "explain…ion-fish")
+        await dashboard.press("3")
+        await dashboard.shows(f"\n{' ' * 17}test it\n")
+
+
+@in_event_loop
 async def test_a_verdict_on_no_commits_says_so(repo, ana):
     async with piloted(repo) as dashboard:
         await dashboard.press("tab")

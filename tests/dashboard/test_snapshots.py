@@ -13,7 +13,8 @@ from agenthome import Team
 
 # What differs from one run to the next, with a stand-in of the same width.
 VARYING = (
-    r"\d{8}T\d{6}(-[0-9a-f]{8})?",
+    r"\d{8}T\d{6}-[0-9a-f]{8}",
+    r"\d{7}…[0-9a-f]{8}",
     r"\b[0-9a-f]{7,40}\b",
     r"[A-Z][a-z]{2} \d\d \d\d:\d\d:\d\d",
     r"\d{4}-\d\d-\d\d[T ][\d:.+]+",

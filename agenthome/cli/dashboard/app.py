@@ -132,7 +132,7 @@ class Main(Screen[None]):
         pager = self.query_one(Pager)
         task = next((task for task in overview.tasks if task.id == key), None)
         if self._view is View.EVENTS:
-            pager.show(View.EVENTS, tables.events(overview), follows=True)
+            pager.show(View.EVENTS, tables.events(overview, self.app.size.width), follows=True)
         elif feed := self._feed:
             pager.show(feed, feed.content.lines, follows=feed.pane is Pane.OUTPUT)
         else:

@@ -1,6 +1,7 @@
 """What the dashboard says about an overview."""
 
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,7 +20,8 @@ _AGENT_COLUMNS = (
     *("HOST", "ROLE", "COST", "GOAL"),
 )
 _DROPPED_FIRST = ("ROLE", "+/-", "COST", "HOST", "CHANGES", "PR")
-_MAX_NAME, _BAR_WIDTH = 24, 20
+_BAR_WIDTH = 20
+_UNDER_KIND = " " * len("Jan 01 00:00:00  ")
 _DELIVERED = ("delivered", "verified")
 _FINISHED = ("landed", "submitted")
 _BAD_EVENTS = ("failed", "blocked", "waiting", "rejected", "abandoned", "incomplete")
@@ -64,14 +66,17 @@ def of_tasks(overview: Overview, width: int) -> Table:
 
 def _task_cells(task: ListedTask, name_width: int) -> dict[str, str]:
     cells = task_views.cells(task)
-    return cells | {
-        heading: views.one_line(cells[heading], name_width) for heading in ("ID", "AGENT")
-    }
+    return cells | {heading: _shortened(cells[heading], name_width) for heading in ("ID", "AGENT")}
 
 
 def _name_width(width: int) -> int:
-    """A longer name is cut short. The selected row's is whole below the table."""
-    return _MAX_NAME if width >= 100 else 16
+    return max(16, (width - 16) // 4)
+
+
+def _shortened(name: str, most: int) -> str:
+    """The middle is left out, since related names and a task's attempts differ at their ends."""
+    start = (most - 1) // 2
+    return name if len(name) <= most else f"{name[:start]}…{name[start + 1 - most :]}"
 
 
 def _table(
@@ -99,7 +104,7 @@ def _agent_cells(overview: Overview, agent: Agent, name_width: int) -> dict[str,
     cells = roster.cells(agent)
     activity = "unreachable" if agent.problem and agent.activity == "unknown" else cells["ACTIVITY"]
     cells |= {
-        "NAME": views.one_line(agent.name, name_width),
+        "NAME": _shortened(agent.name, name_width),
         # Room for any age, or other columns would come and go as it grows.
         "ACTIVITY": re.sub(r"\d+[smhd]$", lambda age: age[0].ljust(3), activity),
         "TASK": (agent.task or "").removeprefix("stopped, "),  # The activity says that.
@@ -178,21 +183,18 @@ def _is_finished(task: ListedTask) -> bool:
     )
 
 
-def events(overview: Overview) -> list[Span]:
+def events(overview: Overview, width: int) -> list[Span]:
     styles = dict.fromkeys(_BAD_EVENTS, "red") | dict.fromkeys(_GOOD_EVENTS, "green")
-    kinds, names = (
-        max((len(getattr(event, field) or "-") for event in overview.events), default=0)
-        for field in ("kind", "agent")
-    )
-    return [
-        (
-            f"{_local_time(event.time)}  "
-            f"{event.kind:<{kinds}}  {event.agent or '-':<{min(names, _MAX_NAME)}}  "
-            f"{' '.join(event.message.split())}",
-            styles.get(event.kind, ""),
-        )
-        for event in overview.events
-    ] or [("No events yet.", "dim")]
+    names = [_shortened(event.agent or "-", _name_width(width)) for event in overview.events]
+    name_width = max(map(len, names), default=0)
+    kind_width = max((len(event.kind) for event in overview.events), default=0)
+    lines: list[Span] = []
+    for event, name in zip(overview.events, names, strict=True):
+        start = f"{_local_time(event.time)}  {event.kind:<{kind_width}}  {name:<{name_width}}"
+        text = f"{start}  {' '.join(event.message.split())}"
+        wrapped = textwrap.wrap(text, max(width - 1, 40), subsequent_indent=_UNDER_KIND)
+        lines += ((line, styles.get(event.kind, "")) for line in wrapped)
+    return lines or [("No events yet.", "dim")]
 
 
 def _local_time(time: str) -> str:
