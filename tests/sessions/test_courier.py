@@ -80,6 +80,15 @@ def test_another_prompt_does_not_count_for_a_message_that_is_in_the_box(repo, tm
     assert box.is_queued() and box.until_taken() == ["Hello"]
 
 
+def test_a_message_that_was_still_in_the_box_after_a_prompt_outlives_being_erased(repo, tmp_path):
+    box = Box(repo, tmp_path, "Hello")
+    box.type_without_enter()
+    box.courier.confirm()
+    box.type_without_enter()
+    tmux.press(box.pane, "\x7f" * 100)
+    assert box.until_taken() == ["Hello"]
+
+
 def test_a_message_whose_text_was_dropped_outlives_a_persons_enter(repo, tmp_path):
     box = Box(repo, tmp_path, "Hello", TEXT)
     box.try_once()

@@ -74,3 +74,11 @@ def test_time_at_a_dialog_does_not_count_as_loading(clock):
         agent.update(Observation("waiting"), "")
         clock[0] += 40
     assert agent.update(Observation("idle"), "", is_loading=True).activity == "starting"
+
+
+def test_the_first_prompt_is_still_due_after_a_long_dialog(clock):
+    agent = tracker.Tracker(None, has_prompt=True)
+    for _ in range(2):
+        clock[0] += 40
+        agent.update(Observation("waiting"), "")
+    assert agent.update(Observation("idle"), "").activity == "starting"

@@ -88,7 +88,7 @@ class Courier:
     def _submit(self, pane: tmux.Pane, typed: _Typed, is_idle: Callable[[], bool]) -> None:
         self._typed = typed
         if input_box.has_arrived(pane, typed.draft):
-            self._typed = replace(typed, has_arrived=True)
+            self._typed = replace(typed, has_arrived=True, may_be_taken=False)
             if is_idle():
                 tmux.press(pane, "\r")
                 self._submitted |= typed.ids

@@ -77,11 +77,11 @@ class Tracker:
         source = observed or self._report
         if source is None:
             return Status("unknown") if self._loading_since else self._before_any_sign(now)
-        # A dialog holds up the loading, so that time does not count.
+        # A dialog holds up the loading and the first prompt, so that time does not count.
         if not self._loading_since or source.activity == "waiting":
-            self._loading_since = now
+            self._loading_since = self._loaded_at = now
         is_loading = is_loading and now - self._loading_since < _MAX_LOADING_SECONDS
-        if is_loading or not self._loaded_at:
+        if is_loading:
             self._loaded_at = now
         is_prompt_due = self._has_prompt and now - self._loaded_at < _FIRST_PROMPT_SECONDS
         if source.activity == "idle" and not self.prompts_taken and (is_loading or is_prompt_due):
