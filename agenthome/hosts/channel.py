@@ -34,7 +34,7 @@ class Ended:
     status: int | None
     """None if it ran out of time."""
     arrived: bool
-    """Whether the script was seen to start."""
+    """Whether the script was seen to start. If not, it was given none of its input."""
     error: str
 
 
@@ -72,17 +72,15 @@ def _run(
 ) -> Ended:
     # A file, since ssh's shared connection keeps its stderr open after the command has ended.
     with tempfile.TemporaryFile() as stderr, _start(argv, stderr) as child:
-        before, arrived, status = b"", not greeting, None
+        arrived, status = not greeting, None
         started = last_sign = time.monotonic()
         try:
-            for chunk in _exchange(child, iter(stdin)):
-                if chunk and not arrived:
-                    before += chunk
-                    arrived, chunk = greeting in before, before.partition(greeting)[2]
+            for chunk in _exchange(child, iter(stdin), greeting):
                 if chunk:
                     on_output(chunk)
                 now = time.monotonic()
-                last_sign = last_sign if chunk is None or not arrived else now
+                if chunk is not None:
+                    arrived, last_sign = True, now
                 limit = patience.in_silence if arrived else patience.to_connect
                 if now - last_sign > limit or now - started > patience.in_all:
                     break
@@ -120,13 +118,25 @@ def _start(argv: Sequence[str], stderr: IO[bytes]) -> subprocess.Popen[bytes]:
         raise InputError("program_missing", message, "Install it, and put it on PATH.") from None
 
 
-def _exchange(child: subprocess.Popen[bytes], stdin: Iterator[bytes]) -> Iterator[bytes | None]:
-    """Feed the child until its output ends. Yields output, b"" after a write, or None if idle."""
+def _exchange(
+    child: subprocess.Popen[bytes], stdin: Iterator[bytes], greeting: bytes
+) -> Iterator[bytes | None]:
+    """Feed the child from its greeting until its output ends.
+
+    Yields output, b"" for any other sign of life, or None if there is none.
+    """
     assert child.stdin and child.stdout
     os.set_blocking(child.stdin.fileno(), False)
-    unsent = memoryview(b"")
+    before, unsent = b"", memoryview(b"")
     with selectors.DefaultSelector() as selector:
         selector.register(child.stdout, selectors.EVENT_READ)
+        while (start := before.find(greeting)) < 0:
+            yield None
+            if selector.select(0.2):
+                if not (chunk := child.stdout.read(_CHUNK)):
+                    return
+                before += chunk
+        yield before[start + len(greeting) :]
         selector.register(child.stdin, selectors.EVENT_WRITE)
         while True:
             ready = [key.fileobj for key, _ in selector.select(0.2)]
