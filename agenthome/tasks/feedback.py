@@ -88,6 +88,16 @@ def fail_as_it_stands(context: Context, record: Record, findings: Sequence[Findi
     fail(context, record, task_state.unclosed_assignment(context, record), status, findings)
 
 
+def keep_note(context: Context, record: Record, finding: Finding) -> None:
+    """Put back a reason that still holds, which a verification that passed has just removed."""
+    _write_note(context, record, explain([_masked(context, finding)], ()))
+
+
+@on_host
+def _write_note(context: Context, record: Record, sections: list[str]) -> None:
+    brief.set_failure(record, [*_HEADING, *sections])
+
+
 def _masked(context: Context, finding: Finding) -> Finding:
     return replace(
         finding, detail=context.masked(finding.detail), quoted=context.masked(finding.quoted)
@@ -101,7 +111,7 @@ def _give(context: Context, record: Record, report: Report) -> None:
     elif report.claimed:
         failure = _Failure(report.task, report.claimed.time, reason(report))
         is_news = failure != _load(context, record)
-        brief.set_failure(record, [*_HEADING, *explain(report.findings, report.checks)])
+        _write_note(context, record, explain(report.findings, report.checks))
         jsonfile.save(_path(context, record), failure)
         if is_news:
             path = record.home / task_store.TASK_FILE

@@ -1,9 +1,10 @@
 """`task verify`. The verdict comes from disk and git, never from the agent."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from agenthome.errors import short_list
+from agenthome.errors import InputError, short_list
 from agenthome.git import refs
 from agenthome.git.status import Status
 from agenthome.hosts.dispatch import on_host
@@ -27,11 +28,12 @@ def verify(context: Context, name: str, *, is_stopped: bool = False) -> Report:
     with locks.agent(context, name, "verifying"):
         record = health.load_healthy(context, name)
         report = reports.with_our_paths(context, name, _verify(context, record, is_stopped))
-        _warn_of_rejection(context, record)
+        with suppress(InputError):  # A damaged review stops a land, which says how to repair it.
+            _uphold_rejection(context, record, report)
         return report
 
 
-def _warn_of_rejection(context: Context, record: Record) -> None:
+def _uphold_rejection(context: Context, record: Record, report: Report) -> None:
     """A review is no part of a task's verdict, so a verified commit may still be unable to land."""
     is_reviewed = record.branch and reviews.decisions(context, record)
     tip = refs.resolve(context.repo, f"refs/heads/{record.branch}") if is_reviewed else None
@@ -40,6 +42,8 @@ def _warn_of_rejection(context: Context, record: Record) -> None:
         context.warn(
             f"its work cannot land until it is fixed or approved, since {why}", record.name
         )
+        if report.ok:
+            feedback.keep_note(context, record, rejection.finding)
 
 
 @on_host

@@ -73,12 +73,23 @@ def test_a_rejection_blocks_the_land_and_goes_back(team, repo, ana, rex):
     assert team.land("ana").paths == ()
 
 
-def test_verify_warns_while_a_rejection_stands(team, ana, rex, events):
+def test_verify_warns_and_leaves_the_note_while_a_rejection_stands(team, ana, rex, events):
     team.reject("ana", "Too slow.")
+    rejected = brief(ana)
     assert team.verify("ana").ok and "Too slow." in said(events, "warning")
+    assert brief(ana) == rejected
     events.clear()
     team.approve("ana")
-    assert team.verify("ana").ok and not said(events, "warning")
+    assert team.verify("ana").ok and not said(events, "warning") and "Too slow." not in brief(ana)
+
+
+def test_a_damaged_review_stops_the_land_and_not_verify(team, repo, ana, rex):
+    team.reject("ana", "Too slow.")
+    (review,) = repo.glob(".git/agenthome/state/*/reviews/*.json")
+    review.write_text("damaged")
+    assert team.verify("ana").ok
+    with raises(2, "damaged_record", review.name):
+        team.land("ana")
 
 
 def test_only_a_person_overrides_anothers_rejection(team, repo, ana, rex):
