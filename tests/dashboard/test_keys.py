@@ -1,5 +1,7 @@
 import asyncio
 import re
+from dataclasses import replace
+from functools import partial
 
 from dashboards import piloted
 from helpers import (
@@ -19,6 +21,9 @@ from helpers import (
 from textual import events
 
 from agenthome import Team
+from agenthome.backlog import storage
+from agenthome.state import locate
+from agenthome.state.context import Context
 
 
 @in_event_loop
@@ -195,7 +200,15 @@ async def test_long_names_keep_what_tells_them_apart(repo, team):
         await dashboard.press("2")
         await dashboard.shows("explain…ion-bash", "explain…ion-fish")
         await dashboard.press("3")
-        await dashboard.shows(f"\n{' ' * 17}test it\n")
+        await dashboard.shows(f"\n{' ' * 17}test it\n", "document-completion-for-bash")
+
+
+@in_event_loop
+async def test_an_abandoned_task_is_counted_though_it_has_no_agent(repo, team):
+    team.add_task("Too hard", id="hard")
+    storage.update(Context(locate.locate(repo)), "hard", partial(replace, outcome="abandoned"))
+    async with piloted(repo) as dashboard:
+        await dashboard.shows("No agents yet", "1 abandoned")
 
 
 @in_event_loop

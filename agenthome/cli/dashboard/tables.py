@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 
 from agenthome.cli import roster, task_views, terminal, views
 from agenthome.cli.dashboard.widgets import Line, Span
@@ -144,6 +145,8 @@ def summary(overview: Overview) -> list[Span]:
         spans += [(" · ", ""), (f"{needy} need{'s' if needy == 1 else ''} you", "bold red")]
     troubled = _troubled(overview) & {a.name for a in overview.agents if not a.needs_person}
     spans += [(" · ", ""), (f"{len(troubled)} in trouble", "red")] if troubled else []
+    if abandoned := sum(task.state == "abandoned" for task in overview.tasks):
+        spans += [(" · ", ""), (f"{abandoned} abandoned", "red")]
     if overview.run == "running":
         tasks = _backlog(overview)
         spans += [(" · ", ""), (f"run {sum(map(_is_finished, tasks))}/{len(tasks)}", "")]
@@ -185,16 +188,20 @@ def _is_finished(task: ListedTask) -> bool:
 
 def events(overview: Overview, width: int) -> list[Span]:
     styles = dict.fromkeys(_BAD_EVENTS, "red") | dict.fromkeys(_GOOD_EVENTS, "green")
-    names = [_shortened(event.agent or "-", _name_width(width)) for event in overview.events]
-    name_width = max(map(len, names), default=0)
+    names = [event.agent or "-" for event in overview.events]
+    name_width = min(max(map(len, names), default=0), _name_width(width))
     kind_width = max((len(event.kind) for event in overview.events), default=0)
     lines: list[Span] = []
     for event, name in zip(overview.events, names, strict=True):
         start = f"{_local_time(event.time)}  {event.kind:<{kind_width}}  {name:<{name_width}}"
         text = f"{start}  {' '.join(event.message.split())}"
-        wrapped = textwrap.wrap(text, max(width - 1, 40), subsequent_indent=_UNDER_KIND)
-        lines += ((line, styles.get(event.kind, "")) for line in wrapped)
+        lines += ((line, styles.get(event.kind, "")) for line in _wrapped_event(text, width))
     return lines or [("No events yet.", "dim")]
+
+
+@lru_cache(maxsize=2000)
+def _wrapped_event(text: str, width: int) -> list[str]:
+    return textwrap.wrap(text, max(width - 1, 40), subsequent_indent=_UNDER_KIND)
 
 
 def _local_time(time: str) -> str:
