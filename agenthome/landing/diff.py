@@ -19,7 +19,7 @@ from agenthome.workspace import health
 def diff(context: Context, name: str) -> Diff:
     """This reads the agent's branch and not its home, so a sandboxed reviewer can run it."""
     record = agents.get(context.store, name)
-    uncommitted = _look(context, record)
+    uncommitted = look(context, record)
     tip, main = branch_tip(context, record), context.main_tip()
     stand_in = merged_work.main_for(context.repo, tip, main)
     merged = trees.merge(context.repo, stand_in, tip)
@@ -35,7 +35,7 @@ def diff(context: Context, name: str) -> Diff:
     return Diff(record.name, tip, paths, text, merged.conflicts)
 
 
-def _look(context: Context, record: Record) -> int | None:
+def look(context: Context, record: Record) -> int | None:
     """Count its uncommitted paths. For an agent on a host, this also fetches the branch."""
     if record.host is None:
         return _count_uncommitted(context, record)

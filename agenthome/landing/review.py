@@ -5,8 +5,8 @@ from dataclasses import replace
 from agenthome import hosts
 from agenthome.errors import InputError, RefusedError
 from agenthome.git import merged_work, refs
+from agenthome.landing import diff
 from agenthome.landing.delivery import read_delivery
-from agenthome.landing.diff import branch_tip
 from agenthome.lease import violations
 from agenthome.results.landing import Review
 from agenthome.state import agents, events, locks, permissions, task_store
@@ -120,7 +120,9 @@ def _commit_in_question(
     context: Context, author: Record, asked: Request | None, given: str | None
 ) -> str:
     """The commit that was named, or that a review was asked of, or else the branch's tip."""
-    tip = branch_tip(context, author)
+    if author.host and not asked:  # An asked reviewer has its commit, even if that host is down.
+        diff.look(context, author)
+    tip = diff.branch_tip(context, author)
     if given is None:
         asked = asked or _unanswered_request(context, author)
         commit = asked.commit if asked else tip

@@ -106,12 +106,14 @@ def test_a_rejection_on_a_host_stops_the_land(team, box, reviewer_for_hosts):
         team.land("ana")
 
 
-def test_verify_leaves_a_rejections_note_on_the_host(team, box):
+def test_a_verdict_is_about_the_latest_commit_on_the_host(team, box):
     team.add("ana", host="box")
     team.assign("ana", "Add it")
     out(team, "echo x > new; git add new; git commit -qm New; agenthome task done")
-    team.reject("ana", "It has no test.")
+    assert team.reject("ana", "It has no test.").commit == out(team, "git rev-parse HEAD").strip()
     assert team.verify("ana").ok and "It has no test." in out(team, "cat ../TASK.md")
+    fixed = out(team, "git commit -q --allow-empty -m Test; git rev-parse HEAD").strip()
+    assert team.approve("ana", commit=fixed).commit == fixed
 
 
 def test_submit_pushes_from_the_lead_and_pull_follows_up(team, repo, box, origin, elsewhere):
