@@ -11,7 +11,6 @@ BY_PARAMETER = {
     "source": ("spare",),
     "style": ("merge", "rebase"),
     "hub": ("ghes-3.19",),
-    "cause": ("Insufficient memory", '"slow" not found'),
     "left_open": (("!",), ("/model", "Enter")),
 }
 
