@@ -8,13 +8,13 @@ Such a commit is on both branches, so its owner is decided by the worktree that 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import NamedTuple
 
 from agenthome import hosts
 from agenthome.errors import RefusedError, short_list
-from agenthome.git import merged_work, refs
+from agenthome.git import merged_work, objects, refs
 from agenthome.git.runner import git
 from agenthome.state import agents, base_branch
 from agenthome.state.agents import Record
@@ -36,9 +36,9 @@ class _Commit(NamedTuple):
     time_and_subject: str
 
     @property
-    def fingerprint(self) -> tuple[str, str]:
+    def fingerprint(self) -> str:
         """What stays the same when a commit is amended, rebased or cherry-picked."""
-        return self.author, self.time_and_subject
+        return f"{self.author} {self.time_and_subject}"
 
 
 @dataclass(frozen=True)
@@ -46,23 +46,25 @@ class _WorktreeCommits:
     """The commits that were made in one worktree, according to its reflog."""
 
     ids: set[str] = field(default_factory=set)
-    newest: dict[tuple[str, str], str] = field(default_factory=dict)
+    newest: dict[str, str] = field(default_factory=dict)
     """The id of each commit's newest version, by its fingerprint."""
-    originals: set[tuple[str, str]] = field(default_factory=set)
+    originals: set[str] = field(default_factory=set)
     """The fingerprints of the commits that were first written here, not copied from elsewhere."""
 
 
 def check(context: Context, record: Record, tip: str) -> None:
     """Refuse a live teammate's unlanded commits. Warn about other commits not by the agent."""
     main = context.main_tip()
-    carried = _log(context, f"{main}..{tip}")
+    # For a submit, `main` is the remote's. What is on the local main has passed its gates too.
+    not_landed = ("--ignore-missing", f"^{refs.HEADS}{context.main_branch}")
+    carried = _log(context, *not_landed, f"{main}..{tip}")
     team = agents.readable(context.store)
     others = [other for other in team if other.has_worktree and other.id != record.id]
     made = _made_in_worktrees(context, [record, *others]) if others and carried else {}
     for other in others if carried else ():
-        if other.host and any(commit.author == other.author_email for commit in carried):
-            hosts.call.catch_up(context, other)  # Its reflog is not here, so its branch must tell.
         theirs = made[other.slot]
+        if other.host and any(commit.author == other.author_email for commit in carried):
+            theirs = _made_on_host(context, other, carried)
         commits = set(_by_reflog(carried, made[record.slot], theirs, other))
         commits |= _by_branch(context, carried, main, record, other, has_reflog=bool(theirs.ids))
         if commits and not _has_landed(context, sorted(commits), theirs, main):
@@ -108,9 +110,9 @@ def _by_branch(
     return ids and ids & _ids(context, f"{refs.HEADS}{other.branch}", [main])
 
 
-def _log(context: Context, commits: str) -> list[_Commit]:
+def _log(context: Context, *selection: str) -> list[_Commit]:
     options = ("--no-show-signature", f"--format={_FORMAT}")
-    rows = git(context.repo, "log", *options, commits, "--").lines
+    rows = git(context.repo, "log", *options, *selection, "--").lines
     return [_Commit(*row.split("\0")) for row in rows]
 
 
@@ -133,6 +135,19 @@ def _made_in_worktrees(context: Context, team: list[Record]) -> dict[str | None,
             if action.startswith(_ORIGINAL_ACTIONS):
                 in_worktree.originals.add(commit.fingerprint)
     return made
+
+
+def _made_on_host(context: Context, record: Record, carried: list[_Commit]) -> _WorktreeCommits:
+    """Where a commit's newest version is only on the host, the carried one stands in for it."""
+    made = hosts.call.run(context, record, _made_there)
+    here = objects.kinds(context.common, made.newest.values())
+    stand_ins = {c.fingerprint: c.id for c in carried if c.fingerprint in made.newest}
+    fetched = {fingerprint: commit for fingerprint, commit in made.newest.items() if commit in here}
+    return replace(made, newest=stand_ins | fetched)
+
+
+def _made_there(context: Context, record: Record) -> _WorktreeCommits:
+    return _made_in_worktrees(context, [record])[record.slot]
 
 
 def _has_landed(context: Context, commits: list[str], theirs: _WorktreeCommits, main: str) -> bool:

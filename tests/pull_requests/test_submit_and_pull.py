@@ -52,6 +52,14 @@ def test_submit_pushes_the_checked_commit_and_says_that_nothing_was_opened(origi
     assert [event.kind for event in team.events("ana")].count("submitted") == 1
 
 
+def test_a_teammates_work_that_landed_here_is_published_with_a_warning(origin, team, ana, events):
+    commit(ana.worktree, {"a": "a"})
+    team.land("ana")
+    commit(team.add("bob").worktree, {"b": "b"})
+    team.submit("bob")
+    assert "also publishes" in said(events, "warning")
+
+
 def test_a_commit_made_during_the_check_is_not_pushed(origin, team, repo, ana):
     late = f"git -C {ana.worktree} -c core.hooksPath=/dev/null commit -qm late --allow-empty"
     configure(repo, f"land.check = 'env -u GIT_CONFIG_PARAMETERS {late}'")
