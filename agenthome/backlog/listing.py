@@ -150,6 +150,7 @@ def _waits_for(entry: Entry, others: Mapping[str, Entry]) -> str | None:
 
 def _shown(context: Context, attempt: Attempt) -> ListedAttempt:
     used = workers.usage(context, attempt)
+    has_log = not attempt.host or (attempt.log and attempt.log.exists())  # It comes here later.
     return ListedAttempt(
         number=attempt.number,
         agent=attempt.agent,
@@ -161,7 +162,7 @@ def _shown(context: Context, attempt: Attempt) -> ListedAttempt:
         report=attempt.report,
         tokens=used.tokens if used else None,
         cost_usd=used.cost_usd if used else None,
-        log=attempt.log,
+        log=attempt.log if has_log else None,
         fixes=attempt.fixes,
         host=attempt.host,
     )

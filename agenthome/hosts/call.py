@@ -132,8 +132,8 @@ def catch_up(context: Context, record: Record) -> None:
 
 
 def look(context: Context, record: Record, function: Callable[..., R]) -> R | None:
-    """None if its container or Pod is not running."""
-    if not mirror.load(context, record).is_down:
+    """None if its container or Pod is not running, or its workspace is being made or removed."""
+    if not (record.operation or mirror.load(context, record).is_down):
         with suppress(NotRunningError):
             return Call(context, record, only_looks=True)(function)
     return None

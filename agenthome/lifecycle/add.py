@@ -1,5 +1,6 @@
 """`team add`: check all the new agents, reserve their names, then build each under its own lock."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -63,6 +64,8 @@ def add(context: Context, request: Request, *, start: bool, dry_run: bool) -> li
 
 
 def _prepare(context: Context, request: Request) -> list[Draft]:
+    if request.base:
+        _fetch_base(context, request.base)
     drafts = add_plan.drafts(context, request)
     project_hooks.require_trust(context, *project_hooks.NAMES)
     for draft in (draft for draft in drafts if draft.record.host):
@@ -78,6 +81,14 @@ def _prepare(context: Context, request: Request) -> list[Draft]:
         context.note("a bare repo has no main checkout, so no agent gets work-main")
     _warn_about_project(context, drafts)
     return drafts
+
+
+def _fetch_base(context: Context, base: str) -> None:
+    """A teammate on a host may have committed since its branch was last fetched."""
+    branch = re.split("[~^]", base)[0].removeprefix("refs/").removeprefix("heads/")
+    for record in agents.readable(context.store):
+        if record.host and record.branch == branch and not record.operation:
+            hosts.call.catch_up(context, record)
 
 
 def _warn_about_project(context: Context, drafts: list[Draft]) -> None:

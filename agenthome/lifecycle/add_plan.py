@@ -92,7 +92,10 @@ def _base_commit(context: Context, given: str | None) -> str:
         return main
     if commit := refs.resolve_user_input(context.place.checkout or context.repo, given):
         return commit
-    raise InputError("unknown_base", f"'{given}' is not a commit in this repo", "Check --base.")
+    hint = "Check --base."
+    if any(record.host for record in agents.readable(context.store)):
+        hint += " If an agent made it on a host, `agenthome diff NAME` fetches it."
+    raise InputError("unknown_base", f"'{given}' is not a commit in this repo", hint)
 
 
 def _draft(

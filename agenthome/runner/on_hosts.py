@@ -10,7 +10,7 @@ from agenthome.backlog import definition, storage
 from agenthome.backlog.entry import Attempt, Entry, Stage
 from agenthome.config.hosts import LOCAL
 from agenthome.errors import AgenthomeError, RefusedError
-from agenthome.sessions import down
+from agenthome.sessions import down, saved_output, window
 from agenthome.state import agents
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
@@ -66,11 +66,15 @@ def watching(context: Context, entries: Sequence[Entry]) -> Iterator[list[Attemp
 
 
 def stop_idle_machines(context: Context, entries: Sequence[Entry]) -> None:
-    """A worker that waits for a person would otherwise keep its Pod for days."""
+    """A worker that waits for a person would otherwise keep its Pod for days.
+
+    That person also needs its log, which `task show` names.
+    """
     waiting = [a for entry in entries for a in entry.open_attempts if a.stage.is_set_aside]
     for record in _records(context, waiting):
         with suppress(AgenthomeError):
             down.stop(context, record)
+            saved_output.save(context, record, window.output(context, record))
 
 
 def _records(context: Context, attempts: Sequence[Attempt]) -> list[Record]:

@@ -92,8 +92,28 @@ def test_a_teammates_commits_do_not_land_with_another_agents(team, box):
     assert team.land_many(["bob", "ana"]).landed == ("bob", "ana")
 
 
-def test_a_rejection_on_a_host_stops_the_land(team, box, reviewer_for_hosts):
+def test_a_teammates_commit_stays_its_own_when_it_is_reset_or_amended(team, box):
+    team.add("ana", host="box")
+    first = out(team, "date > a; git add .; git commit -qm a; git rev-parse HEAD").strip()
+    with raises(2, "unknown_base") as unknown:
+        team.add("bob", base=first)
+    assert "agenthome diff" in unknown.value.hint
+    bob = team.add("bob", base="ana")
+    assert bob.base == first
+    commit(bob.worktree, {"b": "b"})
+    amend = "date > more; git add .; git commit -q --amend --no-edit"
+    for change in (amend, f"{amend} --reset-author; git reset -q --hard main"):
+        out(team, change)
+        with raises(3, "carries_others_work"):
+            team.land("bob")
+    out(team, f"git merge -q {first}; {amend}")
+    team.land("ana", squash=True)
+    assert team.land("bob").paths == ("b",)
+
+
+def test_a_rejection_on_a_host_stops_the_land(team, box, reviewer_for_hosts, events):
     team.add("ana")
+    team.assign("ana", "Add it")
     team.add("rex", "reviewer", host="box")
     made = commit(team.path("ana"), {"new": "x"})
     team.request_review("ana", "rex")
@@ -102,6 +122,8 @@ def test_a_rejection_on_a_host_stops_the_land(team, box, reviewer_for_hosts):
     with raises(4, "host_unreachable", "rex may have rejected"):
         team.land("ana")
     box.heal()
+    team.verify("ana")
+    assert "It has no test." in said(events, "warning")
     with raises(1, "rejected", "rex", "It has no test."):
         team.land("ana")
 
@@ -291,3 +313,26 @@ async def test_the_dashboard_goes_on_while_a_host_is_down(team, repo, box):
         await dashboard.until(lambda: "unreachable" in dashboard.row("ana"))
         box.heal()
         await dashboard.until(lambda: "stopped" in dashboard.row("ana"))
+
+
+@in_event_loop
+async def test_the_dashboard_does_not_take_an_add_for_a_lost_host(team, repo, box):
+    def interrupt(event):
+        if "prepare" in event.message:
+            raise KeyboardInterrupt
+
+    team.add("bob", host="box")
+    with pytest.raises(KeyboardInterrupt):
+        Team.open(repo, progress=interrupt).add("ana", host="box")
+    assert listed(team, "ana").activity == "unknown"
+    async with piloted(repo) as dashboard:
+        await dashboard.shows("── ana ", "printed nothing")
+        assert "incomplete" in dashboard.row("ana")
+
+
+def test_a_blocked_workers_log_is_brought_here(team, use):
+    command = "['sh', '-c', 'echo thinking; agenthome task block --reason Why']"
+    use(f"runtime = 'asks'\nruntimes.asks.command = {command}", box="ssh")
+    team.add_task("Ask", id="a")
+    (task,) = team.run(hosts=["box"]).tasks
+    assert task.state == "blocked" and "thinking" in team.task("a").history[0].log.read_text()

@@ -103,7 +103,8 @@ def _style(heading: str, cell: str) -> str:
 def _agent_cells(overview: Overview, agent: Agent, name_width: int) -> dict[str, str]:
     lease = next((check for check in overview.leases if check.agent == agent.name), None)
     cells = roster.cells(agent)
-    activity = "unreachable" if agent.problem and agent.activity == "unknown" else cells["ACTIVITY"]
+    is_unreachable = agent.problem and (agent.state, agent.activity) == ("ready", "unknown")
+    activity = "unreachable" if is_unreachable else cells["ACTIVITY"]
     cells |= {
         "NAME": _shortened(agent.name, name_width),
         # Room for any age, or other columns would come and go as it grows.
