@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from agenthome import hosts
-from agenthome.errors import InputError, RefusedError
+from agenthome.errors import FailedError, InputError, RefusedError
 from agenthome.git import merged_work, refs
 from agenthome.landing import diff
 from agenthome.landing.delivery import read_delivery
@@ -121,7 +121,12 @@ def _commit_in_question(
 ) -> str:
     """The commit that was named, or that a review was asked of, or else the branch's tip."""
     if author.host and not asked:  # An asked reviewer has its commit, even if that host is down.
-        diff.look(context, author)
+        try:
+            diff.look(context, author)
+        except FailedError as error:
+            if given is None:
+                raise
+            context.warn(error.message, author.name)
     tip = diff.branch_tip(context, author)
     if given is None:
         asked = asked or _unanswered_request(context, author)

@@ -63,7 +63,8 @@ def check(context: Context, record: Record, tip: str) -> None:
     made = _made_in_worktrees(context, [record, *others]) if others and carried else {}
     for other in others if carried else ():
         theirs = made[other.slot]
-        if other.host and any(commit.author == other.author_email for commit in carried):
+        authored = [commit.id for commit in carried if commit.author == other.author_email]
+        if other.host and authored and not _has_landed(context, authored, theirs, main):
             theirs = _made_on_host(context, other, carried)
         commits = set(_by_reflog(carried, made[record.slot], theirs, other))
         commits |= _by_branch(context, carried, main, record, other, has_reflog=bool(theirs.ids))

@@ -8,7 +8,7 @@ from os import stat_result
 
 from agenthome import hosts, lifecycle, sessions
 from agenthome.blueprint import lookup
-from agenthome.errors import AgenthomeError, RefusedError, disk_errors, short_list
+from agenthome.errors import AgenthomeError, FailedError, RefusedError, disk_errors, short_list
 from agenthome.git import refs
 from agenthome.lifecycle import add_checks, add_plan, setup_steps, spec
 from agenthome.lifecycle.add_plan import Draft, Request
@@ -88,7 +88,11 @@ def _fetch_base(context: Context, base: str) -> None:
     branch = re.split("[~^]", base)[0].removeprefix("refs/").removeprefix("heads/")
     for record in agents.readable(context.store):
         if record.host and record.branch == branch and not record.operation:
-            hosts.call.catch_up(context, record)
+            try:
+                hosts.call.catch_up(context, record)
+            except FailedError as error:
+                error.advice += " To start from what was last fetched, give --base its commit."
+                raise
 
 
 def _warn_about_project(context: Context, drafts: list[Draft]) -> None:

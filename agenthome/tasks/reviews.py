@@ -72,11 +72,21 @@ def leave_for_lead(context: Context, reviewer: Record, author_id: str, decision:
     jsonfile.save(task_store.inbox(context, reviewer) / _file_name(author_id), decision)
 
 
+def _reviewers_on_hosts(context: Context, author: Record) -> list[Record]:
+    remote = (record for record in agents.readable(context.store) if record.host)
+    return [r for r in remote if (req := request_of(context, r)) and req.author_id == author.id]
+
+
+def glance_at_reviewers(context: Context, author: Record) -> None:
+    """Fetch the verdicts that are on hosts. This starts nothing, and only warns of a dead host."""
+    if asked := _reviewers_on_hosts(context, author):
+        hosts.glance.at(context, asked)
+        hosts.glance.warn_of_unknown(context, asked)
+
+
 def ask_reviewers_on_hosts(context: Context, author: Record) -> None:
     """A verdict on a host counts only once the lead has seen it."""
-    remote = (record for record in agents.readable(context.store) if record.host)
-    asked = [r for r in remote if (req := request_of(context, r)) and req.author_id == author.id]
-    if asked:
+    if asked := _reviewers_on_hosts(context, author):
         hosts.glance.and_revive(context, asked)
     for reviewer in asked:
         problem, request = (

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from agenthome.errors import FailedError, InputError, short_list
+from agenthome.errors import InputError, short_list
 from agenthome.git import refs
 from agenthome.git.status import Status
 from agenthome.hosts.dispatch import on_host
@@ -35,8 +35,7 @@ def verify(context: Context, name: str, *, is_stopped: bool = False) -> Report:
 
 def _uphold_rejection(context: Context, record: Record, report: Report) -> None:
     """A review is no part of a task's verdict, so a verified commit may still be unable to land."""
-    with suppress(FailedError):  # A land refuses while a reviewer's host is down.
-        reviews.ask_reviewers_on_hosts(context, record)
+    reviews.glance_at_reviewers(context, record)
     is_reviewed = record.branch and reviews.decisions(context, record)
     tip = refs.resolve(context.repo, f"refs/heads/{record.branch}") if is_reviewed else None
     if tip and (rejection := reviews.rejection(context, record, tip)):

@@ -27,6 +27,7 @@ from helpers import (
     raises,
     run,
     said,
+    script,
     sh,
     write,
 )
@@ -43,8 +44,8 @@ def box(use):
     return use(box="ssh")[0]
 
 
-def out(team, script, name="ana"):
-    return as_agent(team, name, script).stdout
+def out(team, commands, name="ana"):
+    return as_agent(team, name, commands).stdout
 
 
 def deliver(team, name, path):
@@ -136,6 +137,21 @@ def test_a_verdict_is_about_the_latest_commit_on_the_host(team, box):
     assert team.verify("ana").ok and "It has no test." in out(team, "cat ../TASK.md")
     fixed = out(team, "git commit -q --allow-empty -m Test; git rev-parse HEAD").strip()
     assert team.approve("ana", commit=fixed).commit == fixed
+
+
+def test_a_commit_that_was_fetched_can_be_used_while_its_host_is_down(team, box, tmp_path):
+    team.add("ana", host="box")
+    out(team, "date > a; git add .; git commit -qm a")
+    fetched = team.diff("ana").commit
+    script(tmp_path / "bin/ssh", "echo No route to host >&2; exit 255")
+    with pytest.MonkeyPatch.context() as cut:
+        cut.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+        with raises(4, "host_unreachable"):
+            team.approve("ana")
+        with raises(4, "host_unreachable") as refused:
+            team.add("bob", base="ana")
+        assert "give --base its commit" in refused.value.hint
+        assert team.approve("ana", commit=fetched).commit == team.add("bob", base=fetched).base
 
 
 def test_submit_pushes_from_the_lead_and_pull_follows_up(team, repo, box, origin, elsewhere):
