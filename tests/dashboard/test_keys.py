@@ -103,10 +103,11 @@ async def test_a_message_keeps_its_lines_and_survives_a_refusal(repo, team, ana)
         await dashboard.shows("[b]one")
         team.retire("ana")
         await dashboard.press("enter")
-        await dashboard.shows("no agent named 'ana'")
-        team.restore("ana")
+        await dashboard.shows("no agent named 'ana'", "enter close")  # The pane says it too.
         await dashboard.press("enter")
-        await dashboard.until(lambda: dashboard.row("ana"))
+        await dashboard.shows("No agents yet")  # Or the next wait could see the old row.
+        team.restore("ana")
+        await dashboard.until(lambda: "stopped" in dashboard.row("ana"))
         await dashboard.press("m", "enter")
         await dashboard.shows("Queued for ana")
     assert [file.read_text() for file in ana.home.glob("messages/*")] == ["qlR\n[b]one\ntwo\n"]
