@@ -150,7 +150,8 @@ def _waits_for(entry: Entry, others: Mapping[str, Entry]) -> str | None:
 
 def _shown(context: Context, attempt: Attempt) -> ListedAttempt:
     used = workers.usage(context, attempt)
-    has_log = not attempt.host or (attempt.log and attempt.log.exists())  # It comes here later.
+    # The log of a worker on a host is copied here only when it is stopped or retired.
+    has_log = not attempt.host or (attempt.log and attempt.log.exists())
     return ListedAttempt(
         number=attempt.number,
         agent=attempt.agent,

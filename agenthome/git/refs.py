@@ -23,9 +23,14 @@ def resolve_user_input(repo: Path, revision: str) -> str | None:
     return resolve(repo, HEADS + revision) or resolve(repo, revision)
 
 
+def name_in(revision: str) -> str:
+    """`dev`, for a revision such as `dev~2` or `dev@{1}`."""
+    return re.split(r"[~^]|@\{\d", revision)[0]
+
+
 def branch_names(repo: Path, revision: str) -> tuple[str, ...]:
     """The local and remote names of the branch in a revision such as `dev` or `origin/dev~2`."""
-    name = re.split(r"[~^]|@\{\d", revision)[0]
+    name = name_in(revision)
     if tip(repo, name):
         name = HEADS + name
     full = git(repo, "rev-parse", "--symbolic-full-name", "--verify", "-q", name, check=False).text

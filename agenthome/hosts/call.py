@@ -122,7 +122,7 @@ def run(context: Context, record: Record, function: Callable[..., R], *args: Any
 
 def touch(context: Context, record: Record) -> None:
     """Bring the mirror and the branch up to date. This starts a stopped container or Pod."""
-    run(context, record, _nothing)
+    run(context, record, nothing)
 
 
 def catch_up(context: Context, record: Record) -> None:
@@ -143,5 +143,5 @@ def on_wait(context: Context, record: Record) -> Callable[[str], object]:
     return lambda why: context.emit(Event("step", why, record.name))
 
 
-def _nothing(context: Context, record: Record) -> None:
-    pass
+def nothing(context: Context, record: Record) -> None:
+    """For a call that is made only to bring the mirror and the branch up to date."""

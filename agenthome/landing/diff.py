@@ -1,7 +1,9 @@
 """`diff`: what landing an agent's commit would change on main."""
 
 import os
+from collections.abc import Callable
 from functools import partial
+from typing import TypeVar
 
 from agenthome import hosts
 from agenthome.errors import RefusedError
@@ -15,11 +17,13 @@ from agenthome.state.context import Context
 from agenthome.util.text import count
 from agenthome.workspace import health
 
+R = TypeVar("R")
+
 
 def diff(context: Context, name: str) -> Diff:
     """This reads the agent's branch and not its home, so a sandboxed reviewer can run it."""
     record = agents.get(context.store, name)
-    uncommitted = look(context, record)
+    uncommitted = _look(context, record, _count_uncommitted)
     tip, main = branch_tip(context, record), context.main_tip()
     stand_in = merged_work.main_for(context.repo, tip, main)
     merged = trees.merge(context.repo, stand_in, tip)
@@ -35,12 +39,17 @@ def diff(context: Context, name: str) -> Diff:
     return Diff(record.name, tip, paths, text, merged.conflicts)
 
 
-def look(context: Context, record: Record) -> int | None:
-    """Count its uncommitted paths. For an agent on a host, this also fetches the branch."""
+def fetch_branch(context: Context, record: Record) -> None:
+    """This starts no container or Pod."""
+    _look(context, record, hosts.call.nothing)
+
+
+def _look(context: Context, record: Record, function: Callable[[Context, Record], R]) -> R | None:
+    """Call the function where the agent is. On a host, that also fetches its branch."""
     if record.host is None:
-        return _count_uncommitted(context, record)
+        return function(context, record)
     can_ask = events.is_writable(context)  # A sandbox reaches no host.
-    found = hosts.call.look(context, record, _count_uncommitted) if can_ask else None
+    found = hosts.call.look(context, record, function) if can_ask else None
     if why := hosts.mirror.load(context, record).why_stopped:
         context.warn(f"{why}, so this is its branch as last fetched", record.name)
     return found

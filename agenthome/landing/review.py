@@ -122,7 +122,7 @@ def _commit_in_question(
     """The commit that was named, or that a review was asked of, or else the branch's tip."""
     if author.host and not asked:  # An asked reviewer has its commit, even if that host is down.
         try:
-            diff.look(context, author)
+            diff.fetch_branch(context, author)
         except FailedError as error:
             if given is None:
                 raise

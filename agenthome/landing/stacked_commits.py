@@ -56,8 +56,8 @@ def check(context: Context, record: Record, tip: str) -> None:
     """Refuse a live teammate's unlanded commits. Warn about other commits not by the agent."""
     main = context.main_tip()
     # For a submit, `main` is the remote's. What is on the local main has passed its gates too.
-    not_landed = ("--ignore-missing", f"^{refs.HEADS}{context.main_branch}")
-    carried = _log(context, *not_landed, f"{main}..{tip}")
+    except_local_main = ("--ignore-missing", f"^{refs.HEADS}{context.main_branch}")
+    carried = _log(context, *except_local_main, f"{main}..{tip}")
     team = agents.readable(context.store)
     others = [other for other in team if other.has_worktree and other.id != record.id]
     made = _made_in_worktrees(context, [record, *others]) if others and carried else {}

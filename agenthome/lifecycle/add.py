@@ -1,6 +1,5 @@
 """`team add`: check all the new agents, reserve their names, then build each under its own lock."""
 
-import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -85,7 +84,7 @@ def _prepare(context: Context, request: Request) -> list[Draft]:
 
 def _fetch_base(context: Context, base: str) -> None:
     """A teammate on a host may have committed since its branch was last fetched."""
-    branch = re.split("[~^]", base)[0].removeprefix("refs/").removeprefix("heads/")
+    branch = refs.name_in(base).removeprefix("refs/").removeprefix("heads/")
     for record in agents.readable(context.store):
         if record.host and record.branch == branch and not record.operation:
             try:

@@ -27,12 +27,13 @@ from helpers import (
     raises,
     run,
     said,
-    script,
     sh,
     write,
 )
 
 from agenthome import Team
+from agenthome.hosts import call
+from agenthome.hosts.channel import Patience
 
 pytestmark = [pytest.mark.slow, pytest.mark.hosts]
 
@@ -139,19 +140,18 @@ def test_a_verdict_is_about_the_latest_commit_on_the_host(team, box):
     assert team.approve("ana", commit=fixed).commit == fixed
 
 
-def test_a_commit_that_was_fetched_can_be_used_while_its_host_is_down(team, box, tmp_path):
+def test_a_commit_that_was_fetched_can_be_used_while_its_host_is_down(team, box, monkeypatch):
     team.add("ana", host="box")
     out(team, "date > a; git add .; git commit -qm a")
     fetched = team.diff("ana").commit
-    script(tmp_path / "bin/ssh", "echo No route to host >&2; exit 255")
-    with pytest.MonkeyPatch.context() as cut:
-        cut.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
-        with raises(4, "host_unreachable"):
-            team.approve("ana")
-        with raises(4, "host_unreachable") as refused:
-            team.add("bob", base="ana")
-        assert "give --base its commit" in refused.value.hint
-        assert team.approve("ana", commit=fetched).commit == team.add("bob", base=fetched).base
+    monkeypatch.setattr(call, "Patience", lambda: Patience(to_connect=3))
+    box.cut()
+    with raises(4, "host_unreachable"):
+        team.approve("ana")
+    with raises(4, "host_unreachable") as refused:
+        team.add("bob", base="ana")
+    assert "give --base its commit" in refused.value.hint
+    assert team.approve("ana", commit=fetched).commit == team.add("bob", base=fetched).base
 
 
 def test_submit_pushes_from_the_lead_and_pull_follows_up(team, repo, box, origin, elsewhere):
