@@ -13,7 +13,8 @@ from agenthome.config import settings
 from agenthome.lease import rules
 from agenthome.state.events import EventKind
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+NAMES = [str(path.relative_to(ROOT)) for path in PAGES]
 
 
 def page(name):
@@ -39,7 +40,9 @@ def follow(cwd, examples):
     return len(steps)
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/cli.md", "docs/events.md"])
+@pytest.mark.parametrize(
+    "name", [name for name in NAMES if blocks(name, "console") and name != "docs/tutorial.md"]
+)
 def test_the_transcripts(repo, name):
     assert follow(repo, blocks(name, "console"))
 
@@ -50,7 +53,7 @@ def test_the_tutorial(tmp_path):
 
 
 def test_the_coordinators_script(repo):
-    ((_, script),) = blocks("docs/python.md", "python")
+    ((_, script),) = blocks("docs/reference/python.md", "python")
     assert run(repo, sys.executable, "-c", script).stdout.splitlines()[-3:] == [
         "ana landed docs/install.md",
         "bob landed docs/usage.md",
@@ -59,25 +62,20 @@ def test_the_coordinators_script(repo):
 
 
 def test_the_sample_files_load(team, repo):
-    for name in (
-        "docs/settings.md",
-        "docs/running.md",
-        "docs/runtimes.md",
-        "docs/projects.md",
-        "docs/sandbox.md",
-        "docs/pull-requests.md",
-        "docs/review.md",
-        "docs/hosts.md",
-    ):
+    other_files = ("docs/reference/blueprints.md", "docs/reference/backlog.md")
+    for name in set(NAMES).difference(other_files):
         for _, text in blocks(name, "toml"):
             write(repo, {"sample.toml": text})
-            assert settings.read(repo / "sample.toml")
-    for _, text in blocks("docs/blueprints.md", "toml"):
+            if "[[task]]" in text:
+                assert team.import_tasks("sample.toml", dry_run=True).added
+            else:
+                assert settings.read(repo / "sample.toml")
+    for _, text in blocks("docs/reference/blueprints.md", "toml"):
         write(repo / "b", {text.split()[1]: text, "profiles/writer/instructions.md": "Write."})
     assert team.blueprint("./b").profiles["writer"].sandbox
-    write(repo, {"backlog.toml": blocks("docs/backlog.md", "toml")[0][1]})
+    write(repo, {"backlog.toml": blocks("docs/reference/backlog.md", "toml")[0][1]})
     assert team.import_tasks("backlog.toml").added == ("catalog", "cart")
-    ((_, lease),) = blocks("docs/boundaries.md", "json")
+    ((_, lease),) = blocks("docs/reference/boundaries.md", "json")
     assert rules.Lease(rules.parse(lease.encode(), "page")).why_forbidden("a/b.pem")
 
 
@@ -91,14 +89,14 @@ def commands(group, prefix=""):
 
 def test_every_command_method_key_and_setting_is_documented():
     for name, flags in commands(typer.main.get_command(build())):
-        assert all(f"`{word}" in page("docs/cli.md") for word in (name, *flags)), name
+        assert all(f"`{word}" in page("docs/reference/cli.md") for word in (name, *flags)), name
     for name in (name for name in dir(Team) if not name.startswith("_")):
-        assert f"{name}(" in page("docs/python.md")
-    assert [kind for kind in EventKind if f"`{kind}`" not in page("docs/events.md")] == []
+        assert f"{name}(" in page("docs/reference/python.md")
+    assert [kind for kind in EventKind if f"`{kind}`" not in page("docs/reference/events.md")] == []
     for shape, name in (
-        (Agent, "docs/cli.md"),
-        (settings.Settings, "docs/settings.md"),
-        (settings.HostSettings, "docs/hosts.md"),
+        (Agent, "docs/reference/cli.md"),
+        (settings.Settings, "docs/reference/settings.md"),
+        (settings.HostSettings, "docs/reference/hosts.md"),
     ):
         assert [key for key in shape.__annotations__ if f"`{key}`" not in page(name)] == []
 
@@ -114,7 +112,7 @@ def test_the_roles_teach_only_real_commands():
     assert taught >= {"team add", "task assign", "task wait", "task verify", "land", "team retire"}
 
 
-@pytest.mark.parametrize("source", PAGES, ids=lambda path: path.name)
+@pytest.mark.parametrize("source", PAGES, ids=NAMES)
 def test_links_lead_somewhere(source):
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", source.read_text()):
         text = (source.parent / path if path else source).read_text()

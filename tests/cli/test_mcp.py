@@ -73,7 +73,7 @@ async def test_a_worker_is_offered_only_what_it_may_do(team, ana):
 
 
 def test_the_manual_says_who_is_offered_what(team, ana):
-    rows = (ROOT / "docs/mcp.md").read_text().split("| --- | --- |\n")[1].split("\n\n")[0]
+    rows = (ROOT / "docs/reference/mcp.md").read_text().split("| --- | --- |\n")[1].split("\n\n")[0]
     readers, everyone, agents, own, leads = (set(row.split("`")[1::2]) for row in rows.split("\n"))
     assert readers | {"whoami"} == {t.name for t in tools.TOOLS if t.effect is tools.Effect.READS}
     common = readers | everyone | own
