@@ -95,34 +95,49 @@ def _complete_name(incomplete: str) -> list[str]:
 
 
 Name = Annotated[
-    str, typer.Argument(metavar="NAME", help="The agent.", autocompletion=_complete_name)
+    str, typer.Argument(metavar="NAME", help="The agent's name.", autocompletion=_complete_name)
 ]
 OptionalName = Annotated[
-    str | None, typer.Argument(metavar="[NAME]", help="The agent.", autocompletion=_complete_name)
+    str | None,
+    typer.Argument(metavar="[NAME]", help="The agent's name.", autocompletion=_complete_name),
 ]
 Names = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[NAME]...", help="The agents.", autocompletion=_complete_name),
+    typer.Argument(metavar="[NAME]...", help="The agents' names.", autocompletion=_complete_name),
 ]
 RequiredNames = Annotated[
-    list[str], typer.Argument(metavar="NAME...", help="The agents.", autocompletion=_complete_name)
+    list[str],
+    typer.Argument(metavar="NAME...", help="The agents' names.", autocompletion=_complete_name),
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen; change nothing.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Show what would happen, and change nothing.")
+]
 Allow = Annotated[
     list[str] | None,
-    typer.Option("--allow", metavar="PATH", help="Narrow the lease to this path. Repeatable."),
+    typer.Option(
+        "--allow",
+        metavar="PATH",
+        help="Narrow the lease, so that the agent may change only this path. Repeat for "
+        "more paths.",
+    ),
 ]
-Goal = Annotated[str | None, typer.Option(metavar="TEXT", help="What to do; - reads stdin.")]
+Goal = Annotated[
+    str | None,
+    typer.Option(metavar="TEXT", help="What the agent must do. Give - to read it from stdin."),
+]
 GoalFile = Annotated[str | None, typer.Option(metavar="FILE", help="Read the goal from this file.")]
 Outputs = Annotated[
     list[str] | None,
     typer.Option(
         metavar="PATH",
-        help="A file or folder to deliver, such as reports/a.md or worktree/b.py. Repeatable.",
+        help="A file or folder that the agent must deliver, as a path from its home: "
+        "reports/a.md or worktree/b.py. Repeatable.",
     ),
 ]
 Checks = Annotated[
     list[str] | None,
-    typer.Option(metavar="CMD", help="A command that must pass in the worktree. Repeatable."),
+    typer.Option(
+        metavar="CMD", help="A shell command that must pass in the agent's worktree. Repeatable."
+    ),
 ]

@@ -22,9 +22,15 @@ app = typer.Typer()
 def exec_(
     ctx: typer.Context,
     name: Name,
-    words: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="What to run.")],
+    words: Annotated[
+        list[str], typer.Argument(metavar="-- COMMAND...", help="The command and its arguments.")
+    ],
 ) -> None:
-    """Run a command in an agent's worktree, with its environment."""
+    """Run a command in an agent's worktree, with the agent's environment.
+
+    The exit status is the command's own. No shell is involved, so use `sh -c` for
+    a pipe or a redirection.
+    """
     team, screen = open_team(ctx)
     command = team.command(name, words[1:] if words[0] == "--" else words)
     replace_process(screen, list(command.argv), str(command.cwd), command.env)
@@ -34,10 +40,16 @@ def exec_(
 def send(
     ctx: typer.Context,
     name: Name,
-    text: Annotated[str, typer.Argument(metavar="TEXT", help="The message; - reads stdin.")],
+    text: Annotated[
+        str, typer.Argument(metavar="TEXT", help="The message. Give - to read it from stdin.")
+    ],
     as_json: Json = False,
 ) -> None:
-    """Give an agent a message, or queue it until the agent can take it."""
+    """Send a message to an agent.
+
+    If the agent is busy or stopped, the message is queued until the agent can
+    take it.
+    """
     team, screen = open_team(ctx, as_json)
     sent = team.send(name, read_stdin("the message") if text == "-" else text)
     lines = [views.sent(sent)]
@@ -47,7 +59,7 @@ def send(
 
 @app.command()
 def whoami(ctx: typer.Context, as_json: Json = False) -> None:
-    """Show which agent's home this is."""
+    """Show which agent you are, from the current folder or the environment."""
     team, screen = open_team(ctx, as_json)
     agent = team.whoami()
 
@@ -64,7 +76,11 @@ def access(
     ctx: typer.Context,
     name: Name,
     remote: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The remote to test. By default, origin.")
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="The remote to test. By default, the remote that main tracks, or else origin.",
+        ),
     ] = None,
     timeout: Annotated[
         float, typer.Option(metavar="SECONDS", help="The time limit for each test.")
@@ -72,12 +88,16 @@ def access(
     open_pr: Annotated[
         bool,
         typer.Option(
-            "--open-pr", help="Also open a pull request, close it, and delete its branch."
+            "--open-pr", help="Also open a test pull request, then close it and delete its branch."
         ),
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Test what an agent can do with a remote. Only --open-pr creates anything there."""
+    """Test whether an agent can read from and push to a remote.
+
+    This exits 1 if a test fails. It creates nothing on the remote, unless you add
+    --open-pr.
+    """
     team, screen = open_team(ctx, as_json)
     result = team.access(name, remote=remote, timeout=timeout, open_pr=open_pr)
     refusal = verdicts.of_access(result)

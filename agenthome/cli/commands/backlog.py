@@ -28,8 +28,10 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Id = Annotated[str, typer.Argument(metavar="ID", help="The task, from `task list`.")]
-Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="The tasks, from `task list`.")]
+Id = Annotated[str, typer.Argument(metavar="ID", help="The task's id, as `task list` shows it.")]
+Ids = Annotated[
+    list[str], typer.Argument(metavar="ID...", help="The tasks' ids, as `task list` shows them.")
+]
 
 
 @app.command()
@@ -39,11 +41,15 @@ def add(
     goal_file: GoalFile = None,
     task_id: Annotated[
         str | None,
-        typer.Option("--id", metavar="ID", help="By default, one is made from the goal."),
+        typer.Option(
+            "--id",
+            metavar="ID",
+            help="The task's id. By default, an id is made from the task's content.",
+        ),
     ] = None,
     after: Annotated[
         list[str] | None,
-        typer.Option(metavar="ID", help="A task that must be done first. Repeatable."),
+        typer.Option(metavar="ID", help="The id of a task that must be done first. Repeatable."),
     ] = None,
     output: Outputs = None,
     check: Checks = None,
@@ -51,18 +57,26 @@ def add(
     profile: Annotated[
         str,
         typer.Option(
-            "--profile", metavar="PROFILE", help="Its worker's role, and optionally =RUNTIME."
+            "--profile",
+            metavar="PROFILE",
+            help="The profile of the agent that does the task. To choose a runtime too, write "
+            "developer=codex.",
         ),
     ] = "developer",
     race: Annotated[
         int,
         typer.Option(
-            metavar="COUNT", help="Give it to this many workers. The first verified wins."
+            metavar="COUNT",
+            help="Give the task to this many agents at once. The first result that passes "
+            "verification wins.",
         ),
     ] = 1,
     as_json: Json = False,
 ) -> None:
-    """Put a task in the backlog, for `agenthome run`."""
+    """Put a task in the backlog, for `agenthome run` to do.
+
+    Give the goal with either --goal or --goal-file.
+    """
     team, screen = open_team(ctx, as_json)
     task = team.add_task(
         read_goal(ctx, goal, goal_file),
@@ -84,7 +98,11 @@ def import_(
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Put a file's tasks in the backlog. If any is invalid, none is added."""
+    """Put the tasks of a TOML file in the backlog.
+
+    If any task is invalid, none is added. Importing a file again adds no task
+    twice.
+    """
     team, screen = open_team(ctx, as_json)
     result = team.import_tasks(file, dry_run=dry_run)
     verbs = ("Would add", "Would update") if dry_run else ("Added", "Updated")
@@ -105,7 +123,7 @@ def list_(ctx: typer.Context, as_json: Json = False) -> None:
 
 @app.command()
 def show(ctx: typer.Context, task_id: Id, as_json: Json = False) -> None:
-    """Show a task, and each attempt with its reason, report and cost."""
+    """Show a task, and the result, report and cost of each attempt at it."""
     team, screen = open_team(ctx, as_json)
     task = team.task(task_id)
     screen.answer(task, lambda: screen.lines(task_views.details(task)))
@@ -113,14 +131,20 @@ def show(ctx: typer.Context, task_id: Id, as_json: Json = False) -> None:
 
 @app.command()
 def retry(ctx: typer.Context, ids: Ids, as_json: Json = False) -> None:
-    """Queue abandoned, dropped or blocked tasks again, with a full set of attempts."""
+    """Queue abandoned, dropped or blocked tasks again.
+
+    Each task gets a full set of attempts.
+    """
     team, screen = open_team(ctx, as_json)
     _change_each(team, screen, ids, team.retry_task)
 
 
 @app.command()
 def drop(ctx: typer.Context, ids: Ids, as_json: Json = False) -> None:
-    """Give up tasks. Any work on them is saved."""
+    """Give up tasks. Any work on them is saved.
+
+    A task that was assigned directly, with `agenthome task assign`, is cancelled.
+    """
     team, screen = open_team(ctx, as_json)
     _change_each(team, screen, ids, team.drop_task)
 

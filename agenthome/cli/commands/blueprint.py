@@ -15,12 +15,12 @@ if TYPE_CHECKING:
 
 app = group("Find, check and create the blueprints that define roles.")
 
-BlueprintName = Annotated[str, typer.Argument(metavar="NAME", help="The blueprint.")]
+BlueprintName = Annotated[str, typer.Argument(metavar="NAME", help="The blueprint's name.")]
 
 
 @app.command("list")
 def list_(ctx: typer.Context, as_json: Json = False) -> None:
-    """List the available blueprints, in search order."""
+    """List the available blueprints, in the order that they are searched."""
     team, screen = open_team(ctx, as_json)
     listings = team.blueprints()
     rows = [(item.name, item.source, ", ".join(item.profiles), item.problem) for item in listings]
@@ -51,7 +51,7 @@ def check(
     folder: Annotated[str, typer.Argument(metavar="DIR", help="The blueprint's folder or name.")],
     as_json: Json = False,
 ) -> None:
-    """Check a blueprint for errors."""
+    """Check a blueprint, and say what is wrong with it."""
     team, screen = open_team(ctx, as_json)
     is_folder = resolve_path(ctx, folder).is_dir()
     blueprint = team.blueprint(os.path.join(folder, "") if is_folder else folder)

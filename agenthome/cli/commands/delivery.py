@@ -20,7 +20,11 @@ app = typer.Typer()
 
 @app.command()
 def conflicts(ctx: typer.Context, as_json: Json = False) -> None:
-    """Predict merge conflicts between agents, and with main."""
+    """Predict merge conflicts between agents, and with main.
+
+    Uncommitted work counts too. This changes nothing, and exits 1 if it finds a
+    conflict.
+    """
     team, screen = open_team(ctx, as_json)
     pairs = team.conflicts()
     lines = [f"{' and '.join(pair.between)}: {short_list(pair.paths, 20)}" for pair in pairs]
@@ -32,10 +36,16 @@ def conflicts(ctx: typer.Context, as_json: Json = False) -> None:
 def sync(
     ctx: typer.Context,
     name: OptionalName = None,
-    everyone: Annotated[bool, typer.Option("--all", help="Sync every agent.")] = False,
+    everyone: Annotated[
+        bool, typer.Option("--all", help="Sync every agent that is on its own branch.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Merge main into an agent's branch. On a conflict, nothing changes."""
+    """Merge main into an agent's branch.
+
+    Give a name or --all. The agent's uncommitted edits are kept. If the merge
+    conflicts, nothing changes.
+    """
     team, screen = open_team(ctx, as_json)
     if (name is not None) == everyone:
         message = "a name cannot be used with --all" if everyone else "no agent was named"
@@ -48,7 +58,10 @@ def sync(
 
 @app.command()
 def diff(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
-    """Show what landing an agent's commit would change on main."""
+    """Show what landing an agent's work would change on main.
+
+    Uncommitted work is not included.
+    """
     team, screen = open_team(ctx, as_json)
     result = team.diff(name)
 
@@ -66,14 +79,24 @@ def diff(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
 def land(
     ctx: typer.Context,
     names: RequiredNames,
-    squash: Annotated[bool, typer.Option("--squash", help="Land each as one commit.")] = False,
+    squash: Annotated[
+        bool, typer.Option("--squash", help="Land each agent's work as one commit.")
+    ] = False,
     check_only: Annotated[
-        bool, typer.Option("--check-only", help="Run every gate and check, but move nothing.")
+        bool, typer.Option("--check-only", help="Run every check, but do not move main.")
     ] = False,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Merge agents' work with main, check the result, then move main. Nothing is pushed."""
+    """Merge agents' work into main, if it passes every check.
+
+    This checks the lease, any open task and the reviews, and runs the
+    `land.check` setting on the merged result. Only then does main move. Nothing
+    is pushed.
+
+    With several names, the agents that pass are landed even if others fail.
+    --dry-run runs no check commands; --check-only does.
+    """
     team, screen = open_team(ctx, as_json)
     flags = {"check_only": check_only, "dry_run": dry_run}
     if len(names) == 1:
@@ -91,17 +114,25 @@ def land(
 def submit(
     ctx: typer.Context,
     name: Name,
-    draft: Annotated[bool, typer.Option("--draft", help="Open it as a draft.")] = False,
+    draft: Annotated[
+        bool, typer.Option("--draft", help="Open the pull request as a draft.")
+    ] = False,
     branch: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="The remote branch. By default, one named after the task."
+            metavar="NAME",
+            help="The remote branch to push to. By default, it is named after the agent and "
+            "the task.",
         ),
     ] = None,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Check an agent's work against the remote's main, push it, and open a pull request."""
+    """Push an agent's work, and open or update its pull request.
+
+    The work must first pass the checks of `agenthome land`, against the remote's
+    main. --dry-run fetches, but runs no check commands and pushes nothing.
+    """
     team, screen = open_team(ctx, as_json)
     result = team.submit(name, draft=draft, branch=branch, dry_run=dry_run)
     data = {**schema.to_json_data(result), "dry_run": dry_run}
@@ -110,7 +141,12 @@ def submit(
 
 @app.command()
 def pull(ctx: typer.Context, dry_run: DryRun = False, as_json: Json = False) -> None:
-    """Fast-forward main from the remote, close merged tasks, and send failed ones back."""
+    """Update main from the remote, and follow up on pull requests.
+
+    Main is only fast-forwarded. A task whose pull request was merged counts as
+    landed. A pull request with a failed check, a conflict or a request for
+    changes goes back to its agent.
+    """
     team, screen = open_team(ctx, as_json)
     try:
         result = team.pull(dry_run=dry_run)

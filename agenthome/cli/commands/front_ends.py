@@ -15,7 +15,10 @@ app = typer.Typer()
 
 @app.command()
 def dashboard(ctx: typer.Context) -> None:
-    """Watch the team on one screen, and act on the agents that need you."""
+    """Watch the whole team live, and act on the agents that need you.
+
+    This needs a terminal.
+    """
     streams = (sys.stdin, sys.stdout, sys.stderr)
     if not all(stream.isatty() for stream in streams) or os.environ.get("TERM") == "dumb":
         hint = "In a script, use `agenthome team list --json` and `agenthome events --follow`."
@@ -25,7 +28,11 @@ def dashboard(ctx: typer.Context) -> None:
 
 @app.command()
 def mcp(ctx: typer.Context) -> None:
-    """Offer the commands as tools to an agent, as an MCP server on stdin and stdout."""
+    """Run an MCP server that offers the commands as tools.
+
+    The server talks on stdin and stdout. It needs agenthome to be installed with
+    the `mcp` extra.
+    """
     try:
         serve = cli.mcp_server.serve
     except ImportError as error:
@@ -40,10 +47,13 @@ def mcp(ctx: typer.Context) -> None:
 def worktree_hook(
     ctx: typer.Context,
     profile: Annotated[
-        str, typer.Option("--profile", metavar="PROFILE", help="The role of a new agent.")
+        str, typer.Option("--profile", metavar="PROFILE", help="The profile for a new agent.")
     ] = "developer",
 ) -> None:
-    """Add or retire an agent for `claude --worktree`. Claude Code runs this as a hook."""
+    """Add or retire an agent for `claude --worktree`.
+
+    Claude Code runs this as a hook, and passes the event on stdin.
+    """
     team, screen = open_team(ctx)
     event = "" if sys.stdin.isatty() else read_stdin("the event")
     cli.worktree_hook.handle(event, team, screen, profile)

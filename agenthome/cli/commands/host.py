@@ -12,16 +12,17 @@ from agenthome.errors import short_list
 if TYPE_CHECKING:
     from agenthome.results.hosts import HostCheck
 
-app = group("Other machines for agents: SSH hosts, containers and Kubernetes.")
+app = group("Set up and check other machines for agents: SSH hosts, containers and Kubernetes.")
 
-HostName = Annotated[
-    str, typer.Argument(metavar="HOST", help="A name under [hosts] in the settings.")
-]
+HostName = Annotated[str, typer.Argument(metavar="HOST", help="The host's name in the settings.")]
 
 
 @app.command("list")
 def list_(ctx: typer.Context, as_json: Json = False) -> None:
-    """Show the hosts in the settings, and their agents. No host is contacted."""
+    """List the hosts in the settings, and the agents on each.
+
+    No host is contacted.
+    """
     team, screen = open_team(ctx, as_json)
     hosts = team.hosts()
     rows = [
@@ -45,14 +46,17 @@ def list_(ctx: typer.Context, as_json: Json = False) -> None:
 
 @app.command()
 def setup(ctx: typer.Context, host: HostName, as_json: Json = False) -> None:
-    """Put this release of agenthome on a host, then check the host."""
+    """Install this release of agenthome on a host, then check the host."""
     team, screen = open_team(ctx, as_json)
     _report(screen, team.setup_host(host))
 
 
 @app.command()
 def check(ctx: typer.Context, host: HostName, as_json: Json = False) -> None:
-    """Test each thing that agents need on a host."""
+    """Test that a host has everything that agents need.
+
+    This exits 1 if a test fails.
+    """
     team, screen = open_team(ctx, as_json)
     _report(screen, team.check_host(host))
 
@@ -65,9 +69,11 @@ def write_off(
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Give up a host's agents, by default all, when their files are gone for good.
+    """Retire agents whose files on a host are gone for good.
 
-    The commits and reports that were fetched are kept. All of their other work is given up.
+    With no names, this applies to every agent on the host. The commits and
+    reports that were already fetched to this machine are kept. All of the agents'
+    other work is given up.
     """
     team, screen = open_team(ctx, as_json)
     agents = team.write_off(host, names or None, dry_run=dry_run)

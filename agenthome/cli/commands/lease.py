@@ -13,7 +13,10 @@ app = group("Limit which paths agents may change.")
 
 @app.command()
 def init(ctx: typer.Context, as_json: Json = False) -> None:
-    """Write a starter agent-lease.json."""
+    """Write a starter agent-lease.json, unless there is one.
+
+    The lease takes effect once you commit the file to the main branch.
+    """
     team, screen = open_team(ctx, as_json)
     path = team.init_lease()
     message = f"Edit {display_path(path)}, and commit it to the main branch to put it in force."
@@ -32,7 +35,11 @@ def check(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Check an agent's changes against the lease. With no name, check this checkout's."""
+    """Check an agent's changes against the lease.
+
+    With no name, this checks the checkout that you are in. It lists each path
+    that breaks the lease, and exits 1 if there is any.
+    """
     team, screen = open_team(ctx, as_json)
     result = team.check_lease(name, base=base, staged=staged)
     refusal = verdicts.of_lease(result)
@@ -43,7 +50,10 @@ def check(
 
 @app.command()
 def reset(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
-    """Save an agent's work, then reset its branch and worktree to main."""
+    """Save an agent's work, then reset its branch and worktree to main.
+
+    This prints the commands that recover the saved work.
+    """
     team, screen = open_team(ctx, as_json)
     result = team.reset_lease(name)
     lines = [f"Reset {result.agent} to {result.base[:10]}. To get back its commits, and its files:"]

@@ -18,12 +18,21 @@ app = typer.Typer()
 def init(
     ctx: typer.Context,
     detect: Annotated[
-        bool, typer.Option("--detect", help="Choose settings from the project's own files.")
+        bool,
+        typer.Option(
+            "--detect",
+            help="Choose settings that fit the project, from its own files. Settings that you "
+            "already have are kept.",
+        ),
     ] = False,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Write a commented agenthome.toml or, with --detect, settings that fit the project."""
+    """Write the project's settings file, agenthome.toml.
+
+    Without --detect, this writes a commented starter file, unless there is one.
+    --dry-run works only with --detect.
+    """
     team, screen = open_team(ctx, as_json)
     if detect:
         found = team.detect(dry_run=dry_run)
@@ -43,17 +52,25 @@ def init(
 @app.command()
 def trust(
     ctx: typer.Context,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask, even on a terminal.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Approve without asking, even on a terminal.")
+    ] = False,
     expect: Annotated[
         str | None,
         typer.Option(
-            metavar="DIGEST", help="Approve only the settings with this digest, from --dry-run."
+            metavar="DIGEST",
+            help="Approve only if the settings still have this digest, which --dry-run prints.",
         ),
     ] = None,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Show and approve the commands, variables and sandbox settings in agenthome.toml."""
+    """Show and approve the commands in the repo's agenthome.toml.
+
+    The repo's settings that run commands, pass on variables, or configure the
+    sandbox or hosts take effect only once they are approved. On a terminal, this
+    asks first. Without a terminal, running it is the approval.
+    """
     team, screen = open_team(ctx, as_json)
     review = team.review_trust()
     should_ask = not (review.trusted or yes or expect or dry_run) and sys.stdin.isatty()
@@ -74,10 +91,15 @@ def trust(
 @app.command()
 def doctor(
     ctx: typer.Context,
-    fix: Annotated[bool, typer.Option("--fix", help="Fix what can be fixed safely.")] = False,
+    fix: Annotated[
+        bool, typer.Option("--fix", help="Repair the problems that can be repaired safely.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Find problems with the team, and show how to fix each one."""
+    """Find problems with the team, and show how to fix each one.
+
+    This exits 1 if a problem remains.
+    """
     team, screen = open_team(ctx, as_json)
     result = team.doctor(fix=fix)
 
@@ -96,12 +118,19 @@ def doctor(
 def gc(
     ctx: typer.Context,
     older_than: Annotated[
-        float, typer.Option(metavar="DAYS", help="Delete archives and events older than this.")
+        float,
+        typer.Option(
+            metavar="DAYS", help="Delete archives and events that are older than this many days."
+        ),
     ] = 30,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """List archives of saved work, and delete the old ones. This cannot be undone."""
+    """List the archives of saved work, and delete old archives and events.
+
+    This cannot be undone: an agent cannot be restored once its archive is gone.
+    To only list the archives, add --dry-run.
+    """
     team, screen = open_team(ctx, as_json)
     archives = team.gc(older_than=older_than, dry_run=dry_run)
     outcome = {True: "would be removed" if dry_run else "removed", False: "kept"}
@@ -128,13 +157,15 @@ def events(
     agent: Annotated[
         str | None, typer.Option(metavar="NAME", help="Show only this agent's events.")
     ] = None,
-    follow: Annotated[bool, typer.Option("--follow", help="Keep printing new events.")] = False,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Keep printing new events as they happen.")
+    ] = False,
     last: Annotated[
-        int | None, typer.Option(metavar="N", help="Show only the latest N of the events so far.")
+        int | None, typer.Option(metavar="N", help="Show only the last N past events.")
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Show what has happened to the team, oldest first."""
+    """Show the log of what has happened to the team, oldest first."""
     team, screen = open_team(ctx, as_json)
     if follow:
         screen.stream(team.events(agent, follow=True, last=last), views.event_line)

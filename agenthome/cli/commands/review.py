@@ -10,7 +10,11 @@ app = group("Have an agent's commit reviewed before it lands.")
 
 Commit = Annotated[
     str | None,
-    typer.Option(metavar="ID", help="The commit that you read. By default, the one under review."),
+    typer.Option(
+        metavar="ID",
+        help="The commit that you reviewed. By default, the commit that the review was "
+        "requested for, or else the tip of the agent's branch.",
+    ),
 ]
 
 
@@ -18,10 +22,12 @@ Commit = Annotated[
 def request(
     ctx: typer.Context,
     name: Name,
-    by: Annotated[str, typer.Option(metavar="REVIEWER", help="The agent that reviews it.")],
+    by: Annotated[
+        str, typer.Option(metavar="REVIEWER", help="The agent that will review NAME's commit.")
+    ],
     as_json: Json = False,
 ) -> None:
-    """Give a reviewer the task of reviewing an agent's commit."""
+    """Give one agent the task of reviewing another agent's commit."""
     team, screen = open_team(ctx, as_json)
     review = team.request_review(name, by)
     lines = [
@@ -39,7 +45,10 @@ def approve(
     commit: Commit = None,
     as_json: Json = False,
 ) -> None:
-    """Approve one commit of an agent. A later commit needs its own approval."""
+    """Approve one commit of an agent's work.
+
+    A later commit needs its own approval.
+    """
     team, screen = open_team(ctx, as_json)
     review = team.approve(name, note=note, commit=commit)
     screen.answer(
@@ -51,11 +60,16 @@ def approve(
 def reject(
     ctx: typer.Context,
     name: Name,
-    note: Annotated[str, typer.Option(metavar="TEXT", help="What is wrong; - reads stdin.")],
+    note: Annotated[
+        str, typer.Option(metavar="TEXT", help="What is wrong. Give - to read it from stdin.")
+    ],
     commit: Commit = None,
     as_json: Json = False,
 ) -> None:
-    """Reject one commit of an agent. It cannot land, and its author gets the note."""
+    """Reject one commit of an agent's work.
+
+    The commit cannot land, and its author gets the note.
+    """
     team, screen = open_team(ctx, as_json)
     review = team.reject(name, read_stdin("the note") if note == "-" else note, commit=commit)
     message = (

@@ -20,25 +20,42 @@ class _Interrupted(AgenthomeError):
 @app.command()
 def run(
     ctx: typer.Context,
-    workers: Annotated[int, typer.Option(metavar="N", help="How many agents work at once.")] = 3,
-    attempts: Annotated[int, typer.Option(metavar="N", help="How often to try each task.")] = 3,
+    workers: Annotated[int, typer.Option(metavar="N", help="How many workers run at once.")] = 3,
+    attempts: Annotated[
+        int, typer.Option(metavar="N", help="How many times to try each task.")
+    ] = 3,
     timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", help="How long one attempt may take.")
+        float, typer.Option(metavar="SECONDS", help="Stop a worker this long after it starts.")
     ] = 3600,
     budget: Annotated[
-        float | None, typer.Option(metavar="USD", help="Start no new work once this much is spent.")
+        float | None,
+        typer.Option(
+            metavar="USD",
+            help="Start no new attempt once the run has cost this many US dollars. By default, "
+            "there is no limit.",
+        ),
     ] = None,
     submit: Annotated[
-        bool, typer.Option("--submit", help="Open pull requests, and do not land.")
+        bool, typer.Option("--submit", help="Open pull requests instead of landing.")
     ] = False,
     host: Annotated[
         list[str] | None,
-        typer.Option("--host", metavar="HOST", help="Put workers on this host. Repeatable."),
+        typer.Option(
+            "--host",
+            metavar="HOST",
+            help="Put workers on this host. Repeat to spread them over several. `local` means "
+            "this machine, which is the default.",
+        ),
     ] = None,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Work through the backlog: make workers, verify their work, and land it."""
+    """Work through the backlog unattended.
+
+    The run adds a new agent, called a worker, for each attempt at a task. It
+    verifies and lands the work, and tries again if that fails. It ends when
+    nothing more can be done without a person, and exits 1 if any task is left.
+    """
     team, screen = open_team(ctx, as_json)
     try:
         summary = team.run(

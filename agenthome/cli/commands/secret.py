@@ -16,7 +16,11 @@ Key = Annotated[str, typer.Argument(metavar="KEY", help="The environment variabl
 
 @app.command("set")
 def set_(ctx: typer.Context, name: Name, key: Key, as_json: Json = False) -> None:
-    """Store a secret, read from stdin or a hidden prompt."""
+    """Store a secret for an agent.
+
+    The value is read from stdin, or from a hidden prompt on a terminal. The agent
+    gets it as the environment variable KEY, from its next start.
+    """
     team, screen = open_team(ctx, as_json)
     team.secrets(name)  # Fail on an unknown agent before asking for the value.
     if sys.stdin.isatty():
@@ -30,7 +34,7 @@ def set_(ctx: typer.Context, name: Name, key: Key, as_json: Json = False) -> Non
 
 @app.command("list")
 def list_(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
-    """Print the names of an agent's secrets."""
+    """List the names of an agent's secrets, without their values."""
     team, screen = open_team(ctx, as_json)
     keys = team.secrets(name)
     screen.answer({"agent": name, "secrets": keys}, lambda: screen.lines(keys))
@@ -38,7 +42,7 @@ def list_(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
 
 @app.command()
 def remove(ctx: typer.Context, name: Name, key: Key, as_json: Json = False) -> None:
-    """Destroy a secret."""
+    """Delete one of an agent's secrets for good."""
     team, screen = open_team(ctx, as_json)
     team.remove_secret(name, key)
     screen.answer(

@@ -40,7 +40,12 @@ def assign(
     allow: Allow = None,
     as_json: Json = False,
 ) -> None:
-    """Write an agent's TASK.md, and record what it must deliver."""
+    """Give an agent a task, and write the task to its TASK.md.
+
+    Give the goal with either --goal or --goal-file. The outputs and checks are
+    what `agenthome task verify` will test. --allow applies until the task is
+    landed, cancelled or replaced. This does not start the agent.
+    """
     team, screen = open_team(ctx, as_json)
     goal = read_goal(ctx, goal, goal_file)
     task = team.assign(name, goal, outputs=output or (), checks=check or (), allow=allow)
@@ -52,10 +57,19 @@ def assign(
 @app.command()
 def done(
     ctx: typer.Context,
-    note: Annotated[str, typer.Option(metavar="TEXT", help="What you are unsure about.")] = "",
+    note: Annotated[
+        str,
+        typer.Option(
+            metavar="TEXT", help="A note for the report, such as what you are unsure about."
+        ),
+    ] = "",
     as_json: Json = False,
 ) -> None:
-    """Signal that your task is finished. An agent runs this."""
+    """Signal that your task is finished. An agent runs this.
+
+    It lists anything that is still missing, but exits 0 once the signal is
+    recorded. The task's checks run later, when the task is verified.
+    """
     team, screen = open_team(ctx, as_json)
     result = team.done(note)
     lines = ["Signalled. Nothing is missing; the checks run when a lead verifies."]
@@ -71,7 +85,10 @@ def block(
     reason: Annotated[str, typer.Option(metavar="TEXT", help="What stops you, and what you need.")],
     as_json: Json = False,
 ) -> None:
-    """Signal that you cannot go on with your task. An agent runs this."""
+    """Signal that you cannot go on with your task. An agent runs this.
+
+    A person or a coordinating agent answers with `agenthome send`.
+    """
     team, screen = open_team(ctx, as_json)
     message = "Signalled. End your turn now: your lead's answer comes as a message."
     screen.answer(team.block(reason), lambda: screen.line(message))
@@ -79,7 +96,11 @@ def block(
 
 @app.command()
 def verify(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
-    """Check an agent's delivery on disk and in git, and store a report."""
+    """Check that an agent has done its task, and store a report.
+
+    This looks at the outputs on disk and in git, checks the lease, and runs the
+    task's checks. It exits 1 if any of them fails.
+    """
     team, screen = open_team(ctx, as_json)
     report = team.verify(name)
     screen.verdict(report, verdicts.of_report(report), lambda: _show_report(screen, report))
@@ -93,11 +114,18 @@ def wait(
         bool, typer.Option("--any", help="Return as soon as one agent delivers.")
     ] = False,
     timeout: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Give up after this long.")
+        float | None,
+        typer.Option(
+            metavar="SECONDS", help="Give up after this long. By default, there is no limit."
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Wait until agents have delivered, or one is blocked or has stopped without delivering."""
+    """Wait until agents signal that their tasks are done.
+
+    This exits 1 at the timeout, or when an agent is blocked or has stopped
+    without delivering.
+    """
     team, screen = open_team(ctx, as_json)
     result = team.wait(names, any=any_one, timeout=timeout)
     refusal = verdicts.of_wait(result, team, any_one=any_one)

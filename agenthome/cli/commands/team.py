@@ -29,13 +29,22 @@ if TYPE_CHECKING:
 
 app = group("Add, list, start, stop and retire agents.")
 
-Start = Annotated[bool, typer.Option("--start", help="Then start the agents in tmux.")]
+Start = Annotated[bool, typer.Option("--start", help="Also start the agents, as `team up` does.")]
 Host = Annotated[
     str | None,
-    typer.Option("--host", metavar="HOST", help="The host to work on; local is this machine."),
+    typer.Option(
+        "--host",
+        metavar="HOST",
+        help="Work on this host from the settings. `local` means this machine.",
+    ),
 ]
 Repo = Annotated[
-    list[str] | None, typer.Option(metavar="DIR", help="Create the worktrees from this repo.")
+    list[str] | None,
+    typer.Option(
+        metavar="DIR",
+        help="Make the worktrees from this repo. If you repeat the option, the last one is "
+        "used, with a warning.",
+    ),
 ]
 
 
@@ -51,33 +60,64 @@ def add(
         list[str],
         typer.Argument(
             metavar="SPEC...",
-            help="The agents, such as ana, cora@coordinator or bo@team/reviewer=codex.",
+            help="Each agent, as `NAME[@[BLUEPRINT/]PROFILE][=RUNTIME]`: for example ana, "
+            "cora@coordinator or bo@team/reviewer=codex. The default profile is "
+            "developer.",
         ),
     ],
     blueprint: Annotated[
-        str | None, typer.Option(metavar="NAME|DIR", help="The blueprint to take profiles from.")
+        str | None,
+        typer.Option(
+            metavar="NAME|DIR",
+            help="The blueprint to take profiles from. By default, the one called `team`.",
+        ),
     ] = None,
     repo: Repo = None,
-    home: Annotated[str | None, typer.Option(metavar="DIR", help="Put the home here.")] = None,
+    home: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DIR",
+            help="Use this folder as the home. It must be new or empty. For one agent only.",
+        ),
+    ] = None,
     base: Annotated[
-        str | None, typer.Option(metavar="REF", help="Start the branch at REF instead of main.")
+        str | None,
+        typer.Option(
+            metavar="REF",
+            help="Start the branch at REF, instead of at the tip of your local main branch.",
+        ),
     ] = None,
     branch: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The name for the agent's branch.")
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="The branch's name. By default, the `branch_prefix` setting followed by the "
+            "agent's name. For one agent only.",
+        ),
     ] = None,
     reuse_branch: Annotated[
-        bool, typer.Option("--reuse-branch", help="Use the branch if it already exists.")
+        bool,
+        typer.Option(
+            "--reuse-branch",
+            help="Continue the branch if it exists, locally or as last fetched from the "
+            "remote. Without this, an existing local branch is refused.",
+        ),
     ] = False,
     allow: Allow = None,
     sandbox: Annotated[
-        bool, typer.Option("--sandbox", help="Run the agents in a bubblewrap sandbox.")
+        bool, typer.Option("--sandbox", help="Always run the agents in the bubblewrap sandbox.")
     ] = False,
     host: Host = None,
     start: Start = False,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Give each agent a home, a worktree and a branch."""
+    """Add agents, and give each a home, a worktree and a branch.
+
+    If an earlier add was interrupted, this finishes it. Adding an agent that
+    already exists does nothing, but is refused if you ask for a different profile
+    or option.
+    """
     team, screen = open_team(ctx, as_json, repo)
     agents = team.add_many(
         specs,
@@ -99,14 +139,17 @@ def add(
 def create(
     ctx: typer.Context,
     blueprint: Annotated[
-        str, typer.Argument(metavar="[BLUEPRINT]", help="A name or a folder.")
+        str, typer.Argument(metavar="[BLUEPRINT]", help="The blueprint's name or folder.")
     ] = "team",
     repo: Repo = None,
     start: Start = False,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Add every agent in a blueprint's roster."""
+    """Add every agent in a blueprint's roster.
+
+    The built-in roster is a coordinator, two developers and a reviewer.
+    """
     team, screen = open_team(ctx, as_json, repo)
     agents = team.create(blueprint, start=start, dry_run=dry_run)
     _report(screen, agents, dry_run, lambda: views.added(screen, agents, "Ready:"))
@@ -116,11 +159,15 @@ def create(
 def list_(
     ctx: typer.Context,
     retired: Annotated[
-        bool, typer.Option("--retired", help="List retired agents that can be restored.")
+        bool,
+        typer.Option("--retired", help="Instead, list the retired agents that can be restored."),
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Show what each agent is doing, its task and its changes, and who needs a person."""
+    """List the agents, with each one's activity, task and changes.
+
+    An agent that needs a person is marked with "!".
+    """
     team, screen = open_team(ctx, as_json)
     agents = team.agents(retired=retired)
     show = views.restorable if retired else roster.show
@@ -131,10 +178,15 @@ def list_(
 def path(
     ctx: typer.Context,
     name: Name,
-    home: Annotated[bool, typer.Option("--home", help="Print the home instead.")] = False,
+    home: Annotated[
+        bool, typer.Option("--home", help="Print the path of the home instead.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Print the path of an agent's worktree."""
+    """Print the path of an agent's worktree.
+
+    If the agent has no worktree, this prints the path of its home.
+    """
     team, screen = open_team(ctx, as_json)
     folder = team.path(name, home=home)
     screen.answer({"path": folder}, lambda: screen.path(folder))
@@ -145,21 +197,32 @@ def retire(
     ctx: typer.Context,
     names: Names = None,
     everyone: Annotated[
-        bool, typer.Option("--all", help="Retire every agent but the caller.")
+        bool,
+        typer.Option("--all", help="Retire every agent, except the one that runs the command."),
     ] = False,
     merged: Annotated[
-        bool, typer.Option("--merged", help="Retire idle agents whose work is on main.")
+        bool,
+        typer.Option(
+            "--merged",
+            help="Retire the agents whose work is on main, and that have nothing else in progress.",
+        ),
     ] = False,
     force: Annotated[
         bool,
         typer.Option(
-            "--force", help="Retire even if busy, dirty or broken, or a hook fails. Work is saved."
+            "--force",
+            help="Retire an agent even if it is busy or broken, has uncommitted changes, or a "
+            "hook fails. Its work is still saved.",
         ),
     ] = False,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Save the agents' work, then remove the agents."""
+    """Save agents' work in an archive, then remove the agents.
+
+    Give names, --all or --merged. An agent's branch is deleted only if main has
+    its work. `agenthome team restore` brings a retired agent back.
+    """
     team, screen = open_team(ctx, as_json)
     if bool(names) == (everyone or merged):
         message = "names cannot be used with --all or --merged" if names else "no agent was named"
@@ -174,11 +237,15 @@ def retire(
 @app.command()
 def restore(
     ctx: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="NAME", help="The retired agent.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The retired agent's name.")],
     host: Host = None,
     as_json: Json = False,
 ) -> None:
-    """Bring a retired agent back as it was."""
+    """Bring back the agent that last retired under this name.
+
+    The agent gets its files and commits back, but not its secrets. It returns to
+    the machine that it was on, unless --host names another.
+    """
     team, screen = open_team(ctx, as_json)
     agents = [team.restore(name, host=host)]
     screen.answer({"agents": agents}, lambda: views.added(screen, agents, "Restored:"))
@@ -190,12 +257,19 @@ def refresh(
     names: Names = None,
     force: Annotated[
         bool,
-        typer.Option("--force", help="Overwrite files that were edited by hand, keeping a copy."),
+        typer.Option(
+            "--force",
+            help="Also replace managed files, such as AGENTS.md, that were edited by hand. The "
+            "edited files move to scratch/ in the home.",
+        ),
     ] = False,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Update agents, by default all, from their blueprint and the settings."""
+    """Update agents from their blueprint, the lease and the settings.
+
+    With no names, this updates every agent.
+    """
     team, screen = open_team(ctx, as_json)
     agents = team.refresh(names or None, force=force, dry_run=dry_run)
     show = partial(views.changes, screen, agents, "Refreshed", "Up to date:")
@@ -207,23 +281,35 @@ def up(
     ctx: typer.Context,
     names: Names = None,
     attach: Annotated[
-        bool, typer.Option("--attach", help="Then attach to the first agent's tmux window.")
+        bool,
+        typer.Option(
+            "--attach", help="Also attach to the first agent's tmux window. Needs a terminal."
+        ),
     ] = False,
     resume: Annotated[
         bool,
         typer.Option(
             "--resume",
-            help="Continue each conversation. With no names, start those that were interrupted.",
+            help="Continue each agent's last conversation. With no names, start only the "
+            "agents that were interrupted, as by a reboot.",
         ),
     ] = False,
     headless: Annotated[
         bool,
-        typer.Option("--headless", help="Run each task with no terminal interface, then exit."),
+        typer.Option(
+            "--headless",
+            help="Run each agent with no terminal interface, until its turn ends. With no "
+            "names, start only the agents that have a task or a message.",
+        ),
     ] = False,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Start agents, by default all, each in a tmux window."""
+    """Start agents, each in its own tmux window.
+
+    With no names, this starts every agent. An agent that is already running is
+    left alone.
+    """
     team, screen = open_team(ctx, as_json)
     if attach and not sys.stdin.isatty():
         raise InputError("usage", "--attach needs a terminal", "Run the command without --attach.")
@@ -238,7 +324,10 @@ def up(
 
 @app.command()
 def down(ctx: typer.Context, names: Names = None, as_json: Json = False) -> None:
-    """Stop agents, by default all but the one that runs this. Their files stay."""
+    """Stop agents. Their files stay.
+
+    With no names, this stops every agent except the one that runs the command.
+    """
     team, screen = open_team(ctx, as_json)
     agents = team.down(names or None)
     show = partial(views.changes, screen, agents, "Stopped", "Not running:")
@@ -254,7 +343,7 @@ def logs(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Print what an agent's window shows, or last showed."""
+    """Print what an agent's tmux window shows, or last showed."""
     team, screen = open_team(ctx, as_json)
     text = team.logs(name)
     if not text:
