@@ -1,11 +1,14 @@
 """The manual's examples run, and it names all that there is."""
 
 import re
+import runpy
 import sys
+from types import SimpleNamespace
 
 import pytest
 import typer
 from helpers import ROOT, need, run, write
+from rich.text import Text
 
 from agenthome import Agent, Team
 from agenthome.cli.main import build
@@ -79,17 +82,37 @@ def test_the_sample_files_load(team, repo):
     assert rules.Lease(rules.parse(lease.encode(), "page")).why_forbidden("a/b.pem")
 
 
-def commands(group, prefix=""):
-    for name, command in group.commands.items():
-        if hasattr(command, "commands"):
-            yield from commands(command, f"{name} ")
-        else:
-            yield prefix + name, {flag for p in command.params for flag in p.opts if flag[0] == "-"}
+@pytest.fixture(scope="module")
+def generator():
+    return SimpleNamespace(**runpy.run_path(str(ROOT / "docs/command_reference.py")))
 
 
-def test_every_command_method_key_and_setting_is_documented():
-    for name, flags in commands(typer.main.get_command(build())):
-        assert all(f"`{word}" in page("docs/reference/cli.md") for word in (name, *flags)), name
+@pytest.fixture(scope="module")
+def commands(generator):
+    return generator.commands(typer.main.get_command(build()))
+
+
+def test_the_command_reference_is_current(generator):
+    is_current = page("docs/reference/commands.md") == generator.render()
+    assert is_current, "commands.md is out of date: run `python docs/command_reference.py`"
+
+
+def test_every_command_and_option_has_help_text(commands):
+    for name, command in commands.items():
+        for item in (command, *command.params):
+            assert item.help, f"`{name}` has no help text for {item.name}"
+            shown = Text.from_markup(item.help).plain
+            assert shown == item.help, f"`{name} --help` takes some of its text for rich's markup"
+
+
+def test_help_text_stays_text_in_the_command_reference(generator):
+    text = generator.markdown("Give <a> or *b* to --c, as in `d|<e>`.")
+    row = generator.table(["Meaning"], [[text]]).splitlines()[-1]
+    assert row == r"| Give \<a\> or \*b\* to `--c`, as in `d\|<e>`. |"
+    assert generator.paragraph(f"{'x' * 100} - y").endswith("\n\\- y")
+
+
+def test_every_method_key_and_setting_is_documented():
     for name in (name for name in dir(Team) if not name.startswith("_")):
         assert f"{name}(" in page("docs/reference/python.md")
     assert [kind for kind in EventKind if f"`{kind}`" not in page("docs/reference/events.md")] == []
@@ -101,8 +124,8 @@ def test_every_command_method_key_and_setting_is_documented():
         assert [key for key in shape.__annotations__ if f"`{key}`" not in page(name)] == []
 
 
-def test_the_roles_teach_only_real_commands():
-    known = dict(commands(typer.main.get_command(build())))
+def test_the_roles_teach_only_real_commands(commands):
+    known = {name: {flag for p in c.params for flag in p.opts} for name, c in commands.items()}
     text = "".join(path.read_text() for path in ROOT.glob("blueprints/**/*.md")).replace("\\\n", "")
     taught = set()
     for line in re.findall(r"agenthome ([^`#\n]+)", text):
