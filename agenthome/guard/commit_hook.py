@@ -1,9 +1,11 @@
-"""Run by the pre-commit hook in an agent's worktree: refuses a commit outside the lease."""
+"""Run by the pre-commit hook when its quick check cannot pass a commit. Checks the whole lease."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from agenthome.errors import AgenthomeError, disk_errors
+from agenthome.guard import install
 from agenthome.lease import check
 from agenthome.state import agents, locate
 from agenthome.state.context import Context
@@ -14,9 +16,12 @@ def refusal_lines(name: str) -> list[str]:
     try:
         with disk_errors():
             context = Context(locate.locate(Path.cwd()))
-            result = check.of_agent(context, agents.get(context.store, name), staged=True)
+            record = agents.get(context.store, name)
+            result = check.of_agent(context, record, staged=True)
     except AgenthomeError as error:
         return [f"agenthome: the lease could not be checked: {error}", error.hint]
+    with suppress(OSError):  # The lease may have changed. A sandbox cannot write this.
+        install.write_quick_check(context, record)
     if result.ok:
         return []
     return [

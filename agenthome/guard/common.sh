@@ -1,40 +1,6 @@
 # What the hooks (hook.sh) and the wrapper around git (git.sh) both need to know.
-# The caller defines `real_git` and `guard`, and sets `common` before it asks about branches or
-# checkouts.
-
-# `worker` is set only for a process with a worker's environment. The agent is then that worker,
-# wherever it runs. For anyone else, the agent is the one whose worktree git runs in.
-read_settings() {
-    name= branch= main= bases= slot= checkout= narrowed= worker= own_config=
-    hooks_in_force= project_hooks= ignore_case=
-    while read -r key value; do
-        case $key in
-        core.hookspath)
-            hooks_in_force=$value
-            is_our_hooks_folder "$value" || project_hooks=${value:-/dev/null} # Empty means none.
-            ;;
-        core.ignorecase) case $value in false | no | off | 0) ignore_case= ;; *) ignore_case=1 ;; esac ;;
-        agenthome.name) name=$value ;;
-        agenthome.branch) branch=$value ;;
-        agenthome.main) main=$value ;;
-        agenthome.bases) bases=$value ;;
-        agenthome.slot) slot=$value ;;
-        agenthome.checkout) checkout=$value ;;
-        agenthome.narrowed) narrowed=$value ;;
-        agenthome.worker) worker=$value ;;
-        agenthome.ownconfig) own_config=$value ;;
-        esac
-    done <<END
-$(real_git config --get-regexp '^(core\.(hookspath|ignorecase)$|agenthome\.)' 2>/dev/null)
-END
-    case $project_hooks in
-    '~'* | '%('*) project_hooks=$(real_git -c "a.path=$project_hooks" config --path a.path) ;;
-    esac
-}
-
-is_our_hooks_folder() {
-    case $1 in */agenthome/guard/hooks) ;; *) return 1 ;; esac
-}
+# The caller defines `real_git` and `guard`, and has read the settings. It sets `common` before it
+# asks about branches or checkouts.
 
 refuse() {
     printf 'agenthome: %s\n' "${name:-$AGENTHOME_NAME} may not $1." "$2" >&2
@@ -44,7 +10,7 @@ refuse() {
 # Sets `ref` to a ref's name as we know it. On a disk that ignores case, `Main` is `main`.
 spell_ref() {
     ref=$1
-    [ -n "$ignore_case" ] || return 0
+    [ -n "$ignore_case" ] && [ "$ref" != "refs/heads/$branch" ] || return 0
     case $ref in [Rr][Ee][Ff][Ss]/[Hh][Ee][Aa][Dd][Ss]/*) ;; *) return 0 ;; esac
     ref=$({
         printf 'refs/heads/%s\n' "$main" "$branch" $bases

@@ -6,6 +6,8 @@ workers/<slot>       for git with that worker's environment, anywhere in the rep
 hooks.config         turns the hooks on
 in-place.config      points git at hooks/, as long as the repo has not moved
 branches/<branch>    exists for each agent's branch
+leases/<slot>        the agent's lease as an awk program, for the pre-commit hook
+cache/               the settings as the hooks last read them
 hooks/, bin/git      the hooks, and the wrapper around git; both source the *.sh files
 in the agent's home, `identity.HOOKS`: the same hooks, for when the repo has moved
 """
@@ -21,7 +23,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from agenthome.git import gitconfig
-from agenthome.lease import rules
+from agenthome.lease import quick_check, rules
 from agenthome.state import base_branch, identity, secrets
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
@@ -48,9 +50,12 @@ agenthome_guard=$(git rev-parse --path-format=absolute --git-common-dir)/agentho
 # the last `[core]` section, so the guard's hooks path is still read last.
 WORKTREE_CONFIG_END = "[core]\n[include]\n\tpath = ../../agenthome/guard/hooks.config\n"
 
-# Each script is written after those that it sources, so that during an upgrade it never runs
-# without them.
-_SCRIPTS = ("common.sh", "git-branch.sh", "git-config.sh", "git-stash.sh", "git.sh", "hook.sh")
+# An agent may run git during an upgrade, so new scripts are written before those that source them.
+# common.sh is last, because the hook.sh and git.sh of earlier releases need their own.
+_SCRIPTS = """
+    settings.sh settings-cache.sh numbered-settings.sh hook-commit.sh hook-put-back.sh hook-refs.sh
+    git-branch.sh git-config.sh git-stash.sh git.sh hook.sh common.sh
+""".split()  # noqa: SIM905
 
 Settings = Iterator[tuple[str, object]]
 
@@ -88,6 +93,14 @@ def agent_file(context: Context, record: Record) -> Path:
 
 def worker_file(context: Context, record: Record) -> Path:
     return folder(context) / "workers" / context.checkout(record).slot
+
+
+def lease_file(context: Context, record: Record) -> Path:
+    return folder(context) / "leases" / context.checkout(record).slot
+
+
+def cache_folder(context: Context) -> Path:
+    return folder(context) / "cache"
 
 
 def includes(paths: dict[str, str]) -> str:
@@ -143,6 +156,7 @@ def _guard_settings(context: Context, record: Record) -> Settings:
     yield "agenthome.bases", " ".join(base_branch.branches(context, record))
     yield "agenthome.checkout", context.main_checkout or ""
     yield "agenthome.narrowed", str(bool(rules.agent_allow_lists(record))).lower()
+    yield "agenthome.allowLists", quick_check.digest(rules.agent_allow_lists(record))
 
 
 def merge_check_settings(record: Record) -> Settings:

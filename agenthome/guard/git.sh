@@ -78,11 +78,6 @@ rev-parse) case "$*" in *" hooks"*) ;; *) hand_over "$@" ;; esac ;;
 lfs | maintenance) case $2 in install | uninstall | register | start) create_own_global ;; esac ;;
 esac
 
-. "$guard/common.sh"
-. "$guard/git-branch.sh"
-. "$guard/git-config.sh"
-. "$guard/git-stash.sh"
-
 changes_checkout() {
     case $1:$2 in
     add:-n* | clean:-n* | *:--dry-run | apply:--check | apply:--stat) return 1 ;;
@@ -97,6 +92,26 @@ changes_checkout() {
     *) return 1 ;;
     esac
 }
+
+# Whether git acts on the worker's own worktree, through that worktree's own git dir.
+is_at_home() {
+    { read -r git_dir && read -r top; } <<END || return
+$(real_git rev-parse --absolute-git-dir --show-toplevel 2>/dev/null)
+END
+    [ "$git_dir" -ef "${AGENTHOME_OWN_CONFIG%/*}" ] && [ "$top" -ef "$AGENTHOME_WORKTREE" ]
+}
+
+# Most commands are a commit or the like in the agent's own worktree. They need no settings.
+if [ "$1" != stash ] && changes_checkout "$@" && is_at_home; then
+    hand_over "$@"
+fi
+git_dir= top=
+
+. "$guard/settings.sh"
+. "$guard/common.sh"
+. "$guard/git-branch.sh"
+. "$guard/git-config.sh"
+. "$guard/git-stash.sh"
 
 is_watched() {
     case $1 in branch | config | reflog | remote | stash | worktree) ;; *) changes_checkout "$1" ;; esac

@@ -1,22 +1,29 @@
 # Sourced by every git hook in an agent's worktree, and wherever else in the repo a worker runs git.
 # It guards what is not the agent's, then runs the project's own hook of the same name.
-# Python starts only to check a lease.
+#
+# One git command can run thousands of hooks. So this file starts no process unless it has to, and
+# loads a check only when that check is needed.
 
 hook=${agenthome_backup_for:-${0##*/}}
 guard=${agenthome_guard:-${0%/*/*}}
 common=${guard%/*/*}
-git_dir=
+git_dir= cache= newline='
+'
 
 real_git() {
     git "$@"
 }
 
-git_without_hooks() {
-    git -c core.hooksPath=/dev/null "$@"
-}
-
-. "$guard/common.sh"
-read_settings
+# Git's config depends on these variables as well as on files. settings-cache.sh explains the cache.
+case $GIT_DIR in /*/worktrees/agenthome-*)
+    git_dir=$GIT_DIR
+    cache=$guard/cache/${git_dir##*/}${GIT_CONFIG_PARAMETERS:+-agent}
+    variables="$git_dir:$GIT_COMMON_DIR:$GIT_EXEC_PATH:$HOME:$XDG_CONFIG_HOME:$GIT_CONFIG"
+    variables="$variables:$GIT_CONFIG_GLOBAL:$GIT_CONFIG_SYSTEM:$GIT_CONFIG_NOSYSTEM:$GIT_CONFIG_PARAMETERS"
+    [ -z "$GIT_CONFIG_COUNT" ] || . "$guard/numbered-settings.sh"
+    ;;
+esac
+[ -r "$cache" ] && . "$cache" || . "$guard/settings-cache.sh"
 : "${project_hooks:=$common/hooks}"
 
 # Husky's hooks are in an ignored folder, which a new worktree lacks. Use the main checkout's
@@ -26,223 +33,30 @@ case $project_hooks in
 *) [ -d "$project_hooks" ] || project_hooks=${checkout:-.}/$project_hooks ;;
 esac
 
-# Run without the wrapper, lefthook takes our folder for the project's, and renames our hook to
-# NAME.old. Put its hook where it would have gone in a plain worktree, and ours back.
-undo_install_over_us() {
-    for ours in "$guard"/hooks/*.old; do
-        [ -f "$ours" ] || continue
-        theirs=${ours%.old}
-        target=$project_hooks/${theirs##*/}
-        mkdir -p "$project_hooks"
-        [ ! -e "$target" ] || cmp -s "$theirs" "$target" || mv "$target" "$target.old"
-        cp "$theirs" "$target" && mv "$ours" "$theirs"
-    done
+has_project_hook() {
+    [ -z "$agenthome_backup_for" ] && [ -f "$project_hooks/$hook" ] && [ -x "$project_hooks/$hook" ]
 }
 
 run_project_hook() {
-    [ -z "$agenthome_backup_for" ] || return 0
-    [ -f "$project_hooks/$hook" ] && [ -x "$project_hooks/$hook" ] || return 0
+    has_project_hook || return 0
     # A hook manager may reinstall itself from its hook, so it needs the wrapper too.
     case $guard in *:*) ;; *) PATH=$guard/bin:$PATH ;; esac
     [ -z "$AGENTHOME_GIT" ] || AGENTHOME_GIT=hook
     "$project_hooks/$hook" "$@"
 }
 
-# The main branch may have been renamed since these settings were written.
-is_main_gone() {
-    ! branch_exists "refs/heads/$main"
-}
-
-is_protected() {
-    case $1 in
-    "refs/heads/$branch") return 1 ;;
-    "refs/heads/$main" | main-worktree/HEAD | worktrees/*/HEAD) return 0 ;;
-    refs/heads/main | refs/heads/master) [ -f "$guard/branches/${1##*/}" ] || is_main_gone ;;
-    refs/heads/*) [ -f "$guard/branches/${1#refs/heads/}" ] ;;
-    *) return 1 ;;
-    esac
-}
-
-is_base() {
-    [ "$1" != "refs/heads/$branch" ] || return 1
-    case " $bases " in *" ${1#refs/heads/} "*) ;; *) return 1 ;; esac
-}
-
-is_zero() {
-    case $1 in *[!0]*) return 1 ;; esac
-}
-
-# gc packs a ref by writing the value it has, then deleting the loose copy. A real deletion can look
-# the same, but holds the lock on packed-refs.
-is_packing() {
-    if is_zero "$new"; then
-        packed=$(readlink "$common/packed-refs") || packed=$common/packed-refs
-        [ ! -e "$packed.lock" ] && grep -Fqxs -e "$old $ref" "$packed"
-    else
-        [ "$new" = "$(git rev-parse --quiet --verify "$ref")" ]
-    fi
-}
-
-refuse_checkout() {
-    refuse "check out ${1#refs/heads/}" \
-        "Merge it into $branch, or look at it with: git switch --detach ${1#refs/heads/}"
-}
-
-# Git switches the files before it moves HEAD, so a refusal has to switch them back.
-switch_files_back() {
-    git_without_hooks read-tree -m -u "${new#ref:}" HEAD 2>/dev/null
-}
-
-check_head_update() {
-    spell_ref "${new#ref:}"
-    if is_protected "$ref"; then
-        switch_files_back
-        refuse_checkout "$ref"
-    elif is_others_checkout; then
-        # An older git lists HEAD beside the branch that it names. That is no switch.
-        case $input in *" refs/heads/"*) return ;; esac
-        switch_files_back
-        refuse_others_checkout "switch branches"
-    fi
-}
-
-check_branch_update() {
-    if [ "$ref" = "refs/heads/$branch" ] && is_zero "$new"; then
-        # This is also the first half of `git branch -M main`, whose second half is refused.
-        is_packing || refuse "delete or rename its own branch" "For another name, make a side branch."
-    elif is_protected "$ref"; then
-        is_packing || refuse "move or delete ${ref#refs/heads/}" \
-            "Commit on $branch. A lead brings that to $main with: agenthome land $name"
-    elif [ "$ref" = "refs/heads/$branch" ]; then
-        :
-    elif ! branch_exists "$ref"; then
-        is_zero "$new" || remember branch "$ref" "$new"
-    elif [ -n "$worker" ] && ! is_packing && ! is_own_branch "$ref"; then
-        check_others_branch
-    fi
-}
-
-# A worker may add commits to a person's branch, rebase it, and amend what it added.
-check_others_branch() {
-    is_zero "$new" && refuse "delete ${ref#refs/heads/}, which it did not make" "Leave it to your lead."
-    is_others_checkout && refuse_others_checkout "move ${ref#refs/heads/}"
-    is_base "$ref" && refuse "move ${ref#refs/heads/}, which it started from" "Commit on $branch."
-    grep -Fqxs -e "$ref" "$git_dir"/rebase-*/head-name && return
-    git log --no-show-signature --format=%ae "$ref" "^$new" -- | grep -Fqvx -e "$(git config author.email)" ||
-        return 0
-    refuse "drop others' commits from ${ref#refs/heads/}" "Use a side branch of your own."
-}
-
-check_stash_update() {
-    if is_packing; then
-        :
-    elif is_others_checkout; then
-        refuse_others_checkout "use the stash"
-    elif ! is_zero "$new"; then
-        list_stash | grep -q " $new " || remember stash "$new"
-    elif [ -n "$worker" ] && list_stash | grep -q '^other'; then
-        refuse "clear a stash that others use too" "Drop your own entries by name."
-    fi
-}
-
-check_transaction() {
-    while read -r old new ref; do
-        case $ref in
-        refs/remotes/* | refs/tags/*) ;;
-        HEAD) check_head_update ;;
-        # A merge writes this before it touches any file.
-        ORIG_HEAD) is_others_checkout && refuse_others_checkout "merge or reset" ;;
-        refs/stash) check_stash_update ;;
-        refs/worktree/agenthome-probe-*)
-            # probe.py asks for this ref, and takes this line as proof that the hook ran.
-            [ -n "$agenthome_backup_for" ] || { echo "answered $ref" >&2; exit 1; }
-            ;;
-        *)
-            spell_ref "$ref"
-            case $ref in refs/heads/* | */HEAD) check_branch_update ;; esac
-            ;;
-        esac
+# `read` is quicker than starting `cat` for a line or two, and much slower for many.
+read_input() {
+    input=
+    for _ in 1 2 3; do
+        read -r line || return 0
+        input=${input:+$input$newline}$line
     done
-    return 0
+    input=$(printf '%s\n' "$input" && cat)
 }
 
-forget_deleted_branches() {
-    while read -r _ new ref; do
-        case $ref in refs/heads/*) ;; *) continue ;; esac
-        is_zero "$new" && ! branch_exists "$ref" && remember branch "$ref" deleted
-    done
-}
-
-# Before 2.46, git tells no hook that HEAD is about to change branch, so it is put back afterwards.
-check_head() {
-    now=$(git symbolic-ref --quiet HEAD) || return 0
-    back=$(git rev-parse --symbolic-full-name '@{-1}' 2>/dev/null)
-    if [ "$3" = 1 ] && ! is_zero "$1" && is_others_checkout "$back"; then
-        [ "$back" = "$now" ] || git_without_hooks checkout --quiet '@{-1}' --
-        refuse_others_checkout "switch branches"
-    fi
-    spell_ref "$now"
-    now=$ref
-    is_protected "$now" && ! is_others_checkout || return 0
-    spell_ref "$back"
-    is_protected "$ref" && back=$branch || back='@{-1}'
-    git_without_hooks checkout --quiet "$back" --
-    refuse_checkout "$now"
-}
-
-check_rebase() {
-    is_others_checkout && refuse_others_checkout rebase
-    spell_ref "refs/heads/${2#refs/heads/}"
-    ! is_protected "$ref" || refuse "rebase $2" "Rebase $branch: git rebase $main"
-}
-
-# Git takes uncommitted edits away before it asks us, and does not put them back if we refuse.
-undo_autostash() {
-    for file in "$(git rev-parse --absolute-git-dir)"/rebase-*/autostash; do
-        [ -f "$file" ] && git_without_hooks stash apply --quiet --index "$(cat "$file")" &&
-            rm "$file" && rmdir "${file%/*}"
-    done
-}
-
-check_push() {
-    default=$(git symbolic-ref --quiet "refs/remotes/$1/HEAD" 2>/dev/null)
-    while read -r _ new ref old; do
-        spell_ref "$ref"
-        case $ref in "refs/heads/$branch") own=1 ;; refs/heads/*) own= ;; *) continue ;; esac
-        if is_protected "$ref" || is_base "$ref" || [ "$ref" = "refs/heads/${default#"refs/remotes/$1/"}" ]; then
-            refuse "push to ${ref#refs/heads/}" "Push your own branch: git push -u origin $branch"
-        elif is_zero "$old"; then
-            is_zero "$new" || remember pushed "$1" "$ref"
-        elif [ -n "$worker" ] && [ -z "$own" ] && ! has_made pushed "$1" "$ref"; then
-            git merge-base --is-ancestor "$old" "$new" 2>/dev/null ||
-                refuse "delete or overwrite ${ref#refs/heads/}, which it did not make" "Leave it to your lead."
-        fi
-    done
-    return 0
-}
-
-check_lease() {
-    # Skip commits in a worker's extra worktrees. They are checked once they reach its own branch.
-    [ -z "$worker" ] || [ "$git_dir" -ef "$common/worktrees/$slot" ] || return 0
-    [ "$narrowed" = true ] || git cat-file -e "refs/heads/$main:agent-lease.json" 2>/dev/null ||
-        is_main_gone || return 0
-    read -r python <"$guard/../python"
-    [ -x "$python" ] && "$python" -EP -Xutf8 -m agenthome.guard.commit_hook "$name" && return
-    "$python" -EP -c 'import agenthome.guard.commit_hook' 2>/dev/null ||
-        refuse "commit, since the lease checker cannot start" "Ask your lead to run: agenthome doctor --fix"
-    return 1
-}
-
-# `node_modules/` in .gitignore matches only a folder, so `git add -A` takes a link of that name.
-check_dependency_links() {
-    for folder in node_modules .venv venv vendor target; do
-        [ -L "$folder" ] || continue
-        case $(readlink "$folder") in /* | ../*) ;; *) continue ;; esac
-        git cat-file -e ":$folder" 2>/dev/null || continue
-        git cat-file -e "refs/heads/$main:$folder" 2>/dev/null ||
-            refuse "commit $folder, which is a link to a folder outside its worktree" \
-                "Run: git rm -f $folder. Then install the dependencies in the worktree."
-    done
+is_one_fetched_ref() {
+    case $input in *"$newline"*) return 1 ;; *" refs/remotes/"* | *" refs/tags/"*) ;; *) return 1 ;; esac
 }
 
 replay() {
@@ -251,41 +65,58 @@ replay() {
 
 if [ -n "$agenthome_backup_for" ]; then
     # Git 2.54 and later also call us from config, which works when the hook files do not.
-    [ "$hooks_in_force" != /dev/null ] || exit 0
-    is_our_hooks_folder "$hooks_in_force" && [ -x "$guard/hooks/$hook" ] &&
-        { read -r _ && read -r line; } <"$guard/hooks/$hook" &&
-        case $line in *"/hook.sh"*) exit 0 ;; esac
+    case $hooks_in_force in
+    /dev/null) exit 0 ;;
+    */agenthome/guard/hooks)
+        [ -x "$guard/hooks/$hook" ] && { read -r _ && read -r line; } <"$guard/hooks/$hook" &&
+            case $line in *"/hook.sh"*) exit 0 ;; esac
+        ;;
+    esac
 else
-    undo_install_over_us 2>/dev/null
+    for ours in "$guard"/hooks/*.old; do
+        [ ! -f "$ours" ] || . "$guard/hook-put-back.sh" 2>/dev/null
+    done
 fi
 
 # With no name, this is a worktree that an agent is adding, and not the agent's own.
 case ${name:+$hook}:$1 in
 reference-transaction:prepared)
-    input=$(cat)
-    replay | check_transaction || exit
-    replay | run_project_hook "$@"
+    read_input
+    is_one_fetched_ref || { . "$guard/hook-refs.sh" && for_each_update check_update; }
+    ! has_project_hook || replay | run_project_hook "$@"
     ;;
 reference-transaction:committed)
-    input=$(cat)
-    case $input in *" 0000000000"*" refs/heads/"*) replay | forget_deleted_branches ;; esac
-    replay | run_project_hook "$@"
+    read_input
+    case $input in *" 0000000000"*" refs/heads/"*)
+        . "$guard/hook-refs.sh"
+        for_each_update forget_if_deleted
+        ;;
+    esac
+    ! has_project_hook || replay | run_project_hook "$@"
     ;;
 pre-push:*)
+    . "$guard/hook-refs.sh"
     input=$(cat)
     replay | check_push "$1" || exit
     replay | run_project_hook "$@"
     ;;
 pre-rebase:*)
+    . "$guard/hook-refs.sh"
     (check_rebase "$@") || { undo_autostash; exit 1; }
     run_project_hook "$@"
     ;;
-post-checkout:*) check_head "$@" && run_project_hook "$@" ;;
+post-checkout:*)
+    . "$guard/hook-refs.sh"
+    check_head "$@" && run_project_hook "$@"
+    ;;
 pre-commit:*)
+    . "$guard/common.sh"
+    . "$guard/hook-commit.sh"
     is_others_checkout && refuse_others_checkout commit
     run_project_hook "$@" && check_dependency_links && check_lease # The project's hook may stage more.
     ;;
 prepare-commit-msg:*) # `--no-verify` does not skip this one.
+    . "$guard/common.sh"
     is_others_checkout && refuse_others_checkout commit
     run_project_hook "$@"
     ;;

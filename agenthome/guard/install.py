@@ -5,15 +5,18 @@ One include in the repo's config gives each agent's worktree settings of its own
 """
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
-from agenthome.git import gitconfig, runner
+from agenthome.errors import AgenthomeError
+from agenthome.git import gitconfig, objects, runner
 from agenthome.guard import generated_files
 from agenthome.guard.generated_files import SLOT_PREFIX
+from agenthome.lease import load_from_main, quick_check, rules
 from agenthome.state import identity
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
-from agenthome.util import files
+from agenthome.util import files, trash
 
 _CONDITION = f"gitdir:**/worktrees/{SLOT_PREFIX}*"
 _CONFLICTING_KEYS = ("core.hookspath", "author.", "credential.", "http.")
@@ -26,6 +29,8 @@ def add_agent(context: Context, record: Record) -> None:
         generated_files.shared_files(context) | generated_files.agent_files(context, record)
     ).items():
         _write(path, content)
+    generated_files.cache_folder(context).mkdir(exist_ok=True)
+    write_quick_check(context, record)
     _write_index(context, record)
     _write_hooks_in_home(record)
     _update_worktree_config(context, record)
@@ -34,6 +39,16 @@ def add_agent(context: Context, record: Record) -> None:
         _remove_include(context)
         key = f"includeIf.{_CONDITION}.path"
         gitconfig.edit(context.common, "--add", key, "agenthome/guard/config")
+
+
+def write_quick_check(context: Context, record: Record) -> None:
+    """This needs no lock, since the hook uses the program only for the lease that it names."""
+    with suppress(AgenthomeError):  # The hook then starts Python, which reports the error.
+        main = context.main_tip()
+        lease = load_from_main.for_agent(context, record, main)
+        if lease.has_rules:
+            program = quick_check.program(lease, objects.entry(context.repo, main, rules.FILE))
+            _write(generated_files.lease_file(context, record), program)
 
 
 def give_own_config(context: Context, record: Record) -> None:
@@ -49,6 +64,9 @@ def remove_agent(context: Context, record: Record) -> None:
     guard = generated_files.folder(context)
     generated_files.agent_file(context, record).unlink(missing_ok=True)
     generated_files.worker_file(context, record).unlink(missing_ok=True)
+    generated_files.lease_file(context, record).unlink(missing_ok=True)
+    for cached in generated_files.cache_folder(context).glob(f"{record.slot}*"):
+        trash.discard(context.store, cached)
     marker = guard / "branches" / context.checkout(record).branch
     if marker.is_file():
         marker.unlink()

@@ -31,7 +31,7 @@ def clean(patterns: Iterable[str], where: object) -> tuple[str, ...]:
 
 def matches(pattern: str, path: str, *, folder: bool = False) -> bool:
     """Whether a pattern covers a path. `folder` says that the path is a folder."""
-    names, parts = _names(path), _pattern_names(pattern)
+    names, parts = _names(path), pattern_names(pattern)
     # Each number is a count of the path's leading names that the pattern so far can match.
     reached = {0}
     for part in parts:
@@ -41,8 +41,12 @@ def matches(pattern: str, path: str, *, folder: bool = False) -> bool:
             reached = {n + 1 for n in reached if n < len(names) and _name_matches(names[n], part)}
         if not reached:
             return False
-    only_folders = pattern.endswith("/") or (parts[-1:] == ("**",) and len(parts) > 1)
-    return folder or not only_folders or min(reached) < len(names)
+    return folder or not is_only_for_folders(pattern) or min(reached) < len(names)
+
+
+def is_only_for_folders(pattern: str) -> bool:
+    parts = pattern_names(pattern)
+    return pattern.endswith("/") or (parts[-1:] == ("**",) and len(parts) > 1)
 
 
 def first_match(
@@ -54,7 +58,7 @@ def first_match(
 
 def overlap(one: str, other: str) -> bool:
     """Whether two patterns clearly cover some of the same paths."""
-    for a, b in zip(_pattern_names(one), _pattern_names(other), strict=False):
+    for a, b in zip(pattern_names(one), pattern_names(other), strict=False):
         if "**" in (a, b):
             break
         if not (_name_matches(a, b) or _name_matches(b, a)):
@@ -72,4 +76,4 @@ def _names(path: str) -> tuple[str, ...]:
     return tuple(name for name in composed.split("/") if name not in ("", "."))
 
 
-_pattern_names = lru_cache(maxsize=4096)(_names)
+pattern_names = lru_cache(maxsize=4096)(_names)

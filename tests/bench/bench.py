@@ -10,8 +10,6 @@ in the background has ended.
 import argparse
 import json
 import os
-import random
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -21,12 +19,25 @@ import time
 from functools import partial
 from pathlib import Path
 
+import guard_cost
 import psutil
+from timing import (
+    AGENTHOME,
+    WORK,
+    add_lease,
+    compare,
+    configure,
+    make_repo,
+    refresh,
+    report,
+    run,
+    settle,
+    timed,
+    timed_call,
+)
 
 from agenthome import Team
 
-AGENTHOME = str(Path(sys.executable).with_name("agenthome"))
-WORK = "date > $AGENTHOME_NAME; git add $AGENTHOME_NAME; git commit -qm Work; agenthome task done"
 # Runs the CLI and reports this process's own peak memory, apart from git's.
 MEASURED = """
 import resource, sys
@@ -37,69 +48,6 @@ with open(sys.argv.pop(1), "w") as peak:
     finally:
         peak.write(str(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
 """
-
-
-def run(cwd, *argv, **options):
-    subprocess.run(list(map(str, argv)), cwd=cwd, check=True, stdout=subprocess.DEVNULL, **options)
-
-
-def settle():
-    while any(Path.cwd().glob("*/.git/agenthome/trash/*")):
-        time.sleep(0.05)
-    os.sync()
-
-
-def timed(cwd, *argv, **options):
-    return timed_call(lambda: run(cwd, *argv, **options))
-
-
-def timed_call(function):
-    settle()
-    start = time.perf_counter()
-    function()
-    return time.perf_counter() - start
-
-
-def make_repo(name, files):
-    """A packed repo of text files of about 4 kB, 100 to a folder."""
-    repo, chance = Path(name).resolve(), random.Random(0)
-    words = [chance.randbytes(4).hex() for _ in range(2000)]
-    run(".", "git", "init", "-q", "-b", "main", repo)
-    with subprocess.Popen(
-        ["git", "fast-import", "--quiet"], cwd=repo, stdin=subprocess.PIPE
-    ) as git:
-        git.stdin.write(b"commit refs/heads/main\ncommitter B <b@example.com> 0 +0000\ndata 0\n")
-        for number in range(files):
-            text = " ".join(chance.choices(words, k=450)).encode()
-            git.stdin.write(b"M 644 inline d%d/f%d\n" % (number // 100, number))
-            git.stdin.write(b"data %d\n%s\n" % (len(text), text))
-    run(repo, "git", "reset", "-q", "--hard")
-    refresh(repo)
-    return repo
-
-
-def refresh(*worktrees):
-    """Git rereads files that are as new as the index, until a later `git status` rewrites it."""
-    time.sleep(1.1)
-    for worktree in worktrees:
-        run(worktree, "git", "status")
-
-
-def compare(rounds, work, target, ours, theirs, after=lambda: None):
-    pairs = []
-    for number in range(rounds):
-        # Each goes first in every other round.
-        times = {side: side() for side in ((ours, theirs) if number % 2 else (theirs, ours))}
-        pairs.append((times[ours], times[theirs]))
-        after()
-    report(work, target, pairs)
-
-
-def report(work, target, pairs):
-    ratios = [ours / theirs for ours, theirs in pairs]
-    ours, theirs = (statistics.median(times) for times in zip(*pairs, strict=True))
-    ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-    print(f"| {work} | {ours:.3f} s | {theirs:.3f} s | {ratio} | {target} |", flush=True)
 
 
 def provision(rounds):
@@ -154,13 +102,13 @@ def provision(rounds):
         return timed_call(lambda: team.add("ana"))
 
     for work, target, ours in (
-        ("add", 1.1, add),
-        ("add from a spare", 0.4, lambda: from_spare(add)),
+        ("add", 0.9, add),
+        ("add from a spare", 0.2, lambda: from_spare(add)),
         ("add from a spare, main moved on", 0.4, lambda: from_spare(add, moved=True)),
         ("add from a spare, Python API", 0.15, lambda: from_spare(api)),
     ):
         compare(rounds, work, target, ours, git_add, clear)
-    compare(rounds, "retire, straight after the add", 0.5, retire_at_once, remove_at_once)
+    compare(rounds, "retire, straight after the add", 0.3, retire_at_once, remove_at_once)
     compare(rounds, "retire, clean", 0.5, retire, remove)
     compare(rounds, "retire, five edits", 0.5, lambda: retire("--force"), lambda: remove("--force"))
 
@@ -193,7 +141,7 @@ def reading(rounds):
     def python():
         return timed(repo, sys.executable, "-c", "pass")
 
-    compare(rounds, "`team list`", 1.5, cli("team", "list"), lambda: timed(repo, "sh", "-c", loop))
+    compare(rounds, "`team list`", 0.8, cli("team", "list"), lambda: timed(repo, "sh", "-c", loop))
     compare(rounds, "`conflicts`", 3, cli("conflicts"), cli("team", "list"))
     compare(rounds * 5, "`team path`", 8, cli("team", "path", "a7"), python)
     Team.open(repo).init_lease()
@@ -238,14 +186,44 @@ def more_files(rounds):
     scale(min(rounds, 3), repos, "200,000 files against 20,000", commands)
 
 
+def ignored_files(rounds):
+    """They are not in a cache such as `node_modules`, so each one is saved."""
+    repo, peaks = make_repo("ignored", 100), []
+    (repo / ".git/info/exclude").write_text("build/\n")
+    build = Team.open(repo).add("ana").worktree / "build"
+    for number in range(100_000):
+        (build / f"d{number // 100}").mkdir(parents=True, exist_ok=True)
+        (build / f"d{number // 100}/f{number}.o").write_text(str(number))
+    for verb in ("retire", "restore"):
+        seconds = measured(repo, peaks, "team", verb, "ana")
+        work = f"peak memory, {verb} with 100,000 ignored files, in {seconds:.0f} s"
+        print(f"| {work} | {peaks[-1]:.0f} MB | | | 150 MB |", flush=True)
+
+
+def deliver(team, names):
+    for agent in team.add_many(names):
+        team.assign(agent.name, "Add a file", outputs=[f"worktree/{agent.name}"])
+        command = team.command(agent.name, ["sh", "-ec", WORK])
+        run(command.cwd, *command.argv, env=command.env)
+
+
+def git_processes(rounds):
+    """Git's own trace counts them, so those that git or a hook starts count too."""
+    repo = make_repo("processes", 2_000)
+    add_lease(repo, ["ana", "bob"])
+    deliver(Team.open(repo), ["ana", "bob"])
+    for name, kind in (("ana", "a fast-forward"), ("bob", "a merge")):
+        trace = Path(f"{name}.trace").resolve()
+        run(repo, AGENTHOME, "land", name, env=os.environ | {"GIT_TRACE2_EVENT": str(trace)})
+        started = trace.read_text().count('"event":"start"')
+        print(f"| git processes in one land, {kind} | {started} | | | 35 |", flush=True)
+
+
 def landing(rounds):
     def delivered():
         repo = make_repo(f"landing-{time.time_ns()}", 2_000)
         team, names = configure(repo, "land.check = 'sleep 2'"), [f"a{n}" for n in range(16)]
-        for agent in team.add_many(names):
-            team.assign(agent.name, "Add a file", outputs=[f"worktree/{agent.name}"])
-            command = team.command(agent.name, ["sh", "-ec", WORK])
-            run(command.cwd, *command.argv, env=command.env)
+        deliver(team, names)
         return repo, names
 
     def together():
@@ -257,14 +235,6 @@ def landing(rounds):
         return sum(timed(repo, AGENTHOME, "land", name) for name in names)
 
     compare(min(rounds, 3), "land 16 agents together", 0.25, together, one_by_one)
-
-
-def configure(repo, settings):
-    (repo / "agenthome.toml").write_text(settings)
-    run(repo, "sh", "-c", "git add agenthome.toml && git commit -qm settings")
-    team = Team.open(repo)
-    team.trust()
-    return team
 
 
 def make_backlog(tasks, work):
@@ -338,10 +308,13 @@ def dashboard(rounds):
 
 
 GROUPS = {
+    "guard": guard_cost.measure,
     "provision": provision,
     "reading": reading,
     "agents": more_agents,
     "files": more_files,
+    "memory": ignored_files,
+    "processes": git_processes,
     "landing": landing,
     "tasks": more_tasks,
     "waiting": waiting,

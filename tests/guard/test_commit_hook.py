@@ -1,5 +1,7 @@
 import pytest
 from helpers import (
+    commit,
+    git,
     sh,
     write,
 )
@@ -16,3 +18,47 @@ def test_a_commit_outside_the_lease_is_refused(leased, ana):
         ana.worktree,
         f"git commit -m x src; {C} -a; git checkout main README.md; git commit -m undo",
     )
+
+
+def without_python(repo):
+    write(repo, {".git/agenthome/python": "/gone/python\n"})
+
+
+def test_an_ordinary_commit_does_not_start_python(leased, repo, ana):
+    without_python(repo)
+    sh(ana.worktree, "echo x > 'src/a b.py'; git rm -q src/lib.py; git add .; git commit -m x")
+    write(ana.worktree, {"README.md": "x"})
+    assert "cannot start" in sh(ana.worktree, "git commit -am x", status=1).stderr
+
+
+def test_a_change_to_the_lease_applies_to_the_next_commit(leased, team, repo, ana):
+    commit(ana.worktree, {"src/app.py": "1"})
+    commit(repo, {"agent-lease.json": '{"allowed_write": ["docs/", "README.md"]}'})
+    assert "outside" in sh(ana.worktree, "echo 2 > src/app.py; git commit -am x", status=1).stderr
+    git(ana.worktree, "reset", "--hard", "main")
+    team.assign("ana", "Write", allow=["docs/"])
+    assert "own lease" in sh(ana.worktree, "echo 2 > README.md; git commit -am x", status=1).stderr
+
+
+def test_python_runs_once_after_the_lease_has_changed(leased, repo, ana):
+    commit(repo, {"agent-lease.json": '{"allowed_write": ["docs/"]}'})
+    commit(ana.worktree, {"docs/a.md": "1"})
+    without_python(repo)
+    assert commit(ana.worktree, {"docs/a.md": "2"}) == git(repo, "rev-parse", "ana")
+
+
+def test_a_check_written_for_other_paths_is_not_used(team, repo, ana):
+    team.assign("ana", "Write", allow=["src/"])
+    (program,) = repo.glob(".git/agenthome/guard/leases/*")
+    earlier = program.read_text()
+    team.cancel("ana")
+    team.assign("ana", "Write", allow=["docs/"])
+    program.write_text(earlier)
+    assert "own lease" in sh(ana.worktree, "echo 2 > src/app.py; git commit -am x", status=1).stderr
+
+
+def test_paths_of_an_agent_from_an_earlier_release_are_still_checked(team, repo):
+    ana = team.add("ana", allow=["src/"])
+    (settings,) = repo.glob(".git/agenthome/guard/agents/*")
+    git(repo, "config", "--file", settings, "--unset", "agenthome.allowLists")
+    assert "own lease" in sh(ana.worktree, "echo 2 > README.md; git commit -am x", status=1).stderr

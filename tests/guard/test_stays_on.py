@@ -162,7 +162,8 @@ def test_a_python_that_has_lost_agenthome_is_replaced(team, repo, guarded, ana, 
     run(tmp_path, sys.executable, "-m", "venv", "--without-pip", "old")
     for repair in (lambda: team.doctor(fix=True), lambda: team.command("ana", ["true"])):
         write(repo, {".git/agenthome/python": f"{tmp_path}/old/bin/python\n"})
-        assert "doctor --fix" in sh(ana.worktree, "git commit --allow-empty -m x", status=1).stderr
+        commit_link = "ln -s app.py src/link$$; git add src; git commit -m 'Python checks a link'"
+        assert "doctor --fix" in sh(ana.worktree, commit_link, status=1).stderr
         assert [problem.code for problem in team.doctor().problems] == ["python_missing"]
         repair()
         git(ana.worktree, "commit", "--allow-empty", "-m", "x")

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.slow
 
 
 def sample_in(page):
-    return re.search(r"```json\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[1]
+    return re.search(r"```json\n(.*?)```", (ROOT / "docs/reference" / page).read_text(), re.S)[1]
 
 
 def test_claude_code_calls_a_tool(lab):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from agenthome.git.runner import git
+from agenthome.guard import generated_files
 from agenthome.results.agents import Command
 from agenthome.runtimes import registry
 from agenthome.runtimes.allowed import WRITTEN_BY_COMMITS
@@ -108,6 +109,8 @@ def _team(context: Context, record: Record) -> Iterator[Mount]:
     (context.store / "tasks").mkdir(exist_ok=True)  # A task may be assigned while the agent runs.
     visible = ("agents", "bin", "guard", "python", "tasks")
     yield from (Mount("read", context.store / name) for name in visible)
+    # The lead's hooks run what is in the real cache as shell code.
+    yield Mount("private", generated_files.cache_folder(context))
     inbox = task_store.inbox(context, record)
     inbox.mkdir(parents=True, exist_ok=True)
     yield from (Mount("read", context.state_folder(record)), Mount("write", inbox))

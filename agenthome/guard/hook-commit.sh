@@ -1,0 +1,36 @@
+# The pre-commit hook's checks on what is staged.
+
+check_lease() {
+    # Skip commits in a worker's extra worktrees. They are checked once they reach its own branch.
+    [ -z "$worker" ] || [ "$git_dir" -ef "$common/worktrees/$slot" ] || return 0
+    lease=$(git ls-tree --full-tree "refs/heads/$main" agent-lease.json 2>/dev/null) || lease=unknown
+    [ -n "$lease$allow_lists" ] || return 0
+    is_plainly_allowed && return
+    read -r python <"$guard/../python"
+    [ -x "$python" ] && "$python" -EP -Xutf8 -m agenthome.guard.commit_hook "$name" && return
+    "$python" -EP -c 'import agenthome.guard.commit_hook' 2>/dev/null ||
+        refuse "commit, since the lease checker cannot start" "Ask your lead to run: agenthome doctor --fix"
+    return 1
+}
+
+# Saves starting Python for most commits. lease/quick_check.py writes the program and explains it.
+is_plainly_allowed() {
+    [ -s "$guard/leases/$slot" ] || return 1
+    {
+        printf '%s:%s\n' "$allow_lists" "$lease"
+        git -c core.quotePath=true diff-index --cached --no-renames --ignore-submodules=none HEAD -- &&
+            echo end
+    } 2>/dev/null | LC_ALL=C awk -f "$guard/leases/$slot" 2>/dev/null
+}
+
+# `node_modules/` in .gitignore matches only a folder, so `git add -A` takes a link of that name.
+check_dependency_links() {
+    for folder in node_modules .venv venv vendor target; do
+        [ -L "$folder" ] || continue
+        case $(readlink "$folder") in /* | ../*) ;; *) continue ;; esac
+        git cat-file -e ":$folder" 2>/dev/null || continue
+        git cat-file -e "refs/heads/$main:$folder" 2>/dev/null ||
+            refuse "commit $folder, which is a link to a folder outside its worktree" \
+                "Run: git rm -f $folder. Then install the dependencies in the worktree."
+    done
+}

@@ -1,0 +1,8 @@
+# Run without the wrapper, lefthook takes our folder for the project's, and renames our hook to
+# NAME.old, which is `ours`. Put its hook where it would have gone in a plain worktree, and ours back.
+
+theirs=${ours%.old}
+target=$project_hooks/${theirs##*/}
+mkdir -p "$project_hooks"
+[ ! -e "$target" ] || cmp -s "$theirs" "$target" || mv "$target" "$target.old"
+cp "$theirs" "$target" && mv "$ours" "$theirs"
