@@ -38,6 +38,24 @@ def is_git_dir_itself(folder: Path) -> bool:
     return is_git_dir(folder) or all((folder / name).is_file() for name in ("HEAD", "commondir"))
 
 
+def loose_ref(where: Path, ref: str) -> str | None:
+    """The text in the file of HEAD or a shared ref. Empty if it has no file, as when it is packed.
+
+    None means that only git can tell.
+    """
+    git_dir = where if is_git_dir_itself(where) else git_dir_of(where)
+    if git_dir is None or ".." in ref or "\0" in ref:
+        return None
+    common = common_dir_of(git_dir)
+    path = (git_dir if ref == "HEAD" else common) / ref
+    if not is_git_dir(common) or (common / "reftable").exists() or os.path.islink(path):
+        return None
+    try:
+        return os.fsdecode(path.read_bytes()).removesuffix("\n") or None
+    except OSError as error:
+        return "" if isinstance(error, FileNotFoundError) else None
+
+
 def point_to_each_other(worktree: Path, git_dir: Path) -> bool:
     """Whether a worktree and a git dir point to each other. If not, git may use another repo."""
     return (

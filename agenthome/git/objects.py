@@ -17,7 +17,8 @@ class TreeEntry(NamedTuple):
 
 
 def entry(repo: Path, commit: str, path: str) -> TreeEntry | None:
-    rows = git(repo, "--literal-pathspecs", "ls-tree", "--full-tree", "-z", commit, "--", path)
+    command = ("--literal-pathspecs", "ls-tree", "--full-tree", "-z", commit, "--", path)
+    rows = git(repo, *command, about=[commit])
     if not rows.fields:
         return None
     mode, _, object_id = rows.fields[0].split("\t")[0].split(" ")
@@ -25,7 +26,7 @@ def entry(repo: Path, commit: str, path: str) -> TreeEntry | None:
 
 
 def content(repo: Path, object_id: str) -> bytes:
-    return dict(contents(repo, [object_id]))[object_id]
+    return git(repo, "cat-file", "blob", object_id, about=[object_id]).raw
 
 
 def contents(repo: Path, ids: Sequence[str]) -> Iterator[tuple[str, bytes]]:

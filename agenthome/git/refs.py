@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from agenthome.git.runner import git
+from agenthome.git import layout
+from agenthome.git.runner import OBJECT_ID, git
 
 HEADS = "refs/heads/"
 # By default git waits a tenth of a second for a locked ref, which is too short for a busy team.
@@ -42,7 +43,8 @@ def branch_names(repo: Path, revision: str) -> tuple[str, ...]:
 
 
 def tip(repo: Path, branch: str) -> str | None:
-    return resolve(repo, HEADS + branch)
+    text = layout.loose_ref(repo, HEADS + branch)
+    return text if text and OBJECT_ID.fullmatch(text) else resolve(repo, HEADS + branch)
 
 
 def branches(repo: Path) -> dict[str, str]:
@@ -53,8 +55,17 @@ def branches(repo: Path) -> dict[str, str]:
 
 def points_at(repo: Path, ref: str, prefix: str = HEADS) -> str | None:
     """The branch that a symbolic ref such as HEAD points to."""
-    target = git(repo, "symbolic-ref", "--quiet", ref, check=False).text
+    text = layout.loose_ref(repo, ref)
+    target = (text or "").removeprefix("ref: ")
+    # A symbolic ref is never packed. Git is still needed for one that leads to another.
+    if text is None or (target != text and _may_be_symbolic(repo, target)):
+        target = git(repo, "symbolic-ref", "--quiet", ref, check=False).text
     return target.removeprefix(prefix) if target.startswith(prefix) else None
+
+
+def _may_be_symbolic(repo: Path, ref: str) -> bool:
+    text = layout.loose_ref(repo, ref)
+    return text is None or text.startswith("ref:")
 
 
 def is_branch_name(repo: Path, name: str) -> bool:
@@ -111,7 +122,8 @@ def merge_base(
     repo: Path, commit: str, *others: str, env: Mapping[str, str] | None = None
 ) -> str | None:
     """The merge base of `commit` and a hypothetical merge of all the `others`."""
-    return git(repo, "merge-base", commit, *others, env=env, check=False).text or None
+    commits = (commit, *others)
+    return git(repo, "merge-base", *commits, env=env, check=False, about=commits).text or None
 
 
 def tree_of(repo: Path, commit: str, env: Mapping[str, str] | None = None) -> str:

@@ -4,7 +4,7 @@ import os
 import re
 import signal
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
@@ -15,6 +15,7 @@ from agenthome.errors import FailedError, InputError
 from agenthome.git import layout, tempfile
 
 OLDEST = (2, 38)
+OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 # Inherited from a hook or a script, these would aim git at another repo than the one we name.
 _LOCATION_VARIABLES = (
@@ -49,6 +50,7 @@ OWN_GIT_VARIABLE = "AGENTHOME_GIT"
 _QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", OWN_GIT_VARIABLE: "1"}
 
 _held: ContextVar[tuple[int, ...]] = ContextVar("held", default=())
+_answers: ContextVar["dict[object, Result] | None"] = ContextVar("answers", default=None)
 
 
 class Result(NamedTuple):
@@ -87,6 +89,7 @@ def git(
     shield: bool = False,
     discover: bool = False,
     timeout: float | None = None,
+    about: Collection[str] = (),
 ) -> Result:
     """Run git in the folder `where`.
 
@@ -94,8 +97,12 @@ def git(
     process group; use it for short writes whose lock files would block the whole repo if left.
     With `discover`, git looks for the repo by itself even if `where` is a git dir.
     `timeout` is for a git that uses the network. It gets no terminal, so that ssh cannot prompt.
+    `about` has the revisions that alone decide the output. See `remembering`.
     """
-    version()  # This refuses a git that is missing or too old.
+    answers = _answers.get() if about and all(map(OBJECT_ID.fullmatch, about)) and not env else None
+    if answers and (args, stdin) in answers:
+        return answers[args, stdin]
+    banner()  # This refuses a git that is missing or too old.
     settings = {**_NO_DAEMONS, **({} if hooks else NO_HOOKS), **(config or {})}
     argv = [
         *("git", "-C", str(where)),
@@ -116,7 +123,19 @@ def git(
         result = _execute(argv, stdin, env, shield)
     if check and result.status:
         raise failure(next(str(arg) for arg in args if not str(arg).startswith("-")), result)
+    if answers is not None and not result.status:
+        answers[args, stdin] = result
     return result
+
+
+@contextmanager
+def remembering() -> Iterator[None]:
+    """Ask git only once about the same objects. Given their ids, the answer cannot change."""
+    token = _answers.set({})
+    try:
+        yield
+    finally:
+        _answers.reset(token)
 
 
 def failure(verb: str, result: Result) -> FailedError:
@@ -125,16 +144,24 @@ def failure(verb: str, result: Result) -> FailedError:
 
 
 @cache
-def version() -> tuple[int, ...]:
+def banner() -> str:
+    """What `git version` prints."""
     hint = "Install git {}.{} or newer and put it on PATH.".format(*OLDEST)
     try:
-        banner = _execute(["git", "version"]).text
+        text = _execute(["git", "version"]).text
     except OSError as error:
         raise InputError("git_missing", "git was not found", hint) from error
-    installed = tuple(map(int, re.findall(r"\d+", banner)[:2]))
-    if installed < OLDEST:
-        raise InputError("git_too_old", f"{banner} is too old", hint)
-    return installed
+    if _numbers_in(text) < OLDEST:
+        raise InputError("git_too_old", f"{text} is too old", hint)
+    return text
+
+
+def version() -> tuple[int, ...]:
+    return _numbers_in(banner())
+
+
+def _numbers_in(text: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", text)[:2]))
 
 
 def nul_joined(paths: Iterable[str]) -> bytes:

@@ -37,7 +37,8 @@ def parse_changes(fields: list[str]) -> list[Change]:
 def changes(repo: Path, old: str, new: str, env: Mapping[str, str] | None = None) -> list[Change]:
     if old == new:
         return []
-    return parse_changes(git(repo, "diff-tree", "-r", *RAW, old, new, "--", env=env).fields)
+    listed = git(repo, "diff-tree", "-r", *RAW, old, new, "--", env=env, about=[old, new])
+    return parse_changes(listed.fields)
 
 
 def staged_changes(worktree: Path, since: str, index: Path | None = None) -> list[Change]:

@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 from agenthome.errors import AgenthomeError, InputError, disk_errors
+from agenthome.git import runner
 from agenthome.landing import finish, gates, merge_check, send_back
 from agenthome.landing.batch import Lander
 from agenthome.landing.candidate import Candidate, Options
@@ -45,6 +46,7 @@ def land_many(teams: Teams, names: Sequence[str], options: Options) -> Batch:
     return Batch(context.main_branch, before, context.main_tip(), landed, failed)
 
 
+@runner.remembering()
 def land_each(context: Context, names: Sequence[str], options: Options) -> Outcomes:
     """One agent's failure does not stop the others."""
     permissions.require(context, Action.LAND)

@@ -123,7 +123,7 @@ def _all_violations(
     breaches: list[Violation] = []
     for head in heads:
         breaches += violations.in_commits(worktree, lease, base, head)
-    breaches += violations.in_index(worktree, lease, base)
+    breaches += violations.in_index(worktree, lease, base) if status.staged else ()
     breaches += violations.on_disk(worktree, lease, status)
     return breaches
 

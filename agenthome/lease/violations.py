@@ -29,11 +29,12 @@ def fork_point(worktree: Path, base: str, *heads: str) -> str:
 
 def history(worktree: Path, head: str, *bases: str) -> list[Change]:
     """What each commit since the bases changed. For a merge, what differs from all its parents."""
-    commits = git(worktree, "rev-list", head, "--not", *bases, "--").raw
-    if not commits:
+    commits = git(worktree, "rev-list", head, "--not", *bases, "--", about=[head, *bases])
+    if not commits.raw:
         return []
     options = ("--stdin", "-r", "-c", "--root", "--no-commit-id", *trees.RAW)
-    return trees.parse_changes(git(worktree, "diff-tree", *options, stdin=commits).fields)
+    listed = git(worktree, "diff-tree", *options, stdin=commits.raw, about=commits.lines)
+    return trees.parse_changes(listed.fields)
 
 
 def in_commits(worktree: Path, lease: Lease, base: str, head: str) -> Iterator[Violation]:

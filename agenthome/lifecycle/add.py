@@ -8,7 +8,7 @@ from os import stat_result
 from agenthome import hosts, lifecycle, sessions
 from agenthome.blueprint import lookup
 from agenthome.errors import AgenthomeError, FailedError, RefusedError, disk_errors, short_list
-from agenthome.git import refs
+from agenthome.git import refs, runner
 from agenthome.lifecycle import add_checks, add_plan, setup_steps, spec
 from agenthome.lifecycle.add_plan import Draft, Request
 from agenthome.process import compose, project_hooks
@@ -39,6 +39,7 @@ def add_roster(context: Context, blueprint: str, *, start: bool, dry_run: bool) 
     return add(context, request, start=start, dry_run=dry_run)
 
 
+@runner.remembering()
 def add(context: Context, request: Request, *, start: bool, dry_run: bool) -> list[Agent]:
     drafts = _prepare(context, request)
     if start:

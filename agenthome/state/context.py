@@ -131,14 +131,16 @@ class Context:
     def main_branch(self) -> str:
         if self.settings.main_branch:
             return self.settings.main_branch
-        local = refs.branches(self.repo)
         default = refs.points_at(self.repo, "refs/remotes/origin/HEAD", "refs/remotes/origin/")
-        for name in (default, "main", "master"):
-            if name in local:
+        for name in filter(None, (default, "main", "master")):
+            # Where the disk ignores case, `main` also finds a branch that is called `Main`.
+            if refs.tip(self.repo, name) and (
+                not self.ignores_case or name in refs.branches(self.repo)
+            ):
                 return name
         earlier = (record.main_branch for record in agents.readable(self.store))
-        if name := refs.points_at(self.repo, "HEAD") or next(filter(None, earlier), None):
-            return name
+        if other := refs.points_at(self.repo, "HEAD") or next(filter(None, earlier), None):
+            return other
         hint = "Set `main_branch` in agenthome.toml."
         raise InputError("no_main_branch", "cannot tell which branch is the main one", hint)
 

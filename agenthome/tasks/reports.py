@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from agenthome.git.runner import git
+from agenthome.git import runner
 from agenthome.git.status import Status
 from agenthome.results.tasks import CheckRun, Claim, Finding, Report, Task
 from agenthome.state import jsonfile, secrets, task_store
@@ -60,7 +60,7 @@ def build(
         uncommitted=tuple(map(masked, sorted(status.uncommitted) if status else ())),
         findings=tuple(findings),
         checks=tuple(checks),
-        tools=_tool_versions(context, record),
+        tools=_tool_versions(record),
         claimed=Claim(signal.time, signal.commit, masked(signal.note)) if signal else None,
         path=new_file_stem(context, record, task).with_suffix(".md"),
     )
@@ -74,14 +74,14 @@ def _count(context: Context, agent: str, task_id: str) -> int:
     return len(list(_stem(context, agent, task_id, 0).parent.glob(f"{task_id}-*.json")))
 
 
-def _tool_versions(context: Context, record: Record) -> dict[str, str]:
+def _tool_versions(record: Record) -> dict[str, str]:
     versions = {
         "agenthome": VERSION,
         "python": platform.python_version(),
         "system": f"{platform.system()} {platform.release()}",
     }
     if record.has_worktree:
-        versions["git"] = git(context.repo, "version").text.removeprefix("git version ")
+        versions["git"] = runner.banner().removeprefix("git version ")
     return versions
 
 
