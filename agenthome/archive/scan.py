@@ -12,13 +12,14 @@ import re
 import stat
 import struct
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from agenthome.archive.caches import Caches
 from agenthome.errors import RefusedError
 from agenthome.git import status
-from agenthome.util import files, trash
+from agenthome.util import files, futures, trash
 
 Entry = tuple[str, os.stat_result]
 
@@ -84,17 +85,35 @@ def digest(root: Path, leave_out: Collection[str]) -> str:
 
 
 def scan_worktree(worktree: Path, checked_out: int, disposable: Collection[str]) -> Scan:
-    clean = status.unchanged(worktree)
+    checked = status.tracked(worktree)
     # If a .gitattributes has changed since the checkout, git may not write the same bytes again.
     # Then no file counts as pristine.
-    for file in (worktree / path for path in clean if path.endswith(".gitattributes")):
+    for file in (worktree / path for path in checked if path.endswith(".gitattributes")):
         if os.path.lexists(file) and file.lstat().st_ctime_ns >= checked_out:
             checked_out = 0
-    return scan_folder(
-        worktree,
-        leave_out={".git"},
-        caches=Caches(worktree, clean, disposable),
-        is_pristine=lambda path, info: info.st_ctime_ns < checked_out and clean.get(path, False),
+    # Git compares the files with the index while this process walks them.
+    with futures.ThreadPoolExecutor(1) as pool:
+        comparing = pool.submit(status.changed_since_staged, worktree)
+        scanned = scan_folder(
+            worktree,
+            leave_out={".git"},
+            caches=Caches(worktree, checked, disposable),
+            is_pristine=lambda path, info: (
+                info.st_ctime_ns < checked_out and checked.get(path, False)
+            ),
+        )
+    return _saving_too(scanned, comparing.result())
+
+
+def _saving_too(scanned: Scan, changed: Collection[str]) -> Scan:
+    """These files looked pristine, but the index has another version of them."""
+    entries = list(scanned.entries)
+    for path in (path for path in scanned.pristine if path in changed):
+        with suppress(FileNotFoundError):  # The digest then shows that the scan is out of date.
+            entries.append((path, os.lstat(scanned.root / path)))
+            _refuse_unless_savable(scanned.root, *entries[-1])
+    return replace(
+        scanned, entries=entries, pristine=[p for p in scanned.pristine if p not in changed]
     )
 
 

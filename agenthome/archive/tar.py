@@ -8,7 +8,7 @@ import tarfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from decimal import Decimal
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, cast
 
@@ -30,31 +30,27 @@ def write(path: Path, parts: Mapping[str, Scan], extra_files: Mapping[str, bytes
 
     The tar is compared with the files on disk before it is renamed to `path`.
     """
-    sources = {
-        f"{prefix}/{name}": (scan.root / name, info)
-        for prefix, scan in parts.items()
-        for name, info in scan.entries
-    }
     with files.atomic_write(path, 0o600, durable=True) as file:
         with tarfile.open(fileobj=file, mode="w", format=tarfile.PAX_FORMAT) as tar:
             for name, content in extra_files.items():
                 member = tarfile.TarInfo(name)
                 member.size = len(content)
                 tar.addfile(member, io.BytesIO(content))
-            for name, (source, info) in sources.items():
+            for name, source, info in _sources(parts):
                 with _fail_if_changed(source):
                     _add(tar, name, source, info)
+                _forget_members(tar)
         file.flush()
         file.seek(0)
         with tarfile.open(fileobj=file, mode="r:") as tar:
-            _verify(tar, {name: source for name, (source, _) in sources.items()})
+            _verify(tar, islice(_members(tar), len(extra_files), None), parts)
 
 
 def check(path: Path) -> None:
     """Read through a tar from another machine. Refuse one that could write outside its folder."""
     folders = {"", "worktree", "git", "home"}
     with _reading(path) as tar:
-        for member in tar:
+        for member in _members(tar):
             parent, _, name = member.name.rpartition("/")
             is_inside = parent in folders and name not in ("", ".", "..")
             if not is_inside or member.type not in _TYPES.values():
@@ -64,7 +60,7 @@ def check(path: Path) -> None:
 
 def read_member(path: Path, name: str) -> bytes:
     with _reading(path) as tar:
-        member = next(member for member in tar if member.name == name)
+        member = next(member for member in _members(tar) if member.name == name)
         return _content(tar, member).read()
 
 
@@ -72,7 +68,7 @@ def unpack(path: Path, prefix: str, root: Path) -> None:
     """Extract the members under `prefix` into `root`, overwriting whatever is there."""
     folders = []
     with _reading(path) as tar:
-        for member in (member for member in tar if member.name.startswith(f"{prefix}/")):
+        for member in (member for member in _members(tar) if member.name.startswith(f"{prefix}/")):
             target = root / member.name.removeprefix(f"{prefix}/")
             if member.isdir():
                 _make_folder(target)
@@ -136,14 +132,32 @@ def _posix_header(member: tarfile.TarInfo) -> bytes:
     return bytes(header)
 
 
-def _verify(tar: tarfile.TarFile, sources: dict[str, Path]) -> None:
-    for member in tar:
-        if source := sources.get(member.name):
-            with _fail_if_changed(source):
-                if _is_same(tar, member, source):
-                    del sources[member.name]
-    for source in sources.values():
-        raise _changed_error(source)
+def _verify(
+    tar: tarfile.TarFile, members: Iterator[tarfile.TarInfo], parts: Mapping[str, Scan]
+) -> None:
+    for name, source, _ in _sources(parts):
+        member = next(members, None)
+        with _fail_if_changed(source):
+            if not (member and member.name == name and _is_same(tar, member, source)):
+                raise _changed_error(source)
+
+
+def _sources(parts: Mapping[str, Scan]) -> Iterator[tuple[str, Path, os.stat_result]]:
+    """Each file to save: its name in the tar, its path, and its details when it was scanned."""
+    for prefix, scan in parts.items():
+        for name, info in scan.entries:
+            yield f"{prefix}/{name}", scan.root / name, info
+
+
+def _members(tar: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
+    while member := tar.next():
+        yield member
+        _forget_members(tar)
+
+
+def _forget_members(tar: tarfile.TarFile) -> None:
+    """`tarfile` keeps every header that it has seen, at about a kilobyte each."""
+    tar.members.clear()  # type: ignore[attr-defined]
 
 
 @contextmanager

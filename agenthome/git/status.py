@@ -1,13 +1,15 @@
 """A worktree's uncommitted changes. Nothing here writes the worktree's index."""
 
 import os
-import tempfile
-from collections.abc import Iterator
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from agenthome.git import gitconfig
+from agenthome.git import gitconfig, layout, tempfile
 from agenthome.git.runner import git, nul_joined
 
 LINK, SUBMODULE = "120000", "160000"
@@ -57,12 +59,14 @@ class Entry(NamedTuple):
     path: str
 
 
-def status(worktree: Path, *, ignored: bool = False) -> Status:
+def status(
+    worktree: Path, *, ignored: bool = False, env: Mapping[str, str] | None = None
+) -> Status:
     options = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall"]
     options += ["--ignore-submodules=none", *(["--ignored=traditional"] if ignored else [])]
     headers: dict[str, str] = {}
     paths: dict[str, set[str]] = {"staged": set(), "edited": set(), "?": set(), "!": set()}
-    for row in git(worktree, "status", *options, config=STRICT_CONFIG).fields:
+    for row in git(worktree, "status", *options, env=env, config=STRICT_CONFIG).fields:
         kind, rest = row.split(" ", 1)
         if kind == "#":
             key, _, headers[key] = rest.partition(" ")
@@ -91,12 +95,35 @@ def index_entries(where: Path, *, only_flagged: bool = False) -> Iterator[Entry]
             yield Entry(tag, mode, object_id, stage, path)
 
 
-def unchanged(worktree: Path) -> dict[str, bool]:
-    """For each tracked path, whether git checked the file and found that it matches the index."""
-    checked = {row[2:]: row[0] == "H" for row in git(worktree, "ls-files", "-v", "-z").fields}
+def tracked(worktree: Path) -> dict[str, bool]:
+    """For each tracked path, whether git checks its file. A flag or a conflict stops that."""
+    return {row[2:]: row[0] == "H" for row in git(worktree, "ls-files", "-v", "-z").fields}
+
+
+def changed_since_staged(worktree: Path) -> frozenset[str]:
+    """This is only right for files that nothing has touched since they were checked out."""
     options = ("--name-only", "-z", "--ignore-submodules=all")
-    changed = git(worktree, "diff-files", *options, config=STRICT_CONFIG).fields
-    return checked | dict.fromkeys(changed, False)
+    with trusting_times(worktree) as env:
+        return frozenset(
+            git(worktree, "diff-files", *options, env=env, config=STRICT_CONFIG).fields
+        )
+
+
+@contextmanager
+def trusting_times(worktree: Path) -> Iterator[dict[str, str]]:
+    """Variables with which git takes a file whose size and time match the index as unchanged.
+
+    Git normally reads each file that is from the same second as the index, which after a checkout
+    can be most of them. So this gives it a copy of the index that seems to be from later.
+    """
+    with ExitStack() as stack:
+        env = {}
+        with suppress(OSError):  # Without the copy, git is only slower.
+            copy = f"{stack.enter_context(tempfile.TemporaryDirectory())}/index"
+            shutil.copyfile((layout.git_dir_of(worktree) or worktree / ".git") / "index", copy)
+            os.utime(copy, (0, time.time() + 2))
+            env["GIT_INDEX_FILE"] = copy
+        yield env
 
 
 def hidden_edits(worktree: Path) -> frozenset[str]:

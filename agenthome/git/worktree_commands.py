@@ -8,8 +8,8 @@ from agenthome.errors import RefusedError
 from agenthome.git import refs
 from agenthome.git.runner import failure, git
 
-# Zero tells git to use one checkout process for each core.
-PARALLEL = {"checkout.workers": "0"}
+# A checkout process often waits for the disk, so two for each core are quicker than one.
+PARALLEL = {"checkout.workers": str(min(2 * (os.cpu_count() or 1), 32))}
 
 
 def register(repo: Path, slot: str, path: Path, commit: str, reason: str) -> None:

@@ -165,7 +165,20 @@ def _uncommitted_work(context: Context, record: Record) -> Iterator[tuple[str, s
     try:
         if paused := status.paused_operation(context.checkout(record).git_dir):
             yield "paused_operation", f"a {paused} is paused"
+        if _is_as_checked_out(context, record):
+            return
         if changed := agent_changes.of_agent(context, record).uncommitted:
             yield "uncommitted", f"uncommitted changes in {short_list(sorted(changed))}"
     except AgenthomeError as error:
         yield "unreadable", error.message
+
+
+def _is_as_checked_out(context: Context, record: Record) -> bool:
+    """A quick test for a worktree that was never used, which `git status` is slowest for."""
+    index = context.checkout(record).git_dir / "index"
+    if not index.exists() or index.stat().st_ctime_ns >= record.checked_out:
+        return False
+    if not files.is_untouched(index, record.worktree):
+        return False
+    with status.trusting_times(record.worktree) as env:
+        return not status.status(record.worktree, env=env).uncommitted

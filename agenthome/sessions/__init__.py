@@ -14,3 +14,4 @@ if TYPE_CHECKING:
     from agenthome.sessions import up as up
 else:
     __getattr__ = lazy.submodules(__name__)
+    send = lazy.Module("agenthome.sessions.send")

@@ -45,3 +45,4 @@ else:
     caller = lazy.Module("agenthome.state.caller")
     secrets = lazy.Module("agenthome.state.secrets")
     checkout = lazy.Module("agenthome.state.checkout")
+    trust = lazy.Module("agenthome.state.trust")

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import subprocess
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -86,6 +87,14 @@ def next_tick(folder: Path) -> int:
     while (now := _filesystem_time(folder)) == start:
         time.sleep(0.001)
     return now
+
+
+def is_untouched(marker: Path, *folders: Path) -> bool:
+    """Whether nothing in the folders has changed since the marker's modification time."""
+    # Any change to a file updates its ctime, and `find` is the fastest way to check those.
+    search: list[str | Path] = ["find", *folders, "-cnewer", marker]
+    touched = subprocess.run(search, capture_output=True, stdin=subprocess.DEVNULL, check=False)
+    return touched.returncode == 0 and not touched.stdout
 
 
 def walk(

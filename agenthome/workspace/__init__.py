@@ -6,5 +6,7 @@ from agenthome import lazy
 
 if TYPE_CHECKING:
     from agenthome.workspace import spares as spares
+    from agenthome.workspace import worktree as worktree
 else:
     __getattr__ = lazy.submodules(__name__)
+    worktree = lazy.Module("agenthome.workspace.worktree")

@@ -4,6 +4,8 @@ Only the checks of its branch run git in the agent's worktree. For an agent on a
 covers only what is on this machine, so a function that runs there must check again.
 """
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -14,7 +16,7 @@ from agenthome.git import layout, refs, status
 from agenthome.git.runner import git
 from agenthome.guard import fence
 from agenthome.hosts.dispatch import on_host
-from agenthome.results.project import Problem
+from agenthome.results import project
 from agenthome.state import agents, identity, journal
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
@@ -27,18 +29,18 @@ DOCTOR_FIX_HINT = "Run `agenthome doctor --fix`."
 _MINOR = ("identity_missing", "fence_missing", "link_missing")
 
 
-def fixable_problem(agent: str, code: str, message: str) -> Problem:
-    return Problem(agent, code, message, DOCTOR_FIX_HINT, fixable=True)
+def fixable_problem(agent: str, code: str, message: str) -> project.Problem:
+    return project.Problem(agent, code, message, DOCTOR_FIX_HINT, fixable=True)
 
 
-def problems(context: Context, record: Record) -> list[Problem]:
+def problems(context: Context, record: Record) -> list[project.Problem]:
     if record.operation and not moved_repo.after_move(context, record):
         error = journal.unfinished_error(record)
-        return [Problem(record.name, error.code, error.message, error.hint)]
+        return [project.Problem(record.name, error.code, error.message, error.hint)]
     return disk_problems(context, record)
 
 
-def disk_problems(context: Context, record: Record) -> list[Problem]:
+def disk_problems(context: Context, record: Record) -> list[project.Problem]:
     if not home.belongs_to_agent(context, record):
         return [_missing_home_problem(context, record)]
     return list(_problems_in_home(context, record))
@@ -50,12 +52,12 @@ def require_healthy(context: Context, record: Record) -> Record:
     return record
 
 
-def refuse_if_any(candidates: Iterable[Problem | None]) -> None:
+def refuse_if_any(candidates: Iterable[project.Problem | None]) -> None:
     for problem in filter(None, candidates):
         raise RefusedError(problem.code, problem.message, problem.remedy)
 
 
-def serious_problems(all_problems: Iterable[Problem]) -> list[Problem]:
+def serious_problems(all_problems: Iterable[project.Problem]) -> list[project.Problem]:
     return [problem for problem in all_problems if problem.code not in _MINOR]
 
 
@@ -68,7 +70,7 @@ def load_healthy(context: Context, name: str) -> Record:
     return require_healthy(context, agents.get(context.store, name))
 
 
-def off_branch_problem(context: Context, record: Record) -> Problem | None:
+def off_branch_problem(context: Context, record: Record) -> project.Problem | None:
     if not record.has_worktree:
         return None
     current = refs.points_at(record.worktree, "HEAD")
@@ -79,7 +81,7 @@ def off_branch_problem(context: Context, record: Record) -> Problem | None:
     if paused := status.paused_operation(context.checkout(record).git_dir):
         remedy = f"Finish or abort the {paused} in {record.worktree}."
     message = f"{record.name}'s worktree is {where}, not on '{record.branch}'"
-    return Problem(record.name, "off_branch", message, remedy)
+    return project.Problem(record.name, "off_branch", message, remedy)
 
 
 def require_on_own_branch(context: Context, record: Record) -> Record:
@@ -104,7 +106,7 @@ def is_only_visiting(context: Context, record: Record) -> bool:
     )
 
 
-def _missing_home_problem(context: Context, record: Record) -> Problem:
+def _missing_home_problem(context: Context, record: Record) -> project.Problem:
     name = record.name
     if moved_repo.after_move(context, record):
         return fixable_problem(
@@ -112,15 +114,17 @@ def _missing_home_problem(context: Context, record: Record) -> Problem:
         )
     if moved := _find_moved_home(context, record):
         remedy = f"Move it back to {record.home}."
-        return Problem(name, "home_moved", f"{name}'s home was moved to {moved}", remedy)
+        return project.Problem(name, "home_moved", f"{name}'s home was moved to {moved}", remedy)
     if os.path.lexists(record.home):
         message = f"the folder at {record.home} is not {name}'s home"
         remedy = f"Put the real one back, or {_retire_advice(record)}"
-        return Problem(name, "home_not_ours", message, remedy)
+        return project.Problem(name, "home_not_ours", message, remedy)
     message = f"{name}'s home, {record.home}, was deleted or moved"
     if record.host:
         return fixable_problem(name, "home_missing", message)
-    return Problem(name, "home_missing", message, f"Put it back, or {_retire_advice(record)}")
+    return project.Problem(
+        name, "home_missing", message, f"Put it back, or {_retire_advice(record)}"
+    )
 
 
 def _find_moved_home(context: Context, record: Record) -> Path | None:
@@ -133,7 +137,7 @@ def _find_moved_home(context: Context, record: Record) -> Path | None:
     return None
 
 
-def _problems_in_home(context: Context, record: Record) -> Iterator[Problem]:
+def _problems_in_home(context: Context, record: Record) -> Iterator[project.Problem]:
     name = record.name
     if identity.read(record.home) is None:
         yield fixable_problem(name, "identity_missing", f"{name}'s home has lost its identity file")
@@ -153,14 +157,14 @@ def _problems_in_home(context: Context, record: Record) -> Iterator[Problem]:
         return
     if not os.path.lexists(record.worktree):
         remedy = f"Put it back, or {_retire_advice(record)}"
-        yield Problem(name, "worktree_missing", f"{name}'s worktree is gone", remedy)
+        yield project.Problem(name, "worktree_missing", f"{name}'s worktree is gone", remedy)
     elif not layout.point_to_each_other(record.worktree, context.checkout(record).git_dir):
         message = f"{record.worktree} is not the worktree that was made for {name}"
         remedy = f"Put the real one back, or {_retire_advice(record)}"
-        yield Problem(name, "worktree_not_ours", message, remedy)
+        yield project.Problem(name, "worktree_not_ours", message, remedy)
 
 
-def _blocked_by(path: Path, problem: Problem) -> Problem:
+def _blocked_by(path: Path, problem: project.Problem) -> project.Problem:
     return replace(problem, remedy=f"Move {path} away. {DOCTOR_FIX_HINT}", fixable=False)
 
 

@@ -189,10 +189,7 @@ def _is_untouched(context: Context, spare: Spare) -> bool:
         spare.worktree, git_dir
     ):
         return False
-    # Any change to a file updates its ctime, and `find` is the fastest way to check those.
-    search: list[str | Path] = ["find", spare.worktree, git_dir, "-cnewer", spare.folder / _MARKER]
-    touched = subprocess.run(search, capture_output=True, stdin=subprocess.DEVNULL, check=False)
-    return touched.returncode == 0 and not touched.stdout
+    return files.is_untouched(spare.folder / _MARKER, spare.worktree, git_dir)
 
 
 def _settings_digest(context: Context) -> str:
