@@ -67,14 +67,12 @@ def folder(context: Context) -> Path:
 def shared_files(context: Context) -> dict[Path, str]:
     """The files that all agents share. Those that start with `#!` must be executable."""
     guard = folder(context)
-    by_digit = {f"{SLOT_PREFIX}{digit}*": f"index/{digit}" for digit in "0123456789abcdef"}
     return {
         **{guard / name: text for name, text in _scripts().items()},
         **{guard / "hooks" / name: _stub("hook.sh") for name in HOOKS},
         guard / "bin/git": _stub("git.sh"),
         guard / "in-place.config": gitconfig.text(_hooks_in_place(context)),
         guard / "hooks.config": gitconfig.text(_hooks(context)),
-        guard / "config": includes(by_digit),
     }
 
 

@@ -77,7 +77,9 @@ def remove_agent(context: Context, record: Record) -> None:
 
 def is_intact(context: Context, record: Record) -> bool:
     """Whether the agent's settings and the hooks are installed and up to date."""
-    listed = f"agents/{record.slot}".encode() in (files.read(_index(context, record)) or b"")
+    index = _index(context, record)
+    links = {index.parents[1] / "config": f"index/{index.name}", index: f"agents/{record.slot}"}
+    listed = all(target.encode() in (files.read(path) or b"") for path, target in links.items())
     wanted = generated_files.shared_files(context) | generated_files.agent_files(context, record)
     return listed and are_current(wanted) and is_included(context)
 
@@ -148,7 +150,7 @@ def _write_index(context: Context, record: Record) -> bool:
     """Rewrite the includes that lead to one agent. Returns whether any agent is left.
 
     Every git command in a worktree tests each `includeIf` that it reads. To keep that fast, the
-    includes are split into files by the slot's first digit.
+    includes are split into files by the slot's first digit, and only the digits in use are listed.
     """
     digit = _index(context, record).name
     slots = sorted(path.name for path in context.store.glob(f"guard/agents/{SLOT_PREFIX}*"))
@@ -156,6 +158,9 @@ def _write_index(context: Context, record: Record) -> bool:
         slot: f"../agents/{slot}" for slot in slots if slot.startswith(SLOT_PREFIX + digit)
     }
     files.write(_index(context, record), generated_files.includes(with_digit))
+    in_use = dict.fromkeys(slot.removeprefix(SLOT_PREFIX)[0] for slot in slots)
+    by_digit = {f"{SLOT_PREFIX}{first}*": f"index/{first}" for first in in_use}
+    _write(generated_files.folder(context) / "config", generated_files.includes(by_digit))
     return bool(slots)
 
 
