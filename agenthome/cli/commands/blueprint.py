@@ -53,7 +53,7 @@ def check(
 ) -> None:
     """Check a blueprint, and say what is wrong with it."""
     team, screen = open_team(ctx, as_json)
-    is_folder = resolve_path(ctx, folder).is_dir()
+    is_folder = any(resolve_path(ctx, folder).glob("blueprint.*"))
     blueprint = team.blueprint(os.path.join(folder, "") if is_folder else folder)
     profiles = count(len(blueprint.profiles), "profile")
     agents = count(sum(blueprint.roster.values()), "agent")
