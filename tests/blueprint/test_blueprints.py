@@ -147,6 +147,12 @@ def test_the_project_comes_before_the_user_before_the_built_in(team, repo):
     assert [found.source for found in team.blueprints()] == ["project", "user", "built-in"]
 
 
+def test_check_finds_a_blueprint_that_has_the_name_of_a_plain_folder(repo):
+    cli(repo, "blueprint", "new", "docs")
+    assert (repo / "docs").is_dir()
+    assert "docs is valid" in cli(repo, "blueprint", "check", "docs").stdout
+
+
 def test_new_check_show_and_list(repo):
     cli(repo, "blueprint", "new", "mine")
     assert "mine is valid" in cli(repo / "agents/blueprints", "blueprint", "check", "mine").stdout

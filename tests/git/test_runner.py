@@ -10,6 +10,8 @@ from helpers import (
     write,
 )
 
+from agenthome.git import runner, trees
+
 pytestmark = pytest.mark.git_facing
 
 
@@ -48,3 +50,14 @@ def test_pathspec_variables_are_not_inherited(team, repo, monkeypatch, kind):
     write(repo, {".worktreeinclude": ".env", ".env": "A=1"})
     monkeypatch.setenv(f"GIT_{kind}_PATHSPECS", "1")
     assert (team.add("ana").worktree / ".env").read_text() == "A=1"
+
+
+def test_an_answer_is_remembered_for_ids_and_never_for_names(repo, tmp_path, monkeypatch):
+    start, first = git(repo, "rev-parse", "HEAD"), commit(repo, {"first": "x"})
+    monkeypatch.setenv("GIT_TRACE", str(tmp_path / "trace"))
+    with runner.remembering():
+        assert trees.changes(repo, start, first) == trees.changes(repo, start, first)
+        assert (tmp_path / "trace").read_text().count("diff-tree") == 1
+        assert len(trees.changes(repo, start, "main")) == 1
+        commit(repo, {"second": "x"})
+        assert len(trees.changes(repo, start, "main")) == 2

@@ -39,6 +39,10 @@ WORK = {
         "echo staged > src/app.py; git add src; echo later > src/app.py; git rm -q README.md",
         "git commit -qm x; git show HEAD:src/app.py | grep staged",
     ),
+    "an untouched file with another version in the index": (
+        "git update-index --cacheinfo 100644,$(echo x | git hash-object -w --stdin),README.md",
+        "",
+    ),
     "unstaged and deleted": ("echo x >> src/app.py; rm -r docs", ""),
     "untracked, with odd names": (
         r"""echo a > "$(printf 'new\nline')"; echo b > "$(printf 'caf\351 "$x')"; echo c > ./-rf
@@ -104,6 +108,7 @@ WORK = {
     slow_except(
         WORK,
         "staged, then edited again",
+        "an untouched file with another version in the index",
         "untracked, with odd names",
         "modes",
         "hidden by settings",
@@ -212,6 +217,15 @@ def test_only_caches_are_dropped_and_ignored_files_stay_out_of_git(team, repo):
     team.restore("ana")
     assert not any((ana.worktree / name).exists() for name in dropped)
     assert {name: (ana.worktree / name).read_text() for name in kept} == kept
+
+
+def test_an_edit_that_keeps_size_and_time_is_seen_straight_after_an_add(team, source):
+    ana = team.add("ana")
+    sh(ana.worktree, "cp -p README.md ../was; echo HELLO > README.md; touch -r ../was README.md")
+    with raises(3, "uncommitted", "README.md"):
+        team.retire("ana")
+    team.retire("ana", force=True)
+    assert (team.restore("ana").worktree / "README.md").read_text() == "HELLO\n"
 
 
 def test_untouched_files_are_left_to_git(team, source):

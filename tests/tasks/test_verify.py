@@ -44,7 +44,8 @@ def test_a_commit_made_as_the_verdict_is_recorded_is_not_verified(team, ana, tmp
     team.assign("ana", "x", checks=["grep -q good f"])
     commit(ana.worktree, {"f": "good"})
     signal(ana)
-    with meanwhile(tmp_path, "rev-list", f"cd {ana.worktree}; echo bad > f; git commit -qam bad"):
+    late_commit = f"cd {ana.worktree}; echo bad > f; git commit -qam bad"
+    with meanwhile(tmp_path, "rev-list", late_commit, nth=2):  # The second is for the report.
         assert team.verify("ana").ok
     assert team.agents()[0].task == "stale"
     with raises(1, "task_failed"):
