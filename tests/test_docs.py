@@ -139,5 +139,6 @@ def test_the_roles_teach_only_real_commands(commands):
 def test_links_lead_somewhere(source):
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", source.read_text()):
         text = (source.parent / path if path else source).read_text()
-        headings = [h.lower().replace(" ", "-") for h in re.findall(r"^#+ (.*)", text, re.M)]
-        assert not anchor or anchor in headings, (path, anchor)
+        headings = re.findall(r"^#+ (.*)", text.lower(), re.M)
+        anchors = [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+        assert not anchor or anchor in anchors, (path, anchor)
