@@ -106,7 +106,7 @@ def scan_worktree(worktree: Path, checked_out: int, disposable: Collection[str])
 
 
 def _saving_too(scanned: Scan, changed: Collection[str]) -> Scan:
-    """These files looked pristine, but the index has another version of them."""
+    """Add the files that looked pristine, but of which the index has another version."""
     entries = list(scanned.entries)
     for path in (path for path in scanned.pristine if path in changed):
         with suppress(FileNotFoundError):  # The digest then shows that the scan is out of date.

@@ -51,7 +51,7 @@ def loose_ref(where: Path, ref: str) -> str | None:
     if not is_git_dir(common) or (common / "reftable").exists() or os.path.islink(path):
         return None
     try:
-        return os.fsdecode(path.read_bytes()).removesuffix("\n") or None
+        return os.fsdecode(path.read_bytes().rstrip()) or None
     except OSError as error:
         return "" if isinstance(error, FileNotFoundError) else None
 

@@ -43,8 +43,13 @@ def branch_names(repo: Path, revision: str) -> tuple[str, ...]:
 
 
 def tip(repo: Path, branch: str) -> str | None:
+    return resolve(repo, HEADS + branch)
+
+
+def unchecked_tip(repo: Path, branch: str) -> str | None:
+    """Like `tip`, but this seldom runs git, and so does not notice that the commit is missing."""
     text = layout.loose_ref(repo, HEADS + branch)
-    return text if text and OBJECT_ID.fullmatch(text) else resolve(repo, HEADS + branch)
+    return text if text and OBJECT_ID.fullmatch(text) else tip(repo, branch)
 
 
 def branches(repo: Path) -> dict[str, str]:

@@ -130,7 +130,10 @@ def git(
 
 @contextmanager
 def remembering() -> Iterator[None]:
-    """Ask git only once about the same objects. Given their ids, the answer cannot change."""
+    """Ask git only once about the same objects.
+
+    Their ids decide the answer, so it holds in whichever worktree git is run.
+    """
     token = _answers.set({})
     try:
         yield

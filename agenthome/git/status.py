@@ -101,7 +101,7 @@ def tracked(worktree: Path) -> dict[str, bool]:
 
 
 def changed_since_staged(worktree: Path) -> frozenset[str]:
-    """This is only right for files that nothing has touched since they were checked out."""
+    """The files that differ from the index. It may miss one that was edited after the checkout."""
     options = ("--name-only", "-z", "--ignore-submodules=all")
     with trusting_times(worktree) as env:
         return frozenset(

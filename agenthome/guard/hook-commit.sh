@@ -17,7 +17,7 @@ check_lease() {
 is_plainly_allowed() {
     [ -s "$guard/leases/$slot" ] || return 1
     {
-        printf '%s:%s\n' "$allow_lists" "$lease"
+        printf '%s:%s:%s:%s\n' "$main" "$ignore_case" "$allow_lists" "$lease"
         git -c core.quotePath=true diff-index --cached --no-renames --ignore-submodules=none HEAD -- &&
             echo end
     } 2>/dev/null | LC_ALL=C awk -f "$guard/leases/$slot" 2>/dev/null

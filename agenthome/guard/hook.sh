@@ -23,7 +23,10 @@ case $GIT_DIR in /*/worktrees/agenthome-*)
     [ -z "$GIT_CONFIG_COUNT" ] || . "$guard/numbered-settings.sh"
     ;;
 esac
-[ -r "$cache" ] && . "$cache" || . "$guard/settings-cache.sh"
+# A cache that is out of date or damaged does not reach its last line, which sets `has_settings`.
+has_settings=
+[ ! -r "$cache" ] || command . "$cache" 2>/dev/null
+[ -n "$has_settings" ] || . "$guard/settings-cache.sh"
 : "${project_hooks:=$common/hooks}"
 
 # Husky's hooks are in an ignored folder, which a new worktree lacks. Use the main checkout's
@@ -55,7 +58,7 @@ read_input() {
     input=$(printf '%s\n' "$input" && cat)
 }
 
-is_one_fetched_ref() {
+is_one_tag_or_remote_ref() {
     case $input in *"$newline"*) return 1 ;; *" refs/remotes/"* | *" refs/tags/"*) ;; *) return 1 ;; esac
 }
 
@@ -82,7 +85,7 @@ fi
 case ${name:+$hook}:$1 in
 reference-transaction:prepared)
     read_input
-    is_one_fetched_ref || { . "$guard/hook-refs.sh" && for_each_update check_update; }
+    is_one_tag_or_remote_ref || { . "$guard/hook-refs.sh" && for_each_update check_update; }
     ! has_project_hook || replay | run_project_hook "$@"
     ;;
 reference-transaction:committed)

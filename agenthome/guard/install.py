@@ -8,6 +8,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from agenthome import config
 from agenthome.errors import AgenthomeError
 from agenthome.git import gitconfig, objects, runner
 from agenthome.guard import generated_files
@@ -42,13 +43,31 @@ def add_agent(context: Context, record: Record) -> None:
 
 
 def write_quick_check(context: Context, record: Record) -> None:
-    """This needs no lock, since the hook uses the program only for the lease that it names."""
+    """Write the agent's lease as an awk program, for the pre-commit hook.
+
+    This needs no lock, since the program passes nothing once the lease is another one.
+    """
     with suppress(AgenthomeError):  # The hook then starts Python, which reports the error.
         main = context.main_tip()
         lease = load_from_main.for_agent(context, record, main)
         if lease.has_rules:
-            program = quick_check.program(lease, objects.entry(context.repo, main, rules.FILE))
+            entry = objects.entry(context.repo, main, rules.FILE)
+            program = quick_check.program(lease, entry, context.main_branch, _naming_main(context))
             _write(generated_files.lease_file(context, record), program)
+
+
+def remove_quick_check(context: Context, record: Record) -> None:
+    """Call this before an agent's paths change, so that a kill cannot leave the old ones."""
+    if record.has_worktree and not record.host:
+        generated_files.lease_file(context, record).unlink(missing_ok=True)
+
+
+def _naming_main(context: Context) -> list[Path]:
+    """The files that can say which branch is the main one."""
+    settings = [
+        folder / config.settings.FILE for folder in (context.root, config.settings.user_folder())
+    ]
+    return [*settings, context.common / "refs/remotes/origin/HEAD"]
 
 
 def give_own_config(context: Context, record: Record) -> None:
@@ -64,7 +83,7 @@ def remove_agent(context: Context, record: Record) -> None:
     guard = generated_files.folder(context)
     generated_files.agent_file(context, record).unlink(missing_ok=True)
     generated_files.worker_file(context, record).unlink(missing_ok=True)
-    generated_files.lease_file(context, record).unlink(missing_ok=True)
+    remove_quick_check(context, record)
     for cached in generated_files.cache_folder(context).glob(f"{record.slot}*"):
         trash.discard(context.store, cached)
     marker = guard / "branches" / context.checkout(record).branch

@@ -28,12 +28,14 @@ config_files() {
         "${GIT_CONFIG_GLOBAL:-$HOME/.gitconfig}" "${XDG_CONFIG_HOME:-$HOME/.config}/git/config" \
         "$git_dir/config.worktree"
     { git config --list --show-origin -z && printf end; } | tr '\0\n' '\n\t' | awk -F '\t' '
+        # Every other `exit` comes before this line is reached, and so fails.
         $0 == "end" { is_whole = 1; exit }
         NR % 2 { file = ($0 ~ /^file:/) ? substr($0, 6) : ""; next }
         # The other files of the guard only lead to the ones in agents/ and workers/.
         file ~ /\/agenthome\/guard\// && file !~ /\/(agents|workers)\/agenthome-[^\/]*$/ { next }
         file { print file }
         $1 ~ /^includeif\.onbranch:/ { exit }
+        # Skip the includes that lead to those other files, too.
         $2 ~ /(^\.\.|\/guard)\/(hooks\.)?config$/ && (file $2) ~ /agenthome\/guard\// { next }
         $1 !~ /^include(if\..*)?\.path$/ { next }
         $2 ~ /^\// { print $2; next }
@@ -58,23 +60,28 @@ file_tests() {
         number=$((number + 1))
         touch -r "$file" "$stamps/$number" && is_settled "$stamps/$number" || exit
         say "has_time_of $path \"\$stamps/$number\" &&"
-        # A link may be pointed at another file with the same time, as Nix does.
-        [ ! -L "$file" ] || say "[ $path -ef $(quoted "$(readlink -f "$file")") ] &&"
+        # A link on the way may be pointed at another file with the same time, as Nix does.
+        target=$(readlink -f "$file")
+        [ "$target" = "$file" ] || say "[ $path -ef $(quoted "$target") ] &&"
     done
 }
 
 cache_text() {
     files=$(config_files) && is_cacheable=1 || is_cacheable=
     read_settings
-    say 'has_time_of() { [ -e "$1" ] && [ ! "$1" -nt "$2" ] && [ ! "$1" -ot "$2" ]; }'
+    say 'has_time_of() { [ -e "$1" ] && [ -e "$2" ] && [ ! "$1" -nt "$2" ] && [ ! "$1" -ot "$2" ]; }'
     say "stamps=$(quoted "$stamps")"
     say "[ \"\$variables\" = $(quoted "$variables") ] &&"
     file_tests || return
     say '[ -e "$stamps/began" ] || return'
-    [ -n "$is_cacheable" ] || { say '. "$guard/settings.sh" && read_settings'; return; }
-    for setting in $settings; do
-        eval "say \"$setting=\$(quoted \"\$$setting\")\""
-    done
+    if [ -n "$is_cacheable" ]; then
+        for setting in $settings; do
+            eval "say \"$setting=\$(quoted \"\$$setting\")\""
+        done
+    else
+        say '. "$guard/settings.sh" && read_settings'
+    fi
+    say has_settings=1
 }
 
 # Each writer has its own stamps, so that old settings are never paired with newer stamps.
@@ -87,7 +94,7 @@ write_cache() {
 is_worth_saving() {
     [ -n "$cache" ] && [ -z "$AGENTHOME_GIT" ] || return 1 # agenthome's own git runs few hooks.
     # With `git -c`, the variables differ from call to call, and may hold a token. So allow only the
-    # includes of an agent's environment. A sandbox adds to those, but keeps its cache in memory.
+    # text that worker_variables.py and bubblewrap.py put there. A sandbox keeps its cache in memory.
     case $GIT_CONFIG_PARAMETERS in '' | "'includeIf.gitdir"* | "'gc.auto=0' "*) ;; *) return 1 ;; esac
     case $GIT_CONFIG_PARAMETERS in '' | *"/guard/hooks.config'" | *"/workers/${git_dir##*/}'") ;; *) return 1 ;; esac
     true >"$cache.is-writable"

@@ -55,6 +55,8 @@ def _refresh(context: Context, name: str, *, force: bool) -> Agent:
         record, steps = _plan(context, before, force)
         home.remove_temporary_files(context, before)
         pending = journal.pending(record, steps)
+        if record.profile_allow != before.profile_allow:
+            install.remove_quick_check(context, record)
         if pending or record != before:
             record = journal.begin(context, record, Operation("refresh"))
             record = journal.run(context, record, steps)

@@ -134,7 +134,7 @@ class Context:
         default = refs.points_at(self.repo, "refs/remotes/origin/HEAD", "refs/remotes/origin/")
         for name in filter(None, (default, "main", "master")):
             # Where the disk ignores case, `main` also finds a branch that is called `Main`.
-            if refs.tip(self.repo, name) and (
+            if refs.unchecked_tip(self.repo, name) and (
                 not self.ignores_case or name in refs.branches(self.repo)
             ):
                 return name
@@ -153,7 +153,7 @@ class Context:
         """The commit that the main branch is at. This is never cached, since others move it."""
         if self.remote_main:
             return self.remote_main[1]
-        if commit := refs.tip(self.repo, self.main_branch):
+        if commit := refs.unchecked_tip(self.repo, self.main_branch):
             return commit
         if not refs.branches(self.repo) and not refs.resolve(self.repo, "HEAD"):
             hint = "Make a first commit: `git commit --allow-empty -m start`."

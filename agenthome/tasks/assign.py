@@ -7,7 +7,7 @@ from dataclasses import replace
 from agenthome.errors import AgenthomeError, FailedError, InputError, RefusedError, short_list
 from agenthome.git import refs
 from agenthome.git.runner import git
-from agenthome.guard import generated_files
+from agenthome.guard import install
 from agenthome.hosts.dispatch import on_host
 from agenthome.lease import load_from_main, violations
 from agenthome.lease.rules import Lease
@@ -186,11 +186,9 @@ def _close(context: Context, record: Record, state: TaskState) -> Task | None:
 
 
 def _set_task_allow(context: Context, record: Record, paths: tuple[str, ...] | None) -> None:
-    is_guarded_here = record.has_worktree and not record.host
-    if is_guarded_here:  # If this is killed half-way, commits must not pass under the old paths.
-        generated_files.lease_file(context, record).unlink(missing_ok=True)
+    install.remove_quick_check(context, record)
     record = agents.save(context.store, replace(record, task_allow=paths))
-    if is_guarded_here:
+    if record.has_worktree and not record.host:
         worktree.install_guard(context, record)
 
 

@@ -150,7 +150,8 @@ def test_the_project_comes_before_the_user_before_the_built_in(team, repo):
 def test_check_finds_a_blueprint_that_has_the_name_of_a_plain_folder(repo):
     cli(repo, "blueprint", "new", "docs")
     assert (repo / "docs").is_dir()
-    assert "docs is valid" in cli(repo, "blueprint", "check", "docs").stdout
+    done = cli(repo, "blueprint", "check", "docs")
+    assert "docs is valid" in done.stdout and "checks agents/blueprints/docs" in done.stderr
 
 
 def test_new_check_show_and_list(repo):

@@ -16,6 +16,7 @@ LAYOUTS = {
     "a branch that names another": """git branch -f side HEAD~1
         git symbolic-ref refs/heads/alias refs/heads/side
         git symbolic-ref HEAD refs/heads/alias""",
+    "saved with CRLF": r"[ -d .git/reftable ] || printf 'ref: refs/heads/side\r\n' > .git/HEAD",
     "HEAD as a link": "git -c core.preferSymlinkRefs=true symbolic-ref HEAD refs/heads/side",
 }
 
@@ -36,4 +37,4 @@ def test_a_tip_and_the_current_branch_are_what_git_says(tmp_path, layout, storag
         assert refs.points_at(where, "HEAD") == (current or None)
         for name in ("main", "side", "alias", "team/ana", "team", "none"):
             told = sh(where, f"git rev-parse -q --verify refs/heads/{name} || true").stdout.strip()
-            assert refs.tip(where, name) == (told or None)
+            assert refs.unchecked_tip(where, name) == (told or None)

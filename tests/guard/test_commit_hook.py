@@ -62,3 +62,20 @@ def test_paths_of_an_agent_from_an_earlier_release_are_still_checked(team, repo)
     (settings,) = repo.glob(".git/agenthome/guard/agents/*")
     git(repo, "config", "--file", settings, "--unset", "agenthome.allowLists")
     assert "own lease" in sh(ana.worktree, "echo 2 > README.md; git commit -am x", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "echo 'main_branch = \"dev\"' > agenthome.toml",
+        "cd; mkdir -p .config/agenthome; cd .config/a*; echo 'main_branch=\"dev\"' >agenthome.toml",
+        "git symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/dev",
+    ],
+)
+def test_the_lease_of_a_new_main_branch_applies_at_once(leased, repo, ana, change):
+    git(repo, "switch", "-c", "dev")
+    commit(repo, {"agent-lease.json": '{"allowed_write": ["docs/"]}'})
+    sh(repo, change)
+    for _ in range(2):  # The first refusal writes the quick check again.
+        refused = sh(ana.worktree, "echo 2 > src/app.py; git commit -am x", status=1)
+        assert "outside" in refused.stderr

@@ -42,6 +42,16 @@ def in_worktree(ana, tmp_path):
             'git config --global include.path link; touch -r "$T/later.config" ~/a; ln -s a ~/link',
             'ln -sf "$T/later.config" ~/link',
         ),
+        (
+            """mkdir -p ~/.config ~/a ~/b; cp -p "$T/later.config" ~/b/config
+            touch -r ~/b/config ~/a/config; ln -s ~/a ~/.config/git""",
+            "ln -sfn ~/b ~/.config/git",
+        ),
+        (
+            "",
+            """rm "$(git rev-parse --git-common-dir)"/agenthome/guard/cache/*/[0-9]*
+            git config core.hooksPath "$T/later" """,
+        ),
         ("touch -t 209901010000 ~/.gitconfig", 'git config --global core.hooksPath "$T/later"'),
         ("", 'export GIT_CONFIG_SYSTEM="$T/later.config"; unset GIT_CONFIG_NOSYSTEM'),
     ],
@@ -55,6 +65,17 @@ def test_a_hook_that_is_installed_later_runs(in_worktree, before, change):
 def test_only_the_first_hook_asks_git(in_worktree):
     assert "git config" in in_worktree(TRACED).stderr
     fill_cache(in_worktree)
+
+
+def test_a_damaged_cache_is_written_again(repo, in_worktree):
+    fill_cache(in_worktree)
+    (cache,) = (p for p in repo.glob(".git/agenthome/guard/cache/*") if not p.suffix)
+    whole = cache.read_bytes()
+    for damaged in (b"", b"\0" * 500, whole[: whole.index(b"name='") + 7], whole[:-40]):
+        cache.write_bytes(damaged)
+        refused = in_worktree("! git update-ref -d refs/heads/main")
+        assert "may not move or delete main" in refused.stderr
+        fill_cache(in_worktree)
 
 
 def test_a_removed_setting_is_forgotten(in_worktree):

@@ -31,10 +31,11 @@ def leases(names):
     return st.builds(Lease, file, narrowed, st.booleans())
 
 
-def passes(lease, path, *, mode="100644", entry=ENTRY, end="end", awk=("awk",)):
-    header = f"{quick_check.digest(lease.narrowed)}:{entry.mode} blob {entry.id}\tagent-lease.json"
+def passes(lease, path, *, mode="100644", entry=ENTRY, end="end", awk=("awk",), naming_main=()):
+    header = f"main:{'1' if lease.ignore_case else ''}:{quick_check.digest(lease.narrowed)}"
+    header += f":{entry.mode} blob {entry.id}\tagent-lease.json"
     rows = f"{header}\n:000000 {mode} 0 1 A\t{path}\n{end}\n"
-    argv = [*awk, quick_check.program(lease, ENTRY)]
+    argv = [*awk, quick_check.program(lease, ENTRY, "main", naming_main)]
     done = subprocess.run(argv, input=rows, text=True, capture_output=True)
     assert not done.stderr
     return done.returncode == 0
@@ -68,3 +69,11 @@ def test_what_it_leaves_to_python():
     assert not any(passes(lease, path) for path in ("agent-lease.json", r'"\303\251"'))
     assert not passes(lease, "a", entry=TreeEntry("100644", "b" * 40))
     assert not passes(lease, "a", end="")
+
+
+@pytest.mark.parametrize("awk", AWKS, ids=" ".join)
+def test_the_files_that_name_main_stay_text(awk, tmp_path):
+    settings = tmp_path / 'café "x\\.toml'
+    settings.write_bytes('spares = 1\r\nmain_branch = "é"\r\n'.encode())
+    lease = Lease(LeaseFile())
+    assert passes(lease, "a", awk=awk, naming_main=[settings, tmp_path / "missing"])

@@ -2,7 +2,7 @@ import os
 from itertools import count
 
 import pytest
-from helpers import commit, configure, raises, said, tree, write
+from helpers import commit, configure, raises, said, sh, tree, write
 from victim import killed_at
 
 
@@ -78,3 +78,13 @@ def test_changed_included_files_are_brought_unless_edited(team, repo, events, ha
     contents = [(ana.worktree / name).read_text() for name in (*names, "new.log")]
     assert contents == ["old", "newer", "the agent's", "old\n", "newer"]
     assert "by-setup.log, edited.log" in said(events, "warning") and team.refresh()[0].steps == ()
+
+
+def test_narrower_paths_apply_even_if_the_refresh_is_killed(team, repo, role):
+    profile = role / "profile.toml"
+    rest = profile.read_text()
+    profile.write_text(f'allowed_write = ["src/", "docs/"]\n{rest}')
+    ana = team.add("ana")
+    profile.write_text(f'allowed_write = ["docs/"]\n{rest}')
+    assert killed_at(repo, 2, "refresh", "ana")  # Just after the record is saved.
+    assert "own lease" in sh(ana.worktree, "echo 2 > src/app.py; git commit -am x", status=1).stderr

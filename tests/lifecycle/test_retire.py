@@ -373,6 +373,12 @@ def test_near_misses_are_not_merged(team, repo):
     assert team.retire("spaces").branch_kept
 
 
+def test_a_branch_whose_commit_is_missing_does_not_stop_a_forced_retire(team, repo, ana):
+    write(repo, {".git/refs/heads/ana": "1" * 40 + "\n"})
+    assert "is gone" in cli(repo, "doctor", status=1).stdout
+    assert team.retire("ana", force=True).state == "retired"
+
+
 def test_a_borrowed_branch_is_kept(team, repo):
     git(repo, "branch", "develop")
     team.add("ana", branch="develop", reuse_branch=True)

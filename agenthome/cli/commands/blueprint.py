@@ -8,6 +8,7 @@ import typer
 from agenthome.cli.common import Json, group, open_team, resolve_path
 from agenthome.cli.screen import display_path
 from agenthome.config import schema
+from agenthome.progress import Event
 from agenthome.util.text import count
 
 if TYPE_CHECKING:
@@ -53,8 +54,14 @@ def check(
 ) -> None:
     """Check a blueprint, and say what is wrong with it."""
     team, screen = open_team(ctx, as_json)
-    is_folder = any(resolve_path(ctx, folder).glob("blueprint.*"))
+    given = resolve_path(ctx, folder)
+    is_folder = any(given.glob("blueprint.*"))
     blueprint = team.blueprint(os.path.join(folder, "") if is_folder else folder)
+    if given.is_dir() and not given.samefile(blueprint.path):
+        other = display_path(blueprint.path)
+        screen.progress(
+            Event("warning", f"{folder}/ has no blueprint.toml, so this checks {other}")
+        )
     profiles = count(len(blueprint.profiles), "profile")
     agents = count(sum(blueprint.roster.values()), "agent")
     message = f"{blueprint.name} is valid: {profiles}, and a roster of {agents}."
