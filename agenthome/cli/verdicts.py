@@ -34,9 +34,11 @@ def of_wait(result: "Waited", team: Team, *, any_one: bool) -> CheckError | None
         hint = f"Answer with `agenthome send {result.blocked[0]} TEXT`."
         blocked = {name.lower() for name in result.blocked}
         reasons = (
-            f"{a.name} ({a.activity_detail})" for a in team.agents() if a.name.lower() in blocked
+            f"{a.name} cannot go on ({a.activity_detail})"
+            for a in team.agents()
+            if a.name.lower() in blocked
         )
-        return CheckError("blocked", f"{short_list(reasons)} cannot go on", hint)
+        return CheckError("blocked", short_list(reasons), hint)
     if result.stopped and not (any_one and result.pending):
         hint = f"Read `agenthome team logs {result.stopped[0]}`, then start it again."
         message = f"{short_list(result.stopped)} stopped without delivering"

@@ -21,7 +21,7 @@ def with_owner(
     """Add whose token it is. Only a token that the forge refuses makes the check fail."""
     try:
         forge = _open(context, record, remote, timeout)
-        said = f"the forge says that the token is {forge.user()}'s" if forge else None
+        said = f"the forge says that the token belongs to {forge.user()}" if forge else None
     except AgenthomeError as error:
         if error.details.get("status") == 401:
             return replace(identity, result="failed", detail=context.masked(error.message))

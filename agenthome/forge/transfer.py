@@ -129,7 +129,10 @@ def _git(context: Context, agent: Record | None, *args: str, hooks: bool = False
 def _failure(what: str, result: Result, agent: Record | None) -> FailedError:
     code, hint = "remote_failed", "Check the network, then run the same command again."
     if _REFUSED.search(result.stderr):
-        code, hint = "no_permission", "Give git credentials that may do that."
+        code, hint = (
+            "no_permission",
+            "Store a token that allows this in git's credential helper, or check your SSH key.",
+        )
     elif "[remote rejected]" in result.text:
         hint = "The remote has a rule against it. Fix what it reports, or choose another --branch."
     elif "failed to push some refs" in result.stderr:

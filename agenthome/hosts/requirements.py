@@ -36,9 +36,8 @@ def _judge(machine: Machine, name: str, found: str, program: str) -> Requirement
     host = machine.host
     install = "Install it there" if machine.is_shared else "Add it to the image"
     remedy = f"{install}, or list its folder under `path` in [hosts.{host.name}]."
-    missing = (
-        f"{ {'python': host.settings.python, 'runtime': program}.get(name, name) } was not found"
-    )
+    command = {"python": host.settings.python, "runtime": program}.get(name, name)
+    missing = f"{command} was not found" + (", or fails when it is run" if name in _OLDEST else "")
     if name == "agenthome":
         missing = f"{release.name()} is not installed"
         remedy = f"Run `agenthome host setup {host.name}`."

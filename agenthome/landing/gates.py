@@ -77,9 +77,12 @@ def check_for_rejection(context: Context, delivery: Delivery) -> None:
 
 def _check_for_approval(context: Context, delivery: Delivery) -> None:
     name, commit = delivery.agent.name, delivery.commit
-    if not context.settings.land.review or reviews.is_approved(context, delivery.agent, commit):
+    if reviews.is_approved(context, delivery.agent, commit):
         return
-    if not merged_work.is_merged(context.repo, commit, context.main_tip()):
+    if not context.settings.land.review:
+        if approval := reviews.outdated_approval(context, delivery.agent, commit):
+            context.warn(f"it has committed more since {approval.commit[:10]} was approved", name)
+    elif not merged_work.is_merged(context.repo, commit, context.main_tip()):
         hint = (
             f"Run `agenthome review request {name} --by REVIEWER`, "
             f"or read `agenthome diff {name}` and run `agenthome review approve {name}`."

@@ -60,7 +60,7 @@ def land_each(context: Context, names: Sequence[str], options: Options) -> Outco
         if options.moves_main and submissions.are_used(context):
             context.warn(
                 "this team uses pull requests, but land moves only the local main: "
-                "push that, or `agenthome pull` will find that it has diverged"
+                "unless you can push it, `agenthome pull` will find that it has diverged"
             )
         outcomes: Outcomes = {}
         while names:

@@ -85,7 +85,7 @@ def _set_up(
         return None
     digest, before = setup_inputs.digest(context, folder), kept_dependencies.not_from_git(folder)
     if kept and kept.digest == digest and kept_dependencies.put_back(kept, folder):
-        context.note("setup is skipped: the last land's dependencies still fit", agent.name)
+        context.note("setup is skipped: the dependencies from the last check still fit", agent.name)
     else:
         _run_step(context, agent, temp_agent, "setup", setup)
     return kept_dependencies.after_setup(context, folder, digest, before)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from agenthome import hosts
 from agenthome.errors import FailedError, InputError, RefusedError
 from agenthome.git import merged_work, refs
+from agenthome.git.runner import git
 from agenthome.landing import diff
 from agenthome.landing.delivery import read_delivery
 from agenthome.lease import violations
@@ -169,6 +170,9 @@ def _deliver(context: Context, reviewer: Record, asked: Request, result: Review)
     summary = f"{result.verdict.capitalize()} {result.agent}'s commit {result.commit[:10]}"
     path = reviewer.home / "reports" / f"verdict-{result.agent}-{result.commit[:10]}.md"
     files.write(path, f"# {summary}\n\n{block(result.note)}\n" if result.note else f"# {summary}\n")
+    if reviewer.branch and health.is_only_visiting(context, reviewer):
+        # Its next task needs it on its own branch. Git refuses if that would overwrite an edit.
+        git(reviewer.worktree, "switch", "--quiet", reviewer.branch, check=False)
     signal = Signal(asked.task, task_store.now(), None, summary)
     task_store.save_signal(context, reviewer, signal)
     events.append_signal(context, EventKind.DELIVERED, reviewer, signal)
@@ -199,8 +203,8 @@ def _instructions(context: Context, author: Record, commit: str) -> list[str]:
     return [
         *sections,
         "## Your verdict",
-        "Switch back to your own branch, and run one of these. The author gets a rejection's note "
-        "and nothing else.",
+        "Switch back to your own branch, and run one of these. That finishes this task, so you "
+        "need not run `task done`. The author gets a rejection's note and nothing else.",
         block(
             f"agenthome review approve {author.name}\n"
             f'agenthome review reject {author.name} --note "what is wrong, and where"'

@@ -73,11 +73,12 @@ def _require_same_settings(existing: Record, draft: Draft, request: Request) -> 
         ("host", request.host, existing.host_name, new.host_name),
     ):
         if was_given and old != wanted:
+            hint = f"Pick another name, or first run `agenthome team retire {existing.name}`."
             raise RefusedError(
                 "agent_exists",
                 f"{existing.name} already exists with {what} {_format_setting(old)}, "
                 f"not {_format_setting(wanted)}",
-                f"Pick another name, or first run `agenthome team retire {existing.name}`.",
+                journal.unfinished_error(existing).hint if existing.operation else hint,
             )
     journal.refuse_if_other_operation(existing, "add")
 

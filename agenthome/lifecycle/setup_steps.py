@@ -55,7 +55,7 @@ def _post_checkout(context: Context, record: Record) -> None:
 
 
 def _setup(context: Context, record: Record) -> None:
-    hint = f"{record.name} is incomplete: fix the hook, then run the same command again."
+    hint = f"{record.name} is incomplete: fix the cause, then run the same command again."
     setup_inputs.run_setup(context, record, hint)
 
 

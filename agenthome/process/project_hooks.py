@@ -14,6 +14,8 @@ NAMES = ("identity_create", "setup", "teardown", "identity_delete")
 """The hooks that run when an agent is added or retired."""
 
 _NOTIFY_SECONDS = 60
+_COMMAND_NOT_FOUND = 127
+_MISSING_PROGRAM = "Check that each program that the hook runs is installed, and is on PATH."
 
 
 def command(context: Context, name: str) -> str:
@@ -40,6 +42,8 @@ def run(context: Context, record: Record, name: str, hint: str, stdin: bytes = b
     )
     if not outcome.ok:
         message = f"{record.name}'s {name} hook {outcome.summary}"
+        if outcome.status == _COMMAND_NOT_FOUND:
+            hint = f"{_MISSING_PROGRAM} {hint}"
         raise FailedError("hook_failed", message, f"{hint} Its log is {log}", log=str(log))
 
 

@@ -172,7 +172,8 @@ def _hooks_path_problems(context: Context, record: Record) -> Iterator[Problem]:
         if not path.startswith(("/", "~")) and not (record.worktree / path).is_dir():
             message = f"core.hooksPath is '{path}', which is not in {record.name}'s worktree"
             remedy = (
-                "Create that folder in the worktree and add that step to the `setup` hook, "
+                "The main checkout's hooks run instead, if it has that folder. "
+                "Create the folder in the worktree and add that step to the `setup` hook, "
                 "or make the path absolute."
             )
             yield Problem(record.name, "hooks_path", message, remedy)

@@ -138,7 +138,7 @@ def _diverged(
         remedy = f"{remote} has the same work, so on {branch}, run `git reset --keep {remote}`."
     else:
         remedy = (
-            f"On {branch}, run `git rebase {remote}`. If {branch} cannot be pushed, keep those "
+            f"If you may push {branch}, run `git rebase {remote}` on it. If not, keep those "
             f"commits with `git branch NAME`, then run `git reset --keep {remote}`."
         )
     message = (

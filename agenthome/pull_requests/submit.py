@@ -44,6 +44,7 @@ def submit(
         if pull and pull.outcome == "merged":
             return _already_merged(context, remote, delivery, submission, pull)
         if not dry_run:
+            submission = _forget_unfixed(context, delivery, submission)
             delivery = submit_checks.sync_if_squashed(context, delivery)
         with submit_checks.sending_failures_back(context, delivery, dry_run=dry_run):
             submission, tip = remote_branch.check_others_commits(
@@ -74,6 +75,18 @@ def _already_merged(
     context.note("its pull request has been merged: run `agenthome pull`", delivery.agent.name)
     merged = replace(submission, pull_request=replace(submission.pull_request, state="merged"))
     return _result(remote, merged, delivery.commit)
+
+
+def _forget_unfixed(context: Context, delivery: Delivery, submission: Submission) -> Submission:
+    """Verifying takes the failure out of `TASK.md`. With no fix, `pull` must put it back."""
+    assignment = delivery.assignment
+    if not (assignment and assignment.task.status == TaskState.FAILED and submission.reported):
+        return submission
+    if (delivery.commit, assignment.signal) != (submission.commit, submission.signal):
+        return submission
+    warning = "it has not delivered since its work was sent back, so `pull` may send it back again"
+    context.warn(warning, delivery.agent.name)
+    return submissions.save(context, replace(submission, reported=()))
 
 
 def _save_as_arrived(context: Context, delivery: Delivery, submission: Submission) -> Submission:

@@ -8,6 +8,7 @@ from agenthome.results.remotes import PullRequest
 
 # A task's `reason` starts with this if it is queued only because others come first.
 WAITS_FOR = "it waits for"
+HELD_UP = "held up: "
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from agenthome.backlog import storage
 from agenthome.backlog.entry import Attempt, Entry, Stage
 from agenthome.errors import AgenthomeError
 from agenthome.progress import Event
+from agenthome.results.backlog import HELD_UP
 from agenthome.runner.decide import Limits, has_tries
 from agenthome.state import events, task_store
 from agenthome.state.context import Context
@@ -108,7 +109,7 @@ class Case:
 
     def held_up(self, error: AgenthomeError) -> None:
         """Record an error that is no fault of the attempt, which stays at its stage."""
-        reason = f"held up: {error.message}. {error.hint}"
+        reason = f"{HELD_UP}{error.message}. {error.hint}"
         entry = storage.find(self.context, self.entry.id) or self.entry
         latest = entry.attempt_by(self.attempt.agent)
         if not latest.stage.is_over:

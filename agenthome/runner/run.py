@@ -15,7 +15,7 @@ from agenthome.git import upstream
 from agenthome.landing import gates
 from agenthome.process import project_hooks
 from agenthome.pull_requests import pull
-from agenthome.results.backlog import WAITS_FOR, ListedTask, RunSummary
+from agenthome.results.backlog import HELD_UP, WAITS_FOR, ListedTask, RunSummary
 from agenthome.runner import decide, launch, on_hosts, run_state
 from agenthome.runner.decide import Limits, World
 from agenthome.runner.loop import Loop, cost_of
@@ -141,7 +141,7 @@ def _summary(
     entries, done_before = list(world.entries), set(run.done_before)
     left = tuple(entry.id for entry in entries if _is_left(entry))
     finished = tuple(e.id for e in entries if _is_delivered(e) and e.id not in done_before)
-    why = "other tasks that are held up have its place or its paths"
+    why = "it waits behind tasks that are held up"
     why = why if decide.has_money(world, limits) else "the budget is spent"
     tasks = [_with_reason(task, why) for task in listing.describe_all(context, entries)]
     total = cost_of(context, entries)
@@ -151,7 +151,7 @@ def _summary(
 
 def _with_reason(task: ListedTask, why: str) -> ListedTask:
     """Say why a task that could have started did not."""
-    if task.state != "queued" or (task.reason or "").startswith(WAITS_FOR):
+    if task.state != "queued" or (task.reason or "").startswith((WAITS_FOR, HELD_UP)):
         return task
     return replace(task, reason="; ".join(filter(None, [why, task.reason])))
 

@@ -66,9 +66,8 @@ def tell(context: Context, record: Record, text: str, about_task: str | None = N
         context.note("it is running, and is told as soon as it can take a message", record.name)
     else:
         path = messages.copy_in_home(record, message)
-        context.note(
-            f"it is running, but agenthome cannot type to it: tell it to read {path}", record.name
-        )
+        remedy = f"tell it to read {path}, or restart it with `team down` and `team up`"
+        context.note(f"it is running, but agenthome cannot type to it: {remedy}", record.name)
 
 
 def _may_take_it_soon(status: Status) -> bool:

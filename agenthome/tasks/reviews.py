@@ -7,7 +7,7 @@ from typing import Literal
 
 from agenthome import hosts
 from agenthome.errors import FailedError, InputError
-from agenthome.git import refs
+from agenthome.git import merged_work, refs
 from agenthome.git.runner import git
 from agenthome.hosts.dispatch import on_host
 from agenthome.results.tasks import Finding
@@ -140,6 +140,15 @@ def rejection(context: Context, author: Record, commit: str) -> Decision | None:
 
 def is_approved(context: Context, author: Record, commit: str) -> bool:
     return any(d.approved and d.commit == commit for d in decisions(context, author))
+
+
+def outdated_approval(context: Context, author: Record, commit: str) -> Decision | None:
+    """The latest approval, if it is of unlanded work to which `commit` has added."""
+    last = next((d for d in reversed(decisions(context, author)) if d.approved), None)
+    if last is None or merged_work.is_merged(context.repo, last.commit, context.main_tip()):
+        return None
+    is_earlier = refs.is_ancestor(context.repo, last.commit, commit)
+    return last if is_earlier and not _has_same_work(context, last.commit, commit) else None
 
 
 def _has_same_work(context: Context, reviewed: str, commit: str) -> bool:

@@ -1,6 +1,8 @@
 """Updating agents after their repo was moved or copied, with or without the homes."""
 
+import os
 from dataclasses import replace
+from pathlib import Path
 
 from agenthome.process import daemons
 from agenthome.state import agents, identity
@@ -13,12 +15,21 @@ from agenthome.workspace import home, worktree
 def with_new_paths(context: Context, record: Record) -> Record:
     """The record with its paths as they would be under the repo's present root."""
     moved = replace(record, root=context.root)
-    if record.home.is_relative_to(record.root):
-        moved = replace(moved, home=context.root / record.home.relative_to(record.root))
+    alongside = Path(os.path.normpath(context.root / os.path.relpath(record.home, record.root)))
+    if record.home.is_relative_to(record.root) or _has_come_along(record, alongside):
+        moved = replace(moved, home=alongside)
     if record.blueprint.startswith(f"{record.root}/"):
         relative = record.blueprint.removeprefix(f"{record.root}/")
         moved = replace(moved, blueprint=f"{context.root}/{relative}")
     return moved
+
+
+def _has_come_along(record: Record, new_home: Path) -> bool:
+    """A home outside the checkout moves too if the folder that holds both is moved."""
+    if owner := identity.read(new_home):
+        return owner.id == record.id
+    # A retired agent has no home, so only the folder of homes can tell.
+    return new_home.parent.is_dir() and not record.home.parent.exists()
 
 
 def after_move(context: Context, record: Record) -> Record | None:

@@ -81,7 +81,7 @@ def test_a_pull_requests_whole_life(hub, team, repo, ana, delivered):
     assert team.pull().after == squashed and listed(team, "ana").task == "landed"
 
     checks = team.access("ana", open_pr=True).checks
-    assert "the token is dev's" in checks[0].detail and checks[-1].result == "ok"
+    assert "belongs to dev" in checks[0].detail and checks[-1].result == "ok"
     assert hub.pulls[4]["state"] == "closed" and "access" not in git(hub.bare, "branch")
 
 

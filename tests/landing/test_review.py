@@ -59,6 +59,24 @@ def test_an_approval_is_for_one_commit(team, repo, ana, rex):
     assert team.land("ana").paths == ("a",)
 
 
+def test_a_land_warns_of_work_that_came_after_an_approval(team, repo, ana, rex, events):
+    team.approve("ana")
+    commit(repo, {"other": "x"})
+    team.sync("ana")
+    team.land("ana", check_only=True)
+    assert "was approved" not in said(events, "warning")
+    deliver(team, "ana", {"unread": "x"})
+    assert "unread" in team.land("ana").paths and "was approved" in said(events, "warning")
+
+
+def test_a_reviewer_that_does_not_switch_back_can_be_asked_again(team, ana, rex):
+    asked = team.request_review("ana", "rex")
+    review = f"git switch -q --detach {asked.commit}; agenthome review reject ana --note No"
+    as_agent(team, "rex", review)
+    fix = deliver(team, "ana", {"a": "fixed\n"})
+    assert team.request_review("ana", "rex").commit == fix
+
+
 def test_a_rejection_blocks_the_land_and_goes_back(team, repo, ana, rex):
     team.request_review("ana", "rex")
     Team.open(rex.home).reject("ana", "Wrong.\n\n# Really")

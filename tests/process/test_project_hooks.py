@@ -49,6 +49,20 @@ def test_a_failed_identity_create_rolls_back(team, repo):
         assert log.read() == "no token\n"
 
 
+def test_a_hook_whose_program_is_missing_is_not_blamed(team, repo):
+    hooks(repo, setup="no-such-installer sync")
+    with raises(4, "hook_failed", "is installed"):
+        team.add("ana")
+
+
+def test_an_unfinished_add_with_another_role_says_how_to_finish(team, repo):
+    hooks(repo, setup="false")
+    with raises(4, "hook_failed"):
+        team.add("zed", "reviewer")
+    with raises(3, "agent_exists", "team add zed@reviewer"):
+        team.add("zed")
+
+
 def test_a_failed_setup_is_resumed(team, repo, tmp_path):
     hooks(repo, identity_create=f"echo >> {tmp_path}/made", setup=f"test -e {tmp_path}/ok")
     for _ in range(2):

@@ -1,5 +1,6 @@
 import json
 import shutil
+from functools import partial
 
 import pytest
 from helpers import (
@@ -9,6 +10,7 @@ from helpers import (
     cli_process,
     commit,
     git,
+    make_repo,
     raises,
     said,
     sh,
@@ -132,6 +134,31 @@ def test_a_moved_repo_is_fixed(team, repo, cora, tmp_path):
     for name in ("ana", "cora"):
         assert str(repo) not in (moved.path(name, home=True) / "AGENTS.md").read_text()
     assert git(moved.path("cora"), "status", "--porcelain") == "?? new"
+
+
+@pytest.mark.parametrize("how", [shutil.move, partial(shutil.copytree, symlinks=True)])
+def test_homes_beside_the_repo_follow_the_folder_that_holds_both(tmp_path, how):
+    old = make_repo(tmp_path / "old/project")
+    commit(old, {"agenthome.toml": 'homes_dir = "../agents"'})
+    cora = Team.open(old).add("cora", "coordinator")
+    write(cora.worktree, {"new": "x"})
+    before = snapshot(cora)
+    how(tmp_path / "old", tmp_path / "new")
+    moved = Team.open(tmp_path / "new/project")
+    assert codes(moved) == ["repo_moved"] and moved.doctor(fix=True).ok
+    assert moved.path("cora") == tmp_path / "new/agents/cora/worktree"
+    assert git(moved.path("cora"), "status", "--porcelain") == "?? new"
+    moved.retire("cora", force=True)
+    assert not old.exists() or (snapshot(cora) == before and Team.open(old).doctor().ok)
+
+
+def test_a_retired_agent_is_restored_beside_the_repo_after_both_have_moved(tmp_path):
+    old = make_repo(tmp_path / "old/project")
+    commit(old, {"agenthome.toml": 'homes_dir = "../agents"'})
+    Team.open(old).add("ana")
+    Team.open(old).retire("ana")
+    (tmp_path / "old").rename(tmp_path / "new")
+    assert Team.open(tmp_path / "new/project").restore("ana").home == tmp_path / "new/agents/ana"
 
 
 def test_a_copy_of_the_repo_never_touches_the_originals_agents(team, repo, cora, tmp_path):

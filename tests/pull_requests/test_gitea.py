@@ -22,8 +22,11 @@ from helpers import (
     process,
     raises,
     run,
+    said,
     script,
 )
+
+from agenthome import Team
 
 pytestmark = pytest.mark.slow
 
@@ -143,6 +146,20 @@ def test_only_the_agent_has_a_token(gitea, project, team, repo, ana):
     assert "One thing." in brief(ana) and "Another thing." in brief(ana)
 
 
+def test_a_submit_before_the_fix_does_not_lose_the_failure(project, team, ana, events):
+    made = deliver(team, "ana", {"a": "a"}, "Add a")
+    team.submit("ana")
+    project.status(made, "failure", "lint failed")
+    team.pull()
+    team.submit("ana")
+    assert "has not delivered since" in said(events, "warning")
+    assert team.pull().submitted[0].outcome == "sent_back" and "lint failed" in brief(ana)
+
+    Team.open(ana.home).done()  # The agent has looked, and says that there is nothing to fix.
+    team.submit("ana")
+    assert team.pull().submitted[0].outcome == "open"
+
+
 def test_a_failure_past_the_first_page_is_found(project, team, ana):
     made = deliver(team, "ana", {"a": "a"}, "Add a")
     team.submit("ana")
@@ -229,11 +246,11 @@ def test_a_token_that_may_push_but_not_open_a_pull_request(gitea, project, team,
 
 def test_access_names_the_tokens_owner_and_cleans_up_after_itself(gitea, project, team, ana):
     checks = team.access("ana").checks
-    assert "the token is dev's" in checks[0].detail and checks[-1].result == "untested"
+    assert "belongs to dev" in checks[0].detail and checks[-1].result == "untested"
     assert project.pulls() == []
     team.set_secret("ana", "GIT_TOKEN", gitea.tokens["boss"])
     checks = team.access("ana", open_pr=True).checks
-    assert "the token is boss's" in checks[0].detail and checks[-1].result == "ok"
+    assert "belongs to boss" in checks[0].detail and checks[-1].result == "ok"
     assert [pull["state"] for pull in project.pulls()] == ["closed"]
     assert list(project.branches()) == ["main"]
     team.set_secret("ana", "GIT_TOKEN", "not-a-token")

@@ -171,7 +171,7 @@ def _show_batch(screen: Screen, batch: "Batch", *, check_only: bool, dry_run: bo
 
 def _show_pulled(screen: Screen, result: "Pulled", *, dry_run: bool) -> None:
     if result.before == result.after:
-        screen.line(f"{result.branch} has all of {result.upstream}.")
+        screen.line(f"{result.branch} is up to date with {result.upstream}.")
     else:
         verb = "Would move" if dry_run else "Moved"
         screen.line(f"{verb} {result.branch} to {result.upstream}, at {result.after[:10]}.")

@@ -72,8 +72,8 @@ def write_off(
     """Retire agents whose files on a host are gone for good.
 
     With no names, this applies to every agent on the host. The commits and
-    reports that were already fetched to this machine are kept. All of the agents'
-    other work is given up.
+    reports that were already fetched to this machine are kept. Everything else that
+    the agents did is lost.
     """
     team, screen = open_team(ctx, as_json)
     agents = team.write_off(host, names or None, dry_run=dry_run)

@@ -69,7 +69,7 @@ def trust(
 
     The repo's settings that run commands, pass on variables, or configure the
     sandbox or hosts take effect only once they are approved. On a terminal, this
-    asks first. Without a terminal, running it is the approval.
+    asks first. Without a terminal, it approves without asking.
     """
     team, screen = open_team(ctx, as_json)
     review = team.review_trust()
