@@ -20,14 +20,17 @@ from functools import partial
 from pathlib import Path
 
 import guard_cost
+import parts
 import psutil
 from timing import (
     AGENTHOME,
+    STATUS_LOOP,
     WORK,
     add_lease,
     compare,
     configure,
     make_repo,
+    make_team,
     refresh,
     report,
     run,
@@ -118,22 +121,8 @@ def edit(worktree):
         (worktree / f"d0/f{number}").write_text(str(time.time()))
 
 
-def make_team(name, agents, files):
-    """Each agent has a commit and an uncommitted edit, on files that no other has changed."""
-    repo = make_repo(name, files)
-    worktrees = [a.worktree for a in Team.open(repo).add_many(f"a{n}" for n in range(agents))]
-    for number, worktree in enumerate(worktrees):
-        first, second = (worktree / f"d{n // 100}/f{n}" for n in (2 * number, 2 * number + 1))
-        first.write_text("committed")
-        run(worktree, "git", "commit", "-qam", "work")
-        second.write_text("edited")
-    refresh(*worktrees)
-    return repo
-
-
 def reading(rounds):
     repo = make_team("reading", 50, 2_000)
-    loop = 'for w in agents/instances/*/worktree; do git -C "$w" status --porcelain; done'
 
     def cli(*words):
         return lambda: timed(repo, AGENTHOME, *words)
@@ -141,7 +130,8 @@ def reading(rounds):
     def python():
         return timed(repo, sys.executable, "-c", "pass")
 
-    compare(rounds, "`team list`", 0.8, cli("team", "list"), lambda: timed(repo, "sh", "-c", loop))
+    loop = partial(timed, repo, "sh", "-c", STATUS_LOOP)
+    compare(rounds * 5, "`team list`", 0.8, cli("team", "list"), loop)
     compare(rounds, "`conflicts`", 3, cli("conflicts"), cli("team", "list"))
     compare(rounds * 5, "`team path`", 8, cli("team", "path", "a7"), python)
     Team.open(repo).init_lease()
@@ -311,6 +301,7 @@ GROUPS = {
     "guard": guard_cost.measure,
     "provision": provision,
     "reading": reading,
+    "parts": parts.measure,
     "agents": more_agents,
     "files": more_files,
     "memory": ignored_files,

@@ -12,6 +12,7 @@ from pathlib import Path
 from agenthome import Team
 
 AGENTHOME = str(Path(sys.executable).with_name("agenthome"))
+STATUS_LOOP = 'for w in agents/instances/*/worktree; do git -C "$w" status --porcelain; done'
 WORK = "date > $AGENTHOME_NAME; git add $AGENTHOME_NAME; git commit -qm Work; agenthome task done"
 
 
@@ -51,6 +52,19 @@ def make_repo(name, files):
             git.stdin.write(b"data %d\n%s\n" % (len(text), text))
     run(repo, "git", "reset", "-q", "--hard")
     refresh(repo)
+    return repo
+
+
+def make_team(name, agents, files):
+    """Each agent has a commit and an uncommitted edit, on files that no other has changed."""
+    repo = make_repo(name, files)
+    worktrees = [a.worktree for a in Team.open(repo).add_many(f"a{n}" for n in range(agents))]
+    for number, worktree in enumerate(worktrees):
+        first, second = (worktree / f"d{n // 100}/f{n}" for n in (2 * number, 2 * number + 1))
+        first.write_text("committed")
+        run(worktree, "git", "commit", "-qam", "work")
+        second.write_text("edited")
+    refresh(*worktrees)
     return repo
 
 
