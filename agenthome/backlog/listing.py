@@ -38,15 +38,23 @@ def as_stored(context: Context) -> list[ListedTask]:
     entries = storage.entries(context)
     attempts = [attempt for entry in entries for attempt in entry.attempts]
     ours = {attempt.task for attempt in attempts}
-    being_assigned = {attempt.agent for attempt in attempts if attempt.task is None}
+    by_agent = {attempt.agent: attempt for attempt in attempts}
     ids = (file.stem for file in context.store.glob("tasks/*.json") if file.stem not in ours)
     stored = filter(None, (task_store.load(context, task_id) for task_id in ids))
-    direct = {task.id: task for task in stored if task.agent not in being_assigned}
+    direct = {t.id: t for t in stored if not _is_made_for(context, t, by_agent.get(str(t.agent)))}
     for record in agents.readable(context.store):  # The first release kept a task with its agent.
         if (latest := task_store.assignment(context, record)) and latest.task.agent is None:
             direct[latest.task.id] = replace(latest.task, agent=record.name, agent_id=record.id)
     oldest_first = sorted(direct.values(), key=lambda task: task.assigned)
     return [*describe_all(context, entries), *(_assigned(context, task) for task in oldest_first)]
+
+
+def _is_made_for(context: Context, task: Task, attempt: Attempt | None) -> bool:
+    """A run assigns a task, then records that. After a kill in between, it assigns another."""
+    if attempt is None or task.assigned < attempt.started:
+        return False
+    recorded = task_store.load(context, attempt.task) if attempt.task else None
+    return recorded is None or task.assigned < recorded.assigned
 
 
 def show(context: Context, task_id: str) -> ListedTask:

@@ -360,3 +360,21 @@ def test_a_task_that_is_dropped_during_its_check_does_not_land(workers, team, re
         team.drop_task("a")
         child.wait(60)
     assert team.task("a").state == "dropped" and not (repo / "a").exists()
+
+
+KILLED_AFTER_ASSIGNING = """
+import os, signal
+from agenthome import Team
+from agenthome.runner.case import Case
+Case.advance = lambda *args, **fields: os.kill(os.getpid(), signal.SIGKILL)
+Team.open(".").run()
+"""
+
+
+@pytest.mark.slow
+def test_a_kill_just_after_assigning_leaves_no_stray_task(workers, team, repo):
+    workers()
+    team.add_task("*: work a", id="a")
+    assert subprocess.run([sys.executable, "-c", KILLED_AFTER_ASSIGNING], cwd=repo).returncode == -9
+    assert listed(team, "run-a-1").task == "assigned"
+    assert team.run().ok and states(team) == {"a": ("landed", 1)}
