@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     import charset_normalizer as charset_normalizer
     import platformdirs as platformdirs
 
+    from agenthome.config import approval as approval
     from agenthome.config import load as load
     from agenthome.config import settings as settings
     from agenthome.config import yaml_reader as yaml_reader
@@ -21,3 +22,4 @@ else:
     yaml_reader = lazy.Module("agenthome.config.yaml_reader")
 
 DEFAULT_HOMES = "agents/instances"
+"""For a command that is run outside any repo."""

@@ -6,9 +6,10 @@ from typing import Any, Literal
 
 import msgspec
 
-from agenthome.config import DEFAULT_HOMES, hosts, load, platformdirs, schema
+from agenthome.config import hosts, load, platformdirs, schema
 from agenthome.config.hosts import HostSettings
 from agenthome.errors import invalid_file
+from agenthome.git import objects
 from agenthome.util import path_patterns
 
 FILE = "agenthome.toml"
@@ -23,8 +24,14 @@ class Hooks(schema.Table, frozen=True):
 
 
 class Land(schema.Table, frozen=True):
-    check: str = ""
+    check: str | None = None
+    """None if nobody has chosen. An empty one is the choice to land without a check."""
+    tests: tuple[str, ...] | None = None
     review: bool = False
+
+    @property
+    def command(self) -> str:
+        return (self.check or "").strip()
 
 
 class Forge(schema.Table, frozen=True):
@@ -47,7 +54,7 @@ class Sandbox(schema.Table, frozen=True):
 
 
 class Settings(schema.Table, frozen=True):
-    homes_dir: str = DEFAULT_HOMES
+    homes_dir: str = ""
     main_branch: str = ""
     branch_prefix: str = ""
     runtime: str = "claude-code"
@@ -80,6 +87,17 @@ def read(path: Path) -> dict[str, Any]:
     return parse(load.read_text(path), path)
 
 
+def of_user() -> dict[str, Any]:
+    return read(user_folder() / FILE)
+
+
+def in_commit(repo: Path, commit: str, where: str = FILE) -> dict[str, Any]:
+    entry = objects.entry(repo, commit, FILE)
+    if entry is None or not entry.mode.startswith("100"):
+        return {}
+    return parse(load.decode(objects.content(repo, entry.id), where), where)
+
+
 def parse(text: str, path: object) -> dict[str, Any]:
     data: dict[str, Any] = load.parse(text, ".toml", path)
     settings = schema.convert(data, Settings, path)
@@ -99,18 +117,19 @@ def parse(text: str, path: object) -> dict[str, Any]:
         )
         raise invalid_file(path, "'forge.url' is not a plain HTTP address", hint)
     path_patterns.clean(settings.setup_inputs, f"{path}: setup_inputs")
+    path_patterns.clean(settings.land.tests or (), f"{path}: land.tests")
     if any(not pattern.strip("* ") for pattern in settings.allow_commands):
         hint = 'Name each command, such as "pytest *".'
         raise invalid_file(path, "'allow_commands' has an entry that names no command", hint)
     return data
 
 
-def combine(project: dict[str, Any]) -> Settings:
-    return schema.convert(merge(project), Settings, FILE)
+def build(data: dict[str, Any]) -> Settings:
+    return schema.convert(data, Settings, FILE)
 
 
-def merge(project: dict[str, Any]) -> dict[str, Any]:
-    merged = read(user_folder() / FILE)
-    for key, value in project.items():
+def merge(base: dict[str, Any], overriding: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in overriding.items():
         merged[key] = {**merged.get(key, {}), **value} if isinstance(value, dict) else value
     return merged

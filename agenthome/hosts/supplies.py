@@ -8,7 +8,6 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from agenthome.config import settings
 from agenthome.errors import AgenthomeError, FailedError, InputError
 from agenthome.git import merged_work, refs, upstream
 from agenthome.git.runner import git
@@ -70,7 +69,7 @@ def contents(parcels: Iterable[Parcel]) -> Iterator[bytes]:
 def settings_for_host(context: Context) -> dict[str, Any] | None:
     """None if they cannot be read. The host then keeps the ones that it has."""
     with suppress(InputError):
-        merged = settings.merge(context.project_settings)
+        merged = context.merged_settings
         own = {key: value for key, value in merged.items() if key not in _FOR_THE_LEAD}
         return own | {"homes_dir": f"../{protocol.HOMES}", "main_branch": context.main_branch}
     return None

@@ -6,9 +6,8 @@ gate checks as much as it can without running a command or storing a verdict.
 
 import os
 import posixpath
-from typing import Any
 
-from agenthome.config import load, settings
+from agenthome.config import settings
 from agenthome.errors import CheckError, InputError, RefusedError, short_list
 from agenthome.git import merged_work, objects, refs
 from agenthome.git.status import Status
@@ -21,7 +20,7 @@ from agenthome.process import project_hooks
 from agenthome.progress import Event
 from agenthome.results.landing import Violation
 from agenthome.results.tasks import Report
-from agenthome.state import trust
+from agenthome.state import settings_files, trust
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.state.task_store import Assignment
@@ -48,7 +47,8 @@ def check_merge(context: Context, candidate: Candidate) -> None:
 def require_usable_settings(context: Context, main: str) -> None:
     """Refuse if `land.check` is not trusted, or if main sets a gate that our settings lack."""
     land = context.settings.land
-    if land.check.strip():
+    trust.require(context, "land.check", "land.tests")
+    if land.command:
         trust.require(context, "land", "pass_env")
         project_hooks.require_trust(context, "setup", "teardown")
     # Settings are read from the main checkout, which may be on another branch.
@@ -56,10 +56,10 @@ def require_usable_settings(context: Context, main: str) -> None:
         context.main_checkout
         and refs.points_at(context.main_checkout, "HEAD") == context.main_branch
     )
-    on_main = {} if is_on_main else settings_in(context, main).get("land", {})
-    for key, is_loaded in (("check", land.check.strip()), ("review", land.review)):
+    on_main = {} if is_on_main else settings.in_commit(context.repo, main).get("land", {})
+    for key, is_loaded in (("check", land.command), ("review", land.review)):
         if on_main.get(key) and not is_loaded:
-            settings_file = context.root / settings.FILE
+            settings_file = settings_files.to_edit(context)
             message = f"{context.main_branch} sets land.{key}, but {settings_file} does not"
             hint = f"Switch that checkout to {context.main_branch}, or copy the setting there."
             raise RefusedError("gate_missing", message, hint)
@@ -164,7 +164,7 @@ def _check_config_files(context: Context, candidate: Candidate) -> None:
     changed = {change.path for change in candidate.changes}
     try:
         if settings.FILE in changed:
-            settings_in(context, candidate.result)
+            settings.in_commit(context.repo, candidate.result)
         if rules.FILE in changed:
             load_from_main.read(context.repo, candidate.result, "the merge")
     except InputError as error:
@@ -182,11 +182,3 @@ def _refuse_violations(record: Record, breaches: tuple[Violation, ...]) -> None:
         hint = f"Ask {record.name} to undo that, or run `agenthome lease reset {record.name}`."
         message = f"{record.name} has broken its lease: {reasons}"
         raise CheckError("lease_broken", message, hint, violations=breaches)
-
-
-def settings_in(context: Context, tree: str) -> dict[str, Any]:
-    entry = objects.entry(context.repo, tree, settings.FILE)
-    if entry is None or not entry.mode.startswith("100"):
-        return {}
-    raw = objects.content(context.repo, entry.id)
-    return settings.parse(load.decode(raw, settings.FILE), settings.FILE)

@@ -37,7 +37,10 @@ def land(context: Context, name: str, options: Options) -> Merged:
 def land_many(teams: Teams, names: Sequence[str], options: Options) -> Batch:
     if not names:
         raise InputError("usage", "no agent was named", "Name the agents to land.")
-    context = teams.of(names[0])
+    context, *others = dict.fromkeys(map(teams.of, names))
+    if any(other.has_repo for other in others) and context.has_repo:
+        hint = "Land each repo's agents with a command of their own."
+        raise InputError("several_repos", "these agents belong to several repos", hint)
     before = context.main_tip()
     outcomes = land_each(context, names, options)
     errors = {name: e for name, e in outcomes.items() if isinstance(e, AgenthomeError)}

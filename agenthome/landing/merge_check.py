@@ -113,11 +113,12 @@ def clean_up(context: Context, agent: Record) -> None:
         home for parent in _parent_folders() for home in parent.glob(f"{folder_prefix(context)}*")
     ]
     homes = [home for home in leftovers if home.lstat().st_uid == os.getuid()]
-    # The first release made the worktree beside the agents' homes.
-    old_home = context.homes / f".landing-{locate.fingerprint(context.store)}"
     git_dir = context.git_dir(MERGE_CHECK_SLOT)
-    if old_home.exists() or (not homes and git_dir.exists()):
-        homes.append(old_home)
+    registered = (layout.read_pointer(git_dir / "gitdir") or git_dir).parents[1]
+    if locate.fingerprint(context.store) in registered.name and registered not in homes:
+        homes.append(registered)  # It was made with another temp folder, or has been deleted.
+    elif not homes and git_dir.exists():
+        worktree.remove(context, MERGE_CHECK_SLOT, git_dir / "worktree", folder=False)
     kept = kept_dependencies.load(context)
     for temp_agent in (_temporary_agent(context, agent, home) for home in homes):
         daemons.stop(context, temp_agent)

@@ -99,6 +99,8 @@ def _warn_about_project(context: Context, drafts: list[Draft]) -> None:
     team = agents.names(context.store)
     new = [draft for draft in drafts if draft.record.name.lower() not in team]
     records = [draft.record for draft in new if not draft.record.host]
+    if context.homes_choice.why_here and any(d.record.home.parent == context.homes for d in new):
+        context.note(f"homes go in {context.homes}, because {context.homes_choice.why_here}")
     setup_warnings.warn(
         context,
         setup_warnings.homes_inside(context, [] if team else records),
@@ -138,7 +140,7 @@ def _add_all(context: Context, request: Request, drafts: list[Draft]) -> list[Ag
         lifecycle.host_steps.check_link(context, drafts[0].record)
     with locks.repo(context, "adding agents"):
         records = add_checks.check_against_team(context, request, drafts)
-        locate.remember_repo(context.place)
+        locate.remember_repo(context.place, (record.home for record in records))
         new = [record for record in records if not agents.exists(context.store, record.name)]
         base_branches = add_plan.base_branches(context, request)
         for record in new if drafts[0].record.host else spares.assign(context, new):

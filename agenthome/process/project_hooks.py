@@ -25,7 +25,7 @@ def command(context: Context, name: str) -> str:
 
 def require_trust(context: Context, *names: str) -> None:
     """Refuse before anything is created if one of these hooks is set but not approved."""
-    if any(command(context, name) for name in names):
+    if any(command(context, name) for name in names):  # An unapproved "" leaves the user's own.
         trust.require(context, *(f"hooks.{name}" for name in names), "pass_env")
 
 

@@ -3,15 +3,15 @@
 import os
 from pathlib import Path
 
-from agenthome.config import settings
+from agenthome.state import settings_files
 from agenthome.state.context import Context
 from agenthome.util import files
 
 _SETTINGS = """\
 # Settings for agenthome. Every key is optional. Values are the defaults, unless noted.
 
-# Where homes go. A folder outside the checkout is safe from `git clean -ffdx` and test runners.
-# homes_dir = "agents/instances"
+# Where new homes go. By default, that is beside the checkout, in ../REPO-agents.
+# homes_dir = "../agents"
 
 # By default, this is the branch that origin/HEAD points to, or else main, or else master.
 # main_branch = "main"
@@ -42,7 +42,8 @@ _SETTINGS = """\
 # notify = ""               # an agent needs a person, or a run has ended; the event is on stdin
 
 [land]
-# check = ""                # must pass on the merged result, such as "pytest -q"
+# check = "pytest -q"       # an example; it must pass on the merged result, and "" is no check
+# tests = ["tests/"]        # an example; by default, the usual names of tests and their settings
 # review = false            # land and submit need an approval of that exact commit
 
 [forge]                     # for `submit`; by default, worked out from the remote's URL
@@ -61,7 +62,7 @@ _SETTINGS = """\
 
 
 def write_settings_file(context: Context) -> Path:
-    return write_unless_present(context, context.root / settings.FILE, _SETTINGS)
+    return write_unless_present(context, settings_files.to_edit(context), _SETTINGS)
 
 
 def write_unless_present(context: Context, path: Path, text: str) -> Path:

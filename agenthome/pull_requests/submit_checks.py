@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from agenthome.config import settings
 from agenthome.errors import AgenthomeError, InputError, RefusedError
 from agenthome.forge import transfer
 from agenthome.git import merged_work, refs, trees
@@ -22,7 +23,7 @@ def against_remote(context: Context, remote: Upstream, record: Record) -> Contex
     gates.require_usable_settings(context, local)
     # The gates' settings are read from the main checkout, so they must not be out of date.
     fork = refs.merge_base(context.repo, local, fetched) or local
-    then, now = (gates.settings_in(context, commit).get("land") for commit in (fork, fetched))
+    then, now = (settings.in_commit(context.repo, tip).get("land") for tip in (fork, fetched))
     if then != now != context.project_settings.get("land"):
         message = f"{remote} has other [land] settings than {context.main_branch}"
         raise RefusedError("main_behind", message, "Run `agenthome pull`, then submit again.")

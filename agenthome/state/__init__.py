@@ -33,9 +33,11 @@ if TYPE_CHECKING:
     from agenthome.state import caller as caller
     from agenthome.state import checkout as checkout
     from agenthome.state import event_reader as event_reader
+    from agenthome.state import homes_folder as homes_folder
     from agenthome.state import locate as locate
     from agenthome.state import permissions as permissions
     from agenthome.state import secrets as secrets
+    from agenthome.state import settings_files as settings_files
     from agenthome.state import trust as trust
 else:
     __getattr__ = lazy.submodules(__name__)
@@ -43,6 +45,8 @@ else:
     hashlib = lazy.Module("hashlib")
     platformdirs = lazy.Module("platformdirs")
     caller = lazy.Module("agenthome.state.caller")
+    homes_folder = lazy.Module("agenthome.state.homes_folder")
+    settings_files = lazy.Module("agenthome.state.settings_files")
     secrets = lazy.Module("agenthome.state.secrets")
     checkout = lazy.Module("agenthome.state.checkout")
     trust = lazy.Module("agenthome.state.trust")

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from agenthome.errors import InputError
 from agenthome.state import agents, identity
 from agenthome.state.agents import Record
 from agenthome.state.locate import Place
@@ -35,5 +36,8 @@ def identify(place: Place) -> Caller:
             candidates.append(identity.enclosing_home(Path(pwd)))
     homes = tuple(home.resolve() for home in candidates if home)
     owners = (owner for owner in map(identity.read, homes) if owner and owner.store == place.store)
-    owner = next(owners, None)
+    owner, own = next(owners, None), identity.in_environment()
+    if owner and own and own.store != owner.store and agents.exists(own.store, own.name):
+        message = f"this command is run by {own.home}, but in {owner.home}, of another team"
+        raise InputError("ambiguous", message, "Go back to your own home, and run it there.")
     return Caller(agents.find(place.store, owner.name) if owner else None, bool(from_env), homes)

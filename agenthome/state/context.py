@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from agenthome import config
-from agenthome.errors import InputError
+from agenthome.errors import InputError, RefusedError
 from agenthome.git import gitconfig, layout, refs, runner
 from agenthome.progress import Event, Progress
-from agenthome.state import agents, caller, checkout, locate, secrets
+from agenthome.state import agents, caller, checkout, homes_folder, locate, secrets, settings_files
 from agenthome.state.agents import Record
 from agenthome.state.locate import Place
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from agenthome.config.settings import Settings
     from agenthome.state.caller import Caller
     from agenthome.state.checkout import Checkout
+    from agenthome.state.homes_folder import Homes
 
 
 class Context:
@@ -50,11 +51,11 @@ class Context:
 
     def reread(self) -> "Context":
         """A new context for the same team, which will read the settings again."""
-        return Context(self.place, self.emit, self.remote_main)
+        return self._successor(self.remote_main)
 
     def against_remote(self, name: str, commit: str) -> "Context":
         """A context in which a remote's main, such as `origin/main`, stands for the local one."""
-        return Context(self.place, self.emit, (name, commit))
+        return self._successor((name, commit))
 
     @property
     def common(self) -> Path:
@@ -97,7 +98,7 @@ class Context:
 
     @cached_property
     def root(self) -> Path:
-        """Where settings, blueprints and, by default, homes are."""
+        """Where settings and blueprints are."""
         if not self.has_repo:
             return locate.root_without_repo(self.place)
         return self.main_checkout or self._folder_using_common_dir() or self.common
@@ -108,29 +109,49 @@ class Context:
         return self.main_checkout or self.common
 
     @cached_property
+    def user_settings(self) -> dict[str, Any]:
+        return config.settings.of_user()
+
+    @cached_property
     def project_settings(self) -> dict[str, Any]:
-        return config.settings.read(self.root / config.settings.FILE)
+        return settings_files.of_project(self)
+
+    @cached_property
+    def merged_settings(self) -> dict[str, Any]:
+        return settings_files.in_force(self)
 
     @cached_property
     def settings(self) -> "Settings":
-        return config.settings.combine(self.project_settings)
+        return config.settings.build(self.merged_settings)
 
     def tolerate_broken_settings(self) -> None:
         """For a command that must work anyway: warn of a broken file, and use the defaults."""
         try:
             _ = self.settings
-        except InputError as error:
+        except (InputError, RefusedError) as error:
             self.warn(error.message)
             self.settings = config.settings.Settings()
 
     @cached_property
+    def homes_choice(self) -> "Homes":
+        given = (file.get("homes_dir", "") for file in (self.project_settings, self.user_settings))
+        return homes_folder.choose(self.place, self.root, *given)
+
+    @property
     def homes(self) -> Path:
-        return locate.real_path(self.settings.homes_dir, self.place.outside or self.root)
+        """Where new homes go."""
+        return self.homes_choice.path
 
     @cached_property
     def main_branch(self) -> str:
-        if self.settings.main_branch:
-            return self.settings.main_branch
+        if name := self.settings.main_branch or self.usual_main_branch:
+            return name
+        hint = "Set `main_branch` in agenthome.toml."
+        raise InputError("no_main_branch", "cannot tell which branch is the main one", hint)
+
+    @cached_property
+    def usual_main_branch(self) -> str | None:
+        """The main branch, if no setting names it."""
         default = refs.points_at(self.repo, "refs/remotes/origin/HEAD", "refs/remotes/origin/")
         for name in filter(None, (default, "main", "master")):
             # Where the disk ignores case, `main` also finds a branch that is called `Main`.
@@ -139,10 +160,7 @@ class Context:
             ):
                 return name
         earlier = (record.main_branch for record in agents.readable(self.store))
-        if other := refs.points_at(self.repo, "HEAD") or next(filter(None, earlier), None):
-            return other
-        hint = "Set `main_branch` in agenthome.toml."
-        raise InputError("no_main_branch", "cannot tell which branch is the main one", hint)
+        return refs.points_at(self.repo, "HEAD") or next(filter(None, earlier), None)
 
     @property
     def main_name(self) -> str:
@@ -165,8 +183,9 @@ class Context:
         )
 
     def is_in_scope(self, home: Path) -> bool:
-        """From a folder outside the repo, "all agents" means only those with homes under it."""
-        return self.place.outside is None or home.is_relative_to(self.place.outside)
+        """From a folder outside the repo, "all agents" means those in it, or added from it."""
+        outside = self.place.outside
+        return not outside or home.is_relative_to(outside) or home in locate.added_from(self.place)
 
     def agents_in_scope(self) -> list[Record]:
         return [record for record in agents.readable(self.store) if self.is_in_scope(record.home)]
@@ -185,6 +204,11 @@ class Context:
     def state_folder(self, record: Record) -> Path:
         """The folder in the store for one agent's logs, processes and link to its task."""
         return self.store / "state" / record.id
+
+    def _successor(self, remote_main: tuple[str, str] | None) -> "Context":
+        context = Context(self.place, self.emit, remote_main)
+        context._warned = self._warned
+        return context
 
     def _check_owner_of_bare_repo(self) -> None:
         """The runner names a bare repo with `--git-dir`, which skips `safe.directory`."""

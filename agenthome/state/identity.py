@@ -38,6 +38,12 @@ def read(home: Path) -> Identity | None:
         return None
 
 
+def in_environment() -> Identity | None:
+    """The agent whose environment this process has."""
+    home = os.environ.get("AGENTHOME_HOME")
+    return read(Path(home)) if home else None
+
+
 def write(identity: Identity) -> None:
     (identity.home / FOLDER).mkdir(mode=0o700, exist_ok=True)
     jsonfile.save(identity.home / FILE, identity, 0o600)

@@ -1,6 +1,7 @@
 """Finding the team from a folder. No git process runs, so `team path` is quick."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,13 +29,17 @@ class Place:
     home: Path | None = None
     """The home that `start` is in."""
     outside: Path | None = None
-    """The folder, outside the repo, that this team was reached from; homes go under it."""
+    """The folder, outside the repo, that this team was reached from."""
+    is_named: bool = False
+    """Whether the caller named the folder, and did not just happen to be in it."""
 
 
 class _Repo(msgspec.Struct, frozen=True):
     """A repo whose agents have their homes in a folder outside it."""
 
     path: Path
+    homes: tuple[Path, ...] = ()
+    """Those that were added from that folder, but are not below it."""
 
 
 def real_path(path: str | os.PathLike[str], base: Path | None = None) -> Path:
@@ -49,7 +54,9 @@ def real_path(path: str | os.PathLike[str], base: Path | None = None) -> Path:
 def open_at(path: str | os.PathLike[str], repo: str | os.PathLike[str] | None) -> Place:
     """Find the team for a command run in `path`. If `repo` is given, find that repo's team."""
     place = locate(real_path(path))
-    return place if repo is None else of_repo(real_path(repo, place.start), place)
+    if repo is not None:
+        place = of_repo(real_path(repo, place.start), place)
+    return replace(place, is_named=repo is not None or os.fspath(path) != os.curdir)
 
 
 def locate(start: Path) -> Place:
@@ -86,12 +93,18 @@ def root_without_repo(place: Place) -> Path:
     return place.store.parents[2]
 
 
-def remember_repo(place: Place) -> None:
+def remember_repo(place: Place, homes: Iterable[Path]) -> None:
     """Let later commands in the outside folder find the agents made there with `--repo`."""
     if place.outside:
-        repos = place.outside / DEFAULT_HOMES / identity.FOLDER / "repos"
-        repo = _Repo(place.checkout or place.start)
-        jsonfile.save(repos / f"{fingerprint(place.store)}.json", repo)
+        elsewhere = (home for home in homes if not home.is_relative_to(place.outside))
+        known = tuple(sorted({*added_from(place), *elsewhere}))
+        jsonfile.save(_repo_file(place, place.outside), _Repo(place.checkout or place.start, known))
+
+
+def added_from(place: Place) -> tuple[Path, ...]:
+    """The homes that were added from the outside folder, and are somewhere else."""
+    repo = jsonfile.load(_repo_file(place, place.outside), _Repo) if place.outside else None
+    return repo.homes if repo else ()
 
 
 def remember_homes_folder(place: Place, homes: Path, root: Path) -> None:
@@ -99,6 +112,13 @@ def remember_homes_folder(place: Place, homes: Path, root: Path) -> None:
     path = homes / _TEAMS / f"{fingerprint(place.store)}.json"
     if not path.exists():
         jsonfile.save(path, _Repo(root))
+
+
+def teams_with_homes_in(folder: Path) -> list[Place]:
+    """The teams that have marked a folder as the one for their homes, and still exist."""
+    files = sorted(folder.glob(f"{_TEAMS}/*.json"))
+    repos = (repo.path for file in files if (repo := jsonfile.load(file, _Repo, "Delete it.")))
+    return [place for path in repos if path.is_dir() and (place := _in_repo(path))]
 
 
 def linked_repos(place: Place) -> list[Place]:
@@ -111,6 +131,10 @@ def linked_repos(place: Place) -> list[Place]:
 def fingerprint(store: Path) -> str:
     """A short name for a team that no other team on this machine has."""
     return hashlib.sha256(os.fsencode(store)).hexdigest()[:16]
+
+
+def _repo_file(place: Place, outside: Path) -> Path:
+    return outside / DEFAULT_HOMES / identity.FOLDER / f"repos/{fingerprint(place.store)}.json"
 
 
 def _as_on_disk(path: Path) -> Path:
@@ -130,17 +154,15 @@ def _as_on_disk(path: Path) -> Path:
 
 def _from_homes_folder(folder: Path, start: Path) -> Place | None:
     """The team whose `homes_dir` is `folder`, for a command that runs in it or below it."""
-    files = sorted(folder.glob(f"{_TEAMS}/*.json"))
     if (
-        not files
+        not os.path.isdir(folder / _TEAMS)
         or layout.git_dir_of(folder)
         or (folder / DEFAULT_HOMES / identity.FOLDER).exists()
     ):
         return None
-    repos = (repo.path for file in files if (repo := jsonfile.load(file, _Repo, "Delete it.")))
     # A folder that also holds the repo, such as `~/code`, has other things below it.
-    paths = [p for p in repos if p.is_dir() and (folder == start or not p.is_relative_to(folder))]
-    places = list(filter(None, map(_in_repo, paths)))
+    teams = teams_with_homes_in(folder)
+    places = [team for team in teams if folder == start or not team.start.is_relative_to(folder)]
     if len(places) > 1:
         message = f"{folder} holds the homes of several repos"
         raise InputError(

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 
-from agenthome.errors import AgenthomeError, InputError
+from agenthome.errors import AgenthomeError, InputError, short_list
 from agenthome.progress import Progress
-from agenthome.state import agents, locate, secrets
+from agenthome.state import agents, identity, locate, secrets
 from agenthome.state.context import Context
 from agenthome.state.locate import Place
 
@@ -34,14 +35,20 @@ class Teams:
             raise InputError("several_repos", "this folder has agents of several repos", hint)
         return self.with_repos[0]
 
-    def of(self, name: str) -> Context:
-        """The team that has this agent, live or retired. If none has, the local team."""
-        if len(self.all) == 1:
-            return self.here
-        live = (team for team in self.all if agents.exists(team.store, name))
-        archives = f"archives/{agents.check_name(name).lower()}.*"
-        retired = (team for team in self.all if any(team.store.glob(archives)))
-        return next(live, None) or next(retired, self.here)
+    def of(self, name: str, *, to_restore: bool = False) -> Context:
+        """The team that has this agent, live or else retired. If none has, the local team."""
+        found = self.all
+        if len(found) > 1:
+            live = [team for team in self.all if agents.exists(team.store, name)]
+            archives = f"archives/{agents.check_name(name).lower()}.*"
+            known = [team for team in self.all if team in live or any(team.store.glob(archives))]
+            found = (live if live and not to_restore else known) or [self.here]
+        roots = [team.root for team in found] if len(found) > 1 else self._with_own(found[0], name)
+        if len(roots) > 1:
+            message = f"'{name}' is an agent of several teams: {short_list(roots)}"
+            hint = "Put `-C DIR` before the command, with the one that you mean."
+            raise InputError("ambiguous", message, hint)
+        return found[0]
 
     def select(
         self, names: Sequence[str] | None, default: Callable[[Context], list[str]]
@@ -56,3 +63,11 @@ class Teams:
         with suppress(OSError, AgenthomeError):
             for team in self.all:
                 secrets.mask_error(error, secrets.of_team(team.store))
+
+    def _with_own(self, team: Context, name: str) -> list[Path]:
+        """An agent that has wandered into another repo may well mean its own teammate."""
+        own = None if self.here.place.is_named else identity.in_environment()
+        if own is None or own.store == team.store or not agents.exists(team.store, name):
+            return []
+        teammate = agents.find(own.store, name)
+        return [teammate.root, team.root] if teammate else []

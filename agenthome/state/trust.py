@@ -7,25 +7,14 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from agenthome.config import approval
 from agenthome.errors import RefusedError
 from agenthome.results.project import Trust
 from agenthome.state import events, jsonfile, locate, permissions, platformdirs
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
-
-KEYS_NEEDING_APPROVAL = (
-    "hooks",
-    "land",
-    "runtimes",
-    "pass_env",
-    "allow_commands",
-    "sandbox",
-    "forge",
-    "hosts",
-)
 
 
 @dataclass(frozen=True)
@@ -34,13 +23,12 @@ class _Approval:
 
 
 def review(context: Context) -> Trust:
-    project = context.project_settings
-    settings = _flatten({key: project[key] for key in KEYS_NEEDING_APPROVAL if key in project})
+    settings = approval.needed(context.project_settings, context.user_settings)
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:32]
     if not settings:
         return Trust(settings, digest, True)
-    approval = jsonfile.load(_path(context), _Approval, "Delete it, then run `agenthome trust`.")
-    return Trust(settings, digest, approval == _Approval(digest))
+    stored = jsonfile.load(_path(context), _Approval, "Delete it, then run `agenthome trust`.")
+    return Trust(settings, digest, stored == _Approval(digest))
 
 
 def approve(context: Context, expect: str | None) -> Trust:
@@ -68,16 +56,6 @@ def require(context: Context, *keys: str) -> None:
             f"agenthome.toml sets {', '.join(used)}, and its current content is not approved",
             "Run `agenthome trust` to read and approve it.",
         )
-
-
-def _flatten(table: dict[str, Any], prefix: str = "") -> dict[str, str]:
-    flat = {}
-    for key, value in table.items():
-        if isinstance(value, dict):
-            flat.update(_flatten(value, f"{prefix}{key}."))
-        elif value not in ("", []):
-            flat[prefix + key] = json.dumps(value, ensure_ascii=False)
-    return flat
 
 
 def _path(context: Context) -> Path:

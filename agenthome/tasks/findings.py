@@ -72,7 +72,7 @@ def dependency_warnings(context: Context, record: Record) -> Iterator[str]:
                 yield (
                     f"the checks could load the main checkout's dependencies from {folder / name}, "
                     "and so test main's code instead of the agent's. "
-                    "Set `homes_dir` to a folder outside the checkout"
+                    "Add an agent without `homes_dir`, so that its home is beside the checkout"
                 )
 
 

@@ -133,7 +133,7 @@ class AgentMethods(Base):
 
         It goes back to where it was, unless `host` names another host, or "local".
         """
-        return lifecycle.restore.restore(self._teams().of(name), name, host)
+        return lifecycle.restore.restore(self._teams().of(name, to_restore=True), name, host)
 
     @public
     def refresh(

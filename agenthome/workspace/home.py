@@ -49,11 +49,12 @@ def create(context: Context, record: Record) -> None:
     if context.main_checkout:
         with locks.repo(context, f"adding {record.name}"):
             git_exclude.add(context, record.home)
+    is_beside_repo = context.has_repo and not record.home.is_relative_to(context.root)
+    is_repos_folder = not context.place.outside or "homes_dir" in context.project_settings
+    if is_beside_repo and is_repos_folder and record.home.parent == context.homes:
+        locate.remember_homes_folder(context.place, context.homes, context.root)
     record.home.mkdir(parents=True, exist_ok=True)
     identity.write(identity_of(context, record))
-    is_beside_repo = context.has_repo and not record.home.is_relative_to(context.root)
-    if is_beside_repo and record.home.parent == context.homes and not context.place.outside:
-        locate.remember_homes_folder(context.place, context.homes, context.root)
     set_fence(context, record)
     for name in ("reports", "scratch"):
         if not os.path.lexists(record.home / name):

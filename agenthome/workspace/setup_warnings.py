@@ -20,8 +20,8 @@ def homes_inside(context: Context, team: Sequence[Record]) -> Iterator[Problem]:
     if inside and context.main_checkout and (harms := pitfalls.with_homes_inside(context.root)):
         message = f"with homes inside the checkout, {'; '.join(harms)}"
         remedy = (
-            "Set `homes_dir` to a folder outside the checkout, as `agenthome init --detect` does. "
-            f"Homes do not move, so {short_list(inside)} must be added after that."
+            "Without `homes_dir` or --home, a new home goes beside the checkout. "
+            f"Homes do not move, so {short_list(inside)} must be retired and added again."
         )
         yield Problem(None, "tests_scan_homes", message, remedy)
 
