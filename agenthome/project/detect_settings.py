@@ -63,9 +63,9 @@ def _choices(
         if _lookup("hooks.setup", written) in (None, setup):
             inputs = tuple(dict.fromkeys(path for t in usable for path in t.inputs))
             yield Choice("setup_inputs", inputs, "`setup` runs again when one of these changes.")
-    if check := " && ".join(toolchain.check for toolchain in usable if toolchain.check):
+    if check := " && ".join(toolchain.check for toolchain in toolchains if toolchain.check):
         yield Choice("land.check", check, "The project's tests. They must pass before work lands.")
-    if allow := tuple(dict.fromkeys(pattern for t in usable for pattern in t.allow)):
+    if allow := tuple(dict.fromkeys(pattern for t in toolchains for pattern in t.allow)):
         why = "Agents run these without asking, which lets the agents' own code run."
         yield Choice("allow_commands", allow, why)
 

@@ -18,6 +18,7 @@ def detect(folder: Folder) -> Toolchain | None:
             *filter(folder.has, ["Cargo.lock"]),
         ),
         check=f"cargo test{locked}{' --workspace' if is_workspace else ''}",
+        has_tests=bool(folder.matching("tests/*.rs", "*/tests/*.rs")),
         allow=tuple(f"cargo {verb} *" for verb in ("test", "check", "build", "clippy", "fmt")),
         notes=folder.note_unless_tracked("Cargo.lock"),
     )

@@ -24,5 +24,6 @@ def detect(folder: Folder) -> Toolchain | None:
         setup="go mod download",
         inputs=("go.work", "**/go.mod", "**/go.sum") if is_workspace else ("go.mod", "go.sum"),
         check=shlex.join(["go", "test", *packages]),
+        has_tests=bool(folder.matching("*_test.go")),
         allow=tuple(f"go {verb} *" for verb in ("test", "build", "vet")),
     )

@@ -33,7 +33,7 @@ def detect(folder: Folder) -> Toolchain | None:
         note = (
             f"{_MANIFEST} is for {manager}, which agenthome does not know: write `setup` yourself"
         )
-        return Toolchain(manager, "", _MANIFEST, "", (), None, notes=(note,))
+        return Toolchain(manager, "", _MANIFEST, "", (), None, False, notes=(note,))
     is_yarn_2 = folder.has(".yarnrc.yml") or version[:2] not in ("", "1.")
     members = _members(folder, package)
     check = (
@@ -59,6 +59,7 @@ def detect(folder: Folder) -> Toolchain | None:
             *(["patches/"] if folder.matching("patches/*") else []),
         ),
         check=check,
+        has_tests=bool(check),
         allow=(*([f"{check} *"] if check else []), *scripts),
         notes=(
             *_notes(package, members),

@@ -10,6 +10,7 @@ from agenthome.toolchains.definition import Folder, Toolchain, table_at
 _PYPROJECT = "pyproject.toml"
 # Other groups and extras may be large, or conflict, so they are installed only if they have pytest.
 _FOR_DEVELOPERS = ("test", "tests", "testing", "dev", "develop", "development")
+_TEST_FILES = ("test_*.py", "*/test_*.py", "*_test.py")
 _REQUIREMENTS = re.compile(
     r"(requirements/)?((dev|tests?|testing)[-_])?(requirements|base)?[-_]?(dev|tests?|testing|local)?\.txt"
 )
@@ -46,6 +47,7 @@ def _uv(folder: Folder, project: dict[str, Any]) -> Toolchain:
             *filter(folder.has, ("uv.lock", "uv.toml", ".python-version")),
         ),
         check=check,
+        has_tests=bool(check and folder.matching(*_TEST_FILES)),
         allow=(f"{check} *", "uv run pytest *") if check else (),
         notes=folder.note_unless_tracked("uv.lock"),
     )
@@ -63,6 +65,7 @@ def _poetry(folder: Folder, project: dict[str, Any]) -> Toolchain:
         setup=f"POETRY_VIRTUALENVS_IN_PROJECT=true {install}",
         inputs=tuple(filter(folder.has, (_PYPROJECT, "poetry.lock", "poetry.toml"))),
         check=check,
+        has_tests=bool(check and folder.matching(*_TEST_FILES)),
         allow=(f"{check} *",) if check else (),
         notes=folder.note_unless_tracked("poetry.lock"),
     )
@@ -95,6 +98,7 @@ def _pip(folder: Folder, project: dict[str, Any]) -> Toolchain | None:
         setup=" && ".join([*steps, f"{pip} {shlex.join(words)}"]),
         inputs=tuple(dict.fromkeys((*manifests, *named))),
         check=check,
+        has_tests=bool(check and folder.matching(*_TEST_FILES)),
         allow=(f"{check} *", ".venv/bin/python -m pytest *", ".venv/bin/pytest *") if check else (),
     )
 
