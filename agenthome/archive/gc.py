@@ -61,7 +61,8 @@ def _collect(context: Context, older_than: float, *, dry_run: bool) -> list[Coll
 
 def _remove_old_refs(context: Context) -> None:
     """Remove the refs that keep an agent's commits, once their agent's records are gone."""
-    folders = (merged_work.SUBMITTED, merged_work.MERGED, hosts.branch.FETCHED, hosts.branch.SHARED)
+    folders = [merged_work.SUBMITTED, merged_work.MERGED, merged_work.REJECTED]
+    folders += [hosts.branch.FETCHED, hosts.branch.SHARED]
     listing = ("for-each-ref", "--format=%(refname)", *folders)
     for ref in git(context.repo, *listing).lines if context.has_repo else ():
         if not (context.store / "state" / ref.split("/")[3]).exists():

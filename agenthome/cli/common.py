@@ -113,6 +113,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Show what would happen, and change nothing.")
 ]
+NoCheck = Annotated[
+    bool, typer.Option("--no-check", help="Go on without `land.check`, so with untested work.")
+]
 Allow = Annotated[
     list[str] | None,
     typer.Option(

@@ -13,11 +13,13 @@ from agenthome.util.text import count, printable
 
 if TYPE_CHECKING:
     from agenthome.results.agents import Agent, LoggedEvent, Sent
-    from agenthome.results.landing import Merged
+    from agenthome.results.landing import Landed, Merged
     from agenthome.results.project import Detected
     from agenthome.results.remotes import PullRequest, Submitted
 
 _MIN_GOAL, _MAX_GOAL = 16, 60
+
+UNTESTED = "no land.check ran, so nothing was tested"
 
 
 def plans(screen: Screen, agents: "list[Agent]") -> None:
@@ -93,19 +95,27 @@ def restorable(screen: Screen, agents: "list[Agent]") -> None:
     screen.table(("NAME", "ROLE", "BRANCH", "RETIRED (UTC)"), rows)
 
 
-def detected(screen: Screen, found: "Detected", *, dry_run: bool) -> None:
+def choices(found: "Detected") -> list[str]:
+    lines = []
     for choice in found.settings:
-        screen.line(f"{choice.key} = {json.dumps(choice.value, ensure_ascii=False)}")
-        screen.line(f"  {choice.reason}")
+        lines += [f"{choice.key} = {json.dumps(choice.value, ensure_ascii=False)}"]
+        lines += [f"  {choice.reason}"]
     if found.included:
-        screen.line(f".worktreeinclude lists {short_list(found.included, 20)}")
-        screen.line("  Each worktree gets a copy of these ignored files.")
-    screen.line()
-    if dry_run:
+        lines += [f".worktreeinclude lists {short_list(found.included, 20)}"]
+        lines += ["  Each worktree gets a copy of these ignored files."]
+    return lines
+
+
+def detected(screen: Screen, found: "Detected", *, dry_run: bool, trusted: bool) -> None:
+    if lines := choices(found):
+        screen.lines([*lines, ""])
+    if dry_run or not lines:
         screen.line("Nothing was written.")
-        return
-    screen.line(f"Settings are in {display_path(found.path)}. Nothing has been run.")
-    screen.line("Next: `agenthome trust`, then `agenthome team create`.")
+    elif trusted:
+        screen.line(f"Settings are in {display_path(found.path)}, and are approved.")
+    else:
+        screen.line(f"Settings are in {display_path(found.path)}. Nothing has been run.")
+        screen.line("Next: `agenthome trust`, then `agenthome team create`.")
 
 
 def synced(result: "Merged") -> str:
@@ -115,8 +125,10 @@ def synced(result: "Merged") -> str:
     return f"Synced {result.agent} to {result.after[:10]}: {paths} changed."
 
 
-def landed(result: "Merged", *, check_only: bool = False, dry_run: bool = False) -> str:
+def landed(result: "Landed", *, check_only: bool = False, dry_run: bool = False) -> str:
     paths = short_list(result.paths) or "no file changed"
+    if result.paths and result.evidence == "untested" and not dry_run:
+        paths += f" ({UNTESTED})"
     if dry_run and result.paths:
         return f"If its checks pass, {result.agent} would change {paths}"
     if check_only and result.paths:
@@ -130,6 +142,7 @@ def submitted(result: "Submitted", *, dry_run: bool = False) -> list[str]:
     target = f"{result.commit[:10]} to {result.remote}/{result.branch}"
     if dry_run:
         return [f"If its checks pass, {result.agent} would push {target}"]
+    target += f" ({UNTESTED})" if result.evidence == "untested" else ""
     if result.pull_request:
         return [
             f"Submitted {result.agent}: {result.pull_request.url}",

@@ -57,7 +57,7 @@ def _overrides(key: str, own: Any, repos: Any) -> bool:
 
 def _entries(settings: dict[str, Any]) -> dict[str, Any]:
     """The values that one file replaces in another: the top ones, and those in its tables."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for key, value in settings.items():
         is_table = isinstance(value, dict)
         entries |= {f"{key}.{name}": v for name, v in value.items()} if is_table else {key: value}

@@ -13,6 +13,7 @@ from agenthome.git.runner import git
 
 # Below each of these, there is a folder of refs for each agent, named by its id.
 SUBMITTED, MERGED = "refs/agenthome/submitted/", "refs/agenthome/merged/"
+REJECTED = "refs/agenthome/rejected/"
 
 _MAX_COMMITS, _MAX_PATHS, _MAX_STATES = 500, 200, 50
 # With no context lines, a patch has the same id even if main had changed the lines around it.

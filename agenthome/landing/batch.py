@@ -1,13 +1,15 @@
 """Landing deliveries together: one `land.check` for all of them, and halving if that fails."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from agenthome.config import settings
 from agenthome.errors import AgenthomeError, CheckError, RefusedError, disk_errors, short_list
-from agenthome.landing import candidate, gates, main_checkout, merge_check
+from agenthome.landing import candidate, gates, main_checkout
 from agenthome.landing.candidate import Candidate, Options
 from agenthome.landing.delivery import Delivery
+from agenthome.landing.evidence import checks, confined
 from agenthome.progress import Event
 from agenthome.state.context import Context
 
@@ -29,7 +31,10 @@ class Lander:
 
     def land(self, deliveries: Sequence[Delivery]) -> Iterator[Outcome]:
         """Yields each delivery as soon as it is on main, or has failed."""
-        self._groups.append(deliveries)
+        by_place = defaultdict[object, list[Delivery]](list)
+        for delivery in deliveries:
+            by_place[confined.place_of(delivery.agent)].append(delivery)
+        self._groups.extend(by_place.values())
         while self._groups:
             yield from self._land_group(self._groups.popleft())
 
@@ -85,26 +90,28 @@ class Lander:
             self._groups.append(later)
 
     def _check_and_advance(self, main: str, chain: list[Candidate]) -> bool:
-        """Returns False if main has moved in the meantime."""
+        """Gives each link its evidence. Returns False if main has moved in the meantime."""
         context, last = self._context, chain[-1]
         if last.result == chain[0].main:
             return True
-        has_check = bool(context.settings.land.check.strip())
+        check = checks.command(context, no_check=self._options.no_check)
         # `advance` also refuses to overwrite uncommitted files in main's checkout. Checking now
         # avoids a slow `land.check` on a merge that cannot land anyway.
-        if has_check or not self._options.moves_main:
+        if check or not self._options.moves_main:
             main_checkout.require_no_overlap(context, main, last.result)
-        if has_check and not self._options.dry_run:
-            self._run_check(chain)
+        if check and not self._options.dry_run:
+            self._run_check(chain, check)
             for link in chain:
                 gates.check_for_rejection(context, link.delivery)
+        if check:
+            chain[:] = [replace(link, evidence="tested") for link in chain]
         if not self._options.moves_main:
             self._pretended_main = last.result
             return True
         context.emit(Event("step", f"advance {context.main_branch}", last.delivery.agent.name))
         return main_checkout.advance(context, main, last.result, "agenthome land")
 
-    def _run_check(self, chain: list[Candidate]) -> None:
+    def _run_check(self, chain: list[Candidate], check: str) -> None:
         last = chain[-1]
         # Once the first half has landed, the second half's merge is the one that failed before.
         if known := self._failed.get((last.delivery.agent.name, last.tree)):
@@ -113,9 +120,10 @@ class Lander:
             names = short_list((link.delivery.agent.name for link in chain), 20)
             self._context.note(f"checking these together: {names}")
         try:
-            merge_check.run(self._context, last.delivery.agent, last.result, chain[0].main)
+            checks.run(self._context, chain, check)
         except CheckError as error:
-            self._failed[last.delivery.agent.name, last.tree] = error
+            if error.code == "check_failed":  # Changed tests may be those of an earlier link.
+                self._failed[last.delivery.agent.name, last.tree] = error
             raise
 
     def _main_kept_moving(self, delivery: Delivery) -> RefusedError:

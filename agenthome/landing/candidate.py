@@ -8,6 +8,7 @@ from agenthome.git.trees import Change
 from agenthome.landing import merge
 from agenthome.landing.delivery import Delivery
 from agenthome.progress import Event
+from agenthome.results.landing import Evidence
 from agenthome.state.context import Context
 
 
@@ -16,6 +17,7 @@ class Options:
     squash: bool = False
     check_only: bool = False
     dry_run: bool = False
+    no_check: bool = False
 
     @property
     def moves_main(self) -> bool:
@@ -31,6 +33,7 @@ class Candidate:
     """The same as `main` if that already has the work."""
     tree: str
     changes: list[Change]
+    evidence: Evidence = "untested"
 
     @property
     def paths(self) -> tuple[str, ...]:

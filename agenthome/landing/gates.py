@@ -71,7 +71,7 @@ def check_for_rejection(context: Context, delivery: Delivery) -> None:
     reviews.ask_reviewers_on_hosts(context, delivery.agent)
     if rejection := reviews.rejection(context, delivery.agent, delivery.commit):
         message = f"{rejection.finding.detail}, which is {name}'s work: {rejection.note:.200}"
-        hint = f"Ask {name} to fix that, and have the new commit reviewed."
+        hint = f"Ask {name} to fix that. Only a change to the work, or an approval, lifts this."
         raise CheckError("rejected", message, hint, finding=rejection.finding)
 
 

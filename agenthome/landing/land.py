@@ -14,7 +14,7 @@ from agenthome.landing import finish, gates, merge_check, send_back
 from agenthome.landing.batch import Lander
 from agenthome.landing.candidate import Candidate, Options
 from agenthome.landing.delivery import Delivery, read_delivery
-from agenthome.results.landing import Batch, Merged, NotLanded
+from agenthome.results.landing import Batch, Landed, NotLanded
 from agenthome.state import agents, locks, permissions
 from agenthome.state.context import Context
 from agenthome.state.permissions import Action
@@ -22,10 +22,10 @@ from agenthome.state.reachable_teams import Teams
 from agenthome.tasks import submissions
 from agenthome.workspace import health
 
-Outcomes = dict[str, Merged | AgenthomeError]
+Outcomes = dict[str, Landed | AgenthomeError]
 
 
-def land(context: Context, name: str, options: Options) -> Merged:
+def land(context: Context, name: str, options: Options) -> Landed:
     permissions.require(context, Action.LAND)
     health.load_healthy(context, name)
     (outcome,) = land_each(context, [name], options).values()
@@ -45,8 +45,12 @@ def land_many(teams: Teams, names: Sequence[str], options: Options) -> Batch:
     outcomes = land_each(context, names, options)
     errors = {name: e for name, e in outcomes.items() if isinstance(e, AgenthomeError)}
     failed = tuple(_not_landed(context, name, error) for name, error in errors.items())
-    landed = tuple(name for name, outcome in outcomes.items() if isinstance(outcome, Merged))
-    return Batch(context.main_branch, before, context.main_tip(), landed, failed)
+    landed = {name: outcome for name, outcome in outcomes.items() if isinstance(outcome, Landed)}
+    unchecked = [error for error in errors.values() if error.code == "no_check"]
+    evidence = {name: outcome.evidence for name, outcome in landed.items() if outcome.paths}
+    if unchecked and not evidence:  # That is about the project, and not about one agent's work.
+        raise unchecked[0]
+    return Batch(context.main_branch, before, context.main_tip(), tuple(landed), failed, evidence)
 
 
 @runner.remembering()
@@ -69,7 +73,7 @@ def land_each(context: Context, names: Sequence[str], options: Options) -> Outco
         while names:
             outcomes |= _land_once(context, names, options)
             # An agent whose branch carries a teammate's commits can land once the teammate has.
-            has_moved = options.moves_main and any(isinstance(outcomes[n], Merged) for n in names)
+            has_moved = options.moves_main and any(isinstance(outcomes[n], Landed) for n in names)
             names = [name for name in names if has_moved and _is_stacked(outcomes[name])]
         return outcomes
 
@@ -104,7 +108,7 @@ def _land_once(context: Context, names: Sequence[str], options: Options) -> Outc
 
 def _conclude(
     context: Context, delivery: Delivery, result: Candidate | AgenthomeError, options: Options
-) -> Merged | AgenthomeError:
+) -> Landed | AgenthomeError:
     if isinstance(result, AgenthomeError):
         if options.moves_main:
             send_back.send_back(context, delivery, result)
@@ -112,7 +116,8 @@ def _conclude(
     if options.moves_main:
         finish.after_land(context, result)
     after = result.result if options.moves_main else result.main
-    return Merged(delivery.agent.name, context.main_branch, result.main, after, result.paths)
+    name, branch = delivery.agent.name, context.main_branch
+    return Landed(name, branch, result.main, after, result.paths, result.evidence)
 
 
 def _not_landed(context: Context, name: str, error: AgenthomeError) -> NotLanded:
@@ -122,5 +127,5 @@ def _not_landed(context: Context, name: str, error: AgenthomeError) -> NotLanded
     return NotLanded(name, reason, error.code, hint, log if isinstance(log, Path) else None)
 
 
-def _is_stacked(outcome: Merged | AgenthomeError) -> bool:
+def _is_stacked(outcome: Landed | AgenthomeError) -> bool:
     return isinstance(outcome, AgenthomeError) and outcome.code == "carries_others_work"

@@ -27,32 +27,17 @@ from agenthome.workspace import kept_dependencies, setup_inputs, worktree, workt
 from agenthome.workspace.kept_dependencies import Installed, Kept, folder_prefix
 
 
-def run(context: Context, agent: Record, commit: str, main: str) -> None:
-    """Check a merge with `main`. The caller holds the land lock, so only one runs at a time."""
-    try:
-        _run_on(context, agent, commit, context.settings.land.check)
-    except CheckError as error:
-        if error.details["step"] == "setup" and _setup_fails_on(context, agent, main):
-            error.message += f", and it fails on {context.main_name} alone too"
-            error.hint = "Main is unchanged. Fix `setup`, or what it needs, then run this again."
-            error.details["fails_on_main"] = True
-        raise
+def run(
+    context: Context, agent: Record, commit: str, check: str, logs: Path, *, keep: bool = True
+) -> None:
+    """Run `setup`, then `check`. Each step's log is `logs` with the step's name added.
 
-
-def _setup_fails_on(context: Context, agent: Record, main: str) -> bool:
-    """A registry that is down is no fault of the agent's work."""
-    log_apart = replace(agent, id="landing-main")  # The error names the first log, so keep that.
-    context.note(f"trying setup on {context.main_name} alone", agent.name)
-    try:
-        _run_on(context, log_apart, main, "")
-    except CheckError:
-        return True
-    return False
-
-
-def _run_on(context: Context, agent: Record, commit: str, check: str) -> None:
+    The caller holds the land lock, so only one runs at a time.
+    """
     used_ports = {record.port for record in agents.readable(context.store)}
-    kept = kept_dependencies.take(context)
+    # Dependencies are code, so a confined check shares none with the others.
+    shares = not agent.sandbox and keep
+    kept = kept_dependencies.take(context) if shares else None
     temp_agent = replace(
         _temporary_agent(context, agent, kept.home if kept else _new_home(context)),
         port=ports.allocate(context.store, used_ports),
@@ -61,14 +46,14 @@ def _run_on(context: Context, agent: Record, commit: str, check: str) -> None:
     installed = None
     try:
         _prepare(context, temp_agent, commit)
-        installed = _set_up(context, agent, temp_agent, kept)
-        _run_step(context, agent, temp_agent, "land.check", check)
+        installed = _set_up(context, agent, temp_agent, kept, logs)
+        _run_step(context, agent, temp_agent, "land.check", check, logs)
     finally:
         if worktree.belongs_to_slot(context, temp_agent.slot, temp_agent.worktree):
             with suppress(AgenthomeError):
                 project_hooks.run(context, temp_agent, "teardown", "")
         _undo_hook_installs(context, temp_agent, hooks)
-        if installed:
+        if installed and shares:
             daemons.stop(context, temp_agent)
             with suppress(OSError):  # The next land then installs them again.
                 kept_dependencies.keep(context, temp_agent.worktree, installed)
@@ -76,18 +61,18 @@ def _run_on(context: Context, agent: Record, commit: str, check: str) -> None:
 
 
 def _set_up(
-    context: Context, agent: Record, temp_agent: Record, kept: Kept | None
+    context: Context, agent: Record, temp_agent: Record, kept: Kept | None, logs: Path
 ) -> Installed | None:
     """Run `setup`, unless the last check's dependencies can stand in for it."""
     folder, setup = temp_agent.worktree, project_hooks.command(context, "setup")
     if not setup_inputs.are_set(context):
-        _run_step(context, agent, temp_agent, "setup", setup)
+        _run_step(context, agent, temp_agent, "setup", setup, logs)
         return None
     digest, before = setup_inputs.digest(context, folder), kept_dependencies.not_from_git(folder)
     if kept and kept.digest == digest and kept_dependencies.put_back(kept, folder):
         context.note("setup is skipped: the dependencies from the last check still fit", agent.name)
     else:
-        _run_step(context, agent, temp_agent, "setup", setup)
+        _run_step(context, agent, temp_agent, "setup", setup, logs)
     return kept_dependencies.after_setup(context, folder, digest, before)
 
 
@@ -189,11 +174,13 @@ def _prepare(context: Context, temp_agent: Record, commit: str) -> None:
         worktreeinclude.copy(context, temp_agent)
 
 
-def _run_step(context: Context, agent: Record, temp_agent: Record, name: str, script: str) -> None:
+def _run_step(
+    context: Context, agent: Record, temp_agent: Record, name: str, script: str, logs: Path
+) -> None:
     if not script:
         return
     context.emit(Event("step", f"run {name}", agent.name))
-    log = context.state_folder(agent) / "logs" / f"landing-{name}.log"
+    log = logs.with_name(f"{logs.name}-{name}.log")
     outcome = project_hooks.run_script(context, temp_agent, name, script, temp_agent.worktree, log)
     if not outcome.ok:
         raise CheckError(

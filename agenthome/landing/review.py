@@ -200,6 +200,12 @@ def _instructions(context: Context, author: Record, commit: str) -> list[str]:
             sections += ["That task's checks are:", *map(block, assignment.task.checks)]
         if assignment.signal and assignment.signal.note:
             sections += ["Its author says, unverified:", block(assignment.signal.note)]
+    if tests := reviews.changed_tests(context, author, commit):
+        sections += [
+            "It changes these tests, and fails them as they are on main. Approve it only if its "
+            "task calls for that, and not if they were weakened to let it pass:",
+            block("\n".join(tests[:100])),
+        ]
     return [
         *sections,
         "## Your verdict",

@@ -1,11 +1,13 @@
 """Running the commands in a project's settings: the hooks, and the check before landing."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from agenthome.errors import FailedError
-from agenthome.process import daemons, environment, logged_run
+from agenthome.process import bubblewrap, daemons, environment, logged_run
 from agenthome.progress import Event
 from agenthome.results.agents import Command
+from agenthome.runtimes import registry
 from agenthome.state import secrets, trust
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
@@ -13,6 +15,21 @@ from agenthome.state.context import Context
 NAMES = ("identity_create", "setup", "teardown", "identity_delete")
 """The hooks that run when an agent is added or retired."""
 
+SANDBOX_HINT = "It ran in the agent's sandbox. The [sandbox] settings can give it what it lacks."
+
+_RUN_AGENTS_CODE = ("setup", "teardown", "land.check")
+# A sandbox cannot write the user's caches, and these tools do not work without one. Its /tmp is
+# its own, and lasts for one command, so what the next one needs goes in the worktree.
+_BUILD_CACHES = {"GOCACHE": "/tmp/go-build"}
+_PACKAGE_CACHES = {
+    "npm_config_cache": "/tmp/npm",
+    "BUN_INSTALL_CACHE_DIR": "/tmp/bun",
+    "UV_CACHE_DIR": "/tmp/uv",
+    "POETRY_CACHE_DIR": "/tmp/poetry",
+    "POETRY_VIRTUALENVS_IN_PROJECT": "true",
+    "YARN_GLOBAL_FOLDER": "/tmp/yarn",
+    "YARN_ENABLE_GLOBAL_CACHE": "false",
+}
 _NOTIFY_SECONDS = 60
 _COMMAND_NOT_FOUND = 127
 _MISSING_PROGRAM = "Check that each program that the hook runs is installed, and is on PATH."
@@ -25,7 +42,7 @@ def command(context: Context, name: str) -> str:
 
 def require_trust(context: Context, *names: str) -> None:
     """Refuse before anything is created if one of these hooks is set but not approved."""
-    if any(command(context, name) for name in names):  # An unapproved "" leaves the user's own.
+    if any(command(context, name) for name in names):
         trust.require(context, *(f"hooks.{name}" for name in names), "pass_env")
 
 
@@ -44,6 +61,8 @@ def run(context: Context, record: Record, name: str, hint: str, stdin: bytes = b
         message = f"{record.name}'s {name} hook {outcome.summary}"
         if outcome.status == _COMMAND_NOT_FOUND:
             hint = f"{_MISSING_PROGRAM} {hint}"
+        if _is_confined(record, name):
+            hint = f"{SANDBOX_HINT} {hint}"
         raise FailedError("hook_failed", message, f"{hint} Its log is {log}", log=str(log))
 
 
@@ -59,7 +78,10 @@ def run_script(
     # If agenthome was killed during an earlier run of this script, that run may still be going.
     daemons.stop(context, record, name)
     env = environment.for_agent(context, record, name, hook=True)
-    return run_and_track(context, record, name, Command(("sh", "-c", script), cwd, env), log, stdin)
+    command = Command(("sh", "-c", script), cwd, env)
+    if _is_confined(record, name):
+        command = _in_sandbox(context, record, command)
+    return run_and_track(context, record, name, command, log, stdin)
 
 
 def run_and_track(
@@ -73,3 +95,16 @@ def run_and_track(
     outcome = logged_run.run(command, timeout, to_mask, log, show, stdin)
     daemons.remember(context, record, purpose, outcome.left_running)
     return outcome
+
+
+def _is_confined(record: Record, name: str) -> bool:
+    return record.sandbox and name in _RUN_AGENTS_CODE
+
+
+def _in_sandbox(context: Context, record: Record, command: Command) -> Command:
+    """With no network, the user's caches are the only source of packages, so they stay in use."""
+    caches = _BUILD_CACHES | (_PACKAGE_CACHES if context.settings.sandbox.network else {})
+    env = {**command.env, **caches}
+    return bubblewrap.confine(
+        context, record, registry.built_in("shell"), replace(command, env=env)
+    )

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import tomlkit
@@ -14,7 +15,7 @@ from agenthome.git import gitconfig
 from agenthome.git.runner import git
 from agenthome.process import environment
 from agenthome.results.project import Choice, Detected
-from agenthome.state import agents, permissions
+from agenthome.state import permissions, settings_files, trust
 from agenthome.state.context import Context
 from agenthome.state.permissions import Action
 from agenthome.toolchains import detect
@@ -26,33 +27,36 @@ from agenthome.workspace import setup_warnings, worktreeinclude
 _HEADER = "# Settings for agenthome. Commands take effect only after `agenthome trust`.\n\n"
 
 
-def write_detected(context: Context, *, dry_run: bool) -> Detected:
-    if context.main_checkout is None:
+def write_detected(context: Context, *, dry_run: bool, approve: bool) -> Detected:
+    if not context.has_repo:
         hint = "Run it in the project's checkout, or run `agenthome init` and edit the file."
-        raise InputError("not_a_repo", "--detect needs a git repo with a checkout", hint)
-    permissions.require(context, Action.DETECT)
-    path = context.root / settings.FILE
-    if not path.resolve().is_relative_to(context.root):  # It could be one that needs no `trust`.
+        raise InputError("not_a_repo", "--detect needs a git repo", hint)
+    permissions.require(context, Action.TRUST if approve else Action.DETECT)
+    if approve:  # Only what is chosen here may be approved unread.
+        trust.require(context, *trust.review(context).settings)
+    path, checkout = settings_files.to_edit(context), settings_files.checkout(context)
+    if not path.resolve().is_relative_to(path.parent):  # It could be one that needs no `trust`.
         raise invalid_file(path, "is a link that leaves the checkout", "Replace it with a file.")
-    toolchains = detect.find(context.root)
-    written = [settings.read(settings.user_folder() / settings.FILE), context.project_settings]
-    choices = [_unless_set(choice, written) for choice in _choices(context, toolchains, written)]
+    if checkout:
+        toolchains = detect.find(checkout)
+    else:
+        toolchains = detect.find_in_commit(context.repo, context.main_tip())
+    written = [context.user_settings, context.project_settings]
+    choices = [_unless_set(choice, written) for choice in _choices(toolchains, written)]
     new = [choice for choice in choices if not choice.kept]
     if new and not dry_run:
-        _add_to_file(context, new)
-    included = _include_env_files(context, dry_run=dry_run)
-    for note in _notes(context, toolchains, new):
+        _add_to_file(path.resolve(), new)  # A link stays a link.
+    if approve and not dry_run:
+        trust.approve(context.reread(), None)
+    included = _include_env_files(context, dry_run=dry_run) if context.main_checkout else ()
+    for note in _notes(context, toolchains):
         context.note(note)
     any_worktree = context.reread().homes / "NAME/worktree"
     setup_warnings.warn(context, setup_warnings.missing_siblings(context, [any_worktree]))
     return Detected(path, tuple(t.name for t in toolchains), tuple(choices), included)
 
 
-def _choices(
-    context: Context, toolchains: list[Toolchain], written: list[dict[str, Any]]
-) -> Iterator[Choice]:
-    why = "Beside the checkout, so that its tools and the agents' do not find each other's files."
-    yield Choice("homes_dir", f"../{context.root.name}-agents", why)
+def _choices(toolchains: list[Toolchain], written: list[dict[str, Any]]) -> Iterator[Choice]:
     usable = [toolchain for toolchain in toolchains if toolchain.setup]
     if setup := " && ".join(toolchain.setup for toolchain in usable):
         seen = ", ".join(f"{toolchain.name} ({toolchain.evidence})" for toolchain in usable)
@@ -89,8 +93,7 @@ def _unless_set(choice: Choice, written: list[dict[str, Any]]) -> Choice:
     )
 
 
-def _add_to_file(context: Context, choices: list[Choice]) -> None:
-    path = (context.root / settings.FILE).resolve()  # A link stays a link.
+def _add_to_file(path: Path, choices: list[Choice]) -> None:
     document = tomlkit.parse(load.read_text(path) if path.exists() else _HEADER)
     for choice in sorted(choices, key=lambda choice: "." in choice.key):
         name, _, key = choice.key.rpartition(".")
@@ -126,10 +129,11 @@ def _include_env_files(context: Context, *, dry_run: bool) -> tuple[str, ...]:
     return tuple(wanted)
 
 
-def _notes(context: Context, toolchains: list[Toolchain], new: list[Choice]) -> Iterator[str]:
+def _notes(context: Context, toolchains: list[Toolchain]) -> Iterator[str]:
     if not toolchains:
         yield "git tracks no file of uv, Poetry, pip, npm, pnpm, yarn, Cargo or Go"
-    if others := detect.passed_over(context.root, toolchains):
+    checkout = settings_files.checkout(context)
+    if checkout and (others := detect.passed_over(checkout, toolchains)):
         yield (
             f"nothing is set up for {short_list(others)}: it is not committed, has no lock file, "
             "or is not one that agenthome knows. Add its commands to `setup` and land.check"
@@ -141,5 +145,3 @@ def _notes(context: Context, toolchains: list[Toolchain], new: list[Choice]) -> 
             yield f"{toolchain.evidence} shows no way to run the tests: put yours in land.check"
         if toolchain.program and not shutil.which(toolchain.program, path=agents_path):
             yield f"`setup` needs {toolchain.program}, which is not on PATH outside a virtualenv"
-    if any(choice.key == "homes_dir" for choice in new) and (team := agents.names(context.store)):
-        yield f"homes_dir is for new agents; these stay where they are: {short_list(team)}"

@@ -28,9 +28,8 @@ def title(context: Context, delivery: Delivery) -> str:
     return cut(printable(first_line.lstrip("# ")), _MAX_TITLE) or delivery.checkout.branch
 
 
-def text(context: Context, delivery: Delivery) -> str:
+def text(context: Context, delivery: Delivery, check: str) -> str:
     name, task = delivery.agent.name, delivery.assignment.task if delivery.assignment else None
-    check = context.settings.land.check.strip()
     sections = [f"The commit {code(delivery.commit)} is by the agent {code(name)}."]
     if task and (report := reports.latest(context, name, task.id)):
         full = reports.markdown(replace(report, goal=cut(report.goal, _MAX_PART)))

@@ -43,9 +43,10 @@ def open_or_update(
     pull: Pull | None,
     *,
     draft: bool,
+    check: str,
 ) -> PullRequest:
     context.emit(Event("step", "open the pull request", delivery.agent.name))
-    text = description.text(context, delivery)
+    text = description.text(context, delivery, check)
     try:
         if pull is None:
             title = description.title(context, delivery)

@@ -14,6 +14,7 @@ from agenthome.hosts.dispatch import on_host
 from agenthome.landing import land
 from agenthome.landing.delivery import Delivery, read_delivery
 from agenthome.pull_requests import publish, remote_branch, submit_checks
+from agenthome.results.landing import Evidence
 from agenthome.results.remotes import Submitted
 from agenthome.results.tasks import Task
 from agenthome.state import events, permissions, task_store
@@ -28,7 +29,7 @@ from agenthome.workspace import health
 
 
 def submit(
-    context: Context, name: str, *, draft: bool, branch: str | None, dry_run: bool
+    context: Context, name: str, *, draft: bool, branch: str | None, dry_run: bool, no_check: bool
 ) -> Submitted:
     permissions.require(context, Action.SUBMIT)
     name = health.load_healthy(context, name).name
@@ -50,19 +51,19 @@ def submit(
             submission, tip = remote_branch.check_others_commits(
                 context, remote, delivery, submission
             )
-            submit_checks.run_gates(context, delivery, dry_run=dry_run)
+            check = submit_checks.run_gates(context, delivery, dry_run=dry_run, no_check=no_check)
         if dry_run:
-            return _result(remote, submission, delivery.commit)
+            return _result(remote, submission, delivery.commit, check)
         pushed = remote_branch.push(context, remote, delivery, submission, tip)
         if pull is None:  # A person may have to open it, and `pull` must then find it.
             pushed = _save_as_arrived(context, delivery, pushed)
         if forge:
             summary = publish.open_or_update(
-                context, forge, remote, delivery, pushed, pull, draft=draft
+                context, forge, remote, delivery, pushed, pull, draft=draft, check=check
             )
             pushed = _save_as_arrived(context, delivery, replace(pushed, pull_request=summary))
         _mark_submitted(context, remote, record, pushed, is_news=pushed.commit != submission.commit)
-        return _result(remote, pushed, delivery.commit)
+        return _result(remote, pushed, delivery.commit, check)
 
 
 def _already_merged(
@@ -74,7 +75,7 @@ def _already_merged(
         raise RefusedError("already_merged", message, hint)
     context.note("its pull request has been merged: run `agenthome pull`", delivery.agent.name)
     merged = replace(submission, pull_request=replace(submission.pull_request, state="merged"))
-    return _result(remote, merged, delivery.commit)
+    return _result(remote, merged, delivery.commit, "")
 
 
 def _forget_unfixed(context: Context, delivery: Delivery, submission: Submission) -> Submission:
@@ -115,6 +116,8 @@ def _save_task(context: Context, record: Record, task: Task) -> None:
     task_store.save(context, record, task)
 
 
-def _result(remote: Upstream, submission: Submission, commit: str) -> Submitted:
+def _result(remote: Upstream, submission: Submission, commit: str, check: str) -> Submitted:
     agent, task, branch = submission.agent, submission.task, submission.branch
-    return Submitted(agent, task, remote.remote, branch, commit, submission.pull_request)
+    pull = submission.pull_request
+    evidence: Evidence = "tested" if check else "untested"
+    return Submitted(agent, task, remote.remote, branch, commit, pull, evidence)

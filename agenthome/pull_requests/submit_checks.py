@@ -12,6 +12,7 @@ from agenthome.git.upstream import Upstream
 from agenthome.landing import candidate, gates, merge_check, send_back, sync
 from agenthome.landing.candidate import Options
 from agenthome.landing.delivery import Delivery, read_delivery
+from agenthome.landing.evidence import checks
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.util.text import count
@@ -56,7 +57,8 @@ def sending_failures_back(context: Context, delivery: Delivery, *, dry_run: bool
         raise
 
 
-def run_gates(context: Context, delivery: Delivery, *, dry_run: bool) -> None:
+def run_gates(context: Context, delivery: Delivery, *, dry_run: bool, no_check: bool) -> str:
+    """Returns the check that the work has passed, which is empty if there was none."""
     main = context.main_tip()
     if merged_work.is_merged(context.repo, delivery.commit, main):
         message = f"{delivery.agent.name} has no work that {context.main_name} lacks"
@@ -65,10 +67,12 @@ def run_gates(context: Context, delivery: Delivery, *, dry_run: bool) -> None:
     gates.check_delivery(context, delivery, dry_run=dry_run)
     merged = candidate.build(context, delivery, main, Options(check_only=True))
     gates.check_merge(context, merged)
-    if context.settings.land.check.strip() and not dry_run:
+    check = checks.command(context, no_check=no_check)
+    if check and not dry_run:
         merge_check.clean_up(context, delivery.agent)
-        merge_check.run(context, delivery.agent, merged.result, main)
+        checks.run(context, [merged], check)
         gates.check_for_rejection(context, delivery)
+    return check
 
 
 def _warn_of_unpushed_main(context: Context, delivery: Delivery) -> None:

@@ -1,8 +1,11 @@
 """Leases, reviews and merges."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
+
+Evidence = Literal["tested", "untested"]
+"""Whether `land.check` passed on the merge. In a dry run, whether it would be run."""
 
 
 @dataclass(frozen=True, order=True)
@@ -48,6 +51,13 @@ class Merged:
 
 
 @dataclass(frozen=True)
+class Landed(Merged):
+    """What `land` did to main."""
+
+    evidence: Evidence = "untested"
+
+
+@dataclass(frozen=True)
 class NotLanded:
     """An agent of a batch whose work did not land."""
 
@@ -69,6 +79,8 @@ class Batch:
     landed: tuple[str, ...]
     """If it only checked, those that would land."""
     failed: tuple[NotLanded, ...]
+    evidence: dict[str, Evidence] = field(default_factory=dict)
+    """For each of `landed` that changed something."""
 
     @property
     def ok(self) -> bool:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from agenthome.results.landing import Evidence
+
 
 @dataclass(frozen=True)
 class AccessCheck:
@@ -51,6 +53,7 @@ class Submitted:
     commit: str
     pull_request: PullRequest | None
     """None if the remote is on no known forge."""
+    evidence: Evidence = "untested"
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ class Limits:
     budget: float | None = None
     submit: bool = False
     hosts: tuple[str, ...] = ()
+    no_check: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Seen:
     settled_at: float | None = None
     """When to stop waiting for an agent that has signalled to exit by itself."""
     is_reviewed: bool = False
+    changes_tests: bool = False
+    """Whether it has failed main's tests, and so needs a review even if other work does not."""
 
 
 @dataclass(frozen=True)
@@ -162,7 +165,8 @@ def _is_stuck(world: World, limits: Limits, entry: Entry, attempt: Attempt) -> b
 
 
 def _awaits_review(world: World, attempt: Attempt) -> bool:
-    return world.needs_review and not world.seen[attempt.agent].is_reviewed
+    seen = world.seen[attempt.agent]
+    return (world.needs_review or seen.changes_tests) and not seen.is_reviewed
 
 
 def _has_reviewers(limits: Limits, entry: Entry, attempt: Attempt) -> bool:

@@ -22,7 +22,9 @@ def land_together(cases: Sequence[Case]) -> Errors:
     errors: Errors = {case.attempt.agent: needs_submit for case in cases if case.attempt.fixes}
     cases = [case for case in cases if not case.attempt.fixes and _is_as_verified(case)]
     names = [case.attempt.agent for case in cases]
-    outcomes = land.land_each(cases[0].context, names, Options()) if cases else {}
+    if not cases:
+        return errors
+    outcomes = land.land_each(cases[0].context, names, Options(no_check=cases[0].limits.no_check))
     for case in cases:
         outcome = outcomes[case.attempt.agent]
         if isinstance(outcome, AgenthomeError):
@@ -37,7 +39,14 @@ def submit_each(cases: Sequence[Case]) -> Errors:
     for case in filter(_is_as_verified, cases):
         name = case.attempt.agent
         try:
-            result = submit.submit(case.context, name, draft=False, branch=None, dry_run=False)
+            result = submit.submit(
+                case.context,
+                name,
+                draft=False,
+                branch=None,
+                dry_run=False,
+                no_check=case.limits.no_check,
+            )
         except AgenthomeError as error:
             errors |= _fail_if_at_fault(case, error)
             continue
@@ -58,6 +67,9 @@ def _is_as_verified(case: Case) -> bool:
 
 def _fail_if_at_fault(case: Case, error: AgenthomeError) -> Errors:
     """A problem with main's checkout or the forge must not use up the backlog's attempts."""
+    if error.code == "tests_changed":  # The next look sees that, and adds a reviewer.
+        case.tell(f"it needs a review, since {error.message}")
+        return {}
     if send_back.is_agents_to_fix(error) or error.code in _AGENTS_FAULT:
         case.fail_as_reported(error.message)
         return {}

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -33,8 +34,15 @@ def look(context: Context, attempt: Attempt) -> Seen:
         patience = _SECONDS_TO_EXIT_IF_UNKNOWN if activity == "unknown" else _SECONDS_TO_EXIT
         with suppress(ValueError):  # The agent wrote that time.
             settled_at = datetime.fromisoformat(signal.time).timestamp() + patience
-    is_reviewed = attempt.stage is Stage.VERIFIED and _is_reviewed(context, record)
-    return Seen(assignment.state, activity != "stopped", settled_at, is_reviewed)
+    seen = Seen(assignment.state, activity != "stopped", settled_at)
+    if attempt.stage is not Stage.VERIFIED:
+        return seen
+    tip = refs.unchecked_tip(context.repo, context.checkout(record).branch)
+    return replace(
+        seen,
+        is_reviewed=any(decision.commit == tip for decision in reviews.decisions(context, record)),
+        changes_tests=bool(reviews.changed_tests(context, record, tip)),
+    )
 
 
 def assignment_of(context: Context, record: Record | None, attempt: Attempt) -> Assignment | None:
@@ -62,8 +70,3 @@ def folders_to_watch(context: Context, attempts: Iterable[Attempt]) -> list[Path
 
 def change_times(folders: list[Path]) -> list[int]:
     return [os.stat(folder).st_mtime_ns if os.path.isdir(folder) else 0 for folder in folders]
-
-
-def _is_reviewed(context: Context, record: Record) -> bool:
-    decided = {decision.commit for decision in reviews.decisions(context, record)}
-    return bool(decided) and refs.tip(context.repo, context.checkout(record).branch) in decided

@@ -13,6 +13,7 @@ from agenthome.errors import AgenthomeError, InputError, RefusedError
 from agenthome.forge import connect
 from agenthome.git import upstream
 from agenthome.landing import gates
+from agenthome.landing.evidence import checks
 from agenthome.process import project_hooks
 from agenthome.pull_requests import pull
 from agenthome.results.backlog import HELD_UP, WAITS_FOR, ListedTask, RunSummary
@@ -110,6 +111,7 @@ def _check_team(context: Context, limits: Limits, entries: list[Entry]) -> None:
     if users:
         project_hooks.require_trust(context, *project_hooks.NAMES)
         gates.require_usable_settings(context, context.main_tip())
+        checks.command(context, no_check=limits.no_check)
         users |= {launch.REVIEWER: "land.review"} if context.settings.land.review else {}
     for profile, user in users.items():
         try:

@@ -23,6 +23,7 @@ class _Rule(NamedTuple):
 class Action(Enum):
     TRUST = _Rule("approve a project's commands", Who.PERSON, home_counts=True)
     LAND = _Rule("land", Who.LEAD, home_counts=True)
+    SKIP_CHECK = _Rule("go without land.check", Who.PERSON, home_counts=True)
     SUBMIT = _Rule("push work or open pull requests", Who.LEAD, home_counts=True)
     PULL = _Rule("move main", Who.LEAD, home_counts=True)
     RUN = _Rule("run the backlog", Who.LEAD, home_counts=True)

@@ -8,13 +8,15 @@ from typing import Literal
 from agenthome import hosts
 from agenthome.errors import FailedError, InputError
 from agenthome.git import merged_work, refs
-from agenthome.git.runner import git
 from agenthome.hosts.dispatch import on_host
 from agenthome.results.tasks import Finding
 from agenthome.state import agents, events, jsonfile, task_store
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
+from agenthome.tasks import same_change
 from agenthome.util import files
+
+_CHANGED_TESTS = "changed-tests.json"
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,14 @@ class Decision:
     def finding(self) -> Finding:
         detail = f"{self.reviewer or 'a person'} rejected {self.commit[:10]}"
         return Finding("review", self.approved, detail, self.note)
+
+
+@dataclass(frozen=True)
+class ChangedTests:
+    """Stored with the author, when its commit has failed main's version of these tests."""
+
+    commit: str
+    paths: tuple[str, ...]
 
 
 def request_of(context: Context, reviewer: Record) -> Request | None:
@@ -101,6 +111,9 @@ def ask_reviewers_on_hosts(context: Context, author: Record) -> None:
 
 
 def save(context: Context, author: Record, reviewer: Record | None, decision: Decision) -> None:
+    if not decision.approved:  # After an amend, `git gc` could take the commit to compare with.
+        keeper = f"{merged_work.REJECTED}{author.id}/{decision.commit}"
+        refs.move(context.repo, keeper, decision.commit, None, "agenthome review")
     if reviewer and not events.is_writable(context):
         leave_for_lead(context, reviewer, author.id, decision)
     else:
@@ -151,13 +164,19 @@ def outdated_approval(context: Context, author: Record, commit: str) -> Decision
     return last if is_earlier and not _has_same_work(context, last.commit, commit) else None
 
 
+def save_changed_tests(context: Context, author: Record, changed: ChangedTests) -> None:
+    jsonfile.save(context.state_folder(author) / _CHANGED_TESTS, changed)
+
+
+def changed_tests(context: Context, author: Record, commit: str | None) -> tuple[str, ...]:
+    """The tests for whose sake this commit needs an approval."""
+    path = context.state_folder(author) / _CHANGED_TESTS
+    changed = jsonfile.load(path, ChangedTests, "Delete it, and land again.")
+    return changed.paths if changed and changed.commit == commit else ()
+
+
 def _has_same_work(context: Context, reviewed: str, commit: str) -> bool:
-    """Merging main into rejected work does not fix it."""
-    repo, main = context.repo, context.main_tip()
-    if not refs.is_ancestor(repo, reviewed, commit) or refs.is_ancestor(repo, reviewed, main):
-        return False
-    added = ("rev-list", "-1", "--no-merges", commit, "--not", reviewed, main, "--")
-    return not git(repo, *added).raw
+    return same_change.is_same(context.repo, reviewed, commit, context.main_tip())
 
 
 def _from_inbox(file: Path) -> Decision | None:

@@ -105,13 +105,19 @@ class DeliveryMethods(Base):
 
     @public
     def land(
-        self, name: str, *, squash: bool = False, check_only: bool = False, dry_run: bool = False
-    ) -> agenthome.Merged:
+        self,
+        name: str,
+        *,
+        squash: bool = False,
+        check_only: bool = False,
+        dry_run: bool = False,
+        no_check: bool = False,
+    ) -> agenthome.Landed:
         """Merge an agent's work with main, check the result, then move main. Nothing is pushed.
 
-        With `check_only`, run every gate and move nothing.
+        With `check_only`, run every gate and move nothing. With `no_check`, land untested work.
         """
-        options = landing.candidate.Options(squash, check_only, dry_run)
+        options = landing.candidate.Options(squash, check_only, dry_run, no_check)
         return landing.land.land(self._teams().of(name), name, options)
 
     @public
@@ -122,9 +128,10 @@ class DeliveryMethods(Base):
         squash: bool = False,
         check_only: bool = False,
         dry_run: bool = False,
+        no_check: bool = False,
     ) -> agenthome.Batch:
         """Land these agents with one check. If that fails, land the good ones and name the bad."""
-        options = landing.candidate.Options(squash, check_only, dry_run)
+        options = landing.candidate.Options(squash, check_only, dry_run, no_check)
         return landing.land.land_many(self._teams(), as_list(names), options)
 
     # Reviews
@@ -153,12 +160,18 @@ class DeliveryMethods(Base):
 
     @public
     def submit(
-        self, name: str, *, draft: bool = False, branch: str | None = None, dry_run: bool = False
+        self,
+        name: str,
+        *,
+        draft: bool = False,
+        branch: str | None = None,
+        dry_run: bool = False,
+        no_check: bool = False,
     ) -> agenthome.Submitted:
         """Check an agent's work against the remote's main, push it, and open a pull request."""
         context = self._teams().of(name)
         return pull_requests.submit.submit(
-            context, name, draft=draft, branch=branch, dry_run=dry_run
+            context, name, draft=draft, branch=branch, dry_run=dry_run, no_check=no_check
         )
 
     @public

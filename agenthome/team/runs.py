@@ -77,6 +77,7 @@ class BacklogMethods(Base):
         submit: bool = False,
         hosts: Iterable[str] = (),
         dry_run: bool = False,
+        no_check: bool = False,
     ) -> agenthome.RunSummary:
         """Work through the backlog, until nothing more can be done without a person.
 
@@ -84,6 +85,6 @@ class BacklogMethods(Base):
         are spread over `hosts`, in which "local" is this machine.
         """
         limits = runner.decide.Limits(
-            workers, attempts, timeout, budget, submit, tuple(as_list(hosts))
+            workers, attempts, timeout, budget, submit, tuple(as_list(hosts)), no_check
         )
         return runner.run.run(self._teams().only, limits, dry_run=dry_run)

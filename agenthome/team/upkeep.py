@@ -63,9 +63,13 @@ class ProjectMethods(Base):
         return project.init.write_settings_file(self._teams().here)
 
     @public
-    def detect(self, *, dry_run: bool = False) -> agenthome.Detected:
-        """Add settings for the project's toolchains to `agenthome.toml`, keeping those it has."""
-        return project.detect_settings.write_detected(self._teams().here, dry_run=dry_run)
+    def detect(self, *, dry_run: bool = False, trust: bool = False) -> agenthome.Detected:
+        """Add settings for the project's toolchains to `agenthome.toml`, keeping those it has.
+
+        With `trust`, approve them too. That is refused if the file has other unapproved settings.
+        """
+        context = self._teams().only
+        return project.detect_settings.write_detected(context, dry_run=dry_run, approve=trust)
 
     @public
     def review_trust(self) -> agenthome.Trust:

@@ -1,11 +1,12 @@
 """The top-level commands that bring agents' work to main."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from agenthome.cli import verdicts, views
-from agenthome.cli.common import DryRun, Json, Name, OptionalName, RequiredNames, open_team
+from agenthome.cli import missing_check, verdicts, views
+from agenthome.cli.common import DryRun, Json, Name, NoCheck, OptionalName, RequiredNames, open_team
 from agenthome.cli.screen import Screen, display_path
 from agenthome.config import schema
 from agenthome.errors import AgenthomeError, InputError, short_list
@@ -85,6 +86,7 @@ def land(
     check_only: Annotated[
         bool, typer.Option("--check-only", help="Run every check, but do not move main.")
     ] = False,
+    no_check: NoCheck = False,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
@@ -92,19 +94,21 @@ def land(
 
     This checks the lease, any open task and the reviews, and runs the
     `land.check` setting on the merged result. Only then does main move. Nothing
-    is pushed.
+    is pushed. Work that changes tests must also pass main's, or be approved.
 
     With several names, the agents that pass are landed even if others fail.
     --dry-run runs no check commands; --check-only does.
     """
     team, screen = open_team(ctx, as_json)
     flags = {"check_only": check_only, "dry_run": dry_run}
+    options = {"squash": squash, "no_check": no_check, **flags}
+    offering = partial(missing_check.offering_to_detect, team, screen, dry_run=dry_run)
     if len(names) == 1:
-        result = team.land(names[0], squash=squash, **flags)
+        result = offering(partial(team.land, names[0], **options))
         message = views.landed(result, **flags)
         screen.answer({**schema.to_json_data(result), **flags}, lambda: screen.line(message))
         return
-    batch = team.land_many(names, squash=squash, **flags)
+    batch = offering(partial(team.land_many, names, **options))
     refusal = verdicts.of_batch(batch, is_trial=check_only or dry_run)
     data = {**schema.to_json_data(batch), **flags}
     screen.verdict(data, refusal, lambda: _show_batch(screen, batch, **flags))
@@ -125,6 +129,7 @@ def submit(
             "the task.",
         ),
     ] = None,
+    no_check: NoCheck = False,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
@@ -134,7 +139,10 @@ def submit(
     main. --dry-run fetches, but runs no check commands and pushes nothing.
     """
     team, screen = open_team(ctx, as_json)
-    result = team.submit(name, draft=draft, branch=branch, dry_run=dry_run)
+    work = partial(
+        team.submit, name, draft=draft, branch=branch, dry_run=dry_run, no_check=no_check
+    )
+    result = missing_check.offering_to_detect(team, screen, work, dry_run=dry_run)
     data = {**schema.to_json_data(result), "dry_run": dry_run}
     screen.answer(data, lambda: screen.lines(views.submitted(result, dry_run=dry_run)))
 
@@ -163,7 +171,9 @@ def _show_batch(screen: Screen, batch: "Batch", *, check_only: bool, dry_run: bo
     if dry_run or check_only:
         verb = "Would land, if their checks pass" if dry_run else "Passed every gate"
     if batch.landed:
-        screen.line(f"{verb}: {', '.join(batch.landed)}")
+        is_untested = "untested" in batch.evidence.values() and not dry_run
+        remark = f" ({views.UNTESTED})" if is_untested else ""
+        screen.line(f"{verb}: {', '.join(batch.landed)}{remark}")
     for failure in batch.failed:
         screen.lines([f"Not {failure.agent}: {failure.reason}", f"  {failure.hint}"])
         screen.lines([f"  Its log is {display_path(failure.log)}"] if failure.log else [])

@@ -25,22 +25,26 @@ def init(
             "already have are kept.",
         ),
     ] = False,
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Approve the settings that --detect chooses.")
+    ] = False,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
     """Write the project's settings file, agenthome.toml.
 
     Without --detect, this writes a commented starter file, unless there is one.
-    --dry-run works only with --detect.
+    --trust and --dry-run work only with --detect.
     """
     team, screen = open_team(ctx, as_json)
     if detect:
-        found = team.detect(dry_run=dry_run)
+        found = team.detect(dry_run=dry_run, trust=trust)
         data = {**schema.to_json_data(found), "dry_run": dry_run}
-        screen.answer(data, lambda: views.detected(screen, found, dry_run=dry_run))
+        screen.answer(data, lambda: views.detected(screen, found, dry_run=dry_run, trusted=trust))
         return
-    if dry_run:
-        raise InputError("usage", "--dry-run needs --detect", "Add --detect, or leave it out.")
+    if dry_run or trust:
+        flag = "--trust" if trust else "--dry-run"
+        raise InputError("usage", f"{flag} needs --detect", "Add --detect, or leave it out.")
     path = team.init()
     screen.answer({"path": path}, lambda: screen.line(f"Settings are in {display_path(path)}"))
     if not as_json:

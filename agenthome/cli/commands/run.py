@@ -1,11 +1,12 @@
 """`agenthome run`"""
 
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from agenthome.cli import task_views, verdicts
-from agenthome.cli.common import DryRun, Json, open_team
+from agenthome.cli import missing_check, task_views, verdicts
+from agenthome.cli.common import DryRun, Json, NoCheck, open_team
 from agenthome.config import schema
 from agenthome.errors import AgenthomeError
 from agenthome.team import Team
@@ -47,6 +48,7 @@ def run(
             "this machine, which is the default.",
         ),
     ] = None,
+    no_check: NoCheck = False,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
@@ -57,16 +59,19 @@ def run(
     nothing more can be done without a person, and exits 1 if any task is left.
     """
     team, screen = open_team(ctx, as_json)
+    work = partial(
+        team.run,
+        workers=workers,
+        attempts=attempts,
+        timeout=timeout,
+        budget=budget,
+        submit=submit,
+        hosts=host or (),
+        dry_run=dry_run,
+        no_check=no_check,
+    )
     try:
-        summary = team.run(
-            workers=workers,
-            attempts=attempts,
-            timeout=timeout,
-            budget=budget,
-            submit=submit,
-            hosts=host or (),
-            dry_run=dry_run,
-        )
+        summary = missing_check.offering_to_detect(team, screen, work, dry_run=dry_run)
     except KeyboardInterrupt:
         raise _interrupted(team) from None
     show = task_views.plan if dry_run else task_views.summary

@@ -1,0 +1,81 @@
+"""The gates that run the project's tests. They come last, since they are slow."""
+
+from collections.abc import Sequence
+
+from agenthome.errors import CheckError, RefusedError, short_list
+from agenthome.landing.candidate import Candidate
+from agenthome.landing.evidence import confined, mains_tests
+from agenthome.process import project_hooks
+from agenthome.state import permissions
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+from agenthome.state.permissions import Action
+from agenthome.tasks import reviews
+from agenthome.tasks.reviews import ChangedTests
+from agenthome.toolchains import detect
+
+
+def command(context: Context, *, no_check: bool) -> str:
+    """The check to run. It is empty only by choice, or in a project with no tests."""
+    land = context.settings.land
+    if no_check:
+        if land.command:
+            permissions.require(context, Action.SKIP_CHECK)
+        return ""
+    if land.check is None:
+        _refuse_if_there_are_tests(context)
+    return land.command
+
+
+def run(context: Context, chain: Sequence[Candidate], check: str) -> None:
+    """Check the last of these merges, each of which is built on the one before."""
+    agent = chain[-1].delivery.agent
+    if failure := confined.run(context, agent, chain[-1].result, check, "landing"):
+        if failure.details["step"] == "setup":
+            _try_setup_on_main(context, agent, chain[0].main, failure)
+        if agent.sandbox:
+            failure.hint += f" {project_hooks.SANDBOX_HINT}"
+        raise failure
+    for link in chain:
+        if not reviews.is_approved(context, link.delivery.agent, link.delivery.commit):
+            _run_mains_tests(context, link, check)
+
+
+def _refuse_if_there_are_tests(context: Context) -> None:
+    toolchains = detect.find_in_commit(context.repo, context.main_tip())
+    if checks := [str(toolchain.check) for toolchain in toolchains if toolchain.has_tests]:
+        raise RefusedError(
+            "no_check",
+            f"this project has tests, but no land.check to run them: {short_list(checks, 3)}",
+            "Run `agenthome init --detect --trust` to use those. To go without, add --no-check.",
+            checks=checks,
+        )
+
+
+def _try_setup_on_main(context: Context, agent: Record, main: str, failure: CheckError) -> None:
+    """A registry that is down is no fault of the agent's work."""
+    context.note(f"trying setup on {context.main_name} alone", agent.name)
+    if confined.run(context, agent, main, "", "landing-main"):
+        failure.message += f", and it fails on {context.main_name} alone too"
+        failure.hint = "Main is unchanged. Fix `setup`, or what it needs, then run this again."
+        failure.details["fails_on_main"] = True
+
+
+def _run_mains_tests(context: Context, link: Candidate, check: str) -> None:
+    author, commit = link.delivery.agent, link.delivery.commit
+    restored = mains_tests.restore(context, link, check)
+    if restored is None:
+        return
+    paths, main = short_list(restored.paths, 20), context.main_name
+    context.note(f"it changes {paths}, so the check also runs with {main}'s tests", author.name)
+    if failure := confined.run(context, author, restored.commit, check, "landing-mains-tests"):
+        reviews.save_changed_tests(context, author, ChangedTests(commit, restored.paths))
+        raise CheckError(
+            "tests_changed",
+            f"{author.name}'s work fails {main}'s own tests, and changes them: {paths}",
+            f"Main is unchanged. Read `agenthome diff {author.name}`. If the tests are meant to "
+            f"change, run `agenthome review approve {author.name}`, and try again.",
+            tests=restored.paths,
+            log=failure.details["log"],
+            output=failure.details["output"],
+        )
