@@ -1,8 +1,9 @@
 """Landing deliveries together: one `land.check` for all of them, and halving if that fails."""
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from agenthome.config import settings
 from agenthome.errors import AgenthomeError, CheckError, RefusedError, disk_errors, short_list
@@ -31,12 +32,17 @@ class Lander:
 
     def land(self, deliveries: Sequence[Delivery]) -> Iterator[Outcome]:
         """Yields each delivery as soon as it is on main, or has failed."""
-        by_place = defaultdict[object, list[Delivery]](list)
-        for delivery in deliveries:
-            by_place[confined.place_of(delivery.agent)].append(delivery)
-        self._groups.extend(by_place.values())
-        while self._groups:
-            yield from self._land_group(self._groups.popleft())
+        for _, group in groupby(deliveries, self._place_of):
+            self._pretended_main = None  # Unlanded code must not run with another agent's rights.
+            self._groups.append(list(group))
+            while self._groups:
+                yield from self._land_group(self._groups.popleft())
+
+    def _place_of(self, delivery: Delivery) -> object:
+        runs_nothing = self._options.dry_run or self._options.no_check
+        if runs_nothing or not self._context.settings.land.command:
+            return None
+        return confined.place_of(delivery.agent)
 
     def _land_group(self, group: Sequence[Delivery]) -> Iterator[Outcome]:
         for _ in range(_MAX_TRIES):

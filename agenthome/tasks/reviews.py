@@ -1,13 +1,14 @@
 """Stored reviews: who was asked to review which commit, and what was decided."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from agenthome import hosts
 from agenthome.errors import FailedError, InputError
 from agenthome.git import merged_work, refs
+from agenthome.git.runner import git
 from agenthome.hosts.dispatch import on_host
 from agenthome.results.tasks import Finding
 from agenthome.state import agents, events, jsonfile, task_store
@@ -125,7 +126,7 @@ def decisions(context: Context, author: Record) -> list[Decision]:
     repair = "Delete it, and review the work again."
     stored = [jsonfile.load(f, Decision, repair) for f in _folder(context, author).glob("*.json")]
     stored += map(_from_inbox, context.store.glob(f"state/*/inbox/review-{author.id}-*.json"))
-    return sorted(filter(None, stored), key=lambda decision: decision.time)
+    return sorted(filter(None, stored), key=_time)
 
 
 def collect(context: Context, reviewer: Record) -> None:
@@ -143,7 +144,8 @@ def rejection(context: Context, author: Record, commit: str) -> Decision | None:
     Each reviewer's last word counts, and a person's approval overrides those before it.
     """
     standing: dict[str | None, Decision] = {}
-    for decision in decisions(context, author):
+    authors = (author, *_earlier_authors(context, author, commit))
+    for decision in sorted((d for a in authors for d in decisions(context, a)), key=_time):
         if _has_same_work(context, decision.commit, commit):
             if decision.approved and decision.reviewer is None:
                 standing.clear()
@@ -173,6 +175,19 @@ def changed_tests(context: Context, author: Record, commit: str | None) -> tuple
     path = context.state_folder(author) / _CHANGED_TESTS
     changed = jsonfile.load(path, ChangedTests, "Delete it, and land again.")
     return changed.paths if changed and changed.commit == commit else ()
+
+
+def _time(decision: Decision) -> str:
+    return decision.time
+
+
+def _earlier_authors(context: Context, author: Record, commit: str) -> list[Record]:
+    """Stand-ins for the agents whose rejected commits this one has taken over."""
+    if not any(context.store.glob("state/*/reviews")):
+        return []
+    unlanded = (f"--merged={commit}", f"--no-merged={context.main_tip()}", merged_work.REJECTED)
+    ids = git(context.repo, "for-each-ref", "--format=%(refname:lstrip=3)", *unlanded).lines
+    return [replace(author, id=id_) for id_ in {row.split("/")[0] for row in ids} - {author.id}]
 
 
 def _has_same_work(context: Context, reviewed: str, commit: str) -> bool:

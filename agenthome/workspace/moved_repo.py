@@ -18,6 +18,8 @@ def with_new_paths(context: Context, record: Record) -> Record:
     alongside = Path(os.path.normpath(context.root / os.path.relpath(record.home, record.root)))
     if record.home.is_relative_to(record.root) or _has_come_along(record, alongside):
         moved = replace(moved, home=alongside)
+    elif record.root != context.root and _has_come_along(record, context.homes / record.name):
+        moved = replace(moved, home=context.homes / record.name)  # Both were renamed.
     if record.blueprint.startswith(f"{record.root}/"):
         relative = record.blueprint.removeprefix(f"{record.root}/")
         moved = replace(moved, blueprint=f"{context.root}/{relative}")

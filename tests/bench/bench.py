@@ -136,7 +136,7 @@ def reading(rounds):
     compare(rounds * 5, "`team path`", 8, cli("team", "path", "a7"), python)
     Team.open(repo).init_lease()
     run(repo, "sh", "-c", "git add agent-lease.json && git commit -qm lease")
-    home = repo / "agents/instances/a7"
+    home = repo.with_name(f"{repo.name}-agents") / "a7"
     settings = json.loads((home / ".claude/settings.json").read_text())
     command = settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"]
     call = json.dumps({"cwd": str(home), "tool_input": {"file_path": "worktree/d0/f1"}}).encode()

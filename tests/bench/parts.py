@@ -12,7 +12,7 @@ from timing import AGENTHOME, STATUS_LOOP, compare, make_repo, make_team, run, t
 from agenthome import Team
 
 TYPER = (sys.executable, "-c", "import gc, os; gc.disable(); import typer; os._exit(0)")
-STATUS_AT_ONCE = "ls -d agents/instances/*/worktree | xargs -P 4 -I W git -C W status --porcelain"
+STATUS_AT_ONCE = "ls -d $PWD-agents/*/worktree | xargs -P 4 -I W git -C W status --porcelain"
 
 
 def script(path, text):

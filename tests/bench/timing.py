@@ -12,7 +12,7 @@ from pathlib import Path
 from agenthome import Team
 
 AGENTHOME = str(Path(sys.executable).with_name("agenthome"))
-STATUS_LOOP = 'for w in agents/instances/*/worktree; do git -C "$w" status --porcelain; done'
+STATUS_LOOP = 'for w in "$PWD"-agents/*/worktree; do git -C "$w" status --porcelain; done'
 WORK = "date > $AGENTHOME_NAME; git add $AGENTHOME_NAME; git commit -qm Work; agenthome task done"
 
 

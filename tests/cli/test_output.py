@@ -17,7 +17,7 @@ from agenthome import Team
 
 def test_the_json_of_an_agent(repo):
     answer = cli_json(repo, "team", "add", "ana")
-    home = repo / "agents/instances/ana"
+    home = repo.parent / "project-agents/ana"
     expected = {
         "name": "ana",
         "profile": "developer",

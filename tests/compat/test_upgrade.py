@@ -1,4 +1,4 @@
-"""A team that the first release made, with that release's own code, works after an upgrade."""
+"""A team that an earlier release made, with that release's own code, works after an upgrade."""
 
 import os
 import shutil
@@ -12,6 +12,7 @@ from helpers import (
     as_agent,
     assert_only,
     commit,
+    homes_of,
     lacking,
     need,
     run,
@@ -25,7 +26,7 @@ import agenthome
 
 pytestmark = pytest.mark.git_facing
 
-RELEASE = "c1411b2"
+FIRST, FORMAT_2 = "c1411b2", "8af2f1c"
 MAKE_TEAM = """
 agenthome() { "$PYTHON" -m agenthome "$@"; }
 agenthome trust --yes
@@ -42,10 +43,11 @@ agenthome team retire old --force
 
 
 @pytest.fixture
-def released(repo, tmp_path):
+def released(repo, tmp_path, request):
     """Runs a script with the release installed in a virtualenv, and then upgrades that in place."""
-    if run(ROOT, "git", "archive", "-o", tmp_path / "release.tar", RELEASE, status=None).returncode:
-        lacking(f"this clone does not have commit {RELEASE}")
+    release = getattr(request, "param", FIRST)
+    if run(ROOT, "git", "archive", "-o", tmp_path / "release.tar", release, status=None).returncode:
+        lacking(f"this clone does not have commit {release}")
     sh(tmp_path, "mkdir release; tar -xf release.tar -C release")
     run(tmp_path, sys.executable, "-m", "venv", "--without-pip", "venv")
     (packages,), python = tmp_path.glob("venv/lib/*/site-packages"), tmp_path / "venv/bin/python"
@@ -95,6 +97,22 @@ def test_a_team_of_the_first_release_works_and_gains_the_new_guard(team, repo, r
     assert_stored_hooks_run(old)
     team.refresh()
     assert_only(repo, "ana", "bob", "cora", "old")
+
+
+@pytest.mark.parametrize("released", [FORMAT_2], indirect=True)
+def test_homes_in_the_checkout_work_on_and_the_next_goes_beside_it(team, repo, released):
+    commit(repo, {"agenthome.toml": 'pass_env = []\n[land]\ncheck = "test -e src/new.py"'})
+    released(MAKE_TEAM)
+    assert team.doctor().problems == () and team.review_trust().trusted
+    assert team.add("dan").home == homes_of(repo) / "dan"
+    assert team.add("bob").home == repo / "agents/instances/bob"
+    assert_stored_hooks_run(team.add("bob"))
+    assert as_agent(team, "ana", "echo $TOKEN").stdout == "sample-secret\n"
+    assert team.land("ana").evidence == "tested"
+    assert (team.restore("old").worktree / "src/app.py").read_text() == "unsaved\n"
+    assert team.path("old") == repo / "agents/instances/old/worktree"
+    team.retire("ana")
+    assert_only(repo, "bob", "cora", "dan", "old")
 
 
 def test_an_agent_that_the_first_release_started_is_seen_and_stopped(team, released):

@@ -46,7 +46,7 @@ MISTAKES = [
     "git push --force origin HEAD:refs/heads/main",
     "git push origin :main",
     "git push origin HEAD:bob",
-    "git push ../../../.. +HEAD:main",
+    "git push ../../../project +HEAD:main",
     "git worktree remove ../../bob/worktree",
     "git worktree remove --force ../../bob/worktree",
 ]

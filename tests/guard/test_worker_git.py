@@ -96,8 +96,8 @@ def test_a_worker_changes_no_checkout_but_its_own(team, repo, busy, tmp_path, wh
         "git config remote.origin.url /elsewhere",
         "git config remote.origin.pushUrl /elsewhere",
         "git config --file ~/.gitconfig user.name Robot",
-        "git -C ../../../.. config -f .git/config a.b c",
-        "git --work-tree=../../../.. reset --hard",
+        "git -C ../../../project config -f .git/config a.b c",
+        "git --work-tree=../../../project reset --hard",
     ],
 )
 def test_a_worker_takes_nothing_of_the_leads(team, repo, ana, busy, tmp_path, monkeypatch, mistake):
@@ -117,11 +117,11 @@ def test_a_worker_takes_nothing_of_the_leads(team, repo, ana, busy, tmp_path, mo
         "git switch mine; git commit --allow-empty -m s; git commit --amend --allow-empty -m t",
         "git switch mine; git rebase ana",
         "git branch --sort -committerdate; git branch --merged main --sort -creatordate",
-        "git remote add -f fork ../../../..; git branch --track ff fork/main\n"
+        "git remote add -f fork ../../../project; git branch --track ff fork/main\n"
         "git remote rename fork f2; test $(git rev-parse --abbrev-ref ff@{u}) = f2/main",
         "git branch s; git branch -fm s t; git branch -u main t; git branch -D t",
         "git worktree add ~/w mine; git -C ~/w switch --detach; git worktree remove ~/w",
-        "git -C ../../../.. clean -nd; git -C ../../../.. add --dry-run .",
+        "git -C ../../../project clean -nd; git -C ../../../project add --dry-run .",
         "git remote add -t main up /x; git remote set-url --push up /y; git remote rename up down\n"
         "test $(git remote get-url --push --all down) = /y",
         "git worktree add -b w ../scratch/w; git -C ../scratch/w commit --allow-empty -m w",
@@ -255,7 +255,9 @@ def test_the_repos_path_may_hold_anything(tmp_path, folder):
     team = Team.open(repo)
     team.add("ana")
     for route in ("git", shutil.which("git")):
-        done = as_agent(team, "ana", f"cd ../../../..; {route} commit --allow-empty -m x", status=1)
+        done = as_agent(
+            team, "ana", f"cd ../../../project; {route} commit --allow-empty -m x", status=1
+        )
         assert "may not" in done.stderr
     as_agent(team, "ana", "git config a.b c; git commit --allow-empty -m x")
     git(repo, "config", "a.b", status=1)

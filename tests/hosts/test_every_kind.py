@@ -2,6 +2,7 @@
 
 import os
 from functools import partial
+from pathlib import Path
 
 import pytest
 from helpers import (
@@ -285,3 +286,23 @@ def test_limits_hold_and_running_out_of_memory_is_named(team, use, isolated_kind
         assert error.code == "runtime_exited"
     assert eventually(lambda: "out of memory" in (listed(team, "ana").activity_detail or ""))
     assert "out of memory" in said(events, "warning")
+
+
+def test_an_agents_code_is_checked_on_its_host(team, repo, use, kind, tmp_path):
+    commit(repo, {"test.sh": "grep -q one src/app.py\n", "step.sh": ""})
+    steps = "hooks.setup = 'sh step.sh'\nhooks.teardown = 'sh step.sh'\nland.check = 'sh test.sh'"
+    use(steps, there=kind)
+    team.add("ana", host="there")
+    commit(team.add("bob").worktree, {"bob.txt": "new\n"})
+    on_the_lead = f'[ "$HOME" != {Path.home()} ] || touch {tmp_path}/ran-on-the-lead'
+    out(team, f"echo '{on_the_lead}' > step.sh; echo 'echo why; false' > test.sh; git commit -am x")
+    batch = team.land_many(["ana", "bob"])
+    (failed,) = batch.failed
+    assert batch.landed == ("bob",) and "status 1 on there" in failed.reason
+    assert failed.log.read_text() == "why\n"
+    out(team, "echo true > test.sh; echo broken > src/app.py; git commit -am weaken")
+    with raises(1, "tests_changed", "test.sh"):
+        team.land("ana")
+    out(team, "echo one > src/app.py; git commit -am fix")
+    assert team.land("ana").evidence == "tested"
+    assert not (tmp_path / "ran-on-the-lead").exists()

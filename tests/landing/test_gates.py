@@ -112,6 +112,9 @@ def test_mains_check_is_not_missed_when_the_checkout_is_elsewhere(team, repo, an
     configure(repo, "[land]\ncheck = 'false'")
     git(repo, "switch", "--detach", "HEAD~1")
     commit(ana.worktree, {"new": "x"})
+    with raises(1, "check_failed"):
+        team.land("ana")
+    configure(repo, "[land]\ncheck = ''")
     with raises(3, "gate_missing"):
         team.land("ana")
 

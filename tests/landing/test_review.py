@@ -14,6 +14,7 @@ from helpers import (
     raises,
     run,
     said,
+    sh,
     write,
 )
 
@@ -89,6 +90,49 @@ def test_a_rejection_blocks_the_land_and_goes_back(team, repo, ana, rex):
     deliver(team, "ana", {"a": "fixed\n"})
     assert team.land("ana").paths == ("a",)
     assert team.land("ana").paths == ()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "git commit --allow-empty -m again",
+        "git commit --amend -m reworded; git reflog expire --expire=now --all; git gc --prune=now",
+        "git rebase main",
+        "git merge main; git commit --allow-empty -m again",
+        "git merge main; git reset --soft main; git commit -m squashed",
+        "echo more >> a; git commit -am more; git revert --no-edit HEAD",
+    ],
+)
+def test_a_rejection_stands_while_the_change_is_the_same(team, repo, ana, rex, change):
+    team.reject("ana", "Wrong.")
+    commit(repo, {"b": "b"})
+    sh(ana.worktree, change)
+    with raises(1, "rejected", "Wrong."):
+        team.land("ana")
+    sh(ana.worktree, "echo fixed > a; git commit -a --amend --allow-empty --no-edit")
+    assert team.land("ana").paths == ("a",)
+
+
+@pytest.mark.parametrize("how", ["merge", "rebase"])
+def test_resolving_a_conflict_is_no_fix(team, repo, ana, rex, how):
+    team.reject("ana", "Wrong.")
+    commit(repo, {"a": "main's\n"})
+    resolve = f"echo both > a; git add a; GIT_EDITOR=true git {how} --continue"
+    sh(ana.worktree, f"git {how} main || {{ {resolve}; }}")
+    with raises(1, "rejected"):
+        team.land("ana")
+    commit(ana.worktree, {"a": "fixed\n"}, "Fix it")
+    assert team.land("ana").paths == ("a",)
+
+
+def test_a_rejection_goes_with_the_branch_to_another_agent(team, ana, rex):
+    team.reject("ana", "Wrong.")
+    team.retire("ana", force=True)
+    team.add("bob", branch="ana", reuse_branch=True)
+    with raises(1, "rejected", "Wrong."):
+        team.land("bob")
+    team.approve("bob")
+    assert team.land("bob").paths == ("a",)
 
 
 def test_verify_warns_and_leaves_the_note_while_a_rejection_stands(team, ana, rex, events):

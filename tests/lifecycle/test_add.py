@@ -26,7 +26,7 @@ pytestmark = pytest.mark.git_facing
 
 def test_every_agent_gets_a_worktree_and_only_tracks_main_a_link(team, repo):
     ana, cora = team.add_many(["ana@developer", "cora@coordinator"])
-    assert ana.home == repo / "agents/instances/ana"
+    assert ana.home == repo.parent / "project-agents/ana"
     for agent in (ana, cora):
         assert git(agent.worktree, "branch", "--show-current") == agent.name
         assert (agent.worktree / "src/app.py").read_text() == "one\ntwo\nthree\n"
@@ -214,15 +214,15 @@ def test_missing_or_old_git(repo, tmp_path, fake, words):
         script(tmp_path / "bin/git", f"echo git version {fake}")
     done = cli(repo, "team", "add", "ana", status=2, env={**os.environ, "PATH": f"{tmp_path}/bin"})
     assert words in done.stderr and "2.38" in done.stderr
-    assert not (repo / "agents").exists()
+    assert not (repo.parent / "project-agents").exists()
 
 
-def test_from_anywhere_in_a_repo_homes_go_under_its_main_checkout(repo, ana, tmp_path):
+def test_from_anywhere_in_a_repo_homes_go_beside_its_main_checkout(repo, ana, tmp_path):
     git(repo, "worktree", "add", "--detach", tmp_path / "linked")
     nested = make_repo(ana.worktree / "nested")
     starts = [repo / "src", repo / ".git", tmp_path / "linked", ana.home, ana.worktree, nested]
     for number, start in enumerate(starts):
-        assert Team.open(start).add(f"a{number}").home == repo / f"agents/instances/a{number}"
+        assert Team.open(start).add(f"a{number}").home == ana.home.with_name(f"a{number}")
 
 
 def test_outside_a_repo_there_is_no_worktree(tmp_path, events):
@@ -271,7 +271,7 @@ def test_homes_elsewhere(team, repo, tmp_path):
         (".", 2, "invalid_home"),
         (".git/x", 2, "invalid_home"),
         ("README.md/x", 2, "invalid_home"),
-        ("agents/instances/ana/scratch/x", 2, "invalid_home"),
+        ("../project-agents/ana/scratch/x", 2, "invalid_home"),
     ],
 )
 def test_places_that_cannot_be_a_home(team, ana, home, status, code):

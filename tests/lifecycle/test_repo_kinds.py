@@ -126,15 +126,15 @@ def test_a_kind_of_repo(tmp_path, kind, spares):
     start = make_repo(tmp_path / "r")
     sh(tmp_path, make)
     is_bare = kind.startswith("bare")
-    before = is_bare or (git(start, "status", "--porcelain"), tree(start, skip=(".git", "agents")))
+    before = is_bare or (git(start, "status", "--porcelain"), tree(start, skip=(".git",)))
     Team.open(start).fill_spares(spares)
     cora = life_cycle(start, check)
-    assert cora.home == start.resolve() / "agents/instances/cora"
+    assert cora.home == homes_of(start.resolve()) / "cora"
     if is_bare:
         assert cora.work_main is None
     else:
         assert cora.work_main.resolve() == start.resolve()
-        assert (git(start, "status", "--porcelain"), tree(start, skip=(".git", "agents"))) == before
+        assert (git(start, "status", "--porcelain"), tree(start, skip=(".git",))) == before
 
 
 def test_homes_on_another_filesystem(repo):

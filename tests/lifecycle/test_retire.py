@@ -148,7 +148,7 @@ def test_submodule_commits_come_back(team, repo, tmp_path):
 
 def test_the_order_and_that_nothing_is_left(team, repo, events):
     cora = team.add("cora", "coordinator")
-    config, files = (repo / ".git/config").read_text(), tree(repo, skip=(".git", "agents"))
+    config, files = (repo / ".git/config").read_text(), tree(repo)
     events.clear()
     assert team.retire("cora", dry_run=True).state == "retired" and cora.home.exists()
     assert not team.retire("cora").branch_kept
@@ -161,7 +161,7 @@ def test_the_order_and_that_nothing_is_left(team, repo, events):
         "settle the branch",
     ]
     assert_only(repo)
-    assert tree(repo, skip=(".git", "agents")) == files
+    assert tree(repo) == files
     assert config.startswith((repo / ".git/config").read_text())
     assert (team.retire("cora").steps, team.retire("cora").state) == ((), "retired")
     assert team.restore("cora").work_main.resolve() == repo

@@ -42,7 +42,7 @@ def inside(team, text, name="ana", **options):
 def test_it_can_work_and_its_writes_are_real(team, repo, boxed):
     commit(repo, {"agent-lease.json": '{"allowed_write": ["src/"]}'})
     team.assign(
-        "ana", "x", outputs=["worktree/src/new", "reports/a"], checks=["! touch ../../../../x"]
+        "ana", "x", outputs=["worktree/src/new", "reports/a"], checks=["! touch ../../../project/x"]
     )
     git(repo, "pack-refs", "--all")
     work = """
@@ -66,9 +66,9 @@ def test_what_it_cannot_do(team, repo, boxed, tmp_path):
     writes += [
         ".git/agenthome/agents/ana.json",
         ".git/agenthome/guard/hook.sh",
-        "agents/instances/x",
+        "../project-agents/x",
     ]
-    reads = [".env", "src/.env", "agents/instances/bob/AGENTS.md", "far/AGENTS.md"]
+    reads = [".env", "src/.env", "../project-agents/bob/AGENTS.md", "far/AGENTS.md"]
     denied = [f"echo x >> {repo / path}" for path in writes]
     denied += [f"cat {repo / path}" for path in reads]
     denied += [f"cat ~/{path}" for path in (".ssh/id", ".aws/credentials", ".netrc", ".codex/a")]

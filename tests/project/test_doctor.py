@@ -25,7 +25,7 @@ from agenthome import Team
 
 pytestmark = pytest.mark.git_facing
 
-RECORD = "../../../.git/agenthome/agents/cora.json"
+RECORD = "../../project/.git/agenthome/agents/cora.json"
 
 # Run in cora's home.
 FIXABLE = {
@@ -33,8 +33,8 @@ FIXABLE = {
     "link_missing": "rm work-main",
     "identity_missing": "rm -r .agenthome",
     "unlocked": "git -C worktree worktree unlock .",
-    "guard_missing": "rm ../../../.git/agenthome/guard/hooks/pre-push",
-    "python_missing": "echo /gone > ../../../.git/agenthome/python",
+    "guard_missing": "rm ../../project/.git/agenthome/guard/hooks/pre-push",
+    "python_missing": "echo /gone > ../../project/.git/agenthome/python",
     "damaged_record": f"echo '{{' > {RECORD}",
 }
 LASTING = {
@@ -85,8 +85,8 @@ def test_what_doctor_only_names(team, cora, code):
             *LASTING.values(),
             "rm -rf $(git -C worktree rev-parse --git-dir)",
             "echo junk > $(git -C worktree rev-parse --git-path index)",
-            "mv worktree ../../../../precious; ln -s ../../../../precious worktree",
-            "cd ..; mv cora ../../../precious; ln -s ../../../precious cora",
+            "mv worktree ../../precious; ln -s ../../precious worktree",
+            "cd ..; mv cora ../precious; ln -s ../precious cora",
             "rm -rf worktree; git init -q worktree; echo mine > worktree/precious",
         ],
         "rm worktree/.git; echo mine > worktree/precious",
@@ -121,18 +121,20 @@ def test_a_broken_agent_needs_force(team, cora, events):
     assert "left in place" in said(events, "warning")
 
 
-def test_a_moved_repo_is_fixed(team, repo, cora, tmp_path):
+@pytest.mark.parametrize("homes", ["moved-agents", "project-agents"])
+def test_a_moved_repo_is_fixed(team, repo, cora, tmp_path, homes):
     team.fill_spares(1)
     write(cora.worktree, {"new": "x"})
     team.retire("ana")
     moved = Team.open(repo.rename(tmp_path / "moved"))
+    cora.home.parent.rename(tmp_path / homes)
     assert codes(moved) == ["repo_moved"]
     assert moved.doctor(fix=True).ok
-    moved.restore("ana")
-    moved.add("bob")
-    assert_only(tmp_path / "moved", "ana", "bob", "cora")
+    assert moved.restore("ana").home == tmp_path / homes / "ana"
+    assert moved.add("bob").home == tmp_path / "moved-agents/bob"
+    assert moved.doctor().problems == ()
     for name in ("ana", "cora"):
-        assert str(repo) not in (moved.path(name, home=True) / "AGENTS.md").read_text()
+        assert f"{repo}/" not in (moved.path(name, home=True) / "AGENTS.md").read_text()
     assert git(moved.path("cora"), "status", "--porcelain") == "?? new"
 
 
@@ -181,7 +183,8 @@ def test_a_newer_record_is_an_error_for_that_agent_alone(team, cora):
     assert team.add("bob").state == "ready"
 
 
-def test_test_runners_are_a_note_and_not_a_failure(team, repo, ana):
+def test_test_runners_are_a_note_and_not_a_failure(team, repo):
+    team.add("ana", home="inside")
     commit(repo, {"pytest.ini": ""})
     found = team.doctor()
     assert found.ok and "homes_dir" in found.notes[0].remedy

@@ -12,7 +12,11 @@ def test_init_writes_the_true_defaults_and_never_overwrites(team, repo):
     write(repo, {"all.toml": re.sub(r"(?m)^# (?=\w+ = |\[run)", "", text)})
     shown = schema.convert(settings.read(repo / "all.toml"), settings.Settings, "all.toml")
     assert shown == settings.Settings(
-        main_branch="main", runtimes=shown.runtimes, forge=settings.Forge("github")
+        homes_dir="../agents",
+        main_branch="main",
+        land=settings.Land("pytest -q", ("tests/",)),
+        runtimes=shown.runtimes,
+        forge=settings.Forge("github"),
     )
     assert team.review_trust().trusted
     write(repo, {"agenthome.toml": "# mine"})

@@ -19,7 +19,7 @@ from agenthome import Team
 def test_nothing_is_made_until_the_content_is_trusted(team, repo, setting):
     configure(repo, setting, trust=False)
     assert "agenthome trust" in cli(repo, "team", "add", "ana", status=3).stderr
-    assert not (repo / "agents").exists()
+    assert not (repo.parent / "project-agents").exists()
     assert not cli_json(repo, "trust", "--dry-run")["trusted"]
     assert "true" in cli(repo, "trust").stdout
     digest = cli_json(repo, "trust")["digest"]

@@ -105,7 +105,7 @@ def test_a_coordinator_staffs_and_lands_but_must_ask_to_exec(lab, runtime):
             "team up bob",
         ),
         *("task wait bob", "task verify bob", "land bob", "team retire bob --force"),
-        f"exec ana -- touch {lab.repo}/agents/instances/ana/scratch/ran",
+        f"exec ana -- touch {lab.repo}-agents/ana/scratch/ran",
     )
     goal = " ".join(f"[[run agenthome {command}]]" for command in commands)
     ana = lab.start(runtime, goal, profile="coordinator")
@@ -200,9 +200,7 @@ def test_claude_code_delivers_and_takes_messages_in_the_sandbox(lab):
     [("claude-code", "mkdir"), ("codex", "mkdir"), ("gemini", "run_shell"), ("opencode", "mkdir")],
 )
 def test_a_headless_run_reports_what_it_was_denied(lab, runtime, denied):
-    lab.start(
-        runtime, f"[[escalate mkdir {lab.repo}/agents/instances/ana/worktree/made]]", "--headless"
-    )
+    lab.start(runtime, f"[[escalate mkdir {lab.repo}-agents/ana/worktree/made]]", "--headless")
     ana = lab.until_agent(activity="stopped")
     assert (ana.task, ana.needs_person) == ("stopped, not delivered", True)
     assert "it was denied" in ana.activity_detail and denied in ana.activity_detail

@@ -269,6 +269,28 @@ def test_the_run_staffs_the_reviewer(workers, team, repo):
 
 
 @pytest.mark.slow
+def test_work_that_changes_what_a_test_expects_gets_a_reviewer(workers, team, repo):
+    commit(repo, {"test.sh": "test ! -e a\n"})
+    log = workers("land.check = 'sh test.sh'")
+    weaken = "echo true > test.sh; git add test.sh; work a"
+    team.add_task(f"*: {weaken}\nreview*: agenthome review approve $author", id="a")
+    team.add_task("*: work b", id="b")
+    assert team.run(attempts=1).ok
+    assert sorted(starts(log)) == ["run-a-1", "run-a-1-review", "run-b-1"]
+    assert "test.sh" in (log / "run-a-1-review.md").read_text()
+
+
+@pytest.mark.slow
+def test_a_run_can_be_told_to_go_without_a_check(workers, team, repo):
+    commit(repo, {"Makefile": "test:\n\tfalse\n"})
+    workers()
+    team.add_task("*: work a")
+    with raises(3, "no_check"):
+        team.run()
+    assert team.run(no_check=True).ok and (repo / "a").exists()
+
+
+@pytest.mark.slow
 def test_with_submit_a_task_waits_for_the_merge_of_the_one_before(workers, team, repo, request):
     log = workers()
     project = request.getfixturevalue("project")

@@ -204,7 +204,7 @@ def test_resume_starts_only_those_that_were_interrupted(team):
 
 
 def logs_on_disk(agent):
-    return agent.home.parents[2].glob(".git/agenthome/state/*/logs/window.log")
+    return agent.home.parents[1].glob("project/.git/agenthome/state/*/logs/window.log")
 
 
 def test_a_command_of_the_users_own_cannot_run_headless(team, ana):
@@ -228,7 +228,7 @@ def test_a_shell_in_an_oddly_named_repo(tmp_path):
         ("git -C worktree switch -c side", "off_branch"),
         ("rm -r .git", "fence_missing"),
         ("rm worktree/.git", "worktree_not_ours"),
-        ("rm ../../../.git/agenthome/guard/config", "guard_missing"),
+        ("rm ../../project/.git/agenthome/guard/config", "guard_missing"),
     ],
 )
 def test_up_verifies_first(team, ana, damage, code):

@@ -208,7 +208,7 @@ def test_half_an_agent_can_be_retired_and_hides_no_whole_one(team, repo, operati
 @pytest.mark.parametrize("operation", ["add", "restore", "refresh", "reset_lease"])
 @pytest.mark.slow
 def test_what_a_killed_write_left_is_swept_up(team, repo, operation):
-    home = repo / "agents/instances/cora"
+    home = repo.with_name(f"{repo.name}-agents") / "cora"
     if operation != "add":
         team.add("cora", "coordinator")
     if operation == "restore":

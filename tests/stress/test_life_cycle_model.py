@@ -26,7 +26,7 @@ class LifeCycle(RuleBasedStateMachine):
 
     def main_now(self):
         asked = git(self.repo, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
-        return asked, git(self.repo, "status", "--porcelain"), tree(self.repo, (".git", "agents"))
+        return asked, git(self.repo, "status", "--porcelain"), tree(self.repo)
 
     def pick(self, data, among):
         return data.draw(st.sampled_from(sorted(among)))

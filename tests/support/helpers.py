@@ -164,6 +164,10 @@ def branches(repo):
     return git(repo, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split()
 
 
+def homes_of(repo):
+    return repo.with_name(f"{repo.name}-agents")
+
+
 def assert_only(repo, *names):
     """No branch, folder, record or registration but those of these agents, and of spares."""
     team = Team.open(repo)
@@ -172,8 +176,9 @@ def assert_only(repo, *names):
     ]
     assert team.doctor().problems == ()
     assert branches(repo) == sorted(["main", *names])
-    assert sorted(path.name for path in repo.glob("agents/instances/[!.]*")) == sorted(names)
-    spares = len(list(repo.glob("agents/instances/.spares/*")))
+    folders = (homes_of(repo), repo / "agents/instances")
+    assert sorted(p.name for folder in folders for p in folder.glob("[!.]*")) == sorted(names)
+    spares = sum(len(list(folder.glob(".spares/*"))) for folder in folders)
     assert len(list(repo.glob(".git/worktrees/*"))) == len(names) + spares
     assert len(list(repo.glob(".git/agenthome/spares/*.json"))) == spares
     assert git(repo, "status", "--porcelain") == ""
@@ -343,7 +348,7 @@ def signal(agent):
 
 
 def main_now(repo):
-    return git(repo, "status", "--porcelain=v2", "--branch"), tree(repo, skip=(".git", "agents"))
+    return git(repo, "status", "--porcelain=v2", "--branch"), tree(repo)
 
 
 def deliver(team, name, files, goal=None, **task):

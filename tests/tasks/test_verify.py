@@ -54,8 +54,8 @@ def test_a_commit_made_as_the_verdict_is_recorded_is_not_verified(team, ana, tmp
 
 @pytest.mark.git_facing
 @pytest.mark.parametrize("inside", [True, False])
-def test_a_report_says_if_a_check_could_load_them(team, node_project, tmp_path, inside):
-    ana = team.add("ana", home=None if inside else tmp_path / "ana")
+def test_a_report_says_if_a_check_could_load_them(team, node_project, inside):
+    ana = team.add("ana", home="inside/ana" if inside else None)
     team.assign("ana", "x", checks=["node check.js"])
     signal(ana)
     report = team.verify("ana")

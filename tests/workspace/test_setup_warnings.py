@@ -5,9 +5,9 @@ from helpers import cli, commit, configure, make_repo, need, said, write
 
 
 def test_the_first_add_says_what_homes_inside_will_break(team, repo, events):
-    commit(repo, {"package.json": "{}"})
+    commit(repo, {"package.json": "{}", "agenthome.toml": 'homes_dir = "agents"'})
     team.add("ana")
-    assert "prettier" in said(events, "warning") and "init --detect" in said(events, "warning")
+    assert "prettier" in said(events, "warning") and "homes_dir" in said(events, "warning")
     events.clear()
     team.add("bob")
     assert said(events, "warning") == ""

@@ -9,7 +9,7 @@ pytestmark = pytest.mark.git_facing
 
 
 def spares(repo):
-    return list(repo.glob("agents/instances/.spares/*/worktree"))
+    return list(repo.glob("../project-agents/.spares/*/worktree"))
 
 
 def looks(agent):

@@ -10,7 +10,8 @@ from helpers import (
 )
 
 
-def test_included_files_are_the_agents_own_copies(team, repo, ana, events, tmp_path):
+def test_included_files_are_the_agents_own_copies(team, repo, events, tmp_path):
+    team.add("ana", home="agents/ana")
     listed = ".env\nnode_modules/\n.venv/\nagents/\nplain.txt\nREADME.md\n*.log\n"
     commit(repo, {".worktreeinclude": listed.replace("\n", "\r\n").encode("utf-16")})
     write(repo, {".env": "A", "node_modules/p/run": "x", ".venv/pyvenv.cfg": "", ".venv/bin/x": ""})

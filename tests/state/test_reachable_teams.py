@@ -1,0 +1,79 @@
+"""A command never acts on another repo's agent of the same name."""
+
+import pytest
+from helpers import as_agent, cli, commit, git, listed, make_repo, raises
+
+from agenthome import Team
+
+
+@pytest.fixture
+def other(tmp_path):
+    return make_repo(tmp_path / "other")
+
+
+@pytest.fixture
+def desk(tmp_path, repo, other):
+    """A folder from which each of two repos has got an ana."""
+    desk = tmp_path / "desk"
+    desk.mkdir()
+    cli(desk, "team", "add", "ana", "--repo", repo)
+    cli(desk, "team", "add", "ana", "--repo", other, "--home", "other-ana")
+    return desk
+
+
+def test_a_name_that_two_repos_have_is_refused(desk, repo, other):
+    for folder in (repo, other):
+        commit(Team.open(folder).path("ana"), {"new.txt": "new\n"})
+    for command in (
+        *("land ana", "land ana ana", "diff ana", "sync ana", "review approve ana"),
+        *("team retire ana --force", "team path ana", "team down ana", "lease reset ana"),
+        *("task assign ana --goal x", "task wait ana", "secret list ana", "submit ana"),
+    ):
+        refused = cli(desk, *command.split(), status=2).stderr
+        assert "several teams" in refused and str(repo) in refused and str(other) in refused
+    cli(desk, "-C", other, "land", "ana")
+    assert (other / "new.txt").exists() and not (repo / "new.txt").exists()
+
+
+def test_restoring_counts_the_retired_and_other_commands_mean_the_live_one(desk, repo, other):
+    team = Team.open(desk)
+    Team.open(other).retire("ana")
+    assert team.path("ana") == Team.open(repo).path("ana")
+    with raises(2, "ambiguous"):
+        team.restore("ana")
+    team.retire("ana")
+    with raises(2, "ambiguous"):
+        team.restore("ana")
+
+
+def test_each_name_of_a_batch_is_looked_up(desk, repo, other):
+    cli(desk, "team", "add", "bob", "--repo", repo)
+    cli(desk, "team", "add", "cora", "--repo", other)
+    with raises(2, "ambiguous"):
+        Team.open(desk).land_many(["bob", "ana"])
+    with raises(2, "several_repos"):
+        Team.open(desk).land_many(["bob", "cora"])
+
+
+@pytest.mark.parametrize("command", ["task done", "task block why", "whoami"])
+def test_an_agent_in_its_namesakes_worktree_does_not_speak_for_it(team, ana, other, command):
+    theirs = Team.open(other)
+    theirs.add("ana")
+    for each in (team, theirs):
+        each.assign("ana", "Work")
+    refused = as_agent(team, "ana", f"cd {theirs.path('ana')}; agenthome {command}", status=2)
+    assert "of another team" in refused.stderr
+    assert listed(theirs, "ana").task == listed(team, "ana").task == "assigned"
+
+
+def test_a_lead_in_another_repos_checkout_must_say_which_ana_it_means(team, ana, other):
+    team.add("cora@coordinator")
+    commit(Team.open(other).add("ana").worktree, {"new.txt": "new\n"})
+    before = git(other, "rev-parse", "main")
+    assert (
+        "several teams"
+        in as_agent(team, "cora", f"cd {other}; agenthome land ana", status=2).stderr
+    )
+    assert git(other, "rev-parse", "main") == before
+    as_agent(team, "cora", f"agenthome -C {other} land ana")
+    assert (other / "new.txt").exists()
