@@ -131,17 +131,21 @@ def _include_env_files(context: Context, *, dry_run: bool) -> tuple[str, ...]:
 
 def _notes(context: Context, toolchains: list[Toolchain]) -> Iterator[str]:
     if not toolchains:
-        yield "git tracks no file of uv, Poetry, pip, npm, pnpm, yarn, Cargo or Go"
+        yield "git tracks no manifest or test that agenthome knows: put your tests in land.check"
     checkout = settings_files.checkout(context)
     if checkout and (others := detect.passed_over(checkout, toolchains)):
         yield (
-            f"nothing is set up for {short_list(others)}: it is not committed, has no lock file, "
-            "or is not one that agenthome knows. Add its commands to `setup` and land.check"
+            f"nothing is set up for {short_list(others)}: it is not committed, or shows no tests "
+            "and has no lock file. Add its commands to `setup` and land.check"
         )
     agents_path = environment.inherited()["PATH"]
+    has_check = context.settings.land.check or any(t.has_tests for t in toolchains)
     for toolchain in toolchains:
         yield from toolchain.notes
-        if toolchain.setup and not toolchain.check and not context.settings.land.check:
+        if toolchain.check and not toolchain.has_tests:
+            yield f"no tests were found for `{toolchain.check}` to run"
+        if not (toolchain.check or has_check):
             yield f"{toolchain.evidence} shows no way to run the tests: put yours in land.check"
-        if toolchain.program and not shutil.which(toolchain.program, path=agents_path):
-            yield f"`setup` needs {toolchain.program}, which is not on PATH outside a virtualenv"
+        if not shutil.which(toolchain.program, path=agents_path):
+            user = "`setup`" if toolchain.setup else "land.check"
+            yield f"{user} needs {toolchain.program}, which is not on PATH outside a virtualenv"

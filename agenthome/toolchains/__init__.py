@@ -1,4 +1,4 @@
-"""Recognising a project's package managers from their own files. Nothing here runs one."""
+"""Recognising how a project is installed and tested, from its own files. Nothing is run."""
 
 from typing import TYPE_CHECKING
 

@@ -1,6 +1,9 @@
 """Cargo."""
 
-from agenthome.toolchains.definition import Folder, Toolchain
+from agenthome.toolchains.definition import Folder, Toolchain, ours
+
+# `#[test]`, `#[tokio::test]` and the like, or an example in a doc comment.
+_A_TEST = r"#\[[[:alnum:]_:]*test(_case)?[](]|^[[:space:]]*//[/!].*assert(_eq)?!"
 
 
 def detect(folder: Folder) -> Toolchain | None:
@@ -18,7 +21,7 @@ def detect(folder: Folder) -> Toolchain | None:
             *filter(folder.has, ["Cargo.lock"]),
         ),
         check=f"cargo test{locked}{' --workspace' if is_workspace else ''}",
-        has_tests=bool(folder.matching("tests/*.rs", "*/tests/*.rs")),
+        has_tests=bool(ours(folder.containing(_A_TEST, "*.rs"))),
         allow=tuple(f"cargo {verb} *" for verb in ("test", "check", "build", "clippy", "fmt")),
         notes=folder.note_unless_tracked("Cargo.lock"),
     )

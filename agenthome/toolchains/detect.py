@@ -1,96 +1,145 @@
-"""Finding every toolchain in a checkout."""
+"""Finding every toolchain in a project, and choosing which of them run its tests."""
 
-import os
-import shlex
+import posixpath
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from agenthome.config import load
 from agenthome.git import objects
 from agenthome.git.runner import git
-from agenthome.toolchains import cargo, go, node, python
-from agenthome.toolchains.definition import Folder, Toolchain
+from agenthome.toolchains import cargo, go, jvm, node, others, python, python_tests, recipes, ruby
+from agenthome.toolchains.definition import Folder, Toolchain, in_folder
 
-# Below the top, only a lock file shows that a folder is a project, and not an example or the docs.
-_LOCK_FILES = {
-    python: ("uv.lock", "poetry.lock"),
-    node: ("package-lock.json", "pnpm-lock.yaml", "yarn.lock"),
-    cargo: ("Cargo.lock",),
-    go: ("go.mod",),
-}
-_MANIFESTS = {
-    ("uv", "Poetry", "pip"): ("requirements.txt", "setup.py", "Pipfile", "pyproject.toml"),
-    ("npm", "pnpm", "yarn", "bun"): ("package.json",),
-    ("Cargo",): ("Cargo.toml",),
-    ("Go",): ("go.mod",),
-}
+
+class _Language(NamedTuple):
+    detect: Callable[[Folder], Toolchain | None]
+    manifests: tuple[str, ...]
+    lock_files: tuple[str, ...] = ()
+
+
+_LANGUAGES = (
+    _Language(python.detect, python_tests.MANIFESTS, ("uv.lock", "poetry.lock")),
+    _Language(node.detect, ("package.json", "deno.json", "deno.jsonc"), tuple(node.LOCK_FILES)),
+    _Language(cargo.detect, ("Cargo.toml",), ("Cargo.lock",)),
+    _Language(go.detect, ("go.mod",), ("go.mod",)),
+    _Language(jvm.detect, jvm.MANIFESTS),
+    _Language(ruby.detect, ("Gemfile",)),
+    _Language(others.mix, ("mix.exs",)),
+    _Language(others.composer, ("composer.json",)),
+    _Language(others.dotnet, ("*.sln", "*.slnx")),
+    _Language(others.cmake, ("CMakeLists.txt",)),
+)
+_RECIPES = _Language(recipes.detect, recipes.FILES)
+_DEEPEST = 3
 _LINK = "120000"
-_NOT_PROJECTS = ("doc", "docs", "example", "examples", "test", "tests")
 
 
 def find(checkout: Path) -> list[Toolchain]:
     """The toolchains that a checkout's tracked files show. A broken manifest is an error."""
-    deleted = git(checkout, "ls-files", "--deleted", "-z").fields
-    tracked = frozenset(git(checkout, "ls-files", "-z").fields).difference(deleted)
-    return _find(Folder(checkout, tracked, cache(load.read_text), is_strict=True))
+    entries = _entries(git(checkout, "ls-files", "--stage", "-z").fields)
+    absent = set(git(checkout, "ls-files", "--deleted", "-z").fields)
+    modes = {name: entry[0] for name, entry in entries.items() if name not in absent}
+    read = cache(lambda name: load.read_text(checkout / name))
+    return _find(Folder(checkout, None, modes, read, is_strict=True))
 
 
 def find_in_commit(repo: Path, commit: str) -> list[Toolchain]:
     """The toolchains that a commit shows. A broken manifest counts as an empty one."""
-    rows = git(repo, "ls-tree", "-r", "--full-tree", "-z", commit, about=[commit]).fields
-    entries = {name: entry for entry, _, name in (row.partition("\t") for row in rows)}
+    entries = _entries(git(repo, "ls-tree", "-rz", "--full-tree", commit, about=[commit]).fields)
 
     @cache
-    def read(path: Path, links_left: int = 4) -> str:
-        mode, kind, object_id = entries.get(os.path.normpath(path), "- - -").split()
+    def read(name: str, links_left: int = 4) -> str:
+        mode, kind, object_id = entries.get(name, ("", "", ""))
         if kind != "blob" or not links_left:
             return ""
-        text = load.decode(objects.content(repo, object_id), path)
-        return read(path.parent / text, links_left - 1) if mode == _LINK else text
+        text = load.decode(objects.content(repo, object_id), name)
+        if mode == _LINK:
+            target = posixpath.normpath(posixpath.join(posixpath.dirname(name), text))
+            return read(target, links_left - 1)
+        return text
 
-    return _find(Folder(Path(), frozenset(entries), read, is_strict=False))
-
-
-def _find(top: Folder) -> list[Toolchain]:
-    """For each language, the toolchain at the top or, if there is none, those one folder down."""
-    found = []
-    for language, lock_files in _LOCK_FILES.items():
-        if toolchain := language.detect(top):
-            found.append(toolchain)
-            continue
-        locks = top.matching(*(f"*/{name}" for name in lock_files))
-        for name in sorted({lock.split("/")[0] for lock in locks if lock.count("/") == 1}):
-            if toolchain := language.detect(top.below(name)):
-                found.append(_run_from_top(toolchain, name))
-    return found
+    return _find(Folder(repo, commit, {name: entry[0] for name, entry in entries.items()}, read))
 
 
 def passed_over(checkout: Path, found: list[Toolchain]) -> list[str]:
     """Manifests at the top, or one folder down, that no toolchain in `found` accounts for."""
+    paths = (p.relative_to(checkout) for p in (*checkout.glob("*"), *checkout.glob("[!.]*/*")))
+    on_disk = Folder(checkout, None, dict.fromkeys(map(str, paths), ""), str)
+    evidence = replace(on_disk, tracked={toolchain.evidence: "" for toolchain in found})
     manifests = []
-    for language, names in _MANIFESTS.items():
-        folders = {Path(t.evidence).parent for t in found if t.name in language}
-        paths = (
-            p.relative_to(checkout)
-            for n in names
-            for p in (*checkout.glob(n), *checkout.glob(f"[!.]*/{n}"))
-        )
-        if Path() not in folders:
-            manifests += [
-                p for p in paths if p.parent not in folders and p.parts[0] not in _NOT_PROJECTS
-            ]
-    return sorted(map(str, manifests))
+    for language in _LANGUAGES:
+        names = (*language.manifests, *language.lock_files)
+        used = evidence.matching(*names, *(f"*/{name}" for name in names))
+        covered = set(map(posixpath.dirname, used))
+        if "" not in covered:
+            left = {"", *on_disk.projects(language.manifests)} - covered
+            there = on_disk.matching(*language.manifests, *(f"*/{n}" for n in language.manifests))
+            manifests += [name for name in there if posixpath.dirname(name) in left]
+    return sorted(manifests)
+
+
+def _entries(rows: list[str]) -> dict[str, list[str]]:
+    return {name: entry.split() for entry, _, name in (row.partition("\t") for row in rows)}
+
+
+def _find(top: Folder) -> list[Toolchain]:
+    at_top = [language.detect(top) for language in _LANGUAGES]
+    recipe = recipes.detect(top)
+    # Deep in a project that has tests of its own, another project is a tool or a binding.
+    depth = 1 if recipe or any(t and t.has_tests for t in at_top) else _DEEPEST
+    found = []
+    for language, toolchain in zip(_LANGUAGES, at_top, strict=True):
+        if toolchain:
+            found.append(toolchain)
+        if not (toolchain and toolchain.has_tests):
+            found += _below(top, language, depth, if_locked=toolchain is None)
+    if not any(toolchain.has_tests for toolchain in found):
+        found += filter(None, [python.without_manifest(top), node.without_script(top)])
+    if recipe:
+        return _with_recipe(top, found, recipe)
+    if not any(toolchain.has_tests for toolchain in found):
+        found += _below(top, _RECIPES, depth, if_locked=False)
+    return found
+
+
+def _below(top: Folder, language: _Language, depth: int, *, if_locked: bool) -> Iterator[Toolchain]:
+    """The projects below that have tests or, with `if_locked`, a lock file one level down."""
+    tested: tuple[str, ...] = ()
+    for name in top.projects(language.manifests):
+        if name.count("/") >= depth or name.startswith(tested):
+            continue
+        folder = top.below(name)
+        is_locked = if_locked and "/" not in name and folder.first(*language.lock_files)
+        # Without a lock file it may be a template, whose manifest need not be valid.
+        toolchain = language.detect(folder if is_locked else replace(folder, is_strict=False))
+        if toolchain and (toolchain.has_tests or is_locked):
+            yield _run_from_top(toolchain, name)
+        if toolchain and toolchain.has_tests:
+            tested += (f"{name}/",)
+
+
+def _with_recipe(top: Folder, found: list[Toolchain], recipe: Toolchain) -> list[Toolchain]:
+    """Add `make test` or `just test`, so that no test runs twice."""
+    if any(t.name in python.NAMES and t.setup and "/" not in t.evidence for t in found):
+        recipe = replace(recipe, check=f"{python.IN_VENV} {recipe.check}")
+    named = [toolchain for toolchain in found if toolchain.has_tests and not toolchain.is_guess]
+    wrapped = [toolchain for toolchain in named if recipes.wraps(top, recipe, toolchain)]
+    if wrapped and not top.ci_runs(f"{re.escape(recipe.allow[0])}([^[:alnum:]_-]|$)"):
+        return found  # Their own commands need nothing but `setup`. A recipe may need more.
+    kept = [toolchain for toolchain in named if toolchain not in wrapped]
+    rest = (t if t in kept else replace(t, check=None, has_tests=False) for t in found)
+    return [*(toolchain for toolchain in rest if toolchain.setup or toolchain.check), recipe]
 
 
 def _run_from_top(toolchain: Toolchain, folder: str) -> Toolchain:
-    def there(command: str) -> str:
-        return command and f"(cd {shlex.quote(f'./{folder}')} && {command})"
-
     return replace(
         toolchain,
         evidence=f"{folder}/{toolchain.evidence}",
-        setup=there(toolchain.setup),
+        setup=toolchain.setup and in_folder(folder, toolchain.setup),
         inputs=tuple(f"{folder}/{path}" for path in toolchain.inputs),
-        check=toolchain.check and there(toolchain.check),
+        check=toolchain.check and in_folder(folder, toolchain.check),
     )

@@ -17,6 +17,7 @@ def detect(folder: Folder) -> Toolchain | None:
         m for m in map(posixpath.normpath, used) if folder.has(posixpath.normpath(f"{m}/go.mod"))
     ]
     packages = [f"./{module}/...".replace("././", "./") for module in modules or ["."]]
+    tests = folder.own(folder.matching("*_test.go"), [] if is_workspace else ["go.mod"])
     return Toolchain(
         name="Go",
         program="go",
@@ -24,6 +25,6 @@ def detect(folder: Folder) -> Toolchain | None:
         setup="go mod download",
         inputs=("go.work", "**/go.mod", "**/go.sum") if is_workspace else ("go.mod", "go.sum"),
         check=shlex.join(["go", "test", *packages]),
-        has_tests=bool(folder.matching("*_test.go")),
+        has_tests=bool(tests),
         allow=tuple(f"go {verb} *" for verb in ("test", "build", "vet")),
     )

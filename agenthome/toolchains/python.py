@@ -3,14 +3,21 @@
 import posixpath
 import re
 import shlex
+from dataclasses import replace
 from typing import Any
 
-from agenthome.toolchains.definition import Folder, Toolchain, table_at
+from agenthome.toolchains import python_tests
+from agenthome.toolchains.definition import Folder, Toolchain, ours, table_at
 
+NAMES = ("uv", "Poetry", "pip")
+# Tests may run the project's own commands, which must be the virtualenv's.
+IN_VENV = 'PATH="$PWD/.venv/bin:$PATH"'
+# Before Python 3.13, a virtualenv does not tell git to ignore it.
+_NEW_VENV = "python3 -m venv .venv && echo '*' > .venv/.gitignore"
+_PIP = ".venv/bin/pip install -q"
 _PYPROJECT = "pyproject.toml"
 # Other groups and extras may be large, or conflict, so they are installed only if they have pytest.
 _FOR_DEVELOPERS = ("test", "tests", "testing", "dev", "develop", "development")
-_TEST_FILES = ("test_*.py", "*/test_*.py", "*_test.py")
 _REQUIREMENTS = re.compile(
     r"(requirements/)?((dev|tests?|testing)[-_])?(requirements|base)?[-_]?(dev|tests?|testing|local)?\.txt"
 )
@@ -26,6 +33,23 @@ def detect(folder: Folder) -> Toolchain | None:
     return _uv(folder, project) if "uv" in tool else _pip(folder, project)
 
 
+def without_manifest(folder: Folder) -> Toolchain | None:
+    """For tests in a project that has nothing to install."""
+    runner = python_tests.choose(folder)
+    if not runner:
+        return None
+    evidence = folder.first(*python_tests.MANIFESTS) or "test*.py"
+    source = "PYTHONPATH=src " if runner.is_guess and folder.matching("src/*.py") else ""
+    setup, check = "", source + runner.command.replace("python", "python3", 1)
+    if runner.package:
+        setup = f"{_NEW_VENV} && {_PIP} {runner.package}"
+        check = f"{source}{IN_VENV} {runner.command}"
+    name, allow = "pip" if setup else "Python", (f"{check} *",)
+    return Toolchain(
+        name, "python3", evidence, check, True, setup, allow=allow, is_guess=runner.is_guess
+    )
+
+
 def _uv(folder: Folder, project: dict[str, Any]) -> Toolchain:
     is_locked, settings = folder.has("uv.lock"), table_at(project, "tool", "uv")
     is_workspace = "workspace" in settings
@@ -35,71 +59,93 @@ def _uv(folder: Folder, project: dict[str, Any]) -> Toolchain:
         if (options := _pytest_options(candidate, "--group", "--extra")) is not None:
             words += options
             break
-    # `uv run` would otherwise sync again, and could rewrite the lock file.
-    check = None if options is None else "uv run --no-sync pytest"
-    return Toolchain(
+    toolchain = Toolchain(
         name="uv",
         program="uv",
         evidence="uv.lock" if is_locked else _PYPROJECT,
+        # `uv run` would otherwise sync again, and could rewrite the lock file.
+        check="uv run --no-sync pytest",
+        has_tests=False,
         setup=shlex.join(words),
         inputs=(
             f"**/{_PYPROJECT}" if is_workspace else _PYPROJECT,
             *filter(folder.has, ("uv.lock", "uv.toml", ".python-version")),
         ),
-        check=check,
-        has_tests=bool(check and folder.matching(*_TEST_FILES)),
-        allow=(f"{check} *", "uv run pytest *") if check else (),
+        allow=("uv run pytest *",),
         notes=folder.note_unless_tracked("uv.lock"),
     )
+    if options is None:
+        return _without_pytest(folder, toolchain, "uv pip install -q", "uv run --no-sync")
+    return _with_pytest(folder, toolchain)
 
 
 def _poetry(folder: Folder, project: dict[str, Any]) -> Toolchain:
     options = _pytest_options(project, "--with", "--extras")
     # In the worktree, the virtualenv is removed with the agent.
     install = shlex.join(["poetry", "install", "--no-interaction", *(options or ())])
-    check = None if options is None else "poetry run pytest"
-    return Toolchain(
+    toolchain = Toolchain(
         name="Poetry",
         program="poetry",
         evidence="poetry.lock" if folder.has("poetry.lock") else _PYPROJECT,
+        check="poetry run pytest",
+        has_tests=False,
         setup=f"POETRY_VIRTUALENVS_IN_PROJECT=true {install}",
         inputs=tuple(filter(folder.has, (_PYPROJECT, "poetry.lock", "poetry.toml"))),
-        check=check,
-        has_tests=bool(check and folder.matching(*_TEST_FILES)),
-        allow=(f"{check} *",) if check else (),
         notes=folder.note_unless_tracked("poetry.lock"),
     )
+    if options is None:
+        return _without_pytest(folder, toolchain, _PIP, "poetry run")
+    return _with_pytest(folder, toolchain)
 
 
 def _pip(folder: Folder, project: dict[str, Any]) -> Toolchain | None:
     lists = [n for n in folder.matching("*requirements*.txt") if _REQUIREMENTS.fullmatch(n)]
     is_package = "project" in project or "build-system" in project or folder.has("setup.py")
     if not (lists or is_package):
-        return None
+        return without_manifest(folder) if folder.first(*python_tests.CONFIGS) else None
     options = _pytest_options(project, "--group", "extra")
     flag, name = options or (None, None)
     words = [word for path in lists for word in ("-r", path)]
     words += ["-e", f".[{name}]" if flag == "extra" else "."] if is_package else []
-    pip = ".venv/bin/pip install -q"
-    # Before Python 3.13, a virtualenv does not tell git to ignore it.
-    steps = ["python3 -m venv .venv", "echo '*' > .venv/.gitignore"]
+    steps = [_NEW_VENV]
     if name and flag == "--group":
-        steps.append(f"{pip} 'pip>=25.1'")  # The first that can install a group.
+        steps.append(f"{_PIP} 'pip>=25.1'")  # The first that can install a group.
         words += [flag, name]
     named = _with_included(folder, lists)
-    has_pytest = options is not None or any(_has_pytest(folder.text(n).split("\n")) for n in named)
-    # Tests may run the project's own commands, which must be the virtualenv's.
-    check = 'PATH="$PWD/.venv/bin:$PATH" python -m pytest' if has_pytest else None
     manifests = [*filter(folder.has, (_PYPROJECT, "setup.py", "setup.cfg"))] if is_package else []
-    return Toolchain(
+    toolchain = Toolchain(
         name="pip",
         program="python3",
         evidence=(manifests or lists)[0],
-        setup=" && ".join([*steps, f"{pip} {shlex.join(words)}"]),
+        check=f"{IN_VENV} python -m pytest",
+        has_tests=False,
+        setup=" && ".join([*steps, f"{_PIP} {shlex.join(words)}"]),
         inputs=tuple(dict.fromkeys((*manifests, *named))),
-        check=check,
-        has_tests=bool(check and folder.matching(*_TEST_FILES)),
-        allow=(f"{check} *", ".venv/bin/python -m pytest *", ".venv/bin/pytest *") if check else (),
+        allow=(".venv/bin/python -m pytest *", ".venv/bin/pytest *"),
+    )
+    if options is None and not any(_has_pytest(folder.text(n).split("\n")) for n in named):
+        return _without_pytest(folder, toolchain, _PIP, IN_VENV)
+    return _with_pytest(folder, toolchain)
+
+
+def _with_pytest(folder: Folder, toolchain: Toolchain) -> Toolchain:
+    has_tests = bool(ours(python_tests.test_files(folder)))
+    return replace(toolchain, has_tests=has_tests, allow=(f"{toolchain.check} *", *toolchain.allow))
+
+
+def _without_pytest(folder: Folder, toolchain: Toolchain, install: str, run: str) -> Toolchain:
+    """`install` adds a package to the project's virtualenv, and `run` runs a command there."""
+    runner = python_tests.choose(folder)
+    if not runner:
+        return replace(toolchain, check=None, allow=())
+    extra = f" && {install} {runner.package}" if runner.package else ""
+    return replace(
+        toolchain,
+        setup=toolchain.setup + extra,
+        check=f"{run} {runner.command}",
+        has_tests=True,
+        allow=(f"{run} {runner.command} *",),
+        is_guess=runner.is_guess,
     )
 
 

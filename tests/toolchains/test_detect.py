@@ -29,7 +29,7 @@ def chosen(team):
             "yarn install --immutable",
             None,
         ),
-        ({**NPM, "package.json": '{"packageManager": "bun@1.2.0"}'}, None, None),
+        ({**NPM, "package.json": '{"packageManager": "bun@1.2.0"}'}, "bun install --no-save", None),
         (
             {
                 "requirements.txt": "flask",
