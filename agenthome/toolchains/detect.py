@@ -1,7 +1,6 @@
 """Finding every toolchain in a project, and choosing which of them run its tests."""
 
 import posixpath
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
@@ -128,7 +127,7 @@ def _with_recipe(top: Folder, found: list[Toolchain], recipe: Toolchain) -> list
         recipe = replace(recipe, check=f"{python.IN_VENV} {recipe.check}")
     named = [toolchain for toolchain in found if toolchain.has_tests and not toolchain.is_guess]
     wrapped = [toolchain for toolchain in named if recipes.wraps(top, recipe, toolchain)]
-    if wrapped and not top.ci_runs(f"{re.escape(recipe.allow[0])}([^[:alnum:]_-]|$)"):
+    if wrapped and not recipes.is_run_by_ci(top, recipe):
         return found  # Their own commands need nothing but `setup`. A recipe may need more.
     kept = [toolchain for toolchain in named if toolchain not in wrapped]
     rest = (t if t in kept else replace(t, check=None, has_tests=False) for t in found)

@@ -11,7 +11,7 @@ _DOTNET_TESTS = r'"(Microsoft\.NET\.Test\.Sdk|xunit|xunit\.v3|NUnit|MSTest[^"]*|
 _CMAKE_FILES = ("CMakeLists.txt", "*/CMakeLists.txt", "*.cmake")
 _CMAKE_TESTS = r"^[^#]*(add_test|ADD_TEST|_discover_tests|gtest_add_tests)[[:space:]]*\("
 _CMAKE_ENABLED = r"(?im)^\s*(enable_testing\s*\(|include\s*\(\s*CTest\s*\))"
-_CMAKE_OPTION = r"(?im)^\s*option\s*\(\s*((?!\w*(?:NO|SKIP|DISABLE)_)\w*TEST(?:S|ING)?)\s"
+_CMAKE_OPTION = r"(?im)^\s*option\s*\(\s*((?!\w*(?:NO|SKIP|DISABLE)_)\w*(?<!G)TEST(?:S|ING)?)\s"
 _BUILD = "build/check"
 
 
@@ -90,7 +90,8 @@ def cmake(folder: Folder) -> Toolchain | None:
     enabled = [place for place in lists if re.search(_CMAKE_ENABLED, lists[place])]
     if not (text and (has_tests or enabled)):
         return None
-    options = [f"-D{name}=ON" for name in dict.fromkeys(re.findall(_CMAKE_OPTION, text))]
+    # Longer names are for special tests, such as those that need CUDA.
+    options = [f"-D{name}=ON" for name in sorted(re.findall(_CMAKE_OPTION, text), key=len)[:1]]
     tests = f"{_BUILD}/{enabled[0]}".rstrip("/") if enabled else _BUILD
     steps = [
         shlex.join(["cmake", "-S", ".", "-B", _BUILD, *options]),

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from agenthome.toolchains import python_tests
-from agenthome.toolchains.definition import Folder, Toolchain, ours, table_at
+from agenthome.toolchains.definition import Folder, Toolchain, in_folder, ours, table_at
 
 NAMES = ("uv", "Poetry", "pip")
 # Tests may run the project's own commands, which must be the virtualenv's.
@@ -15,6 +15,8 @@ IN_VENV = 'PATH="$PWD/.venv/bin:$PATH"'
 # Before Python 3.13, a virtualenv does not tell git to ignore it.
 _NEW_VENV = "python3 -m venv .venv && echo '*' > .venv/.gitignore"
 _PIP = ".venv/bin/pip install -q"
+# `uv run` would otherwise sync again, and could rewrite the lock file.
+_UV_PYTEST = "uv run --no-sync pytest"
 _PYPROJECT = "pyproject.toml"
 # Other groups and extras may be large, or conflict, so they are installed only if they have pytest.
 _FOR_DEVELOPERS = ("test", "tests", "testing", "dev", "develop", "development")
@@ -63,8 +65,7 @@ def _uv(folder: Folder, project: dict[str, Any]) -> Toolchain:
         name="uv",
         program="uv",
         evidence="uv.lock" if is_locked else _PYPROJECT,
-        # `uv run` would otherwise sync again, and could rewrite the lock file.
-        check="uv run --no-sync pytest",
+        check=_UV_PYTEST,
         has_tests=False,
         setup=shlex.join(words),
         inputs=(
@@ -76,6 +77,15 @@ def _uv(folder: Folder, project: dict[str, Any]) -> Toolchain:
     )
     if options is None:
         return _without_pytest(folder, toolchain, "uv pip install -q", "uv run --no-sync")
+    if candidate is not project:
+        # Each member has its own settings for pytest, and their test modules may share names.
+        tests = python_tests.test_files(folder)
+        tested = [
+            m for m in map(posixpath.dirname, members) if any(t.startswith(f"{m}/") for t in tests)
+        ]
+        if tested and not folder.own(tests, [_PYPROJECT]):
+            check = " && ".join(in_folder(member, _UV_PYTEST) for member in tested)
+            return replace(_with_pytest(folder, toolchain), check=check)
     return _with_pytest(folder, toolchain)
 
 

@@ -47,6 +47,12 @@ def wraps(folder: Folder, recipe: Toolchain, other: Toolchain) -> bool:
     return bool(re.search(rf"(?i)\b({calls})\b", _text(folder, recipe.evidence)))
 
 
+def is_run_by_ci(folder: Folder, recipe: Toolchain) -> bool:
+    if folder.has("CMakeLists.txt") and folder.ci_runs("cmake "):
+        return False  # There `make test` uses the Makefile that CMake wrote.
+    return folder.ci_runs(f"{recipe.allow[0]}([[:space:]\"';]|$)")
+
+
 def _recipe(folder: Folder, program: str, names: tuple[str, ...], syntax: str) -> Toolchain | None:
     file = folder.first(*names)
     if not file:

@@ -22,7 +22,9 @@ def detect(folder: Folder) -> Toolchain | None:
     commands = ["rspec"] if uses_rspec and (specs or not tests) else []
     if tests or not uses_rspec:
         commands += _minitest(folder, bool(tests or specs))
-    has_tests = bool(specs or tests)
+    features = folder.matching("features/*.feature")
+    commands += ["cucumber"] if features else []
+    has_tests = bool(specs or tests or features)
     if not folder.has("Gemfile"):
         check = " && ".join(commands)
         return Toolchain("Rake", "ruby", "Rakefile", check, True) if has_tests else None
