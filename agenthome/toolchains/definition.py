@@ -24,9 +24,7 @@ _NOT_OURS = re.compile(
 )
 _TEST_FOLDER = re.compile(r"(^|/)_*(tests?|testing|spec|e2e)_*/", re.IGNORECASE)
 _CI_FILES = (".github/workflows/*", ".gitlab-ci.yml", ".circleci/config.yml", ".travis.yml")
-_ONLY_PRINTS = re.compile(
-    r"""([\s;&@-]*+((echo|printf)\b("[^"]*"|'[^']*'|[^;&|\n"'])*+|exit( \d+)?|true|false|:))*+\s*"""
-)
+_DOES_NOTHING = re.compile(r"[\s@(-]*((echo|printf|exit|true|false)\b.*|:)?\s*")
 
 
 @dataclass(frozen=True)
@@ -143,6 +141,8 @@ class Toolchain:
     inputs: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    folder: str = ""
+    """Where its commands run, if that is not the top."""
     is_guess: bool = False
     """Whether only the test files show the check. A command that the project names is better."""
 
@@ -155,7 +155,10 @@ def ours(names: Iterable[str]) -> list[str]:
 
 def does_something(script: object) -> bool:
     """False for a placeholder, such as `echo "no test specified" && exit 1`."""
-    return isinstance(script, str) and not _ONLY_PRINTS.fullmatch(script)
+    if not isinstance(script, str):
+        return False
+    commands = re.split(r"[;&|\n]", re.sub(r""""[^"]*"|'[^']*'|>&\d""", "_", script))
+    return not all(map(_DOES_NOTHING.fullmatch, commands))
 
 
 def in_folder(folder: str, command: str) -> str:

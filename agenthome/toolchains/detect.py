@@ -1,7 +1,7 @@
 """Finding every toolchain in a project, and choosing which of them run its tests."""
 
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -16,23 +16,31 @@ from agenthome.toolchains.definition import Folder, Toolchain, in_folder
 
 class _Language(NamedTuple):
     detect: Callable[[Folder], Toolchain | None]
+    names: tuple[str, ...]
     manifests: tuple[str, ...]
     lock_files: tuple[str, ...] = ()
 
 
 _LANGUAGES = (
-    _Language(python.detect, python_tests.MANIFESTS, ("uv.lock", "poetry.lock")),
-    _Language(node.detect, ("package.json", "deno.json", "deno.jsonc"), tuple(node.LOCK_FILES)),
-    _Language(cargo.detect, ("Cargo.toml",), ("Cargo.lock",)),
-    _Language(go.detect, ("go.mod",), ("go.mod",)),
-    _Language(jvm.detect, jvm.MANIFESTS),
-    _Language(ruby.detect, ("Gemfile",)),
-    _Language(others.mix, ("mix.exs",)),
-    _Language(others.composer, ("composer.json",)),
-    _Language(others.dotnet, ("*.sln", "*.slnx")),
-    _Language(others.cmake, ("CMakeLists.txt",)),
+    _Language(python.detect, python.NAMES, python_tests.MANIFESTS, ("uv.lock", "poetry.lock")),
+    _Language(node.detect, node.NAMES, node.MANIFESTS, tuple(node.LOCK_FILES)),
+    _Language(cargo.detect, ("Cargo",), ("Cargo.toml",), ("Cargo.lock",)),
+    _Language(go.detect, ("Go",), ("go.mod",), ("go.mod",)),
+    _Language(jvm.detect, ("Maven", "Gradle"), jvm.MANIFESTS),
+    _Language(ruby.detect, ("Bundler",), ("Gemfile",)),
+    _Language(others.mix, ("Mix",), ("mix.exs",)),
+    _Language(others.composer, ("Composer",), ("composer.json",)),
+    # These two have a manifest in many folders of one project.
+    _Language(others.dotnet, (".NET",), ()),
+    _Language(others.cmake, ("CMake",), ()),
 )
-_RECIPES = _Language(recipes.detect, recipes.FILES)
+# Only a project with no other tests is searched for these below its top.
+_LAST_RESORTS = (
+    _Language(others.cmake, (), ("CMakeLists.txt",)),
+    _Language(recipes.detect, (), recipes.FILES),
+)
+# The tests that these run leave out a project below.
+_NOT_RECURSIVE = ("go.mod", "Gemfile", "composer.json")
 _DEEPEST = 3
 _LINK = "120000"
 
@@ -68,12 +76,9 @@ def passed_over(checkout: Path, found: list[Toolchain]) -> list[str]:
     """Manifests at the top, or one folder down, that no toolchain in `found` accounts for."""
     paths = (p.relative_to(checkout) for p in (*checkout.glob("*"), *checkout.glob("[!.]*/*")))
     on_disk = Folder(checkout, None, dict.fromkeys(map(str, paths), ""), str)
-    evidence = replace(on_disk, tracked={toolchain.evidence: "" for toolchain in found})
     manifests = []
     for language in _LANGUAGES:
-        names = (*language.manifests, *language.lock_files)
-        used = evidence.matching(*names, *(f"*/{name}" for name in names))
-        covered = set(map(posixpath.dirname, used))
+        covered = {toolchain.folder for toolchain in found if toolchain.name in language.names}
         if "" not in covered:
             left = {"", *on_disk.projects(language.manifests)} - covered
             there = on_disk.matching(*language.manifests, *(f"*/{n}" for n in language.manifests))
@@ -89,20 +94,25 @@ def _find(top: Folder) -> list[Toolchain]:
     at_top = [language.detect(top) for language in _LANGUAGES]
     recipe = recipes.detect(top)
     # Deep in a project that has tests of its own, another project is a tool or a binding.
-    depth = 1 if recipe or any(t and t.has_tests for t in at_top) else _DEEPEST
+    depth = 1 if recipe or _have_tests(at_top) else _DEEPEST
     found = []
     for language, toolchain in zip(_LANGUAGES, at_top, strict=True):
         if toolchain:
             found.append(toolchain)
-        if not (toolchain and toolchain.has_tests):
+        if not (toolchain and toolchain.has_tests) or toolchain.evidence in _NOT_RECURSIVE:
             found += _below(top, language, depth, if_locked=toolchain is None)
-    if not any(toolchain.has_tests for toolchain in found):
+    if not _have_tests(found):
         found += filter(None, [python.without_manifest(top), node.without_script(top)])
     if recipe:
         return _with_recipe(top, found, recipe)
-    if not any(toolchain.has_tests for toolchain in found):
-        found += _below(top, _RECIPES, depth, if_locked=False)
+    for language in _LAST_RESORTS:
+        if not _have_tests(found):
+            found += _below(top, language, depth, if_locked=False)
     return found
+
+
+def _have_tests(toolchains: Iterable[Toolchain | None]) -> bool:
+    return any(toolchain and toolchain.has_tests for toolchain in toolchains)
 
 
 def _below(top: Folder, language: _Language, depth: int, *, if_locked: bool) -> Iterator[Toolchain]:
@@ -123,7 +133,7 @@ def _below(top: Folder, language: _Language, depth: int, *, if_locked: bool) -> 
 
 def _with_recipe(top: Folder, found: list[Toolchain], recipe: Toolchain) -> list[Toolchain]:
     """Add `make test` or `just test`, so that no test runs twice."""
-    if any(t.name in python.NAMES and t.setup and "/" not in t.evidence for t in found):
+    if any(t.name in python.NAMES and t.setup and not t.folder for t in found):
         recipe = replace(recipe, check=f"{python.IN_VENV} {recipe.check}")
     named = [toolchain for toolchain in found if toolchain.has_tests and not toolchain.is_guess]
     wrapped = [toolchain for toolchain in named if recipes.wraps(top, recipe, toolchain)]
@@ -137,6 +147,7 @@ def _with_recipe(top: Folder, found: list[Toolchain], recipe: Toolchain) -> list
 def _run_from_top(toolchain: Toolchain, folder: str) -> Toolchain:
     return replace(
         toolchain,
+        folder=folder,
         evidence=f"{folder}/{toolchain.evidence}",
         setup=toolchain.setup and in_folder(folder, toolchain.setup),
         inputs=tuple(f"{folder}/{path}" for path in toolchain.inputs),

@@ -16,6 +16,8 @@ from agenthome.toolchains.definition import (
 )
 
 _MANIFEST = "package.json"
+NAMES = ("npm", "pnpm", "yarn", "bun", "Deno")
+MANIFESTS = (_MANIFEST, "deno.json", "deno.jsonc")
 LOCK_FILES = {
     "pnpm-lock.yaml": "pnpm",
     "yarn.lock": "yarn",
@@ -60,10 +62,10 @@ _BUILT_IN = {
 
 
 def detect(folder: Folder) -> Toolchain | None:
-    node, deno = _node(folder), _deno(folder)
-    return (
-        node if deno is None or (node and node.has_tests and node.evidence != _MANIFEST) else deno
-    )
+    node = _node(folder)
+    if node and node.has_tests and (node.evidence in LOCK_FILES or not folder.has("deno.lock")):
+        return node  # A Node project may have a deno.json only to publish with.
+    return _deno(folder) or node
 
 
 def without_script(folder: Folder) -> Toolchain | None:

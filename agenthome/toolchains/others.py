@@ -11,7 +11,11 @@ _DOTNET_TESTS = r'"(Microsoft\.NET\.Test\.Sdk|xunit|xunit\.v3|NUnit|MSTest[^"]*|
 _CMAKE_FILES = ("CMakeLists.txt", "*/CMakeLists.txt", "*.cmake")
 _CMAKE_TESTS = r"^[^#]*(add_test|ADD_TEST|_discover_tests|gtest_add_tests)[[:space:]]*\("
 _CMAKE_ENABLED = r"(?im)^\s*(enable_testing\s*\(|include\s*\(\s*CTest\s*\))"
-_CMAKE_OPTION = r"(?im)^\s*option\s*\(\s*((?!\w*(?:NO|SKIP|DISABLE)_)\w*(?<!G)TEST(?:S|ING)?)\s"
+# The option that builds the tests. Not one for special tests, such as `ENABLE_SSL_TESTS`.
+_CMAKE_OPTION = (
+    r"(?im)^\s*(?:cmake_dependent_)?option\s*\(\s*(?!\w*(?:NO|SKIP|DISABLE)_)"
+    r"((?:\w*(?:BUILD|ENABLE|WITH)_?|[a-z0-9]+_)?(?:UNIT_?)?TEST(?:S|ING)?)\s"
+)
 _BUILD = "build/check"
 
 
@@ -90,8 +94,7 @@ def cmake(folder: Folder) -> Toolchain | None:
     enabled = [place for place in lists if re.search(_CMAKE_ENABLED, lists[place])]
     if not (text and (has_tests or enabled)):
         return None
-    # Longer names are for special tests, such as those that need CUDA.
-    options = [f"-D{name}=ON" for name in sorted(re.findall(_CMAKE_OPTION, text), key=len)[:1]]
+    options = [f"-D{name}=ON" for name in re.findall(_CMAKE_OPTION, text)[:1]]
     tests = f"{_BUILD}/{enabled[0]}".rstrip("/") if enabled else _BUILD
     steps = [
         shlex.join(["cmake", "-S", ".", "-B", _BUILD, *options]),

@@ -9,7 +9,7 @@ from typing import Any
 from agenthome.toolchains import python_tests
 from agenthome.toolchains.definition import Folder, Toolchain, in_folder, ours, table_at
 
-NAMES = ("uv", "Poetry", "pip")
+NAMES = ("uv", "Poetry", "pip", "Python")
 # Tests may run the project's own commands, which must be the virtualenv's.
 IN_VENV = 'PATH="$PWD/.venv/bin:$PATH"'
 # Before Python 3.13, a virtualenv does not tell git to ignore it.
@@ -133,7 +133,9 @@ def _pip(folder: Folder, project: dict[str, Any]) -> Toolchain | None:
         inputs=tuple(dict.fromkeys((*manifests, *named))),
         allow=(".venv/bin/python -m pytest *", ".venv/bin/pytest *"),
     )
-    if options is None and not any(_has_pytest(folder.text(n).split("\n")) for n in named):
+    has_pytest = options is not None or any(_has_pytest(folder.text(n).split("\n")) for n in named)
+    # With no lock file, tox's list of what the tests need may be the only complete one.
+    if not has_pytest or (python_tests.tox_runs_tests(folder) and folder.ci_runs("tox")):
         return _without_pytest(folder, toolchain, _PIP, IN_VENV)
     return _with_pytest(folder, toolchain)
 

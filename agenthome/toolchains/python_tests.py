@@ -12,12 +12,15 @@ from agenthome.toolchains.definition import Folder, table_at
 CONFIGS = ("tox.ini", "tox.toml", "noxfile.py", "pytest.ini", "manage.py")
 MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt", *CONFIGS)
 _TEST_FILES = ("test*.py", "*/test*.py", "*_test.py", "*_tests.py")
-_A_TEST = "^[[:space:]]*(async )?def test"
-_NEEDS_PYTEST = "^((async )?def test|(import|from) pytest|class Test[[:alnum:]_]*(\\(object\\))?:)"
+_LINE_START = "^[^[:alnum:][:space:]#]*"  # A file may start with a byte order mark.
+_A_TEST = f"{_LINE_START}[[:space:]]*(async )?def test"
+_NEEDS_PYTEST = (
+    rf"{_LINE_START}((async )?def test|(import|from) pytest|class Test[[:alnum:]_]*(\(object\))?:)"
+)
 _MAY_NAME_PYTEST = ("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "Makefile", "justfile")
 _NOX_SESSION = (
-    r"(?m)^@(?:\w+\.)?session\b(?:(?!\bname=|^def )[\s\S])*+"
-    r"""(?:name=["']|def )(tests?|unit|unit_?tests?|pytest|run_tests)["'(]"""
+    r"(?m)^@(?:\w+\.)?session\b(?:(?!\bname=|^def |^@(?:\w+\.)?session)[\s\S])*"
+    r"""(?:\bname=["']|^def )(tests?|unit|unit_?tests?|pytest|run_tests)["'(]"""
 )
 
 
@@ -33,7 +36,7 @@ def test_files(folder: Folder) -> list[str]:
 
 
 def choose(folder: Folder) -> Runner | None:
-    if _tox_runs_tests(folder):
+    if tox_runs_tests(folder):
         # Only this Python: tox can be set to pass when the listed ones are missing.
         return Runner("python -m tox -e py", "tox")
     if session := re.search(_NOX_SESSION, folder.text("noxfile.py")):
@@ -72,7 +75,7 @@ def _unittest(folder: Folder, tests: list[str]) -> str | None:
     return shlex.join(["python", "-m", "unittest", "discover", *["-s", f"./{start}"] * bool(start)])
 
 
-def _tox_runs_tests(folder: Folder) -> bool:
+def tox_runs_tests(folder: Folder) -> bool:
     """Whether tox's plain environment runs tests. With no commands there, tox passes."""
     in_project = table_at(folder.data("pyproject.toml"), "tool", "tox")
     tables = (table_at(t, "env_run_base") for t in (folder.data("tox.toml"), in_project))

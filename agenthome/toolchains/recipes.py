@@ -16,9 +16,10 @@ _JUST_RULE = (
     r"""(?m)^@?([\w-]+)(?: +(?:\*\$?[\w-]+|[+*$]*[\w-]+ *= *(?:"[^"\n]*"|'[^'\n]*'|[\w-]+)))* *"""
     rf":(?!=)([^#\n]*).*{_BODY}"
 )
-_MAKE_RULE = rf"(?m)^([^\s#=:][^#=:\n]*)::?([^#=;\n]*+)(?!=)(?:#.*|;(.*))?{_BODY}"
+_MAKE_RULE = rf"(?m)^([^\s#=:][^#=:\n]*)::?([^#=;\n]*)(?:#.*|;(.*))?${_BODY}"
 _INCLUDE = r"""(?m)^(?:-?include|import\??) +['"]?(?:\./)?([^\s'"]+)"""
 _WATCHES = r"--watch\b|\b(watch|watchexec|entr|ptw|nodemon)\s"
+_LINTS = r"\b(ruff|flake8|black|isort|mypy|pyright|shellcheck|prettier|clang-\w+|\w*lint|\w*fmt) .*"
 # What a recipe calls to run each toolchain's tests, where that is not just its program.
 _CALLS = {
     **dict.fromkeys(("uv", "Poetry", "pip"), r"py\.?test|python3?|tox|nox|uv|poetry|coverage"),
@@ -40,8 +41,8 @@ def detect(folder: Folder) -> Toolchain | None:
 def wraps(folder: Folder, recipe: Toolchain, other: Toolchain) -> bool:
     """Whether the two may run the same tests, because one calls the other."""
     calls = _CALLS.get(other.name, other.program)
-    if subfolder := other.evidence.rpartition("/")[0]:
-        calls = re.escape(subfolder)
+    if other.folder:
+        calls = re.escape(other.folder)
     elif re.search(rf'"test"\s*:\s*"[^"]*\b{recipe.program}\b', folder.text("package.json")):
         return True
     return bool(re.search(rf"(?i)\b({calls})\b", _text(folder, recipe.evidence)))
@@ -69,19 +70,23 @@ def _recipe(folder: Folder, program: str, names: tuple[str, ...], syntax: str) -
             reached += [other for other in needs.get(name, ()) if other not in reached]
         script = "\n".join(commands.get(name, name) for name in reached)
         # `check` often only lints.
-        is_test = re.search("(?i)test|spec", " ".join([*reached, script]))
+        is_test = re.search(r"(?i)(?<!la)test|\br?spec", re.sub(_LINTS, "", f"{reached}\n{script}"))
         if is_test and does_something(script) and not re.search(_WATCHES, script):
             check = plain = f"{program} {target}"
             if program == "make" and target not in needs.get(".PHONY", ()):
-                check = _for_file_target(folder, target, commands[target])
+                check = _for_file_target(folder, target, commands[target], needs[target])
             name = "Make" if program == "make" else program
             return Toolchain(name, program, file, check, has_tests=True, allow=(plain,))
     return None
 
 
-def _for_file_target(folder: Folder, target: str, commands: str) -> str:
+def _for_file_target(folder: Folder, target: str, commands: str, needs: list[str]) -> str:
     """Make takes this target for a file, so `make TARGET` alone may run no test."""
-    if re.search(rf"-o\s*(\$@|{target})(\s|$)", commands) and not re.search(r"\./", commands):
+    by_default = not commands and {f"{target}.{kind}" for kind in ("o", "c", "cpp")} & set(needs)
+    if by_default or (
+        re.search(rf"-o\s*(\$@|{target})(\s|$)", commands)
+        and not re.search(r"(?<!\.)\./(\$@|test|check|unit)", commands)
+    ):
         return f"make {target} && ./{target}"
     return f"make -B {target}" if folder.matching(target, f"{target}/*") else f"make {target}"
 

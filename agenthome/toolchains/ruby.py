@@ -7,12 +7,15 @@ from agenthome.toolchains.definition import Folder, Toolchain
 
 _TESTS = ("test/*_test.rb", "test/test_*.rb", "test/*/test_*.rb", "test/spec_*.rb")
 _SPECS = "spec/*_spec.rb"
-_RAKE_TASK = r"""TestTask\.(new|create)\s*(do|\{|$|\(?\s*[:"']?test\b(?!:))|task\W+test\b(?!:\w)"""
+_RAKE_TASK = (
+    r"""TestTask\.(new|create)\s*(do|[{#]|$|\(?\s*[:"']?test\b(?!:))|task\W+test\b(?!:\w)"""
+)
 _LOAD_ALL = 'Dir["{test,spec}/**/{*_test,test_*,*_spec,spec_*}.rb"].each { |f| require "./#{f}" }'
 
 
 def detect(folder: Folder) -> Toolchain | None:
-    if not folder.first("Gemfile", "Rakefile"):
+    evidence = folder.first("Gemfile", "Rakefile", ".rspec")
+    if not evidence:
         return None
     gemspecs = [name for name in folder.matching("*.gemspec") if "/" not in name]
     inputs = (*filter(folder.has, ("Gemfile", "Gemfile.lock", ".ruby-version")), *gemspecs)
@@ -27,7 +30,7 @@ def detect(folder: Folder) -> Toolchain | None:
     has_tests = bool(specs or tests or features)
     if not folder.has("Gemfile"):
         check = " && ".join(commands)
-        return Toolchain("Rake", "ruby", "Rakefile", check, True) if has_tests else None
+        return Toolchain("Ruby", "ruby", evidence, check, True) if has_tests else None
     commands = [f"bundle exec {command}" for command in commands]
     return Toolchain(
         name="Bundler",

@@ -33,3 +33,8 @@ def test_a_link_is_followed_inside_the_commit(repo):
     git(repo, "add", "-A")
     commit(repo, {"config/npm.json": NPM["package.json"]})
     assert has_tests(repo)
+
+
+def test_a_syntax_error_does_not_hide_a_test_script(repo):
+    commit(repo, {"package.json": '{"scripts": {"test": "mocha",}}'})
+    assert has_tests(repo)
