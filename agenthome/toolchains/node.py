@@ -73,7 +73,9 @@ def without_script(folder: Folder) -> Toolchain | None:
     for regex, (name, check) in _BUILT_IN.items():
         if tests := ours(folder.containing(regex, *_TEST_FILES)):
             # Node does not look in `tests`, or for `*.spec.js`, and passes if it finds nothing.
-            if name == "Node" and not any(re.search(r"(^|[/._])test[./]", test) for test in tests):
+            if name == "Node" and not all(
+                re.search(r"(^|/)test/|(^|[/._])test\.[^.]*$", test) for test in tests
+            ):
                 check = shlex.join([*check.split(), *(f"./{test}" for test in tests)])
             program, allow = name.lower(), (f"{check} *",)
             return Toolchain(name, program, "*test*", check, True, allow=allow, is_guess=True)

@@ -14,14 +14,18 @@ _LOAD_ALL = 'Dir["{test,spec}/**/{*_test,test_*,*_spec,spec_*}.rb"].each { |f| r
 
 
 def detect(folder: Folder) -> Toolchain | None:
-    evidence = folder.first("Gemfile", "Rakefile", ".rspec")
+    specs = folder.matching(_SPECS)
+    tests = [name for name in folder.matching(*_TESTS) if not name.endswith("_helper.rb")]
+    evidence = folder.first("Gemfile", *tests, *specs)
     if not evidence:
         return None
     gemspecs = [name for name in folder.matching("*.gemspec") if "/" not in name]
     inputs = (*filter(folder.has, ("Gemfile", "Gemfile.lock", ".ruby-version")), *gemspecs)
-    specs = folder.matching(_SPECS)
-    tests = [name for name in folder.matching(*_TESTS) if not name.endswith("_helper.rb")]
-    uses_rspec = folder.has(".rspec") or any("rspec" in folder.text(name) for name in inputs)
+    uses_rspec = (
+        folder.has(".rspec")
+        or folder.containing("RSpec", "spec/*.rb")
+        or any("rspec" in folder.text(name) for name in inputs)
+    )
     commands = ["rspec"] if uses_rspec and (specs or not tests) else []
     if tests or not uses_rspec:
         commands += _minitest(folder, bool(tests or specs))
@@ -29,8 +33,7 @@ def detect(folder: Folder) -> Toolchain | None:
     commands += ["cucumber"] if features else []
     has_tests = bool(specs or tests or features)
     if not folder.has("Gemfile"):
-        check = " && ".join(commands)
-        return Toolchain("Ruby", "ruby", evidence, check, True) if has_tests else None
+        return Toolchain("Ruby", "ruby", evidence, " && ".join(commands), True, is_guess=True)
     commands = [f"bundle exec {command}" for command in commands]
     return Toolchain(
         name="Bundler",

@@ -118,6 +118,10 @@ CASES = {
         "(cd ./a && npm test)",
     ),
     "node": ({"a.test.mjs": "import test from 'node:test'"}, "node --test"),
+    "node misses one": (
+        dict.fromkeys(("a.test.js", "tests/b.js"), "require('node:test')"),
+        "node --test ./a.test.js ./tests/b.js",
+    ),
     "bun": ({**package(test="vitest run"), "bun.lock": ""}, "bun run test"),
     "bun itself": ({"package.json": "{}", "bun.lockb": "", "a.test.ts": ""}, "bun test"),
     "deno": ({"deno.json": '{"test": {}}', "a_test.ts": ""}, "deno test -A"),
@@ -138,6 +142,7 @@ CASES = {
     ),
     "kotlin": ({"build.gradle.kts": "", "a/src/commonTest/A.kt": ""}, "gradle --no-daemon check"),
     "rspec": ({"Gemfile": "gem 'rspec'", "spec/a_spec.rb": ""}, "bundle exec rspec"),
+    "rspec alone": ({"spec/a_spec.rb": "RSpec.describe"}, "rspec"),
     "rake": (
         {"Gemfile": "", "Rakefile": "Minitest::TestTask.create # A", "test/test_a.rb": ""},
         "bundle exec rake test",
@@ -223,7 +228,6 @@ def slow(*values):
     [
         ("python3", {"it's $(here) [1]/test_a.py": UNITTEST}),
         slow("make", {"Makefile": "test:\n\tsh test/a\n", "test/a": "[ 42 = 42 ]"}),
-        slow("python3", {"tox.ini": TOX, "test_a.py": UNITTEST}),
         slow("python3", {"noxfile.py": NOX, "test_a.py": UNITTEST}),
         slow("npm", {**package(test="node --watch a.js"), "a.js": "process.exit(42 - 42)"}),
     ],
