@@ -69,7 +69,11 @@ def _choices(toolchains: list[Toolchain], written: list[dict[str, Any]]) -> Iter
             yield Choice("setup_inputs", inputs, "`setup` runs again when one of these changes.")
     if check := " && ".join(toolchain.check for toolchain in toolchains if toolchain.check):
         yield Choice("land.check", check, "The project's tests. They must pass before work lands.")
-    if allow := tuple(dict.fromkeys(pattern for t in toolchains for pattern in t.allow)):
+    # A quoted word may hold a wildcard, which would allow far more than that command.
+    patterns = (
+        pattern for t in toolchains for pattern in t.allow if not re.search("['(]", pattern)
+    )
+    if allow := tuple(dict.fromkeys(patterns)):
         why = "Agents run these without asking, which lets the agents' own code run."
         yield Choice("allow_commands", allow, why)
 

@@ -50,8 +50,10 @@ class Folder:
 
     def matching(self, *patterns: str) -> list[str]:
         """The tracked files that match. Here `*` also matches a slash."""
-        rule = re.compile("|".join(map(fnmatch.translate, patterns)) or "(?!)")
-        return sorted(filter(rule.match, self.tracked))
+        rule = re.compile("|".join(map(fnmatch.translate, patterns)))
+        # In a large repo, this quick test saves most of the time.
+        ends = tuple({re.split(r"[*?\]]", pattern)[-1] for pattern in patterns})
+        return sorted(name for name in self.tracked if name.endswith(ends) and rule.match(name))
 
     def containing(self, regex: str, *patterns: str) -> list[str]:
         """The files that match a pattern, and have a line that matches this POSIX regex."""

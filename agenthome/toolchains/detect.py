@@ -41,6 +41,8 @@ _LAST_RESORTS = (
 )
 # The tests that these run leave out a project below.
 _NOT_RECURSIVE = ("go.mod", "Gemfile", "composer.json")
+# With no tests, their check would fail, and stop the work that other toolchains do test.
+_FAIL_WITHOUT_TESTS = (*python.NAMES, "Deno", "Composer")
 _DEEPEST = 3
 _LINK = "120000"
 
@@ -91,6 +93,16 @@ def _entries(rows: list[str]) -> dict[str, list[str]]:
 
 
 def _find(top: Folder) -> list[Toolchain]:
+    found = _candidates(top)
+    if not _have_tests(found):
+        return found
+    return [
+        replace(t, check=None) if t.name in _FAIL_WITHOUT_TESTS and not t.has_tests else t
+        for t in found
+    ]
+
+
+def _candidates(top: Folder) -> list[Toolchain]:
     at_top = [language.detect(top) for language in _LANGUAGES]
     recipe = recipes.detect(top)
     # Deep in a project that has tests of its own, another project is a tool or a binding.

@@ -139,7 +139,7 @@ def _node(folder: Folder) -> Toolchain | None:
             *_local_packages(package),
             *(["patches/"] if folder.matching("patches/*") else []),
         ),
-        allow=(*([f"{check} *"] if check and "(" not in check else []), *scripts),
+        allow=(*([f"{check} *"] if check else []), *scripts),
         notes=(
             *_notes(package, list(members.values())),
             *(f"{name} is ignored, since {manager} is used" for name in unused),

@@ -43,7 +43,7 @@ def detect(folder: Folder) -> Toolchain | None:
         has_tests=has_tests,
         setup="bundle install",
         inputs=inputs,
-        allow=tuple(f"{command} *" for command in commands if "'" not in command),
+        allow=tuple(f"{command} *" for command in commands),
         notes=folder.note_unless_tracked("Gemfile.lock"),
     )
 
