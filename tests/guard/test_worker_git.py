@@ -1,5 +1,6 @@
 """What a process with a worker's environment can do with git, anywhere in the repo."""
 
+import shlex
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -256,7 +257,7 @@ def test_the_repos_path_may_hold_anything(tmp_path, folder):
     team.add("ana")
     for route in ("git", shutil.which("git")):
         done = as_agent(
-            team, "ana", f"cd ../../../project; {route} commit --allow-empty -m x", status=1
+            team, "ana", f"cd {shlex.quote(str(repo))}; {route} commit --allow-empty -m x", status=1
         )
         assert "may not" in done.stderr
     as_agent(team, "ana", "git config a.b c; git commit --allow-empty -m x")

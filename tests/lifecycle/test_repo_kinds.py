@@ -10,6 +10,7 @@ from helpers import (
     commit,
     git,
     git_version,
+    homes_of,
     lacking,
     make_repo,
     need,

@@ -97,10 +97,10 @@ def test_each_setting_has_a_comment_and_nothing_runs_until_trust(team, repo):
 def test_what_the_user_wrote_is_kept(team, repo, events, form):
     mine = "# Mine, naïve\nhooks = {setup = 'make deps'}\n\n[land]\n# No check yet.\n"
     commit(repo, {**NPM, "agenthome.toml": saved_forms(mine)[form], ".worktreeinclude": "a\n"})
-    write(repo, {".env": "", "../user/.config/agenthome/agenthome.toml": "homes_dir = '~/homes'"})
+    write(repo, {".env": "", "../user/.config/agenthome/agenthome.toml": "allow_commands = ['ls']"})
     kept = [choice.key for choice in team.detect().settings if choice.kept]
     text = (repo / "agenthome.toml").read_text()
-    assert kept == ["homes_dir", "hooks.setup"] and all(line in text for line in mine.splitlines())
+    assert kept == ["hooks.setup", "allow_commands"] and all(line in text for line in mine.splitlines())
     assert tomllib.loads(text) == {
         "hooks": {"setup": "make deps"},
         "allow_commands": ["npm test *"],
