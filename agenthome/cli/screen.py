@@ -153,11 +153,13 @@ class Screen:
 
 
 def display_path(path: Path | None) -> str | None:
-    """The path relative to the current folder if it is inside it, and otherwise unchanged."""
+    """The path from the current folder if it is inside or beside that, and otherwise unchanged."""
     if path is None:
         return None
-    with suppress(OSError, ValueError):
-        return str(path.relative_to(Path.cwd()))
+    with suppress(OSError):
+        here = Path.cwd()
+        if path.is_relative_to(here) or (len(here.parts) > 2 and path.is_relative_to(here.parent)):
+            return os.path.relpath(path, here)
     return str(path)
 
 

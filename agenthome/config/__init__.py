@@ -22,4 +22,4 @@ else:
     yaml_reader = lazy.Module("agenthome.config.yaml_reader")
 
 DEFAULT_HOMES = "agents/instances"
-"""For a command that is run outside any repo."""
+"""Where homes go outside any repo. Before 0.7, that was the place in a repo too."""

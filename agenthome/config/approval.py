@@ -10,9 +10,10 @@ KEYS = ("hooks", "land", "runtimes", "pass_env", "allow_commands", "sandbox", "f
 # Empty, each of these switches off a gate that is on by default.
 _GATES = ("land.check", "land.tests")
 
-# The other keys that can loosen what a user has set. Each takes the user's value and the repo's.
+# Keys for which only some values loosen what a user has set.
 _LOOSENS: dict[str, Callable[[Any, Any], bool]] = {
     **dict.fromkeys(("guard", "fence", "agent_author"), lambda own, repos: own and not repos),
+    "sandbox.network": lambda own, repos: repos and not own,
     "command_timeout": lambda own, repos: repos > own,
     "disposable": lambda own, repos: not set(repos) <= set(own),
     "setup_inputs": lambda own, repos: not set(own) <= set(repos),

@@ -51,14 +51,13 @@ def _default(place: Place, root: Path) -> Homes:
 def _why_unfit(place: Place, folder: Path) -> str:
     if checkout := next(filter(layout.git_dir_of, folder.parents), None):
         return f"{folder} would be inside the checkout {checkout}"
-    nearest = folder if os.path.lexists(folder) else folder.parent
-    if not os.access(nearest, os.R_OK | os.W_OK | os.X_OK if nearest == folder else os.W_OK):
-        return f"{nearest} cannot be written"
+    if not os.path.lexists(folder):
+        return "" if os.access(folder.parent, os.W_OK) else f"{folder.parent} cannot be written"
+    if folder.is_dir() and not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+        return f"{folder} cannot be written"
     if _is_anothers(place, folder):
         return f"{folder} has another repo's homes"
-    if nearest == folder and not _is_for_homes(folder):
-        return f"{folder} is in use for something else"
-    return ""
+    return "" if _is_for_homes(folder) else f"{folder} is in use for something else"
 
 
 def _is_for_homes(folder: Path) -> bool:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from agenthome.config import DEFAULT_HOMES
 from agenthome.errors import AgenthomeError, InputError
 from agenthome.git import layout, trees, worktree_commands
 from agenthome.git.runner import git
@@ -131,7 +132,8 @@ def release(context: Context, slot: str) -> None:
     """Remove a spare's folder and its JSON file. The worktree stays registered with git."""
     spare = _load(context, slot)
     # If the repo was moved, the folder moved too. If it was copied, the folder is the original's.
-    for folder in {spare.folder, _folder(context, slot)} if spare else ():
+    in_checkout = context.root / DEFAULT_HOMES / ".spares" / slot
+    for folder in {spare.folder, _folder(context, slot), in_checkout} if spare else ():
         git_dir = layout.git_dir_of(folder / "worktree")
         if git_dir is None or not git_dir.exists() or git_dir.is_relative_to(context.common):
             trash.discard(context.store, folder)

@@ -34,7 +34,7 @@ def test_a_weakened_test_needs_an_approval_of_that_commit(team, repo, ana):
     assert caught.value.details["tests"] == ("tests/test_app.sh",)
     assert (git(repo, "rev-parse", "main"), brief(ana)) == before
 
-    bob = team.add("bob@reviewer")
+    bob = team.add("bob", "reviewer")
     team.request_review("ana", "bob")
     assert "tests/test_app.sh" in brief(bob)
     team.approve("ana")
@@ -57,7 +57,7 @@ def test_submit_has_the_same_gate(team, ana, origin):
     commit(ana.worktree, {**BROKEN, "tests/test_app.sh": "true\n"})
     with raises(1, "tests_changed", "Nothing was pushed"):
         team.submit("ana")
-    assert git(origin, "branch") == "* main"
+    assert git(origin, "rev-list", "--all", "--not", "main") == ""
 
 
 def test_new_tests_alone_cost_no_second_check(team, ana, events):

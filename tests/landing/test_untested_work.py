@@ -31,7 +31,7 @@ def on_terminal(repo, answer, *args, status):
     return shown
 
 
-def test_land_submit_and_run_refuse_and_name_the_fix(team, repo, broken, origin):
+def test_land_submit_and_run_refuse_and_name_the_fix(team, repo, origin, broken):
     team.add("bob")
     team.add_task("Work")
     before = git(repo, "rev-parse", "main")
@@ -47,7 +47,7 @@ def test_land_submit_and_run_refuse_and_name_the_fix(team, repo, broken, origin)
 
 
 @pytest.mark.slow
-def test_the_named_command_is_enough(team, repo, ana, broken):
+def test_the_named_command_is_enough(team, repo, broken, ana):
     cli(repo, "init", "--detect", "--trust")
     with raises(1, "check_failed"):
         team.land("ana")
@@ -63,7 +63,7 @@ def test_that_command_approves_nothing_that_it_did_not_choose(team, repo, with_t
 
 
 @pytest.mark.slow
-def test_on_a_terminal_it_asks_once(repo, ana, broken):
+def test_on_a_terminal_it_asks_once(repo, broken, ana):
     shown = on_terminal(repo, "n\n", "land", "ana", status=3)
     assert 'land.check = "make test"' in shown and not (repo / "agenthome.toml").exists()
     assert "land.check exited with" in on_terminal(repo, "y\n", "land", "ana", status=1)
@@ -88,7 +88,7 @@ def test_an_empty_check_counts_once_it_is_approved(team, repo, broken):
 
 def test_only_a_person_can_skip_a_check_that_is_set(team, repo, broken):
     configure(repo, '[land]\ncheck = "false"')
-    team.add("cora@coordinator")
+    team.add("cora", "coordinator")
     refused = as_agent(team, "cora", "agenthome land ana --no-check", status=3)
     assert "only a person may" in refused.stderr
     assert team.land("ana", no_check=True).evidence == "untested"
@@ -102,7 +102,7 @@ def test_a_project_with_no_tests_lands_and_is_told(team, repo, ana):
     assert team.land_many(["ana", "bob"]).evidence == {"ana": "untested", "bob": "untested"}
 
 
-def test_work_cannot_escape_by_deleting_the_tests(team, ana, broken):
+def test_work_cannot_escape_by_deleting_the_tests(team, broken, ana):
     git(ana.worktree, "rm", "-qr", "Makefile", "tests")
     git(ana.worktree, "commit", "-qm", "Tidy up")
     with raises(3, "no_check"):

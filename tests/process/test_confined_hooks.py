@@ -1,7 +1,6 @@
 """`setup`, `teardown` and `land.check` run a sandboxed agent's code only in its sandbox."""
 
 import json
-import os
 import shutil
 from pathlib import Path
 
@@ -75,9 +74,10 @@ def test_without_bubblewrap_nothing_runs(team, repo, escapes, tmp_path, monkeypa
 
 
 @pytest.mark.slow
-def test_npm_installs_there_though_the_users_cache_is_read_only(team, repo, tmp_path, monkeypatch):
+def test_npm_installs_there_though_the_users_cache_is_read_only(team, repo, tmp_path):
     need("bwrap", "npm")
-    monkeypatch.setenv("PATH", f"{Path(shutil.which('npm')).resolve().parent}:{os.environ['PATH']}")
+    node = Path(shutil.which("node")).resolve().parents[1]  # It may be in /tmp, which is private.
+    configure(repo, f"sandbox.read = ['{node}']")
     write(tmp_path / "dep", {"package.json": '{"name": "dep", "version": "1.0.0"}', "index.js": ""})
     package = {"scripts": {"test": "node test.js"}, "dependencies": {"dep": "file:dep-1.0.0.tgz"}}
     write(repo, {"package.json": json.dumps(package), "test.js": "require('dep')"})

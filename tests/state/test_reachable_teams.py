@@ -55,7 +55,7 @@ def test_each_name_of_a_batch_is_looked_up(desk, repo, other):
         Team.open(desk).land_many(["bob", "cora"])
 
 
-@pytest.mark.parametrize("command", ["task done", "task block why", "whoami"])
+@pytest.mark.parametrize("command", ["task done", "task block --reason why", "whoami"])
 def test_an_agent_in_its_namesakes_worktree_does_not_speak_for_it(team, ana, other, command):
     theirs = Team.open(other)
     theirs.add("ana")
@@ -67,7 +67,7 @@ def test_an_agent_in_its_namesakes_worktree_does_not_speak_for_it(team, ana, oth
 
 
 def test_a_lead_in_another_repos_checkout_must_say_which_ana_it_means(team, ana, other):
-    team.add("cora@coordinator")
+    team.add("cora", "coordinator")
     commit(Team.open(other).add("ana").worktree, {"new.txt": "new\n"})
     before = git(other, "rev-parse", "main")
     assert (

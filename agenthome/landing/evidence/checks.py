@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from agenthome.errors import CheckError, RefusedError, short_list
+from agenthome.git import refs
 from agenthome.landing.candidate import Candidate
 from agenthome.landing.evidence import confined, mains_tests
 from agenthome.process import project_hooks
@@ -42,8 +43,10 @@ def run(context: Context, chain: Sequence[Candidate], check: str) -> None:
 
 
 def _refuse_if_there_are_tests(context: Context) -> None:
-    toolchains = detect.find_in_commit(context.repo, context.main_tip())
-    if checks := [str(toolchain.check) for toolchain in toolchains if toolchain.has_tests]:
+    # For `submit`, main's tip is the remote's, which may not have the tests yet.
+    tips = {context.main_tip(), refs.unchecked_tip(context.repo, context.main_branch)}
+    found = (t for tip in filter(None, tips) for t in detect.find_in_commit(context.repo, tip))
+    if checks := sorted({str(toolchain.check) for toolchain in found if toolchain.has_tests}):
         raise RefusedError(
             "no_check",
             f"this project has tests, but no land.check to run them: {short_list(checks, 3)}",
