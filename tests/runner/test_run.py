@@ -282,7 +282,7 @@ def test_work_that_changes_what_a_test_expects_gets_a_reviewer(workers, team, re
 
 @pytest.mark.slow
 def test_a_run_can_be_told_to_go_without_a_check(workers, team, repo):
-    commit(repo, {"Makefile": "test:\n\tfalse\n"})
+    commit(repo, {"Makefile": "test:\n\tsh all.sh\n"})
     workers()
     team.add_task("*: work a")
     with raises(3, "no_check"):
