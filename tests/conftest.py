@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import gitea_server
@@ -15,7 +14,6 @@ import pytest
 from helpers import commit, git, make_repo, need, sh
 from hypothesis import settings
 from leases import LEASE
-from variants import is_variant
 
 from agenthome import Team
 
@@ -40,25 +38,12 @@ auto = false
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run the tests marked `slow`")
     parser.addoption("--update-snapshots", action="store_true", help="accept what is shown now")
-    parser.addoption(
-        "--deadline", type=float, help="skip the tests that are left at this Unix time"
-    )
 
 
-@pytest.hookimpl(tryfirst=True)  # Before `-m` chooses.
 def pytest_collection_modifyitems(config, items):
-    for item in filter(is_variant, items):
-        item.add_marker("variant")
     if not config.getoption("--all"):
         config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
-
-
-@pytest.hookimpl(tryfirst=True)  # Before any server is started for it.
-def pytest_runtest_setup(item):
-    deadline = item.config.getoption("--deadline")
-    if deadline and time.time() > deadline:
-        pytest.skip("the deadline has passed")
 
 
 @pytest.hookimpl(wrapper=True)

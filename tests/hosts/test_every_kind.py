@@ -47,7 +47,6 @@ def out(team, script, name="ana"):
     return as_agent(team, name, script).stdout
 
 
-@pytest.mark.every_variant
 def test_a_task_goes_from_add_to_land(team, repo, host, monkeypatch):
     monkeypatch.setenv("LEADS_TOKEN", "for-the-lead-alone")
     git(repo, "remote", "add", "origin", "https://git.example.invalid/project")
@@ -94,7 +93,6 @@ def test_a_task_goes_from_add_to_land(team, repo, host, monkeypatch):
     assert_only(repo)
 
 
-@pytest.mark.every_variant
 def test_down_keeps_the_files_and_up_starts_it_again(team, repo, host):
     team.add("ana", host="there", start=True)
     team.set_secret("ana", "API_KEY", "a-made-up-value")
@@ -132,7 +130,6 @@ def test_a_command_goes_on_if_another_has_just_started_its_container(
     assert out(team, "cat README.md") == "hello\n"
 
 
-@pytest.mark.every_variant
 def test_retire_brings_everything_home_and_restore_puts_it_anywhere(team, repo, host):
     commit(repo, {".worktreeinclude": ".env\n"})
     write(repo, {".env": "included\n"})
@@ -164,7 +161,6 @@ def test_retire_brings_everything_home_and_restore_puts_it_anywhere(team, repo, 
     assert team.doctor().problems == ()
 
 
-@pytest.mark.every_variant
 def test_a_link_that_is_cut_during_add_or_retire_loses_nothing(repo, use, kind):
     hook = "echo cut here; sleep 4; echo ran >> ../scratch/$0"
     (host,) = use(f"hooks.setup = '{hook}.setup'\nhooks.teardown = '{hook}.teardown'", there=kind)

@@ -108,6 +108,7 @@ def test_in_a_batch_only_the_one_that_weakened_a_test_is_held(team, repo, ana):
     ],
 )
 def test_the_files_that_say_how_tests_run_count(team, repo, check, mains, works):
+    need(*(["make"] if "Makefile" in mains else []))
     project(repo, mains, check)
     commit(team.add("ana").worktree, {**BROKEN, **works})
     with raises(1, "tests_changed", *works):

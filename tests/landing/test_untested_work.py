@@ -5,7 +5,7 @@ import pty
 import sys
 
 import pytest
-from helpers import as_agent, cli, cli_json, commit, configure, git, raises, run, write
+from helpers import as_agent, cli, cli_json, commit, configure, git, need, raises, run, write
 
 MAKEFILE = "test:\n\tsh tests/test_app.sh\n"
 
@@ -48,6 +48,7 @@ def test_land_submit_and_run_refuse_and_name_the_fix(team, repo, origin, broken)
 
 @pytest.mark.slow
 def test_the_named_command_is_enough(team, repo, broken, ana):
+    need("make")
     cli(repo, "init", "--detect", "--trust")
     with raises(1, "check_failed"):
         team.land("ana")
@@ -64,6 +65,7 @@ def test_that_command_approves_nothing_that_it_did_not_choose(team, repo, with_t
 
 @pytest.mark.slow
 def test_on_a_terminal_it_asks_once(repo, broken, ana):
+    need("make")
     shown = on_terminal(repo, "n\n", "land", "ana", status=3)
     assert 'land.check = "make test"' in shown and not (repo / "agenthome.toml").exists()
     assert "land.check exited with" in on_terminal(repo, "y\n", "land", "ana", status=1)

@@ -108,7 +108,6 @@ def test_a_running_agent_is_told_of_its_task_its_failure_and_its_answer(lab, run
     assert lab.agent().task == "delivered" and lab.team.land("ana").paths == ("src/out.txt",)
 
 
-@pytest.mark.every_variant
 @pytest.mark.parametrize("runtime", ["codex", "gemini"])
 def test_a_transcript_tells_the_time_of_a_prompt_and_not_of_a_resume(lab, runtime):
     ana = lab.start(runtime)

@@ -16,7 +16,6 @@ def skill(name):
     return f"---\nname: {name}\ndescription: Use it for {name}.\n---\nText.\n"
 
 
-@pytest.mark.every_variant
 @MODES
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_two_agents_deliver_each_as_itself(lab, runtime, flags):
