@@ -9,7 +9,7 @@ branches/<branch>    exists for each agent's branch
 leases/<slot>        the agent's lease as an awk program, for the pre-commit hook
 cache/               the settings as the hooks last read them
 hooks/, bin/git      the hooks, and the wrapper around git; both source the *.sh files
-in the agent's home, `identity.HOOKS`: the same hooks, for when the repo has moved
+in the agent's home  the same hooks, for when the repo has moved, and `GIT_IN_HOME`
 """
 
 import hashlib
@@ -41,20 +41,40 @@ HOOKS = tuple(
     pre-receive prepare-commit-msg reference-transaction sendemail-validate update
     """.split()  # noqa: SIM905
 )
-HOOK_IN_HOME = """#!/bin/sh
-agenthome_guard=$(git rev-parse --path-format=absolute --git-common-dir)/agenthome/guard
-. "$agenthome_guard/hook.sh"
+_REFUSAL = (
+    'echo "agenthome: git was refused, since the guard cannot run $agenthome_loading." '
+    '"Ask a person to run: agenthome doctor --fix" >&2; exit 1'
+)
+# What hook.sh and git.sh start with. After an error in a sourced file, some shells exit and others
+# go on, and an empty file is no error at all. So a script counts only if its last line has run.
+_PRELUDE = f"""agenthome_loading= newline='
+'
+refuse_as_damaged() {{
+    trap - EXIT
+    agenthome_loading=$1
+    {_REFUSAL}
+}}
+load() {{
+    set -- "$1" "$agenthome_loading"
+    agenthome_loading=$1 agenthome_loaded=
+    . "$guard/$1" && [ "$agenthome_loaded" = "$1" ] || refuse_as_damaged "$1"
+    agenthome_loading=$2
+}}
 """
+GIT_IN_HOME = f"{identity.HOOKS_TOP}/guard/bin/git"
+"""This comes after the wrapper on PATH. A shell passes over a wrapper that it cannot run."""
+REFUSING_GIT = f"#!/bin/sh\nagenthome_loading=bin/git\n{_REFUSAL}\n"
 # Git reads a worktree's `config.worktree` after the guard's include, so a `core.hooksPath` there
 # would override the guard's. This text goes at the end of that file. Git adds a new `core` key to
 # the last `[core]` section, so the guard's hooks path is still read last.
 WORKTREE_CONFIG_END = "[core]\n[include]\n\tpath = ../../agenthome/guard/hooks.config\n"
 
-# An agent may run git during an upgrade, so new scripts are written before those that source them.
-# common.sh is last, because the hook.sh and git.sh of earlier releases need their own.
-_SCRIPTS = """
-    settings.sh settings-cache.sh numbered-settings.sh hook-commit.sh hook-put-back.sh hook-refs.sh
-    git-branch.sh git-config.sh git-stash.sh git.sh hook.sh common.sh
+# An agent may run git during an upgrade. These are written first, since they refuse to load an
+# earlier release's scripts, whereas that release's would go on with scripts that do not fit.
+_MAIN_SCRIPTS = ("git.sh", "hook.sh")
+_LOADED_SCRIPTS = """
+    common.sh settings.sh settings-cache.sh numbered-settings.sh hook-commit.sh hook-put-back.sh
+    hook-refs.sh git-branch.sh git-config.sh git-stash.sh
 """.split()  # noqa: SIM905
 
 Settings = Iterator[tuple[str, object]]
@@ -69,8 +89,8 @@ def shared_files(context: Context) -> dict[Path, str]:
     guard = folder(context)
     return {
         **{guard / name: text for name, text in _scripts().items()},
-        **{guard / "hooks" / name: _stub("hook.sh") for name in HOOKS},
-        guard / "bin/git": _stub("git.sh"),
+        **{guard / "hooks" / name: stub("hook.sh") for name in HOOKS},
+        guard / "bin/git": stub("git.sh"),
         guard / "in-place.config": gitconfig.text(_hooks_in_place(context)),
         guard / "hooks.config": gitconfig.text(_hooks(context)),
     }
@@ -119,11 +139,32 @@ def version() -> str:
 
 @cache
 def _scripts() -> dict[str, str]:
-    return {name: Path(__file__).with_name(name).read_text(encoding="utf-8") for name in _SCRIPTS}
+    """A shell reads all that is in braces before it runs any, so no half of a script ever runs."""
+    main = {name: f"{{\n{_PRELUDE}\n{_source(name)}exit\n}}\n" for name in _MAIN_SCRIPTS}
+    loaded = {name: f"{{\n{_source(name)}agenthome_loaded={name}\n}}\n" for name in _LOADED_SCRIPTS}
+    return main | loaded
 
 
-def _stub(script: str) -> str:
-    return f'#!/bin/sh\n. "${{0%/*}}/../{script}"\n'
+def _source(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+
+
+def stub(script: str, guard: str | None = None) -> str:
+    """A program that runs one of the main scripts, and refuses if a script fails to load.
+
+    `guard` is shell text for the guard's folder. By default, that is the folder above the program.
+    git.sh and hook.sh read a hook's second line to tell that the hook is whole, and ours.
+    """
+    source = f'. "${{0%/*}}/../{script}"'
+    if guard:
+        source = f'agenthome_guard={guard}; . "$agenthome_guard/{script}"'
+    trap = f"""trap '[ -z "$agenthome_loading" ] || {{ {_REFUSAL}; }}' EXIT"""
+    return f"#!/bin/sh\n{{ # ../{script}\nagenthome_loading={script}\n{trap}\n{source}\n}}\n"
+
+
+def hook_in_home() -> str:
+    common = "$(git rev-parse --path-format=absolute --git-common-dir)"
+    return stub("hook.sh", f"{common}/agenthome/guard")
 
 
 def _hooks(context: Context) -> Settings:
@@ -140,7 +181,9 @@ def _hooks_in_place(context: Context) -> Settings:
     for event in ("reference-transaction", "pre-push", "pre-commit", "pre-rebase"):
         early_exit = '[ "$1" = prepared ] || exit 0; ' if event == "reference-transaction" else ""
         variables = f"agenthome_backup_for={event} agenthome_guard={quoted_guard}"
-        command = f'{early_exit}{variables}; . "$agenthome_guard/hook.sh" #'
+        script = '"$agenthome_guard/hook.sh"'
+        check = f"[ -s {script} ] || {{ agenthome_loading=hook.sh; {_REFUSAL}; }}"
+        command = f"{early_exit}{variables}; {check}; . {script} #"
         yield f"hook.agenthome-{event}.event", event
         yield f"hook.agenthome-{event}.command", command
 

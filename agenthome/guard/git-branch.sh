@@ -60,6 +60,12 @@ add_worktree() {
     exit "$status"
 }
 
+worktrees_ending_in() {
+    real_git worktree list --porcelain | while read -r key path; do
+        case $key:$path in worktree:*/"$1") printf '%s\n' "$path" ;; esac
+    done
+}
+
 require_own_worktree() {
     verb=$1
     shift
@@ -67,13 +73,10 @@ require_own_worktree() {
         case $target in -*) ;; *) break ;; esac
     done
     # Git also takes the end of a worktree's path for the whole of it.
-    real_git -C "$target" rev-parse 2>/dev/null || target=$(real_git worktree list --porcelain |
-        while read -r key path; do
-            case $key:$path in worktree:*/"$target") echo "$path" ;; esac
-        done)
-    { read -r target_git_dir && read -r top; } <<END || return 0
-$([ -z "$target" ] || real_git -C "$target" rev-parse --absolute-git-dir --show-toplevel 2>/dev/null)
-END
+    real_git -C "$target" rev-parse 2>/dev/null || target=$(worktrees_ending_in "$target")
+    [ -n "$target" ] || return 0
+    paths=$(real_git -C "$target" rev-parse --absolute-git-dir --show-toplevel 2>/dev/null) || return 0
+    assign_lines "$paths" target_git_dir top
     [ ! -e "$target_git_dir/added-by-$slot" ] || return 0
     case $top in "$AGENTHOME_HOME"/*) return 0 ;; esac
     refuse "$verb $top, a worktree that it did not add" "Leave it to your lead."

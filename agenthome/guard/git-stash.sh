@@ -3,9 +3,10 @@
 
 run_stash() {
     case $1 in list | create | -h | --help) hand_over stash "$@" ;; esac
-    # Entries go by number, and the numbers shift when another worker stashes. macOS has no flock.
+    # Entries go by number, and the numbers shift when another worker stashes.
     exec 9<"$common/refs"
-    ! command -v flock >/dev/null || flock -w 30 9
+    lock_stash || refuse "use the stash, since it could not lock it" \
+        "Try again. If that fails too, ask your lead to run: agenthome doctor --fix"
     case $1 in
     apply | drop | pop | show) use_own_entry 1 "$@" ;;
     branch) use_own_entry 2 "$@" ;;
@@ -13,6 +14,12 @@ run_stash() {
     *) real_git stash "$@" 9<&- ;;
     esac
     exit
+}
+
+# The lock lasts until descriptor 9 is closed. This uses Python, since macOS has no `flock`.
+lock_stash() {
+    read -r python <"$guard/../python" &&
+        "$python" -IS -c 'import fcntl, signal; signal.alarm(30); fcntl.flock(9, fcntl.LOCK_EX)'
 }
 
 newest_own_entry() {

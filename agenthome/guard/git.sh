@@ -7,10 +7,14 @@
 guard=${agenthome_guard:-${0%/*/*}}
 git_dir=
 
-# Take this folder off PATH, so that neither we nor another wrapper can call this one again.
+# Take this folder off PATH, so that neither we nor another wrapper can call this one again. The
+# `git` in the home goes too: it is there to refuse if this one is lost.
 rest=$PATH: PATH=
 while [ -n "$rest" ]; do
-    [ "${rest%%:*}/git" -ef "$0" ] || PATH=${PATH:+$PATH:}${rest%%:*}
+    case ${rest%%:*} in
+    */.agenthome/agenthome/guard/bin) ;;
+    *) [ "${rest%%:*}/git" -ef "$0" ] || PATH=${PATH:+$PATH:}${rest%%:*} ;;
+    esac
     rest=${rest#*:}
 done
 [ "$AGENTHOME_GIT" != 1 ] || exec git "$@" # It is agenthome itself that runs git.
@@ -68,6 +72,13 @@ hand_over_and_copy_global() {
     exit
 }
 
+# Git skips a hook that is missing or not executable, and takes an empty one for a pass. One that is
+# cut off after its second line fails by itself.
+for hook in reference-transaction pre-commit prepare-commit-msg pre-push pre-rebase post-checkout; do
+    [ -x "$guard/hooks/$hook" ] && { read -r _ && read -r _; } <"$guard/hooks/$hook" ||
+        refuse_as_damaged "hooks/$hook"
+done
+
 case $1 in
 '' | -* | blame | cat-file | check-* | clone | describe | diff | diff-* | fetch | for-each-ref | grep | \
     init | log | ls-* | merge-base | rev-list | show | show-ref | status | var | version)
@@ -93,11 +104,21 @@ changes_checkout() {
     esac
 }
 
+# Sets each variable that is named after $1 to the next line of $1. For a here-document, bash 3.2
+# needs a temporary file, and it goes on without the text if it cannot write one.
+assign_lines() {
+    lines=$1$newline
+    shift
+    for variable; do
+        line=${lines%%"$newline"*} lines=${lines#*"$newline"}
+        eval "$variable=\$line"
+    done
+}
+
 # Whether git acts on the worker's own worktree, through that worktree's own git dir.
 is_at_home() {
-    { read -r git_dir && read -r top; } <<END || return
-$(real_git rev-parse --absolute-git-dir --show-toplevel 2>/dev/null)
-END
+    paths=$(real_git rev-parse --absolute-git-dir --show-toplevel 2>/dev/null) || return
+    assign_lines "$paths" git_dir top
     [ "$git_dir" -ef "${AGENTHOME_OWN_CONFIG%/*}" ] && [ "$top" -ef "$AGENTHOME_WORKTREE" ]
 }
 
@@ -107,11 +128,14 @@ if [ "$1" != stash ] && changes_checkout "$@" && is_at_home; then
 fi
 git_dir= top=
 
-. "$guard/settings.sh"
-. "$guard/common.sh"
-. "$guard/git-branch.sh"
-. "$guard/git-config.sh"
-. "$guard/git-stash.sh"
+load settings.sh
+load common.sh
+load git-branch.sh
+load git-config.sh
+load git-stash.sh
+
+# probe.py asks for this, and takes the answer as proof that this shell can read the scripts.
+[ "$1" != agenthome-probe ] || { echo answered; exit; }
 
 is_watched() {
     case $1 in branch | config | reflog | remote | stash | worktree) ;; *) changes_checkout "$1" ;; esac
@@ -119,9 +143,8 @@ is_watched() {
 
 read_settings
 if [ -n "$name" ]; then
-    { read -r git_dir; read -r common; read -r top; } <<END
-$(real_git rev-parse --path-format=absolute --git-dir --git-common-dir --show-toplevel 2>/dev/null)
-END
+    paths=$(real_git rev-parse --path-format=absolute --git-dir --git-common-dir --show-toplevel 2>/dev/null)
+    assign_lines "$paths" git_dir common top
 fi
 
 if [ -n "$worker" ] && ! is_watched "$1" && alias=$(real_git config "alias.$1" 2>/dev/null) &&

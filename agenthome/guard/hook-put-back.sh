@@ -3,6 +3,8 @@
 
 theirs=${ours%.old}
 target=$project_hooks/${theirs##*/}
-mkdir -p "$project_hooks"
-[ ! -e "$target" ] || cmp -s "$theirs" "$target" || mv "$target" "$target.old"
-cp "$theirs" "$target" && mv "$ours" "$theirs"
+{
+    mkdir -p "$project_hooks"
+    [ ! -e "$target" ] || cmp -s "$theirs" "$target" || mv "$target" "$target.old"
+    cp "$theirs" "$target" && mv "$ours" "$theirs"
+} 2>/dev/null

@@ -1,6 +1,6 @@
 # The hooks' checks on branches, HEAD, the stash and pushes. A check that fails ends the shell.
 
-. "$guard/common.sh"
+load common.sh
 
 git_without_hooks() {
     git -c core.hooksPath=/dev/null "$@"

@@ -7,8 +7,7 @@
 hook=${agenthome_backup_for:-${0##*/}}
 guard=${agenthome_guard:-${0%/*/*}}
 common=${guard%/*/*}
-git_dir= cache= newline='
-'
+git_dir= cache=
 
 real_git() {
     git "$@"
@@ -20,13 +19,17 @@ case $GIT_DIR in /*/worktrees/agenthome-*)
     cache=$guard/cache/${git_dir##*/}${GIT_CONFIG_PARAMETERS:+-agent}
     variables="$git_dir:$GIT_COMMON_DIR:$GIT_EXEC_PATH:$HOME:$XDG_CONFIG_HOME:$GIT_CONFIG"
     variables="$variables:$GIT_CONFIG_GLOBAL:$GIT_CONFIG_SYSTEM:$GIT_CONFIG_NOSYSTEM:$GIT_CONFIG_PARAMETERS"
-    [ -z "$GIT_CONFIG_COUNT" ] || . "$guard/numbered-settings.sh"
+    [ -z "$GIT_CONFIG_COUNT" ] || load numbered-settings.sh
     ;;
 esac
 # A cache that is out of date or damaged does not reach its last line, which sets `has_settings`.
 has_settings=
 [ ! -r "$cache" ] || command . "$cache" 2>/dev/null
-[ -n "$has_settings" ] || . "$guard/settings-cache.sh"
+case $has_settings in
+1) ;;
+uncached) load settings.sh && read_settings ;;
+*) load settings-cache.sh ;;
+esac
 : "${project_hooks:=$common/hooks}"
 
 # Husky's hooks are in an ignored folder, which a new worktree lacks. Use the main checkout's
@@ -77,7 +80,7 @@ if [ -n "$agenthome_backup_for" ]; then
     esac
 else
     for ours in "$guard"/hooks/*.old; do
-        [ ! -f "$ours" ] || . "$guard/hook-put-back.sh" 2>/dev/null
+        [ ! -f "$ours" ] || load hook-put-back.sh
     done
 fi
 
@@ -85,41 +88,41 @@ fi
 case ${name:+$hook}:$1 in
 reference-transaction:prepared)
     read_input
-    is_one_tag_or_remote_ref || { . "$guard/hook-refs.sh" && for_each_update check_update; }
+    is_one_tag_or_remote_ref || { load hook-refs.sh && for_each_update check_update; }
     ! has_project_hook || replay | run_project_hook "$@"
     ;;
 reference-transaction:committed)
     read_input
     case $input in *" 0000000000"*" refs/heads/"*)
-        . "$guard/hook-refs.sh"
+        load hook-refs.sh
         for_each_update forget_if_deleted
         ;;
     esac
     ! has_project_hook || replay | run_project_hook "$@"
     ;;
 pre-push:*)
-    . "$guard/hook-refs.sh"
+    load hook-refs.sh
     input=$(cat)
     replay | check_push "$1" || exit
     replay | run_project_hook "$@"
     ;;
 pre-rebase:*)
-    . "$guard/hook-refs.sh"
+    load hook-refs.sh
     (check_rebase "$@") || { undo_autostash; exit 1; }
     run_project_hook "$@"
     ;;
 post-checkout:*)
-    . "$guard/hook-refs.sh"
+    load hook-refs.sh
     check_head "$@" && run_project_hook "$@"
     ;;
 pre-commit:*)
-    . "$guard/common.sh"
-    . "$guard/hook-commit.sh"
+    load common.sh
+    load hook-commit.sh
     is_others_checkout && refuse_others_checkout commit
     run_project_hook "$@" && check_dependency_links && check_lease # The project's hook may stage more.
     ;;
 prepare-commit-msg:*) # `--no-verify` does not skip this one.
-    . "$guard/common.sh"
+    load common.sh
     is_others_checkout && refuse_others_checkout commit
     run_project_hook "$@"
     ;;

@@ -33,7 +33,7 @@ def add_agent(context: Context, record: Record) -> None:
     generated_files.cache_folder(context).mkdir(exist_ok=True)
     write_quick_check(context, record)
     _write_index(context, record)
-    _write_hooks_in_home(record)
+    _write_files_in_home(record)
     _update_worktree_config(context, record)
     # A later include counts as a conflict too, because its file may set any of those keys.
     if not is_included(context, (*_CONFLICTING_KEYS, "include")):
@@ -146,10 +146,11 @@ def _handle_lefthook(hooks: Path) -> None:
         _write(hooks / "pre-push.old/README", advice)
 
 
-def _write_hooks_in_home(record: Record) -> None:
+def _write_files_in_home(record: Record) -> None:
     if (record.home / identity.FILE).exists():
+        _write(record.home / generated_files.GIT_IN_HOME, generated_files.REFUSING_GIT)
         hooks = record.home / identity.HOOKS
-        _write(hooks / "any", generated_files.HOOK_IN_HOME)
+        _write(hooks / "any", generated_files.hook_in_home())
         for name in set(generated_files.HOOKS).difference(os.listdir(hooks)):
             (hooks / name).symlink_to("any")
 

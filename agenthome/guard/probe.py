@@ -1,6 +1,8 @@
 """Finding out whether the guard is on, by trying it. Its files can look right and do nothing."""
 
 import os
+import subprocess
+from pathlib import Path
 
 from agenthome.git import gitconfig
 from agenthome.git.runner import failure, git
@@ -31,7 +33,17 @@ def is_on(context: Context, record: Record) -> bool:
     was_refused = f"answered {ref}" in tried.stderr
     if has_files and tried.status and not was_refused:
         raise failure("update-ref", tried)
-    return has_files and was_refused
+    return has_files and was_refused and _wrapper_answers(context)
+
+
+def _wrapper_answers(context: Context) -> bool:
+    wrapper = generated_files.folder(context) / "bin/git"
+    env = {"PATH": os.environ.get("PATH", os.defpath)}
+    try:
+        tried = subprocess.run([wrapper, "agenthome-probe"], env=env, capture_output=True)
+    except OSError:
+        return False
+    return (tried.stdout, tried.stderr) == (b"answered\n", b"")
 
 
 def _without_callers_hooks_path() -> dict[str, str]:
@@ -44,7 +56,19 @@ def _without_callers_hooks_path() -> dict[str, str]:
 
 
 def has_hooks_of_any_release(context: Context, record: Record) -> bool:
-    """Another release's hooks may not answer `is_on`, so this only checks that git can run them."""
-    hooks = generated_files.folder(context) / "hooks"
-    can_run = all(os.access(hooks / name, os.X_OK) for name in generated_files.HOOKS)
-    return can_run and dict(gitconfig.entries(record.worktree)).get("core.hookspath") == str(hooks)
+    """Another release's guard may not answer `is_on`, so this only checks that it can be run."""
+    guard = generated_files.folder(context)
+    hooks, scripts = guard / "hooks", sorted(guard.glob("*.sh"))
+    programs = [hooks / name for name in generated_files.HOOKS]
+    if guard / "git.sh" in scripts:
+        programs.append(guard / "bin/git")
+    return (
+        all(os.access(path, os.X_OK) and files.read(path) for path in programs)
+        and all(map(_is_valid_shell, {guard / "hook.sh", *scripts}))
+        and dict(gitconfig.entries(record.worktree)).get("core.hookspath") == str(hooks)
+    )
+
+
+def _is_valid_shell(script: Path) -> bool:
+    parsed = subprocess.run(["/bin/sh", "-n", script], capture_output=True)
+    return parsed.returncode == 0 and bool(files.read(script))

@@ -5,7 +5,7 @@
 # differs, or if any config file has appeared, gone or changed. A shell can only compare two files'
 # times, so each config file has a stamp, which is an empty file with the same time.
 
-. "$guard/settings.sh"
+load settings.sh
 
 # Unlike `echo`, this leaves a backslash alone.
 say() {
@@ -78,10 +78,10 @@ cache_text() {
         for setting in $settings; do
             eval "say \"$setting=\$(quoted \"\$$setting\")\""
         done
+        say has_settings=1
     else
-        say '. "$guard/settings.sh" && read_settings'
+        say has_settings=uncached
     fi
-    say has_settings=1
 }
 
 # Each writer has its own stamps, so that old settings are never paired with newer stamps.

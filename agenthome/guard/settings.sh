@@ -7,7 +7,12 @@ settings='name branch main bases slot checkout allow_lists worker own_config
 # wherever it runs. For anyone else, the agent is the one whose worktree git runs in.
 read_settings() {
     for setting in $settings; do eval "$setting="; done
-    while read -r key value; do
+    rows=$(real_git config --get-regexp '^(core\.(hookspath|ignorecase)$|agenthome\.)' 2>/dev/null)$newline
+    while [ -n "$rows" ]; do
+        row=${rows%%"$newline"*} rows=${rows#*"$newline"}
+        key=${row%% *}
+        value=${row#"$key"}
+        value=${value# }
         case $key in
         core.hookspath)
             hooks_in_force=$value
@@ -26,9 +31,7 @@ read_settings() {
         agenthome.worker) worker=$value ;;
         agenthome.ownconfig) own_config=$value ;;
         esac
-    done <<END
-$(real_git config --get-regexp '^(core\.(hookspath|ignorecase)$|agenthome\.)' 2>/dev/null)
-END
+    done
     case $project_hooks in
     '~'* | '%('*) project_hooks=$(real_git -c "a.path=$project_hooks" config --path a.path) ;;
     esac

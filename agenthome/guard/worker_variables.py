@@ -23,7 +23,9 @@ def with_guard(context: Context, record: Record, env: Mapping[str, str]) -> dict
     ):
         return dict(env)
     agenthome_bin, rest = env["PATH"].split(os.pathsep, 1)
-    guarded = {**env, "PATH": os.pathsep.join((agenthome_bin, str(_wrapper_folder(context)), rest))}
+    ours = (_wrapper_folder(context), (record.home / generated_files.GIT_IN_HOME).parent)
+    folders = [str(folder) for folder in ours if os.pathsep not in str(folder)]
+    guarded = {**env, "PATH": os.pathsep.join((agenthome_bin, *folders, rest))}
     conditions = [f"gitdir:**/worktrees/{record.slot}"]
     if record.tracks_main:
         # Gemini CLI overrides `core.hooksPath` in its shell. Git reads this variable after that.
@@ -49,8 +51,7 @@ def _wrapper_folder(context: Context) -> Path:
         return guard / "bin"
     # PATH has no way to quote a colon.
     path = platformdirs.user_state_path("agenthome") / locate.fingerprint(context.store) / "git"
-    script = f'#!/bin/sh\nagenthome_guard={shlex.quote(str(guard))}\n. "$agenthome_guard/git.sh"\n'
-    files.write(path, script, 0o777)
+    files.write(path, generated_files.stub("git.sh", shlex.quote(str(guard))), 0o777)
     return path.parent
 
 

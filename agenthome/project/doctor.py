@@ -120,7 +120,7 @@ def _agent_problems(context: Context, record: Record, has_checker: bool) -> Iter
             name, "unlocked", f"{name}'s worktree is not locked against removal"
         )
     if not _is_guarded(context, record):
-        message = f"{name}'s git hooks or settings are not in force"
+        message = f"{name}'s git hooks, git wrapper or settings are damaged or not in force"
         yield health.fixable_problem(name, "guard_missing", message)
     yield from _hooks_path_problems(context, record)
 

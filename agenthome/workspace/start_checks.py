@@ -23,7 +23,7 @@ def require_guard(context: Context, record: Record) -> None:
     if not context.settings.guard:
         return
     if not probe.is_on(context, record):
-        message = f"git does not run the guard's hooks in {record.name}'s worktree"
+        message = f"the guard is damaged, or git does not run it in {record.name}'s worktree"
         raise RefusedError("guard_missing", message, health.DOCTOR_FIX_HINT)
     if not has_checker and load_from_main.for_agent(context, record).has_rules:
         message = (

@@ -185,7 +185,6 @@ def test_a_worker_gets_its_own_stash_from_under_another(team, repo, ana, busy):
 
 
 def test_workers_stash_side_by_side(team):
-    need("flock")
     names = [agent.name for agent in team.add_many(["a", "b", "c"])]
     loop = """for n in 1 2 3 4 5; do echo $AGENTHOME_NAME $n > README.md
         git stash -q; git stash pop -q; grep -x "$AGENTHOME_NAME $n" README.md; done"""
