@@ -108,6 +108,8 @@ def _window(context: Context, record: Record) -> Window:
         was_launched=window.last_launch(context, record) is not None,
         should_run=wanted is not None,
         headless=bool(wanted and wanted.headless),
+        timeout=wanted.timeout if wanted else None,
+        timed_out_after=status.timed_out_after,
     )
 
 

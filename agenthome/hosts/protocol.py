@@ -100,6 +100,8 @@ class Window:
     was_launched: bool = False
     should_run: bool = False
     headless: bool = False
+    timeout: float | None = None
+    timed_out_after: float | None = None
 
 
 @dataclass(frozen=True)

@@ -78,9 +78,12 @@ def _has_given_verdict(case: Case) -> bool:
 def _judge_undelivered(case: Case, record: Record, status: Status) -> None:
     said = _last_words(case, record)
     is_late = time.time() >= case.attempt.launched + case.limits.timeout
-    if cause := outages.cause(status, said):
+    if status.timed_out_after is not None:  # This may be the timeout of an earlier run.
+        case.fail(f"it timed out after {status.timed_out_after:g} s")
+    elif cause := outages.cause(status, said):
         _pause(case, record, f"its provider is not available: {cause}")
     elif status.activity != "stopped" or (status.by_request and is_late):
+        # The run's own deadline came first, or the worker has lost its supervisor.
         case.fail(f"it timed out after {case.limits.timeout:g} s")
     else:
         why = f"it stopped without delivering: {status.detail or 'someone stopped it'}"

@@ -54,7 +54,9 @@ def launch(case: Case) -> None:
         if found.host and attempt.launched:
             window.forget_exit(context, found)
         headless = registry.has_adapter(context, found.runtime)
-        mode = Mode(headless, resume=attempt.launched > 0, unattended=True)
+        mode = Mode(
+            headless, resume=attempt.launched > 0, unattended=True, timeout=case.limits.timeout
+        )
         up.open_window_once(context, found, mode)  # A run that was killed may have started it.
     if case.advance(Stage.WORKING, launched=time.time()):
         verb = "goes on with" if attempt.launched else "has started"

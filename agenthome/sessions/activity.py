@@ -26,6 +26,8 @@ class Status:
     supervisor: ProcessId | None = None
     """Tells this launch's status from that of an earlier one."""
     runtime: ProcessId | None = None
+    timed_out_after: float | None = None
+    """Its timeout in seconds, if that is what stopped it."""
 
 
 def save(context: Context, record: Record, status: Status) -> None:

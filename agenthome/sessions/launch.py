@@ -24,6 +24,8 @@ class Mode:
     resume: bool = False
     unattended: bool = False
     """Set by `run`, which deals with an agent that stops, so that no person is called for it."""
+    timeout: float | None = None
+    """After this many seconds, the supervisor stops the runtime and all that it has started."""
 
 
 @dataclass(frozen=True)

@@ -121,9 +121,11 @@ def _default_names(context: Context, mode: Mode) -> list[str]:
 
 
 def _as_before(context: Context, record: Record, mode: Mode) -> Mode:
-    """An agent that was interrupted in a headless run is resumed in one."""
+    """An agent that was interrupted in a headless run is resumed in one, with its timeout."""
     before = window.should_run(context, record) if mode.resume else None
-    return replace(mode, headless=True) if before and before.headless else mode
+    if before is None:
+        return mode
+    return replace(mode, headless=mode.headless or before.headless, timeout=before.timeout)
 
 
 def _start_all(attempts: list[_Attempt], *, dry_run: bool) -> list[Agent]:

@@ -35,6 +35,7 @@ class ShouldRun:
     """Stored from an agent's start until it is stopped or exits. A reboot leaves it in place."""
 
     headless: bool
+    timeout: float | None = None
 
 
 def last_launch(context: Context, record: Record) -> Launch | None:
@@ -48,7 +49,8 @@ def status(context: Context, record: Record) -> Status:
     """For an agent on a host, this is what the host last said. It does not ask again."""
     if record.host:
         seen = hosts.mirror.load(context, record).window
-        return Status(seen.activity, seen.since, seen.detail, seen.failed, seen.by_request)
+        said = Status(seen.activity, seen.since, seen.detail, seen.failed, seen.by_request)
+        return replace(said, timed_out_after=seen.timed_out_after)
     launch = last_launch(context, record)
     if launch is None:
         return Status("stopped")
@@ -79,7 +81,7 @@ def has_exited(context: Context, record: Record) -> bool:
 def should_run(context: Context, record: Record) -> ShouldRun | None:
     if record.host:
         seen = hosts.mirror.load(context, record).window
-        return ShouldRun(seen.headless) if seen.should_run else None
+        return ShouldRun(seen.headless, seen.timeout) if seen.should_run else None
     with suppress(InputError):
         return jsonfile.load(should_run_file(context, record), ShouldRun)
     return None
@@ -102,7 +104,8 @@ def start(context: Context, record: Record, plan: "Plan") -> None:
             process = tracking.identify(pane.pid) or tracking.ProcessId(pane.pid, "")
             starting = Status("starting", task_store.now(), supervisor=process)
             activity.save(context, record, starting)
-            jsonfile.save(should_run_file(context, record), ShouldRun(plan.mode.headless))
+            wanted = ShouldRun(plan.mode.headless, plan.mode.timeout)
+            jsonfile.save(should_run_file(context, record), wanted)
             jsonfile.save(launch_file, Launch(pane, process))
         except BaseException:
             plan_file.unlink()

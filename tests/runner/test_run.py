@@ -16,6 +16,7 @@ from helpers import (
     configure,
     eventually,
     git,
+    is_alive,
     listed,
     process,
     raises,
@@ -232,6 +233,33 @@ def test_ctrl_c_leaves_the_workers_for_the_next_run_to_take_over(workers, team, 
         again = pool.submit(team.run)
         (log / "go").touch()
     assert again.result().finished == ("a", "b") and starts(log) == ["run-a-1", "run-b-1"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("role", ["", "review"])
+def test_an_agent_stops_at_its_timeout_with_no_run(workers, team, repo, role):
+    log = workers("land.review = true")
+    children = f"for c in '' setsid 'env -i'; do ($c sleep 600 & echo $! >> {log}/pids); done"
+    stuck = f"trap '' HUP; {children}; echo 'rate limit'; echo $$ >> {log}/pids; hang"
+    team.add_task(f"{role}*: {stuck}\n*: work a", id="a")
+    with running(repo, "--timeout", "4"):
+        eventually(lambda: (log / "pids").exists() and (log / "pids").read_text().count("\n") == 4)
+    pids = [int(pid) for pid in (log / "pids").read_text().split()]
+    eventually(lambda: not any(map(is_alive, pids)) and not any(a.running for a in team.agents()))
+    assert team.up(resume=True) == []
+    team.run(attempts=1)
+    assert team.task("a").history[-1].reason == "it timed out after 4 s"
+
+
+@pytest.mark.slow
+def test_a_worker_that_exits_with_no_run_leaves_nothing_running(workers, team, repo):
+    log = workers()
+    team.add_task(f"*: wait_for go; setsid sleep 600 & echo $! > {log}/pid; work a", id="a")
+    with running(repo):
+        eventually(lambda: starts(log))
+    (log / "go").touch()
+    eventually(lambda: not team.agents()[0].running)
+    assert not is_alive(int((log / "pid").read_text())) and team.run().ok
 
 
 @pytest.mark.slow

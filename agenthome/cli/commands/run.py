@@ -87,7 +87,7 @@ def _interrupted(team: Team) -> AgenthomeError:
     if running:
         message = f"the run was interrupted, and these are still running: {', '.join(running)}"
         hint = (
-            "Run the same command to take them over. Until then they have no timeout or budget. "
+            "Run the same command to take them over. Each still stops at its timeout. "
             "`agenthome team down NAME` stops one, which uses up that attempt."
         )
     return _Interrupted("interrupted", message, hint, running=running)

@@ -22,6 +22,7 @@ from agenthome.sessions.supervisor.alerts import Alerts
 from agenthome.sessions.supervisor.courier import Courier
 from agenthome.sessions.supervisor.interactive import Watcher
 from agenthome.sessions.supervisor.recorder import Recorder
+from agenthome.sessions.supervisor.time_limit import TimeLimit
 from agenthome.state import events, task_store
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
@@ -57,7 +58,12 @@ class Supervisor:
         self._child: subprocess.Popen[bytes] | None = None
         self._process: tracking.ProcessId | None = None
         self._was_signalled = False
+        self._limit = TimeLimit(plan.mode.timeout, lambda: self._guarded(self._stop_processes))
         self._saved = 0.0
+
+    @property
+    def _is_stopping(self) -> bool:
+        return self._was_signalled or self._limit.has_passed
 
     def run(self) -> int:
         """Returns the runtime's exit status, in the form that a shell gives."""
@@ -66,11 +72,12 @@ class Supervisor:
         # The terminal sends these to the runtime too.
         for number in (signal.SIGINT, signal.SIGQUIT):
             signal.signal(number, lambda *_: None)
-        while True:
-            status = self._run_past_start_race()
-            self._guarded(lambda: self._recorder.save(keep_full_screen=bool(self._watcher)))
-            if status != 0 or not self._prepare_next_turn():
-                break
+        with self._limit:
+            while True:
+                status = self._run_past_start_race()
+                self._guarded(lambda: self._recorder.save(keep_full_screen=bool(self._watcher)))
+                if status != 0 or not self._prepare_next_turn():
+                    break
         self._guarded(lambda: self._record_exit(status))
         self._alerts.finish()
         return status if status >= 0 else 128 - status
@@ -80,6 +87,11 @@ class Supervisor:
         if self._child and not self._was_signalled:
             self._child.send_signal(number)
         self._was_signalled = True
+
+    def _stop_processes(self) -> None:
+        """The `notify` hook is spared: it has its own session and its own mark."""
+        mark = tracking.mark(self._record, window.PURPOSE)
+        tracking.stop(mark, self._record.home, tracking.in_session(os.getpid()))
 
     def _guarded(self, work: Callable[[], object]) -> None:
         """No failure here, such as a full disk, may end the agent or garble its screen."""
@@ -94,7 +106,7 @@ class Supervisor:
         words = self._adapter.start_race if self._adapter else ()
         for earlier_races in range(_MAX_START_RACES):
             status = self._run_once()
-            is_early = self._status.activity not in ("working", "idle") and not self._was_signalled
+            is_early = self._status.activity not in ("working", "idle") and not self._is_stopping
             screen = tmux.read(self._launched.pane) if status and words and is_early else None
             if not (screen and sum(map(screen.text.count, words)) > earlier_races):
                 break
@@ -131,7 +143,7 @@ class Supervisor:
         self._guarded(self._look)
         # No hook confirms these prompts. If the run failed, the next start has its messages again.
         has_read_prompt = not self._reader.error if self._reader else self._adapter is None
-        if child.returncode == 0 and has_read_prompt and not self._was_signalled:
+        if child.returncode == 0 and has_read_prompt and not self._is_stopping:
             self._guarded(self._courier.confirm)
         return child.returncode
 
@@ -146,28 +158,28 @@ class Supervisor:
                 self._plan = launch.prepare(self._context.reread(), self._record, mode)
                 self._courier = Courier(self._context, self._record, self._plan.messages)
 
-        if finished.mode.headless and not self._was_signalled:
+        if finished.mode.headless and not self._is_stopping:
             self._guarded(prepare)
         return self._plan is not finished
 
     def _tick(self) -> None:
         if self._was_signalled and not os.isatty(0):  # tmux is gone, so nobody can reach the agent.
             self._set(Status("stopped", detail="it was interrupted"))
-            tracking.stop(tracking.mark(self._record, window.PURPOSE), self._record.home)
+            self._stop_processes()
             return
         now = time.time()
         is_quiet = now - os.fstat(0).st_mtime > _QUIET_SECONDS
         self._look(if_older_than=_QUIET_LOOK_SECONDS if is_quiet else _LOOK_SECONDS)
         if now - self._saved > (_QUIET_LOOK_SECONDS if is_quiet else _SAVE_SECONDS):
             self._saved = now
-            self._recorder.save(keep_full_screen=bool(self._watcher) and self._was_signalled)
+            self._recorder.save(keep_full_screen=bool(self._watcher) and self._is_stopping)
         if self._adapter and self._status.activity == "idle":
             self._courier.deliver(self._launched.pane, self._adapter.input_prompt, self._is_idle)
         self._alerts.check(self._status)
 
     def _is_idle(self) -> bool:
         self._look()
-        return self._status.activity == "idle" and not self._was_signalled
+        return self._status.activity == "idle" and not self._is_stopping
 
     def _look(self, if_older_than: float = 0) -> None:
         if self._status.activity == "stopped":
@@ -197,6 +209,13 @@ class Supervisor:
             self._status = new
 
     def _record_exit(self, code: int) -> None:
+        if self._limit.has_passed:
+            seconds = self._plan.mode.timeout
+            window.should_run_file(self._context, self._record).unlink(missing_ok=True)
+            detail = f"it timed out after {seconds:g} s"
+            self._set(Status("stopped", detail=detail, timed_out_after=seconds))
+            events.append(self._context, EventKind.STOPPED, detail, self._record)
+            return
         if self._was_signalled:
             self._set(Status("stopped", detail="it was interrupted"))
             return
