@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from agenthome import hosts
+from agenthome.credentials import scrub_hosts
 from agenthome.errors import InputError, did_you_mean
 from agenthome.forge import address, token_host, transfer
 from agenthome.git import upstream
 from agenthome.hosts.dispatch import on_host
 from agenthome.process import environment
-from agenthome.state import agents, events, locks, permissions, secrets
+from agenthome.state import agents, events, locks, permissions, scrub, secrets
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
@@ -33,12 +34,17 @@ def put(context: Context, name: str, key: str, value: str) -> None:
             events.append(context, EventKind.SECRET_SET, key, record)
         if record.host:  # The copy here is for masking it, and for finding it in commits.
             _set_there(context, record, key, value)
-        if key != secrets.GIT_TOKEN or not record.has_worktree:
-            return
-        url = _remote_url(context)
-        origin = address.token_origin(url)
-        token_host.remember(context, record, url)
-        _set_token_origin(context, record, origin)
+        if key == secrets.GIT_TOKEN and record.has_worktree:
+            _use_git_token(context, record)
+        scrub.team(context.store, {f"{record.name}'s {key}": value})
+    scrub_hosts.of_teammates(context, record)
+
+
+def _use_git_token(context: Context, record: Record) -> None:
+    url = _remote_url(context)
+    origin = address.token_origin(url)
+    token_host.remember(context, record, url)
+    _set_token_origin(context, record, origin)
     if origin:
         context.note(f"git gives this token to {origin} only", record.name)
     elif (remote := address.parse(url)).site and not remote.is_http:
@@ -74,6 +80,7 @@ def _set_there(context: Context, record: Record, key: str, value: str | None) ->
     with _editing(context, record.name):
         if value is not None:
             secrets.put(record.home, key, value)
+            scrub.team(context.store, {f"{record.name}'s {key}": value})
         elif key in secrets.values(record.home):
             secrets.remove(record.home, key)
 

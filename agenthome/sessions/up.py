@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from agenthome import hosts
+from agenthome.credentials import scrub_hosts
 from agenthome.errors import (
     AgenthomeError,
     FailedError,
@@ -22,7 +23,7 @@ from agenthome.runtimes import registry
 from agenthome.sessions import conversation, launch, tmux, window
 from agenthome.sessions.agent_summary import describe
 from agenthome.sessions.launch import Mode
-from agenthome.state import agents, identity, locks, task_store, trust
+from agenthome.state import agents, identity, locks, scrub, task_store, trust
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.state.reachable_teams import Teams
@@ -182,6 +183,8 @@ def _start_on_host(attempt: _Attempt, *, dry_run: bool) -> _Attempt:
     assert record
     if dry_run and hosts.mirror.load(context, record).is_down:
         return replace(attempt, started=task_store.now())
+    if not dry_run:
+        scrub_hosts.catch_up(context, record)
     steps = _start_there(context, record, attempt.mode, dry_run)
     verb = "resume" if steps == (f"resume {record.runtime}",) else "start"
     return replace(attempt, started=task_store.now() if steps else None, verb=verb)
@@ -229,7 +232,9 @@ def _open_window(attempt: _Attempt) -> _Attempt:
             return replace(attempt, started=None)
         context.emit(Event("step", f"start {record.runtime}", name))
         record = home_files.update_workplace(context, record)
-        window.start(context, record, launch.prepare(context, record, attempt.mode))
+        plan = launch.prepare(context, record, attempt.mode)
+        scrub.new_keys(context.store, plan.lead_env)
+        window.start(context, record, plan)
     return replace(attempt, record=record)
 
 

@@ -10,6 +10,8 @@ The store is `<git common dir>/agenthome/`, or `agents/instances/.agenthome/` wi
     run.json               exists from a run's start to its end
     tasks/<id>.json        every task
     events.jsonl           the event log
+    secrets-changed        rewritten whenever a secret is set
+    scrubbed/              a mark for each of the lead's keys that was removed from the logs
     archives/<archive>/    saved work
     reports/<name>/        delivery reports
     spares/<slot>.json     a worktree that is ready for the next add
@@ -25,6 +27,7 @@ from agenthome import lazy
 
 if TYPE_CHECKING:
     import hashlib as hashlib
+    import tarfile as tarfile
 
     import filelock as filelock
     import platformdirs as platformdirs
@@ -43,6 +46,7 @@ else:
     __getattr__ = lazy.submodules(__name__)
     filelock = lazy.Module("filelock")
     hashlib = lazy.Module("hashlib")
+    tarfile = lazy.Module("tarfile")
     platformdirs = lazy.Module("platformdirs")
     caller = lazy.Module("agenthome.state.caller")
     homes_folder = lazy.Module("agenthome.state.homes_folder")

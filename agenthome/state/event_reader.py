@@ -37,7 +37,7 @@ class Follower:
         parsed = filter(None, (events.parse(line, self._path) for line in reversed(self._unread)))
         newest = list(islice(filter(self._is_wanted, parsed), self._last))
         self._last, self._unread = None, []
-        # Mask again, in case a secret was set after the event was logged.
+        # A line may have been read just before its value became a secret.
         to_mask = secrets.of_team(self._context.store) if newest else {}
         return [replace(e, message=secrets.mask(e.message, to_mask)) for e in reversed(newest)]
 
@@ -73,17 +73,18 @@ def _events(
 
 def _tail(path: Path) -> Iterator[list[bytes]]:
     """On each `next`, yield the new complete lines. Keeps working if `trim` replaces the file."""
-    last = b""  # No line is empty.
+    last = b""  # No id is empty.
     while True:
         if not path.exists():
             yield []
             continue
         with path.open("rb") as log:
             lines = _complete_lines(log)
-            lines = lines[lines.index(last) + 1 :] if last in lines else lines
+            ids = list(map(_id_of, lines)) if last else []
+            lines = lines[ids.index(last) + 1 :] if last in ids else lines
             is_replaced = False
             while True:
-                last = lines[-1] if lines else last
+                last = _id_of(lines[-1]) if lines else last
                 yield lines
                 if is_replaced:
                     break
@@ -91,6 +92,11 @@ def _tail(path: Path) -> Iterator[list[bytes]]:
                 open_inode = os.fstat(log.fileno()).st_ino
                 is_replaced = not path.exists() or path.stat().st_ino != open_inode
                 lines = _complete_lines(log)
+
+
+def _id_of(line: bytes) -> bytes:
+    """The id comes last. The rest of the line changes if a secret is removed from it."""
+    return line.rpartition(b'"id":')[2].strip()
 
 
 def _complete_lines(log: BinaryIO) -> list[bytes]:

@@ -13,7 +13,7 @@ from contextvars import ContextVar
 
 from agenthome.errors import RefusedError
 from agenthome.git import runner
-from agenthome.state import filelock
+from agenthome.state import filelock, scrub
 from agenthome.state.context import Context
 from agenthome.util import files
 
@@ -67,7 +67,7 @@ def held(context: Context, name: str, doing: str, timeout: float) -> Iterator[No
         # Unlocking also frees the lock for the git processes that inherited it. After Ctrl-C we
         # only close our copy, because such a git may still be running.
         try:
-            with runner.sharing_lock(descriptor):
+            with runner.sharing_lock(descriptor), scrub.afterwards(context.store):
                 yield
         except Exception:
             filelock.unlock_descriptor(descriptor)

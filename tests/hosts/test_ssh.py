@@ -352,3 +352,32 @@ def test_a_blocked_workers_log_is_brought_here(team, use):
     team.add_task("Ask", id="a")
     (task,) = team.run(hosts=["box"]).tasks
     assert task.state == "blocked" and "thinking" in team.task("a").history[0].log.read_text()
+
+
+def test_a_new_secret_leaves_the_logs_on_hosts(team, repo, use, events):
+    use("hooks.setup = 'echo first-value second-value'", box="ssh")
+    team.add("ana", host="box")
+    team.add("bob")
+    team.assign("ana", "Use first-value and second-value")
+    team.set_secret("ana", "OWN", "first-value")
+    team.set_secret("bob", "SEEN", "second-value")
+    team.set_secret("bob", "UNSEEN", "third-value")
+    store = "$(git rev-parse --git-common-dir)/agenthome"
+    search = f"grep -rlE '(first|second)-value' {store}/state {store}/tasks {store}/e* ../TASK.md"
+    assert (
+        out(team, f"{search} --exclude='exec-*' || grep -r third-valu[e] ../.agenthome || :") == ""
+    )
+    assert [e.message for e in team.events("ana") if e.kind == "assigned"] == [
+        "Use [ana's OWN] and [bob's SEEN]"
+    ]
+
+
+def test_a_worker_on_a_host_stops_at_its_timeout_with_no_run(team, repo, use):
+    use("runtime = 'stuck'\nruntimes.stuck.command = ['sh', '-c', 'sleep 600']", box="ssh")
+    team.add_task("Wait", id="a")
+    flags = ("--timeout", "5", "--host", "box")
+    with process(sys.executable, "-m", "agenthome", "run", *flags, cwd=repo):
+        eventually(lambda: any(event.kind == "started" for event in team.events()), 120)
+    eventually(lambda: not team.agents()[0].running)
+    team.run(attempts=1, hosts=["box"])
+    assert team.task("a").history[0].reason == "it timed out after 5 s"
