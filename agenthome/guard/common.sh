@@ -72,10 +72,11 @@ is_others_checkout() {
     case ${git_dir##*/} in agenthome-*) return 0 ;; esac
     [ -z "$AGENTHOME_ADDING_WORKTREE" ] && [ ! -e "$git_dir/added-by-$slot" ] || return 1
     # One that was added without the wrapper has no such mark. It counts as the worker's if it is
-    # in the home, or on no branch of anyone else's.
+    # in the home, or on a branch of its own. The hooks also pass one that is on no branch, since
+    # they run while it is being added.
     case $(real_git rev-parse --show-toplevel)/ in "$AGENTHOME_HOME"/*) return 1 ;; esac
     head=${1:-$(real_git symbolic-ref --quiet HEAD)}
-    case $head in refs/heads/*) ! is_own_branch "$head" ;; *) return 1 ;; esac
+    case $head in refs/heads/*) ! is_own_branch "$head" ;; *) [ -n "$is_wrapper" ] ;; esac
 }
 
 refuse_others_checkout() {

@@ -5,7 +5,7 @@
 # stash, branch names, worktrees, and the files of someone else's checkout.
 
 guard=${agenthome_guard:-${0%/*/*}}
-git_dir=
+git_dir= is_wrapper=1
 
 # Take this folder off PATH, so that neither we nor another wrapper can call this one again. The
 # `git` in the home goes too: it is there to refuse if this one is lost.

@@ -7,7 +7,7 @@
 hook=${agenthome_backup_for:-${0##*/}}
 guard=${agenthome_guard:-${0%/*/*}}
 common=${guard%/*/*}
-git_dir= cache=
+git_dir= cache= is_wrapper=
 
 real_git() {
     git "$@"

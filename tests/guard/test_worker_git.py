@@ -268,3 +268,11 @@ def test_with_the_guard_off_a_worker_has_plain_git(team, repo):
     team.add("ana")
     as_agent(team, "ana", f"git -C {repo} commit --allow-empty -m x; git config a.b c")
     assert git(repo, "config", "a.b") == "c"
+
+
+def test_a_persons_worktree_with_a_detached_head_is_not_the_workers(team, repo, ana, tmp_path):
+    git(repo, "worktree", "add", "--detach", tmp_path / "mine")
+    (tmp_path / "mine/README.md").write_text("edited")
+    refused = as_agent(team, "ana", f"git -C {tmp_path}/mine reset --hard", status=1)
+    assert "may not" in refused.stderr and (tmp_path / "mine/README.md").read_text() == "edited"
+    as_agent(team, "ana", f"git worktree add -d {tmp_path}/own; git -C {tmp_path}/own reset --hard")
