@@ -38,15 +38,20 @@ def team(store: Path, values: Values) -> None:
     _scrub(store, values)
 
 
+def stamp(store: Path) -> bytes:
+    """Changes whenever a secret is set."""
+    return files.read(store / _STAMP) or b""
+
+
 @contextmanager
 def afterwards(store: Path) -> Iterator[None]:
     """For work that may have read a value before it became a secret, and write it after."""
-    before = files.read(store / _STAMP)
+    before = stamp(store)
     try:
         yield
     finally:
         with suppress(OSError):  # A sandbox cannot write these files.
-            if files.read(store / _STAMP) != before:
+            if stamp(store) != before:
                 _scrub(store, secrets.of_team(store))
 
 

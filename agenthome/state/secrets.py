@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import is_dataclass, replace
 from functools import lru_cache
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 from urllib.parse import quote, quote_plus
 
@@ -127,7 +129,7 @@ class Finder:
         for value, name in self._long.items():
             start = -1
             while (start := text.find(value[:_SHORTEST_PART], start + 1)) >= 0:
-                kept = len(os.path.commonprefix([value, text[start : start + len(value)]]))
+                kept = sum(takewhile(bool, map(eq, value, text[start : start + len(value)])))
                 if kept >= _TELLING_START or text.startswith("…", start + kept):
                     yield start, start + kept, name
             if self._is_wrapped and "\n" in text and len(value) <= 4096:

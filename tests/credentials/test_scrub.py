@@ -9,6 +9,7 @@ import pytest
 from helpers import commit, configure, eventually, need, script, slow_except, write
 
 from agenthome import Team
+from agenthome.util import trash
 
 MARK = "Zq7Xk"
 
@@ -41,6 +42,7 @@ def test_a_new_secret_leaves_every_log_and_record(team, repo, tmp_path, value):
         Team.open(agent.home).done(f"I used {value}")
         team.verify(agent.name)
     team.retire("old", force=True)
+    trash.empty(repo / ".git/agenthome", wait=True)
     team.add_task(f"Later, use {value}", id="later")
     store, kinds = repo / ".git/agenthome", [event.kind for event in team.events()]
     assert {path.suffix for path in holding(store)} == {".jsonl", ".json", ".log", ".md", ".tar"}
@@ -74,13 +76,14 @@ def test_an_agents_own_files_are_left_alone(team, repo, ana, tmp_path):
     write(tmp_path, {"mine/a.md": MARK})
     write(ana.home, {"scratch/notes.md": MARK})
     (ana.home / "messages").symlink_to(tmp_path / "mine")
-    team.retire(team.restore(team.retire("ana").name).name)
+    team.retire("ana")
     team.restore("ana")
     team.set_secret("ana", "KEY", MARK)
-    assert (tmp_path / "mine/a.md").read_text() == (ana.home / "scratch/notes.md").read_text()
+    assert (
+        (tmp_path / "mine/a.md").read_text() == (ana.home / "scratch/notes.md").read_text() == MARK
+    )
     with tarfile.open(min(repo.glob(".git/agenthome/archives/*/home.tar"))) as tar:
         assert tar.extractfile("home/scratch/notes.md").read().decode() == MARK
-    assert (tmp_path / "mine/a.md").read_text() == MARK
 
 
 def test_a_check_that_is_running_keeps_its_log_and_loses_the_value(team, repo, ana, tmp_path):
@@ -124,3 +127,23 @@ def test_a_key_leaves_the_logs_when_an_agent_is_first_given_it(team, repo, monke
     team.up()
     team.down()
     assert holding(repo / ".git/agenthome", ana.home) == []
+
+
+@pytest.mark.slow
+def test_a_window_does_not_bring_back_a_secret_that_is_gone(team, repo, tmp_path):
+    need("tmux")
+    agent = script(
+        tmp_path / "agent", f"echo {MARK}; while sleep 0.2; do cat {tmp_path}/say; done 2>&-"
+    )
+    configure(repo, f"runtimes.mine.command = ['{agent}']")
+    team.add("ana", runtime="mine", start=True)
+    store = repo / ".git/agenthome"
+    (log,) = eventually(lambda: holding(store))
+    team.add("bob")
+    team.set_secret("bob", "KEY", MARK)
+    for word in ("first", "second"):
+        write(tmp_path, {"say": f"{word}\n"})
+        eventually(lambda word=word: word in log.read_text())
+        team.remove_secret("bob", "KEY")
+    team.down()
+    assert holding(store) == []

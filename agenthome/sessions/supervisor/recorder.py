@@ -1,6 +1,7 @@
 """Saving a window's text while the agent runs, so that it survives a reboot."""
 
 from agenthome.sessions import saved_output, tmux
+from agenthome.state import scrub, secrets
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 
@@ -9,9 +10,14 @@ class Recorder:
     def __init__(self, context: Context, record: Record, pane: tmux.Pane) -> None:
         self._context, self._record, self._pane = context, record, pane
         self._saved = self._last_full_screen = ""
+        self._secrets: dict[str, str] = {}
+        self._stamp: bytes | None = None
 
     def save(self, *, keep_full_screen: bool = False) -> None:
         """A full-screen interface wipes itself when it exits, so its last screen can be kept."""
+        # The window can show a value for longer than its agent has it, so none is forgotten.
+        if (stamp := scrub.stamp(self._context.store)) != self._stamp:
+            self._secrets, self._stamp = self._secrets | secrets.of_team(self._context.store), stamp
         screen = tmux.read(self._pane, history=True)
         if screen is None or not (screen.text.strip() or keep_full_screen):
             return
@@ -21,5 +27,7 @@ class Recorder:
         elif keep_full_screen:
             text = f"{self._last_full_screen.rstrip()}\n{text}"
         if text != self._saved and text.strip():
-            saved_output.save(self._context, self._record, text)
+            saved_output.save(
+                self._context, self._record, secrets.mask_wrapped(text, self._secrets)
+            )
             self._saved = text
