@@ -17,7 +17,8 @@ class Recorder:
         """A full-screen interface wipes itself when it exits, so its last screen can be kept."""
         # The window can show a value for longer than its agent has it, so none is forgotten.
         if (stamp := scrub.stamp(self._context.store)) != self._stamp:
-            self._secrets, self._stamp = self._secrets | secrets.of_team(self._context.store), stamp
+            self._secrets |= secrets.to_mask_for(self._context.store, self._record.home)
+            self._stamp = stamp
         screen = tmux.read(self._pane, history=True)
         if screen is None or not (screen.text.strip() or keep_full_screen):
             return
