@@ -6,6 +6,7 @@ import time
 from agenthome import hosts, lifecycle
 from agenthome.backlog import definition, storage, workers
 from agenthome.backlog.entry import Attempt, Entry, Stage
+from agenthome.config.hosts import LOCAL
 from agenthome.errors import AgenthomeError, InputError
 from agenthome.git import refs
 from agenthome.landing import review
@@ -72,7 +73,11 @@ def _make_agent(context: Context, limits: Limits, entry: Entry, attempt: Attempt
     if limits.submit:
         _catch_up(context)
     workers.remove(context, name)  # What an earlier run left half made is on an older main.
-    request = add_plan.Request([spec.from_parts(name, profile, None)], host=attempt.host)
+    # A reviewer runs its author's code.
+    author = agents.find(context.store, attempt.reviews) if attempt.reviews else None
+    is_confined = bool(author and author.sandbox and author.host_name == (attempt.host or LOCAL))
+    specs = [spec.from_parts(name, profile, None)]
+    request = add_plan.Request(specs, sandbox=is_confined, host=attempt.host)
     add.add(context, request, start=False, dry_run=False)
     record = agents.get(context.store, name)
     if attempt.reviews:

@@ -67,6 +67,7 @@ SMALL_FILES = {
     "activity": activity.Status,
     "backlog-entry": Entry,
     "block": task_store.Signal,
+    "changed-tests": reviews.ChangedTests,
     "compose": compose._Project,
     "conversation": conversation.Conversation,
     "failure": feedback._Failure,

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from helpers import (
@@ -18,6 +19,7 @@ from helpers import (
     git,
     is_alive,
     listed,
+    need,
     process,
     raises,
     write,
@@ -306,6 +308,19 @@ def test_work_that_changes_what_a_test_expects_gets_a_reviewer(workers, team, re
     assert team.run(attempts=1).ok
     assert sorted(starts(log)) == ["run-a-1", "run-a-1-review", "run-b-1"]
     assert "test.sh" in (log / "run-a-1-review.md").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("verdict", ["approve", "reject"])
+def test_the_reviewer_of_a_sandboxed_worker_is_sandboxed(workers, team, repo, verdict):
+    need("bwrap")
+    profile = team.new_blueprint("team") / "profiles/developer/profile.toml"
+    profile.write_text(f"sandbox = true\n{profile.read_text()}")
+    workers("land.review = true")
+    review = f"touch ~/escaped; agenthome review {verdict} $author --note Why"
+    team.add_task(f"*: work a\nreview*: {review}", id="a")
+    assert team.run(attempts=1).ok == (repo / "a").exists() == (verdict == "approve")
+    assert team.task("a").history[1].state == "done" and not (Path.home() / "escaped").exists()
 
 
 @pytest.mark.slow
