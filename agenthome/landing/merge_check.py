@@ -23,7 +23,7 @@ from agenthome.state import agents, locate
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.util import files, trash
-from agenthome.workspace import kept_dependencies, setup_inputs, worktree, worktreeinclude
+from agenthome.workspace import kept_dependencies, worktree, worktreeinclude
 from agenthome.workspace.kept_dependencies import Installed, Kept, folder_prefix
 
 
@@ -65,15 +65,12 @@ def _set_up(
 ) -> Installed | None:
     """Run `setup`, unless the last check's dependencies can stand in for it."""
     folder, setup = temp_agent.worktree, project_hooks.command(context, "setup")
-    if not setup_inputs.are_set(context):
-        _run_step(context, agent, temp_agent, "setup", setup, logs)
-        return None
-    digest, before = setup_inputs.digest(context, folder), kept_dependencies.not_from_git(folder)
-    if kept and kept.digest == digest and kept_dependencies.put_back(kept, folder):
+    plan = kept_dependencies.plan(context, folder)
+    if plan and kept and (installed := kept_dependencies.put_back(kept, folder, plan)):
         context.note("setup is skipped: the dependencies from the last check still fit", agent.name)
-    else:
-        _run_step(context, agent, temp_agent, "setup", setup, logs)
-    return kept_dependencies.after_setup(context, folder, digest, before)
+        return installed
+    _run_step(context, agent, temp_agent, "setup", setup, logs)
+    return kept_dependencies.after_setup(folder, plan) if plan else None
 
 
 def _undo_hook_installs(context: Context, temp_agent: Record, before: dict[Path, bytes]) -> None:

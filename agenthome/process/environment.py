@@ -71,6 +71,8 @@ def for_agent(
     env |= {
         "AGENTHOME_NAME": record.name,
         "AGENTHOME_HOME": str(record.home),
+        # With uv's hard links, an edit to a package would change uv's cache, and every install.
+        "UV_LINK_MODE": env.get("UV_LINK_MODE", "copy"),
         "AGENTHOME_PORT": str(record.port),
         tracking.MARK_VARIABLE: tracking.mark(record, purpose),
     }

@@ -4,37 +4,56 @@ They stay in that check's folder, and the next check uses the same folder, becau
 works only at the path where it was made. The caller holds the land lock.
 """
 
+import hashlib
 import os
+import shutil
+import stat
+import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import platformdirs
+
 from agenthome.errors import InputError
 from agenthome.git.runner import git
-from agenthome.process import project_hooks
-from agenthome.state import agent_changes, jsonfile, locate
+from agenthome.process import environment, project_hooks
+from agenthome.state import jsonfile, locate
 from agenthome.state.context import Context
 from agenthome.toolchains import installs
 from agenthome.util import files, path_patterns, trash
+from agenthome.workspace import setup_inputs
 
 FOLDER = "kept"
 
 # What package managers leave in a project. `.husky/_` holds hooks that husky installs.
 _DEPENDENCIES = (
-    *("**/node_modules", "**/.venv", "**/venv", "**/*.egg-info"),
-    *("**/.yarn", "**/.pnp.*", "**/.husky/_"),
+    *("**/node_modules", "**/.venv", "**/*.egg-info"),
+    *("**/.yarn", "**/.yarn/*", "**/.pnp.*", "**/.husky/_"),
 )
+# These differ from one terminal to the next, and no installer reads them.
+_SESSION_VARIABLES = ("TERM", "COLORTERM", "SSH_AUTH_SOCK", "XDG_SESSION")
 
 
 @dataclass(frozen=True)
 class Kept:
     home: Path
     digest: str
-    """Of `setup` and its inputs."""
+    """Of everything that decides what `setup` installs."""
     paths: tuple[str, ...]
-    replace_setup: bool
-    """Whether these paths are all that `setup` made, so that it need not run again."""
+    contents: str = ""
+    """A digest of the signatures of the files."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a `setup` that only installs from lock files is about to do."""
+
+    digest: str
+    inputs: tuple[str, ...]
+    products: frozenset[str]
+    before: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -67,46 +86,71 @@ def take(context: Context) -> Kept | None:
     return kept
 
 
-def put_back(kept: Kept, worktree: Path) -> bool:
-    """Move the dependencies into a new worktree. Returns whether `setup` can be skipped."""
+def plan(context: Context, worktree: Path) -> Plan | None:
+    """None if `setup` may do anything else. Then nothing is kept, and nothing is reused."""
+    # A `teardown` shows that `setup` also starts something.
+    if not setup_inputs.are_set(context) or project_hooks.command(context, "teardown"):
+        return None
+    paths = [
+        *git(worktree, "ls-files", "-z", "--recurse-submodules").fields,
+        *git(worktree, "ls-files", "-z", "--others").fields,
+    ]
+    inputs = sorted(filter(installs.is_input, paths))
+    installers = installs.installers(project_hooks.command(context, "setup"), inputs)
+    if not installers:
+        return None
+    products = frozenset(installer.product for installer in installers if installer.product)
+    settings = [
+        *(worktree / path for path in inputs),
+        *(Path.home() / name for name in installs.USER_SETTINGS),
+        *(platformdirs.user_config_path() / name for name in installs.USER_CONFIG),
+    ]
+    digest = _digest(
+        setup_inputs.digest(context, worktree),
+        [(str(file), hashlib.sha256(files.read(file) or b"").digest()) for file in settings],
+        installs.python_layout(paths) if ".venv" in products else None,
+        _tools(context, installers),
+    )
+    return Plan(digest, tuple(inputs), products, frozenset(_not_from_git(worktree)))
+
+
+def put_back(kept: Kept, worktree: Path, planned: Plan) -> Installed | None:
+    """Move the dependencies into a new worktree, if they are what `setup` would install."""
     moves = [(kept.home / FOLDER / path, worktree / path) for path in kept.paths]
-    if not all(_can_move(source, target, worktree) for source, target in moves):
-        return False
+    if kept.digest != planned.digest or not all(_can_move(*move, worktree) for move in moves):
+        return None
+    signatures = _signatures(kept.home / FOLDER, kept.paths)
+    if _digest(signatures) != kept.contents:
+        return None
     for source, target in moves:
         target.parent.mkdir(parents=True, exist_ok=True)
         source.rename(target)
-    return kept.replace_setup
+    return Installed(kept, signatures)
 
 
-def not_from_git(worktree: Path) -> set[str]:
-    """Each untracked, ignored or edited path, and all that is beside the worktree."""
-    listed = git(worktree, "ls-files", "--others", "--modified", "--directory", "-z").fields
-    return {
-        *(path.rstrip("/") for path in listed),
-        *(f"../{n}" for n in os.listdir(worktree.parent)),
-    }
-
-
-def after_setup(context: Context, worktree: Path, digest: str, before: set[str]) -> Installed:
-    made = {path for path in not_from_git(worktree) - before if not path.endswith("__pycache__")}
-    inside = (path for path in made if not path.startswith("../"))
-    paths = sorted(p for p in inside if path_patterns.first_match(_DEPENDENCIES, p, folder=True))
+def after_setup(worktree: Path, planned: Plan) -> Installed | None:
+    """None if what `setup` made could go stale while its inputs stay the same."""
+    made = _not_from_git(worktree) - planned.before
+    paths = sorted(path for path in made if not path.endswith("__pycache__"))
+    if not paths or not planned.products <= set(map(os.path.basename, paths)):
+        return None
+    if not all(path_patterns.first_match(_DEPENDENCIES, path, folder=True) for path in paths):
+        return None
     signatures = _signatures(worktree, paths)
-    # Anything else that `setup` made, such as a build, may depend on the source. A `teardown` shows
-    # that `setup` also starts something.
-    replace_setup = (
-        len(paths) == len(made)
-        and not project_hooks.command(context, "teardown")
-        and not installs.may_hold_source(worktree, signatures)
-    )
-    return Installed(Kept(worktree.parent, digest, tuple(paths), replace_setup), signatures)
+    if any(path.startswith("../") for path in paths) or installs.may_hold_source(
+        worktree, planned.inputs, signatures
+    ):
+        return None
+    files.next_tick(worktree.parent)  # Any change that the check makes must get a later time.
+    kept = Kept(worktree.parent, planned.digest, tuple(paths), _digest(signatures))
+    return Installed(kept, signatures)
 
 
 def keep(context: Context, worktree: Path, installed: Installed) -> None:
     """Move the dependencies out of the worktree, less what the check added to them."""
     kept, now = installed.kept, _signatures(worktree, installed.kept.paths)
-    if not kept.paths or any(now.get(path) != old for path, old in installed.signatures.items()):
-        return  # There are none, or the check has changed them.
+    if any(now.get(path) != old for path, old in installed.signatures.items()):
+        return  # The check has changed them.
     for path in sorted(now.keys() - installed.signatures.keys()):
         if os.path.lexists(worktree / path):
             trash.discard(context.store, worktree / path)
@@ -128,16 +172,62 @@ def _can_move(source: Path, target: Path, worktree: Path) -> bool:
     return os.path.lexists(source) and is_inside and not os.path.lexists(target)
 
 
-def _signatures(worktree: Path, paths: Sequence[str]) -> dict[str, str]:
-    names = list(paths)
-    for path in paths:
-        if files.is_real_folder(worktree / path):
-            names += (f"{path}/{name}" for name, _ in files.walk(worktree / path))
-    # pnpm rewrites this file whenever it runs a script.
+def _not_from_git(worktree: Path) -> set[str]:
+    """Each untracked, ignored or edited path, and all that is beside the worktree."""
+    listed = git(worktree, "ls-files", "--others", "--modified", "--directory", "-z").fields
     return {
-        name: "" if "/.pnpm-workspace-state" in name else agent_changes.signature(worktree / name)
-        for name in names
+        *(path.rstrip("/") for path in listed),
+        *(f"../{n}" for n in os.listdir(worktree.parent)),
     }
+
+
+def _tools(context: Context, installers: Sequence[installs.Installer]) -> list[object]:
+    """The environment of `setup`, and the programs that it would find there."""
+    env = environment.inherited(context.settings.pass_env)
+    variables = sorted(item for item in env.items() if not item[0].startswith(_SESSION_VARIABLES))
+    found: list[object] = [variables]
+    for installer in installers:
+        if program := shutil.which(installer.program, path=env["PATH"]):
+            info = os.stat(program)
+            found.append((os.path.realpath(program), info.st_size, info.st_mtime_ns))
+        # A version manager's launcher stays the same when the version changes. This runs outside
+        # the worktree, where the agent's files have no say in what is started.
+        if program := shutil.which(installer.interpreter, path=env["PATH"]):
+            argv = [program, "--version"]
+            shown = subprocess.run(
+                argv, cwd=os.sep, env=env, input=b"", capture_output=True, check=False
+            )
+            found.append((os.path.realpath(program), shown.stdout))
+    return found
+
+
+def _signatures(root: Path, paths: Sequence[str]) -> dict[str, str]:
+    found = {}
+    for top in (path for path in paths if os.path.lexists(root / path)):
+        found[top] = _signature((root / top).lstat(), with_ctime=False)  # A move changes that.
+        for name, info in files.walk(root / top) if files.is_real_folder(root / top) else ():
+            if name.startswith(".pnpm-workspace-state"):  # Rewritten whenever pnpm runs a script.
+                found[f"{top}/{name}"] = ""
+            elif name == "bin/python":  # The interpreter that it links to may be replaced.
+                found[f"{top}/{name}"] = _target_signature(root / top / name)
+            else:  # Another install changes the ctime of a file that is linked from a store.
+                found[f"{top}/{name}"] = _signature(info, with_ctime=info.st_nlink == 1)
+    return found
+
+
+def _signature(info: os.stat_result, *, with_ctime: bool) -> str:
+    if stat.S_ISDIR(info.st_mode):
+        return f"{info.st_mode:o}"
+    ctime = info.st_ctime_ns if with_ctime else ""
+    return f"{info.st_mode:o} {info.st_ino} {info.st_size} {info.st_mtime_ns} {ctime}"
+
+
+def _target_signature(link: Path) -> str:
+    return _signature(link.stat(), with_ctime=False) if link.exists() else "absent"
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 
 def _path(context: Context) -> Path:

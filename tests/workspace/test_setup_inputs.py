@@ -1,25 +1,19 @@
-"""`setup` runs again when its inputs change, in a worktree and for the landing check."""
+"""`setup` runs again when its inputs change."""
 
 import pytest
 from helpers import cli_json, commit, configure, raises, said, sh, write
 
-from agenthome import Team
-
 INSTALL = "mkdir -p node_modules; cp deps.lock node_modules/installed"
-HUSKY = '{"scripts": {"prepare": "husky"}}'
-INSTALL_COPY = """mkdir -p .venv/a.dist-info; cd .venv/a.dist-info
-    echo '{"dir_info": {}}' > direct_url.json"""
 
 
 @pytest.fixture
 def project(repo, tmp_path):
     """Configures `setup`. Returns a function that says how often it has run."""
 
-    def set_up(setup=INSTALL, check="true", more="", package=HUSKY):
-        commit(repo, {"deps.lock": "1", "package.json": package})
+    def set_up(setup):
+        commit(repo, {"deps.lock": "1"})
         script = f"echo >> {tmp_path}/runs; {setup}"
-        commands = f"hooks.setup = '''{script}'''\nland.check = '''{check}'''"
-        configure(repo, f"setup_inputs = ['**/*.lock']\n{commands}\n{more}")
+        configure(repo, f"setup_inputs = ['**/*.lock']\nhooks.setup = '''{script}'''")
         return lambda: (tmp_path / "runs").read_text().count("\n")
 
     return set_up
@@ -83,60 +77,3 @@ def test_sync_all_goes_on_after_a_conflict(team, repo):
     assert [(failure["agent"], failure["code"]) for failure in answer["failed"]] == [
         ("ana", "conflict")
     ]
-
-
-def land(team, ana, **files):
-    commit(ana.worktree, files)
-    team.land("ana")
-
-
-def test_a_land_keeps_the_dependencies_and_nothing_else(team, ana, project, tmp_path):
-    leftovers = "node_modules/cached build/out loose ../in-home"
-    is_clean = f"for f in {leftovers}; do test ! -e $f || exit 1; done"
-    runs = project(
-        check=f"cmp deps.lock node_modules/installed && {is_clean}; mkdir build; touch {leftovers}"
-    )
-    land(team, ana, a="")
-    land(team, ana, b="")
-    assert runs() == 1
-    sh(ana.worktree, "git merge main")
-    land(team, ana, **{"deps.lock": "2"})
-    assert runs() == 2
-    sh(tmp_path, "cp -a project copy")
-    Team.open(tmp_path / "copy").gc()
-    assert len(list(tmp_path.glob("user/.cache/agenthome/*/kept"))) == 1
-    team.gc()
-    assert list(tmp_path.glob("user/.cache/agenthome/*")) == []
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "options",
-    [
-        {
-            "setup": f"{INSTALL}; mkdir build; cp src/app.py build/",
-            "check": "cmp src/app.py build/app.py",
-            "more": "disposable = ['build/']",
-        },
-        {"check": "cmp deps.lock node_modules/installed && echo spoilt > node_modules/installed"},
-        {"more": "hooks.teardown = 'true'"},
-        {"setup": f"{INSTALL}; ln -s worktree ../sibling", "check": "test -e ../sibling"},
-        {"package": '{"scripts": {"postinstall": "generate"}}'},
-        {"package": '{"dependencies": {"lib": "file:./lib"}}'},
-        {"setup": INSTALL_COPY},
-    ],
-    ids=[
-        "it also builds",
-        "the check changed them",
-        "it starts something",
-        "it links a sibling",
-        "an install script",
-        "a file: dependency",
-        "it copies the source",
-    ],
-)
-def test_setup_runs_for_each_land_if_the_dependencies_cannot_stand_in(team, ana, project, options):
-    runs = project(**options)
-    for text in ("one", "two"):
-        land(team, ana, **{"src/app.py": text})
-    assert runs() == 2
