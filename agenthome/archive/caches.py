@@ -7,34 +7,26 @@ installed it, because an installer cannot repair a partial install. Otherwise on
 saved.
 """
 
-import csv
+import hashlib
 import os
 import re
 import stat
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from agenthome.archive import node_modules, virtualenv
 from agenthome.git.runner import git
 from agenthome.util import path_patterns
 from agenthome.util.files import parent_folders, self_and_parents
 
 _CACHE_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"
-# Each package manager writes one of these when it has finished installing.
-_NODE_RECEIPTS = (
-    ".package-lock.json",
-    ".modules.yaml",
-    ".yarn-integrity",
-    ".yarn-state.yml",
-    ".pnpm/lock.yaml",
-)
-_MADE_WITH_VIRTUALENV = re.compile(
-    r"pyvenv\.cfg|lib64|\.gitignore|\.lock|CACHEDIR\.TAG"
-    r"|bin/((python|pypy|pydoc)[\d.]*t?(\.bat)?|\U0001d70bthon)"
-    r"|lib/[^/]+/site-packages/_virtualenv\.(py|pth)|(.*/)?__pycache__/[^/]+\.pyc"
-)
-_ACTIVATION_SCRIPT = re.compile(r"bin/(de)?activate(_this)?(\.\w+)?", re.IGNORECASE)
+_MADE_WITH_TAG = re.compile(r"\..*|CACHEDIR\.TAG|README\.md|missing_stubs")
+_CRATE_RECEIPT = ".cargo-ok"
+# A retirement looks at each install three times, and comparing its files is the slow part. The key
+# is a digest of their names and times.
+_compared: dict[tuple[Path, bytes], list[str]] = {}
 
 
 class Caches:
@@ -52,10 +44,10 @@ class Caches:
     def can_drop(self, path: str, info: os.stat_result) -> bool:
         if path in self._tracked or path in self.work or path in self._partly_saved:
             return False
-        if os.path.dirname(path) in self._partly_saved:
-            return True
         if path.startswith(self._fully_saved):
             return False
+        if os.path.dirname(path) in self._partly_saved:
+            return os.path.basename(path) != "CACHEDIR.TAG"  # So it is a cache after a restore.
         is_folder = stat.S_ISDIR(info.st_mode)
         is_disposable = self._disposable and path_patterns.first_match(
             self._disposable, path, folder=is_folder
@@ -66,12 +58,18 @@ class Caches:
             return False
         if not is_folder:
             return True
-        work, is_installed = _work_in(self._root / path, only_repos=bool(is_disposable))
+        repos, entries = _contents(self._root / path)
+        is_installed = not is_disposable and _is_installed(self._root / path)
+        if is_disposable:
+            work = repos
+        elif is_installed:
+            work = repos + _work_in_install(self._root / path, self._root, entries)
+        else:
+            work = repos + _work_in_tagged(self._root / path, self._root, entries)
         for work_path in (f"{path}/{name}".rstrip("/") for name in work):
             self.work.add(work_path)
-            if is_disposable:  # It is a repo, and the pattern covers its files too.
-                self._fully_saved += (f"{work_path}/",)
             if not is_installed:
+                self._fully_saved += (f"{work_path}/",)
                 above = self_and_parents(os.path.dirname(work_path))
                 self._partly_saved.update(folder for folder in above if len(folder) >= len(path))
         if work and is_installed:
@@ -98,7 +96,7 @@ class Caches:
         if folder.name != "node_modules":
             return _is_virtualenv(folder) or _is_tagged(folder)
         # The name alone is not enough: a folder of test fixtures can be called node_modules too.
-        signs = [folder.parent / "package.json", *(folder / name for name in _NODE_RECEIPTS)]
+        signs = [folder.parent / "package.json", *(folder / name for name in node_modules.RECEIPTS)]
         return path == folder.name or any(map(os.path.exists, signs))
 
     @cached_property
@@ -117,107 +115,68 @@ def _is_tagged(folder: Path) -> bool:
         return tag.read(len(_CACHE_SIGNATURE)) == _CACHE_SIGNATURE
 
 
-def _work_in(cache: Path, *, only_repos: bool) -> tuple[list[str], bool]:
-    """The paths in a cache that must be saved, and whether a package manager installed it."""
-    repos, files = [], {}
-    for path, entry in _contents(cache):
-        if entry is None:
-            repos.append(path)
+def _is_installed(folder: Path) -> bool:
+    return folder.name == "node_modules" or _is_virtualenv(folder)
+
+
+def _work_in_install(folder: Path, root: Path, entries: dict[str, os.stat_result]) -> list[str]:
+    state = hashlib.sha256(b"%d" % folder.lstat().st_ctime_ns)
+    for path, info in entries.items():
+        state.update(os.fsencode(f"{path}\0{info.st_ino} {info.st_ctime_ns} {info.st_size}\0"))
+    key = folder, state.digest()
+    if key not in _compared:
+        if _is_virtualenv(folder):
+            _compared[key] = virtualenv.changes(folder, entries)
         else:
-            files[path] = entry
-    if only_repos:
-        return repos, False
-    if _is_virtualenv(cache):
-        records = [path for path in files if path.endswith(".dist-info/RECORD")]
-        work = repos + _work_in_virtualenv(cache, files, records)
-        if work and not records:
-            # Drop only its packages, so that it is still a virtualenv when it is restored.
-            work += (path for path in files if not _is_in_site_packages(path))
-        return work, bool(records)
-    receipts = [files[name] for name in _NODE_RECEIPTS if name in files]
-    if cache.name == "node_modules" and receipts:
-        return repos + _changed_since_install(cache, files, receipts), True
-    return repos, False
+            _compared[key] = node_modules.changes(folder, root, entries)
+    return _compared[key]
 
 
-def _contents(cache: Path) -> Iterator[tuple[str, os.DirEntry[str] | None]]:
-    """Yield each file and link with its entry, and each repo with None. Skip unreadable folders."""
-    pending = [""]
+def _work_in_tagged(folder: Path, root: Path, entries: dict[str, os.stat_result]) -> list[str]:
+    """Tools keep their output in subfolders, and some install packages there, as tox does."""
+    work, installs = [], []
+    for path, info in entries.items():
+        parent, _, name = path.rpartition("/")
+        if not parent and stat.S_ISREG(info.st_mode) and not _MADE_WITH_TAG.fullmatch(name):
+            work.append(path)
+        elif name == "node_modules" and stat.S_ISDIR(info.st_mode):
+            installs.append(path)
+        elif parent and name == "pyvenv.cfg":
+            installs.append(parent)
+        elif parent and name == _CRATE_RECEIPT and _has_later_change(folder / parent, info):
+            work.append(parent)
+    for path in installs:
+        if not any(above in installs for above in self_and_parents(os.path.dirname(path))):
+            repos, inside = _contents(folder / path)
+            if repos or _work_in_install(folder / path, root, inside):
+                work.append(path)
+    return work
+
+
+def _has_later_change(crate: Path, receipt: os.stat_result) -> bool:
+    infos = [crate.lstat(), *_contents(crate)[1].values()]
+    return any(info.st_ctime_ns > receipt.st_mtime_ns for info in infos)
+
+
+def _contents(cache: Path) -> tuple[list[str], dict[str, os.stat_result]]:
+    """The repos in a folder, and everything outside them. Unreadable folders are skipped."""
+    repos, entries, pending = [], {}, [""]
     while pending:
         prefix = pending.pop()
         try:
-            entries = list(os.scandir(os.path.join(cache, prefix)))
+            listing = list(os.scandir(os.path.join(cache, prefix)))
         except OSError:
             continue
-        names = {entry.name for entry in entries}
+        names = {entry.name for entry in listing}
         if ".git" in names or names >= {"HEAD", "objects", "refs"}:
-            yield prefix.rstrip("/"), None
+            repos.append(prefix.rstrip("/"))
             continue
-        for entry in entries:
+        for entry in listing:
+            with suppress(OSError):
+                entries[prefix + entry.name] = entry.stat(follow_symlinks=False)
             if entry.is_dir(follow_symlinks=False):
                 pending.append(f"{prefix}{entry.name}/")
-            else:
-                yield prefix + entry.name, entry
-
-
-def _changed_since_install(
-    modules: Path, files: dict[str, os.DirEntry[str]], receipts: list[os.DirEntry[str]]
-) -> list[str]:
-    installed_at = max(map(_mtime_ns, receipts))
-    # Top-level dot folders are tools' own caches, except `.pnpm`, which holds pnpm's packages.
-    packages = {p: e for p, e in files.items() if not p.startswith(".") or p.startswith(".pnpm/")}
-    edited = [
-        p
-        for p, entry in packages.items()
-        if not entry.is_symlink() and _mtime_ns(entry) > installed_at
-    ]
-    # Moving a package in keeps its files' mtimes, but updates the ctime of its folder.
-    receipt_ctime = max(receipt.stat().st_ctime_ns for receipt in receipts)
-    top_folders = {path.partition("/")[0] for path in packages if "/" in path}
-    return edited or [
-        name for name in top_folders if (modules / name).lstat().st_ctime_ns > receipt_ctime
-    ]
-
-
-def _work_in_virtualenv(
-    venv: Path, files: dict[str, os.DirEntry[str]], records: list[str]
-) -> list[str]:
-    """Check every file, since `python -m venv .` can turn a folder of work into a virtualenv."""
-    installed = dict(_installed_files(venv, files, records))
-    # The scripts are written together, so one that is much newer than the rest was edited.
-    scripts = {p: _mtime_ns(e) for p, e in files.items() if _ACTIVATION_SCRIPT.fullmatch(p)}
-    installed |= dict.fromkeys(scripts, min(scripts.values(), default=0) + 2 * 10**9)
-
-    def is_work(path: str) -> bool:
-        if path in installed:
-            return _mtime_ns(files[path]) > installed[path]
-        is_unlisted_package = not records and _is_in_site_packages(path)
-        return not is_unlisted_package and not _MADE_WITH_VIRTUALENV.fullmatch(path)
-
-    return list(filter(is_work, files))
-
-
-def _installed_files(
-    venv: Path, files: dict[str, os.DirEntry[str]], records: list[str]
-) -> Iterator[tuple[str, int]]:
-    """Each file that a package's RECORD lists, with the time at which the install ended."""
-    for record in records:
-        site_packages = os.path.dirname(os.path.dirname(record))
-        installed_at = _mtime_ns(files[record])
-        with suppress(OSError, csv.Error), (venv / record).open(errors="surrogateescape") as rows:
-            for name, *_ in filter(None, csv.reader(rows)):
-                if not name.endswith(".pyc"):  # Python rewrites those by itself.
-                    yield os.path.normpath(os.path.join(site_packages, name)), installed_at
-
-
-def _is_in_site_packages(path: str) -> bool:
-    return path.startswith("lib") and path.split("/")[2:3] == ["site-packages"]
-
-
-def _mtime_ns(entry: os.DirEntry[str]) -> int:
-    with suppress(OSError):
-        return entry.stat(follow_symlinks=False).st_mtime_ns
-    return 0
+    return repos, entries
 
 
 def _belongs_to_nested_repo(root: Path, path: str) -> bool:

@@ -5,7 +5,7 @@ import io
 import os
 import stat
 import tarfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from contextlib import contextmanager
 from decimal import Decimal
 from itertools import chain, islice
@@ -64,12 +64,18 @@ def read_member(path: Path, name: str) -> bytes:
         return _content(tar, member).read()
 
 
-def unpack(path: Path, prefix: str, root: Path) -> None:
-    """Extract the members under `prefix` into `root`, overwriting whatever is there."""
+def unpack(path: Path, prefix: str, root: Path, only: Set[str] | None = None) -> None:
+    """Extract the members under `prefix` into `root`, overwriting whatever is there.
+
+    `only` limits that to some paths, and what is below them.
+    """
     folders = []
     with _reading(path) as tar:
         for member in (member for member in _members(tar) if member.name.startswith(f"{prefix}/")):
-            target = root / member.name.removeprefix(f"{prefix}/")
+            name = member.name.removeprefix(f"{prefix}/")
+            if only is not None and only.isdisjoint(files.self_and_parents(name)):
+                continue
+            target = root / name
             if member.isdir():
                 _make_folder(target)
                 folders.append((target, member))

@@ -1,5 +1,6 @@
 """`sync`: merge main into an agent's branch. If that fails, nothing changes."""
 
+from agenthome.archive import package_edits
 from agenthome.errors import AgenthomeError, combined, disk_errors, short_list
 from agenthome.git import merged_work, refs, submodules, trees
 from agenthome.git.status import SUBMODULE
@@ -51,7 +52,8 @@ def _sync(context: Context, record: Record) -> Merged:
     merged = merge_main(context, record)
     # Also when nothing was merged, since an earlier sync may have stopped before this.
     hint = f"The merge is done. Fix the hook, then run `agenthome sync {record.name}` again."
-    setup_inputs.run_setup_if_stale(context, record, hint)
+    with package_edits.copied_aside(context, record):
+        setup_inputs.run_setup_if_stale(context, record, hint)
     return merged
 
 

@@ -1,11 +1,10 @@
 """`team restore`: bring a retired agent back from its latest archive, which is kept."""
 
-import os
 from dataclasses import replace
 from functools import partial
 
 from agenthome import hosts, lifecycle
-from agenthome.archive import catalog, other_refs, tar
+from agenthome.archive import catalog, other_refs, package_edits, tar
 from agenthome.archive.catalog import Archive
 from agenthome.config.hosts import LOCAL
 from agenthome.errors import (
@@ -67,7 +66,7 @@ def from_archive(context: Context, archive: Archive, host: Placement | None) -> 
     roll_back = partial(lifecycle.host_steps.roll_back, context, name) if can_roll_back else None
     built = journal.run(context, record, steps, roll_back)
     if not record.host:
-        _warn_of_overwritten_work(context, built, archive)
+        package_edits.put_back(context, built, archive, journal.operation_of(built).since)
     restored = journal.finish(context, built)
     events.append(context, EventKind.RESTORED, f"from {archive.id}", restored)
     return describe(context, restored, journal.pending(record, steps))
@@ -105,22 +104,6 @@ def _say_what_is_missing(context: Context, archive: Archive) -> None:
         context.note(f"an earlier agent of this name is saved in {where}", record.name)
     if archive.dropped:
         context.note(f"not saved, so not restored: {short_list(archive.dropped)}", record.name)
-
-
-def _warn_of_overwritten_work(context: Context, record: Record, archive: Archive) -> None:
-    """`setup` runs after the files are restored, and may undo work such as a patched dependency."""
-    setup_began = journal.operation_of(record).since
-    work_in_caches = archive.worktree.work_in_caches if archive.worktree else ()
-    work = [record.worktree / path for path in work_in_caches]
-    lost = [
-        path
-        for path in work
-        if not os.path.lexists(path) or path.lstat().st_ctime_ns >= setup_began
-    ]
-    if lost:
-        names = short_list(path.relative_to(record.home) for path in lost)
-        saved = catalog.folder(context, archive.id) / catalog.WORKTREE
-        context.warn(f"setup has overwritten {names}; what was saved is in {saved}", record.name)
 
 
 def _latest_archive(context: Context, name: str) -> Archive:

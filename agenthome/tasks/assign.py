@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from agenthome.archive import package_edits
 from agenthome.errors import AgenthomeError, FailedError, InputError, RefusedError, short_list
 from agenthome.git import refs
 from agenthome.git.runner import git
@@ -247,7 +248,8 @@ def _check_earlier_work(context: Context, record: Record, start: str) -> None:
 def _freshen(context: Context, record: Record) -> None:
     """A failure is only a warning, since the new task may be to fix it."""
     try:
-        setup_inputs.run_setup_if_stale(context, record, "Its dependencies may be missing.")
+        with package_edits.copied_aside(context, record):
+            setup_inputs.run_setup_if_stale(context, record, "Its dependencies may be missing.")
     except FailedError as error:
         context.warn(f"{error.message}. {error.hint}", record.name)
 

@@ -1,11 +1,13 @@
 """Retiring drops only what a tool can make again."""
 
+import base64
+import hashlib
 import os
 import sys
 import time
 
 import pytest
-from helpers import cli, commit, configure, git, make_repo, run, said, sh, tree, write
+from helpers import cli, commit, configure, git, make_repo, run, said, sh, slow_except, tree, write
 
 from agenthome import Team
 from agenthome.util import files
@@ -19,8 +21,13 @@ def virtualenv(path):
     run(".", sys.executable, "-m", "venv", "--without-pip", path)
     installed = {"dep/__init__.py": "x", "dep/core.py": "y", "../../../bin/dep": "z"}
     write(path / PACKAGES, installed | {"dep/__pycache__/core.pyc": "c"})
-    rows = [*installed, "dep-1.dist-info/RECORD"]
-    write(path / PACKAGES, {rows[-1]: "".join(f"{name},,\n" for name in rows)})
+    rows = "".join(f"{name},sha256={checksum(text)},1\n" for name, text in installed.items())
+    rows += "dep-1.dist-info/INSTALLER,,\ndep-1.dist-info/RECORD,,\n"
+    write(path / PACKAGES / "dep-1.dist-info", {"INSTALLER": "pip", "RECORD": rows})
+
+
+def checksum(text):
+    return base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).decode().rstrip("=")
 
 
 def write_later(root, name):
@@ -54,10 +61,58 @@ def test_work_in_a_virtualenv_is_saved(team, ana, mine):
         assert tree(venv) == before
 
 
-def test_a_virtualenv_with_nothing_installed_loses_only_its_packages(team, ana):
-    write(ana.worktree / ".venv", {"pyvenv.cfg": "", "notes.md": "x", f"{PACKAGES}/a.py": "x"})
-    assert round_trip(team) == ("worktree/.venv/lib",)
-    assert sorted(tree(ana.worktree / ".venv")) == ["notes.md", "pyvenv.cfg"]
+def rewrite(path):
+    """A script that changes a file of one byte in place, and keeps its size and time."""
+    return f"touch -r {path} ../was; printf Q > {path}; touch -r ../was {path}"
+
+
+@pytest.mark.parametrize(
+    "change",
+    slow_except(
+        [
+            rewrite("dep/core.py"),
+            "printf Q > dep/core.py; touch dep-1.dist-info/RECORD",
+            "rm dep/core.py",
+            "rm -r dep",
+            "rm -r dep-1.dist-info",
+            "cp -p dep/core.py dep/mine.py",
+            "echo 'export A=1' >> ../../../bin/activate",
+            "echo 'prompt = a' >> ../../../pyvenv.cfg",
+        ],
+        rewrite("dep/core.py"),
+        "rm dep/core.py",
+    ),
+)
+def test_a_change_to_a_virtualenv_is_seen_whatever_its_time(team, ana, change):
+    venv = ana.worktree / ".venv"
+    virtualenv(venv)
+    files.next_tick(venv)
+    sh(venv / PACKAGES, f"{change}; rm -f ../was")
+    before = tree(venv)
+    assert round_trip(team) == () and tree(venv) == before
+
+
+@pytest.mark.parametrize("mine", [f".venv/{PACKAGES}/a.py", "node_modules/a/index.js"])
+def test_packages_that_no_installer_accounts_for_are_saved(team, ana, mine):
+    write(ana.worktree, {".venv/pyvenv.cfg": "", mine: "x"})
+    round_trip(team)
+    assert (ana.worktree / mine).read_text() == "x"
+
+
+def test_work_in_a_tagged_folder_is_saved_without_the_rest(team, ana):
+    cache = ana.worktree / "cache"
+    write(cache, {"CACHEDIR.TAG": TAG, "debug/app": "x", "notes.md": "x"})
+    for name in ("edited", "untouched"):
+        virtualenv(cache / name)
+        write(cache / f"src/{name}", {"lib.rs": "x", ".cargo-ok": ""})
+    files.next_tick(cache)
+    write(cache, {f"edited/{PACKAGES}/dep/core.py": "mine", "src/edited/lib.rs": "mine"})
+    before = tree(cache / "edited"), tree(cache / "src/edited")
+    assert set(round_trip(team)) == {
+        f"worktree/cache/{name}" for name in ("debug", "untouched", "src/untouched")
+    }
+    assert (tree(cache / "edited"), tree(cache / "src/edited")) == before
+    assert (cache / "notes.md").exists() and (cache / "CACHEDIR.TAG").exists()
 
 
 @pytest.mark.parametrize("cache", ["node_modules/@scope", "target", "build", f".venv/{PACKAGES}"])
@@ -70,7 +125,7 @@ def test_a_repo_in_a_cache_is_saved(team, repo, cache, kind):
     write(worktree / cache / "lib", {"untracked": "x"})
     if kind == "bare":
         sh(worktree / cache, "mv lib old; git clone -q --bare old lib; rm -rf old")
-    assert f"worktree/{cache}/other" in round_trip(team)
+    assert (f"worktree/{cache}/other" in round_trip(team)) == (cache in ("target", "build"))
     assert git(worktree / cache / "lib", "show", f"{tip}:README.md") == "only here"
     assert kind == "bare" or (worktree / cache / "lib/untracked").exists()
 
@@ -81,7 +136,20 @@ def npm_install(worktree):
     files.next_tick(worktree)
 
 
-@pytest.mark.parametrize("change", ["echo patch > node_modules/a/index.js", "mv old node_modules"])
+@pytest.mark.parametrize(
+    "change",
+    slow_except(
+        [
+            "echo patch > node_modules/a/index.js; echo {} > node_modules/.package-lock.json",
+            "cp -p old/index.js node_modules/a/index.js",
+            "rm node_modules/a/index.js",
+            "mv old node_modules",
+            "mv old node_modules/.mine",
+        ],
+        "echo patch > node_modules/a/index.js; echo {} > node_modules/.package-lock.json",
+        "rm node_modules/a/index.js",
+    ),
+)
 def test_node_modules_is_saved_if_it_has_changed_since_the_install(team, ana, change):
     write(ana.worktree, {"old/index.js": "x"})
     npm_install(ana.worktree)
@@ -97,29 +165,61 @@ def test_a_folder_is_no_cache_for_its_name_alone(team, ana):
     assert round_trip(team) == ()
 
 
-def test_restore_says_when_setup_overwrites_a_patch(team, repo, ana, events):
+def test_restore_puts_back_what_setup_overwrites(team, repo, ana, events):
     npm_install(ana.worktree)
-    write(ana.worktree, {"node_modules/a/index.js": "patch"})
+    sh(ana.worktree / "node_modules", "echo patch > a/index.js; rm a/package.json")
+    before = tree(ana.worktree / "node_modules/a")
     round_trip(team)
     assert said(events, "warning") == ""
-    configure(repo, "[hooks]\nsetup = 'echo > node_modules/a/index.js'")
+    configure(repo, "hooks.setup = 'cd node_modules/a; echo | tee index.js package.json'")
     round_trip(team)
-    assert "setup has overwritten worktree/node_modules/a/index.js" in said(events, "warning")
+    assert "setup has overwritten worktree/node_modules/a" in said(events, "warning")
+    assert tree(ana.worktree / "node_modules/a") == before
+
+
+def test_restore_puts_nothing_back_through_a_link(team, repo, ana, events, tmp_path):
+    npm_install(ana.worktree)
+    write(ana.worktree, {"node_modules/a/index.js": "patch"})
+    write(tmp_path, {"shared/b": "theirs"})
+    configure(repo, f"hooks.setup = 'rm -r node_modules; ln -s {tmp_path}/shared node_modules'")
+    round_trip(team)
+    assert "worktree.tar" in said(events, "warning") and os.listdir(tmp_path / "shared") == ["b"]
+
+
+@pytest.mark.parametrize("command", ["sync", "assign"])
+def test_a_patch_outlasts_a_setup_that_runs_again(team, repo, events, command):
+    install = "rm -rf node_modules; mkdir -p node_modules/a; cd node_modules; cp ../*.lock a/"
+    commit(repo, {"x.lock": "1"})
+    configure(repo, f"setup_inputs = ['*.lock']\nhooks.setup = '{install}; : > .package-lock.json'")
+    ana = team.add("ana")
+
+    def set_up_again(version):
+        commit(ana.worktree, {"x.lock": version})
+        team.sync("ana") if command == "sync" else (team.assign("ana", "x"), team.cancel("ana"))
+
+    set_up_again("2")
+    assert not list(ana.home.glob("scratch/before-*")) and said(events, "warning") == ""
+    write(ana.worktree, {"node_modules/a/x.lock": "patch"})
+    set_up_again("3")
+    (aside,) = ana.home.glob("scratch/before-*")
+    assert (aside / "node_modules/a/x.lock").read_text() == "patch"
+    assert str(aside) in said(events, "warning")
 
 
 def test_a_clone_made_in_a_cache_after_the_save_is_saved_too(repo, ana):
-    write(ana.worktree, {"node_modules/a/index.js": "x"})
+    npm_install(ana.worktree)
 
     def clone(event):
         if event.message == "remove the worktree":
             make_repo(ana.worktree / "node_modules/lib")
 
-    assert round_trip(Team.open(repo, progress=clone)) == ("worktree/node_modules/a",)
+    assert round_trip(Team.open(repo, progress=clone)) == ()
     assert (ana.worktree / "node_modules/lib/README.md").exists()
 
 
 def test_a_dry_run_lists_what_would_be_dropped(team, repo, ana):
-    write(ana.home, {"worktree/node_modules/a/index.js": "x", "scratch/c/CACHEDIR.TAG": TAG})
+    npm_install(ana.worktree)
+    write(ana.home, {"scratch/c/CACHEDIR.TAG": TAG})
     shown = cli(repo, "team", "retire", "ana", "--dry-run").stdout
     assert "would drop worktree/node_modules" in shown and "would drop scratch/c" in shown
     assert team.retire("ana", dry_run=True).dropped == team.retire("ana").dropped

@@ -207,7 +207,7 @@ def test_only_caches_are_dropped_and_ignored_files_stay_out_of_git(team, repo):
     commit(repo, {"vendor/node_modules/tracked.js": "x"})
     configure(repo, 'disposable = ["build/"]')
     ana = team.add("ana")
-    dropped = {"node_modules/a": "", "env/pyvenv.cfg": "", "build/a": ""}
+    dropped = {"node_modules/.cache/a": "", "env/pyvenv.cfg": "", "build/a": ""}
     dropped["cache/CACHEDIR.TAG"] = "Signature: 8a477f597d28d172789f06886806bc55\n"
     kept = {".env": "hunter2", "notes/CACHEDIR.TAG": "no", "vendor/node_modules/tracked.js": "y"}
     write(ana.worktree, dropped | kept)

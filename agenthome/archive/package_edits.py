@@ -1,0 +1,100 @@
+"""Keeping `setup` from destroying work in installed packages, as `npm ci` would."""
+
+import filecmp
+import os
+import shutil
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from agenthome.archive import catalog, tar
+from agenthome.archive.caches import Caches
+from agenthome.archive.catalog import Archive
+from agenthome.errors import short_list
+from agenthome.state.agents import Record
+from agenthome.state.context import Context
+from agenthome.util import files, trash
+from agenthome.workspace import setup_inputs
+
+
+def put_back(context: Context, record: Record, archive: Archive, setup_began: int) -> None:
+    """After the `setup` of a restore, unpack again the work that it has overwritten."""
+    work = archive.worktree.work_in_caches if archive.worktree else ()
+    # If a whole package is gone, an edited file is of no use without the rest.
+    removed = [p for p in files.parent_folders(work) if not os.path.lexists(record.worktree / p)]
+    changed = [path for path in work if _has_changed(record.worktree / path, setup_began)]
+    lost = _outermost([*removed, *changed])
+    if not lost:
+        return
+    saved = catalog.folder(context, archive.id) / catalog.WORKTREE
+    message = f"setup has overwritten {short_list(f'worktree/{path}' for path in lost)}"
+    # What was installed on another machine, or at another path, may not work here.
+    is_same_place = not archive.record.host and archive.record.worktree == record.worktree
+    if is_same_place and all(_is_in_real_folder(record.worktree, path) for path in lost):
+        for path in lost:
+            trash.discard(context.store, record.worktree / path)
+        tar.unpack(saved, "worktree", record.worktree, only=set(lost))
+        trash.empty(context.store)
+        message += ", so the saved version was put back"
+    context.warn(f"{message}; what was saved is in {saved}", record.name)
+
+
+@contextmanager
+def copied_aside(context: Context, record: Record) -> Iterator[None]:
+    """Around a `setup` that runs again. What it overwrites stays in the home's `scratch/`.
+
+    It is not put back, since the package may now have another version.
+    """
+    aside = record.home / "scratch" / f"before-setup-{files.random_hex(3)}"
+    is_needed = setup_inputs.is_stale(context, record)
+    copied = _copy_work(context, record.worktree, aside) if is_needed else []
+    try:
+        yield
+    finally:
+        for path in copied:
+            now = record.worktree / path
+            if now.is_file() and filecmp.cmp(aside / path, now, shallow=False):
+                (aside / path).unlink()
+        lost = [path for path in copied if (aside / path).exists()]
+        if copied:
+            inside = [aside / path for path, _ in files.walk(aside)]
+            files.remove_if_empty(*reversed(inside), aside)
+        if lost:
+            message = f"setup has overwritten {short_list(lost)}; what was there is in {aside}"
+            context.warn(message, record.name)
+
+
+def _copy_work(context: Context, worktree: Path, aside: Path) -> list[str]:
+    caches = Caches(worktree, disposable=context.settings.disposable)
+
+    def skip(path: str, info: os.stat_result) -> bool:
+        return (
+            path == ".git" or not os.access(worktree / path, os.R_OK) or caches.can_drop(path, info)
+        )
+
+    copied = []
+    for path, info in files.walk(worktree, skip):
+        if stat.S_ISREG(info.st_mode) and not caches.work.isdisjoint(files.self_and_parents(path)):
+            (aside / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(worktree / path, aside / path)
+            copied.append(path)
+    return copied
+
+
+def _has_changed(path: Path, since: int) -> bool:
+    if not os.path.lexists(path):
+        return True
+    inside = [info for _, info in files.walk(path)] if files.is_real_folder(path) else []
+    return any(info.st_ctime_ns >= since for info in (path.lstat(), *inside))
+
+
+def _outermost(paths: Iterable[str]) -> list[str]:
+    found = set(paths)
+    return sorted(p for p in found if found.isdisjoint(files.self_and_parents(os.path.dirname(p))))
+
+
+def _is_in_real_folder(worktree: Path, path: str) -> bool:
+    """`setup` may have put a link or a file in place of a folder above it."""
+    above = (worktree / folder for folder in files.self_and_parents(os.path.dirname(path)))
+    return all(files.is_real_folder(folder) or not os.path.lexists(folder) for folder in above)
