@@ -63,7 +63,7 @@ def for_agent(
     a check's PATH points into the worktree, and the identity hooks get no guard.
     """
     trust.require(context, "pass_env")
-    env = inherited([*extra, *context.settings.pass_env])
+    env = _no_hard_links(record) | inherited([*extra, *context.settings.pass_env])
     if record.has_worktree and (purpose == "check" or record.slot == MERGE_CHECK_SLOT):
         folders = map(Path, env["PATH"].split(os.pathsep))
         env["PATH"] = os.pathsep.join(str(_in_own_worktree(context, record, f)) for f in folders)
@@ -71,8 +71,6 @@ def for_agent(
     env |= {
         "AGENTHOME_NAME": record.name,
         "AGENTHOME_HOME": str(record.home),
-        # With uv's hard links, an edit to a package would change uv's cache, and every install.
-        "UV_LINK_MODE": env.get("UV_LINK_MODE", "copy"),
         "AGENTHOME_PORT": str(record.port),
         tracking.MARK_VARIABLE: tracking.mark(record, purpose),
     }
@@ -100,6 +98,15 @@ def held_back(context: Context, record: Record, extra: Iterable[str]) -> tuple[s
 def is_reserved(name: str) -> bool:
     """Whether a secret of this name would break the environment."""
     return name in ("HOME", "PATH", "PWD", "SHELL", "TERM") or name.startswith("AGENTHOME_")
+
+
+def _no_hard_links(record: Record) -> dict[str, str]:
+    """Through a hard link, an edit to a package would change every other install of it."""
+    variables = {"UV_LINK_MODE": "copy", "pnpm_config_package_import_method": "clone-or-copy"}
+    # pnpm 10 reads only npm's variables, and npm warns of one that it does not know.
+    if record.has_worktree and os.path.exists(record.worktree / "pnpm-lock.yaml"):
+        variables["npm_config_package_import_method"] = "clone-or-copy"
+    return variables
 
 
 def _in_own_worktree(context: Context, record: Record, folder: Path) -> Path:

@@ -86,6 +86,14 @@ def shout(path):
     return f"grep -q return {path} && {change}"
 
 
+@pytest.mark.slow
+def test_a_check_cannot_change_the_store_that_pnpm_installs_from(repo, reuses, monkeypatch):
+    node_project(repo, monkeypatch, "pnpm")
+    settings(repo, "pnpm install --frozen-lockfile", shout("node_modules/ms/index.js"))
+    assert [reuses(), reuses()] == [False, False]
+    assert "return" in (repo / "node_modules/ms/index.js").read_text()
+
+
 NODE_CASES = {
     "the check edits a package": {"check": shout("node_modules/ms/index.js")},
     "it starts something": {"more": "hooks.teardown = 'true'"},
