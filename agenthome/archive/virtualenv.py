@@ -15,8 +15,8 @@ from agenthome.util import files
 
 _REWRITTEN_BY_TOOLS = re.compile(
     r"lib64|\.gitignore|\.lock|CACHEDIR\.TAG|(.*/)?__pycache__/[^/]+\.pyc"
-    r"|\.tox-info\.json|file\.lock|log/\d+-[^/]+\.log"
 )
+_MADE_BY_TOX = re.compile(r"\.tox-info\.json|file\.lock|(log|dist|\.meta)/.*")
 _ACTIVATION_SCRIPT = re.compile(r"bin/(de)?activate(_this)?(\.\w+)?", re.IGNORECASE)
 _MADE_WITH_IT = re.compile(
     r"pyvenv\.cfg|bin/((python|pypy|pydoc)[\d.]*t?(\.bat)?|\U0001d70bthon)"
@@ -45,6 +45,8 @@ def changes(venv: Path, entries: Mapping[str, os.stat_result]) -> list[str]:
 
     def is_work(path: str) -> bool:
         if _REWRITTEN_BY_TOOLS.fullmatch(path) or path in records:
+            return False
+        if ".tox-info.json" in found and _MADE_BY_TOX.fullmatch(path):
             return False
         changed_at = max(found[path].st_ctime_ns, found[path].st_mtime_ns)
         if path in listed:

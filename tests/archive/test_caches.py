@@ -104,6 +104,7 @@ def test_work_in_a_tagged_folder_is_saved_without_the_rest(team, ana):
     write(cache, {"CACHEDIR.TAG": TAG, "debug/app": "x", "notes.md": "x"})
     for name in ("edited", "untouched"):
         virtualenv(cache / name)
+        write(cache / name, {".tox-info.json": "{}", "dist/app-1.tar.gz": ""})
         write(cache / f"src/{name}", {"lib.rs": "x", ".cargo-ok": ""})
     files.next_tick(cache)
     write(cache, {f"edited/{PACKAGES}/dep/core.py": "mine", "src/edited/lib.rs": "mine"})
