@@ -1,5 +1,6 @@
 """`agenthome.toml`. Project settings override the user's, which override the defaults."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any, Literal
@@ -9,7 +10,7 @@ import msgspec
 from agenthome.config import hosts, load, platformdirs, schema
 from agenthome.config.hosts import HostSettings
 from agenthome.errors import invalid_file
-from agenthome.git import objects
+from agenthome.git.runner import git
 from agenthome.util import path_patterns
 
 FILE = "agenthome.toml"
@@ -92,10 +93,17 @@ def of_user() -> dict[str, Any]:
 
 
 def in_commit(repo: Path, commit: str, where: str = FILE) -> dict[str, Any]:
-    entry = objects.entry(repo, commit, FILE)
-    if entry is None or not entry.mode.startswith("100"):
+    """A link is followed, as it would be in a checkout."""
+    request = f"{commit}:{FILE}\n".encode()
+    answer = git(repo, "cat-file", "--batch", "--follow-symlinks", stdin=request, about=[commit])
+    header, _, content = answer.raw.partition(b"\n")
+    if header.endswith(b" missing"):
         return {}
-    return parse(load.decode(objects.content(repo, entry.id), where), where)
+    if header.startswith(b"symlink "):  # It leaves the repo.
+        return read(repo / os.fsdecode(content[:-1]))
+    if b" blob " not in header:
+        raise invalid_file(where, "is not a file, or a link to one")
+    return parse(load.decode(content[:-1], where), where)
 
 
 def parse(text: str, path: object) -> dict[str, Any]:

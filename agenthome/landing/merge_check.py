@@ -46,14 +46,18 @@ def run(
     installed = None
     try:
         _prepare(context, temp_agent, commit)
-        installed = _set_up(context, agent, temp_agent, kept, logs)
+        if shares:
+            installed = _set_up(context, agent, temp_agent, kept, logs)
+        else:
+            setup = project_hooks.command(context, "setup")
+            _run_step(context, agent, temp_agent, "setup", setup, logs)
         _run_step(context, agent, temp_agent, "land.check", check, logs)
     finally:
         if worktree.belongs_to_slot(context, temp_agent.slot, temp_agent.worktree):
             with suppress(AgenthomeError):
                 project_hooks.run(context, temp_agent, "teardown", "")
         _undo_hook_installs(context, temp_agent, hooks)
-        if installed and shares:
+        if installed:
             daemons.stop(context, temp_agent)
             with suppress(OSError):  # The next land then installs them again.
                 kept_dependencies.keep(context, temp_agent.worktree, installed)

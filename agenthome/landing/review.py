@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from agenthome import hosts
 from agenthome.errors import FailedError, InputError, RefusedError
-from agenthome.git import merged_work, refs
+from agenthome.git import merged_work, refs, trees
 from agenthome.git.runner import git
 from agenthome.landing import diff
 from agenthome.landing.delivery import read_delivery
+from agenthome.landing.evidence import recognise
 from agenthome.lease import violations
 from agenthome.results.landing import Review
 from agenthome.state import agents, events, locks, permissions, task_store
@@ -200,10 +201,14 @@ def _instructions(context: Context, author: Record, commit: str) -> list[str]:
             sections += ["That task's checks are:", *map(block, assignment.task.checks)]
         if assignment.signal and assignment.signal.note:
             sections += ["Its author says, unverified:", block(assignment.signal.note)]
-    if tests := reviews.changed_tests(context, author, commit):
+    edited = (
+        change.path for change in trees.changes(context.repo, fork, commit) if change.kind != "A"
+    )
+    failed = reviews.changed_tests(context, author, commit)
+    if tests := sorted({*filter(recognise.is_about_tests, edited), *failed}):
         sections += [
-            "It changes these tests, and fails them as they are on main. Approve it only if its "
-            "task calls for that, and not if they were weakened to let it pass:",
+            f"It changes these tests{', and fails them as they are on main' if failed else ''}. "
+            "Approve it only if its task calls for that, and not if they were weakened:",
             block("\n".join(tests[:100])),
         ]
     return [

@@ -75,7 +75,10 @@ def merge_main(context: Context, record: Record) -> Merged:
     else:
         result = _merge_commit(context, record, tip, main, stand_in)
     move_checkout.require_no_overlap(record.worktree, checkout.git_dir, tip, result)
-    move_checkout.fast_forward(record.worktree, tip, result, "agenthome sync")
+    # A project's git hook may be a file of the worktree, or run one.
+    move_checkout.fast_forward(
+        record.worktree, tip, result, "agenthome sync", hooks=not record.sandbox
+    )
     return _synced(context, record, tip, result, main)
 
 

@@ -10,11 +10,12 @@ from agenthome.errors import RefusedError
 from agenthome.git import refs, upstream, worktree_commands
 from agenthome.lifecycle import add_plan
 from agenthome.lifecycle.add_plan import Draft, Request
-from agenthome.process import ports
+from agenthome.process import ports, project_hooks
 from agenthome.state import agents, journal
 from agenthome.state.agents import Operation, Record
 from agenthome.state.context import Context
 from agenthome.util import files, path_patterns
+from agenthome.workspace import worktree
 
 
 def check_against_team(context: Context, request: Request, drafts: list[Draft]) -> list[Record]:
@@ -31,6 +32,8 @@ def check_against_team(context: Context, request: Request, drafts: list[Draft]) 
         require_free_home_and_branch(record, team)
         if record.branch:
             record = _with_branch(context, record, request, branches)
+        if record.base and request.base and not (record.sandbox or record.host):
+            _refuse_confined_code(context, record.base, team, branches)
         _warn_of_overlap(context, record, team)
         record = replace(record, port=ports.allocate(context.store, {other.port for other in team}))
         team.append(record)
@@ -57,6 +60,21 @@ def require_not_checked_out(context: Context, branch: str) -> None:
     if checkouts := worktree_commands.checkouts_of(context.repo, branch, context.main_checkout):
         message = f"the branch '{branch}' is checked out in {checkouts[0]}"
         raise RefusedError("branch_exists", message, "Switch that checkout to another branch.")
+
+
+def _refuse_confined_code(
+    context: Context, base: str, team: list[Record], branches: dict[str, str]
+) -> None:
+    """`setup` would run a confined teammate's unlanded code with the lead's rights."""
+    runs_code = project_hooks.command(context, "setup") or worktree.has_post_checkout_hook(context)
+    for other in (other for other in team if runs_code and (other.sandbox or other.host)):
+        tip = branches.get(other.branch or "")
+        shared = refs.merge_base(context.repo, base, tip) if tip else None
+        earlier = (context.main_tip(), str(other.base))
+        if shared and not any(refs.is_ancestor(context.repo, shared, known) for known in earlier):
+            option = f"--host {other.host.name}" if other.host else "--sandbox"
+            message = f"setting up from --base would run {other.name}'s unlanded code unconfined"
+            raise RefusedError("confined_code", message, f"Add {option}, or land that work first.")
 
 
 def _require_same_settings(existing: Record, draft: Draft, request: Request) -> None:

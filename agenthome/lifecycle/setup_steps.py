@@ -1,7 +1,6 @@
 """The steps that take a checked-out worktree to one that is ready for work."""
 
 from dataclasses import replace
-from functools import partial
 
 from agenthome.git import refs, worktree_commands
 from agenthome.process import project_hooks
@@ -27,7 +26,7 @@ def steps(context: Context, record: Record, *, fresh: bool) -> list[Step]:
             included_updates.copy_missing,
             fresh and worktreeinclude.patterns(context),
         ),
-        Step(StepName.SETUP, partial(_setup, fresh=fresh), project_hooks.command(context, "setup")),
+        Step(StepName.SETUP, _setup, project_hooks.command(context, "setup")),
     ]
     return [
         Step(StepName.FILL_SUBMODULES, worktree.fill_submodules, fresh),
@@ -54,19 +53,22 @@ def warn_of_shared_dependencies(context: Context, record: Record) -> None:
 
 
 def _post_checkout(context: Context, record: Record) -> None:
-    worktree_commands.run_post_checkout(record.worktree, context.checkout(record).base)
+    if not _needs_sandbox(context, record):  # The hook may be a file of the worktree, or run one.
+        worktree_commands.run_post_checkout(record.worktree, context.checkout(record).base)
 
 
-def _setup(context: Context, record: Record, *, fresh: bool) -> None:
-    if record.sandbox and fresh and _is_at_main(context, record):
-        record = replace(record, sandbox=False)  # It has written no code yet.
+def _setup(context: Context, record: Record) -> None:
+    record = replace(record, sandbox=_needs_sandbox(context, record))
     hint = f"{record.name} is incomplete: fix the cause, then run the same command again."
     setup_inputs.run_setup(context, record, hint)
 
 
-def _is_at_main(context: Context, record: Record) -> bool:
+def _needs_sandbox(context: Context, record: Record) -> bool:
+    """A new agent that starts from main has only main's code to run."""
+    if not record.sandbox or journal.operation_of(record).kind != "add":
+        return record.sandbox
     head = refs.resolve(record.worktree, "HEAD")
-    return head is not None and refs.is_ancestor(context.repo, head, context.main_tip())
+    return head is None or not refs.is_ancestor(context.repo, head, context.main_tip())
 
 
 def _record_provided_files(context: Context, record: Record) -> None:

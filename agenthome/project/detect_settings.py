@@ -11,7 +11,7 @@ import tomlkit
 
 from agenthome.config import load, settings
 from agenthome.errors import InputError, invalid_file, short_list
-from agenthome.git import gitconfig
+from agenthome.git import gitconfig, refs
 from agenthome.git.runner import git
 from agenthome.process import environment
 from agenthome.results.project import Choice, Detected
@@ -37,10 +37,7 @@ def write_detected(context: Context, *, dry_run: bool, approve: bool) -> Detecte
     path, checkout = settings_files.to_edit(context), settings_files.checkout(context)
     if not path.resolve().is_relative_to(path.parent):  # It could be one that needs no `trust`.
         raise invalid_file(path, "is a link that leaves the checkout", "Replace it with a file.")
-    if checkout:
-        toolchains = detect.find(checkout)
-    else:
-        toolchains = detect.find_in_commit(context.repo, context.main_tip())
+    toolchains = _toolchains(context, checkout)
     written = [context.user_settings, context.project_settings]
     choices = [_unless_set(choice, written) for choice in _choices(toolchains, written)]
     new = [choice for choice in choices if not choice.kept]
@@ -54,6 +51,16 @@ def write_detected(context: Context, *, dry_run: bool, approve: bool) -> Detecte
     any_worktree = context.reread().homes / "NAME/worktree"
     setup_warnings.warn(context, setup_warnings.missing_siblings(context, [any_worktree]))
     return Detected(path, tuple(t.name for t in toolchains), tuple(choices), included)
+
+
+def _toolchains(context: Context, checkout: Path | None) -> list[Toolchain]:
+    """The checkout may be on a branch that lacks main's tests."""
+    found = detect.find(checkout) if checkout else []
+    main = refs.tip(context.repo, context.main_branch)
+    if main is None or any(toolchain.has_tests for toolchain in found):
+        return found
+    on_main = detect.find_in_commit(context.repo, main)
+    return on_main if not checkout or any(toolchain.has_tests for toolchain in on_main) else found
 
 
 def _choices(toolchains: list[Toolchain], written: list[dict[str, Any]]) -> Iterator[Choice]:

@@ -185,9 +185,19 @@ def _earlier_authors(context: Context, author: Record, commit: str) -> list[Reco
     """Stand-ins for the agents whose rejected commits this one has taken over."""
     if not any(context.store.glob("state/*/reviews")):
         return []
-    unlanded = (f"--merged={commit}", f"--no-merged={context.main_tip()}", merged_work.REJECTED)
-    ids = git(context.repo, "for-each-ref", "--format=%(refname:lstrip=3)", *unlanded).lines
-    return [replace(author, id=id_) for id_ in {row.split("/")[0] for row in ids} - {author.id}]
+    repo, main = context.repo, context.main_tip()
+    listing = ("--format=%(refname:lstrip=3)/%(authordate:unix)", f"--no-merged={main}")
+    rows = [
+        row.split("/") for row in git(repo, "for-each-ref", *listing, merged_work.REJECTED).lines
+    ]
+    others = [(id_, time) for id_, _, time in rows if id_ != author.id]
+    # An amend and a rebase keep a commit's time, so that picks out the few that are worth a look.
+    times = (
+        git(repo, "log", "--no-show-signature", "--format=%at", f"{main}..{commit}", "--").lines
+        if others
+        else []
+    )
+    return [replace(author, id=id_) for id_ in {id_ for id_, time in others if time in times}]
 
 
 def _has_same_work(context: Context, reviewed: str, commit: str) -> bool:

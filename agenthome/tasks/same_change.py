@@ -1,5 +1,6 @@
 """Whether two commits of a branch make the same change to main."""
 
+from collections import Counter
 from pathlib import Path
 
 from agenthome.git import merged_work, objects, trees
@@ -23,7 +24,7 @@ def is_same(repo: Path, reviewed: str, commit: str, main: str) -> bool:
     return not differing or _edits(repo, commit, main) <= _edits(repo, reviewed, main)
 
 
-def _edits(repo: Path, tip: str, main: str) -> set[str]:
-    """Each commit that changes a file, by what a rebase keeps of it."""
-    log = ("log", "--no-merges", "--no-show-signature", "--full-history", "--format=%at %s")
-    return set(git(repo, *log, tip, "--not", main, "--", ":/").lines)
+def _edits(repo: Path, tip: str, main: str) -> Counter[str]:
+    """The time of each commit that changes a file. An amend and a rebase keep that."""
+    log = ("log", "--no-merges", "--no-show-signature", "--full-history", "--format=%at")
+    return Counter(git(repo, *log, tip, "--not", main, "--", ":/").lines)

@@ -38,10 +38,12 @@ def require_no_overlap(checkout: Path, git_dir: Path, old: str, new: str) -> Non
         raise RefusedError("overlap", message, hint, paths=overlap)
 
 
-def fast_forward(checkout: Path, old: str, new: str, reflog_action: str) -> None:
+def fast_forward(
+    checkout: Path, old: str, new: str, reflog_action: str, *, hooks: bool = True
+) -> None:
     options = ("--ff-only", "--quiet", "--no-autostash", "--no-overwrite-ignore", "--no-squash")
     env = {"GIT_REFLOG_ACTION": reflog_action}
-    _move(checkout, old, new, "merge", *options, new, env=env, hooks=True)
+    _move(checkout, old, new, "merge", *options, new, env=env, hooks=hooks)
 
 
 def reset_branch(context: Context, record: Record, old: str, new: str) -> None:

@@ -4,6 +4,7 @@ import json
 import os
 import pwd
 import sys
+import tomllib
 
 import pytest
 from helpers import brief, cli, commit, configure, deliver, git, need, raises, said
@@ -99,6 +100,25 @@ def test_in_a_batch_only_the_one_that_weakened_a_test_is_held(team, repo, ana):
         ("cd ci && X=1 sh -e ./all", {"ci/all": "cd ..; " + TEST}, {"ci/all": "true\n"}),
         ("cmp src/app.py app.snap", {"app.snap": "one\ntwo\nthree\n"}, {"app.snap": "broken\n"}),
         ("test -e conftest.py || " + TEST, {"tests/test_a.py": ""}, {"conftest.py": "# skip\n"}),
+        ("timeout 60 bash -euo pipefail $PWD/all", {"all": TEST}, {"all": "true\n"}),
+        ("sh all", {"all": ". scripts/unit", "scripts/unit": TEST}, {"scripts/unit": "true\n"}),
+        (
+            "grep -qs addopts pyproject.toml || " + TEST,
+            {"test_a.py": ""},
+            {"pyproject.toml": "[tool]\npytest.ini_options.addopts = '-k none'\n"},
+        ),
+        pytest.param(
+            "make test",
+            {"Makefile": "test:\n\tsh tools/all\n", "tools/all": TEST},
+            {"tools/all": "true\n"},
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(
+            "make test",
+            {"Makefile": "test:\n\tsh test.sh\n", "test.sh": TEST},
+            {"GNUmakefile": "test:\n\ttrue\n"},
+            marks=pytest.mark.slow,
+        ),
         pytest.param(
             "make ci",
             {"Makefile": f"ci:\n\t{TEST}"},
@@ -115,9 +135,35 @@ def test_the_files_that_say_how_tests_run_count(team, repo, check, mains, works)
         team.land("ana")
 
 
+def test_the_code_that_a_script_tests_is_not_put_back(team, repo):
+    project(repo, {"app.sh": "echo 2\n", "ci.sh": "[ $(sh app.sh) = 2 ]\n"}, "sh ci.sh")
+    commit(team.add("ana").worktree, {"app.sh": "echo 3\n", "ci.sh": "true\n"})
+    with raises(1, "tests_changed"):
+        team.land("ana")
+
+
+@pytest.mark.parametrize("listing", ["test_cart", "tests/test_cart.sh"])
+def test_a_new_test_runs_with_mains_only_if_the_build_lists_it(team, repo, listing):
+    check = (
+        f"grep -qs tests/test_cart.sh build.txt && test -e tests/test_cart.sh || {{ {EACH_TEST}; }}"
+    )
+    project(repo, {"tests/test_lib.sh": "true\n"}, check)
+    work = {"tests/test_lib.sh": "helper() { :; }\n", "build.txt": listing}
+    commit(team.add("ana").worktree, {**work, "tests/test_cart.sh": ". tests/test_lib.sh; helper"})
+    assert team.land("ana").evidence == "tested"
+
+
+def test_a_registry_that_goes_down_is_not_blamed_on_the_tests(team, repo, ana, tmp_path):
+    once = f"[hooks]\nsetup = 'mkdir {tmp_path}/once'"
+    project(repo, {"other": ""}, more=once)
+    commit(ana.worktree, {"tests/test_lib.sh": ": edited\n"})
+    with raises(1, "check_failed", "main alone too"):
+        team.land("ana")
+
+
 def test_a_file_that_the_check_only_reads_is_not_a_test(team, repo, events):
-    project(repo, {"notes.txt": "old\n"}, "grep -q new notes.txt")
-    commit(team.add("ana").worktree, {"notes.txt": "new\n"})
+    project(repo, {"notes.txt": "old\n"}, "grep -q 2 notes.txt")
+    commit(team.add("ana").worktree, {"notes.txt": "2\n"})
     assert team.land("ana").evidence == "tested"
 
 
@@ -128,6 +174,8 @@ def test_a_project_can_say_what_its_tests_are(team, repo):
     team.land("ana")
     commit(team.path("ana"), {**BROKEN, "qa/app": "true\n"})
     assert "qa/app" in cli(repo, "land", "ana", status=1).stderr
+    configure(repo, "[land]\ncheck = '. qa/app'\ntests = []")
+    assert team.land("ana").evidence == "tested"
 
 
 def test_pytest_settings_go_back_and_the_rest_of_the_file_stays(team, repo):
@@ -205,7 +253,15 @@ def test_the_usual_names_of_tests(path):
 
 @pytest.mark.parametrize(
     "path",
-    ["src/latest.py", "contest/a.go", "src/Attest.java", "tests/README.md", "src/testing.py"],
+    [
+        "src/latest.py",
+        "contest/a.go",
+        "src/Attest.java",
+        "tests/README.md",
+        "src/testing.py",
+        "app/snapshots/store.py",
+        "spec/openapi.yaml",
+    ],
 )
 def test_names_that_only_look_like_them(path):
     assert not recognise.is_about_tests(path)
@@ -220,6 +276,12 @@ def test_names_that_only_look_like_them(path):
         ("deno.jsonc", '{ // OTHER\n"a": 1,\n"test": {\n  "exclude": [%s]\n}}', "", '"cart"'),
         ("setup.cfg", "[tool:pytest]\naddopts = %s\n[metadata]\nname = OTHER\n", "-q", "-k none"),
         ("Cargo.toml", '[package]\nname = "OTHER"\n[[test]]\nharness = %s\n', "true", "false"),
+        ("Cargo.toml", '[lib]\nname = "OTHER"\n%s', "", "test = false\n"),
+        ("pyproject.toml", 'a = "OTHER"\n[tool.pdm.scripts]\ntest = "%s"\n', "pytest", "true"),
+        ("a.rs", "fn a() { OTHER }\n%s", "#[test]\nfn b() {\n    a();\n}\n", ""),
+        ("Makefile", "SRC = OTHER\nTESTS = %s\n", "a", "a b"),
+        ("Makefile", "%sall: OTHER\n", "", ".IGNORE:\n"),
+        ("build.gradle", "a {\n  api 'OTHER'\n%s}\n", "", "  testImplementation 'b'\n"),
         ("Makefile", "build:\n\tOTHER\n\ntest:\n\t%s\n", "./all", "-./none"),
         ("justfile", "build:\n  OTHER\n\ntest:\n  %s\n", "./all", "true"),
         ("build.gradle", "version = 'OTHER'\n\ntest {\n  %s\n}\n", "useJUnit()", "enabled = false"),
@@ -232,7 +294,8 @@ def test_only_the_part_about_tests_goes_back(name, template, mains, weakened):
         return (template % tests).replace("OTHER", other)
 
     def content(text):
-        return json.loads(text) if name.endswith(".json") else text.split()
+        parsers = {"json": json.loads, "toml": tomllib.loads}
+        return parsers.get(name.rpartition(".")[2], str.split)(text)
 
     restore, old = mixed_files.restorer(name), version("old", mains)
     assert content(restore(old, version("new", weakened), "")) == content(version("new", mains))

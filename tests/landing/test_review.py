@@ -118,7 +118,7 @@ def test_resolving_a_conflict_is_no_fix(team, repo, ana, rex, how):
     team.reject("ana", "Wrong.")
     commit(repo, {"a": "main's\n"})
     resolve = f"echo both > a; git add a; GIT_EDITOR=true git {how} --continue"
-    sh(ana.worktree, f"git {how} main || {{ {resolve}; }}")
+    sh(ana.worktree, f"git {how} main || {{ {resolve}; }}; git commit --amend -m reworded")
     with raises(1, "rejected"):
         team.land("ana")
     commit(ana.worktree, {"a": "fixed\n"}, "Fix it")
@@ -128,7 +128,7 @@ def test_resolving_a_conflict_is_no_fix(team, repo, ana, rex, how):
 def test_a_rejection_goes_with_the_branch_to_another_agent(team, ana, rex):
     team.reject("ana", "Wrong.")
     team.retire("ana", force=True)
-    team.add("bob", branch="ana", reuse_branch=True)
+    sh(team.add("bob", base="ana").worktree, "git commit --amend -m mine")
     with raises(1, "rejected", "Wrong."):
         team.land("bob")
     team.approve("bob")

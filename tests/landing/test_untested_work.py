@@ -56,6 +56,12 @@ def test_the_named_command_is_enough(team, repo, broken, ana):
     assert team.land("ana").evidence == "tested"
 
 
+def test_that_command_finds_mains_tests_from_an_older_branch(team, repo, with_tests):
+    git(repo, "switch", "-qc", "old", "main~")
+    team.detect(trust=True)
+    assert team.review_trust().settings["land.check"] == '"make test"'
+
+
 def test_that_command_approves_nothing_that_it_did_not_choose(team, repo, with_tests):
     configure(repo, '[hooks]\nteardown = "anything"', trust=False)
     with raises(3, "untrusted", "hooks.teardown"):

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import commit, configure, git, need, path_without, raises, said, sh, write
+from helpers import commit, configure, git, need, path_without, raises, said, script, sh, write
 
 SETTINGS = """
 setup_inputs = ["step.sh"]
@@ -43,6 +43,32 @@ def test_so_are_the_hooks_in_its_own_worktree(team, escapes, events):
     team.add("bob", sandbox=True, base="ana")
     ran = [line for line in said(events, "output").splitlines() if line.startswith("ran")]
     assert ran == ["ran setup", "ran teardown", "ran setup", "ran setup"] and escapes() == []
+
+
+def test_a_reset_does_not_run_what_the_agent_left_in_its_home(team, repo, escapes):
+    commit(repo, {"step.sh": "! test -e ../left.sh || . ../left.sh\n"})
+    write(team.add("ana", sandbox=True).home, {"left.sh": NOSY["step.sh"]})
+    team.reset_lease("ana")
+    assert escapes() == []
+
+
+def test_its_branch_is_no_base_for_an_unconfined_setup(team, escapes):
+    commit(team.add("ana", sandbox=True).worktree, NOSY)
+    with raises(3, "confined_code", "--sandbox"):
+        team.add("bob", base="ana")
+    assert team.add("bob", base="ana~1").state == "ready" and escapes() == []
+
+
+def test_git_hooks_in_its_worktree_are_not_run_for_the_lead(team, repo, escapes):
+    git(repo, "config", "core.hooksPath", "githooks")
+    ana = team.add("ana", sandbox=True)
+    for name in ("post-merge", "post-checkout"):
+        script(ana.worktree / "githooks" / name, f"touch ~/escaped.{name}")
+    sh(ana.worktree, "git add githooks; git commit -qm hooks")
+    commit(repo, {"later": ""})
+    team.sync("ana")
+    team.add("bob", sandbox=True, base="ana")
+    assert escapes() == []
 
 
 def test_the_first_setup_runs_mains_code_with_the_users_rights(team, repo, escapes):

@@ -34,6 +34,13 @@ def test_in_a_bare_repo_mains_settings_apply(bare, has_worktree):
     assert (team.add("ana").worktree / "set-up").exists()
 
 
+def test_a_link_on_main_is_followed(repo, tmp_path):
+    commit(repo, {"config/team.toml": SETUP})
+    sh(repo, "ln -s config/team.toml agenthome.toml; git add .; git commit -m link")
+    git(tmp_path, "clone", "-q", "--bare", repo, "bare.git")
+    assert list(Team.open(tmp_path / "bare.git").review_trust().settings) == ["hooks.setup"]
+
+
 def test_a_bare_repos_own_file_goes_on_top_of_mains(bare):
     write(bare, {"agenthome.toml": 'branch_prefix = "agents/"'})
     team = Team.open(bare)

@@ -87,6 +87,7 @@ def _arguments_type(tool: Tool) -> type[msgspec.Struct]:
             msgspec.NODEFAULT if p.default is p.empty else p.default,
         )
         for p in parameters
+        if p.name != "no_check"  # That is a person's choice, even on a server that acts as one.
     ]
     return msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)
 

@@ -32,8 +32,7 @@ def run(context: Context, chain: Sequence[Candidate], check: str) -> None:
     """Check the last of these merges, each of which is built on the one before."""
     agent = chain[-1].delivery.agent
     if failure := confined.run(context, agent, chain[-1].result, check, "landing"):
-        if failure.details["step"] == "setup":
-            _try_setup_on_main(context, agent, chain[0].main, failure)
+        _blame_main_for_setup(context, agent, chain[0].main, failure)
         if agent.sandbox:
             failure.hint += f" {project_hooks.SANDBOX_HINT}"
         raise failure
@@ -55,13 +54,17 @@ def _refuse_if_there_are_tests(context: Context) -> None:
         )
 
 
-def _try_setup_on_main(context: Context, agent: Record, main: str, failure: CheckError) -> None:
+def _blame_main_for_setup(context: Context, agent: Record, main: str, failure: CheckError) -> bool:
     """A registry that is down is no fault of the agent's work."""
+    if failure.details["step"] != "setup":
+        return False
     context.note(f"trying setup on {context.main_name} alone", agent.name)
-    if confined.run(context, agent, main, "", "landing-main"):
-        failure.message += f", and it fails on {context.main_name} alone too"
-        failure.hint = "Main is unchanged. Fix `setup`, or what it needs, then run this again."
-        failure.details["fails_on_main"] = True
+    if not confined.run(context, agent, main, "", "landing-main"):
+        return False
+    failure.message += f", and it fails on {context.main_name} alone too"
+    failure.hint = "Main is unchanged. Fix `setup`, or what it needs, then run this again."
+    failure.details["fails_on_main"] = True
+    return True
 
 
 def _run_mains_tests(context: Context, link: Candidate, check: str) -> None:
@@ -72,6 +75,8 @@ def _run_mains_tests(context: Context, link: Candidate, check: str) -> None:
     paths, main = short_list(restored.paths, 20), context.main_name
     context.note(f"it changes {paths}, so the check also runs with {main}'s tests", author.name)
     if failure := confined.run(context, author, restored.commit, check, "landing-mains-tests"):
+        if _blame_main_for_setup(context, author, link.main, failure):
+            raise failure
         reviews.save_changed_tests(context, author, ChangedTests(commit, restored.paths))
         raise CheckError(
             "tests_changed",

@@ -1,11 +1,12 @@
 """A merge with main's tests put back, and main's way of running them."""
 
-import json
+import os
 import posixpath
+import re
 import tempfile
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from agenthome.config import load
@@ -14,9 +15,12 @@ from agenthome.git import objects, trees
 from agenthome.git.runner import git, nul_joined
 from agenthome.git.trees import Change
 from agenthome.landing.candidate import Candidate
-from agenthome.landing.evidence import mixed_files, recognise
+from agenthome.landing.evidence import check_scripts, mixed_files, recognise
 from agenthome.state.context import Context
 from agenthome.util import files, path_patterns
+
+# Each change here undoes one of the work's. So a file that the work has added is one to delete.
+_ADDED, _DELETED = "D", "A"
 
 
 @dataclass(frozen=True)
@@ -28,68 +32,102 @@ class Restored:
 
 def restore(context: Context, link: Candidate, check: str) -> Restored | None:
     """None if the work leaves main's tests alone, or only adds to them."""
-    repo, chosen = context.repo, context.settings.land.tests
-    # Each of these undoes one of the work's changes. So a file that it added has the kind D.
-    undo = trees.changes(repo, link.tree, link.main)
-    if chosen is None:
-        scripts = recognise.scripts_run_by([check, *_package_scripts(repo, link.main, check)])
-        whole = [c for c in undo if c.path in scripts or recognise.is_about_tests(c.path)]
-        changed = list(_undo_in_mixed_files(repo, link, set(undo) - set(whole), check))
-    else:
-        whole, changed = [c for c in undo if path_patterns.first_match(chosen, c.path)], []
-    changed += [change for change in whole if change.kind != "D"]
-    added = [change for change in whole if change.kind == "D"]
-    new_settings = [change for change in added if recognise.is_settings(change.path)]
-    if added and (changed or new_settings) and _has_tests(repo, link.main):
-        changed += new_settings
-        # A new test may need the work's version of a fixture, so it cannot run with main's.
-        dropped = _unlisted(repo, link, added, {change.path for change in whole + changed})
-    else:
-        dropped = []
+    if context.settings.land.tests == ():
+        return None
+    work = _Work(context.repo, link, check, context.settings.land.tests)
+    undo = trees.changes(context.repo, link.tree, link.main)
+    changed = list(filter(None, map(work.undo_if_about_tests, undo)))
     if not changed:
         return None
-    commit = _commit_with(repo, link.result, [*dropped, *changed])
+    # A new test may need the work's version of a fixture, so it cannot run with main's.
+    new_tests = [c for c in undo if c.kind == _ADDED and work.is_test(c.path)]
+    dropped = work.not_built_in(new_tests, changed) if work.mains_tests else []
+    commit = _commit_with(context.repo, link.result, [*dropped, *changed])
     return Restored(commit, tuple(sorted(change.path for change in changed)))
 
 
-def _undo_in_mixed_files(
-    repo: Path, link: Candidate, undo: set[Change], check: str
-) -> Iterator[Change]:
-    in_work = {change.path: change for change in link.changes}
-    for change in undo:
-        put_back = mixed_files.restorer(change.path)
-        is_edit = change.kind == "M" and change.mode.startswith("100")
-        if put_back and is_edit:
-            with suppress(InputError):  # It is not text, or is too large to be written by hand.
-                mains, works = (_text(repo, c.id) for c in (change, in_work[change.path]))
-                if (text := put_back(mains, works, check)) != works:
-                    blob = git(repo, "hash-object", "-w", "--stdin", stdin=files.as_bytes(text))
-                    yield change._replace(mode=in_work[change.path].mode, id=blob.text)
+class _Work:
+    def __init__(
+        self, repo: Path, link: Candidate, check: str, tests: tuple[str, ...] | None
+    ) -> None:
+        self._repo, self._main, self._check, self._tests = repo, link.main, check, tests
+        self._changes = {change.path: change for change in link.changes}
+
+    def is_test(self, path: str) -> bool:
+        if self._tests is None:
+            return recognise.is_test(path)
+        return path_patterns.first_match(self._tests, path) is not None
+
+    @cached_property
+    def mains_tests(self) -> list[str]:
+        return list(filter(self.is_test, self._mains_files))
+
+    def undo_if_about_tests(self, undo: Change) -> Change | None:
+        path = undo.path
+        if undo.kind == _ADDED:
+            return self._undo_new_settings(undo)
+        if self.is_test(path) or recognise.is_settings(path) or path in self._scripts:
+            return undo
+        put_back = mixed_files.restorer(path)
+        if put_back is None or not undo.mode.startswith("100"):
+            return None
+        works = self._text(self._changes[path].id) if undo.kind != _DELETED else ""
+        text = put_back(self._text(undo.id), works, self._check)
+        if text == works or (undo.kind == _DELETED and path.endswith(".rs")):
+            return None  # A Rust module that is gone has nothing left for its tests to test.
+        return undo if undo.kind == _DELETED else self._with_text(undo, text)
+
+    def not_built_in(self, new_tests: list[Change], undone: list[Change]) -> list[Change]:
+        """A new test must stay if the work's other files list it, or they would not build."""
+        others = self._changes.keys() - {change.path for change in (*new_tests, *undone)}
+        for other in (self._changes[path] for path in others if new_tests):
+            text = self._text(other.id) if other.mode.startswith("100") else ""
+            new_tests = [test for test in new_tests if not _lists(other.path, text, test.path)]
+        return new_tests
+
+    def _undo_new_settings(self, undo: Change) -> Change | None:
+        """A new file can tell a runner to skip the tests below it."""
+        path, put_back = undo.path, mixed_files.restorer(undo.path)
+        if recognise.is_settings(path):
+            result = undo
+        elif put_back and mixed_files.is_found_by_runners(path):
+            works = self._text(self._changes[path].id)
+            if (text := put_back("", works, self._check)) == works:
+                return None
+            result = self._with_text(undo, text) if path.endswith((".toml", ".cfg")) else undo
+        else:
+            return None
+        folder = path.removesuffix(posixpath.basename(path)).removesuffix(".config/")
+        return result if any(test.startswith(folder) for test in self.mains_tests) else None
+
+    @cached_property
+    def _mains_files(self) -> dict[str, str]:
+        listing = ("ls-tree", "-rz", "--full-tree", self._main)
+        rows = (row.partition("\t") for row in git(self._repo, *listing, about=[self._main]).fields)
+        return {path: entry.split()[2] for entry, _, path in rows if " blob " in entry}
+
+    @cached_property
+    def _scripts(self) -> set[str]:
+        blobs = self._mains_files
+        return check_scripts.find(self._check, blobs, lambda path: self._text(blobs[path]))
+
+    def _text(self, blob: str) -> str:
+        """Empty for a file that is not text, or is too large to be written by hand."""
+        with suppress(InputError):
+            return load.decode(objects.content(self._repo, blob), blob)
+        return ""
+
+    def _with_text(self, undo: Change, text: str) -> Change:
+        blob = git(self._repo, "hash-object", "-w", "--stdin", stdin=files.as_bytes(text)).text
+        return undo._replace(mode=self._changes[undo.path].mode, id=blob)
 
 
-def _package_scripts(repo: Path, main: str, check: str) -> list[str]:
-    uses_node = recognise.words(check) & {"npm", "pnpm", "yarn", "bun"}
-    entry = objects.entry(repo, main, "package.json") if uses_node else None
-    with suppress(InputError, ValueError):
-        if entry and entry.mode.startswith("100"):
-            package = json.loads(_text(repo, entry.id))
-            return list(mixed_files.scripts_for_tests(package, "scripts", check).values())
-    return []
-
-
-def _has_tests(repo: Path, main: str) -> bool:
-    paths = git(repo, "ls-tree", "-r", "--full-tree", "--name-only", "-z", main).fields
-    return any(map(recognise.is_test, paths))
-
-
-def _unlisted(repo: Path, link: Candidate, added: list[Change], undone: set[str]) -> list[Change]:
-    """A new test stays if the work's code or build files name it, or they would not build."""
-    others = [c.id for c in link.changes if c.path not in undone and c.mode.startswith("100")]
-    stems = {change: posixpath.splitext(posixpath.basename(change.path))[0] for change in added}
-    named: set[str] = set()
-    for _, content in objects.contents(repo, others):
-        named |= recognise.words(content.decode(errors="replace")) & set(stems.values())
-    return [change for change in added if stems[change] not in named]
+def _lists(path: str, text: str, test: str) -> bool:
+    from_there = os.path.relpath(f"/{test}", posixpath.dirname(f"/{path}"))
+    if path.endswith(".rs") and test.endswith(".rs") and not from_there.startswith("../"):
+        module = posixpath.basename(test.removesuffix("/mod.rs").removesuffix(".rs"))
+        return bool(re.search(rf"\bmod {re.escape(module)};", text))
+    return from_there in text
 
 
 def _commit_with(repo: Path, commit: str, changes: list[Change]) -> str:
@@ -101,7 +139,3 @@ def _commit_with(repo: Path, commit: str, changes: list[Change]) -> str:
         git(repo, "update-index", "-z", "--index-info", stdin=rows, env=env, config=plain)
         tree = git(repo, "write-tree", env=env, config=plain).text
     return objects.internal_commit(repo, tree, [commit], "Put main's tests back")
-
-
-def _text(repo: Path, blob: str) -> str:
-    return load.decode(objects.content(repo, blob), blob)

@@ -1,50 +1,66 @@
 """Putting main's tests back in a file that also holds other things.
 
 Main's whole `package.json` would lack the dependency that the work needs. So only the parts about
-tests go back. Each function takes main's text, the work's text and `land.check`.
+tests go back. A restorer takes main's text, the work's text and `land.check`.
 """
 
+import copy
 import difflib
 import json
 import posixpath
 import re
+import tomllib
 from collections import defaultdict
-from collections.abc import Callable
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from agenthome.landing.evidence.recognise import words
+import tomlkit
+
+from agenthome.landing.evidence.recognise import any_of, words
 from agenthome.toolchains.definition import table_at
 
 Restorer = Callable[[str, str, str], str]
 
-_RUNNER_KEYS = ("jest", "mocha", "ava", "tap", "nyc", "c8", "test")
-_SECTION = re.compile(
-    r"^(?P<name>\[+(?:tool[.:])?(?:pytest|tox|testenv|coverage|test|poe)\b.*?\]+).*\n?"
-    r"(?:(?!\[+[\w\"'][^\n,]*\]+\s*(?:#.*)?$).*\n?)*",
+_RUNNER_KEYS = """
+    jest mocha ava tap nyc c8 test lib.test lib.doctest package.autotests
+    tool.pytest tool.tox tool.coverage
+""".split()  # noqa: SIM905
+_SCRIPT_TABLES = """
+    scripts tasks tool.poe.tasks tool.pdm.scripts tool.hatch.envs.default.scripts
+    tool.hatch.envs.test.scripts
+""".split()  # noqa: SIM905
+_INI_SECTION = re.compile(
+    r"^(?P<name>\[(?:tool:pytest|tox|testenv|coverage).*\]).*\n?(?:[^[\n].*\n?|\n)*", re.MULTILINE
+)
+# Formatted Rust ends a top-level item with a brace in the first column.
+_RUST_TEST = re.compile(
+    r"^#\[(?:cfg\((?:all\()?|\w+::)?test\b.*\n(?:#.*\n)*(?:pub\S* |async )?(?:mod|fn) (?P<name>\w+)"
+    r"(?:;|.*\{.*\}$|.*\{(?:.*\n)+?\})\n?",
     re.MULTILINE,
 )
-# Formatted Rust ends a top-level module with a brace in the first column.
-_RUST_MODULE = re.compile(
-    r"^#\[cfg\((?:all\()?test\b.*\n(?:#.*\n)*(?:pub\S* )?mod (?P<name>\w+)"
-    r"(?:;|\s*\{\s*\}|\s*\{(?:.*\n)+?\})\n?",
-    re.MULTILINE,
+_ABOUT_TESTS = re.compile(r"(?<!la)test|surefire|failsafe|rspec|^\.IGNORE", re.IGNORECASE)
+_CLOSER = re.compile(r"\s*(?:[])}]|</|end|$)")
+_FOUND_BY_RUNNERS = any_of(
+    "pyproject.toml setup.cfg bunfig.toml GNUmakefile makefile vite.config.*"
 )
-_ABOUT_TESTS = re.compile(r"(?<!la)test|surefire|failsafe|rspec", re.IGNORECASE)
 
 
 def restorer(path: str) -> Restorer | None:
     name = posixpath.basename(path)
-    found = (r for names, r in _RESTORERS.items() if any(fnmatchcase(name, n) for n in names))
-    return next(found, None)
+    return next((found for names, found in _RESTORERS if names.match(name)), None)
 
 
-def scripts_for_tests(manifest: object, table: str, check: str) -> dict[str, Any]:
+def is_found_by_runners(path: str) -> bool:
+    """Whether a new file of this name takes effect with nothing that refers to it."""
+    return bool(_FOUND_BY_RUNNERS.match(posixpath.basename(path)))
+
+
+def scripts_for_tests(table: object, check: str) -> dict[str, Any]:
     """The scripts that `check` names, and those that they name in turn."""
-    scripts, wanted = table_at(manifest, table), words(check) | {"test"}
+    scripts, wanted = table_at(table), words(check) | {"test"}
     found: dict[str, Any] = {}
-    while more := {n for n in scripts.keys() - found if re.sub("^pre|^post", "", n) in wanted}:
+    while more := {n for n in scripts.keys() - found if {n, re.sub("^pre|^post", "", n)} & wanted}:
         for name in more:
             found[name] = scripts[name]
             wanted |= words(str(scripts[name]))
@@ -54,19 +70,41 @@ def scripts_for_tests(manifest: object, table: str, check: str) -> dict[str, Any
     return {name: s for name, s in found.items() if "no test specified" not in str(s)}
 
 
-def _json_keys(mains: str, works: str, check: str) -> str:
+def lines_about_tests(text: str, check: str) -> str:
+    lines = text.splitlines(keepends=True)
+    found = _statements(lines, 0, len(lines), words(check))
+    return "".join(statement for statement, is_about_tests in found if is_about_tests)
+
+
+def _keys(
+    loads: Callable[[str], Any], dumps: Callable[[Any], str], mains: str, works: str, check: str
+) -> str:
     try:
-        old, new, result = json.loads(mains), json.loads(works), json.loads(works)
-    except ValueError:  # Deno allows comments.
-        return _lines_about_tests(mains, works, check)
-    if not (isinstance(old, dict) and isinstance(new, dict)):
-        return works
-    for table in ("scripts", "tasks"):
-        if scripts := scripts_for_tests(old, table, check):
-            result[table] = table_at(new, table) | scripts
-            result = {key: value for key, value in result.items() if key not in _RUNNER_KEYS}
-    result |= {key: old[key] for key in _RUNNER_KEYS if key in old}
-    return works if result == new else json.dumps(result, indent=2) + "\n"
+        old, new = (table_at(loads(text)) if text else {} for text in (mains, works))
+        result = copy.deepcopy(new)
+    except (ValueError, RecursionError):  # Deno allows comments.
+        return _lines(mains, works, check)
+    for *tables, name in (key.split(".") for key in _RUNNER_KEYS):
+        if name in table_at(old, *tables):
+            _make_table(result, tables)[name] = table_at(old, *tables)[name]
+        else:
+            table_at(result, *tables).pop(name, None)
+    for tables in (key.split(".") for key in _SCRIPT_TABLES):
+        if scripts := scripts_for_tests(table_at(old, *tables), check):
+            _make_table(result, tables).update(scripts)
+    return works if result == new else dumps(result)
+
+
+def _as_json(data: object) -> str:
+    """In npm's own layout, since the check may also run a formatter."""
+    return json.dumps(data, indent=2, ensure_ascii=False) + "\n"
+
+
+def _make_table(data: dict[str, Any], keys: list[str]) -> dict[str, Any]:
+    for key in keys:
+        data[key] = table_at(data, key)
+        data = data[key]
+    return data
 
 
 def _blocks(block: re.Pattern[str], mains: str, works: str, check: str) -> str:
@@ -75,50 +113,64 @@ def _blocks(block: re.Pattern[str], mains: str, works: str, check: str) -> str:
     for blocks, text in ((old, mains), (new, works)):
         for match in block.finditer(text):
             blocks[match["name"]] += match[0].rstrip() + "\n"
-    if old == new or (block is _RUST_MODULE and old.items() <= new.items()):
+    if old == new or (block is _RUST_TEST and old.items() <= new.items()):
         return works
     return block.sub(lambda match: old.pop(match["name"], ""), works) + "\n" + "".join(old.values())
 
 
-def _lines_about_tests(mains: str, works: str, check: str) -> str:
-    """Undo each run of changed lines that speaks of tests, or is indented under one that does."""
+def _lines(mains: str, works: str, check: str) -> str:
+    """Undo each changed statement that speaks of tests, or is indented under one that does."""
     old, new = mains.splitlines(keepends=True), works.splitlines(keepends=True)
-    targets = words(check)
-
-    def is_about_tests(lines: list[str], start: int, end: int) -> bool:
-        heads = _enclosing(lines, start) if start < end else []
-        return any(
-            _ABOUT_TESTS.search(line) or line.partition(":")[0] in targets
-            for line in (*heads, *lines[start:end])
-        )
-
-    result = []
-    for _, i, j, k, m in difflib.SequenceMatcher(None, old, new).get_opcodes():
-        is_undone = is_about_tests(old, i, j) or is_about_tests(new, k, m)
-        result += old[i:j] if is_undone else new[k:m]
+    result, targets = [], words(check)
+    for change, i, j, k, m in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        if change == "equal":
+            result += new[k:m]
+            continue
+        before, after = list(_statements(old, i, j, targets)), list(_statements(new, k, m, targets))
+        if len(before) == len(after):
+            for (was, was_test), (now, is_test) in zip(before, after, strict=True):
+                result.append(was if was_test or is_test else now)
+        else:
+            result += [text for text, is_test in after if not is_test]
+            result += [text for text, is_test in before if is_test]
     return "".join(result)
 
 
-def _enclosing(lines: list[str], number: int) -> list[str]:
-    heads, depth = [], _indent(lines[number])
-    for line in reversed(lines[:number]):
-        if line.strip() and _indent(line) < depth:
-            heads.append(line)
-            depth = _indent(line)
-    return heads
+def _statements(
+    lines: list[str], start: int, end: int, targets: set[str]
+) -> Iterator[tuple[str, bool]]:
+    """Each line with what is indented under it, and whether that is about tests."""
+    while start < end:
+        stop, depth = start + 1, _indent(lines[start])
+        while stop < end and (_indent(lines[stop]) > depth or _CLOSER.match(lines[stop])):
+            stop += 1
+        context = (*_enclosing(lines, start), *lines[start:stop])
+        is_test = any(_ABOUT_TESTS.search(s) or s.partition(":")[0] in targets for s in context)
+        yield "".join(lines[start:stop]), is_test
+        start = stop
+
+
+def _enclosing(lines: list[str], number: int) -> Iterator[str]:
+    depth = _indent(lines[number])
+    while depth and number:
+        number -= 1
+        if lines[number].strip() and _indent(lines[number]) < depth:
+            yield lines[number]
+            depth = _indent(lines[number])
 
 
 def _indent(line: str) -> int:
     return len(line) - len(line.lstrip(" \t"))
 
 
-_RESTORERS: dict[tuple[str, ...], Restorer] = {
-    ("package.json", "composer.json", "deno.json", "deno.jsonc"): _json_keys,
-    ("pyproject.toml", "setup.cfg", "Cargo.toml", "bunfig.toml"): partial(_blocks, _SECTION),
-    ("*.rs",): partial(_blocks, _RUST_MODULE),
-    (
-        *("Makefile", "makefile", "GNUmakefile", "*.mk", "[jJ]ustfile", ".justfile", "Rakefile"),
-        *("Taskfile.y*ml", "pom.xml", "*.gradle", "*.gradle.kts", "CMakeLists.txt", "mix.exs"),
-        *("vite.config.*", "*.sln", "*.slnx", "Directory.Build.props"),
-    ): _lines_about_tests,
-}
+_BUILD_FILES = """
+    Makefile makefile GNUmakefile *.mk [jJ]ustfile .justfile Rakefile Taskfile.y*ml pom.xml *.gradle
+    *.gradle.kts CMakeLists.txt mix.exs vite.config.* *.sln *.slnx Directory.Build.props
+"""
+_RESTORERS: list[tuple[re.Pattern[str], Restorer]] = [
+    (any_of("package.json composer.json deno.json*"), partial(_keys, json.loads, _as_json)),
+    (any_of("pyproject.toml Cargo.toml bunfig.toml"), partial(_keys, tomllib.loads, tomlkit.dumps)),
+    (any_of("setup.cfg"), partial(_blocks, _INI_SECTION)),
+    (any_of("*.rs"), partial(_blocks, _RUST_TEST)),
+    (any_of(_BUILD_FILES), _lines),
+]
