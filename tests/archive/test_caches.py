@@ -161,6 +161,17 @@ def test_node_modules_is_saved_if_it_has_changed_since_the_install(team, ana, ch
     assert round_trip(team) == () and tree(ana.worktree) == before
 
 
+@pytest.mark.parametrize("replaced", [".pnpm-workspace-state-v1.json", ".modules.yaml"])
+def test_an_edit_outlasts_a_pnpm_that_replaces_its_record(team, ana, replaced):
+    """pnpm 11 and 12 replace the first. pnpm 9 has only the second, and replaces that."""
+    modules, edited = ana.worktree / "node_modules", ".pnpm/a@1/node_modules/a/index.js"
+    write(modules, {edited: "", ".modules.yaml": "", replaced: ""})
+    files.next_tick(ana.worktree)
+    write(modules, {edited: "patch"})
+    sh(modules, f"echo > .modules.yaml; echo > new; mv new {replaced}; touch {replaced}")
+    assert round_trip(team) == () and (modules / edited).read_text() == "patch"
+
+
 def test_a_folder_is_no_cache_for_its_name_alone(team, ana):
     write(ana.worktree, {"fixtures/node_modules/x/index.js": "by hand"})
     assert round_trip(team) == ()
