@@ -141,6 +141,8 @@ def _work_in_tagged(folder: Path, root: Path, entries: dict[str, os.stat_result]
             work.append(path)
         elif name == "node_modules" and stat.S_ISDIR(info.st_mode):
             installs.append(path)
+        elif name == "conda-meta":  # pixi tags its environments. Nothing here can check one.
+            work.append(parent)
         elif parent and name == "pyvenv.cfg":
             installs.append(parent)
         elif parent and name == _CRATE_RECEIPT and _has_later_change(folder / parent, info):

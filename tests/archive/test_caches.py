@@ -116,6 +116,13 @@ def test_work_in_a_tagged_folder_is_saved_without_the_rest(team, ana):
     assert (cache / "notes.md").exists() and (cache / "CACHEDIR.TAG").exists()
 
 
+def test_an_edit_in_a_conda_environment_is_saved(team, ana):
+    env = ana.worktree / ".pixi/envs/default"
+    write(env, {"CACHEDIR.TAG": TAG, "conda-meta/history": "", f"{PACKAGES}/dep.py": "mine"})
+    before = tree(env)
+    assert round_trip(team) == () and tree(env) == before
+
+
 @pytest.mark.parametrize("cache", ["node_modules/@scope", "target", "build", f".venv/{PACKAGES}"])
 @pytest.mark.parametrize("kind", ["clone", "bare"])
 def test_a_repo_in_a_cache_is_saved(team, repo, cache, kind):
