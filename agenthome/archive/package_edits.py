@@ -46,7 +46,8 @@ def copied_aside(context: Context, record: Record) -> Iterator[None]:
 
     It is not put back, since the package may now have another version.
     """
-    aside = record.home / "scratch" / f"before-setup-{files.random_hex(3)}"
+    # Not in the home yet, where a sandboxed agent or its `setup` could put links in the way.
+    aside = context.state_folder(record) / f"before-setup-{files.random_hex(3)}"
     is_needed = setup_inputs.is_stale(context, record)
     copied = _copy_work(context, record.worktree, aside) if is_needed else []
     try:
@@ -61,6 +62,8 @@ def copied_aside(context: Context, record: Record) -> Iterator[None]:
             inside = [aside / path for path, _ in files.walk(aside)]
             files.remove_if_empty(*reversed(inside), aside)
         if lost:
+            if files.is_real_folder(scratch := record.home / "scratch"):
+                aside = Path(shutil.move(aside, scratch))
             message = f"setup has overwritten {short_list(lost)}; what was there is in {aside}"
             context.warn(message, record.name)
 

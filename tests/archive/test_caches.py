@@ -225,6 +225,22 @@ def test_a_patch_outlasts_a_setup_that_runs_again(team, repo, events, command):
     assert str(aside) in said(events, "warning")
 
 
+@pytest.mark.parametrize("linked", ["scratch", "scratch/before-*/node_modules/a"])
+def test_a_patch_is_not_copied_or_deleted_through_a_link(team, repo, events, tmp_path, linked):
+    write(tmp_path, {"theirs/index.js": "new"})
+    link = f"for f in ../{linked}; do rm -rf $f; ln -s {tmp_path}/theirs $f; done || true"
+    install = f"mkdir -p node_modules/a; printf new > node_modules/a/index.js; {link}"
+    configure(repo, f"setup_inputs = ['*.lock']\nhooks.setup = '{install}'")
+    ana = team.add("ana")
+    write(ana.worktree, {"node_modules/a/index.js": "patch"})
+    commit(ana.worktree, {".gitignore": "node_modules"})
+    commit(ana.worktree, {"x.lock": "1"})
+    team.sync("ana")
+    assert [path.read_text() for path in tmp_path.glob("theirs/*")] == ["new"]
+    (copy,) = tmp_path.glob("**/before-setup-*/node_modules/a/index.js")
+    assert copy.read_text() == "patch" and str(copy.parents[2]) in said(events, "warning")
+
+
 def test_a_clone_made_in_a_cache_after_the_save_is_saved_too(repo, ana):
     npm_install(ana.worktree)
 
