@@ -6,6 +6,7 @@ that knows its place in one, and a writer that replaces one all lose nothing, an
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
@@ -15,11 +16,11 @@ from typing import Any, BinaryIO
 from agenthome.state import agents, hashlib, secrets, tarfile
 from agenthome.util import files
 
-_IN_STORE = (
-    *("events.jsonl", "tasks/*.json", "backlog/*.json", "state/*/*.json", "state/*/*/*.json"),
-    *("state/*/logs/*.log", "reports/*/*.json", "reports/*/*.log", "reports/**/*.md"),
-    "archives/*/*home.tar",
+_LOGS = (
+    *("events.jsonl", "state/*/*.json", "state/*/*/*.json", "state/*/logs/*.log"),
+    *("reports/*/*.json", "reports/*/*.log", "reports/**/*.md"),
 )
+_TASKS = ("tasks/*.json", "backlog/*.json", "archives/*/*home.tar")
 # The rest of a home is the agent's own work.
 _IN_HOME = ("TASK.md", "messages/*.md", "scratch/TASK-*.md", "reports/verdict-*.md")
 # A record's other keys hold names, ids and states, which a short secret may happen to match.
@@ -28,6 +29,8 @@ _TEXT_KEYS = {
     *("problem", "quoted", "reason", "tail", "text", "title", "uncommitted", "warnings"),
 }
 _STAMP = "secrets-changed"
+# Such as "postgres", "5432" or "us-east-1". In a task, it most likely does not mean the secret.
+_PLAIN_WORD = re.compile(r"(?=.{,11}$)(?:(?:[A-Z]?[a-z]+|[A-Z]+|[0-9]+)(?:[-_. ]|$))+")
 
 Values = Mapping[str, str]
 
@@ -69,7 +72,7 @@ def new_keys(store: Path, env: Values) -> None:
 def texts(store: Path) -> list[str]:
     """All the text that `team` would search."""
     found: list[str] = []
-    for path in _paths(store):
+    for path, _ in _paths(store):
         with suppress(FileNotFoundError), path.open("rb") as file:
             for _, raw in _pieces(path, file):
                 if (record := _record(path, raw)) is None:
@@ -82,24 +85,25 @@ def texts(store: Path) -> list[str]:
 def _scrub(store: Path, values: Values) -> None:
     """A file that cannot be changed does not keep the value in the others."""
     errors = []
-    for path in _paths(store) if values else ():
+    telling = {name: value for name, value in values.items() if not _PLAIN_WORD.fullmatch(value)}
+    for path, is_log in _paths(store) if values else ():
         try:
             with suppress(FileNotFoundError):
-                _scrub_file(path, values)
+                _scrub_file(path, values if is_log else telling)
         except OSError as error:
             errors.append(error)
     if errors:
         raise errors[0]
 
 
-def _paths(store: Path) -> Iterator[Path]:
-    """An agent can write some of these folders, so no link is followed."""
+def _paths(store: Path) -> Iterator[tuple[Path, bool]]:
+    """Each file, and whether it is a log. An agent can write some, so no link is followed."""
     homes = [(record.home, _IN_HOME) for record in agents.readable(store)]
-    for root, patterns in [(store, _IN_STORE), *homes]:
+    for root, patterns in [(store, _LOGS), (store, _TASKS), *homes]:
         real_root = root.resolve()
         for path in (path for pattern in patterns for path in real_root.glob(pattern)):
             if path.is_file() and path.resolve() == path:
-                yield path
+                yield path, patterns is _LOGS
 
 
 def _scrub_file(path: Path, values: Values) -> None:

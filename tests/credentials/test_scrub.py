@@ -65,6 +65,20 @@ def test_a_secret_that_is_a_word_of_a_record_damages_nothing(team, value):
     assert (team.task(task.id).state, team.task(task.id).agent) == ("assigned", "anna")
 
 
+@pytest.mark.parametrize("word", ["postgres", "5432", "us-east-1"])
+def test_a_secret_that_is_a_plain_word_leaves_the_logs_but_not_the_tasks(team, repo, ana, word):
+    team.add("bob")
+    task = team.assign("ana", f"Use {word}", checks=[f"echo {word}"])
+    team.add_task(f"Drop {word}", id="later", checks=[f"echo {word}"])
+    team.send("ana", f"Keep {word}")
+    log = team.verify("ana").checks[0].log
+    team.set_secret("bob", "KEY", word)
+    assert word not in log.read_text()
+    assert (team.task(task.id).goal, team.task("later").goal) == (f"Use {word}", f"Drop {word}")
+    assert f"Use {word}" in (ana.home / "TASK.md").read_text()
+    assert team.task("later").checks == (f"echo {word}",) and team.verify("ana").checks[0].ok
+
+
 def test_a_check_that_held_the_value_uses_the_variable(team, ana):
     team.assign("ana", "x", checks=[f'test "{MARK}" = "$KEY"'])
     team.set_secret("ana", "KEY", MARK)
