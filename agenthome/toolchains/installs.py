@@ -143,13 +143,14 @@ def may_hold_source(worktree: Path, inputs: Iterable[str], installed: Collection
     """Whether the `installed` files may depend on more of the project than its `inputs`."""
     has_node = any("node_modules" in path for path in installed)
     with suppress(InputError, ValueError, OSError, csv.Error):
-        return any(_brings_in_source(worktree / path, has_node) for path in inputs) or any(
+        return any(_brings_in_source(worktree, path, has_node) for path in inputs) or any(
             _was_made_from_source(worktree, path) for path in installed
         )
     return True
 
 
-def _brings_in_source(file: Path, has_node: bool) -> bool:
+def _brings_in_source(worktree: Path, path: str, has_node: bool) -> bool:
+    file = worktree / path
     if file.name == "uv.lock":  # A wheel that is given by its path, or found in a folder.
         return bool(re.search(r'\bpath = "|registry = "(?!http)', file.read_text(errors="replace")))
     if not has_node:
@@ -161,6 +162,8 @@ def _brings_in_source(file: Path, has_node: bool) -> bool:
         dependencies = json.dumps([value for key, value in package.items() if "ependencies" in key])
         return (
             not all(map(_ONLY_INSTALLS_HOOKS.fullmatch, scripts))
+            # Whether a workspace's program gets a launcher, and which, depends on its file.
+            or ("/" in path and "bin" in package)
             or bool(_LOCAL_CODE.search(rest))
             or bool(re.search(r'": "(\.\.?|~)?/', dependencies))
         )

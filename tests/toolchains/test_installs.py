@@ -39,7 +39,7 @@ def may_hold_source(root, changes):
     write(
         root,
         {
-            "package.json": '{"scripts": {"prepare": "husky", "test": "a file:b"}}',
+            "package.json": '{"scripts": {"prepare": "husky", "test": "a file:b"}, "bin": "a.js"}',
             "node_modules/esbuild/package.json": '{"scripts": {"postinstall": "node install.js"}}',
             "pyproject.toml": "project.scripts.app = 'app:main'",
             ".venv/app.dist-info/direct_url.json": json.dumps(origin),
@@ -61,6 +61,7 @@ def test_an_ordinary_install_holds_no_source(tmp_path):
     ("path", "text"),
     [
         ("lib/package.json", '{"scripts": {"postinstall": "generate"}}'),
+        ("lib/package.json", '{"bin": {"tool": "not-yet-written.js"}}'),
         ("package.json", '{"scripts": {"prepare": "husky && generate"}}'),
         ("package.json", '{"dependencies": {"a": "../a"}}'),
         ("package.json", '{"overrides": {"a": "file:a.tgz"}}'),
