@@ -6,6 +6,7 @@ came from the project's source. Then the input files and the tools decide the re
 
 import csv
 import json
+import os
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -17,6 +18,7 @@ from urllib.parse import unquote, urlsplit
 from agenthome.config import load
 from agenthome.errors import InputError
 from agenthome.toolchains.definition import table_at
+from agenthome.util import files
 
 # The names of the files that installers and version managers read, in any folder.
 _INPUTS = (
@@ -126,10 +128,17 @@ def installers(setup: str, inputs: Collection[str]) -> list[Installer]:
     return found
 
 
-def python_layout(paths: Collection[str]) -> list[str]:
+def python_layout(worktree: Path, paths: Collection[str]) -> list[str]:
     """The names from which a build backend works out what an editable install points to."""
     tops = {path.rpartition("/")[0] for path in paths if path.endswith("pyproject.toml")}
-    layout = set()
+    # The build fails without a file that the manifest names, such as a readme.
+    layout = set(paths) & {
+        os.path.normpath(os.path.join(top, name))
+        for top in tops
+        for name in re.split(
+            "[\"']", os.fsdecode(files.read(worktree / top / "pyproject.toml") or b"")
+        )
+    }
     for path in paths:
         folder, _, name = path.rpartition("/")
         if name.endswith(".py"):

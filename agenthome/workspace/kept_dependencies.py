@@ -108,7 +108,7 @@ def plan(context: Context, worktree: Path) -> Plan | None:
     digest = _digest(
         setup_inputs.digest(context, worktree),
         [(str(file), hashlib.sha256(files.read(file) or b"").digest()) for file in settings],
-        installs.python_layout(paths) if ".venv" in products else None,
+        installs.python_layout(worktree, paths) if ".venv" in products else None,
         _tools(context, installers),
     )
     return Plan(digest, tuple(inputs), products, frozenset(_not_from_git(worktree)))

@@ -147,3 +147,16 @@ def test_a_virtualenv_is_reused_if_it_only_points_to_the_source(repo, reuses, na
     assert [reuses(), reuses()] == [False, is_reused]
     if name == "uv":
         assert not reuses({"other/__init__.py": ""})
+
+
+@pytest.mark.slow
+def test_removing_a_file_that_the_install_needs_fails_the_check(team, repo, ana, reuses):
+    need("uv")
+    project = PYPROJECT.replace("[build-system]", "readme = 'docs/about.md'\n[build-system]")
+    write(repo, {"pyproject.toml": project, "app/__init__.py": "", "docs/about.md": "x"})
+    sh(repo, "uv lock; git add -A; git commit -qm Lock")
+    settings(repo, "uv sync --frozen", IMPORTS)
+    reuses()
+    sh(ana.worktree, "git rm -q docs/about.md; git commit -qm Tidy")
+    with raises(1, "check_failed", "setup"):
+        team.land("ana")
