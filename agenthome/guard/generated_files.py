@@ -63,7 +63,11 @@ load() {{
 """
 GIT_IN_HOME = f"{identity.HOOKS_TOP}/guard/bin/git"
 """This comes after the wrapper on PATH. A shell passes over a wrapper that it cannot run."""
-REFUSING_GIT = f"#!/bin/sh\nagenthome_loading=bin/git\n{_REFUSAL}\n"
+REFUSING_GIT = f"""#!/bin/sh
+agenthome_loading=bin/git
+trap 'echo "If the repo has moved, they must also restart this agent." >&2' EXIT
+{_REFUSAL}
+"""
 # Git reads a worktree's `config.worktree` after the guard's include, so a `core.hooksPath` there
 # would override the guard's. This text goes at the end of that file. Git adds a new `core` key to
 # the last `[core]` section, so the guard's hooks path is still read last.

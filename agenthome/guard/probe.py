@@ -40,7 +40,10 @@ def _wrapper_answers(context: Context) -> bool:
     wrapper = generated_files.folder(context) / "bin/git"
     env = {"PATH": os.environ.get("PATH", os.defpath)}
     try:
-        tried = subprocess.run([wrapper, "agenthome-probe"], env=env, capture_output=True)
+        # In a folder that has been deleted, the shell would complain of that.
+        tried = subprocess.run(
+            [wrapper, "agenthome-probe"], cwd=os.sep, env=env, capture_output=True
+        )
     except OSError:
         return False
     return (tried.stdout, tried.stderr) == (b"answered\n", b"")

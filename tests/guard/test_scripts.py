@@ -128,6 +128,19 @@ def test_a_damaged_guard_refuses_until_doctor_repairs_it(team, repo, attempt, na
     assert "may not" in attempt(REMOVE) and "may not" in attempt(MOVE_MAIN)
 
 
+def test_the_guard_is_found_whole_from_a_deleted_folder(team, ana, tmp_path, monkeypatch):
+    (tmp_path / "gone").mkdir()
+    monkeypatch.chdir(tmp_path / "gone")
+    (tmp_path / "gone").rmdir()
+    assert team.doctor().ok
+
+
+def test_an_agent_that_runs_while_the_repo_moves_is_told_to_restart(team, repo, ana, tmp_path):
+    env = team.command("ana", ["true"]).env
+    repo.rename(tmp_path / "moved")
+    assert "restart" in run(tmp_path, "sh", "-c", "git status", env=env, status="fails").stderr
+
+
 def test_another_releases_scripts_are_checked_and_replaced(team, repo, ana, attempt):
     guard = repo / ".git/agenthome/guard"
     (settings,) = guard.glob("agents/*")
