@@ -4,6 +4,7 @@ Files are overwritten in place, and keep their size. So a process that is append
 that knows its place in one, and a writer that replaces one all lose nothing, and need no lock.
 """
 
+import errno
 import json
 import os
 import re
@@ -108,12 +109,15 @@ def _paths(store: Path) -> Iterator[tuple[Path, bool]]:
 
 def _scrub_file(path: Path, values: Values) -> None:
     finder = secrets.Finder(values)
-    with path.open("r+b") as file:
+    # A file that cannot be written is a failure only if it holds a value.
+    with path.open("r+b" if os.access(path, os.W_OK) else "rb") as file:
         for start, raw in _pieces(path, file):
             if (record := _record(path, raw)) is None:
                 edits = list(_edits_of_text(raw, finder))
             else:
                 edits = list(_edits_of_record(raw, record, finder))
+            if edits and not file.writable():
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
             for offset, content in edits:
                 os.pwrite(file.fileno(), content, start + offset)
             if edits and path.suffix == ".json":  # A run watches the folders' times.

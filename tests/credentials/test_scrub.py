@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
-from helpers import commit, configure, eventually, need, script, slow_except, write
+from helpers import cli_as_user, commit, configure, eventually, need, script, slow_except, write
 
 from agenthome import Team
 from agenthome.util import trash
@@ -98,6 +98,12 @@ def test_an_agents_own_files_are_left_alone(team, repo, ana, tmp_path):
     )
     with tarfile.open(min(repo.glob(".git/agenthome/archives/*/home.tar"))) as tar:
         assert tar.extractfile("home/scratch/notes.md").read().decode() == MARK
+
+
+def test_a_read_only_file_without_the_value_is_no_obstacle(team, repo, ana):
+    team.assign("ana", "x")
+    (ana.home / "TASK.md").chmod(0o444)
+    cli_as_user(repo, "secret", "set", "ana", "KEY", input=MARK)
 
 
 def test_a_check_that_is_running_keeps_its_log_and_loses_the_value(team, repo, ana, tmp_path):
