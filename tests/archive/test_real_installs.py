@@ -7,6 +7,8 @@ import shlex
 import pytest
 from helpers import NPM_PROGRAMS, as_agent, commit, configure, need, said, sh, tree
 
+from agenthome.archive import node_modules
+
 pytestmark = pytest.mark.slow
 
 
@@ -75,6 +77,17 @@ def test_a_workspace_member_has_its_own_node_modules(team, repo, manager):
     team.retire("ana", force=True)
     team.restore("ana")
     assert [p for p in ana.worktree.glob("**/ms/index.js") if p.read_text() == "patch\n"]
+
+
+def test_an_edit_is_found_after_the_installers_record_was_replaced(team, repo, monkeypatch):
+    need("npm")
+    monkeypatch.setattr(node_modules, "_FIRST_INSTALL_SECONDS", 0)  # Instead of waiting them out.
+    commit(repo, {"package.json": manifest(dependencies={"ms": "2.1.3"})})
+    worktree = team.add("ana").worktree
+    sh(worktree, "npm install")
+    assert dropped(team) == {"worktree/node_modules"}
+    sh(worktree, "echo x >> node_modules/ms/index.js; rm node_modules/.package-lock.json; npm i")
+    assert dropped(team) == set()
 
 
 def test_a_patch_and_a_package_of_its_own_outlast_npm_ci(team, repo, events):
