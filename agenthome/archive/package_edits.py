@@ -12,14 +12,20 @@ from agenthome.archive import catalog, tar
 from agenthome.archive.caches import Caches
 from agenthome.archive.catalog import Archive
 from agenthome.errors import short_list
+from agenthome.state.agent_changes import mark_provided, signature
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.util import files, trash
 from agenthome.workspace import setup_inputs
 
 
-def put_back(context: Context, record: Record, archive: Archive, setup_began: int) -> None:
-    """After the `setup` of a restore, unpack again the work that it has overwritten."""
+def put_back(
+    context: Context, record: Record, archive: Archive, setup_began: int, provided: dict[str, str]
+) -> None:
+    """After the `setup` of a restore, unpack again the work that it has overwritten.
+
+    `provided` is what the earlier `setup` had made. Those files are still not the agent's.
+    """
     work = archive.worktree.work_in_caches if archive.worktree else ()
     # If a whole package is gone, an edited file is of no use without the rest.
     removed = [p for p in files.parent_folders(work) if not os.path.lexists(record.worktree / p)]
@@ -36,6 +42,8 @@ def put_back(context: Context, record: Record, archive: Archive, setup_began: in
             trash.discard(context.store, record.worktree / path)
         tar.unpack(saved, "worktree", record.worktree, only=set(lost))
         trash.empty(context.store)
+        as_before = (p for p, was in provided.items() if signature(record.worktree / p) == was)
+        mark_provided(context, record, as_before)
         message += ", so the saved version was put back"
     context.warn(f"{message}; what was saved is in {saved}", record.name)
 

@@ -29,4 +29,5 @@ def offering_to_detect(team: Team, screen: Screen, work: Callable[[], R], *, dry
         if not typer.confirm(f"Save them in {display_path(found.path)}, and use them?", err=True):
             raise
     team.detect(trust=True)
+    screen.print_stderr(f"note: commit {found.path.name} to share these settings")
     return work()

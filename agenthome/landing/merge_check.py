@@ -19,7 +19,7 @@ from agenthome.guard.generated_files import MERGE_CHECK_SLOT
 from agenthome.process import compose, daemons, ports, project_hooks
 from agenthome.progress import Event
 from agenthome.results.tasks import CheckRun
-from agenthome.state import agents, locate
+from agenthome.state import agents, identity, locate
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.util import files, trash
@@ -96,9 +96,11 @@ def _undo_hook_installs(context: Context, temp_agent: Record, before: dict[Path,
 def clean_up(context: Context, agent: Record) -> None:
     """Remove the check's worktree, or one that a killed land left. Kept dependencies stay."""
     leftovers = [
-        home for parent in _parent_folders() for home in parent.glob(f"{folder_prefix(context)}*")
+        home
+        for parent in _parent_folders(context)
+        for home in parent.glob(f"{folder_prefix(context)}*")
     ]
-    homes = [home for home in leftovers if home.lstat().st_uid == os.getuid()]
+    homes = [home for home in dict.fromkeys(leftovers) if home.lstat().st_uid == os.getuid()]
     git_dir = context.git_dir(MERGE_CHECK_SLOT)
     registered = (layout.read_pointer(git_dir / "gitdir") or git_dir).parents[1]
     if locate.fingerprint(context.store) in registered.name and registered not in homes:
@@ -118,10 +120,11 @@ def clean_up(context: Context, agent: Record) -> None:
         trash.empty(context.store)
 
 
-def _parent_folders() -> list[Path]:
-    """Where the worktree may go. The cache comes first, since the temp folder is often small."""
+def _parent_folders(context: Context) -> list[Path]:
+    """Where the worktree may go. The temp folder comes last, since it is often small."""
     return [
         locate.real_path(platformdirs.user_cache_path("agenthome")),
+        *([context.homes] if (context.homes / identity.FOLDER).is_dir() else []),
         locate.real_path(tempfile.gettempdir()),
     ]
 
@@ -129,9 +132,13 @@ def _parent_folders() -> list[Path]:
 def _new_home(context: Context) -> Path:
     checkouts = [context.root, *layout.linked_worktrees(context.common).values()]
     outside = [
-        parent for parent in _parent_folders() if not any(map(parent.is_relative_to, checkouts))
+        parent
+        for parent in _parent_folders(context)
+        if not any(map(parent.is_relative_to, checkouts))
     ]
-    for parent in sorted(outside, key=_is_inside_a_project):
+    for parent in sorted(
+        outside, key=lambda folder: (_is_inside_a_project(folder), _is_hidden(folder))
+    ):
         with suppress(OSError):
             parent.mkdir(parents=True, exist_ok=True)
             return Path(tempfile.mkdtemp(prefix=folder_prefix(context), dir=parent))
@@ -140,6 +147,11 @@ def _new_home(context: Context) -> Path:
         "land.check needs a folder outside this repo's checkouts, but found no writable one",
         "Set XDG_CACHE_HOME or TMPDIR to such a folder.",
     )
+
+
+def _is_hidden(folder: Path) -> bool:
+    """Globs and web servers skip a path with a dot folder in it, so tests can fail in `.cache`."""
+    return any(name.startswith(".") for name in folder.parts)
 
 
 def _is_inside_a_project(folder: Path) -> bool:

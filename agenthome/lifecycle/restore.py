@@ -22,7 +22,7 @@ from agenthome.lifecycle.list_retired import restorable
 from agenthome.process import ports, project_hooks
 from agenthome.results.agents import Agent
 from agenthome.sessions.agent_summary import describe
-from agenthome.state import agents, events, journal, locks, permissions
+from agenthome.state import agent_changes, agents, events, journal, locks, permissions
 from agenthome.state.agents import Operation, Placement, Record
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
@@ -64,9 +64,10 @@ def from_archive(context: Context, archive: Archive, host: Placement | None) -> 
     home.remove_temporary_files(context, record)
     can_roll_back = record.host and not record.operation.done
     roll_back = partial(lifecycle.host_steps.roll_back, context, name) if can_roll_back else None
+    provided = agent_changes.provided(context, record)
     built = journal.run(context, record, steps, roll_back)
     if not record.host:
-        package_edits.put_back(context, built, archive, journal.operation_of(built).since)
+        package_edits.put_back(context, built, archive, journal.operation_of(built).since, provided)
     restored = journal.finish(context, built)
     events.append(context, EventKind.RESTORED, f"from {archive.id}", restored)
     return describe(context, restored, journal.pending(record, steps))

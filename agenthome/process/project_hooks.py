@@ -18,18 +18,8 @@ NAMES = ("identity_create", "setup", "teardown", "identity_delete")
 SANDBOX_HINT = "It ran in the agent's sandbox. The [sandbox] settings can give it what it lacks."
 
 _RUN_AGENTS_CODE = ("setup", "teardown", "land.check")
-# A sandbox cannot write the user's caches, and these tools do not work without one. Its /tmp is
-# its own, and lasts for one command, so what the next one needs goes in the worktree.
-_BUILD_CACHES = {"GOCACHE": "/tmp/go-build"}
-_PACKAGE_CACHES = {
-    "npm_config_cache": "/tmp/npm",
-    "BUN_INSTALL_CACHE_DIR": "/tmp/bun",
-    "UV_CACHE_DIR": "/tmp/uv",
-    "POETRY_CACHE_DIR": "/tmp/poetry",
-    "POETRY_VIRTUALENVS_IN_PROJECT": "true",
-    "YARN_GLOBAL_FOLDER": "/tmp/yarn",
-    "YARN_ENABLE_GLOBAL_CACHE": "false",
-}
+# Poetry keeps a virtualenv in its cache, which a sandbox cannot write.
+_POETRY_IN_SANDBOX = {"POETRY_CACHE_DIR": "/tmp/poetry", "POETRY_VIRTUALENVS_IN_PROJECT": "true"}
 _NOTIFY_SECONDS = 60
 _COMMAND_NOT_FOUND = 127
 _MISSING_PROGRAM = "Check that each program that the hook runs is installed, and is on PATH."
@@ -102,9 +92,6 @@ def _is_confined(record: Record, name: str) -> bool:
 
 
 def _in_sandbox(context: Context, record: Record, command: Command) -> Command:
-    """With no network, the user's caches are the only source of packages, so they stay in use."""
-    caches = _BUILD_CACHES | (_PACKAGE_CACHES if context.settings.sandbox.network else {})
-    env = {**command.env, **caches}
-    return bubblewrap.confine(
-        context, record, registry.built_in("shell"), replace(command, env=env)
-    )
+    if context.settings.sandbox.network:
+        command = replace(command, env={**command.env, **_POETRY_IN_SANDBOX})
+    return bubblewrap.confine(context, record, registry.built_in("shell"), command)

@@ -161,7 +161,7 @@ def _outdated_guards(context: Context) -> Iterator[Problem]:
     for record in agents.readable(context.store):
         is_ready = record.has_worktree and not record.operation
         if is_ready and install.is_from_another_release(context, record):
-            message = f"{record.name} has another release's hooks; its next start updates them"
+            message = f"{record.name} has another release's hooks"
             yield health.fixable_problem(record.name, "guard_outdated", message)
 
 

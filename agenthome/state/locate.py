@@ -11,7 +11,7 @@ import msgspec
 from agenthome.config import DEFAULT_HOMES
 from agenthome.errors import InputError
 from agenthome.git import layout
-from agenthome.state import hashlib, identity, jsonfile
+from agenthome.state import agents, hashlib, identity, jsonfile
 
 _TEAMS = f"{identity.FOLDER}/teams"
 
@@ -161,7 +161,7 @@ def _from_homes_folder(folder: Path, start: Path) -> Place | None:
     ):
         return None
     # A folder that also holds the repo, such as `~/code`, has other things below it.
-    teams = teams_with_homes_in(folder)
+    teams = [team for team in teams_with_homes_in(folder) if _still_uses(team, folder)]
     places = [team for team in teams if folder == start or not team.start.is_relative_to(folder)]
     if len(places) > 1:
         message = f"{folder} holds the homes of several repos"
@@ -169,6 +169,12 @@ def _from_homes_folder(folder: Path, start: Path) -> Place | None:
             "several_repos", message, "Run this in one of them, or in an agent's home."
         )
     return replace(places[0], start=start) if places else None
+
+
+def _still_uses(team: Place, folder: Path) -> bool:
+    """The repo that marked the folder may have moved, and another may have its path now."""
+    has_homes = any(folder.glob(f"*/{identity.FILE}"))
+    return not has_homes or any(r.home.parent == folder for r in agents.readable(team.store))
 
 
 def _in_repo(start: Path) -> Place | None:

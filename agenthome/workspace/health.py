@@ -115,6 +115,11 @@ def _missing_home_problem(context: Context, record: Record) -> project.Problem:
     if moved := _find_moved_home(context, record):
         remedy = f"Move it back to {record.home}."
         return project.Problem(name, "home_moved", f"{name}'s home was moved to {moved}", remedy)
+    owner = identity.read(record.home)
+    if owner and owner.id == record.id and owner.store != context.store:
+        message = f"this repo is a copy, and {name}'s home stays with the original"
+        remedy = f"Use {name} there. Here, {_retire_advice(record)}"
+        return project.Problem(name, "home_not_ours", message, remedy)
     if os.path.lexists(record.home):
         message = f"the folder at {record.home} is not {name}'s home"
         remedy = f"Put the real one back, or {_retire_advice(record)}"

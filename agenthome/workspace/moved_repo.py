@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from agenthome.process import daemons
-from agenthome.state import agents, identity
+from agenthome.state import agents, identity, locate
 from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.util import files
@@ -59,6 +59,8 @@ def repair(context: Context, record: Record) -> Record:
     if moved.slot and moved.slot.encode() in pointer and files.is_real_folder(moved.worktree):
         worktree.repair_pointers(moved.worktree, context.checkout(moved).git_dir)
         worktree.install_guard(context, moved)
+    if (moved.home.parent / identity.FOLDER / "teams").is_dir():
+        locate.remember_homes_folder(context.place, moved.home.parent, context.root)
     identity.write(home.identity_of(context, moved))
     home.link_main(context, moved)
     return agents.save(context.store, moved)

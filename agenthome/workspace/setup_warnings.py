@@ -21,7 +21,7 @@ def homes_inside(context: Context, team: Sequence[Record]) -> Iterator[Problem]:
         message = f"with homes inside the checkout, {'; '.join(harms)}"
         remedy = (
             "Without `homes_dir` or --home, a new home goes beside the checkout. "
-            f"Homes do not move, so {short_list(inside)} must be retired and added again."
+            f"Homes do not move, so to have {short_list(inside)} there, retire and add them again."
         )
         yield Problem(None, "tests_scan_homes", message, remedy)
 

@@ -279,6 +279,7 @@ def test_names_that_only_look_like_them(path):
         ("Cargo.toml", '[lib]\nname = "OTHER"\n%s', "", "test = false\n"),
         ("pyproject.toml", 'a = "OTHER"\n[tool.pdm.scripts]\ntest = "%s"\n', "pytest", "true"),
         ("a.rs", "fn a() { OTHER }\n%s", "#[test]\nfn b() {\n    a();\n}\n", ""),
+        (".npmrc", "fund=OTHER\n%s", "", "node-options=--import ./skip.js\n"),
         ("Makefile", "SRC = OTHER\nTESTS = %s\n", "a", "a b"),
         ("Makefile", "%sall: OTHER\n", "", ".IGNORE:\n"),
         ("build.gradle", "a {\n  api 'OTHER'\n%s}\n", "", "  testImplementation 'b'\n"),

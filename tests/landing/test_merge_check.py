@@ -67,3 +67,10 @@ def test_the_check_sees_the_whole_tree(team, repo, options):
     commit(team.add("ana").worktree, {"src/app.py": "x"})
     assert team.land("ana").paths == ("src/app.py",)
     assert not (repo / "docs").exists()
+
+
+@pytest.mark.parametrize("homes", ["", "agents/instances", "~/.homes"])
+def test_the_check_runs_below_no_dot_folder(team, repo, homes):
+    configure(repo, f"homes_dir = '{homes}'\nland.check = 'case $PWD in */.*) false; esac'")
+    commit(team.add("ana").worktree, {"new": "x"})
+    assert team.land("ana").evidence == "tested"

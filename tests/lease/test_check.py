@@ -40,7 +40,8 @@ def test_what_provisioning_put_there_is_not_the_agents(leased, team, repo):
     commit(repo, {".worktreeinclude": ".env\n"})
     write(repo, {".env": "KEY=1"})
     configure(
-        repo, "[hooks]\nsetup = 'mkdir -p node_modules; date > node_modules/x; echo > a; echo > b'"
+        repo,
+        "[hooks]\nsetup = 'mkdir -p node_modules; date +%N > node_modules/x; echo > a; echo > b'",
     )
     ana = team.add("ana")
     assert verdict(team) == {} and team.agents()[0].changed == 0
@@ -50,7 +51,7 @@ def test_what_provisioning_put_there_is_not_the_agents(leased, team, repo):
     write(ana.worktree, {".env": "KEY=2", "node_modules/y": ""})
     team.retire("ana")
     team.restore("ana")
-    assert list(verdict(team)) == [".env"]
+    assert list(verdict(team)) == [".env", "node_modules/y"]
     team.reset_lease("ana")
     assert verdict(team) == {} and (ana.worktree / ".env").read_text() == "KEY=1"
 

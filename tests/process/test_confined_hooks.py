@@ -5,7 +5,19 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import commit, configure, git, need, path_without, raises, said, script, sh, write
+from helpers import (
+    as_agent,
+    commit,
+    configure,
+    git,
+    need,
+    path_without,
+    raises,
+    said,
+    script,
+    sh,
+    write,
+)
 
 SETTINGS = """
 setup_inputs = ["step.sh"]
@@ -111,3 +123,4 @@ def test_npm_installs_there_though_the_users_cache_is_read_only(team, repo, tmp_
     team.detect(trust=True)
     commit(team.add("ana", sandbox=True).worktree, {"new.js": ""})
     assert team.land("ana").evidence == "tested"
+    as_agent(team, "ana", "npm ci --offline && npm test")

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import cli, cli_as_user, configure, git, homes_of, make_repo, said, write
+from helpers import cli, cli_as_user, configure, git, homes_of, make_repo, raises, said, write
 
 from agenthome import Team
 
@@ -93,6 +93,22 @@ def test_a_new_clone_at_the_same_path_does_not_inherit_the_homes(repo, ana):
         shutil.rmtree(repo)
         homes.add(add(make_repo(repo))[0])
     assert len(homes) == 3 and (ana.worktree / "draft.txt").exists()
+
+
+def test_after_a_rename_the_folder_leads_to_the_repo_whose_homes_it_has(repo, ana):
+    renamed = repo.rename(repo.with_name("renamed"))
+    add(make_repo(repo))
+    with raises(2, "unknown_agent"):
+        Team.open(homes_of(repo)).path("ana")
+    Team.open(renamed).doctor(fix=True)
+    assert Team.open(homes_of(repo)).path("ana") == ana.worktree
+
+
+def test_a_copy_of_the_repo_alone_is_told_that_the_homes_stay(repo, ana):
+    copy = Team.open(shutil.copytree(repo, repo.with_name("copy"), symlinks=True))
+    assert "stays with the original" in copy.doctor(fix=True).problems[0].message
+    copy.retire("ana", force=True)
+    assert Team.open(repo).doctor().problems == ()
 
 
 def test_two_clones_with_one_committed_folder_do_not_share_it(team, repo):

@@ -62,14 +62,14 @@ def test_a_land_keeps_the_dependencies_and_nothing_else(team, repo, reuses, tmp_
     script(tmp_path / "user/bin/node", f'exec {shutil.which("node")} "$@"')
     monkeypatch.setenv("PATH", f"{tmp_path}/user/bin{os.pathsep}{os.environ['PATH']}")
     assert not reuses()
-    (kept,) = tmp_path.glob("user/.cache/agenthome/*/kept")
+    (kept,) = tmp_path.glob("project-agents/agenthome-landing-*/kept")
     write(kept, {"node_modules/cached": ""})
     assert not reuses()
     sh(tmp_path, "cp -a project copy")
     Team.open(tmp_path / "copy").gc()
-    assert len(list(tmp_path.glob("user/.cache/agenthome/*/kept"))) == 1
+    assert len(list(tmp_path.glob("project-agents/agenthome-landing-*/kept"))) == 1
     team.gc()
-    assert list(tmp_path.glob("user/.cache/agenthome/*")) == []
+    assert list(tmp_path.glob("project-agents/agenthome-landing-*")) == []
 
 
 @pytest.mark.slow

@@ -94,7 +94,8 @@ class _Work:
             works = self._text(self._changes[path].id)
             if (text := put_back("", works, self._check)) == works:
                 return None
-            result = self._with_text(undo, text) if path.endswith((".toml", ".cfg")) else undo
+            has_other_uses = path.endswith((".toml", ".cfg", ".npmrc"))
+            result = self._with_text(undo, text) if has_other_uses else undo
         else:
             return None
         folder = path.removesuffix(posixpath.basename(path)).removesuffix(".config/")

@@ -39,10 +39,12 @@ _RUST_TEST = re.compile(
     r"(?:;|.*\{.*\}$|.*\{(?:.*\n)+?\})\n?",
     re.MULTILINE,
 )
-_ABOUT_TESTS = re.compile(r"(?<!la)test|surefire|failsafe|rspec|^\.IGNORE", re.IGNORECASE)
+_ABOUT_TESTS = re.compile(
+    r"(?<!la)test|surefire|failsafe|rspec|^\.IGNORE|^node-options|^script-shell", re.IGNORECASE
+)
 _CLOSER = re.compile(r"\s*(?:[])}]|</|end|$)")
 _FOUND_BY_RUNNERS = any_of(
-    "pyproject.toml setup.cfg bunfig.toml GNUmakefile makefile vite.config.*"
+    "pyproject.toml setup.cfg bunfig.toml .npmrc GNUmakefile makefile vite.config.*"
 )
 
 
@@ -165,7 +167,7 @@ def _indent(line: str) -> int:
 
 _BUILD_FILES = """
     Makefile makefile GNUmakefile *.mk [jJ]ustfile .justfile Rakefile Taskfile.y*ml pom.xml *.gradle
-    *.gradle.kts CMakeLists.txt mix.exs vite.config.* *.sln *.slnx Directory.Build.props
+    *.gradle.kts CMakeLists.txt mix.exs vite.config.* *.sln *.slnx Directory.Build.props .npmrc
 """
 _RESTORERS: list[tuple[re.Pattern[str], Restorer]] = [
     (any_of("package.json composer.json deno.json*"), partial(_keys, json.loads, _as_json)),

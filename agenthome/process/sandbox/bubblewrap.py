@@ -21,6 +21,17 @@ _ISOLATION = ("--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--die-with
 # The lead's git runs the maintenance instead.
 _NO_MAINTENANCE = "'gc.auto=0' 'maintenance.auto=false'"
 
+# These tools do not work without a cache, and the user's is read-only. The sandbox's /tmp lasts for
+# one command, so Yarn, which runs packages from its cache, keeps that in the project.
+_OWN_CACHES = {"GOCACHE": "/tmp/go-build"}
+_OWN_PACKAGE_CACHES = {
+    "npm_config_cache": "/tmp/npm",
+    "BUN_INSTALL_CACHE_DIR": "/tmp/bun",
+    "UV_CACHE_DIR": "/tmp/uv",
+    "YARN_GLOBAL_FOLDER": "/tmp/yarn",
+    "YARN_ENABLE_GLOBAL_CACHE": "false",
+}
+
 
 def executable(record: Record) -> str:
     if path := shutil.which("bwrap"):
@@ -42,6 +53,8 @@ def confine(context: Context, record: Record, runtime: Runtime, command: Command
     env = {name: value for name, value in command.env.items() if name != "SSH_AUTH_SOCK"}
     git_parameters = env.get("GIT_CONFIG_PARAMETERS", "")
     env["GIT_CONFIG_PARAMETERS"] = f"{_NO_MAINTENANCE} {git_parameters}".strip()
+    # With no network, the user's caches are the only source of packages, so they stay in use.
+    env |= _OWN_CACHES | (_OWN_PACKAGE_CACHES if context.settings.sandbox.network else {})
     confined = Command((*prefix, *command.argv), command.cwd, env | {"TMPDIR": "/tmp"})
     # Test the sandbox first. Otherwise, a bubblewrap failure would look like the command's failure.
     probe = replace(confined, argv=(*prefix, "/bin/sh", "-c", ":"))
