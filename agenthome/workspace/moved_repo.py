@@ -40,11 +40,10 @@ def after_move(context: Context, record: Record) -> Record | None:
     owner = identity.read(moved.home)
     if record.root == context.root or owner is None or owner.id != record.id:
         return None
-    # A home outside a copied repo stays with the original.
-    belongs_to_original = (
-        owner.home == moved.home and owner.store != context.store and owner.store.exists()
-    )
-    return None if belongs_to_original else moved
+    # A home outside a copied repo stays with the original. A new repo at the old path is not that.
+    is_shared = owner.home == moved.home and owner.store != context.store
+    originals = agents.readable(owner.store) if is_shared else []
+    return None if any(original.id == record.id for original in originals) else moved
 
 
 def repair(context: Context, record: Record) -> Record:
