@@ -27,6 +27,7 @@ from agenthome.runtimes.definition import (
 from agenthome.runtimes.report_hook import describe_call
 from agenthome.runtimes.usage import Usage
 
+_TRUST_VARIABLE = "GEMINI_CLI_TRUSTED_FOLDERS_PATH"
 _REPORTED = ("BeforeAgent", "Notification", "AfterAgent")
 _TITLE_SIGNS: dict[str, Activity] = {"✋": "waiting", "✦": "working", "⏲": "working", "◇": "idle"}
 # A prompt that comes before the earlier ones are on the screen is sent without them, and forgotten.
@@ -56,10 +57,13 @@ def _launch(start: Start) -> Launch:
         *(("--output-format", "stream-json") if start.headless else ()),
         *option("--prompt" if start.headless else "--prompt-interactive", start.prompt),
     ]
-    # Gemini CLI trusts by path, so it would ask again about a worktree outside the checkout.
-    env = {"GEMINI_CLI_TRUST_WORKSPACE": "true"} if _is_trusted(start, start.root) else {}
-    extension = _extension(start)
+    extension, env = _extension(start), {}
     files = {policy: _policy(start.allowed), **extension.files}
+    # Gemini CLI trusts by path, so it would ask again about each home outside the checkout.
+    if _is_trusted(trusted := _trusted_folders(start), start.root):
+        path = start.folder / "gemini-trusted-folders.json"
+        files[path] = json.dumps({**trusted, str(start.home): "TRUST_FOLDER"})
+        env[_TRUST_VARIABLE] = str(path)
     return Launch(args, env, files, extension.notes, conversation)
 
 
@@ -123,15 +127,19 @@ def _literal(text: str) -> str:
     return re.sub(r"([][\\.*+?(){}|^$])", r"\\\1", json.dumps(text, ensure_ascii=False)[1:-1])
 
 
-def _is_trusted(start: Start, folder: Path) -> bool:
-    """Whether the user has told Gemini CLI to trust a folder. The deepest entry decides."""
+def _trusted_folders(start: Start) -> dict[str, Any]:
     default = _user_folder(start.env) / "trustedFolders.json"
     with suppress(InputError):
-        entries = load.read(Path(start.env.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or default))
-        for name in sorted(entries, key=len, reverse=True):
-            covered = Path(name).parent if entries[name] == "TRUST_PARENT" else Path(name)
-            if folder.is_relative_to(covered):
-                return entries[name] in ("TRUST_FOLDER", "TRUST_PARENT")
+        return dict(load.read(Path(start.env.get(_TRUST_VARIABLE) or default)))
+    return {}
+
+
+def _is_trusted(entries: dict[str, Any], folder: Path) -> bool:
+    """Whether the user has told Gemini CLI to trust a folder. The deepest entry decides."""
+    for name in sorted(entries, key=len, reverse=True):
+        covered = Path(name).parent if entries[name] == "TRUST_PARENT" else Path(name)
+        if folder.is_relative_to(covered):
+            return entries[name] in ("TRUST_FOLDER", "TRUST_PARENT")
     return False
 
 

@@ -130,7 +130,8 @@ def test_a_kind_of_repo(tmp_path, kind, spares):
     before = is_bare or (git(start, "status", "--porcelain"), tree(start, skip=(".git",)))
     Team.open(start).fill_spares(spares)
     cora = life_cycle(start, check)
-    assert cora.home == homes_of(start.resolve()) / "cora"
+    is_beside = cora.home == homes_of(start.resolve()) / "cora"
+    assert is_beside == (kind != "itself a submodule")
     if is_bare:
         assert cora.work_main is None
     else:
