@@ -192,3 +192,10 @@ def test_signals_reach_the_command_inside(team, repo, boxed):
     run(repo, "tmux", "send-keys", "C-c")
     eventually(lambda: "interrupted" in team.logs("cy"))
     assert team.down(["cy"])[0].steps and team.logs("cy").count("interrupted") == 1
+
+
+def test_the_folder_for_later_homes_is_hidden_before_it_has_any(team, repo):
+    need("bwrap")
+    team.add("ana", sandbox=True, home="inside")
+    command = team.command("ana", ["true"])
+    assert str(team.add("bob").home.parent) in command.argv

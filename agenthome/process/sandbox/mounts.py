@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -104,6 +105,8 @@ def _runtime_state(context: Context, record: Record, runtime: Runtime) -> Iterat
 
 
 def _team(context: Context, record: Record) -> Iterator[Mount]:
+    with suppress(OSError):  # A folder must exist to be hidden, and later homes will go in it.
+        context.homes.mkdir(parents=True, exist_ok=True)
     others = [other.home for other in agents.readable(context.store)]
     yield from (Mount("hide", path) for path in (context.homes, *others, context.store))
     (context.store / "tasks").mkdir(exist_ok=True)  # A task may be assigned while the agent runs.
