@@ -355,17 +355,17 @@ def test_a_blocked_workers_log_is_brought_here(team, use):
 
 
 def test_a_new_secret_leaves_the_logs_on_hosts(team, repo, use, events):
-    use("hooks.setup = 'echo first-value second-value'", box="ssh")
+    use("hooks.setup = 'echo first-t0k3n second-t0k3n'", box="ssh")
     team.add("ana", host="box")
     team.add("bob")
-    team.assign("ana", "Use first-value and second-value")
-    team.set_secret("ana", "OWN", "first-value")
-    team.set_secret("bob", "SEEN", "second-value")
-    team.set_secret("bob", "UNSEEN", "third-value")
+    team.assign("ana", "Use first-t0k3n and second-t0k3n")
+    team.set_secret("ana", "OWN", "first-t0k3n")
+    team.set_secret("bob", "SEEN", "second-t0k3n")
+    team.set_secret("bob", "UNSEEN", "third-t0k3n")
     store = "$(git rev-parse --git-common-dir)/agenthome"
-    search = f"grep -rlE '(first|second)-value' {store}/state {store}/tasks {store}/e* ../TASK.md"
+    search = f"grep -rlE '(first|second)-t0k3n' {store}/state {store}/tasks {store}/e* ../TASK.md"
     assert (
-        out(team, f"{search} --exclude='exec-*' || grep -r third-valu[e] ../.agenthome || :") == ""
+        out(team, f"{search} --exclude='exec-*' || grep -r third-t0k3[n] ../.agenthome || :") == ""
     )
     assert [e.message for e in team.events("ana") if e.kind == "assigned"] == [
         "Use [ana's OWN] and [bob's SEEN]"
