@@ -48,16 +48,22 @@ def put_back(
     context.warn(f"{message}; what was saved is in {saved}", record.name)
 
 
+def run_setup_if_stale(context: Context, record: Record, hint: str) -> None:
+    """The caller holds the agent's lock."""
+    if setup_inputs.is_stale(context, record):
+        with _copied_aside(context, record):
+            setup_inputs.run_setup_again(context, record, hint)
+
+
 @contextmanager
-def copied_aside(context: Context, record: Record) -> Iterator[None]:
+def _copied_aside(context: Context, record: Record) -> Iterator[None]:
     """Around a `setup` that runs again. What it overwrites stays in the home's `scratch/`.
 
     It is not put back, since the package may now have another version.
     """
     # Not in the home yet, where a sandboxed agent or its `setup` could put links in the way.
     aside = context.state_folder(record) / f"before-setup-{files.random_hex(3)}"
-    is_needed = setup_inputs.is_stale(context, record)
-    copied = _copy_work(context, record.worktree, aside) if is_needed else []
+    copied = _copy_work(context, record.worktree, aside)
     try:
         yield
     finally:

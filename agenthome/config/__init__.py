@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     import charset_normalizer as charset_normalizer
     import platformdirs as platformdirs
 
-    from agenthome.config import approval as approval
     from agenthome.config import load as load
     from agenthome.config import settings as settings
     from agenthome.config import yaml_reader as yaml_reader
@@ -22,4 +21,4 @@ else:
     yaml_reader = lazy.Module("agenthome.config.yaml_reader")
 
 DEFAULT_HOMES = "agents/instances"
-"""Where homes go outside any repo. Before 0.7, that was the place in a repo too."""
+"""Where homes go outside any repo."""

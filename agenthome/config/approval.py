@@ -12,11 +12,11 @@ _GATES = ("land.check", "land.tests")
 
 # Keys for which only some values loosen what a user has set.
 _LOOSENS: dict[str, Callable[[Any, Any], bool]] = {
-    **dict.fromkeys(("guard", "fence", "agent_author"), lambda own, repos: own and not repos),
-    "sandbox.network": lambda own, repos: repos and not own,
-    "command_timeout": lambda own, repos: repos > own,
-    "disposable": lambda own, repos: not set(repos) <= set(own),
-    "setup_inputs": lambda own, repos: not set(own) <= set(repos),
+    **dict.fromkeys(("guard", "fence", "agent_author"), lambda own, new: own and not new),
+    "sandbox.network": lambda own, new: new and not own,
+    "command_timeout": lambda own, new: new > own,
+    "disposable": lambda own, new: not set(new) <= set(own),
+    "setup_inputs": lambda own, new: not set(own) <= set(new),
 }
 
 
@@ -50,10 +50,10 @@ def without_overrides(project: dict[str, Any], user: dict[str, Any]) -> dict[str
     }
 
 
-def _overrides(key: str, own: Any, repos: Any) -> bool:
+def _overrides(key: str, own: Any, new: Any) -> bool:
     if key in _LOOSENS:
-        return _LOOSENS[key](own, repos)
-    return key.partition(".")[0] in KEYS and bool(own) and own != repos
+        return _LOOSENS[key](own, new)
+    return key.partition(".")[0] in KEYS and bool(own) and own != new
 
 
 def _entries(settings: dict[str, Any]) -> dict[str, Any]:

@@ -16,16 +16,16 @@ from agenthome.util import files
 
 def of_teammates(context: Context, owner: Record) -> None:
     """A host that is stopped or out of reach is dealt with when an agent next starts there."""
-    done = {_machine(owner)}
+    done = {owner.machine_key}
     for record in agents.readable(context.store):
-        if record.host is None or _machine(record) in done:
+        if record.host is None or record.machine_key in done:
             continue
         files.write(_marker(context, record), "")
         try:
             texts, why = hosts.call.look(context, record, _texts), "it is not running"
             if texts is not None:
                 _remove_found(context, record, texts)
-                done.add(_machine(record))
+                done.add(record.machine_key)
                 continue
         except AgenthomeError as error:
             why = error.message
@@ -57,12 +57,6 @@ def _remove_there(context: Context, record: Record, names_by_value: dict[str, st
     for value, name in names_by_value.items():
         secrets.remember_teammates(record.home, secrets.key_in(name), value)
     scrub.team(context.store, secrets.of_team(context.store))
-
-
-def _machine(record: Record) -> tuple[str, str] | None:
-    if record.host is None:
-        return None
-    return record.host.name, "" if record.host.settings.is_shared else record.id
 
 
 def _marker(context: Context, record: Record) -> Path:

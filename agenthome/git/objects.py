@@ -25,6 +25,16 @@ def entry(repo: Path, commit: str, path: str) -> TreeEntry | None:
     return TreeEntry(mode, object_id)
 
 
+def entries(repo: Path, commit: str) -> dict[str, TreeEntry]:
+    """Every file, link and submodule of a commit, by its path."""
+    rows = git(repo, "ls-tree", "-rz", "--full-tree", commit, about=[commit]).fields
+    found = {}
+    for details, _, path in (row.partition("\t") for row in rows):
+        mode, _, object_id = details.split(" ")
+        found[path] = TreeEntry(mode, object_id)
+    return found
+
+
 def content(repo: Path, object_id: str) -> bytes:
     return git(repo, "cat-file", "blob", object_id, about=[object_id]).raw
 

@@ -9,9 +9,8 @@ from agenthome.tasks import feedback
 
 
 def is_agents_to_fix(error: AgenthomeError) -> bool:
-    is_others = error.code in ("review_required", "tests_changed") or error.details.get(
-        "fails_on_main"
-    )
+    needs_approval = error.code in ("review_required", "tests_changed")
+    is_others = needs_approval or error.details.get("fails_on_main")
     return (isinstance(error, CheckError) or "finding" in error.details) and not is_others
 
 

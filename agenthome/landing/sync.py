@@ -52,8 +52,7 @@ def _sync(context: Context, record: Record) -> Merged:
     merged = merge_main(context, record)
     # Also when nothing was merged, since an earlier sync may have stopped before this.
     hint = f"The merge is done. Fix the hook, then run `agenthome sync {record.name}` again."
-    with package_edits.copied_aside(context, record):
-        setup_inputs.run_setup_if_stale(context, record, hint)
+    package_edits.run_setup_if_stale(context, record, hint)
     return merged
 
 

@@ -43,7 +43,7 @@ _SETTINGS = """\
 
 [land]
 # check = "pytest -q"       # an example; it must pass on the merged result, and "" is no check
-# tests = ["tests/"]        # an example; by default, the usual names of tests and their settings
+# tests = ["tests/"]        # an example; by default, the usual names of tests
 # review = false            # land and submit need an approval of that exact commit
 
 [forge]                     # for `submit`; by default, worked out from the remote's URL

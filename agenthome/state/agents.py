@@ -84,6 +84,13 @@ class Record:
         return self.host.name if self.host else LOCAL
 
     @property
+    def machine_key(self) -> tuple[str, str] | None:
+        """Equal for agents that share one machine, container or Pod. None for this machine."""
+        if self.host is None:
+            return None
+        return self.host.name, "" if self.host.settings.is_shared else self.id
+
+    @property
     def has_worktree(self) -> bool:
         return self.slot is not None
 

@@ -114,6 +114,10 @@ def remember_homes_folder(place: Place, homes: Path, root: Path) -> None:
         jsonfile.save(path, _Repo(root))
 
 
+def is_marked_for_homes(folder: Path) -> bool:
+    return os.path.isdir(folder / _TEAMS)
+
+
 def teams_with_homes_in(folder: Path) -> list[Place]:
     """The teams that have marked a folder as the one for their homes, and still exist."""
     files = sorted(folder.glob(f"{_TEAMS}/*.json"))
@@ -155,7 +159,7 @@ def _as_on_disk(path: Path) -> Path:
 def _from_homes_folder(folder: Path, start: Path) -> Place | None:
     """The team whose `homes_dir` is `folder`, for a command that runs in it or below it."""
     if (
-        not os.path.isdir(folder / _TEAMS)
+        not is_marked_for_homes(folder)
         or layout.git_dir_of(folder)
         or (folder / DEFAULT_HOMES / identity.FOLDER).exists()
     ):

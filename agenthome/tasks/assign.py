@@ -24,7 +24,7 @@ from agenthome.tasks import brief, outputs, switch, task_state
 from agenthome.tasks.submissions import Submission
 from agenthome.util import files, path_patterns
 from agenthome.util.text import count
-from agenthome.workspace import health, setup_inputs, setup_warnings, worktree
+from agenthome.workspace import health, setup_warnings, worktree
 
 
 def assign(
@@ -248,8 +248,7 @@ def _check_earlier_work(context: Context, record: Record, start: str) -> None:
 def _freshen(context: Context, record: Record) -> None:
     """A failure is only a warning, since the new task may be to fix it."""
     try:
-        with package_edits.copied_aside(context, record):
-            setup_inputs.run_setup_if_stale(context, record, "Its dependencies may be missing.")
+        package_edits.run_setup_if_stale(context, record, "Its dependencies may be missing.")
     except FailedError as error:
         context.warn(f"{error.message}. {error.hint}", record.name)
 

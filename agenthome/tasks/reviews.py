@@ -187,16 +187,13 @@ def _earlier_authors(context: Context, author: Record, commit: str) -> list[Reco
         return []
     repo, main = context.repo, context.main_tip()
     listing = ("--format=%(refname:lstrip=3)/%(authordate:unix)", f"--no-merged={main}")
-    rows = [
-        row.split("/") for row in git(repo, "for-each-ref", *listing, merged_work.REJECTED).lines
-    ]
+    rejected = git(repo, "for-each-ref", *listing, merged_work.REJECTED).lines
+    rows = (row.split("/") for row in rejected)
     others = [(id_, time) for id_, _, time in rows if id_ != author.id]
+    if not others:
+        return []
     # An amend and a rebase keep a commit's time, so that picks out the few that are worth a look.
-    times = (
-        git(repo, "log", "--no-show-signature", "--format=%at", f"{main}..{commit}", "--").lines
-        if others
-        else []
-    )
+    times = git(repo, "log", "--no-show-signature", "--format=%at", f"{main}..{commit}", "--").lines
     return [replace(author, id=id_) for id_ in {id_ for id_, time in others if time in times}]
 
 

@@ -115,7 +115,7 @@ class DeliveryMethods(Base):
     ) -> agenthome.Landed:
         """Merge an agent's work with main, check the result, then move main. Nothing is pushed.
 
-        With `check_only`, run every gate and move nothing. With `no_check`, land untested work.
+        With `check_only`, run every gate and move nothing.
         """
         options = landing.candidate.Options(squash, check_only, dry_run, no_check)
         return landing.land.land(self._teams().of(name), name, options)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from agenthome.config import load
 from agenthome.git import objects
 from agenthome.git.runner import git
+from agenthome.git.status import SUBMODULE
 from agenthome.toolchains import cargo, go, jvm, node, others, python, python_tests, recipes, ruby
 from agenthome.toolchains.definition import Folder, Toolchain, in_folder
 
@@ -49,29 +50,29 @@ _LINK = "120000"
 
 def find(checkout: Path) -> list[Toolchain]:
     """The toolchains that a checkout's tracked files show. A broken manifest is an error."""
-    entries = _entries(git(checkout, "ls-files", "--stage", "-z").fields)
+    rows = (row.partition("\t") for row in git(checkout, "ls-files", "--stage", "-z").fields)
     absent = set(git(checkout, "ls-files", "--deleted", "-z").fields)
-    modes = {name: entry[0] for name, entry in entries.items() if name not in absent}
+    modes = {name: details.split()[0] for details, _, name in rows if name not in absent}
     read = cache(lambda name: load.read_text(checkout / name))
     return _find(Folder(checkout, None, modes, read, is_strict=True))
 
 
 def find_in_commit(repo: Path, commit: str) -> list[Toolchain]:
     """The toolchains that a commit shows. A broken manifest counts as an empty one."""
-    entries = _entries(git(repo, "ls-tree", "-rz", "--full-tree", commit, about=[commit]).fields)
+    entries = objects.entries(repo, commit)
 
     @cache
     def read(name: str, links_left: int = 4) -> str:
-        mode, kind, object_id = entries.get(name, ("", "", ""))
-        if kind != "blob" or not links_left:
+        entry = entries.get(name)
+        if entry is None or entry.mode == SUBMODULE or not links_left:
             return ""
-        text = load.decode(objects.content(repo, object_id), name)
-        if mode == _LINK:
+        text = load.decode(objects.content(repo, entry.id), name)
+        if entry.mode == _LINK:
             target = posixpath.normpath(posixpath.join(posixpath.dirname(name), text))
             return read(target, links_left - 1)
         return text
 
-    return _find(Folder(repo, commit, {name: entry[0] for name, entry in entries.items()}, read))
+    return _find(Folder(repo, commit, {name: entry.mode for name, entry in entries.items()}, read))
 
 
 def passed_over(checkout: Path, found: list[Toolchain]) -> list[str]:
@@ -86,10 +87,6 @@ def passed_over(checkout: Path, found: list[Toolchain]) -> list[str]:
             there = on_disk.matching(*language.manifests, *(f"*/{n}" for n in language.manifests))
             manifests += [name for name in there if posixpath.dirname(name) in left]
     return sorted(manifests)
-
-
-def _entries(rows: list[str]) -> dict[str, list[str]]:
-    return {name: entry.split() for entry, _, name in (row.partition("\t") for row in rows)}
 
 
 def _find(top: Folder) -> list[Toolchain]:

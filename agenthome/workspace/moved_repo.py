@@ -58,7 +58,7 @@ def repair(context: Context, record: Record) -> Record:
     if moved.slot and moved.slot.encode() in pointer and files.is_real_folder(moved.worktree):
         worktree.repair_pointers(moved.worktree, context.checkout(moved).git_dir)
         worktree.install_guard(context, moved)
-    if (moved.home.parent / identity.FOLDER / "teams").is_dir():
+    if locate.is_marked_for_homes(moved.home.parent):
         locate.remember_homes_folder(context.place, moved.home.parent, context.root)
     identity.write(home.identity_of(context, moved))
     home.link_main(context, moved)

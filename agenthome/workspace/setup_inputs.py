@@ -50,10 +50,8 @@ def require_trust(context: Context) -> None:
         project_hooks.require_trust(context, "setup")
 
 
-def run_setup_if_stale(context: Context, record: Record, hint: str) -> None:
-    """The caller holds the agent's lock."""
-    if not is_stale(context, record):
-        return
+def run_setup_again(context: Context, record: Record, hint: str) -> None:
+    """For an agent whose setup `is_stale`. The caller holds the agent's lock."""
     context.emit(Event("step", "run setup", record.name))
     context.note("its setup_inputs have changed, so setup runs again", record.name)
     # The agent may be at work meanwhile. So of the files that change, only ignored ones and those

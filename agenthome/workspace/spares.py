@@ -132,7 +132,7 @@ def release(context: Context, slot: str) -> None:
     """Remove a spare's folder and its JSON file. The worktree stays registered with git."""
     spare = _load(context, slot)
     # If the repo was moved, the folder moved too. If it was copied, the folder is the original's.
-    in_checkout = context.root / DEFAULT_HOMES / ".spares" / slot
+    in_checkout = context.root / DEFAULT_HOMES / ".spares" / slot  # For a team with homes there.
     for folder in {spare.folder, _folder(context, slot), in_checkout} if spare else ():
         git_dir = layout.git_dir_of(folder / "worktree")
         if git_dir is None or not git_dir.exists() or git_dir.is_relative_to(context.common):

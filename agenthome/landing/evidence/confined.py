@@ -28,9 +28,7 @@ class _FailedThere:
 
 def place_of(agent: Record) -> object:
     """Agents for which this is equal can have their work checked together."""
-    if agent.host is None:
-        return agent.sandbox
-    return agent.sandbox, agent.host.name, agent.host.settings.is_shared or agent.id
+    return agent.sandbox, agent.machine_key
 
 
 def run(context: Context, agent: Record, commit: str, check: str, label: str) -> CheckError | None:

@@ -13,6 +13,7 @@ from agenthome.config import load
 from agenthome.errors import InputError
 from agenthome.git import objects, trees
 from agenthome.git.runner import git, nul_joined
+from agenthome.git.status import SUBMODULE
 from agenthome.git.trees import Change
 from agenthome.landing.candidate import Candidate
 from agenthome.landing.evidence import check_scripts, mixed_files, recognise
@@ -41,7 +42,7 @@ def restore(context: Context, link: Candidate, check: str) -> Restored | None:
         return None
     # A new test may need the work's version of a fixture, so it cannot run with main's.
     new_tests = [c for c in undo if c.kind == _ADDED and work.is_test(c.path)]
-    dropped = work.not_built_in(new_tests, changed) if work.mains_tests else []
+    dropped = work.not_listed(new_tests, changed) if work.mains_tests else []
     commit = _commit_with(context.repo, link.result, [*dropped, *changed])
     return Restored(commit, tuple(sorted(change.path for change in changed)))
 
@@ -77,7 +78,7 @@ class _Work:
             return None  # A Rust module that is gone has nothing left for its tests to test.
         return undo if undo.kind == _DELETED else self._with_text(undo, text)
 
-    def not_built_in(self, new_tests: list[Change], undone: list[Change]) -> list[Change]:
+    def not_listed(self, new_tests: list[Change], undone: list[Change]) -> list[Change]:
         """A new test must stay if the work's other files list it, or they would not build."""
         others = self._changes.keys() - {change.path for change in (*new_tests, *undone)}
         for other in (self._changes[path] for path in others if new_tests):
@@ -103,9 +104,8 @@ class _Work:
 
     @cached_property
     def _mains_files(self) -> dict[str, str]:
-        listing = ("ls-tree", "-rz", "--full-tree", self._main)
-        rows = (row.partition("\t") for row in git(self._repo, *listing, about=[self._main]).fields)
-        return {path: entry.split()[2] for entry, _, path in rows if " blob " in entry}
+        entries = objects.entries(self._repo, self._main)
+        return {path: entry.id for path, entry in entries.items() if entry.mode != SUBMODULE}
 
     @cached_property
     def _scripts(self) -> set[str]:
