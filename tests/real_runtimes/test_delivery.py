@@ -138,10 +138,11 @@ def test_a_path_that_the_project_denies_to_codex_stays_denied(lab):
         default_permissions = "ours"
         permissions.ours.extends = ":workspace"
         permissions.ours.filesystem.":workspace_roots"."private.txt" = "deny"
+        permissions.ours.filesystem.":slash_tmp" = "read"
     """
     commit(lab.repo, {".codex/config.toml": profile, "private.txt": "for my eyes only"})
     lab.start("codex", f"[[run cat private.txt]] {DELIVER}", "--headless")
-    assert lab.until_agent(activity="stopped").task == "delivered"
+    assert lab.until_agent(activity="stopped").task == "delivered", lab.team.logs("ana")
     assert not lab.heard("for my eyes only")
 
 

@@ -57,7 +57,10 @@ def write_user_config(home, repo):
         },
     }
     write(home, {name: json.dumps(data) for name, data in as_json.items()})
+    # Codex's sandbox makes and removes mount points in each folder that it may write. In /tmp,
+    # those of two tests would get in each other's way.
     codex = f"""
+        sandbox_workspace_write.exclude_slash_tmp = true
         model_provider = "scripted"
         check_for_update_on_startup = false
         analytics.enabled = false
