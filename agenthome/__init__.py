@@ -64,7 +64,8 @@ __all__ = [
 
 if TYPE_CHECKING:
     from agenthome.progress import Event
-    from agenthome.results.agents import Agent, Collected, Command, LoggedEvent, Reset, Sent
+    from agenthome.results.agents import AgentSummary as Agent
+    from agenthome.results.agents import Collected, Command, LoggedEvent, Reset, Sent
     from agenthome.results.backlog import Imported, ListedAttempt, ListedTask, RunSummary
     from agenthome.results.hosts import Host, HostCheck, Requirement
     from agenthome.results.landing import (
@@ -115,4 +116,6 @@ else:
         if name not in __all__:
             raise AttributeError(f"module 'agenthome' has no attribute {name!r}")
         module = {"Event": "progress", "Team": "team"}.get(name, "results")
-        return getattr(import_module(f"agenthome.{module}"), name)
+        return getattr(
+            import_module(f"agenthome.{module}"), {"Agent": "AgentSummary"}.get(name, name)
+        )

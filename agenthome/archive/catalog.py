@@ -18,8 +18,9 @@ from typing import ClassVar
 from agenthome.errors import InputError
 from agenthome.git import refs
 from agenthome.state import jsonfile, secrets
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
+from agenthome.state.records import Record
 from agenthome.util import trash
 
 REFS = "refs/agenthome/archives/"
@@ -77,12 +78,12 @@ class Archive:
         return (*in_worktree, *(self.home.dropped if self.home else ()))
 
 
-def create(context: Context, record: Record, kind: str) -> Archive:
+def create(agent: Agent, kind: str) -> Archive:
     now = datetime.now(UTC)
-    name = f"{record.name.lower()}.{now:%Y%m%dT%H%M%S.%f}"
-    folder(context, name).mkdir(mode=0o700, parents=True)
+    name = f"{agent.name.lower()}.{now:%Y%m%dT%H%M%S.%f}"
+    folder(agent.context, name).mkdir(mode=0o700, parents=True)
     created = now.isoformat(timespec="seconds")
-    return save(context, Archive(name, kind, created, replace(record, operation=None)))
+    return save(agent.context, Archive(name, kind, created, agent.replace(operation=None).record))
 
 
 def folder(context: Context, archive_id: str) -> Path:
@@ -106,14 +107,14 @@ def remove(context: Context, archive: Archive) -> None:
     # The tar files go first: that frees space, and a restore refuses an archive without them.
     for name in (WORKTREE, HOME):
         (folder(context, archive.id) / name).unlink(missing_ok=True)
-    if archive.record.has_worktree and refs.resolve(context.repo, REFS + archive.id):
+    if archive.record.slot and refs.resolve(context.repo, REFS + archive.id):
         refs.delete(context.repo, REFS + archive.id)
     trash.discard(context.store, folder(context, archive.id))
 
 
-def of_operation(context: Context, record: Record) -> Archive:
-    assert record.operation and record.operation.archive
-    return load(context, record.operation.archive)
+def of_operation(agent: Agent) -> Archive:
+    assert agent.operation and agent.operation.archive
+    return load(agent.context, agent.operation.archive)
 
 
 def ids(context: Context, name: str = "*") -> list[str]:

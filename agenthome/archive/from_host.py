@@ -13,9 +13,7 @@ from agenthome.git.runner import git
 from agenthome.hosts import branch, call, channel, exchange, git_link, lookup, mirror, protocol
 from agenthome.hosts.channel import Patience
 from agenthome.hosts.kinds.machine import Machine
-from agenthome.progress import Event
-from agenthome.state import agents
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.util import files
 
@@ -37,57 +35,57 @@ class _Manifest:
     state: dict[str, bytes]
 
 
-def bring_home(context: Context, record: Record, retirement: Archive | None = None) -> None:
+def bring_home(agent: Agent, retirement: Archive | None = None) -> None:
     """Copy every archive of this agent. The last that it retired into becomes `retirement`."""
-    manifest = call.run(context, record, _pack_there, record.name, record.id)
-    machine, fetched = lookup.machine_of(context, record), f"{branch.FETCHED}{record.id}/archives"
-    git_link.fetch(context, machine, {f"{_OUTGOING}{record.id}/archives": fetched})
+    manifest = call.run(agent, _pack_there, agent.name, agent.id)
+    machine, fetched = lookup.machine_of(agent), f"{branch.FETCHED}{agent.id}/archives"
+    git_link.fetch(agent.context, machine, {f"{_OUTGOING}{agent.id}/archives": fetched})
     retired = [packed for packed in manifest.archives if packed.archive.kind != "reset"]
-    if refs.resolve(context.repo, fetched) != manifest.keeper or (retirement and not retired):
-        raise _not_whole(record, "its commits")
+    if refs.resolve(agent.repo, fetched) != manifest.keeper or (retirement and not retired):
+        raise _not_whole(agent, "its commits")
     for packed in manifest.archives:
         theirs = packed.archive
         if retirement and packed is retired[-1]:
             ours = replace(theirs, id=retirement.id, created=retirement.created)
-        elif re.fullmatch(rf"{record.name.lower()}\.[0-9T.]+", theirs.id) and _is_free(
-            context, record, theirs.id
+        elif re.fullmatch(rf"{agent.name.lower()}\.[0-9T.]+", theirs.id) and _is_free(
+            agent, theirs.id
         ):
             ours = replace(theirs, kind="reset" if theirs.kind == "reset" else "partial")
         else:
-            raise _not_whole(record, "an archive's name")
-        _store(context, machine, packed, _with_our_record(ours, record), manifest.keeper)
-    mirror.store_files(context, record, manifest.state)
+            raise _not_whole(agent, "an archive's name")
+        _store(agent.context, machine, packed, _with_our_record(ours, agent), manifest.keeper)
+    mirror.store_files(agent, manifest.state)
 
 
-def _is_free(context: Context, record: Record, archive_id: str) -> bool:
+def _is_free(agent: Agent, archive_id: str) -> bool:
     """Only an earlier copy of the same archive may be replaced."""
-    if archive_id not in catalog.ids(context, record.name):
+    if archive_id not in catalog.ids(agent.context, agent.name):
         return True
-    existing = catalog.load(context, archive_id)
-    return existing.record.id == record.id and existing.kind != "retired"
+    existing = catalog.load(agent.context, archive_id)
+    return existing.record.id == agent.id and existing.kind != "retired"
 
 
 def _store(context: Context, machine: Machine, packed: _Packed, ours: Archive, keeper: str) -> None:
-    folder, record = catalog.folder(context, ours.id), ours.record
+    folder, agent = catalog.folder(context, ours.id), Agent(context, ours.record)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     files.remove_temporary_files(folder)
     if not {catalog.WORKTREE, catalog.HOME} >= ours.sizes.keys() == packed.digests.keys():
-        raise _not_whole(record, "the list of its files")
+        raise _not_whole(agent, "the list of its files")
     commits = {*filter(None, (ours.tip, ours.head)), *ours.other_refs.values(), *ours.stashes}
     is_hex = all(re.fullmatch("[0-9a-f]{40,64}", commit) for commit in commits)
     if not is_hex or not all(refs.is_ancestor(context.repo, commit, keeper) for commit in commits):
-        raise _not_whole(record, "its commits")
+        raise _not_whole(agent, "its commits")
     keep_objects.pin(context.common, None, keeper, catalog.REFS + ours.id, keep=True)
     for name, digest in sorted(packed.digests.items(), key=lambda item: item[0] == catalog.HOME):
         if _digest(folder / name) != digest:
-            context.emit(Event("step", f"fetch {name} from {machine.host.name}", record.name))
+            agent.announce(f"fetch {name} from {machine.host.name}")
             _download(
                 machine, f"{protocol.STORE}/archives/{packed.archive.id}/{name}", folder / name
             )
         if _digest(folder / name) != digest:
-            raise _not_whole(record, name)
+            raise _not_whole(agent, name)
         tar.check(folder / name)
-        if name == catalog.WORKTREE and ours.id in catalog.ids(context, record.name):
+        if name == catalog.WORKTREE and ours.id in catalog.ids(context, agent.name):
             # If the host is lost now, a write-off keeps this much.
             before = catalog.load(context, ours.id)
             sizes = before.sizes | {name: ours.sizes[name]}
@@ -95,12 +93,12 @@ def _store(context: Context, machine: Machine, packed: _Packed, ours: Archive, k
     catalog.save(context, ours)
 
 
-def _with_our_record(archive: Archive, record: Record) -> Archive:
+def _with_our_record(archive: Archive, agent: Agent) -> Archive:
     """Of the host's record, only what describes the saved files is taken."""
     theirs = archive.record
     managed = {name: digest for name, digest in theirs.managed.items() if files.is_plain_path(name)}
-    merged = replace(record, managed=managed, checked_out=theirs.checked_out, operation=None)
-    return replace(archive, record=merged, branch_kept=None, written_off=False)
+    merged = agent.replace(managed=managed, checked_out=theirs.checked_out, operation=None)
+    return replace(archive, record=merged.record, branch_kept=None, written_off=False)
 
 
 def _download(machine: Machine, path: str, target: Path) -> None:
@@ -111,8 +109,8 @@ def _download(machine: Machine, path: str, target: Path) -> None:
             raise exchange.explain(machine, ended, Patience())
 
 
-def _not_whole(record: Record, what: str) -> FailedError:
-    message = f"{record.name}'s archive did not arrive whole: there is a fault in {what}"
+def _not_whole(agent: Agent, what: str) -> FailedError:
+    message = f"{agent.name}'s archive did not arrive whole: there is a fault in {what}"
     return FailedError("damaged_archive", message, "Its host still has it. Run this again.")
 
 
@@ -134,9 +132,8 @@ def own_archives(context: Context, name: str, agent_id: str) -> list[Archive]:
 def _pack_there(context: Context, name: str, agent_id: str) -> _Manifest:
     """Side branches and stashes outlive a local agent in the repo. A host's repo may not last."""
     archives = own_archives(context, name, agent_id)
-    agents_branches = (
-        r.branch for r in (*agents.readable(context.store), *(a.record for a in archives))
-    )
+    agents_branches = [agent.record.branch for agent in context.agents()]
+    agents_branches += [archive.record.branch for archive in archives]
     taken = {refs.HEADS + str(name) for name in (context.main_branch, *agents_branches)}
     names = git(context.repo, "for-each-ref", "--format=%(refname)", *catalog.OTHER_REFS).lines
     tips = ((ref, refs.resolve(context.repo, ref)) for ref in names if ref not in taken)

@@ -15,7 +15,8 @@ from agenthome.git import merged_work, refs
 from agenthome.git.runner import git
 from agenthome.results.agents import Collected
 from agenthome.results.tasks import Task
-from agenthome.state import agents, events, jsonfile, locks, permissions
+from agenthome.state import events, jsonfile, locks, permissions
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
@@ -78,10 +79,10 @@ def _remove_kept_dependencies(context: Context) -> None:
 def _is_in_use(context: Context, archive: Archive) -> bool:
     """Whether an unfinished operation needs the archive. Assume so if the record is unreadable."""
     try:
-        record = agents.find(context.store, archive.record.name)
+        agent = context.find_agent(archive.record.name)
     except InputError:
         return True
-    return bool(record and record.operation and record.operation.archive == archive.id)
+    return bool(agent and agent.operation and agent.operation.archive == archive.id)
 
 
 def _remove(context: Context, archive: Archive) -> bool:
@@ -92,19 +93,20 @@ def _remove(context: Context, archive: Archive) -> bool:
         # Mark it partial first, so that it is not offered for restoring if gc is killed half-way.
         catalog.save(context, replace(archive, kind="partial"))
         catalog.remove(context, archive)
-        events.append(context, EventKind.ARCHIVE_REMOVED, archive.id, archive.record)
+        agent = Agent(context, archive.record)
+        events.append_for(agent, EventKind.ARCHIVE_REMOVED, archive.id)
         if archive.record.id not in _ids_in_use(context, name):
-            trash.discard(context.store, context.state_folder(archive.record))
+            trash.discard(context.store, agent.state_folder)
     return True
 
 
 def _ids_in_use(context: Context, name: str = "*") -> Container[str]:
     """The ids of the agents that are live or archived. Several may have had the same name."""
-    live, bad_records = agents.scan(context.store)
+    live, bad_records = context.scan_agents()
     saved, bad_archives = catalog.scan(context, name)
     if bad_records or bad_archives:  # Their ids are unknown, so keep every state folder.
         return {path.name for path in context.store.glob("state/*")}
-    return {record.id for record in (*live, *(archive.record for archive in saved))}
+    return {agent.id for agent in live} | {archive.record.id for archive in saved}
 
 
 def _remove_leftovers(context: Context, older_than: float) -> None:

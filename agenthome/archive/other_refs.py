@@ -38,10 +38,10 @@ def recreate(context: Context, archive: Archive) -> None:
 
 def _is_own(context: Context, archive: Archive, *revisions: str) -> bool:
     """On a shared host, the repo also had its teammates' refs. Those stay in the archive."""
-    record = archive.record
-    if not (record.host and record.host.settings.is_shared):
+    agent = archive.record
+    if not (agent.host and agent.host.settings.is_shared):
         return True
-    by_agent = ("--fixed-strings", f"--author=<{record.author_email}>")
+    by_agent = ("--fixed-strings", f"--author=<{agent.author_email}>")
     return bool(git(context.repo, "rev-list", "-1", *by_agent, *revisions, "--").text)
 
 

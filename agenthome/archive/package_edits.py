@@ -12,63 +12,61 @@ from agenthome.archive import catalog, tar
 from agenthome.archive.caches import Caches
 from agenthome.archive.catalog import Archive
 from agenthome.errors import short_list
+from agenthome.state.agent import Agent
 from agenthome.state.agent_changes import mark_provided, signature
-from agenthome.state.agents import Record
 from agenthome.state.context import Context
 from agenthome.util import files, trash
 from agenthome.workspace import setup_inputs
 
 
-def put_back(
-    context: Context, record: Record, archive: Archive, setup_began: int, provided: dict[str, str]
-) -> None:
+def put_back(agent: Agent, archive: Archive, setup_began: int, provided: dict[str, str]) -> None:
     """After the `setup` of a restore, unpack again the work that it has overwritten.
 
     `provided` is what the earlier `setup` had made. Those files are still not the agent's.
     """
     work = archive.worktree.work_in_caches if archive.worktree else ()
     # If a whole package is gone, an edited file is of no use without the rest.
-    removed = [p for p in files.parent_folders(work) if not os.path.lexists(record.worktree / p)]
-    changed = [path for path in work if _has_changed(record.worktree / path, setup_began)]
+    removed = [p for p in files.parent_folders(work) if not os.path.lexists(agent.worktree / p)]
+    changed = [path for path in work if _has_changed(agent.worktree / path, setup_began)]
     lost = _outermost([*removed, *changed])
     if not lost:
         return
-    saved = catalog.folder(context, archive.id) / catalog.WORKTREE
+    saved = catalog.folder(agent.context, archive.id) / catalog.WORKTREE
     message = f"setup has overwritten {short_list(f'worktree/{path}' for path in lost)}"
     # What was installed on another machine, or at another path, may not work here.
-    is_same_place = not archive.record.host and archive.record.worktree == record.worktree
-    if is_same_place and all(_is_in_real_folder(record.worktree, path) for path in lost):
+    is_same_place = not archive.record.host and archive.record.home == agent.home
+    if is_same_place and all(_is_in_real_folder(agent.worktree, path) for path in lost):
         for path in lost:
-            trash.discard(context.store, record.worktree / path)
-        tar.unpack(saved, "worktree", record.worktree, only=set(lost))
-        trash.empty(context.store)
-        as_before = (p for p, was in provided.items() if signature(record.worktree / p) == was)
-        mark_provided(context, record, as_before)
+            trash.discard(agent.store, agent.worktree / path)
+        tar.unpack(saved, "worktree", agent.worktree, only=set(lost))
+        trash.empty(agent.store)
+        as_before = (p for p, was in provided.items() if signature(agent.worktree / p) == was)
+        mark_provided(agent, as_before)
         message += ", so the saved version was put back"
-    context.warn(f"{message}; what was saved is in {saved}", record.name)
+    agent.warn(f"{message}; what was saved is in {saved}")
 
 
-def run_setup_if_stale(context: Context, record: Record, hint: str) -> None:
+def run_setup_if_stale(agent: Agent, hint: str) -> None:
     """The caller holds the agent's lock."""
-    if setup_inputs.is_stale(context, record):
-        with _copied_aside(context, record):
-            setup_inputs.run_setup_again(context, record, hint)
+    if setup_inputs.is_stale(agent):
+        with _copied_aside(agent):
+            setup_inputs.run_setup_again(agent, hint)
 
 
 @contextmanager
-def _copied_aside(context: Context, record: Record) -> Iterator[None]:
+def _copied_aside(agent: Agent) -> Iterator[None]:
     """Around a `setup` that runs again. What it overwrites stays in the home's `scratch/`.
 
     It is not put back, since the package may now have another version.
     """
     # Not in the home yet, where a sandboxed agent or its `setup` could put links in the way.
-    aside = context.state_folder(record) / f"before-setup-{files.random_hex(3)}"
-    copied = _copy_work(context, record.worktree, aside)
+    aside = agent.state_folder / f"before-setup-{files.random_hex(3)}"
+    copied = _copy_work(agent.context, agent.worktree, aside)
     try:
         yield
     finally:
         for path in copied:
-            now = record.worktree / path
+            now = agent.worktree / path
             if now.is_file() and filecmp.cmp(aside / path, now, shallow=False):
                 (aside / path).unlink()
         lost = [path for path in copied if (aside / path).exists()]
@@ -76,10 +74,10 @@ def _copied_aside(context: Context, record: Record) -> Iterator[None]:
             inside = [aside / path for path, _ in files.walk(aside)]
             files.remove_if_empty(*reversed(inside), aside)
         if lost:
-            if files.is_real_folder(scratch := record.home / "scratch"):
+            if files.is_real_folder(scratch := agent.home / "scratch"):
                 aside = Path(shutil.move(aside, scratch))
             message = f"setup has overwritten {short_list(lost)}; what was there is in {aside}"
-            context.warn(message, record.name)
+            agent.warn(message)
 
 
 def _copy_work(context: Context, worktree: Path, aside: Path) -> list[str]:

@@ -12,7 +12,7 @@ from agenthome.errors import InputError, RefusedError, short_list
 from agenthome.git import refs
 from agenthome.process import daemons
 from agenthome.results.backlog import Imported, ListedTask
-from agenthome.state import agents, events, locks, permissions, task_store
+from agenthome.state import events, locks, permissions, task_store
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
@@ -141,20 +141,20 @@ def _change(
 
 def _stop_from_landing(context: Context, attempt: Attempt, stack: ExitStack) -> None:
     """A land may be under way, or waiting for its turn. Either one stops at a rejection."""
-    record = agents.find(context.store, attempt.agent)
-    if record and (tip := refs.tip(context.repo, context.checkout(record).branch)):
+    agent = context.find_agent(attempt.agent)
+    if agent and (tip := refs.tip(context.repo, agent.checkout.branch)):
         rejection = Decision(task_store.now(), tip, None, False, "Its task was dropped.")
-        reviews.save(context, record, None, rejection)
+        reviews.save(agent, None, rejection)
         stack.enter_context(
-            locks.agent(context, record.name, "stopping", locks.time_for_a_land(context))
+            locks.agent(context, agent.name, "stopping", locks.time_for_a_land(context))
         )
 
 
 def _end_workers(context: Context, entry: Entry) -> None:
     """A run retires its own workers, but it would first wait for their checks to end."""
     ended = [attempt for attempt in entry.attempts if attempt.stage.is_over and not attempt.retired]
-    for record in filter(None, (agents.find(context.store, attempt.agent) for attempt in ended)):
-        daemons.stop(context, record, "check")
+    for agent in filter(None, (context.find_agent(attempt.agent) for attempt in ended)):
+        daemons.stop(agent, "check")
     with ExitStack() as stack:
         for attempt in ended if _is_no_run_going(context, stack) else ():
             workers.retire(context, entry, attempt)
@@ -172,12 +172,12 @@ def _is_no_run_going(context: Context, stack: ExitStack) -> bool:
 
 
 def _drop_assigned(context: Context, task: ListedTask) -> ListedTask:
-    record = agents.find(context.store, task.agent) if task.agent else None
-    latest = task_store.assignment(context, record) if record else None
+    agent = context.find_agent(task.agent) if task.agent else None
+    latest = task_store.assignment(agent) if agent else None
     if task.state == TaskState.LANDED:
         raise _done_error(task.id, "landed")
-    if record and latest and latest.task.id == task.id:
-        assign.cancel(context, record.name)
+    if agent and latest and latest.task.id == task.id:
+        assign.cancel(context, agent.name)
     elif stored := task_store.load(context, task.id):
         permissions.require(context, Action.ASSIGN)
         task_store.set_state(context, stored, TaskState.CANCELLED)

@@ -10,7 +10,7 @@ from agenthome.backlog.entry import Attempt, Entry, Stage
 from agenthome.errors import AgenthomeError, short_list
 from agenthome.results.backlog import WAITS_FOR, ListedAttempt, ListedTask
 from agenthome.results.tasks import Task
-from agenthome.state import agents, task_store
+from agenthome.state import task_store
 from agenthome.state.context import Context
 from agenthome.state.task_store import TaskState
 from agenthome.tasks import feedback, reports, submissions, task_state
@@ -28,7 +28,7 @@ _STATES = {
 
 
 def list_all(context: Context) -> list[ListedTask]:
-    if remote := [record for record in agents.readable(context.store) if record.host]:
+    if remote := [agent for agent in context.agents() if agent.host]:
         hosts.glance.at(context, remote)
     return as_stored(context)
 
@@ -42,9 +42,9 @@ def as_stored(context: Context) -> list[ListedTask]:
     ids = (file.stem for file in context.store.glob("tasks/*.json") if file.stem not in ours)
     stored = filter(None, (task_store.load(context, task_id) for task_id in ids))
     direct = {t.id: t for t in stored if not _is_made_for(context, t, by_agent.get(str(t.agent)))}
-    for record in agents.readable(context.store):  # The first release kept a task with its agent.
-        if (latest := task_store.assignment(context, record)) and latest.task.agent is None:
-            direct[latest.task.id] = replace(latest.task, agent=record.name, agent_id=record.id)
+    for agent in context.agents():  # The first release kept a task with its agent.
+        if (latest := task_store.assignment(agent)) and latest.task.agent is None:
+            direct[latest.task.id] = replace(latest.task, agent=agent.name, agent_id=agent.id)
     oldest_first = sorted(direct.values(), key=lambda task: task.assigned)
     return [*describe_all(context, entries), *(_assigned(context, task) for task in oldest_first)]
 
@@ -128,8 +128,8 @@ def _state(context: Context, entry: Entry, current: Attempt | None) -> str:
 
 
 def _is_answered(context: Context, attempt: Attempt) -> bool:
-    record = agents.find(context.store, attempt.agent) if attempt.stage is Stage.BLOCKED else None
-    latest = task_store.assignment(context, record) if record else None
+    agent = context.find_agent(attempt.agent) if attempt.stage is Stage.BLOCKED else None
+    latest = task_store.assignment(agent) if agent else None
     return latest is not None and latest.block is None
 
 
@@ -179,14 +179,14 @@ def _shown(context: Context, attempt: Attempt) -> ListedAttempt:
 
 def _assigned(context: Context, task: Task) -> ListedTask:
     name, state, reason, pull_request = str(task.agent), task.status, None, None
-    record = agents.find(context.store, name)
-    if record and record.id == task.agent_id:
-        latest = task_store.assignment(context, record)
+    agent = context.find_agent(name)
+    if agent and agent.id == task.agent_id:
+        latest = task_store.assignment(agent)
         if latest and latest.task.id == task.id:
-            state, reason = latest.state.value, feedback.task_detail(context, record, latest)
+            state, reason = latest.state.value, feedback.task_detail(agent, latest)
             with suppress(AgenthomeError):  # `team list` says what is wrong with its worktree.
-                state = task_state.current_state(context, record, latest).value
-        own = (s for s in reversed(submissions.of_agent(context, record)) if s.task == task.id)
+                state = task_state.current_state(agent, latest).value
+        own = (s for s in reversed(submissions.of_agent(agent)) if s.task == task.id)
         pull_request = next((submission.pull_request for submission in own), None)
     elif not TaskState(state).is_closed:
         reason = f"{name} has retired"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from agenthome.backlog.entry import Entry
 from agenthome.errors import InputError, did_you_mean
-from agenthome.state import agents, jsonfile, locks
+from agenthome.state import jsonfile, locks, records
 from agenthome.state.context import Context
 
 _REPAIR = "Delete it, and add that task again if it is not done."
@@ -48,7 +48,7 @@ def entries(context: Context) -> list[Entry]:
 
 
 def find(context: Context, task_id: str) -> Entry | None:
-    is_valid = agents.NAME.fullmatch(task_id)
+    is_valid = records.NAME.fullmatch(task_id)
     return jsonfile.load(_path(context, task_id), Entry, _REPAIR) if is_valid else None
 
 

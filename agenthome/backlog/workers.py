@@ -9,7 +9,7 @@ from agenthome.git import merged_work
 from agenthome.lifecycle import retire as retirement
 from agenthome.runtimes.usage import Usage
 from agenthome.sessions import conversation, window
-from agenthome.state import agents, task_store
+from agenthome.state import task_store
 from agenthome.state.context import Context
 from agenthome.state.reachable_teams import Teams
 from agenthome.state.task_store import TaskState
@@ -17,8 +17,8 @@ from agenthome.tasks import reports
 
 
 def usage(context: Context, attempt: Attempt) -> Usage | None:
-    record = None if attempt.retired else agents.find(context.store, attempt.agent)
-    return (conversation.load(context, record).used_in_all if record else None) or attempt.used
+    agent = None if attempt.retired else context.find_agent(attempt.agent)
+    return (conversation.load(agent).used_in_all if agent else None) or attempt.used
 
 
 def has_landed(context: Context, attempt: Attempt) -> bool:
@@ -38,7 +38,7 @@ def landed_attempt(context: Context, entry: Entry) -> Attempt | None:
 
 def remove(context: Context, name: str) -> None:
     """Retire an agent, if it exists. That saves all of its work."""
-    if agents.exists(context.store, name):
+    if context.has_agent(name):
         retirement.retire(Teams(context.place, context.emit), [name], force=True, dry_run=False)
 
 
@@ -49,9 +49,9 @@ def retire(context: Context, entry: Entry, attempt: Attempt) -> None:
 
         storage.update(context, entry.id, change)
 
-    if record := agents.find(context.store, attempt.agent):
-        if not (record.host and record.operation):  # Its host may not have it.
-            window.stop(context, record)
+    if agent := context.find_agent(attempt.agent):
+        if not (agent.host and agent.operation):  # Its host may not have it.
+            window.stop(agent)
         set_fields(used=usage(context, attempt))  # Once it has retired, this cannot be read.
         remove(context, attempt.agent)
     set_fields(retired=True)

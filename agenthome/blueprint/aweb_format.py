@@ -8,7 +8,7 @@ from agenthome.blueprint.file_list import Tree
 from agenthome.config import load, schema
 from agenthome.errors import invalid_file
 from agenthome.results.project import Blueprint, Profile
-from agenthome.state import agents
+from agenthome.state import records
 
 FILE = "blueprint.yaml"
 
@@ -48,7 +48,7 @@ def read(tree: Tree) -> Blueprint:
     path = tree.root / FILE
     file = schema.convert(load.read(path), _BlueprintFile, path)
     roster = {entry.id: entry.default_count for entry in file.profiles}
-    profiles = {id_: _profile(tree, agents.check_name(id_, "a profile")) for id_ in roster}
+    profiles = {id_: _profile(tree, records.check_name(id_, "a profile")) for id_ in roster}
     return Blueprint(file.id, file.summary, tree.root, roster, profiles)
 
 

@@ -9,9 +9,10 @@ from agenthome.blueprint import aweb_format, file_list, skills, subagent_format,
 from agenthome.config import settings
 from agenthome.errors import InputError, did_you_mean, invalid_file
 from agenthome.results.project import Blueprint, Listing, Profile
-from agenthome.state import agents, jsonfile, locate
-from agenthome.state.agents import MAX_AGENTS, Record
+from agenthome.state import jsonfile, locate, records
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
+from agenthome.state.records import MAX_AGENTS
 from agenthome.util import path_patterns, trash
 
 DEFAULT = "team"
@@ -84,25 +85,25 @@ def profile(context: Context, blueprint: Blueprint, profile_id: str) -> Profile:
     raise InputError("unknown_profile", message, hint)
 
 
-def profile_of(context: Context, record: Record) -> Profile:
+def profile_of(agent: Agent) -> Profile:
     """An agent's profile as it is now. A host has no blueprints, and uses what the lead sent."""
-    state = context.state_folder(record)
+    state = agent.state_folder
     if sent := jsonfile.load(state / _SENT, Profile, "Run `agenthome team refresh`."):
-        return with_paths_on_host(context, record, sent)
-    return profile(context, find(context, record.blueprint), record.profile)
+        return with_paths_on_host(agent, sent)
+    return profile(agent.context, find(agent.context, agent.record.blueprint), agent.record.profile)
 
 
-def with_paths_on_host(context: Context, record: Record, sent: Profile) -> Profile:
-    state = context.state_folder(record)
+def with_paths_on_host(agent: Agent, sent: Profile) -> Profile:
+    state = agent.state_folder
     return replace(sent, files={name: state / path for name, path in sent.files.items()})
 
 
-def save_sent_profile(context: Context, record: Record, sent: Profile) -> None:
+def save_sent_profile(agent: Agent, sent: Profile) -> None:
     """The paths of its files are relative to the agent's state folder."""
-    state, in_use = context.state_folder(record), {path.parts[0] for path in sent.files.values()}
+    state, in_use = agent.state_folder, {path.parts[0] for path in sent.files.values()}
     jsonfile.save(state / _SENT, sent)
     for folder in (folder for folder in state.glob("profile-*") if folder.name not in in_use):
-        trash.discard(context.store, folder)
+        trash.discard(agent.store, folder)
 
 
 def listings(context: Context) -> list[Listing]:
@@ -147,7 +148,7 @@ def _check(blueprint: Blueprint, where: Path) -> None:
     if not blueprint.profiles:
         raise invalid_file(where, "has no profiles", "Add one under profiles/.")
     for item in blueprint.profiles.values():
-        agents.check_name(item.id, "a profile")
+        records.check_name(item.id, "a profile")
         path_patterns.clean(item.allowed_write or (), f"{where.parent}/profiles/{item.id}")
     for profile_id, number in blueprint.roster.items():
         if profile_id not in blueprint.profiles:

@@ -7,13 +7,13 @@ import tomlkit
 
 from agenthome.blueprint import lookup, toml_format
 from agenthome.errors import RefusedError
-from agenthome.state import agents
+from agenthome.state import records
 from agenthome.state.context import Context
 from agenthome.util import files, trash
 
 
 def new(context: Context, name: str) -> Path:
-    folder = context.root / lookup.PROJECT / agents.check_name(name, "a blueprint")
+    folder = context.root / lookup.PROJECT / records.check_name(name, "a blueprint")
     if folder.exists():
         raise RefusedError("exists", f"{folder} already exists", "Edit it, or pick another name.")
     draft = folder.with_name(files.TEMPORARY_PREFIX + name)

@@ -10,7 +10,7 @@ from agenthome.blueprint import skills
 from agenthome.config import load, schema
 from agenthome.errors import InputError
 from agenthome.results.project import Blueprint, Profile
-from agenthome.state import agents
+from agenthome.state import records
 
 FOLDER = ".claude/agents"
 
@@ -43,7 +43,7 @@ def scan(folder: Path) -> tuple[dict[str, Profile], dict[str, InputError]]:
             header = skills.FRONT_MATTER.match(text)
             if header and "description" in (keys := _keys(header[1])):
                 name = str(keys.setdefault("name", name))
-                profiles[agents.check_name(name, "a profile")] = _profile(
+                profiles[records.check_name(name, "a profile")] = _profile(
                     path, keys, text[header.end() :]
                 )
         except InputError as error:

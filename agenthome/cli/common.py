@@ -11,7 +11,7 @@ import typer
 from agenthome import config
 from agenthome.cli.screen import Screen
 from agenthome.errors import AgenthomeError, InputError
-from agenthome.state import agents, locate
+from agenthome.state import locate, records
 from agenthome.team import Team
 
 
@@ -90,7 +90,7 @@ def attach_environment(argv: list[str]) -> dict[str, str]:
 def _complete_name(incomplete: str) -> list[str]:
     with suppress(AgenthomeError, OSError):
         store = locate.locate(locate.real_path(os.curdir)).store
-        return [r.name for r in agents.readable(store) if r.name.startswith(incomplete)]
+        return [r.name for r in records.readable(store) if r.name.startswith(incomplete)]
     return []
 
 

@@ -9,7 +9,7 @@ from agenthome.cli.screen import Screen
 from agenthome.util.text import count, duration
 
 if TYPE_CHECKING:
-    from agenthome.results.agents import Agent
+    from agenthome.results.agents import AgentSummary
 
 _DROPPED_FIRST = ("BRANCH", "COST", "TOKENS", "ROLE", "CHANGES", "+/-")
 _MAX_DETAIL = 400
@@ -18,7 +18,7 @@ _WORTH_SHOWING = ("failed: ", "it was denied", "it was interrupted")
 _UNDELIVERED = ("assigned", "stopped, not delivered")
 
 
-def show(screen: Screen, agents: "list[Agent]") -> None:
+def show(screen: Screen, agents: "list[AgentSummary]") -> None:
     if not agents:
         screen.line(NO_AGENTS)
         return
@@ -41,11 +41,11 @@ def show(screen: Screen, agents: "list[Agent]") -> None:
         screen.print_stderr("hint: Run `agenthome doctor` to see how to fix this.")
 
 
-def _is_fine(agent: "Agent") -> bool:
+def _is_fine(agent: "AgentSummary") -> bool:
     return not agent.needs_person
 
 
-def cells(agent: "Agent") -> dict[str, str]:
+def cells(agent: "AgentSummary") -> dict[str, str]:
     activity = f"{agent.activity} {_age(agent.activity_since)}".strip()
     activity = activity if agent.state == "ready" else agent.state
     pull = agent.pull_request
@@ -65,7 +65,7 @@ def cells(agent: "Agent") -> dict[str, str]:
     }
 
 
-def explanation(agent: "Agent") -> str | None:
+def explanation(agent: "AgentSummary") -> str | None:
     detail = views.one_line(agent.activity_detail or "", _MAX_DETAIL)
     if agent.needs_person and detail.startswith("blocked: "):
         return f"! {agent.name} is {detail}"

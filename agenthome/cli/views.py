@@ -12,7 +12,7 @@ from agenthome.errors import short_list
 from agenthome.util.text import count, printable
 
 if TYPE_CHECKING:
-    from agenthome.results.agents import Agent, LoggedEvent, Sent
+    from agenthome.results.agents import AgentSummary, LoggedEvent, Sent
     from agenthome.results.landing import Landed, Merged
     from agenthome.results.project import Detected
     from agenthome.results.remotes import PullRequest, Submitted
@@ -22,14 +22,14 @@ _MIN_GOAL, _MAX_GOAL = 16, 60
 UNTESTED = "no land.check ran, so nothing was tested"
 
 
-def plans(screen: Screen, agents: "list[Agent]") -> None:
+def plans(screen: Screen, agents: "list[AgentSummary]") -> None:
     for agent in agents:
         screen.line(f"{agent.name}: {display_path(agent.home)}")
         screen.lines([f"  would {step}" for step in agent.steps] or ["  nothing to do"])
         screen.lines(f"  would drop {path}, and not save it" for path in agent.dropped)
 
 
-def added(screen: Screen, agents: "list[Agent]", verb: str) -> None:
+def added(screen: Screen, agents: "list[AgentSummary]", verb: str) -> None:
     for agent in agents:
         branch = f" on branch {agent.branch}" if agent.branch else ""
         what = f"{verb} {agent.name}" if agent.steps else f"Already here: {agent.name}"
@@ -37,7 +37,7 @@ def added(screen: Screen, agents: "list[Agent]", verb: str) -> None:
         paths(screen, agent)
 
 
-def paths(screen: Screen, agent: "Agent") -> None:
+def paths(screen: Screen, agent: "AgentSummary") -> None:
     named = {"home": agent.home, "worktree": agent.worktree, "work-main": agent.work_main}
     shown = {name: display_path(path) for name, path in named.items() if path}
     if agent.host and agent.worktree:
@@ -45,7 +45,7 @@ def paths(screen: Screen, agent: "Agent") -> None:
     screen.lines(f"  {name:<10} {path}" for name, path in shown.items())
 
 
-def retired(screen: Screen, agents: "list[Agent]") -> None:
+def retired(screen: Screen, agents: "list[AgentSummary]") -> None:
     for agent in agents:
         if not agent.steps:
             screen.line(f"Already retired: {agent.name}")
@@ -62,17 +62,17 @@ def retired(screen: Screen, agents: "list[Agent]") -> None:
         screen.line("No agent to retire.")
 
 
-def changes(screen: Screen, agents: "list[Agent]", done: str, already: str) -> None:
+def changes(screen: Screen, agents: "list[AgentSummary]", done: str, already: str) -> None:
     screen.lines(f"{done if a.steps else already} {a.name}" for a in agents)
     if not agents:
         screen.line("No agents.")
 
 
-def started(screen: Screen, agents: "list[Agent]") -> None:
+def started(screen: Screen, agents: "list[AgentSummary]") -> None:
     screen.lines(map(started_one, agents) if agents else ["No agent to start."])
 
 
-def started_one(agent: "Agent") -> str:
+def started_one(agent: "AgentSummary") -> str:
     verb = (
         {"start": "Started", "resume": "Resumed"}[agent.steps[0].split()[0]]
         if agent.steps
@@ -87,7 +87,7 @@ def sent(result: "Sent") -> str:
     return f"Delivered to {result.agent}."
 
 
-def restorable(screen: Screen, agents: "list[Agent]") -> None:
+def restorable(screen: Screen, agents: "list[AgentSummary]") -> None:
     if not agents:
         screen.line("No retired agent can be restored.")
         return

@@ -10,7 +10,7 @@ import msgspec
 
 from agenthome.cli.screen import Screen
 from agenthome.errors import AgenthomeError, InputError, RefusedError
-from agenthome.results.agents import Agent
+from agenthome.results.agents import AgentSummary
 from agenthome.state import locate
 from agenthome.team import Team
 
@@ -38,7 +38,7 @@ def handle(text: str, team: Team, screen: Screen, profile: str) -> None:
         screen.line(f"Saved. `agenthome team restore {retired.name}` brings it back.")
 
 
-def _provide(team: Team, worktree_name: str, profile: str) -> Agent:
+def _provide(team: Team, worktree_name: str, profile: str) -> AgentSummary:
     name = _PREFIX + re.sub("[./]", "-", worktree_name)  # An agent's name cannot have these two.
     if existing := _named(team.agents(), name):
         _require_idle(existing)
@@ -54,7 +54,7 @@ def _provide(team: Team, worktree_name: str, profile: str) -> Agent:
     return agent
 
 
-def _finish(team: Team, agent: Agent) -> Agent:
+def _finish(team: Team, agent: AgentSummary) -> AgentSummary:
     """Its `setup` may have failed, after an add or after a restore."""
     try:
         return team.add(agent.name, str(agent.profile))
@@ -64,7 +64,7 @@ def _finish(team: Team, agent: Agent) -> Agent:
     return team.restore(agent.name)
 
 
-def _retire(worktree: str, screen: Screen) -> Agent:
+def _retire(worktree: str, screen: Screen) -> AgentSummary:
     place = locate.open_at(worktree, None)
     agent = Team.open(worktree).whoami() if worktree and place.home else None
     if not (
@@ -79,11 +79,11 @@ def _retire(worktree: str, screen: Screen) -> Agent:
     return team.retire(agent.name, force=True)  # Claude Code is still in that folder.
 
 
-def _named(team: list[Agent], name: str) -> Agent | None:
+def _named(team: list[AgentSummary], name: str) -> AgentSummary | None:
     return next((agent for agent in team if agent.name.lower() == name.lower()), None)
 
 
-def _require_idle(agent: Agent) -> None:
+def _require_idle(agent: AgentSummary) -> None:
     if agent.running:
         hint = f"Use another name, or stop it with `agenthome team down {agent.name}`."
         raise RefusedError("in_use", f"{agent.name} is running in that worktree", hint)

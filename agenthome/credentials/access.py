@@ -38,9 +38,9 @@ fetch HEAD 2>/dev/null || fetch 'refs/heads/*:refs/heads/*' # A remote's HEAD ma
 def check(
     context: Context, name: str, remote: str | None, timeout: float, *, open_pr: bool
 ) -> Access:
-    record = start_checks.load_startable(context, name)
-    if record.host:
-        message = f"{record.name} is on {record.host.name}, from where no remote is used"
+    agent = start_checks.load_startable(context, name)
+    if agent.host:
+        message = f"{agent.name} is on {agent.host.name}, from where no remote is used"
         hint = f"Its work is pushed from here. Test that with `agenthome submit {name} --dry-run`."
         raise InputError("on_host", message, hint)
     if not timeout > 0:
@@ -51,38 +51,40 @@ def check(
     remote = target.remote
 
     def test(name: str, success: str, *argv: str) -> AccessCheck:
-        command = as_agent.as_agent(context, record, argv, f"access-{files.random_hex()}")
+        command = as_agent.as_agent(agent, argv, f"access-{files.random_hex()}")
         command = replace(command, env=command.env | transfer.NO_PROMPTS)
-        outcome = logged_run.run(command, timeout, secrets.current_and_former(record.home))
+        outcome = logged_run.run(command, timeout, secrets.current_and_former(agent.home))
         if outcome.ok:
             author = "".join(outcome.tail[-1:]).rpartition(">")[0] + ">"
             return AccessCheck(name, "ok", success.replace("{author}", author, 1))
         return AccessCheck(name, "failed", _failure_reason(outcome))
 
-    branch = refs.HEADS + context.checkout(record).branch
+    branch = refs.HEADS + agent.checkout.branch
     token = (
-        f"its own token for {record.token_origin}" if record.token_origin else "no token of its own"
+        f"its own token for {agent.record.token_origin}"
+        if agent.record.token_origin
+        else "no token of its own"
     )
     # Forced, so that a branch which has diverged is not mistaken for a lack of permission.
     push = ("git", "push", "--dry-run", "--no-verify", "-f", "--", remote, f"{branch}:{branch}")
-    with tempfile.NamedTemporaryFile(dir=record.home / identity.FOLDER) as settings:
-        settings.write(files.as_bytes(_connection_settings(record.worktree, remote)))
+    with tempfile.NamedTemporaryFile(dir=agent.home / identity.FOLDER) as settings:
+        settings.write(files.as_bytes(_connection_settings(agent.worktree, remote)))
         settings.flush()
-        object_format = git(record.worktree, "rev-parse", "--show-object-format").text
+        object_format = git(agent.worktree, "rev-parse", "--show-object-format").text
         fetch = ("sh", "-c", _FETCH_SCRIPT, "sh", settings.name, object_format)
         author = test("identity", f"{{author}}, with {token}", "git", "var", "GIT_AUTHOR_IDENT")
         checks = (
-            forge_checks.with_owner(context, record, target, author, timeout),
+            forge_checks.with_owner(agent, target, author, timeout),
             test("read", "listed the remote's refs", "git", "ls-remote", "--", remote, "HEAD"),
             test("transport", "fetched into an empty repo", *fetch),
-            test("push", f"a dry run of pushing {record.branch} was accepted", *push),
+            test("push", f"a dry run of pushing {agent.record.branch} was accepted", *push),
         )
     last = AccessCheck(
         "pull_request", "untested", "only opening one, with --open-pr, would prove it"
     )
     if open_pr:
-        last = forge_checks.open_and_close(context, record, target, timeout)
-    return Access(record.name, remote, (*checks, last))
+        last = forge_checks.open_and_close(agent, target, timeout)
+    return Access(agent.name, remote, (*checks, last))
 
 
 def _choose_remote(context: Context, given: str | None) -> Upstream:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 from agenthome import hosts
 from agenthome.credentials import scrub_hosts
@@ -12,8 +11,8 @@ from agenthome.forge import address, token_host, transfer
 from agenthome.git import upstream
 from agenthome.hosts.dispatch import on_host
 from agenthome.process import environment
-from agenthome.state import agents, events, locks, permissions, scrub, secrets
-from agenthome.state.agents import Record
+from agenthome.state import events, locks, permissions, scrub, secrets
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
@@ -26,77 +25,69 @@ _VALID_SIZES = range(4, 65_537)
 
 def put(context: Context, name: str, key: str, value: str) -> None:
     _validate(key, value)
-    with _editing(context, name) as record:
-        if record.host:  # If it is down, do not list a secret that the agent lacks.
-            hosts.call.touch(context, record)
-        if secrets.values(record.home).get(key) != value:
-            secrets.put(record.home, key, value)
-            events.append(context, EventKind.SECRET_SET, key, record)
-        if record.host:  # The copy here is for masking it, and for finding it in commits.
-            _set_there(context, record, key, value)
-        if key == secrets.GIT_TOKEN and record.has_worktree:
-            _use_git_token(context, record)
-        scrub.team(context.store, {f"{record.name}'s {key}": value})
-    scrub_hosts.of_teammates(context, record)
+    with _editing(context, name) as agent:
+        if agent.host:  # If it is down, do not list a secret that the agent lacks.
+            hosts.call.touch(agent)
+        if secrets.values(agent.home).get(key) != value:
+            secrets.put(agent.home, key, value)
+            events.append_for(agent, EventKind.SECRET_SET, key)
+        if agent.host:  # The copy here is for masking it, and for finding it in commits.
+            _set_there(agent, key, value)
+        if key == secrets.GIT_TOKEN and agent.has_worktree:
+            _use_git_token(agent)
+        scrub.team(context.store, {f"{agent.name}'s {key}": value})
+    scrub_hosts.of_teammates(agent)
 
 
-def _use_git_token(context: Context, record: Record) -> None:
-    url = _remote_url(context)
+def _use_git_token(agent: Agent) -> None:
+    url = _remote_url(agent.context)
     origin = address.token_origin(url)
-    token_host.remember(context, record, url)
-    _set_token_origin(context, record, origin)
+    token_host.remember(agent, url)
+    _set_token_origin(agent, origin)
     if origin:
-        context.note(f"git gives this token to {origin} only", record.name)
+        agent.note(f"git gives this token to {origin} only")
     elif (remote := address.parse(url)).site and not remote.is_http:
-        context.note(
-            f"git uses SSH, so this token is only for the API of {remote.site}", record.name
-        )
+        agent.note(f"git uses SSH, so this token is only for the API of {remote.site}")
     else:
-        context.warn("git will not use this token: the remote is not an HTTPS one", record.name)
+        agent.warn("git will not use this token: the remote is not an HTTPS one")
 
 
 def names(context: Context, name: str) -> list[str]:
-    return list(secrets.values(agents.get(context.store, name).home))
+    return list(secrets.values(context.agent(name).home))
 
 
 def remove(context: Context, name: str, key: str) -> None:
-    with _editing(context, name) as record:
-        if record.host:
-            _set_there(context, record, key, None)
-        stored = secrets.values(record.home)
-        if key == secrets.GIT_TOKEN and record.token_origin:
-            _set_token_origin(context, record, None)
+    with _editing(context, name) as agent:
+        if agent.host:
+            _set_there(agent, key, None)
+        stored = secrets.values(agent.home)
+        if key == secrets.GIT_TOKEN and agent.record.token_origin:
+            _set_token_origin(agent, None)
         if key in stored:
-            secrets.remove(record.home, key)
-            events.append(context, EventKind.SECRET_REMOVED, key, record)
+            secrets.remove(agent.home, key)
+            events.append_for(agent, EventKind.SECRET_REMOVED, key)
         else:
-            context.note(
-                f"it has no such secret. {did_you_mean(key, stored, '')}".strip(), record.name
-            )
+            agent.note(f"it has no such secret. {did_you_mean(key, stored, '')}".strip())
 
 
 @on_host
-def _set_there(context: Context, record: Record, key: str, value: str | None) -> None:
-    with _editing(context, record.name):
+def _set_there(agent: Agent, key: str, value: str | None) -> None:
+    with _editing(agent.context, agent.name):
         if value is not None:
-            secrets.put(record.home, key, value)
-            scrub.team(context.store, {f"{record.name}'s {key}": value})
-        elif key in secrets.values(record.home):
-            secrets.remove(record.home, key)
+            secrets.put(agent.home, key, value)
+            scrub.team(agent.store, {f"{agent.name}'s {key}": value})
+        elif key in secrets.values(agent.home):
+            secrets.remove(agent.home, key)
 
 
 @contextmanager
-def _editing(context: Context, name: str) -> Iterator[Record]:
+def _editing(context: Context, name: str) -> Iterator[Agent]:
     """Lock the agent. It may be incomplete, since its `setup` may need a secret to succeed."""
-    agents.get(context.store, name)
+    context.agent(name)
     permissions.require(context, Action.EDIT_SECRETS)
     with locks.agent(context, name, "changing the secrets of"):
-        record = agents.get(context.store, name)
-        yield (
-            record
-            if home.belongs_to_agent(context, record)
-            else health.require_healthy(context, record)
-        )
+        agent = context.agent(name)
+        yield (agent if home.belongs_to_agent(agent) else health.require_healthy(agent))
 
 
 def _validate(key: str, value: str) -> None:
@@ -120,7 +111,7 @@ def _remote_url(context: Context) -> str:
     return transfer.push_url(context, found.remote) if found else ""
 
 
-def _set_token_origin(context: Context, record: Record, origin: str | None) -> None:
-    record = agents.save(context.store, replace(record, token_origin=origin))
-    if not record.host:
-        worktree.install_guard(context, record)
+def _set_token_origin(agent: Agent, origin: str | None) -> None:
+    agent = agent.replace(token_origin=origin).save()
+    if not agent.host:
+        worktree.install_guard(agent)

@@ -8,56 +8,55 @@ from pathlib import Path
 from agenthome import hosts
 from agenthome.errors import AgenthomeError
 from agenthome.hosts.dispatch import on_host
-from agenthome.state import agents, scrub, secrets
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state import scrub, secrets
+from agenthome.state.agent import Agent
 from agenthome.util import files
 
 
-def of_teammates(context: Context, owner: Record) -> None:
+def of_teammates(owner: Agent) -> None:
     """A host that is stopped or out of reach is dealt with when an agent next starts there."""
-    done = {owner.machine_key}
-    for record in agents.readable(context.store):
-        if record.host is None or record.machine_key in done:
+    done = {owner.record.machine_key}
+    for agent in owner.context.agents():
+        if agent.host is None or agent.record.machine_key in done:
             continue
-        files.write(_marker(context, record), "")
+        files.write(_marker(agent), "")
         try:
-            texts, why = hosts.call.look(context, record, _texts), "it is not running"
+            texts, why = hosts.call.look(agent, _texts), "it is not running"
             if texts is not None:
-                _remove_found(context, record, texts)
-                done.add(record.machine_key)
+                _remove_found(agent, texts)
+                done.add(agent.record.machine_key)
                 continue
         except AgenthomeError as error:
             why = error.message
-        when = f"until `agenthome team up {record.name}`, or this command again"
-        context.warn(f"its logs on {record.host.name} stay as they are {when}: {why}", record.name)
+        when = f"until `agenthome team up {agent.name}`, or this command again"
+        agent.warn(f"its logs on {agent.host.name} stay as they are {when}: {why}")
 
 
-def catch_up(context: Context, record: Record) -> None:
-    if _marker(context, record).exists():
-        _remove_found(context, record, hosts.call.run(context, record, _texts))
+def catch_up(agent: Agent) -> None:
+    if _marker(agent).exists():
+        _remove_found(agent, hosts.call.run(agent, _texts))
 
 
-def _remove_found(context: Context, record: Record, texts: list[str]) -> None:
-    text, values = "\0".join(texts), secrets.of_team(context.store)
+def _remove_found(agent: Agent, texts: list[str]) -> None:
+    text, values = "\0".join(texts), secrets.of_team(agent.store)
     # What is sent is the very text that was found, which may be only one line of a value.
     found = {text[start:end]: name for start, end, name in secrets.Finder(values).spans(text)}
     if found:
-        _remove_there(context, record, found)
-        scrub.team(context.store, values)  # The host's answers have brought copies of its files.
-    _marker(context, record).unlink(missing_ok=True)
+        _remove_there(agent, found)
+        scrub.team(agent.store, values)  # The host's answers have brought copies of its files.
+    _marker(agent).unlink(missing_ok=True)
 
 
-def _texts(context: Context, record: Record) -> list[str]:
-    return scrub.texts(context.store)
+def _texts(agent: Agent) -> list[str]:
+    return scrub.texts(agent.store)
 
 
 @on_host
-def _remove_there(context: Context, record: Record, names_by_value: dict[str, str]) -> None:
+def _remove_there(agent: Agent, names_by_value: dict[str, str]) -> None:
     for value, name in names_by_value.items():
-        secrets.remember_teammates(record.home, secrets.key_in(name), value)
-    scrub.team(context.store, secrets.of_team(context.store))
+        secrets.remember_teammates(agent.home, secrets.key_in(name), value)
+    scrub.team(agent.store, secrets.of_team(agent.store))
 
 
-def _marker(context: Context, record: Record) -> Path:
-    return context.state_folder(record) / "unscrubbed"
+def _marker(agent: Agent) -> Path:
+    return agent.state_folder / "unscrubbed"

@@ -10,7 +10,7 @@ from agenthome.forge.base import Forge
 from agenthome.forge.http import Api
 from agenthome.git.runner import git
 from agenthome.state import secrets, trust
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 
 _GITEA_HOSTS = ("codeberg.org", "gitea.com")
@@ -43,7 +43,7 @@ def find(context: Context, remote: str, timeout: float = 10) -> Site | None:
 
 
 def open_as(
-    context: Context, site: Site, agent: Record | None, timeout: float = http.TIMEOUT_SECONDS
+    context: Context, site: Site, agent: Agent | None, timeout: float = http.TIMEOUT_SECONDS
 ) -> Forge:
     if not address.is_safe_for_tokens(site.url):
         message = f"{site.url} is plain HTTP, so no token is sent there"
@@ -99,10 +99,10 @@ def _kind_of(site: Api, *, must_answer: bool) -> str | None:
     return None
 
 
-def _credentials(context: Context, site: Site, agent: Record | None) -> tuple[str, str, str]:
+def _credentials(context: Context, site: Site, agent: Agent | None) -> tuple[str, str, str]:
     """A user name, a token, and what to call that in an error. The agent's own comes first."""
     if agent and (token := secrets.values(agent.home).get(secrets.GIT_TOKEN)):
-        if not token_host.matches(context, agent, site.remote_url):
+        if not token_host.matches(agent, site.remote_url):
             message = f"{agent.name}'s GIT_TOKEN was set for another host than {site.url}"
             hint = f"Set it again with `agenthome secret set {agent.name} GIT_TOKEN`."
             raise RefusedError("bad_token", message, hint)

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from agenthome.forge import address
 from agenthome.state import jsonfile
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 
 
 @dataclass(frozen=True)
@@ -16,13 +15,13 @@ class _TokenHost:
     site: str | None
 
 
-def remember(context: Context, record: Record, remote_url: str) -> None:
-    jsonfile.save(_path(context, record), _TokenHost(_site_of(remote_url)))
+def remember(agent: Agent, remote_url: str) -> None:
+    jsonfile.save(_path(agent), _TokenHost(_site_of(remote_url)))
 
 
-def matches(context: Context, record: Record, remote_url: str) -> bool:
-    stored = jsonfile.load(_path(context, record), _TokenHost, "Set the agent's GIT_TOKEN again.")
-    return (stored.site if stored else record.token_origin) == _site_of(remote_url)
+def matches(agent: Agent, remote_url: str) -> bool:
+    stored = jsonfile.load(_path(agent), _TokenHost, "Set the agent's GIT_TOKEN again.")
+    return (stored.site if stored else agent.record.token_origin) == _site_of(remote_url)
 
 
 def _site_of(remote_url: str) -> str | None:
@@ -30,5 +29,5 @@ def _site_of(remote_url: str) -> str | None:
     return site and address.origin_of(site)
 
 
-def _path(context: Context, record: Record) -> Path:
-    return context.state_folder(record) / "token-host.json"
+def _path(agent: Agent) -> Path:
+    return agent.state_folder / "token-host.json"

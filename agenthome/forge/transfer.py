@@ -13,7 +13,7 @@ from agenthome.git.upstream import Upstream
 from agenthome.guard import generated_files
 from agenthome.progress import Event
 from agenthome.state import locks
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 
 # With no terminal and no askpass program, neither git nor ssh can prompt for input.
@@ -33,7 +33,7 @@ def push_url(context: Context, remote: str) -> str:
     return git(context.repo, "remote", "get-url", "--push", "--", remote).text
 
 
-def fetch(context: Context, upstream: Upstream, agent: Record | None) -> str:
+def fetch(context: Context, upstream: Upstream, agent: Agent | None) -> str:
     """Fetch the remote's branches. Returns the tip of its main."""
     context.emit(Event("step", f"fetch {upstream.remote}"))
     everything = f"+refs/heads/*:{upstream.ref('*')}"
@@ -54,7 +54,7 @@ def fetch(context: Context, upstream: Upstream, agent: Record | None) -> str:
 
 
 def fetch_branch(
-    context: Context, upstream: Upstream, agent: Record | None, branch: str
+    context: Context, upstream: Upstream, agent: Agent | None, branch: str
 ) -> str | None:
     """Returns the branch's tip on the remote, or None if it has no such branch."""
     tip = remote_tip(context, upstream, agent, branch)
@@ -65,7 +65,7 @@ def fetch_branch(
 
 
 def remote_tip(
-    context: Context, upstream: Upstream, agent: Record | None, branch: str
+    context: Context, upstream: Upstream, agent: Agent | None, branch: str
 ) -> str | None:
     ref = refs.HEADS + branch
     listed = _git(context, agent, "ls-remote", "--", upstream.remote, ref)
@@ -76,20 +76,19 @@ def remote_tip(
 
 
 def push(
-    context: Context,
     upstream: Upstream,
-    agent: Record,
+    agent: Agent,
     branch: str,
     commit: str | None,
     expected: str | None,
 ) -> None:
     """Set a remote branch to `commit`, or delete it, but only if it is still at `expected`."""
-    context.emit(Event("step", f"push {branch}", agent.name))
+    agent.announce(f"push {branch}")
     ref = refs.HEADS + branch
     options = ("--porcelain", "--no-follow-tags", f"--force-with-lease={ref}:{expected or ''}")
     # The project's pre-push hook runs, since that is how Git LFS uploads its files.
     target = ("--", upstream.remote, f"{commit or ''}:{ref}")
-    pushed = _git(context, agent, "push", *options, *target, hooks=True)
+    pushed = _git(agent.context, agent, "push", *options, *target, hooks=True)
     if "(stale info)" in pushed.text:
         message = f"someone has just pushed to {branch} on {upstream.remote}"
         raise RefusedError("others_commits", message, "Nothing was pushed. Run this again.")
@@ -98,7 +97,7 @@ def push(
 
 
 def _fetch(
-    context: Context, upstream: Upstream, agent: Record | None, refspec: str, *flags: str
+    context: Context, upstream: Upstream, agent: Agent | None, refspec: str, *flags: str
 ) -> None:
     options = ("--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
     # Two fetches at once fail on each other's refs.
@@ -108,12 +107,12 @@ def _fetch(
         raise _failure(f"fetch from {upstream.remote}", fetched, agent)
 
 
-def _git(context: Context, agent: Record | None, *args: str, hooks: bool = False) -> Result:
+def _git(context: Context, agent: Agent | None, *args: str, hooks: bool = False) -> Result:
     config = {
         key: value for key, value in _GIVE_UP_ON_SILENCE.items() if key not in context.git_config
     }
     if agent:
-        config |= {key: str(value) for key, value in generated_files.token_settings(context, agent)}
+        config |= {key: str(value) for key, value in generated_files.token_settings(agent)}
     timeout = context.settings.command_timeout
     return git(
         context.repo,
@@ -126,7 +125,7 @@ def _git(context: Context, agent: Record | None, *args: str, hooks: bool = False
     )
 
 
-def _failure(what: str, result: Result, agent: Record | None) -> FailedError:
+def _failure(what: str, result: Result, agent: Agent | None) -> FailedError:
     code, hint = "remote_failed", "Check the network, then run the same command again."
     if _REFUSED.search(result.stderr):
         code, hint = (

@@ -7,7 +7,7 @@ from pathlib import Path
 from agenthome.errors import AgenthomeError, disk_errors
 from agenthome.guard import install
 from agenthome.lease import check
-from agenthome.state import agents, locate
+from agenthome.state import locate
 from agenthome.state.context import Context
 from agenthome.util.text import printable
 
@@ -16,12 +16,12 @@ def refusal_lines(name: str) -> list[str]:
     try:
         with disk_errors():
             context = Context(locate.locate(Path.cwd()))
-            record = agents.get(context.store, name)
-            result = check.of_agent(context, record, staged=True)
+            agent = context.agent(name)
+            result = check.of_agent(agent, staged=True)
     except AgenthomeError as error:
         return [f"agenthome: the lease could not be checked: {error}", error.hint]
     with suppress(OSError):  # The lease may have changed. A sandbox cannot write this.
-        install.write_quick_check(context, record)
+        install.write_quick_check(agent)
     if result.ok:
         return []
     return [

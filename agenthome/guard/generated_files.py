@@ -17,7 +17,6 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -25,7 +24,7 @@ from urllib.parse import urlsplit
 from agenthome.git import gitconfig
 from agenthome.lease import quick_check, rules
 from agenthome.state import base_branch, identity, secrets
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 
 SLOT_PREFIX = "agenthome-"
@@ -100,25 +99,25 @@ def shared_files(context: Context) -> dict[Path, str]:
     }
 
 
-def agent_files(context: Context, record: Record) -> dict[Path, str]:
-    guard = folder(context)
+def agent_files(agent: Agent) -> dict[Path, str]:
+    guard = folder(agent.context)
     return {
-        worker_file(context, record): gitconfig.text(_worker_settings(context, record)),
-        guard / "branches" / context.checkout(record).branch: "",
-        agent_file(context, record): gitconfig.text(_worktree_settings(context, record)),
+        worker_file(agent): gitconfig.text(_worker_settings(agent)),
+        guard / "branches" / agent.checkout.branch: "",
+        agent_file(agent): gitconfig.text(_worktree_settings(agent)),
     }
 
 
-def agent_file(context: Context, record: Record) -> Path:
-    return folder(context) / "agents" / context.checkout(record).slot
+def agent_file(agent: Agent) -> Path:
+    return folder(agent.context) / "agents" / agent.checkout.slot
 
 
-def worker_file(context: Context, record: Record) -> Path:
-    return folder(context) / "workers" / context.checkout(record).slot
+def worker_file(agent: Agent) -> Path:
+    return folder(agent.context) / "workers" / agent.checkout.slot
 
 
-def lease_file(context: Context, record: Record) -> Path:
-    return folder(context) / "leases" / context.checkout(record).slot
+def lease_file(agent: Agent) -> Path:
+    return folder(agent.context) / "leases" / agent.checkout.slot
 
 
 def cache_folder(context: Context) -> Path:
@@ -192,73 +191,73 @@ def _hooks_in_place(context: Context) -> Settings:
         yield f"hook.agenthome-{event}.command", command
 
 
-def _guard_settings(context: Context, record: Record) -> Settings:
+def _guard_settings(agent: Agent) -> Settings:
     yield "include.path", "../hooks.config"
-    yield "agenthome.name", record.name
-    yield "agenthome.slot", record.slot
-    yield "agenthome.branch", record.branch
-    yield "agenthome.main", context.main_branch
-    yield "agenthome.bases", " ".join(base_branch.branches(context, record))
-    yield "agenthome.checkout", context.main_checkout or ""
-    yield "agenthome.narrowed", str(bool(rules.agent_allow_lists(record))).lower()
-    yield "agenthome.allowLists", quick_check.digest(rules.agent_allow_lists(record))
+    yield "agenthome.name", agent.name
+    yield "agenthome.slot", agent.record.slot
+    yield "agenthome.branch", agent.record.branch
+    yield "agenthome.main", agent.context.main_branch
+    yield "agenthome.bases", " ".join(base_branch.branches(agent))
+    yield "agenthome.checkout", agent.context.main_checkout or ""
+    yield "agenthome.narrowed", str(bool(rules.agent_allow_lists(agent.record))).lower()
+    yield "agenthome.allowLists", quick_check.digest(rules.agent_allow_lists(agent.record))
 
 
-def merge_check_settings(record: Record) -> Settings:
-    yield from _include_own_config(replace(record, sandbox=False), "config", "remotes/config")
-    yield "agenthome.name", record.name
-    yield "agenthome.slot", record.slot
+def merge_check_settings(agent: Agent) -> Settings:
+    yield from _include_own_config(agent.replace(sandbox=False), "config", "remotes/config")
+    yield "agenthome.name", agent.name
+    yield "agenthome.slot", agent.record.slot
     yield "agenthome.ownConfig", "true"
 
 
-def _include_own_config(record: Record, *names: str) -> Settings:
+def _include_own_config(agent: Agent, *names: str) -> Settings:
     """Include what a worker has set through the wrapper. The files are in its git dir."""
     # A sandboxed agent gets none. The lead's git reads these files too, so the agent could use them
     # to run commands outside its sandbox.
-    for name in () if record.sandbox else names:
-        yield "include.path", f"../../../worktrees/{record.slot}/agenthome-{name}"
+    for name in () if agent.record.sandbox else names:
+        yield "include.path", f"../../../worktrees/{agent.record.slot}/agenthome-{name}"
 
 
-def _author(context: Context, record: Record) -> Settings:
-    if context.settings.agent_author:
-        yield "author.name", record.name
-        yield "author.email", record.author_email
+def _author(agent: Agent) -> Settings:
+    if agent.context.settings.agent_author:
+        yield "author.name", agent.name
+        yield "author.email", agent.record.author_email
 
 
-def _worker_settings(context: Context, record: Record) -> Settings:
-    if context.settings.guard and not record.tracks_main:
+def _worker_settings(agent: Agent) -> Settings:
+    if agent.context.settings.guard and not agent.record.tracks_main:
         # The worktree's settings include this too. Here it comes after all of the repo's config.
-        yield from _include_own_config(record, "config")
-        yield from _guard_settings(context, record)
-        yield from _author(context, record)
+        yield from _include_own_config(agent, "config")
+        yield from _guard_settings(agent)
+        yield from _author(agent)
         yield "agenthome.worker", "true"
-        yield "agenthome.ownConfig", "" if record.sandbox else "true"
+        yield "agenthome.ownConfig", "" if agent.record.sandbox else "true"
 
 
-def _worktree_settings(context: Context, record: Record) -> Settings:
+def _worktree_settings(agent: Agent) -> Settings:
     yield "agenthome.version", version()
-    yield from _include_own_config(record, "global-copy", "config", "remotes/config")
-    if context.settings.guard:
-        yield from _guard_settings(context, record)
-    yield from _author(context, record)
-    yield from token_settings(context, record)
+    yield from _include_own_config(agent, "global-copy", "config", "remotes/config")
+    if agent.context.settings.guard:
+        yield from _guard_settings(agent)
+    yield from _author(agent)
+    yield from token_settings(agent)
 
 
-def token_settings(context: Context, record: Record) -> Settings:
+def token_settings(agent: Agent) -> Settings:
     """The settings that make git use the agent's token, if it has one, and not the lead's."""
-    if record.token_origin:
+    if agent.record.token_origin:
         # An empty value clears the earlier values, which are the lead's helpers or headers.
         yield "credential.helper", ""
-        yield from ((f"http.{url}.extraHeader", "") for url in _header_urls(context, record))
-        yield f"credential.{record.token_origin}.helper", _credential_helper(record)
+        yield from ((f"http.{url}.extraHeader", "") for url in _header_urls(agent))
+        yield f"credential.{agent.record.token_origin}.helper", _credential_helper(agent)
 
 
-def _header_urls(context: Context, record: Record) -> list[str]:
+def _header_urls(agent: Agent) -> list[str]:
     """The URLs whose `extraHeader` must be cleared.
 
     Git uses only the URL that matches best, so this lists every URL that the lead may use.
     """
-    origin, settings = str(record.token_origin), context.git_config
+    origin, settings = str(agent.record.token_origin), agent.context.git_config
     configured = [
         key.removeprefix("http.").rpartition(".")[0]
         for key in settings
@@ -270,8 +269,8 @@ def _header_urls(context: Context, record: Record) -> list[str]:
     return sorted({origin, *urls, *(url for url in remotes if url.startswith(f"{origin}/"))})
 
 
-def _credential_helper(record: Record) -> str:
+def _credential_helper(agent: Agent) -> str:
     """A helper that reads the token's file, so the token is never in config or a command line."""
-    token = shlex.quote(str(secrets.path(record.home, secrets.GIT_TOKEN)))
+    token = shlex.quote(str(secrets.path(agent.home, secrets.GIT_TOKEN)))
     answer = f"printf 'username=x-access-token\\npassword=' && cat {token} && echo"
     return f'!f() {{ test "$1" != get || {{ {answer}; }}; }}; f'

@@ -15,7 +15,7 @@ from agenthome.guard import generated_files
 from agenthome.guard.generated_files import SLOT_PREFIX
 from agenthome.lease import load_from_main, quick_check, rules
 from agenthome.state import identity
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.util import files, trash
 
@@ -24,42 +24,44 @@ _CONFLICTING_KEYS = ("core.hookspath", "author.", "credential.", "http.")
 _FIRST_GIT_WITH_CONFIG_HOOKS = (2, 54)
 
 
-def add_agent(context: Context, record: Record) -> None:
-    _handle_lefthook(generated_files.folder(context) / "hooks")
+def add_agent(agent: Agent) -> None:
+    _handle_lefthook(generated_files.folder(agent.context) / "hooks")
     for path, content in (
-        generated_files.shared_files(context) | generated_files.agent_files(context, record)
+        generated_files.shared_files(agent.context) | generated_files.agent_files(agent)
     ).items():
         _write(path, content)
-    generated_files.cache_folder(context).mkdir(exist_ok=True)
-    write_quick_check(context, record)
-    _write_index(context, record)
-    _write_files_in_home(record)
-    _update_worktree_config(context, record)
+    generated_files.cache_folder(agent.context).mkdir(exist_ok=True)
+    write_quick_check(agent)
+    _write_index(agent)
+    _write_files_in_home(agent)
+    _update_worktree_config(agent)
     # A later include counts as a conflict too, because its file may set any of those keys.
-    if not is_included(context, (*_CONFLICTING_KEYS, "include")):
-        _remove_include(context)
+    if not is_included(agent.context, (*_CONFLICTING_KEYS, "include")):
+        _remove_include(agent.context)
         key = f"includeIf.{_CONDITION}.path"
-        gitconfig.edit(context.common, "--add", key, "agenthome/guard/config")
+        gitconfig.edit(agent.context.common, "--add", key, "agenthome/guard/config")
 
 
-def write_quick_check(context: Context, record: Record) -> None:
+def write_quick_check(agent: Agent) -> None:
     """Write the agent's lease as an awk program, for the pre-commit hook.
 
     This needs no lock, since the program passes nothing once the lease is another one.
     """
     with suppress(AgenthomeError):  # The hook then starts Python, which reports the error.
-        main = context.main_tip()
-        lease = load_from_main.for_agent(context, record, main)
+        main = agent.context.main_tip()
+        lease = load_from_main.for_agent(agent, main)
         if lease.has_rules:
-            entry = objects.entry(context.repo, main, rules.FILE)
-            program = quick_check.program(lease, entry, context.main_branch, _naming_main(context))
-            _write(generated_files.lease_file(context, record), program)
+            entry = objects.entry(agent.repo, main, rules.FILE)
+            program = quick_check.program(
+                lease, entry, agent.context.main_branch, _naming_main(agent.context)
+            )
+            _write(generated_files.lease_file(agent), program)
 
 
-def remove_quick_check(context: Context, record: Record) -> None:
+def remove_quick_check(agent: Agent) -> None:
     """Call this before an agent's paths change, so that a kill cannot leave the old ones."""
-    if record.has_worktree and not record.host:
-        generated_files.lease_file(context, record).unlink(missing_ok=True)
+    if agent.has_worktree and not agent.host:
+        generated_files.lease_file(agent).unlink(missing_ok=True)
 
 
 def _naming_main(context: Context) -> list[Path]:
@@ -70,45 +72,48 @@ def _naming_main(context: Context) -> list[Path]:
     return [*settings, context.common / "refs/remotes/origin/HEAD"]
 
 
-def give_own_config(context: Context, record: Record) -> None:
+def give_own_config(agent: Agent) -> None:
     """Give the merge check its own git config, so that its `setup` does not change the repo's.
 
     The merge check gets no guard hooks.
     """
-    settings = gitconfig.text(generated_files.merge_check_settings(record))
-    _write(generated_files.worker_file(context, record), settings)
+    settings = gitconfig.text(generated_files.merge_check_settings(agent))
+    _write(generated_files.worker_file(agent), settings)
 
 
-def remove_agent(context: Context, record: Record) -> None:
-    guard = generated_files.folder(context)
-    generated_files.agent_file(context, record).unlink(missing_ok=True)
-    generated_files.worker_file(context, record).unlink(missing_ok=True)
-    remove_quick_check(context, record)
-    for cached in generated_files.cache_folder(context).glob(f"{record.slot}*"):
-        trash.discard(context.store, cached)
-    marker = guard / "branches" / context.checkout(record).branch
+def remove_agent(agent: Agent) -> None:
+    guard = generated_files.folder(agent.context)
+    generated_files.agent_file(agent).unlink(missing_ok=True)
+    generated_files.worker_file(agent).unlink(missing_ok=True)
+    remove_quick_check(agent)
+    for cached in generated_files.cache_folder(agent.context).glob(f"{agent.record.slot}*"):
+        trash.discard(agent.store, cached)
+    marker = guard / "branches" / agent.checkout.branch
     if marker.is_file():
         marker.unlink()
     files.remove_if_empty(*(p for p in marker.parents if p.is_relative_to(guard / "branches")))
-    if guard.is_dir() and not _write_index(context, record):
-        _remove_include(context)
+    if guard.is_dir() and not _write_index(agent):
+        _remove_include(agent.context)
 
 
-def is_intact(context: Context, record: Record) -> bool:
+def is_intact(agent: Agent) -> bool:
     """Whether the agent's settings and the hooks are installed and up to date."""
-    index = _index(context, record)
-    links = {index.parents[1] / "config": f"index/{index.name}", index: f"agents/{record.slot}"}
+    index = _index(agent)
+    links = {
+        index.parents[1] / "config": f"index/{index.name}",
+        index: f"agents/{agent.record.slot}",
+    }
     listed = all(target.encode() in (files.read(path) or b"") for path, target in links.items())
-    wanted = generated_files.shared_files(context) | generated_files.agent_files(context, record)
-    return listed and are_current(wanted) and is_included(context)
+    wanted = generated_files.shared_files(agent.context) | generated_files.agent_files(agent)
+    return listed and are_current(wanted) and is_included(agent.context)
 
 
 def are_current(wanted: dict[Path, str]) -> bool:
     return all(_is_current(path, text) for path, text in wanted.items())
 
 
-def is_from_another_release(context: Context, record: Record) -> bool:
-    written = files.read(generated_files.agent_file(context, record))
+def is_from_another_release(agent: Agent) -> bool:
+    written = files.read(generated_files.agent_file(agent))
     return written is not None and generated_files.version().encode() not in written
 
 
@@ -146,47 +151,47 @@ def _handle_lefthook(hooks: Path) -> None:
         _write(hooks / "pre-push.old/README", advice)
 
 
-def _write_files_in_home(record: Record) -> None:
-    if (record.home / identity.FILE).exists():
-        _write(record.home / generated_files.GIT_IN_HOME, generated_files.REFUSING_GIT)
-        hooks = record.home / identity.HOOKS
+def _write_files_in_home(agent: Agent) -> None:
+    if (agent.home / identity.FILE).exists():
+        _write(agent.home / generated_files.GIT_IN_HOME, generated_files.REFUSING_GIT)
+        hooks = agent.home / identity.HOOKS
         _write(hooks / "any", generated_files.hook_in_home())
         for name in set(generated_files.HOOKS).difference(os.listdir(hooks)):
             (hooks / name).symlink_to("any")
 
 
-def _update_worktree_config(context: Context, record: Record) -> None:
-    path = context.checkout(record).git_dir / "config.worktree"
+def _update_worktree_config(agent: Agent) -> None:
+    path = agent.checkout.git_dir / "config.worktree"
     end = generated_files.WORKTREE_CONFIG_END
     old = os.fsdecode(files.read(path) or b"")
     rest = old.replace(end, "").replace(end.removeprefix("[core]\n"), "")
     separator = "\n" if rest and not rest.endswith("\n") else ""
-    new = rest + separator + end if context.settings.guard else rest
+    new = rest + separator + end if agent.context.settings.guard else rest
     if new != old and path.parent.is_dir():
         files.write(path, new)
 
 
-def _write_index(context: Context, record: Record) -> bool:
+def _write_index(agent: Agent) -> bool:
     """Rewrite the includes that lead to one agent. Returns whether any agent is left.
 
     Every git command in a worktree tests each `includeIf` that it reads. To keep that fast, the
     includes are split into files by the slot's first digit, and only the digits in use are listed.
     """
-    digit = _index(context, record).name
-    slots = sorted(path.name for path in context.store.glob(f"guard/agents/{SLOT_PREFIX}*"))
+    digit = _index(agent).name
+    slots = sorted(path.name for path in agent.store.glob(f"guard/agents/{SLOT_PREFIX}*"))
     with_digit = {
         slot: f"../agents/{slot}" for slot in slots if slot.startswith(SLOT_PREFIX + digit)
     }
-    files.write(_index(context, record), generated_files.includes(with_digit))
+    files.write(_index(agent), generated_files.includes(with_digit))
     in_use = dict.fromkeys(slot.removeprefix(SLOT_PREFIX)[0] for slot in slots)
     by_digit = {f"{SLOT_PREFIX}{first}*": f"index/{first}" for first in in_use}
-    _write(generated_files.folder(context) / "config", generated_files.includes(by_digit))
+    _write(generated_files.folder(agent.context) / "config", generated_files.includes(by_digit))
     return bool(slots)
 
 
-def _index(context: Context, record: Record) -> Path:
-    first_digit = context.checkout(record).slot.removeprefix(SLOT_PREFIX)[0]
-    return generated_files.folder(context) / "index" / first_digit
+def _index(agent: Agent) -> Path:
+    first_digit = agent.checkout.slot.removeprefix(SLOT_PREFIX)[0]
+    return generated_files.folder(agent.context) / "index" / first_digit
 
 
 def _remove_include(context: Context) -> None:

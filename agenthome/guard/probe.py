@@ -7,17 +7,17 @@ from pathlib import Path
 from agenthome.git import gitconfig
 from agenthome.git.runner import failure, git
 from agenthome.guard import generated_files, install
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.util import files
 
 
-def is_on(context: Context, record: Record) -> bool:
+def is_on(agent: Agent) -> bool:
     """Ask git to prepare a ref transaction that the hook always refuses. Nothing is written."""
     ref = f"refs/worktree/agenthome-probe-{files.random_hex()}"
     request = f"start\nverify {ref}\nprepare\nabort\n"
     tried = git(
-        record.worktree,
+        agent.worktree,
         "update-ref",
         "--stdin",
         stdin=files.as_bytes(request),
@@ -27,13 +27,13 @@ def is_on(context: Context, record: Record) -> bool:
     )
     # That tested one hook. The others have the same text, so it is enough to compare the files.
     has_files = (
-        install.are_current(generated_files.shared_files(context))
-        and generated_files.worker_file(context, record).exists()
+        install.are_current(generated_files.shared_files(agent.context))
+        and generated_files.worker_file(agent).exists()
     )
     was_refused = f"answered {ref}" in tried.stderr
     if has_files and tried.status and not was_refused:
         raise failure("update-ref", tried)
-    return has_files and was_refused and _wrapper_answers(context)
+    return has_files and was_refused and _wrapper_answers(agent.context)
 
 
 def _wrapper_answers(context: Context) -> bool:
@@ -58,9 +58,9 @@ def _without_callers_hooks_path() -> dict[str, str]:
     }
 
 
-def has_hooks_of_any_release(context: Context, record: Record) -> bool:
+def has_hooks_of_any_release(agent: Agent) -> bool:
     """Another release's guard may not answer `is_on`, so this only checks that it can be run."""
-    guard = generated_files.folder(context)
+    guard = generated_files.folder(agent.context)
     hooks, scripts = guard / "hooks", sorted(guard.glob("*.sh"))
     programs = [hooks / name for name in generated_files.HOOKS]
     if guard / "git.sh" in scripts:
@@ -68,7 +68,7 @@ def has_hooks_of_any_release(context: Context, record: Record) -> bool:
     return (
         all(os.access(path, os.X_OK) and files.read(path) for path in programs)
         and all(map(_is_valid_shell, {guard / "hook.sh", *scripts}))
-        and dict(gitconfig.entries(record.worktree)).get("core.hookspath") == str(hooks)
+        and dict(gitconfig.entries(agent.worktree)).get("core.hookspath") == str(hooks)
     )
 
 

@@ -9,32 +9,34 @@ import platformdirs
 
 from agenthome.guard import generated_files
 from agenthome.state import locate
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.util import files
 
 
-def with_guard(context: Context, record: Record, env: Mapping[str, str]) -> dict[str, str]:
+def with_guard(agent: Agent, env: Mapping[str, str]) -> dict[str, str]:
     """Put the git wrapper on PATH. For a worker, also turn the hooks on in the rest of the repo."""
     if not (
-        record.has_worktree
-        and context.settings.guard
-        and generated_files.worker_file(context, record).exists()
+        agent.has_worktree
+        and agent.context.settings.guard
+        and generated_files.worker_file(agent).exists()
     ):
         return dict(env)
     agenthome_bin, rest = env["PATH"].split(os.pathsep, 1)
-    ours = (_wrapper_folder(context), (record.home / generated_files.GIT_IN_HOME).parent)
+    ours = (_wrapper_folder(agent.context), (agent.home / generated_files.GIT_IN_HOME).parent)
     folders = [str(folder) for folder in ours if os.pathsep not in str(folder)]
     guarded = {**env, "PATH": os.pathsep.join((agenthome_bin, *folders, rest))}
-    conditions = [f"gitdir:**/worktrees/{record.slot}"]
-    if record.tracks_main:
+    conditions = [f"gitdir:**/worktrees/{agent.record.slot}"]
+    if agent.record.tracks_main:
         # Gemini CLI overrides `core.hooksPath` in its shell. Git reads this variable after that.
-        return _including(guarded, generated_files.folder(context) / "hooks.config", conditions)
-    if record.slot != generated_files.MERGE_CHECK_SLOT:
-        conditions = generated_files.repo_conditions(context)
-    return _including(guarded, generated_files.worker_file(context, record), conditions) | {
+        return _including(
+            guarded, generated_files.folder(agent.context) / "hooks.config", conditions
+        )
+    if agent.record.slot != generated_files.MERGE_CHECK_SLOT:
+        conditions = generated_files.repo_conditions(agent.context)
+    return _including(guarded, generated_files.worker_file(agent), conditions) | {
         "AGENTHOME_LEAD_CONFIG": f"{env.get('HOME', '')}:{env.get('GIT_CONFIG_GLOBAL', '')}",
-        "AGENTHOME_OWN_CONFIG": str(context.checkout(record).git_dir / "agenthome-global-config"),
+        "AGENTHOME_OWN_CONFIG": str(agent.checkout.git_dir / "agenthome-global-config"),
     }
 
 

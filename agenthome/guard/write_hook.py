@@ -13,8 +13,8 @@ from typing import Any
 from agenthome.git import layout
 from agenthome.git.runner import git
 from agenthome.lease import rules
-from agenthome.state import agents, identity
-from agenthome.state.agents import Record
+from agenthome.state import identity, records
+from agenthome.state.records import Record
 from agenthome.util.text import printable
 
 SETTINGS = ".claude/settings.json"
@@ -29,7 +29,9 @@ def objection(home: Path, request: str) -> str | None:
     owner = identity.read(home)
     if owner is None or owner.home != home:
         return "this home's identity file is missing or damaged, or the home was moved"
-    record = agents.get(owner.store, owner.name)
+    record = records.find(owner.store, owner.name)
+    if record is None:
+        return f"{owner.name} is no longer in its team"
     for given in _paths(call["tool_input"]):
         path = Path(os.path.realpath(Path(call.get("cwd") or home, os.path.expanduser(given))))
         if reason := _reason_to_block(path, record, owner):
@@ -47,15 +49,16 @@ def _paths(arguments: dict[str, Any]) -> list[str]:
 
 
 def _reason_to_block(path: Path, record: Record, owner: identity.Identity) -> str | None:
+    worktree = record.home / "worktree"
     query = ("config", "--bool", "core.ignorecase")
-    ignore_case = bool(owner.common) and _git(record, *query) == b"true\n"
+    ignore_case = bool(owner.common) and _git(worktree, *query) == b"true\n"
     fold = str.lower if ignore_case else str
 
     def is_in(folder: Path) -> bool:
         return Path(fold(str(path))).is_relative_to(fold(str(folder)))
 
-    if owner.common and is_in(record.worktree):
-        names = path.parts[len(record.worktree.parts) :]
+    if owner.common and is_in(worktree):
+        names = path.parts[len(worktree.parts) :]
         if names and fold(names[0]) == ".git":
             return "it belongs to git"
         return _lease_violation(record, "/".join(names) or ".", ignore_case)
@@ -70,26 +73,26 @@ def _reason_to_block(path: Path, record: Record, owner: identity.Identity) -> st
         return "it belongs to git or to agenthome"
     is_checkout = owner.common and layout.git_dir_of(record.root)
     if is_checkout and is_in(record.root) and not record.tracks_main:
-        return f"it is in the main checkout; make the change in {record.worktree}"
+        return f"it is in the main checkout; make the change in {worktree}"
     return None
 
 
 def _lease_violation(record: Record, path: str, ignore_case: bool) -> str | None:
-    main = f"refs/heads/{record.main_branch}"
-    raw = _git(record, "cat-file", "blob", f"{main}:{rules.FILE}")
-    if raw is None and _git(record, "ls-tree", main, rules.FILE) != b"":
+    worktree, main = record.home / "worktree", f"refs/heads/{record.main_branch}"
+    raw = _git(worktree, "cat-file", "blob", f"{main}:{rules.FILE}")
+    if raw is None and _git(worktree, "ls-tree", main, rules.FILE) != b"":
         return f"the lease on {record.main_branch} cannot be read"
     file = None if raw is None else rules.parse(raw, rules.FILE)
     lease = rules.Lease(file, rules.agent_allow_lists(record), ignore_case)
     reason = lease.why_not_writable(path)
     # An ignored file does not change the repo, so it is allowed unless the lease forbids it.
-    if reason and not lease.why_forbidden(path) and _git(record, "check-ignore", f"./{path}"):
+    if reason and not lease.why_forbidden(path) and _git(worktree, "check-ignore", f"./{path}"):
         return None
     return reason and f"it is {reason}"
 
 
-def _git(record: Record, *args: str) -> bytes | None:
-    result = git(record.worktree, *args, check=False)
+def _git(worktree: Path, *args: str) -> bytes | None:
+    result = git(worktree, *args, check=False)
     return None if result.status else result.raw
 
 

@@ -81,8 +81,8 @@ def _call(context: Context, request: Request, stdin: BinaryIO, folder: Path) -> 
     # An earlier call may still be running, if its link was cut.
     timeout = locks.time_for_a_land(context)
     with locks.agent(context, agent.name, "working on", timeout) if request.lock else nullcontext():
-        if "record" in shapes:
-            arguments["record"] = snapshot.load_record(context, agent)
+        if "agent" in shapes:
+            arguments["agent"] = snapshot.load_record(context, agent)
         sent_files.add(context, request.attachments)
         prepare.receive(folder, request.attachments, stdin)
         return function(context, **arguments)

@@ -15,8 +15,8 @@ from agenthome.hosts import protocol
 from agenthome.hosts.protocol import Failure, Request, Snapshot, Watched, Window, Workspace
 from agenthome.results.agents import LoggedEvent
 from agenthome.sessions import window
-from agenthome.state import agent_changes, agents, events, task_store
-from agenthome.state.agents import Record
+from agenthome.state import agent_changes, events, task_store
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.task_store import Assignment, TaskState
 from agenthome.tasks import outputs, task_state
@@ -43,69 +43,69 @@ def as_failure(error: AgenthomeError) -> Failure:
     return Failure(error.exit_code, error.code, error.message, error.hint, details)
 
 
-def load_record(context: Context, agent: Watched) -> Record:
+def load_record(context: Context, watched: Watched) -> Agent:
     """Refuses unless this is the workspace that the lead knows, and no older copy of it."""
-    record = agents.find(context.store, agent.name)
-    if record is None or record.id != agent.id:
+    agent = context.find_agent(watched.name)
+    if agent is None or agent.id != watched.id:
         raise RefusedError("workspace_missing", "its host does not have its workspace", "")
-    if agent.head and not (
-        _mark_of(context, record, agent.head).exists() or refs.resolve(context.repo, agent.head)
+    if watched.head and not (
+        _mark_of(agent, watched.head).exists() or refs.resolve(context.repo, watched.head)
     ):
         raise RefusedError(
             "workspace_changed",
-            f"{agent.name}'s workspace is an older copy: it lacks the commit {agent.head[:10]}",
-            f"Put the right volume back, or run `agenthome team retire {agent.name} --force`, "
+            f"{watched.name}'s workspace is an older copy: it lacks the commit {watched.head[:10]}",
+            f"Put the right volume back, or run `agenthome team retire {watched.name} --force`, "
             "which saves both that copy and the commits that were fetched.",
         )
-    return record
+    return agent
 
 
-def _mark_of(context: Context, record: Record, commit: str) -> Path:
+def _mark_of(agent: Agent, commit: str) -> Path:
     """An empty file for each commit that was reported, since the agent may amend and prune one."""
-    return context.state_folder(record) / "reported" / commit
+    return agent.state_folder / "reported" / commit
 
 
-def _take(context: Context, agent: Watched, for_listing: bool) -> Snapshot:
-    record = load_record(context, agent)
+def _take(context: Context, watched: Watched, for_listing: bool) -> Snapshot:
+    agent = load_record(context, watched)
     events.collect_inboxes(context)
     # In this order, each change that an event or an exit speaks of is in the snapshot.
-    logged, end = _events(context, record, agent.events_from)
-    doing = _window(context, record)
-    assignment, checkout = task_store.assignment(context, record), context.checkout(record)
+    logged, end = _events(agent, watched.events_from)
+    doing = _window(agent)
+    assignment, checkout = task_store.assignment(agent), agent.checkout
     workspace = Workspace(
-        str(record.worktree),
-        record.port,
-        record.base,
+        str(agent.worktree),
+        agent.record.port,
+        agent.record.base,
         refs.tip(context.repo, checkout.branch),
         refs.resolve(checkout.git_dir, "HEAD") if (checkout.git_dir / "HEAD").exists() else None,
         doing,
-        _task_state(context, record, assignment) if assignment else None,
+        _task_state(agent, assignment) if assignment else None,
     )
-    if workspace.head and not (mark := _mark_of(context, record, workspace.head)).exists():
+    if workspace.head and not (mark := _mark_of(agent, workspace.head)).exists():
         with suppress(OSError):  # A full disk must not hide the agent.
             files.write(mark, "")
-    paths = dict(_mirrored_files(context, record, assignment))
+    paths = dict(_mirrored_files(agent, assignment))
     signatures = {name: agent_changes.signature(path) for name, path in paths.items()}
-    changed = (name for name in paths if signatures[name] != agent.files.get(name))
+    changed = (name for name in paths if signatures[name] != watched.files.get(name))
     contents = {name: (files.read(paths[name]) or b"")[-_MAX_FILE_BYTES:] for name in changed}
     taken = Snapshot(
         end, None, workspace, assignment, logged, signatures, contents, _memory_kills()
     )
     if not for_listing:
         return taken
-    (listed,) = lifecycle.list_agents.inspect_all(context, [record]) or (None,)
+    (listed,) = lifecycle.list_agents.inspect_all(context, [agent]) or (None,)
     return replace(taken, listed=listed, main=refs.tip(context.repo, context.main_branch))
 
 
-def _window(context: Context, record: Record) -> Window:
-    status, wanted = window.status(context, record), window.should_run(context, record)
+def _window(agent: Agent) -> Window:
+    status, wanted = window.status(agent), window.should_run(agent)
     return Window(
         status.activity,
         status.since,
         status.detail,
         status.failed,
         status.by_request,
-        was_launched=window.last_launch(context, record) is not None,
+        was_launched=window.last_launch(agent) is not None,
         should_run=wanted is not None,
         headless=bool(wanted and wanted.headless),
         timeout=wanted.timeout if wanted else None,
@@ -113,43 +113,39 @@ def _window(context: Context, record: Record) -> Window:
     )
 
 
-def _task_state(context: Context, record: Record, assignment: Assignment) -> TaskState:
+def _task_state(agent: Agent, assignment: Assignment) -> TaskState:
     with suppress(AgenthomeError):  # A broken worktree must not hide the rest.
-        return task_state.current_state(context, record, assignment)
+        return task_state.current_state(agent, assignment)
     return assignment.state
 
 
-def _events(
-    context: Context, record: Record, start: int | None
-) -> tuple[tuple[tuple[int, LoggedEvent], ...], int]:
+def _events(agent: Agent, start: int | None) -> tuple[tuple[tuple[int, LoggedEvent], ...], int]:
     """The agent's events from a position in the log on, each with its position, and the end."""
-    path, found = events.log_file(context), []
+    path, found = events.log_file(agent.context), []
     if start is None or not path.exists():
         return (), path.stat().st_size if path.exists() else 0
     with path.open("rb") as log:
         position = log.seek(start)
         for line in (line for line in log if line.endswith(b"\n")):
-            if (event := events.parse(line, path)) and event.agent == record.name:
+            if (event := events.parse(line, path)) and event.agent == agent.name:
                 found.append((position, event))
             position += len(line)
     return tuple(found), position
 
 
-def _mirrored_files(
-    context: Context, record: Record, assignment: Assignment | None
-) -> Iterator[tuple[str, Path]]:
-    state = context.state_folder(record)
+def _mirrored_files(agent: Agent, assignment: Assignment | None) -> Iterator[tuple[str, Path]]:
+    state = agent.state_folder
     for path in (path for pattern in protocol.MIRRORED_STATE for path in state.glob(pattern)):
         yield f"state/{path.relative_to(state)}", path
     in_home = ["reports", task_store.TASK_FILE]
     if assignment:
         in_home += [output for output in assignment.task.outputs if not outputs.repo_path(output)]
-        for path in context.store.glob(f"reports/{record.name.lower()}/{assignment.task.id}-*"):
+        for path in agent.store.glob(f"reports/{agent.name.lower()}/{assignment.task.id}-*"):
             yield f"reports/{path.name}", path
-    written = (path for output in reversed(in_home) for path in outputs.files_of(record, output))
+    written = (path for output in reversed(in_home) for path in outputs.files_of(agent, output))
     for path in islice(written, _MAX_FILES):
         if path.stat().st_size <= _MAX_FILE_BYTES:
-            yield f"home/{path.relative_to(record.home)}", path
+            yield f"home/{path.relative_to(agent.home)}", path
 
 
 def _memory_kills() -> int:

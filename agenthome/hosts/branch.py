@@ -3,58 +3,57 @@
 from agenthome.git import refs, worktree_commands
 from agenthome.hosts import git_link, lookup, mirror
 from agenthome.state import locks
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 
 # Below each of these, there is a folder of refs for each agent, named by its id.
 FETCHED, SHARED = "refs/agenthome/fetched/", "refs/agenthome/shared/"
 
 
-def update(context: Context, record: Record) -> None:
+def update(agent: Agent) -> None:
     """Fetch the branch, if the latest snapshot shows that it has moved."""
-    workspace, name = mirror.load(context, record).workspace, context.checkout(record).branch
+    workspace, name = mirror.load(agent).workspace, agent.checkout.branch
     if not (workspace and workspace.tip):
         return
-    if last_fetched(context, record) != workspace.tip:
-        machine = lookup.machine_of(context, record)
-        git_link.fetch(context, machine, {refs.HEADS + name: f"{FETCHED}{record.id}/branch"})
-    if (tip := last_fetched(context, record)) and tip != refs.tip(context.repo, name):
-        move(context, record, tip)
+    if last_fetched(agent) != workspace.tip:
+        machine = lookup.machine_of(agent)
+        git_link.fetch(agent.context, machine, {refs.HEADS + name: f"{FETCHED}{agent.id}/branch"})
+    if (tip := last_fetched(agent)) and tip != refs.tip(agent.repo, name):
+        move(agent, tip)
 
 
-def last_fetched(context: Context, record: Record) -> str | None:
+def last_fetched(agent: Agent) -> str | None:
     """The tip of the agent's own branch, whatever has been done to the copy."""
-    return refs.resolve(context.repo, f"{FETCHED}{record.id}/branch")
+    return refs.resolve(agent.repo, f"{FETCHED}{agent.id}/branch")
 
 
-def move(context: Context, record: Record, tip: str) -> None:
+def move(agent: Agent, tip: str) -> None:
     """Move the copy, unless someone is using it here or has committed on it."""
-    name, last = context.checkout(record).branch, f"{FETCHED}{record.id}/copied"
-    with locks.repo(context, f"updating {record.name}'s branch"):
-        old = refs.tip(context.repo, name)
-        is_ours = old in (None, refs.resolve(context.repo, last))
+    name, last = agent.checkout.branch, f"{FETCHED}{agent.id}/copied"
+    with locks.repo(agent.context, f"updating {agent.name}'s branch"):
+        old = refs.tip(agent.repo, name)
+        is_ours = old in (None, refs.resolve(agent.repo, last))
         if old == tip:
             pass
-        elif not (is_ours or refs.is_ancestor(context.repo, str(old), tip)):
+        elif not (is_ours or refs.is_ancestor(agent.repo, str(old), tip)):
             warning = f"the branch '{name}' has commits that were made here, and not on its host"
-            context.warn(f"{warning}: rename it, so that it can follow the agent", record.name)
+            agent.warn(f"{warning}: rename it, so that it can follow the agent")
             return
-        elif worktree_commands.checkouts_of(context.repo, name, context.main_checkout):
-            context.warn(f"the branch '{name}' is checked out here, so it lags", record.name)
+        elif worktree_commands.checkouts_of(agent.repo, name, agent.context.main_checkout):
+            agent.warn(f"the branch '{name}' is checked out here, so it lags")
             return
         else:
-            refs.move(context.repo, refs.HEADS + name, tip, old or "", "agenthome: from its host")
-        refs.move(context.repo, last, tip, None, "agenthome: from its host")
+            refs.move(agent.repo, refs.HEADS + name, tip, old or "", "agenthome: from its host")
+        refs.move(agent.repo, last, tip, None, "agenthome: from its host")
 
 
-def mark_as_copy(context: Context, record: Record) -> None:
+def mark_as_copy(agent: Agent) -> None:
     """From here on, the branch may be moved to wherever the host's is."""
-    if tip := refs.tip(context.repo, context.checkout(record).branch):
+    if tip := refs.tip(agent.repo, agent.checkout.branch):
         for name in ("branch", "copied"):
-            refs.move(context.repo, f"{FETCHED}{record.id}/{name}", tip, None, "agenthome")
+            refs.move(agent.repo, f"{FETCHED}{agent.id}/{name}", tip, None, "agenthome")
 
 
-def share(context: Context, record: Record, label: str, commit: str) -> None:
+def share(agent: Agent, label: str, commit: str) -> None:
     """Have a commit sent to the agent's host, if it has one, with the next call."""
-    if record.host:
-        refs.move(context.repo, f"{SHARED}{record.id}/{label}", commit, None, "agenthome")
+    if agent.host:
+        refs.move(agent.repo, f"{SHARED}{agent.id}/{label}", commit, None, "agenthome")

@@ -21,10 +21,8 @@ from agenthome.hosts.exchange import NotRunningError
 from agenthome.hosts.kinds.machine import Machine
 from agenthome.hosts.protocol import Answer, RepoSetup, Request
 from agenthome.hosts.supplies import Parcel
-from agenthome.progress import Event
 from agenthome.state import locks
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 
 R = TypeVar("R")
 _SECONDS = 20
@@ -34,8 +32,7 @@ _SECONDS = 20
 class Call:
     """A function takes the host's context, and its record of the agent if it has a `record`."""
 
-    context: Context
-    record: Record
+    agent: Agent
     parcels: Sequence[Parcel] = ()
     repo: RepoSetup | None = None
     """Given only for a new agent. No other call ever makes a repo."""
@@ -43,12 +40,10 @@ class Call:
     """If so, a stopped container or Pod is not started, and the call raises `NotRunningError`."""
 
     def __call__(self, function: Callable[..., R], /, *args: object, **kwargs: object) -> R:
-        context, record = self.context, self.record
-        machine, function = lookup.machine_of(context, record), inspect.unwrap(function)
-        names = [
-            n for n in inspect.signature(function).parameters if n not in ("context", "record")
-        ]
-        submitted = sorted(context.state_folder(record).glob("submissions/*.json"))
+        context, agent = self.agent.context, self.agent
+        machine, function = lookup.machine_of(agent), inspect.unwrap(function)
+        names = [n for n in inspect.signature(function).parameters if n not in ("context", "agent")]
+        submitted = sorted(agent.state_folder.glob("submissions/*.json"))
         parcels = [*self.parcels, *supplies.from_store(context, submitted)]
         remote_branches = (json.loads(path.read_bytes())["branch"] for path in submitted)
         request = Request(
@@ -56,92 +51,92 @@ class Call:
             (),
             f"{function.__module__}:{function.__name__}",
             schema.to_json_data(dict(zip(names, args, strict=False)) | kwargs),
-            lock=locks.is_agent_held(record.name),
+            lock=locks.is_agent_held(agent.name),
             settings=supplies.settings_for_host(context),
             trusted=supplies.are_trusted(context),
-            variables=supplies.variables(context, record),
-            refs=supplies.refs_for(context, record, remote_branches),
+            variables=supplies.variables(agent),
+            refs=supplies.refs_for(agent, remote_branches),
             remote_main=context.remote_main,
             attachments=tuple(parcel.label for parcel in parcels),
             repo=self.repo,
         )
         answer = self._send(machine, request, parcels)
         if answer.missing_refs:
-            context.emit(Event("step", f"send commits to {machine.host.name}", record.name))
+            agent.announce(f"send commits to {machine.host.name}")
             git_link.send(context, machine, {ref: request.refs[ref] for ref in answer.missing_refs})
             answer = self._send(machine, request, parcels)
         if answer.missing_refs:
             raise machine.failure("take the commits", f"it lacks {answer.missing_refs[0]}")
         for snapshot in answer.snapshots[:1]:
-            mirror.apply(context, record, snapshot)
+            mirror.apply(agent, snapshot)
         if answer.error:
             raise exchange.as_error(machine, answer, answer.error)
         if any(snapshot.workspace for snapshot in answer.snapshots):
-            branch.update(context, record)
+            branch.update(agent)
         shape: Any = typing.get_type_hints(function)["return"]
         return typing.cast(R, schema.convert(answer.result, shape, machine.host.name))
 
     def _send(self, machine: Machine, request: Request, parcels: Sequence[Parcel]) -> Answer:
         """Start the machine, and install agenthome on it, if it turns out to need that."""
-        context, record = self.context, self.record
+        context, agent = self.agent.context, self.agent
         remedies = {"host_stopped": self._wake, "release_missing": self._install}
         if self.only_looks:
             del remedies["host_stopped"]
         while True:
-            request = replace(request, agents=(mirror.watched(context, record),))
+            request = replace(request, agents=(mirror.watched(agent),))
             try:
                 contents = partial(supplies.contents, parcels)
                 return exchange.send(context, machine, request, Patience(), contents)
             except AgenthomeError as error:
                 remedy = remedies.pop(error.code, None)
                 if remedy is None or error.details.pop("began", False):
-                    mirror.remember_failure(context, record, error)
+                    mirror.remember_failure(agent, error)
                     raise
             remedy(machine)
 
     def _wake(self, machine: Machine) -> None:
-        context, record = self.context, self.record
+        context, agent = self.agent.context, self.agent
         # Two commands that both replaced a Pod would each delete the other's.
         with git_link.host_lock(context, machine):
             state, detail = machine.condition(_SECONDS)
             if state == "running":
                 return
-            if not mirror.load(context, record).is_down:
-                mirror.mark_stopped(context, record, detail)
-            context.note(f"starting its {machine.noun} on {machine.host.name}", record.name)
-            machine.start(on_wait(context, record))
+            if not mirror.load(agent).is_down:
+                mirror.mark_stopped(agent, detail)
+            agent.note(f"starting its {machine.noun} on {machine.host.name}")
+            machine.start(on_wait(agent))
 
     def _install(self, machine: Machine) -> None:
-        with git_link.host_lock(self.context, machine):
-            hosts.install.install(self.context, machine)
+        with git_link.host_lock(self.agent.context, machine):
+            hosts.install.install(self.agent.context, machine)
 
 
-def run(context: Context, record: Record, function: Callable[..., R], *args: Any, **kw: Any) -> R:
-    return Call(context, record)(function, *args, **kw)
+def run(agent: Agent, function: Callable[..., R], *args: Any, **kw: Any) -> R:
+    return Call(agent)(function, *args, **kw)
 
 
-def touch(context: Context, record: Record) -> None:
+def touch(agent: Agent) -> None:
     """Bring the mirror and the branch up to date. This starts a stopped container or Pod."""
-    run(context, record, nothing)
+    run(agent, nothing)
 
 
-def catch_up(context: Context, record: Record) -> None:
+def catch_up(agent: Agent) -> None:
     """The same for any agent, but one that `team down` stopped has no news, and is left alone."""
-    if record.host and not mirror.load(context, record).is_down:
-        touch(context, record)
+    if agent.host and not mirror.load(agent).is_down:
+        touch(agent)
 
 
-def look(context: Context, record: Record, function: Callable[..., R]) -> R | None:
+def look(agent: Agent, function: Callable[..., R]) -> R | None:
     """None if its container or Pod is not running, or its workspace is being made or removed."""
-    if not (record.operation or mirror.load(context, record).is_down):
+    if not (agent.operation or mirror.load(agent).is_down):
         with suppress(NotRunningError):
-            return Call(context, record, only_looks=True)(function)
+            return Call(agent, only_looks=True)(function)
     return None
 
 
-def on_wait(context: Context, record: Record) -> Callable[[str], object]:
-    return lambda why: context.emit(Event("step", why, record.name))
+def on_wait(agent: Agent) -> Callable[[str], object]:
+    return lambda why: agent.announce(why)
 
 
-def nothing(context: Context, record: Record) -> None:
+def nothing(agent: Agent) -> None:
     """For a call that is made only to bring the mirror and the branch up to date."""

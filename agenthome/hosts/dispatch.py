@@ -5,16 +5,15 @@ from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
 from agenthome import hosts
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 
 def on_host(
-    function: Callable[Concatenate[Context, Record, P], R],
-) -> Callable[Concatenate[Context, Record, P], R]:
+    function: Callable[Concatenate[Agent, P], R],
+) -> Callable[Concatenate[Agent, P], R]:
     """For an agent on a host, run the function there, with the host's own record of the agent.
 
     The other arguments and the result travel as JSON, in the shapes that their annotations give.
@@ -23,9 +22,9 @@ def on_host(
     """
 
     @wraps(function)
-    def wrapper(context: Context, record: Record, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        if record.host is None:
-            return function(context, record, *args, **kwargs)
-        return hosts.call.run(context, record, function, *args, **kwargs)
+    def wrapper(agent: Agent, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        if agent.host is None:
+            return function(agent, *args, **kwargs)
+        return hosts.call.run(agent, function, *args, **kwargs)
 
     return wrapper

@@ -11,7 +11,7 @@ from agenthome.hosts import call, exchange, lookup, mirror
 from agenthome.hosts.channel import Patience
 from agenthome.hosts.protocol import Request, Snapshot
 from agenthome.state import events
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 
 SECONDS_BETWEEN = 3
@@ -21,14 +21,14 @@ _MAX_AT_ONCE = 32
 
 
 def at(
-    context: Context, records: Iterable[Record], *, for_listing: bool = False
+    context: Context, agents: Iterable[Agent], *, for_listing: bool = False
 ) -> dict[str, Snapshot]:
     """Update the mirrors of those that are on hosts. Returns the snapshots, by agent id.
 
     All hosts are asked at once, and an SSH host is asked once for all of its agents.
     """
     with ThreadPoolExecutor(_MAX_AT_ONCE) as pool:
-        found = pool.map(lambda g: ask(context, g, for_listing), groups(context, records).values())
+        found = pool.map(lambda g: ask(context, g, for_listing), groups(context, agents).values())
         return {agent_id: snapshot for group in found for agent_id, snapshot in group.items()}
 
 
@@ -50,39 +50,39 @@ def repeating(glance: Callable[[], None]) -> Iterator[None]:
         ended.set()
 
 
-def groups(context: Context, records: Iterable[Record]) -> dict[object, list[Record]]:
+def groups(context: Context, agents: Iterable[Agent]) -> dict[object, list[Agent]]:
     """The agents that are on hosts, by the machine that answers for them."""
-    found: dict[object, list[Record]] = defaultdict(list)
-    for record in records if events.is_writable(context) else ():  # A sandbox reaches no host.
-        if record.host and record.host.team:
-            machine = lookup.machine_of(context, record)
-            found[machine.host if machine.is_shared else record.id].append(record)
+    found: dict[object, list[Agent]] = defaultdict(list)
+    for agent in agents if events.is_writable(context) else ():  # A sandbox reaches no host.
+        if agent.host and agent.host.team:
+            machine = lookup.machine_of(agent)
+            found[machine.host if machine.is_shared else agent.id].append(agent)
     return found
 
 
-def and_revive(context: Context, records: list[Record]) -> None:
+def and_revive(context: Context, agents: list[Agent]) -> None:
     """Also start again each Pod or container that stopped by itself, since it may hold a signal."""
-    at(context, records)
-    for record in (record for record in records if record.host and not record.operation):
-        known = mirror.load(context, record)
+    at(context, agents)
+    for agent in (agent for agent in agents if agent.host and not agent.operation):
+        known = mirror.load(agent)
         if (known.is_stopped and not known.is_down) or known.problem == mirror.OUTDATED:
             try:
-                call.touch(context, record)
+                call.touch(agent)
             except AgenthomeError as error:
-                mirror.change(context, record, problem=error.message)
+                mirror.change(agent, problem=error.message)
 
 
-def warn_of_unknown(context: Context, records: list[Record]) -> None:
-    for record in (record for record in records if record.host):
-        if problem := mirror.load(context, record).problem:
-            context.warn(problem, record.name)
+def warn_of_unknown(context: Context, agents: list[Agent]) -> None:
+    for agent in (agent for agent in agents if agent.host):
+        if problem := mirror.load(agent).problem:
+            agent.warn(problem)
 
 
-def ask(context: Context, group: list[Record], for_listing: bool) -> dict[str, Snapshot]:
+def ask(context: Context, group: list[Agent], for_listing: bool) -> dict[str, Snapshot]:
     """Ask the machine of one of the `groups`."""
-    machine = lookup.machine_of(context, group[0])
-    serials = [mirror.load(context, record).serial for record in group]
-    watched = tuple(mirror.watched(context, record) for record in group)
+    machine = lookup.machine_of(group[0])
+    serials = [mirror.load(agent).serial for agent in group]
+    watched = tuple(mirror.watched(agent) for agent in group)
     try:
         with disk_errors():
             request = Request(machine.host.team, watched, for_listing=for_listing)
@@ -90,16 +90,16 @@ def ask(context: Context, group: list[Record], for_listing: bool) -> dict[str, S
             if answer.error:
                 raise exchange.as_error(machine, answer, answer.error)
     except AgenthomeError as error:
-        for record, serial in zip(group, serials, strict=True):
-            if mirror.load(context, record).serial == serial:
-                mirror.remember_failure(context, record, error)
+        for agent, serial in zip(group, serials, strict=True):
+            if mirror.load(agent).serial == serial:
+                mirror.remember_failure(agent, error)
         return {}
     snapshots = {}
-    for record, serial, snapshot in zip(group, serials, answer.snapshots, strict=False):
+    for agent, serial, snapshot in zip(group, serials, answer.snapshots, strict=False):
         try:
             with disk_errors():
-                mirror.apply(context, record, snapshot, serial)
-            snapshots[record.id] = snapshot
+                mirror.apply(agent, snapshot, serial)
+            snapshots[agent.id] = snapshot
         except AgenthomeError as error:
-            mirror.remember_failure(context, record, error)
+            mirror.remember_failure(agent, error)
     return snapshots

@@ -12,8 +12,9 @@ from agenthome.hosts.kinds.container import Container
 from agenthome.hosts.kinds.machine import Machine, label_value
 from agenthome.hosts.kinds.ssh import Ssh
 from agenthome.state import jsonfile, locks, trust
-from agenthome.state.agents import Placement, Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
+from agenthome.state.records import Placement
 from agenthome.util import files
 
 _KINDS: dict[str, type[Machine]] = {
@@ -63,10 +64,10 @@ def team_name(context: Context) -> str | None:
     return stored.name if stored else None
 
 
-def machine_of(context: Context, record: Record) -> Machine:
-    assert record.host
-    host = replace(record.host, settings=_current_settings(context, record.host))
-    return machine(host, record.name, record.id)
+def machine_of(agent: Agent) -> Machine:
+    assert agent.host
+    host = replace(agent.host, settings=_current_settings(agent.context, agent.host))
+    return machine(host, agent.name, agent.id)
 
 
 def machine(host: Placement, agent: str = "check", agent_id: str | None = None) -> Machine:

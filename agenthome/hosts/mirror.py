@@ -15,8 +15,7 @@ from agenthome.errors import AgenthomeError, InputError, RefusedError
 from agenthome.hosts import protocol
 from agenthome.hosts.protocol import Snapshot, Watched, Window, Workspace
 from agenthome.state import events, identity, jsonfile, locks, task_store
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 from agenthome.state.events import EventKind as Kind
 from agenthome.state.task_store import Assignment, TaskState
 from agenthome.util import files
@@ -76,51 +75,49 @@ class Mirror:
         return last
 
 
-def load(context: Context, record: Record) -> Mirror:
+def load(agent: Agent) -> Mirror:
     with suppress(InputError):  # The next answer replaces a damaged file.
-        return jsonfile.load(_path(context, record), Mirror) or Mirror()
+        return jsonfile.load(_path(agent), Mirror) or Mirror()
     return Mirror(problem="its host has not been asked yet")
 
 
-def watched(context: Context, record: Record) -> Watched:
-    known = load(context, record)
-    head = known.workspace.head if known.workspace and not record.operation else None
-    return Watched(record.name, record.id, known.events_from, known.files, head)
+def watched(agent: Agent) -> Watched:
+    known = load(agent)
+    head = known.workspace.head if known.workspace and not agent.operation else None
+    return Watched(agent.name, agent.id, known.events_from, known.files, head)
 
 
-def forget(context: Context, record: Record) -> None:
-    _path(context, record).unlink(missing_ok=True)
+def forget(agent: Agent) -> None:
+    _path(agent).unlink(missing_ok=True)
 
 
-def change(context: Context, record: Record, **fields: object) -> None:
-    with _locked(context, record):
-        old = load(context, record)
-        _save(context, record, old, replace(old, **fields))  # type: ignore[arg-type]
+def change(agent: Agent, **fields: object) -> None:
+    with _locked(agent):
+        old = load(agent)
+        _save(agent, old, replace(old, **fields))  # type: ignore[arg-type]
 
 
-def mark_stopped(context: Context, record: Record, why: str) -> None:
-    with _locked(context, record):
-        old = load(context, record)
+def mark_stopped(agent: Agent, why: str) -> None:
+    with _locked(agent):
+        old = load(agent)
         new = replace(old, is_stopped=True, problem=None, interruption=None if old.is_down else why)
-        _save(context, record, old, new)
+        _save(agent, old, new)
         if new.was_interrupted and not old.was_interrupted:
-            events.append(context, Kind.STOPPED, why, record)
+            events.append_for(agent, Kind.STOPPED, why)
 
 
-def remember_failure(context: Context, record: Record, error: AgenthomeError) -> None:
+def remember_failure(agent: Agent, error: AgenthomeError) -> None:
     with suppress(AgenthomeError, OSError):
         if error.code == "host_stopped":
-            mark_stopped(context, record, str(error.details["why"]))
+            mark_stopped(agent, str(error.details["why"]))
         else:
             problem = OUTDATED if error.code == "release_missing" else error.message
-            change(context, record, problem=problem)
+            change(agent, problem=problem)
 
 
-def apply(
-    context: Context, record: Record, snapshot: Snapshot, if_serial: int | None = None
-) -> None:
-    with _locked(context, record):
-        old = load(context, record)
+def apply(agent: Agent, snapshot: Snapshot, if_serial: int | None = None) -> None:
+    with _locked(agent):
+        old = load(agent)
         if if_serial not in (None, old.serial):
             return
         new = replace(old, is_down=False, is_stopped=False, problem=None)
@@ -128,18 +125,18 @@ def apply(
             new = replace(new, events_from=snapshot.events_end)
         if snapshot.workspace is None:
             problem = snapshot.problem.message if snapshot.problem else None
-            _save(context, record, old, replace(new, problem=problem))
+            _save(agent, old, replace(new, problem=problem))
             return
-        workspace = _checked(record, snapshot.workspace)
+        workspace = _checked(agent, snapshot.workspace)
         if snapshot.assignment:
-            _store_task(context, record, snapshot.assignment)
-        _remove_from_home(context, record, old.files.keys() - snapshot.files.keys())
-        store_files(context, record, snapshot.contents)
-        _log(context, record, snapshot, old)
+            _store_task(agent, snapshot.assignment)
+        _remove_from_home(agent, old.files.keys() - snapshot.files.keys())
+        store_files(agent, snapshot.contents)
+        _log(agent, snapshot, old)
         # On an SSH host, the count is that of the whole machine.
-        kills = snapshot.memory_kills if record.host and not record.host.settings.is_shared else 0
+        kills = snapshot.memory_kills if agent.host and not agent.host.settings.is_shared else 0
         if kills > old.memory_kills:
-            context.warn(_OUT_OF_MEMORY, record.name)
+            agent.warn(_OUT_OF_MEMORY)
         new = replace(
             new,
             workspace=workspace,
@@ -148,88 +145,88 @@ def apply(
             memory_kills=kills,
             interruption=old.interruption if workspace.window.activity == "stopped" else None,
         )
-        _save(context, record, old, new)
+        _save(agent, old, new)
 
 
-def store_files(context: Context, record: Record, contents: dict[str, bytes]) -> None:
+def store_files(agent: Agent, contents: dict[str, bytes]) -> None:
     for name, content in contents.items():
-        if path := _destination(context, record, name):
+        if path := _destination(agent, name):
             with suppress(IsADirectoryError, NotADirectoryError, FileExistsError):
                 files.write(path, content, 0o666 if name.startswith("home/") else 0o600)
 
 
-def _destination(context: Context, record: Record, name: str) -> Path | None:
+def _destination(agent: Agent, name: str) -> Path | None:
     top, *parts = name.split("/")
     if not (parts and files.is_plain_path(name)):
         return None
     path = "/".join(parts)
-    if path.startswith("inbox/review-") and not _was_asked_for(context, record, parts[-1]):
+    if path.startswith("inbox/review-") and not _was_asked_for(agent, parts[-1]):
         return None
     if top == "state" and any(fnmatchcase(path, pattern) for pattern in protocol.CARRIED_STATE):
-        return context.state_folder(record) / path
+        return agent.state_folder / path
     if top == "reports" and len(parts) == 1:
-        return context.store / "reports" / record.name.lower() / path
+        return agent.store / "reports" / agent.name.lower() / path
     is_reserved = parts[0].lower() in _NOT_FROM_HOST
-    if top == "home" and not is_reserved and (record.home / identity.FILE).exists():
-        return record.home / path
+    if top == "home" and not is_reserved and (agent.home / identity.FILE).exists():
+        return agent.home / path
     return None
 
 
-def _was_asked_for(context: Context, record: Record, verdict_file: str) -> bool:
+def _was_asked_for(agent: Agent, verdict_file: str) -> bool:
     """A verdict's file is named after the id of the agent whose work it is about."""
     author_id = verdict_file.removeprefix("review-").partition("-")[0]
-    request = files.read(context.state_folder(record) / "review-request.json") or b""
+    request = files.read(agent.state_folder / "review-request.json") or b""
     return files.as_bytes(f'"author_id": "{author_id}"') in request
 
 
-def _remove_from_home(context: Context, record: Record, names: set[str]) -> None:
+def _remove_from_home(agent: Agent, names: set[str]) -> None:
     for name in (name for name in names if name.startswith(("home/reports/", "home/TASK.md"))):
-        if (path := _destination(context, record, name)) and path.is_file():
+        if (path := _destination(agent, name)) and path.is_file():
             path.unlink()
 
 
-def _checked(record: Record, workspace: Workspace) -> Workspace:
+def _checked(agent: Agent, workspace: Workspace) -> Workspace:
     """These ids are given to git."""
     if all(map(_COMMIT.fullmatch, filter(None, (workspace.tip, workspace.head, workspace.base)))):
         return workspace
-    raise _invalid(record, "commit")
+    raise _invalid(agent, "commit")
 
 
-def _store_task(context: Context, record: Record, assignment: Assignment) -> None:
+def _store_task(agent: Agent, assignment: Assignment) -> None:
     task = assignment.task
     if not _TASK_ID.fullmatch(task.id) or task.status not in tuple(TaskState):
-        raise _invalid(record, "task")
-    stored = task_store.load(context, task.id)
-    if stored and stored.agent_id != record.id:
-        raise _invalid(record, "task")
+        raise _invalid(agent, "task")
+    stored = task_store.load(agent.context, task.id)
+    if stored and stored.agent_id != agent.id:
+        raise _invalid(agent, "task")
     if stored and stored.status == TaskState.LANDED:  # The host may not have been told yet.
         task = stored
     elif task.status == TaskState.LANDED:  # Only the lead lands work.
         task = replace(task, status=stored.status if stored else TaskState.ASSIGNED.value)
-    if (wanted := replace(assignment, task=task)) != task_store.assignment(context, record):
-        task_store.save_assignment(context, record, wanted)
+    if (wanted := replace(assignment, task=task)) != task_store.assignment(agent):
+        task_store.save_assignment(agent, wanted)
 
 
-def _log(context: Context, record: Record, snapshot: Snapshot, old: Mirror) -> None:
+def _log(agent: Agent, snapshot: Snapshot, old: Mirror) -> None:
     """Two answers may have the same events, so each has its place in the host's log."""
     for position, event in snapshot.events:
         if position >= (old.events_from or 0) and event.kind in _HOSTS_EVENTS:
-            events.append_from_host(context, replace(event, agent=record.name))
+            events.append_from_host(agent.context, replace(event, agent=agent.name))
 
 
-def _invalid(record: Record, what: str) -> RefusedError:
-    hint = f"Look at it with `agenthome exec {record.name}`, or retire it with --force."
-    return RefusedError("invalid_answer", f"{record.name}'s host named an invalid {what}", hint)
+def _invalid(agent: Agent, what: str) -> RefusedError:
+    hint = f"Look at it with `agenthome exec {agent.name}`, or retire it with --force."
+    return RefusedError("invalid_answer", f"{agent.name}'s host named an invalid {what}", hint)
 
 
-def _save(context: Context, record: Record, old: Mirror, new: Mirror) -> None:
+def _save(agent: Agent, old: Mirror, new: Mirror) -> None:
     if new != old:
-        jsonfile.save(_path(context, record), replace(new, serial=old.serial + 1))
+        jsonfile.save(_path(agent), replace(new, serial=old.serial + 1))
 
 
-def _locked(context: Context, record: Record) -> locks.Held:
-    return locks.held(context, f"mirror-{record.name.lower()}", f"updating {record.name}", 30)
+def _locked(agent: Agent) -> locks.Held:
+    return locks.held(agent.context, f"mirror-{agent.name.lower()}", f"updating {agent.name}", 30)
 
 
-def _path(context: Context, record: Record) -> Path:
-    return context.state_folder(record) / "host.json"
+def _path(agent: Agent) -> Path:
+    return agent.state_folder / "host.json"

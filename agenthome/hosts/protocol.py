@@ -10,7 +10,7 @@ from typing import Any
 
 from agenthome.config import schema
 from agenthome.progress import Event
-from agenthome.results.agents import Activity, Agent, LoggedEvent
+from agenthome.results.agents import Activity, AgentSummary, LoggedEvent
 from agenthome.state.task_store import Assignment, TaskState
 
 DATA_FOLDER = ".local/share/agenthome"
@@ -130,7 +130,7 @@ class Snapshot:
     contents: dict[str, bytes] = field(default_factory=dict)
     """The content of those that the lead lacks."""
     memory_kills: int = 0
-    listed: Agent | None = None
+    listed: AgentSummary | None = None
     main: str | None = None
 
 

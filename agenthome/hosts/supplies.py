@@ -15,7 +15,7 @@ from agenthome.hosts import branch, protocol
 from agenthome.hosts.protocol import Attachment, RepoSetup
 from agenthome.runtimes import registry
 from agenthome.state import secrets, trust
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.util import files
 
@@ -81,11 +81,14 @@ def are_trusted(context: Context) -> bool:
     return False
 
 
-def variables(context: Context, record: Record) -> dict[str, str]:
+def variables(agent: Agent) -> dict[str, str]:
     """The runtime's variables and `pass_env`, except paths, which mean nothing on the host."""
     with suppress(AgenthomeError):  # A step that needs them fails on the host for the same reason.
-        trust.require(context, "pass_env")
-        patterns = [*registry.get(context, record.runtime).env, *context.settings.pass_env]
+        trust.require(agent.context, "pass_env")
+        patterns = [
+            *registry.get(agent.context, agent.record.runtime).env,
+            *agent.context.settings.pass_env,
+        ]
         private = (secrets.GIT_TOKEN, "HOME", *os.environ.get("AGENTHOME_SECRETS", "").split())
         return {
             name: value
@@ -96,16 +99,19 @@ def variables(context: Context, record: Record) -> dict[str, str]:
     return {}
 
 
-def refs_for(context: Context, record: Record, submitted: Iterable[str]) -> dict[str, str]:
+def refs_for(agent: Agent, submitted: Iterable[str]) -> dict[str, str]:
     """Main, and the other commits that the agent may be told to use.
 
     `submitted` are the names of its branches on the remote.
     """
     folders = (merged_work.SUBMITTED, merged_work.MERGED, branch.SHARED)
-    wanted = [refs.HEADS + context.main_branch, *(f"{folder}{record.id}/" for folder in folders)]
-    if remote := upstream.find(context.git_config, context.main_branch):
+    wanted = [
+        refs.HEADS + agent.context.main_branch,
+        *(f"{folder}{agent.id}/" for folder in folders),
+    ]
+    if remote := upstream.find(agent.context.git_config, agent.context.main_branch):
         wanted += [remote.ref(name) for name in (remote.branch, *submitted)]
-    rows = git(context.repo, "for-each-ref", "--format=%(refname) %(objectname)", *wanted).lines
+    rows = git(agent.repo, "for-each-ref", "--format=%(refname) %(objectname)", *wanted).lines
     return dict(row.split(" ") for row in rows)
 
 

@@ -54,6 +54,7 @@ class Lander:
             except AgenthomeError as error:
                 yield from ((delivery, error) for delivery in group)
                 return
+            group = [replace(item, agent=item.agent.within(self._context)) for item in group]
             chain: list[Candidate] = []
             yield from self._stack(group, self._pretended_main or main, chain)
             group = [link.delivery for link in chain]

@@ -17,8 +17,8 @@ from agenthome.git import merged_work, objects, refs, trees
 from agenthome.git.runner import git, nul_joined
 from agenthome.git.status import STRICT_CONFIG
 from agenthome.results.landing import Conflict
-from agenthome.state import agent_changes, agents, secrets
-from agenthome.state.agents import Record
+from agenthome.state import agent_changes, secrets
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.reachable_teams import Teams
 from agenthome.util import files, parallel
@@ -49,21 +49,19 @@ def forecast(teams: Teams) -> list[Conflict]:
         return [
             found
             for context in teams.with_repos
-            for found in _forecast(context, agents.readable(context.store), Path(folder))
+            for found in _forecast(context, context.agents(), Path(folder))
         ]
 
 
-def without_asking_hosts(context: Context, records: list[Record]) -> tuple[Conflict, ...]:
+def without_asking_hosts(context: Context, agents: list[Agent]) -> tuple[Conflict, ...]:
     """For these agents alone. One that is on a host counts with its commits as last fetched."""
-    return tuple(_forecast(context, records, None)) if records else ()
+    return tuple(_forecast(context, agents, None)) if agents else ()
 
 
-def _forecast(context: Context, records: list[Record], scratch: Path | None) -> list[Conflict]:
+def _forecast(context: Context, agents: list[Agent], scratch: Path | None) -> list[Conflict]:
     """`scratch` is a folder for the uncommitted files of agents on hosts."""
     main = _main_side(context)
-    sides = [
-        side for side in parallel.each(partial(_agent_side, context, scratch), records) if side
-    ]
+    sides = [side for side in parallel.each(partial(_agent_side, scratch), agents) if side]
     committed_changes = cache(partial(trees.changes, context.repo))
 
     @cache
@@ -100,51 +98,51 @@ def _main_side(context: Context) -> _Side:
     return _Side(context.main_branch, tip, context.main_checkout, uncommitted)
 
 
-def _agent_side(context: Context, scratch: Path | None, record: Record) -> _Side | None:
-    if problems := health.serious_problems(health.problems(context, record)):
-        context.warn(f"left out: {problems[0].message}", record.name)
+def _agent_side(scratch: Path | None, agent: Agent) -> _Side | None:
+    if problems := health.serious_problems(health.problems(agent)):
+        agent.warn(f"left out: {problems[0].message}")
         return None
-    if record.host and scratch:
-        return _side_on_host(context, record, scratch / record.id)
-    if record.host:
-        tip = hosts.branch.last_fetched(context, record)
-        return _Side(record.name, tip) if tip else None
-    status = agent_changes.of_agent(context, record)
+    if agent.host and scratch:
+        return _side_on_host(agent, scratch / agent.id)
+    if agent.host:
+        tip = hosts.branch.last_fetched(agent)
+        return _Side(agent.name, tip) if tip else None
+    status = agent_changes.of_agent(agent)
     if not status.head:
         return None
-    if status.branch is None and health.is_only_visiting(context, record):
+    if status.branch is None and health.is_only_visiting(agent):
         # A reviewer's HEAD is a teammate's work. Its own is on its branch.
-        tip = refs.tip(context.repo, context.checkout(record).branch)
-        return _Side(record.name, tip) if tip else None
-    return _Side(record.name, status.head, record.worktree, status.uncommitted)
+        tip = refs.tip(agent.repo, agent.checkout.branch)
+        return _Side(agent.name, tip) if tip else None
+    return _Side(agent.name, status.head, agent.worktree, status.uncommitted)
 
 
-def _side_on_host(context: Context, record: Record, folder: Path) -> _Side | None:
+def _side_on_host(agent: Agent, folder: Path) -> _Side | None:
     """Its uncommitted files are copied to `folder`, which then stands in for its worktree."""
     try:
-        contents = hosts.call.look(context, record, _uncommitted_files) or {}
+        contents = hosts.call.look(agent, _uncommitted_files) or {}
     except AgenthomeError as error:
-        context.warn(f"only its commits as last fetched count: {error.message}", record.name)
+        agent.warn(f"only its commits as last fetched count: {error.message}")
         contents = {}
     contents = {path: raw for path, raw in contents.items() if files.is_plain_path(path)}
-    files.write(folder / ".git", f"gitdir: {context.common}\n")
+    files.write(folder / ".git", f"gitdir: {agent.context.common}\n")
     for path, content in contents.items():
         if content is not None:
             files.write(folder / path, content)
-    tip = hosts.branch.last_fetched(context, record)
-    return _Side(record.name, tip, folder, frozenset(contents)) if tip else None
+    tip = hosts.branch.last_fetched(agent)
+    return _Side(agent.name, tip, folder, frozenset(contents)) if tip else None
 
 
-def _uncommitted_files(context: Context, record: Record) -> dict[str, bytes | None]:
+def _uncommitted_files(agent: Agent) -> dict[str, bytes | None]:
     """None stands for a deleted file. Links and large files are left out."""
-    status = agent_changes.of_agent(context, health.require_healthy(context, record))
-    paths = sorted(status.uncommitted)[:_MAX_FILES] if status.branch == record.branch else []
+    status = agent_changes.of_agent(health.require_healthy(agent))
+    paths = sorted(status.uncommitted)[:_MAX_FILES] if status.branch == agent.record.branch else []
 
     def is_sent(file: Path) -> bool:
         is_small = file.is_file() and file.stat().st_size <= _MAX_FILE_BYTES
         return not file.is_symlink() and (is_small or not file.exists())
 
-    return {p: files.read(record.worktree / p) for p in paths if is_sent(record.worktree / p)}
+    return {p: files.read(agent.worktree / p) for p in paths if is_sent(agent.worktree / p)}
 
 
 def _overlapping_pairs(touched: list[_Touched]) -> list[tuple[int, int]]:

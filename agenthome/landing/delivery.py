@@ -6,9 +6,7 @@ from agenthome.errors import RefusedError, short_list
 from agenthome.git import refs
 from agenthome.git.status import Status, paused_operation
 from agenthome.hosts.dispatch import on_host
-from agenthome.state.agents import Record
-from agenthome.state.checkout import Checkout
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent, Checkout
 from agenthome.state.task_store import Assignment
 from agenthome.tasks import findings, task_state
 from agenthome.workspace import health, worktree
@@ -16,7 +14,7 @@ from agenthome.workspace import health, worktree
 
 @dataclass(frozen=True)
 class Delivery:
-    agent: Record
+    agent: Agent
     checkout: Checkout
     assignment: Assignment | None
     """The agent's task and its done signal. None if it has no task, or the task is closed."""
@@ -26,30 +24,30 @@ class Delivery:
     """The worktree's status when it was at that commit."""
 
 
-def read_delivery(context: Context, record: Record) -> Delivery:
+def read_delivery(agent: Agent) -> Delivery:
     """Refuses unless the worktree is on the agent's branch, with everything committed."""
-    checkout = context.checkout(record)
-    assignment, status = _read(context, record)
-    commit = refs.resolve(context.repo, str(status.head)) if record.host else status.head
+    checkout = agent.checkout
+    assignment, status = _read(agent)
+    commit = refs.resolve(agent.repo, str(status.head)) if agent.host else status.head
     if commit is None or commit != status.head:
-        message = f"{record.name} has just moved its branch, so its commit could not be fetched"
+        message = f"{agent.name} has just moved its branch, so its commit could not be fetched"
         raise RefusedError("branch_moved", message, "Run this again.")
-    return Delivery(record, checkout, assignment, commit, status)
+    return Delivery(agent, checkout, assignment, commit, status)
 
 
 @on_host
-def _read(context: Context, record: Record) -> tuple[Assignment | None, Status]:
-    checkout = context.checkout(health.require_healthy(context, record))
-    worktree.require_git_acts_here(context, health.require_on_own_branch(context, record))
+def _read(agent: Agent) -> tuple[Assignment | None, Status]:
+    checkout = health.require_healthy(agent).checkout
+    worktree.require_git_acts_here(health.require_on_own_branch(agent))
     if paused := paused_operation(checkout.git_dir):
-        message = f"a {paused} is paused in {record.name}'s worktree"
-        raise RefusedError("paused_operation", message, f"Ask {record.name} to finish or abort it.")
-    assignment = task_state.unclosed_assignment(context, record)
-    status = findings.status_for_verifying(context, record, assignment.task if assignment else None)
+        message = f"a {paused} is paused in {agent.name}'s worktree"
+        raise RefusedError("paused_operation", message, f"Ask {agent.name} to finish or abort it.")
+    assignment = task_state.unclosed_assignment(agent)
+    status = findings.status_for_verifying(agent, assignment.task if assignment else None)
     assert status is not None
     if status.uncommitted or status.head is None:
         message = (
-            f"{record.name} has uncommitted changes in {short_list(sorted(status.uncommitted))}"
+            f"{agent.name} has uncommitted changes in {short_list(sorted(status.uncommitted))}"
         )
-        raise RefusedError("uncommitted", message, f"Ask {record.name} to commit or remove them.")
+        raise RefusedError("uncommitted", message, f"Ask {agent.name} to commit or remove them.")
     return assignment, status

@@ -4,15 +4,12 @@ This must be safe to repeat. If a command is killed after main has moved, the ne
 work already there and comes here again.
 """
 
-from dataclasses import replace
-
 from agenthome.errors import FailedError, RefusedError
 from agenthome.git import refs
 from agenthome.hosts.dispatch import on_host
 from agenthome.landing.candidate import Candidate
-from agenthome.progress import Event
-from agenthome.state import agents, events
-from agenthome.state.agents import Record
+from agenthome.state import events
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.task_store import TaskState
@@ -22,36 +19,36 @@ from agenthome.workspace import move_checkout
 
 
 def after_land(context: Context, landed: Candidate) -> None:
-    delivery, record, branch = landed.delivery, landed.delivery.agent, context.main_branch
+    delivery, agent, branch = landed.delivery, landed.delivery.agent, context.main_branch
     task_id = delivery.assignment.task.id if delivery.assignment else None
     if landed.result != landed.main:
         summary = (
             f"{branch} is now at {landed.result[:10]}: {count(len(landed.paths), 'path')} changed"
         )
-        events.append(context, EventKind.LANDED, summary, record, task_id)
+        events.append_for(agent, EventKind.LANDED, summary, task_id)
     elif task_id:
-        events.append_landed_once(context, f"{branch} already had the work", record, task_id)
-    context.emit(Event("step", "close the task", record.name))
+        events.append_landed_once(context, f"{branch} already had the work", agent, task_id)
+    agent.announce("close the task")
     is_squashed = not refs.is_ancestor(context.repo, delivery.commit, landed.result)
     if landed.paths or is_squashed:
-        record = agents.save(context.store, replace(record, landed=True))
+        agent = agent.replace(landed=True).save()
     try:
-        assign.close(context, record, TaskState.LANDED)
+        assign.close(agent, TaskState.LANDED)
         if is_squashed:
-            follow_main(context, record, delivery.commit, landed.result)
+            follow_main(agent, delivery.commit, landed.result)
     except FailedError as error:
-        if not record.host:
+        if not agent.host:
             raise
-        again = f"run `agenthome land {record.name}` again when it is back"
-        context.warn(f"it has landed, but its host was not told: {error}; {again}", record.name)
+        again = f"run `agenthome land {agent.name}` again when it is back"
+        agent.warn(f"it has landed, but its host was not told: {error}; {again}")
 
 
 @on_host
-def follow_main(context: Context, record: Record, delivered: str, main: str) -> None:
+def follow_main(agent: Agent, delivered: str, main: str) -> None:
     """Move the agent's branch off commits that main has a copy of, unless it has made more."""
-    is_on_branch = refs.points_at(record.worktree, "HEAD") == record.branch
-    if is_on_branch and refs.resolve(record.worktree, "HEAD") == delivered:
+    is_on_branch = refs.points_at(agent.worktree, "HEAD") == agent.record.branch
+    if is_on_branch and refs.resolve(agent.worktree, "HEAD") == delivered:
         try:
-            move_checkout.reset_branch(context, record, delivered, main)
+            move_checkout.reset_branch(agent, delivered, main)
         except (FailedError, RefusedError) as error:
-            context.warn(f"its branch stays on the old commits: {error}", record.name)
+            agent.warn(f"its branch stays on the old commits: {error}")

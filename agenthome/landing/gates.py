@@ -17,11 +17,10 @@ from agenthome.landing.candidate import Candidate
 from agenthome.landing.delivery import Delivery
 from agenthome.lease import check, load_from_main, rules, violations
 from agenthome.process import project_hooks
-from agenthome.progress import Event
 from agenthome.results.landing import Violation
 from agenthome.results.tasks import Report
 from agenthome.state import settings_files, trust
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.task_store import Assignment
 from agenthome.tasks import findings, reports, reviews, task_state, verify
@@ -29,7 +28,7 @@ from agenthome.workspace.worktreeinclude import DEPENDENCY_FOLDERS
 
 
 def check_delivery(context: Context, delivery: Delivery, *, dry_run: bool) -> None:
-    stacked_commits.check(context, delivery.agent, delivery.commit)
+    stacked_commits.check(delivery.agent, delivery.commit)
     check_for_rejection(context, delivery)
     _check_lease(context, delivery)
     _check_task(context, delivery, dry_run)
@@ -68,8 +67,8 @@ def require_usable_settings(context: Context, main: str) -> None:
 def check_for_rejection(context: Context, delivery: Delivery) -> None:
     """This also runs after `land.check`, since a review can end while that runs."""
     name = delivery.agent.name
-    reviews.ask_reviewers_on_hosts(context, delivery.agent)
-    if rejection := reviews.rejection(context, delivery.agent, delivery.commit):
+    reviews.ask_reviewers_on_hosts(delivery.agent)
+    if rejection := reviews.rejection(delivery.agent, delivery.commit):
         message = f"{rejection.finding.detail}, which is {name}'s work: {rejection.note:.200}"
         hint = f"Ask {name} to fix that. Only a change to the work, or an approval, lifts this."
         raise CheckError("rejected", message, hint, finding=rejection.finding)
@@ -77,10 +76,10 @@ def check_for_rejection(context: Context, delivery: Delivery) -> None:
 
 def _check_for_approval(context: Context, delivery: Delivery) -> None:
     name, commit = delivery.agent.name, delivery.commit
-    if reviews.is_approved(context, delivery.agent, commit):
+    if reviews.is_approved(delivery.agent, commit):
         return
     if not context.settings.land.review:
-        if approval := reviews.outdated_approval(context, delivery.agent, commit):
+        if approval := reviews.outdated_approval(delivery.agent, commit):
             context.warn(f"it has committed more since {approval.commit[:10]} was approved", name)
     elif not merged_work.is_merged(context.repo, commit, context.main_tip()):
         hint = (
@@ -92,57 +91,57 @@ def _check_for_approval(context: Context, delivery: Delivery) -> None:
 
 
 def _check_lease(context: Context, delivery: Delivery) -> None:
-    context.emit(Event("step", "check the lease", delivery.agent.name))
-    record = delivery.agent
-    if record.host:  # An agent could change what its host answers.
-        _refuse_violations(record, check.of_commit(context, record, delivery.commit))
-    _refuse_violations(record, _violations(context, record, delivery.status))
+    delivery.agent.announce("check the lease")
+    agent = delivery.agent
+    if agent.host:  # An agent could change what its host answers.
+        _refuse_violations(agent, check.of_commit(agent, delivery.commit))
+    _refuse_violations(agent, _violations(agent, delivery.status))
 
 
 @on_host
-def _violations(context: Context, record: Record, status: Status) -> tuple[Violation, ...]:
-    return check.of_agent(context, record, status=status).violations
+def _violations(agent: Agent, status: Status) -> tuple[Violation, ...]:
+    return check.of_agent(agent, status=status).violations
 
 
 def _check_task(context: Context, delivery: Delivery, dry_run: bool) -> None:
-    record, assignment = delivery.agent, delivery.assignment
+    agent, assignment = delivery.agent, delivery.assignment
     if assignment is None:
         return
-    failures, report = _task_failures(context, record, assignment, delivery.status, dry_run)
+    failures, report = _task_failures(agent, assignment, delivery.status, dry_run)
     if failures:
         details: dict[str, object] = {}
         if report:
-            path = reports.with_our_paths(context, record.name, report).path
+            path = reports.with_our_paths(context, agent.name, report).path
             details = {"report": path, "output": report.failed_output}
         hint = (
-            f"Ask {record.name} to finish the task, "
-            f"or cancel it with `agenthome task cancel {record.name}`."
+            f"Ask {agent.name} to finish the task, "
+            f"or cancel it with `agenthome task cancel {agent.name}`."
         )
-        message = f"{record.name}'s task fails: {short_list(failures, between='; ')}"
+        message = f"{agent.name}'s task fails: {short_list(failures, between='; ')}"
         raise CheckError("task_failed", message, hint, **details)
 
 
 @on_host
 def _task_failures(
-    context: Context, record: Record, assignment: Assignment, status: Status, dry_run: bool
+    agent: Agent, assignment: Assignment, status: Status, dry_run: bool
 ) -> tuple[list[str], Report | None]:
-    if not task_state.current_state(context, record, assignment, status).is_unverified:
+    if not task_state.current_state(agent, assignment, status).is_unverified:
         return [], None
     if dry_run:
         unsignalled = [] if assignment.signal else ["signal: none was given"]
-        return [*unsignalled, *findings.failures(context, record, assignment.task, status)], None
-    report = verify.verify_with_status(context, record, assignment, status)
+        return [*unsignalled, *findings.failures(agent, assignment.task, status)], None
+    report = verify.verify_with_status(agent, assignment, status)
     return report.failures, report
 
 
 def _check_lease_after_merge(context: Context, candidate: Candidate) -> None:
     """Main may have changed the lease, or renamed an edited file to a path outside the lease."""
-    record = candidate.delivery.agent
-    lease = load_from_main.for_agent(context, record, candidate.main)
+    agent = candidate.delivery.agent
+    lease = load_from_main.for_agent(agent, candidate.main)
     breaches = violations.in_changes(
-        context.repo if record.host else record.worktree, lease, candidate.changes
+        context.repo if agent.host else agent.worktree, lease, candidate.changes
     )
-    _refuse_violations(record, violations.sorted_unique(breaches))
+    _refuse_violations(agent, violations.sorted_unique(breaches))
 
 
 def _check_dependency_links(context: Context, candidate: Candidate) -> None:
@@ -176,9 +175,9 @@ def _check_config_files(context: Context, candidate: Candidate) -> None:
         raise CheckError("check_failed", message, hint) from error
 
 
-def _refuse_violations(record: Record, breaches: tuple[Violation, ...]) -> None:
+def _refuse_violations(agent: Agent, breaches: tuple[Violation, ...]) -> None:
     if breaches:
         reasons = short_list(f"{violation.path} ({violation.reason})" for violation in breaches)
-        hint = f"Ask {record.name} to undo that, or run `agenthome lease reset {record.name}`."
-        message = f"{record.name} has broken its lease: {reasons}"
+        hint = f"Ask {agent.name} to undo that, or run `agenthome lease reset {agent.name}`."
+        message = f"{agent.name} has broken its lease: {reasons}"
         raise CheckError("lease_broken", message, hint, violations=breaches)

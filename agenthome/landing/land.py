@@ -15,7 +15,7 @@ from agenthome.landing.batch import Lander
 from agenthome.landing.candidate import Candidate, Options
 from agenthome.landing.delivery import Delivery, read_delivery
 from agenthome.results.landing import Batch, Landed, NotLanded
-from agenthome.state import agents, locks, permissions
+from agenthome.state import locks, permissions
 from agenthome.state.context import Context
 from agenthome.state.permissions import Action
 from agenthome.state.reachable_teams import Teams
@@ -57,13 +57,13 @@ def land_many(teams: Teams, names: Sequence[str], options: Options) -> Batch:
 def land_each(context: Context, names: Sequence[str], options: Options) -> Outcomes:
     """One agent's failure does not stop the others."""
     permissions.require(context, Action.LAND)
-    names = list(dict.fromkeys(agents.get(context.store, name).name for name in names))
+    names = list(dict.fromkeys(context.agent(name).name for name in names))
     gates.require_usable_settings(context, context.main_tip())
     with nullcontext() if options.dry_run else turn(context, names, "landing"):
         context = context.reread()  # The land that we waited for may have changed the settings.
         gates.require_usable_settings(context, context.main_tip())
         if not options.dry_run:
-            merge_check.clean_up(context, agents.get(context.store, names[0]))
+            merge_check.clean_up(context.agent(names[0]))
         if options.moves_main and submissions.are_used(context):
             context.warn(
                 "this team uses pull requests, but land moves only the local main: "
@@ -96,7 +96,7 @@ def _land_once(context: Context, names: Sequence[str], options: Options) -> Outc
         delivery = None
         try:
             with disk_errors():
-                delivery = read_delivery(context, health.load_healthy(context, name))
+                delivery = read_delivery(health.load_healthy(context, name))
                 gates.check_delivery(context, delivery, dry_run=options.dry_run)
                 passed.append(delivery)
         except AgenthomeError as error:

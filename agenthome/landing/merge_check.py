@@ -7,7 +7,6 @@ the main checkout they would find main's dependencies, and test main's code inst
 import os
 import tempfile
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import platformdirs
@@ -19,70 +18,67 @@ from agenthome.guard.generated_files import MERGE_CHECK_SLOT
 from agenthome.process import compose, daemons, ports, project_hooks
 from agenthome.progress import Event
 from agenthome.results.tasks import CheckRun
-from agenthome.state import agents, identity, locate
-from agenthome.state.agents import Record
+from agenthome.state import identity, locate
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.util import files, trash
 from agenthome.workspace import kept_dependencies, worktree, worktreeinclude
 from agenthome.workspace.kept_dependencies import Installed, Kept, folder_prefix
 
 
-def run(
-    context: Context, agent: Record, commit: str, check: str, logs: Path, *, keep: bool = True
-) -> None:
+def run(agent: Agent, commit: str, check: str, logs: Path, *, keep: bool = True) -> None:
     """Run `setup`, then `check`. Each step's log is `logs` with the step's name added.
 
     The caller holds the land lock, so only one runs at a time.
     """
-    used_ports = {record.port for record in agents.readable(context.store)}
+    used_ports = {agent.record.port for agent in agent.context.agents()}
     # Dependencies are code, so a confined check shares none with the others.
-    shares = not agent.sandbox and keep
-    kept = kept_dependencies.take(context) if shares else None
-    temp_agent = replace(
-        _temporary_agent(context, agent, kept.home if kept else _new_home(context)),
-        port=ports.allocate(context.store, used_ports),
+    shares = not agent.record.sandbox and keep
+    kept = kept_dependencies.take(agent.context) if shares else None
+    temp_agent = _temporary_agent(agent, kept.home if kept else _new_home(agent.context)).replace(
+        port=ports.allocate(agent.store, used_ports),
     )
-    hooks = {hook: hook.read_bytes() for hook in context.common.glob("hooks/*") if hook.is_file()}
+    hooks = {
+        hook: hook.read_bytes() for hook in agent.context.common.glob("hooks/*") if hook.is_file()
+    }
     installed = None
     try:
-        _prepare(context, temp_agent, commit)
+        _prepare(temp_agent, commit)
         if shares:
-            installed = _set_up(context, agent, temp_agent, kept, logs)
+            installed = _set_up(agent, temp_agent, kept, logs)
         else:
-            setup = project_hooks.command(context, "setup")
-            _run_step(context, agent, temp_agent, "setup", setup, logs)
-        _run_step(context, agent, temp_agent, "land.check", check, logs)
+            setup = project_hooks.command(agent.context, "setup")
+            _run_step(agent, temp_agent, "setup", setup, logs)
+        _run_step(agent, temp_agent, "land.check", check, logs)
     finally:
-        if worktree.belongs_to_slot(context, temp_agent.slot, temp_agent.worktree):
+        if worktree.belongs_to_slot(agent.context, temp_agent.record.slot, temp_agent.worktree):
             with suppress(AgenthomeError):
-                project_hooks.run(context, temp_agent, "teardown", "")
-        _undo_hook_installs(context, temp_agent, hooks)
+                project_hooks.run(temp_agent, "teardown", "")
+        _undo_hook_installs(temp_agent, hooks)
         if installed:
-            daemons.stop(context, temp_agent)
+            daemons.stop(temp_agent)
             with suppress(OSError):  # The next land then installs them again.
-                kept_dependencies.keep(context, temp_agent.worktree, installed)
-        clean_up(context, agent)
+                kept_dependencies.keep(agent.context, temp_agent.worktree, installed)
+        clean_up(agent)
 
 
-def _set_up(
-    context: Context, agent: Record, temp_agent: Record, kept: Kept | None, logs: Path
-) -> Installed | None:
+def _set_up(agent: Agent, temp_agent: Agent, kept: Kept | None, logs: Path) -> Installed | None:
     """Run `setup`, unless the last check's dependencies can stand in for it."""
-    folder, setup = temp_agent.worktree, project_hooks.command(context, "setup")
-    plan = kept_dependencies.plan(context, folder)
+    folder, setup = temp_agent.worktree, project_hooks.command(agent.context, "setup")
+    plan = kept_dependencies.plan(agent.context, folder)
     if plan and kept and (installed := kept_dependencies.put_back(kept, folder, plan)):
-        context.note("setup is skipped: the dependencies from the last check still fit", agent.name)
+        agent.note("setup is skipped: the dependencies from the last check still fit")
         return installed
-    _run_step(context, agent, temp_agent, "setup", setup, logs)
+    _run_step(agent, temp_agent, "setup", setup, logs)
     return kept_dependencies.after_setup(folder, plan) if plan else None
 
 
-def _undo_hook_installs(context: Context, temp_agent: Record, before: dict[Path, bytes]) -> None:
+def _undo_hook_installs(temp_agent: Agent, before: dict[Path, bytes]) -> None:
     """Undo any change that made the repo's hooks depend on the temporary worktree.
 
     `pre-commit install` in `setup` does that, and the worktree is about to be removed.
     """
-    for hook in context.common.glob("hooks/*"):
+    for hook in temp_agent.context.common.glob("hooks/*"):
         if os.fsencode(temp_agent.home) in (files.read(hook) or b""):
             if hook in before:
                 files.write(hook, before[hook], 0o777)
@@ -93,31 +89,31 @@ def _undo_hook_installs(context: Context, temp_agent: Record, before: dict[Path,
                 hook.unlink()
 
 
-def clean_up(context: Context, agent: Record) -> None:
+def clean_up(agent: Agent) -> None:
     """Remove the check's worktree, or one that a killed land left. Kept dependencies stay."""
     leftovers = [
         home
-        for parent in _parent_folders(context)
-        for home in parent.glob(f"{folder_prefix(context)}*")
+        for parent in _parent_folders(agent.context)
+        for home in parent.glob(f"{folder_prefix(agent.context)}*")
     ]
     homes = [home for home in dict.fromkeys(leftovers) if home.lstat().st_uid == os.getuid()]
-    git_dir = context.git_dir(MERGE_CHECK_SLOT)
+    git_dir = agent.context.git_dir(MERGE_CHECK_SLOT)
     registered = (layout.read_pointer(git_dir / "gitdir") or git_dir).parents[1]
-    if locate.fingerprint(context.store) in registered.name and registered not in homes:
+    if locate.fingerprint(agent.store) in registered.name and registered not in homes:
         homes.append(registered)  # It was made with another temp folder, or has been deleted.
     elif not homes and git_dir.exists():
-        worktree.remove(context, MERGE_CHECK_SLOT, git_dir / "worktree", folder=False)
-    kept = kept_dependencies.load(context)
-    for temp_agent in (_temporary_agent(context, agent, home) for home in homes):
-        daemons.stop(context, temp_agent)
-        worktree.remove(context, MERGE_CHECK_SLOT, temp_agent.worktree)
+        worktree.remove(agent.context, MERGE_CHECK_SLOT, git_dir / "worktree", folder=False)
+    kept = kept_dependencies.load(agent.context)
+    for temp_agent in (_temporary_agent(agent, home) for home in homes):
+        daemons.stop(temp_agent)
+        worktree.remove(agent.context, MERGE_CHECK_SLOT, temp_agent.worktree)
         is_kept = kept and kept.home == temp_agent.home
         unkept = [
             path for path in temp_agent.home.glob("*") if path.name != kept_dependencies.FOLDER
         ]
         for path in unkept if is_kept else [temp_agent.home]:
-            trash.discard(context.store, path)
-        trash.empty(context.store)
+            trash.discard(agent.store, path)
+        trash.empty(agent.store)
 
 
 def _parent_folders(context: Context) -> list[Path]:
@@ -160,41 +156,38 @@ def _is_inside_a_project(folder: Path) -> bool:
     return any(os.path.lexists(parent / marker) for parent in folders for marker in markers)
 
 
-def _temporary_agent(context: Context, agent: Record, home: Path) -> Record:
+def _temporary_agent(agent: Agent, home: Path) -> Agent:
     """A copy of the agent under another name, so that hooks do not affect the real one."""
-    return replace(
-        agent,
-        id=f"landing-{locate.fingerprint(context.store)}",
+    return agent.replace(
+        id=f"landing-{locate.fingerprint(agent.store)}",
         name="landing",
         home=home,
         slot=MERGE_CHECK_SLOT,
-        branch=context.main_branch,
+        branch=agent.context.main_branch,
         tracks_main=False,
         host=None,
     )
 
 
-def _prepare(context: Context, temp_agent: Record, commit: str) -> None:
-    context.emit(Event("step", "check out the merge"))
+def _prepare(temp_agent: Agent, commit: str) -> None:
+    temp_agent.context.emit(Event("step", "check out the merge"))
     fence.build(temp_agent.home)
-    compose.name_project(context, temp_agent)
+    compose.name_project(temp_agent)
     worktree.check_out_detached(
-        context, MERGE_CHECK_SLOT, temp_agent.worktree, commit, sparse=False
+        temp_agent.context, MERGE_CHECK_SLOT, temp_agent.worktree, commit, sparse=False
     )
-    install.give_own_config(context, temp_agent)
-    worktree.fill_submodules(context, temp_agent)
-    if worktreeinclude.patterns(context):
-        worktreeinclude.copy(context, temp_agent)
+    install.give_own_config(temp_agent)
+    worktree.fill_submodules(temp_agent)
+    if worktreeinclude.patterns(temp_agent.context):
+        worktreeinclude.copy(temp_agent)
 
 
-def _run_step(
-    context: Context, agent: Record, temp_agent: Record, name: str, script: str, logs: Path
-) -> None:
+def _run_step(agent: Agent, temp_agent: Agent, name: str, script: str, logs: Path) -> None:
     if not script:
         return
-    context.emit(Event("step", f"run {name}", agent.name))
+    agent.announce(f"run {name}")
     log = logs.with_name(f"{logs.name}-{name}.log")
-    outcome = project_hooks.run_script(context, temp_agent, name, script, temp_agent.worktree, log)
+    outcome = project_hooks.run_script(temp_agent, name, script, temp_agent.worktree, log)
     if not outcome.ok:
         raise CheckError(
             "check_failed",

@@ -11,8 +11,8 @@ from agenthome.landing.delivery import read_delivery
 from agenthome.landing.evidence import recognise
 from agenthome.lease import violations
 from agenthome.results.landing import Review
-from agenthome.state import agents, events, locks, permissions, task_store
-from agenthome.state.agents import Record
+from agenthome.state import events, locks, permissions, task_store
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
@@ -30,26 +30,26 @@ def request(context: Context, name: str, by: str) -> Review:
     author, reviewer = health.load_healthy(context, name), health.load_healthy(context, by)
     permissions.require(context, Action.REQUEST_REVIEW)
     _refuse_own_work(author, reviewer)
-    commit = read_delivery(context, author).commit
+    commit = read_delivery(author).commit
     if merged_work.is_merged(context.repo, commit, context.main_tip()):
         message = f"{author.name} has no commits that {context.main_branch} lacks"
         raise InputError("nothing_to_review", message, "Ask again when it has committed its work.")
     if reviewer.host:
-        hosts.branch.share(context, reviewer, "review", commit)
-        hosts.call.touch(context, reviewer)
-    earlier = reviews.request_of(context, reviewer)
-    has_answered = earlier is not None and not task_store.needs_agent(context, reviewer)
+        hosts.branch.share(reviewer, "review", commit)
+        hosts.call.touch(reviewer)
+    earlier = reviews.request_of(reviewer)
+    has_answered = earlier is not None and not task_store.needs_agent(reviewer)
     is_same = earlier is not None and (earlier.author_id, earlier.commit) == (author.id, commit)
     if has_answered or not is_same:
         if earlier and (has_answered or earlier.author_id == author.id):
-            _close_earlier_review(context, reviewer, has_answered=has_answered)
+            _close_earlier_review(reviewer, has_answered=has_answered)
         goal = f"Review {author.name}'s commit {commit[:10]}"
-        notes = _instructions(context, author, commit)
+        notes = _instructions(author, commit)
         task = assign.assign(context, reviewer.name, goal, (), (), None, notes)
-        reviews.save_request(context, reviewer, asked := Request(author.id, commit, task.id))
+        reviews.save_request(reviewer, asked := Request(author.id, commit, task.id))
         if reviewer.host:
-            reviews.send_request(context, reviewer, replace(asked, author=author.name))
-        events.append(context, EventKind.REVIEW_ASKED, f"{commit[:10]}, by {reviewer.name}", author)
+            reviews.send_request(reviewer, replace(asked, author=author.name))
+        events.append_for(author, EventKind.REVIEW_ASKED, f"{commit[:10]}, by {reviewer.name}")
     return Review(author.name, commit, reviewer.name, "requested")
 
 
@@ -59,33 +59,32 @@ def decide(context: Context, name: str, note: str, given: str | None, *, approve
         hint = "Say what is wrong, and where. Put any details in a file in reports/."
         raise InputError("usage", f"the note must have 1 to {_MAX_NOTE:,} characters", hint)
     note, reviewer = context.masked(note.replace("\0", "").strip()), context.caller.agent
-    asked = reviews.request_of(context, reviewer) if reviewer else None
+    asked = reviews.request_of(reviewer) if reviewer else None
     if reviewer and asked and asked.author and asked.author.lower() == name.lower():
-        return _decide_on_host(context, reviewer, asked, note, given, approved=approved)
-    author = agents.get(context.store, name)
+        return _decide_on_host(reviewer, asked, note, given, approved=approved)
+    author = context.agent(name)
     if reviewer:
         _refuse_own_work(author, reviewer)
         asked = asked if asked and asked.author_id == author.id else None
     if asked is None:
         permissions.require(context, Action.REVIEW_UNASKED)
-    commit = _commit_in_question(context, author, asked, given)
+    commit = _commit_in_question(author, asked, given)
     by = reviewer.name if reviewer else None
     decision = Decision(task_store.now(), commit, by, approved, note)
-    reviews.save(context, author, reviewer, decision)
+    reviews.save(author, reviewer, decision)
     result = Review(author.name, commit, by, decision.verdict, note)
     if events.is_writable(context):  # From a sandbox, a rejection goes back at the next land.
         summary = f"{commit[:10]}, by {by or 'a person'}: {note}".removesuffix(": ")
-        events.append(context, EventKind(result.verdict), summary, author)
+        events.append_for(author, EventKind(result.verdict), summary)
         if not approved:
-            _send_back(context, author, decision)
+            _send_back(author, decision)
     if reviewer and asked:
-        _deliver(context, reviewer, asked, result)
+        _deliver(reviewer, asked, result)
     return result
 
 
 def _decide_on_host(
-    context: Context,
-    reviewer: Record,
+    reviewer: Agent,
     asked: Request,
     note: str,
     given: str | None,
@@ -96,115 +95,119 @@ def _decide_on_host(
         message = f"'{given}' is not the commit under review, {asked.commit[:10]}"
         raise InputError("unknown_commit", message, "Check --commit, or leave it out.")
     decision = Decision(task_store.now(), asked.commit, reviewer.name, approved, note)
-    reviews.leave_for_lead(context, reviewer, asked.author_id, decision)
+    reviews.leave_for_lead(reviewer, asked.author_id, decision)
     result = Review(str(asked.author), asked.commit, reviewer.name, decision.verdict, note)
-    _deliver(context, reviewer, asked, result)
+    _deliver(reviewer, asked, result)
     return result
 
 
-def _send_back(context: Context, author: Record, decision: Decision) -> None:
+def _send_back(author: Agent, decision: Decision) -> None:
     # A land that is under way holds this lock until it has seen the rejection, or has moved main.
-    with locks.agent(context, author.name, "rejecting the work of", locks.time_for_a_land(context)):
-        if merged_work.is_merged(context.repo, decision.commit, context.main_tip()):
-            message = f"the commit {decision.commit[:10]} is already on {context.main_branch}"
+    with locks.agent(
+        author.context, author.name, "rejecting the work of", locks.time_for_a_land(author.context)
+    ):
+        if merged_work.is_merged(author.repo, decision.commit, author.context.main_tip()):
+            message = (
+                f"the commit {decision.commit[:10]} is already on {author.context.main_branch}"
+            )
             raise RefusedError("already_landed", message, "Assign a task to fix or revert it.")
-        author = health.load_healthy(context, author.name)
-        feedback.fail_as_it_stands(context, author, [decision.finding])
+        author = health.load_healthy(author.context, author.name)
+        feedback.fail_as_it_stands(author, [decision.finding])
 
 
-def _refuse_own_work(author: Record, reviewer: Record) -> None:
+def _refuse_own_work(author: Agent, reviewer: Agent) -> None:
     if author.id == reviewer.id:
         message = f"{author.name} cannot review its own work"
         raise RefusedError("own_work", message, "Another agent, or a person, must review it.")
 
 
-def _commit_in_question(
-    context: Context, author: Record, asked: Request | None, given: str | None
-) -> str:
+def _commit_in_question(author: Agent, asked: Request | None, given: str | None) -> str:
     """The commit that was named, or that a review was asked of, or else the branch's tip."""
     if author.host and not asked:  # An asked reviewer has its commit, even if that host is down.
         try:
-            diff.fetch_branch(context, author)
+            diff.fetch_branch(author)
         except FailedError as error:
             if given is None:
                 raise
-            context.warn(error.message, author.name)
-    tip = diff.branch_tip(context, author)
+            author.warn(error.message)
+    tip = diff.branch_tip(author)
     if given is None:
-        asked = asked or _unanswered_request(context, author)
+        asked = asked or _unanswered_request(author)
         commit = asked.commit if asked else tip
     else:
-        commit = _named_commit(context, author, given, tip)
+        commit = _named_commit(author, given, tip)
     if commit != tip:
-        context.warn(
-            f"this is about {commit[:10]}, but its branch is now at {tip[:10]}", author.name
-        )
+        author.warn(f"this is about {commit[:10]}, but its branch is now at {tip[:10]}")
     return commit
 
 
-def _named_commit(context: Context, author: Record, given: str, tip: str) -> str:
+def _named_commit(author: Agent, given: str, tip: str) -> str:
     """For an agent, `HEAD` is that of its own worktree."""
-    caller = context.caller.agent
-    where = caller.worktree if caller else context.place.checkout or context.repo
+    caller = author.context.caller.agent
+    where = caller.worktree if caller else author.context.place.checkout or author.repo
     commit = refs.resolve_user_input(where, given)
-    is_on_branch = commit and refs.is_ancestor(context.repo, commit, tip)
-    if commit and is_on_branch and not refs.is_ancestor(context.repo, commit, context.main_tip()):
+    is_on_branch = commit and refs.is_ancestor(author.repo, commit, tip)
+    if (
+        commit
+        and is_on_branch
+        and not refs.is_ancestor(author.repo, commit, author.context.main_tip())
+    ):
         return commit
-    if refs.is_ancestor(context.repo, tip, context.main_tip()):
+    if refs.is_ancestor(author.repo, tip, author.context.main_tip()):
         message = f"{author.name} has no unlanded commits"
         raise InputError("unknown_commit", message, "Review its work once it has committed some.")
     message = f"'{given}' is not one of {author.name}'s unlanded commits"
     raise InputError("unknown_commit", message, "Check --commit, or leave it out.")
 
 
-def _unanswered_request(context: Context, author: Record) -> Request | None:
-    decided = {decision.commit for decision in reviews.decisions(context, author)}
-    for record in agents.readable(context.store):
-        asked = reviews.request_of(context, record)
+def _unanswered_request(author: Agent) -> Request | None:
+    decided = {decision.commit for decision in reviews.decisions(author)}
+    for agent in author.context.agents():
+        asked = reviews.request_of(agent)
         if asked and asked.author_id == author.id and asked.commit not in decided:
             return asked
     return None
 
 
-def _deliver(context: Context, reviewer: Record, asked: Request, result: Review) -> None:
+def _deliver(reviewer: Agent, asked: Request, result: Review) -> None:
     """The verdict is the reviewer's delivery, so it needs no `task done`."""
     summary = f"{result.verdict.capitalize()} {result.agent}'s commit {result.commit[:10]}"
     path = reviewer.home / "reports" / f"verdict-{result.agent}-{result.commit[:10]}.md"
     files.write(path, f"# {summary}\n\n{block(result.note)}\n" if result.note else f"# {summary}\n")
-    if reviewer.branch and health.is_only_visiting(context, reviewer):
+    if reviewer.record.branch and health.is_only_visiting(reviewer):
         # Its next task needs it on its own branch. Git refuses if that would overwrite an edit.
-        git(reviewer.worktree, "switch", "--quiet", reviewer.branch, check=False)
+        git(reviewer.worktree, "switch", "--quiet", reviewer.record.branch, check=False)
     signal = Signal(asked.task, task_store.now(), None, summary)
-    task_store.save_signal(context, reviewer, signal)
-    events.append_signal(context, EventKind.DELIVERED, reviewer, signal)
+    task_store.save_signal(reviewer, signal)
+    events.append_signal(EventKind.DELIVERED, reviewer, signal)
 
 
-def _close_earlier_review(context: Context, reviewer: Record, *, has_answered: bool) -> None:
+def _close_earlier_review(reviewer: Agent, *, has_answered: bool) -> None:
     if has_answered:
-        verify.verify(context, reviewer.name)
+        verify.verify(reviewer.context, reviewer.name)
     else:  # It is about a commit that its author has since replaced.
-        assign.cancel(context, reviewer.name)
+        assign.cancel(reviewer.context, reviewer.name)
 
 
-def _instructions(context: Context, author: Record, commit: str) -> list[str]:
-    main = merged_work.main_for(context.repo, commit, context.main_tip())
-    fork = violations.fork_point(context.repo, main, commit)
+def _instructions(author: Agent, commit: str) -> list[str]:
+    main = merged_work.main_for(author.repo, commit, author.context.main_tip())
+    fork = violations.fork_point(author.repo, main, commit)
     sections = [
         "## What to review",
         f"Review exactly the commit {code(commit)}, whatever {code(author.name)} commits later. "
         "From your own worktree, read it and run it with:",
         block(f"git diff {fork} {commit}\ngit switch --detach {commit}"),
     ]
-    if assignment := task_state.unclosed_assignment(context, author):
+    if assignment := task_state.unclosed_assignment(author):
         sections += ["Its author had this task:", block(assignment.task.goal)]
         if assignment.task.checks:
             sections += ["That task's checks are:", *map(block, assignment.task.checks)]
         if assignment.signal and assignment.signal.note:
             sections += ["Its author says, unverified:", block(assignment.signal.note)]
     edited = (
-        change.path for change in trees.changes(context.repo, fork, commit) if change.kind != "A"
+        change.path for change in trees.changes(author.repo, fork, commit) if change.kind != "A"
     )
-    failed = reviews.changed_tests(context, author, commit)
+    failed = reviews.changed_tests(author, commit)
     if tests := sorted({*filter(recognise.is_about_tests, edited), *failed}):
         sections += [
             f"It changes these tests{', and fails them as they are on main' if failed else ''}. "

@@ -16,20 +16,20 @@ def is_agents_to_fix(error: AgenthomeError) -> bool:
 
 def send_back(context: Context, delivery: Delivery, error: AgenthomeError) -> None:
     """A failed task is its agent's again: it is told why, and `task wait` waits for it."""
-    record, assignment = delivery.agent, delivery.assignment
+    agent, assignment = delivery.agent, delivery.assignment
     if not is_agents_to_fix(error) or error.code == "task_failed":  # Verifying sends that back.
         return
     # With no task, a stopped agent would get the message long after it was true.
-    if not (assignment.signal if assignment else window.is_running(context, record)):
+    if not (assignment.signal if assignment else window.is_running(agent)):
         return
     remedy = f"; merge {context.main_name} into your branch" if error.code == "conflict" else ""
     finding, check = error.details.get("finding"), error.details.get("check")
     if not isinstance(finding, Finding):
         finding = Finding("land", False, error.message + remedy)
     checks = [check] if isinstance(check, CheckRun) else []
-    if report := feedback.fail(context, record, assignment, delivery.status, [finding], checks):
+    if report := feedback.fail(agent, assignment, delivery.status, [finding], checks):
         error.details["report"] = report.path
         error.hint = (
-            f"Main is unchanged. {record.name} has the reason in its TASK.md, and is told if it is "
-            f"running. Otherwise start it. Then run `agenthome task wait {record.name}`."
+            f"Main is unchanged. {agent.name} has the reason in its TASK.md, and is told if it is "
+            f"running. Otherwise start it. Then run `agenthome task wait {agent.name}`."
         )

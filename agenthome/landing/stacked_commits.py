@@ -16,8 +16,8 @@ from agenthome import hosts
 from agenthome.errors import RefusedError, short_list
 from agenthome.git import merged_work, objects, refs
 from agenthome.git.runner import git
-from agenthome.state import agents, base_branch
-from agenthome.state.agents import Record
+from agenthome.state import base_branch, records
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.util.text import count
 
@@ -52,30 +52,30 @@ class _WorktreeCommits:
     """The fingerprints of the commits that were first written here, not copied from elsewhere."""
 
 
-def check(context: Context, record: Record, tip: str) -> None:
+def check(agent: Agent, tip: str) -> None:
     """Refuse a live teammate's unlanded commits. Warn about other commits not by the agent."""
-    main = context.main_tip()
+    main = agent.context.main_tip()
     # For a submit, `main` is the remote's. What is on the local main has passed its gates too.
-    except_local_main = ("--ignore-missing", f"^{refs.HEADS}{context.main_branch}")
-    carried = _log(context, *except_local_main, f"{main}..{tip}")
-    team = agents.readable(context.store)
-    others = [other for other in team if other.has_worktree and other.id != record.id]
-    made = _made_in_worktrees(context, [record, *others]) if others and carried else {}
+    except_local_main = ("--ignore-missing", f"^{refs.HEADS}{agent.context.main_branch}")
+    carried = _log(agent.context, *except_local_main, f"{main}..{tip}")
+    team = agent.context.agents()
+    others = [other for other in team if other.has_worktree and other.id != agent.id]
+    made = _made_in_worktrees(agent.context, [agent, *others]) if others and carried else {}
     for other in others if carried else ():
-        theirs = made[other.slot]
-        authored = [commit.id for commit in carried if commit.author == other.author_email]
-        if other.host and authored and not _has_landed(context, authored, theirs, main):
-            theirs = _made_on_host(context, other, carried)
-        commits = set(_by_reflog(carried, made[record.slot], theirs, other))
-        commits |= _by_branch(context, carried, main, record, other, has_reflog=bool(theirs.ids))
-        if commits and not _has_landed(context, sorted(commits), theirs, main):
-            raise _refusal(record, other, sorted(commits))
-    _warn_of_retired_authors(context, record, others, carried)
-    _warn_of_unlanded_base(context, record, tip, main)
+        theirs = made[other.record.slot]
+        authored = [commit.id for commit in carried if commit.author == other.record.author_email]
+        if other.host and authored and not _has_landed(agent.context, authored, theirs, main):
+            theirs = _made_on_host(other, carried)
+        commits = set(_by_reflog(carried, made[agent.record.slot], theirs, other))
+        commits |= _by_branch(carried, main, agent, other, has_reflog=bool(theirs.ids))
+        if commits and not _has_landed(agent.context, sorted(commits), theirs, main):
+            raise _refusal(agent, other, sorted(commits))
+    _warn_of_retired_authors(agent, others, carried)
+    _warn_of_unlanded_base(agent, tip, main)
 
 
 def _by_reflog(
-    carried: list[_Commit], mine: _WorktreeCommits, theirs: _WorktreeCommits, other: Record
+    carried: list[_Commit], mine: _WorktreeCommits, theirs: _WorktreeCommits, other: Agent
 ) -> Iterator[str]:
     """The commits made in a teammate's worktree that are in `carried`, or are copied in it."""
     for commit in carried:
@@ -83,7 +83,7 @@ def _by_reflog(
         is_their_original = (
             commit.fingerprint in theirs.originals and commit.fingerprint not in mine.originals
         )
-        is_theirs = is_their_original or commit.author == other.author_email
+        is_theirs = is_their_original or commit.author == other.record.author_email
         if commit.id in theirs.ids and not is_mine:
             yield commit.id
         elif commit.fingerprint in theirs.newest and is_theirs:
@@ -91,24 +91,23 @@ def _by_reflog(
 
 
 def _by_branch(
-    context: Context,
     carried: list[_Commit],
     main: str,
-    record: Record,
-    other: Record,
+    agent: Agent,
+    other: Agent,
     *,
     has_reflog: bool,
 ) -> set[str]:
     """Find a teammate's commits in `carried` from its branch, because its reflog may lack them."""
-    ids = {commit.id for commit in carried if commit.author == other.author_email}
-    if not record.reused_branch and (other.reused_branch or not has_reflog):
+    ids = {commit.id for commit in carried if commit.author == other.record.author_email}
+    if not agent.record.reused_branch and (other.record.reused_branch or not has_reflog):
         # The reflog cannot tell, so compare starting points. Commits in the agent's base are the
         # teammate's, unless the teammate's new branch started from them too.
-        base = context.checkout(record).base
-        excluded = [main] if other.reused_branch else [main, context.checkout(other).base]
+        base = agent.checkout.base
+        excluded = [main] if other.record.reused_branch else [main, other.checkout.base]
         if any(commit.id == base for commit in carried):
-            ids |= {commit.id for commit in carried} & _ids(context, base, excluded)
-    return ids and ids & _ids(context, f"{refs.HEADS}{other.branch}", [main])
+            ids |= {commit.id for commit in carried} & _ids(agent.context, base, excluded)
+    return ids and ids & _ids(agent.context, f"{refs.HEADS}{other.record.branch}", [main])
 
 
 def _log(context: Context, *selection: str) -> list[_Commit]:
@@ -121,8 +120,8 @@ def _ids(context: Context, tip: str, excluded: list[str]) -> set[str]:
     return set(git(context.repo, "rev-list", tip, "--not", *excluded, "--", check=False).lines)
 
 
-def _made_in_worktrees(context: Context, team: list[Record]) -> dict[str | None, _WorktreeCommits]:
-    heads = "".join(f"worktrees/{record.slot}/HEAD\n" for record in team).encode()
+def _made_in_worktrees(context: Context, team: list[Agent]) -> dict[str | None, _WorktreeCommits]:
+    heads = "".join(f"worktrees/{agent.record.slot}/HEAD\n" for agent in team).encode()
     options = ("--walk-reflogs", "--ignore-missing", "--no-show-signature", "--stdin")
     made: dict[str | None, _WorktreeCommits] = defaultdict(_WorktreeCommits)
     reflog = git(context.repo, "log", *options, f"--format=%gD%x00%gs%x00{_FORMAT}", stdin=heads)
@@ -138,17 +137,17 @@ def _made_in_worktrees(context: Context, team: list[Record]) -> dict[str | None,
     return made
 
 
-def _made_on_host(context: Context, record: Record, carried: list[_Commit]) -> _WorktreeCommits:
+def _made_on_host(agent: Agent, carried: list[_Commit]) -> _WorktreeCommits:
     """Where a commit's newest version is only on the host, the carried one stands in for it."""
-    made = hosts.call.run(context, record, _made_there)
-    here = objects.kinds(context.common, made.newest.values())
+    made = hosts.call.run(agent, _made_there)
+    here = objects.kinds(agent.context.common, made.newest.values())
     stand_ins = {c.fingerprint: c.id for c in carried if c.fingerprint in made.newest}
     fetched = {fingerprint: commit for fingerprint, commit in made.newest.items() if commit in here}
     return replace(made, newest=stand_ins | fetched)
 
 
-def _made_there(context: Context, record: Record) -> _WorktreeCommits:
-    return _made_in_worktrees(context, [record])[record.slot]
+def _made_there(agent: Agent) -> _WorktreeCommits:
+    return _made_in_worktrees(agent.context, [agent])[agent.record.slot]
 
 
 def _has_landed(context: Context, commits: list[str], theirs: _WorktreeCommits, main: str) -> bool:
@@ -168,38 +167,35 @@ def _has_landed(context: Context, commits: list[str], theirs: _WorktreeCommits, 
     return all(map(has_landed, tips))
 
 
-def _refusal(record: Record, other: Record, commits: list[str]) -> RefusedError:
+def _refusal(agent: Agent, other: Agent, commits: list[str]) -> RefusedError:
     number = count(len(commits), "unlanded commit")
     ids = short_list(commit[:10] for commit in commits)
     return RefusedError(
         "carries_others_work",
-        f"{record.name}'s branch carries {number} of {other.name}'s: {ids}",
-        f"Land {other.name} first, or ask {record.name} to take those commits off its branch. If "
+        f"{agent.name}'s branch carries {number} of {other.name}'s: {ids}",
+        f"Land {other.name} first, or ask {agent.name} to take those commits off its branch. If "
         f"{other.name} has abandoned that work, retire {other.name}; "
-        f"the commits can then land with {record.name}'s.",
+        f"the commits can then land with {agent.name}'s.",
     )
 
 
-def _warn_of_retired_authors(
-    context: Context, record: Record, others: list[Record], carried: list[_Commit]
-) -> None:
-    live = {agent.author_email for agent in (record, *others)}
+def _warn_of_retired_authors(agent: Agent, others: list[Agent], carried: list[_Commit]) -> None:
+    live = {one.record.author_email for one in (agent, *others)}
     authors = Counter(commit.author for commit in carried if commit.author not in live)
     for author, number in authors.items():
         name, _, domain = author.rpartition("@")
-        if domain == agents.EMAIL_DOMAIN:
+        if domain == records.EMAIL_DOMAIN:
             warning = f"this also lands {count(number, 'commit')} by {name}, who has retired"
-            context.warn(warning, record.name)
+            agent.warn(warning)
 
 
-def _warn_of_unlanded_base(context: Context, record: Record, tip: str, main: str) -> None:
-    if record.base is None or refs.is_ancestor(context.repo, record.base, main):
+def _warn_of_unlanded_base(agent: Agent, tip: str, main: str) -> None:
+    if agent.record.base is None or refs.is_ancestor(agent.repo, agent.record.base, main):
         return
-    shared = refs.merge_base(context.repo, record.base, tip)
-    if shared and not merged_work.is_merged(context.repo, shared, main):
-        carried = count(len(_log(context, f"{main}..{shared}")), "commit")
-        base = next(iter(base_branch.branches(context, record)), record.base[:10])
-        context.warn(
-            f"this also lands {carried} from its base, {base}, not yet on {context.main_name}",
-            record.name,
+    shared = refs.merge_base(agent.repo, agent.record.base, tip)
+    if shared and not merged_work.is_merged(agent.repo, shared, main):
+        carried = count(len(_log(agent.context, f"{main}..{shared}")), "commit")
+        base = next(iter(base_branch.branches(agent)), agent.record.base[:10])
+        agent.warn(
+            f"this also lands {carried} from its base, {base}, not yet on {agent.context.main_name}"
         )

@@ -11,15 +11,14 @@ from agenthome.lease import load_from_main, rules, secret_leaks, violations
 from agenthome.lease.rules import Lease
 from agenthome.results.landing import LeaseCheck, Violation
 from agenthome.state import agent_changes, secrets
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 
 _ORIGIN = "refs/remotes/origin/"
 
 
 def of_agent(
-    context: Context,
-    record: Record,
+    agent: Agent,
     base: str | None = None,
     *,
     staged: bool = False,
@@ -30,30 +29,28 @@ def of_agent(
     Pass the worktree's `status` if you have it. If the lease has forbidden paths, that status must
     include ignored files.
     """
-    main = context.main_tip()
-    lease = load_from_main.for_agent(context, record, main)
-    against = _resolve(record.worktree, base) if base else main
+    main = agent.context.main_tip()
+    lease = load_from_main.for_agent(agent, main)
+    against = _resolve(agent.worktree, base) if base else main
     if staged:
-        return _check_staged(record.name, record.worktree, lease, against)
-    status = status or agent_changes.of_agent(context, record, ignored=lease.has_forbidden_paths)
+        return _check_staged(agent.name, agent.worktree, lease, against)
+    status = status or agent_changes.of_agent(agent, ignored=lease.has_forbidden_paths)
     # HEAD may be on a side branch. Check the agent's own branch too, since that is what lands.
-    branch_tip = refs.tip(context.repo, context.checkout(record).branch)
+    branch_tip = refs.tip(agent.repo, agent.checkout.branch)
     heads = set(filter(None, (status.head, branch_tip)))
-    breaches = _all_violations(record.worktree, lease, against, heads, status)
-    if own_secrets := secrets.current_and_former(record.home):
-        breaches += secret_leaks.find(record.worktree, own_secrets, against, heads, status)
-    return LeaseCheck(record.name, against, lease.has_rules, _masked(breaches, own_secrets))
+    breaches = _all_violations(agent.worktree, lease, against, heads, status)
+    if own_secrets := secrets.current_and_former(agent.home):
+        breaches += secret_leaks.find(agent.worktree, own_secrets, against, heads, status)
+    return LeaseCheck(agent.name, against, lease.has_rules, _masked(breaches, own_secrets))
 
 
-def of_commit(context: Context, record: Record, commit: str) -> tuple[Violation, ...]:
+def of_commit(agent: Agent, commit: str) -> tuple[Violation, ...]:
     """The same check from the commits alone, for an agent whose worktree is on a host."""
-    main = context.main_tip()
-    lease = load_from_main.for_agent(context, record, main)
-    breaches = (
-        [*violations.in_commits(context.repo, lease, main, commit)] if lease.has_rules else []
-    )
-    if own_secrets := secrets.current_and_former(record.home):
-        breaches += secret_leaks.in_commits(context.repo, own_secrets, main, [commit])
+    main = agent.context.main_tip()
+    lease = load_from_main.for_agent(agent, main)
+    breaches = [*violations.in_commits(agent.repo, lease, main, commit)] if lease.has_rules else []
+    if own_secrets := secrets.current_and_former(agent.home):
+        breaches += secret_leaks.in_commits(agent.repo, own_secrets, main, [commit])
     return _masked(breaches, own_secrets)
 
 

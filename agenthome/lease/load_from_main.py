@@ -6,8 +6,7 @@ from agenthome.errors import invalid_file
 from agenthome.git import objects
 from agenthome.lease import rules
 from agenthome.lease.rules import Lease, LeaseFile
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 
 
 def read(repo: Path, commit: str, label: str) -> LeaseFile | None:
@@ -20,9 +19,9 @@ def read(repo: Path, commit: str, label: str) -> LeaseFile | None:
     return rules.parse(objects.content(repo, entry.id), where)
 
 
-def for_agent(context: Context, record: Record, main: str | None = None) -> Lease:
+def for_agent(agent: Agent, main: str | None = None) -> Lease:
     """An agent's lease: the one on the main branch, narrowed by the agent's own path lists."""
-    if record.slot is None:
+    if agent.record.slot is None:
         return Lease()
-    file = read(context.repo, main or context.main_tip(), context.main_branch)
-    return Lease(file, rules.agent_allow_lists(record), context.ignores_case)
+    file = read(agent.repo, main or agent.context.main_tip(), agent.context.main_branch)
+    return Lease(file, rules.agent_allow_lists(agent.record), agent.context.ignores_case)

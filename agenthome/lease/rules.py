@@ -9,7 +9,7 @@ import msgspec
 
 from agenthome.config import load, schema
 from agenthome.errors import invalid_file, short_list
-from agenthome.state.agents import Record
+from agenthome.state.records import Record
 from agenthome.util import path_patterns
 
 FILE = "agent-lease.json"

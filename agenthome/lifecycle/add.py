@@ -12,11 +12,11 @@ from agenthome.git import refs, runner
 from agenthome.lifecycle import add_checks, add_plan, setup_steps, spec
 from agenthome.lifecycle.add_plan import Draft, Request
 from agenthome.process import compose, project_hooks
-from agenthome.results.agents import Agent
+from agenthome.results.agents import AgentSummary
 from agenthome.results.project import Profile
 from agenthome.sessions.agent_summary import describe
-from agenthome.state import agents, base_branch, events, journal, locate, locks, permissions
-from agenthome.state.agents import Record
+from agenthome.state import base_branch, events, journal, locate, locks, permissions, records
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.journal import Step, StepName
@@ -34,29 +34,31 @@ from agenthome.workspace import (
 )
 
 
-def add_roster(context: Context, blueprint: str, *, start: bool, dry_run: bool) -> list[Agent]:
+def add_roster(
+    context: Context, blueprint: str, *, start: bool, dry_run: bool
+) -> list[AgentSummary]:
     request = Request(spec.roster(lookup.find(context, blueprint)), blueprint)
     return add(context, request, start=start, dry_run=dry_run)
 
 
 @runner.remembering()
-def add(context: Context, request: Request, *, start: bool, dry_run: bool) -> list[Agent]:
+def add(context: Context, request: Request, *, start: bool, dry_run: bool) -> list[AgentSummary]:
     drafts = _prepare(context, request)
     if start:
         for draft in drafts:
-            record = agents.find(context.store, draft.record.name) or draft.record
-            sessions.up.check_startable(context, record)
+            agent = context.find_agent(draft.agent.name) or draft.agent
+            sessions.up.check_startable(agent)
     added = _preview(context, request, drafts) if dry_run else _add_all(context, request, drafts)
     if not start:
         return added
     if dry_run:
         return [
-            agent
-            if agent.running
-            else replace(agent, steps=(*agent.steps, f"start {agent.runtime}"))
-            for agent in added
+            summary
+            if summary.running
+            else replace(summary, steps=(*summary.steps, f"start {summary.runtime}"))
+            for summary in added
         ]
-    started = sessions.up.start(context, [agent.name for agent in added])
+    started = sessions.up.start(context, [summary.name for summary in added])
     return [
         replace(after, steps=before.steps + after.steps)
         for before, after in zip(added, started, strict=True)
@@ -68,16 +70,16 @@ def _prepare(context: Context, request: Request) -> list[Draft]:
         _fetch_base(context, request.base)
     drafts = add_plan.drafts(context, request)
     project_hooks.require_trust(context, *project_hooks.NAMES)
-    for draft in (draft for draft in drafts if draft.record.host):
+    for draft in (draft for draft in drafts if draft.agent.host):
         permissions.require(context, Action.MANAGE_HOSTS)
-        lifecycle.host_steps.check_suitable(context, draft.record)
+        lifecycle.host_steps.check_suitable(draft.agent)
     worktreeinclude.patterns(context)  # If the file cannot be read, say so before anything is made.
     if not context.has_repo:
         context.note(
             "there is no git repo here, so agents get no worktree and no work-main link; "
             "to use a repo, add --repo DIR"
         )
-    elif context.main_checkout is None and any(draft.record.tracks_main for draft in drafts):
+    elif context.main_checkout is None and any(draft.agent.record.tracks_main for draft in drafts):
         context.note("a bare repo has no main checkout, so no agent gets work-main")
     _warn_about_project(context, drafts)
     return drafts
@@ -86,35 +88,35 @@ def _prepare(context: Context, request: Request) -> list[Draft]:
 def _fetch_base(context: Context, base: str) -> None:
     """A teammate on a host may have committed since its branch was last fetched."""
     branch = refs.name_in(base).removeprefix("refs/").removeprefix("heads/")
-    for record in agents.readable(context.store):
-        if record.host and record.branch == branch and not record.operation:
+    for agent in context.agents():
+        if agent.host and agent.record.branch == branch and not agent.operation:
             try:
-                hosts.call.catch_up(context, record)
+                hosts.call.catch_up(agent)
             except FailedError as error:
                 error.advice += " To start from what was last fetched, give --base its commit."
                 raise
 
 
 def _warn_about_project(context: Context, drafts: list[Draft]) -> None:
-    team = agents.names(context.store)
-    new = [draft for draft in drafts if draft.record.name.lower() not in team]
-    records = [draft.record for draft in new if not draft.record.host]
-    if context.homes_choice.why_here and any(d.record.home.parent == context.homes for d in new):
+    team = records.names(context.store)
+    new = [draft for draft in drafts if draft.agent.name.lower() not in team]
+    agents = [draft.agent for draft in new if not draft.agent.host]
+    if context.homes_choice.why_here and any(d.agent.home.parent == context.homes for d in new):
         context.note(f"homes go in {context.homes}, because {context.homes_choice.why_here}")
     setup_warnings.warn(
         context,
-        setup_warnings.homes_inside(context, [] if team else records),
-        setup_warnings.missing_siblings(context, [record.worktree for record in records]),
+        setup_warnings.homes_inside(context, [] if team else agents),
+        setup_warnings.missing_siblings(context, [agent.worktree for agent in agents]),
         setup_warnings.uncommitted_lease(context),
         setup_warnings.main_out_of_date(context),
     )
-    for draft in (draft for draft in new if draft.record.blueprint == lookup.DEFAULT):
+    for draft in (draft for draft in new if draft.agent.record.blueprint == lookup.DEFAULT):
         if (
             (context.root / (own := f".claude/agents/{draft.profile.id}"))
             .with_suffix(".md")
             .exists()
         ):
-            name = draft.record.name
+            name = draft.agent.name
             context.warn(
                 f"it gets the blueprint's role; for your subagent, write {name}@{own}", name
             )
@@ -126,32 +128,32 @@ def _warn_about_project(context: Context, drafts: list[Draft]) -> None:
         context.warn(warning)
 
 
-def _preview(context: Context, request: Request, drafts: list[Draft]) -> list[Agent]:
-    records = add_checks.check_against_team(context, request, drafts)
+def _preview(context: Context, request: Request, drafts: list[Draft]) -> list[AgentSummary]:
+    agents = add_checks.check_against_team(context, request, drafts)
     previews = []
-    for draft, record in zip(drafts, records, strict=True):
-        steps = _remaining_steps(context, record, draft.profile)
-        previews.append(describe(context, replace(record, operation=None), steps))
+    for draft, agent in zip(drafts, agents, strict=True):
+        steps = _remaining_steps(agent, draft.profile)
+        previews.append(describe(agent.replace(operation=None), steps))
     return previews
 
 
-def _add_all(context: Context, request: Request, drafts: list[Draft]) -> list[Agent]:
-    if drafts[0].record.host:
-        lifecycle.host_steps.check_link(context, drafts[0].record)
+def _add_all(context: Context, request: Request, drafts: list[Draft]) -> list[AgentSummary]:
+    if drafts[0].agent.host:
+        lifecycle.host_steps.check_link(drafts[0].agent)
     with locks.repo(context, "adding agents"):
-        records = add_checks.check_against_team(context, request, drafts)
-        locate.remember_repo(context.place, (record.home for record in records))
-        new = [record for record in records if not agents.exists(context.store, record.name)]
+        agents = add_checks.check_against_team(context, request, drafts)
+        locate.remember_repo(context.place, (agent.home for agent in agents))
+        new = [agent for agent in agents if not context.has_agent(agent.name)]
         base_branches = add_plan.base_branches(context, request)
-        for record in new if drafts[0].record.host else spares.assign(context, new):
-            base_branch.save(context, record, base_branches)
-            agents.save(context.store, record)
+        for agent in new if drafts[0].agent.host else spares.assign(context, new):
+            base_branch.save(agent, base_branches)
+            agent.save()
     built: list[str] = []
 
-    def build_one(draft: Draft) -> Agent:
-        agent = build(context, draft.record.name, draft.profile)
-        built.append(agent.name)
-        return agent
+    def build_one(draft: Draft) -> AgentSummary:
+        summary = build(context, draft.agent.name, draft.profile)
+        built.append(summary.name)
+        return summary
 
     try:
         return parallel.each(build_one, drafts)
@@ -163,78 +165,78 @@ def _add_all(context: Context, request: Request, drafts: list[Draft]) -> list[Ag
         spares.refill_later(context)
 
 
-def build(context: Context, name: str, profile: Profile) -> Agent:
+def build(context: Context, name: str, profile: Profile) -> AgentSummary:
     """Finish adding an agent whose record has been saved."""
     with locks.agent(context, name, "adding"):
-        record = agents.find(context.store, name)
-        if record is None:
+        agent = context.find_agent(name)
+        if agent is None:
             message = f"another command removed {name} while it was being added"
             raise RefusedError("interrupted", message, "Run this again.")
-        journal.refuse_if_other_operation(record, "add")
-        if record.operation is None:
-            start_checks.require_ready(context, health.require_healthy(context, record))
-            if record.host:
-                hosts.call.catch_up(context, record)
-            return describe(context, record)
-        if record.operation.done:
+        journal.refuse_if_other_operation(agent, "add")
+        if agent.operation is None:
+            start_checks.require_ready(health.require_healthy(agent))
+            if agent.host:
+                hosts.call.catch_up(agent)
+            return describe(agent)
+        if agent.operation.done:
             permissions.require(context, Action.RESUME, name)
-        steps = _steps(context, health.require_not_moved(context, record), profile)
-        home.remove_temporary_files(context, record)
-        existing_folder = record.home.stat() if files.is_real_folder(record.home) else None
+        steps = _steps(health.require_not_moved(agent), profile)
+        home.remove_temporary_files(agent)
+        existing_folder = agent.home.stat() if files.is_real_folder(agent.home) else None
         # A resumed add is never rolled back: someone may have worked in the home meanwhile.
         roll_back = partial(_roll_back, context, name, existing_folder)
-        if record.host:
+        if agent.host:
             roll_back = partial(lifecycle.host_steps.roll_back, context, name)
-        built = journal.run(context, record, steps, None if record.operation.done else roll_back)
-        setup_steps.warn_of_shared_dependencies(context, built)
-        built = journal.finish(context, built)
-        events.append(context, EventKind.ADDED, f"as {built.profile}", built)
-        return describe(context, built, journal.pending(record, steps))
+        built = journal.run(agent, steps, None if agent.operation.done else roll_back)
+        setup_steps.warn_of_shared_dependencies(built)
+        built = journal.finish(built)
+        events.append_for(built, EventKind.ADDED, f"as {built.record.profile}")
+        return describe(built, journal.pending(agent, steps))
 
 
-def _remaining_steps(context: Context, record: Record, profile: Profile) -> tuple[str, ...]:
-    return journal.pending(record, _steps(context, record, profile)) if record.operation else ()
+def _remaining_steps(agent: Agent, profile: Profile) -> tuple[str, ...]:
+    return journal.pending(agent, _steps(agent, profile)) if agent.operation else ()
 
 
-def _steps(context: Context, record: Record, profile: Profile) -> list[Step]:
-    if record.host:
-        return lifecycle.add_on_host.steps(record, profile)
+def _steps(agent: Agent, profile: Profile) -> list[Step]:
+    if agent.host:
+        return lifecycle.add_on_host.steps(agent, profile)
     return [
         Step(StepName.MAKE_HOME, partial(_make_home, profile=profile)),
-        setup_steps.create_identity(context),
-        Step(StepName.CREATE_BRANCH, _create_branch, journal.operation_of(record).new_branch),
-        Step(StepName.REGISTER_WORKTREE, _register, record.has_worktree),
-        Step(StepName.CHECK_OUT, _check_out, record.has_worktree),
-        Step(StepName.LINK_MAIN, home.link_main, home.main_link_target(context, record)),
-        *setup_steps.steps(context, record, fresh=True),
+        setup_steps.create_identity(agent.context),
+        Step(StepName.CREATE_BRANCH, _create_branch, journal.operation_of(agent).new_branch),
+        Step(StepName.REGISTER_WORKTREE, _register, agent.has_worktree),
+        Step(StepName.CHECK_OUT, _check_out, agent.has_worktree),
+        Step(StepName.LINK_MAIN, home.link_main, home.main_link_target(agent)),
+        *setup_steps.steps(agent, fresh=True),
     ]
 
 
-def _make_home(context: Context, record: Record, profile: Profile) -> Record:
-    home.create(context, record)
-    compose.name_project(context, record)
-    return home_files.update(context, record, home_files.expected(context, record, profile))
+def _make_home(agent: Agent, profile: Profile) -> Agent:
+    home.create(agent)
+    compose.name_project(agent)
+    return home_files.update(agent, home_files.expected(agent, profile))
 
 
-def _create_branch(context: Context, record: Record) -> None:
-    checkout = context.checkout(record)
-    worktree.create_branch(context, checkout.branch, checkout.base)
+def _create_branch(agent: Agent) -> None:
+    checkout = agent.checkout
+    worktree.create_branch(agent.context, checkout.branch, checkout.base)
 
 
-def _register(context: Context, record: Record) -> Record:
-    if spares.claim(context, record):
-        record = replace(record, checked_out=files.next_tick(record.home))
+def _register(agent: Agent) -> Agent:
+    if spares.claim(agent):
+        agent = agent.replace(checked_out=files.next_tick(agent.home))
     else:
-        checkout = context.checkout(record)
-        worktree.register(context, checkout.slot, record.worktree, checkout.base)
-    worktree.install_guard(context, record)
-    return record
+        checkout = agent.checkout
+        worktree.register(agent.context, checkout.slot, agent.worktree, checkout.base)
+    worktree.install_guard(agent)
+    return agent
 
 
-def _check_out(context: Context, record: Record) -> Record:
-    record = worktree.check_out_branch(context, record)
-    start_checks.require_guard(context, record)
-    return record
+def _check_out(agent: Agent) -> Agent:
+    agent = worktree.check_out_branch(agent)
+    start_checks.require_guard(agent)
+    return agent
 
 
 def _roll_back(
@@ -245,24 +247,24 @@ def _roll_back(
     If an empty folder was at the home's path before the add, `existing_folder` is its stat.
     That folder is created again, with the same mode.
     """
-    record = agents.get(context.store, name)
-    operation = journal.operation_of(record)
+    agent = context.agent(name)
+    operation = journal.operation_of(agent)
     if StepName.SETUP in (error.details.get("step"), *operation.done):
         return  # `setup` can take long, so the user will want to fix it and resume.
     with suppress(AgenthomeError), disk_errors():
         if StepName.IDENTITY_CREATE in operation.done:
-            project_hooks.run(context, record, "identity_delete", "")
+            project_hooks.run(agent, "identity_delete", "")
         # Forget the finished steps, so that if the rollback is killed, the next add starts over.
-        journal.begin(context, record, replace(operation, done=()))
-        if record.slot:
-            spares.release(context, record.slot)
-            worktree.remove(context, record.slot, record.worktree)
-            worktree.remove_guard(context, record)
+        journal.begin(agent, replace(operation, done=()))
+        if agent.record.slot:
+            spares.release(context, agent.record.slot)
+            worktree.remove(context, agent.record.slot, agent.worktree)
+            worktree.remove_guard(agent)
         if StepName.CREATE_BRANCH in operation.done:
-            refs.delete(context.repo, refs.HEADS + context.checkout(record).branch, record.base)
-        home.remove(context, record)
-        if existing_folder and not record.home.exists():
-            record.home.mkdir()
-            record.home.chmod(existing_folder.st_mode & 0o7777)
-        agents.delete(context.store, record.name)
-        error.aftermath = f"{record.name} was not added, and nothing of it is left."
+            refs.delete(context.repo, refs.HEADS + agent.checkout.branch, agent.record.base)
+        home.remove(agent)
+        if existing_folder and not agent.home.exists():
+            agent.home.mkdir()
+            agent.home.chmod(existing_folder.st_mode & 0o7777)
+        records.delete(context.store, agent.name)
+        error.aftermath = f"{agent.name} was not added, and nothing of it is left."

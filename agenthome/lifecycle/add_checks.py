@@ -4,56 +4,62 @@ Except in a dry run, the caller holds the repo lock.
 """
 
 import os
-from dataclasses import replace
 
 from agenthome.errors import RefusedError
 from agenthome.git import refs, upstream, worktree_commands
 from agenthome.lifecycle import add_plan
 from agenthome.lifecycle.add_plan import Draft, Request
 from agenthome.process import ports, project_hooks
-from agenthome.state import agents, journal
-from agenthome.state.agents import Operation, Record
+from agenthome.state import journal
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
+from agenthome.state.records import Operation
 from agenthome.util import files, path_patterns
 from agenthome.workspace import worktree
 
 
-def check_against_team(context: Context, request: Request, drafts: list[Draft]) -> list[Record]:
+def check_against_team(context: Context, request: Request, drafts: list[Draft]) -> list[Agent]:
     """Return a record for each draft: the existing agent's, or a new one with ports allocated."""
-    team = agents.readable(context.store)
+    team = context.agents()
     branches = refs.branches(context.repo) if context.has_repo else {}
-    records = []
+    agents = []
     for draft in drafts:
-        if existing := agents.find(context.store, draft.record.name):
+        if existing := context.find_agent(draft.agent.name):
             _require_same_settings(existing, draft, request)
-            records.append(existing)
+            agents.append(existing)
             continue
-        record = draft.record
-        require_free_home_and_branch(record, team)
-        if record.branch:
-            record = _with_branch(context, record, request, branches)
-        if record.base and request.base and not (record.sandbox or record.host):
-            _refuse_confined_code(context, record.base, team, branches)
-        _warn_of_overlap(context, record, team)
-        record = replace(record, port=ports.allocate(context.store, {other.port for other in team}))
-        team.append(record)
-        records.append(record)
-    return records
+        agent = draft.agent
+        require_free_home_and_branch(agent, team)
+        if agent.record.branch:
+            agent = _with_branch(agent, request, branches)
+        if agent.record.base and request.base and not (agent.record.sandbox or agent.host):
+            _refuse_confined_code(context, agent.record.base, team, branches)
+        _warn_of_overlap(agent, team)
+        agent = agent.replace(
+            port=ports.allocate(context.store, {other.record.port for other in team})
+        )
+        team.append(agent)
+        agents.append(agent)
+    return agents
 
 
-def require_free_home_and_branch(record: Record, team: list[Record]) -> None:
+def require_free_home_and_branch(agent: Agent, team: list[Agent]) -> None:
     add_plan.check_team_size(len(team) + 1)
-    home = f"{record.home}/"
+    home = f"{agent.home}/"
     for other in team:
         if home.startswith(f"{other.home}/") or str(other.home).startswith(home):
-            message = f"{record.home} overlaps {other.name}'s home"
+            message = f"{agent.home} overlaps {other.name}'s home"
             raise RefusedError("home_exists", message, "Choose another place with --home.")
-        if record.branch and other.branch and _branch_names_conflict(record.branch, other.branch):
-            message = f"the branch '{other.branch}' is {other.name}'s"
+        if (
+            agent.record.branch
+            and other.record.branch
+            and _branch_names_conflict(agent.record.branch, other.record.branch)
+        ):
+            message = f"the branch '{other.record.branch}' is {other.name}'s"
             raise RefusedError("branch_exists", message, "Choose another with --branch.")
-    if os.path.lexists(record.home) and not files.holds_only_folders(record.home):
+    if os.path.lexists(agent.home) and not files.holds_only_folders(agent.home):
         hint = "Move it away. For a new agent, you can also choose another name or --home."
-        raise RefusedError("home_exists", f"{record.home} already exists", hint)
+        raise RefusedError("home_exists", f"{agent.home} already exists", hint)
 
 
 def require_not_checked_out(context: Context, branch: str) -> None:
@@ -63,32 +69,32 @@ def require_not_checked_out(context: Context, branch: str) -> None:
 
 
 def _refuse_confined_code(
-    context: Context, base: str, team: list[Record], branches: dict[str, str]
+    context: Context, base: str, team: list[Agent], branches: dict[str, str]
 ) -> None:
     """`setup` would run a confined teammate's unlanded code with the lead's rights."""
     runs_code = project_hooks.command(context, "setup") or worktree.has_post_checkout_hook(context)
-    for other in (other for other in team if runs_code and (other.sandbox or other.host)):
-        tip = branches.get(other.branch or "")
+    for other in (other for other in team if runs_code and (other.record.sandbox or other.host)):
+        tip = branches.get(other.record.branch or "")
         shared = refs.merge_base(context.repo, base, tip) if tip else None
-        earlier = (context.main_tip(), str(other.base))
+        earlier = (context.main_tip(), str(other.record.base))
         if shared and not any(refs.is_ancestor(context.repo, shared, known) for known in earlier):
             option = f"--host {other.host.name}" if other.host else "--sandbox"
             message = f"setting up from --base would run {other.name}'s unlanded code unconfined"
             raise RefusedError("confined_code", message, f"Add {option}, or land that work first.")
 
 
-def _require_same_settings(existing: Record, draft: Draft, request: Request) -> None:
-    new = draft.record
+def _require_same_settings(existing: Agent, draft: Draft, request: Request) -> None:
+    new = draft.agent
     for what, was_given, old, wanted in (
         ("name", True, existing.name, new.name),
-        ("profile", True, existing.profile, new.profile),
-        ("blueprint", True, existing.blueprint, new.blueprint),
-        ("runtime", draft.spec.runtime, existing.runtime, new.runtime),
+        ("profile", True, existing.record.profile, new.record.profile),
+        ("blueprint", True, existing.record.blueprint, new.record.blueprint),
+        ("runtime", draft.spec.runtime, existing.record.runtime, new.record.runtime),
         ("home", request.home, existing.home, new.home),
-        ("branch", request.branch, existing.branch, new.branch),
-        ("allowed paths", request.allow is not None, existing.allow, new.allow),
-        ("sandbox", request.sandbox, existing.sandbox, new.sandbox),
-        ("host", request.host, existing.host_name, new.host_name),
+        ("branch", request.branch, existing.record.branch, new.record.branch),
+        ("allowed paths", request.allow is not None, existing.record.allow, new.record.allow),
+        ("sandbox", request.sandbox, existing.record.sandbox, new.record.sandbox),
+        ("host", request.host, existing.record.host_name, new.record.host_name),
     ):
         if was_given and old != wanted:
             hint = f"Pick another name, or first run `agenthome team retire {existing.name}`."
@@ -107,36 +113,35 @@ def _format_setting(value: object) -> str:
     return f"[{', '.join(value)}]" if isinstance(value, tuple) else f"'{value or 'none'}'"
 
 
-def _with_branch(
-    context: Context, record: Record, request: Request, tips: dict[str, str]
-) -> Record:
-    branch = context.checkout(record).branch
-    if branch.lower() == context.main_branch.lower():
+def _with_branch(agent: Agent, request: Request, tips: dict[str, str]) -> Agent:
+    branch = agent.checkout.branch
+    if branch.lower() == agent.context.main_branch.lower():
         message = f"'{branch}' is the main branch, which no agent may have"
         raise RefusedError("branch_exists", message, "Pick another name, or use --branch.")
     if branch in tips and request.reuse_branch:
-        require_not_checked_out(context, branch)
-        return replace(record, base=tips[branch], reused_branch=True)
+        require_not_checked_out(agent.context, branch)
+        return agent.replace(base=tips[branch], reused_branch=True)
     if branch in tips:
         raise RefusedError(
             "branch_exists",
             f"the branch '{branch}' already exists",
             "Add --reuse-branch to continue on it, or choose another with --branch. If it belongs "
-            f"to a retired agent, `agenthome team restore {record.name}` brings that agent back.",
+            f"to a retired agent, `agenthome team restore {agent.name}` brings that agent back.",
         )
     if conflicting := next((name for name in tips if _branch_names_conflict(branch, name)), None):
         message = f"the branch '{branch}' conflicts with the existing branch '{conflicting}'"
         raise RefusedError("branch_exists", message, "Choose another with --branch.")
-    if request.reuse_branch and (remote := upstream.find(context.git_config, context.main_branch)):
-        if tip := remote.fetched_tip(context.repo, branch):
-            record = replace(record, base=tip, reused_branch=True)
+    if request.reuse_branch and (
+        remote := upstream.find(agent.context.git_config, agent.context.main_branch)
+    ):
+        if tip := remote.fetched_tip(agent.repo, branch):
+            agent = agent.replace(base=tip, reused_branch=True)
         else:
-            context.note(
+            agent.note(
                 f"'{branch}' is a new branch. If {remote.remote} has one of that name, retire the "
-                f"agent, run `git fetch {remote.remote} {branch}:{branch}`, and add it again",
-                record.name,
+                f"agent, run `git fetch {remote.remote} {branch}:{branch}`, and add it again"
             )
-    return replace(record, operation=Operation("add", new_branch=True))
+    return agent.replace(operation=Operation("add", new_branch=True))
 
 
 def _branch_names_conflict(one: str, other: str) -> bool:
@@ -145,10 +150,10 @@ def _branch_names_conflict(one: str, other: str) -> bool:
     return one.startswith(other) or other.startswith(one)
 
 
-def _warn_of_overlap(context: Context, record: Record, team: list[Record]) -> None:
-    for mine in record.allow or ():
+def _warn_of_overlap(agent: Agent, team: list[Agent]) -> None:
+    for mine in agent.record.allow or ():
         for other in team:
-            for theirs in other.allow or ():
+            for theirs in other.record.allow or ():
                 if path_patterns.overlap(mine, theirs):
                     message = f"'{mine}' overlaps '{theirs}', which {other.name} holds"
-                    context.warn(message, record.name)
+                    agent.warn(message)

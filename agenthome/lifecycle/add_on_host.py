@@ -1,6 +1,5 @@
 """The steps that add an agent on a host. The host then adds it as a local agent of its own."""
 
-from dataclasses import replace
 from functools import partial
 
 from agenthome import lifecycle
@@ -11,45 +10,47 @@ from agenthome.hosts.call import Call
 from agenthome.lifecycle import add_checks, host_steps
 from agenthome.lifecycle.host_steps import Supplied
 from agenthome.results.project import Profile
-from agenthome.state import agents, journal, locks
-from agenthome.state.agents import Operation, Record
+from agenthome.state import journal, locks
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.journal import Step, StepName
+from agenthome.state.records import Operation, Record
 from agenthome.workspace import worktree
 
 
-def steps(record: Record, profile: Profile) -> list[Step]:
+def steps(agent: Agent, profile: Profile) -> list[Step]:
     return [
         Step(StepName.MAKE_HOME, host_steps.make_local_home),
-        Step(StepName.CREATE_BRANCH, _create_branch, journal.operation_of(record).new_branch),
+        Step(StepName.CREATE_BRANCH, _create_branch, journal.operation_of(agent).new_branch),
         Step(StepName.PREPARE_HOST, host_steps.prepare_host),
         Step(StepName.ADD_ON_HOST, partial(_add, profile=profile)),
     ]
 
 
-def _create_branch(context: Context, record: Record) -> None:
-    checkout = context.checkout(record)
-    worktree.create_branch(context, checkout.branch, checkout.base)
+def _create_branch(agent: Agent) -> None:
+    checkout = agent.checkout
+    worktree.create_branch(agent.context, checkout.branch, checkout.base)
 
 
-def _add(context: Context, record: Record, profile: Profile) -> None:
-    base = context.checkout(record).base
-    branch.share(context, record, "base", base)
-    if not branch.last_fetched(context, record):
-        branch.mark_as_copy(context, record)
-    supplied, parcels = host_steps.pack(context, record, profile)
-    Call(context, record, parcels)(_add_there, replace(record, host=None), supplied)
+def _add(agent: Agent, profile: Profile) -> None:
+    base = agent.checkout.base
+    branch.share(agent, "base", base)
+    if not branch.last_fetched(agent):
+        branch.mark_as_copy(agent)
+    supplied, parcels = host_steps.pack(agent, profile)
+    Call(agent, parcels)(_add_there, agent.replace(host=None).record, supplied)
 
 
 def _add_there(context: Context, draft: Record, supplied: Supplied) -> None:
     with locks.repo(context, f"adding {draft.name}"):
-        if not agents.exists(context.store, draft.name):
+        if not context.has_agent(draft.name):
             new = host_steps.record_there(context, draft)
-            add_checks.require_free_home_and_branch(new, agents.readable(context.store))
-            journal.begin(context, new, Operation("add", new_branch=True))
-    host_steps.unpack_there(context, draft, supplied)
+            add_checks.require_free_home_and_branch(new, context.agents())
+            journal.begin(new, Operation("add", new_branch=True))
+    agent = Agent(context, draft)
+    host_steps.unpack_there(agent, supplied)
     try:
-        lifecycle.add.build(context, draft.name, lookup.profile_of(context, draft))
+        lifecycle.add.build(context, draft.name, lookup.profile_of(agent))
     except AgenthomeError as error:
         error.aftermath = ""  # The lead says what is left.
         raise

@@ -15,9 +15,10 @@ from agenthome.lease import load_from_main
 from agenthome.lifecycle.spec import Spec
 from agenthome.results.project import Blueprint, Profile
 from agenthome.runtimes import registry
-from agenthome.state import agents, identity, locate
-from agenthome.state.agents import MAX_AGENTS, Operation, Record
+from agenthome.state import identity, locate, records
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
+from agenthome.state.records import MAX_AGENTS, Operation, Record
 from agenthome.util import files, path_patterns
 from agenthome.workspace import worktree
 
@@ -38,7 +39,7 @@ class Request:
 @dataclass(frozen=True)
 class Draft:
     spec: Spec
-    record: Record
+    agent: Agent
     profile: Profile
 
 
@@ -49,7 +50,7 @@ def drafts(context: Context, request: Request) -> list[Draft]:
     find_blueprint = cache(partial(lookup.find_and_check, context))
     host = hosts.lookup.find(context, request.host) if request.host is not None else None
     found = [_draft(context, request, spec, base, find_blueprint) for spec in request.specs]
-    return [replace(draft, record=replace(draft.record, host=host)) for draft in found]
+    return [replace(draft, agent=draft.agent.replace(host=host)) for draft in found]
 
 
 def base_branches(context: Context, request: Request) -> tuple[str, ...]:
@@ -71,7 +72,7 @@ def _check_request(context: Context, request: Request) -> None:
         raise InputError("usage", "no agent was named", "Name one, such as ana@developer.")
     seen = set()
     for spec in request.specs:
-        if agents.check_name(spec.name).lower() in seen:
+        if records.check_name(spec.name).lower() in seen:
             hint = "Give each agent a different name. Upper and lower case count as the same."
             raise InputError("usage", f"'{spec.name}' is named twice", hint)
         seen.add(spec.name.lower())
@@ -93,7 +94,7 @@ def _base_commit(context: Context, given: str | None) -> str:
     if commit := refs.resolve_user_input(context.place.checkout or context.repo, given):
         return commit
     hint = "Check --base."
-    if any(record.host for record in agents.readable(context.store)):
+    if any(agent.host for agent in context.agents()):
         hint += " If an agent made it on a host, `agenthome diff NAME` fetches it."
     raise InputError("unknown_base", f"'{given}' is not a commit in this repo", hint)
 
@@ -105,11 +106,11 @@ def _draft(
     base: str | None,
     find_blueprint: Callable[[str], Blueprint],
 ) -> Draft:
-    existing = agents.find(context.store, spec.name)
+    existing = context.find_agent(spec.name)
     reference = spec.blueprint or request.blueprint
     if reference is None:
-        has_same_profile = existing is not None and existing.profile == spec.profile
-        reference = existing.blueprint if existing and has_same_profile else lookup.DEFAULT
+        has_same_profile = existing is not None and existing.record.profile == spec.profile
+        reference = existing.record.blueprint if existing and has_same_profile else lookup.DEFAULT
         if spec.profile not in find_blueprint(reference).profiles:
             reference = str(lookup.subagent_folder(context, spec.profile) or reference)
     blueprint = find_blueprint(reference)
@@ -139,7 +140,7 @@ def _draft(
         allow=None if request.allow is None else path_patterns.clean(request.allow, "--allow"),
         operation=Operation("add"),
     )
-    return Draft(spec, record, profile)
+    return Draft(spec, Agent(context, record), profile)
 
 
 def _branch_name(context: Context, given: str | None, name: str) -> str:

@@ -20,10 +20,11 @@ from agenthome.hosts.supplies import Parcel
 from agenthome.process import ports
 from agenthome.results.project import Profile
 from agenthome.results.tasks import Task
-from agenthome.state import agents, journal, jsonfile, locks
-from agenthome.state.agents import Record
+from agenthome.state import journal, jsonfile, locks, records
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.journal import StepName
+from agenthome.state.records import Record
 from agenthome.util import files, trash
 from agenthome.workspace import home, worktreeinclude
 
@@ -40,48 +41,52 @@ class Supplied:
     included: tuple[str, ...]
 
 
-def check_suitable(context: Context, record: Record) -> None:
+def check_suitable(agent: Agent) -> None:
     """Refuse what cannot work on a host. This does not use the network."""
-    assert record.host
-    if record.tracks_main:
-        message = f"the role {record.profile} tracks main, which is on this machine, not on a host"
+    assert agent.host
+    if agent.record.tracks_main:
+        message = (
+            f"the role {agent.record.profile} tracks main, which is on this machine, not on a host"
+        )
         raise RefusedError("tracks_main", message, "Leave out --host, or choose another role.")
     pattern = "^[^#]*[[:space:]]filter=(lfs|git-crypt)"
-    search = ("grep", "-lE", pattern, context.main_tip(), "--", ":(glob)**/.gitattributes")
-    if git(context.repo, *search, check=False).raw:
+    search = ("grep", "-lE", pattern, agent.context.main_tip(), "--", ":(glob)**/.gitattributes")
+    if git(agent.repo, *search, check=False).raw:
         message = "this repo uses Git LFS or git-crypt, whose files and keys do not reach a host"
         raise InputError("unsupported_on_host", message, "Keep its agents on this machine.")
 
 
-def check_link(context: Context, record: Record) -> None:
+def check_link(agent: Agent) -> None:
     """Find out that a host is down before anything is made."""
-    assert record.host
-    lookup.machine(lookup.settle(context, record.host), record.name).check_link()
+    assert agent.host
+    lookup.machine(lookup.settle(agent.context, agent.host), agent.name).check_link()
 
 
-def make_local_home(context: Context, record: Record) -> Record:
-    assert record.host
-    home.create(context, record)
-    mirror.forget(context, record)
+def make_local_home(agent: Agent) -> Agent:
+    assert agent.host
+    home.create(agent)
+    mirror.forget(agent)
     text = (
-        f"# {record.name} works on the host {record.host.name}\n\n"
+        f"# {agent.name} works on the host {agent.host.name}\n\n"
         "This folder has its secrets, and copies of its task and reports. Edits do not reach it.\n"
-        f"To work in its real home, run `agenthome exec {record.name} -- COMMAND`.\n"
+        f"To work in its real home, run `agenthome exec {agent.name} -- COMMAND`.\n"
     )
-    files.write(record.home / NOTE, text)
-    return replace(record, host=lookup.settle(context, record.host))
+    files.write(agent.home / NOTE, text)
+    return agent.replace(host=lookup.settle(agent.context, agent.host))
 
 
-def prepare_host(context: Context, record: Record) -> None:
+def prepare_host(agent: Agent) -> None:
     """Make the container or Pod, and give the host agenthome and the repo."""
-    machine, modules = lookup.machine_of(context, record), submodules.git_dirs(context.common)
-    machine.create(call.on_wait(context, record))
-    setup = supplies.repo_setup(context)
-    Call(context, record, repo=setup)(_prepare_there, replace(record, host=None), modules)
-    with git_link.host_lock(context, machine):  # This also waits for a `clear_host`.
+    machine, modules = lookup.machine_of(agent), submodules.git_dirs(agent.context.common)
+    machine.create(call.on_wait(agent))
+    setup = supplies.repo_setup(agent.context)
+    Call(agent, repo=setup)(_prepare_there, agent.replace(host=None).record, modules)
+    with git_link.host_lock(agent.context, machine):  # This also waits for a `clear_host`.
         for path in modules:
             refspecs = ("+HEAD:refs/heads/main", "+refs/*:refs/lead/*")
-            git_link.push(context, machine, context.common / path, f".git/{path}", refspecs)
+            git_link.push(
+                agent.context, machine, agent.context.common / path, f".git/{path}", refspecs
+            )
 
 
 def _left_over_error(name: str) -> RefusedError:
@@ -89,17 +94,17 @@ def _left_over_error(name: str) -> RefusedError:
     return RefusedError("agent_exists", f"an earlier agent named {name} is left over", hint)
 
 
-def require_no_machine(context: Context, record: Record) -> None:
+def require_no_machine(agent: Agent) -> None:
     """A restored agent has its old id, so it would take over the container that was written off."""
-    assert record.host
-    machine = lookup.machine(lookup.settle(context, record.host), record.name, record.id)
+    assert agent.host
+    machine = lookup.machine(lookup.settle(agent.context, agent.host), agent.name, agent.id)
     if not machine.is_shared and machine.condition(20).state != "missing":
-        raise _left_over_error(record.name)
+        raise _left_over_error(agent.name)
 
 
 def _prepare_there(context: Context, new: Record, modules: list[str]) -> None:
     """A roll-back deletes the agent's branch and archives, so none may be there already."""
-    if agents.exists(context.store, new.name) or from_host.own_archives(context, new.name, new.id):
+    if context.has_agent(new.name) or from_host.own_archives(context, new.name, new.id):
         raise _left_over_error(new.name)
     if refs.tip(context.repo, str(new.branch)):
         hint = f"It may hold work. Rename it with `git branch -m` in {context.repo}."
@@ -110,22 +115,20 @@ def _prepare_there(context: Context, new: Record, modules: list[str]) -> None:
             git(context.common / path, "config", "receive.shallowUpdate", "true")
 
 
-def pack(
-    context: Context, record: Record, profile: Profile | None
-) -> tuple[Supplied, list[Parcel]]:
-    patterns = worktreeinclude.patterns(context)
-    names = worktreeinclude.to_copy(context, record) if patterns else []
+def pack(agent: Agent, profile: Profile | None) -> tuple[Supplied, list[Parcel]]:
+    patterns = worktreeinclude.patterns(agent.context)
+    names = worktreeinclude.to_copy(agent) if patterns else []
     parcels = []
     for name in (name for name in names if name not in _NOT_INCLUDED):
-        source = context.root / name
-        target = worktreeinclude.link_inside(context, source)
+        source = agent.context.root / name
+        target = worktreeinclude.link_inside(agent.context, source)
         link = os.path.relpath(target, source.parent) if target else None
         if link or source.is_file():
             parcels.append(supplies.file(f"{protocol.REPO}/{name}", source, link))
     exceptions = "".join(f"\n!/{name}" for name in _NOT_INCLUDED) if patterns else ""
     parcels.append(supplies.text(f"{protocol.REPO}/{worktreeinclude.FILE}", patterns + exceptions))
     if profile:
-        folder, state = Path(f"profile-{files.random_hex()}"), f"{protocol.STORE}/state/{record.id}"
+        folder, state = Path(f"profile-{files.random_hex()}"), f"{protocol.STORE}/state/{agent.id}"
         for name, source in profile.files.items():
             parcels.append(
                 supplies.file(f"{state}/{folder}/{name}", source, files.link_target(source))
@@ -134,65 +137,67 @@ def pack(
     return Supplied(profile, tuple(names)), parcels
 
 
-def unpack_there(context: Context, record: Record, supplied: Supplied) -> None:
-    _remove_included_files(context, supplied.included)
+def unpack_there(agent: Agent, supplied: Supplied) -> None:
+    _remove_included_files(agent.context, supplied.included)
     if supplied.profile:
-        blueprints.save_sent_profile(context, record, supplied.profile)
+        blueprints.save_sent_profile(agent, supplied.profile)
 
 
-def record_there(context: Context, record: Record) -> Record:
+def record_there(context: Context, record: Record) -> Agent:
     """The lead's record, as that of a local agent of the host."""
-    taken = {other.port for other in agents.readable(context.store)}
+    taken = {other.record.port for other in context.agents()}
     port = ports.allocate(context.store, taken)
-    return replace(
-        record, home=context.homes / record.name, root=context.root, port=port, token_origin=None
+    return Agent(context, record).replace(
+        home=context.homes / record.name, root=context.root, port=port, token_origin=None
     )
 
 
 def roll_back(context: Context, name: str, error: AgenthomeError) -> None:
     """Undo a new add or restore, but only if the host certainly has no agent."""
-    record = agents.get(context.store, name)
-    operation = journal.operation_of(record)
-    is_refused_there = "host" in error.details and not mirror.load(context, record).workspace
+    agent = context.agent(name)
+    operation = journal.operation_of(agent)
+    is_refused_there = "host" in error.details and not mirror.load(agent).workspace
     if StepName.PREPARE_HOST in operation.done and not is_refused_there:
         return
     with suppress(AgenthomeError), disk_errors():
-        journal.begin(context, record, replace(operation, done=()))
-        if lookup.machine_of(context, record).is_shared:
+        journal.begin(agent, replace(operation, done=()))
+        if lookup.machine_of(agent).is_shared:
             has_made_something = StepName.PREPARE_HOST in operation.done
         else:
             has_made_something = error.code != "agent_exists"
         if has_made_something:
-            clear_host(context, record)
-        name_of_branch = context.checkout(record).branch
-        if operation.new_branch and refs.tip(context.repo, name_of_branch) == record.base:
-            refs.delete(context.repo, refs.HEADS + name_of_branch, record.base)
-        home.remove(context, record)
-        mirror.forget(context, record)
-        agents.delete(context.store, name)
+            clear_host(agent)
+        name_of_branch = agent.checkout.branch
+        if operation.new_branch and refs.tip(context.repo, name_of_branch) == agent.record.base:
+            refs.delete(context.repo, refs.HEADS + name_of_branch, agent.record.base)
+        home.remove(agent)
+        mirror.forget(agent)
+        records.delete(context.store, name)
         error.aftermath = f"Nothing of {name} is left there." if has_made_something else ""
 
 
-def clear_host(context: Context, record: Record) -> None:
+def clear_host(agent: Agent) -> None:
     """Delete all that the host has of a retired agent. The caller has brought its work home."""
-    machine = lookup.machine_of(context, record)
+    machine = lookup.machine_of(agent)
     if not machine.is_shared:
         machine.remove()
         return
-    call.run(context, record, _clear_there, record)
-    with git_link.host_lock(context, machine):
-        others = (other for other in agents.readable(context.store) if other.id != record.id)
-        if not any(r.host_name == record.host_name and not _has_left(r) for r in others):
-            call.run(context, record, _remove_included_files, ())
+    call.run(agent, _clear_there, agent.record)
+    with git_link.host_lock(agent.context, machine):
+        others = (other for other in agent.context.agents() if other.id != agent.id)
+        if not any(
+            r.record.host_name == agent.record.host_name and not _has_left(r) for r in others
+        ):
+            call.run(agent, _remove_included_files, ())
 
 
-def _has_left(record: Record) -> bool:
+def _has_left(agent: Agent) -> bool:
     """When several agents retire at once, each still has its record while the others finish."""
-    return record.operation is not None and StepName.RETIRE_ON_HOST in record.operation.done
+    return agent.operation is not None and StepName.RETIRE_ON_HOST in agent.operation.done
 
 
 def _clear_there(context: Context, retired: Record) -> None:
-    live = agents.readable(context.store)
+    live = context.agents()
     if any(other.id == retired.id for other in live):
         raise RefusedError("unfinished", f"{retired.name} has not retired", "Run this again.")
     for archive in catalog.scan(context, retired.name)[0]:
@@ -201,14 +206,14 @@ def _clear_there(context: Context, retired: Record) -> None:
     own = git(
         context.repo, "for-each-ref", "--format=%(refname)", f"refs/agenthome/*/{retired.id}/*"
     )
-    is_free = all(other.branch != retired.branch for other in live)
+    is_free = all(other.record.branch != retired.branch for other in live)
     for ref in [*own.lines, *([f"{refs.HEADS}{retired.branch}"] if is_free else [])]:
         refs.delete(context.repo, ref)
     for path in context.store.glob("tasks/*.json"):
         if (task := jsonfile.load(path, Task)) and task.agent_id == retired.id:
             path.unlink()
     trash.discard(context.store, context.store / "reports" / retired.name.lower())
-    trash.discard(context.store, context.state_folder(retired))
+    trash.discard(context.store, Agent(context, retired).state_folder)
     trash.empty(context.store, wait=True)
 
 
@@ -216,13 +221,13 @@ def _remove_included_files(context: Context, kept: tuple[str, ...]) -> None:
     sent_files.remove_except(context, {*kept, *_NOT_INCLUDED})
 
 
-def copy_into_home(context: Context, record: Record, folder: str) -> Path:
+def copy_into_home(agent: Agent, folder: str) -> Path:
     """Send a folder of the local home to the real one. Returns its path there."""
-    paths = [path for path in (record.home / folder).rglob("*") if path.is_file()]
-    prefix = f"{protocol.HOMES}/{record.name}"
-    parcels = [supplies.file(f"{prefix}/{path.relative_to(record.home)}", path) for path in paths]
-    return Call(context, record, parcels)(_home_there) / folder
+    paths = [path for path in (agent.home / folder).rglob("*") if path.is_file()]
+    prefix = f"{protocol.HOMES}/{agent.name}"
+    parcels = [supplies.file(f"{prefix}/{path.relative_to(agent.home)}", path) for path in paths]
+    return Call(agent, parcels)(_home_there) / folder
 
 
-def _home_there(context: Context, record: Record) -> Path:
-    return record.home
+def _home_there(agent: Agent) -> Path:
+    return agent.home

@@ -8,11 +8,11 @@ from agenthome import hosts
 from agenthome.errors import AgenthomeError, disk_errors
 from agenthome.git import refs
 from agenthome.git.runner import git
-from agenthome.results.agents import Agent
+from agenthome.results.agents import AgentSummary
 from agenthome.sessions import activity, messages, window
 from agenthome.sessions.agent_summary import describe
-from agenthome.state import agent_changes, agents, task_store
-from agenthome.state.agents import Record
+from agenthome.state import agent_changes, task_store
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.reachable_teams import Teams
 from agenthome.state.task_store import TaskState
@@ -24,130 +24,128 @@ if TYPE_CHECKING:
     from agenthome.hosts.protocol import Snapshot
 
 
-def list_live(teams: Teams) -> list[Agent]:
+def list_live(teams: Teams) -> list[AgentSummary]:
     return [agent for context in teams.all for agent in _list_team(context)]
 
 
-def _list_team(context: Context) -> list[Agent]:
-    records, errors = agents.scan(context.store)
-    records = [record for record in records if context.is_in_scope(record.home)]
-    on_hosts = [record for record in records if record.host]
+def _list_team(context: Context) -> list[AgentSummary]:
+    agents, errors = context.scan_agents()
+    agents = [agent for agent in agents if context.is_in_scope(agent.home)]
+    on_hosts = [agent for agent in agents if agent.host]
     snapshots = hosts.glance.at(context, on_hosts, for_listing=True) if on_hosts else {}
-    team = [*listed(context, records, snapshots), *unreadable(errors)]
-    return sorted(team, key=lambda agent: agent.name.lower())
+    team = [*listed(context, agents, snapshots), *unreadable(errors)]
+    return sorted(team, key=lambda summary: summary.name.lower())
 
 
 def listed(
-    context: Context, records: list[Record], snapshots: "Mapping[str, Snapshot]"
-) -> list[Agent]:
+    context: Context, agents: list[Agent], snapshots: "Mapping[str, Snapshot]"
+) -> list[AgentSummary]:
     """This asks no host. `snapshots` has what the hosts said, by agent id."""
     return [
-        *inspect_all(context, [record for record in records if not record.host]),
-        *_on_hosts(context, [record for record in records if record.host], snapshots),
+        *inspect_all(context, [agent for agent in agents if not agent.host]),
+        *_on_hosts(context, [agent for agent in agents if agent.host], snapshots),
     ]
 
 
-def unreadable(errors: Mapping[str, AgenthomeError]) -> list[Agent]:
-    return [Agent(name, "broken", problem=error.message) for name, error in errors.items()]
+def unreadable(errors: Mapping[str, AgenthomeError]) -> list[AgentSummary]:
+    return [AgentSummary(name, "broken", problem=error.message) for name, error in errors.items()]
 
 
 def _on_hosts(
-    context: Context, records: list[Record], snapshots: "Mapping[str, Snapshot]"
-) -> Iterator[Agent]:
-    for record in records:
-        snapshot = snapshots.get(record.id)
-        agent = _with_task(context, record, describe(context, record))
+    context: Context, agents: list[Agent], snapshots: "Mapping[str, Snapshot]"
+) -> Iterator[AgentSummary]:
+    for agent in agents:
+        snapshot = snapshots.get(agent.id)
+        summary = _with_task(agent, describe(agent))
         if snapshot and (seen := snapshot.listed):
             lag = f"{snapshot.main}..{context.main_tip()}"
-            agent = replace(
-                agent,
-                state=agent.state if record.operation else seen.state,
+            summary = replace(
+                summary,
+                state=summary.state if agent.operation else seen.state,
                 problem=seen.problem,
                 changed=seen.changed,
                 queued_messages=seen.queued_messages,
                 needs_person=seen.needs_person,
-                **_distance(context, record, seen, lag),
+                **_distance(agent, seen, lag),
             )
         else:
-            agent = replace(agent, **_fetched_distance(context, record))
-        known, problems = hosts.mirror.load(context, record), health.problems(context, record)
-        if known.was_interrupted and known.is_stopped and agent.task == TaskState.STOPPED:
-            agent = replace(agent, needs_person=True)
+            summary = replace(summary, **_fetched_distance(agent))
+        known, problems = hosts.mirror.load(agent), health.problems(agent)
+        if known.was_interrupted and known.is_stopped and summary.task == TaskState.STOPPED:
+            summary = replace(summary, needs_person=True)
         problem = problems[0].message if problems else known.problem
-        yield replace(agent, problem=problem or agent.problem)
+        yield replace(summary, problem=problem or summary.problem)
 
 
-def _distance(context: Context, record: Record, seen: Agent, lag: str) -> dict[str, Any]:
+def _distance(agent: Agent, seen: AgentSummary, lag: str) -> dict[str, Any]:
     """The host counts from its own main, which lags by the commits in `lag`. Nothing is fetched."""
-    if distance := _fetched_distance(context, record):
+    if distance := _fetched_distance(agent):
         return distance
-    newer = git(
-        context.repo, "rev-list", "--count", "--end-of-options", lag, "--", check=False
-    ).text
+    newer = git(agent.repo, "rev-list", "--count", "--end-of-options", lag, "--", check=False).text
     return {"ahead": seen.ahead, "behind": (seen.behind or 0) + int(newer or 0)}
 
 
-def _fetched_distance(context: Context, record: Record) -> dict[str, Any]:
+def _fetched_distance(agent: Agent) -> dict[str, Any]:
     """Empty unless the commit that the host last reported is here."""
-    workspace = hosts.mirror.load(context, record).workspace
-    if workspace and workspace.tip and (tip := refs.resolve(context.repo, workspace.tip)):
-        ahead, behind = refs.distances(context.repo, [tip], context.main_tip())[tip]
+    workspace = hosts.mirror.load(agent).workspace
+    if workspace and workspace.tip and (tip := refs.resolve(agent.repo, workspace.tip)):
+        ahead, behind = refs.distances(agent.repo, [tip], agent.context.main_tip())[tip]
         return {"ahead": ahead, "behind": behind}
     return {}
 
 
-def inspect_all(context: Context, records: list[Record]) -> list[Agent]:
+def inspect_all(context: Context, agents: list[Agent]) -> list[AgentSummary]:
     """For agents on this machine."""
-    tips = refs.branches(context.repo) if records and context.has_repo else {}
+    tips = refs.branches(context.repo) if agents and context.has_repo else {}
     main = tips.get(context.main_branch) if tips else None
-    agent_tips = [tips[record.branch] for record in records if record.branch in tips]
+    agent_tips = [tips[agent.record.branch] for agent in agents if agent.record.branch in tips]
     distances = refs.distances(context.repo, agent_tips, main) if main else {}
 
-    def inspect(record: Record) -> Agent | None:
-        ahead, behind = distances.get(tips.get(record.branch or "", ""), (None, None))
-        agent = replace(describe(context, record), ahead=ahead, behind=behind)
+    def inspect(agent: Agent) -> AgentSummary | None:
+        ahead, behind = distances.get(tips.get(agent.record.branch or "", ""), (None, None))
+        summary = replace(describe(agent), ahead=ahead, behind=behind)
         try:
             with disk_errors():
-                agent = _with_task(context, record, _with_disk_state(context, record, agent))
+                summary = _with_task(agent, _with_disk_state(agent, summary))
         except AgenthomeError as error:
-            agent = replace(agent, state="broken", problem=error.message)
-        if agent.state == "broken":
-            latest = agents.find(context.store, record.name)
-            if latest != record:  # Another command changed the agent while it was inspected.
+            summary = replace(summary, state="broken", problem=error.message)
+        if summary.state == "broken":
+            latest = context.find_agent(agent.name)
+            if latest != agent:  # Another command changed the agent while it was inspected.
                 return inspect(latest) if latest else None
-        return agent
+        return summary
 
-    return list(filter(None, parallel.each(inspect, records)))
-
-
-def _with_disk_state(context: Context, record: Record, agent: Agent) -> Agent:
-    if problems := health.problems(context, record):
-        state = agent.state if record.operation else "broken"
-        return replace(agent, state=state, problem=problems[0].message)
-    if record.has_worktree:
-        changes = agent_changes.of_agent(context, record, hidden_edits=False)
-        return replace(agent, changed=len(changes.uncommitted))
-    return agent
+    return list(filter(None, parallel.each(inspect, agents)))
 
 
-def _with_task(context: Context, record: Record, agent: Agent) -> Agent:
-    assignment, status = task_store.assignment(context, record), window.status(context, record)
-    queued = len(messages.queued(context, record))
+def _with_disk_state(agent: Agent, summary: AgentSummary) -> AgentSummary:
+    if problems := health.problems(agent):
+        state = summary.state if agent.operation else "broken"
+        return replace(summary, state=state, problem=problems[0].message)
+    if agent.has_worktree:
+        changes = agent_changes.of_agent(agent, hidden_edits=False)
+        return replace(summary, changed=len(changes.uncommitted))
+    return summary
+
+
+def _with_task(agent: Agent, summary: AgentSummary) -> AgentSummary:
+    assignment, status = task_store.assignment(agent), window.status(agent)
+    queued = len(messages.queued(agent))
     need = activity.why_person_is_needed(status, assignment, has_messages=queued > 0)
     pull_request = submissions.pull_request_to_show(
-        context, record, assignment.task.id if assignment else None
+        agent, assignment.task.id if assignment else None
     )
-    agent = replace(
-        agent, needs_person=need is not None, queued_messages=queued, pull_request=pull_request
+    summary = replace(
+        summary, needs_person=need is not None, queued_messages=queued, pull_request=pull_request
     )
     if assignment is None or assignment.state is TaskState.CANCELLED:
-        return agent
-    details = [feedback.task_detail(context, record, assignment), agent.activity_detail]
+        return summary
+    details = [feedback.task_detail(agent, assignment), summary.activity_detail]
     if details[0] and status.activity not in ("waiting", "unknown") and not status.failed:
         details.pop()  # The agent's last words add nothing to that.
     return replace(
-        agent,
-        task=task_state.current_state(context, record, assignment).value,
+        summary,
+        task=task_state.current_state(agent, assignment).value,
         goal=assignment.task.goal,
         activity_detail="; ".join(filter(None, reversed(details))) or None,
     )

@@ -4,20 +4,21 @@ from dataclasses import replace
 
 from agenthome.archive import catalog
 from agenthome.archive.catalog import Archive
-from agenthome.results.agents import Agent
+from agenthome.results.agents import AgentSummary
 from agenthome.sessions.agent_summary import describe
-from agenthome.state import agents
+from agenthome.state import records
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.reachable_teams import Teams
 
 
-def list_retired(teams: Teams) -> list[Agent]:
+def list_retired(teams: Teams) -> list[AgentSummary]:
     return [agent for context in teams.all for agent in restorable(context)]
 
 
-def restorable(context: Context) -> list[Agent]:
+def restorable(context: Context) -> list[AgentSummary]:
     """The most recently retired agent of each name that no live agent has."""
-    live = set(agents.names(context.store))
+    live = set(records.names(context.store))
     latest = {a.record.name.lower(): a for a in catalog.readable(context) if a.kind == "retired"}
     return [
         describe_retired(context, archive)
@@ -26,9 +27,11 @@ def restorable(context: Context) -> list[Agent]:
     ]
 
 
-def describe_retired(context: Context, archive: Archive, steps: tuple[str, ...] = ()) -> Agent:
+def describe_retired(
+    context: Context, archive: Archive, steps: tuple[str, ...] = ()
+) -> AgentSummary:
     return replace(
-        describe(context, archive.record, steps),
+        describe(Agent(context, archive.record), steps),
         state="retired",
         running=False,
         archive=catalog.folder(context, archive.id),

@@ -1,30 +1,30 @@
 """`team refresh`: bring a live agent up to date with its blueprint, the lease and the settings."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from agenthome import hosts, lifecycle
 from agenthome.blueprint import lookup
 from agenthome.errors import RefusedError, short_list
 from agenthome.guard import fence, install
 from agenthome.lifecycle.host_steps import Supplied
-from agenthome.results.agents import Agent
+from agenthome.results.agents import AgentSummary
 from agenthome.results.project import Profile
 from agenthome.sessions.agent_summary import describe
-from agenthome.state import agents, events, journal, locks, permissions
-from agenthome.state.agents import Operation, Record
+from agenthome.state import events, journal, locks, permissions
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.journal import Step, StepName
 from agenthome.state.permissions import Action
 from agenthome.state.reachable_teams import Teams
+from agenthome.state.records import Operation
 from agenthome.util import files, parallel
 from agenthome.workspace import health, home, home_files, included_updates, worktree
 
 
 def refresh(
     teams: Teams, names: Sequence[str] | None, *, force: bool, dry_run: bool
-) -> list[Agent]:
+) -> list[AgentSummary]:
     """If any one agent would be refused, none is refreshed."""
     selected = teams.select(names, _refreshable_names)
     previews = parallel.each(lambda target: _preview(*target, force=force), selected)
@@ -39,116 +39,111 @@ def _refreshable_names(context: Context) -> list[str]:
     return [r.name for r in team if r.operation is None or r.operation.kind == "refresh"]
 
 
-def _preview(context: Context, name: str, *, force: bool) -> Agent:
-    record = agents.get(context.store, name)
-    if record.host:
-        return _refresh_on_host(context, record, force=force, dry_run=True)
-    record, steps = _plan(context, record, force)
-    return describe(context, record, journal.pending(record, steps))
+def _preview(context: Context, name: str, *, force: bool) -> AgentSummary:
+    agent = context.agent(name)
+    if agent.host:
+        return _refresh_on_host(agent, force=force, dry_run=True)
+    agent, steps = _plan(agent, force)
+    return describe(agent, journal.pending(agent, steps))
 
 
-def _refresh(context: Context, name: str, *, force: bool) -> Agent:
+def _refresh(context: Context, name: str, *, force: bool) -> AgentSummary:
     with locks.agent(context, name, "refreshing"):
-        before = agents.get(context.store, name)
+        before = context.agent(name)
         if before.host:
-            return _refresh_on_host(context, before, force=force, dry_run=False)
-        record, steps = _plan(context, before, force)
-        home.remove_temporary_files(context, before)
-        pending = journal.pending(record, steps)
-        if record.profile_allow != before.profile_allow:
-            install.remove_quick_check(context, record)
-        if pending or record != before:
-            record = journal.begin(context, record, Operation("refresh"))
-            record = journal.run(context, record, steps)
-            record = journal.finish(context, record)
-            events.append(
-                context, EventKind.REFRESHED, f"from the blueprint {record.blueprint}", record
+            return _refresh_on_host(before, force=force, dry_run=False)
+        agent, steps = _plan(before, force)
+        home.remove_temporary_files(before)
+        pending = journal.pending(agent, steps)
+        if agent.record.profile_allow != before.record.profile_allow:
+            install.remove_quick_check(agent)
+        if pending or agent != before:
+            agent = journal.begin(agent, Operation("refresh"))
+            agent = journal.run(agent, steps)
+            agent = journal.finish(agent)
+            events.append_for(
+                agent, EventKind.REFRESHED, f"from the blueprint {agent.record.blueprint}"
             )
-    agent = describe(context, record, pending)
-    if StepName.REWRITE_HOME_FILES in pending and agent.running:
+    summary = describe(agent, pending)
+    if StepName.REWRITE_HOME_FILES in pending and summary.running:
         context.note("it is running: restart it so that it reads its instructions again", name)
-    return agent
+    return summary
 
 
-def _refresh_on_host(context: Context, before: Record, *, force: bool, dry_run: bool) -> Agent:
-    permissions.require(context, Action.MANAGE_HOSTS)
-    profile = lookup.profile_of(context, health.require_healthy(context, before))
-    record = _with_profile(context, before, profile)
-    lifecycle.host_steps.check_suitable(context, record)
-    supplied, parcels = lifecycle.host_steps.pack(context, record, profile)
-    steps = hosts.call.Call(context, record, parcels)(_refresh_there, supplied, force, dry_run)
-    if record != before and not dry_run:
-        agents.save(context.store, record)
-    return describe(context, record, steps)
+def _refresh_on_host(before: Agent, *, force: bool, dry_run: bool) -> AgentSummary:
+    permissions.require(before.context, Action.MANAGE_HOSTS)
+    profile = lookup.profile_of(health.require_healthy(before))
+    agent = _with_profile(before, profile)
+    lifecycle.host_steps.check_suitable(agent)
+    supplied, parcels = lifecycle.host_steps.pack(agent, profile)
+    steps = hosts.call.Call(agent, parcels)(_refresh_there, supplied, force, dry_run)
+    if agent != before and not dry_run:
+        agent.save()
+    return describe(agent, steps)
 
 
-def _refresh_there(
-    context: Context, record: Record, supplied: Supplied, force: bool, dry_run: bool
-) -> tuple[str, ...]:
+def _refresh_there(agent: Agent, supplied: Supplied, force: bool, dry_run: bool) -> tuple[str, ...]:
     if dry_run:
         assert supplied.profile
-        profile = lookup.with_paths_on_host(context, record, supplied.profile)
-        return journal.pending(*_plan(context, record, force, profile))
-    lifecycle.host_steps.unpack_there(context, record, supplied)
-    return _refresh(context, record.name, force=force).steps
+        profile = lookup.with_paths_on_host(agent, supplied.profile)
+        return journal.pending(*_plan(agent, force, profile))
+    lifecycle.host_steps.unpack_there(agent, supplied)
+    return _refresh(agent.context, agent.name, force=force).steps
 
 
-def rewrite_home_files(context: Context, record: Record) -> Record:
+def rewrite_home_files(agent: Agent) -> Agent:
     """Rewrite only the managed files in the home, for example after the repo has moved."""
-    wanted = home_files.expected(context, record, lookup.profile_of(context, record))
-    return home_files.update(context, record, wanted)
+    wanted = home_files.expected(agent, lookup.profile_of(agent))
+    return home_files.update(agent, wanted)
 
 
-def _with_profile(context: Context, record: Record, profile: Profile) -> Record:
-    return replace(
-        record,
+def _with_profile(agent: Agent, profile: Profile) -> Agent:
+    return agent.replace(
         tracks_main=profile.tracks_main,
         profile_allow=profile.allowed_write,
-        sandbox=record.sandbox or profile.sandbox,
-        main_branch=context.main_branch if record.has_worktree else None,
+        sandbox=agent.record.sandbox or profile.sandbox,
+        main_branch=agent.context.main_branch if agent.has_worktree else None,
         operation=None,
     )
 
 
-def _plan(
-    context: Context, record: Record, force: bool, profile: Profile | None = None
-) -> tuple[Record, list[Step]]:
+def _plan(agent: Agent, force: bool, profile: Profile | None = None) -> tuple[Agent, list[Step]]:
     """Choose the steps from what is on disk. That also resumes an unfinished refresh."""
-    journal.refuse_if_other_operation(record, "refresh")
-    health.refuse_if_any(health.serious_problems(health.disk_problems(context, record)))
-    profile = profile or lookup.profile_of(context, record)
-    record = _with_profile(context, record, profile)
-    wanted = home_files.expected(context, record, profile)
-    if not force and (edited := home_files.hand_edits(record, wanted)):
+    journal.refuse_if_other_operation(agent, "refresh")
+    health.refuse_if_any(health.serious_problems(health.disk_problems(agent)))
+    profile = profile or lookup.profile_of(agent)
+    agent = _with_profile(agent, profile)
+    wanted = home_files.expected(agent, profile)
+    if not force and (edited := home_files.hand_edits(agent, wanted)):
         hint = "Move the changes into the blueprint, or add --force to move them to scratch/."
         raise RefusedError(
-            "hand_edited", f"in {record.name}'s home, {short_list(edited)} was edited", hint
+            "hand_edited", f"in {agent.name}'s home, {short_list(edited)} was edited", hint
         )
-    included = included_updates.find(context, record)
+    included = included_updates.find(agent)
     if included.edited:
         kept = f"{short_list(included.edited)} changed in the main checkout"
-        context.warn(f"{kept}, but its own copy was edited: merge them by hand", record.name)
+        agent.warn(f"{kept}, but its own copy was edited: merge them by hand")
     digests = {name: file.digest for name, file in wanted.items()}
-    return record, [
+    return agent, [
         Step(
             StepName.REWRITE_HOME_FILES,
-            lambda context, record: home_files.update(context, record, wanted),
-            home_files.outdated(record, wanted) or digests != record.managed,
+            lambda agent: home_files.update(agent, wanted),
+            home_files.outdated(agent, wanted) or digests != agent.record.managed,
         ),
         Step(
             StepName.SET_FENCE,
             home.set_fence,
-            fence.is_intact(record.home) != context.settings.fence,
+            fence.is_intact(agent.home) != agent.context.settings.fence,
         ),
         Step(
             StepName.SET_MAIN_LINK,
             home.link_main,
-            files.link_target(record.work_main) != home.main_link_target(context, record),
+            files.link_target(agent.work_main) != home.main_link_target(agent),
         ),
         Step(
             StepName.SET_GUARD,
             worktree.install_guard,
-            record.has_worktree and not install.is_intact(context, record),
+            agent.has_worktree and not install.is_intact(agent),
         ),
         Step(StepName.COPY_INCLUDED, included_updates.apply, included.to_copy),
     ]

@@ -17,64 +17,65 @@ from agenthome.lifecycle.reset_files import Aside
 from agenthome.process import project_hooks
 from agenthome.results.agents import Reset
 from agenthome.sessions import window
-from agenthome.state import agent_changes, agents, events, journal, locks, permissions
-from agenthome.state.agents import Operation, Record
+from agenthome.state import agent_changes, events, journal, locks, permissions
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.journal import Step, StepName
 from agenthome.state.permissions import Action
+from agenthome.state.records import Operation
 from agenthome.util import trash
 from agenthome.workspace import health, home, worktree
 
 
 def reset(context: Context, name: str) -> Reset:
-    agents.get(context.store, name)  # Raises if there is no such agent.
+    context.agent(name)  # Raises if there is no such agent.
     permissions.require(context, Action.RESET, name)
     project_hooks.require_trust(context, "setup")
     with locks.agent(context, name, "resetting"):
-        record = agents.get(context.store, name)
-        if record.host:
-            return _reset_on_host(context, health.require_healthy(context, record))
-        record = _begin(context, record)
+        agent = context.agent(name)
+        if agent.host:
+            return _reset_on_host(health.require_healthy(agent))
+        agent = _begin(agent)
         # `_clear` passes its Aside to `_return_to_main` in this list. They always run together.
         asides: list[Aside] = []
         steps = [
             Step(StepName.SAVE_ATTEMPT, _save),
             Step(StepName.CLEAR_ATTEMPT, partial(_clear, asides=asides)),
             Step(StepName.RETURN_TO_MAIN, partial(_return_to_main, asides=asides)),
-            *setup_steps.steps(context, record, fresh=True),
+            *setup_steps.steps(agent, fresh=True),
         ]
-        record = journal.run(context, record, steps)
-        archive = catalog.of_operation(context, record)
-        journal.finish(context, record)
+        agent = journal.run(agent, steps)
+        archive = catalog.of_operation(agent)
+        journal.finish(agent)
         folder = catalog.folder(context, archive.id)
-        events.append(context, EventKind.RESET, f"saved as {archive.id}", record)
+        events.append_for(agent, EventKind.RESET, f"saved as {archive.id}")
     trash.empty(context.store)
-    if gone := [path for path in archive.dropped if not (record.home / path).exists()]:
-        context.note(f"these caches were deleted, and not saved: {short_list(gone)}", record.name)
-    if window.is_running(context, record):
-        context.note("it is running, and does not know about the reset: restart it", record.name)
+    if gone := [path for path in archive.dropped if not (agent.home / path).exists()]:
+        agent.note(f"these caches were deleted, and not saved: {short_list(gone)}")
+    if window.is_running(agent):
+        agent.note("it is running, and does not know about the reset: restart it")
     return Reset(
-        record.name,
-        context.checkout(record).base,
+        agent.name,
+        agent.checkout.base,
         folder,
         archive.tip,
         _recovery_commands(context, archive),
     )
 
 
-def _reset_on_host(context: Context, record: Record) -> Reset:
-    there = _reset_there(context, record)
-    agents.save(context.store, replace(record, base=refs.resolve(context.repo, there.base)))
-    archive_package.from_host.bring_home(context, record)
-    archive = catalog.load(context, there.archive.name)
-    folder = catalog.folder(context, archive.id)
-    return replace(there, archive=folder, recover=_recovery_commands(context, archive))
+def _reset_on_host(agent: Agent) -> Reset:
+    there = _reset_there(agent)
+    agent.replace(base=refs.resolve(agent.repo, there.base)).save()
+    archive_package.from_host.bring_home(agent)
+    archive = catalog.load(agent.context, there.archive.name)
+    folder = catalog.folder(agent.context, archive.id)
+    return replace(there, archive=folder, recover=_recovery_commands(agent.context, archive))
 
 
 @on_host
-def _reset_there(context: Context, record: Record) -> Reset:
-    return reset(context, record.name)
+def _reset_there(agent: Agent) -> Reset:
+    return reset(agent.context, agent.name)
 
 
 def _recovery_commands(context: Context, archive: Archive) -> tuple[str, ...]:
@@ -94,94 +95,92 @@ def _recovery_commands(context: Context, archive: Archive) -> tuple[str, ...]:
     )
 
 
-def _begin(context: Context, record: Record) -> Record:
-    if not record.has_worktree:
+def _begin(agent: Agent) -> Agent:
+    if not agent.has_worktree:
         raise InputError(
-            "not_a_repo", f"{record.name} has no worktree", "There is nothing to reset."
+            "not_a_repo", f"{agent.name} has no worktree", "There is nothing to reset."
         )
-    journal.refuse_if_other_operation(record, "reset")
-    health.refuse_if_any(health.disk_problems(context, record))
-    retire_checks.require_no_other_worktree(context, record)
+    journal.refuse_if_other_operation(agent, "reset")
+    health.refuse_if_any(health.disk_problems(agent))
+    retire_checks.require_no_other_worktree(agent)
     # If the lease cannot be read, stop before anything changes.
-    load_from_main.for_agent(context, record)
-    worktree.require_git_acts_here(context, record)
-    save.check_savable(context, record)
-    home.remove_temporary_files(context, record)
+    load_from_main.for_agent(agent)
+    worktree.require_git_acts_here(agent)
+    save.check_savable(agent)
+    home.remove_temporary_files(agent)
     # An interrupted reset starts over with a new archive, since the agent may have done more work.
     # The exception is a reset that has already returned the worktree to main.
-    if record.operation and StepName.RETURN_TO_MAIN in record.operation.done:
-        return record
-    if record.operation and record.operation.done:
-        earlier = catalog.of_operation(context, record)
-        where = catalog.folder(context, earlier.id)
-        context.note(f"the interrupted reset saved commit {earlier.tip} and {where}", record.name)
-    archive = catalog.create(context, record, "reset")
-    return journal.begin(context, record, Operation("reset", archive=archive.id))
+    if agent.operation and StepName.RETURN_TO_MAIN in agent.operation.done:
+        return agent
+    if agent.operation and agent.operation.done:
+        earlier = catalog.of_operation(agent)
+        where = catalog.folder(agent.context, earlier.id)
+        agent.note(f"the interrupted reset saved commit {earlier.tip} and {where}")
+    archive = catalog.create(agent, "reset")
+    return journal.begin(agent, Operation("reset", archive=archive.id))
 
 
-def _save(context: Context, record: Record) -> None:
-    save.save_worktree(context, record, catalog.of_operation(context, record))
+def _save(agent: Agent) -> None:
+    save.save_worktree(agent, catalog.of_operation(agent))
 
 
-def _clear(context: Context, record: Record, asides: list[Aside]) -> None:
+def _clear(agent: Agent, asides: list[Aside]) -> None:
     """Remove untracked files. Ignored ones stay, unless the lease forbids them."""
-    archive = catalog.of_operation(context, record)
-    folder = record.home / "scratch" / f"during-reset-{archive.id[-6:]}"
-    aside = reset_files.begin(record.worktree, folder, _dropped(archive))
+    archive = catalog.of_operation(agent)
+    folder = agent.home / "scratch" / f"during-reset-{archive.id[-6:]}"
+    aside = reset_files.begin(agent.worktree, folder, _dropped(archive))
     asides.append(aside)
-    save.resave_worktree_if_changed(context, record, archive)
-    lease = load_from_main.for_agent(context, record)
-    changes = agent_changes.of_agent(context, record, ignored=True)
+    save.resave_worktree_if_changed(agent, archive)
+    lease = load_from_main.for_agent(agent)
+    changes = agent_changes.of_agent(agent, ignored=True)
     reset_files.move_aside(
         aside, (*changes.untracked, *filter(lease.why_forbidden, changes.ignored))
     )
     for name in status.PAUSED:
-        trash.discard(context.store, context.checkout(record).git_dir / name)
+        trash.discard(agent.store, agent.checkout.git_dir / name)
 
 
-def _return_to_main(context: Context, record: Record, asides: list[Aside]) -> Record:
+def _return_to_main(agent: Agent, asides: list[Aside]) -> Agent:
     """Reset the branch and the worktree to main.
 
     `git reset --hard` could destroy a file that the agent has just written. So the files that
     differ are moved aside, and git writes only the files that are then missing.
     """
-    folder, main = record.worktree, context.main_tip()
+    folder, main = agent.worktree, agent.context.main_tip()
     (aside,) = asides
-    worktree.clear_stale_locks(context, record)
+    worktree.clear_stale_locks(agent)
     flagged = nul_joined(entry.path for entry in status.index_entries(folder, only_flagged=True))
     for flag in ("--no-assume-unchanged", "--no-skip-worktree") if flagged else ():
         git(folder, "update-index", flag, "-z", "--stdin", stdin=flagged)
     differing = [change.path for change in trees.staged_changes(folder, main)]
-    _move_branch(context, record, main)
-    worktree_commands.attach(folder, context.checkout(record).branch)
+    _move_branch(agent, main)
+    worktree_commands.attach(folder, agent.checkout.branch)
     git(folder, "reset", "--mixed", "--quiet")
     reset_files.move_aside(aside, {*differing, *status.status(folder).edited})
     worktree_commands.add_missing_files(folder)
     # Files that the agent's own ignore rules hid show as untracked once those rules are gone.
-    reset_files.move_aside(aside, agent_changes.of_agent(context, record).untracked)
-    dropped = _dropped(catalog.of_operation(context, record))
-    if written_since := reset_files.finish(aside, context.store, dropped):
-        context.warn(
-            f"written during the reset, and kept: {short_list(written_since)}", record.name
-        )
-    return journal.mark_setup_start(replace(record, base=main))
+    reset_files.move_aside(aside, agent_changes.of_agent(agent).untracked)
+    dropped = _dropped(catalog.of_operation(agent))
+    if written_since := reset_files.finish(aside, agent.store, dropped):
+        agent.warn(f"written during the reset, and kept: {short_list(written_since)}")
+    return journal.mark_setup_start(agent.replace(base=main))
 
 
-def _move_branch(context: Context, record: Record, main: str) -> None:
+def _move_branch(agent: Agent, main: str) -> None:
     """Move the branch to main, first adding any commit made since the save to the archive.
 
     If the agent commits again after that, git refuses the move, so no commit is lost.
     """
-    archive = catalog.of_operation(context, record)
-    checkout = context.checkout(record)
-    tip = refs.tip(context.repo, checkout.branch)
+    archive = catalog.of_operation(agent)
+    checkout = agent.checkout
+    tip = refs.tip(agent.repo, checkout.branch)
     if tip != archive.tip:
         keep_objects.pin(
-            context.common, checkout.git_dir, tip, catalog.REFS + archive.id, keep=True
+            agent.context.common, checkout.git_dir, tip, catalog.REFS + archive.id, keep=True
         )
         head = tip if archive.head == archive.tip else archive.head
-        catalog.save(context, replace(archive, tip=tip, head=head))
-    refs.move(context.repo, refs.HEADS + checkout.branch, main, tip or "", "agenthome: reset")
+        catalog.save(agent.context, replace(archive, tip=tip, head=head))
+    refs.move(agent.repo, refs.HEADS + checkout.branch, main, tip or "", "agenthome: reset")
 
 
 def _dropped(archive: Archive) -> tuple[str, ...]:

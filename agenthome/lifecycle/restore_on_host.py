@@ -12,8 +12,8 @@ from agenthome.hosts import branch, protocol, supplies
 from agenthome.hosts.call import Call
 from agenthome.lifecycle import host_steps
 from agenthome.lifecycle.host_steps import Supplied
-from agenthome.state import agents, task_store
-from agenthome.state.agents import Record
+from agenthome.state import task_store
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.journal import Step, StepName
 from agenthome.state.task_store import Assignment
@@ -31,54 +31,54 @@ def steps() -> list[Step]:
     ]
 
 
-def _create_branch(context: Context, record: Record) -> None:
-    tip = catalog.of_operation(context, record).tip or context.main_tip()
-    worktree.create_branch(context, context.checkout(record).branch, tip)
-    branch.mark_as_copy(context, record)
+def _create_branch(agent: Agent) -> None:
+    tip = catalog.of_operation(agent).tip or agent.context.main_tip()
+    worktree.create_branch(agent.context, agent.checkout.branch, tip)
+    branch.mark_as_copy(agent)
 
 
-def _send_archive(context: Context, record: Record) -> None:
-    archive, state = catalog.of_operation(context, record), context.state_folder(record)
-    for label, ref in (("archive", catalog.REFS + archive.id), ("base", str(record.base))):
-        if commit := refs.resolve(context.repo, ref):
-            branch.share(context, record, label, commit)
-    assignment = task_store.assignment(context, record)
+def _send_archive(agent: Agent) -> None:
+    archive, state = catalog.of_operation(agent), agent.state_folder
+    for label, ref in (("archive", catalog.REFS + archive.id), ("base", str(agent.record.base))):
+        if commit := refs.resolve(agent.repo, ref):
+            branch.share(agent, label, commit)
+    assignment = task_store.assignment(agent)
     small = [path for pattern in protocol.CARRIED_STATE for path in state.glob(pattern)]
     if assignment:
-        small += context.store.glob(f"reports/{record.name.lower()}/{assignment.task.id}-*")
-    folder = catalog.folder(context, archive.id)
+        small += agent.store.glob(f"reports/{agent.name.lower()}/{assignment.task.id}-*")
+    folder = catalog.folder(agent.context, archive.id)
     tars = (
         supplies.file(f"{protocol.STORE}/archives/{archive.id}/{n}", folder / n)
         for n in archive.sizes
     )
-    parcels = [*tars, *supplies.from_store(context, small)]
-    Call(context, record, parcels)(_receive_there, replace(archive, record=record), assignment)
+    parcels = [*tars, *supplies.from_store(agent.context, small)]
+    Call(agent, parcels)(_receive_there, replace(archive, record=agent.record), assignment)
 
 
 def _receive_there(context: Context, archive: Archive, assignment: Assignment | None) -> None:
     """The record keeps its `host`, which marks the archive as one from another machine."""
-    record = replace(host_steps.record_there(context, archive.record), operation=None)
-    catalog.save(context, replace(archive, record=record))
+    agent = host_steps.record_there(context, archive.record).replace(operation=None)
+    catalog.save(context, replace(archive, record=agent.record))
     if assignment:
-        task_store.save_assignment(context, record, assignment)
+        task_store.save_assignment(agent, assignment)
 
 
-def _restore(context: Context, record: Record) -> None:
+def _restore(agent: Agent) -> None:
     try:
-        profile = lookup.profile_of(context, record)
+        profile = lookup.profile_of(agent)
     except AgenthomeError as error:
-        context.warn(f"its instructions keep their old paths: {error}", record.name)
+        agent.warn(f"its instructions keep their old paths: {error}")
         profile = None
-    supplied, parcels = host_steps.pack(context, record, profile)
-    archive = catalog.of_operation(context, record)
-    Call(context, record, parcels)(_restore_there, record.name, archive.id, supplied)
+    supplied, parcels = host_steps.pack(agent, profile)
+    archive = catalog.of_operation(agent)
+    Call(agent, parcels)(_restore_there, agent.name, archive.id, supplied)
 
 
 def _restore_there(context: Context, name: str, archive_id: str, supplied: Supplied) -> None:
-    live = agents.find(context.store, name)
+    live = context.find_agent(name)
     if live is None or live.operation:
         archive = catalog.load(context, archive_id)
-        host_steps.unpack_there(context, archive.record, supplied)
+        host_steps.unpack_there(Agent(context, archive.record), supplied)
         try:
             lifecycle.restore.from_archive(context, archive, None)
         except AgenthomeError as error:

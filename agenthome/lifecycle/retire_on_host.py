@@ -11,12 +11,13 @@ from agenthome.errors import RefusedError
 from agenthome.git import layout, refs
 from agenthome.hosts import branch, call, lookup, mirror
 from agenthome.lifecycle import host_steps, retire_checks, retire_local
-from agenthome.results.agents import Agent
+from agenthome.results.agents import AgentSummary
 from agenthome.sessions.agent_summary import describe
 from agenthome.state import journal
-from agenthome.state.agents import Operation, Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.journal import Step, StepName
+from agenthome.state.records import Operation
 from agenthome.tasks import reviews
 from agenthome.util import files
 from agenthome.workspace import home, moved_repo
@@ -33,65 +34,67 @@ class _Request:
     removes_machine: bool
 
 
-def preview(context: Context, record: Record, force: bool) -> Agent:
-    retire_checks.require_allowed(context, record)
+def preview(agent: Agent, force: bool) -> AgentSummary:
+    retire_checks.require_allowed(agent)
     there = None
-    if _may_be_on_host(record) and not is_resumed(record):
-        _check_revision(context, record, force)
-        there = call.run(context, record, _preview_there, _request(record, force))
-    planned = record if is_resumed(record) else replace(record, operation=None)
+    if _may_be_on_host(agent) and not is_resumed(agent):
+        _check_revision(agent, force)
+        there = call.run(agent, _preview_there, _request(agent, force))
+    planned = agent if is_resumed(agent) else agent.replace(operation=None)
     steps = journal.pending(planned, _steps(force))
-    agent = replace(describe(context, record, steps), state="retired")
-    return replace(agent, branch_kept=there.branch_kept, dropped=there.dropped) if there else agent
+    summary = replace(describe(agent, steps), state="retired")
+    return (
+        replace(summary, branch_kept=there.branch_kept, dropped=there.dropped) if there else summary
+    )
 
 
-def retire(context: Context, record: Record, force: bool) -> Agent:
+def retire(agent: Agent, force: bool) -> AgentSummary:
     """The caller holds the agent's lock."""
-    retire_checks.require_allowed(context, record)
-    record = moved_repo.repair(context, record)
-    if not is_resumed(record):
-        _check_revision(context, record, force)
-        is_new = record.operation is not None
-        is_saved = _may_be_on_host(record) and call.run(
-            context, record, _save_there, _request(record, force), may_be_absent=is_new
+    retire_checks.require_allowed(agent)
+    agent = moved_repo.repair(agent)
+    if not is_resumed(agent):
+        _check_revision(agent, force)
+        is_new = agent.operation is not None
+        is_saved = _may_be_on_host(agent) and call.run(
+            agent, _save_there, _request(agent, force), may_be_absent=is_new
         )
-        is_untouched = not _may_be_on_host(record) and lookup.machine_of(context, record).is_shared
+        is_untouched = not _may_be_on_host(agent) and lookup.machine_of(agent).is_shared
         skipped = () if is_saved else WITH_HOST if is_untouched else _WITH_AGENT
-        record = begin(context, record, "retired" if is_saved else "partial", skipped)
-    return finish(context, record, force)
+        agent = begin(agent, "retired" if is_saved else "partial", skipped)
+    return finish(agent, force)
 
 
-def is_resumed(record: Record) -> bool:
-    return record.operation is not None and record.operation.kind == "retire"
+def is_resumed(agent: Agent) -> bool:
+    return agent.operation is not None and agent.operation.kind == "retire"
 
 
-def _may_be_on_host(record: Record) -> bool:
-    return record.operation is None or StepName.PREPARE_HOST in record.operation.done
+def _may_be_on_host(agent: Agent) -> bool:
+    return agent.operation is None or StepName.PREPARE_HOST in agent.operation.done
 
 
-def _check_revision(context: Context, record: Record, force: bool) -> None:
+def _check_revision(agent: Agent, force: bool) -> None:
     """Any call that takes the host's record refuses an older copy of the workspace."""
-    if not (force or record.operation):
+    if not (force or agent.operation):
         try:
-            call.touch(context, record)
+            call.touch(agent)
         except RefusedError as error:
             if error.code != "workspace_missing":  # Its archive may still be there.
                 raise
 
 
-def begin(context: Context, record: Record, kind: str, done: tuple[str, ...]) -> Record:
-    archive = catalog.create(context, record, kind)
-    tip = refs.tip(context.repo, context.checkout(record).branch)
-    keep_objects.pin(context.common, None, tip, catalog.REFS + archive.id)
-    catalog.save(context, replace(archive, tip=tip))
-    return journal.begin(context, record, Operation("retire", done, archive.id))
+def begin(agent: Agent, kind: str, done: tuple[str, ...]) -> Agent:
+    archive = catalog.create(agent, kind)
+    tip = refs.tip(agent.repo, agent.checkout.branch)
+    keep_objects.pin(agent.context.common, None, tip, catalog.REFS + archive.id)
+    catalog.save(agent.context, replace(archive, tip=tip))
+    return journal.begin(agent, Operation("retire", done, archive.id))
 
 
-def finish(context: Context, record: Record, force: bool) -> Agent:
+def finish(agent: Agent, force: bool) -> AgentSummary:
     steps = _steps(force)
-    finished = journal.run(context, record, steps)
-    mirror.forget(context, record)
-    return retire_local.conclude(context, finished, journal.pending(record, steps))
+    finished = journal.run(agent, steps)
+    mirror.forget(agent)
+    return retire_local.conclude(finished, journal.pending(agent, steps))
 
 
 def _steps(force: bool) -> list[Step]:
@@ -104,87 +107,83 @@ def _steps(force: bool) -> list[Step]:
     ]
 
 
-def _bring_home(context: Context, record: Record) -> None:
-    before = catalog.of_operation(context, record)
-    from_host.bring_home(context, record, before)
-    reviews.collect(context, record)
-    tip = catalog.of_operation(context, record).tip
+def _bring_home(agent: Agent) -> None:
+    before = catalog.of_operation(agent)
+    from_host.bring_home(agent, before)
+    reviews.collect(agent)
+    tip = catalog.of_operation(agent).tip
     if tip:
-        branch.move(context, record, tip)
-    if before.tip and not (tip and refs.is_ancestor(context.repo, before.tip, tip)):
+        branch.move(agent, tip)
+    if before.tip and not (tip and refs.is_ancestor(agent.repo, before.tip, tip)):
         kept = f"the archive also keeps {before.tip[:10]}, where its branch was when last fetched"
-        context.warn(kept, record.name)
+        agent.warn(kept)
 
 
-def _retire_on_host(context: Context, record: Record, force: bool) -> None:
+def _retire_on_host(agent: Agent, force: bool) -> None:
     """The host saves again whatever has changed since, so the archive is checked once more."""
-    call.run(context, record, _retire_there, _request(record, force))
-    _bring_home(context, record)
+    call.run(agent, _retire_there, _request(agent, force))
+    _bring_home(agent)
 
 
-def _remove_local_home(context: Context, record: Record) -> None:
-    if home.belongs_to_agent(context, record):
-        save.save_local_home(context, record, catalog.of_operation(context, record))
-    home.remove(context, record)
+def _remove_local_home(agent: Agent) -> None:
+    if home.belongs_to_agent(agent):
+        save.save_local_home(agent, catalog.of_operation(agent))
+    home.remove(agent)
 
 
-def _request(record: Record, force: bool) -> _Request:
-    assert record.host
-    return _Request(record.name, record.id, force, not record.host.settings.is_shared)
+def _request(agent: Agent, force: bool) -> _Request:
+    assert agent.host
+    return _Request(agent.name, agent.id, force, not agent.host.settings.is_shared)
 
 
-def _find_there(context: Context, request: _Request) -> Record | None:
-    record = retire_local.find(context, request.name, force=True)
-    if record is None or record.id != request.agent_id:
+def _find_there(context: Context, request: _Request) -> Agent | None:
+    agent = retire_local.find(context, request.name, force=True)
+    if agent is None or agent.id != request.agent_id:
         return None
     if request.removes_machine:
-        _require_nothing_else(context, record)
-    return record
+        _require_nothing_else(agent)
+    return agent
 
 
-def _require_nothing_else(context: Context, record: Record) -> None:
+def _require_nothing_else(agent: Agent) -> None:
     """A local retirement leaves these in place. Here, they would go with the machine."""
-    for git_dir, folder in layout.linked_worktrees(context.common).items():
-        if git_dir.name != record.slot and layout.point_to_each_other(folder, git_dir):
+    for git_dir, folder in layout.linked_worktrees(agent.context.common).items():
+        if git_dir.name != agent.record.slot and layout.point_to_each_other(folder, git_dir):
             hint = (
                 "Commit its work on a branch, which is saved. Then run "
-                f"`agenthome exec {record.name} -- git worktree remove` with its path."
+                f"`agenthome exec {agent.name} -- git worktree remove` with its path."
             )
             raise RefusedError("other_worktree", f"{folder} is another worktree of this repo", hint)
-    if not home.belongs_to_agent(context, record) and any(record.home.glob("*")):
+    if not home.belongs_to_agent(agent) and any(agent.home.glob("*")):
         hint = (
             "Copy out what you need, with `podman cp` or `kubectl cp`. "
             "Then delete its container or its claim, and write it off."
         )
-        message = f"{record.home} has lost its identity file, so it cannot be saved"
+        message = f"{agent.home} has lost its identity file, so it cannot be saved"
         raise RefusedError("home_damaged", message, hint)
 
 
-def _set_aside_replaced_worktree(context: Context, record: Record) -> None:
+def _set_aside_replaced_worktree(agent: Agent) -> None:
     """If git no longer knows the folder as the worktree, have it saved as a part of the home."""
-    is_replaced = files.is_real_folder(record.worktree) and any(record.worktree.iterdir())
-    if (
-        is_replaced
-        and home.belongs_to_agent(context, record)
-        and not save.worktree_is_present(context, record)
-    ):
-        retire_checks.require_no_other_worktree(context, record)
+    is_replaced = files.is_real_folder(agent.worktree) and any(agent.worktree.iterdir())
+    if is_replaced and home.belongs_to_agent(agent) and not save.worktree_is_present(agent):
+        retire_checks.require_no_other_worktree(agent)
         name = f"worktree-replaced-{files.random_hex(3)}"
-        record.worktree.rename(record.home / name)
-        context.warn(f"its worktree was replaced, and is saved in its home as {name}", record.name)
+        agent.worktree.rename(agent.home / name)
+        agent.warn(f"its worktree was replaced, and is saved in its home as {name}")
 
 
-def _preview_there(context: Context, request: _Request) -> Agent | None:
-    record = _find_there(context, request)
-    return retire_local.preview(context, record.name, force=request.force) if record else None
+def _preview_there(context: Context, request: _Request) -> AgentSummary | None:
+    agent = _find_there(context, request)
+    return retire_local.preview(context, agent.name, force=request.force) if agent else None
 
 
 def _save_there(context: Context, request: _Request, may_be_absent: bool) -> bool:
     """Returns whether there is an archive to bring home."""
-    if record := _find_there(context, request):
+    if agent := _find_there(context, request):
         if request.force:
-            _set_aside_replaced_worktree(context, record)
-        retire_local.save_only(context, record.name, force=request.force)
+            _set_aside_replaced_worktree(agent)
+        retire_local.save_only(context, agent.name, force=request.force)
     is_saved = has_archive_there(context, request.name, request.agent_id)
     if not (is_saved or may_be_absent):
         raise RefusedError("workspace_missing", "its host does not have its workspace", "")
@@ -196,6 +195,6 @@ def has_archive_there(context: Context, name: str, agent_id: str) -> bool:
 
 
 def _retire_there(context: Context, request: _Request) -> None:
-    if record := _find_there(context, request):
-        _set_aside_replaced_worktree(context, record)
-        retire_local.retire(context, record.name, force=request.force)
+    if agent := _find_there(context, request):
+        _set_aside_replaced_worktree(agent)
+        retire_local.retire(context, agent.name, force=request.force)

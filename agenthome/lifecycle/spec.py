@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from agenthome.errors import InputError
 from agenthome.results.project import Blueprint
-from agenthome.state import agents
+from agenthome.state import records
 
 DEFAULT_PROFILE = "developer"
 
@@ -28,12 +28,12 @@ def parse(text: str) -> Spec:
         hint = "Write NAME[@[BLUEPRINT/]PROFILE][=RUNTIME], such as ana@developer=codex."
         raise InputError("invalid_spec", f"cannot read '{text}'", hint)
     name, blueprint, profile, runtime = match.groups()
-    return Spec(agents.check_name(name), profile or DEFAULT_PROFILE, blueprint, runtime)
+    return Spec(records.check_name(name), profile or DEFAULT_PROFILE, blueprint, runtime)
 
 
 def from_parts(name: str, profile: str, runtime: str | None) -> Spec:
     """`profile` is whatever may follow the `@` of a spec, such as `team/reviewer`."""
-    agents.check_name(name)
+    records.check_name(name)
     match = re.fullmatch(rf"{_PROFILE}(?:=({_RUNTIME}))?", str(profile))
     if match is None or (runtime and (match[3] or not re.fullmatch(_RUNTIME, runtime))):
         message = f"cannot read the profile '{profile}' with the runtime '{runtime or ''}'"

@@ -6,75 +6,73 @@ from agenthome.archive import catalog, save, tar
 from agenthome.errors import AgenthomeError, RefusedError, short_list
 from agenthome.hosts import call, mirror
 from agenthome.lifecycle import host_steps, retire_on_host
-from agenthome.results.agents import Agent
-from agenthome.state import agents, journal, locks, secrets
-from agenthome.state.agents import Record
+from agenthome.results.agents import AgentSummary
+from agenthome.state import journal, locks, secrets
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.tasks import reviews
 
 _GONE = ("host_unreachable", "workspace_missing")
 
 
-def require_out_of_reach(context: Context, record: Record) -> None:
+def require_out_of_reach(agent: Agent) -> None:
     try:
-        call.touch(context, record)
+        call.touch(agent)
     except AgenthomeError as error:
         if error.code not in _GONE:
-            error.aftermath = f"That does not show that {record.name}'s files are gone."
+            error.aftermath = f"That does not show that {agent.name}'s files are gone."
             raise
-        if error.code == "host_unreachable" or not _has_archive(context, record):
-            context.note(error.message, record.name)
+        if error.code == "host_unreachable" or not _has_archive(agent):
+            agent.note(error.message)
             return
     hint = (
-        f"Run `agenthome team retire {record.name}`, which saves its work. "
+        f"Run `agenthome team retire {agent.name}`, which saves its work. "
         "To write off other agents, name them after the host."
     )
-    raise RefusedError("host_reachable", f"{record.name} can still be reached", hint)
+    raise RefusedError("host_reachable", f"{agent.name} can still be reached", hint)
 
 
-def _has_archive(context: Context, record: Record) -> bool:
+def _has_archive(agent: Agent) -> bool:
     """It may have been retired on the host itself."""
     try:
-        return call.run(context, record, retire_on_host.has_archive_there, record.name, record.id)
+        return call.run(agent, retire_on_host.has_archive_there, agent.name, agent.id)
     except RefusedError:  # The container or the repo is gone too.
         return False
 
 
-def write_off(context: Context, name: str) -> Agent:
+def write_off(context: Context, name: str) -> AgentSummary:
     with locks.agent(context, name, "writing off"):
-        record = agents.get(context.store, name)
-        if not retire_on_host.is_resumed(record):
-            record = retire_on_host.begin(
-                context, record, "partial" if record.operation else "retired", ()
-            )
-        _save_what_is_here(context, record)
-        _say_what_is_given_up(context, record)
-        operation = journal.operation_of(record)
+        agent = context.agent(name)
+        if not retire_on_host.is_resumed(agent):
+            agent = retire_on_host.begin(agent, "partial" if agent.operation else "retired", ())
+        _save_what_is_here(agent)
+        _say_what_is_given_up(agent)
+        operation = journal.operation_of(agent)
         done = tuple(dict.fromkeys((*operation.done, *retire_on_host.WITH_HOST)))
-        record = journal.begin(context, record, replace(operation, done=done))
-        return retire_on_host.finish(context, record, force=True)
+        agent = journal.begin(agent, replace(operation, done=done))
+        return retire_on_host.finish(agent, force=True)
 
 
-def _save_what_is_here(context: Context, record: Record) -> None:
+def _save_what_is_here(agent: Agent) -> None:
     """A retirement that was cut short may have brought a part of the archive home."""
-    archive = catalog.of_operation(context, record)
+    archive = catalog.of_operation(agent)
     if catalog.WORKTREE not in archive.sizes:
-        tar.write(catalog.folder(context, archive.id) / catalog.WORKTREE, {}, {})
-        archive = catalog.with_tar_size(context, archive, catalog.WORKTREE)
+        tar.write(catalog.folder(agent.context, archive.id) / catalog.WORKTREE, {}, {})
+        archive = catalog.with_tar_size(agent.context, archive, catalog.WORKTREE)
     if catalog.HOME not in archive.sizes:
-        (record.home / host_steps.NOTE).unlink(missing_ok=True)
-        save.save_home(context, record, catalog.save(context, replace(archive, written_off=True)))
-    reviews.collect(context, record)
+        (agent.home / host_steps.NOTE).unlink(missing_ok=True)
+        save.save_home(agent, catalog.save(agent.context, replace(archive, written_off=True)))
+    reviews.collect(agent)
 
 
-def _say_what_is_given_up(context: Context, record: Record) -> None:
-    archive, last = catalog.of_operation(context, record), mirror.load(context, record).workspace
+def _say_what_is_given_up(agent: Agent) -> None:
+    archive, last = catalog.of_operation(agent), mirror.load(agent).workspace
     if archive.written_off and archive.worktree is None:
         kept = f"its branch is kept as last fetched, at {str(archive.tip)[:10]}"
-        context.warn(f"{kept}, and all of its other work is given up", record.name)
+        agent.warn(f"{kept}, and all of its other work is given up")
         if last and last.tip not in (None, archive.tip):
-            context.warn(f"that includes its commits up to {str(last.tip)[:10]}", record.name)
+            agent.warn(f"that includes its commits up to {str(last.tip)[:10]}")
     elif archive.written_off:
-        context.warn("its worktree had been fetched, but its home is given up", record.name)
-    if keys := secrets.values(record.home):
-        context.warn(f"its host may still have {short_list(keys, 20)}: rotate them", record.name)
+        agent.warn("its worktree had been fetched, but its home is given up")
+    if keys := secrets.values(agent.home):
+        agent.warn(f"its host may still have {short_list(keys, 20)}: rotate them")

@@ -13,7 +13,7 @@ from agenthome.lease import check, load_from_main
 from agenthome.overview.pace import Pace
 from agenthome.overview.roster import Seen
 from agenthome.results.landing import Conflict, LeaseCheck
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 
 
@@ -26,9 +26,11 @@ class Leases:
         work, known = _with_work(team), self._checked
         if self._sweep.is_due:
             with self._sweep.turn():
-                known |= {k: _lease(context, s.record) for k, s in work.items() if s.agent.changed}
+                known |= {
+                    k: _lease(s.agent.within(context)) for k, s in work.items() if s.summary.changed
+                }
         self._checked = {
-            key: known[key] if key in known else _lease(context, seen.record)
+            key: known[key] if key in known else _lease(seen.agent.within(context))
             for key, seen in work.items()
         }
         return tuple(filter(None, self._checked.values()))
@@ -45,8 +47,8 @@ class Conflicts:
         if self._sweep.is_due or (work.keys() != self._keys and self._pace.is_due):
             self._keys = set(work)
             with self._sweep.turn(), self._pace.turn():
-                records = [seen.record for seen in work.values()]
-                self._found = conflicts.without_asking_hosts(context, records)
+                agents = [seen.agent.within(context) for seen in work.values()]
+                self._found = conflicts.without_asking_hosts(context, agents)
         return self._found
 
 
@@ -58,19 +60,19 @@ def _sweep() -> Pace:
 def _with_work(team: Iterable[Seen]) -> dict[object, Seen]:
     """The agents that have changed something, each under a key that changes with its work."""
     return {
-        (seen.record.id, seen.stamp, agent.ahead, agent.behind, agent.changed): seen
-        for seen in sorted(team, key=lambda seen: seen.record.name.lower())
-        if (agent := seen.agent).state == "ready" and (agent.ahead or agent.changed)
+        (seen.agent.id, seen.stamp, agent.ahead, agent.behind, agent.changed): seen
+        for seen in sorted(team, key=lambda seen: seen.agent.name.lower())
+        if (agent := seen.summary).state == "ready" and (agent.ahead or agent.changed)
     }
 
 
-def _lease(context: Context, record: Record) -> LeaseCheck | None:
+def _lease(agent: Agent) -> LeaseCheck | None:
     """None if it cannot be checked, as while the agent retires."""
     with suppress(AgenthomeError), disk_errors():
-        if record.host is None:
-            return check.of_agent(context, record)
-        if tip := hosts.branch.last_fetched(context, record):
-            main = context.main_tip()
-            has_rules = load_from_main.for_agent(context, record, main).has_rules
-            return LeaseCheck(record.name, main, has_rules, check.of_commit(context, record, tip))
+        if agent.host is None:
+            return check.of_agent(agent)
+        if tip := hosts.branch.last_fetched(agent):
+            main = agent.context.main_tip()
+            has_rules = load_from_main.for_agent(agent, main).has_rules
+            return LeaseCheck(agent.name, main, has_rules, check.of_commit(agent, tip))
     return None

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 from agenthome.config import settings
 from agenthome.sessions import window
-from agenthome.state import events, task_store
-from agenthome.state.agents import Record
+from agenthome.state import events
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 
 Stamp = tuple[object, ...]
@@ -42,12 +42,15 @@ def roster(context: Context, damaged: Iterable[str]) -> Sources:
     return _of_paths(folder, *(folder / f"{name}.json" for name in damaged))
 
 
-def agent(context: Context, record: Record) -> Sources:
-    paths = [context.state_folder(record), task_store.inbox(context, record)]
-    paths += [context.state_folder(record) / "messages", record.home, record.worktree]
-    if record.slot and record.branch:
-        paths += [context.git_dir(record.slot), context.common / "refs/heads" / record.branch]
-    status = window.status(context, record)
+def agent(agent: Agent) -> Sources:
+    paths = [agent.state_folder, agent.inbox]
+    paths += [agent.state_folder / "messages", agent.home, agent.worktree]
+    if agent.record.slot and agent.record.branch:
+        paths += [
+            agent.context.git_dir(agent.record.slot),
+            agent.context.common / "refs/heads" / agent.record.branch,
+        ]
+    status = window.status(agent)
     processes = [] if status.activity == "stopped" else [status.supervisor, status.runtime]
     return Sources(tuple(map(str, paths)), tuple(p.pid for p in processes if p))
 

@@ -18,7 +18,7 @@ from agenthome.overview.roster import Roster
 from agenthome.results.overview import Overview
 from agenthome.runner import run_state
 from agenthome.state import event_reader
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 
 MAX_EVENTS = 500
@@ -115,7 +115,7 @@ class _Watcher:
             self._publish(events=(*self._parts.get("events", ()), *new)[-MAX_EVENTS:])
 
     def _look_at_tasks(self) -> None:
-        states = [(seen.agent.task, seen.agent.activity) for seen in self._roster.seen.values()]
+        states = [(seen.summary.task, seen.summary.activity) for seen in self._roster.seen.values()]
         now = (stamps.tasks(self._context).stamp(), states)
         if now != self._tasks_seen and self._tasks_pace.is_due:
             with self._tasks_pace.turn():
@@ -128,17 +128,21 @@ class _Watcher:
         self._publish(conflicts=self._conflicts.refresh(context, team))
 
     def _ask_hosts(self) -> None:
-        records = [seen.record for seen in self._roster.seen.values() if seen.record.host]
-        groups = hosts.glance.groups(self._roster.context, records) if records else {}
+        agents = [
+            seen.agent.within(self._roster.context)
+            for seen in self._roster.seen.values()
+            if seen.agent.host
+        ]
+        groups = hosts.glance.groups(self._roster.context, agents) if agents else {}
         self._glances = {key: asking for key, asking in self._glances.items() if asking.is_alive()}
         for key in groups.keys() - self._glances.keys():
             self._glances[key] = _in_thread(partial(self._glance, groups[key]))
 
-    def _glance(self, group: list[Record]) -> None:
+    def _glance(self, group: list[Agent]) -> None:
         found = hosts.glance.ask(self._roster.context, group, for_listing=True)
-        for record in group:
-            if record.id not in found:
-                self._snapshots.pop(record.id, None)
+        for agent in group:
+            if agent.id not in found:
+                self._snapshots.pop(agent.id, None)
         self._snapshots.update(found)
         self._ended.wait(hosts.glance.SECONDS_BETWEEN)
 

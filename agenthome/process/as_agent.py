@@ -6,16 +6,15 @@ from agenthome.process import bubblewrap, environment
 from agenthome.results.agents import Command
 from agenthome.runtimes import registry
 from agenthome.runtimes.definition import Runtime
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 
 
-def as_agent(context: Context, record: Record, argv: Sequence[str], purpose: str) -> Command:
-    runtime = registry.get(context, record.runtime)
-    cwd = record.worktree if record.has_worktree else record.home
-    env = environment.for_agent(context, record, purpose, runtime.env)
-    return confined(context, record, runtime, Command(tuple(argv), cwd, env))
+def as_agent(agent: Agent, argv: Sequence[str], purpose: str) -> Command:
+    runtime = registry.get(agent.context, agent.record.runtime)
+    cwd = agent.worktree if agent.has_worktree else agent.home
+    env = environment.for_agent(agent, purpose, runtime.env)
+    return confined(agent, runtime, Command(tuple(argv), cwd, env))
 
 
-def confined(context: Context, record: Record, runtime: Runtime, command: Command) -> Command:
-    return bubblewrap.confine(context, record, runtime, command) if record.sandbox else command
+def confined(agent: Agent, runtime: Runtime, command: Command) -> Command:
+    return bubblewrap.confine(agent, runtime, command) if agent.record.sandbox else command

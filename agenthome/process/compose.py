@@ -8,8 +8,7 @@ import re
 from dataclasses import dataclass
 
 from agenthome.state import identity, jsonfile
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 
 VARIABLE = "COMPOSE_PROJECT_NAME"
 
@@ -21,11 +20,11 @@ class _Project:
     name: str
 
 
-def name_project(context: Context, record: Record) -> None:
-    words = f"{context.root.name[:30]}-{record.name}-{record.id[-6:]}".lower()
-    jsonfile.save(record.home / _FILE, _Project(re.sub("[^a-z0-9_]+", "-", words).lstrip("-_")))
+def name_project(agent: Agent) -> None:
+    words = f"{agent.context.root.name[:30]}-{agent.name}-{agent.id[-6:]}".lower()
+    jsonfile.save(agent.home / _FILE, _Project(re.sub("[^a-z0-9_]+", "-", words).lstrip("-_")))
 
 
-def variables(record: Record) -> dict[str, str]:
-    project = jsonfile.load(record.home / _FILE, _Project, "Delete it, then try again.")
+def variables(agent: Agent) -> dict[str, str]:
+    project = jsonfile.load(agent.home / _FILE, _Project, "Delete it, then try again.")
     return {VARIABLE: project.name} if project else {}

@@ -14,8 +14,7 @@ from agenthome.errors import InputError
 from agenthome.process import tracking
 from agenthome.process.tracking import ProcessId
 from agenthome.state import identity, jsonfile
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 
 
 @dataclass(frozen=True)
@@ -23,48 +22,48 @@ class _Daemons:
     by_purpose: dict[str, tuple[ProcessId, ...]] = field(default_factory=dict)
 
 
-def remember(context: Context, record: Record, purpose: str, running: Iterable[ProcessId]) -> None:
+def remember(agent: Agent, purpose: str, running: Iterable[ProcessId]) -> None:
     if running := tuple(running):
-        jsonfile.save(_path(context, record), _Daemons(_load(context, record) | {purpose: running}))
+        jsonfile.save(_path(agent), _Daemons(_load(agent) | {purpose: running}))
 
 
-def recorded(context: Context, record: Record, *purposes: str) -> list[ProcessId]:
+def recorded(agent: Agent, *purposes: str) -> list[ProcessId]:
     """The recorded daemons for these purposes. If no purpose is given, all of them."""
-    stored = _load(context, record)
+    stored = _load(agent)
     return [daemon for purpose in purposes or stored for daemon in stored.get(purpose, ())]
 
 
-def stop(context: Context, record: Record, purpose: str = "") -> None:
+def stop(agent: Agent, purpose: str = "") -> None:
     """Stop the agent's processes for this purpose. If no purpose is given, stop all of them."""
-    if not belongs_to_another_team(context, record):
-        daemons = recorded(context, record, *filter(None, [purpose]))
-        tracking.stop(tracking.mark(record, purpose), record.home, daemons)
+    if not belongs_to_another_team(agent):
+        daemons = recorded(agent, *filter(None, [purpose]))
+        tracking.stop(tracking.mark(agent, purpose), agent.home, daemons)
 
 
-def forget(context: Context, record: Record) -> None:
+def forget(agent: Agent) -> None:
     """Delete the records of the agent's processes, without stopping the processes."""
-    _path(context, record).unlink(missing_ok=True)
-    launch_file(context, record).unlink(missing_ok=True)
+    _path(agent).unlink(missing_ok=True)
+    launch_file(agent).unlink(missing_ok=True)
 
 
-def launch_file(context: Context, record: Record) -> Path:
+def launch_file(agent: Agent) -> Path:
     """Where `team up` records the agent's window and its first process."""
-    return context.state_folder(record) / "launch.json"
+    return agent.state_folder / "launch.json"
 
 
-def belongs_to_another_team(context: Context, record: Record) -> bool:
+def belongs_to_another_team(agent: Agent) -> bool:
     """Whether this record came with a copy of the repo, and points to the original's home."""
-    owner = identity.read(record.home)
+    owner = identity.read(agent.home)
     return bool(
-        owner and owner.id == record.id and owner.store != context.store and owner.store.exists()
+        owner and owner.id == agent.id and owner.store != agent.store and owner.store.exists()
     )
 
 
-def _load(context: Context, record: Record) -> dict[str, tuple[ProcessId, ...]]:
+def _load(agent: Agent) -> dict[str, tuple[ProcessId, ...]]:
     with suppress(InputError):  # If the file is damaged, the mark still finds most daemons.
-        return (jsonfile.load(_path(context, record), _Daemons) or _Daemons()).by_purpose
+        return (jsonfile.load(_path(agent), _Daemons) or _Daemons()).by_purpose
     return {}
 
 
-def _path(context: Context, record: Record) -> Path:
-    return context.state_folder(record) / "daemons.json"
+def _path(agent: Agent) -> Path:
+    return agent.state_folder / "daemons.json"

@@ -13,7 +13,7 @@ from agenthome.guard.generated_files import MERGE_CHECK_SLOT
 from agenthome.guard.interpreter import python_command
 from agenthome.process import compose, tracking
 from agenthome.state import secrets, trust
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.util import files
 
@@ -55,42 +55,42 @@ def inherited(extra: Iterable[str] = ()) -> dict[str, str]:
 
 
 def for_agent(
-    context: Context, record: Record, purpose: str, extra: Iterable[str] = (), *, hook: bool = False
+    agent: Agent, purpose: str, extra: Iterable[str] = (), *, hook: bool = False
 ) -> dict[str, str]:
     """The full environment for one of an agent's processes.
 
     `purpose` labels the process, so that `tracking` can find it later. It also decides two things:
     a check's PATH points into the worktree, and the identity hooks get no guard.
     """
-    trust.require(context, "pass_env")
-    env = _no_hard_links(record) | inherited([*extra, *context.settings.pass_env])
-    if record.has_worktree and (purpose == "check" or record.slot == MERGE_CHECK_SLOT):
+    trust.require(agent.context, "pass_env")
+    env = _no_hard_links(agent) | inherited([*extra, *agent.context.settings.pass_env])
+    if agent.has_worktree and (purpose == "check" or agent.record.slot == MERGE_CHECK_SLOT):
         folders = map(Path, env["PATH"].split(os.pathsep))
-        env["PATH"] = os.pathsep.join(str(_in_own_worktree(context, record, f)) for f in folders)
-    env["PATH"] = f"{_command_folder(context)}{os.pathsep}{env['PATH']}"
+        env["PATH"] = os.pathsep.join(str(_in_own_worktree(agent, f)) for f in folders)
+    env["PATH"] = f"{_command_folder(agent.context)}{os.pathsep}{env['PATH']}"
     env |= {
-        "AGENTHOME_NAME": record.name,
-        "AGENTHOME_HOME": str(record.home),
-        "AGENTHOME_PORT": str(record.port),
-        tracking.MARK_VARIABLE: tracking.mark(record, purpose),
+        "AGENTHOME_NAME": agent.name,
+        "AGENTHOME_HOME": str(agent.home),
+        "AGENTHOME_PORT": str(agent.record.port),
+        tracking.MARK_VARIABLE: tracking.mark(agent, purpose),
     }
-    if not (compose.VARIABLE in env and compose.VARIABLE in context.settings.pass_env):
-        env |= compose.variables(record)
-    if record.has_worktree:
+    if not (compose.VARIABLE in env and compose.VARIABLE in agent.context.settings.pass_env):
+        env |= compose.variables(agent)
+    if agent.has_worktree:
         env |= {
-            "AGENTHOME_WORKTREE": str(record.worktree),
-            "AGENTHOME_BRANCH": context.checkout(record).branch,
+            "AGENTHOME_WORKTREE": str(agent.worktree),
+            "AGENTHOME_BRANCH": agent.checkout.branch,
         }
-    if context.main_checkout and (hook or record.tracks_main):
-        env["AGENTHOME_MAIN"] = str(context.main_checkout)
-    if values := secrets.values(record.home):
+    if agent.context.main_checkout and (hook or agent.record.tracks_main):
+        env["AGENTHOME_MAIN"] = str(agent.context.main_checkout)
+    if values := secrets.values(agent.home):
         env |= {**values, _SECRET_NAMES: " ".join(values)}
-    return env if purpose in _UNGUARDED else worker_variables.with_guard(context, record, env)
+    return env if purpose in _UNGUARDED else worker_variables.with_guard(agent, env)
 
 
-def held_back(context: Context, record: Record, extra: Iterable[str]) -> tuple[str, ...]:
+def held_back(agent: Agent, extra: Iterable[str]) -> tuple[str, ...]:
     """The caller's variables that look like keys, and that the agent does not get."""
-    passed = {*inherited([*extra, *context.settings.pass_env]), *secrets.values(record.home)}
+    passed = {*inherited([*extra, *agent.context.settings.pass_env]), *secrets.values(agent.home)}
     private = (_SECRET_NAMES, *os.environ.get(_SECRET_NAMES, "").split())
     return tuple(n for n in secrets.key_like(os.environ) if n not in passed and n not in private)
 
@@ -100,23 +100,25 @@ def is_reserved(name: str) -> bool:
     return name in ("HOME", "PATH", "PWD", "SHELL", "TERM") or name.startswith("AGENTHOME_")
 
 
-def _no_hard_links(record: Record) -> dict[str, str]:
+def _no_hard_links(agent: Agent) -> dict[str, str]:
     """Through a hard link, an edit to a package would change every other install of it."""
     variables = {"UV_LINK_MODE": "copy", "pnpm_config_package_import_method": "clone-or-copy"}
     # pnpm 10 reads only npm's variables, and npm warns of one that it does not know.
-    if record.has_worktree and os.path.exists(record.worktree / "pnpm-lock.yaml"):
+    if agent.has_worktree and os.path.exists(agent.worktree / "pnpm-lock.yaml"):
         variables["npm_config_package_import_method"] = "clone-or-copy"
     return variables
 
 
-def _in_own_worktree(context: Context, record: Record, folder: Path) -> Path:
+def _in_own_worktree(agent: Agent, folder: Path) -> Path:
     """Map a PATH folder in the main checkout to the same folder in the agent's worktree.
 
     `npx` and direnv put the main checkout's programs on PATH, but a check must run the agent's.
     """
-    if context.main_checkout is None or not folder.is_relative_to(context.main_checkout):
+    if agent.context.main_checkout is None or not folder.is_relative_to(
+        agent.context.main_checkout
+    ):
         return folder
-    own = record.worktree / folder.relative_to(context.main_checkout)
+    own = agent.worktree / folder.relative_to(agent.context.main_checkout)
     return own if own.is_dir() or "node_modules" in own.parts else folder
 
 

@@ -9,7 +9,7 @@ from agenthome.progress import Event
 from agenthome.results.agents import Command
 from agenthome.runtimes import registry
 from agenthome.state import secrets, trust
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 
 NAMES = ("identity_create", "setup", "teardown", "identity_delete")
@@ -36,29 +36,28 @@ def require_trust(context: Context, *names: str) -> None:
         trust.require(context, *(f"hooks.{name}" for name in names), "pass_env")
 
 
-def run(context: Context, record: Record, name: str, hint: str, stdin: bytes = b"") -> None:
+def run(agent: Agent, name: str, hint: str, stdin: bytes = b"") -> None:
     """Run a hook, if it is set. `hint` tells the user what to do if it fails."""
-    if not command(context, name):
+    if not command(agent.context, name):
         return
-    require_trust(context, name)
-    cwd = record.home if name.startswith("identity") else record.worktree
-    log = context.state_folder(record) / "logs" / f"{name}.log"
-    script = command(context, name)
+    require_trust(agent.context, name)
+    cwd = agent.home if name.startswith("identity") else agent.worktree
+    log = agent.state_folder / "logs" / f"{name}.log"
+    script = command(agent.context, name)
     outcome = run_script(
-        context, record, name, script, context.root if name == "notify" else cwd, log, stdin
+        agent, name, script, agent.context.root if name == "notify" else cwd, log, stdin
     )
     if not outcome.ok:
-        message = f"{record.name}'s {name} hook {outcome.summary}"
+        message = f"{agent.name}'s {name} hook {outcome.summary}"
         if outcome.status == _COMMAND_NOT_FOUND:
             hint = f"{_MISSING_PROGRAM} {hint}"
-        if _is_confined(record, name):
+        if _is_confined(agent, name):
             hint = f"{SANDBOX_HINT} {hint}"
         raise FailedError("hook_failed", message, f"{hint} Its log is {log}", log=str(log))
 
 
 def run_script(
-    context: Context,
-    record: Record,
+    agent: Agent,
     name: str,
     script: str,
     cwd: Path,
@@ -66,32 +65,32 @@ def run_script(
     stdin: bytes = b"",
 ) -> logged_run.Outcome:
     # If agenthome was killed during an earlier run of this script, that run may still be going.
-    daemons.stop(context, record, name)
-    env = environment.for_agent(context, record, name, hook=True)
+    daemons.stop(agent, name)
+    env = environment.for_agent(agent, name, hook=True)
     command = Command(("sh", "-c", script), cwd, env)
-    if _is_confined(record, name):
-        command = _in_sandbox(context, record, command)
-    return run_and_track(context, record, name, command, log, stdin)
+    if _is_confined(agent, name):
+        command = _in_sandbox(agent, command)
+    return run_and_track(agent, name, command, log, stdin)
 
 
 def run_and_track(
-    context: Context, record: Record, purpose: str, command: Command, log: Path, stdin: bytes = b""
+    agent: Agent, purpose: str, command: Command, log: Path, stdin: bytes = b""
 ) -> logged_run.Outcome:
     def show(line: str) -> None:
-        context.emit(Event("output", line, record.name))
+        agent.context.emit(Event("output", line, agent.name))
 
-    to_mask = secrets.to_mask_for(context.store, record.home)
-    timeout = _NOTIFY_SECONDS if purpose == "notify" else context.settings.command_timeout
+    to_mask = secrets.to_mask_for(agent.store, agent.home)
+    timeout = _NOTIFY_SECONDS if purpose == "notify" else agent.context.settings.command_timeout
     outcome = logged_run.run(command, timeout, to_mask, log, show, stdin)
-    daemons.remember(context, record, purpose, outcome.left_running)
+    daemons.remember(agent, purpose, outcome.left_running)
     return outcome
 
 
-def _is_confined(record: Record, name: str) -> bool:
-    return record.sandbox and name in _RUN_AGENTS_CODE
+def _is_confined(agent: Agent, name: str) -> bool:
+    return agent.record.sandbox and name in _RUN_AGENTS_CODE
 
 
-def _in_sandbox(context: Context, record: Record, command: Command) -> Command:
-    if context.settings.sandbox.network:
+def _in_sandbox(agent: Agent, command: Command) -> Command:
+    if agent.context.settings.sandbox.network:
         command = replace(command, env={**command.env, **_POETRY_IN_SANDBOX})
-    return bubblewrap.confine(context, record, registry.built_in("shell"), command)
+    return bubblewrap.confine(agent, registry.built_in("shell"), command)

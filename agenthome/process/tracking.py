@@ -13,7 +13,7 @@ from agenthome.errors import FailedError, short_list
 from agenthome.git import runner
 from agenthome.process import psutil
 from agenthome.state import identity
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.util import files
 
 if TYPE_CHECKING:
@@ -36,8 +36,8 @@ class ProcessId:
     birth: str
 
 
-def mark(record: Record, purpose: str = "") -> str:
-    return f"{record.id}:{purpose}"
+def mark(agent: Agent, purpose: str = "") -> str:
+    return f"{agent.id}:{purpose}"
 
 
 def identify(pid: int) -> ProcessId | None:

@@ -14,8 +14,8 @@ from agenthome.guard.generated_files import MERGE_CHECK_SLOT, SLOT_PREFIX
 from agenthome.hosts.dispatch import on_host
 from agenthome.lifecycle import refresh
 from agenthome.results.project import Diagnosis, Problem
-from agenthome.state import agents, events, identity, locks
-from agenthome.state.agents import Record
+from agenthome.state import events, identity, locks, records
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.util import files, parallel, trash
@@ -43,8 +43,8 @@ def diagnose(contexts: list[Context], *, fix: bool) -> Diagnosis:
         after = (*remaining, *_outdated_guards(context)) if before else ()
         for problem in (problem for problem in before if problem not in after):
             fixed.append(problem)
-            record = agents.find(context.store, problem.agent) if problem.agent else None
-            events.append(context, EventKind.REPAIRED, problem.message, record)
+            agent = context.find_agent(problem.agent) if problem.agent else None
+            events.append(context, EventKind.REPAIRED, problem.message, agent)
     notes = tuple(note for context in contexts for note in _notes(context))
     return Diagnosis(tuple(problems), tuple(fixed), notes)
 
@@ -59,18 +59,16 @@ def _fix_all(context: Context) -> tuple[Problem, ...]:
 
 
 def _problems(context: Context) -> tuple[Problem, ...]:
-    records, unreadable = agents.scan(context.store)
-    has_checker = all(r.host for r in records) or interpreter.hook_python_works(context.store)
-    if any(record.host for record in records):
-        hosts.glance.at(context, records)
-    per_agent = parallel.each(
-        lambda record: list(_agent_problems(context, record, has_checker)), records
-    )
+    agents, unreadable = context.scan_agents()
+    has_checker = all(r.host for r in agents) or interpreter.hook_python_works(context.store)
+    if any(agent.host for agent in agents):
+        hosts.glance.at(context, agents)
+    per_agent = parallel.each(lambda agent: list(_agent_problems(agent, has_checker)), agents)
     return (
         *(_record_problem(context, name, error) for name, error in unreadable.items()),
         *(problem for problems in per_agent for problem in problems),
-        *_copied_homes(context, records),
-        *(_stray_worktrees(context, records) if context.has_repo and not unreadable else ()),
+        *_copied_homes(context, agents),
+        *(_stray_worktrees(context, agents) if context.has_repo and not unreadable else ()),
         *(_tokens_in_urls(context) if context.has_repo else ()),
         *project.host_leftovers.find(context),
     )
@@ -80,125 +78,125 @@ def _record_problem(context: Context, name: str, error: InputError) -> Problem:
     if error.code != "damaged_record":
         return Problem(name, error.code, error.message, error.hint)
     with suppress(InputError):
-        if agents.last_good(context.store, name):
+        if records.last_good(context.store, name):
             return health.fixable_problem(name, error.code, error.message)
     remedy = "There is no backup of this record. Fix it by hand, or delete it and keep the home."
     return Problem(name, error.code, error.message, remedy)
 
 
-def _agent_problems(context: Context, record: Record, has_checker: bool) -> Iterator[Problem]:
-    name = record.name
-    health_problems = health.problems(context, record)
+def _agent_problems(agent: Agent, has_checker: bool) -> Iterator[Problem]:
+    name = agent.name
+    health_problems = health.problems(agent)
     yield from health_problems
     if health.serious_problems(health_problems):
         return
-    if record.host:
-        yield from _problems_on_host(context, record)
+    if agent.host:
+        yield from _problems_on_host(agent)
         return
     if not has_checker:
         message = f"the Python that {name}'s hooks use is gone, or no longer has agenthome"
         yield health.fixable_problem(name, "python_missing", message)
-    if not record.has_worktree:
+    if not agent.has_worktree:
         return
     try:
-        worktree.require_git_acts_here(context, record)
+        worktree.require_git_acts_here(agent)
     except RefusedError as error:
         yield Problem(name, error.code, error.message, error.hint)
         return
-    off_branch = health.off_branch_problem(context, record)
-    if off_branch and not health.is_only_visiting(context, record):
+    off_branch = health.off_branch_problem(agent)
+    if off_branch and not health.is_only_visiting(agent):
         yield off_branch
-    checkout = context.checkout(record)
-    if not refs.tip(context.repo, checkout.branch):
+    checkout = agent.checkout
+    if not refs.tip(agent.repo, checkout.branch):
         remedy = (
             f"Find its last commit in {checkout.git_dir}/logs, "
             "and recreate the branch there with `git branch`."
         )
-        yield Problem(name, "branch_missing", f"the branch '{record.branch}' is gone", remedy)
+        yield Problem(name, "branch_missing", f"the branch '{agent.record.branch}' is gone", remedy)
     if not (checkout.git_dir / "locked").exists():
         yield health.fixable_problem(
             name, "unlocked", f"{name}'s worktree is not locked against removal"
         )
-    if not _is_guarded(context, record):
+    if not _is_guarded(agent):
         message = f"{name}'s git hooks, git wrapper or settings are damaged or not in force"
         yield health.fixable_problem(name, "guard_missing", message)
-    yield from _hooks_path_problems(context, record)
+    yield from _hooks_path_problems(agent)
 
 
-def _problems_on_host(context: Context, record: Record) -> list[Problem]:
+def _problems_on_host(agent: Agent) -> list[Problem]:
     """A stopped container is not started for this."""
-    known = hosts.mirror.load(context, record)
+    known = hosts.mirror.load(agent)
     if known.is_stopped and not known.problem:
         return []
     try:
-        found = _problems_there(context, record)
+        found = _problems_there(agent)
     except AgenthomeError as error:
-        return [Problem(record.name, error.code, f"{record.name}: {error.message}", error.hint)]
-    return [replace(item, message=f"on {record.host_name}, {item.message}") for item in found]
+        return [Problem(agent.name, error.code, f"{agent.name}: {error.message}", error.hint)]
+    return [replace(item, message=f"on {agent.record.host_name}, {item.message}") for item in found]
 
 
 @on_host
-def _problems_there(context: Context, record: Record) -> list[Problem]:
-    return list(_agent_problems(context, record, interpreter.hook_python_works(context.store)))
+def _problems_there(agent: Agent) -> list[Problem]:
+    return list(_agent_problems(agent, interpreter.hook_python_works(agent.store)))
 
 
 @on_host
-def _fix_there(context: Context, record: Record) -> None:
-    _fix(context, record.name)
+def _fix_there(agent: Agent) -> None:
+    _fix(agent.context, agent.name)
 
 
-def _is_guarded(context: Context, record: Record) -> bool:
-    if install.is_from_another_release(context, record):
-        return not context.settings.guard or probe.has_hooks_of_any_release(context, record)
+def _is_guarded(agent: Agent) -> bool:
+    if install.is_from_another_release(agent):
+        return not agent.context.settings.guard or probe.has_hooks_of_any_release(agent)
     try:
-        is_on = not context.settings.guard or probe.is_on(context, record)
+        is_on = not agent.context.settings.guard or probe.is_on(agent)
     except AgenthomeError:
         return False
-    return is_on and install.is_intact(context, record)
+    return is_on and install.is_intact(agent)
 
 
 def _outdated_guards(context: Context) -> Iterator[Problem]:
-    for record in agents.readable(context.store):
-        is_ready = record.has_worktree and not record.operation
-        if is_ready and install.is_from_another_release(context, record):
-            message = f"{record.name} has another release's hooks"
-            yield health.fixable_problem(record.name, "guard_outdated", message)
+    for agent in context.agents():
+        is_ready = agent.has_worktree and not agent.operation
+        if is_ready and install.is_from_another_release(agent):
+            message = f"{agent.name} has another release's hooks"
+            yield health.fixable_problem(agent.name, "guard_outdated", message)
 
 
-def _hooks_path_problems(context: Context, record: Record) -> Iterator[Problem]:
-    paths = [value for key, value in gitconfig.entries(record.worktree) if key == "core.hookspath"]
+def _hooks_path_problems(agent: Agent) -> Iterator[Problem]:
+    paths = [value for key, value in gitconfig.entries(agent.worktree) if key == "core.hookspath"]
     user_paths = [path for path in paths if not path.endswith(_AGENTHOME_HOOKS)]
     for path in user_paths[-1:]:  # Git uses the last value.
-        if not path.startswith(("/", "~")) and not (record.worktree / path).is_dir():
-            message = f"core.hooksPath is '{path}', which is not in {record.name}'s worktree"
+        if not path.startswith(("/", "~")) and not (agent.worktree / path).is_dir():
+            message = f"core.hooksPath is '{path}', which is not in {agent.name}'s worktree"
             remedy = (
                 "The main checkout's hooks run instead, if it has that folder. "
                 "Create the folder in the worktree and add that step to the `setup` hook, "
                 "or make the path absolute."
             )
-            yield Problem(record.name, "hooks_path", message, remedy)
+            yield Problem(agent.name, "hooks_path", message, remedy)
 
 
-def _copied_homes(context: Context, team: list[Record]) -> Iterator[Problem]:
-    by_id = {record.id: record for record in team}
-    parents = {context.homes, *(record.home.parent for record in team)}
+def _copied_homes(context: Context, team: list[Agent]) -> Iterator[Problem]:
+    by_id = {agent.id: agent for agent in team}
+    parents = {context.homes, *(agent.home.parent for agent in team)}
     nearby = {
         folder for parent in parents for folder in parent.glob("*") if not folder.is_symlink()
     }
     for folder in sorted(nearby.union(filter(None, [context.place.home]))):
         owner = identity.read(folder)
-        record = by_id.get(owner.id) if owner else None
-        if record and folder != record.home and home.belongs_to_agent(context, record):
+        agent = by_id.get(owner.id) if owner else None
+        if agent and folder != agent.home and home.belongs_to_agent(agent):
             remedy = (
                 "Do not run git in the copy: it shares the real worktree's index. "
                 "Delete the copy when you no longer need it."
             )
-            message = f"{folder} is a copy of {record.name}'s home"
-            yield Problem(record.name, "home_copied", message, remedy)
+            message = f"{folder} is a copy of {agent.name}'s home"
+            yield Problem(agent.name, "home_copied", message, remedy)
 
 
-def _stray_worktrees(context: Context, team: list[Record]) -> Iterator[Problem]:
-    known = {*(record.slot for record in team), *spares.slots(context), MERGE_CHECK_SLOT}
+def _stray_worktrees(context: Context, team: list[Agent]) -> Iterator[Problem]:
+    known = {*(agent.record.slot for agent in team), *spares.slots(context), MERGE_CHECK_SLOT}
     for git_dir, folder in layout.linked_worktrees(context.common).items():
         if git_dir.name.startswith(SLOT_PREFIX) and git_dir.name not in known:
             remedy = "Take what you need from it, then run `git worktree remove -ff` on it."
@@ -218,9 +216,9 @@ def _tokens_in_urls(context: Context) -> Iterator[Problem]:
 
 
 def _notes(context: Context) -> Iterator[Problem]:
-    team = [record for record in agents.readable(context.store) if not record.host]
+    team = [agent for agent in context.agents() if not agent.host]
     yield from setup_warnings.homes_inside(context, team)
-    yield from setup_warnings.missing_siblings(context, [record.worktree for record in team])
+    yield from setup_warnings.missing_siblings(context, [agent.worktree for agent in team])
     yield from setup_warnings.uncommitted_lease(context) if team else ()
     yield from setup_warnings.main_out_of_date(context)
     yield from _outdated_guards(context)
@@ -228,44 +226,42 @@ def _notes(context: Context) -> Iterator[Problem]:
         yield Problem(None, "trash_stuck", trash.stuck_message(path), trash.STUCK_HINT)
     for error in catalog.scan(context)[1]:
         yield Problem(None, "damaged_archive", error.message, error.hint)
-    for record in team:
-        for warning in worktreeinclude.shared_dependencies(record.worktree):
+    for agent in team:
+        for warning in worktreeinclude.shared_dependencies(agent.worktree):
             remedy = "Remove the link, and install the dependencies in the `setup` hook."
-            yield Problem(record.name, "shared_dependencies", f"{record.name}'s {warning}", remedy)
-        if not health.problems(context, record) and setup_inputs.is_stale(context, record):
-            message = f"setup has not succeeded on {record.name}'s current setup_inputs"
-            yield Problem(
-                record.name, "setup_stale", message, f"Run `agenthome sync {record.name}`."
-            )
+            yield Problem(agent.name, "shared_dependencies", f"{agent.name}'s {warning}", remedy)
+        if not health.problems(agent) and setup_inputs.is_stale(agent):
+            message = f"setup has not succeeded on {agent.name}'s current setup_inputs"
+            yield Problem(agent.name, "setup_stale", message, f"Run `agenthome sync {agent.name}`.")
 
 
 def _fix(context: Context, name: str) -> None:
     with locks.agent(context, name, "fixing"):
         try:
-            record = agents.find(context.store, name)
+            agent = context.find_agent(name)
         except InputError:
-            record = agents.last_good(context.store, name)
-            record = record and agents.save(context.store, record)
-        if record is None or (record.operation and not moved_repo.after_move(context, record)):
+            record = records.last_good(context.store, name)
+            agent = Agent(context, record).save() if record else None
+        if agent is None or (agent.operation and not moved_repo.after_move(agent)):
             return
-        repaired = moved_repo.repair(context, record)
+        repaired = moved_repo.repair(agent)
         if repaired.host:
             with suppress(AgenthomeError):  # The problem is then still reported.
-                home.create(context, repaired)
-                _fix_there(context, repaired)
+                home.create(repaired)
+                _fix_there(repaired)
             return
-        if not home.belongs_to_agent(context, repaired):
+        if not home.belongs_to_agent(repaired):
             return
         interpreter.record_python(context.store)
-        home.create(context, repaired)
-        home.link_main(context, repaired)
-        if worktree.belongs_to_slot(context, repaired.slot, repaired.worktree):
-            git_dir = context.checkout(repaired).git_dir
+        home.create(repaired)
+        home.link_main(repaired)
+        if worktree.belongs_to_slot(context, repaired.record.slot, repaired.worktree):
+            git_dir = repaired.checkout.git_dir
             if git_dir.is_dir():
                 files.write(git_dir / "locked", worktree.LOCK_REASON)
-                worktree.install_guard(context, repaired)
-        if repaired != record:
+                worktree.install_guard(repaired)
+        if repaired != agent:
             try:
-                agents.save(context.store, refresh.rewrite_home_files(context, repaired))
+                refresh.rewrite_home_files(repaired).save()
             except AgenthomeError as error:
                 context.warn(f"its instructions still name the old paths: {error}", name)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from agenthome import hosts
 from agenthome.errors import InputError
 from agenthome.results.agents import LoggedEvent
-from agenthome.state import agents, event_reader
+from agenthome.state import event_reader
 from agenthome.state.context import Context
 
 
@@ -32,6 +32,6 @@ def _follow(
 
 def _ask_hosts(contexts: Sequence[Context], agent: str | None) -> None:
     for context in contexts:
-        remote = (record for record in agents.readable(context.store) if record.host)
+        remote = (agent for agent in context.agents() if agent.host)
         if wanted := [r for r in remote if agent is None or r.name.lower() == agent.lower()]:
             hosts.glance.at(context, wanted)

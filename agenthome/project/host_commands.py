@@ -8,11 +8,11 @@ from agenthome.hosts import call, install, lookup, requirements
 from agenthome.hosts.kinds.machine import Machine
 from agenthome.lifecycle import write_off as writing_off
 from agenthome.progress import Event
-from agenthome.results.agents import Agent
+from agenthome.results.agents import AgentSummary
 from agenthome.results.hosts import Host, HostCheck, Requirement
 from agenthome.runtimes import registry
-from agenthome.state import agents, permissions
-from agenthome.state.agents import Record
+from agenthome.state import permissions
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.permissions import Action
 from agenthome.util import parallel, trash
@@ -20,13 +20,13 @@ from agenthome.util import parallel, trash
 
 def list_hosts(context: Context) -> list[Host]:
     """This does not use the network."""
-    in_use = {r.host.name: r.host.settings for r in agents.readable(context.store) if r.host}
+    in_use = {r.host.name: r.host.settings for r in context.agents() if r.host}
     return [
         Host(
             name,
             settings.kind,
             settings.target or settings.image,
-            tuple(record.name for record in _agents_on(context, name)),
+            tuple(agent.name for agent in _agents_on(context, name)),
             configured=name in context.settings.hosts,
         )
         for name, settings in sorted((in_use | context.settings.hosts).items())
@@ -57,30 +57,32 @@ def check(context: Context, name: str, *, set_up: bool) -> HostCheck:
     checks += [Requirement(left, None, "not tested") for left in names[len(checks) :]]
     result = HostCheck(name, tuple(checks))
     if set_up and result.ok and not machine.is_shared:
-        parallel.each(lambda record: _upgrade(context, record), _agents_on(context, name))
+        parallel.each(lambda agent: _upgrade(agent), _agents_on(context, name))
     return result
 
 
 def write_off(
     context: Context, host: str, names: Sequence[str] | None, *, dry_run: bool
-) -> list[Agent]:
+) -> list[AgentSummary]:
     permissions.require(context, Action.GC)
     there = _agents_on(context, host)
-    records = there if names is None else [agents.get(context.store, name) for name in names]
-    if (stranger := next((r for r in records if r not in there), None)) or not there:
+    agents = there if names is None else [context.agent(name) for name in names]
+    if (stranger := next((r for r in agents if r not in there), None)) or not there:
         message = f"{stranger.name} is not on {host}" if stranger else f"no agent is on '{host}'"
         raise InputError("unknown_agent", message, "Run `agenthome host list`.")
-    parallel.each(lambda record: writing_off.require_out_of_reach(context, record), records)
+    parallel.each(lambda agent: writing_off.require_out_of_reach(agent), agents)
     if dry_run:
         steps = ("retire it, and give up all work that was not fetched",)
-        return [Agent(r.name, "retired", home=r.home, host=host, steps=steps) for r in records]
-    written_off = [writing_off.write_off(context, record.name) for record in records]
+        return [
+            AgentSummary(r.name, "retired", home=r.home, host=host, steps=steps) for r in agents
+        ]
+    written_off = [writing_off.write_off(context, agent.name) for agent in agents]
     trash.empty(context.store)
     return written_off
 
 
-def _agents_on(context: Context, name: str) -> list[Record]:
-    return [r for r in agents.readable(context.store) if r.host and r.host.name == name]
+def _agents_on(context: Context, name: str) -> list[Agent]:
+    return [r for r in context.agents() if r.host and r.host.name == name]
 
 
 @contextmanager
@@ -105,10 +107,10 @@ def _inside(context: Context, machine: Machine, *, set_up: bool) -> list[Require
     return [failure if failure and item.name == failure.name else item for item in found]
 
 
-def _upgrade(context: Context, record: Record) -> None:
+def _upgrade(agent: Agent) -> None:
     """Each container has its own install. A stopped one gets this release when it next starts."""
     try:
-        if not record.operation:
-            call.catch_up(context, record)
+        if not agent.operation:
+            call.catch_up(agent)
     except AgenthomeError as error:
-        context.warn(error.message, record.name)
+        agent.warn(error.message)

@@ -12,9 +12,8 @@ from agenthome.hosts.channel import Patience
 from agenthome.hosts.kinds.machine import Machine
 from agenthome.hosts.protocol import Request
 from agenthome.results.project import Problem
-from agenthome.state import agents
-from agenthome.state.agents import Placement
 from agenthome.state.context import Context
+from agenthome.state.records import Placement
 from agenthome.util import parallel
 
 _TAKE_FIRST = "It may hold work. Take what you need, then run"
@@ -24,8 +23,8 @@ def find(context: Context) -> list[Problem]:
     """Nothing is ever removed by `--fix`, since nobody knows what such a thing holds."""
     if not lookup.team_name(context):
         return []
-    team = [record for record in agents.readable(context.store) if record.host]
-    hosts = {lookup.machine_of(context, record).host for record in team}
+    team = [agent for agent in context.agents() if agent.host]
+    hosts = {lookup.machine_of(agent).host for agent in team}
     for name in context.settings.hosts:
         try:
             hosts.update(lookup.settle(context, h) for h in [lookup.find(context, name)] if h)
@@ -45,8 +44,8 @@ def _on(context: Context, host: Placement) -> Iterator[Problem]:
         context.warn(f"{host.name} was not searched for leftovers: {error}")
         return
     # This is read last, so that an agent that was added meanwhile is known.
-    records, unreadable = agents.scan(context.store)
-    known = {r.id for r in records if r.host and r.host.settings.kind == host.settings.kind}
+    agents, unreadable = context.scan_agents()
+    known = {r.id for r in agents if r.host and r.host.settings.kind == host.settings.kind}
     for agent_id, what, command in () if unreadable else made:
         if agent_id not in known:
             message = f"{what} on {host.name} belongs to no agent"
@@ -77,7 +76,7 @@ def _list_there(context: Context) -> list[tuple[str, str, str]]:
     program = [sys.executable, "-m", "agenthome", "-C", str(context.root)]
     live = [
         (r.id, f"the home {r.home}", shlex.join([*program, "team", "retire", r.name, "--force"]))
-        for r in agents.readable(context.store)
+        for r in context.agents()
     ]
     folders = ((a.record.id, catalog.folder(context, a.id)) for a in catalog.scan(context)[0])
     return live + [(i, f"the archive {f}", shlex.join(["rm", "-r", str(f)])) for i, f in folders]

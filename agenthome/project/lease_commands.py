@@ -12,8 +12,7 @@ from agenthome.hosts.dispatch import on_host
 from agenthome.lease import check, rules, violations
 from agenthome.project.init import write_unless_present
 from agenthome.results.landing import LeaseCheck
-from agenthome.state import agents
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.reachable_teams import Teams
 from agenthome.workspace import health, setup_warnings
@@ -26,22 +25,22 @@ def lease_check(teams: Teams, name: str | None, base: str | None, *, staged: boo
     if name is None and context.place.home is None:
         return check.of_checkout(context, base, staged=staged)
     setup_warnings.warn(context, setup_warnings.uncommitted_lease(context))
-    record = current_agent(context) if name is None else agents.get(context.store, name)
-    if record.host is None:
-        return _check_agent(context, record, base, staged)
-    result = _check_agent(context, health.require_healthy(context, record), base, staged)
-    tip = hosts.branch.last_fetched(context, record)
-    ours = check.of_commit(context, record, tip) if tip and not (base or staged) else ()
+    agent = current_agent(context) if name is None else context.agent(name)
+    if agent.host is None:
+        return _check_agent(agent, base, staged)
+    result = _check_agent(health.require_healthy(agent), base, staged)
+    tip = hosts.branch.last_fetched(agent)
+    ours = check.of_commit(agent, tip) if tip and not (base or staged) else ()
     return replace(result, violations=violations.sorted_unique([*result.violations, *ours]))
 
 
 @on_host
-def _check_agent(context: Context, record: Record, base: str | None, staged: bool) -> LeaseCheck:
-    health.refuse_if_any(health.serious_problems(health.problems(context, record)))
-    if record.slot is None:
-        message = f"{record.name} has no worktree"
+def _check_agent(agent: Agent, base: str | None, staged: bool) -> LeaseCheck:
+    health.refuse_if_any(health.serious_problems(health.problems(agent)))
+    if agent.record.slot is None:
+        message = f"{agent.name} has no worktree"
         raise InputError("not_a_repo", message, "There is nothing to check.")
-    return check.of_agent(context, record, base, staged=staged)
+    return check.of_agent(agent, base, staged=staged)
 
 
 def write_starter_lease(context: Context) -> Path:

@@ -54,9 +54,7 @@ def updated(existing: str | None, ours: str) -> str:
 
 def _subjects(context: Context, delivery: Delivery) -> list[str]:
     log = ("log", "--reverse", "--no-merges", "--no-show-signature", "--format=%s")
-    merged = [
-        s.commit for s in submissions.of_agent(context, delivery.agent) if s.landed and s.commit
-    ]
+    merged = [s.commit for s in submissions.of_agent(delivery.agent) if s.landed and s.commit]
     return git(
         context.repo, *log, delivery.commit, "--not", context.main_tip(), *merged, "--"
     ).lines

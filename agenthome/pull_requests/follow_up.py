@@ -15,8 +15,8 @@ from agenthome.pull_requests import remote_branch
 from agenthome.pull_requests.status import Status
 from agenthome.results.remotes import Tracked
 from agenthome.results.tasks import Finding, Task
-from agenthome.state import agents, events, locks, task_store
-from agenthome.state.agents import Record
+from agenthome.state import events, locks, task_store
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.task_store import Assignment, TaskState
@@ -49,8 +49,8 @@ def act_on(context: Context, news: News, *, dry_run: bool) -> Tracked:
         stored = submissions.reload(context, news.submission)
         if stored != news.submission:  # Another command has been at it since the forge was asked.
             return _tracked(stored, "landed" if stored.landed else "open")
-        if (record := submissions.live_agent(context, stored)) and record.host:
-            hosts.call.catch_up(context, record)
+        if (agent := submissions.live_agent(context, stored)) and agent.host:
+            hosts.call.catch_up(agent)
         submission = replace(stored, pull_request=news.status.summary) if news.status else stored
         if _is_on_main(context, news):
             submission = replace(submission, landed=True)
@@ -81,8 +81,8 @@ def _is_on_main(context: Context, news: News) -> bool:
 
 def _agents_tip(context: Context, news: News) -> str | None:
     """The tip of the agent's branch, if that still has the submitted commit."""
-    record = submissions.live_agent(context, news.submission)
-    tip = refs.tip(context.repo, record.branch) if record and record.branch else None
+    agent = submissions.live_agent(context, news.submission)
+    tip = refs.tip(context.repo, agent.record.branch) if agent and agent.record.branch else None
     return tip if tip and refs.is_ancestor(context.repo, news.commit, tip) else None
 
 
@@ -101,17 +101,17 @@ def _close_task(context: Context, news: News) -> None:
     merged_as = _merge_commit(context, news)
     if merged_as and not refs.is_ancestor(context.repo, news.commit, news.main):
         merged_work.remember(context.repo, submission.agent_id, news.commit, merged_as)
-    record = submissions.live_agent(context, submission)
+    agent = submissions.live_agent(context, submission)
     where = news.status.pull.html_url if news.status else submission.branch
     events.append_landed_once(context, f"{where} was merged", submission.agent, submission.task)
-    if record and not health.problems(context, record):
-        record = agents.save(context.store, replace(record, landed=True))
-        current = task_state.unclosed_assignment(context, record)
+    if agent and not health.problems(agent):
+        agent = agent.replace(landed=True).save()
+        current = task_state.unclosed_assignment(agent)
         if current is None or current.task.id == submission.task:
-            assign.close(context, record, TaskState.LANDED)
-            tip, main = branch_tip(context, record), context.main_tip()
+            assign.close(agent, TaskState.LANDED)
+            tip, main = branch_tip(agent), context.main_tip()
             if merged_work.is_merged(context.repo, tip, main):
-                finish.follow_main(context, record, tip, main)
+                finish.follow_main(agent, tip, main)
     if submission.task and (task := task_store.load(context, submission.task)):
         task_store.set_state(context, task, TaskState.LANDED)
 
@@ -177,29 +177,27 @@ def _has_resolved_conflict(context: Context, news: News) -> bool:
     return tip is not None and not trees.merge(context.repo, news.main, tip).conflicts
 
 
-def _has_left_it(
-    context: Context, record: Record, current: Assignment | None, submission: Submission
-) -> bool:
+def _has_left_it(agent: Agent, current: Assignment | None, submission: Submission) -> bool:
     """A reset, or an assignment that was interrupted, moves the branch but keeps the task."""
     if current is None or current.task.id != submission.task:
         return True
-    is_empty = refs.is_ancestor(context.repo, branch_tip(context, record), context.main_tip())
+    is_empty = refs.is_ancestor(agent.repo, branch_tip(agent), agent.context.main_tip())
     return is_empty and current.state is TaskState.SUBMITTED
 
 
 def _tell_agent(
     context: Context, submission: Submission, task: Task | None, findings: list[Finding]
 ) -> None:
-    record = submissions.live_agent(context, submission)
-    if record is None:
+    agent = submissions.live_agent(context, submission)
+    if agent is None:
         message = f"{submission.agent} has retired (`agenthome team restore` brings it back)"
         raise RefusedError("unknown_agent", message, "Restore it.")
-    current = task_state.unclosed_assignment(context, health.require_healthy(context, record))
-    if task and _has_left_it(context, record, current, submission):
-        record = assign.hand_back(context, record, task, submission)
+    current = task_state.unclosed_assignment(health.require_healthy(agent))
+    if task and _has_left_it(agent, current, submission):
+        agent = assign.hand_back(agent, task, submission)
     elif task is None and current:
-        raise RefusedError("task_open", f"{record.name} has gone on to a task", "Wait for it.")
-    feedback.fail_as_it_stands(context, record, findings)
+        raise RefusedError("task_open", f"{agent.name} has gone on to a task", "Wait for it.")
+    feedback.fail_as_it_stands(agent, findings)
 
 
 def _tracked(

@@ -7,10 +7,9 @@ from agenthome.forge import connect
 from agenthome.forge.base import Forge, Pull
 from agenthome.git.upstream import Upstream
 from agenthome.landing.delivery import Delivery
-from agenthome.progress import Event
 from agenthome.pull_requests import description, status
 from agenthome.results.remotes import PullRequest
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.tasks.submissions import Submission
 
@@ -18,12 +17,10 @@ from agenthome.tasks.submissions import Submission
 _CONFIRM_SECONDS = 30
 
 
-def open_forge(
-    context: Context, remote: Upstream, record: Record, submission: Submission
-) -> Forge | None:
-    if site := connect.find(context, remote.remote):
-        return connect.open_as(context, site, record)
-    if submission.pull_request and context.settings.forge.kind != "none":
+def open_forge(remote: Upstream, agent: Agent, submission: Submission) -> Forge | None:
+    if site := connect.find(agent.context, remote.remote):
+        return connect.open_as(agent.context, site, agent)
+    if submission.pull_request and agent.context.settings.forge.kind != "none":
         raise connect.gone_error(submission.pull_request.url)
     return None
 
@@ -45,7 +42,7 @@ def open_or_update(
     draft: bool,
     check: str,
 ) -> PullRequest:
-    context.emit(Event("step", "open the pull request", delivery.agent.name))
+    delivery.agent.announce("open the pull request")
     text = description.text(context, delivery, check)
     try:
         if pull is None:
@@ -53,7 +50,7 @@ def open_or_update(
             pull = forge.open(submission.branch, remote.branch, title, text, draft=draft)
         else:
             if draft and not pull.draft:
-                context.warn("--draft applies only to a new pull request", delivery.agent.name)
+                delivery.agent.warn("--draft applies only to a new pull request")
             # Read it again, since someone may have edited the text while the checks ran.
             body = forge.read(pull.number).body
             if (updated := description.updated(body, text)) != body:

@@ -12,7 +12,7 @@ from agenthome.progress import Event
 from agenthome.pull_requests import follow_up, status
 from agenthome.pull_requests.status import Status
 from agenthome.results.remotes import Pulled
-from agenthome.state import agents, events, permissions, task_store
+from agenthome.state import events, permissions, task_store
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
@@ -59,7 +59,7 @@ def _fetch(context: Context, remote: Upstream) -> str:
     try:
         return transfer.fetch(context, remote, context.caller.agent)
     except FailedError:
-        if agent := next((r for r in agents.readable(context.store) if r.token_origin), None):
+        if agent := next((r for r in context.agents() if r.record.token_origin), None):
             with suppress(FailedError):
                 return transfer.fetch(context, remote, agent)
         raise
@@ -71,8 +71,8 @@ def _is_followed(context: Context, submission: Submission) -> bool:
         return False
     if submission.is_open:
         return True
-    record = submissions.live_agent(context, submission)
-    latest = task_store.assignment(context, record) if record else None
+    agent = submissions.live_agent(context, submission)
+    latest = task_store.assignment(agent) if agent else None
     return latest is not None and latest.task.id == submission.task and not latest.state.is_closed
 
 

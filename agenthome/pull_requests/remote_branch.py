@@ -20,9 +20,9 @@ def choose(
     context: Context, upstream: Upstream, delivery: Delivery, wanted: str | None
 ) -> Submission:
     """The task's submission so far, or a new one. Nothing is saved."""
-    record, task = delivery.agent, delivery.assignment.task if delivery.assignment else None
+    agent, task = delivery.agent, delivery.assignment.task if delivery.assignment else None
     task_id = task.id if task else None
-    earlier = submissions.unlanded_for(context, record, task_id)
+    earlier = submissions.unlanded_for(agent, task_id)
     if earlier and wanted in (None, earlier.branch):
         return earlier
     if earlier and earlier.is_open and earlier.pull_request:
@@ -30,13 +30,13 @@ def choose(
         hint = "Leave out --branch. To start again, close that one and run `agenthome pull`."
         raise RefusedError("branch_exists", message, hint)
     # The name is not random, so that a dry run gives the one that is used.
-    seed = task_id or f"{record.id} {len(submissions.of_agent(context, record))}"
+    seed = task_id or f"{agent.id} {len(submissions.of_agent(agent))}"
     unique = hashlib.sha256(seed.encode()).hexdigest()[:6]
     words = (delivery.checkout.branch, slug(task.goal) if task else "", unique)
     branch = "-".join(filter(None, words)) if wanted is None else wanted
     _check_name(context, upstream, delivery, branch)
     new_id = earlier.id if earlier else unique
-    return Submission(new_id, task_store.now(), record.name, record.id, task_id, branch)
+    return Submission(new_id, task_store.now(), agent.name, agent.id, task_id, branch)
 
 
 def check_others_commits(
@@ -77,13 +77,13 @@ def push(
     tip: str | None,
 ) -> Submission:
     """`tip` is where the remote's branch was when it was checked."""
-    record, commit, branch = delivery.agent, delivery.commit, submission.branch
+    agent, commit, branch = delivery.agent, delivery.commit, submission.branch
     pushed = tuple(dict.fromkeys((*submission.pushed, commit)))
     submission = submissions.save(context, replace(submission, pushed=pushed))
     submissions.keep_commit(context, submission, commit)
     if tip != commit:
-        transfer.push(context, upstream, record, branch, commit, tip)
-        if transfer.remote_tip(context, upstream, record, branch) != commit:
+        transfer.push(upstream, agent, branch, commit, tip)
+        if transfer.remote_tip(context, upstream, agent, branch) != commit:
             message = f"after the push, {branch} on {upstream.remote} is not at {commit[:10]}"
             hint = "Check that the remote fetches from where it pushes to, then submit again."
             raise FailedError("not_confirmed", message, hint)
@@ -94,7 +94,7 @@ def _check_name(context: Context, upstream: Upstream, delivery: Delivery, branch
     if branch.startswith("refs/") or not refs.is_branch_name(context.repo, branch):
         message = f"'{branch}' cannot be the name of a branch"
         raise InputError("invalid_branch", message, "Check --branch.")
-    bases = (context.main_branch, upstream.branch, *base_branch.branches(context, delivery.agent))
+    bases = (context.main_branch, upstream.branch, *base_branch.branches(delivery.agent))
     if branch.lower() in map(str.lower, bases):
         message = f"'{branch}' is a branch that work starts from, so nothing is pushed to it"
         raise RefusedError("branch_exists", message, "Choose another with --branch.")

@@ -18,7 +18,7 @@ from agenthome.results.landing import Evidence
 from agenthome.results.remotes import Submitted
 from agenthome.results.tasks import Task
 from agenthome.state import events, permissions, task_store
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
@@ -35,12 +35,13 @@ def submit(
     name = health.load_healthy(context, name).name
     with nullcontext() if dry_run else land.turn(context, [name], "submitting"):
         context = context.reread()
-        record = health.load_healthy(context, name)
+        agent = health.load_healthy(context, name)
         remote = upstream.require(context.git_config, context.main_branch)
-        context = submit_checks.against_remote(context, remote, record)
-        delivery = read_delivery(context, record)
+        context = submit_checks.against_remote(remote, agent)
+        agent = agent.within(context)
+        delivery = read_delivery(agent)
         submission = remote_branch.choose(context, remote, delivery, branch)
-        forge = publish.open_forge(context, remote, record, submission)
+        forge = publish.open_forge(remote, agent, submission)
         pull = publish.existing_pull(forge, submission) if forge else None
         if pull and pull.outcome == "merged":
             return _already_merged(context, remote, delivery, submission, pull)
@@ -62,7 +63,7 @@ def submit(
                 context, forge, remote, delivery, pushed, pull, draft=draft, check=check
             )
             pushed = _save_as_arrived(context, delivery, replace(pushed, pull_request=summary))
-        _mark_submitted(context, remote, record, pushed, is_news=pushed.commit != submission.commit)
+        _mark_submitted(remote, agent, pushed, is_news=pushed.commit != submission.commit)
         return _result(remote, pushed, delivery.commit, check)
 
 
@@ -73,7 +74,7 @@ def _already_merged(
         message = f"{pull.html_url} was merged without {delivery.agent.name}'s newer commits"
         hint = "Run `agenthome pull`, then submit again to open a new pull request."
         raise RefusedError("already_merged", message, hint)
-    context.note("its pull request has been merged: run `agenthome pull`", delivery.agent.name)
+    delivery.agent.note("its pull request has been merged: run `agenthome pull`")
     merged = replace(submission, pull_request=replace(submission.pull_request, state="merged"))
     return _result(remote, merged, delivery.commit, "")
 
@@ -86,34 +87,34 @@ def _forget_unfixed(context: Context, delivery: Delivery, submission: Submission
     if (delivery.commit, assignment.signal) != (submission.commit, submission.signal):
         return submission
     warning = "it has not delivered since its work was sent back, so `pull` may send it back again"
-    context.warn(warning, delivery.agent.name)
+    delivery.agent.warn(warning)
     return submissions.save(context, replace(submission, reported=()))
 
 
 def _save_as_arrived(context: Context, delivery: Delivery, submission: Submission) -> Submission:
     signal = delivery.assignment.signal if delivery.assignment else None
     arrived = replace(
-        submission, commit=delivery.commit, allow=delivery.agent.task_allow, signal=signal
+        submission, commit=delivery.commit, allow=delivery.agent.record.task_allow, signal=signal
     )
     return submissions.save(context, arrived)
 
 
 def _mark_submitted(
-    context: Context, remote: Upstream, record: Record, submission: Submission, *, is_news: bool
+    remote: Upstream, agent: Agent, submission: Submission, *, is_news: bool
 ) -> None:
-    assignment = task_state.unclosed_assignment(context, record)
+    assignment = task_state.unclosed_assignment(agent)
     if assignment and assignment.task.status != TaskState.SUBMITTED:
-        _save_task(context, record, replace(assignment.task, status=TaskState.SUBMITTED.value))
+        _save_task(agent, replace(assignment.task, status=TaskState.SUBMITTED.value))
         is_news = True
     if is_news:
         pull_request = submission.pull_request
         where = pull_request.url if pull_request else f"{remote.remote}/{submission.branch}"
-        events.append(context, EventKind.SUBMITTED, where, record, submission.task)
+        events.append_for(agent, EventKind.SUBMITTED, where, submission.task)
 
 
 @on_host
-def _save_task(context: Context, record: Record, task: Task) -> None:
-    task_store.save(context, record, task)
+def _save_task(agent: Agent, task: Task) -> None:
+    task_store.save(agent, task)
 
 
 def _result(remote: Upstream, submission: Submission, commit: str, check: str) -> Submitted:

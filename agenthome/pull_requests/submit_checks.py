@@ -13,22 +13,22 @@ from agenthome.landing import candidate, gates, merge_check, send_back, sync
 from agenthome.landing.candidate import Options
 from agenthome.landing.delivery import Delivery, read_delivery
 from agenthome.landing.evidence import checks
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.util.text import count
 
 
-def against_remote(context: Context, remote: Upstream, record: Record) -> Context:
+def against_remote(remote: Upstream, agent: Agent) -> Context:
     """Returns a context in which the remote's main stands for the local one."""
-    local, fetched = context.main_tip(), transfer.fetch(context, remote, record)
-    gates.require_usable_settings(context, local)
+    local, fetched = agent.context.main_tip(), transfer.fetch(agent.context, remote, agent)
+    gates.require_usable_settings(agent.context, local)
     # The gates' settings are read from the main checkout, so they must not be out of date.
-    fork = refs.merge_base(context.repo, local, fetched) or local
-    then, now = (settings.in_commit(context.repo, tip).get("land") for tip in (fork, fetched))
-    if then != now != context.project_settings.get("land"):
-        message = f"{remote} has other [land] settings than {context.main_branch}"
+    fork = refs.merge_base(agent.repo, local, fetched) or local
+    then, now = (settings.in_commit(agent.repo, tip).get("land") for tip in (fork, fetched))
+    if then != now != agent.context.project_settings.get("land"):
+        message = f"{remote} has other [land] settings than {agent.context.main_branch}"
         raise RefusedError("main_behind", message, "Run `agenthome pull`, then submit again.")
-    return context.against_remote(str(remote), fetched)
+    return agent.context.against_remote(str(remote), fetched)
 
 
 def sync_if_squashed(context: Context, delivery: Delivery) -> Delivery:
@@ -39,9 +39,9 @@ def sync_if_squashed(context: Context, delivery: Delivery) -> Delivery:
     if not is_partly_merged or trees.merge(repo, stand_in, tip).conflicts:
         return delivery
     note = f"{context.main_name} has squashed some of its commits, so it is synced first"
-    context.note(note, delivery.agent.name)
-    sync.merge_main(context, delivery.agent)
-    return read_delivery(context, delivery.agent)
+    delivery.agent.note(note)
+    sync.merge_main(delivery.agent)
+    return read_delivery(delivery.agent)
 
 
 @contextmanager
@@ -69,7 +69,7 @@ def run_gates(context: Context, delivery: Delivery, *, dry_run: bool, no_check: 
     gates.check_merge(context, merged)
     check = checks.command(context, no_check=no_check)
     if check and not dry_run:
-        merge_check.clean_up(context, delivery.agent)
+        merge_check.clean_up(delivery.agent)
         checks.run(context, [merged], check)
         gates.check_for_rejection(context, delivery)
     return check
@@ -81,4 +81,4 @@ def _warn_of_unpushed_main(context: Context, delivery: Delivery) -> None:
         return
     unpushed = git(context.repo, "rev-list", f"{context.main_tip()}..{shared}", "--").lines
     commits = f"{count(len(unpushed), 'commit')} from {context.main_branch}"
-    context.warn(f"this also publishes {commits}, not on {context.main_name}", delivery.agent.name)
+    delivery.agent.warn(f"this also publishes {commits}, not on {context.main_name}")

@@ -11,7 +11,7 @@ Activity = Literal["starting", "working", "waiting", "idle", "stopped", "unknown
 
 
 @dataclass(frozen=True)
-class Agent:
+class AgentSummary:
     """An agent at one moment. A field that does not apply, or was not looked up, is None."""
 
     name: str

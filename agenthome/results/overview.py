@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from agenthome.results.agents import Agent, LoggedEvent
+from agenthome.results.agents import AgentSummary, LoggedEvent
 from agenthome.results.backlog import ListedTask
 from agenthome.results.landing import Conflict, LeaseCheck
 
@@ -14,7 +14,7 @@ RunState = Literal["none", "running", "interrupted"]
 class Overview:
     """What `Team.watch` yields. Each part is read separately, so one may be ahead of another."""
 
-    agents: tuple[Agent, ...] = ()
+    agents: tuple[AgentSummary, ...] = ()
     tasks: tuple[ListedTask, ...] = ()
     events: tuple[LoggedEvent, ...] = ()
     """The latest ones, oldest first."""

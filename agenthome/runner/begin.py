@@ -14,7 +14,7 @@ from agenthome.runner import launch, on_hosts
 from agenthome.runner.case import Case, tell
 from agenthome.runner.decide import Limits
 from agenthome.sessions import window
-from agenthome.state import agents, events, task_store
+from agenthome.state import events, task_store
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.util import text
@@ -35,8 +35,8 @@ def begin_review(case: Case) -> None:
 
 def readmit(case: Case) -> None:
     """The loop must not wait for a host, so for an agent on one, `launch` forgets the exit."""
-    if not case.attempt.host and (record := agents.find(case.context.store, case.attempt.agent)):
-        window.forget_exit(case.context, record)  # Or `launch` would take it for started.
+    if not case.attempt.host and (agent := case.context.find_agent(case.attempt.agent)):
+        window.forget_exit(agent)  # Or `launch` would take it for started.
     case.advance(Stage.STARTING)
 
 
@@ -79,7 +79,7 @@ def _free_names(context: Context, entry: Entry, stem: str) -> Iterator[str]:
     for name in (stem if number == 1 else f"{stem}_{number}" for number in count(1)):
         is_taken = (
             name in used
-            or agents.exists(context.store, name)
+            or context.has_agent(name)
             or (context.homes / name).exists()
             or refs.tip(context.repo, context.settings.branch_prefix + name)
         )

@@ -9,27 +9,25 @@ from agenthome.runner import accept, observe, outages
 from agenthome.runner.case import Case
 from agenthome.sessions import window
 from agenthome.sessions.activity import Status
-from agenthome.state import agents
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 from agenthome.state.task_store import Assignment, TaskState
 from agenthome.tasks import reviews, submissions
 
 
 def judge(case: Case) -> None:
     context, attempt = case.context, case.attempt
-    record = agents.find(context.store, attempt.agent)
-    status = window.status(context, record) if record else Status("stopped")
-    was_interrupted = record is not None and _was_interrupted(context, record, status)
-    if record:
-        window.stop(context, record)
-    assignment = observe.assignment_of(context, record, attempt)
+    agent = context.find_agent(attempt.agent)
+    status = window.status(agent) if agent else Status("stopped")
+    was_interrupted = agent is not None and _was_interrupted(agent, status)
+    if agent:
+        window.stop(agent)
+    assignment = observe.assignment_of(context, agent, attempt)
     if workers.has_landed(context, attempt):
         case.landed()
-    elif record is None or assignment is None or assignment.state.is_closed:
+    elif agent is None or assignment is None or assignment.state.is_closed:
         case.fail(f"someone retired {attempt.agent}, or cancelled its task", can_go_on=False)
     elif attempt.stage is not Stage.WORKING:
-        _judge_again(case, record, assignment)
+        _judge_again(case, agent, assignment)
     elif attempt.reviews and _has_given_verdict(case):
         case.advance(Stage.DONE)
     elif attempt.reviews and not assignment.state.is_workable:
@@ -37,31 +35,29 @@ def judge(case: Case) -> None:
         case.fail(f"it gave no verdict: {said}")
     elif assignment.block:
         if case.advance(Stage.BLOCKED, assignment.block.note):
-            case.tell(
-                f"blocked, until `agenthome send {record.name} TEXT`: {assignment.block.note}"
-            )
+            case.tell(f"blocked, until `agenthome send {agent.name} TEXT`: {assignment.block.note}")
     elif not assignment.state.is_workable:
-        accept.verify(case, record)
+        accept.verify(case, agent)
     elif was_interrupted:
-        _pause(case, record, f"its host stopped it: {status.detail}")
+        _pause(case, agent, f"its host stopped it: {status.detail}")
     else:
-        _judge_undelivered(case, record, status)
+        _judge_undelivered(case, agent, status)
 
 
-def _was_interrupted(context: Context, record: Record, status: Status) -> bool:
+def _was_interrupted(agent: Agent, status: Status) -> bool:
     """A Pod that was deleted is no fault of the agent's. One that ran out of memory may be."""
-    is_cut_short = status.activity == "stopped" and window.should_run(context, record) is not None
+    is_cut_short = status.activity == "stopped" and window.should_run(agent) is not None
     is_own_doing = status.failed or "of memory" in (status.detail or "")
-    return record.host is not None and is_cut_short and not is_own_doing
+    return agent.host is not None and is_cut_short and not is_own_doing
 
 
-def _judge_again(case: Case, record: Record, assignment: Assignment) -> None:
+def _judge_again(case: Case, agent: Agent, assignment: Assignment) -> None:
     """Something has happened to an attempt that was blocked, verified or submitted."""
-    context, attempt = case.context, case.attempt
-    if url := observe.closed_pull_request(context, record, attempt):
+    attempt = case.attempt
+    if url := observe.closed_pull_request(agent, attempt):
         case.abandon(f"{url} was closed, and not merged")
     elif assignment.state is TaskState.SUBMITTED:
-        submission = submissions.unlanded_for(context, record, attempt.task)
+        submission = submissions.unlanded_for(agent, attempt.task)
         case.advance(Stage.SUBMITTED, pull_request=submission.pull_request if submission else None)
     elif assignment.state is TaskState.FAILED and attempt.stage is not Stage.BLOCKED:
         case.fail_as_reported("its work was sent back")
@@ -70,18 +66,18 @@ def _judge_again(case: Case, record: Record, assignment: Assignment) -> None:
 
 
 def _has_given_verdict(case: Case) -> bool:
-    author = agents.find(case.context.store, str(case.attempt.reviews))
-    decisions = reviews.decisions(case.context, author) if author else []
+    author = case.context.find_agent(str(case.attempt.reviews))
+    decisions = reviews.decisions(author) if author else []
     return any(decision.reviewer == case.attempt.agent for decision in decisions)
 
 
-def _judge_undelivered(case: Case, record: Record, status: Status) -> None:
-    said = _last_words(case, record)
+def _judge_undelivered(case: Case, agent: Agent, status: Status) -> None:
+    said = _last_words(case, agent)
     is_late = time.time() >= case.attempt.launched + case.limits.timeout
     if status.timed_out_after is not None:  # This may be the timeout of an earlier run.
         case.fail(f"it timed out after {status.timed_out_after:g} s")
     elif cause := outages.cause(status, said):
-        _pause(case, record, f"its provider is not available: {cause}")
+        _pause(case, agent, f"its provider is not available: {cause}")
     elif status.activity != "stopped" or (status.by_request and is_late):
         # The run's own deadline came first, or the worker has lost its supervisor.
         case.fail(f"it timed out after {case.limits.timeout:g} s")
@@ -94,19 +90,19 @@ def _judge_undelivered(case: Case, record: Record, status: Status) -> None:
             case.fail_as_reported(why)
 
 
-def _last_words(case: Case, record: Record) -> list[str]:
-    lines = (line.strip() for line in window.output(case.context, record).splitlines())
+def _last_words(case: Case, agent: Agent) -> list[str]:
+    lines = (line.strip() for line in window.output(agent).splitlines())
     return [line for line in lines if line and not line.startswith("Pane is dead")][-3:]
 
 
-def _pause(case: Case, record: Record, reason: str) -> None:
+def _pause(case: Case, agent: Agent, reason: str) -> None:
     """The agent keeps its place and its work, and goes on with the same attempt later."""
     number = case.attempt.outages + 1
     is_last = number >= outages.MAX_IN_A_ROW
     seconds = 0 if is_last else outages.pause_seconds(number)
     so_far = 0 if is_last else number
     case.advance(Stage.PAUSED, reason, outages=so_far, paused_until=time.time() + seconds)
-    window.forget_exit(case.context, record)
+    window.forget_exit(agent)
     if is_last:
         raise FailedError("outage", f"{reason} ({number} times)", "Run again when it is back.")
     case.tell(f"paused for {seconds:g} s, since {reason}")

@@ -18,8 +18,8 @@ from agenthome.runner.decide import Limits
 from agenthome.runtimes import registry
 from agenthome.sessions import saved_output, up, window
 from agenthome.sessions.launch import Mode
-from agenthome.state import agents, jsonfile
-from agenthome.state.agents import Record
+from agenthome.state import jsonfile
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.tasks import assign, feedback, task_state
 from agenthome.util.text import block, code
@@ -30,16 +30,20 @@ REVIEWER = "reviewer"
 
 def check_profile(context: Context, profile: str, limits: Limits, host: str | None) -> None:
     """Refuse if an agent with this profile could not be started, or its cost not be counted."""
-    record = definition.worker_draft(context, profile, host).record
-    if record.host:
-        lifecycle.host_steps.check_suitable(context, record)
-    up.check_startable(context, record)
-    runtime = registry.get(context, record.runtime)
+    agent = definition.worker_draft(context, profile, host).agent
+    if agent.host:
+        lifecycle.host_steps.check_suitable(agent)
+    up.check_startable(agent)
+    runtime = registry.get(context, agent.record.runtime)
     if not runtime.takes_prompt:
         hint = "Set `runtime` in agenthome.toml to one that works by itself."
-        raise InputError("no_prompt", f"the runtime {record.runtime} cannot be given a task", hint)
+        raise InputError(
+            "no_prompt", f"the runtime {agent.record.runtime} cannot be given a task", hint
+        )
     if limits.budget is not None and not (runtime.adapter and runtime.adapter.reports_cost):
-        message = f"--budget cannot be kept, since the runtime {record.runtime} reports no cost"
+        message = (
+            f"--budget cannot be kept, since the runtime {agent.record.runtime} reports no cost"
+        )
         hint = "Leave it out, or use claude-code, opencode or pi."
         raise InputError("no_cost", message, hint)
 
@@ -47,25 +51,25 @@ def check_profile(context: Context, profile: str, limits: Limits, host: str | No
 def launch(case: Case) -> None:
     context, attempt = case.context, case.attempt
     if attempt.task is None:
-        record = _make_agent(context, case.limits, case.entry, attempt)
-        task, log = task_state.require(context, record).task, saved_output.path(context, record)
+        agent = _make_agent(context, case.limits, case.entry, attempt)
+        task, log = task_state.require(agent).task, saved_output.path(agent)
         if not case.advance(attempt.stage, task=task.id, log=log):
             return
-    if found := agents.find(context.store, attempt.agent):
+    if found := context.find_agent(attempt.agent):
         if found.host and attempt.launched:
-            window.forget_exit(context, found)
-        headless = registry.has_adapter(context, found.runtime)
+            window.forget_exit(found)
+        headless = registry.has_adapter(context, found.record.runtime)
         mode = Mode(
             headless, resume=attempt.launched > 0, unattended=True, timeout=case.limits.timeout
         )
-        up.open_window_once(context, found, mode)  # A run that was killed may have started it.
+        up.open_window_once(found, mode)  # A run that was killed may have started it.
     if case.advance(Stage.WORKING, launched=time.time()):
         verb = "goes on with" if attempt.launched else "has started"
         place = f" on {attempt.host}" if attempt.host else ""
         case.tell(f"{attempt.agent} {verb} {case.label}{place}")
 
 
-def _make_agent(context: Context, limits: Limits, entry: Entry, attempt: Attempt) -> Record:
+def _make_agent(context: Context, limits: Limits, entry: Entry, attempt: Attempt) -> Agent:
     """Add the agent, and assign its task."""
     name, task = attempt.agent, entry.definition
     profile = REVIEWER if attempt.reviews else task.profile
@@ -74,18 +78,20 @@ def _make_agent(context: Context, limits: Limits, entry: Entry, attempt: Attempt
         _catch_up(context)
     workers.remove(context, name)  # What an earlier run left half made is on an older main.
     # A reviewer runs its author's code.
-    author = agents.find(context.store, attempt.reviews) if attempt.reviews else None
-    is_confined = bool(author and author.sandbox and author.host_name == (attempt.host or LOCAL))
+    author = context.find_agent(attempt.reviews) if attempt.reviews else None
+    is_confined = bool(
+        author and author.record.sandbox and author.record.host_name == (attempt.host or LOCAL)
+    )
     specs = [spec.from_parts(name, profile, None)]
     request = add_plan.Request(specs, sandbox=is_confined, host=attempt.host)
     add.add(context, request, start=False, dry_run=False)
-    record = agents.get(context.store, name)
+    agent = context.agent(name)
     if attempt.reviews:
         review.request(context, attempt.reviews, name)
     else:
-        notes = [*_earlier_reports(context, entry, record), *_last_failure(context, entry, record)]
+        notes = [*_earlier_reports(entry, agent), *_last_failure(entry, agent)]
         assign.assign(context, name, task.goal, task.outputs, task.checks, task.allow, notes)
-    return record
+    return agent
 
 
 def _catch_up(context: Context) -> None:
@@ -98,15 +104,15 @@ def _catch_up(context: Context) -> None:
                 raise
 
 
-def _earlier_reports(context: Context, entry: Entry, record: Record) -> list[str]:
+def _earlier_reports(entry: Entry, agent: Agent) -> list[str]:
     """The reports are copied, since an agent may not be allowed to read outside its home."""
     lines = []
-    for needed in filter(None, (storage.find(context, i) for i in entry.definition.after)):
+    for needed in filter(None, (storage.find(agent.context, i) for i in entry.definition.after)):
         if (done := needed.last(Stage.DONE)) and done.reports and done.reports.is_dir():
-            copy = shutil.copytree(done.reports, record.home / "inputs" / needed.id)
+            copy = shutil.copytree(done.reports, agent.home / "inputs" / needed.id)
             paths = sorted(path.relative_to(copy) for path in copy.rglob("*") if path.is_file())
-            if record.host:
-                copy = lifecycle.host_steps.copy_into_home(context, record, f"inputs/{needed.id}")
+            if agent.host:
+                copy = lifecycle.host_steps.copy_into_home(agent, f"inputs/{needed.id}")
             lines += [f"- From the task {code(needed.id)}: {code(copy / path)}" for path in paths]
     heading = [
         "## Reports from earlier tasks",
@@ -115,7 +121,7 @@ def _earlier_reports(context: Context, entry: Entry, record: Record) -> list[str
     return [*heading, "\n".join(lines)] if lines else []
 
 
-def _last_failure(context: Context, entry: Entry, record: Record) -> list[str]:
+def _last_failure(entry: Entry, agent: Agent) -> list[str]:
     failed = entry.last(Stage.FAILED)
     if failed is None:
         return []
@@ -123,15 +129,15 @@ def _last_failure(context: Context, entry: Entry, record: Record) -> list[str]:
     explained = feedback.explain(report.findings, report.checks) if report else []
     sections = [
         "## An earlier attempt failed",
-        f"You start clean from the current {code(context.main_branch)}, so you have nothing to "
-        "merge or undo. This is what went wrong for the last worker:",
+        f"You start clean from the current {code(agent.context.main_branch)}, so you have "
+        "nothing to merge or undo. This is what went wrong for the last worker:",
         *(explained or [block(str(failed.reason))]),
     ]
-    branch = context.settings.branch_prefix + failed.agent
-    tip, main = refs.tip(context.repo, branch), context.main_tip()
-    if tip and not refs.is_ancestor(context.repo, tip, main):
-        if record.host:
-            hosts.branch.share(context, record, "last-attempt", tip)
+    branch = agent.context.settings.branch_prefix + failed.agent
+    tip, main = refs.tip(agent.repo, branch), agent.context.main_tip()
+    if tip and not refs.is_ancestor(agent.repo, tip, main):
+        if agent.host:
+            hosts.branch.share(agent, "last-attempt", tip)
         sections += [
             "To see what it committed, run this. Copy what is good, but do not merge it.",
             block(f"git diff {main}...{tip}"),

@@ -11,8 +11,8 @@ from agenthome.backlog.entry import Attempt, Stage
 from agenthome.git import refs
 from agenthome.runner.decide import Seen
 from agenthome.sessions import window
-from agenthome.state import agents, task_store
-from agenthome.state.agents import Record
+from agenthome.state import task_store
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.task_store import Assignment
 from agenthome.tasks import reviews, submissions
@@ -22,12 +22,12 @@ _SECONDS_TO_EXIT, _SECONDS_TO_EXIT_IF_UNKNOWN = 300, 5
 
 
 def look(context: Context, attempt: Attempt) -> Seen:
-    record = agents.find(context.store, attempt.agent)
+    agent = context.find_agent(attempt.agent)
     # The status comes first, or an agent that signals and exits between the reads would seem to
     # have stopped without delivering.
-    activity = window.status(context, record).activity if record else "stopped"
-    assignment = assignment_of(context, record, attempt)
-    if record is None or assignment is None or closed_pull_request(context, record, attempt):
+    activity = window.status(agent).activity if agent else "stopped"
+    assignment = assignment_of(context, agent, attempt)
+    if agent is None or assignment is None or closed_pull_request(agent, attempt):
         return Seen(None)
     settled_at = None
     if (signal := assignment.block or assignment.signal) and not assignment.state.is_workable:
@@ -37,34 +37,32 @@ def look(context: Context, attempt: Attempt) -> Seen:
     seen = Seen(assignment.state, activity != "stopped", settled_at)
     if attempt.stage is not Stage.VERIFIED:
         return seen
-    tip = refs.unchecked_tip(context.repo, context.checkout(record).branch)
+    tip = refs.unchecked_tip(context.repo, agent.checkout.branch)
     return replace(
         seen,
-        is_reviewed=any(decision.commit == tip for decision in reviews.decisions(context, record)),
-        changes_tests=bool(reviews.changed_tests(context, record, tip)),
+        is_reviewed=any(decision.commit == tip for decision in reviews.decisions(agent)),
+        changes_tests=bool(reviews.changed_tests(agent, tip)),
     )
 
 
-def assignment_of(context: Context, record: Record | None, attempt: Attempt) -> Assignment | None:
+def assignment_of(context: Context, agent: Agent | None, attempt: Attempt) -> Assignment | None:
     """None if someone has retired the agent, or has given it another task."""
-    assignment = task_store.assignment(context, record) if record and not record.operation else None
+    assignment = task_store.assignment(agent) if agent and not agent.operation else None
     return assignment if assignment and assignment.task.id == attempt.task else None
 
 
-def closed_pull_request(context: Context, record: Record, attempt: Attempt) -> str | None:
+def closed_pull_request(agent: Agent, attempt: Attempt) -> str | None:
     is_submitted = attempt.stage is Stage.SUBMITTED
-    submission = submissions.unlanded_for(context, record, attempt.task) if is_submitted else None
+    submission = submissions.unlanded_for(agent, attempt.task) if is_submitted else None
     pull_request = submission.pull_request if submission else None
     return pull_request.url if pull_request and pull_request.state == "closed" else None
 
 
 def folders_to_watch(context: Context, attempts: Iterable[Attempt]) -> list[Path]:
     """A signal or an exit replaces a file in one of these."""
-    working = (agents.find(context.store, a.agent) for a in attempts if a.stage is Stage.WORKING)
+    working = (context.find_agent(a.agent) for a in attempts if a.stage is Stage.WORKING)
     return [
-        folder
-        for record in filter(None, working)
-        for folder in (context.state_folder(record), task_store.inbox(context, record))
+        folder for agent in filter(None, working) for folder in (agent.state_folder, agent.inbox)
     ]
 
 

@@ -11,8 +11,7 @@ from agenthome.backlog.entry import Attempt, Entry, Stage
 from agenthome.config.hosts import LOCAL
 from agenthome.errors import AgenthomeError, RefusedError
 from agenthome.sessions import down, saved_output, window
-from agenthome.state import agents
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 
 
@@ -24,7 +23,7 @@ def check(context: Context, names: Sequence[str]) -> None:
 
 def suitable(context: Context, names: Sequence[str], profile: str) -> Sequence[str]:
     """A role that tracks main works on this machine, and only if the run was told to use it."""
-    if not (names and definition.worker_draft(context, profile).record.tracks_main):
+    if not (names and definition.worker_draft(context, profile).agent.record.tracks_main):
         return names
     if LOCAL not in names:
         hint = (
@@ -56,9 +55,9 @@ def watching(context: Context, entries: Sequence[Entry]) -> Iterator[list[Attemp
     attempts = [attempt for entry in entries for attempt in entry.open_attempts]
 
     def glance() -> None:
-        if records := _records(context, [a for a in attempts if a.stage is Stage.WORKING]):
-            hosts.glance.at(context, records)
-            hosts.glance.warn_of_unknown(context, records)
+        if agents := _records(context, [a for a in attempts if a.stage is Stage.WORKING]):
+            hosts.glance.at(context, agents)
+            hosts.glance.warn_of_unknown(context, agents)
 
     hosts.glance.and_revive(context, _records(context, attempts))
     with hosts.glance.repeating(glance):
@@ -71,12 +70,12 @@ def stop_idle_machines(context: Context, entries: Sequence[Entry]) -> None:
     That person also needs its log, which `task show` names.
     """
     waiting = [a for entry in entries for a in entry.open_attempts if a.stage.is_set_aside]
-    for record in _records(context, waiting):
+    for agent in _records(context, waiting):
         with suppress(AgenthomeError):
-            down.stop(context, record)
-            saved_output.save(context, record, window.output(context, record))
+            down.stop(agent)
+            saved_output.save(agent, window.output(agent))
 
 
-def _records(context: Context, attempts: Sequence[Attempt]) -> list[Record]:
-    found = (agents.find(context.store, attempt.agent) for attempt in attempts if attempt.host)
-    return [record for record in found if record]
+def _records(context: Context, attempts: Sequence[Attempt]) -> list[Agent]:
+    found = (context.find_agent(attempt.agent) for attempt in attempts if attempt.host)
+    return [agent for agent in found if agent]

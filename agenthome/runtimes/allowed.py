@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.state import task_store, trust
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 
 _GIT = ("status", "diff", "log", "show", "add", "rm", "mv", "restore", "commit", "merge")
 _FOR_EVERYONE = (
@@ -53,35 +52,35 @@ class Allowed:
         return (*self.git, *plain_checks, *self.granted)
 
 
-def for_agent(context: Context, record: Record) -> Allowed:
-    trust.require(context, "allow_commands")
-    own = [*_FOR_EVERYONE, *(_FOR_LEADS if record.tracks_main else ())]
-    granted = [*(f"agenthome {words} *" for words in own), f"agenthome sync {record.name}"]
-    folders = [task_store.inbox(context, record)]
-    if record.has_worktree:
-        shared = (context.common / name for name in WRITTEN_BY_COMMITS)
-        folders += [context.checkout(record).git_dir, *filter(Path.is_dir, shared)]
+def for_agent(agent: Agent) -> Allowed:
+    trust.require(agent.context, "allow_commands")
+    own = [*_FOR_EVERYONE, *(_FOR_LEADS if agent.record.tracks_main else ())]
+    granted = [*(f"agenthome {words} *" for words in own), f"agenthome sync {agent.name}"]
+    folders = [agent.inbox]
+    if agent.has_worktree:
+        shared = (agent.context.common / name for name in WRITTEN_BY_COMMITS)
+        folders += [agent.checkout.git_dir, *filter(Path.is_dir, shared)]
     return Allowed(
-        git=_git_commands(record) if record.has_worktree else (),
-        checks=tuple(part for check in open_checks(context, record) for part in _parts(check)),
-        granted=(*granted, *context.settings.allow_commands),
+        git=_git_commands(agent) if agent.has_worktree else (),
+        checks=tuple(part for check in open_checks(agent) for part in _parts(check)),
+        granted=(*granted, *agent.context.settings.allow_commands),
         ask=tuple(f"agenthome {word} *" for word in _ALWAYS_ASK),
         written_by_commands=tuple(folders),
     )
 
 
-def open_checks(context: Context, record: Record) -> tuple[str, ...]:
-    assignment = task_store.assignment(context, record)
+def open_checks(agent: Agent) -> tuple[str, ...]:
+    assignment = task_store.assignment(agent)
     checks = assignment.task.checks if assignment and not assignment.state.is_closed else ()
     return tuple(
         c for c in checks if not re.search(rf"\bagenthome\s+({'|'.join(_ALWAYS_ASK)})\b", c)
     )
 
 
-def _git_commands(record: Record) -> tuple[str, ...]:
+def _git_commands(agent: Agent) -> tuple[str, ...]:
     # A reviewer detaches HEAD to run a teammate's work, and then returns to its own branch.
-    verbs = [*(f"{verb} *" for verb in _GIT), "switch --detach *", f"switch {record.branch}"]
-    programs = ("git", f"git -C {shlex.quote(str(record.worktree))}")
+    verbs = [*(f"{verb} *" for verb in _GIT), "switch --detach *", f"switch {agent.record.branch}"]
+    programs = ("git", f"git -C {shlex.quote(str(agent.worktree))}")
     return tuple(f"{program} {verb}" for program in programs for verb in verbs)
 
 

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from agenthome.runtimes import allowed
-from agenthome.state import agents, locate
+from agenthome.state import locate
 from agenthome.state.context import Context
 
 _APPROVAL = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
@@ -18,8 +18,8 @@ _APPROVAL = {"hookEventName": "PermissionRequest", "decision": {"behavior": "all
 def main(home: Path) -> None:
     command = json.load(sys.stdin)["tool_input"]["command"].strip()
     context = Context(locate.locate(home))
-    record = next(record for record in agents.readable(context.store) if record.home == home)
-    if command in map(str.strip, allowed.open_checks(context, record)):
+    agent = next(agent for agent in context.agents() if agent.home == home)
+    if command in map(str.strip, allowed.open_checks(agent)):
         print(json.dumps({"hookSpecificOutput": _APPROVAL}))
 
 

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from agenthome.guard.interpreter import PYTHON_FLAGS
-from agenthome.state import identity, task_store
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state import identity
+from agenthome.state.agent import Agent
 from agenthome.util import files
 
 SCRIPT = f"{identity.RUNTIME}/hook"
@@ -24,12 +23,12 @@ esac
 """
 
 
-def write_script(context: Context, record: Record) -> None:
-    inbox = task_store.inbox(context, record)
+def write_script(agent: Agent) -> None:
+    inbox = agent.inbox
     inbox.mkdir(parents=True, exist_ok=True)
-    paths = {"python": context.store / "python", "home": record.home, "inbox": inbox}
+    paths = {"python": agent.store / "python", "home": agent.home, "inbox": inbox}
     quoted = {name: shlex.quote(str(path)) for name, path in paths.items()}
-    files.write(record.home / SCRIPT, _TEXT.format(flags=" ".join(PYTHON_FLAGS), **quoted), 0o700)
+    files.write(agent.home / SCRIPT, _TEXT.format(flags=" ".join(PYTHON_FLAGS), **quoted), 0o700)
 
 
 def script_in(home: Path) -> str:

@@ -8,8 +8,7 @@ from agenthome.errors import InputError
 from agenthome.process.tracking import ProcessId
 from agenthome.results.agents import Activity
 from agenthome.state import jsonfile
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 from agenthome.state.events import EventKind
 from agenthome.state.task_store import Assignment, TaskState
 
@@ -30,13 +29,13 @@ class Status:
     """Its timeout in seconds, if that is what stopped it."""
 
 
-def save(context: Context, record: Record, status: Status) -> None:
-    jsonfile.save(_path(context, record), status)
+def save(agent: Agent, status: Status) -> None:
+    jsonfile.save(_path(agent), status)
 
 
-def load(context: Context, record: Record, supervisor: ProcessId) -> Status | None:
+def load(agent: Agent, supervisor: ProcessId) -> Status | None:
     with suppress(InputError):  # The supervisor replaces a damaged file at the next change.
-        status = jsonfile.load(_path(context, record), Status)
+        status = jsonfile.load(_path(agent), Status)
         return status if status and status.supervisor == supervisor else None
     return None
 
@@ -58,5 +57,5 @@ def why_person_is_needed(
     return None
 
 
-def _path(context: Context, record: Record) -> Path:
-    return context.state_folder(record) / "activity.json"
+def _path(agent: Agent) -> Path:
+    return agent.state_folder / "activity.json"

@@ -7,8 +7,7 @@ from pathlib import Path
 from agenthome.errors import InputError
 from agenthome.runtimes.usage import Usage
 from agenthome.state import jsonfile
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 
 
 @dataclass(frozen=True)
@@ -20,24 +19,24 @@ class Conversation:
     """By all of the agent's conversations."""
 
 
-def load(context: Context, record: Record) -> Conversation:
+def load(agent: Agent) -> Conversation:
     with suppress(InputError):  # A damaged file must not keep the agent from starting.
-        return jsonfile.load(_path(context, record), Conversation) or Conversation()
+        return jsonfile.load(_path(agent), Conversation) or Conversation()
     return Conversation()
 
 
-def remember(context: Context, record: Record, conversation_id: str) -> None:
-    stored = load(context, record)
+def remember(agent: Agent, conversation_id: str) -> None:
+    stored = load(agent)
     if stored.id != conversation_id:
-        jsonfile.save(_path(context, record), replace(stored, id=conversation_id, used=None))
+        jsonfile.save(_path(agent), replace(stored, id=conversation_id, used=None))
 
 
-def add_usage(context: Context, record: Record, usage: Usage, *, is_running_total: bool) -> None:
-    stored = load(context, record)
+def add_usage(agent: Agent, usage: Usage, *, is_running_total: bool) -> None:
+    stored = load(agent)
     if is_running_total and stored.used and stored.used.tokens <= usage.tokens:
         usage = _sum(usage, stored.used, sign=-1)
     totals = (_sum(total or Usage(), usage) for total in (stored.used, stored.used_in_all))
-    jsonfile.save(_path(context, record), Conversation(stored.id, *totals))
+    jsonfile.save(_path(agent), Conversation(stored.id, *totals))
 
 
 def _sum(one: Usage, other: Usage, sign: int = 1) -> Usage:
@@ -46,5 +45,5 @@ def _sum(one: Usage, other: Usage, sign: int = 1) -> Usage:
     return Usage(one.tokens + sign * other.tokens, cost if has_cost else None)
 
 
-def _path(context: Context, record: Record) -> Path:
-    return context.state_folder(record) / "conversation.json"
+def _path(agent: Agent) -> Path:
+    return agent.state_folder / "conversation.json"

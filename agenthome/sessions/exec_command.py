@@ -10,7 +10,7 @@ from agenthome.hosts.dispatch import on_host
 from agenthome.process import as_agent
 from agenthome.results.agents import Command
 from agenthome.state import jsonfile
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.util import files
 from agenthome.workspace import start_checks
@@ -19,18 +19,18 @@ from agenthome.workspace import start_checks
 def prepare(context: Context, name: str, argv: Sequence[str]) -> Command:
     if not argv:
         raise InputError("usage", "no command was given", "Write: agenthome exec NAME -- COMMAND")
-    record = start_checks.load_startable(context, name)
-    if record.host is None:
-        return as_agent.as_agent(context, record, argv, "exec")
-    path = _prepare_in_file(context, record, argv)
+    agent = start_checks.load_startable(context, name)
+    if agent.host is None:
+        return as_agent.as_agent(agent, argv, "exec")
+    path = _prepare_in_file(agent, argv)
     script = hosts.exchange.python_script("run_prepared")
-    machine = hosts.lookup.machine_of(context, record)
+    machine = hosts.lookup.machine_of(agent)
     words = machine.shell(script, str(path), terminal=os.isatty(0) and os.isatty(1))
     return Command(tuple(words), context.root, dict(os.environ))
 
 
 @on_host
-def _prepare_in_file(context: Context, record: Record, argv: Sequence[str]) -> Path:
-    path = context.state_folder(record) / f"exec-{files.random_hex()}.json"
-    jsonfile.save(path, prepare(context, record.name, argv), 0o600)
+def _prepare_in_file(agent: Agent, argv: Sequence[str]) -> Path:
+    path = agent.state_folder / f"exec-{files.random_hex()}.json"
+    jsonfile.save(path, prepare(agent.context, agent.name, argv), 0o600)
     return path

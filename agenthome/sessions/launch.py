@@ -12,9 +12,9 @@ from agenthome.runtimes.definition import Runtime, Start
 from agenthome.sessions import conversation, messages, window
 from agenthome.sessions.messages import Message
 from agenthome.state import task_store
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 from agenthome.state.locate import Place
+from agenthome.state.records import Record
 from agenthome.util import files
 
 
@@ -46,45 +46,45 @@ class Plan:
     is_resumed: bool = False
 
 
-def prepare(context: Context, record: Record, mode: Mode) -> Plan:
+def prepare(agent: Agent, mode: Mode) -> Plan:
     """This also writes the runtime's files in the home."""
-    runtime = registry.get(context, record.runtime)
-    resumed = conversation.load(context, record).id if mode.resume and runtime.adapter else None
+    runtime = registry.get(agent.context, agent.record.runtime)
+    resumed = conversation.load(agent).id if mode.resume and runtime.adapter else None
     if mode.resume and not resumed:
-        context.note("it has no conversation to continue, so it starts a new one", record.name)
+        agent.note("it has no conversation to continue, so it starts a new one")
     if resumed and not mode.headless and runtime.adapter and runtime.adapter.resuming:
-        _queue_reminder(context, record)
+        _queue_reminder(agent)
         queued, prompt = [], None
     else:
-        queued = messages.queued(context, record) if runtime.takes_prompt else []
-        prompt = _prompt(context, record, queued, is_resumed=resumed is not None)
+        queued = messages.queued(agent) if runtime.takes_prompt else []
+        prompt = _prompt(agent, queued, is_resumed=resumed is not None)
     conversation_id = resumed
-    in_worktree = runtime.starts_in_worktree and record.has_worktree
+    in_worktree = runtime.starts_in_worktree and agent.has_worktree
     command = Command(
-        argv(context, record, runtime, None if runtime.adapter else prompt),
-        record.worktree if in_worktree else record.home,
-        environment.for_agent(context, record, window.PURPOSE, runtime.env),
+        argv(agent, runtime, None if runtime.adapter else prompt),
+        agent.worktree if in_worktree else agent.home,
+        environment.for_agent(agent, window.PURPOSE, runtime.env),
     )
     if runtime.adapter:
         start = Start(
             command=command.argv,
             env=command.env,
-            home=record.home,
+            home=agent.home,
             cwd=command.cwd,
-            root=context.root,
-            allowed=allowed.for_agent(context, record),
+            root=agent.context.root,
+            allowed=allowed.for_agent(agent),
             prompt=prompt,
             conversation=resumed,
             headless=mode.headless,
         )
         launch = runtime.adapter.launch(start)
-        command = _configure(context, record, command, launch)
+        command = _configure(agent, command, launch)
         conversation_id = launch.conversation or resumed
-    lead_env = environment.inherited([*runtime.env, *context.settings.pass_env])
+    lead_env = environment.inherited([*runtime.env, *agent.context.settings.pass_env])
     return Plan(
-        place=context.place,
-        record=record,
-        command=as_agent.confined(context, record, runtime, command),
+        place=agent.context.place,
+        record=agent.record,
+        command=as_agent.confined(agent, runtime, command),
         lead_env=lead_env | {"PATH": os.environ.get("PATH", os.defpath)},
         mode=mode,
         has_adapter=runtime.adapter is not None,
@@ -95,67 +95,64 @@ def prepare(context: Context, record: Record, mode: Mode) -> Plan:
     )
 
 
-def has_work(context: Context, record: Record) -> bool:
-    return should_work_on_task(context, record) or bool(messages.queued(context, record))
+def has_work(agent: Agent) -> bool:
+    return should_work_on_task(agent) or bool(messages.queued(agent))
 
 
-def argv(context: Context, record: Record, runtime: Runtime, prompt: str | None) -> tuple[str, ...]:
+def argv(agent: Agent, runtime: Runtime, prompt: str | None) -> tuple[str, ...]:
     """The runtime's own command line, with the absolute path of its program."""
-    program, *arguments = definition.command_line(runtime, str(record.home), prompt)
+    program, *arguments = definition.command_line(runtime, str(agent.home), prompt)
     if "/" in program:  # A relative path is resolved in the main checkout.
-        program = str(context.root / os.path.expanduser(program))
+        program = str(agent.context.root / os.path.expanduser(program))
     # A runtime may be installed in the lead's virtualenv, which is not on the agent's PATH.
     path = shutil.which(program, path=environment.inherited()["PATH"]) or shutil.which(program)
     if path is None:
+        name = agent.record.runtime
         raise InputError(
             "runtime_missing",
-            f"{record.name}'s runtime, {record.runtime}, needs '{program}', which was not found",
-            f"Install it, or give its command under [runtimes.{record.runtime}] in agenthome.toml.",
+            f"{agent.name}'s runtime, {name}, needs '{program}', which was not found",
+            f"Install it, or give its command under [runtimes.{name}] in agenthome.toml.",
         )
     return (os.path.abspath(path), *arguments)
 
 
-def _configure(
-    context: Context, record: Record, command: Command, launch: definition.Launch
-) -> Command:
-    hooks.write_script(context, record)
+def _configure(agent: Agent, command: Command, launch: definition.Launch) -> Command:
+    hooks.write_script(agent)
     for path, text in launch.files.items():
         files.write(path, text)
     for note in launch.notes:
-        context.note(note, record.name)
+        agent.note(note)
     return replace(command, argv=(*command.argv, *launch.args), env=command.env | launch.env)
 
 
-def should_work_on_task(context: Context, record: Record) -> bool:
-    latest = task_store.assignment(context, record)
+def should_work_on_task(agent: Agent) -> bool:
+    latest = task_store.assignment(agent)
     return latest is not None and latest.state.is_workable
 
 
-def _task_prompt(record: Record, *, is_resumed: bool) -> str:
-    brief = record.home / task_store.TASK_FILE
+def _task_prompt(agent: Agent, *, is_resumed: bool) -> str:
+    brief = agent.home / task_store.TASK_FILE
     again = f"You were restarted. Read {brief} again, since it may have changed, and carry on."
     return again if is_resumed else f"Read {brief} and do what it says."
 
 
-def _queue_reminder(context: Context, record: Record) -> None:
+def _queue_reminder(agent: Agent) -> None:
     """In place of a first prompt. A reminder that is still queued will do."""
-    latest = task_store.assignment(context, record)
-    is_reminded = any(message.about_task for message in messages.queued(context, record))
+    latest = task_store.assignment(agent)
+    is_reminded = any(message.about_task for message in messages.queued(agent))
     if latest and latest.state.is_workable and not is_reminded:
         # The lead's own messages come after it, since one may say not to carry on.
-        text = _task_prompt(record, is_resumed=True)
-        messages.add(context, record, text, latest.task.id, first=True)
+        text = _task_prompt(agent, is_resumed=True)
+        messages.add(agent, text, latest.task.id, first=True)
 
 
-def _prompt(
-    context: Context, record: Record, queued: list[Message], *, is_resumed: bool
-) -> str | None:
+def _prompt(agent: Agent, queued: list[Message], *, is_resumed: bool) -> str | None:
     parts = []
-    if should_work_on_task(context, record):
-        parts.append(_task_prompt(record, is_resumed=is_resumed))
+    if should_work_on_task(agent):
+        parts.append(_task_prompt(agent, is_resumed=is_resumed))
     # A reminder of the task would only repeat the sentence above.
     if written := [message for message in queued if not (parts and message.about_task)]:
         parts.append(
-            f"Message from your lead: {context.masked(messages.as_prompt(record, written))}"
+            f"Message from your lead: {agent.context.masked(messages.as_prompt(agent, written))}"
         )
     return "\n\n".join(parts) or None

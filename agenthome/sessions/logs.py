@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from agenthome import hosts
 from agenthome.errors import disk_errors
 from agenthome.sessions import window
-from agenthome.state import agents
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 
 _POLL_SECONDS = 0.5
@@ -19,22 +18,22 @@ _REDRAWN_LINES = 200
 
 
 def read(context: Context, name: str) -> str:
-    record = agents.get(context.store, name)
-    text = window.output(context, record)
-    if record.host and (why := hosts.mirror.load(context, record).why_stopped):
-        wake = f"`agenthome exec {record.name} -- true` starts it again"
-        context.note(f"{why}, so its latest output is not here. {wake}", record.name)
+    agent = context.agent(name)
+    text = window.output(agent)
+    if agent.host and (why := hosts.mirror.load(agent).why_stopped):
+        wake = f"`agenthome exec {agent.name} -- true` starts it again"
+        agent.note(f"{why}, so its latest output is not here. {wake}")
     return text
 
 
 def follow(context: Context, name: str) -> Iterator[str]:
-    record = agents.get(context.store, name)
-    if record.host:
+    agent = context.agent(name)
+    if agent.host:
         read(context, name)  # This also asks the host whether the agent is running.
-    return _lines(context, record)
+    return _lines(agent)
 
 
-def _lines(context: Context, record: Record) -> Iterator[str]:
+def _lines(agent: Agent) -> Iterator[str]:
     """The window's lines, then each new one, until the agent stops.
 
     A line counts when it has stayed for a few looks. That leaves out timers and half-written lines.
@@ -43,8 +42,8 @@ def _lines(context: Context, record: Record) -> Iterator[str]:
     earlier = deque[list[str]](maxlen=_LOOKS_TO_SETTLE)
     while True:
         with disk_errors():
-            is_running = window.is_running(context, record)
-            current = window.output(context, record).splitlines()
+            is_running = window.is_running(agent)
+            current = window.output(agent).splitlines()
         if is_running and earlier:
             new = set(added(earlier[0], current))
             settled = [line for number, line in enumerate(current) if number not in new]

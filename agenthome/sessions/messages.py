@@ -12,8 +12,7 @@ from pathlib import Path
 
 from agenthome.errors import InputError
 from agenthome.state import jsonfile, task_store
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 from agenthome.util import files
 from agenthome.util.text import printable
 
@@ -33,8 +32,7 @@ class Message:
 
 
 def add(
-    context: Context,
-    record: Record,
+    agent: Agent,
     text: str,
     about_task: str | None = None,
     *,
@@ -42,49 +40,49 @@ def add(
 ) -> Message:
     """With `first`, it goes before those that already wait: `0-` sorts before any year."""
     message_id = f"{'0-' if first else ''}{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{files.random_hex(2)}"
-    lines = context.masked(text).replace("\r\n", "\n").strip()
+    lines = agent.context.masked(text).replace("\r\n", "\n").strip()
     message = Message(message_id, printable(lines, keep="\n\t"), about_task)
-    files.write(copy_in_home(record, message), message.text + "\n")
-    jsonfile.save(_path(context, record, message.id), message, 0o600)
+    files.write(copy_in_home(agent, message), message.text + "\n")
+    jsonfile.save(_path(agent, message.id), message, 0o600)
     return message
 
 
-def copy_in_home(record: Record, message: Message) -> Path:
-    return record.home / FOLDER / f"{message.id}.md"
+def copy_in_home(agent: Agent, message: Message) -> Path:
+    return agent.home / FOLDER / f"{message.id}.md"
 
 
-def queued(context: Context, record: Record) -> list[Message]:
+def queued(agent: Agent) -> list[Message]:
     """In the order in which the agent gets them."""
     waiting: list[Message] = []
-    for file in sorted(_path(context, record, "").parent.glob("*.json")):
+    for file in sorted(_path(agent, "").parent.glob("*.json")):
         with suppress(InputError):  # The copy in the home is still there.
             waiting += filter(None, [jsonfile.load(file, Message)])
     # An agent that reads its messages as files deletes those that it has dealt with.
-    waiting = [message for message in waiting if copy_in_home(record, message).exists()]
+    waiting = [message for message in waiting if copy_in_home(agent, message).exists()]
     if not any(message.about_task for message in waiting):
         return waiting
-    latest = task_store.assignment(context, record)
+    latest = task_store.assignment(agent)
     open_task = latest.task.id if latest and latest.state.is_workable else None
     return [message for message in waiting if message.about_task in (None, open_task)]
 
 
-def is_queued(context: Context, record: Record, message: Message) -> bool:
-    return _path(context, record, message.id).exists()
+def is_queued(agent: Agent, message: Message) -> bool:
+    return _path(agent, message.id).exists()
 
 
-def remove(context: Context, record: Record, ids: Iterable[str]) -> None:
+def remove(agent: Agent, ids: Iterable[str]) -> None:
     for message_id in ids:
-        _path(context, record, message_id).unlink(missing_ok=True)
+        _path(agent, message_id).unlink(missing_ok=True)
 
 
-def as_prompt(record: Record, messages: Sequence[Message]) -> str:
+def as_prompt(agent: Agent, messages: Sequence[Message]) -> str:
     """The messages' text or, if a runtime might not take that as it is, where to read it."""
     text = "\n\n".join(message.text for message in messages)
     if len(text) <= _MAX_INLINE and not _MENTION.search(text):
         return text
-    paths = (str(copy_in_home(record, message)) for message in messages)
+    paths = (str(copy_in_home(agent, message)) for message in messages)
     return f"Read it in: {', '.join(paths)}"
 
 
-def _path(context: Context, record: Record, message_id: str) -> Path:
-    return context.state_folder(record) / FOLDER / f"{message_id}.json"
+def _path(agent: Agent, message_id: str) -> Path:
+    return agent.state_folder / FOLDER / f"{message_id}.json"

@@ -6,22 +6,23 @@ from agenthome.config import schema
 from agenthome.process import project_hooks
 from agenthome.results.agents import LoggedEvent
 from agenthome.state import task_store
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
+from agenthome.state.records import Record
 
 
 def notify(
-    context: Context, record: Record | None, kind: EventKind, message: str, task: str | None
+    context: Context, agent: Agent | None, kind: EventKind, message: str, task: str | None
 ) -> None:
     """Run the hook, if it is set, with the event on its stdin."""
-    name = record.name if record else None
+    name = agent.name if agent else None
     event = LoggedEvent(task_store.now(), kind.value, name, task, context.masked(message))
     stdin = json.dumps(schema.to_json_data(event)).encode() + b"\n"
-    project_hooks.run(context, record or _stand_in(context), "notify", "Fix the hook.", stdin)
+    project_hooks.run(agent or _stand_in(context), "notify", "Fix the hook.", stdin)
 
 
-def _stand_in(context: Context) -> Record:
+def _stand_in(context: Context) -> Agent:
     """A hook always runs as some agent. For the end of a run, that is one called `run`."""
     home = context.store / "state" / "run"
-    return Record("run", "run", "", "", tracks_main=True, runtime="", home=home, root=context.root)
+    return Agent(context, Record("run", "run", "", "", True, "", home, context.root))

@@ -7,8 +7,8 @@ from agenthome.hosts.dispatch import on_host
 from agenthome.results.agents import Sent
 from agenthome.sessions import messages, window
 from agenthome.sessions.activity import Status
-from agenthome.state import agents, events, permissions, task_store
-from agenthome.state.agents import Record
+from agenthome.state import events, permissions, task_store
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
@@ -33,41 +33,43 @@ def send(context: Context, name: str, text: str) -> Sent:
     if len(text) > MAX_CHARACTERS:
         hint = "Put the text in a file, and send its path."
         raise InputError("usage", f"a message has {MAX_CHARACTERS:,} characters at most", hint)
-    agents.get(context.store, name)
+    context.agent(name)
     permissions.require(context, Action.SEND)
-    return _send(context, health.load_healthy(context, name), context.masked(text))
+    return _send(health.load_healthy(context, name), context.masked(text))
 
 
 @on_host
-def _send(context: Context, record: Record, text: str) -> Sent:
-    health.require_healthy(context, record)
-    task_store.unblock(context, record)
-    message = messages.add(context, record, text)
-    events.append(context, EventKind.MESSAGED, message.text, record)
-    path = messages.copy_in_home(record, message)
+def _send(agent: Agent, text: str) -> Sent:
+    health.require_healthy(agent)
+    task_store.unblock(agent)
+    message = messages.add(agent, text)
+    events.append_for(agent, EventKind.MESSAGED, message.text)
+    path = messages.copy_in_home(agent, message)
     deadline = time.monotonic() + _CONFIRM_SECONDS
     while True:
         # Read this first: a delivered message leaves the queue before the agent shows as working.
-        status = window.status(context, record)
-        if not messages.is_queued(context, record, message):
-            return Sent(record.name, "delivered", path)
+        status = window.status(agent)
+        if not messages.is_queued(agent, message):
+            return Sent(agent.name, "delivered", path)
         if not _may_take_it_soon(status) or time.monotonic() > deadline:
-            return Sent(record.name, "queued", path, _WHY_QUEUED[status.activity])
+            return Sent(agent.name, "queued", path, _WHY_QUEUED[status.activity])
         time.sleep(0.1)
 
 
-def tell(context: Context, record: Record, text: str, about_task: str | None = None) -> None:
+def tell(agent: Agent, text: str, about_task: str | None = None) -> None:
     """Queue a notice for a running agent, without waiting. A stopped one has its first prompt."""
-    activity = window.status(context, record).activity
-    if activity == "stopped" or (context.caller.has_agent_env and context.caller.agent == record):
+    activity = window.status(agent).activity
+    if activity == "stopped" or (
+        agent.context.caller.has_agent_env and agent.context.caller.agent == agent
+    ):
         return
-    message = messages.add(context, record, text, about_task)
+    message = messages.add(agent, text, about_task)
     if activity != "unknown":
-        context.note("it is running, and is told as soon as it can take a message", record.name)
+        agent.note("it is running, and is told as soon as it can take a message")
     else:
-        path = messages.copy_in_home(record, message)
+        path = messages.copy_in_home(agent, message)
         remedy = f"tell it to read {path}, or restart it with `team down` and `team up`"
-        context.note(f"it is running, but agenthome cannot type to it: {remedy}", record.name)
+        agent.note(f"it is running, but agenthome cannot type to it: {remedy}")
 
 
 def _may_take_it_soon(status: Status) -> bool:

@@ -13,8 +13,7 @@ from agenthome.process import daemons, tracking
 from agenthome.sessions import activity, saved_output, tmux
 from agenthome.sessions.activity import Status
 from agenthome.state import events, identity, jsonfile, locks, secrets, task_store
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 from agenthome.state.events import EventKind
 
 if TYPE_CHECKING:
@@ -38,139 +37,139 @@ class ShouldRun:
     timeout: float | None = None
 
 
-def last_launch(context: Context, record: Record) -> Launch | None:
+def last_launch(agent: Agent) -> Launch | None:
     with suppress(InputError):  # If the file is damaged, the mark still finds the processes.
-        launch = jsonfile.load(daemons.launch_file(context, record), Launch)
-        return launch if launch and not daemons.belongs_to_another_team(context, record) else None
+        launch = jsonfile.load(daemons.launch_file(agent), Launch)
+        return launch if launch and not daemons.belongs_to_another_team(agent) else None
     return None
 
 
-def status(context: Context, record: Record) -> Status:
+def status(agent: Agent) -> Status:
     """For an agent on a host, this is what the host last said. It does not ask again."""
-    if record.host:
-        seen = hosts.mirror.load(context, record).window
+    if agent.host:
+        seen = hosts.mirror.load(agent).window
         said = Status(seen.activity, seen.since, seen.detail, seen.failed, seen.by_request)
         return replace(said, timed_out_after=seen.timed_out_after)
-    launch = last_launch(context, record)
+    launch = last_launch(agent)
     if launch is None:
         return Status("stopped")
     # In this order, a supervisor that ends between the two reads is seen with its last status.
     is_alive = tracking.is_alive(launch.process)
-    stored = activity.load(context, record, launch.process)
+    stored = activity.load(agent, launch.process)
     if stored and (is_alive or stored.activity == "stopped"):
         return stored
     # An earlier release started it with no supervisor, or it has outlived its supervisor.
     if is_alive or (stored and stored.runtime and tracking.is_alive(stored.runtime)):
         return Status("unknown")
-    detail = "it was interrupted" if should_run(context, record) else None
+    detail = "it was interrupted" if should_run(agent) else None
     return Status("stopped", detail=detail, supervisor=launch.process)
 
 
-def is_running(context: Context, record: Record) -> bool:
-    return status(context, record).activity != "stopped"
+def is_running(agent: Agent) -> bool:
+    return status(agent).activity != "stopped"
 
 
-def has_exited(context: Context, record: Record) -> bool:
-    if record.host:
-        was_launched = hosts.mirror.load(context, record).window.was_launched
+def has_exited(agent: Agent) -> bool:
+    if agent.host:
+        was_launched = hosts.mirror.load(agent).window.was_launched
     else:
-        was_launched = last_launch(context, record) is not None
-    return was_launched and not is_running(context, record)
+        was_launched = last_launch(agent) is not None
+    return was_launched and not is_running(agent)
 
 
-def should_run(context: Context, record: Record) -> ShouldRun | None:
-    if record.host:
-        seen = hosts.mirror.load(context, record).window
+def should_run(agent: Agent) -> ShouldRun | None:
+    if agent.host:
+        seen = hosts.mirror.load(agent).window
         return ShouldRun(seen.headless, seen.timeout) if seen.should_run else None
     with suppress(InputError):
-        return jsonfile.load(should_run_file(context, record), ShouldRun)
+        return jsonfile.load(should_run_file(agent), ShouldRun)
     return None
 
 
-def should_run_file(context: Context, record: Record) -> Path:
-    return context.state_folder(record) / "should-run.json"
+def should_run_file(agent: Agent) -> Path:
+    return agent.state_folder / "should-run.json"
 
 
-def start(context: Context, record: Record, plan: "Plan") -> None:
-    with locks.window(context, record.name, "starting"):
-        _stop(context, record)
-        saved_output.clear(context, record)
-        plan_file, launch_file = record.home / identity.LAUNCH, daemons.launch_file(context, record)
+def start(agent: Agent, plan: "Plan") -> None:
+    with locks.window(agent.context, agent.name, "starting"):
+        _stop(agent)
+        saved_output.clear(agent)
+        plan_file, launch_file = agent.home / identity.LAUNCH, daemons.launch_file(agent)
         jsonfile.save(plan_file, plan, 0o600)
         pane_entry = python_command("agenthome.sessions.supervisor.pane_entry")
         argv = [*pane_entry, str(plan_file), str(launch_file)]
         try:
-            pane = tmux.open_window(tmux.session_name(context), record.name, argv)
+            pane = tmux.open_window(tmux.session_name(agent.context), agent.name, argv)
             process = tracking.identify(pane.pid) or tracking.ProcessId(pane.pid, "")
             starting = Status("starting", task_store.now(), supervisor=process)
-            activity.save(context, record, starting)
+            activity.save(agent, starting)
             wanted = ShouldRun(plan.mode.headless, plan.mode.timeout)
-            jsonfile.save(should_run_file(context, record), wanted)
+            jsonfile.save(should_run_file(agent), wanted)
             jsonfile.save(launch_file, Launch(pane, process))
         except BaseException:
             plan_file.unlink()
             raise
-        events.append(context, EventKind.STARTED, record.runtime, record)
+        events.append_for(agent, EventKind.STARTED, agent.record.runtime)
 
 
 @on_host
-def stop(context: Context, record: Record) -> bool:
+def stop(agent: Agent) -> bool:
     """End the launched processes and close the window. Returns whether the agent was running.
 
     This does not take the agent's lock, because a task's check can hold that for half an hour.
     """
-    with locks.window(context, record.name, "stopping"):
-        should_run_file(context, record).unlink(missing_ok=True)
-        return _stop(context, record)
+    with locks.window(agent.context, agent.name, "stopping"):
+        should_run_file(agent).unlink(missing_ok=True)
+        return _stop(agent)
 
 
-def stop_and_forget(context: Context, record: Record) -> None:
+def stop_and_forget(agent: Agent) -> None:
     """Stop the agent, and delete its launch record so that it does not count as exited."""
-    with locks.window(context, record.name, "stopping"):
-        should_run_file(context, record).unlink(missing_ok=True)
-        _stop(context, record)
-        daemons.launch_file(context, record).unlink(missing_ok=True)
+    with locks.window(agent.context, agent.name, "stopping"):
+        should_run_file(agent).unlink(missing_ok=True)
+        _stop(agent)
+        daemons.launch_file(agent).unlink(missing_ok=True)
 
 
 @on_host
-def forget_exit(context: Context, record: Record) -> None:
+def forget_exit(agent: Agent) -> None:
     """Make a stopped agent count as not started. `up --resume` still starts an interrupted one."""
-    with locks.window(context, record.name, "stopping"):
-        if has_exited(context, record):
-            _stop(context, record)
-            daemons.launch_file(context, record).unlink(missing_ok=True)
+    with locks.window(agent.context, agent.name, "stopping"):
+        if has_exited(agent):
+            _stop(agent)
+            daemons.launch_file(agent).unlink(missing_ok=True)
 
 
-def output(context: Context, record: Record) -> str:
+def output(agent: Agent) -> str:
     """What the window shows or, once the agent has stopped, what was saved of it."""
-    shown = hosts.call.look(context, record, _output) if record.host else _output(context, record)
-    return saved_output.load(context, record) if shown is None else shown
+    shown = hosts.call.look(agent, _output) if agent.host else _output(agent)
+    return saved_output.load(agent) if shown is None else shown
 
 
-def _output(context: Context, record: Record) -> str:
-    launch = last_launch(context, record)
-    if not is_running(context, record) and (saved := saved_output.load(context, record)):
+def _output(agent: Agent) -> str:
+    launch = last_launch(agent)
+    if not is_running(agent) and (saved := saved_output.load(agent)):
         return saved
     screen = tmux.read(launch.pane, history=True) if launch else None
     if screen is None:
-        return saved_output.load(context, record)
+        return saved_output.load(agent)
     # The caller may not have the keys that the agent was started with.
-    runtime = status(context, record).runtime
+    runtime = status(agent).runtime
     keys = secrets.in_environment(tracking.environment_of(runtime)) if runtime else {}
-    return saved_output.cleaned(context, record, secrets.mask_wrapped(screen.text, keys))
+    return saved_output.cleaned(agent, secrets.mask_wrapped(screen.text, keys))
 
 
-def _stop(context: Context, record: Record) -> bool:
-    was_launched = daemons.launch_file(context, record).exists()
-    if not was_launched or daemons.belongs_to_another_team(context, record):
+def _stop(agent: Agent) -> bool:
+    was_launched = daemons.launch_file(agent).exists()
+    if not was_launched or daemons.belongs_to_another_team(agent):
         return False
-    launch, was_running = last_launch(context, record), is_running(context, record)
-    tracking.stop(tracking.mark(record, PURPOSE), record.home, [launch.process] if launch else [])
+    launch, was_running = last_launch(agent), is_running(agent)
+    tracking.stop(tracking.mark(agent, PURPOSE), agent.home, [launch.process] if launch else [])
     if launch:
-        saved_output.save(context, record, output(context, record))
+        saved_output.save(agent, output(agent))
         tmux.close(launch.pane)
-        ended = Status("stopped", task_store.now()) if was_running else status(context, record)
-        activity.save(context, record, replace(ended, by_request=True, supervisor=launch.process))
+        ended = Status("stopped", task_store.now()) if was_running else status(agent)
+        activity.save(agent, replace(ended, by_request=True, supervisor=launch.process))
     if was_running:
-        events.append(context, EventKind.STOPPED, record.runtime, record)
+        events.append_for(agent, EventKind.STOPPED, agent.record.runtime)
     return was_running

@@ -32,13 +32,12 @@ if TYPE_CHECKING:
     import filelock as filelock
     import platformdirs as platformdirs
 
-    from agenthome.state import agents as agents
     from agenthome.state import caller as caller
-    from agenthome.state import checkout as checkout
     from agenthome.state import event_reader as event_reader
     from agenthome.state import homes_folder as homes_folder
     from agenthome.state import locate as locate
     from agenthome.state import permissions as permissions
+    from agenthome.state import records as records
     from agenthome.state import secrets as secrets
     from agenthome.state import settings_files as settings_files
     from agenthome.state import trust as trust
@@ -52,5 +51,4 @@ else:
     homes_folder = lazy.Module("agenthome.state.homes_folder")
     settings_files = lazy.Module("agenthome.state.settings_files")
     secrets = lazy.Module("agenthome.state.secrets")
-    checkout = lazy.Module("agenthome.state.checkout")
     trust = lazy.Module("agenthome.state.trust")

@@ -12,8 +12,7 @@ from pathlib import Path
 from agenthome.git import status
 from agenthome.git.status import Status
 from agenthome.state import jsonfile
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 
 
 @dataclass(frozen=True)
@@ -30,21 +29,21 @@ def signature(path: Path) -> str:
     return "folder" if path.is_dir() else f"{info.st_mode:o} {info.st_size} {info.st_mtime_ns}"
 
 
-def mark_provided_since(context: Context, record: Record, since: int) -> None:
+def mark_provided_since(agent: Agent, since: int) -> None:
     """Remember the files that were copied in or made by `setup`, from the time `since` on."""
-    git_status = status.status(record.worktree, ignored=True)
+    git_status = status.status(agent.worktree, ignored=True)
     candidates = git_status.edited | git_status.untracked | git_status.ignored
-    mark_provided(context, record, changed_since(record, candidates, since))
+    mark_provided(agent, changed_since(agent, candidates, since))
 
 
-def changed_since(record: Record, paths: Iterable[str], since: int) -> list[str]:
-    return [path for path in paths if _ctime(record.worktree / path) >= since]
+def changed_since(agent: Agent, paths: Iterable[str], since: int) -> list[str]:
+    return [path for path in paths if _ctime(agent.worktree / path) >= since]
 
 
-def mark_provided(context: Context, record: Record, paths: Iterable[str]) -> None:
+def mark_provided(agent: Agent, paths: Iterable[str]) -> None:
     """Record that these files are not the agent's work, as long as they stay unchanged."""
-    signatures = {path: signature(record.worktree / path) for path in paths}
-    jsonfile.save(_path(context, record), _Provided(provided(context, record) | signatures))
+    signatures = {path: signature(agent.worktree / path) for path in paths}
+    jsonfile.save(_path(agent), _Provided(provided(agent) | signatures))
 
 
 def of_checkout(worktree: Path, *, ignored: bool = False, hidden_edits: bool = True) -> Status:
@@ -54,19 +53,17 @@ def of_checkout(worktree: Path, *, ignored: bool = False, hidden_edits: bool = T
     return replace(git_status, edited=git_status.edited | status.hidden_edits(worktree))
 
 
-def of_agent(
-    context: Context, record: Record, *, ignored: bool = False, hidden_edits: bool = True
-) -> Status:
+def of_agent(agent: Agent, *, ignored: bool = False, hidden_edits: bool = True) -> Status:
     """The worktree's status, without the provided files that are still unchanged."""
-    git_status = of_checkout(record.worktree, ignored=ignored, hidden_edits=hidden_edits)
+    git_status = of_checkout(agent.worktree, ignored=ignored, hidden_edits=hidden_edits)
     has_changes = git_status.edited or git_status.untracked or git_status.ignored
-    known = provided(context, record) if has_changes else {}
+    known = provided(agent) if has_changes else {}
 
     def changed(paths: Iterable[str]) -> frozenset[str]:
         return frozenset(
             path
             for path in paths
-            if path not in known or known[path] != signature(record.worktree / path)
+            if path not in known or known[path] != signature(agent.worktree / path)
         )
 
     return replace(
@@ -77,13 +74,13 @@ def of_agent(
     )
 
 
-def provided(context: Context, record: Record) -> dict[str, str]:
-    stored = jsonfile.load(_path(context, record), _Provided, "Delete it, then try again.")
+def provided(agent: Agent) -> dict[str, str]:
+    stored = jsonfile.load(_path(agent), _Provided, "Delete it, then try again.")
     return (stored or _Provided()).files
 
 
-def _path(context: Context, record: Record) -> Path:
-    return context.state_folder(record) / "provided.json"
+def _path(agent: Agent) -> Path:
+    return agent.state_folder / "provided.json"
 
 
 def _ctime(path: Path) -> int:

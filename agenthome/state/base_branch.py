@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.state import jsonfile
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 
 
 @dataclass(frozen=True)
@@ -14,15 +13,15 @@ class _Base:
     """The branch's local name, and its name on the remote if that is different."""
 
 
-def branches(context: Context, record: Record) -> tuple[str, ...]:
-    stored = jsonfile.load(_path(context, record), _Base, "Delete it, then try again.")
+def branches(agent: Agent) -> tuple[str, ...]:
+    stored = jsonfile.load(_path(agent), _Base, "Delete it, then try again.")
     return (stored or _Base()).branches
 
 
-def save(context: Context, record: Record, names: tuple[str, ...]) -> None:
+def save(agent: Agent, names: tuple[str, ...]) -> None:
     if names:
-        jsonfile.save(_path(context, record), _Base(names))
+        jsonfile.save(_path(agent), _Base(names))
 
 
-def _path(context: Context, record: Record) -> Path:
-    return context.state_folder(record) / "base.json"
+def _path(agent: Agent) -> Path:
+    return agent.state_folder / "base.json"

@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.errors import InputError
-from agenthome.state import agents, identity
-from agenthome.state.agents import Record
-from agenthome.state.locate import Place
+from agenthome.state import identity, records
+from agenthome.state.agent import Agent
+from agenthome.state.context import Context
 
 
 @dataclass(frozen=True)
 class Caller:
     """Who is running a command."""
 
-    agent: Record | None
+    agent: Agent | None
     """The agent whose environment the command has, or whose home it runs in. Otherwise None."""
     has_agent_env: bool
     """False for a process that is only inside an agent's home, which may be a person's shell."""
@@ -26,7 +26,8 @@ class Caller:
     """Every home that the caller may be acting from, the most certain first."""
 
 
-def identify(place: Place) -> Caller:
+def identify(context: Context) -> Caller:
+    place = context.place
     from_env = os.environ.get("AGENTHOME_HOME")
     candidates = [Path(from_env) if from_env else None, place.home]
     with suppress(OSError):
@@ -37,7 +38,7 @@ def identify(place: Place) -> Caller:
     homes = tuple(home.resolve() for home in candidates if home)
     owners = (owner for owner in map(identity.read, homes) if owner and owner.store == place.store)
     owner, own = next(owners, None), identity.in_environment()
-    if owner and own and own.store != owner.store and agents.exists(own.store, own.name):
+    if owner and own and own.store != owner.store and records.exists(own.store, own.name):
         message = f"this command is run by {own.home}, but in {owner.home}, of another team"
         raise InputError("ambiguous", message, "Go back to your own home, and run it there.")
-    return Caller(agents.find(place.store, owner.name) if owner else None, bool(from_env), homes)
+    return Caller(context.find_agent(owner.name) if owner else None, bool(from_env), homes)

@@ -10,14 +10,13 @@ from agenthome import config
 from agenthome.errors import InputError, RefusedError
 from agenthome.git import gitconfig, layout, refs, runner
 from agenthome.progress import Event, Progress
-from agenthome.state import agents, caller, checkout, homes_folder, locate, secrets, settings_files
-from agenthome.state.agents import Record
+from agenthome.state import caller, homes_folder, locate, records, secrets, settings_files
+from agenthome.state.agent import Agent
 from agenthome.state.locate import Place
 
 if TYPE_CHECKING:
     from agenthome.config.settings import Settings
     from agenthome.state.caller import Caller
-    from agenthome.state.checkout import Checkout
     from agenthome.state.homes_folder import Homes
 
 
@@ -67,7 +66,7 @@ class Context:
 
     @cached_property
     def caller(self) -> "Caller":
-        return caller.identify(self.place)
+        return caller.identify(self)
 
     @cached_property
     def git_config(self) -> dict[str, str]:
@@ -159,7 +158,7 @@ class Context:
                 not self.ignores_case or name in refs.branches(self.repo)
             ):
                 return name
-        earlier = (record.main_branch for record in agents.readable(self.store))
+        earlier = (record.main_branch for record in records.readable(self.store))
         return refs.points_at(self.repo, "HEAD") or next(filter(None, earlier), None)
 
     @property
@@ -187,23 +186,32 @@ class Context:
         outside = self.place.outside
         return not outside or home.is_relative_to(outside) or home in locate.added_from(self.place)
 
-    def agents_in_scope(self) -> list[Record]:
-        return [record for record in agents.readable(self.store) if self.is_in_scope(record.home)]
+    def agent(self, name: str) -> Agent:
+        if agent := self.find_agent(name):
+            return agent
+        raise records.unknown_agent_error(self.store, name)
+
+    def find_agent(self, name: str) -> Agent | None:
+        record = records.find(self.store, name)
+        return Agent(self, record) if record else None
+
+    def has_agent(self, name: str) -> bool:
+        return records.exists(self.store, name)
+
+    def scan_agents(self) -> tuple[list[Agent], dict[str, InputError]]:
+        """The agents whose records can be read, and the error for each of the others."""
+        readable, errors = records.scan(self.store)
+        return [Agent(self, record) for record in readable], errors
+
+    def agents(self) -> list[Agent]:
+        return self.scan_agents()[0]
+
+    def agents_in_scope(self) -> list[Agent]:
+        return [agent for agent in self.agents() if self.is_in_scope(agent.home)]
 
     def git_dir(self, slot: str) -> Path:
         """The git dir of the worktree that has this slot."""
         return self.common / "worktrees" / slot
-
-    def checkout(self, record: Record) -> "Checkout":
-        if record.slot is None or record.branch is None or record.base is None:
-            hint = "This needs an agent that was added in a git repo."
-            raise InputError("not_a_repo", f"{record.name} has no worktree", hint)
-        git_dir = self.git_dir(record.slot)
-        return checkout.Checkout(record.slot, record.worktree, git_dir, record.branch, record.base)
-
-    def state_folder(self, record: Record) -> Path:
-        """The folder in the store for one agent's logs, processes and link to its task."""
-        return self.store / "state" / record.id
 
     def _successor(self, remote_main: tuple[str, str] | None) -> "Context":
         context = Context(self.place, self.emit, remote_main)
@@ -219,6 +227,6 @@ class Context:
         def candidates() -> Iterator[Path]:
             yield from filter(None, (self.place.checkout, self.common.parent))
             # A separate git dir has no pointer back to its checkout, but our records do.
-            yield from (record.root for record in agents.readable(self.store))
+            yield from (record.root for record in records.readable(self.store))
 
         return next((f for f in candidates() if layout.git_dir_of(f) == self.common), None)

@@ -16,8 +16,8 @@ from pathlib import Path
 
 from agenthome.errors import InputError, RefusedError, without_credentials
 from agenthome.results.agents import LoggedEvent
-from agenthome.state import agents, jsonfile, locks, task_store
-from agenthome.state.agents import Record
+from agenthome.state import jsonfile, locks, task_store
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.task_store import Signal
 from agenthome.util import files
@@ -70,34 +70,38 @@ def append(
     context: Context,
     kind: EventKind,
     message: str,
-    agent: Record | str | None = None,
+    agent: Agent | str | None = None,
     task: str | None = None,
 ) -> None:
     """Log an event. The change has already happened, so a failure here is only a warning.
 
     An agent that may have retired is given by its name.
     """
-    name = agent.name if isinstance(agent, Record) else agent
+    name = agent.name if isinstance(agent, Agent) else agent
     try:
         with _locked(context):
-            if isinstance(agent, Record):
-                _collect_inbox(context, agent)
+            if isinstance(agent, Agent):
+                _collect_inbox(agent)
             _write(context, LoggedEvent(task_store.now(), kind.value, name, task, message))
     except (OSError, RefusedError) as error:
         context.warn(f"the event '{kind}' was not logged: {error}", name)
 
 
-def append_signal(context: Context, kind: EventKind, record: Record, signal: Signal) -> None:
+def append_for(agent: Agent, kind: EventKind, message: str, task: str | None = None) -> None:
+    append(agent.context, kind, message, agent, task)
+
+
+def append_signal(kind: EventKind, agent: Agent, signal: Signal) -> None:
     """Log a `delivered` or a `blocked` event.
 
     A sandboxed agent cannot write the log. Its event waits in its inbox until the log is read, or
     another event is logged for that agent.
     """
-    if is_writable(context):
-        append(context, kind, _signal_message(signal), record, signal.task)
+    if is_writable(agent.context):
+        append_for(agent, kind, _signal_message(signal), signal.task)
     else:
         name = f"unlogged-{time.time_ns()}-{kind}.json"
-        jsonfile.save(task_store.inbox(context, record) / name, signal)
+        jsonfile.save(agent.inbox / name, signal)
 
 
 def append_from_host(context: Context, event: LoggedEvent) -> None:
@@ -112,7 +116,7 @@ def is_writable(context: Context) -> bool:
 
 
 def append_landed_once(
-    context: Context, message: str, agent: Record | str, task: str | None
+    context: Context, message: str, agent: Agent | str, task: str | None
 ) -> None:
     """For work that is found on main. A command that was killed may have logged it already."""
     if not (task and _has(context, EventKind.LANDED, task)):
@@ -163,28 +167,30 @@ def _write(context: Context, event: LoggedEvent) -> None:
         log.write(b"\n" * ends_mid_line + json.dumps(data).encode() + b"\n")
 
 
-def _collect_inbox(context: Context, record: Record) -> None:
+def _collect_inbox(agent: Agent) -> None:
     """Log the events that a sandboxed agent left in its inbox.
 
     The agent wrote these files itself, so they are only ever logged as `delivered` or `blocked`.
     """
-    for file in sorted(task_store.inbox(context, record).glob("unlogged-*.json")):
+    for file in sorted(agent.inbox.glob("unlogged-*.json")):
         with suppress(InputError):
             if file.is_file() and (signal := jsonfile.load(file, Signal)):
                 message, task = _signal_message(signal), signal.task[:64]
                 is_block = file.stem.endswith(EventKind.BLOCKED)
                 kind = (EventKind.BLOCKED if is_block else EventKind.DELIVERED).value
-                _write(context, LoggedEvent(task_store.now(), kind, record.name, task, message))
+                _write(
+                    agent.context, LoggedEvent(task_store.now(), kind, agent.name, task, message)
+                )
         with suppress(OSError):
             file.unlink()
 
 
 def collect_inboxes(context: Context) -> None:
     waiting = {file.parents[1].name for file in context.store.glob("state/*/inbox/unlogged-*")}
-    for record in agents.readable(context.store) if waiting else ():
-        if record.id in waiting:
+    for agent in context.agents() if waiting else ():
+        if agent.id in waiting:
             with suppress(OSError, RefusedError), _locked(context):
-                _collect_inbox(context, record)
+                _collect_inbox(agent)
 
 
 def _signal_message(signal: Signal) -> str:

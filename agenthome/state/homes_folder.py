@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agenthome.config import DEFAULT_HOMES
 from agenthome.git import layout
-from agenthome.state import agents, identity, locate, platformdirs
+from agenthome.state import identity, locate, platformdirs, records
 from agenthome.state.locate import Place
 
 _SUFFIX = "-agents"
@@ -72,7 +72,7 @@ def _is_anothers(place: Place, folder: Path) -> bool:
     """Homes are told apart by id, since a new clone can have the path of a repo that has gone."""
     homes = [home for home in folder.glob("*") if os.path.isfile(home / identity.FILE)]
     owners = {owner.id: home for home in homes if (owner := identity.read(home))}
-    if owners and any(record.id in owners for record in agents.readable(place.store)):
+    if owners and any(record.id in owners for record in records.readable(place.store)):
         return False
     # Look again, since one of ours may have retired between those two readings.
     has_other_homes = any(os.path.isfile(home / identity.FILE) for home in owners.values())

@@ -11,11 +11,11 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from agenthome.errors import AgenthomeError, RefusedError, disk_errors
-from agenthome.progress import Event
-from agenthome.state import agents, events
-from agenthome.state.agents import Operation, Record
+from agenthome.state import events
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
+from agenthome.state.records import Operation
 from agenthome.util import files
 
 
@@ -63,82 +63,81 @@ class StepName(StrEnum):
 
 class Step(NamedTuple):
     name: StepName
-    action: Callable[[Context, Record], Record | None]
+    action: Callable[[Agent], Agent | None]
     """May return a changed record, which is saved when the step is recorded as done."""
     needed: object = True
 
 
-def begin(context: Context, record: Record, operation: Operation) -> Record:
-    return agents.save(context.store, replace(record, operation=operation))
+def begin(agent: Agent, operation: Operation) -> Agent:
+    return agent.replace(operation=operation).save()
 
 
-def operation_of(record: Record) -> Operation:
-    assert record.operation is not None
-    return record.operation
+def operation_of(agent: Agent) -> Operation:
+    assert agent.operation is not None
+    return agent.operation
 
 
-def mark_setup_start(record: Record) -> Record:
+def mark_setup_start(agent: Agent) -> Agent:
     """Record the time. Files that later steps create do not count as the agent's work."""
-    since = files.next_tick(record.home)
-    return replace(record, operation=replace(operation_of(record), since=since))
+    since = files.next_tick(agent.home)
+    return agent.replace(operation=replace(operation_of(agent), since=since))
 
 
-def pending(record: Record, steps: Iterable[Step]) -> tuple[str, ...]:
-    done = record.operation.done if record.operation else ()
+def pending(agent: Agent, steps: Iterable[Step]) -> tuple[str, ...]:
+    done = agent.operation.done if agent.operation else ()
     return tuple(step.name.value for step in steps if step.needed and step.name not in done)
 
 
 def run(
-    context: Context,
-    record: Record,
+    agent: Agent,
     steps: list[Step],
     roll_back: Callable[[AgenthomeError], None] | None = None,
-) -> Record:
+) -> Agent:
     """Run the steps that are not done yet. The caller must hold the agent's lock.
 
     If a step fails, `roll_back` gets the chance to undo the operation.
     """
-    remaining = pending(record, steps)
+    remaining = pending(agent, steps)
     for step in (step for step in steps if step.name in remaining):
-        context.emit(Event("step", step.name.value, record.name))
+        agent.announce(step.name.value)
         try:
             with disk_errors():
-                record = step.action(context, record) or record
-                operation = operation_of(record)
+                agent = step.action(agent) or agent
+                operation = operation_of(agent)
                 done = (*operation.done, step.name)
-                record = begin(context, record, replace(operation, done=done))
+                agent = begin(agent, replace(operation, done=done))
         except AgenthomeError as error:
-            error.details |= {"agent": record.name, "step": step.name.value}
+            error.details |= {"agent": agent.name, "step": step.name.value}
             if error.code != "hook_failed":
-                error.aftermath = f"{record.name} is incomplete."
+                error.aftermath = f"{agent.name} is incomplete."
             if roll_back:
                 roll_back(error)
-            _log_if_incomplete(context, record.name, error)
+            _log_if_incomplete(agent.context, agent.name, error)
             raise
-    return record
+    return agent
 
 
-def finish(context: Context, record: Record) -> Record:
-    return agents.save(context.store, replace(record, operation=None))
+def finish(agent: Agent) -> Agent:
+    return agent.replace(operation=None).save()
 
 
-def refuse_if_other_operation(record: Record, kind: str) -> None:
+def refuse_if_other_operation(agent: Agent, kind: str) -> None:
     """Refuse to start one operation in the middle of another."""
-    if record.operation and record.operation.kind != kind:
-        raise unfinished_error(record)
+    if agent.operation and agent.operation.kind != kind:
+        raise unfinished_error(agent)
 
 
-def unfinished_error(record: Record) -> RefusedError:
-    kind = operation_of(record).kind
+def unfinished_error(agent: Agent) -> RefusedError:
+    kind = operation_of(agent).kind
     command = {
-        "add": f"team add {record.name}@{record.profile}",
-        "reset": f"lease reset {record.name}",
-    }.get(kind, f"team {kind} {record.name}")
+        "add": f"team add {agent.name}@{agent.record.profile}",
+        "reset": f"lease reset {agent.name}",
+    }.get(kind, f"team {kind} {agent.name}")
     hint = f"Finish it with `agenthome {command}`."
-    return RefusedError("unfinished", f"{record.name} has an unfinished {kind}", hint)
+    return RefusedError("unfinished", f"{agent.name} has an unfinished {kind}", hint)
 
 
 def _log_if_incomplete(context: Context, name: str, error: AgenthomeError) -> None:
-    if (record := agents.find(context.store, name)) and record.operation:
-        message = f"its {record.operation.kind} stopped: {error.message}"
-        events.append(context, EventKind.INCOMPLETE, message, record)
+    if (agent := context.find_agent(name)) and agent.operation:
+        message = f"its {agent.operation.kind} stopped: {error.message}"
+        events.append_for(agent, EventKind.INCOMPLETE, message)

@@ -11,7 +11,7 @@ import msgspec
 from agenthome.config import DEFAULT_HOMES
 from agenthome.errors import InputError
 from agenthome.git import layout
-from agenthome.state import agents, hashlib, identity, jsonfile
+from agenthome.state import hashlib, identity, jsonfile, records
 
 _TEAMS = f"{identity.FOLDER}/teams"
 
@@ -178,7 +178,7 @@ def _from_homes_folder(folder: Path, start: Path) -> Place | None:
 def _still_uses(team: Place, folder: Path) -> bool:
     """The repo that marked the folder may have moved, and another may have its path now."""
     has_homes = any(folder.glob(f"*/{identity.FILE}"))
-    return not has_homes or any(r.home.parent == folder for r in agents.readable(team.store))
+    return not has_homes or any(r.home.parent == folder for r in records.readable(team.store))
 
 
 def _in_repo(start: Path) -> Place | None:

@@ -59,7 +59,7 @@ def allows(context: Context, action: Action, target: str = "") -> bool:
     """`target` names the agent that it is done to."""
     rule, caller = action.value, context.caller
     agent = caller.agent if caller.has_agent_env or rule.home_counts else None
-    if agent is None or (agent.tracks_main and rule.who is not Who.PERSON):
+    if agent is None or (agent.record.tracks_main and rule.who is not Who.PERSON):
         return True
     return rule.who is Who.LEAD_OR_SELF and agent.name.lower() == target.lower()
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from agenthome.errors import AgenthomeError, InputError, short_list
 from agenthome.progress import Progress
-from agenthome.state import agents, identity, locate, secrets
+from agenthome.state import identity, locate, records, secrets
 from agenthome.state.context import Context
 from agenthome.state.locate import Place
 
@@ -39,8 +39,8 @@ class Teams:
         """The team that has this agent, live or else retired. If none has, the local team."""
         found = self.all
         if len(found) > 1:
-            live = [team for team in self.all if agents.exists(team.store, name)]
-            archives = f"archives/{agents.check_name(name).lower()}.*"
+            live = [team for team in self.all if team.has_agent(name)]
+            archives = f"archives/{records.check_name(name).lower()}.*"
             known = [team for team in self.all if team in live or any(team.store.glob(archives))]
             found = (live if live and not to_restore else known) or [self.here]
         roots = [team.root for team in found] if len(found) > 1 else self._with_own(found[0], name)
@@ -67,7 +67,7 @@ class Teams:
     def _with_own(self, team: Context, name: str) -> list[Path]:
         """An agent that has wandered into another repo may well mean its own teammate."""
         own = None if self.here.place.is_named else identity.in_environment()
-        if own is None or own.store == team.store or not agents.exists(team.store, name):
+        if own is None or own.store == team.store or not team.has_agent(name):
             return []
-        teammate = agents.find(own.store, name)
+        teammate = records.find(own.store, name)
         return [teammate.root, team.root] if teammate else []

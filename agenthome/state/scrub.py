@@ -14,7 +14,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from agenthome.state import agents, hashlib, secrets, tarfile
+from agenthome.state import hashlib, records, secrets, tarfile
 from agenthome.util import files
 
 _LOGS = (
@@ -99,7 +99,7 @@ def _scrub(store: Path, values: Values) -> None:
 
 def _paths(store: Path) -> Iterator[tuple[Path, bool]]:
     """Each file, and whether it is a log. An agent can write some, so no link is followed."""
-    homes = [(record.home, _IN_HOME) for record in agents.readable(store)]
+    homes = [(record.home, _IN_HOME) for record in records.readable(store)]
     for root, patterns in [(store, _LOGS), (store, _TASKS), *homes]:
         real_root = root.resolve()
         for path in (path for pattern in patterns for path in real_root.glob(pattern)):

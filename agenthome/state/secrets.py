@@ -12,7 +12,7 @@ from pathlib import Path
 from urllib.parse import quote, quote_plus
 
 from agenthome.errors import AgenthomeError
-from agenthome.state import agents, identity
+from agenthome.state import identity, records
 from agenthome.util import files
 from agenthome.util.text import printable
 
@@ -67,7 +67,7 @@ def remember_teammates(home: Path, key: str, value: str) -> None:
 
 
 def of_team(store: Path) -> dict[str, str]:
-    team = agents.readable(store)
+    team = records.readable(store)
     teammates = {
         f"{file.stem}, value {number}": os.fsdecode(raw)
         for number, file in enumerate(

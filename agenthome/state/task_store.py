@@ -10,7 +10,7 @@ from typing import ClassVar
 from agenthome.errors import InputError
 from agenthome.results.tasks import Task
 from agenthome.state import jsonfile
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.util import files
 
@@ -101,46 +101,46 @@ def new_id() -> str:
     return f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{files.random_hex(4)}"
 
 
-def assignment(context: Context, record: Record) -> Assignment | None:
-    link_file = _link_file(context, record)
+def assignment(agent: Agent) -> Assignment | None:
+    link_file = _link_file(agent)
     repair = f"Delete {link_file}, and assign the task again."
     link = jsonfile.load(link_file, _Link, repair)
     if link is None:
         return None
-    path = link_file if link.format == 1 else task_file(context, link.id)
+    path = link_file if link.format == 1 else task_file(agent.context, link.id)
     try:
         task = jsonfile.load(path, Task, repair)
     except InputError:
         if jsonfile.load(link_file, _Link, repair) != link:  # It was migrated during the read.
-            return assignment(context, record)
+            return assignment(agent)
         raise
     if task is None or task.status not in tuple(TaskState):
         raise InputError("damaged_record", f"{path} is missing or damaged", repair)
-    signal, block = (_signal(inbox(context, record) / name, task.id) for name in (_DONE, _BLOCK))
+    signal, block = (_signal(agent.inbox / name, task.id) for name in (_DONE, _BLOCK))
     return Assignment(task, signal, block)
 
 
-def needs_agent(context: Context, record: Record) -> bool:
-    latest = assignment(context, record)
+def needs_agent(agent: Agent) -> bool:
+    latest = assignment(agent)
     return latest is not None and latest.state.needs_agent
 
 
-def save(context: Context, record: Record, task: Task) -> Task:
+def save(agent: Agent, task: Task) -> Task:
     """Store a task as this agent's latest."""
-    task = replace(task, agent=record.name, agent_id=record.id)
-    jsonfile.save(task_file(context, task.id), task)
-    jsonfile.save(_link_file(context, record), _Link(task.id))
+    task = replace(task, agent=agent.name, agent_id=agent.id)
+    jsonfile.save(task_file(agent.context, task.id), task)
+    jsonfile.save(_link_file(agent), _Link(task.id))
     return task
 
 
-def save_assignment(context: Context, record: Record, assignment: Assignment) -> None:
+def save_assignment(agent: Agent, assignment: Assignment) -> None:
     """Store a task and its signals, as they are on another machine."""
     for name, signal in ((_DONE, assignment.signal), (_BLOCK, assignment.block)):
         if signal:
-            jsonfile.save(inbox(context, record) / name, signal)
+            jsonfile.save(agent.inbox / name, signal)
         else:
-            (inbox(context, record) / name).unlink(missing_ok=True)
-    save(context, record, assignment.task)
+            (agent.inbox / name).unlink(missing_ok=True)
+    save(agent, assignment.task)
 
 
 def load(context: Context, task_id: str) -> Task | None:
@@ -156,23 +156,18 @@ def task_file(context: Context, task_id: str) -> Path:
     return context.store / "tasks" / f"{task_id}.json"
 
 
-def inbox(context: Context, record: Record) -> Path:
-    """The only folder in the store that a sandboxed agent can write."""
-    return context.state_folder(record) / "inbox"
+def save_signal(agent: Agent, signal: Signal) -> None:
+    unblock(agent)
+    jsonfile.save(agent.inbox / _DONE, signal)
 
 
-def save_signal(context: Context, record: Record, signal: Signal) -> None:
-    unblock(context, record)
-    jsonfile.save(inbox(context, record) / _DONE, signal)
+def save_block(agent: Agent, block: Signal) -> None:
+    jsonfile.save(agent.inbox / _BLOCK, block)
 
 
-def save_block(context: Context, record: Record, block: Signal) -> None:
-    jsonfile.save(inbox(context, record) / _BLOCK, block)
-
-
-def unblock(context: Context, record: Record, if_before: str | None = None) -> None:
+def unblock(agent: Agent, if_before: str | None = None) -> None:
     """With `if_before`, a block from that time on stays."""
-    path = inbox(context, record) / _BLOCK
+    path = agent.inbox / _BLOCK
     block = _signal(path)
     if block and (if_before is None or block.time < if_before):
         path.unlink(missing_ok=True)
@@ -185,5 +180,5 @@ def _signal(path: Path, task_id: str | None = None) -> Signal | None:
     return None
 
 
-def _link_file(context: Context, record: Record) -> Path:
-    return context.state_folder(record) / "task.json"
+def _link_file(agent: Agent) -> Path:
+    return agent.state_folder / "task.json"

@@ -8,7 +8,7 @@ from agenthome.lease import markdown
 from agenthome.lease.rules import Lease
 from agenthome.results.tasks import Task
 from agenthome.state import task_store
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.util import files
 from agenthome.util.text import block, code, printable
 
@@ -17,25 +17,25 @@ _FAILURE_START, _FAILURE_END = "<!-- last failure -->", "<!-- end of last failur
 _FAILURE = re.compile(f"\n{_FAILURE_START}\n.*\n{_FAILURE_END}\n", re.DOTALL)
 
 
-def compose(record: Record, task: Task, lease: Lease, notes: Sequence[str]) -> str:
-    where = "in `worktree/`" if record.has_worktree else "in your home"
+def compose(agent: Agent, task: Task, lease: Lease, notes: Sequence[str]) -> str:
+    where = "in `worktree/`" if agent.has_worktree else "in your home"
     revision = f" on {code(task.branch)} at {code(task.revision)}, in {code(task.repo)}"
-    start = revision if record.has_worktree else ""
+    start = revision if agent.has_worktree else ""
     sections = [
         "# Task",
-        f"Assigned to {code(record.name)} at {task.assigned}{start}.",
+        f"Assigned to {code(agent.name)} at {task.assigned}{start}.",
         "## Goal",
         printable(task.goal, keep="\n\t"),
         *notes,
         "## Outputs",
-        f"Paths are relative to your home, {code(record.home)}. Each output must exist, must not "
+        f"Paths are relative to your home, {code(agent.home)}. Each output must exist, must not "
         "be empty, and must differ from what is there now. Those in `worktree/` must be committed. "
         "Write your findings out in full: a summary in chat is not a delivery.",
         "\n".join(f"- {code(output)}" for output in task.outputs) or "None were named.",
         "## Checks",
         f"Each is run again {where} when your work is verified, and must pass.",
         "\n\n".join(map(block, task.checks)) or "None were named.",
-        *(["## Lease", markdown.describe(lease)] if record.has_worktree else []),
+        *(["## Lease", markdown.describe(lease)] if agent.has_worktree else []),
         "## When you have finished",
         'Run `agenthome task done --note "what you are unsure about"`. It tells you what is still '
         'missing. If you cannot finish, run `agenthome task block --reason "what you need"` and '
@@ -44,9 +44,9 @@ def compose(record: Record, task: Task, lease: Lease, notes: Sequence[str]) -> s
     return "\n\n".join(sections) + "\n"
 
 
-def set_failure(record: Record, sections: list[str]) -> None:
+def set_failure(agent: Agent, sections: list[str]) -> None:
     """Replace the brief's account of the last failure. With no sections, remove it."""
-    path = record.home / task_store.TASK_FILE
+    path = agent.home / task_store.TASK_FILE
     old = "" if path.is_symlink() or not path.is_file() else os.fsdecode(path.read_bytes())
     new = _FAILURE.sub("", old)
     if sections:
@@ -55,8 +55,8 @@ def set_failure(record: Record, sections: list[str]) -> None:
         files.write(path, new)
 
 
-def move_to_scratch(record: Record) -> None:
+def move_to_scratch(agent: Agent) -> None:
     """An old brief is kept, since the agent may have written in it."""
-    if (brief := record.home / task_store.TASK_FILE).exists():
-        (record.home / "scratch").mkdir(exist_ok=True)
-        brief.rename(record.home / "scratch" / f"TASK-{files.random_hex(3)}.md")
+    if (brief := agent.home / task_store.TASK_FILE).exists():
+        (agent.home / "scratch").mkdir(exist_ok=True)
+        brief.rename(agent.home / "scratch" / f"TASK-{files.random_hex(3)}.md")

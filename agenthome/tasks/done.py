@@ -4,7 +4,7 @@ from agenthome.errors import AgenthomeError, InputError
 from agenthome.results.tasks import Blocked, Done
 from agenthome.sessions import notify, window
 from agenthome.state import events, permissions, secrets, task_store
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
@@ -17,38 +17,38 @@ _MAX_REASON = 10_000
 
 def done(context: Context, note: str) -> Done:
     """This takes no lock, because a sandboxed agent cannot take one."""
-    record = current_agent(context)
-    permissions.require(context, Action.SIGNAL, record.name)
-    task = task_state.require_unlanded(context, record).task
-    status = findings.status_for_verifying(context, record, None)
+    agent = current_agent(context)
+    permissions.require(context, Action.SIGNAL, agent.name)
+    task = task_state.require_unlanded(agent).task
+    status = findings.status_for_verifying(agent, None)
     # Check before saving the signal, since a lead who is waiting may retire the agent right away.
-    missing = findings.failures(context, record, task, status)
+    missing = findings.failures(agent, task, status)
     signal = Signal(
-        task.id, task_store.now(), status.head if status else None, _masked(record, note)
+        task.id, task_store.now(), status.head if status else None, _masked(agent, note)
     )
-    task_store.save_signal(context, record, signal)
-    events.append_signal(context, EventKind.DELIVERED, record, signal)
-    return Done(record.name, task.id, signal.commit, missing)
+    task_store.save_signal(agent, signal)
+    events.append_signal(EventKind.DELIVERED, agent, signal)
+    return Done(agent.name, task.id, signal.commit, missing)
 
 
 def block(context: Context, reason: str) -> Blocked:
     if not reason.strip() or len(reason) > _MAX_REASON:
         hint = "Say what stops you, and what you need. Put any details in a file in reports/."
         raise InputError("usage", f"the reason must have 1 to {_MAX_REASON:,} characters", hint)
-    record = current_agent(context)
-    permissions.require(context, Action.SIGNAL, record.name)
-    task = task_state.require_unlanded(context, record).task
-    signal = Signal(task.id, task_store.now(), None, _masked(record, reason.strip()))
-    task_store.save_block(context, record, signal)
-    events.append_signal(context, EventKind.BLOCKED, record, signal)
+    agent = current_agent(context)
+    permissions.require(context, Action.SIGNAL, agent.name)
+    task = task_state.require_unlanded(agent).task
+    signal = Signal(task.id, task_store.now(), None, _masked(agent, reason.strip()))
+    task_store.save_block(agent, signal)
+    events.append_signal(EventKind.BLOCKED, agent, signal)
     # The supervisor notifies for a running agent. One under `exec` has no supervisor.
-    if events.is_writable(context) and not window.is_running(context, record):
+    if events.is_writable(context) and not window.is_running(agent):
         try:
-            notify.notify(context, record, EventKind.BLOCKED, signal.note, task.id)
+            notify.notify(context, agent, EventKind.BLOCKED, signal.note, task.id)
         except AgenthomeError as error:
-            context.warn(f"nobody was notified: {error}", record.name)
-    return Blocked(record.name, task.id, signal.note)
+            agent.warn(f"nobody was notified: {error}")
+    return Blocked(agent.name, task.id, signal.note)
 
 
-def _masked(record: Record, text: str) -> str:
-    return secrets.mask(text.replace("\0", ""), secrets.current_and_former(record.home))
+def _masked(agent: Agent, text: str) -> str:
+    return secrets.mask(text.replace("\0", ""), secrets.current_and_former(agent.home))

@@ -11,7 +11,7 @@ from agenthome.hosts.dispatch import on_host
 from agenthome.results.tasks import CheckRun, Finding, Report
 from agenthome.sessions import messages, send
 from agenthome.state import jsonfile, task_store
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.task_store import Assignment, TaskState
 from agenthome.tasks import brief, reports, task_state
@@ -32,19 +32,16 @@ class _Failure:
     reason: str
 
 
-def conclude(
-    context: Context, record: Record, assignment: Assignment, result: Report, judged: str
-) -> None:
+def conclude(agent: Agent, assignment: Assignment, result: Report, judged: str) -> None:
     """Store a report and its verdict on the `judged` work, and tell the agent of a failure."""
     reports.store(result)
     failure = short_list(result.failures, between="; ") or None
-    task_state.record_verdict(context, record, assignment, judged, failure)
-    _give(context, record, result)
+    task_state.record_verdict(agent, assignment, judged, failure)
+    _give(agent, result)
 
 
 def fail(
-    context: Context,
-    record: Record,
+    agent: Agent,
     assignment: Assignment | None,
     status: Status | None,
     findings: Sequence[Finding],
@@ -55,15 +52,14 @@ def fail(
     `assignment` and `status` are those that were judged. The caller holds the agent's lock.
     An agent that has delivered no task gets only a message.
     """
-    findings = [_masked(context, finding) for finding in findings]
-    report = _fail(context, record, assignment, status, findings, checks)
-    return reports.with_our_paths(context, record.name, report) if report else None
+    findings = [_masked(agent.context, finding) for finding in findings]
+    report = _fail(agent, assignment, status, findings, checks)
+    return reports.with_our_paths(agent.context, agent.name, report) if report else None
 
 
 @on_host
 def _fail(
-    context: Context,
-    record: Record,
+    agent: Agent,
     assignment: Assignment | None,
     status: Status | None,
     findings: Sequence[Finding],
@@ -71,31 +67,31 @@ def _fail(
 ) -> Report | None:
     if assignment is None or assignment.signal is None:
         text = "\n\n".join(["Your work was not accepted.", *explain(findings, checks)])
-        messages.add(context, record, text)
+        messages.add(agent, text)
         return None
-    result = reports.build(context, record, assignment, status, findings, checks)
-    judged = task_state.evidence(record, assignment.task, status).everything
+    result = reports.build(agent, assignment, status, findings, checks)
+    judged = task_state.evidence(agent, assignment.task, status).everything
     # If the caller has verified the task, that verdict also covers the files that its checks left.
-    latest = task_state.require(context, record).task
+    latest = task_state.require(agent).task
     if latest != assignment.task and latest.judged:
         judged = latest.judged
-    conclude(context, record, assignment, result, judged)
+    conclude(agent, assignment, result, judged)
     return result
 
 
-def fail_as_it_stands(context: Context, record: Record, findings: Sequence[Finding]) -> None:
-    status = task_state.worktree_status(context, record)
-    fail(context, record, task_state.unclosed_assignment(context, record), status, findings)
+def fail_as_it_stands(agent: Agent, findings: Sequence[Finding]) -> None:
+    status = task_state.worktree_status(agent)
+    fail(agent, task_state.unclosed_assignment(agent), status, findings)
 
 
-def keep_note(context: Context, record: Record, finding: Finding) -> None:
+def keep_note(agent: Agent, finding: Finding) -> None:
     """Put back a reason that still holds, which a verification that passed has just removed."""
-    _write_note(context, record, explain([_masked(context, finding)], ()))
+    _write_note(agent, explain([_masked(agent.context, finding)], ()))
 
 
 @on_host
-def _write_note(context: Context, record: Record, sections: list[str]) -> None:
-    brief.set_failure(record, [*_HEADING, *sections])
+def _write_note(agent: Agent, sections: list[str]) -> None:
+    brief.set_failure(agent, [*_HEADING, *sections])
 
 
 def _masked(context: Context, finding: Finding) -> Finding:
@@ -104,28 +100,28 @@ def _masked(context: Context, finding: Finding) -> Finding:
     )
 
 
-def _give(context: Context, record: Record, report: Report) -> None:
+def _give(agent: Agent, report: Report) -> None:
     """A verification that ran before the agent's signal says nothing that the agent needs."""
     if report.ok:
-        brief.set_failure(record, [])
+        brief.set_failure(agent, [])
     elif report.claimed:
         failure = _Failure(report.task, report.claimed.time, reason(report))
-        is_news = failure != _load(context, record)
-        _write_note(context, record, explain(report.findings, report.checks))
-        jsonfile.save(_path(context, record), failure)
+        is_news = failure != _load(agent)
+        _write_note(agent, explain(report.findings, report.checks))
+        jsonfile.save(_path(agent), failure)
         if is_news:
-            path = record.home / task_store.TASK_FILE
+            path = agent.home / task_store.TASK_FILE
             notice = (
                 f"Your delivery failed. Read why at the end of {path}, fix it, and deliver again."
             )
-            send.tell(context, record, notice, report.task)
+            send.tell(agent, notice, report.task)
 
 
-def task_detail(context: Context, record: Record, assignment: Assignment) -> str | None:
+def task_detail(agent: Agent, assignment: Assignment) -> str | None:
     """Why the task is blocked, or why it failed."""
     if assignment.state is TaskState.BLOCKED and assignment.block:
-        return f"blocked: {context.masked(assignment.block.note)}"
-    failure = _load(context, record) if assignment.state is TaskState.FAILED else None
+        return f"blocked: {agent.context.masked(assignment.block.note)}"
+    failure = _load(agent) if assignment.state is TaskState.FAILED else None
     return f"failed: {failure.reason}" if failure and failure.task == assignment.task.id else None
 
 
@@ -162,11 +158,11 @@ def explain(findings: Sequence[Finding], checks: Sequence[CheckRun]) -> list[str
     return sections
 
 
-def _load(context: Context, record: Record) -> _Failure | None:
+def _load(agent: Agent) -> _Failure | None:
     with suppress(InputError):  # The report has the same reason.
-        return jsonfile.load(_path(context, record), _Failure)
+        return jsonfile.load(_path(agent), _Failure)
     return None
 
 
-def _path(context: Context, record: Record) -> Path:
-    return context.state_folder(record) / "failure.json"
+def _path(agent: Agent) -> Path:
+    return agent.state_folder / "failure.json"

@@ -7,68 +7,65 @@ from agenthome.git.status import Status
 from agenthome.lease import check, load_from_main, secret_leaks
 from agenthome.results.tasks import Finding, Task
 from agenthome.state import secrets
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 from agenthome.tasks import outputs, task_state
 from agenthome.workspace import worktreeinclude
 
 
-def status_for_verifying(context: Context, record: Record, task: Task | None) -> Status | None:
+def status_for_verifying(agent: Agent, task: Task | None) -> Status | None:
     """Run `git status` once, for both the lease and the task.
 
     There can be many ignored files, so they are listed only if the lease has forbidden paths, or
     if the task has checks, which may write such files.
     """
     needs_ignored = (
-        bool(task and task.checks) or load_from_main.for_agent(context, record).has_forbidden_paths
+        bool(task and task.checks) or load_from_main.for_agent(agent).has_forbidden_paths
     )
-    return task_state.worktree_status(context, record, ignored=needs_ignored)
+    return task_state.worktree_status(agent, ignored=needs_ignored)
 
 
-def failures(
-    context: Context, record: Record, task: Task, status: Status | None
-) -> tuple[str, ...]:
-    findings = inspect(context, record, task, status)
+def failures(agent: Agent, task: Task, status: Status | None) -> tuple[str, ...]:
+    findings = inspect(agent, task, status)
     return tuple(f"{finding.subject}: {finding.detail}" for finding in findings if not finding.ok)
 
 
-def inspect(
-    context: Context, record: Record, task: Task, status: Status | None
-) -> Iterator[Finding]:
-    for output, fault in outputs.problems(context, record, task, status):
+def inspect(agent: Agent, task: Task, status: Status | None) -> Iterator[Finding]:
+    for output, fault in outputs.problems(agent, task, status):
         if outputs.repo_path(output):
             success = "exists, has changed and is committed"
         else:
             success = "exists and has changed"
         yield Finding(output, fault is None, fault or success)
     if not task.outputs and not task.checks:
-        yield _check_for_any_work(context, record, task, status)
-    own_secrets = secrets.current_and_former(record.home)
+        yield _check_for_any_work(agent, task, status)
+    own_secrets = secrets.current_and_former(agent.home)
     home_outputs = [output for output in task.outputs if not outputs.repo_path(output)]
-    home_files = [file for output in home_outputs for file in outputs.files_of(record, output)]
-    names = [str(file.relative_to(record.home)) for file in home_files]
-    breaches = list(secret_leaks.in_files(record.home, names, own_secrets))
+    home_files = [file for output in home_outputs for file in outputs.files_of(agent, output)]
+    names = [str(file.relative_to(agent.home)) for file in home_files]
+    breaches = list(secret_leaks.in_files(agent.home, names, own_secrets))
     if status:
-        if status.branch != record.branch:
-            yield Finding("branch", False, f"the worktree is not on {record.branch}")
+        if status.branch != agent.record.branch:
+            yield Finding("branch", False, f"the worktree is not on {agent.record.branch}")
         if task.checks and (edits := sorted(status.staged | status.edited)):
             detail = f"the checks would run on uncommitted edits to {short_list(edits)}"
             yield Finding("work", False, secrets.mask(detail, own_secrets))
-        breaches += check.of_agent(context, record, status=status).violations
+        breaches += check.of_agent(agent, status=status).violations
     for breach in breaches:
         yield Finding("lease", False, secrets.mask(f"{breach.path}: {breach.reason}", own_secrets))
     if status and not breaches:
         yield Finding("lease", True, "holds")
 
 
-def dependency_warnings(context: Context, record: Record) -> Iterator[str]:
+def dependency_warnings(agent: Agent) -> Iterator[str]:
     """Node and uv look for dependencies in every folder above the worktree."""
-    yield from worktreeinclude.shared_dependencies(record.worktree)
-    has_own_venv = (record.worktree / ".venv").exists()
-    is_inside_main = context.main_checkout and context.main_checkout in record.home.parents
-    for folder in record.home.parents if is_inside_main else ():
+    yield from worktreeinclude.shared_dependencies(agent.worktree)
+    has_own_venv = (agent.worktree / ".venv").exists()
+    is_inside_main = (
+        agent.context.main_checkout and agent.context.main_checkout in agent.home.parents
+    )
+    for folder in agent.home.parents if is_inside_main else ():
         for name in ("node_modules", *([] if has_own_venv else [".venv"])):
-            if folder.is_relative_to(context.root) and (folder / name).is_dir():
+            if folder.is_relative_to(agent.context.root) and (folder / name).is_dir():
                 yield (
                     f"the checks could load the main checkout's dependencies from {folder / name}, "
                     "and so test main's code instead of the agent's. "
@@ -76,12 +73,10 @@ def dependency_warnings(context: Context, record: Record) -> Iterator[str]:
                 )
 
 
-def _check_for_any_work(
-    context: Context, record: Record, task: Task, status: Status | None
-) -> Finding:
+def _check_for_any_work(agent: Agent, task: Task, status: Status | None) -> Finding:
     """A task with no outputs or checks still needs some work: `task done` is not enough."""
-    if outputs.own_changes(context, record, task, status.head if status else None):
+    if outputs.own_changes(agent, task, status.head if status else None):
         return Finding("work", True, "its commits change files")
-    if outputs.has_new_report(record, task):
+    if outputs.has_new_report(agent, task):
         return Finding("work", True, "it has written in reports/")
     return Finding("work", False, "nothing was delivered: no committed change, and no new report")

@@ -12,16 +12,15 @@ from agenthome.git.status import Status
 from agenthome.lease import violations
 from agenthome.results.tasks import Task
 from agenthome.state import identity, task_store
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 from agenthome.util import files
 
 ABSENT, EMPTY = "absent", "empty"
 
 
-def normalize(given: str, record: Record | None = None) -> str:
+def normalize(given: str, agent: Agent | None = None) -> str:
     """A task in the backlog has no agent yet."""
-    path = posixpath.normpath(given.removeprefix(f"{record.home}/") if record else given)
+    path = posixpath.normpath(given.removeprefix(f"{agent.home}/") if agent else given)
     top = path.split("/")[0]
     reserved = ("", ".", "..", "work-main", identity.FOLDER, task_store.TASK_FILE)
     if (
@@ -29,7 +28,7 @@ def normalize(given: str, record: Record | None = None) -> str:
         or ".git" in path.split("/")
         or path == "worktree"
         or "\0" in path
-        or (top == "worktree" and record and not record.has_worktree)
+        or (top == "worktree" and agent and not agent.has_worktree)
     ):
         hint = "Give a path relative to the home, such as reports/audit.md or worktree/src/log.py."
         raise InputError("invalid_output", f"'{given}' cannot be an output", hint)
@@ -40,19 +39,19 @@ def repo_path(output: str) -> str | None:
     return output.removeprefix("worktree/") if output.startswith("worktree/") else None
 
 
-def files_of(record: Record, output: str) -> list[Path]:
+def files_of(agent: Agent, output: str) -> list[Path]:
     """The files that make up an output. Links that point outside the home do not count."""
-    path = record.home / output
+    path = agent.home / output
     paths = [path / name for name, _ in files.walk(path)] if path.is_dir() else [path]
-    return [file for file in paths if file.is_file() and file.resolve().is_relative_to(record.home)]
+    return [file for file in paths if file.is_file() and file.resolve().is_relative_to(agent.home)]
 
 
-def digest(record: Record, output: str) -> str:
-    output_files = files_of(record, output)
+def digest(agent: Agent, output: str) -> str:
+    output_files = files_of(agent, output)
     hasher = hashlib.sha256()
     has_content = False
     for file in output_files:
-        hasher.update(files.as_bytes(f"{file.relative_to(record.home)}\0"))
+        hasher.update(files.as_bytes(f"{file.relative_to(agent.home)}\0"))
         with file.open("rb") as source:
             while chunk := source.read(1 << 20):
                 hasher.update(chunk)
@@ -62,35 +61,33 @@ def digest(record: Record, output: str) -> str:
     return EMPTY if output_files else ABSENT
 
 
-def has_new_report(record: Record, task: Task) -> bool:
+def has_new_report(agent: Agent, task: Task) -> bool:
     # The clock that the kernel uses for file times can be a tick behind the one that Python reads.
     assigned = datetime.fromisoformat(task.assigned).timestamp() - 0.01
-    new = (file for file in files_of(record, "reports") if file.stat().st_mtime >= assigned)
-    return any(digest(record, str(file.relative_to(record.home))) != EMPTY for file in new)
+    new = (file for file in files_of(agent, "reports") if file.stat().st_mtime >= assigned)
+    return any(digest(agent, str(file.relative_to(agent.home))) != EMPTY for file in new)
 
 
-def own_changes(context: Context, record: Record, task: Task, head: str | None) -> list[str]:
+def own_changes(agent: Agent, task: Task, head: str | None) -> list[str]:
     """The paths that the task's commits changed, except those changed only by merging main."""
     if not (head and task.revision):
         return []
-    history = violations.history(record.worktree, head, context.main_tip(), task.revision)
+    history = violations.history(agent.worktree, head, agent.context.main_tip(), task.revision)
     own = {change.path for change in history}
-    return [c.path for c in trees.changes(record.worktree, task.revision, head) if c.path in own]
+    return [c.path for c in trees.changes(agent.worktree, task.revision, head) if c.path in own]
 
 
-def problems(
-    context: Context, record: Record, task: Task, status: Status | None
-) -> Iterator[tuple[str, str | None]]:
+def problems(agent: Agent, task: Task, status: Status | None) -> Iterator[tuple[str, str | None]]:
     """Each output, paired with what is wrong with it, or with None if nothing is."""
-    changed = own_changes(context, record, task, status.head if status else None)
+    changed = own_changes(agent, task, status.head if status else None)
     for output, before in task.outputs.items():
-        now, path = digest(record, output), repo_path(output)
+        now, path = digest(agent, output), repo_path(output)
         if now in (ABSENT, EMPTY):
             yield output, "does not exist" if now == ABSENT else "is empty"
         elif now == before:
             yield output, "has not changed since the task was assigned"
-        elif path and status and not _is_committed(record, path, status):
-            yield output, f"is not committed on {record.branch}"
+        elif path and status and not _is_committed(agent, path, status):
+            yield output, f"is not committed on {agent.record.branch}"
         elif path and not _contains_any(path, changed):
             # The change on disk is in an ignored file, or it came from main.
             yield output, "has not changed in any commit that main lacks"
@@ -102,11 +99,11 @@ def _contains_any(path: str, names: Iterable[str]) -> bool:
     return any(f"{name}/".startswith(f"{path}/") for name in names)
 
 
-def _is_committed(record: Record, path: str, status: Status) -> bool:
+def _is_committed(agent: Agent, path: str, status: Status) -> bool:
     has_uncommitted_changes = _contains_any(path, status.uncommitted)
     return bool(
         status.head
-        and status.branch == record.branch
+        and status.branch == agent.record.branch
         and not has_uncommitted_changes
-        and objects.entry(record.worktree, status.head, path)
+        and objects.entry(agent.worktree, status.head, path)
     )

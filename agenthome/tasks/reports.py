@@ -10,7 +10,7 @@ from agenthome.git import runner
 from agenthome.git.status import Status
 from agenthome.results.tasks import CheckRun, Claim, Finding, Report, Task
 from agenthome.state import jsonfile, secrets, task_store
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.task_store import Assignment
 from agenthome.tasks import outputs
@@ -19,9 +19,9 @@ from agenthome.util.text import block, code
 from agenthome.version import VERSION
 
 
-def new_file_stem(context: Context, record: Record, task: Task) -> Path:
+def new_file_stem(agent: Agent, task: Task) -> Path:
     """Each verification has files of its own, so a pass does not erase an earlier failure."""
-    return _stem(context, record.name, task.id, _count(context, record.name, task.id) + 1)
+    return _stem(agent.context, agent.name, task.id, _count(agent.context, agent.name, task.id) + 1)
 
 
 def latest(context: Context, agent: str, task_id: str) -> Report | None:
@@ -38,31 +38,30 @@ def with_our_paths(context: Context, agent: str, report: Report) -> Report:
 
 
 def build(
-    context: Context,
-    record: Record,
+    agent: Agent,
     assignment: Assignment,
     status: Status | None,
     findings: Sequence[Finding],
     checks: Sequence[CheckRun],
 ) -> Report:
     task, signal, head = assignment.task, assignment.signal, status.head if status else None
-    masked = partial(secrets.mask, secrets=secrets.to_mask_for(context.store, record.home))
+    masked = partial(secrets.mask, secrets=secrets.to_mask_for(agent.store, agent.home))
     return Report(
         ok=all(finding.ok for finding in findings) and all(run.ok for run in checks),
-        agent=record.name,
+        agent=agent.name,
         task=task.id,
         goal=task.goal,
         time=task_store.now(),
-        branch=record.branch,
+        branch=agent.record.branch,
         start=task.revision,
         end=head,
-        changed=tuple(map(masked, outputs.own_changes(context, record, task, head))),
+        changed=tuple(map(masked, outputs.own_changes(agent, task, head))),
         uncommitted=tuple(map(masked, sorted(status.uncommitted) if status else ())),
         findings=tuple(findings),
         checks=tuple(checks),
-        tools=_tool_versions(record),
+        tools=_tool_versions(agent),
         claimed=Claim(signal.time, signal.commit, masked(signal.note)) if signal else None,
-        path=new_file_stem(context, record, task).with_suffix(".md"),
+        path=new_file_stem(agent, task).with_suffix(".md"),
     )
 
 
@@ -74,13 +73,13 @@ def _count(context: Context, agent: str, task_id: str) -> int:
     return len(list(_stem(context, agent, task_id, 0).parent.glob(f"{task_id}-*.json")))
 
 
-def _tool_versions(record: Record) -> dict[str, str]:
+def _tool_versions(agent: Agent) -> dict[str, str]:
     versions = {
         "agenthome": VERSION,
         "python": platform.python_version(),
         "system": f"{platform.system()} {platform.release()}",
     }
-    if record.has_worktree:
+    if agent.has_worktree:
         versions["git"] = runner.banner().removeprefix("git version ")
     return versions
 

@@ -1,7 +1,7 @@
 """Stored reviews: who was asked to review which commit, and what was decided."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -11,8 +11,8 @@ from agenthome.git import merged_work, refs
 from agenthome.git.runner import git
 from agenthome.hosts.dispatch import on_host
 from agenthome.results.tasks import Finding
-from agenthome.state import agents, events, jsonfile, task_store
-from agenthome.state.agents import Record
+from agenthome.state import events, jsonfile, task_store
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.tasks import same_change
 from agenthome.util import files
@@ -59,120 +59,120 @@ class ChangedTests:
     paths: tuple[str, ...]
 
 
-def request_of(context: Context, reviewer: Record) -> Request | None:
+def request_of(reviewer: Agent) -> Request | None:
     """The request that the reviewer's current task is about, if it is about one."""
-    request = jsonfile.load(_request_file(context, reviewer), Request, "Delete it, and ask again.")
-    latest = task_store.assignment(context, reviewer) if request else None
+    request = jsonfile.load(_request_file(reviewer), Request, "Delete it, and ask again.")
+    latest = task_store.assignment(reviewer) if request else None
     is_current = (
         request and latest and latest.task.id == request.task and not latest.state.is_closed
     )
     return request if is_current else None
 
 
-def save_request(context: Context, reviewer: Record, request: Request) -> None:
-    jsonfile.save(_request_file(context, reviewer), request)
+def save_request(reviewer: Agent, request: Request) -> None:
+    jsonfile.save(_request_file(reviewer), request)
 
 
 @on_host
-def send_request(context: Context, record: Record, request: Request) -> None:
-    save_request(context, record, request)
+def send_request(agent: Agent, request: Request) -> None:
+    save_request(agent, request)
 
 
-def leave_for_lead(context: Context, reviewer: Record, author_id: str, decision: Decision) -> None:
+def leave_for_lead(reviewer: Agent, author_id: str, decision: Decision) -> None:
     """For a reviewer in a sandbox or on a host. `decisions` also looks in inboxes."""
-    jsonfile.save(task_store.inbox(context, reviewer) / _file_name(author_id), decision)
+    jsonfile.save(reviewer.inbox / _file_name(author_id), decision)
 
 
-def _reviewers_on_hosts(context: Context, author: Record) -> list[Record]:
-    remote = (record for record in agents.readable(context.store) if record.host)
-    return [r for r in remote if (req := request_of(context, r)) and req.author_id == author.id]
+def _reviewers_on_hosts(author: Agent) -> list[Agent]:
+    remote = (agent for agent in author.context.agents() if agent.host)
+    return [r for r in remote if (req := request_of(r)) and req.author_id == author.id]
 
 
-def glance_at_reviewers(context: Context, author: Record) -> None:
+def glance_at_reviewers(author: Agent) -> None:
     """Fetch the verdicts that are on hosts. This starts nothing, and only warns of a dead host."""
-    if asked := _reviewers_on_hosts(context, author):
-        hosts.glance.at(context, asked)
-        hosts.glance.warn_of_unknown(context, asked)
+    if asked := _reviewers_on_hosts(author):
+        hosts.glance.at(author.context, asked)
+        hosts.glance.warn_of_unknown(author.context, asked)
 
 
-def ask_reviewers_on_hosts(context: Context, author: Record) -> None:
+def ask_reviewers_on_hosts(author: Agent) -> None:
     """A verdict on a host counts only once the lead has seen it."""
-    if asked := _reviewers_on_hosts(context, author):
-        hosts.glance.and_revive(context, asked)
+    if asked := _reviewers_on_hosts(author):
+        hosts.glance.and_revive(author.context, asked)
     for reviewer in asked:
         problem, request = (
-            hosts.mirror.load(context, reviewer).problem,
-            request_of(context, reviewer),
+            hosts.mirror.load(reviewer).problem,
+            request_of(reviewer),
         )
-        known = {(decision.reviewer, decision.commit) for decision in decisions(context, author)}
+        known = {(decision.reviewer, decision.commit) for decision in decisions(author)}
         if problem and request and (reviewer.name, request.commit) not in known:
             message = f"{reviewer.name} may have rejected {author.name}'s work, but {problem}"
             hint = "Run this again when it is back, or see `agenthome host write-off --help`."
             raise FailedError("host_unreachable", message, hint)
 
 
-def save(context: Context, author: Record, reviewer: Record | None, decision: Decision) -> None:
+def save(author: Agent, reviewer: Agent | None, decision: Decision) -> None:
     if not decision.approved:  # After an amend, `git gc` could take the commit to compare with.
         keeper = f"{merged_work.REJECTED}{author.id}/{decision.commit}"
-        refs.move(context.repo, keeper, decision.commit, None, "agenthome review")
-    if reviewer and not events.is_writable(context):
-        leave_for_lead(context, reviewer, author.id, decision)
+        refs.move(author.repo, keeper, decision.commit, None, "agenthome review")
+    if reviewer and not events.is_writable(author.context):
+        leave_for_lead(reviewer, author.id, decision)
     else:
-        jsonfile.save(_folder(context, author) / _file_name(author.id), decision)
+        jsonfile.save(_folder(author) / _file_name(author.id), decision)
 
 
-def decisions(context: Context, author: Record) -> list[Decision]:
+def decisions(author: Agent) -> list[Decision]:
     """Oldest first."""
     repair = "Delete it, and review the work again."
-    stored = [jsonfile.load(f, Decision, repair) for f in _folder(context, author).glob("*.json")]
-    stored += map(_from_inbox, context.store.glob(f"state/*/inbox/review-{author.id}-*.json"))
+    stored = [jsonfile.load(f, Decision, repair) for f in _folder(author).glob("*.json")]
+    stored += map(_from_inbox, author.store.glob(f"state/*/inbox/review-{author.id}-*.json"))
     return sorted(filter(None, stored), key=_time)
 
 
-def collect(context: Context, reviewer: Record) -> None:
+def collect(reviewer: Agent) -> None:
     """Move a sandboxed reviewer's decisions to their authors' folders, where they outlive it."""
-    for author in agents.readable(context.store) if reviewer.sandbox or reviewer.host else ():
-        for file in task_store.inbox(context, reviewer).glob(f"review-{author.id}-*.json"):
+    for author in reviewer.context.agents() if reviewer.record.sandbox or reviewer.host else ():
+        for file in reviewer.inbox.glob(f"review-{author.id}-*.json"):
             if decision := _from_inbox(file):
-                jsonfile.save(_folder(context, author) / file.name, decision)
+                jsonfile.save(_folder(author) / file.name, decision)
                 file.unlink()
 
 
-def rejection(context: Context, author: Record, commit: str) -> Decision | None:
+def rejection(author: Agent, commit: str) -> Decision | None:
     """The rejection that blocks this commit, if any.
 
     Each reviewer's last word counts, and a person's approval overrides those before it.
     """
     standing: dict[str | None, Decision] = {}
-    authors = (author, *_earlier_authors(context, author, commit))
-    for decision in sorted((d for a in authors for d in decisions(context, a)), key=_time):
-        if _has_same_work(context, decision.commit, commit):
+    authors = (author, *_earlier_authors(author, commit))
+    for decision in sorted((d for a in authors for d in decisions(a)), key=_time):
+        if _has_same_work(author.context, decision.commit, commit):
             if decision.approved and decision.reviewer is None:
                 standing.clear()
             standing[decision.reviewer] = decision
     return next((decision for decision in standing.values() if not decision.approved), None)
 
 
-def is_approved(context: Context, author: Record, commit: str) -> bool:
-    return any(d.approved and d.commit == commit for d in decisions(context, author))
+def is_approved(author: Agent, commit: str) -> bool:
+    return any(d.approved and d.commit == commit for d in decisions(author))
 
 
-def outdated_approval(context: Context, author: Record, commit: str) -> Decision | None:
+def outdated_approval(author: Agent, commit: str) -> Decision | None:
     """The latest approval, if it is of unlanded work to which `commit` has added."""
-    last = next((d for d in reversed(decisions(context, author)) if d.approved), None)
-    if last is None or merged_work.is_merged(context.repo, last.commit, context.main_tip()):
+    last = next((d for d in reversed(decisions(author)) if d.approved), None)
+    if last is None or merged_work.is_merged(author.repo, last.commit, author.context.main_tip()):
         return None
-    is_earlier = refs.is_ancestor(context.repo, last.commit, commit)
-    return last if is_earlier and not _has_same_work(context, last.commit, commit) else None
+    is_earlier = refs.is_ancestor(author.repo, last.commit, commit)
+    return last if is_earlier and not _has_same_work(author.context, last.commit, commit) else None
 
 
-def save_changed_tests(context: Context, author: Record, changed: ChangedTests) -> None:
-    jsonfile.save(context.state_folder(author) / _CHANGED_TESTS, changed)
+def save_changed_tests(author: Agent, changed: ChangedTests) -> None:
+    jsonfile.save(author.state_folder / _CHANGED_TESTS, changed)
 
 
-def changed_tests(context: Context, author: Record, commit: str | None) -> tuple[str, ...]:
+def changed_tests(author: Agent, commit: str | None) -> tuple[str, ...]:
     """The tests for whose sake this commit needs an approval."""
-    path = context.state_folder(author) / _CHANGED_TESTS
+    path = author.state_folder / _CHANGED_TESTS
     changed = jsonfile.load(path, ChangedTests, "Delete it, and land again.")
     return changed.paths if changed and changed.commit == commit else ()
 
@@ -181,11 +181,11 @@ def _time(decision: Decision) -> str:
     return decision.time
 
 
-def _earlier_authors(context: Context, author: Record, commit: str) -> list[Record]:
+def _earlier_authors(author: Agent, commit: str) -> list[Agent]:
     """Stand-ins for the agents whose rejected commits this one has taken over."""
-    if not any(context.store.glob("state/*/reviews")):
+    if not any(author.store.glob("state/*/reviews")):
         return []
-    repo, main = context.repo, context.main_tip()
+    repo, main = author.repo, author.context.main_tip()
     listing = ("--format=%(refname:lstrip=3)/%(authordate:unix)", f"--no-merged={main}")
     rejected = git(repo, "for-each-ref", *listing, merged_work.REJECTED).lines
     rows = (row.split("/") for row in rejected)
@@ -194,7 +194,7 @@ def _earlier_authors(context: Context, author: Record, commit: str) -> list[Reco
         return []
     # An amend and a rebase keep a commit's time, so that picks out the few that are worth a look.
     times = git(repo, "log", "--no-show-signature", "--format=%at", f"{main}..{commit}", "--").lines
-    return [replace(author, id=id_) for id_ in {id_ for id_, time in others if time in times}]
+    return [author.replace(id=id_) for id_ in {id_ for id_, time in others if time in times}]
 
 
 def _has_same_work(context: Context, reviewed: str, commit: str) -> bool:
@@ -214,9 +214,9 @@ def _file_name(author_id: str) -> str:
     return f"review-{author_id}-{files.random_hex()}.json"
 
 
-def _folder(context: Context, author: Record) -> Path:
-    return context.state_folder(author) / "reviews"
+def _folder(author: Agent) -> Path:
+    return author.state_folder / "reviews"
 
 
-def _request_file(context: Context, reviewer: Record) -> Path:
-    return context.state_folder(reviewer) / "review-request.json"
+def _request_file(reviewer: Agent) -> Path:
+    return reviewer.state_folder / "review-request.json"

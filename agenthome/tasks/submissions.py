@@ -5,8 +5,8 @@ from pathlib import Path
 
 from agenthome.git import merged_work, refs
 from agenthome.results.remotes import PullRequest
-from agenthome.state import agents, jsonfile, task_store
-from agenthome.state.agents import Record
+from agenthome.state import jsonfile, task_store
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.task_store import Signal, TaskState
 
@@ -43,9 +43,9 @@ class Submission:
         return self.commit is not None and not (self.landed or is_closed)
 
 
-def of_agent(context: Context, record: Record) -> list[Submission]:
+def of_agent(agent: Agent) -> list[Submission]:
     """Oldest first."""
-    return _load_all(context, record.id)
+    return _load_all(agent.context, agent.id)
 
 
 def of_team(context: Context) -> list[Submission]:
@@ -56,14 +56,14 @@ def are_used(context: Context) -> bool:
     return any(context.store.glob("state/*/submissions"))
 
 
-def unlanded_for(context: Context, record: Record, task: str | None) -> Submission | None:
-    matching = (s for s in reversed(of_agent(context, record)) if s.task == task and not s.landed)
+def unlanded_for(agent: Agent, task: str | None) -> Submission | None:
+    matching = (s for s in reversed(of_agent(agent)) if s.task == task and not s.landed)
     return next(matching, None)
 
 
-def pull_request_to_show(context: Context, record: Record, task: str | None) -> PullRequest | None:
+def pull_request_to_show(agent: Agent, task: str | None) -> PullRequest | None:
     """The pull request of the agent's latest task, unless that is over and another is open."""
-    relevant = [s for s in of_agent(context, record) if s.task == task or s.is_open]
+    relevant = [s for s in of_agent(agent) if s.task == task or s.is_open]
     return (
         max(relevant, key=lambda s: (s.is_open, s.task == task, s.time)).pull_request
         if relevant
@@ -76,10 +76,10 @@ def is_cancelled(context: Context, submission: Submission) -> bool:
     return task is not None and task.status == TaskState.CANCELLED
 
 
-def live_agent(context: Context, submission: Submission) -> Record | None:
+def live_agent(context: Context, submission: Submission) -> Agent | None:
     """None if the agent has retired, even if another now has its name."""
-    record = agents.find(context.store, submission.agent)
-    return record if record and record.id == submission.agent_id else None
+    agent = context.find_agent(submission.agent)
+    return agent if agent and agent.id == submission.agent_id else None
 
 
 def reload(context: Context, submission: Submission) -> Submission:

@@ -3,49 +3,46 @@
 from agenthome.errors import RefusedError
 from agenthome.git import merged_work, refs
 from agenthome.state import task_store
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 from agenthome.state.task_store import TaskState
 from agenthome.tasks import submissions
 from agenthome.workspace import move_checkout
 
 
-def starting_point(context: Context, record: Record, tip: str) -> str:
+def starting_point(agent: Agent, tip: str) -> str:
     """A new task starts on main if the branch's work is submitted or squashed, else on `tip`."""
-    main = context.main_tip()
-    if refs.is_ancestor(context.repo, tip, main):
+    main = agent.context.main_tip()
+    if refs.is_ancestor(agent.repo, tip, main):
         return tip
-    if is_safe_elsewhere(context, record, tip):
+    if is_safe_elsewhere(agent, tip):
         return main
-    last = task_store.assignment(context, record)
+    last = task_store.assignment(agent)
     submitted_task = last.task.id if last and last.task.status == TaskState.SUBMITTED else ""
-    for submission in (s for s in submissions.of_agent(context, record) if s.is_open):
-        is_in_branch = refs.is_ancestor(context.repo, str(submission.commit), tip)
+    for submission in (s for s in submissions.of_agent(agent) if s.is_open):
+        is_in_branch = refs.is_ancestor(agent.repo, str(submission.commit), tip)
         if is_in_branch or submission.task == submitted_task:
             message = (
-                f"{record.name} has commits that its branch {submission.branch} on the remote lacks"
+                f"{agent.name} has commits that its branch {submission.branch} on the remote lacks"
             )
             hint = (
-                f"Run `agenthome submit {record.name}` again, "
-                f"or set them aside with `agenthome lease reset {record.name}`."
+                f"Run `agenthome submit {agent.name}` again, "
+                f"or set them aside with `agenthome lease reset {agent.name}`."
             )
             raise RefusedError("unlanded", message, hint)
-    if submissions.of_agent(context, record):
+    if submissions.of_agent(agent):
         warning = "its branch has commits that were never submitted, which go with this task"
-        context.warn(warning, record.name)
+        agent.warn(warning)
     return tip
 
 
-def is_safe_elsewhere(context: Context, record: Record, tip: str) -> bool:
+def is_safe_elsewhere(agent: Agent, tip: str) -> bool:
     """Whether the branch can leave this commit, because it is submitted or is on main."""
-    repo, main = context.repo, context.main_tip()
-    submitted = (
-        s.commit for s in submissions.of_agent(context, record) if s.commit and not s.landed
-    )
+    repo, main = agent.repo, agent.context.main_tip()
+    submitted = (s.commit for s in submissions.of_agent(agent) if s.commit and not s.landed)
     is_submitted = any(merged_work.has_only_caught_up(repo, c, tip, main) for c in submitted)
     return is_submitted or merged_work.is_merged(repo, tip, main)
 
 
-def move(context: Context, record: Record, tip: str, start: str) -> None:
+def move(agent: Agent, tip: str, start: str) -> None:
     if tip != start:
-        move_checkout.reset_branch(context, record, tip, start)
+        move_checkout.reset_branch(agent, tip, start)

@@ -10,8 +10,7 @@ from agenthome.hosts.dispatch import on_host
 from agenthome.results.tasks import Task
 from agenthome.sessions import window
 from agenthome.state import agent_changes, events, task_store
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 from agenthome.state.events import EventKind
 from agenthome.state.task_store import Assignment, TaskState
 from agenthome.tasks import outputs
@@ -26,57 +25,55 @@ class Evidence:
     """The same digest without untracked files. A task's checks must not change this one."""
 
 
-def current_state(
-    context: Context, record: Record, assignment: Assignment, status: Status | None = None
-) -> TaskState:
+def current_state(agent: Agent, assignment: Assignment, status: Status | None = None) -> TaskState:
     """Pass the worktree's `status` if you have it. Otherwise this runs git if it needs to."""
     state = assignment.state
-    if state is TaskState.ASSIGNED and window.has_exited(context, record):
+    if state is TaskState.ASSIGNED and window.has_exited(agent):
         return TaskState.STOPPED
-    if record.host:
-        there = hosts.mirror.load(context, record).workspace
+    if agent.host:
+        there = hosts.mirror.load(agent).workspace
         is_stale = there and there.task_state is TaskState.STALE and not state.is_closed
         return TaskState.STALE if is_stale else state
     if state in (TaskState.VERIFIED, TaskState.SUBMITTED, TaskState.FAILED):
-        now = evidence(record, assignment.task, status or worktree_status(context, record))
+        now = evidence(agent, assignment.task, status or worktree_status(agent))
         return state if assignment.task.judged == now.everything else TaskState.STALE
     return state
 
 
-def require(context: Context, record: Record) -> Assignment:
-    assignment = task_store.assignment(context, record)
+def require(agent: Agent) -> Assignment:
+    assignment = task_store.assignment(agent)
     if assignment is None or assignment.state is TaskState.CANCELLED:
-        hint = f"A lead can assign one with `agenthome task assign {record.name}`."
-        raise InputError("no_task", f"{record.name} has no task", hint)
+        hint = f"A lead can assign one with `agenthome task assign {agent.name}`."
+        raise InputError("no_task", f"{agent.name} has no task", hint)
     return assignment
 
 
-def require_unlanded(context: Context, record: Record) -> Assignment:
-    assignment = require(context, record)
+def require_unlanded(agent: Agent) -> Assignment:
+    assignment = require(agent)
     if assignment.state is TaskState.LANDED:
-        hint = f"Assign a new one with `agenthome task assign {record.name}`."
-        raise InputError("no_task", f"{record.name}'s task has landed", hint)
+        hint = f"Assign a new one with `agenthome task assign {agent.name}`."
+        raise InputError("no_task", f"{agent.name}'s task has landed", hint)
     return assignment
 
 
-def unclosed_assignment(context: Context, record: Record) -> Assignment | None:
+def unclosed_assignment(agent: Agent) -> Assignment | None:
     """The agent's task, unless it has landed or was cancelled."""
-    assignment = task_store.assignment(context, record)
+    assignment = task_store.assignment(agent)
     return assignment if assignment and not assignment.state.is_closed else None
 
 
 @on_host
-def worktree_status(context: Context, record: Record, *, ignored: bool = False) -> Status | None:
-    return agent_changes.of_agent(context, record, ignored=ignored) if record.has_worktree else None
+def worktree_status(agent: Agent, *, ignored: bool = False) -> Status | None:
+    return agent_changes.of_agent(agent, ignored=ignored) if agent.has_worktree else None
 
 
-def evidence(record: Record, task: Task, status: Status | None) -> Evidence:
-    facts: list[object] = [outputs.digest(record, output) for output in task.outputs]
+def evidence(agent: Agent, task: Task, status: Status | None) -> Evidence:
+    facts: list[object] = [outputs.digest(agent, output) for output in task.outputs]
     if status is None:
         return Evidence(_digest(facts), _digest(facts))
     facts += [status.head, status.branch]
     uncommitted = [
-        (path, agent_changes.signature(record.worktree / path))
+        (path, agent_changes.signature(agent.worktree / path))
         for path in sorted(status.uncommitted)
     ]
     tracked_paths = status.staged | status.edited
@@ -84,9 +81,7 @@ def evidence(record: Record, task: Task, status: Status | None) -> Evidence:
     return Evidence(_digest([*facts, *uncommitted]), _digest([*facts, *tracked]))
 
 
-def record_verdict(
-    context: Context, record: Record, assignment: Assignment, judged: str, failure: str | None
-) -> None:
+def record_verdict(agent: Agent, assignment: Assignment, judged: str, failure: str | None) -> None:
     """Store that the `judged` work passed, or why it failed. Later changes make this stale."""
     state = TaskState.FAILED if failure else TaskState.VERIFIED
     task = replace(
@@ -95,9 +90,9 @@ def record_verdict(
         judged=judged,
         judged_signal=assignment.signal.time if assignment.signal else None,
     )
-    task_store.save(context, record, task)
+    task_store.save(agent, task)
     kind = EventKind.FAILED if failure else EventKind.VERIFIED
-    events.append(context, kind, failure or "the delivery passed", record, task.id)
+    events.append_for(agent, kind, failure or "the delivery passed", task.id)
 
 
 def _digest(facts: list[object]) -> str:

@@ -7,8 +7,7 @@ from agenthome import hosts
 from agenthome.errors import InputError
 from agenthome.results.tasks import Waited
 from agenthome.sessions import window
-from agenthome.state import agents
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.reachable_teams import Teams
 from agenthome.state.task_store import TaskState
@@ -39,20 +38,20 @@ def wait(teams: Teams, names: Sequence[str], *, any_one: bool, timeout: float | 
 
 def _ask_hosts(contexts: dict[str, Context]) -> bool:
     """Returns whether any agent is on a host. One that cannot be reached stays pending."""
-    remote: dict[Context, list[Record]] = {}
+    remote: dict[Context, list[Agent]] = {}
     for name, context in contexts.items():
-        if (record := agents.get(context.store, name)).host:
-            remote.setdefault(context, []).append(record)
-    for context, records in remote.items():
-        hosts.glance.and_revive(context, records)
-        hosts.glance.warn_of_unknown(context, records)
+        if (agent := context.agent(name)).host:
+            remote.setdefault(context, []).append(agent)
+    for context, agents in remote.items():
+        hosts.glance.and_revive(context, agents)
+        hosts.glance.warn_of_unknown(context, agents)
     return bool(remote)
 
 
 def _state(context: Context, name: str) -> TaskState:
-    record = agents.get(context.store, name)
+    agent = context.agent(name)
     # Check for an exit before reading the task. In the other order, an agent that signals and
     # exits between the two reads would look as if it had stopped without delivering.
-    has_exited = window.has_exited(context, record)
-    state = task_state.require(context, record).state
+    has_exited = window.has_exited(agent)
+    state = task_state.require(agent).state
     return TaskState.STOPPED if state.is_workable and has_exited else state

@@ -11,8 +11,8 @@ from agenthome import (
     credentials,
     lifecycle,
     sessions,
-    state,
 )
+from agenthome.errors import InputError
 from agenthome.team.base import Base, PathLike, as_list, optional_list, optional_path, public
 
 
@@ -100,7 +100,11 @@ class AgentMethods(Base):
     @public
     def path(self, name: str, *, home: bool = False) -> Path:
         """An agent's worktree. With `home`, or if it has no worktree, its home."""
-        return state.agents.folder_of(self._teams().of(name).store, name, home=home)
+        agent = self._teams().of(name).agent(name)
+        if agent.host and not home:
+            hint = f"Work there with `agenthome exec {agent.name} -- COMMAND`."
+            raise InputError("on_host", f"{agent.name}'s worktree is on {agent.host.name}", hint)
+        return agent.home if home or not agent.has_worktree else agent.worktree
 
     @public
     def whoami(self) -> agenthome.Agent:

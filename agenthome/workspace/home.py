@@ -6,96 +6,104 @@ from agenthome.errors import RefusedError
 from agenthome.git import layout
 from agenthome.guard import fence
 from agenthome.state import identity, locate, locks
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 from agenthome.state.identity import Identity
 from agenthome.util import files, trash
 from agenthome.workspace import git_exclude
 
 
-def identity_of(context: Context, record: Record) -> Identity:
+def identity_of(agent: Agent) -> Identity:
     return Identity(
-        record.id, record.name, record.profile, record.home, context.store, context.place.common
+        agent.id,
+        agent.name,
+        agent.record.profile,
+        agent.home,
+        agent.store,
+        agent.context.place.common,
     )
 
 
-def belongs_to_agent(context: Context, record: Record) -> bool:
+def belongs_to_agent(agent: Agent) -> bool:
     """Whether the folder at the home's path is provably this agent's home."""
-    if not os.path.isdir(record.home) or record.home.resolve() != record.home:
+    if not os.path.isdir(agent.home) or agent.home.resolve() != agent.home:
         return False
-    if owner := identity.read(record.home):
-        return (owner.id, owner.home, owner.store) == (record.id, record.home, context.store)
-    if record.has_worktree and layout.point_to_each_other(
-        record.worktree, context.checkout(record).git_dir
-    ):
+    if owner := identity.read(agent.home):
+        return (owner.id, owner.home, owner.store) == (agent.id, agent.home, agent.store)
+    if agent.has_worktree and layout.point_to_each_other(agent.worktree, agent.checkout.git_dir):
         return True
     # If an operation was killed before it wrote the identity file, the home holds at most the
     # identity folder and a temporary file in it.
-    paths = (path for path, _ in files.walk(record.home))
+    paths = (path for path, _ in files.walk(agent.home))
     temporary_prefix = f"{identity.FOLDER}/{files.TEMPORARY_PREFIX}"
-    return bool(record.operation) and all(
+    return bool(agent.operation) and all(
         path == identity.FOLDER or path.startswith(temporary_prefix) for path in paths
     )
 
 
-def create(context: Context, record: Record) -> None:
+def create(agent: Agent) -> None:
     """Create the home folder and write the agent's identity into it."""
-    if files.holds_only_folders(record.home):
-        for leftover in record.home.iterdir():
+    if files.holds_only_folders(agent.home):
+        for leftover in agent.home.iterdir():
             files.remove_empty_folders(leftover)
-    if os.path.lexists(record.home) and not belongs_to_agent(context, record):
-        message = f"{record.home} already exists, and is not {record.name}'s home"
+    if os.path.lexists(agent.home) and not belongs_to_agent(agent):
+        message = f"{agent.home} already exists, and is not {agent.name}'s home"
         raise RefusedError("home_exists", message, "Move it away, then run this again.")
-    if context.main_checkout:
-        with locks.repo(context, f"adding {record.name}"):
-            git_exclude.add(context, record.home)
-    is_beside_repo = context.has_repo and not record.home.is_relative_to(context.root)
-    is_repos_folder = not context.place.outside or "homes_dir" in context.project_settings
-    if is_beside_repo and is_repos_folder and record.home.parent == context.homes:
-        locate.remember_homes_folder(context.place, context.homes, context.root)
-    record.home.mkdir(parents=True, exist_ok=True)
-    identity.write(identity_of(context, record))
-    set_fence(context, record)
+    if agent.context.main_checkout:
+        with locks.repo(agent.context, f"adding {agent.name}"):
+            git_exclude.add(agent.context, agent.home)
+    is_beside_repo = agent.context.has_repo and not agent.home.is_relative_to(agent.context.root)
+    is_repos_folder = (
+        not agent.context.place.outside or "homes_dir" in agent.context.project_settings
+    )
+    if is_beside_repo and is_repos_folder and agent.home.parent == agent.context.homes:
+        locate.remember_homes_folder(agent.context.place, agent.context.homes, agent.context.root)
+    agent.home.mkdir(parents=True, exist_ok=True)
+    identity.write(identity_of(agent))
+    set_fence(agent)
     for name in ("reports", "scratch"):
-        if not os.path.lexists(record.home / name):
-            (record.home / name).mkdir()
+        if not os.path.lexists(agent.home / name):
+            (agent.home / name).mkdir()
 
 
-def remove_temporary_files(context: Context, record: Record) -> None:
+def remove_temporary_files(agent: Agent) -> None:
     """Before resuming an operation, remove the temporary files of interrupted writes."""
-    if record.operation and belongs_to_agent(context, record):
-        files.remove_temporary_files(record.home)
+    if agent.operation and belongs_to_agent(agent):
+        files.remove_temporary_files(agent.home)
 
 
-def set_fence(context: Context, record: Record) -> None:
-    if not context.settings.fence:
-        fence.remove(context.store, record.home)
-    elif not fence.is_intact(record.home) and not fence.is_replaced(record.home):
-        fence.build(record.home)
+def set_fence(agent: Agent) -> None:
+    if not agent.context.settings.fence:
+        fence.remove(agent.store, agent.home)
+    elif not fence.is_intact(agent.home) and not fence.is_replaced(agent.home):
+        fence.build(agent.home)
 
 
-def main_link_target(context: Context, record: Record) -> str | None:
-    return str(context.main_checkout) if record.tracks_main and context.main_checkout else None
+def main_link_target(agent: Agent) -> str | None:
+    return (
+        str(agent.context.main_checkout)
+        if agent.record.tracks_main and agent.context.main_checkout
+        else None
+    )
 
 
-def link_main(context: Context, record: Record) -> None:
+def link_main(agent: Agent) -> None:
     """Create, update or remove the `work-main` link. A file or folder of that name is kept."""
-    target = main_link_target(context, record)
+    target = main_link_target(agent)
     if target is None:
-        unlink_main(context, record)
-    elif record.work_main.is_symlink() or not record.work_main.exists():
-        files.link(record.work_main, target)
+        unlink_main(agent)
+    elif agent.work_main.is_symlink() or not agent.work_main.exists():
+        files.link(agent.work_main, target)
 
 
-def unlink_main(context: Context, record: Record) -> None:
-    if belongs_to_agent(context, record) and record.work_main.is_symlink():
-        record.work_main.unlink()
+def unlink_main(agent: Agent) -> None:
+    if belongs_to_agent(agent) and agent.work_main.is_symlink():
+        agent.work_main.unlink()
 
 
-def remove(context: Context, record: Record) -> None:
+def remove(agent: Agent) -> None:
     """Delete the home, if it is this agent's. The caller has saved what it holds."""
-    if belongs_to_agent(context, record) or not os.path.lexists(record.home):
-        trash.discard(context.store, record.home)
-    if context.main_checkout:
-        with locks.repo(context, f"removing {record.name}"):
-            git_exclude.remove(context, record.home)
+    if belongs_to_agent(agent) or not os.path.lexists(agent.home):
+        trash.discard(agent.store, agent.home)
+    if agent.context.main_checkout:
+        with locks.repo(agent.context, f"removing {agent.name}"):
+            git_exclude.remove(agent.context, agent.home)

@@ -6,15 +6,13 @@ import os
 import shlex
 import stat
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.guard import interpreter, write_hook
 from agenthome.lease import load_from_main
 from agenthome.results.project import Profile
-from agenthome.state import agents
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 from agenthome.util import files
 from agenthome.workspace import instructions
 
@@ -35,65 +33,65 @@ class File:
         return f"{kind} {hashlib.sha256(self.content).hexdigest()[:32]}"
 
 
-def expected(context: Context, record: Record, profile: Profile) -> dict[str, File]:
+def expected(agent: Agent, profile: Profile) -> dict[str, File]:
     return {
         **{name: _load(path) for name, path in profile.files.items()},
-        _INSTRUCTIONS: _instructions(context, record, profile.instructions, profile.files),
-        write_hook.SETTINGS: File(_claude_settings(context, record)),
+        _INSTRUCTIONS: _instructions(agent, profile.instructions, profile.files),
+        write_hook.SETTINGS: File(_claude_settings(agent)),
         **{name: File(target.encode(), is_link=True) for name, target in _LINKS.items()},
     }
 
 
-def update_workplace(context: Context, record: Record) -> Record:
+def update_workplace(agent: Agent) -> Agent:
     """Rewrite agenthome's own part of the instructions, which an earlier release may have written.
 
     The role stays as it is until a refresh, and so does a file that was edited by hand.
     """
-    if _digest(record.home, _INSTRUCTIONS) != record.managed.get(_INSTRUCTIONS, ""):
-        return record
-    role = instructions.role_in(os.fsdecode((record.home / _INSTRUCTIONS).read_bytes()))
-    file = _instructions(context, record, role, record.managed)
-    if file.digest == record.managed[_INSTRUCTIONS]:
-        return record
-    _write_or_remove(record.home, _INSTRUCTIONS, file)
-    managed = record.managed | {_INSTRUCTIONS: file.digest}
-    return agents.save(context.store, replace(record, managed=managed))
+    if _digest(agent.home, _INSTRUCTIONS) != agent.record.managed.get(_INSTRUCTIONS, ""):
+        return agent
+    role = instructions.role_in(os.fsdecode((agent.home / _INSTRUCTIONS).read_bytes()))
+    file = _instructions(agent, role, agent.record.managed)
+    if file.digest == agent.record.managed[_INSTRUCTIONS]:
+        return agent
+    _write_or_remove(agent.home, _INSTRUCTIONS, file)
+    managed = agent.record.managed | {_INSTRUCTIONS: file.digest}
+    return agent.replace(managed=managed).save()
 
 
-def outdated(record: Record, wanted: dict[str, File]) -> list[str]:
+def outdated(agent: Agent, wanted: dict[str, File]) -> list[str]:
     """The files to write or remove."""
-    names = sorted({*wanted, *record.managed})
-    return [name for name in names if _digest(record.home, name) != _digest_in(wanted, name)]
+    names = sorted({*wanted, *agent.record.managed})
+    return [name for name in names if _digest(agent.home, name) != _digest_in(wanted, name)]
 
 
-def hand_edits(record: Record, wanted: dict[str, File]) -> list[str]:
+def hand_edits(agent: Agent, wanted: dict[str, File]) -> list[str]:
     """The edits that an update would destroy, including a file or link in place of a folder."""
     edited = {
-        _blocking_parent(record.home, name) or name
-        for name in outdated(record, wanted)
-        if _digest(record.home, name) not in (None, record.managed.get(name))
+        _blocking_parent(agent.home, name) or name
+        for name in outdated(agent, wanted)
+        if _digest(agent.home, name) not in (None, agent.record.managed.get(name))
     }
     return sorted(edited)
 
 
-def update(context: Context, record: Record, wanted: dict[str, File]) -> Record:
+def update(agent: Agent, wanted: dict[str, File]) -> Agent:
     """Write the files, first moving each hand edit to `scratch/`."""
-    interpreter.record_python(context.store)
-    backup = record.home / "scratch" / f"replaced-{files.random_hex(3)}"
-    for name in hand_edits(record, wanted):
+    interpreter.record_python(agent.store)
+    backup = agent.home / "scratch" / f"replaced-{files.random_hex(3)}"
+    for name in hand_edits(agent, wanted):
         (backup / name).parent.mkdir(parents=True, exist_ok=True)
-        (record.home / name).rename(backup / name)
-        context.note(f"the edited {name} is now {backup / name}", record.name)
-    for name in outdated(record, wanted):
-        _write_or_remove(record.home, name, wanted.get(name))
-    (record.home / ".agents/skills").mkdir(parents=True, exist_ok=True)
-    return replace(record, managed={name: file.digest for name, file in wanted.items()})
+        (agent.home / name).rename(backup / name)
+        agent.note(f"the edited {name} is now {backup / name}")
+    for name in outdated(agent, wanted):
+        _write_or_remove(agent.home, name, wanted.get(name))
+    (agent.home / ".agents/skills").mkdir(parents=True, exist_ok=True)
+    return agent.replace(managed={name: file.digest for name, file in wanted.items()})
 
 
-def _instructions(context: Context, record: Record, role: str, paths: Iterable[str]) -> File:
+def _instructions(agent: Agent, role: str, paths: Iterable[str]) -> File:
     # Leave out the task's allowed paths: its brief lists them, and they apply only to that task.
-    lease = load_from_main.for_agent(context, replace(record, task_allow=None))
-    return File(files.as_bytes(instructions.compose(context, record, role, lease, paths)))
+    lease = load_from_main.for_agent(agent.replace(task_allow=None))
+    return File(files.as_bytes(instructions.compose(agent, role, lease, paths)))
 
 
 def _write_or_remove(home: Path, name: str, file: File | None) -> None:
@@ -135,8 +133,8 @@ def _blocking_parent(home: Path, name: str) -> str | None:
     return None
 
 
-def _claude_settings(context: Context, record: Record) -> bytes:
-    python, home = (shlex.quote(str(path)) for path in (context.store / "python", record.home))
+def _claude_settings(agent: Agent) -> bytes:
+    python, home = (shlex.quote(str(path)) for path in (agent.store / "python", agent.home))
     check = f'"$python" {" ".join(interpreter.PYTHON_FLAGS)} -m {write_hook.__name__} {home}'
     # Claude Code blocks the write only on exit status 2. So turn every failure into 2, including a
     # Python that does not start.

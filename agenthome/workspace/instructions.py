@@ -6,32 +6,31 @@ from agenthome.git import upstream
 from agenthome.lease import markdown
 from agenthome.lease.rules import Lease
 from agenthome.runtimes import registry
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 from agenthome.util.text import code
 
 _HEADING = "# Your workplace"
 
 
-def compose(context: Context, record: Record, role: str, lease: Lease, paths: Iterable[str]) -> str:
+def compose(agent: Agent, role: str, lease: Lease, paths: Iterable[str]) -> str:
     """`paths` are those of the files in the home, which show what skills the agent has."""
     rules = [
-        *(_git_rules(context, record) if record.has_worktree else _NO_REPO_RULES),
-        *_home_rules(record),
-        _message_rule(context, record),
+        *(_git_rules(agent) if agent.has_worktree else _NO_REPO_RULES),
+        *_home_rules(agent),
+        _message_rule(agent),
     ]
     sections = [
         role.strip(),
         _HEADING,
-        f"You are {code(record.name)}, with the profile {code(record.profile)}. "
+        f"You are {code(agent.name)}, with the profile {code(agent.record.profile)}. "
         "agenthome wrote this file, and `agenthome team refresh` rewrites it.",
-        _bullet_list([*_places(context, record), *_skills(record, paths)]),
+        _bullet_list([*_places(agent), *_skills(agent, paths)]),
         "You may have been started in your home or in your worktree. Either way, `TASK.md`, "
         "`reports/`, `scratch/`, `worktree/` and `work-main/` mean the ones in your home, here and "
         "in your task. Use their full paths.",
         "## Rules",
         _bullet_list(rules),
-        *(["## Your lease", markdown.describe(lease)] if record.has_worktree else []),
+        *(["## Your lease", markdown.describe(lease)] if agent.has_worktree else []),
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
 
@@ -54,9 +53,9 @@ _WORKER_RULES = [
 ]
 
 
-def _home_rules(record: Record) -> list[str]:
+def _home_rules(agent: Agent) -> list[str]:
     brief, reports, scratch = (
-        code(f"{record.home}/{n}") for n in ("TASK.md", "reports/", "scratch/")
+        code(f"{agent.home}/{n}") for n in ("TASK.md", "reports/", "scratch/")
     )
     return [
         f"If {brief} exists, it is your task. When its outputs are on disk, run "
@@ -68,60 +67,66 @@ def _home_rules(record: Record) -> list[str]:
     ]
 
 
-def _message_rule(context: Context, record: Record) -> str:
-    if registry.has_adapter(context, record.runtime):
+def _message_rule(agent: Agent) -> str:
+    if registry.has_adapter(agent.context, agent.record.runtime):
         return (
             "A prompt that starts with `[from lead …]` is a message from your lead. "
             "Act on it, even if its text is shown as pasted."
         )
     return (
-        f"Messages from your lead arrive as files in {code(record.home / 'messages')}. "
+        f"Messages from your lead arrive as files in {code(agent.home / 'messages')}. "
         "Look there before you finish, and delete each one that you have dealt with."
     )
 
 
-def _skills(record: Record, paths: Iterable[str]) -> list[str]:
+def _skills(agent: Agent, paths: Iterable[str]) -> list[str]:
     """Not every runtime can be given another folder of skills, so they are named here too."""
     skills = sorted(p for p in paths if p.startswith(".agents/skills/") and p.endswith("/SKILL.md"))
-    return [f"A skill, to read when it fits: {code(record.home / path)}" for path in skills]
+    return [f"A skill, to read when it fits: {code(agent.home / path)}" for path in skills]
 
 
-def _places(context: Context, record: Record) -> list[str]:
-    places = [f"Home: {code(record.home)}"]
-    if record.has_worktree:
-        places.append(f"Worktree: {code(record.worktree)}, on the branch {code(record.branch)}")
-    if record.tracks_main and context.main_checkout:
+def _places(agent: Agent) -> list[str]:
+    places = [f"Home: {code(agent.home)}"]
+    if agent.has_worktree:
         places.append(
-            f"Main checkout: {code(record.work_main)}, a link to {code(context.main_checkout)}"
+            f"Worktree: {code(agent.worktree)}, on the branch {code(agent.record.branch)}"
+        )
+    if agent.record.tracks_main and agent.context.main_checkout:
+        places.append(
+            f"Main checkout: {code(agent.work_main)}, a link to {code(agent.context.main_checkout)}"
         )
     return [*places, "Ports: `$AGENTHOME_PORT` and the next nine"]
 
 
-def _git_rules(context: Context, record: Record) -> list[str]:
-    main = code(context.main_branch)
+def _git_rules(agent: Agent) -> list[str]:
+    main = code(agent.context.main_branch)
     return [
         "Run git, builds and tests in your worktree. Your home is not a repo, and git fails there. "
         "If you are in the worktree, run them as they are: `cd … &&` makes a runtime ask.",
         "Follow the project's own instructions. If you have not been given them, read `AGENTS.md` "
         "or `CLAUDE.md` in your worktree, where they exist.",
-        f"Commit on {code(record.branch)}. From your worktree, never check out, move or push "
+        f"Commit on {code(agent.record.branch)}. From your worktree, never check out, move or push "
         f"{main} or another agent's branch. To catch up, run "
-        f"`agenthome sync {record.name}`. If that conflicts, merge {main} into yours.",
-        *_main_rules(context, record),
-        *(_NON_WORKER_RULES if record.tracks_main or not context.settings.guard else _WORKER_RULES),
+        f"`agenthome sync {agent.name}`. If that conflicts, merge {main} into yours.",
+        *_main_rules(agent),
+        *(
+            _NON_WORKER_RULES
+            if agent.record.tracks_main or not agent.context.settings.guard
+            else _WORKER_RULES
+        ),
     ]
 
 
-def _main_rules(context: Context, record: Record) -> list[str]:
-    main = code(context.main_branch)
-    if not (record.tracks_main and context.main_checkout):
+def _main_rules(agent: Agent) -> list[str]:
+    main = code(agent.context.main_branch)
+    if not (agent.record.tracks_main and agent.context.main_checkout):
         return [f"Leave the main checkout alone. A lead lands your commits on {main}."]
     care = (
         "That checkout is shared: stage only your own files, and never switch its branch, reset it "
         "or clean it. Code goes through your worktree. Never delete `work-main/`: it is your "
         "lead's checkout."
     )
-    remote = upstream.find(context.git_config, context.main_branch)
+    remote = upstream.find(agent.context.git_config, agent.context.main_branch)
     if remote is None:
         return [f"Commit docs, decisions and memory straight to {main} from `work-main/`. {care}"]
     return [

@@ -7,8 +7,7 @@ from agenthome.errors import FailedError, RefusedError, short_list
 from agenthome.git import refs, status, trees
 from agenthome.git.runner import git
 from agenthome.state import agent_changes, locks
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 
 
 def require_no_overlap(checkout: Path, git_dir: Path, old: str, new: str) -> None:
@@ -46,14 +45,14 @@ def fast_forward(
     _move(checkout, old, new, "merge", *options, new, env=env, hooks=hooks)
 
 
-def reset_branch(context: Context, record: Record, old: str, new: str) -> None:
+def reset_branch(agent: Agent, old: str, new: str) -> None:
     """Put an agent's branch on `new`. The caller knows that the work in `old` is safe elsewhere."""
-    checkout = context.checkout(record)
+    checkout = agent.checkout
     require_no_overlap(checkout.path, checkout.git_dir, old, new)
     command = ("checkout", "-q", "--no-overwrite-ignore", "-B", checkout.branch, new)
-    with locks.repo(context, f"moving {record.name}'s branch"):
+    with locks.repo(agent.context, f"moving {agent.name}'s branch"):
         if refs.resolve(checkout.path, "HEAD") != old:
-            message = f"{record.name} has just made another commit"
+            message = f"{agent.name} has just made another commit"
             raise RefusedError("branch_moved", message, "Run this again.")
         _move(checkout.path, old, new, *command)
 

@@ -8,9 +8,8 @@ from pathlib import Path
 from agenthome.errors import InputError
 from agenthome.git.runner import git
 from agenthome.process import project_hooks
-from agenthome.progress import Event
 from agenthome.state import agent_changes, jsonfile
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.util import files
 
@@ -38,11 +37,11 @@ def digest(context: Context, worktree: Path) -> str:
     return hasher.hexdigest()
 
 
-def run_setup(context: Context, record: Record, hint: str) -> None:
-    _path(context, record).unlink(missing_ok=True)  # A run that fails may undo the last one.
-    project_hooks.run(context, record, "setup", hint)
-    if are_set(context):
-        jsonfile.save(_path(context, record), _LastSetup(digest(context, record.worktree)))
+def run_setup(agent: Agent, hint: str) -> None:
+    _path(agent).unlink(missing_ok=True)  # A run that fails may undo the last one.
+    project_hooks.run(agent, "setup", hint)
+    if are_set(agent.context):
+        jsonfile.save(_path(agent), _LastSetup(digest(agent.context, agent.worktree)))
 
 
 def require_trust(context: Context) -> None:
@@ -50,33 +49,31 @@ def require_trust(context: Context) -> None:
         project_hooks.require_trust(context, "setup")
 
 
-def run_setup_again(context: Context, record: Record, hint: str) -> None:
+def run_setup_again(agent: Agent, hint: str) -> None:
     """For an agent whose setup `is_stale`. The caller holds the agent's lock."""
-    context.emit(Event("step", "run setup", record.name))
-    context.note("its setup_inputs have changed, so setup runs again", record.name)
+    agent.announce("run setup")
+    agent.note("its setup_inputs have changed, so setup runs again")
     # The agent may be at work meanwhile. So of the files that change, only ignored ones and those
     # that `setup` made before count as its output.
-    everything = agent_changes.of_checkout(record.worktree).uncommitted
-    own = agent_changes.of_agent(context, record, ignored=True)
-    since = files.next_tick(record.home)
+    everything = agent_changes.of_checkout(agent.worktree).uncommitted
+    own = agent_changes.of_agent(agent, ignored=True)
+    since = files.next_tick(agent.home)
     try:
-        run_setup(context, record, hint)
+        run_setup(agent, hint)
     finally:
-        ignored = agent_changes.of_checkout(record.worktree, ignored=True).ignored - own.ignored
+        ignored = agent_changes.of_checkout(agent.worktree, ignored=True).ignored - own.ignored
         made = ignored | (everything - own.uncommitted)
-        agent_changes.mark_provided(
-            context, record, agent_changes.changed_since(record, made, since)
-        )
+        agent_changes.mark_provided(agent, agent_changes.changed_since(agent, made, since))
 
 
-def is_stale(context: Context, record: Record) -> bool:
-    if record.host or not (record.has_worktree and are_set(context)):
+def is_stale(agent: Agent) -> bool:
+    if agent.host or not (agent.has_worktree and are_set(agent.context)):
         return False
     with suppress(InputError):  # If the file is damaged, `setup` runs and replaces it.
-        last = jsonfile.load(_path(context, record), _LastSetup)
-        return last != _LastSetup(digest(context, record.worktree))
+        last = jsonfile.load(_path(agent), _LastSetup)
+        return last != _LastSetup(digest(agent.context, agent.worktree))
     return True
 
 
-def _path(context: Context, record: Record) -> Path:
-    return context.state_folder(record) / "last-setup.json"
+def _path(agent: Agent) -> Path:
+    return agent.state_folder / "last-setup.json"

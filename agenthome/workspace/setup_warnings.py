@@ -9,14 +9,14 @@ from agenthome.git.runner import git
 from agenthome.lease import rules
 from agenthome.process import project_hooks
 from agenthome.results.project import Problem
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.toolchains import pitfalls
 from agenthome.util.text import count
 
 
-def homes_inside(context: Context, team: Sequence[Record]) -> Iterator[Problem]:
-    inside = [record.name for record in team if context.root in record.home.parents]
+def homes_inside(context: Context, team: Sequence[Agent]) -> Iterator[Problem]:
+    inside = [agent.name for agent in team if context.root in agent.home.parents]
     if inside and context.main_checkout and (harms := pitfalls.with_homes_inside(context.root)):
         message = f"with homes inside the checkout, {'; '.join(harms)}"
         remedy = (

@@ -20,11 +20,12 @@ from agenthome.guard import fence
 from agenthome.guard.interpreter import python_command
 from agenthome.process import tracking
 from agenthome.progress import Event
-from agenthome.state import agents, events, jsonfile, locks
-from agenthome.state.agents import MAX_AGENTS, Record
+from agenthome.state import events, jsonfile, locks
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.reachable_teams import Teams
+from agenthome.state.records import MAX_AGENTS
 from agenthome.util import files, trash
 from agenthome.workspace import git_exclude, worktree
 
@@ -96,35 +97,33 @@ def refill_later(context: Context) -> None:
         )
 
 
-def assign(context: Context, new: list[Record]) -> list[Record]:
+def assign(context: Context, new: list[Agent]) -> list[Agent]:
     """Give new agents the slots of ready spares. The caller holds the repo lock."""
     ready = [spare.slot for spare in _unclaimed(context) if spare.conditions]
-    return [replace(record, slot=ready.pop()) if ready else record for record in new]
+    return [agent.replace(slot=ready.pop()) if ready else agent for agent in new]
 
 
-def claim(context: Context, record: Record) -> bool:
+def claim(agent: Agent) -> bool:
     """Move the spare in this agent's slot into its home, and bring it to the agent's base."""
-    checkout = context.checkout(record)
-    spare = _load(context, checkout.slot)
+    checkout = agent.checkout
+    spare = _load(agent.context, checkout.slot)
     if spare is None:
         return False
     try:
-        changed = [
-            change.path for change in trees.changes(context.repo, spare.commit, checkout.base)
-        ]
+        changed = [change.path for change in trees.changes(agent.repo, spare.commit, checkout.base)]
         # New attributes could affect files that the switch to the base does not rewrite.
         attributes_changed = any(path.endswith(".gitattributes") for path in changed)
-        if attributes_changed or not _is_untouched(context, spare):
+        if attributes_changed or not _is_untouched(agent.context, spare):
             return False
-        spare.worktree.rename(record.worktree)
-        worktree.repair_pointers(record.worktree, checkout.git_dir)
-        worktree.require_git_acts_here(context, record)
+        spare.worktree.rename(agent.worktree)
+        worktree.repair_pointers(agent.worktree, checkout.git_dir)
+        worktree.require_git_acts_here(agent)
         if changed:
-            worktree_commands.check_out(record.worktree, spare.commit, checkout.base)
+            worktree_commands.check_out(agent.worktree, spare.commit, checkout.base)
     except (AgenthomeError, OSError):
         return False
     finally:
-        release(context, spare.slot)
+        release(agent.context, spare.slot)
     return True
 
 
@@ -206,7 +205,7 @@ def _settings_digest(context: Context) -> str:
 def _unclaimed(context: Context) -> list[Spare]:
     if not (names := slots(context)):
         return []
-    taken = {record.slot for record in agents.readable(context.store)}
+    taken = {agent.record.slot for agent in context.agents()}
     return [spare for name in names if name not in taken and (spare := _load(context, name))]
 
 

@@ -1,7 +1,6 @@
 """Registering, checking out and removing worktrees."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 
 from agenthome.errors import RefusedError
@@ -9,7 +8,7 @@ from agenthome.git import layout, refs, submodules, worktree_commands
 from agenthome.guard import install
 from agenthome.guard.generated_files import SLOT_PREFIX
 from agenthome.state import locks
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.util import files, trash
 
@@ -24,9 +23,9 @@ def belongs_to_slot(context: Context, slot: str | None, worktree: Path) -> bool:
     return layout.git_dir_of(worktree) == context.git_dir(slot)
 
 
-def require_git_acts_here(context: Context, record: Record) -> None:
+def require_git_acts_here(agent: Agent) -> None:
     """Call this before any git command that writes the worktree's files."""
-    worktree_commands.require_git_acts_here(record.worktree, context.common)
+    worktree_commands.require_git_acts_here(agent.worktree, agent.context.common)
 
 
 def create_branch(context: Context, branch: str, commit: str) -> None:
@@ -75,9 +74,9 @@ def check_out_detached(
     worktree_commands.check_out(worktree, "HEAD")
 
 
-def install_guard(context: Context, record: Record) -> None:
-    with locks.repo(context, f"guarding {record.name}"):
-        install.add_agent(context, record)
+def install_guard(agent: Agent) -> None:
+    with locks.repo(agent.context, f"guarding {agent.name}"):
+        install.add_agent(agent)
 
 
 def repair_pointers(worktree: Path, git_dir: Path) -> None:
@@ -89,31 +88,31 @@ def repair_pointers(worktree: Path, git_dir: Path) -> None:
     files.write(worktree / ".git", f"gitdir: {git_dir}\n")
 
 
-def clear_stale_locks(context: Context, record: Record) -> None:
+def clear_stale_locks(agent: Agent) -> None:
     """The caller holds the agent's lock, so any git that agenthome ran here earlier has ended."""
     for name in ("index.lock", "HEAD.lock", "reftable/tables.list.lock"):
-        (context.checkout(record).git_dir / name).unlink(missing_ok=True)
+        (agent.checkout.git_dir / name).unlink(missing_ok=True)
 
 
-def check_out_branch(context: Context, record: Record) -> Record:
+def check_out_branch(agent: Agent) -> Agent:
     """Put the worktree on the agent's branch, with that branch's files."""
-    require_git_acts_here(context, record)
-    clear_stale_locks(context, record)
-    checkout = context.checkout(record)
-    worktree_commands.attach(record.worktree, checkout.branch)
+    require_git_acts_here(agent)
+    clear_stale_locks(agent)
+    checkout = agent.checkout
+    worktree_commands.attach(agent.worktree, checkout.branch)
     # Git writes the index last. If it exists, the checkout is complete and may have been edited.
     if (checkout.git_dir / "index").exists():
-        return record
-    worktree_commands.check_out(record.worktree, "HEAD")
-    return replace(record, checked_out=files.next_tick(record.home))
+        return agent
+    worktree_commands.check_out(agent.worktree, "HEAD")
+    return agent.replace(checked_out=files.next_tick(agent.home))
 
 
-def fill_submodules(context: Context, record: Record) -> None:
-    if submodules.declared(record.worktree):
-        with locks.repo(context, f"registering {record.name}'s submodules"):
-            submodules.register(record.worktree)
-        for failure in submodules.check_out(record.worktree, context.common):
-            context.warn(failure, record.name)
+def fill_submodules(agent: Agent) -> None:
+    if submodules.declared(agent.worktree):
+        with locks.repo(agent.context, f"registering {agent.name}'s submodules"):
+            submodules.register(agent.worktree)
+        for failure in submodules.check_out(agent.worktree, agent.context.common):
+            agent.warn(failure)
 
 
 def has_post_checkout_hook(context: Context) -> bool:
@@ -136,9 +135,9 @@ def remove(context: Context, slot: str, worktree: Path, *, folder: bool = True) 
         files.remove_if_empty(git_dir.parent)
 
 
-def remove_guard(context: Context, record: Record) -> None:
-    with locks.repo(context, f"removing {record.name}"):
-        install.remove_agent(context, record)
+def remove_guard(agent: Agent) -> None:
+    with locks.repo(agent.context, f"removing {agent.name}"):
+        install.remove_agent(agent)
 
 
 def new_slot() -> str:

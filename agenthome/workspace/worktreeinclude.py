@@ -13,7 +13,7 @@ from agenthome.config import load
 from agenthome.errors import short_list
 from agenthome.git.runner import failure, git, nul_joined
 from agenthome.state import identity
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.util import files, sparse_files
 
@@ -28,15 +28,15 @@ def patterns(context: Context) -> str:
     return load.read_text(context.root / FILE) if exists else ""
 
 
-def copy(context: Context, record: Record) -> list[str]:
+def copy(agent: Agent) -> list[str]:
     """Copy the files that the worktree does not have yet, and return their paths."""
-    missing = [n for n in to_copy(context, record) if not os.path.lexists(record.worktree / n)]
+    missing = [n for n in to_copy(agent) if not os.path.lexists(agent.worktree / n)]
     for name in missing:
-        copy_one(context, record, name)
+        copy_one(agent, name)
     return missing
 
 
-def to_copy(context: Context, record: Record) -> list[str]:
+def to_copy(agent: Agent) -> list[str]:
     """The included files that a worktree may have a copy of. Warns of each that it may not."""
 
     @cache
@@ -44,33 +44,31 @@ def to_copy(context: Context, record: Record) -> list[str]:
         """Whether a folder is, or is inside, one that is never copied. Warns once for each."""
         if folder == Path() or is_skipped(folder.parent):
             return folder != Path()
-        if reason := _reason_to_skip(context, context.root / folder):
-            context.warn(f"{folder} was not copied: {reason}", record.name)
+        if reason := _reason_to_skip(agent.context, agent.context.root / folder):
+            agent.warn(f"{folder} was not copied: {reason}")
         return bool(reason)
 
-    ignored, not_ignored = matching(context)
+    ignored, not_ignored = matching(agent.context)
     if not_ignored:
         why = f"{FILE} lists it, but git does not ignore it. Ignore it, or commit it"
-        context.warn(f"{short_list(not_ignored)} was not copied: {why}", record.name)
+        agent.warn(f"{short_list(not_ignored)} was not copied: {why}")
     names = []
     for name in map(Path, ignored):
-        source, target = context.root / name, record.worktree / name
+        source, target = agent.context.root / name, agent.worktree / name
         if is_skipped(name if files.is_real_folder(source) else name.parent):
             continue
-        if _is_link_to_outside_folder(context, source):
-            context.warn(
-                f"{name} was not copied: it is a link that leaves the checkout", record.name
-            )
+        if _is_link_to_outside_folder(agent.context, source):
+            agent.warn(f"{name} was not copied: it is a link that leaves the checkout")
         # Do not follow a tracked link that leads out of the worktree.
-        elif target.parent.resolve().is_relative_to(record.worktree):
+        elif target.parent.resolve().is_relative_to(agent.worktree):
             names.append(str(name))
     return names
 
 
-def copy_one(context: Context, record: Record, name: str) -> None:
-    source, target = context.root / name, record.worktree / name
+def copy_one(agent: Agent, name: str) -> None:
+    source, target = agent.context.root / name, agent.worktree / name
     _make_parents(source, target)
-    if destination := link_inside(context, source):  # It will point at the agent's own copy.
+    if destination := link_inside(agent.context, source):  # It will point at the agent's own copy.
         files.link(target, os.path.relpath(destination, source.parent))
     elif source.is_file():
         _clone(source, target)

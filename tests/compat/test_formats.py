@@ -15,7 +15,7 @@ from agenthome.process import compose
 from agenthome.runner.run import _Unfinished
 from agenthome.sessions import activity, conversation, messages, window
 from agenthome.sessions.supervisor import tracker
-from agenthome.state import agents, jsonfile, locate, task_store
+from agenthome.state import jsonfile, locate, records, task_store
 from agenthome.tasks import feedback, reviews, submissions
 from agenthome.workspace import included_updates, kept_dependencies, setup_inputs
 
@@ -74,7 +74,7 @@ SMALL_FILES = {
     "homes-folder": locate._Repo,
     "host-mirror": mirror.Mirror,
     "hosted-archive": catalog.Archive,
-    "hosted-record": agents.Record,
+    "hosted-record": records.Record,
     "hosts": lookup._TeamName,
     "sent-files": sent_files.Sent,
     "sent-profile": Profile,

@@ -13,6 +13,7 @@ import agenthome
 from agenthome import Team, results
 
 METHODS = [name for name in dir(Team) if not name.startswith("_")]
+EXPORTED = [getattr(agenthome, name) for name in agenthome.__all__]
 
 
 def classes_in(hint):
@@ -28,7 +29,7 @@ def test_a_method_is_documented_and_returns_only_exported_types(name):
     assert method.__doc__
     assert set(hints) == {*inspect.signature(method).parameters, "return"} - {"self"}
     for found in filter(dataclasses.is_dataclass, classes_in(hints["return"])):
-        assert getattr(agenthome, found.__name__) is found
+        assert found in EXPORTED
 
 
 def test_every_result_type_is_exported_and_frozen():
@@ -36,8 +37,7 @@ def test_every_result_type_is_exported_and_frozen():
         import_module(f"{results.__name__}.{m.name}") for m in iter_modules(results.__path__)
     ]
     types = [t for module in modules for t in vars(module).values() if dataclasses.is_dataclass(t)]
-    assert all(getattr(agenthome, found.__name__) is found for found in types)
-    assert {found.__name__ for found in types} < set(agenthome.__all__)
+    assert all(found in EXPORTED for found in types)
     assert all(
         found.__dataclass_params__.frozen and typing.get_type_hints(found) for found in types
     )

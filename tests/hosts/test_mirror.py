@@ -9,7 +9,7 @@ from agenthome import LoggedEvent
 from agenthome.config.hosts import HostSettings
 from agenthome.hosts import mirror
 from agenthome.hosts.protocol import Snapshot, Window, Workspace
-from agenthome.state import agents, locate, task_store
+from agenthome.state import locate, records, task_store
 from agenthome.state.context import Context
 
 WORKSPACE = Workspace("/there", 20_000, None, None, None, Window("working"), None)
@@ -21,9 +21,9 @@ def context(repo):
 
 
 @pytest.fixture
-def record(context, ana):
-    host = agents.Placement("box", "team", HostSettings("ssh", target="box"))
-    return replace(agents.get(context.store, "ana"), host=host)
+def agent(context, ana):
+    host = records.Placement("box", "team", HostSettings("ssh", target="box"))
+    return context.agent("ana").replace(host=host)
 
 
 @pytest.mark.parametrize(
@@ -41,32 +41,32 @@ def record(context, ana):
         "guard/hooks/any",
     ],
 )
-def test_a_file_that_is_not_its_own_is_dropped(context, record, tmp_path, name):
+def test_a_file_that_is_not_its_own_is_dropped(context, agent, tmp_path, name):
     before = tree(tmp_path, skip=())
-    mirror.store_files(context, record, {name: b"from the host"})
+    mirror.store_files(agent, {name: b"from the host"})
     assert tree(tmp_path, skip=()) == before
-    mirror.store_files(context, record, {"home/reports/a.md": b"from the host"})
-    assert (record.home / "reports/a.md").read_text() == "from the host"
+    mirror.store_files(agent, {"home/reports/a.md": b"from the host"})
+    assert (agent.home / "reports/a.md").read_text() == "from the host"
 
 
-def test_a_host_cannot_land_work_or_take_a_teammates_task(team, context, record):
+def test_a_host_cannot_land_work_or_take_a_teammates_task(team, context, agent):
     team.add("bob")
     own, bobs = team.assign("ana", "Mine"), team.assign("bob", "His")
     forged = LoggedEvent(own.assigned, "landed", "bob", own.id, "")
     landed = task_store.Assignment(replace(own, status="landed"), None)
-    mirror.apply(context, record, Snapshot(9, None, WORKSPACE, landed, ((0, forged),)))
+    mirror.apply(agent, Snapshot(9, None, WORKSPACE, landed, ((0, forged),)))
     for task in (bobs, replace(own, id="../agents/bob")):
         with raises(3, "invalid_answer"):
-            mirror.apply(context, record, Snapshot(9, None, WORKSPACE, replace(landed, task=task)))
+            mirror.apply(agent, Snapshot(9, None, WORKSPACE, replace(landed, task=task)))
     assert [task.state for task in team.tasks()] == ["assigned"] * 2
     assert "landed" not in [event.kind for event in team.events()]
 
 
-def test_an_event_is_logged_once_and_a_slow_glance_is_dropped(team, context, record):
+def test_an_event_is_logged_once_and_a_slow_glance_is_dropped(team, context, agent):
     started = (5, LoggedEvent(task_store.now(), "started", "ana", None, "shell"))
     for _ in range(2):
-        mirror.apply(context, record, Snapshot(9, None, WORKSPACE, events=(started,)))
+        mirror.apply(agent, Snapshot(9, None, WORKSPACE, events=(started,)))
     assert [event.kind for event in team.events("ana")] == ["added", "started"]
     older = replace(WORKSPACE, window=Window("stopped"))
-    mirror.apply(context, record, Snapshot(9, None, older), if_serial=0)
-    assert mirror.load(context, record).window.activity == "working"
+    mirror.apply(agent, Snapshot(9, None, older), if_serial=0)
+    assert mirror.load(agent).window.activity == "working"

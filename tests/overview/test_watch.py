@@ -10,7 +10,7 @@ from agenthome import Team
 from agenthome.overview import forecast, roster
 from agenthome.overview.pace import Pace
 from agenthome.sessions import window
-from agenthome.state import agents, locate, locks
+from agenthome.state import locate, locks
 from agenthome.state.context import Context
 
 
@@ -75,7 +75,7 @@ def test_a_killed_agent_shows_as_stopped(repo, team, no_sweeps):
     configure(repo, "runtimes.idle.command = ['sleep', '600']")
     team.add("ana", runtime="idle", start=True)
     context = Context(locate.locate(repo))
-    status = window.status(context, agents.get(context.store, "ana"))
+    status = window.status(context.agent("ana"))
     with watching(team) as now:
         assert now().agents[0].running
         for process in (status.supervisor, status.runtime):

@@ -20,7 +20,7 @@ from helpers import (
 
 from agenthome import Team
 from agenthome.forge import connect
-from agenthome.state import agents, locate
+from agenthome.state import locate
 from agenthome.state.context import Context
 
 pytestmark = pytest.mark.git_facing
@@ -294,10 +294,10 @@ def test_a_token_is_not_for_another_ssh_host(team, repo, ana):
     configure(repo, "forge.kind = 'gitea'")
     team.set_secret("ana", "GIT_TOKEN", "t0ken")
     context = Context(locate.open_at(repo, None))
-    record = agents.get(context.store, "ana")
-    assert connect.open_as(context, connect.find(context, "origin"), record).api.token == "t0ken"
+    agent = context.agent("ana")
+    assert connect.open_as(context, connect.find(context, "origin"), agent).api.token == "t0ken"
     with raises(3, "bad_token", "another host"):
-        connect.open_as(context, connect.find(context, "mirror"), record)
+        connect.open_as(context, connect.find(context, "mirror"), agent)
 
 
 def test_a_fix_that_missed_the_merge_is_named_and_can_be_submitted(origin, elsewhere, team, ana):

@@ -12,7 +12,7 @@ from lab import DELIVER, RUNTIMES
 from agenthome.runtimes import registry
 from agenthome.runtimes.definition import Window
 from agenthome.sessions import conversation, send, tmux, window
-from agenthome.state import agents, locate
+from agenthome.state import locate
 from agenthome.state.context import Context
 
 pytestmark = pytest.mark.slow
@@ -112,12 +112,12 @@ def test_a_running_agent_is_told_of_its_task_its_failure_and_its_answer(lab, run
 def test_a_transcript_tells_the_time_of_a_prompt_and_not_of_a_resume(lab, runtime):
     ana = lab.start(runtime)
     context = Context(locate.locate(lab.repo))
-    record = agents.get(context.store, "ana")
+    agent = context.agent("ana")
 
     def last_prompt():
         lab.until_agent(activity="idle")
-        screen = tmux.read(window.last_launch(context, record).pane)
-        known = conversation.load(context, record).id
+        screen = tmux.read(window.last_launch(agent).pane)
+        known = conversation.load(agent).id
         seen = Window(screen.title, screen.text, {}, ana.worktree, 0, known, lab.folder)
         return registry.built_in(runtime).adapter.observe(seen).last_prompt
 

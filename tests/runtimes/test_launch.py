@@ -7,7 +7,7 @@ import pytest
 from helpers import configure, raises, script, write
 
 from agenthome.sessions import launch
-from agenthome.state import agents, locate
+from agenthome.state import locate
 from agenthome.state.context import Context
 
 PROGRAMS = ("claude", "codex", "gemini", "opencode", "pi")
@@ -22,7 +22,7 @@ def programs(tmp_path, monkeypatch):
 
 def planned(repo, name="ana"):
     context = Context(locate.locate(repo))
-    return launch.prepare(context, agents.get(context.store, name), launch.Mode()).command
+    return launch.prepare(context.agent(name), launch.Mode()).command
 
 
 def claude_permissions(repo, name):

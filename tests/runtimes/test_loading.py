@@ -7,7 +7,7 @@ from helpers import script
 
 from agenthome.runtimes import gemini
 from agenthome.sessions import conversation, launch, messages
-from agenthome.state import agents, locate
+from agenthome.state import locate
 from agenthome.state.context import Context
 
 BANNER = " ▝▜▄     Gemini CLI v0.72.0\n\nTips for getting started:\n"
@@ -38,9 +38,9 @@ def test_a_resume_queues_one_reminder_ahead_of_messages(team, repo, runtime, tmp
     team.assign("ana", "Add it")
     team.send("ana", "Do not go on")
     context = Context(locate.locate(repo))
-    record = agents.get(context.store, "ana")
-    conversation.remember(context, record, "earlier")
+    agent = context.agent("ana")
+    conversation.remember(agent, "earlier")
     for _ in range(2):
-        assert not launch.prepare(context, record, launch.Mode(resume=True)).has_prompt
-    reminder, message = messages.queued(context, record)
+        assert not launch.prepare(agent, launch.Mode(resume=True)).has_prompt
+    reminder, message = messages.queued(agent)
     assert reminder.text.startswith("You were restarted") and message.text == "Do not go on"

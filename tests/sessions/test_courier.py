@@ -10,7 +10,7 @@ from helpers import eventually, need
 
 from agenthome.sessions import messages, tmux
 from agenthome.sessions.supervisor import courier
-from agenthome.state import agents, locate
+from agenthome.state import locate
 from agenthome.state.context import Context
 
 HEAD, TEXT, TAIL, ENTER = 1, 2, 3, 4
@@ -20,17 +20,17 @@ class Box:
     def __init__(self, repo, folder, text, *dropped):
         need("tmux")
         self._context = Context(locate.locate(repo))
-        self._record = agents.get(self._context.store, "ana")
+        self._agent = self._context.agent("ana")
         self._prompts = folder / "prompts"
         self._prompts.touch()
         program = (sys.executable, Path(helpers.__file__).with_name("lossy_box.py"), self._prompts)
         self.pane = tmux.open_window("test", "box", [*map(str, (*program, *dropped))])
         eventually(lambda: ">" in tmux.read(self.pane).text)
         self.send(text)
-        self.courier = courier.Courier(self._context, self._record, ())
+        self.courier = courier.Courier(self._agent, ())
 
     def send(self, text):
-        messages.add(self._context, self._record, text)
+        messages.add(self._agent, text)
 
     def prompts(self):
         """What it has taken, without the markers."""
@@ -47,7 +47,7 @@ class Box:
         return eventually(lambda: self.prompts() or self.try_once(), 90)
 
     def is_queued(self):
-        return bool(messages.queued(self._context, self._record))
+        return bool(messages.queued(self._agent))
 
 
 @pytest.fixture(autouse=True)

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from itertools import count
 
 from agenthome import Team
-from agenthome.state import agents
+from agenthome.state import records
 
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
@@ -67,7 +67,7 @@ def _work(env, ready, repo, fatal_boundary, *words):
     def preceded(function):
         return lambda *args: boundary() or function(*args)
 
-    agents.save, agents.delete = preceded(agents.save), preceded(agents.delete)
+    records.save, records.delete = preceded(records.save), preceded(records.delete)
     team = Team.open(repo, progress=lambda event: event.kind == "step" and boundary())
     try:
         ready.send(None)

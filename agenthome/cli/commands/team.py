@@ -25,7 +25,7 @@ from agenthome.cli.screen import Screen
 from agenthome.errors import InputError
 
 if TYPE_CHECKING:
-    from agenthome.results.agents import Agent
+    from agenthome.results.agents import AgentSummary
 
 app = group("Add, list, start, stop and retire agents.")
 
@@ -48,7 +48,9 @@ Repo = Annotated[
 ]
 
 
-def _report(screen: Screen, agents: "list[Agent]", dry_run: bool, show: Callable[[], None]) -> None:
+def _report(
+    screen: Screen, agents: "list[AgentSummary]", dry_run: bool, show: Callable[[], None]
+) -> None:
     data = {"agents": agents, "dry_run": dry_run}
     screen.answer(data, (lambda: views.plans(screen, agents)) if dry_run and agents else show)
 

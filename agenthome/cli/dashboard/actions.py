@@ -6,7 +6,7 @@ from functools import partial
 from typing import Protocol, TypeVar
 
 from agenthome.cli import verdicts, views
-from agenthome.results.agents import Agent
+from agenthome.results.agents import AgentSummary
 from agenthome.team import Team
 
 T = TypeVar("T")
@@ -29,14 +29,14 @@ class Job(Protocol):
     async def hand_over(self, doing: str, command: Callable[[Team], list[str]]) -> None: ...
 
 
-async def _attach(job: Job, agent: Agent) -> str | None:
+async def _attach(job: Job, agent: AgentSummary) -> str | None:
     if not agent.running:
         return f"{agent.name} is not running. Press u to start it."
     await job.hand_over(f"Attaching to {agent.name}", partial(Team.attach_command, name=agent.name))
     return None
 
 
-async def _message(job: Job, agent: Agent) -> str | None:
+async def _message(job: Job, agent: AgentSummary) -> str | None:
     if not (text := await job.ask(f"Message to {agent.name}", "send")):
         return None
     sent = await job.call(
@@ -45,7 +45,7 @@ async def _message(job: Job, agent: Agent) -> str | None:
     return views.sent(sent)
 
 
-async def _verify(job: Job, agent: Agent) -> str | None:
+async def _verify(job: Job, agent: AgentSummary) -> str | None:
     report = await job.call(f"Verifying {agent.name}", partial(Team.verify, name=agent.name))
     if error := verdicts.of_report(report):
         error.message += f": {'; '.join(report.failures)}"
@@ -53,11 +53,11 @@ async def _verify(job: Job, agent: Agent) -> str | None:
     return f"{agent.name}'s task is verified."
 
 
-def _commit(agent: Agent, commit: str | None) -> str:
+def _commit(agent: AgentSummary, commit: str | None) -> str:
     return f"{agent.name}'s commit {commit[:10]}" if commit else f"{agent.name}'s latest commit"
 
 
-async def _approve(job: Job, agent: Agent) -> str | None:
+async def _approve(job: Job, agent: AgentSummary) -> str | None:
     detail = "A run that waits for this approval will land or submit it."
     question = f"Approve {_commit(agent, job.commit_shown)}?"
     if not await job.choose(question, detail, {"y": "approve"}):
@@ -67,7 +67,7 @@ async def _approve(job: Job, agent: Agent) -> str | None:
     return f"Approved {_commit(agent, review.commit)}."
 
 
-async def _reject(job: Job, agent: Agent) -> str | None:
+async def _reject(job: Job, agent: AgentSummary) -> str | None:
     question = f"What is wrong with {_commit(agent, job.commit_shown)}?"
     if not (note := await job.ask(question, "reject")):
         return None
@@ -76,7 +76,7 @@ async def _reject(job: Job, agent: Agent) -> str | None:
     return f"Rejected {_commit(agent, review.commit)}. {agent.name} gets your note."
 
 
-async def _land(job: Job, agent: Agent) -> str | None:
+async def _land(job: Job, agent: AgentSummary) -> str | None:
     detail = "Its latest commit is checked. If it passes, main moves. Nothing is pushed."
     choices = {"y": "land", "s": "land as one commit"}
     if not (key := await job.choose(f"Land {agent.name}?", detail, choices)):
@@ -85,7 +85,7 @@ async def _land(job: Job, agent: Agent) -> str | None:
     return views.landed(await job.call(f"Landing {agent.name}", work))
 
 
-async def _submit(job: Job, agent: Agent) -> str | None:
+async def _submit(job: Job, agent: AgentSummary) -> str | None:
     detail = (
         "Its latest commit is checked. If it passes, it is pushed and a pull request is opened."
     )
@@ -96,12 +96,12 @@ async def _submit(job: Job, agent: Agent) -> str | None:
     return "\n".join(views.submitted(await job.call(f"Submitting {agent.name}", work)))
 
 
-async def _start(job: Job, agent: Agent, *, resume: bool = False) -> str | None:
+async def _start(job: Job, agent: AgentSummary, *, resume: bool = False) -> str | None:
     work = partial(Team.up, names=[agent.name], resume=resume)
     return " ".join(map(views.started_one, await job.call(f"Starting {agent.name}", work)))
 
 
-async def _stop(job: Job, agent: Agent) -> str | None:
+async def _stop(job: Job, agent: AgentSummary) -> str | None:
     detail = "Its turn is cut short. Its files and its conversation stay."
     if not await job.choose(f"Stop {agent.name}?", detail, {"y": "stop"}):
         return None
@@ -109,7 +109,7 @@ async def _stop(job: Job, agent: Agent) -> str | None:
     return f"Stopped {agent.name}." if after.steps else f"{agent.name} was not running."
 
 
-async def _retire(job: Job, agent: Agent) -> str | None:
+async def _retire(job: Job, agent: AgentSummary) -> str | None:
     detail = "Its work is saved, then its home and its worktree are removed."
     choices = {"y": "retire", "f": "with --force, even if busy or changed"}
     if not (key := await job.choose(f"Retire {agent.name}?", detail, choices)):
@@ -123,7 +123,7 @@ async def _retire(job: Job, agent: Agent) -> str | None:
 class Action:
     label: str
     help: str
-    run: Callable[[Job, Agent], Awaitable[str | None]]
+    run: Callable[[Job, AgentSummary], Awaitable[str | None]]
 
 
 # What asks first has a capital letter. Otherwise "ls" or "only", typed here by mistake, would land.

@@ -17,7 +17,7 @@ from agenthome.cli.dashboard.dialogs import Choice
 from agenthome.cli.dashboard.panes import Feed, Pane
 from agenthome.cli.dashboard.tables import Table
 from agenthome.cli.dashboard.widgets import Pager, Rows, Span, as_text
-from agenthome.results.agents import Agent
+from agenthome.results.agents import AgentSummary
 from agenthome.results.overview import Overview
 from agenthome.team import Team
 
@@ -146,7 +146,7 @@ class Main(Screen[None]):
                 widget.update(text)
                 widget.display = bool(text)
 
-    def _follow(self, agent: Agent | None) -> None:
+    def _follow(self, agent: AgentSummary | None) -> None:
         subject = agent and panes.subject_of(agent, self._overview.tasks if self._overview else ())
         feed = self._feed
         if (
@@ -174,7 +174,7 @@ class Main(Screen[None]):
         self._selected[self._view] = (self._table.keys[row], row)
         return self._selected[self._view]
 
-    def _agent(self, name: str | None) -> Agent | None:
+    def _agent(self, name: str | None) -> AgentSummary | None:
         team = self._overview.agents if self._overview else ()
         return next((agent for agent in team if agent.name == name), None)
 

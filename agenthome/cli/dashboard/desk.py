@@ -14,7 +14,7 @@ from agenthome.cli.dashboard.dialogs import Choice, Dialog, Prompt, Waiting
 from agenthome.cli.dashboard.widgets import Span
 from agenthome.errors import AgenthomeError, FailedError
 from agenthome.progress import Event
-from agenthome.results.agents import Agent
+from agenthome.results.agents import AgentSummary
 from agenthome.team import Team
 from agenthome.util.text import cut
 
@@ -53,7 +53,7 @@ class Desk:
             self.app.push_screen(dialog, answer.set_result)
             return await answer
 
-    async def perform(self, action: Action, agent: Agent, commit_shown: str | None) -> None:
+    async def perform(self, action: Action, agent: AgentSummary, commit_shown: str | None) -> None:
         job = _Job(self, commit_shown)
         self.outcome = ""
         try:

@@ -11,7 +11,7 @@ from itertools import accumulate
 from agenthome.cli import task_views, terminal
 from agenthome.cli.dashboard.widgets import Span
 from agenthome.errors import AgenthomeError, disk_errors, short_list
-from agenthome.results.agents import Agent
+from agenthome.results.agents import AgentSummary
 from agenthome.results.backlog import ListedTask
 from agenthome.team import Team
 from agenthome.util import files
@@ -31,7 +31,7 @@ class Pane(Enum):
 
 @dataclass(frozen=True)
 class Subject:
-    agent: Agent
+    agent: AgentSummary
     task: ListedTask | None
 
 
@@ -45,7 +45,7 @@ class Content:
 LOADING = Content([("Loading…", "dim")])
 
 
-def subject_of(agent: Agent, tasks: Sequence[ListedTask]) -> Subject:
+def subject_of(agent: AgentSummary, tasks: Sequence[ListedTask]) -> Subject:
     """An earlier agent may have had the same name, so only the latest task counts."""
     started = {a.started: task for task in tasks for a in task.history if a.agent == agent.name}
     return Subject(agent, started[max(started)] if started and agent.task else None)

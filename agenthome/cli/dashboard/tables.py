@@ -11,7 +11,7 @@ from functools import lru_cache
 from agenthome.cli import roster, task_views, terminal, views
 from agenthome.cli.dashboard.widgets import Line, Span
 from agenthome.errors import short_list
-from agenthome.results.agents import Agent
+from agenthome.results.agents import AgentSummary
 from agenthome.results.backlog import ListedTask
 from agenthome.results.overview import Overview
 from agenthome.util.text import count
@@ -100,7 +100,7 @@ def _style(heading: str, cell: str) -> str:
     return terminal.cell_style(cell.rstrip()) if heading in ("ACTIVITY", "TASK", "STATE") else ""
 
 
-def _agent_cells(overview: Overview, agent: Agent, name_width: int) -> dict[str, str]:
+def _agent_cells(overview: Overview, agent: AgentSummary, name_width: int) -> dict[str, str]:
     lease = next((check for check in overview.leases if check.agent == agent.name), None)
     cells = roster.cells(agent)
     is_unreachable = agent.problem and (agent.state, agent.activity) == ("ready", "unknown")
@@ -116,7 +116,7 @@ def _agent_cells(overview: Overview, agent: Agent, name_width: int) -> dict[str,
     return {heading: cells[heading] for heading in _AGENT_COLUMNS}
 
 
-def _conflicts(overview: Overview, agent: Agent) -> dict[str, tuple[str, ...]]:
+def _conflicts(overview: Overview, agent: AgentSummary) -> dict[str, tuple[str, ...]]:
     """The paths, by whom they conflict with."""
     return {
         other: conflict.paths
@@ -126,7 +126,7 @@ def _conflicts(overview: Overview, agent: Agent) -> dict[str, tuple[str, ...]]:
     }
 
 
-def troubles(overview: Overview, agent: Agent) -> Iterator[str]:
+def troubles(overview: Overview, agent: AgentSummary) -> Iterator[str]:
     """The reasons behind the agent's row."""
     explanation = roster.explanation(agent)
     if explanation:

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from agenthome.errors import FailedError
 from agenthome.hosts import channel
 from agenthome.hosts.protocol import DATA_FOLDER
-from agenthome.state.agents import Placement
+from agenthome.state.records import Placement
 
 TEAM_LABEL, AGENT_LABEL = "agenthome/team", "agenthome/agent"
 

@@ -8,7 +8,7 @@ from agenthome.landing.candidate import Candidate
 from agenthome.landing.evidence import confined, mains_tests
 from agenthome.process import project_hooks
 from agenthome.state import permissions
-from agenthome.state.agents import Record
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.permissions import Action
 from agenthome.tasks import reviews
@@ -31,13 +31,13 @@ def command(context: Context, *, no_check: bool) -> str:
 def run(context: Context, chain: Sequence[Candidate], check: str) -> None:
     """Check the last of these merges, each of which is built on the one before."""
     agent = chain[-1].delivery.agent
-    if failure := confined.run(context, agent, chain[-1].result, check, "landing"):
-        _blame_main_for_setup(context, agent, chain[0].main, failure)
-        if agent.sandbox:
+    if failure := confined.run(agent, chain[-1].result, check, "landing"):
+        _blame_main_for_setup(agent, chain[0].main, failure)
+        if agent.record.sandbox:
             failure.hint += f" {project_hooks.SANDBOX_HINT}"
         raise failure
     for link in chain:
-        if not reviews.is_approved(context, link.delivery.agent, link.delivery.commit):
+        if not reviews.is_approved(link.delivery.agent, link.delivery.commit):
             _run_mains_tests(context, link, check)
 
 
@@ -54,14 +54,14 @@ def _refuse_if_there_are_tests(context: Context) -> None:
         )
 
 
-def _blame_main_for_setup(context: Context, agent: Record, main: str, failure: CheckError) -> bool:
+def _blame_main_for_setup(agent: Agent, main: str, failure: CheckError) -> bool:
     """A registry that is down is no fault of the agent's work."""
     if failure.details["step"] != "setup":
         return False
-    context.note(f"trying setup on {context.main_name} alone", agent.name)
-    if not confined.run(context, agent, main, "", "landing-main"):
+    agent.note(f"trying setup on {agent.context.main_name} alone")
+    if not confined.run(agent, main, "", "landing-main"):
         return False
-    failure.message += f", and it fails on {context.main_name} alone too"
+    failure.message += f", and it fails on {agent.context.main_name} alone too"
     failure.hint = "Main is unchanged. Fix `setup`, or what it needs, then run this again."
     failure.details["fails_on_main"] = True
     return True
@@ -73,11 +73,11 @@ def _run_mains_tests(context: Context, link: Candidate, check: str) -> None:
     if restored is None:
         return
     paths, main = short_list(restored.paths, 20), context.main_name
-    context.note(f"it changes {paths}, so the check also runs with {main}'s tests", author.name)
-    if failure := confined.run(context, author, restored.commit, check, "landing-mains-tests"):
-        if _blame_main_for_setup(context, author, link.main, failure):
+    author.note(f"it changes {paths}, so the check also runs with {main}'s tests")
+    if failure := confined.run(author, restored.commit, check, "landing-mains-tests"):
+        if _blame_main_for_setup(author, link.main, failure):
             raise failure
-        reviews.save_changed_tests(context, author, ChangedTests(commit, restored.paths))
+        reviews.save_changed_tests(author, ChangedTests(commit, restored.paths))
         raise CheckError(
             "tests_changed",
             f"{author.name}'s work fails {main}'s own tests, and changes them: {paths}",

@@ -10,8 +10,7 @@ from agenthome.errors import CheckError
 from agenthome.landing import merge_check
 from agenthome.results.tasks import CheckRun
 from agenthome.state import locks
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 from agenthome.util import files
 
 _MAX_LOG_BYTES = 1 << 20
@@ -26,26 +25,26 @@ class _FailedThere:
     end_of_log: str
 
 
-def place_of(agent: Record) -> object:
+def place_of(agent: Agent) -> object:
     """Agents for which this is equal can have their work checked together."""
-    return agent.sandbox, agent.machine_key
+    return agent.record.sandbox, agent.record.machine_key
 
 
-def run(context: Context, agent: Record, commit: str, check: str, label: str) -> CheckError | None:
+def run(agent: Agent, commit: str, check: str, label: str) -> CheckError | None:
     """Returns the failure, if there is one. `label` starts the names of the logs."""
-    logs = context.state_folder(agent) / "logs" / label
+    logs = agent.state_folder / "logs" / label
     if agent.host is None:
         try:
-            merge_check.run(context, agent, commit, check, logs)
+            merge_check.run(agent, commit, check, logs)
         except CheckError as error:
             return error
         return None
-    hosts.branch.share(context, agent, "merge", commit)
-    failed = hosts.call.run(context, agent, _run_on_host, commit, check)
+    hosts.branch.share(agent, "merge", commit)
+    failed = hosts.call.run(agent, _run_on_host, commit, check)
     if failed is None:
         return None
     log = logs.with_name(f"{label}-{failed.step}.log")
-    files.write(log, context.masked(failed.end_of_log), 0o600)
+    files.write(log, agent.context.masked(failed.end_of_log), 0o600)
     check_run, output = replace(failed.run, log=log), "\n".join(failed.run.tail[-20:])
     details = {"step": failed.step, "log": log, "output": output, "check": check_run}
     return CheckError(
@@ -53,13 +52,15 @@ def run(context: Context, agent: Record, commit: str, check: str, label: str) ->
     )
 
 
-def _run_on_host(context: Context, record: Record, commit: str, check: str) -> _FailedThere | None:
-    logs = context.state_folder(record) / "logs/landing"
+def _run_on_host(agent: Agent, commit: str, check: str) -> _FailedThere | None:
+    logs = agent.state_folder / "logs/landing"
     # The check of an earlier call may still be running, if its link was cut.
-    with locks.held(context, "land", f"checking {record.name}", locks.time_for_a_land(context)):
-        merge_check.clean_up(context, record)
+    with locks.held(
+        agent.context, "land", f"checking {agent.name}", locks.time_for_a_land(agent.context)
+    ):
+        merge_check.clean_up(agent)
         try:  # Nothing would ever remove kept dependencies from a host.
-            merge_check.run(context, record, commit, check, logs, keep=False)
+            merge_check.run(agent, commit, check, logs, keep=False)
         except CheckError as error:
             failed = error.details["check"]
             assert isinstance(failed, CheckRun)

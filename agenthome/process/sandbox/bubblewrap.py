@@ -11,8 +11,7 @@ from agenthome.process.sandbox import mounts, signal_relay
 from agenthome.results.agents import Command
 from agenthome.runtimes.definition import Runtime
 from agenthome.state import secrets, trust
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 
 # A separate process namespace stops /proc from showing other agents' environments and files.
 _ISOLATION = ("--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--die-with-parent")
@@ -33,20 +32,20 @@ _OWN_PACKAGE_CACHES = {
 }
 
 
-def executable(record: Record) -> str:
+def executable(agent: Agent) -> str:
     if path := shutil.which("bwrap"):
         return os.path.abspath(path)
-    raise _unavailable(record, "bubblewrap (bwrap) was not found")
+    raise _unavailable(agent, "bubblewrap (bwrap) was not found")
 
 
-def confine(context: Context, record: Record, runtime: Runtime, command: Command) -> Command:
-    trust.require(context, "sandbox")
+def confine(agent: Agent, runtime: Runtime, command: Command) -> Command:
+    trust.require(agent.context, "sandbox")
     prefix = (
         *python_command(signal_relay.__name__),
-        executable(record),
+        executable(agent),
         *_ISOLATION,
-        *([] if context.settings.sandbox.network else ["--unshare-net"]),
-        *mounts.arguments(mounts.plan(context, record, runtime, command)),
+        *([] if agent.context.settings.sandbox.network else ["--unshare-net"]),
+        *mounts.arguments(mounts.plan(agent, runtime, command)),
         *("--chdir", str(command.cwd), "--"),
         *signal_relay.RESET_SIGNALS,
     )
@@ -54,19 +53,19 @@ def confine(context: Context, record: Record, runtime: Runtime, command: Command
     git_parameters = env.get("GIT_CONFIG_PARAMETERS", "")
     env["GIT_CONFIG_PARAMETERS"] = f"{_NO_MAINTENANCE} {git_parameters}".strip()
     # With no network, the user's caches are the only source of packages, so they stay in use.
-    env |= _OWN_CACHES | (_OWN_PACKAGE_CACHES if context.settings.sandbox.network else {})
+    env |= _OWN_CACHES | (_OWN_PACKAGE_CACHES if agent.context.settings.sandbox.network else {})
     confined = Command((*prefix, *command.argv), command.cwd, env | {"TMPDIR": "/tmp"})
     # Test the sandbox first. Otherwise, a bubblewrap failure would look like the command's failure.
     probe = replace(confined, argv=(*prefix, "/bin/sh", "-c", ":"))
-    outcome = logged_run.run(probe, 30, secrets.current_and_former(record.home))
+    outcome = logged_run.run(probe, 30, secrets.current_and_former(agent.home))
     if not outcome.ok:
-        raise _unavailable(record, f"bubblewrap {outcome.summary}")
+        raise _unavailable(agent, f"bubblewrap {outcome.summary}")
     return confined
 
 
-def _unavailable(record: Record, why: str) -> RefusedError:
+def _unavailable(agent: Agent, why: str) -> RefusedError:
     return RefusedError(
         "sandbox_unavailable",
-        f"{record.name} runs only in a sandbox, and {why}",
+        f"{agent.name} runs only in a sandbox, and {why}",
         "The sandbox needs Linux, bubblewrap, and user namespaces switched on. Nothing was run.",
     )

@@ -13,8 +13,8 @@ from agenthome.results.agents import Command
 from agenthome.runtimes import registry
 from agenthome.runtimes.allowed import WRITTEN_BY_COMMITS
 from agenthome.runtimes.definition import Runtime
-from agenthome.state import agents, identity, locate, task_store
-from agenthome.state.agents import Record
+from agenthome.state import identity, locate
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 
 # Besides scratch files, these hold the sockets of tmux, SSH agents, D-Bus and Docker.
@@ -35,23 +35,23 @@ class Mount(NamedTuple):
     source: Path | None = None
 
 
-def plan(context: Context, record: Record, runtime: Runtime, command: Command) -> list[Mount]:
-    extra = context.settings.sandbox
+def plan(agent: Agent, runtime: Runtime, command: Command) -> list[Mount]:
+    extra = agent.context.settings.sandbox
     credentials = (f"~/{name}" for name in _CREDENTIALS.split())
     return [
         *_machine(command),
-        *(Mount("hide", path) for path in _paths(context, credentials)),
-        *_runtime_state(context, record, runtime),
-        *(_repo(context, record) if record.has_worktree else ()),
-        *_team(context, record),
-        *(Mount("read", path) for path in _paths(context, extra.read)),
-        *(Mount("write", path) for path in _paths(context, extra.write)),
-        *(Mount("hide", path) for path in _paths(context, extra.hide)),
+        *(Mount("hide", path) for path in _paths(agent.context, credentials)),
+        *_runtime_state(agent, runtime),
+        *(_repo(agent) if agent.has_worktree else ()),
+        *_team(agent),
+        *(Mount("read", path) for path in _paths(agent.context, extra.read)),
+        *(Mount("write", path) for path in _paths(agent.context, extra.write)),
+        *(Mount("hide", path) for path in _paths(agent.context, extra.hide)),
     ]
 
 
-def private_state(context: Context, record: Record) -> Path:
-    return context.state_folder(record) / "runtime"
+def private_state(agent: Agent) -> Path:
+    return agent.state_folder / "runtime"
 
 
 def arguments(mounts: Iterable[Mount]) -> list[str]:
@@ -89,56 +89,59 @@ def _machine(command: Command) -> Iterator[Mount]:
             yield Mount("read", path)
 
 
-def _runtime_state(context: Context, record: Record, runtime: Runtime) -> Iterator[Mount]:
+def _runtime_state(agent: Agent, runtime: Runtime) -> Iterator[Mount]:
     for other in map(registry.built_in, registry.BUILT_IN):
-        yield from (Mount("hide", path) for path in _paths(context, other.state))
+        yield from (Mount("hide", path) for path in _paths(agent.context, other.state))
     for name in runtime.state:
-        for path in _paths(context, [name]):
+        for path in _paths(agent.context, [name]):
             if name.endswith("/"):
                 path.mkdir(parents=True, exist_ok=True)
             yield Mount("write", path)
-    for path in _paths(context, runtime.private_state):
-        own = private_state(context, record)
+    for path in _paths(agent.context, runtime.private_state):
+        own = private_state(agent)
         for folder in (path, own):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         yield Mount("write", path, own)
 
 
-def _team(context: Context, record: Record) -> Iterator[Mount]:
+def _team(agent: Agent) -> Iterator[Mount]:
     with suppress(OSError):  # A folder must exist to be hidden, and later homes will go in it.
-        context.homes.mkdir(parents=True, exist_ok=True)
-    others = [other.home for other in agents.readable(context.store)]
-    yield from (Mount("hide", path) for path in (context.homes, *others, context.store))
-    (context.store / "tasks").mkdir(exist_ok=True)  # A task may be assigned while the agent runs.
+        agent.context.homes.mkdir(parents=True, exist_ok=True)
+    others = [other.home for other in agent.context.agents()]
+    yield from (Mount("hide", path) for path in (agent.context.homes, *others, agent.store))
+    (agent.store / "tasks").mkdir(exist_ok=True)  # A task may be assigned while the agent runs.
     visible = ("agents", "bin", "guard", "python", "tasks")
-    yield from (Mount("read", context.store / name) for name in visible)
+    yield from (Mount("read", agent.store / name) for name in visible)
     # The lead's hooks run what is in the real cache as shell code.
-    yield Mount("private", generated_files.cache_folder(context))
-    inbox = task_store.inbox(context, record)
+    yield Mount("private", generated_files.cache_folder(agent.context))
+    inbox = agent.inbox
     inbox.mkdir(parents=True, exist_ok=True)
-    yield from (Mount("read", context.state_folder(record)), Mount("write", inbox))
-    yield from (Mount("write", record.home), Mount("read", record.home / identity.FOLDER))
+    yield from (Mount("read", agent.state_folder), Mount("write", inbox))
+    yield from (Mount("write", agent.home), Mount("read", agent.home / identity.FOLDER))
 
 
-def _repo(context: Context, record: Record) -> Iterator[Mount]:
-    common, git_dir = context.common, context.checkout(record).git_dir
+def _repo(agent: Agent) -> Iterator[Mount]:
+    common, git_dir = agent.context.common, agent.checkout.git_dir
     for name in ("hooks", "logs"):
         (common / name).mkdir(exist_ok=True)
-    yield Mount("write" if context.main_checkout and record.tracks_main else "read", context.root)
-    if context.main_checkout:
-        yield from (Mount("hide", path) for path in _env_files(context.main_checkout))
-    if context.main_checkout and record.tracks_main:
+    yield Mount(
+        "write" if agent.context.main_checkout and agent.record.tracks_main else "read",
+        agent.context.root,
+    )
+    if agent.context.main_checkout:
+        yield from (Mount("hide", path) for path in _env_files(agent.context.main_checkout))
+    if agent.context.main_checkout and agent.record.tracks_main:
         yield Mount("write", common)
         read_only = ("config", "config.worktree", "hooks", "info", "worktrees")
         yield from (Mount("read", common / name) for name in read_only)
     else:
         yield from _git_dir_for_commits(common)
-    yield from (Mount("write", git_dir), Mount("write", record.worktree))
+    yield from (Mount("write", git_dir), Mount("write", agent.worktree))
     # If the agent could rewrite these files, it could make the lead's git load the agent's config.
     (git_dir / "config.worktree").touch()
     for name in ("commondir", "gitdir", "config.worktree"):
         yield Mount("read", git_dir / name)
-    yield Mount("read", record.worktree / ".git")
+    yield Mount("read", agent.worktree / ".git")
 
 
 def _git_dir_for_commits(common: Path) -> Iterator[Mount]:

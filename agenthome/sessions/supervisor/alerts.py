@@ -9,8 +9,7 @@ from agenthome.sessions import activity, messages, notify
 from agenthome.sessions.activity import Status
 from agenthome.sessions.launch import Mode
 from agenthome.state import events, task_store
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 from agenthome.state.events import EventKind
 
 # A hook may answer a prompt, or a message may be on its way. So a need must last this long.
@@ -22,12 +21,11 @@ _Need = tuple[EventKind, str | None]
 class Alerts:
     def __init__(
         self,
-        context: Context,
-        record: Record,
+        agent: Agent,
         mode: Mode,
         guarded: Callable[[Callable[[], object]], None],
     ) -> None:
-        self._context, self._record, self._guarded = context, record, guarded
+        self._context, self._agent, self._guarded = agent.context, agent, guarded
         self._is_unattended = mode.unattended
         self._started = task_store.now()
         self._hooks = ThreadPoolExecutor(1)
@@ -36,8 +34,8 @@ class Alerts:
         self._announced: set[_Need] = set()
 
     def check(self, status: Status) -> None:
-        assignment = task_store.assignment(self._context, self._record)
-        has_messages = bool(messages.queued(self._context, self._record))
+        assignment = task_store.assignment(self._agent)
+        has_messages = bool(messages.queued(self._agent))
         kind = activity.why_person_is_needed(status, assignment, has_messages=has_messages)
         if kind is None or (self._is_unattended and kind is EventKind.STOPPED):
             self._need = None
@@ -54,8 +52,9 @@ class Alerts:
         message = block.note if block else status.detail or "it has not delivered its task"
         task = assignment.task.id if assignment else None
         if kind in (EventKind.WAITING, EventKind.IDLE):  # The others are logged where they happen.
-            events.append(self._context, kind, message, self._record, task)
-        announce = partial(notify.notify, self._context.reread(), self._record, kind, message, task)
+            events.append_for(self._agent, kind, message, task)
+        agent = self._agent.within(self._context.reread())
+        announce = partial(notify.notify, agent.context, agent, kind, message, task)
         self._hooks.submit(self._guarded, announce)
 
     def finish(self) -> None:

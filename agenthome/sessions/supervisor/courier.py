@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 
 from agenthome.sessions import messages, tmux
 from agenthome.sessions.supervisor import input_box
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 
 _RETRY_SECONDS = 5
 _TRIES_BEFORE_ALERT = 5
@@ -25,8 +24,8 @@ class _Typed:
 
 
 class Courier:
-    def __init__(self, context: Context, record: Record, in_first_prompt: Iterable[str]) -> None:
-        self._context, self._record = context, record
+    def __init__(self, agent: Agent, in_first_prompt: Iterable[str]) -> None:
+        self._context, self._agent = agent.context, agent
         self._submitted = set(in_first_prompt)
         self._typed: _Typed | None = None
         self._next_try = 0.0
@@ -38,7 +37,7 @@ class Courier:
 
     def confirm(self) -> None:
         """Call this when the runtime has taken a prompt, whoever pressed Enter."""
-        messages.remove(self._context, self._record, self._submitted)
+        messages.remove(self._agent, self._submitted)
         if self._typed and not self._typed.ids <= self._submitted:
             # The next try looks in the box.
             self._typed = replace(self._typed, may_be_taken=self._typed.has_arrived)
@@ -47,7 +46,7 @@ class Courier:
         self._submitted, self._next_try, self._tries = set(), 0, 0
 
     def deliver(self, pane: tmux.Pane, input_prompt: str, is_idle: Callable[[], bool]) -> None:
-        if not messages.queued(self._context, self._record):
+        if not messages.queued(self._agent):
             self._tries = 0
             return
         if time.monotonic() < self._next_try or not is_idle():
@@ -66,11 +65,11 @@ class Courier:
 
         Otherwise a runtime whose prompts we fail to notice would be given it for ever.
         """
-        queued = messages.queued(self._context, self._record)  # `is_idle` may have confirmed some.
+        queued = messages.queued(self._agent)  # `is_idle` may have confirmed some.
         ids = frozenset(message.id for message in queued)
         if ids <= self._submitted:
             return
-        if draft := input_box.fill(pane, messages.as_prompt(self._record, queued), input_prompt):
+        if draft := input_box.fill(pane, messages.as_prompt(self._agent, queued), input_prompt):
             self._submitted = set()
             self._submit(pane, _Typed(ids, draft), is_idle)
 
@@ -82,7 +81,7 @@ class Courier:
         elif not typed.may_be_taken:
             self._typed = None
         elif input_box.is_empty(pane, input_prompt):  # A person has pressed Enter for us.
-            messages.remove(self._context, self._record, typed.ids)
+            messages.remove(self._agent, typed.ids)
             self._typed = None
 
     def _submit(self, pane: tmux.Pane, typed: _Typed, is_idle: Callable[[], bool]) -> None:

@@ -7,17 +7,14 @@ from contextlib import suppress
 from agenthome.errors import short_list
 from agenthome.runtimes.definition import Adapter, Output
 from agenthome.sessions import conversation
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 from agenthome.util.text import printable
 
 
 class Reader:
-    def __init__(
-        self, context: Context, record: Record, adapter: Adapter, denied: list[str]
-    ) -> None:
+    def __init__(self, agent: Agent, adapter: Adapter, denied: list[str]) -> None:
         """`denied` has the calls that earlier turns of this launch were denied."""
-        self._context, self._record, self._adapter = context, record, adapter
+        self._context, self._agent, self._adapter = agent.context, agent, adapter
         self.has_started = False
         self.denied = denied
         self.error: str | None = None
@@ -38,13 +35,11 @@ class Reader:
 
     def _take(self, output: Output) -> None:
         if output.conversation:
-            conversation.remember(self._context, self._record, output.conversation)
+            conversation.remember(self._agent, output.conversation)
             self.has_started = True
         if output.usage:
             is_total = self._adapter.usage_is_running_total
-            conversation.add_usage(
-                self._context, self._record, output.usage, is_running_total=is_total
-            )
+            conversation.add_usage(self._agent, output.usage, is_running_total=is_total)
         if output.denied:
             self.denied.append(self._context.masked(output.denied))
             _show(f"denied: {output.denied}")

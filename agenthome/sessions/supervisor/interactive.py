@@ -14,18 +14,18 @@ from agenthome.sessions.launch import Plan
 from agenthome.sessions.supervisor import tracker
 from agenthome.sessions.supervisor.courier import Courier
 from agenthome.state import task_store
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 
 _SUSPENDED = re.compile(r"(?i)suspended\W+run `fg`.*\s*.*\s*\Z")
 
 
 class Watcher:
     def __init__(
-        self, context: Context, plan: Plan, pane: tmux.Pane, adapter: Adapter, courier: Courier
+        self, agent: Agent, plan: Plan, pane: tmux.Pane, adapter: Adapter, courier: Courier
     ) -> None:
-        self._context, self._plan, self._pane = context, plan, pane
+        self._agent, self._plan, self._pane = agent, plan, pane
         self._adapter, self._courier = adapter, courier
-        self._inbox = task_store.inbox(context, plan.record)
+        self._inbox = agent.inbox
         self._tracker = tracker.Tracker(plan.conversation, has_prompt=plan.has_prompt)
         self._started, self._looked = time.time(), 0.0
         self._prompts_seen = 0
@@ -46,7 +46,7 @@ class Watcher:
                 status = replace(status, since=task_store.now())
         # A runtime cannot resume a conversation that has had no prompt.
         if self._prompts_seen and self._tracker.conversation:
-            conversation.remember(self._context, self._plan.record, self._tracker.conversation)
+            conversation.remember(self._agent, self._tracker.conversation)
         if status.activity == "idle" and self._courier.is_stuck:
             detail = "it has not taken a message; see if its input box is free"
             return replace(status, detail=detail, failed=True)
@@ -64,7 +64,7 @@ class Watcher:
             cwd=self._plan.command.cwd,
             started=self._started,
             conversation=self._tracker.conversation,
-            private_state=mounts.private_state(self._context, self._plan.record),
+            private_state=mounts.private_state(self._agent),
         )
         loading = self._adapter.resuming if self._plan.is_resumed else self._adapter.loading
         is_loading = bool(loading and re.search(loading, screen.text))
@@ -76,4 +76,4 @@ class Watcher:
         self._prompts_seen = self._tracker.prompts_taken
         self._courier.confirm()
         if before.activity == "idle":  # A person may have answered a blocked agent in its window.
-            task_store.unblock(self._context, self._plan.record, if_before=before.since)
+            task_store.unblock(self._agent, if_before=before.since)

@@ -24,6 +24,7 @@ from agenthome.sessions.supervisor.interactive import Watcher
 from agenthome.sessions.supervisor.recorder import Recorder
 from agenthome.sessions.supervisor.time_limit import TimeLimit
 from agenthome.state import events, task_store
+from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.util import files
@@ -42,18 +43,16 @@ _MAX_START_RACES = 4
 class Supervisor:
     def __init__(self, plan: Plan, launched: window.Launch, terminal_env: dict[str, str]) -> None:
         self._plan, self._launched, self._terminal_env = plan, launched, terminal_env
-        self._context, self._record = Context(plan.place), plan.record
+        self._agent = Agent(Context(plan.place), plan.record)
         self._adapter = registry.built_in(plan.record.runtime).adapter if plan.has_adapter else None
         self._started = time.time()
         self._status = Status("starting", task_store.now(), supervisor=launched.process)
-        self._courier = Courier(self._context, self._record, plan.messages)
-        self._alerts = Alerts(self._context, self._record, plan.mode, self._guarded)
-        self._recorder = Recorder(self._context, self._record, launched.pane)
+        self._courier = Courier(self._agent, plan.messages)
+        self._alerts = Alerts(self._agent, plan.mode, self._guarded)
+        self._recorder = Recorder(self._agent, launched.pane)
         self._watcher = None
         if self._adapter and not plan.mode.headless:
-            self._watcher = Watcher(
-                self._context, plan, launched.pane, self._adapter, self._courier
-            )
+            self._watcher = Watcher(self._agent, plan, launched.pane, self._adapter, self._courier)
         self._reader: headless.Reader | None = None
         self._child: subprocess.Popen[bytes] | None = None
         self._process: tracking.ProcessId | None = None
@@ -90,8 +89,8 @@ class Supervisor:
 
     def _stop_processes(self) -> None:
         """The `notify` hook is spared: it has its own session and its own mark."""
-        mark = tracking.mark(self._record, window.PURPOSE)
-        tracking.stop(mark, self._record.home, tracking.in_session(os.getpid()))
+        mark = tracking.mark(self._agent, window.PURPOSE)
+        tracking.stop(mark, self._agent.home, tracking.in_session(os.getpid()))
 
     def _guarded(self, work: Callable[[], object]) -> None:
         """No failure here, such as a full disk, may end the agent or garble its screen."""
@@ -99,8 +98,8 @@ class Supervisor:
             work()
         except Exception:
             with suppress(Exception):
-                log = self._context.state_folder(self._record) / "logs/supervisor.log"
-                files.write(log, self._context.masked(traceback.format_exc()), 0o600)
+                log = self._agent.state_folder / "logs/supervisor.log"
+                files.write(log, self._agent.context.masked(traceback.format_exc()), 0o600)
 
     def _run_past_start_race(self) -> int:
         words = self._adapter.start_race if self._adapter else ()
@@ -130,7 +129,7 @@ class Supervisor:
         threads = [threading.Thread(target=child.wait, daemon=True)]
         if child.stdout and self._adapter:
             denied = self._reader.denied if self._reader else []
-            self._reader = headless.Reader(self._context, self._record, self._adapter, denied)
+            self._reader = headless.Reader(self._agent, self._adapter, denied)
             threads.append(
                 threading.Thread(target=self._reader.read, args=[child.stdout], daemon=True)
             )
@@ -152,11 +151,11 @@ class Supervisor:
         finished = self._plan
 
         def prepare() -> None:
-            queued = {message.id for message in messages.queued(self._context, self._record)}
+            queued = {message.id for message in messages.queued(self._agent)}
             if queued - set(finished.messages):
                 mode = replace(finished.mode, resume=True)
-                self._plan = launch.prepare(self._context.reread(), self._record, mode)
-                self._courier = Courier(self._context, self._record, self._plan.messages)
+                self._plan = launch.prepare(self._agent.within(self._agent.context.reread()), mode)
+                self._courier = Courier(self._agent, self._plan.messages)
 
         if finished.mode.headless and not self._is_stopping:
             self._guarded(prepare)
@@ -198,23 +197,23 @@ class Supervisor:
         if status is old:
             return
         if detail:
-            detail = " ".join(without_credentials(self._context.masked(detail)).split())
+            detail = " ".join(without_credentials(self._agent.context.masked(detail)).split())
             detail = cut(detail, _MAX_DETAIL)
         since = status.since or (old.since if status.activity == old.activity else task_store.now())
         new = replace(
             status, since=since, detail=detail, supervisor=old.supervisor, runtime=self._process
         )
         if new != old:
-            activity.save(self._context, self._record, new)
+            activity.save(self._agent, new)
             self._status = new
 
     def _record_exit(self, code: int) -> None:
         if self._limit.has_passed:
             seconds = self._plan.mode.timeout
-            window.should_run_file(self._context, self._record).unlink(missing_ok=True)
+            window.should_run_file(self._agent).unlink(missing_ok=True)
             detail = f"it timed out after {seconds:g} s"
             self._set(Status("stopped", detail=detail, timed_out_after=seconds))
-            events.append(self._context, EventKind.STOPPED, detail, self._record)
+            events.append_for(self._agent, EventKind.STOPPED, detail)
             return
         if self._was_signalled:
             self._set(Status("stopped", detail="it was interrupted"))
@@ -223,10 +222,10 @@ class Supervisor:
         was_killed = code < 0 or code - 128 in (signal.SIGHUP, signal.SIGKILL, signal.SIGTERM)
         is_early = time.time() - self._started < tracker.START_SECONDS
         if not (was_killed or (code and is_early and self._plan.mode.resume)):
-            window.should_run_file(self._context, self._record).unlink(missing_ok=True)
+            window.should_run_file(self._agent).unlink(missing_ok=True)
         ending = f"it exited with status {code}" if code >= 0 else f"signal {-code} killed it"
         problems = self._reader.summary() if self._reader else []
         failed = code != 0 or bool(self._reader and self._reader.error)
         self._set(Status("stopped", detail="; ".join([ending, *problems]), failed=failed))
-        events.append(self._context, EventKind.STOPPED, str(self._status.detail), self._record)
+        events.append_for(self._agent, EventKind.STOPPED, str(self._status.detail))
         self._alerts.check(self._status)

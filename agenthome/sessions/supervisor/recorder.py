@@ -2,13 +2,12 @@
 
 from agenthome.sessions import saved_output, tmux
 from agenthome.state import scrub, secrets
-from agenthome.state.agents import Record
-from agenthome.state.context import Context
+from agenthome.state.agent import Agent
 
 
 class Recorder:
-    def __init__(self, context: Context, record: Record, pane: tmux.Pane) -> None:
-        self._context, self._record, self._pane = context, record, pane
+    def __init__(self, agent: Agent, pane: tmux.Pane) -> None:
+        self._context, self._agent, self._pane = agent.context, agent, pane
         self._saved = self._last_full_screen = ""
         self._secrets: dict[str, str] = {}
         self._stamp: bytes | None = None
@@ -17,7 +16,7 @@ class Recorder:
         """A full-screen interface wipes itself when it exits, so its last screen can be kept."""
         # The window can show a value for longer than its agent has it, so none is forgotten.
         if (stamp := scrub.stamp(self._context.store)) != self._stamp:
-            self._secrets |= secrets.to_mask_for(self._context.store, self._record.home)
+            self._secrets |= secrets.to_mask_for(self._context.store, self._agent.home)
             self._stamp = stamp
         screen = tmux.read(self._pane, history=True)
         if screen is None or not (screen.text.strip() or keep_full_screen):
@@ -28,7 +27,5 @@ class Recorder:
         elif keep_full_screen:
             text = f"{self._last_full_screen.rstrip()}\n{text}"
         if text != self._saved and text.strip():
-            saved_output.save(
-                self._context, self._record, secrets.mask_wrapped(text, self._secrets)
-            )
+            saved_output.save(self._agent, secrets.mask_wrapped(text, self._secrets))
             self._saved = text

@@ -91,18 +91,6 @@ class Record:
         return self.host.name, "" if self.host.settings.is_shared else self.id
 
     @property
-    def has_worktree(self) -> bool:
-        return self.slot is not None
-
-    @property
-    def worktree(self) -> Path:
-        return self.home / "worktree"
-
-    @property
-    def work_main(self) -> Path:
-        return self.home / "work-main"
-
-    @property
     def author_email(self) -> str:
         return f"{self.name}@{EMAIL_DOMAIN}"
 
@@ -130,20 +118,6 @@ def find(store: Path, name: str) -> Record | None:
 
 def exists(store: Path, name: str) -> bool:
     return _path(store, name).exists()
-
-
-def get(store: Path, name: str) -> Record:
-    if record := find(store, name):
-        return record
-    raise unknown_agent_error(store, name)
-
-
-def folder_of(store: Path, name: str, *, home: bool) -> Path:
-    record = get(store, name)
-    if record.host and not home:
-        hint = f"Work there with `agenthome exec {record.name} -- COMMAND`."
-        raise InputError("on_host", f"{record.name}'s worktree is on {record.host.name}", hint)
-    return record.home if home or not record.has_worktree else record.worktree
 
 
 def unknown_agent_error(store: Path, name: str) -> InputError:
