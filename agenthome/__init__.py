@@ -67,6 +67,7 @@ if TYPE_CHECKING:
     from agenthome.results.agents import AgentSummary as Agent
     from agenthome.results.agents import Collected, Command, LoggedEvent, Reset, Sent
     from agenthome.results.backlog import Imported, ListedAttempt, ListedTask, RunSummary
+    from agenthome.results.backlog import ListedTask as Task
     from agenthome.results.hosts import Host, HostCheck, Requirement
     from agenthome.results.landing import (
         Batch,
@@ -105,7 +106,6 @@ if TYPE_CHECKING:
         Done,
         Finding,
         Report,
-        Task,
         Waited,
     )
     from agenthome.team import Team
@@ -117,5 +117,6 @@ else:
             raise AttributeError(f"module 'agenthome' has no attribute {name!r}")
         module = {"Event": "progress", "Team": "team"}.get(name, "results")
         return getattr(
-            import_module(f"agenthome.{module}"), {"Agent": "AgentSummary"}.get(name, name)
+            import_module(f"agenthome.{module}"),
+            {"Agent": "AgentSummary", "Task": "ListedTask"}.get(name, name),
         )

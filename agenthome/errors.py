@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from agenthome import lazy
@@ -14,16 +15,43 @@ else:
     difflib = lazy.Module("difflib")
 
 
+class Fault(Enum):
+    WORK = auto()
+    """The agent's work must change."""
+    TEAM = auto()
+    """No change to that work would help: the settings, a lock, main or a person is in the way."""
+    PASSING = auto()
+    """The same call may well succeed later."""
+    UNKNOWN = auto()
+
+
+# By code, the errors whose fault is not the usual one for their class.
+_FAULTS = {
+    Fault.WORK: ("uncommitted", "off_branch", "carries_others_work", "nothing_to_submit"),
+    Fault.TEAM: (
+        *("untrusted", "not_allowed", "workspace_missing", "workspace_changed"),
+        *("review_required", "tests_changed"),
+    ),
+    Fault.PASSING: (
+        *("locked", "main_moving", "interrupted", "git_failed", "tmux_failed", "invalid_file"),
+        *("remote_failed", "forge_down", "rate_limited", "not_confirmed"),
+        *("host_unreachable", "link_lost", "host_failed", "host_stopped", "pod_not_started"),
+    ),
+}
+
+
 class AgenthomeError(Exception):
     """`code` is a stable identifier, `message` gives the cause, and `hint` the next step."""
 
     exit_code = 4
+    fault = Fault.UNKNOWN
 
     def __init__(self, code: str, message: str, hint: str, **details: object) -> None:
         super().__init__(code, message, hint)
         self.code = code
         self.message = without_credentials(message)
         self.details = details
+        self.fault = next((f for f, codes in _FAULTS.items() if code in codes), self.fault)
         self.advice = hint
         self.aftermath = ""
         """The state that the failure left things in. A caller that cleans up replaces it."""
@@ -44,6 +72,7 @@ class CheckError(AgenthomeError):
     """A check ran and did not pass."""
 
     exit_code = 1
+    fault = Fault.WORK
 
 
 class InputError(AgenthomeError):

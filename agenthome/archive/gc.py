@@ -14,8 +14,7 @@ from agenthome.errors import InputError, RefusedError
 from agenthome.git import merged_work, refs
 from agenthome.git.runner import git
 from agenthome.results.agents import Collected
-from agenthome.results.tasks import Task
-from agenthome.state import events, jsonfile, locks, permissions
+from agenthome.state import events, locks, permissions, task_store
 from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
@@ -125,8 +124,8 @@ def _remove_leftovers(context: Context, older_than: float) -> None:
                 trash.discard(context.store, folder)
         for file in context.store.glob("tasks/*.json"):
             with suppress(InputError):
-                task = jsonfile.load(file, Task) if _is_old(file, older_than) else None
-                if task and task.agent_id not in in_use:
+                task = task_store.TASKS.read(file) if _is_old(file, older_than) else None
+                if task and task.order is None and task.attempts[0].agent_id not in in_use:
                     file.unlink()
 
 

@@ -4,17 +4,16 @@ import hashlib
 import os
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import astuple
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-from agenthome.backlog.entry import Definition
 from agenthome.config import load, schema
 from agenthome.errors import AgenthomeError, InputError, did_you_mean, invalid_file, short_list
 from agenthome.lifecycle import add_plan, spec
 from agenthome.state import secrets
 from agenthome.state.context import Context
+from agenthome.state.task import TaskSpec
 from agenthome.tasks import assign, outputs
 from agenthome.util import path_patterns
 from agenthome.util.text import slug
@@ -61,10 +60,10 @@ def check_size(count: int) -> None:
         raise InputError("too_many_tasks", message, "Add the rest when these are done.")
 
 
-def checked(context: Context, rows: list[Row], where: Path | None) -> dict[str, Definition]:
+def checked(context: Context, rows: list[Row], where: Path | None) -> dict[str, TaskSpec]:
     """The tasks by id. A task with no id gets one from its content, so it is never added twice."""
     secret_values = secrets.of_team(context.store) | secrets.in_environment(os.environ)
-    tasks: dict[str, Definition] = {}
+    tasks: dict[str, TaskSpec] = {}
     seen, profiles = set(), set()
     for number, row in enumerate(rows, 1):
         try:
@@ -86,7 +85,7 @@ def checked(context: Context, rows: list[Row], where: Path | None) -> dict[str, 
     return tasks
 
 
-def check_order(tasks: Mapping[str, Definition], existing: Mapping[str, Definition]) -> list[str]:
+def check_order(tasks: Mapping[str, TaskSpec], existing: Mapping[str, TaskSpec]) -> list[str]:
     """Refuse unknown ids and cycles. Returns the ids in `tasks`, each after those that it needs."""
     everything = {**existing, **tasks}
     for task_id, definition in tasks.items():
@@ -112,25 +111,17 @@ def _require_known(task_id: str, after: tuple[str, ...], known: Collection[str])
         raise InputError("unknown_task", message, hint)
 
 
-def _definition(row: Row, secret_values: dict[str, str]) -> Definition:
-    assign.check_text(row.goal, row.checks)
-    assign.require_no_secret(row.checks, secret_values)
+def _definition(row: Row, secret_values: dict[str, str]) -> TaskSpec:
     if not 1 <= row.race <= _MAX_RACE:
         raise InputError(
             "usage", f"a race cannot have {row.race} workers", f"Give 1 to {_MAX_RACE}."
         )
-    return Definition(
-        goal=secrets.mask(row.goal.strip(), secret_values),
-        after=tuple(dict.fromkeys(row.after)),
-        outputs=tuple(map(outputs.normalize, row.outputs)),
-        checks=row.checks,
-        allow=None if row.allow is None else path_patterns.clean(row.allow, "allow"),
-        profile=row.profile,
-        race=row.race,
-    )
+    after = tuple(dict.fromkeys(row.after))
+    given = TaskSpec(row.goal, after, row.outputs, row.checks, row.allow, row.profile, row.race)
+    return assign.checked(given, secret_values)
 
 
-def _warn_of_doubtful_outputs(context: Context, task_id: str, task: Definition) -> None:
+def _warn_of_doubtful_outputs(context: Context, task_id: str, task: TaskSpec) -> None:
     """`task assign` warns of these too, but by then nobody is watching."""
     for output in task.outputs:
         path = outputs.repo_path(output)
@@ -151,7 +142,9 @@ def _checked_id(task_id: str) -> str:
     return task_id
 
 
-def _made_up_id(definition: Definition) -> str:
-    digest = hashlib.sha256(ascii(astuple(definition)).encode()).hexdigest()
-    words = slug(definition.goal)
+def _made_up_id(task: TaskSpec) -> str:
+    """If this changed, importing a list again would double it. So a new field must not count."""
+    fields = (task.goal, task.after, task.outputs, task.checks, task.allow, task.profile, task.race)
+    digest = hashlib.sha256(ascii(fields).encode()).hexdigest()
+    words = slug(task.goal)
     return f"{words}-{digest[:8]}" if words else f"task-{digest[:12]}"

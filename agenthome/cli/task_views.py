@@ -6,7 +6,7 @@ from datetime import datetime
 
 from agenthome.cli import views
 from agenthome.cli.screen import Screen, display_path
-from agenthome.results.backlog import WAITS_FOR, ListedTask, RunSummary
+from agenthome.results.backlog import ListedTask, RunSummary
 from agenthome.util.text import count, duration
 
 _MAX_REASON = 400
@@ -19,7 +19,7 @@ def table(screen: Screen, tasks: Sequence[ListedTask]) -> None:
         screen.line(NO_TASKS)
         return
     views.fitted_table(screen, list(map(cells, tasks)), DROPPED_FIRST)
-    explained = [t for t in tasks if t.reason and not t.reason.startswith(WAITS_FOR)]
+    explained = [t for t in tasks if t.reason and not t.waits_for]
     if explained:
         screen.line()
     for task in explained:

@@ -55,6 +55,7 @@ def answer(request: Request, stdin: BinaryIO, progress: Progress) -> Answer:
     result, failure = None, None
     try:
         with disk_errors():
+            context.upgrade_store()
             if request.function:
                 if missing := prepare.repo_and_refs(context, request):
                     return Answer(str(folder), missing_refs=missing)
@@ -74,8 +75,10 @@ def _call(context: Context, request: Request, stdin: BinaryIO, folder: Path) -> 
         key: schema.convert(value, shapes[key], "the request")
         for key, value in request.arguments.items()
     }
+    if "context" in shapes:
+        arguments["context"] = context
     if not request.agents:
-        return function(context, **arguments)
+        return function(**arguments)
     (agent,) = request.agents
     os.environ.update(request.variables)
     # An earlier call may still be running, if its link was cut.
@@ -85,7 +88,7 @@ def _call(context: Context, request: Request, stdin: BinaryIO, folder: Path) -> 
             arguments["agent"] = snapshot.load_record(context, agent)
         sent_files.add(context, request.attachments)
         prepare.receive(folder, request.attachments, stdin)
-        return function(context, **arguments)
+        return function(**arguments)
 
 
 def main() -> None:

@@ -18,8 +18,8 @@ from agenthome.sessions import window
 from agenthome.state import agent_changes, events, task_store
 from agenthome.state.agent import Agent
 from agenthome.state.context import Context
-from agenthome.state.task_store import Assignment, TaskState
-from agenthome.tasks import outputs, task_state
+from agenthome.state.task_store import Assignment, Held
+from agenthome.tasks import observe, outputs
 from agenthome.util import files, parallel
 
 _MAX_FILES, _MAX_FILE_BYTES = 200, 5 << 20
@@ -57,6 +57,8 @@ def load_record(context: Context, watched: Watched) -> Agent:
             f"Put the right volume back, or run `agenthome team retire {watched.name} --force`, "
             "which saves both that copy and the commits that were fetched.",
         )
+    if watched.tasks is not None:
+        task_store.HELD.save(agent.state_folder, Held(copies=watched.tasks))
     return agent
 
 
@@ -79,7 +81,8 @@ def _take(context: Context, watched: Watched, for_listing: bool) -> Snapshot:
         refs.tip(context.repo, checkout.branch),
         refs.resolve(checkout.git_dir, "HEAD") if (checkout.git_dir / "HEAD").exists() else None,
         doing,
-        _task_state(agent, assignment) if assignment else None,
+        _evidence(agent, assignment) if assignment else None,
+        protocol.digest(task_store.held(agent)) if task_store.has_only_copies(agent) else None,
     )
     if workspace.head and not (mark := _mark_of(agent, workspace.head)).exists():
         with suppress(OSError):  # A full disk must not hide the agent.
@@ -88,9 +91,8 @@ def _take(context: Context, watched: Watched, for_listing: bool) -> Snapshot:
     signatures = {name: agent_changes.signature(path) for name, path in paths.items()}
     changed = (name for name in paths if signatures[name] != watched.files.get(name))
     contents = {name: (files.read(paths[name]) or b"")[-_MAX_FILE_BYTES:] for name in changed}
-    taken = Snapshot(
-        end, None, workspace, assignment, logged, signatures, contents, _memory_kills()
-    )
+    signals = task_store.DONE.load(agent.inbox), task_store.BLOCK.load(agent.inbox)
+    taken = Snapshot(end, None, workspace, signals, logged, signatures, contents, _memory_kills())
     if not for_listing:
         return taken
     (listed,) = lifecycle.list_agents.inspect_all(context, [agent]) or (None,)
@@ -113,10 +115,11 @@ def _window(agent: Agent) -> Window:
     )
 
 
-def _task_state(agent: Agent, assignment: Assignment) -> TaskState:
+def _evidence(agent: Agent, assignment: Assignment) -> str | None:
     with suppress(AgenthomeError):  # A broken worktree must not hide the rest.
-        return task_state.current_state(agent, assignment)
-    return assignment.state
+        if assignment.is_open and assignment.attempt.verdict:
+            return observe.evidence(agent, assignment.spec, observe.worktree_status(agent))
+    return None
 
 
 def _events(agent: Agent, start: int | None) -> tuple[tuple[tuple[int, LoggedEvent], ...], int]:
@@ -139,7 +142,7 @@ def _mirrored_files(agent: Agent, assignment: Assignment | None) -> Iterator[tup
         yield f"state/{path.relative_to(state)}", path
     in_home = ["reports", task_store.TASK_FILE]
     if assignment:
-        in_home += [output for output in assignment.task.outputs if not outputs.repo_path(output)]
+        in_home += [output for output in assignment.spec.outputs if not outputs.repo_path(output)]
         for path in agent.store.glob(f"reports/{agent.name.lower()}/{assignment.task.id}-*"):
             yield f"reports/{path.name}", path
     written = (path for output in reversed(in_home) for path in outputs.files_of(agent, output))

@@ -1,6 +1,6 @@
 """The lead's copy of what a host last said about an agent.
 
-The task and its reports are stored where a local agent's are, so that most code reads them alike.
+Its signals and reports are stored where a local agent's are, so that most code reads them alike.
 An agent can change anything on its host. So a snapshot may write only that agent's own files, and
 never its record, which has its lease.
 """
@@ -17,16 +17,13 @@ from agenthome.hosts.protocol import Snapshot, Watched, Window, Workspace
 from agenthome.state import events, identity, jsonfile, locks, task_store
 from agenthome.state.agent import Agent
 from agenthome.state.events import EventKind as Kind
-from agenthome.state.task_store import Assignment, TaskState
 from agenthome.util import files
 
 # The lead logs the other kinds itself.
 _HOSTS_EVENTS = {
     *(Kind.STARTED, Kind.STOPPED, Kind.WAITING, Kind.IDLE, Kind.MESSAGED, Kind.SYNCED),
-    *(Kind.ASSIGNED, Kind.BLOCKED, Kind.CANCELLED, Kind.DELIVERED, Kind.VERIFIED, Kind.FAILED),
-    *(Kind.REFRESHED, Kind.RESET),
+    *(Kind.BLOCKED, Kind.DELIVERED, Kind.REFRESHED, Kind.RESET),
 }
-_TASK_ID = re.compile(r"\d{8}T\d{6}-[0-9a-f]+")
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
 _OUT_OF_MEMORY = "one of its processes ran out of memory, which its host's `memory` limits"
 OUTDATED = "its host lacks this release of agenthome; `agenthome host setup` puts it there"
@@ -84,7 +81,11 @@ def load(agent: Agent) -> Mirror:
 def watched(agent: Agent) -> Watched:
     known = load(agent)
     head = known.workspace.head if known.workspace and not agent.operation else None
-    return Watched(agent.name, agent.id, known.events_from, known.files, head)
+    tasks = tuple(task_store.held(agent))
+    has_tasks = known.workspace and known.workspace.tasks == protocol.digest(tasks)
+    return Watched(
+        agent.name, agent.id, known.events_from, known.files, head, None if has_tasks else tasks
+    )
 
 
 def forget(agent: Agent) -> None:
@@ -128,8 +129,7 @@ def apply(agent: Agent, snapshot: Snapshot, if_serial: int | None = None) -> Non
             _save(agent, old, replace(new, problem=problem))
             return
         workspace = _checked(agent, snapshot.workspace)
-        if snapshot.assignment:
-            _store_task(agent, snapshot.assignment)
+        _store_signals(agent, snapshot)
         _remove_from_home(agent, old.files.keys() - snapshot.files.keys())
         store_files(agent, snapshot.contents)
         _log(agent, snapshot, old)
@@ -192,19 +192,12 @@ def _checked(agent: Agent, workspace: Workspace) -> Workspace:
     raise _invalid(agent, "commit")
 
 
-def _store_task(agent: Agent, assignment: Assignment) -> None:
-    task = assignment.task
-    if not _TASK_ID.fullmatch(task.id) or task.status not in tuple(TaskState):
-        raise _invalid(agent, "task")
-    stored = task_store.load(agent.context, task.id)
-    if stored and stored.agent_id != agent.id:
-        raise _invalid(agent, "task")
-    if stored and stored.status == TaskState.LANDED:  # The host may not have been told yet.
-        task = stored
-    elif task.status == TaskState.LANDED:  # Only the lead lands work.
-        task = replace(task, status=stored.status if stored else TaskState.ASSIGNED.value)
-    if (wanted := replace(assignment, task=task)) != task_store.assignment(agent):
-        task_store.save_assignment(agent, wanted)
+def _store_signals(agent: Agent, snapshot: Snapshot) -> None:
+    for stored, signal in zip((task_store.DONE, task_store.BLOCK), snapshot.signals, strict=True):
+        if signal is None:
+            stored.delete(agent.inbox)
+        elif signal != stored.load(agent.inbox):
+            stored.save(agent.inbox, signal)
 
 
 def _log(agent: Agent, snapshot: Snapshot, old: Mirror) -> None:

@@ -4,6 +4,7 @@ A request is one line of JSON on stdin, followed by the content of its attachmen
 lines of JSON: progress, and then one answer. An empty line shows that it is still at work.
 """
 
+import hashlib
 import json
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 from agenthome.config import schema
 from agenthome.progress import Event
 from agenthome.results.agents import Activity, AgentSummary, LoggedEvent
-from agenthome.state.task_store import Assignment, TaskState
+from agenthome.state.task import Signal, Task
 
 DATA_FOLDER = ".local/share/agenthome"
 """Below the home of the host's user. It has `releases/`, and `teams/NAME/` for each team."""
@@ -19,10 +20,11 @@ REPO, HOMES = "repo", "homes"
 STORE = f"{REPO}/.git/agenthome"
 
 # The files in an agent's state folder that the host writes. These come with every snapshot.
-MIRRORED_STATE = ("failure.json", "conversation.json", "inbox/review-*.json")
+MIRRORED_STATE = ("conversation.json", "inbox/review-*.json")
 # These also move with an agent that is retired or restored.
 CARRIED_STATE = (
     *MIRRORED_STATE,
+    *("inbox/signal.json", "inbox/block.json"),
     *("provided.json", "included.json", "last-setup.json", "messages/*.json", "logs/*.log"),
 )
 
@@ -47,6 +49,8 @@ class Watched:
     files: dict[str, str] = field(default_factory=dict)
     head: str | None = None
     """If the host lacks this commit, it has an older copy of the workspace."""
+    tasks: tuple[Task, ...] | None = None
+    """Left out if the host has them as they are."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +118,9 @@ class Workspace:
     tip: str | None
     head: str | None
     window: Window
-    task_state: TaskState | None
+    evidence: str | None = None
+    tasks: str | None = None
+    """A digest of its copies of the agent's tasks."""
 
 
 @dataclass(frozen=True)
@@ -122,7 +128,8 @@ class Snapshot:
     events_end: int
     problem: Failure | None = None
     workspace: Workspace | None = None
-    assignment: Assignment | None = None
+    signals: tuple[Signal | None, Signal | None] = (None, None)
+    """Of `task done` and `task block`."""
     events: tuple[tuple[int, LoggedEvent], ...] = ()
     """Each with its position in the host's log."""
     files: dict[str, str] = field(default_factory=dict)
@@ -150,6 +157,10 @@ class Line:
     progress: Event | None = None
     answer: Answer | None = None
     lacks_release: bool = False
+
+
+def digest(tasks: object) -> str:
+    return hashlib.sha256(encode(tasks)).hexdigest()
 
 
 def encode(message: object) -> bytes:

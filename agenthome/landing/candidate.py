@@ -44,7 +44,7 @@ def build(context: Context, delivery: Delivery, main: str, options: Options) -> 
     name, tip = delivery.agent.name, delivery.commit
     context.emit(Event("step", "build the merge", name))
     stand_in = merged_work.main_for(context.repo, tip, main)
-    hint = f"Main is unchanged. Ask {name} to merge {context.main_name} and resolve the conflicts."
+    hint = f"Ask {name} to merge {context.main_name} and resolve the conflicts."
     tree = merge.merged_tree(context.repo, stand_in, tip, (name, context.main_name), hint)
     changes = trees.changes(context.repo, main, tree)
     if not changes and (options.squash or refs.is_ancestor(context.repo, tip, stand_in)):

@@ -6,9 +6,10 @@ from agenthome.errors import RefusedError, short_list
 from agenthome.git import refs
 from agenthome.git.status import Status, paused_operation
 from agenthome.hosts.dispatch import on_host
+from agenthome.state import task_store
 from agenthome.state.agent import Agent, Checkout
 from agenthome.state.task_store import Assignment
-from agenthome.tasks import findings, task_state
+from agenthome.tasks import findings, observe
 from agenthome.workspace import health, worktree
 
 
@@ -27,7 +28,9 @@ class Delivery:
 def read_delivery(agent: Agent) -> Delivery:
     """Refuses unless the worktree is on the agent's branch, with everything committed."""
     checkout = agent.checkout
-    assignment, status = _read(agent)
+    status, evidence = _read(agent)
+    assignment = task_store.open_assignment(agent)
+    assignment = observe.with_evidence(assignment, evidence) if assignment else None
     commit = refs.resolve(agent.repo, str(status.head)) if agent.host else status.head
     if commit is None or commit != status.head:
         message = f"{agent.name} has just moved its branch, so its commit could not be fetched"
@@ -36,18 +39,18 @@ def read_delivery(agent: Agent) -> Delivery:
 
 
 @on_host
-def _read(agent: Agent) -> tuple[Assignment | None, Status]:
+def _read(agent: Agent) -> tuple[Status, str | None]:
     checkout = health.require_healthy(agent).checkout
     worktree.require_git_acts_here(health.require_on_own_branch(agent))
     if paused := paused_operation(checkout.git_dir):
         message = f"a {paused} is paused in {agent.name}'s worktree"
         raise RefusedError("paused_operation", message, f"Ask {agent.name} to finish or abort it.")
-    assignment = task_state.unclosed_assignment(agent)
-    status = findings.status_for_verifying(agent, assignment.task if assignment else None)
+    assignment = task_store.open_assignment(agent)
+    status = findings.status_for_verifying(agent, assignment)
     assert status is not None
     if status.uncommitted or status.head is None:
         message = (
             f"{agent.name} has uncommitted changes in {short_list(sorted(status.uncommitted))}"
         )
         raise RefusedError("uncommitted", message, f"Ask {agent.name} to commit or remove them.")
-    return assignment, status
+    return status, observe.evidence(agent, assignment.spec, status) if assignment else None

@@ -12,28 +12,28 @@ from agenthome.state import events
 from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
-from agenthome.state.task_store import TaskState
-from agenthome.tasks import assign
+from agenthome.tasks import brief, close
 from agenthome.util.text import count
 from agenthome.workspace import move_checkout
 
 
 def after_land(context: Context, landed: Candidate) -> None:
     delivery, agent, branch = landed.delivery, landed.delivery.agent, context.main_branch
-    task_id = delivery.assignment.task.id if delivery.assignment else None
-    if landed.result != landed.main:
-        summary = (
-            f"{branch} is now at {landed.result[:10]}: {count(len(landed.paths), 'path')} changed"
-        )
-        events.append_for(agent, EventKind.LANDED, summary, task_id)
-    elif task_id:
-        events.append_landed_once(context, f"{branch} already had the work", agent, task_id)
+    summary = f"{branch} is now at {landed.result[:10]}: {count(len(landed.paths), 'path')} changed"
+    has_moved = landed.result != landed.main
+    if not has_moved:
+        summary = f"{branch} already had the work"
+    elif delivery.assignment is None:
+        events.append_for(agent, EventKind.LANDED, summary)
     agent.announce("close the task")
+    if assignment := delivery.assignment:
+        for task in close.tasks_in(agent, assignment, delivery.commit, landed.main):
+            close.mark_landed(context, task, agent.name, landed.result, summary, is_news=has_moved)
     is_squashed = not refs.is_ancestor(context.repo, delivery.commit, landed.result)
     if landed.paths or is_squashed:
         agent = agent.replace(landed=True).save()
     try:
-        assign.close(agent, TaskState.LANDED)
+        brief.follow_task(agent)
         if is_squashed:
             follow_main(agent, delivery.commit, landed.result)
     except FailedError as error:

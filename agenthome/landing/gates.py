@@ -18,12 +18,11 @@ from agenthome.landing.delivery import Delivery
 from agenthome.lease import check, load_from_main, rules, violations
 from agenthome.process import project_hooks
 from agenthome.results.landing import Violation
-from agenthome.results.tasks import Report
 from agenthome.state import settings_files, trust
 from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.task_store import Assignment
-from agenthome.tasks import findings, reports, reviews, task_state, verify
+from agenthome.tasks import findings, reviews, verify
 from agenthome.workspace.worktreeinclude import DEPENDENCY_FOLDERS
 
 
@@ -105,14 +104,15 @@ def _violations(agent: Agent, status: Status) -> tuple[Violation, ...]:
 
 def _check_task(context: Context, delivery: Delivery, dry_run: bool) -> None:
     agent, assignment = delivery.agent, delivery.assignment
-    if assignment is None:
+    if assignment is None or not assignment.state.is_unverified:
         return
-    failures, report = _task_failures(agent, assignment, delivery.status, dry_run)
+    details: dict[str, object] = {}
+    if dry_run:
+        failures = _failures_without_checks(agent, assignment, delivery.status)
+    else:
+        report = verify.verify_with_status(agent, assignment, delivery.status)
+        failures, details = report.failures, {"report": report.path, "output": report.failed_output}
     if failures:
-        details: dict[str, object] = {}
-        if report:
-            path = reports.with_our_paths(context, agent.name, report).path
-            details = {"report": path, "output": report.failed_output}
         hint = (
             f"Ask {agent.name} to finish the task, "
             f"or cancel it with `agenthome task cancel {agent.name}`."
@@ -122,16 +122,9 @@ def _check_task(context: Context, delivery: Delivery, dry_run: bool) -> None:
 
 
 @on_host
-def _task_failures(
-    agent: Agent, assignment: Assignment, status: Status, dry_run: bool
-) -> tuple[list[str], Report | None]:
-    if not task_state.current_state(agent, assignment, status).is_unverified:
-        return [], None
-    if dry_run:
-        unsignalled = [] if assignment.signal else ["signal: none was given"]
-        return [*unsignalled, *findings.failures(agent, assignment.task, status)], None
-    report = verify.verify_with_status(agent, assignment, status)
-    return report.failures, report
+def _failures_without_checks(agent: Agent, assignment: Assignment, status: Status) -> list[str]:
+    unsignalled = [] if assignment.signal else ["signal: none was given"]
+    return [*unsignalled, *findings.failures(agent, assignment, status)]
 
 
 def _check_lease_after_merge(context: Context, candidate: Candidate) -> None:
@@ -153,7 +146,7 @@ def _check_dependency_links(context: Context, candidate: Candidate) -> None:
             leads_to = posixpath.normpath(posixpath.join(posixpath.dirname(change.path), target))
             if leads_to.startswith(("/", "../")):
                 message = f"{name} has committed {change.path}, a link to a folder outside the repo"
-                hint = f"Main is unchanged. Ask {name} to remove the link with `git rm`."
+                hint = f"Ask {name} to remove the link with `git rm`."
                 raise CheckError("check_failed", message, hint)
 
 
@@ -168,10 +161,7 @@ def _check_config_files(context: Context, candidate: Candidate) -> None:
             load_from_main.read(context.repo, candidate.result, "the merge")
     except InputError as error:
         message = f"with {name}'s work merged, {error.message}"
-        hint = (
-            f"Main is unchanged. Ask {name} to fix that file, "
-            f"then run `agenthome land {name}` again."
-        )
+        hint = f"Ask {name} to fix that file, then run `agenthome land {name}` again."
         raise CheckError("check_failed", message, hint) from error
 
 

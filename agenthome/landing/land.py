@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
-from agenthome.errors import AgenthomeError, InputError, disk_errors
+from agenthome.errors import AgenthomeError, CheckError, InputError, disk_errors
 from agenthome.git import runner
 from agenthome.landing import finish, gates, merge_check, send_back
 from agenthome.landing.batch import Lander
@@ -29,6 +29,8 @@ def land(context: Context, name: str, options: Options) -> Landed:
     permissions.require(context, Action.LAND)
     health.load_healthy(context, name)
     (outcome,) = land_each(context, [name], options).values()
+    if isinstance(outcome, CheckError):
+        outcome.aftermath = "Main is unchanged."
     if isinstance(outcome, AgenthomeError):
         raise outcome
     return outcome
@@ -121,9 +123,8 @@ def _conclude(
 
 
 def _not_landed(context: Context, name: str, error: AgenthomeError) -> NotLanded:
-    hint = error.hint.removeprefix("Main is unchanged. ")  # The others may have changed it.
     log = error.details.get("log")
-    reason, hint = context.masked(error.message), context.masked(hint)
+    reason, hint = context.masked(error.message), context.masked(error.hint)
     return NotLanded(name, reason, error.code, hint, log if isinstance(log, Path) else None)
 
 

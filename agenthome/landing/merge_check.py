@@ -192,8 +192,7 @@ def _run_step(agent: Agent, temp_agent: Agent, name: str, script: str, logs: Pat
         raise CheckError(
             "check_failed",
             f"with {agent.name}'s work merged, {name} {outcome.exit_description}",
-            f"Main is unchanged. Run `agenthome sync {agent.name}`, "
-            f"and ask {agent.name} to fix the failure.",
+            f"Run `agenthome sync {agent.name}`, and ask {agent.name} to fix the failure.",
             step=name,
             log=log,
             output="\n".join(outcome.tail[-20:]),

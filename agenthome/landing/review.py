@@ -16,17 +16,18 @@ from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
-from agenthome.state.task_store import Signal
-from agenthome.tasks import assign, feedback, reviews, task_state, verify
+from agenthome.state.task import Signal, Task, TaskSpec
+from agenthome.tasks import assign, close, feedback, observe, reviews, verify
 from agenthome.tasks.reviews import Decision, Request
 from agenthome.util import files
-from agenthome.util.text import block, code
+from agenthome.util.text import block, code, now
 from agenthome.workspace import health
 
 _MAX_NOTE = 10_000
 
 
-def request(context: Context, name: str, by: str) -> Review:
+def request(context: Context, name: str, by: str, part_of: Task | None = None) -> Review:
+    """A review is a task of its own, unless a run has made it an attempt at the author's."""
     author, reviewer = health.load_healthy(context, name), health.load_healthy(context, by)
     permissions.require(context, Action.REQUEST_REVIEW)
     _refuse_own_work(author, reviewer)
@@ -43,10 +44,12 @@ def request(context: Context, name: str, by: str) -> Review:
     if has_answered or not is_same:
         if earlier and (has_answered or earlier.author_id == author.id):
             _close_earlier_review(reviewer, has_answered=has_answered)
-        goal = f"Review {author.name}'s commit {commit[:10]}"
+        spec = TaskSpec(f"Review {author.name}'s commit {commit[:10]}")
         notes = _instructions(author, commit)
-        task = assign.assign(context, reviewer.name, goal, (), (), None, notes)
-        reviews.save_request(reviewer, asked := Request(author.id, commit, task.id))
+        task = assign.give(context, by, part_of or assign.new_task(reviewer, spec), spec, notes)
+        baseline = task.attempt_by(reviewer.name).baseline
+        assert baseline
+        reviews.save_request(reviewer, asked := Request(author.id, commit, baseline.key))
         if reviewer.host:
             reviews.send_request(reviewer, replace(asked, author=author.name))
         events.append_for(author, EventKind.REVIEW_ASKED, f"{commit[:10]}, by {reviewer.name}")
@@ -70,13 +73,15 @@ def decide(context: Context, name: str, note: str, given: str | None, *, approve
         permissions.require(context, Action.REVIEW_UNASKED)
     commit = _commit_in_question(author, asked, given)
     by = reviewer.name if reviewer else None
-    decision = Decision(task_store.now(), commit, by, approved, note)
+    decision = Decision(now(), commit, by, approved, note)
     reviews.save(author, reviewer, decision)
     result = Review(author.name, commit, by, decision.verdict, note)
     if events.is_writable(context):  # From a sandbox, a rejection goes back at the next land.
         summary = f"{commit[:10]}, by {by or 'a person'}: {note}".removesuffix(": ")
         events.append_for(author, EventKind(result.verdict), summary)
-        if not approved:
+        if approved:
+            _take_back_rejections(author)
+        else:
             _send_back(author, decision)
     if reviewer and asked:
         _deliver(reviewer, asked, result)
@@ -94,7 +99,7 @@ def _decide_on_host(
     if given and refs.resolve_user_input(reviewer.worktree, given) != asked.commit:
         message = f"'{given}' is not the commit under review, {asked.commit[:10]}"
         raise InputError("unknown_commit", message, "Check --commit, or leave it out.")
-    decision = Decision(task_store.now(), asked.commit, reviewer.name, approved, note)
+    decision = Decision(now(), asked.commit, reviewer.name, approved, note)
     reviews.leave_for_lead(reviewer, asked.author_id, decision)
     result = Review(str(asked.author), asked.commit, reviewer.name, decision.verdict, note)
     _deliver(reviewer, asked, result)
@@ -112,7 +117,16 @@ def _send_back(author: Agent, decision: Decision) -> None:
             )
             raise RefusedError("already_landed", message, "Assign a task to fix or revert it.")
         author = health.load_healthy(author.context, author.name)
-        feedback.fail_as_it_stands(author, [decision.finding])
+        feedback.fail(author, [decision.finding], is_rejection=True)
+
+
+def _take_back_rejections(author: Agent) -> None:
+    assignment = task_store.open_assignment(author)
+    verdict = assignment.attempt.verdict if assignment else None
+    if verdict and verdict.is_rejection and not reviews.rejection(author, diff.branch_tip(author)):
+        timeout = locks.time_for_a_land(author.context)
+        with locks.agent(author.context, author.name, "approving the work of", timeout):
+            feedback.take_back_rejections(author)
 
 
 def _refuse_own_work(author: Agent, reviewer: Agent) -> None:
@@ -177,16 +191,16 @@ def _deliver(reviewer: Agent, asked: Request, result: Review) -> None:
     if reviewer.record.branch and health.is_only_visiting(reviewer):
         # Its next task needs it on its own branch. Git refuses if that would overwrite an edit.
         git(reviewer.worktree, "switch", "--quiet", reviewer.record.branch, check=False)
-    signal = Signal(asked.task, task_store.now(), None, summary)
-    task_store.save_signal(reviewer, signal)
-    events.append_signal(EventKind.DELIVERED, reviewer, signal)
+    task = observe.require_open(reviewer).task
+    task_store.save_signal(reviewer, Signal(asked.task, now(), None, summary))
+    events.append_signal(reviewer, EventKind.DELIVERED, task.id, summary)
 
 
 def _close_earlier_review(reviewer: Agent, *, has_answered: bool) -> None:
     if has_answered:
         verify.verify(reviewer.context, reviewer.name)
     else:  # It is about a commit that its author has since replaced.
-        assign.cancel(reviewer.context, reviewer.name)
+        close.cancel(reviewer.context, reviewer.name)
 
 
 def _instructions(author: Agent, commit: str) -> list[str]:
@@ -198,10 +212,10 @@ def _instructions(author: Agent, commit: str) -> list[str]:
         "From your own worktree, read it and run it with:",
         block(f"git diff {fork} {commit}\ngit switch --detach {commit}"),
     ]
-    if assignment := task_state.unclosed_assignment(author):
-        sections += ["Its author had this task:", block(assignment.task.goal)]
-        if assignment.task.checks:
-            sections += ["That task's checks are:", *map(block, assignment.task.checks)]
+    if assignment := task_store.open_assignment(author):
+        sections += ["Its author had this task:", block(assignment.spec.goal)]
+        if assignment.checks:
+            sections += ["That task's checks are:", *map(block, assignment.checks)]
         if assignment.signal and assignment.signal.note:
             sections += ["Its author says, unverified:", block(assignment.signal.note)]
     edited = (

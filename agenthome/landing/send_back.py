@@ -1,6 +1,6 @@
 """Sending work that failed a gate back to its agent, with the reason."""
 
-from agenthome.errors import AgenthomeError, CheckError
+from agenthome.errors import AgenthomeError, CheckError, Fault
 from agenthome.landing.delivery import Delivery
 from agenthome.results.tasks import CheckRun, Finding
 from agenthome.sessions import window
@@ -8,16 +8,12 @@ from agenthome.state.context import Context
 from agenthome.tasks import feedback
 
 
-def is_agents_to_fix(error: AgenthomeError) -> bool:
-    needs_approval = error.code in ("review_required", "tests_changed")
-    is_others = needs_approval or error.details.get("fails_on_main")
-    return (isinstance(error, CheckError) or "finding" in error.details) and not is_others
-
-
 def send_back(context: Context, delivery: Delivery, error: AgenthomeError) -> None:
     """A failed task is its agent's again: it is told why, and `task wait` waits for it."""
     agent, assignment = delivery.agent, delivery.assignment
-    if not is_agents_to_fix(error) or error.code == "task_failed":  # Verifying sends that back.
+    if error.fault is not Fault.WORK or error.code == "task_failed":  # Verifying sends that back.
+        return
+    if not (isinstance(error, CheckError) or "finding" in error.details):  # Nothing was judged.
         return
     # With no task, a stopped agent would get the message long after it was true.
     if not (assignment.signal if assignment else window.is_running(agent)):
@@ -27,9 +23,10 @@ def send_back(context: Context, delivery: Delivery, error: AgenthomeError) -> No
     if not isinstance(finding, Finding):
         finding = Finding("land", False, error.message + remedy)
     checks = [check] if isinstance(check, CheckRun) else []
-    if report := feedback.fail(agent, assignment, delivery.status, [finding], checks):
+    judged, is_rejection = (assignment, delivery.status), error.code == "rejected"
+    if report := feedback.fail(agent, [finding], checks, judged, is_rejection=is_rejection):
         error.details["report"] = report.path
         error.hint = (
-            f"Main is unchanged. {agent.name} has the reason in its TASK.md, and is told if it is "
+            f"{agent.name} has the reason in its TASK.md, and is told if it is "
             f"running. Otherwise start it. Then run `agenthome task wait {agent.name}`."
         )

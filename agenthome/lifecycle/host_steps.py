@@ -19,8 +19,7 @@ from agenthome.hosts.call import Call
 from agenthome.hosts.supplies import Parcel
 from agenthome.process import ports
 from agenthome.results.project import Profile
-from agenthome.results.tasks import Task
-from agenthome.state import journal, jsonfile, locks, records
+from agenthome.state import journal, locks, records, task_store
 from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.journal import StepName
@@ -209,9 +208,9 @@ def _clear_there(context: Context, retired: Record) -> None:
     is_free = all(other.record.branch != retired.branch for other in live)
     for ref in [*own.lines, *([f"{refs.HEADS}{retired.branch}"] if is_free else [])]:
         refs.delete(context.repo, ref)
-    for path in context.store.glob("tasks/*.json"):
-        if (task := jsonfile.load(path, Task)) and task.agent_id == retired.id:
-            path.unlink()
+    for task in task_store.Reader(context).tasks():  # An earlier release kept them here too.
+        if task.attempts[0].agent_id == retired.id:
+            task_store.TASKS.delete(context.store, task.id.lower())
     trash.discard(context.store, context.store / "reports" / retired.name.lower())
     trash.discard(context.store, Agent(context, retired).state_folder)
     trash.empty(context.store, wait=True)

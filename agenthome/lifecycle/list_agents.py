@@ -11,12 +11,12 @@ from agenthome.git.runner import git
 from agenthome.results.agents import AgentSummary
 from agenthome.sessions import activity, messages, window
 from agenthome.sessions.agent_summary import describe
-from agenthome.state import agent_changes, task_store
+from agenthome.state import agent_changes
 from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.reachable_teams import Teams
-from agenthome.state.task_store import TaskState
-from agenthome.tasks import feedback, submissions, task_state
+from agenthome.state.task import TaskState
+from agenthome.tasks import feedback, observe, submissions
 from agenthome.util import parallel
 from agenthome.workspace import health
 
@@ -129,7 +129,7 @@ def _with_disk_state(agent: Agent, summary: AgentSummary) -> AgentSummary:
 
 
 def _with_task(agent: Agent, summary: AgentSummary) -> AgentSummary:
-    assignment, status = task_store.assignment(agent), window.status(agent)
+    assignment, status = observe.current(agent), window.status(agent)
     queued = len(messages.queued(agent))
     need = activity.why_person_is_needed(status, assignment, has_messages=queued > 0)
     pull_request = submissions.pull_request_to_show(
@@ -145,7 +145,7 @@ def _with_task(agent: Agent, summary: AgentSummary) -> AgentSummary:
         details.pop()  # The agent's last words add nothing to that.
     return replace(
         summary,
-        task=task_state.current_state(agent, assignment).value,
-        goal=assignment.task.goal,
+        task=assignment.state.value,
+        goal=assignment.spec.goal,
         activity_detail="; ".join(filter(None, reversed(details))) or None,
     )

@@ -17,13 +17,14 @@ from agenthome.lifecycle.reset_files import Aside
 from agenthome.process import project_hooks
 from agenthome.results.agents import Reset
 from agenthome.sessions import window
-from agenthome.state import agent_changes, events, journal, locks, permissions
+from agenthome.state import agent_changes, events, journal, locks, permissions, task_store
 from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.journal import Step, StepName
 from agenthome.state.permissions import Action
 from agenthome.state.records import Operation
+from agenthome.tasks import close
 from agenthome.util import trash
 from agenthome.workspace import health, home, worktree
 
@@ -35,47 +36,47 @@ def reset(context: Context, name: str) -> Reset:
     with locks.agent(context, name, "resetting"):
         agent = context.agent(name)
         if agent.host:
-            return _reset_on_host(health.require_healthy(agent))
-        agent = _begin(agent)
-        # `_clear` passes its Aside to `_return_to_main` in this list. They always run together.
-        asides: list[Aside] = []
-        steps = [
-            Step(StepName.SAVE_ATTEMPT, _save),
-            Step(StepName.CLEAR_ATTEMPT, partial(_clear, asides=asides)),
-            Step(StepName.RETURN_TO_MAIN, partial(_return_to_main, asides=asides)),
-            *setup_steps.steps(agent, fresh=True),
-        ]
-        agent = journal.run(agent, steps)
-        archive = catalog.of_operation(agent)
-        journal.finish(agent)
-        folder = catalog.folder(context, archive.id)
-        events.append_for(agent, EventKind.RESET, f"saved as {archive.id}")
-    trash.empty(context.store)
+            health.require_healthy(agent)
+        base, archive_id = _reset(agent)
+        agent = context.agent(name).replace(base=refs.resolve(context.repo, base)).save()
+        if agent.host:
+            archive_package.from_host.bring_home(agent)
+        _cancel_earlier_tasks(agent)
+    archive = catalog.load(context, archive_id)
+    folder, commands = catalog.folder(context, archive.id), _recovery_commands(context, archive)
+    return Reset(agent.name, agent.checkout.base, folder, archive.tip, commands)
+
+
+@on_host
+def _reset(agent: Agent) -> tuple[str, str]:
+    """Returns the commit that the branch is now at, and the archive's id."""
+    agent = _begin(agent)
+    # `_clear` passes its Aside to `_return_to_main` in this list. They always run together.
+    asides: list[Aside] = []
+    steps = [
+        Step(StepName.SAVE_ATTEMPT, _save),
+        Step(StepName.CLEAR_ATTEMPT, partial(_clear, asides=asides)),
+        Step(StepName.RETURN_TO_MAIN, partial(_return_to_main, asides=asides)),
+        *setup_steps.steps(agent, fresh=True),
+    ]
+    agent = journal.run(agent, steps)
+    archive = catalog.of_operation(agent)
+    journal.finish(agent)
+    events.append_for(agent, EventKind.RESET, f"saved as {archive.id}")
+    trash.empty(agent.store)
     if gone := [path for path in archive.dropped if not (agent.home / path).exists()]:
         agent.note(f"these caches were deleted, and not saved: {short_list(gone)}")
     if window.is_running(agent):
         agent.note("it is running, and does not know about the reset: restart it")
-    return Reset(
-        agent.name,
-        agent.checkout.base,
-        folder,
-        archive.tip,
-        _recovery_commands(context, archive),
-    )
+    return agent.checkout.base, archive.id
 
 
-def _reset_on_host(agent: Agent) -> Reset:
-    there = _reset_there(agent)
-    agent.replace(base=refs.resolve(agent.repo, there.base)).save()
-    archive_package.from_host.bring_home(agent)
-    archive = catalog.load(agent.context, there.archive.name)
-    folder = catalog.folder(agent.context, archive.id)
-    return replace(there, archive=folder, recover=_recovery_commands(agent.context, archive))
-
-
-@on_host
-def _reset_there(agent: Agent) -> Reset:
-    return reset(agent.context, agent.name)
+def _cancel_earlier_tasks(agent: Agent) -> None:
+    """The current task starts again. The work on the others is gone, unless it was submitted."""
+    assignment = task_store.open_assignment(agent)
+    for task in assignment.earlier if assignment else ():
+        if not task.attempt_by(agent.name).submission:
+            close.mark_cancelled(agent.context, task, agent.name, "its work was reset")
 
 
 def _recovery_commands(context: Context, archive: Archive) -> tuple[str, ...]:

@@ -16,7 +16,6 @@ from agenthome.state import task_store
 from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.journal import Step, StepName
-from agenthome.state.task_store import Assignment
 from agenthome.util import trash
 from agenthome.workspace import worktree
 
@@ -52,15 +51,13 @@ def _send_archive(agent: Agent) -> None:
         for n in archive.sizes
     )
     parcels = [*tars, *supplies.from_store(agent.context, small)]
-    Call(agent, parcels)(_receive_there, replace(archive, record=agent.record), assignment)
+    Call(agent, parcels)(_receive_there, replace(archive, record=agent.record))
 
 
-def _receive_there(context: Context, archive: Archive, assignment: Assignment | None) -> None:
+def _receive_there(context: Context, archive: Archive) -> None:
     """The record keeps its `host`, which marks the archive as one from another machine."""
     agent = host_steps.record_there(context, archive.record).replace(operation=None)
     catalog.save(context, replace(archive, record=agent.record))
-    if assignment:
-        task_store.save_assignment(agent, assignment)
 
 
 def _restore(agent: Agent) -> None:

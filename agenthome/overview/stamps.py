@@ -65,7 +65,7 @@ def main(context: Context) -> Sources:
 
 
 def tasks(context: Context) -> Sources:
-    return _of_paths(context.store / "tasks", context.store / "backlog", events.log_file(context))
+    return _of_paths(context.store / "tasks", events.log_file(context))
 
 
 def _of_paths(*paths: os.PathLike[str]) -> Sources:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from agenthome.git.runner import git
 from agenthome.landing.delivery import Delivery
+from agenthome.state import task_store
 from agenthome.state.context import Context
 from agenthome.tasks import reports, submissions
 from agenthome.util.text import block, code, cut, printable
@@ -21,7 +22,7 @@ _MAX_PART = 20_000  # GitHub takes 65,536 characters in all.
 
 def title(context: Context, delivery: Delivery) -> str:
     if delivery.assignment:
-        summary = delivery.assignment.task.goal
+        summary = delivery.assignment.spec.goal
     else:
         summary = next(iter(_subjects(context, delivery)), delivery.checkout.branch)
     first_line = " ".join(context.masked(summary).strip().partition("\n")[0].split())
@@ -29,9 +30,10 @@ def title(context: Context, delivery: Delivery) -> str:
 
 
 def text(context: Context, delivery: Delivery, check: str) -> str:
-    name, task = delivery.agent.name, delivery.assignment.task if delivery.assignment else None
+    name, assignment = delivery.agent.name, task_store.open_assignment(delivery.agent)
+    verdict = assignment.attempt.verdict if assignment else None
     sections = [f"The commit {code(delivery.commit)} is by the agent {code(name)}."]
-    if task and (report := reports.latest(context, name, task.id)):
+    if verdict and (report := reports.load(context, name, verdict.report)):
         full = reports.markdown(replace(report, goal=cut(report.goal, _MAX_PART)))
         if len(full) > 2 * _MAX_PART:
             full = (

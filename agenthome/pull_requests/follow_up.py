@@ -14,13 +14,14 @@ from agenthome.landing.diff import branch_tip
 from agenthome.pull_requests import remote_branch
 from agenthome.pull_requests.status import Status
 from agenthome.results.remotes import Tracked
-from agenthome.results.tasks import Finding, Task
+from agenthome.results.tasks import Finding
 from agenthome.state import events, locks, task_store
 from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
-from agenthome.state.task_store import Assignment, TaskState
-from agenthome.tasks import assign, feedback, submissions, task_state
+from agenthome.state.task import Task, TaskState
+from agenthome.state.task_store import Assignment
+from agenthome.tasks import assign, brief, close, feedback, submissions
 from agenthome.tasks.submissions import Submission
 from agenthome.util.text import count
 from agenthome.workspace import health
@@ -103,17 +104,19 @@ def _close_task(context: Context, news: News) -> None:
         merged_work.remember(context.repo, submission.agent_id, news.commit, merged_as)
     agent = submissions.live_agent(context, submission)
     where = news.status.pull.html_url if news.status else submission.branch
-    events.append_landed_once(context, f"{where} was merged", submission.agent, submission.task)
+    summary, tasks = f"{where} was merged", submissions.tasks_of(context, submission)
+    current = task_store.open_assignment(agent) if agent else None
+    for task in tasks:
+        close.mark_landed(context, task, submission.agent, merged_as or news.main, summary)
+    if not tasks:
+        events.append_once(context, EventKind.LANDED, summary, submission.agent, submission.task)
     if agent and not health.problems(agent):
         agent = agent.replace(landed=True).save()
-        current = task_state.unclosed_assignment(agent)
-        if current is None or current.task.id == submission.task:
-            assign.close(agent, TaskState.LANDED)
+        if current is None or submission.is_for(current.task.id):
+            brief.follow_task(agent)
             tip, main = branch_tip(agent), context.main_tip()
             if merged_work.is_merged(context.repo, tip, main):
                 finish.follow_main(agent, tip, main)
-    if submission.task and (task := task_store.load(context, submission.task)):
-        task_store.set_state(context, task, TaskState.LANDED)
 
 
 def _ended_elsewhere(
@@ -144,13 +147,14 @@ def _send_back(
     if submission.pull_request:
         summary = replace(submission.pull_request, conflicts=bool(conflict))
         submission = replace(submission, pull_request=summary)
-    task = task_store.load(context, submission.task) if submission.task else None
+    task = next(reversed(submissions.tasks_of(context, submission)), None)
+    verdict = task.attempt_by(submission.agent).verdict if task else None
     new = [finding for key, finding in failures.items() if key not in submission.reported]
-    if not new or (task and TaskState(task.status).is_closed):
+    if not new or (task and task.winner) or submissions.is_cancelled(context, submission):
         return submission, _tracked(submission, "open")
     reasons = context.masked(short_list(finding.detail for finding in new))
     # This replaces the failure in the brief, so it repeats any that the agent is still fixing.
-    unfixed = failures.values() if task and task.status == TaskState.FAILED else ()
+    unfixed = failures.values() if verdict and verdict.failure else ()
     findings = list(dict.fromkeys([*new, *unfixed]))[:_MAX_FINDINGS]
     if not refs.is_ancestor(context.repo, head, news.commit):
         findings.append(remote_branch.others_finding(context, news.remote, submission, head))
@@ -179,7 +183,7 @@ def _has_resolved_conflict(context: Context, news: News) -> bool:
 
 def _has_left_it(agent: Agent, current: Assignment | None, submission: Submission) -> bool:
     """A reset, or an assignment that was interrupted, moves the branch but keeps the task."""
-    if current is None or current.task.id != submission.task:
+    if current is None or not submission.is_for(current.task.id):
         return True
     is_empty = refs.is_ancestor(agent.repo, branch_tip(agent), agent.context.main_tip())
     return is_empty and current.state is TaskState.SUBMITTED
@@ -192,12 +196,12 @@ def _tell_agent(
     if agent is None:
         message = f"{submission.agent} has retired (`agenthome team restore` brings it back)"
         raise RefusedError("unknown_agent", message, "Restore it.")
-    current = task_state.unclosed_assignment(health.require_healthy(agent))
+    current = task_store.open_assignment(health.require_healthy(agent))
     if task and _has_left_it(agent, current, submission):
-        agent = assign.hand_back(agent, task, submission)
+        agent = assign.hand_back(agent, task, str(submission.commit))
     elif task is None and current:
         raise RefusedError("task_open", f"{agent.name} has gone on to a task", "Wait for it.")
-    feedback.fail_as_it_stands(agent, findings)
+    feedback.fail(agent, findings)
 
 
 def _tracked(

@@ -72,8 +72,8 @@ def _is_followed(context: Context, submission: Submission) -> bool:
     if submission.is_open:
         return True
     agent = submissions.live_agent(context, submission)
-    latest = task_store.assignment(agent) if agent else None
-    return latest is not None and latest.task.id == submission.task and not latest.state.is_closed
+    latest = task_store.open_assignment(agent) if agent else None
+    return latest is not None and submission.is_for(latest.task.id)
 
 
 def _ask_forge(

@@ -3,17 +3,17 @@
 import hashlib
 from dataclasses import replace
 
-from agenthome.errors import FailedError, InputError, RefusedError
+from agenthome.errors import FailedError, Fault, InputError, RefusedError
 from agenthome.forge import transfer
 from agenthome.git import refs
 from agenthome.git.upstream import Upstream
 from agenthome.landing.delivery import Delivery
 from agenthome.results.tasks import Finding
-from agenthome.state import base_branch, task_store
+from agenthome.state import base_branch
 from agenthome.state.context import Context
 from agenthome.tasks import submissions
 from agenthome.tasks.submissions import Submission
-from agenthome.util.text import slug
+from agenthome.util.text import now, slug
 
 
 def choose(
@@ -30,13 +30,13 @@ def choose(
         hint = "Leave out --branch. To start again, close that one and run `agenthome pull`."
         raise RefusedError("branch_exists", message, hint)
     # The name is not random, so that a dry run gives the one that is used.
-    seed = task_id or f"{agent.id} {len(submissions.of_agent(agent))}"
+    seed = f"{agent.id} {len(submissions.of_agent(agent))}"
     unique = hashlib.sha256(seed.encode()).hexdigest()[:6]
-    words = (delivery.checkout.branch, slug(task.goal) if task else "", unique)
+    words = (delivery.checkout.branch, slug(task.spec.goal) if task else "", unique)
     branch = "-".join(filter(None, words)) if wanted is None else wanted
     _check_name(context, upstream, delivery, branch)
     new_id = earlier.id if earlier else unique
-    return Submission(new_id, task_store.now(), agent.name, agent.id, task_id, branch)
+    return Submission(new_id, now(), agent.name, agent.id, task_id, branch)
 
 
 def check_others_commits(
@@ -52,21 +52,29 @@ def check_others_commits(
     if tip and not all(refs.is_ancestor(context.repo, other, delivery.commit) for other in others):
         message = f"{branch} on {upstream.remote} has commits by someone else, which {name} lacks"
         if submission.commit is None:
-            hint = f"Nothing was pushed. Choose another --branch, or have {name} merge that one."
+            hint = f"Choose another --branch, or have {name} merge that one."
             raise RefusedError("others_commits", message, hint)
         finding = others_finding(context, upstream, submission, tip)
-        hint = f"Nothing was pushed. {name} must {finding.detail.partition('; ')[2]}."
-        raise RefusedError("others_commits", message, hint, finding=finding)
+        hint = f"{name} must run `{_catch_up_command(context, upstream, submission, tip)}`."
+        error = RefusedError("others_commits", message, hint, finding=finding)
+        error.fault = Fault.WORK
+        raise error
     return submission, tip
 
 
 def others_finding(
     context: Context, upstream: Upstream, submission: Submission, tip: str
 ) -> Finding:
+    command = _catch_up_command(context, upstream, submission, tip)
+    return Finding("branch", False, f"someone else has pushed to it; run `{command}`")
+
+
+def _catch_up_command(
+    context: Context, upstream: Upstream, submission: Submission, tip: str
+) -> str:
     """A forge's "update by rebase" makes copies of our commits, which conflict in a merge."""
     is_rewritten = not refs.is_ancestor(context.repo, str(submission.commit), tip)
-    command = f"git {'rebase' if is_rewritten else 'merge'} {upstream.remote}/{submission.branch}"
-    return Finding("branch", False, f"someone else has pushed to it; run `{command}`")
+    return f"git {'rebase' if is_rewritten else 'merge'} {upstream.remote}/{submission.branch}"
 
 
 def push(

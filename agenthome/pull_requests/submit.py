@@ -10,20 +10,18 @@ from agenthome.errors import RefusedError
 from agenthome.forge.base import Pull
 from agenthome.git import upstream
 from agenthome.git.upstream import Upstream
-from agenthome.hosts.dispatch import on_host
 from agenthome.landing import land
 from agenthome.landing.delivery import Delivery, read_delivery
 from agenthome.pull_requests import publish, remote_branch, submit_checks
 from agenthome.results.landing import Evidence
 from agenthome.results.remotes import Submitted
-from agenthome.results.tasks import Task
 from agenthome.state import events, permissions, task_store
 from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
-from agenthome.state.task_store import TaskState
-from agenthome.tasks import submissions, task_state
+from agenthome.state.task import Task
+from agenthome.tasks import close, submissions
 from agenthome.tasks.submissions import Submission
 from agenthome.workspace import health
 
@@ -82,7 +80,8 @@ def _already_merged(
 def _forget_unfixed(context: Context, delivery: Delivery, submission: Submission) -> Submission:
     """Verifying takes the failure out of `TASK.md`. With no fix, `pull` must put it back."""
     assignment = delivery.assignment
-    if not (assignment and assignment.task.status == TaskState.FAILED and submission.reported):
+    verdict = assignment.attempt.verdict if assignment else None
+    if not (assignment and verdict and verdict.failure and submission.reported):
         return submission
     if (delivery.commit, assignment.signal) != (submission.commit, submission.signal):
         return submission
@@ -92,29 +91,31 @@ def _forget_unfixed(context: Context, delivery: Delivery, submission: Submission
 
 
 def _save_as_arrived(context: Context, delivery: Delivery, submission: Submission) -> Submission:
-    signal = delivery.assignment.signal if delivery.assignment else None
-    arrived = replace(
-        submission, commit=delivery.commit, allow=delivery.agent.record.task_allow, signal=signal
-    )
-    return submissions.save(context, arrived)
+    submission = replace(submission, commit=delivery.commit)
+    if assignment := delivery.assignment:
+        *earlier, last = close.tasks_in(
+            delivery.agent, assignment, delivery.commit, context.main_tip()
+        )
+        ids = tuple(task.id for task in earlier)
+        submission = replace(submission, signal=assignment.signal, task=last.id, earlier_tasks=ids)
+    return submissions.save(context, submission)
 
 
 def _mark_submitted(
     remote: Upstream, agent: Agent, submission: Submission, *, is_news: bool
 ) -> None:
-    assignment = task_state.unclosed_assignment(agent)
-    if assignment and assignment.task.status != TaskState.SUBMITTED:
-        _save_task(agent, replace(assignment.task, status=TaskState.SUBMITTED.value))
-        is_news = True
+    def change(task: Task) -> Task:
+        *before, last = task.attempt_by(agent.name).verdicts
+        verdicts = (*before, last.replace(is_submitted=True))
+        notes = {"submission": submission.id, "pull_request": submission.pull_request}
+        return task.with_attempt(agent.name, verdicts=verdicts, **notes)
+
+    for task in submissions.tasks_of(agent.context, submission):
+        is_news |= task_store.update(agent.context, task.id, change) != task
     if is_news:
         pull_request = submission.pull_request
         where = pull_request.url if pull_request else f"{remote.remote}/{submission.branch}"
         events.append_for(agent, EventKind.SUBMITTED, where, submission.task)
-
-
-@on_host
-def _save_task(agent: Agent, task: Task) -> None:
-    task_store.save(agent, task)
 
 
 def _result(remote: Upstream, submission: Submission, commit: str, check: str) -> Submitted:

@@ -51,7 +51,7 @@ def sending_failures_back(context: Context, delivery: Delivery, *, dry_run: bool
     except AgenthomeError as error:
         if not dry_run:
             send_back.send_back(context, delivery, error)
-        error.hint = error.hint.replace("Main is unchanged.", "Nothing was pushed.")
+        error.aftermath = "Nothing was pushed."
         if not refs.is_ancestor(context.repo, context.main_tip(), refs.HEADS + context.main_branch):
             context.note(f"the local {context.main_branch} is behind: run `agenthome pull`")
         raise

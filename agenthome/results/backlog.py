@@ -6,10 +6,6 @@ from typing import Literal
 
 from agenthome.results.remotes import PullRequest
 
-# A task's `reason` starts with this if it is queued only because others come first.
-WAITS_FOR = "it waits for"
-HELD_UP = "held up: "
-
 
 @dataclass(frozen=True)
 class ListedAttempt:
@@ -32,6 +28,8 @@ class ListedAttempt:
     fixes: int = 0
     """How often its pull request came back."""
     host: str | None = None
+    revision: str | None = None
+    """The commit that the agent started from."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +55,8 @@ class ListedTask:
     """The folder that has the reports that it wrote."""
     pull_request: PullRequest | None = None
     history: tuple[ListedAttempt, ...] = ()
+    waits_for: tuple[str, ...] = ()
+    """Those in `after` that keep it queued."""
 
 
 @dataclass(frozen=True)

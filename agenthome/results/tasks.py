@@ -5,31 +5,6 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
-class Task:
-    """A task as it is stored."""
-
-    id: str
-    goal: str
-    assigned: str
-    outputs: dict[str, str]
-    """Each output's digest when the task was assigned."""
-    checks: tuple[str, ...]
-    repo: Path | None
-    branch: str | None
-    revision: str | None
-    """The worktree's HEAD when the task was assigned."""
-    status: str = "assigned"
-    """`assigned`, `verified`, `failed`, `submitted`, `landed` or `cancelled`."""
-    judged: str | None = None
-    """A digest of the outputs and the worktree as they were when last verified."""
-    judged_signal: str | None = None
-    """The time of the `task done` that was last verified."""
-    agent: str | None = None
-    agent_id: str | None = None
-    """Tells that agent from a later one of the same name."""
-
-
-@dataclass(frozen=True)
 class Done:
     """The signal that `task done` recorded."""
 

@@ -4,77 +4,76 @@ An attempt is recorded before its agent is made, so a kill never leaves an agent
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import count
 
-from agenthome.backlog import storage
-from agenthome.backlog.entry import Attempt, Entry, Stage
 from agenthome.git import refs
 from agenthome.runner import launch, on_hosts
-from agenthome.runner.case import Case, tell
 from agenthome.runner.decide import Limits
+from agenthome.runner.worker import Worker, tell
 from agenthome.sessions import window
 from agenthome.state import events, task_store
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
+from agenthome.state.task import Attempt, Task, Wait
 from agenthome.util import text
+from agenthome.util.text import now
 
 
-def begin(context: Context, limits: Limits, entry: Entry, workers: int) -> None:
-    number = entry.next_number
-    places = on_hosts.choose(context, limits.hosts, entry.definition.profile, workers)
-    _add_attempts(context, entry, number, f"run-{entry.id}-{number}", places, None)
+def begin(context: Context, limits: Limits, task: Task, workers: int) -> None:
+    number = task.next_number
+    places = on_hosts.choose(context, limits.hosts, task.spec.profile, workers)
+    _add_attempts(context, task, number, f"run-{task.id}-{number}", places, None)
 
 
-def begin_review(case: Case) -> None:
-    author = case.attempt
-    stem = f"run-{case.entry.id}-{author.number}-review"
-    places = on_hosts.choose(case.context, case.limits.hosts, launch.REVIEWER, 1)
-    _add_attempts(case.context, case.entry, author.number, stem, places, author.agent)
+def begin_review(worker: Worker) -> None:
+    author = worker.attempt
+    stem = f"run-{worker.task.id}-{author.number}-review"
+    places = on_hosts.choose(worker.context, worker.limits.hosts, launch.REVIEWER, 1)
+    _add_attempts(worker.context, worker.task, author.number, stem, places, author.agent)
 
 
-def readmit(case: Case) -> None:
+def readmit(worker: Worker) -> None:
     """The loop must not wait for a host, so for an agent on one, `launch` forgets the exit."""
-    if not case.attempt.host and (agent := case.context.find_agent(case.attempt.agent)):
+    if not worker.attempt.host and (agent := worker.context.find_agent(worker.name)):
         window.forget_exit(agent)  # Or `launch` would take it for started.
-    case.advance(Stage.STARTING)
+    worker.wait_for(Wait.START)
 
 
-def abandon(context: Context, entry: Entry) -> None:
-    def change(latest: Entry) -> Entry:
-        is_same = (latest.outcome, latest.counted_from) == (None, entry.counted_from)
-        return replace(latest, outcome="abandoned") if is_same else latest
+def abandon(context: Context, task: Task) -> None:
+    def change(latest: Task) -> Task:
+        is_same = latest.is_to_do and latest.counted_from == task.counted_from
+        return latest.replace(given_up="abandoned") if is_same else latest
 
-    if storage.update(context, entry.id, change).outcome == "abandoned":
-        summary = f"abandoned after {text.count(entry.tries(entry.counted_from), 'attempt')}"
-        events.append(context, EventKind.ABANDONED, f"{entry.id} was {summary}", task=entry.id)
-        tell(context, entry, summary)
+    if task_store.update(context, task.id, change).given_up == "abandoned":
+        summary = f"abandoned after {text.count(task.tries(task.counted_from), 'attempt')}"
+        events.append(context, EventKind.ABANDONED, f"{task.id} was {summary}", task=task.id)
+        tell(context, task, summary)
 
 
 def _add_attempts(
     context: Context,
-    entry: Entry,
+    task: Task,
     number: int,
     stem: str,
     hosts: list[str | None],
     reviews: str | None,
 ) -> None:
     new = tuple(
-        Attempt(number, name, task_store.now(), reviews=reviews, host=host)
-        for host, name in zip(hosts, _free_names(context, entry, stem), strict=False)
+        Attempt(number, name, now(), reviews=reviews, waits_for=Wait.START, host=host)
+        for host, name in zip(hosts, _free_names(context, task, stem), strict=False)
     )
 
-    def change(latest: Entry) -> Entry:
+    def change(latest: Task) -> Task:
         """A lead may have dropped or changed the task since the run read it."""
-        is_same = (latest.outcome, latest.definition) == (None, entry.definition)
-        return replace(latest, attempts=latest.attempts + new) if is_same else latest
+        is_same = latest.is_to_do and latest.spec == task.spec
+        return latest.replace(attempts=latest.attempts + new) if is_same else latest
 
-    storage.update(context, entry.id, change)
+    task_store.update(context, task.id, change)
 
 
-def _free_names(context: Context, entry: Entry, stem: str) -> Iterator[str]:
+def _free_names(context: Context, task: Task, stem: str) -> Iterator[str]:
     """A run must never take someone else's agent, folder or branch for its own."""
-    used = {attempt.agent for attempt in entry.attempts}
+    used = {attempt.agent for attempt in task.attempts}
     # With a hyphen here, the tasks `a` and `a-1` could give the same name.
     for name in (stem if number == 1 else f"{stem}_{number}" for number in count(1)):
         is_taken = (

@@ -8,15 +8,10 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from agenthome.errors import AgenthomeError, disk_errors
+from agenthome.errors import AgenthomeError, Fault, disk_errors
 
 Errors = Mapping[str, AgenthomeError]
 
-_MAY_PASS = (
-    *("locked", "main_moving", "interrupted", "git_failed", "tmux_failed", "invalid_file"),
-    *("remote_failed", "forge_down", "rate_limited", "not_confirmed"),
-    *("host_unreachable", "link_lost", "host_failed", "host_stopped", "pod_not_started"),
-)
 _SECONDS_BEFORE_RETRY = (2, 20, 120)
 
 
@@ -79,6 +74,7 @@ class Jobs:
 
     def _hold(self, name: str, error: AgenthomeError) -> None:
         """An error that will not pass by itself holds the agent until the next run."""
-        delays = _SECONDS_BEFORE_RETRY[self._failures[name] :] if error.code in _MAY_PASS else ()
+        may_pass = error.fault is Fault.PASSING
+        delays = _SECONDS_BEFORE_RETRY[self._failures[name] :] if may_pass else ()
         self._failures[name] += 1
         self._held_until[name] = time.monotonic() + next(iter(delays), math.inf)

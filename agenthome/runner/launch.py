@@ -4,24 +4,23 @@ import shutil
 import time
 
 from agenthome import hosts, lifecycle
-from agenthome.backlog import definition, storage, workers
-from agenthome.backlog.entry import Attempt, Entry, Stage
+from agenthome.backlog import definition, workers
 from agenthome.config.hosts import LOCAL
 from agenthome.errors import AgenthomeError, InputError
 from agenthome.git import refs
 from agenthome.landing import review
 from agenthome.lifecycle import add, add_plan, spec
 from agenthome.pull_requests import pull
-from agenthome.results.tasks import Report
-from agenthome.runner.case import Case
 from agenthome.runner.decide import Limits
+from agenthome.runner.worker import Worker
 from agenthome.runtimes import registry
 from agenthome.sessions import saved_output, up, window
 from agenthome.sessions.launch import Mode
-from agenthome.state import jsonfile
+from agenthome.state import task_store
 from agenthome.state.agent import Agent
 from agenthome.state.context import Context
-from agenthome.tasks import assign, feedback, task_state
+from agenthome.state.task import Attempt, Task, Wait
+from agenthome.tasks import assign, feedback, reports
 from agenthome.util.text import block, code
 from agenthome.workspace import setup_warnings
 
@@ -48,31 +47,30 @@ def check_profile(context: Context, profile: str, limits: Limits, host: str | No
         raise InputError("no_cost", message, hint)
 
 
-def launch(case: Case) -> None:
-    context, attempt = case.context, case.attempt
-    if attempt.task is None:
-        agent = _make_agent(context, case.limits, case.entry, attempt)
-        task, log = task_state.require(agent).task, saved_output.path(agent)
-        if not case.advance(attempt.stage, task=task.id, log=log):
+def launch(worker: Worker) -> None:
+    context, attempt = worker.context, worker.attempt
+    if attempt.log is None:
+        agent = _make_agent(context, worker.limits, worker.task, attempt)
+        if not worker.wait_for(Wait.START, log=saved_output.path(agent)):
             return
     if found := context.find_agent(attempt.agent):
         if found.host and attempt.launched:
             window.forget_exit(found)
         headless = registry.has_adapter(context, found.record.runtime)
         mode = Mode(
-            headless, resume=attempt.launched > 0, unattended=True, timeout=case.limits.timeout
+            headless, resume=attempt.launched > 0, unattended=True, timeout=worker.limits.timeout
         )
         up.open_window_once(found, mode)  # A run that was killed may have started it.
-    if case.advance(Stage.WORKING, launched=time.time()):
+    if worker.wait_for(Wait.WORK, launched=time.time()):
         verb = "goes on with" if attempt.launched else "has started"
         place = f" on {attempt.host}" if attempt.host else ""
-        case.tell(f"{attempt.agent} {verb} {case.label}{place}")
+        worker.tell(f"{attempt.agent} {verb} {worker.label}{place}")
 
 
-def _make_agent(context: Context, limits: Limits, entry: Entry, attempt: Attempt) -> Agent:
+def _make_agent(context: Context, limits: Limits, task: Task, attempt: Attempt) -> Agent:
     """Add the agent, and assign its task."""
-    name, task = attempt.agent, entry.definition
-    profile = REVIEWER if attempt.reviews else task.profile
+    name = attempt.agent
+    profile = REVIEWER if attempt.reviews else task.spec.profile
     check_profile(context, profile, limits, attempt.host)
     if limits.submit:
         _catch_up(context)
@@ -87,10 +85,10 @@ def _make_agent(context: Context, limits: Limits, entry: Entry, attempt: Attempt
     add.add(context, request, start=False, dry_run=False)
     agent = context.agent(name)
     if attempt.reviews:
-        review.request(context, attempt.reviews, name)
+        review.request(context, attempt.reviews, name, task)
     else:
-        notes = [*_earlier_reports(entry, agent), *_last_failure(entry, agent)]
-        assign.assign(context, name, task.goal, task.outputs, task.checks, task.allow, notes)
+        notes = [*_earlier_reports(task, agent), *_last_failure(task, agent)]
+        assign.give(context, name, task, task.spec, notes)
     return agent
 
 
@@ -104,11 +102,11 @@ def _catch_up(context: Context) -> None:
                 raise
 
 
-def _earlier_reports(entry: Entry, agent: Agent) -> list[str]:
+def _earlier_reports(task: Task, agent: Agent) -> list[str]:
     """The reports are copied, since an agent may not be allowed to read outside its home."""
     lines = []
-    for needed in filter(None, (storage.find(agent.context, i) for i in entry.definition.after)):
-        if (done := needed.last(Stage.DONE)) and done.reports and done.reports.is_dir():
+    for needed in filter(None, (task_store.find(agent.context, i) for i in task.spec.after)):
+        if (done := needed.winner) and done.reports and done.reports.is_dir():
             copy = shutil.copytree(done.reports, agent.home / "inputs" / needed.id)
             paths = sorted(path.relative_to(copy) for path in copy.rglob("*") if path.is_file())
             if agent.host:
@@ -121,17 +119,18 @@ def _earlier_reports(entry: Entry, agent: Agent) -> list[str]:
     return [*heading, "\n".join(lines)] if lines else []
 
 
-def _last_failure(entry: Entry, agent: Agent) -> list[str]:
-    failed = entry.last(Stage.FAILED)
-    if failed is None:
+def _last_failure(task: Task, agent: Agent) -> list[str]:
+    failures = (a for a in reversed(task.attempts) if a.has_ended("failed") and not a.reviews)
+    failed = next(failures, None)
+    if failed is None or failed.end is None:
         return []
-    report = jsonfile.load(failed.report.with_suffix(".json"), Report) if failed.report else None
+    report = reports.load(agent.context, failed.agent, failed.end.report)
     explained = feedback.explain(report.findings, report.checks) if report else []
     sections = [
         "## An earlier attempt failed",
         f"You start clean from the current {code(agent.context.main_branch)}, so you have "
         "nothing to merge or undo. This is what went wrong for the last worker:",
-        *(explained or [block(str(failed.reason))]),
+        *(explained or [block(str(failed.end.reason))]),
     ]
     branch = agent.context.settings.branch_prefix + failed.agent
     tip, main = refs.tip(agent.repo, branch), agent.context.main_tip()

@@ -5,16 +5,17 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
-from agenthome.backlog import listing, storage, workers
-from agenthome.backlog.entry import Attempt, Entry, Stage
+from agenthome.backlog import listing, workers
 from agenthome.errors import AgenthomeError, disk_errors, short_list
 from agenthome.progress import Event
 from agenthome.pull_requests import pull
 from agenthome.runner import begin, decide, deliver, judge, launch, observe, on_hosts
-from agenthome.runner.case import Case
 from agenthome.runner.decide import Do, Limits, Step, World
 from agenthome.runner.jobs import Errors, Jobs
+from agenthome.runner.worker import Worker
+from agenthome.state import task_store
 from agenthome.state.context import Context
+from agenthome.state.task import Attempt, Task, Wait
 from agenthome.util.text import duration
 
 _GLANCE_SECONDS, _LOOK_SECONDS, _PULL_SECONDS = 0.25, 2, 60
@@ -24,15 +25,18 @@ _PULL = "pull requests"  # The name of a job. No agent's name has a space.
 
 def _begin_or_abandon(context: Context, limits: Limits, step: Step) -> None:
     if step.do is Do.BEGIN:
-        begin.begin(context, limits, step.entry, step.workers)
+        begin.begin(context, limits, step.task, step.workers)
     else:
-        begin.abandon(context, step.entry)
+        begin.abandon(context, step.task)
 
 
-def _retire(case: Case) -> None:
-    if case.attempt.stage is Stage.CANCELLED:
-        case.tell(f"{case.attempt.agent} is stopped, since {case.attempt.reason}")
-    workers.retire(case.context, case.entry, case.attempt)
+def _retire(worker: Worker) -> None:
+    end = worker.attempt.end
+    if end and end.how == "landed":
+        worker.tell("landed")
+    elif end and end.how in ("called_off", "cancelled"):
+        worker.tell(f"{worker.name} is stopped, since {end.reason or 'someone cancelled it'}")
+    workers.retire(worker.context, worker.task, worker.attempt)
 
 
 _QUICK = {Do.BEGIN_REVIEW: begin.begin_review, Do.READMIT: begin.readmit}
@@ -42,6 +46,12 @@ _DOING = {
     Do.JUDGE: "verifying",
     Do.RETIRE: "retiring",
     Do.DELIVER: "delivering",
+}
+_WAITING_AS: dict[Wait | None, str] = {
+    Wait.START: "starting",
+    Wait.WORK: "working",
+    Wait.PROVIDER: "paused",
+    Wait.LANDING: "verified",
 }
 
 
@@ -53,22 +63,22 @@ class Loop:
         self._quiet = Context(context.place, self._pass_on)
         self._quiet.settings = context.settings  # Only a step reads them again.
         self._warnings: set[str] = set()
-        self._reader, self._jobs = storage.Reader(context), Jobs()
+        self._reader, self._jobs = task_store.Reader(context), Jobs()
         self._started = time.monotonic()
         self._next_pull, self._has_submitted = self._started + _PULL_SECONDS, False
 
     def run(self) -> World:
         """Returns when nothing more can be done."""
         self._record_landed_work()
-        with on_hosts.watching(self._quiet, self._reader.entries()) as watched:
+        with on_hosts.watching(self._quiet, self._reader.backlog()) as watched:
             world = self._work(watched)
-        on_hosts.stop_idle_machines(self._quiet, world.entries)
+        on_hosts.stop_idle_machines(self._quiet, world.tasks)
         return world
 
     def _work(self, watched: list[Attempt]) -> World:
         while True:
             world, steps = self._take_next_steps()
-            watched[:] = [a for entry in world.entries for a in entry.attempts if a.host]
+            watched[:] = [a for task in world.tasks for a in task.attempts if a.host]
             self._show(world)
             is_idle = not (steps or self._jobs.has_work or decide.is_waiting(world, self._limits))
             if self._should_pull(is_idle=is_idle):
@@ -83,13 +93,9 @@ class Loop:
         return _DOING[Do.DELIVER] in self._jobs.running.values()
 
     def _record_landed_work(self) -> bool:
-        """Work can reach main without us: by hand, or by a pull request that we had given up."""
-        found = False
-        for entry in (entry for entry in self._reader.entries() if not entry.is_done):
-            if attempt := workers.landed_attempt(self._quiet, entry):
-                Case(self._quiet, self._limits, entry, attempt).landed()
-                found = True
-        return found
+        """Work can reach main without us."""
+        tasks = self._reader.backlog()
+        return sum(workers.record_if_on_main(self._quiet, task) for task in tasks) > 0
 
     def _take_next_steps(self) -> tuple[World, list[Step]]:
         """An error is tried again for a while, since someone may be in the middle of an edit."""
@@ -108,19 +114,19 @@ class Loop:
                 time.sleep(_LOOK_SECONDS)
 
     def _look(self) -> World:
-        context, entries = self._quiet, self._reader.entries()
+        context, tasks = self._quiet, self._reader.backlog()
         busy = self._jobs.busy()
-        attempts = [a for entry in entries for a in entry.attempts if not a.retired]
-        seen = {a.agent: observe.look(context, a) for a in attempts if not a.stage.is_over}
+        attempts = [a for task in tasks for a in task.attempts if not a.retired]
+        seen = {a.agent: observe.look(context, t, a) for t in tasks for a in t.open_attempts}
         # A task that has landed may have changed the settings.
-        has_verified = any(attempt.stage is Stage.VERIFIED for attempt in attempts)
+        has_verified = any(attempt.waits_for is Wait.LANDING for attempt in attempts)
         return World(
-            entries,
+            tasks,
             seen,
             busy,
             time.time(),
             held=busy - set(self._jobs.running),
-            spent=(cost_of(context, entries) or 0) - self._spent_before,
+            spent=(cost_of(context, tasks) or 0) - self._spent_before,
             is_delivering=self._is_delivering,
             needs_review=has_verified and context.reread().settings.land.review,
         )
@@ -132,20 +138,20 @@ class Loop:
             if step.attempt is None:
                 _begin_or_abandon(context, self._limits, step)
                 continue
-            case = Case(context, self._limits, step.entry, step.attempt)
+            worker = Worker(context, self._limits, step.task, step.attempt)
             if step.do is Do.DELIVER:
-                verified.append(case)
+                verified.append(worker)
             elif step.do in _QUICK:
-                _QUICK[step.do](case)
+                _QUICK[step.do](worker)
             else:
-                self._start([case], step.do, partial(_SLOW[step.do], case))
+                self._start([worker], step.do, partial(_SLOW[step.do], worker))
         if verified:
             self._has_submitted = self._limits.submit
             send = deliver.submit_each if self._limits.submit else deliver.land_together
             self._start(verified, Do.DELIVER, partial(send, verified))
 
-    def _start(self, cases: list[Case], do: Do, work: Callable[[], Errors | None]) -> None:
-        self._jobs.start([case.attempt.agent for case in cases], _DOING[do], work)
+    def _start(self, ready: list[Worker], do: Do, work: Callable[[], Errors | None]) -> None:
+        self._jobs.start([worker.name for worker in ready], _DOING[do], work)
 
     def _should_pull(self, *, is_idle: bool) -> bool:
         """Once a minute, and once more before the end."""
@@ -165,7 +171,7 @@ class Loop:
 
     def _wait(self, world: World) -> None:
         """Between two looks, only glance at the times of a few folders."""
-        attempts = (attempt for entry in world.entries for attempt in entry.attempts)
+        attempts = (attempt for task in world.tasks for attempt in task.attempts)
         folders = observe.folders_to_watch(self._quiet, attempts)
         before, deadline = observe.change_times(folders), time.monotonic() + _LOOK_SECONDS
         while time.monotonic() < deadline:
@@ -176,21 +182,21 @@ class Loop:
                 return
 
     def _record(self, world: World, errors: Errors) -> None:
-        for entry in world.entries if errors else ():
-            for attempt in (attempt for attempt in entry.attempts if attempt.agent in errors):
-                Case(self._quiet, self._limits, entry, attempt).held_up(errors[attempt.agent])
+        for task in world.tasks if errors else ():
+            for attempt in (attempt for attempt in task.attempts if attempt.agent in errors):
+                Worker(self._quiet, self._limits, task, attempt).held_up(errors[attempt.agent])
 
     def _show(self, world: World) -> None:
-        outcomes = Counter("done" if e.is_done else e.outcome for e in world.entries)
-        parts = [f"{outcomes['done']} of {len(world.entries) - outcomes['dropped']} done"]
+        outcomes = Counter("done" if e.winner else e.given_up for e in world.tasks)
+        parts = [f"{outcomes['done']} of {len(world.tasks) - outcomes['dropped']} done"]
         parts += [f"{outcomes['abandoned']} abandoned"] if outcomes["abandoned"] else []
         parts += [f"${world.spent:.2f}"] if world.spent > 0 else []
         parts += [duration(time.monotonic() - self._started)]
         doing: dict[str, list[str]] = {}
-        for entry in (entry for entry in world.entries if entry.attempts and not entry.outcome):
-            for attempt in (attempt for attempt in entry.open_attempts if attempt.has_place):
-                what = self._jobs.running.get(attempt.agent, attempt.stage.value)
-                doing.setdefault("reviewing" if attempt.reviews else what, []).append(entry.id)
+        for task in (task for task in world.tasks if task.attempts and task.is_to_do):
+            for attempt in (attempt for attempt in task.open_attempts if attempt.has_place):
+                what = self._jobs.running.get(attempt.agent, _WAITING_AS[attempt.waits_for])
+                doing.setdefault("reviewing" if attempt.reviews else what, []).append(task.id)
         activity = (f"{what}: {short_list(dict.fromkeys(ids))}" for what, ids in doing.items())
         self._context.emit(Event("step", "; ".join([", ".join(parts), *activity])))
 
@@ -203,6 +209,6 @@ class Loop:
             self._context.emit(event)
 
 
-def cost_of(context: Context, entries: list[Entry]) -> float | None:
-    used = (workers.usage(context, attempt) for entry in entries for attempt in entry.attempts)
+def cost_of(context: Context, tasks: list[Task]) -> float | None:
+    used = (workers.usage(context, attempt) for task in tasks for attempt in task.attempts)
     return listing.total_cost(usage.cost_usd for usage in used if usage)

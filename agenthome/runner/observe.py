@@ -7,13 +7,13 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from agenthome.backlog.entry import Attempt, Stage
 from agenthome.git import refs
 from agenthome.runner.decide import Seen
 from agenthome.sessions import window
 from agenthome.state import task_store
 from agenthome.state.agent import Agent
 from agenthome.state.context import Context
+from agenthome.state.task import Attempt, Task, Wait
 from agenthome.state.task_store import Assignment
 from agenthome.tasks import reviews, submissions
 
@@ -21,21 +21,21 @@ from agenthome.tasks import reviews, submissions
 _SECONDS_TO_EXIT, _SECONDS_TO_EXIT_IF_UNKNOWN = 300, 5
 
 
-def look(context: Context, attempt: Attempt) -> Seen:
+def look(context: Context, task: Task, attempt: Attempt) -> Seen:
     agent = context.find_agent(attempt.agent)
     # The status comes first, or an agent that signals and exits between the reads would seem to
     # have stopped without delivering.
     activity = window.status(agent).activity if agent else "stopped"
-    assignment = assignment_of(context, agent, attempt)
-    if agent is None or assignment is None or closed_pull_request(agent, attempt):
+    assignment = assignment_of(agent, task)
+    if agent is None or assignment is None or closed_pull_request(context, attempt):
         return Seen(None)
     settled_at = None
-    if (signal := assignment.block or assignment.signal) and not assignment.state.is_workable:
+    if (signal := assignment.facts.block or assignment.signal) and not assignment.state.is_workable:
         patience = _SECONDS_TO_EXIT_IF_UNKNOWN if activity == "unknown" else _SECONDS_TO_EXIT
         with suppress(ValueError):  # The agent wrote that time.
             settled_at = datetime.fromisoformat(signal.time).timestamp() + patience
     seen = Seen(assignment.state, activity != "stopped", settled_at)
-    if attempt.stage is not Stage.VERIFIED:
+    if attempt.waits_for is not Wait.LANDING:
         return seen
     tip = refs.unchecked_tip(context.repo, agent.checkout.branch)
     return replace(
@@ -45,22 +45,21 @@ def look(context: Context, attempt: Attempt) -> Seen:
     )
 
 
-def assignment_of(context: Context, agent: Agent | None, attempt: Attempt) -> Assignment | None:
+def assignment_of(agent: Agent | None, task: Task) -> Assignment | None:
     """None if someone has retired the agent, or has given it another task."""
-    assignment = task_store.assignment(agent) if agent and not agent.operation else None
-    return assignment if assignment and assignment.task.id == attempt.task else None
+    assignment = task_store.open_assignment(agent) if agent and not agent.operation else None
+    return assignment if assignment and assignment.task.id == task.id else None
 
 
-def closed_pull_request(agent: Agent, attempt: Attempt) -> str | None:
-    is_submitted = attempt.stage is Stage.SUBMITTED
-    submission = submissions.unlanded_for(agent, attempt.task) if is_submitted else None
-    pull_request = submission.pull_request if submission else None
+def closed_pull_request(context: Context, attempt: Attempt) -> str | None:
+    is_submitted = attempt.waits_for is Wait.MERGE
+    pull_request = submissions.pull_request_of(context, attempt) if is_submitted else None
     return pull_request.url if pull_request and pull_request.state == "closed" else None
 
 
 def folders_to_watch(context: Context, attempts: Iterable[Attempt]) -> list[Path]:
     """A signal or an exit replaces a file in one of these."""
-    working = (context.find_agent(a.agent) for a in attempts if a.stage is Stage.WORKING)
+    working = (context.find_agent(a.agent) for a in attempts if a.waits_for is Wait.WORK)
     return [
         folder for agent in filter(None, working) for folder in (agent.state_folder, agent.inbox)
     ]

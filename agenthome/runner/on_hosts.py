@@ -6,13 +6,14 @@ from contextlib import contextmanager, suppress
 from itertools import cycle, islice
 
 from agenthome import hosts
-from agenthome.backlog import definition, storage
-from agenthome.backlog.entry import Attempt, Entry, Stage
+from agenthome.backlog import definition
 from agenthome.config.hosts import LOCAL
 from agenthome.errors import AgenthomeError, RefusedError
 from agenthome.sessions import down, saved_output, window
+from agenthome.state import task_store
 from agenthome.state.agent import Agent
 from agenthome.state.context import Context
+from agenthome.state.task import Attempt, Task, Wait
 
 
 def check(context: Context, names: Sequence[str]) -> None:
@@ -42,7 +43,7 @@ def choose(context: Context, names: Sequence[str], profile: str, how_many: int) 
         return [None] * how_many
     with suppress(AgenthomeError):  # The launch then fails, and holds up this task alone.
         names = suitable(context, names, profile)
-    attempts = [attempt for entry in storage.entries(context) for attempt in entry.attempts]
+    attempts = [attempt for task in task_store.backlog(context) for attempt in task.attempts]
     ever = Counter(attempt.host or LOCAL for attempt in attempts)
     now = Counter(attempt.host or LOCAL for attempt in attempts if attempt.has_place)
     order = sorted(dict.fromkeys(names), key=lambda name: (now[name], ever[name]))
@@ -50,12 +51,12 @@ def choose(context: Context, names: Sequence[str], profile: str, how_many: int) 
 
 
 @contextmanager
-def watching(context: Context, entries: Sequence[Entry]) -> Iterator[list[Attempt]]:
+def watching(context: Context, tasks: Sequence[Task]) -> Iterator[list[Attempt]]:
     """Keep asking the hosts about the attempts in the list. The loop reads only their mirrors."""
-    attempts = [attempt for entry in entries for attempt in entry.open_attempts]
+    attempts = [attempt for task in tasks for attempt in task.open_attempts]
 
     def glance() -> None:
-        if agents := _records(context, [a for a in attempts if a.stage is Stage.WORKING]):
+        if agents := _records(context, [a for a in attempts if a.waits_for is Wait.WORK]):
             hosts.glance.at(context, agents)
             hosts.glance.warn_of_unknown(context, agents)
 
@@ -64,12 +65,12 @@ def watching(context: Context, entries: Sequence[Entry]) -> Iterator[list[Attemp
         yield attempts
 
 
-def stop_idle_machines(context: Context, entries: Sequence[Entry]) -> None:
+def stop_idle_machines(context: Context, tasks: Sequence[Task]) -> None:
     """A worker that waits for a person would otherwise keep its Pod for days.
 
     That person also needs its log, which `task show` names.
     """
-    waiting = [a for entry in entries for a in entry.open_attempts if a.stage.is_set_aside]
+    waiting = [a for task in tasks for a in task.open_attempts if not a.has_place]
     for agent in _records(context, waiting):
         with suppress(AgenthomeError):
             down.stop(agent)

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
-from agenthome.backlog import listing, storage
-from agenthome.backlog.entry import Entry, Stage
+from agenthome.backlog import listing
 from agenthome.config.hosts import LOCAL
 from agenthome.errors import AgenthomeError, InputError, RefusedError
 from agenthome.forge import connect
@@ -16,15 +15,16 @@ from agenthome.landing import gates
 from agenthome.landing.evidence import checks
 from agenthome.process import project_hooks
 from agenthome.pull_requests import pull
-from agenthome.results.backlog import HELD_UP, WAITS_FOR, ListedTask, RunSummary
+from agenthome.results.backlog import ListedTask, RunSummary
 from agenthome.runner import decide, launch, on_hosts, run_state
 from agenthome.runner.decide import Limits, World
 from agenthome.runner.loop import Loop, cost_of
 from agenthome.sessions import notify
-from agenthome.state import events, jsonfile, locks, permissions
+from agenthome.state import events, jsonfile, locks, permissions, task_store
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
+from agenthome.state.task import Task, Wait
 from agenthome.util.text import count
 
 _MAX_WORKERS = 100
@@ -45,19 +45,19 @@ def run(context: Context, limits: Limits, *, dry_run: bool) -> RunSummary:
     if dry_run:
         return _preview(context, limits)
     with _only_run(context):
-        entries = storage.entries(context)
+        tasks = task_store.backlog(context)
         if limits.submit:
             _prepare_to_submit(context)
         context = context.reread()
-        _check_team(context, limits, entries)
+        _check_team(context, limits, tasks)
         on_hosts.check(context, limits.hosts)
         marker = run_state.marker(context)
         run = jsonfile.load(marker, _Unfinished, "Delete it, then run again.")
         if run:
             context.note("this goes on from a run that was interrupted")
         else:
-            delivered = tuple(entry.id for entry in entries if _is_delivered(entry))
-            run = _Unfinished(cost_of(context, entries) or 0, delivered)
+            delivered = tuple(task.id for task in tasks if _is_delivered(task))
+            run = _Unfinished(cost_of(context, tasks) or 0, delivered)
             jsonfile.save(marker, run)
         events.append(context, EventKind.RUN_STARTED, f"with {count(limits.workers, 'worker')}")
         try:
@@ -106,8 +106,8 @@ def _prepare_to_submit(context: Context) -> None:
     pull.pull(context, dry_run=False)
 
 
-def _check_team(context: Context, limits: Limits, entries: list[Entry]) -> None:
-    users = {e.definition.profile: f"the task {e.id}" for e in reversed(entries) if not e.outcome}
+def _check_team(context: Context, limits: Limits, tasks: list[Task]) -> None:
+    users = {e.spec.profile: f"the task {e.id}" for e in reversed(tasks) if e.is_to_do}
     if users:
         project_hooks.require_trust(context, *project_hooks.NAMES)
         gates.require_usable_settings(context, context.main_tip())
@@ -123,37 +123,39 @@ def _check_team(context: Context, limits: Limits, entries: list[Entry]) -> None:
 
 
 def _preview(context: Context, limits: Limits) -> RunSummary:
-    entries = storage.entries(context)
-    _check_team(context, limits, entries)
-    left = tuple(entry.id for entry in entries if _is_left(entry))
-    return RunSummary(True, tuple(listing.describe_all(context, entries)), 0, None, (), left)
+    tasks = task_store.backlog(context)
+    _check_team(context, limits, tasks)
+    left = tuple(task.id for task in tasks if _is_left(task))
+    return RunSummary(True, tuple(listing.describe_all(context, tasks)), 0, None, (), left)
 
 
-def _is_delivered(entry: Entry) -> bool:
-    return entry.is_done or entry.last(Stage.SUBMITTED) is not None
+def _is_delivered(task: Task) -> bool:
+    return bool(task.winner or task.waiting_for(Wait.MERGE))
 
 
-def _is_left(entry: Entry) -> bool:
-    return not (_is_delivered(entry) or entry.outcome == "dropped")
+def _is_left(task: Task) -> bool:
+    return not (_is_delivered(task) or task.given_up == "dropped")
 
 
 def _summary(
     context: Context, limits: Limits, world: World, run: _Unfinished, seconds: float
 ) -> RunSummary:
-    entries, done_before = list(world.entries), set(run.done_before)
-    left = tuple(entry.id for entry in entries if _is_left(entry))
-    finished = tuple(e.id for e in entries if _is_delivered(e) and e.id not in done_before)
+    tasks, done_before = list(world.tasks), set(run.done_before)
+    left = tuple(task.id for task in tasks if _is_left(task))
+    finished = tuple(e.id for e in tasks if _is_delivered(e) and e.id not in done_before)
     why = "it waits behind tasks that are held up"
     why = why if decide.has_money(world, limits) else "the budget is spent"
-    tasks = [_with_reason(task, why) for task in listing.describe_all(context, entries)]
-    total = cost_of(context, entries)
+    held_up = {task.id for task in tasks if any(a.is_held_up for a in task.open_attempts)}
+    listed = listing.describe_all(context, tasks)
+    listed = [task if task.id in held_up else _with_reason(task, why) for task in listed]
+    total = cost_of(context, tasks)
     cost = None if total is None else round(total - run.spent_before, 8)
-    return RunSummary(not left, tuple(tasks), round(seconds, 1), cost, finished, left)
+    return RunSummary(not left, tuple(listed), round(seconds, 1), cost, finished, left)
 
 
 def _with_reason(task: ListedTask, why: str) -> ListedTask:
     """Say why a task that could have started did not."""
-    if task.state != "queued" or (task.reason or "").startswith((WAITS_FOR, HELD_UP)):
+    if task.state != "queued" or task.waits_for:
         return task
     return replace(task, reason="; ".join(filter(None, [why, task.reason])))
 

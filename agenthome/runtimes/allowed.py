@@ -70,8 +70,8 @@ def for_agent(agent: Agent) -> Allowed:
 
 
 def open_checks(agent: Agent) -> tuple[str, ...]:
-    assignment = task_store.assignment(agent)
-    checks = assignment.task.checks if assignment and not assignment.state.is_closed else ()
+    assignment = task_store.open_assignment(agent)
+    checks = assignment.checks if assignment else ()
     return tuple(
         c for c in checks if not re.search(rf"\bagenthome\s+({'|'.join(_ALWAYS_ASK)})\b", c)
     )

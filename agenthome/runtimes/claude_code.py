@@ -22,7 +22,7 @@ from agenthome.runtimes.definition import (
 )
 from agenthome.runtimes.report_hook import describe_call
 from agenthome.runtimes.screen import question_on
-from agenthome.runtimes.usage import Usage
+from agenthome.state.task import Usage
 
 _REPORTED = (
     *("SessionStart", "UserPromptSubmit", "PostToolUse"),

@@ -22,8 +22,8 @@ from agenthome.runtimes.definition import (
     Start,
     Window,
 )
-from agenthome.runtimes.usage import Usage
 from agenthome.state import identity
+from agenthome.state.task import Usage
 
 _SETTINGS = (
     # A login shell resets PATH, which would lose `agenthome` and the guard's `git`.

@@ -8,8 +8,8 @@ from typing import Any
 
 from agenthome.results.agents import Activity
 from agenthome.runtimes.allowed import Allowed
-from agenthome.runtimes.usage import Usage
 from agenthome.state import identity
+from agenthome.state.task import Usage
 
 # For runtimes that can use any provider's models.
 PROVIDER_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY")

@@ -25,7 +25,7 @@ from agenthome.runtimes.definition import (
     option,
 )
 from agenthome.runtimes.report_hook import describe_call
-from agenthome.runtimes.usage import Usage
+from agenthome.state.task import Usage
 
 _TRUST_VARIABLE = "GEMINI_CLI_TRUSTED_FOLDERS_PATH"
 _REPORTED = ("BeforeAgent", "Notification", "AfterAgent")

@@ -17,8 +17,8 @@ from agenthome.runtimes.definition import (
     option,
 )
 from agenthome.runtimes.report_hook import describe_call
-from agenthome.runtimes.usage import Usage
 from agenthome.state import identity
+from agenthome.state.task import Usage
 
 _CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
 _WITHOUT_BOX = r"\A[^┃]*\Z"  # It loads our plugin some seconds before it draws its input box.

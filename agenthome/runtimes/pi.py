@@ -16,7 +16,7 @@ from agenthome.runtimes.definition import (
     option,
 )
 from agenthome.runtimes.report_hook import describe_call
-from agenthome.runtimes.usage import Usage
+from agenthome.state.task import Usage
 
 
 def _launch(start: Start) -> Launch:

@@ -10,7 +10,8 @@ from agenthome.results.agents import Activity
 from agenthome.state import jsonfile
 from agenthome.state.agent import Agent
 from agenthome.state.events import EventKind
-from agenthome.state.task_store import Assignment, TaskState
+from agenthome.state.task import TaskState
+from agenthome.state.task_store import Assignment
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ def why_person_is_needed(
         return EventKind.WAITING
     if assignment and assignment.state is TaskState.BLOCKED:
         return EventKind.BLOCKED
-    is_unfinished = status.failed or (assignment is not None and assignment.state.needs_agent)
+    is_unfinished = status.failed or bool(
+        assignment and assignment.is_open and assignment.state.needs_agent
+    )
     is_about_to_go_on = has_messages and not status.failed
     if is_unfinished and status.activity == "idle" and not is_about_to_go_on:
         return EventKind.IDLE

@@ -126,8 +126,7 @@ def _configure(agent: Agent, command: Command, launch: definition.Launch) -> Com
 
 
 def should_work_on_task(agent: Agent) -> bool:
-    latest = task_store.assignment(agent)
-    return latest is not None and latest.state.is_workable
+    return task_store.workable_assignment(agent) is not None
 
 
 def _task_prompt(agent: Agent, *, is_resumed: bool) -> str:
@@ -138,12 +137,12 @@ def _task_prompt(agent: Agent, *, is_resumed: bool) -> str:
 
 def _queue_reminder(agent: Agent) -> None:
     """In place of a first prompt. A reminder that is still queued will do."""
-    latest = task_store.assignment(agent)
+    latest = task_store.workable_assignment(agent)
     is_reminded = any(message.about_task for message in messages.queued(agent))
-    if latest and latest.state.is_workable and not is_reminded:
+    if latest and not is_reminded:
         # The lead's own messages come after it, since one may say not to carry on.
         text = _task_prompt(agent, is_resumed=True)
-        messages.add(agent, text, latest.task.id, first=True)
+        messages.add(agent, text, latest.baseline.key, first=True)
 
 
 def _prompt(agent: Agent, queued: list[Message], *, is_resumed: bool) -> str | None:

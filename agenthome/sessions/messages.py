@@ -28,7 +28,7 @@ class Message:
     id: str
     text: str
     about_task: str | None = None
-    """Set for a reminder to work on that task, which is dropped when it no longer applies."""
+    """For a reminder of a task, the attempt's key. It is dropped when it no longer applies."""
 
 
 def add(
@@ -61,8 +61,8 @@ def queued(agent: Agent) -> list[Message]:
     waiting = [message for message in waiting if copy_in_home(agent, message).exists()]
     if not any(message.about_task for message in waiting):
         return waiting
-    latest = task_store.assignment(agent)
-    open_task = latest.task.id if latest and latest.state.is_workable else None
+    latest = task_store.workable_assignment(agent)
+    open_task = latest.baseline.key if latest else None
     return [message for message in waiting if message.about_task in (None, open_task)]
 
 

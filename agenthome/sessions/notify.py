@@ -5,11 +5,11 @@ import json
 from agenthome.config import schema
 from agenthome.process import project_hooks
 from agenthome.results.agents import LoggedEvent
-from agenthome.state import task_store
 from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.records import Record
+from agenthome.util.text import now
 
 
 def notify(
@@ -17,7 +17,7 @@ def notify(
 ) -> None:
     """Run the hook, if it is set, with the event on its stdin."""
     name = agent.name if agent else None
-    event = LoggedEvent(task_store.now(), kind.value, name, task, context.masked(message))
+    event = LoggedEvent(now(), kind.value, name, task, context.masked(message))
     stdin = json.dumps(schema.to_json_data(event)).encode() + b"\n"
     project_hooks.run(agent or _stand_in(context), "notify", "Fix the hook.", stdin)
 

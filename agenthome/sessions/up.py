@@ -28,6 +28,7 @@ from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.reachable_teams import Teams
 from agenthome.util import parallel
+from agenthome.util.text import now
 from agenthome.workspace import health, home_files, start_checks
 
 # Long enough for a runtime to fail because of a bad flag or a missing library.
@@ -175,19 +176,19 @@ def _check(attempt: _Attempt) -> _Attempt:
         _check_headless(agent)
     is_resumed = attempt.mode.resume and conversation.load(agent).id
     verb = "resume" if is_resumed else "start"
-    return replace(attempt, agent=agent, started=task_store.now(), verb=verb)
+    return replace(attempt, agent=agent, started=now(), verb=verb)
 
 
 def _start_on_host(attempt: _Attempt, *, dry_run: bool) -> _Attempt:
     agent = attempt.agent
     assert agent
     if dry_run and hosts.mirror.load(agent).is_down:
-        return replace(attempt, started=task_store.now())
+        return replace(attempt, started=now())
     if not dry_run:
         scrub_hosts.catch_up(agent)
     steps = _start_there(agent, attempt.mode, dry_run)
     verb = "resume" if steps == (f"resume {agent.record.runtime}",) else "start"
-    return replace(attempt, started=task_store.now() if steps else None, verb=verb)
+    return replace(attempt, started=now() if steps else None, verb=verb)
 
 
 @on_host
@@ -277,7 +278,7 @@ def _confirm(attempt: _Attempt) -> _Attempt:
 def _has_finished(agent: Agent, attempt: _Attempt, failed: bool) -> bool:
     """Whether an agent that has already exited was just fast. An earlier run's work is no proof."""
     latest = task_store.assignment(agent)
-    words = filter(None, (latest.signal, latest.block)) if latest else ()
+    words = filter(None, (latest.signal, latest.facts.block)) if latest else ()
     if any(word.time >= str(attempt.started) for word in words):
         return True
     had_only_a_message = attempt.mode.headless and not launch.should_work_on_task(agent)

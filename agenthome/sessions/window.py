@@ -12,9 +12,10 @@ from agenthome.hosts.dispatch import on_host
 from agenthome.process import daemons, tracking
 from agenthome.sessions import activity, saved_output, tmux
 from agenthome.sessions.activity import Status
-from agenthome.state import events, identity, jsonfile, locks, secrets, task_store
+from agenthome.state import events, identity, jsonfile, locks, secrets
 from agenthome.state.agent import Agent
 from agenthome.state.events import EventKind
+from agenthome.util.text import now
 
 if TYPE_CHECKING:
     from agenthome.sessions.launch import Plan
@@ -101,7 +102,7 @@ def start(agent: Agent, plan: "Plan") -> None:
         try:
             pane = tmux.open_window(tmux.session_name(agent.context), agent.name, argv)
             process = tracking.identify(pane.pid) or tracking.ProcessId(pane.pid, "")
-            starting = Status("starting", task_store.now(), supervisor=process)
+            starting = Status("starting", now(), supervisor=process)
             activity.save(agent, starting)
             wanted = ShouldRun(plan.mode.headless, plan.mode.timeout)
             jsonfile.save(should_run_file(agent), wanted)
@@ -168,7 +169,7 @@ def _stop(agent: Agent) -> bool:
     if launch:
         saved_output.save(agent, output(agent))
         tmux.close(launch.pane)
-        ended = Status("stopped", task_store.now()) if was_running else status(agent)
+        ended = Status("stopped", now()) if was_running else status(agent)
         activity.save(agent, replace(ended, by_request=True, supervisor=launch.process))
     if was_running:
         events.append_for(agent, EventKind.STOPPED, agent.record.runtime)

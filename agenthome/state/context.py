@@ -13,11 +13,14 @@ from agenthome.progress import Event, Progress
 from agenthome.state import caller, homes_folder, locate, records, secrets, settings_files
 from agenthome.state.agent import Agent
 from agenthome.state.locate import Place
+from agenthome.util import files
 
 if TYPE_CHECKING:
     from agenthome.config.settings import Settings
     from agenthome.state.caller import Caller
     from agenthome.state.homes_folder import Homes
+
+_FORMAT = 3
 
 
 class Context:
@@ -208,6 +211,24 @@ class Context:
 
     def agents_in_scope(self) -> list[Agent]:
         return [agent for agent in self.agents() if self.is_in_scope(agent.home)]
+
+    def store_format(self) -> int:
+        """A store from before format 3 does not say, and may have files of both earlier ones."""
+        if not self.store.exists():
+            return _FORMAT
+        stated = (files.read(self.store / "format") or b"").strip()
+        return int(stated) if stated.isdigit() else 1
+
+    def mark_store_as_current(self) -> None:
+        files.write(self.store / "format", f"{_FORMAT}\n")
+
+    def upgrade_store(self) -> "Context":
+        """A sandbox cannot write the store. There, only a command that reads a task fails."""
+        if self.store_format() < _FORMAT and os.access(self.store, os.W_OK):
+            from agenthome.state import migrate  # noqa: PLC0415
+
+            migrate.upgrade(self)
+        return self
 
     def git_dir(self, slot: str) -> Path:
         """The git dir of the worktree that has this slot."""

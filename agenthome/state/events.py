@@ -16,15 +16,25 @@ from pathlib import Path
 
 from agenthome.errors import InputError, RefusedError, without_credentials
 from agenthome.results.agents import LoggedEvent
-from agenthome.state import jsonfile, locks, task_store
+from agenthome.state import jsonfile, locks
 from agenthome.state.agent import Agent
 from agenthome.state.context import Context
-from agenthome.state.task_store import Signal
+from agenthome.state.stored import Stored
 from agenthome.util import files
-from agenthome.util.text import count, cut
+from agenthome.util.text import count, cut, now
+from agenthome.util.value import Value
 
 MAX_EVENTS = 100_000
 _MAX_MESSAGE = 500
+_NO_NOTE = "with no note"
+
+
+class _Unlogged(Value):
+    task: str
+    note: str
+
+
+_UNLOGGED = Stored("unlogged-{}.json", _Unlogged, None)
 
 
 class EventKind(StrEnum):
@@ -82,7 +92,7 @@ def append(
         with _locked(context):
             if isinstance(agent, Agent):
                 _collect_inbox(agent)
-            _write(context, LoggedEvent(task_store.now(), kind.value, name, task, message))
+            _write(context, LoggedEvent(now(), kind.value, name, task, message))
     except (OSError, RefusedError) as error:
         context.warn(f"the event '{kind}' was not logged: {error}", name)
 
@@ -91,17 +101,16 @@ def append_for(agent: Agent, kind: EventKind, message: str, task: str | None = N
     append(agent.context, kind, message, agent, task)
 
 
-def append_signal(kind: EventKind, agent: Agent, signal: Signal) -> None:
+def append_signal(agent: Agent, kind: EventKind, task: str, note: str) -> None:
     """Log a `delivered` or a `blocked` event.
 
     A sandboxed agent cannot write the log. Its event waits in its inbox until the log is read, or
     another event is logged for that agent.
     """
     if is_writable(agent.context):
-        append_for(agent, kind, _signal_message(signal), signal.task)
+        append_for(agent, kind, note or _NO_NOTE, task)
     else:
-        name = f"unlogged-{time.time_ns()}-{kind}.json"
-        jsonfile.save(agent.inbox / name, signal)
+        _UNLOGGED.save(agent.inbox, _Unlogged(task, note), f"{time.time_ns()}-{kind}")
 
 
 def append_from_host(context: Context, event: LoggedEvent) -> None:
@@ -115,12 +124,12 @@ def is_writable(context: Context) -> bool:
     return os.access(context.store, os.W_OK)
 
 
-def append_landed_once(
-    context: Context, message: str, agent: Agent | str, task: str | None
+def append_once(
+    context: Context, kind: EventKind, message: str, agent: Agent | str, task: str | None
 ) -> None:
-    """For work that is found on main. A command that was killed may have logged it already."""
-    if not (task and _has(context, EventKind.LANDED, task)):
-        append(context, EventKind.LANDED, message, agent, task)
+    """For news of a task that a command which was then killed may have logged already."""
+    if not (task and _has(context, kind, task)):
+        append(context, kind, message, agent, task)
 
 
 def _has(context: Context, kind: EventKind, task: str) -> bool:
@@ -173,14 +182,12 @@ def _collect_inbox(agent: Agent) -> None:
     The agent wrote these files itself, so they are only ever logged as `delivered` or `blocked`.
     """
     for file in sorted(agent.inbox.glob("unlogged-*.json")):
-        with suppress(InputError):
-            if file.is_file() and (signal := jsonfile.load(file, Signal)):
-                message, task = _signal_message(signal), signal.task[:64]
-                is_block = file.stem.endswith(EventKind.BLOCKED)
-                kind = (EventKind.BLOCKED if is_block else EventKind.DELIVERED).value
-                _write(
-                    agent.context, LoggedEvent(task_store.now(), kind, agent.name, task, message)
-                )
+        if left := _UNLOGGED.read(file):
+            kind = EventKind.BLOCKED if file.stem.endswith("blocked") else EventKind.DELIVERED
+            event = LoggedEvent(
+                now(), kind.value, agent.name, left.task[:64], left.note or _NO_NOTE
+            )
+            _write(agent.context, event)
         with suppress(OSError):
             file.unlink()
 
@@ -191,10 +198,6 @@ def collect_inboxes(context: Context) -> None:
         if agent.id in waiting:
             with suppress(OSError, RefusedError), _locked(context):
                 _collect_inbox(agent)
-
-
-def _signal_message(signal: Signal) -> str:
-    return signal.note or "with no note"
 
 
 def parse(line: bytes, path: Path) -> LoggedEvent | None:

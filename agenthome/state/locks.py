@@ -58,6 +58,8 @@ def repo(context: Context, doing: str) -> Held:
 @contextmanager
 def held(context: Context, name: str, doing: str, timeout: float) -> Iterator[None]:
     """Hold the lock called `name`. `doing` is shown to any command that has to wait for it."""
+    if not context.store.exists():  # Whatever makes the store takes a lock first.
+        context.mark_store_as_current()
     (context.store / "locks").mkdir(parents=True, exist_ok=True)
     descriptor = os.open(context.store / "locks" / name, os.O_RDWR | os.O_CREAT, 0o666)
     try:

@@ -14,13 +14,13 @@ from agenthome.state.locate import Place
 
 class Teams:
     def __init__(self, place: Place, progress: Progress | None) -> None:
-        self.here = Context(place, progress)
+        self.here = Context(place, progress).upgrade_store()
         """The team of the folder that the command runs in."""
 
     @cached_property
     def all(self) -> list[Context]:
         linked = [] if self.here.has_repo else locate.linked_repos(self.here.place)
-        return [self.here, *(Context(place, self.here.emit) for place in linked)]
+        return [self.here, *(Context(place, self.here.emit).upgrade_store() for place in linked)]
 
     @property
     def with_repos(self) -> list[Context]:

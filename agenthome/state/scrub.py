@@ -21,12 +21,23 @@ _LOGS = (
     *("events.jsonl", "state/*/*.json", "state/*/*/*.json", "state/*/logs/*.log"),
     *("reports/*/*.json", "reports/*/*.log", "reports/**/*.md"),
 )
-_TASKS = ("tasks/*.json", "backlog/*.json", "archives/*/*home.tar")
+_TASKS = ("tasks/*.json", "archives/*/*home.tar")
 # The rest of a home is the agent's own work.
 _IN_HOME = ("TASK.md", "messages/*.md", "scratch/TASK-*.md", "reports/verdict-*.md")
 # A record's other keys hold names, ids and states, which a short secret may happen to match.
 _TEXT_KEYS = {
-    *("changed", "checks", "command", "detail", "goal", "interruption", "message", "note"),
+    *(
+        "changed",
+        "checks",
+        "command",
+        "detail",
+        "failure",
+        "goal",
+        "review_goal",
+        "interruption",
+        "message",
+        "note",
+    ),
     *("problem", "quoted", "reason", "tail", "text", "title", "uncommitted", "warnings"),
 }
 _STAMP = "secrets-changed"

@@ -1,184 +1,224 @@
-"""Tasks, stored by id, and an agent's signals that it has finished one or is stuck."""
+"""Tasks on disk: a file for each, which only the lead writes, and each agent's list of its own."""
 
-from contextlib import suppress
-from dataclasses import dataclass, replace
+import os
+import time
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
-from enum import StrEnum
-from pathlib import Path
-from typing import ClassVar
 
-from agenthome.errors import InputError
-from agenthome.results.tasks import Task
-from agenthome.state import jsonfile
+from agenthome.errors import InputError, did_you_mean
+from agenthome.state import locks, records
 from agenthome.state.agent import Agent
 from agenthome.state.context import Context
+from agenthome.state.stored import Stored
+from agenthome.state.task import (
+    Attempt,
+    Baseline,
+    End,
+    Facts,
+    Signal,
+    Task,
+    TaskSpec,
+    TaskState,
+    attempt_state,
+    is_open,
+)
 from agenthome.util import files
+from agenthome.util.value import Value
 
 TASK_FILE = "TASK.md"
-
-_DONE, _BLOCK = "signal.json", "block.json"
-
-
-class TaskState(StrEnum):
-    ASSIGNED = "assigned"
-    STOPPED = "stopped, not delivered"
-    BLOCKED = "blocked"
-    DELIVERED = "delivered"
-    FAILED = "failed"
-    STALE = "stale"
-    """The work has changed since it was verified or failed."""
-    VERIFIED = "verified"
-    SUBMITTED = "submitted"
-    LANDED = "landed"
-    CANCELLED = "cancelled"
-
-    @property
-    def needs_agent(self) -> bool:
-        """Whether the agent has yet to deliver, or must deliver again."""
-        return self in (TaskState.ASSIGNED, TaskState.STOPPED, TaskState.BLOCKED, TaskState.FAILED)
-
-    @property
-    def is_workable(self) -> bool:
-        """Whether to prompt the agent. One that is blocked would only block again."""
-        return self.needs_agent and self is not TaskState.BLOCKED
-
-    @property
-    def is_closed(self) -> bool:
-        return self in (TaskState.LANDED, TaskState.CANCELLED)
-
-    @property
-    def is_unverified(self) -> bool:
-        """Such a task blocks the assignment of a new one, and is verified before landing."""
-        return not self.is_closed and self not in (TaskState.VERIFIED, TaskState.SUBMITTED)
+# Two changes within one tick of a filesystem's clock leave the folder with the same time.
+_COARSEST_CLOCK_SECONDS = 2
 
 
-@dataclass(frozen=True)
-class Signal:
-    """What `task done` and `task block` record."""
+class Held(Value):
+    """An agent's tasks: those that have not ended, and last of all the latest."""
 
-    task: str
-    time: str
-    commit: str | None
-    note: str
+    ids: tuple[str, ...] = ()
+    copies: tuple[Task, ...] | None = None
+    """Set where the agent works away from its lead, and the tasks' own files are not there."""
 
 
-@dataclass(frozen=True)
-class Assignment:
-    """An agent's latest task, with its signals for it."""
+TASKS = Stored("tasks/{}.json", Task, "Delete it, and add or assign that task again.", format=2)
+HELD = Stored("task.json", Held, "Delete it, and assign the task again.", format=3)
+# The agent writes these two, in its inbox.
+DONE, BLOCK = Stored("signal.json", Signal, None), Stored("block.json", Signal, None)
+
+
+class Assignment(Value):
+    """An agent's current task, and its attempt at that."""
 
     task: Task
-    signal: Signal | None
-    block: Signal | None = None
+    attempt: Attempt
+    baseline: Baseline
+    facts: Facts
+    earlier: tuple[Task, ...] = ()
+    """The agent's other tasks whose work is on its branch. They land together with this one."""
+
+    @property
+    def spec(self) -> TaskSpec:
+        return TaskSpec(self.attempt.review_goal) if self.attempt.reviews else self.task.spec
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        specs = (self.spec, *(task.spec for task in self.earlier))
+        return tuple(dict.fromkeys(check for spec in specs for check in spec.checks))
+
+    @property
+    def signal(self) -> Signal | None:
+        verdict = self.attempt.verdict
+        return self.facts.signal or (verdict.signal if verdict else None)
 
     @property
     def state(self) -> TaskState:
-        """From stored data alone. `task_state.current_state` also detects STOPPED and STALE."""
-        stored = TaskState(self.task.status)
-        if stored.is_closed:
-            return stored
-        if self.block:
-            return TaskState.BLOCKED
-        if self.signal is None:
-            return TaskState.ASSIGNED
-        is_judged = stored is not TaskState.ASSIGNED and self.signal.time == self.task.judged_signal
-        return stored if is_judged else TaskState.DELIVERED
+        """Never STOPPED or STALE, unless `tasks.observe` has added those facts."""
+        return attempt_state(self.task, self.attempt, self.facts)
 
-
-@dataclass(frozen=True)
-class _Link:
-    """Links an agent to its latest task. In format 1, this file held the whole task."""
-
-    FORMAT: ClassVar[int] = 2
-    id: str
-    format: int = FORMAT
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")
+    @property
+    def is_open(self) -> bool:
+        return is_open(self.task, self.attempt, self.facts)
 
 
 def new_id() -> str:
     return f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{files.random_hex(4)}"
 
 
+def find(context: Context, task_id: str) -> Task | None:
+    return TASKS.load(context.store, task_id.lower()) if records.NAME.fullmatch(task_id) else None
+
+
+def get(context: Context, task_id: str) -> Task:
+    if task := find(context, task_id):
+        return task
+    known = (task.id for task in Reader(context).tasks())
+    hint = did_you_mean(task_id, known, "Run `agenthome task list` to see the tasks.")
+    raise InputError("unknown_task", f"there is no task '{task_id}'", hint)
+
+
+def backlog(context: Context) -> list[Task]:
+    return Reader(context).backlog()
+
+
+def locked(context: Context) -> locks.Held:
+    return locks.held(context, "backlog", "changing a task", context.settings.lock_timeout)
+
+
+def save(context: Context, task: Task) -> None:
+    """The caller holds the lock, unless the task is new."""
+    TASKS.save(context.store, task, task.id.lower())
+
+
+def update(context: Context, task_id: str, change: Callable[[Task], Task]) -> Task:
+    with locked(context):
+        old = get(context, task_id)
+        if (new := change(old)) != old:
+            save(context, new)
+    return new
+
+
+def end(context: Context, task_id: str, agent: str, how: End) -> Task:
+    return update(context, task_id, lambda task: task.with_end(agent, how))
+
+
+def held(agent: Agent) -> list[Task]:
+    """An id is listed before its task has the agent's attempt, so a kill may leave one too many."""
+    listed = HELD.load(agent.state_folder) or Held()
+    if listed.copies is not None:
+        return list(listed.copies)
+    tasks = filter(None, (find(agent.context, task_id) for task_id in listed.ids))
+    return [task for task in tasks if any(a.agent_id == agent.id for a in task.attempts)]
+
+
+def has_only_copies(agent: Agent) -> bool:
+    return (HELD.load(agent.state_folder) or Held()).copies is not None
+
+
+def hold(agent: Agent, task_id: str) -> None:
+    """Make a task the agent's latest, from the moment that it has the agent's attempt."""
+    tasks = [task for task in held(agent) if task.id != task_id]
+    kept = [t.id for t in tasks if t is tasks[-1] or not t.attempt_by(agent.name).end]
+    HELD.save(agent.state_folder, Held((*kept, task_id)))
+
+
 def assignment(agent: Agent) -> Assignment | None:
-    link_file = _link_file(agent)
-    repair = f"Delete {link_file}, and assign the task again."
-    link = jsonfile.load(link_file, _Link, repair)
-    if link is None:
+    """The agent's latest task, open or not. If that was cancelled, the one before it counts."""
+    tasks = held(agent)
+    if not tasks:
         return None
-    path = link_file if link.format == 1 else task_file(agent.context, link.id)
-    try:
-        task = jsonfile.load(path, Task, repair)
-    except InputError:
-        if jsonfile.load(link_file, _Link, repair) != link:  # It was migrated during the read.
-            return assignment(agent)
-        raise
-    if task is None or task.status not in tuple(TaskState):
-        raise InputError("damaged_record", f"{path} is missing or damaged", repair)
-    signal, block = (_signal(agent.inbox / name, task.id) for name in (_DONE, _BLOCK))
-    return Assignment(task, signal, block)
+    *before, task = tasks
+    earlier = list(_on_branch(before, agent.name, task.attempt_by(agent.name).submission))
+    if earlier and task.attempt_by(agent.name).has_ended("cancelled"):
+        task = earlier.pop()
+    attempt = task.attempt_by(agent.name)
+    assert attempt.baseline
+    signals = (DONE.load(agent.inbox), BLOCK.load(agent.inbox))
+    done, block = (s if s and s.key == attempt.baseline.key else None for s in signals)
+    return Assignment(task, attempt, attempt.baseline, Facts(done, block), tuple(earlier))
+
+
+def open_assignment(agent: Agent) -> Assignment | None:
+    latest = assignment(agent)
+    return latest if latest and latest.is_open else None
+
+
+def workable_assignment(agent: Agent) -> Assignment | None:
+    latest = open_assignment(agent)
+    return latest if latest and latest.state.is_workable else None
 
 
 def needs_agent(agent: Agent) -> bool:
-    latest = assignment(agent)
+    latest = open_assignment(agent)
     return latest is not None and latest.state.needs_agent
 
 
-def save(agent: Agent, task: Task) -> Task:
-    """Store a task as this agent's latest."""
-    task = replace(task, agent=agent.name, agent_id=agent.id)
-    jsonfile.save(task_file(agent.context, task.id), task)
-    jsonfile.save(_link_file(agent), _Link(task.id))
-    return task
-
-
-def save_assignment(agent: Agent, assignment: Assignment) -> None:
-    """Store a task and its signals, as they are on another machine."""
-    for name, signal in ((_DONE, assignment.signal), (_BLOCK, assignment.block)):
-        if signal:
-            jsonfile.save(agent.inbox / name, signal)
-        else:
-            (agent.inbox / name).unlink(missing_ok=True)
-    save(agent, assignment.task)
-
-
-def load(context: Context, task_id: str) -> Task | None:
-    return jsonfile.load(task_file(context, task_id), Task, "Delete it, then try again.")
-
-
-def set_state(context: Context, task: Task, state: TaskState) -> None:
-    """Change a task's state, without making it its agent's latest."""
-    jsonfile.save(task_file(context, task.id), replace(task, status=state.value))
-
-
-def task_file(context: Context, task_id: str) -> Path:
-    return context.store / "tasks" / f"{task_id}.json"
+def _on_branch(tasks: Iterable[Task], agent: str, submission: str | None) -> Iterable[Task]:
+    """After a submit, the branch starts again from main, and leaves that work behind."""
+    for task in tasks:
+        attempt = task.attempt_by(agent)
+        if not attempt.end and attempt.submission in (None, submission):
+            yield task
 
 
 def save_signal(agent: Agent, signal: Signal) -> None:
     unblock(agent)
-    jsonfile.save(agent.inbox / _DONE, signal)
-
-
-def save_block(agent: Agent, block: Signal) -> None:
-    jsonfile.save(agent.inbox / _BLOCK, block)
+    DONE.save(agent.inbox, signal)
 
 
 def unblock(agent: Agent, if_before: str | None = None) -> None:
     """With `if_before`, a block from that time on stays."""
-    path = agent.inbox / _BLOCK
-    block = _signal(path)
+    block = BLOCK.load(agent.inbox)
     if block and (if_before is None or block.time < if_before):
-        path.unlink(missing_ok=True)
+        BLOCK.delete(agent.inbox)
 
 
-def _signal(path: Path, task_id: str | None = None) -> Signal | None:
-    with suppress(InputError):  # The agent writes this file, so ignore it if it is damaged.
-        signal = jsonfile.load(path, Signal) if path.is_file() else None
-        return signal if signal and task_id in (None, signal.task) else None
-    return None
+class Reader:
+    """Reads all tasks again and again, but opens only the files that have changed."""
+
+    def __init__(self, context: Context) -> None:
+        self._folder = TASKS.path(context.store).parent
+        self._files: dict[str, tuple[tuple[int, int], Task]] = {}
+        self._read_at, self._folder_time = 0.0, 0.0
+
+    def has_changed(self) -> bool:
+        folder_time = self._folder.stat().st_mtime if self._folder.is_dir() else 0.0
+        is_recent = self._read_at < folder_time + _COARSEST_CLOCK_SECONDS
+        return is_recent or folder_time != self._folder_time
+
+    def tasks(self) -> list[Task]:
+        """The backlog in its order, then the tasks that were assigned by hand, oldest first."""
+        if self._folder.is_dir() and self.has_changed():
+            self._read_at, self._folder_time = time.time(), self._folder.stat().st_mtime
+            known, self._files = self._files, {}
+            for file in (f for f in os.scandir(self._folder) if f.name.endswith(".json")):
+                version = (file.stat().st_ino, file.stat().st_mtime_ns)
+                if file.name in known and known[file.name][0] == version:
+                    self._files[file.name] = known[file.name]
+                elif task := TASKS.read(self._folder / file.name):
+                    self._files[file.name] = (version, task)
+        return sorted((task for _, task in self._files.values()), key=_position)
+
+    def backlog(self) -> list[Task]:
+        return [task for task in self.tasks() if task.order is not None]
 
 
-def _link_file(agent: Agent) -> Path:
-    return agent.state_folder / "task.json"
+def _position(task: Task) -> tuple[str, int]:
+    return ("", task.order) if task.order is not None else (task.attempts[0].started, 0)

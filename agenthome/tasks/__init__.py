@@ -7,6 +7,7 @@ from agenthome import lazy
 if TYPE_CHECKING:
     from agenthome.tasks import assign as assign
     from agenthome.tasks import brief as brief
+    from agenthome.tasks import close as close
     from agenthome.tasks import done as done
     from agenthome.tasks import outputs as outputs
     from agenthome.tasks import reports as reports

@@ -1,41 +1,94 @@
-"""`TASK.md`: the task as its agent reads it."""
+"""What an agent has of its task: the brief in `TASK.md`, and the paths that it may change."""
 
 import os
 import re
 from collections.abc import Sequence
 
-from agenthome.lease import markdown
-from agenthome.lease.rules import Lease
-from agenthome.results.tasks import Task
+from agenthome.guard import install
+from agenthome.hosts.dispatch import on_host
+from agenthome.lease import load_from_main, markdown
+from agenthome.sessions import window
 from agenthome.state import task_store
 from agenthome.state.agent import Agent
+from agenthome.state.task import Baseline, TaskSpec
 from agenthome.util import files
 from agenthome.util.text import block, code, printable
+from agenthome.workspace import worktree
 
 # The agent may have written in its brief, so only what is between these lines is ever replaced.
 _FAILURE_START, _FAILURE_END = "<!-- last failure -->", "<!-- end of last failure -->"
 _FAILURE = re.compile(f"\n{_FAILURE_START}\n.*\n{_FAILURE_END}\n", re.DOTALL)
 
 
-def compose(agent: Agent, task: Task, lease: Lease, notes: Sequence[str]) -> str:
-    where = "in `worktree/`" if agent.has_worktree else "in your home"
-    revision = f" on {code(task.branch)} at {code(task.revision)}, in {code(task.repo)}"
-    start = revision if agent.has_worktree else ""
+def write(
+    agent: Agent, spec: TaskSpec, baseline: Baseline, earlier: Sequence[str], notes: Sequence[str]
+) -> None:
+    """`earlier` are the checks of the agent's other tasks that have yet to land."""
+    agent = agent.replace(task_allow=spec.allow)
+    text = _compose(agent, spec, baseline, [c for c in earlier if c not in spec.checks], notes)
+    _move_to_scratch(agent)
+    _guard_paths(agent, spec.allow)
+    files.write(agent.home / task_store.TASK_FILE, text)
+    window.forget_exit(agent)  # An earlier exit must not count as stopping without delivering.
+
+
+def follow_task(agent: Agent) -> Agent:
+    """Bring the brief and the paths into line with the agent's current task, or its lack of one."""
+    current = task_store.open_assignment(agent)
+    allow = current.spec.allow if current else None
+    _rewrite(agent)
+    return set_paths(agent, allow)
+
+
+def set_paths(agent: Agent, allow: tuple[str, ...] | None) -> Agent:
+    """The lead judges the lease by its own record, and not by one that the agent can reach."""
+    return agent.replace(task_allow=allow).save()
+
+
+@on_host
+def _rewrite(agent: Agent) -> None:
+    if current := task_store.open_assignment(agent):
+        write(agent, current.spec, current.baseline, current.checks, ())
+        return
+    if task_store.assignment(agent):
+        _move_to_scratch(agent)
+    if agent.record.task_allow is not None:
+        _guard_paths(agent, None)
+
+
+def _guard_paths(agent: Agent, allow: tuple[str, ...] | None) -> None:
+    install.remove_quick_check(agent)
+    agent = set_paths(agent, allow)
+    if agent.has_worktree:
+        worktree.install_guard(agent)
+
+
+def _compose(
+    agent: Agent, spec: TaskSpec, baseline: Baseline, earlier: list[str], notes: Sequence[str]
+) -> str:
+    where, start, lease = "in your home", "", []
+    if agent.has_worktree:
+        where = "in `worktree/`"
+        branch, root = code(agent.checkout.branch), code(agent.context.root)
+        start = f" on {branch} at {code(baseline.revision)}, in {root}"
+        lease = ["## Lease", markdown.describe(load_from_main.for_agent(agent))]
+    carried = "Your earlier work lands together with this, so its checks must still pass:"
     sections = [
         "# Task",
-        f"Assigned to {code(agent.name)} at {task.assigned}{start}.",
+        f"Assigned to {code(agent.name)} at {baseline.time}{start}.",
         "## Goal",
-        printable(task.goal, keep="\n\t"),
+        printable(spec.goal, keep="\n\t"),
         *notes,
         "## Outputs",
         f"Paths are relative to your home, {code(agent.home)}. Each output must exist, must not "
         "be empty, and must differ from what is there now. Those in `worktree/` must be committed. "
         "Write your findings out in full: a summary in chat is not a delivery.",
-        "\n".join(f"- {code(output)}" for output in task.outputs) or "None were named.",
+        "\n".join(f"- {code(output)}" for output in spec.outputs) or "None were named.",
         "## Checks",
         f"Each is run again {where} when your work is verified, and must pass.",
-        "\n\n".join(map(block, task.checks)) or "None were named.",
-        *(["## Lease", markdown.describe(lease)] if agent.has_worktree else []),
+        "\n\n".join(map(block, spec.checks)) or "None were named.",
+        *([carried, *map(block, earlier)] if earlier else []),
+        *lease,
         "## When you have finished",
         'Run `agenthome task done --note "what you are unsure about"`. It tells you what is still '
         'missing. If you cannot finish, run `agenthome task block --reason "what you need"` and '
@@ -55,7 +108,7 @@ def set_failure(agent: Agent, sections: list[str]) -> None:
         files.write(path, new)
 
 
-def move_to_scratch(agent: Agent) -> None:
+def _move_to_scratch(agent: Agent) -> None:
     """An old brief is kept, since the agent may have written in it."""
     if (brief := agent.home / task_store.TASK_FILE).exists():
         (agent.home / "scratch").mkdir(exist_ok=True)

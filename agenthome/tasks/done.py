@@ -8,8 +8,9 @@ from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.state.permissions import Action
-from agenthome.state.task_store import Signal
-from agenthome.tasks import findings, task_state
+from agenthome.state.task import Signal
+from agenthome.tasks import findings, observe
+from agenthome.util.text import now
 from agenthome.workspace.current_agent import current_agent
 
 _MAX_REASON = 10_000
@@ -19,15 +20,14 @@ def done(context: Context, note: str) -> Done:
     """This takes no lock, because a sandboxed agent cannot take one."""
     agent = current_agent(context)
     permissions.require(context, Action.SIGNAL, agent.name)
-    task = task_state.require_unlanded(agent).task
+    assignment = observe.require_open(agent)
+    task, key = assignment.task, assignment.baseline.key
     status = findings.status_for_verifying(agent, None)
     # Check before saving the signal, since a lead who is waiting may retire the agent right away.
-    missing = findings.failures(agent, task, status)
-    signal = Signal(
-        task.id, task_store.now(), status.head if status else None, _masked(agent, note)
-    )
+    missing = findings.failures(agent, assignment, status)
+    signal = Signal(key, now(), status.head if status else None, _masked(agent, note))
     task_store.save_signal(agent, signal)
-    events.append_signal(EventKind.DELIVERED, agent, signal)
+    events.append_signal(agent, EventKind.DELIVERED, task.id, signal.note)
     return Done(agent.name, task.id, signal.commit, missing)
 
 
@@ -37,10 +37,11 @@ def block(context: Context, reason: str) -> Blocked:
         raise InputError("usage", f"the reason must have 1 to {_MAX_REASON:,} characters", hint)
     agent = current_agent(context)
     permissions.require(context, Action.SIGNAL, agent.name)
-    task = task_state.require_unlanded(agent).task
-    signal = Signal(task.id, task_store.now(), None, _masked(agent, reason.strip()))
-    task_store.save_block(agent, signal)
-    events.append_signal(EventKind.BLOCKED, agent, signal)
+    assignment = observe.require_open(agent)
+    task, key = assignment.task, assignment.baseline.key
+    signal = Signal(key, now(), None, _masked(agent, reason.strip()))
+    task_store.BLOCK.save(agent.inbox, signal)
+    events.append_signal(agent, EventKind.BLOCKED, task.id, signal.note)
     # The supervisor notifies for a running agent. One under `exec` has no supervisor.
     if events.is_writable(context) and not window.is_running(agent):
         try:

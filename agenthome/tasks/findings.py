@@ -5,48 +5,50 @@ from collections.abc import Iterator
 from agenthome.errors import short_list
 from agenthome.git.status import Status
 from agenthome.lease import check, load_from_main, secret_leaks
-from agenthome.results.tasks import Finding, Task
+from agenthome.results.tasks import Finding
 from agenthome.state import secrets
 from agenthome.state.agent import Agent
-from agenthome.tasks import outputs, task_state
+from agenthome.state.task_store import Assignment
+from agenthome.tasks import observe, outputs
 from agenthome.workspace import worktreeinclude
 
 
-def status_for_verifying(agent: Agent, task: Task | None) -> Status | None:
+def status_for_verifying(agent: Agent, assignment: Assignment | None) -> Status | None:
     """Run `git status` once, for both the lease and the task.
 
     There can be many ignored files, so they are listed only if the lease has forbidden paths, or
     if the task has checks, which may write such files.
     """
     needs_ignored = (
-        bool(task and task.checks) or load_from_main.for_agent(agent).has_forbidden_paths
+        bool(assignment and assignment.checks)
+        or load_from_main.for_agent(agent).has_forbidden_paths
     )
-    return task_state.worktree_status(agent, ignored=needs_ignored)
+    return observe.worktree_status(agent, ignored=needs_ignored)
 
 
-def failures(agent: Agent, task: Task, status: Status | None) -> tuple[str, ...]:
-    findings = inspect(agent, task, status)
+def failures(agent: Agent, assignment: Assignment, status: Status | None) -> tuple[str, ...]:
+    findings = inspect(agent, assignment, status)
     return tuple(f"{finding.subject}: {finding.detail}" for finding in findings if not finding.ok)
 
 
-def inspect(agent: Agent, task: Task, status: Status | None) -> Iterator[Finding]:
-    for output, fault in outputs.problems(agent, task, status):
+def inspect(agent: Agent, assignment: Assignment, status: Status | None) -> Iterator[Finding]:
+    for output, fault in outputs.problems(agent, assignment.baseline, status):
         if outputs.repo_path(output):
             success = "exists, has changed and is committed"
         else:
             success = "exists and has changed"
         yield Finding(output, fault is None, fault or success)
-    if not task.outputs and not task.checks:
-        yield _check_for_any_work(agent, task, status)
+    if not assignment.spec.outputs and not assignment.spec.checks:
+        yield _check_for_any_work(agent, assignment, status)
     own_secrets = secrets.current_and_former(agent.home)
-    home_outputs = [output for output in task.outputs if not outputs.repo_path(output)]
+    home_outputs = [output for output in assignment.spec.outputs if not outputs.repo_path(output)]
     home_files = [file for output in home_outputs for file in outputs.files_of(agent, output)]
     names = [str(file.relative_to(agent.home)) for file in home_files]
     breaches = list(secret_leaks.in_files(agent.home, names, own_secrets))
     if status:
         if status.branch != agent.record.branch:
             yield Finding("branch", False, f"the worktree is not on {agent.record.branch}")
-        if task.checks and (edits := sorted(status.staged | status.edited)):
+        if assignment.checks and (edits := sorted(status.staged | status.edited)):
             detail = f"the checks would run on uncommitted edits to {short_list(edits)}"
             yield Finding("work", False, secrets.mask(detail, own_secrets))
         breaches += check.of_agent(agent, status=status).violations
@@ -73,10 +75,10 @@ def dependency_warnings(agent: Agent) -> Iterator[str]:
                 )
 
 
-def _check_for_any_work(agent: Agent, task: Task, status: Status | None) -> Finding:
+def _check_for_any_work(agent: Agent, assignment: Assignment, status: Status | None) -> Finding:
     """A task with no outputs or checks still needs some work: `task done` is not enough."""
-    if outputs.own_changes(agent, task, status.head if status else None):
+    if outputs.own_changes(agent, assignment.baseline, status.head if status else None):
         return Finding("work", True, "its commits change files")
-    if outputs.has_new_report(agent, task):
+    if outputs.has_new_report(agent, assignment.baseline):
         return Finding("work", True, "it has written in reports/")
     return Finding("work", False, "nothing was delivered: no committed change, and no new report")

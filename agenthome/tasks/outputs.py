@@ -10,9 +10,9 @@ from agenthome.errors import InputError
 from agenthome.git import objects, trees
 from agenthome.git.status import Status
 from agenthome.lease import violations
-from agenthome.results.tasks import Task
 from agenthome.state import identity, task_store
 from agenthome.state.agent import Agent
+from agenthome.state.task import Baseline
 from agenthome.util import files
 
 ABSENT, EMPTY = "absent", "empty"
@@ -61,26 +61,28 @@ def digest(agent: Agent, output: str) -> str:
     return EMPTY if output_files else ABSENT
 
 
-def has_new_report(agent: Agent, task: Task) -> bool:
+def has_new_report(agent: Agent, baseline: Baseline) -> bool:
     # The clock that the kernel uses for file times can be a tick behind the one that Python reads.
-    assigned = datetime.fromisoformat(task.assigned).timestamp() - 0.01
+    assigned = datetime.fromisoformat(baseline.time).timestamp() - 0.01
     new = (file for file in files_of(agent, "reports") if file.stat().st_mtime >= assigned)
     return any(digest(agent, str(file.relative_to(agent.home))) != EMPTY for file in new)
 
 
-def own_changes(agent: Agent, task: Task, head: str | None) -> list[str]:
+def own_changes(agent: Agent, baseline: Baseline, head: str | None) -> list[str]:
     """The paths that the task's commits changed, except those changed only by merging main."""
-    if not (head and task.revision):
+    if not (head and baseline.revision):
         return []
-    history = violations.history(agent.worktree, head, agent.context.main_tip(), task.revision)
+    history = violations.history(agent.worktree, head, agent.context.main_tip(), baseline.revision)
     own = {change.path for change in history}
-    return [c.path for c in trees.changes(agent.worktree, task.revision, head) if c.path in own]
+    return [c.path for c in trees.changes(agent.worktree, baseline.revision, head) if c.path in own]
 
 
-def problems(agent: Agent, task: Task, status: Status | None) -> Iterator[tuple[str, str | None]]:
+def problems(
+    agent: Agent, baseline: Baseline, status: Status | None
+) -> Iterator[tuple[str, str | None]]:
     """Each output, paired with what is wrong with it, or with None if nothing is."""
-    changed = own_changes(agent, task, status.head if status else None)
-    for output, before in task.outputs.items():
+    changed = own_changes(agent, baseline, status.head if status else None)
+    for output, before in baseline.outputs.items():
         now, path = digest(agent, output), repo_path(output)
         if now in (ABSENT, EMPTY):
             yield output, "does not exist" if now == ABSENT else "is empty"

@@ -8,25 +8,28 @@ from pathlib import Path
 
 from agenthome.git import runner
 from agenthome.git.status import Status
-from agenthome.results.tasks import CheckRun, Claim, Finding, Report, Task
-from agenthome.state import jsonfile, secrets, task_store
+from agenthome.results.tasks import CheckRun, Claim, Finding, Report
+from agenthome.state import secrets
 from agenthome.state.agent import Agent
 from agenthome.state.context import Context
+from agenthome.state.stored import Stored
 from agenthome.state.task_store import Assignment
 from agenthome.tasks import outputs
 from agenthome.util import files
-from agenthome.util.text import block, code
+from agenthome.util.text import block, code, now
 from agenthome.version import VERSION
 
+_REPORT = Stored("{}.json", Report)
 
-def new_file_stem(agent: Agent, task: Task) -> Path:
+
+def new_file_stem(agent: Agent, task_id: str) -> Path:
     """Each verification has files of its own, so a pass does not erase an earlier failure."""
-    return _stem(agent.context, agent.name, task.id, _count(agent.context, agent.name, task.id) + 1)
+    return _stem(agent.context, agent.name, task_id, _count(agent.context, agent.name, task_id) + 1)
 
 
-def latest(context: Context, agent: str, task_id: str) -> Report | None:
-    stem = _stem(context, agent, task_id, _count(context, agent, task_id))
-    report = jsonfile.load(stem.with_suffix(".json"), Report, "Delete it, then try again.")
+def load(context: Context, agent: str, path: Path | None) -> Report | None:
+    """The repo may have moved since `path` was stored, so only its last part is used."""
+    report = _REPORT.load(context.store / "reports" / agent.lower(), path.stem) if path else None
     return with_our_paths(context, agent, report) if report else None
 
 
@@ -37,32 +40,37 @@ def with_our_paths(context: Context, agent: str, report: Report) -> Report:
     return replace(report, path=folder / report.path.name, checks=checks)
 
 
-def build(
+def write(
     agent: Agent,
     assignment: Assignment,
     status: Status | None,
     findings: Sequence[Finding],
     checks: Sequence[CheckRun],
+    warnings: tuple[str, ...] = (),
 ) -> Report:
     task, signal, head = assignment.task, assignment.signal, status.head if status else None
     masked = partial(secrets.mask, secrets=secrets.to_mask_for(agent.store, agent.home))
-    return Report(
+    report = Report(
         ok=all(finding.ok for finding in findings) and all(run.ok for run in checks),
         agent=agent.name,
         task=task.id,
-        goal=task.goal,
-        time=task_store.now(),
+        goal=assignment.spec.goal,
+        time=now(),
         branch=agent.record.branch,
-        start=task.revision,
+        start=assignment.baseline.revision,
         end=head,
-        changed=tuple(map(masked, outputs.own_changes(agent, task, head))),
+        changed=tuple(map(masked, outputs.own_changes(agent, assignment.baseline, head))),
         uncommitted=tuple(map(masked, sorted(status.uncommitted) if status else ())),
         findings=tuple(findings),
         checks=tuple(checks),
         tools=_tool_versions(agent),
         claimed=Claim(signal.time, signal.commit, masked(signal.note)) if signal else None,
-        path=new_file_stem(agent, task).with_suffix(".md"),
+        path=new_file_stem(agent, task.id).with_suffix(".md"),
+        warnings=warnings,
     )
+    files.write(report.path, markdown(report))
+    _REPORT.save(report.path.parent, report, report.path.stem)
+    return report
 
 
 def _stem(context: Context, agent: str, task_id: str, number: int) -> Path:
@@ -82,11 +90,6 @@ def _tool_versions(agent: Agent) -> dict[str, str]:
     if agent.has_worktree:
         versions["git"] = runner.banner().removeprefix("git version ")
     return versions
-
-
-def store(report: Report) -> None:
-    files.write(report.path, markdown(report))
-    jsonfile.save(report.path.with_suffix(".json"), report)
 
 
 def markdown(report: Report) -> str:

@@ -27,7 +27,7 @@ class Request:
     author_id: str
     commit: str
     task: str
-    """The reviewer's task."""
+    """The key of the reviewer's attempt."""
     author: str | None = None
     """The author's name. It is set only on a host, which has no record of the author."""
 
@@ -62,11 +62,8 @@ class ChangedTests:
 def request_of(reviewer: Agent) -> Request | None:
     """The request that the reviewer's current task is about, if it is about one."""
     request = jsonfile.load(_request_file(reviewer), Request, "Delete it, and ask again.")
-    latest = task_store.assignment(reviewer) if request else None
-    is_current = (
-        request and latest and latest.task.id == request.task and not latest.state.is_closed
-    )
-    return request if is_current else None
+    latest = task_store.open_assignment(reviewer) if request else None
+    return request if request and latest and latest.baseline.key == request.task else None
 
 
 def save_request(reviewer: Agent, request: Request) -> None:

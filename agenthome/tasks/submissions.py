@@ -8,7 +8,7 @@ from agenthome.results.remotes import PullRequest
 from agenthome.state import jsonfile, task_store
 from agenthome.state.agent import Agent
 from agenthome.state.context import Context
-from agenthome.state.task_store import Signal, TaskState
+from agenthome.state.task import Attempt, Signal, Task
 
 _REPAIR = "Delete it. The pull request is then no longer followed."
 
@@ -29,13 +29,17 @@ class Submission:
     """Each commit is listed before it is pushed, so that after a kill we know it for our own."""
     others: tuple[str, ...] = ()
     """The commits that someone else has pushed. Every later push must keep them."""
-    allow: tuple[str, ...] | None = None
     signal: Signal | None = None
-    """This and `allow` are for handing the task back after the agent has gone on to another."""
+    """The `task done` that the latest commit was submitted under."""
+    earlier_tasks: tuple[str, ...] = ()
+    """The agent's other tasks whose work is in the same commits."""
     pull_request: PullRequest | None = None
     reported: tuple[str, ...] = ()
     """The keys of the failures that the agent has been told of."""
     landed: bool = False
+
+    def is_for(self, task: str | None) -> bool:
+        return task in (self.task, *self.earlier_tasks)
 
     @property
     def is_open(self) -> bool:
@@ -57,7 +61,7 @@ def are_used(context: Context) -> bool:
 
 
 def unlanded_for(agent: Agent, task: str | None) -> Submission | None:
-    matching = (s for s in reversed(of_agent(agent)) if s.task == task and not s.landed)
+    matching = (s for s in reversed(of_agent(agent)) if s.is_for(task) and not s.landed)
     return next(matching, None)
 
 
@@ -71,9 +75,24 @@ def pull_request_to_show(agent: Agent, task: str | None) -> PullRequest | None:
     )
 
 
+def pull_request_of(context: Context, attempt: Attempt) -> PullRequest | None:
+    """The attempt's own copy is older, but is still there once `gc` has removed its agent."""
+    stored = _load_all(context, str(attempt.agent_id)) if attempt.submission else []
+    return next(
+        (s.pull_request for s in stored if s.id == attempt.submission), attempt.pull_request
+    )
+
+
+def tasks_of(context: Context, submission: Submission) -> list[Task]:
+    """Its tasks, except those that were cancelled. The latest comes last."""
+    ids = filter(None, (*submission.earlier_tasks, submission.task))
+    found = filter(None, (task_store.find(context, task_id) for task_id in ids))
+    return [task for task in found if not task.attempt_by(submission.agent).has_ended("cancelled")]
+
+
 def is_cancelled(context: Context, submission: Submission) -> bool:
-    task = task_store.load(context, submission.task) if submission.task else None
-    return task is not None and task.status == TaskState.CANCELLED
+    is_known = submission.task and task_store.find(context, submission.task)
+    return bool(is_known) and not tasks_of(context, submission)
 
 
 def live_agent(context: Context, submission: Submission) -> Agent | None:

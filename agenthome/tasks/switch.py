@@ -4,7 +4,7 @@ from agenthome.errors import RefusedError
 from agenthome.git import merged_work, refs
 from agenthome.state import task_store
 from agenthome.state.agent import Agent
-from agenthome.state.task_store import TaskState
+from agenthome.state.task import TaskState
 from agenthome.tasks import submissions
 from agenthome.workspace import move_checkout
 
@@ -17,7 +17,7 @@ def starting_point(agent: Agent, tip: str) -> str:
     if is_safe_elsewhere(agent, tip):
         return main
     last = task_store.assignment(agent)
-    submitted_task = last.task.id if last and last.task.status == TaskState.SUBMITTED else ""
+    submitted_task = last.task.id if last and last.state is TaskState.SUBMITTED else ""
     for submission in (s for s in submissions.of_agent(agent) if s.is_open):
         is_in_branch = refs.is_ancestor(agent.repo, str(submission.commit), tip)
         if is_in_branch or submission.task == submitted_task:

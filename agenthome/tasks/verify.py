@@ -14,8 +14,9 @@ from agenthome.state import agent_changes, locks, permissions, secrets
 from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.permissions import Action
-from agenthome.state.task_store import Assignment, Signal
-from agenthome.tasks import feedback, findings, reports, reviews, task_state
+from agenthome.state.task import Task
+from agenthome.state.task_store import Assignment
+from agenthome.tasks import feedback, findings, observe, reports, reviews
 from agenthome.util.text import cut
 from agenthome.workspace import health, worktree
 
@@ -26,17 +27,22 @@ def verify(context: Context, name: str, *, is_stopped: bool = False) -> Report:
     permissions.require(context, Action.VERIFY, name)
     with locks.agent(context, name, "verifying"):
         agent = health.load_healthy(context, name)
-        report = reports.with_our_paths(context, name, _verify(agent, is_stopped))
+        report = feedback.conclude(agent, *_examine_as_it_stands(agent, is_stopped))
         with suppress(InputError):  # A damaged review stops a land, which says how to repair it.
             _uphold_rejection(agent, report)
         return report
 
 
+def verify_with_status(agent: Agent, assignment: Assignment, status: Status) -> Report:
+    """Verify the work in `status`, and store the verdict. The caller holds the agent's lock."""
+    return feedback.conclude(agent, *_examine(agent, assignment, status, False))
+
+
 def _uphold_rejection(agent: Agent, report: Report) -> None:
     """A review is no part of a task's verdict, so a verified commit may still be unable to land."""
     reviews.glance_at_reviewers(agent)
-    is_reviewed = agent.record.branch and reviews.decisions(agent)
-    tip = refs.resolve(agent.repo, f"refs/heads/{agent.record.branch}") if is_reviewed else None
+    is_reviewed = agent.has_worktree and reviews.decisions(agent)
+    tip = refs.tip(agent.repo, agent.checkout.branch) if is_reviewed else None
     if tip and (rejection := reviews.rejection(agent, tip)):
         why = f"{rejection.finding.detail}: {cut(rejection.note, 200)}"
         agent.warn(f"its work cannot land until it is fixed or approved, since {why}")
@@ -45,56 +51,56 @@ def _uphold_rejection(agent: Agent, report: Report) -> None:
 
 
 @on_host
-def _verify(agent: Agent, is_stopped: bool) -> Report:
+def _examine_as_it_stands(agent: Agent, is_stopped: bool) -> tuple[Report, str]:
     health.require_healthy(agent)
     if agent.has_worktree:
         worktree.require_git_acts_here(agent)
-    assignment = task_state.require_unlanded(agent)
-    status = findings.status_for_verifying(agent, assignment.task)
-    return verify_with_status(agent, assignment, status, is_stopped=is_stopped)
+    assignment = observe.require_open(agent)
+    status = findings.status_for_verifying(agent, assignment)
+    return _examine(agent, assignment, status, is_stopped)
 
 
-def verify_with_status(
-    agent: Agent,
-    assignment: Assignment,
-    status: Status | None,
-    *,
-    is_stopped: bool = False,
-) -> Report:
-    """Verify the work in `status`, and store the verdict. The caller holds the agent's lock."""
-    task, signal = assignment.task, assignment.signal
-    judged = task_state.evidence(agent, task, status)
-    all_findings = [signal_finding(signal), *findings.inspect(agent, task, status)]
-    stem = reports.new_file_stem(agent, task)
-    runs = tuple(
-        _run_check(agent, script, f"{stem}-check{number}.log")
-        for number, script in enumerate(task.checks, 1)
-    )
-    if runs:
-        after = task_state.evidence(agent, task, _status_after_checks(agent, status, is_stopped))
-        if after.without_untracked == judged.without_untracked:
-            judged = after  # The files that the checks left must not make the verdict stale.
-        else:
-            all_findings.append(Finding("work", False, "it changed while the checks ran"))
-    warnings = tuple(findings.dependency_warnings(agent)) if status and runs else ()
-    result = reports.build(agent, assignment, status, all_findings, runs)
-    result = replace(result, warnings=warnings)
-    feedback.conclude(agent, assignment, result, judged.everything)
-    return result
-
-
-def signal_finding(signal: Signal | None) -> Finding:
+@on_host
+def _examine(
+    agent: Agent, assignment: Assignment, status: Status | None, is_stopped: bool
+) -> tuple[Report, str]:
+    """Run the checks, and store the report. Returns that, and the evidence that it is about."""
+    spec, signal = assignment.spec, assignment.signal
+    judged = observe.evidence(agent, spec, status)
+    tracked = observe.evidence(agent, spec, status, untracked=False)
     detail = f"given at {signal.time}" if signal else "the agent has not run `agenthome task done`"
-    return Finding("signal", signal is not None, detail)
+    found = [Finding("signal", signal is not None, detail)]
+    found += findings.inspect(agent, assignment, status)
+    stem = reports.new_file_stem(agent, assignment.task.id)
+    runs = {
+        script: _run_check(agent, script, Path(f"{stem}-check{number}.log"))
+        for number, script in enumerate(assignment.checks, 1)
+    }
+    if runs:
+        after = _status_after_checks(agent, status, is_stopped) if status else None
+        if observe.evidence(agent, spec, after, untracked=False) == tracked:
+            judged = observe.evidence(agent, spec, after)  # What the checks left is no change.
+        else:
+            found.append(Finding("work", False, "it changed while the checks ran"))
+    found += (_earlier_finding(task, runs) for task in assignment.earlier if task.spec.checks)
+    warnings = tuple(findings.dependency_warnings(agent)) if status and runs else ()
+    report = reports.write(agent, assignment, status, found, list(runs.values()), warnings)
+    return report, judged
 
 
-def _status_after_checks(agent: Agent, before: Status | None, is_stopped: bool) -> Status | None:
+def _earlier_finding(task: Task, runs: dict[str, CheckRun]) -> Finding:
+    subject = f"the earlier task {task.id}"
+    if all(runs[check].ok for check in task.spec.checks):
+        return Finding(subject, True, "its checks still pass")
+    way_out = f"if they are meant to, a lead can run `agenthome task drop {task.id}`"
+    return Finding(subject, False, f"it has not landed, and its checks now fail ({way_out})")
+
+
+def _status_after_checks(agent: Agent, before: Status, is_stopped: bool) -> Status:
     """The new status. Ignored files that the checks wrote are marked as not the agent's work.
 
     New untracked files only get a warning if the agent may have written them.
     """
-    if before is None:
-        return None
     after = agent_changes.of_agent(agent, ignored=True)
     agent_changes.mark_provided(agent, after.ignored - before.ignored)
     new = sorted(after.untracked - before.untracked)
@@ -102,16 +108,16 @@ def _status_after_checks(agent: Agent, before: Status | None, is_stopped: bool) 
         agent_changes.mark_provided(agent, new)
         return replace(after, untracked=after.untracked.difference(new))
     if new:
-        warning = f"the checks left {short_list(new)}: remove or ignore those files before landing"
-        agent.warn(warning)
+        left = f"the checks left {short_list(new)}"
+        agent.warn(f"{left}: remove or ignore those files before landing")
     return after
 
 
-def _run_check(agent: Agent, script: str, log: str) -> CheckRun:
+def _run_check(agent: Agent, script: str, log: Path) -> CheckRun:
     masked_script = secrets.mask(script, secrets.current_and_former(agent.home))
     agent.announce(f"check: {masked_script}")
     daemons.stop(agent, "check")
     command = as_agent.as_agent(agent, ("sh", "-c", script), "check")
-    outcome = project_hooks.run_and_track(agent, "check", command, Path(log))
+    outcome = project_hooks.run_and_track(agent, "check", command, log)
     seconds = round(outcome.seconds, 2)
-    return CheckRun(masked_script, outcome.ok, outcome.status, seconds, Path(log), outcome.tail)
+    return CheckRun(masked_script, outcome.ok, outcome.status, seconds, log, outcome.tail)

@@ -7,11 +7,12 @@ from agenthome import hosts
 from agenthome.errors import InputError
 from agenthome.results.tasks import Waited
 from agenthome.sessions import window
+from agenthome.state import task_store
 from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.reachable_teams import Teams
-from agenthome.state.task_store import TaskState
-from agenthome.tasks import task_state
+from agenthome.state.task import TaskState
+from agenthome.tasks import observe
 
 
 def wait(teams: Teams, names: Sequence[str], *, any_one: bool, timeout: float | None) -> Waited:
@@ -53,5 +54,7 @@ def _state(context: Context, name: str) -> TaskState:
     # Check for an exit before reading the task. In the other order, an agent that signals and
     # exits between the two reads would look as if it had stopped without delivering.
     has_exited = window.has_exited(agent)
-    state = task_state.require(agent).state
+    latest = task_store.assignment(agent)
+    has_ended_well = latest and latest.attempt.has_ended("landed", "done")
+    state = latest.state if latest and has_ended_well else observe.require_open(agent).state
     return TaskState.STOPPED if state.is_workable and has_exited else state

@@ -7,13 +7,15 @@ from pathlib import Path
 
 import agenthome
 from agenthome import (
+    backlog,
     landing,
     lifecycle,
     project,
     pull_requests,
     tasks,
 )
-from agenthome.team.base import Base, PathLike, as_list, optional_list, public
+from agenthome.state.task import TaskSpec
+from agenthome.team.base import Base, PathLike, as_list, public
 
 
 class DeliveryMethods(Base):
@@ -54,14 +56,14 @@ class DeliveryMethods(Base):
         `allow` limits the paths that it may change.
         """
         context = self._teams().of(name)
-        return tasks.assign.assign(
-            context, name, goal, as_list(outputs), as_list(checks), optional_list(allow)
-        )
+        paths = None if allow is None else tuple(as_list(allow))
+        spec = TaskSpec(goal, (), tuple(as_list(outputs)), tuple(as_list(checks)), paths)
+        return backlog.listing.describe(context, tasks.assign.by_hand(context, name, spec))
 
     @public
     def cancel(self, name: str) -> bool:
         """Cancel an agent's task, and say whether it had one."""
-        return tasks.assign.cancel(self._teams().of(name), name)
+        return tasks.close.cancel(self._teams().of(name), name)
 
     @public
     def done(self, note: str = "") -> agenthome.Done:

@@ -1,6 +1,7 @@
 """Escaping untrusted text, so that a terminal or Markdown shows it and does not interpret it."""
 
 import re
+from datetime import UTC, datetime
 
 # Control characters, characters that reorder text, and surrogates for bytes that are not UTF-8.
 _UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -45,6 +46,11 @@ def slug(text: str, most: int = 24) -> str:
 
 def cut(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def now() -> str:
+    """The time as it is stored. Such texts sort in the order of their times."""
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
 def duration(seconds: float) -> str:

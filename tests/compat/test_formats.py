@@ -8,7 +8,6 @@ from helpers import ROOT, assert_only, git, run
 
 from agenthome import Profile, Team
 from agenthome.archive import catalog
-from agenthome.backlog.entry import Entry
 from agenthome.forge import token_host
 from agenthome.hosts import lookup, mirror, sent_files
 from agenthome.process import compose
@@ -16,7 +15,7 @@ from agenthome.runner.run import _Unfinished
 from agenthome.sessions import activity, conversation, messages, window
 from agenthome.sessions.supervisor import tracker
 from agenthome.state import jsonfile, locate, records, task_store
-from agenthome.tasks import feedback, reviews, submissions
+from agenthome.tasks import reviews, submissions
 from agenthome.workspace import included_updates, kept_dependencies, setup_inputs
 
 SAMPLES = sorted(ROOT.glob("tests/fixtures/format-*"))
@@ -49,7 +48,7 @@ def test_a_stored_team_opens_whole(tmp_path, sample):
 
 def test_all_that_is_stored_has_the_current_format_and_a_sample(team, repo, ana):
     team.fill_spares(1)
-    team.assign("ana", "x")
+    task = team.assign("ana", "x")
     Team.open(ana.home).done()
     team.verify("ana")
     team.retire("ana")
@@ -58,19 +57,17 @@ def test_all_that_is_stored_has_the_current_format_and_a_sample(team, repo, ana)
     stored = [file for file in files if "trash" not in file.parts]
     assert len(stored) >= 8
     formats = {file.name: json.loads(file.read_text())["format"] for file in stored}
-    assert formats == dict.fromkeys(formats, 1) | {"task.json": 2}
+    assert formats == dict.fromkeys(formats, 1) | {"task.json": 3, f"{task.id.lower()}.json": 2}
     assert SAMPLES[-1].name == "format-2"
 
 
 SMALL_FILES = {
     "activity-report": tracker.Report,
     "activity": activity.Status,
-    "backlog-entry": Entry,
     "block": task_store.Signal,
     "changed-tests": reviews.ChangedTests,
     "compose": compose._Project,
     "conversation": conversation.Conversation,
-    "failure": feedback._Failure,
     "homes-folder": locate._Repo,
     "host-mirror": mirror.Mirror,
     "hosted-archive": catalog.Archive,
@@ -95,4 +92,15 @@ SMALL_FILES = {
 def test_a_sample_of_each_later_kind_of_file_opens_whole(name):
     sample = ROOT / f"tests/fixtures/files/{name}.json"
     loaded = jsonfile.with_format(jsonfile.load(sample, SMALL_FILES[name]))
-    assert json.loads(json.dumps(loaded)).items() >= json.loads(sample.read_text()).items()
+    stored = json.loads(sample.read_text())
+    # These two are now with the task.
+    stored.get("workspace", {}).pop("task_state", None)
+    if name == "submission":
+        del stored["allow"]
+    assert is_within(stored, json.loads(json.dumps(loaded)))
+
+
+def is_within(part, whole):
+    if not isinstance(part, dict):
+        return part == whole
+    return all(key in whole and is_within(value, whole[key]) for key, value in part.items())

@@ -1,7 +1,5 @@
 import asyncio
 import re
-from dataclasses import replace
-from functools import partial
 
 from dashboards import piloted
 from helpers import (
@@ -21,8 +19,7 @@ from helpers import (
 from textual import events
 
 from agenthome import Team
-from agenthome.backlog import storage
-from agenthome.state import locate
+from agenthome.state import locate, task_store
 from agenthome.state.context import Context
 
 
@@ -207,7 +204,9 @@ async def test_long_names_keep_what_tells_them_apart(repo, team):
 @in_event_loop
 async def test_an_abandoned_task_is_counted_though_it_has_no_agent(repo, team):
     team.add_task("Too hard", id="hard")
-    storage.update(Context(locate.locate(repo)), "hard", partial(replace, outcome="abandoned"))
+    task_store.update(
+        Context(locate.locate(repo)), "hard", lambda task: task.replace(given_up="abandoned")
+    )
     async with piloted(repo) as dashboard:
         await dashboard.shows("No agents yet", "1 abandoned")
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from helpers import raises, tree
+from helpers import tree
 
 from agenthome import LoggedEvent
 from agenthome.config.hosts import HostSettings
@@ -11,6 +11,8 @@ from agenthome.hosts import mirror
 from agenthome.hosts.protocol import Snapshot, Window, Workspace
 from agenthome.state import locate, records, task_store
 from agenthome.state.context import Context
+from agenthome.state.task import Signal
+from agenthome.util.text import now
 
 WORKSPACE = Workspace("/there", 20_000, None, None, None, Window("working"), None)
 
@@ -49,21 +51,20 @@ def test_a_file_that_is_not_its_own_is_dropped(context, agent, tmp_path, name):
     assert (agent.home / "reports/a.md").read_text() == "from the host"
 
 
-def test_a_host_cannot_land_work_or_take_a_teammates_task(team, context, agent):
+def test_a_host_cannot_land_work_or_signal_for_a_teammates_task(team, context, agent):
     team.add("bob")
-    own, bobs = team.assign("ana", "Mine"), team.assign("bob", "His")
-    forged = LoggedEvent(own.assigned, "landed", "bob", own.id, "")
-    landed = task_store.Assignment(replace(own, status="landed"), None)
-    mirror.apply(agent, Snapshot(9, None, WORKSPACE, landed, ((0, forged),)))
-    for task in (bobs, replace(own, id="../agents/bob")):
-        with raises(3, "invalid_answer"):
-            mirror.apply(agent, Snapshot(9, None, WORKSPACE, replace(landed, task=task)))
+    own = team.assign("ana", "Mine")
+    team.assign("bob", "His")
+    signal = Signal(task_store.assignment(context.agent("bob")).baseline.key, now(), None, "")
+    kinds = ("landed", "verified")
+    forged = tuple((0, LoggedEvent(now(), kind, "bob", own.id, "")) for kind in kinds)
+    mirror.apply(agent, Snapshot(9, None, WORKSPACE, (signal, None), forged))
     assert [task.state for task in team.tasks()] == ["assigned"] * 2
-    assert "landed" not in [event.kind for event in team.events()]
+    assert not set(kinds) & {event.kind for event in team.events()}
 
 
 def test_an_event_is_logged_once_and_a_slow_glance_is_dropped(team, context, agent):
-    started = (5, LoggedEvent(task_store.now(), "started", "ana", None, "shell"))
+    started = (5, LoggedEvent(now(), "started", "ana", None, "shell"))
     for _ in range(2):
         mirror.apply(agent, Snapshot(9, None, WORKSPACE, events=(started,)))
     assert [event.kind for event in team.events("ana")] == ["added", "started"]

@@ -430,8 +430,8 @@ def test_a_task_that_is_dropped_during_its_check_does_not_land(workers, team, re
 KILLED_AFTER_ASSIGNING = """
 import os, signal
 from agenthome import Team
-from agenthome.runner.case import Case
-Case.advance = lambda *args, **fields: os.kill(os.getpid(), signal.SIGKILL)
+from agenthome.runner.worker import Worker
+Worker.wait_for = lambda *args, **fields: os.kill(os.getpid(), signal.SIGKILL)
 Team.open(".").run()
 """
 
@@ -443,3 +443,11 @@ def test_a_kill_just_after_assigning_leaves_no_stray_task(workers, team, repo):
     assert subprocess.run([sys.executable, "-c", KILLED_AFTER_ASSIGNING], cwd=repo).returncode == -9
     assert listed(team, "run-a-1").task == "assigned"
     assert team.run().ok and states(team) == {"a": ("landed", 1)}
+
+
+def test_a_worker_knows_its_task_by_the_backlogs_id(workers, team):
+    log = workers()
+    team.add_task('*: save a; agenthome task done --json > "$LOG/done"', id="cart")
+    assert team.run().ok and json.loads((log / "done").read_text())["task"] == "cart"
+    assert {event.task for event in team.events()} == {None, "cart"}
+    assert [task.id for task in team.tasks()] == ["cart"]

@@ -50,7 +50,8 @@ def assign(
     goal = read_goal(ctx, goal, goal_file)
     task = team.assign(name, goal, outputs=output or (), checks=check or (), allow=allow)
     brief = team.path(name, home=True) / "TASK.md"
-    data = {"agent": name, "task": task.id, "revision": task.revision, "path": brief}
+    revision = task.history[0].revision
+    data = {"agent": name, "task": task.id, "revision": revision, "path": brief}
     screen.answer(data, lambda: screen.line(f"Assigned to {name}: {display_path(brief)}"))
 
 

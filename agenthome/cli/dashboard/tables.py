@@ -183,7 +183,7 @@ def _backlog(overview: Overview) -> list[ListedTask]:
 def _is_finished(task: ListedTask) -> bool:
     """A task that only writes reports ends as `verified`, with its attempt done."""
     return task.state in _FINISHED or any(
-        a.state == "done" and a.role == "worker" for a in task.history
+        a.state == "verified" and a.ended and a.role == "worker" for a in task.history
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from agenthome.errors import CheckError, RefusedError, short_list
+from agenthome.errors import CheckError, Fault, RefusedError, short_list
 from agenthome.git import refs
 from agenthome.landing.candidate import Candidate
 from agenthome.landing.evidence import confined, mains_tests
@@ -62,8 +62,8 @@ def _blame_main_for_setup(agent: Agent, main: str, failure: CheckError) -> bool:
     if not confined.run(agent, main, "", "landing-main"):
         return False
     failure.message += f", and it fails on {agent.context.main_name} alone too"
-    failure.hint = "Main is unchanged. Fix `setup`, or what it needs, then run this again."
-    failure.details["fails_on_main"] = True
+    failure.hint = "Fix `setup`, or what it needs, then run this again."
+    failure.fault = Fault.TEAM
     return True
 
 
@@ -81,7 +81,7 @@ def _run_mains_tests(context: Context, link: Candidate, check: str) -> None:
         raise CheckError(
             "tests_changed",
             f"{author.name}'s work fails {main}'s own tests, and changes them: {paths}",
-            f"Main is unchanged. Read `agenthome diff {author.name}`. If the tests are meant to "
+            f"Read `agenthome diff {author.name}`. If the tests are meant to "
             f"change, run `agenthome review approve {author.name}`, and try again.",
             tests=restored.paths,
             log=failure.details["log"],

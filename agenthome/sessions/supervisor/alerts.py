@@ -11,6 +11,7 @@ from agenthome.sessions.launch import Mode
 from agenthome.state import events, task_store
 from agenthome.state.agent import Agent
 from agenthome.state.events import EventKind
+from agenthome.util.text import now
 
 # A hook may answer a prompt, or a message may be on its way. So a need must last this long.
 _PATIENCE_SECONDS = 2
@@ -27,7 +28,7 @@ class Alerts:
     ) -> None:
         self._context, self._agent, self._guarded = agent.context, agent, guarded
         self._is_unattended = mode.unattended
-        self._started = task_store.now()
+        self._started = now()
         self._hooks = ThreadPoolExecutor(1)
         self._need: _Need | None = None
         self._need_began = 0.0
@@ -40,7 +41,7 @@ class Alerts:
         if kind is None or (self._is_unattended and kind is EventKind.STOPPED):
             self._need = None
             return
-        block = assignment.block if assignment and kind is EventKind.BLOCKED else None
+        block = assignment.facts.block if assignment and kind is EventKind.BLOCKED else None
         need = (kind, block.time if block else status.since)
         if need != self._need:
             self._need, self._need_began = need, time.monotonic()

@@ -15,6 +15,7 @@ from agenthome.sessions.supervisor import tracker
 from agenthome.sessions.supervisor.courier import Courier
 from agenthome.state import task_store
 from agenthome.state.agent import Agent
+from agenthome.util.text import now
 
 _SUSPENDED = re.compile(r"(?i)suspended\W+run `fg`.*\s*.*\s*\Z")
 
@@ -43,7 +44,7 @@ class Watcher:
         if self._tracker.prompts_taken > self._prompts_seen:
             self._on_prompt(before)
             if status.activity == "idle":  # A whole turn has passed, so its idle time starts again.
-                status = replace(status, since=task_store.now())
+                status = replace(status, since=now())
         # A runtime cannot resume a conversation that has had no prompt.
         if self._prompts_seen and self._tracker.conversation:
             conversation.remember(self._agent, self._tracker.conversation)

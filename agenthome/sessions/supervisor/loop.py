@@ -23,12 +23,12 @@ from agenthome.sessions.supervisor.courier import Courier
 from agenthome.sessions.supervisor.interactive import Watcher
 from agenthome.sessions.supervisor.recorder import Recorder
 from agenthome.sessions.supervisor.time_limit import TimeLimit
-from agenthome.state import events, task_store
+from agenthome.state import events
 from agenthome.state.agent import Agent
 from agenthome.state.context import Context
 from agenthome.state.events import EventKind
 from agenthome.util import files
-from agenthome.util.text import cut
+from agenthome.util.text import cut, now
 
 _TICK_SECONDS = 0.25
 _LOOK_SECONDS = 1.0
@@ -46,7 +46,7 @@ class Supervisor:
         self._agent = Agent(Context(plan.place), plan.record)
         self._adapter = registry.built_in(plan.record.runtime).adapter if plan.has_adapter else None
         self._started = time.time()
-        self._status = Status("starting", task_store.now(), supervisor=launched.process)
+        self._status = Status("starting", now(), supervisor=launched.process)
         self._courier = Courier(self._agent, plan.messages)
         self._alerts = Alerts(self._agent, plan.mode, self._guarded)
         self._recorder = Recorder(self._agent, launched.pane)
@@ -199,7 +199,7 @@ class Supervisor:
         if detail:
             detail = " ".join(without_credentials(self._agent.context.masked(detail)).split())
             detail = cut(detail, _MAX_DETAIL)
-        since = status.since or (old.since if status.activity == old.activity else task_store.now())
+        since = status.since or (old.since if status.activity == old.activity else now())
         new = replace(
             status, since=since, detail=detail, supervisor=old.supervisor, runtime=self._process
         )

@@ -1,0 +1,307 @@
+"""`Task`: what is to be done, the attempts at it, and the state that follows from them.
+
+Nothing here touches the disk, and no state is ever stored.
+"""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from pathlib import Path
+from typing import Literal
+
+from msgspec import field
+
+from agenthome.results.remotes import PullRequest
+from agenthome.util.value import Value
+
+
+class TaskState(StrEnum):
+    """Of the attempts in a race, the one whose state comes first here speaks for the task."""
+
+    SUBMITTED = "submitted"
+    VERIFIED = "verified"
+    DELIVERED = "delivered"
+    STALE = "stale"
+    """The work has changed since it was verified or failed."""
+    ASSIGNED = "assigned"
+    FAILED = "failed"
+    STOPPED = "stopped, not delivered"
+    QUEUED = "queued"
+    BLOCKED = "blocked"
+    LANDED = "landed"
+    CANCELLED = "cancelled"
+    ABANDONED = "abandoned"
+    DROPPED = "dropped"
+
+    @property
+    def is_workable(self) -> bool:
+        """Whether to prompt the agent. One that is blocked would only block again."""
+        return self in (TaskState.QUEUED, TaskState.ASSIGNED, TaskState.STOPPED, TaskState.FAILED)
+
+    @property
+    def needs_agent(self) -> bool:
+        """Whether the agent has yet to deliver, or must deliver again."""
+        return self.is_workable or self is TaskState.BLOCKED
+
+    @property
+    def is_unverified(self) -> bool:
+        """Such a task blocks the assignment of a new one, and is verified before landing."""
+        return self.needs_agent or self in (TaskState.DELIVERED, TaskState.STALE)
+
+
+class Wait(StrEnum):
+    """What a run waits for, before it takes the next step for an attempt."""
+
+    START = "start"
+    WORK = "work"
+    PROVIDER = "provider"
+    """The model's provider is down, or has asked us to slow down."""
+    LANDING = "landing"
+    ANSWER = "answer"
+    MERGE = "merge"
+    PLACE = "place"
+    """It had an answer, or its pull request came back, and all the workers' places are taken."""
+
+    @property
+    def is_set_aside(self) -> bool:
+        """Its worker is stopped, and holds neither a place among the workers nor any path."""
+        return self in (Wait.ANSWER, Wait.MERGE, Wait.PLACE)
+
+
+class TaskSpec(Value):
+    """A task as its lead wrote it."""
+
+    goal: str
+    after: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    allow: tuple[str, ...] | None = None
+    profile: str = "developer"
+    race: int = 1
+
+
+class Baseline(Value):
+    """How things stood when an agent was given a task."""
+
+    key: str
+    """Signals and reminders name this, so that none counts for another attempt."""
+    time: str
+    outputs: dict[str, str]
+    """Each output's digest."""
+    revision: str | None
+
+
+class Signal(Value):
+    """What `task done` and `task block` record."""
+
+    key: str = field(name="task")
+    time: str
+    commit: str | None
+    note: str
+
+
+class Verdict(Value):
+    signal: Signal | None
+    evidence: str
+    """A digest of the outputs and the worktree. When that changes, the verdict is stale."""
+    report: Path | None
+    failure: str | None = None
+    commit: str | None = None
+    """None if the work changes no file of the repo."""
+    is_rejection: bool = False
+    """Whether it is a reviewer's, which an approval takes back."""
+    is_submitted: bool = False
+
+
+class End(Value):
+    how: Literal["landed", "done", "cancelled", "failed", "called_off"]
+    """`done` is for work with nothing to land. Only a run ends one in the last two ways."""
+    time: str
+    reason: str | None = None
+    report: Path | None = None
+    commit: str | None = None
+    """Main, once it had the work."""
+
+    @property
+    def is_given_up(self) -> bool:
+        return self.how in ("failed", "called_off")
+
+
+class Usage(Value):
+    """What a runtime reports that it has used."""
+
+    tokens: int = 0
+    cost_usd: float | None = None
+
+
+class Attempt(Value):
+    """One agent's try at a task, or its review of another's try."""
+
+    number: int
+    agent: str
+    started: str
+    agent_id: str | None = None
+    baseline: Baseline | None = None
+    """None until the agent has the task. A run records an attempt before it makes the agent."""
+    verdicts: tuple[Verdict, ...] = ()
+    submission: str | None = None
+    pull_request: PullRequest | None = None
+    end: End | None = None
+    reviews: str | None = None
+    """For a reviewer, the worker whose commit it reviews."""
+    review_goal: str = ""
+
+    # A run's own notes.
+    waits_for: Wait | None = None
+    reason: str | None = None
+    is_held_up: bool = False
+    """Whether its last step failed through no fault of the agent's."""
+    launched: float = 0
+    """When its runtime was last started, in seconds since 1970."""
+    paused_until: float = 0
+    outages: int = 0
+    fixes: int = 0
+    """How often its pull request has come back. Each time uses up one of the task's attempts."""
+    log: Path | None = None
+    reports: Path | None = None
+    """The folder with a copy of the reports that the agent wrote."""
+    used: Usage | None = None
+    retired: bool = False
+    host: str | None = None
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.verdicts[-1] if self.verdicts else None
+
+    @property
+    def has_place(self) -> bool:
+        return not self.retired and not (self.waits_for and self.waits_for.is_set_aside)
+
+    def has_ended(self, *how: str) -> bool:
+        return self.end is not None and self.end.how in how
+
+
+class Task(Value):
+    id: str
+    spec: TaskSpec
+    attempts: tuple[Attempt, ...] = ()
+    order: int | None = None
+    """Its place in the backlog. None for a task that was assigned by hand."""
+    given_up: Literal["abandoned", "dropped"] | None = None
+    counted_from: int = 1
+    """`task retry` moves this past the attempts so far."""
+
+    @property
+    def winner(self) -> Attempt | None:
+        """The attempt that finished the task."""
+        ended = (attempt for attempt in self.attempts if attempt.has_ended("landed", "done"))
+        return next((attempt for attempt in ended if not attempt.reviews), None)
+
+    @property
+    def is_to_do(self) -> bool:
+        return not (self.given_up or self.winner)
+
+    @property
+    def open_attempts(self) -> list[Attempt]:
+        return [attempt for attempt in self.attempts if not attempt.end]
+
+    @property
+    def next_number(self) -> int:
+        return max((attempt.number for attempt in self.attempts), default=0) + 1
+
+    def tries(self, since: int = 1) -> int:
+        """A race is one try."""
+        counted = [attempt for attempt in self.attempts if attempt.number >= since]
+        return len({attempt.number for attempt in counted}) + sum(a.fixes for a in counted)
+
+    def attempt_by(self, agent: str) -> Attempt:
+        return next(attempt for attempt in self.attempts if attempt.agent == agent)
+
+    def waiting_for(self, wait: Wait) -> Attempt | None:
+        workers = (attempt for attempt in self.open_attempts if not attempt.reviews)
+        return next((attempt for attempt in workers if attempt.waits_for is wait), None)
+
+    def with_attempt(self, agent: str, /, **changes: object) -> "Task":
+        attempts = (old.replace(**changes) if old.agent == agent else old for old in self.attempts)
+        return self.replace(attempts=tuple(attempts))
+
+    def with_end(self, agent: str, end: End) -> "Task":
+        """End an attempt, and call off those that this leaves with nothing to do."""
+        task = self.with_attempt(agent, end=end, waits_for=None, reason=None, is_held_up=False)
+        if task.winner:
+            return task.with_rest_called_off(f"{task.winner.agent} has finished it", end.time)
+        for reviewer in task.open_attempts:
+            if reviewer.reviews == agent:
+                called_off = End("called_off", end.time, "there is nothing left to review")
+                task = task.with_end(reviewer.agent, called_off)
+        return task
+
+    def with_rest_called_off(self, reason: str, time: str, keep: str | None = None) -> "Task":
+        task, end = self, End("called_off", time, reason)
+        for attempt in self.open_attempts:
+            if attempt.agent != keep:
+                task = task.with_attempt(attempt.agent, end=end, waits_for=None)
+        return task
+
+
+class Facts(Value):
+    """What is known of the live agent whose current task this is."""
+
+    signal: Signal | None = None
+    block: Signal | None = None
+    has_exited: bool = False
+    is_stale: bool = False
+
+
+_ENDED = {
+    "landed": TaskState.LANDED,
+    "done": TaskState.VERIFIED,
+    "failed": TaskState.FAILED,
+    "cancelled": TaskState.CANCELLED,
+    "called_off": TaskState.CANCELLED,
+}
+
+
+def is_open(task: Task, attempt: Attempt, facts: Facts | None) -> bool:
+    """A worker that a run gave up has its task again if someone restores it."""
+    if attempt.end is None:
+        return True
+    is_restored = attempt.retired and facts is not None
+    return attempt.end.is_given_up and is_restored and not task.winner
+
+
+def attempt_state(task: Task, attempt: Attempt, facts: Facts | None) -> TaskState:
+    if attempt.end and not is_open(task, attempt, facts):
+        return _ENDED[attempt.end.how]
+    facts, verdict = facts or Facts(), attempt.verdict
+    signal = facts.signal or (verdict.signal if verdict else None)
+    if attempt.baseline is None:
+        return TaskState.QUEUED
+    if facts.block:
+        return TaskState.BLOCKED
+    if signal is None and facts.has_exited:
+        is_for_the_run = attempt.waits_for in (Wait.ANSWER, Wait.PLACE)
+        return TaskState.QUEUED if is_for_the_run else TaskState.STOPPED
+    if signal is None:
+        return TaskState.ASSIGNED
+    if verdict is None or verdict.signal is None or verdict.signal.time != signal.time:
+        return TaskState.DELIVERED
+    if facts.is_stale:
+        return TaskState.STALE
+    if verdict.failure:
+        return TaskState.FAILED
+    return TaskState.SUBMITTED if verdict.is_submitted else TaskState.VERIFIED
+
+
+def state(task: Task, facts: Mapping[str, Facts]) -> tuple[TaskState, Attempt | None]:
+    """The task's state, and the attempt that it has it from. `facts` are by agent name."""
+
+    def of(attempt: Attempt) -> tuple[TaskState, Attempt]:
+        return attempt_state(task, attempt, facts.get(attempt.agent)), attempt
+
+    if task.winner or task.order is None:
+        return of(task.winner or task.attempts[-1])
+    workers = (attempt for attempt in task.attempts if not attempt.reviews)
+    going = [of(attempt) for attempt in workers if is_open(task, attempt, facts.get(attempt.agent))]
+    if going:
+        return min(going, key=lambda pair: list(TaskState).index(pair[0]))
+    return TaskState(task.given_up or "queued"), None

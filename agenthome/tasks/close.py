@@ -1,0 +1,74 @@
+"""Ending an agent's tasks, because they have landed or are no longer wanted."""
+
+from agenthome.git import merged_work, objects, trees
+from agenthome.lease import violations
+from agenthome.state import events, locks, permissions, task_store
+from agenthome.state.agent import Agent
+from agenthome.state.context import Context
+from agenthome.state.events import EventKind
+from agenthome.state.permissions import Action
+from agenthome.state.task import End, Task
+from agenthome.state.task_store import Assignment
+from agenthome.tasks import brief
+from agenthome.util.text import now
+from agenthome.workspace import health
+
+
+def cancel(context: Context, name: str, task: Task | None = None) -> bool:
+    """Cancel one of an agent's tasks, by default its current one. Returns whether there was one."""
+    context.agent(name)
+    permissions.require(context, Action.ASSIGN)
+    with locks.agent(context, name, "cancelling the task of"):
+        agent = health.load_healthy(context, name)
+        current = task_store.open_assignment(agent)
+        is_current = current and (task is None or task.id == current.task.id)
+        if task := task or (current.task if current else None):
+            mark_cancelled(context, task, agent.name)
+        if is_current or task is None:
+            brief.follow_task(agent)
+    return task is not None
+
+
+def mark_cancelled(context: Context, task: Task, agent: str, reason: str | None = None) -> None:
+    task_store.end(context, task.id, agent, End("cancelled", now(), reason))
+    events.append(context, EventKind.CANCELLED, reason or task.spec.goal, agent, task.id)
+
+
+def mark_landed(
+    context: Context, task: Task, agent: str, main: str, summary: str, *, is_news: bool = False
+) -> None:
+    """Work that is on main has landed, even if its task was given up in the meantime."""
+    if not task.attempt_by(agent).has_ended("landed"):
+        log = events.append if is_news else events.append_once
+        log(context, EventKind.LANDED, summary, context.find_agent(agent) or agent, task.id)
+        task_store.end(context, task.id, agent, End("landed", now(), commit=main))
+
+
+def tasks_in(agent: Agent, assignment: Assignment, commit: str, main: str) -> list[Task]:
+    """The tasks whose work this commit has. An earlier one that has lost its work is cancelled.
+
+    `main` is a commit of main from before the work landed. The current task comes last.
+    """
+    kept = []
+    for task in assignment.earlier:
+        verdict = task.attempt_by(agent.name).verdict
+        if verdict and verdict.commit and not _has_work(agent, verdict.commit, commit, main):
+            reason = f"its commits were taken off {agent.name}'s branch"
+            agent.warn(f"the task {task.id} is cancelled, since {reason}")
+            mark_cancelled(agent.context, task, agent.name, reason)
+        else:
+            kept.append(task)
+    return [*kept, assignment.task]
+
+
+def _has_work(agent: Agent, verified: str, commit: str, main: str) -> bool:
+    """After a rebase or an amend, the sign of that work is that its files are still changed."""
+
+    def changed(tip: str) -> set[str]:
+        fork = violations.fork_point(agent.repo, main, tip)
+        return {change.path for change in trees.changes(agent.repo, fork, tip)}
+
+    if not objects.kinds(agent.repo, [verified]):  # It was rewritten, and has been pruned.
+        return True
+    is_merged = any(merged_work.is_merged(agent.repo, verified, tip) for tip in (commit, main))
+    return is_merged or not changed(verified).isdisjoint(changed(commit))
