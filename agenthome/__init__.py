@@ -63,7 +63,6 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from agenthome.progress import Event
     from agenthome.results.agents import AgentSummary as Agent
     from agenthome.results.agents import Collected, Command, LoggedEvent, Reset, Sent
     from agenthome.results.backlog import Imported, ListedAttempt, ListedTask, RunSummary
@@ -81,6 +80,7 @@ if TYPE_CHECKING:
         Violation,
     )
     from agenthome.results.overview import Overview
+    from agenthome.results.progress import Event
     from agenthome.results.project import (
         Blueprint,
         Choice,
@@ -99,15 +99,7 @@ if TYPE_CHECKING:
         Submitted,
         Tracked,
     )
-    from agenthome.results.tasks import (
-        Blocked,
-        CheckRun,
-        Claim,
-        Done,
-        Finding,
-        Report,
-        Waited,
-    )
+    from agenthome.results.tasks import Blocked, CheckRun, Claim, Done, Finding, Report, Waited
     from agenthome.team import Team
 else:
 
@@ -115,7 +107,7 @@ else:
         # Loaded on first use, since the write hook runs often and needs none of them.
         if name not in __all__:
             raise AttributeError(f"module 'agenthome' has no attribute {name!r}")
-        module = {"Event": "progress", "Team": "team"}.get(name, "results")
+        module = {"Event": "results.progress", "Team": "team"}.get(name, "results")
         return getattr(
             import_module(f"agenthome.{module}"),
             {"Agent": "AgentSummary", "Task": "ListedTask"}.get(name, name),

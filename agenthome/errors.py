@@ -5,14 +5,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import Enum, auto
-from typing import TYPE_CHECKING
-
-from agenthome import lazy
-
-if TYPE_CHECKING:
-    import difflib
-else:
-    difflib = lazy.Module("difflib")
 
 
 class Fault(Enum):
@@ -137,6 +129,8 @@ def short_list(items: Iterable[object], most: int = 5, *, between: str = ", ") -
 
 def did_you_mean(word: str, known: Iterable[str], otherwise: str) -> str:
     """A hint that suggests the known word closest to a misspelt one."""
+    import difflib
+
     matches = difflib.get_close_matches(word, list(known), n=1)
     return f"Did you mean '{matches[0]}'?" if matches else otherwise
 

@@ -12,9 +12,9 @@ from rich.text import Text
 
 from agenthome import Agent, Team
 from agenthome.cli.main import build
-from agenthome.config import settings
-from agenthome.lease import rules
-from agenthome.state.events import EventKind
+from agenthome.guard.lease import rules
+from agenthome.project.config import settings
+from agenthome.project.store.events import EventKind
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 NAMES = [str(path.relative_to(ROOT)) for path in PAGES]

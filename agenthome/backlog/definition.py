@@ -8,12 +8,12 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-from agenthome.config import load, schema
+from agenthome.agents import add_plan, spec
 from agenthome.errors import AgenthomeError, InputError, did_you_mean, invalid_file, short_list
-from agenthome.lifecycle import add_plan, spec
-from agenthome.state import secrets
-from agenthome.state.context import Context
-from agenthome.state.task import TaskSpec
+from agenthome.project.config import load, schema
+from agenthome.project.context import Context
+from agenthome.project.store import secrets
+from agenthome.project.task import TaskSpec
 from agenthome.tasks import assign, outputs
 from agenthome.util import path_patterns
 from agenthome.util.text import slug

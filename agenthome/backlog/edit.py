@@ -8,15 +8,16 @@ from agenthome.backlog import definition, listing, workers
 from agenthome.backlog.definition import Row
 from agenthome.errors import InputError, RefusedError, short_list
 from agenthome.git import refs
-from agenthome.process import daemons
+from agenthome.project import permissions
+from agenthome.project.context import Context
+from agenthome.project.permissions import Action
+from agenthome.project.store import events, locks, reviews, task_store
+from agenthome.project.store.events import EventKind
+from agenthome.project.store.reviews import Decision
+from agenthome.project.task import Attempt, Task, TaskSpec, Wait
 from agenthome.results.backlog import Imported, ListedTask
-from agenthome.state import events, locks, permissions, task_store
-from agenthome.state.context import Context
-from agenthome.state.events import EventKind
-from agenthome.state.permissions import Action
-from agenthome.state.task import Attempt, Task, TaskSpec, Wait
-from agenthome.tasks import close, reviews
-from agenthome.tasks.reviews import Decision
+from agenthome.sessions.process import daemons
+from agenthome.tasks import close
 from agenthome.util.text import count, now
 
 

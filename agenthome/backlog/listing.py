@@ -3,23 +3,22 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
-from agenthome import hosts
 from agenthome.backlog import workers
 from agenthome.errors import AgenthomeError, short_list
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.store import submissions, task_store
+from agenthome.project.store.task_store import Assignment
+from agenthome.project.task import Attempt, Task, TaskState, Wait, attempt_state, state
 from agenthome.results.backlog import ListedAttempt, ListedTask
-from agenthome.state import task_store
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
-from agenthome.state.task import Attempt, Task, TaskState, Wait, attempt_state, state
-from agenthome.state.task_store import Assignment
-from agenthome.tasks import feedback, observe, submissions
+from agenthome.tasks import feedback, observe
 
 _AtWork = Mapping[str, tuple[Agent, Assignment]]
 """By name, the live agents that have one task as their current one."""
 
 
 def list_all(context: Context) -> list[ListedTask]:
-    hosts.glance.at(context, context.agents())
+    context.sites.poll(context.agents())
     return as_stored(context)
 
 
@@ -29,9 +28,7 @@ def as_stored(context: Context) -> list[ListedTask]:
 
 def show(context: Context, task_id: str) -> ListedTask:
     task = task_store.get(context, task_id)
-    hosts.glance.at(
-        context, filter(None, (context.find_agent(a.agent) for a in task.open_attempts))
-    )
+    context.sites.poll(filter(None, (context.find_agent(a.agent) for a in task.open_attempts)))
     return describe(context, task)
 
 

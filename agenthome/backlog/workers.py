@@ -1,12 +1,12 @@
 """What the backlog's commands and the run both do with an attempt's agent."""
 
+from agenthome.agents import retire as retirement
 from agenthome.git import merged_work
-from agenthome.lifecycle import retire as retirement
+from agenthome.project.context import Context
+from agenthome.project.reachable_teams import Teams
+from agenthome.project.store import task_store
+from agenthome.project.task import Attempt, Task, Usage, Wait
 from agenthome.sessions import conversation, window
-from agenthome.state import task_store
-from agenthome.state.context import Context
-from agenthome.state.reachable_teams import Teams
-from agenthome.state.task import Attempt, Task, Usage, Wait
 from agenthome.tasks import close
 
 
@@ -29,7 +29,9 @@ def record_if_on_main(context: Context, task: Task) -> bool:
 def remove(context: Context, name: str) -> None:
     """Retire an agent, if it exists. That saves all of its work."""
     if context.has_agent(name):
-        retirement.retire(Teams(context.place, context.emit), [name], force=True, dry_run=False)
+        retirement.retire(
+            Teams(context.place, context.emit, context.sites), [name], force=True, dry_run=False
+        )
 
 
 def retire(context: Context, task: Task, attempt: Attempt) -> None:
@@ -37,8 +39,8 @@ def retire(context: Context, task: Task, attempt: Attempt) -> None:
         task_store.update(context, task.id, lambda now: now.with_attempt(attempt.agent, **fields))
 
     if agent := context.find_agent(attempt.agent):
-        if not (agent.host and agent.operation):  # Its host may not have it.
-            window.stop(agent)
+        if not agent.operation:  # Its site may not have it.
+            agent.site.call(window.stop)
         note(used=usage(context, attempt))  # Once it has retired, this cannot be read.
         remove(context, attempt.agent)
     note(retired=True)

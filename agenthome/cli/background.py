@@ -18,7 +18,7 @@ from typing import IO, TypeVar, cast
 
 from agenthome.errors import AgenthomeError, FailedError, disk_errors
 from agenthome.guard.interpreter import python_command
-from agenthome.progress import Event
+from agenthome.results.progress import Event
 from agenthome.team import Team
 
 T = TypeVar("T")

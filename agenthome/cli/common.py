@@ -8,10 +8,10 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from agenthome import config
 from agenthome.cli.screen import Screen
 from agenthome.errors import AgenthomeError, InputError
-from agenthome.state import locate, records
+from agenthome.project import locate
+from agenthome.project.store import records
 from agenthome.team import Team
 
 
@@ -48,17 +48,21 @@ def group(description: str) -> typer.Typer:
 
 
 def read_stdin(what: str) -> str:
+    from agenthome.project.config import load
+
     with open(0, "rb", closefd=False) as stdin:
-        return config.load.decode(stdin.read(config.load.MAX_BYTES + 1), what)
+        return load.decode(stdin.read(load.MAX_BYTES + 1), what)
 
 
 def read_goal(ctx: typer.Context, goal: str | None, goal_file: str | None) -> str:
+    from agenthome.project.config import load
+
     if (goal is None) == (goal_file is None):
         message = "no goal was given" if goal is None else "the goal was given twice"
         raise InputError("usage", message, "Use either --goal TEXT or --goal-file FILE.")
     if "-" in (goal, goal_file):
         return read_stdin("the goal")
-    return goal or "" if goal_file is None else config.load.read_text(resolve_path(ctx, goal_file))
+    return goal or "" if goal_file is None else load.read_text(resolve_path(ctx, goal_file))
 
 
 def replace_process(screen: Screen, argv: list[str], cwd: str, env: dict[str, str]) -> NoReturn:

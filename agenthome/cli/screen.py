@@ -17,10 +17,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TextIO, TypeVar
 
-from agenthome.cli import terminal
-from agenthome.config import schema
 from agenthome.errors import AgenthomeError
-from agenthome.progress import Event
+from agenthome.project.config import schema
+from agenthome.results.progress import Event
 from agenthome.util.text import printable
 
 SCHEMA = 1
@@ -30,6 +29,8 @@ T = TypeVar("T")
 
 class Screen:
     def __init__(self) -> None:
+        from agenthome.cli import terminal
+
         self.as_json = False
         self._lock = threading.RLock()
         self._streamed = deque[str](maxlen=200)
@@ -109,6 +110,8 @@ class Screen:
 
     def patch(self, text: str) -> None:
         """Print a diff. When piped, write its exact bytes so that `git apply` can use it."""
+        from agenthome.cli import terminal
+
         if sys.stdout.isatty():
             lines = (
                 printable(line.removesuffix("\r"), keep="\t") for line in text.split("\n")[:-1]
@@ -126,6 +129,8 @@ class Screen:
 
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         """Columns that are empty in every row are left out."""
+        from agenthome.cli import terminal
+
         cells = [["" if cell is None else printable(cell) for cell in row] for row in rows]
         used = [n for n in range(len(headings)) if any(row[n] for row in cells)]
         grid = [[row[n] for n in used] for row in (headings, *cells)]
@@ -146,6 +151,8 @@ class Screen:
                 self._spinner = None
 
     def _spin(self, text: str) -> None:
+        from agenthome.cli import terminal
+
         if not _supports_styling(sys.stderr):
             return
         self._spinner = self._spinner or terminal.Spinner(sys.stderr)

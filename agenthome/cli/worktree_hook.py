@@ -10,8 +10,8 @@ import msgspec
 
 from agenthome.cli.screen import Screen
 from agenthome.errors import AgenthomeError, InputError, RefusedError
+from agenthome.project import locate
 from agenthome.results.agents import AgentSummary
-from agenthome.state import locate
 from agenthome.team import Team
 
 # This keeps the hooks away from the rest of the team.

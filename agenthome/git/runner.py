@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from agenthome.errors import FailedError, InputError
-from agenthome.git import layout, tempfile
+from agenthome.git import layout
 
 OLDEST = (2, 38)
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -99,6 +99,8 @@ def git(
     `timeout` is for a git that uses the network. It gets no terminal, so that ssh cannot prompt.
     `about` has the revisions that alone decide the output. See `remembering`.
     """
+    import tempfile
+
     answers = _answers.get() if about and all(map(OBJECT_ID.fullmatch, about)) and not env else None
     if answers and (args, stdin) in answers:
         return answers[args, stdin]

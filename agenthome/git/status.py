@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from agenthome.git import gitconfig, layout, tempfile
+from agenthome.git import gitconfig, layout
 from agenthome.git.runner import git, nul_joined
 
 LINK, SUBMODULE = "120000", "160000"
@@ -116,6 +116,8 @@ def trusting_times(worktree: Path) -> Iterator[dict[str, str]]:
     Git normally reads each file that is from the same second as the index, which after a checkout
     can be most of them. So this gives it a copy of the index that seems to be from later.
     """
+    import tempfile
+
     with ExitStack() as stack:
         env = {}
         with suppress(OSError):  # Without the copy, git is only slower.
@@ -128,6 +130,8 @@ def trusting_times(worktree: Path) -> Iterator[dict[str, str]]:
 
 def hidden_edits(worktree: Path) -> frozenset[str]:
     """Edited files that index flags keep out of `git status`."""
+    import tempfile
+
     flagged = list(index_entries(worktree, only_flagged=True))
     if flagged and gitconfig.is_true(dict(gitconfig.entries(worktree)).get("core.sparsecheckout")):
         flagged = [e for e in flagged if e.tag == "h" or os.path.lexists(worktree / e.path)]

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from agenthome.errors import AgenthomeError, disk_errors
 from agenthome.guard import install
-from agenthome.lease import check
-from agenthome.state import locate
-from agenthome.state.context import Context
+from agenthome.guard.lease import check
+from agenthome.project import locate
+from agenthome.project.context import Context
 from agenthome.util.text import printable
 
 

@@ -22,10 +22,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from agenthome.git import gitconfig
-from agenthome.lease import quick_check, rules
-from agenthome.state import base_branch, identity, secrets
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
+from agenthome.guard.lease import quick_check, rules
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.store import base_branch, identity, secrets
 
 SLOT_PREFIX = "agenthome-"
 MERGE_CHECK_SLOT = f"{SLOT_PREFIX}landing"

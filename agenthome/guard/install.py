@@ -8,15 +8,14 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from agenthome import config
 from agenthome.errors import AgenthomeError
 from agenthome.git import gitconfig, objects, runner
 from agenthome.guard import generated_files
 from agenthome.guard.generated_files import SLOT_PREFIX
-from agenthome.lease import load_from_main, quick_check, rules
-from agenthome.state import identity
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
+from agenthome.guard.lease import load_from_main, quick_check, rules
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.store import identity
 from agenthome.util import files, trash
 
 _CONDITION = f"gitdir:**/worktrees/{SLOT_PREFIX}*"
@@ -60,16 +59,16 @@ def write_quick_check(agent: Agent) -> None:
 
 def remove_quick_check(agent: Agent) -> None:
     """Call this before an agent's paths change, so that a kill cannot leave the old ones."""
-    if agent.has_worktree and not agent.host:
+    if agent.has_worktree:
         generated_files.lease_file(agent).unlink(missing_ok=True)
 
 
 def _naming_main(context: Context) -> list[Path]:
     """The files that can say which branch is the main one."""
-    settings = [
-        folder / config.settings.FILE for folder in (context.root, config.settings.user_folder())
-    ]
-    return [*settings, context.common / "refs/remotes/origin/HEAD"]
+    from agenthome.project.config import settings
+
+    settings_files = [folder / settings.FILE for folder in (context.root, settings.user_folder())]
+    return [*settings_files, context.common / "refs/remotes/origin/HEAD"]
 
 
 def give_own_config(agent: Agent) -> None:

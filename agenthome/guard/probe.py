@@ -7,8 +7,8 @@ from pathlib import Path
 from agenthome.git import gitconfig
 from agenthome.git.runner import failure, git
 from agenthome.guard import generated_files, install
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
 from agenthome.util import files
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import platformdirs
 
 from agenthome.guard import generated_files
-from agenthome.state import locate
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
+from agenthome.project import locate
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
 from agenthome.util import files
 
 

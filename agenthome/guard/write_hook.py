@@ -12,9 +12,9 @@ from typing import Any
 
 from agenthome.git import layout
 from agenthome.git.runner import git
-from agenthome.lease import rules
-from agenthome.state import identity, records
-from agenthome.state.records import Record
+from agenthome.guard.lease import rules
+from agenthome.project.store import identity, records
+from agenthome.project.store.records import Record
 from agenthome.util.text import printable
 
 SETTINGS = ".claude/settings.json"

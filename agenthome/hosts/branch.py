@@ -1,12 +1,11 @@
 """The copy, in the lead's repo, of the branch of an agent that is on a host."""
 
 from agenthome.git import refs, worktree_commands
-from agenthome.hosts import git_link, lookup, mirror
-from agenthome.state import locks
-from agenthome.state.agent import Agent
-
-# Below each of these, there is a folder of refs for each agent, named by its id.
-FETCHED, SHARED = "refs/agenthome/fetched/", "refs/agenthome/shared/"
+from agenthome.hosts import lookup, mirror
+from agenthome.hosts.link import git_link
+from agenthome.project.agent import Agent
+from agenthome.project.site import FETCHED
+from agenthome.project.store import locks
 
 
 def update(agent: Agent) -> None:
@@ -51,9 +50,3 @@ def mark_as_copy(agent: Agent) -> None:
     if tip := refs.tip(agent.repo, agent.checkout.branch):
         for name in ("branch", "copied"):
             refs.move(agent.repo, f"{FETCHED}{agent.id}/{name}", tip, None, "agenthome")
-
-
-def share(agent: Agent, label: str, commit: str) -> None:
-    """Have a commit sent to the agent's host, if it has one, with the next call."""
-    if agent.host:
-        refs.move(agent.repo, f"{SHARED}{agent.id}/{label}", commit, None, "agenthome")

@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from agenthome.config.hosts import LOCAL, HostSettings
 from agenthome.errors import AgenthomeError, InputError, did_you_mean
 from agenthome.hosts.kinds import kubernetes
 from agenthome.hosts.kinds.container import Container
 from agenthome.hosts.kinds.machine import Machine, label_value
 from agenthome.hosts.kinds.ssh import Ssh
-from agenthome.state import jsonfile, locks, trust
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
-from agenthome.state.records import Placement
+from agenthome.project import trust
+from agenthome.project.agent import Agent
+from agenthome.project.config.hosts import LOCAL, HostSettings
+from agenthome.project.context import Context
+from agenthome.project.store import jsonfile, locks
+from agenthome.project.store.records import Placement
 from agenthome.util import files
 
 _KINDS: dict[str, type[Machine]] = {
@@ -31,10 +32,8 @@ class _TeamName:
     name: str
 
 
-def find(context: Context, name: str | None) -> Placement | None:
-    """The host of this name in the settings. None means this machine."""
-    if name in (None, LOCAL):
-        return None
+def find(context: Context, name: str) -> Placement:
+    """The host of this name in the settings."""
     known = context.settings.hosts
     if name not in known:
         hint = did_you_mean(

@@ -12,11 +12,14 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from agenthome.errors import AgenthomeError, InputError, RefusedError
-from agenthome.hosts import protocol
-from agenthome.hosts.protocol import Snapshot, Watched, Window, Workspace
-from agenthome.state import events, identity, jsonfile, locks, task_store
-from agenthome.state.agent import Agent
-from agenthome.state.events import EventKind as Kind
+from agenthome.hosts.kinds.machine import Condition
+from agenthome.hosts.link import protocol
+from agenthome.hosts.link.exchange import NotRunningError
+from agenthome.hosts.link.protocol import Snapshot, Watched, Workspace
+from agenthome.project.agent import Agent
+from agenthome.project.site import Session
+from agenthome.project.store import events, identity, jsonfile, locks, task_store
+from agenthome.project.store.events import EventKind as Kind
 from agenthome.util import files
 
 # The lead logs the other kinds itself.
@@ -26,7 +29,7 @@ _HOSTS_EVENTS = {
 }
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
 _OUT_OF_MEMORY = "one of its processes ran out of memory, which its host's `memory` limits"
-OUTDATED = "its host lacks this release of agenthome; `agenthome host setup` puts it there"
+_OUTDATED = "its host lacks this release of agenthome; `agenthome host setup` puts it there"
 _NOT_FROM_HOST = (identity.FOLDER, "worktree")
 
 
@@ -46,30 +49,29 @@ class Mirror:
     """Why that stopped by itself. It is kept until the agent runs again."""
     problem: str | None = None
     """Why nothing is known of it now."""
+    lacks_release: bool = False
+    is_out_of_memory: bool = False
 
     @property
     def was_interrupted(self) -> bool:
         """Whether its container or Pod stopped under a running agent."""
-        last = self.workspace.window if self.workspace else Window()
+        last = self.workspace.window if self.workspace else Session()
         return bool(self.interruption and last.should_run and not self.is_down)
 
     @property
-    def why_stopped(self) -> str | None:
-        """None unless its container or Pod has stopped by itself, and is stopped still."""
-        return self.interruption if self.is_stopped else None
-
-    @property
-    def window(self) -> Window:
-        last = self.workspace.window if self.workspace else Window()
+    def session(self) -> Session:
+        last = self.workspace.window if self.workspace else Session()
+        last = last.replace(site_stopped=self.interruption if self.is_stopped else None)
         if self.problem:
-            return replace(last, activity="unknown", since=None, detail=self.problem)
+            return last.replace(activity="unknown", since=None, detail=self.problem)
         if self.is_down:
-            return replace(last, activity="stopped", should_run=False)
+            return last.replace(activity="stopped", should_run=False)
         if self.is_stopped or (self.interruption and last.should_run):
-            return replace(last, activity="stopped", since=None, detail=self.interruption)
-        if last.failed and self.memory_kills:
-            return replace(last, detail=f"{last.detail}; {_OUT_OF_MEMORY}")
-        return last
+            last = last.replace(activity="stopped", since=None, detail=self.interruption)
+        elif last.failed and self.memory_kills:
+            last = last.replace(detail=f"{last.detail}; {_OUT_OF_MEMORY}")
+        is_own_doing = last.failed or bool(self.interruption and self.is_out_of_memory)
+        return last.replace(was_cut_off=last.should_run and not (last.is_running or is_own_doing))
 
 
 def load(agent: Agent) -> Mirror:
@@ -98,10 +100,12 @@ def change(agent: Agent, **fields: object) -> None:
         _save(agent, old, replace(old, **fields))  # type: ignore[arg-type]
 
 
-def mark_stopped(agent: Agent, why: str) -> None:
+def mark_stopped(agent: Agent, condition: Condition) -> None:
+    why = condition.detail
     with _locked(agent):
         old = load(agent)
         new = replace(old, is_stopped=True, problem=None, interruption=None if old.is_down else why)
+        new = replace(new, is_out_of_memory=condition.is_out_of_memory, lacks_release=False)
         _save(agent, old, new)
         if new.was_interrupted and not old.was_interrupted:
             events.append_for(agent, Kind.STOPPED, why)
@@ -109,11 +113,12 @@ def mark_stopped(agent: Agent, why: str) -> None:
 
 def remember_failure(agent: Agent, error: AgenthomeError) -> None:
     with suppress(AgenthomeError, OSError):
-        if error.code == "host_stopped":
-            mark_stopped(agent, str(error.details["why"]))
+        if isinstance(error, NotRunningError):
+            mark_stopped(agent, error.condition)
+        elif error.code == "release_missing":
+            change(agent, problem=_OUTDATED, lacks_release=True)
         else:
-            problem = OUTDATED if error.code == "release_missing" else error.message
-            change(agent, problem=problem)
+            change(agent, problem=error.message, lacks_release=False)
 
 
 def apply(agent: Agent, snapshot: Snapshot, if_serial: int | None = None) -> None:
@@ -121,7 +126,7 @@ def apply(agent: Agent, snapshot: Snapshot, if_serial: int | None = None) -> Non
         old = load(agent)
         if if_serial not in (None, old.serial):
             return
-        new = replace(old, is_down=False, is_stopped=False, problem=None)
+        new = replace(old, is_down=False, is_stopped=False, problem=None, lacks_release=False)
         if old.events_from is None:
             new = replace(new, events_from=snapshot.events_end)
         if snapshot.workspace is None:

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from agenthome.config import settings
 from agenthome.errors import AgenthomeError, CheckError, RefusedError, disk_errors, short_list
 from agenthome.landing import candidate, gates, main_checkout
 from agenthome.landing.candidate import Candidate, Options
 from agenthome.landing.delivery import Delivery
 from agenthome.landing.evidence import checks, confined
-from agenthome.progress import Event
-from agenthome.state.context import Context
+from agenthome.project.config import settings
+from agenthome.project.context import Context
+from agenthome.results.progress import Event
 
 _MAX_TRIES = 5
 

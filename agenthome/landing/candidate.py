@@ -7,9 +7,9 @@ from agenthome.git.runner import git
 from agenthome.git.trees import Change
 from agenthome.landing import merge
 from agenthome.landing.delivery import Delivery
-from agenthome.progress import Event
+from agenthome.project.context import Context
 from agenthome.results.landing import Evidence
-from agenthome.state.context import Context
+from agenthome.results.progress import Event
 
 
 @dataclass(frozen=True)

@@ -11,18 +11,17 @@ from functools import cache, partial
 from itertools import combinations
 from pathlib import Path
 
-from agenthome import hosts
+from agenthome.agents.workspace import health
 from agenthome.errors import AgenthomeError
 from agenthome.git import merged_work, objects, refs, trees
 from agenthome.git.runner import git, nul_joined
 from agenthome.git.status import STRICT_CONFIG
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.reachable_teams import Teams
+from agenthome.project.store import agent_changes, secrets
 from agenthome.results.landing import Conflict
-from agenthome.state import agent_changes, secrets
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
-from agenthome.state.reachable_teams import Teams
 from agenthome.util import files, parallel
-from agenthome.workspace import health
 
 _MAX_FILES, _MAX_FILE_BYTES = 500, 1 << 20
 
@@ -102,10 +101,10 @@ def _agent_side(scratch: Path | None, agent: Agent) -> _Side | None:
     if problems := health.serious_problems(health.problems(agent)):
         agent.warn(f"left out: {problems[0].message}")
         return None
-    if agent.host and scratch:
-        return _side_on_host(agent, scratch / agent.id)
-    if agent.host:
-        tip = hosts.branch.last_fetched(agent)
+    if not agent.has_worktree_here and scratch:
+        return _copied_side(agent, scratch / agent.id)
+    if not agent.has_worktree_here:
+        tip = agent.site.tip()
         return _Side(agent.name, tip) if tip else None
     status = agent_changes.of_agent(agent)
     if not status.head:
@@ -117,10 +116,10 @@ def _agent_side(scratch: Path | None, agent: Agent) -> _Side | None:
     return _Side(agent.name, status.head, agent.worktree, status.uncommitted)
 
 
-def _side_on_host(agent: Agent, folder: Path) -> _Side | None:
+def _copied_side(agent: Agent, folder: Path) -> _Side | None:
     """Its uncommitted files are copied to `folder`, which then stands in for its worktree."""
     try:
-        contents = hosts.call.look(agent, _uncommitted_files) or {}
+        contents = agent.site.look(_uncommitted_files) or {}
     except AgenthomeError as error:
         agent.warn(f"only its commits as last fetched count: {error.message}")
         contents = {}
@@ -129,7 +128,7 @@ def _side_on_host(agent: Agent, folder: Path) -> _Side | None:
     for path, content in contents.items():
         if content is not None:
             files.write(folder / path, content)
-    tip = hosts.branch.last_fetched(agent)
+    tip = agent.site.tip()
     return _Side(agent.name, tip, folder, frozenset(contents)) if tip else None
 
 

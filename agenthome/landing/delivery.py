@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
+from agenthome.agents.workspace import health, worktree
 from agenthome.errors import RefusedError, short_list
 from agenthome.git import refs
 from agenthome.git.status import Status, paused_operation
-from agenthome.hosts.dispatch import on_host
-from agenthome.state import task_store
-from agenthome.state.agent import Agent, Checkout
-from agenthome.state.task_store import Assignment
+from agenthome.project.agent import Agent, Checkout
+from agenthome.project.site import at_site
+from agenthome.project.store import task_store
+from agenthome.project.store.task_store import Assignment
 from agenthome.tasks import findings, observe
-from agenthome.workspace import health, worktree
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,14 @@ def read_delivery(agent: Agent) -> Delivery:
     status, evidence = _read(agent)
     assignment = task_store.open_assignment(agent)
     assignment = observe.with_evidence(assignment, evidence) if assignment else None
-    commit = refs.resolve(agent.repo, str(status.head)) if agent.host else status.head
+    commit = status.head if agent.has_worktree_here else refs.resolve(agent.repo, str(status.head))
     if commit is None or commit != status.head:
         message = f"{agent.name} has just moved its branch, so its commit could not be fetched"
         raise RefusedError("branch_moved", message, "Run this again.")
     return Delivery(agent, checkout, assignment, commit, status)
 
 
-@on_host
+@at_site
 def _read(agent: Agent) -> tuple[Status, str | None]:
     checkout = health.require_healthy(agent).checkout
     worktree.require_git_acts_here(health.require_on_own_branch(agent))

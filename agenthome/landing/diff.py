@@ -5,17 +5,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-from agenthome import hosts
+from agenthome.agents.workspace import health
 from agenthome.errors import RefusedError
-from agenthome.git import merged_work, refs, trees
+from agenthome.git import merged_work, trees
 from agenthome.git.runner import git
-from agenthome.lease import violations
+from agenthome.guard.lease import violations
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.store import agent_changes, secrets
 from agenthome.results.landing import Diff
-from agenthome.state import agent_changes, events, secrets
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
 from agenthome.util.text import count
-from agenthome.workspace import health
 
 R = TypeVar("R")
 
@@ -41,16 +40,17 @@ def diff(context: Context, name: str) -> Diff:
 
 def fetch_branch(agent: Agent) -> None:
     """This starts no container or Pod."""
-    _look(agent, hosts.call.nothing)
+    _look(agent, _nothing)
+
+
+def _nothing(agent: Agent) -> None:
+    """The answer to any call brings the branch."""
 
 
 def _look(agent: Agent, function: Callable[[Agent], R]) -> R | None:
     """Call the function where the agent is. On a host, that also fetches its branch."""
-    if agent.host is None:
-        return function(agent)
-    can_ask = events.is_writable(agent.context)  # A sandbox reaches no host.
-    found = hosts.call.look(agent, function) if can_ask else None
-    if why := hosts.mirror.load(agent).why_stopped:
+    found = agent.site.look(function)
+    if why := agent.site.session().site_stopped:
         agent.warn(f"{why}, so this is its branch as last fetched")
     return found
 
@@ -61,10 +61,7 @@ def _count_uncommitted(agent: Agent) -> int:
 
 
 def branch_tip(agent: Agent) -> str:
-    branch = agent.checkout.branch
-    fetched = hosts.branch.last_fetched(agent) if agent.host else None
-    if tip := fetched or refs.tip(agent.repo, branch):
+    if tip := agent.site.tip():
         return tip
-    raise RefusedError(
-        "branch_missing", f"the branch '{branch}' is gone", "Run `agenthome doctor`."
-    )
+    message = f"the branch '{agent.checkout.branch}' is gone"
+    raise RefusedError("branch_missing", message, "Run `agenthome doctor`.")

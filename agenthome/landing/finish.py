@@ -4,17 +4,17 @@ This must be safe to repeat. If a command is killed after main has moved, the ne
 work already there and comes here again.
 """
 
+from agenthome.agents.workspace import move_checkout
 from agenthome.errors import FailedError, RefusedError
 from agenthome.git import refs
-from agenthome.hosts.dispatch import on_host
 from agenthome.landing.candidate import Candidate
-from agenthome.state import events
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
-from agenthome.state.events import EventKind
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.site import at_site
+from agenthome.project.store import events
+from agenthome.project.store.events import EventKind
 from agenthome.tasks import brief, close
 from agenthome.util.text import count
-from agenthome.workspace import move_checkout
 
 
 def after_land(context: Context, landed: Candidate) -> None:
@@ -37,13 +37,11 @@ def after_land(context: Context, landed: Candidate) -> None:
         if is_squashed:
             follow_main(agent, delivery.commit, landed.result)
     except FailedError as error:
-        if not agent.host:
-            raise
-        again = f"run `agenthome land {agent.name}` again when it is back"
-        agent.warn(f"it has landed, but its host was not told: {error}; {again}")
+        again = f"run `agenthome land {agent.name}` again once that is fixed"
+        agent.warn(f"it has landed, but its home{agent.on_host} was not updated: {error}; {again}")
 
 
-@on_host
+@at_site
 def follow_main(agent: Agent, delivered: str, main: str) -> None:
     """Move the agent's branch off commits that main has a copy of, unless it has made more."""
     is_on_branch = refs.points_at(agent.worktree, "HEAD") == agent.record.branch

@@ -7,23 +7,24 @@ gate checks as much as it can without running a command or storing a verdict.
 import os
 import posixpath
 
-from agenthome.config import settings
+from agenthome.agents.workspace.worktreeinclude import DEPENDENCY_FOLDERS
 from agenthome.errors import CheckError, InputError, RefusedError, short_list
 from agenthome.git import merged_work, objects, refs
 from agenthome.git.status import Status
-from agenthome.hosts.dispatch import on_host
+from agenthome.guard.lease import check, load_from_main, rules, violations
 from agenthome.landing import stacked_commits
 from agenthome.landing.candidate import Candidate
 from agenthome.landing.delivery import Delivery
-from agenthome.lease import check, load_from_main, rules, violations
-from agenthome.process import project_hooks
+from agenthome.project import settings_files, trust
+from agenthome.project.agent import Agent
+from agenthome.project.config import settings
+from agenthome.project.context import Context
+from agenthome.project.site import at_site
+from agenthome.project.store import reviews
+from agenthome.project.store.task_store import Assignment
 from agenthome.results.landing import Violation
-from agenthome.state import settings_files, trust
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
-from agenthome.state.task_store import Assignment
-from agenthome.tasks import findings, reviews, verify
-from agenthome.workspace.worktreeinclude import DEPENDENCY_FOLDERS
+from agenthome.sessions.process import project_hooks
+from agenthome.tasks import findings, verify
 
 
 def check_delivery(context: Context, delivery: Delivery, *, dry_run: bool) -> None:
@@ -66,7 +67,7 @@ def require_usable_settings(context: Context, main: str) -> None:
 def check_for_rejection(context: Context, delivery: Delivery) -> None:
     """This also runs after `land.check`, since a review can end while that runs."""
     name = delivery.agent.name
-    reviews.ask_reviewers_on_hosts(delivery.agent)
+    reviews.require_every_verdict(delivery.agent)
     if rejection := reviews.rejection(delivery.agent, delivery.commit):
         message = f"{rejection.finding.detail}, which is {name}'s work: {rejection.note:.200}"
         hint = f"Ask {name} to fix that. Only a change to the work, or an approval, lifts this."
@@ -92,12 +93,12 @@ def _check_for_approval(context: Context, delivery: Delivery) -> None:
 def _check_lease(context: Context, delivery: Delivery) -> None:
     delivery.agent.announce("check the lease")
     agent = delivery.agent
-    if agent.host:  # An agent could change what its host answers.
+    if not agent.has_worktree_here:  # An agent could change what its site answers.
         _refuse_violations(agent, check.of_commit(agent, delivery.commit))
     _refuse_violations(agent, _violations(agent, delivery.status))
 
 
-@on_host
+@at_site
 def _violations(agent: Agent, status: Status) -> tuple[Violation, ...]:
     return check.of_agent(agent, status=status).violations
 
@@ -121,7 +122,7 @@ def _check_task(context: Context, delivery: Delivery, dry_run: bool) -> None:
         raise CheckError("task_failed", message, hint, **details)
 
 
-@on_host
+@at_site
 def _failures_without_checks(agent: Agent, assignment: Assignment, status: Status) -> list[str]:
     unsignalled = [] if assignment.signal else ["signal: none was given"]
     return [*unsignalled, *findings.failures(agent, assignment, status)]
@@ -132,7 +133,7 @@ def _check_lease_after_merge(context: Context, candidate: Candidate) -> None:
     agent = candidate.delivery.agent
     lease = load_from_main.for_agent(agent, candidate.main)
     breaches = violations.in_changes(
-        context.repo if agent.host else agent.worktree, lease, candidate.changes
+        agent.worktree if agent.has_worktree_here else context.repo, lease, candidate.changes
     )
     _refuse_violations(agent, violations.sorted_unique(breaches))
 

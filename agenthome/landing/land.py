@@ -8,19 +8,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
+from agenthome.agents.workspace import health
 from agenthome.errors import AgenthomeError, CheckError, InputError, disk_errors
 from agenthome.git import runner
 from agenthome.landing import finish, gates, merge_check, send_back
 from agenthome.landing.batch import Lander
 from agenthome.landing.candidate import Candidate, Options
 from agenthome.landing.delivery import Delivery, read_delivery
+from agenthome.project import permissions
+from agenthome.project.context import Context
+from agenthome.project.permissions import Action
+from agenthome.project.reachable_teams import Teams
+from agenthome.project.store import locks, submissions
 from agenthome.results.landing import Batch, Landed, NotLanded
-from agenthome.state import locks, permissions
-from agenthome.state.context import Context
-from agenthome.state.permissions import Action
-from agenthome.state.reachable_teams import Teams
-from agenthome.tasks import submissions
-from agenthome.workspace import health
 
 Outcomes = dict[str, Landed | AgenthomeError]
 

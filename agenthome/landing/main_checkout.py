@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from agenthome.agents.workspace import move_checkout
 from agenthome.errors import FailedError, RefusedError
 from agenthome.git import layout, refs, worktree_commands
-from agenthome.state import locks
-from agenthome.state.context import Context
+from agenthome.project.context import Context
+from agenthome.project.store import locks
 from agenthome.util import files
-from agenthome.workspace import move_checkout
 
 
 def require_no_overlap(context: Context, main: str, result: str) -> Path | None:

@@ -6,8 +6,8 @@ from pathlib import Path
 from agenthome.errors import CheckError, short_list
 from agenthome.git import gitconfig, trees
 from agenthome.git.runner import git
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
 
 
 def merged_tree(repo: Path, ours: str, theirs: str, between: tuple[str, str], hint: str) -> str:
@@ -22,8 +22,10 @@ def commit(
     context: Context, author: Agent | None, tree: str, parents: Iterable[str], message: str
 ) -> str:
     """Create a commit. Git takes an agent's name from the config that applies in its worktree."""
-    where, config = author.worktree if author and not author.host else context.repo, {}
-    if author and author.host and context.settings.agent_author:
+    where, config = context.repo, {}
+    if author and author.has_worktree_here:
+        where = author.worktree
+    elif author and context.settings.agent_author:
         config = {"author.name": author.name, "author.email": author.record.author_email}
     options = [word for parent in parents for word in ("-p", parent)]
     # Unlike `git commit`, `git commit-tree` ignores this setting.

@@ -11,19 +11,20 @@ from pathlib import Path
 
 import platformdirs
 
+from agenthome.agents.workspace import kept_dependencies, worktree, worktreeinclude
+from agenthome.agents.workspace.kept_dependencies import Installed, Kept, folder_prefix
 from agenthome.errors import AgenthomeError, CheckError, RefusedError
 from agenthome.git import layout
 from agenthome.guard import fence, install
 from agenthome.guard.generated_files import MERGE_CHECK_SLOT
-from agenthome.process import compose, daemons, ports, project_hooks
-from agenthome.progress import Event
+from agenthome.project import locate
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.store import identity
+from agenthome.results.progress import Event
 from agenthome.results.tasks import CheckRun
-from agenthome.state import identity, locate
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
+from agenthome.sessions.process import compose, daemons, ports, project_hooks
 from agenthome.util import files, trash
-from agenthome.workspace import kept_dependencies, worktree, worktreeinclude
-from agenthome.workspace.kept_dependencies import Installed, Kept, folder_prefix
 
 
 def run(agent: Agent, commit: str, check: str, logs: Path, *, keep: bool = True) -> None:

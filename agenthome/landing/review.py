@@ -1,27 +1,25 @@
 """`review request`, `approve` and `reject`. Each is about one exact commit."""
 
-from dataclasses import replace
-
-from agenthome import hosts
+from agenthome.agents.workspace import health
 from agenthome.errors import FailedError, InputError, RefusedError
 from agenthome.git import merged_work, refs, trees
 from agenthome.git.runner import git
+from agenthome.guard.lease import violations
 from agenthome.landing import diff
 from agenthome.landing.delivery import read_delivery
 from agenthome.landing.evidence import recognise
-from agenthome.lease import violations
+from agenthome.project import permissions
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.permissions import Action
+from agenthome.project.store import events, locks, reviews, task_store
+from agenthome.project.store.events import EventKind
+from agenthome.project.store.reviews import Decision, Request
+from agenthome.project.task import Signal, Task, TaskSpec
 from agenthome.results.landing import Review
-from agenthome.state import events, locks, permissions, task_store
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
-from agenthome.state.events import EventKind
-from agenthome.state.permissions import Action
-from agenthome.state.task import Signal, Task, TaskSpec
-from agenthome.tasks import assign, close, feedback, observe, reviews, verify
-from agenthome.tasks.reviews import Decision, Request
+from agenthome.tasks import assign, close, feedback, observe, verify
 from agenthome.util import files
 from agenthome.util.text import block, code, now
-from agenthome.workspace import health
 
 _MAX_NOTE = 10_000
 
@@ -35,9 +33,8 @@ def request(context: Context, name: str, by: str, part_of: Task | None = None) -
     if merged_work.is_merged(context.repo, commit, context.main_tip()):
         message = f"{author.name} has no commits that {context.main_branch} lacks"
         raise InputError("nothing_to_review", message, "Ask again when it has committed its work.")
-    if reviewer.host:
-        hosts.branch.share(reviewer, "review", commit)
-        hosts.call.touch(reviewer)
+    reviewer.site.share("review", commit)
+    reviewer.site.update()
     earlier = reviews.request_of(reviewer)
     has_answered = earlier is not None and not task_store.needs_agent(reviewer)
     is_same = earlier is not None and (earlier.author_id, earlier.commit) == (author.id, commit)
@@ -49,9 +46,7 @@ def request(context: Context, name: str, by: str, part_of: Task | None = None) -
         task = assign.give(context, by, part_of or assign.new_task(reviewer, spec), spec, notes)
         baseline = task.attempt_by(reviewer.name).baseline
         assert baseline
-        reviews.save_request(reviewer, asked := Request(author.id, commit, baseline.key))
-        if reviewer.host:
-            reviews.send_request(reviewer, replace(asked, author=author.name))
+        reviews.save_request(reviewer, Request(author.id, commit, baseline.key, author.name))
         events.append_for(author, EventKind.REVIEW_ASKED, f"{commit[:10]}, by {reviewer.name}")
     return Review(author.name, commit, reviewer.name, "requested")
 
@@ -63,8 +58,9 @@ def decide(context: Context, name: str, note: str, given: str | None, *, approve
         raise InputError("usage", f"the note must have 1 to {_MAX_NOTE:,} characters", hint)
     note, reviewer = context.masked(note.replace("\0", "").strip()), context.caller.agent
     asked = reviews.request_of(reviewer) if reviewer else None
-    if reviewer and asked and asked.author and asked.author.lower() == name.lower():
-        return _decide_on_host(reviewer, asked, note, given, approved=approved)
+    is_named = asked and str(asked.author).lower() == name.lower()
+    if reviewer and asked and is_named and task_store.has_only_copies(reviewer):
+        return _decide_away_from_lead(reviewer, asked, note, given, approved=approved)
     author = context.agent(name)
     if reviewer:
         _refuse_own_work(author, reviewer)
@@ -88,7 +84,7 @@ def decide(context: Context, name: str, note: str, given: str | None, *, approve
     return result
 
 
-def _decide_on_host(
+def _decide_away_from_lead(
     reviewer: Agent,
     asked: Request,
     note: str,
@@ -137,7 +133,7 @@ def _refuse_own_work(author: Agent, reviewer: Agent) -> None:
 
 def _commit_in_question(author: Agent, asked: Request | None, given: str | None) -> str:
     """The commit that was named, or that a review was asked of, or else the branch's tip."""
-    if author.host and not asked:  # An asked reviewer has its commit, even if that host is down.
+    if not asked:  # An asked reviewer has its commit, even if the author's site is down.
         try:
             diff.fetch_branch(author)
         except FailedError as error:

@@ -2,9 +2,8 @@
 
 from agenthome.errors import AgenthomeError, CheckError, Fault
 from agenthome.landing.delivery import Delivery
+from agenthome.project.context import Context
 from agenthome.results.tasks import CheckRun, Finding
-from agenthome.sessions import window
-from agenthome.state.context import Context
 from agenthome.tasks import feedback
 
 
@@ -16,7 +15,7 @@ def send_back(context: Context, delivery: Delivery, error: AgenthomeError) -> No
     if not (isinstance(error, CheckError) or "finding" in error.details):  # Nothing was judged.
         return
     # With no task, a stopped agent would get the message long after it was true.
-    if not (assignment.signal if assignment else window.is_running(agent)):
+    if not (assignment.signal if assignment else agent.site.session().is_running):
         return
     remedy = f"; merge {context.main_name} into your branch" if error.code == "conflict" else ""
     finding, check = error.details.get("finding"), error.details.get("check")

@@ -12,13 +12,12 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import NamedTuple
 
-from agenthome import hosts
 from agenthome.errors import RefusedError, short_list
 from agenthome.git import merged_work, objects, refs
 from agenthome.git.runner import git
-from agenthome.state import base_branch, records
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.store import base_branch, records
 from agenthome.util.text import count
 
 # Reflog actions that create original work, as opposed to a copy of an earlier commit.
@@ -64,8 +63,9 @@ def check(agent: Agent, tip: str) -> None:
     for other in others if carried else ():
         theirs = made[other.record.slot]
         authored = [commit.id for commit in carried if commit.author == other.record.author_email]
-        if other.host and authored and not _has_landed(agent.context, authored, theirs, main):
-            theirs = _made_on_host(other, carried)
+        is_away = not other.has_worktree_here
+        if is_away and authored and not _has_landed(agent.context, authored, theirs, main):
+            theirs = _made_at_site(other, carried)
         commits = set(_by_reflog(carried, made[agent.record.slot], theirs, other))
         commits |= _by_branch(carried, main, agent, other, has_reflog=bool(theirs.ids))
         if commits and not _has_landed(agent.context, sorted(commits), theirs, main):
@@ -137,9 +137,9 @@ def _made_in_worktrees(context: Context, team: list[Agent]) -> dict[str | None, 
     return made
 
 
-def _made_on_host(agent: Agent, carried: list[_Commit]) -> _WorktreeCommits:
-    """Where a commit's newest version is only on the host, the carried one stands in for it."""
-    made = hosts.call.run(agent, _made_there)
+def _made_at_site(agent: Agent, carried: list[_Commit]) -> _WorktreeCommits:
+    """Where a commit's newest version is only at its site, the carried one stands in for it."""
+    made = agent.site.call(_made_there)
     here = objects.kinds(agent.context.common, made.newest.values())
     stand_ins = {c.fingerprint: c.id for c in carried if c.fingerprint in made.newest}
     fetched = {fingerprint: commit for fingerprint, commit in made.newest.items() if commit in here}

@@ -1,19 +1,20 @@
 """`sync`: merge main into an agent's branch. If that fails, nothing changes."""
 
-from agenthome.archive import package_edits
+from agenthome.agents.archive import package_edits
+from agenthome.agents.workspace import health, move_checkout, setup_inputs, worktree
 from agenthome.errors import AgenthomeError, combined, disk_errors, short_list
 from agenthome.git import merged_work, refs, submodules, trees
 from agenthome.git.status import SUBMODULE
-from agenthome.hosts.dispatch import on_host
 from agenthome.landing import merge
+from agenthome.project import permissions
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.permissions import Action
+from agenthome.project.reachable_teams import Teams
+from agenthome.project.site import at_site
+from agenthome.project.store import events, locks
+from agenthome.project.store.events import EventKind
 from agenthome.results.landing import Merged
-from agenthome.state import events, locks, permissions
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
-from agenthome.state.events import EventKind
-from agenthome.state.permissions import Action
-from agenthome.state.reachable_teams import Teams
-from agenthome.workspace import health, move_checkout, setup_inputs, worktree
 
 
 def sync_all(teams: Teams) -> list[Merged]:
@@ -46,7 +47,7 @@ def sync(context: Context, name: str) -> Merged:
         return _sync(health.load_healthy(context, name))
 
 
-@on_host
+@at_site
 def _sync(agent: Agent) -> Merged:
     health.require_on_own_branch(health.require_healthy(agent))
     merged = merge_main(agent)
@@ -56,7 +57,7 @@ def _sync(agent: Agent) -> Merged:
     return merged
 
 
-@on_host
+@at_site
 def merge_main(agent: Agent) -> Merged:
     main = agent.context.main_tip()
     worktree.require_git_acts_here(agent)

@@ -1,14 +1,6 @@
 """What `Team`'s methods return. The fields are the keys of each command's JSON."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
-
-from agenthome import lazy
-
-if TYPE_CHECKING:
-    from agenthome.results import project as project
-else:
-    project = lazy.Module("agenthome.results.project")
 
 _MODULES = ("agents", "tasks", "landing", "remotes", "project", "backlog", "hosts", "overview")
 

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.errors import InputError
-from agenthome.process.tracking import ProcessId
+from agenthome.project.agent import Agent
+from agenthome.project.site import Session
+from agenthome.project.store import jsonfile
+from agenthome.project.store.events import EventKind
+from agenthome.project.store.task_store import Assignment
+from agenthome.project.task import TaskState
 from agenthome.results.agents import Activity
-from agenthome.state import jsonfile
-from agenthome.state.agent import Agent
-from agenthome.state.events import EventKind
-from agenthome.state.task import TaskState
-from agenthome.state.task_store import Assignment
+from agenthome.sessions.process.tracking import ProcessId
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def load(agent: Agent, supervisor: ProcessId) -> Status | None:
 
 
 def why_person_is_needed(
-    status: Status, assignment: Assignment | None, *, has_messages: bool
+    status: Status | Session, assignment: Assignment | None, *, has_messages: bool
 ) -> EventKind | None:
     if status.activity == "waiting":
         return EventKind.WAITING
@@ -54,7 +55,7 @@ def why_person_is_needed(
     is_about_to_go_on = has_messages and not status.failed
     if is_unfinished and status.activity == "idle" and not is_about_to_go_on:
         return EventKind.IDLE
-    was_started = status.supervisor is not None
+    was_started = status.was_launched if isinstance(status, Session) else True
     if is_unfinished and status.activity == "stopped" and was_started and not status.by_request:
         return EventKind.STOPPED
     return None

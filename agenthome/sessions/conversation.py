@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agenthome.errors import InputError
-from agenthome.state import jsonfile
-from agenthome.state.agent import Agent
-from agenthome.state.task import Usage
+from agenthome.project.agent import Agent
+from agenthome.project.store import jsonfile
+from agenthome.project.task import Usage
 
 
 @dataclass(frozen=True)

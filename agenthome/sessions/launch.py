@@ -5,16 +5,17 @@ import shutil
 from dataclasses import dataclass, field, replace
 
 from agenthome.errors import InputError
-from agenthome.process import as_agent, environment
+from agenthome.project.agent import Agent
+from agenthome.project.locate import Place
+from agenthome.project.store import task_store
+from agenthome.project.store.records import Record
 from agenthome.results.agents import Command
-from agenthome.runtimes import allowed, definition, hooks, registry
-from agenthome.runtimes.definition import Runtime, Start
-from agenthome.sessions import conversation, messages, window
+from agenthome.sessions import conversation, messages, tmux, window
 from agenthome.sessions.messages import Message
-from agenthome.state import task_store
-from agenthome.state.agent import Agent
-from agenthome.state.locate import Place
-from agenthome.state.records import Record
+from agenthome.sessions.process import as_agent, environment
+from agenthome.sessions.process.sandbox import bubblewrap
+from agenthome.sessions.runtimes import allowed, definition, hooks, registry
+from agenthome.sessions.runtimes.definition import Runtime, Start
 from agenthome.util import files
 
 
@@ -93,6 +94,13 @@ def prepare(agent: Agent, mode: Mode) -> Plan:
         messages=tuple(message.id for message in queued),
         is_resumed=resumed is not None,
     )
+
+
+def require_programs(agent: Agent) -> None:
+    tmux.executable()
+    argv(agent, registry.get(agent.context, agent.record.runtime), None)
+    if agent.record.sandbox:
+        bubblewrap.executable(agent)
 
 
 def has_work(agent: Agent) -> bool:

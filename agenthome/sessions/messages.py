@@ -11,8 +11,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from agenthome.errors import InputError
-from agenthome.state import jsonfile, task_store
-from agenthome.state.agent import Agent
+from agenthome.project.agent import Agent
+from agenthome.project.store import jsonfile, task_store
 from agenthome.util import files
 from agenthome.util.text import printable
 

@@ -2,13 +2,13 @@
 
 import json
 
-from agenthome.config import schema
-from agenthome.process import project_hooks
+from agenthome.project.agent import Agent
+from agenthome.project.config import schema
+from agenthome.project.context import Context
+from agenthome.project.store.events import EventKind
+from agenthome.project.store.records import Record
 from agenthome.results.agents import LoggedEvent
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
-from agenthome.state.events import EventKind
-from agenthome.state.records import Record
+from agenthome.sessions.process import project_hooks
 from agenthome.util.text import now
 
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from agenthome.errors import without_credentials
-from agenthome.state import secrets
-from agenthome.state.agent import Agent
+from agenthome.project.agent import Agent
+from agenthome.project.store import secrets
 from agenthome.util import files
 
 MAX_BYTES = 1 << 20

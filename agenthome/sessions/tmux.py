@@ -8,9 +8,9 @@ import time
 from dataclasses import dataclass
 
 from agenthome.errors import FailedError, InputError
-from agenthome.process import environment
-from agenthome.state import locate
-from agenthome.state.context import Context
+from agenthome.project import locate
+from agenthome.project.context import Context
+from agenthome.sessions.process import environment
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agenthome import hosts
 from agenthome.errors import InputError
 from agenthome.guard.interpreter import python_command
-from agenthome.hosts.dispatch import on_host
-from agenthome.process import daemons, tracking
+from agenthome.project.agent import Agent
+from agenthome.project.site import Session
+from agenthome.project.store import events, identity, jsonfile, locks, secrets
+from agenthome.project.store.events import EventKind
 from agenthome.sessions import activity, saved_output, tmux
 from agenthome.sessions.activity import Status
-from agenthome.state import events, identity, jsonfile, locks, secrets
-from agenthome.state.agent import Agent
-from agenthome.state.events import EventKind
+from agenthome.sessions.process import daemons, tracking
 from agenthome.util.text import now
 
 if TYPE_CHECKING:
@@ -46,11 +45,6 @@ def last_launch(agent: Agent) -> Launch | None:
 
 
 def status(agent: Agent) -> Status:
-    """For an agent on a host, this is what the host last said. It does not ask again."""
-    if agent.host:
-        seen = hosts.mirror.load(agent).window
-        said = Status(seen.activity, seen.since, seen.detail, seen.failed, seen.by_request)
-        return replace(said, timed_out_after=seen.timed_out_after)
     launch = last_launch(agent)
     if launch is None:
         return Status("stopped")
@@ -70,18 +64,19 @@ def is_running(agent: Agent) -> bool:
     return status(agent).activity != "stopped"
 
 
-def has_exited(agent: Agent) -> bool:
-    if agent.host:
-        was_launched = hosts.mirror.load(agent).window.was_launched
-    else:
-        was_launched = last_launch(agent) is not None
-    return was_launched and not is_running(agent)
+def session(agent: Agent) -> Session:
+    was_launched = last_launch(agent) is not None
+    seen, wanted = status(agent), should_run(agent)
+    return Session(
+        *(seen.activity, seen.since, seen.detail, seen.failed, seen.by_request, was_launched),
+        should_run=wanted is not None,
+        headless=bool(wanted and wanted.headless),
+        timeout=wanted.timeout if wanted else None,
+        timed_out_after=seen.timed_out_after,
+    )
 
 
 def should_run(agent: Agent) -> ShouldRun | None:
-    if agent.host:
-        seen = hosts.mirror.load(agent).window
-        return ShouldRun(seen.headless, seen.timeout) if seen.should_run else None
     with suppress(InputError):
         return jsonfile.load(should_run_file(agent), ShouldRun)
     return None
@@ -113,7 +108,6 @@ def start(agent: Agent, plan: "Plan") -> None:
         events.append_for(agent, EventKind.STARTED, agent.record.runtime)
 
 
-@on_host
 def stop(agent: Agent) -> bool:
     """End the launched processes and close the window. Returns whether the agent was running.
 
@@ -132,22 +126,16 @@ def stop_and_forget(agent: Agent) -> None:
         daemons.launch_file(agent).unlink(missing_ok=True)
 
 
-@on_host
 def forget_exit(agent: Agent) -> None:
     """Make a stopped agent count as not started. `up --resume` still starts an interrupted one."""
     with locks.window(agent.context, agent.name, "stopping"):
-        if has_exited(agent):
+        if session(agent).has_exited:
             _stop(agent)
             daemons.launch_file(agent).unlink(missing_ok=True)
 
 
 def output(agent: Agent) -> str:
     """What the window shows or, once the agent has stopped, what was saved of it."""
-    shown = hosts.call.look(agent, _output) if agent.host else _output(agent)
-    return saved_output.load(agent) if shown is None else shown
-
-
-def _output(agent: Agent) -> str:
     launch = last_launch(agent)
     if not is_running(agent) and (saved := saved_output.load(agent)):
         return saved

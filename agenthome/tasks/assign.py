@@ -3,23 +3,24 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from agenthome.archive import package_edits
+from agenthome.agents import send
+from agenthome.agents.archive import package_edits
+from agenthome.agents.workspace import health, setup_warnings
 from agenthome.errors import FailedError, InputError, RefusedError, short_list
 from agenthome.git import refs
 from agenthome.git.runner import git
-from agenthome.hosts.dispatch import on_host
-from agenthome.lease import load_from_main, violations
-from agenthome.sessions import send
-from agenthome.state import events, locks, permissions, secrets, task_store
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
-from agenthome.state.events import EventKind
-from agenthome.state.permissions import Action
-from agenthome.state.task import Attempt, Baseline, End, Task, TaskSpec, TaskState
+from agenthome.guard.lease import load_from_main, violations
+from agenthome.project import permissions
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.permissions import Action
+from agenthome.project.site import at_site
+from agenthome.project.store import events, locks, secrets, task_store
+from agenthome.project.store.events import EventKind
+from agenthome.project.task import Attempt, Baseline, End, Task, TaskSpec, TaskState
 from agenthome.tasks import brief, observe, outputs, switch
 from agenthome.util import files, path_patterns
 from agenthome.util.text import count, now
-from agenthome.workspace import health, setup_warnings
 
 
 def by_hand(context: Context, name: str, spec: TaskSpec) -> Task:
@@ -82,7 +83,7 @@ def hand_back(agent: Agent, task: Task, commit: str) -> Agent:
     return brief.follow_task(agent)
 
 
-@on_host
+@at_site
 def _prepare(agent: Agent, spec: TaskSpec, notes: Sequence[str]) -> Baseline:
     """Ready the worktree, and write the brief."""
     tip = _require_free(agent)
@@ -98,13 +99,13 @@ def _prepare(agent: Agent, spec: TaskSpec, notes: Sequence[str]) -> Baseline:
     return baseline
 
 
-@on_host
+@at_site
 def _tell(agent: Agent, key: str) -> None:
     brief_file = agent.home / task_store.TASK_FILE
     send.tell(agent, f"You have a new task. Read {brief_file} and do what it says.", key)
 
 
-@on_host
+@at_site
 def _return_to(agent: Agent, commit: str) -> None:
     tip = _require_free(agent)
     assert tip

@@ -4,16 +4,16 @@ import os
 import re
 from collections.abc import Sequence
 
+from agenthome.agents.workspace import worktree
 from agenthome.guard import install
-from agenthome.hosts.dispatch import on_host
-from agenthome.lease import load_from_main, markdown
+from agenthome.guard.lease import load_from_main, markdown
+from agenthome.project.agent import Agent
+from agenthome.project.site import at_site
+from agenthome.project.store import task_store
+from agenthome.project.task import Baseline, TaskSpec
 from agenthome.sessions import window
-from agenthome.state import task_store
-from agenthome.state.agent import Agent
-from agenthome.state.task import Baseline, TaskSpec
 from agenthome.util import files
 from agenthome.util.text import block, code, printable
-from agenthome.workspace import worktree
 
 # The agent may have written in its brief, so only what is between these lines is ever replaced.
 _FAILURE_START, _FAILURE_END = "<!-- last failure -->", "<!-- end of last failure -->"
@@ -45,7 +45,7 @@ def set_paths(agent: Agent, allow: tuple[str, ...] | None) -> Agent:
     return agent.replace(task_allow=allow).save()
 
 
-@on_host
+@at_site
 def _rewrite(agent: Agent) -> None:
     if current := task_store.open_assignment(agent):
         write(agent, current.spec, current.baseline, current.checks, ())

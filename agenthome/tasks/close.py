@@ -1,17 +1,18 @@
 """Ending an agent's tasks, because they have landed or are no longer wanted."""
 
+from agenthome.agents.workspace import health
 from agenthome.git import merged_work, objects, trees
-from agenthome.lease import violations
-from agenthome.state import events, locks, permissions, task_store
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
-from agenthome.state.events import EventKind
-from agenthome.state.permissions import Action
-from agenthome.state.task import End, Task
-from agenthome.state.task_store import Assignment
+from agenthome.guard.lease import violations
+from agenthome.project import permissions
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.permissions import Action
+from agenthome.project.store import events, locks, task_store
+from agenthome.project.store.events import EventKind
+from agenthome.project.store.task_store import Assignment
+from agenthome.project.task import End, Task
 from agenthome.tasks import brief
 from agenthome.util.text import now
-from agenthome.workspace import health
 
 
 def cancel(context: Context, name: str, task: Task | None = None) -> bool:

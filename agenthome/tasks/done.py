@@ -1,17 +1,18 @@
 """`task done` and `task block`: an agent's signals that it has finished, or is stuck."""
 
+from agenthome.agents.workspace.current_agent import current_agent
 from agenthome.errors import AgenthomeError, InputError
+from agenthome.project import permissions
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.permissions import Action
+from agenthome.project.store import events, secrets, task_store
+from agenthome.project.store.events import EventKind
+from agenthome.project.task import Signal
 from agenthome.results.tasks import Blocked, Done
 from agenthome.sessions import notify, window
-from agenthome.state import events, permissions, secrets, task_store
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
-from agenthome.state.events import EventKind
-from agenthome.state.permissions import Action
-from agenthome.state.task import Signal
 from agenthome.tasks import findings, observe
 from agenthome.util.text import now
-from agenthome.workspace.current_agent import current_agent
 
 _MAX_REASON = 10_000
 

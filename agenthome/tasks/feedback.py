@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from agenthome.agents import send
 from agenthome.errors import short_list
 from agenthome.git.status import Status
-from agenthome.hosts.dispatch import on_host
+from agenthome.project.agent import Agent
+from agenthome.project.site import at_site
+from agenthome.project.store import events, task_store
+from agenthome.project.store.events import EventKind
+from agenthome.project.store.task_store import Assignment
+from agenthome.project.task import Signal, Task, TaskState, Verdict
 from agenthome.results.tasks import CheckRun, Finding, Report
-from agenthome.sessions import messages, send
-from agenthome.state import events, task_store
-from agenthome.state.agent import Agent
-from agenthome.state.events import EventKind
-from agenthome.state.task import Signal, Task, TaskState, Verdict
-from agenthome.state.task_store import Assignment
+from agenthome.sessions import messages
 from agenthome.tasks import brief, observe, reports
 from agenthome.util.text import block, code, cut
 
@@ -92,7 +93,7 @@ def keep_note(agent: Agent, finding: Finding) -> None:
     _explain_in_brief(agent, explain([_masked(agent, finding)], ()), None)
 
 
-@on_host
+@at_site
 def _report_failure(
     agent: Agent,
     findings: Sequence[Finding],
@@ -109,7 +110,7 @@ def _report_failure(
     return report, observe.evidence(agent, assignment.spec, status)
 
 
-@on_host
+@at_site
 def _explain_in_brief(agent: Agent, sections: list[str], remind_of: str | None) -> None:
     """With the key of its attempt in `remind_of`, a running agent is told too."""
     brief.set_failure(agent, [*_HEADING, *sections] if sections else [])

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
+from agenthome.agents.workspace import worktreeinclude
 from agenthome.errors import short_list
 from agenthome.git.status import Status
-from agenthome.lease import check, load_from_main, secret_leaks
+from agenthome.guard.lease import check, load_from_main, secret_leaks
+from agenthome.project.agent import Agent
+from agenthome.project.store import secrets
+from agenthome.project.store.task_store import Assignment
 from agenthome.results.tasks import Finding
-from agenthome.state import secrets
-from agenthome.state.agent import Agent
-from agenthome.state.task_store import Assignment
 from agenthome.tasks import observe, outputs
-from agenthome.workspace import worktreeinclude
 
 
 def status_for_verifying(agent: Agent, assignment: Assignment | None) -> Status | None:

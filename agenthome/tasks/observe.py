@@ -2,14 +2,12 @@
 
 import hashlib
 
-from agenthome import hosts
 from agenthome.errors import InputError
 from agenthome.git.status import Status
-from agenthome.sessions import window
-from agenthome.state import agent_changes, task_store
-from agenthome.state.agent import Agent
-from agenthome.state.task import TaskSpec, TaskState
-from agenthome.state.task_store import Assignment
+from agenthome.project.agent import Agent
+from agenthome.project.store import agent_changes, task_store
+from agenthome.project.store.task_store import Assignment
+from agenthome.project.task import TaskSpec, TaskState
 from agenthome.tasks import outputs
 
 JUDGED = (TaskState.VERIFIED, TaskState.SUBMITTED, TaskState.FAILED)
@@ -18,17 +16,14 @@ JUDGED = (TaskState.VERIFIED, TaskState.SUBMITTED, TaskState.FAILED)
 def current(agent: Agent) -> Assignment | None:
     """The agent's task with all of its facts. Every view of a task's state comes from here."""
     # In the other order, an agent that signals and exits in between would seem to have stopped.
-    has_exited = window.has_exited(agent)
+    has_exited = agent.site.session().has_exited
     latest = task_store.assignment(agent)
     if latest is None:
         return None
     latest = latest.replace(facts=latest.facts.replace(has_exited=has_exited))
     if not (latest.is_open and latest.state in JUDGED):
         return latest
-    if agent.host:
-        there = hosts.mirror.load(agent).workspace
-        return with_evidence(latest, there.evidence if there else None)
-    return with_evidence(latest, evidence(agent, latest.spec, worktree_status(agent)))
+    return with_evidence(latest, agent.site.evidence(latest.spec))
 
 
 def with_evidence(assignment: Assignment, now: str | None) -> Assignment:

@@ -9,10 +9,10 @@ from pathlib import Path
 from agenthome.errors import InputError
 from agenthome.git import objects, trees
 from agenthome.git.status import Status
-from agenthome.lease import violations
-from agenthome.state import identity, task_store
-from agenthome.state.agent import Agent
-from agenthome.state.task import Baseline
+from agenthome.guard.lease import violations
+from agenthome.project.agent import Agent
+from agenthome.project.store import identity, task_store
+from agenthome.project.task import Baseline
 from agenthome.util import files
 
 ABSENT, EMPTY = "absent", "empty"

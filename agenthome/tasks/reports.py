@@ -8,12 +8,12 @@ from pathlib import Path
 
 from agenthome.git import runner
 from agenthome.git.status import Status
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.store import secrets
+from agenthome.project.store.stored import Stored
+from agenthome.project.store.task_store import Assignment
 from agenthome.results.tasks import CheckRun, Claim, Finding, Report
-from agenthome.state import secrets
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
-from agenthome.state.stored import Stored
-from agenthome.state.task_store import Assignment
 from agenthome.tasks import outputs
 from agenthome.util import files
 from agenthome.util.text import block, code, now

@@ -1,12 +1,11 @@
 """Moving an agent's branch between tasks, so that no pull request holds another task's commits."""
 
+from agenthome.agents.workspace import move_checkout
 from agenthome.errors import RefusedError
 from agenthome.git import merged_work, refs
-from agenthome.state import task_store
-from agenthome.state.agent import Agent
-from agenthome.state.task import TaskState
-from agenthome.tasks import submissions
-from agenthome.workspace import move_checkout
+from agenthome.project.agent import Agent
+from agenthome.project.store import submissions, task_store
+from agenthome.project.task import TaskState
 
 
 def starting_point(agent: Agent, tip: str) -> str:

@@ -4,21 +4,22 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from agenthome.agents.workspace import health, worktree
 from agenthome.errors import InputError, short_list
 from agenthome.git import refs
 from agenthome.git.status import Status
-from agenthome.hosts.dispatch import on_host
-from agenthome.process import as_agent, daemons, project_hooks
+from agenthome.project import permissions
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.permissions import Action
+from agenthome.project.site import at_site
+from agenthome.project.store import agent_changes, locks, reviews, secrets
+from agenthome.project.store.task_store import Assignment
+from agenthome.project.task import Task
 from agenthome.results.tasks import CheckRun, Finding, Report
-from agenthome.state import agent_changes, locks, permissions, secrets
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
-from agenthome.state.permissions import Action
-from agenthome.state.task import Task
-from agenthome.state.task_store import Assignment
-from agenthome.tasks import feedback, findings, observe, reports, reviews
+from agenthome.sessions.process import as_agent, daemons, project_hooks
+from agenthome.tasks import feedback, findings, observe, reports
 from agenthome.util.text import cut
-from agenthome.workspace import health, worktree
 
 
 def verify(context: Context, name: str, *, is_stopped: bool = False) -> Report:
@@ -40,7 +41,8 @@ def verify_with_status(agent: Agent, assignment: Assignment, status: Status) -> 
 
 def _uphold_rejection(agent: Agent, report: Report) -> None:
     """A review is no part of a task's verdict, so a verified commit may still be unable to land."""
-    reviews.glance_at_reviewers(agent)
+    for reviewer, problem in reviews.poll_reviewers(agent).items():
+        reviewer.warn(problem)
     is_reviewed = agent.has_worktree and reviews.decisions(agent)
     tip = refs.tip(agent.repo, agent.checkout.branch) if is_reviewed else None
     if tip and (rejection := reviews.rejection(agent, tip)):
@@ -50,7 +52,7 @@ def _uphold_rejection(agent: Agent, report: Report) -> None:
             feedback.keep_note(agent, rejection.finding)
 
 
-@on_host
+@at_site
 def _examine_as_it_stands(agent: Agent, is_stopped: bool) -> tuple[Report, str]:
     health.require_healthy(agent)
     if agent.has_worktree:
@@ -60,7 +62,7 @@ def _examine_as_it_stands(agent: Agent, is_stopped: bool) -> tuple[Report, str]:
     return _examine(agent, assignment, status, is_stopped)
 
 
-@on_host
+@at_site
 def _examine(
     agent: Agent, assignment: Assignment, status: Status | None, is_stopped: bool
 ) -> tuple[Report, str]:

@@ -3,15 +3,12 @@
 import time
 from collections.abc import Sequence
 
-from agenthome import hosts
 from agenthome.errors import InputError
+from agenthome.project.context import Context
+from agenthome.project.reachable_teams import Teams
+from agenthome.project.store import task_store
+from agenthome.project.task import TaskState
 from agenthome.results.tasks import Waited
-from agenthome.sessions import window
-from agenthome.state import task_store
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
-from agenthome.state.reachable_teams import Teams
-from agenthome.state.task import TaskState
 from agenthome.tasks import observe
 
 
@@ -23,7 +20,10 @@ def wait(teams: Teams, names: Sequence[str], *, any_one: bool, timeout: float | 
     contexts = {name: teams.of(name) for name in names}
     started = time.monotonic()
     while True:
-        is_remote = _ask_hosts(contexts)
+        looked = time.monotonic()
+        agents = [context.agent(name) for name, context in contexts.items()]
+        for agent, problem in teams.here.sites.poll(agents, wake=True).items():
+            agent.warn(problem)  # It stays pending.
         states = {name: _state(context, name) for name, context in contexts.items()}
         delivered = tuple(name for name, state in states.items() if not state.needs_agent)
         stopped = tuple(name for name, state in states.items() if state is TaskState.STOPPED)
@@ -34,26 +34,14 @@ def wait(teams: Teams, names: Sequence[str], *, any_one: bool, timeout: float | 
         timed_out = timeout is not None and time.monotonic() - started >= timeout
         if ok or cannot_succeed or timed_out:
             return Waited(ok, delivered, stopped, pending, blocked)
-        time.sleep(1 if is_remote else 0.2)
-
-
-def _ask_hosts(contexts: dict[str, Context]) -> bool:
-    """Returns whether any agent is on a host. One that cannot be reached stays pending."""
-    remote: dict[Context, list[Agent]] = {}
-    for name, context in contexts.items():
-        if (agent := context.agent(name)).host:
-            remote.setdefault(context, []).append(agent)
-    for context, agents in remote.items():
-        hosts.glance.and_revive(context, agents)
-        hosts.glance.warn_of_unknown(context, agents)
-    return bool(remote)
+        time.sleep(min(1, 0.2 + 3 * (time.monotonic() - looked)))  # Asking a host is slow.
 
 
 def _state(context: Context, name: str) -> TaskState:
     agent = context.agent(name)
     # Check for an exit before reading the task. In the other order, an agent that signals and
     # exits between the two reads would look as if it had stopped without delivering.
-    has_exited = window.has_exited(agent)
+    has_exited = agent.site.session().has_exited
     latest = task_store.assignment(agent)
     has_ended_well = latest and latest.attempt.has_ended("landed", "done")
     state = latest.state if latest and has_ended_well else observe.require_open(agent).state

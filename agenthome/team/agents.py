@@ -7,11 +7,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import agenthome
-from agenthome import (
-    credentials,
-    lifecycle,
-    sessions,
-)
 from agenthome.errors import InputError
 from agenthome.team.base import Base, PathLike, as_list, optional_list, optional_path, public
 
@@ -38,8 +33,10 @@ class AgentMethods(Base):
         dry_run: bool = False,
     ) -> agenthome.Agent:
         """Add one agent, or finish an interrupted add. An existing agent is left as it is."""
-        request = lifecycle.add_plan.Request(
-            [lifecycle.spec.from_parts(name, profile, runtime)],
+        from agenthome.agents import add, add_plan, spec
+
+        request = add_plan.Request(
+            [spec.from_parts(name, profile, runtime)],
             blueprint=optional_path(blueprint),
             home=optional_path(home),
             base=base,
@@ -49,7 +46,7 @@ class AgentMethods(Base):
             sandbox=sandbox,
             host=host,
         )
-        return lifecycle.add.add(self._teams().here, request, start=start, dry_run=dry_run)[0]
+        return add.add(self._teams().here, request, start=start, dry_run=dry_run)[0]
 
     @public
     def add_many(
@@ -68,8 +65,10 @@ class AgentMethods(Base):
         dry_run: bool = False,
     ) -> list[agenthome.Agent]:
         """Check every `NAME[@[BLUEPRINT/]PROFILE][=RUNTIME]`, then add the agents in parallel."""
-        request = lifecycle.add_plan.Request(
-            [lifecycle.spec.parse(text) for text in as_list(specs)],
+        from agenthome.agents import add, add_plan, spec
+
+        request = add_plan.Request(
+            [spec.parse(text) for text in as_list(specs)],
             blueprint=optional_path(blueprint),
             home=optional_path(home),
             base=base,
@@ -79,23 +78,28 @@ class AgentMethods(Base):
             sandbox=sandbox,
             host=host,
         )
-        return lifecycle.add.add(self._teams().here, request, start=start, dry_run=dry_run)
+        return add.add(self._teams().here, request, start=start, dry_run=dry_run)
 
     @public
     def create(
         self, blueprint: PathLike = "team", *, start: bool = False, dry_run: bool = False
     ) -> list[agenthome.Agent]:
         """Add every agent in a blueprint's roster."""
-        return lifecycle.add.add_roster(
+        from agenthome.agents import add
+
+        return add.add_roster(
             self._teams().here, os.fspath(blueprint), start=start, dry_run=dry_run
         )
 
     @public
     def agents(self, *, retired: bool = False) -> list[agenthome.Agent]:
         """The live agents or, with `retired`, those that can be restored."""
+        from agenthome.agents import list_retired
+        from agenthome.team import listing
+
         if retired:
-            return lifecycle.list_retired.list_retired(self._teams())
-        return lifecycle.list_agents.list_live(self._teams())
+            return list_retired.list_retired(self._teams())
+        return listing.list_live(self._teams())
 
     @public
     def path(self, name: str, *, home: bool = False) -> Path:
@@ -109,7 +113,9 @@ class AgentMethods(Base):
     @public
     def whoami(self) -> agenthome.Agent:
         """The calling agent, from the home that the team was opened in or from the environment."""
-        return sessions.agent_summary.whoami(self._teams().here)
+        from agenthome.agents import summary
+
+        return summary.whoami(self._teams().here)
 
     def retire(self, name: str, *, force: bool = False, dry_run: bool = False) -> agenthome.Agent:
         """Save everything that the agent has, then remove it."""
@@ -120,16 +126,18 @@ class AgentMethods(Base):
         self, names: Iterable[str], *, force: bool = False, dry_run: bool = False
     ) -> list[agenthome.Agent]:
         """Retire these agents. If any of them cannot be retired, none is."""
-        return lifecycle.retire.retire(self._teams(), as_list(names), force=force, dry_run=dry_run)
+        from agenthome.agents import retire
+
+        return retire.retire(self._teams(), as_list(names), force=force, dry_run=dry_run)
 
     @public
     def retire_all(
         self, *, merged: bool = False, force: bool = False, dry_run: bool = False
     ) -> list[agenthome.Agent]:
         """Retire everyone or, with `merged`, the idle agents whose work is on main."""
-        return lifecycle.retire.retire(
-            self._teams(), None, merged=merged, force=force, dry_run=dry_run
-        )
+        from agenthome.agents import retire
+
+        return retire.retire(self._teams(), None, merged=merged, force=force, dry_run=dry_run)
 
     @public
     def restore(self, name: str, *, host: str | None = None) -> agenthome.Agent:
@@ -137,16 +145,18 @@ class AgentMethods(Base):
 
         It goes back to where it was, unless `host` names another host, or "local".
         """
-        return lifecycle.restore.restore(self._teams().of(name, to_restore=True), name, host)
+        from agenthome.agents import restore
+
+        return restore.restore(self._teams().of(name, to_restore=True), name, host)
 
     @public
     def refresh(
         self, names: Iterable[str] | None = None, *, force: bool = False, dry_run: bool = False
     ) -> list[agenthome.Agent]:
         """Update agents, by default all, from their blueprint, the lease and the settings."""
-        return lifecycle.refresh.refresh(
-            self._teams(), optional_list(names), force=force, dry_run=dry_run
-        )
+        from agenthome.agents import refresh
+
+        return refresh.refresh(self._teams(), optional_list(names), force=force, dry_run=dry_run)
 
     # Running
 
@@ -164,33 +174,46 @@ class AgentMethods(Base):
         With `resume`, continue their conversations; the default is then the agents that were
         interrupted. With `headless`, each runs its task with no terminal interface, and exits.
         """
-        mode = sessions.launch.Mode(headless=headless, resume=resume)
-        return sessions.up.up(self._teams(), optional_list(names), mode, dry_run=dry_run)
+        from agenthome.agents import up
+        from agenthome.sessions import launch
+
+        mode = launch.Mode(headless=headless, resume=resume)
+        return up.up(self._teams(), optional_list(names), mode, dry_run=dry_run)
 
     @public
     def down(self, names: Iterable[str] | None = None) -> list[agenthome.Agent]:
         """Stop agents, by default all but the caller. Their files stay."""
-        return sessions.down.down(self._teams(), optional_list(names))
+        from agenthome.agents import down
+
+        return down.down(self._teams(), optional_list(names))
 
     @public
     def logs(self, name: str) -> str:
         """What the agent's window shows, or last showed."""
-        return sessions.logs.read(self._teams().of(name), name)
+        from agenthome.agents import logs
+
+        return logs.read(self._teams().of(name), name)
 
     @public
     def follow_logs(self, name: str) -> Iterator[str]:
         """The lines in the agent's window, then each new one, until the agent stops."""
-        return sessions.logs.follow(self._teams().of(name), name)
+        from agenthome.agents import logs
+
+        return logs.follow(self._teams().of(name), name)
 
     @public
     def send(self, name: str, text: str) -> agenthome.Sent:
         """Give an agent a message, or queue it until the agent can take it. This ends a block."""
-        return sessions.send.send(self._teams().of(name), name, text)
+        from agenthome.agents import send
+
+        return send.send(self._teams().of(name), name, text)
 
     @public
     def attach_command(self, name: str) -> list[str]:
         """The tmux command line that shows a running agent."""
-        return sessions.up.attach_command(self._teams().of(name), name)
+        from agenthome.team import exec_command
+
+        return exec_command.attach_command(self._teams().of(name).agent(name))
 
     @public
     def command(self, name: str, argv: Iterable[PathLike]) -> agenthome.Command:
@@ -198,29 +221,39 @@ class AgentMethods(Base):
 
         Pass the result's `argv`, `cwd` and `env` to `subprocess`.
         """
-        return sessions.exec_command.prepare(self._teams().of(name), name, as_list(argv))
+        from agenthome.team import exec_command
+
+        return exec_command.prepare(self._teams().of(name), name, as_list(argv))
 
     # Credentials
 
     @public
     def set_secret(self, name: str, key: str, value: str) -> None:
         """Store a secret, which the agent's processes get as the variable `key`."""
-        credentials.edit_secrets.put(self._teams().of(name), name, key, value)
+        from agenthome.team.credentials import edit_secrets
+
+        edit_secrets.put(self._teams().of(name), name, key, value)
 
     @public
     def secrets(self, name: str) -> list[str]:
         """The names of an agent's secrets."""
-        return credentials.edit_secrets.names(self._teams().of(name), name)
+        from agenthome.team.credentials import edit_secrets
+
+        return edit_secrets.names(self._teams().of(name), name)
 
     @public
     def remove_secret(self, name: str, key: str) -> None:
         """Destroy a secret, along with its earlier values."""
-        credentials.edit_secrets.remove(self._teams().of(name), name, key)
+        from agenthome.team.credentials import edit_secrets
+
+        edit_secrets.remove(self._teams().of(name), name, key)
 
     @public
     def access(
         self, name: str, *, remote: str | None = None, timeout: float = 30, open_pr: bool = False
     ) -> agenthome.Access:
         """Test what the agent can do with a remote. Only `open_pr` creates anything there."""
+        from agenthome.team.credentials import access
+
         context = self._teams().of(name)
-        return credentials.access.check(context, name, remote, timeout, open_pr=open_pr)
+        return access.check(context, name, remote, timeout, open_pr=open_pr)

@@ -7,13 +7,11 @@ from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
-from agenthome import (
-    state,
-)
 from agenthome.errors import AgenthomeError, disk_errors
-from agenthome.progress import Progress
-from agenthome.state.locate import Place
-from agenthome.state.reachable_teams import Teams
+from agenthome.hosts import sites
+from agenthome.project.locate import Place
+from agenthome.project.reachable_teams import Teams
+from agenthome.results.progress import Progress
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -62,9 +60,11 @@ class Base:
 
         With `repo`, open that repo's team instead, as `--repo` does.
         """
+        from agenthome.project import locate
+
         with disk_errors():
-            return cls(state.locate.open_at(path, repo), progress)
+            return cls(locate.open_at(path, repo), progress)
 
     def _teams(self) -> Teams:
         """Each call gets a new `Teams`, so that it reads the current settings."""
-        return Teams(self._place, self._progress)
+        return Teams(self._place, self._progress, sites)

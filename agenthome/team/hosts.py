@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 import agenthome
-from agenthome import project
 from agenthome.team.base import Base, optional_list, public
 
 
@@ -13,22 +12,30 @@ class HostMethods(Base):
     @public
     def hosts(self) -> list[agenthome.Host]:
         """The hosts in the settings, with their agents. No host is contacted."""
-        return project.host_commands.list_hosts(self._teams().only)
+        from agenthome.hosts import commands
+
+        return commands.list_hosts(self._teams().only)
 
     @public
     def setup_host(self, host: str) -> agenthome.HostCheck:
         """Put this release of agenthome on a host, then check the host."""
-        return project.host_commands.check(self._teams().only, host, set_up=True)
+        from agenthome.hosts import commands
+
+        return commands.check(self._teams().only, host, set_up=True)
 
     @public
     def check_host(self, host: str) -> agenthome.HostCheck:
         """Test each thing that agents need on a host."""
-        return project.host_commands.check(self._teams().only, host, set_up=False)
+        from agenthome.hosts import commands
+
+        return commands.check(self._teams().only, host, set_up=False)
 
     @public
     def write_off(
         self, host: str, names: Iterable[str] | None = None, *, dry_run: bool = False
     ) -> list[agenthome.Agent]:
         """Retire agents that can never be reached again, and give up what was not fetched."""
+        from agenthome.hosts import commands
+
         context = self._teams().only
-        return project.host_commands.write_off(context, host, optional_list(names), dry_run=dry_run)
+        return commands.write_off(context, host, optional_list(names), dry_run=dry_run)

@@ -5,11 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 import agenthome
-from agenthome import (
-    backlog,
-    runner,
-    state,
-)
 from agenthome.team.base import Base, PathLike, as_list, public
 
 
@@ -28,7 +23,9 @@ class BacklogMethods(Base):
         race: int = 1,
     ) -> agenthome.ListedTask:
         """Put a task in the backlog. `outputs`, `checks` and `allow` are as in `assign`."""
-        row = backlog.definition.Row(
+        from agenthome.backlog import definition, edit
+
+        row = definition.Row(
             goal=goal,
             id=id,
             after=tuple(as_list(after)),
@@ -38,33 +35,44 @@ class BacklogMethods(Base):
             profile=profile,
             race=race,
         )
-        return backlog.edit.add(self._teams().only, row)
+        return edit.add(self._teams().only, row)
 
     @public
     def import_tasks(self, path: PathLike, *, dry_run: bool = False) -> agenthome.Imported:
         """Put all the tasks of a TOML file in the backlog. If any is invalid, none is added."""
-        file = state.locate.real_path(path, self._place.start)
-        return backlog.edit.import_file(self._teams().only, file, dry_run=dry_run)
+        from agenthome.backlog import edit
+        from agenthome.project import locate
+
+        file = locate.real_path(path, self._place.start)
+        return edit.import_file(self._teams().only, file, dry_run=dry_run)
 
     @public
     def tasks(self) -> list[agenthome.ListedTask]:
         """The backlog, and then the tasks that were assigned directly."""
-        return [task for team in self._teams().all for task in backlog.listing.list_all(team)]
+        from agenthome.backlog import listing
+
+        return [task for team in self._teams().all for task in listing.list_all(team)]
 
     @public
     def task(self, id: str) -> agenthome.ListedTask:
         """One task, with each attempt at it."""
-        return backlog.listing.show(self._teams().only, id)
+        from agenthome.backlog import listing
+
+        return listing.show(self._teams().only, id)
 
     @public
     def retry_task(self, id: str) -> agenthome.ListedTask:
         """Queue a task that is abandoned, dropped or blocked again, with a full set of attempts."""
-        return backlog.edit.retry(self._teams().only, id)
+        from agenthome.backlog import edit
+
+        return edit.retry(self._teams().only, id)
 
     @public
     def drop_task(self, id: str) -> agenthome.ListedTask:
         """Give up a task. Its workers are retired, which saves their work."""
-        return backlog.edit.drop(self._teams().only, id)
+        from agenthome.backlog import edit
+
+        return edit.drop(self._teams().only, id)
 
     @public
     def run(
@@ -84,7 +92,9 @@ class BacklogMethods(Base):
         `timeout` is in seconds for each attempt, and `budget` in US dollars for the run. Workers
         are spread over `hosts`, in which "local" is this machine.
         """
-        limits = runner.decide.Limits(
+        from agenthome.backlog.run import decide, run
+
+        limits = decide.Limits(
             workers, attempts, timeout, budget, submit, tuple(as_list(hosts)), no_check
         )
-        return runner.run.run(self._teams().only, limits, dry_run=dry_run)
+        return run.run(self._teams().only, limits, dry_run=dry_run)

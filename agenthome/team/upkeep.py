@@ -9,14 +9,6 @@ from pathlib import Path
 from typing import Literal, overload
 
 import agenthome
-from agenthome import (
-    archive,
-    overview,
-    project,
-    state,
-    workspace,
-)
-from agenthome import blueprint as blueprint_package
 from agenthome.errors import disk_errors
 from agenthome.team.base import Base, PathLike, public
 
@@ -44,23 +36,31 @@ class ProjectMethods(Base):
 
         With `last`, start with only that many of the events so far.
         """
+        from agenthome.team import event_feed
+
         with disk_errors():
-            return project.event_feed.read(self._teams().all, agent, last, follow=follow)
+            return event_feed.read(self._teams().all, agent, last, follow=follow)
 
     @public
     def watch(self, stop: threading.Event | None = None) -> Iterator[agenthome.Overview]:
         """Yield an overview of the team, and another whenever it changes, until `stop` is set."""
-        return overview.watch.watch(self._teams().all, stop or threading.Event())
+        from agenthome.team.overview import watch
+
+        return watch.watch(self._teams().all, stop or threading.Event())
 
     @public
     def allows(self, action: str, agent: str = "") -> bool:
         """Whether the caller may do an action, such as "land". `agent` is the one it is done to."""
-        return state.permissions.allows(self._teams().here, state.permissions.named(action), agent)
+        from agenthome.project import permissions
+
+        return permissions.allows(self._teams().here, permissions.named(action), agent)
 
     @public
     def init(self) -> Path:
         """Write a commented `agenthome.toml`, unless there is one. Returns its path."""
-        return project.init.write_settings_file(self._teams().here)
+        from agenthome.team import init
+
+        return init.write_settings_file(self._teams().here)
 
     @public
     def detect(self, *, dry_run: bool = False, trust: bool = False) -> agenthome.Detected:
@@ -68,50 +68,70 @@ class ProjectMethods(Base):
 
         With `trust`, approve them too. That is refused if the file has other unapproved settings.
         """
+        from agenthome.team import detect_settings
+
         context = self._teams().only
-        return project.detect_settings.write_detected(context, dry_run=dry_run, approve=trust)
+        return detect_settings.write_detected(context, dry_run=dry_run, approve=trust)
 
     @public
     def review_trust(self) -> agenthome.Trust:
         """The project's settings that need approval, and whether they have been approved."""
-        return state.trust.review(self._teams().here)
+        from agenthome.project import trust
+
+        return trust.review(self._teams().here)
 
     @public
     def trust(self, *, expect: str | None = None) -> agenthome.Trust:
         """Approve the project's commands. With `expect`, only if they still have that digest."""
-        return state.trust.approve(self._teams().here, expect)
+        from agenthome.project import trust
+
+        return trust.approve(self._teams().here, expect)
 
     @public
     def doctor(self, *, fix: bool = False) -> agenthome.Diagnosis:
         """Find the team's problems. With `fix`, fix those that can be fixed without losing work."""
-        return project.doctor.diagnose(self._teams().all, fix=fix)
+        from agenthome.team import doctor
+
+        return doctor.diagnose(self._teams().all, fix=fix)
 
     @public
     def gc(self, *, older_than: float = 30, dry_run: bool = False) -> list[agenthome.Collected]:
         """List the archives, and delete archives and events more than `older_than` days old."""
-        return archive.gc.collect(self._teams(), older_than, dry_run=dry_run)
+        from agenthome.agents.archive import gc
+
+        return gc.collect(self._teams(), older_than, dry_run=dry_run)
 
     @public
     def fill_spares(self, count: int) -> int:
         """Check out spare worktrees until `count` are ready. Returns the number ready."""
-        return workspace.spares.fill(self._teams(), count)
+        from agenthome.agents.workspace import spares
+
+        return spares.fill(self._teams(), count)
 
     @public
     def clear_spares(self) -> int:
         """Remove every spare worktree. Returns how many there were."""
-        return workspace.spares.clear(self._teams())
+        from agenthome.agents.workspace import spares
+
+        return spares.clear(self._teams())
 
     @public
     def blueprints(self) -> list[agenthome.Listing]:
         """The available blueprints, in search order."""
-        return blueprint_package.lookup.listings(self._teams().here)
+        from agenthome.project.blueprints import lookup
+
+        return lookup.listings(self._teams().here)
 
     @public
     def blueprint(self, reference: PathLike) -> agenthome.Blueprint:
         """Load and check a blueprint, by its name or its folder."""
-        return blueprint_package.lookup.find_and_check(self._teams().here, os.fspath(reference))
+        from agenthome.project.blueprints import lookup
+
+        return lookup.find_and_check(self._teams().here, os.fspath(reference))
 
     @public
     def new_blueprint(self, name: str) -> Path:
         """Copy the built-in blueprint into the project, under this name. Returns its folder."""
-        return blueprint_package.scaffold.new(self._teams().here, name)
+        from agenthome.project.blueprints import scaffold
+
+        return scaffold.new(self._teams().here, name)

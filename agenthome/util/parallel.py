@@ -1,13 +1,33 @@
 """Running one function for many agents at once. Git does the real work, so threads are enough."""
 
 import os
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
-from agenthome.util import futures
+from agenthome.errors import AgenthomeError
 
 A = TypeVar("A")
 B = TypeVar("B")
+
+
+@contextmanager
+def repeating(work: Callable[[], object], seconds: float) -> Iterator[None]:
+    """Keep calling `work` in a thread, so that nothing waits for it. Its errors are dropped."""
+    ended = threading.Event()
+
+    def repeat() -> None:
+        while not ended.is_set():
+            with suppress(AgenthomeError, OSError):
+                work()
+            ended.wait(seconds)
+
+    threading.Thread(target=repeat, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
 
 
 def each(work: Callable[[A], B], items: Sequence[A]) -> list[B]:
@@ -15,6 +35,8 @@ def each(work: Callable[[A], B], items: Sequence[A]) -> list[B]:
 
     A failure does not stop the other calls. The first failure is raised at the end.
     """
+    from concurrent import futures
+
     if len(items) < 2:
         return [work(item) for item in items]
     pool = futures.ThreadPoolExecutor(min(16, (os.cpu_count() or 1) + 2))

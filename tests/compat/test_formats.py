@@ -7,16 +7,17 @@ import pytest
 from helpers import ROOT, assert_only, git, run
 
 from agenthome import Profile, Team
-from agenthome.archive import catalog
-from agenthome.forge import token_host
-from agenthome.hosts import lookup, mirror, sent_files
-from agenthome.process import compose
-from agenthome.runner.run import _Unfinished
+from agenthome.agents.archive import catalog
+from agenthome.agents.workspace import included_updates, kept_dependencies, setup_inputs
+from agenthome.backlog.run.run import _Unfinished
+from agenthome.hosts import lookup, mirror
+from agenthome.hosts.far_side import sent_files
+from agenthome.landing.remote.forge import token_host
+from agenthome.project import locate
+from agenthome.project.store import jsonfile, records, reviews, submissions, task_store
 from agenthome.sessions import activity, conversation, messages, window
+from agenthome.sessions.process import compose
 from agenthome.sessions.supervisor import tracker
-from agenthome.state import jsonfile, locate, records, task_store
-from agenthome.tasks import reviews, submissions
-from agenthome.workspace import included_updates, kept_dependencies, setup_inputs
 
 SAMPLES = sorted(ROOT.glob("tests/fixtures/format-*"))
 

@@ -8,7 +8,7 @@ import pytest
 from helpers import ROOT, cli_json, git, listed, need, run
 
 from agenthome import Team
-from agenthome.state import migrate
+from agenthome.project.store import migrate
 
 MADE_AT = b"/tmp/agenthome-sample"
 KEPT = ("id", "goal", "state", "after", "agent", "attempts", "outputs", "checks", "in_backlog")

@@ -54,7 +54,7 @@ def test_the_write_hook_imports_nothing_heavy(leased, ana):
     argv = (sys.executable, "-X", "importtime", "-m", "agenthome.guard.write_hook", ana.home)
     rows = run(ana.home, *argv, input=call).stderr.splitlines()
     imported = {row.split("|")[-1].strip() for row in rows}
-    assert "agenthome.lease.rules" in imported and not imported & {"typer", "git"}
+    assert "agenthome.guard.lease.rules" in imported and not imported & {"typer", "git"}
 
 
 @pytest.mark.parametrize(

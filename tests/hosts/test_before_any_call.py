@@ -3,7 +3,7 @@
 import pytest
 from helpers import assert_only, cli, cli_json, commit, configure, path_without, raises, write
 
-from agenthome.config import hosts, settings
+from agenthome.project.config import hosts, settings
 
 BOX = '[hosts.box]\nkind = "ssh"\ntarget = "box"\n'
 POD = '[hosts.pods]\nkind = "kubernetes"\nimage = "agent"\n'

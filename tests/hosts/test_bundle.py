@@ -5,7 +5,7 @@ import pytest
 from helpers import raises
 from packaging import markers, tags
 
-from agenthome.hosts import bundle
+from agenthome.hosts.setup import bundle
 
 ELF_FOR_ARM, MACH_O = (b"\x7fELF", b"\xb7\x00"), b"\xcf\xfa\xed\xfe"
 
@@ -21,7 +21,7 @@ def platform(version, names):
 
 def compiled_files(content):
     archive = zipfile.ZipFile(io.BytesIO(content))
-    assert "agenthome/blueprint/builtin/team/blueprint.toml" in archive.namelist()
+    assert "agenthome/project/blueprints/builtin/team/blueprint.toml" in archive.namelist()
     compiled = {name: archive.read(name) for name in archive.namelist() if name.endswith(".so")}
     assert {name.split("/")[0] for name in compiled} >= {"msgspec", "psutil"}
     return compiled

@@ -2,7 +2,7 @@
 
 import sys
 
-from agenthome.hosts import channel
+from agenthome.hosts.link import channel
 
 
 def test_input_is_held_back_until_the_script_has_greeted(tmp_path):

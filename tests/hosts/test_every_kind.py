@@ -21,8 +21,8 @@ from helpers import (
 )
 
 from agenthome import AgenthomeError, Team
-from agenthome.hosts import call
-from agenthome.hosts.channel import Patience
+from agenthome.hosts.link import call
+from agenthome.hosts.link.channel import Patience
 
 pytestmark = [pytest.mark.slow, pytest.mark.hosts]
 

@@ -6,15 +6,17 @@ import pytest
 from helpers import tree
 
 from agenthome import LoggedEvent
-from agenthome.config.hosts import HostSettings
 from agenthome.hosts import mirror
-from agenthome.hosts.protocol import Snapshot, Window, Workspace
-from agenthome.state import locate, records, task_store
-from agenthome.state.context import Context
-from agenthome.state.task import Signal
+from agenthome.hosts.link.protocol import Snapshot, Workspace
+from agenthome.project import locate
+from agenthome.project.config.hosts import HostSettings
+from agenthome.project.context import Context
+from agenthome.project.site import Session
+from agenthome.project.store import records, task_store
+from agenthome.project.task import Signal
 from agenthome.util.text import now
 
-WORKSPACE = Workspace("/there", 20_000, None, None, None, Window("working"), None)
+WORKSPACE = Workspace("/there", 20_000, None, None, None, Session("working"), None)
 
 
 @pytest.fixture
@@ -68,6 +70,6 @@ def test_an_event_is_logged_once_and_a_slow_glance_is_dropped(team, context, age
     for _ in range(2):
         mirror.apply(agent, Snapshot(9, None, WORKSPACE, events=(started,)))
     assert [event.kind for event in team.events("ana")] == ["added", "started"]
-    older = replace(WORKSPACE, window=Window("stopped"))
+    older = replace(WORKSPACE, window=Session("stopped"))
     mirror.apply(agent, Snapshot(9, None, older), if_serial=0)
-    assert mirror.load(agent).window.activity == "working"
+    assert mirror.load(agent).session.activity == "working"

@@ -32,8 +32,8 @@ from helpers import (
 )
 
 from agenthome import Team
-from agenthome.hosts import call
-from agenthome.hosts.channel import Patience
+from agenthome.hosts.link import call
+from agenthome.hosts.link.channel import Patience
 
 pytestmark = [pytest.mark.slow, pytest.mark.hosts]
 

@@ -9,11 +9,12 @@ import pytest
 from helpers import configure, eventually, hooks, is_alive, run
 from lab import DELIVER, RUNTIMES
 
-from agenthome.runtimes import registry
-from agenthome.runtimes.definition import Window
-from agenthome.sessions import conversation, send, tmux, window
-from agenthome.state import locate
-from agenthome.state.context import Context
+from agenthome.agents import send
+from agenthome.project import locate
+from agenthome.project.context import Context
+from agenthome.sessions import conversation, tmux, window
+from agenthome.sessions.runtimes import registry
+from agenthome.sessions.runtimes.definition import Window
 
 pytestmark = pytest.mark.slow
 
@@ -131,7 +132,7 @@ def test_a_transcript_tells_the_time_of_a_prompt_and_not_of_a_resume(lab, runtim
 
 
 def test_a_mention_of_a_file_does_not_attach_it(lab, monkeypatch):
-    monkeypatch.setattr("agenthome.sessions.send._CONFIRM_SECONDS", 120)  # For a busy machine.
+    monkeypatch.setattr("agenthome.agents.send._CONFIRM_SECONDS", 120)  # For a busy machine.
     (lab.folder / "private").write_text("for my eyes only")
     lab.start("claude-code")
     lab.until_agent(activity="idle")

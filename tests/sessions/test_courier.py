@@ -8,10 +8,10 @@ import helpers
 import pytest
 from helpers import eventually, need
 
+from agenthome.project import locate
+from agenthome.project.context import Context
 from agenthome.sessions import messages, tmux
 from agenthome.sessions.supervisor import courier
-from agenthome.state import locate
-from agenthome.state.context import Context
 
 HEAD, TEXT, TAIL, ENTER = 1, 2, 3, 4
 

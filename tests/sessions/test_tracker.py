@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from agenthome.runtimes.definition import Observation
+from agenthome.sessions.runtimes.definition import Observation
 from agenthome.sessions.supervisor import tracker
 
 

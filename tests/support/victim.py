@@ -11,12 +11,12 @@ from contextlib import contextmanager
 from itertools import count
 
 from agenthome import Team
-from agenthome.state import records
+from agenthome.project.store import records
 
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
-    ["filelock", "psutil", "agenthome.team", "agenthome.config.settings"]
-    + [f"agenthome.lifecycle.{module}" for module in ("add", "restore", "retire")]
+    ["filelock", "psutil", "agenthome.team", "agenthome.project.config.settings"]
+    + [f"agenthome.agents.{module}" for module in ("add", "restore", "retire")]
 )
 INTERRUPTED = 130
 

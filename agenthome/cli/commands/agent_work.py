@@ -5,15 +5,9 @@ from typing import Annotated
 import typer
 
 from agenthome.cli import verdicts, views
-from agenthome.cli.common import (
-    Json,
-    Name,
-    open_team,
-    read_stdin,
-    replace_process,
-)
+from agenthome.cli.common import Json, Name, open_team, read_stdin, replace_process
 from agenthome.cli.screen import display_path
-from agenthome.config import schema
+from agenthome.project.config import schema
 
 app = typer.Typer()
 

@@ -18,8 +18,8 @@ from agenthome.cli.common import (
     read_goal,
 )
 from agenthome.cli.screen import Screen
-from agenthome.config import schema
 from agenthome.errors import short_list
+from agenthome.project.config import schema
 from agenthome.team import Team
 from agenthome.util.text import count
 

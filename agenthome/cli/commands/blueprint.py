@@ -7,8 +7,8 @@ import typer
 
 from agenthome.cli.common import Json, group, open_team, resolve_path
 from agenthome.cli.screen import display_path
-from agenthome.config import schema
-from agenthome.progress import Event
+from agenthome.project.config import schema
+from agenthome.results.progress import Event
 from agenthome.util.text import count
 
 if TYPE_CHECKING:

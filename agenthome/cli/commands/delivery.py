@@ -8,8 +8,8 @@ import typer
 from agenthome.cli import missing_check, verdicts, views
 from agenthome.cli.common import DryRun, Json, Name, NoCheck, OptionalName, RequiredNames, open_team
 from agenthome.cli.screen import Screen, display_path
-from agenthome.config import schema
 from agenthome.errors import AgenthomeError, InputError, short_list
+from agenthome.project.config import schema
 from agenthome.results.remotes import Pulled
 from agenthome.util.text import count
 

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from agenthome import cli
 from agenthome.cli.common import open_team, read_stdin, resolve_path
 from agenthome.errors import InputError
 
@@ -19,11 +18,13 @@ def dashboard(ctx: typer.Context) -> None:
 
     This needs a terminal.
     """
+    from agenthome.cli.dashboard import app as dashboard_app
+
     streams = (sys.stdin, sys.stdout, sys.stderr)
     if not all(stream.isatty() for stream in streams) or os.environ.get("TERM") == "dumb":
         hint = "In a script, use `agenthome team list --json` and `agenthome events --follow`."
         raise InputError("usage", "the dashboard needs a terminal that it can draw on", hint)
-    raise typer.Exit(cli.dashboard_app.run(str(resolve_path(ctx, "."))))
+    raise typer.Exit(dashboard_app.run(str(resolve_path(ctx, "."))))
 
 
 @app.command()
@@ -33,8 +34,10 @@ def mcp(ctx: typer.Context) -> None:
     The server talks on stdin and stdout. It needs agenthome to be installed with
     the `mcp` extra.
     """
+    from agenthome.cli.mcp import server as mcp_server
+
     try:
-        serve = cli.mcp_server.serve
+        serve = mcp_server.serve
     except ImportError as error:
         hint = "Install agenthome with its extra: `pip install '.[mcp]'` in its checkout."
         raise InputError(
@@ -54,6 +57,8 @@ def worktree_hook(
 
     Claude Code runs this as a hook, and passes the event on stdin.
     """
+    from agenthome.cli import worktree_hook
+
     team, screen = open_team(ctx)
     event = "" if sys.stdin.isatty() else read_stdin("the event")
-    cli.worktree_hook.handle(event, team, screen, profile)
+    worktree_hook.handle(event, team, screen, profile)

@@ -8,8 +8,8 @@ import typer
 from agenthome.cli import verdicts, views
 from agenthome.cli.common import DryRun, Json, open_team
 from agenthome.cli.screen import display_path
-from agenthome.config import schema
 from agenthome.errors import InputError, RefusedError, did_you_mean
+from agenthome.project.config import schema
 
 app = typer.Typer()
 

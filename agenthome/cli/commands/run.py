@@ -7,8 +7,8 @@ import typer
 
 from agenthome.cli import missing_check, task_views, verdicts
 from agenthome.cli.common import DryRun, Json, NoCheck, open_team
-from agenthome.config import schema
 from agenthome.errors import AgenthomeError
+from agenthome.project.config import schema
 from agenthome.team import Team
 
 app = typer.Typer()

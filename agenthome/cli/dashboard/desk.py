@@ -13,8 +13,8 @@ from agenthome.cli.dashboard.actions import Action
 from agenthome.cli.dashboard.dialogs import Choice, Dialog, Prompt, Waiting
 from agenthome.cli.dashboard.widgets import Span
 from agenthome.errors import AgenthomeError, FailedError
-from agenthome.progress import Event
 from agenthome.results.agents import AgentSummary
+from agenthome.results.progress import Event
 from agenthome.team import Team
 from agenthome.util.text import cut
 

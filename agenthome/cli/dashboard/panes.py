@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import Enum
 from itertools import accumulate
 
-from agenthome.cli import task_views, terminal
+from agenthome.cli import task_views
 from agenthome.cli.dashboard.widgets import Span
 from agenthome.errors import AgenthomeError, disk_errors, short_list
 from agenthome.results.agents import AgentSummary
@@ -105,6 +105,8 @@ def _output(team: Team, subject: Subject) -> Content:
 
 
 def _diff(team: Team, subject: Subject) -> Content:
+    from agenthome.cli import terminal
+
     diff = team.diff(subject.agent.name)
     head = [(f"Commit {diff.commit[:10]} would change {count(len(diff.paths), 'path')}.", "bold")]
     if diff.conflicts:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 
-from agenthome.cli import roster, task_views, terminal, views
+from agenthome.cli import roster, task_views, views
 from agenthome.cli.dashboard.widgets import Line, Span
 from agenthome.errors import short_list
 from agenthome.results.agents import AgentSummary
@@ -95,6 +95,8 @@ def _table(
 
 
 def _style(heading: str, cell: str) -> str:
+    from agenthome.cli import terminal
+
     if heading in ("LEASE", "CONFLICTS"):
         return "" if cell == "ok" else "red"
     return terminal.cell_style(cell.rstrip()) if heading in ("ACTIVITY", "TASK", "STATE") else ""

@@ -11,8 +11,8 @@ from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 import msgspec
 
 from agenthome.cli.mcp.tools import Tool
-from agenthome.config import schema
 from agenthome.errors import InputError
+from agenthome.project.config import schema
 
 # For the arguments that their names and their methods' docstrings leave unclear.
 _ARGUMENTS = {

@@ -18,7 +18,7 @@ from agenthome.cli import background
 from agenthome.cli.mcp import schemas, tools
 from agenthome.cli.mcp.tools import Effect, Tool
 from agenthome.errors import AgenthomeError, InputError, RefusedError, did_you_mean
-from agenthome.progress import Event
+from agenthome.results.progress import Event
 from agenthome.team import Team
 from agenthome.version import VERSION
 

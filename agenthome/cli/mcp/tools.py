@@ -12,8 +12,8 @@ from enum import Enum, auto
 from typing import Any
 
 from agenthome.cli import verdicts
-from agenthome.config import schema
 from agenthome.errors import AgenthomeError
+from agenthome.project.config import schema
 from agenthome.results.agents import LoggedEvent
 from agenthome.results.landing import Diff
 from agenthome.results.tasks import Waited

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import platformdirs
 
-from agenthome.config import hosts
-from agenthome.hosts import channel
 from agenthome.hosts.kinds.machine import IDLE, TEAM_LABEL, Condition, Machine, Made
+from agenthome.hosts.link import channel
+from agenthome.project.config import hosts
 
 _SECONDS, _SECONDS_TO_PULL = 60, 1800
 
@@ -31,8 +31,10 @@ class Container(Machine):
             return Condition("running")
         if state == "paused":
             raise self.unreachable(f"the container {self.name} is paused")
-        why = f": it ran out of its {self.host.settings.memory} of memory"
-        return Condition("stopped", f"its container is stopped{why * (was_killed == 'true')}")
+        if was_killed == "true":
+            why = f"it ran out of its {self.host.settings.memory} of memory"
+            return Condition("stopped", f"its container is stopped: {why}", is_out_of_memory=True)
+        return Condition("stopped", "its container is stopped")
 
     def create(self, on_wait: Callable[[str], object], *, for_check: bool = False) -> None:
         settings = self.host.settings

@@ -9,14 +9,15 @@ from contextlib import suppress
 
 import msgspec
 
-from agenthome.config.hosts import HostSettings
 from agenthome.errors import FailedError, InputError
-from agenthome.hosts import channel
 from agenthome.hosts.kinds import pod_spec
 from agenthome.hosts.kinds.machine import TEAM_LABEL, Condition, Machine, Made
 from agenthome.hosts.kinds.pod_spec import Object
+from agenthome.hosts.link import channel
+from agenthome.project.config.hosts import HostSettings
 
 _SECONDS = 60
+_DELETED = Condition("stopped", "it was deleted")
 _CLAIM = "PersistentVolumeClaim"
 
 
@@ -82,7 +83,7 @@ class Kubernetes(Machine):
         deadline = time.monotonic() + self.host.settings.start_timeout
         while True:
             pod = self._own(_SECONDS).get("Pod")
-            state, detail = pod_spec.condition(self, pod) if pod else ("stopped", "it was deleted")
+            state, detail, _ = pod_spec.condition(self, pod) if pod else _DELETED
             if state == "running":
                 return
             is_hopeless = not pod or state == "stopped" or pod_spec.will_not_start(pod)

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from agenthome.errors import FailedError
-from agenthome.hosts import channel
-from agenthome.hosts.protocol import DATA_FOLDER
-from agenthome.state.records import Placement
+from agenthome.hosts.link import channel
+from agenthome.hosts.link.protocol import DATA_FOLDER
+from agenthome.project.store.records import Placement
 
 TEAM_LABEL, AGENT_LABEL = "agenthome/team", "agenthome/agent"
 
@@ -18,6 +18,7 @@ TEAM_LABEL, AGENT_LABEL = "agenthome/team", "agenthome/agent"
 class Condition(NamedTuple):
     state: Literal["running", "starting", "stopped", "missing"]
     detail: str = ""
+    is_out_of_memory: bool = False
 
 
 class Made(NamedTuple):

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from agenthome.config import hosts
 from agenthome.hosts.kinds.machine import IDLE, Condition, Machine
+from agenthome.project.config import hosts
 
 Object = dict[str, Any]
 
@@ -67,7 +67,7 @@ def condition(machine: Machine, found: Object) -> Condition:
         ending = status if "reason" in status else state.get("terminated", {})
         if ending.get("reason") == "OOMKilled":
             limit = machine.host.settings.memory
-            return Condition("stopped", f"its Pod ran out of its {limit} of memory")
+            return Condition("stopped", f"its Pod ran out of its {limit} of memory", True)
         return Condition("stopped", f"its Pod has ended: {_reason(ending)}")
     if "running" in state:
         return Condition("running")

@@ -7,8 +7,8 @@ from functools import cache
 
 import platformdirs
 
-from agenthome.hosts import channel
 from agenthome.hosts.kinds.machine import Machine
+from agenthome.hosts.link import channel
 
 _OPTIONS = (
     *("BatchMode=yes", "ServerAliveInterval=3", "ServerAliveCountMax=5", "RemoteCommand=none"),

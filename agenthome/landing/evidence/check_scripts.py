@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 
 from agenthome.landing.evidence import mixed_files, recognise
-from agenthome.toolchains.definition import table_at
+from agenthome.project.toolchains.definition import table_at
 
 # If a command starts with one of these, its next word is a program too.
 _RUNS_NEXT = recognise.any_of("""

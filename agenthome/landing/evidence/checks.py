@@ -6,14 +6,14 @@ from agenthome.errors import CheckError, Fault, RefusedError, short_list
 from agenthome.git import refs
 from agenthome.landing.candidate import Candidate
 from agenthome.landing.evidence import confined, mains_tests
-from agenthome.process import project_hooks
-from agenthome.state import permissions
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
-from agenthome.state.permissions import Action
-from agenthome.tasks import reviews
-from agenthome.tasks.reviews import ChangedTests
-from agenthome.toolchains import detect
+from agenthome.project import permissions
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.permissions import Action
+from agenthome.project.store import reviews
+from agenthome.project.store.reviews import ChangedTests
+from agenthome.project.toolchains import detect
+from agenthome.sessions.process import project_hooks
 
 
 def command(context: Context, *, no_check: bool) -> str:

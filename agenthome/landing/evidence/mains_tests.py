@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from agenthome.config import load
 from agenthome.errors import InputError
 from agenthome.git import objects, trees
 from agenthome.git.runner import git, nul_joined
@@ -17,7 +16,8 @@ from agenthome.git.status import SUBMODULE
 from agenthome.git.trees import Change
 from agenthome.landing.candidate import Candidate
 from agenthome.landing.evidence import check_scripts, mixed_files, recognise
-from agenthome.state.context import Context
+from agenthome.project.config import load
+from agenthome.project.context import Context
 from agenthome.util import files, path_patterns
 
 # Each change here undoes one of the work's. So a file that the work has added is one to delete.

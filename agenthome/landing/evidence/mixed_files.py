@@ -18,7 +18,7 @@ from typing import Any
 import tomlkit
 
 from agenthome.landing.evidence.recognise import any_of, words
-from agenthome.toolchains.definition import table_at
+from agenthome.project.toolchains.definition import table_at
 
 Restorer = Callable[[str, str, str], str]
 

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+from agenthome.project.agent import Agent
+from agenthome.project.store import events, task_store
+from agenthome.project.store.events import EventKind
 from agenthome.sessions import activity, messages, notify
 from agenthome.sessions.activity import Status
 from agenthome.sessions.launch import Mode
-from agenthome.state import events, task_store
-from agenthome.state.agent import Agent
-from agenthome.state.events import EventKind
 from agenthome.util.text import now
 
 # A hook may answer a prompt, or a message may be on its way. So a need must last this long.

@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
+from agenthome.project.agent import Agent
 from agenthome.sessions import messages, tmux
 from agenthome.sessions.supervisor import input_box
-from agenthome.state.agent import Agent
 
 _RETRY_SECONDS = 5
 _TRIES_BEFORE_ALERT = 5

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from agenthome.errors import short_list
-from agenthome.runtimes.definition import Adapter, Output
+from agenthome.project.agent import Agent
 from agenthome.sessions import conversation
-from agenthome.state.agent import Agent
+from agenthome.sessions.runtimes.definition import Adapter, Output
 from agenthome.util.text import printable
 
 

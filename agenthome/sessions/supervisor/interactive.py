@@ -6,15 +6,15 @@ import signal
 import time
 from dataclasses import replace
 
-from agenthome.process.sandbox import mounts
-from agenthome.runtimes.definition import Adapter, Window
+from agenthome.project.agent import Agent
+from agenthome.project.store import task_store
 from agenthome.sessions import conversation, tmux
 from agenthome.sessions.activity import Status
 from agenthome.sessions.launch import Plan
+from agenthome.sessions.process.sandbox import mounts
+from agenthome.sessions.runtimes.definition import Adapter, Window
 from agenthome.sessions.supervisor import tracker
 from agenthome.sessions.supervisor.courier import Courier
-from agenthome.state import task_store
-from agenthome.state.agent import Agent
 from agenthome.util.text import now
 
 _SUSPENDED = re.compile(r"(?i)suspended\W+run `fg`.*\s*.*\s*\Z")

@@ -12,21 +12,21 @@ from contextlib import suppress
 from dataclasses import replace
 
 from agenthome.errors import without_credentials
-from agenthome.process import tracking
-from agenthome.runtimes import registry
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.store import events
+from agenthome.project.store.events import EventKind
 from agenthome.sessions import activity, launch, messages, tmux, window
 from agenthome.sessions.activity import Status
 from agenthome.sessions.launch import Plan
+from agenthome.sessions.process import tracking
+from agenthome.sessions.runtimes import registry
 from agenthome.sessions.supervisor import headless, tracker
 from agenthome.sessions.supervisor.alerts import Alerts
 from agenthome.sessions.supervisor.courier import Courier
 from agenthome.sessions.supervisor.interactive import Watcher
 from agenthome.sessions.supervisor.recorder import Recorder
 from agenthome.sessions.supervisor.time_limit import TimeLimit
-from agenthome.state import events
-from agenthome.state.agent import Agent
-from agenthome.state.context import Context
-from agenthome.state.events import EventKind
 from agenthome.util import files
 from agenthome.util.text import cut, now
 

@@ -14,10 +14,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from agenthome.errors import InputError
+from agenthome.project.store import jsonfile
 from agenthome.sessions.launch import Plan
 from agenthome.sessions.supervisor.loop import Supervisor
 from agenthome.sessions.window import Launch
-from agenthome.state import jsonfile
 
 _TIMEOUT_SECONDS = 30
 

@@ -1,8 +1,8 @@
 """Saving a window's text while the agent runs, so that it survives a reboot."""
 
+from agenthome.project.agent import Agent
+from agenthome.project.store import scrub, secrets
 from agenthome.sessions import saved_output, tmux
-from agenthome.state import scrub, secrets
-from agenthome.state.agent import Agent
 
 
 class Recorder:

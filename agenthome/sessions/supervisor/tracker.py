@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.errors import InputError
+from agenthome.project.store import jsonfile
 from agenthome.results.agents import Activity
-from agenthome.runtimes import report_hook
-from agenthome.runtimes.definition import Observation
-from agenthome.runtimes.screen import question_on
 from agenthome.sessions.activity import Status
-from agenthome.state import jsonfile
+from agenthome.sessions.runtimes import report_hook
+from agenthome.sessions.runtimes.definition import Observation
+from agenthome.sessions.runtimes.screen import question_on
 
 # A runtime that has reported nothing, and whose screen has stood still this long, is stuck.
 _STUCK_SECONDS = 6

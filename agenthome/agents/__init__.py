@@ -1,0 +1,1 @@
+"""An agent's life: add, start, stop, refresh, reset, retire and restore."""

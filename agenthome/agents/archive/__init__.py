@@ -1,0 +1,1 @@
+"""Saving an agent's work before anything is removed, and deleting old archives."""

@@ -1,0 +1,41 @@
+"""`team down`."""
+
+from collections.abc import Sequence
+
+from agenthome.agents.summary import describe
+from agenthome.errors import AgenthomeError, combined
+from agenthome.project import permissions
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.permissions import Action
+from agenthome.project.reachable_teams import Teams
+from agenthome.results.agents import AgentSummary
+from agenthome.util import parallel
+
+
+def down(teams: Teams, names: Sequence[str] | None) -> list[AgentSummary]:
+    for team in teams.all:
+        team.tolerate_broken_settings()
+    selected = teams.select(names, _everyone_else)
+    for context, name in selected:
+        permissions.require(context, Action.STOP, name)
+    targets = [context.agent(name) for context, name in selected]
+    errors: dict[str, AgenthomeError] = {}
+
+    def attempt(agent: Agent) -> AgentSummary | None:
+        try:
+            return describe(agent, agent.site.stop())
+        except AgenthomeError as error:
+            errors[agent.name] = error
+            return None
+
+    stopped = list(filter(None, parallel.each(attempt, targets)))
+    if errors:
+        raise combined(dict(sorted(errors.items())), "stop", "not_stopped", agents=stopped)
+    return stopped
+
+
+def _everyone_else(context: Context) -> list[str]:
+    """Every agent except the caller, which would otherwise stop itself half-way."""
+    me = context.caller.agent
+    return [agent.name for agent in context.agents_in_scope() if agent != me]

@@ -1,0 +1,240 @@
+"""`team up`. An agent is checked before anything is run as that agent."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from agenthome.agents.summary import describe
+from agenthome.agents.workspace import health, home_files, start_checks
+from agenthome.errors import (
+    AgenthomeError,
+    FailedError,
+    InputError,
+    combined,
+    disk_errors,
+    short_list,
+)
+from agenthome.project import trust
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.reachable_teams import Teams
+from agenthome.project.site import at_site
+from agenthome.project.store import identity, locks, scrub, task_store
+from agenthome.results.agents import AgentSummary
+from agenthome.sessions import conversation, launch, tmux, window
+from agenthome.sessions.launch import Mode
+from agenthome.sessions.process import environment
+from agenthome.sessions.runtimes import registry
+from agenthome.util import parallel
+from agenthome.util.text import now
+from agenthome.util.value import Value
+
+# Long enough for a runtime to fail because of a bad flag or a missing library.
+_EARLY_FAILURE_SECONDS = 1.0
+_START_TIMEOUT_SECONDS = 30
+
+
+class _Started(Value):
+    verb: str = "start"
+    held_back: tuple[str, ...] = ()
+    """The variables that look like keys, and that it does not get."""
+    time: str = ""
+    clock: float = 0
+
+
+def up(
+    teams: Teams, names: Sequence[str] | None, mode: Mode, *, dry_run: bool
+) -> list[AgentSummary]:
+    selected = teams.select(names, lambda context: _default_names(context, mode))
+    agents = [context.agent(name) for context, name in selected]  # A misspelt name starts nobody.
+    modes = {agent: _as_before(agent, mode) if names is None else mode for agent in agents}
+    return _start_all(modes, dry_run=dry_run)
+
+
+def start(context: Context, names: Sequence[str]) -> list[AgentSummary]:
+    return _start_all({context.agent(name): Mode() for name in names}, dry_run=False)
+
+
+@at_site
+def open_window_once(agent: Agent, mode: Mode) -> None:
+    """Start an agent that has work and was not started. The caller notices if it exits at once."""
+    if window.last_launch(agent) is None and launch.has_work(agent):
+        _open_window(start_checks.load_startable(agent.context, agent.name), mode, False)
+
+
+def check_startable(agent: Agent) -> None:
+    """The agent need not exist yet."""
+    trust.require(agent.context, "pass_env", "allow_commands", "hooks.notify")
+    agent.site.check(start=True)
+
+
+@at_site
+def attach_command(agent: Agent) -> list[str]:
+    last = window.last_launch(agent)
+    if last is None or not window.is_running(agent):
+        hint = f"Run `agenthome team up {agent.name}`."
+        raise InputError("not_running", f"{agent.name} is not running", hint)
+    return tmux.attach_command(last.pane)
+
+
+def _default_names(context: Context, mode: Mode) -> list[str]:
+    team = context.agents_in_scope()
+    context.sites.poll(team)
+    if mode.resume:
+        team = [agent for agent in team if agent.site.session().should_run]
+    # An agent that is being added or retired is left out, unless there is no other to start.
+    chosen = [agent for agent in team if not agent.operation] or team
+    for agent in (agent for agent in team if agent not in chosen):
+        agent.warn(f"not started: {health.problems(agent)[0].message}")
+    names = []
+    for agent in chosen:
+        needs_work = _as_before(agent, mode).headless and not agent.site.session().is_running
+        if needs_work and not launch.has_work(agent):
+            agent.note("not started: it has no task to work on")
+        else:
+            names.append(agent.name)
+    return names
+
+
+def _as_before(agent: Agent, mode: Mode) -> Mode:
+    """An agent that was interrupted in a headless run is resumed in one, with its timeout."""
+    before = agent.site.session()
+    if not (mode.resume and before.should_run):
+        return mode
+    return replace(mode, headless=mode.headless or before.headless, timeout=before.timeout)
+
+
+def _start_all(modes: dict[Agent, Mode], *, dry_run: bool) -> list[AgentSummary]:
+    """On each machine, all windows are opened first, so that the runtimes load side by side."""
+    started: dict[Agent, _Started | None] = {}
+    errors: dict[Agent, AgenthomeError] = {}
+
+    @contextmanager
+    def keeping_error(agent: Agent) -> Iterator[None]:
+        try:
+            with disk_errors():
+                yield
+        except AgenthomeError as error:
+            errors[agent] = error
+
+    def start_together(agents: list[Agent]) -> None:
+        for agent in agents:
+            with keeping_error(agent):
+                started[agent] = _begin(agent, modes[agent], dry_run=dry_run)
+        for agent in () if dry_run else agents:
+            with keeping_error(agent):
+                if begun := started.get(agent):
+                    _confirm(agent, modes[agent], begun)
+
+    by_machine = defaultdict(list)
+    for agent in modes:
+        by_machine[agent.record.machine_key].append(agent)
+    parallel.each(start_together, list(by_machine.values()))
+    _note_held_back_keys({agent: begun for agent, begun in started.items() if begun})
+    team = [_describe(agent, started[agent]) for agent in modes if agent not in errors]
+    if errors:
+        failed = {agent.name: errors[agent] for agent in modes if agent in errors}
+        error = combined(failed, "start", "not_started", agents=team)
+        if team and not dry_run:
+            error.advice += f" These are up: {short_list((agent.name for agent in team), 20)}."
+        raise error
+    return team
+
+
+def _describe(agent: Agent, started: _Started | None) -> AgentSummary:
+    return describe(agent, (f"{started.verb} {agent.record.runtime}",) if started else ())
+
+
+def _begin(agent: Agent, mode: Mode, *, dry_run: bool) -> _Started | None:
+    """None if it is running already."""
+    agent = start_checks.load_startable(agent.context, agent.name)
+    if not dry_run:
+        return agent.site.call(_open_window, mode, False)
+    would = agent.site.look(_open_window, mode, True)
+    return would or (None if agent.site.session().is_running else _Started())
+
+
+def _open_window(agent: Agent, mode: Mode, dry_run: bool) -> _Started | None:
+    start_checks.require_ready(agent)
+    if window.is_running(agent):
+        return None
+    health.require_not_on_other_branch(agent)
+    check_startable(agent)
+    runtime = registry.get(agent.context, agent.record.runtime)
+    if mode.headless:
+        _check_headless(agent, has_adapter=runtime.adapter is not None)
+    verb = "resume" if mode.resume and conversation.load(agent).id else "start"
+    started = _Started(verb, environment.held_back(agent, runtime.env), now())
+    if dry_run:
+        return started
+    with locks.agent(agent.context, agent.name, "starting"):
+        agent = health.load_healthy(agent.context, agent.name)
+        if window.is_running(agent):  # Another `up` was quicker.
+            return None
+        agent.announce(f"start {agent.record.runtime}")
+        agent = home_files.update_workplace(agent)
+        plan = launch.prepare(agent, mode)
+        scrub.new_keys(agent.store, plan.lead_env)
+        window.start(agent, plan)
+    return started.replace(clock=time.monotonic())
+
+
+def _check_headless(agent: Agent, *, has_adapter: bool) -> None:
+    if not has_adapter:
+        runtime = agent.record.runtime
+        message = f"{agent.name}'s runtime, {runtime}, has no headless mode that agenthome knows"
+        raise InputError("no_headless_mode", message, "Start it without --headless.")
+    if not launch.has_work(agent):
+        hint = f"Assign one, or if it is blocked, answer it with `agenthome send {agent.name}`."
+        raise InputError("no_task", f"{agent.name} has no task to work on", hint)
+
+
+def _note_held_back_keys(started: dict[Agent, _Started]) -> None:
+    """One note for all the agents that lack the same variables."""
+    lacking = defaultdict(list)
+    for agent, begun in started.items():
+        lacking[agent.context, begun.held_back].append(agent.name)
+    for (context, keys), names in lacking.items():
+        if keys:
+            context.note(
+                f"not passed to {short_list(names)}: {short_list(keys, 20)}. "
+                "List any that an agent needs in `pass_env`"
+            )
+
+
+@at_site
+def _confirm(agent: Agent, mode: Mode, started: _Started) -> None:
+    """Wait until the runtime has shown a sign of life, then a little longer in case it fails."""
+    alive_at, deadline = started.clock, started.clock + _START_TIMEOUT_SECONDS
+    while (status := window.status(agent)).activity != "stopped":
+        if status.activity == "starting" and time.monotonic() < deadline:
+            alive_at = time.monotonic()
+        elif time.monotonic() > alive_at + _EARLY_FAILURE_SECONDS:
+            break
+        time.sleep(0.05)
+    if status.activity == "waiting":
+        agent.warn(f"it is waiting for a person: {status.detail}")
+    if status.activity != "stopped" or _has_finished(agent, mode, started.time, status.failed):
+        return
+    (agent.home / identity.LAUNCH).unlink(missing_ok=True)
+    hint = "Fix what the output shows, then run the same `agenthome team up` again."
+    if mode.resume:
+        hint += " If the runtime no longer has the conversation, leave out --resume."
+    raise FailedError(
+        "runtime_exited",
+        f"{agent.name} exited right after starting: {status.detail}",
+        hint,
+        output="\n".join(window.output(agent).splitlines()[-20:]),
+    )
+
+
+def _has_finished(agent: Agent, mode: Mode, since: str, failed: bool) -> bool:
+    """Whether an agent that has already exited was just fast. An earlier run's work is no proof."""
+    latest = task_store.assignment(agent)
+    words = filter(None, (latest.signal, latest.facts.block)) if latest else ()
+    if any(word.time >= since for word in words):
+        return True
+    had_only_a_message = mode.headless and not launch.should_work_on_task(agent)
+    return had_only_a_message and not failed

@@ -1,0 +1,1 @@
+"""What an agent has on disk: its home and its worktree."""

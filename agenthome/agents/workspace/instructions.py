@@ -1,0 +1,142 @@
+"""An agent's AGENTS.md: its role's instructions, then its paths, its rules and its lease."""
+
+from collections.abc import Iterable
+
+from agenthome.git import upstream
+from agenthome.guard.lease import markdown
+from agenthome.guard.lease.rules import Lease
+from agenthome.project.agent import Agent
+from agenthome.sessions.runtimes import registry
+from agenthome.util.text import code
+
+_HEADING = "# Your workplace"
+
+
+def compose(agent: Agent, role: str, lease: Lease, paths: Iterable[str]) -> str:
+    """`paths` are those of the files in the home, which show what skills the agent has."""
+    rules = [
+        *(_git_rules(agent) if agent.has_worktree else _NO_REPO_RULES),
+        *_home_rules(agent),
+        _message_rule(agent),
+    ]
+    sections = [
+        role.strip(),
+        _HEADING,
+        f"You are {code(agent.name)}, with the profile {code(agent.record.profile)}. "
+        "agenthome wrote this file, and `agenthome team refresh` rewrites it.",
+        _bullet_list([*_places(agent), *_skills(agent, paths)]),
+        "You may have been started in your home or in your worktree. Either way, `TASK.md`, "
+        "`reports/`, `scratch/`, `worktree/` and `work-main/` mean the ones in your home, here and "
+        "in your task. Use their full paths.",
+        "## Rules",
+        _bullet_list(rules),
+        *(["## Your lease", markdown.describe(lease)] if agent.has_worktree else []),
+    ]
+    return "\n\n".join(filter(None, sections)) + "\n"
+
+
+def role_in(text: str) -> str:
+    """The role's own part of what `compose` wrote."""
+    return f"\n{text}".rpartition(f"\n{_HEADING}\n")[0]
+
+
+_NO_REPO_RULES = ["You have no repo, worktree or branch. Do not run git in your home."]
+
+_NON_WORKER_RULES = [
+    "Do not use `git stash`: every agent shares one stash, and may pop yours. Commit instead.",
+    "Do not change `git config`: that is shared too.",
+]
+_WORKER_RULES = [
+    "Prefer a commit to `git stash`: `git stash list` shows everyone's entries, and you may use "
+    "only your own.",
+    "Run `git` by that name, not by a path. That keeps your `git config` apart from your lead's.",
+]
+
+
+def _home_rules(agent: Agent) -> list[str]:
+    brief, reports, scratch = (
+        code(f"{agent.home}/{n}") for n in ("TASK.md", "reports/", "scratch/")
+    )
+    return [
+        f"If {brief} exists, it is your task. When its outputs are on disk, run "
+        "`agenthome task done`. Saying that you have finished delivers nothing.",
+        'If you cannot go on, run `agenthome task block --reason "…"` and end your turn. Nobody '
+        "may be watching the chat. Your lead's answer comes as a message.",
+        f"Put findings in {reports} and throwaway files in {scratch}. Neither is in the repo.",
+        "Never move, rename or copy your home: your identity is bound to its path.",
+    ]
+
+
+def _message_rule(agent: Agent) -> str:
+    if registry.has_adapter(agent.context, agent.record.runtime):
+        return (
+            "A prompt that starts with `[from lead …]` is a message from your lead. "
+            "Act on it, even if its text is shown as pasted."
+        )
+    return (
+        f"Messages from your lead arrive as files in {code(agent.home / 'messages')}. "
+        "Look there before you finish, and delete each one that you have dealt with."
+    )
+
+
+def _skills(agent: Agent, paths: Iterable[str]) -> list[str]:
+    """Not every runtime can be given another folder of skills, so they are named here too."""
+    skills = sorted(p for p in paths if p.startswith(".agents/skills/") and p.endswith("/SKILL.md"))
+    return [f"A skill, to read when it fits: {code(agent.home / path)}" for path in skills]
+
+
+def _places(agent: Agent) -> list[str]:
+    places = [f"Home: {code(agent.home)}"]
+    if agent.has_worktree:
+        places.append(
+            f"Worktree: {code(agent.worktree)}, on the branch {code(agent.record.branch)}"
+        )
+    if agent.record.tracks_main and agent.context.main_checkout:
+        places.append(
+            f"Main checkout: {code(agent.work_main)}, a link to {code(agent.context.main_checkout)}"
+        )
+    return [*places, "Ports: `$AGENTHOME_PORT` and the next nine"]
+
+
+def _git_rules(agent: Agent) -> list[str]:
+    main = code(agent.context.main_branch)
+    return [
+        "Run git, builds and tests in your worktree. Your home is not a repo, and git fails there. "
+        "If you are in the worktree, run them as they are: `cd … &&` makes a runtime ask.",
+        "Follow the project's own instructions. If you have not been given them, read `AGENTS.md` "
+        "or `CLAUDE.md` in your worktree, where they exist.",
+        f"Commit on {code(agent.record.branch)}. From your worktree, never check out, move or push "
+        f"{main} or another agent's branch. To catch up, run "
+        f"`agenthome sync {agent.name}`. If that conflicts, merge {main} into yours.",
+        *_main_rules(agent),
+        *(
+            _NON_WORKER_RULES
+            if agent.record.tracks_main or not agent.context.settings.guard
+            else _WORKER_RULES
+        ),
+    ]
+
+
+def _main_rules(agent: Agent) -> list[str]:
+    main = code(agent.context.main_branch)
+    if not (agent.record.tracks_main and agent.context.main_checkout):
+        return [f"Leave the main checkout alone. A lead lands your commits on {main}."]
+    care = (
+        "That checkout is shared: stage only your own files, and never switch its branch, reset it "
+        "or clean it. Code goes through your worktree. Never delete `work-main/`: it is your "
+        "lead's checkout."
+    )
+    remote = upstream.find(agent.context.git_config, agent.context.main_branch)
+    if remote is None:
+        return [f"Commit docs, decisions and memory straight to {main} from `work-main/`. {care}"]
+    return [
+        f"{main} follows {code(remote)}, which may take changes only by pull request. A commit "
+        f"made on {main} here could then never be pushed. So put docs and decisions through your "
+        "worktree too, and deliver work with `agenthome submit` and `agenthome pull`.",
+        f"Only if the person in charge says that the team pushes {main} directly, use "
+        f"`agenthome land`, and commit docs in `work-main/`. {care}",
+    ]
+
+
+def _bullet_list(items: list[str]) -> str:
+    return "\n".join(f"- {item}" for item in items)

@@ -1,1 +1,0 @@
-"""What runs on a host when the lead calls. `hosts/` is the other end."""

@@ -1,0 +1,87 @@
+"""Making the host's copy of the repo, and bringing it up to date before a call.
+
+Its checkout has no tracked files. It holds only the settings, and the included files.
+"""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import BinaryIO
+
+import tomlkit
+
+from agenthome.errors import FailedError, RefusedError
+from agenthome.git import gitconfig, layout, objects, refs
+from agenthome.git.runner import git
+from agenthome.hosts.link.protocol import Attachment, RepoSetup, Request
+from agenthome.project import trust
+from agenthome.project.config import settings
+from agenthome.project.context import Context
+from agenthome.project.store import locks
+from agenthome.util import files
+
+_NO_BRANCH = "agenthome/no-checkout"
+
+
+def repo_and_refs(context: Context, request: Request) -> tuple[str, ...]:
+    """Returns the refs whose commits the lead must send first."""
+    if request.repo:
+        _create(context, request.repo)
+    if not layout.is_git_dir(context.common):
+        raise RefusedError("workspace_missing", "the team's repo is not there", "")
+    if request.settings is not None:
+        text, path = tomlkit.dumps(request.settings), context.root / settings.FILE
+        if files.read(path) != files.as_bytes(text):
+            files.write(path, text, 0o600)
+        if request.trusted:
+            trust.approve(context.reread(), None)
+    return _move_refs(context.reread(), request.refs) if request.refs else ()
+
+
+def receive(folder: Path, attachments: Iterable[Attachment], stdin: BinaryIO) -> None:
+    for attachment in attachments:
+        path, left = folder / attachment.path, attachment.size
+        if attachment.link:
+            files.link(path, attachment.link)
+            continue
+        with files.atomic_write(path, 0o600) as file:
+            while chunk := stdin.read(min(left, 1 << 20)):
+                left -= file.write(chunk)
+            if left:
+                raise FailedError("link_lost", f"{path} did not arrive whole", "Run this again.")
+            file.flush()
+            os.fchmod(file.fileno(), attachment.mode)
+            if attachment.mtime_ns:
+                os.utime(file.fileno(), ns=(attachment.mtime_ns, attachment.mtime_ns))
+
+
+def _create(context: Context, setup: RepoSetup) -> None:
+    repo = context.common.parent
+    repo.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with locks.held(context, "repo", "making the repo", 60):
+        options = (f"--initial-branch={_NO_BRANCH}", f"--object-format={setup.object_format}")
+        if not layout.is_git_dir(context.common):
+            env = {"GIT_DEFAULT_REF_FORMAT": setup.ref_format}
+            git(repo, "init", "--quiet", "--template=", *options, env=env)
+        current = dict(gitconfig.entries(repo, "--local"))
+        if current.get("extensions.refstorage", "files") != setup.ref_format:
+            message = (
+                f"the host's git cannot make a repo with {setup.ref_format} refs, as yours has"
+            )
+            raise FailedError("host_not_ready", message, "Install git 2.45 or newer there.")
+        for key, value in {**setup.config, "receive.shallowupdate": "true"}.items():
+            if current.get(key) != value:
+                gitconfig.edit(repo, "--", key, value)
+        files.write(context.common / "info/exclude", setup.excludes)
+        files.write(repo / ".gitignore", "*\n")  # Only ignored files are copied to a worktree.
+
+
+def _move_refs(context: Context, wanted: dict[str, str]) -> tuple[str, ...]:
+    rows = git(context.repo, "for-each-ref", "--format=%(refname) %(objectname)", *wanted).lines
+    current = dict(row.split(" ") for row in rows)
+    outdated = {ref: commit for ref, commit in wanted.items() if current.get(ref) != commit}
+    present = objects.kinds(context.common, outdated.values()) if outdated else {}
+    for ref, commit in outdated.items():
+        if commit in present:
+            refs.move(context.repo, ref, commit, None, "agenthome: from the lead")
+    return tuple(ref for ref, commit in outdated.items() if commit not in present)

@@ -1,0 +1,1 @@
+"""Adding, refreshing, retiring and restoring an agent that is on a host."""

@@ -1,0 +1,1 @@
+"""Calling a function on a host, and moving commits and files there."""

@@ -1,0 +1,152 @@
+"""What the lead and a host say to each other. Both run the same release, so this has no version.
+
+A request is one line of JSON on stdin, followed by the content of its attachments. The host prints
+lines of JSON: progress, and then one answer. An empty line shows that it is still at work.
+"""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from agenthome.project.config import schema
+from agenthome.project.site import Session
+from agenthome.project.task import Signal, Task
+from agenthome.results.agents import AgentSummary, LoggedEvent
+from agenthome.results.progress import Event
+
+DATA_FOLDER = ".local/share/agenthome"
+"""Below the home of the host's user. It has `releases/`, and `teams/NAME/` for each team."""
+REPO, HOMES = "repo", "homes"
+STORE = f"{REPO}/.git/agenthome"
+
+# The files in an agent's state folder that the host writes. These come with every snapshot.
+MIRRORED_STATE = ("conversation.json", "inbox/review-*.json")
+# These also move with an agent that is retired or restored.
+CARRIED_STATE = (
+    *MIRRORED_STATE,
+    *("inbox/signal.json", "inbox/block.json"),
+    *("provided.json", "included.json", "last-setup.json", "messages/*.json", "logs/*.log"),
+)
+
+
+@dataclass(frozen=True)
+class Attachment:
+    path: str
+    """Relative to the team's folder on the host."""
+    size: int
+    mode: int = 0o600
+    mtime_ns: int | None = None
+    link: str | None = None
+
+
+@dataclass(frozen=True)
+class Watched:
+    """An agent that the lead wants a snapshot of, and what the lead already knows."""
+
+    name: str
+    id: str
+    events_from: int | None = None
+    files: dict[str, str] = field(default_factory=dict)
+    head: str | None = None
+    """If the host lacks this commit, it has an older copy of the workspace."""
+    tasks: tuple[Task, ...] | None = None
+    """Left out if the host has them as they are."""
+
+
+@dataclass(frozen=True)
+class RepoSetup:
+    """How to make the host's copy of the repo."""
+
+    object_format: str
+    ref_format: str
+    config: dict[str, str]
+    excludes: str
+
+
+@dataclass(frozen=True)
+class Request:
+    team: str
+    agents: tuple[Watched, ...]
+    function: str | None = None
+    """`module:name`. With none, the lead only wants the snapshots."""
+    arguments: dict[str, Any] = field(default_factory=dict)
+    lock: bool = False
+    settings: dict[str, Any] | None = None
+    trusted: bool = False
+    variables: dict[str, str] = field(default_factory=dict)
+    refs: dict[str, str] = field(default_factory=dict)
+    remote_main: tuple[str, str] | None = None
+    attachments: tuple[Attachment, ...] = ()
+    repo: RepoSetup | None = None
+    for_listing: bool = False
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An `AgenthomeError`."""
+
+    exit_code: int
+    code: str
+    message: str
+    hint: str
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """An agent as the host has it."""
+
+    worktree: str
+    port: int
+    base: str | None
+    tip: str | None
+    head: str | None
+    window: Session
+    evidence: str | None = None
+    tasks: str | None = None
+    """A digest of its copies of the agent's tasks."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    events_end: int
+    problem: Failure | None = None
+    workspace: Workspace | None = None
+    signals: tuple[Signal | None, Signal | None] = (None, None)
+    """Of `task done` and `task block`."""
+    events: tuple[tuple[int, LoggedEvent], ...] = ()
+    """Each with its position in the host's log."""
+    files: dict[str, str] = field(default_factory=dict)
+    """The signature of each mirrored file, below `state/`, `reports/` or `home/`."""
+    contents: dict[str, bytes] = field(default_factory=dict)
+    """The content of those that the lead lacks."""
+    memory_kills: int = 0
+    listed: AgentSummary | None = None
+    main: str | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    folder: str = ""
+    """The team's folder on the host."""
+    result: Any = None
+    error: Failure | None = None
+    missing_refs: tuple[str, ...] = ()
+    """If there are any, the function was not called."""
+    snapshots: tuple[Snapshot, ...] = ()
+
+
+@dataclass(frozen=True)
+class Line:
+    progress: Event | None = None
+    answer: Answer | None = None
+    lacks_release: bool = False
+
+
+def digest(tasks: object) -> str:
+    return hashlib.sha256(encode(tasks)).hexdigest()
+
+
+def encode(message: object) -> bytes:
+    return json.dumps(schema.to_json_data(message)).encode() + b"\n"

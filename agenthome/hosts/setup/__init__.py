@@ -1,0 +1,1 @@
+"""Finding out what a host has, and putting agenthome on it."""

@@ -1,0 +1,1 @@
+"""Delivering by pull request: `submit`, and `pull`, which follows what becomes of it."""

@@ -1,0 +1,176 @@
+"""Requests to one forge's REST API: timeouts, retries, rate limits, paging and errors.
+
+A request only ever goes to the API's own origin, since it carries the token.
+"""
+
+import math
+import ssl
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, TypeVar
+
+import httpx
+import msgspec
+
+from agenthome.errors import FailedError
+from agenthome.landing.remote.forge import address
+from agenthome.project.store import secrets
+from agenthome.version import VERSION
+
+T = TypeVar("T")
+
+TIMEOUT_SECONDS = 30.0
+
+_TRIES = 3
+_MAX_WAIT_SECONDS = 60
+_MAX_PAGES = 200
+_MAX_REDIRECTS = 3
+_TRY_AGAIN = "Check that the forge is up, then run the same command again."
+
+
+@dataclass(frozen=True)
+class Api:
+    url: str
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    token: str = field(default="", repr=False)
+    """Only for masking. The headers carry it."""
+    token_name: str = "the token"
+    certificates: str | None = None
+    """A file of certificate authorities, to use in place of the system's."""
+    timeout: float = TIMEOUT_SECONDS
+    note: Callable[[str], object] = lambda message: None
+
+    def call(self, method: str, path: str, shape: type[T], body: object = None) -> T:
+        return self._decode(self._request(method, path, {}, body), shape)
+
+    def pages(
+        self, path: str, shape: type[T], query: Mapping[str, str], items: Callable[[T], list[Any]]
+    ) -> Iterator[Any]:
+        """The items of every page. A link to the next page is not followed, but only noticed."""
+        seen = 0
+        for page in range(1, _MAX_PAGES + 1):
+            response = self._request("GET", path, {**query, "page": str(page)}, None)
+            found = items(self._decode(response, shape))
+            yield from found
+            seen += len(found)
+            # Some of Gitea's lists give only a total.
+            has_more = "next" in response.links or seen < _number(response, "x-total-count")
+            if not (found and has_more):
+                return
+        message = f"{self._host} lists more than {_MAX_PAGES} pages for {path}"
+        raise FailedError("forge_failed", message, "Deal with this pull request by hand.")
+
+    def send(
+        self, method: str, path: str, query: Mapping[str, str] | None = None, body: object = None
+    ) -> httpx.Response:
+        """One try, whatever the answer's status."""
+        headers = {"User-Agent": f"agenthome/{VERSION}", **self.headers}
+        try:
+            trusted = ssl.create_default_context(cafile=self.certificates)
+            # A proxy would see a token that is sent over plain HTTP.
+            use_proxy = self.url.startswith("https:")
+            with httpx.Client(verify=trusted, timeout=self.timeout, trust_env=use_proxy) as client:
+                url = httpx.URL(self.url + path, params=query)
+                for _ in range(_MAX_REDIRECTS):
+                    response = client.request(method, url, headers=headers, json=body)
+                    moved = response.next_request  # A repo that was renamed redirects.
+                    if not moved or address.origin_of(str(moved.url)) != address.origin_of(
+                        str(url)
+                    ):
+                        break
+                    url = moved.url
+                return response
+        except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
+            is_slow = isinstance(error, httpx.TimeoutException)
+            why = f"no answer after {self.timeout:g} s" if is_slow else self._masked(str(error))
+            message = f"cannot reach {self._host}: {why}"
+            raise FailedError("forge_down", message, _TRY_AGAIN) from None
+
+    @property
+    def _host(self) -> str:
+        return address.origin_of(self.url)
+
+    def _request(
+        self, method: str, path: str, query: Mapping[str, str], body: object
+    ) -> httpx.Response:
+        for tries in count(1):
+            response = self.send(method, path, query, body)
+            if response.is_success:
+                break
+            wait = _rate_limit_wait(response)
+            # After a server's error, a request that creates something may have had its effect.
+            if wait is None and response.is_server_error and method != "POST":
+                wait = tries
+            if wait is None or wait > _MAX_WAIT_SECONDS or tries == _TRIES:
+                raise self._error(response, f"{method} {path}")
+            self.note(f"{self._host} answered {response.status_code}: waiting {wait:.0f} s")
+            time.sleep(wait)
+        return response
+
+    def _decode(self, response: httpx.Response, shape: type[T]) -> T:
+        try:
+            return msgspec.json.decode(response.content, type=shape)
+        except msgspec.DecodeError as error:
+            message = f"{self._host} gave an answer that is not its API's: {error}"
+            hint = "Check `kind` and `url` under [forge] in agenthome.toml."
+            raise FailedError("forge_failed", self._masked(message), hint) from None
+
+    def _error(self, response: httpx.Response, request: str) -> FailedError:
+        status = response.status_code
+        message = f"{self._host} answered {status} to {request}: {_explanation(response)}"
+        if (wait := _rate_limit_wait(response)) is not None:
+            code, hint = (
+                "rate_limited",
+                f"Run the same command again in {math.ceil(wait / 60)} min.",
+            )
+        elif response.is_server_error:
+            code, hint = "forge_down", _TRY_AGAIN
+        elif status == 401:
+            code, hint = (
+                "bad_token",
+                f"The token is wrong, or has expired. Replace {self.token_name}.",
+            )
+        elif status in (403, 404):  # A private repo that a token may not see is "not found".
+            needed = response.headers.get("x-accepted-github-permissions")
+            needed = (
+                needed or "read and write this repo's pull requests, and that those are turned on"
+            )
+            code, hint = "no_permission", f"Check that {self.token_name} may: {needed}."
+        elif response.is_redirect:
+            code, hint = "forge_failed", "It has moved. Update the remote's URL, or `forge.url`."
+        else:
+            code, hint = "forge_failed", "Fix what it reports, then run the same command again."
+        return FailedError(code, self._masked(message), self._masked(hint), status=status)
+
+    def _masked(self, text: str) -> str:
+        sent = self.headers.get("Authorization", "").partition(" ")[2]
+        return secrets.mask(text, {"credentials": sent, "token": self.token}) if sent else text
+
+
+def _rate_limit_wait(response: httpx.Response) -> float | None:
+    """The seconds to wait, in the order that GitHub's manual gives. None if there is no limit."""
+    if response.status_code not in (403, 429):
+        return None
+    if seconds := _number(response, "retry-after"):
+        return seconds
+    if response.headers.get("x-ratelimit-remaining") == "0":
+        return max(1, _number(response, "x-ratelimit-reset") - time.time() + 1)
+    return 60 if response.status_code == 429 or "rate limit" in response.text.lower() else None
+
+
+def _number(response: httpx.Response, header: str) -> int:
+    value = response.headers.get(header, "")
+    return int(value) if value.isdecimal() else 0
+
+
+def _explanation(response: httpx.Response) -> str:
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        answer = response.json()
+        details = (
+            e if isinstance(e, str) else e.get("message") for e in answer.get("errors") or ()
+        )
+        return "; ".join(filter(None, [answer["message"], *details]))[:1000]
+    return response.reason_phrase

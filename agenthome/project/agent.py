@@ -1,0 +1,125 @@
+"""`Agent`: the handle through which all code reaches one agent."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from agenthome.errors import InputError
+from agenthome.project.store import records
+from agenthome.project.store.records import Operation, Placement, Record
+from agenthome.results.progress import Event
+
+if TYPE_CHECKING:
+    from agenthome.project.context import Context
+    from agenthome.project.site import Site
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """The git side of an agent that has a worktree."""
+
+    slot: str
+    """The name of the git dir. It is random and never reused, so it identifies the owner."""
+    path: Path
+    git_dir: Path
+    branch: str
+    base: str
+    """The commit that the agent started from."""
+
+
+class Agent:
+    """An agent's record as it was read, and the team that it belongs to. It never changes."""
+
+    def __init__(self, context: "Context", record: Record) -> None:
+        self.context, self.record = context, record
+        self.id, self.name, self.home = record.id, record.name, record.home
+        self.store = context.store
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Agent) and other.record == self.record
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    @cached_property
+    def checkout(self) -> Checkout:
+        slot, branch, base = self.record.slot, self.record.branch, self.record.base
+        if slot is None or branch is None or base is None:
+            hint = "This needs an agent that was added in a git repo."
+            raise InputError("not_a_repo", f"{self.name} has no worktree", hint)
+        return Checkout(slot, self.worktree, self.context.git_dir(slot), branch, base)
+
+    @cached_property
+    def site(self) -> "Site":
+        return self.context.sites.of(self)
+
+    @property
+    def is_confined(self) -> bool:
+        """Whether its code must be kept from running with the lead's rights."""
+        return self.record.sandbox or self.record.host is not None
+
+    @property
+    def on_host(self) -> str:
+        """Words for the end of a message, if there are any to say about where it is."""
+        return f" on {self.record.host.name}" if self.record.host else ""
+
+    @property
+    def has_worktree_here(self) -> bool:
+        """Whether this process can open the worktree. If not, use `at_site`."""
+        return self.has_worktree and self.record.host is None
+
+    @property
+    def has_worktree(self) -> bool:
+        return self.record.slot is not None
+
+    @property
+    def worktree(self) -> Path:
+        return self.home / "worktree"
+
+    @property
+    def work_main(self) -> Path:
+        return self.home / "work-main"
+
+    @property
+    def repo(self) -> Path:
+        return self.context.repo
+
+    @property
+    def state_folder(self) -> Path:
+        """Its folder in the store, which outlives it."""
+        return self.store / "state" / self.id
+
+    @property
+    def inbox(self) -> Path:
+        """The only folder in the store that a sandboxed agent can write."""
+        return self.state_folder / "inbox"
+
+    @property
+    def operation(self) -> Operation | None:
+        return self.record.operation
+
+    @property
+    def host(self) -> Placement | None:
+        return self.record.host
+
+    def replace(self, **changes: Any) -> "Agent":
+        """A handle with these changes to the record, which `save` stores."""
+        return Agent(self.context, replace(self.record, **changes))
+
+    def within(self, context: "Context") -> "Agent":
+        """The same agent in another view of its team, such as one with newer settings."""
+        return Agent(context, self.record)
+
+    def save(self) -> "Agent":
+        records.save(self.store, self.record)
+        return self
+
+    def announce(self, step: str) -> None:
+        self.context.emit(Event("step", step, self.name))
+
+    def note(self, message: str) -> None:
+        self.context.note(message, self.name)
+
+    def warn(self, message: str) -> None:
+        self.context.warn(message, self.name)

@@ -1,0 +1,1 @@
+"""Blueprints: finding, loading and checking them."""

@@ -1,0 +1,84 @@
+"""A `[hosts.NAME]` table."""
+
+import re
+from typing import Any, Literal
+
+from agenthome.errors import did_you_mean, invalid_file
+from agenthome.project.config import schema
+
+LOCAL = "local"
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
+_SIZE = re.compile(r"(?i)(\d{1,7}(?:\.\d+)?) ?([MGT])i?B?")
+_CPUS = re.compile(r"(\d{1,7}(?:\.\d+)?)(m?)")
+
+# For each kind, the key that it needs comes first.
+_KEYS = {
+    "ssh": "target",
+    "container": "image engine cpus memory network",
+    "kubernetes": "image context namespace storage_class storage cpus memory image_pull_policy "
+    "start_timeout",
+}
+_COMMON_KEYS = ("kind", "python", "path")
+_GIVEN_TO_PROGRAMS = ("target", "image", "network", "context", "namespace", "python")
+
+
+class HostSettings(schema.Table, frozen=True, omit_defaults=True):
+    kind: Literal["ssh", "container", "kubernetes"]
+    python: str = "python3"
+    path: tuple[str, ...] = ()
+    target: str = ""
+    engine: Literal["podman", "docker"] = "podman"
+    image: str = ""
+    cpus: float | str = 2.0
+    memory: str = "4Gi"
+    network: str = ""
+    context: str = ""
+    namespace: str = ""
+    storage_class: str = ""
+    storage: str = "10Gi"
+    image_pull_policy: Literal["Always", "IfNotPresent", "Never"] | None = None
+    start_timeout: int = 300
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether all of the team's agents on this host have one copy of the repo."""
+        return self.kind == "ssh"
+
+
+def mebibytes(size: str) -> int:
+    """Docker and Kubernetes spell sizes differently: to one of them, `512m` is half a byte."""
+    match = _SIZE.fullmatch(size)
+    return int(float(match[1]) * 1024 ** "MGT".index(match[2].upper())) if match else 0
+
+
+def millicores(cpus: float | str) -> int:
+    match = _CPUS.fullmatch(str(cpus))
+    return round(float(match[1]) * (1 if match[2] else 1000)) if match else 0
+
+
+def check(name: str, given: dict[str, Any], host: HostSettings, where: object) -> None:
+    if not _NAME.fullmatch(name) or name.lower() == LOCAL:
+        hint = f"Use up to 40 letters, digits, '-' and '_'. '{LOCAL}' means this machine."
+        raise invalid_file(where, f"'{name}' cannot be the name of a host", hint)
+    own = _KEYS[host.kind].split()
+    for key in (key for key in given if key not in (*own, *_COMMON_KEYS)):
+        hint = did_you_mean(key, own, f"Its keys are: {', '.join([*own, *_COMMON_KEYS])}.")
+        why = f"'hosts.{name}.{key}' does not apply to the kind '{host.kind}'"
+        raise invalid_file(where, why, hint)
+    if not given.get(own[0]):
+        raise invalid_file(where, f"'hosts.{name}.{own[0]}' is missing", "Add it.")
+    rules = [
+        *(
+            (key, re.fullmatch(r"[^\s-]\S*", given.get(key) or "x"), "one word, with no leading -")
+            for key in _GIVEN_TO_PROGRAMS
+        ),
+        ("python", host.python, "the name or path of a program"),
+        ("path", all(re.fullmatch(r"~?/[^:\n]*", p) for p in host.path), "absolute, or below ~/"),
+        ("cpus", millicores(host.cpus) >= 10, "a number of cores, such as 2 or 0.5"),
+        ("memory", mebibytes(host.memory), 'a size, such as "512Mi" or "4Gi"'),
+        ("storage", mebibytes(host.storage), 'a size, such as "10Gi"'),
+        ("start_timeout", host.start_timeout >= 1, "1 or more"),
+    ]
+    for key, is_valid, valid in rules:
+        if not is_valid:
+            raise invalid_file(where, f"'hosts.{name}.{key}' must be {valid}")

@@ -1,0 +1,145 @@
+"""`agenthome.toml`. Project settings override the user's, which override the defaults."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from agenthome.errors import invalid_file
+from agenthome.git.runner import git
+from agenthome.project.config import hosts, load, schema
+from agenthome.project.config.hosts import HostSettings
+from agenthome.util import path_patterns
+
+FILE = "agenthome.toml"
+
+
+class Hooks(schema.Table, frozen=True):
+    identity_create: str = ""
+    setup: str = ""
+    teardown: str = ""
+    identity_delete: str = ""
+    notify: str = ""
+
+
+class Land(schema.Table, frozen=True):
+    check: str | None = None
+    """None if nobody has chosen. An empty one is the choice to land without a check."""
+    tests: tuple[str, ...] | None = None
+    review: bool = False
+
+    @property
+    def command(self) -> str:
+        return (self.check or "").strip()
+
+
+class Forge(schema.Table, frozen=True):
+    kind: Literal["github", "gitea", "none"] | None = None
+    url: str = ""
+
+
+class CustomRuntime(schema.Table, frozen=True):
+    command: tuple[str, ...] | None = None
+    start_in: Literal["worktree", "home"] | None = None
+    env: tuple[str, ...] = ()
+    state: tuple[str, ...] = ()
+
+
+class Sandbox(schema.Table, frozen=True):
+    network: bool = True
+    read: tuple[str, ...] = ()
+    write: tuple[str, ...] = ()
+    hide: tuple[str, ...] = ()
+
+
+class Settings(schema.Table, frozen=True):
+    homes_dir: str = ""
+    main_branch: str = ""
+    branch_prefix: str = ""
+    runtime: str = "claude-code"
+    disposable: tuple[str, ...] = ()
+    pass_env: tuple[str, ...] = ()
+    allow_commands: tuple[str, ...] = ()
+    setup_inputs: tuple[str, ...] = ()
+    spares: int = 0
+    guard: bool = True
+    agent_author: bool = True
+    fence: bool = True
+    command_timeout: int = 1800
+    lock_timeout: int = 120
+    hooks: Hooks = msgspec.field(default_factory=Hooks)
+    land: Land = msgspec.field(default_factory=Land)
+    forge: Forge = msgspec.field(default_factory=Forge)
+    runtimes: dict[str, CustomRuntime] = msgspec.field(default_factory=dict)
+    sandbox: Sandbox = msgspec.field(default_factory=Sandbox)
+    hosts: dict[str, HostSettings] = msgspec.field(default_factory=dict)
+
+
+def user_folder() -> Path:
+    import platformdirs
+
+    return platformdirs.user_config_path("agenthome")
+
+
+def read(path: Path) -> dict[str, Any]:
+    """One file's settings, checked but not yet merged."""
+    if not path.exists() and not path.is_symlink():
+        return {}
+    return parse(load.read_text(path), path)
+
+
+def of_user() -> dict[str, Any]:
+    return read(user_folder() / FILE)
+
+
+def in_commit(repo: Path, commit: str, where: str = FILE) -> dict[str, Any]:
+    """A link is followed, as it would be in a checkout."""
+    request = f"{commit}:{FILE}\n".encode()
+    answer = git(repo, "cat-file", "--batch", "--follow-symlinks", stdin=request, about=[commit])
+    header, _, content = answer.raw.partition(b"\n")
+    if header.endswith(b" missing"):
+        return {}
+    if header.startswith(b"symlink "):  # It leaves the repo.
+        return read(repo / os.fsdecode(content[:-1]))
+    if b" blob " not in header:
+        raise invalid_file(where, "is not a file, or a link to one")
+    return parse(load.decode(content[:-1], where), where)
+
+
+def parse(text: str, path: object) -> dict[str, Any]:
+    data: dict[str, Any] = load.parse(text, ".toml", path)
+    settings = schema.convert(data, Settings, path)
+    for key, minimum in (("spares", 0), ("command_timeout", 1), ("lock_timeout", 0)):
+        if getattr(settings, key) < minimum:
+            raise invalid_file(path, f"'{key}' must be {minimum} or more")
+    for name, runtime in settings.runtimes.items():
+        if runtime.command is None and runtime.start_in is None:
+            raise invalid_file(path, f"'runtimes.{name}.command' is missing", "Add it.")
+        if runtime.command == ():
+            raise invalid_file(path, f"'runtimes.{name}.command' is empty")
+    for name, host in settings.hosts.items():
+        hosts.check(name, data["hosts"][name], host, path)
+    if settings.forge.url and not re.fullmatch(r"https?://[^\s@?#/][^\s@?#]*", settings.forge.url):
+        hint = (
+            'Give the address of its web pages, with no token, such as "https://git.example.com".'
+        )
+        raise invalid_file(path, "'forge.url' is not a plain HTTP address", hint)
+    path_patterns.clean(settings.setup_inputs, f"{path}: setup_inputs")
+    path_patterns.clean(settings.land.tests or (), f"{path}: land.tests")
+    if any(not pattern.strip("* ") for pattern in settings.allow_commands):
+        hint = 'Name each command, such as "pytest *".'
+        raise invalid_file(path, "'allow_commands' has an entry that names no command", hint)
+    return data
+
+
+def build(data: dict[str, Any]) -> Settings:
+    return schema.convert(data, Settings, FILE)
+
+
+def merge(base: dict[str, Any], overriding: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in overriding.items():
+        merged[key] = {**merged.get(key, {}), **value} if isinstance(value, dict) else value
+    return merged

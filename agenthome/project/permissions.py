@@ -1,0 +1,75 @@
+"""Who may do what. An action that is not in this table is open to everyone."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from agenthome.errors import InputError, RefusedError, did_you_mean
+from agenthome.project.context import Context
+
+
+class Who(Enum):
+    PERSON = "a person"
+    LEAD = "a person or a tracks_main agent"
+    LEAD_OR_SELF = "that agent, a person or a tracks_main agent"
+
+
+class _Rule(NamedTuple):
+    description: str
+    who: Who
+    home_counts: bool = False
+    """Whether a caller counts as an agent just by being inside that agent's home."""
+
+
+class Action(Enum):
+    TRUST = _Rule("approve a project's commands", Who.PERSON, home_counts=True)
+    LAND = _Rule("land", Who.LEAD, home_counts=True)
+    SKIP_CHECK = _Rule("go without land.check", Who.PERSON, home_counts=True)
+    SUBMIT = _Rule("push work or open pull requests", Who.LEAD, home_counts=True)
+    PULL = _Rule("move main", Who.LEAD, home_counts=True)
+    RUN = _Rule("run the backlog", Who.LEAD, home_counts=True)
+    REQUEST_REVIEW = _Rule("request reviews", Who.LEAD)
+    REVIEW_UNASKED = _Rule("review work that it was not asked to", Who.LEAD, home_counts=True)
+    EDIT_BACKLOG = _Rule("change the backlog", Who.LEAD)
+    MANAGE_HOSTS = _Rule("use other machines", Who.LEAD)
+    RETIRE = _Rule("retire agents", Who.LEAD)
+    GC = _Rule("destroy saved work", Who.LEAD)
+    ASSIGN = _Rule("assign or cancel tasks", Who.LEAD)
+    DETECT = _Rule("change the project's settings", Who.LEAD)
+    SEND = _Rule("send messages", Who.LEAD)
+    EDIT_SECRETS = _Rule("change secrets", Who.LEAD)
+    RUN_AS = _Rule("act as another agent", Who.LEAD_OR_SELF)
+    STOP = _Rule("stop another agent", Who.LEAD_OR_SELF)
+    SYNC = _Rule("sync another agent", Who.LEAD_OR_SELF)
+    RESET = _Rule("reset another agent", Who.LEAD_OR_SELF)
+    SIGNAL = _Rule("signal for another agent", Who.LEAD_OR_SELF)
+    # These two run commands with the other agent's secrets.
+    VERIFY = _Rule("verify another agent's task", Who.LEAD_OR_SELF)
+    RESUME = _Rule("finish adding or restoring another agent", Who.LEAD_OR_SELF)
+
+
+def named(name: str) -> Action:
+    actions = {action.name.lower(): action for action in Action}
+    if name not in actions:
+        hint = did_you_mean(name, actions, f"The actions are: {', '.join(actions)}.")
+        raise InputError("usage", f"there is no action '{name}'", hint)
+    return actions[name]
+
+
+def allows(context: Context, action: Action, target: str = "") -> bool:
+    """`target` names the agent that it is done to."""
+    rule, caller = action.value, context.caller
+    agent = caller.agent if caller.has_agent_env or rule.home_counts else None
+    if agent is None or (agent.record.tracks_main and rule.who is not Who.PERSON):
+        return True
+    return rule.who is Who.LEAD_OR_SELF and agent.name.lower() == target.lower()
+
+
+def require(context: Context, action: Action, target: str = "") -> None:
+    rule, agent = action.value, context.caller.agent
+    if agent is None or allows(context, action, target):
+        return
+    hint = "Report what you need to your lead."
+    if not context.caller.has_agent_env:
+        hint += f" If you are not {agent.name}, leave its home first."
+    message = f"{agent.name} may not {rule.description}: only {rule.who.value} may"
+    raise RefusedError("not_allowed", message, hint)

@@ -1,0 +1,132 @@
+"""`Site`: the place where an agent's files and processes are. This machine is one.
+
+The code for an agent asks its site to do things, and need not know which kind it has. `hosts/` has
+the kinds, and `Team` supplies them.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
+
+from agenthome.results.agents import Activity
+from agenthome.util.value import Value
+
+if TYPE_CHECKING:
+    from agenthome.project.agent import Agent
+    from agenthome.project.context import Context
+    from agenthome.project.store.journal import Plan
+    from agenthome.project.store.records import Placement
+    from agenthome.project.task import TaskSpec
+    from agenthome.results.agents import AgentSummary
+    from agenthome.results.project import Profile
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# Below each of these, there is a folder of refs for each agent, named by its id.
+FETCHED, SHARED = "refs/agenthome/fetched/", "refs/agenthome/shared/"
+SECONDS_BETWEEN_POLLS = 3
+
+
+class Session(Value):
+    """An agent's latest launch, and what it is doing."""
+
+    activity: Activity = "stopped"
+    since: str | None = None
+    detail: str | None = None
+    failed: bool = False
+    by_request: bool = False
+    was_launched: bool = False
+    should_run: bool = False
+    headless: bool = False
+    timeout: float | None = None
+    timed_out_after: float | None = None
+    was_cut_off: bool = False
+    """Whether its site went down under it, through no doing of its own."""
+    site_stopped: str | None = None
+    """Why its site has stopped by itself, if it is stopped still."""
+
+    @property
+    def is_running(self) -> bool:
+        return self.activity != "stopped"
+
+    @property
+    def has_exited(self) -> bool:
+        return self.was_launched and not self.is_running
+
+
+class Site(Protocol):
+    # Running code there. A function takes the agent, and then arguments that can be JSON.
+
+    def call(self, function: Callable[..., R], /, *args: Any, **kwargs: Any) -> R:
+        """Start the site if it is stopped. Its answer also brings what `update` does."""
+
+    def look(self, function: Callable[..., R], /, *args: Any) -> R | None:
+        """The same, but None if the site is stopped."""
+
+    def update(self) -> None:
+        """Bring the agent's branch, signals and reports here, unless `team down` stopped it."""
+
+    def share(self, label: str, commit: str) -> None:
+        """Have a commit be there for the next call."""
+
+    # What is known without a call.
+
+    def session(self) -> Session: ...
+
+    def tip(self) -> str | None:
+        """Where the agent's branch is."""
+
+    def evidence(self, spec: "TaskSpec") -> str | None:
+        """A digest of its outputs and its worktree."""
+
+    def address(self) -> tuple[Path | None, int | None]:
+        """Its worktree and its first port, as its own processes know them."""
+
+    # The agent's life.
+
+    def check(self, *, start: bool = False, reach: bool = False) -> None:
+        """Refuse if the agent cannot live there, or be started there. It need not exist yet."""
+
+    def plan(self, profile: "Profile | None") -> "Plan":
+        """The steps that add the agent with this profile or, with None, that restore it."""
+
+    def refresh(self, *, force: bool, dry_run: bool) -> "AgentSummary": ...
+
+    def stop(self) -> tuple[str, ...]:
+        """Stop the agent, and the site too if that is the agent's alone. Returns the steps."""
+
+    def retire(self, *, force: bool, dry_run: bool) -> "AgentSummary": ...
+
+    def fetch_archives(self) -> None:
+        """Bring here the archives that were made there."""
+
+
+class Sites(Protocol):
+    def of(self, agent: "Agent") -> Site: ...
+
+    def find(self, context: "Context", name: str | None) -> "Placement | None":
+        """The place that `--host` names, for a record."""
+
+    def poll(self, agents: Iterable["Agent"], *, wake: bool = False) -> dict["Agent", str]:
+        """Learn what these agents have done, all at once. Returns why some could not be asked.
+
+        With `wake`, a site that has stopped by itself is started, since it may hold a signal.
+        """
+
+
+def at_site(
+    function: Callable[Concatenate["Agent", P], R],
+) -> Callable[Concatenate["Agent", P], R]:
+    """Mark a function that needs the agent's files or processes, and so runs where they are.
+
+    If the caller holds the agent's lock, so does the function. It may take any caller for a
+    person, so check permissions first. A cut link can leave it running: it must be safe to repeat.
+    """
+
+    @wraps(function)
+    def wrapper(agent: "Agent", /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return agent.site.call(function, *args, **kwargs)
+
+    return wrapper

@@ -1,0 +1,87 @@
+"""An agent's uncommitted changes, not counting the files that were provided for it.
+
+A provided file is one that agenthome copied into the worktree, or that a command such as `setup`
+created there.
+"""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from agenthome.git import status
+from agenthome.git.status import Status
+from agenthome.project.agent import Agent
+from agenthome.project.store import jsonfile
+
+
+@dataclass(frozen=True)
+class _Provided:
+    files: dict[str, str] = field(default_factory=dict)
+
+
+def signature(path: Path) -> str:
+    """A string that changes when the file does, but stays the same after a retire and restore."""
+    try:
+        info = os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return "absent"
+    return "folder" if path.is_dir() else f"{info.st_mode:o} {info.st_size} {info.st_mtime_ns}"
+
+
+def mark_provided_since(agent: Agent, since: int) -> None:
+    """Remember the files that were copied in or made by `setup`, from the time `since` on."""
+    git_status = status.status(agent.worktree, ignored=True)
+    candidates = git_status.edited | git_status.untracked | git_status.ignored
+    mark_provided(agent, changed_since(agent, candidates, since))
+
+
+def changed_since(agent: Agent, paths: Iterable[str], since: int) -> list[str]:
+    return [path for path in paths if _ctime(agent.worktree / path) >= since]
+
+
+def mark_provided(agent: Agent, paths: Iterable[str]) -> None:
+    """Record that these files are not the agent's work, as long as they stay unchanged."""
+    signatures = {path: signature(agent.worktree / path) for path in paths}
+    jsonfile.save(_path(agent), _Provided(provided(agent) | signatures))
+
+
+def of_checkout(worktree: Path, *, ignored: bool = False, hidden_edits: bool = True) -> Status:
+    git_status = status.status(worktree, ignored=ignored)
+    if not hidden_edits:
+        return git_status
+    return replace(git_status, edited=git_status.edited | status.hidden_edits(worktree))
+
+
+def of_agent(agent: Agent, *, ignored: bool = False, hidden_edits: bool = True) -> Status:
+    """The worktree's status, without the provided files that are still unchanged."""
+    git_status = of_checkout(agent.worktree, ignored=ignored, hidden_edits=hidden_edits)
+    has_changes = git_status.edited or git_status.untracked or git_status.ignored
+    known = provided(agent) if has_changes else {}
+
+    def changed(paths: Iterable[str]) -> frozenset[str]:
+        return frozenset(
+            path
+            for path in paths
+            if path not in known or known[path] != signature(agent.worktree / path)
+        )
+
+    return replace(
+        git_status,
+        edited=changed(git_status.edited),
+        untracked=changed(git_status.untracked),
+        ignored=changed(git_status.ignored),
+    )
+
+
+def provided(agent: Agent) -> dict[str, str]:
+    stored = jsonfile.load(_path(agent), _Provided, "Delete it, then try again.")
+    return (stored or _Provided()).files
+
+
+def _path(agent: Agent) -> Path:
+    return agent.state_folder / "provided.json"
+
+
+def _ctime(path: Path) -> int:
+    return path.lstat().st_ctime_ns if os.path.lexists(path) else 0

@@ -1,0 +1,217 @@
+"""The event log: one line of JSON for each change of state, in `events.jsonl` in the store.
+
+An event is appended just after its change, so a reader who sees the event can rely on the change.
+The drawback is that a kill between the two loses the event.
+"""
+
+import json
+import os
+import time
+from collections import deque
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+from pathlib import Path
+
+from agenthome.errors import InputError, RefusedError, without_credentials
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.store import jsonfile, locks
+from agenthome.project.store.stored import Stored
+from agenthome.results.agents import LoggedEvent
+from agenthome.util import files
+from agenthome.util.text import count, cut, now
+from agenthome.util.value import Value
+
+MAX_EVENTS = 100_000
+_MAX_MESSAGE = 500
+_NO_NOTE = "with no note"
+
+
+class _Unlogged(Value):
+    task: str
+    note: str
+
+
+_UNLOGGED = Stored("unlogged-{}.json", _Unlogged, None)
+
+
+class EventKind(StrEnum):
+    ADDED = "added"
+    INCOMPLETE = "incomplete"
+    REFRESHED = "refreshed"
+    REPAIRED = "repaired"
+    RESET = "reset"
+    RETIRED = "retired"
+    RESTORED = "restored"
+    STARTED = "started"
+    STOPPED = "stopped"
+    WAITING = "waiting"
+    IDLE = "idle"
+    MESSAGED = "messaged"
+    ASSIGNED = "assigned"
+    BLOCKED = "blocked"
+    CANCELLED = "cancelled"
+    DELIVERED = "delivered"
+    VERIFIED = "verified"
+    FAILED = "failed"
+    SYNCED = "synced"
+    LANDED = "landed"
+    SUBMITTED = "submitted"
+    PULL_REQUEST_CLOSED = "pr_closed"
+    PULLED = "pulled"
+    REVIEW_ASKED = "review_asked"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    QUEUED = "queued"
+    ABANDONED = "abandoned"
+    DROPPED = "dropped"
+    RUN_STARTED = "run_started"
+    RUN_ENDED = "run_ended"
+    SECRET_SET = "secret_set"
+    SECRET_REMOVED = "secret_removed"
+    TRUSTED = "trusted"
+    SPARES_CHANGED = "spares_changed"
+    ARCHIVE_REMOVED = "archive_removed"
+
+
+def append(
+    context: Context,
+    kind: EventKind,
+    message: str,
+    agent: Agent | str | None = None,
+    task: str | None = None,
+) -> None:
+    """Log an event. The change has already happened, so a failure here is only a warning.
+
+    An agent that may have retired is given by its name.
+    """
+    name = agent.name if isinstance(agent, Agent) else agent
+    try:
+        with _locked(context):
+            if isinstance(agent, Agent):
+                _collect_inbox(agent)
+            _write(context, LoggedEvent(now(), kind.value, name, task, message))
+    except (OSError, RefusedError) as error:
+        context.warn(f"the event '{kind}' was not logged: {error}", name)
+
+
+def append_for(agent: Agent, kind: EventKind, message: str, task: str | None = None) -> None:
+    append(agent.context, kind, message, agent, task)
+
+
+def append_signal(agent: Agent, kind: EventKind, task: str, note: str) -> None:
+    """Log a `delivered` or a `blocked` event.
+
+    A sandboxed agent cannot write the log. Its event waits in its inbox until the log is read, or
+    another event is logged for that agent.
+    """
+    if is_writable(agent.context):
+        append_for(agent, kind, note or _NO_NOTE, task)
+    else:
+        _UNLOGGED.save(agent.inbox, _Unlogged(task, note), f"{time.time_ns()}-{kind}")
+
+
+def append_from_host(context: Context, event: LoggedEvent) -> None:
+    """Log an event with the time at which it happened there."""
+    with _locked(context):
+        _write(context, event)
+
+
+def is_writable(context: Context) -> bool:
+    """False in a sandbox."""
+    return os.access(context.store, os.W_OK)
+
+
+def append_once(
+    context: Context, kind: EventKind, message: str, agent: Agent | str, task: str | None
+) -> None:
+    """For news of a task that a command which was then killed may have logged already."""
+    if not (task and _has(context, kind, task)):
+        append(context, kind, message, agent, task)
+
+
+def _has(context: Context, kind: EventKind, task: str) -> bool:
+    lines = (files.read(log_file(context)) or b"").splitlines()
+    candidates = (parse(line, log_file(context)) for line in lines if task.encode() in line)
+    return any(event and (event.kind, event.task) == (kind, task) for event in candidates)
+
+
+def trim(context: Context, days: float, *, dry_run: bool) -> None:
+    """Drop the events that are older than `days`, and all but the newest `MAX_EVENTS`."""
+    path = log_file(context)
+    if not path.exists():
+        return
+    with nullcontext() if dry_run else _locked(context), path.open("rb") as log:
+        total = sum(1 for _ in log)
+        log.seek(0)
+        newest = deque(log, maxlen=MAX_EVENTS)
+        # Only the start is cut, so that a follower can find its place in what is left.
+        while newest and _is_older(newest[0], days):
+            newest.popleft()
+        if len(newest) < total and not dry_run:
+            files.write(path, b"".join(newest), 0o600)
+    if dropped := total - len(newest):
+        context.note(f"{'would drop' if dry_run else 'dropped'} {count(dropped, 'old event')}")
+
+
+def _is_older(line: bytes, days: float) -> bool:
+    """This reads only the time, so that a later release's events do not stop `gc`."""
+    with suppress(ValueError, TypeError, KeyError):
+        age = datetime.now(UTC) - datetime.fromisoformat(json.loads(line)["time"])
+        return age / timedelta(days=1) >= days
+    return True
+
+
+def _write(context: Context, event: LoggedEvent) -> None:
+    message = cut(without_credentials(context.masked(event.message)), _MAX_MESSAGE)
+    # The id makes each line unique, which is how a follower finds its place after a trim.
+    data = {**jsonfile.with_format(replace(event, message=message)), "id": files.random_hex()}
+    descriptor = os.open(log_file(context), os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+    with open(descriptor, "ab") as log:
+        size = os.fstat(descriptor).st_size
+        # A kill or a full disk can leave half a line. End it, so that the new line stays readable.
+        ends_mid_line = size > 0 and os.pread(descriptor, 1, size - 1) != b"\n"
+        log.write(b"\n" * ends_mid_line + json.dumps(data).encode() + b"\n")
+
+
+def _collect_inbox(agent: Agent) -> None:
+    """Log the events that a sandboxed agent left in its inbox.
+
+    The agent wrote these files itself, so they are only ever logged as `delivered` or `blocked`.
+    """
+    for file in sorted(agent.inbox.glob("unlogged-*.json")):
+        if left := _UNLOGGED.read(file):
+            kind = EventKind.BLOCKED if file.stem.endswith("blocked") else EventKind.DELIVERED
+            event = LoggedEvent(
+                now(), kind.value, agent.name, left.task[:64], left.note or _NO_NOTE
+            )
+            _write(agent.context, event)
+        with suppress(OSError):
+            file.unlink()
+
+
+def collect_inboxes(context: Context) -> None:
+    waiting = {file.parents[1].name for file in context.store.glob("state/*/inbox/unlogged-*")}
+    for agent in context.agents() if waiting else ():
+        if agent.id in waiting:
+            with suppress(OSError, RefusedError), _locked(context):
+                _collect_inbox(agent)
+
+
+def parse(line: bytes, path: Path) -> LoggedEvent | None:
+    try:
+        return jsonfile.parse(line, LoggedEvent, path, "")
+    except InputError as error:
+        if error.code == "newer_format":
+            raise
+        return None
+
+
+def _locked(context: Context) -> AbstractContextManager[None]:
+    return locks.held(context, "events", "writing the event log", 30)
+
+
+def log_file(context: Context) -> Path:
+    return context.store / "events.jsonl"

@@ -1,0 +1,53 @@
+"""The file that says whose home a folder is, and where it was made."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from agenthome.errors import InputError
+from agenthome.project.store import jsonfile
+
+FOLDER = ".agenthome"
+FILE = f"{FOLDER}/identity.json"
+SECRETS = f"{FOLDER}/secrets"
+HOOKS_TOP = f"{FOLDER}/agenthome"
+# Every release knows its own hooks by this ending. The first release would take any other path
+# for the project's hooks, and its hook would then call itself without end.
+HOOKS = f"{HOOKS_TOP}/guard/hooks"
+LAUNCH = f"{FOLDER}/launch.json"
+RUNTIME = f"{FOLDER}/runtime"
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Whose home a folder is, and which team it belongs to."""
+
+    id: str
+    name: str
+    profile: str
+    home: Path
+    store: Path
+    common: Path | None = None
+
+
+def read(home: Path) -> Identity | None:
+    """The identity in a folder; None if the file is missing or unreadable."""
+    try:
+        return jsonfile.load(home / FILE, Identity)
+    except (InputError, OSError):
+        return None
+
+
+def in_environment() -> Identity | None:
+    """The agent whose environment this process has."""
+    home = os.environ.get("AGENTHOME_HOME")
+    return read(Path(home)) if home else None
+
+
+def write(identity: Identity) -> None:
+    (identity.home / FOLDER).mkdir(mode=0o700, exist_ok=True)
+    jsonfile.save(identity.home / FILE, identity, 0o600)
+
+
+def enclosing_home(path: Path) -> Path | None:
+    return next((f for f in (path, *path.parents) if os.path.isfile(f / FILE)), None)

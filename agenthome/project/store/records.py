@@ -1,0 +1,165 @@
+"""One record for each live agent. A record is replaced atomically, so readers need no lock."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+
+from agenthome.errors import InputError, did_you_mean
+from agenthome.project.config.hosts import LOCAL, HostSettings
+from agenthome.project.store import jsonfile
+
+EMAIL_DOMAIN = "agenthome.invalid"
+MAX_AGENTS = 1000
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+
+
+@dataclass(frozen=True)
+class Operation:
+    """The journal of an operation that is in progress."""
+
+    kind: str
+    done: tuple[str, ...] = ()
+    archive: str | None = None
+    new_branch: bool = False
+    since: int = 0
+    """Files changed from this time on come from the setup steps, not from the agent."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    """The host that an agent is on, as it was when the agent was put there."""
+
+    name: str
+    team: str
+    """The team's folder and label there. Empty until something has been made."""
+    settings: HostSettings
+
+
+@dataclass(frozen=True)
+class Record:
+    """All that is stored about a live agent."""
+
+    FORMAT: ClassVar[int] = 2
+
+    id: str
+    name: str
+    profile: str
+    blueprint: str
+    tracks_main: bool
+    runtime: str
+    home: Path
+    root: Path
+    """The main checkout when the home was created, or the team's root folder if there was none."""
+    slot: str | None = None
+    """The name of the worktree's git dir; None for an agent with no repo."""
+    branch: str | None = None
+    base: str | None = None
+    reused_branch: bool = False
+    main_branch: str | None = None
+    port: int = 0
+    sandbox: bool = False
+    profile_allow: tuple[str, ...] | None = None
+    allow: tuple[str, ...] | None = None
+    """From `team add --allow`. None means no limit, and an empty tuple allows nothing."""
+    task_allow: tuple[str, ...] | None = None
+    managed: dict[str, str] = field(default_factory=dict)
+    """A digest of each file that agenthome wrote in the home, used to detect edits by hand."""
+    checked_out: int = 0
+    """When the checkout ended. A tracked file with an older ctime is still as git wrote it."""
+    token_origin: str | None = None
+    """The scheme, host and port that git may send the agent's GIT_TOKEN to."""
+    landed: bool = False
+    operation: Operation | None = None
+    host: Placement | None = None
+    """If set, the worktree is there, and `home` holds only secrets and copies of reports."""
+
+    @property
+    def oldest_format(self) -> int:
+        """An earlier release must refuse an agent on a host, and not take it for a local one."""
+        return 2 if self.host else 1
+
+    @property
+    def host_name(self) -> str:
+        return self.host.name if self.host else LOCAL
+
+    @property
+    def machine_key(self) -> tuple[str, str] | None:
+        """Equal for agents that share one machine, container or Pod. None for this machine."""
+        if self.host is None:
+            return None
+        return self.host.name, "" if self.host.settings.is_shared else self.id
+
+    @property
+    def author_email(self) -> str:
+        return f"{self.name}@{EMAIL_DOMAIN}"
+
+
+def check_name(name: str, what: str = "an agent") -> str:
+    if not NAME.fullmatch(name):
+        raise InputError(
+            "invalid_name",
+            f"'{name}' cannot be the name of {what}",
+            "Use up to 64 letters, digits, '-' and '_', starting with a letter or a digit.",
+        )
+    return name
+
+
+def names(store: Path) -> list[str]:
+    """The agents' names, in lower case."""
+    stems = (path.stem for path in store.glob("agents/*.json"))
+    return sorted(name for name in stems if NAME.fullmatch(name))
+
+
+def find(store: Path, name: str) -> Record | None:
+    repair = "Run `agenthome doctor --fix` to restore its last good copy."
+    return jsonfile.load(_path(store, name), Record, repair)
+
+
+def exists(store: Path, name: str) -> bool:
+    return _path(store, name).exists()
+
+
+def unknown_agent_error(store: Path, name: str) -> InputError:
+    hint = did_you_mean(name.lower(), names(store), "Run `agenthome team list` to see the team.")
+    if any(store.glob(f"archives/{name.lower()}.*")):
+        hint = f"If it has retired, `agenthome team restore {name}` brings it back."
+    return InputError("unknown_agent", f"there is no agent named '{name}'", hint)
+
+
+def scan(store: Path) -> tuple[list[Record], dict[str, InputError]]:
+    """The records that can be read, and the error for each that cannot."""
+    good, bad = [], {}
+    for name in names(store):
+        try:
+            if record := find(store, name):
+                good.append(record)
+        except InputError as error:
+            bad[name] = error
+    return good, bad
+
+
+def readable(store: Path) -> list[Record]:
+    return scan(store)[0]
+
+
+def save(store: Path, record: Record) -> Record:
+    path = _path(store, record.name)
+    if record.operation is None:
+        jsonfile.save(path.with_suffix(".bak"), record)
+    jsonfile.save(path, record)
+    return record
+
+
+def last_good(store: Path, name: str) -> Record | None:
+    """The record as last saved outside an operation, for replacing a damaged record."""
+    return jsonfile.load(_path(store, name).with_suffix(".bak"), Record)
+
+
+def delete(store: Path, name: str) -> None:
+    _path(store, name).with_suffix(".bak").unlink(missing_ok=True)
+    _path(store, name).unlink(missing_ok=True)
+
+
+def _path(store: Path, name: str) -> Path:
+    return store / "agents" / f"{check_name(name).lower()}.json"

@@ -1,0 +1,204 @@
+"""Stored reviews: who was asked to review which commit, and what was decided."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from agenthome.errors import FailedError, InputError
+from agenthome.git import merged_work, refs, same_change
+from agenthome.git.runner import git
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.store import events, jsonfile, task_store
+from agenthome.results.tasks import Finding
+from agenthome.util import files
+
+_CHANGED_TESTS = "changed-tests.json"
+
+
+@dataclass(frozen=True)
+class Request:
+    """Stored with the reviewer."""
+
+    author_id: str
+    commit: str
+    task: str
+    """The key of the reviewer's attempt."""
+    author: str | None = None
+    """The author's name, for a site that has no record of the author."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    time: str
+    commit: str
+    reviewer: str | None
+    """None for a person."""
+    approved: bool
+    note: str
+
+    @property
+    def verdict(self) -> Literal["approved", "rejected"]:
+        return "approved" if self.approved else "rejected"
+
+    @property
+    def finding(self) -> Finding:
+        detail = f"{self.reviewer or 'a person'} rejected {self.commit[:10]}"
+        return Finding("review", self.approved, detail, self.note)
+
+
+@dataclass(frozen=True)
+class ChangedTests:
+    """Stored with the author, when its commit has failed main's version of these tests."""
+
+    commit: str
+    paths: tuple[str, ...]
+
+
+def request_of(reviewer: Agent) -> Request | None:
+    """The request that the reviewer's current task is about, if it is about one."""
+    request = jsonfile.load(_request_file(reviewer), Request, "Delete it, and ask again.")
+    latest = task_store.open_assignment(reviewer) if request else None
+    return request if request and latest and latest.baseline.key == request.task else None
+
+
+def save_request(reviewer: Agent, request: Request) -> None:
+    _save_request(reviewer, request)
+    reviewer.site.call(_save_request, request)
+
+
+def _save_request(agent: Agent, request: Request) -> None:
+    jsonfile.save(_request_file(agent), request)
+
+
+def leave_for_lead(reviewer: Agent, author_id: str, decision: Decision) -> None:
+    """For a reviewer in a sandbox or on a host. `decisions` also looks in inboxes."""
+    jsonfile.save(reviewer.inbox / _file_name(author_id), decision)
+
+
+def poll_reviewers(author: Agent, *, wake: bool = False) -> dict[Agent, str]:
+    """A verdict counts only once the lead has seen it. Returns why some could not be asked."""
+    asked = (agent for agent in author.context.agents() if agent.is_confined)
+    asked = (agent for agent in asked if (req := request_of(agent)) and req.author_id == author.id)
+    return author.context.sites.poll(asked, wake=wake)
+
+
+def require_every_verdict(author: Agent) -> None:
+    for reviewer, problem in poll_reviewers(author, wake=True).items():
+        known = {(decision.reviewer, decision.commit) for decision in decisions(author)}
+        if (request := request_of(reviewer)) and (reviewer.name, request.commit) not in known:
+            message = f"{reviewer.name} may have rejected {author.name}'s work, but {problem}"
+            hint = "Run this again when it is back, or see `agenthome host write-off --help`."
+            raise FailedError("host_unreachable", message, hint)
+
+
+def save(author: Agent, reviewer: Agent | None, decision: Decision) -> None:
+    if not decision.approved:  # After an amend, `git gc` could take the commit to compare with.
+        keeper = f"{merged_work.REJECTED}{author.id}/{decision.commit}"
+        refs.move(author.repo, keeper, decision.commit, None, "agenthome review")
+    if reviewer and not events.is_writable(author.context):
+        leave_for_lead(reviewer, author.id, decision)
+    else:
+        jsonfile.save(_folder(author) / _file_name(author.id), decision)
+
+
+def decisions(author: Agent) -> list[Decision]:
+    """Oldest first."""
+    repair = "Delete it, and review the work again."
+    stored = [jsonfile.load(f, Decision, repair) for f in _folder(author).glob("*.json")]
+    stored += map(_from_inbox, author.store.glob(f"state/*/inbox/review-{author.id}-*.json"))
+    return sorted(filter(None, stored), key=_time)
+
+
+def collect(reviewer: Agent) -> None:
+    """Move a sandboxed reviewer's decisions to their authors' folders, where they outlive it."""
+    for author in reviewer.context.agents() if reviewer.is_confined else ():
+        for file in reviewer.inbox.glob(f"review-{author.id}-*.json"):
+            if decision := _from_inbox(file):
+                jsonfile.save(_folder(author) / file.name, decision)
+                file.unlink()
+
+
+def rejection(author: Agent, commit: str) -> Decision | None:
+    """The rejection that blocks this commit, if any.
+
+    Each reviewer's last word counts, and a person's approval overrides those before it.
+    """
+    standing: dict[str | None, Decision] = {}
+    authors = (author, *_earlier_authors(author, commit))
+    for decision in sorted((d for a in authors for d in decisions(a)), key=_time):
+        if _has_same_work(author.context, decision.commit, commit):
+            if decision.approved and decision.reviewer is None:
+                standing.clear()
+            standing[decision.reviewer] = decision
+    return next((decision for decision in standing.values() if not decision.approved), None)
+
+
+def is_approved(author: Agent, commit: str) -> bool:
+    return any(d.approved and d.commit == commit for d in decisions(author))
+
+
+def outdated_approval(author: Agent, commit: str) -> Decision | None:
+    """The latest approval, if it is of unlanded work to which `commit` has added."""
+    last = next((d for d in reversed(decisions(author)) if d.approved), None)
+    if last is None or merged_work.is_merged(author.repo, last.commit, author.context.main_tip()):
+        return None
+    is_earlier = refs.is_ancestor(author.repo, last.commit, commit)
+    return last if is_earlier and not _has_same_work(author.context, last.commit, commit) else None
+
+
+def save_changed_tests(author: Agent, changed: ChangedTests) -> None:
+    jsonfile.save(author.state_folder / _CHANGED_TESTS, changed)
+
+
+def changed_tests(author: Agent, commit: str | None) -> tuple[str, ...]:
+    """The tests for whose sake this commit needs an approval."""
+    path = author.state_folder / _CHANGED_TESTS
+    changed = jsonfile.load(path, ChangedTests, "Delete it, and land again.")
+    return changed.paths if changed and changed.commit == commit else ()
+
+
+def _time(decision: Decision) -> str:
+    return decision.time
+
+
+def _earlier_authors(author: Agent, commit: str) -> list[Agent]:
+    """Stand-ins for the agents whose rejected commits this one has taken over."""
+    if not any(author.store.glob("state/*/reviews")):
+        return []
+    repo, main = author.repo, author.context.main_tip()
+    listing = ("--format=%(refname:lstrip=3)/%(authordate:unix)", f"--no-merged={main}")
+    rejected = git(repo, "for-each-ref", *listing, merged_work.REJECTED).lines
+    rows = (row.split("/") for row in rejected)
+    others = [(id_, time) for id_, _, time in rows if id_ != author.id]
+    if not others:
+        return []
+    # An amend and a rebase keep a commit's time, so that picks out the few that are worth a look.
+    times = git(repo, "log", "--no-show-signature", "--format=%at", f"{main}..{commit}", "--").lines
+    return [author.replace(id=id_) for id_ in {id_ for id_, time in others if time in times}]
+
+
+def _has_same_work(context: Context, reviewed: str, commit: str) -> bool:
+    return same_change.is_same(context.repo, reviewed, commit, context.main_tip())
+
+
+def _from_inbox(file: Path) -> Decision | None:
+    """An agent wrote this file. It may be damaged, and cannot speak for a person or the author."""
+    is_own_work = file.name.startswith(f"review-{file.parents[1].name}-")
+    with suppress(InputError):
+        decision = jsonfile.load(file, Decision) if file.is_file() and not is_own_work else None
+        return decision if decision and decision.reviewer else None
+    return None
+
+
+def _file_name(author_id: str) -> str:
+    return f"review-{author_id}-{files.random_hex()}.json"
+
+
+def _folder(author: Agent) -> Path:
+    return author.state_folder / "reviews"
+
+
+def _request_file(reviewer: Agent) -> Path:
+    return reviewer.state_folder / "review-request.json"

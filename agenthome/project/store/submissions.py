@@ -1,0 +1,126 @@
+"""The record of work that was pushed to a remote. It outlives its task, and its agent."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from agenthome.git import merged_work, refs
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.store import jsonfile, task_store
+from agenthome.project.task import Attempt, Signal, Task
+from agenthome.results.remotes import PullRequest
+
+_REPAIR = "Delete it. The pull request is then no longer followed."
+
+
+@dataclass(frozen=True)
+class Submission:
+    """One remote branch, and its pull request."""
+
+    id: str
+    time: str
+    agent: str
+    agent_id: str
+    task: str | None
+    branch: str
+    commit: str | None = None
+    """The latest commit that is known to have arrived."""
+    pushed: tuple[str, ...] = ()
+    """Each commit is listed before it is pushed, so that after a kill we know it for our own."""
+    others: tuple[str, ...] = ()
+    """The commits that someone else has pushed. Every later push must keep them."""
+    signal: Signal | None = None
+    """The `task done` that the latest commit was submitted under."""
+    earlier_tasks: tuple[str, ...] = ()
+    """The agent's other tasks whose work is in the same commits."""
+    pull_request: PullRequest | None = None
+    reported: tuple[str, ...] = ()
+    """The keys of the failures that the agent has been told of."""
+    landed: bool = False
+
+    def is_for(self, task: str | None) -> bool:
+        return task in (self.task, *self.earlier_tasks)
+
+    @property
+    def is_open(self) -> bool:
+        is_closed = self.pull_request is not None and self.pull_request.state == "closed"
+        return self.commit is not None and not (self.landed or is_closed)
+
+
+def of_agent(agent: Agent) -> list[Submission]:
+    """Oldest first."""
+    return _load_all(agent.context, agent.id)
+
+
+def of_team(context: Context) -> list[Submission]:
+    return _load_all(context, "*")
+
+
+def are_used(context: Context) -> bool:
+    return any(context.store.glob("state/*/submissions"))
+
+
+def unlanded_for(agent: Agent, task: str | None) -> Submission | None:
+    matching = (s for s in reversed(of_agent(agent)) if s.is_for(task) and not s.landed)
+    return next(matching, None)
+
+
+def pull_request_to_show(agent: Agent, task: str | None) -> PullRequest | None:
+    """The pull request of the agent's latest task, unless that is over and another is open."""
+    relevant = [s for s in of_agent(agent) if s.task == task or s.is_open]
+    return (
+        max(relevant, key=lambda s: (s.is_open, s.task == task, s.time)).pull_request
+        if relevant
+        else None
+    )
+
+
+def pull_request_of(context: Context, attempt: Attempt) -> PullRequest | None:
+    """The attempt's own copy is older, but is still there once `gc` has removed its agent."""
+    stored = _load_all(context, str(attempt.agent_id)) if attempt.submission else []
+    return next(
+        (s.pull_request for s in stored if s.id == attempt.submission), attempt.pull_request
+    )
+
+
+def tasks_of(context: Context, submission: Submission) -> list[Task]:
+    """Its tasks, except those that were cancelled. The latest comes last."""
+    ids = filter(None, (*submission.earlier_tasks, submission.task))
+    found = filter(None, (task_store.find(context, task_id) for task_id in ids))
+    return [task for task in found if not task.attempt_by(submission.agent).has_ended("cancelled")]
+
+
+def is_cancelled(context: Context, submission: Submission) -> bool:
+    is_known = submission.task and task_store.find(context, submission.task)
+    return bool(is_known) and not tasks_of(context, submission)
+
+
+def live_agent(context: Context, submission: Submission) -> Agent | None:
+    """None if the agent has retired, even if another now has its name."""
+    agent = context.find_agent(submission.agent)
+    return agent if agent and agent.id == submission.agent_id else None
+
+
+def reload(context: Context, submission: Submission) -> Submission:
+    return jsonfile.load(_path(context, submission), Submission, _REPAIR) or submission
+
+
+def save(context: Context, submission: Submission) -> Submission:
+    jsonfile.save(_path(context, submission), submission)
+    return submission
+
+
+def keep_commit(context: Context, submission: Submission, commit: str) -> None:
+    """The agent's branch moves on to its next task, and the remote's may be deleted."""
+    ref = f"{merged_work.SUBMITTED}{submission.agent_id}/{submission.id}"
+    refs.move(context.repo, ref, commit, None, "agenthome submit")
+
+
+def _load_all(context: Context, agent_id: str) -> list[Submission]:
+    paths = context.store.glob(f"state/{agent_id}/submissions/*.json")
+    loaded = filter(None, (jsonfile.load(path, Submission, _REPAIR) for path in paths))
+    return sorted(loaded, key=lambda submission: submission.time)
+
+
+def _path(context: Context, submission: Submission) -> Path:
+    return context.store / "state" / submission.agent_id / "submissions" / f"{submission.id}.json"

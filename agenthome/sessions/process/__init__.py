@@ -1,0 +1,1 @@
+"""Running commands as an agent, and finding and stopping its processes."""

@@ -1,0 +1,30 @@
+"""An agent's own Docker Compose project.
+
+Compose names a project after its folder, which for every agent is `worktree`. The name is stored
+when a home is made. A home from an earlier release has none, and so keeps the volumes that it has.
+"""
+
+import re
+from dataclasses import dataclass
+
+from agenthome.project.agent import Agent
+from agenthome.project.store import identity, jsonfile
+
+VARIABLE = "COMPOSE_PROJECT_NAME"
+
+_FILE = f"{identity.FOLDER}/compose.json"
+
+
+@dataclass(frozen=True)
+class _Project:
+    name: str
+
+
+def name_project(agent: Agent) -> None:
+    words = f"{agent.context.root.name[:30]}-{agent.name}-{agent.id[-6:]}".lower()
+    jsonfile.save(agent.home / _FILE, _Project(re.sub("[^a-z0-9_]+", "-", words).lstrip("-_")))
+
+
+def variables(agent: Agent) -> dict[str, str]:
+    project = jsonfile.load(agent.home / _FILE, _Project, "Delete it, then try again.")
+    return {VARIABLE: project.name} if project else {}

@@ -1,0 +1,185 @@
+"""Finding and stopping processes. A process id alone is not enough, since ids are reused."""
+
+import os
+import signal
+import time
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from agenthome.errors import FailedError, short_list
+from agenthome.git import runner
+from agenthome.project.agent import Agent
+from agenthome.project.store import identity
+from agenthome.util import files
+
+if TYPE_CHECKING:
+    from psutil import Process
+
+# The environment variable that marks an agent's processes. Children inherit it, so it also
+# identifies a daemon that has left its parent and its session.
+MARK_VARIABLE = "AGENTHOME_RUN"
+
+_GRACE_SECONDS = 5.0
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class ProcessId:
+    """Identifies a process. `birth` tells it apart from a later process with the same pid."""
+
+    pid: int
+    birth: str
+
+
+def mark(agent: Agent, purpose: str = "") -> str:
+    return f"{agent.id}:{purpose}"
+
+
+def identify(pid: int) -> ProcessId | None:
+    import psutil
+
+    try:
+        process = psutil.Process(pid)
+        if process.status() == psutil.STATUS_ZOMBIE:
+            return None
+        # On Linux the start time shifts when the clock is set; the time since boot does not.
+        boot = files.read(Path("/proc/sys/kernel/random/boot_id"))
+        started = process.create_time() - (psutil.boot_time() if boot else 0)
+        return ProcessId(pid, f"{(boot or b'').decode().strip()} {started:.2f}")
+    except psutil.Error:
+        return None
+
+
+def is_alive(known: ProcessId) -> bool:
+    return identify(known.pid) == known
+
+
+def environment_of(known: ProcessId) -> dict[str, str]:
+    import psutil
+
+    with suppress(psutil.Error):
+        return next((process.environ() for process in _processes([known])), {})
+    return {}
+
+
+def in_session(session: int) -> list[ProcessId]:
+    def identify_member(process: "Process") -> ProcessId | None:
+        return identify(process.pid) if os.getsid(process.pid) == session else None
+
+    return _scan(identify_member)
+
+
+def working_in(folder: Path, marks: Collection[str], known: Collection[ProcessId]) -> list[str]:
+    """Describe each process that is in a folder or has a file open there.
+
+    Skips the processes that have one of `marks`, and the `known` processes and their children.
+    """
+    skipped = _with_children(_processes(known))
+
+    def describe(process: "Process") -> str | None:
+        paths = [process.cwd(), *(file.path for file in process.open_files())]
+        if process in skipped or not any(f"{path}/".startswith(f"{folder}/") for path in paths):
+            return None
+        env = process.environ()
+        # A git with `runner.OWN_GIT_VARIABLE` belongs to another agenthome command that is only
+        # reading, such as `team list`.
+        if (
+            env.get(MARK_VARIABLE) in marks
+            or runner.OWN_GIT_VARIABLE in env
+            or not _is_running(process)
+        ):
+            return None
+        return f"{process.name()} (process {process.pid})"
+
+    return _scan(describe)
+
+
+def stop(prefix: str, home: Path, known: Collection[ProcessId] = ()) -> None:
+    """Stop the known processes, those whose mark starts with `prefix`, and all their children.
+
+    They get SIGTERM and SIGHUP first, and SIGKILL after a grace period. `home` is the home of the
+    agent that they belong to.
+    """
+    import psutil
+
+    signalled: set[Process] = set()
+    for signals in ((signal.SIGTERM, signal.SIGHUP), (signal.SIGKILL,), (signal.SIGKILL,)):
+        targets = _matching_processes(prefix, home, known) | set(filter(_is_running, signalled))
+        if not targets:
+            return
+        signalled |= targets
+        for process in targets:
+            with suppress(psutil.Error):
+                for number in signals:
+                    process.send_signal(number)
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while any(map(_is_running, targets)) and time.monotonic() < deadline:
+            time.sleep(0.02)
+    if survivors := [process.pid for process in signalled if _is_running(process)]:
+        hint = "Kill it yourself, then run the same command again."
+        raise FailedError("stop_failed", f"could not stop process {short_list(survivors)}", hint)
+
+
+def _matching_processes(prefix: str, home: Path, known: Collection[ProcessId]) -> set["Process"]:
+    alive = _processes(known)
+    sessions = set()
+    for process in alive:
+        with suppress(OSError):
+            sessions.add(os.getsid(process.pid))
+
+    def member(process: "Process") -> "Process | None":
+        if os.getsid(process.pid) in sessions:
+            return process
+        env = process.environ()
+        # A copy of the repo has agents with the same ids but other homes, so check the home too.
+        # If the process's home no longer exists, the repo was moved, and the process still counts.
+        started_in = env.get("AGENTHOME_HOME", "")
+        is_here = started_in == str(home) or not os.path.exists(Path(started_in, identity.FILE))
+        return process if env.get(MARK_VARIABLE, "").startswith(prefix) and is_here else None
+
+    matches = _with_children([*alive, *_scan(member)])
+    return {process for process in matches if process.pid != os.getpid() and _is_running(process)}
+
+
+def _processes(known: Iterable[ProcessId]) -> list["Process"]:
+    import psutil
+
+    processes = []
+    for process_id in filter(is_alive, known):
+        with suppress(psutil.Error):
+            processes.append(psutil.Process(process_id.pid))
+    return processes
+
+
+def _with_children(processes: Collection["Process"]) -> set["Process"]:
+    import psutil
+
+    results = set(processes)
+    for process in processes:
+        with suppress(psutil.Error):
+            results.update(process.children(recursive=True))
+    return results
+
+
+def _scan(probe: Callable[["Process"], T | None]) -> list[T]:
+    import psutil
+
+    results = []
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):  # The process has exited, or is another user's.
+            if pid != os.getpid() and (result := probe(psutil.Process(pid))):
+                results.append(result)
+    return results
+
+
+def _is_running(process: "Process") -> bool:
+    import psutil
+
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False

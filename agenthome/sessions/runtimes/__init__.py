@@ -1,0 +1,1 @@
+"""The programs that agents run in. No launch skips all permissions, or edits the user's config."""

@@ -1,0 +1,91 @@
+"""What an agent may do without asking. Each runtime writes this in its own rule language.
+
+A command pattern is a whole command, in which `*` matches anything. `git add *` also matches a
+bare `git add`.
+"""
+
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from agenthome.project import trust
+from agenthome.project.agent import Agent
+from agenthome.project.store import task_store
+
+_GIT = ("status", "diff", "log", "show", "add", "rm", "mv", "restore", "commit", "merge")
+_FOR_EVERYONE = (
+    *("whoami", "task done", "task block", "lease check"),
+    *("team list", "team path", "conflicts", "events"),
+    *("diff", "review approve", "review reject", "task list", "task show"),
+)
+_FOR_LEADS = (
+    *("team add", "team create", "team up", "team down", "team logs", "team refresh"),
+    *("team retire", "team restore", "task assign", "task wait", "task verify", "task cancel"),
+    *("send", "sync", "land", "lease reset", "doctor", "blueprint list", "blueprint show"),
+    *("pull", "review request", "task add", "task import", "task retry", "task drop"),
+)
+# These run any command, destroy saved work, handle secrets, or can publish work.
+_ALWAYS_ASK = ("exec", "gc", "secret", "submit", "run")
+
+# The folders of the shared git dir that a commit writes.
+WRITTEN_BY_COMMITS = ("objects", "refs", "logs", "reftable", "lfs", "rr-cache")
+
+_SIMPLE_COMMAND = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[<>]&|[^'"\\;&|\n])+""")
+
+
+@dataclass(frozen=True)
+class Allowed:
+    git: tuple[str, ...]
+    checks: tuple[str, ...]
+    """These are literal commands, and not patterns."""
+    granted: tuple[str, ...]
+    """The agent's agenthome commands, and `allow_commands`."""
+    ask: tuple[str, ...]
+    """Commands that need a person's approval, even if another pattern allows them."""
+    written_by_commands: tuple[Path, ...]
+    """The folders outside the home that `git commit` and `task done` write."""
+
+    @property
+    def commands(self) -> tuple[str, ...]:
+        """Every pattern. A check with a wildcard is left out, since it would match far more."""
+        plain_checks = (check for check in self.checks if not re.search(r"[*?]", check))
+        return (*self.git, *plain_checks, *self.granted)
+
+
+def for_agent(agent: Agent) -> Allowed:
+    trust.require(agent.context, "allow_commands")
+    own = [*_FOR_EVERYONE, *(_FOR_LEADS if agent.record.tracks_main else ())]
+    granted = [*(f"agenthome {words} *" for words in own), f"agenthome sync {agent.name}"]
+    folders = [agent.inbox]
+    if agent.has_worktree:
+        shared = (agent.context.common / name for name in WRITTEN_BY_COMMITS)
+        folders += [agent.checkout.git_dir, *filter(Path.is_dir, shared)]
+    return Allowed(
+        git=_git_commands(agent) if agent.has_worktree else (),
+        checks=tuple(part for check in open_checks(agent) for part in _parts(check)),
+        granted=(*granted, *agent.context.settings.allow_commands),
+        ask=tuple(f"agenthome {word} *" for word in _ALWAYS_ASK),
+        written_by_commands=tuple(folders),
+    )
+
+
+def open_checks(agent: Agent) -> tuple[str, ...]:
+    assignment = task_store.open_assignment(agent)
+    checks = assignment.checks if assignment else ()
+    return tuple(
+        c for c in checks if not re.search(rf"\bagenthome\s+({'|'.join(_ALWAYS_ASK)})\b", c)
+    )
+
+
+def _git_commands(agent: Agent) -> tuple[str, ...]:
+    # A reviewer detaches HEAD to run a teammate's work, and then returns to its own branch.
+    verbs = [*(f"{verb} *" for verb in _GIT), "switch --detach *", f"switch {agent.record.branch}"]
+    programs = ("git", f"git -C {shlex.quote(str(agent.worktree))}")
+    return tuple(f"{program} {verb}" for program in programs for verb in verbs)
+
+
+def _parts(script: str) -> list[str]:
+    """A script such as `a && b | c`, and each command in it, since runtimes judge them all."""
+    parts = (part.strip() for part in (script, *_SIMPLE_COMMAND.findall(script)))
+    return list(dict.fromkeys(filter(None, parts)))

@@ -1,0 +1,49 @@
+"""The script in an agent's home that a runtime's hooks call, and the settings that register it."""
+
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from agenthome.guard.interpreter import PYTHON_FLAGS
+from agenthome.project.agent import Agent
+from agenthome.project.store import identity
+from agenthome.util import files
+
+SCRIPT = f"{identity.RUNTIME}/hook"
+
+_TEXT = """\
+#!/bin/sh
+run() {{ read -r python < {python} && "$python" {flags} -m "$@"; }}
+case $1 in
+write) run agenthome.guard.write_hook {home} ;;
+report) run agenthome.sessions.runtimes.report_hook {inbox} ;;
+check) run agenthome.sessions.runtimes.check_hook {home} ;;
+esac
+"""
+
+
+def write_script(agent: Agent) -> None:
+    inbox = agent.inbox
+    inbox.mkdir(parents=True, exist_ok=True)
+    paths = {"python": agent.store / "python", "home": agent.home, "inbox": inbox}
+    quoted = {name: shlex.quote(str(path)) for name, path in paths.items()}
+    files.write(agent.home / SCRIPT, _TEXT.format(flags=" ".join(PYTHON_FLAGS), **quoted), 0o700)
+
+
+def script_in(home: Path) -> str:
+    return shlex.quote(str(home / SCRIPT))
+
+
+def settings(
+    script: str, write_event: str, write_tools: str, reported: Iterable[str]
+) -> dict[str, list[dict[str, Any]]]:
+    """Hooks in the form that Claude Code, Codex and Gemini CLI share. `script` is shell text."""
+    # Only status 2 blocks a write, so every failure becomes 2. A failed report blocks nothing.
+    write = {"matcher": write_tools, **entry(f"{script} write || exit 2")}
+    report = entry(f"{script} report || exit 0")
+    return {write_event: [write], **{event: [report] for event in reported}}
+
+
+def entry(command: str) -> dict[str, Any]:
+    return {"hooks": [{"type": "command", "command": command}]}

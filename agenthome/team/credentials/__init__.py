@@ -1,0 +1,1 @@
+"""An agent's own secrets, and what they let it do on a remote."""

@@ -1,0 +1,113 @@
+"""Testing an agent's access to a remote. Each test runs its own git command, as the agent."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from agenthome.agents.workspace import start_checks
+from agenthome.errors import InputError, did_you_mean
+from agenthome.git import gitconfig, refs, upstream
+from agenthome.git.runner import git
+from agenthome.git.upstream import Upstream
+from agenthome.landing.remote.forge import transfer
+from agenthome.project import permissions
+from agenthome.project.context import Context
+from agenthome.project.permissions import Action
+from agenthome.project.store import identity, secrets
+from agenthome.results.remotes import Access, AccessCheck
+from agenthome.sessions.process import as_agent, logged_run
+from agenthome.team.credentials import forge_checks
+from agenthome.util import files
+
+_CONNECTION_KEYS = ("credential.", "http.", "url.", "protocol.", "ssh.", "core.sshcommand")
+
+# Fetches into an empty repo, so that data has to be transferred. $1 is a private file with the
+# connection settings, and $2 is the repo's object format.
+_FETCH_SCRIPT = """
+repo=$(mktemp -d) || exit
+trap 'rm -rf "$repo"' EXIT
+git init --quiet --bare --template= --object-format="$2" "$repo" || exit
+settings=$1
+fetch() {
+    git -C "$repo" -c include.path="$settings" \\
+        fetch -q --no-tags --depth=1 --filter=tree:0 probe "$1"
+}
+fetch HEAD 2>/dev/null || fetch 'refs/heads/*:refs/heads/*' # A remote's HEAD may name no branch.
+"""
+
+
+def check(
+    context: Context, name: str, remote: str | None, timeout: float, *, open_pr: bool
+) -> Access:
+    agent = start_checks.load_startable(context, name)
+    if agent.host:
+        message = f"{agent.name} is on {agent.host.name}, from where no remote is used"
+        hint = f"Its work is pushed from here. Test that with `agenthome submit {name} --dry-run`."
+        raise InputError("on_host", message, hint)
+    if not timeout > 0:
+        raise InputError("usage", f"{timeout} is not a valid timeout", "Give more than 0 seconds.")
+    if open_pr:
+        permissions.require(context, Action.SUBMIT)
+    target = _choose_remote(context, remote)
+    remote = target.remote
+
+    def test(name: str, success: str, *argv: str) -> AccessCheck:
+        command = as_agent.as_agent(agent, argv, f"access-{files.random_hex()}")
+        command = replace(command, env=command.env | transfer.NO_PROMPTS)
+        outcome = logged_run.run(command, timeout, secrets.current_and_former(agent.home))
+        if outcome.ok:
+            author = "".join(outcome.tail[-1:]).rpartition(">")[0] + ">"
+            return AccessCheck(name, "ok", success.replace("{author}", author, 1))
+        return AccessCheck(name, "failed", _failure_reason(outcome))
+
+    branch = refs.HEADS + agent.checkout.branch
+    token = (
+        f"its own token for {agent.record.token_origin}"
+        if agent.record.token_origin
+        else "no token of its own"
+    )
+    # Forced, so that a branch which has diverged is not mistaken for a lack of permission.
+    push = ("git", "push", "--dry-run", "--no-verify", "-f", "--", remote, f"{branch}:{branch}")
+    with tempfile.NamedTemporaryFile(dir=agent.home / identity.FOLDER) as settings:
+        settings.write(files.as_bytes(_connection_settings(agent.worktree, remote)))
+        settings.flush()
+        object_format = git(agent.worktree, "rev-parse", "--show-object-format").text
+        fetch = ("sh", "-c", _FETCH_SCRIPT, "sh", settings.name, object_format)
+        author = test("identity", f"{{author}}, with {token}", "git", "var", "GIT_AUTHOR_IDENT")
+        checks = (
+            forge_checks.with_owner(agent, target, author, timeout),
+            test("read", "listed the remote's refs", "git", "ls-remote", "--", remote, "HEAD"),
+            test("transport", "fetched into an empty repo", *fetch),
+            test("push", f"a dry run of pushing {agent.record.branch} was accepted", *push),
+        )
+    last = AccessCheck(
+        "pull_request", "untested", "only opening one, with --open-pr, would prove it"
+    )
+    if open_pr:
+        last = forge_checks.open_and_close(agent, target, timeout)
+    return Access(agent.name, remote, (*checks, last))
+
+
+def _choose_remote(context: Context, given: str | None) -> Upstream:
+    known = git(context.repo, "remote").lines
+    usual = upstream.find(context.git_config, context.main_branch)
+    if usual and given in (None, usual.remote):
+        return usual
+    if given in known:
+        return Upstream(given, context.main_branch)
+    hint = did_you_mean(given or "", known, "Add one with `git remote add`.")
+    raise InputError("unknown_remote", f"this repo has no remote '{given or 'origin'}'", hint)
+
+
+def _connection_settings(worktree: Path, remote: str) -> str:
+    """The worktree's own settings for reaching a remote, for use in another repo."""
+    url = git(worktree, "remote", "get-url", "--", remote).text
+    url = str(worktree / url) if url.startswith(".") else url
+    entries = gitconfig.entries(worktree, "--local", "--includes")
+    rows = [(key, value) for key, value in entries if key.startswith(_CONNECTION_KEYS)]
+    return gitconfig.text([*rows, ("remote.probe.url", url)])
+
+
+def _failure_reason(outcome: logged_run.Outcome) -> str:
+    errors = [line for line in outcome.tail if line.startswith(("fatal:", "error:", "remote:"))]
+    return " ".join(errors[:2]) if errors and outcome.status is not None else outcome.summary

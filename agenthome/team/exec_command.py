@@ -1,0 +1,52 @@
+"""`exec`: preparing one command to run as an agent, outside tmux."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from agenthome.agents.workspace import start_checks
+from agenthome.errors import InputError
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.store import jsonfile
+from agenthome.results.agents import Command
+from agenthome.sessions.process import as_agent
+from agenthome.util import files
+
+
+def prepare(context: Context, name: str, argv: Sequence[str]) -> Command:
+    if not argv:
+        raise InputError("usage", "no command was given", "Write: agenthome exec NAME -- COMMAND")
+    agent = start_checks.load_startable(context, name)
+    if agent.host is None:
+        return _prepare_here(agent, argv)
+    from agenthome.hosts import lookup
+    from agenthome.hosts.link import call, exchange
+
+    path = call.run(agent, _prepare_in_file, argv)
+    script, terminal = exchange.python_script("run_prepared"), os.isatty(0) and os.isatty(1)
+    words = lookup.machine_of(agent).shell(script, str(path), terminal=terminal)
+    return Command(tuple(words), context.root, dict(os.environ))
+
+
+def attach_command(agent: Agent) -> list[str]:
+    from agenthome.agents import up
+
+    program, *arguments = up.attach_command(agent)
+    if agent.host is None:
+        return [program, *arguments]
+    from agenthome.hosts import lookup
+
+    # With -u, tmux draws in UTF-8 whatever the host's locale is.
+    return lookup.machine_of(agent).shell('exec "$@"', program, "-u", *arguments, terminal=True)
+
+
+def _prepare_here(agent: Agent, argv: Sequence[str]) -> Command:
+    start_checks.require_ready(agent)
+    return as_agent.as_agent(agent, argv, "exec")
+
+
+def _prepare_in_file(agent: Agent, argv: Sequence[str]) -> Path:
+    path = agent.state_folder / f"exec-{files.random_hex()}.json"
+    jsonfile.save(path, _prepare_here(agent, argv), 0o600)
+    return path

@@ -1,0 +1,73 @@
+"""`init`: writing a commented `agenthome.toml`."""
+
+import os
+from pathlib import Path
+
+from agenthome.project import settings_files
+from agenthome.project.context import Context
+from agenthome.util import files
+
+_SETTINGS = """\
+# Settings for agenthome. Every key is optional. Values are the defaults, unless noted.
+
+# Where new homes go. By default, that is beside the checkout, in ../REPO-agents.
+# homes_dir = "../agents"
+
+# By default, this is the branch that origin/HEAD points to, or else main, or else master.
+# main_branch = "main"
+
+# branch_prefix = ""        # "agents/" puts ana on the branch agents/ana
+# runtime = "claude-code"   # or codex, gemini, opencode, pi, shell, or one of your own
+# disposable = []           # not saved at retirement, such as ["build/"]
+# setup_inputs = []         # `setup` runs again when one changes, such as ["package-lock.json"]
+# spares = 0                # worktrees to keep checked out ahead of time
+
+# guard = true              # git hooks that keep an agent off main and inside its lease
+# agent_author = true       # commits name the agent as their author
+# fence = true              # git stops with a hint when run in a home
+
+# command_timeout = 1800    # seconds for a hook or a check
+# lock_timeout = 120        # seconds to wait for another agenthome command
+
+# Everything from here on takes effect only after `agenthome trust`.
+
+# pass_env = []             # variables that agents and hooks get, such as ["DATABASE_URL"]
+# allow_commands = []       # agents run these without asking, such as ["pytest *"]
+
+[hooks]
+# identity_create = ""      # in the home, before the worktree exists
+# setup = ""                # in the worktree, such as "npm ci"
+# teardown = ""             # in the worktree, before it is removed
+# identity_delete = ""      # in the home, after the worktree is gone
+# notify = ""               # an agent needs a person, or a run has ended; the event is on stdin
+
+[land]
+# check = "pytest -q"       # an example; it must pass on the merged result, and "" is no check
+# tests = ["tests/"]        # an example; by default, the usual names of tests
+# review = false            # land and submit need an approval of that exact commit
+
+[forge]                     # for `submit`; by default, worked out from the remote's URL
+# kind = "github"           # an example; or "gitea", also for Forgejo, or "none"
+# url = ""                  # such as "https://git.example.com"
+
+[sandbox]
+# network = true
+# read = []                 # extra paths that agents can read
+# write = []                # extra paths that agents can write
+# hide = []                 # paths to hide from agents
+
+# [runtimes.my-agent]
+# command = ["my-agent", "--flag"]
+"""
+
+
+def write_settings_file(context: Context) -> Path:
+    return write_unless_present(context, settings_files.to_edit(context), _SETTINGS)
+
+
+def write_unless_present(context: Context, path: Path, text: str) -> Path:
+    if os.path.lexists(path):
+        context.note(f"{path.name} already exists, and was left as it is")
+    else:
+        files.write(path, text)
+    return path

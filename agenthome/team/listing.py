@@ -1,0 +1,47 @@
+"""`team list`. It takes no agent's lock, so it can run beside anything."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from agenthome.errors import AgenthomeError
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.reachable_teams import Teams
+from agenthome.results.agents import AgentSummary
+from agenthome.tasks.agent_status import inspect_all
+
+if TYPE_CHECKING:
+    from agenthome.hosts.link.protocol import Snapshot
+
+
+def list_live(teams: Teams) -> list[AgentSummary]:
+    return [agent for context in teams.all for agent in _list_team(context)]
+
+
+def _list_team(context: Context) -> list[AgentSummary]:
+    agents, errors = context.scan_agents()
+    agents = [agent for agent in agents if context.is_in_scope(agent.home)]
+    on_hosts = [agent for agent in agents if agent.host]
+    snapshots = {}
+    if on_hosts:
+        from agenthome.hosts import polling
+
+        snapshots = polling.snapshots(on_hosts, for_listing=True)
+    team = [*listed(context, agents, snapshots), *unreadable(errors)]
+    return sorted(team, key=lambda summary: summary.name.lower())
+
+
+def listed(
+    context: Context, agents: list[Agent], snapshots: "Mapping[str, Snapshot]"
+) -> list[AgentSummary]:
+    """This asks no host. `snapshots` has what the hosts said, by agent id."""
+    found = inspect_all(context, [agent for agent in agents if not agent.host])
+    if on_hosts := [agent for agent in agents if agent.host]:
+        from agenthome.hosts import listing
+
+        found += listing.describe_all(context, on_hosts, snapshots)
+    return found
+
+
+def unreadable(errors: Mapping[str, AgenthomeError]) -> list[AgentSummary]:
+    return [AgentSummary(name, "broken", problem=error.message) for name, error in errors.items()]

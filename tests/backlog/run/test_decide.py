@@ -1,0 +1,197 @@
+"""The scheduler, in a simulated run whose agents do anything at all."""
+
+from collections import Counter
+from itertools import combinations
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agenthome.backlog.run.decide import Do, Limits, Seen, World, decide, is_waiting
+from agenthome.project.task import Attempt, End, Task, TaskSpec, TaskState, Wait
+
+# Each pattern, with the files that it covers.
+COVERS = {"src/": {1, 2}, "src/a.py": {1}, "src/*.js": {2}, "docs/": {3}, "**": {1, 2, 3}}
+STATES = {
+    Wait.ANSWER: TaskState.BLOCKED,
+    Wait.LANDING: TaskState.VERIFIED,
+    Wait.MERGE: TaskState.SUBMITTED,
+}
+
+
+@st.composite
+def backlogs(draw):
+    ids = draw(st.permutations([f"t{number}" for number in range(draw(st.integers(1, 8)))]))
+    tasks = []
+    for position, task_id in enumerate(ids):
+        after = draw(st.lists(st.sampled_from(ids[:position]), max_size=2)) if position else []
+        allow = draw(st.none() | st.lists(st.sampled_from(list(COVERS)), max_size=2).map(tuple))
+        race = draw(st.sampled_from([1, 1, 1, 2, 5]))
+        spec = TaskSpec("", tuple(after), allow=allow, race=race)
+        tasks.append(Task(task_id, spec, order=int(task_id[1:])))
+    return sorted(tasks, key=lambda task: task.order)
+
+
+def files_of(task):
+    return {file for pattern in task.spec.allow or () for file in COVERS[pattern]}
+
+
+def is_at_work(attempt):
+    return attempt.waits_for in (Wait.START, Wait.WORK, Wait.PROVIDER)
+
+
+class Simulation:
+    def __init__(self, tasks, limits, needs_review, chance):
+        self.tasks = {task.id: task for task in tasks}
+        self.limits, self.needs_review, self.chance = limits, needs_review, chance
+        self.held = set()
+        self.now, self.spent, self.jobs, self.answered = 1.0, 0.0, {}, set()
+
+    def world(self):
+        tasks = list(self.tasks.values())
+        seen = {a.agent: self.see(task, a) for task in tasks for a in task.open_attempts}
+        is_delivering = any(step.do is Do.DELIVER for step in self.jobs.values())
+        return World(
+            tasks,
+            seen,
+            {*self.jobs, *self.held},
+            self.now,
+            self.held,
+            self.spent,
+            is_delivering,
+            self.needs_review,
+        )
+
+    def see(self, task, attempt):
+        if (
+            attempt.waits_for is Wait.ANSWER
+            and attempt.agent not in self.answered
+            and self.chance.random() < 0.3
+        ):
+            self.answered.add(attempt.agent)
+            return Seen(TaskState.ASSIGNED)
+        is_reviewed = any(
+            a.reviews == attempt.agent and a.end and a.end.reason == "verdict"
+            for a in task.attempts
+        )
+        state = STATES.get(attempt.waits_for, TaskState.ASSIGNED)
+        return Seen(state, self.chance.random() < 0.6, None, is_reviewed)
+
+    def take(self, step):
+        task = self.tasks[step.task.id]
+        name = f"{task.id}-{len(task.attempts)}"
+        if step.do is Do.BEGIN:
+            new = [
+                Attempt(task.next_number, f"{name}-{n}", "", waits_for=Wait.START)
+                for n in range(step.workers)
+            ]
+            task = task.replace(attempts=(*task.attempts, *new))
+        elif step.do is Do.BEGIN_REVIEW:
+            reviewer = Attempt(
+                step.attempt.number, name, "", reviews=step.attempt.agent, waits_for=Wait.START
+            )
+            task = task.replace(attempts=(*task.attempts, reviewer))
+        elif step.do is Do.READMIT:
+            task = task.with_attempt(step.attempt.agent, waits_for=Wait.START)
+        elif step.do is Do.ABANDON:
+            task = task.replace(given_up="abandoned")
+        else:
+            assert step.attempt.agent not in self.jobs
+            self.jobs[step.attempt.agent] = step
+        self.tasks[task.id] = task
+
+    def finish(self, step):
+        task = self.tasks[step.task.id]
+        attempt = task.attempt_by(step.attempt.agent)
+        if step.do is Do.RETIRE:
+            task = task.with_attempt(attempt.agent, retired=True)
+        elif step.do is Do.DELIVER and self.chance.random() < 0.1:
+            self.held.add(attempt.agent)
+        elif not attempt.end:
+            outcome = self.chance.choice(self.outcomes(step.do, attempt))
+            self.spent += step.do is Do.JUDGE
+            if isinstance(outcome, Wait):
+                outages = attempt.outages + (outcome is Wait.PROVIDER)
+                times = {"launched": self.now, "paused_until": self.now + 2}
+                task = task.with_attempt(attempt.agent, waits_for=outcome, outages=outages, **times)
+            else:  # A reviewer may finish with a verdict on some other commit.
+                reason = self.chance.choice(["verdict", "verdict", None])
+                end = End(outcome, "", reason if outcome == "done" else None)
+                task = task.with_end(attempt.agent, end)
+            if outcome is Wait.LANDING:
+                task = task.with_rest_called_off("", "", keep=attempt.agent)
+        self.tasks[task.id] = task
+
+    def outcomes(self, do, attempt):
+        if do is Do.LAUNCH:
+            return [Wait.WORK]
+        if do is Do.DELIVER:
+            return ["landed", "landed", "failed", Wait.MERGE]
+        if attempt.reviews:
+            return ["done", "done", "failed"]
+        if attempt.waits_for is Wait.ANSWER:
+            return [Wait.PLACE]
+        pause = [Wait.PROVIDER][attempt.outages :]
+        return [Wait.LANDING, Wait.LANDING, "failed", Wait.ANSWER, *pause]
+
+
+def check_steps(world, limits, steps):
+    by_id = {task.id: task for task in world.tasks}
+    begun = [step.task for step in steps if step.do is Do.BEGIN]
+    assert begun == sorted(begun, key=lambda task: task.order)
+    for task in begun:
+        assert all(by_id[needed].winner for needed in task.spec.after)
+        assert limits.budget is None or world.spent < limits.budget
+    for step in (step for step in steps if step.do is Do.DELIVER):
+        assert not world.is_delivering
+        assert world.seen[step.attempt.agent].is_reviewed or not world.needs_review
+
+
+def check_state(tasks, limits):
+    assert sum(is_at_work(a) for task in tasks for a in task.attempts) <= limits.workers
+    assert all(task.tries() <= limits.attempts for task in tasks)
+    reviewers = Counter(a.reviews for task in tasks for a in task.attempts if a.reviews)
+    assert max(reviewers.values(), default=0) <= limits.attempts
+    unlanded = [
+        e for e in tasks if any(is_at_work(a) or a.waits_for is Wait.LANDING for a in e.attempts)
+    ]
+    assert not any(files_of(one) & files_of(other) for one, other in combinations(unlanded, 2))
+
+
+@settings(max_examples=150)
+@given(
+    backlogs(),
+    st.builds(
+        Limits, st.integers(1, 4), st.integers(1, 3), st.just(5), st.none() | st.integers(1, 20)
+    ),
+    st.booleans(),
+    st.randoms(use_true_random=True),
+)
+def test_order_limits_and_paths_hold_and_the_run_ends(tasks, limits, needs_review, chance):
+    run = Simulation(tasks, limits, needs_review, chance)
+    for _ in range(3000):
+        world = run.world()
+        steps = decide(world, limits)
+        assert steps == decide(world, limits)
+        if not (steps or run.jobs or is_waiting(world, limits)):
+            break
+        check_steps(world, limits, steps)
+        for step in steps:
+            run.take(step)
+        check_state(run.tasks.values(), limits)
+        for name in [name for name in run.jobs if chance.random() < 0.6]:
+            run.finish(run.jobs.pop(name))
+        run.now += 1
+    else:
+        raise AssertionError("the run never ended")
+    # Whatever is left waits for a person, for money, or for a task that does.
+    claimed = {file for e in world.tasks if e.waiting_for(Wait.LANDING) for file in files_of(e)}
+    if limits.budget is None or run.spent < limits.budget:
+        for task in (task for task in world.tasks if task.is_to_do):
+            waits = any(not run.tasks[needed].winner for needed in task.spec.after)
+            assert waits or files_of(task) & claimed or any(map(task.waiting_for, STATES))
+
+
+def test_a_race_is_not_passed_over_for_smaller_tasks():
+    working = Task("a", TaskSpec(""), (Attempt(1, "w", "", waits_for=Wait.START),))
+    tasks = [working, Task("race", TaskSpec("", race=2)), Task("small", TaskSpec(""))]
+    assert decide(World(tasks, {}, {"w"}, 0), Limits(2, 3, 60)) == []

@@ -1,0 +1,453 @@
+"""`run`, with scripted workers in real tmux windows."""
+
+import json
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from helpers import (
+    assert_only,
+    cli,
+    cli_json,
+    commit,
+    configure,
+    eventually,
+    git,
+    is_alive,
+    listed,
+    need,
+    process,
+    raises,
+    write,
+)
+
+from agenthome import Team
+from agenthome.backlog.run import outages
+from agenthome.sessions.activity import Status
+
+
+def states(team):
+    return {task.id: (task.state, task.attempts) for task in team.tasks()}
+
+
+def starts(log):
+    return (log / "starts").read_text().split() if (log / "starts").exists() else []
+
+
+@contextmanager
+def running(repo, *flags):
+    argv = (sys.executable, "-m", "agenthome", "run", *flags)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    # A shell starts its background jobs with SIGINT ignored.
+    with process(
+        *argv, cwd=repo, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **pipes
+    ) as child:
+        yield child
+
+
+def test_a_backlog_lands_in_order_and_leaves_other_agents_alone(workers, team, repo, tmp_path):
+    log = workers(f"land.check = 'test -e a'\nhooks.notify = 'cat >> {tmp_path}/notified'")
+    team.add("run-a-1")  # The name that the run would have chosen.
+    team.add_task("*: report 'use a list'", id="study", outputs=["reports/findings.md"])
+    team.add_task('*: work a "$(cat ../inputs/study/reports/findings.md)"', id="a", after=["study"])
+    team.add_task("1: crash\n*: test -e a && work b", id="b", after=["a"])
+    done = cli(repo, "run")
+    assert "Landed: a, b" in done.stdout and "3 finished, 0 left" in done.stdout
+    assert "b: attempt 1 failed: it stopped without delivering: signal 9 killed it" in done.stderr
+    assert states(team) == {"study": ("verified", 1), "a": ("landed", 1), "b": ("landed", 2)}
+    assert (
+        (repo / "a").read_text()
+        == (team.task("study").reports / "reports/findings.md").read_text()
+        == "use a list\n"
+    )
+    assert "inputs/study/reports/findings.md" in (log / "run-a-1_2.md").read_text()
+    assert "signal 9 killed it" in (log / "run-b-2.md").read_text()
+    assert_only(repo, "run-a-1")
+    assert json.loads((tmp_path / "notified").read_text())["kind"] == "run_ended"
+    assert (team.restore("run-b-1").worktree / "unsaved.txt").exists()
+    assert team.run().finished == () and listed(team, "run-b-1").state == "ready"
+
+
+@pytest.mark.slow
+def test_a_task_is_abandoned_and_can_be_retried(workers, team, repo):
+    log = workers()
+    team.add_task(
+        "3: work a right\n*: work a wrong",
+        id="a",
+        checks=["grep right a || { echo not right; false; }"],
+    )
+    team.add_task("*: work b", id="b", after=["a"], checks=["echo passed > junit.xml"])
+    team.add_task("1: report 'I could not do it'\n2: lie", id="idle", checks=["true"])
+    result = cli_json(repo, "run", "--attempts", "2", status=1)
+    assert [(t["state"], t["attempts"]) for t in result["tasks"]] == [
+        ("abandoned", 2),
+        ("queued", 0),
+        ("abandoned", 2),
+    ]
+    assert [t["reason"] for t in result["tasks"][1:]] == [
+        "it waits for a (abandoned)",
+        "it committed no change, and wrote no report",
+    ]
+    assert (
+        "not right" in (log / "run-a-2.md").read_text()
+        and git(repo, "show", "run-a-1:a") == "wrong"
+    )
+    shown = cli(repo, "task", "show", "a").stdout
+    assert "Attempt 2, by run-a-2: failed" in shown and ".git/agenthome/reports/run-a-2/" in shown
+    team.retry_task("a")
+    team.drop_task("idle")
+    assert team.run(attempts=2).ok and (repo / "a").read_text() == "right\n"
+
+
+@pytest.mark.slow
+def test_a_blocked_task_waits_for_a_person_and_the_rest_go_on(workers, team, repo):
+    workers()
+    team.add_task(
+        '*: case $1 in *"Use red"*) work a ;; *) block "Which colour?" ;; esac', id="a", allow=["a"]
+    )
+    team.add_task("*: work a", id="b", allow=["a"])
+    team.add_task("*: block never", id="c")
+    assert team.run(workers=1).left == ("a", "c")
+    assert (team.task("a").state, team.task("a").reason) == ("blocked", "Which colour?")
+    team.drop_task("c")
+    team.send("run-a-1", "Use red")
+    assert team.task("a").state == "queued"
+    assert [agent.name for agent in team.agents()] == ["run-a-1"]
+    team.run(attempts=1)
+    assert "conflict in a" in team.task("a").reason  # It went on, from the main that it had.
+
+
+@pytest.mark.slow
+def test_the_first_verified_result_wins_a_race(workers, team, repo):
+    log = workers()
+    goal = (
+        "*: case $AGENTHOME_NAME in *_2) lie ;; *_3) wait_for saved; work a ;; "
+        "*) save a; touch $LOG/saved; hang ;; esac"
+    )
+    team.add_task(goal, id="a", race=3, outputs=["worktree/a"])
+    assert team.run().ok and (repo / "a").read_text() == "run-a-1_3\n"
+    first, _, winner = team.task("a").history
+    assert (first.state, first.reason, winner.state) == ("cancelled", "run-a-1_3 was first", "done")
+    assert team.task("a").attempts == 1 and team.agents() == [] and len(starts(log)) == 3
+    assert (team.restore("run-a-1").worktree / "a").exists()
+
+
+@pytest.mark.slow
+def test_an_outage_backs_off_and_uses_no_attempt(workers, team, monkeypatch):
+    log = workers()
+    monkeypatch.setattr(outages, "_FIRST_PAUSE_SECONDS", 0.1)
+    monkeypatch.setattr(outages, "MAX_IN_A_ROW", 3)
+    team.add_task(
+        "*: [ $starts = 5 ] || { echo 'API Error: 529 Overloaded'; exit 1; }; work a", id="a"
+    )
+    assert team.run(attempts=1).left == ("a",) and "Overloaded (3 times)" in team.task("a").reason
+    assert team.run(attempts=1).ok and starts(log) == ["run-a-1"] * 5
+
+
+@pytest.mark.parametrize(
+    ("detail", "output", "is_outage"),
+    [
+        ("it exited with status 75", "", True),
+        ("it exited with status 1; API Error: 429 slow down", "", True),
+        ("it exited with status 1; API Error: 400 bad request", "I added a rate limit.", False),
+        ("it exited with status 1; it was denied grep 'rate limit'", "", False),
+        (
+            "it exited with status 1",
+            "500 tests ran\nline 503: oops\nFAILED test_rate_limit.py",
+            False,
+        ),
+    ],
+)
+def test_what_counts_as_an_outage(detail, output, is_outage):
+    assert (
+        bool(outages.cause(Status("stopped", detail=detail, failed=True), output.splitlines()))
+        == is_outage
+    )
+    assert outages.cause(Status("stopped", detail=detail), output.splitlines()) is None
+
+
+@pytest.mark.slow
+def test_a_problem_with_main_uses_no_attempt(workers, team, repo):
+    log = workers()
+    team.add_task("*: work README.md", id="a")
+    write(repo, {"README.md": "an edit of mine\n"})
+    team.add_task("*: work b", id="b")
+    assert team.run(attempts=1, workers=1).left == ("a",)
+    assert team.task("a").state == "verified" and "overlap" in team.task("a").reason
+    git(repo, "restore", "README.md")
+    assert team.run(attempts=1).ok and starts(log) == ["run-a-1", "run-b-1"]
+
+
+@pytest.mark.slow
+def test_a_setup_that_fails_on_main_too_uses_no_attempt(workers, team, tmp_path):
+    setup = f"test $AGENTHOME_NAME != landing -o -e {tmp_path}/up"
+    log = workers(f"land.check = 'true'\nhooks.setup = '{setup}'")
+    team.add_task("*: work a", id="a")
+    assert not team.run(attempts=1).ok and "fails on main alone too" in team.task("a").reason
+    (tmp_path / "up").touch()
+    assert team.run(attempts=1).ok and starts(log) == ["run-a-1"]
+
+
+@pytest.mark.slow
+def test_work_that_was_landed_by_hand_cannot_be_retried_or_dropped(workers, team):
+    workers()
+    team.add_task("*: save a; block Why", id="a")
+    team.run()
+    Team.open(team.path("run-a-1")).done()
+    team.land("run-a-1")
+    for change in (team.retry_task, team.drop_task):
+        with raises(3, "task_done", "already landed"):
+            change("a")
+    assert team.run().finished == ("a",) and team.agents() == []
+
+
+@pytest.mark.slow
+def test_a_run_outlasts_a_typing_error_in_the_settings(workers, team, repo):
+    log = workers()
+    team.add_task("*: wait_for go; work a", id="a")
+    with running(repo) as child:
+        eventually(lambda: starts(log))
+        write(repo, {"agenthome.toml": "[oops"})
+        (log / "go").touch()
+        next(line for line in child.stderr if "agenthome.toml" in line)
+        git(repo, "restore", "agenthome.toml")
+        assert child.wait(120) == 0
+
+
+@pytest.mark.slow
+def test_ctrl_c_leaves_the_workers_for_the_next_run_to_take_over(workers, team, repo):
+    log = workers()
+    team.add_task("*: wait_for go; work a", id="a")
+    with running(repo) as child:
+        eventually(lambda: starts(log))
+        with raises(3, "run_in_progress", f"process {child.pid}"):
+            team.run()
+        team.add_task("*: work b", id="b")
+        eventually(lambda: team.task("b").state == "landed" and len(team.agents()) == 1)
+        child.send_signal(signal.SIGINT)
+        assert child.wait() == 130
+        assert "still running: run-a-1\nhint: Run the same command" in child.stderr.read()
+    with ThreadPoolExecutor() as pool:
+        again = pool.submit(team.run)
+        (log / "go").touch()
+    assert again.result().finished == ("a", "b") and starts(log) == ["run-a-1", "run-b-1"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("role", ["", "review"])
+def test_an_agent_stops_at_its_timeout_with_no_run(workers, team, repo, role):
+    log = workers("land.review = true")
+    children = f"for c in '' setsid 'env -i'; do ($c sleep 600 & echo $! >> {log}/pids); done"
+    stuck = f"trap '' HUP; {children}; echo 'rate limit'; echo $$ >> {log}/pids; hang"
+    team.add_task(f"{role}*: {stuck}\n*: work a", id="a")
+    with running(repo, "--timeout", "4"):
+        eventually(lambda: (log / "pids").exists() and (log / "pids").read_text().count("\n") == 4)
+    pids = [int(pid) for pid in (log / "pids").read_text().split()]
+    eventually(lambda: not any(map(is_alive, pids)) and not any(a.running for a in team.agents()))
+    assert team.up(resume=True) == []
+    team.run(attempts=1)
+    assert team.task("a").history[-1].reason == "it timed out after 4 s"
+
+
+@pytest.mark.slow
+def test_a_worker_that_exits_with_no_run_leaves_nothing_running(workers, team, repo):
+    log = workers()
+    team.add_task(f"*: wait_for go; setsid sleep 600 & echo $! > {log}/pid; work a", id="a")
+    with running(repo):
+        eventually(lambda: starts(log))
+    (log / "go").touch()
+    eventually(lambda: not team.agents()[0].running)
+    assert not is_alive(int((log / "pid").read_text())) and team.run().ok
+
+
+@pytest.mark.slow
+def test_a_task_that_is_dropped_during_a_run_is_stopped(workers, team, repo):
+    log = workers()
+    team.add_task("*: hang", id="a")
+    team.add_task("*: work b", id="b", checks=[f"touch {log}/checking; sleep 600"])
+    with running(repo) as child:
+        eventually(lambda: len(starts(log)) == 2 and (log / "checking").exists())
+        cli(repo, "task", "drop", "a", "b")
+        assert child.wait(60) == 0
+    assert team.agents() == []
+
+
+@pytest.mark.slow
+def test_the_run_staffs_the_reviewer(workers, team, repo):
+    log = workers("land.review = true")
+    reject = "review1: agenthome review reject $author --note 'Too short.'"
+    crash_once = (
+        "review*: case $AGENTHOME_NAME in *_2) agenthome review approve $author ;; *) crash ;; esac"
+    )
+    team.add_task(f"*: work a\n{reject}\n{crash_once}", id="a")
+    team.add_task("*: work b\nreview*: lie", id="b")
+    assert team.run(attempts=2).left == ("b",)
+    assert [(a.role, a.state) for a in team.task("a").history] == [
+        *[("worker", "failed"), ("reviewer", "done")],
+        *[("worker", "done"), ("reviewer", "failed"), ("reviewer", "done")],
+    ]
+    assert "(Too short.)" in team.task("a").history[0].reason
+    assert "Too short." in (log / "run-a-2.md").read_text() and not (repo / "b").exists()
+    assert "agenthome review approve run-b-1" in team.task("b").reason
+    team.approve("run-b-1")
+    assert team.run(attempts=2).ok
+    assert team.agents() == []
+
+
+@pytest.mark.slow
+def test_work_that_changes_what_a_test_expects_gets_a_reviewer(workers, team, repo):
+    commit(repo, {"test.sh": "test ! -e a\n"})
+    log = workers("land.check = 'sh test.sh'")
+    weaken = "echo true > test.sh; git add test.sh; work a"
+    team.add_task(f"*: {weaken}\nreview*: agenthome review approve $author", id="a")
+    team.add_task("*: work b", id="b")
+    assert team.run(attempts=1).ok
+    assert sorted(starts(log)) == ["run-a-1", "run-a-1-review", "run-b-1"]
+    assert "test.sh" in (log / "run-a-1-review.md").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("verdict", ["approve", "reject"])
+def test_the_reviewer_of_a_sandboxed_worker_is_sandboxed(workers, team, repo, verdict):
+    need("bwrap")
+    profile = team.new_blueprint("team") / "profiles/developer/profile.toml"
+    profile.write_text(f"sandbox = true\n{profile.read_text()}")
+    workers("land.review = true")
+    review = f"touch ~/escaped; agenthome review {verdict} $author --note Why"
+    team.add_task(f"*: work a\nreview*: {review}", id="a")
+    assert team.run(attempts=1).ok == (repo / "a").exists() == (verdict == "approve")
+    assert team.task("a").history[1].state == "done" and not (Path.home() / "escaped").exists()
+
+
+@pytest.mark.slow
+def test_a_run_can_be_told_to_go_without_a_check(workers, team, repo):
+    commit(repo, {"Makefile": "test:\n\tsh all.sh\n"})
+    workers()
+    team.add_task("*: work a")
+    with raises(3, "no_check"):
+        team.run()
+    assert team.run(no_check=True).ok and (repo / "a").exists()
+
+
+@pytest.mark.slow
+def test_with_submit_a_task_waits_for_the_merge_of_the_one_before(workers, team, repo, request):
+    log = workers()
+    project = request.getfixturevalue("project")
+    team.add_task("*: work a $starts", id="a")
+    team.add_task("*: test -e a && work b", id="b", after=["a"])
+    assert (
+        team.run(submit=True).left == ("b",)
+        and team.task("b").reason == "it waits for a (submitted)"
+    )
+    project.status(project.pull(1)["head"]["sha"], "failure", "3 tests failed")
+    team.run(submit=True)
+    assert "3 tests failed" in (log / "run-a-1.md").read_text()
+    assert states(team)["a"] == ("submitted", 2) and len(project.pulls()) == 1
+    project.merge(1, "squash")
+    assert team.run(submit=True).ok and (repo / "a").read_text() == "1\n2\n"
+    assert team.task("b").pull_request.number == 2
+    project.api("PATCH", "pulls/2", {"state": "closed"})
+    assert team.run(submit=True).left == ("b",)
+    assert states(team) == {"a": ("landed", 2), "b": ("abandoned", 1)} and team.agents() == []
+
+
+def test_a_run_that_could_not_work_is_refused_before_it_makes_anything(workers, team, repo):
+    workers()
+    team.add_task("x")
+    for options in ({"workers": 0}, {"attempts": 0}, {"timeout": float("nan")}, {"budget": -1}):
+        with raises(2, "usage", f"--{next(iter(options))}"):
+            team.run(**options)
+    with raises(2, "no_cost", "scripted"):
+        team.run(budget=5)
+    with raises(2, "unknown_remote"):
+        team.run(submit=True)
+    assert len(team.run(dry_run=True).left) == 1
+    team.add_task("y", profile="developer=shell")
+    with raises(2, "no_prompt"):
+        team.run()
+    assert_only(repo)
+
+
+@pytest.mark.slow
+def test_a_submitted_task_never_gets_a_second_branch(workers, team, repo, request):
+    workers()
+    elsewhere = request.getfixturevalue("elsewhere")
+    team.add_task("*: [ $starts = 1 ] || git merge --no-edit -X ours main; work a", id="a")
+    team.add_task("*: work b", id="b", after=["a"])
+    team.run(submit=True)
+    commit(elsewhere, {"a": "theirs"})
+    git(elsewhere, "push", "-q")
+    team.pull()
+    team.run()
+    assert "Run with --submit" in team.task("a").reason and (repo / "a").read_text() == "theirs"
+    team.run(submit=True)
+    team.retire("run-a-1")
+    assert team.run(submit=True).left == ("a", "b") and team.task("a").state == "abandoned"
+    git(elsewhere, "fetch", "-q")
+    (branch,) = git(elsewhere, "branch", "-r", "--list", "origin/run-*").split()
+    git(elsewhere, "push", "-q", "origin", f"{branch}:refs/heads/main")
+    assert team.run(submit=True).ok and states(team)["a"] == ("landed", 2)
+
+
+@pytest.mark.slow
+def test_after_a_conflict_with_the_remote_the_next_attempt_has_its_main(workers, team, request):
+    workers()
+    elsewhere = request.getfixturevalue("elsewhere")
+    commit(elsewhere, {"a": "theirs\n"})
+    team.add_task(f"1: git -C {elsewhere} push -q; work a\n2: work a", id="a")
+    assert team.run(submit=True, attempts=2).ok
+
+
+@pytest.mark.slow
+def test_verified_work_that_is_then_reset_or_merged_by_hand(workers, team, repo):
+    workers("land.review = true")
+    for name in "ab":
+        team.add_task(f"*: save {name}; report done\nreview*: lie", id=name)
+    team.run(attempts=1)
+    git(repo, "merge", "-q", "run-a-1")
+    team.reset_lease("run-b-1")
+    configure(repo, (repo / "agenthome.toml").read_text().replace("true", "false"))
+    team.run(attempts=1)
+    assert states(team) == {"a": ("landed", 1), "b": ("abandoned", 1)} and team.agents() == []
+
+
+@pytest.mark.slow
+def test_a_task_that_is_dropped_during_its_check_does_not_land(workers, team, repo, tmp_path):
+    dropped = f"ls {repo}/.git/agenthome/state/*/reviews/review-*"
+    workers(f"land.check = 'touch {tmp_path}/checking; until {dropped}; do sleep 0.1; done'")
+    team.add_task("*: work a", id="a")
+    with running(repo, "--attempts", "1") as child:
+        eventually((tmp_path / "checking").exists)
+        team.drop_task("a")
+        child.wait(60)
+    assert team.task("a").state == "dropped" and not (repo / "a").exists()
+
+
+KILLED_AFTER_ASSIGNING = """
+import os, signal
+from agenthome import Team
+from agenthome.backlog.run.worker import Worker
+Worker.wait_for = lambda *args, **fields: os.kill(os.getpid(), signal.SIGKILL)
+Team.open(".").run()
+"""
+
+
+@pytest.mark.slow
+def test_a_kill_just_after_assigning_leaves_no_stray_task(workers, team, repo):
+    workers()
+    team.add_task("*: work a", id="a")
+    assert subprocess.run([sys.executable, "-c", KILLED_AFTER_ASSIGNING], cwd=repo).returncode == -9
+    assert listed(team, "run-a-1").task == "assigned"
+    assert team.run().ok and states(team) == {"a": ("landed", 1)}
+
+
+def test_a_worker_knows_its_task_by_the_backlogs_id(workers, team):
+    log = workers()
+    team.add_task('*: save a; agenthome task done --json > "$LOG/done"', id="cart")
+    assert team.run().ok and json.loads((log / "done").read_text())["task"] == "cart"
+    assert {event.task for event in team.events()} == {None, "cart"}
+    assert [task.id for task in team.tasks()] == ["cart"]

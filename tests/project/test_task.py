@@ -1,0 +1,73 @@
+"""A task's state, and its storage by id."""
+
+import pytest
+
+from agenthome.project.task import (
+    Attempt,
+    Baseline,
+    End,
+    Facts,
+    Signal,
+    Task,
+    TaskSpec,
+    Verdict,
+    Wait,
+    state,
+)
+
+FIRST, SECOND = (Signal("key", time, None, "") for time in "12")
+PASSED = Verdict(FIRST, "evidence", None)
+FAILED = PASSED.replace(failure="why")
+GIVEN_UP = End("failed", "3")
+
+
+def attempt(agent="ana", **fields):
+    return Attempt(1, agent, "0", baseline=Baseline("key", "0", {}, None), **fields)
+
+
+@pytest.mark.parametrize(
+    ("fields", "facts", "expected"),
+    [
+        ({}, Facts(), "assigned"),
+        ({}, Facts(has_exited=True), "stopped, not delivered"),
+        ({"waits_for": Wait.ANSWER}, Facts(has_exited=True), "queued"),
+        ({}, Facts(FIRST, has_exited=True), "delivered"),
+        ({}, Facts(FIRST, SECOND), "blocked"),
+        ({"verdicts": (FAILED.replace(signal=None),)}, Facts(), "assigned"),
+        ({"verdicts": (PASSED, FAILED)}, Facts(FIRST), "failed"),
+        ({"verdicts": (FAILED,)}, Facts(SECOND), "delivered"),
+        ({"verdicts": (PASSED,)}, None, "verified"),
+        ({"verdicts": (PASSED,)}, Facts(FIRST, is_stale=True), "stale"),
+        ({"verdicts": (PASSED.replace(is_submitted=True),)}, Facts(FIRST), "submitted"),
+        ({"end": End("landed", "3")}, Facts(SECOND), "landed"),
+        ({"end": End("cancelled", "3")}, Facts(SECOND), "cancelled"),
+    ],
+)
+def test_the_state_follows_from_the_attempt_and_its_agent(fields, facts, expected):
+    task = Task("t", TaskSpec("goal"), (attempt(**fields),))
+    assert state(task, {"ana": facts} if facts else {})[0] == expected
+
+
+def test_a_race_has_the_state_of_the_worker_that_has_got_furthest():
+    racers = (attempt("a", end=GIVEN_UP), attempt("b"), attempt("c"), attempt("r", reviews="c"))
+    facts = {"b": Facts(block=FIRST), "r": Facts(FIRST)}
+    assert state(Task("t", TaskSpec("goal"), racers, 1), facts) == ("assigned", racers[2])
+
+
+def test_a_worker_that_is_restored_has_its_task_again():
+    task = Task("t", TaskSpec("goal"), (attempt(end=GIVEN_UP, retired=True),), 1, "abandoned")
+    assert state(task, {})[0] == "abandoned"
+    assert state(task, {"ana": Facts(FIRST)})[0] == "delivered"
+
+
+def test_each_task_is_kept_by_id_until_gc_removes_its_agent(team, repo, ana):
+    first = team.assign("ana", "one")
+    team.cancel("ana")
+    second = team.assign("ana", "two")
+    team.add_task("Later", id="later")
+    team.gc(older_than=0)
+    listed = {task.id: task.state for task in team.tasks()}
+    assert listed == {"later": "queued", first.id: "cancelled", second.id: "assigned"}
+    team.retire("ana")
+    team.gc(older_than=0)
+    assert [task.id for task in team.tasks()] == ["later"]
