@@ -251,7 +251,7 @@ def _roll_back(
         if StepName.IDENTITY_CREATE in operation.done:
             project_hooks.run(agent, "identity_delete", "")
         # Forget the finished steps, so that if the rollback is killed, the next add starts over.
-        journal.begin(agent, replace(operation, done=()))
+        journal.begin(agent, operation.replace(done=()))
         if agent.record.slot:
             spares.release(context, agent.record.slot)
             worktree.remove(context, agent.record.slot, agent.worktree)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -21,10 +20,10 @@ from agenthome.project.store.records import MAX_AGENTS, Operation, Record
 from agenthome.results.project import Blueprint, Profile
 from agenthome.sessions.runtimes import registry
 from agenthome.util import files, path_patterns
+from agenthome.util.value import Value
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Value):
     specs: Sequence[Spec]
     blueprint: str | None = None
     home: str | None = None
@@ -36,8 +35,7 @@ class Request:
     host: str | None = None
 
 
-@dataclass(frozen=True)
-class Draft:
+class Draft(Value):
     spec: Spec
     agent: Agent
     profile: Profile
@@ -50,7 +48,7 @@ def drafts(context: Context, request: Request) -> list[Draft]:
     find_blueprint = cache(partial(lookup.find_and_check, context))
     host = context.sites.find(context, request.host)
     found = [_draft(context, request, spec, base, find_blueprint) for spec in request.specs]
-    return [replace(draft, agent=draft.agent.replace(host=host)) for draft in found]
+    return [draft.replace(agent=draft.agent.replace(host=host)) for draft in found]
 
 
 def base_branches(context: Context, request: Request) -> tuple[str, ...]:

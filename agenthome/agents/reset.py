@@ -1,7 +1,6 @@
 """`lease reset`: save an agent's attempt, then reset its branch and worktree to main."""
 
 import shlex
-from dataclasses import replace
 from functools import partial
 
 from agenthome.agents import reset_files, retire_checks, setup_steps
@@ -181,7 +180,7 @@ def _move_branch(agent: Agent, main: str) -> None:
             agent.context.common, checkout.git_dir, tip, catalog.REFS + archive.id, keep=True
         )
         head = tip if archive.head == archive.tip else archive.head
-        catalog.save(agent.context, replace(archive, tip=tip, head=head))
+        catalog.save(agent.context, archive.replace(tip=tip, head=head))
     refs.move(agent.repo, refs.HEADS + checkout.branch, main, tip or "", "agenthome: reset")
 
 

@@ -7,16 +7,15 @@ is first renamed into the home's `scratch/`, and deleted there only if it is sti
 import os
 import stat
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.util import files, trash
+from agenthome.util.value import Value
 
 _Stamp = tuple[int, int, int]
 
 
-@dataclass(frozen=True)
-class Aside:
+class Aside(Value):
     worktree: Path
     folder: Path
     before: dict[str, _Stamp]

@@ -279,7 +279,7 @@ def delete_branch_if_merged(agent: Agent) -> None:
                 refs.delete(agent.repo, refs.HEADS + branch, tip)
                 tip = None
     worktree.remove_guard(agent)
-    catalog.save(agent.context, replace(archive, branch_kept=tip is not None))
+    catalog.save(agent.context, archive.replace(branch_kept=tip is not None))
 
 
 def _can_delete_branch(agent: Agent, tip: str) -> bool:

@@ -1,11 +1,11 @@
 """Parsing an agent spec: `NAME[@[BLUEPRINT/]PROFILE][=RUNTIME]`."""
 
 import re
-from dataclasses import dataclass
 
 from agenthome.errors import InputError
 from agenthome.project.store import records
 from agenthome.results.project import Blueprint
+from agenthome.util.value import Value
 
 DEFAULT_PROFILE = "developer"
 
@@ -14,8 +14,7 @@ _RUNTIME = r"[^@=]+"
 _SPEC_PATTERN = re.compile(rf"([^@=]*)(?:@{_PROFILE})?(?:=({_RUNTIME}))?")
 
 
-@dataclass(frozen=True)
-class Spec:
+class Spec(Value):
     name: str
     profile: str = DEFAULT_PROFILE
     blueprint: str | None = None

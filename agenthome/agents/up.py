@@ -4,7 +4,6 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 
 from agenthome.agents.summary import describe
 from agenthome.agents.workspace import health, home_files, start_checks
@@ -103,7 +102,7 @@ def _as_before(agent: Agent, mode: Mode) -> Mode:
     before = agent.site.session()
     if not (mode.resume and before.should_run):
         return mode
-    return replace(mode, headless=mode.headless or before.headless, timeout=before.timeout)
+    return mode.replace(headless=mode.headless or before.headless, timeout=before.timeout)
 
 
 def _start_all(modes: dict[Agent, Mode], *, dry_run: bool) -> list[AgentSummary]:

@@ -3,7 +3,6 @@
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Literal
 
 import msgspec
@@ -13,13 +12,13 @@ from agenthome.errors import AgenthomeError, InputError, RefusedError
 from agenthome.project import locate
 from agenthome.results.agents import AgentSummary
 from agenthome.team import Team
+from agenthome.util.value import Value
 
 # This keeps the hooks away from the rest of the team.
 _PREFIX = "claude-"
 
 
-@dataclass(frozen=True)
-class _Event:
+class _Event(Value):
     hook_event_name: Literal["WorktreeCreate", "WorktreeRemove"]
     name: str = ""
     worktree_path: str = ""

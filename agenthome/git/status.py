@@ -5,12 +5,12 @@ import shutil
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from agenthome.git import gitconfig, layout
 from agenthome.git.runner import git, nul_joined
+from agenthome.util.value import Value
 
 LINK, SUBMODULE = "120000", "160000"
 
@@ -34,8 +34,7 @@ PAUSED = {
 }
 
 
-@dataclass(frozen=True)
-class Status:
+class Status(Value):
     head: str | None
     branch: str | None
     staged: frozenset[str]

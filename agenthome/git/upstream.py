@@ -1,15 +1,14 @@
 """The remote branch that main follows. Nothing here uses the network."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.errors import InputError
 from agenthome.git import refs
+from agenthome.util.value import Value
 
 
-@dataclass(frozen=True)
-class Upstream:
+class Upstream(Value):
     remote: str
     branch: str
 

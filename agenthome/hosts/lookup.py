@@ -1,7 +1,6 @@
 """From a host's name, or an agent's record, to the machine that commands run on."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
 
 import msgspec
 
@@ -17,6 +16,7 @@ from agenthome.project.context import Context
 from agenthome.project.store import jsonfile, locks
 from agenthome.project.store.records import Placement
 from agenthome.util import files
+from agenthome.util.value import Value
 
 _KINDS: dict[str, type[Machine]] = {
     "ssh": Ssh,
@@ -25,8 +25,7 @@ _KINDS: dict[str, type[Machine]] = {
 }
 
 
-@dataclass(frozen=True)
-class _TeamName:
+class _TeamName(Value):
     """The team's folder and label on every host. It is stored, since the repo may be moved."""
 
     name: str
@@ -65,7 +64,7 @@ def team_name(context: Context) -> str | None:
 
 def machine_of(agent: Agent) -> Machine:
     assert agent.host
-    host = replace(agent.host, settings=_current_settings(agent.context, agent.host))
+    host = agent.host.replace(settings=_current_settings(agent.context, agent.host))
     return machine(host, agent.name, agent.id)
 
 

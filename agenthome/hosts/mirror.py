@@ -7,7 +7,7 @@ never its record, which has its lease.
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from agenthome.project.site import Session
 from agenthome.project.store import events, identity, jsonfile, locks, task_store
 from agenthome.project.store.events import EventKind as Kind
 from agenthome.util import files
+from agenthome.util.value import Value
 
 # The lead logs the other kinds itself.
 _HOSTS_EVENTS = {
@@ -33,13 +34,12 @@ _OUTDATED = "its host lacks this release of agenthome; `agenthome host setup` pu
 _NOT_FROM_HOST = (identity.FOLDER, "worktree")
 
 
-@dataclass(frozen=True)
-class Mirror:
+class Mirror(Value):
     serial: int = 0
     """Counts the changes, so that a slow glance does not overwrite newer news."""
     workspace: Workspace | None = None
     events_from: int | None = None
-    files: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = {}
     memory_kills: int = 0
     is_down: bool = False
     """Whether `team down` has stopped its container or Pod."""
@@ -97,15 +97,15 @@ def forget(agent: Agent) -> None:
 def change(agent: Agent, **fields: object) -> None:
     with _locked(agent):
         old = load(agent)
-        _save(agent, old, replace(old, **fields))  # type: ignore[arg-type]
+        _save(agent, old, old.replace(**fields))
 
 
 def mark_stopped(agent: Agent, condition: Condition) -> None:
     why = condition.detail
     with _locked(agent):
         old = load(agent)
-        new = replace(old, is_stopped=True, problem=None, interruption=None if old.is_down else why)
-        new = replace(new, is_out_of_memory=condition.is_out_of_memory, lacks_release=False)
+        new = old.replace(is_stopped=True, problem=None, interruption=None if old.is_down else why)
+        new = new.replace(is_out_of_memory=condition.is_out_of_memory, lacks_release=False)
         _save(agent, old, new)
         if new.was_interrupted and not old.was_interrupted:
             events.append_for(agent, Kind.STOPPED, why)
@@ -126,12 +126,12 @@ def apply(agent: Agent, snapshot: Snapshot, if_serial: int | None = None) -> Non
         old = load(agent)
         if if_serial not in (None, old.serial):
             return
-        new = replace(old, is_down=False, is_stopped=False, problem=None, lacks_release=False)
+        new = old.replace(is_down=False, is_stopped=False, problem=None, lacks_release=False)
         if old.events_from is None:
-            new = replace(new, events_from=snapshot.events_end)
+            new = new.replace(events_from=snapshot.events_end)
         if snapshot.workspace is None:
             problem = snapshot.problem.message if snapshot.problem else None
-            _save(agent, old, replace(new, problem=problem))
+            _save(agent, old, new.replace(problem=problem))
             return
         workspace = _checked(agent, snapshot.workspace)
         _store_signals(agent, snapshot)
@@ -142,8 +142,7 @@ def apply(agent: Agent, snapshot: Snapshot, if_serial: int | None = None) -> Non
         kills = snapshot.memory_kills if agent.host and not agent.host.settings.is_shared else 0
         if kills > old.memory_kills:
             agent.warn(_OUT_OF_MEMORY)
-        new = replace(
-            new,
+        new = new.replace(
             workspace=workspace,
             events_from=max(snapshot.events_end, new.events_from or 0),
             files=snapshot.files,
@@ -219,7 +218,7 @@ def _invalid(agent: Agent, what: str) -> RefusedError:
 
 def _save(agent: Agent, old: Mirror, new: Mirror) -> None:
     if new != old:
-        jsonfile.save(_path(agent), replace(new, serial=old.serial + 1))
+        jsonfile.save(_path(agent), new.replace(serial=old.serial + 1))
 
 
 def _locked(agent: Agent) -> locks.Held:

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import groupby
 
 from agenthome.errors import AgenthomeError, CheckError, RefusedError, disk_errors, short_list
@@ -54,7 +53,7 @@ class Lander:
             except AgenthomeError as error:
                 yield from ((delivery, error) for delivery in group)
                 return
-            group = [replace(item, agent=item.agent.within(self._context)) for item in group]
+            group = [item.replace(agent=item.agent.within(self._context)) for item in group]
             chain: list[Candidate] = []
             yield from self._stack(group, self._pretended_main or main, chain)
             group = [link.delivery for link in chain]
@@ -111,7 +110,7 @@ class Lander:
             for link in chain:
                 gates.check_for_rejection(context, link.delivery)
         if check:
-            chain[:] = [replace(link, evidence="tested") for link in chain]
+            chain[:] = [link.replace(evidence="tested") for link in chain]
         if not self._options.moves_main:
             self._pretended_main = last.result
             return True

@@ -1,7 +1,5 @@
 """A delivery merged with main: the commit that main would move to."""
 
-from dataclasses import dataclass
-
 from agenthome.git import merged_work, objects, refs, trees
 from agenthome.git.runner import git
 from agenthome.git.trees import Change
@@ -10,10 +8,10 @@ from agenthome.landing.delivery import Delivery
 from agenthome.project.context import Context
 from agenthome.results.landing import Evidence
 from agenthome.results.progress import Event
+from agenthome.util.value import Value
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Value):
     squash: bool = False
     check_only: bool = False
     dry_run: bool = False
@@ -24,8 +22,7 @@ class Options:
         return not (self.check_only or self.dry_run)
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(Value):
     delivery: Delivery
     main: str
     """Main's tip or, in a batch, the result of the candidate before this one."""

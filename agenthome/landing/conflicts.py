@@ -6,7 +6,6 @@ Snapshots and merges go into a temporary object store, because uncommitted files
 import os
 import tempfile
 from collections import defaultdict
-from dataclasses import dataclass
 from functools import cache, partial
 from itertools import combinations
 from pathlib import Path
@@ -22,12 +21,12 @@ from agenthome.project.reachable_teams import Teams
 from agenthome.project.store import agent_changes, secrets
 from agenthome.results.landing import Conflict
 from agenthome.util import files, parallel
+from agenthome.util.value import Value
 
 _MAX_FILES, _MAX_FILE_BYTES = 500, 1 << 20
 
 
-@dataclass(frozen=True)
-class _Side:
+class _Side(Value):
     """One side of a merge: an agent, or main."""
 
     name: str
@@ -36,8 +35,7 @@ class _Side:
     uncommitted: frozenset[str] = frozenset()
 
 
-@dataclass(frozen=True)
-class _Touched:
+class _Touched(Value):
     paths: frozenset[str]
     folders_with_deletions: frozenset[str]
     """These may have been renamed, which would also move any file that the other side adds."""

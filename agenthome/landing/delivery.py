@@ -1,7 +1,5 @@
 """The work that an agent delivers to land. It is read once, so every gate checks the same work."""
 
-from dataclasses import dataclass
-
 from agenthome.agents.workspace import health, worktree
 from agenthome.errors import RefusedError, short_list
 from agenthome.git import refs
@@ -11,10 +9,10 @@ from agenthome.project.site import at_site
 from agenthome.project.store import task_store
 from agenthome.project.store.task_store import Assignment
 from agenthome.tasks import findings, observe
+from agenthome.util.value import Value
 
 
-@dataclass(frozen=True)
-class Delivery:
+class Delivery(Value):
     agent: Agent
     checkout: Checkout
     assignment: Assignment | None

@@ -8,9 +8,10 @@ Such a commit is on both branches, so its owner is decided by the worktree that 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import NamedTuple
+
+from msgspec import field
 
 from agenthome.errors import RefusedError, short_list
 from agenthome.git import merged_work, objects, refs
@@ -19,6 +20,7 @@ from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.store import base_branch, records
 from agenthome.util.text import count
+from agenthome.util.value import Value
 
 # Reflog actions that create original work, as opposed to a copy of an earlier commit.
 _ORIGINAL_ACTIONS = ("commit:", "commit (initial)", "commit (merge)", "revert")
@@ -40,12 +42,11 @@ class _Commit(NamedTuple):
         return f"{self.author} {self.time_and_subject}"
 
 
-@dataclass(frozen=True)
-class _WorktreeCommits:
+class _WorktreeCommits(Value):
     """The commits that were made in one worktree, according to its reflog."""
 
     ids: set[str] = field(default_factory=set)
-    newest: dict[str, str] = field(default_factory=dict)
+    newest: dict[str, str] = {}
     """The id of each commit's newest version, by its fingerprint."""
     originals: set[str] = field(default_factory=set)
     """The fingerprints of the commits that were first written here, not copied from elsewhere."""
@@ -143,7 +144,7 @@ def _made_at_site(agent: Agent, carried: list[_Commit]) -> _WorktreeCommits:
     here = objects.kinds(agent.context.common, made.newest.values())
     stand_ins = {c.fingerprint: c.id for c in carried if c.fingerprint in made.newest}
     fetched = {fingerprint: commit for fingerprint, commit in made.newest.items() if commit in here}
-    return replace(made, newest=stand_ins | fetched)
+    return made.replace(newest=stand_ins | fetched)
 
 
 def _made_there(agent: Agent) -> _WorktreeCommits:

@@ -1,6 +1,5 @@
 """`Agent`: the handle through which all code reaches one agent."""
 
-from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,14 +8,14 @@ from agenthome.errors import InputError
 from agenthome.project.store import records
 from agenthome.project.store.records import Operation, Placement, Record
 from agenthome.results.progress import Event
+from agenthome.util.value import Value
 
 if TYPE_CHECKING:
     from agenthome.project.context import Context
     from agenthome.project.site import Site
 
 
-@dataclass(frozen=True)
-class Checkout:
+class Checkout(Value):
     """The git side of an agent that has a worktree."""
 
     slot: str
@@ -105,7 +104,7 @@ class Agent:
 
     def replace(self, **changes: Any) -> "Agent":
         """A handle with these changes to the record, which `save` stores."""
-        return Agent(self.context, replace(self.record, **changes))
+        return Agent(self.context, self.record.replace(**changes))
 
     def within(self, context: "Context") -> "Agent":
         """The same agent in another view of its team, such as one with newer settings."""

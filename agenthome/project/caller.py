@@ -5,17 +5,16 @@ This only prevents accidents. An agent can pose as a person by changing its fold
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.errors import InputError
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.store import identity, records
+from agenthome.util.value import Value
 
 
-@dataclass(frozen=True)
-class Caller:
+class Caller(Value):
     """Who is running a command."""
 
     agent: Agent | None

@@ -1,7 +1,6 @@
 """Where new homes go. A home that exists never moves, since its record has its path."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.git import layout
@@ -9,12 +8,12 @@ from agenthome.project import locate
 from agenthome.project.config import DEFAULT_HOMES
 from agenthome.project.locate import Place
 from agenthome.project.store import identity, records
+from agenthome.util.value import Value
 
 _SUFFIX = "-agents"
 
 
-@dataclass(frozen=True)
-class Homes:
+class Homes(Value):
     path: Path
     why_here: str = ""
     """Set if this is not where a user would look for them."""

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -12,12 +11,12 @@ from agenthome.errors import InputError
 from agenthome.git import layout
 from agenthome.project.config import DEFAULT_HOMES
 from agenthome.project.store import identity, jsonfile, records
+from agenthome.util.value import Value
 
 _TEAMS = f"{identity.FOLDER}/teams"
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(Value):
     """Where a command runs, and where its team is stored."""
 
     start: Path
@@ -56,7 +55,7 @@ def open_at(path: str | os.PathLike[str], repo: str | os.PathLike[str] | None) -
     place = locate(real_path(path))
     if repo is not None:
         place = of_repo(real_path(repo, place.start), place)
-    return replace(place, is_named=repo is not None or os.fspath(path) != os.curdir)
+    return place.replace(is_named=repo is not None or os.fspath(path) != os.curdir)
 
 
 def locate(start: Path) -> Place:
@@ -77,7 +76,7 @@ def locate(start: Path) -> Place:
     if owner and owner.store.is_dir() and (owner.home == home or outer_repo is None):
         return Place(start, owner.store, owner.common, home=home)
     place = outer_repo or Place(start, home.parent / identity.FOLDER)
-    return replace(place, start=start, home=home)
+    return place.replace(start=start, home=home)
 
 
 def of_repo(repo: Path, origin: Place) -> Place:
@@ -85,7 +84,7 @@ def of_repo(repo: Path, origin: Place) -> Place:
     place = locate(repo)
     if place.common is None:
         raise InputError("not_a_repo", f"{repo} is not in a git repo", "Check the path.")
-    return replace(place, outside=None if origin.common else root_without_repo(origin))
+    return place.replace(outside=None if origin.common else root_without_repo(origin))
 
 
 def root_without_repo(place: Place) -> Path:
@@ -174,7 +173,7 @@ def _from_homes_folder(folder: Path, start: Path) -> Place | None:
         raise InputError(
             "several_repos", message, "Run this in one of them, or in an agent's home."
         )
-    return replace(places[0], start=start) if places else None
+    return places[0].replace(start=start) if places else None
 
 
 def _still_uses(team: Place, folder: Path) -> bool:

@@ -5,7 +5,6 @@ Approvals are kept in the user's own folder, so a clone or a merge cannot change
 
 import hashlib
 import json
-from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.errors import RefusedError
@@ -16,10 +15,10 @@ from agenthome.project.permissions import Action
 from agenthome.project.store import events, jsonfile
 from agenthome.project.store.events import EventKind
 from agenthome.results.project import Trust
+from agenthome.util.value import Value
 
 
-@dataclass(frozen=True)
-class _Approval:
+class _Approval(Value):
     digest: str
 
 

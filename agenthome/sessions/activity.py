@@ -1,7 +1,6 @@
 """What an agent is doing, as its supervisor last recorded it, and whether that needs a person."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.errors import InputError
@@ -13,10 +12,10 @@ from agenthome.project.store.task_store import Assignment
 from agenthome.project.task import TaskState
 from agenthome.results.agents import Activity
 from agenthome.sessions.process.tracking import ProcessId
+from agenthome.util.value import Value
 
 
-@dataclass(frozen=True)
-class Status:
+class Status(Value):
     activity: Activity
     since: str | None = None
     detail: str | None = None

@@ -1,17 +1,16 @@
 """An agent's latest conversation, for resuming it, and what its headless runs have used."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agenthome.errors import InputError
 from agenthome.project.agent import Agent
 from agenthome.project.store import jsonfile
 from agenthome.project.task import Usage
+from agenthome.util.value import Value
 
 
-@dataclass(frozen=True)
-class Conversation:
+class Conversation(Value):
     id: str | None = None
     used: Usage | None = None
     """By this conversation."""
@@ -28,7 +27,7 @@ def load(agent: Agent) -> Conversation:
 def remember(agent: Agent, conversation_id: str) -> None:
     stored = load(agent)
     if stored.id != conversation_id:
-        jsonfile.save(_path(agent), replace(stored, id=conversation_id, used=None))
+        jsonfile.save(_path(agent), stored.replace(id=conversation_id, used=None))
 
 
 def add_usage(agent: Agent, usage: Usage, *, is_running_total: bool) -> None:

@@ -17,10 +17,10 @@ from agenthome.sessions.process.sandbox import bubblewrap
 from agenthome.sessions.runtimes import allowed, definition, hooks, registry
 from agenthome.sessions.runtimes.definition import Runtime, Start
 from agenthome.util import files
+from agenthome.util.value import Value
 
 
-@dataclass(frozen=True)
-class Mode:
+class Mode(Value):
     headless: bool = False
     resume: bool = False
     unattended: bool = False

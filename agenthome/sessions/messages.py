@@ -6,7 +6,6 @@ The queue is in the store, where a sandboxed agent cannot write. The home gets a
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from agenthome.project.agent import Agent
 from agenthome.project.store import jsonfile, task_store
 from agenthome.util import files
 from agenthome.util.text import printable
+from agenthome.util.value import Value
 
 FOLDER = "messages"
 
@@ -23,8 +23,7 @@ _MAX_INLINE = 20_000
 _MENTION = re.compile(r"(?<!\w)@\S")
 
 
-@dataclass(frozen=True)
-class Message:
+class Message(Value):
     id: str
     text: str
     about_task: str | None = None

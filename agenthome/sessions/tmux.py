@@ -5,23 +5,21 @@ import re
 import shutil
 import subprocess
 import time
-from dataclasses import dataclass
 
 from agenthome.errors import FailedError, InputError
 from agenthome.project import locate
 from agenthome.project.context import Context
 from agenthome.sessions.process import environment
+from agenthome.util.value import Value
 
 
-@dataclass(frozen=True)
-class Pane:
+class Pane(Value):
     socket: str
     id: str
     pid: int
 
 
-@dataclass(frozen=True)
-class Screen:
+class Screen(Value):
     text: str
     title: str
     is_full_screen: bool

@@ -1,7 +1,6 @@
 """One agent's window: opening it, telling whether the agent runs, and closing it."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +14,7 @@ from agenthome.sessions import activity, saved_output, tmux
 from agenthome.sessions.activity import Status
 from agenthome.sessions.process import daemons, tracking
 from agenthome.util.text import now
+from agenthome.util.value import Value
 
 if TYPE_CHECKING:
     from agenthome.sessions.launch import Plan
@@ -22,15 +22,13 @@ if TYPE_CHECKING:
 PURPOSE = "up"
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(Value):
     pane: tmux.Pane
     process: tracking.ProcessId
     """The supervisor."""
 
 
-@dataclass(frozen=True)
-class ShouldRun:
+class ShouldRun(Value):
     """Stored from an agent's start until it is stopped or exits. A reboot leaves it in place."""
 
     headless: bool
@@ -158,7 +156,7 @@ def _stop(agent: Agent) -> bool:
         saved_output.save(agent, output(agent))
         tmux.close(launch.pane)
         ended = Status("stopped", now()) if was_running else status(agent)
-        activity.save(agent, replace(ended, by_request=True, supervisor=launch.process))
+        activity.save(agent, ended.replace(by_request=True, supervisor=launch.process))
     if was_running:
         events.append_for(agent, EventKind.STOPPED, agent.record.runtime)
     return was_running

@@ -1,7 +1,6 @@
 """Giving an agent a task."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from agenthome.agents import send
 from agenthome.agents.archive import package_edits
@@ -161,7 +160,7 @@ def _move_to_start(agent: Agent, tip: str, allow: tuple[str, ...] | None) -> str
     """Returns the commit that the new task starts from."""
     start = switch.starting_point(agent, tip)
     if allow is not None:  # The lease covers the whole branch, so earlier work could break it.
-        narrow = replace(load_from_main.for_agent(agent), narrowed=(allow,))
+        narrow = load_from_main.for_agent(agent).replace(narrowed=(allow,))
         outside = violations.in_commits(agent.worktree, narrow, agent.context.main_tip(), start)
         if breaches := violations.sorted_unique(outside):
             message = f"{agent.name} has unlanded work in {short_list(v.path for v in breaches)}"

@@ -1,7 +1,6 @@
 """`task verify`. The verdict comes from disk and git, never from the agent."""
 
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from agenthome.agents.workspace import health, worktree
@@ -108,7 +107,7 @@ def _status_after_checks(agent: Agent, before: Status, is_stopped: bool) -> Stat
     new = sorted(after.untracked - before.untracked)
     if new and is_stopped:
         agent_changes.mark_provided(agent, new)
-        return replace(after, untracked=after.untracked.difference(new))
+        return after.replace(untracked=after.untracked.difference(new))
     if new:
         left = f"the checks left {short_list(new)}"
         agent.warn(f"{left}: remove or ignore those files before landing")

@@ -1,4 +1,4 @@
-"""The base of our own data types. A dataclass takes about forty times as long to define."""
+"""The base of our own data types. Defining a dataclass is slow enough to delay each command."""
 
 from typing import Any, Self, dataclass_transform
 

@@ -1,7 +1,5 @@
 """An agent can change what its host answers, so an answer may touch only that agent's files."""
 
-from dataclasses import replace
-
 import pytest
 from helpers import tree
 
@@ -70,6 +68,6 @@ def test_an_event_is_logged_once_and_a_slow_glance_is_dropped(team, context, age
     for _ in range(2):
         mirror.apply(agent, Snapshot(9, None, WORKSPACE, events=(started,)))
     assert [event.kind for event in team.events("ana")] == ["added", "started"]
-    older = replace(WORKSPACE, window=Session("stopped"))
+    older = WORKSPACE.replace(window=Session("stopped"))
     mirror.apply(agent, Snapshot(9, None, older), if_serial=0)
     assert mirror.load(agent).session.activity == "working"

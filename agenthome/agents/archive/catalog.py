@@ -10,7 +10,6 @@
 Untracked and ignored files are often secrets, so they never become git objects.
 """
 
-from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import ClassVar
@@ -22,14 +21,14 @@ from agenthome.project.context import Context
 from agenthome.project.store import jsonfile, secrets
 from agenthome.project.store.records import Record
 from agenthome.util import trash
+from agenthome.util.value import Value
 
 REFS = "refs/agenthome/archives/"
 OTHER_REFS = ("refs/heads/", "refs/tags/", "refs/notes/")
 WORKTREE, HOME, LOCAL_HOME = "worktree.tar", "home.tar", "local-home.tar"
 
 
-@dataclass(frozen=True)
-class Saved:
+class Saved(Value):
     """One folder as it was saved."""
 
     digest: str
@@ -38,8 +37,7 @@ class Saved:
     """Work inside caches, such as a patched dependency. `setup` may overwrite it on restore."""
 
 
-@dataclass(frozen=True)
-class Archive:
+class Archive(Value):
     FORMAT: ClassVar[int] = 2
 
     id: str
@@ -52,12 +50,12 @@ class Archive:
     home: Saved | None = None
     worktree: Saved | None = None
     git_dir: Saved | None = None
-    sizes: dict[str, int] = field(default_factory=dict)
+    sizes: dict[str, int] = {}
     """The size of each tar file. Without it, a truncated one could look complete."""
     secrets: tuple[str, ...] = ()
     """The names of the agent's secrets, without their values."""
     branch_kept: bool | None = None
-    other_refs: dict[str, str] = field(default_factory=dict)
+    other_refs: dict[str, str] = {}
     """The side branches and tags in a host's copy of the repo, which may be gone by now."""
     stashes: tuple[str, ...] = ()
     """Its stash entries, oldest first."""
@@ -149,7 +147,7 @@ def readable(context: Context) -> list[Archive]:
 
 def with_tar_size(context: Context, archive: Archive, name: str) -> Archive:
     size = (folder(context, archive.id) / name).stat().st_size
-    return replace(archive, sizes=archive.sizes | {name: size})
+    return archive.replace(sizes=archive.sizes | {name: size})
 
 
 def is_complete(context: Context, archive: Archive) -> bool:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Container
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -90,7 +89,7 @@ def _remove(context: Context, archive: Archive) -> bool:
         if _is_in_use(context, archive):
             return False
         # Mark it partial first, so that it is not offered for restoring if gc is killed half-way.
-        catalog.save(context, replace(archive, kind="partial"))
+        catalog.save(context, archive.replace(kind="partial"))
         catalog.remove(context, archive)
         agent = Agent(context, archive.record)
         events.append_for(agent, EventKind.ARCHIVE_REMOVED, archive.id)

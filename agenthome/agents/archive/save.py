@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 
@@ -83,9 +82,9 @@ def save_worktree(agent: Agent, archive: Archive) -> Archive:
     saved = {name: _saved(part) for name, part in parts.items()}
     head = refs.resolve(git_dir, "HEAD") if git_can_open else None
     archive = catalog.with_tar_size(agent.context, archive, catalog.WORKTREE)
-    archive = replace(archive, tip=tip, head=head, worktree=saved.get("worktree"))
+    archive = archive.replace(tip=tip, head=head, worktree=saved.get("worktree"))
     return catalog.save(
-        agent.context, replace(archive, git_dir=saved["git"] if git_can_open else None)
+        agent.context, archive.replace(git_dir=saved["git"] if git_can_open else None)
     )
 
 
@@ -97,7 +96,7 @@ def save_home(agent: Agent, archive: Archive) -> Archive:
     tar.write(catalog.folder(agent.context, archive.id) / catalog.HOME, {"home": scanned}, {})
     archive = catalog.with_tar_size(agent.context, archive, catalog.HOME)
     names = tuple(secrets.values(agent.home)) or archive.secrets
-    return catalog.save(agent.context, replace(archive, home=_saved(scanned), secrets=names))
+    return catalog.save(agent.context, archive.replace(home=_saved(scanned), secrets=names))
 
 
 def save_local_home(agent: Agent, archive: Archive) -> None:

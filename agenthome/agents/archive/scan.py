@@ -13,13 +13,13 @@ import stat
 import struct
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from agenthome.agents.archive.caches import Caches
 from agenthome.errors import RefusedError
 from agenthome.git import status
 from agenthome.util import files, trash
+from agenthome.util.value import Value
 
 Entry = tuple[str, os.stat_result]
 
@@ -31,12 +31,11 @@ _SHARED_INDEX = re.compile(r"sharedindex\.[0-9a-f]{40,64}$")
 _LONGEST_PATH = os.pathconf("/", "PC_PATH_MAX") - 32
 
 
-@dataclass(frozen=True)
-class Scan:
+class Scan(Value):
     root: Path
-    entries: list[Entry] = field(default_factory=list)
-    pristine: list[str] = field(default_factory=list)
-    dropped: list[str] = field(default_factory=list)
+    entries: list[Entry] = []
+    pristine: list[str] = []
+    dropped: list[str] = []
     digest: str = ""
     work_in_caches: tuple[str, ...] = ()
 
@@ -114,8 +113,8 @@ def _saving_too(scanned: Scan, changed: Collection[str]) -> Scan:
         with suppress(FileNotFoundError):  # The digest then shows that the scan is out of date.
             entries.append((path, os.lstat(scanned.root / path)))
             _refuse_unless_savable(scanned.root, *entries[-1])
-    return replace(
-        scanned, entries=entries, pristine=[p for p in scanned.pristine if p not in changed]
+    return scanned.replace(
+        entries=entries, pristine=[p for p in scanned.pristine if p not in changed]
     )
 
 

@@ -6,7 +6,6 @@ import os
 import shlex
 import stat
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.agents.workspace import instructions
@@ -15,14 +14,14 @@ from agenthome.guard.lease import load_from_main
 from agenthome.project.agent import Agent
 from agenthome.results.project import Profile
 from agenthome.util import files
+from agenthome.util.value import Value
 
 _INSTRUCTIONS = "AGENTS.md"
 _LINKS = {"CLAUDE.md": "AGENTS.md", "GEMINI.md": "AGENTS.md", ".claude/skills": "../.agents/skills"}
 _NOT_A_FILE = "something else"  # Used in place of a digest. It never equals a real one.
 
 
-@dataclass(frozen=True)
-class File:
+class File(Value):
     content: bytes
     mode: int = 0o644
     is_link: bool = False

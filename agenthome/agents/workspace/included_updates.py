@@ -2,7 +2,6 @@
 
 import filecmp
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from agenthome.agents.workspace import worktreeinclude
@@ -10,16 +9,15 @@ from agenthome.errors import short_list
 from agenthome.project.agent import Agent
 from agenthome.project.store import agent_changes, jsonfile
 from agenthome.project.store.agent_changes import signature
+from agenthome.util.value import Value
 
 
-@dataclass(frozen=True)
-class _Copies:
-    signatures: dict[str, str] = field(default_factory=dict)
+class _Copies(Value):
+    signatures: dict[str, str] = {}
     """Of each file just after it was copied."""
 
 
-@dataclass(frozen=True)
-class Updates:
+class Updates(Value):
     to_copy: list[str]
     edited: list[str]
     """These changed in the main checkout, but the agent or `setup` has edited its copy."""

@@ -11,7 +11,6 @@ import stat
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
@@ -25,6 +24,7 @@ from agenthome.project.store import jsonfile
 from agenthome.project.toolchains import installs
 from agenthome.sessions.process import environment, project_hooks
 from agenthome.util import files, path_patterns, trash
+from agenthome.util.value import Value
 
 FOLDER = "kept"
 
@@ -37,8 +37,7 @@ _DEPENDENCIES = (
 _SESSION_VARIABLES = ("TERM", "COLORTERM", "SSH_AUTH_SOCK", "XDG_SESSION")
 
 
-@dataclass(frozen=True)
-class Kept:
+class Kept(Value):
     home: Path
     digest: str
     """Of everything that decides what `setup` installs."""
@@ -47,8 +46,7 @@ class Kept:
     """A digest of the signatures of the files."""
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Value):
     """What a `setup` that only installs from lock files is about to do."""
 
     digest: str
@@ -57,8 +55,7 @@ class Plan:
     before: frozenset[str]
 
 
-@dataclass(frozen=True)
-class Installed:
+class Installed(Value):
     """What `setup` left, before the check could change it."""
 
     kept: Kept

@@ -2,7 +2,6 @@
 
 import hashlib
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.errors import InputError
@@ -12,10 +11,10 @@ from agenthome.project.context import Context
 from agenthome.project.store import agent_changes, jsonfile
 from agenthome.sessions.process import project_hooks
 from agenthome.util import files
+from agenthome.util.value import Value
 
 
-@dataclass(frozen=True)
-class _LastSetup:
+class _LastSetup(Value):
     digest: str
 
 

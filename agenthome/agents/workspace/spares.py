@@ -9,7 +9,6 @@ import os
 import subprocess
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agenthome.agents.workspace import git_exclude, worktree
@@ -28,14 +27,14 @@ from agenthome.project.store.records import MAX_AGENTS
 from agenthome.results.progress import Event
 from agenthome.sessions.process import tracking
 from agenthome.util import files, trash
+from agenthome.util.value import Value
 
 _MARKER = "checked-out"
 _LARGE_INDEX = 100_000  # Bytes: a thousand files or so.
 _CHECKOUT_SETTINGS = ("core.", "filter.", "index.", "feature.", "lfs.", "extensions.")
 
 
-@dataclass(frozen=True)
-class Spare:
+class Spare(Value):
     slot: str
     folder: Path
     commit: str
@@ -155,7 +154,7 @@ def _make(context: Context) -> None:
     _refresh_index(context, spare)
     files.write(spare.folder / _MARKER, "")
     files.next_tick(spare.folder)  # Any later change must get a later time than the marker's.
-    jsonfile.save(_json_path(context, slot), replace(spare, conditions=conditions))
+    jsonfile.save(_json_path(context, slot), spare.replace(conditions=conditions))
 
 
 def _refresh_index(context: Context, spare: Spare) -> None:
@@ -176,7 +175,7 @@ def _remove_unclaimed(context: Context, *, keep_good: bool) -> int:
         with locks.repo(context, "removing a spare"):
             if spare not in _unclaimed(context):
                 continue
-            jsonfile.save(_json_path(context, spare.slot), replace(spare, conditions=None))
+            jsonfile.save(_json_path(context, spare.slot), spare.replace(conditions=None))
         worktree.remove(context, spare.slot, spare.worktree)
         release(context, spare.slot)
         files.remove_if_empty(spare.folder.parent)

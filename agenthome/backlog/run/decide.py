@@ -1,19 +1,18 @@
 """What a run does next. `decide` is a pure function: it reads no clock and no disk."""
 
 from collections.abc import Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import chain
 
 from agenthome.project.task import Attempt, Task, TaskState, Wait
 from agenthome.util import path_patterns
+from agenthome.util.value import Value
 
 # When this much verified work cannot land, more of it would only pile up.
 MAX_STUCK = 20
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(Value):
     workers: int
     attempts: int
     timeout: float
@@ -23,8 +22,7 @@ class Limits:
     no_check: bool = False
 
 
-@dataclass(frozen=True)
-class Seen:
+class Seen(Value):
     """What the agent of an open attempt is doing."""
 
     state: TaskState | None
@@ -37,8 +35,7 @@ class Seen:
     """Whether it has failed main's tests, and so needs a review even if other work does not."""
 
 
-@dataclass(frozen=True)
-class World:
+class World(Value):
     tasks: Sequence[Task]
     seen: Mapping[str, Seen]
     """By agent, for each open attempt."""
@@ -65,8 +62,7 @@ class Do(Enum):
     RETIRE = auto()
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Value):
     do: Do
     task: Task
     attempt: Attempt | None = None

@@ -6,17 +6,16 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 
 from agenthome.errors import AgenthomeError, Fault, disk_errors
+from agenthome.util.value import Value
 
 Errors = Mapping[str, AgenthomeError]
 
 _SECONDS_BEFORE_RETRY = (2, 20, 120)
 
 
-@dataclass(frozen=True)
-class _Ended:
+class _Ended(Value):
     names: Sequence[str]
     result: Errors | BaseException
 

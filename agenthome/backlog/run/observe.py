@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -36,8 +35,7 @@ def look(context: Context, task: Task, attempt: Attempt) -> Seen:
     if attempt.waits_for is not Wait.LANDING:
         return seen
     tip = refs.unchecked_tip(context.repo, agent.checkout.branch)
-    return replace(
-        seen,
+    return seen.replace(
         is_reviewed=any(decision.commit == tip for decision in reviews.decisions(agent)),
         changes_tests=bool(reviews.changed_tests(agent, tip)),
     )

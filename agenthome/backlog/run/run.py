@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from agenthome.backlog import listing
 from agenthome.backlog.run import decide, launch, on_hosts, run_state
@@ -27,12 +27,12 @@ from agenthome.results.backlog import ListedTask, RunSummary
 from agenthome.sessions import notify
 from agenthome.sessions.process import project_hooks
 from agenthome.util.text import count
+from agenthome.util.value import Value
 
 _MAX_WORKERS = 100
 
 
-@dataclass(frozen=True)
-class _Unfinished:
+class _Unfinished(Value):
     """Stored from a run's start to its end, so that a kill does not renew the budget."""
 
     spent_before: float

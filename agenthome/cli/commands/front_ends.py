@@ -34,10 +34,8 @@ def mcp(ctx: typer.Context) -> None:
     The server talks on stdin and stdout. It needs agenthome to be installed with
     the `mcp` extra.
     """
-    from agenthome.cli.mcp import server as mcp_server
-
     try:
-        serve = mcp_server.serve
+        from agenthome.cli.mcp.server import serve
     except ImportError as error:
         hint = "Install agenthome with its extra: `pip install '.[mcp]'` in its checkout."
         raise InputError(

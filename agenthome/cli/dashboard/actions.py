@@ -1,13 +1,13 @@
 """What the keys do to the selected agent. Each action returns what to say when it has ended."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Protocol, TypeVar
 
 from agenthome.cli import verdicts, views
 from agenthome.results.agents import AgentSummary
 from agenthome.team import Team
+from agenthome.util.value import Value
 
 T = TypeVar("T")
 
@@ -119,8 +119,7 @@ async def _retire(job: Job, agent: AgentSummary) -> str | None:
     return f"Retired {agent.name}. `agenthome team restore {agent.name}` brings it back."
 
 
-@dataclass(frozen=True)
-class Action:
+class Action(Value):
     label: str
     help: str
     run: Callable[[Job, AgentSummary], Awaitable[str | None]]

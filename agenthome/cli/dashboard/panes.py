@@ -4,7 +4,6 @@ import threading
 import time
 from bisect import bisect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from enum import Enum
 from itertools import accumulate
 
@@ -16,6 +15,7 @@ from agenthome.results.backlog import ListedTask
 from agenthome.team import Team
 from agenthome.util import files
 from agenthome.util.text import count, cut
+from agenthome.util.value import Value
 
 # Wrapping more than this would make the screen pause.
 _MAX_OUTPUT_LINES, _MAX_LINES, _MAX_LINE_LENGTH, _MAX_LENGTH = 500, 3000, 1000, 150_000
@@ -29,14 +29,12 @@ class Pane(Enum):
     REPORT = "Report"
 
 
-@dataclass(frozen=True)
-class Subject:
+class Subject(Value):
     agent: AgentSummary
     task: ListedTask | None
 
 
-@dataclass(frozen=True)
-class Content:
+class Content(Value):
     lines: Sequence[Span]
     commit: str | None = None
     """For a diff, the commit that it shows."""

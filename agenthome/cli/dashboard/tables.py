@@ -4,7 +4,6 @@ import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 
@@ -15,6 +14,7 @@ from agenthome.results.agents import AgentSummary
 from agenthome.results.backlog import ListedTask
 from agenthome.results.overview import Overview
 from agenthome.util.text import count
+from agenthome.util.value import Value
 
 _AGENT_COLUMNS = (
     *("NAME", "ACTIVITY", "TASK", "CHANGES", "+/-", "LEASE", "CONFLICTS", "PR"),
@@ -29,8 +29,7 @@ _BAD_EVENTS = ("failed", "blocked", "waiting", "rejected", "abandoned", "incompl
 _GOOD_EVENTS = ("landed", "verified", "approved", "submitted")
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Value):
     heading: str
     keys: tuple[str, ...] = ()
     rows: tuple[Line, ...] = ()

@@ -7,7 +7,7 @@ commands, destroy work, or would put a secret in a model's conversation.
 import inspect
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum, auto
 from typing import Any
 
@@ -18,6 +18,7 @@ from agenthome.results.agents import LoggedEvent
 from agenthome.results.landing import Diff
 from agenthome.results.tasks import Waited
 from agenthome.team import Team
+from agenthome.util.value import Value
 
 # A model pays for all that it is sent.
 _MAX_TEXT = 50_000
@@ -30,8 +31,7 @@ class Effect(Enum):
     """It moves main, pushes, stops or removes something, or overwrites it."""
 
 
-@dataclass(frozen=True)
-class Tool:
+class Tool(Value):
     name: str
     method: Callable[..., object]
     """Its signature gives the schemas, and its docstring the description."""

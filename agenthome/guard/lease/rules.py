@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import msgspec
 
@@ -11,6 +10,7 @@ from agenthome.errors import invalid_file, short_list
 from agenthome.project.config import load, schema
 from agenthome.project.store.records import Record
 from agenthome.util import path_patterns
+from agenthome.util.value import Value
 
 FILE = "agent-lease.json"
 
@@ -26,8 +26,7 @@ class _GuessedLeaseFile(LeaseFile, frozen=True):
     """A lease file whose encoding was guessed as Windows-1252. Only its ASCII text is reliable."""
 
 
-@dataclass(frozen=True)
-class Lease:
+class Lease(Value):
     file: LeaseFile | None = None
     narrowed: tuple[tuple[str, ...], ...] = ()
     """The allowed paths of the profile, the agent and the task. A path must match every list."""

@@ -5,16 +5,15 @@ Agents may keep files there too, such as another worktree. So only these are eve
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.hosts.link import protocol
 from agenthome.project.context import Context
 from agenthome.project.store import jsonfile, locks
+from agenthome.util.value import Value
 
 
-@dataclass(frozen=True)
-class Sent:
+class Sent(Value):
     names: tuple[str, ...] = ()
 
 

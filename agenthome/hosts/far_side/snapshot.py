@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -97,7 +96,7 @@ def _take(context: Context, watched: Watched, for_listing: bool) -> Snapshot:
     if not for_listing:
         return taken
     (listed,) = agent_status.inspect_all(context, [agent]) or (None,)
-    return replace(taken, listed=listed, main=refs.tip(context.repo, context.main_branch))
+    return taken.replace(listed=listed, main=refs.tip(context.repo, context.main_branch))
 
 
 def _evidence(agent: Agent, assignment: Assignment) -> str | None:

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agenthome.agents.archive import catalog, keep_objects, tar
@@ -18,18 +17,17 @@ from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.site import FETCHED
 from agenthome.util import files
+from agenthome.util.value import Value
 
 _OUTGOING = "refs/agenthome/outgoing/"
 
 
-@dataclass(frozen=True)
-class _Packed:
+class _Packed(Value):
     archive: Archive
     digests: dict[str, str]
 
 
-@dataclass(frozen=True)
-class _Manifest:
+class _Manifest(Value):
     archives: tuple[_Packed, ...]
     """Oldest first."""
     keeper: str
@@ -48,11 +46,11 @@ def bring_home(agent: Agent, retirement: Archive | None = None) -> None:
     for packed in manifest.archives:
         theirs = packed.archive
         if retirement and packed is retired[-1]:
-            ours = replace(theirs, id=retirement.id, created=retirement.created)
+            ours = theirs.replace(id=retirement.id, created=retirement.created)
         elif re.fullmatch(rf"{agent.name.lower()}\.[0-9T.]+", theirs.id) and _is_free(
             agent, theirs.id
         ):
-            ours = replace(theirs, kind="reset" if theirs.kind == "reset" else "partial")
+            ours = theirs.replace(kind="reset" if theirs.kind == "reset" else "partial")
         else:
             raise _not_whole(agent, "an archive's name")
         _store(agent.context, machine, packed, _with_our_record(ours, agent), manifest.keeper)
@@ -91,7 +89,7 @@ def _store(context: Context, machine: Machine, packed: _Packed, ours: Archive, k
             # If the host is lost now, a write-off keeps this much.
             before = catalog.load(context, ours.id)
             sizes = before.sizes | {name: ours.sizes[name]}
-            catalog.save(context, replace(ours, home=before.home, sizes=sizes))
+            catalog.save(context, ours.replace(home=before.home, sizes=sizes))
     catalog.save(context, ours)
 
 
@@ -100,7 +98,7 @@ def _with_our_record(archive: Archive, agent: Agent) -> Archive:
     theirs = archive.record
     managed = {name: digest for name, digest in theirs.managed.items() if files.is_plain_path(name)}
     merged = agent.replace(managed=managed, checked_out=theirs.checked_out, operation=None)
-    return replace(archive, record=merged.record, branch_kept=None, written_off=False)
+    return archive.replace(record=merged.record, branch_kept=None, written_off=False)
 
 
 def _download(machine: Machine, path: str, target: Path) -> None:
@@ -147,7 +145,7 @@ def _pack_there(context: Context, name: str, agent_id: str) -> _Manifest:
     refs.move(context.repo, f"{_OUTGOING}{agent_id}/archives", keeper, None, "agenthome: saved")
     packed = tuple(
         _Packed(
-            replace(archive, other_refs=others, stashes=stashes),
+            archive.replace(other_refs=others, stashes=stashes),
             {n: str(_digest(catalog.folder(context, archive.id) / n)) for n in archive.sizes},
         )
         for archive in archives

@@ -5,7 +5,7 @@ A function whose name ends in `_there` runs on the host.
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from agenthome.agents import refresh as refreshing
@@ -32,13 +32,13 @@ from agenthome.results.agents import AgentSummary
 from agenthome.results.project import Profile
 from agenthome.sessions.process import ports
 from agenthome.util import files, trash
+from agenthome.util.value import Value
 
 NOTE = "ON-HOST.md"
 _NOT_INCLUDED = (".git", ".gitignore", settings.FILE, worktreeinclude.FILE)
 
 
-@dataclass(frozen=True)
-class Supplied:
+class Supplied(Value):
     """What came with a call, for the agent's home and worktree."""
 
     profile: Profile | None
@@ -163,7 +163,7 @@ def roll_back(before: Agent, error: AgenthomeError) -> None:
     if StepName.PREPARE_HOST in operation.done and not is_refused_there:
         return
     with suppress(AgenthomeError), disk_errors():
-        journal.begin(agent, replace(operation, done=()))
+        journal.begin(agent, operation.replace(done=()))
         if lookup.machine_of(agent).is_shared:
             has_made_something = StepName.PREPARE_HOST in operation.done
         else:

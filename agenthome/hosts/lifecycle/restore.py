@@ -1,7 +1,5 @@
 """The steps that restore an agent on a host, from an archive that is on this machine."""
 
-from dataclasses import replace
-
 from agenthome.agents.archive import catalog
 from agenthome.agents.archive.catalog import Archive
 from agenthome.agents.workspace import worktree
@@ -51,13 +49,13 @@ def _send_archive(agent: Agent) -> None:
         for n in archive.sizes
     )
     parcels = [*tars, *supplies.from_store(agent.context, small)]
-    Call(agent, parcels)(_receive_there, replace(archive, record=agent.record))
+    Call(agent, parcels)(_receive_there, archive.replace(record=agent.record))
 
 
 def _receive_there(context: Context, archive: Archive) -> None:
     """The record keeps its `host`, which marks the archive as one from another machine."""
     agent = host_steps.record_there(context, archive.record).replace(operation=None)
-    catalog.save(context, replace(archive, record=agent.record))
+    catalog.save(context, archive.replace(record=agent.record))
 
 
 def _restore(agent: Agent) -> None:

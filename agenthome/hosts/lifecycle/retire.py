@@ -3,7 +3,7 @@
 A function whose name ends in `_there` runs on the host.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from agenthome.agents import retire_checks, retire_local
@@ -22,13 +22,13 @@ from agenthome.project.store.journal import Step, StepName
 from agenthome.project.store.records import Operation
 from agenthome.results.agents import AgentSummary
 from agenthome.util import files
+from agenthome.util.value import Value
 
 _WITH_AGENT = (StepName.BRING_HOME, StepName.RETIRE_ON_HOST)
 WITH_HOST = (*_WITH_AGENT, StepName.CLEAR_HOST)
 
 
-@dataclass(frozen=True)
-class _Request:
+class _Request(Value):
     name: str
     agent_id: str
     force: bool
@@ -87,7 +87,7 @@ def begin(agent: Agent, kind: str, done: tuple[str, ...]) -> Agent:
     archive = catalog.create(agent, kind)
     tip = refs.tip(agent.repo, agent.checkout.branch)
     keep_objects.pin(agent.context.common, None, tip, catalog.REFS + archive.id)
-    catalog.save(agent.context, replace(archive, tip=tip))
+    catalog.save(agent.context, archive.replace(tip=tip))
     return journal.begin(agent, Operation("retire", done, archive.id))
 
 

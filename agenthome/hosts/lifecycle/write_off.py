@@ -1,7 +1,5 @@
 """Retiring an agent whose host is gone, with what the lead has of it. The host is not touched."""
 
-from dataclasses import replace
-
 from agenthome.agents.archive import catalog, save, tar
 from agenthome.errors import AgenthomeError, RefusedError, short_list
 from agenthome.hosts import mirror
@@ -49,7 +47,7 @@ def write_off(context: Context, name: str) -> AgentSummary:
         _say_what_is_given_up(agent)
         operation = journal.operation_of(agent)
         done = tuple(dict.fromkeys((*operation.done, *retire.WITH_HOST)))
-        agent = journal.begin(agent, replace(operation, done=done))
+        agent = journal.begin(agent, operation.replace(done=done))
         return retire.finish(agent, force=True)
 
 
@@ -61,7 +59,7 @@ def _save_what_is_here(agent: Agent) -> None:
         archive = catalog.with_tar_size(agent.context, archive, catalog.WORKTREE)
     if catalog.HOME not in archive.sizes:
         (agent.home / host_steps.NOTE).unlink(missing_ok=True)
-        save.save_home(agent, catalog.save(agent.context, replace(archive, written_off=True)))
+        save.save_home(agent, catalog.save(agent.context, archive.replace(written_off=True)))
     reviews.collect(agent)
 
 

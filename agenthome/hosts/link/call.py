@@ -8,7 +8,6 @@ import json
 import typing
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -24,13 +23,13 @@ from agenthome.hosts.setup import install
 from agenthome.project.agent import Agent
 from agenthome.project.config import schema
 from agenthome.project.store import events, locks
+from agenthome.util.value import Value
 
 R = TypeVar("R")
 _SECONDS = 20
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(Value):
     """A function takes the host's context, and its record of the agent if it has a `record`."""
 
     agent: Agent
@@ -84,7 +83,7 @@ class Call:
         if self.only_looks:
             del remedies["host_stopped"]
         while True:
-            request = replace(request, agents=(mirror.watched(agent),))
+            request = request.replace(agents=(mirror.watched(agent),))
             try:
                 contents = partial(supplies.contents, parcels)
                 return exchange.send(context, machine, request, Patience(), contents)

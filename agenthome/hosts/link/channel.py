@@ -9,11 +9,11 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import IO
 
 from agenthome.errors import InputError
 from agenthome.util.text import cut
+from agenthome.util.value import Value
 
 GREETING = "agenthome-has-arrived"
 """Every script prints this first. It proves the link, and ends whatever a login shell printed."""
@@ -22,15 +22,13 @@ _CHUNK = 1 << 16
 _NOISE = re.compile(r"\s*$|[EW]\d{4} \d\d:|command terminated with exit code|  ")
 
 
-@dataclass(frozen=True)
-class Patience:
+class Patience(Value):
     to_connect: float = 20
     in_silence: float = 20
     in_all: float = float("inf")
 
 
-@dataclass(frozen=True)
-class Ended:
+class Ended(Value):
     status: int | None
     """None if it ran out of time."""
     arrived: bool
@@ -38,8 +36,7 @@ class Ended:
     error: str
 
 
-@dataclass(frozen=True)
-class Output:
+class Output(Value):
     """What a program on this machine printed, such as `kubectl get`."""
 
     ok: bool

@@ -6,7 +6,6 @@ lines of JSON: progress, and then one answer. An empty line shows that it is sti
 
 import hashlib
 import json
-from dataclasses import dataclass, field
 from typing import Any
 
 from agenthome.project.config import schema
@@ -14,6 +13,7 @@ from agenthome.project.site import Session
 from agenthome.project.task import Signal, Task
 from agenthome.results.agents import AgentSummary, LoggedEvent
 from agenthome.results.progress import Event
+from agenthome.util.value import Value
 
 DATA_FOLDER = ".local/share/agenthome"
 """Below the home of the host's user. It has `releases/`, and `teams/NAME/` for each team."""
@@ -30,8 +30,7 @@ CARRIED_STATE = (
 )
 
 
-@dataclass(frozen=True)
-class Attachment:
+class Attachment(Value):
     path: str
     """Relative to the team's folder on the host."""
     size: int
@@ -40,22 +39,20 @@ class Attachment:
     link: str | None = None
 
 
-@dataclass(frozen=True)
-class Watched:
+class Watched(Value):
     """An agent that the lead wants a snapshot of, and what the lead already knows."""
 
     name: str
     id: str
     events_from: int | None = None
-    files: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = {}
     head: str | None = None
     """If the host lacks this commit, it has an older copy of the workspace."""
     tasks: tuple[Task, ...] | None = None
     """Left out if the host has them as they are."""
 
 
-@dataclass(frozen=True)
-class RepoSetup:
+class RepoSetup(Value):
     """How to make the host's copy of the repo."""
 
     object_format: str
@@ -64,37 +61,34 @@ class RepoSetup:
     excludes: str
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Value):
     team: str
     agents: tuple[Watched, ...]
     function: str | None = None
     """`module:name`. With none, the lead only wants the snapshots."""
-    arguments: dict[str, Any] = field(default_factory=dict)
+    arguments: dict[str, Any] = {}
     lock: bool = False
     settings: dict[str, Any] | None = None
     trusted: bool = False
-    variables: dict[str, str] = field(default_factory=dict)
-    refs: dict[str, str] = field(default_factory=dict)
+    variables: dict[str, str] = {}
+    refs: dict[str, str] = {}
     remote_main: tuple[str, str] | None = None
     attachments: tuple[Attachment, ...] = ()
     repo: RepoSetup | None = None
     for_listing: bool = False
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(Value):
     """An `AgenthomeError`."""
 
     exit_code: int
     code: str
     message: str
     hint: str
-    details: dict[str, Any] = field(default_factory=dict)
+    details: dict[str, Any] = {}
 
 
-@dataclass(frozen=True)
-class Workspace:
+class Workspace(Value):
     """An agent as the host has it."""
 
     worktree: str
@@ -108,8 +102,7 @@ class Workspace:
     """A digest of its copies of the agent's tasks."""
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Value):
     events_end: int
     problem: Failure | None = None
     workspace: Workspace | None = None
@@ -117,17 +110,16 @@ class Snapshot:
     """Of `task done` and `task block`."""
     events: tuple[tuple[int, LoggedEvent], ...] = ()
     """Each with its position in the host's log."""
-    files: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = {}
     """The signature of each mirrored file, below `state/`, `reports/` or `home/`."""
-    contents: dict[str, bytes] = field(default_factory=dict)
+    contents: dict[str, bytes] = {}
     """The content of those that the lead lacks."""
     memory_kills: int = 0
     listed: AgentSummary | None = None
     main: str | None = None
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Value):
     folder: str = ""
     """The team's folder on the host."""
     result: Any = None
@@ -137,8 +129,7 @@ class Answer:
     snapshots: tuple[Snapshot, ...] = ()
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(Value):
     progress: Event | None = None
     answer: Answer | None = None
     lacks_release: bool = False

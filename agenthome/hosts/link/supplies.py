@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -20,12 +19,12 @@ from agenthome.project.site import SHARED
 from agenthome.project.store import secrets
 from agenthome.sessions.runtimes import registry
 from agenthome.util import files
+from agenthome.util.value import Value
 
 _FOR_THE_LEAD = ("hosts", "land", "forge", "spares")
 
 
-@dataclass(frozen=True)
-class Parcel:
+class Parcel(Value):
     """A file to write on the host."""
 
     label: Attachment

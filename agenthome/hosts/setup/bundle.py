@@ -12,7 +12,6 @@ import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
@@ -24,10 +23,10 @@ from packaging.utils import canonicalize_name
 from agenthome.errors import FailedError, short_list
 from agenthome.hosts.setup import release
 from agenthome.util import files
+from agenthome.util.value import Value
 
 
-@dataclass(frozen=True)
-class Platform:
+class Platform(Value):
     tags: tuple[str, ...]
     """The wheels that it can use, best first."""
     markers: dict[str, str]

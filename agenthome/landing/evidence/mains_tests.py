@@ -5,7 +5,6 @@ import posixpath
 import re
 import tempfile
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -19,13 +18,13 @@ from agenthome.landing.evidence import check_scripts, mixed_files, recognise
 from agenthome.project.config import load
 from agenthome.project.context import Context
 from agenthome.util import files, path_patterns
+from agenthome.util.value import Value
 
 # Each change here undoes one of the work's. So a file that the work has added is one to delete.
 _ADDED, _DELETED = "D", "A"
 
 
-@dataclass(frozen=True)
-class Restored:
+class Restored(Value):
     commit: str
     paths: tuple[str, ...]
     """The tests, and the files that say how they run, that the work has changed."""

@@ -1,7 +1,7 @@
 """Acting on the news of one submission: closing its task, or sending it back to its agent."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from agenthome.agents.workspace import health
@@ -24,12 +24,12 @@ from agenthome.results.remotes import Tracked
 from agenthome.results.tasks import Finding
 from agenthome.tasks import assign, brief, close, feedback
 from agenthome.util.text import count
+from agenthome.util.value import Value
 
 _MAX_FINDINGS = 20
 
 
-@dataclass(frozen=True)
-class News:
+class News(Value):
     submission: Submission
     status: Status | None
     """None if it has no pull request. Git alone can still tell of a merge or a conflict."""
@@ -51,9 +51,9 @@ def act_on(context: Context, news: News, *, dry_run: bool) -> Tracked:
             return _tracked(stored, "landed" if stored.landed else "open")
         if agent := submissions.live_agent(context, stored):
             agent.site.update()
-        submission = replace(stored, pull_request=news.status.summary) if news.status else stored
+        submission = stored.replace(pull_request=news.status.summary) if news.status else stored
         if _is_on_main(context, news):
-            submission = replace(submission, landed=True)
+            submission = submission.replace(landed=True)
             result = _tracked(submission, "landed", _left_out(context, news))
             if not dry_run:
                 _close_task(context, news)
@@ -145,7 +145,7 @@ def _send_back(
         failures |= conflict
     if submission.pull_request:
         summary = replace(submission.pull_request, conflicts=bool(conflict))
-        submission = replace(submission, pull_request=summary)
+        submission = submission.replace(pull_request=summary)
     task = next(reversed(submissions.tasks_of(context, submission)), None)
     verdict = task.attempt_by(submission.agent).verdict if task else None
     new = [finding for key, finding in failures.items() if key not in submission.reported]
@@ -162,7 +162,7 @@ def _send_back(
             _tell_agent(context, submission, task, findings)
     except RefusedError as error:
         return submission, _tracked(submission, "waiting", f"{reasons}; but {error.message}")
-    submission = replace(submission, reported=tuple(sorted({*submission.reported, *failures})))
+    submission = submission.replace(reported=tuple(sorted({*submission.reported, *failures})))
     return submission, _tracked(submission, "sent_back", reasons)
 
 

@@ -1,7 +1,6 @@
 """Choosing a task's branch on the remote, and pushing to it without losing anyone's commits."""
 
 import hashlib
-from dataclasses import replace
 
 from agenthome.errors import FailedError, Fault, InputError, RefusedError
 from agenthome.git import refs
@@ -47,7 +46,7 @@ def check_others_commits(
     # Someone may have taken back an earlier push, so only what is still on the branch counts.
     others = [c for c in submission.others if tip and refs.is_ancestor(context.repo, c, tip)]
     others += [tip] if tip and tip not in (*submission.pushed, *others) else []
-    submission = replace(submission, others=tuple(others))
+    submission = submission.replace(others=tuple(others))
     if tip and not all(refs.is_ancestor(context.repo, other, delivery.commit) for other in others):
         message = f"{branch} on {upstream.remote} has commits by someone else, which {name} lacks"
         if submission.commit is None:
@@ -86,7 +85,7 @@ def push(
     """`tip` is where the remote's branch was when it was checked."""
     agent, commit, branch = delivery.agent, delivery.commit, submission.branch
     pushed = tuple(dict.fromkeys((*submission.pushed, commit)))
-    submission = submissions.save(context, replace(submission, pushed=pushed))
+    submission = submissions.save(context, submission.replace(pushed=pushed))
     submissions.keep_commit(context, submission, commit)
     if tip != commit:
         transfer.push(upstream, agent, branch, commit, tip)

@@ -1,6 +1,5 @@
 """Reading a pull request's state from the forge, with the reasons to send it back."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from agenthome.errors import FailedError
@@ -10,12 +9,12 @@ from agenthome.project.store.submissions import Submission
 from agenthome.results.remotes import PullRequest
 from agenthome.results.tasks import Finding
 from agenthome.util.text import cut
+from agenthome.util.value import Value
 
 _MAX_QUOTED = 10_000
 
 
-@dataclass(frozen=True)
-class Status:
+class Status(Value):
     pull: Pull
     summary: PullRequest
     failures: dict[str, Finding]

@@ -61,7 +61,7 @@ def submit(
             summary = publish.open_or_update(
                 context, forge, remote, delivery, pushed, pull, draft=draft, check=check
             )
-            pushed = _save_as_arrived(context, delivery, replace(pushed, pull_request=summary))
+            pushed = _save_as_arrived(context, delivery, pushed.replace(pull_request=summary))
         _mark_submitted(remote, agent, pushed, is_news=pushed.commit != submission.commit)
         return _result(remote, pushed, delivery.commit, check)
 
@@ -74,7 +74,7 @@ def _already_merged(
         hint = "Run `agenthome pull`, then submit again to open a new pull request."
         raise RefusedError("already_merged", message, hint)
     delivery.agent.note("its pull request has been merged: run `agenthome pull`")
-    merged = replace(submission, pull_request=replace(submission.pull_request, state="merged"))
+    merged = submission.replace(pull_request=replace(submission.pull_request, state="merged"))
     return _result(remote, merged, delivery.commit, "")
 
 
@@ -88,17 +88,17 @@ def _forget_unfixed(context: Context, delivery: Delivery, submission: Submission
         return submission
     warning = "it has not delivered since its work was sent back, so `pull` may send it back again"
     delivery.agent.warn(warning)
-    return submissions.save(context, replace(submission, reported=()))
+    return submissions.save(context, submission.replace(reported=()))
 
 
 def _save_as_arrived(context: Context, delivery: Delivery, submission: Submission) -> Submission:
-    submission = replace(submission, commit=delivery.commit)
+    submission = submission.replace(commit=delivery.commit)
     if assignment := delivery.assignment:
         *earlier, last = close.tasks_in(
             delivery.agent, assignment, delivery.commit, context.main_tip()
         )
         ids = tuple(task.id for task in earlier)
-        submission = replace(submission, signal=assignment.signal, task=last.id, earlier_tasks=ids)
+        submission = submission.replace(signal=assignment.signal, task=last.id, earlier_tasks=ids)
     return submissions.save(context, submission)
 
 

@@ -1,7 +1,6 @@
 """aweb's blueprint format: `blueprint.yaml`, and a `profile.yaml` for each profile."""
 
 import posixpath
-from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.errors import invalid_file
@@ -9,30 +8,27 @@ from agenthome.project.blueprints.file_list import Tree
 from agenthome.project.config import load, schema
 from agenthome.project.store import records
 from agenthome.results.project import Blueprint, Profile
+from agenthome.util.value import Value
 
 FILE = "blueprint.yaml"
 
 
-@dataclass(frozen=True)
-class _RosterEntry:
+class _RosterEntry(Value):
     id: str
     default_count: int = 1
 
 
-@dataclass(frozen=True)
-class _BlueprintFile:
+class _BlueprintFile(Value):
     id: str
     profiles: tuple[_RosterEntry, ...]
     summary: str = ""
 
 
-@dataclass(frozen=True)
-class _Resource:
+class _Resource(Value):
     path: str
 
 
-@dataclass(frozen=True)
-class _ProfileFile:
+class _ProfileFile(Value):
     name: str = ""
     mission: str = ""
     works_on_main: bool | None = None

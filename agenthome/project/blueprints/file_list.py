@@ -3,10 +3,10 @@
 import os
 import posixpath
 import stat
-from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.errors import invalid_file
+from agenthome.util.value import Value
 
 MAX_FILES = 10_000
 MAX_BYTES = 100 << 20
@@ -15,8 +15,7 @@ MAX_BYTES = 100 << 20
 _SKIPPED_NAMES = {".git", ".DS_Store", "__MACOSX", "Thumbs.db", "__pycache__"}
 
 
-@dataclass(frozen=True)
-class Tree:
+class Tree(Value):
     root: Path
     files: dict[str, Path]
 

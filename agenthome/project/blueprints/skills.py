@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.errors import InputError
 from agenthome.project.config import load, schema
 from agenthome.results.project import Blueprint
+from agenthome.util.value import Value
 
 _FOLDER = ".agents/skills/"
 _FILE = "SKILL.md"
@@ -15,8 +15,7 @@ FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULT
 _NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*")
 
 
-@dataclass(frozen=True)
-class _FrontMatter:
+class _FrontMatter(Value):
     name: str
     description: str
 

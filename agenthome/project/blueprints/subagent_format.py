@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +9,14 @@ from agenthome.errors import InputError
 from agenthome.project.config import load, schema
 from agenthome.project.store import records
 from agenthome.results.project import Blueprint, Profile
+from agenthome.util.value import Value
 
 FOLDER = ".claude/agents"
 
 _ONLY_FOR_DISPLAY = ("color",)
 
 
-@dataclass(frozen=True)
-class _FrontMatter:
+class _FrontMatter(Value):
     name: str
     description: str = ""
     tracks_main: bool = False
@@ -54,7 +53,7 @@ def scan(folder: Path) -> tuple[dict[str, Profile], dict[str, InputError]]:
 
 def _profile(path: Path, keys: dict[str, Any], body: str) -> Profile:
     header = schema.convert(keys, _FrontMatter, path)
-    known = (*(field.name for field in fields(header)), *_ONLY_FOR_DISPLAY)
+    known = (*header.__struct_fields__, *_ONLY_FOR_DISPLAY)
     return Profile(
         id=header.name,
         description=" ".join(header.description.split()),

@@ -6,18 +6,17 @@ created there.
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from agenthome.git import status
 from agenthome.git.status import Status
 from agenthome.project.agent import Agent
 from agenthome.project.store import jsonfile
+from agenthome.util.value import Value
 
 
-@dataclass(frozen=True)
-class _Provided:
-    files: dict[str, str] = field(default_factory=dict)
+class _Provided(Value):
+    files: dict[str, str] = {}
 
 
 def signature(path: Path) -> str:
@@ -50,7 +49,7 @@ def of_checkout(worktree: Path, *, ignored: bool = False, hidden_edits: bool = T
     git_status = status.status(worktree, ignored=ignored)
     if not hidden_edits:
         return git_status
-    return replace(git_status, edited=git_status.edited | status.hidden_edits(worktree))
+    return git_status.replace(edited=git_status.edited | status.hidden_edits(worktree))
 
 
 def of_agent(agent: Agent, *, ignored: bool = False, hidden_edits: bool = True) -> Status:
@@ -66,8 +65,7 @@ def of_agent(agent: Agent, *, ignored: bool = False, hidden_edits: bool = True) 
             if path not in known or known[path] != signature(agent.worktree / path)
         )
 
-    return replace(
-        git_status,
+    return git_status.replace(
         edited=changed(git_status.edited),
         untracked=changed(git_status.untracked),
         ignored=changed(git_status.ignored),

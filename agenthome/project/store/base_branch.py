@@ -1,14 +1,13 @@
 """The branch that an agent was started from with `--base`, if there was one."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.project.agent import Agent
 from agenthome.project.store import jsonfile
+from agenthome.util.value import Value
 
 
-@dataclass(frozen=True)
-class _Base:
+class _Base(Value):
     branches: tuple[str, ...] = ()
     """The branch's local name, and its name on the remote if that is different."""
 

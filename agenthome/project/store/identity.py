@@ -1,11 +1,11 @@
 """The file that says whose home a folder is, and where it was made."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.errors import InputError
 from agenthome.project.store import jsonfile
+from agenthome.util.value import Value
 
 FOLDER = ".agenthome"
 FILE = f"{FOLDER}/identity.json"
@@ -18,8 +18,7 @@ LAUNCH = f"{FOLDER}/launch.json"
 RUNTIME = f"{FOLDER}/runtime"
 
 
-@dataclass(frozen=True)
-class Identity:
+class Identity(Value):
     """Whose home a folder is, and which team it belongs to."""
 
     id: str

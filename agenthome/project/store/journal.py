@@ -6,7 +6,6 @@ command again continues from where it stopped.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -88,7 +87,7 @@ def operation_of(agent: Agent) -> Operation:
 def mark_setup_start(agent: Agent) -> Agent:
     """Record the time. Files that later steps create do not count as the agent's work."""
     since = files.next_tick(agent.home)
-    return agent.replace(operation=replace(operation_of(agent), since=since))
+    return agent.replace(operation=operation_of(agent).replace(since=since))
 
 
 def pending(agent: Agent, steps: Iterable[Step]) -> tuple[str, ...]:
@@ -113,7 +112,7 @@ def run(
                 agent = step.action(agent) or agent
                 operation = operation_of(agent)
                 done = (*operation.done, step.name)
-                agent = begin(agent, replace(operation, done=done))
+                agent = begin(agent, operation.replace(done=done))
         except AgenthomeError as error:
             error.details |= {"agent": agent.name, "step": step.name.value}
             if error.code != "hook_failed":

@@ -1,21 +1,20 @@
 """One record for each live agent. A record is replaced atomically, so readers need no lock."""
 
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
 from agenthome.errors import InputError, did_you_mean
 from agenthome.project.config.hosts import LOCAL, HostSettings
 from agenthome.project.store import jsonfile
+from agenthome.util.value import Value
 
 EMAIL_DOMAIN = "agenthome.invalid"
 MAX_AGENTS = 1000
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
 
-@dataclass(frozen=True)
-class Operation:
+class Operation(Value):
     """The journal of an operation that is in progress."""
 
     kind: str
@@ -26,8 +25,7 @@ class Operation:
     """Files changed from this time on come from the setup steps, not from the agent."""
 
 
-@dataclass(frozen=True)
-class Placement:
+class Placement(Value):
     """The host that an agent is on, as it was when the agent was put there."""
 
     name: str
@@ -36,8 +34,7 @@ class Placement:
     settings: HostSettings
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(Value):
     """All that is stored about a live agent."""
 
     FORMAT: ClassVar[int] = 2
@@ -63,7 +60,7 @@ class Record:
     allow: tuple[str, ...] | None = None
     """From `team add --allow`. None means no limit, and an empty tuple allows nothing."""
     task_allow: tuple[str, ...] | None = None
-    managed: dict[str, str] = field(default_factory=dict)
+    managed: dict[str, str] = {}
     """A digest of each file that agenthome wrote in the home, used to detect edits by hand."""
     checked_out: int = 0
     """When the checkout ended. A tracked file with an older ctime is still as git wrote it."""

@@ -1,7 +1,6 @@
 """Stored reviews: who was asked to review which commit, and what was decided."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -13,12 +12,12 @@ from agenthome.project.context import Context
 from agenthome.project.store import events, jsonfile, task_store
 from agenthome.results.tasks import Finding
 from agenthome.util import files
+from agenthome.util.value import Value
 
 _CHANGED_TESTS = "changed-tests.json"
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Value):
     """Stored with the reviewer."""
 
     author_id: str
@@ -29,8 +28,7 @@ class Request:
     """The author's name, for a site that has no record of the author."""
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(Value):
     time: str
     commit: str
     reviewer: str | None
@@ -48,8 +46,7 @@ class Decision:
         return Finding("review", self.approved, detail, self.note)
 
 
-@dataclass(frozen=True)
-class ChangedTests:
+class ChangedTests(Value):
     """Stored with the author, when its commit has failed main's version of these tests."""
 
     commit: str

@@ -1,6 +1,5 @@
 """The record of work that was pushed to a remote. It outlives its task, and its agent."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.git import merged_work, refs
@@ -9,12 +8,12 @@ from agenthome.project.context import Context
 from agenthome.project.store import jsonfile, task_store
 from agenthome.project.task import Attempt, Signal, Task
 from agenthome.results.remotes import PullRequest
+from agenthome.util.value import Value
 
 _REPAIR = "Delete it. The pull request is then no longer followed."
 
 
-@dataclass(frozen=True)
-class Submission:
+class Submission(Value):
     """One remote branch, and its pull request."""
 
     id: str

@@ -8,13 +8,13 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from agenthome.errors import InputError, invalid_file
 from agenthome.git.runner import git
 from agenthome.project.config import load
+from agenthome.util.value import Value
 
 # Folders of samples and of other people's code. Their tests are not the project's.
 _NOT_OURS = re.compile(
@@ -27,8 +27,7 @@ _CI_FILES = (".github/workflows/*", ".gitlab-ci.yml", ".circleci/config.yml", ".
 _DOES_NOTHING = re.compile(r"[\s@(-]*((echo|printf|exit|true|false)\b.*|:)?\s*")
 
 
-@dataclass(frozen=True)
-class Folder:
+class Folder(Value):
     """A folder of a checkout or a commit. Only tracked files count: a worktree has no others."""
 
     repo: Path
@@ -83,7 +82,7 @@ class Folder:
     def below(self, name: str) -> "Folder":
         start = f"{name}/"
         inside = {p[len(start) :]: mode for p, mode in self.tracked.items() if p.startswith(start)}
-        return replace(self, tracked=inside, prefix=self.prefix + start)
+        return self.replace(tracked=inside, prefix=self.prefix + start)
 
     def members(self, patterns: object, manifest: str) -> list[str]:
         """The manifests of a workspace's members. Others may be test data, and not even valid."""
@@ -128,8 +127,7 @@ class Folder:
         return data or {}
 
 
-@dataclass(frozen=True)
-class Toolchain:
+class Toolchain(Value):
     name: str
     program: str
     """What must be on PATH."""

@@ -2,7 +2,6 @@
 
 import posixpath
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -104,7 +103,7 @@ def _find(top: Folder) -> list[Toolchain]:
     if not _have_tests(found):
         return found
     return [
-        replace(t, check=None) if t.name in _FAIL_WITHOUT_TESTS and not t.has_tests else t
+        t.replace(check=None) if t.name in _FAIL_WITHOUT_TESTS and not t.has_tests else t
         for t in found
     ]
 
@@ -143,7 +142,7 @@ def _below(top: Folder, language: _Language, depth: int, *, if_locked: bool) -> 
         folder = top.below(name)
         is_locked = if_locked and "/" not in name and folder.first(*language.lock_files)
         # Without a lock file it may be a template, whose manifest need not be valid.
-        toolchain = language.detect(folder if is_locked else replace(folder, is_strict=False))
+        toolchain = language.detect(folder if is_locked else folder.replace(is_strict=False))
         if toolchain and (toolchain.has_tests or is_locked):
             yield _run_from_top(toolchain, name)
         if toolchain and toolchain.has_tests:
@@ -153,19 +152,18 @@ def _below(top: Folder, language: _Language, depth: int, *, if_locked: bool) -> 
 def _with_recipe(top: Folder, found: list[Toolchain], recipe: Toolchain) -> list[Toolchain]:
     """Add `make test` or `just test`, so that no test runs twice."""
     if any(t.name in python.NAMES and t.setup and not t.folder for t in found):
-        recipe = replace(recipe, check=f"{python.IN_VENV} {recipe.check}")
+        recipe = recipe.replace(check=f"{python.IN_VENV} {recipe.check}")
     named = [toolchain for toolchain in found if toolchain.has_tests and not toolchain.is_guess]
     wrapped = [toolchain for toolchain in named if recipes.wraps(top, recipe, toolchain)]
     if wrapped and not recipes.is_run_by_ci(top, recipe):
         return found  # Their own commands need nothing but `setup`. A recipe may need more.
     kept = [toolchain for toolchain in named if toolchain not in wrapped]
-    rest = (t if t in kept else replace(t, check=None, has_tests=False) for t in found)
+    rest = (t if t in kept else t.replace(check=None, has_tests=False) for t in found)
     return [*(toolchain for toolchain in rest if toolchain.setup or toolchain.check), recipe]
 
 
 def _run_from_top(toolchain: Toolchain, folder: str) -> Toolchain:
-    return replace(
-        toolchain,
+    return toolchain.replace(
         folder=folder,
         evidence=f"{folder}/{toolchain.evidence}",
         setup=toolchain.setup and in_folder(folder, toolchain.setup),

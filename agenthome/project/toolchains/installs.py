@@ -10,7 +10,6 @@ import os
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -19,6 +18,7 @@ from agenthome.errors import InputError
 from agenthome.project.config import load
 from agenthome.project.toolchains.definition import table_at
 from agenthome.util import files
+from agenthome.util.value import Value
 
 # The names of the files that installers and version managers read, in any folder.
 _INPUTS = (
@@ -35,8 +35,7 @@ USER_SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml")
 USER_CONFIG = ("pnpm/rc", "pnpm/config.yaml", "uv/uv.toml", "pypoetry/config.toml")
 
 
-@dataclass(frozen=True)
-class Installer:
+class Installer(Value):
     program: str
     arguments: str
     """A pattern. It allows no option that names a file, or that builds the project."""

@@ -3,7 +3,6 @@
 import posixpath
 import re
 import shlex
-from dataclasses import replace
 from typing import Any
 
 from agenthome.project.toolchains import python_tests
@@ -85,7 +84,7 @@ def _uv(folder: Folder, project: dict[str, Any]) -> Toolchain:
         ]
         if tested and not folder.own(tests, [_PYPROJECT]):
             check = " && ".join(in_folder(member, _UV_PYTEST) for member in tested)
-            return replace(_with_pytest(folder, toolchain), check=check)
+            return _with_pytest(folder, toolchain).replace(check=check)
     return _with_pytest(folder, toolchain)
 
 
@@ -142,17 +141,16 @@ def _pip(folder: Folder, project: dict[str, Any]) -> Toolchain | None:
 
 def _with_pytest(folder: Folder, toolchain: Toolchain) -> Toolchain:
     has_tests = bool(ours(python_tests.test_files(folder)))
-    return replace(toolchain, has_tests=has_tests, allow=(f"{toolchain.check} *", *toolchain.allow))
+    return toolchain.replace(has_tests=has_tests, allow=(f"{toolchain.check} *", *toolchain.allow))
 
 
 def _without_pytest(folder: Folder, toolchain: Toolchain, install: str, run: str) -> Toolchain:
     """`install` adds a package to the project's virtualenv, and `run` runs a command there."""
     runner = python_tests.choose(folder)
     if not runner:
-        return replace(toolchain, check=None, allow=())
+        return toolchain.replace(check=None, allow=())
     extra = f" && {install} {runner.package}" if runner.package else ""
-    return replace(
-        toolchain,
+    return toolchain.replace(
         setup=toolchain.setup + extra,
         check=f"{run} {runner.command}",
         has_tests=True,

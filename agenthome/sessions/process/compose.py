@@ -5,18 +5,17 @@ when a home is made. A home from an earlier release has none, and so keeps the v
 """
 
 import re
-from dataclasses import dataclass
 
 from agenthome.project.agent import Agent
 from agenthome.project.store import identity, jsonfile
+from agenthome.util.value import Value
 
 VARIABLE = "COMPOSE_PROJECT_NAME"
 
 _FILE = f"{identity.FOLDER}/compose.json"
 
 
-@dataclass(frozen=True)
-class _Project:
+class _Project(Value):
     name: str
 
 

@@ -7,7 +7,6 @@ which processes are still running when a hook ends.
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from agenthome.errors import InputError
@@ -15,11 +14,11 @@ from agenthome.project.agent import Agent
 from agenthome.project.store import identity, jsonfile
 from agenthome.sessions.process import tracking
 from agenthome.sessions.process.tracking import ProcessId
+from agenthome.util.value import Value
 
 
-@dataclass(frozen=True)
-class _Daemons:
-    by_purpose: dict[str, tuple[ProcessId, ...]] = field(default_factory=dict)
+class _Daemons(Value):
+    by_purpose: dict[str, tuple[ProcessId, ...]] = {}
 
 
 def remember(agent: Agent, purpose: str, running: Iterable[ProcessId]) -> None:

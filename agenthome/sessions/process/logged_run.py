@@ -7,7 +7,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.errors import without_credentials
@@ -15,10 +14,10 @@ from agenthome.project.store import secrets
 from agenthome.results.agents import Command
 from agenthome.sessions.process import tracking
 from agenthome.util import files, text
+from agenthome.util.value import Value
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Value):
     status: int | None
     """None if the command timed out."""
     tail: tuple[str, ...]

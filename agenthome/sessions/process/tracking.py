@@ -5,7 +5,6 @@ import signal
 import time
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -14,6 +13,7 @@ from agenthome.git import runner
 from agenthome.project.agent import Agent
 from agenthome.project.store import identity
 from agenthome.util import files
+from agenthome.util.value import Value
 
 if TYPE_CHECKING:
     from psutil import Process
@@ -27,8 +27,7 @@ _GRACE_SECONDS = 5.0
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class ProcessId:
+class ProcessId(Value):
     """Identifies a process. `birth` tells it apart from a later process with the same pid."""
 
     pid: int

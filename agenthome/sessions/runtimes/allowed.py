@@ -6,12 +6,12 @@ bare `git add`.
 
 import re
 import shlex
-from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.project import trust
 from agenthome.project.agent import Agent
 from agenthome.project.store import task_store
+from agenthome.util.value import Value
 
 _GIT = ("status", "diff", "log", "show", "add", "rm", "mv", "restore", "commit", "merge")
 _FOR_EVERYONE = (
@@ -34,8 +34,7 @@ WRITTEN_BY_COMMITS = ("objects", "refs", "logs", "reftable", "lfs", "rr-cache")
 _SIMPLE_COMMAND = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[<>]&|[^'"\\;&|\n])+""")
 
 
-@dataclass(frozen=True)
-class Allowed:
+class Allowed(Value):
     git: tuple[str, ...]
     checks: tuple[str, ...]
     """These are literal commands, and not patterns."""

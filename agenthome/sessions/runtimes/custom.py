@@ -1,7 +1,5 @@
 """A runtime from `[runtimes.NAME]` in the settings."""
 
-from dataclasses import replace
-
 from agenthome.errors import InputError
 from agenthome.project.config.settings import CustomRuntime
 from agenthome.sessions.runtimes.definition import Runtime
@@ -16,8 +14,7 @@ def from_settings(name: str, custom: CustomRuntime, built_in: Runtime | None) ->
     in_worktree = custom.command is None and base.starts_in_worktree
     if custom.start_in:
         in_worktree = custom.start_in == "worktree"
-    return replace(
-        base,
+    return base.replace(
         command=custom.command or base.command,
         env=base.env + custom.env,
         state=base.state + custom.state,

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +9,13 @@ from agenthome.project.store import identity
 from agenthome.project.task import Usage
 from agenthome.results.agents import Activity
 from agenthome.sessions.runtimes.allowed import Allowed
+from agenthome.util.value import Value
 
 # For runtimes that can use any provider's models.
 PROVIDER_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY")
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(Value):
     """One start of one agent, for a runtime to turn into a command line."""
 
     command: tuple[str, ...]
@@ -37,20 +36,18 @@ class Start:
         return self.home / identity.RUNTIME
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(Value):
     """What to add to a runtime's command and environment, and the files that those refer to."""
 
     args: list[str]
-    env: dict[str, str] = field(default_factory=dict)
-    files: dict[Path, str] = field(default_factory=dict)
+    env: dict[str, str] = {}
+    files: dict[Path, str] = {}
     notes: tuple[str, ...] = ()
     conversation: str | None = None
     """The conversation's id, for a runtime that is told it and does not report it."""
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(Value):
     """What is known of a running runtime, for asking it what it is doing."""
 
     title: str
@@ -63,8 +60,7 @@ class Window:
     """Where the runtime's `private_state` really is, if it runs in a sandbox."""
 
 
-@dataclass(frozen=True)
-class Observation:
+class Observation(Value):
     """What a runtime says that it is doing."""
 
     activity: Activity
@@ -75,8 +71,7 @@ class Observation:
     failed: bool = False
 
 
-@dataclass(frozen=True)
-class Output:
+class Output(Value):
     """One thing that a headless run reported."""
 
     text: str = ""
@@ -87,8 +82,7 @@ class Output:
     error: str | None = None
 
 
-@dataclass(frozen=True)
-class Adapter:
+class Adapter(Value):
     """How to configure a built-in runtime, and how to read it."""
 
     launch: Callable[[Start], Launch]
@@ -109,8 +103,7 @@ class Adapter:
     """What it may print when it exits because another copy of it was starting at the same time."""
 
 
-@dataclass(frozen=True)
-class Runtime:
+class Runtime(Value):
     command: tuple[str, ...]
     prompt: tuple[str, ...] = ("{prompt}",)
     """Added to the command when there is a task, unless the adapter builds the command line."""

@@ -2,18 +2,17 @@
 
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
 
 from agenthome.project.agent import Agent
 from agenthome.sessions import messages, tmux
 from agenthome.sessions.supervisor import input_box
+from agenthome.util.value import Value
 
 _RETRY_SECONDS = 5
 _TRIES_BEFORE_ALERT = 5
 
 
-@dataclass(frozen=True)
-class _Typed:
+class _Typed(Value):
     """Messages that we have put in the input box."""
 
     ids: frozenset[str]
@@ -40,7 +39,7 @@ class Courier:
         messages.remove(self._agent, self._submitted)
         if self._typed and not self._typed.ids <= self._submitted:
             # The next try looks in the box.
-            self._typed = replace(self._typed, may_be_taken=self._typed.has_arrived)
+            self._typed = self._typed.replace(may_be_taken=self._typed.has_arrived)
         else:
             self._typed = None
         self._submitted, self._next_try, self._tries = set(), 0, 0
@@ -77,7 +76,7 @@ class Courier:
         self, pane: tmux.Pane, typed: _Typed, input_prompt: str, is_idle: Callable[[], bool]
     ) -> None:
         if draft := input_box.find_again(pane, typed.draft):
-            self._submit(pane, replace(typed, draft=draft), is_idle)
+            self._submit(pane, typed.replace(draft=draft), is_idle)
         elif not typed.may_be_taken:
             self._typed = None
         elif input_box.is_empty(pane, input_prompt):  # A person has pressed Enter for us.
@@ -87,7 +86,7 @@ class Courier:
     def _submit(self, pane: tmux.Pane, typed: _Typed, is_idle: Callable[[], bool]) -> None:
         self._typed = typed
         if input_box.has_arrived(pane, typed.draft):
-            self._typed = replace(typed, has_arrived=True, may_be_taken=False)
+            self._typed = typed.replace(has_arrived=True, may_be_taken=False)
             if is_idle():
                 tmux.press(pane, "\r")
                 self._submitted |= typed.ids

@@ -6,10 +6,12 @@ pastes a short marker, and goes on only when that has appeared where it should.
 
 import re
 import time
-from dataclasses import astuple, dataclass, replace
+
+from msgspec.structs import astuple
 
 from agenthome.sessions import tmux
 from agenthome.util import files
+from agenthome.util.value import Value
 
 _ECHO_SECONDS = 3
 # A runtime takes input that arrives together as one paste, and would take Enter as a new line.
@@ -20,8 +22,7 @@ _OUR_MARKERS = rf"(?:\[(?:from{_BLANK}*lead|end){_BLANK}*[0-9a-f]{{6}}\]{_BLANK}
 _PLACEHOLDER = r"\[[Pp]aste[^]]*\]"  # What runtimes show in place of a long paste.
 
 
-@dataclass(frozen=True)
-class Draft:
+class Draft(Value):
     """What we have pasted. A runtime that was redrawing may have dropped any part but the head."""
 
     head: str
@@ -52,7 +53,7 @@ def is_empty(pane: tmux.Pane, input_prompt: str) -> bool:
 
 def find_again(pane: tmux.Pane, draft: Draft) -> Draft | None:
     """Mark where the cursor is now. None if that shows that the box no longer ends in our text."""
-    draft = replace(draft, last_tail=_new_tail())
+    draft = draft.replace(last_tail=_new_tail())
     tmux.paste(pane, draft.last_tail)
     screen = _screen_with(pane, draft.last_tail)
     if screen is not None and not _shows(screen, draft):

@@ -4,7 +4,6 @@ import os
 import re
 import signal
 import time
-from dataclasses import replace
 
 from agenthome.project.agent import Agent
 from agenthome.project.store import task_store
@@ -44,13 +43,13 @@ class Watcher:
         if self._tracker.prompts_taken > self._prompts_seen:
             self._on_prompt(before)
             if status.activity == "idle":  # A whole turn has passed, so its idle time starts again.
-                status = replace(status, since=now())
+                status = status.replace(since=now())
         # A runtime cannot resume a conversation that has had no prompt.
         if self._prompts_seen and self._tracker.conversation:
             conversation.remember(self._agent, self._tracker.conversation)
         if status.activity == "idle" and self._courier.is_stuck:
             detail = "it has not taken a message; see if its input box is free"
-            return replace(status, detail=detail, failed=True)
+            return status.replace(detail=detail, failed=True)
         return status
 
     def _read_window(self) -> Status:

@@ -9,7 +9,6 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 
 from agenthome.errors import without_credentials
 from agenthome.project.agent import Agent
@@ -153,7 +152,7 @@ class Supervisor:
         def prepare() -> None:
             queued = {message.id for message in messages.queued(self._agent)}
             if queued - set(finished.messages):
-                mode = replace(finished.mode, resume=True)
+                mode = finished.mode.replace(resume=True)
                 self._plan = launch.prepare(self._agent.within(self._agent.context.reread()), mode)
                 self._courier = Courier(self._agent, self._plan.messages)
 
@@ -200,8 +199,8 @@ class Supervisor:
             detail = " ".join(without_credentials(self._agent.context.masked(detail)).split())
             detail = cut(detail, _MAX_DETAIL)
         since = status.since or (old.since if status.activity == old.activity else now())
-        new = replace(
-            status, since=since, detail=detail, supervisor=old.supervisor, runtime=self._process
+        new = status.replace(
+            since=since, detail=detail, supervisor=old.supervisor, runtime=self._process
         )
         if new != old:
             activity.save(self._agent, new)

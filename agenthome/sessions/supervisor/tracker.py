@@ -2,7 +2,6 @@
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.errors import InputError
@@ -12,6 +11,7 @@ from agenthome.sessions.activity import Status
 from agenthome.sessions.runtimes import report_hook
 from agenthome.sessions.runtimes.definition import Observation
 from agenthome.sessions.runtimes.screen import question_on
+from agenthome.util.value import Value
 
 # A runtime that has reported nothing, and whose screen has stood still this long, is stuck.
 _STUCK_SECONDS = 6
@@ -22,8 +22,7 @@ _FIRST_PROMPT_SECONDS = 25
 _MAX_LOADING_SECONDS = 60
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(Value):
     """What `report_hook` writes."""
 
     activity: Activity

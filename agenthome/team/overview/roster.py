@@ -1,7 +1,6 @@
 """The agents, as `team list` has them. Only those that may have changed are inspected again."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 
 from agenthome.errors import AgenthomeError
 from agenthome.hosts.link.protocol import Snapshot
@@ -12,10 +11,10 @@ from agenthome.team import listing
 from agenthome.team.overview import stamps
 from agenthome.team.overview.pace import Pace
 from agenthome.team.overview.stamps import Sources, Stamp
+from agenthome.util.value import Value
 
 
-@dataclass(frozen=True)
-class Seen:
+class Seen(Value):
     agent: Agent
     summary: AgentSummary
     sources: Sources

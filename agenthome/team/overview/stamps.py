@@ -7,13 +7,13 @@ changes whenever a file in it does.
 import os
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from agenthome.project.agent import Agent
 from agenthome.project.config import settings
 from agenthome.project.context import Context
 from agenthome.project.store import events
 from agenthome.sessions import window
+from agenthome.util.value import Value
 
 Stamp = tuple[object, ...]
 
@@ -22,8 +22,7 @@ Stamp = tuple[object, ...]
 _SETTLE_NANOSECONDS = 1_000_000_000
 
 
-@dataclass(frozen=True)
-class Sources:
+class Sources(Value):
     """What a stamp is made from."""
 
     paths: tuple[str, ...]

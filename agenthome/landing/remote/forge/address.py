@@ -2,15 +2,15 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from urllib.parse import urlsplit
+
+from agenthome.util.value import Value
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _SCP_LIKE = re.compile(r"(?:[^/@]+@)?([^/:]+):(?!//|:)(.+)")
 
 
-@dataclass(frozen=True)
-class Address:
+class Address(Value):
     repo: str
     """`owner/name`."""
     site: str | None

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import ClassVar, Literal, TypeVar
 from urllib.parse import quote
 
@@ -11,6 +10,7 @@ from msgspec import Struct
 
 from agenthome.errors import FailedError
 from agenthome.landing.remote.forge.http import Api
+from agenthome.util.value import Value
 
 T = TypeVar("T")
 
@@ -62,8 +62,7 @@ class Comment(Struct, frozen=True):
     position: int | None = None
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(Value):
     """One CI result for a commit."""
 
     name: str
@@ -71,8 +70,7 @@ class Check:
     details: str
 
 
-@dataclass(frozen=True)
-class ChangeRequest:
+class ChangeRequest(Value):
     id: int
     reviewer: str
     text: str

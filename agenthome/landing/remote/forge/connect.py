@@ -1,7 +1,7 @@
 """Working out which forge a remote is on, and which token to use there."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from agenthome.errors import FailedError, InputError, RefusedError
 from agenthome.git.runner import git
@@ -13,12 +13,12 @@ from agenthome.project import trust
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.store import secrets
+from agenthome.util.value import Value
 
 _GITEA_HOSTS = ("codeberg.org", "gitea.com")
 
 
-@dataclass(frozen=True)
-class Site:
+class Site(Value):
     """A forge, and the repo on it."""
 
     kind: str

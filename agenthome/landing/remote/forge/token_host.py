@@ -1,15 +1,14 @@
 """The host that an agent's git token is for: that of main's remote, when the token was set."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from agenthome.landing.remote.forge import address
 from agenthome.project.agent import Agent
 from agenthome.project.store import jsonfile
+from agenthome.util.value import Value
 
 
-@dataclass(frozen=True)
-class _TokenHost:
+class _TokenHost(Value):
     """An agent's record has this only for an HTTPS remote, where git uses the token too."""
 
     site: str | None
