@@ -9,10 +9,11 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
 from agenthome.errors import FailedError, InputError
 from agenthome.git import layout
+from agenthome.util.commands import CommandRun
 
 OLDEST = (2, 38)
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -50,32 +51,7 @@ OWN_GIT_VARIABLE = "AGENTHOME_GIT"
 _QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", OWN_GIT_VARIABLE: "1"}
 
 _held: ContextVar[tuple[int, ...]] = ContextVar("held", default=())
-_answers: ContextVar["dict[object, Result] | None"] = ContextVar("answers", default=None)
-
-
-class Result(NamedTuple):
-    status: int
-    raw: bytes
-    stderr: str
-
-    @property
-    def text(self) -> str:
-        return os.fsdecode(self.raw).removesuffix("\n")
-
-    @property
-    def lines(self) -> list[str]:
-        return self.text.split("\n") if self.raw else []
-
-    @property
-    def fields(self) -> list[str]:
-        """The output of a `-z` command."""
-        return os.fsdecode(self.raw).split("\0")[:-1]
-
-    @property
-    def error_text(self) -> str:
-        """What git said was wrong, on one line."""
-        lines = [line.strip() for line in self.stderr.splitlines() if not line.startswith("hint:")]
-        return " ".join(lines[-4:]) or f"exit status {self.status}"
+_answers: ContextVar["dict[object, CommandRun] | None"] = ContextVar("answers", default=None)
 
 
 def git(
@@ -90,7 +66,7 @@ def git(
     discover: bool = False,
     timeout: float | None = None,
     about: Collection[str] = (),
-) -> Result:
+) -> CommandRun:
     """Run git in the folder `where`.
 
     Hooks are off unless `hooks` is set. `shield` puts git out of reach of a signal sent to our
@@ -120,7 +96,7 @@ def git(
         with tempfile.TemporaryFile() as stderr:
             result = _execute(argv, stdin, env, shield, stderr, timeout)
             stderr.seek(0)
-            result = result._replace(stderr=os.fsdecode(stderr.read()) + result.stderr)
+            result = result.replace(stderr=os.fsdecode(stderr.read()) + result.stderr)
     else:
         result = _execute(argv, stdin, env, shield)
     if check and result.status:
@@ -143,7 +119,7 @@ def remembering() -> Iterator[None]:
         _answers.reset(token)
 
 
-def failure(verb: str, result: Result) -> FailedError:
+def failure(verb: str, result: CommandRun) -> FailedError:
     hint = "Fix what git reports, then run the same command again."
     return FailedError("git_failed", f"git {verb} failed: {result.error_text}", hint)
 
@@ -191,7 +167,7 @@ def _execute(
     shield: bool = False,
     stderr: IO[bytes] | int = subprocess.PIPE,
     timeout: float | None = None,
-) -> Result:
+) -> CommandRun:
     # Not `subprocess.run`, which answers Ctrl-C by killing git, perhaps with a lock file in place.
     child = subprocess.Popen(
         argv,
@@ -206,13 +182,13 @@ def _execute(
     try:
         output, errors = child.communicate(stdin, timeout)
     except subprocess.TimeoutExpired:
-        return Result(-signal.SIGTERM, b"", f"no answer after {timeout:g} s")
+        return CommandRun(-signal.SIGTERM, b"", f"no answer after {timeout:g} s")
     finally:
         if timeout and child.returncode is None:  # Ctrl-C does not reach its session.
             with suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGTERM)
             child.wait()
-    return Result(child.returncode, output, os.fsdecode(errors or b""))
+    return CommandRun(child.returncode, output, os.fsdecode(errors or b""))
 
 
 def _inherited_variables() -> dict[str, str]:

@@ -192,7 +192,7 @@ def _run_step(agent: Agent, temp_agent: Agent, name: str, script: str, logs: Pat
     if not outcome.ok:
         raise CheckError(
             "check_failed",
-            f"with {agent.name}'s work merged, {name} {outcome.exit_description}",
+            f"with {agent.name}'s work merged, {name} {outcome.ending}",
             f"Run `agenthome sync {agent.name}`, and ask {agent.name} to fix the failure.",
             step=name,
             log=log,

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agenthome.git import objects, refs, trees
-from agenthome.git.runner import Result, git
+from agenthome.git.runner import git
 from agenthome.git.status import STRICT_CONFIG, SUBMODULE
+from agenthome.util.commands import CommandRun
 
 _PSEUDO_REFS = """
     HEAD ORIG_HEAD MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD BISECT_HEAD AUTO_MERGE
@@ -44,7 +45,7 @@ def git_can_open(git_dir: Path) -> bool:
     return (git_dir / "HEAD").is_file() and _git_in(git_dir, "rev-parse", "--git-dir").status == 0
 
 
-def _git_in(git_dir: Path, *args: str, env: dict[str, str] | None = None) -> Result:
+def _git_in(git_dir: Path, *args: str, env: dict[str, str] | None = None) -> CommandRun:
     return git(git_dir, "--git-dir=.", *args, env=env, config=STRICT_CONFIG, check=False)
 
 

@@ -93,7 +93,7 @@ def matching(context: Context) -> tuple[list[str], list[str]]:
         matches = git(context.root, "ls-files", *options).fields
     names = nul_joined(f"./{name}" for name in matches)  # Git reads a leading `:` as magic.
     ignored = git(context.root, "check-ignore", "-z", "--stdin", stdin=names, check=False)
-    if ignored.status > 1:  # 1 only means that none is ignored.
+    if ignored.status not in (0, 1):  # 1 only means that none is ignored.
         raise failure("check-ignore", ignored)
     known = set(ignored.fields)
     return ignored.fields, [name for name in matches if f"./{name}" not in known]

@@ -58,8 +58,8 @@ def for_platform(platform: Platform) -> bytes:
 def _libraries(platform: Platform) -> dict[str, metadata.Distribution | None]:
     """Each requirement that applies on the host, with this machine's copy if there is one."""
     found: dict[str, metadata.Distribution | None] = {}
-    # Only the lead uses these two.
-    seen, pending = {"pip", "textual"}, list(metadata.requires("agenthome") or ())
+    # Only the lead uses these.
+    seen, pending = {"gitpython", "pip", "textual"}, list(metadata.requires("agenthome") or ())
     while pending:
         needed = Requirement(pending.pop())
         applies = not needed.marker or needed.marker.evaluate({**platform.markers, "extra": ""})

@@ -29,7 +29,7 @@ class Outcome(Value):
         return self.status == 0
 
     @property
-    def exit_description(self) -> str:
+    def ending(self) -> str:
         if self.status is None:
             return f"timed out after {self.seconds:.0f} s"
         return f"exited with status {self.status}"
@@ -37,7 +37,7 @@ class Outcome(Value):
     @property
     def summary(self) -> str:
         last = next((line.strip() for line in reversed(self.tail) if line.strip()), None)
-        return f"{self.exit_description}: {last:.200}" if last else self.exit_description
+        return f"{self.ending}: {last:.200}" if last else self.ending
 
 
 def run(

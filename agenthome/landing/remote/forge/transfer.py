@@ -8,13 +8,14 @@ import re
 
 from agenthome.errors import FailedError, InputError, RefusedError
 from agenthome.git import gitconfig, refs
-from agenthome.git.runner import Result, git
+from agenthome.git.runner import git
 from agenthome.git.upstream import Upstream
 from agenthome.guard import generated_files
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.store import locks
 from agenthome.results.progress import Event
+from agenthome.util.commands import CommandRun
 
 # With no terminal and no askpass program, neither git nor ssh can prompt for input.
 NO_PROMPTS = {
@@ -107,7 +108,7 @@ def _fetch(
         raise _failure(f"fetch from {upstream.remote}", fetched, agent)
 
 
-def _git(context: Context, agent: Agent | None, *args: str, hooks: bool = False) -> Result:
+def _git(context: Context, agent: Agent | None, *args: str, hooks: bool = False) -> CommandRun:
     config = {
         key: value for key, value in _GIVE_UP_ON_SILENCE.items() if key not in context.git_config
     }
@@ -125,7 +126,7 @@ def _git(context: Context, agent: Agent | None, *args: str, hooks: bool = False)
     )
 
 
-def _failure(what: str, result: Result, agent: Agent | None) -> FailedError:
+def _failure(what: str, result: CommandRun, agent: Agent | None) -> FailedError:
     code, hint = "remote_failed", "Check the network, then run the same command again."
     if _REFUSED.search(result.stderr):
         code, hint = (
