@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from agenthome.errors import InputError
 from agenthome.project.store import records
-from agenthome.project.store.records import Operation, Placement, Record
+from agenthome.project.store.records import Record
 from agenthome.results.progress import Event
 from agenthome.util.value import Value
 
@@ -31,9 +31,14 @@ class Agent:
     """An agent's record as it was read, and the team that it belongs to. It never changes."""
 
     def __init__(self, context: "Context", record: Record) -> None:
-        self.context, self.record = context, record
+        self.context, self.store, self.record = context, context.store, record
         self.id, self.name, self.home = record.id, record.name, record.home
-        self.store = context.store
+        self.host, self.operation = record.host, record.operation
+        self.has_worktree = record.slot is not None
+        self.has_worktree_here = self.has_worktree and self.host is None
+        """Whether this process can open the worktree. If not, use `at_site`."""
+        self.is_confined = record.sandbox or self.host is not None
+        """Whether its code must be kept from running with the lead's rights."""
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Agent) and other.record == self.record
@@ -54,23 +59,9 @@ class Agent:
         return self.context.sites.of(self)
 
     @property
-    def is_confined(self) -> bool:
-        """Whether its code must be kept from running with the lead's rights."""
-        return self.record.sandbox or self.record.host is not None
-
-    @property
     def on_host(self) -> str:
         """Words for the end of a message, if there are any to say about where it is."""
-        return f" on {self.record.host.name}" if self.record.host else ""
-
-    @property
-    def has_worktree_here(self) -> bool:
-        """Whether this process can open the worktree. If not, use `at_site`."""
-        return self.has_worktree and self.record.host is None
-
-    @property
-    def has_worktree(self) -> bool:
-        return self.record.slot is not None
+        return f" on {self.host.name}" if self.host else ""
 
     @property
     def worktree(self) -> Path:
@@ -93,14 +84,6 @@ class Agent:
     def inbox(self) -> Path:
         """The only folder in the store that a sandboxed agent can write."""
         return self.state_folder / "inbox"
-
-    @property
-    def operation(self) -> Operation | None:
-        return self.record.operation
-
-    @property
-    def host(self) -> Placement | None:
-        return self.record.host
 
     def replace(self, **changes: Any) -> "Agent":
         """A handle with these changes to the record, which `save` stores."""

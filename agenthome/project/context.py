@@ -1,7 +1,6 @@
 """`Context`: one team as one command sees it, with its folders, settings and caller."""
 
 import os
-from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,9 +15,9 @@ from agenthome.results.progress import Event, Progress
 from agenthome.util import files
 
 if TYPE_CHECKING:
-    from agenthome.project.caller import Caller
     from agenthome.project.config.settings import Settings
     from agenthome.project.homes_folder import Homes
+    from agenthome.project.permissions import Caller
     from agenthome.project.site import Sites
 
 _FORMAT = 3
@@ -29,19 +28,42 @@ class Context:
 
     def __init__(
         self,
-        where: Place,
+        place: Place,
         progress: Progress | None = None,
         sites: "Sites | None" = None,
         remote_main: tuple[str, str] | None = None,
     ) -> None:
         """A hook or a supervisor has no `sites`, since it is where its agent is."""
-        self._sites = sites
-        self.place = where
-        self.remote_main = remote_main
-        self.store = where.store
-        self.has_repo = where.common is not None
+        self.place, self.store, self.has_repo = place, place.store, place.common is not None
         self.emit: Progress = progress or (lambda event: None)
+        self.remote_main = remote_main
+        self._sites = sites
         self._warned: set[tuple[str, str | None]] = set()
+
+    def reread(self) -> "Context":
+        """A new context for the same team, which will read the settings again."""
+        context = Context(self.place, self.emit, self._sites, self.remote_main)
+        context._warned = self._warned
+        return context
+
+    def against_remote(self, name: str, commit: str) -> "Context":
+        """A context in which a remote's main, such as `origin/main`, stands for the local one."""
+        context = self.reread()
+        context.remote_main = (name, commit)
+        return context
+
+    @property
+    def sites(self) -> "Sites":
+        assert self._sites
+        return self._sites
+
+    # The caller, and what to tell it.
+
+    @cached_property
+    def caller(self) -> "Caller":
+        from agenthome.project import permissions
+
+        return permissions.identify_caller(self)
 
     def note(self, message: str, agent: str | None = None) -> None:
         self.emit(Event("note", self.masked(message), agent))
@@ -57,18 +79,7 @@ class Context:
 
         return secrets.mask(text, secrets.in_environment(os.environ) | secrets.of_team(self.store))
 
-    def reread(self) -> "Context":
-        """A new context for the same team, which will read the settings again."""
-        return self._successor(self.remote_main)
-
-    def against_remote(self, name: str, commit: str) -> "Context":
-        """A context in which a remote's main, such as `origin/main`, stands for the local one."""
-        return self._successor((name, commit))
-
-    @property
-    def sites(self) -> "Sites":
-        assert self._sites
-        return self._sites
+    # The repo.
 
     @property
     def common(self) -> Path:
@@ -78,11 +89,9 @@ class Context:
             raise InputError("not_a_repo", "this needs a git repo, and there is none here", hint)
         return self.place.common
 
-    @cached_property
-    def caller(self) -> "Caller":
-        from agenthome.project import caller
-
-        return caller.identify(self)
+    def git_dir(self, slot: str) -> Path:
+        """The git dir of the worktree that has this slot."""
+        return self.common / "worktrees" / slot
 
     @cached_property
     def git_config(self) -> dict[str, str]:
@@ -99,7 +108,9 @@ class Context:
         if not self.has_repo:
             return None
         if gitconfig.is_true(self.git_config.get("core.bare")):
-            self._check_owner_of_bare_repo()
+            # The runner names a bare repo with `--git-dir`, which skips `safe.directory`.
+            where, bare = self.place.checkout or self.common, {"safe.bareRepository": "all"}
+            runner.git(where, "rev-parse", "--git-dir", config=bare, discover=True)
             return None
         if "core.worktree" in self.git_config:  # The repo is a submodule.
             return locate.real_path(self.git_config["core.worktree"], self.common)
@@ -123,51 +134,16 @@ class Context:
         """Where git is run for work on the repo as a whole."""
         return self.main_checkout or self.common
 
-    @cached_property
-    def user_settings(self) -> dict[str, Any]:
-        from agenthome.project.config import settings
+    def _folder_using_common_dir(self) -> Path | None:
+        def uses_it(folder: Path | None) -> bool:
+            return folder is not None and layout.git_dir_of(folder) == self.common
 
-        return settings.of_user()
+        if near := next(filter(uses_it, (self.place.checkout, self.common.parent)), None):
+            return near
+        # A separate git dir has no pointer back to its checkout, but our records do.
+        return next(filter(uses_it, (record.root for record in records.readable(self.store))), None)
 
-    @cached_property
-    def project_settings(self) -> dict[str, Any]:
-        from agenthome.project import settings_files
-
-        return settings_files.of_project(self)
-
-    @cached_property
-    def merged_settings(self) -> dict[str, Any]:
-        from agenthome.project import settings_files
-
-        return settings_files.in_force(self)
-
-    @cached_property
-    def settings(self) -> "Settings":
-        from agenthome.project.config import settings
-
-        return settings.build(self.merged_settings)
-
-    def tolerate_broken_settings(self) -> None:
-        """For a command that must work anyway: warn of a broken file, and use the defaults."""
-        from agenthome.project.config import settings
-
-        try:
-            _ = self.settings
-        except (InputError, RefusedError) as error:
-            self.warn(error.message)
-            self.settings = settings.Settings()
-
-    @cached_property
-    def homes_choice(self) -> "Homes":
-        from agenthome.project import homes_folder
-
-        given = (file.get("homes_dir", "") for file in (self.project_settings, self.user_settings))
-        return homes_folder.choose(self.place, self.root, *given)
-
-    @property
-    def homes(self) -> Path:
-        """Where new homes go."""
-        return self.homes_choice.path
+    # The main branch.
 
     @cached_property
     def main_branch(self) -> str:
@@ -209,10 +185,55 @@ class Context:
             "Create it, or set `main_branch` in agenthome.toml.",
         )
 
-    def is_in_scope(self, home: Path) -> bool:
-        """From a folder outside the repo, "all agents" means those in it, or added from it."""
-        outside = self.place.outside
-        return not outside or home.is_relative_to(outside) or home in locate.added_from(self.place)
+    # The settings.
+
+    @cached_property
+    def user_settings(self) -> dict[str, Any]:
+        from agenthome.project.config import settings
+
+        return settings.of_user()
+
+    @cached_property
+    def project_settings(self) -> dict[str, Any]:
+        from agenthome.project import settings_files
+
+        return settings_files.of_project(self)
+
+    @cached_property
+    def merged_settings(self) -> dict[str, Any]:
+        from agenthome.project import trust
+        from agenthome.project.config import settings
+
+        return settings.merge(self.user_settings, trust.without_unapproved_overrides(self))
+
+    @cached_property
+    def settings(self) -> "Settings":
+        from agenthome.project.config import settings
+
+        return settings.build(self.merged_settings)
+
+    def tolerate_broken_settings(self) -> None:
+        """Warn of a broken file and use the defaults, for a command that must work anyway."""
+        from agenthome.project.config import settings
+
+        try:
+            _ = self.settings
+        except (InputError, RefusedError) as error:
+            self.warn(error.message)
+            self.settings = settings.Settings()
+
+    @cached_property
+    def homes_choice(self) -> "Homes":
+        from agenthome.project import homes_folder
+
+        return homes_folder.choose(self)
+
+    @property
+    def homes(self) -> Path:
+        """Where new homes go."""
+        return self.homes_choice.path
+
+    # The agents.
 
     def agent(self, name: str) -> Agent:
         if agent := self.find_agent(name):
@@ -237,6 +258,13 @@ class Context:
     def agents_in_scope(self) -> list[Agent]:
         return [agent for agent in self.agents() if self.is_in_scope(agent.home)]
 
+    def is_in_scope(self, home: Path) -> bool:
+        """From a folder outside the repo, "all agents" means those in it, or added from it."""
+        outside = self.place.outside
+        return not outside or home.is_relative_to(outside) or home in locate.added_from(self.place)
+
+    # The store's format.
+
     def store_format(self) -> int:
         """A store from before format 3 does not say, and may have files of both earlier ones."""
         if not self.store.exists():
@@ -254,25 +282,3 @@ class Context:
 
             migrate.upgrade(self)
         return self
-
-    def git_dir(self, slot: str) -> Path:
-        """The git dir of the worktree that has this slot."""
-        return self.common / "worktrees" / slot
-
-    def _successor(self, remote_main: tuple[str, str] | None) -> "Context":
-        context = Context(self.place, self.emit, self._sites, remote_main)
-        context._warned = self._warned
-        return context
-
-    def _check_owner_of_bare_repo(self) -> None:
-        """The runner names a bare repo with `--git-dir`, which skips `safe.directory`."""
-        where, bare = self.place.checkout or self.common, {"safe.bareRepository": "all"}
-        runner.git(where, "rev-parse", "--git-dir", config=bare, discover=True)
-
-    def _folder_using_common_dir(self) -> Path | None:
-        def candidates() -> Iterator[Path]:
-            yield from filter(None, (self.place.checkout, self.common.parent))
-            # A separate git dir has no pointer back to its checkout, but our records do.
-            yield from (record.root for record in records.readable(self.store))
-
-        return next((f for f in candidates() if layout.git_dir_of(f) == self.common), None)

@@ -6,6 +6,7 @@ from pathlib import Path
 from agenthome.git import layout
 from agenthome.project import locate
 from agenthome.project.config import DEFAULT_HOMES
+from agenthome.project.context import Context
 from agenthome.project.locate import Place
 from agenthome.project.store import identity, records
 from agenthome.util.value import Value
@@ -19,15 +20,16 @@ class Homes(Value):
     """Set if this is not where a user would look for them."""
 
 
-def choose(place: Place, root: Path, of_project: str, of_user: str) -> Homes:
-    """The last two are `homes_dir` in the project's settings and in the user's."""
-    if of_project:
+def choose(context: Context) -> Homes:
+    place, root = context.place, context.root
+    if of_project := context.project_settings.get("homes_dir"):
         folder = locate.real_path(of_project, root)
         # Every clone reads a committed `../NAME-agents`, so two in one folder would share it.
         is_beside = folder.parent == root.parent and folder.name.endswith(_SUFFIX)
         if is_beside and _is_anothers(place, folder):
             return Homes(_default(place, root).path, f"{folder} has another repo's homes")
         return Homes(folder)
+    of_user = context.user_settings.get("homes_dir")
     if of_user or place.outside or not place.common:
         return Homes(locate.real_path(of_user or DEFAULT_HOMES, place.outside or root))
     return _default(place, root)

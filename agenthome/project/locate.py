@@ -5,15 +5,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
-
 from agenthome.errors import InputError
 from agenthome.git import layout
 from agenthome.project.config import DEFAULT_HOMES
-from agenthome.project.store import identity, jsonfile, records
+from agenthome.project.store import identity, records
+from agenthome.project.store.stored import Stored
 from agenthome.util.value import Value
 
-_TEAMS = f"{identity.FOLDER}/teams"
+_STORE_WITHOUT_REPO = f"{DEFAULT_HOMES}/{identity.FOLDER}"
 
 
 class Place(Value):
@@ -33,12 +32,18 @@ class Place(Value):
     """Whether the caller named the folder, and did not just happen to be in it."""
 
 
-class _Repo(msgspec.Struct, frozen=True):
+class _Repo(Value):
     """A repo whose agents have their homes in a folder outside it."""
 
     path: Path
     homes: tuple[Path, ...] = ()
     """Those that were added from that folder, but are not below it."""
+
+
+# In the store of a folder outside any repo: each repo that `--repo` has named there.
+_LINKED = Stored("repos/{}.json", _Repo, "Run `agenthome doctor`.")
+# In a `homes_dir`: each team that has its homes there.
+_MARK = Stored(identity.FOLDER + "/teams/{}.json", _Repo, "Delete it.")
 
 
 def real_path(path: str | os.PathLike[str], base: Path | None = None) -> Path:
@@ -54,37 +59,22 @@ def open_at(path: str | os.PathLike[str], repo: str | os.PathLike[str] | None) -
     """Find the team for a command run in `path`. If `repo` is given, find that repo's team."""
     place = locate(real_path(path))
     if repo is not None:
-        place = of_repo(real_path(repo, place.start), place)
+        place = _of_repo(real_path(repo, place.start), place)
     return place.replace(is_named=repo is not None or os.fspath(path) != os.curdir)
 
 
 def locate(start: Path) -> Place:
     if not start.is_dir():
         raise InputError("no_folder", f"{start} is not a folder", "Check the path.")
-    home = identity.enclosing_home(start)
-    if home is None:
-        own_store = start / DEFAULT_HOMES / identity.FOLDER
-        place = _from_homes_folder(start, start) or _in_repo(start)
-        if place is None and not own_store.exists():
-            place = next(
-                filter(None, (_from_homes_folder(up, start) for up in start.parents)), None
-            )
-        return place or Place(start, own_store)
-    # Inside a home, use the home's team, so that a submodule or a clone there never gets its own.
-    owner = identity.read(home)
-    outer_repo = _in_repo(home.parent)
-    if owner and owner.store.is_dir() and (owner.home == home or outer_repo is None):
-        return Place(start, owner.store, owner.common, home=home)
-    place = outer_repo or Place(start, home.parent / identity.FOLDER)
-    return place.replace(start=start, home=home)
-
-
-def of_repo(repo: Path, origin: Place) -> Place:
-    """The team of `repo`, as reached from `origin`."""
-    place = locate(repo)
-    if place.common is None:
-        raise InputError("not_a_repo", f"{repo} is not in a git repo", "Check the path.")
-    return place.replace(outside=None if origin.common else root_without_repo(origin))
+    if home := identity.enclosing_home(start):
+        return _in_home(home, start)
+    if place := _from_homes_folder(start, start) or _in_repo(start):
+        return place
+    if not (start / _STORE_WITHOUT_REPO).exists():
+        for parent in start.parents:
+            if place := _from_homes_folder(parent, start):
+                return place
+    return Place(start, start / _STORE_WITHOUT_REPO)
 
 
 def root_without_repo(place: Place) -> Path:
@@ -97,38 +87,36 @@ def remember_repo(place: Place, homes: Iterable[Path]) -> None:
     if place.outside:
         elsewhere = (home for home in homes if not home.is_relative_to(place.outside))
         known = tuple(sorted({*added_from(place), *elsewhere}))
-        jsonfile.save(_repo_file(place, place.outside), _Repo(place.checkout or place.start, known))
+        repo = _Repo(place.checkout or place.start, known)
+        _LINKED.save(place.outside / _STORE_WITHOUT_REPO, repo, fingerprint(place.store))
 
 
 def added_from(place: Place) -> tuple[Path, ...]:
     """The homes that were added from the outside folder, and are somewhere else."""
-    repo = jsonfile.load(_repo_file(place, place.outside), _Repo) if place.outside else None
+    if not place.outside:
+        return ()
+    repo = _LINKED.load(place.outside / _STORE_WITHOUT_REPO, fingerprint(place.store))
     return repo.homes if repo else ()
-
-
-def remember_homes_folder(place: Place, homes: Path, root: Path) -> None:
-    """Let commands run in a `homes_dir` outside the checkout find the team."""
-    path = homes / _TEAMS / f"{fingerprint(place.store)}.json"
-    if not path.exists():
-        jsonfile.save(path, _Repo(root))
-
-
-def is_marked_for_homes(folder: Path) -> bool:
-    return os.path.isdir(folder / _TEAMS)
-
-
-def teams_with_homes_in(folder: Path) -> list[Place]:
-    """The teams that have marked a folder as the one for their homes, and still exist."""
-    files = sorted(folder.glob(f"{_TEAMS}/*.json"))
-    repos = (repo.path for file in files if (repo := jsonfile.load(file, _Repo, "Delete it.")))
-    return [place for path in repos if path.is_dir() and (place := _in_repo(path))]
 
 
 def linked_repos(place: Place) -> list[Place]:
     """The repos that agents were added to from this folder, with `--repo`."""
-    repos = (jsonfile.load(file, _Repo) for file in sorted(place.store.glob("repos/*.json")))
-    paths = [repo.path for repo in repos if repo]
-    return [of_repo(path, place) for path in paths if path.is_dir() and _in_repo(path)]
+    return [_of_repo(team.start, place) for team in _existing(_LINKED.load_all(place.store))]
+
+
+def remember_homes_folder(place: Place, homes: Path, root: Path) -> None:
+    """Let commands run in a `homes_dir` outside the checkout find the team."""
+    if not _MARK.path(homes, fingerprint(place.store)).exists():
+        _MARK.save(homes, _Repo(root), fingerprint(place.store))
+
+
+def is_marked_for_homes(folder: Path) -> bool:
+    return os.path.isdir(_MARK.path(folder).parent)
+
+
+def teams_with_homes_in(folder: Path) -> list[Place]:
+    """The teams that have marked a folder as the one for their homes, and still exist."""
+    return _existing(_MARK.load_all(folder))
 
 
 def fingerprint(store: Path) -> str:
@@ -138,8 +126,8 @@ def fingerprint(store: Path) -> str:
     return hashlib.sha256(os.fsencode(store)).hexdigest()[:16]
 
 
-def _repo_file(place: Place, outside: Path) -> Path:
-    return outside / DEFAULT_HOMES / identity.FOLDER / f"repos/{fingerprint(place.store)}.json"
+def _existing(repos: list[_Repo]) -> list[Place]:
+    return [place for repo in repos if repo.path.is_dir() and (place := _in_repo(repo.path))]
 
 
 def _as_on_disk(path: Path) -> Path:
@@ -157,29 +145,43 @@ def _as_on_disk(path: Path) -> Path:
     return spelled
 
 
+def _of_repo(repo: Path, origin: Place) -> Place:
+    """The team of `repo`, as reached from `origin`."""
+    place = locate(repo)
+    if place.common is None:
+        raise InputError("not_a_repo", f"{repo} is not in a git repo", "Check the path.")
+    return place.replace(outside=None if origin.common else root_without_repo(origin))
+
+
+def _in_home(home: Path, start: Path) -> Place:
+    """The home's own team, so that a submodule or a clone in a home never gets another."""
+    owner, outer_repo = identity.read(home), _in_repo(home.parent)
+    if owner and owner.store.is_dir() and (owner.home == home or outer_repo is None):
+        return Place(start, owner.store, owner.common, home=home)
+    place = outer_repo or Place(start, home.parent / identity.FOLDER)
+    return place.replace(start=start, home=home)
+
+
 def _from_homes_folder(folder: Path, start: Path) -> Place | None:
     """The team whose `homes_dir` is `folder`, for a command that runs in it or below it."""
-    if (
-        not is_marked_for_homes(folder)
-        or layout.git_dir_of(folder)
-        or (folder / DEFAULT_HOMES / identity.FOLDER).exists()
-    ):
+    if not is_marked_for_homes(folder):
+        return None
+    if layout.git_dir_of(folder) or (folder / _STORE_WITHOUT_REPO).exists():
         return None
     # A folder that also holds the repo, such as `~/code`, has other things below it.
     teams = [team for team in teams_with_homes_in(folder) if _still_uses(team, folder)]
     places = [team for team in teams if folder == start or not team.start.is_relative_to(folder)]
     if len(places) > 1:
-        message = f"{folder} holds the homes of several repos"
-        raise InputError(
-            "several_repos", message, "Run this in one of them, or in an agent's home."
-        )
+        hint = "Run this in one of them, or in an agent's home."
+        raise InputError("several_repos", f"{folder} holds the homes of several repos", hint)
     return places[0].replace(start=start) if places else None
 
 
 def _still_uses(team: Place, folder: Path) -> bool:
     """The repo that marked the folder may have moved, and another may have its path now."""
-    has_homes = any(folder.glob(f"*/{identity.FILE}"))
-    return not has_homes or any(r.home.parent == folder for r in records.readable(team.store))
+    if not any(folder.glob(f"*/{identity.FILE}")):
+        return True
+    return any(record.home.parent == folder for record in records.readable(team.store))
 
 
 def _in_repo(start: Path) -> Place | None:

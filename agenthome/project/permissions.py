@@ -1,10 +1,28 @@
-"""Who may do what. An action that is not in this table is open to everyone."""
+"""Who is running a command, and what they may do. What is not listed here is open to everyone.
 
+This only prevents accidents. An agent can pose as a person by changing its folder and environment.
+"""
+
+import os
+from contextlib import suppress
 from enum import Enum
+from pathlib import Path
 from typing import NamedTuple
 
 from agenthome.errors import InputError, RefusedError, did_you_mean
+from agenthome.project.agent import Agent
 from agenthome.project.context import Context
+from agenthome.project.store import identity, records
+from agenthome.util.value import Value
+
+
+class Caller(Value):
+    agent: Agent | None
+    """The agent whose environment the command has, or whose home it runs in. Otherwise None."""
+    has_agent_env: bool
+    """False for a process that is only inside an agent's home, which may be a person's shell."""
+    homes: tuple[Path, ...]
+    """Every home that the caller may be acting from, the most certain first."""
 
 
 class Who(Enum):
@@ -20,7 +38,7 @@ class _Rule(NamedTuple):
     """Whether a caller counts as an agent just by being inside that agent's home."""
 
 
-class Action(Enum):
+class Permission(Enum):
     TRUST = _Rule("approve a project's commands", Who.PERSON, home_counts=True)
     LAND = _Rule("land", Who.LEAD, home_counts=True)
     SKIP_CHECK = _Rule("go without land.check", Who.PERSON, home_counts=True)
@@ -47,26 +65,47 @@ class Action(Enum):
     RESUME = _Rule("finish adding or restoring another agent", Who.LEAD_OR_SELF)
 
 
-def named(name: str) -> Action:
-    actions = {action.name.lower(): action for action in Action}
+Action = Permission
+
+
+def identify_caller(context: Context) -> Caller:
+    place = context.place
+    from_env = os.environ.get("AGENTHOME_HOME")
+    candidates = [Path(from_env) if from_env else None, place.home]
+    with suppress(OSError):
+        candidates.append(identity.enclosing_home(Path.cwd()))
+        # `work-main` is a link out of the home, so only the shell's `PWD` still shows the home.
+        if os.path.samefile(pwd := os.environ.get("PWD", ""), os.curdir):
+            candidates.append(identity.enclosing_home(Path(pwd)))
+    homes = tuple(home.resolve() for home in candidates if home)
+    owners = (owner for owner in map(identity.read, homes) if owner and owner.store == place.store)
+    owner, own = next(owners, None), identity.in_environment()
+    if owner and own and own.store != owner.store and records.exists(own.store, own.name):
+        message = f"this command is run by {own.home}, but in {owner.home}, of another team"
+        raise InputError("ambiguous", message, "Go back to your own home, and run it there.")
+    return Caller(context.find_agent(owner.name) if owner else None, bool(from_env), homes)
+
+
+def named(name: str) -> Permission:
+    actions = {permission.name.lower(): permission for permission in Permission}
     if name not in actions:
         hint = did_you_mean(name, actions, f"The actions are: {', '.join(actions)}.")
         raise InputError("usage", f"there is no action '{name}'", hint)
     return actions[name]
 
 
-def allows(context: Context, action: Action, target: str = "") -> bool:
+def allows(context: Context, permission: Permission, target: str = "") -> bool:
     """`target` names the agent that it is done to."""
-    rule, caller = action.value, context.caller
+    rule, caller = permission.value, context.caller
     agent = caller.agent if caller.has_agent_env or rule.home_counts else None
     if agent is None or (agent.record.tracks_main and rule.who is not Who.PERSON):
         return True
     return rule.who is Who.LEAD_OR_SELF and agent.name.lower() == target.lower()
 
 
-def require(context: Context, action: Action, target: str = "") -> None:
-    rule, agent = action.value, context.caller.agent
-    if agent is None or allows(context, action, target):
+def require(context: Context, permission: Permission, target: str = "") -> None:
+    rule, agent = permission.value, context.caller.agent
+    if agent is None or allows(context, permission, target):
         return
     hint = "Report what you need to your lead."
     if not context.caller.has_agent_env:

@@ -10,7 +10,7 @@ from agenthome.errors import AgenthomeError, InputError, short_list
 from agenthome.project import locate
 from agenthome.project.context import Context
 from agenthome.project.locate import Place
-from agenthome.project.store import identity, records, secrets
+from agenthome.project.store import identity, records
 from agenthome.results.progress import Progress
 
 if TYPE_CHECKING:
@@ -24,11 +24,9 @@ class Teams:
 
     @cached_property
     def all(self) -> list[Context]:
-        linked = [] if self.here.has_repo else locate.linked_repos(self.here.place)
-        return [
-            self.here,
-            *(Context(place, self.here.emit, self.here.sites).upgrade_store() for place in linked),
-        ]
+        here = self.here
+        linked = [] if here.has_repo else locate.linked_repos(here.place)
+        return [here, *(Context(place, here.emit, here.sites).upgrade_store() for place in linked)]
 
     @property
     def with_repos(self) -> list[Context]:
@@ -48,8 +46,7 @@ class Teams:
         found = self.all
         if len(found) > 1:
             live = [team for team in self.all if team.has_agent(name)]
-            archives = f"archives/{records.check_name(name).lower()}.*"
-            known = [team for team in self.all if team in live or any(team.store.glob(archives))]
+            known = [t for t in self.all if t in live or records.has_archive(t.store, name)]
             found = (live if live and not to_restore else known) or [self.here]
         roots = [team.root for team in found] if len(found) > 1 else self._with_own(found[0], name)
         if len(roots) > 1:
@@ -68,6 +65,8 @@ class Teams:
 
     def mask_secrets_in(self, error: AgenthomeError) -> None:
         """An error may quote a file name or git's output, which can contain any agent's secret."""
+        from agenthome.project.store import secrets
+
         with suppress(OSError, AgenthomeError):
             for team in self.all:
                 secrets.mask_error(error, secrets.of_team(team.store))

@@ -5,25 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from agenthome.errors import InputError, RefusedError, short_list
+from agenthome.errors import InputError, RefusedError
 from agenthome.git import refs, worktree_commands
-from agenthome.project import trust
-from agenthome.project.config import approval, settings
+from agenthome.project.config import settings
 from agenthome.project.config.settings import FILE
 from agenthome.project.context import Context
 from agenthome.project.store import identity
-
-
-def in_force(context: Context) -> dict[str, Any]:
-    project, user = context.project_settings, context.user_settings
-    keys = approval.overrides(project, user)
-    if keys and not trust.review(context).trusted:
-        context.warn(
-            f"the project's {short_list(keys)} would override your own, so yours still applies. "
-            "Run `agenthome trust` to read and approve the project's"
-        )
-        project = approval.without_overrides(project, user)
-    return settings.merge(user, project)
 
 
 def of_project(context: Context) -> dict[str, Any]:

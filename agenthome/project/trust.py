@@ -3,36 +3,61 @@
 Approvals are kept in the user's own folder, so a clone or a merge cannot change them.
 """
 
-import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from agenthome.errors import RefusedError
+from agenthome.errors import RefusedError, short_list
 from agenthome.project import locate, permissions
-from agenthome.project.config import approval
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
-from agenthome.project.store import events, jsonfile
-from agenthome.project.store.events import EventKind
+from agenthome.project.permissions import Permission
+from agenthome.project.store.stored import Stored
 from agenthome.results.project import Trust
 from agenthome.util.value import Value
+
+# Through these, a repo could run commands or read secrets.
+_KEYS = ("hooks", "land", "runtimes", "pass_env", "allow_commands", "sandbox", "forge", "hosts")
+# Empty, each of these switches off a gate that is on by default.
+_GATES = ("land.check", "land.tests")
+
+# Keys for which only some values loosen what a user has set.
+_LOOSENS: dict[str, Callable[[Any, Any], bool]] = {
+    **dict.fromkeys(("guard", "fence", "agent_author"), lambda own, new: own and not new),
+    "sandbox.network": lambda own, new: new and not own,
+    "command_timeout": lambda own, new: new > own,
+    "disposable": lambda own, new: not set(new) <= set(own),
+    "setup_inputs": lambda own, new: not set(own) <= set(new),
+}
 
 
 class _Approval(Value):
     digest: str
 
 
+_APPROVAL = Stored("{}.json", _Approval, "Delete it, then run `agenthome trust`.", mode=0o600)
+
+
 def review(context: Context) -> Trust:
-    settings = approval.needed(context.project_settings, context.user_settings)
-    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:32]
-    if not settings:
-        return Trust(settings, digest, True)
-    stored = jsonfile.load(_path(context), _Approval, "Delete it, then run `agenthome trust`.")
-    return Trust(settings, digest, stored == _Approval(digest))
+    """The project's settings that need approval, and whether they have it."""
+    import hashlib
+
+    project = context.project_settings
+    needed = _flatten({key: project[key] for key in _KEYS if key in project})
+    for key, value in _overrides(context).items():
+        if not any(name.startswith(f"{key}.") for name in needed):
+            needed[key] = json.dumps(value, ensure_ascii=False)
+    digest = hashlib.sha256(json.dumps(needed, sort_keys=True).encode()).hexdigest()[:32]
+    if not needed:
+        return Trust(needed, digest, True)
+    stored = _APPROVAL.load(_folder(), locate.fingerprint(context.store))
+    return Trust(needed, digest, stored == _Approval(digest))
 
 
 def approve(context: Context, expect: str | None) -> Trust:
-    permissions.require(context, Action.TRUST)
+    from agenthome.project.store import events
+
+    permissions.require(context, Permission.TRUST)
     current = review(context)
     if expect not in (None, current.digest):
         raise RefusedError(
@@ -41,8 +66,9 @@ def approve(context: Context, expect: str | None) -> Trust:
             "Run `agenthome trust` in a terminal to review the current settings.",
         )
     if not current.trusted:
-        jsonfile.save(_path(context), _Approval(current.digest), 0o600)
-        events.append(context, EventKind.TRUSTED, f"the settings with digest {current.digest}")
+        _APPROVAL.save(_folder(), _Approval(current.digest), locate.fingerprint(context.store))
+        message = f"the settings with digest {current.digest}"
+        events.append(context, events.EventKind.TRUSTED, message)
     return Trust(current.settings, current.digest, True)
 
 
@@ -58,8 +84,55 @@ def require(context: Context, *keys: str) -> None:
         )
 
 
-def _path(context: Context) -> Path:
+def without_unapproved_overrides(context: Context) -> dict[str, Any]:
+    """The project's settings, less those that need approval to take the place of the user's."""
+    dropped = _overrides(context)
+    if not dropped or review(context).trusted:
+        return context.project_settings
+    context.warn(
+        f"the project's {short_list(dropped)} would override your own, so yours still applies. "
+        "Run `agenthome trust` to read and approve the project's"
+    )
+    kept = {key: value for key, value in context.project_settings.items() if key not in dropped}
+    for key, table in kept.items():
+        if isinstance(table, dict):
+            kept[key] = {name: v for name, v in table.items() if f"{key}.{name}" not in dropped}
+    return kept
+
+
+def _overrides(context: Context) -> dict[str, Any]:
+    """The project's settings that would replace or loosen a protection of the user's own."""
+    project, user = _entries(context.project_settings), _entries(context.user_settings)
+    return {k: new for k, new in project.items() if k in user and _weakens(k, user[k], new)}
+
+
+def _weakens(key: str, own: Any, new: Any) -> bool:
+    if key in _LOOSENS:
+        return _LOOSENS[key](own, new)
+    return key.partition(".")[0] in _KEYS and bool(own) and own != new
+
+
+def _entries(settings: dict[str, Any]) -> dict[str, Any]:
+    """The values that one file replaces in another: the top ones, and those in its tables."""
+    entries: dict[str, Any] = {}
+    for key, value in settings.items():
+        is_table = isinstance(value, dict)
+        entries |= {f"{key}.{name}": v for name, v in value.items()} if is_table else {key: value}
+    return entries
+
+
+def _flatten(table: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    """Each value that is set, as JSON, by its dotted key."""
+    flat = {}
+    for key, value in table.items():
+        if isinstance(value, dict):
+            flat.update(_flatten(value, f"{prefix}{key}."))
+        elif value not in ("", []) or prefix + key in _GATES:
+            flat[prefix + key] = json.dumps(value, ensure_ascii=False)
+    return flat
+
+
+def _folder() -> Path:
     import platformdirs
 
-    folder = platformdirs.user_state_path("agenthome") / "trust"
-    return folder / f"{locate.fingerprint(context.store)}.json"
+    return platformdirs.user_state_path("agenthome") / "trust"

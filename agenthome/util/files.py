@@ -2,12 +2,13 @@
 
 import os
 import stat
-import subprocess
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+from agenthome.util import commands
 
 TEMPORARY_PREFIX = ".agenthome-tmp-"
 
@@ -92,9 +93,8 @@ def next_tick(folder: Path) -> int:
 def is_untouched(marker: Path, *folders: Path) -> bool:
     """Whether nothing in the folders has changed since the marker's modification time."""
     # Any change to a file updates its ctime, and `find` is the fastest way to check those.
-    search: list[str | Path] = ["find", *folders, "-cnewer", marker]
-    touched = subprocess.run(search, capture_output=True, stdin=subprocess.DEVNULL, check=False)
-    return touched.returncode == 0 and not touched.stdout
+    touched = commands.run(["find", *folders, "-cnewer", marker])
+    return touched.ok and not touched.raw
 
 
 def walk(

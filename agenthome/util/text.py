@@ -1,4 +1,4 @@
-"""Escaping untrusted text, so that a terminal or Markdown shows it and does not interpret it."""
+"""Text for people. Untrusted text is escaped, so that a terminal or Markdown only shows it."""
 
 import re
 from datetime import UTC, datetime

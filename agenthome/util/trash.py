@@ -84,7 +84,7 @@ def _erase_in_place(store: Path, aside: Path) -> None:
 
 def _erase(paths: list[Path], *, wait: bool) -> None:
     script = _ERASE if wait else f"({_ERASE}) &"
-    quiet = subprocess.DEVNULL
+    quiet = subprocess.DEVNULL  # Reading from a pipe would wait for the background job.
     subprocess.run(
         ["sh", "-c", script, "agenthome-trash", *paths],
         cwd=os.sep,
@@ -93,5 +93,4 @@ def _erase(paths: list[Path], *, wait: bool) -> None:
         stdout=quiet,
         stderr=quiet,
         start_new_session=not wait,
-        check=False,
     )

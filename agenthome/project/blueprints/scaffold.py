@@ -6,7 +6,7 @@ from pathlib import Path
 import tomlkit
 
 from agenthome.errors import RefusedError
-from agenthome.project.blueprints import lookup, toml_format
+from agenthome.project.blueprints import formats, lookup
 from agenthome.project.context import Context
 from agenthome.project.store import records
 from agenthome.util import files, trash
@@ -19,8 +19,8 @@ def new(context: Context, name: str) -> Path:
     draft = folder.with_name(files.TEMPORARY_PREFIX + name)
     trash.discard(context.store, draft)
     shutil.copytree(lookup.builtin() / lookup.DEFAULT, draft, copy_function=shutil.copyfile)
-    document = tomlkit.parse((draft / toml_format.FILE).read_text(encoding="utf-8"))
+    document = tomlkit.parse((draft / formats.OWN_FILE).read_text(encoding="utf-8"))
     document["name"] = name
-    files.write(draft / toml_format.FILE, tomlkit.dumps(document))
+    files.write(draft / formats.OWN_FILE, tomlkit.dumps(document))
     draft.rename(folder)
     return folder

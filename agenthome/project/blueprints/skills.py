@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agenthome.errors import InputError
+from agenthome.project.blueprints.formats import FRONT_MATTER
 from agenthome.project.config import load, schema
 from agenthome.results.project import Blueprint
 from agenthome.util.value import Value
 
 _FOLDER = ".agents/skills/"
 _FILE = "SKILL.md"
-FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*")
 
 
-class _FrontMatter(Value):
+class _SkillHeader(Value):
     name: str
     description: str
 
@@ -36,7 +36,7 @@ def _problem(skill: str, file: Path | None) -> str | None:
         if match is None:
             return f"{_FILE} must start with a name and a description, between two `---` lines"
         data = load.parse(match[1], ".yaml", _FILE)
-        header = schema.convert(data, _FrontMatter, _FILE)
+        header = schema.convert(data, _SkillHeader, _FILE)
     except InputError as error:
         return error.message
     if header.name != skill:

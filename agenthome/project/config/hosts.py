@@ -22,7 +22,7 @@ _COMMON_KEYS = ("kind", "python", "path")
 _GIVEN_TO_PROGRAMS = ("target", "image", "network", "context", "namespace", "python")
 
 
-class HostSettings(schema.Table, frozen=True, omit_defaults=True):
+class HostSettings(schema.StrictTable, omit_defaults=True):
     kind: Literal["ssh", "container", "kubernetes"]
     python: str = "python3"
     path: tuple[str, ...] = ()
@@ -61,17 +61,18 @@ def check(name: str, given: dict[str, Any], host: HostSettings, where: object) -
         hint = f"Use up to 40 letters, digits, '-' and '_'. '{LOCAL}' means this machine."
         raise invalid_file(where, f"'{name}' cannot be the name of a host", hint)
     own = _KEYS[host.kind].split()
-    for key in (key for key in given if key not in (*own, *_COMMON_KEYS)):
-        hint = did_you_mean(key, own, f"Its keys are: {', '.join([*own, *_COMMON_KEYS])}.")
-        why = f"'hosts.{name}.{key}' does not apply to the kind '{host.kind}'"
-        raise invalid_file(where, why, hint)
+    known = [*own, *_COMMON_KEYS]
+    for key in given:
+        if key not in known:
+            hint = did_you_mean(key, own, f"Its keys are: {', '.join(known)}.")
+            why = f"'hosts.{name}.{key}' does not apply to the kind '{host.kind}'"
+            raise invalid_file(where, why, hint)
     if not given.get(own[0]):
         raise invalid_file(where, f"'hosts.{name}.{own[0]}' is missing", "Add it.")
+    for key in _GIVEN_TO_PROGRAMS:
+        if given.get(key) and not re.fullmatch(r"[^\s-]\S*", given[key]):
+            raise invalid_file(where, f"'hosts.{name}.{key}' must be one word, with no leading -")
     rules = [
-        *(
-            (key, re.fullmatch(r"[^\s-]\S*", given.get(key) or "x"), "one word, with no leading -")
-            for key in _GIVEN_TO_PROGRAMS
-        ),
         ("python", host.python, "the name or path of a program"),
         ("path", all(re.fullmatch(r"~?/[^:\n]*", p) for p in host.path), "absolute, or below ~/"),
         ("cpus", millicores(host.cpus) >= 10, "a number of cores, such as 2 or 0.5"),

@@ -38,13 +38,11 @@ def decode(raw: bytes, where: object, max_bytes: int = MAX_BYTES) -> str:
     """Decode UTF-8, UTF-16 or Windows-1252, and convert all line endings to LF."""
     if len(raw) > max_bytes:
         raise invalid_file(where, f"is larger than {max_bytes >> 20} MiB", "Make it smaller.")
-    text, encoding = _text_and_encoding(raw)
+    text = _to_text(raw)
     if text is None or "\0" in text:
-        raise invalid_file(
-            where, "is not text in UTF-8, UTF-16 or Windows-1252", "Save it as UTF-8."
-        )
-    text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    return GuessedText(text) if encoding == "cp1252" else text
+        why = "is not text in UTF-8, UTF-16 or Windows-1252"
+        raise invalid_file(where, why, "Save it as UTF-8.")
+    return type(text)(text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def read(path: Path) -> Any:
@@ -64,18 +62,20 @@ def parse(text: str, suffix: str, where: object) -> Any:
     return data
 
 
-def _text_and_encoding(raw: bytes) -> tuple[str | None, str | None]:
+def _to_text(raw: bytes) -> str | None:
+    # Allowed to choose UTF-16 with no byte order mark, the library takes short UTF-8 and
+    # Windows-1252 for that. It is also slow to import, and most commands read the settings.
+    encodings = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
+    if 0 not in raw[:2]:
+        with suppress(UnicodeError):
+            return raw.decode()
+        encodings = ["utf_16", "utf_32", "cp1252"]
     import charset_normalizer
 
-    # Try UTF-8 first, because charset_normalizer mistakes some short, valid UTF-8 for UTF-16.
-    if b"\0" not in raw:
-        with suppress(UnicodeError):
-            return raw.decode(), "utf_8"
-    # It also mistakes short Windows-1252 for UTF-16 with no byte order mark. So allow that form
-    # of UTF-16 only if the first character has a zero byte, as ASCII characters do in UTF-16.
-    allowed = ["utf_16", "utf_32", *(["utf_16_le", "utf_16_be"] if 0 in raw[:2] else ["cp1252"])]
-    match = charset_normalizer.from_bytes(raw, cp_isolation=allowed).best()
-    return (None, None) if match is None else (str(match), match.encoding)
+    match = charset_normalizer.from_bytes(raw, cp_isolation=encodings).best()
+    if match is None:
+        return None
+    return GuessedText(match) if match.encoding == "cp1252" else str(match)
 
 
 def _check_values(value: object, key: str = "", depth: int = 1) -> None:

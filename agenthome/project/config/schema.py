@@ -8,6 +8,7 @@ from typing import Any, TypeVar, get_args, get_type_hints
 import msgspec
 
 from agenthome.errors import InputError, did_you_mean, invalid_file
+from agenthome.util.value import Value
 
 T = TypeVar("T")
 
@@ -20,8 +21,11 @@ _KINDS = {
 }
 
 
-class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class StrictTable(Value, forbid_unknown_fields=True):
     """A table in a file that people write, where an unknown key is most likely a typing error."""
+
+
+Table = StrictTable
 
 
 def convert(data: object, shape: type[T], where: object) -> T:
@@ -57,13 +61,12 @@ def _explain(message: str, data: Any, shape: Any, where: object) -> InputError:
         return invalid_file(where, f"unknown key {_quoted(f'{key}.{unknown[1]}')}", hint)
     if missing := re.fullmatch(r"Object missing required field `(.*)`", problem):
         return invalid_file(where, f"{_quoted(f'{key}.{missing[1]}')} is missing", "Add it.")
-    if (expected := re.match(r"Expected `(\w+)", problem)) and expected[1] in _KINDS:
-        return invalid_file(
-            where, f"{_quoted(key)} must be {_KINDS[expected[1]]}, not {data!r:.40}"
-        )
+    kind = re.match(r"Expected `(\w+)", problem)
+    valid = _KINDS.get(kind[1]) if kind else None
     if problem.startswith("Invalid enum value"):
-        choices = " or ".join(map(repr, get_args(_without_none(shape))))
-        return invalid_file(where, f"{_quoted(key)} must be {choices}, not {data!r:.40}")
+        valid = " or ".join(map(repr, get_args(_without_none(shape))))
+    if valid:
+        return invalid_file(where, f"{_quoted(key)} must be {valid}, not {data!r:.40}")
     return invalid_file(where, f"{_quoted(key)}: {problem}")
 
 

@@ -5,8 +5,6 @@ import re
 from pathlib import Path
 from typing import Any, Literal
 
-import msgspec
-
 from agenthome.errors import invalid_file
 from agenthome.git.runner import git
 from agenthome.project.config import hosts, load, schema
@@ -16,7 +14,7 @@ from agenthome.util import path_patterns
 FILE = "agenthome.toml"
 
 
-class Hooks(schema.Table, frozen=True):
+class HookSettings(schema.StrictTable):
     identity_create: str = ""
     setup: str = ""
     teardown: str = ""
@@ -24,7 +22,7 @@ class Hooks(schema.Table, frozen=True):
     notify: str = ""
 
 
-class Land(schema.Table, frozen=True):
+class LandSettings(schema.StrictTable):
     check: str | None = None
     """None if nobody has chosen. An empty one is the choice to land without a check."""
     tests: tuple[str, ...] | None = None
@@ -35,26 +33,26 @@ class Land(schema.Table, frozen=True):
         return (self.check or "").strip()
 
 
-class Forge(schema.Table, frozen=True):
+class ForgeSettings(schema.StrictTable):
     kind: Literal["github", "gitea", "none"] | None = None
     url: str = ""
 
 
-class CustomRuntime(schema.Table, frozen=True):
+class CustomRuntime(schema.StrictTable):
     command: tuple[str, ...] | None = None
     start_in: Literal["worktree", "home"] | None = None
     env: tuple[str, ...] = ()
     state: tuple[str, ...] = ()
 
 
-class Sandbox(schema.Table, frozen=True):
+class SandboxSettings(schema.StrictTable):
     network: bool = True
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
     hide: tuple[str, ...] = ()
 
 
-class Settings(schema.Table, frozen=True):
+class Settings(schema.StrictTable):
     homes_dir: str = ""
     main_branch: str = ""
     branch_prefix: str = ""
@@ -69,12 +67,15 @@ class Settings(schema.Table, frozen=True):
     fence: bool = True
     command_timeout: int = 1800
     lock_timeout: int = 120
-    hooks: Hooks = msgspec.field(default_factory=Hooks)
-    land: Land = msgspec.field(default_factory=Land)
-    forge: Forge = msgspec.field(default_factory=Forge)
-    runtimes: dict[str, CustomRuntime] = msgspec.field(default_factory=dict)
-    sandbox: Sandbox = msgspec.field(default_factory=Sandbox)
-    hosts: dict[str, HostSettings] = msgspec.field(default_factory=dict)
+    hooks: HookSettings = HookSettings()
+    land: LandSettings = LandSettings()
+    forge: ForgeSettings = ForgeSettings()
+    runtimes: dict[str, CustomRuntime] = {}
+    sandbox: SandboxSettings = SandboxSettings()
+    hosts: dict[str, HostSettings] = {}
+
+
+Forge, Land = ForgeSettings, LandSettings
 
 
 def user_folder() -> Path:
@@ -95,7 +96,7 @@ def of_user() -> dict[str, Any]:
 
 
 def in_commit(repo: Path, commit: str, where: str = FILE) -> dict[str, Any]:
-    """A link is followed, as it would be in a checkout."""
+    """The settings that a commit has. A link is followed, as it would be in a checkout."""
     request = f"{commit}:{FILE}\n".encode()
     answer = git(repo, "cat-file", "--batch", "--follow-symlinks", stdin=request, about=[commit])
     header, _, content = answer.raw.partition(b"\n")
@@ -122,9 +123,8 @@ def parse(text: str, path: object) -> dict[str, Any]:
     for name, host in settings.hosts.items():
         hosts.check(name, data["hosts"][name], host, path)
     if settings.forge.url and not re.fullmatch(r"https?://[^\s@?#/][^\s@?#]*", settings.forge.url):
-        hint = (
-            'Give the address of its web pages, with no token, such as "https://git.example.com".'
-        )
+        example = '"https://git.example.com"'
+        hint = f"Give the address of its web pages, with no token, such as {example}."
         raise invalid_file(path, "'forge.url' is not a plain HTTP address", hint)
     path_patterns.clean(settings.setup_inputs, f"{path}: setup_inputs")
     path_patterns.clean(settings.land.tests or (), f"{path}: land.tests")

@@ -1,14 +1,15 @@
-"""What agenthome stores about a team, and the locks and permissions around it.
+"""What agenthome stores about a team, and the locks around it.
 
 The store is `<git common dir>/agenthome/`, or `agents/instances/.agenthome/` with no repo:
 
+    format                 the number of this layout; `migrate.py` converts an older one
     agents/<name>.json     an agent's record, with the journal of an unfinished operation
     agents/<name>.bak      the record as last saved with no operation in progress
-    state/<agent id>/      its logs, its processes, its signal, the id of its latest task,
-                           its pull requests, and the reviews of its work
-    backlog/<id>.json      a task for `run`, with its attempts
+    tasks/<id>.json        every task with its attempts, whether queued or assigned by hand
+    state/<agent id>/      its logs, its processes, its pull requests, and the reviews of its work
+        task.json          the ids of its tasks
+        inbox/             what it writes itself, such as its signal
     run.json               exists from a run's start to its end
-    tasks/<id>.json        every task
     events.jsonl           the event log
     secrets-changed        rewritten whenever a secret is set
     scrubbed/              a mark for each of the lead's keys that was removed from the logs

@@ -8,7 +8,7 @@ import json
 import os
 import time
 from collections import deque
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
@@ -17,7 +17,7 @@ from pathlib import Path
 from agenthome.errors import InputError, RefusedError, without_credentials
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.store import jsonfile, locks
+from agenthome.project.store import locks
 from agenthome.project.store.stored import Stored
 from agenthome.results.agents import LoggedEvent
 from agenthome.util import files
@@ -34,6 +34,7 @@ class _Unlogged(Value):
     note: str
 
 
+_LOG = Stored("events.jsonl", LoggedEvent)
 _UNLOGGED = Stored("unlogged-{}.json", _Unlogged, None)
 
 
@@ -119,23 +120,26 @@ def append_from_host(context: Context, event: LoggedEvent) -> None:
         _write(context, event)
 
 
-def is_writable(context: Context) -> bool:
-    """False in a sandbox."""
-    return os.access(context.store, os.W_OK)
-
-
 def append_once(
     context: Context, kind: EventKind, message: str, agent: Agent | str, task: str | None
 ) -> None:
-    """For news of a task that a command which was then killed may have logged already."""
-    if not (task and _has(context, kind, task)):
-        append(context, kind, message, agent, task)
+    """Log news of a task, unless a command that was then killed has logged it already."""
+    if task:
+        path = log_file(context)
+        for line in (files.read(path) or b"").splitlines():
+            event = parse(line, path) if task.encode() in line else None
+            if event and (event.kind, event.task) == (kind, task):
+                return
+    append(context, kind, message, agent, task)
 
 
-def _has(context: Context, kind: EventKind, task: str) -> bool:
-    lines = (files.read(log_file(context)) or b"").splitlines()
-    candidates = (parse(line, log_file(context)) for line in lines if task.encode() in line)
-    return any(event and (event.kind, event.task) == (kind, task) for event in candidates)
+def collect_inboxes(context: Context) -> None:
+    """Log the events that sandboxed agents have left."""
+    waiting = {file.parents[1].name for file in context.store.glob("state/*/inbox/unlogged-*")}
+    for agent in context.agents() if waiting else ():
+        if agent.id in waiting:
+            with suppress(OSError, RefusedError), _locked(context):
+                _collect_inbox(agent)
 
 
 def trim(context: Context, days: float, *, dry_run: bool) -> None:
@@ -156,6 +160,25 @@ def trim(context: Context, days: float, *, dry_run: bool) -> None:
         context.note(f"{'would drop' if dry_run else 'dropped'} {count(dropped, 'old event')}")
 
 
+def log_file(context: Context) -> Path:
+    return _LOG.path(context.store)
+
+
+def is_writable(context: Context) -> bool:
+    """False in a sandbox."""
+    return os.access(context.store, os.W_OK)
+
+
+def parse(line: bytes, path: Path) -> LoggedEvent | None:
+    """The event on a line of the log. None if the line is damaged."""
+    try:
+        return _LOG.decode(line, path)
+    except InputError as error:
+        if error.code == "newer_format":
+            raise
+        return None
+
+
 def _is_older(line: bytes, days: float) -> bool:
     """This reads only the time, so that a later release's events do not stop `gc`."""
     with suppress(ValueError, TypeError, KeyError):
@@ -167,7 +190,7 @@ def _is_older(line: bytes, days: float) -> bool:
 def _write(context: Context, event: LoggedEvent) -> None:
     message = cut(without_credentials(context.masked(event.message)), _MAX_MESSAGE)
     # The id makes each line unique, which is how a follower finds its place after a trim.
-    data = {**jsonfile.with_format(replace(event, message=message)), "id": files.random_hex()}
+    data = _LOG.encode(replace(event, message=message)) | {"id": files.random_hex()}
     descriptor = os.open(log_file(context), os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
     with open(descriptor, "ab") as log:
         size = os.fstat(descriptor).st_size
@@ -177,41 +200,15 @@ def _write(context: Context, event: LoggedEvent) -> None:
 
 
 def _collect_inbox(agent: Agent) -> None:
-    """Log the events that a sandboxed agent left in its inbox.
-
-    The agent wrote these files itself, so they are only ever logged as `delivered` or `blocked`.
-    """
+    """The agent wrote these files itself, so they only ever count as `delivered` or `blocked`."""
     for file in sorted(agent.inbox.glob("unlogged-*.json")):
         if left := _UNLOGGED.read(file):
             kind = EventKind.BLOCKED if file.stem.endswith("blocked") else EventKind.DELIVERED
-            event = LoggedEvent(
-                now(), kind.value, agent.name, left.task[:64], left.note or _NO_NOTE
-            )
-            _write(agent.context, event)
+            task, note = left.task[:64], left.note or _NO_NOTE
+            _write(agent.context, LoggedEvent(now(), kind.value, agent.name, task, note))
         with suppress(OSError):
             file.unlink()
 
 
-def collect_inboxes(context: Context) -> None:
-    waiting = {file.parents[1].name for file in context.store.glob("state/*/inbox/unlogged-*")}
-    for agent in context.agents() if waiting else ():
-        if agent.id in waiting:
-            with suppress(OSError, RefusedError), _locked(context):
-                _collect_inbox(agent)
-
-
-def parse(line: bytes, path: Path) -> LoggedEvent | None:
-    try:
-        return jsonfile.parse(line, LoggedEvent, path, "")
-    except InputError as error:
-        if error.code == "newer_format":
-            raise
-        return None
-
-
-def _locked(context: Context) -> AbstractContextManager[None]:
+def _locked(context: Context) -> locks.Held:
     return locks.held(context, "events", "writing the event log", 30)
-
-
-def log_file(context: Context) -> Path:
-    return context.store / "events.jsonl"

@@ -3,8 +3,7 @@
 import os
 from pathlib import Path
 
-from agenthome.errors import InputError
-from agenthome.project.store import jsonfile
+from agenthome.project.store.stored import Stored
 from agenthome.util.value import Value
 
 FOLDER = ".agenthome"
@@ -29,11 +28,14 @@ class Identity(Value):
     common: Path | None = None
 
 
+_IDENTITY = Stored(FILE, Identity, None, mode=0o600)
+
+
 def read(home: Path) -> Identity | None:
     """The identity in a folder; None if the file is missing or unreadable."""
     try:
-        return jsonfile.load(home / FILE, Identity)
-    except (InputError, OSError):
+        return _IDENTITY.load(home)
+    except OSError:
         return None
 
 
@@ -45,7 +47,7 @@ def in_environment() -> Identity | None:
 
 def write(identity: Identity) -> None:
     (identity.home / FOLDER).mkdir(mode=0o700, exist_ok=True)
-    jsonfile.save(identity.home / FILE, identity, 0o600)
+    _IDENTITY.save(identity.home, identity)
 
 
 def enclosing_home(path: Path) -> Path | None:

@@ -55,13 +55,28 @@ def repo(context: Context, doing: str) -> Held:
     return held(context, "repo", doing, context.settings.lock_timeout)
 
 
+def last_holder(context: Context, name: str) -> int | None:
+    """The id of the process that has the lock, or last had it."""
+    found = re.match(rb"process (\d+) ", files.read(context.store / "locks" / name) or b"")
+    return int(found[1]) if found else None
+
+
 @contextmanager
 def held(context: Context, name: str, doing: str, timeout: float) -> Iterator[None]:
-    """Hold the lock called `name`. `doing` is shown to any command that has to wait for it."""
+    """Change the store under the lock called `name`. A command that has to wait is shown `doing`.
+
+    Such a change may be the one that makes the store, or may write what has just become a secret.
+    """
+    if not context.store.exists():
+        context.mark_store_as_current()
+    with _file_lock(context, name, doing, timeout), scrub.afterwards(context.store):
+        yield
+
+
+@contextmanager
+def _file_lock(context: Context, name: str, doing: str, timeout: float) -> Iterator[None]:
     import filelock
 
-    if not context.store.exists():  # Whatever makes the store takes a lock first.
-        context.mark_store_as_current()
     (context.store / "locks").mkdir(parents=True, exist_ok=True)
     descriptor = os.open(context.store / "locks" / name, os.O_RDWR | os.O_CREAT, 0o666)
     try:
@@ -71,7 +86,7 @@ def held(context: Context, name: str, doing: str, timeout: float) -> Iterator[No
         # Unlocking also frees the lock for the git processes that inherited it. After Ctrl-C we
         # only close our copy, because such a git may still be running.
         try:
-            with runner.sharing_lock(descriptor), scrub.afterwards(context.store):
+            with runner.sharing_lock(descriptor):
                 yield
         except Exception:
             filelock.unlock_descriptor(descriptor)
@@ -79,12 +94,6 @@ def held(context: Context, name: str, doing: str, timeout: float) -> Iterator[No
         filelock.unlock_descriptor(descriptor)
     finally:
         os.close(descriptor)
-
-
-def last_holder(context: Context, name: str) -> int | None:
-    """The id of the process that has the lock, or last had it."""
-    found = re.match(rb"process (\d+) ", files.read(context.store / "locks" / name) or b"")
-    return int(found[1]) if found else None
 
 
 def _wait(context: Context, descriptor: int, timeout: float) -> None:

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from agenthome.errors import InputError, did_you_mean
 from agenthome.project.config.hosts import LOCAL, HostSettings
-from agenthome.project.store import jsonfile
+from agenthome.project.store.stored import Stored
 from agenthome.util.value import Value
 
 EMAIL_DOMAIN = "agenthome.invalid"
@@ -72,11 +72,6 @@ class Record(Value):
     """If set, the worktree is there, and `home` holds only secrets and copies of reports."""
 
     @property
-    def oldest_format(self) -> int:
-        """An earlier release must refuse an agent on a host, and not take it for a local one."""
-        return 2 if self.host else 1
-
-    @property
     def host_name(self) -> str:
         return self.host.name if self.host else LOCAL
 
@@ -90,6 +85,11 @@ class Record(Value):
     @property
     def author_email(self) -> str:
         return f"{self.name}@{EMAIL_DOMAIN}"
+
+
+_RESTORE = "Run `agenthome doctor --fix` to restore its last good copy."
+_RECORD = Stored("agents/{}.json", Record, _RESTORE, format=2, reads_from=1)
+_LAST_GOOD = Stored("agents/{}.bak", Record, "Run `agenthome doctor`.", format=2, reads_from=1)
 
 
 def check_name(name: str, what: str = "an agent") -> str:
@@ -109,17 +109,20 @@ def names(store: Path) -> list[str]:
 
 
 def find(store: Path, name: str) -> Record | None:
-    repair = "Run `agenthome doctor --fix` to restore its last good copy."
-    return jsonfile.load(_path(store, name), Record, repair)
+    return _RECORD.load(store, _key(name))
 
 
 def exists(store: Path, name: str) -> bool:
-    return _path(store, name).exists()
+    return _RECORD.path(store, _key(name)).exists()
+
+
+def has_archive(store: Path, name: str) -> bool:
+    return any(store.glob(f"archives/{_key(name)}.*"))
 
 
 def unknown_agent_error(store: Path, name: str) -> InputError:
     hint = did_you_mean(name.lower(), names(store), "Run `agenthome team list` to see the team.")
-    if any(store.glob(f"archives/{name.lower()}.*")):
+    if has_archive(store, name):
         hint = f"If it has retired, `agenthome team restore {name}` brings it back."
     return InputError("unknown_agent", f"there is no agent named '{name}'", hint)
 
@@ -140,23 +143,21 @@ def readable(store: Path) -> list[Record]:
     return scan(store)[0]
 
 
-def save(store: Path, record: Record) -> Record:
-    path = _path(store, record.name)
+def save(store: Path, record: Record) -> None:
     if record.operation is None:
-        jsonfile.save(path.with_suffix(".bak"), record)
-    jsonfile.save(path, record)
-    return record
+        _LAST_GOOD.save(store, record, _key(record.name))
+    _RECORD.save(store, record, _key(record.name))
 
 
 def last_good(store: Path, name: str) -> Record | None:
     """The record as last saved outside an operation, for replacing a damaged record."""
-    return jsonfile.load(_path(store, name).with_suffix(".bak"), Record)
+    return _LAST_GOOD.load(store, _key(name))
 
 
 def delete(store: Path, name: str) -> None:
-    _path(store, name).with_suffix(".bak").unlink(missing_ok=True)
-    _path(store, name).unlink(missing_ok=True)
+    _LAST_GOOD.delete(store, _key(name))
+    _RECORD.delete(store, _key(name))
 
 
-def _path(store: Path, name: str) -> Path:
-    return store / "agents" / f"{check_name(name).lower()}.json"
+def _key(name: str) -> str:
+    return check_name(name).lower()

@@ -26,19 +26,9 @@ _TASKS = ("tasks/*.json", "archives/*/*home.tar")
 _IN_HOME = ("TASK.md", "messages/*.md", "scratch/TASK-*.md", "reports/verdict-*.md")
 # A record's other keys hold names, ids and states, which a short secret may happen to match.
 _TEXT_KEYS = {
-    *(
-        "changed",
-        "checks",
-        "command",
-        "detail",
-        "failure",
-        "goal",
-        "review_goal",
-        "interruption",
-        "message",
-        "note",
-    ),
-    *("problem", "quoted", "reason", "tail", "text", "title", "uncommitted", "warnings"),
+    *("changed", "checks", "command", "detail", "failure", "goal", "interruption", "message"),
+    *("note", "problem", "quoted", "reason", "review_goal", "tail", "text", "title"),
+    *("uncommitted", "warnings"),
 }
 _STAMP = "secrets-changed"
 # Such as "postgres", "5432" or "us-east-1". In a task, it most likely does not mean the secret.
@@ -48,7 +38,7 @@ Values = Mapping[str, str]
 
 
 def team(store: Path, values: Values) -> None:
-    """Call this once the values are masked in all that is written from now on."""
+    """Remove values from the team's files. All that is written from here on must mask them."""
     files.write(store / _STAMP, files.random_hex())
     _scrub(store, values)
 
@@ -60,7 +50,7 @@ def stamp(store: Path) -> bytes:
 
 @contextmanager
 def afterwards(store: Path) -> Iterator[None]:
-    """For work that may have read a value before it became a secret, and write it after."""
+    """Scrub again if a secret is set meanwhile: the work may have read it, and write it later."""
     before = stamp(store)
     try:
         yield
@@ -125,10 +115,7 @@ def _scrub_file(path: Path, values: Values) -> None:
     # A file that cannot be written is a failure only if it holds a value.
     with path.open("r+b" if os.access(path, os.W_OK) else "rb") as file:
         for start, raw in _pieces(path, file):
-            if (record := _record(path, raw)) is None:
-                edits = list(_edits_of_text(raw, finder))
-            else:
-                edits = list(_edits_of_record(raw, record, finder))
+            edits = list(_edits(raw, _record(path, raw), finder))
             if edits and not file.writable():
                 raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
             for offset, content in edits:
@@ -173,10 +160,8 @@ def _edits_of_text(raw: bytes, finder: secrets.Finder) -> Iterator[tuple[int, by
         offset, done = offset + size, end
 
 
-def _edits_of_record(
-    raw: bytes, record: dict[str, Any], finder: secrets.Finder
-) -> Iterator[tuple[int, bytes]]:
-    """Leaving out the JSON's spaces makes room for a name that is longer than its value."""
+def _edits(raw: bytes, record: object, finder: secrets.Finder) -> Iterator[tuple[int, bytes]]:
+    """What to write at which offset. A record is packed, to make room for a secret's name."""
 
     def by_name(text: str, key: str) -> str:
         if key == "checks":  # It is still to be run. For an agent that lacks the secret, it fails.
@@ -186,13 +171,14 @@ def _edits_of_record(
     def briefly(text: str, key: str) -> str:
         return finder.replace(text, lambda name: "[**]")
 
-    for mask in (by_name, briefly):
+    for mask in () if record is None else (by_name, briefly):
         if (masked := _map_texts(record, mask)) == record:
             return
         if len(content := json.dumps(masked, separators=(",", ":")).encode()) <= len(raw):
             yield 0, content.ljust(len(raw))
             return
-    yield from _edits_of_text(raw, finder)  # An agent wrote it, with no escapes or spaces.
+    # This is text, or a record that an agent wrote with no escapes or spaces.
+    yield from _edits_of_text(raw, finder)
 
 
 def _map_texts(data: Any, change: Callable[[str, str], object], key: str = "") -> Any:

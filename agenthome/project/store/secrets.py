@@ -34,17 +34,12 @@ def path(home: Path, key: str) -> Path:
 
 
 def values(home: Path) -> dict[str, str]:
-    stored = {file.name: files.read(file) for file in sorted((home / identity.SECRETS).glob("*"))}
-    return {key: os.fsdecode(raw) for key, raw in stored.items() if raw and KEY.fullmatch(key)}
+    return {file.name: value for file, value in _read(home, "*") if KEY.fullmatch(file.name)}
 
 
 def current_and_former(home: Path) -> dict[str, str]:
     """The values to mask and search for. A replaced value may still be in a file or a process."""
-    secrets = values(home)
-    for number, file in enumerate(sorted((home / identity.SECRETS).glob("*.former-*")), 1):
-        if raw := files.read(file):
-            secrets[f"{file.stem}, former value {number}"] = os.fsdecode(raw)
-    return secrets
+    return values(home) | _numbered(_read(home, "*.former-*"), "former value")
 
 
 def put(home: Path, key: str, value: str) -> None:
@@ -68,18 +63,26 @@ def remember_teammates(home: Path, key: str, value: str) -> None:
 
 def of_team(store: Path) -> dict[str, str]:
     team = records.readable(store)
-    teammates = {
-        f"{file.stem}, value {number}": os.fsdecode(raw)
-        for number, file in enumerate(
-            (file for r in team for file in (r.home / identity.SECRETS).glob("*.teammates-*")), 1
-        )
-        if (raw := files.read(file))
-    }
-    return teammates | {
-        f"{r.name}'s {key}": value
-        for r in team
-        for key, value in current_and_former(r.home).items()
-    }
+    teammates = [found for record in team for found in _read(record.home, "*.teammates-*")]
+    secrets = _numbered(teammates, "value")
+    for record in team:
+        for key, value in current_and_former(record.home).items():
+            secrets[f"{record.name}'s {key}"] = value
+    return secrets
+
+
+def key_in(name: str) -> str:
+    """The variable in a name such as "ana's KEY, former value 1"."""
+    return name.partition(",")[0].rpartition(" ")[2]
+
+
+def _read(home: Path, pattern: str) -> list[tuple[Path, str]]:
+    stored = sorted((home / identity.SECRETS).glob(pattern))
+    return [(file, os.fsdecode(raw)) for file in stored if (raw := files.read(file))]
+
+
+def _numbered(found: list[tuple[Path, str]], what: str) -> dict[str, str]:
+    return {f"{file.stem}, {what} {n}": value for n, (file, value) in enumerate(found, 1)}
 
 
 def key_like(names: Iterable[str]) -> list[str]:
@@ -157,11 +160,6 @@ def mask(text: str, secrets: Mapping[str, str]) -> str:
 def mask_wrapped(screen: str, secrets: Mapping[str, str]) -> str:
     """Like `mask`, but also finds a value that a terminal interface has broken over lines."""
     return Finder(secrets).replace(screen, "[{}]".format)
-
-
-def key_in(name: str) -> str:
-    """The variable in a name such as "ana's KEY, former value 1"."""
-    return name.partition(",")[0].rpartition(" ")[2]
 
 
 def mask_error(error: AgenthomeError, secrets: Mapping[str, str]) -> None:

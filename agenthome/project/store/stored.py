@@ -17,7 +17,8 @@ class Stored(Generic[T]):
     """The files called `name` below some folder. A `{}` in the name stands for a key.
 
     `repair` is the hint for a damaged file. With None, a damaged file counts as missing.
-    `format` goes up when the shape changes, and `migrate.py` then converts the older files.
+    `format` goes up when the shape changes, and `migrate.py` then converts the older files. Those
+    from the format `reads_from` on need no conversion, since they fit the present shape.
     """
 
     def __init__(
@@ -27,10 +28,11 @@ class Stored(Generic[T]):
         repair: str | None = DELETE_IT,
         *,
         format: int = 1,
+        reads_from: int | None = None,
         mode: int = 0o666,
     ) -> None:
         self._name, self._shape, self._repair = name, shape, repair
-        self._format, self._mode = format, mode
+        self._format, self._reads_from, self._mode = format, reads_from or format, mode
 
     def path(self, folder: Path, key: str = "") -> Path:
         return folder / self._name.format(key)
@@ -66,12 +68,11 @@ class Stored(Generic[T]):
     def decode(self, raw: bytes, path: Path) -> T:
         try:
             data = json.loads(raw)
-            if data["format"] == self._format:
+            if self._reads_from <= data["format"] <= self._format:
                 return schema.convert(data, self._shape, path)
-            is_older = data["format"] < self._format
         except (ValueError, TypeError, KeyError, RecursionError, InputError) as error:
             raise InputError("damaged_record", f"{path} is damaged", self._repair or "") from error
-        if is_older:
+        if data["format"] < self._format:
             hint = "Run `agenthome doctor` outside any sandbox, which converts it."
             raise InputError("older_format", f"{path} is from an earlier release", hint)
         known = f"this agenthome reads up to {self._format}"

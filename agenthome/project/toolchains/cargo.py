@@ -16,10 +16,7 @@ def detect(folder: Folder) -> Toolchain | None:
         program="cargo",
         evidence="Cargo.toml",
         setup=f"cargo fetch{locked}",
-        inputs=(
-            "**/Cargo.toml" if is_workspace else "Cargo.toml",
-            *filter(folder.has, ["Cargo.lock"]),
-        ),
+        inputs=("**/Cargo.toml" if is_workspace else "Cargo.toml", *folder.present("Cargo.lock")),
         check=f"cargo test{locked}{' --workspace' if is_workspace else ''}",
         has_tests=bool(ours(folder.containing(_A_TEST, "*.rs"))),
         allow=tuple(f"cargo {verb} *" for verb in ("test", "check", "build", "clippy", "fmt")),

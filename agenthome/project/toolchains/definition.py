@@ -47,6 +47,9 @@ class Folder(Value):
     def first(self, *names: str) -> str | None:
         return next(filter(self.has, names), None)
 
+    def present(self, *names: str) -> tuple[str, ...]:
+        return tuple(filter(self.has, names))
+
     def matching(self, *patterns: str) -> list[str]:
         """The tracked files that match. Here `*` also matches a slash."""
         rule = re.compile("|".join(map(fnmatch.translate, patterns)))
@@ -96,10 +99,10 @@ class Folder(Value):
         ]
 
     def note_unless_tracked(self, lock_file: str) -> tuple[str, ...]:
-        note = (
-            f"`setup` will write a {lock_file} in each worktree: commit one, or have git ignore it"
-        )
-        return () if self.has(lock_file) else (note,)
+        if self.has(lock_file):
+            return ()
+        advice = "commit one, or have git ignore it"
+        return (f"`setup` will write a {lock_file} in each worktree: {advice}",)
 
     def text(self, name: str) -> str:
         """Empty if the file is absent, or is not text."""
@@ -133,9 +136,9 @@ class Toolchain(Value):
     """What must be on PATH."""
     evidence: str
     """The file that shows that the project uses it."""
-    check: str | None
+    check: str | None = None
     """None if the project's files show no test command, or another toolchain runs its tests."""
-    has_tests: bool
+    has_tests: bool = False
     """Whether there is a check, and the project shows tests for it to run."""
     setup: str = ""
     inputs: tuple[str, ...] = ()
@@ -145,6 +148,11 @@ class Toolchain(Value):
     """Where its commands run, if that is not the top."""
     is_guess: bool = False
     """Whether only the test files show the check. A command that the project names is better."""
+    needs_tests: bool = False
+    """Whether its check fails when there is no test to run."""
+    tests_projects_below: bool = True
+    called_as: str | None = None
+    """A pattern for what a recipe calls to run its tests, where that is not just `program`."""
 
 
 def ours(names: Iterable[str]) -> list[str]:

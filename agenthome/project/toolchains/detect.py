@@ -10,29 +10,22 @@ from agenthome.git import objects
 from agenthome.git.runner import git
 from agenthome.git.status import SUBMODULE
 from agenthome.project.config import load
-from agenthome.project.toolchains import (
-    cargo,
-    go,
-    jvm,
-    node,
-    others,
-    python,
-    python_tests,
-    recipes,
-    ruby,
-)
+from agenthome.project.toolchains import cargo, go, jvm, node, others, python, recipes, ruby
 from agenthome.project.toolchains.definition import Folder, Toolchain, in_folder
 
 
 class _Language(NamedTuple):
     detect: Callable[[Folder], Toolchain | None]
     names: tuple[str, ...]
+    """Those of the toolchains that `detect` can give."""
     manifests: tuple[str, ...]
+    """The files that mark a project below the top."""
     lock_files: tuple[str, ...] = ()
 
 
+# To add a toolchain, write its `detect` in a file of its own, and give it a line here.
 _LANGUAGES = (
-    _Language(python.detect, python.NAMES, python_tests.MANIFESTS, ("uv.lock", "poetry.lock")),
+    _Language(python.detect, python.NAMES, python.MANIFESTS, ("uv.lock", "poetry.lock")),
     _Language(node.detect, node.NAMES, node.MANIFESTS, tuple(node.LOCK_FILES)),
     _Language(cargo.detect, ("Cargo",), ("Cargo.toml",), ("Cargo.lock",)),
     _Language(go.detect, ("Go",), ("go.mod",), ("go.mod",)),
@@ -49,10 +42,6 @@ _LAST_RESORTS = (
     _Language(others.cmake, (), ("CMakeLists.txt",)),
     _Language(recipes.detect, (), recipes.FILES),
 )
-# The tests that these run leave out a project below.
-_NOT_RECURSIVE = ("go.mod", "Gemfile", "composer.json")
-# With no tests, their check would fail, and stop the work that other toolchains do test.
-_FAIL_WITHOUT_TESTS = (*python.NAMES, "Deno", "Composer")
 _DEEPEST = 3
 _LINK = "120000"
 
@@ -102,10 +91,8 @@ def _find(top: Folder) -> list[Toolchain]:
     found = _candidates(top)
     if not _have_tests(found):
         return found
-    return [
-        t.replace(check=None) if t.name in _FAIL_WITHOUT_TESTS and not t.has_tests else t
-        for t in found
-    ]
+    # A check that fails for lack of tests would stop the work that other toolchains do test.
+    return [t.replace(check=None) if t.needs_tests and not t.has_tests else t for t in found]
 
 
 def _candidates(top: Folder) -> list[Toolchain]:
@@ -117,7 +104,7 @@ def _candidates(top: Folder) -> list[Toolchain]:
     for language, toolchain in zip(_LANGUAGES, at_top, strict=True):
         if toolchain:
             found.append(toolchain)
-        if not (toolchain and toolchain.has_tests) or toolchain.evidence in _NOT_RECURSIVE:
+        if not (toolchain and toolchain.has_tests and toolchain.tests_projects_below):
             found += _below(top, language, depth, if_locked=toolchain is None)
     if not _have_tests(found):
         found += filter(None, [python.without_manifest(top), node.without_script(top)])

@@ -13,9 +13,8 @@ def detect(folder: Folder) -> Toolchain | None:
         return None
     # `./...` stops at the edge of a module, so a workspace's modules are named one by one.
     used = re.findall(r'(?m)^\s*(?:use\s+)?"?([^\s"]+)"?\s*(?://.*)?$', folder.text("go.work"))
-    modules = [
-        m for m in map(posixpath.normpath, used) if folder.has(posixpath.normpath(f"{m}/go.mod"))
-    ]
+    listed = map(posixpath.normpath, used)
+    modules = [module for module in listed if folder.has(posixpath.normpath(f"{module}/go.mod"))]
     packages = [f"./{module}/...".replace("././", "./") for module in modules or ["."]]
     tests = folder.own(folder.matching("*_test.go"), [] if is_workspace else ["go.mod"])
     return Toolchain(
@@ -27,4 +26,5 @@ def detect(folder: Folder) -> Toolchain | None:
         check=shlex.join(["go", "test", *packages]),
         has_tests=bool(tests),
         allow=tuple(f"go {verb} *" for verb in ("test", "build", "vet")),
+        tests_projects_below=is_workspace,
     )

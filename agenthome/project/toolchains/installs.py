@@ -20,19 +20,20 @@ from agenthome.project.toolchains.definition import table_at
 from agenthome.util import files
 from agenthome.util.value import Value
 
+USER_SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml")
+USER_CONFIG = ("pnpm/rc", "pnpm/config.yaml", "uv/uv.toml", "pypoetry/config.toml")
+_NODE_SETTINGS = (*USER_SETTINGS, "pnpm-workspace.yaml")
+_NODE_LOCKS = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock")
+_NODE_BUILD = ("binding.gyp", ".pnpmfile.cjs", ".pnpmfile.mjs", "package.yaml", "package.json5")
+_PYTHON_BUILD = ("setup.py", "setup.cfg", "hatch.toml", "pdm_build.py")
 # The names of the files that installers and version managers read, in any folder.
 _INPUTS = (
-    *("package.json", "package-lock.json", "npm-shrinkwrap.json", ".npmrc", "binding.gyp"),
-    *("pnpm-lock.yaml", "pnpm-workspace.yaml", ".pnpmfile.cjs", ".pnpmfile.mjs"),
-    *("package.yaml", "package.json5"),
-    *("yarn.lock", ".yarnrc", ".yarnrc.yml", ".yarnclean", ".env.yarn"),
-    *("pyproject.toml", "uv.lock", "uv.toml", "poetry.lock", "poetry.toml"),
-    *("setup.py", "setup.cfg", "MANIFEST.in", "hatch.toml", "pdm_build.py"),
+    *("package.json", ".yarnclean", ".env.yarn", *_NODE_SETTINGS, *_NODE_LOCKS, *_NODE_BUILD),
+    *("pyproject.toml", "MANIFEST.in", *_PYTHON_BUILD),
+    *("uv.lock", "uv.toml", "poetry.lock", "poetry.toml"),
     *("Cargo.toml", "Cargo.lock", "go.mod", "go.sum", "go.work"),
     *(".nvmrc", ".node-version", ".python-version", ".tool-versions", "mise.toml", ".mise.toml"),
 )
-USER_SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml")
-USER_CONFIG = ("pnpm/rc", "pnpm/config.yaml", "uv/uv.toml", "pypoetry/config.toml")
 
 
 class Installer(Value):
@@ -90,16 +91,12 @@ _LOCAL_CODE = re.compile(
     r"|injected|inject-?workspace|install-links|^plugins:|onload-script|script-shell|node-options",
     re.IGNORECASE | re.MULTILINE,
 )
-_NODE_SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml", "pnpm-workspace.yaml")
-_NODE_LOCKS = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock")
-_NODE_BUILD_FILES = re.compile(r"binding\.gyp|\.pnpmfile\..*|package\.(yaml|json5)")
 _INSTALLED_MANIFEST = re.compile(r"(?:.*/)?node_modules/((?:@[^/]+/)?[^/]+)/package\.json")
 
 _PLAIN_BACKENDS = (
     *("uv_build", "hatchling.build", "flit_core.buildapi", "poetry.core.masonry.api"),
     *("pdm.backend", "setuptools.build_meta"),
 )
-_PYTHON_BUILD_FILES = ("setup.py", "setup.cfg", "hatch.toml", "pdm_build.py")
 _BUILD_KEYS = re.compile(r'"(hooks|cmdclass|ext-modules|backend-path|script|run-setuptools)":')
 _POINTS_TO_SOURCE = re.compile(r"[^/]+\.dist-info/.*|[^/]+\.pth|_+editable_[^/]+\.py|.*\.pyc")
 
@@ -114,30 +111,30 @@ def installers(setup: str, inputs: Collection[str]) -> list[Installer]:
     commands += [("", command) for command in re.split(r"&&|;|\n", _IN_FOLDER.sub("", setup))]
     found = []
     for folder, command in commands:
-        if words := " ".join(command.split()):
-            matching = [
-                installer
-                for installer in _INSTALLERS
-                if re.fullmatch(f"{_VARIABLES}{installer.program} {installer.arguments}", words)
-                and any(folder + name in inputs for name in installer.lock_files)
-            ]
-            if not matching:
+        if command.strip():
+            installer = _installer_of(" ".join(command.split()))
+            if not (installer and any(folder + name in inputs for name in installer.lock_files)):
                 return []
-            found += matching
+            found.append(installer)
     return found
+
+
+def _installer_of(command: str) -> Installer | None:
+    for installer in _INSTALLERS:
+        if re.fullmatch(f"{_VARIABLES}{installer.program} {installer.arguments}", command):
+            return installer
+    return None
 
 
 def python_layout(worktree: Path, paths: Collection[str]) -> list[str]:
     """The names from which a build backend works out what an editable install points to."""
     tops = {path.rpartition("/")[0] for path in paths if path.endswith("pyproject.toml")}
     # The build fails without a file that the manifest names, such as a readme.
-    layout = set(paths) & {
-        os.path.normpath(os.path.join(top, name))
-        for top in tops
-        for name in re.split(
-            "[\"']", os.fsdecode(files.read(worktree / top / "pyproject.toml") or b"")
-        )
-    }
+    named = set()
+    for top in tops:
+        text = os.fsdecode(files.read(worktree / top / "pyproject.toml") or b"")
+        named |= {os.path.normpath(os.path.join(top, name)) for name in re.split("[\"']", text)}
+    layout = named.intersection(paths)
     for path in paths:
         folder, _, name = path.rpartition("/")
         if name.endswith(".py"):
@@ -177,7 +174,7 @@ def _brings_in_source(worktree: Path, path: str, has_node: bool) -> bool:
         )
     if file.name in (*_NODE_SETTINGS, *_NODE_LOCKS):
         return bool(_LOCAL_CODE.search(file.read_text(errors="replace")))
-    return bool(_NODE_BUILD_FILES.fullmatch(file.name))
+    return file.name in _NODE_BUILD
 
 
 def _was_made_from_source(worktree: Path, path: str) -> bool:
@@ -206,7 +203,7 @@ def _runs_own_build(source: Path, project: Any) -> bool:
         or bool(table_at(project, "project").get("dynamic"))
         or "build" in table_at(tool, "poetry")
         or bool(_BUILD_KEYS.search(json.dumps(settings, default=str)))
-        or any((source / name).exists() for name in _PYTHON_BUILD_FILES)
+        or any((source / name).exists() for name in _PYTHON_BUILD)
     )
 
 

@@ -9,19 +9,16 @@ _SOURCES = ("java", "kt", "groovy", "scala")
 
 def detect(folder: Folder) -> Toolchain | None:
     script = folder.first(*_GRADLE)
-    if not folder.has("pom.xml"):
-        return _gradle(folder, script) if script else None
-    if script and folder.ci_runs("gradle") and not folder.ci_runs("mvn"):
-        return _gradle(folder, script)
+    has_pom = folder.has("pom.xml")
+    if script and (not has_pom or (folder.ci_runs("gradle") and not folder.ci_runs("mvn"))):
+        # Kotlin Multiplatform has no `test` task.
+        task = "check" if folder.matching("*src/commonTest/*", "*src/jvmTest/*") else "test"
+        return _toolchain(folder, "Gradle", "gradle", script, f"--no-daemon {task}")
+    if not has_pom:
+        return None
     # Only `verify` runs integration tests.
     phase = "verify" if "maven-failsafe-plugin" in folder.text("pom.xml") else "test"
     return _toolchain(folder, "Maven", "mvn", "pom.xml", f"-B {phase}")
-
-
-def _gradle(folder: Folder, script: str) -> Toolchain:
-    # Kotlin Multiplatform has no `test` task.
-    task = "check" if folder.matching("*src/commonTest/*", "*src/jvmTest/*") else "test"
-    return _toolchain(folder, "Gradle", "gradle", script, f"--no-daemon {task}")
 
 
 def _toolchain(folder: Folder, name: str, program: str, evidence: str, words: str) -> Toolchain:
@@ -33,4 +30,5 @@ def _toolchain(folder: Folder, name: str, program: str, evidence: str, words: st
     places = ("*src/test/*", "*src/commonTest/*", "*src/jvmTest/*", "test/*", "tests/*")
     tests = ours(folder.matching(*(f"{place}.{kind}" for place in places for kind in _SOURCES)))
     check = f"{command} {words}"
-    return Toolchain(name, program, evidence, check, bool(tests), allow=(f"{check} *",))
+    allow, called_as = (f"{check} *",), f"{wrapper}?"
+    return Toolchain(name, program, evidence, check, bool(tests), allow=allow, called_as=called_as)

@@ -73,9 +73,8 @@ def without_script(folder: Folder) -> Toolchain | None:
     for regex, (name, check) in _BUILT_IN.items():
         if tests := ours(folder.containing(regex, *_TEST_FILES)):
             # Node does not look in `tests`, or for `*.spec.js`, and passes if it finds nothing.
-            if name == "Node" and not all(
-                re.search(r"(^|/)test/|(^|[/._])test\.[^.]*$", test) for test in tests
-            ):
+            are_found = all(re.search(r"(^|/)test/|(^|[/._])test\.[^.]*$", test) for test in tests)
+            if name == "Node" and not are_found:
                 check = shlex.join([*check.split(), *(f"./{test}" for test in tests)])
             program, allow = name.lower(), (f"{check} *",)
             return Toolchain(name, program, "*test*", check, True, allow=allow, is_guess=True)
@@ -96,7 +95,9 @@ def _deno(folder: Folder) -> Toolchain | None:
         return None
     setup, inputs = ("deno install", (config, _MANIFEST)) if folder.has(_MANIFEST) else ("", ())
     allow = (f"{check} *", "deno check *", "deno lint *", "deno fmt *")
-    return Toolchain("Deno", "deno", config, check, has_tests, setup, inputs, allow)
+    return Toolchain(
+        "Deno", "deno", config, check, has_tests, setup, inputs, allow, needs_tests=True
+    )
 
 
 def _node(folder: Folder) -> Toolchain | None:
@@ -107,10 +108,9 @@ def _node(folder: Folder) -> Toolchain | None:
         package = {"scripts": {"test": "unknown"}}  # A syntax error must not hide the tests.
     declared, _, version = str(package.get("packageManager", "")).partition("@")
     declared = declared if declared in _INSTALLS else ""
-    locks = [
-        name for name, owner in LOCK_FILES.items() if folder.has(name) and declared in ("", owner)
-    ]
-    manager = declared or (LOCK_FILES[locks[0]] if locks else _unlocked_manager(folder, package))
+    locks = folder.present(*LOCK_FILES)
+    lock = next((name for name in locks if declared in ("", LOCK_FILES[name])), None)
+    manager = declared or (LOCK_FILES[lock] if lock else _unlocked_manager(folder, package))
     is_yarn_2 = manager == "yarn" and (folder.has(".yarnrc.yml") or version[:2] not in ("", "1."))
     locked, unlocked = _INSTALLS[manager]
     if is_yarn_2:
@@ -118,33 +118,25 @@ def _node(folder: Folder) -> Toolchain | None:
     members = _members(folder, package)
     named = _script_check(manager, package) or _workspace_check(manager, members, is_yarn_2)
     check = named or _runner_check(folder, manager, package)
-    scripts = [
-        f"{manager} run {name}" for name in _SAFE_SCRIPTS if name in table_at(package, "scripts")
-    ]
-    unused = [name for name in LOCK_FILES if folder.has(name) and name not in locks[:1]]
-    inputs = [
-        f"**/{_MANIFEST}" if members else _MANIFEST,
-        *locks[:1],
-        *filter(folder.has, _SETTINGS),
-    ]
+    safe = [name for name in _SAFE_SCRIPTS if name in table_at(package, "scripts")]
+    ignored = [f"{name} is ignored, since {manager} is used" for name in locks if name != lock]
     return Toolchain(
         name=manager,
         program=manager,
-        evidence=locks[0] if locks else _MANIFEST,
+        evidence=lock or _MANIFEST,
         check=check,
         has_tests=bool(check),
-        setup=locked if locks else unlocked,
+        setup=locked if lock else unlocked,
         inputs=(
-            *inputs,
+            f"**/{_MANIFEST}" if members else _MANIFEST,
+            *folder.present(lock or "", *_SETTINGS),
             *_local_packages(package),
             *(["patches/"] if folder.matching("patches/*") else []),
         ),
-        allow=(*([f"{check} *"] if check else []), *scripts),
-        notes=(
-            *_notes(package, list(members.values())),
-            *(f"{name} is ignored, since {manager} is used" for name in unused),
-        ),
+        allow=(*([f"{check} *"] if check else []), *(f"{manager} run {name}" for name in safe)),
+        notes=(*_notes(package, list(members.values())), *ignored),
         is_guess=not named,
+        called_as="p?np[mx]|yarn|bunx?|node|node_modules",
     )
 
 
@@ -208,9 +200,9 @@ def _runner_check(folder: Folder, manager: str, package: dict[str, Any]) -> str 
     for name, command in _RUNNERS.items():
         if name in needs:
             return _run_tool(command)
-    return (
-        "bun test" if manager == "bun" and folder.matching("*[._]test.*", "*[._]spec.*") else None
-    )
+    if manager == "bun" and folder.matching("*[._]test.*", "*[._]spec.*"):
+        return "bun test"
+    return None
 
 
 def _workspace_check(
@@ -237,9 +229,6 @@ def _notes(package: dict[str, Any], members: list[dict[str, Any]]) -> Iterator[s
     scripts = table_at(package, "scripts")
     if _has_tests(package) and any(map(_has_tests, members)):
         yield "land.check runs the top-level test script: check that it runs the members' too"
-    if (
-        members
-        and "build" in scripts
-        and "build" not in f"{scripts.get('pretest')} {scripts.get('test')}"
-    ):
+    tests_build = "build" in f"{scripts.get('pretest')} {scripts.get('test')}"
+    if members and "build" in scripts and not tests_build:
         yield "if the tests need the packages built first, add the build to land.check"

@@ -68,6 +68,9 @@ def composer(folder: Folder) -> Toolchain | None:
         inputs=("composer.json", "composer.lock"),
         allow=(f"{check} *",) if check else (),
         notes=folder.note_unless_tracked("composer.lock"),
+        needs_tests=True,
+        tests_projects_below=False,
+        called_as="composer|php|phpunit|pest",
     )
 
 
@@ -109,4 +112,6 @@ def cmake(folder: Folder) -> Toolchain | None:
         f"ctest --test-dir {tests} --output-on-failure{' --no-tests=error' * has_tests}",
     ]
     allow = (steps[0], f"{steps[2]} *", "ctest *")
-    return Toolchain("CMake", "cmake", "CMakeLists.txt", " && ".join(steps), has_tests, allow=allow)
+    found = Toolchain("CMake", "cmake", "CMakeLists.txt", " && ".join(steps), has_tests)
+    # Any recipe counts as calling it: a Makefile beside it is another way to build the same tests.
+    return found.replace(allow=allow, called_as="")

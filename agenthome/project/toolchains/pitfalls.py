@@ -1,9 +1,9 @@
 """What goes wrong with a project's tools because of where an agent's worktree is."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from os.path import exists, normpath
 from pathlib import Path
 
 from agenthome.errors import InputError
@@ -59,11 +59,7 @@ def missing_siblings(checkout: Path, worktree: Path) -> Iterator[tuple[str, str]
         syntax = next(rule for name, rule in _PATH_DEPENDENCY.items() if manifest.match(name))
         with suppress(InputError):  # Its own tool reports a manifest that cannot be read.
             matches = re.finditer(syntax, load.read_text(checkout / manifest))
-            paths = {
-                os.path.normpath(manifest.parent / match[match.lastindex or 0]) for match in matches
-            }
+            paths = {normpath(manifest.parent / match[match.lastindex or 0]) for match in matches}
             for path in sorted(path for path in paths if path.startswith("../")):
-                if (checkout / path).exists() and not os.path.exists(
-                    os.path.normpath(worktree / path)
-                ):
+                if exists(checkout / path) and not exists(normpath(worktree / path)):
                     yield path, str(manifest)

@@ -20,27 +20,16 @@ _MAKE_RULE = rf"(?m)^([^\s#=:][^#=:\n]*)::?([^#=;\n]*)(?:#.*|;(.*))?${_BODY}"
 _INCLUDE = r"""(?m)^(?:-?include|import\??) +['"]?(?:\./)?([^\s'"]+)"""
 _WATCHES = r"--watch\b|\b(watch|watchexec|entr|ptw|nodemon)\s"
 _LINTS = r"\b(ruff|flake8|black|isort|mypy|pyright|shellcheck|prettier|clang-\w+|\w*lint|\w*fmt) .*"
-# What a recipe calls to run each toolchain's tests, where that is not just its program.
-_CALLS = {
-    **dict.fromkeys(("uv", "Poetry", "pip"), r"py\.?test|python3?|tox|nox|uv|poetry|coverage"),
-    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), "p?np[mx]|yarn|bunx?|node|node_modules"),
-    "Maven": "mvnw?",
-    "Gradle": "gradlew?",
-    "Bundler": "bundle|rake|rspec|rails|ruby",
-    "Composer": "composer|php|phpunit|pest",
-    "CMake": "",  # A Makefile beside it is another way to build the same tests.
-}
 
 
 def detect(folder: Folder) -> Toolchain | None:
-    return _recipe(folder, "just", _JUSTFILES, _JUST_RULE) or _recipe(
-        folder, "make", _MAKEFILES, _MAKE_RULE
-    )
+    just = _recipe(folder, "just", _JUSTFILES, _JUST_RULE)
+    return just or _recipe(folder, "make", _MAKEFILES, _MAKE_RULE)
 
 
 def wraps(folder: Folder, recipe: Toolchain, other: Toolchain) -> bool:
     """Whether the two may run the same tests, because one calls the other."""
-    calls = _CALLS.get(other.name, other.program)
+    calls = other.program if other.called_as is None else other.called_as
     if other.folder:
         calls = re.escape(other.folder)
     elif re.search(rf'"test"\s*:\s*"[^"]*\b{recipe.program}\b', folder.text("package.json")):

@@ -20,7 +20,7 @@ def detect(folder: Folder) -> Toolchain | None:
     if not evidence:
         return None
     gemspecs = [name for name in folder.matching("*.gemspec") if "/" not in name]
-    inputs = (*filter(folder.has, ("Gemfile", "Gemfile.lock", ".ruby-version")), *gemspecs)
+    inputs = (*folder.present("Gemfile", "Gemfile.lock", ".ruby-version"), *gemspecs)
     uses_rspec = (
         folder.has(".rspec")
         or folder.containing("RSpec", "spec/*.rb")
@@ -31,7 +31,6 @@ def detect(folder: Folder) -> Toolchain | None:
         commands += _minitest(folder, bool(tests or specs))
     features = folder.matching("features/*.feature")
     commands += ["cucumber"] if features else []
-    has_tests = bool(specs or tests or features)
     if not folder.has("Gemfile"):
         return Toolchain("Ruby", "ruby", evidence, " && ".join(commands), True, is_guess=True)
     commands = [f"bundle exec {command}" for command in commands]
@@ -40,11 +39,13 @@ def detect(folder: Folder) -> Toolchain | None:
         program="bundle",
         evidence="Gemfile",
         check=" && ".join(commands) or None,
-        has_tests=has_tests,
+        has_tests=bool(specs or tests or features),
         setup="bundle install",
         inputs=inputs,
         allow=tuple(f"{command} *" for command in commands),
         notes=folder.note_unless_tracked("Gemfile.lock"),
+        tests_projects_below=False,
+        called_as="bundle|rake|rspec|rails|ruby",
     )
 
 
