@@ -55,14 +55,14 @@ def test_each_name_of_a_batch_is_looked_up(desk, repo, other):
         Team.open(desk).land_many(["bob", "cora"])
 
 
-@pytest.mark.parametrize("command", ["task done", "task block --reason why", "whoami"])
-def test_an_agent_in_its_namesakes_worktree_does_not_speak_for_it(team, ana, other, command):
+def test_an_agent_in_its_namesakes_worktree_does_not_speak_for_it(team, ana, other):
     theirs = Team.open(other)
     theirs.add("ana")
     for each in (team, theirs):
         each.assign("ana", "Work")
-    refused = as_agent(team, "ana", f"cd {theirs.path('ana')}; agenthome {command}", status=2)
-    assert "of another team" in refused.stderr
+    for command in ("task done", "task block --reason why", "whoami"):
+        script = f"cd {theirs.path('ana')}; agenthome {command}"
+        assert "of another team" in as_agent(team, "ana", script, status=2).stderr
     assert listed(theirs, "ana").task == listed(team, "ana").task == "assigned"
 
 

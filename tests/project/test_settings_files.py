@@ -6,6 +6,8 @@ import pytest
 from helpers import cli, commit, configure, git, hooks, raises, said, sh, write
 
 from agenthome import Team
+from agenthome.project import locate
+from agenthome.project.context import Context
 
 SETUP = '[hooks]\nsetup = "touch set-up"\n'
 
@@ -123,13 +125,14 @@ def test_a_file_in_a_persons_other_worktree_is_named_if_it_differs(repo, tmp_pat
 )
 def test_the_users_own_setting_holds_until_the_repos_is_approved(team, repo, own, repos, key):
     own_settings(own)
-    before = team._teams().here.settings
-    configure(repo, repos, trust=False)
+    context = Context(locate.locate(repo))
+    before = context.settings
+    write(repo, {"agenthome.toml": repos})
     review = team.review_trust()
     assert not review.trusted and list(review.settings) == [key]
-    assert team._teams().here.settings == before
+    assert context.reread().settings == before
     team.trust()
-    assert team._teams().here.settings != before
+    assert context.reread().settings != before
 
 
 def test_a_stricter_or_equal_setting_needs_no_approval(team, repo):

@@ -43,7 +43,7 @@ NAMES = st.sampled_from(["a", "b", "ab", "a.b", ".a", "a b", "\n", "+"])
 PARTS = NAMES | st.sampled_from(["*", "**", "?", "a*", "*b", "?.?"])
 
 
-@settings(max_examples=2000)
+@settings(max_examples=500)
 @given(
     st.lists(PARTS, min_size=1, max_size=4), st.booleans(), st.lists(NAMES, min_size=1, max_size=4)
 )

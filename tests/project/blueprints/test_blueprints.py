@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from helpers import cli, cli_json, raises, saved_forms, write
 
+from agenthome.project.blueprints import file_list, formats
+
 NATIVE = {
     "blueprint.toml": 'name = "shop"\n[roster]\nwriter = 2\n',
     "profiles/writer/profile.toml": 'description = "Écrit"\ntracks_main = true\nruntime = "pi"\n',
@@ -83,11 +85,10 @@ def test_an_aweb_blueprint_loads_unchanged(team, shop):
 
 
 @pytest.mark.parametrize("files", [NATIVE, AWEB], ids=["toml", "yaml"])
-@pytest.mark.parametrize("form", saved_forms(""))
-def test_files_read_the_same_however_they_were_saved(team, shop, files, form):
+def test_files_read_the_same_however_they_were_saved(team, shop, files):
     write(shop, files)
     clean = team.blueprint("shop")
-    write(shop, {name: saved_forms(text)[form] for name, text in files.items()})
+    write(shop, {name: saved_forms(text)["powershell"] for name, text in files.items()})
     assert team.blueprint("shop") == clean
 
 
@@ -115,9 +116,15 @@ def test_files_read_the_same_however_they_were_saved(team, shop, files, form):
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
-def test_a_bad_file_is_named_with_its_fault(team, shop, base, name, content, words):
-    write(shop, base | {name: content})
+def test_a_bad_file_is_named_with_its_fault(tmp_path, base, name, content, words):
+    write(tmp_path / "shop", base | {name: content})
     with raises(2, "invalid_file", words, name):
+        formats.read(tmp_path / "shop")
+
+
+def test_a_bad_blueprint_does_not_hide_the_others(team, shop):
+    write(shop, NATIVE | {TOML: "tracks_main = "})
+    with raises(2, "invalid_file", TOML):
         team.create("shop")
     assert team.add("ana").profile == "developer"
 
@@ -130,12 +137,13 @@ def test_links_may_not_leave_or_loop(team, shop, target, words):
         team.blueprint("shop")
 
 
-def test_the_limits_on_a_blueprint(team, shop):
+def test_the_limits_on_a_blueprint(team, shop, monkeypatch):
     write(shop, NATIVE | {"big": ""})
     os.truncate(shop / "big", 101 << 20)
     with raises(2, "invalid_file", "100 MiB"):
         team.blueprint("shop")
-    write(shop, {"big": "", **{str(number): "" for number in range(10_000)}})
+    write(shop, {"big": ""})
+    monkeypatch.setattr(file_list, "MAX_FILES", len(NATIVE))
     with raises(2, "invalid_file", "10,000"):
         team.blueprint("shop")
 

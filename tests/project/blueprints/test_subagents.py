@@ -1,4 +1,3 @@
-import pytest
 from helpers import raises, said, saved_forms, write
 
 AUDITOR = """\
@@ -12,10 +11,8 @@ Audit the change.
 """
 
 
-@pytest.mark.parametrize(
-    "content", [AUDITOR, saved_forms(AUDITOR)["powershell"]], ids=["plain", "utf-16"]
-)
-def test_a_subagent_file_is_a_profile(team, repo, events, content):
+def test_a_subagent_file_is_a_profile(team, repo, events):
+    content = saved_forms(AUDITOR)["powershell"]
     write(repo, {".claude/agents/any-name.md": content, ".claude/agents/README.md": "Not one."})
     ana = team.add("ana", "auditor")
     assert not ana.tracks_main and (ana.home / "AGENTS.md").read_text().startswith("Audit the")

@@ -1,34 +1,48 @@
+import sys
+
 import pytest
-from helpers import (
-    cli,
-    sh,
-    slow_except,
-    write,
+from helpers import raises, saved_forms, sh, write
+
+from agenthome.project.config import load
+
+TEXT = '# Réglages\nbranch_prefix = "é/"\n'
+FORMS = saved_forms(TEXT) | {name: TEXT.encode(name) for name in ("utf-32", "utf-16-le")}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_file_reads_the_same_however_it_was_saved(form):
+    text = load.decode(FORMS[form], "file")
+    assert text == TEXT and isinstance(text, load.GuessedText) == (form == "windows-1252")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("café", "cp1252"), ("price: 5 €", "cp1252"), ("秘密の鍵", "utf-16")]
 )
+def test_short_text_is_not_taken_for_another_encoding(text, encoding):
+    assert load.decode(text.encode(encoding), "file") == text
 
-pytestmark = pytest.mark.git_facing
+
+@pytest.mark.parametrize("text", ["ÅÄÖ", "naïve “x” — €"])
+def test_utf_8_is_read_exactly_and_with_no_slow_import(monkeypatch, text):
+    monkeypatch.setitem(sys.modules, "charset_normalizer", None)
+    assert load.decode(text.encode(), "file") == text
 
 
-@pytest.mark.parametrize("form", ["{}a = 1", "[{}a]", "x = {{ {}a = 1 }}"])
-@pytest.mark.parametrize("part", slow_except(["a.", '"=" . '], "a."))
-def test_a_long_dotted_key_is_refused_within_little_memory(repo, form, part):
-    write(repo, {"agenthome.toml": form.format(part * 40_000)})
+def test_a_long_dotted_key_is_refused_within_little_memory(repo):
+    write(repo, {"agenthome.toml": "a." * 40_000 + "a = 1"})
     done = sh(repo, "ulimit -v 1000000; agenthome team add ana --dry-run", status=2)
     assert "nested more than 32 levels" in done.stderr
 
 
-def test_dots_in_toml_strings_and_comments_are_no_keys(team, repo):
+@pytest.mark.parametrize("form", ["{}a = 1", "[{}a]", "x = {{ {}a = 1 }}"])
+@pytest.mark.parametrize("part", ["a.", '"=" . '])
+def test_no_form_of_a_long_dotted_key_reaches_the_parser(monkeypatch, form, part):
+    monkeypatch.setattr("tomllib.loads", lambda text: pytest.fail("it was parsed"))
+    with raises(2, "invalid_file", "nested more than 32 levels"):
+        load.parse(form.format(part * 100), ".toml", "file")
+
+
+def test_dots_in_toml_strings_and_comments_are_no_keys():
     dots = "." * 50
     text = f'# {dots}\ndisposable = [\'a{dots}\', "\\"{dots}", """\na{dots}"""]'
-    write(repo, {"agenthome.toml": text})
-    assert team.add("ana", dry_run=True).state == "ready"
-
-
-@pytest.mark.parametrize(
-    ("goal", "encoding"),
-    [("ÅÄÖ", "utf-8"), ("naïve “x” — €", "utf-8"), ("café", "cp1252"), ("秘密の鍵", "utf-16")],
-)
-def test_short_text_is_not_taken_for_another_encoding(repo, ana, goal, encoding):
-    write(repo, {"goal.log": goal.encode(encoding)})
-    cli(repo, "task", "assign", "ana", "--goal-file", "goal.log")
-    assert f"\n{goal}\n" in (ana.home / "TASK.md").read_text()
+    assert len(load.parse(text, ".toml", "file")["disposable"]) == 3

@@ -1,17 +1,14 @@
 from pathlib import Path
 
 import pytest
-from helpers import (
-    raises,
-    saved_forms,
-    write,
-)
+from helpers import raises, saved_forms, write
+
+from agenthome.project.config import settings
 
 
-@pytest.mark.parametrize("form", saved_forms(""))
-def test_the_projects_settings_override_the_users(team, repo, form):
+def test_the_projects_settings_override_the_users(team, repo):
     write(Path.home(), {".config/agenthome/agenthome.toml": 'runtime = "pi"\nbranch_prefix = "u/"'})
-    write(repo, {"agenthome.toml": saved_forms('# Réglages\nbranch_prefix = "é/"\n')[form]})
+    write(repo, {"agenthome.toml": saved_forms('# Réglages\nbranch_prefix = "é/"\n')["powershell"]})
     ana = team.add("ana", dry_run=True)
     assert (ana.runtime, ana.branch) == ("pi", "é/ana")
 
@@ -26,7 +23,6 @@ def test_the_projects_settings_override_the_users(team, repo, form):
         ("[runtimes.x]\ncommand = []", "is empty"),
     ],
 )
-def test_bad_settings(team, repo, text, words):
-    write(repo, {"agenthome.toml": text})
+def test_bad_settings(text, words):
     with raises(2, "invalid_file", "agenthome.toml", words):
-        team.add("ana")
+        settings.parse(text, "agenthome.toml")

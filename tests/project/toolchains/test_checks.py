@@ -4,7 +4,7 @@ import json
 import os
 
 import pytest
-from helpers import NPM_PROGRAMS, commit, git, need, said, saved_forms, sh, write
+from helpers import NPM_PROGRAMS, commit, git, make_repo, need, said, saved_forms, sh, write
 
 from agenthome.project.toolchains import detect
 
@@ -191,10 +191,9 @@ def check_of(toolchains):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_the_check_runs_the_projects_tests_once(repo, case):
+def test_the_check_runs_the_projects_tests_once(tmp_path, case):
     files, check = CASES[case]
-    git(repo, "rm", "-rq", ".")
-    commit(repo, files)
+    repo = make_repo(tmp_path / "project", "--template=", files=files)
     found = detect.find(repo)
     assert check_of(found) == check
     assert detect.find_in_commit(repo / ".git", "HEAD") == found

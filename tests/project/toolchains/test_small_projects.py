@@ -36,7 +36,8 @@ def node_workspace(version, **top):
     }
 
 
-# For each: its files, and the command with which its owner installs it and makes the lock file.
+# For each: its files, and the command with which its owner makes the lock file. Where that is
+# quick, it also installs the project in main, whose code the agent must not test.
 PROJECTS = {
     "uv": (
         {
@@ -54,14 +55,14 @@ PROJECTS = {
             "[tool.poetry.group.qa]\noptional = true\ndependencies.pytest = '*'\n",
             **PYTHON_CODE,
         },
-        "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --with qa",
+        "POETRY_VIRTUALENVS_IN_PROJECT=true poetry lock",
     ),
     "pip": (
         {
             "pyproject.toml": f"{PACKAGE}optional-dependencies.test = ['pytest']\n{BUILD}",
             **PYTHON_CODE,
         },
-        "python3 -m venv .venv; echo '*' > .venv/.gitignore; .venv/bin/pip install -e '.[test]'",
+        "true",
     ),
     "npm": (node_workspace("1.0.0", workspaces=["packages/*"]), "npm install"),
     "pnpm": (
@@ -103,14 +104,15 @@ def test_agents_test_their_own_code_and_a_break_does_not_land(tmp_path, monkeypa
     assert found.toolchains == (toolchain,)
     (check,) = (choice.value for choice in found.settings if choice.key == "land.check")
     team.trust()
-    ana, bob = team.add_many(["ana", "bob"])
+    ana = team.add("ana")
+    commit(ana.worktree, {"NOTES.txt": "harmless"})
+    as_agent(team, "ana", check)
+    assert team.land("ana").paths == ("NOTES.txt",)
     (source,) = git(repo, "grep", "-l", "= 42;\\?$", "--", ":!*test*").splitlines()
-    commit(ana.worktree, {source: files[source].replace("42", "43")})
-    commit(bob.worktree, {"NOTES.txt": "harmless"})
+    commit(ana.worktree, {source: files[source].replace("42", "421")})
     as_agent(team, "ana", check, status="fails")
-    as_agent(team, "bob", check)
-    sh(repo, check)
-    assert team.land("bob").paths == ("NOTES.txt",)
+    if toolchain not in ("pip", "Poetry"):  # Main has neither installed.
+        sh(repo, check)
     with raises(1, "check_failed", "land.check"):  # With the dependencies of the land before it.
         team.land("ana")
     assert git(repo, "status", "--porcelain") == "?? agenthome.toml"
