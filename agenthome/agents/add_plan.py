@@ -1,30 +1,45 @@
-"""Turning a `team add` request into draft records. Nothing is written here."""
+"""Planning `team add`: from what was asked for to the new agents' records. Nothing is written."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
 
-from agenthome.agents.spec import Spec
 from agenthome.agents.workspace import worktree
-from agenthome.errors import InputError
-from agenthome.git import refs
+from agenthome.errors import InputError, RefusedError
+from agenthome.git import refs, upstream
 from agenthome.guard.lease import load_from_main
 from agenthome.project import locate
 from agenthome.project.agent import Agent
 from agenthome.project.blueprints import lookup
 from agenthome.project.config.hosts import LOCAL
 from agenthome.project.context import Context
-from agenthome.project.store import identity, records
+from agenthome.project.store import identity, journal, records
 from agenthome.project.store.records import MAX_AGENTS, Operation, Record
 from agenthome.results.project import Blueprint, Profile
+from agenthome.sessions.process import ports, project_hooks
 from agenthome.sessions.runtimes import registry
 from agenthome.util import files, path_patterns
 from agenthome.util.value import Value
 
+DEFAULT_PROFILE = "developer"
 
-class Request(Value):
-    specs: Sequence[Spec]
+_PROFILE = r"(?:([^=]+)/)?([^@=/]+)"
+_RUNTIME = r"[^@=]+"
+
+
+class AgentSpec(Value):
+    """`NAME[@[BLUEPRINT/]PROFILE][=RUNTIME]`."""
+
+    name: str
+    profile: str = DEFAULT_PROFILE
+    blueprint: str | None = None
+    runtime: str | None = None
+
+
+class AddRequest(Value):
+    specs: Sequence[AgentSpec]
     blueprint: str | None = None
     home: str | None = None
     base: str | None = None
@@ -35,37 +50,85 @@ class Request(Value):
     host: str | None = None
 
 
-class Draft(Value):
-    spec: Spec
+class PlannedAgent(Value):
+    spec: AgentSpec
     agent: Agent
     profile: Profile
 
 
-def drafts(context: Context, request: Request) -> list[Draft]:
-    """Validate the request and draft its records. `add_checks` checks them against the team."""
+def parse_spec(text: str) -> AgentSpec:
+    match = re.fullmatch(rf"([^@=]*)(?:@{_PROFILE})?(?:=({_RUNTIME}))?", text)
+    if match is None:
+        hint = "Write NAME[@[BLUEPRINT/]PROFILE][=RUNTIME], such as ana@developer=codex."
+        raise InputError("invalid_spec", f"cannot read '{text}'", hint)
+    name, blueprint, profile, runtime = match.groups()
+    return AgentSpec(records.check_name(name), profile or DEFAULT_PROFILE, blueprint, runtime)
+
+
+def spec_from_parts(name: str, profile: str, runtime: str | None) -> AgentSpec:
+    """`profile` is whatever may follow the `@` of a spec, such as `team/reviewer`."""
+    records.check_name(name)
+    match = re.fullmatch(rf"{_PROFILE}(?:=({_RUNTIME}))?", str(profile))
+    if match is None or (runtime and (match[3] or not re.fullmatch(_RUNTIME, runtime))):
+        message = f"cannot read the profile '{profile}' with the runtime '{runtime or ''}'"
+        raise InputError("invalid_spec", message, "Give names such as developer and codex.")
+    return AgentSpec(name, match[2], match[1], runtime or match[3])
+
+
+def roster_specs(blueprint: Blueprint) -> list[AgentSpec]:
+    """An agent is named after its profile, and numbered if there are several."""
+    specs = [
+        AgentSpec(profile if count == 1 else f"{profile}-{number}", profile)
+        for profile, count in blueprint.roster.items()
+        for number in range(1, count + 1)
+    ]
+    if not specs:
+        hint = "Add a roster to it, or add agents by name with `agenthome team add`."
+        raise InputError("empty_roster", f"the blueprint '{blueprint.name}' has no roster", hint)
+    return specs
+
+
+def plan_agents(context: Context, request: AddRequest) -> list[PlannedAgent]:
+    """Check the request by itself, and say what each agent would be in an empty team."""
     _check_request(context, request)
     base = _base_commit(context, request.base) if context.has_repo else None
     find_blueprint = cache(partial(lookup.find_and_check, context))
     host = context.sites.find(context, request.host)
-    found = [_draft(context, request, spec, base, find_blueprint) for spec in request.specs]
-    return [draft.replace(agent=draft.agent.replace(host=host)) for draft in found]
+    planned = []
+    for spec in request.specs:
+        reference = spec.blueprint or request.blueprint
+        if reference is None:
+            reference = _default_blueprint(context, spec, find_blueprint)
+        blueprint = find_blueprint(reference)
+        is_folder = blueprint.path == locate.real_path(reference, context.place.start)
+        profile = lookup.profile(context, blueprint, spec.profile)
+        runtime = spec.runtime or profile.runtime or context.settings.runtime
+        registry.require_usable(context, runtime)
+        record = Record(
+            id=files.random_hex(),
+            name=spec.name,
+            profile=profile.id,
+            blueprint=str(blueprint.path) if is_folder else reference,
+            tracks_main=profile.tracks_main,
+            runtime=runtime,
+            home=_home(context, request.home, spec.name),
+            root=context.root,
+            slot=worktree.new_slot() if base else None,
+            branch=_branch_name(context, request.branch, spec.name) if base else None,
+            base=base,
+            main_branch=context.main_branch if base else None,
+            sandbox=request.sandbox or profile.sandbox,
+            profile_allow=profile.allowed_write,
+            allow=None if request.allow is None else path_patterns.clean(request.allow, "--allow"),
+            operation=Operation("add"),
+            host=host,
+        )
+        planned.append(PlannedAgent(spec, Agent(context, record), profile))
+    return planned
 
 
-def base_branches(context: Context, request: Request) -> tuple[str, ...]:
-    """The names of the branch that `--base` means, which the new agents may not push to."""
-    if not request.base:
-        return ()
-    return refs.branch_names(context.place.checkout or context.repo, request.base)
-
-
-def check_team_size(count: int) -> None:
-    if count > MAX_AGENTS:
-        hint = "Add fewer agents, or retire some first."
-        raise InputError("too_many_agents", "a team holds 1,000 agents at most", hint)
-
-
-def _check_request(context: Context, request: Request) -> None:
-    check_team_size(len(request.specs))
+def _check_request(context: Context, request: AddRequest) -> None:
+    _check_team_size(len(request.specs))
     if not request.specs:
         raise InputError("usage", "no agent was named", "Name one, such as ana@developer.")
     seen = set()
@@ -83,6 +146,12 @@ def _check_request(context: Context, request: Request) -> None:
         raise InputError("not_a_repo", "--base, --branch and --allow need a git repo", hint)
 
 
+def _check_team_size(count: int) -> None:
+    if count > MAX_AGENTS:
+        hint = "Add fewer agents, or retire some first."
+        raise InputError("too_many_agents", "a team holds 1,000 agents at most", hint)
+
+
 def _base_commit(context: Context, given: str | None) -> str:
     main = context.main_tip()
     # If the lease cannot be read, fail before anything is created.
@@ -92,53 +161,19 @@ def _base_commit(context: Context, given: str | None) -> str:
     if commit := refs.resolve_user_input(context.place.checkout or context.repo, given):
         return commit
     hint = "Check --base."
-    if any(agent.record.host for agent in context.agents()):
+    if not all(agent.has_worktree_here for agent in context.agents()):
         hint += " If an agent made it on a host, `agenthome diff NAME` fetches it."
     raise InputError("unknown_base", f"'{given}' is not a commit in this repo", hint)
 
 
-def _draft(
-    context: Context,
-    request: Request,
-    spec: Spec,
-    base: str | None,
-    find_blueprint: Callable[[str], Blueprint],
-) -> Draft:
-    existing = context.find_agent(spec.name)
-    reference = spec.blueprint or request.blueprint
-    if reference is None:
-        has_same_profile = existing is not None and existing.record.profile == spec.profile
-        reference = existing.record.blueprint if existing and has_same_profile else lookup.DEFAULT
-        if spec.profile not in find_blueprint(reference).profiles:
-            reference = str(lookup.subagent_folder(context, spec.profile) or reference)
-    blueprint = find_blueprint(reference)
-    profile = lookup.profile(context, blueprint, spec.profile)
-    runtime = spec.runtime or profile.runtime or context.settings.runtime
-    registry.require_usable(context, runtime)
-    is_folder = blueprint.path == locate.real_path(reference, context.place.start)
-    if request.home is None:
-        home = context.homes / spec.name
-    else:
-        home = locate.real_path(request.home, context.place.start)
-    record = Record(
-        id=files.random_hex(),
-        name=spec.name,
-        profile=profile.id,
-        blueprint=str(blueprint.path) if is_folder else reference,
-        tracks_main=profile.tracks_main,
-        runtime=runtime,
-        home=_checked_home(context, home),
-        root=context.root,
-        slot=worktree.new_slot() if base else None,
-        branch=_branch_name(context, request.branch, spec.name) if base else None,
-        base=base,
-        main_branch=context.main_branch if base else None,
-        sandbox=request.sandbox or profile.sandbox,
-        profile_allow=profile.allowed_write,
-        allow=None if request.allow is None else path_patterns.clean(request.allow, "--allow"),
-        operation=Operation("add"),
-    )
-    return Draft(spec, Agent(context, record), profile)
+def _default_blueprint(context: Context, spec: AgentSpec, find: Callable[[str], Blueprint]) -> str:
+    """An existing agent keeps its own. A profile that the blueprint lacks may be a subagent."""
+    reference, existing = lookup.DEFAULT, context.find_agent(spec.name)
+    if existing and existing.record.profile == spec.profile:
+        reference = existing.record.blueprint
+    if spec.profile in find(reference).profiles:
+        return reference
+    return str(lookup.subagent_folder(context, spec.profile) or reference)
 
 
 def _branch_name(context: Context, given: str | None, name: str) -> str:
@@ -149,16 +184,15 @@ def _branch_name(context: Context, given: str | None, name: str) -> str:
     return branch
 
 
-def _checked_home(context: Context, home: Path) -> Path:
+def _home(context: Context, given: str | None, name: str) -> Path:
+    home = context.homes / name if given is None else locate.real_path(given, context.place.start)
     in_git_dir = context.main_checkout and home.is_relative_to(context.common)
+    in_store = home.is_relative_to(context.store)
     blocker = next((p for p in home.parents if os.path.lexists(p) and not p.is_dir()), None)
     for is_invalid, reason in (
         (any(c < " " for c in f"{home}{context.store}"), "has a control character"),
         (context.root.is_relative_to(home), "would hold the project itself"),
-        (
-            in_git_dir or home.is_relative_to(context.store),
-            "would be among git's or agenthome's files",
-        ),
+        (in_git_dir or in_store, "would be among git's or agenthome's files"),
         (identity.enclosing_home(home.parent), "would be inside another agent's home"),
         (blocker, f"would be below {blocker}, which is not a folder"),
     ):
@@ -166,3 +200,137 @@ def _checked_home(context: Context, home: Path) -> Path:
             hint = "Choose another place with --home, or `homes_dir` in agenthome.toml."
             raise InputError("invalid_home", f"the home {home} {reason}", hint)
     return home
+
+
+def fit_into_team(
+    context: Context, request: AddRequest, planned: list[PlannedAgent]
+) -> list[Agent]:
+    """For each planned agent, the one that exists already, or a new one with its branch and ports.
+
+    Except in a dry run, the caller holds the repo lock.
+    """
+    team, agents = context.agents(), []
+    tips = refs.branches(context.repo) if context.has_repo else {}
+    for new in planned:
+        if existing := context.find_agent(new.agent.name):
+            _require_same_settings(existing, new, request)
+            agents.append(existing)
+            continue
+        require_free_home_and_branch(new.agent, team)
+        agent = _with_branch(new.agent, request, tips) if new.agent.has_worktree else new.agent
+        if request.base and not agent.is_confined:
+            _refuse_confined_code(agent, team, tips)
+        _warn_of_overlap(agent, team)
+        taken = {other.record.port for other in team}
+        agent = agent.replace(port=ports.allocate(context.store, taken))
+        team.append(agent)
+        agents.append(agent)
+    return agents
+
+
+def require_free_home_and_branch(agent: Agent, team: list[Agent]) -> None:
+    _check_team_size(len(team) + 1)
+    home, branch = f"{agent.home}/", agent.record.branch
+    for other in team:
+        if home.startswith(f"{other.home}/") or str(other.home).startswith(home):
+            message = f"{agent.home} overlaps {other.name}'s home"
+            raise RefusedError("home_exists", message, "Choose another place with --home.")
+        if branch and other.record.branch and _branch_names_conflict(branch, other.record.branch):
+            message = f"the branch '{other.record.branch}' is {other.name}'s"
+            raise RefusedError("branch_exists", message, "Choose another with --branch.")
+    if os.path.lexists(agent.home) and not files.holds_only_folders(agent.home):
+        hint = "Move it away. For a new agent, you can also choose another name or --home."
+        raise RefusedError("home_exists", f"{agent.home} already exists", hint)
+
+
+def _require_same_settings(existing: Agent, planned: PlannedAgent, request: AddRequest) -> None:
+    old, new = existing.record, planned.agent.record
+    for what, was_given, has, wanted in (
+        ("name", True, old.name, new.name),
+        ("profile", True, old.profile, new.profile),
+        ("blueprint", True, old.blueprint, new.blueprint),
+        ("runtime", planned.spec.runtime, old.runtime, new.runtime),
+        ("home", request.home, old.home, new.home),
+        ("branch", request.branch, old.branch, new.branch),
+        ("allowed paths", request.allow is not None, old.allow, new.allow),
+        ("sandbox", request.sandbox, old.sandbox, new.sandbox),
+        ("host", request.host, old.host_name, new.host_name),
+    ):
+        if was_given and has != wanted:
+            message = f"{old.name} already exists with {what} {_shown(has)}, not {_shown(wanted)}"
+            hint = f"Pick another name, or first run `agenthome team retire {old.name}`."
+            if existing.operation:
+                hint = journal.unfinished_error(existing).hint
+            raise RefusedError("agent_exists", message, hint)
+    journal.refuse_if_other_operation(existing, "add")
+
+
+def _shown(setting: object) -> str:
+    if isinstance(setting, bool):
+        return "on" if setting else "off"
+    return f"[{', '.join(setting)}]" if isinstance(setting, tuple) else f"'{setting or 'none'}'"
+
+
+def _with_branch(agent: Agent, request: AddRequest, tips: dict[str, str]) -> Agent:
+    """Decide whether the agent's branch is a new one, and where it starts."""
+    context, branch = agent.context, agent.checkout.branch
+    if branch.lower() == context.main_branch.lower():
+        message = f"'{branch}' is the main branch, which no agent may have"
+        raise RefusedError("branch_exists", message, "Pick another name, or use --branch.")
+    if branch in tips and request.reuse_branch:
+        worktree.require_not_checked_out(context, branch)
+        return agent.replace(base=tips[branch], reused_branch=True)
+    if branch in tips:
+        raise RefusedError(
+            "branch_exists",
+            f"the branch '{branch}' already exists",
+            "Add --reuse-branch to continue on it, or choose another with --branch. If it belongs "
+            f"to a retired agent, `agenthome team restore {agent.name}` brings that agent back.",
+        )
+    if conflicting := next((name for name in tips if _branch_names_conflict(branch, name)), None):
+        message = f"the branch '{branch}' conflicts with the existing branch '{conflicting}'"
+        raise RefusedError("branch_exists", message, "Choose another with --branch.")
+    agent = agent.replace(operation=Operation("add", new_branch=True))
+    if request.reuse_branch and (remote := upstream.find(context.git_config, context.main_branch)):
+        if tip := remote.fetched_tip(agent.repo, branch):
+            return agent.replace(base=tip, reused_branch=True)
+        agent.note(
+            f"'{branch}' is a new branch. If {remote.remote} has one of that name, retire the "
+            f"agent, run `git fetch {remote.remote} {branch}:{branch}`, and add it again"
+        )
+    return agent
+
+
+def _branch_names_conflict(one: str, other: str) -> bool:
+    """Branches are stored as files, so `a` conflicts with `a/b`, and on some disks with `A`."""
+    one, other = f"{one.lower()}/", f"{other.lower()}/"
+    return one.startswith(other) or other.startswith(one)
+
+
+def _refuse_confined_code(agent: Agent, team: list[Agent], tips: dict[str, str]) -> None:
+    """Refuse if `setup` would run a confined teammate's unlanded code with the lead's rights."""
+    context = agent.context
+    runs_code = project_hooks.command(context, "setup") or worktree.has_post_checkout_hook(context)
+    for other in (other for other in team if runs_code and other.is_confined):
+        tip = tips.get(other.record.branch or "")
+        shared = refs.merge_base(agent.repo, agent.checkout.base, tip) if tip else None
+        earlier = (context.main_tip(), str(other.record.base))
+        if shared and not any(refs.is_ancestor(agent.repo, shared, known) for known in earlier):
+            option = f"--host {other.host.name}" if other.host else "--sandbox"
+            message = f"setting up from --base would run {other.name}'s unlanded code unconfined"
+            raise RefusedError("confined_code", message, f"Add {option}, or land that work first.")
+
+
+def _warn_of_overlap(agent: Agent, team: list[Agent]) -> None:
+    for mine in agent.record.allow or ():
+        for other in team:
+            for theirs in other.record.allow or ():
+                if path_patterns.overlap(mine, theirs):
+                    agent.warn(f"'{mine}' overlaps '{theirs}', which {other.name} holds")
+
+
+Request = AddRequest
+Draft = PlannedAgent
+drafts = plan_agents
+parse = parse_spec
+from_parts = spec_from_parts

@@ -1,19 +1,20 @@
-"""Retiring an agent on this machine: check it, save its work, then remove its parts in order."""
+"""Retiring an agent where its files are: check it, save its work, then remove its parts."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from agenthome.agents import retire_checks
+from agenthome.agents import summary
 from agenthome.agents.archive import catalog, save
-from agenthome.agents.list_retired import describe_retired
-from agenthome.agents.summary import describe
-from agenthome.agents.workspace import home, moved_repo, spares, worktree
+from agenthome.agents.workspace import health, home, moved_repo, spares, worktree
 from agenthome.errors import AgenthomeError, InputError, RefusedError, short_list
-from agenthome.git import gitconfig, merged_work, refs, worktree_commands
+from agenthome.git import gitconfig, layout, merged_work, refs, status
+from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
+from agenthome.project.permissions import Action
 from agenthome.project.store import (
     events,
     identity,
@@ -29,22 +30,116 @@ from agenthome.project.store.journal import Step, StepName
 from agenthome.project.store.records import Operation
 from agenthome.results.agents import AgentSummary
 from agenthome.sessions import window
-from agenthome.sessions.process import daemons, project_hooks
+from agenthome.sessions.process import daemons, project_hooks, tracking
 from agenthome.util import files, trash
 
 # For each operation, the step after which there is a complete agent to save.
 _COMPLETE_AFTER: dict[str, str] = {"add": StepName.CHECK_OUT, "restore": StepName.UNPACK_WORKTREE}
 
 
+def find(context: Context, name: str, force: bool) -> Agent | None:
+    """With `force`, the last good copy stands in for a damaged record."""
+    try:
+        return context.find_agent(name)
+    except InputError as error:
+        is_damaged = error.code == "damaged_record"
+        if force and is_damaged and (record := records.last_good(context.store, name)):
+            return Agent(context, record)
+        raise
+
+
 def preview(agent: Agent, *, force: bool) -> AgentSummary:
-    retire_checks.check(agent, force=force)
-    is_resumed = agent.operation and agent.operation.kind == "retire"
-    planned = agent if is_resumed else agent.replace(operation=None)
-    summary = describe(agent, journal.pending(planned, _steps(agent, force)))
+    _check(agent, force)
+    planned = agent if journal.is_in(agent, "retire") else agent.replace(operation=None)
+    live = summary.describe(agent, journal.pending(planned, _steps(agent, force)))
     tip = agent.site.tip() if agent.has_worktree else None
     kept = tip is not None and not _can_delete_branch(agent, tip)
-    dropped = _check_savable(agent)
-    return replace(summary, state="retired", branch_kept=kept, dropped=dropped)
+    return replace(live, state="retired", branch_kept=kept, dropped=_check_savable(agent))
+
+
+def retire(agent: Agent, *, force: bool) -> AgentSummary:
+    """The caller holds the agent's lock."""
+    return conclude(*_run(agent, force))
+
+
+def save_only(agent: Agent, *, force: bool) -> None:
+    """Begin to retire an agent, and stop before anything is deleted."""
+    _run(agent, force, last=StepName.SAVE)
+
+
+def conclude(agent: Agent, steps: tuple[str, ...]) -> AgentSummary:
+    """End a retirement whose steps are all done."""
+    context, archive = agent.context, catalog.of_operation(agent)
+    records.delete(agent.store, agent.name)
+    events.append_for(agent, EventKind.RETIRED, f"saved as {archive.id}")
+    # `pre-commit install` writes the path of its own Python into the shared hooks.
+    for hook in sorted(context.common.glob("hooks/*")) if context.has_repo else ():
+        with suppress(OSError):
+            if os.fsencode(f"{agent.home}/") in hook.read_bytes():
+                agent.warn(f"{hook} runs a program from its home: install that hook again")
+    for submission in submissions.of_agent(agent):
+        if submission.is_open and submission.pull_request:
+            agent.note(f"{submission.pull_request.url} is still open")
+    return replace(summary.describe_retired(context, archive), steps=steps)
+
+
+def _check(agent: Agent, force: bool) -> None:
+    require_allowed(agent)
+    require_no_other_worktree(agent)
+    home.require_removable(agent)
+    if force:
+        return
+    project_hooks.require_trust(agent.context, "teardown", "identity_delete")
+    if reasons := list(reasons_to_refuse(agent)):
+        codes, messages = zip(*reasons, strict=True)
+        hint = "Fix that first, or add --force, which saves everything for `team restore`."
+        raise RefusedError(codes[0], f"{agent.name} was not retired: {'; '.join(messages)}", hint)
+
+
+def require_allowed(agent: Agent) -> None:
+    if agent.home in agent.context.caller.homes:
+        hint = "Run it from outside that home, or ask a lead."
+        raise RefusedError("retiring_self", f"{agent.name} cannot retire itself", hint)
+    permissions.require(agent.context, Action.RETIRE)
+
+
+def require_no_other_worktree(agent: Agent) -> None:
+    """Never delete a worktree that someone else added inside the home, even with --force."""
+    worktrees = layout.linked_worktrees(agent.context.common) if agent.context.has_repo else {}
+    for git_dir, folder in worktrees.items():
+        is_own = folder == agent.worktree or git_dir.name == agent.record.slot
+        is_guest = folder.is_relative_to(agent.home) and not is_own
+        if is_guest and layout.point_to_each_other(folder, git_dir):
+            hint = "Move it with `git worktree move`, or remove it with `git worktree remove`."
+            raise RefusedError("other_worktree", f"{folder} is another worktree of this repo", hint)
+
+
+def reasons_to_refuse(agent: Agent) -> Iterator[tuple[str, str]]:
+    """An error code and a message for each thing that only --force overrides."""
+    if agent.operation is None:
+        serious = health.serious_problems(health.disk_problems(agent))
+        yield from ((problem.code, problem.message) for problem in serious)
+        may_have_work = agent.has_worktree and not serious
+    else:
+        # A retirement that has begun saves any changes anyway, and its teardown may have made them.
+        was_checked_out = StepName.CHECK_OUT in agent.operation.done
+        may_have_work = was_checked_out and save.worktree_is_present(agent)
+    if may_have_work:
+        try:
+            if paused := status.paused_operation(agent.checkout.git_dir):
+                yield "paused_operation", f"a {paused} is paused"
+            if changed := worktree.uncommitted(agent):
+                yield "uncommitted", f"uncommitted changes in {short_list(sorted(changed))}"
+        except AgenthomeError as error:
+            yield "unreadable", error.message
+    if window.is_running(agent):
+        yield "in_use", f"it is running (stop it with `agenthome team down {agent.name}`)"
+    elif home.belongs_to_agent(agent):
+        # Processes that a hook left running do not count, because retire stops them.
+        hook_marks = [tracking.mark(agent, name) for name in project_hooks.NAMES]
+        hook_daemons = daemons.recorded(agent, *project_hooks.NAMES)
+        if busy := tracking.working_in(agent.home, hook_marks, hook_daemons):
+            yield "in_use", f"its home is in use by {short_list(busy)}"
 
 
 def _check_savable(agent: Agent) -> tuple[str, ...]:
@@ -55,133 +150,78 @@ def _check_savable(agent: Agent) -> tuple[str, ...]:
     try:
         return save.check_savable(agent)
     except RefusedError as error:
-        if not (agent.has_worktree and project_hooks.command(agent.context, "teardown")):
+        if not _has_teardown(agent):
             raise
         agent.warn(f"unless teardown removes it, {error.message}")
         return ()
 
 
-def retire(agent: Agent, *, force: bool) -> AgentSummary:
-    """The caller holds the agent's lock."""
-    agent = _retirable(agent, force)
-    return conclude(*_run(agent, _steps(agent, force)))
+def _has_teardown(agent: Agent) -> bool:
+    return agent.has_worktree and bool(project_hooks.command(agent.context, "teardown"))
 
 
-def save_only(agent: Agent, *, force: bool) -> None:
-    """Begin to retire an agent, and stop before anything is deleted."""
-    agent = _retirable(agent, force)
+def _run(agent: Agent, force: bool, last: StepName | None = None) -> tuple[Agent, tuple[str, ...]]:
+    """Returns the agent after the steps, and the names of those that were run."""
+    if force or agent.operation:
+        agent = moved_repo.repair(agent)
+    _check(agent, force)
     steps = _steps(agent, force)
-    _run(agent, steps[: [step.name for step in steps].index(StepName.SAVE) + 1])
-
-
-def conclude(agent: Agent, steps: tuple[str, ...]) -> AgentSummary:
-    archive = catalog.of_operation(agent)
-    records.delete(agent.store, agent.name)
-    events.append_for(agent, EventKind.RETIRED, f"saved as {archive.id}")
-    _warn_of_hooks_that_need_home(agent)
-    for submission in submissions.of_agent(agent):
-        if submission.is_open and submission.pull_request:
-            agent.note(f"{submission.pull_request.url} is still open")
-    return describe_retired(agent.context, archive, steps)
-
-
-def _run(agent: Agent, steps: list[Step]) -> tuple[Agent, tuple[str, ...]]:
-    """Returns the record after the steps, and the names of those that were run."""
-    earlier = agent.operation
+    if last:
+        steps = steps[: [step.name for step in steps].index(last) + 1]
     # Check before stopping the agent, or anything that `setup` started. With nothing to stop,
     # this check can be skipped: a save that fails cancels the retirement.
     if window.last_launch(agent) or project_hooks.command(agent.context, "setup"):
         _check_savable(agent)
+    earlier = None if journal.is_in(agent, "retire") else agent.operation
     agent = _begin(agent)
-    on_error = partial(_undo_if_save_failed, agent, earlier)
-    return journal.run(agent, steps, on_error), journal.pending(agent, steps)
+    finished = journal.run(agent, steps, partial(_cancel_if_save_failed, agent, earlier))
+    return finished, journal.pending(agent, steps)
 
 
-def _undo_if_save_failed(agent: Agent, earlier: Operation | None, error: AgenthomeError) -> None:
+def _begin(agent: Agent) -> Agent:
+    if journal.is_in(agent, "retire"):
+        with suppress(InputError):
+            catalog.of_operation(agent)
+            return agent
+        agent.warn("the interrupted retirement's archive is gone, so what is left is saved again")
+    # An unfinished add or restore is archived as partial, so that `team restore` still picks the
+    # older, complete archive.
+    kind, earlier = "retired", agent.operation
+    if earlier and earlier.kind in _COMPLETE_AFTER:
+        kind = "retired" if _COMPLETE_AFTER[earlier.kind] in earlier.done else "partial"
+    return journal.begin(agent, Operation("retire", archive=catalog.create(agent, kind).id))
+
+
+def _cancel_if_save_failed(agent: Agent, earlier: Operation | None, error: AgenthomeError) -> None:
     """Nothing is deleted before the save has ended, so the agent can go back to what it was."""
     if error.details.get("step") != StepName.SAVE:
         return
     name, archive = agent.name, catalog.of_operation(agent)
-    torn_down = agent.has_worktree and project_hooks.command(agent.context, "teardown")
     with suppress(AgenthomeError, OSError):
         catalog.remove(agent.context, archive)
-        operation = None if earlier and earlier.kind == "retire" else earlier
-        agent.replace(operation=operation).save()
+        agent.replace(operation=earlier).save()
         error.aftermath = (
             f"The save of {name} is incomplete, so nothing was deleted and {name} can still be used"
-            f"{', though its teardown has run' if torn_down else ''}."
+            f"{', though its teardown has run' if _has_teardown(agent) else ''}."
         )
 
 
-def find(context: Context, name: str, force: bool) -> Agent | None:
-    """With `force`, the last good copy stands in for a damaged record."""
-    try:
-        return context.find_agent(name)
-    except InputError as error:
-        can_use_last_good = force and error.code == "damaged_record"
-        if record := records.last_good(context.store, name) if can_use_last_good else None:
-            return Agent(context, record)
-        raise
-
-
-def _retirable(agent: Agent, force: bool) -> Agent:
-    if force or agent.operation:
-        agent = moved_repo.repair(agent)
-    retire_checks.check(agent, force=force)
-    return agent
-
-
-def already_retired(context: Context, name: str) -> AgentSummary:
-    archive = catalog.latest(context, records.check_name(name), "retired", "partial")
-    if archive is None:
-        raise records.unknown_agent_error(context.store, name)
-    return describe_retired(context, archive)
-
-
-def _begin(agent: Agent) -> Agent:
-    earlier = agent.operation
-    if earlier and earlier.kind == "retire":
-        with suppress(InputError):
-            catalog.of_operation(agent)
-            return agent
-        message = "the interrupted retirement's archive is gone, so what is left is saved again"
-        agent.warn(message)
-    # An unfinished add or restore is archived as partial, so that `team restore` still picks the
-    # older, complete archive.
-    is_partial = (
-        earlier
-        and earlier.kind in _COMPLETE_AFTER
-        and _COMPLETE_AFTER[earlier.kind] not in earlier.done
-    )
-    archive = catalog.create(agent, "partial" if is_partial else "retired")
-    return journal.begin(agent, Operation("retire", archive=archive.id))
-
-
 def _steps(agent: Agent, force: bool) -> list[Step]:
-    teardown = partial(_run_hook, name="teardown", force=force)
-    delete = partial(_run_hook, name="identity_delete", force=force)
+    has_identity_hook = project_hooks.command(agent.context, "identity_delete")
     return [
         Step(StepName.STOP, window.stop_and_forget, window.last_launch(agent)),
-        Step(
-            StepName.TEARDOWN,
-            teardown,
-            agent.has_worktree and project_hooks.command(agent.context, "teardown"),
-        ),
+        Step(StepName.TEARDOWN, partial(_hook, "teardown", force), _has_teardown(agent)),
         Step(StepName.SAVE, _save),
         Step(StepName.REMOVE_WORKTREE, _remove_worktree, agent.has_worktree),
         Step(StepName.UNLINK_MAIN, home.unlink_main, home.main_link_target(agent)),
-        Step(
-            StepName.IDENTITY_DELETE,
-            delete,
-            project_hooks.command(agent.context, "identity_delete"),
-        ),
+        Step(StepName.IDENTITY_DELETE, partial(_hook, "identity_delete", force), has_identity_hook),
         Step(StepName.DELETE_SECRETS, _delete_secrets),
         Step(StepName.REMOVE_HOME, _remove_home),
         Step(StepName.DELETE_MERGED_BRANCH, delete_branch_if_merged, agent.has_worktree),
     ]
 
 
-def _run_hook(agent: Agent, name: str, force: bool) -> None:
+def _hook(name: str, force: bool, agent: Agent) -> None:
     can_run = save.worktree_is_present if name == "teardown" else home.belongs_to_agent
     if not can_run(agent):
         agent.warn(f"left undone: the {name} hook, because its folder is gone")
@@ -207,15 +247,6 @@ def _save(agent: Agent) -> None:
         agent.note(f"a cache was saved, since it holds {short_list(work)}")
 
 
-def _warn_of_hooks_that_need_home(agent: Agent) -> None:
-    """`pre-commit install` writes the path of its own Python into the shared hooks."""
-    for hook in sorted(agent.context.common.glob("hooks/*")) if agent.context.has_repo else ():
-        with suppress(OSError):
-            if os.fsencode(f"{agent.home}/") in hook.read_bytes():
-                message = f"{hook} runs a program from its home: install that hook again"
-                agent.warn(message)
-
-
 def _remove_worktree(agent: Agent) -> None:
     save.resave_worktree_if_changed(agent, catalog.of_operation(agent))
     slot = agent.checkout.slot
@@ -225,40 +256,30 @@ def _remove_worktree(agent: Agent) -> None:
 
 def _delete_secrets(agent: Agent) -> None:
     """Destroy the secrets, but not the identity file: that proves the home is this agent's."""
-    if home.belongs_to_agent(agent):
-        archive = catalog.of_operation(agent)
-        if copied := catalog.secrets_in(
-            agent.context, archive, secrets.current_and_former(agent.home)
-        ):
-            agent.warn(f"a file that was saved holds {short_list(copied)}: rotate it")
-        folder = agent.home / identity.SECRETS
-        for file in folder.iterdir() if files.is_real_folder(folder) else ():
-            trash.discard(agent.store, file)
-        (agent.home / identity.LAUNCH).unlink(missing_ok=True)
-
-
-def _keep_late_files(agent: Agent) -> None:
-    """If another process has recreated `worktree/`, rename it so that it is saved with the home."""
-    was_removed = catalog.of_operation(agent).worktree is not None
-    if was_removed and home.belongs_to_agent(agent) and files.is_real_folder(agent.worktree):
-        files.remove_empty_folders(agent.worktree)
-        if agent.worktree.exists() and not os.path.lexists(agent.worktree / ".git"):
-            agent.worktree.rename(agent.home / f"worktree-late-{files.random_hex(3)}")
+    if not home.belongs_to_agent(agent):
+        return
+    values = secrets.current_and_former(agent.home)
+    if copied := catalog.secrets_in(agent.context, catalog.of_operation(agent), values):
+        agent.warn(f"a file that was saved holds {short_list(copied)}: rotate it")
+    folder = agent.home / identity.SECRETS
+    for file in folder.iterdir() if files.is_real_folder(folder) else ():
+        trash.discard(agent.store, file)
+    (agent.home / identity.LAUNCH).unlink(missing_ok=True)
 
 
 def _remove_home(agent: Agent) -> None:
-    _keep_late_files(agent)
-    if not home.belongs_to_agent(agent):
-        foreign_folder = agent.home if agent.home.exists() else None
-    elif agent.has_worktree and files.is_real_folder(agent.worktree):
-        foreign_folder = agent.worktree
-    else:
-        foreign_folder = None
-    if foreign_folder:
-        message = f"{foreign_folder} may not belong to this agent, so it was left in place"
-        agent.warn(message)
-    save.resave_home_if_changed(agent, catalog.of_operation(agent))
-    if foreign_folder == agent.worktree:
+    archive, is_ours = catalog.of_operation(agent), home.belongs_to_agent(agent)
+    if is_ours and archive.worktree and files.is_real_folder(agent.worktree):
+        # Another process has made the folder again. Under another name, it is saved with the home.
+        files.remove_empty_folders(agent.worktree)
+        if agent.worktree.exists() and not os.path.lexists(agent.worktree / ".git"):
+            agent.worktree.rename(agent.home / f"worktree-late-{files.random_hex(3)}")
+    has_foreign_worktree = is_ours and agent.has_worktree and files.is_real_folder(agent.worktree)
+    if has_foreign_worktree or (not is_ours and agent.home.exists()):
+        foreign = agent.worktree if is_ours else agent.home
+        agent.warn(f"{foreign} may not belong to this agent, so it was left in place")
+    save.resave_home_if_changed(agent, archive)
+    if has_foreign_worktree:
         # The home cannot be emptied around that folder in one rename. So remove only the identity
         # file, which turns the home into a plain folder.
         (agent.home / identity.FILE).unlink(missing_ok=True)
@@ -267,26 +288,23 @@ def _remove_home(agent: Agent) -> None:
 
 
 def delete_branch_if_merged(agent: Agent) -> None:
-    archive, branch = catalog.of_operation(agent), agent.checkout.branch
-    tip = refs.tip(agent.repo, branch)
+    context, archive, branch = agent.context, catalog.of_operation(agent), agent.checkout.branch
+    tip, section = refs.tip(agent.repo, branch), f"branch.{branch}"
     if tip and tip == archive.tip and _can_delete_branch(agent, tip):
-        with locks.repo(agent.context, f"deleting the branch {branch}"):
-            if not worktree_commands.checkouts_of(agent.repo, branch, agent.context.main_checkout):
-                if any(
-                    key.rpartition(".")[0] == f"branch.{branch}" for key in agent.context.git_config
-                ):
-                    gitconfig.edit(agent.context.common, "--remove-section", f"branch.{branch}")
+        with locks.repo(context, f"deleting the branch {branch}"):
+            if not worktree.checkouts_of(context, branch):
+                if any(key.rpartition(".")[0] == section for key in context.git_config):
+                    gitconfig.edit(context.common, "--remove-section", section)
                 refs.delete(agent.repo, refs.HEADS + branch, tip)
                 tip = None
     worktree.remove_guard(agent)
-    catalog.save(agent.context, archive.replace(branch_kept=tip is not None))
+    catalog.save(context, archive.replace(branch_kept=tip is not None))
 
 
 def _can_delete_branch(agent: Agent, tip: str) -> bool:
     """A merged branch can be deleted, unless the agent reused it and never moved it."""
-    if agent.record.branch == agent.context.main_branch or (
-        agent.record.reused_branch and tip == agent.record.base
-    ):
+    is_only_borrowed = agent.record.reused_branch and tip == agent.checkout.base
+    if is_only_borrowed or agent.checkout.branch == agent.context.main_branch:
         return False
     main = refs.tip(agent.repo, agent.context.main_branch)
     return bool(main and merged_work.is_merged(agent.repo, tip, main))

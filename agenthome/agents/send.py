@@ -13,7 +13,6 @@ from agenthome.project.store import events, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.results.agents import Sent
 from agenthome.sessions import messages, window
-from agenthome.sessions.activity import Status
 
 MAX_CHARACTERS = 100_000
 
@@ -49,20 +48,18 @@ def _send(agent: Agent, text: str) -> Sent:
     deadline = time.monotonic() + _CONFIRM_SECONDS
     while True:
         # Read this first: a delivered message leaves the queue before the agent shows as working.
-        status = window.status(agent)
+        activity = window.status(agent).activity
         if not messages.is_queued(agent, message):
             return Sent(agent.name, "delivered", path)
-        if not _may_take_it_soon(status) or time.monotonic() > deadline:
-            return Sent(agent.name, "queued", path, _WHY_QUEUED[status.activity])
+        if activity not in ("idle", "starting") or time.monotonic() > deadline:
+            return Sent(agent.name, "queued", path, _WHY_QUEUED[activity])
         time.sleep(0.1)
 
 
 def tell(agent: Agent, text: str, about_task: str | None = None) -> None:
     """Queue a notice for a running agent, without waiting. A stopped one has its first prompt."""
-    activity = window.status(agent).activity
-    if activity == "stopped" or (
-        agent.context.caller.has_agent_env and agent.context.caller.agent == agent
-    ):
+    context, activity = agent.context, window.status(agent).activity
+    if activity == "stopped" or (context.caller.has_agent_env and context.caller.agent == agent):
         return
     message = messages.add(agent, text, about_task)
     if activity != "unknown":
@@ -71,7 +68,3 @@ def tell(agent: Agent, text: str, about_task: str | None = None) -> None:
         path = messages.copy_in_home(agent, message)
         remedy = f"tell it to read {path}, or restart it with `team down` and `team up`"
         agent.note(f"it is running, but agenthome cannot type to it: {remedy}")
-
-
-def _may_take_it_soon(status: Status) -> bool:
-    return status.activity in ("idle", "starting")

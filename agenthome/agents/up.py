@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from agenthome.agents.summary import describe
-from agenthome.agents.workspace import health, home_files, start_checks
+from agenthome.agents.workspace import health, home_files
 from agenthome.errors import (
     AgenthomeError,
     FailedError,
@@ -36,11 +36,12 @@ _START_TIMEOUT_SECONDS = 30
 
 
 class _Started(Value):
+    """What starting one agent did, or would do."""
+
     verb: str = "start"
     held_back: tuple[str, ...] = ()
     """The variables that look like keys, and that it does not get."""
     time: str = ""
-    clock: float = 0
 
 
 def up(
@@ -60,7 +61,7 @@ def start(context: Context, names: Sequence[str]) -> list[AgentSummary]:
 def open_window_once(agent: Agent, mode: Mode) -> None:
     """Start an agent that has work and was not started. The caller notices if it exits at once."""
     if window.last_launch(agent) is None and launch.has_work(agent):
-        _open_window(start_checks.load_startable(agent.context, agent.name), mode, False)
+        _open_window(health.load_startable(agent.context, agent.name), mode, False)
 
 
 def check_startable(agent: Agent) -> None:
@@ -107,7 +108,7 @@ def _as_before(agent: Agent, mode: Mode) -> Mode:
 
 def _start_all(modes: dict[Agent, Mode], *, dry_run: bool) -> list[AgentSummary]:
     """On each machine, all windows are opened first, so that the runtimes load side by side."""
-    started: dict[Agent, _Started | None] = {}
+    started: dict[Agent, _Started] = {}
     errors: dict[Agent, AgenthomeError] = {}
 
     @contextmanager
@@ -121,18 +122,22 @@ def _start_all(modes: dict[Agent, Mode], *, dry_run: bool) -> list[AgentSummary]
     def start_together(agents: list[Agent]) -> None:
         for agent in agents:
             with keeping_error(agent):
-                started[agent] = _begin(agent, modes[agent], dry_run=dry_run)
-        for agent in () if dry_run else agents:
+                if begun := _begin(agent, modes[agent], dry_run):
+                    started[agent] = begun
+        opened = [agent for agent in agents if agent in started and not dry_run]
+        wait_for = [agent.name for agent in opened]
+        for agent in opened:
             with keeping_error(agent):
-                if begun := started.get(agent):
-                    _confirm(agent, modes[agent], begun)
+                _confirm(agent, modes[agent], started[agent].time, wait_for)
+            wait_for = []
 
     by_machine = defaultdict(list)
     for agent in modes:
         by_machine[agent.record.machine_key].append(agent)
     parallel.each(start_together, list(by_machine.values()))
-    _note_held_back_keys({agent: begun for agent, begun in started.items() if begun})
-    team = [_describe(agent, started[agent]) for agent in modes if agent not in errors]
+    _note_held_back_keys(started)
+    steps = {agent: (f"{begun.verb} {agent.record.runtime}",) for agent, begun in started.items()}
+    team = [describe(agent, steps.get(agent, ())) for agent in modes if agent not in errors]
     if errors:
         failed = {agent.name: errors[agent] for agent in modes if agent in errors}
         error = combined(failed, "start", "not_started", agents=team)
@@ -142,13 +147,9 @@ def _start_all(modes: dict[Agent, Mode], *, dry_run: bool) -> list[AgentSummary]
     return team
 
 
-def _describe(agent: Agent, started: _Started | None) -> AgentSummary:
-    return describe(agent, (f"{started.verb} {agent.record.runtime}",) if started else ())
-
-
-def _begin(agent: Agent, mode: Mode, *, dry_run: bool) -> _Started | None:
+def _begin(agent: Agent, mode: Mode, dry_run: bool) -> _Started | None:
     """None if it is running already."""
-    agent = start_checks.load_startable(agent.context, agent.name)
+    agent = health.load_startable(agent.context, agent.name)
     if not dry_run:
         return agent.site.call(_open_window, mode, False)
     would = agent.site.look(_open_window, mode, True)
@@ -156,14 +157,19 @@ def _begin(agent: Agent, mode: Mode, *, dry_run: bool) -> _Started | None:
 
 
 def _open_window(agent: Agent, mode: Mode, dry_run: bool) -> _Started | None:
-    start_checks.require_ready(agent)
+    health.require_ready(agent)
     if window.is_running(agent):
         return None
     health.require_not_on_other_branch(agent)
     check_startable(agent)
     runtime = registry.get(agent.context, agent.record.runtime)
-    if mode.headless:
-        _check_headless(agent, has_adapter=runtime.adapter is not None)
+    if mode.headless and runtime.adapter is None:
+        whose = f"{agent.name}'s runtime, {agent.record.runtime},"
+        message = f"{whose} has no headless mode that agenthome knows"
+        raise InputError("no_headless_mode", message, "Start it without --headless.")
+    if mode.headless and not launch.has_work(agent):
+        hint = f"Assign one, or if it is blocked, answer it with `agenthome send {agent.name}`."
+        raise InputError("no_task", f"{agent.name} has no task to work on", hint)
     verb = "resume" if mode.resume and conversation.load(agent).id else "start"
     started = _Started(verb, environment.held_back(agent, runtime.env), now())
     if dry_run:
@@ -177,17 +183,7 @@ def _open_window(agent: Agent, mode: Mode, dry_run: bool) -> _Started | None:
         plan = launch.prepare(agent, mode)
         scrub.new_keys(agent.store, plan.lead_env)
         window.start(agent, plan)
-    return started.replace(clock=time.monotonic())
-
-
-def _check_headless(agent: Agent, *, has_adapter: bool) -> None:
-    if not has_adapter:
-        runtime = agent.record.runtime
-        message = f"{agent.name}'s runtime, {runtime}, has no headless mode that agenthome knows"
-        raise InputError("no_headless_mode", message, "Start it without --headless.")
-    if not launch.has_work(agent):
-        hint = f"Assign one, or if it is blocked, answer it with `agenthome send {agent.name}`."
-        raise InputError("no_task", f"{agent.name} has no task to work on", hint)
+    return started
 
 
 def _note_held_back_keys(started: dict[Agent, _Started]) -> None:
@@ -204,29 +200,32 @@ def _note_held_back_keys(started: dict[Agent, _Started]) -> None:
 
 
 @at_site
-def _confirm(agent: Agent, mode: Mode, started: _Started) -> None:
-    """Wait until the runtime has shown a sign of life, then a little longer in case it fails."""
-    alive_at, deadline = started.clock, started.clock + _START_TIMEOUT_SECONDS
-    while (status := window.status(agent)).activity != "stopped":
-        if status.activity == "starting" and time.monotonic() < deadline:
-            alive_at = time.monotonic()
-        elif time.monotonic() > alive_at + _EARLY_FAILURE_SECONDS:
-            break
-        time.sleep(0.05)
+def _confirm(agent: Agent, mode: Mode, since: str, wait_for: list[str]) -> None:
+    """Raise if the runtime exited at once. `wait_for` names agents that were started with it."""
+    _wait_for_start(list(filter(None, map(agent.context.find_agent, wait_for))))
+    status = window.status(agent)
     if status.activity == "waiting":
         agent.warn(f"it is waiting for a person: {status.detail}")
-    if status.activity != "stopped" or _has_finished(agent, mode, started.time, status.failed):
+    if status.activity != "stopped" or _has_finished(agent, mode, since, status.failed):
         return
     (agent.home / identity.LAUNCH).unlink(missing_ok=True)
     hint = "Fix what the output shows, then run the same `agenthome team up` again."
     if mode.resume:
         hint += " If the runtime no longer has the conversation, leave out --resume."
-    raise FailedError(
-        "runtime_exited",
-        f"{agent.name} exited right after starting: {status.detail}",
-        hint,
-        output="\n".join(window.output(agent).splitlines()[-20:]),
-    )
+    message = f"{agent.name} exited right after starting: {status.detail}"
+    output = "\n".join(window.output(agent).splitlines()[-20:])
+    raise FailedError("runtime_exited", message, hint, output=output)
+
+
+def _wait_for_start(agents: list[Agent]) -> None:
+    """Wait until each runtime has shown a sign of life, then a little longer in case it fails."""
+    deadline = time.monotonic() + _START_TIMEOUT_SECONDS
+    for agent in agents:
+        while window.status(agent).activity == "starting" and time.monotonic() < deadline:
+            time.sleep(0.05)
+    deadline = time.monotonic() + _EARLY_FAILURE_SECONDS
+    while any(map(window.is_running, agents)) and time.monotonic() < deadline:
+        time.sleep(0.05)
 
 
 def _has_finished(agent: Agent, mode: Mode, since: str, failed: bool) -> bool:

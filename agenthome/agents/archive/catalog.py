@@ -62,17 +62,22 @@ class Archive(Value):
     written_off: bool = False
     """If so, this has only what had been fetched when the host was given up."""
 
-    @property
-    def oldest_format(self) -> int:
-        return self.record.oldest_format
-
     def __post_init__(self) -> None:
         if datetime.fromisoformat(self.created).tzinfo is None:
             raise ValueError("the time has no zone")
 
     @property
+    def is_from_elsewhere(self) -> bool:
+        """Whether it was saved on another machine, so that the paths in its files are wrong."""
+        return self.record.host is not None
+
+    @property
+    def dropped_from_worktree(self) -> tuple[str, ...]:
+        return self.worktree.dropped if self.worktree else ()
+
+    @property
     def dropped(self) -> tuple[str, ...]:
-        in_worktree = [f"worktree/{p}" for p in self.worktree.dropped] if self.worktree else []
+        in_worktree = (f"worktree/{path}" for path in self.dropped_from_worktree)
         return (*in_worktree, *(self.home.dropped if self.home else ()))
 
 

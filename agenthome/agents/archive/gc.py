@@ -26,15 +26,13 @@ _DAY = 86_400
 
 
 def collect(teams: Teams, older_than: float, *, dry_run: bool) -> list[Collected]:
-    return [
-        result for context in teams.all for result in _collect(context, older_than, dry_run=dry_run)
-    ]
-
-
-def _collect(context: Context, older_than: float, *, dry_run: bool) -> list[Collected]:
     """Remove old archives. Returns each readable archive, and whether it was removed."""
     if not older_than >= 0:
         raise InputError("usage", f"{older_than} is not a number of days", "Use 0 or more.")
+    return [result for context in teams.all for result in _collect(context, older_than, dry_run)]
+
+
+def _collect(context: Context, older_than: float, dry_run: bool) -> list[Collected]:
     if not dry_run:
         permissions.require(context, Action.GC)
     events.trim(context, older_than, dry_run=dry_run)
@@ -51,7 +49,9 @@ def _collect(context: Context, older_than: float, *, dry_run: bool) -> list[Coll
     if not dry_run:
         _remove_leftovers(context, older_than)
         _remove_old_refs(context)
-        _remove_kept_dependencies(context)
+        if kept_dependencies.load(context):
+            with suppress(RefusedError), locks.held(context, "land", "removing dependencies", 0):
+                kept_dependencies.discard(context)
         trash.empty(context.store, wait=True)
         for warning in trash.warnings(context.store):
             context.warn(warning)
@@ -66,12 +66,6 @@ def _remove_old_refs(context: Context) -> None:
     for ref in git(context.repo, *listing).lines if context.has_repo else ():
         if not (context.store / "state" / ref.split("/")[3]).exists():
             refs.delete(context.repo, ref)
-
-
-def _remove_kept_dependencies(context: Context) -> None:
-    if kept_dependencies.load(context):
-        with suppress(RefusedError), locks.held(context, "land", "removing dependencies", 0):
-            kept_dependencies.discard(context)
 
 
 def _is_in_use(context: Context, archive: Archive) -> bool:
@@ -115,11 +109,8 @@ def _remove_leftovers(context: Context, older_than: float) -> None:
     with locks.repo(context, "removing old logs"):
         in_use = _ids_in_use(context)
         for folder in folders:
-            if (
-                _is_old(folder, older_than)
-                and folder.name not in in_use
-                and not folder.name.startswith("landing-")
-            ):
+            is_needed = folder.name in in_use or folder.name.startswith("landing-")
+            if not is_needed and _is_old(folder, older_than):
                 trash.discard(context.store, folder)
         for file in context.store.glob("tasks/*.json"):
             with suppress(InputError):

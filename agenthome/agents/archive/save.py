@@ -1,34 +1,44 @@
 """Saving a worktree and a home into an archive, and checking that the archive is up to date."""
 
+import re
+import shutil
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 
-from agenthome.agents.archive import catalog, keep_objects, scan, tar
+from agenthome.agents.archive import catalog, scan, tar
 from agenthome.agents.archive.caches import Caches
 from agenthome.agents.archive.catalog import Archive, Saved
 from agenthome.agents.archive.scan import Scan
 from agenthome.agents.workspace import home, worktree
 from agenthome.errors import FailedError
-from agenthome.git import layout, refs, status
-from agenthome.git.runner import nul_joined
+from agenthome.git import layout, objects, refs, status, trees
+from agenthome.git.runner import git, nul_joined
+from agenthome.git.status import STRICT_CONFIG, SUBMODULE
 from agenthome.guard import fence
 from agenthome.project.agent import Agent
 from agenthome.project.store import identity, secrets
 from agenthome.util import files
+from agenthome.util.commands import CommandRun
 
 # These files describe how the worktree is registered and locked. They hold no work.
 _NOT_IN_GIT_DIR = {"gitdir", "commondir", "locked", "index.lock", "HEAD.lock"}
+_PSEUDO_REFS = """
+    HEAD ORIG_HEAD MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD BISECT_HEAD AUTO_MERGE
+    MERGE_AUTOSTASH
+"""
+_PER_WORKTREE_REFS = ("refs/bisect", "refs/worktree", "refs/rewritten")
+_STATE_FILES = ("MERGE_HEAD", "BISECT_*", "rebase-merge/*", "rebase-apply/*", "sequencer/*")
 _TRIES = 4
 
 _Save = Callable[[Agent, Archive], Archive]
 
 
 def worktree_is_present(agent: Agent) -> bool:
-    return home.belongs_to_agent(agent) and worktree.belongs_to_slot(
-        agent.context, agent.record.slot, agent.worktree
-    )
+    is_registered = worktree.belongs_to_slot(agent.context, agent.record.slot, agent.worktree)
+    return is_registered and home.belongs_to_agent(agent)
 
 
 def check_savable(agent: Agent) -> tuple[str, ...]:
@@ -37,10 +47,8 @@ def check_savable(agent: Agent) -> tuple[str, ...]:
         return ()
     dropped = []
     if worktree_is_present(agent):
-        git_can_open = keep_objects.git_can_open(agent.checkout.git_dir)
-        scanned = _scan_worktree(agent, git_can_open)
-        dropped = [f"worktree/{path}" for path in scanned.dropped]
-    return (*dropped, *_scan_home(agent).dropped)
+        dropped = _scan_worktree(agent, _git_can_open(agent.checkout.git_dir)).dropped
+    return (*(f"worktree/{path}" for path in dropped), *_scan_home(agent).dropped)
 
 
 def _retrying(save: _Save) -> _Save:
@@ -62,30 +70,28 @@ def _retrying(save: _Save) -> _Save:
 @_retrying
 def save_worktree(agent: Agent, archive: Archive) -> Archive:
     """Save the worktree and its git dir, or whichever of the two is left."""
-    checkout = agent.checkout
-    git_dir, tip = checkout.git_dir, refs.tip(agent.repo, checkout.branch)
+    context, git_dir = agent.context, agent.checkout.git_dir
+    tip = refs.tip(agent.repo, agent.checkout.branch)
     parts: dict[str, Scan] = {}
     # Scan the git dir before pinning its commits, so that any later commit shows as a change.
     if git_dir.is_dir():
         parts["git"] = scan.scan_folder(git_dir, leave_out=_NOT_IN_GIT_DIR)
-    git_can_open = keep_objects.git_can_open(git_dir)
+    git_can_open = _git_can_open(git_dir)
     if worktree_is_present(agent):
         parts["worktree"] = _scan_worktree(agent, git_can_open)
         pristine = parts["worktree"].pristine
     else:
         pristine = _paths_in_index(git_dir) if git_can_open else []
-    keep_objects.pin(
-        agent.context.common, git_dir if git_can_open else None, tip, catalog.REFS + archive.id
-    )
-    path = catalog.folder(agent.context, archive.id) / catalog.WORKTREE
+    pin(context.common, git_dir if git_can_open else None, tip, catalog.REFS + archive.id)
+    path = catalog.folder(context, archive.id) / catalog.WORKTREE
     tar.write(path, parts, {"pristine": nul_joined(pristine)})
-    saved = {name: _saved(part) for name, part in parts.items()}
-    head = refs.resolve(git_dir, "HEAD") if git_can_open else None
-    archive = catalog.with_tar_size(agent.context, archive, catalog.WORKTREE)
-    archive = archive.replace(tip=tip, head=head, worktree=saved.get("worktree"))
-    return catalog.save(
-        agent.context, archive.replace(git_dir=saved["git"] if git_can_open else None)
+    archive = archive.replace(
+        tip=tip,
+        head=refs.resolve(git_dir, "HEAD") if git_can_open else None,
+        worktree=_saved(parts["worktree"]) if "worktree" in parts else None,
+        git_dir=_saved(parts["git"]) if git_can_open else None,
     )
+    return catalog.save(context, catalog.with_tar_size(context, archive, catalog.WORKTREE))
 
 
 @_retrying
@@ -105,43 +111,40 @@ def save_local_home(agent: Agent, archive: Archive) -> None:
     tar.write(catalog.folder(agent.context, archive.id) / catalog.LOCAL_HOME, {"home": scanned}, {})
 
 
-def resave_worktree_if_changed(agent: Agent, archive: Archive) -> Archive:
+def resave_worktree_if_changed(agent: Agent, archive: Archive) -> None:
     """The last check before a deletion: save again if anything has changed since."""
 
     def is_current(archive: Archive) -> bool:
-        if archive.worktree is None:
-            return False
-        files_now = scan.digest(agent.worktree, {".git", *archive.worktree.dropped})
-        git_dir = archive.git_dir and Saved(scan.digest(agent.checkout.git_dir, _NOT_IN_GIT_DIR))
-        is_same = (files_now, git_dir) == (archive.worktree.digest, archive.git_dir)
         caches = Caches(agent.worktree, disposable=agent.context.settings.disposable)
-        return is_same and caches.can_still_drop(archive.worktree.dropped)
+        if not _is_as_saved(agent.worktree, archive.worktree, {".git"}, caches):
+            return False
+        git_dir = archive.git_dir and Saved(scan.digest(agent.checkout.git_dir, _NOT_IN_GIT_DIR))
+        return git_dir == archive.git_dir
 
-    if not worktree_is_present(agent):
-        return archive
-    return _resave_until_current(agent, archive, is_current, save_worktree)
+    if worktree_is_present(agent):
+        _resave_until(is_current, save_worktree, agent, archive)
 
 
-def resave_home_if_changed(agent: Agent, archive: Archive) -> Archive:
+def resave_home_if_changed(agent: Agent, archive: Archive) -> None:
     def is_current(archive: Archive) -> bool:
-        saved = archive.home or Saved("")
-        now = scan.digest(agent.home, {*_not_in_home(agent), *saved.dropped})
-        return now == saved.digest and Caches(agent.home).can_still_drop(saved.dropped)
+        return _is_as_saved(agent.home, archive.home, _not_in_home(agent), Caches(agent.home))
 
-    if not home.belongs_to_agent(agent):
-        return archive
-    return _resave_until_current(agent, archive, is_current, save_home)
+    if home.belongs_to_agent(agent):
+        _resave_until(is_current, save_home, agent, archive)
 
 
-def _resave_until_current(
-    agent: Agent,
-    archive: Archive,
-    is_current: Callable[[Archive], bool],
-    save: _Save,
-) -> Archive:
+def _is_as_saved(root: Path, saved: Saved | None, left_out: set[str], caches: Caches) -> bool:
+    if saved is None or scan.digest(root, {*left_out, *saved.dropped}) != saved.digest:
+        return False
+    return caches.can_still_drop(saved.dropped)
+
+
+def _resave_until(
+    is_current: Callable[[Archive], bool], save: _Save, agent: Agent, archive: Archive
+) -> None:
     for _ in range(_TRIES):
         if catalog.is_complete(agent.context, archive) and is_current(archive):
-            return archive
+            return
         archive = save(agent, archive)
     hint = "Stop whatever is writing there, then run the same command again."
     raise FailedError("save_failed", f"files in {agent.home} keep changing", hint)
@@ -155,9 +158,7 @@ def _scan_worktree(agent: Agent, git_can_open: bool) -> Scan:
     if git_can_open and layout.point_to_each_other(agent.worktree, agent.checkout.git_dir):
         # If git cannot read the worktree, fall through and save every file.
         with suppress(FailedError):
-            return scan.scan_worktree(
-                agent.worktree, agent.record.checked_out, agent.context.settings.disposable
-            )
+            return scan.scan_worktree(agent)
     return scan.scan_folder(agent.worktree, leave_out={".git"})
 
 
@@ -182,3 +183,55 @@ def _not_in_home(agent: Agent) -> set[str]:
 
 def _saved(scanned: Scan) -> Saved:
     return Saved(scanned.digest, tuple(scanned.dropped), scanned.work_in_caches)
+
+
+def pin(
+    common: Path, git_dir: Path | None, tip: str | None, ref: str, *, keep: bool = False
+) -> None:
+    """Protect from `git gc` the branch's tip and all that `git_dir` mentions, by way of `ref`.
+
+    With `keep`, it also goes on protecting what it did before.
+    """
+    names = [*([tip] if tip else []), *([ref] if keep else [])]
+    if git_dir:
+        names += [*_PSEUDO_REFS.split(), *_ids_in_history(git_dir), *_staged_ids(git_dir)]
+    if names:
+        kinds = objects.kinds(git_dir or common, dict.fromkeys(names))
+        keeper = objects.commit_that_keeps(common, kinds, "Work saved by agenthome")
+        refs.move(common, ref, keeper, None, "agenthome: saved")
+
+
+def _git_can_open(git_dir: Path) -> bool:
+    """A killed add may leave a worktree's git dir incomplete."""
+    return (git_dir / "HEAD").is_file() and _git_in(git_dir, "rev-parse", "--git-dir").ok
+
+
+def _git_in(git_dir: Path, *args: str, env: dict[str, str] | None = None) -> CommandRun:
+    return git(git_dir, "--git-dir=.", *args, env=env, config=STRICT_CONFIG, check=False)
+
+
+def _ids_in_history(git_dir: Path) -> list[str]:
+    """What the worktree's own refs, HEAD's log and a paused operation refer to."""
+    own = _git_in(git_dir, "for-each-ref", "--format=%(objectname)", *_PER_WORKTREE_REFS).lines
+    log = _git_in(git_dir, "rev-list", "--walk-reflogs", "HEAD", "--")
+    if not log.ok:  # Git cannot read HEAD's log alone while HEAD is on a branch with no commits.
+        log = _git_in(git_dir, "rev-list", "--no-walk", "--reflog")
+    state = (file for pattern in _STATE_FILES for file in git_dir.glob(pattern) if file.is_file())
+    text = "\n".join(file.read_text("latin-1") for file in state)
+    return own + log.lines + re.findall(r"\b[0-9a-f]{7,64}\b", text)  # A false match does no harm.
+
+
+def _staged_ids(git_dir: Path) -> list[str]:
+    """What the index holds beyond HEAD: blobs, a conflict's sides, and the trees in its cache."""
+    if not (git_dir / "index").exists():
+        return []
+    diff = _git_in(git_dir, "diff-index", "--cached", *trees.RAW, "HEAD", "--")
+    if not diff.status and not diff.raw:
+        return []
+    with tempfile.TemporaryDirectory() as folder:
+        env = {"GIT_INDEX_FILE": shutil.copy(git_dir / "index", folder)}
+        tree = _git_in(git_dir, "write-tree", env=env).lines
+    # The tree leaves out a file added with `-N`, and with conflicts there is no tree.
+    sides = _git_in(git_dir, "ls-files", "--unmerged", "--resolve-undo", "-z").fields
+    changed = [c.id for c in trees.parse_changes(diff.fields) if c.mode != SUBMODULE]
+    return tree + changed + [row.split(" ")[1] for row in sides if not row.startswith(SUBMODULE)]

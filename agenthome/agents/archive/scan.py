@@ -18,10 +18,9 @@ from pathlib import Path
 from agenthome.agents.archive.caches import Caches
 from agenthome.errors import RefusedError
 from agenthome.git import status
+from agenthome.project.agent import Agent
 from agenthome.util import files, trash
 from agenthome.util.value import Value
-
-Entry = tuple[str, os.stat_result]
 
 # Sockets are left out, since they hold no data.
 _SAVED_FILE_TYPES = {stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK, stat.S_IFIFO}
@@ -33,7 +32,7 @@ _LONGEST_PATH = os.pathconf("/", "PC_PATH_MAX") - 32
 
 class Scan(Value):
     root: Path
-    entries: list[Entry] = []
+    entries: list[tuple[str, os.stat_result]] = []
     pristine: list[str] = []
     dropped: list[str] = []
     digest: str = ""
@@ -83,39 +82,32 @@ def digest(root: Path, leave_out: Collection[str]) -> str:
     return scan_folder(root, leave_out=leave_out, is_pristine=lambda path, info: True).digest
 
 
-def scan_worktree(worktree: Path, checked_out: int, disposable: Collection[str]) -> Scan:
+def scan_worktree(agent: Agent) -> Scan:
     from concurrent import futures
 
-    checked = status.tracked(worktree)
+    root, checked_out = agent.worktree, agent.record.checked_out
+    checked = status.tracked(root)
     # If a .gitattributes has changed since the checkout, git may not write the same bytes again.
     # Then no file counts as pristine.
-    for file in (worktree / path for path in checked if path.endswith(".gitattributes")):
+    for file in (root / path for path in checked if path.endswith(".gitattributes")):
         if os.path.lexists(file) and file.lstat().st_ctime_ns >= checked_out:
             checked_out = 0
+
+    def is_untouched(path: str, info: os.stat_result) -> bool:
+        return info.st_ctime_ns < checked_out and checked.get(path, False)
+
     # Git compares the files with the index while this process walks them.
     with futures.ThreadPoolExecutor(1) as pool:
-        comparing = pool.submit(status.changed_since_staged, worktree)
-        scanned = scan_folder(
-            worktree,
-            leave_out={".git"},
-            caches=Caches(worktree, checked, disposable),
-            is_pristine=lambda path, info: (
-                info.st_ctime_ns < checked_out and checked.get(path, False)
-            ),
-        )
-    return _saving_too(scanned, comparing.result())
-
-
-def _saving_too(scanned: Scan, changed: Collection[str]) -> Scan:
-    """Add the files that looked pristine, but of which the index has another version."""
-    entries = list(scanned.entries)
+        comparing = pool.submit(status.changed_since_staged, root)
+        caches = Caches(root, checked, agent.context.settings.disposable)
+        scanned = scan_folder(root, leave_out={".git"}, caches=caches, is_pristine=is_untouched)
+    # An untouched file is saved too if the index has another version of it.
+    changed = comparing.result()
     for path in (path for path in scanned.pristine if path in changed):
         with suppress(FileNotFoundError):  # The digest then shows that the scan is out of date.
-            entries.append((path, os.lstat(scanned.root / path)))
-            _refuse_unless_savable(scanned.root, *entries[-1])
-    return scanned.replace(
-        entries=entries, pristine=[p for p in scanned.pristine if p not in changed]
-    )
+            scanned.entries.append((path, os.lstat(root / path)))
+            _refuse_unless_savable(root, *scanned.entries[-1])
+    return scanned.replace(pristine=[path for path in scanned.pristine if path not in changed])
 
 
 def _refuse_unless_savable(root: Path, path: str, info: os.stat_result) -> None:

@@ -32,19 +32,19 @@ def changes(venv: Path, entries: Mapping[str, os.stat_result]) -> list[str]:
     Every file is checked, since `python -m venv .` can turn a folder of work into a virtualenv.
     """
     found = {path: info for path, info in entries.items() if not stat.S_ISDIR(info.st_mode)}
-    agents = {path: found[path].st_mtime_ns for path in found if _RECORD.fullmatch(path)}
-    created_by = _end_of_creation(found, agents)
+    records = {path: found[path].st_mtime_ns for path in found if _RECORD.fullmatch(path)}
+    created_by = _end_of_creation(found, records)
     listed = defaultdict(list)  # Two packages may bring the same file.
-    for agent, recorded_at in agents.items():
+    for record, recorded_at in records.items():
         # Installers write this after the package's files, and nobody has a reason to edit it.
-        installer = found.get(f"{os.path.dirname(agent)}/INSTALLER")
+        installer = found.get(f"{os.path.dirname(record)}/INSTALLER")
         installed_at = min(installer.st_mtime_ns, recorded_at) if installer else 0
-        for path, checksum in _rows(venv, agent):
+        for path, checksum in _rows(venv, record):
             untouched_until = installed_at - 1 if checksum else max(recorded_at, created_by)
             listed[path].append((checksum, untouched_until))
 
     def is_work(path: str) -> bool:
-        if _REWRITTEN_BY_TOOLS.fullmatch(path) or path in agents:
+        if _REWRITTEN_BY_TOOLS.fullmatch(path) or path in records:
             return False
         if ".tox-info.json" in found and _MADE_BY_TOX.fullmatch(path):
             return False
@@ -71,16 +71,16 @@ def changes(venv: Path, entries: Mapping[str, os.stat_result]) -> list[str]:
     return [*filter(is_work, found), *emptied]
 
 
-def _end_of_creation(found: Mapping[str, os.stat_result], agents: Mapping[str, int]) -> int:
+def _end_of_creation(found: Mapping[str, os.stat_result], records: Mapping[str, int]) -> int:
     """The activation scripts are written together, last of all, and before the next install."""
     scripts = [path for path in found if _ACTIVATION_SCRIPT.fullmatch(path)] or ["pyvenv.cfg"]
     first = min((found[path].st_mtime_ns for path in scripts if path in found), default=0)
-    return min([first + _TIME_TO_WRITE_SCRIPTS, *(at for at in agents.values() if at > first)])
+    return min([first + _TIME_TO_WRITE_SCRIPTS, *(at for at in records.values() if at > first)])
 
 
-def _rows(venv: Path, agent: str) -> Iterator[tuple[str, str]]:
-    site_packages = os.path.dirname(os.path.dirname(agent))
-    with suppress(OSError, csv.Error), (venv / agent).open(errors="surrogateescape") as rows:
+def _rows(venv: Path, record: str) -> Iterator[tuple[str, str]]:
+    site_packages = os.path.dirname(os.path.dirname(record))
+    with suppress(OSError, csv.Error), (venv / record).open(errors="surrogateescape") as rows:
         for name, *rest in filter(None, csv.reader(rows)):
             # Poetry gives a project's own files by their full paths.
             full = os.path.normpath(os.path.join(venv, site_packages, name))

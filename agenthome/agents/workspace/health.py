@@ -1,26 +1,26 @@
-"""Whether an agent on disk matches its record.
+"""Whether an agent on disk matches its record, and whether anything may run as that agent.
 
-Only the checks of its branch run git in the agent's worktree. `problems` covers only what is on
-this machine, so a function that runs at the agent's site must check again.
+`problems` runs no git in the worktree. It covers only what is on this machine, so a function that
+runs at the agent's site must check again.
 """
-
-from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 
-from agenthome.agents.workspace import home, moved_repo
+from agenthome.agents.workspace import home, moved_repo, worktree
 from agenthome.errors import RefusedError
 from agenthome.git import layout, refs, status
 from agenthome.git.runner import git
-from agenthome.guard import fence
+from agenthome.guard import fence, install, interpreter, probe
+from agenthome.guard.lease import load_from_main
+from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
+from agenthome.project.permissions import Action
 from agenthome.project.site import at_site
 from agenthome.project.store import identity, journal
-from agenthome.results import project
+from agenthome.results.project import Problem
 from agenthome.util import files
 
 DOCTOR_FIX_HINT = "Run `agenthome doctor --fix`."
@@ -29,18 +29,21 @@ DOCTOR_FIX_HINT = "Run `agenthome doctor --fix`."
 _MINOR = ("identity_missing", "fence_missing", "link_missing")
 
 
-def fixable_problem(agent: str, code: str, message: str) -> project.Problem:
-    return project.Problem(agent, code, message, DOCTOR_FIX_HINT, fixable=True)
+def fixable_problem(agent: str, code: str, message: str, blocker: Path | None = None) -> Problem:
+    """One that `doctor --fix` repairs, once a person has moved any `blocker` away."""
+    if blocker:
+        return Problem(agent, code, message, f"Move {blocker} away. {DOCTOR_FIX_HINT}")
+    return Problem(agent, code, message, DOCTOR_FIX_HINT, fixable=True)
 
 
-def problems(agent: Agent) -> list[project.Problem]:
+def problems(agent: Agent) -> list[Problem]:
     if agent.operation and not moved_repo.after_move(agent):
         error = journal.unfinished_error(agent)
-        return [project.Problem(agent.name, error.code, error.message, error.hint)]
+        return [Problem(agent.name, error.code, error.message, error.hint)]
     return disk_problems(agent)
 
 
-def disk_problems(agent: Agent) -> list[project.Problem]:
+def disk_problems(agent: Agent) -> list[Problem]:
     if not home.belongs_to_agent(agent):
         return [_missing_home_problem(agent)]
     return list(_problems_in_home(agent))
@@ -52,36 +55,76 @@ def require_healthy(agent: Agent) -> Agent:
     return agent
 
 
-def refuse_if_any(candidates: Iterable[project.Problem | None]) -> None:
+def refuse_if_any(candidates: Iterable[Problem | None]) -> None:
     for problem in filter(None, candidates):
         raise RefusedError(problem.code, problem.message, problem.remedy)
 
 
-def serious_problems(all_problems: Iterable[project.Problem]) -> list[project.Problem]:
+def serious_problems(all_problems: Iterable[Problem]) -> list[Problem]:
     return [problem for problem in all_problems if problem.code not in _MINOR]
 
 
-def require_not_moved(agent: Agent) -> Agent:
+def require_not_moved(agent: Agent) -> None:
     """Refuse to resume an operation if the repo has moved, since the record's paths are stale."""
-    return require_healthy(agent) if moved_repo.after_move(agent) else agent
+    if moved_repo.after_move(agent):
+        require_healthy(agent)
 
 
 def load_healthy(context: Context, name: str) -> Agent:
     return require_healthy(context.agent(name))
 
 
-def off_branch_problem(agent: Agent) -> project.Problem | None:
+def load_startable(context: Context, name: str) -> Agent:
+    """The agent, if it is healthy, and the caller may run things as it."""
+    agent = load_healthy(context, name)
+    permissions.require(context, Action.RUN_AS, name)
+    here = context.place.home
+    if here and here != agent.home and (owner := identity.read(here)) and owner.id == agent.id:
+        message = f"{here} is a copy of {agent.name}'s home"
+        raise RefusedError("home_copied", message, f"Use the real one, {agent.home}.")
+    return agent
+
+
+def require_ready(agent: Agent) -> None:
+    """Call this at the agent's site."""
+    require_healthy(agent)
+    if agent.has_worktree:
+        worktree.require_git_acts_here(agent)
+    require_guard(agent)
+
+
+def require_guard(agent: Agent) -> None:
+    """Update the guard if it is out of date, and refuse if it still does not work."""
+    has_checker = interpreter.hook_python_works(agent.store)
+    if not has_checker:  # agenthome may have been reinstalled somewhere else.
+        interpreter.record_python(agent.store)
+        has_checker = interpreter.hook_python_works(agent.store)
     if not agent.has_worktree:
-        return None
-    current = refs.points_at(agent.worktree, "HEAD")
-    if current == agent.record.branch:
+        return
+    # The lead may have set an HTTP header since the agent got its token.
+    has_stale_headers = agent.record.token_origin and not install.is_intact(agent)
+    if has_stale_headers or install.is_from_another_release(agent):
+        worktree.install_guard(agent)
+    if not agent.context.settings.guard:
+        return
+    if not probe.is_on(agent):
+        message = f"the guard is damaged, or git does not run it in {agent.name}'s worktree"
+        raise RefusedError("guard_missing", message, DOCTOR_FIX_HINT)
+    if not has_checker and load_from_main.for_agent(agent).has_rules:
+        message = f"{agent.name}'s lease cannot be checked, since its hooks cannot import agenthome"
+        raise RefusedError("python_missing", message, "Install agenthome with pip or pipx.")
+
+
+def off_branch_problem(agent: Agent) -> Problem | None:
+    branch = agent.record.branch
+    if branch is None or (current := refs.points_at(agent.worktree, "HEAD")) == branch:
         return None
     where = f"on '{current}'" if current else "on a detached HEAD"
-    remedy = f"Run `git switch {agent.record.branch}` in {agent.worktree}."
+    remedy = f"Run `git switch {branch}` in {agent.worktree}."
     if paused := status.paused_operation(agent.checkout.git_dir):
         remedy = f"Finish or abort the {paused} in {agent.worktree}."
-    message = f"{agent.name}'s worktree is {where}, not on '{agent.record.branch}'"
-    return project.Problem(agent.name, "off_branch", message, remedy)
+    message = f"{agent.name}'s worktree is {where}, not on '{branch}'"
+    return Problem(agent.name, "off_branch", message, remedy)
 
 
 def require_on_own_branch(agent: Agent) -> Agent:
@@ -104,72 +147,59 @@ def is_only_visiting(agent: Agent) -> bool:
     return last.startswith("checkout:") and not status.paused_operation(agent.checkout.git_dir)
 
 
-def _missing_home_problem(agent: Agent) -> project.Problem:
+def _missing_home_problem(agent: Agent) -> Problem:
     name = agent.name
     if moved_repo.after_move(agent):
-        return fixable_problem(
-            name, "repo_moved", f"the repo was moved or copied since {name} was added"
-        )
+        message = f"the repo was moved or copied since {name} was added"
+        return fixable_problem(name, "repo_moved", message)
     if moved := _find_moved_home(agent):
         remedy = f"Move it back to {agent.home}."
-        return project.Problem(name, "home_moved", f"{name}'s home was moved to {moved}", remedy)
+        return Problem(name, "home_moved", f"{name}'s home was moved to {moved}", remedy)
     owner = identity.read(agent.home)
     if owner and owner.id == agent.id and owner.store != agent.store:
         message = f"this repo is a copy, and {name}'s home stays with the original"
-        remedy = f"Use {name} there. Here, {_retire_advice(agent)}"
-        return project.Problem(name, "home_not_ours", message, remedy)
+        return _grave_problem(name, "home_not_ours", message, f"Use {name} there. Here,")
     if os.path.lexists(agent.home):
         message = f"the folder at {agent.home} is not {name}'s home"
-        remedy = f"Put the real one back, or {_retire_advice(agent)}"
-        return project.Problem(name, "home_not_ours", message, remedy)
+        return _grave_problem(name, "home_not_ours", message, "Put the real one back, or")
     message = f"{name}'s home, {agent.home}, was deleted or moved"
     if agent.has_worktree and not agent.has_worktree_here:  # None of its work was in that home.
         return fixable_problem(name, "home_missing", message)
-    return project.Problem(
-        name, "home_missing", message, f"Put it back, or {_retire_advice(agent)}"
-    )
+    return _grave_problem(name, "home_missing", message, "Put it back, or")
 
 
 def _find_moved_home(agent: Agent) -> Path | None:
-    nearby = (
-        folder for parent in {agent.context.homes, agent.home.parent} for folder in parent.glob("*")
-    )
+    parents = {agent.context.homes, agent.home.parent}
+    nearby = (folder for parent in parents for folder in parent.glob("*"))
     for folder in (*filter(None, [agent.context.place.home]), *nearby):
         if folder != agent.home and (owner := identity.read(folder)) and owner.id == agent.id:
             return folder
     return None
 
 
-def _problems_in_home(agent: Agent) -> Iterator[project.Problem]:
-    name = agent.name
+def _problems_in_home(agent: Agent) -> Iterator[Problem]:
+    name, link = agent.name, agent.work_main
     if identity.read(agent.home) is None:
         yield fixable_problem(name, "identity_missing", f"{name}'s home has lost its identity file")
     if agent.context.settings.fence and not fence.is_intact(agent.home):
-        problem = fixable_problem(
-            name, "fence_missing", f"{name}'s home has lost the .git that keeps git out"
-        )
-        is_blocked = fence.is_replaced(agent.home)
-        yield _blocked_by(agent.home / ".git", problem) if is_blocked else problem
+        message = f"{name}'s home has lost the .git that keeps git out"
+        blocker = agent.home / ".git" if fence.is_replaced(agent.home) else None
+        yield fixable_problem(name, "fence_missing", message, blocker)
     target = home.main_link_target(agent)
-    if target and files.link_target(agent.work_main) != target:
+    if target and files.link_target(link) != target:
         message = f"{name}'s work-main is not a link to the main checkout"
-        problem = fixable_problem(name, "link_missing", message)
-        is_blocked = agent.work_main.exists() and not agent.work_main.is_symlink()
-        yield _blocked_by(agent.work_main, problem) if is_blocked else problem
+        blocker = link if link.exists() and not link.is_symlink() else None
+        yield fixable_problem(name, "link_missing", message, blocker)
     if not agent.has_worktree_here:
         return
     if not os.path.lexists(agent.worktree):
-        remedy = f"Put it back, or {_retire_advice(agent)}"
-        yield project.Problem(name, "worktree_missing", f"{name}'s worktree is gone", remedy)
+        message = f"{name}'s worktree is gone"
+        yield _grave_problem(name, "worktree_missing", message, "Put it back, or")
     elif not layout.point_to_each_other(agent.worktree, agent.checkout.git_dir):
         message = f"{agent.worktree} is not the worktree that was made for {name}"
-        remedy = f"Put the real one back, or {_retire_advice(agent)}"
-        yield project.Problem(name, "worktree_not_ours", message, remedy)
+        yield _grave_problem(name, "worktree_not_ours", message, "Put the real one back, or")
 
 
-def _blocked_by(path: Path, problem: project.Problem) -> project.Problem:
-    return replace(problem, remedy=f"Move {path} away. {DOCTOR_FIX_HINT}", fixable=False)
-
-
-def _retire_advice(agent: Agent) -> str:
-    return f"run `agenthome team retire {agent.name} --force`."
+def _grave_problem(name: str, code: str, message: str, advice: str) -> Problem:
+    """A problem whose last resort is to retire the agent."""
+    return Problem(name, code, message, f"{advice} run `agenthome team retire {name} --force`.")

@@ -1,27 +1,38 @@
-"""The home folder: its identity, its fence and its link to main."""
+"""The home folder: its identity, its fence, its link to main, and keeping it out of git's way."""
 
 import os
+from pathlib import Path
 
-from agenthome.agents.workspace import git_exclude
-from agenthome.errors import RefusedError
-from agenthome.git import layout
+from agenthome.errors import InputError, RefusedError
+from agenthome.git import gitconfig, layout
+from agenthome.git.runner import git
 from agenthome.guard import fence
 from agenthome.project import locate
 from agenthome.project.agent import Agent
+from agenthome.project.context import Context
 from agenthome.project.store import identity, locks
 from agenthome.project.store.identity import Identity
 from agenthome.util import files, trash
 
+_EXCLUDE_LABEL = b"# agenthome\n"
 
-def identity_of(agent: Agent) -> Identity:
-    return Identity(
-        agent.id,
-        agent.name,
-        agent.record.profile,
-        agent.home,
-        agent.store,
-        agent.context.place.common,
-    )
+
+def current_agent(context: Context) -> Agent:
+    """The agent whose home the command is run in, or else the agent that runs it."""
+    for home in (*filter(None, [context.place.home]), *context.caller.homes):
+        owner = identity.read(home)
+        if owner is None or owner.home != home:
+            what = f"a moved or copied home: it was made at {owner.home}" if owner else "damaged"
+            raise RefusedError("home_moved", f"{home} is {what}", "Run `agenthome doctor`.")
+        if owner.store == context.store:
+            return context.agent(owner.name)
+    hint = "Run it from an agent's home or worktree."
+    raise InputError("not_in_a_home", "this is not an agent's home", hint)
+
+
+def write_identity(agent: Agent) -> None:
+    profile, common = agent.record.profile, agent.context.place.common
+    identity.write(Identity(agent.id, agent.name, profile, agent.home, agent.store, common))
 
 
 def belongs_to_agent(agent: Agent) -> bool:
@@ -49,17 +60,16 @@ def create(agent: Agent) -> None:
     if os.path.lexists(agent.home) and not belongs_to_agent(agent):
         message = f"{agent.home} already exists, and is not {agent.name}'s home"
         raise RefusedError("home_exists", message, "Move it away, then run this again.")
-    if agent.context.main_checkout:
-        with locks.repo(agent.context, f"adding {agent.name}"):
-            git_exclude.add(agent.context, agent.home)
-    is_beside_repo = agent.context.has_repo and not agent.home.is_relative_to(agent.context.root)
-    is_repos_folder = (
-        not agent.context.place.outside or "homes_dir" in agent.context.project_settings
-    )
-    if is_beside_repo and is_repos_folder and agent.home.parent == agent.context.homes:
-        locate.remember_homes_folder(agent.context.place, agent.context.homes, agent.context.root)
+    context = agent.context
+    if context.main_checkout:
+        with locks.repo(context, f"adding {agent.name}"):
+            exclude(context, agent.home)
+    is_beside_repo = context.has_repo and not agent.home.is_relative_to(context.root)
+    is_repos_folder = not context.place.outside or "homes_dir" in context.project_settings
+    if is_beside_repo and is_repos_folder and agent.home.parent == context.homes:
+        locate.remember_homes_folder(context.place, context.homes, context.root)
     agent.home.mkdir(parents=True, exist_ok=True)
-    identity.write(identity_of(agent))
+    write_identity(agent)
     set_fence(agent)
     for name in ("reports", "scratch"):
         if not os.path.lexists(agent.home / name):
@@ -72,6 +82,12 @@ def remove_temporary_files(agent: Agent) -> None:
         files.remove_temporary_files(agent.home)
 
 
+def prune_empty_folders(root: Path) -> None:
+    """Remove each folder from `root` down that has no file below it."""
+    inside = [root / path for path, _ in files.walk(root)] if root.exists() else []
+    files.remove_if_empty(*reversed(inside), root)
+
+
 def set_fence(agent: Agent) -> None:
     if not agent.context.settings.fence:
         fence.remove(agent.store, agent.home)
@@ -80,11 +96,8 @@ def set_fence(agent: Agent) -> None:
 
 
 def main_link_target(agent: Agent) -> str | None:
-    return (
-        str(agent.context.main_checkout)
-        if agent.record.tracks_main and agent.context.main_checkout
-        else None
-    )
+    main = agent.context.main_checkout if agent.record.tracks_main else None
+    return str(main) if main else None
 
 
 def link_main(agent: Agent) -> None:
@@ -101,10 +114,53 @@ def unlink_main(agent: Agent) -> None:
         agent.work_main.unlink()
 
 
+def require_removable(agent: Agent) -> None:
+    """A folder is removed by renaming it, which needs write access to it and to its parent."""
+    if not belongs_to_agent(agent):
+        return
+    for folder in filter(files.is_real_folder, [agent.home.parent, agent.home, agent.worktree]):
+        if not os.access(folder, os.W_OK | os.X_OK, effective_ids=True):
+            message = f"{folder} is not writable, so {agent.name} cannot be removed"
+            raise RefusedError("unremovable", message, "Make it writable, then run this again.")
+        if folder != agent.home.parent and os.path.ismount(folder):
+            message = f"{folder} is a mount point, so {agent.name} cannot be removed"
+            raise RefusedError("unremovable", message, "Move its files off that mount first.")
+
+
 def remove(agent: Agent) -> None:
     """Delete the home, if it is this agent's. The caller has saved what it holds."""
     if belongs_to_agent(agent) or not os.path.lexists(agent.home):
         trash.discard(agent.store, agent.home)
-    if agent.context.main_checkout:
+    # A rule for this one folder would hide whatever the user puts there later.
+    if rule := _exclude_rule(agent.context, agent.home):
+        path = (agent.context.common / "info/exclude").resolve()
         with locks.repo(agent.context, f"removing {agent.name}"):
-            git_exclude.remove(agent.context, agent.home)
+            text = files.read(path) or b""
+            if _EXCLUDE_LABEL + rule in text:
+                files.write(path, text.replace(_EXCLUDE_LABEL + rule, b""))
+
+
+def exclude(context: Context, folder: Path) -> None:
+    """Keep a folder that agenthome made out of `git status`. The caller holds the repo lock.
+
+    The rule goes in `info/exclude`: `git clean` could delete an untracked `.gitignore`, and a
+    tracked one belongs to the user.
+    """
+    if folder.is_relative_to(context.homes) and _exclude_rule(context, context.homes):
+        # If `homes_dir` holds tracked files, excluding all of it would hide the user's new files.
+        tracked = git(context.root, "--literal-pathspecs", "ls-files", "-z", "--", context.homes)
+        folder = folder if tracked.raw else context.homes
+    if rule := _exclude_rule(context, folder):
+        path = (context.common / "info/exclude").resolve()
+        text = files.read(path) or b""
+        if rule.rstrip() not in text.splitlines():
+            separator = b"" if text.endswith(b"\n") or not text else b"\n"
+            files.write(path, text + separator + _EXCLUDE_LABEL + rule)
+
+
+def _exclude_rule(context: Context, folder: Path) -> bytes | None:
+    """None for a folder that is not inside the main checkout."""
+    if context.main_checkout is None or context.main_checkout not in folder.parents:
+        return None
+    literal = gitconfig.literal_pattern(folder.relative_to(context.main_checkout).as_posix())
+    return os.fsencode(f"/{literal}/\n")

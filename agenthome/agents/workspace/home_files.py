@@ -21,7 +21,7 @@ _LINKS = {"CLAUDE.md": "AGENTS.md", "GEMINI.md": "AGENTS.md", ".claude/skills": 
 _NOT_A_FILE = "something else"  # Used in place of a digest. It never equals a real one.
 
 
-class File(Value):
+class ManagedFile(Value):
     content: bytes
     mode: int = 0o644
     is_link: bool = False
@@ -32,12 +32,12 @@ class File(Value):
         return f"{kind} {hashlib.sha256(self.content).hexdigest()[:32]}"
 
 
-def expected(agent: Agent, profile: Profile) -> dict[str, File]:
+def expected(agent: Agent, profile: Profile) -> dict[str, ManagedFile]:
     return {
         **{name: _load(path) for name, path in profile.files.items()},
         _INSTRUCTIONS: _instructions(agent, profile.instructions, profile.files),
-        write_hook.SETTINGS: File(_claude_settings(agent)),
-        **{name: File(target.encode(), is_link=True) for name, target in _LINKS.items()},
+        write_hook.SETTINGS: ManagedFile(_claude_settings(agent)),
+        **{name: ManagedFile(target.encode(), is_link=True) for name, target in _LINKS.items()},
     }
 
 
@@ -57,13 +57,14 @@ def update_workplace(agent: Agent) -> Agent:
     return agent.replace(managed=managed).save()
 
 
-def outdated(agent: Agent, wanted: dict[str, File]) -> list[str]:
+def outdated(agent: Agent, wanted: dict[str, ManagedFile]) -> list[str]:
     """The files to write or remove."""
+    digests = {name: file.digest for name, file in wanted.items()}
     names = sorted({*wanted, *agent.record.managed})
-    return [name for name in names if _digest(agent.home, name) != _digest_in(wanted, name)]
+    return [name for name in names if _digest(agent.home, name) != digests.get(name)]
 
 
-def hand_edits(agent: Agent, wanted: dict[str, File]) -> list[str]:
+def hand_edits(agent: Agent, wanted: dict[str, ManagedFile]) -> list[str]:
     """The edits that an update would destroy, including a file or link in place of a folder."""
     edited = {
         _blocking_parent(agent.home, name) or name
@@ -73,7 +74,7 @@ def hand_edits(agent: Agent, wanted: dict[str, File]) -> list[str]:
     return sorted(edited)
 
 
-def update(agent: Agent, wanted: dict[str, File]) -> Agent:
+def update(agent: Agent, wanted: dict[str, ManagedFile]) -> Agent:
     """Write the files, first moving each hand edit to `scratch/`."""
     interpreter.record_python(agent.store)
     backup = agent.home / "scratch" / f"replaced-{files.random_hex(3)}"
@@ -87,13 +88,20 @@ def update(agent: Agent, wanted: dict[str, File]) -> Agent:
     return agent.replace(managed={name: file.digest for name, file in wanted.items()})
 
 
-def _instructions(agent: Agent, role: str, paths: Iterable[str]) -> File:
+def rewrite(agent: Agent) -> Agent:
+    """Write the files anew from the agent's profile, for example after the repo has moved."""
+    from agenthome.project.blueprints import lookup
+
+    return update(agent, expected(agent, lookup.profile_of(agent)))
+
+
+def _instructions(agent: Agent, role: str, paths: Iterable[str]) -> ManagedFile:
     # Leave out the task's allowed paths: its brief lists them, and they apply only to that task.
     lease = load_from_main.for_agent(agent.replace(task_allow=None))
-    return File(files.as_bytes(instructions.compose(agent, role, lease, paths)))
+    return ManagedFile(files.as_bytes(instructions.compose(agent, role, lease, paths)))
 
 
-def _write_or_remove(home: Path, name: str, file: File | None) -> None:
+def _write_or_remove(home: Path, name: str, file: ManagedFile | None) -> None:
     if file is None:
         (home / name).unlink()
         files.remove_if_empty(*(home / parent for parent in Path(name).parents[:-1]))
@@ -105,10 +113,10 @@ def _write_or_remove(home: Path, name: str, file: File | None) -> None:
             os.fchmod(output.fileno(), file.mode)
 
 
-def _load(path: Path) -> File:
+def _load(path: Path) -> ManagedFile:
     if path.is_symlink():
-        return File(os.fsencode(os.readlink(path)), is_link=True)
-    return File(path.read_bytes(), stat.S_IMODE(path.stat().st_mode) & 0o777)
+        return ManagedFile(os.fsencode(os.readlink(path)), is_link=True)
+    return ManagedFile(path.read_bytes(), stat.S_IMODE(path.stat().st_mode) & 0o777)
 
 
 def _digest(home: Path, name: str) -> str | None:
@@ -118,10 +126,6 @@ def _digest(home: Path, name: str) -> str | None:
     if path.exists() and not path.is_symlink() and not path.is_file():
         return _NOT_A_FILE
     return _load(path).digest if os.path.lexists(path) else None
-
-
-def _digest_in(wanted: dict[str, File], name: str) -> str | None:
-    return wanted[name].digest if name in wanted else None
 
 
 def _blocking_parent(home: Path, name: str) -> str | None:

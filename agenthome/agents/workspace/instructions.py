@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from agenthome.agents.workspace import home
 from agenthome.git import upstream
 from agenthome.guard.lease import markdown
 from agenthome.guard.lease.rules import Lease
@@ -54,9 +55,8 @@ _WORKER_RULES = [
 
 
 def _home_rules(agent: Agent) -> list[str]:
-    brief, reports, scratch = (
-        code(f"{agent.home}/{n}") for n in ("TASK.md", "reports/", "scratch/")
-    )
+    names = ("TASK.md", "reports/", "scratch/")
+    brief, reports, scratch = (code(f"{agent.home}/{name}") for name in names)
     return [
         f"If {brief} exists, it is your task. When its outputs are on disk, run "
         "`agenthome task done`. Saying that you have finished delivers nothing.",
@@ -88,38 +88,32 @@ def _skills(agent: Agent, paths: Iterable[str]) -> list[str]:
 def _places(agent: Agent) -> list[str]:
     places = [f"Home: {code(agent.home)}"]
     if agent.has_worktree:
-        places.append(
-            f"Worktree: {code(agent.worktree)}, on the branch {code(agent.record.branch)}"
-        )
-    if agent.record.tracks_main and agent.context.main_checkout:
-        places.append(
-            f"Main checkout: {code(agent.work_main)}, a link to {code(agent.context.main_checkout)}"
-        )
+        branch = code(agent.checkout.branch)
+        places.append(f"Worktree: {code(agent.worktree)}, on the branch {branch}")
+    if main := home.main_link_target(agent):
+        places.append(f"Main checkout: {code(agent.work_main)}, a link to {code(main)}")
     return [*places, "Ports: `$AGENTHOME_PORT` and the next nine"]
 
 
 def _git_rules(agent: Agent) -> list[str]:
-    main = code(agent.context.main_branch)
+    main, branch = code(agent.context.main_branch), code(agent.checkout.branch)
+    is_worker = agent.context.settings.guard and not agent.record.tracks_main
     return [
         "Run git, builds and tests in your worktree. Your home is not a repo, and git fails there. "
         "If you are in the worktree, run them as they are: `cd … &&` makes a runtime ask.",
         "Follow the project's own instructions. If you have not been given them, read `AGENTS.md` "
         "or `CLAUDE.md` in your worktree, where they exist.",
-        f"Commit on {code(agent.record.branch)}. From your worktree, never check out, move or push "
+        f"Commit on {branch}. From your worktree, never check out, move or push "
         f"{main} or another agent's branch. To catch up, run "
         f"`agenthome sync {agent.name}`. If that conflicts, merge {main} into yours.",
         *_main_rules(agent),
-        *(
-            _NON_WORKER_RULES
-            if agent.record.tracks_main or not agent.context.settings.guard
-            else _WORKER_RULES
-        ),
+        *(_WORKER_RULES if is_worker else _NON_WORKER_RULES),
     ]
 
 
 def _main_rules(agent: Agent) -> list[str]:
     main = code(agent.context.main_branch)
-    if not (agent.record.tracks_main and agent.context.main_checkout):
+    if not home.main_link_target(agent):
         return [f"Leave the main checkout alone. A lead lands your commits on {main}."]
     care = (
         "That checkout is shared: stage only your own files, and never switch its branch, reset it "

@@ -8,22 +8,19 @@ import hashlib
 import os
 import shutil
 import stat
-import subprocess
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
 
-from agenthome.agents.workspace import setup_inputs
-from agenthome.errors import InputError
+from agenthome.agents.workspace import setup
 from agenthome.git.runner import git
 from agenthome.project import locate
 from agenthome.project.context import Context
-from agenthome.project.store import jsonfile
+from agenthome.project.store.stored import Stored
 from agenthome.project.toolchains import installs
 from agenthome.sessions.process import environment, project_hooks
-from agenthome.util import files, path_patterns, trash
+from agenthome.util import commands, files, path_patterns, trash
 from agenthome.util.value import Value
 
 FOLDER = "kept"
@@ -46,7 +43,7 @@ class Kept(Value):
     """A digest of the signatures of the files."""
 
 
-class Plan(Value):
+class PlannedInstall(Value):
     """What a `setup` that only installs from lock files is about to do."""
 
     digest: str
@@ -62,6 +59,9 @@ class Installed(Value):
     signatures: dict[str, str]
 
 
+_KEPT = Stored("kept-dependencies.json", Kept, None)
+
+
 def folder_prefix(context: Context) -> str:
     """The start of the name of this team's folders for landing checks."""
     return f"agenthome-landing-{locate.fingerprint(context.store)}-"
@@ -69,25 +69,24 @@ def folder_prefix(context: Context) -> str:
 
 def load(context: Context) -> Kept | None:
     """None if the folder is gone, or if the record came with a copy of another repo."""
-    with suppress(InputError):
-        kept = jsonfile.load(_path(context), Kept)
-        if kept and kept.home.name.startswith(folder_prefix(context)):
-            is_ours = files.is_real_folder(kept.home) and kept.home.stat().st_uid == os.getuid()
-            return kept if is_ours else None
-    return None
+    kept = _KEPT.load(context.store)
+    if kept is None or not kept.home.name.startswith(folder_prefix(context)):
+        return None
+    is_ours = files.is_real_folder(kept.home) and kept.home.stat().st_uid == os.getuid()
+    return kept if is_ours else None
 
 
 def take(context: Context) -> Kept | None:
     """Forget the record first. If this land is killed, the next one then starts from nothing."""
     kept = load(context)
-    _path(context).unlink(missing_ok=True)
+    _KEPT.delete(context.store)
     return kept
 
 
-def plan(context: Context, worktree: Path) -> Plan | None:
+def plan(context: Context, worktree: Path) -> PlannedInstall | None:
     """None if `setup` may do anything else. Then nothing is kept, and nothing is reused."""
     # A `teardown` shows that `setup` also starts something.
-    if not setup_inputs.are_set(context) or project_hooks.command(context, "teardown"):
+    if not setup.has_inputs(context) or project_hooks.command(context, "teardown"):
         return None
     paths = [
         *git(worktree, "ls-files", "-z", "--recurse-submodules").fields,
@@ -104,15 +103,15 @@ def plan(context: Context, worktree: Path) -> Plan | None:
         *(platformdirs.user_config_path() / name for name in installs.USER_CONFIG),
     ]
     digest = _digest(
-        setup_inputs.digest(context, worktree),
+        setup.digest(context, worktree),
         [(str(file), hashlib.sha256(files.read(file) or b"").digest()) for file in settings],
         installs.python_layout(worktree, paths) if ".venv" in products else None,
         _tools(context, installers),
     )
-    return Plan(digest, tuple(inputs), products, frozenset(_not_from_git(worktree)))
+    return PlannedInstall(digest, tuple(inputs), products, frozenset(_not_from_git(worktree)))
 
 
-def put_back(kept: Kept, worktree: Path, planned: Plan) -> Installed | None:
+def put_back(kept: Kept, worktree: Path, planned: PlannedInstall) -> Installed | None:
     """Move the dependencies into a new worktree, if they are what `setup` would install."""
     moves = [(kept.home / FOLDER / path, worktree / path) for path in kept.paths]
     if kept.digest != planned.digest or not all(_can_move(*move, worktree) for move in moves):
@@ -126,7 +125,7 @@ def put_back(kept: Kept, worktree: Path, planned: Plan) -> Installed | None:
     return Installed(kept, signatures)
 
 
-def after_setup(worktree: Path, planned: Plan) -> Installed | None:
+def after_setup(worktree: Path, planned: PlannedInstall) -> Installed | None:
     """None if what `setup` made could go stale while its inputs stay the same."""
     made = _not_from_git(worktree) - planned.before
     paths = sorted(path for path in made if not path.endswith("__pycache__"))
@@ -135,9 +134,8 @@ def after_setup(worktree: Path, planned: Plan) -> Installed | None:
     if not all(path_patterns.first_match(_DEPENDENCIES, path, folder=True) for path in paths):
         return None
     signatures = _signatures(worktree, paths)
-    if any(path.startswith("../") for path in paths) or installs.may_hold_source(
-        worktree, planned.inputs, signatures
-    ):
+    is_outside = any(path.startswith("../") for path in paths)
+    if is_outside or installs.may_hold_source(worktree, planned.inputs, signatures):
         return None
     files.next_tick(worktree.parent)  # Any change that the check makes must get a later time.
     kept = Kept(worktree.parent, planned.digest, tuple(paths), _digest(signatures))
@@ -156,7 +154,7 @@ def keep(context: Context, worktree: Path, installed: Installed) -> None:
     for path in kept.paths:
         (kept.home / FOLDER / path).parent.mkdir(parents=True, exist_ok=True)
         (worktree / path).rename(kept.home / FOLDER / path)
-    jsonfile.save(_path(context), kept)
+    _KEPT.save(context.store, kept)
 
 
 def discard(context: Context) -> None:
@@ -173,10 +171,8 @@ def _can_move(source: Path, target: Path, worktree: Path) -> bool:
 def _not_from_git(worktree: Path) -> set[str]:
     """Each untracked, ignored or edited path, and all that is beside the worktree."""
     listed = git(worktree, "ls-files", "--others", "--modified", "--directory", "-z").fields
-    return {
-        *(path.rstrip("/") for path in listed),
-        *(f"../{n}" for n in os.listdir(worktree.parent)),
-    }
+    beside = {f"../{name}" for name in os.listdir(worktree.parent)}
+    return {path.rstrip("/") for path in listed} | beside
 
 
 def _tools(context: Context, installers: Sequence[installs.Installer]) -> list[object]:
@@ -191,11 +187,8 @@ def _tools(context: Context, installers: Sequence[installs.Installer]) -> list[o
         # A version manager's launcher stays the same when the version changes. This runs outside
         # the worktree, where the agent's files have no say in what is started.
         if program := shutil.which(installer.interpreter, path=env["PATH"]):
-            argv = [program, "--version"]
-            shown = subprocess.run(
-                argv, cwd=os.sep, env=env, input=b"", capture_output=True, check=False
-            )
-            found.append((os.path.realpath(program), shown.stdout))
+            version = commands.run([program, "--version"], cwd=Path(os.sep), env=env)
+            found.append((os.path.realpath(program), version.raw))
     return found
 
 
@@ -226,7 +219,3 @@ def _target_signature(link: Path) -> str:
 
 def _digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()
-
-
-def _path(context: Context) -> Path:
-    return context.store / "kept-dependencies.json"

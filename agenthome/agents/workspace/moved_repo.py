@@ -12,20 +12,16 @@ from agenthome.util import files
 
 
 def with_new_paths(agent: Agent) -> Agent:
-    """The record with its paths as they would be under the repo's present root."""
-    moved = agent.replace(root=agent.context.root)
-    alongside = Path(
-        os.path.normpath(agent.context.root / os.path.relpath(agent.home, agent.record.root))
-    )
-    if agent.home.is_relative_to(agent.record.root) or _has_come_along(agent, alongside):
+    """The agent with its paths as they would be under the repo's present root."""
+    old, new = agent.record.root, agent.context.root
+    moved = agent.replace(root=new)
+    alongside = Path(os.path.normpath(new / os.path.relpath(agent.home, old)))
+    if agent.home.is_relative_to(old) or _has_come_along(agent, alongside):
         moved = moved.replace(home=alongside)
-    elif agent.record.root != agent.context.root and _has_come_along(
-        agent, agent.context.homes / agent.name
-    ):
+    elif old != new and _has_come_along(agent, agent.context.homes / agent.name):
         moved = moved.replace(home=agent.context.homes / agent.name)  # Both were renamed.
-    if agent.record.blueprint.startswith(f"{agent.record.root}/"):
-        relative = agent.record.blueprint.removeprefix(f"{agent.record.root}/")
-        moved = moved.replace(blueprint=f"{agent.context.root}/{relative}")
+    if agent.record.blueprint.startswith(f"{old}/"):
+        moved = moved.replace(blueprint=agent.record.blueprint.replace(f"{old}/", f"{new}/", 1))
     return moved
 
 
@@ -38,10 +34,12 @@ def _has_come_along(agent: Agent, new_home: Path) -> bool:
 
 
 def after_move(agent: Agent) -> Agent | None:
-    """The record with its new paths, if the repo has moved and the home is at the new path."""
+    """The agent with its new paths, if the repo has moved and the home is at the new path."""
+    if agent.record.root == agent.context.root:
+        return None
     moved = with_new_paths(agent)
     owner = identity.read(moved.home)
-    if agent.record.root == agent.context.root or owner is None or owner.id != agent.id:
+    if owner is None or owner.id != agent.id:
         return None
     # A home outside a copied repo stays with the original. A new repo at the old path is not that.
     is_shared = owner.home == moved.home and owner.store != agent.store
@@ -57,16 +55,12 @@ def repair(agent: Agent) -> Agent:
     if daemons.belongs_to_another_team(agent):
         # The record came with a copy of the repo, so its processes belong to the original.
         daemons.forget(agent)
-    pointer = files.read(moved.worktree / ".git") or b""
-    if (
-        moved.record.slot
-        and moved.record.slot.encode() in pointer
-        and files.is_real_folder(moved.worktree)
-    ):
+    slot, pointer = moved.record.slot, files.read(moved.worktree / ".git") or b""
+    if slot and slot.encode() in pointer and files.is_real_folder(moved.worktree):
         worktree.repair_pointers(moved.worktree, moved.checkout.git_dir)
         worktree.install_guard(moved)
     if locate.is_marked_for_homes(moved.home.parent):
         locate.remember_homes_folder(agent.context.place, moved.home.parent, agent.context.root)
-    identity.write(home.identity_of(moved))
+    home.write_identity(moved)
     home.link_main(moved)
     return moved.save()

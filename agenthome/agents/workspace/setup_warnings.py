@@ -43,9 +43,8 @@ def uncommitted_lease(context: Context) -> Iterator[Problem]:
     committed = objects.entry(context.repo, context.main_tip(), rules.FILE)
     if not committed or committed.id != git(context.root, "hash-object", rules.FILE).text:
         in_force = "the committed one is in force" if committed else "it has no effect"
-        message = (
-            f"{rules.FILE} is not committed on {context.main_branch} as it stands, so {in_force}"
-        )
+        main = context.main_branch
+        message = f"{rules.FILE} is not committed on {main} as it stands, so {in_force}"
         yield Problem(None, "lease_uncommitted", message, "Commit it there.")
 
 

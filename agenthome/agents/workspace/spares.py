@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from agenthome.agents.workspace import git_exclude, worktree
+from agenthome.agents.workspace import home, worktree
 from agenthome.errors import AgenthomeError, InputError
 from agenthome.git import layout, trees, worktree_commands
 from agenthome.git.runner import git
@@ -21,9 +21,10 @@ from agenthome.project.agent import Agent
 from agenthome.project.config import DEFAULT_HOMES
 from agenthome.project.context import Context
 from agenthome.project.reachable_teams import Teams
-from agenthome.project.store import events, jsonfile, locks
+from agenthome.project.store import events, locks
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.records import MAX_AGENTS
+from agenthome.project.store.stored import Stored
 from agenthome.results.progress import Event
 from agenthome.sessions.process import tracking
 from agenthome.util import files, trash
@@ -46,6 +47,9 @@ class Spare(Value):
         return self.folder / "worktree"
 
 
+_SPARES = Stored("spares/{}.json", Spare)
+
+
 def fill(teams: Teams, count: int) -> int:
     """Make spares until `count` are ready. Returns how many are."""
     if not 0 <= count <= MAX_AGENTS:
@@ -66,40 +70,31 @@ def fill(teams: Teams, count: int) -> int:
 
 def clear(teams: Teams) -> int:
     """Remove every spare. Returns how many there were."""
-    return sum(_clear(context) for context in teams.all if context.has_repo)
-
-
-def _clear(context: Context) -> int:
-    with locks.held(context, "spares", "clearing spares", context.settings.command_timeout):
-        if removed := _remove_unclaimed(context, keep_good=False):
-            events.append(context, EventKind.SPARES_CHANGED, "0 ready")
-    trash.empty(context.store)
-    return removed
+    total = 0
+    for context in (context for context in teams.all if context.has_repo):
+        with locks.held(context, "spares", "clearing spares", context.settings.command_timeout):
+            if removed := _remove_unclaimed(context, keep_good=False):
+                events.append(context, EventKind.SPARES_CHANGED, "0 ready")
+        trash.empty(context.store)
+        total += removed
+    return total
 
 
 def refill_later(context: Context) -> None:
-    if context.has_repo and context.settings.spares > len(_unclaimed(context)):
-        start = context.place.outside or context.root
-        argv = [*python_command("agenthome"), "-C", str(start), "spares", "fill"]
-        quiet = subprocess.DEVNULL
-        subprocess.run(
-            ["sh", "-c", 'nice "$@" &', "sh", *argv, str(context.settings.spares)],
-            cwd=os.sep,
-            env={
-                name: value for name, value in os.environ.items() if name != tracking.MARK_VARIABLE
-            },
-            stdin=quiet,
-            stdout=quiet,
-            stderr=quiet,
-            start_new_session=True,
-            check=False,
-        )
+    """Start a `spares fill` in the background, if there are fewer than the settings ask for."""
+    if not context.has_repo or context.settings.spares <= len(_unclaimed(context)):
+        return
+    start, count = context.place.outside or context.root, context.settings.spares
+    fill = [*python_command("agenthome"), "-C", str(start), "spares", "fill", str(count)]
+    env = {name: value for name, value in os.environ.items() if name != tracking.MARK_VARIABLE}
+    argv = ["sh", "-c", 'exec </dev/null >/dev/null 2>&1; nice "$@" &', "sh", *fill]
+    subprocess.run(argv, cwd=os.sep, env=env, start_new_session=True, check=False)
 
 
 def assign(context: Context, new: list[Agent]) -> list[Agent]:
     """Give new agents the slots of ready spares. The caller holds the repo lock."""
     ready = [spare.slot for spare in _unclaimed(context) if spare.conditions]
-    return [agent.replace(slot=ready.pop()) if ready else agent for agent in new]
+    return [a.replace(slot=ready.pop()) if ready and a.has_worktree_here else a for a in new]
 
 
 def claim(agent: Agent) -> bool:
@@ -135,7 +130,7 @@ def release(context: Context, slot: str) -> None:
         git_dir = layout.git_dir_of(folder / "worktree")
         if git_dir is None or not git_dir.exists() or git_dir.is_relative_to(context.common):
             trash.discard(context.store, folder)
-    _json_path(context, slot).unlink(missing_ok=True)
+    _SPARES.delete(context.store, slot)
 
 
 def slots(context: Context) -> list[str]:
@@ -147,14 +142,14 @@ def _make(context: Context) -> None:
     spare = Spare(slot, _folder(context, slot), context.main_tip())
     conditions = _settings_digest(context)
     with locks.repo(context, "making a spare"):
-        git_exclude.add(context, spare.folder.parent)
-    jsonfile.save(_json_path(context, slot), spare)
+        home.exclude(context, spare.folder.parent)
+    _SPARES.save(context.store, spare, slot)
     fence.build(spare.folder)
     worktree.check_out_detached(context, slot, spare.worktree, spare.commit)
     _refresh_index(context, spare)
     files.write(spare.folder / _MARKER, "")
     files.next_tick(spare.folder)  # Any later change must get a later time than the marker's.
-    jsonfile.save(_json_path(context, slot), spare.replace(conditions=conditions))
+    _SPARES.save(context.store, spare.replace(conditions=conditions), slot)
 
 
 def _refresh_index(context: Context, spare: Spare) -> None:
@@ -175,7 +170,7 @@ def _remove_unclaimed(context: Context, *, keep_good: bool) -> int:
         with locks.repo(context, "removing a spare"):
             if spare not in _unclaimed(context):
                 continue
-            jsonfile.save(_json_path(context, spare.slot), spare.replace(conditions=None))
+            _SPARES.save(context.store, spare.replace(conditions=None), spare.slot)
         worktree.remove(context, spare.slot, spare.worktree)
         release(context, spare.slot)
         files.remove_if_empty(spare.folder.parent)
@@ -185,17 +180,16 @@ def _remove_unclaimed(context: Context, *, keep_good: bool) -> int:
 
 def _is_untouched(context: Context, spare: Spare) -> bool:
     git_dir = context.git_dir(spare.slot)
-    if spare.conditions != _settings_digest(context) or not layout.point_to_each_other(
-        spare.worktree, git_dir
-    ):
-        return False
-    return files.is_untouched(spare.folder / _MARKER, spare.worktree, git_dir)
+    return (
+        spare.conditions == _settings_digest(context)
+        and layout.point_to_each_other(spare.worktree, git_dir)
+        and files.is_untouched(spare.folder / _MARKER, spare.worktree, git_dir)
+    )
 
 
 def _settings_digest(context: Context) -> str:
-    settings = sorted(
-        item for item in context.git_config.items() if item[0].startswith(_CHECKOUT_SETTINGS)
-    )
+    config = context.git_config.items()
+    settings = sorted((key, value) for key, value in config if key.startswith(_CHECKOUT_SETTINGS))
     names = ("info/attributes", "info/sparse-checkout", "config.worktree")
     state = (settings, [files.read(context.common / name) for name in names])
     return hashlib.sha256(ascii(state).encode()).hexdigest()[:32]
@@ -209,14 +203,11 @@ def _unclaimed(context: Context) -> list[Spare]:
 
 
 def _load(context: Context, slot: str) -> Spare | None:
+    """A spare whose file is damaged counts as one that is not ready, so that it is removed."""
     with suppress(InputError):
-        return jsonfile.load(_json_path(context, slot), Spare)
+        return _SPARES.load(context.store, slot)
     return Spare(slot, _folder(context, slot), "")
 
 
 def _folder(context: Context, slot: str) -> Path:
     return context.homes / ".spares" / slot
-
-
-def _json_path(context: Context, slot: str) -> Path:
-    return context.store / "spares" / f"{slot}.json"

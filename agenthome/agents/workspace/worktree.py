@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 
 from agenthome.errors import RefusedError
-from agenthome.git import layout, refs, submodules, worktree_commands
+from agenthome.git import layout, refs, status, submodules, worktree_commands
 from agenthome.guard import install
 from agenthome.guard.generated_files import SLOT_PREFIX
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.store import locks
+from agenthome.project.store import agent_changes, locks
 from agenthome.util import files, trash
 
 # Git shows this to whoever tries to remove or move the worktree.
@@ -26,6 +26,16 @@ def belongs_to_slot(context: Context, slot: str | None, worktree: Path) -> bool:
 def require_git_acts_here(agent: Agent) -> None:
     """Call this before any git command that writes the worktree's files."""
     worktree_commands.require_git_acts_here(agent.worktree, agent.context.common)
+
+
+def checkouts_of(context: Context, branch: str) -> list[Path]:
+    return worktree_commands.checkouts_of(context.repo, branch, context.main_checkout)
+
+
+def require_not_checked_out(context: Context, branch: str) -> None:
+    if checkouts := checkouts_of(context, branch):
+        message = f"the branch '{branch}' is checked out in {checkouts[0]}"
+        raise RefusedError("branch_exists", message, "Switch that checkout to another branch.")
 
 
 def create_branch(context: Context, branch: str, commit: str) -> None:
@@ -98,13 +108,23 @@ def check_out_branch(agent: Agent) -> Agent:
     """Put the worktree on the agent's branch, with that branch's files."""
     require_git_acts_here(agent)
     clear_stale_locks(agent)
-    checkout = agent.checkout
-    worktree_commands.attach(agent.worktree, checkout.branch)
+    worktree_commands.attach(agent.worktree, agent.checkout.branch)
     # Git writes the index last. If it exists, the checkout is complete and may have been edited.
-    if (checkout.git_dir / "index").exists():
+    if (agent.checkout.git_dir / "index").exists():
         return agent
     worktree_commands.check_out(agent.worktree, "HEAD")
     return agent.replace(checked_out=files.next_tick(agent.home))
+
+
+def uncommitted(agent: Agent) -> frozenset[str]:
+    """The agent's own changes, with a shortcut for an unused worktree, where git is slowest."""
+    index = agent.checkout.git_dir / "index"
+    has_first_index = index.exists() and index.stat().st_ctime_ns < agent.record.checked_out
+    if has_first_index and files.is_untouched(index, agent.worktree):
+        with status.trusting_times(agent.worktree) as env:
+            if not status.status(agent.worktree, env=env).uncommitted:
+                return frozenset()
+    return agent_changes.of_agent(agent).uncommitted
 
 
 def fill_submodules(agent: Agent) -> None:

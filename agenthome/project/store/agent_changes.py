@@ -11,12 +11,15 @@ from pathlib import Path
 from agenthome.git import status
 from agenthome.git.status import Status
 from agenthome.project.agent import Agent
-from agenthome.project.store import jsonfile
+from agenthome.project.store.stored import Stored
 from agenthome.util.value import Value
 
 
 class _Provided(Value):
     files: dict[str, str] = {}
+
+
+_PROVIDED = Stored("provided.json", _Provided)
 
 
 def signature(path: Path) -> str:
@@ -28,21 +31,15 @@ def signature(path: Path) -> str:
     return "folder" if path.is_dir() else f"{info.st_mode:o} {info.st_size} {info.st_mtime_ns}"
 
 
-def mark_provided_since(agent: Agent, since: int) -> None:
-    """Remember the files that were copied in or made by `setup`, from the time `since` on."""
-    git_status = status.status(agent.worktree, ignored=True)
-    candidates = git_status.edited | git_status.untracked | git_status.ignored
-    mark_provided(agent, changed_since(agent, candidates, since))
-
-
-def changed_since(agent: Agent, paths: Iterable[str], since: int) -> list[str]:
-    return [path for path in paths if _ctime(agent.worktree / path) >= since]
+def mark_provided_since(agent: Agent, paths: Iterable[str], since: int) -> None:
+    """Like `mark_provided`, for those of the paths that have changed from the time `since` on."""
+    mark_provided(agent, [path for path in paths if _ctime(agent.worktree / path) >= since])
 
 
 def mark_provided(agent: Agent, paths: Iterable[str]) -> None:
     """Record that these files are not the agent's work, as long as they stay unchanged."""
     signatures = {path: signature(agent.worktree / path) for path in paths}
-    jsonfile.save(_path(agent), _Provided(provided(agent) | signatures))
+    _PROVIDED.save(agent.state_folder, _Provided(provided(agent) | signatures))
 
 
 def of_checkout(worktree: Path, *, ignored: bool = False, hidden_edits: bool = True) -> Status:
@@ -73,12 +70,7 @@ def of_agent(agent: Agent, *, ignored: bool = False, hidden_edits: bool = True) 
 
 
 def provided(agent: Agent) -> dict[str, str]:
-    stored = jsonfile.load(_path(agent), _Provided, "Delete it, then try again.")
-    return (stored or _Provided()).files
-
-
-def _path(agent: Agent) -> Path:
-    return agent.state_folder / "provided.json"
+    return (_PROVIDED.load(agent.state_folder) or _Provided()).files
 
 
 def _ctime(path: Path) -> int:

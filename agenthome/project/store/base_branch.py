@@ -1,9 +1,7 @@
 """The branch that an agent was started from with `--base`, if there was one."""
 
-from pathlib import Path
-
 from agenthome.project.agent import Agent
-from agenthome.project.store import jsonfile
+from agenthome.project.store.stored import Stored
 from agenthome.util.value import Value
 
 
@@ -12,15 +10,13 @@ class _Base(Value):
     """The branch's local name, and its name on the remote if that is different."""
 
 
+_BASE = Stored("base.json", _Base)
+
+
 def branches(agent: Agent) -> tuple[str, ...]:
-    stored = jsonfile.load(_path(agent), _Base, "Delete it, then try again.")
-    return (stored or _Base()).branches
+    return (_BASE.load(agent.state_folder) or _Base()).branches
 
 
 def save(agent: Agent, names: tuple[str, ...]) -> None:
     if names:
-        jsonfile.save(_path(agent), _Base(names))
-
-
-def _path(agent: Agent) -> Path:
-    return agent.state_folder / "base.json"
+        _BASE.save(agent.state_folder, _Base(names))

@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 from agenthome.errors import AgenthomeError, RefusedError, disk_errors
 from agenthome.project.agent import Agent
-from agenthome.project.context import Context
 from agenthome.project.store import events
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.records import Operation
 from agenthome.util import files
+
+RollBack = Callable[[AgenthomeError], None]
 
 
 class StepName(StrEnum):
@@ -63,15 +64,15 @@ class StepName(StrEnum):
 class Step(NamedTuple):
     name: StepName
     action: Callable[[Agent], Agent | None]
-    """May return a changed record, which is saved when the step is recorded as done."""
+    """May return a changed agent, which is saved when the step is recorded as done."""
     needed: object = True
 
 
 class Plan(NamedTuple):
-    """How to add or restore an agent."""
+    """How to carry out an operation."""
 
     steps: list[Step]
-    roll_back: Callable[[AgenthomeError], None] | None = None
+    roll_back: RollBack | None = None
     afterwards: Callable[[Agent], None] = lambda agent: None
 
 
@@ -82,6 +83,11 @@ def begin(agent: Agent, operation: Operation) -> Agent:
 def operation_of(agent: Agent) -> Operation:
     assert agent.operation is not None
     return agent.operation
+
+
+def is_in(agent: Agent, kind: str) -> bool:
+    """Whether the agent is in the middle of this kind of operation."""
+    return agent.operation is not None and agent.operation.kind == kind
 
 
 def mark_setup_start(agent: Agent) -> Agent:
@@ -95,11 +101,7 @@ def pending(agent: Agent, steps: Iterable[Step]) -> tuple[str, ...]:
     return tuple(step.name.value for step in steps if step.needed and step.name not in done)
 
 
-def run(
-    agent: Agent,
-    steps: list[Step],
-    roll_back: Callable[[AgenthomeError], None] | None = None,
-) -> Agent:
+def run(agent: Agent, steps: list[Step], roll_back: RollBack | None = None) -> Agent:
     """Run the steps that are not done yet. The caller must hold the agent's lock.
 
     If a step fails, `roll_back` gets the chance to undo the operation.
@@ -111,21 +113,31 @@ def run(
             with disk_errors():
                 agent = step.action(agent) or agent
                 operation = operation_of(agent)
-                done = (*operation.done, step.name)
-                agent = begin(agent, operation.replace(done=done))
+                agent = begin(agent, operation.replace(done=(*operation.done, step.name)))
         except AgenthomeError as error:
             error.details |= {"agent": agent.name, "step": step.name.value}
             if error.code != "hook_failed":
                 error.aftermath = f"{agent.name} is incomplete."
             if roll_back:
                 roll_back(error)
-            _log_if_incomplete(agent.context, agent.name, error)
+            left = agent.context.find_agent(agent.name)
+            if left and left.operation:
+                message = f"its {left.operation.kind} stopped: {error.message}"
+                events.append_for(left, EventKind.INCOMPLETE, message)
             raise
     return agent
 
 
-def finish(agent: Agent) -> Agent:
-    return agent.replace(operation=None).save()
+def complete(agent: Agent, plan: Plan, event: EventKind, message: str) -> Agent:
+    """Run what is left of the plan, then end the operation and log it.
+
+    A resumed operation is never rolled back: someone may have worked in the home meanwhile.
+    """
+    agent = run(agent, plan.steps, None if operation_of(agent).done else plan.roll_back)
+    plan.afterwards(agent)
+    agent = agent.replace(operation=None).save()
+    events.append_for(agent, event, message)
+    return agent
 
 
 def refuse_if_other_operation(agent: Agent, kind: str) -> None:
@@ -142,9 +154,3 @@ def unfinished_error(agent: Agent) -> RefusedError:
     }.get(kind, f"team {kind} {agent.name}")
     hint = f"Finish it with `agenthome {command}`."
     return RefusedError("unfinished", f"{agent.name} has an unfinished {kind}", hint)
-
-
-def _log_if_incomplete(context: Context, name: str, error: AgenthomeError) -> None:
-    if (agent := context.find_agent(name)) and agent.operation:
-        message = f"its {agent.operation.kind} stopped: {error.message}"
-        events.append_for(agent, EventKind.INCOMPLETE, message)
