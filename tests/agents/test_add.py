@@ -55,12 +55,12 @@ def test_the_home(ana):
     assert (ana.home / "reports").is_dir() and (ana.home / "scratch").is_dir()
 
 
-@pytest.mark.parametrize("command", ["checkout -b x", "reset --hard", "commit -am x", "stash"])
-@pytest.mark.parametrize("folder", [".", "scratch"])
-def test_git_in_a_home_stops_with_the_hint(repo, ana, folder, command):
+def test_git_in_a_home_stops_with_the_hint(repo, ana):
     write(repo, {"README.md": "the lead's edit\n"})
-    done = run(ana.home / folder, "git", *command.split(), status=128)
-    assert "run-git-in-the-worktree-folder" in done.stderr
+    for command in ("checkout -b x", "reset --hard", "commit -am x", "stash"):
+        for folder in (ana.home, ana.home / "scratch"):
+            done = run(folder, "git", *command.split(), status=128)
+            assert "run-git-in-the-worktree-folder" in done.stderr
     assert git(repo, "status", "--short", "--branch") == "## main\n M README.md"
 
 
@@ -88,19 +88,17 @@ def test_adding_again_changes_nothing(team, ana):
     assert (again.steps, again.port, tree(ana.home)) == ((), ana.port, before)
 
 
-@pytest.mark.parametrize(
-    "again",
-    [
-        {"name": "Ana"},
-        {"profile": "reviewer"},
-        {"runtime": "codex"},
-        {"sandbox": True},
-        {"allow": ["a"]},
-    ],
-)
-def test_another_agent_under_the_name_is_refused(team, ana, again):
-    with raises(3, "agent_exists", "team retire ana"):
-        team.add(**{"name": "ana", **again})
+def test_another_agent_under_the_name_is_refused(team, ana):
+    other = {
+        "name": "Ana",
+        "profile": "reviewer",
+        "runtime": "codex",
+        "sandbox": True,
+        "allow": ["a"],
+    }
+    for key, value in other.items():
+        with raises(3, "agent_exists", "team retire ana"):
+            team.add(**{"name": "ana", key: value})
 
 
 def test_an_existing_branch_is_refused_unless_reused(team, repo):
@@ -113,12 +111,12 @@ def test_an_existing_branch_is_refused_unless_reused(team, repo):
     assert git(team.add("ana", reuse_branch=True).worktree, "rev-parse", "HEAD") == old
 
 
-@pytest.mark.parametrize("branch", ["main", "feature", "feature/x/y", "held", "ana"])
-def test_branches_that_cannot_be_had(team, repo, ana, tmp_path, branch):
+def test_branches_that_cannot_be_had(team, repo, ana, tmp_path):
     git(repo, "branch", "feature/x")
     git(repo, "worktree", "add", "-b", "held", tmp_path / "held")
-    with raises(3, "branch_exists"):
-        team.add("bob", branch=branch, reuse_branch=True)
+    for branch in ("main", "feature", "feature/x/y", "held", "ana"):
+        with raises(3, "branch_exists"):
+            team.add("bob", branch=branch, reuse_branch=True)
 
 
 def test_base_branch_and_prefix(team, repo):
@@ -264,19 +262,12 @@ def test_homes_elsewhere(team, repo, tmp_path):
     assert "bob" not in (repo / ".git/info/exclude").read_text()
 
 
-@pytest.mark.parametrize(
-    ("home", "status", "code"),
-    [
-        ("src", 3, "home_exists"),
-        (".", 2, "invalid_home"),
-        (".git/x", 2, "invalid_home"),
-        ("README.md/x", 2, "invalid_home"),
-        ("../project-agents/ana/scratch/x", 2, "invalid_home"),
-    ],
-)
-def test_places_that_cannot_be_a_home(team, ana, home, status, code):
-    with raises(status, code):
-        team.add("bob", home=home)
+def test_places_that_cannot_be_a_home(team, ana):
+    with raises(3, "home_exists"):
+        team.add("bob", home="src")
+    for home in (".", ".git/x", "README.md/x", "../project-agents/ana/scratch/x"):
+        with raises(2, "invalid_home"):
+            team.add("bob", home=home)
 
 
 def test_a_shared_homes_dir_does_not_hide_the_users_files(team, repo):

@@ -16,7 +16,6 @@ from helpers import (
     need,
     run,
     sh,
-    slow_except,
     snapshot,
     tree,
     write,
@@ -112,12 +111,13 @@ def life_cycle(start, check=""):
     return cora
 
 
-@pytest.mark.parametrize("spares", slow_except([0, 1], 0))
+# With these, a worktree that was checked out somewhere else and then moved could differ.
+WITH_SPARE = ("submodules", "git-crypt", "sparse index", "relative worktree paths", "bare")
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    "kind",
-    slow_except(
-        KINDS, "submodules", "lfs", "sparse", "shallow", "bare", "sha-256", "dirty main", "odd path"
-    ),
+    ("kind", "spares"), [*((kind, 0) for kind in KINDS), *((kind, 1) for kind in WITH_SPARE)]
 )
 def test_a_kind_of_repo(tmp_path, kind, spares):
     need(*{"lfs": ["git-lfs"], "git-crypt": ["git-crypt"]}.get(kind, []))

@@ -7,7 +7,6 @@ from helpers import (
     run,
     said,
     sh,
-    slow_except,
     snapshot,
     write,
 )
@@ -18,9 +17,21 @@ pytestmark = pytest.mark.git_facing
 
 @pytest.mark.parametrize(
     "kind",
-    slow_except(
-        CHANGES, "a commit", "index only", "skip-worktree", "ignored and forbidden", "odd names"
-    ),
+    [
+        "forbidden, added in a merge",
+        "index only",
+        "untracked, outside",
+        "renamed out",
+        "a mode",
+        "a submodule",
+        "assume-unchanged",
+        "skip-worktree",
+        "ignored and forbidden",
+        "a link named like a folder",
+        "its own copy of the lease",
+        "on its branch, from a side branch",
+        "odd names",
+    ],
 )
 def test_reset_returns_to_a_clean_base(leased, team, repo, ana, kind):
     sh(ana.worktree, CHANGES[kind][0] + "\necho kept > kept.log")
@@ -45,16 +56,16 @@ def test_reset_says_how_to_recover_the_attempt(leased, team, repo, ana):
     assert git(repo, "status", "--porcelain") == ""
 
 
-@pytest.mark.parametrize(
-    "moment", slow_except(["status", "diff-index", "reset", "checkout-index"], "reset")
-)
-@pytest.mark.parametrize("path", ["new.py", "untracked.py", "src/app.py", "README.md"])
-def test_a_file_written_during_a_reset_is_kept(team, ana, tmp_path, moment, path):
+@pytest.mark.parametrize("moment", ["status", "diff-index", "reset", "checkout-index"])
+def test_a_file_written_during_a_reset_is_kept(team, ana, tmp_path, moment):
     commit(ana.worktree, {"src/app.py": "committed"})
     write(ana.worktree, {"untracked.py": "saved"})
-    with meanwhile(tmp_path, moment, f"echo LATE > {ana.worktree / path}"):
+    paths = ["new.py", "untracked.py", "src/app.py", "README.md"]
+    late = "; ".join(f"echo LATE-{path} > {ana.worktree / path}" for path in paths)
+    with meanwhile(tmp_path, moment, late):
         archive = team.reset_lease("ana").archive
-    assert run(".", "grep", "-rla", "LATE", ana.home, archive).stdout
+    for path in paths:
+        assert run(".", "grep", "-rla", f"LATE-{path}", ana.home, archive).stdout
     assert git(ana.worktree, "rev-parse", "HEAD") == git(ana.worktree, "rev-parse", "main")
 
 

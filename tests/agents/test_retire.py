@@ -16,7 +16,6 @@ from helpers import (
     raises,
     said,
     sh,
-    slow_except,
     snapshot,
     tree,
     write,
@@ -104,21 +103,10 @@ WORK = {
 
 
 @pytest.mark.parametrize(
-    "kind",
-    slow_except(
-        WORK,
-        "staged, then edited again",
-        "an untouched file with another version in the index",
-        "untracked, with odd names",
-        "modes",
-        "hidden by settings",
-        "detached commits",
-        "a paused rebase",
-        "ignored files",
-        "notes and reports",
-    ),
+    ("kind", "spares"), [*((kind, 0) for kind in WORK), ("hidden by settings", 1)]
 )
-def test_work_is_identical_after_a_forced_retire_and_a_restore(team, repo, source, kind):
+def test_work_is_identical_after_a_forced_retire_and_a_restore(team, repo, kind, spares):
+    team.fill_spares(spares)
     make, afterwards = WORK[kind]
     ana = team.add("ana")
     sh(ana.worktree, make)
@@ -178,11 +166,17 @@ def test_the_order_and_that_nothing_is_left(team, repo, events):
         ("a paused rebase", "paused_operation", "rebase"),
     ],
 )
-def test_unsaved_work_refuses_the_whole_batch(team, ana, kind, code, words):
-    team.add("bob")
+def test_unsaved_work_is_refused(team, ana, kind, code, words):
     sh(ana.worktree, WORK[kind][0])
-    before = snapshot(ana)
     with raises(3, code, words, "--force"):
+        team.retire("ana")
+
+
+def test_one_refusal_stops_the_whole_batch(team, ana):
+    team.add("bob")
+    write(ana.worktree, {"new": "x"})
+    before = snapshot(ana)
+    with raises(3, "uncommitted"):
         team.retire_many(["bob", "ana"])
     assert [agent.state for agent in team.agents()] == ["ready", "ready"]
     assert snapshot(ana) == before
@@ -219,7 +213,9 @@ def test_only_caches_are_dropped_and_ignored_files_stay_out_of_git(team, repo):
     assert {name: (ana.worktree / name).read_text() for name in kept} == kept
 
 
-def test_an_edit_that_keeps_size_and_time_is_seen_straight_after_an_add(team, source):
+@pytest.mark.parametrize("spares", [0, 1])
+def test_an_edit_that_keeps_size_and_time_is_seen_straight_after_an_add(team, spares):
+    team.fill_spares(spares)
     ana = team.add("ana")
     sh(ana.worktree, "cp -p README.md ../was; echo HELLO > README.md; touch -r ../was README.md")
     with raises(3, "uncommitted", "README.md"):
@@ -228,7 +224,9 @@ def test_an_edit_that_keeps_size_and_time_is_seen_straight_after_an_add(team, so
     assert (team.restore("ana").worktree / "README.md").read_text() == "HELLO\n"
 
 
-def test_untouched_files_are_left_to_git(team, source):
+@pytest.mark.parametrize("spares", [0, 1])
+def test_untouched_files_are_left_to_git(team, spares):
+    team.fill_spares(spares)
     write(team.add("ana").worktree, {"src/app.py": "x"})
     with tarfile.open(team.retire("ana", force=True).archive / "worktree.tar") as tar:
         saved = [m.name for m in tar if m.isfile() and m.name.startswith("worktree/")]

@@ -4,7 +4,6 @@ from helpers import (
     cli_as_user,
     configure,
     sh,
-    slow_except,
     write,
 )
 
@@ -25,7 +24,7 @@ OBSTACLES = {
 }
 
 
-@pytest.mark.parametrize("obstacle", slow_except(OBSTACLES, "an unreadable folder"))
+@pytest.mark.parametrize("obstacle", OBSTACLES)
 def test_what_would_stop_a_retire_is_refused_and_the_agent_stays_usable(team, repo, ana, obstacle):
     make, words = OBSTACLES[obstacle]
     sh(ana.worktree, make)

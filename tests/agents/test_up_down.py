@@ -19,12 +19,14 @@ from helpers import (
     process,
     raises,
     run,
+    said,
     script,
     sh,
     write,
 )
 
 from agenthome import Team
+from agenthome.agents import up
 
 RUNTIME = """
 printf '%s\\n' "$0" "$@" > scratch/argv; env > scratch/env
@@ -39,14 +41,21 @@ while :; do sleep 0.1; done # `wait` would end it if its child were signalled fi
 
 
 @pytest.fixture(autouse=True)
-def runtime(repo, tmp_path):
+def runtime(repo, tmp_path, monkeypatch):
     need("tmux")
+    monkeypatch.setattr(up, "_EARLY_FAILURE_SECONDS", 0)
     program = script(tmp_path / "bin/agent", RUNTIME)
     configure(
         repo, f"runtime = 'mine'\n[runtimes.mine]\ncommand = ['{program}', '$(x); #{{y}}', ';']"
     )
     yield program
     Team.open(repo).down()
+
+
+@pytest.fixture
+def notices_crashes(runtime, monkeypatch):
+    """Have `up` wait for an early exit again."""
+    monkeypatch.setattr(up, "_EARLY_FAILURE_SECONDS", 1)
 
 
 def pids(agent):
@@ -82,7 +91,7 @@ def test_up_again_starts_nothing(team, ana):
     assert (ana.home / "scratch/argv").read_text().splitlines()[1:] == ["$(x); #{y}", ";"]
 
 
-def test_a_crashed_runtime_shows_its_last_output(team, repo, ana):
+def test_a_crashed_runtime_shows_its_last_output(team, repo, ana, notices_crashes):
     write(ana.home, {"scratch/crash": ""})
     assert "boom" in cli(repo, "team", "up", status=4).stderr
     assert not team.agents()[0].running and "boom" in team.logs("ana")
@@ -100,6 +109,12 @@ def test_down_stops_one_tree_and_nothing_else(team):
     assert (alive(first), alive(tenth)) == ([False] * 3, [True] * 3)
     assert windows() == ["a10"] and a1.worktree.exists()
     assert "hello from a1 " in team.logs("a1")
+
+
+def test_broken_settings_do_not_stop_down(team, repo, events):
+    team.add("ana", runtime="shell", start=True)
+    write(repo, {"agenthome.toml": "[hooks"})
+    assert not team.down()[0].running and "agenthome.toml" in said(events, "warning")
 
 
 def test_a_forced_retire_stops_the_agent_before_it_saves(team):
@@ -150,7 +165,7 @@ def test_the_first_prompt_names_the_task_by_its_full_path(team, ana):
     assert prompt == f"Read {ana.home}/TASK.md and do what it says."
 
 
-def test_up_starts_those_that_it_can_and_names_the_rest(team, repo):
+def test_up_starts_those_that_it_can_and_names_the_rest(team, repo, notices_crashes):
     _, bob, cy = team.add_many(["ana", "bob", "cy"])
     sh(bob.worktree, "git switch -c side")
     write(cy.home, {"scratch/crash": ""})
@@ -161,7 +176,7 @@ def test_up_starts_those_that_it_can_and_names_the_rest(team, repo):
     assert answer["error"]["message"].startswith("cannot start bob, cy: ")
 
 
-def test_an_exit_at_once_is_an_error_though_an_earlier_run_delivered(team, ana):
+def test_an_exit_at_once_is_an_error_though_an_earlier_run_delivered(team, ana, notices_crashes):
     team.assign("ana", "Do it")
     Team.open(ana.home).done()
     write(ana.home, {"scratch/crash": ""})
@@ -181,7 +196,7 @@ def test_a_reviewer_on_a_detached_head_is_not_broken(team, repo, ana):
 
 
 @pytest.mark.slow
-def test_resume_starts_only_those_that_were_interrupted(team):
+def test_resume_starts_only_those_that_were_interrupted(team, notices_crashes):
     ana, _, cy, _ = team.add_many(["ana", "bob", "cy", "di"])
     write(cy.home, {"scratch/crash": ""})
     with raises(4, "runtime_exited"):
@@ -216,6 +231,7 @@ def test_a_command_of_the_users_own_cannot_run_headless(team, ana):
 def test_a_shell_in_an_oddly_named_repo(tmp_path):
     team = Team.open(make_repo(tmp_path / "a.b: #{x} $y 'z';"))
     ana = team.add("ana", runtime="shell", start=True)
+    eventually(lambda: team.logs("ana").strip())  # Its prompt.
     run(".", "tmux", "send-keys", "agenthome whoami", "Enter")
     eventually(lambda: "ana (developer)" in team.logs("ana"))
     assert ana.running and not team.down()[0].running
@@ -264,7 +280,7 @@ def test_attach_shows_the_agents_window(team, repo):
 @pytest.mark.slow
 @pytest.mark.parametrize("words", ["database is locked", "Error: Failed query: CREATE TABLE"])
 def test_an_opencode_that_loses_the_race_for_its_database_is_started_again(
-    team, repo, tmp_path, words
+    team, repo, tmp_path, words, notices_crashes
 ):
     locked_once = f"mkdir {tmp_path}/tried && echo '{words}' >&2 && exit 1"
     started = """echo '{"type": "step_start", "sessionID": "s"}'"""

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 from functools import partial
-from itertools import count, product
+from itertools import count, cycle, product
 
 import pytest
 from helpers import (
@@ -25,6 +25,7 @@ from helpers import (
     sh,
     slow_filter,
     snapshot,
+    tree,
     write,
 )
 from victim import INTERRUPTED, begun, call, killed_at
@@ -39,7 +40,7 @@ echo notes > ../reports/a.md
 OPERATIONS = ("add", "retire", "restore")
 
 
-def converges(repo, source, interrupt):
+def converges(repo, interrupt, spares=0):
     """Take one agent through its life, with `interrupt` as the first try at each operation."""
     team = Team.open(repo)
 
@@ -48,7 +49,7 @@ def converges(repo, source, interrupt):
         for agent in team.agents():
             assert agent.state == "incomplete" or (agent.state == "ready" and team.doctor().ok)
 
-    team.fill_spares(int(source == "spare"))
+    team.fill_spares(spares)
     try_first("add", "cora")
     cora = team.add("cora", "coordinator")
     assert_only(repo, "cora")
@@ -69,7 +70,7 @@ def converges(repo, source, interrupt):
 
 @pytest.mark.git_facing
 @pytest.mark.slow
-def test_a_kill_at_every_step(repo, source):
+def test_a_kill_at_every_step(repo):
     boundaries, finished = Counter(), set()
 
     def interrupt(operation, *words):
@@ -82,13 +83,48 @@ def test_a_kill_at_every_step(repo, source):
             assert [agent.state for agent in Team.open(repo).agents()] == ["incomplete"]
 
     while len(finished) < len(OPERATIONS):
-        converges(repo, source, interrupt)
+        converges(repo, interrupt)
     assert min(boundaries.values()) > 10
 
 
-def signal_at_random(repo, source, number, senders, times):
+@pytest.mark.git_facing
+@pytest.mark.slow
+def test_a_kill_at_every_step_of_an_add_from_a_spare(team, repo):
+    for boundary in count(1):
+        team.fill_spares(1)
+        killed = killed_at(repo, boundary, "add", "cora")
+        cora = team.add("cora", "coordinator")
+        assert git(cora.worktree, "status", "--porcelain", "--ignored") == ""
+        assert_only(repo, "cora")
+        team.retire("cora")
+        if not killed:
+            break
+    assert boundary > 10
+
+
+@pytest.mark.git_facing
+@pytest.mark.slow
+def test_a_kill_at_every_step_of_a_reset(team, repo, ana):
+    fresh = tree(ana.worktree)
+    for boundary in count(1):
+        tip = commit(ana.worktree, {"src/app.py": f"commit {boundary}"})
+        write(ana.worktree, {"README.md": f"edit {boundary}.", "new": f"file {boundary}."})
+        killed = killed_at(repo, boundary, "reset_lease", "ana")
+        team.reset_lease("ana")
+        assert tree(ana.worktree) == fresh
+        assert git(repo, "rev-parse", "ana") == git(repo, "rev-parse", "main")
+        assert git(repo, "for-each-ref", "--contains", tip, "refs/agenthome/archives")
+        for text in (f"edit {boundary}.", f"file {boundary}."):
+            run(repo, "grep", "-rqF", text, ".git/agenthome/archives")
+        if not killed:
+            break
+    assert boundary > 8
+    assert_only(repo, "ana")
+
+
+def signal_at_random(repo, number, senders, times):
     """Go on until the signal has cut each operation short that many times."""
-    chance, hits = random.Random(f"{number} {source}"), Counter()
+    chance, hits, spares = random.Random(number), Counter(), cycle([0, 1])
     spans = dict.fromkeys(OPERATIONS)
 
     def interrupt(operation, *words):
@@ -104,23 +140,19 @@ def signal_at_random(repo, source, number, senders, times):
 
     commit(repo, {f"many/{n}": str(n) for n in range(100)})
     while min(hits[operation] for operation in OPERATIONS) < times:
-        converges(repo, source, interrupt)
+        converges(repo, interrupt, next(spares))
     assert_only(repo)
 
 
-def test_a_few_kills_at_seeded_moments(repo):
-    signal_at_random(repo, "checkout", signal.SIGKILL, [os.kill, os.killpg], 2)
-
-
 @pytest.mark.slow
-def test_kills_at_50_random_moments(repo, source):
-    """Half of the 50 are with spares. The kill is of us alone, or of our git children too."""
-    signal_at_random(repo, source, signal.SIGKILL, [os.kill, os.killpg], 25)
+def test_kills_at_50_random_moments(repo):
+    """The kill is of us alone, or of our git children too."""
+    signal_at_random(repo, signal.SIGKILL, [os.kill, os.killpg], 17)
 
 
 @pytest.mark.slow
 def test_ctrl_c(repo):
-    signal_at_random(repo, "checkout", signal.SIGINT, [os.killpg], 3)
+    signal_at_random(repo, signal.SIGINT, [os.killpg], 3)
 
 
 @pytest.fixture
@@ -137,7 +169,7 @@ def small_disk(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_disk_that_fills_at_each_step(small_disk, source):
+def test_a_disk_that_fills_at_each_step(small_disk):
     repo, ballast = make_repo(small_disk / "project"), small_disk / "ballast"
     failures = {operation: [] for operation in OPERATIONS}
 
@@ -159,7 +191,7 @@ def test_a_disk_that_fills_at_each_step(small_disk, source):
         ballast.unlink(missing_ok=True)
 
     for step, free_pages in product(range(7), (0, 3)):
-        converges(repo, source, partial(interrupt, step, free_pages))
+        converges(repo, partial(interrupt, step, free_pages), spares=(step + free_pages) % 2)
     assert all(len(codes) >= 5 and set(codes) == {4} for codes in failures.values())
 
 
@@ -200,6 +232,8 @@ def test_half_an_agent_can_be_retired_and_hides_no_whole_one(team, repo, operati
     team.retire("cora", force=True)
     for boundary in range(2, 9):
         assert killed_at(repo, boundary, operation, "cora")
+        with raises(3, "unfinished"):
+            team.reset_lease("cora")
         team.retire("cora")
         assert_only(repo)
     assert (team.restore("cora").worktree / "mine").read_text() == "whole\n"

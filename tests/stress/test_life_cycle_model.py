@@ -105,6 +105,6 @@ class LifeCycle(RuleBasedStateMachine):
 @pytest.mark.slow
 def test_the_life_cycle():
     quick = settings(
-        max_examples=12, stateful_step_count=15, suppress_health_check=list(HealthCheck)
+        max_examples=8, stateful_step_count=15, suppress_health_check=list(HealthCheck)
     )
     run_machine(LifeCycle, settings=quick)

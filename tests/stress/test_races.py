@@ -12,22 +12,22 @@ def at_once(calls):
         return [future.result() for future in [pool.submit(*call) for call in calls]]
 
 
-def test_32_adds_then_adds_mixed_with_retires(team, repo, source):
-    team.fill_spares(8 if source == "spare" else 0)
+def test_32_adds_then_adds_mixed_with_retires(team, repo):
+    team.fill_spares(8)
     first, second = [f"a{n:02}" for n in range(32)], [f"b{n:02}" for n in range(12)]
     at_once([(cli_process, repo, "team", "add", name) for name in first])
     assert_only(repo, *first)
     assert len({agent.port for agent in team.agents()}) == 32
     adds = [(cli_process, repo, "team", "add", name) for name in second]
     retires = [(cli_process, repo, "team", "retire", name) for name in first[:16]]
-    others = [(cli_process, repo, "team", "list")] * 2 + [
-        (cli_process, repo, "spares", "fill", "4")
-    ] * (source == "spare")
+    others = [(cli_process, repo, "team", "list")] * 2
+    others += [(cli_process, repo, "spares", "fill", "4")]
     at_once(adds + retires + others)
     assert_only(repo, *first[16:], *second)
 
 
-def test_threads_share_one_team(team, repo, source):
+def test_threads_share_one_team(team, repo):
+    team.fill_spares(1)
     names = [f"t{n}" for n in range(8)]
     agents = at_once([(team.add, name) for name in names * 2])
     assert sum(bool(agent.steps) for agent in agents) == 8

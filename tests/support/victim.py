@@ -15,8 +15,14 @@ from agenthome.project.store import records
 
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
-    ["filelock", "psutil", "agenthome.team", "agenthome.project.config.settings"]
-    + [f"agenthome.agents.{module}" for module in ("add", "restore", "retire")]
+    [
+        "filelock",
+        "psutil",
+        "agenthome.team",
+        "agenthome.hosts.sites",
+        "agenthome.project.config.settings",
+    ]
+    + [f"agenthome.agents.{module}" for module in ("reset", "restore", "retire")]
 )
 INTERRUPTED = 130
 

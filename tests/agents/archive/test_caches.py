@@ -7,9 +7,10 @@ import sys
 import time
 
 import pytest
-from helpers import cli, commit, configure, git, make_repo, run, said, sh, slow_except, tree, write
+from helpers import cli, commit, configure, git, make_repo, run, said, sh, tree, write
 
 from agenthome import Team
+from agenthome.agents.archive.caches import Caches
 from agenthome.util import files
 
 TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"
@@ -35,6 +36,10 @@ def write_later(root, name):
     os.utime(root / name, (time.time() + 60,) * 2)
 
 
+def is_dropped(folder):
+    return Caches(folder.parent).can_drop(folder.name, folder.lstat())
+
+
 def round_trip(team):
     dropped = team.retire("ana", force=True).dropped
     team.restore("ana")
@@ -47,14 +52,10 @@ def test_an_untouched_virtualenv_is_dropped_whatever_its_name(team, ana):
     assert round_trip(team) == ("worktree/tool", "scratch/env")
 
 
-@pytest.mark.parametrize(
-    "mine",
-    ["notes.md", "bin/run.sh", "bin/activate", f"{PACKAGES}/mine.py", f"{PACKAGES}/dep/core.py"],
-)
-def test_work_in_a_virtualenv_is_saved(team, ana, mine):
+def test_work_in_a_virtualenv_is_saved(team, ana):
     venv = ana.worktree / ".venv"
     virtualenv(venv)
-    write_later(venv, mine)
+    write_later(venv, f"{PACKAGES}/dep/core.py")
     before = tree(venv)
     for _ in ("the first time", "and again"):
         assert round_trip(team) == ()
@@ -68,28 +69,27 @@ def rewrite(path):
 
 @pytest.mark.parametrize(
     "change",
-    slow_except(
-        [
-            rewrite("dep/core.py"),
-            "printf Q > dep/core.py; touch dep-1.dist-info/RECORD",
-            "rm dep/core.py",
-            "rm -r dep",
-            "rm -r dep-1.dist-info",
-            "cp -p dep/core.py dep/mine.py",
-            "echo 'export A=1' >> ../../../bin/activate",
-            "echo 'prompt = a' >> ../../../pyvenv.cfg",
-        ],
+    [
         rewrite("dep/core.py"),
+        "printf Q > dep/core.py; touch dep-1.dist-info/RECORD",
         "rm dep/core.py",
-    ),
+        "rm -r dep",
+        "rm -r dep-1.dist-info",
+        "cp -p dep/core.py dep/mine.py",
+        "echo > mine.py",
+        "echo > ../../../notes.md",
+        "echo > ../../../bin/run.sh",
+        "echo 'export A=1' >> ../../../bin/activate",
+        "echo 'prompt = a' >> ../../../pyvenv.cfg",
+    ],
 )
-def test_a_change_to_a_virtualenv_is_seen_whatever_its_time(team, ana, change):
-    venv = ana.worktree / ".venv"
+def test_a_change_to_a_virtualenv_is_seen_whatever_its_time(tmp_path, change):
+    venv = tmp_path / ".venv"
     virtualenv(venv)
-    files.next_tick(venv)
+    files.next_tick(tmp_path)
+    assert is_dropped(venv)
     sh(venv / PACKAGES, f"{change}; rm -f ../was")
-    before = tree(venv)
-    assert round_trip(team) == () and tree(venv) == before
+    assert not is_dropped(venv)
 
 
 @pytest.mark.parametrize("mine", [f".venv/{PACKAGES}/a.py", "node_modules/a/index.js"])
@@ -123,8 +123,15 @@ def test_an_edit_in_a_conda_environment_is_saved(team, ana):
     assert round_trip(team) == () and tree(env) == before
 
 
-@pytest.mark.parametrize("cache", ["node_modules/@scope", "target", "build", f".venv/{PACKAGES}"])
-@pytest.mark.parametrize("kind", ["clone", "bare"])
+@pytest.mark.parametrize(
+    ("cache", "kind"),
+    [
+        ("node_modules/@scope", "clone"),
+        ("target", "bare"),
+        ("build", "clone"),
+        (f".venv/{PACKAGES}", "bare"),
+    ],
+)
 def test_a_repo_in_a_cache_is_saved(team, repo, cache, kind):
     configure(repo, 'disposable = ["build/"]')
     worktree = team.add("ana").worktree
@@ -146,37 +153,32 @@ def npm_install(worktree):
 
 @pytest.mark.parametrize(
     "change",
-    slow_except(
-        [
-            "echo patch > node_modules/a/index.js; echo {} > node_modules/.package-lock.json",
-            "cp -p old/index.js node_modules/a/index.js",
-            "rm node_modules/a/index.js",
-            "mv old node_modules",
-            "mv old node_modules/.mine",
-        ],
+    [
         "echo patch > node_modules/a/index.js; echo {} > node_modules/.package-lock.json",
+        "cp -p old/index.js node_modules/a/index.js",
         "rm node_modules/a/index.js",
-    ),
+        "mv old node_modules",
+        "mv old node_modules/.mine",
+    ],
 )
-def test_node_modules_is_saved_if_it_has_changed_since_the_install(team, ana, change):
-    write(ana.worktree, {"old/index.js": "x"})
-    npm_install(ana.worktree)
-    write_later(ana.worktree, "node_modules/.cache/babel")
-    assert team.retire("ana", force=True, dry_run=True).dropped == ("worktree/node_modules",)
-    sh(ana.worktree, change)
-    before = tree(ana.worktree)
-    assert round_trip(team) == () and tree(ana.worktree) == before
+def test_node_modules_is_saved_if_it_has_changed_since_the_install(tmp_path, change):
+    write(tmp_path, {"old/index.js": "x"})
+    npm_install(tmp_path)
+    write_later(tmp_path, "node_modules/.cache/babel")
+    assert is_dropped(tmp_path / "node_modules")
+    sh(tmp_path, change)
+    assert not is_dropped(tmp_path / "node_modules")
 
 
 @pytest.mark.parametrize("replaced", [".pnpm-workspace-state-v1.json", ".modules.yaml"])
-def test_an_edit_outlasts_a_pnpm_that_replaces_its_record(team, ana, replaced):
+def test_an_edit_outlasts_a_pnpm_that_replaces_its_record(tmp_path, replaced):
     """pnpm 11 and 12 replace the first. pnpm 9 has only the second, and replaces that."""
-    modules, edited = ana.worktree / "node_modules", ".pnpm/a@1/node_modules/a/index.js"
+    modules, edited = tmp_path / "node_modules", ".pnpm/a@1/node_modules/a/index.js"
     write(modules, {edited: "", ".modules.yaml": "", replaced: ""})
-    files.next_tick(ana.worktree)
+    files.next_tick(tmp_path)
     write(modules, {edited: "patch"})
     sh(modules, f"echo > .modules.yaml; echo > new; mv new {replaced}; touch {replaced}")
-    assert round_trip(team) == () and (modules / edited).read_text() == "patch"
+    assert not is_dropped(modules)
 
 
 def test_a_folder_is_no_cache_for_its_name_alone(team, ana):

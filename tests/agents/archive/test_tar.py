@@ -13,7 +13,7 @@ from agenthome.agents.archive import tar
 pytestmark = pytest.mark.git_facing
 
 
-@pytest.mark.parametrize("data_at", [(), (0,), (5_000_001, 20 << 30), ((64 << 30) - 4,)])
+@pytest.mark.parametrize("data_at", [(), (5_000_001, 20 << 30), (0, (64 << 30) - 4)])
 def test_a_sparse_file_stays_sparse(team, repo, ana, tmp_path, data_at):
     name = "build/" + "é" * 100
     write(ana.worktree, {name: ""})

@@ -1,4 +1,6 @@
-from helpers import cli, cli_json, configure, make_repo, raises
+import shutil
+
+from helpers import cli, cli_json, configure, make_repo, raises, sh
 
 from agenthome import Team
 
@@ -21,3 +23,10 @@ def test_a_folder_that_two_repos_share_is_not_guessed_at(team, repo, tmp_path):
     with raises(2, "several_repos"):
         Team.open(tmp_path / "homes")
     assert Team.open(tmp_path / "homes/bob").whoami().name == "bob"
+
+
+def test_whoami_in_work_main_and_in_a_copy(team, tmp_path):
+    cora = team.add("cora", "coordinator")
+    assert sh(cora.home, "cd work-main; agenthome whoami").stdout.startswith("cora (coordinator)")
+    shutil.copytree(cora.home, tmp_path / "copy", symlinks=True)
+    assert "moved or copied" in cli(tmp_path / "copy", "whoami", status=3).stderr

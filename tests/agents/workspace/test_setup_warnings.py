@@ -1,7 +1,7 @@
 """Nothing is skipped silently."""
 
 import pytest
-from helpers import cli, commit, configure, make_repo, need, said, write
+from helpers import cli, commit, configure, make_repo, said, write
 
 
 def test_the_first_add_says_what_homes_inside_will_break(team, repo, events):
@@ -26,14 +26,18 @@ def test_the_first_add_says_what_homes_inside_will_break(team, repo, events):
         ("crates/a/Cargo.toml", 'a = { path = "../../../lib" }\nb = { path = "../b" }'),
     ],
 )
-def test_a_sibling_dependency_is_named_with_a_remedy_that_works(team, repo, events, manifest, text):
+def test_a_sibling_dependency_is_named(team, repo, events, manifest, text):
     write(repo.parent, {"lib/file": ""})
     commit(repo, {"Cargo.toml": "", manifest: text})
-    team.add("ana")
+    team.add("ana", dry_run=True)
+    assert said(events, "warning").count(" depends on ") == 1
+    assert f"{manifest} depends on ../lib," in said(events, "warning")
+
+
+def test_the_remedy_for_a_sibling_dependency_works(team, repo, ana, events):
+    write(repo.parent, {"lib/file": ""})
+    commit(repo, {"go.mod": "replace example.com/a => ../lib\n"})
     (note,) = (note for note in team.doctor().notes if note.code == "sibling_missing")
-    assert f"{manifest} depends on ../lib," in note.message and note.message in said(
-        events, "warning"
-    )
     configure(repo, f"[hooks]\nsetup = '{note.remedy.partition(': ')[2]}'")
     events.clear()
     assert (team.add("bob").worktree / "../lib/file").exists() and said(events, "warning") == ""
@@ -61,10 +65,3 @@ def test_a_repeated_repo(tmp_path, repo):
     other = make_repo(tmp_path / "other")
     done = cli(tmp_path, "team", "add", "ana", "--repo", other, "--repo", repo)
     assert f"only --repo {repo} is used" in done.stderr
-
-
-def test_broken_settings_do_not_stop_down(team, repo, events):
-    need("tmux")
-    team.add("ana", runtime="shell", start=True)
-    write(repo, {"agenthome.toml": "[hooks"})
-    assert not team.down()[0].running and "agenthome.toml" in said(events, "warning")

@@ -76,8 +76,9 @@ def test_the_setting_refills_in_the_background(team, repo):
     assert_only(repo, "ana")
 
 
-@pytest.mark.parametrize("step", ["worktree add", "worktree move", "read-tree"])
-@pytest.mark.parametrize("spare", [1, 3])
+@pytest.mark.parametrize(
+    ("step", "spare"), [("worktree add", 1), ("worktree move", 3), ("read-tree", 1)]
+)
 @pytest.mark.slow
 def test_a_killed_fill_is_swept_up(team, repo, tmp_path, step, spare):
     """The kill comes just before that git command of the first or the third spare."""

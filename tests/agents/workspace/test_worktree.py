@@ -6,7 +6,6 @@ from helpers import (
     git,
     raises,
     sh,
-    slow_except,
     write,
 )
 
@@ -27,18 +26,18 @@ COMMANDS = {
 }
 
 
-@pytest.mark.parametrize("command", slow_except(COMMANDS, "add", "reset", "land"))
-def test_no_command_writes_where_git_means_another_folder(team, repo, ana, command):
+def test_no_command_writes_where_git_means_another_folder(team, repo, ana):
     team.add("old")
     team.retire("old")
     team.fill_spares(1)
     commit(repo, {"README.md": "newer"})
     write(repo, {"README.md": "my edit"})
     sh(repo, MISDIRECT)
-    with raises(3, "worktree_misdirected", "core.worktree"):
-        COMMANDS[command](team)
-    assert git(repo, "status", "--porcelain") == "M README.md"
-    assert (repo / "README.md").read_text() == "my edit"
+    for name, command in COMMANDS.items():
+        with raises(3, "worktree_misdirected", "core.worktree"):
+            command(team)
+        assert git(repo, "status", "--porcelain") == "M README.md", name
+        assert (repo / "README.md").read_text() == "my edit", name
     assert "worktree_misdirected" in [problem.code for problem in team.doctor().problems]
 
 
