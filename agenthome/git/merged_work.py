@@ -1,15 +1,16 @@
-"""Finding the work on a branch that main already has through a squash or a rebase.
+"""Recognising a branch's work after a squash, a rebase or an amend has given it other commits.
 
-Git does not know that such commits are merged. If main has changed their lines since, they conflict
-with their own copies. The cure is a stand-in for main: a commit with main's files, and with those
+Git does not know that main has merged such work. If main has changed its lines since, it conflicts
+with its own copy. The cure is a stand-in for main: a commit with main's files, and with the work's
 commits as extra parents. A merge with the stand-in goes as it would have after a true merge.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from agenthome.git import objects, refs, trees
-from agenthome.git.runner import git
+from agenthome.git.runner import Env, git
 
 # Below each of these, there is a folder of refs for each agent, named by its id.
 SUBMITTED, MERGED = "refs/agenthome/submitted/", "refs/agenthome/merged/"
@@ -19,17 +20,15 @@ _MAX_COMMITS, _MAX_PATHS, _MAX_STATES = 500, 200, 50
 # With no context lines, a patch has the same id even if main had changed the lines around it.
 _PATCHES = ("diff-tree", "--stdin", "-r", "-p", "-U0", "--no-renames", "--full-index")
 
-Env = Mapping[str, str] | None
-
 
 def is_merged(repo: Path, commit: str, main: str) -> bool:
     """Whether main has all of a commit's work. Returns False when in doubt."""
-    return refs.is_ancestor(repo, commit, main) or commit in find(repo, commit, main)
+    return refs.is_ancestor(repo, commit, main) or commit in _find(repo, commit, main)
 
 
 def main_for(repo: Path, tip: str, main: str, env: Env = None) -> str:
     """The commit to compare and merge `tip` with: `main`, or a stand-in for it."""
-    return _with_parents(repo, main, find(repo, tip, main, env), env)
+    return _with_parents(repo, main, _find(repo, tip, main, env), env)
 
 
 def has_only_caught_up(repo: Path, commit: str, tip: str, main: str) -> bool:
@@ -46,7 +45,31 @@ def remember(repo: Path, agent_id: str, commit: str, merged_as: str) -> None:
     refs.move(repo, f"{MERGED}{agent_id}/{commit}", link, None, "agenthome pull")
 
 
-def find(repo: Path, tip: str, main: str, env: Env = None) -> list[str]:
+def is_same(repo: Path, reviewed: str, commit: str, main: str) -> bool:
+    """Whether two commits of a branch make the same change to main.
+
+    An empty commit, an amend, a rebase or a merge of main leaves a change as it was.
+    """
+    if not objects.kinds(repo, [reviewed]) or is_merged(repo, reviewed, main):
+        return False
+    if reviewed == commit:
+        return True
+    then, now = (trees.merge(repo, main_for(repo, tip, main), tip) for tip in (reviewed, commit))
+    conflicts = {*then.conflicts, *now.conflicts}
+    differing = {change.path for change in trees.changes(repo, then.tree, now.tree)}
+    if not differing <= conflicts:
+        return False
+    # Where it conflicts with main, a resolution and a fix look alike. A fix has a new commit.
+    return not differing or _edits(repo, commit, main) <= _edits(repo, reviewed, main)
+
+
+def _edits(repo: Path, tip: str, main: str) -> Counter[str]:
+    """The time of each commit that changes a file. An amend and a rebase keep that."""
+    log = ("log", "--no-merges", "--no-show-signature", "--full-history", "--format=%at")
+    return Counter(git(repo, *log, tip, "--not", main, "--", ":/").lines)
+
+
+def _find(repo: Path, tip: str, main: str, env: Env = None) -> list[str]:
     """The last commit of each part of `tip`'s history that main has squashed or rebased."""
     found: list[str] = []
     while commit := _find_next(repo, tip, main, found, env):
@@ -60,7 +83,8 @@ def _find_next(repo: Path, tip: str, main: str, found: list[str], env: Env) -> s
     history = {commit: parents for commit, *parents in rows}
     if not history or any(main in parents for parents in history.values()):
         return None  # One of the two contains the other.
-    for copy, commit in _remembered(repo):
+    for link in git(repo, "for-each-ref", "--format=%(parent)", MERGED).lines:  # See `remember`.
+        copy, commit = link.split(" ")
         if commit in history and refs.is_ancestor(repo, copy, main):
             return commit
     oldest_first = dict(reversed(history.items()))
@@ -92,10 +116,6 @@ def _is_older(repo: Path, state: str, commit: str, env: Env) -> bool:
     show = ("log", "--no-walk=unsorted", "--no-show-signature", "--format=%ct %at", state, commit)
     committed, _, _, written = git(repo, *show, "--", env=env).text.split()
     return int(committed) < int(written)
-
-
-def _remembered(repo: Path) -> list[list[str]]:
-    return [row.split(" ") for row in git(repo, "for-each-ref", "--format=%(parent)", MERGED).lines]
 
 
 def _diffs_to_try(repo: Path, history: dict[str, list[str]], main: str, env: Env) -> Iterator[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agenthome.errors import FailedError
-from agenthome.git.runner import git
+from agenthome.git.runner import Env, git
 
 _BATCH = 200
 
@@ -18,21 +18,20 @@ class TreeEntry(NamedTuple):
 
 def entry(repo: Path, commit: str, path: str) -> TreeEntry | None:
     command = ("--literal-pathspecs", "ls-tree", "--full-tree", "-z", commit, "--", path)
-    rows = git(repo, *command, about=[commit])
-    if not rows.fields:
-        return None
-    mode, _, object_id = rows.fields[0].split("\t")[0].split(" ")
-    return TreeEntry(mode, object_id)
+    rows = git(repo, *command, about=[commit]).fields
+    return _parse_row(rows[0])[1] if rows else None
 
 
 def entries(repo: Path, commit: str) -> dict[str, TreeEntry]:
     """Every file, link and submodule of a commit, by its path."""
     rows = git(repo, "ls-tree", "-rz", "--full-tree", commit, about=[commit]).fields
-    found = {}
-    for details, _, path in (row.partition("\t") for row in rows):
-        mode, _, object_id = details.split(" ")
-        found[path] = TreeEntry(mode, object_id)
-    return found
+    return dict(map(_parse_row, rows))
+
+
+def _parse_row(row: str) -> tuple[str, TreeEntry]:
+    details, _, path = row.partition("\t")
+    mode, _, object_id = details.split(" ")
+    return path, TreeEntry(mode, object_id)
 
 
 def content(repo: Path, object_id: str) -> bytes:
@@ -40,6 +39,7 @@ def content(repo: Path, object_id: str) -> bytes:
 
 
 def contents(repo: Path, ids: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+    """Each object's id and content. Only one batch of them is in memory at a time."""
     for start in range(0, len(ids), _BATCH):
         raw = git(repo, "cat-file", "--batch", stdin=as_lines(ids[start : start + _BATCH])).raw
         position = 0
@@ -72,11 +72,7 @@ def commit_that_keeps(repo: Path, kind_by_id: Mapping[str, str], message: str) -
 
 
 def internal_commit(
-    repo: Path,
-    tree: str,
-    parents: Sequence[str],
-    message: str,
-    env: Mapping[str, str] | None = None,
+    repo: Path, tree: str, parents: Sequence[str], message: str, env: Env = None
 ) -> str:
     """Create a commit for agenthome's own use. It needs no user identity or signing key."""
     signature = f"agenthome <agenthome@agenthome.invalid> {int(time.time())} +0000"

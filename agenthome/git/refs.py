@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from pathlib import Path
 
 from agenthome.git import layout
-from agenthome.git.runner import OBJECT_ID, git
+from agenthome.git.objects import as_lines
+from agenthome.git.runner import OBJECT_ID, Env, git
 
 HEADS = "refs/heads/"
 # By default git waits a tenth of a second for a locked ref, which is too short for a busy team.
@@ -76,7 +77,7 @@ def _may_be_symbolic(repo: Path, ref: str) -> bool:
 def is_branch_name(repo: Path, name: str) -> bool:
     if name in ("HEAD", "@") or name.startswith("-") or "\0" in name:
         return False
-    return git(repo, "check-ref-format", HEADS + name, check=False).status == 0
+    return git(repo, "check-ref-format", HEADS + name, check=False).ok
 
 
 def move(repo: Path, ref: str, new: str, old: str | None, why: str) -> None:
@@ -99,13 +100,12 @@ def distances(repo: Path, commits: Collection[str], main: str) -> dict[str, tupl
     """How far each commit is ahead of main and behind it. The history is walked only once."""
     tips = list(dict.fromkeys([main, *commits]))
     shared = git(repo, "merge-base", "--octopus", *tips, check=False).lines if tips[1:] else tips
-    stdin = "".join(f"{name}\n" for name in (*tips, *(f"^{commit}" for commit in shared)))
+    stdin = as_lines([*tips, *(f"^{commit}" for commit in shared)])
     # Each commit gets a bit mask of the tips that can reach it; main is the lowest bit.
     # Git lists children before their parents, so one pass is enough.
     reach = defaultdict(int, {commit: 1 << number for number, commit in enumerate(tips)})
     tally: Counter[int] = Counter()
-    history = git(repo, "rev-list", "--topo-order", "--parents", "--stdin", stdin=stdin.encode())
-    for row in history.lines:
+    for row in git(repo, "rev-list", "--topo-order", "--parents", "--stdin", stdin=stdin).lines:
         commit, *parents = row.split(" ")
         tally[reach[commit]] += 1
         for parent in parents:
@@ -120,16 +120,14 @@ def distances(repo: Path, commits: Collection[str], main: str) -> dict[str, tupl
 def is_ancestor(repo: Path, commit: str, of: str) -> bool:
     if commit == of:
         return True
-    return git(repo, "merge-base", "--is-ancestor", commit, of, check=False).status == 0
+    return git(repo, "merge-base", "--is-ancestor", commit, of, check=False).ok
 
 
-def merge_base(
-    repo: Path, commit: str, *others: str, env: Mapping[str, str] | None = None
-) -> str | None:
+def merge_base(repo: Path, commit: str, *others: str, env: Env = None) -> str | None:
     """The merge base of `commit` and a hypothetical merge of all the `others`."""
     commits = (commit, *others)
     return git(repo, "merge-base", *commits, env=env, check=False, about=commits).text or None
 
 
-def tree_of(repo: Path, commit: str, env: Mapping[str, str] | None = None) -> str:
+def tree_of(repo: Path, commit: str, env: Env = None) -> str:
     return git(repo, "rev-parse", f"{commit}^{{tree}}", env=env).text

@@ -13,10 +13,12 @@ from typing import IO
 
 from agenthome.errors import FailedError, InputError
 from agenthome.git import layout
-from agenthome.util.commands import CommandRun
+from agenthome.util.commands import CommandRun, run
 
 OLDEST = (2, 38)
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+
+Env = Mapping[str, str] | None
 
 # Inherited from a hook or a script, these would aim git at another repo than the one we name.
 _LOCATION_VARIABLES = (
@@ -58,7 +60,7 @@ def git(
     where: Path,
     *args: str | Path,
     stdin: bytes | None = None,
-    env: Mapping[str, str] | None = None,
+    env: Env = None,
     config: Mapping[str, str] | None = None,
     check: bool = True,
     hooks: bool = False,
@@ -75,33 +77,33 @@ def git(
     `timeout` is for a git that uses the network. It gets no terminal, so that ssh cannot prompt.
     `about` has the revisions that alone decide the output. See `remembering`.
     """
-    import tempfile
-
-    answers = _answers.get() if about and all(map(OBJECT_ID.fullmatch, about)) and not env else None
+    is_about_ids = about and all(map(OBJECT_ID.fullmatch, about))
+    answers = _answers.get() if is_about_ids and not env else None
     if answers and (args, stdin) in answers:
         return answers[args, stdin]
     banner()  # This refuses a git that is missing or too old.
-    settings = {**_NO_DAEMONS, **({} if hooks else NO_HOOKS), **(config or {})}
-    argv = [
-        *("git", "-C", str(where)),
+    argv = ["git", "-C", str(where)]
+    if not discover and layout.is_git_dir_itself(where):
         # The `safe.*` settings can forbid git to find a git dir by itself, but not to be given one.
-        *(["--git-dir=."] if not discover and layout.is_git_dir_itself(where) else []),
-        *(word for key, value in settings.items() for word in ("-c", f"{key}={value}")),
-        *map(str, args),
-    ]
-    # `error_text` knows git's hints by their English prefix. Hooks keep the user's language.
-    env = env if hooks else {"LANGUAGE": "C", **(env or {})}
+        argv.append("--git-dir=.")
+    for key, value in {**_NO_DAEMONS, **({} if hooks else NO_HOOKS), **(config or {})}.items():
+        argv += ["-c", f"{key}={value}"]
+    argv += map(str, args)
+    if not hooks:  # `error_text` knows git's hints by their English prefix.
+        env = {"LANGUAGE": "C", **(env or {})}
     if hooks or timeout:
+        import tempfile
+
         # Hooks and ssh share git's stderr. With a pipe, we would wait for their background jobs.
         with tempfile.TemporaryFile() as stderr:
             result = _execute(argv, stdin, env, shield, stderr, timeout)
             stderr.seek(0)
             result = result.replace(stderr=os.fsdecode(stderr.read()) + result.stderr)
     else:
-        result = _execute(argv, stdin, env, shield)
-    if check and result.status:
+        result = _execute(argv, stdin, env, shield, subprocess.PIPE, None)
+    if check and not result.ok:
         raise failure(next(str(arg) for arg in args if not str(arg).startswith("-")), result)
-    if answers is not None and not result.status:
+    if answers is not None and result.ok:
         answers[args, stdin] = result
     return result
 
@@ -128,20 +130,16 @@ def failure(verb: str, result: CommandRun) -> FailedError:
 def banner() -> str:
     """What `git version` prints."""
     hint = "Install git {}.{} or newer and put it on PATH.".format(*OLDEST)
-    try:
-        text = _execute(["git", "version"]).text
-    except OSError as error:
-        raise InputError("git_missing", "git was not found", hint) from error
-    if _numbers_in(text) < OLDEST:
-        raise InputError("git_too_old", f"{text} is too old", hint)
-    return text
+    answer = run(["git", "version"], cwd=Path(os.sep), env=_environment(None))
+    if answer.status == 127:
+        raise InputError("git_missing", "git was not found", hint)
+    if version(answer.text) < OLDEST:
+        raise InputError("git_too_old", f"{answer.text} is too old", hint)
+    return answer.text
 
 
-def version() -> tuple[int, ...]:
-    return _numbers_in(banner())
-
-
-def _numbers_in(text: str) -> tuple[int, ...]:
+def version(text: str) -> tuple[int, ...]:
+    """The major and minor numbers in a banner."""
     return tuple(map(int, re.findall(r"\d+", text)[:2]))
 
 
@@ -162,17 +160,17 @@ def sharing_lock(descriptor: int) -> Iterator[None]:
 
 def _execute(
     argv: list[str],
-    stdin: bytes | None = None,
-    env: Mapping[str, str] | None = None,
-    shield: bool = False,
-    stderr: IO[bytes] | int = subprocess.PIPE,
-    timeout: float | None = None,
+    stdin: bytes | None,
+    env: Env,
+    shield: bool,
+    stderr: IO[bytes] | int,
+    timeout: float | None,
 ) -> CommandRun:
     # Not `subprocess.run`, which answers Ctrl-C by killing git, perhaps with a lock file in place.
     child = subprocess.Popen(
         argv,
         cwd=os.sep,
-        env={**_inherited_variables(), **_QUIET, **(env or {})},
+        env=_environment(env),
         stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=stderr,
@@ -191,8 +189,9 @@ def _execute(
     return CommandRun(child.returncode, output, os.fsdecode(errors or b""))
 
 
-def _inherited_variables() -> dict[str, str]:
+def _environment(extra: Env) -> dict[str, str]:
     unwanted = {*_LOCATION_VARIABLES, *_PATHSPEC_VARIABLES}
     if "AGENTHOME_HOME" in os.environ:
         unwanted.add("GIT_CONFIG_PARAMETERS")  # It carries a worker's guard into the main checkout.
-    return {name: value for name, value in os.environ.items() if name not in unwanted}
+    inherited = {name: value for name, value in os.environ.items() if name not in unwanted}
+    return {**inherited, **_QUIET, **(extra or {})}

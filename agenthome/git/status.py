@@ -3,13 +3,13 @@
 import os
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from agenthome.git import gitconfig, layout
-from agenthome.git.runner import git, nul_joined
+from agenthome.git.runner import Env, git, nul_joined
 from agenthome.util.value import Value
 
 LINK, SUBMODULE = "120000", "160000"
@@ -48,9 +48,7 @@ class Status(Value):
         return self.staged | self.edited | self.untracked
 
 
-class Entry(NamedTuple):
-    """A row of the index."""
-
+class IndexEntry(NamedTuple):
     tag: str
     mode: str
     id: str
@@ -58,9 +56,7 @@ class Entry(NamedTuple):
     path: str
 
 
-def status(
-    worktree: Path, *, ignored: bool = False, env: Mapping[str, str] | None = None
-) -> Status:
+def status(worktree: Path, *, ignored: bool = False, env: Env = None) -> Status:
     options = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall"]
     options += ["--ignore-submodules=none", *(["--ignored=traditional"] if ignored else [])]
     headers: dict[str, str] = {}
@@ -84,14 +80,14 @@ def status(
     )
 
 
-def index_entries(where: Path, *, only_flagged: bool = False) -> Iterator[Entry]:
+def index_entries(where: Path, *, only_flagged: bool = False) -> Iterator[IndexEntry]:
     """The index's rows. With `only_flagged`, only the skip-worktree and assume-unchanged ones."""
     for row in git(where, "ls-files", "--stage", "-v", "-z").fields:
         # `S` is skip-worktree and lower case is assume-unchanged: git does not look at those files.
         if not only_flagged or row[0] == "S" or row[0].islower():
             details, path = row.split("\t", 1)
             tag, mode, object_id, stage = details.split(" ")
-            yield Entry(tag, mode, object_id, stage, path)
+            yield IndexEntry(tag, mode, object_id, stage, path)
 
 
 def tracked(worktree: Path) -> dict[str, bool]:
@@ -103,9 +99,8 @@ def changed_since_staged(worktree: Path) -> frozenset[str]:
     """The files that differ from the index. It may miss one that was edited after the checkout."""
     options = ("--name-only", "-z", "--ignore-submodules=all")
     with trusting_times(worktree) as env:
-        return frozenset(
-            git(worktree, "diff-files", *options, env=env, config=STRICT_CONFIG).fields
-        )
+        changed = git(worktree, "diff-files", *options, env=env, config=STRICT_CONFIG)
+    return frozenset(changed.fields)
 
 
 @contextmanager
@@ -129,13 +124,13 @@ def trusting_times(worktree: Path) -> Iterator[dict[str, str]]:
 
 def hidden_edits(worktree: Path) -> frozenset[str]:
     """Edited files that index flags keep out of `git status`."""
-    import tempfile
-
     flagged = list(index_entries(worktree, only_flagged=True))
     if flagged and gitconfig.is_true(dict(gitconfig.entries(worktree)).get("core.sparsecheckout")):
         flagged = [e for e in flagged if e.tag == "h" or os.path.lexists(worktree / e.path)]
     if not flagged:
         return frozenset()
+    import tempfile
+
     with tempfile.TemporaryDirectory() as folder:
         env = {"GIT_INDEX_FILE": f"{folder}/index"}
         config = {**STRICT_CONFIG, "core.sparseCheckout": "false"}
@@ -148,10 +143,11 @@ def hidden_edits(worktree: Path) -> frozenset[str]:
 
 def paused_operation(git_dir: Path) -> str | None:
     """The operation, such as a merge or a rebase, that is waiting to be continued."""
-    operation = next((name for file, name in PAUSED.items() if (git_dir / file).exists()), None)
-    if operation is None and (git_dir / "reftable").is_dir():
-        # With reftable, these two refs are not stored as files.
+    for file, operation in PAUSED.items():
+        if (git_dir / file).exists():
+            return operation
+    if (git_dir / "reftable").is_dir():  # There, these two refs are not stored as files.
         for ref in ("CHERRY_PICK_HEAD", "REVERT_HEAD"):
-            if git(git_dir, "rev-parse", "-q", "--verify", ref, check=False).raw:
+            if git(git_dir, "rev-parse", "-q", "--verify", ref, check=False).ok:
                 return PAUSED[ref]
-    return operation
+    return None

@@ -1,11 +1,10 @@
 """Comparing and merging commits without a checkout."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from agenthome.errors import FailedError
-from agenthome.git.runner import git
+from agenthome.git.runner import Env, git
 
 # Rename detection would hide the old name, and settings can hide submodules.
 RAW = ("--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none")
@@ -34,7 +33,7 @@ def parse_changes(fields: list[str]) -> list[Change]:
     return changes
 
 
-def changes(repo: Path, old: str, new: str, env: Mapping[str, str] | None = None) -> list[Change]:
+def changes(repo: Path, old: str, new: str, env: Env = None) -> list[Change]:
     if old == new:
         return []
     listed = git(repo, "diff-tree", "-r", *RAW, old, new, "--", env=env, about=[old, new])
@@ -46,7 +45,7 @@ def staged_changes(worktree: Path, since: str, index: Path | None = None) -> lis
     return parse_changes(git(worktree, "diff-index", "--cached", *RAW, since, "--", env=env).fields)
 
 
-def merge(repo: Path, ours: str, theirs: str, env: Mapping[str, str] | None = None) -> Merge:
+def merge(repo: Path, ours: str, theirs: str, env: Env = None) -> Merge:
     options = ("--write-tree", "--name-only", "--no-messages", "-z")
     result = git(repo, "merge-tree", *options, ours, theirs, env=env, check=False)
     if not result.fields:

@@ -30,9 +30,12 @@ def find(config: Mapping[str, str], main: str) -> Upstream | None:
         for key in config
         if key.startswith("remote.") and key.endswith(".url")
     )
-    if (remote := config.get(f"branch.{main}.remote")) in remotes:
+    if not remotes:
+        return None
+    remote = config.get(f"branch.{main}.remote")
+    if remote in remotes:
         return Upstream(remote, config.get(f"branch.{main}.merge", main).removeprefix(refs.HEADS))
-    return Upstream("origin" if "origin" in remotes else remotes[0], main) if remotes else None
+    return Upstream("origin" if "origin" in remotes else remotes[0], main)
 
 
 def require(config: Mapping[str, str], main: str) -> Upstream:

@@ -29,9 +29,9 @@ def require_git_acts_here(worktree: Path, common: Path) -> None:
     options = ("--path-format=absolute", "--git-common-dir", "--show-toplevel")
     result = git(worktree, "rev-parse", *options, check=False)
     expected = [_device_and_inode(common), _device_and_inode(worktree)]
-    if result.status == 0 and list(map(_device_and_inode, result.lines)) == expected:
+    if result.ok and list(map(_device_and_inode, result.lines)) == expected:
         return
-    detail = f"it acts on {result.lines[-1]}" if result.status == 0 else result.error_text
+    detail = f"it acts on {result.lines[-1]}" if result.ok else result.error_text
     raise RefusedError(
         "worktree_misdirected",
         f"git in {worktree} does not act on that folder: {detail}",

@@ -62,7 +62,7 @@ load() {{
 """
 GIT_IN_HOME = f"{identity.HOOKS_TOP}/guard/bin/git"
 """This comes after the wrapper on PATH. A shell passes over a wrapper that it cannot run."""
-REFUSING_GIT = f"""#!/bin/sh
+_REFUSING_GIT = f"""#!/bin/sh
 agenthome_loading=bin/git
 trap 'echo "If the repo has moved, they must also restart this agent." >&2' EXIT
 {_REFUSAL}
@@ -72,13 +72,7 @@ trap 'echo "If the repo has moved, they must also restart this agent." >&2' EXIT
 # the last `[core]` section, so the guard's hooks path is still read last.
 WORKTREE_CONFIG_END = "[core]\n[include]\n\tpath = ../../agenthome/guard/hooks.config\n"
 
-# An agent may run git during an upgrade. These are written first, since they refuse to load an
-# earlier release's scripts, whereas that release's would go on with scripts that do not fit.
 _MAIN_SCRIPTS = ("git.sh", "hook.sh")
-_LOADED_SCRIPTS = """
-    common.sh settings.sh settings-cache.sh numbered-settings.sh hook-commit.sh hook-put-back.sh
-    hook-refs.sh git-branch.sh git-config.sh git-stash.sh
-""".split()  # noqa: SIM905
 
 Settings = Iterator[tuple[str, object]]
 
@@ -100,11 +94,19 @@ def shared_files(context: Context) -> dict[Path, str]:
 
 
 def agent_files(agent: Agent) -> dict[Path, str]:
-    guard = folder(agent.context)
     return {
         worker_file(agent): gitconfig.text(_worker_settings(agent)),
-        guard / "branches" / agent.checkout.branch: "",
+        folder(agent.context) / "branches" / agent.checkout.branch: "",
         agent_file(agent): gitconfig.text(_worktree_settings(agent)),
+    }
+
+
+def files_in_home(agent: Agent) -> dict[Path, str]:
+    """Every hook in the home is a link to `any`."""
+    guard = "$(git rev-parse --path-format=absolute --git-common-dir)/agenthome/guard"
+    return {
+        agent.home / GIT_IN_HOME: _REFUSING_GIT,
+        agent.home / identity.HOOKS / "any": stub("hook.sh", guard),
     }
 
 
@@ -124,10 +126,6 @@ def cache_folder(context: Context) -> Path:
     return folder(context) / "cache"
 
 
-def includes(paths: dict[str, str]) -> str:
-    return gitconfig.text((f"includeIf.gitdir:**/worktrees/{s}.path", p) for s, p in paths.items())
-
-
 def repo_conditions(context: Context) -> list[str]:
     """The `includeIf` conditions for this repo's checkouts, at the repo's current path."""
     literal = gitconfig.literal_pattern(os.fspath(context.common))
@@ -142,14 +140,20 @@ def version() -> str:
 
 @cache
 def _scripts() -> dict[str, str]:
-    """A shell reads all that is in braces before it runs any, so no half of a script ever runs."""
-    main = {name: f"{{\n{_PRELUDE}\n{_source(name)}exit\n}}\n" for name in _MAIN_SCRIPTS}
-    loaded = {name: f"{{\n{_source(name)}agenthome_loaded={name}\n}}\n" for name in _LOADED_SCRIPTS}
-    return main | loaded
+    """The scripts by name, in the order in which to write them.
 
-
-def _source(name: str) -> str:
-    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+    An agent may run git during an upgrade. The main scripts come first, since they refuse to load
+    an earlier release's scripts, whereas that release's would go on with scripts that do not fit.
+    """
+    scripts = dict.fromkeys(_MAIN_SCRIPTS, "")
+    for path in sorted(Path(__file__).parent.glob("*.sh")):
+        source = path.read_text(encoding="utf-8")
+        # A shell reads all that is in braces before it runs any, so no half of a script ever runs.
+        if path.name in _MAIN_SCRIPTS:
+            scripts[path.name] = f"{{\n{_PRELUDE}\n{source}exit\n}}\n"
+        else:
+            scripts[path.name] = f"{{\n{source}agenthome_loaded={path.name}\n}}\n"
+    return scripts
 
 
 def stub(script: str, guard: str | None = None) -> str:
@@ -163,11 +167,6 @@ def stub(script: str, guard: str | None = None) -> str:
         source = f'agenthome_guard={guard}; . "$agenthome_guard/{script}"'
     trap = f"""trap '[ -z "$agenthome_loading" ] || {{ {_REFUSAL}; }}' EXIT"""
     return f"#!/bin/sh\n{{ # ../{script}\nagenthome_loading={script}\n{trap}\n{source}\n}}\n"
-
-
-def hook_in_home() -> str:
-    common = "$(git rev-parse --path-format=absolute --git-common-dir)"
-    return stub("hook.sh", f"{common}/agenthome/guard")
 
 
 def _hooks(context: Context) -> Settings:
@@ -194,19 +193,19 @@ def _hooks_in_place(context: Context) -> Settings:
 def _guard_settings(agent: Agent) -> Settings:
     yield "include.path", "../hooks.config"
     yield "agenthome.name", agent.name
-    yield "agenthome.slot", agent.record.slot
-    yield "agenthome.branch", agent.record.branch
+    yield "agenthome.slot", agent.checkout.slot
+    yield "agenthome.branch", agent.checkout.branch
     yield "agenthome.main", agent.context.main_branch
     yield "agenthome.bases", " ".join(base_branch.branches(agent))
     yield "agenthome.checkout", agent.context.main_checkout or ""
-    yield "agenthome.narrowed", str(bool(rules.agent_allow_lists(agent.record))).lower()
     yield "agenthome.allowLists", quick_check.digest(rules.agent_allow_lists(agent.record))
 
 
 def merge_check_settings(agent: Agent) -> Settings:
+    """For the merge check, which has a git config of its own and no hooks."""
     yield from _include_own_config(agent.replace(sandbox=False), "config", "remotes/config")
     yield "agenthome.name", agent.name
-    yield "agenthome.slot", agent.record.slot
+    yield "agenthome.slot", agent.checkout.slot
     yield "agenthome.ownConfig", "true"
 
 
@@ -214,8 +213,9 @@ def _include_own_config(agent: Agent, *names: str) -> Settings:
     """Include what a worker has set through the wrapper. The files are in its git dir."""
     # A sandboxed agent gets none. The lead's git reads these files too, so the agent could use them
     # to run commands outside its sandbox.
-    for name in () if agent.record.sandbox else names:
-        yield "include.path", f"../../../worktrees/{agent.record.slot}/agenthome-{name}"
+    if not agent.record.sandbox:
+        for name in names:
+            yield "include.path", f"../../../worktrees/{agent.checkout.slot}/agenthome-{name}"
 
 
 def _author(agent: Agent) -> Settings:

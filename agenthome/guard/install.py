@@ -12,7 +12,7 @@ from agenthome.errors import AgenthomeError
 from agenthome.git import gitconfig, objects, runner
 from agenthome.guard import generated_files
 from agenthome.guard.generated_files import SLOT_PREFIX
-from agenthome.guard.lease import load_from_main, quick_check, rules
+from agenthome.guard.lease import quick_check, rules
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.store import identity
@@ -24,21 +24,20 @@ _FIRST_GIT_WITH_CONFIG_HOOKS = (2, 54)
 
 
 def add_agent(agent: Agent) -> None:
-    _handle_lefthook(generated_files.folder(agent.context) / "hooks")
-    for path, content in (
-        generated_files.shared_files(agent.context) | generated_files.agent_files(agent)
-    ).items():
-        _write(path, content)
-    generated_files.cache_folder(agent.context).mkdir(exist_ok=True)
+    """Install an agent's guard, or bring it up to date."""
+    context = agent.context
+    _handle_lefthook(generated_files.folder(context) / "hooks")
+    _write(generated_files.shared_files(context) | generated_files.agent_files(agent))
+    generated_files.cache_folder(context).mkdir(exist_ok=True)
     write_quick_check(agent)
     _write_index(agent)
     _write_files_in_home(agent)
     _update_worktree_config(agent)
     # A later include counts as a conflict too, because its file may set any of those keys.
-    if not is_included(agent.context, (*_CONFLICTING_KEYS, "include")):
-        _remove_include(agent.context)
+    if not _is_included(context, (*_CONFLICTING_KEYS, "include")):
+        _remove_include(context)
         key = f"includeIf.{_CONDITION}.path"
-        gitconfig.edit(agent.context.common, "--add", key, "agenthome/guard/config")
+        gitconfig.edit(context.common, "--add", key, "agenthome/guard/config")
 
 
 def write_quick_check(agent: Agent) -> None:
@@ -46,15 +45,14 @@ def write_quick_check(agent: Agent) -> None:
 
     This needs no lock, since the program passes nothing once the lease is another one.
     """
+    context = agent.context
     with suppress(AgenthomeError):  # The hook then starts Python, which reports the error.
-        main = agent.context.main_tip()
-        lease = load_from_main.for_agent(agent, main)
+        main = context.main_tip()
+        lease = rules.for_agent(agent, main)
         if lease.has_rules:
-            entry = objects.entry(agent.repo, main, rules.FILE)
-            program = quick_check.program(
-                lease, entry, agent.context.main_branch, _naming_main(agent.context)
-            )
-            _write(generated_files.lease_file(agent), program)
+            entry = objects.entry(context.repo, main, rules.FILE)
+            program = quick_check.program(lease, entry, context.main_branch, _naming_main(context))
+            _write({generated_files.lease_file(agent): program})
 
 
 def remove_quick_check(agent: Agent) -> None:
@@ -72,12 +70,9 @@ def _naming_main(context: Context) -> list[Path]:
 
 
 def give_own_config(agent: Agent) -> None:
-    """Give the merge check its own git config, so that its `setup` does not change the repo's.
-
-    The merge check gets no guard hooks.
-    """
-    settings = gitconfig.text(generated_files.merge_check_settings(agent))
-    _write(generated_files.worker_file(agent), settings)
+    """Give the merge check its own git config, so that its `setup` does not change the repo's."""
+    text = gitconfig.text(generated_files.merge_check_settings(agent))
+    _write({generated_files.worker_file(agent): text})
 
 
 def remove_agent(agent: Agent) -> None:
@@ -85,7 +80,7 @@ def remove_agent(agent: Agent) -> None:
     generated_files.agent_file(agent).unlink(missing_ok=True)
     generated_files.worker_file(agent).unlink(missing_ok=True)
     remove_quick_check(agent)
-    for cached in generated_files.cache_folder(agent.context).glob(f"{agent.record.slot}*"):
+    for cached in generated_files.cache_folder(agent.context).glob(f"{agent.checkout.slot}*"):
         trash.discard(agent.store, cached)
     marker = guard / "branches" / agent.checkout.branch
     if marker.is_file():
@@ -100,11 +95,11 @@ def is_intact(agent: Agent) -> bool:
     index = _index(agent)
     links = {
         index.parents[1] / "config": f"index/{index.name}",
-        index: f"agents/{agent.record.slot}",
+        index: f"agents/{agent.checkout.slot}",
     }
     listed = all(target.encode() in (files.read(path) or b"") for path, target in links.items())
     wanted = generated_files.shared_files(agent.context) | generated_files.agent_files(agent)
-    return listed and are_current(wanted) and is_included(agent.context)
+    return listed and are_current(wanted) and _is_included(agent.context, _CONFLICTING_KEYS)
 
 
 def are_current(wanted: dict[Path, str]) -> bool:
@@ -116,7 +111,7 @@ def is_from_another_release(agent: Agent) -> bool:
     return written is not None and generated_files.version().encode() not in written
 
 
-def is_included(context: Context, conflicting_keys: tuple[str, ...] = _CONFLICTING_KEYS) -> bool:
+def _is_included(context: Context, conflicting_keys: tuple[str, ...]) -> bool:
     """Whether the repo's config has the guard's include, with nothing after it to override it."""
     keys = [key for key, _ in gitconfig.entries(context.common, "--local")]
     include_key = f"includeif.{_CONDITION}.path"
@@ -131,9 +126,10 @@ def _is_current(path: Path, content: str) -> bool:
     return can_run and files.read(path) == files.as_bytes(content)
 
 
-def _write(path: Path, content: str) -> None:
-    if not _is_current(path, content):
-        files.write(path, content, 0o777 if content.startswith("#!") else 0o666)
+def _write(wanted: dict[Path, str]) -> None:
+    for path, content in wanted.items():
+        if not _is_current(path, content):
+            files.write(path, content, 0o777 if content.startswith("#!") else 0o666)
 
 
 def _handle_lefthook(hooks: Path) -> None:
@@ -145,16 +141,15 @@ def _handle_lefthook(hooks: Path) -> None:
     """
     for leftover in filter(Path.is_file, hooks.glob("*.old")):
         leftover.unlink()
-    if runner.version() < _FIRST_GIT_WITH_CONFIG_HOOKS:
+    if runner.version(runner.banner()) < _FIRST_GIT_WITH_CONFIG_HOOKS:
         advice = "To install hooks, run that in the main checkout or with `agenthome exec`.\n"
-        _write(hooks / "pre-push.old/README", advice)
+        _write({hooks / "pre-push.old/README": advice})
 
 
 def _write_files_in_home(agent: Agent) -> None:
     if (agent.home / identity.FILE).exists():
-        _write(agent.home / generated_files.GIT_IN_HOME, generated_files.REFUSING_GIT)
+        _write(generated_files.files_in_home(agent))
         hooks = agent.home / identity.HOOKS
-        _write(hooks / "any", generated_files.hook_in_home())
         for name in set(generated_files.HOOKS).difference(os.listdir(hooks)):
             (hooks / name).symlink_to("any")
 
@@ -176,21 +171,24 @@ def _write_index(agent: Agent) -> bool:
     Every git command in a worktree tests each `includeIf` that it reads. To keep that fast, the
     includes are split into files by the slot's first digit, and only the digits in use are listed.
     """
-    digit = _index(agent).name
+    index = _index(agent)
     slots = sorted(path.name for path in agent.store.glob(f"guard/agents/{SLOT_PREFIX}*"))
-    with_digit = {
-        slot: f"../agents/{slot}" for slot in slots if slot.startswith(SLOT_PREFIX + digit)
-    }
-    files.write(_index(agent), generated_files.includes(with_digit))
-    in_use = dict.fromkeys(slot.removeprefix(SLOT_PREFIX)[0] for slot in slots)
-    by_digit = {f"{SLOT_PREFIX}{first}*": f"index/{first}" for first in in_use}
-    _write(generated_files.folder(agent.context) / "config", generated_files.includes(by_digit))
+    by_slot = {slot: f"../agents/{slot}" for slot in slots if _first_digit(slot) == index.name}
+    by_digit = {f"{SLOT_PREFIX}{digit}*": f"index/{digit}" for digit in map(_first_digit, slots)}
+    _write({index: _includes(by_slot), index.parents[1] / "config": _includes(by_digit)})
     return bool(slots)
 
 
+def _includes(paths: dict[str, str]) -> str:
+    return gitconfig.text((f"includeIf.gitdir:**/worktrees/{s}.path", p) for s, p in paths.items())
+
+
 def _index(agent: Agent) -> Path:
-    first_digit = agent.checkout.slot.removeprefix(SLOT_PREFIX)[0]
-    return generated_files.folder(agent.context) / "index" / first_digit
+    return generated_files.folder(agent.context) / "index" / _first_digit(agent.checkout.slot)
+
+
+def _first_digit(slot: str) -> str:
+    return slot.removeprefix(SLOT_PREFIX)[0]
 
 
 def _remove_include(context: Context) -> None:

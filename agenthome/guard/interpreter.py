@@ -1,11 +1,10 @@
 """The Python that hooks and agents use to run agenthome."""
 
 import os
-import subprocess
 import sys
 from pathlib import Path
 
-from agenthome.util import files
+from agenthome.util import commands, files
 
 # These make Python ignore PYTHONPATH, modules in the current folder, and the locale.
 PYTHON_FLAGS = ("-EP", "-Xutf8")
@@ -26,11 +25,7 @@ def hook_python_works(store: Path) -> bool:
     python = _recorded_python(store)
     if python == sys.executable and _is_installed():
         return True
-    argv = [python, *PYTHON_FLAGS, "-c", "import agenthome.guard.commit_hook"]
-    try:
-        return not subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True).returncode
-    except OSError:
-        return False
+    return commands.run([python, *PYTHON_FLAGS, "-c", "import agenthome.guard.commit_hook"]).ok
 
 
 def _is_installed() -> bool:

@@ -1,7 +1,6 @@
 """Finding out whether the guard is on, by trying it. Its files can look right and do nothing."""
 
 import os
-import subprocess
 from pathlib import Path
 
 from agenthome.git import gitconfig
@@ -9,44 +8,32 @@ from agenthome.git.runner import failure, git
 from agenthome.guard import generated_files, install
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.util import files
+from agenthome.util import commands, files
 
 
 def is_on(agent: Agent) -> bool:
     """Ask git to prepare a ref transaction that the hook always refuses. Nothing is written."""
     ref = f"refs/worktree/agenthome-probe-{files.random_hex()}"
-    request = f"start\nverify {ref}\nprepare\nabort\n"
-    tried = git(
-        agent.worktree,
-        "update-ref",
-        "--stdin",
-        stdin=files.as_bytes(request),
-        env=_without_callers_hooks_path(),
-        hooks=True,
-        check=False,
-    )
+    request = f"start\nverify {ref}\nprepare\nabort\n".encode()
+    command, env = ("update-ref", "--stdin"), _without_callers_hooks_path()
+    tried = git(agent.worktree, *command, stdin=request, env=env, hooks=True, check=False)
     # That tested one hook. The others have the same text, so it is enough to compare the files.
-    has_files = (
-        install.are_current(generated_files.shared_files(agent.context))
-        and generated_files.worker_file(agent).exists()
-    )
+    if not install.are_current(generated_files.shared_files(agent.context)):
+        return False
+    if not generated_files.worker_file(agent).exists():
+        return False
     was_refused = f"answered {ref}" in tried.stderr
-    if has_files and tried.status and not was_refused:
+    if not tried.ok and not was_refused:
         raise failure("update-ref", tried)
-    return has_files and was_refused and _wrapper_answers(agent.context)
+    return was_refused and _wrapper_answers(agent.context)
 
 
 def _wrapper_answers(context: Context) -> bool:
-    wrapper = generated_files.folder(context) / "bin/git"
+    argv: list[str | Path] = [generated_files.folder(context) / "bin/git", "agenthome-probe"]
     env = {"PATH": os.environ.get("PATH", os.defpath)}
-    try:
-        # In a folder that has been deleted, the shell would complain of that.
-        tried = subprocess.run(
-            [wrapper, "agenthome-probe"], cwd=os.sep, env=env, capture_output=True
-        )
-    except OSError:
-        return False
-    return (tried.stdout, tried.stderr) == (b"answered\n", b"")
+    # In a folder that has been deleted, the shell would complain of that.
+    tried = commands.run(argv, cwd=Path(os.sep), env=env)
+    return (tried.text, tried.stderr) == ("answered", "")
 
 
 def _without_callers_hooks_path() -> dict[str, str]:
@@ -73,5 +60,4 @@ def has_hooks_of_any_release(agent: Agent) -> bool:
 
 
 def _is_valid_shell(script: Path) -> bool:
-    parsed = subprocess.run(["/bin/sh", "-n", script], capture_output=True)
-    return parsed.returncode == 0 and bool(files.read(script))
+    return commands.run(["/bin/sh", "-n", script]).ok and bool(files.read(script))

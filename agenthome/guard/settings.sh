@@ -7,6 +7,7 @@ settings='name branch main bases slot checkout allow_lists worker own_config
 # wherever it runs. For anyone else, the agent is the one whose worktree git runs in.
 read_settings() {
     for setting in $settings; do eval "$setting="; done
+    allow_lists=unknown # Unless the settings say that it has none, the agent may have some.
     rows=$(real_git config --get-regexp '^(core\.(hookspath|ignorecase)$|agenthome\.)' 2>/dev/null)$newline
     while [ -n "$rows" ]; do
         row=${rows%%"$newline"*} rows=${rows#*"$newline"}
@@ -25,8 +26,6 @@ read_settings() {
         agenthome.bases) bases=$value ;;
         agenthome.slot) slot=$value ;;
         agenthome.checkout) checkout=$value ;;
-        # An agent that an earlier release set up has only the first of these.
-        agenthome.narrowed) [ "$value" = true ] && allow_lists=unknown || allow_lists= ;;
         agenthome.allowlists) allow_lists=$value ;;
         agenthome.worker) worker=$value ;;
         agenthome.ownconfig) own_config=$value ;;

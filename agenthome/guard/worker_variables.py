@@ -5,8 +5,6 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-import platformdirs
-
 from agenthome.guard import generated_files
 from agenthome.project import locate
 from agenthome.project.agent import Agent
@@ -16,24 +14,20 @@ from agenthome.util import files
 
 def with_guard(agent: Agent, env: Mapping[str, str]) -> dict[str, str]:
     """Put the git wrapper on PATH. For a worker, also turn the hooks on in the rest of the repo."""
-    if not (
-        agent.has_worktree
-        and agent.context.settings.guard
-        and generated_files.worker_file(agent).exists()
-    ):
+    context = agent.context
+    is_guarded = agent.has_worktree and context.settings.guard
+    if not is_guarded or not generated_files.worker_file(agent).exists():
         return dict(env)
     agenthome_bin, rest = env["PATH"].split(os.pathsep, 1)
-    ours = (_wrapper_folder(agent.context), (agent.home / generated_files.GIT_IN_HOME).parent)
+    ours = (_wrapper_folder(context), (agent.home / generated_files.GIT_IN_HOME).parent)
     folders = [str(folder) for folder in ours if os.pathsep not in str(folder)]
     guarded = {**env, "PATH": os.pathsep.join((agenthome_bin, *folders, rest))}
-    conditions = [f"gitdir:**/worktrees/{agent.record.slot}"]
+    conditions = [f"gitdir:**/worktrees/{agent.checkout.slot}"]
     if agent.record.tracks_main:
         # Gemini CLI overrides `core.hooksPath` in its shell. Git reads this variable after that.
-        return _including(
-            guarded, generated_files.folder(agent.context) / "hooks.config", conditions
-        )
-    if agent.record.slot != generated_files.MERGE_CHECK_SLOT:
-        conditions = generated_files.repo_conditions(agent.context)
+        return _including(guarded, generated_files.folder(context) / "hooks.config", conditions)
+    if agent.checkout.slot != generated_files.MERGE_CHECK_SLOT:
+        conditions = generated_files.repo_conditions(context)
     return _including(guarded, generated_files.worker_file(agent), conditions) | {
         "AGENTHOME_LEAD_CONFIG": f"{env.get('HOME', '')}:{env.get('GIT_CONFIG_GLOBAL', '')}",
         "AGENTHOME_OWN_CONFIG": str(agent.checkout.git_dir / "agenthome-global-config"),
@@ -51,6 +45,8 @@ def _wrapper_folder(context: Context) -> Path:
     guard = generated_files.folder(context)
     if os.pathsep not in str(guard):
         return guard / "bin"
+    import platformdirs
+
     # PATH has no way to quote a colon.
     path = platformdirs.user_state_path("agenthome") / locate.fingerprint(context.store) / "git"
     files.write(path, generated_files.stub("git.sh", shlex.quote(str(guard))), 0o777)

@@ -20,11 +20,13 @@ from agenthome.util.text import printable
 SETTINGS = ".claude/settings.json"
 BLOCK = 2
 
+_MANAGED = (identity.FOLDER, ".git", ".codex", ".agents/.claude-plugin", SETTINGS)
 _PATH_KEYS = ("file_path", "notebook_path", "filePath", "path")
 _PATH_IN_PATCH = r"(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.+?)\s*$"
 
 
 def objection(home: Path, request: str) -> str | None:
+    """Why the tool call in a runtime's request must be blocked, or None."""
     call = json.loads(request)
     owner = identity.read(home)
     if owner is None or owner.home != home:
@@ -51,7 +53,7 @@ def _paths(arguments: dict[str, Any]) -> list[str]:
 def _reason_to_block(path: Path, record: Record, owner: identity.Identity) -> str | None:
     worktree = record.home / "worktree"
     query = ("config", "--bool", "core.ignorecase")
-    ignore_case = bool(owner.common) and _git(worktree, *query) == b"true\n"
+    ignore_case = bool(owner.common) and git(worktree, *query, check=False).text == "true"
     fold = str.lower if ignore_case else str
 
     def is_in(folder: Path) -> bool:
@@ -63,10 +65,8 @@ def _reason_to_block(path: Path, record: Record, owner: identity.Identity) -> st
             return "it belongs to git"
         return _lease_violation(record, "/".join(names) or ".", ignore_case)
     if is_in(record.home):
-        managed = (identity.FOLDER, ".git", ".codex", ".agents/.claude-plugin", SETTINGS)
-        return (
-            "agenthome manages it" if any(is_in(record.home / name) for name in managed) else None
-        )
+        is_managed = any(is_in(record.home / name) for name in _MANAGED)
+        return "agenthome manages it" if is_managed else None
     if identity.enclosing_home(path):
         return "it is in another agent's home"
     if is_in(owner.common or owner.store):
@@ -78,22 +78,16 @@ def _reason_to_block(path: Path, record: Record, owner: identity.Identity) -> st
 
 
 def _lease_violation(record: Record, path: str, ignore_case: bool) -> str | None:
-    worktree, main = record.home / "worktree", f"refs/heads/{record.main_branch}"
-    raw = _git(worktree, "cat-file", "blob", f"{main}:{rules.FILE}")
-    if raw is None and _git(worktree, "ls-tree", main, rules.FILE) != b"":
-        return f"the lease on {record.main_branch} cannot be read"
-    file = None if raw is None else rules.parse(raw, rules.FILE)
+    worktree, main = record.home / "worktree", str(record.main_branch)
+    file = rules.read(worktree, f"refs/heads/{main}", main)
     lease = rules.Lease(file, rules.agent_allow_lists(record), ignore_case)
     reason = lease.why_not_writable(path)
-    # An ignored file does not change the repo, so it is allowed unless the lease forbids it.
-    if reason and not lease.why_forbidden(path) and _git(worktree, "check-ignore", f"./{path}"):
+    if reason is None:
         return None
-    return reason and f"it is {reason}"
-
-
-def _git(worktree: Path, *args: str) -> bytes | None:
-    result = git(worktree, *args, check=False)
-    return None if result.status else result.raw
+    # An ignored file does not change the repo, so it is allowed unless the lease forbids it.
+    if not lease.why_forbidden(path) and git(worktree, "check-ignore", f"./{path}", check=False).ok:
+        return None
+    return f"it is {reason}"
 
 
 def main() -> int:
@@ -103,9 +97,8 @@ def main() -> int:
         reason = f"the write could not be checked: {type(error).__name__}: {error}"
     if reason is None:
         return 0
-    sys.stderr.write(
-        f"agenthome: {printable(reason)}.\nIf you need this, report it to your lead.\n"
-    )
+    advice = "If you need this, report it to your lead."
+    sys.stderr.write(f"agenthome: {printable(reason)}.\n{advice}\n")
     return BLOCK
 
 

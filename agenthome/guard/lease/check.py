@@ -7,7 +7,7 @@ from agenthome.errors import InputError
 from agenthome.git import refs
 from agenthome.git.runner import git
 from agenthome.git.status import Status
-from agenthome.guard.lease import load_from_main, rules, secret_leaks, violations
+from agenthome.guard.lease import rules, violations
 from agenthome.guard.lease.rules import Lease
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
@@ -18,11 +18,7 @@ _ORIGIN = "refs/remotes/origin/"
 
 
 def of_agent(
-    agent: Agent,
-    base: str | None = None,
-    *,
-    staged: bool = False,
-    status: Status | None = None,
+    agent: Agent, base: str | None = None, *, staged: bool = False, status: Status | None = None
 ) -> LeaseCheck:
     """Check an agent's changes against its lease, and for leaked secrets.
 
@@ -30,35 +26,21 @@ def of_agent(
     include ignored files.
     """
     main = agent.context.main_tip()
-    lease = load_from_main.for_agent(agent, main)
+    lease = rules.for_agent(agent, main)
     against = _resolve(agent.worktree, base) if base else main
     if staged:
         return _check_staged(agent.name, agent.worktree, lease, against)
     status = status or agent_changes.of_agent(agent, ignored=lease.has_forbidden_paths)
     # HEAD may be on a side branch. Check the agent's own branch too, since that is what lands.
-    branch_tip = refs.tip(agent.repo, agent.checkout.branch)
-    heads = set(filter(None, (status.head, branch_tip)))
-    breaches = _all_violations(agent.worktree, lease, against, heads, status)
-    if own_secrets := secrets.current_and_former(agent.home):
-        breaches += secret_leaks.find(agent.worktree, own_secrets, against, heads, status)
-    return LeaseCheck(agent.name, against, lease.has_rules, _masked(breaches, own_secrets))
+    heads = set(filter(None, (status.head, refs.tip(agent.repo, agent.checkout.branch))))
+    found = _violations_and_leaks(agent, lease, against, heads, status)
+    return LeaseCheck(agent.name, against, lease.has_rules, found)
 
 
 def of_commit(agent: Agent, commit: str) -> tuple[Violation, ...]:
     """The same check from the commits alone, for an agent whose worktree is on a host."""
     main = agent.context.main_tip()
-    lease = load_from_main.for_agent(agent, main)
-    breaches = [*violations.in_commits(agent.repo, lease, main, commit)] if lease.has_rules else []
-    if own_secrets := secrets.current_and_former(agent.home):
-        breaches += secret_leaks.in_commits(agent.repo, own_secrets, main, [commit])
-    return _masked(breaches, own_secrets)
-
-
-def _masked(breaches: list[Violation], own_secrets: dict[str, str]) -> tuple[Violation, ...]:
-    return violations.sorted_unique(
-        Violation(secrets.mask(breach.path, own_secrets), secrets.mask(breach.reason, own_secrets))
-        for breach in breaches
-    )
+    return _violations_and_leaks(agent, rules.for_agent(agent, main), main, {commit}, None)
 
 
 def of_checkout(context: Context, base: str | None, *, staged: bool = False) -> LeaseCheck:
@@ -72,7 +54,7 @@ def of_checkout(context: Context, base: str | None, *, staged: bool = False) -> 
         against, label = _local_or_remote_main(context) or context.main_tip(), "the main branch"
     else:
         against, label = _resolve(checkout, base), base
-    lease = Lease(load_from_main.read(checkout, against, label), ignore_case=context.ignores_case)
+    lease = Lease(rules.read(checkout, against, label), ignore_case=context.ignores_case)
     if not lease.has_rules:
         raise _no_lease(label)
     if staged:
@@ -80,19 +62,19 @@ def of_checkout(context: Context, base: str | None, *, staged: bool = False) -> 
     # `--base` is for CI, where ignored files come from the job and not from the change.
     check_ignored = base is None and lease.has_forbidden_paths
     status = agent_changes.of_checkout(checkout, ignored=check_ignored)
-    breaches = _all_violations(checkout, lease, against, {_resolve(checkout, "HEAD")}, status)
-    return LeaseCheck(None, against, True, violations.sorted_unique(breaches))
+    found = violations.find(checkout, lease, against, {_resolve(checkout, "HEAD")}, status)
+    return LeaseCheck(None, against, True, violations.sorted_unique(found))
 
 
 def _check_next_commit(context: Context, checkout: Path) -> LeaseCheck:
     """The pre-commit hook's check. It must also work in CI, and before main has a lease."""
     against = _local_or_remote_main(context) or refs.resolve(checkout, "HEAD")
-    if against and (file := load_from_main.read(checkout, against, "the main branch")):
+    if against and (file := rules.read(checkout, against, "the main branch")):
         return _check_staged(None, checkout, Lease(file, ignore_case=context.ignores_case), against)
     # Main has no lease yet. Allow the commit only if it has a valid lease file staged.
     env = {name: os.environ[name] for name in ("GIT_INDEX_FILE",) if name in os.environ}
     staged_lease = git(checkout, "cat-file", "blob", f":{rules.FILE}", env=env, check=False)
-    if staged_lease.status:
+    if not staged_lease.ok:
         raise _no_lease("the main branch")
     rules.parse(staged_lease.raw, rules.FILE)
     return LeaseCheck(None, against or "", False, ())
@@ -112,24 +94,25 @@ def _no_lease(branch: str) -> InputError:
     return InputError("no_lease", f"there is no {rules.FILE} on {branch}", hint)
 
 
-def _all_violations(
-    worktree: Path, lease: Lease, base: str, heads: set[str], status: Status
-) -> list[Violation]:
-    if not lease.has_rules:
-        return []
-    breaches: list[Violation] = []
-    for head in heads:
-        breaches += violations.in_commits(worktree, lease, base, head)
-    breaches += violations.in_index(worktree, lease, base) if status.staged else ()
-    breaches += violations.on_disk(worktree, lease, status)
-    return breaches
+def _violations_and_leaks(
+    agent: Agent, lease: Lease, base: str, heads: set[str], status: Status | None
+) -> tuple[Violation, ...]:
+    where = agent.worktree if status else agent.repo
+    found = list(violations.find(where, lease, base, heads, status))
+    own_secrets = secrets.current_and_former(agent.home)
+    if own_secrets:
+        found += violations.find_leaks(where, own_secrets, base, heads, status)
+    return violations.sorted_unique(
+        Violation(secrets.mask(each.path, own_secrets), secrets.mask(each.reason, own_secrets))
+        for each in found
+    )
 
 
 def _check_staged(name: str | None, worktree: Path, lease: Lease, base: str) -> LeaseCheck:
     # `git commit -a` and `git commit PATH` give their hooks a temporary index.
     index = os.environ.get("GIT_INDEX_FILE")
-    breaches = violations.in_index(worktree, lease, base, worktree / index if index else None)
-    return LeaseCheck(name, base, lease.has_rules, violations.sorted_unique(breaches))
+    found = violations.in_index(worktree, lease, base, worktree / index if index else None)
+    return LeaseCheck(name, base, lease.has_rules, violations.sorted_unique(found))
 
 
 def _resolve(worktree: Path, revision: str) -> str:

@@ -1,16 +1,23 @@
-"""Deciding whether a lease allows a path. Nothing here touches the disk or git."""
+"""`Lease`: the paths that it allows, and reading it from a commit."""
 
 import posixpath
 import re
 from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from agenthome.errors import invalid_file, short_list
+from agenthome.git import objects
 from agenthome.project.config import load, schema
 from agenthome.project.store.records import Record
 from agenthome.util import path_patterns
+from agenthome.util.text import code
 from agenthome.util.value import Value
+
+if TYPE_CHECKING:
+    from agenthome.project.agent import Agent
 
 FILE = "agent-lease.json"
 
@@ -93,6 +100,29 @@ class Lease(Value):
         return path.lower() if self.ignore_case else path
 
 
+def for_agent(agent: "Agent", main: str | None = None) -> Lease:
+    """The lease on the main branch, narrowed by the agent's own path lists.
+
+    The copy in the agent's worktree is never read, since the agent could have edited it.
+    """
+    if not agent.has_worktree:
+        return Lease()
+    context = agent.context
+    file = read(context.repo, main or context.main_tip(), context.main_branch)
+    return Lease(file, agent_allow_lists(agent.record), context.ignores_case)
+
+
+def read(repo: Path, commit: str, label: str) -> LeaseFile | None:
+    """The lease file in a commit. `label` is what an error calls that commit."""
+    where = f"{FILE} on {label}"
+    entry = objects.entry(repo, commit, FILE)
+    if entry is None:
+        return None
+    if not entry.mode.startswith("100"):
+        raise invalid_file(where, "is not a plain file", "Commit the lease as a regular file.")
+    return parse(objects.content(repo, entry.id), where)
+
+
 def parse(raw: bytes, where: str) -> LeaseFile:
     text = load.decode(raw, where)
     file_type = _GuessedLeaseFile if isinstance(text, load.GuessedText) else LeaseFile
@@ -119,6 +149,36 @@ def parse(raw: bytes, where: str) -> LeaseFile:
 def agent_allow_lists(record: Record) -> tuple[tuple[str, ...], ...]:
     lists = (record.profile_allow, record.allow, record.task_allow)
     return tuple(patterns for patterns in lists if patterns is not None)
+
+
+def describe(lease: Lease) -> str:
+    """A lease in Markdown, for an agent's instructions and its task."""
+    if not lease.has_rules:
+        return "No lease limits which files you change. Keep to what your task needs."
+    file, lines = lease.file, []
+    allowed = [] if file is None or file.allowed_write is None else [file.allowed_write]
+    allow_lists = [*allowed, *lease.narrowed]
+    if file and file.repo_root != ".":
+        lines.append(f"Work only inside {code(file.repo_root)}; the paths here start from there.")
+    if () in allow_lists:
+        lines.append("You may change nothing in the repo.")
+    else:
+        for index, paths in enumerate(allow_lists):
+            opening = "Of those, only" if index else "You may change only"
+            lines.append(f"{opening}: {_format_paths(paths)}.")
+    if file and file.forbidden:
+        lines.append(f"Never write, even if git ignores it: {_format_paths(file.forbidden)}.")
+    if file and file.max_untracked is not None:
+        lines.append(f"Untracked files allowed when you hand over: {file.max_untracked}.")
+    lines.append(
+        f"`agenthome lease check` checks your changes against `{FILE}` on the main branch. "
+        "If you need a path outside your lease, stop and report it. Never widen your own lease."
+    )
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def _format_paths(paths: Iterable[str]) -> str:
+    return ", ".join(map(code, paths))
 
 
 def _in_any_code_page(pattern: str) -> str:

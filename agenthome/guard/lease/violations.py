@@ -1,8 +1,8 @@
-"""Finding lease violations in commits, in the index and on disk."""
+"""Finding lease violations and leaked secrets in commits, in the index and on disk."""
 
 import os
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from agenthome.errors import InputError
@@ -11,9 +11,59 @@ from agenthome.git.runner import git
 from agenthome.git.status import LINK, SUBMODULE, Status
 from agenthome.git.trees import Change
 from agenthome.guard.lease.rules import Lease
+from agenthome.project.store import secrets
 from agenthome.results.landing import Violation
 from agenthome.util import files
 from agenthome.util.text import count
+
+
+def find(
+    worktree: Path, lease: Lease, base: str, heads: Collection[str], status: Status | None
+) -> Iterator[Violation]:
+    """Violations in the commits since `base` and, given a `status`, in what is not committed."""
+    if not lease.has_rules:
+        return
+    for head in heads:
+        yield from in_commits(worktree, lease, base, head)
+    if status and status.staged:
+        yield from in_index(worktree, lease, base)
+    if status:
+        yield from _on_disk(worktree, lease, status)
+
+
+def find_leaks(
+    worktree: Path,
+    values: Mapping[str, str],
+    base: str,
+    heads: Iterable[str],
+    status: Status | None,
+) -> Iterator[Violation]:
+    """Search every version of every changed file, as well as file names and commit messages."""
+    changes = trees.staged_changes(worktree, status.head or base) if status else []
+    labels: dict[str, str] = {}
+    for head in heads:
+        changes += history(worktree, head, base)
+        commits = git(worktree, "rev-list", f"{base}..{head}", "--").lines
+        labels |= {commit: f"commit {commit[:12]}" for commit in commits}
+    labels |= {c.id: c.path for c in changes if c.id.strip("0") and c.mode != SUBMODULE}
+    for object_id, content in objects.contents(worktree, list(labels)):
+        yield from _leaks(labels[object_id], secrets.found_in(content, values))
+    paths = {change.path for change in changes}
+    if status:
+        paths |= status.uncommitted
+        yield from leaks_in_files(worktree, status.edited | status.untracked, values)
+    for path in paths:
+        yield from _leaks(path, secrets.found_in(os.fsencode(path), values))
+
+
+def leaks_in_files(
+    root: Path, paths: Iterable[str], values: Mapping[str, str]
+) -> Iterator[Violation]:
+    for path in paths if values else ():
+        yield from _leaks(path, secrets.found_in_file(root / path, values))
+
+
+in_files = leaks_in_files
 
 
 def fork_point(worktree: Path, base: str, *heads: str) -> str:
@@ -70,7 +120,11 @@ def in_changes(worktree: Path, lease: Lease, changes: list[Change]) -> Iterator[
         yield from _check_path(worktree, lease, change.path, change.mode == SUBMODULE, target)
 
 
-def on_disk(worktree: Path, lease: Lease, status: Status) -> Iterator[Violation]:
+def sorted_unique(violations: Iterable[Violation]) -> tuple[Violation, ...]:
+    return tuple(sorted(set(violations)))
+
+
+def _on_disk(worktree: Path, lease: Lease, status: Status) -> Iterator[Violation]:
     for name in status.edited | status.untracked:
         path = worktree / name
         folder, target = files.is_real_folder(path), files.link_target(path)
@@ -84,10 +138,6 @@ def on_disk(worktree: Path, lease: Lease, status: Status) -> Iterator[Violation]
         yield from (Violation(name.rstrip("/"), reason) for name in status.untracked)
 
 
-def sorted_unique(violations: Iterable[Violation]) -> tuple[Violation, ...]:
-    return tuple(sorted(set(violations)))
-
-
 def _check_path(
     worktree: Path, lease: Lease, path: str, folder: bool, target: str | None
 ) -> Iterator[Violation]:
@@ -95,9 +145,13 @@ def _check_path(
         yield Violation(path, reason)
     elif target is not None and lease.has_rules:
         real = Path(os.path.realpath(worktree / posixpath.dirname(path) / target))
-        if not real.is_relative_to(worktree):
-            yield Violation(path, f"a link to {target}, which is outside the worktree")
-        elif reason := lease.why_not_writable(
-            str(real.relative_to(worktree)), folder=real.is_dir()
-        ):
+        reason = "outside the worktree"
+        if real.is_relative_to(worktree):
+            reason = lease.why_not_writable(str(real.relative_to(worktree)), folder=real.is_dir())
+        if reason:
             yield Violation(path, f"a link to {target}, which is {reason}")
+
+
+def _leaks(path: str, keys: list[str]) -> Iterator[Violation]:
+    for key in keys:
+        yield Violation(path, f"holds the secret {key}: take it out of every commit, and rotate it")
