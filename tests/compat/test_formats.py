@@ -1,23 +1,16 @@
 """What an earlier release stored opens whole."""
 
+import importlib
 import json
 import os
+from fnmatch import fnmatch
+from pathlib import Path
 
 import pytest
 from helpers import ROOT, assert_only, git, run
 
-from agenthome import Profile, Team
-from agenthome.agents.archive import catalog
-from agenthome.agents.workspace import included_updates, kept_dependencies, setup_inputs
-from agenthome.backlog.run.run import _Unfinished
-from agenthome.hosts import lookup, mirror
-from agenthome.hosts.far_side import sent_files
-from agenthome.landing.remote.forge import token_host
-from agenthome.project import locate
-from agenthome.project.store import jsonfile, records, reviews, submissions, task_store
-from agenthome.sessions import activity, conversation, messages, window
-from agenthome.sessions.process import compose
-from agenthome.sessions.supervisor import tracker
+from agenthome import AgenthomeError, Team
+from agenthome.project.store.stored import Stored
 
 SAMPLES = sorted(ROOT.glob("tests/fixtures/format-*"))
 
@@ -47,7 +40,7 @@ def test_a_stored_team_opens_whole(tmp_path, sample):
     assert_only(repo, "ana", "old")
 
 
-def test_all_that_is_stored_has_the_current_format_and_a_sample(team, repo, ana):
+def test_all_that_is_stored_has_the_current_format(team, repo, ana):
     team.fill_spares(1)
     task = team.assign("ana", "x")
     Team.open(ana.home).done()
@@ -58,47 +51,54 @@ def test_all_that_is_stored_has_the_current_format_and_a_sample(team, repo, ana)
     stored = [file for file in files if "trash" not in file.parts]
     assert len(stored) >= 8
     formats = {file.name: json.loads(file.read_text())["format"] for file in stored}
-    assert formats == dict.fromkeys(formats, 1) | {"task.json": 3, f"{task.id.lower()}.json": 2}
-    assert SAMPLES[-1].name == "format-2"
+    later = {"task.json": 3, f"{task.id.lower()}.json": 2, "ana.json": 2, "archive.json": 2}
+    assert formats == dict.fromkeys(formats, 1) | later
+    assert (repo / ".git/agenthome/format").read_text() == "3\n"
 
 
-SMALL_FILES = {
-    "activity-report": tracker.Report,
-    "activity": activity.Status,
-    "block": task_store.Signal,
-    "changed-tests": reviews.ChangedTests,
-    "compose": compose._Project,
-    "conversation": conversation.Conversation,
-    "homes-folder": locate._Repo,
-    "host-mirror": mirror.Mirror,
-    "hosted-archive": catalog.Archive,
-    "hosted-record": records.Record,
-    "hosts": lookup._TeamName,
-    "sent-files": sent_files.Sent,
-    "sent-profile": Profile,
-    "included": included_updates._Copies,
-    "kept-dependencies": kept_dependencies.Kept,
-    "last-setup": setup_inputs._LastSetup,
-    "message": messages.Message,
-    "review-decision": reviews.Decision,
-    "review-request": reviews.Request,
-    "run": _Unfinished,
-    "should-run": window.ShouldRun,
-    "submission": submissions.Submission,
-    "token-host": token_host._TokenHost,
+SMALL_FILES = sorted(ROOT.glob("tests/fixtures/files/*.json"))
+# The name of the file that a sample was, where that is not the sample's own.
+STORED_AS = {
+    "activity-report": "activity-1.json",
+    "approval": "TEAM.json",
+    "homes-folder": "TEAM.json",
+    "host-mirror": "host.json",
+    "hosted-archive": "archive.json",
+    "hosted-record": "ana.json",
+    "message": "ID.json",
+    "review-decision": "review-AUTHOR-1.json",
+    "sent-profile": "profile.json",
+    "submission": "ID.json",
 }
 
 
-@pytest.mark.parametrize("name", SMALL_FILES)
-def test_a_sample_of_each_later_kind_of_file_opens_whole(name):
-    sample = ROOT / f"tests/fixtures/files/{name}.json"
-    loaded = jsonfile.with_format(jsonfile.load(sample, SMALL_FILES[name]))
-    stored = json.loads(sample.read_text())
-    # These two are now with the task.
-    stored.get("workspace", {}).pop("task_state", None)
-    if name == "submission":
-        del stored["allow"]
-    assert is_within(stored, json.loads(json.dumps(loaded)))
+@pytest.fixture(scope="module")
+def kinds():
+    """Every `Stored` that the package defines."""
+    sources = [path for path in ROOT.glob("agenthome/**/*.py") if "Stored" in path.read_text()]
+    names = (".".join(path.relative_to(ROOT).with_suffix("").parts) for path in sources)
+    values = (value for name in names for value in vars(importlib.import_module(name)).values())
+    return {value for value in values if isinstance(value, Stored)}
+
+
+@pytest.mark.parametrize("sample", SMALL_FILES, ids=lambda path: path.stem)
+def test_a_sample_of_each_later_kind_of_file_opens_whole(kinds, sample):
+    expected = json.loads(sample.read_text())
+    # These two are kept with the task.
+    expected.get("workspace", {}).pop("task_state", None)
+    if sample.stem == "submission":
+        del expected["allow"]
+    name = STORED_AS.get(sample.stem, sample.name)
+    # A name such as `{}.json` fits several kinds. Only the right one gives back every key.
+    fitting = [kind for kind in kinds if fnmatch(name, kind.path(Path(), "*").name)]
+    assert any(is_within(expected, written_again(kind, sample)) for kind in fitting)
+
+
+def written_again(kind, sample):
+    try:
+        return json.loads(json.dumps(kind.encode(kind.decode(sample.read_bytes(), sample))))
+    except AgenthomeError:
+        return {}
 
 
 def is_within(part, whole):

@@ -1,11 +1,14 @@
-"""A team that an earlier release made, with that release's own code, works after an upgrade."""
+"""A team that an earlier release made goes on working where it is, and is always guarded."""
 
+import hashlib
+import json
 import os
 import shutil
 import sys
-import sysconfig
 from pathlib import Path
 
+import platformdirs
+import psutil
 import pytest
 from helpers import (
     ROOT,
@@ -13,161 +16,136 @@ from helpers import (
     assert_only,
     commit,
     homes_of,
-    lacking,
+    is_alive,
     need,
     run,
-    script,
     sh,
+    unpack_sample,
     write,
     write_hook,
 )
 
-import agenthome
+from agenthome import Team
 
-pytestmark = pytest.mark.git_facing
-
-FIRST, FORMAT_2 = "c1411b2", "8af2f1c"
-MAKE_TEAM = """
-agenthome() { "$PYTHON" -m agenthome "$@"; }
-agenthome trust --yes
-agenthome team add ana=shell bob cora@coordinator old
-echo sample-secret | agenthome secret set ana TOKEN
-agenthome task assign ana --goal "Add a file" --output worktree/src/new.py
-cd agents/instances/ana/worktree
-echo new > src/new.py; git add src; git commit -qm new; agenthome task done
-cd ../../../..
-agenthome task verify ana
-echo unsaved > agents/instances/old/worktree/src/app.py
-agenthome team retire old --force
-"""
+FIRST, SECOND = "format-1/project.tar.gz", "format-2/project.tar.gz"
+LAST = "format-2/tasks.tar.gz"
 
 
-@pytest.fixture
-def released(repo, tmp_path, request):
-    """Runs a script with the release installed in a virtualenv, and then upgrades that in place."""
-    release = getattr(request, "param", FIRST)
-    if run(ROOT, "git", "archive", "-o", tmp_path / "release.tar", release, status=None).returncode:
-        lacking(f"this clone does not have commit {release}")
-    sh(tmp_path, "mkdir release; tar -xf release.tar -C release")
-    run(tmp_path, sys.executable, "-m", "venv", "--without-pip", "venv")
-    (packages,), python = tmp_path.glob("venv/lib/*/site-packages"), tmp_path / "venv/bin/python"
-
-    def install(folder):
-        write(packages, {"agenthome.pth": f"{folder}\n{sysconfig.get_path('purelib')}\n"})
-        found = run(repo, python, "-c", "import agenthome; print(agenthome.__file__)")
-        assert found.stdout == f"{folder}/agenthome/__init__.py\n"
-
-    def run_then_upgrade(commands):
-        install(tmp_path / "release")
-        sh(repo, commands, env={**os.environ, "PYTHON": str(python)})
-        install(Path(agenthome.__file__).parents[1])
-
-    commit(repo, {"agent-lease.json": '{"allowed_write": ["src/"]}'})
-    return run_then_upgrade
+def upgraded(sample, folder):
+    """The sample's repo, once this agenthome is installed in place of the one that made it."""
+    repo = unpack_sample(sample, folder)
+    write(repo, {".git/agenthome/python": f"{sys.executable}\n"})
+    return repo
 
 
-def assert_stored_hooks_run(agent):
-    """The write hook's command in the home, and the git hooks, name modules of ours by path."""
-    assert write_hook(agent, "worktree/src/a.py").returncode == 0
-    refused = write_hook(agent, "worktree/README.md")
-    assert refused.returncode == 2 and "outside allowed_write" in refused.stderr
-    refused = sh(agent.worktree, "date >> README.md; git commit -am x", status=1)
-    assert "outside allowed_write" in refused.stderr
-    sh(agent.worktree, "git restore README.md; date >> src/lib.py; git commit -am x")
-    assert "may not" in sh(agent.worktree, "git update-ref refs/heads/main HEAD", status=128).stderr
+def assert_guarded(worktree):
+    """In each sample, ana's task does not let her write `other`, and there is no lease file."""
+    refused = sh(worktree, "date > other; git add other; git commit -m x", status=1)
+    assert "own lease" in refused.stderr
+    refused = sh(worktree, "git rm -qf other; git update-ref refs/heads/main HEAD", status=128)
+    assert "may not" in refused.stderr
 
 
-def test_a_team_of_the_first_release_works_and_gains_the_new_guard(team, repo, released):
-    released(MAKE_TEAM)
-    ana, bob, _ = team.agents()
-    assert (ana.task, team.doctor().problems) == ("verified", ())
-    assert {note.code for note in team.doctor().notes} == {"guard_outdated"}
-    assert_stored_hooks_run(bob)
+@pytest.mark.parametrize(
+    ("sample", "allowed"), [(FIRST, "new.py"), (SECOND, "new.py"), (LAST, "one")]
+)
+def test_an_agent_is_guarded_before_during_and_after_the_change_of_guards(
+    tmp_path, sample, allowed
+):
+    repo = upgraded(sample, tmp_path)
+    team = Team.open(repo)
+    (ana,) = (agent for agent in team.agents() if agent.name == "ana")
+    # The home's write hook and the git hooks name modules of ours by their paths.
+    assert write_hook(ana, f"worktree/{allowed}").returncode == 0
+    assert "own lease" in write_hook(ana, "worktree/other").stderr
+    assert_guarded(ana.worktree)
 
-    assert as_agent(team, "ana", "echo $TOKEN").stdout == "sample-secret\n"
+    team.trust()
+    team.add("dan")  # The scripts are new after this, and ana's settings are not.
+    assert_guarded(ana.worktree)
+    sh(ana.worktree, f"date >> {allowed}; git commit -am x")
+
     mistake = f"{shutil.which('git')} -C {repo} commit --allow-empty -m mistake"
     assert "may not" in as_agent(team, "ana", mistake, status=1).stderr
-    assert_stored_hooks_run(bob)  # The scripts are new now, but its own settings are not.
+    assert_guarded(ana.worktree)
 
+
+def test_a_start_replaces_a_damaged_guard_of_an_earlier_release(tmp_path):
+    repo = upgraded(SECOND, tmp_path)
+    write(repo, {".git/agenthome/guard/hook.sh": "fi\n"})
+    refused = as_agent(Team.open(repo), "ana", "git update-ref refs/heads/main HEAD", status=128)
+    assert "may not" in refused.stderr
+
+
+def test_doctor_updates_the_guard_and_homes_stay_in_the_checkout(tmp_path):
+    repo = upgraded(FIRST, tmp_path)
+    team = Team.open(repo)
+    team.retire("cora")  # The sample has that unfinished.
+    diagnosis = team.doctor()
+    assert (diagnosis.problems, [note.code for note in diagnosis.notes]) == ((), ["guard_outdated"])
     assert team.doctor(fix=True).notes == ()
-    assert_stored_hooks_run(bob)
-    assert team.land("ana").paths == ("src/new.py",)
-    old = team.restore("old")
-    assert (old.worktree / "src/app.py").read_text() == "unsaved\n"
-    assert_stored_hooks_run(old)
-    team.refresh()
-    assert_only(repo, "ana", "bob", "cora", "old")
+    assert_guarded(team.path("ana"))
 
-
-@pytest.mark.parametrize("released", [FORMAT_2], indirect=True)
-def test_homes_in_the_checkout_work_on_and_the_next_goes_beside_it(team, repo, released):
-    commit(repo, {"agenthome.toml": 'pass_env = []\n[land]\ncheck = "test -e src/new.py"'})
-    released(MAKE_TEAM)
-    assert team.doctor().problems == () and team.review_trust().trusted
     assert team.add("dan").home == homes_of(repo) / "dan"
-    assert team.add("bob").home == repo / "agents/instances/bob"
-    assert_stored_hooks_run(team.add("bob"))
-    assert as_agent(team, "ana", "echo $TOKEN").stdout == "sample-secret\n"
-    assert team.land("ana").evidence == "tested"
-    assert (team.restore("old").worktree / "src/app.py").read_text() == "unsaved\n"
-    assert team.path("old") == repo / "agents/instances/old/worktree"
-    team.retire("ana")
-    assert_only(repo, "bob", "cora", "dan", "old")
+    assert team.add("ana").home == repo / "agents/instances/ana"
+    old = team.restore("old")
+    assert old.home == repo / "agents/instances/old"
+    assert "may not" in sh(old.worktree, "git update-ref refs/heads/main HEAD", status=128).stderr
+    team.refresh()
+    assert_only(repo, "ana", "dan", "old")
 
 
-def test_an_agent_that_the_first_release_started_is_seen_and_stopped(team, released):
-    need("tmux")
-    released('"$PYTHON" -m agenthome team add ana=shell --start')
-    assert team.agents()[0].running
-    assert [agent.running for agent in team.down()] == [False]
-
-
-def test_going_back_to_the_first_release_leaves_hooks_that_work(
-    team, repo, ana, released, tmp_path
-):
-    """Its `team add` puts its own hook script back, beside this release's settings for ana."""
-    # Should the hooks call each other, this ends the chain at once instead of filling the machine.
-    script(next(ana.home.glob(".agenthome/**/any")), f"touch {tmp_path}/called")
-    script(repo / ".git/hooks/post-commit", f"touch {tmp_path}/projects-own")
-    released('"$PYTHON" -m agenthome team add bob')
-    assert_stored_hooks_run(ana)
-    assert (tmp_path / "projects-own").exists() and not (tmp_path / "called").exists()
-    assert {problem.code for problem in team.doctor(fix=True).fixed} == {
-        "guard_missing",
-        "guard_outdated",
-    }
-    assert_only(repo, "ana", "bob")
+def test_an_approval_of_the_settings_still_holds(tmp_path):
+    repo = upgraded(SECOND, tmp_path)
+    commit(repo, {"agenthome.toml": 'pass_env = []\n[land]\ncheck = "test -e new.py"'})
+    assert not Team.open(repo).review_trust().trusted
+    team_name = hashlib.sha256(os.fsencode(repo / ".git/agenthome")).hexdigest()[:16]
+    approval = (ROOT / "tests/fixtures/files/approval.json").read_text()
+    write(platformdirs.user_state_path("agenthome"), {f"trust/{team_name}.json": approval})
+    assert Team.open(repo).land("ana").evidence == "tested"
 
 
 @pytest.mark.slow
-def test_an_agents_instructions_get_full_paths_at_its_next_start(repo, released):
+def test_an_agent_that_runs_with_no_supervisor_is_seen_and_stopped(tmp_path):
+    """The first release had none, and stored the runtime's own process."""
     need("tmux")
-    released('"$PYTHON" -m agenthome team add ana=shell bob=shell')
-    team = agenthome.Team.open(repo)
-    ana, bob = (team.path(name, home=True) / "AGENTS.md" for name in ("ana", "bob"))
-    role = ana.read_text().partition("# Your workplace")[0]
-    bob.write_text("Edited by hand.")
-    team.up()
-    team.down()
-    assert ana.read_text().startswith(role) and f"{ana.parent}/TASK.md" in ana.read_text()
-    assert bob.read_text() == "Edited by hand." and team.refresh(["ana"])[0].steps
-
-
-def test_the_first_release_refuses_an_agent_on_a_host_and_leaves_it_alone(team, repo, released):
-    store = repo / ".git/agenthome"
-    stored = {
-        "agents/ana.json": "hosted-record",
-        "agents/ana.bak": "hosted-record",
-        "archives/old.20260101T000000.000000/archive.json": "hosted-archive",
+    repo = upgraded(FIRST, tmp_path)
+    window = ("new-session", "-dPF", "#{socket_path} #{pane_id} #{pane_pid}", "exec sleep 60")
+    socket, pane, pid = run(repo, "tmux", *window).stdout.split()
+    boot_id, started = (
+        Path("/proc/sys/kernel/random/boot_id"),
+        psutil.Process(int(pid)).create_time(),
+    )
+    birth = f" {started:.2f}"
+    if boot_id.exists():
+        birth = f"{boot_id.read_text().strip()} {started - psutil.boot_time():.2f}"
+    launch = {
+        "format": 1,
+        "pane": {"socket": socket, "id": pane, "pid": int(pid)},
+        "process": {"pid": int(pid), "birth": birth},
     }
-    samples = {n: (ROOT / f"tests/fixtures/files/{s}.json").read_text() for n, s in stored.items()}
-    write(store, samples)
-    released("""
-        agenthome() { "$PYTHON" -m agenthome "$@"; }
-        set -- "team retire ana --force" "team up ana" "land ana" "team add ana" "team restore old"
-        for words; do agenthome $words --json | grep -q newer_format; done
-        agenthome doctor --fix || agenthome gc --older-than 0
-        agenthome team add bob
-    """)
-    assert {name: (store / name).read_text() for name in stored} == samples
-    assert team.retire("bob").state == "retired"
+    (task,) = repo.glob(".git/agenthome/state/*/task.json")
+    write(task.parent, {"launch.json": json.dumps(launch)})
+    team = Team.open(repo)
+    assert team.agents()[0].running
+    assert [agent.running for agent in team.down(["ana"])] == [False] and not is_alive(int(pid))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_an_agents_instructions_get_full_paths_at_its_next_start(tmp_path, is_edited):
+    need("tmux")
+    repo = upgraded(FIRST, tmp_path)
+    record, file = repo / ".git/agenthome/agents/ana.json", repo / "agents/instances/ana/AGENTS.md"
+    record.write_text(record.read_text().replace('"claude-code"', '"shell"'))
+    role = file.read_text().partition("# Your workplace")[0]
+    if is_edited:
+        file.write_text("Edited by hand.")
+    team = Team.open(repo)
+    team.up(["ana"])
+    team.down(["ana"])
+    if is_edited:
+        assert file.read_text() == "Edited by hand."
+    else:
+        assert file.read_text().startswith(role) and f"{file.parent}/TASK.md" in file.read_text()
+        assert team.refresh(["ana"])[0].steps

@@ -1,9 +1,9 @@
 """Work that main has squashed or rebased, and whose lines it has changed since."""
 
 import pytest
-from helpers import commit, deliver, git, raises, slow_except
+from helpers import commit, deliver, git, raises
 
-pytestmark = pytest.mark.git_facing
+from agenthome.git import merged_work, trees
 
 LINES = "".join(f"line {number}\n" for number in range(20))
 
@@ -17,7 +17,7 @@ def rebase(repo):
     git(repo, "cherry-pick", "main..ana")
 
 
-@pytest.fixture(params=slow_except(["squash", "rebase"], "squash"))
+@pytest.fixture
 def copied(request, repo, team):
     """Main has a copy of ana's two commits, beside a line that it changed first."""
     commit(repo, {"f": LINES})
@@ -25,20 +25,29 @@ def copied(request, repo, team):
     commit(ana.worktree, {"f": LINES.replace("line 5", "draft")})
     commit(ana.worktree, {"f": LINES.replace("line 5", "ana"), "gone": "x"})
     commit(repo, {"f": LINES.replace("line 7", "near")})
-    {"squash": squash, "rebase": rebase}[request.param](repo)
+    getattr(request, "param", squash)(repo)
     git(repo, "rm", "-q", "gone")
     commit(repo, {"f": LINES.replace("line 5", "later")})
     return ana
 
 
-@pytest.mark.parametrize("has_gone_on", [False, True])
-@pytest.mark.parametrize("command", ["sync", "land"])
+@pytest.mark.parametrize(
+    ("copied", "command", "has_gone_on"),
+    [
+        (squash, "sync", False),
+        (squash, "land", True),
+        (rebase, "sync", True),
+        (rebase, "land", False),
+    ],
+    indirect=["copied"],
+)
 def test_it_neither_conflicts_nor_comes_back(copied, team, repo, command, has_gone_on):
     if has_gone_on:
         commit(copied.worktree, {"new": "x"})
     bob = team.add("bob")
     commit(bob.worktree, {"f": LINES.replace("line 5", "bob")})
-    assert team.conflicts() == []
+    objects = git(repo, "count-objects")
+    assert team.conflicts() == [] and git(repo, "count-objects") == objects
     assert team.diff("ana").paths == (("new",) if has_gone_on else ())
     getattr(team, command)("ana")
     merged = repo if command == "land" else copied.worktree
@@ -61,41 +70,53 @@ def test_a_new_change_to_those_lines_still_conflicts(copied, team):
         team.land("ana")
 
 
-def test_two_squashes_in_a_row(team, repo, ana):
+@pytest.fixture
+def side(repo, tmp_path):
+    """A plain worktree on the branch `ana`."""
+    git(repo, "worktree", "add", "-q", "-b", "ana", tmp_path / "side")
+    return tmp_path / "side"
+
+
+def is_merged(repo):
+    return merged_work.is_merged(repo, *git(repo, "rev-parse", "ana", "main").split())
+
+
+def still_to_land(repo):
+    tip, main = git(repo, "rev-parse", "ana", "main").split()
+    merged = trees.merge(repo, merged_work.main_for(repo, tip, main), tip)
+    assert not merged.conflicts
+    return [change.path for change in trees.changes(repo, main, merged.tree)]
+
+
+def test_two_squashes_in_a_row(repo, side):
     for versions in (("1", "2"), ("3", "4")):
         for text in versions:
-            commit(ana.worktree, {"f": text})
+            commit(side, {"f": text})
         commit(repo, {"f": text}, "Squashed")
     commit(repo, {"f": "later"})
-    commit(ana.worktree, {"new": "x"})
-    assert team.land("ana").paths == ("new",)
+    assert is_merged(repo)
+    commit(side, {"new": "x"})
+    assert still_to_land(repo) == ["new"]
 
 
-def test_a_change_that_differs_only_in_white_space_is_not_taken_for_merged(team, repo, ana):
-    commit(ana.worktree, {"f.py": "if x:\n    y()\n"})
+def test_a_change_that_differs_only_in_white_space_is_not_taken_for_merged(repo, side):
+    commit(side, {"f.py": "if x:\n    y()\n"})
     commit(repo, {"f.py": "if x:\ny()\n"})
-    with raises(1, "conflict"):
-        team.land("ana")
+    assert not is_merged(repo)
 
 
-def test_a_forecast_adds_no_object_to_the_repo(copied, team, repo):
-    commit(copied.worktree, {"new": "x"})
-    before = git(repo, "count-objects")
-    assert team.conflicts() == [] and git(repo, "count-objects") == before
-
-
-def test_a_commit_that_undoes_part_of_a_squash_is_still_to_land(team, repo, ana):
-    commit(ana.worktree, {"feature": "x", "debug": "x"})
+def test_a_commit_that_undoes_part_of_a_squash_is_still_to_land(repo, side):
+    commit(side, {"feature": "x", "debug": "x"})
     squash(repo)
-    git(ana.worktree, "rm", "-q", "debug")
-    git(ana.worktree, "commit", "-qm", "Tidy")
-    assert team.retire_all(merged=True) == [] and team.land("ana").paths == ("debug",)
+    git(side, "rm", "-q", "debug")
+    git(side, "commit", "-qm", "Tidy")
+    assert not is_merged(repo) and still_to_land(repo) == ["debug"]
 
 
-def test_a_change_that_main_made_and_undid_earlier_is_new_work(team, repo, ana, monkeypatch):
+def test_a_change_that_main_made_and_undid_earlier_is_new_work(repo, side, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
         commit(repo, {"src/lib.py": "on\n"})
         commit(repo, {"src/lib.py": "lib\n"})
-    commit(ana.worktree, {"src/lib.py": "on\n"})
-    assert team.land("ana").paths == ("src/lib.py",)
+    commit(side, {"src/lib.py": "on\n"})
+    assert still_to_land(repo) == ["src/lib.py"]

@@ -5,8 +5,6 @@ from helpers import commit, git, git_version, make_repo, sh
 
 from agenthome.git import refs
 
-pytestmark = pytest.mark.git_facing
-
 LAYOUTS = {
     "loose": "",
     "packed": "git pack-refs --all",
@@ -32,9 +30,8 @@ def test_a_tip_and_the_current_branch_are_what_git_says(tmp_path, layout, storag
     git(repo, "branch", "side")
     git(repo, "worktree", "add", "-q", "-b", "team/ana", linked, "HEAD~1")
     sh(repo, LAYOUTS[layout])
+    names = ("main", "side", "alias", "team/ana", "team", "none")
+    tips = [git(repo, "rev-parse", "-q", "--verify", f"refs/heads/{n}", status=None) for n in names]
     for where in (repo, repo / ".git", repo / "src", linked):
-        current = git(where, "branch", "--show-current")
-        assert refs.points_at(where, "HEAD") == (current or None)
-        for name in ("main", "side", "alias", "team/ana", "team", "none"):
-            told = sh(where, f"git rev-parse -q --verify refs/heads/{name} || true").stdout.strip()
-            assert refs.unchecked_tip(where, name) == (told or None)
+        assert refs.points_at(where, "HEAD") == (git(where, "branch", "--show-current") or None)
+        assert [refs.unchecked_tip(where, name) for name in names] == [tip or None for tip in tips]

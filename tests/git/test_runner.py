@@ -1,18 +1,9 @@
 import os
 
 import pytest
-from helpers import (
-    commit,
-    git,
-    git_version,
-    is_alive,
-    script,
-    write,
-)
+from helpers import commit, git, git_version, is_alive, script, write
 
 from agenthome.git import runner, trees
-
-pytestmark = pytest.mark.git_facing
 
 
 def test_hooks_declared_in_config_run_when_hook_files_would(team, repo):
@@ -45,10 +36,10 @@ def test_a_projects_hook_has_our_locale_and_may_leave_a_job(
     assert (tmp_path / "seen").read_text() == f"{locale or ''}|\n" * 2
 
 
-@pytest.mark.parametrize("kind", ["LITERAL", "GLOB", "ICASE"])
-def test_pathspec_variables_are_not_inherited(team, repo, monkeypatch, kind):
+def test_pathspec_variables_are_not_inherited(team, repo, monkeypatch):
     write(repo, {".worktreeinclude": ".env", ".env": "A=1"})
-    monkeypatch.setenv(f"GIT_{kind}_PATHSPECS", "1")
+    for kind in ("LITERAL", "GLOB", "ICASE"):
+        monkeypatch.setenv(f"GIT_{kind}_PATHSPECS", "1")
     assert (team.add("ana").worktree / ".env").read_text() == "A=1"
 
 

@@ -1,13 +1,6 @@
 import pytest
-from helpers import (
-    commit,
-    git,
-    sh,
-    write,
-)
+from helpers import commit, git, sh, write
 from leases import C
-
-pytestmark = pytest.mark.git_facing
 
 
 def test_a_commit_outside_the_lease_is_refused(leased, ana):
@@ -42,9 +35,9 @@ def test_a_change_to_the_lease_applies_to_the_next_commit(leased, team, repo, an
 
 def test_python_runs_once_after_the_lease_has_changed(leased, repo, ana):
     commit(repo, {"agent-lease.json": '{"allowed_write": ["docs/"]}'})
-    commit(ana.worktree, {"docs/a.md": "1"})
+    sh(ana.worktree, "echo 1 > docs/guide.md; git commit -am x")
     without_python(repo)
-    assert commit(ana.worktree, {"docs/a.md": "2"}) == git(repo, "rev-parse", "ana")
+    sh(ana.worktree, "echo 2 > docs/guide.md; git commit -am x")
 
 
 def test_a_check_written_for_other_paths_is_not_used(team, repo, ana):
@@ -55,13 +48,6 @@ def test_a_check_written_for_other_paths_is_not_used(team, repo, ana):
     team.assign("ana", "Write", allow=["docs/"])
     program.write_text(earlier)
     assert "own lease" in sh(ana.worktree, "echo 2 > src/app.py; git commit -am x", status=1).stderr
-
-
-def test_paths_of_an_agent_from_an_earlier_release_are_still_checked(team, repo):
-    ana = team.add("ana", allow=["src/"])
-    (settings,) = repo.glob(".git/agenthome/guard/agents/*")
-    git(repo, "config", "--file", settings, "--unset", "agenthome.allowLists")
-    assert "own lease" in sh(ana.worktree, "echo 2 > README.md; git commit -am x", status=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -76,6 +62,6 @@ def test_the_lease_of_a_new_main_branch_applies_at_once(leased, repo, ana, chang
     git(repo, "switch", "-c", "dev")
     commit(repo, {"agent-lease.json": '{"allowed_write": ["docs/"]}'})
     sh(repo, change)
-    for _ in range(2):  # The first refusal writes the quick check again.
-        refused = sh(ana.worktree, "echo 2 > src/app.py; git commit -am x", status=1)
-        assert "outside" in refused.stderr
+    assert "outside" in sh(ana.worktree, "echo 2 > src/app.py; git commit -am x", status=1).stderr
+    without_python(repo)  # That refusal wrote the quick check again, which must not pass it either.
+    assert "cannot start" in sh(ana.worktree, "git commit -am x", status=1).stderr

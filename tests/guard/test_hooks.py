@@ -12,13 +12,10 @@ from helpers import (
     run,
     script,
     sh,
-    slow_except,
     write,
 )
 
 from agenthome import Team
-
-pytestmark = pytest.mark.git_facing
 
 MISTAKES = [
     "git update-ref refs/heads/main HEAD",
@@ -52,16 +49,16 @@ MISTAKES = [
 ]
 ORDINARY = [
     "echo x >> new; git commit -am more; git commit --amend -m again",
+    "git tag v1; git reset --hard HEAD~1; git cherry-pick v1",
     "git rebase main",
     "git merge --no-edit main",
     "git merge --no-edit bob",
     "git switch -c side; git commit --allow-empty -m s; git switch ana; git branch -D side",
     "git switch --detach main; git switch ana",
-    "git checkout main -- later",
     "git fetch origin; git push -u origin ana; git pull",
     "git gc; git pack-refs --all; git gc --prune=now",
-    "git tag v1; git reset --hard HEAD~1; git cherry-pick v1",
     "git worktree add --detach ../scratch/w; git worktree remove ../scratch/w",
+    "git checkout main -- later",
 ]
 
 
@@ -75,9 +72,7 @@ def origin(team, repo, tmp_path):
     return tmp_path / "origin.git"
 
 
-@pytest.mark.parametrize(
-    "layout", slow_except(["on main", "packed, with main and bob not checked out"], "on main")
-)
+@pytest.mark.parametrize("layout", ["on main", "packed, with main and bob not checked out"])
 def test_each_mistake_is_stopped(team, repo, origin, layout):
     worktree = team.path("ana")
     if layout != "on main":
@@ -105,19 +100,12 @@ def test_each_mistake_is_stopped(team, repo, origin, layout):
         assert is_gits_own or "agenthome" in done.stderr, (mistake, done.stderr)
 
 
-@pytest.mark.parametrize(
-    "command",
-    slow_except(
-        ORDINARY,
-        "git rebase main",
-        "git merge --no-edit bob",
-        "git fetch origin; git push -u origin ana; git pull",
-    ),
-)
-def test_ordinary_work_runs(team, repo, origin, command):
-    main = git(repo, "rev-parse", "main", "bob")
-    assert "agenthome:" not in sh(team.path("ana"), command).stderr
-    assert git(repo, "rev-parse", "main", "bob") == main
+def test_ordinary_work_runs(team, repo, origin):
+    worktree, bobs = team.path("ana"), commit(team.path("bob"), {"bobs": "x"})
+    for command in ORDINARY:
+        main = commit(repo, {"later": command})
+        assert "agenthome:" not in sh(worktree, command).stderr, command
+        assert git(repo, "rev-parse", "main", "bob").split() == [main, bobs], command
 
 
 def test_the_refusal_says_what_to_do_and_leaves_uncommitted_work(team, repo, origin):
@@ -150,14 +138,8 @@ def test_main_and_work_main_behave_as_before(team, repo, origin):
     assert git(repo, "config", "core.hooksPath", status=1) == ""
 
 
-@pytest.mark.parametrize("folder", [".git/hooks", ".husky/_", "~/hooks"])
-def test_the_projects_hooks_get_their_arguments_stdin_and_status(
-    team, repo, origin, tmp_path, folder
-):
-    log, worktree = tmp_path / "log", team.path("ana")
-    hooks = repo / os.path.expanduser(folder)
-    if folder != ".git/hooks":  # As `npm install` does, after the agent was added.
-        git(worktree, "config", "core.hooksPath", folder)
+def test_the_projects_hooks_get_their_arguments_stdin_and_status(team, repo, origin, tmp_path):
+    log, worktree, hooks = tmp_path / "log", team.path("ana"), repo / ".git/hooks"
     for name in ("pre-commit", "commit-msg", "pre-push", "reference-transaction", "post-checkout"):
         script(hooks / name, f'echo "{name} $* <$(cat)>" >> {log}; test ! -e {tmp_path}/no-{name}')
     sh(worktree, "git commit --allow-empty -m x; git push origin ana; git switch -c side")
@@ -170,6 +152,14 @@ def test_the_projects_hooks_get_their_arguments_stdin_and_status(
         sh(worktree, "git commit --allow-empty -m y; git push origin side", status="fails")
         (tmp_path / f"no-{name}").unlink()
     assert "may not" in sh(worktree, MISTAKES[0], status="fails").stderr
+
+
+def test_the_projects_hooks_may_be_in_another_folder(repo, ana):
+    for folder in (".husky/_", "~/hooks"):
+        git(ana.worktree, "config", "core.hooksPath", folder)  # As `npm install` does.
+        script(repo / os.path.expanduser(folder) / "pre-commit", f"echo '{folder} ran'; exit 1")
+        assert f"{folder} ran" in sh(ana.worktree, "git commit --allow-empty -m x", status=1).stderr
+        assert "may not" in sh(ana.worktree, MISTAKES[1], status="fails").stderr
 
 
 def test_lfs_still_uploads_on_push(team, repo, origin):
@@ -222,9 +212,9 @@ def test_the_footprint_is_one_include_gone_with_the_last_agent(team, repo):
 def test_python_starts_only_to_check_a_lease(team, repo, origin, tmp_path):
     spy = script(tmp_path / "spy", f'echo >> {tmp_path}/started; exec {sys.executable} "$@"')
     write(repo, {".git/agenthome/python": f"{spy}\n"})
-    sh(team.path("ana"), "; ".join(ORDINARY[:4]))
+    sh(team.path("ana"), "; ".join(ORDINARY[:3]))
     commit(repo, {"agent-lease.json": "{}"})
-    sh(team.path("ana"), "; ".join(ORDINARY[5:9]))
+    sh(team.path("ana"), "git rebase main; git switch -c side; git push origin ana; git gc")
     assert not (tmp_path / "started").exists()
     sh(team.path("ana"), "git commit --allow-empty -m x")
     assert (tmp_path / "started").read_text() == "\n"

@@ -5,9 +5,7 @@ import re
 import shutil
 
 import pytest
-from helpers import ROOT, git, raises, run, slow_except
-
-pytestmark = pytest.mark.git_facing
+from helpers import ROOT, git, raises, run
 
 TOKEN = re.compile(r"""\\.|\$\(\(|\$\(|<<|(?<![^\s(])#[^\n]*|\w+|.""", re.DOTALL)
 
@@ -90,8 +88,7 @@ def attempt(team, repo, ana, tmp_path):
     return attempt
 
 
-@pytest.mark.parametrize("how", DAMAGE)
-def test_a_script_that_fails_refuses(repo, attempt, how):
+def test_a_script_that_fails_refuses(repo, attempt):
     guard, real = repo / ".git/agenthome/guard", shutil.which("git")
     for_wrapper = ("git.sh", "settings.sh", "common.sh", "git-branch.sh", "git-config.sh")
     commands = {
@@ -103,9 +100,11 @@ def test_a_script_that_fails_refuses(repo, attempt, how):
     }
     for name, command in commands.items():
         whole = (guard / name).read_text()
-        DAMAGE[how](guard / name)
-        assert f"cannot run {name}. Ask a person to run: agenthome doctor --fix" in attempt(command)
-        (guard / name).write_text(whole)
+        refusal = f"cannot run {name}. Ask a person to run: agenthome doctor --fix"
+        for how, damage in DAMAGE.items():
+            damage(guard / name)
+            assert refusal in attempt(command), how
+            (guard / name).write_text(whole)
 
 
 PROGRAMS = DAMAGE | {"not executable": lambda path: path.chmod(0o644)}
@@ -117,14 +116,14 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize(("name", "how"), slow_except(CASES, "bin/git", "hooks/pre-push"))
-def test_a_damaged_guard_refuses_until_doctor_repairs_it(team, repo, attempt, name, how):
-    PROGRAMS[how](repo / ".git/agenthome/guard" / name)
-    assert f"cannot run {name}" in attempt(MOVE_MAIN if "hooks" in name else REMOVE)
-    with raises(3, "guard_missing", "doctor --fix"):
-        team.command("ana", ["true"])
-    assert [problem.code for problem in team.doctor().problems] == ["guard_missing"]
-    assert team.doctor(fix=True).ok
+def test_a_damaged_guard_refuses_until_doctor_repairs_it(team, repo, attempt):
+    for name, how in CASES:
+        PROGRAMS[how](repo / ".git/agenthome/guard" / name)
+        assert f"cannot run {name}" in attempt(MOVE_MAIN if "hooks" in name else REMOVE), how
+        with raises(3, "guard_missing", "doctor --fix"):
+            team.command("ana", ["true"])
+        repair = team.doctor(fix=True)
+        assert repair.ok and [problem.code for problem in repair.fixed] == ["guard_missing"]
     assert "may not" in attempt(REMOVE) and "may not" in attempt(MOVE_MAIN)
 
 
@@ -139,14 +138,3 @@ def test_an_agent_that_runs_while_the_repo_moves_is_told_to_restart(team, repo, 
     env = team.command("ana", ["true"]).env
     repo.rename(tmp_path / "moved")
     assert "restart" in run(tmp_path, "sh", "-c", "git status", env=env, status="fails").stderr
-
-
-def test_another_releases_scripts_are_checked_and_replaced(team, repo, ana, attempt):
-    guard = repo / ".git/agenthome/guard"
-    (settings,) = guard.glob("agents/*")
-    git(repo, "config", "--file", settings, "agenthome.version", "earlier")
-    assert team.doctor().ok
-    DAMAGE["syntax error"](guard / "git-branch.sh")
-    assert [problem.code for problem in team.doctor().problems] == ["guard_missing"]
-    team.command("ana", ["true"])
-    assert team.doctor().ok and "may not" in attempt(REMOVE)

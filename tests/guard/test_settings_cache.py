@@ -4,9 +4,7 @@ import os
 import time
 
 import pytest
-from helpers import as_agent, git, need, script, sh, write
-
-pytestmark = pytest.mark.git_facing
+from helpers import as_agent, git, need, script, sh, shell_of, write
 
 COMMIT = "git commit -q --allow-empty -m x"
 TRACED = f"GIT_TRACE=3 {COMMIT} 3>&2"
@@ -15,7 +13,9 @@ TRACED = f"GIT_TRACE=3 {COMMIT} 3>&2"
 def fill_cache(run):
     time.sleep(0.02)  # A file that has only just changed is not trusted.
     run(COMMIT)
-    assert "git config" not in run(TRACED).stderr
+    trace = run(TRACED).stderr
+    assert "git config" not in trace
+    return trace
 
 
 @pytest.fixture
@@ -25,41 +25,47 @@ def in_worktree(ana, tmp_path):
     return lambda command: sh(ana.worktree, command, env=os.environ | {"T": str(tmp_path)})
 
 
-@pytest.mark.parametrize(
-    ("before", "change"),
-    [
-        ("", 'cp "$T/later/post-commit" "$(git rev-parse --git-common-dir)/hooks"'),
-        ("", 'git config core.hooksPath "$T/later"'),
-        ("", 'git config --global core.hooksPath "$T/later"'),
-        ("", 'mkdir -p ~/.config/git; cp "$T/later.config" ~/.config/git/config'),
-        ("git config --global include.path '~/new'", 'cp "$T/later.config" ~/new'),
-        ('git config --global include.path "it\'s"', 'cp "$T/later.config" ~/"it\'s"'),
-        (
-            "git config --global include.path old; touch ~/old",
-            'touch -t 200001010000 "$T/later.config"; mv "$T/later.config" ~/old',
-        ),
-        (
-            'git config --global include.path link; touch -r "$T/later.config" ~/a; ln -s a ~/link',
-            'ln -sf "$T/later.config" ~/link',
-        ),
-        (
-            """mkdir -p ~/.config ~/a ~/b; cp -p "$T/later.config" ~/b/config
+# What is there when the cache is filled, and the change that then installs the hook.
+CHANGES = [
+    ("", 'cp "$T/later/post-commit" "$(git rev-parse --git-common-dir)/hooks"'),
+    ("", 'git config core.hooksPath "$T/later"'),
+    ("", 'git config --global core.hooksPath "$T/later"'),
+    ("", 'mkdir -p ~/.config/git; cp "$T/later.config" ~/.config/git/config'),
+    ("git config --global include.path '~/new'", 'cp "$T/later.config" ~/new'),
+    ('git config --global include.path "it\'s"', 'cp "$T/later.config" ~/"it\'s"'),
+    (
+        "git config --global include.path old; touch ~/old",
+        'touch -t 200001010000 "$T/later.config"; mv "$T/later.config" ~/old',
+    ),
+    (
+        'git config --global include.path link; touch -r "$T/later.config" ~/a; ln -s a ~/link',
+        'ln -sf "$T/later.config" ~/link',
+    ),
+    (
+        """mkdir -p ~/.config ~/a ~/b; cp -p "$T/later.config" ~/b/config
             touch -r ~/b/config ~/a/config; ln -s ~/a ~/.config/git""",
-            "ln -sfn ~/b ~/.config/git",
-        ),
-        (
-            "",
-            """rm "$(git rev-parse --git-common-dir)"/agenthome/guard/cache/*/[0-9]*
+        "ln -sfn ~/b ~/.config/git",
+    ),
+    (
+        "",
+        """rm "$(git rev-parse --git-common-dir)"/agenthome/guard/cache/*/[0-9]*
             git config core.hooksPath "$T/later" """,
-        ),
-        ("touch -t 209901010000 ~/.gitconfig", 'git config --global core.hooksPath "$T/later"'),
-        ("", 'export GIT_CONFIG_SYSTEM="$T/later.config"; unset GIT_CONFIG_NOSYSTEM'),
-    ],
-)
-def test_a_hook_that_is_installed_later_runs(in_worktree, before, change):
-    in_worktree(before)
-    fill_cache(in_worktree)
-    assert "later ran" in in_worktree(f"{change}; {COMMIT}").stderr
+    ),
+    ("touch -t 209901010000 ~/.gitconfig", 'git config --global core.hooksPath "$T/later"'),
+    ("", 'export GIT_CONFIG_SYSTEM="$T/later.config"; unset GIT_CONFIG_NOSYSTEM'),
+]
+UNDO = """cd "$T/user"; rm -rf .config new "it's" old link a b ../project/.git/hooks/post-commit
+cp ../gitconfig .gitconfig; cp ../config ../project/.git; cp ../saved ../later.config"""
+
+
+def test_a_hook_that_is_installed_later_runs(in_worktree):
+    in_worktree(
+        'cd "$T"; cp ~/.gitconfig gitconfig; cp project/.git/config .; cp later.config saved'
+    )
+    for before, change in CHANGES:
+        in_worktree(f"({UNDO}); {before}")
+        assert "later ran" not in fill_cache(in_worktree), change
+        assert "later ran" in in_worktree(f"{change}; {COMMIT}").stderr, change
 
 
 def test_only_the_first_hook_asks_git(in_worktree):
@@ -80,8 +86,7 @@ def test_a_damaged_cache_is_written_again(repo, in_worktree):
 
 def test_a_removed_setting_is_forgotten(in_worktree):
     in_worktree('git config --global include.path "$T/later.config"')
-    fill_cache(in_worktree)
-    assert "later ran" in in_worktree(COMMIT).stderr
+    assert "later ran" in fill_cache(in_worktree)
     assert "later ran" not in in_worktree(f'rm "$T/later.config"; {COMMIT}').stderr
 
 
@@ -93,13 +98,11 @@ def test_an_include_for_one_branch(in_worktree):
 
 def test_a_person_and_the_worker_do_not_share_settings(team, repo, ana, in_worktree):
     git(repo, "branch", "lead")
+    as_ana = shell_of(team, "ana")
     for _ in range(2):
         fill_cache(in_worktree)
-        fill_cache(lambda command: as_agent(team, "ana", command))
-    assert (
-        "did not make"
-        in as_agent(team, "ana", "git update-ref -d refs/heads/lead", status="fails").stderr
-    )
+        fill_cache(as_ana)
+    assert "did not make" in as_ana("git update-ref -d refs/heads/lead", status="fails").stderr
     in_worktree("git update-ref -d refs/heads/lead")
 
 

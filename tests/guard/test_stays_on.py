@@ -1,6 +1,5 @@
 """Other tools, lost modes and moves must not turn the guard off without our noticing."""
 
-import json
 import sys
 
 import pytest
@@ -14,15 +13,11 @@ from helpers import (
     raises,
     run,
     sh,
-    slow_except,
     tool_on_path,
     write,
-    write_hook,
 )
 
 from agenthome import Team
-
-pytestmark = pytest.mark.git_facing
 
 MANAGERS = {
     "lefthook": {
@@ -32,23 +27,10 @@ MANAGERS = {
         )
     },
     "pre-commit": {
-        ".pre-commit-config.yaml": json.dumps(
-            {
-                "repos": [
-                    {
-                        "repo": "local",
-                        "hooks": [
-                            {
-                                "id": "mark",
-                                "name": "mark",
-                                "language": "system",
-                                "entry": "touch pre-commit.log",
-                            }
-                        ],
-                    }
-                ]
-            }
-        )
+        ".pre-commit-config.yaml": """repos:
+- repo: local
+  hooks: [{id: mark, name: mark, language: system, entry: touch pre-commit.log, always_run: true}]
+"""
     },
 }
 
@@ -65,14 +47,13 @@ def assert_guarded(worktree):
     for mistake in (
         "git push -f origin $(git commit-tree -m x HEAD^{tree}):refs/heads/main",
         "git update-ref refs/heads/main $(git commit-tree -m x HEAD^{tree})",
-        "touch private; git add private; git commit -m x",
+        "ln -s / vendor; git add vendor; git commit -m x",
     ):
         assert "agenthome:" in sh(worktree, mistake, status="fails").stderr, mistake
-    git(worktree, "rm", "-qf", "private")
+    git(worktree, "rm", "-qf", "vendor")
 
 
-@pytest.mark.parametrize("route", slow_except(["exec", "setup"], "exec"))
-@pytest.mark.parametrize("manager", MANAGERS)
+@pytest.mark.parametrize(("manager", "route"), [("lefthook", "setup"), ("pre-commit", "exec")])
 def test_a_hook_manager_installs_as_in_a_plain_worktree(
     team, repo, guarded, tmp_path, monkeypatch, manager, route
 ):
@@ -85,9 +66,9 @@ def test_a_hook_manager_installs_as_in_a_plain_worktree(
     if route == "exec":
         as_agent(team, "ana", f"{manager} install")
     assert manager in (repo / ".git/hooks/pre-commit").read_text()
-    for agent in (ana, bob):
-        assert_guarded(agent.worktree)
-        sh(agent.worktree, "rm -f *.log; echo x > f; git add f; git commit -m f; ls pre-commit.log")
+    assert_guarded(ana.worktree)
+    assert (ana.worktree / "pre-commit.log").exists()
+    sh(bob.worktree, "echo x > f; git add f; git commit -m f; ls pre-commit.log")
     assert team.doctor().ok
 
 
@@ -126,16 +107,16 @@ OFF = {
 }
 
 
-@pytest.mark.parametrize("how", slow_except(OFF, "lost modes", "a later setting"))
-def test_a_dead_guard_is_found_and_repaired(team, repo, guarded, ana, how):
-    sh(repo, OFF[how])
-    if git_version() >= (2, 54):
+def test_a_dead_guard_is_found_and_repaired(team, repo, guarded, ana):
+    for how, damage in OFF.items():
+        sh(repo, damage)
+        if git_version() >= (2, 54):
+            assert_guarded(ana.worktree)
+        for start in (lambda: team.add("ana"), team.up, lambda: team.command("ana", ["true"])):
+            with raises(3, "guard_missing", "doctor --fix"):
+                start()
+        assert "guard_missing" in [problem.code for problem in team.doctor(fix=True).fixed], how
         assert_guarded(ana.worktree)
-    for start in (lambda: team.add("ana"), team.up, lambda: team.command("ana", ["true"])):
-        with raises(3, "guard_missing", "doctor --fix"):
-            start()
-    assert "guard_missing" in [problem.code for problem in team.doctor(fix=True).fixed]
-    assert_guarded(ana.worktree)
     as_agent(team, "ana", "git commit --allow-empty -m fine")
 
 
@@ -154,6 +135,9 @@ def test_a_moved_and_repaired_repo_is_still_guarded(team, repo, guarded, tmp_pat
     worktree = tmp_path / home.replace("project", "moved") / "worktree"
     git(moved, "worktree", "repair", worktree)
     assert_guarded(worktree)
+    refused = sh(worktree, "touch private; git add private; git commit -m x", status=1)
+    assert "agenthome:" in refused.stderr
+    git(worktree, "rm", "-qf", "private")
     assert Team.open(moved).doctor(fix=True).ok
     assert_guarded(worktree)
 
@@ -169,16 +153,7 @@ def test_a_python_that_has_lost_agenthome_is_replaced(team, repo, guarded, ana, 
         git(ana.worktree, "commit", "--allow-empty", "-m", "x")
 
 
-@pytest.mark.parametrize(
-    "mistake",
-    [
-        "git switch Rel/main; git commit --allow-empty -m x",
-        "git update-ref refs/heads/Rel/main HEAD",
-        "git branch -D Rel/bob",
-        "git push . +HEAD:refs/heads/Rel/bob",
-    ],
-)
-def test_refs_are_compared_as_the_disk_does(tmp_path, mistake):
+def test_refs_are_compared_as_the_disk_does(tmp_path):
     """A link to a folder stands in for a disk that ignores case."""
     repo = make_repo(tmp_path / "project", "-b", "rel/main")
     git(repo, "config", "core.ignorecase", "true")
@@ -188,15 +163,11 @@ def test_refs_are_compared_as_the_disk_does(tmp_path, mistake):
     if not (repo / ".GIT").exists():
         (repo / ".git/refs/heads/Rel").symlink_to("rel")
     before = git(repo, "rev-parse", "rel/main", "rel/bob")
-    assert "may not" in sh(ana.worktree, mistake, status="fails").stderr
-    assert git(repo, "rev-parse", "rel/main", "rel/bob") == before
-
-
-@pytest.mark.parametrize("ignores_case", [True, False])
-def test_paths_are_compared_as_the_disk_does(team, repo, ana, ignores_case):
-    git(repo, "config", "core.ignorecase", str(ignores_case))
-    commit(repo, {"agent-lease.json": '{"forbidden": ["secrets/"]}'})
-    write(ana.worktree, {"Secrets/key": "x"})
-    assert team.check_lease("ana").ok != ignores_case
-    for path in ("worktree/Secrets/key", "worktree/Agent-Lease.json", ".Claude/settings.json"):
-        assert write_hook(ana, path).returncode == 2 * ignores_case
+    for mistake in (
+        "git switch Rel/main; git commit --allow-empty -m x",
+        "git update-ref refs/heads/Rel/main HEAD",
+        "git branch -D Rel/bob",
+        "git push . +HEAD:refs/heads/Rel/bob",
+    ):
+        assert "may not" in sh(ana.worktree, mistake, status="fails").stderr, mistake
+        assert git(repo, "rev-parse", "rel/main", "rel/bob") == before, mistake

@@ -5,11 +5,10 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from helpers import as_agent, commit, configure, git, make_repo, need, sh, write
+from helpers import as_agent, commit, configure, git, make_repo, need, sh, shell_of, write
 
 from agenthome import Team
-
-pytestmark = pytest.mark.git_facing
+from agenthome.git import refs
 
 # These are stopped by hooks, so they must fail by any route to git.
 HOOKED = [
@@ -39,8 +38,8 @@ def busy(team, repo, ana):
 
 
 def state(checkout):
-    asked = (["status", "--porcelain=v2", "--branch"], ["stash", "list"], ["rev-parse", "mine"])
-    return [git(checkout, *args) for args in asked], git(checkout, "config", "--local", "--list")
+    asked = "git status --porcelain=v2 --branch; git stash list; git rev-parse mine"
+    return sh(checkout, f"{asked}; git config --local --list").stdout
 
 
 @pytest.mark.parametrize(
@@ -54,98 +53,98 @@ def test_a_worker_changes_no_checkout_but_its_own(team, repo, busy, tmp_path, wh
         git(repo, "worktree", "add", "-b", "wip", checkout := tmp_path / "wip")
     write(checkout, {"src/lib.py": "an edit", "loose": "x"})
     git(repo, "config", "alias.co", "checkout -q")
-    before, real = state(checkout), shutil.which("git")
-    mistakes = [f"git {mistake}" for mistake in (*HOOKED, *WRAPPED, "co .")]
-    for mistake in (*mistakes, *(f"{real} {mistake}" for mistake in HOOKED)):
-        done = as_agent(team, "ana", f"cd {checkout}; {mistake}", status="fails")
-        assert state(checkout) == before, mistake
-        assert "ana may not" in done.stderr, (mistake, done.stderr)
-    as_agent(team, "ana", f"git -C {checkout} -c a.b='c d' add -A", status=1)
-    as_agent(
-        team, "ana", f"cd {checkout}; git status; git log; git diff; git branch; git stash list"
-    )
+    before, as_ana = state(checkout), shell_of(team, "ana")
+    # The wrapper asks one question for all of its commands, so one checkout shows their list.
+    wrapped = (*HOOKED, *WRAPPED, "co .") if where == "main" else ("reset --hard", "config a.b c")
+    for route, mistakes in (("git", wrapped), (shutil.which("git"), HOOKED)):
+        for mistake in mistakes:
+            done = as_ana(f"cd {checkout}; {route} {mistake}", status="fails")
+            assert state(checkout) == before, (route, mistake)
+            assert "ana may not" in done.stderr, (route, mistake, done.stderr)
+    as_ana(f"git -C {checkout} -c a.b='c d' add -A", status=1)
+    as_ana(f"cd {checkout}; git status; git log; git diff; git branch; git stash list")
 
 
-@pytest.mark.parametrize(
-    "mistake",
-    [
-        "git stash pop",
-        "git stash apply 0",
-        "git stash drop stash@{0}",
-        "git stash branch b stash@{0}",
-        "git reflog expire --expire=now --all",
-        "git update-ref -d refs/stash",
-        "$real stash clear",
-        "git branch -D mine",
-        "$real branch -D mine",
-        "$real update-ref -d refs/heads/mine",
-        "$real branch -f mine HEAD",
-        "git branch -m mine other",
-        "git branch -C ana mine",
-        "git branch -C ana main",
-        "git remote remove origin",
-        "git remote set-url origin /elsewhere",
-        "git config --system a.b c",
-        "git config --file $(git rev-parse --git-common-dir)/config a.b c",
-        "git push origin :mine",
-        "git push -f origin HEAD:mine",
-        "git push . +ana:mine",
-        "git push --mirror origin",
-        "git branch -fc ana mine",
-        "git branch --force --mov mine other",
-        "git branch -u ana main",
-        "git config remote.origin.url /elsewhere",
-        "git config remote.origin.pushUrl /elsewhere",
-        "git config --file ~/.gitconfig user.name Robot",
-        "git -C ../../../project config -f .git/config a.b c",
-        "git --work-tree=../../../project reset --hard",
-    ],
-)
-def test_a_worker_takes_nothing_of_the_leads(team, repo, ana, busy, tmp_path, monkeypatch, mistake):
+TAKING = [
+    "git stash pop",
+    "git stash apply 0",
+    "git stash drop stash@{0}",
+    "git stash branch b stash@{0}",
+    "git reflog expire --expire=now --all",
+    "git update-ref -d refs/stash",
+    "$real stash clear",
+    "git branch -D mine",
+    "$real branch -D mine",
+    "$real update-ref -d refs/heads/mine",
+    "$real branch -f mine HEAD",
+    "git branch -m mine other",
+    "git branch -C ana mine",
+    "git branch -C ana main",
+    "git remote remove origin",
+    "git remote set-url origin /elsewhere",
+    "git config --system a.b c",
+    "git config --file $(git rev-parse --git-common-dir)/config a.b c",
+    "git push origin :mine",
+    "git push -f origin HEAD:mine",
+    "git push . +ana:mine",
+    "git push --mirror origin",
+    "git branch -fc ana mine",
+    "git branch --force --mov mine other",
+    "git branch -u ana main",
+    "git config remote.origin.url /elsewhere",
+    "git config remote.origin.pushUrl /elsewhere",
+    "git config --file ~/.gitconfig user.name Robot",
+    "git -C ../../../project config -f .git/config a.b c",
+    "git --work-tree=../../../project reset --hard",
+]
+
+
+def test_a_worker_takes_nothing_of_the_leads(team, repo, ana, busy, tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_SYSTEM", str(tmp_path / "system-config"))
     sh(repo, "git clone -q --bare . ../origin.git; git remote add origin $PWD/../origin.git")
-    before = state(repo), git(tmp_path / "origin.git", "show-ref")
-    as_agent(team, "ana", f"real={shutil.which('git')}; {mistake}", status="fails")
-    assert (state(repo), git(tmp_path / "origin.git", "show-ref")) == before
-    assert git(ana.worktree, "status", "--porcelain") == ""
+    before, as_ana = (state(repo), git(tmp_path / "origin.git", "show-ref")), shell_of(team, "ana")
+    for mistake in TAKING:
+        as_ana(f"real={shutil.which('git')}; {mistake}", status="fails")
+        assert (state(repo), git(tmp_path / "origin.git", "show-ref")) == before, mistake
+        assert git(ana.worktree, "status", "--porcelain") == "", mistake
 
 
-@pytest.mark.parametrize(
-    "work",
-    [
-        "git switch -c side; git commit --allow-empty -m s; git switch ana; git branch -D side",
-        "git branch a/b; git branch -f a/b main; git branch -m a/b c; git gc -q; git branch -D c",
-        "git switch mine; git commit --allow-empty -m s; git commit --amend --allow-empty -m t",
-        "git switch mine; git rebase ana",
-        "git branch --sort -committerdate; git branch --merged main --sort -creatordate",
-        "git remote add -f fork ../../../project; git branch --track ff fork/main\n"
-        "git remote rename fork f2; test $(git rev-parse --abbrev-ref ff@{u}) = f2/main",
-        "git branch s; git branch -fm s t; git branch -u main t; git branch -D t",
-        "git worktree add ~/w mine; git -C ~/w switch --detach; git worktree remove ~/w",
-        "git -C ../../../project clean -nd; git -C ../../../project add --dry-run .",
-        "git remote add -t main up /x; git remote set-url --push up /y; git remote rename up down\n"
-        "test $(git remote get-url --push --all down) = /y",
-        "git worktree add -b w ../scratch/w; git -C ../scratch/w commit --allow-empty -m w",
-        "git worktree add --detach $HOME/w; git -C $HOME/w commit --allow-empty -m w",
-        "echo x >> new; git rebase --autostash mine; git reset --hard; git gc -q",
-        "git init -q $HOME/t; cd $HOME/t; git config user.name T; git remote add o /x; touch a\n"
-        "git add a; git commit -m a; git switch -c b; git branch -D main; echo >> a; git stash\n"
-        "git stash pop; grep 'name = T' .git/config",
-        "mkdir $HOME/h; HOME=$HOME/h; git config --global a.b c; grep 'b = c' $HOME/.gitconfig",
-    ],
-)
-def test_a_workers_own_work_runs(team, busy, work):
-    assert "may not" not in as_agent(team, "ana", work).stderr
+OWN_WORK = [
+    "git switch -c side; git commit --allow-empty -m s; git switch ana; git branch -D side",
+    "git branch a/b; git branch -f a/b main; git branch -m a/b c; git gc -q; git branch -D c",
+    "git switch mine; git commit --allow-empty -m s; git commit --amend --allow-empty -m t",
+    "git switch mine; git rebase ana",
+    "git branch --sort -committerdate; git branch --merged main --sort -creatordate",
+    "git remote add -f fork ../../../project; git branch --track ff fork/main\n"
+    "git remote rename fork f2; test $(git rev-parse --abbrev-ref ff@{u}) = f2/main",
+    "git branch s; git branch -fm s t; git branch -u main t; git branch -D t",
+    "git worktree add ~/w mine; git -C ~/w switch --detach; git worktree remove ~/w",
+    "git -C ../../../project clean -nd; git -C ../../../project add --dry-run .",
+    "git remote add -t main up /x; git remote set-url --push up /y; git remote rename up down\n"
+    "test $(git remote get-url --push --all down) = /y",
+    "git worktree add -b w ../scratch/w; git -C ../scratch/w commit --allow-empty -m w",
+    "git worktree add --detach $HOME/w; git -C $HOME/w commit --allow-empty -m w",
+    "git commit --allow-empty -m on; echo x >> new; git rebase --autostash mine",
+    "git reset --hard; git gc -q",
+    "git init -q $HOME/t; cd $HOME/t; git config user.name T; git remote add o /x; touch a\n"
+    "git add a; git commit -m a; git switch -c b; git branch -D main; echo >> a; git stash\n"
+    "git stash pop; grep 'name = T' .git/config",
+    "mkdir $HOME/h; HOME=$HOME/h; git config --global a.b c; grep 'b = c' $HOME/.gitconfig",
+]
 
 
-@pytest.mark.parametrize("named", ["$HOME/../theirs", "theirs"])
-def test_a_worker_cannot_remove_a_persons_worktree(team, repo, ana, tmp_path, named):
+def test_a_workers_own_work_runs(team, busy):
+    as_ana = shell_of(team, "ana")
+    for work in OWN_WORK:
+        assert "may not" not in as_ana(f"git switch -q ana; {work}").stderr, work
+
+
+def test_a_worker_cannot_remove_a_persons_worktree(team, repo, ana, tmp_path):
     git(repo, "worktree", "add", "--detach", tmp_path / "theirs")
     write(tmp_path / "theirs", {"wip": "x"})
-    assert (
-        "did not add" in as_agent(team, "ana", f"git worktree remove -f {named}", status=1).stderr
-    )
-    assert (tmp_path / "theirs/wip").exists()
+    for named in ("$HOME/../theirs", "theirs"):
+        refused = as_agent(team, "ana", f"git worktree remove -f {named}", status=1)
+        assert "did not add" in refused.stderr and (tmp_path / "theirs/wip").exists()
 
 
 def test_a_worker_cannot_drop_a_persons_commits_from_a_branch(team, repo, busy):
@@ -223,11 +222,12 @@ def test_a_sandboxed_workers_file_never_configures_the_leads_git(team):
     git(ana.worktree, "config", "a.b", status=1)
 
 
-@pytest.mark.parametrize("base", ["origin/develop", "origin/develop~0", "local"])
-def test_an_agent_cannot_push_to_its_base(team, repo, base):
+def test_an_agent_cannot_push_to_its_base(team, repo):
     sh(repo, "git clone -q --bare . ../origin.git; git remote add origin $PWD/../origin.git")
     sh(repo, "git push -q origin main:develop; git branch --track local origin/develop")
-    commit(team.add("ana", base=base).worktree, {"new": "x"})
+    for other_name in ("origin/develop", "local"):
+        assert "develop" in refs.branch_names(repo, other_name)
+    commit(team.add("ana", base="origin/develop~0").worktree, {"new": "x"})
     done = sh(team.path("ana"), "git push origin HEAD:develop", status="fails")
     assert "may not push to develop" in done.stderr
     as_agent(

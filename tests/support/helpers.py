@@ -123,6 +123,23 @@ def make_repo(path, *options, files=FILES):
     return path
 
 
+def unpack_sample(name, folder):
+    """Put a stored sample in a folder, as if it had been made there. Returns its repo."""
+    run(folder, "tar", "--no-same-owner", "-xzf", ROOT / "tests/fixtures" / name)
+    made_at, here = b"/tmp/agenthome-sample", os.fsencode(folder)
+    for path in list(folder.rglob("*")):
+        if path.is_symlink():
+            target = os.readlink(os.fsencode(path))
+            path.unlink()
+            os.symlink(target.replace(made_at, here), path)
+        # The records have digests of the archives and the instructions.
+        elif path.is_file() and path.suffix != ".tar" and path.name != "AGENTS.md":
+            raw = path.read_bytes()
+            if made_at in raw:
+                path.write_bytes(raw.replace(made_at, here))
+    return folder / "project"
+
+
 def configure(repo, text, trust=True):
     commit(repo, {"agenthome.toml": text})
     if trust:
@@ -289,6 +306,12 @@ def as_agent(team, name, script, **options):
     """Run a shell script with an agent's environment, in its worktree."""
     command = team.command(name, ["sh", "-ec", script])
     return run(command.cwd, *command.argv, env=command.env, **options)
+
+
+def shell_of(team, name):
+    """Like `as_agent`, for many scripts: the agent is started, and its guard tried, only once."""
+    started = team.command(name, ["true"])
+    return lambda script, **options: sh(started.cwd, script, env=started.env, **options)
 
 
 def cli_as_user(cwd, *args, **options):

@@ -1,29 +1,26 @@
-import pytest
-from helpers import (
-    cli,
-    cli_json,
-    cli_process,
-    commit,
-    configure,
-    git,
-    raises,
-    sh,
-    write,
-)
+from helpers import cli, cli_json, cli_process, commit, configure, git, raises, sh, write
 from leases import CHANGES, verdict
 
 from agenthome import Team
 
-pytestmark = pytest.mark.git_facing
+START_AGAIN = """git() { command git -c core.hooksPath=/dev/null "$@"; }
+rm "$(git rev-parse --git-dir)/index"; git checkout -qf -B ana main; git clean -qffdx"""
 
 
-@pytest.mark.parametrize("kind", CHANGES)
-def test_each_kind_of_change(leased, team, ana, kind):
-    action, expected = CHANGES[kind]
-    sh(ana.worktree, action)
-    found = verdict(team)
-    assert found.keys() == expected.keys()
-    assert all(word in found[path] for path, word in expected.items()), found
+def test_each_kind_of_change(leased, team, ana):
+    for kind, (action, expected) in CHANGES.items():
+        sh(ana.worktree, f"({START_AGAIN}); {action}")
+        found = verdict(team)
+        assert found.keys() == expected.keys(), kind
+        assert all(word in found[path] for path, word in expected.items()), (kind, found)
+
+
+def test_paths_are_compared_as_the_disk_does(team, repo, ana):
+    commit(repo, {"agent-lease.json": '{"forbidden": ["secrets/"]}'})
+    write(ana.worktree, {"Secrets/key": "x"})
+    for ignores_case in (True, False):
+        git(repo, "config", "core.ignorecase", str(ignores_case))
+        assert team.check_lease("ana").ok != ignores_case
 
 
 def test_mains_own_changes_are_not_the_agents(leased, team, repo, ana):

@@ -1,17 +1,6 @@
 import pytest
 import yaml
-from helpers import (
-    ROOT,
-    cli,
-    cli_json,
-    commit,
-    git,
-    make_repo,
-    sh,
-    write,
-)
-
-pytestmark = pytest.mark.git_facing
+from helpers import ROOT, cli, cli_json, commit, git, make_repo, sh, write
 
 
 def test_the_pre_commit_definition(leased, repo):

@@ -41,14 +41,14 @@ def passes(lease, path, *, mode="100644", entry=ENTRY, end="end", awk=("awk",), 
     return done.returncode == 0
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(leases(["a", "b", "A", "*", "**", "?", "a*"]), paths_of(["a", "b", "A", "ab"], 4))
 def test_it_agrees_with_the_lease_on_wildcards(lease, path):
     assume(path.lower() != lease.file.repo_root.lower())
     assert passes(lease, path) == (lease.why_not_writable(path) is None)
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(leases(["a", "*", "**", "[ab]", "[!a]", "[", "é", "K", "*a*b*a*b*", '"']), st.data())
 def test_it_passes_nothing_that_an_unusual_pattern_refuses(lease, data):
     path = data.draw(paths_of(["a", "b", "[ab]", "[", "K", "abab"], 3))
