@@ -3,13 +3,14 @@
 import hashlib
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
 from agenthome.agents import add_plan, spec
 from agenthome.errors import AgenthomeError, InputError, did_you_mean, invalid_file, short_list
+from agenthome.project.agent import Agent
 from agenthome.project.config import load, schema
 from agenthome.project.context import Context
 from agenthome.project.store import secrets
@@ -47,9 +48,8 @@ def read_file(path: Path) -> list[Row]:
     check_size(len(re.findall(r"(?m)^[ \t]*\[\[task\]\]", text)))  # Parsing takes much longer.
     rows = schema.convert(load.parse(text, ".toml", path), _File, path).task
     if not (rows and isinstance(rows, list)):
-        raise invalid_file(
-            path, "has no list of tasks", "Start each with [[task]], and give it a `goal`."
-        )
+        hint = "Start each with [[task]], and give it a `goal`."
+        raise invalid_file(path, "has no list of tasks", hint)
     check_size(len(rows))
     return [schema.convert(row, Row, f"{path}, task {n}") for n, row in enumerate(rows, 1)]
 
@@ -89,7 +89,10 @@ def check_order(tasks: Mapping[str, TaskSpec], existing: Mapping[str, TaskSpec])
     """Refuse unknown ids and cycles. Returns the ids in `tasks`, each after those that it needs."""
     everything = {**existing, **tasks}
     for task_id, definition in tasks.items():
-        _require_known(task_id, definition.after, everything)
+        for needed in (needed for needed in definition.after if needed not in everything):
+            hint = did_you_mean(needed, everything, "Add that task to the backlog first.")
+            message = f"'{task_id}' comes after '{needed}', which is not in the backlog"
+            raise InputError("unknown_task", message, hint)
     try:
         order = list(TopologicalSorter({i: d.after for i, d in everything.items()}).static_order())
     except CycleError as error:
@@ -98,24 +101,16 @@ def check_order(tasks: Mapping[str, TaskSpec], existing: Mapping[str, TaskSpec])
     return [task_id for task_id in order if task_id in tasks]
 
 
-def worker_draft(context: Context, profile: str, host: str | None = None) -> add_plan.Draft:
+def worker_draft(context: Context, profile: str, host: str | None = None) -> Agent:
     """What an agent with this profile would be. Refuses a profile or runtime that is unknown."""
     request = add_plan.Request([spec.from_parts("a-worker", profile, None)], host=host)
-    return add_plan.drafts(context, request)[0]
-
-
-def _require_known(task_id: str, after: tuple[str, ...], known: Collection[str]) -> None:
-    for needed in (needed for needed in after if needed not in known):
-        hint = did_you_mean(needed, known, "Add that task to the backlog first.")
-        message = f"'{task_id}' comes after '{needed}', which is not in the backlog"
-        raise InputError("unknown_task", message, hint)
+    return add_plan.drafts(context, request)[0].agent
 
 
 def _definition(row: Row, secret_values: dict[str, str]) -> TaskSpec:
     if not 1 <= row.race <= _MAX_RACE:
-        raise InputError(
-            "usage", f"a race cannot have {row.race} workers", f"Give 1 to {_MAX_RACE}."
-        )
+        hint = f"Give 1 to {_MAX_RACE}."
+        raise InputError("usage", f"a race cannot have {row.race} workers", hint)
     after = tuple(dict.fromkeys(row.after))
     given = TaskSpec(row.goal, after, row.outputs, row.checks, row.allow, row.profile, row.race)
     return assign.checked(given, secret_values)
@@ -123,15 +118,12 @@ def _definition(row: Row, secret_values: dict[str, str]) -> TaskSpec:
 
 def _warn_of_doubtful_outputs(context: Context, task_id: str, task: TaskSpec) -> None:
     """`task assign` warns of these too, but by then nobody is watching."""
+    allow = ("**",) if task.allow is None else task.allow
     for output in task.outputs:
         path = outputs.repo_path(output)
         if path is None and output.split("/")[0] not in ("reports", "scratch"):
             context.warn(f"{task_id}: {output} is in the home; for the repo, use worktree/{output}")
-        elif (
-            path
-            and task.allow is not None
-            and not any(path_patterns.overlap(path, a) for a in task.allow)
-        ):
+        elif path and not any(path_patterns.overlap(path, pattern) for pattern in allow):
             context.warn(f"{task_id}: the output {output} is outside its `allow` paths")
 
 

@@ -1,11 +1,12 @@
 """`task add`, `import`, `retry` and `drop`. All are safe while a run is going."""
 
 from collections.abc import Callable
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 from agenthome.backlog import definition, listing, workers
 from agenthome.backlog.definition import Row
+from agenthome.backlog.run import run_state
 from agenthome.errors import InputError, RefusedError, short_list
 from agenthome.git import refs
 from agenthome.project import permissions
@@ -22,7 +23,8 @@ from agenthome.util.text import count, now
 
 
 def add(context: Context, row: Row) -> ListedTask:
-    ((task_id, wanted),) = (specs := _checked(context, [row], None)).items()
+    specs = _checked(context, [row], None)
+    ((task_id, wanted),) = specs.items()
     existing = task_store.find(context, task_id)
     if existing and existing.spec != wanted:
         hint = "Choose another --id. To change a task, import a file that has its id."
@@ -40,38 +42,41 @@ def retry(context: Context, task_id: str) -> ListedTask:
     """Queue a task again, with a full set of attempts. A blocked attempt is given up."""
 
     def change(task: Task) -> Task:
-        if task.winner or any(a.waits_for is not Wait.ANSWER for a in task.open_attempts):
+        if any(attempt.waits_for is not Wait.ANSWER for attempt in task.open_attempts):
             state = listing.describe(context, task).state
-            hint = "Add a new task for more work." if task.winner else "Drop it first, or wait."
-            raise RefusedError(
-                "task_open", f"'{task.id}' is {state}, so it cannot be retried", hint
-            )
+            message = f"'{task.id}' is {state}, so it cannot be retried"
+            raise RefusedError("task_open", message, "Drop it first, or wait.")
         task = task.with_rest_called_off("the task was retried", now())
         return task.replace(given_up=None, counted_from=task.next_number)
 
     task = task_store.get(context, task_id)
-    if task.order is None:
+    if not task.in_backlog:
         hint = "Assign it again, or put it in the backlog with `agenthome task add`."
         raise InputError("not_in_backlog", f"'{task_id}' was assigned directly", hint)
-    return _change(context, task, change, EventKind.QUEUED)
+    permissions.require(context, Action.EDIT_BACKLOG)
+    _end_workers(context, _change(context, task, change, EventKind.QUEUED))
+    return listing.show(context, task_id)
 
 
 def drop(context: Context, task_id: str) -> ListedTask:
-    """Take a task out of the queue. What its workers have done is saved."""
+    """Give up a task. What its agents have done is kept."""
 
     def change(task: Task) -> Task:
-        _refuse_if_done(context, task)
         return task.with_rest_called_off("the task was dropped", now()).replace(given_up="dropped")
 
     task = task_store.get(context, task_id)
-    if task.order is None:
-        _drop_assigned(context, task)
-        return listing.show(context, task.id)
-    dropped = _change(context, task, change, EventKind.DROPPED)
-    waiting = [t.id for t in task_store.backlog(context) if task.id in t.spec.after and t.is_to_do]
-    if waiting:
-        context.warn(f"these come after it, and cannot start: {short_list(waiting)}")
-    return dropped
+    permissions.require(context, Action.EDIT_BACKLOG if task.in_backlog else Action.ASSIGN)
+    _cancel_attempts_outside_runs(context, task)
+    if task.in_backlog:
+        with ExitStack() as stack:
+            if verified := task.waiting_for(Wait.LANDING):
+                _stop_from_landing(context, verified, stack)
+            task = _change(context, task, change, EventKind.DROPPED)
+        _end_workers(context, task)
+        later = (other for other in task_store.backlog(context) if task.id in other.spec.after)
+        if waiting := [other.id for other in later if other.is_to_do]:
+            context.warn(f"these come after it, and cannot start: {short_list(waiting)}")
+    return listing.show(context, task_id)
 
 
 def _checked(context: Context, rows: list[Row], file: Path | None) -> dict[str, TaskSpec]:
@@ -83,9 +88,9 @@ def _checked(context: Context, rows: list[Row], file: Path | None) -> dict[str, 
 def _store(context: Context, specs: dict[str, TaskSpec], *, dry_run: bool) -> Imported:
     """Nothing is written until all of the tasks have been checked."""
     with nullcontext() if dry_run else task_store.locked(context):
-        tasks = task_store.Reader(context).tasks()
+        tasks = task_store.TaskReader(context).tasks()
         _require_free_ids(specs, tasks)
-        existing = {task.id: task for task in tasks if task.order is not None}
+        existing = {task.id: task for task in tasks if task.in_backlog}
         differing = [i for i in specs if i in existing and existing[i].spec != specs[i]]
         too_late = [i for i in differing if existing[i].winner or existing[i].open_attempts]
         updated = dict.fromkeys(i for i in differing if i not in too_late)
@@ -112,7 +117,7 @@ def _require_free_ids(specs: dict[str, TaskSpec], tasks: list[Task]) -> None:
     known = {task.id.lower(): task for task in tasks}
     for task_id in specs:
         task = known.get(task_id.lower())
-        if task and task.order is None:
+        if task and not task.in_backlog:
             message = f"'{task_id}' is the id of a task that was assigned directly"
             raise InputError("duplicate_task", message, "Choose another id.")
         if task and task.id != task_id:
@@ -122,24 +127,39 @@ def _require_free_ids(specs: dict[str, TaskSpec], tasks: list[Task]) -> None:
 
 def _change(
     context: Context, before: Task, change: Callable[[Task], Task], kind: EventKind
-) -> ListedTask:
-    permissions.require(context, Action.EDIT_BACKLOG)
-    with ExitStack() as stack:
-        if kind is EventKind.DROPPED and (verified := before.waiting_for(Wait.LANDING)):
-            _stop_from_landing(context, verified, stack)
-        workers.record_if_on_main(context, before)
-        after = task_store.update(context, before.id, change)
+) -> Task:
+    close.record_if_on_main(context, before)
+    after = task_store.update(context, before.id, lambda task: change(_unfinished(context, task)))
     if after != before:
         events.append(context, kind, after.spec.goal, task=after.id)
     for pull_request in filter(None, (attempt.pull_request for attempt in after.attempts)):
         context.warn(f"if {pull_request.url} is still open, close it on the forge")
-    _end_workers(context, after)
-    return listing.show(context, after.id)
+    return after
+
+
+def _unfinished(context: Context, task: Task) -> Task:
+    if task.winner:
+        message = f"'{task.id}' is already {listing.describe(context, task).state}"
+        raise RefusedError("task_done", message, "Add a new task for more.")
+    return task
+
+
+def _cancel_attempts_outside_runs(context: Context, task: Task) -> None:
+    """An agent that a person assigned or restored loses the task, and stays on the team."""
+    close.record_if_on_main(context, task)
+    for attempt in task_store.attempts_under_way(context, task_store.get(context, task.id)):
+        if task.in_backlog and not attempt.retired:
+            continue
+        if task_store.agent_of(context, attempt):
+            close.cancel(context, attempt.agent, task)
+        else:
+            close.mark_cancelled(context, task, attempt.agent)
+    _unfinished(context, task_store.get(context, task.id))  # A land may have come first.
 
 
 def _stop_from_landing(context: Context, attempt: Attempt, stack: ExitStack) -> None:
     """A land may be under way, or waiting for its turn. Either one stops at a rejection."""
-    agent = context.find_agent(attempt.agent)
+    agent = task_store.agent_of(context, attempt)
     if agent and (tip := refs.tip(context.repo, agent.checkout.branch)):
         reviews.save(agent, None, Decision(now(), tip, None, False, "Its task was dropped."))
         timeout = locks.time_for_a_land(context)
@@ -149,32 +169,12 @@ def _stop_from_landing(context: Context, attempt: Attempt, stack: ExitStack) -> 
 def _end_workers(context: Context, task: Task) -> None:
     """A run retires its own workers, but it would first wait for their checks to end."""
     ended = [attempt for attempt in task.attempts if attempt.end and not attempt.retired]
-    for agent in filter(None, (context.find_agent(attempt.agent) for attempt in ended)):
+    for agent in filter(None, (task_store.agent_of(context, attempt) for attempt in ended)):
         daemons.stop(agent, "check")
-    with ExitStack() as stack:
-        for attempt in ended if _is_no_run_going(context, stack) else ():
-            workers.retire(context, task, attempt)
-
-
-def _refuse_if_done(context: Context, task: Task) -> None:
-    if task.winner:
-        message = f"'{task.id}' is already {listing.describe(context, task).state}"
-        raise RefusedError("task_done", message, "Add a new task for more.")
-
-
-def _is_no_run_going(context: Context, stack: ExitStack) -> bool:
-    with suppress(RefusedError):
-        stack.enter_context(locks.held(context, "run", "retiring a task's workers", 0))
-        return True
-    return False
-
-
-def _drop_assigned(context: Context, task: Task) -> None:
-    permissions.require(context, Action.ASSIGN)
-    _refuse_if_done(context, task)
-    for attempt in task.open_attempts:
-        agent = context.find_agent(attempt.agent)
-        if agent and agent.id == attempt.agent_id:
-            close.cancel(context, agent.name, task)
-        else:
-            close.mark_cancelled(context, task, attempt.agent)
+    try:
+        with run_state.only_run(context, "retiring a task's workers", 0):
+            for attempt in ended:
+                workers.retire(context, task, attempt)
+    except RefusedError as error:
+        if error.code != "run_in_progress":
+            raise

@@ -1,20 +1,18 @@
 """`task list` and `task show`. They take no agent's lock, and change no task."""
 
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
+from dataclasses import replace
 
 from agenthome.backlog import workers
-from agenthome.errors import AgenthomeError, short_list
-from agenthome.project.agent import Agent
+from agenthome.errors import short_list
 from agenthome.project.context import Context
 from agenthome.project.store import submissions, task_store
-from agenthome.project.store.task_store import Assignment
-from agenthome.project.task import Attempt, Task, TaskState, Wait, attempt_state, state
+from agenthome.project.task import Attempt, Facts, Task, TaskState, Usage, Wait, attempt_state
+from agenthome.project.task import state as task_state
 from agenthome.results.backlog import ListedAttempt, ListedTask
-from agenthome.tasks import feedback, observe
+from agenthome.tasks import observe
 
-_AtWork = Mapping[str, tuple[Agent, Assignment]]
-"""By name, the live agents that have one task as their current one."""
+_NEEDS_A_PERSON = (TaskState.ABANDONED, TaskState.DROPPED, TaskState.BLOCKED, TaskState.SUBMITTED)
 
 
 def list_all(context: Context) -> list[ListedTask]:
@@ -23,12 +21,13 @@ def list_all(context: Context) -> list[ListedTask]:
 
 
 def as_stored(context: Context) -> list[ListedTask]:
-    return describe_all(context, task_store.Reader(context).tasks())
+    return describe_all(context, task_store.TaskReader(context).tasks())
 
 
 def show(context: Context, task_id: str) -> ListedTask:
     task = task_store.get(context, task_id)
-    context.sites.poll(filter(None, (context.find_agent(a.agent) for a in task.open_attempts)))
+    under_way = task_store.attempts_under_way(context, task)
+    context.sites.poll(filter(None, (task_store.agent_of(context, a) for a in under_way)))
     return describe(context, task)
 
 
@@ -38,66 +37,59 @@ def describe(context: Context, task: Task) -> ListedTask:
 
 
 def describe_all(context: Context, tasks: list[Task]) -> list[ListedTask]:
-    by_id = {task.id: task for task in tasks}
-    names = {attempt.agent for task in tasks for attempt in task.attempts}
-    at_work: dict[str, dict[str, tuple[Agent, Assignment]]] = {task.id: {} for task in tasks}
-    live = {agent.id: agent for agent in context.agents() if agent.name in names}
-    for agent in live.values():
-        assignment = task_store.assignment(agent)
-        with suppress(AgenthomeError):  # `team list` says what is wrong with its worktree.
-            assignment = observe.current(agent)
-        if assignment and assignment.task.id in by_id:
-            by_id[assignment.task.id] = assignment.task  # It may be newer.
-            at_work[assignment.task.id][agent.name] = agent, assignment
-    return [_describe(context, by_id[task.id], at_work[task.id], by_id, live) for task in tasks]
+    listed = [_describe(context, task) for task in tasks]
+    states = {task.id: task.state for task in listed}
+    states |= {task.id: TaskState.LANDED for task in tasks if task.winner}  # Or it needs no land.
+    return [_with_what_it_waits_for(task, states) for task in listed]
 
 
-def total_cost(costs: Iterable[float | None]) -> float | None:
-    known = [cost for cost in costs if cost is not None]
-    return round(sum(known), 8) if known else None
+def _with_what_it_waits_for(task: ListedTask, states: Mapping[str, str]) -> ListedTask:
+    def label(task_id: str) -> str:
+        if task_id in states and states[task_id] not in _NEEDS_A_PERSON:
+            return task_id
+        return f"{task_id} ({states.get(task_id, 'missing')})"
+
+    unmet = tuple(task_id for task_id in task.after if states.get(task_id) != TaskState.LANDED)
+    if task.state != TaskState.QUEUED or not unmet:
+        return task
+    return replace(task, waits_for=unmet, reason=f"it waits for {short_list(map(label, unmet))}")
 
 
-def _describe(
-    context: Context,
-    task: Task,
-    at_work: _AtWork,
-    others: Mapping[str, Task],
-    live: Mapping[str, Agent],
-) -> ListedTask:
-    facts = {name: assignment.facts for name, (_, assignment) in at_work.items()}
-    now, current = state(task, facts)
-    history = {a.agent: _describe_attempt(context, task, a, at_work) for a in task.attempts}
-    failed = [a for a in task.attempts if a.has_ended("failed") and not a.reviews]
-    shown = current or (failed[-1] if failed else None)
-    unmet = [i for i in task.spec.after if i not in others or not others[i].winner]
-    reason = history[shown.agent].reason if shown and now is not TaskState.DROPPED else None
-    if now is TaskState.QUEUED and unmet:
-        reason = f"it waits for {short_list(_with_hindrance(i, others.get(i)) for i in unmet)}"
-    elif now is TaskState.QUEUED and current and current.waits_for is Wait.ANSWER:
-        reason = "it has its answer, and goes on with `agenthome run`"
-    elif current and task.order is None and not current.end and current.agent_id not in live:
-        reason = f"{current.agent} has retired"
-    elif current and current.waits_for is Wait.LANDING:
-        reason = reason or _review_problem(task, current)
+def _describe(context: Context, task: Task) -> ListedTask:
+    observed = [observe.of_attempt(context, task, attempt) for attempt in task.attempts]
+    task = task.replace(attempts=tuple(attempt for attempt, _ in observed))
+    facts = {attempt.agent: known for attempt, known in observed}
+    state, current = task_state(task, facts)
+    history = [_describe_attempt(context, task, *pair) for pair in observed]
+    lost = (a for a in reversed(task.attempts) if a.has_ended("failed", "cancelled"))
+    shown = current or next((attempt for attempt in lost if not attempt.reviews), None)
+    reason = None
+    if shown and state not in (TaskState.DROPPED, TaskState.LANDED):
+        reason = history[task.attempts.index(shown)].reason
+        if shown.baseline and not (shown.end or facts[shown.agent].is_live):
+            reason = f"{shown.agent} has retired"
+        elif state is TaskState.QUEUED and shown.waits_for is Wait.ANSWER:
+            reason = "it has its answer, and goes on with `agenthome run`"
+        elif shown.waits_for is Wait.LANDING:
+            reason = reason or _review_problem(task, shown)
     return ListedTask(
         id=task.id,
         goal=task.spec.goal,
-        state=now.value,
+        state=state.value,
         after=task.spec.after,
         agent=shown.agent if shown and (current or task.given_up) else None,
         attempts=task.tries(),
         reason=reason,
-        in_backlog=task.order is not None,
+        in_backlog=task.in_backlog,
         outputs=task.spec.outputs,
         checks=task.spec.checks,
         allow=task.spec.allow,
-        profile=None if task.order is None else task.spec.profile,
+        profile=task.spec.profile if task.in_backlog else None,
         race=task.spec.race,
-        cost_usd=total_cost(attempt.cost_usd for attempt in history.values()),
+        cost_usd=workers.cost(context, [task]) if task.in_backlog else None,
         reports=shown.reports if shown else None,
         pull_request=submissions.pull_request_of(context, shown) if shown else None,
-        history=tuple(history.values()),
-        waits_for=tuple(unmet) if now is TaskState.QUEUED else (),
+        history=tuple(history),
     )
 
 
@@ -111,37 +103,26 @@ def _review_problem(task: Task, author: Attempt) -> str | None:
     )
 
 
-def _with_hindrance(task_id: str, task: Task | None) -> str:
-    """An id, and why that task will not be done without a person."""
-    if task is None:
-        return f"{task_id} (missing)"
-    why: str | None = task.given_up or ("blocked" if task.waiting_for(Wait.ANSWER) else None)
-    why = why or ("submitted" if task.waiting_for(Wait.MERGE) else None)
-    return f"{task_id} ({why})" if why else task_id
-
-
 def _describe_attempt(
-    context: Context, task: Task, attempt: Attempt, at_work: _AtWork
+    context: Context, task: Task, attempt: Attempt, facts: Facts
 ) -> ListedAttempt:
-    agent, assignment = at_work.get(attempt.agent, (None, None))
-    end, verdict = attempt.end, attempt.verdict
-    used = workers.usage(context, attempt) if task.order is not None else None
-    reason = end.reason if end else attempt.reason
-    if agent and assignment and not reason:
-        reason = feedback.task_detail(agent, assignment)
+    state = attempt_state(task, attempt, facts)
+    end = None if task.is_open(attempt, is_live=facts.is_live) else attempt.end
+    reason = end.reason if end else attempt.reason or observe.why(context, state, attempt, facts)
+    used = workers.usage(context, attempt) if task.in_backlog else Usage()
     # The log of a worker on a host is copied here only when it is stopped or retired.
     has_log = not attempt.host or (attempt.log and attempt.log.exists())
     return ListedAttempt(
         number=attempt.number,
         agent=attempt.agent,
         role="reviewer" if attempt.reviews else "worker",
-        state=attempt_state(task, attempt, assignment.facts if assignment else None).value,
+        state=state.value,
         started=attempt.started,
         ended=end.time if end else None,
         reason=reason,
-        report=verdict.report if verdict else None,
-        tokens=used.tokens if used else None,
-        cost_usd=used.cost_usd if used else None,
+        report=attempt.verdict.report if attempt.verdict else None,
+        tokens=None if used == Usage() else used.tokens,
+        cost_usd=used.cost_usd,
         log=attempt.log if has_log else None,
         fixes=attempt.fixes,
         host=attempt.host,

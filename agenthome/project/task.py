@@ -17,6 +17,7 @@ from agenthome.util.value import Value
 class TaskState(StrEnum):
     """Of the attempts in a race, the one whose state comes first here speaks for the task."""
 
+    LANDED = "landed"
     SUBMITTED = "submitted"
     VERIFIED = "verified"
     DELIVERED = "delivered"
@@ -27,7 +28,6 @@ class TaskState(StrEnum):
     STOPPED = "stopped, not delivered"
     QUEUED = "queued"
     BLOCKED = "blocked"
-    LANDED = "landed"
     CANCELLED = "cancelled"
     ABANDONED = "abandoned"
     DROPPED = "dropped"
@@ -60,11 +60,6 @@ class Wait(StrEnum):
     MERGE = "merge"
     PLACE = "place"
     """It had an answer, or its pull request came back, and all the workers' places are taken."""
-
-    @property
-    def is_set_aside(self) -> bool:
-        """Its worker is stopped, and holds neither a place among the workers nor any path."""
-        return self in (Wait.ANSWER, Wait.MERGE, Wait.PLACE)
 
 
 class TaskSpec(Value):
@@ -121,10 +116,6 @@ class End(Value):
     commit: str | None = None
     """Main, once it had the work."""
 
-    @property
-    def is_given_up(self) -> bool:
-        return self.how in ("failed", "called_off")
-
 
 class Usage(Value):
     """What a runtime reports that it has used."""
@@ -174,13 +165,26 @@ class Attempt(Value):
 
     @property
     def has_place(self) -> bool:
-        return not self.retired and not (self.waits_for and self.waits_for.is_set_aside)
+        """Whether it counts among a run's workers, and keeps other tasks off its paths."""
+        return not self.retired and self.waits_for not in (Wait.ANSWER, Wait.MERGE, Wait.PLACE)
+
+    @property
+    def has_succeeded(self) -> bool:
+        return self.has_ended("landed", "done")
 
     def has_ended(self, *how: str) -> bool:
         return self.end is not None and self.end.how in how
 
+    def without_rejections(self) -> "Attempt":
+        verdicts = self.verdicts
+        while verdicts and verdicts[-1].is_rejection:
+            verdicts = verdicts[:-1]
+        return self.replace(verdicts=verdicts)
+
 
 class Task(Value):
+    """A new field of this or of its parts needs only a default, and no new format."""
+
     id: str
     spec: TaskSpec
     attempts: tuple[Attempt, ...] = ()
@@ -190,11 +194,18 @@ class Task(Value):
     counted_from: int = 1
     """`task retry` moves this past the attempts so far."""
 
+    def __post_init__(self) -> None:
+        if not (self.in_backlog or self.attempts):
+            raise ValueError("a task that was assigned by hand has an attempt")
+
+    @property
+    def in_backlog(self) -> bool:
+        return self.order is not None
+
     @property
     def winner(self) -> Attempt | None:
         """The attempt that finished the task."""
-        ended = (attempt for attempt in self.attempts if attempt.has_ended("landed", "done"))
-        return next((attempt for attempt in ended if not attempt.reviews), None)
+        return next((a for a in self.attempts if a.has_succeeded and not a.reviews), None)
 
     @property
     def is_to_do(self) -> bool:
@@ -202,6 +213,7 @@ class Task(Value):
 
     @property
     def open_attempts(self) -> list[Attempt]:
+        """Those that a run looks after. A restored worker's is not one of them."""
         return [attempt for attempt in self.attempts if not attempt.end]
 
     @property
@@ -214,18 +226,26 @@ class Task(Value):
         return len({attempt.number for attempt in counted}) + sum(a.fixes for a in counted)
 
     def attempt_by(self, agent: str) -> Attempt:
-        return next(attempt for attempt in self.attempts if attempt.agent == agent)
+        return next(attempt for attempt in reversed(self.attempts) if attempt.agent == agent)
+
+    def is_open(self, attempt: Attempt, *, is_live: bool = True) -> bool:
+        """A worker that a run gave up and retired has its task again if someone restores it."""
+        if attempt.has_ended("failed", "called_off"):
+            return attempt.retired and is_live and not self.winner
+        return attempt.end is None
 
     def waiting_for(self, wait: Wait) -> Attempt | None:
-        workers = (attempt for attempt in self.open_attempts if not attempt.reviews)
-        return next((attempt for attempt in workers if attempt.waits_for is wait), None)
+        return next((a for a in self.attempts if a.waits_for is wait and not a.reviews), None)
 
     def with_attempt(self, agent: str, /, **changes: object) -> "Task":
-        attempts = (old.replace(**changes) if old.agent == agent else old for old in self.attempts)
+        old = self.attempt_by(agent)
+        attempts = (old.replace(**changes) if other is old else other for other in self.attempts)
         return self.replace(attempts=tuple(attempts))
 
     def with_end(self, agent: str, end: End) -> "Task":
         """End an attempt, and call off those that this leaves with nothing to do."""
+        if self.attempt_by(agent).has_succeeded and end.how != "landed":
+            return self  # A land has overtaken the caller.
         task = self.with_attempt(agent, end=end, waits_for=None, reason=None, is_held_up=False)
         if task.winner:
             return task.with_rest_called_off(f"{task.winner.agent} has finished it", end.time)
@@ -244,12 +264,16 @@ class Task(Value):
 
 
 class Facts(Value):
-    """What is known of the live agent whose current task this is."""
+    """What is known of an attempt from outside its task's file."""
 
     signal: Signal | None = None
     block: Signal | None = None
+    is_live: bool = False
+    """Whether its agent is on the team."""
     has_exited: bool = False
     is_stale: bool = False
+    is_on_main: bool = False
+    """Whether its verified work is there, though no land has recorded that."""
 
 
 _ENDED = {
@@ -261,21 +285,15 @@ _ENDED = {
 }
 
 
-def is_open(task: Task, attempt: Attempt, facts: Facts | None) -> bool:
-    """A worker that a run gave up has its task again if someone restores it."""
-    if attempt.end is None:
-        return True
-    is_restored = attempt.retired and facts is not None
-    return attempt.end.is_given_up and is_restored and not task.winner
-
-
-def attempt_state(task: Task, attempt: Attempt, facts: Facts | None) -> TaskState:
-    if attempt.end and not is_open(task, attempt, facts):
+def attempt_state(task: Task, attempt: Attempt, facts: Facts) -> TaskState:
+    if attempt.end and not task.is_open(attempt, is_live=facts.is_live):
         return _ENDED[attempt.end.how]
-    facts, verdict = facts or Facts(), attempt.verdict
+    verdict = attempt.verdict
     signal = facts.signal or (verdict.signal if verdict else None)
     if attempt.baseline is None:
         return TaskState.QUEUED
+    if facts.is_on_main:
+        return TaskState.LANDED
     if facts.block:
         return TaskState.BLOCKED
     if signal is None and facts.has_exited:
@@ -296,12 +314,12 @@ def state(task: Task, facts: Mapping[str, Facts]) -> tuple[TaskState, Attempt | 
     """The task's state, and the attempt that it has it from. `facts` are by agent name."""
 
     def of(attempt: Attempt) -> tuple[TaskState, Attempt]:
-        return attempt_state(task, attempt, facts.get(attempt.agent)), attempt
+        return attempt_state(task, attempt, facts[attempt.agent]), attempt
 
-    if task.winner or task.order is None:
+    if task.winner or not task.in_backlog:
         return of(task.winner or task.attempts[-1])
     workers = (attempt for attempt in task.attempts if not attempt.reviews)
-    going = [of(attempt) for attempt in workers if is_open(task, attempt, facts.get(attempt.agent))]
+    going = [of(a) for a in workers if task.is_open(a, is_live=facts[a.agent].is_live)]
     if going:
         return min(going, key=lambda pair: list(TaskState).index(pair[0]))
     return TaskState(task.given_up or "queued"), None

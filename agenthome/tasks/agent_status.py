@@ -9,10 +9,9 @@ from agenthome.git import refs
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.store import agent_changes, submissions
-from agenthome.project.task import TaskState
 from agenthome.results.agents import AgentSummary
 from agenthome.sessions import activity, messages
-from agenthome.tasks import feedback, observe
+from agenthome.tasks import observe
 from agenthome.util import parallel
 
 
@@ -51,23 +50,17 @@ def _with_disk_state(agent: Agent, summary: AgentSummary) -> AgentSummary:
 
 
 def with_task(agent: Agent, summary: AgentSummary) -> AgentSummary:
-    assignment, status = observe.current(agent), agent.site.session()
+    latest, session = observe.current(agent), agent.site.session()
     queued = len(messages.queued(agent))
-    need = activity.why_person_is_needed(status, assignment, has_messages=queued > 0)
-    pull_request = submissions.pull_request_to_show(
-        agent, assignment.task.id if assignment else None
-    )
+    need = activity.why_person_is_needed(session, latest, has_messages=queued > 0)
+    pull_request = submissions.pull_request_to_show(agent, latest.task.id if latest else None)
     summary = replace(
         summary, needs_person=need is not None, queued_messages=queued, pull_request=pull_request
     )
-    if assignment is None or assignment.state is TaskState.CANCELLED:
+    if latest is None or not (latest.is_open or latest.attempt.has_succeeded):
         return summary
-    details = [feedback.task_detail(agent, assignment), summary.activity_detail]
-    if details[0] and status.activity not in ("waiting", "unknown") and not status.failed:
-        details.pop()  # The agent's last words add nothing to that.
-    return replace(
-        summary,
-        task=assignment.state.value,
-        goal=assignment.spec.goal,
-        activity_detail="; ".join(filter(None, reversed(details))) or None,
-    )
+    detail = observe.why(agent.context, latest.state, latest.attempt, latest.facts)
+    # Otherwise, the agent's last words add nothing to that.
+    if not detail or session.activity in ("waiting", "unknown") or session.failed:
+        detail = "; ".join(filter(None, [summary.activity_detail, detail])) or None
+    return replace(summary, task=latest.state.value, goal=latest.spec.goal, activity_detail=detail)

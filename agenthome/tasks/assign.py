@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from agenthome.agents import send
 from agenthome.agents.archive import package_edits
-from agenthome.agents.workspace import health, setup_warnings
+from agenthome.agents.workspace import health, move_checkout, setup_warnings
 from agenthome.errors import FailedError, InputError, RefusedError, short_list
-from agenthome.git import refs
+from agenthome.git import merged_work, refs
 from agenthome.git.runner import git
 from agenthome.guard.lease import load_from_main, violations
 from agenthome.project import permissions
@@ -14,10 +14,10 @@ from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.permissions import Action
 from agenthome.project.site import at_site
-from agenthome.project.store import events, locks, secrets, task_store
+from agenthome.project.store import events, locks, secrets, submissions, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.task import Attempt, Baseline, End, Task, TaskSpec, TaskState
-from agenthome.tasks import brief, observe, outputs, switch
+from agenthome.tasks import brief, close, observe, outputs
 from agenthome.util import files, path_patterns
 from agenthome.util.text import count, now
 
@@ -54,12 +54,11 @@ def give(context: Context, name: str, task: Task, spec: TaskSpec, notes: Sequenc
     """
     permissions.require(context, Action.ASSIGN)
     with locks.agent(context, name, "assigning a task to"):
-        agent = health.load_healthy(context, name)
+        agent = close.catch_up(health.load_healthy(context, name))
         baseline = _prepare(agent, spec, notes)
         setup_warnings.warn(context, setup_warnings.uncommitted_lease(context))
         agent = brief.set_paths(agent, spec.allow)
-        _end_if_nothing_to_land(agent)
-        task_store.hold(agent, task.id)
+        _go_on_to(agent, task)
         with task_store.locked(context):
             task = task_store.find(context, task.id) or task
             task = task.with_attempt(agent.name, agent_id=agent.id, baseline=baseline)
@@ -77,8 +76,7 @@ def hand_back(agent: Agent, task: Task, commit: str) -> Agent:
     The caller holds the agent's lock.
     """
     _return_to(agent, commit)
-    _end_if_nothing_to_land(agent)
-    task_store.hold(agent, task.id)
+    _go_on_to(agent, task)
     return brief.follow_task(agent)
 
 
@@ -86,14 +84,12 @@ def hand_back(agent: Agent, task: Task, commit: str) -> Agent:
 def _prepare(agent: Agent, spec: TaskSpec, notes: Sequence[str]) -> Baseline:
     """Ready the worktree, and write the brief."""
     tip = _require_free(agent)
-    start = _move_to_start(agent, tip, spec.allow) if tip else None
+    agent = agent.replace(task_allow=spec.allow)
+    start = _move_to_start(agent, tip) if tip else None
     digests = {path: outputs.digest(agent, path) for path in spec.outputs}
     baseline = Baseline(files.random_hex(), now(), digests, start)
-    agent = agent.replace(task_allow=spec.allow)
     _freshen(agent)
     _warn_of_impossible_outputs(agent, spec)
-    if start:
-        _note_if_behind(agent, start)
     brief.write(agent, spec, baseline, _checks_that_stay(agent), notes)
     return baseline
 
@@ -108,10 +104,11 @@ def _tell(agent: Agent, key: str) -> None:
 def _return_to(agent: Agent, commit: str) -> None:
     tip = _require_free(agent)
     assert tip
-    if not switch.is_safe_elsewhere(agent, tip):
+    if not _is_safe_elsewhere(agent, tip):
         message = f"{agent.name} has work that is not yet submitted"
         raise RefusedError("unlanded", message, f"Run `agenthome submit {agent.name}`.")
-    switch.move(agent, tip, commit)
+    if commit != tip:
+        move_checkout.reset_branch(agent, tip, commit)
     _freshen(agent)
 
 
@@ -125,12 +122,13 @@ def _checks_that_stay(agent: Agent) -> list[str]:
     return checks
 
 
-def _end_if_nothing_to_land(agent: Agent) -> None:
+def _go_on_to(agent: Agent, task: Task) -> None:
     """A verified task that changed no file of the repo is over once its agent goes on."""
     last = task_store.open_assignment(agent)
     verdict = last.attempt.verdict if last else None
     if last and verdict and not (verdict.commit or last.attempt.submission):
         task_store.end(agent.context, last.task.id, agent.name, End("done", now()))
+    task_store.hold(agent, task.id)
 
 
 def _require_free(agent: Agent) -> str | None:
@@ -156,21 +154,55 @@ def _require_free(agent: Agent) -> str | None:
     return status.head if status else None
 
 
-def _move_to_start(agent: Agent, tip: str, allow: tuple[str, ...] | None) -> str:
+def _move_to_start(agent: Agent, tip: str) -> str:
     """Returns the commit that the new task starts from."""
-    start = switch.starting_point(agent, tip)
+    main, branch = agent.context.main_tip(), agent.context.main_branch
+    start = _starting_point(agent, tip, main)
+    allow = agent.record.task_allow
     if allow is not None:  # The lease covers the whole branch, so earlier work could break it.
         narrow = load_from_main.for_agent(agent).replace(narrowed=(allow,))
-        outside = violations.in_commits(agent.worktree, narrow, agent.context.main_tip(), start)
+        outside = violations.in_commits(agent.worktree, narrow, main, start)
         if breaches := violations.sorted_unique(outside):
             message = f"{agent.name} has unlanded work in {short_list(v.path for v in breaches)}"
             hint = "Land that work first, or add its paths with --allow."
             raise RefusedError("unlanded", message, hint)
-    switch.move(agent, tip, start)
     if start != tip:
-        main = agent.context.main_branch
-        agent.note(f"its branch starts again from {main}, without its submitted commits")
+        move_checkout.reset_branch(agent, tip, start)
+        agent.note(f"its branch starts again from {branch}, without its submitted commits")
+    _, behind = refs.distances(agent.repo, [start], main)[start]
+    if behind:
+        lag = f"{count(behind, 'commit')} behind {branch}"
+        agent.note(f"it is {lag}: `agenthome sync {agent.name}` catches it up")
     return start
+
+
+def _starting_point(agent: Agent, tip: str, main: str) -> str:
+    """Main, if the work is submitted or squashed. No pull request holds another task's commits."""
+    if refs.is_ancestor(agent.repo, tip, main):
+        return tip
+    if _is_safe_elsewhere(agent, tip):
+        return main
+    last, pushed = task_store.assignment(agent), submissions.of_agent(agent)
+    submitted_task = last.task.id if last and last.state is TaskState.SUBMITTED else ""
+    for sent in (submission for submission in pushed if submission.is_open):
+        if sent.task == submitted_task or refs.is_ancestor(agent.repo, str(sent.commit), tip):
+            message = f"{agent.name} has commits that its branch {sent.branch} on the remote lacks"
+            hint = (
+                f"Run `agenthome submit {agent.name}` again, "
+                f"or set them aside with `agenthome lease reset {agent.name}`."
+            )
+            raise RefusedError("unlanded", message, hint)
+    if pushed:
+        agent.warn("its branch has commits that were never submitted, which go with this task")
+    return tip
+
+
+def _is_safe_elsewhere(agent: Agent, tip: str) -> bool:
+    """Whether the branch can leave this commit, because it is submitted or is on main."""
+    repo, main = agent.repo, agent.context.main_tip()
+    submitted = (s.commit for s in submissions.of_agent(agent) if s.commit and not s.landed)
+    is_submitted = any(merged_work.has_only_caught_up(repo, c, tip, main) for c in submitted)
+    return is_submitted or merged_work.is_merged(repo, tip, main)
 
 
 def _freshen(agent: Agent) -> None:
@@ -179,13 +211,6 @@ def _freshen(agent: Agent) -> None:
         package_edits.run_setup_if_stale(agent, "Its dependencies may be missing.")
     except FailedError as error:
         agent.warn(f"{error.message}. {error.hint}")
-
-
-def _note_if_behind(agent: Agent, start: str) -> None:
-    _, behind = refs.distances(agent.repo, [start], agent.context.main_tip())[start]
-    if behind:
-        lag = f"{count(behind, 'commit')} behind {agent.context.main_branch}"
-        agent.note(f"it is {lag}: `agenthome sync {agent.name}` catches it up")
 
 
 def _warn_of_impossible_outputs(agent: Agent, spec: TaskSpec) -> None:

@@ -35,9 +35,8 @@ def write(
 def follow_task(agent: Agent) -> Agent:
     """Bring the brief and the paths into line with the agent's current task, or its lack of one."""
     current = task_store.open_assignment(agent)
-    allow = current.spec.allow if current else None
     _rewrite(agent)
-    return set_paths(agent, allow)
+    return set_paths(agent, current.spec.allow if current else None)
 
 
 def set_paths(agent: Agent, allow: tuple[str, ...] | None) -> Agent:

@@ -11,7 +11,7 @@ from agenthome.project.store import events, locks, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.task_store import Assignment
 from agenthome.project.task import End, Task
-from agenthome.tasks import brief
+from agenthome.tasks import brief, feedback, observe
 from agenthome.util.text import now
 
 
@@ -20,7 +20,7 @@ def cancel(context: Context, name: str, task: Task | None = None) -> bool:
     context.agent(name)
     permissions.require(context, Action.ASSIGN)
     with locks.agent(context, name, "cancelling the task of"):
-        agent = health.load_healthy(context, name)
+        agent = catch_up(health.load_healthy(context, name))
         current = task_store.open_assignment(agent)
         is_current = current and (task is None or task.id == current.task.id)
         if task := task or (current.task if current else None):
@@ -30,19 +30,45 @@ def cancel(context: Context, name: str, task: Task | None = None) -> bool:
     return task is not None
 
 
+def catch_up(agent: Agent) -> Agent:
+    """Store what the views already show of an agent's tasks. The caller holds its lock."""
+    latest = task_store.open_assignment(agent)
+    if latest is None or task_store.has_only_copies(agent):
+        return agent
+    if observe.is_approved_since(agent, latest.attempt):
+        feedback.take_back_rejections(agent)
+    for task in latest.earlier:
+        record_if_on_main(agent.context, task)
+    return brief.follow_task(agent) if record_if_on_main(agent.context, latest.task) else agent
+
+
+def record_if_on_main(context: Context, task: Task) -> bool:
+    for attempt in task_store.attempts_under_way(context, task):
+        if not attempt.reviews and observe.is_on_main(context, attempt):
+            summary = f"{context.main_branch} already had the work"
+            mark_landed(context, task, attempt.agent, context.main_tip(), summary)
+            return True
+    return False
+
+
 def mark_cancelled(context: Context, task: Task, agent: str, reason: str | None = None) -> None:
-    task_store.end(context, task.id, agent, End("cancelled", now(), reason))
-    events.append(context, EventKind.CANCELLED, reason or task.spec.goal, agent, task.id)
+    # A task of the backlog goes on without this attempt, and may be abandoned for it.
+    why = reason or ("someone cancelled it" if task.in_backlog else None)
+    if not task_store.end(context, task.id, agent, End("cancelled", now(), why)).winner:
+        events.append(context, EventKind.CANCELLED, reason or task.spec.goal, agent, task.id)
 
 
 def mark_landed(
     context: Context, task: Task, agent: str, main: str, summary: str, *, is_news: bool = False
 ) -> None:
     """Work that is on main has landed, even if its task was given up in the meantime."""
-    if not task.attempt_by(agent).has_ended("landed"):
-        log = events.append if is_news else events.append_once
-        log(context, EventKind.LANDED, summary, context.find_agent(agent) or agent, task.id)
-        task_store.end(context, task.id, agent, End("landed", now(), commit=main))
+    with task_store.locked(context):  # A run and a land may both have seen it.
+        task = task_store.get(context, task.id)
+        attempt = task.attempt_by(agent)
+        if not (attempt.reviews or attempt.has_ended("landed")):
+            log = events.append if is_news else events.append_once
+            log(context, EventKind.LANDED, summary, context.find_agent(agent) or agent, task.id)
+            task_store.save(context, task.with_end(agent, End("landed", now(), commit=main)))
 
 
 def tasks_in(agent: Agent, assignment: Assignment, commit: str, main: str) -> list[Task]:

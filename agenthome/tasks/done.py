@@ -19,37 +19,37 @@ _MAX_REASON = 10_000
 
 def done(context: Context, note: str) -> Done:
     """This takes no lock, because a sandboxed agent cannot take one."""
-    agent = current_agent(context)
-    permissions.require(context, Action.SIGNAL, agent.name)
-    assignment = observe.require_open(agent)
-    task, key = assignment.task, assignment.baseline.key
+    agent, assignment = _own_task(context)
     status = findings.status_for_verifying(agent, None)
     # Check before saving the signal, since a lead who is waiting may retire the agent right away.
     missing = findings.failures(agent, assignment, status)
-    signal = Signal(key, now(), status.head if status else None, _masked(agent, note))
-    task_store.save_signal(agent, signal)
-    events.append_signal(agent, EventKind.DELIVERED, task.id, signal.note)
-    return Done(agent.name, task.id, signal.commit, missing)
+    commit, note = status.head if status else None, _masked(agent, note)
+    task_store.save_signal(agent, Signal(assignment.baseline.key, now(), commit, note))
+    events.append_signal(agent, EventKind.DELIVERED, assignment.task.id, note)
+    return Done(agent.name, assignment.task.id, commit, missing)
 
 
 def block(context: Context, reason: str) -> Blocked:
     if not reason.strip() or len(reason) > _MAX_REASON:
         hint = "Say what stops you, and what you need. Put any details in a file in reports/."
         raise InputError("usage", f"the reason must have 1 to {_MAX_REASON:,} characters", hint)
-    agent = current_agent(context)
-    permissions.require(context, Action.SIGNAL, agent.name)
-    assignment = observe.require_open(agent)
-    task, key = assignment.task, assignment.baseline.key
-    signal = Signal(key, now(), None, _masked(agent, reason.strip()))
-    task_store.BLOCK.save(agent.inbox, signal)
-    events.append_signal(agent, EventKind.BLOCKED, task.id, signal.note)
+    agent, assignment = _own_task(context)
+    task_id, reason = assignment.task.id, _masked(agent, reason.strip())
+    task_store.BLOCK.save(agent.inbox, Signal(assignment.baseline.key, now(), None, reason))
+    events.append_signal(agent, EventKind.BLOCKED, task_id, reason)
     # The supervisor notifies for a running agent. One under `exec` has no supervisor.
     if events.is_writable(context) and not window.is_running(agent):
         try:
-            notify.notify(context, agent, EventKind.BLOCKED, signal.note, task.id)
+            notify.notify(context, agent, EventKind.BLOCKED, reason, task_id)
         except AgenthomeError as error:
             agent.warn(f"nobody was notified: {error}")
-    return Blocked(agent.name, task.id, signal.note)
+    return Blocked(agent.name, task_id, reason)
+
+
+def _own_task(context: Context) -> tuple[Agent, task_store.Assignment]:
+    agent = current_agent(context)
+    permissions.require(context, Action.SIGNAL, agent.name)
+    return agent, observe.require_open(agent)
 
 
 def _masked(agent: Agent, text: str) -> str:

@@ -11,7 +11,7 @@ from agenthome.project.site import at_site
 from agenthome.project.store import events, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.task_store import Assignment
-from agenthome.project.task import Signal, Task, TaskState, Verdict
+from agenthome.project.task import Signal, Verdict
 from agenthome.results.tasks import CheckRun, Finding, Report
 from agenthome.sessions import messages
 from agenthome.tasks import brief, observe, reports
@@ -30,10 +30,10 @@ def conclude(agent: Agent, report: Report, evidence: str, *, is_rejection: bool 
     report = reports.with_our_paths(agent.context, agent.name, report)
     key, earlier = assignment.baseline.key, assignment.attempt.verdicts
     signal = Signal(key, claim.time, claim.commit, claim.note) if claim else None
-    failure = None if report.ok else reason(report)
+    failure = None if report.ok else _reason(report)
     commit = report.end if report.changed else None
     verdict = Verdict(signal, evidence, report.path, failure, commit, is_rejection)
-    set_verdicts(agent, assignment.task, (*earlier, verdict))
+    _set_verdicts(agent, assignment, (*earlier, verdict))
     summary = short_list(report.failures, between="; ") or "the delivery passed"
     kind = EventKind.VERIFIED if report.ok else EventKind.FAILED
     events.append_for(agent, kind, summary, assignment.task.id)
@@ -45,12 +45,10 @@ def conclude(agent: Agent, report: Report, evidence: str, *, is_rejection: bool 
     return report
 
 
-def set_verdicts(agent: Agent, task: Task, verdicts: tuple[Verdict, ...]) -> None:
+def _set_verdicts(agent: Agent, assignment: Assignment, new: tuple[Verdict, ...]) -> None:
     """An agent that checks its own work away from its lead gets a report, and no verdict."""
     if not task_store.has_only_copies(agent):
-        task_store.update(
-            agent.context, task.id, lambda task: task.with_attempt(agent.name, verdicts=verdicts)
-        )
+        task_store.note(agent.context, assignment.task, agent.name, verdicts=new)
 
 
 def fail(
@@ -80,10 +78,8 @@ def fail(
 def take_back_rejections(agent: Agent) -> None:
     """After an approval, the task is as it was before it was rejected."""
     if assignment := task_store.open_assignment(agent):
-        verdicts = assignment.attempt.verdicts
-        while verdicts and verdicts[-1].is_rejection:
-            verdicts = verdicts[:-1]
-        set_verdicts(agent, assignment.task, verdicts)
+        verdicts = assignment.attempt.without_rejections().verdicts
+        _set_verdicts(agent, assignment, verdicts)
         if not (verdicts and verdicts[-1].failure):
             _explain_in_brief(agent, [], None)
 
@@ -125,16 +121,7 @@ def _masked(agent: Agent, finding: Finding) -> Finding:
     return replace(finding, detail=masked(finding.detail), quoted=masked(finding.quoted))
 
 
-def task_detail(agent: Agent, assignment: Assignment) -> str | None:
-    """Why the task is blocked, or why it failed."""
-    blocked, verdict = assignment.facts.block, assignment.attempt.verdict
-    if blocked and assignment.state is TaskState.BLOCKED:
-        return f"blocked: {agent.context.masked(blocked.note)}"
-    has_failed = assignment.is_open and assignment.state in (TaskState.FAILED, TaskState.STALE)
-    return f"failed: {verdict.failure}" if verdict and verdict.failure and has_failed else None
-
-
-def reason(report: Report) -> str:
+def _reason(report: Report) -> str:
     failed = (item for item in report.findings if not item.ok)
     # A land's finding says no more than its check does.
     reasons = [

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from agenthome.agents.workspace import worktreeinclude
 from agenthome.errors import short_list
 from agenthome.git.status import Status
 from agenthome.guard.lease import check, load_from_main, secret_leaks
 from agenthome.project.agent import Agent
 from agenthome.project.store import secrets
 from agenthome.project.store.task_store import Assignment
+from agenthome.project.task import Task
 from agenthome.results.tasks import Finding
 from agenthome.tasks import observe, outputs
 
@@ -33,13 +33,16 @@ def failures(agent: Agent, assignment: Assignment, status: Status | None) -> tup
 
 def inspect(agent: Agent, assignment: Assignment, status: Status | None) -> Iterator[Finding]:
     for output, fault in outputs.problems(agent, assignment.baseline, status):
+        success = "exists and has changed"
         if outputs.repo_path(output):
             success = "exists, has changed and is committed"
-        else:
-            success = "exists and has changed"
         yield Finding(output, fault is None, fault or success)
     if not assignment.spec.outputs and not assignment.spec.checks:
         yield _check_for_any_work(agent, assignment, status)
+    for task in assignment.earlier:
+        for output in filter(outputs.repo_path, task.spec.outputs):
+            if outputs.digest(agent, output) in (outputs.ABSENT, outputs.EMPTY):
+                yield about_earlier(task, f"its output {output} is gone")
     own_secrets = secrets.current_and_former(agent.home)
     home_outputs = [output for output in assignment.spec.outputs if not outputs.repo_path(output)]
     home_files = [file for output in home_outputs for file in outputs.files_of(agent, output)]
@@ -58,21 +61,12 @@ def inspect(agent: Agent, assignment: Assignment, status: Status | None) -> Iter
         yield Finding("lease", True, "holds")
 
 
-def dependency_warnings(agent: Agent) -> Iterator[str]:
-    """Node and uv look for dependencies in every folder above the worktree."""
-    yield from worktreeinclude.shared_dependencies(agent.worktree)
-    has_own_venv = (agent.worktree / ".venv").exists()
-    is_inside_main = (
-        agent.context.main_checkout and agent.context.main_checkout in agent.home.parents
-    )
-    for folder in agent.home.parents if is_inside_main else ():
-        for name in ("node_modules", *([] if has_own_venv else [".venv"])):
-            if folder.is_relative_to(agent.context.root) and (folder / name).is_dir():
-                yield (
-                    f"the checks could load the main checkout's dependencies from {folder / name}, "
-                    "and so test main's code instead of the agent's. "
-                    "Add an agent without `homes_dir`, so that its home is beside the checkout"
-                )
+def about_earlier(task: Task, problem: str | None) -> Finding:
+    subject = f"the earlier task {task.id}"
+    if problem is None:
+        return Finding(subject, True, "its checks still pass")
+    way_out = f"if that is meant, a lead can run `agenthome task drop {task.id}`"
+    return Finding(subject, False, f"it has not landed, and {problem} ({way_out})")
 
 
 def _check_for_any_work(agent: Agent, assignment: Assignment, status: Status | None) -> Finding:

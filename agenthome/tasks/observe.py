@@ -1,29 +1,95 @@
-"""Looking at an agent's window and worktree, for the facts that its task's state depends on."""
+"""Gathering the facts that a task's state depends on. Every view of a task comes from here."""
 
 import hashlib
+from contextlib import suppress
 
-from agenthome.errors import InputError
+from agenthome.errors import AgenthomeError, InputError
+from agenthome.git import merged_work
+from agenthome.git.runner import OBJECT_ID
 from agenthome.git.status import Status
 from agenthome.project.agent import Agent
+from agenthome.project.context import Context
 from agenthome.project.store import agent_changes, task_store
 from agenthome.project.store.task_store import Assignment
-from agenthome.project.task import TaskSpec, TaskState
+from agenthome.project.task import Attempt, Facts, Task, TaskSpec, TaskState
 from agenthome.tasks import outputs
 
-JUDGED = (TaskState.VERIFIED, TaskState.SUBMITTED, TaskState.FAILED)
+_JUDGED = (TaskState.VERIFIED, TaskState.SUBMITTED, TaskState.FAILED)
 
 
 def current(agent: Agent) -> Assignment | None:
-    """The agent's task with all of its facts. Every view of a task's state comes from here."""
+    """The agent's latest task, with all of its facts."""
+    latest = without_worktree(agent)
+    if latest and latest.is_open and latest.state in _JUDGED:
+        return with_evidence(latest, agent.site.evidence(latest.spec))
+    return latest
+
+
+def without_worktree(agent: Agent) -> Assignment | None:
+    """The same, except that it is never stale."""
     # In the other order, an agent that signals and exits in between would seem to have stopped.
     has_exited = agent.site.session().has_exited
     latest = task_store.assignment(agent)
-    if latest is None:
-        return None
-    latest = latest.replace(facts=latest.facts.replace(has_exited=has_exited))
-    if not (latest.is_open and latest.state in JUDGED):
+    if latest is None or not latest.is_open:
         return latest
-    return with_evidence(latest, agent.site.evidence(latest.spec))
+    attempt = latest.attempt
+    if is_approved_since(agent, attempt):
+        attempt = attempt.without_rejections()
+    has_landed = is_on_main(agent.context, attempt)
+    facts = latest.facts.replace(has_exited=has_exited, is_on_main=has_landed)
+    return latest.replace(attempt=attempt, facts=facts)
+
+
+def of_attempt(context: Context, task: Task, attempt: Attempt) -> tuple[Attempt, Facts]:
+    """Any attempt as it stands, though its agent may have gone on to another task, or retired."""
+    if not task.is_open(attempt):
+        return attempt, Facts()
+    agent = None
+    with suppress(AgenthomeError):  # `team list` says what is wrong with the agent.
+        agent = task_store.agent_of(context, attempt)
+        latest = current(agent) if agent else None
+        if latest and latest.task.id == task.id:
+            return latest.attempt, latest.facts
+    facts = task_store.stored_facts(context, attempt, is_live=agent is not None)
+    has_landed = task.is_open(attempt, is_live=facts.is_live) and is_on_main(context, attempt)
+    return attempt, facts.replace(is_on_main=has_landed)
+
+
+def is_on_main(context: Context, attempt: Attempt) -> bool:
+    """Verified work may have been merged by hand, or by a land that was then killed."""
+    passed = next((verdict for verdict in reversed(attempt.verdicts) if not verdict.failure), None)
+    if passed is None or passed.is_submitted:  # What became of that is for `pull` to say.
+        return False
+    if not (passed.commit and OBJECT_ID.fullmatch(passed.commit)):  # A host may have named it.
+        return False
+    with suppress(AgenthomeError):  # The commit may have been amended, and pruned.
+        main = context.main_tip()
+        has_moved = attempt.baseline is None or attempt.baseline.revision != main
+        return has_moved and merged_work.is_merged(context.repo, passed.commit, main)
+    return False
+
+
+def is_approved_since(agent: Agent, attempt: Attempt) -> bool:
+    """Whether a rejection is lifted. A reviewer in a sandbox or on a host cannot take it back."""
+    verdict = attempt.verdict
+    if not (verdict and verdict.is_rejection and verdict.commit):
+        return False
+    from agenthome.project.store import reviews  # This is slow to load.
+
+    with suppress(InputError):  # A damaged review stops a land, which says how to repair it.
+        is_approved = any(decision.approved for decision in reviews.decisions(agent)[-1:])
+        return is_approved and not reviews.rejection(agent, verdict.commit)
+    return False
+
+
+def why(context: Context, state: TaskState, attempt: Attempt, facts: Facts) -> str | None:
+    """Why an open attempt is blocked, or has failed."""
+    failure = attempt.verdict.failure if attempt.verdict else None
+    if facts.block and state is TaskState.BLOCKED:
+        return f"blocked: {context.masked(facts.block.note)}"
+    if failure and state in (TaskState.FAILED, TaskState.STALE):
+        return f"failed: {failure}"
+    return None
 
 
 def with_evidence(assignment: Assignment, now: str | None) -> Assignment:

@@ -24,18 +24,20 @@ _REPORT = Stored("{}.json", Report)
 
 def new_file_stem(agent: Agent, task_id: str) -> Path:
     """Each verification has files of its own, so a pass does not erase an earlier failure."""
-    return _stem(agent.context, agent.name, task_id, _count(agent.context, agent.name, task_id) + 1)
+    folder = _folder(agent.context, agent.name)
+    number = len(list(folder.glob(f"{task_id}-*.json"))) + 1
+    return folder / f"{task_id}-{number}"
 
 
 def load(context: Context, agent: str, path: Path | None) -> Report | None:
     """The repo may have moved since `path` was stored, so only its last part is used."""
-    report = _REPORT.load(context.store / "reports" / agent.lower(), path.stem) if path else None
+    report = _REPORT.load(_folder(context, agent), path.stem) if path else None
     return with_our_paths(context, agent, report) if report else None
 
 
 def with_our_paths(context: Context, agent: str, report: Report) -> Report:
     """A report that was made on a host names its files there. Their copies have the same names."""
-    folder = context.store / "reports" / agent.lower()
+    folder = _folder(context, agent)
     checks = tuple(replace(run, log=folder / run.log.name) for run in report.checks)
     return replace(report, path=folder / report.path.name, checks=checks)
 
@@ -73,12 +75,8 @@ def write(
     return report
 
 
-def _stem(context: Context, agent: str, task_id: str, number: int) -> Path:
-    return context.store / "reports" / agent.lower() / f"{task_id}-{number}"
-
-
-def _count(context: Context, agent: str, task_id: str) -> int:
-    return len(list(_stem(context, agent, task_id, 0).parent.glob(f"{task_id}-*.json")))
+def _folder(context: Context, agent: str) -> Path:
+    return context.store / "reports" / agent.lower()
 
 
 def _tool_versions(agent: Agent) -> dict[str, str]:

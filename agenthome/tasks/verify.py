@@ -1,9 +1,10 @@
 """`task verify`. The verdict comes from disk and git, never from the agent."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from agenthome.agents.workspace import health, worktree
+from agenthome.agents.workspace import health, worktree, worktreeinclude
 from agenthome.errors import InputError, short_list
 from agenthome.git import refs
 from agenthome.git.status import Status
@@ -14,10 +15,9 @@ from agenthome.project.permissions import Action
 from agenthome.project.site import at_site
 from agenthome.project.store import agent_changes, locks, reviews, secrets
 from agenthome.project.store.task_store import Assignment
-from agenthome.project.task import Task
 from agenthome.results.tasks import CheckRun, Finding, Report
 from agenthome.sessions.process import as_agent, daemons, project_hooks
-from agenthome.tasks import feedback, findings, observe, reports
+from agenthome.tasks import close, feedback, findings, observe, reports
 from agenthome.util.text import cut
 
 
@@ -26,7 +26,7 @@ def verify(context: Context, name: str, *, is_stopped: bool = False) -> Report:
     context.agent(name)
     permissions.require(context, Action.VERIFY, name)
     with locks.agent(context, name, "verifying"):
-        agent = health.load_healthy(context, name)
+        agent = close.catch_up(health.load_healthy(context, name))
         report = feedback.conclude(agent, *_examine_as_it_stands(agent, is_stopped))
         with suppress(InputError):  # A damaged review stops a land, which says how to repair it.
             _uphold_rejection(agent, report)
@@ -83,18 +83,27 @@ def _examine(
             judged = observe.evidence(agent, spec, after)  # What the checks left is no change.
         else:
             found.append(Finding("work", False, "it changed while the checks ran"))
-    found += (_earlier_finding(task, runs) for task in assignment.earlier if task.spec.checks)
-    warnings = tuple(findings.dependency_warnings(agent)) if status and runs else ()
+    for task in (task for task in assignment.earlier if task.spec.checks):
+        passes = all(runs[check].ok for check in task.spec.checks)
+        found.append(findings.about_earlier(task, None if passes else "its checks now fail"))
+    warnings = tuple(_dependency_warnings(agent)) if status and runs else ()
     report = reports.write(agent, assignment, status, found, list(runs.values()), warnings)
     return report, judged
 
 
-def _earlier_finding(task: Task, runs: dict[str, CheckRun]) -> Finding:
-    subject = f"the earlier task {task.id}"
-    if all(runs[check].ok for check in task.spec.checks):
-        return Finding(subject, True, "its checks still pass")
-    way_out = f"if they are meant to, a lead can run `agenthome task drop {task.id}`"
-    return Finding(subject, False, f"it has not landed, and its checks now fail ({way_out})")
+def _dependency_warnings(agent: Agent) -> Iterator[str]:
+    """Node and uv look for dependencies in every folder above the worktree."""
+    yield from worktreeinclude.shared_dependencies(agent.worktree)
+    main = agent.context.main_checkout
+    names = ["node_modules"] if (agent.worktree / ".venv").exists() else ["node_modules", ".venv"]
+    in_main = (folder for folder in agent.home.parents if main and folder.is_relative_to(main))
+    for shared in (folder / name for folder in in_main for name in names):
+        if shared.is_dir():
+            yield (
+                f"the checks could load the main checkout's dependencies from {shared}, "
+                "and so test main's code instead of the agent's. "
+                "Add an agent without `homes_dir`, so that its home is beside the checkout"
+            )
 
 
 def _status_after_checks(agent: Agent, before: Status, is_stopped: bool) -> Status:

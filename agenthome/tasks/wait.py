@@ -4,12 +4,13 @@ import time
 from collections.abc import Sequence
 
 from agenthome.errors import InputError
-from agenthome.project.context import Context
+from agenthome.project.agent import Agent
 from agenthome.project.reachable_teams import Teams
-from agenthome.project.store import task_store
 from agenthome.project.task import TaskState
 from agenthome.results.tasks import Waited
 from agenthome.tasks import observe
+
+_POLL_SECONDS = 0.2
 
 
 def wait(teams: Teams, names: Sequence[str], *, any_one: bool, timeout: float | None) -> Waited:
@@ -24,7 +25,7 @@ def wait(teams: Teams, names: Sequence[str], *, any_one: bool, timeout: float | 
         agents = [context.agent(name) for name, context in contexts.items()]
         for agent, problem in teams.here.sites.poll(agents, wake=True).items():
             agent.warn(problem)  # It stays pending.
-        states = {name: _state(context, name) for name, context in contexts.items()}
+        states = {name: _state(context.agent(name)) for name, context in contexts.items()}
         delivered = tuple(name for name, state in states.items() if not state.needs_agent)
         stopped = tuple(name for name, state in states.items() if state is TaskState.STOPPED)
         blocked = tuple(name for name, state in states.items() if state is TaskState.BLOCKED)
@@ -34,15 +35,15 @@ def wait(teams: Teams, names: Sequence[str], *, any_one: bool, timeout: float | 
         timed_out = timeout is not None and time.monotonic() - started >= timeout
         if ok or cannot_succeed or timed_out:
             return Waited(ok, delivered, stopped, pending, blocked)
-        time.sleep(min(1, 0.2 + 3 * (time.monotonic() - looked)))  # Asking a host is slow.
+        time.sleep(
+            min(1, _POLL_SECONDS + 3 * (time.monotonic() - looked))
+        )  # Asking a host is slow.
 
 
-def _state(context: Context, name: str) -> TaskState:
-    agent = context.agent(name)
-    # Check for an exit before reading the task. In the other order, an agent that signals and
-    # exits between the two reads would look as if it had stopped without delivering.
-    has_exited = agent.site.session().has_exited
-    latest = task_store.assignment(agent)
-    has_ended_well = latest and latest.attempt.has_ended("landed", "done")
-    state = latest.state if latest and has_ended_well else observe.require_open(agent).state
-    return TaskState.STOPPED if state.is_workable and has_exited else state
+def _state(agent: Agent) -> TaskState:
+    """An agent that edits its failed work has not delivered, so the worktree is left out."""
+    latest = observe.without_worktree(agent)
+    if latest is None or not (latest.is_open or latest.attempt.has_succeeded):
+        latest = observe.require_open(agent)
+    has_stopped = latest.state.is_workable and latest.facts.has_exited
+    return TaskState.STOPPED if has_stopped else latest.state

@@ -1,6 +1,8 @@
 import pytest
 from helpers import as_agent, cli, cli_json, deliver, raises, said, saved_forms, write
 
+from agenthome.backlog import definition
+
 BACKLOG = """
 [[task]]
 id = "cart"
@@ -70,14 +72,11 @@ def test_an_import_cannot_close_a_cycle_with_earlier_tasks(load):
         load('[[task]]\nid = "catalog"\ngoal = "x"\nafter = ["cart"]')
 
 
-@pytest.mark.slow
-def test_the_largest_backlog(team, load):
-    rows = (
-        f'[[task]]\nid = "t{n + 1}"\ngoal = "{"word " * 40}"\nafter = ["t{n}"]'
-        for n in range(9_999)
-    )
+def test_a_full_backlog_in_one_long_chain(team, load, monkeypatch):
+    monkeypatch.setattr(definition, "MAX_TASKS", 1200)  # That is beyond Python's recursion limit.
+    rows = (f'[[task]]\nid = "t{n + 1}"\ngoal = "x"\nafter = ["t{n}"]' for n in range(1199))
     team.add_task("First", id="t0")
-    assert len(load("\n".join(rows)).added) == 9_999 and len(team.tasks()) == 10_000
+    assert len(load("\n".join(rows)).added) == 1199 and len(team.tasks()) == 1200
     with raises(2, "too_many_tasks"):
         team.add_task("One more")
 

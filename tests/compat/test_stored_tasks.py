@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from helpers import ROOT, cli_json, git, listed, need, run
+from helpers import ROOT, cli_json, git, listed, need, raises, run
 
 from agenthome import Team
 from agenthome.project.store import migrate
@@ -31,7 +31,7 @@ def assert_as_the_release_listed(repo):
     assert len(before) == 12
     for old, new in zip(before, after, strict=True):
         assert [new[key] for key in (*KEPT, "reason")] == [old[key] for key in (*KEPT, "reason")]
-        for key in ("agent", "number", "started", "log"):
+        for key in ("agent", "number", "started", "log", *["ended"] * old["in_backlog"]):
             assert [a[key] for a in new["history"]] == [a[key] for a in old["history"]]
 
 
@@ -52,6 +52,14 @@ def test_an_unnamed_task_keeps_its_id(stored):
     team.trust()
     added = team.add_task("do: work unnamed", after=["cart"], allow=["unnamed"])
     assert added.id == "do-work-unnamed-8d061fcc" and len(team.tasks()) == 12
+
+
+def test_a_damaged_task_is_reported_and_the_others_are_converted(stored):
+    (stored / ".git/agenthome/backlog/hard.json").write_text('{"format": 1, "id": "hard"}')
+    team = Team.open(stored)
+    with raises(2, "damaged_record", "tasks/hard.json"):
+        team.tasks()
+    assert team.task("sent").state == "submitted"
 
 
 def test_a_conversion_that_is_interrupted_at_any_write_is_finished(stored, monkeypatch):

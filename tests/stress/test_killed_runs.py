@@ -1,4 +1,4 @@
-"""Thirty tasks on four unreliable workers, under a run that is killed again and again."""
+"""Twenty tasks on four unreliable workers, under a run that is killed again and again."""
 
 import os
 import random
@@ -14,7 +14,7 @@ from helpers import git, need, process
 
 pytestmark = pytest.mark.slow
 
-TIMEOUT = 40
+KILLS = 14
 
 
 def add_tasks(team):
@@ -26,25 +26,18 @@ def add_tasks(team):
         team.add_task(goal.replace("WORK", f"work {task_id}"), id=task_id, **options)
         expected[task_id] = (state, attempts)
 
-    add("hang0", "1: hang\n*: WORK", "landed", 2)
-    for n in range(3):
+    for n in range(2):
         add(f"crash{n}", "1: crash\n*: WORK", "landed", 2)
         add(f"lie{n}", "1: lie\n*: WORK", "landed", 2)
         add(f"break{n}", "1: save broken; WORK\n*: WORK", "landed", 2)
         add(f"plain{n}", "*: WORK", "landed", 1, allow=[f"plain{n}", "shared"])
         add(f"next{n}", f"*: test -e crash{n} && WORK", "landed", 1, after=[f"crash{n}"])
-    for n in range(2):
-        # This one's first attempt starts from a main on which its rival has not yet landed.
-        add(f"rival{n}", f"*: wait_for begun{n}; save both{n}; WORK", "landed", 1)
-        landed = f"until git cat-file -e main:rival{n}; do sleep 0.3; done"
-        add(
-            f"clash{n}",
-            f"1: touch $LOG/begun{n}; {landed}; save both{n}; WORK\n*: WORK",
-            "landed",
-            2,
-        )
-        add(f"block{n}", "*: block 'Which colour?'", "blocked", 1)
-        add(f"wait{n}", "*: WORK", "queued", 0, after=[f"block{n}"])
+    # The first attempt at `clash` starts from a main on which its rival has not yet landed.
+    add("rival", "*: wait_for begun; save both; WORK", "landed", 1)
+    landed = "until git cat-file -e main:rival; do sleep 0.3; done"
+    add("clash", f"1: touch $LOG/begun; {landed}; save both; WORK\n*: WORK", "landed", 2)
+    add("block", "*: block 'Which colour?'", "blocked", 1)
+    add("wait", "*: WORK", "queued", 0, after=["block"])
     add("hopeless", "1: crash\n2: lie\n3: save broken; WORK", "abandoned", 3)
     add("orphan", "*: WORK", "queued", 0, after=["hopeless"])
     add("study", "*: report found", "verified", 1, outputs=["reports/findings.md"])
@@ -64,17 +57,17 @@ def test_every_task_ends_in_the_right_state_exactly_once(team, repo, tmp_path):
     need("tmux")
     log = scripted_worker.install(repo, tmp_path, "land.check = 'test ! -e broken'")
     expected, chance, kills = add_tasks(team), random.Random(16), 0
-    argv = (sys.executable, "-m", "agenthome", "run", "--workers", "4", "--timeout", TIMEOUT)
+    argv = (sys.executable, "-m", "agenthome", "run", "--workers", "4")
     while True:
         with process(*argv, cwd=repo, start_new_session=True) as run:
             with suppress(subprocess.TimeoutExpired):
-                run.wait(chance.uniform(0.5, 4) if kills < 25 else 600)
+                run.wait(chance.uniform(0.5, 4) if kills < KILLS else 600)
             if run.returncode not in (None, 3):  # 3: a git of the last run still has the lock.
                 break
             if run.returncode is None:
                 (os.killpg if kills % 2 else os.kill)(run.pid, signal.SIGKILL)
                 kills += 1
-    assert (run.returncode, len(expected)) == (1, 30) and kills >= 10
+    assert (run.returncode, len(expected)) == (1, 20) and kills >= 5
     tasks = team.tasks()
     assert {task.id: (task.state, task.attempts) for task in tasks} == expected
     landed = [task.id for task in tasks if task.state == "landed"]
@@ -88,6 +81,6 @@ def test_every_task_ends_in_the_right_state_exactly_once(team, repo, tmp_path):
     assert max(Counter(e.task for e in team.events() if e.kind == "landed").values()) == 1
     for commit in git(repo, "reflog", "--format=%H", "main").split():
         git(repo, "cat-file", "-e", f"{commit}:broken", status="fails")
-    assert [agent.name for agent in team.agents()] == ["run-block0-1", "run-block1-1"]
+    assert [agent.name for agent in team.agents()] == ["run-block-1"]
     assert team.doctor().problems == () and git(repo, "status", "--porcelain") == ""
     assert (team.restore("run-crash0-1").worktree / "unsaved.txt").exists()

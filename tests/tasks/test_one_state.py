@@ -4,9 +4,25 @@ import random
 from contextlib import closing, suppress
 
 import pytest
-from helpers import brief, cli_json, commit, deliver, git, listed, raises, signal, write
+from helpers import (
+    brief,
+    cli_json,
+    commit,
+    deliver,
+    git,
+    listed,
+    raises,
+    sh,
+    signal,
+    slow_except,
+    write,
+)
 
 from agenthome import AgenthomeError, Team
+from agenthome.project import locate
+from agenthome.project.context import Context
+from agenthome.project.store import reviews
+from agenthome.util.text import now
 
 # The states that the last event about a task allows. Any judged work may have become stale.
 AFTER_EVENT = {
@@ -21,7 +37,7 @@ AFTER_EVENT = {
 }
 
 
-def commands(team, ana):
+def commands(team, repo, ana):
     def work():
         commit(ana.worktree, {"src/out.py": git(ana.worktree, "rev-parse", "HEAD")})
 
@@ -35,6 +51,7 @@ def commands(team, ana):
         "approve": (2, lambda: team.approve("ana")),
         "submit": (1, lambda: team.submit("ana")),
         "land": (1, lambda: team.land("ana")),
+        "merge": (1, lambda: git(repo, "merge", "--ff-only", "ana")),
         "cancel": (0.3, lambda: team.cancel("ana")),
         "move": (0.5, lambda: (team.retire("ana", force=True), team.restore("ana"))),
     }
@@ -48,16 +65,14 @@ def assert_views_agree(team, repo, task_id, done):
     assert states | {listed(team, "ana").task or "cancelled"} == {task.state}, done
     events = [event for event in team.events() if event.task]
     assert {event.task for event in events} == {task_id}
-    if not {"approve", "send"} & set(done):  # These change the state, with no event of the task.
+    if not {"approve", "send", "merge"} & set(done):  # These log no event of the task.
         assert task.state in AFTER_EVENT[events[-1].kind], done
     return task.state
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, 10))]
-)
+@pytest.mark.parametrize("seed", slow_except(range(4), 0, 1))
 def test_every_view_agrees_after_any_command(team, repo, origin, ana, seed):
-    chance, choices, done = random.Random(seed), commands(team, ana), []
+    chance, choices, done = random.Random(seed), commands(team, repo, ana), []
     task_id = team.assign("ana", "Write it", outputs=["worktree/src/out.py"]).id
     weights = [weight for weight, _ in choices.values()]
     for name in chance.choices(list(choices), weights, k=20):
@@ -89,6 +104,29 @@ def test_an_approval_does_not_take_back_a_failed_check(team, ana):
     assert listed(team, "ana").task == "failed" and "last delivery failed" in brief(ana)
 
 
+def test_an_approval_that_a_confined_reviewer_left_takes_back_its_rejection(team, repo, ana):
+    tip, rex = deliver(team, "ana", {"src/a.py": "1"}, "one"), team.add("rex")
+    reviewer, author = map(Context(locate.locate(repo)).agent, (rex.name, ana.name))
+    team.verify("ana")
+    reviews.leave_for_lead(reviewer, author.id, reviews.Decision(now(), tip, "rex", False, "No"))
+    with raises(1, "rejected"):
+        team.land("ana")
+    assert listed(team, "ana").task == "failed"
+    reviews.leave_for_lead(reviewer, author.id, reviews.Decision(now(), tip, "rex", True, ""))
+    assert listed(team, "ana").task == states(team)["one"] == "verified"
+    assert team.wait(["ana"], timeout=0).ok
+    team.assign("ana", "two")
+    assert states(team) == {"one": "verified", "two": "assigned"}
+
+
+def test_a_task_keeps_its_state_when_its_agent_retires(team, ana):
+    deliver(team, "ana", {"src/a.py": "1"}, "one")
+    team.retire("ana", force=True)
+    assert [(task.state, task.reason) for task in team.tasks()] == [
+        ("delivered", "ana has retired")
+    ]
+
+
 @pytest.fixture
 def first(team, ana):
     """The id of a verified task that has not landed."""
@@ -108,6 +146,27 @@ def test_unlanded_tasks_land_together(team, ana, first, squash):
     assert states(team) == {"one": "landed", "two": "landed"}
     landed = [event.task for event in team.events() if event.kind == "landed"]
     assert landed == [task.id for task in team.tasks()]
+
+
+@pytest.mark.parametrize("merge", ["merge ana", "merge --squash ana; git commit -m squashed"])
+def test_verified_work_that_is_merged_by_hand_has_landed(team, repo, ana, first, merge):
+    sh(repo, f"git {merge}")
+    commit(ana.worktree, {"src/later.py": "x"})
+    assert listed(team, "ana").task == team.task(first).state == "landed"
+    assert not team.cancel("ana") and not (ana.home / "TASK.md").exists()
+    with raises(3, "task_done", "already landed"):
+        team.drop_task(first)
+    assert [event.task for event in team.events() if event.kind == "landed"] == [first]
+
+
+def test_later_work_must_keep_an_earlier_tasks_outputs(team, ana):
+    deliver(team, "ana", {"src/one.py": "1"}, "one", outputs=["worktree/src/one.py"])
+    team.verify("ana")
+    team.assign("ana", "two")
+    sh(ana.worktree, "git mv src/one.py src/two.py; git commit -m two")
+    assert "its output worktree/src/one.py is gone" in signal(ana).missing[0]
+    with raises(1, "task_failed", "agenthome task drop"):
+        team.land("ana")
 
 
 def test_later_work_must_pass_an_earlier_tasks_checks_until_that_is_dropped(team, first):

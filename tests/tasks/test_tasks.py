@@ -1,4 +1,6 @@
 import json
+import os
+from unittest import mock
 
 import pytest
 from helpers import (
@@ -103,14 +105,13 @@ def test_each_false_delivery_fails(team, ana, task, kind):
     assert state(team) == "failed" and not team.wait(["ana"], timeout=0).ok
 
 
-@pytest.mark.parametrize(
-    "change", ["git commit --allow-empty -m x", "echo x >> ../reports/audit.md", "echo x > src/new"]
-)
-def test_a_later_change_makes_the_verdict_stale(team, ana, task, change):
-    sh(ana.worktree, DELIVER + "agenthome task done")
-    assert team.verify("ana").ok
-    sh(ana.worktree, change)
-    assert state(team) == "stale"
+def test_a_later_change_makes_the_verdict_stale(team, ana, task):
+    sh(ana.worktree, DELIVER)
+    Team.open(ana.home).done()
+    for change in ("git commit --allow-empty -m x", "echo x >> ../reports/audit.md", ": > src/new"):
+        assert team.verify("ana").ok and state(team) == "verified"
+        sh(ana.worktree, change)
+        assert state(team) == "stale"
 
 
 def test_a_check_cannot_make_the_delivery(team, ana):
@@ -135,10 +136,10 @@ def test_a_dirty_start_or_a_second_task_is_refused(team, ana, task):
     assert state(team) == "assigned"
 
 
-@pytest.mark.parametrize("output", ["../bob/x", "/etc/passwd", "work-main/x", "worktree", "."])
-def test_an_output_must_be_in_the_home(team, ana, output):
-    with raises(2, "invalid_output"):
-        team.assign("ana", "x", outputs=[output])
+def test_an_output_must_be_in_the_home(team, ana):
+    for output in ("../bob/x", "/etc/passwd", "work-main/x", "worktree", "."):
+        with raises(2, "invalid_output"):
+            team.assign("ana", "x", outputs=[output])
 
 
 def test_the_goal_from_a_file_or_stdin(team, repo, ana):
@@ -195,27 +196,18 @@ def test_a_change_that_is_not_the_agents_commit_delivers_nothing(team, repo, ana
         team.land("ana", dry_run=True)
 
 
-@pytest.mark.parametrize(
-    "words",
-    slow_except(
-        [
-            "task cancel ana",
-            "task assign bob --goal x",
-            "exec bob -- env",
-            "team retire bob --force",
-            "team down bob",
-            "lease reset bob",
-            "sync bob",
-            "gc --older-than 0",
-        ],
-        "task cancel ana",
-        "team retire bob --force",
-    ),
-)
-def test_a_worker_cannot_do_a_leads_part(team, repo, task, words):
+def test_a_worker_cannot_do_a_leads_part(team, task):
     team.add_many(["bob", "cora@coordinator"])
-    assert "may not" in cli(repo, "exec", "ana", "--", "agenthome", *words.split(), status=3).stderr
-    cli(repo, "exec", "cora", "--", "agenthome", *words.split())
+    commands = [
+        *("task assign bob --goal x", "sync bob", "lease reset bob", "team down bob"),
+        *("exec bob -- true", "gc --older-than 0", "task cancel ana", "team retire bob --force"),
+    ]
+    for name, status in (("ana", 3), ("cora", 0)):
+        caller = team.command(name, ["true"])
+        with mock.patch.dict(os.environ, caller.env, clear=True):
+            for words in commands:
+                refusal = cli(caller.cwd, *words.split(), status=status).stderr
+                assert ("may not" in refusal) == (name == "ana")
 
 
 def test_a_cache_that_a_check_writes_is_not_the_agents(team, repo, ana, events):

@@ -1,8 +1,7 @@
 """What a run does next. `decide` is a pure function: it reads no clock and no disk."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum, auto
-from itertools import chain
 
 from agenthome.project.task import Attempt, Task, TaskState, Wait
 from agenthome.util import path_patterns
@@ -22,37 +21,9 @@ class Limits(Value):
     no_check: bool = False
 
 
-class Seen(Value):
-    """What the agent of an open attempt is doing."""
-
-    state: TaskState | None
-    """None if the agent is gone or has another task, or its pull request was closed."""
-    is_running: bool = False
-    settled_at: float | None = None
-    """When to stop waiting for an agent that has signalled to exit by itself."""
-    is_reviewed: bool = False
-    changes_tests: bool = False
-    """Whether it has failed main's tests, and so needs a review even if other work does not."""
-
-
-class World(Value):
-    tasks: Sequence[Task]
-    seen: Mapping[str, Seen]
-    """By agent, for each open attempt."""
-    busy: Set[str]
-    """The agents to leave alone: a step is under way for them, or their last one failed."""
-    now: float
-    held: Set[str] = frozenset()
-    """Those of `busy` whose last step failed."""
-    spent: float = 0
-    is_delivering: bool = False
-    needs_review: bool = False
-
-
 class Do(Enum):
-    # These four only change the backlog.
+    # These three only change the backlog.
     BEGIN = auto()
-    BEGIN_REVIEW = auto()
     READMIT = auto()
     ABANDON = auto()
     # These can take long, and run in threads.
@@ -60,14 +31,54 @@ class Do(Enum):
     JUDGE = auto()
     DELIVER = auto()
     RETIRE = auto()
+    PULL = auto()
+    """This is about no attempt, and the loop times it."""
 
 
-class Step(Value):
+class RunStep(Value):
     do: Do
     task: Task
     attempt: Attempt | None = None
-    workers: int = 0
+    """To begin with one is to begin its review."""
+    workers: int = 1
     """How many workers to begin with."""
+
+
+class Observation(Value):
+    """What the agent of an open attempt is doing."""
+
+    state: TaskState | None
+    """None if the agent is gone or has another task, or its pull request was closed."""
+    is_running: bool = False
+    settled_at: float | None = None
+    """When to stop waiting for an agent that has signalled to exit by itself."""
+    awaits_review: bool = False
+
+
+class World(Value):
+    limits: Limits
+    tasks: Sequence[Task]
+    seen: Mapping[str, Observation]
+    """By agent, for each open attempt."""
+    now: float
+    running: Mapping[str, Do] = {}
+    """By agent, the step that is under way."""
+    held: Mapping[str, Do] = {}
+    """By agent, the step that has failed, and is not to be tried again yet."""
+    spent: float = 0
+
+    @property
+    def has_money(self) -> bool:
+        return self.limits.budget is None or self.spent < self.limits.budget
+
+    def free_attempts(self) -> Iterator[tuple[Task, Attempt]]:
+        """Those that can take a step. One that has ended is retired, whatever failed before."""
+        for task in self.tasks:
+            for attempt in task.attempts:
+                failed = self.held.get(attempt.agent)
+                is_held = failed is Do.RETIRE or (failed and not attempt.end)
+                if not (attempt.retired or attempt.agent in self.running or is_held):
+                    yield task, attempt
 
 
 # If the agent's task is in any other state, something has happened to it.
@@ -78,29 +89,30 @@ _EXPECTED: dict[Wait | None, TaskState] = {
 }
 
 
-def decide(world: World, limits: Limits) -> list[Step]:
-    steps = [
-        Step(do, task, attempt)
-        for task in world.tasks
-        for attempt in task.attempts
-        if not attempt.retired and attempt.agent not in world.busy
-        if (do := _next_for(world, limits, task, attempt))
-    ]
-    steps += [Step(Do.ABANDON, e) for e in world.tasks if _is_idle(e) and not has_tries(e, limits)]
-    return [*steps, *_admit(world, limits)]
+def decide(world: World) -> list[RunStep]:
+    steps = []
+    for task, attempt in world.free_attempts():
+        if do := _next_for(world, task, attempt):
+            steps.append(RunStep(do, task, attempt))
+    idle = filter(_is_idle, world.tasks)
+    steps += [RunStep(Do.ABANDON, task) for task in idle if not has_tries(task, world.limits)]
+    return [*steps, *_admit(world)]
 
 
-def is_waiting(world: World, limits: Limits) -> bool:
+def is_waiting(world: World) -> bool:
     """Whether time alone will bring a next step."""
-    waits = {a.waits_for for t in world.tasks for a in t.attempts if a.agent not in world.busy}
-    return Wait.WORK in waits or (Wait.PROVIDER in waits and has_money(world, limits))
+    waits = {attempt.waits_for for _, attempt in world.free_attempts()}
+    return Wait.WORK in waits or (Wait.PROVIDER in waits and world.has_money)
 
 
-def has_money(world: World, limits: Limits) -> bool:
-    return limits.budget is None or world.spent < limits.budget
+def has_tries(task: Task, limits: Limits) -> bool:
+    """Once a pull request has been given up, a new attempt would only open a second one."""
+    if any(a.end and a.submission and a.number >= task.counted_from for a in task.attempts):
+        return False
+    return task.tries(task.counted_from) < limits.attempts
 
 
-def _next_for(world: World, limits: Limits, task: Task, attempt: Attempt) -> Do | None:
+def _next_for(world: World, task: Task, attempt: Attempt) -> Do | None:
     if attempt.end:
         return Do.RETIRE
     if attempt.waits_for is Wait.START:
@@ -113,31 +125,25 @@ def _next_for(world: World, limits: Limits, task: Task, attempt: Attempt) -> Do 
     if seen.state != _EXPECTED.get(attempt.waits_for, seen.state):
         return Do.JUDGE
     if attempt.waits_for is Wait.WORK:
-        deadline = min(filter(None, (attempt.launched + limits.timeout, seen.settled_at)))
+        deadline = min(filter(None, (attempt.launched + world.limits.timeout, seen.settled_at)))
         return Do.JUDGE if world.now >= deadline or not seen.is_running else None
     if attempt.waits_for is Wait.PROVIDER:
-        return Do.LAUNCH if world.now >= attempt.paused_until and has_money(world, limits) else None
-    if attempt.waits_for is Wait.LANDING:
-        return _next_for_verified(world, limits, task, attempt)
-    return None
+        return Do.LAUNCH if world.now >= attempt.paused_until and world.has_money else None
+    if seen.awaits_review:  # A reviewer takes the place of its author, which has stopped by then.
+        return Do.BEGIN if _has_reviewers(world, task, attempt) else None
+    is_ready = attempt.waits_for is Wait.LANDING and Do.DELIVER not in world.running.values()
+    return Do.DELIVER if is_ready else None
 
 
-def _next_for_verified(world: World, limits: Limits, task: Task, attempt: Attempt) -> Do | None:
-    """A reviewer takes the place of the worker that it reviews, which has stopped by then."""
-    if _awaits_review(world, attempt):
-        return Do.BEGIN_REVIEW if _has_reviewers(limits, task, attempt) else None
-    return None if world.is_delivering else Do.DELIVER
-
-
-def _admit(world: World, limits: Limits) -> Iterator[Step]:
-    """Fill the free places: first with attempts that were set aside, then with tasks in order."""
+def _admit(world: World) -> Iterator[RunStep]:
+    """Fill the free places, with tasks whose paths are free."""
     placed = [(task, a) for task in world.tasks for a in task.attempts if a.has_place]
-    stuck = {a.agent for task, a in placed if _is_stuck(world, limits, task, a)}
-    free = limits.workers - len({a.reviews or a.agent for _, a in placed} - stuck)
-    if free <= 0 or len(stuck) >= MAX_STUCK or not has_money(world, limits):
+    stuck = {a.agent for task, a in placed if _is_stuck(world, task, a)}
+    free = world.limits.workers - len({a.reviews or a.agent for _, a in placed} - stuck)
+    if free <= 0 or len(stuck) >= MAX_STUCK or not world.has_money:
         return
-    active = [e for e in world.tasks if any(a.has_place for a in e.open_attempts)]
-    for step in chain(_to_readmit(world), _to_begin(world, limits)):
+    active = [task for task, attempt in placed if not attempt.end]
+    for step in _queue(world):
         if any(other.id != step.task.id and _overlap(step.task, other) for other in active):
             continue
         if step.workers > free:  # Or smaller tasks would keep a race from ever starting.
@@ -147,50 +153,34 @@ def _admit(world: World, limits: Limits) -> Iterator[Step]:
         yield step
 
 
-def _is_stuck(world: World, limits: Limits, task: Task, attempt: Attempt) -> bool:
+def _queue(world: World) -> Iterator[RunStep]:
+    """First the attempts that gave up their places, and then the tasks in order."""
+    for task, attempt in world.free_attempts():
+        if attempt.waits_for is Wait.PLACE and world.seen[attempt.agent].state:
+            yield RunStep(Do.READMIT, task, attempt)
+    done = {task.id for task in world.tasks if task.winner}
+    for task in filter(_is_idle, world.tasks):
+        if has_tries(task, world.limits) and done.issuperset(task.spec.after):
+            yield RunStep(Do.BEGIN, task, workers=min(task.spec.race, world.limits.workers))
+
+
+def _is_stuck(world: World, task: Task, attempt: Attempt) -> bool:
     """Verified work that waits for a person keeps its paths, but gives up its place."""
     if attempt.waits_for is not Wait.LANDING or task.open_attempts != [attempt]:
         return False
-    is_out_of_reviewers = _awaits_review(world, attempt) and not _has_reviewers(
-        limits, task, attempt
+    awaits_review = world.seen[attempt.agent].awaits_review
+    return attempt.agent in world.held or (
+        awaits_review and not _has_reviewers(world, task, attempt)
     )
-    return is_out_of_reviewers or attempt.agent in world.held
 
 
-def _awaits_review(world: World, attempt: Attempt) -> bool:
-    seen = world.seen[attempt.agent]
-    return (world.needs_review or seen.changes_tests) and not seen.is_reviewed
-
-
-def _has_reviewers(limits: Limits, task: Task, attempt: Attempt) -> bool:
-    return sum(other.reviews == attempt.agent for other in task.attempts) < limits.attempts
-
-
-def _to_readmit(world: World) -> Iterator[Step]:
-    for task in world.tasks:
-        for attempt in task.attempts:
-            is_free = attempt.waits_for is Wait.PLACE and attempt.agent not in world.busy
-            if is_free and world.seen[attempt.agent].state:
-                yield Step(Do.READMIT, task, attempt, 1)
-
-
-def _to_begin(world: World, limits: Limits) -> Iterator[Step]:
-    done = {task.id for task in world.tasks if task.winner}
-    for task in world.tasks:
-        if _is_idle(task) and has_tries(task, limits) and done.issuperset(task.spec.after):
-            yield Step(Do.BEGIN, task, workers=min(task.spec.race, limits.workers))
+def _has_reviewers(world: World, task: Task, attempt: Attempt) -> bool:
+    return sum(other.reviews == attempt.agent for other in task.attempts) < world.limits.attempts
 
 
 def _is_idle(task: Task) -> bool:
     """Whether it is still to do, and nobody is on it."""
     return task.is_to_do and not task.open_attempts
-
-
-def has_tries(task: Task, limits: Limits) -> bool:
-    """Once a pull request has been given up, a new attempt would only open a second one."""
-    if any(a.end and a.submission and a.number >= task.counted_from for a in task.attempts):
-        return False
-    return not task.attempts or task.tries(task.counted_from) < limits.attempts
 
 
 def _overlap(one: Task, other: Task) -> bool:

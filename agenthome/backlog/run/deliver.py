@@ -1,6 +1,6 @@
-"""Landing or submitting the verified attempts. Both return the errors that hold work up."""
+"""Landing or submitting the verified attempts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from agenthome.backlog.run.worker import Worker
 from agenthome.errors import AgenthomeError, Fault, RefusedError
@@ -8,66 +8,66 @@ from agenthome.git import refs
 from agenthome.landing import land
 from agenthome.landing.candidate import Options
 from agenthome.landing.remote import submit
+from agenthome.project.store import task_store
 from agenthome.project.task import Wait
-from agenthome.tasks import reports
+from agenthome.tasks import close
 
-Errors = dict[str, AgenthomeError]
+_Failures = Iterator[tuple[Worker, AgenthomeError]]
 
 
-def land_together(ready: Sequence[Worker]) -> Errors:
-    hint = "Run with --submit, to update it."
-    needs_submit = RefusedError("has_pull_request", "this work has a pull request", hint)
-    errors: Errors = {worker.name: needs_submit for worker in ready if worker.attempt.fixes}
-    ready = [worker for worker in ready if not worker.attempt.fixes and _is_as_verified(worker)]
-    names = [worker.name for worker in ready]
-    if not ready:
-        return errors
-    outcomes = land.land_each(ready[0].context, names, Options(no_check=ready[0].limits.no_check))
-    for worker in ready:
-        outcome = outcomes[worker.name]
+def deliver(*workers: Worker) -> dict[str, AgenthomeError]:
+    """Returns the errors that are no fault of the work, and so must use up no attempt."""
+    held_up = {}
+    for worker, error in (_submit if workers[0].limits.submit else _land)(workers):
+        if error.code == "tests_changed":  # The next look sees that, and adds a reviewer.
+            worker.tell(f"it needs a review, since {error.message}")
+        elif error.fault is Fault.WORK:
+            worker.fail_as_judged(error.message)
+        else:
+            held_up[worker.name] = error
+    return held_up
+
+
+def _land(workers: Sequence[Worker]) -> _Failures:
+    ready: dict[str, Worker] = {}
+    for worker in workers:
+        if worker.attempt.submission:
+            hint = "Run with --submit, to update it."
+            yield worker, RefusedError("has_pull_request", "this work has a pull request", hint)
+        elif _is_as_verified(worker):
+            ready[worker.name] = worker
+    context, options = workers[0].context, Options(no_check=workers[0].limits.no_check)
+    outcomes = land.land_each(context, list(ready), options) if ready else {}
+    for name, outcome in outcomes.items():
         if isinstance(outcome, AgenthomeError):
-            errors |= _fail_if_at_fault(worker, outcome)
-    return errors
+            yield ready[name], outcome
+        else:  # If it was cancelled while it waited for its turn, the land saw no task.
+            summary = f"{outcome.branch} is now at {outcome.after[:10]}"
+            close.mark_landed(context, ready[name].task, name, outcome.after, summary)
 
 
-def submit_each(ready: Sequence[Worker]) -> Errors:
-    errors: Errors = {}
-    for worker in filter(_is_as_verified, ready):
-        name = worker.name
+def _submit(workers: Sequence[Worker]) -> _Failures:
+    for worker in filter(_is_as_verified, workers):
+        context, no_check = worker.context, worker.limits.no_check
         try:
-            result = submit.submit(
-                worker.context,
-                name,
-                draft=False,
-                branch=None,
-                dry_run=False,
-                no_check=worker.limits.no_check,
+            sent = submit.submit(
+                context, worker.name, draft=False, branch=None, dry_run=False, no_check=no_check
             )
         except AgenthomeError as error:
-            errors |= _fail_if_at_fault(worker, error)
-            continue
-        opened = result.pull_request
-        worker.wait_for(Wait.MERGE)
-        worker.tell(f"submitted as {opened.url if opened else result.branch}")
-    return errors
+            yield worker, error
+        else:
+            worker.wait_for(Wait.MERGE)
+            where = sent.pull_request.url if sent.pull_request else sent.branch
+            worker.tell(f"submitted as {where}")
 
 
 def _is_as_verified(worker: Worker) -> bool:
     """If someone has moved the branch, as `lease reset` does, the attempt is judged again."""
-    verdict = worker.latest().verdict
-    report = reports.load(worker.context, worker.name, verdict.report if verdict else None)
-    if report and report.branch and report.end == refs.tip(worker.context.repo, report.branch):
-        return True
+    attempt = worker.latest()
+    agent = task_store.agent_of(worker.context, attempt)
+    if agent and attempt.verdict and not attempt.end:
+        tip = refs.tip(agent.repo, agent.checkout.branch)
+        if tip and tip == attempt.verdict.commit:
+            return True
     worker.wait_for(Wait.PLACE)
     return False
-
-
-def _fail_if_at_fault(worker: Worker, error: AgenthomeError) -> Errors:
-    """A problem with main's checkout or the forge must not use up the backlog's attempts."""
-    if error.code == "tests_changed":  # The next look sees that, and adds a reviewer.
-        worker.tell(f"it needs a review, since {error.message}")
-        return {}
-    if error.fault is Fault.WORK:
-        worker.fail_as_judged(error.message)
-        return {}
-    return {worker.name: error}

@@ -7,73 +7,82 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
+from agenthome.backlog.run.decide import Do
+from agenthome.backlog.run.worker import Worker
 from agenthome.errors import AgenthomeError, Fault, disk_errors
-from agenthome.util.value import Value
 
 Errors = Mapping[str, AgenthomeError]
 
 _SECONDS_BEFORE_RETRY = (2, 20, 120)
 
 
-class _Ended(Value):
-    names: Sequence[str]
-    result: Errors | BaseException
-
-
 class Jobs:
-    """A job has names, usually of agents. A name is in one job at a time."""
+    """An agent is in one job at a time."""
 
     def __init__(self) -> None:
-        self.running: dict[str, str] = {}
-        """What is being done, by name."""
-        self._ended = queue.SimpleQueue[_Ended]()
+        self.running: dict[str, Do] = {}
+        self._ended = queue.SimpleQueue[tuple[list[str], Errors] | BaseException]()
         self._failures = Counter[str]()
-        self._held_until: dict[str, float] = {}
+        self._held: dict[str, tuple[Do, float]] = {}
 
-    def busy(self) -> set[str]:
+    def held(self) -> dict[str, Do]:
         now = time.monotonic()
-        self._held_until = {name: until for name, until in self._held_until.items() if until > now}
-        return {*self.running, *self._held_until}
+        self._held = {name: (do, until) for name, (do, until) in self._held.items() if until > now}
+        return {name: do for name, (do, _) in self._held.items()}
 
     @property
     def has_work(self) -> bool:
         """Whether a job is running, or a failed one will be tried again."""
-        return bool(self.running) or any(until != math.inf for until in self._held_until.values())
+        return bool(self.running) or any(until != math.inf for _, until in self._held.values())
 
-    def start(self, names: Sequence[str], doing: str, work: Callable[[], Errors | None]) -> None:
+    def start(self, do: Do, work: Callable[..., Errors | None], *workers: Worker) -> None:
+        """Call `work` with the workers. It raises an error for all, or returns those of some."""
+        names = [worker.name for worker in workers] or [do.name]
+
         def run() -> None:
             try:
-                with disk_errors():
-                    self._ended.put(_Ended(names, work() or {}))
+                self._ended.put((names, _errors_of(work, workers)))
             except BaseException as error:
-                self._ended.put(_Ended(names, error))
+                self._ended.put(error)
 
-        self.running |= dict.fromkeys(names, doing)
+        for name in names:
+            self.running[name] = do
+            self._held.pop(name, None)
         # Ctrl-C must not wait for a check. Every step is safe to kill.
         threading.Thread(target=run, daemon=True).start()
 
-    def wait(self, seconds: float) -> Errors | None:
-        """Wait for a job to end, and return its errors by name. None if no job has ended."""
+    def wait(self, seconds: float) -> bool:
+        """Returns whether a job has ended in that time."""
         try:
             ended = self._ended.get(timeout=seconds)
         except queue.Empty:
-            return None
-        errors = ended.result
-        if isinstance(errors, AgenthomeError):
-            errors = dict.fromkeys(ended.names, errors)
-        if isinstance(errors, BaseException):
-            raise errors
-        for name in ended.names:
-            del self.running[name]
+            return False
+        if isinstance(ended, BaseException):
+            raise ended
+        names, errors = ended
+        for name in names:
+            do = self.running.pop(name)
             if name in errors:
-                self._hold(name, errors[name])
+                self._hold(name, do, errors[name])
             else:
                 del self._failures[name]
-        return errors
+        return True
 
-    def _hold(self, name: str, error: AgenthomeError) -> None:
+    def _hold(self, name: str, do: Do, error: AgenthomeError) -> None:
         """An error that will not pass by itself holds the agent until the next run."""
         may_pass = error.fault is Fault.PASSING
         delays = _SECONDS_BEFORE_RETRY[self._failures[name] :] if may_pass else ()
         self._failures[name] += 1
-        self._held_until[name] = time.monotonic() + next(iter(delays), math.inf)
+        self._held[name] = do, time.monotonic() + next(iter(delays), math.inf)
+
+
+def _errors_of(work: Callable[..., Errors | None], workers: Sequence[Worker]) -> Errors:
+    try:
+        with disk_errors():
+            errors = work(*workers) or {}
+    except AgenthomeError as error:
+        errors = {worker.name: error for worker in workers}
+    for worker in workers:
+        if worker.name in errors:
+            worker.held_up(errors[worker.name])
+    return errors

@@ -2,52 +2,33 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
 
-from agenthome.backlog import listing, workers
-from agenthome.backlog.run import begin, decide, deliver, judge, launch, observe, on_hosts
-from agenthome.backlog.run.decide import Do, Limits, Step, World
-from agenthome.backlog.run.jobs import Errors, Jobs
+from agenthome.backlog import workers
+from agenthome.backlog.run import decide, deliver, judge, launch, observe, worker
+from agenthome.backlog.run.decide import Do, Limits, RunStep, World
+from agenthome.backlog.run.jobs import Jobs
 from agenthome.backlog.run.worker import Worker
 from agenthome.errors import AgenthomeError, disk_errors, short_list
 from agenthome.landing.remote import pull
 from agenthome.project.context import Context
+from agenthome.project.site import SECONDS_BETWEEN_POLLS
 from agenthome.project.store import task_store
 from agenthome.project.task import Attempt, Task, Wait
 from agenthome.results.progress import Event
+from agenthome.tasks import close
+from agenthome.util import parallel
 from agenthome.util.text import duration
 
-_GLANCE_SECONDS, _LOOK_SECONDS, _PULL_SECONDS = 0.25, 2, 60
-_PATIENCE_SECONDS = 300
-_PULL = "pull requests"  # The name of a job. No agent's name has a space.
+_POLL_SECONDS, _LOOK_SECONDS, _PULL_SECONDS = 0.25, 2, 60
+_SECONDS_TO_OUTLAST_AN_ERROR = 300
 
-
-def _begin_or_abandon(context: Context, limits: Limits, step: Step) -> None:
-    if step.do is Do.BEGIN:
-        begin.begin(context, limits, step.task, step.workers)
-    else:
-        begin.abandon(context, step.task)
-
-
-def _retire(worker: Worker) -> None:
-    end = worker.attempt.end
-    if end and end.how == "landed":
-        worker.tell("landed")
-    elif end and end.how in ("called_off", "cancelled"):
-        worker.tell(f"{worker.name} is stopped, since {end.reason or 'someone cancelled it'}")
-    workers.retire(worker.context, worker.task, worker.attempt)
-
-
-_QUICK = {Do.BEGIN_REVIEW: begin.begin_review, Do.READMIT: begin.readmit}
-_SLOW = {Do.LAUNCH: launch.launch, Do.JUDGE: judge.judge, Do.RETIRE: _retire}
-_DOING = {
+_IN_THREADS = {Do.LAUNCH: launch.launch, Do.JUDGE: judge.judge, Do.RETIRE: Worker.retire}
+_SHOWN_AS: dict[Do | Wait | None, str] = {
     Do.LAUNCH: "starting",
     Do.JUDGE: "verifying",
-    Do.RETIRE: "retiring",
     Do.DELIVER: "delivering",
-}
-_WAITING_AS: dict[Wait | None, str] = {
+    Do.RETIRE: "retiring",
     Wait.START: "starting",
     Wait.WORK: "working",
     Wait.PROVIDER: "paused",
@@ -56,159 +37,147 @@ _WAITING_AS: dict[Wait | None, str] = {
 
 
 class Loop:
-    """It holds nothing that matters after a kill. All of that is in the backlog and the store."""
+    """It holds nothing that matters after a kill. All of that is in the store."""
 
     def __init__(self, context: Context, limits: Limits, spent_before: float) -> None:
-        self._context, self._limits, self._spent_before = context, limits, spent_before
-        self._quiet = Context(context.place, self._pass_on, context.sites)
-        self._quiet.settings = context.settings  # Only a step reads them again.
+        self._emit, self._limits, self._spent_before = context.emit, limits, spent_before
+        self._context = Context(context.place, self._pass_on, context.sites)
+        self._context.settings = context.settings  # Only a step reads them again.
         self._warnings: set[str] = set()
-        self._reader, self._jobs = task_store.Reader(context), Jobs()
+        self._reader, self._jobs = task_store.TaskReader(context), Jobs()
+        self._tasks: list[Task] = []
         self._started = time.monotonic()
         self._next_pull, self._has_submitted = self._started + _PULL_SECONDS, False
 
     def run(self) -> World:
         """Returns when nothing more can be done."""
+        context = self._context
         self._record_landed_work()
-        with on_hosts.watching(self._quiet, self._reader.backlog()) as watched:
-            world = self._work(watched)
-        on_hosts.stop_idle_machines(self._quiet, world.tasks)
+        context.sites.poll(observe.agents(context, self._tasks, lambda a: a.host), wake=True)
+        with parallel.repeating(self._poll_sites, SECONDS_BETWEEN_POLLS):
+            world = self._work()
+        # A worker that waits for a person would otherwise keep its Pod for days. That person also
+        # needs its log, which stopping brings here.
+        for agent in observe.agents(context, world.tasks, lambda a: a.host and not a.has_place):
+            with suppress(AgenthomeError):
+                agent.site.stop()
         return world
 
-    def _work(self, watched: list[Attempt]) -> World:
+    def _work(self) -> World:
         while True:
             world, steps = self._take_next_steps()
-            watched[:] = [a for task in world.tasks for a in task.attempts if a.host]
             self._show(world)
-            is_idle = not (steps or self._jobs.has_work or decide.is_waiting(world, self._limits))
+            is_idle = not (steps or self._jobs.has_work or decide.is_waiting(world))
             if self._should_pull(is_idle=is_idle):
-                self._pull()
+                self._start_pull()
             elif is_idle and not self._record_landed_work():
                 return world
             if not steps:
-                self._wait(world)
+                self._wait()
 
-    @property
-    def _is_delivering(self) -> bool:
-        return _DOING[Do.DELIVER] in self._jobs.running.values()
+    def _poll_sites(self) -> None:
+        """The loop itself reads only what the sites last said, so that it never waits for one."""
+        working = observe.agents(self._context, self._tasks, _is_working)
+        for agent, problem in self._context.sites.poll(working).items():
+            agent.warn(problem)
 
     def _record_landed_work(self) -> bool:
         """Work can reach main without us."""
-        tasks = self._reader.backlog()
-        return sum(workers.record_if_on_main(self._quiet, task) for task in tasks) > 0
+        self._tasks = self._reader.backlog()
+        return sum(close.record_if_on_main(self._context, task) for task in self._tasks) > 0
 
-    def _take_next_steps(self) -> tuple[World, list[Step]]:
+    def _take_next_steps(self) -> tuple[World, list[RunStep]]:
         """An error is tried again for a while, since someone may be in the middle of an edit."""
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _SECONDS_TO_OUTLAST_AN_ERROR
         while True:
             try:
                 with disk_errors():
                     world = self._look()
-                    steps = decide.decide(world, self._limits)
+                    steps = decide.decide(world)
                     self._take(steps)
                     return world, steps
             except AgenthomeError as error:
                 if time.monotonic() > deadline:
                     raise
-                self._quiet.warn(f"{error.message}. {error.hint}")
+                self._warn(error)
                 time.sleep(_LOOK_SECONDS)
 
     def _look(self) -> World:
-        context, tasks = self._quiet, self._reader.backlog()
-        busy = self._jobs.busy()
-        attempts = [a for task in tasks for a in task.attempts if not a.retired]
+        context, jobs = self._context, self._jobs
+        self._tasks = tasks = self._reader.backlog()
         seen = {a.agent: observe.look(context, t, a) for t in tasks for a in t.open_attempts}
-        # A task that has landed may have changed the settings.
-        has_verified = any(attempt.waits_for is Wait.LANDING for attempt in attempts)
-        return World(
-            tasks,
-            seen,
-            busy,
-            time.time(),
-            held=busy - set(self._jobs.running),
-            spent=(cost_of(context, tasks) or 0) - self._spent_before,
-            is_delivering=self._is_delivering,
-            needs_review=has_verified and context.reread().settings.land.review,
-        )
+        spent = (workers.cost(context, tasks) or 0) - self._spent_before
+        return World(self._limits, tasks, seen, time.time(), dict(jobs.running), jobs.held(), spent)
 
-    def _take(self, steps: list[Step]) -> None:
-        context = self._quiet.reread()
-        verified = []
+    def _take(self, steps: list[RunStep]) -> None:
+        context, verified = self._context.reread(), []
         for step in steps:
-            if step.attempt is None:
-                _begin_or_abandon(context, self._limits, step)
-                continue
-            worker = Worker(context, self._limits, step.task, step.attempt)
-            if step.do is Do.DELIVER:
-                verified.append(worker)
-            elif step.do in _QUICK:
-                _QUICK[step.do](worker)
+            if step.do is Do.BEGIN:
+                launch.begin(context, self._limits, step)
+            elif step.attempt is None:
+                worker.abandon(context, step.task)
             else:
-                self._start([worker], step.do, partial(_SLOW[step.do], worker))
+                taker = Worker(context, self._limits, step.task, step.attempt)
+                if step.do is Do.READMIT:
+                    taker.wait_for(Wait.START)
+                elif step.do is Do.DELIVER:
+                    verified.append(taker)
+                else:
+                    self._jobs.start(step.do, _IN_THREADS[step.do], taker)
         if verified:
             self._has_submitted = self._limits.submit
-            send = deliver.submit_each if self._limits.submit else deliver.land_together
-            self._start(verified, Do.DELIVER, partial(send, verified))
-
-    def _start(self, ready: list[Worker], do: Do, work: Callable[[], Errors | None]) -> None:
-        self._jobs.start([worker.name for worker in ready], _DOING[do], work)
+            self._jobs.start(Do.DELIVER, deliver.deliver, *verified)
 
     def _should_pull(self, *, is_idle: bool) -> bool:
         """Once a minute, and once more before the end."""
         is_due = self._has_submitted if is_idle else time.monotonic() > self._next_pull
-        return self._limits.submit and is_due and _PULL not in self._jobs.running
+        return self._limits.submit and is_due and Do.PULL not in self._jobs.running.values()
 
-    def _pull(self) -> None:
+    def _start_pull(self) -> None:
         def work() -> None:
             try:
-                pull.pull(self._quiet.reread(), dry_run=False)
+                with disk_errors():
+                    pull.pull(self._context.reread(), dry_run=False)
             except AgenthomeError as error:
-                self._quiet.warn(f"{error.message}. {error.hint}")
+                self._warn(error)
 
         self._next_pull = time.monotonic() + _PULL_SECONDS
-        self._has_submitted = self._is_delivering
-        self._jobs.start([_PULL], "pulling", work)
+        self._has_submitted = Do.DELIVER in self._jobs.running.values()
+        self._jobs.start(Do.PULL, work)
 
-    def _wait(self, world: World) -> None:
-        """Between two looks, only glance at the times of a few folders."""
-        attempts = (attempt for task in world.tasks for attempt in task.attempts)
-        folders = observe.folders_to_watch(self._quiet, attempts)
-        before, deadline = observe.change_times(folders), time.monotonic() + _LOOK_SECONDS
-        while time.monotonic() < deadline:
-            if (errors := self._jobs.wait(_GLANCE_SECONDS)) is not None:
-                self._record(world, errors)
+    def _wait(self) -> None:
+        """Between two looks, only the times of a few folders are read."""
+        working = observe.agents(self._context, self._tasks, _is_working)
+        before, deadline = observe.change_times(working), time.monotonic() + _LOOK_SECONDS
+        while time.monotonic() < deadline and not self._jobs.wait(_POLL_SECONDS):
+            if self._reader.has_changed() or observe.change_times(working) != before:
                 return
-            if self._reader.has_changed() or observe.change_times(folders) != before:
-                return
-
-    def _record(self, world: World, errors: Errors) -> None:
-        for task in world.tasks if errors else ():
-            for attempt in (attempt for attempt in task.attempts if attempt.agent in errors):
-                Worker(self._quiet, self._limits, task, attempt).held_up(errors[attempt.agent])
 
     def _show(self, world: World) -> None:
-        outcomes = Counter("done" if e.winner else e.given_up for e in world.tasks)
+        outcomes = Counter("done" if task.winner else task.given_up for task in world.tasks)
         parts = [f"{outcomes['done']} of {len(world.tasks) - outcomes['dropped']} done"]
         parts += [f"{outcomes['abandoned']} abandoned"] if outcomes["abandoned"] else []
         parts += [f"${world.spent:.2f}"] if world.spent > 0 else []
         parts += [duration(time.monotonic() - self._started)]
         doing: dict[str, list[str]] = {}
-        for task in (task for task in world.tasks if task.attempts and task.is_to_do):
+        for task in world.tasks:
             for attempt in (attempt for attempt in task.open_attempts if attempt.has_place):
-                what = self._jobs.running.get(attempt.agent, _WAITING_AS[attempt.waits_for])
+                what = _SHOWN_AS[self._jobs.running.get(attempt.agent, attempt.waits_for)]
                 doing.setdefault("reviewing" if attempt.reviews else what, []).append(task.id)
         activity = (f"{what}: {short_list(dict.fromkeys(ids))}" for what, ids in doing.items())
-        self._context.emit(Event("step", "; ".join([", ".join(parts), *activity])))
+        self._emit(Event("step", "; ".join([", ".join(parts), *activity])))
+
+    def _warn(self, error: AgenthomeError) -> None:
+        self._context.warn(f"{error.message}. {error.hint}")
 
     def _pass_on(self, event: Event) -> None:
         """The steps and output of many workers would drown the run's own progress."""
         if event.kind == "task":
-            self._context.emit(event)
+            self._emit(event)
         elif event.kind == "warning" and event.message not in self._warnings:
             self._warnings.add(event.message)
-            self._context.emit(event)
+            self._emit(event)
 
 
-def cost_of(context: Context, tasks: list[Task]) -> float | None:
-    used = (workers.usage(context, attempt) for task in tasks for attempt in task.attempts)
-    return listing.total_cost(usage.cost_usd for usage in used if usage)
+def _is_working(attempt: Attempt) -> bool:
+    return attempt.waits_for is Wait.WORK

@@ -1,12 +1,10 @@
 """Looking at the agents of open attempts. A run does this often, so it must be cheap."""
 
-import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
-from pathlib import Path
 
-from agenthome.backlog.run.decide import Seen
+from agenthome.backlog.run.decide import Observation
 from agenthome.git import refs
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
@@ -18,27 +16,29 @@ from agenthome.project.task import Attempt, Task, Wait
 _SECONDS_TO_EXIT, _SECONDS_TO_EXIT_IF_UNKNOWN = 300, 5
 
 
-def look(context: Context, task: Task, attempt: Attempt) -> Seen:
-    agent = context.find_agent(attempt.agent)
-    # The status comes first, or an agent that signals and exits between the reads would seem to
+def look(context: Context, task: Task, attempt: Attempt) -> Observation:
+    agent = task_store.agent_of(context, attempt)
+    # The session comes first, or an agent that signals and exits between the reads would seem to
     # have stopped without delivering.
     activity = agent.site.session().activity if agent else "stopped"
     assignment = assignment_of(agent, task)
     if agent is None or assignment is None or closed_pull_request(context, attempt):
-        return Seen(None)
-    settled_at = None
-    if (signal := assignment.facts.block or assignment.signal) and not assignment.state.is_workable:
-        patience = _SECONDS_TO_EXIT_IF_UNKNOWN if activity == "unknown" else _SECONDS_TO_EXIT
+        return Observation(None)
+    settled_at, signal = None, assignment.facts.block or assignment.signal
+    if signal and not assignment.state.is_workable:
+        seconds = _SECONDS_TO_EXIT_IF_UNKNOWN if activity == "unknown" else _SECONDS_TO_EXIT
         with suppress(ValueError):  # The agent wrote that time.
-            settled_at = datetime.fromisoformat(signal.time).timestamp() + patience
-    seen = Seen(assignment.state, activity != "stopped", settled_at)
-    if attempt.waits_for is not Wait.LANDING:
-        return seen
-    tip = refs.unchecked_tip(context.repo, agent.checkout.branch)
-    return seen.replace(
-        is_reviewed=any(decision.commit == tip for decision in reviews.decisions(agent)),
-        changes_tests=bool(reviews.changed_tests(agent, tip)),
-    )
+            settled_at = datetime.fromisoformat(signal.time).timestamp() + seconds
+    awaits_review = attempt.waits_for is Wait.LANDING and _awaits_review(agent)
+    return Observation(assignment.state, activity != "stopped", settled_at, awaits_review)
+
+
+def _awaits_review(agent: Agent) -> bool:
+    tip = refs.unchecked_tip(agent.repo, agent.checkout.branch)
+    if any(decision.commit == tip for decision in reviews.decisions(agent)):
+        return False
+    # A task that has landed may have changed the settings.
+    return agent.context.reread().settings.land.review or bool(reviews.changed_tests(agent, tip))
 
 
 def assignment_of(agent: Agent | None, task: Task) -> Assignment | None:
@@ -53,13 +53,15 @@ def closed_pull_request(context: Context, attempt: Attempt) -> str | None:
     return pull_request.url if pull_request and pull_request.state == "closed" else None
 
 
-def folders_to_watch(context: Context, attempts: Iterable[Attempt]) -> list[Path]:
-    """A signal or an exit replaces a file in one of these."""
-    working = (context.find_agent(a.agent) for a in attempts if a.waits_for is Wait.WORK)
-    return [
-        folder for agent in filter(None, working) for folder in (agent.state_folder, agent.inbox)
-    ]
+def agents(
+    context: Context, tasks: Iterable[Task], is_wanted: Callable[[Attempt], object]
+) -> list[Agent]:
+    """The agents of some of the open attempts."""
+    wanted = (attempt for task in tasks for attempt in task.open_attempts if is_wanted(attempt))
+    return list(filter(None, (task_store.agent_of(context, attempt) for attempt in wanted)))
 
 
-def change_times(folders: list[Path]) -> list[int]:
-    return [os.stat(folder).st_mtime_ns if os.path.isdir(folder) else 0 for folder in folders]
+def change_times(working: list[Agent]) -> list[int]:
+    """A signal or an exit replaces a file in one of two folders, and so changes its time."""
+    folders = (folder for agent in working for folder in (agent.state_folder, agent.inbox))
+    return [folder.stat().st_mtime_ns if folder.is_dir() else 0 for folder in folders]

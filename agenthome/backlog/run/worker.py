@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from agenthome.backlog import workers
 from agenthome.backlog.run.decide import Limits, has_tries
 from agenthome.errors import AgenthomeError
 from agenthome.project.context import Context
@@ -10,16 +11,24 @@ from agenthome.project.store import events, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.task import Attempt, End, Task, Wait
 from agenthome.results.progress import Event
-from agenthome.util.text import cut, now
+from agenthome.util.text import count, cut, now
 from agenthome.util.value import Value
 
 _MAX_REASON, _MAX_SHOWN = 1000, 400
 
 
-def tell(context: Context, task: Task, message: str, agent: str | None = None) -> None:
+def _tell(context: Context, task: Task, message: str, agent: str | None = None) -> None:
     """Tell whoever watches the run."""
     line = " ".join(context.masked(f"{task.id}: {message}").split())
     context.emit(Event("task", cut(line, _MAX_SHOWN), agent))
+
+
+def abandon(context: Context, task: Task) -> None:
+    """Give up a task that has no attempts left."""
+    if task_store.replace_if_unchanged(context, task, task.replace(given_up="abandoned")):
+        summary = f"abandoned after {count(task.tries(task.counted_from), 'attempt')}"
+        events.append(context, EventKind.ABANDONED, f"{task.id} was {summary}", task=task.id)
+        _tell(context, task, summary)
 
 
 class Worker(Value):
@@ -39,7 +48,7 @@ class Worker(Value):
         return "the fix" if self.attempt.fixes else f"attempt {self.attempt.number}"
 
     def tell(self, message: str) -> None:
-        tell(self.context, self.task, message, self.name)
+        _tell(self.context, self.task, message, self.name)
 
     def latest(self) -> Attempt:
         return task_store.get(self.context, self.task.id).attempt_by(self.name)
@@ -59,8 +68,9 @@ class Worker(Value):
 
     def fail(self, reason: str, *, can_go_on: bool = True) -> None:
         """For a failure that no verification has logged. `can_go_on` is whether its agent could."""
-        events.append(self.context, EventKind.FAILED, reason, self.name, self.task.id)
-        self._end_or_fix(reason, None, can_go_on=can_go_on)
+        if self.latest().end is None:
+            events.append(self.context, EventKind.FAILED, reason, self.name, self.task.id)
+            self._end_or_fix(reason, None, can_go_on=can_go_on)
 
     def fail_as_judged(self, otherwise: str) -> None:
         """Fail for the reason in the attempt's latest verdict, if that is a failure."""
@@ -85,8 +95,17 @@ class Worker(Value):
     def held_up(self, error: AgenthomeError) -> None:
         """Record an error that is no fault of the attempt, which waits as it did."""
         reason = f"held up: {error.message}. {error.hint}"
-        self.wait_for(self.latest().waits_for, reason, is_held_up=True)
-        self.tell(reason)
+        # If someone has ended the attempt during the step, that may be what made the step fail.
+        if self.attempt.end or self.wait_for(self.latest().waits_for, reason, is_held_up=True):
+            self.tell(reason)
+
+    def retire(self) -> None:
+        end = self.attempt.end
+        if end and end.how == "landed":
+            self.tell("landed")
+        elif end and end.how in ("called_off", "cancelled"):
+            self.tell(f"{self.name} is stopped, since {end.reason or 'someone cancelled it'}")
+        workers.retire(self.context, self.task, self.attempt)
 
     def _kept(self, reason: str | None) -> str | None:
         return reason and cut(self.context.masked(reason), _MAX_REASON)

@@ -49,13 +49,15 @@ def _give_tasks_their_own_files(store: Path) -> None:
 
 def _join_tasks_and_backlog(store: Path) -> None:
     """In format 2, a task of the backlog is in `backlog/`, and has one more for each attempt."""
-    old = {path: task for path in store.glob("tasks/*.json") if (task := _read(path, 1))}
-    old = {path: task for path, task in old.items() if "id" in task}
+    found = {path: _read(path, 1) for path in store.glob("tasks/*.json")}
+    old = {path: task for path, task in found.items() if task and "id" in task}
     by_id = {task["id"]: task for task in old.values()}
     for path in store.glob("backlog/*.json"):
         entry, target = _read(path, 1), store / "tasks" / path.name
-        if not _read(target, 2):
-            files.write(target, _converted(_from_backlog, store, entry, by_id) or path.read_bytes())
+        if entry is None:  # It is damaged, and whoever reads it says so.
+            files.write(target, path.read_bytes())
+        elif not _read(target, 2):
+            _write(target, _converted(_from_backlog, store, entry, by_id))
     joined = [task for path in store.glob("tasks/*.json") if (task := _read(path, 2))]
     attempts = [(task["id"], a) for task in joined if task.get("order") for a in task["attempts"]]
     new_ids = {a["baseline"]["key"]: task_id for task_id, a in attempts if a.get("baseline")}
@@ -67,8 +69,9 @@ def _join_tasks_and_backlog(store: Path) -> None:
     for path, task in old.items():
         if task["id"] in new_ids or task.get("agent") in unrecorded:
             path.unlink()
-        elif converted := _converted(_from_assigned, store, task, allowed):
-            files.write(path.rename(path.with_name(path.name.lower())), converted)
+        else:
+            converted = _converted(_from_assigned, store, task, allowed)
+            _write(path.rename(path.with_name(path.name.lower())), converted)
     for path in store.glob("state/*/task.json"):
         if (link := _read(path, 2)) and "id" in link:
             _write(path, {"format": 3, "ids": [new_ids.get(link["id"], link["id"])]})
@@ -80,12 +83,12 @@ def _join_tasks_and_backlog(store: Path) -> None:
 _STEPS = {2: _give_tasks_their_own_files, 3: _join_tasks_and_backlog}
 
 
-def _converted(convert: Callable[..., Data], *arguments: object) -> str | None:
-    """None for a damaged file. That is kept as it is, and whoever reads it says so."""
+def _converted(convert: Callable[..., Data], store: Path, old: Data, others: Data) -> Data:
+    """What cannot be converted is kept, in a form that whoever reads it reports as damaged."""
     try:
-        return json.dumps({"format": 2, **convert(*arguments)}, indent=1) + "\n"
+        return {"format": 2, **convert(store, old, others)}
     except (KeyError, TypeError, AttributeError):
-        return None
+        return {"format": 2, "unconverted": old}
 
 
 def _from_assigned(store: Path, task: Data, allowed: Data) -> Data:
@@ -110,10 +113,13 @@ def _from_backlog(store: Path, entry: Data, tasks: dict[str, Data]) -> Data:
             attempt["review_goal"] = task["goal"] if old.get("reviews") else ""
         elif old.get("report"):
             attempt["verdicts"] = [{"signal": None, "evidence": "", "report": old["report"]}]
-        done = "landed" if outcome == "landed" and not old.get("reviews") else "done"
-        how = {"done": done, "failed": "failed", "cancelled": "called_off"}.get(old["stage"])
-        if how and attempt.get("end", {}).get("how") != "landed":
-            why = {"reason": old.get("reason"), "report": old.get("report")}
+        how = {"done": "done", "failed": "failed", "cancelled": "called_off"}.get(old["stage"])
+        has_won = how == "done" and outcome == "landed" and not old.get("reviews")
+        if has_won or (task and task["status"] == "landed"):
+            how = "landed"
+        if how:
+            reason = None if how == "landed" else old.get("reason")
+            why = {"reason": reason, "report": old.get("report")}
             attempt["end"] = {"how": how, "time": old.get("ended") or old["started"], **why}
         elif "end" not in attempt:
             attempt |= {"waits_for": _WAITS[old["stage"]], "reason": old.get("reason")}

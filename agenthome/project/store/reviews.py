@@ -1,23 +1,20 @@
 """Stored reviews: who was asked to review which commit, and what was decided."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from agenthome.errors import FailedError, InputError
+from agenthome.errors import FailedError
 from agenthome.git import merged_work, refs, same_change
 from agenthome.git.runner import git
 from agenthome.project.agent import Agent
-from agenthome.project.context import Context
-from agenthome.project.store import events, jsonfile, task_store
+from agenthome.project.store import events, task_store
+from agenthome.project.store.stored import Stored
 from agenthome.results.tasks import Finding
 from agenthome.util import files
 from agenthome.util.value import Value
 
-_CHANGED_TESTS = "changed-tests.json"
 
-
-class Request(Value):
+class ReviewRequest(Value):
     """Stored with the reviewer."""
 
     author_id: str
@@ -53,25 +50,32 @@ class ChangedTests(Value):
     paths: tuple[str, ...]
 
 
-def request_of(reviewer: Agent) -> Request | None:
+_REQUEST = Stored("review-request.json", ReviewRequest, "Delete it, and ask again.")
+_CHANGED_TESTS = Stored("changed-tests.json", ChangedTests, "Delete it, and land again.")
+# The key is the author's id and a random part. An agent writes the second kind, in its inbox.
+_DECISIONS = Stored("reviews/review-{}.json", Decision, "Delete it, and review the work again.")
+_LEFT_FOR_LEAD = Stored("review-{}.json", Decision, None)
+
+
+def request_of(reviewer: Agent) -> ReviewRequest | None:
     """The request that the reviewer's current task is about, if it is about one."""
-    request = jsonfile.load(_request_file(reviewer), Request, "Delete it, and ask again.")
+    request = _REQUEST.load(reviewer.state_folder)
     latest = task_store.open_assignment(reviewer) if request else None
     return request if request and latest and latest.baseline.key == request.task else None
 
 
-def save_request(reviewer: Agent, request: Request) -> None:
+def save_request(reviewer: Agent, request: ReviewRequest) -> None:
     _save_request(reviewer, request)
     reviewer.site.call(_save_request, request)
 
 
-def _save_request(agent: Agent, request: Request) -> None:
-    jsonfile.save(_request_file(agent), request)
+def _save_request(agent: Agent, request: ReviewRequest) -> None:
+    _REQUEST.save(agent.state_folder, request)
 
 
 def leave_for_lead(reviewer: Agent, author_id: str, decision: Decision) -> None:
     """For a reviewer in a sandbox or on a host. `decisions` also looks in inboxes."""
-    jsonfile.save(reviewer.inbox / _file_name(author_id), decision)
+    _LEFT_FOR_LEAD.save(reviewer.inbox, decision, f"{author_id}-{files.random_hex()}")
 
 
 def poll_reviewers(author: Agent, *, wake: bool = False) -> dict[Agent, str]:
@@ -97,15 +101,14 @@ def save(author: Agent, reviewer: Agent | None, decision: Decision) -> None:
     if reviewer and not events.is_writable(author.context):
         leave_for_lead(reviewer, author.id, decision)
     else:
-        jsonfile.save(_folder(author) / _file_name(author.id), decision)
+        _DECISIONS.save(author.state_folder, decision, f"{author.id}-{files.random_hex()}")
 
 
 def decisions(author: Agent) -> list[Decision]:
     """Oldest first."""
-    repair = "Delete it, and review the work again."
-    stored = [jsonfile.load(f, Decision, repair) for f in _folder(author).glob("*.json")]
-    stored += map(_from_inbox, author.store.glob(f"state/*/inbox/review-{author.id}-*.json"))
-    return sorted(filter(None, stored), key=_time)
+    left = author.store.glob(f"state/*/inbox/review-{author.id}-*.json")
+    found = [*_DECISIONS.load_all(author.state_folder), *filter(None, map(_from_inbox, left))]
+    return sorted(found, key=lambda decision: decision.time)
 
 
 def collect(reviewer: Agent) -> None:
@@ -113,7 +116,7 @@ def collect(reviewer: Agent) -> None:
     for author in reviewer.context.agents() if reviewer.is_confined else ():
         for file in reviewer.inbox.glob(f"review-{author.id}-*.json"):
             if decision := _from_inbox(file):
-                jsonfile.save(_folder(author) / file.name, decision)
+                _DECISIONS.save(author.state_folder, decision, file.stem.removeprefix("review-"))
                 file.unlink()
 
 
@@ -124,8 +127,8 @@ def rejection(author: Agent, commit: str) -> Decision | None:
     """
     standing: dict[str | None, Decision] = {}
     authors = (author, *_earlier_authors(author, commit))
-    for decision in sorted((d for a in authors for d in decisions(a)), key=_time):
-        if _has_same_work(author.context, decision.commit, commit):
+    for decision in sorted((d for a in authors for d in decisions(a)), key=lambda d: d.time):
+        if _has_same_work(author, decision.commit, commit):
             if decision.approved and decision.reviewer is None:
                 standing.clear()
             standing[decision.reviewer] = decision
@@ -142,22 +145,17 @@ def outdated_approval(author: Agent, commit: str) -> Decision | None:
     if last is None or merged_work.is_merged(author.repo, last.commit, author.context.main_tip()):
         return None
     is_earlier = refs.is_ancestor(author.repo, last.commit, commit)
-    return last if is_earlier and not _has_same_work(author.context, last.commit, commit) else None
+    return last if is_earlier and not _has_same_work(author, last.commit, commit) else None
 
 
 def save_changed_tests(author: Agent, changed: ChangedTests) -> None:
-    jsonfile.save(author.state_folder / _CHANGED_TESTS, changed)
+    _CHANGED_TESTS.save(author.state_folder, changed)
 
 
 def changed_tests(author: Agent, commit: str | None) -> tuple[str, ...]:
     """The tests for whose sake this commit needs an approval."""
-    path = author.state_folder / _CHANGED_TESTS
-    changed = jsonfile.load(path, ChangedTests, "Delete it, and land again.")
+    changed = _CHANGED_TESTS.load(author.state_folder)
     return changed.paths if changed and changed.commit == commit else ()
-
-
-def _time(decision: Decision) -> str:
-    return decision.time
 
 
 def _earlier_authors(author: Agent, commit: str) -> list[Agent]:
@@ -176,26 +174,15 @@ def _earlier_authors(author: Agent, commit: str) -> list[Agent]:
     return [author.replace(id=id_) for id_ in {id_ for id_, time in others if time in times}]
 
 
-def _has_same_work(context: Context, reviewed: str, commit: str) -> bool:
-    return same_change.is_same(context.repo, reviewed, commit, context.main_tip())
+def _has_same_work(author: Agent, reviewed: str, commit: str) -> bool:
+    return same_change.is_same(author.repo, reviewed, commit, author.context.main_tip())
 
 
 def _from_inbox(file: Path) -> Decision | None:
-    """An agent wrote this file. It may be damaged, and cannot speak for a person or the author."""
+    """An agent wrote this file, so it cannot speak for a person, or on that agent's own work."""
     is_own_work = file.name.startswith(f"review-{file.parents[1].name}-")
-    with suppress(InputError):
-        decision = jsonfile.load(file, Decision) if file.is_file() and not is_own_work else None
-        return decision if decision and decision.reviewer else None
-    return None
+    decision = _LEFT_FOR_LEAD.read(file)
+    return decision if decision and decision.reviewer and not is_own_work else None
 
 
-def _file_name(author_id: str) -> str:
-    return f"review-{author_id}-{files.random_hex()}.json"
-
-
-def _folder(author: Agent) -> Path:
-    return author.state_folder / "reviews"
-
-
-def _request_file(reviewer: Agent) -> Path:
-    return reviewer.state_folder / "review-request.json"
+Request = ReviewRequest

@@ -1,16 +1,13 @@
 """The record of work that was pushed to a remote. It outlives its task, and its agent."""
 
-from pathlib import Path
-
 from agenthome.git import merged_work, refs
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.store import jsonfile, task_store
+from agenthome.project.store import task_store
+from agenthome.project.store.stored import Stored
 from agenthome.project.task import Attempt, Signal, Task
 from agenthome.results.remotes import PullRequest
 from agenthome.util.value import Value
-
-_REPAIR = "Delete it. The pull request is then no longer followed."
 
 
 class Submission(Value):
@@ -36,6 +33,7 @@ class Submission(Value):
     reported: tuple[str, ...] = ()
     """The keys of the failures that the agent has been told of."""
     landed: bool = False
+    """Whether `pull` has seen it merged. Work that has no task has no other record of that."""
 
     def is_for(self, task: str | None) -> bool:
         return task in (self.task, *self.earlier_tasks)
@@ -46,13 +44,18 @@ class Submission(Value):
         return self.commit is not None and not (self.landed or is_closed)
 
 
+_REPAIR = "Delete it. The pull request is then no longer followed."
+_SUBMISSIONS = Stored("state/{}.json", Submission, _REPAIR)
+
+
 def of_agent(agent: Agent) -> list[Submission]:
     """Oldest first."""
-    return _load_all(agent.context, agent.id)
+    return of_team(agent.context, agent.id)
 
 
-def of_team(context: Context) -> list[Submission]:
-    return _load_all(context, "*")
+def of_team(context: Context, agent_id: str = "*") -> list[Submission]:
+    loaded = _SUBMISSIONS.load_all(context.store, _key(agent_id, "*"))
+    return sorted(loaded, key=lambda submission: submission.time)
 
 
 def are_used(context: Context) -> bool:
@@ -67,19 +70,15 @@ def unlanded_for(agent: Agent, task: str | None) -> Submission | None:
 def pull_request_to_show(agent: Agent, task: str | None) -> PullRequest | None:
     """The pull request of the agent's latest task, unless that is over and another is open."""
     relevant = [s for s in of_agent(agent) if s.task == task or s.is_open]
-    return (
-        max(relevant, key=lambda s: (s.is_open, s.task == task, s.time)).pull_request
-        if relevant
-        else None
-    )
+    shown = max(relevant, key=lambda s: (s.is_open, s.task == task, s.time), default=None)
+    return shown.pull_request if shown else None
 
 
 def pull_request_of(context: Context, attempt: Attempt) -> PullRequest | None:
     """The attempt's own copy is older, but is still there once `gc` has removed its agent."""
-    stored = _load_all(context, str(attempt.agent_id)) if attempt.submission else []
-    return next(
-        (s.pull_request for s in stored if s.id == attempt.submission), attempt.pull_request
-    )
+    key = _key(str(attempt.agent_id), str(attempt.submission))
+    stored = _SUBMISSIONS.load(context.store, key) if attempt.submission else None
+    return (stored or attempt).pull_request
 
 
 def tasks_of(context: Context, submission: Submission) -> list[Task]:
@@ -101,11 +100,11 @@ def live_agent(context: Context, submission: Submission) -> Agent | None:
 
 
 def reload(context: Context, submission: Submission) -> Submission:
-    return jsonfile.load(_path(context, submission), Submission, _REPAIR) or submission
+    return _SUBMISSIONS.load(context.store, _key(submission.agent_id, submission.id)) or submission
 
 
 def save(context: Context, submission: Submission) -> Submission:
-    jsonfile.save(_path(context, submission), submission)
+    _SUBMISSIONS.save(context.store, submission, _key(submission.agent_id, submission.id))
     return submission
 
 
@@ -115,11 +114,5 @@ def keep_commit(context: Context, submission: Submission, commit: str) -> None:
     refs.move(context.repo, ref, commit, None, "agenthome submit")
 
 
-def _load_all(context: Context, agent_id: str) -> list[Submission]:
-    paths = context.store.glob(f"state/{agent_id}/submissions/*.json")
-    loaded = filter(None, (jsonfile.load(path, Submission, _REPAIR) for path in paths))
-    return sorted(loaded, key=lambda submission: submission.time)
-
-
-def _path(context: Context, submission: Submission) -> Path:
-    return context.store / "state" / submission.agent_id / "submissions" / f"{submission.id}.json"
+def _key(agent_id: str, submission_id: str) -> str:
+    return f"{agent_id}/submissions/{submission_id}"

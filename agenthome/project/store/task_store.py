@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from agenthome.errors import InputError, did_you_mean
@@ -20,7 +21,6 @@ from agenthome.project.task import (
     TaskSpec,
     TaskState,
     attempt_state,
-    is_open,
 )
 from agenthome.util import files
 from agenthome.util.value import Value
@@ -30,8 +30,8 @@ TASK_FILE = "TASK.md"
 _COARSEST_CLOCK_SECONDS = 2
 
 
-class Held(Value):
-    """An agent's tasks: those that have not ended, and last of all the latest."""
+class HeldTasks(Value):
+    """An agent's tasks: those that are open, and last of all the latest."""
 
     ids: tuple[str, ...] = ()
     copies: tuple[Task, ...] | None = None
@@ -39,7 +39,7 @@ class Held(Value):
 
 
 TASKS = Stored("tasks/{}.json", Task, "Delete it, and add or assign that task again.", format=2)
-HELD = Stored("task.json", Held, "Delete it, and assign the task again.", format=3)
+HELD = Stored("task.json", HeldTasks, "Delete it, and assign the task again.", format=3)
 # The agent writes these two, in its inbox.
 DONE, BLOCK = Stored("signal.json", Signal, None), Stored("block.json", Signal, None)
 
@@ -70,12 +70,12 @@ class Assignment(Value):
 
     @property
     def state(self) -> TaskState:
-        """Never STOPPED or STALE, unless `tasks.observe` has added those facts."""
+        """From the store alone, unless `tasks.observe` has added the other facts."""
         return attempt_state(self.task, self.attempt, self.facts)
 
     @property
     def is_open(self) -> bool:
-        return is_open(self.task, self.attempt, self.facts)
+        return self.task.is_open(self.attempt)
 
 
 def new_id() -> str:
@@ -89,13 +89,13 @@ def find(context: Context, task_id: str) -> Task | None:
 def get(context: Context, task_id: str) -> Task:
     if task := find(context, task_id):
         return task
-    known = (task.id for task in Reader(context).tasks())
+    known = (task.id for task in TaskReader(context).tasks())
     hint = did_you_mean(task_id, known, "Run `agenthome task list` to see the tasks.")
     raise InputError("unknown_task", f"there is no task '{task_id}'", hint)
 
 
 def backlog(context: Context) -> list[Task]:
-    return Reader(context).backlog()
+    return TaskReader(context).backlog()
 
 
 def locked(context: Context) -> locks.Held:
@@ -115,13 +115,33 @@ def update(context: Context, task_id: str, change: Callable[[Task], Task]) -> Ta
     return new
 
 
+def replace_if_unchanged(context: Context, old: Task, new: Task) -> bool:
+    return update(context, old.id, lambda latest: new if latest == old else latest) is new
+
+
 def end(context: Context, task_id: str, agent: str, how: End) -> Task:
     return update(context, task_id, lambda task: task.with_end(agent, how))
 
 
+def note(context: Context, task: Task, agent: str, /, **changes: object) -> None:
+    """Change these fields of an agent's attempt."""
+    update(context, task.id, lambda latest: latest.with_attempt(agent, **changes))
+
+
+def agent_of(context: Context, attempt: Attempt) -> Agent | None:
+    """None if the attempt's agent has retired, even if another has taken its name."""
+    agent = context.find_agent(attempt.agent)
+    return agent if agent and attempt.agent_id in (None, agent.id) else None
+
+
+def attempts_under_way(context: Context, task: Task) -> list[Attempt]:
+    """Those that have not ended, and those of restored workers."""
+    return [a for a in task.attempts if task.is_open(a) and (not a.end or agent_of(context, a))]
+
+
 def held(agent: Agent) -> list[Task]:
     """An id is listed before its task has the agent's attempt, so a kill may leave one too many."""
-    listed = HELD.load(agent.state_folder) or Held()
+    listed = HELD.load(agent.state_folder) or HeldTasks()
     if listed.copies is not None:
         return list(listed.copies)
     tasks = filter(None, (find(agent.context, task_id) for task_id in listed.ids))
@@ -129,14 +149,14 @@ def held(agent: Agent) -> list[Task]:
 
 
 def has_only_copies(agent: Agent) -> bool:
-    return (HELD.load(agent.state_folder) or Held()).copies is not None
+    return (HELD.load(agent.state_folder) or HeldTasks()).copies is not None
 
 
 def hold(agent: Agent, task_id: str) -> None:
     """Make a task the agent's latest, from the moment that it has the agent's attempt."""
     tasks = [task for task in held(agent) if task.id != task_id]
-    kept = [t.id for t in tasks if t is tasks[-1] or not t.attempt_by(agent.name).end]
-    HELD.save(agent.state_folder, Held((*kept, task_id)))
+    kept = [t.id for t in tasks if t is tasks[-1] or t.is_open(t.attempt_by(agent.name))]
+    HELD.save(agent.state_folder, HeldTasks((*kept, task_id)))
 
 
 def assignment(agent: Agent) -> Assignment | None:
@@ -145,14 +165,22 @@ def assignment(agent: Agent) -> Assignment | None:
     if not tasks:
         return None
     *before, task = tasks
-    earlier = list(_on_branch(before, agent.name, task.attempt_by(agent.name).submission))
-    if earlier and task.attempt_by(agent.name).has_ended("cancelled"):
-        task = earlier.pop()
     attempt = task.attempt_by(agent.name)
+    earlier = [other for other in before if _is_on_branch(other, attempt)]
+    if earlier and attempt.has_ended("cancelled"):
+        task = earlier.pop()
+        attempt = task.attempt_by(agent.name)
     assert attempt.baseline
-    signals = (DONE.load(agent.inbox), BLOCK.load(agent.inbox))
-    done, block = (s if s and s.key == attempt.baseline.key else None for s in signals)
-    return Assignment(task, attempt, attempt.baseline, Facts(done, block), tuple(earlier))
+    facts = stored_facts(agent.context, attempt, is_live=True)
+    return Assignment(task, attempt, attempt.baseline, facts, tuple(earlier))
+
+
+def stored_facts(context: Context, attempt: Attempt, *, is_live: bool) -> Facts:
+    """The signals for an attempt. Its agent's inbox outlives the agent."""
+    inbox = context.store / "state" / str(attempt.agent_id) / "inbox"
+    key = attempt.baseline.key if attempt.baseline else None
+    done, block = (s if s and s.key == key else None for s in (DONE.load(inbox), BLOCK.load(inbox)))
+    return Facts(done, block, is_live)
 
 
 def open_assignment(agent: Agent) -> Assignment | None:
@@ -170,12 +198,10 @@ def needs_agent(agent: Agent) -> bool:
     return latest is not None and latest.state.needs_agent
 
 
-def _on_branch(tasks: Iterable[Task], agent: str, submission: str | None) -> Iterable[Task]:
+def _is_on_branch(task: Task, latest: Attempt) -> bool:
     """After a submit, the branch starts again from main, and leaves that work behind."""
-    for task in tasks:
-        attempt = task.attempt_by(agent)
-        if not attempt.end and attempt.submission in (None, submission):
-            yield task
+    attempt = task.attempt_by(latest.agent)
+    return task.is_open(attempt) and attempt.submission in (None, latest.submission)
 
 
 def save_signal(agent: Agent, signal: Signal) -> None:
@@ -190,12 +216,12 @@ def unblock(agent: Agent, if_before: str | None = None) -> None:
         BLOCK.delete(agent.inbox)
 
 
-class Reader:
+class TaskReader:
     """Reads all tasks again and again, but opens only the files that have changed."""
 
     def __init__(self, context: Context) -> None:
         self._folder = TASKS.path(context.store).parent
-        self._files: dict[str, tuple[tuple[int, int], Task]] = {}
+        self._files: dict[str, tuple[object, Task]] = {}
         self._read_at, self._folder_time = 0.0, 0.0
 
     def has_changed(self) -> bool:
@@ -206,19 +232,27 @@ class Reader:
     def tasks(self) -> list[Task]:
         """The backlog in its order, then the tasks that were assigned by hand, oldest first."""
         if self._folder.is_dir() and self.has_changed():
-            self._read_at, self._folder_time = time.time(), self._folder.stat().st_mtime
-            known, self._files = self._files, {}
-            for file in (f for f in os.scandir(self._folder) if f.name.endswith(".json")):
-                version = (file.stat().st_ino, file.stat().st_mtime_ns)
-                if file.name in known and known[file.name][0] == version:
-                    self._files[file.name] = known[file.name]
-                elif task := TASKS.read(self._folder / file.name):
-                    self._files[file.name] = (version, task)
+            began = time.time(), self._folder.stat().st_mtime
+            self._files = dict(self._read_files())
+            self._read_at, self._folder_time = began  # After an error, all are read again.
         return sorted((task for _, task in self._files.values()), key=_position)
 
     def backlog(self) -> list[Task]:
-        return [task for task in self.tasks() if task.order is not None]
+        return [task for task in self.tasks() if task.in_backlog]
+
+    def _read_files(self) -> Iterator[tuple[str, tuple[object, Task]]]:
+        for file in (f for f in os.scandir(self._folder) if f.name.endswith(".json")):
+            with suppress(FileNotFoundError):  # `gc` has just removed it.
+                version = (file.stat().st_ino, file.stat().st_mtime_ns)
+                known = self._files.get(file.name)
+                if known and known[0] == version:
+                    yield file.name, known
+                elif task := TASKS.read(self._folder / file.name):
+                    yield file.name, (version, task)
 
 
 def _position(task: Task) -> tuple[str, int]:
     return ("", task.order) if task.order is not None else (task.attempts[0].started, 0)
+
+
+Held, Reader = HeldTasks, TaskReader

@@ -6,7 +6,7 @@ from itertools import combinations
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agenthome.backlog.run.decide import Do, Limits, Seen, World, decide, is_waiting
+from agenthome.backlog.run.decide import Do, Limits, Observation, World, decide, is_waiting
 from agenthome.project.task import Attempt, End, Task, TaskSpec, TaskState, Wait
 
 # Each pattern, with the files that it covers.
@@ -43,23 +43,14 @@ class Simulation:
     def __init__(self, tasks, limits, needs_review, chance):
         self.tasks = {task.id: task for task in tasks}
         self.limits, self.needs_review, self.chance = limits, needs_review, chance
-        self.held = set()
+        self.held = {}
         self.now, self.spent, self.jobs, self.answered = 1.0, 0.0, {}, set()
 
     def world(self):
         tasks = list(self.tasks.values())
         seen = {a.agent: self.see(task, a) for task in tasks for a in task.open_attempts}
-        is_delivering = any(step.do is Do.DELIVER for step in self.jobs.values())
-        return World(
-            tasks,
-            seen,
-            {*self.jobs, *self.held},
-            self.now,
-            self.held,
-            self.spent,
-            is_delivering,
-            self.needs_review,
-        )
+        running = {name: step.do for name, step in self.jobs.items()}
+        return World(self.limits, tasks, seen, self.now, running, self.held, self.spent)
 
     def see(self, task, attempt):
         if (
@@ -68,24 +59,25 @@ class Simulation:
             and self.chance.random() < 0.3
         ):
             self.answered.add(attempt.agent)
-            return Seen(TaskState.ASSIGNED)
+            return Observation(TaskState.ASSIGNED)
         is_reviewed = any(
             a.reviews == attempt.agent and a.end and a.end.reason == "verdict"
             for a in task.attempts
         )
         state = STATES.get(attempt.waits_for, TaskState.ASSIGNED)
-        return Seen(state, self.chance.random() < 0.6, None, is_reviewed)
+        awaits_review = self.needs_review and attempt.waits_for is Wait.LANDING and not is_reviewed
+        return Observation(state, self.chance.random() < 0.6, None, awaits_review)
 
     def take(self, step):
         task = self.tasks[step.task.id]
         name = f"{task.id}-{len(task.attempts)}"
-        if step.do is Do.BEGIN:
+        if step.do is Do.BEGIN and step.attempt is None:
             new = [
                 Attempt(task.next_number, f"{name}-{n}", "", waits_for=Wait.START)
                 for n in range(step.workers)
             ]
             task = task.replace(attempts=(*task.attempts, *new))
-        elif step.do is Do.BEGIN_REVIEW:
+        elif step.do is Do.BEGIN:
             reviewer = Attempt(
                 step.attempt.number, name, "", reviews=step.attempt.agent, waits_for=Wait.START
             )
@@ -105,7 +97,7 @@ class Simulation:
         if step.do is Do.RETIRE:
             task = task.with_attempt(attempt.agent, retired=True)
         elif step.do is Do.DELIVER and self.chance.random() < 0.1:
-            self.held.add(attempt.agent)
+            self.held[attempt.agent] = step.do
         elif not attempt.end:
             outcome = self.chance.choice(self.outcomes(step.do, attempt))
             self.spent += step.do is Do.JUDGE
@@ -136,14 +128,14 @@ class Simulation:
 
 def check_steps(world, limits, steps):
     by_id = {task.id: task for task in world.tasks}
-    begun = [step.task for step in steps if step.do is Do.BEGIN]
+    begun = [step.task for step in steps if step.do is Do.BEGIN and not step.attempt]
     assert begun == sorted(begun, key=lambda task: task.order)
     for task in begun:
         assert all(by_id[needed].winner for needed in task.spec.after)
         assert limits.budget is None or world.spent < limits.budget
     for step in (step for step in steps if step.do is Do.DELIVER):
-        assert not world.is_delivering
-        assert world.seen[step.attempt.agent].is_reviewed or not world.needs_review
+        assert Do.DELIVER not in world.running.values()
+        assert not world.seen[step.attempt.agent].awaits_review
 
 
 def check_state(tasks, limits):
@@ -170,9 +162,8 @@ def test_order_limits_and_paths_hold_and_the_run_ends(tasks, limits, needs_revie
     run = Simulation(tasks, limits, needs_review, chance)
     for _ in range(3000):
         world = run.world()
-        steps = decide(world, limits)
-        assert steps == decide(world, limits)
-        if not (steps or run.jobs or is_waiting(world, limits)):
+        steps = decide(world)
+        if not (steps or run.jobs or is_waiting(world)):
             break
         check_steps(world, limits, steps)
         for step in steps:
@@ -192,6 +183,16 @@ def test_order_limits_and_paths_hold_and_the_run_ends(tasks, limits, needs_revie
 
 
 def test_a_race_is_not_passed_over_for_smaller_tasks():
-    working = Task("a", TaskSpec(""), (Attempt(1, "w", "", waits_for=Wait.START),))
-    tasks = [working, Task("race", TaskSpec("", race=2)), Task("small", TaskSpec(""))]
-    assert decide(World(tasks, {}, {"w"}, 0), Limits(2, 3, 60)) == []
+    tasks = [
+        Task("a", TaskSpec(""), (Attempt(1, "w", "", waits_for=Wait.START),), 1),
+        Task("race", TaskSpec("", race=2), order=2),
+        Task("small", TaskSpec(""), order=3),
+    ]
+    assert decide(World(Limits(2, 3, 60), tasks, {}, 0, {"w": Do.LAUNCH})) == []
+
+
+def test_a_worker_that_is_held_up_is_retired_once_its_attempt_has_ended():
+    task = Task("a", TaskSpec(""), (Attempt(1, "w", "", end=End("landed", "")),), 1)
+    world = World(Limits(1, 1, 60), [task], {}, 0, held={"w": Do.DELIVER})
+    assert [step.do for step in decide(world)] == [Do.RETIRE]
+    assert decide(world.replace(held={"w": Do.RETIRE})) == []

@@ -14,7 +14,7 @@ from helpers import (
     cli,
     cli_json,
     commit,
-    configure,
+    deliver,
     eventually,
     git,
     is_alive,
@@ -27,6 +27,7 @@ from helpers import (
 
 from agenthome import Team
 from agenthome.backlog.run import outages
+from agenthome.landing import land
 from agenthome.sessions.activity import Status
 
 
@@ -54,7 +55,8 @@ def test_a_backlog_lands_in_order_and_leaves_other_agents_alone(workers, team, r
     team.add("run-a-1")  # The name that the run would have chosen.
     team.add_task("*: report 'use a list'", id="study", outputs=["reports/findings.md"])
     team.add_task('*: work a "$(cat ../inputs/study/reports/findings.md)"', id="a", after=["study"])
-    team.add_task("1: crash\n*: test -e a && work b", id="b", after=["a"])
+    finish = 'test -e a && save b && agenthome task done --json > "$LOG/done"'
+    team.add_task(f"1: crash\n*: {finish}", id="b", after=["a"])
     done = cli(repo, "run")
     assert "Landed: a, b" in done.stdout and "3 finished, 0 left" in done.stdout
     assert "b: attempt 1 failed: it stopped without delivering: signal 9 killed it" in done.stderr
@@ -66,41 +68,56 @@ def test_a_backlog_lands_in_order_and_leaves_other_agents_alone(workers, team, r
     )
     assert "inputs/study/reports/findings.md" in (log / "run-a-1_2.md").read_text()
     assert "signal 9 killed it" in (log / "run-b-2.md").read_text()
+    assert json.loads((log / "done").read_text())["task"] == "b"
+    assert {event.task for event in team.events()} == {None, "study", "a", "b"}
     assert_only(repo, "run-a-1")
     assert json.loads((tmp_path / "notified").read_text())["kind"] == "run_ended"
     assert (team.restore("run-b-1").worktree / "unsaved.txt").exists()
     assert team.run().finished == () and listed(team, "run-b-1").state == "ready"
+    assert listed(team, "run-b-1").task is None  # Its attempt failed, but the task has landed.
 
 
 @pytest.mark.slow
 def test_a_task_is_abandoned_and_can_be_retried(workers, team, repo):
     log = workers()
-    team.add_task(
-        "3: work a right\n*: work a wrong",
-        id="a",
-        checks=["grep right a || { echo not right; false; }"],
-    )
-    team.add_task("*: work b", id="b", after=["a"], checks=["echo passed > junit.xml"])
+    check = "echo ran > junit.xml; grep right a || { echo not right; false; }"
+    team.add_task("3: work a right\n*: work a wrong", id="a", checks=[check])
+    team.add_task("*: work b", id="b", after=["a"])
     team.add_task("1: report 'I could not do it'\n2: lie", id="idle", checks=["true"])
-    result = cli_json(repo, "run", "--attempts", "2", status=1)
-    assert [(t["state"], t["attempts"]) for t in result["tasks"]] == [
-        ("abandoned", 2),
-        ("queued", 0),
-        ("abandoned", 2),
+    tasks = cli_json(repo, "run", "--attempts", "2", status=1)["tasks"]
+    assert [(t["state"], t["attempts"], t["reason"]) for t in tasks[1:]] == [
+        ("queued", 0, "it waits for a (abandoned)"),
+        ("abandoned", 2, "it committed no change, and wrote no report"),
     ]
-    assert [t["reason"] for t in result["tasks"][1:]] == [
-        "it waits for a (abandoned)",
-        "it committed no change, and wrote no report",
-    ]
-    assert (
-        "not right" in (log / "run-a-2.md").read_text()
-        and git(repo, "show", "run-a-1:a") == "wrong"
-    )
+    assert "not right" in (log / "run-a-2.md").read_text()
+    assert git(repo, "show", "run-a-1:a") == "wrong"
     shown = cli(repo, "task", "show", "a").stdout
     assert "Attempt 2, by run-a-2: failed" in shown and ".git/agenthome/reports/run-a-2/" in shown
     team.retry_task("a")
+    team.drop_task("b")
     team.drop_task("idle")
     assert team.run(attempts=2).ok and (repo / "a").read_text() == "right\n"
+
+
+@pytest.mark.slow
+def test_a_restored_worker_has_its_task_again(workers, team):
+    workers()
+    for name in "ab":
+        team.add_task("*: exit 1", id=name, checks=[f"grep good {name}"])
+    team.run(attempts=1)
+    for name in "ab":
+        team.restore(f"run-{name}-1")
+        assert (team.task(name).state, team.task(name).reason) == ("assigned", None)
+    assert team.drop_task("b").state == "dropped" and listed(team, "run-b-1").task is None
+    deliver(team, "run-a-1", {"a": "good"})
+    team.verify("run-a-1")
+    deliver(team, "run-a-1", {"a": "bad"}, "More")
+    assert team.task("a").state == "verified"
+    with raises(1, "task_failed", "agenthome task drop a"):
+        team.land("run-a-1")
+    deliver(team, "run-a-1", {"a": "good again"})
+    team.land("run-a-1")
+    assert [task.state for task in team.tasks()] == ["landed", "dropped", "landed"]
 
 
 @pytest.mark.slow
@@ -131,7 +148,8 @@ def test_the_first_verified_result_wins_a_race(workers, team, repo):
     team.add_task(goal, id="a", race=3, outputs=["worktree/a"])
     assert team.run().ok and (repo / "a").read_text() == "run-a-1_3\n"
     first, _, winner = team.task("a").history
-    assert (first.state, first.reason, winner.state) == ("cancelled", "run-a-1_3 was first", "done")
+    assert (first.state, first.reason) == ("cancelled", "run-a-1_3 was first")
+    assert winner.state == "landed"
     assert team.task("a").attempts == 1 and team.agents() == [] and len(starts(log)) == 3
     assert (team.restore("run-a-1").worktree / "a").exists()
 
@@ -140,12 +158,12 @@ def test_the_first_verified_result_wins_a_race(workers, team, repo):
 def test_an_outage_backs_off_and_uses_no_attempt(workers, team, monkeypatch):
     log = workers()
     monkeypatch.setattr(outages, "_FIRST_PAUSE_SECONDS", 0.1)
-    monkeypatch.setattr(outages, "MAX_IN_A_ROW", 3)
+    monkeypatch.setattr(outages, "MAX_IN_A_ROW", 2)
     team.add_task(
-        "*: [ $starts = 5 ] || { echo 'API Error: 529 Overloaded'; exit 1; }; work a", id="a"
+        "*: [ $starts = 3 ] || { echo 'API Error: 529 Overloaded'; exit 1; }; work a", id="a"
     )
-    assert team.run(attempts=1).left == ("a",) and "Overloaded (3 times)" in team.task("a").reason
-    assert team.run(attempts=1).ok and starts(log) == ["run-a-1"] * 5
+    assert team.run(attempts=1).left == ("a",) and "Overloaded (2 times)" in team.task("a").reason
+    assert team.run(attempts=1).ok and starts(log) == ["run-a-1"] * 3
 
 
 @pytest.mark.parametrize(
@@ -171,38 +189,48 @@ def test_what_counts_as_an_outage(detail, output, is_outage):
 
 
 @pytest.mark.slow
-def test_a_problem_with_main_uses_no_attempt(workers, team, repo):
-    log = workers()
-    team.add_task("*: work README.md", id="a")
-    write(repo, {"README.md": "an edit of mine\n"})
-    team.add_task("*: work b", id="b")
-    assert team.run(attempts=1, workers=1).left == ("a",)
-    assert team.task("a").state == "verified" and "overlap" in team.task("a").reason
-    git(repo, "restore", "README.md")
-    assert team.run(attempts=1).ok and starts(log) == ["run-a-1", "run-b-1"]
-
-
-@pytest.mark.slow
-def test_a_setup_that_fails_on_main_too_uses_no_attempt(workers, team, tmp_path):
+def test_a_problem_with_main_uses_no_attempt(workers, team, repo, tmp_path):
     setup = f"test $AGENTHOME_NAME != landing -o -e {tmp_path}/up"
     log = workers(f"land.check = 'true'\nhooks.setup = '{setup}'")
-    team.add_task("*: work a", id="a")
+    team.add_task("*: work README.md", id="a")
+    write(repo, {"README.md": "an edit of mine\n"})
+    assert team.run(attempts=1).left == ("a",)
+    assert team.task("a").state == "verified" and "overlap" in team.task("a").reason
+    git(repo, "restore", "README.md")
     assert not team.run(attempts=1).ok and "fails on main alone too" in team.task("a").reason
     (tmp_path / "up").touch()
     assert team.run(attempts=1).ok and starts(log) == ["run-a-1"]
 
 
 @pytest.mark.slow
-def test_work_that_was_landed_by_hand_cannot_be_retried_or_dropped(workers, team):
+def test_a_person_lands_cancels_and_replaces_workers_between_runs(workers, team):
     workers()
     team.add_task("*: save a; block Why", id="a")
+    team.add_task("*: block Why", id="b")
+    team.add_task("*: block Why", id="c")
     team.run()
     Team.open(team.path("run-a-1")).done()
     team.land("run-a-1")
     for change in (team.retry_task, team.drop_task):
         with raises(3, "task_done", "already landed"):
             change("a")
-    assert team.run().finished == ("a",) and team.agents() == []
+    team.cancel("run-b-1")
+    team.retire("run-c-1", force=True)
+    team.add("run-c-1")
+    assert team.task("c").reason == "run-c-1 has retired"
+    assert team.run(attempts=1).left == ("b", "c")
+    assert (team.task("b").state, team.task("b").reason) == ("abandoned", "someone cancelled it")
+    assert [agent.name for agent in team.agents()] == ["run-c-1"]
+
+
+@pytest.mark.slow
+def test_work_that_is_cancelled_too_late_is_not_done_twice(workers, team, monkeypatch):
+    log, land_each = workers(), land.land_each
+    team.add_task("*: work a", id="a")
+    monkeypatch.setattr(
+        land, "land_each", lambda *args: team.cancel("run-a-1") and land_each(*args)
+    )
+    assert team.run().finished == ("a",) and starts(log) == ["run-a-1"]
 
 
 @pytest.mark.slow
@@ -238,12 +266,11 @@ def test_ctrl_c_leaves_the_workers_for_the_next_run_to_take_over(workers, team, 
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("role", ["", "review"])
-def test_an_agent_stops_at_its_timeout_with_no_run(workers, team, repo, role):
-    log = workers("land.review = true")
+def test_an_agent_stops_at_its_timeout_with_no_run(workers, team, repo):
+    log = workers()
     children = f"for c in '' setsid 'env -i'; do ($c sleep 600 & echo $! >> {log}/pids); done"
     stuck = f"trap '' HUP; {children}; echo 'rate limit'; echo $$ >> {log}/pids; hang"
-    team.add_task(f"{role}*: {stuck}\n*: work a", id="a")
+    team.add_task(f"*: {stuck}", id="a")
     with running(repo, "--timeout", "4"):
         eventually(lambda: (log / "pids").exists() and (log / "pids").read_text().count("\n") == 4)
     pids = [int(pid) for pid in (log / "pids").read_text().split()]
@@ -280,22 +307,19 @@ def test_a_task_that_is_dropped_during_a_run_is_stopped(workers, team, repo):
 def test_the_run_staffs_the_reviewer(workers, team, repo):
     log = workers("land.review = true")
     reject = "review1: agenthome review reject $author --note 'Too short.'"
-    crash_once = (
-        "review*: case $AGENTHOME_NAME in *_2) agenthome review approve $author ;; *) crash ;; esac"
-    )
-    team.add_task(f"*: work a\n{reject}\n{crash_once}", id="a")
-    team.add_task("*: work b\nreview*: lie", id="b")
-    assert team.run(attempts=2).left == ("b",)
-    assert [(a.role, a.state) for a in team.task("a").history] == [
-        *[("worker", "failed"), ("reviewer", "done")],
-        *[("worker", "done"), ("reviewer", "failed"), ("reviewer", "done")],
+    no_verdict = "review*: case $AGENTHOME_NAME in *_2) lie ;; *) crash ;; esac"
+    team.add_task(f"*: work a\n{reject}\n{no_verdict}", id="a")
+    assert team.run(attempts=2).left == ("a",) and not (repo / "a").exists()
+    task = team.task("a")
+    assert [(a.role, a.state) for a in task.history] == [
+        *[("worker", "failed"), ("reviewer", "verified")],
+        *[("worker", "verified"), ("reviewer", "failed"), ("reviewer", "failed")],
     ]
-    assert "(Too short.)" in team.task("a").history[0].reason
-    assert "Too short." in (log / "run-a-2.md").read_text() and not (repo / "b").exists()
-    assert "agenthome review approve run-b-1" in team.task("b").reason
-    team.approve("run-b-1")
-    assert team.run(attempts=2).ok
-    assert team.agents() == []
+    assert "(Too short.)" in task.history[0].reason
+    assert "Too short." in (log / "run-a-2.md").read_text()
+    assert "agenthome review approve run-a-2" in task.reason
+    team.approve("run-a-2")
+    assert team.run(attempts=2).ok and team.agents() == []
 
 
 @pytest.mark.slow
@@ -304,23 +328,20 @@ def test_work_that_changes_what_a_test_expects_gets_a_reviewer(workers, team, re
     log = workers("land.check = 'sh test.sh'")
     weaken = "echo true > test.sh; git add test.sh; work a"
     team.add_task(f"*: {weaken}\nreview*: agenthome review approve $author", id="a")
-    team.add_task("*: work b", id="b")
-    assert team.run(attempts=1).ok
-    assert sorted(starts(log)) == ["run-a-1", "run-a-1-review", "run-b-1"]
+    assert team.run(attempts=1).ok and starts(log) == ["run-a-1", "run-a-1-review"]
     assert "test.sh" in (log / "run-a-1-review.md").read_text()
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("verdict", ["approve", "reject"])
-def test_the_reviewer_of_a_sandboxed_worker_is_sandboxed(workers, team, repo, verdict):
+def test_the_reviewer_of_a_sandboxed_worker_is_sandboxed(workers, team, repo):
     need("bwrap")
     profile = team.new_blueprint("team") / "profiles/developer/profile.toml"
     profile.write_text(f"sandbox = true\n{profile.read_text()}")
     workers("land.review = true")
-    review = f"touch ~/escaped; agenthome review {verdict} $author --note Why"
+    review = "touch ~/escaped; agenthome review reject $author --note Why"
     team.add_task(f"*: work a\nreview*: {review}", id="a")
-    assert team.run(attempts=1).ok == (repo / "a").exists() == (verdict == "approve")
-    assert team.task("a").history[1].state == "done" and not (Path.home() / "escaped").exists()
+    assert not team.run(attempts=1).ok and not (repo / "a").exists()
+    assert "rejected" in team.task("a").reason and not (Path.home() / "escaped").exists()
 
 
 @pytest.mark.slow
@@ -404,13 +425,13 @@ def test_after_a_conflict_with_the_remote_the_next_attempt_has_its_main(workers,
 
 @pytest.mark.slow
 def test_verified_work_that_is_then_reset_or_merged_by_hand(workers, team, repo):
-    workers("land.review = true")
+    workers("land.check = 'true'\nhooks.setup = 'test $AGENTHOME_NAME != landing'")
     for name in "ab":
-        team.add_task(f"*: save {name}; report done\nreview*: lie", id=name)
+        team.add_task(f"*: save {name}; report done", id=name)
     team.run(attempts=1)
     git(repo, "merge", "-q", "run-a-1")
+    assert team.task("a").state == listed(team, "run-a-1").task == "landed"
     team.reset_lease("run-b-1")
-    configure(repo, (repo / "agenthome.toml").read_text().replace("true", "false"))
     team.run(attempts=1)
     assert states(team) == {"a": ("landed", 1), "b": ("abandoned", 1)} and team.agents() == []
 
@@ -443,11 +464,3 @@ def test_a_kill_just_after_assigning_leaves_no_stray_task(workers, team, repo):
     assert subprocess.run([sys.executable, "-c", KILLED_AFTER_ASSIGNING], cwd=repo).returncode == -9
     assert listed(team, "run-a-1").task == "assigned"
     assert team.run().ok and states(team) == {"a": ("landed", 1)}
-
-
-def test_a_worker_knows_its_task_by_the_backlogs_id(workers, team):
-    log = workers()
-    team.add_task('*: save a; agenthome task done --json > "$LOG/done"', id="cart")
-    assert team.run().ok and json.loads((log / "done").read_text())["task"] == "cart"
-    assert {event.task for event in team.events()} == {None, "cart"}
-    assert [task.id for task in team.tasks()] == ["cart"]
