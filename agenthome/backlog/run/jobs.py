@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from agenthome.backlog.run.decide import Do
 from agenthome.backlog.run.worker import Worker
 from agenthome.errors import AgenthomeError, Fault, disk_errors
+from agenthome.project.context import Context
 
 Errors = Mapping[str, AgenthomeError]
 
@@ -19,7 +20,9 @@ _SECONDS_BEFORE_RETRY = (2, 20, 120)
 class Jobs:
     """An agent is in one job at a time."""
 
-    def __init__(self) -> None:
+    def __init__(self, context: Context) -> None:
+        """Errors are recorded through `context`, since a step's may have broken settings."""
+        self._context = context
         self.running: dict[str, Do] = {}
         self._ended = queue.SimpleQueue[tuple[list[str], Errors] | BaseException]()
         self._failures = Counter[str]()
@@ -41,7 +44,7 @@ class Jobs:
 
         def run() -> None:
             try:
-                self._ended.put((names, _errors_of(work, workers)))
+                self._ended.put((names, self._errors_of(work, workers)))
             except BaseException as error:
                 self._ended.put(error)
 
@@ -75,14 +78,13 @@ class Jobs:
         self._failures[name] += 1
         self._held[name] = do, time.monotonic() + next(iter(delays), math.inf)
 
-
-def _errors_of(work: Callable[..., Errors | None], workers: Sequence[Worker]) -> Errors:
-    try:
-        with disk_errors():
-            errors = work(*workers) or {}
-    except AgenthomeError as error:
-        errors = {worker.name: error for worker in workers}
-    for worker in workers:
-        if worker.name in errors:
-            worker.held_up(errors[worker.name])
-    return errors
+    def _errors_of(self, work: Callable[..., Errors | None], workers: Sequence[Worker]) -> Errors:
+        try:
+            with disk_errors():
+                errors = work(*workers) or {}
+        except AgenthomeError as error:
+            errors = {worker.name: error for worker in workers}
+        for worker in workers:
+            if worker.name in errors:
+                worker.replace(context=self._context).held_up(errors[worker.name])
+        return errors

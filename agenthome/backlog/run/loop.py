@@ -44,7 +44,7 @@ class Loop:
         self._context = Context(context.place, self._pass_on, context.sites)
         self._context.settings = context.settings  # Only a step reads them again.
         self._warnings: set[str] = set()
-        self._reader, self._jobs = task_store.TaskReader(context), Jobs()
+        self._reader, self._jobs = task_store.TaskReader(context), Jobs(self._context)
         self._tasks: list[Task] = []
         self._started = time.monotonic()
         self._next_pull, self._has_submitted = self._started + _PULL_SECONDS, False
