@@ -59,6 +59,9 @@ class AgenthomeError(Exception):
     def __str__(self) -> str:
         return self.message
 
+    def as_data(self) -> dict[str, str]:
+        return {"code": self.code, "message": self.message, "hint": self.hint}
+
 
 class CheckError(AgenthomeError):
     """A check ran and did not pass."""
@@ -108,10 +111,7 @@ def combined(
     Its details list each failure under `key`, and have `done`, the results of the others.
     """
     first = next(iter(errors.values()))
-    failures = tuple(
-        {"agent": name, "code": error.code, "message": error.message, "hint": error.hint}
-        for name, error in errors.items()
-    )
+    failures = tuple({"agent": name, **error.as_data()} for name, error in errors.items())
     first.details |= {key: failures, **done}
     if len(errors) > 1 or any(done.values()):
         causes = "; ".join(dict.fromkeys(error.message for error in errors.values()))

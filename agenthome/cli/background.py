@@ -14,20 +14,25 @@ import threading
 import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import IO, TypeVar, cast
+from typing import IO, Concatenate, ParamSpec, TypeVar, cast
 
 from agenthome.errors import AgenthomeError, FailedError, disk_errors
 from agenthome.guard.interpreter import python_command
 from agenthome.results.progress import Event
 from agenthome.team import Team
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
 async def call(
-    folder: str, work: Callable[[Team], T], on_progress: Callable[[Event], Awaitable[None]]
+    folder: str,
+    on_progress: Callable[[Event], Awaitable[None]],
+    work: Callable[Concatenate[Team, P], T],
+    *args: P.args,
+    **kwargs: P.kwargs,
 ) -> T:
-    """Run `work` on the team that is found from `folder`. It must be possible to pickle `work`."""
+    """Call `work` with the team that is found from `folder`. It and its arguments are pickled."""
     loop, messages = asyncio.get_running_loop(), asyncio.Queue[object]()
     with disk_errors():
         child = subprocess.Popen(
@@ -44,9 +49,8 @@ async def call(
             loop.call_soon_threadsafe(messages.put_nowait, message)
 
     def listen() -> None:
-        outcome: object = FailedError(
-            "killed", "the command was ended before it finished", "Run it again."
-        )
+        why = "the command was ended before it finished"
+        outcome: object = FailedError("killed", why, "Run it again.")
         with answers, suppress(EOFError, pickle.UnpicklingError):
             while isinstance(message := pickle.load(answers), Event):
                 deliver(message)
@@ -57,7 +61,7 @@ async def call(
     threading.Thread(target=listen, daemon=True).start()
     try:
         with suppress(BrokenPipeError):
-            pickle.dump((folder, work), requests)
+            pickle.dump((folder, work, args, kwargs), requests)
             requests.flush()
         while isinstance(message := await messages.get(), Event):
             await on_progress(message)
@@ -86,10 +90,10 @@ def _serve() -> None:
         os.read(requests.fileno(), 1)
         os.killpg(0, signal.SIGINT)
 
-    folder, work = pickle.load(requests)
+    folder, work, args, kwargs = pickle.load(requests)
     threading.Thread(target=interrupt_when_closed, daemon=True).start()
     try:
-        send(work(Team.open(folder, progress=send)))
+        send(work(Team.open(folder, progress=send), *args, **kwargs))
     except AgenthomeError as error:
         send(error)
     except Exception as error:

@@ -1,48 +1,50 @@
-"""Tasks and runs, for people."""
+"""Tasks, their reports and runs, for people."""
 
-import textwrap
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from agenthome.cli import views
-from agenthome.cli.screen import Screen, display_path
-from agenthome.results.backlog import ListedTask, RunSummary
+import agenthome
+from agenthome.cli.formatting import (
+    Grid,
+    Output,
+    Row,
+    display_path,
+    dollars,
+    one_line,
+    state,
+    to_the_minute,
+    wrapped,
+)
+from agenthome.errors import short_list
 from agenthome.util.text import count, duration
 
-_MAX_REASON = 400
 NO_TASKS = "No tasks yet. Add one with `agenthome task add --goal TEXT`."
-DROPPED_FIRST = ("AFTER", "AGENT", "COST", "TRIES")
 
 
-def table(screen: Screen, tasks: Sequence[ListedTask]) -> None:
-    if not tasks:
-        screen.line(NO_TASKS)
-        return
-    views.fitted_table(screen, list(map(cells, tasks)), DROPPED_FIRST)
-    explained = [t for t in tasks if t.reason and not t.waits_for]
-    if explained:
-        screen.line()
-    for task in explained:
-        _wrapped(screen, f"{task.id}: {task.reason}")
+def listing(tasks: Sequence[agenthome.Task]) -> Iterator[Output]:
+    yield Grid(map(cells, tasks), NO_TASKS, ("AFTER", "AGENT", "COST", "TRIES"))
+    if reasons := [f"{t.id}: {t.reason}" for t in tasks if t.reason and not t.waits_for]:
+        yield ["", *(wrapped(one_line(reason)) for reason in reasons)]
 
 
-def cells(task: ListedTask) -> dict[str, str]:
+def cells(task: agenthome.Task) -> Row:
     return {
         "ID": task.id,
-        "STATE": task.state,
-        "AFTER": views.one_line(" ".join(task.after), 24),
-        "AGENT": task.agent or "",
+        "STATE": state(task.state),
+        "AFTER": one_line(" ".join(task.after), 24),
+        "AGENT": task.agent,
         "TRIES": str(task.attempts or ""),
-        "COST": views.dollars(task.cost_usd),
+        "COST": dollars(task.cost_usd),
         "GOAL": task.goal,
     }
 
 
-def details(task: ListedTask) -> Iterator[str]:
+def details(task: agenthome.Task) -> Iterator[str]:
     yield f"{task.id}: {task.state}"
     yield from (f"  {line}" for line in task.goal.splitlines())
     yield ""
-    pull_request = task.pull_request
     facts: dict[str, Sequence[object]] = {
         "reason": [task.reason],
         "after": [", ".join(task.after)],
@@ -52,72 +54,85 @@ def details(task: ListedTask) -> Iterator[str]:
         "check": task.checks,
         "allow": task.allow or (),
         "reports": [display_path(task.reports)],
-        "pull": [pull_request and pull_request.url],
-        "cost": [views.dollars(task.cost_usd)],
+        "pull": [task.pull_request and task.pull_request.url],
+        "cost": [dollars(task.cost_usd)],
     }
     yield from (f"{name:<8} {value}" for name, values in facts.items() for value in values if value)
     for attempt in task.history:
-        what = "Review of attempt" if attempt.role == "reviewer" else "Attempt"
-        tokens = "" if attempt.tokens is None else f"{attempt.tokens:,} tokens"
-        is_saved = (
-            task.in_backlog
-            and attempt.role == "worker"
-            and attempt.state in ("failed", "cancelled")
-        )
-        about = {
-            "started": f"{views.format_time(attempt.started)} UTC",
-            "took": attempt.ended and duration(_seconds(attempt.ended) - _seconds(attempt.started)),
-            "fixes": attempt.fixes,
-            "reason": attempt.reason,
-            "report": display_path(attempt.report),
-            "log": display_path(attempt.log),
-            "work": f"agenthome team restore {attempt.agent}" if is_saved else None,
-            "cost": ", ".join(filter(None, [views.dollars(attempt.cost_usd), tokens])),
-        }
-        yield from ("", f"{what} {attempt.number}, by {attempt.agent}: {attempt.state}")
-        yield from (f"  {name:<8} {value}" for name, value in about.items() if value)
+        yield ""
+        yield from _attempt(attempt, in_backlog=task.in_backlog)
+
+
+def _attempt(attempt: agenthome.ListedAttempt, *, in_backlog: bool) -> Iterator[str]:
+    is_review = attempt.role == "reviewer"
+    what = "Review of attempt" if is_review else "Attempt"
+    yield f"{what} {attempt.number}, by {attempt.agent}: {attempt.state}"
+    is_given_up = attempt.ended and attempt.state in ("failed", "cancelled")
+    is_saved = in_backlog and is_given_up and not is_review
+    tokens = "" if attempt.tokens is None else f"{attempt.tokens:,} tokens"
+    facts = {
+        "started": f"{to_the_minute(attempt.started)} UTC",
+        "took": attempt.ended and duration(_seconds(attempt.ended) - _seconds(attempt.started)),
+        "fixes": attempt.fixes,
+        "reason": attempt.reason,
+        "report": display_path(attempt.report),
+        "log": display_path(attempt.log),
+        "work": is_saved and f"agenthome team restore {attempt.agent}",
+        "cost": ", ".join(filter(None, [dollars(attempt.cost_usd), tokens])),
+    }
+    yield from (f"  {name:<8} {value}" for name, value in facts.items() if value)
 
 
 def _seconds(time: str) -> float:
     return datetime.fromisoformat(time).timestamp()
 
 
-def plan(screen: Screen, run: RunSummary) -> None:
+def report(result: agenthome.Report) -> Iterator[Output]:
+    rows = [(finding.ok, finding.subject, finding.detail) for finding in result.findings]
+    rows += [(run.ok, run.command, run.result) for run in result.checks]
+    yield Grid(
+        {"RESULT": state("ok" if ok else "failed"), "WHAT": what, "DETAIL": detail}
+        for ok, what, detail in rows
+    )
+    yield ""
+    if result.start and result.end:
+        yield f"Revisions: {result.start[:10]} to {result.end[:10]}"
+        yield f"Changed: {short_list(result.changed, 10) or 'nothing'}"
+    if result.uncommitted:
+        yield f"Not committed: {short_list(result.uncommitted, 10)}"
+    if result.claimed and result.claimed.note:
+        yield f"Claimed, not verified: {result.claimed.note}"
+    yield [f"Warning: {warning}" for warning in result.warnings]
+    yield f"Report: {display_path(result.path)}"
+
+
+def run_plan(run: agenthome.RunSummary) -> Iterator[Output]:
     ids = set(run.left)
     if left := [task for task in run.tasks if task.id in ids]:
-        table(screen, left)
-    screen.line(f"A run could start, and has {count(len(left), 'task')} left. Nothing was started.")
+        yield listing(left)
+    yield f"A run could start, and has {count(len(left), 'task')} left. Nothing was started."
 
 
-def summary(screen: Screen, run: RunSummary) -> None:
+def run_summary(run: agenthome.RunSummary) -> Iterator[Output]:
     if not run.tasks:
-        screen.line("The backlog is empty. Add a task with `agenthome task add --goal TEXT`.")
+        yield "The backlog is empty. Add a task with `agenthome task add --goal TEXT`."
         return
     by_id = {task.id: task for task in run.tasks}
-    finished = [by_id[task_id] for task_id in run.finished]
+    finished, left = [by_id[i] for i in run.finished], [by_id[i] for i in run.left]
     if landed := [task.id for task in finished if task.state == "landed"]:
-        _wrapped(screen, f"Landed: {', '.join(landed)}", most=None)
+        yield wrapped(f"Landed: {', '.join(landed)}")
     for task in finished:
         if task.state == "verified":
-            screen.line(f"Reported: {task.id}, in {display_path(task.reports)}")
+            yield f"Reported: {task.id}, in {display_path(task.reports)}"
         elif task.state == "submitted":
             where = task.pull_request.url if task.pull_request else "a branch with no pull request"
-            screen.line(f"Submitted: {task.id}, as {where}")
-    for task in (by_id[task_id] for task_id in run.left):
-        who = f" ({task.agent})" if task.state == "blocked" else ""
-        _wrapped(
-            screen, f"Left: {task.id} is {task.state}{who}: {task.reason or ''}".removesuffix(": ")
-        )
-    cost = "no cost was reported" if run.cost_usd is None else f"cost {views.dollars(run.cost_usd)}"
-    attempts = (a for task_id in (*run.finished, *run.left) for a in by_id[task_id].history)
-    if run.cost_usd is not None and (unknown := sum(a.cost_usd is None for a in attempts)):
+            yield f"Submitted: {task.id}, as {where}"
+    for task in left:
+        who = f" ({task.agent})" if task.state in ("blocked", "stopped, not delivered") else ""
+        why = f": {task.reason}" if task.reason else ""
+        yield wrapped(one_line(f"Left: {task.id} is {task.state}{who}{why}"))
+    cost = "no cost was reported" if run.cost_usd is None else f"cost {dollars(run.cost_usd)}"
+    unknown = sum(attempt.cost_usd is None for task in finished + left for attempt in task.history)
+    if run.cost_usd is not None and unknown:
         cost += f", and {count(unknown, 'attempt')} reported none"
-    screen.line(
-        f"{len(finished)} finished, {len(run.left)} left, in {duration(run.seconds)}; {cost}."
-    )
-
-
-def _wrapped(screen: Screen, text: str, most: int | None = _MAX_REASON) -> None:
-    line = views.one_line(text, most) if most else text
-    width = screen.width() or 100_000
-    screen.lines(textwrap.wrap(line, width, subsequent_indent="    ", break_on_hyphens=False))
+    yield f"{len(finished)} finished, {len(left)} left, in {duration(run.seconds)}; {cost}."

@@ -1,22 +1,15 @@
 """The error for each result that says a check did not pass. None if it passed."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from __future__ import annotations
 
+from collections.abc import Sequence
+
+import agenthome
 from agenthome.errors import CheckError, short_list
-from agenthome.team import Team
 from agenthome.util.text import count
 
-if TYPE_CHECKING:
-    from agenthome.results.backlog import RunSummary
-    from agenthome.results.hosts import HostCheck
-    from agenthome.results.landing import Batch, Conflict, LeaseCheck
-    from agenthome.results.project import Diagnosis
-    from agenthome.results.remotes import Access
-    from agenthome.results.tasks import Report, Waited
 
-
-def of_report(report: "Report") -> CheckError | None:
+def of_report(report: agenthome.Report) -> CheckError | None:
     if report.ok:
         return None
     hint = f"Wait for {report.agent} to run `agenthome task done`."
@@ -27,7 +20,7 @@ def of_report(report: "Report") -> CheckError | None:
     return CheckError("task_failed", message, hint, output=report.failed_output)
 
 
-def of_wait(result: "Waited", team: Team, *, any_one: bool) -> CheckError | None:
+def of_wait(result: agenthome.Waited, team: agenthome.Team, *, any_one: bool) -> CheckError | None:
     if result.ok:
         return None
     if result.blocked:
@@ -47,7 +40,7 @@ def of_wait(result: "Waited", team: Team, *, any_one: bool) -> CheckError | None
     return CheckError("timeout", f"timed out waiting for {short_list(result.pending)}", hint)
 
 
-def of_lease(result: "LeaseCheck") -> CheckError | None:
+def of_lease(result: agenthome.LeaseCheck) -> CheckError | None:
     if result.ok:
         return None
     hint = "Undo those changes."
@@ -57,14 +50,14 @@ def of_lease(result: "LeaseCheck") -> CheckError | None:
     return CheckError("lease_broken", message, hint)
 
 
-def of_conflicts(pairs: "Sequence[Conflict]") -> CheckError | None:
+def of_conflicts(pairs: Sequence[agenthome.Conflict]) -> CheckError | None:
     if not pairs:
         return None
     hint = "Land one side, then ask the other agent to merge main and resolve the conflicts."
     return CheckError("conflict", f"{count(len(pairs), 'pair')} would conflict", hint)
 
 
-def of_batch(batch: "Batch", *, is_trial: bool = False) -> CheckError | None:
+def of_batch(batch: agenthome.Batch, *, is_trial: bool = False) -> CheckError | None:
     if batch.ok:
         return None
     names = short_list((failure.agent for failure in batch.failed), 20)
@@ -72,7 +65,7 @@ def of_batch(batch: "Batch", *, is_trial: bool = False) -> CheckError | None:
     return CheckError("not_landed", message, "Follow the hint shown for each.")
 
 
-def of_run(summary: "RunSummary") -> CheckError | None:
+def of_run(summary: agenthome.RunSummary) -> CheckError | None:
     if summary.ok:
         return None
     states = {task.state for task in summary.tasks}
@@ -80,21 +73,23 @@ def of_run(summary: "RunSummary") -> CheckError | None:
         "blocked": "Answer a blocked task's worker with `agenthome send NAME TEXT`.",
         "abandoned": "Queue an abandoned task again with `agenthome task retry ID`.",
         "submitted": "Have the pull requests merged.",
+        "stopped, not delivered": "Read `agenthome team logs NAME` to see why a worker stopped.",
+        **dict.fromkeys(("delivered", "stale", "failed"), "Fix what is shown."),
     }
-    needed = [step for state, step in steps.items() if state in states] or ["Fix what is shown."]
-    hint = " ".join([*needed, "Then run again. `agenthome task show ID` has the details."])
+    needed = " ".join(dict.fromkeys(step for state, step in steps.items() if state in states))
+    hint = f"{needed or steps['failed']} Then run again. `agenthome task show ID` has the details."
     message = f"{count(len(summary.left), 'task')} left: {short_list(summary.left)}"
     return CheckError("tasks_left", message, hint)
 
 
-def of_diagnosis(result: "Diagnosis") -> CheckError | None:
+def of_diagnosis(result: agenthome.Diagnosis) -> CheckError | None:
     if result.ok:
         return None
     message = f"found {count(len(result.problems), 'problem')}"
     return CheckError("unhealthy", message, "Follow the remedy shown for each problem.")
 
 
-def of_access(result: "Access") -> CheckError | None:
+def of_access(result: agenthome.Access) -> CheckError | None:
     if result.ok:
         return None
     failed = [check.name for check in result.checks if check.result == "failed"]
@@ -107,7 +102,7 @@ def of_access(result: "Access") -> CheckError | None:
     return CheckError("no_access", f"{short_list(failed)} failed", hint)
 
 
-def of_host(result: "HostCheck") -> CheckError | None:
+def of_host(result: agenthome.HostCheck) -> CheckError | None:
     if result.ok:
         return None
     failed = [check for check in result.checks if check.ok is False]

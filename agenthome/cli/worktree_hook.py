@@ -7,7 +7,8 @@ from typing import Literal
 
 import msgspec
 
-from agenthome.cli.screen import Screen
+from agenthome.cli.formatting import Output
+from agenthome.cli.invocation import Invocation
 from agenthome.errors import AgenthomeError, InputError, RefusedError
 from agenthome.project import locate
 from agenthome.results.agents import AgentSummary
@@ -24,17 +25,16 @@ class _Event(Value):
     worktree_path: str = ""
 
 
-def handle(text: str, team: Team, screen: Screen, profile: str) -> None:
+def handle(cli: Invocation, text: str, profile: str) -> Output:
     try:
         event = msgspec.json.decode(text, type=_Event)
     except msgspec.DecodeError as error:
         hint = "Claude Code runs this command, as its WorktreeCreate and WorktreeRemove hooks."
         raise InputError("usage", f"stdin has no worktree event: {error}", hint) from None
     if event.hook_event_name == "WorktreeCreate":
-        screen.path(team.path(_provide(team, event.name, profile).name))
-    else:
-        retired = _retire(event.worktree_path, screen)
-        screen.line(f"Saved. `agenthome team restore {retired.name}` brings it back.")
+        return cli.team.path(_provide(cli.team, event.name, profile).name)
+    retired = _retire(cli, event.worktree_path)
+    return f"Saved. `agenthome team restore {retired.name}` brings it back."
 
 
 def _provide(team: Team, worktree_name: str, profile: str) -> AgentSummary:
@@ -63,18 +63,17 @@ def _finish(team: Team, agent: AgentSummary) -> AgentSummary:
     return team.restore(agent.name)
 
 
-def _retire(worktree: str, screen: Screen) -> AgentSummary:
+def _retire(cli: Invocation, worktree: str) -> AgentSummary:
     place = locate.open_at(worktree, None)
     agent = Team.open(worktree).whoami() if worktree and place.home else None
-    if not (
-        agent and place.common and agent.name.startswith(_PREFIX) and agent.worktree == place.start
-    ):
+    is_ours = agent and agent.name.startswith(_PREFIX) and agent.worktree == place.start
+    if not (agent and is_ours and place.common):
         hint = "Remove it with `agenthome team retire`, or with `git worktree remove`."
         raise InputError("not_ours", f"this hook did not create '{worktree}'", hint)
     _require_idle(agent)
     # Claude Code runs the hook in the worktree, where it would count as the agent itself.
     os.chdir(os.sep)
-    team = Team.open(place.common, progress=screen.progress)
+    team = Team.open(place.common, progress=cli.printer.progress)
     return team.retire(agent.name, force=True)  # Claude Code is still in that folder.
 
 

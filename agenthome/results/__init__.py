@@ -1,13 +1,10 @@
-"""What `Team`'s methods return. The fields are the keys of each command's JSON."""
+"""What `Team`'s methods return. The fields are the keys of each command's JSON.
 
-from importlib import import_module
+A dataclass is slow to define, so a module here imports another only for the type of a field.
+"""
 
-_MODULES = ("agents", "tasks", "landing", "remotes", "project", "backlog", "hosts", "overview")
+from typing import Literal
 
-
-def __getattr__(name: str) -> object:
-    """Find a type in whichever module has it. A command loads only the modules that it needs."""
-    for module in _MODULES if name[0].isupper() else ():
-        if found := vars(import_module(f"{__name__}.{module}")).get(name):
-            return found
-    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+Activity = Literal["starting", "working", "waiting", "idle", "stopped", "unknown"]
+Evidence = Literal["tested", "untested"]
+"""Whether `land.check` passed on the merge. In a dry run, whether it would be run."""

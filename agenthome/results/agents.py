@@ -4,15 +4,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from agenthome.results.remotes import PullRequest
+from agenthome.results import Activity as Activity
+from agenthome.results.pull_request import PullRequest
 
 State = Literal["ready", "incomplete", "broken", "retired"]
-Activity = Literal["starting", "working", "waiting", "idle", "stopped", "unknown"]
 
 
 @dataclass(frozen=True)
 class AgentSummary:
-    """An agent at one moment. A field that does not apply, or was not looked up, is None."""
+    """An agent at one moment, exported as `Agent`. A field that was not looked up is None."""
 
     name: str
     state: State
@@ -63,6 +63,10 @@ class AgentSummary:
 
     host: str | None = None
     """None for this machine. On a host, `worktree` is a path there, and `home` is a folder here."""
+    resumed: bool = False
+    """Whether `up` continued its conversation."""
+    went_wrong: bool = False
+    """Whether its last turn or launch failed, was interrupted, or was denied a command."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from agenthome.results.remotes import PullRequest
+from agenthome.results.pull_request import PullRequest
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class ListedAttempt:
     agent: str
     role: Literal["worker", "reviewer"]
     state: str
+    """One of the states of a task."""
     started: str
     ended: str | None = None
     reason: str | None = None
@@ -34,7 +35,7 @@ class ListedAttempt:
 
 @dataclass(frozen=True)
 class ListedTask:
-    """A task of the backlog, or one that was assigned directly."""
+    """A task of the backlog, or one that was assigned directly. Also exported as `Task`."""
 
     id: str
     goal: str

@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-Evidence = Literal["tested", "untested"]
-"""Whether `land.check` passed on the merge. In a dry run, whether it would be run."""
+from agenthome.results import Evidence as Evidence
 
 
 @dataclass(frozen=True, order=True)

@@ -15,6 +15,8 @@ class Event:
     kind: Literal["step", "note", "warning", "output", "task"]
     message: str
     agent: str | None = None
+    is_temporary: bool = False
+    """Whether it is about a wait, and so says nothing once the call has ended."""
 
 
 Progress = Callable[[Event], object]

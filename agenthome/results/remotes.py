@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from agenthome.results.landing import Evidence
+from agenthome.results import Evidence
+from agenthome.results.pull_request import PullRequest as PullRequest
 
 
 @dataclass(frozen=True)
@@ -26,19 +27,6 @@ class Access:
     @property
     def ok(self) -> bool:
         return all(check.result != "failed" for check in self.checks)
-
-
-@dataclass(frozen=True)
-class PullRequest:
-    """A pull request, as the forge last described it."""
-
-    number: int
-    url: str
-    state: Literal["open", "merged", "closed"]
-    checks: Literal["none", "pending", "passed", "failed", "unknown"]
-    draft: bool = False
-    changes_requested: bool = False
-    conflicts: bool = False
 
 
 @dataclass(frozen=True)

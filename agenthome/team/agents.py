@@ -5,16 +5,19 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import agenthome
-from agenthome.errors import InputError
-from agenthome.team.base import Base, PathLike, as_list, optional_list, optional_path, public
+from agenthome.team import checkouts
+from agenthome.team.base import Base, PathLike, as_tuple, optional_path, optional_tuple
+
+if TYPE_CHECKING:
+    from git import Repo
 
 
 class AgentMethods(Base):
     # Agents
 
-    @public
     def add(
         self,
         name: str,
@@ -42,13 +45,12 @@ class AgentMethods(Base):
             base=base,
             branch=branch,
             reuse_branch=reuse_branch,
-            allow=optional_list(allow),
+            allow=optional_tuple(allow),
             sandbox=sandbox,
             host=host,
         )
         return add.add(self._teams().here, request, start=start, dry_run=dry_run)[0]
 
-    @public
     def add_many(
         self,
         specs: Iterable[str],
@@ -68,49 +70,48 @@ class AgentMethods(Base):
         from agenthome.agents import add, add_plan, spec
 
         request = add_plan.Request(
-            [spec.parse(text) for text in as_list(specs)],
+            [spec.parse(text) for text in as_tuple(specs)],
             blueprint=optional_path(blueprint),
             home=optional_path(home),
             base=base,
             branch=branch,
             reuse_branch=reuse_branch,
-            allow=optional_list(allow),
+            allow=optional_tuple(allow),
             sandbox=sandbox,
             host=host,
         )
         return add.add(self._teams().here, request, start=start, dry_run=dry_run)
 
-    @public
     def create(
         self, blueprint: PathLike = "team", *, start: bool = False, dry_run: bool = False
     ) -> list[agenthome.Agent]:
         """Add every agent in a blueprint's roster."""
         from agenthome.agents import add
 
-        return add.add_roster(
-            self._teams().here, os.fspath(blueprint), start=start, dry_run=dry_run
-        )
+        context = self._teams().here
+        return add.add_roster(context, os.fspath(blueprint), start=start, dry_run=dry_run)
 
-    @public
     def agents(self, *, retired: bool = False) -> list[agenthome.Agent]:
         """The live agents or, with `retired`, those that can be restored."""
-        from agenthome.agents import list_retired
+        if retired:
+            from agenthome.agents import list_retired
+
+            return list_retired.list_retired(self._teams())
         from agenthome.team import listing
 
-        if retired:
-            return list_retired.list_retired(self._teams())
         return listing.list_live(self._teams())
 
-    @public
     def path(self, name: str, *, home: bool = False) -> Path:
         """An agent's worktree. With `home`, or if it has no worktree, its home."""
         agent = self._teams().of(name).agent(name)
-        if agent.host and not home:
-            hint = f"Work there with `agenthome exec {agent.name} -- COMMAND`."
-            raise InputError("on_host", f"{agent.name}'s worktree is on {agent.host.name}", hint)
-        return agent.home if home or not agent.has_worktree else agent.worktree
+        return agent.home if home else checkouts.working_folder(agent)
 
-    @public
+    def repo(self, name: str | None = None) -> Repo:
+        """GitPython's `Repo` for an agent's worktree or, with no name, for the main checkout."""
+        if name is None:
+            return checkouts.main_repo(self._teams().only)
+        return checkouts.agent_repo(self._teams().of(name).agent(name))
+
     def whoami(self) -> agenthome.Agent:
         """The calling agent, from the home that the team was opened in or from the environment."""
         from agenthome.agents import summary
@@ -119,18 +120,18 @@ class AgentMethods(Base):
 
     def retire(self, name: str, *, force: bool = False, dry_run: bool = False) -> agenthome.Agent:
         """Save everything that the agent has, then remove it."""
-        return self.retire_many([name], force=force, dry_run=dry_run)[0]
+        from agenthome.agents import retire
 
-    @public
+        return retire.retire(self._teams(), [name], force=force, dry_run=dry_run)[0]
+
     def retire_many(
         self, names: Iterable[str], *, force: bool = False, dry_run: bool = False
     ) -> list[agenthome.Agent]:
         """Retire these agents. If any of them cannot be retired, none is."""
         from agenthome.agents import retire
 
-        return retire.retire(self._teams(), as_list(names), force=force, dry_run=dry_run)
+        return retire.retire(self._teams(), as_tuple(names), force=force, dry_run=dry_run)
 
-    @public
     def retire_all(
         self, *, merged: bool = False, force: bool = False, dry_run: bool = False
     ) -> list[agenthome.Agent]:
@@ -139,7 +140,6 @@ class AgentMethods(Base):
 
         return retire.retire(self._teams(), None, merged=merged, force=force, dry_run=dry_run)
 
-    @public
     def restore(self, name: str, *, host: str | None = None) -> agenthome.Agent:
         """Bring back the agent that last retired under this name, with its files and commits.
 
@@ -149,18 +149,16 @@ class AgentMethods(Base):
 
         return restore.restore(self._teams().of(name, to_restore=True), name, host)
 
-    @public
     def refresh(
         self, names: Iterable[str] | None = None, *, force: bool = False, dry_run: bool = False
     ) -> list[agenthome.Agent]:
         """Update agents, by default all, from their blueprint, the lease and the settings."""
         from agenthome.agents import refresh
 
-        return refresh.refresh(self._teams(), optional_list(names), force=force, dry_run=dry_run)
+        return refresh.refresh(self._teams(), optional_tuple(names), force=force, dry_run=dry_run)
 
     # Running
 
-    @public
     def up(
         self,
         names: Iterable[str] | None = None,
@@ -178,44 +176,38 @@ class AgentMethods(Base):
         from agenthome.sessions import launch
 
         mode = launch.Mode(headless=headless, resume=resume)
-        return up.up(self._teams(), optional_list(names), mode, dry_run=dry_run)
+        return up.up(self._teams(), optional_tuple(names), mode, dry_run=dry_run)
 
-    @public
     def down(self, names: Iterable[str] | None = None) -> list[agenthome.Agent]:
         """Stop agents, by default all but the caller. Their files stay."""
         from agenthome.agents import down
 
-        return down.down(self._teams(), optional_list(names))
+        return down.down(self._teams(), optional_tuple(names))
 
-    @public
     def logs(self, name: str) -> str:
         """What the agent's window shows, or last showed."""
         from agenthome.agents import logs
 
         return logs.read(self._teams().of(name), name)
 
-    @public
     def follow_logs(self, name: str) -> Iterator[str]:
         """The lines in the agent's window, then each new one, until the agent stops."""
         from agenthome.agents import logs
 
         return logs.follow(self._teams().of(name), name)
 
-    @public
     def send(self, name: str, text: str) -> agenthome.Sent:
         """Give an agent a message, or queue it until the agent can take it. This ends a block."""
         from agenthome.agents import send
 
         return send.send(self._teams().of(name), name, text)
 
-    @public
     def attach_command(self, name: str) -> list[str]:
         """The tmux command line that shows a running agent."""
         from agenthome.team import exec_command
 
         return exec_command.attach_command(self._teams().of(name).agent(name))
 
-    @public
     def command(self, name: str, argv: Iterable[PathLike]) -> agenthome.Command:
         """Prepare to run `argv` as the agent.
 
@@ -223,37 +215,32 @@ class AgentMethods(Base):
         """
         from agenthome.team import exec_command
 
-        return exec_command.prepare(self._teams().of(name), name, as_list(argv))
+        return exec_command.prepare(self._teams().of(name), name, as_tuple(argv))
 
     # Credentials
 
-    @public
     def set_secret(self, name: str, key: str, value: str) -> None:
         """Store a secret, which the agent's processes get as the variable `key`."""
-        from agenthome.team.credentials import edit_secrets
+        from agenthome.team import edit_secrets
 
         edit_secrets.put(self._teams().of(name), name, key, value)
 
-    @public
     def secrets(self, name: str) -> list[str]:
         """The names of an agent's secrets."""
-        from agenthome.team.credentials import edit_secrets
+        from agenthome.project.store import secrets
 
-        return edit_secrets.names(self._teams().of(name), name)
+        return list(secrets.values(self._teams().of(name).agent(name).home))
 
-    @public
     def remove_secret(self, name: str, key: str) -> None:
         """Destroy a secret, along with its earlier values."""
-        from agenthome.team.credentials import edit_secrets
+        from agenthome.team import edit_secrets
 
         edit_secrets.remove(self._teams().of(name), name, key)
 
-    @public
     def access(
         self, name: str, *, remote: str | None = None, timeout: float = 30, open_pr: bool = False
     ) -> agenthome.Access:
         """Test what the agent can do with a remote. Only `open_pr` creates anything there."""
-        from agenthome.team.credentials import access
+        from agenthome.team import access
 
-        context = self._teams().of(name)
-        return access.check(context, name, remote, timeout, open_pr=open_pr)
+        return access.check(self._teams().of(name), name, remote, timeout, open_pr=open_pr)

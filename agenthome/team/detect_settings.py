@@ -24,6 +24,7 @@ from agenthome.sessions.process import environment
 from agenthome.util import files
 from agenthome.util.text import printable
 
+_ENV_FILE = re.compile(r"(^|/)\.env(\.[\w.-]+)?$")
 _HEADER = "# Settings for agenthome. Commands take effect only after `agenthome trust`.\n\n"
 
 
@@ -67,9 +68,8 @@ def _choices(toolchains: list[Toolchain], written: list[dict[str, Any]]) -> Iter
     usable = [toolchain for toolchain in toolchains if toolchain.setup]
     if setup := " && ".join(toolchain.setup for toolchain in usable):
         seen = ", ".join(f"{toolchain.name} ({toolchain.evidence})" for toolchain in usable)
-        yield Choice(
-            "hooks.setup", setup, f"Installs each worktree's own dependencies, with {seen}."
-        )
+        why = f"Installs each worktree's own dependencies, with {seen}."
+        yield Choice("hooks.setup", setup, why)
         # What a `setup` of the user's own depends on cannot be seen.
         if _lookup("hooks.setup", written) in (None, setup):
             inputs = tuple(dict.fromkeys(path for t in usable for path in t.inputs))
@@ -77,10 +77,8 @@ def _choices(toolchains: list[Toolchain], written: list[dict[str, Any]]) -> Iter
     if check := " && ".join(toolchain.check for toolchain in toolchains if toolchain.check):
         yield Choice("land.check", check, "The project's tests. They must pass before work lands.")
     # A quoted word may hold a wildcard, which would allow far more than that command.
-    patterns = (
-        pattern for t in toolchains for pattern in t.allow if not re.search("['(]", pattern)
-    )
-    if allow := tuple(dict.fromkeys(patterns)):
+    patterns = dict.fromkeys(pattern for toolchain in toolchains for pattern in toolchain.allow)
+    if allow := tuple(pattern for pattern in patterns if not re.search("['(]", pattern)):
         why = "Agents run these without asking, which lets the agents' own code run."
         yield Choice("allow_commands", allow, why)
 
@@ -96,12 +94,9 @@ def _unless_set(choice: Choice, written: list[dict[str, Any]]) -> Choice:
     value = _lookup(choice.key, written)
     if value is None:
         return choice
-    return Choice(
-        choice.key,
-        tuple(value) if isinstance(value, list) else value,
-        "You had set this.",
-        kept=True,
-    )
+    if isinstance(value, list):
+        value = tuple(value)
+    return Choice(choice.key, value, "You had set this.", kept=True)
 
 
 def _add_to_file(path: Path, choices: list[Choice]) -> None:
@@ -122,9 +117,7 @@ def _include_env_files(context: Context, *, dry_run: bool) -> tuple[str, ...]:
     # With --directory, git does not look inside an ignored folder such as node_modules.
     options = ("--others", "--ignored", "--exclude-standard", "--directory", "-z")
     ignored = git(context.root, "ls-files", *options).fields
-    found = [
-        name for name in ignored if re.search(r"(^|/)\.env(\.[\w.-]+)?$", name) and "\n" not in name
-    ]
+    found = [name for name in ignored if _ENV_FILE.search(name) and "\n" not in name]
     wanted = [name for name in found if "prod" not in os.path.basename(name)]
     path = context.root / worktreeinclude.FILE
     if os.path.lexists(path):

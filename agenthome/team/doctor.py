@@ -21,6 +21,7 @@ from agenthome.errors import AgenthomeError, InputError, RefusedError
 from agenthome.git import gitconfig, layout, refs
 from agenthome.guard import install, interpreter, probe
 from agenthome.guard.generated_files import MERGE_CHECK_SLOT, SLOT_PREFIX
+from agenthome.hosts import leftovers
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.site import at_site
@@ -58,12 +59,10 @@ def _fix_all(context: Context) -> tuple[Problem, ...]:
 
 
 def _problems(context: Context) -> tuple[Problem, ...]:
-    from agenthome.hosts import leftovers
-
     agents, unreadable = context.scan_agents()
-    has_checker = all(r.host for r in agents) or interpreter.hook_python_works(context.store)
+    has_python = all(agent.host for agent in agents) or interpreter.hook_python_works(context.store)
     context.sites.poll(agents)
-    per_agent = parallel.each(lambda agent: list(_agent_problems(agent, has_checker)), agents)
+    per_agent = parallel.each(lambda agent: list(_agent_problems(agent, has_python)), agents)
     return (
         *(_record_problem(context, name, error) for name, error in unreadable.items()),
         *(problem for problems in per_agent for problem in problems),
@@ -84,7 +83,7 @@ def _record_problem(context: Context, name: str, error: InputError) -> Problem:
     return Problem(name, error.code, error.message, remedy)
 
 
-def _agent_problems(agent: Agent, has_checker: bool) -> Iterator[Problem]:
+def _agent_problems(agent: Agent, has_python: bool) -> Iterator[Problem]:
     name = agent.name
     health_problems = health.problems(agent)
     yield from health_problems
@@ -93,11 +92,15 @@ def _agent_problems(agent: Agent, has_checker: bool) -> Iterator[Problem]:
     if agent.host:
         yield from _problems_on_host(agent)
         return
-    if not has_checker:
+    if not has_python:
         message = f"the Python that {name}'s hooks use is gone, or no longer has agenthome"
         yield health.fixable_problem(name, "python_missing", message)
-    if not agent.has_worktree:
-        return
+    if agent.has_worktree:
+        yield from _worktree_problems(agent)
+
+
+def _worktree_problems(agent: Agent) -> Iterator[Problem]:
+    name, checkout = agent.name, agent.checkout
     try:
         worktree.require_git_acts_here(agent)
     except RefusedError as error:
@@ -106,18 +109,14 @@ def _agent_problems(agent: Agent, has_checker: bool) -> Iterator[Problem]:
     off_branch = health.off_branch_problem(agent)
     if off_branch and not health.is_only_visiting(agent):
         yield off_branch
-    checkout = agent.checkout
     if not refs.tip(agent.repo, checkout.branch):
-        remedy = (
-            f"Find its last commit in {checkout.git_dir}/logs, "
-            "and recreate the branch there with `git branch`."
-        )
-        yield Problem(name, "branch_missing", f"the branch '{agent.record.branch}' is gone", remedy)
+        logs = checkout.git_dir / "logs"
+        remedy = f"Find its last commit in {logs}, and recreate the branch there with `git branch`."
+        yield Problem(name, "branch_missing", f"the branch '{checkout.branch}' is gone", remedy)
     if not (checkout.git_dir / "locked").exists():
-        yield health.fixable_problem(
-            name, "unlocked", f"{name}'s worktree is not locked against removal"
-        )
-    if not _is_guarded(agent):
+        message = f"{name}'s worktree is not locked against removal"
+        yield health.fixable_problem(name, "unlocked", message)
+    if not (install.is_from_another_release(agent) or _is_guarded(agent)):  # That is a note.
         message = f"{name}'s git hooks, git wrapper or settings are damaged or not in force"
         yield health.fixable_problem(name, "guard_missing", message)
     yield from _hooks_path_problems(agent)
@@ -148,8 +147,6 @@ def _fix_there(agent: Agent) -> None:
 
 
 def _is_guarded(agent: Agent) -> bool:
-    if install.is_from_another_release(agent):
-        return not agent.context.settings.guard or probe.has_hooks_of_any_release(agent)
     try:
         is_on = not agent.context.settings.guard or probe.is_on(agent)
     except AgenthomeError:
@@ -182,9 +179,7 @@ def _hooks_path_problems(agent: Agent) -> Iterator[Problem]:
 def _copied_homes(context: Context, team: list[Agent]) -> Iterator[Problem]:
     by_id = {agent.id: agent for agent in team}
     parents = {context.homes, *(agent.home.parent for agent in team)}
-    nearby = {
-        folder for parent in parents for folder in parent.glob("*") if not folder.is_symlink()
-    }
+    nearby = {path for parent in parents for path in parent.glob("*") if not path.is_symlink()}
     for folder in sorted(nearby.union(filter(None, [context.place.home]))):
         owner = identity.read(folder)
         agent = by_id.get(owner.id) if owner else None

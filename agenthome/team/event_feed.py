@@ -15,9 +15,8 @@ def read(
     contexts: Sequence[Context], agent: str | None, last: int | None, *, follow: bool
 ) -> Iterable[LoggedEvent]:
     if last is not None and not 0 <= last <= sys.maxsize:
-        raise InputError(
-            "usage", f"--last cannot be {last}", "Give 0 or more, or leave it out for all."
-        )
+        hint = "Give 0 or more, or leave it out for all."
+        raise InputError("usage", f"--last cannot be {last}", hint)
     if follow:
         return _follow(contexts, agent, last)
     _ask_hosts(contexts, agent)
@@ -34,5 +33,5 @@ def _follow(
 def _ask_hosts(contexts: Sequence[Context], name: str | None) -> None:
     for context in contexts:
         context.sites.poll(
-            a for a in context.agents() if a.name.lower() == (name or a.name).lower()
+            a for a in context.agents() if not name or a.name.lower() == name.lower()
         )

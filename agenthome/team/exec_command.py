@@ -8,10 +8,13 @@ from agenthome.agents.workspace import start_checks
 from agenthome.errors import InputError
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.store import jsonfile
+from agenthome.project.store.stored import Stored
 from agenthome.results.agents import Command
 from agenthome.sessions.process import as_agent
 from agenthome.util import files
+
+# For a host. The environment has secrets, so it cannot go on a command line.
+_PREPARED = Stored("exec-{}.json", Command, mode=0o600)
 
 
 def prepare(context: Context, name: str, argv: Sequence[str]) -> Command:
@@ -47,6 +50,6 @@ def _prepare_here(agent: Agent, argv: Sequence[str]) -> Command:
 
 
 def _prepare_in_file(agent: Agent, argv: Sequence[str]) -> Path:
-    path = agent.state_folder / f"exec-{files.random_hex()}.json"
-    jsonfile.save(path, _prepare_here(agent, argv), 0o600)
-    return path
+    key = files.random_hex()
+    _PREPARED.save(agent.state_folder, _prepare_here(agent, argv), key)
+    return _PREPARED.path(agent.state_folder, key)

@@ -1,9 +1,13 @@
-"""`init`: writing a commented `agenthome.toml`."""
+"""`init` and `lease init`: writing starter files."""
 
+import json
 import os
 from pathlib import Path
 
+from agenthome.git.runner import git
+from agenthome.guard.lease import rules
 from agenthome.project import settings_files
+from agenthome.project.config import settings
 from agenthome.project.context import Context
 from agenthome.util import files
 
@@ -62,10 +66,29 @@ _SETTINGS = """\
 
 
 def write_settings_file(context: Context) -> Path:
-    return write_unless_present(context, settings_files.to_edit(context), _SETTINGS)
+    return _write_if_new(context, settings_files.to_edit(context), _SETTINGS)
 
 
-def write_unless_present(context: Context, path: Path, text: str) -> Path:
+def write_starter_lease(context: Context) -> Path:
+    """Write a starter lease that allows the project's top-level files and folders.
+
+    Dotfiles are left out, because that is where CI settings and secrets are kept.
+    """
+    checkout = context.place.checkout or context.root
+    tracked = git(checkout if context.has_repo else context.common, "ls-files", "-z").fields
+    top_level = sorted({"".join(path.partition("/")[:2]) for path in tracked})
+    excluded = (rules.FILE, settings.FILE, "agents/")
+    allowed = [name for name in top_level if name[0] not in ".!" and name not in excluded]
+    lease = {
+        "repo_root": ".",
+        "allowed_write": [name.replace("\\", "?") for name in allowed] or ["src/", "tests/"],
+        "forbidden": [".env", ".env.local", "secrets/", ".git/"],
+        "max_untracked": 0,
+    }
+    return _write_if_new(context, checkout / rules.FILE, json.dumps(lease, indent=2) + "\n")
+
+
+def _write_if_new(context: Context, path: Path, text: str) -> Path:
     if os.path.lexists(path):
         context.note(f"{path.name} already exists, and was left as it is")
     else:

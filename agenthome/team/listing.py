@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from agenthome.errors import AgenthomeError
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.reachable_teams import Teams
@@ -19,15 +18,14 @@ def list_live(teams: Teams) -> list[AgentSummary]:
 
 
 def _list_team(context: Context) -> list[AgentSummary]:
-    agents, errors = context.scan_agents()
-    agents = [agent for agent in agents if context.is_in_scope(agent.home)]
+    agents, unreadable = scan(context)
     on_hosts = [agent for agent in agents if agent.host]
     snapshots = {}
     if on_hosts:
         from agenthome.hosts import polling
 
         snapshots = polling.snapshots(on_hosts, for_listing=True)
-    team = [*listed(context, agents, snapshots), *unreadable(errors)]
+    team = [*listed(context, agents, snapshots), *unreadable]
     return sorted(team, key=lambda summary: summary.name.lower())
 
 
@@ -43,5 +41,8 @@ def listed(
     return found
 
 
-def unreadable(errors: Mapping[str, AgenthomeError]) -> list[AgentSummary]:
-    return [AgentSummary(name, "broken", problem=error.message) for name, error in errors.items()]
+def scan(context: Context) -> tuple[list[Agent], list[AgentSummary]]:
+    """The agents in scope, and a row for each record that cannot be read."""
+    agents, errors = context.scan_agents()
+    broken = [AgentSummary(name, "broken", problem=error.message) for name, error in errors.items()]
+    return [agent for agent in agents if context.is_in_scope(agent.home)], broken

@@ -1,73 +1,56 @@
 """`agenthome host …`"""
 
-from typing import TYPE_CHECKING, Annotated
-
-import typer
-
-from agenthome.cli import verdicts, views
-from agenthome.cli.common import DryRun, Json, Names, group, open_team
-from agenthome.cli.screen import Screen
+import agenthome
+from agenthome.cli import agent_views, verdicts
+from agenthome.cli.commands.define import DRY_RUN, OPTIONAL_NAMES, argument, command
+from agenthome.cli.commands.team import answer_for_each
+from agenthome.cli.formatting import Grid, checks_grid
+from agenthome.cli.invocation import Invocation
 from agenthome.errors import short_list
 
-if TYPE_CHECKING:
-    from agenthome.results.hosts import HostCheck
-
-app = group("Set up and check other machines for agents: SSH hosts, containers and Kubernetes.")
-
-HostName = Annotated[str, typer.Argument(metavar="HOST", help="The host's name in the settings.")]
+_HOST = argument("HOST", "The host's name in the settings.")
 
 
-@app.command("list")
-def list_(ctx: typer.Context, as_json: Json = False) -> None:
+@command("host list")
+def list_(cli: Invocation) -> None:
     """List the hosts in the settings, and the agents on each.
 
     No host is contacted.
     """
-    team, screen = open_team(ctx, as_json)
-    hosts = team.hosts()
-    rows = [
-        (
-            h.name if h.configured else f"{h.name} (not in the settings)",
-            h.kind,
-            h.address,
-            short_list(h.agents),
-        )
-        for h in hosts
-    ]
-
-    def for_people() -> None:
-        if rows:
-            screen.table(("NAME", "KIND", "ADDRESS", "AGENTS"), rows)
-        else:
-            screen.line("No hosts. Add [hosts.NAME] to agenthome.toml.")
-
-    screen.answer({"hosts": hosts}, for_people)
+    hosts = cli.team.hosts()
+    rows = (
+        {
+            "NAME": host.name if host.configured else f"{host.name} (not in the settings)",
+            "KIND": host.kind,
+            "ADDRESS": host.address,
+            "AGENTS": short_list(host.agents),
+        }
+        for host in hosts
+    )
+    cli.answer({"hosts": hosts}, Grid(rows, "No hosts. Add [hosts.NAME] to agenthome.toml."))
 
 
-@app.command()
-def setup(ctx: typer.Context, host: HostName, as_json: Json = False) -> None:
+@command("host setup")
+def setup(cli: Invocation, host: str = _HOST) -> None:
     """Install this release of agenthome on a host, then check the host."""
-    team, screen = open_team(ctx, as_json)
-    _report(screen, team.setup_host(host))
+    _answer(cli, cli.team.setup_host(host))
 
 
-@app.command()
-def check(ctx: typer.Context, host: HostName, as_json: Json = False) -> None:
+@command("host check")
+def check(cli: Invocation, host: str = _HOST) -> None:
     """Test that a host has everything that agents need.
 
     This exits 1 if a test fails.
     """
-    team, screen = open_team(ctx, as_json)
-    _report(screen, team.check_host(host))
+    _answer(cli, cli.team.check_host(host))
 
 
-@app.command("write-off")
+@command("host write-off")
 def write_off(
-    ctx: typer.Context,
-    host: HostName,
-    names: Names = None,
-    dry_run: DryRun = False,
-    as_json: Json = False,
+    cli: Invocation,
+    host: str = _HOST,
+    names: list[str] | None = OPTIONAL_NAMES,
+    dry_run: bool = DRY_RUN,
 ) -> None:
     """Retire agents whose files on a host are gone for good.
 
@@ -75,15 +58,11 @@ def write_off(
     reports that were already fetched to this machine are kept. Everything else that
     the agents did is lost.
     """
-    team, screen = open_team(ctx, as_json)
-    agents = team.write_off(host, names or None, dry_run=dry_run)
-    show = views.plans if dry_run else views.retired
-    screen.answer({"agents": agents, "dry_run": dry_run}, lambda: show(screen, agents))
+    agents = cli.team.write_off(host, names, dry_run=dry_run)
+    answer_for_each(cli, agents, agent_views.retired, "No agent to retire.")
 
 
-def _report(screen: Screen, result: "HostCheck") -> None:
+def _answer(cli: Invocation, result: "agenthome.HostCheck") -> None:
     words = {True: "ok", False: "failed", None: "untested"}
-    rows = [(check.name, words[check.ok], check.detail) for check in result.checks]
-    screen.verdict(
-        result, verdicts.of_host(result), lambda: screen.table(("CHECK", "RESULT", "DETAIL"), rows)
-    )
+    table = checks_grid((check.name, words[check.ok], check.detail) for check in result.checks)
+    cli.answer(result, table, error=verdicts.of_host(result))

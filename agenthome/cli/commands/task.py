@@ -1,44 +1,38 @@
 """`agenthome task …`"""
 
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Callable
 
-import typer
-
-from agenthome.cli import verdicts
-from agenthome.cli.commands import backlog
-from agenthome.cli.common import (
-    Allow,
-    Checks,
-    Goal,
-    GoalFile,
-    Json,
-    Name,
-    Outputs,
-    RequiredNames,
-    group,
-    open_team,
-    read_goal,
-)
-from agenthome.cli.screen import Screen, display_path
+import agenthome
+from agenthome.cli import task_views, verdicts
+from agenthome.cli.commands.define import ALLOW, DRY_RUN, NAME, NAMES, argument, command, option
+from agenthome.cli.formatting import display_path
+from agenthome.cli.invocation import Invocation
 from agenthome.errors import short_list
+from agenthome.util.text import count
 
-if TYPE_CHECKING:
-    from agenthome.results.tasks import Report
+_GOAL = option("--goal TEXT", "What the agent must do. Give - to read it from stdin.")
+_GOAL_FILE = option("--goal-file FILE", "Read the goal from this file.")
+_OUTPUTS = option(
+    "--output PATH",
+    "A file or folder that the agent must deliver, as a path from its home: reports/a.md or "
+    "worktree/b.py. Repeatable.",
+)
+_CHECKS = option(
+    "--check CMD", "A shell command that must pass in the agent's worktree. Repeatable."
+)
+_AFTER = option("--after ID", "The id of a task that must be done first. Repeatable.")
+_IDS = argument("ID...", "The tasks' ids, as `task list` shows them.")
 
-app = group("Assign tasks, verify that they are done, and keep a backlog.")
-app.add_typer(backlog.app)
 
-
-@app.command()
+@command("task assign")
 def assign(
-    ctx: typer.Context,
-    name: Name,
-    goal: Goal = None,
-    goal_file: GoalFile = None,
-    output: Outputs = None,
-    check: Checks = None,
-    allow: Allow = None,
-    as_json: Json = False,
+    cli: Invocation,
+    name: str = NAME,
+    goal: str | None = _GOAL,
+    goal_file: str | None = _GOAL_FILE,
+    outputs: list[str] | None = _OUTPUTS,
+    checks: list[str] | None = _CHECKS,
+    allow: list[str] | None = ALLOW,
 ) -> None:
     """Give an agent a task, and write the task to its TASK.md.
 
@@ -46,114 +40,180 @@ def assign(
     what `agenthome task verify` will test. --allow applies until the task is
     landed, cancelled or replaced. This does not start the agent.
     """
-    team, screen = open_team(ctx, as_json)
-    goal = read_goal(ctx, goal, goal_file)
-    task = team.assign(name, goal, outputs=output or (), checks=check or (), allow=allow)
-    brief = team.path(name, home=True) / "TASK.md"
-    revision = task.history[0].revision
-    data = {"agent": name, "task": task.id, "revision": revision, "path": brief}
-    screen.answer(data, lambda: screen.line(f"Assigned to {name}: {display_path(brief)}"))
+    goal = cli.read_goal(goal, goal_file)
+    task = cli.team.assign(name, goal, outputs=outputs or (), checks=checks or (), allow=allow)
+    brief = cli.team.path(name, home=True) / "TASK.md"
+    data = {"agent": name, "task": task.id, "revision": task.history[0].revision, "path": brief}
+    cli.answer(data, f"Assigned to {name}: {display_path(brief)}")
 
 
-@app.command()
+@command("task done")
 def done(
-    ctx: typer.Context,
-    note: Annotated[
-        str,
-        typer.Option(
-            metavar="TEXT", help="A note for the report, such as what you are unsure about."
-        ),
-    ] = "",
-    as_json: Json = False,
+    cli: Invocation,
+    note: str = option(
+        "--note TEXT", "A note for the report, such as what you are unsure about.", ""
+    ),
 ) -> None:
     """Signal that your task is finished. An agent runs this.
 
     It lists anything that is still missing, but exits 0 once the signal is
     recorded. The task's checks run later, when the task is verified.
     """
-    team, screen = open_team(ctx, as_json)
-    result = team.done(note)
-    lines = ["Signalled. Nothing is missing; the checks run when a lead verifies."]
+    result = cli.team.done(note)
     if result.missing:
-        lines = ["Signalled, but verification will fail:", *(f"  {m}" for m in result.missing)]
-        lines += ["Fix that, then run `agenthome task done` again."]
-    screen.answer(result, lambda: screen.lines(lines))
+        missing = [f"  {item}" for item in result.missing]
+        advice = "Fix that, then run `agenthome task done` again."
+        cli.answer(result, "Signalled, but verification will fail:", missing, advice)
+    else:
+        cli.answer(result, "Signalled. Nothing is missing; the checks run when a lead verifies.")
 
 
-@app.command()
+@command("task block")
 def block(
-    ctx: typer.Context,
-    reason: Annotated[str, typer.Option(metavar="TEXT", help="What stops you, and what you need.")],
-    as_json: Json = False,
+    cli: Invocation,
+    reason: str = option("--reason TEXT", "What stops you, and what you need.", ...),
 ) -> None:
     """Signal that you cannot go on with your task. An agent runs this.
 
     A person or a coordinating agent answers with `agenthome send`.
     """
-    team, screen = open_team(ctx, as_json)
     message = "Signalled. End your turn now: your lead's answer comes as a message."
-    screen.answer(team.block(reason), lambda: screen.line(message))
+    cli.answer(cli.team.block(reason), message)
 
 
-@app.command()
-def verify(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
+@command("task verify")
+def verify(cli: Invocation, name: str = NAME) -> None:
     """Check that an agent has done its task, and store a report.
 
     This looks at the outputs on disk and in git, checks the lease, and runs the
     task's checks. It exits 1 if any of them fails.
     """
-    team, screen = open_team(ctx, as_json)
-    report = team.verify(name)
-    screen.verdict(report, verdicts.of_report(report), lambda: _show_report(screen, report))
+    report = cli.team.verify(name)
+    cli.answer(report, task_views.report(report), error=verdicts.of_report(report))
 
 
-@app.command()
+@command("task wait")
 def wait(
-    ctx: typer.Context,
-    names: RequiredNames,
-    any_one: Annotated[
-        bool, typer.Option("--any", help="Return as soon as one agent delivers.")
-    ] = False,
-    timeout: Annotated[
-        float | None,
-        typer.Option(
-            metavar="SECONDS", help="Give up after this long. By default, there is no limit."
-        ),
-    ] = None,
-    as_json: Json = False,
+    cli: Invocation,
+    names: list[str] = NAMES,
+    any_one: bool = option("--any", "Return as soon as one agent delivers."),
+    timeout: float | None = option(
+        "--timeout SECONDS", "Give up after this long. By default, there is no limit."
+    ),
 ) -> None:
     """Wait until agents signal that their tasks are done.
 
     This exits 1 at the timeout, or when an agent is blocked or has stopped
     without delivering.
     """
-    team, screen = open_team(ctx, as_json)
-    result = team.wait(names, any=any_one, timeout=timeout)
-    refusal = verdicts.of_wait(result, team, any_one=any_one)
-    lines = [f"{name} delivered" for name in result.delivered]
-    screen.verdict(result, refusal, lambda: screen.lines(lines))
+    result = cli.team.wait(names, any=any_one, timeout=timeout)
+    error = verdicts.of_wait(result, cli.team, any_one=any_one)
+    cli.answer(result, [f"{name} delivered" for name in result.delivered], error=error)
 
 
-@app.command()
-def cancel(ctx: typer.Context, name: Name, as_json: Json = False) -> None:
+@command("task cancel")
+def cancel(cli: Invocation, name: str = NAME) -> None:
     """Cancel an agent's task. Its work is kept."""
-    team, screen = open_team(ctx, as_json)
-    cancelled = team.cancel(name)
+    cancelled = cli.team.cancel(name)
     message = f"Cancelled {name}'s task. Its work stays." if cancelled else f"{name} has no task."
-    screen.answer({"agent": name, "cancelled": cancelled}, lambda: screen.line(message))
+    cli.answer({"agent": name, "cancelled": cancelled}, message)
 
 
-def _show_report(screen: Screen, report: "Report") -> None:
-    rows = [(f.ok, f.subject, f.detail) for f in report.findings]
-    rows += [(run.ok, run.command, run.result) for run in report.checks]
-    screen.table(("RESULT", "WHAT", "DETAIL"), (("ok" if ok else "failed", *r) for ok, *r in rows))
-    screen.line()
-    if report.start and report.end:
-        screen.line(f"Revisions: {report.start[:10]} to {report.end[:10]}")
-        screen.line(f"Changed: {short_list(report.changed, 10) or 'nothing'}")
-    if report.uncommitted:
-        screen.line(f"Not committed: {short_list(report.uncommitted, 10)}")
-    if report.claimed and report.claimed.note:
-        screen.line(f"Claimed, not verified: {report.claimed.note}")
-    screen.lines(f"Warning: {warning}" for warning in report.warnings)
-    screen.line(f"Report: {display_path(report.path)}")
+@command("task add")
+def add(
+    cli: Invocation,
+    goal: str | None = _GOAL,
+    goal_file: str | None = _GOAL_FILE,
+    task_id: str | None = option(
+        "--id ID", "The task's id. By default, an id is made from the task's content."
+    ),
+    after: list[str] | None = _AFTER,
+    outputs: list[str] | None = _OUTPUTS,
+    checks: list[str] | None = _CHECKS,
+    allow: list[str] | None = ALLOW,
+    profile: str = option(
+        "--profile PROFILE",
+        "The profile of the agent that does the task. To choose a runtime too, write "
+        "developer=codex.",
+        "developer",
+    ),
+    race: int = option(
+        "--race COUNT",
+        "Give the task to this many agents at once. The first result that passes verification "
+        "wins.",
+        1,
+    ),
+) -> None:
+    """Put a task in the backlog, for `agenthome run` to do.
+
+    Give the goal with either --goal or --goal-file.
+    """
+    task = cli.team.add_task(
+        cli.read_goal(goal, goal_file),
+        id=task_id,
+        after=after or (),
+        outputs=outputs or (),
+        checks=checks or (),
+        allow=allow,
+        profile=profile,
+        race=race,
+    )
+    cli.answer(task, f"{task.id} is {task.state}.")
+
+
+@command("task import")
+def import_(
+    cli: Invocation, file: str = argument("FILE", "A TOML file of tasks."), dry_run: bool = DRY_RUN
+) -> None:
+    """Put the tasks of a TOML file in the backlog.
+
+    If any task is invalid, none is added. Importing a file again adds no task
+    twice.
+    """
+    result = cli.team.import_tasks(file, dry_run=dry_run)
+    add, update = ("Would add", "Would update") if dry_run else ("Added", "Updated")
+    groups = ((add, result.added), (update, result.updated), ("Did not change", result.unchanged))
+    lines = [f"{verb} {count(len(ids), 'task')}: {short_list(ids)}" for verb, ids in groups if ids]
+    cli.answer(result, lines)
+
+
+@command("task list")
+def list_(cli: Invocation) -> None:
+    """List the backlog, and the tasks that were assigned directly."""
+    tasks = cli.team.tasks()
+    cli.answer({"tasks": tasks}, task_views.listing(tasks))
+
+
+@command("task show")
+def show(
+    cli: Invocation, task_id: str = argument("ID", "The task's id, as `task list` shows it.")
+) -> None:
+    """Show a task, and the result, report and cost of each attempt at it."""
+    task = cli.team.task(task_id)
+    cli.answer(task, task_views.details(task))
+
+
+@command("task retry")
+def retry(cli: Invocation, ids: list[str] = _IDS) -> None:
+    """Queue abandoned, dropped or blocked tasks again.
+
+    Each task gets a full set of attempts.
+    """
+    _change_each(cli, ids, cli.team.retry_task)
+
+
+@command("task drop")
+def drop(cli: Invocation, ids: list[str] = _IDS) -> None:
+    """Give up tasks. Any work on them is saved.
+
+    A task that was assigned directly, with `agenthome task assign`, is cancelled.
+    """
+    _change_each(cli, ids, cli.team.drop_task)
+
+
+def _change_each(
+    cli: Invocation, ids: list[str], change: "Callable[[str], agenthome.Task]"
+) -> None:
+    known = [cli.team.task(task_id).id for task_id in ids]  # A misspelt id changes nothing.
+    tasks = [change(task_id) for task_id in known]
+    cli.answer({"tasks": tasks}, [f"{task.id} is {task.state}." for task in tasks])

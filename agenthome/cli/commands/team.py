@@ -3,116 +3,79 @@
 import os
 import sys
 from collections.abc import Callable
-from functools import partial
 from operator import itemgetter
-from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from agenthome.cli import roster, views
-from agenthome.cli.common import (
-    Allow,
-    DryRun,
-    Json,
-    Name,
-    Names,
-    attach_environment,
-    group,
-    open_team,
-    replace_process,
+import agenthome
+from agenthome.cli import agent_views
+from agenthome.cli.commands.define import (
+    ALLOW,
+    DRY_RUN,
+    NAME,
+    OPTIONAL_NAMES,
+    argument,
+    command,
+    option,
 )
-from agenthome.cli.screen import Screen
+from agenthome.cli.formatting import Output
+from agenthome.cli.invocation import Invocation, attach_environment
 from agenthome.errors import InputError
 
-if TYPE_CHECKING:
-    from agenthome.results.agents import AgentSummary
-
-app = group("Add, list, start, stop and retire agents.")
-
-Start = Annotated[bool, typer.Option("--start", help="Also start the agents, as `team up` does.")]
-Host = Annotated[
-    str | None,
-    typer.Option(
-        "--host",
-        metavar="HOST",
-        help="Work on this host from the settings. `local` means this machine.",
-    ),
-]
-Repo = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="DIR",
-        help="Make the worktrees from this repo. If you repeat the option, the last one is "
-        "used, with a warning.",
-    ),
-]
+_SPECS = argument(
+    "SPEC...",
+    "Each agent, as `NAME[@[BLUEPRINT/]PROFILE][=RUNTIME]`: for example ana, cora@coordinator or "
+    "bo@team/reviewer=codex. The default profile is developer.",
+)
+_START = option("--start", "Also start the agents, as `team up` does.")
+_HOST = option("--host HOST", "Work on this host from the settings. `local` means this machine.")
+_REPO = option(
+    "--repo DIR",
+    "Make the worktrees from this repo. If you repeat the option, the last one is used, with a "
+    "warning.",
+)
 
 
-def _report(
-    screen: Screen, agents: "list[AgentSummary]", dry_run: bool, show: Callable[[], None]
+def answer_for_each(
+    cli: Invocation,
+    agents: "list[agenthome.Agent]",
+    view: "Callable[[agenthome.Agent], Output]",
+    if_none: str = "No agents.",
 ) -> None:
-    data = {"agents": agents, "dry_run": dry_run}
-    screen.answer(data, (lambda: views.plans(screen, agents)) if dry_run and agents else show)
+    """Say what was done to each agent or, in a dry run, what would be."""
+    if cli.params.get("dry_run"):
+        view = agent_views.planned
+    cli.answer({"agents": agents}, map(view, agents) if agents else if_none)
 
 
-@app.command()
+@command("team add")
 def add(
-    ctx: typer.Context,
-    specs: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="SPEC...",
-            help="Each agent, as `NAME[@[BLUEPRINT/]PROFILE][=RUNTIME]`: for example ana, "
-            "cora@coordinator or bo@team/reviewer=codex. The default profile is "
-            "developer.",
-        ),
-    ],
-    blueprint: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME|DIR",
-            help="The blueprint to take profiles from. By default, the one called `team`.",
-        ),
-    ] = None,
-    repo: Repo = None,
-    home: Annotated[
-        str | None,
-        typer.Option(
-            metavar="DIR",
-            help="Use this folder as the home. It must be new or empty. For one agent only.",
-        ),
-    ] = None,
-    base: Annotated[
-        str | None,
-        typer.Option(
-            metavar="REF",
-            help="Start the branch at REF, instead of at the tip of your local main branch.",
-        ),
-    ] = None,
-    branch: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME",
-            help="The branch's name. By default, the `branch_prefix` setting followed by the "
-            "agent's name. For one agent only.",
-        ),
-    ] = None,
-    reuse_branch: Annotated[
-        bool,
-        typer.Option(
-            "--reuse-branch",
-            help="Continue the branch if it exists, locally or as last fetched from the "
-            "remote. Without this, an existing local branch is refused.",
-        ),
-    ] = False,
-    allow: Allow = None,
-    sandbox: Annotated[
-        bool, typer.Option("--sandbox", help="Always run the agents in the bubblewrap sandbox.")
-    ] = False,
-    host: Host = None,
-    start: Start = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
+    cli: Invocation,
+    specs: list[str] = _SPECS,
+    blueprint: str | None = option(
+        "--blueprint NAME|DIR",
+        "The blueprint to take profiles from. By default, the one called `team`.",
+    ),
+    repo: list[str] | None = _REPO,
+    home: str | None = option(
+        "--home DIR", "Use this folder as the home. It must be new or empty. For one agent only."
+    ),
+    base: str | None = option(
+        "--base REF", "Start the branch at REF, instead of at the tip of your local main branch."
+    ),
+    branch: str | None = option(
+        "--branch NAME",
+        "The branch's name. By default, the `branch_prefix` setting followed by the agent's name. "
+        "For one agent only.",
+    ),
+    reuse_branch: bool = option(
+        "--reuse-branch",
+        "Continue the branch if it exists, locally or as last fetched from the remote. Without "
+        "this, an existing local branch is refused.",
+    ),
+    allow: list[str] | None = ALLOW,
+    sandbox: bool = option("--sandbox", "Always run the agents in the bubblewrap sandbox."),
+    host: str | None = _HOST,
+    start: bool = _START,
+    dry_run: bool = DRY_RUN,
 ) -> None:
     """Add agents, and give each a home, a worktree and a branch.
 
@@ -120,8 +83,7 @@ def add(
     already exists does nothing, but is refused if you ask for a different profile
     or option.
     """
-    team, screen = open_team(ctx, as_json, repo)
-    agents = team.add_many(
+    agents = cli.team_of(repo).add_many(
         specs,
         blueprint=blueprint,
         home=home,
@@ -134,223 +96,173 @@ def add(
         start=start,
         dry_run=dry_run,
     )
-    _report(screen, agents, dry_run, lambda: views.added(screen, agents, "Ready:"))
+    answer_for_each(cli, agents, agent_views.added)
 
 
-@app.command()
+@command("team create")
 def create(
-    ctx: typer.Context,
-    blueprint: Annotated[
-        str, typer.Argument(metavar="[BLUEPRINT]", help="The blueprint's name or folder.")
-    ] = "team",
-    repo: Repo = None,
-    start: Start = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
+    cli: Invocation,
+    blueprint: str = argument("[BLUEPRINT]", "The blueprint's name or folder.", "team"),
+    repo: list[str] | None = _REPO,
+    start: bool = _START,
+    dry_run: bool = DRY_RUN,
 ) -> None:
     """Add every agent in a blueprint's roster.
 
     The built-in roster is a coordinator, two developers and a reviewer.
     """
-    team, screen = open_team(ctx, as_json, repo)
-    agents = team.create(blueprint, start=start, dry_run=dry_run)
-    _report(screen, agents, dry_run, lambda: views.added(screen, agents, "Ready:"))
+    agents = cli.team_of(repo).create(blueprint, start=start, dry_run=dry_run)
+    answer_for_each(cli, agents, agent_views.added)
 
 
-@app.command("list")
+@command("team list")
 def list_(
-    ctx: typer.Context,
-    retired: Annotated[
-        bool,
-        typer.Option("--retired", help="Instead, list the retired agents that can be restored."),
-    ] = False,
-    as_json: Json = False,
+    cli: Invocation,
+    retired: bool = option("--retired", "Instead, list the retired agents that can be restored."),
 ) -> None:
     """List the agents, with each one's activity, task and changes.
 
     An agent that needs a person is marked with "!".
     """
-    team, screen = open_team(ctx, as_json)
-    agents = team.agents(retired=retired)
-    show = views.restorable if retired else roster.show
-    screen.answer({"agents": agents}, lambda: show(screen, agents))
+    agents = cli.team.agents(retired=retired)
+    view = agent_views.restorable if retired else agent_views.listing
+    cli.answer({"agents": agents}, view(agents))
 
 
-@app.command()
+@command("team path")
 def path(
-    ctx: typer.Context,
-    name: Name,
-    home: Annotated[
-        bool, typer.Option("--home", help="Print the path of the home instead.")
-    ] = False,
-    as_json: Json = False,
+    cli: Invocation,
+    name: str = NAME,
+    home: bool = option("--home", "Print the path of the home instead."),
 ) -> None:
     """Print the path of an agent's worktree.
 
     If the agent has no worktree, this prints the path of its home.
     """
-    team, screen = open_team(ctx, as_json)
-    folder = team.path(name, home=home)
-    screen.answer({"path": folder}, lambda: screen.path(folder))
+    folder = cli.team.path(name, home=home)
+    cli.answer({"path": folder}, folder)
 
 
-@app.command()
+@command("team retire")
 def retire(
-    ctx: typer.Context,
-    names: Names = None,
-    everyone: Annotated[
-        bool,
-        typer.Option("--all", help="Retire every agent, except the one that runs the command."),
-    ] = False,
-    merged: Annotated[
-        bool,
-        typer.Option(
-            "--merged",
-            help="Retire the agents whose work is on main, and that have nothing else in progress.",
-        ),
-    ] = False,
-    force: Annotated[
-        bool,
-        typer.Option(
-            "--force",
-            help="Retire an agent even if it is busy or broken, has uncommitted changes, or a "
-            "hook fails. Its work is still saved.",
-        ),
-    ] = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
+    cli: Invocation,
+    names: list[str] | None = OPTIONAL_NAMES,
+    everyone: bool = option("--all", "Retire every agent, except the one that runs the command."),
+    merged: bool = option(
+        "--merged",
+        "Retire the agents whose work is on main, and that have nothing else in progress.",
+    ),
+    force: bool = option(
+        "--force",
+        "Retire an agent even if it is busy or broken, has uncommitted changes, or a hook fails. "
+        "Its work is still saved.",
+    ),
+    dry_run: bool = DRY_RUN,
 ) -> None:
     """Save agents' work in an archive, then remove the agents.
 
     Give names, --all or --merged. An agent's branch is deleted only if main has
     its work. `agenthome team restore` brings a retired agent back.
     """
-    team, screen = open_team(ctx, as_json)
     if bool(names) == (everyone or merged):
         message = "names cannot be used with --all or --merged" if names else "no agent was named"
         raise InputError("usage", message, "Give names, or --all, or --merged.")
     if names:
-        agents = team.retire_many(names, force=force, dry_run=dry_run)
+        agents = cli.team.retire_many(names, force=force, dry_run=dry_run)
     else:
-        agents = team.retire_all(merged=merged, force=force, dry_run=dry_run)
-    _report(screen, agents, dry_run, lambda: views.retired(screen, agents))
+        agents = cli.team.retire_all(merged=merged, force=force, dry_run=dry_run)
+    answer_for_each(cli, agents, agent_views.retired, "No agent to retire.")
 
 
-@app.command()
+@command("team restore")
 def restore(
-    ctx: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="NAME", help="The retired agent's name.")],
-    host: Host = None,
-    as_json: Json = False,
+    cli: Invocation,
+    name: str = argument("NAME", "The retired agent's name."),
+    host: str | None = _HOST,
 ) -> None:
     """Bring back the agent that last retired under this name.
 
     The agent gets its files and commits back, but not its secrets. It returns to
     the machine that it was on, unless --host names another.
     """
-    team, screen = open_team(ctx, as_json)
-    agents = [team.restore(name, host=host)]
-    screen.answer({"agents": agents}, lambda: views.added(screen, agents, "Restored:"))
+    agent = cli.team.restore(name, host=host)
+    cli.answer({"agents": [agent]}, agent_views.added(agent, "Restored"))
 
 
-@app.command()
+@command("team refresh")
 def refresh(
-    ctx: typer.Context,
-    names: Names = None,
-    force: Annotated[
-        bool,
-        typer.Option(
-            "--force",
-            help="Also replace managed files, such as AGENTS.md, that were edited by hand. The "
-            "edited files move to scratch/ in the home.",
-        ),
-    ] = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
+    cli: Invocation,
+    names: list[str] | None = OPTIONAL_NAMES,
+    force: bool = option(
+        "--force",
+        "Also replace managed files, such as AGENTS.md, that were edited by hand. The edited files "
+        "move to scratch/ in the home.",
+    ),
+    dry_run: bool = DRY_RUN,
 ) -> None:
     """Update agents from their blueprint, the lease and the settings.
 
     With no names, this updates every agent.
     """
-    team, screen = open_team(ctx, as_json)
-    agents = team.refresh(names or None, force=force, dry_run=dry_run)
-    show = partial(views.changes, screen, agents, "Refreshed", "Up to date:")
-    _report(screen, agents, dry_run, show)
+    agents = cli.team.refresh(names, force=force, dry_run=dry_run)
+    answer_for_each(cli, agents, agent_views.refreshed)
 
 
-@app.command()
+@command("team up")
 def up(
-    ctx: typer.Context,
-    names: Names = None,
-    attach: Annotated[
-        bool,
-        typer.Option(
-            "--attach", help="Also attach to the first agent's tmux window. Needs a terminal."
-        ),
-    ] = False,
-    resume: Annotated[
-        bool,
-        typer.Option(
-            "--resume",
-            help="Continue each agent's last conversation. With no names, start only the "
-            "agents that were interrupted, as by a reboot.",
-        ),
-    ] = False,
-    headless: Annotated[
-        bool,
-        typer.Option(
-            "--headless",
-            help="Run each agent with no terminal interface, until its turn ends. With no "
-            "names, start only the agents that have a task or a message.",
-        ),
-    ] = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
+    cli: Invocation,
+    names: list[str] | None = OPTIONAL_NAMES,
+    attach: bool = option(
+        "--attach", "Also attach to the first agent's tmux window. Needs a terminal."
+    ),
+    resume: bool = option(
+        "--resume",
+        "Continue each agent's last conversation. With no names, start only the agents that were "
+        "interrupted, as by a reboot.",
+    ),
+    headless: bool = option(
+        "--headless",
+        "Run each agent with no terminal interface, until its turn ends. With no names, start only "
+        "the agents that have a task or a message.",
+    ),
+    dry_run: bool = DRY_RUN,
 ) -> None:
     """Start agents, each in its own tmux window.
 
     With no names, this starts every agent. An agent that is already running is
     left alone.
     """
-    team, screen = open_team(ctx, as_json)
     if attach and not sys.stdin.isatty():
         raise InputError("usage", "--attach needs a terminal", "Run the command without --attach.")
-    agents = team.up(names or None, resume=resume, headless=headless, dry_run=dry_run)
-    show = partial(views.started, screen, agents)
-    _report(screen, agents, dry_run, show)
+    agents = cli.team.up(names, resume=resume, headless=headless, dry_run=dry_run)
+    answer_for_each(cli, agents, agent_views.started, "No agent to start.")
     running = [agent.name for agent in agents if agent.running]
     if attach and running and not dry_run:
-        argv = team.attach_command(running[0])
-        replace_process(screen, argv, os.sep, attach_environment(argv))
+        argv = cli.team.attach_command(running[0])
+        cli.replace_process(argv, os.sep, attach_environment(argv))
 
 
-@app.command()
-def down(ctx: typer.Context, names: Names = None, as_json: Json = False) -> None:
+@command("team down")
+def down(cli: Invocation, names: list[str] | None = OPTIONAL_NAMES) -> None:
     """Stop agents. Their files stay.
 
     With no names, this stops every agent except the one that runs the command.
     """
-    team, screen = open_team(ctx, as_json)
-    agents = team.down(names or None)
-    show = partial(views.changes, screen, agents, "Stopped", "Not running:")
-    screen.answer({"agents": agents}, show)
+    answer_for_each(cli, cli.team.down(names), agent_views.stopped)
 
 
-@app.command()
+@command("team logs")
 def logs(
-    ctx: typer.Context,
-    name: Name,
-    follow: Annotated[
-        bool, typer.Option("--follow", help="Keep printing new lines, until the agent stops.")
-    ] = False,
-    as_json: Json = False,
+    cli: Invocation,
+    name: str = NAME,
+    follow: bool = option("--follow", "Keep printing new lines, until the agent stops."),
 ) -> None:
     """Print what an agent's tmux window shows, or last showed."""
-    team, screen = open_team(ctx, as_json)
-    text = team.logs(name)
+    text = cli.team.logs(name)
     if not text:
-        screen.print_stderr(f"note: {name} has printed nothing, or has not been started")
+        cli.printer.remark(f"note: {name} has printed nothing, or has not been started")
     if follow:
-        screen.stream(({"output": line} for line in team.follow_logs(name)), itemgetter("output"))
-        return
-    screen.answer({"output": text}, lambda: screen.lines(text.splitlines()))
+        lines = ({"output": line} for line in cli.team.follow_logs(name))
+        cli.printer.stream(lines, itemgetter("output"))
+    else:
+        cli.answer({"output": text}, text.splitlines())

@@ -12,16 +12,18 @@ from textual.widgets import Static
 
 from agenthome.cli.dashboard import actions, bars, panes, tables
 from agenthome.cli.dashboard.bars import View
-from agenthome.cli.dashboard.desk import Desk
-from agenthome.cli.dashboard.dialogs import Choice
-from agenthome.cli.dashboard.panes import Feed, Pane
-from agenthome.cli.dashboard.tables import Table
-from agenthome.cli.dashboard.widgets import Pager, Rows, Span, as_text
+from agenthome.cli.dashboard.dialogs import Question
+from agenthome.cli.dashboard.jobs import Job, Jobs
+from agenthome.cli.dashboard.panes import Feed, Tab
+from agenthome.cli.dashboard.tables import Selectable
+from agenthome.cli.dashboard.widgets import Pager, Rows, as_text
+from agenthome.cli.formatting import Span
 from agenthome.results.agents import AgentSummary
 from agenthome.results.overview import Overview
 from agenthome.team import Team
 
 _SECONDS_BETWEEN_AGES = 5
+_LOADING = Overview()
 
 _ACTIONS = {
     **{str(number): f"view('{view.name}')" for number, view in enumerate(View, 1)},
@@ -53,10 +55,10 @@ class Main(Screen[None]):
 
     def __init__(self, folder: str) -> None:
         super().__init__()
-        self._team, self._desk = Team.open(folder), Desk(self.app, folder, self._redraw_soon)
-        self._overview: Overview | None = None
-        self._view, self._pane = View.AGENTS, Pane.OUTPUT
-        self._table = Table("")
+        self._team, self._jobs = Team.open(folder), Jobs(self.app, folder, self._redraw_soon)
+        self._overview = _LOADING
+        self._view, self._tab = View.AGENTS, Tab.OUTPUT
+        self._table = Selectable("")
         self._selected: dict[View, tuple[str, int]] = {}
         """The key, which the selection follows, and the row, for when that key is gone."""
         self._feed: Feed | None = None
@@ -102,28 +104,29 @@ class Main(Screen[None]):
     # Drawing
 
     def _draw(self) -> None:
-        overview, width = self._overview or Overview(), self.app.size.width
-        if self._overview is None:
-            self._table = Table("Loading…")
+        overview, width = self._overview, self.app.size.width
+        if overview is _LOADING:
+            self._table = Selectable("Loading…")
         elif self._view is View.EVENTS:
-            self._table = Table("")
+            self._table = Selectable("")
         else:
             make = tables.of_agents if self._view is View.AGENTS else tables.of_tasks
             self._table = make(overview, width)
         key, row = self._selection()
-        agent = self._agent(key) if self._view is View.AGENTS else None
+        team = overview.agents if self._view is View.AGENTS else ()
+        agent = next((agent for agent in team if agent.name == key), None)
         self._follow(agent)
         self.query_one(Rows).show(self._table.rows, row)
-        doing = list(self._desk.doing.values())
+        doing = list(self._jobs.doing.values())
         troubles = "\n".join(tables.troubles(overview, agent)) if agent else ""
         self._say(
             title=bars.title(self._view, tables.summary(overview), width),
             problems=[("\n".join(overview.problems), "bold red")],
             progress=tables.progress(overview) if self._view is View.BACKLOG else [],
             heading=[(self._table.heading, "bold")],
-            tabs=bars.tabs(key, self._pane if agent else None, width) if key else [],
+            tabs=bars.tabs(key, self._tab if agent else None, width) if key else [],
             troubles=[(troubles, "red")],
-            status=[("\n".join(doing) or self._desk.outcome, "italic" if doing else "bold")],
+            status=[("\n".join(doing) or self._jobs.outcome, "italic" if doing else "bold")],
             keys=bars.keys(self._view, width),
         )
         self._draw_pager(overview, key)
@@ -134,7 +137,7 @@ class Main(Screen[None]):
         if self._view is View.EVENTS:
             pager.show(View.EVENTS, tables.events(overview, self.app.size.width), follows=True)
         elif feed := self._feed:
-            pager.show(feed, feed.content.lines, follows=feed.pane is Pane.OUTPUT)
+            pager.show(feed, feed.content.lines, follows=feed.tab is Tab.OUTPUT)
         else:
             pager.show(key, panes.task_lines(task) if task else [])
 
@@ -147,18 +150,14 @@ class Main(Screen[None]):
                 widget.display = bool(text)
 
     def _follow(self, agent: AgentSummary | None) -> None:
-        subject = agent and panes.subject_of(agent, self._overview.tasks if self._overview else ())
+        subject = panes.subject_of(agent, self._overview.tasks) if agent else None
         feed = self._feed
-        if (
-            feed
-            and subject
-            and (feed.pane, feed.subject.agent.name) == (self._pane, subject.agent.name)
-        ):
+        if feed and agent and subject and (feed.tab, feed.name) == (self._tab, agent.name):
             feed.update(subject)
             return
         if feed:
             feed.close()
-        self._feed = Feed(self._team, self._pane, subject, self._redraw_soon) if subject else None
+        self._feed = Feed(self._team, self._tab, subject, self._redraw_soon) if subject else None
 
     # The selection
 
@@ -174,18 +173,14 @@ class Main(Screen[None]):
         self._selected[self._view] = (self._table.keys[row], row)
         return self._selected[self._view]
 
-    def _agent(self, name: str | None) -> AgentSummary | None:
-        team = self._overview.agents if self._overview else ()
-        return next((agent for agent in team if agent.name == name), None)
-
     # Keys
 
     def action_view(self, name: str) -> None:
-        self._view, self._desk.outcome = View[name], ""
+        self._view, self._jobs.outcome = View[name], ""
         self._draw()
 
     def action_select(self, step: int) -> None:
-        self._desk.outcome = ""
+        self._jobs.outcome = ""
         if self._table.keys:
             self._select(self._selection()[1] + step)
             self._draw()
@@ -196,8 +191,8 @@ class Main(Screen[None]):
         self.action_select(message.row - self._selection()[1])
 
     def action_pane(self, step: int) -> None:
-        order = list(Pane)
-        self._pane = order[(order.index(self._pane) + step) % len(order)]
+        order = list(Tab)
+        self._tab = order[(order.index(self._tab) + step) % len(order)]
         self._draw()
 
     def action_turn(self, where: str) -> None:
@@ -205,22 +200,20 @@ class Main(Screen[None]):
 
     async def action_act(self, key: str) -> None:
         if feed := self._feed:
-            action = actions.BY_KEY[key]
-            await self._desk.start(
-                self._desk.perform(action, feed.subject.agent, feed.content.commit)
-            )
+            job = Job(self._jobs, feed.subject.agent, feed.content.commit)
+            await self._jobs.start(job.perform(actions.BY_KEY[key].action))
 
     async def action_help(self) -> None:
-        await self._desk.start(self._desk.show(Choice(bars.all_keys())))
+        await self._jobs.start(self._jobs.show(Question(bars.all_keys())))
 
     async def action_leave(self) -> None:
-        await self._desk.start(self._leave())
+        await self._jobs.start(self._leave())
 
     async def _leave(self) -> None:
-        doing = "\n".join(self._desk.doing.values())
+        doing = "\n".join(self._jobs.doing.values())
         detail = f"\n{doing}\n\nQuitting interrupts that, as Ctrl-C would. Nothing is lost."
-        question = Choice([("Quit now?", "bold"), (detail, "")], {"y": "quit"})
-        if not doing or await self._desk.show(question):
+        question = Question([("Quit now?", "bold"), (detail, "")], {"y": "quit"})
+        if not doing or await self._jobs.show(question):
             self.app.exit()
 
 

@@ -4,8 +4,8 @@ from enum import Enum
 
 from agenthome.cli.dashboard import actions
 from agenthome.cli.dashboard.dialogs import key_hints
-from agenthome.cli.dashboard.panes import Pane
-from agenthome.cli.dashboard.widgets import Span
+from agenthome.cli.dashboard.panes import Tab
+from agenthome.cli.formatting import Span
 
 _MOVING = {
     "1 2 3": "Show the agents, the backlog or the events",
@@ -31,17 +31,17 @@ def title(current: View, summary: list[Span], width: int) -> list[Span]:
     return [*views, (" " * max(1, width - _length(views + summary) - 1), ""), *summary]
 
 
-def tabs(key: str, current: Pane | None, width: int) -> list[Span]:
+def tabs(key: str, current: Tab | None, width: int) -> list[Span]:
     spans = [("── ", "dim"), (f"{key} ", "bold")]
     if current:
         spans += [("─", "dim")]
-        spans += [(f" {pane.value} ", "reverse bold" if pane is current else "") for pane in Pane]
+        spans += [(f" {tab.value} ", "reverse bold" if tab is current else "") for tab in Tab]
     return [*spans, ("─" * (width - _length(spans)), "dim")]
 
 
 def keys(view: View, width: int) -> list[Span]:
     """As many as fit. `?` shows the rest."""
-    shown = [("tab", "pane"), *((key, action.label) for key, action in actions.BY_KEY.items())]
+    shown = [("tab", "pane"), *((key, does.label) for key, does in actions.BY_KEY.items())]
     shown = shown if view is View.AGENTS else [("pgup pgdn", "scroll")]
     always = {"?": "keys", "q": "quit"}
     while shown and _length(key_hints(dict(shown) | always)) > width + 2:
@@ -51,7 +51,7 @@ def keys(view: View, width: int) -> list[Span]:
 
 
 def all_keys() -> list[Span]:
-    rows = _MOVING | {key: action.help for key, action in actions.BY_KEY.items()} | {"q": "Quit"}
+    rows = _MOVING | {key: does.help for key, does in actions.BY_KEY.items()} | {"q": "Quit"}
     spans = [span for key, does in rows.items() for span in ((f"\n{key:<11}", "bold"), (does, ""))]
     return [("Keys", "bold"), *spans]
 

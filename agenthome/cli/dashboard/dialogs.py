@@ -11,7 +11,8 @@ from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Static, TextArea
 
-from agenthome.cli.dashboard.widgets import Span, as_text
+from agenthome.cli.dashboard.widgets import as_text
+from agenthome.cli.formatting import Span
 
 
 class Dialog(ModalScreen[str | None]):
@@ -32,7 +33,7 @@ class Dialog(ModalScreen[str | None]):
             self.dismiss(answer)
 
 
-class Choice(Dialog):
+class Question(Dialog):
     """`choices` has what each key does. With none, this only shows something."""
 
     def __init__(self, text: Sequence[Span], choices: Mapping[str, str] | None = None) -> None:

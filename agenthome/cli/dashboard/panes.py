@@ -8,7 +8,7 @@ from enum import Enum
 from itertools import accumulate
 
 from agenthome.cli import task_views
-from agenthome.cli.dashboard.widgets import Span
+from agenthome.cli.formatting import Span, patch_lines, patch_style
 from agenthome.errors import AgenthomeError, disk_errors, short_list
 from agenthome.results.agents import AgentSummary
 from agenthome.results.backlog import ListedTask
@@ -20,9 +20,10 @@ from agenthome.util.value import Value
 # Wrapping more than this would make the screen pause.
 _MAX_OUTPUT_LINES, _MAX_LINES, _MAX_LINE_LENGTH, _MAX_LENGTH = 500, 3000, 1000, 150_000
 _SECONDS_TO_SETTLE, _SECONDS_TO_BE_QUIET = 0.1, 10
+_BUSY = ("starting", "working")
 
 
-class Pane(Enum):
+class Tab(Enum):
     OUTPUT = "Output"
     DIFF = "Diff"
     TASK = "Task"
@@ -40,9 +41,6 @@ class Content(Value):
     """For a diff, the commit that it shows."""
 
 
-LOADING = Content([("Loading…", "dim")])
-
-
 def subject_of(agent: AgentSummary, tasks: Sequence[ListedTask]) -> Subject:
     """An earlier agent may have had the same name, so only the latest task counts."""
     started = {a.started: task for task in tasks for a in task.history if a.agent == agent.name}
@@ -53,10 +51,10 @@ class Feed:
     """Loads one pane of one agent again and again, in a thread, since a host may not answer."""
 
     def __init__(
-        self, team: Team, pane: Pane, subject: Subject, on_change: Callable[[], object]
+        self, team: Team, tab: Tab, subject: Subject, on_change: Callable[[], object]
     ) -> None:
-        self.pane, self.subject, self.content = pane, subject, LOADING
-        self._team, self._on_change = team, on_change
+        self.tab, self.subject, self.content = tab, subject, _nothing("Loading…")
+        self.name, self._team, self._on_change = subject.agent.name, team, on_change
         self._wake, self._is_closed = threading.Event(), False
         threading.Thread(target=self._run, daemon=True).start()
 
@@ -82,7 +80,7 @@ class Feed:
 
     def _pause(self, took: float, unchanged_for: float) -> float:
         """A change in the agent's row ends the pause, so quiet output needs few looks."""
-        if self.pane is not Pane.OUTPUT:
+        if self.tab is not Tab.OUTPUT:
             return max(1.5, 10 * took)
         is_live = self.subject.agent.activity in _BUSY or unchanged_for < _SECONDS_TO_BE_QUIET
         return max(0.5, 3 * took) if is_live else max(1.5, min(500 * took, 5), 10 * took)
@@ -90,7 +88,7 @@ class Feed:
     def _load(self) -> Content:
         try:
             with disk_errors():
-                return _LOADERS[self.pane](self._team, self.subject)
+                return _LOADERS[self.tab](self._team, self.subject)
         except AgenthomeError as error:
             return Content([(error.message, "red"), (error.hint, "")])
 
@@ -103,21 +101,18 @@ def _output(team: Team, subject: Subject) -> Content:
 
 
 def _diff(team: Team, subject: Subject) -> Content:
-    from agenthome.cli import terminal
-
     diff = team.diff(subject.agent.name)
     head = [(f"Commit {diff.commit[:10]} would change {count(len(diff.paths), 'path')}.", "bold")]
     if diff.conflicts:
-        head += [
-            (f"It conflicts in {short_list(diff.conflicts)}, so this is not the merge.", "red")
-        ]
+        paths = short_list(diff.conflicts)
+        head += [(f"It conflicts in {paths}, so this is not the merge.", "red")]
     if subject.agent.changed:
         head += [(f"Not shown: {count(subject.agent.changed, 'uncommitted path')}.", "dim")]
-    lines = [line.removesuffix("\r") for line in diff.patch.split("\n")[:-1]]
+    lines = patch_lines(diff.patch)
     shown = _that_fit(lines)
     rest = f"This is cut short. `agenthome diff {diff.agent}` has all of it."
     warning = [] if shown == lines else [(rest, "bold red")]
-    body = [(line, terminal.patch_style(line)) for line in shown]
+    body = [(line, patch_style(line)) for line in shown]
     return Content([*head, *warning, *body, *warning], diff.commit)
 
 
@@ -149,5 +144,4 @@ def _nothing(why: str) -> Content:
     return Content([(why, "dim")])
 
 
-_BUSY = ("starting", "working")
-_LOADERS = {Pane.OUTPUT: _output, Pane.DIFF: _diff, Pane.TASK: _task, Pane.REPORT: _report}
+_LOADERS = {Tab.OUTPUT: _output, Tab.DIFF: _diff, Tab.TASK: _task, Tab.REPORT: _report}

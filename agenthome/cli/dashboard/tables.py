@@ -1,14 +1,14 @@
 """What the dashboard says about an overview."""
 
-import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
 
-from agenthome.cli import roster, task_views, views
-from agenthome.cli.dashboard.widgets import Line, Span
+from agenthome.cli import agent_views, task_views
+from agenthome.cli.dashboard.widgets import Line
+from agenthome.cli.formatting import Grid, Row, Span, dollars, one_line, state
 from agenthome.errors import short_list
 from agenthome.results.agents import AgentSummary
 from agenthome.results.backlog import ListedTask
@@ -29,24 +29,25 @@ _BAD_EVENTS = ("failed", "blocked", "waiting", "rejected", "abandoned", "incompl
 _GOOD_EVENTS = ("landed", "verified", "approved", "submitted")
 
 
-class Table(Value):
+class Selectable(Value):
+    """A table, with a key for each row. With no rows, `heading` is a message."""
+
     heading: str
     keys: tuple[str, ...] = ()
     rows: tuple[Line, ...] = ()
 
 
-def of_agents(overview: Overview, width: int) -> Table:
+def of_agents(overview: Overview, width: int) -> Selectable:
     """Those that need a person come first, then those in trouble, then those with work to take."""
     troubled = _troubled(overview)
     team = sorted(
         overview.agents,
         key=lambda a: (not a.needs_person, a.name not in troubled, a.task not in _DELIVERED),
     )
-    if not team:
-        return Table("" if overview.problems else roster.NO_AGENTS)
     rows = [_agent_cells(overview, agent, _name_width(width)) for agent in team]
     all_ok = ("LEASE",) if all(check.ok for check in overview.leases) else ()
-    return _table([agent.name for agent in team], rows, _DROPPED_FIRST + all_ok, width)
+    grid = Grid(rows, "" if overview.problems else agent_views.NO_AGENTS, _DROPPED_FIRST + all_ok)
+    return _selectable(grid, [agent.name for agent in team], width)
 
 
 def _troubled(overview: Overview) -> set[str]:
@@ -57,16 +58,13 @@ def _troubled(overview: Overview) -> set[str]:
     return names | {name for conflict in overview.conflicts for name in conflict.between}
 
 
-def of_tasks(overview: Overview, width: int) -> Table:
-    if not overview.tasks:
-        return Table("" if overview.problems else task_views.NO_TASKS)
-    rows = [_task_cells(task, _name_width(width)) for task in overview.tasks]
-    return _table([task.id for task in overview.tasks], rows, ("AFTER", "COST", "TRIES"), width)
-
-
-def _task_cells(task: ListedTask, name_width: int) -> dict[str, str]:
-    cells = task_views.cells(task)
-    return cells | {heading: _shortened(cells[heading], name_width) for heading in ("ID", "AGENT")}
+def of_tasks(overview: Overview, width: int) -> Selectable:
+    most, rows = _name_width(width), []
+    for task in overview.tasks:
+        names = {"ID": _shortened(task.id, most), "AGENT": _shortened(task.agent or "", most)}
+        rows.append({**task_views.cells(task), **names})
+    grid = Grid(rows, "" if overview.problems else task_views.NO_TASKS, ("AFTER", "COST", "TRIES"))
+    return _selectable(grid, [task.id for task in overview.tasks], width)
 
 
 def _name_width(width: int) -> int:
@@ -79,42 +77,26 @@ def _shortened(name: str, most: int) -> str:
     return name if len(name) <= most else f"{name[:start]}…{name[start + 1 - most :]}"
 
 
-def _table(
-    keys: list[str], rows: list[dict[str, str]], dropped_first: Sequence[str], width: int
-) -> Table:
-    columns = views.fitted_columns(rows, dropped_first, width - 1, max_goal=width)
-    widths = {heading: max(map(len, [heading, *cells])) + 2 for heading, cells in columns.items()}
-    lines = (
-        tuple((cells[n].ljust(widths[h]), _style(h, cells[n])) for h, cells in columns.items())
-        for n in range(len(rows))
-    )
-    return Table(
-        "".join(h.ljust(size) for h, size in widths.items()).rstrip(), tuple(keys), tuple(lines)
-    )
+def _selectable(grid: Grid, keys: list[str], width: int) -> Selectable:
+    if not grid.rows:
+        return Selectable(grid.if_empty)
+    headings, *rows = grid.padded(width - 1, max_goal=width)
+    return Selectable("".join(text for text, _ in headings).rstrip(), tuple(keys), tuple(rows))
 
 
-def _style(heading: str, cell: str) -> str:
-    from agenthome.cli import terminal
-
-    if heading in ("LEASE", "CONFLICTS"):
-        return "" if cell == "ok" else "red"
-    return terminal.cell_style(cell.rstrip()) if heading in ("ACTIVITY", "TASK", "STATE") else ""
-
-
-def _agent_cells(overview: Overview, agent: AgentSummary, name_width: int) -> dict[str, str]:
-    lease = next((check for check in overview.leases if check.agent == agent.name), None)
-    cells = roster.cells(agent)
-    is_unreachable = agent.problem and (agent.state, agent.activity) == ("ready", "unknown")
-    activity = "unreachable" if is_unreachable else cells["ACTIVITY"]
-    cells |= {
-        "NAME": _shortened(agent.name, name_width),
-        # Room for any age, or other columns would come and go as it grows.
-        "ACTIVITY": re.sub(r"\d+[smhd]$", lambda age: age[0].ljust(3), activity),
-        "TASK": (agent.task or "").removeprefix("stopped, "),  # The activity says that.
-        "LEASE": "broken" if lease and not lease.ok else "ok" if lease and lease.leased else "",
-        "CONFLICTS": views.one_line(short_list(_conflicts(overview, agent), 1), name_width - 4),
-    }
-    return {heading: cells[heading] for heading in _AGENT_COLUMNS}
+def _agent_cells(overview: Overview, agent: AgentSummary, name_width: int) -> Row:
+    # Room for any age, or other columns would come and go as it grows.
+    cells = {**agent_views.cells(agent, age_width=3), "NAME": _shortened(agent.name, name_width)}
+    if agent.problem and (agent.state, agent.activity) == ("ready", "unknown"):
+        cells["ACTIVITY"] = state("unreachable")
+    if agent.task == "stopped, not delivered":
+        cells["TASK"] = "not delivered"  # The activity says the rest.
+    for lease in overview.leases:
+        if lease.agent == agent.name and (lease.leased or not lease.ok):
+            cells["LEASE"] = "ok" if lease.ok else state("broken")
+    others = short_list(_conflicts(overview, agent), 1)
+    cells["CONFLICTS"] = (one_line(others, name_width - 4), "red")
+    return {heading: cells.get(heading) for heading in _AGENT_COLUMNS}
 
 
 def _conflicts(overview: Overview, agent: AgentSummary) -> dict[str, tuple[str, ...]]:
@@ -129,7 +111,7 @@ def _conflicts(overview: Overview, agent: AgentSummary) -> dict[str, tuple[str, 
 
 def troubles(overview: Overview, agent: AgentSummary) -> Iterator[str]:
     """The reasons behind the agent's row."""
-    explanation = roster.explanation(agent)
+    explanation = agent_views.explanation(agent)
     if explanation:
         yield explanation.strip()
     if agent.problem and agent.problem not in (explanation or ""):
@@ -146,7 +128,8 @@ def summary(overview: Overview) -> list[Span]:
     if needy := sum(bool(agent.needs_person) for agent in overview.agents):
         spans += [(" · ", ""), (f"{needy} need{'s' if needy == 1 else ''} you", "bold red")]
     troubled = _troubled(overview) & {a.name for a in overview.agents if not a.needs_person}
-    spans += [(" · ", ""), (f"{len(troubled)} in trouble", "red")] if troubled else []
+    if troubled:
+        spans += [(" · ", ""), (f"{len(troubled)} in trouble", "red")]
     if abandoned := sum(task.state == "abandoned" for task in overview.tasks):
         spans += [(" · ", ""), (f"{abandoned} abandoned", "red")]
     if overview.run == "running":
@@ -162,7 +145,7 @@ def progress(overview: Overview) -> list[Span]:
         return []
     finished = sum(map(_is_finished, tasks))
     filled = _BAR_WIDTH * finished // len(tasks)
-    state = {
+    run = {
         "running": "A run is going",
         "interrupted": "The last run was interrupted",
         "none": "No run is going",
@@ -172,8 +155,8 @@ def progress(overview: Overview) -> list[Span]:
     return [
         ("█" * filled, "green"),
         ("░" * (_BAR_WIDTH - filled), "dim"),
-        (f" {finished} of {len(tasks)} finished. {state}.\n", ""),
-        (" · ".join([*counts, views.dollars(sum(costs))] if costs else counts), ""),
+        (f" {finished} of {len(tasks)} finished. {run}.\n", ""),
+        (" · ".join([*counts, dollars(sum(costs))] if costs else counts), ""),
     ]
 
 

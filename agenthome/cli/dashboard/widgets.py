@@ -13,11 +13,10 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from agenthome.cli.formatting import Span
 from agenthome.util.text import printable
 
-Span = tuple[str, str]
-"""Some text, and its style."""
-Line = tuple[Span, ...]
+Line = Sequence[Span]
 
 _CONSOLE = Console()
 
@@ -59,13 +58,11 @@ class Rows(_Lines):
         if selected != self._selected or len(lines) != len(self._lines):
             self._selected = selected
             self.call_after_refresh(self.scroll_to_region, Region(0, selected, 1, 1), animate=False)
-        # Reverse video shows in every terminal, whatever its colours are.
-        text = (
-            "".join(text for text, _ in lines[selected]).ljust(self.app.size.width) if lines else ""
-        )
-        self._set_lines(
-            [((text, "reverse"),) if n == selected else line for n, line in enumerate(lines)]
-        )
+        shown = list(lines)
+        if shown:  # Reverse video shows in every terminal, whatever its colours are.
+            text = "".join(text for text, _ in lines[selected])
+            shown[selected] = [(text.ljust(self.app.size.width), "reverse")]
+        self._set_lines(shown)
 
     def on_click(self, event: events.Click) -> None:
         self.post_message(self.Clicked(self.scroll_offset.y + event.y))
@@ -91,9 +88,7 @@ class Pager(_Lines):
     def _wrap(self, is_new: bool) -> None:
         was_at_end = self.scroll_offset.y >= len(self._lines) - self.size.height
         width = max(self.app.size.width - 1, 1)  # The last column is for the scroll bar.
-        self._set_lines(
-            [((part, style),) for text, style in self._text for part in _wrapped(text, width)]
-        )
+        self._set_lines([[(p, style)] for text, style in self._text for p in _wrapped(text, width)])
         if self._follows and (is_new or was_at_end):
             self.scroll_end(animate=False, x_axis=False)
         elif is_new:

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 import msgspec
 
 from agenthome.cli.mcp.tools import Tool
-from agenthome.errors import InputError
+from agenthome.errors import InputError, did_you_mean
 from agenthome.project.config import schema
 
 # For the arguments that their names and their methods' docstrings leave unclear.
@@ -69,11 +69,16 @@ def of_output(tool: Tool) -> dict[str, Any]:
 
 
 def checked_arguments(tool: Tool, given: Mapping[str, object]) -> dict[str, object]:
+    shape = _arguments_type(tool)
+    known = shape.__struct_fields__
+    for key in given:
+        if key not in known:
+            hint = did_you_mean(key, known, f"The keys are: {', '.join(known)}.")
+            raise InputError("usage", f"{tool.name}: unknown key '{key}'", hint)
     try:
-        return msgspec.structs.asdict(schema.convert(given, _arguments_type(tool), tool.name))
+        return msgspec.structs.asdict(schema.convert(given, shape, tool.name))
     except InputError as error:
-        hint = error.hint if "unknown key" in error.message else "Correct it, and call again."
-        raise InputError("usage", error.message, hint) from None
+        raise InputError("usage", error.message, "Correct it, and call again.") from None
 
 
 @cache

@@ -94,8 +94,9 @@ async def _call(
     async def on_progress(event: Event) -> None:
         nonlocal doing
         text = _as_unicode(f"{event.agent}: {event.message}" if event.agent else event.message)
-        doing = text if event.kind == "step" else doing
-        if event.kind in ("note", "warning"):
+        if event.kind == "step":
+            doing = text
+        elif event.kind in ("note", "warning"):
             notices.append(f"{event.kind}: {text}")
         await context.session.report_progress(next(reports), None, text)
 
@@ -109,13 +110,13 @@ async def _call(
     try:
         tool = _find(offered, request.name)
         arguments = schemas.checked_arguments(tool, request.arguments or {})
-        work = partial(tools.use, name=tool.name, arguments=arguments)
-        data = await background.call(folder, work, on_progress)
+        data = await background.call(folder, on_progress, tools.use, tool.name, arguments)
     except AgenthomeError as error:
         data = tools.failure(error)
     finally:
         reporter.cancel()
-    data |= {"notices": notices[-_MAX_NOTICES:]} if notices else {}
+    if notices:
+        data["notices"] = notices[-_MAX_NOTICES:]
     text = _as_unicode(json.dumps(data, ensure_ascii=False))
     return types.CallToolResult(
         content=[types.TextContent(text=text)],

@@ -169,5 +169,5 @@ def description(tool: Tool) -> str:
 
 
 def failure(error: AgenthomeError) -> dict[str, Any]:
-    fields = {"code": error.code, "message": error.message, "hint": error.hint}
-    return {"ok": False, "error": fields | {"details": schema.to_json_data(error.details)}}
+    details = schema.to_json_data(error.details)
+    return {"ok": False, "error": {**error.as_data(), "details": details}}

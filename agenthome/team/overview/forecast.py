@@ -12,57 +12,64 @@ from agenthome.landing import conflicts
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.results.landing import Conflict, LeaseCheck
-from agenthome.team.overview.pace import Pace
-from agenthome.team.overview.roster import Seen
+from agenthome.team.overview.freshness import Pace, Stamp
+from agenthome.team.overview.roster import Inspected
+from agenthome.util.value import Value
+
+
+class _Work(Value):
+    """A key that changes with an agent's work."""
+
+    agent_id: str
+    stamp: Stamp
+    ahead: int | None
+    behind: int | None
+    changed: int | None
 
 
 class Leases:
     def __init__(self) -> None:
-        self._checked: dict[object, LeaseCheck | None] = {}
+        self._checked: dict[_Work, LeaseCheck | None] = {}
         self._sweep = _sweep()
 
-    def refresh(self, context: Context, team: Iterable[Seen]) -> tuple[LeaseCheck, ...]:
-        work, known = _with_work(team), self._checked
+    def refresh(self, context: Context, team: Iterable[Inspected]) -> tuple[LeaseCheck, ...]:
+        work, known = _with_work(context, team), self._checked
         if self._sweep.is_due:
             with self._sweep.turn():
-                known |= {
-                    k: _lease(s.agent.within(context)) for k, s in work.items() if s.summary.changed
-                }
-        self._checked = {
-            key: known[key] if key in known else _lease(seen.agent.within(context))
-            for key, seen in work.items()
-        }
+                known |= {key: _lease(agent) for key, agent in work.items() if key.changed}
+        self._checked = {key: known[key] if key in known else _lease(work[key]) for key in work}
         return tuple(filter(None, self._checked.values()))
 
 
 class Conflicts:
     def __init__(self) -> None:
         self._found: tuple[Conflict, ...] = ()
-        self._keys: set[object] = set()
+        self._keys: set[_Work] = set()
         self._sweep, self._pace = _sweep(), Pace(0.25)
 
-    def refresh(self, context: Context, team: Iterable[Seen]) -> tuple[Conflict, ...]:
-        work = _with_work(team)
+    def refresh(self, context: Context, team: Iterable[Inspected]) -> tuple[Conflict, ...]:
+        work = _with_work(context, team)
         if self._sweep.is_due or (work.keys() != self._keys and self._pace.is_due):
             self._keys = set(work)
             with self._sweep.turn(), self._pace.turn():
-                agents = [seen.agent.within(context) for seen in work.values()]
-                self._found = conflicts.without_asking_hosts(context, agents)
+                self._found = conflicts.without_asking_hosts(context, list(work.values()))
         return self._found
 
 
 def _sweep() -> Pace:
-    """Another edit to a changed file, or one in the main checkout, alters nothing in `Seen`."""
+    """Another edit to a changed file, or one in the main checkout, alters no `_Work`."""
     return Pace(0.001, at_least=5)
 
 
-def _with_work(team: Iterable[Seen]) -> dict[object, Seen]:
-    """The agents that have changed something, each under a key that changes with its work."""
-    return {
-        (seen.agent.id, seen.stamp, agent.ahead, agent.behind, agent.changed): seen
-        for seen in sorted(team, key=lambda seen: seen.agent.name.lower())
-        if (agent := seen.summary).state == "ready" and (agent.ahead or agent.changed)
-    }
+def _with_work(context: Context, team: Iterable[Inspected]) -> dict[_Work, Agent]:
+    """The agents that have changed something."""
+    found = {}
+    for known in sorted(team, key=lambda known: known.agent.name.lower()):
+        summary = known.summary
+        if summary.state == "ready" and (summary.ahead or summary.changed):
+            key = _Work(known.agent.id, known.stamp, summary.ahead, summary.behind, summary.changed)
+            found[key] = known.agent.within(context)
+    return found
 
 
 def _lease(agent: Agent) -> LeaseCheck | None:

@@ -16,10 +16,10 @@ from agenthome.hosts.link.protocol import Snapshot
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.site import SECONDS_BETWEEN_POLLS
-from agenthome.project.store import event_reader
+from agenthome.project.store import event_reader, events
 from agenthome.results.overview import Overview
-from agenthome.team.overview import forecast, stamps
-from agenthome.team.overview.pace import Pace
+from agenthome.team.overview import forecast
+from agenthome.team.overview.freshness import Pace, stamp
 from agenthome.team.overview.roster import Roster
 
 MAX_EVENTS = 500
@@ -35,8 +35,10 @@ def watch(contexts: Sequence[Context], stop: threading.Event) -> Iterator[Overvi
         while not stop.is_set():
             if changed.wait(_SECONDS_BETWEEN_LOOKS) or last is None:
                 changed.clear()
-                if (now := _merged([watcher.overview() for watcher in watchers])) != last:
-                    yield (last := now)
+                now = _merged([watcher.overview() for watcher in watchers])
+                if now != last:
+                    last = now
+                    yield now
     finally:
         ended.set()
 
@@ -116,25 +118,21 @@ class _Watcher:
             self._publish(events=(*self._parts.get("events", ()), *new)[-MAX_EVENTS:])
 
     def _look_at_tasks(self) -> None:
-        states = [(seen.summary.task, seen.summary.activity) for seen in self._roster.seen.values()]
-        now = (stamps.tasks(self._context).stamp(), states)
+        states = [(i.summary.task, i.summary.activity) for i in self._roster.inspected.values()]
+        now = (stamp([self._context.store / "tasks", events.log_file(self._context)]), states)
         if now != self._tasks_seen and self._tasks_pace.is_due:
             with self._tasks_pace.turn():
                 self._publish(tasks=tuple(listing.as_stored(self._roster.context)))
             self._tasks_seen = now
 
     def _look_ahead(self) -> None:
-        context, team = self._roster.context, self._roster.seen.values()
+        context, team = self._roster.context, self._roster.inspected.values()
         self._publish(leases=self._leases.refresh(context, team))
         self._publish(conflicts=self._conflicts.refresh(context, team))
 
     def _ask_hosts(self) -> None:
-        agents = [
-            seen.agent.within(self._roster.context)
-            for seen in self._roster.seen.values()
-            if seen.agent.host
-        ]
-        groups = polling.groups(agents)
+        context, team = self._roster.context, self._roster.inspected.values()
+        groups = polling.groups(known.agent.within(context) for known in team if known.agent.host)
         self._polls = {key: asking for key, asking in self._polls.items() if asking.is_alive()}
         for key in groups.keys() - self._polls.keys():
             self._polls[key] = _in_thread(partial(self._poll, groups[key]))

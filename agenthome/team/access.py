@@ -5,20 +5,23 @@ from dataclasses import replace
 from pathlib import Path
 
 from agenthome.agents.workspace import start_checks
-from agenthome.errors import InputError, did_you_mean
-from agenthome.git import gitconfig, refs, upstream
+from agenthome.errors import AgenthomeError, InputError, did_you_mean
+from agenthome.git import gitconfig, objects, refs, upstream
 from agenthome.git.runner import git
 from agenthome.git.upstream import Upstream
-from agenthome.landing.remote.forge import transfer
+from agenthome.landing.remote.forge import connect, transfer
+from agenthome.landing.remote.forge.base import Forge
 from agenthome.project import permissions
+from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.permissions import Action
 from agenthome.project.store import identity, secrets
 from agenthome.results.remotes import Access, AccessCheck
 from agenthome.sessions.process import as_agent, logged_run
-from agenthome.team.credentials import forge_checks
 from agenthome.util import files
 
+_TITLE = "Test of access, to be closed at once [skip ci]"
+_TEXT = "`agenthome access --open-pr` opened this to test a token. It changes no file."
 _CONNECTION_KEYS = ("credential.", "http.", "url.", "protocol.", "ssh.", "core.sshcommand")
 
 # Fetches into an empty repo, so that data has to be transferred. $1 is a private file with the
@@ -49,8 +52,17 @@ def check(
     if open_pr:
         permissions.require(context, Action.SUBMIT)
     target = _choose_remote(context, remote)
-    remote = target.remote
+    identity_check, *others = _git_checks(agent, target.remote, timeout)
+    checks = [_with_owner(agent, target, identity_check, timeout), *others]
+    if open_pr:
+        checks.append(_pull_request_check(agent, target, timeout))
+    else:
+        why = "only opening one, with --open-pr, would prove it"
+        checks.append(AccessCheck("pull_request", "untested", why))
+    return Access(agent.name, target.remote, tuple(checks))
 
+
+def _git_checks(agent: Agent, remote: str, timeout: float) -> list[AccessCheck]:
     def test(name: str, success: str, *argv: str) -> AccessCheck:
         command = as_agent.as_agent(agent, argv, f"access-{files.random_hex()}")
         command = replace(command, env=command.env | transfer.NO_PROMPTS)
@@ -60,32 +72,22 @@ def check(
             return AccessCheck(name, "ok", success.replace("{author}", author, 1))
         return AccessCheck(name, "failed", _failure_reason(outcome))
 
-    branch = refs.HEADS + agent.checkout.branch
-    token = (
-        f"its own token for {agent.record.token_origin}"
-        if agent.record.token_origin
-        else "no token of its own"
-    )
+    branch, origin = agent.checkout.branch, agent.record.token_origin
+    ref = refs.HEADS + branch
+    token = f"its own token for {origin}" if origin else "no token of its own"
     # Forced, so that a branch which has diverged is not mistaken for a lack of permission.
-    push = ("git", "push", "--dry-run", "--no-verify", "-f", "--", remote, f"{branch}:{branch}")
+    push = ("git", "push", "--dry-run", "--no-verify", "-f", "--", remote, f"{ref}:{ref}")
     with tempfile.NamedTemporaryFile(dir=agent.home / identity.FOLDER) as settings:
         settings.write(files.as_bytes(_connection_settings(agent.worktree, remote)))
         settings.flush()
         object_format = git(agent.worktree, "rev-parse", "--show-object-format").text
         fetch = ("sh", "-c", _FETCH_SCRIPT, "sh", settings.name, object_format)
-        author = test("identity", f"{{author}}, with {token}", "git", "var", "GIT_AUTHOR_IDENT")
-        checks = (
-            forge_checks.with_owner(agent, target, author, timeout),
+        return [
+            test("identity", f"{{author}}, with {token}", "git", "var", "GIT_AUTHOR_IDENT"),
             test("read", "listed the remote's refs", "git", "ls-remote", "--", remote, "HEAD"),
             test("transport", "fetched into an empty repo", *fetch),
-            test("push", f"a dry run of pushing {agent.record.branch} was accepted", *push),
-        )
-    last = AccessCheck(
-        "pull_request", "untested", "only opening one, with --open-pr, would prove it"
-    )
-    if open_pr:
-        last = forge_checks.open_and_close(agent, target, timeout)
-    return Access(agent.name, remote, (*checks, last))
+            test("push", f"a dry run of pushing {branch} was accepted", *push),
+        ]
 
 
 def _choose_remote(context: Context, given: str | None) -> Upstream:
@@ -111,3 +113,50 @@ def _connection_settings(worktree: Path, remote: str) -> str:
 def _failure_reason(outcome: logged_run.Outcome) -> str:
     errors = [line for line in outcome.tail if line.startswith(("fatal:", "error:", "remote:"))]
     return " ".join(errors[:2]) if errors and outcome.status is not None else outcome.summary
+
+
+def _with_owner(agent: Agent, remote: Upstream, check: AccessCheck, timeout: float) -> AccessCheck:
+    """Add whose token it is. Only a token that the forge refuses makes the check fail."""
+    try:
+        forge = _open_forge(agent, remote, timeout)
+        if forge is None:
+            return check
+        said = f"the forge says that the token belongs to {forge.user()}"
+    except AgenthomeError as error:
+        why = agent.context.masked(error.message)
+        if error.details.get("status") == 401:
+            return replace(check, result="failed", detail=why)
+        said = f"the forge did not say whose token it is: {why}"
+    return replace(check, detail=f"{check.detail}; {said}")
+
+
+def _pull_request_check(agent: Agent, remote: Upstream, timeout: float) -> AccessCheck:
+    why = "the remote is on no forge that agenthome knows"
+    try:
+        if forge := _open_forge(agent, remote, timeout):
+            done = f"opened and closed {_try_pull_request(agent, remote, forge)}"
+            return AccessCheck("pull_request", "ok", f"{done}, and deleted its branch")
+    except AgenthomeError as error:
+        why = agent.context.masked(f"{error.message}. {error.hint}")
+    return AccessCheck("pull_request", "failed", why)
+
+
+def _open_forge(agent: Agent, remote: Upstream, timeout: float) -> Forge | None:
+    site = connect.find(agent.context, remote.remote, timeout)
+    return connect.open_as(agent.context, site, agent, timeout) if site else None
+
+
+def _try_pull_request(agent: Agent, remote: Upstream, forge: Forge) -> str:
+    # The name is the same each time, so the next test clears away what a killed one left.
+    branch = f"agenthome-access-{agent.id}"
+    main = transfer.fetch(agent.context, remote, agent)
+    commit = objects.internal_commit(agent.repo, refs.tree_of(agent.repo, main), [main], _TITLE)
+    leftover = transfer.remote_tip(agent.context, remote, agent, branch)
+    transfer.push(remote, agent, branch, commit, leftover)
+    try:
+        if earlier := forge.find(branch):
+            forge.edit(earlier.number, state="closed")
+        pull = forge.open(branch, remote.branch, _TITLE, _TEXT, draft=False)
+        return forge.edit(pull.number, state="closed").html_url
+    finally:
+        transfer.push(remote, agent, branch, None, commit)

@@ -42,20 +42,18 @@ def put(context: Context, name: str, key: str, value: str) -> None:
 
 
 def _use_git_token(agent: Agent) -> None:
-    url = _remote_url(agent.context)
-    origin = address.token_origin(url)
+    context = agent.context
+    found = upstream.find(context.git_config, context.main_branch)
+    url = transfer.push_url(context, found.remote) if found else ""
+    origin, remote = address.token_origin(url), address.parse(url)
     token_host.remember(agent, url)
     _set_token_origin(agent, origin)
     if origin:
         agent.note(f"git gives this token to {origin} only")
-    elif (remote := address.parse(url)).site and not remote.is_http:
+    elif remote.site and not remote.is_http:
         agent.note(f"git uses SSH, so this token is only for the API of {remote.site}")
     else:
         agent.warn("git will not use this token: the remote is not an HTTPS one")
-
-
-def names(context: Context, name: str) -> list[str]:
-    return list(secrets.values(context.agent(name).home))
 
 
 def remove(context: Context, name: str, key: str) -> None:
@@ -100,17 +98,13 @@ def _validate(key: str, value: str) -> None:
             "Give the value on stdin."
         )
         raise InputError("invalid_name", "that cannot be the name of a secret", hint)
-    if (size := len(os.fsencode(value))) not in _VALID_SIZES or "\0" in value:
+    size = len(os.fsencode(value))
+    if size not in _VALID_SIZES or "\0" in value:
         problem = "holds a NUL character" if "\0" in value else f"is {size} bytes long"
         hint = "Give text of 4 bytes to 64 KiB. If it comes from a file, save that as UTF-8."
         raise InputError("invalid_secret", f"the value for {key} {problem}", hint)
     if key == secrets.GIT_TOKEN and len(value.splitlines()) > 1:
         raise InputError("invalid_secret", f"{key} has several lines", "Give the token alone.")
-
-
-def _remote_url(context: Context) -> str:
-    found = upstream.find(context.git_config, context.main_branch)
-    return transfer.push_url(context, found.remote) if found else ""
 
 
 def _set_token_origin(agent: Agent, origin: str | None) -> None:

@@ -1,0 +1,109 @@
+"""The commands that look after a team as a whole."""
+
+from collections.abc import Iterator
+
+import agenthome
+from agenthome.cli import verdicts
+from agenthome.cli.commands.define import DRY_RUN, argument, command, option
+from agenthome.cli.formatting import Grid, to_the_minute
+from agenthome.cli.invocation import Invocation
+from agenthome.errors import did_you_mean
+from agenthome.util import text
+
+
+@command("doctor")
+def doctor(
+    cli: Invocation,
+    fix: bool = option("--fix", "Repair the problems that can be repaired safely."),
+) -> None:
+    """Find problems with the team, and show how to fix each one.
+
+    This exits 1 if a problem remains.
+    """
+    result = cli.team.doctor(fix=fix)
+    cli.answer(result, _diagnosis(result), error=verdicts.of_diagnosis(result))
+
+
+def _diagnosis(result: "agenthome.Diagnosis") -> Iterator[str]:
+    yield from (f"fixed: {problem.message}" for problem in result.fixed)
+    for label, problems in (("problem", result.problems), ("note", result.notes)):
+        for problem in problems:
+            yield f"{label}: {problem.message}"
+            yield f"  {problem.remedy}"
+    if result.ok:
+        yield "No problems."
+
+
+@command("gc")
+def gc(
+    cli: Invocation,
+    older_than: float = option(
+        "--older-than DAYS", "Delete archives and events that are older than this many days.", 30
+    ),
+    dry_run: bool = DRY_RUN,
+) -> None:
+    """List the archives of saved work, and delete old archives and events.
+
+    This cannot be undone: an agent cannot be restored once its archive is gone.
+    To only list the archives, add --dry-run.
+    """
+    archives = cli.team.gc(older_than=older_than, dry_run=dry_run)
+    removed = "would be removed" if dry_run else "removed"
+    rows = (
+        {
+            "AGENT": archive.agent,
+            "KIND": archive.kind,
+            "SAVED (UTC)": to_the_minute(archive.created),
+            "SIZE": f"{archive.size / 1000:,.0f} kB",
+            "RESULT": removed if archive.removed else "kept",
+        }
+        for archive in archives
+    )
+    cli.answer({"archives": archives}, Grid(rows, "No archives."))
+
+
+@command("events")
+def events(
+    cli: Invocation,
+    agent: str | None = option("--agent NAME", "Show only this agent's events."),
+    follow: bool = option("--follow", "Keep printing new events as they happen."),
+    last: int | None = option("--last N", "Show only the last N past events."),
+) -> None:
+    """Show the log of what has happened to the team, oldest first."""
+    if follow:
+        cli.printer.stream(cli.team.events(agent, follow=True, last=last), _event_line)
+        return
+    logged = cli.team.events(agent, last=last)
+    if logged or last == 0:
+        cli.answer({"events": logged}, map(_event_line, logged))
+    elif agent:
+        names = {event.agent for event in cli.team.events() if event.agent}
+        message = f"No events for {agent}. {did_you_mean(agent, names, '')}"
+        cli.answer({"events": logged}, message.strip())
+    else:
+        cli.answer({"events": logged}, "No events yet.")
+
+
+def _event_line(event: "agenthome.LoggedEvent") -> str:
+    """The columns have fixed widths, since with `--follow` the later rows are not known yet."""
+    time = event.time[:19].replace("T", " ")
+    return f"{time}Z  {event.kind:<15} {event.agent or '-':<12} {' '.join(event.message.split())}"
+
+
+@command("spares fill")
+def fill_spares(
+    cli: Invocation, count: int = argument("COUNT", "How many spares to have ready.")
+) -> None:
+    """Check out spare worktrees until COUNT are ready.
+
+    `agenthome team add` is faster when it can use a spare.
+    """
+    ready = cli.team.fill_spares(count)
+    cli.answer({"spares": ready}, f"{text.count(ready, 'spare')} ready.")
+
+
+@command("spares clear")
+def clear_spares(cli: Invocation) -> None:
+    """Remove every spare worktree."""
+    removed = cli.team.clear_spares()
+    cli.answer({"removed": removed}, f"Removed {text.count(removed, 'spare')}.")

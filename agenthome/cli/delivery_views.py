@@ -1,0 +1,105 @@
+"""Reviews, syncing, landing and pull requests, for people."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import agenthome
+from agenthome.cli.formatting import Remark, display_path
+from agenthome.errors import short_list
+from agenthome.util.text import count
+
+_UNTESTED = " (no land.check ran, so nothing was tested)"
+
+
+def reviewed(review: agenthome.Review) -> str:
+    commit = f"{review.agent}'s commit {review.commit[:10]}"
+    if review.verdict == "approved":
+        return f"Approved {commit}."
+    return f"Rejected {commit}. {review.agent} gets your note."
+
+
+def synced(result: agenthome.Merged) -> str:
+    if result.before == result.after:
+        return f"{result.agent} is up to date."
+    paths = count(len(result.paths), "path")
+    return f"Synced {result.agent} to {result.after[:10]}: {paths} changed."
+
+
+def landed(result: agenthome.Landed, *, check_only: bool = False, dry_run: bool = False) -> str:
+    paths = short_list(result.paths) or "no file changed"
+    if dry_run and result.paths:
+        return f"If its checks pass, {result.agent} would change {paths}"
+    if result.paths and result.evidence == "untested":
+        paths += _UNTESTED
+    if check_only and result.paths:
+        return f"{result.agent} passes every gate, and would change {paths}"
+    if result.before == result.after:
+        return f"{result.branch} already has all of {result.agent}'s work."
+    return f"Landed {result.agent} on {result.branch} at {result.after[:10]}: {paths}"
+
+
+def batch(result: agenthome.Batch, *, check_only: bool, dry_run: bool) -> Iterator[str]:
+    verb = f"Landed on {result.branch} at {result.after[:10]}"
+    if dry_run or check_only:
+        verb = "Would land, if their checks pass" if dry_run else "Passed every gate"
+    if result.landed:
+        is_untested = "untested" in result.evidence.values() and not dry_run
+        yield f"{verb}: {', '.join(result.landed)}{_UNTESTED if is_untested else ''}"
+    for failure in result.failed:
+        yield f"Not {failure.agent}: {failure.reason}"
+        yield f"  {failure.hint}"
+        if failure.log:
+            yield f"  Its log is {display_path(failure.log)}"
+
+
+def submitted(result: agenthome.Submitted, *, dry_run: bool = False) -> list[str]:
+    target = f"{result.commit[:10]} to {result.remote}/{result.branch}"
+    if dry_run:
+        return [f"If its checks pass, {result.agent} would push {target}"]
+    if result.evidence == "untested":
+        target += _UNTESTED
+    if result.pull_request:
+        return [
+            f"Submitted {result.agent}: {result.pull_request.url}",
+            f"  pushed  {target}",
+            f"  state   {_pull_request(result.pull_request)}",
+        ]
+    return [
+        f"Pushed {result.agent}'s {target}",
+        "No pull request was opened: the remote is on no forge that agenthome knows.",
+        "Open one yourself or, for GitHub, Gitea or Forgejo, set [forge] in agenthome.toml.",
+    ]
+
+
+def pulled(result: agenthome.Pulled, *, dry_run: bool) -> Iterator[str]:
+    if result.before == result.after:
+        yield f"{result.branch} is up to date with {result.upstream}."
+    else:
+        verb = "Would move" if dry_run else "Moved"
+        yield f"{verb} {result.branch} to {result.upstream}, at {result.after[:10]}."
+    would = "would be " if dry_run else ""
+    for item in result.submitted:
+        pull = item.pull_request
+        what = _pull_request(pull) if pull else f"{item.branch} (no pull request)"
+        outcome = {
+            "landed": f"{would}landed; {item.detail}".removesuffix("; "),
+            "sent_back": f"{would}sent back: {item.detail}",
+            "waiting": f"not sent back yet: {item.detail}",
+        }.get(item.outcome, item.detail)
+        yield f"  {item.agent}, {what}: {outcome}".removesuffix(": ")
+    names = " ".join(item.agent for item in result.submitted if item.outcome == "sent_back")
+    if names and not dry_run:
+        yield Remark(f"hint: Run `agenthome team up {names}`, wait for the fix, then submit again.")
+
+
+def _pull_request(pull: agenthome.PullRequest) -> str:
+    if pull.state != "open":
+        return f"#{pull.number} {pull.state}"
+    facts = {
+        f"#{pull.number} {'draft' if pull.draft else 'open'}": True,
+        f"checks {pull.checks}": pull.checks != "none",
+        "changes requested": pull.changes_requested,
+        "conflicts": pull.conflicts,
+    }
+    return ", ".join(fact for fact, applies in facts.items() if applies)

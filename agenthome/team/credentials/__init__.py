@@ -1,1 +1,0 @@
-"""An agent's own secrets, and what they let it do on a remote."""
