@@ -85,7 +85,7 @@ def explanation(agent: agenthome.Agent) -> str | None:
         if agent.activity != "waiting" and agent.task in ("assigned", "stopped, not delivered"):
             what += ", and has not delivered"
         return f"! {agent.name} is {what}: {detail}".removesuffix(": ")
-    notes = [detail] if detail and (agent.went_wrong or agent.task in ("failed", "stale")) else []
+    notes = [detail] if detail and (agent.had_trouble or agent.task in ("failed", "stale")) else []
     if agent.queued_messages:
         notes.append(f"{count(agent.queued_messages, 'message')} queued")
     return f"  {agent.name}: {'; '.join(notes)}" if notes else None

@@ -47,6 +47,8 @@ def build(words: Sequence[str] = ()) -> typer.Typer:
     meant = _meant_by(words)
     settings = {"help_option_names": ["-h", "--help"]}
     app = typer.Typer(no_args_is_help=True, add_completion=not meant, context_settings=settings)
+    if words and words[0] in ("-h", "--help", "--version"):
+        meant = [name for name in COMMANDS if " " not in name]
     app.callback()(_root)
     groups = {name: typer.Typer(help=text, no_args_is_help=True) for name, text in _GROUPS.items()}
     groups[""] = typer.Typer()

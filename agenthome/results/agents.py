@@ -65,7 +65,7 @@ class AgentSummary:
     """None for this machine. On a host, `worktree` is a path there, and `home` is a folder here."""
     resumed: bool = False
     """Whether `up` continued its conversation."""
-    went_wrong: bool = False
+    had_trouble: bool = False
     """Whether its last turn or launch failed, was interrupted, or was denied a command."""
 
 

@@ -3,6 +3,7 @@
 agenthome itself never uses GitPython, which misreads `config.worktree` and version 4 of the index.
 """
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -37,10 +38,16 @@ def agent_repo(agent: Agent) -> "Repo":
 
 
 def _open(context: Context, folder: Path) -> "Repo":
+    hint = f"Run git itself in {folder}."
     for key, value in _UNREADABLE.items():
         if context.git_config.get(key) == value:
-            hint = f"Run git itself in {folder}."
             raise InputError("unsupported_repo", f"GitPython cannot read a {value} repo", hint)
+    if os.path.expandvars(folder) != str(folder):  # It would run git in some other folder.
+        raise InputError("unsupported_repo", "GitPython takes this path's $ for a variable", hint)
     import git
 
-    return git.Repo(folder, expand_vars=False)
+    # To open a bare repo that has the guard's `includeIf`, it reads `git_dir` before it sets that.
+    repo = git.Repo.__new__(git.Repo)
+    repo.git_dir = str(context.common)
+    git.Repo.__init__(repo, folder, expand_vars=False)
+    return repo

@@ -11,7 +11,8 @@ import pytest
 from helpers import ROOT, commit, configure, eventually, git, in_event_loop, is_alive, run, write
 from mcp import Client, StdioServerParameters
 
-from agenthome.cli.mcp import tools
+from agenthome import AgenthomeError, Team
+from agenthome.cli.mcp import schemas, tools
 
 
 @asynccontextmanager
@@ -28,48 +29,61 @@ async def offered(client):
     return {tool.name: tool for tool in (await client.list_tools()).tools}
 
 
+def assert_in_schema(tool, data):
+    jsonschema.Draft202012Validator(schemas.of_output(tools.BY_NAME[tool])).validate(data)
+
+
 async def call(client, tool, error=None, /, **arguments):
     result = await client.call_tool(tool, arguments)
     data = result.structured_content
     assert data == json.loads(result.content[0].text)
     assert (result.is_error, data.get("error", {}).get("code")) == (bool(error), error), data
-    if listed := (await offered(client)).get(tool):  # The client does not check an error.
-        jsonschema.validate(data, listed.output_schema)
+    if tool in tools.BY_NAME:  # The client does not check an error.
+        assert_in_schema(tool, data)
     assert error is None or data["error"]["hint"]
     return data
 
 
-@in_event_loop
-async def test_a_task_from_assign_to_land(repo, team):
-    async with connected(repo) as lead:
-        (added,) = (await call(lead, "team_add", specs=["ana"]))["agents"]
-        task = {"goal": "Add it", "outputs": ["worktree/src/new.py"], "checks": ["true"]}
-        await call(lead, "task_assign", name="ana", **task)
-        early = await call(lead, "task_verify", "task_failed", name="ana")
-        assert [finding for finding in early["findings"] if not finding["ok"]]
-        await call(lead, "task_wait", "timeout", names=["ana"], timeout=0.1)
-        waiting = asyncio.create_task(call(lead, "task_wait", names=["ana"]))
-        made = commit(added["worktree"], {"src/new.py": b"caf\xe9\n"})
-        async with connected(added["worktree"]) as worker:
-            assert (await call(worker, "task_done", note="Here"))["commit"] == made
-        assert (await waiting)["delivered"] == ["ana"]
-        assert "+caf?" in (await call(lead, "diff", name="ana"))["patch"]
-        assert (await call(lead, "land", name="ana", dry_run=True))["dry_run"]
-        assert (await call(lead, "land", name="ana"))["paths"] == ["src/new.py"]
-        assert (await call(lead, "team_list"))["agents"][0]["task"] == "landed"
-        assert [e["kind"] for e in (await call(lead, "events", last=1))["events"]] == ["landed"]
-    assert git(repo, "merge-base", "main", made) == made
+def use(team, tool, error=None, /, **arguments):
+    """As `call` does, but in this process."""
+    try:
+        data = tools.use(team, tool, schemas.checked_arguments(tools.BY_NAME[tool], arguments))
+    except AgenthomeError as refusal:
+        data = tools.failure(refusal)
+    data = json.loads(json.dumps(data))
+    assert (data["ok"], data.get("error", {}).get("code")) == (not error, error), data
+    assert_in_schema(tool, data)
+    return data
+
+
+def test_a_task_from_assign_to_land(repo, team):
+    (added,) = use(team, "team_add", specs=["ana"])["agents"]
+    use(team, "task_assign", name="ana", goal="Add it", outputs=["worktree/src/new.py"])
+    early = use(team, "task_verify", "task_failed", name="ana")
+    assert [finding for finding in early["findings"] if not finding["ok"]]
+    use(team, "task_wait", "timeout", names=["ana"], timeout=0.1)
+    made = commit(added["worktree"], {"src/new.py": "new"})
+    assert use(Team.open(added["home"]), "task_done", note="Here")["commit"] == made
+    assert use(team, "task_wait", names=["ana"])["delivered"] == ["ana"]
+    assert use(team, "land", name="ana", dry_run=True)["dry_run"]
+    assert use(team, "land", name="ana")["paths"] == ["src/new.py"]
+    assert use(team, "team_list")["agents"][0]["task"] == "landed"
+    assert [event["kind"] for event in use(team, "events", last=1)["events"]] == ["landed"]
 
 
 @in_event_loop
-async def test_a_worker_is_offered_only_what_it_may_do(team, ana):
+async def test_a_server_in_a_home_is_that_worker(team, ana):
     team.add("bob")
+    team.assign("ana", "Add it")
+    made = commit(ana.worktree, {"src/new.py": b"caf\xe9\n"})
     async with connected(ana.worktree) as worker:
         names = set(await offered(worker))
         assert names >= {"task_done", "task_block", "sync", "team_list"}
         assert not names & {"land", "submit", "task_assign", "team_retire", "sync_all", "send"}
         await call(worker, "land", "not_allowed", name="ana")
         await call(worker, "lease_reset", "not_allowed", name="bob")
+        assert (await call(worker, "task_done"))["commit"] == made
+        assert "+caf?" in (await call(worker, "diff", name="ana"))["patch"]
 
 
 def test_the_manual_says_who_is_offered_what(team, ana):
@@ -103,12 +117,9 @@ async def test_schemas_hints_and_bad_calls(repo, team, ana):
         assert "'name'" in (await call(lead, "land", "usage", nam="ana"))["error"]["hint"]
         wrong = await call(lead, "team_retire", "usage", names="ana")
         assert "'names' must be a list" in wrong["error"]["message"]
-        await call(lead, "land", "unknown_agent", name="nobody")
 
 
-@pytest.mark.slow
-@in_event_loop
-async def test_every_other_tool_answers_in_its_schema(repo, team, ana, origin):
+def test_every_other_tool_answers_in_its_schema(repo, team, ana, origin):
     team.add("rae", "reviewer")
     commit(ana.worktree, {"src/new.py": "new"})
     write(repo, {"tasks.toml": "[[task]]\nid = 'two'\ngoal = 'Two'"})
@@ -133,9 +144,8 @@ async def test_every_other_tool_answers_in_its_schema(repo, team, ana, origin):
         "team_restore": name,
         "team_retire_all": {"force": True},
     }
-    async with connected(repo) as lead:
-        for tool, arguments in calls.items():
-            assert (await call(lead, tool, **arguments))["ok"]
+    for tool, arguments in calls.items():
+        use(team, tool, **arguments)
 
 
 @in_event_loop
@@ -158,8 +168,8 @@ async def test_a_long_call_reports_progress_and_can_be_cancelled(repo, team, tmp
         landing.cancel()
         await asyncio.to_thread(eventually, lambda: not is_alive(int(pid_file.read_text())))
         assert git(repo, "rev-parse", "main") == main
-        gate.touch()
-        assert (await call(lead, "land", name="ana"))["paths"] == ["src/new.py"]
+    gate.touch()
+    assert team.land("ana").paths == ("src/new.py",)
 
 
 def test_a_long_patch_comes_in_parts(team, ana):

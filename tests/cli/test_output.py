@@ -1,9 +1,8 @@
 from pathlib import Path
 
-import pytest
 from helpers import (
+    cli,
     cli_json,
-    cli_process,
     commit,
     eventually,
     git,
@@ -31,9 +30,9 @@ def test_the_json_of_an_agent(repo):
         "branch": "ana",
         "base": git(repo, "rev-parse", "main"),
     }
-    assert (answer["schema"], answer["ok"]) == (1, True)
+    assert answer == {"schema": 1, "ok": True, "agents": answer["agents"]}
     assert answer["agents"][0].items() >= expected.items()
-    assert cli_json(home / "worktree/src", "whoami").items() >= expected.items()
+    assert cli_json(home / "worktree/src", "whoami")["agents"][0].items() >= expected.items()
     commit(home / "worktree", {"a": "1"})
     commit(repo, {"b": "1"})
     commit(repo, {"b": "2"})
@@ -49,31 +48,32 @@ def test_cancel_says_whether_there_was_a_task(team, repo, ana):
 
 def test_other_peoples_text_cannot_drive_the_terminal(repo, ana):
     write(ana.worktree, {"\x1b[2J[red]\n\udce9": "x"})
-    done = cli_process(repo, "team", "retire", "ana", status=3)
+    done = cli(repo, "team", "retire", "ana", status=3)
     assert r"\x1b[2J[red]\n\xe9" in done.stderr and len(done.stderr.splitlines()) == 2
 
 
-@pytest.mark.parametrize("no_color", ["", "1"])
-def test_the_list_fits_80_columns(team, repo, no_color):
+def test_the_list_fits_80_columns(team, repo):
     need("tmux")
-    team.create()
+    team.add("coordinator", "coordinator")
     name = "an-agent-with-a-name-that-is-long"
     team.add(name)
     team.assign(name, "A goal that is much too long for the space that is left\nand has two lines")
     Team.open(team.path(name)).block("No \x1b[2Jdatabase")
-    command = f"NO_COLOR={no_color} agenthome team list; echo end; sleep 60"
-    run(repo, "tmux", "new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", command)
+    for no_color in ("", "1"):
+        window = f"window{no_color}"
+        command = f"NO_COLOR={no_color} agenthome team list; echo end; sleep 60"
+        run(repo, "tmux", "new-session", "-ds", window, "-x", "80", "-y", "24", "sh", "-c", command)
 
-    def screen(*options):
-        return run(repo, "tmux", "capture-pane", "-p", *options).stdout.strip()
+        def screen(*options, window=window):
+            return run(repo, "tmux", "capture-pane", "-pt", f"={window}:", *options).stdout.strip()
 
-    eventually(lambda: screen().endswith("end"))
-    lines = [line.rstrip() for line in screen().splitlines()]
-    assert [*lines[:3], lines[-2]] == [
-        "NAME                               +/-    ACTIVITY   TASK     GOAL",
-        f"{name}  +0 -0  ! stopped  blocked  A goal that is mu…",
-        "coordinator                        +0 -0  stopped",
-        f"! {name} is blocked: No \\x1b[2Jdatabase",
-    ]
-    assert ("\x1b[" in screen("-e")) == (not no_color)
-    assert "\x1b" not in cli_process(repo, "team", "list").stdout
+        eventually(lambda: screen().endswith("end"))
+        lines = [line.rstrip() for line in screen().splitlines()]
+        assert [*lines[:3], lines[-2]] == [
+            "NAME                               +/-    ACTIVITY   TASK     GOAL",
+            f"{name}  +0 -0  ! stopped  blocked  A goal that is mu…",
+            "coordinator                        +0 -0  stopped",
+            f"! {name} is blocked: No \\x1b[2Jdatabase",
+        ]
+        assert ("\x1b[" in screen("-e")) == (not no_color)
+    assert "\x1b" not in cli(repo, "team", "list").stdout

@@ -1,18 +1,36 @@
 import json
+import os
+import tempfile
 from pathlib import Path
 
 import pytest
 from helpers import cli, commit, configure, git, hooks, need, write
 
 
+def hook(folder, text, *flags, **options):
+    """Run the command in this process, with `text` on stdin."""
+    original = os.dup(0)
+    with tempfile.TemporaryFile() as stdin:
+        os.pwrite(stdin.fileno(), text.encode(), 0)
+        os.dup2(stdin.fileno(), 0)
+        try:
+            return cli(folder, "worktree-hook", *flags, **options)
+        finally:
+            os.dup2(original, 0)
+            os.close(original)
+
+
 def create(repo, name, *flags, **options):
     event = {"hook_event_name": "WorktreeCreate", "name": name, "cwd": str(repo)}
-    return cli(repo, "worktree-hook", *flags, input=json.dumps(event), **options)
+    return hook(repo, json.dumps(event), *flags, **options)
+
+
+def removal(worktree):
+    return json.dumps({"hook_event_name": "WorktreeRemove", "worktree_path": str(worktree)})
 
 
 def remove(worktree, **options):
-    event = {"hook_event_name": "WorktreeRemove", "worktree_path": str(worktree)}
-    return cli(worktree, "worktree-hook", input=json.dumps(event), **options)
+    return hook(worktree, removal(worktree), **options)
 
 
 def test_removal_saves_the_work_and_the_same_name_brings_it_back(repo, team):
@@ -26,7 +44,7 @@ def test_removal_saves_the_work_and_the_same_name_brings_it_back(repo, team):
     assert create(repo, "fix/v1.2").stdout == printed
     made = commit(agent.worktree, {"src/new.py": "new"})
     write(agent.worktree, {"unsaved.txt": "unsaved"})
-    remove(agent.worktree)
+    cli(agent.worktree, "worktree-hook", input=removal(agent.worktree))
     assert (team.agents(), agent.home.exists()) == ([], False)
     assert create(repo, "fix/v1.2").stdout == printed
     assert git(agent.worktree, "rev-parse", "HEAD") == made
@@ -43,7 +61,8 @@ def test_an_agent_that_is_running_is_left_alone(repo, team):
 
 def test_a_worker_cannot_retire_a_teammate_this_way(repo, team, ana):
     bob = team.add("claude-bob")
-    refused = remove(bob.worktree, env=team.command("ana", ["true"]).env, status=3)
+    env = team.command("ana", ["true"]).env
+    refused = cli(bob.worktree, "worktree-hook", input=removal(bob.worktree), env=env, status=3)
     assert "ana may not retire" in refused.stderr
 
 
@@ -76,4 +95,4 @@ def test_what_it_did_not_create_stays(repo, team, ana, tmp_path):
 
 @pytest.mark.parametrize("text", ["", "[]", '{"hook_event_name": "Stop"}'])
 def test_other_input_is_refused(repo, text):
-    assert "no worktree event" in cli(repo, "worktree-hook", input=text, status=2).stderr
+    assert "no worktree event" in hook(repo, text, status=2).stderr

@@ -2,12 +2,14 @@
 
 import dataclasses
 import inspect
+import re
 import typing
 from importlib import import_module
 from pkgutil import iter_modules
 
+import git
 import pytest
-from helpers import raises
+from helpers import ROOT, raises
 
 import agenthome
 from agenthome import Team, results
@@ -22,14 +24,20 @@ def classes_in(hint):
         yield from classes_in(part)
 
 
-@pytest.mark.parametrize("name", METHODS)
-def test_a_method_is_documented_and_returns_only_exported_types(name):
-    method = getattr(Team, name)
-    hints = typing.get_type_hints(method)
-    assert method.__doc__
-    assert set(hints) == {*inspect.signature(method).parameters, "return"} - {"self"}
-    for found in filter(dataclasses.is_dataclass, classes_in(hints["return"])):
-        assert found in EXPORTED
+def test_each_method_is_documented_and_returns_only_exported_types():
+    for method in (getattr(Team, name) for name in METHODS):
+        hints = typing.get_type_hints(method, localns={"Repo": git.Repo})
+        assert method.__doc__, method
+        assert set(hints) == {*inspect.signature(method).parameters, "return"} - {"self"}
+        for found in filter(dataclasses.is_dataclass, classes_in(hints["return"])):
+            assert found in EXPORTED
+
+
+def test_the_names_in_the_manual_are_exported():
+    page = (ROOT / "docs/reference/python.md").read_text()
+    named = set(re.findall(r"[`\[]([A-Z][a-z]\w*)[`\]]", page)) - {"Path", "None", "Repo"}
+    assert named <= set(agenthome.__all__) and not hasattr(agenthome, "Path")
+    assert agenthome.Task is agenthome.ListedTask
 
 
 def test_every_result_type_is_exported_and_frozen():

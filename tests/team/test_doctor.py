@@ -7,14 +7,12 @@ from helpers import (
     assert_only,
     cli,
     cli_json,
-    cli_process,
     commit,
     git,
     make_repo,
     raises,
     said,
     sh,
-    slow_except,
     snapshot,
     tree,
     write,
@@ -28,15 +26,15 @@ pytestmark = pytest.mark.git_facing
 RECORD = "../../project/.git/agenthome/agents/cora.json"
 
 # Run in cora's home.
-FIXABLE = {
+MINOR = {
     "fence_missing": "rm -r .git",
     "link_missing": "rm work-main",
     "identity_missing": "rm -r .agenthome",
     "unlocked": "git -C worktree worktree unlock .",
     "guard_missing": "rm ../../project/.git/agenthome/guard/hooks/pre-push",
     "python_missing": "echo /gone > ../../project/.git/agenthome/python",
-    "damaged_record": f"echo '{{' > {RECORD}",
 }
+FIXABLE = {"minor": MINOR, "record": {"damaged_record": f"echo '{{' > {RECORD}"}}
 LASTING = {
     "home_moved": "mv ../cora ../dora",
     "home_copied": "cp -a ../cora ../copy",
@@ -59,40 +57,31 @@ def codes(team):
     return [problem.code for problem in team.doctor().problems if problem.agent == "cora"]
 
 
-@pytest.mark.parametrize("code", slow_except(FIXABLE, "guard_missing", "damaged_record"))
-def test_what_doctor_fixes(team, repo, cora, code):
-    sh(cora.home, FIXABLE[code])
-    assert codes(team) == [code]
+@pytest.mark.parametrize("damage", FIXABLE.values(), ids=FIXABLE)
+def test_what_doctor_fixes(team, repo, cora, damage):
+    sh(cora.home, "\n".join(damage.values()))
+    assert sorted(codes(team)) == sorted(damage)
     assert "doctor --fix" in cli(repo, "doctor", status=1).stdout
-    assert code in [problem["code"] for problem in cli_json(repo, "doctor", "--fix")["fixed"]]
+    assert {p["code"] for p in cli_json(repo, "doctor", "--fix")["fixed"]} >= damage.keys()
     assert_only(repo, "ana", "cora")
 
 
 @pytest.mark.parametrize(
-    "code", slow_except(LASTING, "home_moved", "worktree_not_ours", "off_branch")
+    ("lasting", "damage"),
+    [
+        *LASTING.items(),
+        *((None, "\n".join(damage.values())) for damage in FIXABLE.values()),
+        (None, "rm -rf $(git -C worktree rev-parse --git-dir)"),
+        (None, "echo junk > $(git -C worktree rev-parse --git-path index)"),
+        (None, "mv worktree ../../precious; ln -s ../../precious worktree"),
+        (None, "cd ..; mv cora ../precious; ln -s ../precious cora"),
+        (None, "rm -rf worktree; git init -q worktree; echo mine > worktree/precious"),
+    ],
 )
-def test_what_doctor_only_names(team, cora, code):
-    sh(cora.home, LASTING[code])
-    team.doctor(fix=True)
-    assert codes(team) == [code]
-
-
-@pytest.mark.parametrize(
-    "damage",
-    slow_except(
-        [
-            *FIXABLE.values(),
-            *LASTING.values(),
-            "rm -rf $(git -C worktree rev-parse --git-dir)",
-            "echo junk > $(git -C worktree rev-parse --git-path index)",
-            "mv worktree ../../precious; ln -s ../../precious worktree",
-            "cd ..; mv cora ../precious; ln -s ../precious cora",
-            "rm -rf worktree; git init -q worktree; echo mine > worktree/precious",
-        ],
-        "rm worktree/.git; echo mine > worktree/precious",
-    ),
-)
-def test_a_broken_agent_can_be_retired_and_nothing_foreign_is_touched(team, cora, tmp_path, damage):
+def test_a_broken_agent_is_named_and_retired_and_nothing_foreign_is_touched(
+    team, tmp_path, lasting, damage
+):
+    cora = team.add("cora", "coordinator")
     tip = commit(cora.worktree, {"new": "x"})
     sh(cora.home, damage)
 
@@ -102,8 +91,10 @@ def test_a_broken_agent_can_be_retired_and_nothing_foreign_is_touched(team, cora
         return {path: tree(path, skip=()) if path.is_dir() else path.read_text() for path in found}
 
     before = foreign()
+    if lasting:
+        assert [problem.code for problem in team.doctor(fix=True).problems] == [lasting]
     team.retire("cora", force=True)
-    assert [agent.name for agent in team.agents()] == ["ana"]
+    assert team.agents() == []
     assert foreign() == before
     if cora.home.exists():
         cora.home.rename(tmp_path / "set-aside")
@@ -193,7 +184,7 @@ def test_test_runners_are_a_note_and_not_a_failure(team, repo):
 def test_a_token_in_a_url_is_flagged_and_not_printed(repo):
     git(repo, "remote", "add", "origin", "https://me:s3cr3t-token@example.invalid/r.git")
     for flags in ((), ("--json",)):
-        done = cli_process(repo, "doctor", *flags, status=1)
+        done = cli(repo, "doctor", *flags, status=1)
         assert "remote.origin.url" in done.stdout and "s3cr3t" not in done.stdout + done.stderr
 
 

@@ -9,22 +9,11 @@ from helpers import (
 
 
 def test_exec_passes_on_stdin_status_and_signals(repo, ana):
-    done = cli(
-        repo,
-        "exec",
-        "ana",
-        "--",
-        "sh",
-        "-c",
-        'cat; echo "$@"; exit 7',
-        "sh",
-        "--json",
-        "--",
-        input="in ",
-        status=7,
-    )
+    words = ("sh", "-c", 'cat; echo "$@"; exit 7', "sh", "--json", "--")
+    done = cli(repo, "exec", "ana", "--", *words, input="in ", status=7)
     assert done.stdout == "in --json --\n"
-    assert "cannot run" in cli(repo, "exec", "ana", "--", "no-such", status=127).stderr
+    assert "leave out the quotes" in cli(repo, "exec", "ana", "--", "git status", status=127).stderr
+    assert "cannot run" in cli(repo, "exec", "ana", "--", "./README.md", status=126).stderr
     trap = "trap 'exit 42' TERM; echo ready; while :; do sleep 0.05; done"
     argv = (sys.executable, "-m", "agenthome", "exec", "ana", "--", "sh", "-c", trap)
     with process(*argv, cwd=repo, stdout=subprocess.PIPE) as child:

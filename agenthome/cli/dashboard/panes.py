@@ -20,6 +20,7 @@ from agenthome.util.value import Value
 # Wrapping more than this would make the screen pause.
 _MAX_OUTPUT_LINES, _MAX_LINES, _MAX_LINE_LENGTH, _MAX_LENGTH = 500, 3000, 1000, 150_000
 _SECONDS_TO_SETTLE, _SECONDS_TO_BE_QUIET = 0.1, 10
+_LIVE_PAUSE, _QUIET_PAUSE = 0.5, 1.5
 _BUSY = ("starting", "working")
 
 
@@ -81,9 +82,11 @@ class Feed:
     def _pause(self, took: float, unchanged_for: float) -> float:
         """A change in the agent's row ends the pause, so quiet output needs few looks."""
         if self.tab is not Tab.OUTPUT:
-            return max(1.5, 10 * took)
+            return max(_QUIET_PAUSE, 10 * took)
         is_live = self.subject.agent.activity in _BUSY or unchanged_for < _SECONDS_TO_BE_QUIET
-        return max(0.5, 3 * took) if is_live else max(1.5, min(500 * took, 5), 10 * took)
+        if is_live:
+            return max(_LIVE_PAUSE, 3 * took)
+        return max(_QUIET_PAUSE, min(500 * took, 5), 10 * took)
 
     def _load(self) -> Content:
         try:

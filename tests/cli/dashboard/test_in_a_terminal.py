@@ -1,10 +1,8 @@
 import re
-import sys
 
 import pytest
-import scripted_worker
 from dashboards import InTmux
-from helpers import cli, commit, configure, eventually, need, process
+from helpers import cli, commit, configure, eventually, need
 
 from agenthome import Team
 
@@ -66,20 +64,3 @@ def test_attach_and_come_back(repo, team):
     terminal.press("C-c")
     eventually(terminal.has_ended)
     assert team.agents()[0].running
-
-
-@pytest.mark.slow
-def test_it_follows_a_run(repo, team, tmp_path):
-    log = scripted_worker.install(repo, tmp_path)
-    team.add_task("*: work one.txt", id="one")
-    team.add_task("*: wait_for go; work two.txt", id="two")
-    terminal = InTmux(repo)
-    terminal.shows("No agents yet")
-    terminal.press("2")
-    terminal.shows("0 of 2 finished. No run is going.")
-    with process(sys.executable, "-m", "agenthome", "run", cwd=repo):
-        terminal.shows("1 of 2 finished. A run is going.")
-    terminal.shows("The last run was interrupted")
-    (log / "go").touch()
-    assert team.run().ok
-    terminal.shows("2 of 2 finished. No run is going.")

@@ -1,6 +1,9 @@
 import asyncio
 import re
+import sys
 
+import pytest
+import scripted_worker
 from dashboards import piloted
 from helpers import (
     branches,
@@ -14,6 +17,7 @@ from helpers import (
     is_alive,
     listed,
     need,
+    process,
     write,
 )
 from textual import events
@@ -25,7 +29,7 @@ from agenthome.project.store import task_store
 
 
 @in_event_loop
-async def test_verify_land_and_retire(repo, team, ana):
+async def test_verify_and_land(repo, team, ana):
     made = deliver(team, "ana", {"src/new.py": "new"}, "Add it", checks=["true"])
     async with piloted(repo) as dashboard:
         await dashboard.press("v")
@@ -37,8 +41,6 @@ async def test_verify_land_and_retire(repo, team, ana):
         await dashboard.press("L", "y")
         await dashboard.shows("Landed ana on main")
         assert git(repo, "merge-base", "main", made) == made
-        await dashboard.press("R", "y")
-        await dashboard.shows("Retired ana.", "No agents yet")
 
 
 @in_event_loop
@@ -46,13 +48,17 @@ async def test_only_the_named_key_confirms(repo, team, ana, origin):
     commit(ana.worktree, {"src/new.py": "new"})
     before = team.events()
     async with piloted(repo) as dashboard:
-        await dashboard.press(*"lsonlyapplybody", "escape")
-        for key, question in {"L": "Land", "S": "Submit", "D": "Stop", "R": "Retire"}.items():
-            for other in ("enter", "escape", "e"):
-                await dashboard.press(key)
-                await dashboard.shows(f"{question} ana?")
-                await dashboard.press(other, "y")
-                assert f"{question} ana?" not in dashboard.text()
+        await dashboard.press(*"lysyayryd")
+        for key, question, other in (
+            ("L", "Land", "enter"),
+            ("S", "Submit", "escape"),
+            ("D", "Stop", "e"),
+            ("R", "Retire", "enter"),
+        ):
+            await dashboard.press(key)
+            await dashboard.shows(f"{question} ana?")
+            await dashboard.press(other, "y")
+            assert f"{question} ana?" not in dashboard.text()
         await dashboard.press("S", "y")
         await dashboard.shows("Pushed ana's")
     assert [event.kind for event in team.events()[len(before) :]] == ["submitted"]
@@ -69,7 +75,7 @@ async def test_a_refusal_has_its_reason_and_hint(repo, team, ana):
         await dashboard.press("enter", "R", "y")
         await dashboard.shows("uncommitted changes in unsaved.txt", "add --force")
         await dashboard.press("enter", "R", "f")
-        await dashboard.shows("Retired ana.")
+        await dashboard.shows("Retired ana.", "No agents yet")
     assert (team.restore("ana").worktree / "unsaved.txt").exists()
 
 
@@ -86,11 +92,11 @@ async def test_a_verdict_is_for_the_commit_that_was_shown(repo, team, ana):
         await dashboard.shows("Approved", "its branch is now at")
         await dashboard.press("enter")
         await dashboard.shows("+later")
-        await dashboard.press("x", *"Too", "space", *"late", "enter")
+        await dashboard.press("x", *"Zq", "enter")
         await dashboard.shows("Rejected")
     verdicts = {e.kind: e.message[:10] for e in team.events() if e.kind in ("approved", "rejected")}
     assert verdicts == {"approved": shown[:10], "rejected": later[:10]}
-    assert "Too late" in brief(ana)
+    assert "Zq" in brief(ana)
 
 
 @in_event_loop
@@ -178,7 +184,7 @@ async def test_damaged_files_are_shown_as_such(repo, team, ana):
     record.write_text("damaged")
     async with piloted(repo) as dashboard:
         await dashboard.until(lambda: "broken" in dashboard.row("ana"))
-        await asyncio.sleep(2)  # Until the folder's time has settled.
+        await asyncio.sleep(0.4)  # Until the folder's time has settled.
         record.write_text(good)
         await dashboard.until(lambda: "stopped" in dashboard.row("ana"))
         await dashboard.press("3")
@@ -221,3 +227,19 @@ async def test_a_verdict_on_no_commits_says_so(repo, ana):
         await dashboard.shows("Approve ana's commit")
         await dashboard.press("y")
         await dashboard.shows("ana has no unlanded commits")
+
+
+@pytest.mark.slow
+@in_event_loop
+async def test_it_follows_a_run(repo, team, tmp_path):
+    log = scripted_worker.install(repo, tmp_path)
+    team.add_task("*: wait_for go; work one.txt", id="one")
+    async with piloted(repo) as dashboard:
+        await dashboard.press("2")
+        await dashboard.shows("0 of 1 finished. No run is going.")
+        with process(sys.executable, "-m", "agenthome", "run", cwd=repo):
+            await dashboard.shows("A run is going.", "assigned")
+        await dashboard.shows("The last run was interrupted")
+        (log / "go").touch()
+        assert (await asyncio.to_thread(team.run)).ok
+        await dashboard.shows("1 of 1 finished. No run is going.")

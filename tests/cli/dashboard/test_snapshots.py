@@ -56,9 +56,13 @@ def matches(request):
     return compare
 
 
-@pytest.mark.parametrize("size", [(80, 24), (160, 50)], ids=["80x24", "160x50"])
 @in_event_loop
-async def test_each_view(repo, busy_team, matches, size):
+async def test_each_view(repo, busy_team, matches):
+    for size in ((80, 24), (160, 50)):
+        await compare_each_view(repo, size, matches)
+
+
+async def compare_each_view(repo, size, matches):
     name = "{}x{}".format(*size)
     async with piloted(repo, size) as dashboard:
         await dashboard.until(lambda: "bob" in dashboard.row("ana"))
@@ -82,7 +86,7 @@ async def test_each_view(repo, busy_team, matches, size):
 async def test_no_agents_and_the_keys(repo, matches):
     async with piloted(repo) as dashboard:
         await dashboard.press("L", "down", "tab", "enter")
-        await dashboard.pilot.pause(0.5)  # Time for a dialog to open, which none should.
+        await dashboard.pilot.pause(0.2)  # Time for a dialog to open, which none should.
         await matches("empty", dashboard)
         await dashboard.press("question_mark")
         await dashboard.shows("Retire it")

@@ -4,15 +4,15 @@ import threading
 from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
-from helpers import commit, configure, deliver, eventually, git, need, raises, write
+from helpers import commit, configure, deliver, eventually, git, need, write
 
 from agenthome import Team
 from agenthome.project import locate
 from agenthome.project.context import Context
 from agenthome.project.store import locks
 from agenthome.sessions import window
-from agenthome.team.overview import forecast, roster
-from agenthome.team.overview.pace import Pace
+from agenthome.team.overview import forecast, freshness, roster, watch
+from agenthome.team.overview.freshness import Pace
 
 
 @contextmanager
@@ -27,6 +27,12 @@ def watching(team):
     finally:
         stop.set()
         thread.join()
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr(watch, "_SECONDS_BETWEEN_LOOKS", 0.05)
+    monkeypatch.setattr(freshness, "_SETTLE_NANOSECONDS", 100_000_000)
 
 
 @pytest.fixture
@@ -63,12 +69,12 @@ def test_it_follows_other_commands(repo, team, leased, no_sweeps):
         eventually(lambda: [v.path for v in now().leases[0].violations] == ["README.md"])
 
 
-@pytest.mark.slow
-def test_a_sweep_finds_an_edit_that_no_command_made(team, ana):
+def test_a_sweep_finds_an_edit_that_no_command_made(team, ana, monkeypatch):
+    monkeypatch.setattr(roster, "Pace", lambda share, at_least: Pace(1, at_least / 10))
     with watching(team) as now:
-        threading.Event().wait(2)  # Until the add's own stamps have settled.
+        threading.Event().wait(0.3)  # Until the add's own stamps have settled.
         write(ana.worktree, {"src/app.py": "edited"})
-        eventually(lambda: now().agents[0].changed == 1, 120)
+        eventually(lambda: now().agents[0].changed == 1)
 
 
 def test_a_killed_agent_shows_as_stopped(repo, team, no_sweeps):
@@ -112,25 +118,3 @@ def test_a_team_with_no_repo(tmp_path):
         team.assign("ana", "Think")
         eventually(lambda: now().tasks and now().agents and now().agents[0].goal == "Think")
         assert now().problems == ()
-
-
-def test_the_latest_events(team):
-    team.add("ana")
-    team.add("bob")
-    team.retire("bob")
-    assert [(e.kind, e.agent) for e in team.events(last=2)] == [
-        ("added", "bob"),
-        ("retired", "bob"),
-    ]
-    assert [e.agent for e in team.events("ana", last=1)] == ["ana"]
-    assert team.events(last=0) == []
-    with raises(2, "usage", "--last"):
-        team.events(last=-1)
-
-
-def test_allows(team, ana, monkeypatch):
-    assert team.allows("land")
-    monkeypatch.setenv("AGENTHOME_HOME", str(ana.home))
-    assert (team.allows("land"), team.allows("sync", "ana")) == (False, True)
-    with raises(2, "usage", "Did you mean 'land'?"):
-        team.allows("lands")

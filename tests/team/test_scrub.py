@@ -153,7 +153,7 @@ def test_a_key_leaves_the_logs_when_an_agent_is_first_given_it(team, repo, monke
 def test_a_window_does_not_bring_back_a_secret_that_is_gone(team, repo, tmp_path):
     need("tmux")
     agent = script(
-        tmp_path / "agent", f"echo {MARK}; while sleep 0.2; do cat {tmp_path}/say; done 2>&-"
+        tmp_path / "agent", f"echo {MARK}; while sleep 0.1; do cat {tmp_path}/say; done 2>&-"
     )
     configure(repo, f"runtimes.mine.command = ['{agent}']")
     team.add("ana", runtime="mine", start=True)
