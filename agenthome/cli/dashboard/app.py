@@ -13,7 +13,7 @@ from textual.widgets import Static
 from agenthome.cli.dashboard import actions, bars, panes, tables
 from agenthome.cli.dashboard.bars import View
 from agenthome.cli.dashboard.dialogs import Question
-from agenthome.cli.dashboard.jobs import Job, Jobs
+from agenthome.cli.dashboard.jobs import ActiveJobs, Job
 from agenthome.cli.dashboard.panes import Feed, Tab
 from agenthome.cli.dashboard.tables import Selectable
 from agenthome.cli.dashboard.widgets import Pager, Rows, as_text
@@ -55,7 +55,7 @@ class Main(Screen[None]):
 
     def __init__(self, folder: str) -> None:
         super().__init__()
-        self._team, self._jobs = Team.open(folder), Jobs(self.app, folder, self._redraw_soon)
+        self._team, self._jobs = Team.open(folder), ActiveJobs(self.app, folder, self._redraw_soon)
         self._overview = _LOADING
         self._view, self._tab = View.AGENTS, Tab.OUTPUT
         self._table = Selectable("")

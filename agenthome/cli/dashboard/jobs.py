@@ -24,7 +24,7 @@ _MAX_OUTPUT_LINES, _MAX_TEXT = 20, 2000
 _SECONDS_TO_DROP_KEYS = 0.1
 
 
-class Jobs:
+class ActiveJobs:
     """What all the actions in progress share."""
 
     def __init__(self, app: App[Any], folder: str, on_change: Callable[[], object]) -> None:
@@ -61,7 +61,7 @@ class _Declined(Exception):
 class Job:
     """One action in progress."""
 
-    def __init__(self, jobs: Jobs, agent: AgentSummary, commit_shown: str | None) -> None:
+    def __init__(self, jobs: ActiveJobs, agent: AgentSummary, commit_shown: str | None) -> None:
         self.agent, self.name = agent, agent.name
         self.commit_shown = commit_shown
         """A verdict is for the diff on the screen, even if the agent has committed again since."""

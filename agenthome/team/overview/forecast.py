@@ -17,7 +17,7 @@ from agenthome.team.overview.roster import Inspected
 from agenthome.util.value import Value
 
 
-class _Work(Value):
+class _WorkKey(Value):
     """A key that changes with an agent's work."""
 
     agent_id: str
@@ -29,7 +29,7 @@ class _Work(Value):
 
 class Leases:
     def __init__(self) -> None:
-        self._checked: dict[_Work, LeaseCheck | None] = {}
+        self._checked: dict[_WorkKey, LeaseCheck | None] = {}
         self._sweep = _sweep()
 
     def refresh(self, context: Context, team: Iterable[Inspected]) -> tuple[LeaseCheck, ...]:
@@ -44,7 +44,7 @@ class Leases:
 class Conflicts:
     def __init__(self) -> None:
         self._found: tuple[Conflict, ...] = ()
-        self._keys: set[_Work] = set()
+        self._keys: set[_WorkKey] = set()
         self._sweep, self._pace = _sweep(), Pace(0.25)
 
     def refresh(self, context: Context, team: Iterable[Inspected]) -> tuple[Conflict, ...]:
@@ -57,17 +57,19 @@ class Conflicts:
 
 
 def _sweep() -> Pace:
-    """Another edit to a changed file, or one in the main checkout, alters no `_Work`."""
+    """Another edit to a changed file, or one in the main checkout, alters no `_WorkKey`."""
     return Pace(0.001, at_least=5)
 
 
-def _with_work(context: Context, team: Iterable[Inspected]) -> dict[_Work, Agent]:
+def _with_work(context: Context, team: Iterable[Inspected]) -> dict[_WorkKey, Agent]:
     """The agents that have changed something."""
     found = {}
     for known in sorted(team, key=lambda known: known.agent.name.lower()):
         summary = known.summary
         if summary.state == "ready" and (summary.ahead or summary.changed):
-            key = _Work(known.agent.id, known.stamp, summary.ahead, summary.behind, summary.changed)
+            key = _WorkKey(
+                known.agent.id, known.stamp, summary.ahead, summary.behind, summary.changed
+            )
             found[key] = known.agent.within(context)
     return found
 
