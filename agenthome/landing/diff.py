@@ -1,9 +1,7 @@
 """`diff`: what landing an agent's commit would change on main."""
 
 import os
-from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
 from agenthome.agents.workspace import health
 from agenthome.errors import RefusedError
@@ -16,13 +14,11 @@ from agenthome.project.store import agent_changes, secrets
 from agenthome.results.landing import Diff
 from agenthome.util.text import count
 
-R = TypeVar("R")
-
 
 def diff(context: Context, name: str) -> Diff:
     """This reads the agent's branch and not its home, so a sandboxed reviewer can run it."""
     agent = context.agent(name)
-    uncommitted = _look(agent, _count_uncommitted)
+    uncommitted = fetch_branch(agent)
     tip, main = branch_tip(agent), context.main_tip()
     stand_in = merged_work.main_for(context.repo, tip, main)
     merged = trees.merge(context.repo, stand_in, tip)
@@ -38,21 +34,12 @@ def diff(context: Context, name: str) -> Diff:
     return Diff(agent.name, tip, paths, text, merged.conflicts)
 
 
-def fetch_branch(agent: Agent) -> None:
-    """This starts no container or Pod."""
-    _look(agent, _nothing)
-
-
-def _nothing(agent: Agent) -> None:
-    """The answer to any call brings the branch."""
-
-
-def _look(agent: Agent, function: Callable[[Agent], R]) -> R | None:
-    """Call the function where the agent is. On a host, that also fetches its branch."""
-    found = agent.site.look(function)
+def fetch_branch(agent: Agent) -> int:
+    """Bring the agent's branch here, and count its uncommitted paths. This starts no container."""
+    uncommitted = agent.site.look(_count_uncommitted)
     if why := agent.site.session().site_stopped:
         agent.warn(f"{why}, so this is its branch as last fetched")
-    return found
+    return uncommitted or 0
 
 
 def _count_uncommitted(agent: Agent) -> int:

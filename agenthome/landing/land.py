@@ -1,20 +1,23 @@
-"""`land`: merge agents' work with main, check the result, then move main to it.
+"""`land`: put agents' work through the gates, then move main to it.
 
 The merge is built without touching any checkout. Main changes in a single step at the end, so a
 land needs no journal: if it is interrupted before then, main is unchanged.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections import deque
+from itertools import groupby
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from agenthome.agents.workspace import health
-from agenthome.errors import AgenthomeError, CheckError, InputError, disk_errors
+from agenthome.errors import AgenthomeError, CheckError, InputError, RefusedError, disk_errors
 from agenthome.git import runner
-from agenthome.landing import finish, gates, merge_check, send_back
-from agenthome.landing.batch import Lander
-from agenthome.landing.candidate import Candidate, Options
-from agenthome.landing.delivery import Delivery, read_delivery
+from agenthome.landing import gates, main_checkout, outcome
+from agenthome.landing.candidate import Candidate
+from agenthome.landing.delivery import Delivery, LandOptions, read_delivery
+from agenthome.landing.evidence import check_worktree, checks
+from agenthome.project.config import settings
 from agenthome.project import permissions
 from agenthome.project.context import Context
 from agenthome.project.permissions import Action
@@ -22,21 +25,23 @@ from agenthome.project.reachable_teams import Teams
 from agenthome.project.store import locks, submissions
 from agenthome.results.landing import Batch, Landed, NotLanded
 
-Outcomes = dict[str, Landed | AgenthomeError]
+_MAX_TRIES = 5
+
+Results = dict[str, Landed | AgenthomeError]
 
 
-def land(context: Context, name: str, options: Options) -> Landed:
+def land(context: Context, name: str, options: LandOptions) -> Landed:
     permissions.require(context, Action.LAND)
     health.load_healthy(context, name)
-    (outcome,) = land_each(context, [name], options).values()
-    if isinstance(outcome, CheckError):
-        outcome.aftermath = "Main is unchanged."
-    if isinstance(outcome, AgenthomeError):
-        raise outcome
-    return outcome
+    (result,) = land_each(context, [name], options).values()
+    if isinstance(result, CheckError):
+        result.aftermath = "Main is unchanged."
+    if isinstance(result, AgenthomeError):
+        raise result
+    return result
 
 
-def land_many(teams: Teams, names: Sequence[str], options: Options) -> Batch:
+def land_many(teams: Teams, names: Sequence[str], options: LandOptions) -> Batch:
     if not names:
         raise InputError("usage", "no agent was named", "Name the agents to land.")
     context, *others = dict.fromkeys(map(teams.of, names))
@@ -44,82 +49,48 @@ def land_many(teams: Teams, names: Sequence[str], options: Options) -> Batch:
         hint = "Land each repo's agents with a command of their own."
         raise InputError("several_repos", "these agents belong to several repos", hint)
     before = context.main_tip()
-    outcomes = land_each(context, names, options)
-    errors = {name: e for name, e in outcomes.items() if isinstance(e, AgenthomeError)}
+    results = land_each(context, names, options).items()
+    landed = {name: result for name, result in results if isinstance(result, Landed)}
+    errors = {name: result for name, result in results if isinstance(result, AgenthomeError)}
+    evidence = {name: result.evidence for name, result in landed.items() if result.paths}
+    for error in errors.values():
+        if error.code == "no_check" and not evidence:
+            raise error  # That is about the project, and not about one agent's work.
     failed = tuple(_not_landed(context, name, error) for name, error in errors.items())
-    landed = {name: outcome for name, outcome in outcomes.items() if isinstance(outcome, Landed)}
-    unchecked = [error for error in errors.values() if error.code == "no_check"]
-    evidence = {name: outcome.evidence for name, outcome in landed.items() if outcome.paths}
-    if unchecked and not evidence:  # That is about the project, and not about one agent's work.
-        raise unchecked[0]
     return Batch(context.main_branch, before, context.main_tip(), tuple(landed), failed, evidence)
 
 
 @runner.remembering()
-def land_each(context: Context, names: Sequence[str], options: Options) -> Outcomes:
-    """One agent's failure does not stop the others."""
+def land_each(context: Context, names: Sequence[str], options: LandOptions) -> Results:
+    """Land these agents, in this order. One's failure does not stop the others."""
     permissions.require(context, Action.LAND)
     names = list(dict.fromkeys(context.agent(name).name for name in names))
     gates.require_usable_settings(context, context.main_tip())
-    with nullcontext() if options.dry_run else turn(context, names, "landing"):
-        context = context.reread()  # The land that we waited for may have changed the settings.
+    with turn(context, names, "landing", dry_run=options.dry_run) as context:
         gates.require_usable_settings(context, context.main_tip())
         if not options.dry_run:
-            merge_check.clean_up(context.agent(names[0]))
+            check_worktree.clean_up(context.agent(names[0]))
         if options.moves_main and submissions.are_used(context):
             context.warn(
                 "this team uses pull requests, but land moves only the local main: "
                 "unless you can push it, `agenthome pull` will find that it has diverged"
             )
-        outcomes: Outcomes = {}
-        while names:
-            outcomes |= _land_once(context, names, options)
-            # An agent whose branch carries a teammate's commits can land once the teammate has.
-            has_moved = options.moves_main and any(isinstance(outcomes[n], Landed) for n in names)
-            names = [name for name in names if has_moved and _is_stacked(outcomes[name])]
-        return outcomes
+        return _MergeQueue(context, options).land(names)
 
 
 @contextmanager
-def turn(context: Context, names: Sequence[str], doing: str) -> Iterator[None]:
-    """Hold the land lock, and these agents' locks."""
-    timeout = locks.time_for_a_land(context)
+def turn(context: Context, names: Sequence[str], doing: str, *, dry_run: bool) -> Iterator[Context]:
+    """Hold the land lock, and these agents' locks.
+
+    Yields a new context, since the land that we waited for may have changed the settings.
+    """
     with ExitStack() as stack:
-        stack.enter_context(locks.held(context, "land", " ".join([doing, *names])[:150], timeout))
-        for name in names:
-            stack.enter_context(locks.agent(context, name, doing))
-        yield
-
-
-def _land_once(context: Context, names: Sequence[str], options: Options) -> Outcomes:
-    outcomes: Outcomes = {}
-    passed = []
-    for name in names:
-        delivery = None
-        try:
-            with disk_errors():
-                delivery = read_delivery(health.load_healthy(context, name))
-                gates.check_delivery(context, delivery, dry_run=options.dry_run)
-                passed.append(delivery)
-        except AgenthomeError as error:
-            outcomes[name] = _conclude(context, delivery, error, options) if delivery else error
-    for delivery, result in Lander(context, options).land(passed) if passed else ():
-        outcomes[delivery.agent.name] = _conclude(context, delivery, result, options)
-    return {name: outcomes[name] for name in names}
-
-
-def _conclude(
-    context: Context, delivery: Delivery, result: Candidate | AgenthomeError, options: Options
-) -> Landed | AgenthomeError:
-    if isinstance(result, AgenthomeError):
-        if options.moves_main:
-            send_back.send_back(context, delivery, result)
-        return result
-    if options.moves_main:
-        finish.after_land(context, result)
-    after = result.result if options.moves_main else result.main
-    name, branch = delivery.agent.name, context.main_branch
-    return Landed(name, branch, result.main, after, result.paths, result.evidence)
+        if not dry_run:
+            holder, timeout = " ".join([doing, *names])[:150], locks.time_for_a_land(context)
+            stack.enter_context(locks.held(context, "land", holder, timeout))
+            for name in names:
+                stack.enter_context(locks.agent(context, name, doing))
+        yield context.reread()
 
 
 def _not_landed(context: Context, name: str, error: AgenthomeError) -> NotLanded:
@@ -128,5 +99,136 @@ def _not_landed(context: Context, name: str, error: AgenthomeError) -> NotLanded
     return NotLanded(name, reason, error.code, hint, log if isinstance(log, Path) else None)
 
 
-def _is_stacked(outcome: Landed | AgenthomeError) -> bool:
-    return isinstance(outcome, AgenthomeError) and outcome.code == "carries_others_work"
+class _MergeQueue:
+    """Lands deliveries together: one `land.check` for all of them, and halving if that fails.
+
+    Main only ever moves to a commit that has passed the check. The caller holds the locks.
+    """
+
+    def __init__(self, context: Context, options: LandOptions) -> None:
+        self._context, self._options = context, options
+        self._groups = deque[Sequence[Delivery]]()
+        self._results: Results = {}
+        self._failed_checks: dict[tuple[str, str], CheckError] = {}
+        """By the last agent in the merge, and its tree."""
+        self._pretended_main: str | None = None
+        """Where main would be by now, if it is not really moved."""
+
+    def land(self, names: Sequence[str]) -> Results:
+        admitted = list(filter(None, map(self._admit, names)))
+        for _, group in groupby(admitted, self._place_of_check):
+            self._pretended_main = None  # Unlanded code must not run with another agent's rights.
+            self._groups.append(list(group))
+            while self._groups:
+                self._land_group(self._groups.popleft())
+        results = {name: self._results[name] for name in names}
+        errors = {n: error for n, error in results.items() if isinstance(error, AgenthomeError)}
+        if self._options.moves_main and len(errors) < len(names):
+            # An agent whose branch carries a teammate's commits can land once the teammate has.
+            results |= self.land([n for n in errors if errors[n].code == "carries_others_work"])
+        return results
+
+    def _admit(self, name: str) -> Delivery | None:
+        delivery = None
+        try:
+            with disk_errors():
+                delivery = read_delivery(health.load_healthy(self._context, name), self._options)
+                gates.check_delivery(delivery)
+        except AgenthomeError as error:
+            self._results[name] = error
+            self._fail([delivery] if delivery else [], error)
+            return None
+        return delivery
+
+    def _place_of_check(self, delivery: Delivery) -> object:
+        """Deliveries for which this is equal can be checked together."""
+        runs_nothing = self._options.dry_run or self._options.no_check
+        if runs_nothing or not self._context.settings.land.command:
+            return None
+        return delivery.agent.record.sandbox, delivery.agent.record.machine_key
+
+    def _land_group(self, group: Sequence[Delivery], tries: int = 1) -> None:
+        try:
+            # Read main's tip first, so that the settings are at least as new as that commit.
+            main = self._context.main_tip()
+            self._context = self._context.reread()
+            gates.require_usable_settings(self._context, main)
+        except AgenthomeError as error:
+            self._fail(group, error)
+            return
+        chain = self._stack(group, self._pretended_main or main)
+        try:
+            with disk_errors():
+                landed = self._check_and_advance(main, chain)
+        except AgenthomeError as error:
+            if len(chain) == 1:
+                self._fail(chain, error)
+            else:
+                self._groups.extendleft([chain[len(chain) // 2 :], chain[: len(chain) // 2]])
+            return
+        branch = self._context.main_branch
+        if landed is not None:
+            self._results |= {link.agent.name: outcome.finish(link) for link in landed}
+        elif tries < _MAX_TRIES:
+            chain[0].agent.note(f"{branch} moved, so the merge is checked again")
+            self._land_group(chain, tries + 1)
+        else:
+            message = f"{branch} kept moving during the checks"
+            hint = "This work has not landed. Run the same command again."
+            self._fail(chain, RefusedError("main_moving", message, hint))
+
+    def _fail(self, group: Sequence[Delivery], error: AgenthomeError) -> None:
+        for delivery in group:
+            self._results[delivery.agent.name] = error
+            if self._options.moves_main:
+                outcome.send_back(delivery, error)
+
+    def _stack(self, group: Sequence[Delivery], main: str) -> list[Candidate]:
+        """Merge each delivery onto the one before. One that fails there is queued again."""
+        chain: list[Candidate] = []
+        later = []
+        for delivery in group:
+            if chain and settings.FILE in chain[-1].paths:  # The rest must pass the new check.
+                later.append(delivery)
+                continue
+            delivery = delivery.replace(agent=delivery.agent.within(self._context))
+            try:
+                chain.append(gates.check_merge(delivery, chain[-1].result if chain else main))
+            except AgenthomeError as error:
+                if chain:  # It may only conflict with work that turns out not to land.
+                    later.append(delivery)
+                else:
+                    self._fail([delivery], error)
+        if later:
+            self._groups.append(later)
+        return chain
+
+    def _check_and_advance(self, main: str, chain: list[Candidate]) -> list[Candidate] | None:
+        """Returns the chain with its evidence, or None if main has moved in the meantime."""
+        if not chain or chain[-1].result == chain[0].main:
+            return chain
+        context, last = self._context, chain[-1]
+        check = checks.command(context, no_check=self._options.no_check)
+        # `advance` also refuses to overwrite uncommitted files in main's checkout. Checking now
+        # avoids a slow `land.check` on a merge that cannot land anyway.
+        if check or not self._options.moves_main:
+            main_checkout.require_no_overlap(context, main, last.result)
+        chain = self._test(chain, check)
+        if not self._options.moves_main:
+            self._pretended_main = last.result
+            return chain
+        last.agent.announce(f"advance {context.main_branch}")
+        has_moved = main_checkout.advance(context, main, last.result, "agenthome land")
+        return chain if has_moved else None
+
+    def _test(self, chain: list[Candidate], check: str) -> list[Candidate]:
+        # Once the first half has landed, the second half's merge is the one that failed before.
+        key = (chain[-1].agent.name, chain[-1].tree)
+        if check and key in self._failed_checks:
+            raise self._failed_checks[key]
+        try:
+            return gates.check_tests(chain, check)
+        except CheckError as error:
+            if error.code == "check_failed":  # Changed tests may be those of an earlier link.
+                self._failed_checks[key] = error
+            raise

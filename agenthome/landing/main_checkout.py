@@ -38,15 +38,12 @@ def advance(context: Context, main: str, result: str, reflog_action: str) -> boo
 
 def _find_checkout(context: Context) -> Path | None:
     """The folder where main is checked out. Refuses if any checkout is rebasing main."""
-    main_ref = f"{refs.HEADS}{context.main_branch}\n".encode(errors="surrogateescape")
+    branch = context.main_branch
+    main_ref = files.as_bytes(f"{refs.HEADS}{branch}\n")
     for git_dir in (context.common, *layout.linked_worktrees(context.common)):
-        if any(
-            files.read(head_name) == main_ref for head_name in git_dir.glob("rebase-*/head-name")
-        ):
-            message = f"{context.main_branch} is being rebased"
+        if main_ref in map(files.read, git_dir.glob("rebase-*/head-name")):
+            message = f"{branch} is being rebased"
             raise RefusedError("paused_operation", message, "Finish or abort the rebase first.")
     with locks.repo(context, "looking for main's checkout"):
-        checkouts = worktree_commands.checkouts_of(
-            context.repo, context.main_branch, context.main_checkout
-        )
+        checkouts = worktree_commands.checkouts_of(context.repo, branch, context.main_checkout)
         return next(iter(checkouts), None)

@@ -25,7 +25,7 @@ _MAX_NOTE = 10_000
 
 
 def request(context: Context, name: str, by: str, part_of: Task | None = None) -> Review:
-    """A review is a task of its own, unless a run has made it an attempt at the author's."""
+    """Ask for a review: a task of its own, unless a run has made it an attempt at the author's."""
     author, reviewer = health.load_healthy(context, name), health.load_healthy(context, by)
     permissions.require(context, Action.REQUEST_REVIEW)
     _refuse_own_work(author, reviewer)
@@ -39,8 +39,10 @@ def request(context: Context, name: str, by: str, part_of: Task | None = None) -
     has_answered = earlier is not None and not task_store.needs_agent(reviewer)
     is_same = earlier is not None and (earlier.author_id, earlier.commit) == (author.id, commit)
     if has_answered or not is_same:
-        if earlier and (has_answered or earlier.author_id == author.id):
-            _close_earlier_review(reviewer, has_answered=has_answered)
+        if has_answered:
+            verify.verify(context, by)
+        elif earlier and earlier.author_id == author.id:  # The author has replaced that commit.
+            close.cancel(context, by)
         spec = TaskSpec(f"Review {author.name}'s commit {commit[:10]}")
         notes = _instructions(author, commit)
         task = assign.give(context, by, part_of or assign.new_task(reviewer, spec), spec, notes)
@@ -52,7 +54,7 @@ def request(context: Context, name: str, by: str, part_of: Task | None = None) -
 
 
 def decide(context: Context, name: str, note: str, given: str | None, *, approved: bool) -> Review:
-    """`given` is the commit that the caller says it has read."""
+    """Approve or reject. `given` is the commit that the caller says it has read."""
     if len(note) > _MAX_NOTE or not (approved or note.strip()):
         hint = "Say what is wrong, and where. Put any details in a file in reports/."
         raise InputError("usage", f"the note must have 1 to {_MAX_NOTE:,} characters", hint)
@@ -85,12 +87,7 @@ def decide(context: Context, name: str, note: str, given: str | None, *, approve
 
 
 def _decide_away_from_lead(
-    reviewer: Agent,
-    asked: Request,
-    note: str,
-    given: str | None,
-    *,
-    approved: bool,
+    reviewer: Agent, asked: Request, note: str, given: str | None, *, approved: bool
 ) -> Review:
     if given and refs.resolve_user_input(reviewer.worktree, given) != asked.commit:
         message = f"'{given}' is not the commit under review, {asked.commit[:10]}"
@@ -103,16 +100,13 @@ def _decide_away_from_lead(
 
 
 def _send_back(author: Agent, decision: Decision) -> None:
+    context, commit = author.context, decision.commit
     # A land that is under way holds this lock until it has seen the rejection, or has moved main.
-    with locks.agent(
-        author.context, author.name, "rejecting the work of", locks.time_for_a_land(author.context)
-    ):
-        if merged_work.is_merged(author.repo, decision.commit, author.context.main_tip()):
-            message = (
-                f"the commit {decision.commit[:10]} is already on {author.context.main_branch}"
-            )
+    with locks.agent(context, author.name, "rejecting the work of", locks.time_for_a_land(context)):
+        if merged_work.is_merged(context.repo, commit, context.main_tip()):
+            message = f"the commit {commit[:10]} is already on {context.main_branch}"
             raise RefusedError("already_landed", message, "Assign a task to fix or revert it.")
-        author = health.load_healthy(author.context, author.name)
+        author = health.load_healthy(context, author.name)
         feedback.fail(author, [decision.finding], is_rejection=True)
 
 
@@ -152,18 +146,13 @@ def _commit_in_question(author: Agent, asked: Request | None, given: str | None)
 
 
 def _named_commit(author: Agent, given: str, tip: str) -> str:
-    """For an agent, `HEAD` is that of its own worktree."""
-    caller = author.context.caller.agent
-    where = caller.worktree if caller else author.context.place.checkout or author.repo
-    commit = refs.resolve_user_input(where, given)
-    is_on_branch = commit and refs.is_ancestor(author.repo, commit, tip)
-    if (
-        commit
-        and is_on_branch
-        and not refs.is_ancestor(author.repo, commit, author.context.main_tip())
-    ):
+    """Resolve `--commit`. For an agent, `HEAD` is that of its own worktree."""
+    context, repo, main = author.context, author.repo, author.context.main_tip()
+    where = context.caller.agent.worktree if context.caller.agent else context.place.checkout
+    commit = refs.resolve_user_input(where or repo, given)
+    if commit and refs.is_ancestor(repo, commit, tip) and not refs.is_ancestor(repo, commit, main):
         return commit
-    if refs.is_ancestor(author.repo, tip, author.context.main_tip()):
+    if refs.is_ancestor(repo, tip, main):
         message = f"{author.name} has no unlanded commits"
         raise InputError("unknown_commit", message, "Review its work once it has committed some.")
     message = f"'{given}' is not one of {author.name}'s unlanded commits"
@@ -184,19 +173,12 @@ def _deliver(reviewer: Agent, asked: Request, result: Review) -> None:
     summary = f"{result.verdict.capitalize()} {result.agent}'s commit {result.commit[:10]}"
     path = reviewer.home / "reports" / f"verdict-{result.agent}-{result.commit[:10]}.md"
     files.write(path, f"# {summary}\n\n{block(result.note)}\n" if result.note else f"# {summary}\n")
-    if reviewer.record.branch and health.is_only_visiting(reviewer):
+    if reviewer.has_worktree and health.is_only_visiting(reviewer):
         # Its next task needs it on its own branch. Git refuses if that would overwrite an edit.
-        git(reviewer.worktree, "switch", "--quiet", reviewer.record.branch, check=False)
+        git(reviewer.worktree, "switch", "--quiet", reviewer.checkout.branch, check=False)
     task = observe.require_open(reviewer).task
     task_store.save_signal(reviewer, Signal(asked.task, now(), None, summary))
     events.append_signal(reviewer, EventKind.DELIVERED, task.id, summary)
-
-
-def _close_earlier_review(reviewer: Agent, *, has_answered: bool) -> None:
-    if has_answered:
-        verify.verify(reviewer.context, reviewer.name)
-    else:  # It is about a commit that its author has since replaced.
-        close.cancel(reviewer.context, reviewer.name)
 
 
 def _instructions(author: Agent, commit: str) -> list[str]:
@@ -214,9 +196,7 @@ def _instructions(author: Agent, commit: str) -> list[str]:
             sections += ["That task's checks are:", *map(block, assignment.checks)]
         if assignment.signal and assignment.signal.note:
             sections += ["Its author says, unverified:", block(assignment.signal.note)]
-    edited = (
-        change.path for change in trees.changes(author.repo, fork, commit) if change.kind != "A"
-    )
+    edited = (c.path for c in trees.changes(author.repo, fork, commit) if c.kind != "A")
     failed = reviews.changed_tests(author, commit)
     if tests := sorted({*filter(recognise.is_about_tests, edited), *failed}):
         sections += [

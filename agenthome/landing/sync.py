@@ -5,7 +5,7 @@ from agenthome.agents.workspace import health, move_checkout, setup_inputs, work
 from agenthome.errors import AgenthomeError, combined, disk_errors, short_list
 from agenthome.git import merged_work, refs, submodules, trees
 from agenthome.git.status import SUBMODULE
-from agenthome.landing import merge
+from agenthome.landing import candidate
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
@@ -59,47 +59,28 @@ def _sync(agent: Agent) -> Merged:
 
 @at_site
 def merge_main(agent: Agent) -> Merged:
-    main = agent.context.main_tip()
+    context, main, checkout = agent.context, agent.context.main_tip(), agent.checkout
     worktree.require_git_acts_here(agent)
-    checkout = agent.checkout
-    tip = refs.resolve(agent.worktree, "HEAD") or main
+    tip = refs.resolve(checkout.path, "HEAD") or main
     if refs.is_ancestor(agent.repo, main, tip):
         return Merged(agent.name, checkout.branch, tip, tip)
-    stand_in = merged_work.main_for(agent.repo, tip, main)
-    if refs.is_ancestor(agent.repo, tip, main):
-        result = main
-    elif refs.is_ancestor(agent.repo, tip, stand_in):
-        # Old commits that stayed on the branch would show up again in its next pull request.
+    stand_in, result = merged_work.main_for(agent.repo, tip, main), main
+    has_unlanded_work = not refs.is_ancestor(agent.repo, tip, stand_in)
+    if has_unlanded_work:
+        command = f"`git merge {context.main_branch}` in {agent.name}'s worktree"
+        hint = f"Nothing changed. Run {command}, and resolve the conflicts."
+        tree = candidate.merged_tree(agent, tip, stand_in, context.main_branch, hint)
+        message = f"Merge {context.main_name} into {checkout.branch}"
+        result = candidate.commit(agent, tree, (tip, main), message)
+    if has_unlanded_work or stand_in == main:
+        move_checkout.require_no_overlap(checkout.path, checkout.git_dir, tip, result)
+        hooks = not agent.record.sandbox  # A git hook may be a file of the worktree, or run one.
+        move_checkout.fast_forward(checkout.path, tip, result, "agenthome sync", hooks=hooks)
+    else:  # Squashed commits that stayed on the branch would show up in its next pull request.
         move_checkout.reset_branch(agent, tip, main)
-        return _synced(agent, tip, main, main)
-    else:
-        result = _merge_commit(agent, tip, main, stand_in)
-    move_checkout.require_no_overlap(agent.worktree, checkout.git_dir, tip, result)
-    # A project's git hook may be a file of the worktree, or run one.
-    move_checkout.fast_forward(
-        agent.worktree, tip, result, "agenthome sync", hooks=not agent.record.sandbox
-    )
-    return _synced(agent, tip, result, main)
-
-
-def _synced(agent: Agent, tip: str, result: str, main: str) -> Merged:
-    events.append_for(agent, EventKind.SYNCED, f"with {agent.context.main_name} at {main[:10]}")
+    events.append_for(agent, EventKind.SYNCED, f"with {context.main_name} at {main[:10]}")
     changes = trees.changes(agent.repo, tip, result)
-    submodule_changed = any(change.mode == SUBMODULE for change in changes)
-    if submodule_changed and submodules.declared(agent.worktree):
-        warning = "submodules changed: run `git submodule update --init` in its worktree"
-        agent.warn(warning)
+    if any(change.mode == SUBMODULE for change in changes) and submodules.declared(checkout.path):
+        agent.warn("submodules changed: run `git submodule update --init` in its worktree")
     paths = tuple(change.path for change in changes)
-    return Merged(agent.name, agent.checkout.branch, tip, result, paths)
-
-
-def _merge_commit(agent: Agent, tip: str, main: str, stand_in: str) -> str:
-    hint = (
-        f"Nothing changed. Run `git merge {agent.context.main_branch}` in {agent.name}'s worktree, "
-        "and resolve the conflicts."
-    )
-    tree = merge.merged_tree(
-        agent.repo, tip, stand_in, (agent.name, agent.context.main_branch), hint
-    )
-    message = f"Merge {agent.context.main_name} into {agent.record.branch}\n"
-    return merge.commit(agent.context, agent, tree, (tip, main), message)
+    return Merged(agent.name, checkout.branch, tip, result, paths)

@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 
 from agenthome.landing.evidence import mixed_files, recognise
+from agenthome.project.toolchains import recipes
 from agenthome.project.toolchains.definition import table_at
 
 # If a command starts with one of these, its next word is a program too.
@@ -23,7 +24,6 @@ _RUNS_NEXT = recognise.any_of("""
 _TOOLING = re.compile(
     r"(^|/)(\.?ci|scripts?|tools|hack)/|(^|/)(check|verify|ci\b|unit)[^/]*$|\.ini$"
 )
-_RECIPES = {"make": ("GNUmakefile", "makefile", "Makefile"), "just": ("justfile", "Justfile")}
 
 
 def find(check: str, paths: Collection[str], read: Callable[[str], str]) -> set[str]:
@@ -31,9 +31,9 @@ def find(check: str, paths: Collection[str], read: Callable[[str], str]) -> set[
     commands = [check, *_package_scripts(check, paths, read)]
     found = {path for command in commands for path in _programs(command) if path in paths}
     unread = [*commands, *(read(path) for path in found if not recognise.is_test(path))]
-    for tool in recognise.words(" ".join(unread)) & _RECIPES.keys():
-        recipes = (read(name) for name in _RECIPES[tool] if name in paths)
-        unread += (mixed_files.lines_about_tests(text, check) for text in recipes)
+    for tool in recognise.words(" ".join(unread)) & {"make", "just"}:
+        texts = (read(name) for name in recipes.FILES if tool in name.lower() and name in paths)
+        unread += (mixed_files.lines_about_tests(text, check) for text in texts)
     tooling = [path for path in paths if _TOOLING.search(path)]
     while unread:
         names = set(_names_in(unread.pop()))

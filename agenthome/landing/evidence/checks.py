@@ -1,19 +1,18 @@
-"""The gates that run the project's tests. They come last, since they are slow."""
+"""Whether there is a `land.check` to run, and whose fault it is when that fails."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 from agenthome.errors import CheckError, Fault, RefusedError, short_list
 from agenthome.git import refs
-from agenthome.landing.candidate import Candidate
-from agenthome.landing.evidence import confined, mains_tests
+from agenthome.landing.evidence import check_worktree
+from agenthome.landing.evidence.check_worktree import FailedStep
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.permissions import Action
-from agenthome.project.store import reviews
-from agenthome.project.store.reviews import ChangedTests
 from agenthome.project.toolchains import detect
 from agenthome.sessions.process import project_hooks
+from agenthome.util import files
 
 
 def command(context: Context, *, no_check: bool) -> str:
@@ -28,17 +27,45 @@ def command(context: Context, *, no_check: bool) -> str:
     return land.command
 
 
-def run(context: Context, chain: Sequence[Candidate], check: str) -> None:
-    """Check the last of these merges, each of which is built on the one before."""
-    agent = chain[-1].delivery.agent
-    if failure := confined.run(agent, chain[-1].result, check, "landing"):
-        _blame_main_for_setup(agent, chain[0].main, failure)
-        if agent.record.sandbox:
-            failure.hint += f" {project_hooks.SANDBOX_HINT}"
-        raise failure
-    for link in chain:
-        if not reviews.is_approved(link.delivery.agent, link.delivery.commit):
-            _run_mains_tests(context, link, check)
+def run(agent: Agent, commit: str, label: str, main: str) -> None:
+    """Run `setup` and `land.check` on a commit that has the agent's work, where the agent runs.
+
+    `label` starts the names of the logs. `main` is the commit without that work.
+    """
+    name, main_name = agent.name, agent.context.main_name
+    failed = _try(agent, commit, agent.context.settings.land.command, label)
+    if failed is None:
+        return
+    error = CheckError(
+        "check_failed",
+        f"with {name}'s work merged, {failed.name} {failed.ending}{agent.on_host}",
+        f"Run `agenthome sync {name}`, and ask {name} to fix the failure.",
+        step=failed.name,
+        log=failed.run.log,
+        output="\n".join(failed.run.tail[-20:]),
+        check=failed.run,
+    )
+    if failed.name == "setup":  # A registry that is down is no fault of the agent's work.
+        agent.note(f"trying setup on {main_name} alone")
+        if _try(agent, main, "", "landing-main"):
+            error.message += f", and it fails on {main_name} alone too"
+            error.advice = "Fix `setup`, or what it needs, then run this again."
+            error.fault = Fault.TEAM
+    if agent.record.sandbox:
+        error.advice += f" {project_hooks.SANDBOX_HINT}"
+    raise error
+
+
+def _try(agent: Agent, commit: str, check: str, label: str) -> FailedStep | None:
+    """Returns the step that failed, if one did, with its log on this machine."""
+    agent.site.share("merge", commit)
+    # Dependencies are code, so a confined check shares none with the others.
+    failed = check_worktree.run(agent, commit, check, label, not agent.is_confined)
+    if failed is None or agent.has_worktree_here:
+        return failed
+    log = check_worktree.log_path(agent, label, failed.name)
+    files.write(log, agent.context.masked(failed.end_of_log.decode(errors="replace")), 0o600)
+    return failed.replace(run=replace(failed.run, log=log))
 
 
 def _refuse_if_there_are_tests(context: Context) -> None:
@@ -51,39 +78,4 @@ def _refuse_if_there_are_tests(context: Context) -> None:
             f"this project has tests, but no land.check to run them: {short_list(checks, 3)}",
             "Run `agenthome init --detect --trust` to use those. To go without, add --no-check.",
             checks=checks,
-        )
-
-
-def _blame_main_for_setup(agent: Agent, main: str, failure: CheckError) -> bool:
-    """A registry that is down is no fault of the agent's work."""
-    if failure.details["step"] != "setup":
-        return False
-    agent.note(f"trying setup on {agent.context.main_name} alone")
-    if not confined.run(agent, main, "", "landing-main"):
-        return False
-    failure.message += f", and it fails on {agent.context.main_name} alone too"
-    failure.hint = "Fix `setup`, or what it needs, then run this again."
-    failure.fault = Fault.TEAM
-    return True
-
-
-def _run_mains_tests(context: Context, link: Candidate, check: str) -> None:
-    author, commit = link.delivery.agent, link.delivery.commit
-    restored = mains_tests.restore(context, link, check)
-    if restored is None:
-        return
-    paths, main = short_list(restored.paths, 20), context.main_name
-    author.note(f"it changes {paths}, so the check also runs with {main}'s tests")
-    if failure := confined.run(author, restored.commit, check, "landing-mains-tests"):
-        if _blame_main_for_setup(author, link.main, failure):
-            raise failure
-        reviews.save_changed_tests(author, ChangedTests(commit, restored.paths))
-        raise CheckError(
-            "tests_changed",
-            f"{author.name}'s work fails {main}'s own tests, and changes them: {paths}",
-            f"Read `agenthome diff {author.name}`. If the tests are meant to "
-            f"change, run `agenthome review approve {author.name}`, and try again.",
-            tests=restored.paths,
-            log=failure.details["log"],
-            output=failure.details["output"],
         )

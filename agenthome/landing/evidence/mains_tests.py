@@ -16,42 +16,37 @@ from agenthome.git.trees import Change
 from agenthome.landing.candidate import Candidate
 from agenthome.landing.evidence import check_scripts, mixed_files, recognise
 from agenthome.project.config import load
-from agenthome.project.context import Context
 from agenthome.util import files, path_patterns
-from agenthome.util.value import Value
 
 # Each change here undoes one of the work's. So a file that the work has added is one to delete.
 _ADDED, _DELETED = "D", "A"
 
 
-class Restored(Value):
-    commit: str
-    paths: tuple[str, ...]
-    """The tests, and the files that say how they run, that the work has changed."""
+def restore(merged: Candidate) -> tuple[str, tuple[str, ...]] | None:
+    """A commit that has main's tests, and the paths that were put back for it.
 
-
-def restore(context: Context, link: Candidate, check: str) -> Restored | None:
-    """None if the work leaves main's tests alone, or only adds to them."""
-    if context.settings.land.tests == ():
+    None if the work leaves main's tests alone, or only adds to them.
+    """
+    if merged.context.settings.land.tests == ():
         return None
-    work = _Work(context.repo, link, check, context.settings.land.tests)
-    undo = trees.changes(context.repo, link.tree, link.main)
+    repo, work = merged.agent.repo, _Work(merged)
+    undo = trees.changes(repo, merged.tree, merged.main)
     changed = list(filter(None, map(work.undo_if_about_tests, undo)))
     if not changed:
         return None
     # A new test may need the work's version of a fixture, so it cannot run with main's.
     new_tests = [c for c in undo if c.kind == _ADDED and work.is_test(c.path)]
     dropped = work.not_listed(new_tests, changed) if work.mains_tests else []
-    commit = _commit_with(context.repo, link.result, [*dropped, *changed])
-    return Restored(commit, tuple(sorted(change.path for change in changed)))
+    commit = _commit_with(repo, merged.result, [*dropped, *changed])
+    return commit, tuple(sorted(change.path for change in changed))
 
 
 class _Work:
-    def __init__(
-        self, repo: Path, link: Candidate, check: str, tests: tuple[str, ...] | None
-    ) -> None:
-        self._repo, self._main, self._check, self._tests = repo, link.main, check, tests
-        self._changes = {change.path: change for change in link.changes}
+    def __init__(self, merged: Candidate) -> None:
+        land = merged.context.settings.land
+        self._repo, self._main = merged.agent.repo, merged.main
+        self._check, self._tests = land.command, land.tests
+        self._changes = {change.path: change for change in merged.changes}
 
     def is_test(self, path: str) -> bool:
         if self._tests is None:

@@ -18,7 +18,8 @@ from typing import Any
 import tomlkit
 
 from agenthome.landing.evidence.recognise import any_of, words
-from agenthome.project.toolchains.definition import table_at
+from agenthome.project.toolchains import recipes
+from agenthome.project.toolchains.definition import does_something, table_at
 
 Restorer = Callable[[str, str, str], str]
 
@@ -59,7 +60,7 @@ def is_found_by_runners(path: str) -> bool:
 
 
 def scripts_for_tests(table: object, check: str) -> dict[str, Any]:
-    """The scripts that `check` names, and those that they name in turn."""
+    """The scripts that `check` names, and those that they name in turn, but no placeholder."""
     scripts, wanted = table_at(table), words(check) | {"test"}
     found: dict[str, Any] = {}
     while more := {n for n in scripts.keys() - found if {n, re.sub("^pre|^post", "", n)} & wanted}:
@@ -68,8 +69,7 @@ def scripts_for_tests(table: object, check: str) -> dict[str, Any]:
             wanted |= words(str(scripts[name]))
             if group := re.search(r"([\w-]+:)\*", str(scripts[name])):  # As in `run-s test:*`.
                 wanted |= {other for other in scripts if other.startswith(group[1])}
-    # That is what `npm init` writes for a project with no tests.
-    return {name: s for name, s in found.items() if "no test specified" not in str(s)}
+    return {name: s for name, s in found.items() if not isinstance(s, str) or does_something(s)}
 
 
 def lines_about_tests(text: str, check: str) -> str:
@@ -165,8 +165,8 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip(" \t"))
 
 
-_BUILD_FILES = """
-    Makefile makefile GNUmakefile *.mk [jJ]ustfile .justfile Rakefile Taskfile.y*ml pom.xml *.gradle
+_BUILD_FILES = f"""
+    {" ".join(recipes.FILES)} *.mk Rakefile Taskfile.y*ml pom.xml *.gradle
     *.gradle.kts CMakeLists.txt mix.exs vite.config.* *.sln *.slnx Directory.Build.props .npmrc
 """
 _RESTORERS: list[tuple[re.Pattern[str], Restorer]] = [

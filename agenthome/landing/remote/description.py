@@ -1,4 +1,4 @@
-"""A pull request's title and text.
+"""A pull request's title and text. `tasks` are those whose work is in it, oldest first.
 
 A goal or an agent's note goes in a code block, where it cannot mention people or close issues.
 """
@@ -7,45 +7,48 @@ import re
 from dataclasses import replace
 
 from agenthome.git.runner import git
-from agenthome.landing.delivery import Delivery
-from agenthome.project.context import Context
-from agenthome.project.store import submissions, task_store
+from agenthome.landing.candidate import Candidate
+from agenthome.project.store import submissions
+from agenthome.project.task import Task
 from agenthome.tasks import reports
-from agenthome.util.text import block, code, cut, printable
+from agenthome.util.text import block, code, count, cut, printable
 
 # People may write in the text too, so only what is between these lines is ever replaced.
 _START, _END = "<!-- agenthome -->", "<!-- end of agenthome -->"
 _OURS = re.compile(f"{_START}.*{_END}", re.DOTALL)
 _MAX_TITLE = 72
-_MAX_PART = 20_000  # GitHub takes 65,536 characters in all.
+_MAX_GOALS, _MAX_REPORT = 20_000, 40_000  # GitHub takes 65,536 characters in all.
 
 
-def title(context: Context, delivery: Delivery) -> str:
-    if delivery.assignment:
-        summary = delivery.assignment.spec.goal
-    else:
-        summary = next(iter(_subjects(context, delivery)), delivery.checkout.branch)
-    first_line = " ".join(context.masked(summary).strip().partition("\n")[0].split())
-    return cut(printable(first_line.lstrip("# ")), _MAX_TITLE) or delivery.checkout.branch
+def title(work: Candidate, tasks: list[Task]) -> str:
+    goals = [task.spec.goal for task in tasks] or _subjects(work)[:1]
+    lines = [work.context.masked(goal).strip().partition("\n")[0] for goal in goals]
+    lines = [printable(" ".join(line.split()).lstrip("# ")) for line in lines]
+    if len(lines) > 1 and len("; ".join(lines)) > _MAX_TITLE:
+        more = f", and {count(len(lines) - 1, 'more task')}"
+        return cut(lines[0], _MAX_TITLE - len(more)) + more
+    return cut("; ".join(lines), _MAX_TITLE) or work.agent.checkout.branch
 
 
-def text(context: Context, delivery: Delivery, check: str) -> str:
-    name, assignment = delivery.agent.name, task_store.open_assignment(delivery.agent)
-    verdict = assignment.attempt.verdict if assignment else None
-    sections = [f"The commit {code(delivery.commit)} is by the agent {code(name)}."]
+def text(work: Candidate, tasks: list[Task]) -> str:
+    """The last task's report also has the checks of the others."""
+    context, name = work.context, work.agent.name
+    sections = [f"The commit {code(work.commit)} is by the agent {code(name)}."]
+    for task in tasks[:-1]:
+        goal = cut(printable(task.spec.goal, keep="\n\t"), _MAX_GOALS // len(tasks))
+        sections += [f"It includes the earlier task {code(task.id)}, whose goal was:", block(goal)]
+    verdict = tasks[-1].attempt_by(name).verdict if tasks else None
     if verdict and (report := reports.load(context, name, verdict.report)):
-        full = reports.markdown(replace(report, goal=cut(report.goal, _MAX_PART)))
-        if len(full) > 2 * _MAX_PART:
-            full = (
-                f"Its verification report is long. It starts:\n\n{block(cut(full, 2 * _MAX_PART))}"
-            )
-        sections.append(full.strip())
+        full = reports.markdown(replace(report, goal=cut(report.goal, _MAX_GOALS))).strip()
+        if len(full) > _MAX_REPORT:
+            full = f"Its verification report is long. It starts:\n\n{block(cut(full, _MAX_REPORT))}"
+        sections.append(full)
     else:
-        commits = cut("\n".join(_subjects(context, delivery)), _MAX_PART)
+        commits = cut("\n".join(_subjects(work)), _MAX_GOALS)
         sections += ["It had no task, so none was verified. Its commits are:", block(commits)]
-    if check:
-        merged_with = f"{code(context.main_name)} at {code(context.main_tip()[:10])}"
-        sections += ["## The landing check", f"Merged with {merged_with}, it passed:", block(check)]
+    if work.evidence != "untested":
+        passed = f"Merged with {code(context.main_name)} at {code(work.main[:10])}, it passed:"
+        sections += ["## The landing check", passed, block(context.settings.land.command)]
     return context.masked("\n\n".join([_START, *sections, _END]))
 
 
@@ -54,9 +57,7 @@ def updated(existing: str | None, ours: str) -> str:
     return merged if found else f"{existing or ''}\n\n{ours}".lstrip()
 
 
-def _subjects(context: Context, delivery: Delivery) -> list[str]:
+def _subjects(work: Candidate) -> list[str]:
     log = ("log", "--reverse", "--no-merges", "--no-show-signature", "--format=%s")
-    merged = [s.commit for s in submissions.of_agent(delivery.agent) if s.landed and s.commit]
-    return git(
-        context.repo, *log, delivery.commit, "--not", context.main_tip(), *merged, "--"
-    ).lines
+    merged = [s.commit for s in submissions.of_agent(work.agent) if s.landed and s.commit]
+    return git(work.agent.repo, *log, work.commit, "--not", work.main, *merged, "--").lines

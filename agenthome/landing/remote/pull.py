@@ -1,15 +1,15 @@
 """`pull`: bring main up to date with the remote, and act on what became of submitted work."""
 
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from functools import cache
 
 from agenthome.errors import AgenthomeError, FailedError, RefusedError, combined, disk_errors
 from agenthome.git import merged_work, refs, upstream
 from agenthome.git.upstream import Upstream
 from agenthome.landing import land, main_checkout
-from agenthome.landing.remote import follow_up, status
+from agenthome.landing.remote import follow_up, pull_request
 from agenthome.landing.remote.forge import connect, transfer
-from agenthome.landing.remote.status import Status
+from agenthome.landing.remote.pull_request import PullStatus
 from agenthome.project import permissions
 from agenthome.project.context import Context
 from agenthome.project.permissions import Action
@@ -20,30 +20,25 @@ from agenthome.results.progress import Event
 from agenthome.results.remotes import Pulled
 from agenthome.util.text import count
 
-Errors = dict[str, AgenthomeError]
-
 
 def pull(context: Context, *, dry_run: bool) -> Pulled:
     """A pull request that cannot be read does not stop main from moving, nor the others."""
     permissions.require(context, Action.PULL)
     remote = upstream.require(context.git_config, context.main_branch)
-    followed = [s for s in submissions.of_team(context) if _is_followed(context, s)]
     # Ask the forge first. Then the fetch has every merge that the forge spoke of.
-    statuses, errors = _ask_forge(context, remote, followed)
-    fetched = _fetch(context, remote)
+    statuses, errors = _ask_forge(context, remote)
+    main = _fetch(context, remote)
     try:
-        before, after = _fast_forward(context, remote, fetched, dry_run=dry_run)
+        before, after = _fast_forward(context, remote, main, dry_run=dry_run)
     except RefusedError as error:
         if error.code == "overlap":  # The usual advice is to commit them, which main cannot take.
             error.hint = "Nothing changed. Stash those changes or move the files, then pull again."
         raise
-    context = context.reread()
-    tracked = []
-    for submission in (s for s in followed if s.id in statuses):
+    context, tracked = context.reread(), []
+    for submission, status in statuses.items():
         try:
             with disk_errors():
-                news = follow_up.News(submission, statuses[submission.id], remote, fetched)
-                tracked.append(follow_up.act_on(context, news, dry_run=dry_run))
+                tracked += [follow_up.act_on(context, remote, main, submission, status, dry_run)]
         except AgenthomeError as error:
             errors[submission.agent] = error
     result = Pulled(context.main_branch, str(remote), before, after, tuple(tracked))
@@ -54,15 +49,24 @@ def pull(context: Context, *, dry_run: bool) -> Pulled:
     return result
 
 
-def _fetch(context: Context, remote: Upstream) -> str:
-    """With the caller's credentials or, on a machine where only agents have any, an agent's."""
-    try:
-        return transfer.fetch(context, remote, context.caller.agent)
-    except FailedError:
-        if agent := next((r for r in context.agents() if r.record.token_origin), None):
-            with suppress(FailedError):
-                return transfer.fetch(context, remote, agent)
-        raise
+def _ask_forge(
+    context: Context, remote: Upstream
+) -> tuple[dict[Submission, PullStatus | None], dict[str, AgenthomeError]]:
+    """The status of each submission that could be read, or None if it has no pull request."""
+    location = cache(lambda: connect.find(context, remote.remote))
+    statuses, errors = {}, {}
+    for submission in [s for s in submissions.of_team(context) if _is_followed(context, s)]:
+        context.emit(Event("step", f"read {submission.branch}", submission.agent))
+        try:
+            forge = pull_request.open_forge(context, location(), submission)
+            found = pull_request.find(forge, submission) if forge else None
+            status = pull_request.status(context, forge, found) if forge and found else None
+            statuses[submission] = status
+        except AgenthomeError as error:
+            errors[submission.agent] = error
+            if error.code in ("forge_down", "rate_limited"):  # More requests would not help.
+                break
+    return statuses, errors
 
 
 def _is_followed(context: Context, submission: Submission) -> bool:
@@ -76,34 +80,16 @@ def _is_followed(context: Context, submission: Submission) -> bool:
     return latest is not None and submission.is_for(latest.task.id)
 
 
-def _ask_forge(
-    context: Context, remote: Upstream, followed: list[Submission]
-) -> tuple[dict[str, Status | None], Errors]:
-    """The status of each submission that could be read, or None if it has no pull request."""
-    find_site = cache(lambda: connect.find(context, remote.remote))
-    statuses: dict[str, Status | None] = {}
-    errors: Errors = {}
-    for submission in followed:
-        context.emit(Event("step", f"read {submission.branch}", submission.agent))
-        try:
-            statuses[submission.id] = _read(context, find_site(), submission)
-        except AgenthomeError as error:
-            errors[submission.agent] = error
-            if error.code in ("forge_down", "rate_limited"):  # More requests would not help.
-                break
-    return statuses, errors
-
-
-def _read(context: Context, site: connect.Site | None, submission: Submission) -> Status | None:
-    known = submission.pull_request
-    if site is None:
-        if known and context.settings.forge.kind != "none":
-            raise connect.gone_error(known.url)
-        return None
-    agent = submissions.live_agent(context, submission) or context.caller.agent
-    forge = connect.open_as(context, site, agent)
-    found = status.find_pull(forge, submission)
-    return status.read(context, forge, found) if found else None
+def _fetch(context: Context, remote: Upstream) -> str:
+    """Use the caller's credentials or, on a machine where only agents have any, an agent's."""
+    try:
+        return transfer.fetch(context, remote, context.caller.agent)
+    except FailedError:
+        with_token = [agent for agent in context.agents() if agent.record.token_origin]
+        if with_token:
+            with suppress(FailedError):
+                return transfer.fetch(context, remote, with_token[0])
+        raise
 
 
 def _fast_forward(
@@ -111,11 +97,14 @@ def _fast_forward(
 ) -> tuple[str, str]:
     """Returns main's tip before and after."""
     branch = context.main_branch
-    with nullcontext() if dry_run else land.turn(context, [], "pulling"):
+    with land.turn(context, [], "pulling", dry_run=dry_run):
         before = context.main_tip()
         ahead, behind = refs.distances(context.repo, [before], fetched)[before]
         if ahead and behind:
-            raise _diverged(context, remote, fetched, ahead, behind)
+            own = f"it has {count(ahead, 'commit')} of its own, and lacks {behind}"
+            message = f"{branch} has diverged from {remote}: {own}"
+            hint = f"Nothing changed. {_remedy_for_divergence(context, remote, fetched)}"
+            raise RefusedError("diverged", message, hint, ahead=ahead, behind=behind)
         if ahead:
             context.note(f"{branch} has {count(ahead, 'commit')} that {remote} lacks")
         if not behind:
@@ -130,21 +119,11 @@ def _fast_forward(
     return before, fetched
 
 
-def _diverged(
-    context: Context, remote: Upstream, fetched: str, ahead: int, behind: int
-) -> RefusedError:
+def _remedy_for_divergence(context: Context, remote: Upstream, fetched: str) -> str:
     branch = context.main_branch
     if merged_work.is_merged(context.repo, context.main_tip(), fetched):
-        remedy = f"{remote} has the same work, so on {branch}, run `git reset --keep {remote}`."
-    else:
-        remedy = (
-            f"If you may push {branch}, run `git rebase {remote}` on it. If not, keep those "
-            f"commits with `git branch NAME`, then run `git reset --keep {remote}`."
-        )
-    message = (
-        f"{branch} has diverged from {remote}: "
-        f"it has {count(ahead, 'commit')} of its own, and lacks {behind}"
-    )
-    return RefusedError(
-        "diverged", message, f"Nothing changed. {remedy}", ahead=ahead, behind=behind
+        return f"{remote} has the same work, so on {branch}, run `git reset --keep {remote}`."
+    return (
+        f"If you may push {branch}, run `git rebase {remote}` on it. If not, keep those "
+        f"commits with `git branch NAME`, then run `git reset --keep {remote}`."
     )

@@ -1,22 +1,21 @@
 """Choosing a task's branch on the remote, and pushing to it without losing anyone's commits."""
 
 import hashlib
+from pathlib import Path
 
 from agenthome.errors import FailedError, Fault, InputError, RefusedError
 from agenthome.git import refs
 from agenthome.git.upstream import Upstream
 from agenthome.landing.delivery import Delivery
 from agenthome.landing.remote.forge import transfer
-from agenthome.project.context import Context
+from agenthome.project.agent import Agent
 from agenthome.project.store import base_branch, submissions
 from agenthome.project.store.submissions import Submission
 from agenthome.results.tasks import Finding
 from agenthome.util.text import now, slug
 
 
-def choose(
-    context: Context, upstream: Upstream, delivery: Delivery, wanted: str | None
-) -> Submission:
+def choose(delivery: Delivery, remote: Upstream, wanted: str | None) -> Submission:
     """The task's submission so far, or a new one. Nothing is saved."""
     agent, task = delivery.agent, delivery.assignment.task if delivery.assignment else None
     task_id = task.id if task else None
@@ -30,81 +29,74 @@ def choose(
     # The name is not random, so that a dry run gives the one that is used.
     seed = f"{agent.id} {len(submissions.of_agent(agent))}"
     unique = hashlib.sha256(seed.encode()).hexdigest()[:6]
-    words = (delivery.checkout.branch, slug(task.spec.goal) if task else "", unique)
+    words = (agent.checkout.branch, slug(task.spec.goal) if task else "", unique)
     branch = "-".join(filter(None, words)) if wanted is None else wanted
-    _check_name(context, upstream, delivery, branch)
+    _check_name(agent, remote, branch)
     new_id = earlier.id if earlier else unique
     return Submission(new_id, now(), agent.name, agent.id, task_id, branch)
 
 
 def check_others_commits(
-    context: Context, upstream: Upstream, delivery: Delivery, submission: Submission
+    delivery: Delivery, remote: Upstream, submission: Submission
 ) -> tuple[Submission, str | None]:
     """Refuse if a push would drop someone else's commits. Also returns the remote's tip."""
-    name, branch = delivery.agent.name, submission.branch
-    tip = transfer.fetch_branch(context, upstream, delivery.agent, branch)
+    name, repo, branch = delivery.agent.name, delivery.agent.repo, submission.branch
+    tip = transfer.fetch_branch(delivery.context, remote, delivery.agent, branch)
+    if tip is None:
+        return submission.replace(others=()), None
     # Someone may have taken back an earlier push, so only what is still on the branch counts.
-    others = [c for c in submission.others if tip and refs.is_ancestor(context.repo, c, tip)]
-    others += [tip] if tip and tip not in (*submission.pushed, *others) else []
-    submission = submission.replace(others=tuple(others))
-    if tip and not all(refs.is_ancestor(context.repo, other, delivery.commit) for other in others):
-        message = f"{branch} on {upstream.remote} has commits by someone else, which {name} lacks"
-        if submission.commit is None:
-            hint = f"Choose another --branch, or have {name} merge that one."
-            raise RefusedError("others_commits", message, hint)
-        finding = others_finding(context, upstream, submission, tip)
-        hint = f"{name} must run `{_catch_up_command(context, upstream, submission, tip)}`."
-        error = RefusedError("others_commits", message, hint, finding=finding)
-        error.fault = Fault.WORK
-        raise error
-    return submission, tip
+    others = [commit for commit in submission.others if refs.is_ancestor(repo, commit, tip)]
+    if tip not in (*submission.pushed, *others):
+        others.append(tip)
+    if all(refs.is_ancestor(repo, other, delivery.commit) for other in others):
+        return submission.replace(others=tuple(others)), tip
+    message = f"{branch} on {remote.remote} has commits by someone else, which {name} lacks"
+    if submission.commit is None:
+        hint = f"Choose another --branch, or have {name} merge that one."
+        raise RefusedError("others_commits", message, hint)
+    command = catch_up_command(repo, remote, submission, tip)
+    hint = f"{name} must run `{command}`."
+    error = RefusedError("others_commits", message, hint, finding=others_finding(command))
+    error.fault = Fault.WORK
+    raise error
 
 
-def others_finding(
-    context: Context, upstream: Upstream, submission: Submission, tip: str
-) -> Finding:
-    command = _catch_up_command(context, upstream, submission, tip)
+def catch_up_command(repo: Path, remote: Upstream, submission: Submission, tip: str) -> str:
+    """A forge's "update by rebase" makes copies of our commits, which conflict in a merge."""
+    is_rewritten = not refs.is_ancestor(repo, str(submission.commit), tip)
+    return f"git {'rebase' if is_rewritten else 'merge'} {remote.remote}/{submission.branch}"
+
+
+def others_finding(command: str) -> Finding:
     return Finding("branch", False, f"someone else has pushed to it; run `{command}`")
 
 
-def _catch_up_command(
-    context: Context, upstream: Upstream, submission: Submission, tip: str
-) -> str:
-    """A forge's "update by rebase" makes copies of our commits, which conflict in a merge."""
-    is_rewritten = not refs.is_ancestor(context.repo, str(submission.commit), tip)
-    return f"git {'rebase' if is_rewritten else 'merge'} {upstream.remote}/{submission.branch}"
-
-
 def push(
-    context: Context,
-    upstream: Upstream,
-    delivery: Delivery,
-    submission: Submission,
-    tip: str | None,
+    delivery: Delivery, remote: Upstream, submission: Submission, tip: str | None
 ) -> Submission:
-    """`tip` is where the remote's branch was when it was checked."""
-    agent, commit, branch = delivery.agent, delivery.commit, submission.branch
+    """Push the delivery's commit. `tip` is where the remote's branch was when it was checked."""
+    context, commit, branch = delivery.context, delivery.commit, submission.branch
     pushed = tuple(dict.fromkeys((*submission.pushed, commit)))
     submission = submissions.save(context, submission.replace(pushed=pushed))
     submissions.keep_commit(context, submission, commit)
     if tip != commit:
-        transfer.push(upstream, agent, branch, commit, tip)
-        if transfer.remote_tip(context, upstream, agent, branch) != commit:
-            message = f"after the push, {branch} on {upstream.remote} is not at {commit[:10]}"
+        transfer.push(remote, delivery.agent, branch, commit, tip)
+        if transfer.remote_tip(context, remote, delivery.agent, branch) != commit:
+            message = f"after the push, {branch} on {remote.remote} is not at {commit[:10]}"
             hint = "Check that the remote fetches from where it pushes to, then submit again."
             raise FailedError("not_confirmed", message, hint)
     return submission
 
 
-def _check_name(context: Context, upstream: Upstream, delivery: Delivery, branch: str) -> None:
-    if branch.startswith("refs/") or not refs.is_branch_name(context.repo, branch):
+def _check_name(agent: Agent, remote: Upstream, branch: str) -> None:
+    if branch.startswith("refs/") or not refs.is_branch_name(agent.repo, branch):
         message = f"'{branch}' cannot be the name of a branch"
         raise InputError("invalid_branch", message, "Check --branch.")
-    bases = (context.main_branch, upstream.branch, *base_branch.branches(delivery.agent))
+    bases = (agent.context.main_branch, remote.branch, *base_branch.branches(agent))
     if branch.lower() in map(str.lower, bases):
         message = f"'{branch}' is a branch that work starts from, so nothing is pushed to it"
         raise RefusedError("branch_exists", message, "Choose another with --branch.")
-    for other in submissions.of_team(context):
+    for other in submissions.of_team(agent.context):
         if other.branch == branch and other.is_open:
             message = f"'{branch}' has other work that {other.agent} submitted"
             raise RefusedError("branch_exists", message, "Choose another with --branch.")

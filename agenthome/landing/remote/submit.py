@@ -1,21 +1,25 @@
-"""`submit`: check an agent's work against the remote's main, push it, and open a pull request.
+"""`submit`: put work through the gates against the remote's main, push it, and open a pull request.
 
 Each step first looks at what the remote already has, so a submit that was killed needs no journal.
 """
 
-from contextlib import nullcontext
 from dataclasses import replace
 
 from agenthome.agents.workspace import health
-from agenthome.errors import RefusedError
-from agenthome.git import upstream
+from agenthome.errors import AgenthomeError, InputError, RefusedError
+from agenthome.git import merged_work, refs, trees, upstream
+from agenthome.git.runner import git
 from agenthome.git.upstream import Upstream
-from agenthome.landing import land
-from agenthome.landing.delivery import Delivery, read_delivery
-from agenthome.landing.remote import publish, remote_branch, submit_checks
+from agenthome.landing import gates, land, outcome, sync
+from agenthome.landing.candidate import Candidate
+from agenthome.landing.delivery import Delivery, LandOptions, read_delivery
+from agenthome.landing.evidence import checks
+from agenthome.landing.remote import pull_request, remote_branch
+from agenthome.landing.remote.forge import connect, transfer
 from agenthome.landing.remote.forge.base import Pull
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
+from agenthome.project.config import settings
 from agenthome.project.context import Context
 from agenthome.project.permissions import Action
 from agenthome.project.store import events, submissions, task_store
@@ -25,6 +29,7 @@ from agenthome.project.task import Task
 from agenthome.results.landing import Evidence
 from agenthome.results.remotes import Submitted
 from agenthome.tasks import close
+from agenthome.util.text import count
 
 
 def submit(
@@ -32,42 +37,56 @@ def submit(
 ) -> Submitted:
     permissions.require(context, Action.SUBMIT)
     name = health.load_healthy(context, name).name
-    with nullcontext() if dry_run else land.turn(context, [name], "submitting"):
-        context = context.reread()
+    options = LandOptions(check_only=True, dry_run=dry_run, no_check=no_check)
+    with land.turn(context, [name], "submitting", dry_run=dry_run) as context:
         agent = health.load_healthy(context, name)
         remote = upstream.require(context.git_config, context.main_branch)
-        context = submit_checks.against_remote(remote, agent)
-        agent = agent.within(context)
-        delivery = read_delivery(agent)
-        submission = remote_branch.choose(context, remote, delivery, branch)
-        forge = publish.open_forge(remote, agent, submission)
-        pull = publish.existing_pull(forge, submission) if forge else None
+        context = _against_remote(agent, remote)
+        delivery = read_delivery(agent.within(context), options)
+        before = remote_branch.choose(delivery, remote, branch)
+        forge = pull_request.open_forge(context, connect.find(context, remote.remote), before)
+        pull = pull_request.find(forge, before) if forge else None
+        if forge and pull and pull.outcome == "closed":  # It stays closed, and another is opened.
+            pull = forge.find(before.branch)
         if pull and pull.outcome == "merged":
-            return _already_merged(context, remote, delivery, submission, pull)
+            return _already_merged(delivery, remote, before, pull)
         if not dry_run:
-            submission = _forget_unfixed(context, delivery, submission)
-            delivery = submit_checks.sync_if_squashed(context, delivery)
-        with submit_checks.sending_failures_back(context, delivery, dry_run=dry_run):
-            submission, tip = remote_branch.check_others_commits(
-                context, remote, delivery, submission
-            )
-            check = submit_checks.run_gates(context, delivery, dry_run=dry_run, no_check=no_check)
-        if dry_run:
-            return _result(remote, submission, delivery.commit, check)
-        pushed = remote_branch.push(context, remote, delivery, submission, tip)
-        if pull is None:  # A person may have to open it, and `pull` must then find it.
-            pushed = _save_as_arrived(context, delivery, pushed)
-        if forge:
-            summary = publish.open_or_update(
-                context, forge, remote, delivery, pushed, pull, draft=draft, check=check
-            )
-            pushed = _save_as_arrived(context, delivery, pushed.replace(pull_request=summary))
-        _mark_submitted(remote, agent, pushed, is_news=pushed.commit != submission.commit)
-        return _result(remote, pushed, delivery.commit, check)
+            before = _forget_unfixed(delivery, before)
+            delivery = _sync_if_squashed(delivery)
+        try:
+            submission, tip = remote_branch.check_others_commits(delivery, remote, before)
+            merged = _check(delivery)
+        except AgenthomeError as error:
+            _send_back(delivery, error)
+            raise
+        if not dry_run:
+            submission = remote_branch.push(delivery, remote, submission, tip)
+            submission = _with_work(delivery, submission)
+            if pull is None:  # A person may have to open it, and `pull` must then find it.
+                submissions.save(context, submission)
+            if forge:
+                opened = pull_request.publish(forge, remote, merged, submission, pull, draft=draft)
+                submission = submissions.save(context, submission.replace(pull_request=opened))
+            _mark_submitted(agent, remote, submission, is_news=delivery.commit != before.commit)
+        return _result(remote, submission, delivery.commit, merged.evidence)
+
+
+def _against_remote(agent: Agent, remote: Upstream) -> Context:
+    """Fetch, and return a context in which the remote's main stands for the local one."""
+    context = agent.context
+    local, fetched = context.main_tip(), transfer.fetch(context, remote, agent)
+    gates.require_usable_settings(context, local)
+    # The gates' settings are read from the main checkout, so they must not be out of date.
+    fork = refs.merge_base(context.repo, local, fetched) or local
+    then, now = (settings.in_commit(context.repo, tip).get("land") for tip in (fork, fetched))
+    if then != now != context.project_settings.get("land"):
+        message = f"{remote} has other [land] settings than {context.main_branch}"
+        raise RefusedError("main_behind", message, "Run `agenthome pull`, then submit again.")
+    return context.against_remote(str(remote), fetched)
 
 
 def _already_merged(
-    context: Context, remote: Upstream, delivery: Delivery, submission: Submission, pull: Pull
+    delivery: Delivery, remote: Upstream, submission: Submission, pull: Pull
 ) -> Submitted:
     if delivery.commit != submission.commit or submission.pull_request is None:
         message = f"{pull.html_url} was merged without {delivery.agent.name}'s newer commits"
@@ -75,10 +94,10 @@ def _already_merged(
         raise RefusedError("already_merged", message, hint)
     delivery.agent.note("its pull request has been merged: run `agenthome pull`")
     merged = submission.replace(pull_request=replace(submission.pull_request, state="merged"))
-    return _result(remote, merged, delivery.commit, "")
+    return _result(remote, merged, delivery.commit, "untested")
 
 
-def _forget_unfixed(context: Context, delivery: Delivery, submission: Submission) -> Submission:
+def _forget_unfixed(delivery: Delivery, submission: Submission) -> Submission:
     """Verifying takes the failure out of `TASK.md`. With no fix, `pull` must put it back."""
     assignment = delivery.assignment
     verdict = assignment.attempt.verdict if assignment else None
@@ -88,39 +107,75 @@ def _forget_unfixed(context: Context, delivery: Delivery, submission: Submission
         return submission
     warning = "it has not delivered since its work was sent back, so `pull` may send it back again"
     delivery.agent.warn(warning)
-    return submissions.save(context, submission.replace(reported=()))
+    return submissions.save(delivery.context, submission.replace(reported=()))
 
 
-def _save_as_arrived(context: Context, delivery: Delivery, submission: Submission) -> Submission:
-    submission = submission.replace(commit=delivery.commit)
-    if assignment := delivery.assignment:
-        *earlier, last = close.tasks_in(
-            delivery.agent, assignment, delivery.commit, context.main_tip()
-        )
-        ids = tuple(task.id for task in earlier)
-        submission = submission.replace(signal=assignment.signal, task=last.id, earlier_tasks=ids)
-    return submissions.save(context, submission)
+def _sync_if_squashed(delivery: Delivery) -> Delivery:
+    """A forge does not know that a commit was squashed, and would see a conflict with its copy."""
+    agent, tip, main = delivery.agent, delivery.commit, delivery.context.main_tip()
+    stand_in = merged_work.main_for(agent.repo, tip, main)
+    is_partly_merged = stand_in != main and not refs.is_ancestor(agent.repo, tip, stand_in)
+    if not is_partly_merged or trees.merge(agent.repo, stand_in, tip).conflicts:
+        return delivery
+    agent.note(f"{agent.context.main_name} has squashed some of its commits, so it is synced first")
+    sync.merge_main(agent)
+    return read_delivery(agent, delivery.options)
+
+
+def _check(delivery: Delivery) -> Candidate:
+    context, main = delivery.context, delivery.context.main_tip()
+    if merged_work.is_merged(context.repo, delivery.commit, main):
+        message = f"{delivery.agent.name} has no work that {context.main_name} lacks"
+        raise InputError("nothing_to_submit", message, "If it was merged, run `agenthome pull`.")
+    shared = refs.merge_base(context.repo, refs.HEADS + context.main_branch, delivery.commit)
+    if unpushed := git(context.repo, "rev-list", f"{main}..{shared or main}", "--").lines:
+        commits = f"{count(len(unpushed), 'commit')} from {context.main_branch}"
+        delivery.agent.warn(f"this also publishes {commits}, not on {context.main_name}")
+    gates.check_delivery(delivery)
+    merged = gates.check_merge(delivery, main)
+    check = checks.command(context, no_check=delivery.options.no_check)
+    return gates.check_tests([merged], check)[0]
+
+
+def _send_back(delivery: Delivery, error: AgenthomeError) -> None:
+    context = delivery.context
+    if not delivery.options.dry_run:
+        outcome.send_back(delivery, error)
+    error.aftermath = "Nothing was pushed."
+    if not refs.is_ancestor(context.repo, context.main_tip(), refs.HEADS + context.main_branch):
+        context.note(f"the local {context.main_branch} is behind: run `agenthome pull`")
+
+
+def _with_work(delivery: Delivery, submission: Submission) -> Submission:
+    """Add the commit that has arrived, and the tasks whose work it has."""
+    agent, assignment, commit = delivery.agent, delivery.assignment, delivery.commit
+    if assignment:
+        tasks = close.tasks_in(agent, assignment, commit, agent.context.main_tip())
+        *earlier, last = (task.id for task in tasks)
+        submission = submission.replace(task=last, earlier_tasks=tuple(earlier))
+    return submission.replace(commit=commit, signal=assignment.signal if assignment else None)
 
 
 def _mark_submitted(
-    remote: Upstream, agent: Agent, submission: Submission, *, is_news: bool
+    agent: Agent, remote: Upstream, submission: Submission, *, is_news: bool
 ) -> None:
+    opened = submission.pull_request
+
     def change(task: Task) -> Task:
         *before, last = task.attempt_by(agent.name).verdicts
         verdicts = (*before, last.replace(is_submitted=True))
-        notes = {"submission": submission.id, "pull_request": submission.pull_request}
+        notes = {"submission": submission.id, "pull_request": opened}
         return task.with_attempt(agent.name, verdicts=verdicts, **notes)
 
     for task in submissions.tasks_of(agent.context, submission):
-        is_news |= task_store.update(agent.context, task.id, change) != task
+        if verdict := task.attempt_by(agent.name).verdict:
+            is_news |= not verdict.is_submitted
+            task_store.update(agent.context, task.id, change)
     if is_news:
-        pull_request = submission.pull_request
-        where = pull_request.url if pull_request else f"{remote.remote}/{submission.branch}"
+        where = opened.url if opened else f"{remote.remote}/{submission.branch}"
         events.append_for(agent, EventKind.SUBMITTED, where, submission.task)
 
 
-def _result(remote: Upstream, submission: Submission, commit: str, check: str) -> Submitted:
+def _result(remote: Upstream, submission: Submission, commit: str, evidence: Evidence) -> Submitted:
     agent, task, branch = submission.agent, submission.task, submission.branch
-    pull = submission.pull_request
-    evidence: Evidence = "tested" if check else "untested"
-    return Submitted(agent, task, remote.remote, branch, commit, pull, evidence)
+    return Submitted(agent, task, remote.remote, branch, commit, submission.pull_request, evidence)

@@ -1,12 +1,10 @@
 """What GitHub's and Gitea's APIs have in common, which is most of what we use."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import ClassVar, Literal, TypeVar
 from urllib.parse import quote
-
-from msgspec import Struct
 
 from agenthome.errors import FailedError
 from agenthome.landing.remote.forge.http import Api
@@ -15,26 +13,26 @@ from agenthome.util.value import Value
 T = TypeVar("T")
 
 
-class User(Struct, frozen=True):
+class ForgeUser(Value):
     login: str
 
 
-class Repo(Struct, frozen=True):
+class ForgeRepo(Value):
     id: int
 
 
-class Side(Struct, frozen=True):
+class PullBranch(Value):
     ref: str
     sha: str
-    repo: Repo | None = None
+    repo: ForgeRepo | None = None
 
 
-class Pull(Struct, frozen=True):
+class Pull(Value):
     number: int
     html_url: str
     state: str
-    head: Side
-    base: Side
+    head: PullBranch
+    base: PullBranch
     body: str | None = None
     draft: bool = False
     merged_at: str | None = None
@@ -47,41 +45,39 @@ class Pull(Struct, frozen=True):
         return "open" if self.state == "open" else "closed"
 
 
-class Review(Struct, frozen=True):
+class PullReview(Value):
     id: int
     state: str
-    user: User | None = None
+    user: ForgeUser | None = None
     body: str | None = None
     dismissed: bool = False
 
+    @property
+    def reviewer(self) -> str:
+        return self.user.login if self.user else "someone"
 
-class Comment(Struct, frozen=True):
+
+class PullComment(Value):
     path: str
     body: str
     line: int | None = None
     position: int | None = None
 
 
-class Check(Value):
-    """One CI result for a commit."""
-
+class CiResult(Value):
     name: str
     result: Literal["passed", "failed", "pending"]
     details: str
 
 
-class ChangeRequest(Value):
-    id: int
-    reviewer: str
-    text: str
-
-
-class Forge(ABC):
+class ForgeClient(ABC):
     """One repo on one forge."""
 
     PAGE_SIZE: ClassVar[dict[str, str]]
     REQUESTS_CHANGES: ClassVar[str]
     """The state of a review that asks for changes."""
+    LINE: ClassVar[str]
+    """The field of a comment that has its line number."""
 
     def __init__(self, api: Api, repo: str) -> None:
         self.api = api
@@ -89,24 +85,23 @@ class Forge(ABC):
         self.owner = repo.partition("/")[0]
 
     @abstractmethod
-    def _create(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> Pull: ...
+    def checks(self, commit: str) -> list[CiResult]: ...
 
     @abstractmethod
-    def checks(self, commit: str) -> list[Check]: ...
+    def _title_fields(self, title: str, draft: bool) -> dict[str, object]: ...
 
-    @abstractmethod
-    def _open_pulls_query(self, branch: str) -> dict[str, str]: ...
-
-    @abstractmethod
-    def _place_of(self, comment: Comment) -> str: ...
+    def _branch_filter(self, branch: str) -> dict[str, str]:
+        """The query that lists only this branch's pull requests, if the forge has one."""
+        return {}
 
     def user(self) -> str:
         """Whose token it is."""
-        return self.api.call("GET", "/user", User).login
+        return self.api.call("GET", "/user", ForgeUser).login
 
     def open(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> Pull:
+        fields = self._title_fields(title, draft) | {"head": branch, "base": base, "body": body}
         try:
-            return self._create(branch, base, title, body, draft=draft)
+            return self.api.call("POST", f"{self.path}/pulls", Pull, fields)
         except FailedError as error:
             # The request may have worked though its answer was lost, or another may have won.
             if error.code in ("forge_down", "forge_failed") and (pull := self.find(branch)):
@@ -116,7 +111,7 @@ class Forge(ABC):
     def find(self, branch: str) -> Pull | None:
         """The open pull request from this branch. A fork may have a branch of the same name."""
         with _unless_forbidden():  # A token that may only push still gets to push.
-            for pull in self._list("pulls", Pull, self._open_pulls_query(branch)):
+            for pull in self._list("pulls", Pull, state="open", **self._branch_filter(branch)):
                 if (pull.head.ref, pull.head.repo) == (branch, pull.base.repo):
                     return pull
         return None
@@ -133,35 +128,32 @@ class Forge(ABC):
     def edit(self, number: int, **fields: str) -> Pull:
         return self.api.call("PATCH", f"{self.path}/pulls/{number}", Pull, fields)
 
-    def change_requests(self, number: int) -> list[ChangeRequest]:
-        """Those that still stand: a reviewer's later approval or a dismissal ends one."""
-        standing: dict[str, list[Review]] = {}
-        for review in sorted(self._list(f"pulls/{number}/reviews", Review), key=lambda r: r.id):
-            reviewer = review.user.login if review.user else "someone"
+    def change_requests(self, number: int) -> dict[PullReview, str]:
+        """The text of each that stands: a reviewer's later approval or a dismissal ends one."""
+        standing: dict[str, list[PullReview]] = {}
+        for review in sorted(self._list(f"pulls/{number}/reviews", PullReview), key=lambda r: r.id):
             if review.state in ("APPROVED", "DISMISSED"):
-                standing.pop(reviewer, None)
+                standing.pop(review.reviewer, None)
             elif review.state == self.REQUESTS_CHANGES:
-                standing.setdefault(reviewer, []).append(review)
+                standing.setdefault(review.reviewer, []).append(review)
         # Gitea marks a reviewer's earlier requests as dismissed, so only the last mark counts.
-        return [
-            ChangeRequest(review.id, reviewer, self._text_of(number, review))
-            for reviewer, reviews in standing.items()
-            if not reviews[-1].dismissed
-            for review in reviews
-        ]
+        kept = (reviews for reviews in standing.values() if not reviews[-1].dismissed)
+        return {review: self._text_of(number, review) for reviews in kept for review in reviews}
 
-    def _text_of(self, number: int, review: Review) -> str:
-        comments = self._list(f"pulls/{number}/reviews/{review.id}/comments", Comment)
-        parts = [review.body, *(f"{self._place_of(c)}: {c.body}" for c in comments)]
+    def _text_of(self, number: int, review: PullReview) -> str:
+        parts = [review.body]
+        for comment in self._list(f"pulls/{number}/reviews/{review.id}/comments", PullComment):
+            line = getattr(comment, self.LINE)
+            place = f"{comment.path}:{line}" if line else comment.path
+            parts.append(f"{place}: {comment.body}")
         return "\n\n".join(filter(None, parts))
 
-    def _list(
-        self, path: str, item: type[T], query: Mapping[str, str] | None = None
-    ) -> Iterator[T]:
+    def _list(self, path: str, item: type[T], **query: str) -> Iterator[T]:
         shape = list[item]  # type: ignore[valid-type]
-        return self.api.pages(
-            f"{self.path}/{path}", shape, {**self.PAGE_SIZE, **(query or {})}, list
-        )
+        return self.api.pages(f"{self.path}/{path}", shape, self.PAGE_SIZE | query, list)
+
+
+Forge = ForgeClient
 
 
 @contextmanager
@@ -173,9 +165,9 @@ def _unless_forbidden() -> Iterator[None]:
             raise
 
 
-def status_check(name: str, state: str, *details: str | None) -> Check:
-    """A commit status, which has the same states on both forges."""
+def ci_result(name: str, state: str, *details: str | None) -> CiResult:
+    """Convert a commit status, which has the same states on both forges."""
     text = "\n".join(filter(None, details))
     if state in ("failure", "error"):
-        return Check(name, "failed", text)
-    return Check(name, "pending" if state == "pending" else "passed", text)
+        return CiResult(name, "failed", text)
+    return CiResult(name, "pending" if state == "pending" else "passed", text)

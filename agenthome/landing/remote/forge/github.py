@@ -1,11 +1,8 @@
 """GitHub, on github.com and in its Enterprise editions."""
 
-from typing import ClassVar
-
-from msgspec import Struct
-
 from agenthome.landing.remote.forge import address
-from agenthome.landing.remote.forge.base import Check, Comment, Forge, Pull, status_check
+from agenthome.landing.remote.forge.base import CiResult, ForgeClient, ci_result
+from agenthome.util.value import Value
 
 _HOSTS = ("github.com", "www.github.com", "ssh.github.com")
 # A run that was cancelled, or waits for a person's approval, says nothing about the work.
@@ -15,31 +12,31 @@ _STATES = {
 }
 
 
-class _Status(Struct):
+class _GitHubStatus(Value):
     context: str
     state: str
     description: str | None = None
     target_url: str | None = None
 
 
-class _Statuses(Struct):
-    statuses: list[_Status]
+class _Statuses(Value):
+    statuses: list[_GitHubStatus]
 
 
-class _Output(Struct):
+class _RunOutput(Value):
     title: str | None = None
     summary: str | None = None
     text: str | None = None
 
 
-class _Run(Struct):
+class _Run(Value):
     name: str
-    output: _Output
+    output: _RunOutput
     conclusion: str | None = None
     html_url: str | None = None
 
 
-class _Runs(Struct):
+class _Runs(Value):
     check_runs: list[_Run]
 
 
@@ -62,31 +59,28 @@ def headers(user: str, token: str) -> dict[str, str]:
     }
 
 
-class GitHub(Forge):
-    PAGE_SIZE: ClassVar = {"per_page": "100"}
+class GitHub(ForgeClient):
+    PAGE_SIZE = {"per_page": "100"}
     REQUESTS_CHANGES = "CHANGES_REQUESTED"
+    LINE = "line"
 
-    def _create(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> Pull:
-        fields = {"head": branch, "base": base, "title": title, "body": body, "draft": draft}
-        return self.api.call("POST", f"{self.path}/pulls", Pull, fields)
-
-    def checks(self, commit: str) -> list[Check]:
+    def checks(self, commit: str) -> list[CiResult]:
         """GitHub Actions reports check runs, and many other services report statuses."""
         path, size = f"{self.path}/commits/{commit}", self.PAGE_SIZE
         statuses = self.api.pages(f"{path}/status", _Statuses, size, lambda page: page.statuses)
         runs = self.api.pages(f"{path}/check-runs", _Runs, size, lambda page: page.check_runs)
         return [
-            *(status_check(s.context, s.state, s.description, s.target_url) for s in statuses),
-            *map(_as_check, runs),
+            *(ci_result(s.context, s.state, s.description, s.target_url) for s in statuses),
+            *map(_result_of, runs),
         ]
 
-    def _open_pulls_query(self, branch: str) -> dict[str, str]:
-        return {"state": "open", "head": f"{self.owner}:{branch}"}
+    def _title_fields(self, title: str, draft: bool) -> dict[str, object]:
+        return {"title": title, "draft": draft}
 
-    def _place_of(self, comment: Comment) -> str:
-        return f"{comment.path}:{comment.line}" if comment.line else comment.path
+    def _branch_filter(self, branch: str) -> dict[str, str]:
+        return {"head": f"{self.owner}:{branch}"}
 
 
-def _as_check(run: _Run) -> Check:
+def _result_of(run: _Run) -> CiResult:
     details = (run.html_url, run.output.title, run.output.summary, run.output.text)
-    return status_check(run.name, _STATES.get(run.conclusion or "", "pending"), *details)
+    return ci_result(run.name, _STATES.get(run.conclusion or "", "pending"), *details)

@@ -6,9 +6,11 @@ A request only ever goes to the API's own origin, since it carries the token.
 import math
 import ssl
 import time
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count
 from typing import Any, TypeVar
 
@@ -16,7 +18,7 @@ import httpx
 import msgspec
 
 from agenthome.errors import FailedError
-from agenthome.landing.remote.forge import address
+from agenthome.landing.remote.forge.address import origin_of
 from agenthome.project.store import secrets
 from agenthome.version import VERSION
 
@@ -31,16 +33,34 @@ _MAX_REDIRECTS = 3
 _TRY_AGAIN = "Check that the forge is up, then run the same command again."
 
 
+@dataclass
+class ForgeConnection:
+    """The one HTTP client that a command has for a forge. Each new one is slow to set up."""
+
+    url: str
+    certificates: str | None = None
+    """A file of certificate authorities, to use in place of the system's."""
+
+    @cached_property
+    def client(self) -> httpx.Client:
+        client = httpx.Client(
+            headers={"User-Agent": f"agenthome/{VERSION}"},
+            verify=ssl.create_default_context(cafile=self.certificates),
+            trust_env=self.url.startswith("https:"),  # A proxy would see a token in plain HTTP.
+        )
+        weakref.finalize(self, client.close)
+        return client
+
+
 @dataclass(frozen=True)
 class Api:
+    connection: ForgeConnection
     url: str
+    timeout: float = TIMEOUT_SECONDS
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     token: str = field(default="", repr=False)
     """Only for masking. The headers carry it."""
     token_name: str = "the token"
-    certificates: str | None = None
-    """A file of certificate authorities, to use in place of the system's."""
-    timeout: float = TIMEOUT_SECONDS
     note: Callable[[str], object] = lambda message: None
 
     def call(self, method: str, path: str, shape: type[T], body: object = None) -> T:
@@ -60,38 +80,30 @@ class Api:
             has_more = "next" in response.links or seen < _number(response, "x-total-count")
             if not (found and has_more):
                 return
-        message = f"{self._host} lists more than {_MAX_PAGES} pages for {path}"
+        message = f"{origin_of(self.url)} lists more than {_MAX_PAGES} pages for {path}"
         raise FailedError("forge_failed", message, "Deal with this pull request by hand.")
 
     def send(
         self, method: str, path: str, query: Mapping[str, str] | None = None, body: object = None
     ) -> httpx.Response:
         """One try, whatever the answer's status."""
-        headers = {"User-Agent": f"agenthome/{VERSION}", **self.headers}
         try:
-            trusted = ssl.create_default_context(cafile=self.certificates)
-            # A proxy would see a token that is sent over plain HTTP.
-            use_proxy = self.url.startswith("https:")
-            with httpx.Client(verify=trusted, timeout=self.timeout, trust_env=use_proxy) as client:
-                url = httpx.URL(self.url + path, params=query)
-                for _ in range(_MAX_REDIRECTS):
-                    response = client.request(method, url, headers=headers, json=body)
-                    moved = response.next_request  # A repo that was renamed redirects.
-                    if not moved or address.origin_of(str(moved.url)) != address.origin_of(
-                        str(url)
-                    ):
-                        break
-                    url = moved.url
-                return response
+            client, url = self.connection.client, httpx.URL(self.url + path, params=query)
+            for _ in range(_MAX_REDIRECTS):
+                client.cookies.clear()  # The last request may have had another agent's token.
+                response = client.request(
+                    method, url, headers=self.headers, json=body, timeout=self.timeout
+                )
+                moved = response.next_request  # A repo that was renamed redirects.
+                if not moved or origin_of(str(moved.url)) != origin_of(str(url)):
+                    break
+                url = moved.url
+            return response
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
             is_slow = isinstance(error, httpx.TimeoutException)
             why = f"no answer after {self.timeout:g} s" if is_slow else self._masked(str(error))
-            message = f"cannot reach {self._host}: {why}"
+            message = f"cannot reach {origin_of(self.url)}: {why}"
             raise FailedError("forge_down", message, _TRY_AGAIN) from None
-
-    @property
-    def _host(self) -> str:
-        return address.origin_of(self.url)
 
     def _request(
         self, method: str, path: str, query: Mapping[str, str], body: object
@@ -100,13 +112,16 @@ class Api:
             response = self.send(method, path, query, body)
             if response.is_success:
                 break
+            answered = f"{origin_of(self.url)} answered {response.status_code}"
             wait = _rate_limit_wait(response)
             # After a server's error, a request that creates something may have had its effect.
             if wait is None and response.is_server_error and method != "POST":
                 wait = tries
             if wait is None or wait > _MAX_WAIT_SECONDS or tries == _TRIES:
-                raise self._error(response, f"{method} {path}")
-            self.note(f"{self._host} answered {response.status_code}: waiting {wait:.0f} s")
+                message = self._masked(f"{answered} to {method} {path}: {_explanation(response)}")
+                code, hint = _code_and_hint(response, self.token_name)
+                raise FailedError(code, message, self._masked(hint), status=response.status_code)
+            self.note(f"{answered}: waiting {wait:.0f} s")
             time.sleep(wait)
         return response
 
@@ -114,40 +129,29 @@ class Api:
         try:
             return msgspec.json.decode(response.content, type=shape)
         except msgspec.DecodeError as error:
-            message = f"{self._host} gave an answer that is not its API's: {error}"
+            message = f"{origin_of(self.url)} gave an answer that is not its API's: {error}"
             hint = "Check `kind` and `url` under [forge] in agenthome.toml."
             raise FailedError("forge_failed", self._masked(message), hint) from None
-
-    def _error(self, response: httpx.Response, request: str) -> FailedError:
-        status = response.status_code
-        message = f"{self._host} answered {status} to {request}: {_explanation(response)}"
-        if (wait := _rate_limit_wait(response)) is not None:
-            code, hint = (
-                "rate_limited",
-                f"Run the same command again in {math.ceil(wait / 60)} min.",
-            )
-        elif response.is_server_error:
-            code, hint = "forge_down", _TRY_AGAIN
-        elif status == 401:
-            code, hint = (
-                "bad_token",
-                f"The token is wrong, or has expired. Replace {self.token_name}.",
-            )
-        elif status in (403, 404):  # A private repo that a token may not see is "not found".
-            needed = response.headers.get("x-accepted-github-permissions")
-            needed = (
-                needed or "read and write this repo's pull requests, and that those are turned on"
-            )
-            code, hint = "no_permission", f"Check that {self.token_name} may: {needed}."
-        elif response.is_redirect:
-            code, hint = "forge_failed", "It has moved. Update the remote's URL, or `forge.url`."
-        else:
-            code, hint = "forge_failed", "Fix what it reports, then run the same command again."
-        return FailedError(code, self._masked(message), self._masked(hint), status=status)
 
     def _masked(self, text: str) -> str:
         sent = self.headers.get("Authorization", "").partition(" ")[2]
         return secrets.mask(text, {"credentials": sent, "token": self.token}) if sent else text
+
+
+def _code_and_hint(response: httpx.Response, token_name: str) -> tuple[str, str]:
+    if (wait := _rate_limit_wait(response)) is not None:
+        return "rate_limited", f"Run the same command again in {math.ceil(wait / 60)} min."
+    if response.is_server_error:
+        return "forge_down", _TRY_AGAIN
+    if response.status_code == 401:
+        return "bad_token", f"The token is wrong, or has expired. Replace {token_name}."
+    if response.status_code in (403, 404):  # A private repo that a token may not see is not found.
+        usual = "read and write this repo's pull requests, and that those are turned on"
+        needed = response.headers.get("x-accepted-github-permissions") or usual
+        return "no_permission", f"Check that {token_name} may: {needed}."
+    if response.is_redirect:
+        return "forge_failed", "It has moved. Update the remote's URL, or `forge.url`."
+    return "forge_failed", "Fix what it reports, then run the same command again."
 
 
 def _rate_limit_wait(response: httpx.Response) -> float | None:
@@ -169,8 +173,7 @@ def _number(response: httpx.Response, header: str) -> int:
 def _explanation(response: httpx.Response) -> str:
     with suppress(ValueError, LookupError, TypeError, AttributeError):
         answer = response.json()
-        details = (
-            e if isinstance(e, str) else e.get("message") for e in answer.get("errors") or ()
-        )
+        errors = answer.get("errors") or ()
+        details = (error if isinstance(error, str) else error.get("message") for error in errors)
         return "; ".join(filter(None, [answer["message"], *details]))[:1000]
     return response.reason_phrase

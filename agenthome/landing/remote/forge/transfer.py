@@ -34,109 +34,93 @@ def push_url(context: Context, remote: str) -> str:
     return git(context.repo, "remote", "get-url", "--push", "--", remote).text
 
 
-def fetch(context: Context, upstream: Upstream, agent: Agent | None) -> str:
+def fetch(context: Context, remote: Upstream, agent: Agent | None) -> str:
     """Fetch the remote's branches. Returns the tip of its main."""
-    context.emit(Event("step", f"fetch {upstream.remote}"))
-    everything = f"+refs/heads/*:{upstream.ref('*')}"
-    key = f"remote.{upstream.remote}.fetch"
+    context.emit(Event("step", f"fetch {remote.remote}"))
+    everything = f"+refs/heads/*:{remote.ref('*')}"
+    key = f"remote.{remote.remote}.fetch"
     configured = [value for name, value in gitconfig.entries(context.repo) if name == key]
     if configured and everything not in configured:  # Such as a clone of a single branch.
-        tip = fetch_branch(context, upstream, agent, upstream.branch)
+        tip = fetch_branch(context, remote, agent, remote.branch)
     else:
         # A deleted branch `a` would stand in the way of a new `a/b`. But pruning would also delete
         # what the user's other refspecs have fetched.
         prune = ("--prune", "--no-prune-tags") if len(configured) <= 1 else ()
-        _fetch(context, upstream, agent, everything, *prune)
-        tip = upstream.fetched_tip(context.repo)
+        _fetch(context, remote, agent, everything, *prune)
+        tip = remote.fetched_tip(context.repo)
     if tip:
         return tip
     hint = f"Push {context.main_branch} there first, or set its upstream with `git branch -u`."
-    raise InputError("no_upstream", f"{upstream.remote} has no branch '{upstream.branch}'", hint)
+    raise InputError("no_upstream", f"{remote.remote} has no branch '{remote.branch}'", hint)
 
 
 def fetch_branch(
-    context: Context, upstream: Upstream, agent: Agent | None, branch: str
+    context: Context, remote: Upstream, agent: Agent | None, branch: str
 ) -> str | None:
     """Returns the branch's tip on the remote, or None if it has no such branch."""
-    tip = remote_tip(context, upstream, agent, branch)
-    if tip and tip != upstream.fetched_tip(context.repo, branch):
-        _fetch(context, upstream, agent, f"+{refs.HEADS}{branch}:{upstream.ref(branch)}")
-        return upstream.fetched_tip(context.repo, branch)
+    tip = remote_tip(context, remote, agent, branch)
+    if tip and tip != remote.fetched_tip(context.repo, branch):
+        _fetch(context, remote, agent, f"+{refs.HEADS}{branch}:{remote.ref(branch)}")
+        return remote.fetched_tip(context.repo, branch)
     return tip
 
 
-def remote_tip(
-    context: Context, upstream: Upstream, agent: Agent | None, branch: str
-) -> str | None:
+def remote_tip(context: Context, remote: Upstream, agent: Agent | None, branch: str) -> str | None:
     ref = refs.HEADS + branch
-    listed = _git(context, agent, "ls-remote", "--", upstream.remote, ref)
-    if listed.status:
-        raise _failure(f"read {upstream.remote}", listed, agent)
+    listed = _git(context, agent, "ls-remote", "--", remote.remote, ref)
+    if not listed.ok:
+        raise _failure(f"read {remote.remote}", listed, agent)
     rows = (row.partition("\t") for row in listed.lines)
     return next((commit for commit, _, name in rows if name == ref), None)
 
 
 def push(
-    upstream: Upstream,
-    agent: Agent,
-    branch: str,
-    commit: str | None,
-    expected: str | None,
+    remote: Upstream, agent: Agent, branch: str, commit: str | None, expected: str | None
 ) -> None:
     """Set a remote branch to `commit`, or delete it, but only if it is still at `expected`."""
     agent.announce(f"push {branch}")
     ref = refs.HEADS + branch
     options = ("--porcelain", "--no-follow-tags", f"--force-with-lease={ref}:{expected or ''}")
     # The project's pre-push hook runs, since that is how Git LFS uploads its files.
-    target = ("--", upstream.remote, f"{commit or ''}:{ref}")
+    target = ("--", remote.remote, f"{commit or ''}:{ref}")
     pushed = _git(agent.context, agent, "push", *options, *target, hooks=True)
     if "(stale info)" in pushed.text:
-        message = f"someone has just pushed to {branch} on {upstream.remote}"
+        message = f"someone has just pushed to {branch} on {remote.remote}"
         raise RefusedError("others_commits", message, "Nothing was pushed. Run this again.")
-    if pushed.status:
-        raise _failure(f"push {branch} to {upstream.remote}", pushed, agent)
+    if not pushed.ok:
+        raise _failure(f"push {branch} to {remote.remote}", pushed, agent)
 
 
 def _fetch(
-    context: Context, upstream: Upstream, agent: Agent | None, refspec: str, *flags: str
+    context: Context, remote: Upstream, agent: Agent | None, refspec: str, *flags: str
 ) -> None:
     options = ("--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
     # Two fetches at once fail on each other's refs.
     with locks.held(context, "fetch", "fetching", context.settings.command_timeout):
-        fetched = _git(context, agent, "fetch", *options, *flags, "--", upstream.remote, refspec)
-    if fetched.status:
-        raise _failure(f"fetch from {upstream.remote}", fetched, agent)
+        fetched = _git(context, agent, "fetch", *options, *flags, "--", remote.remote, refspec)
+    if not fetched.ok:
+        raise _failure(f"fetch from {remote.remote}", fetched, agent)
 
 
 def _git(context: Context, agent: Agent | None, *args: str, hooks: bool = False) -> CommandRun:
-    config = {
-        key: value for key, value in _GIVE_UP_ON_SILENCE.items() if key not in context.git_config
-    }
+    config = {k: value for k, value in _GIVE_UP_ON_SILENCE.items() if k not in context.git_config}
     if agent:
         config |= {key: str(value) for key, value in generated_files.token_settings(agent)}
-    timeout = context.settings.command_timeout
+    repo, timeout = context.repo, context.settings.command_timeout
     return git(
-        context.repo,
-        *args,
-        env=NO_PROMPTS,
-        config=config,
-        check=False,
-        hooks=hooks,
-        timeout=timeout,
+        repo, *args, env=NO_PROMPTS, config=config, check=False, hooks=hooks, timeout=timeout
     )
 
 
 def _failure(what: str, result: CommandRun, agent: Agent | None) -> FailedError:
     code, hint = "remote_failed", "Check the network, then run the same command again."
     if _REFUSED.search(result.stderr):
-        code, hint = (
-            "no_permission",
-            "Store a token that allows this in git's credential helper, or check your SSH key.",
-        )
+        code = "no_permission"
+        hint = "Store a token that allows this in git's credential helper, or check your SSH key."
+        if agent:
+            hint += f" `agenthome access {agent.name}` tests each step."
     elif "[remote rejected]" in result.text:
         hint = "The remote has a rule against it. Fix what it reports, or choose another --branch."
     elif "failed to push some refs" in result.stderr:
         hint = "Your pre-push hook refused it. Fix what that reports."
-    if agent and code == "no_permission":
-        hint += f" `agenthome access {agent.name}` tests each step."
     return FailedError(code, f"could not {what}: {result.error_text}", hint)

@@ -1,0 +1,91 @@
+"""The gates: the checks that work must pass before it is landed or submitted.
+
+A gate is a function that raises a `CheckError` if the work fails it. That sends the work back to
+its agent, unless the error's `fault` says that no change to the work would help. The agent is told
+the error's message, or the `finding` in its details. In a dry run, a gate checks as much as it can
+without running a command or storing a verdict.
+
+To add a gate, write a file here, and add a line to the table.
+"""
+
+from collections.abc import Callable
+
+from agenthome.errors import RefusedError, short_list
+from agenthome.git import refs
+from agenthome.landing import candidate
+from agenthome.landing.candidate import Candidate
+from agenthome.landing.delivery import Delivery
+from agenthome.landing.evidence import checks
+from agenthome.landing.gates import changed_tests, contents, lease, stacked_commits, task, verdicts
+from agenthome.project import settings_files, trust
+from agenthome.project.config import settings
+from agenthome.project.context import Context
+from agenthome.sessions.process import project_hooks
+
+# Once, on the agent's own commit.
+ON_DELIVERY: list[Callable[[Delivery], None]] = [
+    stacked_commits.check,
+    verdicts.check_for_rejection,
+    lease.check_commits,
+    task.check,
+    verdicts.check_for_approval,
+]
+# On the merge, and again each time that main moves.
+ON_MERGE: list[Callable[[Candidate], None]] = [
+    verdicts.check_for_rejection,
+    lease.check_merge,
+    contents.check_dependency_links,
+    contents.check_config_files,
+]
+# Only once `land.check` has run, and passed.
+AFTER_CHECK: list[Callable[[Candidate], None]] = [
+    changed_tests.check,
+    verdicts.check_for_rejection,  # A review can end while the check runs.
+]
+
+
+def check_delivery(delivery: Delivery) -> None:
+    for gate in ON_DELIVERY:
+        gate(delivery)
+
+
+def check_merge(delivery: Delivery, main: str) -> Candidate:
+    merged = candidate.build(delivery, main)
+    for gate in ON_MERGE:
+        gate(merged)
+    return merged
+
+
+def check_tests(chain: list[Candidate], check: str) -> list[Candidate]:
+    """Test the last of these merges, each built on the one before. Returns them with evidence."""
+    last = chain[-1]
+    if not check:
+        return chain
+    if not last.options.dry_run:
+        if len(chain) > 1:
+            names = short_list((link.agent.name for link in chain), 20)
+            last.context.note(f"checking these together: {names}")
+        checks.run(last.agent, last.result, "landing", chain[0].main)
+        for gate in AFTER_CHECK:
+            for link in chain:
+                gate(link)
+    return [link.replace(evidence="tested") for link in chain]
+
+
+def require_usable_settings(context: Context, main: str) -> None:
+    """Refuse if `land.check` is not trusted, or if main sets a gate that our settings lack."""
+    land, checkout = context.settings.land, context.main_checkout
+    trust.require(context, "land.check", "land.tests")
+    if land.command:
+        trust.require(context, "land", "pass_env")
+        project_hooks.require_trust(context, "setup", "teardown")
+    # The main checkout's settings win over main's, and it may be on another branch.
+    if checkout and refs.points_at(checkout, "HEAD") == context.main_branch:
+        return
+    on_main = settings.in_commit(context.repo, main).get("land", {})
+    for key, is_loaded in (("check", land.command), ("review", land.review)):
+        if on_main.get(key) and not is_loaded:
+            settings_file = settings_files.to_edit(context)
+            message = f"{context.main_branch} sets land.{key}, but {settings_file} does not"
+            hint = f"Switch that checkout to {context.main_branch}, or copy the setting there."
+            raise RefusedError("gate_missing", message, hint)

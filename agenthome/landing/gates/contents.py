@@ -1,0 +1,38 @@
+"""The gates on files that would do harm on main, whatever the tests say."""
+
+import os
+import posixpath
+
+from agenthome.agents.workspace.worktreeinclude import DEPENDENCY_FOLDERS
+from agenthome.errors import CheckError, InputError
+from agenthome.git import objects
+from agenthome.guard.lease import load_from_main, rules
+from agenthome.landing.candidate import Candidate
+from agenthome.project.config import settings
+
+
+def check_dependency_links(merged: Candidate) -> None:
+    """Git would replace main's own `node_modules` with a link to itself."""
+    name = merged.agent.name
+    for change in merged.changes:
+        if change.mode == "120000" and posixpath.basename(change.path) in DEPENDENCY_FOLDERS:
+            target = os.fsdecode(objects.content(merged.agent.repo, change.id))
+            leads_to = posixpath.normpath(posixpath.join(posixpath.dirname(change.path), target))
+            if leads_to.startswith(("/", "../")):
+                message = f"{name} has committed {change.path}, a link to a folder outside the repo"
+                hint = f"Ask {name} to remove the link with `git rm`."
+                raise CheckError("check_failed", message, hint)
+
+
+def check_config_files(merged: Candidate) -> None:
+    """A broken settings file or lease on main would stop the whole team."""
+    name, repo = merged.agent.name, merged.agent.repo
+    try:
+        if settings.FILE in merged.paths:
+            settings.in_commit(repo, merged.result)
+        if rules.FILE in merged.paths:
+            load_from_main.read(repo, merged.result, "the merge")
+    except InputError as error:
+        message = f"with {name}'s work merged, {error.message}"
+        hint = f"Ask {name} to fix that file, then try again."
+        raise CheckError("check_failed", message, hint) from error

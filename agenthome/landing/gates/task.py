@@ -1,0 +1,31 @@
+"""The gate that verifies the agent's task, unless this very work has been verified."""
+
+from agenthome.errors import CheckError, short_list
+from agenthome.git.status import Status
+from agenthome.landing.delivery import Delivery
+from agenthome.project.agent import Agent
+from agenthome.project.site import at_site
+from agenthome.project.store.task_store import Assignment
+from agenthome.tasks import findings, verify
+
+
+def check(delivery: Delivery) -> None:
+    agent, name, assignment = delivery.agent, delivery.agent.name, delivery.assignment
+    if assignment is None or not assignment.state.is_unverified:
+        return
+    details: dict[str, object] = {}
+    if delivery.options.dry_run:
+        failures = _failures_without_checks(agent, assignment, delivery.status)
+    else:
+        report = verify.verify_with_status(agent, assignment, delivery.status)
+        failures, details = report.failures, {"report": report.path, "output": report.failed_output}
+    if failures:
+        hint = f"Ask {name} to finish the task, or cancel it with `agenthome task cancel {name}`."
+        message = f"{name}'s task fails: {short_list(failures, between='; ')}"
+        raise CheckError("task_failed", message, hint, **details)
+
+
+@at_site
+def _failures_without_checks(agent: Agent, assignment: Assignment, status: Status) -> list[str]:
+    unsignalled = [] if assignment.signal else ["signal: none was given"]
+    return [*unsignalled, *findings.failures(agent, assignment, status)]
