@@ -4,10 +4,10 @@ The merge is built without touching any checkout. Main changes in a single step 
 land needs no journal: if it is interrupted before then, main is unchanged.
 """
 
-from collections.abc import Iterator, Sequence
 from collections import deque
-from itertools import groupby
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import groupby
 from pathlib import Path
 
 from agenthome.agents.workspace import health
@@ -17,8 +17,8 @@ from agenthome.landing import gates, main_checkout, outcome
 from agenthome.landing.candidate import Candidate
 from agenthome.landing.delivery import Delivery, LandOptions, read_delivery
 from agenthome.landing.evidence import check_worktree, checks
-from agenthome.project.config import settings
 from agenthome.project import permissions
+from agenthome.project.config import settings
 from agenthome.project.context import Context
 from agenthome.project.permissions import Action
 from agenthome.project.reachable_teams import Teams

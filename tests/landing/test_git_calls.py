@@ -1,20 +1,36 @@
 """How often a land runs git. Unlike a time, that count is the same on every machine."""
 
 import pytest
-from helpers import cli_process, commit, deliver, git
+from helpers import commit, deliver
+
+pytestmark = pytest.mark.git_facing
 
 
-@pytest.mark.git_facing
-@pytest.mark.parametrize("has_main_moved", [False, True])
-def test_a_land_under_a_lease_starts_at_most_35_gits(
-    team, repo, leased, tmp_path, monkeypatch, has_main_moved
-):
-    team.add("ana")
+@pytest.fixture
+def gits_of_a_land(team, tmp_path, monkeypatch):
+    def land(**options):
+        trace = tmp_path / "trace"
+        trace.write_text("")
+        with monkeypatch.context() as patch:
+            patch.setenv("GIT_TRACE2_EVENT", str(trace))
+            assert team.land("ana", **options).paths == ("src/new.py",)
+        return [row for row in trace.read_text().splitlines() if '"event":"start"' in row]
+
+    return land
+
+
+def looks_at(worktree, gits):
+    return sum('"status"' in row and str(worktree) in row for row in gits)
+
+
+def test_a_land_under_a_lease_starts_at_most_35_gits(team, repo, leased, ana, gits_of_a_land):
     deliver(team, "ana", {"src/new.py": "x"}, "Add a file", outputs=["worktree/src/new.py"])
-    if has_main_moved:
-        commit(repo, {"other": "x"})
-    with monkeypatch.context() as patch:
-        patch.setenv("GIT_TRACE2_EVENT", str(tmp_path / "trace"))
-        cli_process(repo, "land", "ana")
-    assert git(repo, "show", "main:src/new.py") == "x"
-    assert 0 < (tmp_path / "trace").read_text().count('"event":"start"') <= 35
+    commit(repo, {"other": "x"})
+    gits = gits_of_a_land()
+    assert len(gits) <= 35 and looks_at(ana.worktree, gits) == 1
+
+
+def test_a_land_looks_at_the_worktree_again_only_after_checks(team, leased, ana, gits_of_a_land):
+    deliver(team, "ana", {"src/new.py": "x"}, "Add a file", checks=["true"])
+    assert looks_at(ana.worktree, gits_of_a_land(dry_run=True)) == 1
+    assert looks_at(ana.worktree, gits_of_a_land()) == 2

@@ -11,18 +11,28 @@ from helpers import (
     assert_only,
     commit,
     configure,
+    deliver,
     eventually,
     git,
     process,
     raises,
     said,
     script,
+    signal,
     slow_filter,
     write,
 )
 from victim import killed_at
 
+from agenthome.git import refs
+
 pytestmark = pytest.mark.git_facing
+
+
+@pytest.fixture(autouse=True)
+def short_waits_for_refs(monkeypatch):
+    for setting in refs.LOCK_TIMEOUTS:
+        monkeypatch.setitem(refs.LOCK_TIMEOUTS, setting, "10")
 
 
 @contextmanager
@@ -74,17 +84,17 @@ def test_a_merge_that_a_killed_git_left_staged_is_finished(team, repo, ana):
     assert team.land("ana").after == tip and git(repo, "status", "--porcelain") == ""
 
 
-@pytest.mark.parametrize("flags", [[], ["squash"]])
 @pytest.mark.slow
-def test_a_kill_at_each_step_leaves_main_whole(team, repo, ana, flags):
+def test_a_kill_at_each_step_leaves_main_whole(team, repo, ana):
+    """A squash has each step of a merge, and then moves the agent's branch too."""
     configure(repo, "[hooks]\nsetup = 'true'\n[land]\ncheck = 'true'")
     for boundary in count(1):
         commit(ana.worktree, {"a": str(boundary), "b": str(boundary)})
         main = commit(repo, {"other": str(boundary)})
-        killed = killed_at(repo, boundary, "land", "ana", *flags)
+        killed = killed_at(repo, boundary, "land", "ana", "squash")
         assert git(repo, "status", "--porcelain") == ""
         assert git(repo, "rev-parse", "main") == main or (repo / "b").read_text() == str(boundary)
-        team.land("ana", squash=bool(flags))
+        team.land("ana", squash=True)
         assert (repo / "a").read_text() == str(boundary)
         assert_only(repo, "ana")
         if not killed:
@@ -102,3 +112,17 @@ def test_a_kill_while_git_writes_mains_files(team, repo, ana, tmp_path):
     gate.touch()
     assert team.land("ana").before == tip
     assert_only(repo, "ana")
+
+
+def test_a_land_that_was_killed_once_main_had_moved_closes_each_task(team, repo, ana):
+    deliver(team, "ana", {"one": "1"}, "One")
+    team.verify("ana")
+    team.assign("ana", "Two")
+    write(ana.worktree, {"one": "1, amended"})
+    git(ana.worktree, "commit", "--all", "--amend", "--no-edit")
+    tip = commit(ana.worktree, {"two": "2"})
+    signal(ana)
+    team.verify("ana")
+    git(repo, "merge", "--ff-only", tip)
+    assert team.land("ana").paths == ()
+    assert [task.state for task in team.tasks()] == ["landed", "landed"]

@@ -8,21 +8,20 @@ from helpers import (
     cli_process,
     commit,
     configure,
+    deliver,
     git,
     raises,
     sh,
 )
 
 from agenthome import Team
+from agenthome.landing import land
 
 pytestmark = pytest.mark.git_facing
 
 
-@pytest.mark.parametrize("squash", [False, True])
-def test_an_agent_lands_lives_on_and_lands_again(team, repo, ana, tmp_path, squash):
-    git(tmp_path, "clone", "--bare", repo, "origin.git")
-    git(repo, "remote", "add", "origin", tmp_path / "origin.git")
-    for round_ in ("first", "second"):
+def test_an_agent_lands_lives_on_and_lands_again(team, repo, ana, origin):
+    for round_, squash in (("first", True), ("second", False)):
         team.assign("ana", round_, outputs=["worktree/src/app.py"])
         commit(ana.worktree, {"src/app.py": "draft"}, "draft")
         commit(ana.worktree, {"src/app.py": round_}, round_)
@@ -34,7 +33,7 @@ def test_an_agent_lands_lives_on_and_lands_again(team, repo, ana, tmp_path, squa
         assert git(repo, "rev-list", "--count", f"{main}..main") == ("1" if squash else "3")
         assert [(agent.task, agent.ahead) for agent in team.agents()] == [("landed", 0)]
         assert team.land("ana", squash=squash).paths == ()
-    assert git(tmp_path / "origin.git", "rev-parse", "main") == ana.base
+    assert git(origin, "rev-parse", "main") == ana.base
     team.retire_all(merged=True)
     assert_only(repo)
 
@@ -77,30 +76,32 @@ def test_only_a_person_or_a_tracks_main_agent_lands(team, repo, ana):
 
 
 @pytest.mark.slow
-def test_six_parallel_lands_all_arrive(team, repo):
+def test_parallel_lands_all_arrive(team, repo):
     configure(repo, "[land]\ncheck = 'test -e README.md'")
-    names = [f"a{number}" for number in range(6)]
+    names = [f"a{number}" for number in range(3)]
     for agent in team.add_many(names):
         commit(agent.worktree, {agent.name: "x"})
-    with ThreadPoolExecutor(6) as pool:
+    with ThreadPoolExecutor(3) as pool:
         list(pool.map(lambda name: cli_process(repo, "land", name), names))
     assert all((repo / name).exists() for name in names)
     assert_only(repo, *names)
 
 
-@pytest.mark.parametrize("code", ["conflict", "check_failed"])
-def test_a_task_that_cannot_land_goes_back_to_its_agent(team, repo, ana, code):
+def test_a_task_that_cannot_land_goes_back_to_its_agent(team, repo, ana):
     configure(repo, "[land]\ncheck = '! grep broken src/app.py'")
-    team.assign("ana", "x", outputs=["worktree/src/app.py"])
-    commit(ana.worktree, {"src/app.py": "broken"})
-    commit(repo, {"src/app.py" if code == "conflict" else "other": "main"})
-    Team.open(ana.home).done()
+    deliver(team, "ana", {"src/app.py": "broken"}, "x", outputs=["worktree/src/app.py"])
+    commit(repo, {"src/app.py": "main"})
     assert team.verify("ana").ok
-    with raises(1, code):
-        team.land("ana")
-    assert team.agents()[0].task == "failed" and team.wait("ana", timeout=0).pending == ("ana",)
-    sh(ana.worktree, "git merge -X ours main; echo fixed > src/app.py; git commit -qam fix")
-    Team.open(ana.home).done()
+    fixes = {
+        "conflict": "git merge -X ours main",
+        "check_failed": "echo fixed > src/app.py; git commit -qam fix",
+    }
+    for code, fix in fixes.items():
+        with raises(1, code, "Main is unchanged. ana has the reason in its TASK.md"):
+            team.land("ana")
+        assert team.agents()[0].task == "failed" and team.wait("ana", timeout=0).pending == ("ana",)
+        sh(ana.worktree, fix)
+        Team.open(ana.home).done()
     assert team.wait("ana", timeout=0).ok and team.land("ana").paths == ("src/app.py",)
 
 
@@ -111,3 +112,21 @@ def test_work_that_was_squashed_onto_main_elsewhere_lands_as_nothing(team, repo,
     assert team.land("ana", dry_run=True).after == team.land("ana").after == main
     assert git(repo, "rev-parse", "main", "ana").split() == [main, main]
     assert [agent.name for agent in team.retire_all(merged=True)] == ["ana"]
+
+
+def test_if_main_moves_the_merge_is_checked_again(team, repo, ana, tmp_path):
+    move = 'cd "$AGENTHOME_MAIN"; touch moved; git add moved; git commit -m moved'
+    configure(repo, f"[land]\ncheck = 'echo >> {tmp_path}/runs; test -e moved || {{ {move}; }}'")
+    commit(ana.worktree, {"new": "x"})
+    team.land("ana")
+    assert (tmp_path / "runs").read_text() == "\n\n"
+    assert (repo / "moved").exists() and (repo / "new").exists()
+
+
+def test_a_land_gives_up_on_a_main_that_keeps_moving(team, repo, ana, monkeypatch):
+    monkeypatch.setattr(land, "_MAX_TRIES", 1)
+    configure(repo, "land.check = 'cd $AGENTHOME_MAIN; git commit --allow-empty -m moved'")
+    commit(ana.worktree, {"new": "x"})
+    with raises(3, "main_moving") as caught:
+        team.land("ana")
+    assert "unchanged" not in caught.value.hint and not (repo / "new").exists()

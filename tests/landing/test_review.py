@@ -9,6 +9,7 @@ from helpers import (
     configure,
     deliver,
     eventually,
+    git,
     listed,
     need,
     raises,
@@ -22,8 +23,17 @@ from agenthome import Team
 
 
 @pytest.fixture
-def rex(team, ana):
+def committed(ana):
+    return commit(ana.worktree, {"a": "first\n"})
+
+
+@pytest.fixture
+def delivered(team, ana):
     deliver(team, "ana", {"a": "first\n"}, "Add ``` a")
+
+
+@pytest.fixture
+def rex(team):
     return team.add("rex", "reviewer")
 
 
@@ -41,7 +51,7 @@ def test_diff_shows_what_would_land(team, repo, ana, events):
     assert team.diff("ana").conflicts == ("src/app.py",) and "-two" in team.diff("ana").patch
 
 
-def test_an_approval_is_for_one_commit(team, repo, ana, rex):
+def test_an_approval_is_for_one_commit(team, repo, ana, delivered, rex):
     configure(repo, "land.review = true")
     with raises(1, "review_required", "review request ana"):
         team.land("ana")
@@ -60,25 +70,28 @@ def test_an_approval_is_for_one_commit(team, repo, ana, rex):
     assert team.land("ana").paths == ("a",)
 
 
-def test_a_land_warns_of_work_that_came_after_an_approval(team, repo, ana, rex, events):
+def test_a_land_warns_of_work_that_came_after_an_approval(team, repo, ana, committed, events):
     team.approve("ana")
     commit(repo, {"other": "x"})
     team.sync("ana")
     team.land("ana", check_only=True)
     assert "was approved" not in said(events, "warning")
-    deliver(team, "ana", {"unread": "x"})
+    commit(ana.worktree, {"unread": "x"})
     assert "unread" in team.land("ana").paths and "was approved" in said(events, "warning")
 
 
-def test_a_reviewer_that_does_not_switch_back_can_be_asked_again(team, ana, rex):
-    asked = team.request_review("ana", "rex")
-    review = f"git switch -q --detach {asked.commit}; agenthome review reject ana --note No"
-    as_agent(team, "rex", review)
-    fix = deliver(team, "ana", {"a": "fixed\n"})
+def test_a_reviewer_can_name_its_head_and_need_not_switch_back(team, ana, committed, rex):
+    team.request_review("ana", "rex")
+    reviewer = Team.open(rex.home)
+    with raises(2, "unknown_commit", "unlanded commits"):
+        reviewer.reject("ana", "No", commit="HEAD")
+    git(rex.worktree, "switch", "-q", "--detach", "ana")
+    assert reviewer.reject("ana", "No", commit="HEAD").commit == committed
+    fix = commit(ana.worktree, {"a": "fixed\n"})
     assert team.request_review("ana", "rex").commit == fix
 
 
-def test_a_rejection_blocks_the_land_and_goes_back(team, repo, ana, rex):
+def test_a_rejection_blocks_the_land_and_goes_back(team, repo, ana, delivered, rex):
     team.request_review("ana", "rex")
     Team.open(rex.home).reject("ana", "Wrong.\n\n# Really")
     assert listed(team, "ana").task == "failed" and "```text\nWrong.\n\n# Really\n```" in brief(ana)
@@ -92,29 +105,29 @@ def test_a_rejection_blocks_the_land_and_goes_back(team, repo, ana, rex):
     assert team.land("ana").paths == ()
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        "git commit --allow-empty -m again",
-        "git commit --amend -m reworded; git reflog expire --expire=now --all; git gc --prune=now",
-        "git rebase main",
-        "git merge main; git commit --allow-empty -m again",
-        "git merge main; git reset --soft main; git commit -m squashed",
-        "echo more >> a; git commit -am more; git revert --no-edit HEAD",
-    ],
-)
-def test_a_rejection_stands_while_the_change_is_the_same(team, repo, ana, rex, change):
+REWRITES = [
+    "git commit --allow-empty -m again",
+    "git rebase main",
+    "git merge main; git commit --allow-empty -m again",
+    "git merge main; git reset --soft main; git commit -m squashed",
+    "echo more >> a; git commit -am more; git revert --no-edit HEAD",
+    "git commit --amend -m reworded; git reflog expire --expire=now --all; git gc --prune=now",
+]
+
+
+def test_a_rejection_stands_while_the_change_is_the_same(team, repo, ana, committed):
     team.reject("ana", "Wrong.")
     commit(repo, {"b": "b"})
-    sh(ana.worktree, change)
-    with raises(1, "rejected", "Wrong."):
-        team.land("ana")
-    sh(ana.worktree, "echo fixed > a; git commit -a --amend --allow-empty --no-edit")
+    for rewrite in REWRITES:
+        sh(ana.worktree, f"git reset --hard {committed}; {rewrite}")
+        with raises(1, "rejected", "Wrong."):
+            team.land("ana")
+    sh(ana.worktree, "echo fixed > a; git commit -a --amend --no-edit")
     assert team.land("ana").paths == ("a",)
 
 
 @pytest.mark.parametrize("how", ["merge", "rebase"])
-def test_resolving_a_conflict_is_no_fix(team, repo, ana, rex, how):
+def test_resolving_a_conflict_is_no_fix(team, repo, ana, committed, how):
     team.reject("ana", "Wrong.")
     commit(repo, {"a": "main's\n"})
     resolve = f"echo both > a; git add a; GIT_EDITOR=true git {how} --continue"
@@ -125,7 +138,7 @@ def test_resolving_a_conflict_is_no_fix(team, repo, ana, rex, how):
     assert team.land("ana").paths == ("a",)
 
 
-def test_a_rejection_goes_with_the_branch_to_another_agent(team, ana, rex):
+def test_a_rejection_goes_with_the_branch_to_another_agent(team, committed):
     team.reject("ana", "Wrong.")
     team.retire("ana", force=True)
     sh(team.add("bob", base="ana").worktree, "git commit --amend -m mine")
@@ -135,7 +148,7 @@ def test_a_rejection_goes_with_the_branch_to_another_agent(team, ana, rex):
     assert team.land("bob").paths == ("a",)
 
 
-def test_verify_warns_and_leaves_the_note_while_a_rejection_stands(team, ana, rex, events):
+def test_verify_warns_and_leaves_the_note_while_a_rejection_stands(team, ana, delivered, events):
     team.reject("ana", "Too slow.")
     rejected = brief(ana)
     assert team.verify("ana").ok and "Too slow." in said(events, "warning")
@@ -145,7 +158,7 @@ def test_verify_warns_and_leaves_the_note_while_a_rejection_stands(team, ana, re
     assert team.verify("ana").ok and not said(events, "warning") and "Too slow." not in brief(ana)
 
 
-def test_a_damaged_review_stops_the_land_and_not_verify(team, repo, ana, rex):
+def test_a_damaged_review_stops_the_land_and_not_verify(team, repo, delivered):
     team.reject("ana", "Too slow.")
     (review,) = repo.glob(".git/agenthome/state/*/reviews/*.json")
     review.write_text("damaged")
@@ -154,7 +167,7 @@ def test_a_damaged_review_stops_the_land_and_not_verify(team, repo, ana, rex):
         team.land("ana")
 
 
-def test_only_a_person_overrides_anothers_rejection(team, repo, ana, rex):
+def test_only_a_person_overrides_anothers_rejection(team, repo, committed, rex):
     cora = team.add("cora", "coordinator")
     team.request_review("ana", "rex")
     Team.open(rex.home).reject("ana", "No.")
@@ -165,27 +178,23 @@ def test_only_a_person_overrides_anothers_rejection(team, repo, ana, rex):
     assert team.land("ana").paths == ("a",)
 
 
-def test_who_may_not_review(team, ana, rex):
-    cora, bob = team.add("cora", "coordinator"), team.add("bob")
+def test_who_may_not_review(team, ana, committed):
+    cora = team.add("cora", "coordinator")
+    with raises(2, "nothing_to_review"):
+        team.request_review("cora", "ana")
     commit(cora.worktree, {"c": "c"})
     for author in (ana, cora):
-        assert (
-            "its own work"
-            in as_agent(
-                team, author.name, f"agenthome review approve {author.name}", status=3
-            ).stderr
-        )
+        with raises(3, "own_work"):
+            Team.open(author.home).approve(author.name)
     with raises(3, "own_work"):
         team.request_review("ana", "ana")
     with raises(3, "not_allowed"):
-        Team.open(bob.home).approve("ana")
+        Team.open(ana.home).approve("cora")
     with raises(2, "usage"):
         team.reject("ana", " ")
-    with raises(2, "nothing_to_review"):
-        team.request_review("bob", "rex")
 
 
-def test_a_sandboxed_reviewer_can_read_and_reject(team, ana, rex):
+def test_a_sandboxed_reviewer_can_read_and_reject(team, ana, delivered):
     need("bwrap")
     team.add("sam", "reviewer", sandbox=True)
     team.request_review("ana", "sam")
@@ -200,16 +209,7 @@ def test_a_sandboxed_reviewer_can_read_and_reject(team, ana, rex):
     assert "Wrong." in brief(ana)
 
 
-def test_a_named_commit_must_be_the_authors(team, ana, rex):
-    team.request_review("ana", "rex")
-    reject = "agenthome review reject ana --note No --commit HEAD"
-    assert "unlanded commits" in as_agent(team, "rex", reject, status=2).stderr
-    as_agent(team, "rex", f"git switch -q --detach ana && {reject}")
-    with raises(1, "rejected"):
-        team.land("ana")
-
-
-def test_a_rejection_during_the_check_stops_the_land(team, repo, ana, rex, tmp_path):
+def test_a_rejection_during_the_check_stops_the_land(team, repo, committed, tmp_path):
     decided = f"ls {repo}/.git/agenthome/state/*/reviews/review-*"
     configure(
         repo, f"land.check = 'touch {tmp_path}/checking; until {decided}; do sleep 0.1; done'"

@@ -55,7 +55,7 @@ def serving(root, handler=Handler):
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         server.root, server.tokens, server.breaks_transfers = root, set(), False
         server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:
             yield server
         finally:

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import shutil
 import socket
 import subprocess
@@ -13,6 +14,7 @@ from pathlib import Path
 import httpx
 from helpers import commit, eventually, git, need
 
+PAGE = 10
 CONFIG = """\
 RUN_USER = {user}
 [server]
@@ -26,8 +28,17 @@ DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL
 [security]
 INSTALL_LOCK = true
+[cron]
+ENABLED = false
 [cron.update_checker]
 ENABLED = false
+[api]
+MAX_RESPONSE_ITEMS = {page}
+; The usual queue is on disk, and is polled only every two seconds.
+[queue]
+TYPE = channel
+[indexer]
+ISSUE_INDEXER_TYPE = db
 """
 
 
@@ -37,7 +48,7 @@ class Gitea:
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         self.url, self._child = f"http://127.0.0.1:{port}", None
-        (folder / "app.ini").write_text(CONFIG.format(user=account.pw_name, port=port))
+        (folder / "app.ini").write_text(CONFIG.format(user=account.pw_name, port=port, page=PAGE))
         for path in (folder, folder / "app.ini"):
             os.chown(path, account.pw_uid, -1)
         program = os.path.realpath(shutil.which("gitea"))
@@ -45,11 +56,9 @@ class Gitea:
         path = f"{os.path.dirname(program)}:/usr/local/bin:/usr/bin:/bin"
         env = {"HOME": str(folder), "USER": account.pw_name, "PATH": path}
         self._options = {"cwd": folder, "env": env, "user": account.pw_uid}
+        self._client = httpx.Client(base_url=f"{self.url}/api/", timeout=60, trust_env=False)
         self._run("migrate")
-        for name in ("boss", "dev"):
-            user = ("--username", name, "--email", f"{name}@example.invalid", "--random-password")
-            self._run("admin", "user", "create", *user, "--must-change-password=false")
-        self.tokens = {name: self._new_token(name) for name in ("boss", "dev")}
+        self.tokens = {name: self._new_user(name) for name in ("boss", "dev")}
 
     def start(self):
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -57,20 +66,18 @@ class Gitea:
 
         def answers():
             with suppress(httpx.TransportError):
-                return httpx.get(f"{self.url}/api/healthz", trust_env=False).is_success
+                return self._client.get("healthz").is_success
 
         eventually(answers, 120)
 
     def stop(self):
-        self._child.terminate()
+        self._client.close()
+        self._child.kill()  # Its data is thrown away, and a graceful end takes seconds.
         self._child.wait()
 
     def api(self, method, path, body=None, *, check=True):
         headers = {"Authorization": f"token {self.tokens['boss']}"}
-        url = f"{self.url}/api/v1/{path}"
-        response = httpx.request(
-            method, url, headers=headers, json=body, timeout=60, trust_env=False
-        )
+        response = self._client.request(method, f"v1/{path}", headers=headers, json=body)
         assert response.is_success or not check, response.text
         return response
 
@@ -79,13 +86,15 @@ class Gitea:
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    def _new_token(self, name):
-        words = ("admin", "user", "generate-access-token", "-u", name, "--scopes", "all", "--raw")
-        return self._run(*words).split()[-1]
+    def _new_user(self, name):
+        """Returns the user's token."""
+        user = ("--username", name, "--email", f"{name}@example.invalid", "--random-password")
+        options = ("--must-change-password=false", "--access-token", "--access-token-scopes=all")
+        return re.search("[0-9a-f]{40}", self._run("admin", "user", "create", *user, *options))[0]
 
 
 class Project:
-    """A repo on the Gitea, with a protected main. Its methods act as `boss`."""
+    """A repo on the Gitea, whose main only `boss` may push. Its methods act as `boss`."""
 
     def __init__(self, gitea, repo):
         self.gitea, self.repo, name = gitea, repo, uuid.uuid4().hex[:12]
@@ -99,7 +108,9 @@ class Project:
         git(repo, "push", "-qu", "origin", "main")
         wait_until_filled(gitea, self.path)
         rule = {"rule_name": "main", "enable_status_check": True, "status_check_contexts": ["ci"]}
-        self.api("POST", "branch_protections", rule | {"enable_push": False})
+        pushers = {"enable_push": True, "enable_push_whitelist": True}
+        pushers |= {"push_whitelist_usernames": ["boss"]}
+        self.api("POST", "branch_protections", rule | pushers)
 
     def api(self, method, path, body=None, **options):
         return self.gitea.api(method, f"{self.path}/{path}", body, **options)
@@ -127,12 +138,11 @@ class Project:
         )
 
     def change_main(self, clone, files):
-        """A teammate's change, by pull request."""
-        git(self.repo, "clone", "-q", self.url, clone)
+        url = self.url.replace("//", f"//boss:{self.gitea.tokens['boss']}@")
+        no_helper = ("-c", "credential.helper=")  # It would store this token in place of dev's.
+        git(self.repo, *no_helper, "clone", "-q", url, clone)
         commit(clone, files, "A teammate's change")
-        git(clone, "push", "-q", "origin", f"HEAD:refs/heads/{clone.name}")
-        body = {"head": clone.name, "base": "main", "title": "Another"}
-        self.merge(self.api("POST", "pulls", body).json()["number"], "squash")
+        git(clone, *no_helper, "push", "-q")
 
 
 def wait_until_filled(gitea, path):

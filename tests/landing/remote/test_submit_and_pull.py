@@ -1,20 +1,26 @@
 """`submit` and `pull` with a remote that is on no forge."""
 
+import sys
+
 import pytest
 from helpers import (
     as_agent,
+    branches,
     brief,
     cli,
     cli_json,
     commit,
     configure,
     deliver,
+    eventually,
     git,
     listed,
     main_now,
+    process,
     raises,
     said,
     script,
+    signal,
     write,
 )
 
@@ -74,8 +80,9 @@ def test_the_gates_run_against_the_remotes_main(origin, elsewhere, team, repo, a
     push(elsewhere, {"theirs": "x"})
     deliver(team, "ana", {"a": "a"}, "Add a")
     assert team.land("ana", check_only=True).paths == ("a",)
-    with raises(1, "check_failed", "Nothing was pushed"):
+    with raises(1, "check_failed", "Nothing was pushed. ana has the reason") as caught:
         team.submit("ana")
+    assert "unchanged" not in caught.value.hint
     push(elsewhere, {"a": "another"})
     with raises(1, "conflict", "origin/main"):
         team.submit("ana")
@@ -89,19 +96,23 @@ def test_only_our_own_commits_are_ever_replaced(origin, elsewhere, team, ana):
     first = deliver(team, "ana", {"a": "a"}, "Add a")
     branch = team.submit("ana").branch
     git(ana.worktree, "commit", "-q", "--amend", "-m", "Reworded")
-    assert git(origin, "rev-parse", team.submit("ana").branch) != first
+    reworded = git(origin, "rev-parse", team.submit("ana").branch)
+    assert reworded != first
     git(elsewhere, "fetch", "-q")
     git(elsewhere, "switch", "-q", branch)
     theirs, ours = push(elsewhere, {"b": "b"}), deliver(team, "ana", {"c": "c"})
     with raises(3, "others_commits", "TASK.md"):
         team.submit("ana")
     assert f"git merge origin/{branch}" in brief(ana)
-    as_agent(team, "ana", f"git merge -q origin/{branch} && agenthome task done")
+    git(ana.worktree, "merge", "-q", f"origin/{branch}")
+    signal(ana)
     team.submit("ana")
     git(ana.worktree, "reset", "-q", "--hard", ours)
     with raises(3, "others_commits"):
         team.submit("ana")
     git(origin, "merge-base", "--is-ancestor", theirs, branch)
+    git(origin, "update-ref", f"refs/heads/{branch}", reworded)  # Its author takes it back.
+    assert team.submit("ana").commit == ours
 
 
 def test_a_branch_that_is_not_this_tasks_is_refused(origin, elsewhere, team, ana):
@@ -120,10 +131,10 @@ def test_a_branch_that_is_not_this_tasks_is_refused(origin, elsewhere, team, ana
         team.submit("ana", branch="mine")
 
 
-def test_a_worker_may_neither_submit_nor_pull(origin, team, ana):
+def test_a_worker_may_neither_submit_nor_pull(origin, ana):
     commit(ana.worktree, {"a": "a"})
     for command in ("submit ana", "pull", "access ana --open-pr", "run"):
-        assert "only a person or" in as_agent(team, "ana", f"agenthome {command}", status=3).stderr
+        assert "only a person or" in cli(ana.worktree, *command.split(), status=3).stderr
 
 
 def test_a_submit_needs_a_remote_and_some_work(team, ana, request):
@@ -149,22 +160,14 @@ def test_the_next_task_has_its_own_branch_and_the_first_comes_back_when_it_can(
     assert [item.outcome for item in team.pull().submitted] == ["sent_back", "open"]
     assert "First" in brief(ana) and "conflicts with main" in brief(ana)
     assert (git(ana.worktree, "rev-parse", "HEAD"), listed(team, "ana").task) == (first, "failed")
-    as_agent(team, "ana", "git merge -q -X ours main && agenthome task done")
+    git(ana.worktree, "merge", "-q", "-X", "ours", "main")
+    signal(ana)
     assert team.submit("ana").branch == one.branch
     for submitted in (two, one):
         squash(elsewhere, submitted.branch)
     assert [item.outcome for item in team.pull().submitted] == ["landed", "landed"]
     assert [task.state for task in team.tasks()] == ["landed", "landed"]
     assert [(a.name, a.branch_kept) for a in team.retire_all(merged=True)] == [("ana", False)]
-
-
-def test_commits_made_after_a_submit_are_not_left_behind(origin, team, ana):
-    deliver(team, "ana", {"a": "a"}, "First")
-    team.submit("ana")
-    late = commit(ana.worktree, {"a": "late"})
-    with raises(3, "unlanded", "agenthome submit ana"):
-        team.assign("ana", "Second")
-    assert git(ana.worktree, "rev-parse", "HEAD") == late
 
 
 def test_a_retired_agents_task_lands_and_gc_then_frees_its_refs(origin, elsewhere, team, repo, ana):
@@ -265,19 +268,6 @@ def test_a_conflict_that_is_already_resolved_does_not_go_back(origin, elsewhere,
     assert team.pull().submitted == ()
 
 
-def test_a_commit_that_its_author_took_back_is_not_required(origin, elsewhere, team, ana):
-    ours = deliver(team, "ana", {"a": "a"}, "First")
-    branch = team.submit("ana").branch
-    git(elsewhere, "fetch", "-q")
-    git(elsewhere, "switch", "-q", branch)
-    push(elsewhere, {"b": "b"})
-    as_agent(team, "ana", f"git fetch -q && git merge -q origin/{branch}")
-    team.submit("ana")
-    git(origin, "update-ref", f"refs/heads/{branch}", ours)
-    git(ana.worktree, "reset", "-q", "--hard", ours)
-    assert team.submit("ana").commit == ours
-
-
 def test_a_deleted_branch_does_not_block_the_fetch(origin, team, repo):
     git(origin, "branch", "fix")
     git(repo, "tag", "mine")
@@ -300,10 +290,13 @@ def test_a_token_is_not_for_another_ssh_host(team, repo, ana):
         connect.open_as(context, connect.find(context, "mirror"), agent)
 
 
-def test_a_fix_that_missed_the_merge_is_named_and_can_be_submitted(origin, elsewhere, team, ana):
+def test_a_fix_that_missed_the_merge_is_not_left_behind(origin, elsewhere, team, ana):
     deliver(team, "ana", {"a": "a\n"}, "First")
     squash(elsewhere, team.submit("ana").branch)
-    commit(ana.worktree, {"a": "a\nfix\n"})
+    late = commit(ana.worktree, {"a": "a\nfix\n"})
+    with raises(3, "unlanded", "agenthome submit ana"):
+        team.assign("ana", "Second")
+    assert git(ana.worktree, "rev-parse", "HEAD") == late
     assert "1 newer commit" in team.pull().submitted[0].detail
     squash(elsewhere, team.submit("ana").branch)
     assert (elsewhere / "a").read_text() == "a\nfix\n"
@@ -314,3 +307,25 @@ def test_a_hook_that_refuses_the_push_is_named(origin, team, repo, ana):
     commit(ana.worktree, {"a": "a"})
     with raises(4, "remote_failed", "lint failed", "pre-push hook"):
         team.submit("ana")
+
+
+def test_a_submit_that_is_killed_in_the_middle_of_its_push(origin, team, repo, ana, tmp_path):
+    wait = f"for _ in $(seq 600); do [ -e {tmp_path}/killed ] && break; sleep 0.05; done"
+    script(repo / ".git/hooks/pre-push", f"touch {tmp_path}/pushing; {wait}")
+    commit(ana.worktree, {"a": "a"})
+    with process(sys.executable, "-m", "agenthome", "submit", "ana", cwd=repo):
+        eventually((tmp_path / "pushing").exists)
+    (tmp_path / "killed").touch()
+    branch = team.submit("ana").branch
+    assert branches(origin) == [branch, "main"]
+
+
+def test_a_remote_that_is_down_changes_nothing(origin, team, repo, ana):
+    deliver(team, "ana", {"a": "a"}, "Add a")
+    branch = team.submit("ana").branch
+    fix = deliver(team, "ana", {"a": "b"})
+    away = origin.rename(origin.with_name("away"))
+    for command in (("submit", "ana"), ("pull",)):
+        assert cli_json(repo, *command, status=4)["error"]["code"] == "remote_failed"
+    away.rename(origin)
+    assert team.submit("ana").branch == branch and git(origin, "rev-parse", branch) == fix

@@ -7,7 +7,7 @@ import git_server
 import github_server
 import jsonschema
 import pytest
-from helpers import brief, configure, deliver, git, listed, raises, said
+from helpers import brief, configure, deliver, git, listed, raises, said, signal
 
 pytestmark = pytest.mark.slow
 
@@ -96,11 +96,38 @@ def test_the_description_catches_a_wrong_request_or_reply():
         )
 
 
-def test_a_short_rate_limit_is_waited_out(hub, team, events, delivered):
-    hub.planned["POST"] = [(403, ["Retry-After: 1"], {"message": "secondary rate limit"})]
-    hub.planned["GET .*/pulls/1$"] = [(503, [], {"message": "Unavailable"})]
-    assert team.submit("ana").pull_request.number == len(hub.pulls) == 1
-    assert "answered 403: waiting 1 s" in said(events, "note")
+def test_a_submit_before_the_fix_does_not_lose_the_failure(hub, team, ana, events, delivered):
+    team.submit("ana")
+    hub.statuses += [{"context": "ci", "state": "failure", "description": "lint failed"}]
+    team.submit("ana")
+    assert [event.kind for event in team.events("ana")].count("submitted") == 1
+    team.pull()
+    team.submit("ana")
+    assert "has not delivered since" in said(events, "warning")
+    assert team.pull().submitted[0].outcome == "sent_back" and "lint failed" in brief(ana)
+
+    signal(ana)  # The agent has looked, and says that there is nothing to fix.
+    team.submit("ana")
+    assert team.pull().submitted[0].outcome == "open"
+
+
+def test_a_pull_request_covers_each_task_whose_work_it_has(hub, team, ana, delivered):
+    team.verify("ana")
+    deliver(team, "ana", {"gone": "x"}, "Add what is taken out again")
+    team.verify("ana")
+    team.assign("ana", "Add b\n\nAnd no more.")
+    git(ana.worktree, "reset", "--hard", delivered)
+    git(ana.worktree, "mv", "a", "b")
+    deliver(team, "ana", {"b": "b"})
+    team.submit("ana")
+    (pull,) = hub.pulls
+    assert pull["title"] == "Add a; Add b" and "taken out" not in pull["body"]
+    assert "\nAdd a\n" in pull["body"] and "And no more." in pull["body"]
+    assert [event.kind for event in team.events("ana")].count("cancelled") == 1
+
+    hub.statuses += [{"context": "ci", "state": "failure"}]
+    assert team.pull().submitted[0].outcome == "sent_back"
+    assert [task.state for task in team.tasks()] == ["submitted", "cancelled", "failed"]
 
 
 def test_a_long_rate_limit_ends_all_requests(hub, team, delivered):

@@ -2,14 +2,18 @@ import socket
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import pytest
 from helpers import raises
 
-from agenthome.landing.remote.forge import address, github
-from agenthome.landing.remote.forge.http import Api
+from agenthome.landing.remote.forge import address, github, http
+from agenthome.landing.remote.forge.http import Api, ForgeConnection
 
-TOKEN = {"Authorization": "Bearer t0ken"}
+
+def api_at(url, timeout=30, **options):
+    headers = {"Authorization": "Bearer t0ken"}
+    return Api(ForgeConnection(url), url, timeout, headers, "t0ken", **options)
 
 
 @contextmanager
@@ -19,7 +23,7 @@ def answering(*replies):
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            seen.append(f"{self.command} {self.path}")
+            seen.append(f"{self.command} {self.path} {self.headers.get('Cookie', '')}".strip())
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
             status, headers, body = replies.pop(0)
             self.send_response(status)
@@ -34,7 +38,7 @@ def answering(*replies):
             pass
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}", seen
         finally:
@@ -46,7 +50,7 @@ def test_the_token_follows_neither_a_redirect_nor_a_link_to_another_origin():
         replies = [(301, {"Location": "/new"}, ""), (200, {}, "1"), (307, {"Location": other}, "")]
         replies += [(200, {"Link": f'<{other}>; rel="next"'}, "[1]"), (200, {}, "[2]")]
         with answering(*replies) as (url, seen):
-            api = Api(url, TOKEN, "t0ken")
+            api = api_at(url)
             assert api.call("POST", "/old", int, {}) == 1 and seen == ["POST /old", "POST /new"]
             with raises(4, "forge_failed", "It has moved"):
                 api.call("GET", "/away", int)
@@ -54,12 +58,30 @@ def test_the_token_follows_neither_a_redirect_nor_a_link_to_another_origin():
         assert stolen == []
 
 
+def test_a_short_rate_limit_and_a_servers_error_are_waited_out(monkeypatch):
+    waits, notes = [], []
+    monkeypatch.setattr(http, "time", SimpleNamespace(sleep=waits.append))
+    replies = [(403, {"Retry-After": "7"}, ""), (200, {}, "1"), (503, {}, ""), (200, {}, "2")]
+    with answering(*replies) as (url, _):
+        api = api_at(url, note=notes.append)
+        assert (api.call("POST", "/", int, {}), api.call("GET", "/", int)) == (1, 2)
+    assert waits == [7, 1] and "answered 403: waiting 7 s" in notes[0]
+
+
+def test_a_cookie_that_came_for_one_token_does_not_go_with_the_next():
+    with answering((200, {"Set-Cookie": "session=ana"}, "1"), (200, {}, "2")) as (url, seen):
+        connection = ForgeConnection(url)
+        for name in ("ana", "bob"):
+            Api(connection, url).call("GET", f"/{name}", int)
+    assert seen == ["GET /ana", "GET /bob"]
+
+
 def test_a_server_that_never_answers_times_out():
     with (
         socket.create_server(("127.0.0.1", 0)) as silent,
         raises(4, "forge_down", "no answer after"),
     ):
-        Api(f"http://127.0.0.1:{silent.getsockname()[1]}", timeout=0.1).call("GET", "/", int)
+        api_at(f"http://127.0.0.1:{silent.getsockname()[1]}", timeout=0.1).call("GET", "/", int)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +95,7 @@ def test_a_server_that_never_answers_times_out():
 )
 def test_a_request_that_creates_something_is_not_sent_twice(status, body, code):
     with answering((status, {}, body)) as (url, seen), raises(4, code):
-        Api(url, TOKEN, "t0ken").call("POST", "/pulls", int, {})
+        api_at(url).call("POST", "/pulls", int, {})
     assert len(seen) == 1
 
 

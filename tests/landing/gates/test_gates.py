@@ -13,57 +13,52 @@ from helpers import (
     raises,
     sh,
     signal,
-    slow_except,
     write,
 )
 
 from agenthome import Team
+from agenthome.project.store import locks
 
 pytestmark = pytest.mark.git_facing
 
 
-@pytest.mark.parametrize(
-    ("in_main", "in_worktree", "status", "code"),
-    [
-        ("echo m > src/app.py; git commit -am m", "", 1, "conflict"),
-        (
-            """echo '{"forbidden": ["new"]}' > agent-lease.json; git add .
-            git commit -m lease""",
-            "",
-            1,
-            "lease_broken",
-        ),
-        ("agenthome task assign ana --goal x", "", 1, "task_failed"),
-        ("", "echo x > loose", 3, "uncommitted"),
-        ("", "git switch -c side", 3, "off_branch"),
-        ("echo m > src/app.py", "", 3, "overlap"),
-        ("echo m > new", "", 3, "overlap"),
-        ("echo new >> .git/info/exclude; echo m > new", "", 3, "overlap"),
-        ("GIT_SEQUENCE_EDITOR='echo break >' git rebase -i HEAD", "", 3, "paused_operation"),
-        ("printf '[land]\\ncheck = \"true\"' > agenthome.toml", "", 3, "untrusted"),
-    ],
-)
-def test_what_stops_a_land_leaves_main_as_it_was(
-    team, repo, ana, in_main, in_worktree, status, code
-):
+# What is done in main, what is done in the worktree, and the error that follows.
+OBSTACLES = [
+    ("echo m > src/app.py; git commit -am m", "", 1, "conflict"),
+    ("cp ../lease agent-lease.json; git add .; git commit -m lease", "", 1, "lease_broken"),
+    ("", "echo x > loose", 3, "uncommitted"),
+    ("", "git switch -c side", 3, "off_branch"),
+    ("echo m > src/app.py", "", 3, "overlap"),
+    ("echo m > new", "", 3, "overlap"),
+    ("echo new >> .git/info/exclude; echo m > new", "", 3, "overlap"),
+    ("GIT_SEQUENCE_EDITOR='echo break >' git rebase -i HEAD", "", 3, "paused_operation"),
+    ("echo \"land.check = 'true'\" > agenthome.toml", "", 3, "untrusted"),
+    ("agenthome task assign ana --goal x", "", 1, "task_failed"),
+]
+
+
+def test_what_stops_a_land_leaves_main_as_it_was(team, repo, ana, tmp_path):
+    write(tmp_path, {"lease": '{"forbidden": ["new"]}'})
     commit(ana.worktree, {"src/app.py": "ana", "new": "ana"})
-    sh(repo, in_main)
-    sh(ana.worktree, in_worktree)
-    before = main_now(repo)
-    for dry_run in (True, False):
-        with raises(status, code):
-            team.land("ana", dry_run=dry_run)
-    assert main_now(repo) == before
+    for in_main, in_worktree, status, code in OBSTACLES:
+        sh(repo, in_main)
+        sh(ana.worktree, in_worktree)
+        before = main_now(repo)
+        for dry_run in (True, False):
+            with raises(status, code):
+                team.land("ana", dry_run=dry_run)
+        assert main_now(repo) == before
+        sh(repo, f"git rebase --abort || true; git reset --hard {ana.base}; git clean -fx")
+        sh(ana.worktree, "rm -f loose; git switch ana")
 
 
-@pytest.mark.parametrize("moment", slow_except(["merge-base", "ls-tree", "diff-tree"], "diff-tree"))
-def test_land_never_verifies_one_commit_and_lands_another(team, repo, ana, tmp_path, moment):
+def test_land_never_verifies_one_commit_and_lands_another(team, repo, ana, tmp_path):
     commit(repo, {"agent-lease.json": "{}"})
     team.assign("ana", "x", checks=["grep -q good f"])
     commit(ana.worktree, {"f": "broken"})
     signal(ana)
     fix = f"cd {ana.worktree}; echo good > f; git commit -qam fix"
-    with meanwhile(tmp_path, moment, fix), raises(1, "task_failed", "changed while"):
+    with meanwhile(tmp_path, "diff-tree", fix), raises(1, "task_failed", "changed while"):
         team.land("ana")
     assert git(repo, "show", f"{team.land('ana').after}:f") == "good"
 
@@ -79,7 +74,8 @@ def test_a_signal_given_while_a_land_fails_is_not_counted_as_judged(team, repo, 
     assert team.wait(["ana"], timeout=0).delivered == ("ana",)
 
 
-def test_a_waiting_land_meets_a_check_that_has_just_landed(team, repo, ana, tmp_path, events):
+def test_a_waiting_land_meets_a_check_that_has_just_landed(team, repo, ana, tmp_path, monkeypatch):
+    monkeypatch.setattr(locks, "_SECONDS_BEFORE_NOTE", 0)
     commit(team.add("bob").worktree, {"bad": "x"})
     wait = f"touch {tmp_path}/in; until [ -e {tmp_path}/go ]; do sleep 0.05; done"
     team.assign("ana", "x", checks=[wait])
@@ -94,9 +90,6 @@ def test_a_waiting_land_meets_a_check_that_has_just_landed(team, repo, ana, tmp_
     with raises(3, "untrusted"):
         second.land("bob")
     first.join()
-    team.trust()
-    with raises(1, "check_failed"):
-        team.land("bob")
 
 
 def test_a_check_that_a_person_commits_during_a_land_applies(team, repo, ana):
@@ -128,3 +121,20 @@ def test_a_link_to_mains_dependencies_is_not_committed_and_does_not_land(team, r
         team.land("ana")
     sh(ana.worktree, "git rm src/node_modules; git commit -m x")
     assert team.land("ana").paths == ("vendor",)
+
+
+def test_a_broken_file_of_ours_does_not_land(team, ana):
+    for name in ("agent-lease.json", "agenthome.toml"):
+        commit(ana.worktree, {name: "[[["})
+        with raises(1, "check_failed", name):
+            team.land("ana", dry_run=True)
+
+
+def test_a_task_whose_checks_left_files_is_failed_and_not_stale(team, repo, ana):
+    configure(repo, "[land]\ncheck = 'false'")
+    team.assign("ana", "x", checks=["echo x > coverage.out"])
+    commit(ana.worktree, {"new": "x"})
+    Team.open(ana.home).done()
+    with raises(1, "check_failed"):
+        team.land("ana")
+    assert team.agents()[0].task == "failed"

@@ -1,8 +1,8 @@
 import pytest
 from helpers import (
-    as_agent,
     brief,
     cli_json,
+    commit,
     configure,
     deliver,
     git,
@@ -20,32 +20,39 @@ def checks(repo, tmp_path):
     return lambda: log.read_text().split()
 
 
-def team_with(team, **files):
+def team_with(team, tasks="", **files):
+    """Each agent commits its files. Those named in `tasks` deliver them for a task."""
     agents = team.add_many(files)
-    for name, changed in files.items():
-        deliver(team, name, dict.fromkeys(changed.split(), name), "Work")
+    for agent in agents:
+        work = dict.fromkeys(files[agent.name].split(), agent.name)
+        if agent.name in tasks.split():
+            deliver(team, agent.name, work, "Work")
+        else:
+            commit(agent.worktree, work, f"Work of {agent.name}")
     return agents
 
 
-@pytest.mark.parametrize("squash", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_good_work_is_checked_once_and_main_moves_once(team, repo, checks, squash):
-    team_with(team, ana="a", bob="b", cy="c")
+def test_good_work_is_checked_once_and_main_moves_once(team, repo, checks):
+    team_with(team, tasks="ana cy", ana="a", bob="b", cy="c")
+    with raises(2, "unknown_agent"):
+        team.land_many(["ana", "bbo"])
     moves = len(git(repo, "reflog", "main").splitlines())
-    batch = team.land_many(["ana", "bob", "cy", "ANA"], squash=squash)
+    batch = team.land_many(["ana", "bob", "cy", "ANA"], squash=True)
     assert (batch.landed, batch.failed, checks()) == (("ana", "bob", "cy"), (), [batch.after])
     assert len(git(repo, "reflog", "main").splitlines()) == moves + 1
-    assert [agent.task for agent in team.agents()] == ["landed"] * 3
+    assert [agent.task for agent in team.agents()] == ["landed", None, "landed"]
     assert team.land_many(["ana", "bob"]).after == batch.after and len(checks()) == 1
 
 
 def test_the_bad_are_named_and_the_good_land(team, repo, checks):
-    *_, dee, _ = team_with(team, ana="x", bob="bad same", cy="same", dee="y", eve="x")
+    *_, dee, _ = team_with(team, tasks="dee", ana="x", bob="bad same", cy="same", dee="y", eve="x")
     start = git(repo, "rev-parse", "main")
     result = cli_json(repo, "land", "ana", "bob", "cy", "dee", "eve", status=1)
     assert result["landed"] == ["ana", "cy"]  # cy conflicts only with bob, who does not land.
     failed = [(failure["agent"], failure["code"]) for failure in result["failed"]]
     assert failed == [("bob", "check_failed"), ("dee", "check_failed"), ("eve", "conflict")]
     assert "dee's work merged" in result["failed"][1]["reason"] and "land.check" in brief(dee)
+    assert not any("unchanged" in failure["hint"] for failure in result["failed"])
     visited = git(repo, "reflog", "--format=%H", "main").split()
     for moved_to in visited[: visited.index(start)]:
         assert moved_to in checks() and not git(repo, "ls-tree", moved_to, "bad", "y")
@@ -57,30 +64,23 @@ def test_a_merge_that_has_failed_is_not_checked_again(team, checks):
 
 
 def test_check_only_runs_every_gate_and_moves_nothing(team, repo, checks):
-    team_with(team, ana="x", bob="y")
+    team_with(team, tasks="bob", ana="x", bob="y")
     before = main_now(repo), git(repo, "for-each-ref")
     assert cli_json(repo, "land", "bob", "--check-only")["paths"] == ["y"] and len(checks()) == 1
     batch = team.land_many(["ana", "bob"], check_only=True)
     assert (batch.landed, batch.failed[0].agent) == (("ana",), "bob")
     assert (main_now(repo), git(repo, "for-each-ref")) == before
-    assert [agent.task for agent in team.agents()] == ["verified", "verified"]
+    assert listed(team, "bob").task == "verified"
 
 
 def test_stacked_work_lands_after_its_base_in_either_order(team):
     team_with(team, ana="a", bob="b")
-    as_agent(team, "bob", "git merge -q ana && agenthome task done")
+    git(team.path("bob"), "merge", "-q", "ana")
     assert team.land_many(["bob", "ana"]).landed == ("bob", "ana")
 
 
 def test_work_does_not_slip_past_a_check_that_the_same_batch_adds(team, repo):
     team_with(team, ana="a", bob="b")
-    deliver(team, "ana", {"agenthome.toml": "land.check = 'false'"})
+    commit(team.path("ana"), {"agenthome.toml": "land.check = 'false'"})
     batch = team.land_many(["ana", "bob"])
     assert (batch.landed, batch.failed[0].code) == (("ana",), "untrusted")
-
-
-def test_a_misspelt_name_lands_nobody(team, repo):
-    team_with(team, ana="a")
-    with raises(2, "unknown_agent"):
-        team.land_many(["ana", "bbo"])
-    assert listed(team, "ana").task == "delivered"
