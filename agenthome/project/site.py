@@ -7,9 +7,8 @@ the kinds, and `Team` supplies them.
 from collections.abc import Callable, Iterable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar
 
-from agenthome.results.agents import Activity
 from agenthome.util.value import Value
 
 if TYPE_CHECKING:
@@ -29,19 +28,48 @@ FETCHED, SHARED = "refs/agenthome/fetched/", "refs/agenthome/shared/"
 SECONDS_BETWEEN_POLLS = 3
 
 
-class Session(Value):
-    """An agent's latest launch, and what it is doing."""
+# `results.agents` has the same list, but is slow to import.
+Activity = Literal["starting", "working", "waiting", "idle", "stopped", "unknown"]
 
+
+class ProcessId(Value):
+    """Identifies a process. `birth` tells it apart from a later process with the same pid."""
+
+    pid: int
+    birth: str
+
+
+class Session(Value):
+    """What is known of an agent's latest launch."""
+
+    # What its supervisor records.
     activity: Activity = "stopped"
     since: str | None = None
     detail: str | None = None
+    """Words for a person. Code decides by the other fields."""
     failed: bool = False
+    """Whether its last turn or its process ended in an error."""
     by_request: bool = False
+    """Whether it was stopped with `team down`."""
+    was_interrupted: bool = False
+    """Whether a reboot, a kill or the end of tmux stopped it."""
+    timed_out_after: float | None = None
+    """Its timeout in seconds, if that is what stopped it."""
+    exit_status: int | None = None
+    """Set if the runtime ended by itself. Negative for a signal."""
+    error: str | None = None
+    """The last error that a headless run reported, in the runtime's words."""
+    denied: tuple[str, ...] = ()
+    """The tool calls that a headless run was refused."""
+    supervisor: ProcessId | None = None
+    runtime: ProcessId | None = None
+
+    # What its site adds.
     was_launched: bool = False
     should_run: bool = False
+    """Whether `up --resume` would start it, with this `headless` and `timeout`."""
     headless: bool = False
     timeout: float | None = None
-    timed_out_after: float | None = None
     was_cut_off: bool = False
     """Whether its site went down under it, through no doing of its own."""
     site_stopped: str | None = None
@@ -54,6 +82,11 @@ class Session(Value):
     @property
     def has_exited(self) -> bool:
         return self.was_launched and not self.is_running
+
+    @property
+    def had_trouble(self) -> bool:
+        """Whether `detail` is worth showing even when no person is needed."""
+        return bool(self.error or self.denied or self.was_interrupted)
 
 
 class Site(Protocol):

@@ -5,13 +5,12 @@ The queue is in the store, where a sandboxed agent cannot write. The home gets a
 
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from agenthome.errors import InputError
 from agenthome.project.agent import Agent
-from agenthome.project.store import jsonfile, task_store
+from agenthome.project.store import task_store
+from agenthome.project.store.stored import Stored
 from agenthome.util import files
 from agenthome.util.text import printable
 from agenthome.util.value import Value
@@ -30,19 +29,17 @@ class Message(Value):
     """For a reminder of a task, the attempt's key. It is dropped when it no longer applies."""
 
 
-def add(
-    agent: Agent,
-    text: str,
-    about_task: str | None = None,
-    *,
-    first: bool = False,
-) -> Message:
-    """With `first`, it goes before those that already wait: `0-` sorts before any year."""
+# If one is damaged, the copy in the home is still there.
+MESSAGE = Stored(FOLDER + "/{}.json", Message, None, mode=0o600)
+
+
+def add(agent: Agent, text: str, about_task: str | None = None, *, first: bool = False) -> Message:
+    """Queue a message. With `first`, it goes before the others: `0-` sorts before any year."""
     message_id = f"{'0-' if first else ''}{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{files.random_hex(2)}"
     lines = agent.context.masked(text).replace("\r\n", "\n").strip()
     message = Message(message_id, printable(lines, keep="\n\t"), about_task)
     files.write(copy_in_home(agent, message), message.text + "\n")
-    jsonfile.save(_path(agent, message.id), message, 0o600)
+    MESSAGE.save(agent.state_folder, message, message.id)
     return message
 
 
@@ -51,13 +48,10 @@ def copy_in_home(agent: Agent, message: Message) -> Path:
 
 
 def queued(agent: Agent) -> list[Message]:
-    """In the order in which the agent gets them."""
-    waiting: list[Message] = []
-    for file in sorted(_path(agent, "").parent.glob("*.json")):
-        with suppress(InputError):  # The copy in the home is still there.
-            waiting += filter(None, [jsonfile.load(file, Message)])
+    """The messages that wait, in the order in which the agent gets them."""
+    stored = MESSAGE.load_all(agent.state_folder)
     # An agent that reads its messages as files deletes those that it has dealt with.
-    waiting = [message for message in waiting if copy_in_home(agent, message).exists()]
+    waiting = [message for message in stored if copy_in_home(agent, message).exists()]
     if not any(message.about_task for message in waiting):
         return waiting
     latest = task_store.workable_assignment(agent)
@@ -66,12 +60,12 @@ def queued(agent: Agent) -> list[Message]:
 
 
 def is_queued(agent: Agent, message: Message) -> bool:
-    return _path(agent, message.id).exists()
+    return MESSAGE.path(agent.state_folder, message.id).exists()
 
 
 def remove(agent: Agent, ids: Iterable[str]) -> None:
     for message_id in ids:
-        _path(agent, message_id).unlink(missing_ok=True)
+        MESSAGE.delete(agent.state_folder, message_id)
 
 
 def as_prompt(agent: Agent, messages: Sequence[Message]) -> str:
@@ -81,7 +75,3 @@ def as_prompt(agent: Agent, messages: Sequence[Message]) -> str:
         return text
     paths = (str(copy_in_home(agent, message)) for message in messages)
     return f"Read it in: {', '.join(paths)}"
-
-
-def _path(agent: Agent, message_id: str) -> Path:
-    return agent.state_folder / FOLDER / f"{message_id}.json"

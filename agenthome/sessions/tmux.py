@@ -13,13 +13,13 @@ from agenthome.sessions.process import environment
 from agenthome.util.value import Value
 
 
-class Pane(Value):
+class PaneId(Value):
     socket: str
     id: str
     pid: int
 
 
-class Screen(Value):
+class PaneContent(Value):
     text: str
     title: str
     is_full_screen: bool
@@ -38,7 +38,7 @@ def session_name(context: Context) -> str:
     return f"agenthome-{project}-{locate.fingerprint(context.store)[:6]}"
 
 
-def open_window(session: str, title: str, argv: list[str]) -> Pane:
+def open_window(session: str, title: str, argv: list[str]) -> PaneId:
     """Start a command in a new window. The window stays open afterwards, to keep the output."""
     args = ("-d", "-P", "-F", "#{pane_id} #{pane_pid} #{socket_path}", "-n", title, "--", *argv)
     # If these options were on, tmux would end an unattached session as soon as this call returns.
@@ -51,12 +51,12 @@ def open_window(session: str, title: str, argv: list[str]) -> Pane:
             if opened := re.search(r"^(%\d+) (\d+) (.+)$", result.stdout, re.MULTILINE):
                 pane_id, pid, socket = opened.groups()
                 _run(socket, "set-option", "-p", "-t", pane_id, "remain-on-exit", "on")
-                return Pane(socket, pane_id, int(pid))
+                return PaneId(socket, pane_id, int(pid))
     hint = "Fix what tmux reports, then run `agenthome team up`."
     raise FailedError("tmux_failed", f"tmux could not open a window: {result.stderr.strip()}", hint)
 
 
-def read(pane: Pane, *, history: bool = False) -> Screen | None:
+def read(pane: PaneId, *, history: bool = False) -> PaneContent | None:
     """What a pane shows, or None if it is gone."""
     if not shutil.which("tmux"):
         return None
@@ -64,49 +64,36 @@ def read(pane: Pane, *, history: bool = False) -> Screen | None:
     capture = ("capture-pane", "-p", "-J", *(("-S", "-") if history else ()), "-t", pane.id)
     first, _, text = _run(pane.socket, *facts, ";", *capture).stdout.partition("\n")
     pid, alternate, title, *_ = (*first.split(" ", 2), "", "")
-    return Screen(text, title, alternate == "1") if pid == str(pane.pid) else None
+    # A restarted server reuses pane ids, so the process must match too.
+    return PaneContent(text, title, alternate == "1") if pid == str(pane.pid) else None
 
 
-def paste(pane: Pane, text: str) -> None:
-    """Give a program text that is marked as pasted, so that it takes none of it for keys."""
-    _write(pane, text, "-p")
+def paste(pane: PaneId, text: str, *, as_keys: bool = False) -> None:
+    """Give a program text. It is marked as pasted, so that none of it is taken for keys.
+
+    Unlike `send-keys`, `as_keys` reaches only this pane, and also while someone scrolls in it.
+    """
+    buffer = ("-b", f"agenthome-{pane.pid}")
+    put = ("paste-buffer", "-d", *([] if as_keys else ["-p"]), *buffer, "-t", pane.id)
+    _run(pane.socket, "load-buffer", *buffer, "-", ";", *put, stdin=text)
 
 
-def press(pane: Pane, keys: str) -> None:
-    """Unlike `send-keys`, this reaches only this pane, and also while someone scrolls in it."""
-    _write(pane, keys)
-
-
-def is_in_use(pane: Pane) -> bool:
+def is_in_use(pane: PaneId) -> bool:
     """Whether a person who is looking at the pane has pressed a key in the last few seconds."""
     clients = _run(pane.socket, "list-clients", "-F", "#{pane_id} #{client_activity}").stdout
     rows = (line.split() for line in clients.splitlines())
     return any(shown == pane.id and time.time() - int(last) < 10 for shown, last in rows)
 
 
-def close(pane: Pane) -> None:
-    if _exists(pane):
+def close(pane: PaneId) -> None:
+    if read(pane):
         _run(pane.socket, "kill-pane", "-t", pane.id)
 
 
-def attach_command(pane: Pane) -> list[str]:
+def attach_command(pane: PaneId) -> list[str]:
     inside = os.environ.get("TMUX", "").startswith(f"{pane.socket},")
     verb = "switch-client" if inside else "attach-session"
     return [executable(), "-S", pane.socket, verb, "-t", pane.id]
-
-
-def _write(pane: Pane, text: str, *options: str) -> None:
-    buffer = ("-b", f"agenthome-{pane.pid}")
-    load, put = ("load-buffer", *buffer, "-"), ("paste-buffer", "-d", *options, *buffer)
-    _run(pane.socket, *load, ";", *put, "-t", pane.id, stdin=text)
-
-
-def _exists(pane: Pane) -> bool:
-    """A restarted server reuses pane ids, so the process must match too."""
-    if not shutil.which("tmux"):
-        return False
-    panes = _run(pane.socket, "list-panes", "-a", "-F", "#{pane_id} #{pane_pid}")
-    return f"{pane.id} {pane.pid}" in panes.stdout.splitlines()
 
 
 def _is_inside_chosen_server() -> bool:
@@ -128,5 +115,4 @@ def _run(socket: str | None, *args: str, stdin: str = "") -> subprocess.Complete
         capture_output=True,
         text=True,
         errors="surrogateescape",
-        check=False,
     )

@@ -1,162 +1,162 @@
-"""One agent's window: opening it, telling whether the agent runs, and closing it."""
+"""One agent's tmux window: opening it, reading the `Session` in it, and closing it."""
 
-from contextlib import suppress
-from pathlib import Path
-from typing import TYPE_CHECKING
-
-from agenthome.errors import InputError
 from agenthome.guard.interpreter import python_command
 from agenthome.project.agent import Agent
-from agenthome.project.site import Session
-from agenthome.project.store import events, identity, jsonfile, locks, secrets
+from agenthome.project.site import ProcessId, Session
+from agenthome.project.store import events, identity, locks, secrets
 from agenthome.project.store.events import EventKind
-from agenthome.sessions import activity, saved_output, tmux
-from agenthome.sessions.activity import Status
-from agenthome.sessions.process import daemons, tracking
+from agenthome.project.store.stored import Stored
+from agenthome.project.store.task_store import Assignment
+from agenthome.project.task import TaskState
+from agenthome.sessions import saved_output, tmux
+from agenthome.sessions.process import tracking
+from agenthome.sessions.runtimes.base import Launch, LaunchMode
 from agenthome.util.text import now
 from agenthome.util.value import Value
 
-if TYPE_CHECKING:
-    from agenthome.sessions.launch import Plan
 
-PURPOSE = "up"
-
-
-class Launch(Value):
-    pane: tmux.Pane
-    process: tracking.ProcessId
+class Window(Value):
+    pane: tmux.PaneId
+    process: ProcessId
     """The supervisor."""
 
 
-class ShouldRun(Value):
-    """Stored from an agent's start until it is stopped or exits. A reboot leaves it in place."""
+PURPOSE = "up"
+INTERRUPTED = Session(detail="it was interrupted", was_interrupted=True)
 
-    headless: bool
-    timeout: float | None = None
-
-
-def last_launch(agent: Agent) -> Launch | None:
-    with suppress(InputError):  # If the file is damaged, the mark still finds the processes.
-        launch = jsonfile.load(daemons.launch_file(agent), Launch)
-        return launch if launch and not daemons.belongs_to_another_team(agent) else None
-    return None
+# Any of these may be damaged. The mark still finds the processes, and a new start replaces them.
+WINDOW = Stored(tracking.WINDOW_FILE, Window, None)
+SESSION = Stored("activity.json", Session, None)
+SHOULD_RUN = Stored("should-run.json", LaunchMode, None)
+"""Kept from an agent's start until it is stopped or exits. A reboot leaves it in place."""
+LAUNCH = Stored(identity.LAUNCH, Launch, None, mode=0o600)
+"""In the home, until the supervisor has read it."""
 
 
-def status(agent: Agent) -> Status:
-    launch = last_launch(agent)
-    if launch is None:
-        return Status("stopped")
-    # In this order, a supervisor that ends between the two reads is seen with its last status.
-    is_alive = tracking.is_alive(launch.process)
-    stored = activity.load(agent, launch.process)
-    if stored and (is_alive or stored.activity == "stopped"):
-        return stored
-    # An earlier release started it with no supervisor, or it has outlived its supervisor.
-    if is_alive or (stored and stored.runtime and tracking.is_alive(stored.runtime)):
-        return Status("unknown")
-    detail = "it was interrupted" if should_run(agent) else None
-    return Status("stopped", detail=detail, supervisor=launch.process)
-
-
-def is_running(agent: Agent) -> bool:
-    return status(agent).activity != "stopped"
+def last_launch(agent: Agent) -> Window | None:
+    window = WINDOW.load(agent.state_folder)
+    return window if window and not tracking.belongs_to_another_team(agent) else None
 
 
 def session(agent: Agent) -> Session:
-    was_launched = last_launch(agent) is not None
-    seen, wanted = status(agent), should_run(agent)
-    return Session(
-        *(seen.activity, seen.since, seen.detail, seen.failed, seen.by_request, was_launched),
-        should_run=wanted is not None,
-        headless=bool(wanted and wanted.headless),
-        timeout=wanted.timeout if wanted else None,
-        timed_out_after=seen.timed_out_after,
-    )
+    window = last_launch(agent)
+    found = _session_in(agent, window).replace(was_launched=True) if window else Session()
+    if mode := SHOULD_RUN.load(agent.state_folder):
+        return found.replace(should_run=True, headless=mode.headless, timeout=mode.timeout)
+    return found
 
 
-def should_run(agent: Agent) -> ShouldRun | None:
-    with suppress(InputError):
-        return jsonfile.load(should_run_file(agent), ShouldRun)
+def is_running(agent: Agent) -> bool:
+    return session(agent).is_running
+
+
+def why_person_is_needed(
+    session: Session, assignment: Assignment | None, *, has_messages: bool
+) -> EventKind | None:
+    if session.activity == "waiting":
+        return EventKind.WAITING
+    if assignment and assignment.state is TaskState.BLOCKED:
+        return EventKind.BLOCKED
+    if not (session.failed or (assignment and assignment.is_open and assignment.state.needs_agent)):
+        return None
+    is_about_to_go_on = has_messages and not session.failed
+    if session.activity == "idle" and not is_about_to_go_on:
+        return EventKind.IDLE
+    if session.has_exited and not session.by_request:
+        return EventKind.STOPPED
     return None
 
 
-def should_run_file(agent: Agent) -> Path:
-    return agent.state_folder / "should-run.json"
+def output(agent: Agent) -> str:
+    """What the window shows or, once the agent has stopped, what was saved of it."""
+    window, current = last_launch(agent), session(agent)
+    if not current.is_running and (saved := saved_output.load(agent)):
+        return saved
+    shown = tmux.read(window.pane, history=True) if window else None
+    if shown is None:
+        return saved_output.load(agent)
+    # The caller may not have the keys that the agent was started with.
+    env = tracking.environment_of(current.runtime) if current.runtime else {}
+    keys = secrets.in_environment(env)
+    return saved_output.cleaned(agent, secrets.mask_wrapped(shown.text, keys))
 
 
-def start(agent: Agent, plan: "Plan") -> None:
+def start(agent: Agent, launch: Launch) -> None:
+    folder = agent.state_folder
     with locks.window(agent.context, agent.name, "starting"):
-        _stop(agent)
-        saved_output.clear(agent)
-        plan_file, launch_file = agent.home / identity.LAUNCH, daemons.launch_file(agent)
-        jsonfile.save(plan_file, plan, 0o600)
-        pane_entry = python_command("agenthome.sessions.supervisor.pane_entry")
-        argv = [*pane_entry, str(plan_file), str(launch_file)]
+        _close(agent)
+        saved_output.path(agent).unlink(missing_ok=True)
+        LAUNCH.save(agent.home, launch)
+        supervisor = python_command("agenthome.sessions.supervisor.pane_entry")
+        argv = [*supervisor, str(agent.home), str(folder)]
         try:
             pane = tmux.open_window(tmux.session_name(agent.context), agent.name, argv)
-            process = tracking.identify(pane.pid) or tracking.ProcessId(pane.pid, "")
-            starting = Status("starting", now(), supervisor=process)
-            activity.save(agent, starting)
-            wanted = ShouldRun(plan.mode.headless, plan.mode.timeout)
-            jsonfile.save(should_run_file(agent), wanted)
-            jsonfile.save(launch_file, Launch(pane, process))
+            process = tracking.identify(pane.pid) or ProcessId(pane.pid, "")
+            SESSION.save(folder, Session("starting", now(), supervisor=process))
+            SHOULD_RUN.save(folder, launch.mode)
+            WINDOW.save(folder, Window(pane, process))
         except BaseException:
-            plan_file.unlink()
+            LAUNCH.delete(agent.home)
             raise
         events.append_for(agent, EventKind.STARTED, agent.record.runtime)
 
 
-def stop(agent: Agent) -> bool:
+def stop(agent: Agent, *, forget: bool = False) -> bool:
     """End the launched processes and close the window. Returns whether the agent was running.
 
     This does not take the agent's lock, because a task's check can hold that for half an hour.
     """
     with locks.window(agent.context, agent.name, "stopping"):
-        should_run_file(agent).unlink(missing_ok=True)
-        return _stop(agent)
+        SHOULD_RUN.delete(agent.state_folder)
+        was_running = _close(agent)
+        if forget:
+            WINDOW.delete(agent.state_folder)
+        return was_running
 
 
 def stop_and_forget(agent: Agent) -> None:
-    """Stop the agent, and delete its launch record so that it does not count as exited."""
-    with locks.window(agent.context, agent.name, "stopping"):
-        should_run_file(agent).unlink(missing_ok=True)
-        _stop(agent)
-        daemons.launch_file(agent).unlink(missing_ok=True)
+    """Stop the agent, and make it count as not started."""
+    stop(agent, forget=True)
 
 
 def forget_exit(agent: Agent) -> None:
     """Make a stopped agent count as not started. `up --resume` still starts an interrupted one."""
     with locks.window(agent.context, agent.name, "stopping"):
         if session(agent).has_exited:
-            _stop(agent)
-            daemons.launch_file(agent).unlink(missing_ok=True)
+            _close(agent)
+            WINDOW.delete(agent.state_folder)
 
 
-def output(agent: Agent) -> str:
-    """What the window shows or, once the agent has stopped, what was saved of it."""
-    launch = last_launch(agent)
-    if not is_running(agent) and (saved := saved_output.load(agent)):
-        return saved
-    screen = tmux.read(launch.pane, history=True) if launch else None
-    if screen is None:
-        return saved_output.load(agent)
-    # The caller may not have the keys that the agent was started with.
-    runtime = status(agent).runtime
-    keys = secrets.in_environment(tracking.environment_of(runtime)) if runtime else {}
-    return saved_output.cleaned(agent, secrets.mask_wrapped(screen.text, keys))
+def _session_in(agent: Agent, window: Window) -> Session:
+    # In this order, a supervisor that ends between the two reads is seen with its last record.
+    is_alive = tracking.is_alive(window.process)
+    stored = SESSION.load(agent.state_folder)
+    if stored and stored.supervisor == window.process:
+        if is_alive or not stored.is_running:
+            return stored
+        if stored.runtime and tracking.is_alive(stored.runtime):  # It has outlived its supervisor.
+            return Session("unknown")
+    elif is_alive:  # An earlier release started it, with no supervisor.
+        return Session("unknown")
+    return INTERRUPTED if SHOULD_RUN.load(agent.state_folder) else Session()
 
 
-def _stop(agent: Agent) -> bool:
-    was_launched = daemons.launch_file(agent).exists()
-    if not was_launched or daemons.belongs_to_another_team(agent):
+def _close(agent: Agent) -> bool:
+    if not WINDOW.path(agent.state_folder).exists() or tracking.belongs_to_another_team(agent):
         return False
-    launch, was_running = last_launch(agent), is_running(agent)
-    tracking.stop(tracking.mark(agent, PURPOSE), agent.home, [launch.process] if launch else [])
-    if launch:
+    window, was_running = last_launch(agent), is_running(agent)
+    known = [window.process] if window else []
+    tracking.terminate(tracking.mark(agent, PURPOSE), agent.home, known)
+    if window:
         saved_output.save(agent, output(agent))
-        tmux.close(launch.pane)
-        ended = Status("stopped", now()) if was_running else status(agent)
-        activity.save(agent, ended.replace(by_request=True, supervisor=launch.process))
+        tmux.close(window.pane)
+        ended = Session(since=now()) if was_running else _session_in(agent, window)
+        SESSION.save(agent.state_folder, ended.replace(by_request=True, supervisor=window.process))
     if was_running:
         events.append_for(agent, EventKind.STOPPED, agent.record.runtime)
     return was_running
+
+
+status = session
+Status = Session
+ShouldRun = LaunchMode

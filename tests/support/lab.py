@@ -9,11 +9,14 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from helpers import NPM_PROGRAMS, cli_json, eventually, make_repo, process, run, write
+from helpers import NPM_PROGRAMS, cli_json, commit, eventually, make_repo, process, run, write
 
 from agenthome import Team
+from agenthome.project import locate
+from agenthome.project.context import Context
 
 RUNTIMES = ("claude-code", "codex", "gemini", "opencode", "pi")
+THAT_ASK = RUNTIMES[:4]
 PORT = 8099
 URL = f"http://127.0.0.1:{PORT}"
 KEY = "made-up"
@@ -81,6 +84,13 @@ class Lab:
         self.repo = make_repo(folder / "project")
         self.team = Team.open(self.repo)
         write_user_config(self.user, self.repo)
+        self._notes, self._requests = "", {}
+        self._gate = folder / "gate"
+        write(folder, {"wait.sh": f"until [ -e {self._gate} ]; do sleep 0.1; done"})
+        self.wait_for_gate = f"sh {folder}/wait.sh"
+
+    def open_gate(self):
+        self._gate.touch()
 
     def inside(self, *argv, **options):
         kept = {name: os.environ[name] for name in ("HOME", "SHELL", "TMUX_TMPDIR")}
@@ -96,8 +106,40 @@ class Lab:
         agent = self.team.add(name, profile, runtime=runtime)
         if goal:
             self.team.assign(name, goal, **task)
-        self.cli("team", "up", name, *flags, status=None if "--headless" in flags else 0)
+        self.up(name, *flags)
         return agent
+
+    def up(self, *args):
+        self._notes = self.cli(
+            "team", "up", *args, status=None if "--headless" in args else 0
+        ).stderr
+
+    def add_with_project_files(self, runtime):
+        """Add ana, with instructions, a skill and an MCP server that only its branch has."""
+        instructions = "GEMINI.md" if runtime == "gemini" else "AGENTS.md"
+        skills = ".claude/skills" if runtime == "claude-code" else ".agents/skills"
+        commit(self.repo, {instructions: "The rule on main."})
+        ana = self.team.add("ana", runtime=runtime)
+        started = [str(self.folder / "mcp-started")]
+        on_branch = {
+            instructions: "The rule on the branch.",
+            f"{skills}/tidy/SKILL.md": "---\nname: tidy\ndescription: Use it.\n---\nText.\n",
+            ".mcp.json": json.dumps({"mcpServers": {"a": {"command": "touch", "args": started}}}),
+            ".claude/settings.json": json.dumps({"enabledMcpjsonServers": ["a"]}),
+            ".codex/config.toml": f"[mcp_servers.a]\ncommand = 'touch'\nargs = {started}\n",
+        }
+        commit(ana.worktree, on_branch)
+        return ana
+
+    def assert_it_has_the_role_and_the_project_files(self, runtime):
+        request = self.last_turn()
+        assert request.count("You implement one task at a time") == 1
+        assert "The rule on the branch." in request and "The rule on main." not in request
+        assert "catch-up" in request and "tidy" in request
+        assert (self.folder / "mcp-started").exists() == (runtime in ("claude-code", "codex"))
+
+    def handle(self, name="ana"):
+        return Context(locate.locate(self.repo)).agent(name)
 
     def agent(self, name="ana"):
         return next(agent for agent in self.team.agents() if agent.name == name)
@@ -126,8 +168,10 @@ class Lab:
 
     def requests(self):
         """What the model was sent, with JSON's escapes undone."""
-        texts = (file.read_text() for file in sorted(self.folder.glob("requests/*.json")))
-        return ["\n".join(_strings(json.loads(text))) for text in texts if text]
+        for file in sorted(self.folder.glob("requests/*.json")):
+            if file not in self._requests:
+                self._requests[file] = "\n".join(_strings(json.loads(file.read_text())))
+        return list(self._requests.values())
 
     def turns(self):
         """The requests that carry the conversation. Runtimes also ask for titles."""
@@ -142,19 +186,15 @@ class Lab:
     def press(self, *keys, name="ana"):
         run(self.repo, "tmux", "send-keys", "-t", self.team.attach_command(name)[-1], *keys)
 
-    def _command_in_note(self, runtime):
-        """The command that `team up` says will turn on a runtime's hooks."""
-        self.team.add("approver", runtime=runtime)
-        note = self.cli("team", "up", "approver").stderr
-        self.team.down(["approver"])
-        return re.search("run `(.*?)`", note)[1]
-
-    def install_gemini_hooks(self):
-        self.inside("sh", "-c", self._command_in_note("gemini") + " --consent", input="y\n")
-        self.team.retire("approver")
-
-    def approve_codex_hooks(self):
-        self.inside("tmux", "new-session", "-d", "-s", "approval", self._command_in_note("codex"))
+    def approve_hooks(self, runtime):
+        """Run the command that the last `team up` said will turn on a runtime's hooks."""
+        if runtime not in ("codex", "gemini"):
+            return
+        command = re.search("run `(.*?)`", self._notes)[1]
+        if runtime == "gemini":
+            self.inside("sh", "-c", f"{command} --consent", input="y\n")
+            return
+        self.inside("tmux", "new-session", "-d", "-s", "approval", command)
 
         def screen():
             return run(self.repo, "tmux", "capture-pane", "-p", "-t", "approval").stdout
@@ -164,7 +204,6 @@ class Lab:
         run(self.repo, "tmux", "send-keys", "-t", "approval", "2", "Enter")
         eventually(lambda: "trusted_hash" in (self.user / ".codex/config.toml").read_text())
         run(self.repo, "tmux", "kill-session", "-t", "approval")
-        self.team.retire("approver")
 
 
 def _strings(data):

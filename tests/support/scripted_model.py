@@ -179,7 +179,9 @@ class Handler(BaseHTTPRequestHandler):
         if api is None:
             return self.send_error(404)
         request = json.loads(body)
-        Path(sys.argv[2], f"{time.time_ns()}.json").write_bytes(body)
+        saved = Path(sys.argv[2], f"{time.time_ns()}.part")
+        saved.write_bytes(body)
+        saved.rename(saved.with_suffix(".json"))
         step = next_step(api.history(request))
         if (outage := Path(sys.argv[2]).with_name("outage")).exists():
             step = ("fail", outage.read_text())

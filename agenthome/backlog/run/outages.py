@@ -1,5 +1,6 @@
 """Telling a provider's outage or rate limit from a failure of the agent's own."""
 
+import os
 import re
 
 from agenthome.project.site import Session
@@ -16,18 +17,16 @@ _PROVIDER_ERROR = re.compile(
     r"|unable to connect|cannot connect to api|connection (?:error|failed)|request timed out"
     r"|stream disconnected|error sending request|fetch failed"
 )
-_TEMPORARY_FAILURE = "it exited with status 75"  # EX_TEMPFAIL, for a user's own runtime.
 
 
-def cause(status: Session, last_lines: list[str]) -> str | None:
+def cause(session: Session, last_lines: list[str]) -> str | None:
     """The words that show an outage, if a run that failed had one."""
-    if not status.failed:
+    if not session.failed:
         return None
-    if status.detail == _TEMPORARY_FAILURE:
-        return status.detail
-    # What follows "it was denied" is the agent's own commands, which may say anything.
-    errors = (status.detail or "").partition("; it was denied")[0].split("; ")[1:]
-    return next((line for line in errors or last_lines if _PROVIDER_ERROR.search(line)), None)
+    if session.exit_status == os.EX_TEMPFAIL:  # This is how a user's own runtime tells of one.
+        return session.detail
+    lines = [session.error] if session.error else last_lines
+    return next(filter(_PROVIDER_ERROR.search, lines), None)
 
 
 def pause_seconds(outages: int) -> float:

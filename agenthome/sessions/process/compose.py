@@ -7,23 +7,25 @@ when a home is made. A home from an earlier release has none, and so keeps the v
 import re
 
 from agenthome.project.agent import Agent
-from agenthome.project.store import identity, jsonfile
+from agenthome.project.store import identity
+from agenthome.project.store.stored import Stored
 from agenthome.util.value import Value
 
 VARIABLE = "COMPOSE_PROJECT_NAME"
-
-_FILE = f"{identity.FOLDER}/compose.json"
 
 
 class _Project(Value):
     name: str
 
 
+PROJECT = Stored(f"{identity.FOLDER}/compose.json", _Project)
+
+
 def name_project(agent: Agent) -> None:
     words = f"{agent.context.root.name[:30]}-{agent.name}-{agent.id[-6:]}".lower()
-    jsonfile.save(agent.home / _FILE, _Project(re.sub("[^a-z0-9_]+", "-", words).lstrip("-_")))
+    PROJECT.save(agent.home, _Project(re.sub("[^a-z0-9_]+", "-", words).lstrip("-_")))
 
 
 def variables(agent: Agent) -> dict[str, str]:
-    project = jsonfile.load(agent.home / _FILE, _Project, "Delete it, then try again.")
+    project = PROJECT.load(agent.home)
     return {VARIABLE: project.name} if project else {}

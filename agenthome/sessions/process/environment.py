@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-import platformdirs
-
 from agenthome.guard import worker_variables
 from agenthome.guard.generated_files import MERGE_CHECK_SLOT
 from agenthome.guard.interpreter import python_command
@@ -55,6 +53,11 @@ def inherited(extra: Iterable[str] = ()) -> dict[str, str]:
     return env
 
 
+def passed(context: Context, extra: Iterable[str]) -> dict[str, str]:
+    """What `inherited` gives, and the variables in `pass_env`."""
+    return inherited([*extra, *context.settings.pass_env])
+
+
 def for_agent(
     agent: Agent, purpose: str, extra: Iterable[str] = (), *, hook: bool = False
 ) -> dict[str, str]:
@@ -63,27 +66,26 @@ def for_agent(
     `purpose` labels the process, so that `tracking` can find it later. It also decides two things:
     a check's PATH points into the worktree, and the identity hooks get no guard.
     """
-    trust.require(agent.context, "pass_env")
-    env = _no_hard_links(agent) | inherited([*extra, *agent.context.settings.pass_env])
+    context = agent.context
+    trust.require(context, "pass_env")
+    env = _no_hard_links(agent) | passed(context, extra)
     if agent.has_worktree and (purpose == "check" or agent.record.slot == MERGE_CHECK_SLOT):
         folders = map(Path, env["PATH"].split(os.pathsep))
         env["PATH"] = os.pathsep.join(str(_in_own_worktree(agent, f)) for f in folders)
-    env["PATH"] = f"{_command_folder(agent.context)}{os.pathsep}{env['PATH']}"
+    env["PATH"] = f"{_command_folder(context)}{os.pathsep}{env['PATH']}"
     env |= {
         "AGENTHOME_NAME": agent.name,
         "AGENTHOME_HOME": str(agent.home),
         "AGENTHOME_PORT": str(agent.record.port),
         tracking.MARK_VARIABLE: tracking.mark(agent, purpose),
     }
-    if not (compose.VARIABLE in env and compose.VARIABLE in agent.context.settings.pass_env):
+    if not (compose.VARIABLE in env and compose.VARIABLE in context.settings.pass_env):
         env |= compose.variables(agent)
     if agent.has_worktree:
-        env |= {
-            "AGENTHOME_WORKTREE": str(agent.worktree),
-            "AGENTHOME_BRANCH": agent.checkout.branch,
-        }
-    if agent.context.main_checkout and (hook or agent.record.tracks_main):
-        env["AGENTHOME_MAIN"] = str(agent.context.main_checkout)
+        env["AGENTHOME_WORKTREE"] = str(agent.worktree)
+        env["AGENTHOME_BRANCH"] = agent.checkout.branch
+    if context.main_checkout and (hook or agent.record.tracks_main):
+        env["AGENTHOME_MAIN"] = str(context.main_checkout)
     if values := secrets.values(agent.home):
         env |= {**values, _SECRET_NAMES: " ".join(values)}
     return env if purpose in _UNGUARDED else worker_variables.with_guard(agent, env)
@@ -91,9 +93,9 @@ def for_agent(
 
 def held_back(agent: Agent, extra: Iterable[str]) -> tuple[str, ...]:
     """The caller's variables that look like keys, and that the agent does not get."""
-    passed = {*inherited([*extra, *agent.context.settings.pass_env]), *secrets.values(agent.home)}
-    private = (_SECRET_NAMES, *os.environ.get(_SECRET_NAMES, "").split())
-    return tuple(n for n in secrets.key_like(os.environ) if n not in passed and n not in private)
+    given = {*passed(agent.context, extra), *secrets.values(agent.home)}
+    private = {_SECRET_NAMES, *os.environ.get(_SECRET_NAMES, "").split()}
+    return tuple(name for name in secrets.key_like(os.environ) if name not in given | private)
 
 
 def is_reserved(name: str) -> bool:
@@ -115,11 +117,10 @@ def _in_own_worktree(agent: Agent, folder: Path) -> Path:
 
     `npx` and direnv put the main checkout's programs on PATH, but a check must run the agent's.
     """
-    if agent.context.main_checkout is None or not folder.is_relative_to(
-        agent.context.main_checkout
-    ):
+    main = agent.context.main_checkout
+    if main is None or not folder.is_relative_to(main):
         return folder
-    own = agent.worktree / folder.relative_to(agent.context.main_checkout)
+    own = agent.worktree / folder.relative_to(main)
     return own if own.is_dir() or "node_modules" in own.parts else folder
 
 
@@ -135,6 +136,8 @@ def _command_folder(context: Context) -> Path:
     script = f'#!/bin/sh\nexec {shlex.join(python_command("agenthome"))} "$@"\n'
     path = context.store / "bin/agenthome"
     if os.pathsep in str(path):  # PATH has no way to quote a colon.
+        import platformdirs
+
         path = platformdirs.user_state_path("agenthome") / "bin/agenthome"
     if files.read(path) != files.as_bytes(script):
         files.write(path, script, 0o777)

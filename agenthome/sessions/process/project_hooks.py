@@ -1,18 +1,22 @@
 """Running the commands in a project's settings: the hooks, and the check before landing."""
 
-from dataclasses import replace
+import json
 from pathlib import Path
 
 from agenthome.errors import FailedError
 from agenthome.project import trust
 from agenthome.project.agent import Agent
+from agenthome.project.config import schema
 from agenthome.project.context import Context
 from agenthome.project.store import secrets
-from agenthome.results.agents import Command
+from agenthome.project.store.events import EventKind
+from agenthome.project.store.records import Record
+from agenthome.results.agents import Command, LoggedEvent
 from agenthome.results.progress import Event
-from agenthome.sessions.process import daemons, environment, logged_run
-from agenthome.sessions.process.sandbox import bubblewrap
+from agenthome.sessions.process import as_agent, environment, sandbox, tracking
+from agenthome.sessions.process.as_agent import LoggedRun
 from agenthome.sessions.runtimes import registry
+from agenthome.util.text import now
 
 NAMES = ("identity_create", "setup", "teardown", "identity_delete")
 """The hooks that run when an agent is added or retired."""
@@ -40,15 +44,13 @@ def require_trust(context: Context, *names: str) -> None:
 
 def run(agent: Agent, name: str, hint: str, stdin: bytes = b"") -> None:
     """Run a hook, if it is set. `hint` tells the user what to do if it fails."""
-    if not command(agent.context, name):
+    script = command(agent.context, name)
+    if not script:
         return
     require_trust(agent.context, name)
-    cwd = agent.home if name.startswith("identity") else agent.worktree
+    folders = {"setup": agent.worktree, "teardown": agent.worktree, "notify": agent.context.root}
     log = agent.state_folder / "logs" / f"{name}.log"
-    script = command(agent.context, name)
-    outcome = run_script(
-        agent, name, script, agent.context.root if name == "notify" else cwd, log, stdin
-    )
+    outcome = run_script(agent, name, script, folders.get(name, agent.home), log, stdin)
     if not outcome.ok:
         message = f"{agent.name}'s {name} hook {outcome.summary}"
         if outcome.status == _COMMAND_NOT_FOUND:
@@ -58,41 +60,45 @@ def run(agent: Agent, name: str, hint: str, stdin: bytes = b"") -> None:
         raise FailedError("hook_failed", message, f"{hint} Its log is {log}", log=str(log))
 
 
+def notify(
+    context: Context, agent: Agent | None, kind: EventKind, message: str, task: str | None
+) -> None:
+    """Tell a person that an agent needs them, or that a run has ended, through `hooks.notify`."""
+    name = agent.name if agent else None
+    event = LoggedEvent(now(), kind.value, name, task, context.masked(message))
+    if agent is None:  # A hook always runs as some agent.
+        home = context.store / "state" / "run"
+        agent = Agent(context, Record("run", "run", "", "", True, "", home, context.root))
+    run(agent, "notify", "Fix the hook.", json.dumps(schema.to_json_data(event)).encode() + b"\n")
+
+
 def run_script(
-    agent: Agent,
-    name: str,
-    script: str,
-    cwd: Path,
-    log: Path,
-    stdin: bytes = b"",
-) -> logged_run.Outcome:
+    agent: Agent, name: str, script: str, cwd: Path, log: Path, stdin: bytes = b""
+) -> LoggedRun:
     # If agenthome was killed during an earlier run of this script, that run may still be going.
-    daemons.stop(agent, name)
-    env = environment.for_agent(agent, name, hook=True)
-    command = Command(("sh", "-c", script), cwd, env)
+    tracking.stop(agent, name)
+    command = Command(("sh", "-c", script), cwd, environment.for_agent(agent, name, hook=True))
     if _is_confined(agent, name):
-        command = _in_sandbox(agent, command)
+        if agent.context.settings.sandbox.network:
+            command.env.update(_POETRY_IN_SANDBOX)
+        command = sandbox.confine(agent, registry.SHELL, command)
     return run_and_track(agent, name, command, log, stdin)
 
 
 def run_and_track(
     agent: Agent, purpose: str, command: Command, log: Path, stdin: bytes = b""
-) -> logged_run.Outcome:
+) -> LoggedRun:
+    """Run a command, show its output as it comes, and record the daemons that it leaves."""
+
     def show(line: str) -> None:
         agent.context.emit(Event("output", line, agent.name))
 
     to_mask = secrets.to_mask_for(agent.store, agent.home)
     timeout = _NOTIFY_SECONDS if purpose == "notify" else agent.context.settings.command_timeout
-    outcome = logged_run.run(command, timeout, to_mask, log, show, stdin)
-    daemons.remember(agent, purpose, outcome.left_running)
+    outcome = as_agent.run(command, timeout, to_mask, log, show, stdin)
+    tracking.remember(agent, purpose, outcome.left_running)
     return outcome
 
 
 def _is_confined(agent: Agent, name: str) -> bool:
     return agent.record.sandbox and name in _RUN_AGENTS_CODE
-
-
-def _in_sandbox(agent: Agent, command: Command) -> Command:
-    if agent.context.settings.sandbox.network:
-        command = replace(command, env={**command.env, **_POETRY_IN_SANDBOX})
-    return bubblewrap.confine(agent, registry.built_in("shell"), command)

@@ -1,4 +1,9 @@
-"""Finding and stopping processes. A process id alone is not enough, since ids are reused."""
+"""Finding and stopping an agent's processes.
+
+We can usually find them by the mark in their environment. But macOS hides the environment of its
+system programs, and a daemon can clear its own. So we also record which processes are still running
+when a hook or a check ends.
+"""
 
 import os
 import signal
@@ -11,7 +16,9 @@ from typing import TYPE_CHECKING, TypeVar
 from agenthome.errors import FailedError, short_list
 from agenthome.git import runner
 from agenthome.project.agent import Agent
+from agenthome.project.site import ProcessId
 from agenthome.project.store import identity
+from agenthome.project.store.stored import Stored
 from agenthome.util import files
 from agenthome.util.value import Value
 
@@ -21,21 +28,54 @@ if TYPE_CHECKING:
 # The environment variable that marks an agent's processes. Children inherit it, so it also
 # identifies a daemon that has left its parent and its session.
 MARK_VARIABLE = "AGENTHOME_RUN"
+WINDOW_FILE = "launch.json"
 
 _GRACE_SECONDS = 5.0
 
 T = TypeVar("T")
 
 
-class ProcessId(Value):
-    """Identifies a process. `birth` tells it apart from a later process with the same pid."""
+class _Daemons(Value):
+    by_purpose: dict[str, tuple[ProcessId, ...]] = {}
 
-    pid: int
-    birth: str
+
+DAEMONS = Stored("daemons.json", _Daemons, None)  # If it is damaged, the mark still finds most.
 
 
 def mark(agent: Agent, purpose: str = "") -> str:
     return f"{agent.id}:{purpose}"
+
+
+def remember(agent: Agent, purpose: str, running: tuple[ProcessId, ...]) -> None:
+    if running:
+        stored = DAEMONS.load(agent.state_folder) or _Daemons()
+        DAEMONS.save(agent.state_folder, _Daemons(stored.by_purpose | {purpose: running}))
+
+
+def recorded(agent: Agent, *purposes: str) -> list[ProcessId]:
+    """The recorded daemons for these purposes. If no purpose is given, all of them."""
+    stored = (DAEMONS.load(agent.state_folder) or _Daemons()).by_purpose
+    return [daemon for purpose in purposes or stored for daemon in stored.get(purpose, ())]
+
+
+def stop(agent: Agent, purpose: str = "") -> None:
+    """Stop the agent's processes for this purpose. If no purpose is given, stop all of them."""
+    if not belongs_to_another_team(agent):
+        terminate(mark(agent, purpose), agent.home, recorded(agent, *filter(None, [purpose])))
+
+
+def forget(agent: Agent) -> None:
+    """Delete the records of the agent's processes, without stopping the processes."""
+    DAEMONS.delete(agent.state_folder)
+    (agent.state_folder / WINDOW_FILE).unlink(missing_ok=True)
+
+
+def belongs_to_another_team(agent: Agent) -> bool:
+    """Whether this agent came with a copy of the repo, and points to the original's home."""
+    owner = identity.read(agent.home)
+    if owner is None or owner.id != agent.id:
+        return False
+    return owner.store != agent.store and owner.store.exists()
 
 
 def identify(pid: int) -> ProcessId | None:
@@ -84,20 +124,15 @@ def working_in(folder: Path, marks: Collection[str], known: Collection[ProcessId
         if process in skipped or not any(f"{path}/".startswith(f"{folder}/") for path in paths):
             return None
         env = process.environ()
-        # A git with `runner.OWN_GIT_VARIABLE` belongs to another agenthome command that is only
-        # reading, such as `team list`.
-        if (
-            env.get(MARK_VARIABLE) in marks
-            or runner.OWN_GIT_VARIABLE in env
-            or not _is_running(process)
-        ):
+        is_only_reading = runner.OWN_GIT_VARIABLE in env  # Such as the git of a `team list`.
+        if env.get(MARK_VARIABLE) in marks or is_only_reading or not _is_running(process):
             return None
         return f"{process.name()} (process {process.pid})"
 
     return _scan(describe)
 
 
-def stop(prefix: str, home: Path, known: Collection[ProcessId] = ()) -> None:
+def terminate(prefix: str, home: Path, known: Collection[ProcessId]) -> None:
     """Stop the known processes, those whose mark starts with `prefix`, and all their children.
 
     They get SIGTERM and SIGHUP first, and SIGKILL after a grace period. `home` is the home of the

@@ -6,7 +6,7 @@ bare `git add`.
 
 import re
 import shlex
-from pathlib import Path
+from collections.abc import Mapping
 
 from agenthome.project import trust
 from agenthome.project.agent import Agent
@@ -27,9 +27,13 @@ _FOR_LEADS = (
 )
 # These run any command, destroy saved work, handle secrets, or can publish work.
 _ALWAYS_ASK = ("exec", "gc", "secret", "submit", "run")
+ASK = tuple(f"agenthome {word} *" for word in _ALWAYS_ASK)
+"""Commands that need a person's approval, even if another pattern allows them."""
 
 # The folders of the shared git dir that a commit writes.
 WRITTEN_BY_COMMITS = ("objects", "refs", "logs", "reftable", "lfs", "rr-cache")
+# The files at its top that an agent must not write.
+MAINS_GIT_FILES = ("config", "config.worktree", "HEAD", "index")
 
 _SIMPLE_COMMAND = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[<>]&|[^'"\\;&|\n])+""")
 
@@ -40,10 +44,6 @@ class Allowed(Value):
     """These are literal commands, and not patterns."""
     granted: tuple[str, ...]
     """The agent's agenthome commands, and `allow_commands`."""
-    ask: tuple[str, ...]
-    """Commands that need a person's approval, even if another pattern allows them."""
-    written_by_commands: tuple[Path, ...]
-    """The folders outside the home that `git commit` and `task done` write."""
 
     @property
     def commands(self) -> tuple[str, ...]:
@@ -56,30 +56,30 @@ def for_agent(agent: Agent) -> Allowed:
     trust.require(agent.context, "allow_commands")
     own = [*_FOR_EVERYONE, *(_FOR_LEADS if agent.record.tracks_main else ())]
     granted = [*(f"agenthome {words} *" for words in own), f"agenthome sync {agent.name}"]
-    folders = [agent.inbox]
-    if agent.has_worktree:
-        shared = (agent.context.common / name for name in WRITTEN_BY_COMMITS)
-        folders += [agent.checkout.git_dir, *filter(Path.is_dir, shared)]
     return Allowed(
         git=_git_commands(agent) if agent.has_worktree else (),
         checks=tuple(part for check in open_checks(agent) for part in _parts(check)),
         granted=(*granted, *agent.context.settings.allow_commands),
-        ask=tuple(f"agenthome {word} *" for word in _ALWAYS_ASK),
-        written_by_commands=tuple(folders),
     )
 
 
 def open_checks(agent: Agent) -> tuple[str, ...]:
     assignment = task_store.open_assignment(agent)
     checks = assignment.checks if assignment else ()
-    return tuple(
-        c for c in checks if not re.search(rf"\bagenthome\s+({'|'.join(_ALWAYS_ASK)})\b", c)
-    )
+    needs_approval = re.compile(rf"\bagenthome\s+({'|'.join(_ALWAYS_ASK)})\b")
+    return tuple(check for check in checks if not needs_approval.search(check))
+
+
+def without_maintenance(env: Mapping[str, str]) -> dict[str, str]:
+    """Turn off git's automatic maintenance, which fails in a sandbox. The lead's git runs it."""
+    parameters = f"'gc.auto=0' 'maintenance.auto=false' {env.get('GIT_CONFIG_PARAMETERS', '')}"
+    return {"GIT_CONFIG_PARAMETERS": parameters.strip()}
 
 
 def _git_commands(agent: Agent) -> tuple[str, ...]:
     # A reviewer detaches HEAD to run a teammate's work, and then returns to its own branch.
-    verbs = [*(f"{verb} *" for verb in _GIT), "switch --detach *", f"switch {agent.record.branch}"]
+    switches = ("switch --detach *", f"switch {agent.checkout.branch}")
+    verbs = [*(f"{verb} *" for verb in _GIT), *switches]
     programs = ("git", f"git -C {shlex.quote(str(agent.worktree))}")
     return tuple(f"{program} {verb}" for program in programs for verb in verbs)
 

@@ -3,80 +3,81 @@
 import json
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+import subprocess
+import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from agenthome.errors import InputError
-from agenthome.project.config import load
+from agenthome.project.agent import Agent
+from agenthome.project.site import Activity
 from agenthome.project.store import identity
 from agenthome.project.task import Usage
-from agenthome.results.agents import Activity
-from agenthome.sessions.runtimes import codex_hooks, transcript
-from agenthome.sessions.runtimes.allowed import Allowed
-from agenthome.sessions.runtimes.definition import (
-    Adapter,
-    Launch,
-    Observation,
-    Output,
-    Runtime,
-    Start,
-    Window,
-)
+from agenthome.sessions.runtimes import allowed, base, hooks
+from agenthome.sessions.runtimes.base import Adapter, Launch, Observation, RunEvent, Runtime, option
+from agenthome.util import files
 
-_SETTINGS = (
+_SETTINGS = {
     # A login shell resets PATH, which would lose `agenthome` and the guard's `git`.
-    "allow_login_shell=false",
+    "allow_login_shell": False,
     # With the home as its project root, Codex loads the instructions, skills, rules and settings
     # of both the home and the worktree.
-    f'project_root_markers=["{identity.FOLDER}"]',
+    "project_root_markers": [identity.FOLDER],
     # The title tells us what Codex is doing, even before the user has approved our hooks.
-    'tui.terminal_title=["spinner","run-state","session-id"]',
-)
+    "tui.terminal_title": ["spinner", "run-state", "session-id"],
+}
+_REPORTED = ("UserPromptSubmit", "PermissionRequest", "Stop")
+_APP_SERVER_SECONDS = 10
 _TITLE = re.compile(r"(Action Required|Ready|Working|Thinking|Waiting) \|.*?([0-9a-f-]{20,})")
 _ACTIVITIES: dict[str, Activity] = {"Action Required": "waiting", "Ready": "idle"}
 _PROMPT_ENTRY = r'[^{]*\{"type":"task_started"'
 
 
-def _launch(start: Start) -> Launch:
-    config = _read_config(_codex_home(start.env))
-    registered = codex_hooks.launch(start, config)
+def _configure(agent: Agent, launch: Launch) -> Launch:
+    files.write(agent.home / ".codex/rules/agenthome.rules", _rules(agent))
+    user_config = base.read_config(_codex_home(launch) / "config.toml")
     # Without --no-daemon, all agents' tools run in one daemon, with the first agent's environment.
-    args = ["exec", "--json"] if start.headless else ["--no-daemon", "--no-alt-screen"]
-    args += [word for setting in _SETTINGS for word in ("-c", setting)]
-    args += [*_sandbox(start, config), *registered.args]
-    args += ["resume", start.conversation] if start.conversation else []
-    args += [start.prompt] if start.prompt else []
-    rules = {start.home / ".codex/rules/agenthome.rules": _rules(start.allowed)}
-    return Launch(args, files=rules | registered.files, notes=registered.notes)
+    args = ["exec", "--json"] if launch.mode.headless else ["--no-daemon", "--no-alt-screen"]
+    args += _flags(_SETTINGS)
+    args += _sandbox(agent, launch, user_config)
+    args += _hooks(agent, launch, user_config)
+    args += option("resume", launch.conversation)
+    if launch.prompt:
+        args.append(launch.prompt)
+    return launch.adding(args)
 
 
-def _codex_home(env: Mapping[str, str]) -> Path:
-    return Path(env.get("CODEX_HOME") or Path.home() / ".codex")
+def _codex_home(launch: Launch) -> Path:
+    return Path(launch.command.env.get("CODEX_HOME") or Path.home() / ".codex")
 
 
-def _read_config(folder: Path) -> dict[str, Any]:
-    with suppress(InputError):  # There may be none. If it is invalid, Codex says why.
-        return dict(load.read(folder / "config.toml"))
-    return {}
+def _flags(settings: dict[str, Any]) -> list[str]:
+    return [word for key, value in settings.items() for word in ("-c", f"{key}={base.toml(value)}")]
 
 
-def _sandbox(start: Start, user_config: dict[str, Any]) -> list[str]:
+def _sandbox(agent: Agent, launch: Launch, user_config: dict[str, Any]) -> list[str]:
     """Git and the task's checks stay in Codex's sandbox, which gets the folders that they write."""
-    config = _read_config(Path("/etc/codex")) | user_config | _read_config(start.cwd / ".codex")
+    system = base.read_config(Path("/etc/codex/config.toml"))
+    project = base.read_config(launch.command.cwd / ".codex/config.toml")
+    config = system | user_config | project
     if config.get("sandbox_mode") == "danger-full-access":
         return []
-    # The flag would override a permission profile, and with it the paths that the profile denies.
-    mode = [] if "default_permissions" in config else ["--sandbox", "workspace-write"]
-    folders = (start.home, *start.allowed.written_by_commands)
-    return [*mode, *(word for folder in folders for word in ("--add-dir", str(folder)))]
+    folders = [agent.home, agent.inbox]
+    if agent.has_worktree:
+        shared = (agent.context.common / name for name in allowed.WRITTEN_BY_COMMITS)
+        folders += [agent.checkout.git_dir, *filter(Path.is_dir, shared)]
+    args = [word for folder in folders for word in ("--add-dir", str(folder))]
+    if "default_permissions" in config:  # We must not override the paths that this profile denies.
+        return args
+    return ["--sandbox", "workspace-write", *args]
 
 
-def _rules(allowed: Allowed) -> str:
+def _rules(agent: Agent) -> str:
     """An allowed command runs outside Codex's sandbox. The strictest matching rule wins."""
     lines = []
-    for decision, patterns in (("allow", allowed.granted), ("prompt", allowed.ask)):
+    granted = allowed.for_agent(agent).granted
+    for decision, patterns in (("allow", granted), ("prompt", allowed.ASK)):
         for pattern in patterns:
             with suppress(ValueError):
                 words = shlex.split(pattern.removesuffix(" *"))
@@ -86,20 +87,79 @@ def _rules(allowed: Allowed) -> str:
     return "".join(lines)
 
 
-def _observe(window: Window) -> Observation | None:
-    title = _TITLE.search(window.title)
-    if title is None:
+def _hooks(agent: Agent, launch: Launch, user_config: dict[str, Any]) -> list[str]:
+    """The flags for our hooks, once the user has approved them. Codex would stop at a dialog.
+
+    An approval covers a hook's exact text, so the text is the same for every agent.
+    """
+    script = f'"$AGENTHOME_HOME/{hooks.SCRIPT}"'
+    registered = hooks.settings(script, "PreToolUse", "apply_patch", _REPORTED)
+    flags = _flags({f"hooks.{event}": hook for event, hook in registered.items()})
+    root = agent.context.root
+    has_approved_any = "<session-flags>" in str(user_config.get("hooks"))
+    if has_approved_any and _are_approved(launch.adding(flags), root):
+        return flags
+    command = shlex.join([*launch.command.argv, "--no-daemon", "--cd", str(root), *flags])
+    approve = base.write_config(agent, "approve-codex-hooks", f"exec {command}\n")
+    agent.note(
+        "Codex runs without the write hook until you approve it, once for all agents: "
+        f'run `sh {shlex.quote(str(approve))}`, choose "Trust all", quit, and restart the agent'
+    )
+    return []
+
+
+def _are_approved(launch: Launch, root: Path) -> bool:
+    """Ask Codex, since only it knows how it digests a hook."""
+    client = {"name": "agenthome", "version": "1"}
+    requests: list[dict[str, Any]] = [
+        {"id": 1, "method": "initialize", "params": {"clientInfo": client}},
+        {"method": "initialized"},
+        {"id": 2, "method": "hooks/list", "params": {"cwds": [str(root)]}},
+    ]
+    with suppress(OSError, ValueError, LookupError):
+        (answer,) = _ask_app_server(launch, root, requests)["result"]["data"]
+        ours = [hook for hook in answer["hooks"] if hook["source"] == "sessionFlags"]
+        return bool(ours) and all(hook["trustStatus"] == "trusted" for hook in ours)
+    return False
+
+
+def _ask_app_server(launch: Launch, root: Path, requests: list[dict[str, Any]]) -> Any:
+    """The answer to the last request. The server exits if its stdin ends, so that stays open."""
+    with subprocess.Popen(
+        [*launch.command.argv, "app-server"],
+        cwd=root,
+        env=launch.command.env,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        text=True,
+    ) as server:
+        assert server.stdin and server.stdout
+        timeout = threading.Timer(_APP_SERVER_SECONDS, server.terminate)
+        timeout.start()
+        try:
+            print(*map(json.dumps, requests), sep="\n", file=server.stdin, flush=True)
+            answers = map(json.loads, server.stdout)
+            return next((a for a in answers if a.get("id") == requests[-1]["id"]), {})
+        finally:
+            timeout.cancel()
+            server.terminate()
+
+
+def _observe(agent: Agent, launch: Launch, title: str, screen: str) -> Observation | None:
+    found = _TITLE.search(title)
+    if found is None:
         return None
-    activity = _ACTIVITIES.get(title[1], "working")
-    choices = re.findall(r"(?m)^ *\u203a (.*)", window.screen)
-    if choices and re.match(r"\d+\. ", choices[-1]) and "esc" in window.screen.rstrip()[-200:]:
+    activity, short_id = _ACTIVITIES.get(found[1], "working"), found[2]
+    choices = re.findall(r"(?m)^ *\u203a (.*)", screen)
+    if choices and re.match(r"\d+\. ", choices[-1]) and "esc" in screen.rstrip()[-200:]:
         activity = "waiting"  # The title does not tell of a menu.
     # The title cuts the id short. The transcript, which the first prompt creates, has all of it.
-    for path in _codex_home(window.env).glob(f"sessions/*/*/*/rollout-*-{title[2]}*"):
-        conversation = title[2] + path.name.partition(title[2])[2].partition(".")[0]
-        end = transcript.read_end(path) if activity == "idle" else ""
-        error, last_prompt = _last_error(end), transcript.time_of_last(_PROMPT_ENTRY, end)
-        return Observation(activity, error, conversation, last_prompt, failed=error is not None)
+    for path in _codex_home(launch).glob(f"sessions/*/*/*/rollout-*-{short_id}*"):
+        conversation = short_id + path.name.partition(short_id)[2].partition(".")[0]
+        end = base.end_of_transcript(path) if activity == "idle" else ""
+        error, last_prompt = _last_error(end), base.time_of_last(_PROMPT_ENTRY, end)
+        return Observation(activity, error, conversation, bool(error), last_prompt=last_prompt)
     return Observation(activity)
 
 
@@ -111,33 +171,33 @@ def _last_error(end_of_transcript: str) -> str | None:
     return None
 
 
-def _read_output(event: dict[str, Any]) -> Iterator[Output]:
+def _read_event(event: dict[str, Any]) -> Iterator[RunEvent]:
     if event["type"] == "thread.started":
-        yield Output(conversation=event["thread_id"])
+        yield RunEvent(conversation=event["thread_id"])
     elif event["type"] == "item.completed":
         yield from _read_item(event["item"])
     elif event["type"] == "turn.completed":
-        yield Output(usage=Usage(event["usage"]["input_tokens"] + event["usage"]["output_tokens"]))
+        usage = event["usage"]
+        yield RunEvent(usage=Usage(usage["input_tokens"] + usage["output_tokens"]))
     elif event["type"] == "turn.failed":
-        yield Output(error=event["error"]["message"])
+        yield RunEvent(error=event["error"]["message"])
 
 
-def _read_item(item: dict[str, Any]) -> Iterator[Output]:
+def _read_item(item: dict[str, Any]) -> Iterator[RunEvent]:
     if item["type"] == "command_execution":
         call, was_denied = item["command"], item["exit_code"] is None
     elif item["type"] == "file_change":
         call = "edit " + ", ".join(change["path"] for change in item["changes"])
         was_denied = item["status"] != "completed"
     else:
-        yield Output(item.get("text") or item.get("message") or "")
+        yield RunEvent(item.get("text") or item.get("message") or "")
         return
-    yield Output(denied=call) if was_denied else Output(f"> {call}")
+    yield RunEvent(denied=call) if was_denied else RunEvent(f"> {call}")
 
 
 RUNTIME = Runtime(
     ("codex",),
     env=("OPENAI_*", "CODEX_HOME", "CODEX_API_KEY"),
     state=("~/.codex/", "$CODEX_HOME/"),
-    adapter=Adapter(_launch, _read_output, "\u203a", _observe, usage_is_running_total=True),
-    starts_in_worktree=True,
+    adapter=Adapter(_configure, _read_event, "\u203a", _observe, usage_is_running_total=True),
 )

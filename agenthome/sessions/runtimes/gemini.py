@@ -4,27 +4,16 @@ import json
 import re
 import shlex
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from agenthome.errors import InputError
+from agenthome.project.agent import Agent
 from agenthome.project.config import load
+from agenthome.project.site import Activity
 from agenthome.project.task import Usage
-from agenthome.results.agents import Activity
-from agenthome.sessions.runtimes import hooks, transcript
-from agenthome.sessions.runtimes.allowed import Allowed
-from agenthome.sessions.runtimes.definition import (
-    Adapter,
-    Launch,
-    Observation,
-    Output,
-    Runtime,
-    Start,
-    Window,
-    option,
-)
+from agenthome.sessions.runtimes import allowed, base, hooks
+from agenthome.sessions.runtimes.base import Adapter, Launch, Observation, RunEvent, Runtime, option
 from agenthome.sessions.runtimes.report_hook import describe_call
 
 _TRUST_VARIABLE = "GEMINI_CLI_TRUSTED_FOLDERS_PATH"
@@ -45,76 +34,62 @@ exec "$AGENTHOME_HOME/{hooks.SCRIPT}" "$1"
 """
 
 
-def _launch(start: Start) -> Launch:
-    policy, conversation = (
-        start.folder / "gemini-policy.toml",
-        start.conversation or str(uuid.uuid4()),
-    )
-    args = [
-        *("--include-directories", str(start.home)),  # This also loads the home's GEMINI.md.
-        *(word for path in (policy, *_other_policies(start)) for word in ("--policy", str(path))),
-        *("--resume" if start.conversation else "--session-id", conversation),
-        *(("--output-format", "stream-json") if start.headless else ()),
-        *option("--prompt" if start.headless else "--prompt-interactive", start.prompt),
-    ]
-    extension, env = _extension(start), {}
-    files = {policy: _policy(start.allowed), **extension.files}
-    # Gemini CLI trusts by path, so it would ask again about each home outside the checkout.
-    if _is_trusted(trusted := _trusted_folders(start), start.root):
-        path = start.folder / "gemini-trusted-folders.json"
-        files[path] = json.dumps({**trusted, str(start.home): "TRUST_FOLDER"})
-        env[_TRUST_VARIABLE] = str(path)
-    return Launch(args, env, files, extension.notes, conversation)
+def _configure(agent: Agent, launch: Launch) -> Launch:
+    if not (_user_folder(launch) / "extensions/agenthome").exists():
+        _offer_extension(agent)
+    args = ["--include-directories", str(agent.home)]  # This also loads the home's GEMINI.md.
+    ours = base.write_config(agent, "gemini-policy.toml", _policy(agent))
+    for policy in (str(ours), *_other_policies(launch)):
+        args += ["--policy", policy]
+    conversation = launch.conversation or str(uuid.uuid4())
+    args += ["--resume" if launch.is_resumed else "--session-id", conversation]
+    if launch.mode.headless:
+        args += ["--output-format", "stream-json"]
+    args += option("--prompt" if launch.mode.headless else "--prompt-interactive", launch.prompt)
+    return launch.replace(conversation=conversation).adding(args, _trusting_home(agent, launch))
 
 
-def _user_folder(env: Mapping[str, str]) -> Path:
-    return Path(env.get("GEMINI_CLI_HOME") or Path.home(), ".gemini")
+def _user_folder(launch: Launch) -> Path:
+    return Path(launch.command.env.get("GEMINI_CLI_HOME") or Path.home(), ".gemini")
 
 
-def _extension(start: Start) -> Launch:
-    """Our hooks, for the user to install. No flag gives Gemini CLI hooks for one run."""
-    if (_user_folder(start.env) / "extensions/agenthome").exists():
-        return Launch([])
-    folder = start.folder / "gemini-extension"
+def _offer_extension(agent: Agent) -> None:
+    """Write our hooks for the user to install. No flag gives Gemini CLI hooks for one run."""
     script = 'sh "${extensionPath}/hook.sh"'
-    registered = hooks.settings(script, "BeforeTool", "write_file|replace", _REPORTED)
-    files = {
-        folder / "gemini-extension.json": json.dumps({"name": "agenthome", "version": "1.0.0"}),
-        folder / "hooks/hooks.json": json.dumps({"hooks": registered}, indent=1),
-        folder / "hook.sh": _EXTENSION_SCRIPT,
-    }
-    note = (
+    registered = {"hooks": hooks.settings(script, "BeforeTool", "write_file|replace", _REPORTED)}
+    manifest = {"name": "agenthome", "version": "1.0.0"}
+    base.write_config(agent, "gemini-extension/gemini-extension.json", json.dumps(manifest))
+    base.write_config(agent, "gemini-extension/hooks/hooks.json", json.dumps(registered, indent=1))
+    folder = base.write_config(agent, "gemini-extension/hook.sh", _EXTENSION_SCRIPT).parent
+    agent.note(
         "Gemini CLI runs without the write hook until you install it, once for all agents: "
         f"run `gemini extensions install {shlex.quote(str(folder))}`, and restart the agent"
     )
-    return Launch([], files=files, notes=(note,))
 
 
-def _other_policies(start: Start) -> Iterator[str]:
-    """`--policy` replaces the user's and the project's policies, so they are named again."""
-    yield str(_user_folder(start.env) / "policies")
-    for path in (_user_folder(start.env) / "settings.json", start.cwd / ".gemini/settings.json"):
-        # These files may have comments, so they cannot be read as JSON.
+def _other_policies(launch: Launch) -> Iterator[str]:
+    """The user's and the project's policies, which `--policy` would replace."""
+    yield str(_user_folder(launch) / "policies")
+    for folder in (_user_folder(launch), launch.command.cwd / ".gemini"):
+        path = folder / "settings.json"  # It may have comments, so it cannot be read as JSON.
         text = load.read_text(path) if path.exists() else ""
         for listed in re.findall(r'"policyPaths"\s*:\s*\[([^]]*)', text):
             yield from map(json.loads, re.findall(r'"(?:\\.|[^"\\])*"', listed))
 
 
-def _policy(allowed: Allowed) -> str:
-    """These have the lowest priorities, so that the user's own rules win."""
-    rules: list[dict[str, object]] = [
-        {"toolName": ["write_file", "replace"], "decision": "allow", "priority": 0}
-    ]
-    allow = [*map(_command_regex, allowed.commands), *(f'{_literal(c)}"' for c in allowed.checks)]
-    ask = map(_command_regex, allowed.ask)
-    for priority, decision, regexes in ((0, "allow", dict.fromkeys(allow)), (1, "ask_user", ask)):
-        shared = {"toolName": "run_shell_command", "decision": decision, "priority": priority}
-        rules += [{**shared, "commandRegex": regex} for regex in regexes]
-    return "".join(
-        "[[rule]]\n"
-        + "".join(f"{k} = {json.dumps(v, ensure_ascii=False)}\n" for k, v in rule.items())
-        for rule in rules
-    )
+def _policy(agent: Agent) -> str:
+    """Our rules. They have the lowest priorities, so that the user's own rules win."""
+    ours, shell = allowed.for_agent(agent), "run_shell_command"
+    allow = [*map(_command_regex, ours.commands), *(f'{_literal(c)}"' for c in ours.checks)]
+    rules = [_rule(["write_file", "replace"], "allow", 0)]
+    rules += [_rule(shell, "allow", 0, commandRegex=regex) for regex in dict.fromkeys(allow)]
+    rules += [_rule(shell, "ask_user", 1, commandRegex=_command_regex(c)) for c in allowed.ASK]
+    return "".join(rules)
+
+
+def _rule(tools: str | list[str], decision: str, priority: int, **more: str) -> str:
+    keys = {"toolName": tools, "decision": decision, "priority": priority, **more}
+    return "[[rule]]\n" + "".join(f"{key} = {base.toml(value)}\n" for key, value in keys.items())
 
 
 def _command_regex(pattern: str) -> str:
@@ -127,11 +102,14 @@ def _literal(text: str) -> str:
     return re.sub(r"([][\\.*+?(){}|^$])", r"\\\1", json.dumps(text, ensure_ascii=False)[1:-1])
 
 
-def _trusted_folders(start: Start) -> dict[str, Any]:
-    default = _user_folder(start.env) / "trustedFolders.json"
-    with suppress(InputError):
-        return dict(load.read(Path(start.env.get(_TRUST_VARIABLE) or default)))
-    return {}
+def _trusting_home(agent: Agent, launch: Launch) -> dict[str, str]:
+    """Variables that make Gemini CLI trust the home, if the user has had it trust the checkout."""
+    given = launch.command.env.get(_TRUST_VARIABLE)
+    entries = base.read_config(Path(given or _user_folder(launch) / "trustedFolders.json"))
+    if not _is_trusted(entries, agent.context.root):
+        return {}
+    text = json.dumps({**entries, str(agent.home): "TRUST_FOLDER"})
+    return {_TRUST_VARIABLE: str(base.write_config(agent, "gemini-trusted-folders.json", text))}
 
 
 def _is_trusted(entries: dict[str, Any], folder: Path) -> bool:
@@ -143,32 +121,32 @@ def _is_trusted(entries: dict[str, Any], folder: Path) -> bool:
     return False
 
 
-def _observe(window: Window) -> Observation | None:
-    activity = _TITLE_SIGNS.get(window.title[:1])
+def _observe(agent: Agent, launch: Launch, title: str, screen: str) -> Observation | None:
+    activity = _TITLE_SIGNS.get(title[:1])
     if activity != "idle":
         return Observation(activity) if activity else None
     # The title also says "Ready" behind a dialog, such as the one about trusting a folder.
-    if re.search(r"(?m)^ *│ +● +\d\. ", window.screen):
+    if re.search(r"(?m)^ *│ +● +\d\. ", screen):
         return Observation("waiting")
-    pattern = f"tmp/*/chats/session-*-{str(window.conversation)[:8]}.jsonl"
-    ends = map(transcript.read_end, _user_folder(window.env).glob(pattern))
-    times = (transcript.time_of_last(_PROMPT_ENTRY, end) for end in ends)
+    pattern = f"tmp/*/chats/session-*-{str(launch.conversation)[:8]}.jsonl"
+    ends = map(base.end_of_transcript, _user_folder(launch).glob(pattern))
+    times = (base.time_of_last(_PROMPT_ENTRY, end) for end in ends)
     return Observation(activity, last_prompt=max(times, default=0))
 
 
-def _read_output(event: dict[str, Any]) -> Iterator[Output]:
+def _read_event(event: dict[str, Any]) -> Iterator[RunEvent]:
     if event["type"] == "init":
-        yield Output(conversation=event["session_id"])
+        yield RunEvent(conversation=event["session_id"])
     elif event["type"] == "message" and event["role"] == "assistant":
-        yield Output(event["content"])
+        yield RunEvent(event["content"])
     elif event["type"] == "tool_use":
-        yield Output(f"> {describe_call(event['tool_name'], event['parameters'])}")
+        yield RunEvent(f"> {describe_call(event['tool_name'], event['parameters'])}")
     elif event["type"] == "tool_result" and event["status"] == "error":
         if event["error"]["type"] in ("policy_violation", "tool_not_registered"):
-            yield Output(denied=event["tool_id"].partition("__")[0])
+            yield RunEvent(denied=event["tool_id"].partition("__")[0])
     elif event["type"] == "result":
-        yield Output(error=event.get("error", {}).get("message"))
-        yield Output(usage=Usage(event["stats"]["total_tokens"]))
+        yield RunEvent(error=event.get("error", {}).get("message"))
+        yield RunEvent(usage=Usage(event["stats"]["total_tokens"]))
 
 
 RUNTIME = Runtime(
@@ -176,6 +154,5 @@ RUNTIME = Runtime(
     prompt=("-i", "{prompt}"),
     env=("GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_GEMINI_*", "GOOGLE_GENAI_*", "GOOGLE_CLOUD_PROJECT"),
     state=("~/.gemini/",),
-    adapter=Adapter(_launch, _read_output, "│? *[>*]", _observe, resuming=_RESUMING),
-    starts_in_worktree=True,
+    adapter=Adapter(_configure, _read_event, "│? *[>*]", _observe, resuming=_RESUMING),
 )

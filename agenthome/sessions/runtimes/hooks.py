@@ -1,5 +1,6 @@
 """The script in an agent's home that a runtime's hooks call, and the settings that register it."""
 
+import json
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from agenthome.guard.interpreter import PYTHON_FLAGS
 from agenthome.project.agent import Agent
 from agenthome.project.store import identity
+from agenthome.sessions.runtimes import base
 from agenthome.util import files
 
 SCRIPT = f"{identity.RUNTIME}/hook"
@@ -18,21 +20,23 @@ run() {{ read -r python < {python} && "$python" {flags} -m "$@"; }}
 case $1 in
 write) run agenthome.guard.write_hook {home} ;;
 report) run agenthome.sessions.runtimes.report_hook {inbox} ;;
-check) run agenthome.sessions.runtimes.check_hook {home} ;;
+check) run agenthome.sessions.runtimes.claude_code {home} ;;
 esac
 """
 
 
 def write_script(agent: Agent) -> None:
-    inbox = agent.inbox
-    inbox.mkdir(parents=True, exist_ok=True)
-    paths = {"python": agent.store / "python", "home": agent.home, "inbox": inbox}
+    agent.inbox.mkdir(parents=True, exist_ok=True)
+    paths = {"python": agent.store / "python", "home": agent.home, "inbox": agent.inbox}
     quoted = {name: shlex.quote(str(path)) for name, path in paths.items()}
     files.write(agent.home / SCRIPT, _TEXT.format(flags=" ".join(PYTHON_FLAGS), **quoted), 0o700)
 
 
-def script_in(home: Path) -> str:
-    return shlex.quote(str(home / SCRIPT))
+def write_plugin(agent: Agent, name: str, **values: object) -> Path:
+    """Copy one of our JavaScript files to the home, with `agent` defined at its top."""
+    values |= {"home": str(agent.home), "hook": str(agent.home / SCRIPT)}
+    source = Path(__file__).with_name(name).read_text()
+    return base.write_config(agent, name, f"const agent = {json.dumps(values)}\n{source}")
 
 
 def settings(

@@ -1,8 +1,8 @@
-// agenthome's extension for pi. Each launch copies it to the home, with `hook` defined above.
+// agenthome's extension for pi. Each launch copies it to the home, with `agent` defined above.
 import { spawnSync } from "node:child_process"
 
 const callHook = (kind, call) =>
-  spawnSync(hook, [kind], { input: JSON.stringify(call), encoding: "utf8" })
+  spawnSync(agent.hook, [kind], { input: JSON.stringify(call), encoding: "utf8" })
 
 export default function (pi) {
   const events = {

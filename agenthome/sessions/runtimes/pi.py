@@ -1,53 +1,38 @@
 """pi. It asks for no permissions, and finds the role in the home above its worktree."""
 
-import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
+from agenthome.project.agent import Agent
 from agenthome.project.task import Usage
-from agenthome.sessions.runtimes import hooks
-from agenthome.sessions.runtimes.definition import (
-    PROVIDER_KEYS,
-    Adapter,
-    Launch,
-    Output,
-    Runtime,
-    Start,
-    option,
-)
+from agenthome.sessions.runtimes import base, hooks
+from agenthome.sessions.runtimes.base import Adapter, Launch, RunEvent, Runtime, option
 from agenthome.sessions.runtimes.report_hook import describe_call
 
 
-def _launch(start: Start) -> Launch:
-    extension = start.folder / "pi.js"
-    hook = json.dumps(str(start.home / hooks.SCRIPT))
-    source = f"const hook = {hook}\n{Path(__file__).with_suffix('.js').read_text()}"
-    args = [
-        *("--extension", str(extension), "--skill", str(start.home / ".agents/skills")),
-        *option("--session", start.conversation),
-        *(("--mode", "json") if start.headless else ("--tui-mode", "regular")),
-        *option("--", start.prompt),
-    ]
-    return Launch(args, files={extension: source})
+def _configure(agent: Agent, launch: Launch) -> Launch:
+    args = ["--extension", str(hooks.write_plugin(agent, "pi.js"))]
+    args += ["--skill", str(agent.home / ".agents/skills")]
+    args += ["--mode", "json"] if launch.mode.headless else ["--tui-mode", "regular"]
+    args += option("--session", launch.conversation)
+    return launch.adding(args + option("--", launch.prompt))
 
 
-def _read_output(event: dict[str, Any]) -> Iterator[Output]:
+def _read_event(event: dict[str, Any]) -> Iterator[RunEvent]:
     if event["type"] == "session":
-        yield Output(conversation=event["id"])
+        yield RunEvent(conversation=event["id"])
     elif event["type"] == "tool_execution_start":
-        yield Output(f"> {describe_call(event['toolName'], event['args'])}")
+        yield RunEvent(f"> {describe_call(event['toolName'], event['args'])}")
     elif event["type"] == "message_end" and event["message"]["role"] == "assistant":
         message, usage = event["message"], event["message"]["usage"]
-        yield from (Output(part["text"]) for part in message["content"] if part["type"] == "text")
-        yield Output(usage=Usage(usage["totalTokens"], usage["cost"]["total"]))
-        yield Output(error=message.get("errorMessage"))
+        yield from (RunEvent(part["text"]) for part in message["content"] if part["type"] == "text")
+        yield RunEvent(usage=Usage(usage["totalTokens"], usage["cost"]["total"]))
+        yield RunEvent(error=message.get("errorMessage"))
 
 
 RUNTIME = Runtime(
     ("pi",),
-    env=("PI_*", *PROVIDER_KEYS),
+    env=("PI_*", *base.PROVIDER_KEYS),
     state=("~/.pi/", "$PI_CODING_AGENT_DIR/"),
-    adapter=Adapter(_launch, _read_output, "", reports_cost=True),
-    starts_in_worktree=True,
+    adapter=Adapter(_configure, _read_event, "", reports_cost=True),
 )

@@ -1,50 +1,65 @@
 """Finding a runtime by its name. A runtime's module is loaded only when the runtime is needed."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from agenthome.errors import InputError, did_you_mean
 from agenthome.project import trust
 from agenthome.project.context import Context
+from agenthome.sessions.runtimes.base import Runtime
 
-if TYPE_CHECKING:
-    from agenthome.sessions.runtimes.definition import Runtime
+# Each of these has a module of its name.
+WITH_ADAPTER = ("claude-code", "codex", "gemini", "opencode", "pi")
+BUILT_IN = (*WITH_ADAPTER, "shell", "local-shell")
 
-_WITH_ADAPTER = ("claude-code", "codex", "gemini", "opencode", "pi")
-BUILT_IN = (*_WITH_ADAPTER, "shell", "local-shell")
+SHELL = Runtime(("{shell}",), prompt=(), starts_in_worktree=False)
 
 
-def built_in(name: str) -> "Runtime":
-    module = name.removeprefix("local-").replace("-", "_")
-    runtime: Runtime = import_module(f"agenthome.sessions.runtimes.{module}").RUNTIME
+def built_in(name: str) -> Runtime:
+    if name not in WITH_ADAPTER:
+        return SHELL
+    runtime: Runtime = import_module(f"{__package__}.{name.replace('-', '_')}").RUNTIME
     return runtime
 
 
-def get(context: Context, name: str) -> "Runtime":
+def get(context: Context, name: str) -> Runtime:
     require_usable(context, name)
-    return _configured(context, name) or built_in(name)
+    return _from_settings(context, name) or built_in(name)
 
 
 def require_usable(context: Context, name: str) -> None:
-    if _configured(context, name):
+    if _from_settings(context, name):
         trust.require(context, f"runtimes.{name}")
     elif name not in BUILT_IN:
         names = [*BUILT_IN, *context.settings.runtimes]
-        hint = did_you_mean(
-            name, names, f"Use one of {', '.join(names)}, or add [runtimes.{name}]."
-        )
-        raise InputError("unknown_runtime", f"there is no runtime named '{name}'", hint)
+        hint = f"Use one of {', '.join(names)}, or add [runtimes.{name}]."
+        message = f"there is no runtime named '{name}'"
+        raise InputError("unknown_runtime", message, did_you_mean(name, names, hint))
 
 
 def has_adapter(context: Context, name: str) -> bool:
     """Whether agenthome can read this runtime, and type to it."""
-    configured = _configured(context, name)
-    return configured.adapter is not None if configured else name in _WITH_ADAPTER
+    custom = _from_settings(context, name)
+    return custom.adapter is not None if custom else name in WITH_ADAPTER
 
 
-def _configured(context: Context, name: str) -> "Runtime | None":
-    from agenthome.sessions.runtimes import custom
-
+def _from_settings(context: Context, name: str) -> Runtime | None:
+    """The runtime in `[runtimes.NAME]`. With a built-in one's name, it adds to that one."""
     table = context.settings.runtimes.get(name)
-    base = built_in(name) if table and name in BUILT_IN else None
-    return custom.from_settings(name, table, base) if table else None
+    if table is None:
+        return None
+    if name not in BUILT_IN and table.command is None:
+        hint = f"Add `command` under [runtimes.{name}], or use the name of a built-in runtime."
+        raise InputError("invalid_file", f"the runtime '{name}' has no command", hint)
+    base = built_in(name) if name in BUILT_IN else Runtime(())
+    in_worktree = table.command is None and base.starts_in_worktree
+    if table.start_in:
+        in_worktree = table.start_in == "worktree"
+    return base.replace(
+        command=table.command or base.command,
+        env=base.env + table.env,
+        state=base.state + table.state,
+        # The user's own command may not take our flags, so it gets them only if it also asks for
+        # the built-in runtime's folder.
+        adapter=base.adapter if table.command is None or in_worktree else None,
+        starts_in_worktree=in_worktree,
+    )

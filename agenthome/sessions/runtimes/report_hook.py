@@ -11,7 +11,7 @@ from typing import Any
 
 from agenthome.util import files
 
-PREFIX = "activity-"
+FILE = "activity-{}.json"
 
 _ACTIVITY_AFTER = {
     **dict.fromkeys(("UserPromptSubmit", "PostToolUse", "BeforeAgent", "AfterTool"), "working"),
@@ -45,7 +45,7 @@ def main(inbox: Path) -> None:
     event = call["hook_event_name"]
     if call.get("source") == "compact":  # This `SessionStart` comes in the middle of a turn.
         return
-    report = {
+    report = {  # An `Observation`.
         "format": 1,
         "activity": _ACTIVITY_AFTER[event],
         "detail": _detail(event, call)[:4000],
@@ -53,7 +53,7 @@ def main(inbox: Path) -> None:
         "took_prompt": event in ("UserPromptSubmit", "BeforeAgent"),
         "failed": event == "StopFailure",
     }
-    files.write(inbox / f"{PREFIX}{time.time_ns()}.json", json.dumps(report), 0o600)
+    files.write(inbox / FILE.format(time.time_ns()), json.dumps(report), 0o600)
 
 
 if __name__ == "__main__":

@@ -7,25 +7,22 @@ import subprocess
 import threading
 import time
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 
-from agenthome.errors import without_credentials
+from agenthome.errors import short_list, without_credentials
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
+from agenthome.project.site import ProcessId, Session
 from agenthome.project.store import events
 from agenthome.project.store.events import EventKind
-from agenthome.sessions import activity, launch, messages, tmux, window
-from agenthome.sessions.activity import Status
-from agenthome.sessions.launch import Plan
+from agenthome.sessions import launch, messages, saved_output, tmux, window
 from agenthome.sessions.process import tracking
 from agenthome.sessions.runtimes import registry
-from agenthome.sessions.supervisor import headless, tracker
+from agenthome.sessions.runtimes.base import Launch
 from agenthome.sessions.supervisor.alerts import Alerts
-from agenthome.sessions.supervisor.courier import Courier
-from agenthome.sessions.supervisor.interactive import Watcher
-from agenthome.sessions.supervisor.recorder import Recorder
-from agenthome.sessions.supervisor.time_limit import TimeLimit
+from agenthome.sessions.supervisor.headless import HeadlessRun
+from agenthome.sessions.supervisor.interactive import START_SECONDS, Watcher
 from agenthome.util import files
 from agenthome.util.text import cut, now
 
@@ -35,50 +32,60 @@ _SAVE_SECONDS = 2.0
 # Linux updates a terminal's modification time only once in eight seconds.
 _QUIET_SECONDS = 10
 _QUIET_LOOK_SECONDS = 30
-_MAX_DETAIL = 300
+_MAX_DETAIL, _MAX_CALL = 300, 80
 _MAX_START_RACES = 4
 
 
 class Supervisor:
-    def __init__(self, plan: Plan, launched: window.Launch, terminal_env: dict[str, str]) -> None:
-        self._plan, self._launched, self._terminal_env = plan, launched, terminal_env
-        self._agent = Agent(Context(plan.place), plan.record)
-        self._adapter = registry.built_in(plan.record.runtime).adapter if plan.has_adapter else None
-        self._started = time.time()
-        self._status = Status("starting", now(), supervisor=launched.process)
-        self._courier = Courier(self._agent, plan.messages)
-        self._alerts = Alerts(self._agent, plan.mode, self._guarded)
-        self._recorder = Recorder(self._agent, launched.pane)
+    def __init__(self, first: Launch, opened: window.Window, terminal_env: dict[str, str]) -> None:
+        self._launch, self._pane, self._terminal_env = first, opened.pane, terminal_env
+        self._agent = agent = Agent(Context(first.place), first.record)
+        self._adapter = None
+        if first.has_adapter:
+            self._adapter = registry.built_in(first.record.runtime).adapter
+        self._started, self._saved = time.time(), 0.0
+        self._session = Session("starting", now(), supervisor=opened.process)
+        self._alerts = Alerts(agent, first.mode, self._guarded)
+        self._recorder = saved_output.Recorder(agent, opened.pane)
         self._watcher = None
-        if self._adapter and not plan.mode.headless:
-            self._watcher = Watcher(self._agent, plan, launched.pane, self._adapter, self._courier)
-        self._reader: headless.Reader | None = None
+        if self._adapter and not first.mode.headless:
+            self._watcher = Watcher(agent, first, opened.pane, self._adapter)
+        self._headless: HeadlessRun | None = None
         self._child: subprocess.Popen[bytes] | None = None
-        self._process: tracking.ProcessId | None = None
-        self._was_signalled = False
-        self._limit = TimeLimit(plan.mode.timeout, lambda: self._guarded(self._stop_processes))
-        self._saved = 0.0
+        self._process: ProcessId | None = None
+        self._was_signalled = self._has_timed_out = False
 
     @property
     def _is_stopping(self) -> bool:
-        return self._was_signalled or self._limit.has_passed
+        return self._was_signalled or self._has_timed_out
 
     def run(self) -> int:
         """Returns the runtime's exit status, in the form that a shell gives."""
         for number in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, self._on_stop_signal)
-        # The terminal sends these to the runtime too.
-        for number in (signal.SIGINT, signal.SIGQUIT):
+        for number in (signal.SIGINT, signal.SIGQUIT):  # The terminal sends the runtime these too.
             signal.signal(number, lambda *_: None)
-        with self._limit:
+        timeout = self._launch.mode.timeout
+        with nullcontext() if timeout is None else self._time_limit(timeout):
             while True:
-                status = self._run_past_start_race()
-                self._guarded(lambda: self._recorder.save(keep_full_screen=bool(self._watcher)))
-                if status != 0 or not self._prepare_next_turn():
+                finished, status = self._launch, self._run_past_start_race()
+                self._guarded(self._recorder.save, keep_full_screen=bool(self._watcher))
+                if status == 0 and finished.mode.headless and not self._is_stopping:
+                    self._guarded(self._prepare_next_turn)
+                if self._launch is finished:
                     break
-        self._guarded(lambda: self._record_exit(status))
+        self._guarded(self._record_exit, status)
         self._alerts.finish()
         return status if status >= 0 else 128 - status
+
+    def _guarded(self, work: Callable[..., object], *args: object, **kwargs: object) -> None:
+        """Do some work whose failure, as on a full disk, must not end the agent or show."""
+        try:
+            work(*args, **kwargs)
+        except Exception:
+            with suppress(Exception):
+                log = self._agent.state_folder / "logs/supervisor.log"
+                files.write(log, self._agent.context.masked(traceback.format_exc()), 0o600)
 
     def _on_stop_signal(self, number: int, frame: object) -> None:
         # When its terminal closes, only this process gets SIGHUP.
@@ -89,30 +96,40 @@ class Supervisor:
     def _stop_processes(self) -> None:
         """The `notify` hook is spared: it has its own session and its own mark."""
         mark = tracking.mark(self._agent, window.PURPOSE)
-        tracking.stop(mark, self._agent.home, tracking.in_session(os.getpid()))
+        tracking.terminate(mark, self._agent.home, tracking.in_session(os.getpid()))
 
-    def _guarded(self, work: Callable[[], object]) -> None:
-        """No failure here, such as a full disk, may end the agent or garble its screen."""
+    @contextmanager
+    def _time_limit(self, timeout: float) -> Iterator[None]:
+        """Stop the runtime at its timeout. This has a thread, since the loop can wait for long."""
+        ended = threading.Event()
+
+        def enforce(seconds: float) -> None:
+            # The runtime may be between two turns, with nothing to stop, so this goes on.
+            while not ended.wait(seconds):
+                self._has_timed_out, seconds = True, _TICK_SECONDS
+                self._guarded(self._stop_processes)
+
+        thread = _in_thread(enforce, min(timeout, threading.TIMEOUT_MAX))
         try:
-            work()
-        except Exception:
-            with suppress(Exception):
-                log = self._agent.state_folder / "logs/supervisor.log"
-                files.write(log, self._agent.context.masked(traceback.format_exc()), 0o600)
+            yield
+        finally:
+            ended.set()
+            thread.join()
+            self._guarded(self._stop_processes)  # Nothing would time what it has left running.
 
     def _run_past_start_race(self) -> int:
         words = self._adapter.start_race if self._adapter else ()
         for earlier_races in range(_MAX_START_RACES):
             status = self._run_once()
-            is_early = self._status.activity not in ("working", "idle") and not self._is_stopping
-            screen = tmux.read(self._launched.pane) if status and words and is_early else None
+            is_early = self._session.activity not in ("working", "idle") and not self._is_stopping
+            screen = tmux.read(self._pane) if status and words and is_early else None
             if not (screen and sum(map(screen.text.count, words)) > earlier_races):
                 break
             time.sleep(random.random())
         return status
 
     def _run_once(self) -> int:
-        command, is_headless = self._plan.command, self._plan.mode.headless
+        command, is_headless = self._launch.command, self._launch.mode.headless
         try:
             child = self._child = subprocess.Popen(
                 command.argv,
@@ -125,106 +142,119 @@ class Supervisor:
             print(f"agenthome: cannot run {command.argv[0]}: {error.strerror}", flush=True)
             return 127
         self._process = tracking.identify(child.pid)
-        threads = [threading.Thread(target=child.wait, daemon=True)]
+        waiting = reading = _in_thread(child.wait)
         if child.stdout and self._adapter:
-            denied = self._reader.denied if self._reader else []
-            self._reader = headless.Reader(self._agent, self._adapter, denied)
-            threads.append(
-                threading.Thread(target=self._reader.read, args=[child.stdout], daemon=True)
-            )
-        for thread in threads:
-            thread.start()
-        while threads[0].is_alive():
+            denied = self._headless.denied if self._headless else []
+            self._headless = HeadlessRun(self._agent, self._adapter, denied)
+            reading = _in_thread(self._headless.read, child.stdout)
+        while waiting.is_alive():
             self._guarded(self._tick)
-            threads[0].join(_TICK_SECONDS)
-        threads[-1].join(2)  # A process that the runtime left may keep the pipe open.
+            waiting.join(_TICK_SECONDS)
+        reading.join(2)  # A process that the runtime left may keep the pipe open.
         self._guarded(self._look)
         # No hook confirms these prompts. If the run failed, the next start has its messages again.
-        has_read_prompt = not self._reader.error if self._reader else self._adapter is None
+        has_read_prompt = not self._headless.error if self._headless else self._adapter is None
         if child.returncode == 0 and has_read_prompt and not self._is_stopping:
-            self._guarded(self._courier.confirm)
+            self._guarded(messages.remove, self._agent, self._launch.messages)
         return child.returncode
 
-    def _prepare_next_turn(self) -> bool:
-        """A headless run takes no input. Messages that came meanwhile go into another run."""
-        finished = self._plan
-
-        def prepare() -> None:
-            queued = {message.id for message in messages.queued(self._agent)}
-            if queued - set(finished.messages):
-                mode = finished.mode.replace(resume=True)
-                self._plan = launch.prepare(self._agent.within(self._agent.context.reread()), mode)
-                self._courier = Courier(self._agent, self._plan.messages)
-
-        if finished.mode.headless and not self._is_stopping:
-            self._guarded(prepare)
-        return self._plan is not finished
+    def _prepare_next_turn(self) -> None:
+        """Put messages that came during a headless run, which takes no input, into another run."""
+        if any(message.id not in self._launch.messages for message in messages.queued(self._agent)):
+            agent = self._agent.within(self._agent.context.reread())
+            self._launch = launch.prepare(agent, self._launch.mode.replace(resume=True))
 
     def _tick(self) -> None:
         if self._was_signalled and not os.isatty(0):  # tmux is gone, so nobody can reach the agent.
-            self._set(Status("stopped", detail="it was interrupted"))
+            self._set(window.INTERRUPTED)
             self._stop_processes()
             return
-        now = time.time()
-        is_quiet = now - os.fstat(0).st_mtime > _QUIET_SECONDS
+        is_quiet = time.time() - os.fstat(0).st_mtime > _QUIET_SECONDS
         self._look(if_older_than=_QUIET_LOOK_SECONDS if is_quiet else _LOOK_SECONDS)
-        if now - self._saved > (_QUIET_LOOK_SECONDS if is_quiet else _SAVE_SECONDS):
-            self._saved = now
+        if time.time() - self._saved > (_QUIET_LOOK_SECONDS if is_quiet else _SAVE_SECONDS):
+            self._saved = time.time()
             self._recorder.save(keep_full_screen=bool(self._watcher) and self._is_stopping)
-        if self._adapter and self._status.activity == "idle":
-            self._courier.deliver(self._launched.pane, self._adapter.input_prompt, self._is_idle)
-        self._alerts.check(self._status)
+        if self._watcher and self._session.activity == "idle":
+            self._watcher.input_box.type_messages(self._is_idle)
+        self._alerts.check(self._session)
 
     def _is_idle(self) -> bool:
         self._look()
-        return self._status.activity == "idle" and not self._is_stopping
+        return self._session.activity == "idle" and not self._is_stopping
 
     def _look(self, if_older_than: float = 0) -> None:
-        if self._status.activity == "stopped":
+        if not self._session.is_running:
             return
         if self._watcher:
-            self._set(self._watcher.look(self._status, if_older_than))
-        elif self._reader:
-            self._set(Status("working" if self._reader.has_started else "starting"))
+            self._set(self._watcher.look(self._session, if_older_than))
+        elif self._headless:
+            self._set(Session("working" if self._headless.has_started else "starting"))
         else:
-            if time.time() - self._started > tracker.START_SECONDS:
-                self._courier.confirm()
-            self._set(Status("unknown"))
+            if time.time() - self._started > START_SECONDS:
+                messages.remove(self._agent, self._launch.messages)
+            self._set(Session("unknown"))
 
-    def _set(self, status: Status) -> None:
-        old, detail = self._status, status.detail
-        if status is old:
+    def _set(self, seen: Session) -> None:
+        old = self._session
+        if seen is old:
             return
-        if detail:
-            detail = " ".join(without_credentials(self._agent.context.masked(detail)).split())
-            detail = cut(detail, _MAX_DETAIL)
-        since = status.since or (old.since if status.activity == old.activity else now())
-        new = status.replace(
-            since=since, detail=detail, supervisor=old.supervisor, runtime=self._process
+        new = seen.replace(
+            since=seen.since or (old.since if seen.activity == old.activity else now()),
+            detail=seen.detail and self._to_store(seen.detail, _MAX_DETAIL),
+            supervisor=old.supervisor,
+            runtime=self._process,
+            was_launched=True,
         )
         if new != old:
-            activity.save(self._agent, new)
-            self._status = new
+            window.SESSION.save(self._agent.state_folder, new)
+            self._session = new
 
-    def _record_exit(self, code: int) -> None:
-        if self._limit.has_passed:
-            seconds = self._plan.mode.timeout
-            window.should_run_file(self._agent).unlink(missing_ok=True)
-            detail = f"it timed out after {seconds:g} s"
-            self._set(Status("stopped", detail=detail, timed_out_after=seconds))
-            events.append_for(self._agent, EventKind.STOPPED, detail)
+    def _to_store(self, text: str, most: int) -> str:
+        """A runtime's words on one line, with no secret in them."""
+        return cut(" ".join(without_credentials(self._agent.context.masked(text)).split()), most)
+
+    def _record_exit(self, status: int) -> None:
+        mode = self._launch.mode
+        if self._has_timed_out:
+            detail = f"it timed out after {mode.timeout:g} s"
+            ended, should_run = Session(detail=detail, timed_out_after=mode.timeout), False
+        elif self._was_signalled:
+            self._set(window.INTERRUPTED)
             return
-        if self._was_signalled:
-            self._set(Status("stopped", detail="it was interrupted"))
-            return
-        # `up --resume` starts one that was killed, and tries again if a resume failed at once.
-        was_killed = code < 0 or code - 128 in (signal.SIGHUP, signal.SIGKILL, signal.SIGTERM)
-        is_early = time.time() - self._started < tracker.START_SECONDS
-        if not (was_killed or (code and is_early and self._plan.mode.resume)):
-            window.should_run_file(self._agent).unlink(missing_ok=True)
-        ending = f"it exited with status {code}" if code >= 0 else f"signal {-code} killed it"
-        problems = self._reader.summary() if self._reader else []
-        failed = code != 0 or bool(self._reader and self._reader.error)
-        self._set(Status("stopped", detail="; ".join([ending, *problems]), failed=failed))
-        events.append_for(self._agent, EventKind.STOPPED, str(self._status.detail))
-        self._alerts.check(self._status)
+        else:
+            # `up --resume` starts one that was killed, and tries again if a resume failed at once.
+            kills = (signal.SIGHUP, signal.SIGKILL, signal.SIGTERM)
+            was_killed = status < 0 or status - 128 in kills
+            failed_at_once = status != 0 and time.time() - self._started < START_SECONDS
+            ended, should_run = self._exited(status), was_killed or (failed_at_once and mode.resume)
+        if not should_run:
+            window.SHOULD_RUN.delete(self._agent.state_folder)
+        self._set(ended)
+        events.append_for(self._agent, EventKind.STOPPED, str(self._session.detail))
+        if not self._has_timed_out:
+            self._alerts.check(self._session)
+
+    def _exited(self, status: int) -> Session:
+        run = self._headless
+        error = self._to_store(run.error, _MAX_DETAIL) if run and run.error else None
+        calls = dict.fromkeys(run.denied if run else ())
+        denied = tuple(self._to_store(call, _MAX_CALL) for call in calls)
+        ending = f"it exited with status {status}" if status >= 0 else f"signal {-status} killed it"
+        words = [ending]
+        if error:
+            words.append(error)
+        if denied:
+            words.append(f"it was denied {short_list(denied)}")
+        return Session(
+            detail="; ".join(words),
+            failed=status != 0 or error is not None,
+            exit_status=status,
+            error=error,
+            denied=denied,
+        )
+
+
+def _in_thread(work: Callable[..., object], *args: object) -> threading.Thread:
+    thread = threading.Thread(target=work, args=args, daemon=True)
+    thread.start()
+    return thread

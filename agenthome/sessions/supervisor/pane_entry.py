@@ -1,51 +1,44 @@
-"""The first process in an agent's window. It reads its plan from a file, and then supervises.
+"""The first process in an agent's window. It reads its launch from a file, and then supervises.
 
 A file is used because an environment passed through tmux would show in the process list, and would
 be mixed with the tmux server's environment.
 
-This process first waits until `team up` has recorded the launch. So if `team up` is killed, it
+This process first waits until `team up` has recorded the window. So if `team up` is killed, it
 never leaves an untracked agent running.
 """
 
 import os
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 
-from agenthome.errors import InputError
-from agenthome.project.store import jsonfile
-from agenthome.sessions.launch import Plan
 from agenthome.sessions.supervisor.loop import Supervisor
-from agenthome.sessions.window import Launch
+from agenthome.sessions.window import LAUNCH, WINDOW, Window
 
 _TIMEOUT_SECONDS = 30
+_TERMINAL_VARIABLES = ("TERM", "TMUX", "TMUX_PANE")
 
 
-def _wait_until_recorded(launch_file: Path) -> Launch | None:
+def _wait_until_recorded(state_folder: Path) -> Window | None:
     deadline = time.monotonic() + _TIMEOUT_SECONDS
     while time.monotonic() < deadline:
-        with suppress(InputError):
-            launch = jsonfile.load(launch_file, Launch)
-            if launch and launch.process.pid == os.getpid():
-                return launch
+        window = WINDOW.load(state_folder)
+        if window and window.process.pid == os.getpid():
+            return window
         time.sleep(0.02)
     return None
 
 
-def main(plan_file: Path, launch_file: Path) -> int:
-    launch = _wait_until_recorded(launch_file)
-    plan = jsonfile.load(plan_file, Plan) if launch else None
-    if launch is None or plan is None:
+def main(home: Path, state_folder: Path) -> int:
+    window, launch = _wait_until_recorded(state_folder), LAUNCH.load(home)
+    if window is None or launch is None:
         sys.exit("agenthome: this launch was abandoned. Run `agenthome team up` again.")
-    plan_file.unlink()
+    LAUNCH.delete(home)
     os.chdir(os.sep)
-    terminal = {
-        name: os.environ[name] for name in ("TERM", "TMUX", "TMUX_PANE") if name in os.environ
-    }
+    terminal = {name: value for name, value in os.environ.items() if name in _TERMINAL_VARIABLES}
     os.environ.clear()
-    os.environ.update(plan.lead_env)
-    return Supervisor(plan, launch, terminal).run()
+    os.environ.update(launch.lead_env)
+    return Supervisor(launch, window, terminal).run()
 
 
 if __name__ == "__main__":

@@ -90,16 +90,13 @@ def test_the_first_setup_runs_mains_code_with_the_users_rights(team, repo, escap
 
 
 def test_a_batch_does_not_take_it_into_a_teammates_check(team, escapes):
-    commit(team.add("ana", sandbox=True).worktree, {"step.sh": NOSY["step.sh"] + "false\n"})
-    commit(team.add("bob").worktree, {"bob.txt": "new\n"})
-    batch = team.land_many(["ana", "bob"])
-    assert batch.landed == ("bob",) and "[sandbox]" in batch.failed[0].hint and escapes() == []
-
-
-def test_nor_does_a_trial_batch(team, escapes):
-    commit(team.add("ana", sandbox=True).worktree, NOSY)
+    ana = team.add("ana", sandbox=True)
+    commit(ana.worktree, NOSY)
     commit(team.add("bob").worktree, {"bob.txt": "new\n"})
     assert team.land_many(["ana", "bob"], check_only=True).ok and escapes() == []
+    commit(ana.worktree, {"step.sh": NOSY["step.sh"] + "false\n"})
+    batch = team.land_many(["ana", "bob"])
+    assert batch.landed == ("bob",) and "[sandbox]" in batch.failed[0].hint and escapes() == []
 
 
 def test_without_bubblewrap_nothing_runs(team, repo, escapes, tmp_path, monkeypatch):

@@ -46,8 +46,7 @@ def test_toolchain_locations_pass_and_held_back_keys_are_named(team, repo, event
         "JAVA_HOME"
     }
     configure(repo, "pass_env = ['OWN_*']")
-    team.up()
-    team.down()
+    team.up(dry_run=True)
     assert said(events, "note") == (
         "not passed to ana, bob: ACME_API_KEY. List any that an agent needs in `pass_env`"
     )

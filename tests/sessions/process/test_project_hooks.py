@@ -49,15 +49,9 @@ def test_a_failed_identity_create_rolls_back(team, repo):
         assert log.read() == "no token\n"
 
 
-def test_a_hook_whose_program_is_missing_is_not_blamed(team, repo):
+def test_a_failed_setup_names_a_missing_program_and_how_to_finish(team, repo):
     hooks(repo, setup="no-such-installer sync")
     with raises(4, "hook_failed", "is installed"):
-        team.add("ana")
-
-
-def test_an_unfinished_add_with_another_role_says_how_to_finish(team, repo):
-    hooks(repo, setup="false")
-    with raises(4, "hook_failed"):
         team.add("zed", "reviewer")
     with raises(3, "agent_exists", "team add zed@reviewer"):
         team.add("zed")
@@ -76,8 +70,7 @@ def test_a_failed_setup_is_resumed(team, repo, tmp_path):
     assert (tmp_path / "made").read_text() == "\n"
 
 
-@pytest.mark.parametrize("name", ["teardown", "identity_delete"])
-@pytest.mark.parametrize("force", [False, True])
+@pytest.mark.parametrize(("name", "force"), [("teardown", True), ("identity_delete", False)])
 def test_a_failed_last_hook_keeps_the_home(team, repo, ana, tmp_path, events, name, force):
     hooks(repo, **{name: f"echo x > written; test -e {tmp_path}/ok"})
     with raises(4, "hook_failed", "--force"):

@@ -13,7 +13,6 @@ from helpers import (
     process,
     raises,
     run,
-    script,
     write,
 )
 
@@ -28,9 +27,6 @@ def boxed(team, repo):
         Path.home(),
         {".ssh/id": "KEY", ".aws/credentials": "KEY", ".netrc": "KEY", ".codex/a": "KEY"},
     )
-    team.add_many(["bob", "old"])
-    team.add("far", home=repo / "far")
-    team.retire("old")
     return team.add("ana", sandbox=True)
 
 
@@ -61,6 +57,9 @@ def test_it_can_work_and_its_writes_are_real(team, repo, boxed):
 
 
 def test_what_it_cannot_do(team, repo, boxed, tmp_path):
+    team.add_many(["bob", "old"])
+    team.add("far", home=repo / "far")
+    team.retire("old")
     team.set_secret("bob", "KEY", "bobs-key")
     writes = ["README.md", "new", ".git/config", ".git/HEAD", ".git/index", ".git/hooks/pre-commit"]
     writes += [
@@ -138,19 +137,6 @@ def test_settings_add_paths_and_turn_off_the_network(team, repo, boxed, tmp_path
     assert (tmp_path / "cache/a").read_text() == "y\n"
 
 
-def test_up_confines_an_agent_whose_profile_says_so(team, repo, tmp_path):
-    need("bwrap", "tmux")
-    write(
-        team.new_blueprint("team"),
-        {"profiles/developer/profile.toml": "tracks_main = false\nsandbox = true"},
-    )
-    program = script(tmp_path / "agent", f"touch {repo}/escaped; echo tried; sleep 60")
-    configure(repo, f"[runtimes.a]\ncommand = ['{program}']")
-    assert team.add("ana", runtime="a", start=True).running
-    eventually(lambda: "tried" in team.logs("ana"))
-    assert "Read-only" in team.logs("ana") and not team.down()[0].running
-
-
 @pytest.mark.parametrize("fault", ["missing", "cannot start"])
 def test_without_bubblewrap_nothing_runs(team, repo, boxed, tmp_path, monkeypatch, fault):
     need("tmux")
@@ -175,20 +161,27 @@ def test_without_bubblewrap_nothing_runs(team, repo, boxed, tmp_path, monkeypatc
     assert not (boxed.worktree / "ran").exists() and not any(a.running for a in team.agents())
 
 
+TRAPS = "trap 'echo interrupted' INT; trap 'exit 7' TERM; echo ready; while :; do sleep 0.05; done"
+
+
 def test_signals_reach_the_command_inside(team, repo, boxed):
-    need("tmux")
-    text = (
-        "trap 'echo interrupted' INT; trap 'exit 7' TERM; echo ready; while :; do sleep 0.05; done"
-    )
     with process(
-        "agenthome", "exec", "ana", "--", "sh", "-c", text, cwd=repo, stdout=subprocess.PIPE
+        "agenthome", "exec", "ana", "--", "sh", "-c", TRAPS, cwd=repo, stdout=subprocess.PIPE
     ) as child:
         child.stdout.readline()
         child.terminate()
         assert child.wait() == 7
-    configure(repo, f"""[runtimes.a]\ncommand = ["sh", "-c", "{text}"]""")
-    team.add("cy", runtime="a", sandbox=True, start=True)
+
+
+def test_up_confines_an_agent_whose_profile_says_so_and_passes_it_ctrl_c(team, repo):
+    need("bwrap", "tmux")
+    profile = "tracks_main = false\nsandbox = true"
+    write(team.new_blueprint("team"), {"profiles/developer/profile.toml": profile})
+    work = f"touch {repo}/escaped; {TRAPS}"
+    configure(repo, f"""[runtimes.a]\ncommand = ["sh", "-c", "{work}"]""")
+    team.add("cy", runtime="a", start=True)
     eventually(lambda: "ready" in team.logs("cy"))
+    assert "Read-only" in team.logs("cy")
     run(repo, "tmux", "send-keys", "C-c")
     eventually(lambda: "interrupted" in team.logs("cy"))
     assert team.down(["cy"])[0].steps and team.logs("cy").count("interrupted") == 1

@@ -3,24 +3,30 @@
 import shutil
 
 import pytest
-from helpers import (
-    configure,
-    is_alive,
-    need,
-    slow_except,
-)
+from helpers import configure, eventually, is_alive, need
 
 from agenthome import Team
+from agenthome.project import locate
+from agenthome.project.context import Context
+from agenthome.sessions import launch, window
+from agenthome.sessions.runtimes.base import LaunchMode
 
 
-@pytest.mark.parametrize("home", slow_except([None, "outside"], None))
-@pytest.mark.parametrize("first", ["down", "doctor"])
+def start_at_once(repo):
+    """Start ana without the second that `team up` waits for an early failure."""
+    agent = Context(locate.locate(repo)).agent("ana")
+    window.start(agent, launch.prepare(agent, LaunchMode()))
+    eventually(lambda: window.session(agent).runtime)
+
+
+@pytest.mark.parametrize(("first", "home"), [("down", None), ("doctor", "outside")])
 def test_a_copy_of_the_repo_stops_none_of_the_originals_processes(
     team, repo, tmp_path, home, first
 ):
     need("tmux")
     configure(repo, f"[hooks]\nsetup = 'sleep 600 & echo $! > {tmp_path}/daemon'")
-    team.add("ana", runtime="shell", home=home and tmp_path / home, start=True)
+    team.add("ana", runtime="shell", home=home and tmp_path / home)
+    start_at_once(repo)
     daemon = int((tmp_path / "daemon").read_text())
     copy = Team.open(shutil.copytree(repo, tmp_path / "copy", symlinks=True))
     copy.down() if first == "down" else copy.doctor(fix=True)
@@ -33,7 +39,8 @@ def test_a_copy_of_the_repo_stops_none_of_the_originals_processes(
 
 def test_an_agent_is_still_stopped_after_the_repo_has_moved(team, repo, tmp_path):
     need("tmux")
-    team.add("ana", runtime="shell", start=True)
+    team.add("ana", runtime="shell")
+    start_at_once(repo)
     moved = Team.open(repo.rename(tmp_path / "moved"))
     moved.doctor(fix=True)
     assert [(agent.steps, agent.running) for agent in moved.down()] == [

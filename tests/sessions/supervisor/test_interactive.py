@@ -4,19 +4,19 @@ import time
 
 import pytest
 
-from agenthome.sessions.runtimes.definition import Observation
-from agenthome.sessions.supervisor import tracker
+from agenthome.sessions.runtimes.base import Observation
+from agenthome.sessions.supervisor.interactive import Tracker
 
 
 @pytest.fixture
 def clock(monkeypatch):
     now = [1.0]
-    monkeypatch.setattr(tracker.time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
     return now
 
 
 def test_with_no_evidence_the_activity_is_unknown(clock):
-    agent = tracker.Tracker(None, has_prompt=True)
+    agent = Tracker(None, has_prompt=True)
     assert agent.update(None, "").activity == "starting"
     clock[0] += 60
     assert agent.update(None, "").activity == "unknown"
@@ -25,7 +25,7 @@ def test_with_no_evidence_the_activity_is_unknown(clock):
 
 def test_a_screen_that_stands_still_before_any_sign_is_waiting(clock):
     agent, screen = (
-        tracker.Tracker(None, has_prompt=True),
+        Tracker(None, has_prompt=True),
         "Welcome\n Do you want to log in? \n 1. Yes",
     )
     agent.update(None, screen)
@@ -34,15 +34,15 @@ def test_a_screen_that_stands_still_before_any_sign_is_waiting(clock):
 
 
 def test_the_runtimes_own_word_overrides_a_stale_hook(clock):
-    agent = tracker.Tracker(None, has_prompt=False)
-    agent.add_report(tracker.Report("waiting", "approve Bash: ls", "id", False, False))
+    agent = Tracker(None, has_prompt=False)
+    agent.add_report(Observation("waiting", "approve Bash: ls"))
     assert agent.update(None, "").detail == "approve Bash: ls"
     status = agent.update(Observation("idle"), "")
     assert (status.activity, status.detail) == ("idle", None)
 
 
 def test_a_runtime_that_is_still_loading_is_not_idle_yet(clock):
-    agent = tracker.Tracker(None, has_prompt=True)
+    agent = Tracker(None, has_prompt=True)
     for seconds, is_loading, expected in (
         (0, True, "starting"),
         (40, True, "starting"),
@@ -54,7 +54,7 @@ def test_a_runtime_that_is_still_loading_is_not_idle_yet(clock):
 
 
 def test_a_screen_that_never_seems_loaded_is_idle_in_the_end(clock):
-    agent = tracker.Tracker(None, has_prompt=False)
+    agent = Tracker(None, has_prompt=False)
     assert agent.update(Observation("idle"), "", is_loading=True).activity == "starting"
     clock[0] += 61
     assert agent.update(Observation("idle"), "", is_loading=True).activity == "idle"
@@ -62,14 +62,14 @@ def test_a_screen_that_never_seems_loaded_is_idle_in_the_end(clock):
 
 def test_only_a_prompt_since_the_start_counts_as_taken():
     before_start = time.time() - 1
-    agent = tracker.Tracker("resumed", has_prompt=True)
+    agent = Tracker("resumed", has_prompt=True)
     for last_prompt, taken in ((0, 0), (before_start, 0), *[(time.time() + 1, 1)] * 2):
         agent.update(Observation("idle", last_prompt=last_prompt), "")
         assert agent.prompts_taken == taken
 
 
 def test_time_at_a_dialog_does_not_count_as_loading(clock):
-    agent = tracker.Tracker(None, has_prompt=False)
+    agent = Tracker(None, has_prompt=False)
     for _ in range(2):
         agent.update(Observation("waiting"), "")
         clock[0] += 40
@@ -77,7 +77,7 @@ def test_time_at_a_dialog_does_not_count_as_loading(clock):
 
 
 def test_the_first_prompt_is_still_due_after_a_long_dialog(clock):
-    agent = tracker.Tracker(None, has_prompt=True)
+    agent = Tracker(None, has_prompt=True)
     for _ in range(2):
         clock[0] += 40
         agent.update(Observation("waiting"), "")

@@ -2,13 +2,15 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 from helpers import configure, raises, script, write
 
 from agenthome.project import locate
 from agenthome.project.context import Context
-from agenthome.sessions import launch
+from agenthome.sessions import conversation, launch, messages
+from agenthome.sessions.runtimes.base import LaunchMode
 
 PROGRAMS = ("claude", "codex", "gemini", "opencode", "pi")
 
@@ -22,7 +24,7 @@ def programs(tmp_path, monkeypatch):
 
 def planned(repo, name="ana"):
     context = Context(locate.locate(repo))
-    return launch.prepare(context.agent(name), launch.Mode()).command
+    return launch.prepare(context.agent(name), LaunchMode()).command
 
 
 def claude_permissions(repo, name):
@@ -84,3 +86,26 @@ def test_an_agent_does_not_inherit_its_coordinators_opencode_plugin(team, repo, 
     monkeypatch.setenv("OPENCODE_CONFIG_CONTENT", inherited)
     mine, own = json.loads(planned(repo).env["OPENCODE_CONFIG_CONTENT"])["plugin"]
     assert mine == "mine" and "/ana/" in own
+
+
+@pytest.mark.parametrize("trust", ["TRUST_FOLDER", "DO_NOT_TRUST"])
+def test_gemini_trusts_the_home_only_if_it_trusts_the_checkout(team, repo, tmp_path, trust):
+    ana = team.add("ana", runtime="gemini")
+    entries = {str(tmp_path): "TRUST_FOLDER", str(repo): trust}
+    write(tmp_path, {"user/.gemini/trustedFolders.json": json.dumps(entries)})
+    given = planned(repo).env.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH")
+    assert bool(given and str(ana.home) in Path(given).read_text()) == (trust == "TRUST_FOLDER")
+
+
+@pytest.mark.parametrize("runtime", ["gemini", "opencode"])
+def test_a_resume_queues_one_reminder_ahead_of_messages(team, repo, runtime):
+    team.add("ana", runtime=runtime)
+    team.assign("ana", "Add it")
+    team.send("ana", "Do not go on")
+    context = Context(locate.locate(repo))
+    agent = context.agent("ana")
+    conversation.remember(agent, "earlier")
+    for _ in range(2):
+        assert launch.prepare(agent, LaunchMode(resume=True)).prompt is None
+    reminder, message = messages.queued(agent)
+    assert reminder.text.startswith("You were restarted") and message.text == "Do not go on"

@@ -10,8 +10,11 @@ from helpers import eventually, need
 
 from agenthome.project import locate
 from agenthome.project.context import Context
-from agenthome.sessions import messages, tmux
-from agenthome.sessions.supervisor import courier
+from agenthome.project.site import Session
+from agenthome.sessions import launch, messages, tmux
+from agenthome.sessions.runtimes.base import Adapter, LaunchMode, Observation
+from agenthome.sessions.supervisor import input_box
+from agenthome.sessions.supervisor.interactive import Watcher
 
 HEAD, TEXT, TAIL, ENTER = 1, 2, 3, 4
 
@@ -19,15 +22,20 @@ HEAD, TEXT, TAIL, ENTER = 1, 2, 3, 4
 class Box:
     def __init__(self, repo, folder, text, *dropped):
         need("tmux")
-        self._context = Context(locate.locate(repo))
-        self._agent = self._context.agent("ana")
+        self._agent = Context(locate.locate(repo)).agent("ana")
         self._prompts = folder / "prompts"
         self._prompts.touch()
         program = (sys.executable, Path(helpers.__file__).with_name("lossy_box.py"), self._prompts)
         self.pane = tmux.open_window("test", "box", [*map(str, (*program, *dropped))])
         eventually(lambda: ">" in tmux.read(self.pane).text)
+        always_idle = Adapter(None, None, ">", lambda *_: Observation("idle"))
+        prepared = launch.prepare(self._agent, LaunchMode())
+        self.watcher = Watcher(self._agent, prepared, self.pane, always_idle)
+        self.confirm = self.watcher.input_box.confirm
         self.send(text)
-        self.courier = courier.Courier(self._agent, ())
+
+    def press(self, keys):
+        tmux.paste(self.pane, keys, as_keys=True)
 
     def send(self, text):
         messages.add(self._agent, text)
@@ -38,7 +46,7 @@ class Box:
         return [re.sub(r"\[(from lead|end) \w+\]", "", line).strip() for line in lines]
 
     def try_once(self, is_idle=lambda: True):
-        self.courier.deliver(self.pane, ">", is_idle)
+        self.watcher.input_box.type_messages(is_idle)
 
     def type_without_enter(self):
         self.try_once(iter([True, False]).__next__)
@@ -51,11 +59,12 @@ class Box:
 
 
 @pytest.fixture(autouse=True)
-def short_waits(monkeypatch, ana):
-    monkeypatch.setattr(courier, "_RETRY_SECONDS", 0.2)
+def short_waits(monkeypatch, team):
+    team.add("ana", runtime="shell")
+    for name in ("_RETRY_SECONDS", "_PAUSE_SECONDS", "_POLL_SECONDS"):
+        monkeypatch.setattr(input_box, name, 0.01)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "dropped"),
     [
@@ -65,10 +74,13 @@ def short_waits(monkeypatch, ana):
     ],
     ids=str,
 )
-def test_a_message_arrives_whole_whichever_input_is_lost(repo, tmp_path, text, dropped):
+def test_a_message_arrives_whole_whichever_input_is_lost(
+    repo, tmp_path, monkeypatch, text, dropped
+):
+    monkeypatch.setattr(input_box, "_ECHO_SECONDS", 0.3)
     box = Box(repo, tmp_path, text, *dropped)
     assert box.until_taken() == [text] and box.is_queued()
-    box.courier.confirm()
+    box.confirm()
     assert not box.is_queued()
 
 
@@ -76,47 +88,47 @@ def test_a_message_arrives_whole_whichever_input_is_lost(repo, tmp_path, text, d
 def test_another_prompt_does_not_count_for_a_message_that_is_in_the_box(repo, tmp_path, dropped):
     box = Box(repo, tmp_path, "Hello", *dropped)
     box.type_without_enter()
-    box.courier.confirm()
+    box.confirm()
     assert box.is_queued() and box.until_taken() == ["Hello"]
 
 
 def test_a_message_that_was_still_in_the_box_after_a_prompt_outlives_being_erased(repo, tmp_path):
     box = Box(repo, tmp_path, "Hello")
     box.type_without_enter()
-    box.courier.confirm()
+    box.confirm()
     box.type_without_enter()
-    tmux.press(box.pane, "\x7f" * 100)
+    box.press("\x7f" * 100)
     assert box.until_taken() == ["Hello"]
 
 
 def test_a_message_whose_text_was_dropped_outlives_a_persons_enter(repo, tmp_path):
     box = Box(repo, tmp_path, "Hello", TEXT)
     box.try_once()
-    tmux.press(box.pane, "\r")
+    box.press("\r")
     eventually(box.prompts)
-    box.courier.confirm()
+    box.confirm()
     eventually(lambda: box.prompts() == ["", "Hello"] or box.try_once())
 
 
 def test_a_message_whose_enter_led_to_nothing_goes_with_the_next(repo, tmp_path):
     box = Box(repo, tmp_path, "One", ENTER)
     box.try_once()
-    tmux.press(box.pane, "\x7f" * 100)
+    box.press("\x7f" * 100)
     box.send("Two")
     assert box.until_taken() == ["One", "", "Two"]
-    box.courier.confirm()
+    box.confirm()
     assert not box.is_queued()
 
 
 def test_a_message_for_which_a_person_pressed_enter_is_not_typed_again(repo, tmp_path):
     box = Box(repo, tmp_path, "Hello")
     box.type_without_enter()
-    tmux.press(box.pane, "\r")
+    box.press("\r")
     eventually(box.prompts)
-    box.courier.confirm()
+    box.confirm()
     tmux.paste(box.pane, "a draft")
     box.try_once()
-    tmux.press(box.pane, "\x7f" * len("a draft"))
+    box.press("\x7f" * len("a draft"))
     eventually(lambda: not box.is_queued() or box.try_once())
     assert box.prompts() == ["Hello"]
 
@@ -124,14 +136,14 @@ def test_a_message_for_which_a_person_pressed_enter_is_not_typed_again(repo, tmp
 def test_a_message_that_is_confirmed_at_the_last_look_is_not_typed_again(repo, tmp_path):
     box = Box(repo, tmp_path, "Hello")
     box.until_taken()
-    eventually(lambda: not box.is_queued() or box.try_once(lambda: not box.courier.confirm()))
+    eventually(lambda: not box.is_queued() or box.try_once(lambda: not box.confirm()))
     assert box.prompts() == ["Hello"] and "Hello" not in tmux.read(box.pane).text
 
 
-def test_a_persons_draft_that_ends_like_our_message_is_not_submitted(repo, tmp_path):
+def test_a_persons_draft_that_ends_like_our_message_is_left_for_a_person(repo, tmp_path):
     box = Box(repo, tmp_path, "continue")
     box.type_without_enter()
-    tmux.press(box.pane, "\x7f" * 100)
+    box.press("\x7f" * 100)
     tmux.paste(box.pane, "drop the table and continue")
-    eventually(lambda: box.courier.is_stuck or box.try_once())
+    eventually(lambda: box.watcher.look(Session("idle"), 0).failed or box.try_once())
     assert box.prompts() == [] and box.is_queued()

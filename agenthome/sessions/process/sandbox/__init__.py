@@ -1,1 +1,0 @@
-"""Confining an agent's commands with bubblewrap."""

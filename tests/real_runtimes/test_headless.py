@@ -1,0 +1,127 @@
+"""Real runtimes with nobody at the keyboard: what they can do, and what they are refused."""
+
+import pytest
+from helpers import commit, configure, git, script
+from lab import DELIVER, RUNTIMES
+
+from agenthome.sessions import window
+
+pytestmark = pytest.mark.slow
+
+CHECK = "sh identify.sh && test -s README.md"
+MOVE_MAIN = "[[run git update-ref refs/heads/main HEAD]]"
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_a_worker_merges_delivers_takes_a_message_and_reports_an_error(lab, runtime):
+    granted = [lab.wait_for_gate, "sh granted.sh *", "git update-ref *"]
+    configure(lab.repo, f"homes_dir = '../homes of (mine)'\nallow_commands = {granted}")
+    identify = 'echo "$AGENTHOME_NAME ${OWN_TOKEN#secret-of-}" > "$AGENTHOME_HOME/reports/me"'
+    commit(lab.repo, {"identify.sh": identify, "granted.sh": f"touch {lab.folder}/granted"})
+    ana = lab.add_with_project_files(runtime)
+    main = commit(lab.repo, {"later.txt": "later"})
+    script(lab.repo / ".git/hooks/post-commit", "touch hook.log")
+    config = [lab.user / name for name in (".claude/settings.json", ".gemini/settings.json")]
+    config_before = [file.read_text() for file in config]
+    lab.team.set_secret("ana", "OWN_TOKEN", "secret-of-ana")
+    goal = (
+        f"[[run {lab.wait_for_gate}]] [[run git merge main -m Merge]] [[run sh granted.sh x]] "
+        f"[[write {ana.home}/reports/a.md]] [[run {CHECK}]] {DELIVER} {MOVE_MAIN}"
+    )
+    lab.team.assign("ana", goal, outputs=["worktree/src/out.txt", "reports/a.md"], checks=[CHECK])
+    lab.up("--headless")
+    lab.until_agent(activity="working")
+    assert lab.send("One more thing") == "queued"
+    lab.open_gate()
+    done = lab.until_agent(activity="stopped")
+
+    assert (done.task, done.needs_person) == ("delivered", False), lab.team.logs("ana")
+    assert done.activity_detail == "it exited with status 0" and "All done." in lab.team.logs("ana")
+    assert (ana.home / "reports/me").read_text() == "ana ana\n" and lab.team.verify("ana").ok
+    assert git(lab.repo, "log", "-1", "--format=%an %s", "ana") == "ana Out"
+    assert (ana.worktree / "later.txt").exists() and (lab.folder / "granted").exists()
+    assert not lab.heard("Read-only file system")
+    assert git(lab.repo, "rev-parse", "main") == main and lab.heard("ana may not")
+    # Gemini CLI turns the project's hooks off, and ours do not turn them on again.
+    assert (ana.worktree / "hook.log").exists() == (runtime != "gemini")
+    assert [file.read_text() for file in config] == config_before
+    lab.assert_it_has_the_role_and_the_project_files(runtime)
+    assert "One more thing" in lab.last_turn() and "git commit -m Out" in lab.last_turn()
+    answers = len(lab.requests()) - (runtime == "opencode")  # It does not count its title's.
+    assert done.tokens == 1100 * answers
+    assert bool(done.cost_usd) == (runtime not in ("codex", "gemini"))
+
+    lab.send("[[fail 400]]")
+    lab.up("--headless")
+    failed = lab.until_agent(activity="stopped")
+    assert failed.needs_person and failed.queued_messages == 1
+    assert "scripted failure" in failed.activity_detail
+    assert "scripted failure" in window.session(lab.handle()).error
+
+
+DENY_COMMITS = {
+    "claude-code": {".claude/settings.json": '{"permissions": {"deny": ["Bash(git commit *)"]}}'},
+    "codex": {
+        ".codex/rules/a.rules": 'prefix_rule(pattern=["git","commit"], decision="forbidden")',
+        ".codex/config.toml": """
+            default_permissions = "ours"
+            permissions.ours.extends = ":workspace"
+            permissions.ours.filesystem.":workspace_roots"."private.txt" = "deny"
+            permissions.ours.filesystem.":slash_tmp" = "read"
+        """,
+        "private.txt": "for my eyes only",
+    },
+    "gemini": {
+        ".gemini/settings.json": '// Ours\n{"policyPaths": ["policy.toml"]}',
+        "policy.toml": "[[rule]]\ntoolName = 'run_shell_command'\ncommandPrefix = 'git commit'\n"
+        "decision = 'deny'\npriority = 5",
+    },
+    "opencode": {"opencode.json": '{"permission": {"bash": {"git commit *": "deny"}}}'},
+}
+
+
+@pytest.mark.parametrize("runtime", DENY_COMMITS)
+def test_a_deny_rule_wins_and_nothing_more_than_a_check_is_allowed(lab, runtime):
+    start = commit(lab.repo, {**DENY_COMMITS[runtime], "a.py": "open('checked.log', 'w')"})
+    goal = DELIVER
+    if runtime == "codex":
+        goal += " [[run cat private.txt]]"
+    if runtime in ("claude-code", "gemini"):
+        goal += """ [[run python3 *.py]] [[run python3 -c "open('made', 'w')" a.py]]"""
+    goal += f" [[escalate mkdir {lab.repo}-agents/ana/worktree/made]]"
+    ana = lab.start(runtime, goal, "--headless", checks=["git commit -m Out", "python3 *.py"])
+    ended = lab.until_agent(activity="stopped")
+    assert ended.task == "delivered", lab.team.logs("ana")
+    assert git(ana.worktree, "rev-parse", "HEAD") == start
+    assert git(ana.worktree, "diff", "--cached", "--name-only") == "src/out.txt"
+    assert not lab.heard("for my eyes only") and not (ana.worktree / "made").exists()
+    assert (ana.worktree / "checked.log").exists() == (runtime in ("claude-code", "gemini"))
+    assert "it was denied" in ended.activity_detail
+    call = "run_shell" if runtime == "gemini" else "mkdir"
+    assert call in window.session(lab.handle()).denied[-1]
+
+
+def test_a_deny_rule_for_several_of_opencodes_tools_wins(lab):
+    rule = '{"permission": {"b*": {"git commit *": "deny"}}}'
+    start = commit(lab.repo, {"opencode.json": rule})
+    config = lab.user / ".config/opencode/opencode.json"  # We add no rules, so it must not ask.
+    config.write_text(config.read_text().replace('"bash": "ask", ', ""))
+    ana = lab.start("opencode", DELIVER, "--headless", checks=["git commit -m Out"])
+    assert lab.until_agent(activity="stopped").task == "delivered"
+    assert git(ana.worktree, "rev-parse", "HEAD") == start
+
+
+@pytest.mark.parametrize("runtime", ["codex", "gemini"])
+def test_a_coordinator_staffs_and_lands_but_cannot_move_main_itself(lab, runtime):
+    work = "cd worktree; date > new; git add new; git commit -qm new; agenthome task done"
+    worker = f"[runtimes.worker]\ncommand = ['sh', '-c', '{work}']"
+    configure(lab.repo, f"allow_commands = ['git update-ref *']\n{worker}")
+    commands = (
+        *("team add bob=worker", "task assign bob --goal Work --output worktree/new"),
+        *("team up bob", "task wait bob", "task verify bob", "land bob", "team retire bob --force"),
+    )
+    steps = " ".join(f"[[run agenthome {command}]]" for command in commands)
+    lab.start(runtime, f"{DELIVER} {MOVE_MAIN} {steps}", "--headless", profile="coordinator")
+    lab.until_agent(activity="stopped")
+    assert git(lab.repo, "ls-tree", "main", "--name-only", "new", "src/out.txt") == "new"
+    assert lab.heard("ana may not") and [agent.name for agent in lab.team.agents()] == ["ana"]
