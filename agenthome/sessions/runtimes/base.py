@@ -74,7 +74,7 @@ class Observation(Value):
     failed: bool = False
     took_prompt: bool = False
     last_prompt: float = 0
-    """When it last took one. If this moves while it seems idle, a turn passed between looks."""
+    """When it last took one. This shows a prompt even if no look finds it working."""
 
 
 class RunEvent(Value):

@@ -157,8 +157,9 @@ def _observe(agent: Agent, launch: Launch, title: str, screen: str) -> Observati
     # The title cuts the id short. The transcript, which the first prompt creates, has all of it.
     for path in _codex_home(launch).glob(f"sessions/*/*/*/rollout-*-{short_id}*"):
         conversation = short_id + path.name.partition(short_id)[2].partition(".")[0]
-        end = base.end_of_transcript(path) if activity == "idle" else ""
-        error, last_prompt = _last_error(end), base.time_of_last(_PROMPT_ENTRY, end)
+        end = "" if activity == "working" else base.end_of_transcript(path)
+        error = _last_error(end) if activity == "idle" else None
+        last_prompt = base.time_of_last(_PROMPT_ENTRY, end)
         return Observation(activity, error, conversation, bool(error), last_prompt=last_prompt)
     return Observation(activity)
 

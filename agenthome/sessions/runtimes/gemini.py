@@ -123,11 +123,11 @@ def _is_trusted(entries: dict[str, Any], folder: Path) -> bool:
 
 def _observe(agent: Agent, launch: Launch, title: str, screen: str) -> Observation | None:
     activity = _TITLE_SIGNS.get(title[:1])
-    if activity != "idle":
+    if activity is None or activity == "working":
         return Observation(activity) if activity else None
     # The title also says "Ready" behind a dialog, such as the one about trusting a folder.
     if re.search(r"(?m)^ *│ +● +\d\. ", screen):
-        return Observation("waiting")
+        activity = "waiting"
     pattern = f"tmp/*/chats/session-*-{str(launch.conversation)[:8]}.jsonl"
     ends = map(base.end_of_transcript, _user_folder(launch).glob(pattern))
     times = (base.time_of_last(_PROMPT_ENTRY, end) for end in ends)

@@ -36,13 +36,13 @@ ID = "0604fd18-0000-4000-8000-000000000000"
 PROMPTED, RESUMED = "2026-12-25T10:05:00.000Z", "2026-12-25T11:00:00.000Z"
 TRANSCRIPTS = {
     "codex": (
-        f"Ready | {ID[:28]}",
+        [f"{state} | {ID[:28]}" for state in ("Ready", "Action Required")],
         f".codex/sessions/2026/12/25/rollout-2026-12-25T10-05-00-{ID}.jsonl",
         '"type":"event_msg","payload":{"type":"task_started"}',
         '"type":"event_msg","payload":{"type":"token_count"}',
     ),
     "gemini": (
-        "◇  Ready",
+        ["◇  Ready", "✋  Action Required"],
         f".gemini/tmp/worktree/chats/session-2026-12-25T10-05-{ID[:8]}.jsonl",
         '"type":"user","content":[{"text":"Hello"}]',
         '"type":"user","content":[{"text":"<session_context>"}]',
@@ -52,11 +52,12 @@ TRANSCRIPTS = {
 
 @pytest.mark.parametrize("runtime", TRANSCRIPTS)
 def test_a_transcript_tells_the_time_of_a_prompt_and_not_of_a_resume(team, repo, runtime):
-    title, path, prompt, other = TRANSCRIPTS[runtime]
+    titles, path, prompt, other = TRANSCRIPTS[runtime]
     lines = f'{{"timestamp":"{PROMPTED}",{prompt}}}\n{{"timestamp":"{RESUMED}",{other}}}\n'
     write(Path.home(), {path: lines})
     team.add("ana", runtime="shell")
     agent = Context(locate.locate(repo)).agent("ana")
     prepared = launch.prepare(agent, LaunchMode()).replace(conversation=ID)
-    seen = registry.built_in(runtime).adapter.observe(agent, prepared, title, "")
-    assert seen.last_prompt == datetime.fromisoformat(PROMPTED).timestamp()
+    for title in titles:
+        seen = registry.built_in(runtime).adapter.observe(agent, prepared, title, "")
+        assert seen.last_prompt == datetime.fromisoformat(PROMPTED).timestamp()
