@@ -57,10 +57,10 @@ class Session(Value):
     """Its timeout in seconds, if that is what stopped it."""
     exit_status: int | None = None
     """Set if the runtime ended by itself. Negative for a signal."""
-    error: str | None = None
+    failure: str | None = None
     """The last error that a headless run reported, in the runtime's words."""
-    denied: tuple[str, ...] = ()
-    """The tool calls that a headless run was refused."""
+    was_denied: bool = False
+    """Whether a headless run was refused a tool call."""
     supervisor: ProcessId | None = None
     runtime: ProcessId | None = None
 
@@ -86,7 +86,7 @@ class Session(Value):
     @property
     def had_trouble(self) -> bool:
         """Whether `detail` is worth showing even when no person is needed."""
-        return bool(self.error or self.denied or self.was_interrupted)
+        return bool(self.failure or self.was_denied or self.was_interrupted)
 
 
 class Site(Protocol):

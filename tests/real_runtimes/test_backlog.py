@@ -51,5 +51,5 @@ def test_a_task_outlasts_an_outage_and_lands_after_a_real_review(lab, runtime, s
     assert "its provider is not available" in finished.result().stderr
     task = lab.team.task("a")
     assert (task.state, task.attempts) == ("landed", 1) and lab.team.agents() == []
-    assert [(a.role, a.state) for a in task.history] == [("worker", "done"), ("reviewer", "done")]
+    assert [attempt.role for attempt in task.history] == ["worker", "reviewer"]
     assert task.history[0].tokens

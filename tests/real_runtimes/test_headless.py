@@ -56,7 +56,7 @@ def test_a_worker_merges_delivers_takes_a_message_and_reports_an_error(lab, runt
     failed = lab.until_agent(activity="stopped")
     assert failed.needs_person and failed.queued_messages == 1
     assert "scripted failure" in failed.activity_detail
-    assert "scripted failure" in window.session(lab.handle()).error
+    assert "scripted failure" in window.session(lab.handle()).failure
 
 
 DENY_COMMITS = {
@@ -76,7 +76,7 @@ DENY_COMMITS = {
         "policy.toml": "[[rule]]\ntoolName = 'run_shell_command'\ncommandPrefix = 'git commit'\n"
         "decision = 'deny'\npriority = 5",
     },
-    "opencode": {"opencode.json": '{"permission": {"bash": {"git commit *": "deny"}}}'},
+    "opencode": {"opencode.json": '{"permission": {"bash": {"*": "ask", "git commit *": "deny"}}}'},
 }
 
 
@@ -96,9 +96,9 @@ def test_a_deny_rule_wins_and_nothing_more_than_a_check_is_allowed(lab, runtime)
     assert git(ana.worktree, "diff", "--cached", "--name-only") == "src/out.txt"
     assert not lab.heard("for my eyes only") and not (ana.worktree / "made").exists()
     assert (ana.worktree / "checked.log").exists() == (runtime in ("claude-code", "gemini"))
-    assert "it was denied" in ended.activity_detail
     call = "run_shell" if runtime == "gemini" else "mkdir"
-    assert call in window.session(lab.handle()).denied[-1]
+    assert call in ended.activity_detail.partition("it was denied")[2]
+    assert window.session(lab.handle()).was_denied
 
 
 def test_a_deny_rule_for_several_of_opencodes_tools_wins(lab):

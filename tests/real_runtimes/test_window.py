@@ -6,7 +6,7 @@ import time
 
 import psutil
 import pytest
-from helpers import configure, hooks, is_alive, need, run
+from helpers import configure, git, hooks, is_alive, need, run
 from lab import DELIVER, RUNTIMES, THAT_ASK
 
 from agenthome.sessions import messages, window
@@ -31,6 +31,7 @@ def test_an_agent_takes_messages_is_resumed_and_delivers_within_its_lease(lab, r
     run(lab.repo, "tmux", "kill-server")
     lab.until_agent(activity="stopped")
     lab.approve_hooks(runtime)
+    git(lab.repo, "merge", "--ff-only", "ana")  # Its project files are outside the lease below.
     lab.team.assign("ana", f"[[write docs/new.md]] {DELIVER}", allow=["src/"])
     assert lab.send("A word in between") == "queued"
     lab.up("--resume")

@@ -46,10 +46,10 @@ def test_the_exit_status_tells_of_an_outage_or_a_kill(team, repo):
 @pytest.mark.parametrize(
     ("facts", "output", "is_outage"),
     [
-        ({"error": "API Error: 429 slow down"}, "", True),
-        ({"error": "exceeded retry limit, last status: 429 Too Many Requests"}, "", True),
-        ({"error": "API Error: 400 bad request"}, "I added a rate limit.", False),
-        ({"denied": ("grep 'rate limit'",)}, "", False),
+        ({"failure": "API Error: 429 slow down"}, "", True),
+        ({"failure": "exceeded retry limit, last status: 429 Too Many Requests"}, "", True),
+        ({"failure": "API Error: 400 bad request"}, "I added a rate limit.", False),
+        ({"was_denied": True, "detail": "it was denied grep 'rate limit'"}, "", False),
         ({}, "API Error: 529 Overloaded", True),
         ({}, "500 tests ran\nline 503: oops\nFAILED test_rate_limit.py", False),
     ],

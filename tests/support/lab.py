@@ -110,9 +110,8 @@ class Lab:
         return agent
 
     def up(self, *args):
-        self._notes = self.cli(
-            "team", "up", *args, status=None if "--headless" in args else 0
-        ).stderr
+        status = None if "--headless" in args else 0
+        self._notes = self.cli("team", "up", *args, status=status).stderr
 
     def add_with_project_files(self, runtime):
         """Add ana, with instructions, a skill and an MCP server that only its branch has."""

@@ -25,7 +25,7 @@ def cause(session: Session, last_lines: list[str]) -> str | None:
         return None
     if session.exit_status == os.EX_TEMPFAIL:  # This is how a user's own runtime tells of one.
         return session.detail
-    lines = [session.error] if session.error else last_lines
+    lines = [session.failure] if session.failure else last_lines
     return next(filter(_PROVIDER_ERROR.search, lines), None)
 
 

@@ -236,21 +236,20 @@ class Supervisor:
 
     def _exited(self, status: int) -> Session:
         run = self._headless
-        error = self._to_store(run.error, _MAX_DETAIL) if run and run.error else None
-        calls = dict.fromkeys(run.denied if run else ())
-        denied = tuple(self._to_store(call, _MAX_CALL) for call in calls)
+        failure, denied = (run.error, run.denied) if run else (None, [])
         ending = f"it exited with status {status}" if status >= 0 else f"signal {-status} killed it"
-        words = [ending]
-        if error:
-            words.append(error)
+        if failure:
+            failure = self._to_store(failure, _MAX_DETAIL)
+            ending += f"; {failure}"
         if denied:
-            words.append(f"it was denied {short_list(denied)}")
+            calls = (self._to_store(call, _MAX_CALL) for call in dict.fromkeys(denied))
+            ending += f"; it was denied {short_list(calls)}"
         return Session(
-            detail="; ".join(words),
-            failed=status != 0 or error is not None,
+            detail=ending,
+            failed=status != 0 or failure is not None,
             exit_status=status,
-            error=error,
-            denied=denied,
+            failure=failure,
+            was_denied=bool(denied),
         )
 
 

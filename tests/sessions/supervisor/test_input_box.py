@@ -74,9 +74,7 @@ def short_waits(monkeypatch, team):
     ],
     ids=str,
 )
-def test_a_message_arrives_whole_whichever_input_is_lost(
-    repo, tmp_path, monkeypatch, text, dropped
-):
+def test_a_message_arrives_whole_whatever_is_lost(repo, tmp_path, monkeypatch, text, dropped):
     monkeypatch.setattr(input_box, "_ECHO_SECONDS", 0.3)
     box = Box(repo, tmp_path, text, *dropped)
     assert box.until_taken() == [text] and box.is_queued()
