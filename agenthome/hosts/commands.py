@@ -1,56 +1,47 @@
 """`host list`, `setup`, `check` and `write-off`."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
-from agenthome.errors import AgenthomeError, InputError
+from agenthome.errors import AgenthomeError, InputError, RefusedError
 from agenthome.hosts import lookup
 from agenthome.hosts.kinds.machine import Machine
-from agenthome.hosts.lifecycle import write_off as writing_off
-from agenthome.hosts.setup import install, requirements
+from agenthome.hosts.lifecycle import archives, retire
+from agenthome.hosts.link import call
+from agenthome.hosts.setup import install
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.permissions import Action
+from agenthome.project.store import locks
 from agenthome.results.agents import AgentSummary
 from agenthome.results.hosts import Host, HostCheck, Requirement
-from agenthome.results.progress import Event
 from agenthome.sessions.runtimes import registry
 from agenthome.util import parallel, trash
 
 
 def list_hosts(context: Context) -> list[Host]:
     """This does not use the network."""
-    in_use = {r.host.name: r.host.settings for r in context.agents() if r.host}
-    return [
-        Host(
-            name,
-            settings.kind,
-            settings.target or settings.image,
-            tuple(agent.name for agent in _agents_on(context, name)),
-            configured=name in context.settings.hosts,
-        )
-        for name, settings in sorted((in_use | context.settings.hosts).items())
-    ]
+    configured, hosts = context.settings.hosts, []
+    in_use = {agent.host.name: agent.host.settings for agent in context.agents() if agent.host}
+    for name, settings in sorted((in_use | configured).items()):
+        agents = tuple(agent.name for agent in _agents_on(context, name))
+        address = settings.target or settings.image
+        hosts.append(Host(name, settings.kind, address, agents, configured=name in configured))
+    return hosts
 
 
 def check(context: Context, name: str, *, set_up: bool) -> HostCheck:
-    """A container or a Pod is made for the check, and removed after it."""
     permissions.require(context, Action.MANAGE_HOSTS)
     host = context.sites.find(context, name)
     if host is None:
-        raise InputError(
-            "usage", "this machine needs no setup", "Name one from `agenthome host list`."
-        )
-    machine, checks = lookup.machine(lookup.settle(context, host)), []
-    names = ("link", *(() if machine.is_shared else ("start",)), *requirements.NAMES)
+        hint = "Name one from `agenthome host list`."
+        raise InputError("usage", "this machine needs no setup", hint)
+    machine, checks = lookup.new_machine(context, host), []
+    names = ("link", *(() if machine.is_shared else ("start",)), *install.REQUIREMENTS)
     try:
-        checks.append(Requirement("link", True, machine.check_link()))
-        with _started(context, machine):
-            if not machine.is_shared:
-                detail = f"a {machine.noun} started from {host.settings.image}"
-                checks.append(Requirement("start", True, detail))
-            checks += _inside(context, machine, set_up=set_up or not machine.is_shared)
+        for requirement in _test_each(machine, set_up=set_up):
+            checks.append(requirement)
     except AgenthomeError as error:
         is_down = error.code == "host_unreachable"
         remedy = f"Check that it is up, and check [hosts.{name}]." if is_down else error.hint
@@ -58,7 +49,7 @@ def check(context: Context, name: str, *, set_up: bool) -> HostCheck:
     checks += [Requirement(left, None, "not tested") for left in names[len(checks) :]]
     result = HostCheck(name, tuple(checks))
     if set_up and result.ok and not machine.is_shared:
-        parallel.each(lambda agent: _upgrade(agent), _agents_on(context, name))
+        parallel.each(_upgrade, _agents_on(context, name))
     return result
 
 
@@ -68,44 +59,45 @@ def write_off(
     permissions.require(context, Action.GC)
     there = _agents_on(context, host)
     agents = there if names is None else [context.agent(name) for name in names]
-    if (stranger := next((r for r in agents if r not in there), None)) or not there:
+    stranger = next((agent for agent in agents if agent not in there), None)
+    if stranger or not there:
         message = f"{stranger.name} is not on {host}" if stranger else f"no agent is on '{host}'"
         raise InputError("unknown_agent", message, "Run `agenthome host list`.")
-    parallel.each(lambda agent: writing_off.require_out_of_reach(agent), agents)
+    parallel.each(_require_out_of_reach, agents)
     if dry_run:
-        steps = ("retire it, and give up all work that was not fetched",)
-        return [
-            AgentSummary(r.name, "retired", home=r.home, host=host, steps=steps) for r in agents
-        ]
-    written_off = [writing_off.write_off(context, agent.name) for agent in agents]
+        step = ("retire it, and give up all work that was not fetched",)
+        return [AgentSummary(a.name, "retired", home=a.home, host=host, steps=step) for a in agents]
+    written_off = []
+    for agent in agents:
+        with locks.agent(context, agent.name, "writing off"):
+            written_off.append(retire.write_off(context.agent(agent.name)))
     trash.empty(context.store)
     return written_off
 
 
 def _agents_on(context: Context, name: str) -> list[Agent]:
-    return [r for r in context.agents() if r.host and r.host.name == name]
+    return [agent for agent in context.agents() if agent.host and agent.host.name == name]
 
 
-@contextmanager
-def _started(context: Context, machine: Machine) -> Iterator[None]:
+def _test_each(machine: Machine, *, set_up: bool) -> Iterator[Requirement]:
+    """A container or a Pod is made for this, and removed after it."""
+    context, failure = machine.context, {}
+    yield Requirement("link", True, machine.check_link())
     try:
-        machine.create(lambda why: context.emit(Event("step", why)), for_check=True)
-        yield
+        machine.create()
+        if not machine.is_shared:
+            detail = f"a {machine.noun} started from {machine.settings.image}"
+            yield Requirement("start", True, detail)
+        try:
+            if set_up or not machine.is_shared:
+                install.install(machine)
+        except AgenthomeError as error:
+            failure["agenthome"] = Requirement("agenthome", False, error.message, error.hint)
+        program = registry.get(context, context.settings.runtime).command[0]
+        yield from (install.check(machine, program.replace("{shell}", "sh")) | failure).values()
     finally:
         with suppress(AgenthomeError):  # `doctor` finds what is left.
             machine.remove()
-
-
-def _inside(context: Context, machine: Machine, *, set_up: bool) -> list[Requirement]:
-    program = registry.get(context, context.settings.runtime).command[0].replace("{shell}", "sh")
-    failure = None
-    if set_up:
-        try:
-            install.install(context, machine)
-        except AgenthomeError as error:
-            failure = Requirement("agenthome", False, error.message, error.hint)
-    found = requirements.check(machine, program)
-    return [failure if failure and item.name == failure.name else item for item in found]
 
 
 def _upgrade(agent: Agent) -> None:
@@ -115,3 +107,27 @@ def _upgrade(agent: Agent) -> None:
             agent.site.update()
     except AgenthomeError as error:
         agent.warn(error.message)
+
+
+def _require_out_of_reach(agent: Agent) -> None:
+    try:
+        call.touch(agent)
+    except AgenthomeError as error:
+        if error.code not in ("host_unreachable", "workspace_missing"):
+            error.aftermath = f"That does not show that {agent.name}'s files are gone."
+            raise
+        if error.code == "host_unreachable" or not _has_archive_on_host(agent):
+            agent.note(error.message)
+            return
+    hint = (
+        f"Run `agenthome team retire {agent.name}`, which saves its work. "
+        "To write off other agents, name them after the host."
+    )
+    raise RefusedError("host_reachable", f"{agent.name} can still be reached", hint)
+
+
+def _has_archive_on_host(agent: Agent) -> bool:
+    """It may have been retired on the host itself."""
+    with suppress(RefusedError):  # The container or the repo is gone too.
+        return call.run(agent, archives.is_saved_there, agent.record)
+    return False

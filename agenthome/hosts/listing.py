@@ -1,8 +1,7 @@
 """The rows of `team list` for agents on hosts, from what the hosts have said."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from agenthome.agents.summary import describe
 from agenthome.agents.workspace import health
@@ -19,42 +18,31 @@ from agenthome.tasks.agent_status import with_task
 
 def describe_all(
     context: Context, agents: list[Agent], snapshots: Mapping[str, Snapshot]
-) -> Iterator[AgentSummary]:
-    for agent in agents:
-        snapshot = snapshots.get(agent.id)
-        summary = with_task(agent, describe(agent))
-        if snapshot and (seen := snapshot.listed):
-            lag = f"{snapshot.main}..{context.main_tip()}"
-            summary = replace(
-                summary,
-                state=summary.state if agent.operation else seen.state,
-                problem=seen.problem,
-                changed=seen.changed,
-                queued_messages=seen.queued_messages,
-                needs_person=seen.needs_person,
-                **_distance(agent, seen, lag),
-            )
-        else:
-            summary = replace(summary, **_fetched_distance(agent))
-        known, problems = mirror.load(agent), health.problems(agent)
-        if known.was_interrupted and known.is_stopped and summary.task == TaskState.STOPPED:
-            summary = replace(summary, needs_person=True)
-        problem = problems[0].message if problems else known.problem
-        yield replace(summary, problem=problem or summary.problem)
+) -> list[AgentSummary]:
+    return [_row(agent, snapshots.get(agent.id), context.main_tip()) for agent in agents]
 
 
-def _distance(agent: Agent, seen: AgentSummary, lag: str) -> dict[str, Any]:
-    """The host counts from its own main, which lags by the commits in `lag`. Nothing is fetched."""
-    if distance := _fetched_distance(agent):
-        return distance
-    newer = git(agent.repo, "rev-list", "--count", "--end-of-options", lag, "--", check=False).text
-    return {"ahead": seen.ahead, "behind": (seen.behind or 0) + int(newer or 0)}
-
-
-def _fetched_distance(agent: Agent) -> dict[str, Any]:
-    """Empty unless the commit that the host last reported is here."""
-    workspace = mirror.load(agent).workspace
-    if workspace and workspace.tip and (tip := refs.resolve(agent.repo, workspace.tip)):
-        ahead, behind = refs.distances(agent.repo, [tip], agent.context.main_tip())[tip]
-        return {"ahead": ahead, "behind": behind}
-    return {}
+def _row(agent: Agent, snapshot: Snapshot | None, main: str) -> AgentSummary:
+    known, row = mirror.load(agent), with_task(agent, describe(agent))
+    if snapshot and (seen := snapshot.listed):
+        # The host counts from its own main, which may lag. Nothing is sent or fetched for this.
+        count = ("rev-list", "--count", "--end-of-options", f"{snapshot.main}..{main}", "--")
+        lag = int(git(agent.repo, *count, check=False).text or 0)
+        row = replace(
+            row,
+            state=row.state if agent.operation else seen.state,
+            problem=seen.problem,
+            changed=seen.changed,
+            queued_messages=seen.queued_messages,
+            needs_person=seen.needs_person,
+            ahead=seen.ahead,
+            behind=(seen.behind or 0) + lag,
+        )
+    tip = known.workspace.tip if known.workspace else None
+    if tip and refs.resolve(agent.repo, tip):  # It has been fetched, so the count can be exact.
+        ahead, behind = refs.distances(agent.repo, [tip], main)[tip]
+        row = replace(row, ahead=ahead, behind=behind)
+    if known.was_interrupted and known.is_stopped and row.task == TaskState.STOPPED:
+        row = replace(row, needs_person=True)
+    problems = health.problems(agent)
+    return replace(row, problem=problems[0].message if problems else known.problem or row.problem)

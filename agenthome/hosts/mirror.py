@@ -5,30 +5,32 @@ An agent can change anything on its host. So a snapshot may write only that agen
 never its record, which has its lease.
 """
 
-import re
+import json
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from agenthome.errors import AgenthomeError, InputError, RefusedError
-from agenthome.hosts.kinds.machine import Condition
+from agenthome.git.runner import OBJECT_ID
+from agenthome.hosts.kinds.machine import Condition, NotRunningError
 from agenthome.hosts.link import protocol
-from agenthome.hosts.link.exchange import NotRunningError
 from agenthome.hosts.link.protocol import Snapshot, Watched, Workspace
 from agenthome.project.agent import Agent
 from agenthome.project.site import Session
-from agenthome.project.store import events, identity, jsonfile, locks, task_store
+from agenthome.project.store import events, identity, locks, task_store
 from agenthome.project.store.events import EventKind as Kind
+from agenthome.project.store.stored import Stored
 from agenthome.util import files
 from agenthome.util.value import Value
 
+NOTE = "ON-HOST.md"
+"""The file that tells whoever opens the home here that it is only a copy."""
 # The lead logs the other kinds itself.
 _HOSTS_EVENTS = {
     *(Kind.STARTED, Kind.STOPPED, Kind.WAITING, Kind.IDLE, Kind.MESSAGED, Kind.SYNCED),
     *(Kind.BLOCKED, Kind.DELIVERED, Kind.REFRESHED, Kind.RESET),
 }
-_COMMIT = re.compile(r"[0-9a-f]{40,64}")
 _OUT_OF_MEMORY = "one of its processes ran out of memory, which its host's `memory` limits"
 _OUTDATED = "its host lacks this release of agenthome; `agenthome host setup` puts it there"
 _NOT_FROM_HOST = (identity.FOLDER, "worktree")
@@ -36,7 +38,7 @@ _NOT_FROM_HOST = (identity.FOLDER, "worktree")
 
 class Mirror(Value):
     serial: int = 0
-    """Counts the changes, so that a slow glance does not overwrite newer news."""
+    """Counts the changes, so that a slow poll does not overwrite a later answer."""
     workspace: Workspace | None = None
     events_from: int | None = None
     files: dict[str, str] = {}
@@ -55,8 +57,8 @@ class Mirror(Value):
     @property
     def was_interrupted(self) -> bool:
         """Whether its container or Pod stopped under a running agent."""
-        last = self.workspace.window if self.workspace else Session()
-        return bool(self.interruption and last.should_run and not self.is_down)
+        should_run = self.workspace and self.workspace.window.should_run
+        return bool(self.interruption and should_run and not self.is_down)
 
     @property
     def session(self) -> Session:
@@ -74,24 +76,25 @@ class Mirror(Value):
         return last.replace(was_cut_off=last.should_run and not (last.is_running or is_own_doing))
 
 
+_MIRROR = Stored("host.json", Mirror)
+
+
 def load(agent: Agent) -> Mirror:
     with suppress(InputError):  # The next answer replaces a damaged file.
-        return jsonfile.load(_path(agent), Mirror) or Mirror()
+        return _MIRROR.load(agent.state_folder) or Mirror()
     return Mirror(problem="its host has not been asked yet")
 
 
 def watched(agent: Agent) -> Watched:
-    known = load(agent)
+    known, tasks = load(agent), tuple(task_store.held(agent))
     head = known.workspace.head if known.workspace and not agent.operation else None
-    tasks = tuple(task_store.held(agent))
-    has_tasks = known.workspace and known.workspace.tasks == protocol.digest(tasks)
-    return Watched(
-        agent.name, agent.id, known.events_from, known.files, head, None if has_tasks else tasks
-    )
+    seen = known.workspace.tasks if known.workspace else None
+    news = None if seen == protocol.digest(tasks) else tasks
+    return Watched(agent.name, agent.id, known.events_from, known.files, head, news, seen)
 
 
 def forget(agent: Agent) -> None:
-    _path(agent).unlink(missing_ok=True)
+    _MIRROR.delete(agent.state_folder)
 
 
 def change(agent: Agent, **fields: object) -> None:
@@ -133,7 +136,8 @@ def apply(agent: Agent, snapshot: Snapshot, if_serial: int | None = None) -> Non
             problem = snapshot.problem.message if snapshot.problem else None
             _save(agent, old, new.replace(problem=problem))
             return
-        workspace = _checked(agent, snapshot.workspace)
+        workspace = snapshot.workspace
+        _require_valid_commits(agent, workspace)
         _store_signals(agent, snapshot)
         _remove_from_home(agent, old.files.keys() - snapshot.files.keys())
         store_files(agent, snapshot.contents)
@@ -179,8 +183,10 @@ def _destination(agent: Agent, name: str) -> Path | None:
 def _was_asked_for(agent: Agent, verdict_file: str) -> bool:
     """A verdict's file is named after the id of the agent whose work it is about."""
     author_id = verdict_file.removeprefix("review-").partition("-")[0]
-    request = files.read(agent.state_folder / "review-request.json") or b""
-    return files.as_bytes(f'"author_id": "{author_id}"') in request
+    with suppress(OSError, ValueError, KeyError):
+        request = json.loads((agent.state_folder / "review-request.json").read_bytes())
+        return bool(request["author_id"] == author_id)
+    return False
 
 
 def _remove_from_home(agent: Agent, names: set[str]) -> None:
@@ -189,11 +195,12 @@ def _remove_from_home(agent: Agent, names: set[str]) -> None:
             path.unlink()
 
 
-def _checked(agent: Agent, workspace: Workspace) -> Workspace:
+def _require_valid_commits(agent: Agent, workspace: Workspace) -> None:
     """These ids are given to git."""
-    if all(map(_COMMIT.fullmatch, filter(None, (workspace.tip, workspace.head, workspace.base)))):
-        return workspace
-    raise _invalid(agent, "commit")
+    commits = filter(None, (workspace.tip, workspace.head, workspace.base))
+    if not all(map(OBJECT_ID.fullmatch, commits)):
+        hint = f"Look at it with `agenthome exec {agent.name}`, or retire it with --force."
+        raise RefusedError("invalid_answer", f"{agent.name}'s host named an invalid commit", hint)
 
 
 def _store_signals(agent: Agent, snapshot: Snapshot) -> None:
@@ -211,19 +218,10 @@ def _log(agent: Agent, snapshot: Snapshot, old: Mirror) -> None:
             events.append_from_host(agent.context, replace(event, agent=agent.name))
 
 
-def _invalid(agent: Agent, what: str) -> RefusedError:
-    hint = f"Look at it with `agenthome exec {agent.name}`, or retire it with --force."
-    return RefusedError("invalid_answer", f"{agent.name}'s host named an invalid {what}", hint)
-
-
 def _save(agent: Agent, old: Mirror, new: Mirror) -> None:
     if new != old:
-        jsonfile.save(_path(agent), new.replace(serial=old.serial + 1))
+        _MIRROR.save(agent.state_folder, new.replace(serial=old.serial + 1))
 
 
 def _locked(agent: Agent) -> locks.Held:
     return locks.held(agent.context, f"mirror-{agent.name.lower()}", f"updating {agent.name}", 30)
-
-
-def _path(agent: Agent) -> Path:
-    return agent.state_folder / "host.json"

@@ -7,13 +7,13 @@ from functools import partial
 
 from agenthome.errors import AgenthomeError, disk_errors
 from agenthome.hosts import lookup, mirror
-from agenthome.hosts.link import call, exchange
-from agenthome.hosts.link.channel import Patience
+from agenthome.hosts.link import call
+from agenthome.hosts.link.channel import Timeouts
 from agenthome.hosts.link.protocol import Request, Snapshot
 from agenthome.project.agent import Agent
 from agenthome.project.store import events
 
-_PATIENCE = Patience(to_connect=5, in_silence=8, in_all=30)
+TIMEOUTS = Timeouts(to_connect=5, in_silence=8, in_all=30)
 _MAX_AT_ONCE = 32
 
 
@@ -54,10 +54,9 @@ def ask(group: list[Agent], for_listing: bool) -> dict[str, Snapshot]:
     try:
         with disk_errors():
             watched = tuple(map(mirror.watched, group))
-            request = Request(machine.host.team, watched, for_listing=for_listing)
-            answer = exchange.send(group[0].context, machine, request, _PATIENCE)
+            answer = call.send(machine, Request(watched, for_listing=for_listing), TIMEOUTS)
             if answer.error:
-                raise exchange.as_error(machine, answer, answer.error)
+                raise call.as_error(machine, answer, answer.error)
     except AgenthomeError as error:
         for agent, serial in zip(group, serials, strict=True):
             if mirror.load(agent).serial == serial:

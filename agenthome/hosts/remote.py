@@ -1,20 +1,19 @@
 """An agent's host as a site. What is known without a call is what the host last said."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from agenthome.errors import RefusedError
 from agenthome.git import refs
-from agenthome.hosts import branch, lookup, mirror, scrub_hosts
-from agenthome.hosts.lifecycle import add, archives, host_steps, restore, retire
-from agenthome.hosts.link import call
-from agenthome.project import permissions
+from agenthome.hosts import lookup, mirror, scrub_hosts
+from agenthome.hosts.kinds.machine import NotRunningError
+from agenthome.hosts.lifecycle import add, archives, refresh, retire
+from agenthome.hosts.link import call, channel, git_link
 from agenthome.project.agent import Agent
-from agenthome.project.permissions import Action
 from agenthome.project.site import SHARED, Session
+from agenthome.project.store import events
 from agenthome.project.store.journal import Plan
 from agenthome.project.task import TaskSpec
 from agenthome.results.agents import AgentSummary
@@ -33,7 +32,13 @@ class RemoteSite:
         return call.run(self._agent, function, *args, **kwargs)
 
     def look(self, function: Callable[..., R], /, *args: Any) -> R | None:
-        return call.look(self._agent, function, *args)
+        """Also None while the workspace is being made or removed."""
+        agent = self._agent
+        can_ask = events.is_writable(agent.context)  # A sandbox reaches no host.
+        if can_ask and not (agent.operation or mirror.load(agent).is_down):
+            with suppress(NotRunningError):
+                return call.Call(agent, wakes=False).run(function, *args)
+        return None
 
     def update(self) -> None:
         if not mirror.load(self._agent).is_down:
@@ -47,7 +52,7 @@ class RemoteSite:
 
     def tip(self) -> str | None:
         agent = self._agent
-        return branch.last_fetched(agent) or refs.tip(agent.repo, agent.checkout.branch)
+        return git_link.last_fetched(agent) or refs.tip(agent.repo, agent.checkout.branch)
 
     def evidence(self, spec: TaskSpec) -> str | None:
         there = mirror.load(self._agent).workspace
@@ -59,22 +64,20 @@ class RemoteSite:
 
     def check(self, *, start: bool = False, reach: bool = False) -> None:
         """The host itself looks for the runtime, when the agent starts."""
-        permissions.require(self._agent.context, Action.MANAGE_HOSTS)
-        host_steps.check_suitable(self._agent)
+        add.check_suitable(self._agent)
         if reach:
-            host_steps.check_link(self._agent)
+            add.check_link(self._agent)
 
     def plan(self, profile: Profile | None) -> Plan:
-        steps = add.steps(self._agent, profile) if profile else restore.steps()
-        return Plan(steps, lambda error: host_steps.roll_back(self._agent, error))
+        return add.plan(self._agent, profile)
 
     def refresh(self, *, force: bool, dry_run: bool) -> AgentSummary:
-        return host_steps.refresh(self._agent, force=force, dry_run=dry_run)
+        return refresh.refresh(self._agent, force=force, dry_run=dry_run)
 
     def stop(self) -> tuple[str, ...]:
         """The last calls bring its commits and its output here, so that they can still be read."""
         agent, machine, steps = self._agent, lookup.machine_of(self._agent), []
-        state = machine.condition(20).state
+        state = machine.condition(channel.TIMEOUTS.to_connect).state
         if state == "running" and (machine.is_shared or mirror.load(agent).workspace):
             try:
                 steps += ["stop the agent"] if call.run(agent, window.stop) else []

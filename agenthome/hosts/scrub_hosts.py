@@ -20,7 +20,7 @@ def of_teammates(owner: Agent) -> None:
             continue
         files.write(_marker(agent), "")
         try:
-            texts, why = call.look(agent, _texts), "it is not running"
+            texts, why = agent.site.look(_texts), "it is not running"
             if texts is not None:
                 _remove_found(agent, texts)
                 done.add(agent.record.machine_key)

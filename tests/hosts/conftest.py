@@ -1,15 +1,24 @@
-"""`host` is each real kind of host in turn, under the name `there`."""
+"""A real sshd, a real podman and a real Kubernetes, and settings that name them as hosts."""
 
 import os
+from contextlib import contextmanager
 
 import cluster
 import host_image
 import host_servers
 import pytest
-from helpers import configure, sh
+from helpers import as_agent, configure, sh
 
-DOCKER = os.environ.get("DOCKER_FOR_TESTS")
-ENGINES = ["podman", *(["docker"] if DOCKER else [])]
+from agenthome import Team
+from agenthome.hosts import polling
+from agenthome.hosts.link import channel
+
+
+def pytest_collection_modifyitems(items):
+    """The cluster's two tests are the longest. As the first two, they also stay on one worker."""
+    items.sort(
+        key=lambda item: not (item.get_closest_marker("hosts") and "kubernetes" in item.nodeid)
+    )
 
 
 @pytest.fixture(scope="session")
@@ -31,7 +40,7 @@ def podman(image):
 
 @pytest.fixture(scope="session")
 def docker(image):
-    with host_servers.docker(image, DOCKER) as server:
+    with host_servers.docker(image, host_servers.DOCKER) as server:
         yield server
 
 
@@ -61,14 +70,31 @@ def use(request, repo, monkeypatch, tmp_path_factory):
         server.clear()
 
 
-@pytest.fixture(params=["ssh", *ENGINES, "kubernetes"])
-def kind(request):
-    return request.param
+@pytest.fixture
+def box(use):
+    return use(box="ssh")[0]
 
 
-@pytest.fixture(params=[*ENGINES, "kubernetes"])
-def isolated_kind(request):
-    return request.param
+@pytest.fixture
+def out(repo):
+    """`out(script)` runs a script as ana, and returns what it printed."""
+    return lambda script, name="ana": as_agent(Team.open(repo), name, script).stdout
+
+
+@pytest.fixture
+def outage():
+    """`with outage(server)` cuts the link to it, and has each command give up after a second."""
+
+    @contextmanager
+    def cut(server):
+        server.cut()
+        with pytest.MonkeyPatch.context() as patch:
+            for module in (channel, polling):
+                patch.setattr(module, "TIMEOUTS", module.TIMEOUTS.replace(to_connect=1))
+            yield
+        server.heal()
+
+    return cut
 
 
 @pytest.fixture
@@ -76,8 +102,3 @@ def reviewer_for_hosts(team, repo):
     profile = team.new_blueprint("team") / "profiles/reviewer/profile.toml"
     profile.write_text(profile.read_text().replace("tracks_main = true", "tracks_main = false"))
     sh(repo, "git add agents; git commit -qm roles")
-
-
-@pytest.fixture
-def host(use, kind):
-    return use(there=kind)[0]

@@ -1,7 +1,7 @@
 """An agent can change what its host answers, so an answer may touch only that agent's files."""
 
 import pytest
-from helpers import tree
+from helpers import commit, tree
 
 from agenthome import LoggedEvent
 from agenthome.hosts import mirror
@@ -15,6 +15,18 @@ from agenthome.project.task import Signal
 from agenthome.util.text import now
 
 WORKSPACE = Workspace("/there", 20_000, None, None, None, Session("working"), None)
+NOT_ITS_OWN = [
+    "home/../../../README.md",
+    "home//etc/x",
+    "home/.agenthome/secrets/KEY",
+    "home/reports/.GIT/config",
+    "state/../../agents/ana.json",
+    "state/logs/../../../python.log",
+    "state/submissions/a.json",
+    "state/inbox/review-123456789abc-1.json",
+    "reports/../tasks/a.json",
+    "guard/hooks/any",
+]
 
 
 @pytest.fixture
@@ -28,24 +40,9 @@ def agent(context, ana):
     return context.agent("ana").replace(host=host)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "home/../../../README.md",
-        "home//etc/x",
-        "home/.agenthome/secrets/KEY",
-        "home/reports/.GIT/config",
-        "state/../../agents/ana.json",
-        "state/logs/../../../python.log",
-        "state/submissions/a.json",
-        "state/inbox/review-123456789abc-1.json",
-        "reports/../tasks/a.json",
-        "guard/hooks/any",
-    ],
-)
-def test_a_file_that_is_not_its_own_is_dropped(context, agent, tmp_path, name):
+def test_a_file_that_is_not_its_own_is_dropped(context, agent, tmp_path):
     before = tree(tmp_path, skip=())
-    mirror.store_files(agent, {name: b"from the host"})
+    mirror.store_files(agent, dict.fromkeys(NOT_ITS_OWN, b"from the host"))
     assert tree(tmp_path, skip=()) == before
     mirror.store_files(agent, {"home/reports/a.md": b"from the host"})
     assert (agent.home / "reports/a.md").read_text() == "from the host"
@@ -63,7 +60,7 @@ def test_a_host_cannot_land_work_or_signal_for_a_teammates_task(team, context, a
     assert not set(kinds) & {event.kind for event in team.events()}
 
 
-def test_an_event_is_logged_once_and_a_slow_glance_is_dropped(team, context, agent):
+def test_an_event_is_logged_once_and_a_slow_poll_is_dropped(team, context, agent):
     started = (5, LoggedEvent(now(), "started", "ana", None, "shell"))
     for _ in range(2):
         mirror.apply(agent, Snapshot(9, None, WORKSPACE, events=(started,)))
@@ -71,3 +68,14 @@ def test_an_event_is_logged_once_and_a_slow_glance_is_dropped(team, context, age
     older = WORKSPACE.replace(window=Session("stopped"))
     mirror.apply(agent, Snapshot(9, None, older), if_serial=0)
     assert mirror.load(agent).session.activity == "working"
+
+
+def test_only_a_verdict_that_was_asked_for_is_taken(team, agent):
+    bob = team.add("bob")
+    commit(bob.worktree, {"new": "x"})
+    team.request_review("bob", "ana")
+    asked, unasked = (
+        f"inbox/review-{name}-1.json" for name in (agent.context.agent("bob").id, "a")
+    )
+    mirror.store_files(agent, {f"state/{asked}": b"{}", f"state/{unasked}": b"{}"})
+    assert list(agent.inbox.glob("review-*")) == [agent.state_folder / asked]

@@ -16,6 +16,8 @@ import host_image
 from helpers import NPM_PROGRAMS, eventually, lacking, need, run, script, write
 
 USER_ID = 4242
+DOCKER = os.environ.get("DOCKER_FOR_TESTS")
+ENGINES = ["podman", *(["docker"] if DOCKER else [])]
 
 
 @contextmanager

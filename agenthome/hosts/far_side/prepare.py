@@ -1,14 +1,12 @@
 """Making the host's copy of the repo, and bringing it up to date before a call.
 
-Its checkout has no tracked files. It holds only the settings, and the included files.
+Its checkout has no tracked files. It is given only the settings, and the included files.
 """
 
 import os
-from collections.abc import Iterable
-from pathlib import Path
-from typing import BinaryIO
-
-import tomlkit
+import sys
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 from agenthome.errors import FailedError, RefusedError
 from agenthome.git import gitconfig, layout, objects, refs
@@ -18,9 +16,21 @@ from agenthome.project import trust
 from agenthome.project.config import settings
 from agenthome.project.context import Context
 from agenthome.project.store import locks
+from agenthome.project.store.stored import Stored
 from agenthome.util import files
+from agenthome.util.value import Value
 
 _NO_BRANCH = "agenthome/no-checkout"
+
+
+class SentFiles(Value):
+    """What the lead has put in the checkout. Agents may keep files there, so only these go."""
+
+    names: tuple[str, ...] = ()
+
+
+Sent = SentFiles
+_SENT = Stored("sent-files.json", SentFiles)
 
 
 def repo_and_refs(context: Context, request: Request) -> tuple[str, ...]:
@@ -30,22 +40,29 @@ def repo_and_refs(context: Context, request: Request) -> tuple[str, ...]:
     if not layout.is_git_dir(context.common):
         raise RefusedError("workspace_missing", "the team's repo is not there", "")
     if request.settings is not None:
-        text, path = tomlkit.dumps(request.settings), context.root / settings.FILE
-        if files.read(path) != files.as_bytes(text):
-            files.write(path, text, 0o600)
-        if request.trusted:
+        if files.read(context.root / settings.FILE) != files.as_bytes(request.settings):
+            files.write(context.root / settings.FILE, request.settings, 0o600)
+        if request.trusted and not trust.review(context.reread()).trusted:
             trust.approve(context.reread(), None)
-    return _move_refs(context.reread(), request.refs) if request.refs else ()
+    return _move_refs(context, request.refs) if request.refs else ()
 
 
-def receive(folder: Path, attachments: Iterable[Attachment], stdin: BinaryIO) -> None:
-    for attachment in attachments:
-        path, left = folder / attachment.path, attachment.size
+def receive(context: Context, attachments: Sequence[Attachment]) -> None:
+    repo = context.common.parent
+    paths = [repo.parent / attachment.path for attachment in attachments]
+    in_checkout = (path for path in paths if not path.is_relative_to(context.store))
+    # They are listed first, so that a cut link leaves none that is not.
+    if names := {str(path.relative_to(repo)) for path in in_checkout}:
+        with _locked(context):
+            _SENT.save(context.store, SentFiles(tuple(_sent_names(context) | names)))
+    for attachment, path in zip(attachments, paths, strict=True):
         if attachment.link:
             files.link(path, attachment.link)
             continue
         with files.atomic_write(path, 0o600) as file:
-            while chunk := stdin.read(min(left, 1 << 20)):
+            file.write(attachment.content)
+            left = attachment.size
+            while chunk := sys.stdin.buffer.read(min(left, 1 << 20)):
                 left -= file.write(chunk)
             if left:
                 raise FailedError("link_lost", f"{path} did not arrive whole", "Run this again.")
@@ -53,6 +70,23 @@ def receive(folder: Path, attachments: Iterable[Attachment], stdin: BinaryIO) ->
             os.fchmod(file.fileno(), attachment.mode)
             if attachment.mtime_ns:
                 os.utime(file.fileno(), ns=(attachment.mtime_ns, attachment.mtime_ns))
+
+
+def remove_sent_files(context: Context, kept: Collection[str]) -> None:
+    with _locked(context):
+        names = _sent_names(context)
+        for name in names.difference(kept):
+            with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
+                (context.root / name).unlink()
+        _SENT.save(context.store, SentFiles(tuple(names.intersection(kept))))
+
+
+def _sent_names(context: Context) -> set[str]:
+    return set((_SENT.load(context.store) or SentFiles()).names)
+
+
+def _locked(context: Context) -> locks.Held:
+    return locks.held(context, "sent-files", "listing the included files", 60)
 
 
 def _create(context: Context, setup: RepoSetup) -> None:
@@ -65,10 +99,8 @@ def _create(context: Context, setup: RepoSetup) -> None:
             git(repo, "init", "--quiet", "--template=", *options, env=env)
         current = dict(gitconfig.entries(repo, "--local"))
         if current.get("extensions.refstorage", "files") != setup.ref_format:
-            message = (
-                f"the host's git cannot make a repo with {setup.ref_format} refs, as yours has"
-            )
-            raise FailedError("host_not_ready", message, "Install git 2.45 or newer there.")
+            why = f"the host's git cannot make a repo with {setup.ref_format} refs, as yours has"
+            raise FailedError("host_not_ready", why, "Install git 2.45 or newer there.")
         for key, value in {**setup.config, "receive.shallowupdate": "true"}.items():
             if current.get(key) != value:
                 gitconfig.edit(repo, "--", key, value)

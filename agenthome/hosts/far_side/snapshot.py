@@ -30,8 +30,7 @@ def take_all(context: Context, request: Request) -> tuple[Snapshot, ...]:
             with disk_errors():
                 return _take(context, agent, request.for_listing)
         except AgenthomeError as error:
-            log = events.log_file(context)
-            return Snapshot(log.stat().st_size if log.exists() else 0, as_failure(error))
+            return Snapshot(_end_of_log(context), as_failure(error))
 
     return tuple(parallel.each(take, request.agents))
 
@@ -41,8 +40,8 @@ def as_failure(error: AgenthomeError) -> Failure:
     return Failure(error.exit_code, error.code, error.message, error.hint, details)
 
 
-def load_record(context: Context, watched: Watched) -> Agent:
-    """Refuses unless this is the workspace that the lead knows, and no older copy of it."""
+def load_agent(context: Context, watched: Watched, *, is_locked: bool = False) -> Agent:
+    """Find the agent, and give it the lead's tasks. Refuses an older copy of its workspace."""
     agent = context.find_agent(watched.name)
     if agent is None or agent.id != watched.id:
         raise RefusedError("workspace_missing", "its host does not have its workspace", "")
@@ -55,9 +54,14 @@ def load_record(context: Context, watched: Watched) -> Agent:
             f"Put the right volume back, or run `agenthome team retire {watched.name} --force`, "
             "which saves both that copy and the commits that were fetched.",
         )
-    if watched.tasks is not None:
+    # Unless the lead holds the agent's lock, a later request may have overtaken this one.
+    if watched.tasks is not None and (is_locked or watched.tasks_seen == _digest_of_tasks(agent)):
         task_store.HELD.save(agent.state_folder, Held(copies=watched.tasks))
     return agent
+
+
+def _digest_of_tasks(agent: Agent) -> str | None:
+    return protocol.digest(task_store.held(agent)) if task_store.has_only_copies(agent) else None
 
 
 def _mark_of(agent: Agent, commit: str) -> Path:
@@ -66,9 +70,7 @@ def _mark_of(agent: Agent, commit: str) -> Path:
 
 
 def _take(context: Context, watched: Watched, for_listing: bool) -> Snapshot:
-    from agenthome.tasks import agent_status
-
-    agent = load_record(context, watched)
+    agent = load_agent(context, watched)
     events.collect_inboxes(context)
     # In this order, each change that an event or an exit speaks of is in the snapshot.
     logged, end = _events(agent, watched.events_from)
@@ -82,7 +84,7 @@ def _take(context: Context, watched: Watched, for_listing: bool) -> Snapshot:
         refs.resolve(checkout.git_dir, "HEAD") if (checkout.git_dir / "HEAD").exists() else None,
         doing,
         _evidence(agent, assignment) if assignment else None,
-        protocol.digest(task_store.held(agent)) if task_store.has_only_copies(agent) else None,
+        _digest_of_tasks(agent),
     )
     if workspace.head and not (mark := _mark_of(agent, workspace.head)).exists():
         with suppress(OSError):  # A full disk must not hide the agent.
@@ -95,6 +97,8 @@ def _take(context: Context, watched: Watched, for_listing: bool) -> Snapshot:
     taken = Snapshot(end, None, workspace, signals, logged, signatures, contents, _memory_kills())
     if not for_listing:
         return taken
+    from agenthome.tasks import agent_status
+
     (listed,) = agent_status.inspect_all(context, [agent]) or (None,)
     return taken.replace(listed=listed, main=refs.tip(context.repo, context.main_branch))
 
@@ -110,7 +114,7 @@ def _events(agent: Agent, start: int | None) -> tuple[tuple[tuple[int, LoggedEve
     """The agent's events from a position in the log on, each with its position, and the end."""
     path, found = events.log_file(agent.context), []
     if start is None or not path.exists():
-        return (), path.stat().st_size if path.exists() else 0
+        return (), _end_of_log(agent.context)
     with path.open("rb") as log:
         position = log.seek(start)
         for line in (line for line in log if line.endswith(b"\n")):
@@ -118,6 +122,11 @@ def _events(agent: Agent, start: int | None) -> tuple[tuple[tuple[int, LoggedEve
                 found.append((position, event))
             position += len(line)
     return tuple(found), position
+
+
+def _end_of_log(context: Context) -> int:
+    log = events.log_file(context)
+    return log.stat().st_size if log.exists() else 0
 
 
 def _mirrored_files(agent: Agent, assignment: Assignment | None) -> Iterator[tuple[str, Path]]:

@@ -1,1 +1,1 @@
-"""A file for each kind of host: how to run a command there, and how to make a place to run it."""
+"""The kinds of host. The class for `kind = "ssh"` is `ssh.Ssh`, and so on for each kind."""

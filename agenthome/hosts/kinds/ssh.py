@@ -2,13 +2,15 @@
 
 import os
 import shlex
+import sys
 from collections.abc import Sequence
 from functools import cache
 
 import platformdirs
 
-from agenthome.hosts.kinds.machine import Machine
-from agenthome.hosts.link import channel
+from agenthome.hosts.kinds.machine import Machine, Resource
+from agenthome.hosts.link import call, channel
+from agenthome.project.context import Context
 
 _OPTIONS = (
     *("BatchMode=yes", "ServerAliveInterval=3", "ServerAliveCountMax=5", "RemoteCommand=none"),
@@ -21,15 +23,31 @@ _LONGEST_SOCKET_FOLDER = 104 - 60
 
 class Ssh(Machine):
     def wrap(self, command: Sequence[str], *, terminal: bool) -> list[str]:
-        target = self.host.settings.target
+        target = self.settings.target
         options = (word for option in (*_OPTIONS, *_sharing(target)) for word in ("-o", option))
         return ["ssh", *options, "-t" if terminal else "-T", "--", target, shlex.join(command)]
 
     def check_link(self) -> str:
-        ended = channel.run(self.script(":"), [], lambda _: None, channel.Patience(to_connect=10))
-        if not ended.arrived:
-            raise self.unreachable(ended.error)
-        return f"ssh logs in to {self.host.settings.target}"
+        self.run(":", timeouts=channel.TIMEOUTS.replace(to_connect=10))
+        return f"ssh logs in to {self.settings.target}"
+
+    def resources(self) -> list[Resource]:
+        found = call.for_team(self, _resources_there, channel.TIMEOUTS.replace(to_connect=5))
+        return [
+            Resource(agent_id, what, shlex.join(["ssh", self.settings.target, shlex.join(argv)]))
+            for agent_id, what, argv in found
+        ]
+
+
+def _resources_there(context: Context) -> list[tuple[str, str, list[str]]]:
+    from agenthome.agents.archive import catalog
+
+    retire = [sys.executable, "-m", "agenthome", "-C", str(context.root), "team", "retire"]
+    found = [(a.id, f"the home {a.home}", [*retire, a.name, "--force"]) for a in context.agents()]
+    for archive in catalog.scan(context)[0]:
+        folder = str(catalog.folder(context, archive.id))
+        found.append((archive.record.id, f"the archive {folder}", ["rm", "-r", folder]))
+    return found
 
 
 def _sharing(target: str) -> tuple[str, ...]:
@@ -44,4 +62,4 @@ def _sharing(target: str) -> tuple[str, ...]:
 
 @cache
 def _shares_already(target: str) -> bool:
-    return "\ncontrolpath " in channel.ask(["ssh", "-G", "--", target], 5).text
+    return "\ncontrolpath " in channel.run_here(["ssh", "-G", "--", target], 5).text

@@ -1,1 +1,1 @@
-"""Adding, refreshing, retiring and restoring an agent that is on a host."""
+"""The life of an agent on a host. A function whose name ends in `_there` runs on the host."""

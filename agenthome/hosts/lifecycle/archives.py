@@ -8,28 +8,21 @@ from agenthome.agents.archive import catalog, keep_objects, tar
 from agenthome.agents.archive.catalog import Archive
 from agenthome.errors import FailedError
 from agenthome.git import objects, refs
-from agenthome.git.runner import git
+from agenthome.git.runner import OBJECT_ID, git
 from agenthome.hosts import lookup, mirror
-from agenthome.hosts.kinds.machine import Machine
-from agenthome.hosts.link import call, channel, exchange, git_link, protocol
-from agenthome.hosts.link.channel import Patience
+from agenthome.hosts.link import call, git_link, protocol
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.site import FETCHED
+from agenthome.project.store.records import Record
 from agenthome.util import files
 from agenthome.util.value import Value
 
-_OUTGOING = "refs/agenthome/outgoing/"
-
-
-class _Packed(Value):
-    archive: Archive
-    digests: dict[str, str]
+_OUTGOING = "refs/agenthome/outgoing/{}/archives"
 
 
 class _Manifest(Value):
-    archives: tuple[_Packed, ...]
-    """Oldest first."""
+    archives: list[tuple[Archive, dict[str, str]]]
+    """Oldest first, each with the digests of its files."""
     keeper: str
     """A commit that reaches all that they need."""
     state: dict[str, bytes]
@@ -37,53 +30,63 @@ class _Manifest(Value):
 
 def bring_home(agent: Agent, retirement: Archive | None = None) -> None:
     """Copy every archive of this agent. The last that it retired into becomes `retirement`."""
-    manifest = call.run(agent, _pack_there, agent.name, agent.id)
-    machine, fetched = lookup.machine_of(agent), f"{FETCHED}{agent.id}/archives"
-    git_link.fetch(agent.context, machine, {f"{_OUTGOING}{agent.id}/archives": fetched})
-    retired = [packed for packed in manifest.archives if packed.archive.kind != "reset"]
-    if refs.resolve(agent.repo, fetched) != manifest.keeper or (retirement and not retired):
+    manifest = call.run(agent, _pack_there, agent.record)
+    fetched = git_link.fetch(lookup.machine_of(agent), _OUTGOING.format(agent.id), "archives")
+    retired = [archive for archive, _ in manifest.archives if archive.kind != "reset"]
+    if fetched != manifest.keeper or (retirement and not retired):
         raise _not_whole(agent, "its commits")
-    for packed in manifest.archives:
-        theirs = packed.archive
-        if retirement and packed is retired[-1]:
-            ours = theirs.replace(id=retirement.id, created=retirement.created)
-        elif re.fullmatch(rf"{agent.name.lower()}\.[0-9T.]+", theirs.id) and _is_free(
-            agent, theirs.id
-        ):
-            ours = theirs.replace(kind="reset" if theirs.kind == "reset" else "partial")
-        else:
+    for theirs, digests in manifest.archives:
+        ours = _with_our_record(theirs, agent)
+        if retirement and theirs is retired[-1]:
+            ours = ours.replace(id=retirement.id, created=retirement.created)
+        elif not _may_have_id(agent, theirs.id):
             raise _not_whole(agent, "an archive's name")
-        _store(agent.context, machine, packed, _with_our_record(ours, agent), manifest.keeper)
+        elif theirs.kind != "reset":
+            ours = ours.replace(kind="partial")
+        _keep_commits(agent, ours, manifest.keeper)
+        _fetch_files(agent, ours, theirs.id, digests)
     mirror.store_files(agent, manifest.state)
 
 
-def _is_free(agent: Agent, archive_id: str) -> bool:
+def _with_our_record(archive: Archive, agent: Agent) -> Archive:
+    """Of the host's record, only what describes the saved files is taken."""
+    theirs = archive.record
+    managed = {name: digest for name, digest in theirs.managed.items() if files.is_plain_path(name)}
+    merged = agent.record.replace(managed=managed, checked_out=theirs.checked_out, operation=None)
+    return archive.replace(record=merged, branch_kept=None, written_off=False)
+
+
+def _may_have_id(agent: Agent, archive_id: str) -> bool:
     """Only an earlier copy of the same archive may be replaced."""
     if archive_id not in catalog.ids(agent.context, agent.name):
-        return True
+        return re.fullmatch(rf"{agent.name.lower()}\.[0-9T.]+", archive_id) is not None
     existing = catalog.load(agent.context, archive_id)
     return existing.record.id == agent.id and existing.kind != "retired"
 
 
-def _store(context: Context, machine: Machine, packed: _Packed, ours: Archive, keeper: str) -> None:
-    folder, agent = catalog.folder(context, ours.id), Agent(context, ours.record)
+def _keep_commits(agent: Agent, archive: Archive, keeper: str) -> None:
+    tips = filter(None, (archive.tip, archive.head))
+    for commit in {*tips, *archive.other_refs.values(), *archive.stashes}:
+        if not (OBJECT_ID.fullmatch(commit) and refs.is_ancestor(agent.repo, commit, keeper)):
+            raise _not_whole(agent, "its commits")
+    keep_objects.pin(agent.context.common, None, keeper, catalog.REFS + archive.id, keep=True)
+
+
+def _fetch_files(agent: Agent, ours: Archive, their_id: str, digests: dict[str, str]) -> None:
+    context, machine = agent.context, lookup.machine_of(agent)
+    if not {catalog.WORKTREE, catalog.HOME} >= ours.sizes.keys() == digests.keys():
+        raise _not_whole(agent, "the list of its files")
+    folder = catalog.folder(context, ours.id)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     files.remove_temporary_files(folder)
-    if not {catalog.WORKTREE, catalog.HOME} >= ours.sizes.keys() == packed.digests.keys():
-        raise _not_whole(agent, "the list of its files")
-    commits = {*filter(None, (ours.tip, ours.head)), *ours.other_refs.values(), *ours.stashes}
-    is_hex = all(re.fullmatch("[0-9a-f]{40,64}", commit) for commit in commits)
-    if not is_hex or not all(refs.is_ancestor(context.repo, commit, keeper) for commit in commits):
-        raise _not_whole(agent, "its commits")
-    keep_objects.pin(context.common, None, keeper, catalog.REFS + ours.id, keep=True)
-    for name, digest in sorted(packed.digests.items(), key=lambda item: item[0] == catalog.HOME):
-        if _digest(folder / name) != digest:
+    for name in (name for name in (catalog.WORKTREE, catalog.HOME) if name in digests):
+        if _digest(folder / name) != digests[name]:
             agent.announce(f"fetch {name} from {machine.host.name}")
-            _download(
-                machine, f"{protocol.STORE}/archives/{packed.archive.id}/{name}", folder / name
-            )
-        if _digest(folder / name) != digest:
-            raise _not_whole(agent, name)
+            source = f"teams/{machine.host.team}/{protocol.STORE}/archives/{their_id}/{name}"
+            with files.atomic_write(folder / name, 0o600, durable=True) as file:
+                machine.run('exec cat "$data/$1"', source, on_output=file.write)
+            if _digest(folder / name) != digests[name]:
+                raise _not_whole(agent, name)
         tar.check(folder / name)
         if name == catalog.WORKTREE and ours.id in catalog.ids(context, agent.name):
             # If the host is lost now, a write-off keeps this much.
@@ -91,22 +94,6 @@ def _store(context: Context, machine: Machine, packed: _Packed, ours: Archive, k
             sizes = before.sizes | {name: ours.sizes[name]}
             catalog.save(context, ours.replace(home=before.home, sizes=sizes))
     catalog.save(context, ours)
-
-
-def _with_our_record(archive: Archive, agent: Agent) -> Archive:
-    """Of the host's record, only what describes the saved files is taken."""
-    theirs = archive.record
-    managed = {name: digest for name, digest in theirs.managed.items() if files.is_plain_path(name)}
-    merged = agent.replace(managed=managed, checked_out=theirs.checked_out, operation=None)
-    return archive.replace(record=merged.record, branch_kept=None, written_off=False)
-
-
-def _download(machine: Machine, path: str, target: Path) -> None:
-    argv = machine.script('exec cat "$data/teams/$1/$2"', machine.host.team, path)
-    with files.atomic_write(target, 0o600, durable=True) as file:
-        ended = channel.run(argv, [], file.write, Patience())
-        if ended.status != 0:
-            raise exchange.explain(machine, ended, Patience())
 
 
 def _not_whole(agent: Agent, what: str) -> FailedError:
@@ -121,37 +108,38 @@ def _digest(path: Path) -> str | None:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def own_archives(context: Context, name: str, agent_id: str) -> list[Archive]:
-    """On a host: those that were made there, and not sent by the lead for a restore."""
-    archives, errors = catalog.scan(context, name)
+def made_there(context: Context, known: Record) -> list[Archive]:
+    """The agent's archives, except any that the lead sent for a restore."""
+    archives, errors = catalog.scan(context, known.name)
     for error in errors:
         raise error
-    return [a for a in archives if a.record.id == agent_id and a.record.host is None]
+    return [a for a in archives if a.record.id == known.id and a.record.host is None]
 
 
-def _pack_there(context: Context, name: str, agent_id: str) -> _Manifest:
+def is_saved_there(context: Context, known: Record) -> bool:
+    return any(archive.kind != "reset" for archive in made_there(context, known))
+
+
+def _pack_there(context: Context, known: Record) -> _Manifest:
     """Side branches and stashes outlive a local agent in the repo. A host's repo may not last."""
-    archives = own_archives(context, name, agent_id)
-    agents_branches = [agent.record.branch for agent in context.agents()]
-    agents_branches += [archive.record.branch for archive in archives]
-    taken = {refs.HEADS + str(name) for name in (context.main_branch, *agents_branches)}
-    names = git(context.repo, "for-each-ref", "--format=%(refname)", *catalog.OTHER_REFS).lines
-    tips = ((ref, refs.resolve(context.repo, ref)) for ref in names if ref not in taken)
+    repo, archives = context.repo, made_there(context, known)
+    agents_branches = (agent.record.branch for agent in context.agents())
+    taken = {
+        f"{refs.HEADS}{name}" for name in (context.main_branch, known.branch, *agents_branches)
+    }
+    names = git(repo, "for-each-ref", "--format=%(refname)", *catalog.OTHER_REFS).lines
+    tips = ((ref, refs.resolve(repo, ref)) for ref in names if ref not in taken)
     others = {ref: commit for ref, commit in tips if commit}
-    listed = git(context.repo, "rev-list", "--walk-reflogs", "refs/stash", "--", check=False).lines
-    stashes = tuple(reversed(listed))
+    stashes = git(repo, "rev-list", "--walk-reflogs", "refs/stash", "--", check=False).lines[::-1]
     kept = [*(catalog.REFS + archive.id for archive in archives), *others.values(), *stashes]
-    keeper = objects.commit_that_keeps(context.repo, objects.kinds(context.common, kept), "Saved")
-    refs.move(context.repo, f"{_OUTGOING}{agent_id}/archives", keeper, None, "agenthome: saved")
-    packed = tuple(
-        _Packed(
-            archive.replace(other_refs=others, stashes=stashes),
-            {n: str(_digest(catalog.folder(context, archive.id) / n)) for n in archive.sizes},
-        )
-        for archive in archives
-    )
-    state = context.store / "state" / agent_id
+    keeper = objects.commit_that_keeps(repo, objects.kinds(context.common, kept), "Saved")
+    refs.move(repo, _OUTGOING.format(known.id), keeper, None, "agenthome: saved")
+    packed = []
+    for archive in archives:
+        folder = catalog.folder(context, archive.id)
+        digests = {name: str(_digest(folder / name)) for name in archive.sizes}
+        packed.append((archive.replace(other_refs=others, stashes=tuple(stashes)), digests))
+    state = Agent(context, known).state_folder
     paths = (path for pattern in protocol.CARRIED_STATE for path in state.glob(pattern))
-    return _Manifest(
-        packed, keeper, {f"state/{p.relative_to(state)}": p.read_bytes() for p in paths}
-    )
+    contents = {f"state/{path.relative_to(state)}": path.read_bytes() for path in paths}
+    return _Manifest(packed, keeper, contents)

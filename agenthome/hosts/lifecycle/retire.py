@@ -1,71 +1,83 @@
-"""Retiring an agent that is on a host. Nothing is deleted there before its archive is here.
-
-A function whose name ends in `_there` runs on the host.
-"""
+"""Retiring an agent that is on a host. Nothing is deleted there before its archive is here."""
 
 from dataclasses import replace
 from functools import partial
 
 from agenthome.agents import retire_checks, retire_local
-from agenthome.agents.archive import catalog, keep_objects, save
+from agenthome.agents.archive import catalog, keep_objects, save, tar
 from agenthome.agents.summary import describe
 from agenthome.agents.workspace import home, moved_repo
-from agenthome.errors import RefusedError
+from agenthome.errors import RefusedError, short_list
 from agenthome.git import layout, refs
-from agenthome.hosts import branch, lookup, mirror
-from agenthome.hosts.lifecycle import archives, host_steps
-from agenthome.hosts.link import call
+from agenthome.git.runner import git
+from agenthome.hosts import lookup, mirror
+from agenthome.hosts.far_side import prepare
+from agenthome.hosts.lifecycle import archives, refresh
+from agenthome.hosts.link import call, git_link
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.store import journal, reviews
+from agenthome.project.store import journal, reviews, secrets, task_store
 from agenthome.project.store.journal import Step, StepName
-from agenthome.project.store.records import Operation
+from agenthome.project.store.records import Operation, Record
 from agenthome.results.agents import AgentSummary
-from agenthome.util import files
-from agenthome.util.value import Value
+from agenthome.util import files, trash
 
 _WITH_AGENT = (StepName.BRING_HOME, StepName.RETIRE_ON_HOST)
-WITH_HOST = (*_WITH_AGENT, StepName.CLEAR_HOST)
-
-
-class _Request(Value):
-    name: str
-    agent_id: str
-    force: bool
-    removes_machine: bool
+_WITH_HOST = (*_WITH_AGENT, StepName.CLEAR_HOST)
 
 
 def preview(agent: Agent, force: bool) -> AgentSummary:
     retire_checks.require_allowed(agent)
-    there = None
-    if _may_be_on_host(agent) and not is_resumed(agent):
-        _check_revision(agent, force)
-        there = call.run(agent, _preview_there, _request(agent, force))
-    planned = agent if is_resumed(agent) else agent.replace(operation=None)
-    steps = journal.pending(planned, _steps(force))
-    summary = replace(describe(agent, steps), state="retired")
-    return (
-        replace(summary, branch_kept=there.branch_kept, dropped=there.dropped) if there else summary
-    )
+    planned, there = agent, None
+    if not _is_resumed(agent):
+        planned = agent.replace(operation=None)
+        if _may_be_on_host(agent):
+            _refuse_older_copy(agent, force)
+            there = call.run(agent, _preview_there, agent.record, force)
+    summary = replace(describe(agent, journal.pending(planned, _steps(force))), state="retired")
+    if there:
+        return replace(summary, branch_kept=there.branch_kept, dropped=there.dropped)
+    return summary
 
 
 def retire(agent: Agent, force: bool) -> AgentSummary:
     """The caller holds the agent's lock."""
     retire_checks.require_allowed(agent)
     agent = moved_repo.repair(agent)
-    if not is_resumed(agent):
-        _check_revision(agent, force)
-        is_new = agent.operation is not None
-        is_saved = _may_be_on_host(agent) and call.run(
-            agent, _save_there, _request(agent, force), may_be_absent=is_new
-        )
-        is_untouched = not _may_be_on_host(agent) and lookup.machine_of(agent).is_shared
-        skipped = () if is_saved else WITH_HOST if is_untouched else _WITH_AGENT
-        agent = begin(agent, "retired" if is_saved else "partial", skipped)
-    return finish(agent, force)
+    if _is_resumed(agent):
+        return _finish(agent, force)
+    _refuse_older_copy(agent, force)
+    if _may_be_on_host(agent) and call.run(agent, _save_there, agent.record, force):
+        return _finish(_begin(agent, "retired"), force)
+    is_untouched = not _may_be_on_host(agent) and lookup.machine_of(agent).is_shared
+    return _finish(_begin(agent, "partial", _WITH_HOST if is_untouched else _WITH_AGENT), force)
 
 
-def is_resumed(agent: Agent) -> bool:
+def write_off(agent: Agent) -> AgentSummary:
+    """Retire an agent with what is here, and leave its host alone. The caller holds its lock."""
+    if not _is_resumed(agent):
+        agent = _begin(agent, "partial" if agent.operation else "retired")
+    _save_what_is_here(agent)
+    _say_what_is_given_up(agent)
+    operation = journal.operation_of(agent)
+    done = tuple(dict.fromkeys((*operation.done, *_WITH_HOST)))
+    return _finish(journal.begin(agent, operation.replace(done=done)), force=True)
+
+
+def clear_host(agent: Agent) -> None:
+    """Delete all that the host has of a retired agent. The caller has brought its work home."""
+    machine = lookup.machine_of(agent)
+    if not machine.is_shared:
+        machine.remove()
+        return
+    call.run(agent, _clear_there, agent.record)
+    with machine.lock():
+        others = (other for other in agent.context.agents() if other.id != agent.id)
+        if all(_has_left(other, machine.host.name) for other in others):
+            call.for_team(machine, _remove_included_files_there)
+
+
+def _is_resumed(agent: Agent) -> bool:
     return agent.operation is not None and agent.operation.kind == "retire"
 
 
@@ -73,8 +85,14 @@ def _may_be_on_host(agent: Agent) -> bool:
     return agent.operation is None or StepName.PREPARE_HOST in agent.operation.done
 
 
-def _check_revision(agent: Agent, force: bool) -> None:
-    """Any call that takes the host's record refuses an older copy of the workspace."""
+def _has_left(agent: Agent, host: str) -> bool:
+    """When several agents retire at once, each still has its record while the others finish."""
+    done = agent.operation.done if agent.operation else ()
+    return agent.record.host_name != host or StepName.RETIRE_ON_HOST in done
+
+
+def _refuse_older_copy(agent: Agent, force: bool) -> None:
+    """Any call that takes the host's agent refuses an older copy of the workspace."""
     if not (force or agent.operation):
         try:
             call.touch(agent)
@@ -83,26 +101,25 @@ def _check_revision(agent: Agent, force: bool) -> None:
                 raise
 
 
-def begin(agent: Agent, kind: str, done: tuple[str, ...]) -> Agent:
+def _begin(agent: Agent, kind: str, skipped: tuple[str, ...] = ()) -> Agent:
     archive = catalog.create(agent, kind)
     tip = refs.tip(agent.repo, agent.checkout.branch)
     keep_objects.pin(agent.context.common, None, tip, catalog.REFS + archive.id)
     catalog.save(agent.context, archive.replace(tip=tip))
-    return journal.begin(agent, Operation("retire", done, archive.id))
+    return journal.begin(agent, Operation("retire", skipped, archive.id))
 
 
-def finish(agent: Agent, force: bool) -> AgentSummary:
-    steps = _steps(force)
-    finished = journal.run(agent, steps)
+def _finish(agent: Agent, force: bool) -> AgentSummary:
+    finished = journal.run(agent, _steps(force))
     mirror.forget(agent)
-    return retire_local.conclude(finished, journal.pending(agent, steps))
+    return retire_local.conclude(finished, journal.pending(agent, _steps(force)))
 
 
 def _steps(force: bool) -> list[Step]:
     return [
         Step(StepName.BRING_HOME, _bring_home),
         Step(StepName.RETIRE_ON_HOST, partial(_retire_on_host, force=force)),
-        Step(StepName.CLEAR_HOST, host_steps.clear_host),
+        Step(StepName.CLEAR_HOST, clear_host),
         Step(StepName.REMOVE_HOME, _remove_local_home),
         Step(StepName.DELETE_MERGED_BRANCH, retire_local.delete_branch_if_merged),
     ]
@@ -114,7 +131,7 @@ def _bring_home(agent: Agent) -> None:
     reviews.collect(agent)
     tip = catalog.of_operation(agent).tip
     if tip:
-        branch.move(agent, tip)
+        git_link.move_copy(agent, tip)
     if before.tip and not (tip and refs.is_ancestor(agent.repo, before.tip, tip)):
         kept = f"the archive also keeps {before.tip[:10]}, where its branch was when last fetched"
         agent.warn(kept)
@@ -122,7 +139,7 @@ def _bring_home(agent: Agent) -> None:
 
 def _retire_on_host(agent: Agent, force: bool) -> None:
     """The host saves again whatever has changed since, so the archive is checked once more."""
-    call.run(agent, _retire_there, _request(agent, force))
+    call.run(agent, _retire_there, agent.record, force)
     _bring_home(agent)
 
 
@@ -132,16 +149,60 @@ def _remove_local_home(agent: Agent) -> None:
     home.remove(agent)
 
 
-def _request(agent: Agent, force: bool) -> _Request:
-    assert agent.host
-    return _Request(agent.name, agent.id, force, not agent.host.settings.is_shared)
+def _save_what_is_here(agent: Agent) -> None:
+    """A retirement that was cut short may have brought a part of the archive home."""
+    archive = catalog.of_operation(agent)
+    if catalog.WORKTREE not in archive.sizes:
+        tar.write(catalog.folder(agent.context, archive.id) / catalog.WORKTREE, {}, {})
+        archive = catalog.with_tar_size(agent.context, archive, catalog.WORKTREE)
+    if catalog.HOME not in archive.sizes:
+        (agent.home / mirror.NOTE).unlink(missing_ok=True)
+        save.save_home(agent, catalog.save(agent.context, archive.replace(written_off=True)))
+    reviews.collect(agent)
 
 
-def _find_there(context: Context, request: _Request) -> Agent | None:
-    agent = retire_local.find(context, request.name, force=True)
-    if agent is None or agent.id != request.agent_id:
+def _say_what_is_given_up(agent: Agent) -> None:
+    archive, last = catalog.of_operation(agent), mirror.load(agent).workspace
+    if archive.written_off and archive.worktree is None:
+        kept = f"its branch is kept as last fetched, at {str(archive.tip)[:10]}"
+        agent.warn(f"{kept}, and all of its other work is given up")
+        if last and last.tip and last.tip != archive.tip:
+            agent.warn(f"that includes its commits up to {last.tip[:10]}")
+    elif archive.written_off:
+        agent.warn("its worktree had been fetched, but its home is given up")
+    if keys := secrets.values(agent.home):
+        agent.warn(f"its host may still have {short_list(keys, 20)}: rotate them")
+
+
+def _preview_there(context: Context, known: Record, force: bool) -> AgentSummary | None:
+    agent = _find_there(context, known)
+    return retire_local.preview(agent, force=force) if agent else None
+
+
+def _save_there(context: Context, known: Record, force: bool) -> bool:
+    """Returns whether there is an archive to bring home. An incomplete agent may have none."""
+    if agent := _find_there(context, known):
+        if force:
+            _set_aside_replaced_worktree(agent)
+        retire_local.save_only(agent, force=force)
+    is_saved = archives.is_saved_there(context, known)
+    if not (is_saved or known.operation):
+        raise RefusedError("workspace_missing", "its host does not have its workspace", "")
+    return is_saved
+
+
+def _retire_there(context: Context, known: Record, force: bool) -> None:
+    if agent := _find_there(context, known):
+        _set_aside_replaced_worktree(agent)
+        retire_local.retire(agent, force=force)
+
+
+def _find_there(context: Context, known: Record) -> Agent | None:
+    """The host's own agent for the lead's record."""
+    agent = retire_local.find(context, known.name, force=True)
+    if agent is None or agent.id != known.id:
         return None
-    if request.removes_machine:
+    if known.host and not known.host.settings.is_shared:
         _require_nothing_else(agent)
     return agent
 
@@ -149,7 +210,7 @@ def _find_there(context: Context, request: _Request) -> Agent | None:
 def _require_nothing_else(agent: Agent) -> None:
     """A local retirement leaves these in place. Here, they would go with the machine."""
     for git_dir, folder in layout.linked_worktrees(agent.context.common).items():
-        if git_dir.name != agent.record.slot and layout.point_to_each_other(folder, git_dir):
+        if git_dir.name != agent.checkout.slot and layout.point_to_each_other(folder, git_dir):
             hint = (
                 "Commit its work on a branch, which is saved. Then run "
                 f"`agenthome exec {agent.name} -- git worktree remove` with its path."
@@ -174,28 +235,25 @@ def _set_aside_replaced_worktree(agent: Agent) -> None:
         agent.warn(f"its worktree was replaced, and is saved in its home as {name}")
 
 
-def _preview_there(context: Context, request: _Request) -> AgentSummary | None:
-    agent = _find_there(context, request)
-    return retire_local.preview(agent, force=request.force) if agent else None
+def _clear_there(context: Context, retired: Record) -> None:
+    live = context.agents()
+    if any(other.id == retired.id for other in live):
+        raise RefusedError("unfinished", f"{retired.name} has not retired", "Run this again.")
+    for archive in catalog.scan(context, retired.name)[0]:
+        if archive.record.id == retired.id:
+            catalog.remove(context, archive)
+    pattern = f"refs/agenthome/*/{retired.id}/*"
+    for ref in git(context.repo, "for-each-ref", "--format=%(refname)", pattern).lines:
+        refs.delete(context.repo, ref)
+    if all(other.record.branch != retired.branch for other in live):
+        refs.delete(context.repo, f"{refs.HEADS}{retired.branch}")
+    for task in task_store.Reader(context).tasks():  # An earlier release kept them here too.
+        if task.attempts[0].agent_id == retired.id:
+            task_store.TASKS.delete(context.store, task.id.lower())
+    trash.discard(context.store, context.store / "reports" / retired.name.lower())
+    trash.discard(context.store, Agent(context, retired).state_folder)
+    trash.empty(context.store, wait=True)
 
 
-def _save_there(context: Context, request: _Request, may_be_absent: bool) -> bool:
-    """Returns whether there is an archive to bring home."""
-    if agent := _find_there(context, request):
-        if request.force:
-            _set_aside_replaced_worktree(agent)
-        retire_local.save_only(agent, force=request.force)
-    is_saved = has_archive_there(context, request.name, request.agent_id)
-    if not (is_saved or may_be_absent):
-        raise RefusedError("workspace_missing", "its host does not have its workspace", "")
-    return is_saved
-
-
-def has_archive_there(context: Context, name: str, agent_id: str) -> bool:
-    return any(a.kind != "reset" for a in archives.own_archives(context, name, agent_id))
-
-
-def _retire_there(context: Context, request: _Request) -> None:
-    if agent := _find_there(context, request):
-        _set_aside_replaced_worktree(agent)
-        retire_local.retire(agent, force=request.force)
+def _remove_included_files_there(context: Context) -> None:
+    prepare.remove_sent_files(context, kept=refresh.NOT_INCLUDED)

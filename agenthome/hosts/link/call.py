@@ -1,137 +1,188 @@
-"""Calling one of our own functions on an agent's host.
+"""Calling one of our own functions on a host.
 
-A cut link can leave the call running there, so each such function must be safe to run twice.
+Its first parameter is the agent as the host has it, or the host's `Context`. The other arguments
+and the result travel as JSON. A cut link can leave it running, so it must be safe to run twice.
 """
 
-import inspect
 import json
 import typing
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, takewhile
 from typing import Any, TypeVar
 
-from agenthome.errors import AgenthomeError
-from agenthome.hosts import branch, lookup, mirror
-from agenthome.hosts.kinds.machine import Machine
-from agenthome.hosts.link import exchange, git_link, supplies
-from agenthome.hosts.link.channel import Patience
-from agenthome.hosts.link.exchange import NotRunningError
-from agenthome.hosts.link.protocol import Answer, RepoSetup, Request
-from agenthome.hosts.link.supplies import Parcel
-from agenthome.hosts.setup import install
+from agenthome.errors import AgenthomeError, CheckError, FailedError, InputError, RefusedError
+from agenthome.guard.interpreter import PYTHON_FLAGS
+from agenthome.hosts import lookup, mirror
+from agenthome.hosts.kinds.machine import Machine, NotRunningError
+from agenthome.hosts.link import channel, git_link, protocol, supplies
+from agenthome.hosts.link.channel import Timeouts
+from agenthome.hosts.link.protocol import Answer, Attachment, Failure, Line, RepoSetup, Request
+from agenthome.hosts.setup import release
 from agenthome.project.agent import Agent
 from agenthome.project.config import schema
-from agenthome.project.store import events, locks
 from agenthome.util.value import Value
 
 R = TypeVar("R")
-_SECONDS = 20
+
+_MAX_LINE = 1 << 30
 
 
 class Call(Value):
-    """A function takes the host's context, and its record of the agent if it has a `record`."""
+    """A call for one agent. Its answer also brings the mirror and the branch up to date."""
 
     agent: Agent
-    parcels: Sequence[Parcel] = ()
+    attachments: Sequence[Attachment] = ()
     repo: RepoSetup | None = None
     """Given only for a new agent. No other call ever makes a repo."""
-    only_looks: bool = False
-    """If so, a stopped container or Pod is not started, and the call raises `NotRunningError`."""
+    wakes: bool = True
+    """If not, a stopped container or Pod stays so, and the call raises `NotRunningError`."""
 
-    def __call__(self, function: Callable[..., R], /, *args: object, **kwargs: object) -> R:
-        context, agent = self.agent.context, self.agent
-        machine, function = lookup.machine_of(agent), inspect.unwrap(function)
-        names = [n for n in inspect.signature(function).parameters if n not in ("context", "agent")]
-        submitted = sorted(agent.state_folder.glob("submissions/*.json"))
-        parcels = [*self.parcels, *supplies.from_store(context, submitted)]
-        remote_branches = (json.loads(path.read_bytes())["branch"] for path in submitted)
-        request = Request(
-            machine.host.team,
-            (),
-            f"{function.__module__}:{function.__name__}",
-            schema.to_json_data(dict(zip(names, args, strict=False)) | kwargs),
-            lock=locks.is_agent_held(agent.name),
-            settings=supplies.settings_for_host(context),
-            trusted=supplies.are_trusted(context),
-            variables=supplies.variables(agent),
-            refs=supplies.refs_for(agent, remote_branches),
-            remote_main=context.remote_main,
-            attachments=tuple(parcel.label for parcel in parcels),
-            repo=self.repo,
-        )
-        answer = self._send(machine, request, parcels)
+    def run(self, function: Callable[..., R], /, *args: object, **kwargs: object) -> R:
+        agent, machine = self.agent, lookup.machine_of(self.agent)
+        request = _request(function, args, kwargs)
+        request = request.replace(attachments=tuple(self.attachments), repo=self.repo)
+        request = supplies.add_to(request, agent)
+        answer = self._send(machine, request)
         if answer.missing_refs:
             agent.announce(f"send commits to {machine.host.name}")
-            git_link.send(context, machine, {ref: request.refs[ref] for ref in answer.missing_refs})
-            answer = self._send(machine, request, parcels)
+            git_link.send(machine, {ref: request.refs[ref] for ref in answer.missing_refs})
+            answer = self._send(machine, request)
         if answer.missing_refs:
             raise machine.failure("take the commits", f"it lacks {answer.missing_refs[0]}")
         for snapshot in answer.snapshots[:1]:
             mirror.apply(agent, snapshot)
-        if answer.error:
-            raise exchange.as_error(machine, answer, answer.error)
-        if any(snapshot.workspace for snapshot in answer.snapshots):
-            branch.update(agent)
-        shape: Any = typing.get_type_hints(function)["return"]
-        return typing.cast(R, schema.convert(answer.result, shape, machine.host.name))
+            if snapshot.workspace and snapshot.workspace.tip and not answer.error:
+                git_link.follow_branch(machine, agent, snapshot.workspace.tip)
+        return _result(machine, answer, function)
 
-    def _send(self, machine: Machine, request: Request, parcels: Sequence[Parcel]) -> Answer:
+    def _send(self, machine: Machine, request: Request) -> Answer:
         """Start the machine, and install agenthome on it, if it turns out to need that."""
-        context, agent = self.agent.context, self.agent
-        remedies = {"host_stopped": self._wake, "release_missing": self._install}
-        if self.only_looks:
-            del remedies["host_stopped"]
+        remedies = {"release_missing": _install}
+        if self.wakes:
+            remedies["host_stopped"] = self._wake
         while True:
-            request = request.replace(agents=(mirror.watched(agent),))
             try:
-                contents = partial(supplies.contents, parcels)
-                return exchange.send(context, machine, request, Patience(), contents)
+                return send(machine, request.replace(agents=(mirror.watched(self.agent),)))
             except AgenthomeError as error:
                 remedy = remedies.pop(error.code, None)
                 if remedy is None or (isinstance(error, NotRunningError) and error.began):
-                    mirror.remember_failure(agent, error)
+                    mirror.remember_failure(self.agent, error)
                     raise
-            remedy(machine)
+            with machine.lock():  # Two commands that replaced a Pod would each delete the other's.
+                remedy(machine)
 
     def _wake(self, machine: Machine) -> None:
-        context, agent = self.agent.context, self.agent
-        # Two commands that both replaced a Pod would each delete the other's.
-        with git_link.host_lock(context, machine):
-            condition = machine.condition(_SECONDS)
-            if condition.state == "running":
-                return
-            if not mirror.load(agent).is_down:
-                mirror.mark_stopped(agent, condition)
-            agent.note(f"starting its {machine.noun} on {machine.host.name}")
-            machine.start(on_wait(agent))
-
-    def _install(self, machine: Machine) -> None:
-        with git_link.host_lock(self.agent.context, machine):
-            install.install(self.agent.context, machine)
+        condition = machine.condition(channel.TIMEOUTS.to_connect)
+        if condition.state != "running":
+            mirror.mark_stopped(self.agent, condition)
+            self.agent.note(f"starting its {machine.noun} on {machine.host.name}")
+            machine.start()
 
 
-def run(agent: Agent, function: Callable[..., R], *args: Any, **kw: Any) -> R:
-    return Call(agent)(function, *args, **kw)
+def run(agent: Agent, function: Callable[..., R], /, *args: Any, **kwargs: Any) -> R:
+    return Call(agent).run(function, *args, **kwargs)
 
 
 def touch(agent: Agent) -> None:
     """Bring the mirror and the branch up to date. This starts a stopped container or Pod."""
-    run(agent, nothing)
+    run(agent, _nothing)
 
 
-def look(agent: Agent, function: Callable[..., R], *args: Any) -> R | None:
-    """None if its container or Pod is not running, or its workspace is being made or removed."""
-    can_ask = events.is_writable(agent.context)  # A sandbox reaches no host.
-    if can_ask and not (agent.operation or mirror.load(agent).is_down):
-        with suppress(NotRunningError):
-            return Call(agent, only_looks=True)(function, *args)
-    return None
+def for_team(machine: Machine, function: Callable[..., R], timeouts: Timeouts | None = None) -> R:
+    """A call for no agent. It sends and installs nothing, so the machine's lock may be held."""
+    return _result(machine, send(machine, _request(function, (), {}), timeouts), function)
 
 
-def on_wait(agent: Agent) -> Callable[[str], object]:
-    return lambda why: agent.announce(why)
+def python_script(module: str) -> str:
+    """A script that runs one of our modules on the host, with the script's arguments."""
+    python = f'"{release.folder()}/bin/python"'
+    lacking = json.dumps({"lacks_release": True})
+    run = f'exec {python} {" ".join(PYTHON_FLAGS)} -m agenthome.hosts.far_side.{module} "$@"'
+    return f"[ -x {python} ] && {run}; echo '{lacking}'"
 
 
-def nothing(agent: Agent) -> None:
-    """For a call that is made only to bring the mirror and the branch up to date."""
+def send(machine: Machine, request: Request, timeouts: Timeouts | None = None) -> Answer:
+    """Send one request, and pass on the host's progress until it answers."""
+    context, host = machine.context, machine.host.name
+    unread, last = bytearray(), Line()
+
+    def read(chunk: bytes) -> None:
+        nonlocal last
+        unread.extend(chunk)
+        if len(unread) > _MAX_LINE:
+            raise machine.failure("answer", "it sent more than 1 GiB")
+        if b"\n" in chunk:
+            *lines, unread[:] = bytes(unread).split(b"\n")
+            for text in filter(None, lines):
+                last = _parse(machine, text)
+                if event := last.progress:
+                    context.emit(replace(event, message=context.masked(event.message)))
+
+    def is_answered(_: object) -> bool:
+        return last.answer is not None or last.lacks_release
+
+    needed = takewhile(lambda chunk: not is_answered(chunk), _contents(request.attachments))
+    stdin = chain([protocol.encode(request)], needed)
+    # Podman loses the output of a command that exits with some of its input unread.
+    script, team = f"{python_script('serve')}; cat > /dev/null", machine.host.team
+    machine.run(
+        script, team, stdin=stdin, on_output=read, timeouts=timeouts, has_worked=is_answered
+    )
+    if last.answer is None:
+        message = f"the host {host} does not have this release of agenthome"
+        raise FailedError("release_missing", message, f"Run `agenthome host setup {host}`.")
+    return last.answer
+
+
+def as_error(machine: Machine, answer: Answer, failure: Failure) -> AgenthomeError:
+    """The host's error, with its paths marked as the host's."""
+    if failure.code == "workspace_missing":
+        return machine.missing(failure.message)
+    host = machine.host.name
+    kinds = {kind.exit_code: kind for kind in (CheckError, InputError, RefusedError)}
+    texts = (f"on {host}, {failure.message}", failure.hint)
+    message, hint = (text.replace(answer.folder, f"{host}:{answer.folder}") for text in texts)
+    error = kinds.get(failure.exit_code, FailedError)(failure.code, message, hint)
+    error.details = {**failure.details, "host": host}
+    return error
+
+
+def _request(function: Callable[..., Any], args: object, kwargs: object) -> Request:
+    name = f"{function.__module__}:{function.__name__}"
+    return Request((), name, list(schema.to_json_data(args)), schema.to_json_data(kwargs))
+
+
+def _result(machine: Machine, answer: Answer, function: Callable[..., R]) -> R:
+    if answer.error:
+        raise as_error(machine, answer, answer.error)
+    shape: type[R] = typing.get_type_hints(function)["return"]
+    return schema.convert(answer.result, shape, machine.host.name)
+
+
+def _install(machine: Machine) -> None:
+    from agenthome.hosts.setup import install
+
+    install.install(machine)
+
+
+def _nothing(agent: Agent) -> None:
+    """For a call that is made only for its answer."""
+
+
+def _contents(attachments: Iterable[Attachment]) -> Iterator[bytes]:
+    for path, left in ((item.source, item.size) for item in attachments if item.source):
+        with path.open("rb") as source:
+            while chunk := source.read(min(left, 1 << 20)):
+                left -= len(chunk)
+                yield chunk
+        if left:
+            message = f"{path} changed while it was being sent"
+            raise FailedError("file_changed", message, "Run the same command again.")
+
+
+def _parse(machine: Machine, text: bytes) -> Line:
+    try:
+        return schema.convert(json.loads(text), Line, machine.host.name)
+    except (ValueError, RecursionError, InputError) as error:
+        raise machine.failure("answer", f"it printed {text[:200]!r}") from error

@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import IO
 
 from agenthome.errors import InputError
+from agenthome.util.commands import CommandRun
 from agenthome.util.text import cut
 from agenthome.util.value import Value
 
@@ -22,93 +23,74 @@ _CHUNK = 1 << 16
 _NOISE = re.compile(r"\s*$|[EW]\d{4} \d\d:|command terminated with exit code|  ")
 
 
-class Patience(Value):
-    to_connect: float = 20
-    in_silence: float = 20
+class Timeouts(Value):
+    to_connect: float
+    in_silence: float
     in_all: float = float("inf")
 
 
-class Ended(Value):
-    status: int | None
-    """None if it ran out of time."""
-    arrived: bool
-    """Whether the script was seen to start. If not, it was given none of its input."""
-    error: str
+TIMEOUTS = Timeouts(to_connect=20, in_silence=20)
 
 
-class Output(Value):
-    """What a program on this machine printed, such as `kubectl get`."""
+class ScriptRun(CommandRun):
+    """Its `stderr` is one line, which says why it failed."""
 
-    ok: bool
-    text: str
-    error: str
-
-
-def ask(argv: Sequence[str], timeout: float, stdin: bytes = b"") -> Output:
-    chunks: list[bytes] = []
-    ended = _run(argv, [stdin], chunks.append, Patience(timeout, timeout, timeout), b"")
-    return Output(ended.status == 0, os.fsdecode(b"".join(chunks)).strip(), ended.error)
+    arrived: bool = False
+    """Whether it was seen to start. If not, it was given none of its input."""
 
 
 def run(
     argv: Sequence[str],
     stdin: Iterable[bytes],
-    on_output: Callable[[bytes], object],
-    patience: Patience,
-) -> Ended:
-    """Run a script on a host. `on_output` gets what it prints after the greeting."""
-    return _run(argv, stdin, on_output, patience, f"{GREETING}\n".encode())
-
-
-def _run(
-    argv: Sequence[str],
-    stdin: Iterable[bytes],
-    on_output: Callable[[bytes], object],
-    patience: Patience,
-    greeting: bytes,
-) -> Ended:
+    timeouts: Timeouts,
+    on_output: Callable[[bytes], object] | None = None,
+    greeting: str = f"{GREETING}\n",
+) -> ScriptRun:
+    """What is printed after the greeting goes to `on_output`, or else into the result."""
+    output, arrived, status = bytearray(), False, None
     # A file, since ssh's shared connection keeps its stderr open after the command has ended.
     with tempfile.TemporaryFile() as stderr, _start(argv, stderr) as child:
-        arrived, status = not greeting, None
         started = last_sign = time.monotonic()
         try:
-            for chunk in _exchange(child, iter(stdin), greeting):
-                if chunk:
-                    on_output(chunk)
-                now = time.monotonic()
+            for chunk in _exchange(child, iter(stdin), greeting.encode()):
                 if chunk is not None:
-                    arrived, last_sign = True, now
-                limit = patience.in_silence if arrived else patience.to_connect
-                if now - last_sign > limit or now - started > patience.in_all:
+                    (on_output or output.extend)(chunk)
+                    arrived, last_sign = True, time.monotonic()
+                now = time.monotonic()
+                limit = timeouts.in_silence if arrived else timeouts.to_connect
+                if now - last_sign > limit or now - started > timeouts.in_all:
                     break
             else:
                 with suppress(subprocess.TimeoutExpired):
-                    status = child.wait(patience.in_silence)
+                    status = child.wait(timeouts.in_silence)
         finally:
             if child.returncode is None:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(child.pid, signal.SIGKILL)
-        if status is None:
-            return Ended(None, arrived, f"no answer for {time.monotonic() - last_sign:.0f} s")
-        stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - _CHUNK))
-        said = _last_words(os.fsdecode(stderr.read()))
-        return Ended(status, arrived, said or f"{argv[0]} exited with status {status}")
+        why = _last_words(stderr) or f"{argv[0]} exited with status {status}"
+    if status is None:
+        why = f"no answer for {time.monotonic() - last_sign:.0f} s"
+    return ScriptRun(status, bytes(output), why, arrived=arrived)
 
 
-def _last_words(stderr: str) -> str:
-    lines = [line.strip() for line in stderr.splitlines() if not _NOISE.match(line)]
-    return cut(" ".join(dict.fromkeys(lines[-2:])), 600).rstrip(".")
+def run_here(argv: Sequence[str], timeout: float, stdin: bytes = b"") -> CommandRun:
+    """Run a host's client for its own sake, as in `kubectl get`."""
+    return run(argv, [stdin], Timeouts(timeout, timeout, timeout), greeting="")
+
+
+def _last_words(stderr: IO[bytes]) -> str:
+    stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - _CHUNK))
+    lines = os.fsdecode(stderr.read()).splitlines()
+    telling = [line.strip() for line in lines if not _NOISE.match(line)]
+    return cut(" ".join(dict.fromkeys(telling[-2:])), 600).rstrip(".")
 
 
 def _start(argv: Sequence[str], stderr: IO[bytes]) -> subprocess.Popen[bytes]:
+    """It gets no terminal, so that ssh cannot prompt."""
+    pipe = subprocess.PIPE
     try:
         return subprocess.Popen(
-            argv,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=stderr,
-            bufsize=0,
-            start_new_session=True,  # With no terminal, ssh cannot prompt.
+            argv, stdin=pipe, stdout=pipe, stderr=stderr, bufsize=0, start_new_session=True
         )
     except FileNotFoundError:
         message = f"{argv[0]} was not found on this machine"

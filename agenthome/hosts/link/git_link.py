@@ -1,69 +1,94 @@
-"""Git between the lead's repo and a host's copy, over the same channel as every command.
+"""Git between the lead's repo and a host's copy, and the lead's copy of an agent's branch.
 
 The lead starts every transfer, so the host needs no credentials and no way to reach the lead.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
+from agenthome.git import refs, worktree_commands
 from agenthome.git.runner import git
 from agenthome.hosts.kinds.machine import Machine
 from agenthome.hosts.link import protocol
-from agenthome.project.context import Context
+from agenthome.project.agent import Agent
+from agenthome.project.site import FETCHED
 from agenthome.project.store import locks
 
 _CONFIG = {"protocol.ext.allow": "always", "push.negotiate": "false"}
 
 
-def send(context: Context, machine: Machine, commits: Mapping[str, str]) -> None:
+def send(machine: Machine, commits: Mapping[str, str]) -> None:
     """Send the objects for these refs. The host moves the refs itself, at the next call."""
-    refspecs = [f"+{commit}:refs/agenthome/sent/{_flat(ref)}" for ref, commit in commits.items()]
-    # Agents that are added together would otherwise each send the whole history.
-    with host_lock(context, machine):
-        push(context, machine, context.repo, ".git", refspecs)
+    # With no slashes, the name of an old ref can never be a folder of a new one.
+    refspecs = (
+        f"+{commit}:refs/agenthome/sent/{ref.removeprefix('refs/').replace('/', '-')}"
+        for ref, commit in commits.items()
+    )
+    with machine.lock():  # Agents that are added together would each send the whole history.
+        push(machine, machine.context.repo, ".git", *refspecs)
 
 
-def push(
-    context: Context, machine: Machine, repo: Path, git_dir: str, refspecs: Iterable[str]
-) -> None:
+def push(machine: Machine, repo: Path, git_dir: str, *refspecs: str) -> None:
     """`git_dir` is relative to the host's copy of the repo."""
     options = ("--no-follow-tags", "--no-signed", "--recurse-submodules=no")
-    url = _url(machine, "receive-pack", git_dir)
-    _transfer(context, machine, repo, "push", *options, url, *refspecs)
+    _transfer(machine, repo, "push", *options, _url(machine, "receive-pack", git_dir), *refspecs)
 
 
-def fetch(context: Context, machine: Machine, refs: Mapping[str, str]) -> None:
-    """Copy each of the host's refs to one of ours."""
+def fetch(machine: Machine, theirs: str, label: str) -> str | None:
+    """Copy one of the host's refs to one of the agent's here. Returns its commit."""
+    context, ours = machine.context, f"{FETCHED}{machine.agent_id}/{label}"
     options = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune")
-    refspecs = (f"+{theirs}:{ours}" for theirs, ours in refs.items())
-    url = _url(machine, "upload-pack", ".git")
-    with locks.held(context, f"fetch-{machine.agent_id}", "fetching", _seconds(context)):
-        _transfer(context, machine, context.repo, "fetch", *options, url, *refspecs)
+    url, seconds = _url(machine, "upload-pack", ".git"), context.settings.command_timeout
+    with locks.held(context, f"fetch-{machine.agent_id}", "fetching", seconds):
+        _transfer(machine, context.repo, "fetch", *options, url, f"+{theirs}:{ours}")
+    return refs.resolve(context.repo, ours)
 
 
-def host_lock(context: Context, machine: Machine) -> locks.Held:
-    """For changes to a container or a Pod, or to what the agents of one SSH host share."""
-    name = f"host-{machine.host.name if machine.is_shared else machine.agent_id}"
-    return locks.held(context, name, f"updating {machine.host.name}", _seconds(context))
+def follow_branch(machine: Machine, agent: Agent, reported: str) -> None:
+    """Bring the copy of the agent's branch up to the tip that its host has reported."""
+    name, tip = agent.checkout.branch, last_fetched(agent)
+    if tip != reported:
+        tip = fetch(machine, refs.HEADS + name, "branch")
+    if tip and tip != refs.tip(agent.repo, name):
+        move_copy(agent, tip)
 
 
-def _transfer(context: Context, machine: Machine, repo: Path, verb: str, *words: str) -> None:
-    seconds = _seconds(context)
-    result = git(repo, verb, "--quiet", *words, config=_CONFIG, check=False, timeout=seconds)
-    if result.status:
-        raise machine.failure(f"finish a git {verb}", result.error_text)
+def last_fetched(agent: Agent) -> str | None:
+    """The tip of the agent's own branch, whatever has been done to the copy."""
+    return refs.resolve(agent.repo, f"{FETCHED}{agent.id}/branch")
+
+
+def move_copy(agent: Agent, tip: str) -> None:
+    """Move the copy of the branch, unless someone is using it here or has committed on it."""
+    repo, name, last = agent.repo, agent.checkout.branch, f"{FETCHED}{agent.id}/copied"
+    with locks.repo(agent.context, f"updating {agent.name}'s branch"):
+        old = refs.tip(repo, name)
+        if old and old != refs.resolve(repo, last) and not refs.is_ancestor(repo, old, tip):
+            warning = f"the branch '{name}' has commits that were made here, and not on its host"
+            agent.warn(f"{warning}: rename it, so that it can follow the agent")
+            return
+        if old != tip:
+            if worktree_commands.checkouts_of(repo, name, agent.context.main_checkout):
+                agent.warn(f"the branch '{name}' is checked out here, so it lags")
+                return
+            refs.move(repo, refs.HEADS + name, tip, old or "", "agenthome: from its host")
+        refs.move(repo, last, tip, None, "agenthome: from its host")
+
+
+def mark_as_copy(agent: Agent, tip: str) -> None:
+    """From this commit, the branch may be moved to wherever the host's is."""
+    for label in ("branch", "copied"):
+        refs.move(agent.repo, f"{FETCHED}{agent.id}/{label}", tip, None, "agenthome")
+
+
+def _transfer(machine: Machine, repo: Path, verb: str, *words: str) -> None:
+    seconds = machine.context.settings.command_timeout
+    ran = git(repo, verb, "--quiet", *words, config=_CONFIG, check=False, timeout=seconds)
+    if not ran.ok:
+        raise machine.failure(f"finish a git {verb}", ran.error_text)
 
 
 def _url(machine: Machine, service: str, git_dir: str) -> str:
     path = f"teams/{machine.host.team}/{protocol.REPO}/{git_dir}"
     argv = machine.shell(f'exec git {service} "$data/$1"', path)
     return "ext::" + " ".join(word.replace("%", "%%").replace(" ", "% ") for word in argv)
-
-
-def _flat(ref: str) -> str:
-    """With no slashes, the name of an old ref can never be a folder of a new one."""
-    return ref.removeprefix("refs/").replace("/", "-")
-
-
-def _seconds(context: Context) -> float:
-    return context.settings.command_timeout

@@ -1,11 +1,12 @@
 """What the lead and a host say to each other. Both run the same release, so this has no version.
 
-A request is one line of JSON on stdin, followed by the content of its attachments. The host prints
+A request is one line of JSON on stdin, followed by its large attachments. The host prints
 lines of JSON: progress, and then one answer. An empty line shows that it is still at work.
 """
 
 import hashlib
 import json
+from pathlib import Path
 from typing import Any
 
 from agenthome.project.config import schema
@@ -31,9 +32,14 @@ CARRIED_STATE = (
 
 
 class Attachment(Value):
+    """A file to write on the host."""
+
     path: str
-    """Relative to the team's folder on the host."""
-    size: int
+    """Relative to the team's folder there."""
+    content: bytes = b""
+    source: Path | None = None
+    """In place of `content`: a file of the lead's, whose `size` bytes follow the request."""
+    size: int = 0
     mode: int = 0o600
     mtime_ns: int | None = None
     link: str | None = None
@@ -50,6 +56,8 @@ class Watched(Value):
     """If the host lacks this commit, it has an older copy of the workspace."""
     tasks: tuple[Task, ...] | None = None
     """Left out if the host has them as they are."""
+    tasks_seen: str | None = None
+    """The digest that the host last gave for its copies."""
 
 
 class RepoSetup(Value):
@@ -62,13 +70,13 @@ class RepoSetup(Value):
 
 
 class Request(Value):
-    team: str
-    agents: tuple[Watched, ...]
+    agents: tuple[Watched, ...] = ()
     function: str | None = None
     """`module:name`. With none, the lead only wants the snapshots."""
-    arguments: dict[str, Any] = {}
+    args: list[Any] = []
+    kwargs: dict[str, Any] = {}
     lock: bool = False
-    settings: dict[str, Any] | None = None
+    settings: str | None = None
     trusted: bool = False
     variables: dict[str, str] = {}
     refs: dict[str, str] = {}

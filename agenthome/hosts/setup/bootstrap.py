@@ -33,9 +33,8 @@ def install(scratch: Path, archive: zipfile.ZipFile, target: Path) -> None:
     (new / "bin").mkdir(parents=True)
     # The link names the exact Python, so that it breaks if the host's is replaced by another.
     (new / "bin/python").symlink_to(python)
-    (new / "pyvenv.cfg").write_text(
-        f"home = {python.parent}\ninclude-system-site-packages = false\n"
-    )
+    config = f"home = {python.parent}\ninclude-system-site-packages = false\n"
+    (new / "pyvenv.cfg").write_text(config)
     archive.extractall(sysconfig.get_path("purelib", "venv", vars={"base": str(new)}))
     _do_without_libpthread(new)
     imports = "import agenthome.hosts.far_side.serve, agenthome.cli.main, psutil, yaml"

@@ -6,7 +6,6 @@ the host's wheel of the same version to this machine, since the host may have no
 
 import hashlib
 import io
-import subprocess
 import sys
 import tempfile
 import zipfile
@@ -22,7 +21,7 @@ from packaging.utils import canonicalize_name
 
 from agenthome.errors import FailedError, short_list
 from agenthome.hosts.setup import release
-from agenthome.util import files
+from agenthome.util import commands, files
 from agenthome.util.value import Value
 
 
@@ -103,14 +102,12 @@ def _fetch(requirements: list[str], platform: Platform) -> Iterator[tuple[str, b
     ]
     with tempfile.TemporaryDirectory() as folder:
         pip = [sys.executable, "-P", "-m", "pip", "download", f"--dest={folder}", *options]
-        done = subprocess.run([*pip, "--", *requirements], capture_output=True, text=True)
-        if done.returncode:
-            why = done.stderr.strip().rpartition("\n")[2]
-            message = (
-                f"pip could not fetch {short_list(requirements)} for {platform.tags[0]}: {why}"
-            )
+        ran = commands.run([*pip, "--", *requirements])
+        if not ran.ok:
+            wanted = f"{short_list(requirements)} for {platform.tags[0]}"
+            why = ran.stderr.strip().rpartition("\n")[2]
             hint = "This machine needs a package index for that, once. Check pip's settings."
-            raise FailedError("no_wheels", message, hint)
+            raise FailedError("no_wheels", f"pip could not fetch {wanted}: {why}", hint)
         for wheel in Path(folder).glob("*.whl"):
             with zipfile.ZipFile(wheel) as archive:
                 yield from ((n, archive.read(n)) for n in archive.namelist() if n[-1] != "/")

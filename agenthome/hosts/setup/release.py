@@ -30,3 +30,8 @@ def name() -> str:
     for path, source in sorted(own_files().items()):
         hasher.update(files.as_bytes(f"{path}\0") + source.read_bytes())
     return f"{VERSION}-{hasher.hexdigest()[:12]}"
+
+
+def folder() -> str:
+    """Where a host has this release, for a script that runs there."""
+    return f"$data/releases/{name()}"
