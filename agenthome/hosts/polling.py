@@ -9,7 +9,7 @@ from agenthome.errors import AgenthomeError, disk_errors
 from agenthome.hosts import lookup, mirror
 from agenthome.hosts.link import call
 from agenthome.hosts.link.channel import Timeouts
-from agenthome.hosts.link.protocol import Request, Snapshot
+from agenthome.hosts.link.protocol import HostRequest, Snapshot
 from agenthome.project.agent import Agent
 from agenthome.project.store import events
 
@@ -54,7 +54,7 @@ def ask(group: list[Agent], for_listing: bool) -> dict[str, Snapshot]:
     try:
         with disk_errors():
             watched = tuple(map(mirror.watched, group))
-            answer = call.send(machine, Request(watched, for_listing=for_listing), TIMEOUTS)
+            answer = call.send(machine, HostRequest(watched, for_listing=for_listing), TIMEOUTS)
             if answer.error:
                 raise call.as_error(machine, answer, answer.error)
     except AgenthomeError as error:

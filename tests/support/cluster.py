@@ -12,7 +12,7 @@ from helpers import eventually, need, run, script, write
 from host_servers import Firewall, namespaces, own_cgroups, remove_cgroups, scratch_folder
 
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet")
-ADDRESS, CLIENT_GROUP, VOLUMES = "10.88.0.1", 4243, 40
+ADDRESS, CLIENT_GROUP, VOLUMES = "10.88.0.1", 4243, 16
 
 # The kubelet insists on these values. It is shown files that have them; the kernel keeps its own.
 KERNEL_SETTINGS = {

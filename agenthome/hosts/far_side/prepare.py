@@ -11,7 +11,7 @@ from contextlib import suppress
 from agenthome.errors import FailedError, RefusedError
 from agenthome.git import gitconfig, layout, objects, refs
 from agenthome.git.runner import git
-from agenthome.hosts.link.protocol import Attachment, RepoSetup, Request
+from agenthome.hosts.link.protocol import Attachment, HostRequest, RepoSetup
 from agenthome.project import trust
 from agenthome.project.config import settings
 from agenthome.project.context import Context
@@ -33,7 +33,7 @@ Sent = SentFiles
 _SENT = Stored("sent-files.json", SentFiles)
 
 
-def repo_and_refs(context: Context, request: Request) -> tuple[str, ...]:
+def repo_and_refs(context: Context, request: HostRequest) -> tuple[str, ...]:
     """Returns the refs whose commits the lead must send first."""
     if request.repo:
         _create(context, request.repo)

@@ -15,7 +15,7 @@ from agenthome.errors import AgenthomeError, disk_errors
 from agenthome.hosts import sites
 from agenthome.hosts.far_side import prepare, snapshot
 from agenthome.hosts.link import protocol
-from agenthome.hosts.link.protocol import Answer, Line, Request
+from agenthome.hosts.link.protocol import Answer, HostRequest, Line
 from agenthome.project.config import schema
 from agenthome.project.context import Context
 from agenthome.project.locate import Place
@@ -38,14 +38,16 @@ def main(team: str) -> None:
             stdout.flush()
 
     with parallel.repeating(say, _HEARTBEAT_SECONDS):
-        request = schema.convert(json.loads(sys.stdin.buffer.readline()), Request, "the request")
+        request = schema.convert(
+            json.loads(sys.stdin.buffer.readline()), HostRequest, "the request"
+        )
         say(Line(answer=_answer(team, request, lambda event: say(Line(progress=event)))))
         while sys.stdin.buffer.read(1 << 20):  # Or podman may lose the answer.
             pass
     os._exit(0)  # The heartbeat's thread may be writing.
 
 
-def _answer(team: str, request: Request, progress: Progress) -> Answer:
+def _answer(team: str, request: HostRequest, progress: Progress) -> Answer:
     folder = Path.home().resolve() / protocol.DATA_FOLDER / "teams" / team
     repo = folder / protocol.REPO
     place = Place(repo, folder / protocol.STORE, repo / ".git", repo)
@@ -63,7 +65,7 @@ def _answer(team: str, request: Request, progress: Progress) -> Answer:
     return Answer(str(folder), schema.to_json_data(result), failure, snapshots=snapshots)
 
 
-def _call(context: Context, request: Request) -> object:
+def _call(context: Context, request: HostRequest) -> object:
     module, _, name = str(request.function).partition(":")
     function = inspect.unwrap(getattr(import_module(module), name))
     shapes = typing.get_type_hints(function)

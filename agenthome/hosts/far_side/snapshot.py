@@ -9,7 +9,7 @@ from pathlib import Path
 from agenthome.errors import AgenthomeError, RefusedError, disk_errors
 from agenthome.git import refs
 from agenthome.hosts.link import protocol
-from agenthome.hosts.link.protocol import Failure, Request, Snapshot, Watched, Workspace
+from agenthome.hosts.link.protocol import Failure, HostRequest, Snapshot, Watched, Workspace
 from agenthome.project.agent import Agent
 from agenthome.project.config import schema
 from agenthome.project.context import Context
@@ -24,7 +24,7 @@ _MAX_FILES, _MAX_FILE_BYTES = 200, 5 << 20
 _MEMORY_EVENTS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
 
 
-def take_all(context: Context, request: Request) -> tuple[Snapshot, ...]:
+def take_all(context: Context, request: HostRequest) -> tuple[Snapshot, ...]:
     def take(agent: Watched) -> Snapshot:
         try:
             with disk_errors():

@@ -17,7 +17,7 @@ from agenthome.hosts import lookup, mirror
 from agenthome.hosts.kinds.machine import Machine, NotRunningError
 from agenthome.hosts.link import channel, git_link, protocol, supplies
 from agenthome.hosts.link.channel import Timeouts
-from agenthome.hosts.link.protocol import Answer, Attachment, Failure, Line, RepoSetup, Request
+from agenthome.hosts.link.protocol import Answer, Attachment, Failure, HostRequest, Line, RepoSetup
 from agenthome.hosts.setup import release
 from agenthome.project.agent import Agent
 from agenthome.project.config import schema
@@ -56,7 +56,7 @@ class Call(Value):
                 git_link.follow_branch(machine, agent, snapshot.workspace.tip)
         return _result(machine, answer, function)
 
-    def _send(self, machine: Machine, request: Request) -> Answer:
+    def _send(self, machine: Machine, request: HostRequest) -> Answer:
         """Start the machine, and install agenthome on it, if it turns out to need that."""
         remedies = {"release_missing": _install}
         if self.wakes:
@@ -102,7 +102,7 @@ def python_script(module: str) -> str:
     return f"[ -x {python} ] && {run}; echo '{lacking}'"
 
 
-def send(machine: Machine, request: Request, timeouts: Timeouts | None = None) -> Answer:
+def send(machine: Machine, request: HostRequest, timeouts: Timeouts | None = None) -> Answer:
     """Send one request, and pass on the host's progress until it answers."""
     context, host = machine.context, machine.host.name
     unread, last = bytearray(), Line()
@@ -148,9 +148,9 @@ def as_error(machine: Machine, answer: Answer, failure: Failure) -> AgenthomeErr
     return error
 
 
-def _request(function: Callable[..., Any], args: object, kwargs: object) -> Request:
+def _request(function: Callable[..., Any], args: object, kwargs: object) -> HostRequest:
     name = f"{function.__module__}:{function.__name__}"
-    return Request((), name, list(schema.to_json_data(args)), schema.to_json_data(kwargs))
+    return HostRequest((), name, list(schema.to_json_data(args)), schema.to_json_data(kwargs))
 
 
 def _result(machine: Machine, answer: Answer, function: Callable[..., R]) -> R:

@@ -69,7 +69,7 @@ class RepoSetup(Value):
     excludes: str
 
 
-class Request(Value):
+class HostRequest(Value):
     agents: tuple[Watched, ...] = ()
     function: str | None = None
     """`module:name`. With none, the lead only wants the snapshots."""

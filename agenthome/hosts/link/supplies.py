@@ -10,7 +10,7 @@ from agenthome.errors import AgenthomeError, InputError
 from agenthome.git import merged_work, refs, upstream
 from agenthome.git.runner import git
 from agenthome.hosts.link import protocol
-from agenthome.hosts.link.protocol import Attachment, RepoSetup, Request
+from agenthome.hosts.link.protocol import Attachment, HostRequest, RepoSetup
 from agenthome.project import trust
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
@@ -38,7 +38,7 @@ def from_store(context: Context, paths: Iterable[Path]) -> list[Attachment]:
     ]
 
 
-def add_to(request: Request, agent: Agent) -> Request:
+def add_to(request: HostRequest, agent: Agent) -> HostRequest:
     """Add all that a function needs, to do there what it would do here."""
     context = agent.context
     submitted = from_store(context, agent.state_folder.glob("submissions/*.json"))

@@ -130,7 +130,7 @@ def a_cluster_that_is_down_fails_closed(team, repo, cluster, outage):
     machine = lookup.machine_of(Context(locate.locate(repo)).agent("Ana_"))
     with outage(cluster):
         assert listed(team, "Ana_").activity == "unknown"
-        with raises(4, "host_unreachable", "cannot stop Ana_"):
+        with raises(4, "host_unreachable", "cannot be reached"):
             team.down()
         team.write_off("pods")
     with raises(3, "agent_exists", "left over"):
