@@ -240,4 +240,6 @@ async def test_the_dashboard_goes_on_while_a_host_is_down(team, repo, box, out, 
         await dashboard.shows("Verifying ana", "3 agents")
         await dashboard.until(lambda: "unreachable" in dashboard.row("ana"))
         box.heal()
+        await dashboard.shows("enter close")  # The verification has ended.
+        await dashboard.press("enter")
         await dashboard.until(lambda: "stopped" in dashboard.row("ana"))
