@@ -24,7 +24,7 @@ from agenthome.project import locate, permissions
 from agenthome.project.agent import Agent
 from agenthome.project.blueprints import lookup
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
+from agenthome.project.permissions import Permission
 from agenthome.project.store import base_branch, journal, locks, records
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.journal import Plan, Step, StepName
@@ -178,7 +178,7 @@ def build(context: Context, name: str, profile: Profile) -> AgentSummary:
 def complete(agent: Agent, profile: Profile | None, event: EventKind, message: str) -> AgentSummary:
     """Carry out an add that has begun or, with no profile, a restore. The caller holds the lock."""
     if journal.operation_of(agent).done:
-        permissions.require(agent.context, Action.RESUME, agent.name)
+        permissions.require(agent.context, Permission.RESUME, agent.name)
     health.require_not_moved(agent)
     plan = agent.site.plan(profile)
     home.remove_temporary_files(agent)

@@ -9,7 +9,7 @@ from pathlib import Path
 from agenthome.agents.workspace import worktree
 from agenthome.errors import InputError, RefusedError
 from agenthome.git import refs, upstream
-from agenthome.guard.lease import load_from_main
+from agenthome.guard.lease import rules
 from agenthome.project import locate
 from agenthome.project.agent import Agent
 from agenthome.project.blueprints import lookup
@@ -155,7 +155,7 @@ def _check_team_size(count: int) -> None:
 def _base_commit(context: Context, given: str | None) -> str:
     main = context.main_tip()
     # If the lease cannot be read, fail before anything is created.
-    load_from_main.read(context.repo, main, context.main_branch)
+    rules.read(context.repo, main, context.main_branch)
     if given is None:
         return main
     if commit := refs.resolve_user_input(context.place.checkout or context.repo, given):
@@ -327,10 +327,3 @@ def _warn_of_overlap(agent: Agent, team: list[Agent]) -> None:
             for theirs in other.record.allow or ():
                 if path_patterns.overlap(mine, theirs):
                     agent.warn(f"'{mine}' overlaps '{theirs}', which {other.name} holds")
-
-
-Request = AddRequest
-Draft = PlannedAgent
-drafts = plan_agents
-parse = parse_spec
-from_parts = spec_from_parts

@@ -7,7 +7,7 @@ from agenthome.errors import AgenthomeError, combined
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
+from agenthome.project.permissions import Permission
 from agenthome.project.reachable_teams import Teams
 from agenthome.results.agents import AgentSummary
 from agenthome.util import parallel
@@ -18,7 +18,7 @@ def down(teams: Teams, names: Sequence[str] | None) -> list[AgentSummary]:
         team.tolerate_broken_settings()
     selected = teams.select(names, _everyone_else)
     for context, name in selected:
-        permissions.require(context, Action.STOP, name)
+        permissions.require(context, Permission.STOP, name)
     targets = [context.agent(name) for context, name in selected]
     errors: dict[str, AgenthomeError] = {}
 

@@ -98,6 +98,3 @@ def _steps(agent: Agent, profile: Profile, force: bool) -> list[Step]:
         Step(StepName.SET_GUARD, worktree.install_guard, guard_differs),
         Step(StepName.COPY_INCLUDED, included.update, to_copy),
     ]
-
-
-rewrite_home_files = home_files.rewrite

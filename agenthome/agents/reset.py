@@ -14,11 +14,11 @@ from agenthome.agents.workspace import health, home, setup, worktree
 from agenthome.errors import InputError, short_list
 from agenthome.git import refs, status, trees, worktree_commands
 from agenthome.git.runner import git, nul_joined
-from agenthome.guard.lease import load_from_main
+from agenthome.guard.lease import rules
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
+from agenthome.project.permissions import Permission
 from agenthome.project.site import at_site
 from agenthome.project.store import agent_changes, events, journal, locks, task_store
 from agenthome.project.store.events import EventKind
@@ -34,7 +34,7 @@ from agenthome.util.text import now
 
 def reset(context: Context, name: str) -> Reset:
     context.agent(name)  # Raises if there is no such agent.
-    permissions.require(context, Action.RESET, name)
+    permissions.require(context, Permission.RESET, name)
     project_hooks.require_trust(context, "setup")
     with locks.agent(context, name, "resetting"):
         agent = context.agent(name)
@@ -81,7 +81,7 @@ def _reset(agent: Agent) -> tuple[str, str]:
 def _begin(agent: Agent) -> Agent:
     _require_resettable(agent)
     retire_local.require_no_other_worktree(agent)
-    load_from_main.for_agent(agent)  # If the lease cannot be read, stop before anything changes.
+    rules.for_agent(agent)  # If the lease cannot be read, stop before anything changes.
     worktree.require_git_acts_here(agent)
     save.check_savable(agent)
     home.remove_temporary_files(agent)
@@ -162,7 +162,7 @@ def _clear(agent: Agent, remover: _FileRemover) -> None:
     archive = catalog.of_operation(agent)
     remover.begin(archive.dropped_from_worktree)
     save.resave_worktree_if_changed(agent, archive)
-    lease = load_from_main.for_agent(agent)
+    lease = rules.for_agent(agent)
     changes = agent_changes.of_agent(agent, ignored=True)
     remover.move_out([*changes.untracked, *filter(lease.why_forbidden, changes.ignored)])
     for name in status.PAUSED:

@@ -14,7 +14,7 @@ from agenthome.git import gitconfig, layout, merged_work, refs, status
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
+from agenthome.project.permissions import Permission
 from agenthome.project.store import (
     events,
     identity,
@@ -30,7 +30,7 @@ from agenthome.project.store.journal import Step, StepName
 from agenthome.project.store.records import Operation
 from agenthome.results.agents import AgentSummary
 from agenthome.sessions import window
-from agenthome.sessions.process import daemons, project_hooks, tracking
+from agenthome.sessions.process import project_hooks, tracking
 from agenthome.util import files, trash
 
 # For each operation, the step after which there is a complete agent to save.
@@ -100,7 +100,7 @@ def require_allowed(agent: Agent) -> None:
     if agent.home in agent.context.caller.homes:
         hint = "Run it from outside that home, or ask a lead."
         raise RefusedError("retiring_self", f"{agent.name} cannot retire itself", hint)
-    permissions.require(agent.context, Action.RETIRE)
+    permissions.require(agent.context, Permission.RETIRE)
 
 
 def require_no_other_worktree(agent: Agent) -> None:
@@ -137,7 +137,7 @@ def reasons_to_refuse(agent: Agent) -> Iterator[tuple[str, str]]:
     elif home.belongs_to_agent(agent):
         # Processes that a hook left running do not count, because retire stops them.
         hook_marks = [tracking.mark(agent, name) for name in project_hooks.NAMES]
-        hook_daemons = daemons.recorded(agent, *project_hooks.NAMES)
+        hook_daemons = tracking.recorded(agent, *project_hooks.NAMES)
         if busy := tracking.working_in(agent.home, hook_marks, hook_daemons):
             yield "in_use", f"its home is in use by {short_list(busy)}"
 
@@ -236,7 +236,7 @@ def _hook(name: str, force: bool, agent: Agent) -> None:
 
 
 def _save(agent: Agent) -> None:
-    daemons.stop(agent)
+    tracking.stop(agent)
     reviews.collect(agent)
     archive = catalog.of_operation(agent)
     files.remove_temporary_files(catalog.folder(agent.context, archive.id))

@@ -7,7 +7,7 @@ from agenthome.errors import InputError
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
+from agenthome.project.permissions import Permission
 from agenthome.project.site import at_site
 from agenthome.project.store import events, task_store
 from agenthome.project.store.events import EventKind
@@ -34,7 +34,7 @@ def send(context: Context, name: str, text: str) -> Sent:
         hint = "Put the text in a file, and send its path."
         raise InputError("usage", f"a message has {MAX_CHARACTERS:,} characters at most", hint)
     context.agent(name)
-    permissions.require(context, Action.SEND)
+    permissions.require(context, Permission.SEND)
     return _send(health.load_healthy(context, name), context.masked(text))
 
 
@@ -48,7 +48,7 @@ def _send(agent: Agent, text: str) -> Sent:
     deadline = time.monotonic() + _CONFIRM_SECONDS
     while True:
         # Read this first: a delivered message leaves the queue before the agent shows as working.
-        activity = window.status(agent).activity
+        activity = window.session(agent).activity
         if not messages.is_queued(agent, message):
             return Sent(agent.name, "delivered", path)
         if activity not in ("idle", "starting") or time.monotonic() > deadline:
@@ -58,7 +58,7 @@ def _send(agent: Agent, text: str) -> Sent:
 
 def tell(agent: Agent, text: str, about_task: str | None = None) -> None:
     """Queue a notice for a running agent, without waiting. A stopped one has its first prompt."""
-    context, activity = agent.context, window.status(agent).activity
+    context, activity = agent.context, window.session(agent).activity
     if activity == "stopped" or (context.caller.has_agent_env and context.caller.agent == agent):
         return
     message = messages.add(agent, text, about_task)

@@ -43,6 +43,7 @@ def describe(agent: Agent, steps: tuple[str, ...] = ()) -> AgentSummary:
         tokens=used.tokens if used else None,
         cost_usd=used.cost_usd if used else None,
         host=agent.host.name if agent.host else None,
+        had_trouble=session.had_trouble,
     )
 
 

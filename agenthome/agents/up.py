@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from agenthome.agents.summary import describe
 from agenthome.agents.workspace import health, home_files
@@ -23,9 +24,9 @@ from agenthome.project.site import at_site
 from agenthome.project.store import identity, locks, scrub, task_store
 from agenthome.results.agents import AgentSummary
 from agenthome.sessions import conversation, launch, tmux, window
-from agenthome.sessions.launch import Mode
 from agenthome.sessions.process import environment
 from agenthome.sessions.runtimes import registry
+from agenthome.sessions.runtimes.base import LaunchMode
 from agenthome.util import parallel
 from agenthome.util.text import now
 from agenthome.util.value import Value
@@ -38,14 +39,14 @@ _START_TIMEOUT_SECONDS = 30
 class _Started(Value):
     """What starting one agent did, or would do."""
 
-    verb: str = "start"
+    resumes: bool = False
     held_back: tuple[str, ...] = ()
     """The variables that look like keys, and that it does not get."""
     time: str = ""
 
 
 def up(
-    teams: Teams, names: Sequence[str] | None, mode: Mode, *, dry_run: bool
+    teams: Teams, names: Sequence[str] | None, mode: LaunchMode, *, dry_run: bool
 ) -> list[AgentSummary]:
     selected = teams.select(names, lambda context: _default_names(context, mode))
     agents = [context.agent(name) for context, name in selected]  # A misspelt name starts nobody.
@@ -54,11 +55,11 @@ def up(
 
 
 def start(context: Context, names: Sequence[str]) -> list[AgentSummary]:
-    return _start_all({context.agent(name): Mode() for name in names}, dry_run=False)
+    return _start_all({context.agent(name): LaunchMode() for name in names}, dry_run=False)
 
 
 @at_site
-def open_window_once(agent: Agent, mode: Mode) -> None:
+def open_window_once(agent: Agent, mode: LaunchMode) -> None:
     """Start an agent that has work and was not started. The caller notices if it exits at once."""
     if window.last_launch(agent) is None and launch.has_work(agent):
         _open_window(health.load_startable(agent.context, agent.name), mode, False)
@@ -79,7 +80,7 @@ def attach_command(agent: Agent) -> list[str]:
     return tmux.attach_command(last.pane)
 
 
-def _default_names(context: Context, mode: Mode) -> list[str]:
+def _default_names(context: Context, mode: LaunchMode) -> list[str]:
     team = context.agents_in_scope()
     context.sites.poll(team)
     if mode.resume:
@@ -98,7 +99,7 @@ def _default_names(context: Context, mode: Mode) -> list[str]:
     return names
 
 
-def _as_before(agent: Agent, mode: Mode) -> Mode:
+def _as_before(agent: Agent, mode: LaunchMode) -> LaunchMode:
     """An agent that was interrupted in a headless run is resumed in one, with its timeout."""
     before = agent.site.session()
     if not (mode.resume and before.should_run):
@@ -106,7 +107,7 @@ def _as_before(agent: Agent, mode: Mode) -> Mode:
     return mode.replace(headless=mode.headless or before.headless, timeout=before.timeout)
 
 
-def _start_all(modes: dict[Agent, Mode], *, dry_run: bool) -> list[AgentSummary]:
+def _start_all(modes: dict[Agent, LaunchMode], *, dry_run: bool) -> list[AgentSummary]:
     """On each machine, all windows are opened first, so that the runtimes load side by side."""
     started: dict[Agent, _Started] = {}
     errors: dict[Agent, AgenthomeError] = {}
@@ -136,8 +137,7 @@ def _start_all(modes: dict[Agent, Mode], *, dry_run: bool) -> list[AgentSummary]
         by_machine[agent.record.machine_key].append(agent)
     parallel.each(start_together, list(by_machine.values()))
     _note_held_back_keys(started)
-    steps = {agent: (f"{begun.verb} {agent.record.runtime}",) for agent, begun in started.items()}
-    team = [describe(agent, steps.get(agent, ())) for agent in modes if agent not in errors]
+    team = [_describe(agent, started.get(agent)) for agent in modes if agent not in errors]
     if errors:
         failed = {agent.name: errors[agent] for agent in modes if agent in errors}
         error = combined(failed, "start", "not_started", agents=team)
@@ -147,7 +147,14 @@ def _start_all(modes: dict[Agent, Mode], *, dry_run: bool) -> list[AgentSummary]
     return team
 
 
-def _begin(agent: Agent, mode: Mode, dry_run: bool) -> _Started | None:
+def _describe(agent: Agent, begun: _Started | None) -> AgentSummary:
+    if begun is None:
+        return describe(agent)
+    step = f"{'resume' if begun.resumes else 'start'} {agent.record.runtime}"
+    return replace(describe(agent, (step,)), resumed=begun.resumes)
+
+
+def _begin(agent: Agent, mode: LaunchMode, dry_run: bool) -> _Started | None:
     """None if it is running already."""
     agent = health.load_startable(agent.context, agent.name)
     if not dry_run:
@@ -156,7 +163,7 @@ def _begin(agent: Agent, mode: Mode, dry_run: bool) -> _Started | None:
     return would or (None if agent.site.session().is_running else _Started())
 
 
-def _open_window(agent: Agent, mode: Mode, dry_run: bool) -> _Started | None:
+def _open_window(agent: Agent, mode: LaunchMode, dry_run: bool) -> _Started | None:
     health.require_ready(agent)
     if window.is_running(agent):
         return None
@@ -170,8 +177,8 @@ def _open_window(agent: Agent, mode: Mode, dry_run: bool) -> _Started | None:
     if mode.headless and not launch.has_work(agent):
         hint = f"Assign one, or if it is blocked, answer it with `agenthome send {agent.name}`."
         raise InputError("no_task", f"{agent.name} has no task to work on", hint)
-    verb = "resume" if mode.resume and conversation.load(agent).id else "start"
-    started = _Started(verb, environment.held_back(agent, runtime.env), now())
+    resumes = bool(mode.resume and conversation.load(agent).id)
+    started = _Started(resumes, environment.held_back(agent, runtime.env), now())
     if dry_run:
         return started
     with locks.agent(agent.context, agent.name, "starting"):
@@ -200,10 +207,10 @@ def _note_held_back_keys(started: dict[Agent, _Started]) -> None:
 
 
 @at_site
-def _confirm(agent: Agent, mode: Mode, since: str, wait_for: list[str]) -> None:
+def _confirm(agent: Agent, mode: LaunchMode, since: str, wait_for: list[str]) -> None:
     """Raise if the runtime exited at once. `wait_for` names agents that were started with it."""
     _wait_for_start(list(filter(None, map(agent.context.find_agent, wait_for))))
-    status = window.status(agent)
+    status = window.session(agent)
     if status.activity == "waiting":
         agent.warn(f"it is waiting for a person: {status.detail}")
     if status.activity != "stopped" or _has_finished(agent, mode, since, status.failed):
@@ -221,14 +228,14 @@ def _wait_for_start(agents: list[Agent]) -> None:
     """Wait until each runtime has shown a sign of life, then a little longer in case it fails."""
     deadline = time.monotonic() + _START_TIMEOUT_SECONDS
     for agent in agents:
-        while window.status(agent).activity == "starting" and time.monotonic() < deadline:
+        while window.session(agent).activity == "starting" and time.monotonic() < deadline:
             time.sleep(0.05)
     deadline = time.monotonic() + _EARLY_FAILURE_SECONDS
     while any(map(window.is_running, agents)) and time.monotonic() < deadline:
         time.sleep(0.05)
 
 
-def _has_finished(agent: Agent, mode: Mode, since: str, failed: bool) -> bool:
+def _has_finished(agent: Agent, mode: LaunchMode, since: str, failed: bool) -> bool:
     """Whether an agent that has already exited was just fast. An earlier run's work is no proof."""
     latest = task_store.assignment(agent)
     words = filter(None, (latest.signal, latest.facts.block)) if latest else ()

@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-from agenthome.agents import add_plan, spec
+from agenthome.agents import add_plan
 from agenthome.errors import AgenthomeError, InputError, did_you_mean, invalid_file, short_list
 from agenthome.project.agent import Agent
 from agenthome.project.config import load, schema
@@ -27,18 +27,18 @@ _MAX_RACE = 16
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 
 
-class Row(schema.Table, frozen=True):
+class Row(schema.StrictTable, frozen=True):
     goal: str
     id: str | None = None
     after: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()
     allow: tuple[str, ...] | None = None
-    profile: str = spec.DEFAULT_PROFILE
+    profile: str = add_plan.DEFAULT_PROFILE
     race: int = 1
 
 
-class _File(schema.Table, frozen=True):
+class _File(schema.StrictTable, frozen=True):
     task: Any = None
     """Each is checked by itself, so that an error can give its number."""
 
@@ -103,8 +103,8 @@ def check_order(tasks: Mapping[str, TaskSpec], existing: Mapping[str, TaskSpec])
 
 def worker_draft(context: Context, profile: str, host: str | None = None) -> Agent:
     """What an agent with this profile would be. Refuses a profile or runtime that is unknown."""
-    request = add_plan.Request([spec.from_parts("a-worker", profile, None)], host=host)
-    return add_plan.drafts(context, request)[0].agent
+    request = add_plan.AddRequest([add_plan.spec_from_parts("a-worker", profile, None)], host=host)
+    return add_plan.plan_agents(context, request)[0].agent
 
 
 def _definition(row: Row, secret_values: dict[str, str]) -> TaskSpec:

@@ -11,13 +11,13 @@ from agenthome.errors import InputError, RefusedError, short_list
 from agenthome.git import refs
 from agenthome.project import permissions
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
+from agenthome.project.permissions import Permission
 from agenthome.project.store import events, locks, reviews, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.reviews import Decision
 from agenthome.project.task import Attempt, Task, TaskSpec, Wait
 from agenthome.results.backlog import Imported, ListedTask
-from agenthome.sessions.process import daemons
+from agenthome.sessions.process import tracking
 from agenthome.tasks import close
 from agenthome.util.text import count, now
 
@@ -53,7 +53,7 @@ def retry(context: Context, task_id: str) -> ListedTask:
     if not task.in_backlog:
         hint = "Assign it again, or put it in the backlog with `agenthome task add`."
         raise InputError("not_in_backlog", f"'{task_id}' was assigned directly", hint)
-    permissions.require(context, Action.EDIT_BACKLOG)
+    permissions.require(context, Permission.EDIT_BACKLOG)
     _end_workers(context, _change(context, task, change, EventKind.QUEUED))
     return listing.show(context, task_id)
 
@@ -65,7 +65,7 @@ def drop(context: Context, task_id: str) -> ListedTask:
         return task.with_rest_called_off("the task was dropped", now()).replace(given_up="dropped")
 
     task = task_store.get(context, task_id)
-    permissions.require(context, Action.EDIT_BACKLOG if task.in_backlog else Action.ASSIGN)
+    permissions.require(context, Permission.EDIT_BACKLOG if task.in_backlog else Permission.ASSIGN)
     _cancel_attempts_outside_runs(context, task)
     if task.in_backlog:
         with ExitStack() as stack:
@@ -80,7 +80,7 @@ def drop(context: Context, task_id: str) -> ListedTask:
 
 
 def _checked(context: Context, rows: list[Row], file: Path | None) -> dict[str, TaskSpec]:
-    permissions.require(context, Action.EDIT_BACKLOG)
+    permissions.require(context, Permission.EDIT_BACKLOG)
     context.main_tip()  # Workers need a repo.
     return definition.checked(context, rows, file)
 
@@ -170,7 +170,7 @@ def _end_workers(context: Context, task: Task) -> None:
     """A run retires its own workers, but it would first wait for their checks to end."""
     ended = [attempt for attempt in task.attempts if attempt.end and not attempt.retired]
     for agent in filter(None, (task_store.agent_of(context, attempt) for attempt in ended)):
-        daemons.stop(agent, "check")
+        tracking.stop(agent, "check")
     try:
         with run_state.only_run(context, "retiring a task's workers", 0):
             for attempt in ended:

@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-from agenthome.git import gitconfig
 from agenthome.git.runner import failure, git
 from agenthome.guard import generated_files, install
 from agenthome.project.agent import Agent
@@ -43,21 +42,3 @@ def _without_callers_hooks_path() -> dict[str, str]:
         for name, key in os.environ.items()
         if name.startswith("GIT_CONFIG_KEY_") and key.lower() == "core.hookspath"
     }
-
-
-def has_hooks_of_any_release(agent: Agent) -> bool:
-    """Another release's guard may not answer `is_on`, so this only checks that it can be run."""
-    guard = generated_files.folder(agent.context)
-    hooks, scripts = guard / "hooks", sorted(guard.glob("*.sh"))
-    programs = [hooks / name for name in generated_files.HOOKS]
-    if guard / "git.sh" in scripts:
-        programs.append(guard / "bin/git")
-    return (
-        all(os.access(path, os.X_OK) and files.read(path) for path in programs)
-        and all(map(_is_valid_shell, {guard / "hook.sh", *scripts}))
-        and dict(gitconfig.entries(agent.worktree)).get("core.hookspath") == str(hooks)
-    )
-
-
-def _is_valid_shell(script: Path) -> bool:
-    return commands.run(["/bin/sh", "-n", script]).ok and bool(files.read(script))

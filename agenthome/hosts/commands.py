@@ -12,7 +12,7 @@ from agenthome.hosts.setup import install
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
+from agenthome.project.permissions import Permission
 from agenthome.project.store import locks
 from agenthome.results.agents import AgentSummary
 from agenthome.results.hosts import Host, HostCheck, Requirement
@@ -32,7 +32,7 @@ def list_hosts(context: Context) -> list[Host]:
 
 
 def check(context: Context, name: str, *, set_up: bool) -> HostCheck:
-    permissions.require(context, Action.MANAGE_HOSTS)
+    permissions.require(context, Permission.MANAGE_HOSTS)
     host = context.sites.find(context, name)
     if host is None:
         hint = "Name one from `agenthome host list`."
@@ -56,7 +56,7 @@ def check(context: Context, name: str, *, set_up: bool) -> HostCheck:
 def write_off(
     context: Context, host: str, names: Sequence[str] | None, *, dry_run: bool
 ) -> list[AgentSummary]:
-    permissions.require(context, Action.GC)
+    permissions.require(context, Permission.GC)
     there = _agents_on(context, host)
     agents = there if names is None else [context.agent(name) for name in names]
     stranger = next((agent for agent in agents if agent not in there), None)

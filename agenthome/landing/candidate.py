@@ -6,11 +6,9 @@ from agenthome.errors import CheckError, short_list
 from agenthome.git import gitconfig, merged_work, objects, refs, trees
 from agenthome.git.runner import git
 from agenthome.git.trees import Change
-from agenthome.landing.delivery import Delivery, LandOptions
+from agenthome.landing.delivery import Delivery
 from agenthome.project.agent import Agent
-from agenthome.results.landing import Evidence
-
-Options = LandOptions
+from agenthome.results import Evidence
 
 
 class Candidate(Delivery):

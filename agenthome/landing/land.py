@@ -20,7 +20,7 @@ from agenthome.landing.evidence import check_worktree, checks
 from agenthome.project import permissions
 from agenthome.project.config import settings
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
+from agenthome.project.permissions import Permission
 from agenthome.project.reachable_teams import Teams
 from agenthome.project.store import locks, submissions
 from agenthome.results.landing import Batch, Landed, NotLanded
@@ -31,7 +31,7 @@ Results = dict[str, Landed | AgenthomeError]
 
 
 def land(context: Context, name: str, options: LandOptions) -> Landed:
-    permissions.require(context, Action.LAND)
+    permissions.require(context, Permission.LAND)
     health.load_healthy(context, name)
     (result,) = land_each(context, [name], options).values()
     if isinstance(result, CheckError):
@@ -63,7 +63,7 @@ def land_many(teams: Teams, names: Sequence[str], options: LandOptions) -> Batch
 @runner.remembering()
 def land_each(context: Context, names: Sequence[str], options: LandOptions) -> Results:
     """Land these agents, in this order. One's failure does not stop the others."""
-    permissions.require(context, Action.LAND)
+    permissions.require(context, Permission.LAND)
     names = list(dict.fromkeys(context.agent(name).name for name in names))
     gates.require_usable_settings(context, context.main_tip())
     with turn(context, names, "landing", dry_run=options.dry_run) as context:

@@ -11,10 +11,10 @@ from agenthome.landing.evidence import recognise
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
+from agenthome.project.permissions import Permission
 from agenthome.project.store import events, locks, reviews, task_store
 from agenthome.project.store.events import EventKind
-from agenthome.project.store.reviews import Decision, Request
+from agenthome.project.store.reviews import Decision, ReviewRequest
 from agenthome.project.task import Signal, Task, TaskSpec
 from agenthome.results.landing import Review
 from agenthome.tasks import assign, close, feedback, observe, verify
@@ -27,7 +27,7 @@ _MAX_NOTE = 10_000
 def request(context: Context, name: str, by: str, part_of: Task | None = None) -> Review:
     """Ask for a review: a task of its own, unless a run has made it an attempt at the author's."""
     author, reviewer = health.load_healthy(context, name), health.load_healthy(context, by)
-    permissions.require(context, Action.REQUEST_REVIEW)
+    permissions.require(context, Permission.REQUEST_REVIEW)
     _refuse_own_work(author, reviewer)
     commit = read_delivery(author).commit
     if merged_work.is_merged(context.repo, commit, context.main_tip()):
@@ -48,8 +48,8 @@ def request(context: Context, name: str, by: str, part_of: Task | None = None) -
         task = assign.give(context, by, part_of or assign.new_task(reviewer, spec), spec, notes)
         baseline = task.attempt_by(reviewer.name).baseline
         assert baseline
-        reviews.save_request(reviewer, Request(author.id, commit, baseline.key, author.name))
-        events.append_for(author, EventKind.REVIEW_ASKED, f"{commit[:10]}, by {reviewer.name}")
+        reviews.save_request(reviewer, ReviewRequest(author.id, commit, baseline.key, author.name))
+        _log(author, EventKind.REVIEW_ASKED, f"{commit[:10]}, by {reviewer.name}")
     return Review(author.name, commit, reviewer.name, "requested")
 
 
@@ -68,7 +68,7 @@ def decide(context: Context, name: str, note: str, given: str | None, *, approve
         _refuse_own_work(author, reviewer)
         asked = asked if asked and asked.author_id == author.id else None
     if asked is None:
-        permissions.require(context, Action.REVIEW_UNASKED)
+        permissions.require(context, Permission.REVIEW_UNASKED)
     commit = _commit_in_question(author, asked, given)
     by = reviewer.name if reviewer else None
     decision = Decision(now(), commit, by, approved, note)
@@ -76,7 +76,7 @@ def decide(context: Context, name: str, note: str, given: str | None, *, approve
     result = Review(author.name, commit, by, decision.verdict, note)
     if events.is_writable(context):  # From a sandbox, a rejection goes back at the next land.
         summary = f"{commit[:10]}, by {by or 'a person'}: {note}".removesuffix(": ")
-        events.append_for(author, EventKind(result.verdict), summary)
+        _log(author, EventKind(result.verdict), summary)
         if approved:
             _take_back_rejections(author)
         else:
@@ -87,7 +87,7 @@ def decide(context: Context, name: str, note: str, given: str | None, *, approve
 
 
 def _decide_away_from_lead(
-    reviewer: Agent, asked: Request, note: str, given: str | None, *, approved: bool
+    reviewer: Agent, asked: ReviewRequest, note: str, given: str | None, *, approved: bool
 ) -> Review:
     if given and refs.resolve_user_input(reviewer.worktree, given) != asked.commit:
         message = f"'{given}' is not the commit under review, {asked.commit[:10]}"
@@ -97,6 +97,11 @@ def _decide_away_from_lead(
     result = Review(str(asked.author), asked.commit, reviewer.name, decision.verdict, note)
     _deliver(reviewer, asked, result)
     return result
+
+
+def _log(author: Agent, kind: EventKind, message: str) -> None:
+    assignment = task_store.open_assignment(author)
+    events.append_for(author, kind, message, assignment.task.id if assignment else None)
 
 
 def _send_back(author: Agent, decision: Decision) -> None:
@@ -125,7 +130,7 @@ def _refuse_own_work(author: Agent, reviewer: Agent) -> None:
         raise RefusedError("own_work", message, "Another agent, or a person, must review it.")
 
 
-def _commit_in_question(author: Agent, asked: Request | None, given: str | None) -> str:
+def _commit_in_question(author: Agent, asked: ReviewRequest | None, given: str | None) -> str:
     """The commit that was named, or that a review was asked of, or else the branch's tip."""
     if not asked:  # An asked reviewer has its commit, even if the author's site is down.
         try:
@@ -159,7 +164,7 @@ def _named_commit(author: Agent, given: str, tip: str) -> str:
     raise InputError("unknown_commit", message, "Check --commit, or leave it out.")
 
 
-def _unanswered_request(author: Agent) -> Request | None:
+def _unanswered_request(author: Agent) -> ReviewRequest | None:
     decided = {decision.commit for decision in reviews.decisions(author)}
     for agent in author.context.agents():
         asked = reviews.request_of(agent)
@@ -168,7 +173,7 @@ def _unanswered_request(author: Agent) -> Request | None:
     return None
 
 
-def _deliver(reviewer: Agent, asked: Request, result: Review) -> None:
+def _deliver(reviewer: Agent, asked: ReviewRequest, result: Review) -> None:
     """The verdict is the reviewer's delivery, so it needs no `task done`."""
     summary = f"{result.verdict.capitalize()} {result.agent}'s commit {result.commit[:10]}"
     path = reviewer.home / "reports" / f"verdict-{result.agent}-{result.commit[:10]}.md"

@@ -1,7 +1,6 @@
 """`sync`: merge main into an agent's branch. If that fails, nothing changes."""
 
-from agenthome.agents.archive import package_edits
-from agenthome.agents.workspace import health, move_checkout, setup_inputs, worktree
+from agenthome.agents.workspace import health, move_checkout, setup, worktree
 from agenthome.errors import AgenthomeError, combined, disk_errors, short_list
 from agenthome.git import merged_work, refs, submodules, trees
 from agenthome.git.status import SUBMODULE
@@ -9,7 +8,7 @@ from agenthome.landing import candidate
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
+from agenthome.project.permissions import Permission
 from agenthome.project.reachable_teams import Teams
 from agenthome.project.site import at_site
 from agenthome.project.store import events, locks
@@ -20,7 +19,7 @@ from agenthome.results.landing import Merged
 def sync_all(teams: Teams) -> list[Merged]:
     synced, errors = [], {}
     for context in teams.with_repos:
-        permissions.require(context, Action.SYNC)
+        permissions.require(context, Permission.SYNC)
         context.main_tip()  # Raises if there is no repo, even when there are no agents either.
         for agent in context.agents_in_scope():
             try:
@@ -41,8 +40,8 @@ def sync_all(teams: Teams) -> list[Merged]:
 
 def sync(context: Context, name: str) -> Merged:
     context.agent(name)
-    permissions.require(context, Action.SYNC, name)
-    setup_inputs.require_trust(context)
+    permissions.require(context, Permission.SYNC, name)
+    setup.require_trust(context)
     with locks.agent(context, name, "syncing"):
         return _sync(health.load_healthy(context, name))
 
@@ -53,7 +52,7 @@ def _sync(agent: Agent) -> Merged:
     merged = merge_main(agent)
     # Also when nothing was merged, since an earlier sync may have stopped before this.
     hint = f"The merge is done. Fix the hook, then run `agenthome sync {agent.name}` again."
-    package_edits.run_setup_if_stale(agent, hint)
+    setup.run_if_stale(agent, hint)
     return merged
 
 

@@ -65,9 +65,6 @@ class Permission(Enum):
     RESUME = _Rule("finish adding or restoring another agent", Who.LEAD_OR_SELF)
 
 
-Action = Permission
-
-
 def identify_caller(context: Context) -> Caller:
     place = context.place
     from_env = os.environ.get("AGENTHOME_HOME")

@@ -10,7 +10,7 @@ from typing import Literal
 
 from msgspec import field
 
-from agenthome.results.remotes import PullRequest
+from agenthome.results.pull_request import PullRequest
 from agenthome.util.value import Value
 
 

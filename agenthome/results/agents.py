@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from agenthome.results import Activity as Activity
+from agenthome.results import Activity
 from agenthome.results.pull_request import PullRequest
 
 State = Literal["ready", "incomplete", "broken", "retired"]

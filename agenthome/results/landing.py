@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from agenthome.results import Evidence as Evidence
+from agenthome.results import Evidence
 
 
 @dataclass(frozen=True, order=True)

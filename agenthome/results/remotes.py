@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from agenthome.results import Evidence
-from agenthome.results.pull_request import PullRequest as PullRequest
+from agenthome.results.pull_request import PullRequest
 
 
 @dataclass(frozen=True)

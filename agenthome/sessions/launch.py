@@ -116,6 +116,3 @@ def _queue_reminder(agent: Agent) -> None:
     if latest and not any(message.about_task for message in messages.queued(agent)):
         # The lead's own messages come after it, since one may say not to carry on.
         messages.add(agent, _task_prompt(agent, is_resumed=True), latest.baseline.key, first=True)
-
-
-Mode = LaunchMode

@@ -155,8 +155,3 @@ def _close(agent: Agent) -> bool:
     if was_running:
         events.append_for(agent, EventKind.STOPPED, agent.record.runtime)
     return was_running
-
-
-status = session
-Status = Session
-ShouldRun = LaunchMode

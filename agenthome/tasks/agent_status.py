@@ -10,7 +10,7 @@ from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.store import agent_changes, submissions
 from agenthome.results.agents import AgentSummary
-from agenthome.sessions import activity, messages
+from agenthome.sessions import messages, window
 from agenthome.tasks import observe
 from agenthome.util import parallel
 
@@ -52,7 +52,7 @@ def _with_disk_state(agent: Agent, summary: AgentSummary) -> AgentSummary:
 def with_task(agent: Agent, summary: AgentSummary) -> AgentSummary:
     latest, session = observe.current(agent), agent.site.session()
     queued = len(messages.queued(agent))
-    need = activity.why_person_is_needed(session, latest, has_messages=queued > 0)
+    need = window.why_person_is_needed(session, latest, has_messages=queued > 0)
     pull_request = submissions.pull_request_to_show(agent, latest.task.id if latest else None)
     summary = replace(
         summary, needs_person=need is not None, queued_messages=queued, pull_request=pull_request

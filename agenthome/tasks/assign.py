@@ -3,16 +3,15 @@
 from collections.abc import Mapping, Sequence
 
 from agenthome.agents import send
-from agenthome.agents.archive import package_edits
-from agenthome.agents.workspace import health, move_checkout, setup_warnings
+from agenthome.agents.workspace import health, move_checkout, setup, setup_warnings
 from agenthome.errors import FailedError, InputError, RefusedError, short_list
 from agenthome.git import merged_work, refs
 from agenthome.git.runner import git
-from agenthome.guard.lease import load_from_main, violations
+from agenthome.guard.lease import rules, violations
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
+from agenthome.project.permissions import Permission
 from agenthome.project.site import at_site
 from agenthome.project.store import events, locks, secrets, submissions, task_store
 from agenthome.project.store.events import EventKind
@@ -52,7 +51,7 @@ def give(context: Context, name: str, task: Task, spec: TaskSpec, notes: Sequenc
 
     `spec` is the task's own, or else a reviewer's. `notes` are sections of Markdown for the brief.
     """
-    permissions.require(context, Action.ASSIGN)
+    permissions.require(context, Permission.ASSIGN)
     with locks.agent(context, name, "assigning a task to"):
         agent = close.catch_up(health.load_healthy(context, name))
         baseline = _prepare(agent, spec, notes)
@@ -160,7 +159,7 @@ def _move_to_start(agent: Agent, tip: str) -> str:
     start = _starting_point(agent, tip, main)
     allow = agent.record.task_allow
     if allow is not None:  # The lease covers the whole branch, so earlier work could break it.
-        narrow = load_from_main.for_agent(agent).replace(narrowed=(allow,))
+        narrow = rules.for_agent(agent).replace(narrowed=(allow,))
         outside = violations.in_commits(agent.worktree, narrow, main, start)
         if breaches := violations.sorted_unique(outside):
             message = f"{agent.name} has unlanded work in {short_list(v.path for v in breaches)}"
@@ -208,13 +207,13 @@ def _is_safe_elsewhere(agent: Agent, tip: str) -> bool:
 def _freshen(agent: Agent) -> None:
     """A failure is only a warning, since the new task may be to fix it."""
     try:
-        package_edits.run_setup_if_stale(agent, "Its dependencies may be missing.")
+        setup.run_if_stale(agent, "Its dependencies may be missing.")
     except FailedError as error:
         agent.warn(f"{error.message}. {error.hint}")
 
 
 def _warn_of_impossible_outputs(agent: Agent, spec: TaskSpec) -> None:
-    lease = load_from_main.for_agent(agent)
+    lease = rules.for_agent(agent)
     for output in spec.outputs:
         path = outputs.repo_path(output)
         if path and (reason := lease.why_not_writable(path, folder=True)):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from agenthome.agents.workspace import worktree
 from agenthome.guard import install
-from agenthome.guard.lease import load_from_main, markdown
+from agenthome.guard.lease import rules
 from agenthome.project.agent import Agent
 from agenthome.project.site import at_site
 from agenthome.project.store import task_store
@@ -70,7 +70,7 @@ def _compose(
         where = "in `worktree/`"
         branch, root = code(agent.checkout.branch), code(agent.context.root)
         start = f" on {branch} at {code(baseline.revision)}, in {root}"
-        lease = ["## Lease", markdown.describe(load_from_main.for_agent(agent))]
+        lease = ["## Lease", rules.describe(rules.for_agent(agent))]
     carried = "Your earlier work lands together with this, so its checks must still pass:"
     sections = [
         "# Task",

@@ -6,7 +6,7 @@ from agenthome.guard.lease import violations
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
+from agenthome.project.permissions import Permission
 from agenthome.project.store import events, locks, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.task_store import Assignment
@@ -18,7 +18,7 @@ from agenthome.util.text import now
 def cancel(context: Context, name: str, task: Task | None = None) -> bool:
     """Cancel one of an agent's tasks, by default its current one. Returns whether there was one."""
     context.agent(name)
-    permissions.require(context, Action.ASSIGN)
+    permissions.require(context, Permission.ASSIGN)
     with locks.agent(context, name, "cancelling the task of"):
         agent = catch_up(health.load_healthy(context, name))
         current = task_store.open_assignment(agent)

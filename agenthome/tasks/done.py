@@ -1,16 +1,17 @@
 """`task done` and `task block`: an agent's signals that it has finished, or is stuck."""
 
-from agenthome.agents.workspace.current_agent import current_agent
+from agenthome.agents.workspace.home import current_agent
 from agenthome.errors import AgenthomeError, InputError
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
+from agenthome.project.permissions import Permission
 from agenthome.project.store import events, secrets, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.task import Signal
 from agenthome.results.tasks import Blocked, Done
-from agenthome.sessions import notify, window
+from agenthome.sessions import window
+from agenthome.sessions.process import project_hooks
 from agenthome.tasks import findings, observe
 from agenthome.util.text import now
 
@@ -40,7 +41,7 @@ def block(context: Context, reason: str) -> Blocked:
     # The supervisor notifies for a running agent. One under `exec` has no supervisor.
     if events.is_writable(context) and not window.is_running(agent):
         try:
-            notify.notify(context, agent, EventKind.BLOCKED, reason, task_id)
+            project_hooks.notify(context, agent, EventKind.BLOCKED, reason, task_id)
         except AgenthomeError as error:
             agent.warn(f"nobody was notified: {error}")
     return Blocked(agent.name, task_id, reason)
@@ -48,7 +49,7 @@ def block(context: Context, reason: str) -> Blocked:
 
 def _own_task(context: Context) -> tuple[Agent, task_store.Assignment]:
     agent = current_agent(context)
-    permissions.require(context, Action.SIGNAL, agent.name)
+    permissions.require(context, Permission.SIGNAL, agent.name)
     return agent, observe.require_open(agent)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from agenthome.errors import short_list
 from agenthome.git.status import Status
-from agenthome.guard.lease import check, load_from_main, secret_leaks
+from agenthome.guard.lease import check, rules, violations
 from agenthome.project.agent import Agent
 from agenthome.project.store import secrets
 from agenthome.project.store.task_store import Assignment
@@ -20,8 +20,7 @@ def status_for_verifying(agent: Agent, assignment: Assignment | None) -> Status 
     if the task has checks, which may write such files.
     """
     needs_ignored = (
-        bool(assignment and assignment.checks)
-        or load_from_main.for_agent(agent).has_forbidden_paths
+        bool(assignment and assignment.checks) or rules.for_agent(agent).has_forbidden_paths
     )
     return observe.worktree_status(agent, ignored=needs_ignored)
 
@@ -47,7 +46,7 @@ def inspect(agent: Agent, assignment: Assignment, status: Status | None) -> Iter
     home_outputs = [output for output in assignment.spec.outputs if not outputs.repo_path(output)]
     home_files = [file for output in home_outputs for file in outputs.files_of(agent, output)]
     names = [str(file.relative_to(agent.home)) for file in home_files]
-    breaches = list(secret_leaks.in_files(agent.home, names, own_secrets))
+    breaches = list(violations.leaks_in_files(agent.home, names, own_secrets))
     if status:
         if status.branch != agent.record.branch:
             yield Finding("branch", False, f"the worktree is not on {agent.record.branch}")

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from agenthome.agents.workspace import health, worktree, worktreeinclude
+from agenthome.agents.workspace import health, included, worktree
 from agenthome.errors import InputError, short_list
 from agenthome.git import refs
 from agenthome.git.status import Status
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
+from agenthome.project.permissions import Permission
 from agenthome.project.site import at_site
 from agenthome.project.store import agent_changes, locks, reviews, secrets
 from agenthome.project.store.task_store import Assignment
 from agenthome.results.tasks import CheckRun, Finding, Report
-from agenthome.sessions.process import as_agent, daemons, project_hooks
+from agenthome.sessions.process import as_agent, project_hooks, tracking
 from agenthome.tasks import close, feedback, findings, observe, reports
 from agenthome.util.text import cut
 
@@ -24,7 +24,7 @@ from agenthome.util.text import cut
 def verify(context: Context, name: str, *, is_stopped: bool = False) -> Report:
     """`is_stopped` says that the agent cannot be writing, so any new file is from the checks."""
     context.agent(name)
-    permissions.require(context, Action.VERIFY, name)
+    permissions.require(context, Permission.VERIFY, name)
     with locks.agent(context, name, "verifying"):
         agent = close.catch_up(health.load_healthy(context, name))
         report = feedback.conclude(agent, *_examine_as_it_stands(agent, is_stopped))
@@ -93,7 +93,7 @@ def _examine(
 
 def _dependency_warnings(agent: Agent) -> Iterator[str]:
     """Node and uv look for dependencies in every folder above the worktree."""
-    yield from worktreeinclude.shared_dependencies(agent.worktree)
+    yield from included.shared_dependencies(agent.worktree)
     main = agent.context.main_checkout
     names = ["node_modules"] if (agent.worktree / ".venv").exists() else ["node_modules", ".venv"]
     in_main = (folder for folder in agent.home.parents if main and folder.is_relative_to(main))
@@ -126,7 +126,7 @@ def _status_after_checks(agent: Agent, before: Status, is_stopped: bool) -> Stat
 def _run_check(agent: Agent, script: str, log: Path) -> CheckRun:
     masked_script = secrets.mask(script, secrets.current_and_former(agent.home))
     agent.announce(f"check: {masked_script}")
-    daemons.stop(agent, "check")
+    tracking.stop(agent, "check")
     command = as_agent.as_agent(agent, ("sh", "-c", script), "check")
     outcome = project_hooks.run_and_track(agent, "check", command, log)
     seconds = round(outcome.seconds, 2)

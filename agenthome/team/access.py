@@ -4,20 +4,20 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from agenthome.agents.workspace import start_checks
+from agenthome.agents.workspace import health
 from agenthome.errors import AgenthomeError, InputError, did_you_mean
 from agenthome.git import gitconfig, objects, refs, upstream
 from agenthome.git.runner import git
 from agenthome.git.upstream import Upstream
 from agenthome.landing.remote.forge import connect, transfer
-from agenthome.landing.remote.forge.base import Forge
+from agenthome.landing.remote.forge.base import ForgeClient
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
+from agenthome.project.permissions import Permission
 from agenthome.project.store import identity, secrets
 from agenthome.results.remotes import Access, AccessCheck
-from agenthome.sessions.process import as_agent, logged_run
+from agenthome.sessions.process import as_agent
 from agenthome.util import files
 
 _TITLE = "Test of access, to be closed at once [skip ci]"
@@ -42,15 +42,16 @@ fetch HEAD 2>/dev/null || fetch 'refs/heads/*:refs/heads/*' # A remote's HEAD ma
 def check(
     context: Context, name: str, remote: str | None, timeout: float, *, open_pr: bool
 ) -> Access:
-    agent = start_checks.load_startable(context, name)
+    agent = health.load_startable(context, name)
     if agent.host:
         message = f"{agent.name} is on {agent.host.name}, from where no remote is used"
         hint = f"Its work is pushed from here. Test that with `agenthome submit {name} --dry-run`."
         raise InputError("on_host", message, hint)
+    health.require_ready(agent)
     if not timeout > 0:
         raise InputError("usage", f"{timeout} is not a valid timeout", "Give more than 0 seconds.")
     if open_pr:
-        permissions.require(context, Action.SUBMIT)
+        permissions.require(context, Permission.SUBMIT)
     target = _choose_remote(context, remote)
     identity_check, *others = _git_checks(agent, target.remote, timeout)
     checks = [_with_owner(agent, target, identity_check, timeout), *others]
@@ -66,7 +67,7 @@ def _git_checks(agent: Agent, remote: str, timeout: float) -> list[AccessCheck]:
     def test(name: str, success: str, *argv: str) -> AccessCheck:
         command = as_agent.as_agent(agent, argv, f"access-{files.random_hex()}")
         command = replace(command, env=command.env | transfer.NO_PROMPTS)
-        outcome = logged_run.run(command, timeout, secrets.current_and_former(agent.home))
+        outcome = as_agent.run(command, timeout, secrets.current_and_former(agent.home))
         if outcome.ok:
             author = "".join(outcome.tail[-1:]).rpartition(">")[0] + ">"
             return AccessCheck(name, "ok", success.replace("{author}", author, 1))
@@ -110,7 +111,7 @@ def _connection_settings(worktree: Path, remote: str) -> str:
     return gitconfig.text([*rows, ("remote.probe.url", url)])
 
 
-def _failure_reason(outcome: logged_run.Outcome) -> str:
+def _failure_reason(outcome: as_agent.LoggedRun) -> str:
     errors = [line for line in outcome.tail if line.startswith(("fatal:", "error:", "remote:"))]
     return " ".join(errors[:2]) if errors and outcome.status is not None else outcome.summary
 
@@ -141,12 +142,12 @@ def _pull_request_check(agent: Agent, remote: Upstream, timeout: float) -> Acces
     return AccessCheck("pull_request", "failed", why)
 
 
-def _open_forge(agent: Agent, remote: Upstream, timeout: float) -> Forge | None:
+def _open_forge(agent: Agent, remote: Upstream, timeout: float) -> ForgeClient | None:
     site = connect.find(agent.context, remote.remote, timeout)
     return connect.open_as(agent.context, site, agent, timeout) if site else None
 
 
-def _try_pull_request(agent: Agent, remote: Upstream, forge: Forge) -> str:
+def _try_pull_request(agent: Agent, remote: Upstream, forge: ForgeClient) -> str:
     # The name is the same each time, so the next test clears away what a killed one left.
     branch = f"agenthome-access-{agent.id}"
     main = transfer.fetch(agent.context, remote, agent)

@@ -36,10 +36,10 @@ class AgentMethods(Base):
         dry_run: bool = False,
     ) -> agenthome.Agent:
         """Add one agent, or finish an interrupted add. An existing agent is left as it is."""
-        from agenthome.agents import add, add_plan, spec
+        from agenthome.agents import add, add_plan
 
-        request = add_plan.Request(
-            [spec.from_parts(name, profile, runtime)],
+        request = add_plan.AddRequest(
+            [add_plan.spec_from_parts(name, profile, runtime)],
             blueprint=optional_path(blueprint),
             home=optional_path(home),
             base=base,
@@ -67,10 +67,10 @@ class AgentMethods(Base):
         dry_run: bool = False,
     ) -> list[agenthome.Agent]:
         """Check every `NAME[@[BLUEPRINT/]PROFILE][=RUNTIME]`, then add the agents in parallel."""
-        from agenthome.agents import add, add_plan, spec
+        from agenthome.agents import add, add_plan
 
-        request = add_plan.Request(
-            [spec.parse(text) for text in as_tuple(specs)],
+        request = add_plan.AddRequest(
+            [add_plan.parse_spec(text) for text in as_tuple(specs)],
             blueprint=optional_path(blueprint),
             home=optional_path(home),
             base=base,
@@ -94,9 +94,9 @@ class AgentMethods(Base):
     def agents(self, *, retired: bool = False) -> list[agenthome.Agent]:
         """The live agents or, with `retired`, those that can be restored."""
         if retired:
-            from agenthome.agents import list_retired
+            from agenthome.agents import summary
 
-            return list_retired.list_retired(self._teams())
+            return summary.list_retired(self._teams())
         from agenthome.team import listing
 
         return listing.list_live(self._teams())
@@ -173,9 +173,9 @@ class AgentMethods(Base):
         interrupted. With `headless`, each runs its task with no terminal interface, and exits.
         """
         from agenthome.agents import up
-        from agenthome.sessions import launch
+        from agenthome.sessions.runtimes.base import LaunchMode
 
-        mode = launch.Mode(headless=headless, resume=resume)
+        mode = LaunchMode(headless=headless, resume=resume)
         return up.up(self._teams(), optional_tuple(names), mode, dry_run=dry_run)
 
     def down(self, names: Iterable[str] | None = None) -> list[agenthome.Agent]:

@@ -122,9 +122,10 @@ class DeliveryMethods(Base):
 
         With `check_only`, run every gate and move nothing.
         """
-        from agenthome.landing import candidate, land
+        from agenthome.landing import land
+        from agenthome.landing.delivery import LandOptions
 
-        options = candidate.Options(squash, check_only, dry_run, no_check)
+        options = LandOptions(squash, check_only, dry_run, no_check)
         return land.land(self._teams().of(name), name, options)
 
     def land_many(
@@ -137,9 +138,10 @@ class DeliveryMethods(Base):
         no_check: bool = False,
     ) -> agenthome.Batch:
         """Land these agents with one check. If that fails, land the good ones and name the bad."""
-        from agenthome.landing import candidate, land
+        from agenthome.landing import land
+        from agenthome.landing.delivery import LandOptions
 
-        options = candidate.Options(squash, check_only, dry_run, no_check)
+        options = LandOptions(squash, check_only, dry_run, no_check)
         return land.land_many(self._teams(), as_tuple(names), options)
 
     # Reviews

@@ -9,14 +9,15 @@ from typing import Any
 
 import tomlkit
 
-from agenthome.agents.workspace import setup_warnings, worktreeinclude
+from agenthome.agents.workspace import included as worktreeinclude
+from agenthome.agents.workspace import setup_warnings
 from agenthome.errors import InputError, invalid_file, short_list
 from agenthome.git import gitconfig, refs
 from agenthome.git.runner import git
 from agenthome.project import permissions, settings_files, trust
 from agenthome.project.config import load, settings
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
+from agenthome.project.permissions import Permission
 from agenthome.project.toolchains import detect
 from agenthome.project.toolchains.definition import Toolchain
 from agenthome.results.project import Choice, Detected
@@ -32,7 +33,7 @@ def write_detected(context: Context, *, dry_run: bool, approve: bool) -> Detecte
     if not context.has_repo:
         hint = "Run it in the project's checkout, or run `agenthome init` and edit the file."
         raise InputError("not_a_repo", "--detect needs a git repo", hint)
-    permissions.require(context, Action.TRUST if approve else Action.DETECT)
+    permissions.require(context, Permission.TRUST if approve else Permission.DETECT)
     if approve:  # Only what is chosen here may be approved unread.
         trust.require(context, *trust.review(context).settings)
     path, checkout = settings_files.to_edit(context), settings_files.checkout(context)

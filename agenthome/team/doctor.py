@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from agenthome.agents import refresh
 from agenthome.agents.archive import catalog
 from agenthome.agents.workspace import (
     health,
     home,
+    home_files,
+    included,
     moved_repo,
-    setup_inputs,
+    setup,
     setup_warnings,
     spares,
     worktree,
-    worktreeinclude,
 )
 from agenthome.errors import AgenthomeError, InputError, RefusedError
 from agenthome.git import gitconfig, layout, refs
@@ -224,10 +224,10 @@ def _notes(context: Context) -> Iterator[Problem]:
     for error in catalog.scan(context)[1]:
         yield Problem(None, "damaged_archive", error.message, error.hint)
     for agent in team:
-        for warning in worktreeinclude.shared_dependencies(agent.worktree):
+        for warning in included.shared_dependencies(agent.worktree):
             remedy = "Remove the link, and install the dependencies in the `setup` hook."
             yield Problem(agent.name, "shared_dependencies", f"{agent.name}'s {warning}", remedy)
-        if not health.problems(agent) and setup_inputs.is_stale(agent):
+        if not health.problems(agent) and setup.is_stale(agent):
             message = f"setup has not succeeded on {agent.name}'s current setup_inputs"
             yield Problem(agent.name, "setup_stale", message, f"Run `agenthome sync {agent.name}`.")
 
@@ -259,6 +259,6 @@ def _fix(context: Context, name: str) -> None:
                 worktree.install_guard(repaired)
         if repaired != agent:
             try:
-                refresh.rewrite_home_files(repaired).save()
+                home_files.rewrite(repaired).save()
             except AgenthomeError as error:
                 context.warn(f"its instructions still name the old paths: {error}", name)

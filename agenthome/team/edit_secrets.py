@@ -11,7 +11,7 @@ from agenthome.landing.remote.forge import address, token_host, transfer
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
+from agenthome.project.permissions import Permission
 from agenthome.project.site import at_site
 from agenthome.project.store import events, locks, scrub, secrets
 from agenthome.project.store.events import EventKind
@@ -84,7 +84,7 @@ def _set_there(agent: Agent, key: str, value: str | None) -> None:
 def _editing(context: Context, name: str) -> Iterator[Agent]:
     """Lock the agent. It may be incomplete, since its `setup` may need a secret to succeed."""
     context.agent(name)
-    permissions.require(context, Action.EDIT_SECRETS)
+    permissions.require(context, Permission.EDIT_SECRETS)
     with locks.agent(context, name, "changing the secrets of"):
         agent = context.agent(name)
         yield (agent if home.belongs_to_agent(agent) else health.require_healthy(agent))

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from agenthome.agents.workspace import start_checks
+from agenthome.agents.workspace import health
 from agenthome.errors import InputError
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
@@ -20,14 +20,14 @@ _PREPARED = Stored("exec-{}.json", Command, mode=0o600)
 def prepare(context: Context, name: str, argv: Sequence[str]) -> Command:
     if not argv:
         raise InputError("usage", "no command was given", "Write: agenthome exec NAME -- COMMAND")
-    agent = start_checks.load_startable(context, name)
+    agent = health.load_startable(context, name)
     if agent.host is None:
         return _prepare_here(agent, argv)
     from agenthome.hosts import lookup
-    from agenthome.hosts.link import call, exchange
+    from agenthome.hosts.link import call
 
     path = call.run(agent, _prepare_in_file, argv)
-    script, terminal = exchange.python_script("run_prepared"), os.isatty(0) and os.isatty(1)
+    script, terminal = call.python_script("run_prepared"), os.isatty(0) and os.isatty(1)
     words = lookup.machine_of(agent).shell(script, str(path), terminal=terminal)
     return Command(tuple(words), context.root, dict(os.environ))
 
@@ -45,7 +45,7 @@ def attach_command(agent: Agent) -> list[str]:
 
 
 def _prepare_here(agent: Agent, argv: Sequence[str]) -> Command:
-    start_checks.require_ready(agent)
+    health.require_ready(agent)
     return as_agent.as_agent(agent, argv, "exec")
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from agenthome.agents.workspace import health, setup_warnings
-from agenthome.agents.workspace.current_agent import current_agent
+from agenthome.agents.workspace.home import current_agent
 from agenthome.errors import InputError
 from agenthome.guard.lease import check, violations
 from agenthome.project.agent import Agent

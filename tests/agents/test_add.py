@@ -21,8 +21,6 @@ from helpers import (
 
 from agenthome import Team
 
-pytestmark = pytest.mark.git_facing
-
 
 def test_every_agent_gets_a_worktree_and_only_tracks_main_a_link(team, repo):
     ana, cora = team.add_many(["ana@developer", "cora@coordinator"])

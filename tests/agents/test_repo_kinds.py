@@ -23,8 +23,6 @@ from helpers import (
 
 from agenthome import Team
 
-pytestmark = pytest.mark.git_facing
-
 # How to turn the plain repo `r` into each kind, as `r` again, and what must hold in a new worktree.
 KINDS = {
     "submodules": (

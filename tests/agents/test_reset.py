@@ -12,8 +12,6 @@ from helpers import (
 )
 from leases import CHANGES, verdict
 
-pytestmark = pytest.mark.git_facing
-
 
 @pytest.mark.parametrize(
     "kind",

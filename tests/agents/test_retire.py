@@ -24,8 +24,6 @@ from victim import killed_at
 
 from agenthome import Team
 
-pytestmark = pytest.mark.git_facing
-
 DIVERGE = """
 git switch -qc side; echo side > src/app.py; git commit -qam side; git switch -q ana
 echo a > src/app.py; git commit -qam a; echo b > b; git add b; git commit -qm b

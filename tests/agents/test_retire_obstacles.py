@@ -9,9 +9,6 @@ from helpers import (
 
 from agenthome import Team
 
-pytestmark = pytest.mark.git_facing
-
-
 OBSTACLES = {
     "an unreadable folder": ("mkdir build; echo x > build/f; chmod 0 build", "cannot be read"),
     "an unreadable file": ("echo x > ../scratch/f; chmod 0 ../scratch/f", "cannot be read"),

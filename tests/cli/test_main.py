@@ -46,7 +46,6 @@ def test_the_help_lists_every_command_and_group(repo):
     assert {"assign", "import"} <= set(cli(repo, "task", "--help").stdout.split())
 
 
-@pytest.mark.git_facing
 @pytest.mark.parametrize("closed", [">&-", "<&- >&- 2>&-"])
 def test_a_command_finishes_with_its_streams_closed(team, repo, closed):
     assert (

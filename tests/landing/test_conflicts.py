@@ -1,4 +1,3 @@
-import pytest
 from helpers import (
     cli,
     cli_json,
@@ -8,8 +7,6 @@ from helpers import (
     tree,
     write,
 )
-
-pytestmark = pytest.mark.git_facing
 
 
 def test_conflicts_are_real_ones_and_touch_nothing(team, repo):

@@ -3,8 +3,6 @@
 import pytest
 from helpers import commit, deliver
 
-pytestmark = pytest.mark.git_facing
-
 
 @pytest.fixture
 def gits_of_a_land(team, tmp_path, monkeypatch):

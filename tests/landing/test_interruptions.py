@@ -26,8 +26,6 @@ from victim import killed_at
 
 from agenthome.git import refs
 
-pytestmark = pytest.mark.git_facing
-
 
 @pytest.fixture(autouse=True)
 def short_waits_for_refs(monkeypatch):

@@ -17,8 +17,6 @@ from helpers import (
 from agenthome import Team
 from agenthome.landing import land
 
-pytestmark = pytest.mark.git_facing
-
 
 def test_an_agent_lands_lives_on_and_lands_again(team, repo, ana, origin):
     for round_, squash in (("first", True), ("second", False)):

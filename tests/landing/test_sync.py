@@ -1,4 +1,3 @@
-import pytest
 from helpers import (
     cli_json,
     commit,
@@ -7,8 +6,6 @@ from helpers import (
     snapshot,
     write,
 )
-
-pytestmark = pytest.mark.git_facing
 
 
 def test_sync(team, repo, ana):

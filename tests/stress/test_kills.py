@@ -68,7 +68,6 @@ def converges(repo, interrupt, spares=0):
     team.retire("cora", force=True)
 
 
-@pytest.mark.git_facing
 @pytest.mark.slow
 def test_a_kill_at_every_step(repo):
     boundaries, finished = Counter(), set()
@@ -87,7 +86,6 @@ def test_a_kill_at_every_step(repo):
     assert min(boundaries.values()) > 10
 
 
-@pytest.mark.git_facing
 @pytest.mark.slow
 def test_a_kill_at_every_step_of_an_add_from_a_spare(team, repo):
     for boundary in count(1):
@@ -102,7 +100,6 @@ def test_a_kill_at_every_step_of_an_add_from_a_spare(team, repo):
     assert boundary > 10
 
 
-@pytest.mark.git_facing
 @pytest.mark.slow
 def test_a_kill_at_every_step_of_a_reset(team, repo, ana):
     fresh = tree(ana.worktree)
@@ -195,7 +192,6 @@ def test_a_disk_that_fills_at_each_step(small_disk):
     assert all(len(codes) >= 5 and set(codes) == {4} for codes in failures.values())
 
 
-@pytest.mark.git_facing
 @pytest.mark.slow
 def test_a_rerun_waits_for_a_git_that_outlived_its_parent(team, repo, tmp_path):
     commit(repo, {".gitattributes": "README.md filter=slow\n"})

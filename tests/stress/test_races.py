@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from helpers import assert_only, cli_process, configure, eventually, git, process, write
 
-pytestmark = [pytest.mark.git_facing, pytest.mark.slow]
+pytestmark = pytest.mark.slow
 
 
 def at_once(calls):

@@ -17,7 +17,6 @@ from helpers import (
 )
 
 
-@pytest.mark.git_facing
 @pytest.mark.parametrize(
     ("work", "ok"),
     [
@@ -39,7 +38,6 @@ def test_a_task_with_only_a_goal_needs_some_work(team, repo, ana, work, ok):
     assert (signal(ana).missing == ()) == team.verify("ana").ok == ok
 
 
-@pytest.mark.git_facing
 def test_a_commit_made_as_the_verdict_is_recorded_is_not_verified(team, ana, tmp_path):
     team.assign("ana", "x", checks=["grep -q good f"])
     commit(ana.worktree, {"f": "good"})
@@ -52,7 +50,6 @@ def test_a_commit_made_as_the_verdict_is_recorded_is_not_verified(team, ana, tmp
         team.land("ana")
 
 
-@pytest.mark.git_facing
 @pytest.mark.parametrize("inside", [True, False])
 def test_a_report_says_if_a_check_could_load_them(team, node_project, inside):
     ana = team.add("ana", home="inside/ana" if inside else None)

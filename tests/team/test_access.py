@@ -17,8 +17,6 @@ from helpers import (
     script,
 )
 
-pytestmark = pytest.mark.git_facing
-
 
 @pytest.fixture
 def server(repo, tmp_path):

@@ -1,9 +1,6 @@
-import pytest
 from helpers import commit, configure, git, git_version, make_repo, raises, sh, write
 
 from agenthome import Team
-
-pytestmark = pytest.mark.git_facing
 
 
 def test_the_main_checkout_and_an_agents_worktree(team, repo, ana):

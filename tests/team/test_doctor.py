@@ -21,8 +21,6 @@ from victim import killed_at
 
 from agenthome import Team
 
-pytestmark = pytest.mark.git_facing
-
 RECORD = "../../project/.git/agenthome/agents/cora.json"
 
 # Run in cora's home.

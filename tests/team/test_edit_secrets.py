@@ -96,7 +96,6 @@ def test_a_mistyped_command_does_not_repeat_the_value(repo, ana, words):
         ]
     ),
 )
-@pytest.mark.git_facing
 def test_a_leak_fails_every_gate(team, repo, ana, leak):
     team.set_secret("ana", "KEY", SECRET)
     team.assign("ana", "x")
@@ -140,7 +139,6 @@ def test_retiring_warns_if_it_saved_a_copy_of_a_secret(team, ana, events, copy):
         ("https://*.invalid/o", "--global", "before"),
     ],
 )
-@pytest.mark.git_facing
 def test_the_leads_http_header_is_never_sent_with_an_agents_token(
     team, repo, ana, scope, url, when
 ):

@@ -14,9 +14,9 @@ def test_init_writes_the_true_defaults_and_never_overwrites(team, repo):
     assert shown == settings.Settings(
         homes_dir="../agents",
         main_branch="main",
-        land=settings.Land("pytest -q", ("tests/",)),
+        land=settings.LandSettings("pytest -q", ("tests/",)),
         runtimes=shown.runtimes,
-        forge=settings.Forge("github"),
+        forge=settings.ForgeSettings("github"),
     )
     assert team.review_trust().trusted
     write(repo, {"agenthome.toml": "# mine"})

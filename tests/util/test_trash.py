@@ -1,14 +1,11 @@
 import os
 
-import pytest
 from helpers import (
     cli,
     cli_as_user,
     lacking,
     sh,
 )
-
-pytestmark = pytest.mark.git_facing
 
 
 def test_trash_that_cannot_be_emptied_is_reported(team, repo, ana):

@@ -12,14 +12,14 @@ Untracked and ignored files are often secrets, so they never become git objects.
 
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import ClassVar
 
 from agenthome.errors import InputError
 from agenthome.git import refs
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.store import jsonfile, secrets
+from agenthome.project.store import secrets
 from agenthome.project.store.records import Record
+from agenthome.project.store.stored import Stored
 from agenthome.util import trash
 from agenthome.util.value import Value
 
@@ -38,8 +38,6 @@ class Saved(Value):
 
 
 class Archive(Value):
-    FORMAT: ClassVar[int] = 2
-
     id: str
     kind: str
     """`retired` can be restored, `partial` is incomplete, and `reset` comes from `lease reset`."""
@@ -81,6 +79,10 @@ class Archive(Value):
         return (*in_worktree, *(self.home.dropped if self.home else ()))
 
 
+_REPAIR = "What was saved can still be read with `tar -xf`."
+_FILE = Stored("archive.json", Archive, _REPAIR, format=2, reads_from=1, mode=0o600)
+
+
 def create(agent: Agent, kind: str) -> Archive:
     now = datetime.now(UTC)
     name = f"{agent.name.lower()}.{now:%Y%m%dT%H%M%S.%f}"
@@ -94,16 +96,15 @@ def folder(context: Context, archive_id: str) -> Path:
 
 
 def save(context: Context, archive: Archive) -> Archive:
-    jsonfile.save(folder(context, archive.id) / "archive.json", archive, 0o600, durable=True)
+    _FILE.save(folder(context, archive.id), archive, durable=True)
     return archive
 
 
 def load(context: Context, archive_id: str) -> Archive:
     where = folder(context, archive_id)
-    hint = "What was saved can still be read with `tar -xf`."
-    if archive := jsonfile.load(where / "archive.json", Archive, hint):
+    if archive := _FILE.load(where):
         return archive
-    raise InputError("damaged_record", f"{where} has no archive.json", hint)
+    raise InputError("damaged_record", f"{where} has no archive.json", _REPAIR)
 
 
 def remove(context: Context, archive: Archive) -> None:

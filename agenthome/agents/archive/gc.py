@@ -15,7 +15,7 @@ from agenthome.git.runner import git
 from agenthome.project import permissions, site
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
+from agenthome.project.permissions import Permission
 from agenthome.project.reachable_teams import Teams
 from agenthome.project.store import events, locks, task_store
 from agenthome.project.store.events import EventKind
@@ -34,7 +34,7 @@ def collect(teams: Teams, older_than: float, *, dry_run: bool) -> list[Collected
 
 def _collect(context: Context, older_than: float, dry_run: bool) -> list[Collected]:
     if not dry_run:
-        permissions.require(context, Action.GC)
+        permissions.require(context, Permission.GC)
     events.trim(context, older_than, dry_run=dry_run)
     results = []
     for archive in catalog.readable(context):

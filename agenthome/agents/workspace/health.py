@@ -13,11 +13,11 @@ from agenthome.errors import RefusedError
 from agenthome.git import layout, refs, status
 from agenthome.git.runner import git
 from agenthome.guard import fence, install, interpreter, probe
-from agenthome.guard.lease import load_from_main
+from agenthome.guard.lease import rules
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
+from agenthome.project.permissions import Permission
 from agenthome.project.site import at_site
 from agenthome.project.store import identity, journal
 from agenthome.results.project import Problem
@@ -77,7 +77,7 @@ def load_healthy(context: Context, name: str) -> Agent:
 def load_startable(context: Context, name: str) -> Agent:
     """The agent, if it is healthy, and the caller may run things as it."""
     agent = load_healthy(context, name)
-    permissions.require(context, Action.RUN_AS, name)
+    permissions.require(context, Permission.RUN_AS, name)
     here = context.place.home
     if here and here != agent.home and (owner := identity.read(here)) and owner.id == agent.id:
         message = f"{here} is a copy of {agent.name}'s home"
@@ -110,7 +110,7 @@ def require_guard(agent: Agent) -> None:
     if not probe.is_on(agent):
         message = f"the guard is damaged, or git does not run it in {agent.name}'s worktree"
         raise RefusedError("guard_missing", message, DOCTOR_FIX_HINT)
-    if not has_checker and load_from_main.for_agent(agent).has_rules:
+    if not has_checker and rules.for_agent(agent).has_rules:
         message = f"{agent.name}'s lease cannot be checked, since its hooks cannot import agenthome"
         raise RefusedError("python_missing", message, "Install agenthome with pip or pipx.")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from agenthome.agents.workspace import instructions
 from agenthome.guard import interpreter, write_hook
-from agenthome.guard.lease import load_from_main
+from agenthome.guard.lease import rules
 from agenthome.project.agent import Agent
 from agenthome.results.project import Profile
 from agenthome.util import files
@@ -97,7 +97,7 @@ def rewrite(agent: Agent) -> Agent:
 
 def _instructions(agent: Agent, role: str, paths: Iterable[str]) -> ManagedFile:
     # Leave out the task's allowed paths: its brief lists them, and they apply only to that task.
-    lease = load_from_main.for_agent(agent.replace(task_allow=None))
+    lease = rules.for_agent(agent.replace(task_allow=None))
     return ManagedFile(files.as_bytes(instructions.compose(agent, role, lease, paths)))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from agenthome.agents.workspace import home
 from agenthome.git import upstream
-from agenthome.guard.lease import markdown
+from agenthome.guard.lease import rules as markdown
 from agenthome.guard.lease.rules import Lease
 from agenthome.project.agent import Agent
 from agenthome.sessions.runtimes import registry

@@ -7,7 +7,7 @@ from agenthome.agents.workspace import home, worktree
 from agenthome.project import locate
 from agenthome.project.agent import Agent
 from agenthome.project.store import identity, records
-from agenthome.sessions.process import daemons
+from agenthome.sessions.process import tracking
 from agenthome.util import files
 
 
@@ -52,9 +52,9 @@ def repair(agent: Agent) -> Agent:
     moved = after_move(agent)
     if moved is None:
         return agent
-    if daemons.belongs_to_another_team(agent):
+    if tracking.belongs_to_another_team(agent):
         # The record came with a copy of the repo, so its processes belong to the original.
-        daemons.forget(agent)
+        tracking.forget(agent)
     slot, pointer = moved.record.slot, files.read(moved.worktree / ".git") or b""
     if slot and slot.encode() in pointer and files.is_real_folder(moved.worktree):
         worktree.repair_pointers(moved.worktree, moved.checkout.git_dir)

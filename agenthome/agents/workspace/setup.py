@@ -169,6 +169,3 @@ def _copy_work_in_caches(agent: Agent, backup: Path) -> list[str]:
             shutil.copy2(root / path, backup / path)
             copied.append(path)
     return copied
-
-
-run_setup_if_stale = run_if_stale

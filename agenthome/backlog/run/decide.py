@@ -44,7 +44,7 @@ class RunStep(Value):
     """How many workers to begin with."""
 
 
-class Observation(Value):
+class AgentReading(Value):
     """What the agent of an open attempt is doing."""
 
     state: TaskState | None
@@ -58,7 +58,7 @@ class Observation(Value):
 class World(Value):
     limits: Limits
     tasks: Sequence[Task]
-    seen: Mapping[str, Observation]
+    seen: Mapping[str, AgentReading]
     """By agent, for each open attempt."""
     now: float
     running: Mapping[str, Do] = {}

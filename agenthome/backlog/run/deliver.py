@@ -6,7 +6,7 @@ from agenthome.backlog.run.worker import Worker
 from agenthome.errors import AgenthomeError, Fault, RefusedError
 from agenthome.git import refs
 from agenthome.landing import land
-from agenthome.landing.candidate import Options
+from agenthome.landing.delivery import LandOptions
 from agenthome.landing.remote import submit
 from agenthome.project.store import task_store
 from agenthome.project.task import Wait
@@ -36,7 +36,7 @@ def _land(workers: Sequence[Worker]) -> _Failures:
             yield worker, RefusedError("has_pull_request", "this work has a pull request", hint)
         elif _is_as_verified(worker):
             ready[worker.name] = worker
-    context, options = workers[0].context, Options(no_check=workers[0].limits.no_check)
+    context, options = workers[0].context, LandOptions(no_check=workers[0].limits.no_check)
     outcomes = land.land_each(context, list(ready), options) if ready else {}
     for name, outcome in outcomes.items():
         if isinstance(outcome, AgenthomeError):

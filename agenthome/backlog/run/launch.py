@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import count, cycle, islice
 from pathlib import Path
 
-from agenthome.agents import add, add_plan, spec, up
+from agenthome.agents import add, add_plan, up
 from agenthome.agents.workspace import setup_warnings
 from agenthome.backlog import definition, workers
 from agenthome.backlog.run.decide import Limits, RunStep
@@ -26,8 +26,8 @@ from agenthome.project.site import at_site
 from agenthome.project.store import task_store
 from agenthome.project.task import Attempt, Task, Wait
 from agenthome.sessions import saved_output, window
-from agenthome.sessions.launch import Mode
 from agenthome.sessions.runtimes import registry
+from agenthome.sessions.runtimes.base import LaunchMode
 from agenthome.tasks import assign, feedback, reports
 from agenthome.util import files
 from agenthome.util.text import block, code, now
@@ -113,7 +113,7 @@ def launch(worker: Worker) -> None:
             agent.site.call(window.forget_exit)
         headless = registry.has_adapter(context, agent.record.runtime)
         timeout = worker.limits.timeout
-        mode = Mode(headless, resume=attempt.launched > 0, unattended=True, timeout=timeout)
+        mode = LaunchMode(headless, resume=attempt.launched > 0, unattended=True, timeout=timeout)
         up.open_window_once(agent, mode)  # A run that was killed may have started it.
     if worker.wait_for(Wait.WORK, launched=time.time()):
         verb = "goes on with" if attempt.launched else "has started"
@@ -133,8 +133,8 @@ def _make_agent(worker: Worker) -> Agent:
     is_sandboxed = False
     if attempt.reviews and task.attempt_by(attempt.reviews).host == attempt.host:
         is_sandboxed = context.agent(attempt.reviews).record.sandbox  # It runs its author's code.
-    specs = [spec.from_parts(name, profile, None)]
-    request = add_plan.Request(specs, sandbox=is_sandboxed, host=attempt.host)
+    specs = [add_plan.spec_from_parts(name, profile, None)]
+    request = add_plan.AddRequest(specs, sandbox=is_sandboxed, host=attempt.host)
     add.add(context, request, start=False, dry_run=False)
     agent = context.agent(name)
     if attempt.reviews:

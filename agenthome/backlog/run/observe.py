@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
 
-from agenthome.backlog.run.decide import Observation
+from agenthome.backlog.run.decide import AgentReading
 from agenthome.git import refs
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
@@ -16,21 +16,21 @@ from agenthome.project.task import Attempt, Task, Wait
 _SECONDS_TO_EXIT, _SECONDS_TO_EXIT_IF_UNKNOWN = 300, 5
 
 
-def look(context: Context, task: Task, attempt: Attempt) -> Observation:
+def look(context: Context, task: Task, attempt: Attempt) -> AgentReading:
     agent = task_store.agent_of(context, attempt)
     # The session comes first, or an agent that signals and exits between the reads would seem to
     # have stopped without delivering.
     activity = agent.site.session().activity if agent else "stopped"
     assignment = assignment_of(agent, task)
     if agent is None or assignment is None or closed_pull_request(context, attempt):
-        return Observation(None)
+        return AgentReading(None)
     settled_at, signal = None, assignment.facts.block or assignment.signal
     if signal and not assignment.state.is_workable:
         seconds = _SECONDS_TO_EXIT_IF_UNKNOWN if activity == "unknown" else _SECONDS_TO_EXIT
         with suppress(ValueError):  # The agent wrote that time.
             settled_at = datetime.fromisoformat(signal.time).timestamp() + seconds
     awaits_review = attempt.waits_for is Wait.LANDING and _awaits_review(agent)
-    return Observation(assignment.state, activity != "stopped", settled_at, awaits_review)
+    return AgentReading(assignment.state, activity != "stopped", settled_at, awaits_review)
 
 
 def _awaits_review(agent: Agent) -> bool:

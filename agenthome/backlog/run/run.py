@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agenthome.agents import spec
+from agenthome.agents import add_plan
 from agenthome.backlog import definition, listing, workers
 from agenthome.backlog.run import launch, run_state
 from agenthome.backlog.run.decide import Limits, World
@@ -19,22 +19,19 @@ from agenthome.landing.remote import pull
 from agenthome.landing.remote.forge import connect
 from agenthome.project import permissions
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
+from agenthome.project.permissions import Permission
 from agenthome.project.store import events, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.task import Task, TaskState, Wait
 from agenthome.results.backlog import RunSummary
-from agenthome.sessions import notify
 from agenthome.sessions.process import project_hooks
 from agenthome.util.text import count
 
 _MAX_WORKERS = 100
 
-_Unfinished = RunStart
-
 
 def run(context: Context, limits: Limits, *, dry_run: bool) -> RunSummary:
-    permissions.require(context, Action.RUN)
+    permissions.require(context, Permission.RUN)
     _check_limits(limits)
     started = time.monotonic()
     if dry_run:
@@ -82,7 +79,7 @@ def _prepare(context: Context, limits: Limits) -> tuple[Context, RunStart]:
     context = context.reread()
     _check_team(context, limits, tasks)
     for host in limits.hosts:
-        anyone = definition.worker_draft(context, spec.DEFAULT_PROFILE, host)
+        anyone = definition.worker_draft(context, add_plan.DEFAULT_PROFILE, host)
         anyone.replace(tracks_main=False).site.check(reach=True)
     start = run_state.START.load(context.store)
     if start:
@@ -136,6 +133,6 @@ def _summary(context: Context, world: World, start: RunStart, seconds: float) ->
 def _announce(context: Context, message: str) -> None:
     events.append(context, EventKind.RUN_ENDED, message)
     try:
-        notify.notify(context, None, EventKind.RUN_ENDED, message, None)
+        project_hooks.notify(context, None, EventKind.RUN_ENDED, message, None)
     except AgenthomeError as error:
         context.warn(f"nobody was notified: {error}")

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 FILE = "agent-lease.json"
 
 
-class LeaseFile(schema.Table, frozen=True):
+class LeaseFile(schema.StrictTable, frozen=True):
     repo_root: str = "."
     allowed_write: tuple[str, ...] | None = None
     forbidden: tuple[str, ...] = ()

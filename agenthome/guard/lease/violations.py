@@ -63,9 +63,6 @@ def leaks_in_files(
         yield from _leaks(path, secrets.found_in_file(root / path, values))
 
 
-in_files = leaks_in_files
-
-
 def fork_point(worktree: Path, base: str, *heads: str) -> str:
     """The current merge base. An older one would blame the agent for main's own changes."""
     if merge_base := refs.merge_base(worktree, base, *heads):

@@ -29,7 +29,6 @@ class SentFiles(Value):
     names: tuple[str, ...] = ()
 
 
-Sent = SentFiles
 _SENT = Stored("sent-files.json", SentFiles)
 
 

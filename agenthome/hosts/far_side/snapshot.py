@@ -14,7 +14,7 @@ from agenthome.project.agent import Agent
 from agenthome.project.config import schema
 from agenthome.project.context import Context
 from agenthome.project.store import agent_changes, events, task_store
-from agenthome.project.store.task_store import Assignment, Held
+from agenthome.project.store.task_store import Assignment, HeldTasks
 from agenthome.results.agents import LoggedEvent
 from agenthome.sessions import window
 from agenthome.tasks import outputs
@@ -56,7 +56,7 @@ def load_agent(context: Context, watched: Watched, *, is_locked: bool = False) -
         )
     # Unless the lead holds the agent's lock, a later request may have overtaken this one.
     if watched.tasks is not None and (is_locked or watched.tasks_seen == _digest_of_tasks(agent)):
-        task_store.HELD.save(agent.state_folder, Held(copies=watched.tasks))
+        task_store.HELD.save(agent.state_folder, HeldTasks(copies=watched.tasks))
     return agent
 
 

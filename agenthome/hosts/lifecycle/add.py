@@ -28,7 +28,7 @@ from agenthome.util import files, trash
 
 def check_suitable(agent: Agent) -> None:
     """Refuse what cannot work on a host. This does not use the network."""
-    permissions.require(agent.context, permissions.Action.MANAGE_HOSTS)
+    permissions.require(agent.context, permissions.Permission.MANAGE_HOSTS)
     _ = agent.checkout  # It needs a worktree.
     if agent.record.tracks_main:
         role = agent.record.profile
@@ -128,12 +128,12 @@ def _add(agent: Agent, profile: Profile) -> None:
 
 
 def _add_there(context: Context, supplied: Supplied, draft: Record) -> None:
-    from agenthome.agents import add, add_checks
+    from agenthome.agents import add, add_plan
 
     with locks.repo(context, f"adding {draft.name}"):
         if not context.has_agent(draft.name):
             new = _placed_there(context, draft)
-            add_checks.require_free_home_and_branch(new, context.agents())
+            add_plan.require_free_home_and_branch(new, context.agents())
             journal.begin(new, Operation("add", new_branch=True))
     agent = Agent(context, draft)
     refresh.accept_there(agent, supplied)

@@ -4,7 +4,7 @@ import hashlib
 import re
 from pathlib import Path
 
-from agenthome.agents.archive import catalog, keep_objects, tar
+from agenthome.agents.archive import catalog, save, tar
 from agenthome.agents.archive.catalog import Archive
 from agenthome.errors import FailedError
 from agenthome.git import objects, refs
@@ -69,7 +69,7 @@ def _keep_commits(agent: Agent, archive: Archive, keeper: str) -> None:
     for commit in {*tips, *archive.other_refs.values(), *archive.stashes}:
         if not (OBJECT_ID.fullmatch(commit) and refs.is_ancestor(agent.repo, commit, keeper)):
             raise _not_whole(agent, "its commits")
-    keep_objects.pin(agent.context.common, None, keeper, catalog.REFS + archive.id, keep=True)
+    save.pin(agent.context.common, None, keeper, catalog.REFS + archive.id, keep=True)
 
 
 def _fetch_files(agent: Agent, ours: Archive, their_id: str, digests: dict[str, str]) -> None:

@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from agenthome.agents import refresh as refreshing
 from agenthome.agents.summary import describe
-from agenthome.agents.workspace import health, worktreeinclude
+from agenthome.agents.workspace import health
+from agenthome.agents.workspace import included as worktreeinclude
 from agenthome.hosts.far_side import prepare
 from agenthome.hosts.link import supplies
 from agenthome.hosts.link.call import Call

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
-from agenthome.agents import retire_checks, retire_local
-from agenthome.agents.archive import catalog, keep_objects, save, tar
+from agenthome.agents import retire_local
+from agenthome.agents.archive import catalog, save, tar
 from agenthome.agents.summary import describe
 from agenthome.agents.workspace import home, moved_repo
 from agenthome.errors import RefusedError, short_list
@@ -27,7 +27,7 @@ _WITH_HOST = (*_WITH_AGENT, StepName.CLEAR_HOST)
 
 
 def preview(agent: Agent, force: bool) -> AgentSummary:
-    retire_checks.require_allowed(agent)
+    retire_local.require_allowed(agent)
     planned, there = agent, None
     if not _is_resumed(agent):
         planned = agent.replace(operation=None)
@@ -42,7 +42,7 @@ def preview(agent: Agent, force: bool) -> AgentSummary:
 
 def retire(agent: Agent, force: bool) -> AgentSummary:
     """The caller holds the agent's lock."""
-    retire_checks.require_allowed(agent)
+    retire_local.require_allowed(agent)
     agent = moved_repo.repair(agent)
     if _is_resumed(agent):
         return _finish(agent, force)
@@ -104,7 +104,7 @@ def _refuse_older_copy(agent: Agent, force: bool) -> None:
 def _begin(agent: Agent, kind: str, skipped: tuple[str, ...] = ()) -> Agent:
     archive = catalog.create(agent, kind)
     tip = refs.tip(agent.repo, agent.checkout.branch)
-    keep_objects.pin(agent.context.common, None, tip, catalog.REFS + archive.id)
+    save.pin(agent.context.common, None, tip, catalog.REFS + archive.id)
     catalog.save(agent.context, archive.replace(tip=tip))
     return journal.begin(agent, Operation("retire", skipped, archive.id))
 
@@ -229,7 +229,7 @@ def _set_aside_replaced_worktree(agent: Agent) -> None:
     """If git no longer knows the folder as the worktree, have it saved as a part of the home."""
     is_replaced = files.is_real_folder(agent.worktree) and any(agent.worktree.iterdir())
     if is_replaced and home.belongs_to_agent(agent) and not save.worktree_is_present(agent):
-        retire_checks.require_no_other_worktree(agent)
+        retire_local.require_no_other_worktree(agent)
         name = f"worktree-replaced-{files.random_hex(3)}"
         agent.worktree.rename(agent.home / name)
         agent.warn(f"its worktree was replaced, and is saved in its home as {name}")
@@ -247,7 +247,7 @@ def _clear_there(context: Context, retired: Record) -> None:
         refs.delete(context.repo, ref)
     if all(other.record.branch != retired.branch for other in live):
         refs.delete(context.repo, f"{refs.HEADS}{retired.branch}")
-    for task in task_store.Reader(context).tasks():  # An earlier release kept them here too.
+    for task in task_store.TaskReader(context).tasks():  # An earlier release kept them here too.
         if task.attempts[0].agent_id == retired.id:
             task_store.TASKS.delete(context.store, task.id.lower())
     trash.discard(context.store, context.store / "reports" / retired.name.lower())

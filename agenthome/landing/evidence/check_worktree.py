@@ -11,7 +11,7 @@ from pathlib import Path
 
 import platformdirs
 
-from agenthome.agents.workspace import kept_dependencies, worktree, worktreeinclude
+from agenthome.agents.workspace import included, kept_dependencies, worktree
 from agenthome.errors import AgenthomeError, RefusedError
 from agenthome.git import layout
 from agenthome.guard import fence, install
@@ -23,7 +23,7 @@ from agenthome.project.site import at_site
 from agenthome.project.store import identity, locks
 from agenthome.results.progress import Event
 from agenthome.results.tasks import CheckRun
-from agenthome.sessions.process import compose, daemons, ports, project_hooks
+from agenthome.sessions.process import compose, ports, project_hooks, tracking
 from agenthome.util import files, trash
 from agenthome.util.value import Value
 
@@ -83,7 +83,7 @@ def run(agent: Agent, commit: str, check: str, label: str, keep: bool) -> Failed
                     project_hooks.run(checker, "teardown", "")
             _undo_hook_installs(checker, hooks)
             if installed:
-                daemons.stop(checker)
+                tracking.stop(checker)
                 with suppress(OSError):  # The next land then installs them again.
                     kept_dependencies.keep(context, checker.worktree, installed)
             clean_up(agent)
@@ -103,7 +103,7 @@ def clean_up(agent: Agent) -> None:
     kept = kept_dependencies.load(context)
     for home in homes:
         checker = _checker(agent, home)
-        daemons.stop(checker)
+        tracking.stop(checker)
         worktree.remove(context, MERGE_CHECK_SLOT, checker.worktree)
         unkept = [path for path in home.glob("*") if path.name != kept_dependencies.FOLDER]
         for path in unkept if kept and kept.home == home else [home]:
@@ -132,8 +132,8 @@ def _check_out(checker: Agent, commit: str) -> None:
     worktree.check_out_detached(context, MERGE_CHECK_SLOT, checker.worktree, commit, sparse=False)
     install.give_own_config(checker)
     worktree.fill_submodules(checker)
-    if worktreeinclude.patterns(context):
-        worktreeinclude.copy(checker)
+    if included.patterns(context):
+        included.copy(checker)
 
 
 def _undo_hook_installs(checker: Agent, before: dict[Path, bytes]) -> None:

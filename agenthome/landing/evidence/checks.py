@@ -9,7 +9,7 @@ from agenthome.landing.evidence.check_worktree import FailedStep
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
+from agenthome.project.permissions import Permission
 from agenthome.project.toolchains import detect
 from agenthome.sessions.process import project_hooks
 from agenthome.util import files
@@ -20,7 +20,7 @@ def command(context: Context, *, no_check: bool) -> str:
     land = context.settings.land
     if no_check:
         if land.command:
-            permissions.require(context, Action.SKIP_CHECK)
+            permissions.require(context, Permission.SKIP_CHECK)
         return ""
     if land.check is None:
         _refuse_if_there_are_tests(context)

@@ -3,10 +3,10 @@
 import os
 import posixpath
 
-from agenthome.agents.workspace.worktreeinclude import DEPENDENCY_FOLDERS
+from agenthome.agents.workspace.included import DEPENDENCY_FOLDERS
 from agenthome.errors import CheckError, InputError
 from agenthome.git import objects
-from agenthome.guard.lease import load_from_main, rules
+from agenthome.guard.lease import rules
 from agenthome.landing.candidate import Candidate
 from agenthome.project.config import settings
 
@@ -31,7 +31,7 @@ def check_config_files(merged: Candidate) -> None:
         if settings.FILE in merged.paths:
             settings.in_commit(repo, merged.result)
         if rules.FILE in merged.paths:
-            load_from_main.read(repo, merged.result, "the merge")
+            rules.read(repo, merged.result, "the merge")
     except InputError as error:
         message = f"with {name}'s work merged, {error.message}"
         hint = f"Ask {name} to fix that file, then try again."

@@ -2,7 +2,7 @@
 
 from agenthome.errors import CheckError, short_list
 from agenthome.git.status import Status
-from agenthome.guard.lease import check, load_from_main, violations
+from agenthome.guard.lease import check, rules, violations
 from agenthome.landing.candidate import Candidate
 from agenthome.landing.delivery import Delivery
 from agenthome.project.agent import Agent
@@ -22,7 +22,7 @@ def check_merge(merged: Candidate) -> None:
     """Main may have changed the lease, or renamed an edited file to a path outside the lease."""
     agent = merged.agent
     if merged.changes:
-        lease = load_from_main.for_agent(agent, merged.main)
+        lease = rules.for_agent(agent, merged.main)
         where = agent.worktree if agent.has_worktree_here else agent.repo
         breaches = violations.in_changes(where, lease, merged.changes)
         _refuse_any(agent, violations.sorted_unique(breaches))

@@ -12,7 +12,7 @@ from agenthome.landing.remote.forge import connect, transfer
 from agenthome.landing.remote.pull_request import PullStatus
 from agenthome.project import permissions
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
+from agenthome.project.permissions import Permission
 from agenthome.project.store import events, submissions, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.submissions import Submission
@@ -23,7 +23,7 @@ from agenthome.util.text import count
 
 def pull(context: Context, *, dry_run: bool) -> Pulled:
     """A pull request that cannot be read does not stop main from moving, nor the others."""
-    permissions.require(context, Action.PULL)
+    permissions.require(context, Permission.PULL)
     remote = upstream.require(context.git_config, context.main_branch)
     # Ask the forge first. Then the fetch has every merge that the forge spoke of.
     statuses, errors = _ask_forge(context, remote)

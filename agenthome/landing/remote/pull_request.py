@@ -12,7 +12,7 @@ from agenthome.landing.remote.forge.base import ForgeClient, Pull, PullBranch
 from agenthome.project.context import Context
 from agenthome.project.store import submissions
 from agenthome.project.store.submissions import Submission
-from agenthome.results.remotes import PullRequest
+from agenthome.results.pull_request import PullRequest
 from agenthome.results.tasks import Finding
 from agenthome.util.text import cut
 from agenthome.util.value import Value

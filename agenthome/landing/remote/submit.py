@@ -21,12 +21,12 @@ from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.config import settings
 from agenthome.project.context import Context
-from agenthome.project.permissions import Action
+from agenthome.project.permissions import Permission
 from agenthome.project.store import events, submissions, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.submissions import Submission
 from agenthome.project.task import Task
-from agenthome.results.landing import Evidence
+from agenthome.results import Evidence
 from agenthome.results.remotes import Submitted
 from agenthome.tasks import close
 from agenthome.util.text import count
@@ -35,7 +35,7 @@ from agenthome.util.text import count
 def submit(
     context: Context, name: str, *, draft: bool, branch: str | None, dry_run: bool, no_check: bool
 ) -> Submitted:
-    permissions.require(context, Action.SUBMIT)
+    permissions.require(context, Permission.SUBMIT)
     name = health.load_healthy(context, name).name
     options = LandOptions(check_only=True, dry_run=dry_run, no_check=no_check)
     with land.turn(context, [name], "submitting", dry_run=dry_run) as context:

@@ -11,7 +11,7 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 _SIZE = re.compile(r"(?i)(\d{1,7}(?:\.\d+)?) ?([MGT])i?B?")
 _CPUS = re.compile(r"(\d{1,7}(?:\.\d+)?)(m?)")
 
-# For each kind, the key that it needs comes first.
+# The kinds of host, and their keys. The one that a kind needs comes first.
 _KEYS = {
     "ssh": "target",
     "container": "image engine cpus memory network",
@@ -23,7 +23,7 @@ _GIVEN_TO_PROGRAMS = ("target", "image", "network", "context", "namespace", "pyt
 
 
 class HostSettings(schema.StrictTable, omit_defaults=True):
-    kind: Literal["ssh", "container", "kubernetes"]
+    kind: str
     python: str = "python3"
     path: tuple[str, ...] = ()
     target: str = ""
@@ -42,7 +42,7 @@ class HostSettings(schema.StrictTable, omit_defaults=True):
     @property
     def is_shared(self) -> bool:
         """Whether all of the team's agents on this host have one copy of the repo."""
-        return self.kind == "ssh"
+        return bool(self.target)
 
 
 def mebibytes(size: str) -> int:
@@ -60,6 +60,8 @@ def check(name: str, given: dict[str, Any], host: HostSettings, where: object) -
     if not _NAME.fullmatch(name) or name.lower() == LOCAL:
         hint = f"Use up to 40 letters, digits, '-' and '_'. '{LOCAL}' means this machine."
         raise invalid_file(where, f"'{name}' cannot be the name of a host", hint)
+    if host.kind not in _KEYS:
+        raise invalid_file(where, f"'hosts.{name}.kind' must be {' or '.join(map(repr, _KEYS))}")
     own = _KEYS[host.kind].split()
     known = [*own, *_COMMON_KEYS]
     for key in given:

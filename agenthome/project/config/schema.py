@@ -25,9 +25,6 @@ class StrictTable(Value, forbid_unknown_fields=True):
     """A table in a file that people write, where an unknown key is most likely a typing error."""
 
 
-Table = StrictTable
-
-
 def convert(data: object, shape: type[T], where: object) -> T:
     """`where` names the file, for the error."""
     try:

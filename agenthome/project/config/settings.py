@@ -75,9 +75,6 @@ class Settings(schema.StrictTable):
     hosts: dict[str, HostSettings] = {}
 
 
-Forge, Land = ForgeSettings, LandSettings
-
-
 def user_folder() -> Path:
     import platformdirs
 

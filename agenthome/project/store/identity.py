@@ -10,8 +10,7 @@ FOLDER = ".agenthome"
 FILE = f"{FOLDER}/identity.json"
 SECRETS = f"{FOLDER}/secrets"
 HOOKS_TOP = f"{FOLDER}/agenthome"
-# Every release knows its own hooks by this ending. The first release would take any other path
-# for the project's hooks, and its hook would then call itself without end.
+# The guard tells its own hooks from the project's by this ending, also those stored earlier.
 HOOKS = f"{HOOKS_TOP}/guard/hooks"
 LAUNCH = f"{FOLDER}/launch.json"
 RUNTIME = f"{FOLDER}/runtime"

@@ -15,6 +15,7 @@ from agenthome.errors import RefusedError
 from agenthome.git import runner
 from agenthome.project.context import Context
 from agenthome.project.store import scrub
+from agenthome.results.progress import Event
 from agenthome.util import files
 
 _SECONDS_BEFORE_NOTE = 2.0
@@ -114,6 +115,6 @@ def _wait(context: Context, descriptor: int, timeout: float) -> None:
                 holder=holder,
             )
         if waited > _SECONDS_BEFORE_NOTE and not has_noted:
-            context.note(f"waiting for {holder}")
+            context.emit(Event("note", context.masked(f"waiting for {holder}"), is_temporary=True))
             has_noted = True
         time.sleep(min(0.005 + waited / 20, 0.2))

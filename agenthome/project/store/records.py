@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from typing import ClassVar
 
 from agenthome.errors import InputError, did_you_mean
 from agenthome.project.config.hosts import LOCAL, HostSettings
@@ -36,8 +35,6 @@ class Placement(Value):
 
 class Record(Value):
     """All that is stored about a live agent."""
-
-    FORMAT: ClassVar[int] = 2
 
     id: str
     name: str

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from agenthome.errors import FailedError
-from agenthome.git import merged_work, refs, same_change
+from agenthome.git import merged_work, refs
 from agenthome.git.runner import git
 from agenthome.project.agent import Agent
 from agenthome.project.store import events, task_store
@@ -175,7 +175,7 @@ def _earlier_authors(author: Agent, commit: str) -> list[Agent]:
 
 
 def _has_same_work(author: Agent, reviewed: str, commit: str) -> bool:
-    return same_change.is_same(author.repo, reviewed, commit, author.context.main_tip())
+    return merged_work.is_same(author.repo, reviewed, commit, author.context.main_tip())
 
 
 def _from_inbox(file: Path) -> Decision | None:
@@ -183,6 +183,3 @@ def _from_inbox(file: Path) -> Decision | None:
     is_own_work = file.name.startswith(f"review-{file.parents[1].name}-")
     decision = _LEFT_FOR_LEAD.read(file)
     return decision if decision and decision.reviewer and not is_own_work else None
-
-
-Request = ReviewRequest

@@ -6,7 +6,7 @@ from agenthome.project.context import Context
 from agenthome.project.store import task_store
 from agenthome.project.store.stored import Stored
 from agenthome.project.task import Attempt, Signal, Task
-from agenthome.results.remotes import PullRequest
+from agenthome.results.pull_request import PullRequest
 from agenthome.util.value import Value
 
 

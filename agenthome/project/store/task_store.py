@@ -253,6 +253,3 @@ class TaskReader:
 
 def _position(task: Task) -> tuple[str, int]:
     return ("", task.order) if task.order is not None else (task.attempts[0].started, 0)
-
-
-Held, Reader = HeldTasks, TaskReader

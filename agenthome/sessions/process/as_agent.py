@@ -103,6 +103,3 @@ def _follow(child: subprocess.Popen[bytes], output: int, deadline: float) -> Ite
             yield from (line.rstrip(b"\r") for line in lines)
     if partial_line:
         yield partial_line
-
-
-Outcome = LoggedRun

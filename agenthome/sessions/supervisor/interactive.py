@@ -144,6 +144,3 @@ class Tracker:
             question = base.question_on(self._screen)
             return Session("waiting", detail=f"stuck at start-up, on: {question}")
         return Session("starting" if now - self._started < START_SECONDS else "unknown")
-
-
-Report = Observation

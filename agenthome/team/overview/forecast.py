@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from agenthome.errors import AgenthomeError, disk_errors
-from agenthome.guard.lease import check, load_from_main
+from agenthome.guard.lease import check, rules
 from agenthome.landing import conflicts
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
@@ -81,6 +81,6 @@ def _lease(agent: Agent) -> LeaseCheck | None:
             return check.of_agent(agent)
         if tip := agent.site.tip():
             main = agent.context.main_tip()
-            has_rules = load_from_main.for_agent(agent, main).has_rules
+            has_rules = rules.for_agent(agent, main).has_rules
             return LeaseCheck(agent.name, main, has_rules, check.of_commit(agent, tip))
     return None

@@ -106,6 +106,6 @@ def _stamper(agent: Agent) -> Callable[[], Stamp]:
             agent.checkout.git_dir,
             agent.context.common / "refs/heads" / agent.checkout.branch,
         ]
-    status = window.status(agent)
+    status = window.session(agent)
     processes = [] if status.activity == "stopped" else [status.supervisor, status.runtime]
     return partial(stamp, list(map(str, paths)), [process.pid for process in processes if process])

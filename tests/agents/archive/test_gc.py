@@ -1,11 +1,8 @@
-import pytest
 from helpers import (
     configure,
     git,
     raises,
 )
-
-pytestmark = pytest.mark.git_facing
 
 
 def test_gc_removes_the_logs_of_each_agent_that_had_a_name(team, repo):

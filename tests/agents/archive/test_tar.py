@@ -10,8 +10,6 @@ from helpers import (
 
 from agenthome.agents.archive import tar
 
-pytestmark = pytest.mark.git_facing
-
 
 @pytest.mark.parametrize("data_at", [(), (5_000_001, 20 << 30), (0, (64 << 30) - 4)])
 def test_a_sparse_file_stays_sparse(team, repo, ana, tmp_path, data_at):

@@ -1,7 +1,6 @@
 import os
 import stat
 
-import pytest
 from helpers import (
     commit,
     said,
@@ -42,7 +41,6 @@ def test_included_files_are_the_agents_own_copies(team, repo, events, tmp_path):
     )
 
 
-@pytest.mark.git_facing
 def test_an_included_sparse_file_stays_sparse(team, repo):
     sh(repo, "echo a.log > .worktreeinclude; echo data > a.log; truncate -s 1G a.log")
     copy = team.add("ana").worktree / "a.log"

@@ -5,8 +5,6 @@ import pytest
 from helpers import assert_only, configure, eventually, git, meanwhile, sh, tree
 from victim import begun
 
-pytestmark = pytest.mark.git_facing
-
 
 def spares(repo):
     return list(repo.glob("../project-agents/.spares/*/worktree"))

@@ -1,6 +1,5 @@
 """A `core.worktree` that points an agent's git at the main checkout."""
 
-import pytest
 from helpers import (
     commit,
     git,
@@ -8,9 +7,6 @@ from helpers import (
     sh,
     write,
 )
-
-pytestmark = pytest.mark.git_facing
-
 
 MISDIRECT = 'git config core.worktree "$PWD"; git config extensions.worktreeConfig true'
 

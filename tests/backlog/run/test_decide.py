@@ -6,7 +6,7 @@ from itertools import combinations
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agenthome.backlog.run.decide import Do, Limits, Observation, World, decide, is_waiting
+from agenthome.backlog.run.decide import AgentReading, Do, Limits, World, decide, is_waiting
 from agenthome.project.task import Attempt, End, Task, TaskSpec, TaskState, Wait
 
 # Each pattern, with the files that it covers.
@@ -59,14 +59,14 @@ class Simulation:
             and self.chance.random() < 0.3
         ):
             self.answered.add(attempt.agent)
-            return Observation(TaskState.ASSIGNED)
+            return AgentReading(TaskState.ASSIGNED)
         is_reviewed = any(
             a.reviews == attempt.agent and a.end and a.end.reason == "verdict"
             for a in task.attempts
         )
         state = STATES.get(attempt.waits_for, TaskState.ASSIGNED)
         awaits_review = self.needs_review and attempt.waits_for is Wait.LANDING and not is_reviewed
-        return Observation(state, self.chance.random() < 0.6, None, awaits_review)
+        return AgentReading(state, self.chance.random() < 0.6, None, awaits_review)
 
     def take(self, step):
         task = self.tasks[step.task.id]

@@ -28,7 +28,7 @@ from helpers import (
 from agenthome import Team
 from agenthome.backlog.run import outages
 from agenthome.landing import land
-from agenthome.sessions.activity import Status
+from agenthome.sessions.window import Status
 
 
 def states(team):

@@ -15,8 +15,6 @@ from helpers import (
     write,
 )
 
-pytestmark = pytest.mark.git_facing
-
 
 def test_branches_that_pass_alone_and_fail_together(team, repo):
     commit(repo, {".worktreeinclude": ".env"})

@@ -2,7 +2,6 @@
 
 import threading
 
-import pytest
 from helpers import (
     commit,
     configure,
@@ -18,9 +17,6 @@ from helpers import (
 
 from agenthome import Team
 from agenthome.project.store import locks
-
-pytestmark = pytest.mark.git_facing
-
 
 # What is done in main, what is done in the worktree, and the error that follows.
 OBSTACLES = [

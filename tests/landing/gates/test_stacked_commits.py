@@ -9,9 +9,6 @@ from helpers import (
     sh,
 )
 
-pytestmark = pytest.mark.git_facing
-
-
 CARRYING = {
     "base": "true",
     "merge": "git merge ana",

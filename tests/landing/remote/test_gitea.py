@@ -132,7 +132,8 @@ def test_a_closed_pull_request_is_reported_and_can_be_replaced(project, team, an
 KILLED_AFTER = """
 import os, signal, sys
 from agenthome import Team
-from agenthome.landing.remote.forge import http, transfer
+from agenthome.landing.remote.forge import http
+from agenthome.landing.remote.forge import transfer
 owner = {"push": transfer, "call": http.Api}[sys.argv[1]]
 real = getattr(owner, sys.argv[1])
 def fatal(*args):

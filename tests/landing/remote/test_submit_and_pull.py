@@ -29,8 +29,6 @@ from agenthome.landing.remote.forge import connect
 from agenthome.project import locate
 from agenthome.project.context import Context
 
-pytestmark = pytest.mark.git_facing
-
 
 def push(clone, files):
     git(clone, "pull", "-q")

@@ -16,8 +16,6 @@ from helpers import (
     write,
 )
 
-pytestmark = pytest.mark.git_facing
-
 
 @pytest.fixture
 def boxed(team, repo):

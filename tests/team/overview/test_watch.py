@@ -82,7 +82,7 @@ def test_a_killed_agent_shows_as_stopped(repo, team, no_sweeps):
     configure(repo, "runtimes.idle.command = ['sleep', '600']")
     team.add("ana", runtime="idle", start=True)
     context = Context(locate.locate(repo))
-    status = window.status(context.agent("ana"))
+    status = window.session(context.agent("ana"))
     with watching(team) as now:
         assert now().agents[0].running
         for process in (status.supervisor, status.runtime):

@@ -153,9 +153,6 @@ class ForgeClient(ABC):
         return self.api.pages(f"{self.path}/{path}", shape, self.PAGE_SIZE | query, list)
 
 
-Forge = ForgeClient
-
-
 @contextmanager
 def _unless_forbidden() -> Iterator[None]:
     try:

@@ -1,1 +1,0 @@
-from agenthome.agents.add_plan import *  # noqa: F403

@@ -1,1 +1,0 @@
-from agenthome.agents.archive.save import *  # noqa: F403

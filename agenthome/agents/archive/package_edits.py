@@ -1,1 +1,0 @@
-from agenthome.agents.workspace.setup import *  # noqa: F403

@@ -1,1 +1,0 @@
-from agenthome.agents.summary import *  # noqa: F403

@@ -1,1 +1,0 @@
-from agenthome.agents.retire_local import *  # noqa: F403

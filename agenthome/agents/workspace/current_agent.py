@@ -1,1 +1,0 @@
-from agenthome.agents.workspace.home import *  # noqa: F403

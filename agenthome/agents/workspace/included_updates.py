@@ -1,1 +1,0 @@
-from agenthome.agents.workspace.included import *  # noqa: F403

@@ -1,1 +1,0 @@
-from agenthome.agents.workspace.health import *  # noqa: F403

@@ -1,1 +1,0 @@
-from agenthome.git.merged_work import *  # noqa: F403

@@ -1,1 +1,0 @@
-from agenthome.guard.lease.rules import *  # noqa: F403

@@ -1,1 +1,0 @@
-from agenthome.guard.lease.violations import *  # noqa: F403

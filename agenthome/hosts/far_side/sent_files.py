@@ -1,1 +1,0 @@
-from agenthome.hosts.far_side.prepare import *  # noqa: F403

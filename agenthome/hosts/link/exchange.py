@@ -1,1 +1,0 @@
-from agenthome.hosts.link.call import *  # noqa: F403

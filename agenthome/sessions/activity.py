@@ -1,1 +1,0 @@
-from agenthome.sessions.window import *  # noqa: F403

@@ -1,1 +1,0 @@
-from agenthome.sessions.process.project_hooks import *  # noqa: F403

@@ -1,1 +1,0 @@
-from agenthome.sessions.process.tracking import *  # noqa: F403

@@ -1,1 +1,0 @@
-from agenthome.sessions.process.as_agent import *  # noqa: F403

@@ -1,1 +1,0 @@
-from agenthome.sessions.supervisor.interactive import *  # noqa: F403
