@@ -209,10 +209,11 @@ def _move_branch(agent: Agent, main: str) -> Archive:
 
 
 def _cancel_earlier_tasks(agent: Agent) -> None:
-    """The current task starts again. The work on the others is gone, unless it was submitted."""
+    """The current task starts again. The work on the others is gone, unless it was sent on."""
     assignment = task_store.open_assignment(agent)
     for task in assignment.earlier if assignment else ():
-        if not task.attempt_by(agent.name).submission:
+        attempt = task.attempt_by(agent.name)
+        if not (attempt.submission or task_store.is_on_main(agent.context, attempt)):
             reason = "its work was reset"
             task_store.end(agent.context, task.id, agent.name, End("cancelled", now(), reason))
             events.append_for(agent, EventKind.CANCELLED, reason, task.id)

@@ -44,7 +44,7 @@ def catch_up(agent: Agent) -> Agent:
 
 def record_if_on_main(context: Context, task: Task) -> bool:
     for attempt in task_store.attempts_under_way(context, task):
-        if not attempt.reviews and observe.is_on_main(context, attempt):
+        if not attempt.reviews and task_store.is_on_main(context, attempt):
             summary = f"{context.main_branch} already had the work"
             mark_landed(context, task, attempt.agent, context.main_tip(), summary)
             return True

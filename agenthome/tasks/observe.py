@@ -4,8 +4,6 @@ import hashlib
 from contextlib import suppress
 
 from agenthome.errors import AgenthomeError, InputError
-from agenthome.git import merged_work
-from agenthome.git.runner import OBJECT_ID
 from agenthome.git.status import Status
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
@@ -35,7 +33,7 @@ def without_worktree(agent: Agent) -> Assignment | None:
     attempt = latest.attempt
     if is_approved_since(agent, attempt):
         attempt = attempt.without_rejections()
-    has_landed = is_on_main(agent.context, attempt)
+    has_landed = task_store.is_on_main(agent.context, attempt)
     facts = latest.facts.replace(has_exited=has_exited, is_on_main=has_landed)
     return latest.replace(attempt=attempt, facts=facts)
 
@@ -51,22 +49,10 @@ def of_attempt(context: Context, task: Task, attempt: Attempt) -> tuple[Attempt,
         if latest and latest.task.id == task.id:
             return latest.attempt, latest.facts
     facts = task_store.stored_facts(context, attempt, is_live=agent is not None)
-    has_landed = task.is_open(attempt, is_live=facts.is_live) and is_on_main(context, attempt)
+    has_landed = task.is_open(attempt, is_live=facts.is_live) and task_store.is_on_main(
+        context, attempt
+    )
     return attempt, facts.replace(is_on_main=has_landed)
-
-
-def is_on_main(context: Context, attempt: Attempt) -> bool:
-    """Verified work may have been merged by hand, or by a land that was then killed."""
-    passed = next((verdict for verdict in reversed(attempt.verdicts) if not verdict.failure), None)
-    if passed is None or passed.is_submitted:  # What became of that is for `pull` to say.
-        return False
-    if not (passed.commit and OBJECT_ID.fullmatch(passed.commit)):  # A host may have named it.
-        return False
-    with suppress(AgenthomeError):  # The commit may have been amended, and pruned.
-        main = context.main_tip()
-        has_moved = attempt.baseline is None or attempt.baseline.revision != main
-        return has_moved and merged_work.is_merged(context.repo, passed.commit, main)
-    return False
 
 
 def is_approved_since(agent: Agent, attempt: Attempt) -> bool:

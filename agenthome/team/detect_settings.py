@@ -9,8 +9,7 @@ from typing import Any
 
 import tomlkit
 
-from agenthome.agents.workspace import included as worktreeinclude
-from agenthome.agents.workspace import setup_warnings
+from agenthome.agents.workspace import included, setup_warnings
 from agenthome.errors import InputError, invalid_file, short_list
 from agenthome.git import gitconfig, refs
 from agenthome.git.runner import git
@@ -47,12 +46,12 @@ def write_detected(context: Context, *, dry_run: bool, approve: bool) -> Detecte
         _add_to_file(path.resolve(), new)  # A link stays a link.
     if approve and not dry_run:
         trust.approve(context.reread(), None)
-    included = _include_env_files(context, dry_run=dry_run) if context.main_checkout else ()
+    env_files = _include_env_files(context, dry_run=dry_run) if context.main_checkout else ()
     for note in _notes(context, toolchains):
         context.note(note)
     any_worktree = context.reread().homes / "NAME/worktree"
     setup_warnings.warn(context, setup_warnings.missing_siblings(context, [any_worktree]))
-    return Detected(path, tuple(t.name for t in toolchains), tuple(choices), included)
+    return Detected(path, tuple(t.name for t in toolchains), tuple(choices), env_files)
 
 
 def _toolchains(context: Context, checkout: Path | None) -> list[Toolchain]:
@@ -120,9 +119,9 @@ def _include_env_files(context: Context, *, dry_run: bool) -> tuple[str, ...]:
     ignored = git(context.root, "ls-files", *options).fields
     found = [name for name in ignored if _ENV_FILE.search(name) and "\n" not in name]
     wanted = [name for name in found if "prod" not in os.path.basename(name)]
-    path = context.root / worktreeinclude.FILE
+    path = context.root / included.FILE
     if os.path.lexists(path):
-        copied = {os.path.normpath(name) for name in worktreeinclude.matching(context)[0]}
+        copied = {os.path.normpath(name) for name in included.matching(context)[0]}
         if missing := [name for name in wanted if name not in copied]:
             context.note(f"your {path.name} was kept, and does not list {short_list(missing)}")
         return ()

@@ -35,10 +35,10 @@ def each(work: Callable[[A], B], items: Sequence[A]) -> list[B]:
 
     A failure does not stop the other calls. The first failure is raised at the end.
     """
-    from concurrent import futures
-
     if len(items) < 2:
         return [work(item) for item in items]
+    from concurrent import futures
+
     pool = futures.ThreadPoolExecutor(min(16, (os.cpu_count() or 1) + 2))
     try:
         running = [pool.submit(work, item) for item in items]

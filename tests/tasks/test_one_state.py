@@ -196,6 +196,13 @@ def test_an_earlier_task_whose_commits_are_gone_is_not_called_landed(team, ana):
     assert states(team) == {"one": "cancelled", "two": "landed"}
 
 
+def test_a_reset_leaves_an_earlier_task_that_was_merged_by_hand(team, repo, first):
+    team.assign("ana", "two")
+    git(repo, "merge", "ana")
+    team.reset("ana")
+    assert states(team) == {"one": "landed", "two": "assigned"}
+
+
 def test_a_reset_cancels_the_earlier_tasks(team, first):
     team.assign("ana", "two")
     team.reset_lease("ana")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from agenthome.agents.workspace import home
 from agenthome.git import upstream
-from agenthome.guard.lease import rules as markdown
+from agenthome.guard.lease import rules
 from agenthome.guard.lease.rules import Lease
 from agenthome.project.agent import Agent
 from agenthome.sessions.runtimes import registry
@@ -15,7 +15,7 @@ _HEADING = "# Your workplace"
 
 def compose(agent: Agent, role: str, lease: Lease, paths: Iterable[str]) -> str:
     """`paths` are those of the files in the home, which show what skills the agent has."""
-    rules = [
+    house_rules = [
         *(_git_rules(agent) if agent.has_worktree else _NO_REPO_RULES),
         *_home_rules(agent),
         _message_rule(agent),
@@ -30,8 +30,8 @@ def compose(agent: Agent, role: str, lease: Lease, paths: Iterable[str]) -> str:
         "`reports/`, `scratch/`, `worktree/` and `work-main/` mean the ones in your home, here and "
         "in your task. Use their full paths.",
         "## Rules",
-        _bullet_list(rules),
-        *(["## Your lease", markdown.describe(lease)] if agent.has_worktree else []),
+        _bullet_list(house_rules),
+        *(["## Your lease", rules.describe(lease)] if agent.has_worktree else []),
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
 

@@ -7,7 +7,6 @@ from agenthome.errors import AgenthomeError, Fault, RefusedError
 from agenthome.git import refs
 from agenthome.landing import land
 from agenthome.landing.delivery import LandOptions
-from agenthome.landing.remote import submit
 from agenthome.project.store import task_store
 from agenthome.project.task import Wait
 from agenthome.tasks import close
@@ -47,6 +46,8 @@ def _land(workers: Sequence[Worker]) -> _Failures:
 
 
 def _submit(workers: Sequence[Worker]) -> _Failures:
+    from agenthome.landing.remote import submit
+
     for worker in filter(_is_as_verified, workers):
         context, no_check = worker.context, worker.limits.no_check
         try:

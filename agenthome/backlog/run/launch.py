@@ -18,7 +18,6 @@ from agenthome.backlog.run.worker import Worker
 from agenthome.errors import AgenthomeError, InputError, RefusedError
 from agenthome.git import refs
 from agenthome.landing import review
-from agenthome.landing.remote import pull
 from agenthome.project.agent import Agent
 from agenthome.project.config.hosts import LOCAL
 from agenthome.project.context import Context
@@ -147,6 +146,8 @@ def _make_agent(worker: Worker) -> Agent:
 
 def _catch_up(context: Context) -> None:
     """A submit may have fetched a newer main. Work on the old one could meet the same conflict."""
+    from agenthome.landing.remote import pull
+
     if any(setup_warnings.main_out_of_date(context)):
         try:
             pull.pull(context, dry_run=False)

@@ -10,7 +10,6 @@ from agenthome.backlog.run.decide import Do, Limits, RunStep, World
 from agenthome.backlog.run.jobs import Jobs
 from agenthome.backlog.run.worker import Worker
 from agenthome.errors import AgenthomeError, disk_errors, short_list
-from agenthome.landing.remote import pull
 from agenthome.project.context import Context
 from agenthome.project.site import SECONDS_BETWEEN_POLLS
 from agenthome.project.store import task_store
@@ -134,6 +133,8 @@ class Loop:
         return self._limits.submit and is_due and Do.PULL not in self._jobs.running.values()
 
     def _start_pull(self) -> None:
+        from agenthome.landing.remote import pull
+
         def work() -> None:
             try:
                 with disk_errors():

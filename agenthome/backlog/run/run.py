@@ -15,8 +15,6 @@ from agenthome.errors import AgenthomeError, InputError
 from agenthome.git import upstream
 from agenthome.landing import gates
 from agenthome.landing.evidence import checks
-from agenthome.landing.remote import pull
-from agenthome.landing.remote.forge import connect
 from agenthome.project import permissions
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
@@ -70,6 +68,9 @@ def _check_limits(limits: Limits) -> None:
 
 def _prepare(context: Context, limits: Limits) -> tuple[Context, RunStart]:
     """Find out now, and not after the first task has been paid for, if the run cannot work."""
+    from agenthome.landing.remote import pull
+    from agenthome.landing.remote.forge import connect
+
     tasks = task_store.backlog(context)
     if limits.submit:
         remote = upstream.require(context.git_config, context.main_branch)

@@ -8,8 +8,7 @@ from typing import TypeVar
 
 from agenthome.agents import refresh as refreshing
 from agenthome.agents.summary import describe
-from agenthome.agents.workspace import health
-from agenthome.agents.workspace import included as worktreeinclude
+from agenthome.agents.workspace import health, included
 from agenthome.hosts.far_side import prepare
 from agenthome.hosts.link import supplies
 from agenthome.hosts.link.call import Call
@@ -24,7 +23,7 @@ from agenthome.util.value import Value
 
 R = TypeVar("R")
 
-NOT_INCLUDED = (".git", ".gitignore", settings.FILE, worktreeinclude.FILE)
+NOT_INCLUDED = (".git", ".gitignore", settings.FILE, included.FILE)
 
 
 class Supplied(Value):
@@ -37,13 +36,13 @@ class Supplied(Value):
 
 def supply(agent: Agent, profile: Profile | None, function: Callable[..., R], *args: object) -> R:
     """Send the files, and call a function that takes a `Supplied` before its other arguments."""
-    context, patterns = agent.context, worktreeinclude.patterns(agent.context)
-    names = worktreeinclude.to_copy(agent) if patterns else []
+    context, patterns = agent.context, included.patterns(agent.context)
+    names = included.to_copy(agent) if patterns else []
     exceptions = "".join(f"\n!/{name}" for name in NOT_INCLUDED) if patterns else ""
-    sent = [Attachment(f"{REPO}/{worktreeinclude.FILE}", files.as_bytes(patterns + exceptions))]
+    sent = [Attachment(f"{REPO}/{included.FILE}", files.as_bytes(patterns + exceptions))]
     for name in (name for name in names if name not in NOT_INCLUDED):
         source = context.root / name
-        target = worktreeinclude.link_inside(context, source)
+        target = included.link_inside(context, source)
         link = os.path.relpath(target, source.parent) if target else None
         if link or source.is_file():
             sent.append(supplies.file(f"{REPO}/{name}", source, link))

@@ -11,11 +11,9 @@ import posixpath
 import re
 import tomllib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
-
-import tomlkit
 
 from agenthome.landing.evidence.recognise import any_of, words
 from agenthome.project.toolchains import recipes
@@ -97,6 +95,12 @@ def _keys(
     return works if result == new else dumps(result)
 
 
+def _as_toml(data: Mapping[str, object]) -> str:
+    import tomlkit
+
+    return tomlkit.dumps(data)
+
+
 def _as_json(data: object) -> str:
     """In npm's own layout, since the check may also run a formatter."""
     return json.dumps(data, indent=2, ensure_ascii=False) + "\n"
@@ -171,7 +175,7 @@ _BUILD_FILES = f"""
 """
 _RESTORERS: list[tuple[re.Pattern[str], Restorer]] = [
     (any_of("package.json composer.json deno.json*"), partial(_keys, json.loads, _as_json)),
-    (any_of("pyproject.toml Cargo.toml bunfig.toml"), partial(_keys, tomllib.loads, tomlkit.dumps)),
+    (any_of("pyproject.toml Cargo.toml bunfig.toml"), partial(_keys, tomllib.loads, _as_toml)),
     (any_of("setup.cfg"), partial(_blocks, _INI_SECTION)),
     (any_of("*.rs"), partial(_blocks, _RUST_TEST)),
     (any_of(_BUILD_FILES), _lines),

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from agenthome.errors import InputError, did_you_mean
+from agenthome.errors import AgenthomeError, InputError, did_you_mean
+from agenthome.git import merged_work
+from agenthome.git.runner import OBJECT_ID
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.store import locks, records
@@ -253,3 +255,17 @@ class TaskReader:
 
 def _position(task: Task) -> tuple[str, int]:
     return ("", task.order) if task.order is not None else (task.attempts[0].started, 0)
+
+
+def is_on_main(context: Context, attempt: Attempt) -> bool:
+    """Verified work may have been merged by hand, or by a land that was then killed."""
+    passed = next((verdict for verdict in reversed(attempt.verdicts) if not verdict.failure), None)
+    if passed is None or passed.is_submitted:  # What became of that is for `pull` to say.
+        return False
+    if not (passed.commit and OBJECT_ID.fullmatch(passed.commit)):  # A host may have named it.
+        return False
+    with suppress(AgenthomeError):  # The commit may have been amended, and pruned.
+        main = context.main_tip()
+        has_moved = attempt.baseline is None or attempt.baseline.revision != main
+        return has_moved and merged_work.is_merged(context.repo, passed.commit, main)
+    return False

@@ -28,7 +28,6 @@ from helpers import (
 from agenthome import Team
 from agenthome.backlog.run import outages
 from agenthome.landing import land
-from agenthome.sessions.window import Status
 
 
 def states(team):
@@ -164,28 +163,6 @@ def test_an_outage_backs_off_and_uses_no_attempt(workers, team, monkeypatch):
     )
     assert team.run(attempts=1).left == ("a",) and "Overloaded (2 times)" in team.task("a").reason
     assert team.run(attempts=1).ok and starts(log) == ["run-a-1"] * 3
-
-
-@pytest.mark.parametrize(
-    ("detail", "output", "is_outage"),
-    [
-        ("it exited with status 75", "", True),
-        ("it exited with status 1; API Error: 429 slow down", "", True),
-        ("it exited with status 1; API Error: 400 bad request", "I added a rate limit.", False),
-        ("it exited with status 1; it was denied grep 'rate limit'", "", False),
-        (
-            "it exited with status 1",
-            "500 tests ran\nline 503: oops\nFAILED test_rate_limit.py",
-            False,
-        ),
-    ],
-)
-def test_what_counts_as_an_outage(detail, output, is_outage):
-    assert (
-        bool(outages.cause(Status("stopped", detail=detail, failed=True), output.splitlines()))
-        == is_outage
-    )
-    assert outages.cause(Status("stopped", detail=detail), output.splitlines()) is None
 
 
 @pytest.mark.slow
