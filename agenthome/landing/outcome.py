@@ -41,20 +41,17 @@ def finish(landed: Candidate) -> Landed:
 def _close_tasks(landed: Candidate) -> None:
     agent, context, assignment = landed.agent, landed.context, landed.assignment
     agent.announce("close the task")
-    has_moved, before = landed.result != landed.main, landed.main
+    if landed.result == landed.main:
+        if assignment:
+            close.mark_found_on_main(agent, assignment, landed.commit, landed.main)
+        return
     changed = count(len(landed.paths), "path")
     summary = f"{context.main_branch} is now at {landed.result[:10]}: {changed} changed"
     if assignment is None:
-        if has_moved:
-            events.append_for(agent, EventKind.LANDED, summary)
+        events.append_for(agent, EventKind.LANDED, summary)
         return
-    if not has_moved:
-        summary = f"{context.main_branch} already had the work"
-        # Compared with this main the work changes nothing, so go by where the first task began.
-        baseline = (*assignment.earlier, assignment.task)[0].attempt_by(agent.name).baseline
-        before = (baseline and baseline.revision) or before
-    for task in close.tasks_in(agent, assignment, landed.commit, before):
-        close.mark_landed(context, task, agent.name, landed.result, summary, is_news=has_moved)
+    for task in close.tasks_in(agent, assignment, landed.commit, landed.main):
+        close.mark_landed(context, task, agent.name, landed.result, summary, is_news=True)
 
 
 @at_site

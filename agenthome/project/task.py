@@ -164,6 +164,10 @@ class Attempt(Value):
         return self.verdicts[-1] if self.verdicts else None
 
     @property
+    def last_pass(self) -> Verdict | None:
+        return next((verdict for verdict in reversed(self.verdicts) if not verdict.failure), None)
+
+    @property
     def has_place(self) -> bool:
         """Whether it counts among a run's workers, and keeps other tasks off its paths."""
         return not self.retired and self.waits_for not in (Wait.ANSWER, Wait.MERGE, Wait.PLACE)

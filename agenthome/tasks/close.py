@@ -37,16 +37,31 @@ def catch_up(agent: Agent) -> Agent:
         return agent
     if observe.is_approved_since(agent, latest.attempt):
         feedback.take_back_rejections(agent)
+    passed = latest.attempt.last_pass
+    if passed and passed.commit and task_store.is_on_main(agent.context, latest.attempt):
+        mark_found_on_main(agent, latest, passed.commit, agent.context.main_tip())
+        return brief.follow_task(agent)
     for task in latest.earlier:
         record_if_on_main(agent.context, task)
-    return brief.follow_task(agent) if record_if_on_main(agent.context, latest.task) else agent
+    return agent
+
+
+def mark_found_on_main(agent: Agent, assignment: Assignment, commit: str, main: str) -> None:
+    """Close the tasks of a commit that `main` already has."""
+    # Compared with this main the work changes nothing, so go by where the first task began.
+    baseline = (*assignment.earlier, assignment.task)[0].attempt_by(agent.name).baseline
+    for task in tasks_in(agent, assignment, commit, (baseline and baseline.revision) or main):
+        mark_landed(agent.context, task, agent.name, main, _already_had(agent.context))
+
+
+def _already_had(context: Context) -> str:
+    return f"{context.main_branch} already had the work"
 
 
 def record_if_on_main(context: Context, task: Task) -> bool:
     for attempt in task_store.attempts_under_way(context, task):
         if not attempt.reviews and task_store.is_on_main(context, attempt):
-            summary = f"{context.main_branch} already had the work"
-            mark_landed(context, task, attempt.agent, context.main_tip(), summary)
+            mark_landed(context, task, attempt.agent, context.main_tip(), _already_had(context))
             return True
     return False
 

@@ -199,7 +199,7 @@ def test_an_earlier_task_whose_commits_are_gone_is_not_called_landed(team, ana):
 def test_a_reset_leaves_an_earlier_task_that_was_merged_by_hand(team, repo, first):
     team.assign("ana", "two")
     git(repo, "merge", "ana")
-    team.reset("ana")
+    team.reset_lease("ana")
     assert states(team) == {"one": "landed", "two": "assigned"}
 
 

@@ -259,7 +259,7 @@ def _position(task: Task) -> tuple[str, int]:
 
 def is_on_main(context: Context, attempt: Attempt) -> bool:
     """Verified work may have been merged by hand, or by a land that was then killed."""
-    passed = next((verdict for verdict in reversed(attempt.verdicts) if not verdict.failure), None)
+    passed = attempt.last_pass
     if passed is None or passed.is_submitted:  # What became of that is for `pull` to say.
         return False
     if not (passed.commit and OBJECT_ID.fullmatch(passed.commit)):  # A host may have named it.

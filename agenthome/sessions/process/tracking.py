@@ -17,7 +17,7 @@ from agenthome.errors import FailedError, short_list
 from agenthome.git import runner
 from agenthome.project.agent import Agent
 from agenthome.project.site import ProcessId
-from agenthome.project.store import identity
+from agenthome.project.store import identity, records
 from agenthome.project.store.stored import Stored
 from agenthome.util import files
 from agenthome.util.value import Value
@@ -75,7 +75,8 @@ def belongs_to_another_team(agent: Agent) -> bool:
     owner = identity.read(agent.home)
     if owner is None or owner.id != agent.id:
         return False
-    return owner.store != agent.store and owner.store.exists()
+    # After a move, a running supervisor can make an empty store at the old path.
+    return owner.store != agent.store and agent.name.lower() in records.names(owner.store)
 
 
 def identify(pid: int) -> ProcessId | None:

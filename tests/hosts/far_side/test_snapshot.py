@@ -8,7 +8,7 @@ from agenthome.project.task import Task, TaskSpec
 
 def test_a_request_that_was_overtaken_does_not_bring_back_an_older_task(repo, ana):
     agent = Context(locate.locate(repo)).agent("ana")
-    older, newer, newest = ((Task(name, TaskSpec("Work")),) for name in "abc")
+    older, newer, newest = ((Task(name, TaskSpec("Work"), order=1),) for name in "abc")
 
     def send(tasks, seen, is_locked=False):
         watched = protocol.Watched(agent.name, agent.id, tasks=tasks, tasks_seen=seen)

@@ -42,6 +42,7 @@ def test_an_agent_is_still_stopped_after_the_repo_has_moved(team, repo, tmp_path
     team.add("ana", runtime="shell")
     start_at_once(repo)
     moved = Team.open(repo.rename(tmp_path / "moved"))
+    (repo / ".git/agenthome/state").mkdir(parents=True, exist_ok=True)  # As its supervisor may.
     moved.doctor(fix=True)
     assert [(agent.steps, agent.running) for agent in moved.down()] == [
         (("stop the agent",), False)
