@@ -76,7 +76,7 @@ def belongs_to_another_team(agent: Agent) -> bool:
     if owner is None or owner.id != agent.id:
         return False
     # After a move, a running supervisor can make an empty store at the old path.
-    return owner.store != agent.store and agent.name.lower() in records.names(owner.store)
+    return owner.store != agent.store and records.exists(owner.store, agent.name)
 
 
 def identify(pid: int) -> ProcessId | None:
