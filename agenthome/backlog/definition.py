@@ -96,7 +96,11 @@ def check_order(tasks: Mapping[str, TaskSpec], existing: Mapping[str, TaskSpec])
     try:
         order = list(TopologicalSorter({i: d.after for i, d in everything.items()}).static_order())
     except CycleError as error:
-        message = f"these tasks wait for each other: {short_list(error.args[1][1:], 20)}"
+        first, *cycle = error.args[1]
+        if cycle == [first]:
+            hint = "Take it out of its own `after`."
+            raise InputError("cycle", f"'{first}' waits for itself", hint) from None
+        message = f"these tasks wait for each other: {short_list(cycle, 20)}"
         raise InputError("cycle", message, "Take one of them out of another's `after`.") from None
     return [task_id for task_id in order if task_id in tasks]
 

@@ -68,6 +68,12 @@ def _describe(context: Context, task: Task) -> ListedTask:
         reason = history[task.attempts.index(shown)].reason
         if shown.baseline and not (shown.end or facts[shown.agent].is_live):
             reason = f"{shown.agent} has retired"
+        elif shown.end and current and state.is_workable:
+            advice = (
+                f"{shown.agent} was restored, and no run looks after it. Start it with "
+                f"`agenthome team up {shown.agent}`, or drop the task and then retry it"
+            )
+            reason = "; ".join(filter(None, [reason, advice]))
         elif state is TaskState.QUEUED and shown.waits_for is Wait.ANSWER:
             reason = "it has its answer, and goes on with `agenthome run`"
         elif shown.waits_for is Wait.LANDING:

@@ -24,7 +24,6 @@ from agenthome.project.permissions import Permission
 from agenthome.project.reachable_teams import Teams
 from agenthome.project.store import locks, submissions
 from agenthome.results.landing import Batch, Landed, NotLanded
-from agenthome.tasks import close
 
 _MAX_TRIES = 5
 
@@ -133,9 +132,7 @@ class _MergeQueue:
         delivery = None
         try:
             with disk_errors():
-                agent = health.load_healthy(self._context, name)
-                agent = agent if self._options.dry_run else close.catch_up(agent)
-                delivery = read_delivery(agent, self._options)
+                delivery = read_delivery(health.load_healthy(self._context, name), self._options)
                 gates.check_delivery(delivery)
         except AgenthomeError as error:
             self._results[name] = error

@@ -50,7 +50,7 @@ def test_importing_again_adds_nothing_twice(team, load):
         ('id = "x"', "invalid_file", "task 4: 'goal' is missing"),
         ('goal = " "', "usage", "task 4"),
         ('goal = "x"\nafter = ["kart"]', "unknown_task", "Did you mean 'cart'"),
-        ('goal = "x"\nid = "x"\nafter = ["x"]', "cycle", "wait for each other: x"),
+        ('goal = "x"\nid = "x"\nafter = ["x"]', "cycle", "'x' waits for itself"),
         ('goal = "x"\nid = "Cart"', "duplicate_task", "twice"),
         ('goal = "x"\nid = "../x"', "invalid_name", "cannot be the id"),
         ('goal = "x"\nrace = 0', "usage", "1 to 16"),

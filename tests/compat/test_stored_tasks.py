@@ -62,6 +62,26 @@ def test_a_damaged_task_is_reported_and_the_others_are_converted(stored):
     assert team.task("sent").state == "submitted"
 
 
+def test_work_does_not_land_past_a_damaged_task(stored):
+    tasks = (stored / ".git/agenthome/tasks").glob("*.json")
+    for path in [path for path in tasks if json.loads(path.read_text())["agent"] == "bob"]:
+        path.write_text("{")
+    team = Team.open(stored)
+    team.trust()
+    with raises(2, "damaged_record"):
+        team.land("bob")
+
+
+def test_a_task_that_a_killed_run_assigned_twice_is_listed_once(stored):
+    store = stored / ".git/agenthome"
+    attempt = json.loads((store / "backlog/sent.json").read_text())["attempts"][0]
+    task = json.loads((store / f"tasks/{attempt['task']}.json").read_text())
+    (store / "tasks/T-lost.json").write_text(
+        json.dumps(task | {"id": "T-lost", "assigned": attempt["started"]})
+    )
+    assert_as_the_release_listed(stored)
+
+
 def test_a_conversion_that_is_interrupted_at_any_write_is_finished(stored, monkeypatch):
     store, write = stored / ".git/agenthome", migrate.files.write
     original = shutil.copytree(store, stored.parent / "original", symlinks=True)
@@ -110,3 +130,4 @@ def test_all_of_its_work_can_be_finished_also_on_a_host(stored):
     ]
     team.retire("remote")
     assert team.restore("run-hard-2").name == team.task("hard").agent
+    assert "team up run-hard-2" in team.task("hard").reason

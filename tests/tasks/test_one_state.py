@@ -159,6 +159,26 @@ def test_verified_work_that_is_merged_by_hand_has_landed(team, repo, ana, first,
     assert [event.task for event in team.events() if event.kind == "landed"] == [first]
 
 
+@pytest.mark.parametrize("is_judged", [False, True])
+def test_a_merge_by_hand_does_not_excuse_a_later_delivery(team, repo, ana, first, is_judged):
+    good = git(ana.worktree, "rev-parse", "HEAD")
+    commit(ana.worktree, {"src/one.py": "broken"})
+    signal(ana)
+    if is_judged:
+        team.verify("ana")
+    git(repo, "merge", "--ff-only", good)
+    assert team.task(first).state == ("failed" if is_judged else "delivered")
+    assert not team.verify("ana").ok
+    with raises(1, "task_failed", "grep -q good"):
+        team.land("ana")
+
+
+def test_an_agents_name_in_place_of_an_id_gets_the_id_as_a_hint(team, first):
+    with pytest.raises(AgenthomeError) as raised:
+        team.task("ana")
+    assert first in raised.value.hint
+
+
 def test_later_work_must_keep_an_earlier_tasks_outputs(team, ana):
     deliver(team, "ana", {"src/one.py": "1"}, "one", outputs=["worktree/src/one.py"])
     team.verify("ana")

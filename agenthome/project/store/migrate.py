@@ -61,17 +61,19 @@ def _join_tasks_and_backlog(store: Path) -> None:
     joined = [task for path in store.glob("tasks/*.json") if (task := _read(path, 2))]
     attempts = [(task["id"], a) for task in joined if task.get("order") for a in task["attempts"]]
     new_ids = {a["baseline"]["key"]: task_id for task_id, a in attempts if a.get("baseline")}
-    unrecorded = {a["agent"] for _, a in attempts if not a.get("baseline")}
+    runs_own = {a["agent"]: a for _, a in attempts}
     for path in store.glob("state/*/submissions/*.json"):
         if (submission := _read(path, 1)) and submission.get("task") in new_ids:
             _write(path, submission | {"task": new_ids[submission["task"]]})
     allowed = {record["id"]: record.get("task_allow") for record in reversed(_agents(store))}
     for path, task in old.items():
-        if task["id"] in new_ids or task.get("agent") in unrecorded:
+        if task["id"] in new_ids or _is_left_by_run(task, runs_own.get(task.get("agent"))):
             path.unlink()
         else:
             converted = _converted(_from_assigned, store, task, allowed)
             _write(path.rename(path.with_name(path.name.lower())), converted)
+    for path in found.keys() - old.keys():  # A damaged one must still be found by its id.
+        path.rename(path.with_name(path.name.lower()))
     for path in store.glob("state/*/task.json"):
         if (link := _read(path, 2)) and "id" in link:
             _write(path, {"format": 3, "ids": [new_ids.get(link["id"], link["id"])]})
@@ -81,6 +83,14 @@ def _join_tasks_and_backlog(store: Path) -> None:
 
 
 _STEPS = {2: _give_tasks_their_own_files, 3: _join_tasks_and_backlog}
+
+
+def _is_left_by_run(task: Data, attempt: Data | None) -> bool:
+    """A run assigned a task, then recorded that. After a kill in between, it assigned another."""
+    assigned = str(task.get("assigned", ""))
+    if attempt is None or assigned < attempt["started"]:
+        return False
+    return "baseline" not in attempt or assigned < attempt["baseline"]["time"]
 
 
 def _converted(convert: Callable[..., Data], store: Path, old: Data, others: Data) -> Data:

@@ -93,6 +93,9 @@ def get(context: Context, task_id: str) -> Task:
         return task
     known = (task.id for task in TaskReader(context).tasks())
     hint = did_you_mean(task_id, known, "Run `agenthome task list` to see the tasks.")
+    is_name = task_id.lower() in records.names(context.store)
+    if is_name and (latest := assignment(context.agent(task_id))):
+        hint = f"That is an agent's name. Its task is {latest.task.id}."
     raise InputError("unknown_task", f"there is no task '{task_id}'", hint)
 
 
@@ -258,14 +261,21 @@ def _position(task: Task) -> tuple[str, int]:
 
 
 def is_on_main(context: Context, attempt: Attempt) -> bool:
-    """Verified work may have been merged by hand, or by a land that was then killed."""
-    passed = attempt.last_pass
-    if passed is None or passed.is_submitted:  # What became of that is for `pull` to say.
+    """Verified work may have been merged by hand, or by a land that was then killed.
+
+    Main must have any later delivery too, since that still has to pass the task's checks.
+    """
+    passed, latest = attempt.last_pass, attempt.verdict
+    if not (passed and latest and passed.commit):
         return False
-    if not (passed.commit and OBJECT_ID.fullmatch(passed.commit)):  # A host may have named it.
+    if passed.is_submitted:  # What became of that is for `pull` to say.
         return False
-    with suppress(AgenthomeError):  # The commit may have been amended, and pruned.
+    signal = stored_facts(context, attempt, is_live=True).signal
+    commits = set(filter(None, (passed.commit, latest.commit, signal.commit if signal else None)))
+    if not all(map(OBJECT_ID.fullmatch, commits)):  # A host may have named them.
+        return False
+    with suppress(AgenthomeError):  # A commit may have been amended, and pruned.
         main = context.main_tip()
         has_moved = attempt.baseline is None or attempt.baseline.revision != main
-        return has_moved and merged_work.is_merged(context.repo, passed.commit, main)
+        return has_moved and all(merged_work.is_merged(context.repo, c, main) for c in commits)
     return False
