@@ -106,7 +106,8 @@ def test_a_restored_worker_has_its_task_again(workers, team):
     team.run(attempts=1)
     for name in "ab":
         team.restore(f"run-{name}-1")
-        assert (team.task(name).state, team.task(name).reason) == ("assigned", None)
+        assert team.task(name).state == "assigned"
+        assert team.task(name).reason.startswith(f"run-{name}-1 was restored")
     assert team.drop_task("b").state == "dropped" and listed(team, "run-b-1").task is None
     deliver(team, "run-a-1", {"a": "good"})
     team.verify("run-a-1")
