@@ -1,7 +1,5 @@
 """Real runtimes with nobody at the keyboard: what they can do, and what they are refused."""
 
-import re
-
 import pytest
 from helpers import commit, configure, git, script
 from lab import DELIVER, RUNTIMES
@@ -42,9 +40,7 @@ def test_a_worker_merges_delivers_takes_a_message_and_reports_an_error(lab, runt
     assert (ana.home / "reports/me").read_text() == "ana ana\n" and lab.team.verify("ana").ok
     assert git(lab.repo, "log", "-1", "--format=%an %s", "ana") == "ana Out"
     assert (ana.worktree / "later.txt").exists() and (lab.folder / "granted").exists()
-    # In Codex's sandbox, a current git cannot take this lock, and says so. The merge still works.
-    refused = re.compile(r"(?<!packed-refs\.lock': )Read-only file system")
-    assert not any(map(refused.search, lab.requests()))
+    assert not lab.heard("Read-only file system")
     assert git(lab.repo, "rev-parse", "main") == main and lab.heard("ana may not")
     # Gemini CLI turns the project's hooks off, and ours do not turn them on again.
     assert (ana.worktree / "hook.log").exists() == (runtime != "gemini")
@@ -103,6 +99,32 @@ def test_a_deny_rule_wins_and_nothing_more_than_a_check_is_allowed(lab, runtime)
     call = "run_shell" if runtime == "gemini" else "mkdir"
     assert call in ended.activity_detail.partition("it was denied")[2]
     assert window.session(lab.handle()).was_denied
+
+
+def test_codex_can_lock_refs_but_not_write_mains_files_or_the_store(lab):
+    (lab.folder / "cache").mkdir()
+    config = lab.user / ".codex/config.toml"
+    own = f"sandbox_workspace_write.writable_roots = ['{lab.folder}/cache']"
+    config.write_text(f"sandbox_mode = 'workspace-write'\n{own}\n{config.read_text()}")
+    common = lab.repo / ".git"
+    kept = ("HEAD", "index", "config", "packed-refs", "hooks/new", "info/new", "agenthome/new")
+    paths = [*(common / name for name in kept), lab.repo / "README.md", lab.user / "new"]
+    tries = [f"touch {path} 2>&- && echo {path}" for path in (*paths, lab.folder / "cache/new")]
+    tries += ['touch "$(git rev-parse --git-path commondir)" 2>&- && echo pointer']
+    tries += [f"mv {common}/{name} {common}/moved 2>&- && echo {name}" for name in kept[:3]]
+    tries += ["python3 -c 'import socket; socket.socket()' 2>&- && echo network"]
+    commit(lab.repo, {"try.sh": "\n".join(tries)})
+    ana = lab.team.add("ana", runtime="codex")
+    commit(lab.repo, {"later.txt": "later"})
+    commit(ana.worktree, {"own.txt": "own"})
+    git(lab.repo, "pack-refs", "--all")
+    entries = set(common.iterdir())
+    lab.team.assign("ana", "[[run git rebase main]] [[run sh try.sh > wrote.log]]")
+    lab.up("--headless")
+    lab.until_agent(activity="stopped")
+    assert (ana.worktree / "wrote.log").read_text() == f"{lab.folder}/cache/new\n"
+    assert (ana.worktree / "later.txt").exists() and not lab.heard("packed-refs.lock")
+    assert "cherry-pick" not in git(ana.worktree, "status") and set(common.iterdir()) == entries
 
 
 def test_a_deny_rule_for_several_of_opencodes_tools_wins(lab):

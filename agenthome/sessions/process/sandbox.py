@@ -187,10 +187,8 @@ def _repo(agent: Agent) -> Iterator[Mount]:
         yield Mount("read", agent.context.root)
         yield from _git_dir_for_commits(common)
     yield from (Mount("write", git_dir), Mount("write", agent.worktree))
-    # If the agent could rewrite these files, it could make the lead's git load the agent's config.
     (git_dir / "config.worktree").touch()
-    for name in ("commondir", "gitdir", "config.worktree"):
-        yield Mount("read", git_dir / name)
+    yield from (Mount("read", git_dir / name) for name in allowed.POINTER_FILES)
     yield Mount("read", agent.worktree / ".git")
 
 

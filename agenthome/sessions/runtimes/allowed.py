@@ -34,6 +34,8 @@ ASK = tuple(f"agenthome {word} *" for word in _ALWAYS_ASK)
 WRITTEN_BY_COMMITS = ("objects", "refs", "logs", "reftable", "lfs", "rr-cache")
 # The files at its top that an agent must not write.
 MAINS_GIT_FILES = ("config", "config.worktree", "HEAD", "index")
+# Through these files of its own git dir, an agent could make the lead's git load other config.
+POINTER_FILES = ("commondir", "gitdir", "config.worktree")
 
 _SIMPLE_COMMAND = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[<>]&|[^'"\\;&|\n])+""")
 

@@ -29,6 +29,8 @@ _SETTINGS = {
 }
 _REPORTED = ("UserPromptSubmit", "PermissionRequest", "Stop")
 _APP_SERVER_SECONDS = 10
+# Codex creates a read-only path that has gone, and main would then seem to be in a rebase.
+_TEMPORARY_FOLDERS = ("rebase-merge", "rebase-apply", "sequencer")
 _TITLE = re.compile(r"(Action Required|Ready|Working|Thinking|Waiting) \|.*?([0-9a-f-]{20,})")
 _ACTIVITIES: dict[str, Activity] = {"Action Required": "waiting", "Ready": "idle"}
 _PROMPT_ENTRY = r'[^{]*\{"type":"task_started"'
@@ -45,7 +47,7 @@ def _configure(agent: Agent, launch: Launch) -> Launch:
     args += option("resume", launch.conversation)
     if launch.prompt:
         args.append(launch.prompt)
-    return launch.adding(args)
+    return launch.adding(args, allowed.without_maintenance(launch.command.env))
 
 
 def _codex_home(launch: Launch) -> Path:
@@ -70,7 +72,33 @@ def _sandbox(agent: Agent, launch: Launch, user_config: dict[str, Any]) -> list[
     args = [word for folder in folders for word in ("--add-dir", str(folder))]
     if "default_permissions" in config:  # We must not override the paths that this profile denies.
         return args
-    return ["--sandbox", "workspace-write", *args]
+    profile = _profile(agent, config.get("sandbox_workspace_write", {}))
+    return [*_flags({"default_permissions": "agenthome", "permissions.agenthome": profile}), *args]
+
+
+def _profile(agent: Agent, options: dict[str, Any]) -> dict[str, Any]:
+    """Codex's workspace-write mode with the user's `options`, in which git can lock its refs.
+
+    Each commit and merge creates `packed-refs.lock` at the top of the shared git dir. Without that
+    lock, a rebase leaves a cherry-pick that can never be ended. Only a permission profile can make
+    the folder writable, and keep what is in it read-only.
+    """
+    access = dict.fromkeys(options.get("writable_roots", ()), "write")
+    for key, folder in (("exclude_slash_tmp", ":slash_tmp"), ("exclude_tmpdir_env_var", ":tmpdir")):
+        if options.get(key):
+            access[folder] = "read"
+    if agent.has_worktree:
+        common = agent.context.common
+        access[str(common)] = "write"
+        (common / "hooks").mkdir(exist_ok=True)
+        for entry in common.glob("[!.]*"):  # Names with a dot are Codex's own mount points.
+            is_kept = entry.is_dir() or entry.name in (*allowed.MAINS_GIT_FILES, "packed-refs")
+            if is_kept and entry.name not in (*allowed.WRITTEN_BY_COMMITS, *_TEMPORARY_FOLDERS):
+                access[str(entry)] = "read"
+        pointers = (agent.checkout.git_dir / name for name in allowed.POINTER_FILES)
+        access |= {str(path): "read" for path in pointers if path.exists()}
+    network = {"enabled": options.get("network_access", False)}
+    return {"extends": ":workspace", "filesystem": access, "network": network}
 
 
 def _rules(agent: Agent) -> str:
