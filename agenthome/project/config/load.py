@@ -1,6 +1,7 @@
 """Reading hand-written files, in any encoding that an editor may have saved them in."""
 
 import json
+import math
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -63,16 +64,16 @@ def parse(text: str, suffix: str, where: object) -> Any:
 
 
 def _to_text(raw: bytes) -> str | None:
-    # Allowed to choose UTF-16 with no byte order mark, the library takes short UTF-8 and
-    # Windows-1252 for that. It is also slow to import, and most commands read the settings.
-    encodings = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
-    if 0 not in raw[:2]:
+    # Left to itself, the library takes some short UTF-8 for Windows-1252, mixes up the two byte
+    # orders, and refuses a text that has many symbols.
+    with_no_mark = {0: "utf_16_be", 1: "utf_16_le"}.get(raw.find(0, 0, 2), "cp1252")
+    if with_no_mark == "cp1252":
         with suppress(UnicodeError):
             return raw.decode()
-        encodings = ["utf_16", "utf_32", "cp1252"]
-    import charset_normalizer
+    from charset_normalizer import from_bytes
 
-    match = charset_normalizer.from_bytes(raw, cp_isolation=encodings).best()
+    encodings = ["utf_16", "utf_32", with_no_mark]
+    match = from_bytes(raw, cp_isolation=encodings, threshold=math.inf).best()
     if match is None:
         return None
     return GuessedText(match) if match.encoding == "cp1252" else str(match)

@@ -16,13 +16,21 @@ def test_a_file_reads_the_same_however_it_was_saved(form):
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"), [("café", "cp1252"), ("price: 5 €", "cp1252"), ("秘密の鍵", "utf-16")]
+    ("text", "encoding"),
+    [
+        ("café", "cp1252"),
+        ("price: 5 €", "cp1252"),
+        ('goal = "½ — “x”"', "cp1252"),
+        ("Fix © ü ½", "utf-16-le"),
+        ("Fix © ü ½", "utf-16-be"),
+        ("秘密の鍵", "utf-16"),
+    ],
 )
 def test_short_text_is_not_taken_for_another_encoding(text, encoding):
     assert load.decode(text.encode(encoding), "file") == text
 
 
-@pytest.mark.parametrize("text", ["ÅÄÖ", "naïve “x” — €"])
+@pytest.mark.parametrize("text", ["ÅÄÖ", "naïve “x” — €", 'goal = "✅ ©"'])
 def test_utf_8_is_read_exactly_and_with_no_slow_import(monkeypatch, text):
     monkeypatch.setitem(sys.modules, "charset_normalizer", None)
     assert load.decode(text.encode(), "file") == text
