@@ -1,14 +1,15 @@
 """The gates: the checks that work must pass before it is landed or submitted.
 
-A gate is a function that raises a `CheckError` if the work fails it. That sends the work back to
-its agent, unless the error's `fault` says that no change to the work would help. The agent is told
-the error's message, or the `finding` in its details. In a dry run, a gate checks as much as it can
-without running a command or storing a verdict.
+A gate raises a `CheckError` if the work fails it. That sends the work back to its agent, unless the
+error's `fault` says that no change to the work would help. The agent is told the error's message,
+or the `finding` in its details. In a dry run, a gate checks as much as it can without running a
+command or storing a verdict.
 
-To add a gate, write a file here, and add a line to the table.
+To add a gate, write a file here that sets `GATE`, and add its name to `_NAMES`.
 """
 
 from collections.abc import Callable
+from importlib import import_module
 
 from agenthome.errors import RefusedError, short_list
 from agenthome.git import refs
@@ -16,43 +17,38 @@ from agenthome.landing import candidate
 from agenthome.landing.candidate import Candidate
 from agenthome.landing.delivery import Delivery
 from agenthome.landing.evidence import checks
-from agenthome.landing.gates import changed_tests, contents, lease, stacked_commits, task, verdicts
 from agenthome.project import settings_files, trust
 from agenthome.project.config import settings
 from agenthome.project.context import Context
 from agenthome.sessions.process import project_hooks
+from agenthome.util.value import Value
 
-# Once, on the agent's own commit.
-ON_DELIVERY: list[Callable[[Delivery], None]] = [
-    stacked_commits.check,
-    verdicts.check_for_rejection,
-    lease.check_commits,
-    task.check,
-    verdicts.check_for_approval,
-]
-# On the merge, and again each time that main moves.
-ON_MERGE: list[Callable[[Candidate], None]] = [
-    verdicts.check_for_rejection,
-    lease.check_merge,
-    contents.check_dependency_links,
-    contents.check_config_files,
-]
-# Only once `land.check` has run, and passed.
-AFTER_CHECK: list[Callable[[Candidate], None]] = [
-    changed_tests.check,
-    verdicts.check_for_rejection,  # A review can end while the check runs.
-]
+# The gates run in this order. Each has a module of its name.
+_NAMES = ("stacked_commits", "changed_tests", "rejection", "lease", "task", "approval", "contents")
+
+
+class Gate(Value):
+    on_delivery: Callable[[Delivery], None] = lambda delivery: None
+    """Called once, on the agent's own commit."""
+    on_merge: Callable[[Candidate], None] = lambda merged: None
+    """Called on the merge, and again each time that main moves."""
+    after_check: Callable[[Candidate], None] = lambda merged: None
+    """Called on the merge, once `land.check` has run and passed."""
+
+
+def _all() -> list[Gate]:
+    return [import_module(f"{__name__}.{name}").GATE for name in _NAMES]
 
 
 def check_delivery(delivery: Delivery) -> None:
-    for gate in ON_DELIVERY:
-        gate(delivery)
+    for gate in _all():
+        gate.on_delivery(delivery)
 
 
 def check_merge(delivery: Delivery, main: str) -> Candidate:
     merged = candidate.build(delivery, main)
-    for gate in ON_MERGE:
-        gate(merged)
+    for gate in _all():
+        gate.on_merge(merged)
     return merged
 
 
@@ -66,9 +62,9 @@ def check_tests(chain: list[Candidate], check: str) -> list[Candidate]:
             names = short_list((link.agent.name for link in chain), 20)
             last.context.note(f"checking these together: {names}")
         checks.run(last.agent, last.result, "landing", chain[0].main)
-        for gate in AFTER_CHECK:
+        for gate in _all():
             for link in chain:
-                gate(link)
+                gate.after_check(link)
     return [link.replace(evidence="tested") for link in chain]
 
 

@@ -1,21 +1,13 @@
-"""The gates on what reviewers have said."""
+"""The gate for `land.review`: someone must have approved this very commit."""
 
 from agenthome.errors import CheckError
 from agenthome.git import merged_work
 from agenthome.landing.delivery import Delivery
+from agenthome.landing.gates import Gate
 from agenthome.project.store import reviews
 
 
-def check_for_rejection(delivery: Delivery) -> None:
-    name = delivery.agent.name
-    reviews.require_every_verdict(delivery.agent)
-    if rejection := reviews.rejection(delivery.agent, delivery.commit):
-        message = f"{rejection.finding.detail}, which is {name}'s work: {rejection.note:.200}"
-        hint = f"Ask {name} to fix that. Only a change to the work, or an approval, lifts this."
-        raise CheckError("rejected", message, hint, finding=rejection.finding)
-
-
-def check_for_approval(delivery: Delivery) -> None:
+def _check(delivery: Delivery) -> None:
     agent, name, commit = delivery.agent, delivery.agent.name, delivery.commit
     if reviews.is_approved(agent, commit):
         return
@@ -29,3 +21,6 @@ def check_for_approval(delivery: Delivery) -> None:
         )
         message = f"land.review is on, and nobody has approved {name}'s commit {commit[:10]}"
         raise CheckError("review_required", message, hint)
+
+
+GATE = Gate(on_delivery=_check)

@@ -3,10 +3,11 @@
 from agenthome.errors import CheckError, Fault, short_list
 from agenthome.landing.candidate import Candidate
 from agenthome.landing.evidence import checks, mains_tests
+from agenthome.landing.gates import Gate
 from agenthome.project.store import reviews
 
 
-def check(merged: Candidate) -> None:
+def _check(merged: Candidate) -> None:
     agent, name, main = merged.agent, merged.agent.name, merged.context.main_name
     restored = None if reviews.is_approved(agent, merged.commit) else mains_tests.restore(merged)
     if restored is None:
@@ -29,3 +30,6 @@ def check(merged: Candidate) -> None:
             log=failure.details["log"],
             output=failure.details["output"],
         ) from None
+
+
+GATE = Gate(after_check=_check)

@@ -1,16 +1,17 @@
-"""The gates on the paths that an agent may change."""
+"""The gate on the paths that an agent may change."""
 
 from agenthome.errors import CheckError, short_list
 from agenthome.git.status import Status
 from agenthome.guard.lease import check, rules, violations
 from agenthome.landing.candidate import Candidate
 from agenthome.landing.delivery import Delivery
+from agenthome.landing.gates import Gate
 from agenthome.project.agent import Agent
 from agenthome.project.site import at_site
 from agenthome.results.landing import Violation
 
 
-def check_commits(delivery: Delivery) -> None:
+def _check_commits(delivery: Delivery) -> None:
     agent = delivery.agent
     agent.announce("check the lease")
     if not agent.has_worktree_here:  # An agent could change what its site answers.
@@ -18,7 +19,7 @@ def check_commits(delivery: Delivery) -> None:
     _refuse_any(agent, _violations(agent, delivery.status))
 
 
-def check_merge(merged: Candidate) -> None:
+def _check_merge(merged: Candidate) -> None:
     """Main may have changed the lease, or renamed an edited file to a path outside the lease."""
     agent = merged.agent
     if merged.changes:
@@ -39,3 +40,6 @@ def _refuse_any(agent: Agent, breaches: tuple[Violation, ...]) -> None:
         hint = f"Ask {agent.name} to undo that, or run `agenthome lease reset {agent.name}`."
         message = f"{agent.name} has broken its lease: {reasons}"
         raise CheckError("lease_broken", message, hint, violations=breaches)
+
+
+GATE = Gate(on_delivery=_check_commits, on_merge=_check_merge)

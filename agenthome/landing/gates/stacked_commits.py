@@ -14,6 +14,7 @@ from agenthome.errors import RefusedError, short_list
 from agenthome.git import merged_work, objects, refs
 from agenthome.git.runner import git
 from agenthome.landing.delivery import Delivery
+from agenthome.landing.gates import Gate
 from agenthome.project.agent import Agent
 from agenthome.project.store import base_branch, records
 from agenthome.util.text import count
@@ -45,7 +46,7 @@ class _WorktreeCommits(Value):
     """The fingerprints of the commits that were first written here, not copied from elsewhere."""
 
 
-def check(delivery: Delivery) -> None:
+def _check(delivery: Delivery) -> None:
     """Refuse a live teammate's unlanded commits. Warn about other commits not by the agent."""
     agent, context, main = delivery.agent, delivery.context, delivery.context.main_tip()
     # For a submit, `main` is the remote's. What is on the local main has passed its gates too.
@@ -172,3 +173,6 @@ def _warn_of_unlanded_base(agent: Agent, tip: str, main: str) -> None:
         carried = count(len(_ids(repo, shared, main)), "commit")
         name = next(iter(base_branch.branches(agent)), base[:10])
         agent.warn(f"this also lands {carried} from its base, {name}, not yet on {main_name}")
+
+
+GATE = Gate(on_delivery=_check)

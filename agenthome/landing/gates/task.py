@@ -3,13 +3,14 @@
 from agenthome.errors import CheckError, short_list
 from agenthome.git.status import Status
 from agenthome.landing.delivery import Delivery
+from agenthome.landing.gates import Gate
 from agenthome.project.agent import Agent
 from agenthome.project.site import at_site
 from agenthome.project.store.task_store import Assignment
 from agenthome.tasks import findings, verify
 
 
-def check(delivery: Delivery) -> None:
+def _check(delivery: Delivery) -> None:
     agent, name, assignment = delivery.agent, delivery.agent.name, delivery.assignment
     if assignment is None or not assignment.state.is_unverified:
         return
@@ -29,3 +30,6 @@ def check(delivery: Delivery) -> None:
 def _failures_without_checks(agent: Agent, assignment: Assignment, status: Status) -> list[str]:
     unsignalled = [] if assignment.signal else ["signal: none was given"]
     return [*unsignalled, *findings.failures(agent, assignment, status)]
+
+
+GATE = Gate(on_delivery=_check)
