@@ -103,6 +103,16 @@ def disk_errors() -> Iterator[None]:
         ) from error
 
 
+@contextmanager
+def collecting(errors: dict[str, AgenthomeError], name: str) -> Iterator[None]:
+    """Keep an agent's error under its name, so that the rest of a batch goes on."""
+    try:
+        with disk_errors():
+            yield
+    except AgenthomeError as error:
+        errors[name] = error
+
+
 def combined(
     errors: Mapping[str, AgenthomeError], verb: str, key: str, **done: Sequence[object]
 ) -> AgenthomeError:

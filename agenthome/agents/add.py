@@ -25,12 +25,12 @@ from agenthome.project.agent import Agent
 from agenthome.project.blueprints import lookup
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
-from agenthome.project.store import base_branch, journal, locks, records
+from agenthome.project.store import journal, locks, records
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.journal import Plan, Step, StepName
 from agenthome.results.agents import AgentSummary
 from agenthome.results.project import Profile
-from agenthome.sessions.process import compose, project_hooks
+from agenthome.sessions.process import environment, project_hooks
 from agenthome.util import files, parallel, trash
 
 
@@ -137,7 +137,7 @@ def _reserve(context: Context, request: AddRequest, planned: list[PlannedAgent])
         locate.remember_repo(context.place, (agent.home for agent in agents))
         new = [agent for agent in agents if not context.has_agent(agent.name)]
         for agent in spares.assign(context, new):
-            base_branch.save(agent, base_branches)
+            agent.save_base_branches(base_branches)
             agent.save()
 
 
@@ -202,7 +202,7 @@ def plan_here(agent: Agent, profile: Profile) -> Plan:
 
 def _make_home(agent: Agent, profile: Profile) -> Agent:
     home.create(agent)
-    compose.name_project(agent)
+    environment.name_compose_project(agent)
     return home_files.update(agent, home_files.expected(agent, profile))
 
 

@@ -221,8 +221,7 @@ def fit_into_team(
         if request.base and not agent.is_confined:
             _refuse_confined_code(agent, team, tips)
         _warn_of_overlap(agent, team)
-        taken = {other.record.port for other in team}
-        agent = agent.replace(port=ports.allocate(context.store, taken))
+        agent = agent.replace(port=ports.allocate(context.store, team))
         team.append(agent)
         agents.append(agent)
     return agents

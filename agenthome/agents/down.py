@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from agenthome.agents.summary import describe
-from agenthome.errors import AgenthomeError, combined
+from agenthome.errors import AgenthomeError, collecting, combined
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
@@ -23,11 +23,9 @@ def down(teams: Teams, names: Sequence[str] | None) -> list[AgentSummary]:
     errors: dict[str, AgenthomeError] = {}
 
     def attempt(agent: Agent) -> AgentSummary | None:
-        try:
+        with collecting(errors, agent.name):
             return describe(agent, agent.site.stop())
-        except AgenthomeError as error:
-            errors[agent.name] = error
-            return None
+        return None
 
     stopped = list(filter(None, parallel.each(attempt, targets)))
     if errors:

@@ -144,7 +144,7 @@ class _FileRemover:
                     (batch / path).unlink()
                 else:
                     written_since.append(batch / path)
-        home.prune_empty_folders(self._folder)
+        files.prune_empty_folders(self._folder)
         return written_since
 
 

@@ -81,9 +81,8 @@ def _begin(context: Context, archive: Archive, host: Placement | None) -> Agent:
             worktree.require_not_checked_out(context, branch)
             if tip != archive.tip:
                 raise worktree.branch_moved_error(branch)
-        taken = {other.record.port for other in team}
-        if agent.record.port in taken:
-            agent = agent.replace(port=ports.allocate(context.store, taken))
+        if any(other.record.port == agent.record.port for other in team):
+            agent = agent.replace(port=ports.allocate(context.store, team))
         return journal.begin(agent, Operation("restore", archive=archive.id))
 
 

@@ -1,9 +1,7 @@
 """`team up`. An agent is checked before anything is run as that agent."""
 
-import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 
 from agenthome.agents.summary import describe
@@ -12,8 +10,8 @@ from agenthome.errors import (
     AgenthomeError,
     FailedError,
     InputError,
+    collecting,
     combined,
-    disk_errors,
     short_list,
 )
 from agenthome.project import trust
@@ -110,25 +108,17 @@ def _as_before(agent: Agent, mode: LaunchMode) -> LaunchMode:
 def _start_all(modes: dict[Agent, LaunchMode], *, dry_run: bool) -> list[AgentSummary]:
     """On each machine, all windows are opened first, so that the runtimes load side by side."""
     started: dict[Agent, _Started] = {}
-    errors: dict[Agent, AgenthomeError] = {}
-
-    @contextmanager
-    def keeping_error(agent: Agent) -> Iterator[None]:
-        try:
-            with disk_errors():
-                yield
-        except AgenthomeError as error:
-            errors[agent] = error
+    errors: dict[str, AgenthomeError] = {}
 
     def start_together(agents: list[Agent]) -> None:
         for agent in agents:
-            with keeping_error(agent):
+            with collecting(errors, agent.name):
                 if begun := _begin(agent, modes[agent], dry_run):
                     started[agent] = begun
         opened = [agent for agent in agents if agent in started and not dry_run]
         wait_for = [agent.name for agent in opened]
         for agent in opened:
-            with keeping_error(agent):
+            with collecting(errors, agent.name):
                 _confirm(agent, modes[agent], started[agent].time, wait_for)
             wait_for = []
 
@@ -137,9 +127,9 @@ def _start_all(modes: dict[Agent, LaunchMode], *, dry_run: bool) -> list[AgentSu
         by_machine[agent.record.machine_key].append(agent)
     parallel.each(start_together, list(by_machine.values()))
     _note_held_back_keys(started)
-    team = [_describe(agent, started.get(agent)) for agent in modes if agent not in errors]
+    team = [_describe(agent, started.get(agent)) for agent in modes if agent.name not in errors]
     if errors:
-        failed = {agent.name: errors[agent] for agent in modes if agent in errors}
+        failed = {agent.name: errors[agent.name] for agent in modes if agent.name in errors}
         error = combined(failed, "start", "not_started", agents=team)
         if team and not dry_run:
             error.advice += f" These are up: {short_list((agent.name for agent in team), 20)}."
@@ -226,13 +216,12 @@ def _confirm(agent: Agent, mode: LaunchMode, since: str, wait_for: list[str]) ->
 
 def _wait_for_start(agents: list[Agent]) -> None:
     """Wait until each runtime has shown a sign of life, then a little longer in case it fails."""
-    deadline = time.monotonic() + _START_TIMEOUT_SECONDS
-    for agent in agents:
-        while window.session(agent).activity == "starting" and time.monotonic() < deadline:
-            time.sleep(0.05)
-    deadline = time.monotonic() + _EARLY_FAILURE_SECONDS
-    while any(map(window.is_running, agents)) and time.monotonic() < deadline:
-        time.sleep(0.05)
+
+    def activities() -> set[str]:
+        return {window.session(agent).activity for agent in agents}
+
+    parallel.wait_for(lambda: "starting" not in activities(), _START_TIMEOUT_SECONDS, 0.05)
+    parallel.wait_for(lambda: activities() <= {"stopped"}, _EARLY_FAILURE_SECONDS, 0.05)
 
 
 def _has_finished(agent: Agent, mode: LaunchMode, since: str, failed: bool) -> bool:

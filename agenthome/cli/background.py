@@ -20,6 +20,7 @@ from agenthome.errors import AgenthomeError, FailedError, disk_errors
 from agenthome.guard.interpreter import python_command
 from agenthome.results.progress import Event
 from agenthome.team import Team
+from agenthome.util import parallel
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -58,7 +59,7 @@ async def call(
         child.wait()
         deliver(outcome)
 
-    threading.Thread(target=listen, daemon=True).start()
+    parallel.in_thread(listen)
     try:
         with suppress(BrokenPipeError):
             pickle.dump((folder, work, args, kwargs), requests)
@@ -91,7 +92,7 @@ def _serve() -> None:
         os.killpg(0, signal.SIGINT)
 
     folder, work, args, kwargs = pickle.load(requests)
-    threading.Thread(target=interrupt_when_closed, daemon=True).start()
+    parallel.in_thread(interrupt_when_closed)
     try:
         send(work(Team.open(folder, progress=send), *args, **kwargs))
     except AgenthomeError as error:

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, TextIO, TypeVar
 
 from agenthome.cli.formatting import Grid, Output, Patch, Remark, output_width
 from agenthome.errors import AgenthomeError
+from agenthome.util import parallel
 from agenthome.util.text import printable
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ class Printer:
 
     def stream(self, items: Iterable[T], for_people: Callable[[T], str]) -> None:
         """Print a line for each item as it arrives: a JSON object, or `for_people(item)`."""
-        threading.Thread(target=_exit_when_reader_closes, daemon=True).start()
+        parallel.in_thread(_exit_when_reader_closes)
         try:
             for item in items:
                 self.show(_json(item) if self.as_json else for_people(item))

@@ -65,7 +65,7 @@ def is_same(repo: Path, reviewed: str, commit: str, main: str) -> bool:
 
 def _edits(repo: Path, tip: str, main: str) -> Counter[str]:
     """The time of each commit that changes a file. An amend and a rebase keep that."""
-    log = ("log", "--no-merges", "--no-show-signature", "--full-history", "--format=%at")
+    log = ("log", "--no-merges", "--full-history", "--format=%at")
     return Counter(git(repo, *log, tip, "--not", main, "--", ":/").lines)
 
 
@@ -113,7 +113,7 @@ def _find_next(repo: Path, tip: str, main: str, found: list[str], env: Env) -> s
 
 def _is_older(repo: Path, state: str, commit: str, env: Env) -> bool:
     """If main made a change and undid it before the agent made it, the agent's is new work."""
-    show = ("log", "--no-walk=unsorted", "--no-show-signature", "--format=%ct %at", state, commit)
+    show = ("log", "--no-walk=unsorted", "--format=%ct %at", state, commit)
     committed, _, _, written = git(repo, *show, "--", env=env).text.split()
     return int(committed) < int(written)
 

@@ -53,10 +53,20 @@ def unchecked_tip(repo: Path, branch: str) -> str | None:
     return text if text and OBJECT_ID.fullmatch(text) else tip(repo, branch)
 
 
+def listing(repo: Path, *patterns: str) -> dict[str, str]:
+    """The id in each ref that matches a pattern, or is below one, by the ref's full name."""
+    rows = git(repo, "for-each-ref", "--format=%(refname) %(objectname)", *patterns).lines
+    return dict(row.split(" ") for row in rows)
+
+
 def branches(repo: Path) -> dict[str, str]:
     """Every local branch, with its tip."""
-    rows = git(repo, "for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", HEADS).lines
-    return dict(row.split(" ") for row in rows)
+    return {ref.removeprefix(HEADS): commit for ref, commit in listing(repo, HEADS).items()}
+
+
+def stashes(repo: Path) -> list[str]:
+    """The stash's entries, oldest first."""
+    return git(repo, "rev-list", "--walk-reflogs", "refs/stash", "--", check=False).lines[::-1]
 
 
 def points_at(repo: Path, ref: str, prefix: str = HEADS) -> str | None:

@@ -47,6 +47,7 @@ NO_HOOKS = {"core.hooksPath": os.devnull, **{f"hook.{e}.enabled": "false" for e 
 
 # Each of these can start a daemon, which would inherit our locks.
 _NO_DAEMONS = {"core.fsmonitor": "false", "gc.auto": "0", "maintenance.auto": "false"}
+_PLAIN_OUTPUT = {"log.showSignature": "false"}
 # Set for every git that agenthome runs, to tell it from a person's or an agent's.
 OWN_GIT_VARIABLE = "AGENTHOME_GIT"
 # Reading must not rewrite an agent's index, and nothing may prompt.
@@ -86,7 +87,8 @@ def git(
     if not discover and layout.is_git_dir_itself(where):
         # The `safe.*` settings can forbid git to find a git dir by itself, but not to be given one.
         argv.append("--git-dir=.")
-    for key, value in {**_NO_DAEMONS, **({} if hooks else NO_HOOKS), **(config or {})}.items():
+    settings = {**_NO_DAEMONS, **_PLAIN_OUTPUT, **({} if hooks else NO_HOOKS), **(config or {})}
+    for key, value in settings.items():
         argv += ["-c", f"{key}={value}"]
     argv += map(str, args)
     if not hooks:  # `error_text` knows git's hints by their English prefix.

@@ -3,13 +3,15 @@
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from agenthome.git import gitconfig, layout
 from agenthome.git.runner import Env, git, nul_joined
+from agenthome.util.commands import CommandRun
 from agenthome.util.value import Value
 
 LINK, SUBMODULE = "120000", "160000"
@@ -122,6 +124,16 @@ def trusting_times(worktree: Path) -> Iterator[dict[str, str]]:
         yield env
 
 
+@contextmanager
+def scratch_index(where: Path, env: Env = None) -> Iterator[Callable[..., CommandRun]]:
+    """A `git` for this folder that starts with an empty index of its own."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as folder:
+        env = {**(env or {}), "GIT_INDEX_FILE": f"{folder}/index"}
+        yield partial(git, where, env=env, config={**STRICT_CONFIG, "core.sparseCheckout": "false"})
+
+
 def hidden_edits(worktree: Path) -> frozenset[str]:
     """Edited files that index flags keep out of `git status`."""
     flagged = list(index_entries(worktree, only_flagged=True))
@@ -129,16 +141,11 @@ def hidden_edits(worktree: Path) -> frozenset[str]:
         flagged = [e for e in flagged if e.tag == "h" or os.path.lexists(worktree / e.path)]
     if not flagged:
         return frozenset()
-    import tempfile
-
-    with tempfile.TemporaryDirectory() as folder:
-        env = {"GIT_INDEX_FILE": f"{folder}/index"}
-        config = {**STRICT_CONFIG, "core.sparseCheckout": "false"}
-        rows = nul_joined(f"{entry.mode} {entry.id}\t{entry.path}" for entry in flagged)
-        git(worktree, "update-index", "-z", "--index-info", stdin=rows, env=env, config=config)
-        git(worktree, "update-index", "-q", "--refresh", env=env, config=config, check=False)
-        changed = git(worktree, "diff-files", "--name-only", "-z", env=env, config=config)
-    return frozenset(changed.fields)
+    rows = nul_joined(f"{entry.mode} {entry.id}\t{entry.path}" for entry in flagged)
+    with scratch_index(worktree) as run:
+        run("update-index", "-z", "--index-info", stdin=rows)
+        run("update-index", "-q", "--refresh", check=False)
+        return frozenset(run("diff-files", "--name-only", "-z").fields)
 
 
 def paused_operation(git_dir: Path) -> str | None:

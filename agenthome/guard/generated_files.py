@@ -25,7 +25,7 @@ from agenthome.git import gitconfig
 from agenthome.guard.lease import quick_check, rules
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.store import base_branch, identity, secrets
+from agenthome.project.store import identity, secrets
 
 SLOT_PREFIX = "agenthome-"
 MERGE_CHECK_SLOT = f"{SLOT_PREFIX}landing"
@@ -196,7 +196,7 @@ def _guard_settings(agent: Agent) -> Settings:
     yield "agenthome.slot", agent.checkout.slot
     yield "agenthome.branch", agent.checkout.branch
     yield "agenthome.main", agent.context.main_branch
-    yield "agenthome.bases", " ".join(base_branch.branches(agent))
+    yield "agenthome.bases", " ".join(agent.base_branches())
     yield "agenthome.checkout", agent.context.main_checkout or ""
     yield "agenthome.allowLists", quick_check.digest(rules.agent_allow_lists(agent.record))
 

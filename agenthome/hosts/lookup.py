@@ -15,22 +15,14 @@ from agenthome.project.store import locks
 from agenthome.project.store.records import Placement
 from agenthome.project.store.stored import Stored
 from agenthome.util import files
-from agenthome.util.value import Value
 
-
-class _TeamName(Value):
-    """The team's folder and label on every host. It is stored, since the repo may be moved."""
-
-    name: str
-
-
-_TEAM_NAME = Stored("hosts.json", _TeamName)
+# The team's folder and label on every host. It is stored, since the repo may be moved.
+_TEAM_NAME = Stored("hosts.json", str, field="name")
 
 
 def team_name(context: Context) -> str:
     """Empty if the team has never used a host."""
-    stored = _TEAM_NAME.load(context.store)
-    return stored.name if stored else ""
+    return _TEAM_NAME.load(context.store) or ""
 
 
 def find(context: Context, name: str) -> Placement:
@@ -50,7 +42,7 @@ def new_machine(context: Context, host: Placement, agent: Agent | None = None) -
     if not team_name(context):
         with locks.repo(context, "naming the team"):
             name = team_name(context) or f"{label_value(context.root.name)}-{files.random_hex()}"
-            _TEAM_NAME.save(context.store, _TeamName(name))
+            _TEAM_NAME.save(context.store, name)
     kind = _class_for(host)
     settings = kind(context, host).resolved_settings()
     return kind(context, Placement(host.name, host.team or team_name(context), settings), agent)

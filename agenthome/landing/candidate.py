@@ -76,6 +76,6 @@ def commit(
 
 
 def _squash_message(delivery: Delivery, main: str) -> str:
-    log = ("log", "--reverse", "--no-merges", "--no-show-signature", "--format=%B%x00")
+    log = ("log", "--reverse", "--no-merges", "--format=%B%x00")
     messages = git(delivery.agent.repo, *log, f"{main}..{delivery.commit}", "--").fields
     return "\n\n".join(map(str.strip, messages)) or f"Land {delivery.agent.checkout.branch}"

@@ -12,8 +12,8 @@ from pathlib import Path
 from agenthome.agents.workspace import health
 from agenthome.errors import AgenthomeError
 from agenthome.git import merged_work, objects, refs, trees
-from agenthome.git.runner import git, nul_joined
-from agenthome.git.status import STRICT_CONFIG
+from agenthome.git.runner import nul_joined
+from agenthome.git.status import scratch_index
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.reachable_teams import Teams
@@ -161,7 +161,7 @@ def _merge_all(
         files.write(Path(scratch, "objects/info/alternates"), f"{context.common}/objects\n")
         env = {"GIT_OBJECT_DIRECTORY": f"{scratch}/objects"}
         sides = list({side for pair in pairs for side in pair})
-        snapshots = dict(parallel.each(lambda s: (s, _snapshot(s, Path(scratch), env)), sides))
+        snapshots = dict(parallel.each(lambda side: (side, _snapshot(side, env)), sides))
         return [conflict for conflict in parallel.each(merge, pairs) if conflict.paths]
 
 
@@ -178,16 +178,14 @@ def _conflicts(repo: Path, one: str, other: str, main: str, env: dict[str, str])
     return paths
 
 
-def _snapshot(side: _MergeSide, scratch: Path, env: dict[str, str]) -> str:
+def _snapshot(side: _MergeSide, env: dict[str, str]) -> str:
     """A commit that includes the worktree's uncommitted changes."""
     if side.worktree is None or not side.uncommitted:
         return side.commit
-    index = scratch / files.random_hex()
-    env = {**env, "GIT_INDEX_FILE": str(index), "GIT_WORK_TREE": str(side.worktree)}
-    config = {**STRICT_CONFIG, "core.sparseCheckout": "false"}
-    run = partial(git, side.worktree, env=env, config=config)
-    run("read-tree", side.commit)
     # A name that ends in a slash is a nested repo, which a merge does not include.
     paths = nul_joined(sorted(path for path in side.uncommitted if not path.endswith("/")))
-    run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=paths)
-    return objects.internal_commit(side.worktree, run("write-tree").text, [side.commit], "now", env)
+    with scratch_index(side.worktree, {**env, "GIT_WORK_TREE": str(side.worktree)}) as run:
+        run("read-tree", side.commit)
+        run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=paths)
+        tree = run("write-tree").text
+    return objects.internal_commit(side.worktree, tree, [side.commit], "now", env)

@@ -1,7 +1,7 @@
 """`sync`: merge main into an agent's branch. If that fails, nothing changes."""
 
 from agenthome.agents.workspace import health, move_checkout, setup, worktree
-from agenthome.errors import AgenthomeError, combined, disk_errors, short_list
+from agenthome.errors import AgenthomeError, collecting, combined, short_list
 from agenthome.git import merged_work, refs, submodules, trees
 from agenthome.git.status import SUBMODULE
 from agenthome.landing import candidate
@@ -17,19 +17,16 @@ from agenthome.results.landing import Merged
 
 
 def sync_all(teams: Teams) -> list[Merged]:
-    synced, errors = [], {}
+    synced, errors = [], dict[str, AgenthomeError]()
     for context in teams.with_repos:
         permissions.require(context, Permission.SYNC)
         context.main_tip()  # Raises if there is no repo, even when there are no agents either.
         for agent in context.agents_in_scope():
-            try:
-                with disk_errors():
-                    if health.is_only_visiting(health.require_healthy(agent)):
-                        agent.note("left out: it is on a detached HEAD")
-                    else:
-                        synced.append(sync(context, agent.name))
-            except AgenthomeError as error:
-                errors[agent.name] = error
+            with collecting(errors, agent.name):
+                if health.is_only_visiting(health.require_healthy(agent)):
+                    agent.note("left out: it is on a detached HEAD")
+                else:
+                    synced.append(sync(context, agent.name))
     if errors:
         failure = combined(errors, "sync", "failed", synced=synced)
         if synced:

@@ -7,12 +7,16 @@ from typing import TYPE_CHECKING, Any
 from agenthome.errors import InputError
 from agenthome.project.store import records
 from agenthome.project.store.records import Record
+from agenthome.project.store.stored import Stored
 from agenthome.results.progress import Event
 from agenthome.util.value import Value
 
 if TYPE_CHECKING:
     from agenthome.project.context import Context
     from agenthome.project.site import Site
+
+
+_BASE = Stored("base.json", tuple[str, ...], field="branches")
 
 
 class Checkout(Value):
@@ -84,6 +88,14 @@ class Agent:
     def inbox(self) -> Path:
         """The only folder in the store that a sandboxed agent can write."""
         return self.state_folder / "inbox"
+
+    def base_branches(self) -> tuple[str, ...]:
+        """The local and remote names of the branch that `--base` gave, if it gave one."""
+        return _BASE.load(self.state_folder) or ()
+
+    def save_base_branches(self, names: tuple[str, ...]) -> None:
+        if names:
+            _BASE.save(self.state_folder, names)
 
     def replace(self, **changes: Any) -> "Agent":
         """A handle with these changes to the record, which `save` stores."""

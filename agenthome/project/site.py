@@ -7,8 +7,9 @@ the kinds, and `Team` supplies them.
 from collections.abc import Callable, Iterable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
 
+from agenthome.results import Activity
 from agenthome.util.value import Value
 
 if TYPE_CHECKING:
@@ -26,10 +27,6 @@ R = TypeVar("R")
 # Below each of these, there is a folder of refs for each agent, named by its id.
 FETCHED, SHARED = "refs/agenthome/fetched/", "refs/agenthome/shared/"
 SECONDS_BETWEEN_POLLS = 3
-
-
-# `results.agents` has the same list, but is slow to import.
-Activity = Literal["starting", "working", "waiting", "idle", "stopped", "unknown"]
 
 
 class ProcessId(Value):

@@ -14,7 +14,6 @@ from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
 from agenthome.project.store.stored import Stored
 from agenthome.results.project import Trust
-from agenthome.util.value import Value
 
 # Through these, a repo could run commands or read secrets.
 _KEYS = ("hooks", "land", "runtimes", "pass_env", "allow_commands", "sandbox", "forge", "hosts")
@@ -31,11 +30,8 @@ _LOOSENS: dict[str, Callable[[Any, Any], bool]] = {
 }
 
 
-class _Approval(Value):
-    digest: str
-
-
-_APPROVAL = Stored("{}.json", _Approval, "Delete it, then run `agenthome trust`.", mode=0o600)
+_REPAIR = "Delete it, then run `agenthome trust`."
+_APPROVAL = Stored("{}.json", str, _REPAIR, field="digest", mode=0o600)
 
 
 def review(context: Context) -> Trust:
@@ -51,7 +47,7 @@ def review(context: Context) -> Trust:
     if not needed:
         return Trust(needed, digest, True)
     stored = _APPROVAL.load(_folder(), locate.fingerprint(context.store))
-    return Trust(needed, digest, stored == _Approval(digest))
+    return Trust(needed, digest, stored == digest)
 
 
 def approve(context: Context, expect: str | None) -> Trust:
@@ -66,7 +62,7 @@ def approve(context: Context, expect: str | None) -> Trust:
             "Run `agenthome trust` in a terminal to review the current settings.",
         )
     if not current.trusted:
-        _APPROVAL.save(_folder(), _Approval(current.digest), locate.fingerprint(context.store))
+        _APPROVAL.save(_folder(), current.digest, locate.fingerprint(context.store))
         message = f"the settings with digest {current.digest}"
         events.append(context, events.EventKind.TRUSTED, message)
     return Trust(current.settings, current.digest, True)

@@ -6,7 +6,7 @@ from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
-from agenthome.project.store import events, secrets, task_store
+from agenthome.project.store import events, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.task import Signal
 from agenthome.results.tasks import Blocked, Done
@@ -24,7 +24,7 @@ def done(context: Context, note: str) -> Done:
     status = findings.status_for_verifying(agent, None)
     # Check before saving the signal, since a lead who is waiting may retire the agent right away.
     missing = findings.failures(agent, assignment, status)
-    commit, note = status.head if status else None, _masked(agent, note)
+    commit, note = status.head if status else None, context.masked(note.replace("\0", ""))
     task_store.save_signal(agent, Signal(assignment.baseline.key, now(), commit, note))
     events.append_signal(agent, EventKind.DELIVERED, assignment.task.id, note)
     return Done(agent.name, assignment.task.id, commit, missing)
@@ -35,7 +35,7 @@ def block(context: Context, reason: str) -> Blocked:
         hint = "Say what stops you, and what you need. Put any details in a file in reports/."
         raise InputError("usage", f"the reason must have 1 to {_MAX_REASON:,} characters", hint)
     agent, assignment = _own_task(context)
-    task_id, reason = assignment.task.id, _masked(agent, reason.strip())
+    task_id, reason = assignment.task.id, context.masked(reason.replace("\0", "").strip())
     task_store.BLOCK.save(agent.inbox, Signal(assignment.baseline.key, now(), None, reason))
     events.append_signal(agent, EventKind.BLOCKED, task_id, reason)
     # The supervisor notifies for a running agent. One under `exec` has no supervisor.
@@ -51,7 +51,3 @@ def _own_task(context: Context) -> tuple[Agent, task_store.Assignment]:
     agent = current_agent(context)
     permissions.require(context, Permission.SIGNAL, agent.name)
     return agent, observe.require_open(agent)
-
-
-def _masked(agent: Agent, text: str) -> str:
-    return secrets.mask(text.replace("\0", ""), secrets.current_and_former(agent.home))

@@ -13,7 +13,7 @@ from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
 from agenthome.project.site import at_site
-from agenthome.project.store import agent_changes, locks, reviews, secrets
+from agenthome.project.store import agent_changes, locks, reviews
 from agenthome.project.store.task_store import Assignment
 from agenthome.results.tasks import CheckRun, Finding, Report
 from agenthome.sessions.process import as_agent, project_hooks, tracking
@@ -124,7 +124,7 @@ def _status_after_checks(agent: Agent, before: Status, is_stopped: bool) -> Stat
 
 
 def _run_check(agent: Agent, script: str, log: Path) -> CheckRun:
-    masked_script = secrets.mask(script, secrets.current_and_former(agent.home))
+    masked_script = agent.context.masked(script)
     agent.announce(f"check: {masked_script}")
     tracking.stop(agent, "check")
     command = as_agent.as_agent(agent, ("sh", "-c", script), "check")

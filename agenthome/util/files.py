@@ -76,7 +76,13 @@ def holds_only_folders(root: Path) -> bool:
 def remove_empty_folders(root: Path) -> None:
     """Remove a tree that has no files. A file watcher may recreate one after it is deleted."""
     if holds_only_folders(root):
-        remove_if_empty(*(root / path for path, _ in reversed(list(walk(root)))), root)
+        prune_empty_folders(root)
+
+
+def prune_empty_folders(root: Path) -> None:
+    """Remove each folder from `root` down that has no file below it."""
+    inside = [root / path for path, _ in walk(root)] if root.exists() else []
+    remove_if_empty(*reversed(inside), root)
 
 
 def next_tick(folder: Path) -> int:

@@ -1,7 +1,8 @@
-"""Running one function for many agents at once. Git does the real work, so threads are enough."""
+"""Working side by side, and waiting. Git does the real work, so threads are enough."""
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TypeVar
@@ -10,6 +11,21 @@ from agenthome.errors import AgenthomeError
 
 A = TypeVar("A")
 B = TypeVar("B")
+
+
+def in_thread(work: Callable[..., object], *args: object) -> threading.Thread:
+    """Start `work` in a thread that does not keep the program from ending."""
+    thread = threading.Thread(target=work, args=args, daemon=True)
+    thread.start()
+    return thread
+
+
+def wait_for(probe: Callable[[], A], seconds: float, pause: float = 0.02) -> A:
+    """Call `probe` until its answer is true, or the time is up. Returns its last answer."""
+    deadline = time.monotonic() + seconds
+    while not (answer := probe()) and time.monotonic() < deadline:
+        time.sleep(pause)
+    return answer
 
 
 @contextmanager
@@ -23,7 +39,7 @@ def repeating(work: Callable[[], object], seconds: float) -> Iterator[None]:
                 work()
             ended.wait(seconds)
 
-    threading.Thread(target=repeat, daemon=True).start()
+    in_thread(repeat)
     try:
         yield
     finally:

@@ -11,7 +11,6 @@ from agenthome.agents.archive.catalog import Archive
 from agenthome.agents.workspace import kept_dependencies
 from agenthome.errors import InputError, RefusedError
 from agenthome.git import merged_work, refs
-from agenthome.git.runner import git
 from agenthome.project import permissions, site
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
@@ -62,8 +61,7 @@ def _remove_old_refs(context: Context) -> None:
     """Remove the refs that keep an agent's commits, once their agent's records are gone."""
     folders = [merged_work.SUBMITTED, merged_work.MERGED, merged_work.REJECTED]
     folders += [site.FETCHED, site.SHARED]
-    listing = ("for-each-ref", "--format=%(refname)", *folders)
-    for ref in git(context.repo, *listing).lines if context.has_repo else ():
+    for ref in refs.listing(context.repo, *folders) if context.has_repo else ():
         if not (context.store / "state" / ref.split("/")[3]).exists():
             refs.delete(context.repo, ref)
 

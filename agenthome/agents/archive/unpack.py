@@ -90,11 +90,10 @@ def recreate_other_refs(archive: Archive, agent: Agent) -> None:
         is_wanted = commit == archive.head or is_own(commit, f"^{agent.context.main_tip()}")
         if is_wanted and _create_ref(agent, ref, commit):
             made.append(ref)
-    listing = ("rev-list", "--walk-reflogs", "refs/stash", "--")
-    present = git(repo, *listing, check=False).lines if archive.stashes else []
+    present = refs.stashes(repo) if archive.stashes else []
     stashes = [c for c in archive.stashes if c not in present and is_own(f"{c}^!")]
     for commit in stashes:
-        subject = git(repo, "log", "-1", "--no-show-signature", "--format=%s", commit).text
+        subject = git(repo, "log", "-1", "--format=%s", commit).text
         refs.move(repo, "refs/stash", commit, None, subject)
     if made:
         agent.note(f"the repo now also has its {short_list(made, 20)}")

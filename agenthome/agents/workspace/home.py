@@ -82,12 +82,6 @@ def remove_temporary_files(agent: Agent) -> None:
         files.remove_temporary_files(agent.home)
 
 
-def prune_empty_folders(root: Path) -> None:
-    """Remove each folder from `root` down that has no file below it."""
-    inside = [root / path for path, _ in files.walk(root)] if root.exists() else []
-    files.remove_if_empty(*reversed(inside), root)
-
-
 def set_fence(agent: Agent) -> None:
     if not agent.context.settings.fence:
         fence.remove(agent.store, agent.home)

@@ -18,7 +18,6 @@ from agenthome.project.store import agent_changes, identity
 from agenthome.project.store.agent_changes import signature
 from agenthome.project.store.stored import Stored
 from agenthome.util import files, sparse_files
-from agenthome.util.value import Value
 
 FILE = ".worktreeinclude"
 DEPENDENCY_FOLDERS = ("node_modules", ".venv", "venv", "vendor", "target")
@@ -26,12 +25,8 @@ DEPENDENCY_FOLDERS = ("node_modules", ".venv", "venv", "vendor", "target")
 _FICLONE = 0x40049409
 
 
-class _Copies(Value):
-    signatures: dict[str, str] = {}
-    """Of each file just after it was copied."""
-
-
-_COPIES = Stored("included.json", _Copies)
+# The signature of each file, just after it was copied.
+_COPIES = Stored("included.json", dict[str, str], field="signatures")
 
 
 def patterns(context: Context) -> str:
@@ -49,7 +44,7 @@ def copy(agent: Agent) -> list[str]:
 
 def remember_copies(agent: Agent, names: list[str]) -> None:
     new = {name: signature(agent.worktree / name) for name in names}
-    _COPIES.save(agent.state_folder, _Copies(_copies(agent) | new))
+    _COPIES.save(agent.state_folder, _copies(agent) | new)
 
 
 def find_updates(agent: Agent) -> tuple[list[str], list[str]]:
@@ -82,7 +77,7 @@ def update(agent: Agent) -> None:
 
 
 def _copies(agent: Agent) -> dict[str, str]:
-    return (_COPIES.load(agent.state_folder) or _Copies()).signatures
+    return _COPIES.load(agent.state_folder) or {}
 
 
 def _is_unedited(agent: Agent, name: str, copies: dict[str, str]) -> bool:

@@ -7,7 +7,7 @@ import shutil
 import stat
 from pathlib import Path
 
-from agenthome.agents.workspace import home, included, worktree
+from agenthome.agents.workspace import included, worktree
 from agenthome.errors import short_list
 from agenthome.git import refs, status, worktree_commands
 from agenthome.git.runner import git
@@ -18,14 +18,8 @@ from agenthome.project.store.journal import Step, StepName
 from agenthome.project.store.stored import Stored
 from agenthome.sessions.process import project_hooks
 from agenthome.util import files
-from agenthome.util.value import Value
 
-
-class _LastSetup(Value):
-    digest: str
-
-
-_LAST_SETUP = Stored("last-setup.json", _LastSetup, None)
+_LAST_SETUP = Stored("last-setup.json", str, None, field="digest")
 
 
 def identity_step(agent: Agent) -> Step:
@@ -82,7 +76,7 @@ def _run(agent: Agent, hint: str) -> None:
     _LAST_SETUP.delete(agent.state_folder)  # A run that fails may undo the last one.
     project_hooks.run(agent, "setup", hint)
     if has_inputs(agent.context):
-        _LAST_SETUP.save(agent.state_folder, _LastSetup(digest(agent.context, agent.worktree)))
+        _LAST_SETUP.save(agent.state_folder, digest(agent.context, agent.worktree))
 
 
 def has_inputs(context: Context) -> bool:
@@ -111,7 +105,7 @@ def digest(context: Context, root: Path) -> str:
 def is_stale(agent: Agent) -> bool:
     if not (agent.has_worktree_here and has_inputs(agent.context)):
         return False
-    return _LAST_SETUP.load(agent.state_folder) != _LastSetup(digest(agent.context, agent.worktree))
+    return _LAST_SETUP.load(agent.state_folder) != digest(agent.context, agent.worktree)
 
 
 def run_if_stale(agent: Agent, hint: str) -> None:
@@ -132,7 +126,7 @@ def run_if_stale(agent: Agent, hint: str) -> None:
             now = agent.worktree / path
             if now.is_file() and filecmp.cmp(backup / path, now, shallow=False):
                 (backup / path).unlink()
-        home.prune_empty_folders(backup)
+        files.prune_empty_folders(backup)
         if lost := [path for path in copied if (backup / path).exists()]:
             if files.is_real_folder(agent.home / "scratch"):
                 backup = Path(shutil.move(backup, agent.home / "scratch"))

@@ -2,7 +2,6 @@
 
 import math
 import queue
-import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -11,6 +10,7 @@ from agenthome.backlog.run.decide import Do
 from agenthome.backlog.run.worker import Worker
 from agenthome.errors import AgenthomeError, Fault, disk_errors
 from agenthome.project.context import Context
+from agenthome.util import parallel
 
 Errors = Mapping[str, AgenthomeError]
 
@@ -52,7 +52,7 @@ class Jobs:
             self.running[name] = do
             self._held.pop(name, None)
         # Ctrl-C must not wait for a check. Every step is safe to kill.
-        threading.Thread(target=run, daemon=True).start()
+        parallel.in_thread(run)
 
     def wait(self, seconds: float) -> bool:
         """Returns whether a job has ended in that time."""

@@ -21,6 +21,7 @@ from agenthome.cli.formatting import Span
 from agenthome.results.agents import AgentSummary
 from agenthome.results.overview import Overview
 from agenthome.team import Team
+from agenthome.util import parallel
 
 _SECONDS_BETWEEN_AGES = 5
 _LOADING = Overview()
@@ -74,7 +75,7 @@ class Main(Screen[None]):
         yield from (Static(id=name) for name in ("status", "keys"))
 
     def on_mount(self) -> None:
-        threading.Thread(target=self._watch, daemon=True).start()
+        parallel.in_thread(self._watch)
         self.set_interval(_SECONDS_BETWEEN_AGES, self._draw)
 
     def on_unmount(self) -> None:

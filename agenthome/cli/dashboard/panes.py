@@ -13,7 +13,7 @@ from agenthome.errors import AgenthomeError, disk_errors, short_list
 from agenthome.results.agents import AgentSummary
 from agenthome.results.backlog import ListedTask
 from agenthome.team import Team
-from agenthome.util import files
+from agenthome.util import files, parallel
 from agenthome.util.text import count, cut
 from agenthome.util.value import Value
 
@@ -57,7 +57,7 @@ class Feed:
         self.tab, self.subject, self.content = tab, subject, _nothing("Loading…")
         self.name, self._team, self._on_change = subject.agent.name, team, on_change
         self._wake, self._is_closed = threading.Event(), False
-        threading.Thread(target=self._run, daemon=True).start()
+        parallel.in_thread(self._run)
 
     def update(self, subject: Subject) -> None:
         if subject != self.subject:

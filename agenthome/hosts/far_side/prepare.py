@@ -18,18 +18,12 @@ from agenthome.project.context import Context
 from agenthome.project.store import locks
 from agenthome.project.store.stored import Stored
 from agenthome.util import files
-from agenthome.util.value import Value
 
 _NO_BRANCH = "agenthome/no-checkout"
 
 
-class SentFiles(Value):
-    """What the lead has put in the checkout. Agents may keep files there, so only these go."""
-
-    names: tuple[str, ...] = ()
-
-
-_SENT = Stored("sent-files.json", SentFiles)
+# What the lead has put in the checkout. Agents may keep files there, so only these go.
+_SENT = Stored("sent-files.json", set[str], field="names")
 
 
 def repo_and_refs(context: Context, request: HostRequest) -> tuple[str, ...]:
@@ -53,7 +47,7 @@ def receive(context: Context, attachments: Sequence[Attachment]) -> None:
     # They are listed first, so that a cut link leaves none that is not.
     if names := {str(path.relative_to(repo)) for path in in_checkout}:
         with _locked(context):
-            _SENT.save(context.store, SentFiles(tuple(_sent_names(context) | names)))
+            _SENT.save(context.store, _sent_names(context) | names)
     for attachment, path in zip(attachments, paths, strict=True):
         if attachment.link:
             files.link(path, attachment.link)
@@ -77,11 +71,11 @@ def remove_sent_files(context: Context, kept: Collection[str]) -> None:
         for name in names.difference(kept):
             with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
                 (context.root / name).unlink()
-        _SENT.save(context.store, SentFiles(tuple(names.intersection(kept))))
+        _SENT.save(context.store, names.intersection(kept))
 
 
 def _sent_names(context: Context) -> set[str]:
-    return set((_SENT.load(context.store) or SentFiles()).names)
+    return _SENT.load(context.store) or set()
 
 
 def _locked(context: Context) -> locks.Held:
@@ -108,8 +102,7 @@ def _create(context: Context, setup: RepoSetup) -> None:
 
 
 def _move_refs(context: Context, wanted: dict[str, str]) -> tuple[str, ...]:
-    rows = git(context.repo, "for-each-ref", "--format=%(refname) %(objectname)", *wanted).lines
-    current = dict(row.split(" ") for row in rows)
+    current = refs.listing(context.repo, *wanted)
     outdated = {ref: commit for ref, commit in wanted.items() if current.get(ref) != commit}
     present = objects.kinds(context.common, outdated.values()) if outdated else {}
     for ref, commit in outdated.items():

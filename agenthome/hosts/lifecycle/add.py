@@ -146,7 +146,7 @@ def _add_there(context: Context, supplied: Supplied, draft: Record) -> None:
 
 def _placed_there(context: Context, record: Record) -> Agent:
     """The lead's record, with a home and a port on the host."""
-    port = ports.allocate(context.store, {other.record.port for other in context.agents()})
+    port = ports.allocate(context.store, context.agents())
     own = {"home": context.homes / record.name, "root": context.root, "port": port}
     return Agent(context, record.replace(**own, token_origin=None))
 

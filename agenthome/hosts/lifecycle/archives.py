@@ -8,7 +8,7 @@ from agenthome.agents.archive import catalog, save, tar
 from agenthome.agents.archive.catalog import Archive
 from agenthome.errors import FailedError
 from agenthome.git import objects, refs
-from agenthome.git.runner import OBJECT_ID, git
+from agenthome.git.runner import OBJECT_ID
 from agenthome.hosts import lookup, mirror
 from agenthome.hosts.link import call, git_link, protocol
 from agenthome.project.agent import Agent
@@ -127,10 +127,10 @@ def _pack_there(context: Context, known: Record) -> _Manifest:
     taken = {
         f"{refs.HEADS}{name}" for name in (context.main_branch, known.branch, *agents_branches)
     }
-    names = git(repo, "for-each-ref", "--format=%(refname)", *catalog.OTHER_REFS).lines
+    names = refs.listing(repo, *catalog.OTHER_REFS)
     tips = ((ref, refs.resolve(repo, ref)) for ref in names if ref not in taken)
     others = {ref: commit for ref, commit in tips if commit}
-    stashes = git(repo, "rev-list", "--walk-reflogs", "refs/stash", "--", check=False).lines[::-1]
+    stashes = refs.stashes(repo)
     kept = [*(catalog.REFS + archive.id for archive in archives), *others.values(), *stashes]
     keeper = objects.commit_that_keeps(repo, objects.kinds(context.common, kept), "Saved")
     refs.move(repo, _OUTGOING.format(known.id), keeper, None, "agenthome: saved")

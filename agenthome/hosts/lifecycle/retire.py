@@ -9,7 +9,6 @@ from agenthome.agents.summary import describe
 from agenthome.agents.workspace import home, moved_repo
 from agenthome.errors import RefusedError, short_list
 from agenthome.git import layout, refs
-from agenthome.git.runner import git
 from agenthome.hosts import lookup, mirror
 from agenthome.hosts.far_side import prepare
 from agenthome.hosts.lifecycle import archives, refresh
@@ -242,8 +241,7 @@ def _clear_there(context: Context, retired: Record) -> None:
     for archive in catalog.scan(context, retired.name)[0]:
         if archive.record.id == retired.id:
             catalog.remove(context, archive)
-    pattern = f"refs/agenthome/*/{retired.id}/*"
-    for ref in git(context.repo, "for-each-ref", "--format=%(refname)", pattern).lines:
+    for ref in refs.listing(context.repo, f"refs/agenthome/*/{retired.id}/*"):
         refs.delete(context.repo, ref)
     if all(other.record.branch != retired.branch for other in live):
         refs.delete(context.repo, f"{refs.HEADS}{retired.branch}")

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from agenthome.errors import AgenthomeError, InputError
 from agenthome.git import merged_work, refs, upstream
-from agenthome.git.runner import git
 from agenthome.hosts.link import protocol
 from agenthome.hosts.link.protocol import Attachment, HostRequest, RepoSetup
 from agenthome.project import trust
@@ -105,5 +104,4 @@ def _refs(agent: Agent) -> dict[str, str]:
     if remote := upstream.find(agent.context.git_config, main):
         submitted = (submission.branch for submission in submissions.of_agent(agent))
         wanted += map(remote.ref, (remote.branch, *submitted))
-    rows = git(agent.repo, "for-each-ref", "--format=%(refname) %(objectname)", *wanted).lines
-    return dict(row.split(" ") for row in rows)
+    return refs.listing(agent.repo, *wanted)

@@ -23,7 +23,7 @@ from agenthome.project.site import at_site
 from agenthome.project.store import identity, locks
 from agenthome.results.progress import Event
 from agenthome.results.tasks import CheckRun
-from agenthome.sessions.process import compose, ports, project_hooks, tracking
+from agenthome.sessions.process import environment, ports, project_hooks, tracking
 from agenthome.util import files, trash
 from agenthome.util.value import Value
 
@@ -61,7 +61,7 @@ def run(agent: Agent, commit: str, check: str, label: str, keep: bool) -> Failed
     with locks.held(context, "check", f"checking {agent.name}", locks.time_for_a_land(context)):
         clean_up(agent)
         kept = kept_dependencies.take(context) if keep else None
-        port = ports.allocate(agent.store, {other.record.port for other in context.agents()})
+        port = ports.allocate(agent.store, context.agents())
         checker = _checker(agent, kept.home if kept else _new_home(context)).replace(port=port)
         hooks = {h: h.read_bytes() for h in context.common.glob("hooks/*") if h.is_file()}
         installed = None
@@ -128,7 +128,7 @@ def _check_out(checker: Agent, commit: str) -> None:
     context = checker.context
     context.emit(Event("step", "check out the merge"))
     fence.build(checker.home)
-    compose.name_project(checker)
+    environment.name_compose_project(checker)
     worktree.check_out_detached(context, MERGE_CHECK_SLOT, checker.worktree, commit, sparse=False)
     install.give_own_config(checker)
     worktree.fill_submodules(checker)

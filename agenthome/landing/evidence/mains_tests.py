@@ -3,7 +3,6 @@
 import os
 import posixpath
 import re
-import tempfile
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +10,7 @@ from pathlib import Path
 from agenthome.errors import InputError
 from agenthome.git import objects, trees
 from agenthome.git.runner import git, nul_joined
-from agenthome.git.status import SUBMODULE
+from agenthome.git.status import SUBMODULE, scratch_index
 from agenthome.git.trees import Change
 from agenthome.landing.candidate import Candidate
 from agenthome.landing.evidence import check_scripts, mixed_files, recognise
@@ -127,10 +126,8 @@ def _lists(path: str, text: str, test: str) -> bool:
 
 def _commit_with(repo: Path, commit: str, changes: list[Change]) -> str:
     rows = nul_joined(f"{change.mode} {change.id}\t{change.path}" for change in changes)
-    with tempfile.TemporaryDirectory() as folder:
-        env = {"GIT_INDEX_FILE": f"{folder}/index"}
-        plain = {"core.splitIndex": "false", "core.sparseCheckout": "false"}
-        git(repo, "read-tree", commit, env=env, config=plain)
-        git(repo, "update-index", "-z", "--index-info", stdin=rows, env=env, config=plain)
-        tree = git(repo, "write-tree", env=env, config=plain).text
+    with scratch_index(repo) as run:
+        run("read-tree", commit)
+        run("update-index", "-z", "--index-info", stdin=rows)
+        tree = run("write-tree").text
     return objects.internal_commit(repo, tree, [commit], "Put main's tests back")

@@ -16,7 +16,7 @@ from agenthome.git.runner import git
 from agenthome.landing.delivery import Delivery
 from agenthome.landing.gates import Gate
 from agenthome.project.agent import Agent
-from agenthome.project.store import base_branch, records
+from agenthome.project.store import records
 from agenthome.util.text import count
 from agenthome.util.value import Value
 
@@ -52,7 +52,7 @@ def _check(delivery: Delivery) -> None:
     # For a submit, `main` is the remote's. What is on the local main has passed its gates too.
     local_main = refs.HEADS + context.main_branch
     unlanded = ("--ignore-missing", f"^{local_main}", f"{main}..{delivery.commit}")
-    log = git(agent.repo, "log", "--no-show-signature", f"--format={_FORMAT}", *unlanded, "--")
+    log = git(agent.repo, "log", f"--format={_FORMAT}", *unlanded, "--")
     carried = [_Commit(*row.split("\0")) for row in log.lines]
     others = [other for other in context.agents() if other.has_worktree and other.id != agent.id]
     if others and carried:
@@ -103,7 +103,7 @@ def _ids(repo: Path, tip: str, *excluded: str) -> set[str]:
 
 def _made_in_worktrees(team: list[Agent]) -> list[_WorktreeCommits]:
     made = {f"worktrees/{agent.checkout.slot}/HEAD": _WorktreeCommits() for agent in team}
-    options = ("--walk-reflogs", "--ignore-missing", "--no-show-signature", "--stdin")
+    options = ("--walk-reflogs", "--ignore-missing", "--stdin")
     log = ("log", *options, f"--format=%gD%x00%gs%x00{_FORMAT}")
     for row in git(team[0].repo, *log, stdin=objects.as_lines(made)).lines:
         ref, action, commit, _, fingerprint = row.split("\0")
@@ -171,7 +171,7 @@ def _warn_of_unlanded_base(agent: Agent, tip: str, main: str) -> None:
     shared = refs.merge_base(repo, base, tip)
     if shared and not merged_work.is_merged(repo, shared, main):
         carried = count(len(_ids(repo, shared, main)), "commit")
-        name = next(iter(base_branch.branches(agent)), base[:10])
+        name = next(iter(agent.base_branches()), base[:10])
         agent.warn(f"this also lands {carried} from its base, {name}, not yet on {main_name}")
 
 

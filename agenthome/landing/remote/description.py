@@ -58,6 +58,6 @@ def updated(existing: str | None, ours: str) -> str:
 
 
 def _subjects(work: Candidate) -> list[str]:
-    log = ("log", "--reverse", "--no-merges", "--no-show-signature", "--format=%s")
+    log = ("log", "--reverse", "--no-merges", "--format=%s")
     merged = [s.commit for s in submissions.of_agent(work.agent) if s.landed and s.commit]
     return git(work.agent.repo, *log, work.commit, "--not", work.main, *merged, "--").lines

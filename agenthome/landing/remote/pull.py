@@ -3,7 +3,13 @@
 from contextlib import suppress
 from functools import cache
 
-from agenthome.errors import AgenthomeError, FailedError, RefusedError, combined, disk_errors
+from agenthome.errors import (
+    AgenthomeError,
+    FailedError,
+    RefusedError,
+    collecting,
+    combined,
+)
 from agenthome.git import merged_work, refs, upstream
 from agenthome.git.upstream import Upstream
 from agenthome.landing import land, main_checkout
@@ -36,11 +42,8 @@ def pull(context: Context, *, dry_run: bool) -> Pulled:
         raise
     context, tracked = context.reread(), []
     for submission, status in statuses.items():
-        try:
-            with disk_errors():
-                tracked += [follow_up.act_on(context, remote, main, submission, status, dry_run)]
-        except AgenthomeError as error:
-            errors[submission.agent] = error
+        with collecting(errors, submission.agent):
+            tracked.append(follow_up.act_on(context, remote, main, submission, status, dry_run))
     result = Pulled(context.main_branch, str(remote), before, after, tuple(tracked))
     if errors:
         failure = combined(errors, "follow the pull requests of", "failed", submitted=tracked)

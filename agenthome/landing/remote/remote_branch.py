@@ -9,7 +9,7 @@ from agenthome.git.upstream import Upstream
 from agenthome.landing.delivery import Delivery
 from agenthome.landing.remote.forge import transfer
 from agenthome.project.agent import Agent
-from agenthome.project.store import base_branch, submissions
+from agenthome.project.store import submissions
 from agenthome.project.store.submissions import Submission
 from agenthome.results.tasks import Finding
 from agenthome.util.text import now, slug
@@ -92,7 +92,7 @@ def _check_name(agent: Agent, remote: Upstream, branch: str) -> None:
     if branch.startswith("refs/") or not refs.is_branch_name(agent.repo, branch):
         message = f"'{branch}' cannot be the name of a branch"
         raise InputError("invalid_branch", message, "Check --branch.")
-    bases = (agent.context.main_branch, remote.branch, *base_branch.branches(agent))
+    bases = (agent.context.main_branch, remote.branch, *agent.base_branches())
     if branch.lower() in map(str.lower, bases):
         message = f"'{branch}' is a branch that work starts from, so nothing is pushed to it"
         raise RefusedError("branch_exists", message, "Choose another with --branch.")

@@ -12,14 +12,8 @@ from agenthome.git import status
 from agenthome.git.status import Status
 from agenthome.project.agent import Agent
 from agenthome.project.store.stored import Stored
-from agenthome.util.value import Value
 
-
-class _Provided(Value):
-    files: dict[str, str] = {}
-
-
-_PROVIDED = Stored("provided.json", _Provided)
+_PROVIDED = Stored("provided.json", dict[str, str], field="files")
 
 
 def signature(path: Path) -> str:
@@ -39,7 +33,7 @@ def mark_provided_since(agent: Agent, paths: Iterable[str], since: int) -> None:
 def mark_provided(agent: Agent, paths: Iterable[str]) -> None:
     """Record that these files are not the agent's work, as long as they stay unchanged."""
     signatures = {path: signature(agent.worktree / path) for path in paths}
-    _PROVIDED.save(agent.state_folder, _Provided(provided(agent) | signatures))
+    _PROVIDED.save(agent.state_folder, provided(agent) | signatures)
 
 
 def of_checkout(worktree: Path, *, ignored: bool = False, hidden_edits: bool = True) -> Status:
@@ -70,7 +64,7 @@ def of_agent(agent: Agent, *, ignored: bool = False, hidden_edits: bool = True) 
 
 
 def provided(agent: Agent) -> dict[str, str]:
-    return (_PROVIDED.load(agent.state_folder) or _Provided()).files
+    return _PROVIDED.load(agent.state_folder) or {}
 
 
 def _ctime(path: Path) -> int:

@@ -170,7 +170,7 @@ def _earlier_authors(author: Agent, commit: str) -> list[Agent]:
     if not others:
         return []
     # An amend and a rebase keep a commit's time, so that picks out the few that are worth a look.
-    times = git(repo, "log", "--no-show-signature", "--format=%at", f"{main}..{commit}", "--").lines
+    times = git(repo, "log", "--format=%at", f"{main}..{commit}", "--").lines
     return [author.replace(id=id_) for id_ in {id_ for id_, time in others if time in times}]
 
 

@@ -17,6 +17,7 @@ class Stored(Generic[T]):
     """The files called `name` below some folder. A `{}` in the name stands for a key.
 
     `repair` is the hint for a damaged file. With None, a damaged file counts as missing.
+    A `shape` that is not a `Value`, such as a list of names, is stored under the key `field`.
     `format` goes up when the shape changes, and `migrate.py` then converts the older files. Those
     from the format `reads_from` on need no conversion, since they fit the present shape.
     """
@@ -27,11 +28,12 @@ class Stored(Generic[T]):
         shape: type[T],
         repair: str | None = DELETE_IT,
         *,
+        field: str | None = None,
         format: int = 1,
         reads_from: int | None = None,
         mode: int = 0o666,
     ) -> None:
-        self._name, self._shape, self._repair = name, shape, repair
+        self._name, self._shape, self._repair, self._field = name, shape, repair, field
         self._format, self._reads_from, self._mode = format, reads_from or format, mode
 
     def path(self, folder: Path, key: str = "") -> Path:
@@ -63,13 +65,14 @@ class Stored(Generic[T]):
             raise
 
     def encode(self, value: T) -> dict[str, Any]:
-        return {"format": self._format, **schema.to_json_data(value)}
+        data = schema.to_json_data({self._field: value} if self._field else value)
+        return {"format": self._format, **data}
 
     def decode(self, raw: bytes, path: Path) -> T:
         try:
             data = json.loads(raw)
             if self._reads_from <= data["format"] <= self._format:
-                return schema.convert(data, self._shape, path)
+                return schema.convert(data[self._field] if self._field else data, self._shape, path)
         except (ValueError, TypeError, KeyError, RecursionError, InputError) as error:
             raise InputError("damaged_record", f"{path} is damaged", self._repair or "") from error
         if data["format"] < self._format:

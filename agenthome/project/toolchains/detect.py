@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from agenthome.git import objects
 from agenthome.git.runner import git
-from agenthome.git.status import SUBMODULE
+from agenthome.git.status import LINK, SUBMODULE, index_entries
 from agenthome.project.config import load
 from agenthome.project.toolchains import cargo, go, jvm, node, others, python, recipes, ruby
 from agenthome.project.toolchains.definition import Folder, Toolchain, in_folder
@@ -43,14 +43,12 @@ _LAST_RESORTS = (
     _Language(recipes.detect, (), recipes.FILES),
 )
 _DEEPEST = 3
-_LINK = "120000"
 
 
 def find(checkout: Path) -> list[Toolchain]:
     """The toolchains that a checkout's tracked files show. A broken manifest is an error."""
-    rows = (row.partition("\t") for row in git(checkout, "ls-files", "--stage", "-z").fields)
     absent = set(git(checkout, "ls-files", "--deleted", "-z").fields)
-    modes = {name: details.split()[0] for details, _, name in rows if name not in absent}
+    modes = {e.path: e.mode for e in index_entries(checkout) if e.path not in absent}
     read = cache(lambda name: load.read_text(checkout / name))
     return _find(Folder(checkout, None, modes, read, is_strict=True))
 
@@ -65,7 +63,7 @@ def find_in_commit(repo: Path, commit: str) -> list[Toolchain]:
         if entry is None or entry.mode == SUBMODULE or not links_left:
             return ""
         text = load.decode(objects.content(repo, entry.id), name)
-        if entry.mode == _LINK:
+        if entry.mode == LINK:
             target = posixpath.normpath(posixpath.join(posixpath.dirname(name), text))
             return read(target, links_left - 1)
         return text

@@ -1,6 +1,7 @@
 """The environment of an agent's processes. They inherit only the variables on an allow-list."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -12,8 +13,9 @@ from agenthome.guard.interpreter import python_command
 from agenthome.project import trust
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.store import secrets
-from agenthome.sessions.process import compose, tracking
+from agenthome.project.store import identity, secrets
+from agenthome.project.store.stored import Stored
+from agenthome.sessions.process import tracking
 from agenthome.util import files
 
 _ALLOWED = """
@@ -35,6 +37,9 @@ _TOOLCHAINS = """
 # These hooks act for the lead, and may need to record the agent in the main checkout.
 _UNGUARDED = ("identity_create", "identity_delete")
 _SECRET_NAMES = "AGENTHOME_SECRETS"
+_COMPOSE_VARIABLE = "COMPOSE_PROJECT_NAME"
+# A home from an earlier release has no such file, and so keeps the volumes that it has.
+COMPOSE_PROJECT = Stored(f"{identity.FOLDER}/compose.json", str, field="name")
 
 
 def inherited(extra: Iterable[str] = ()) -> dict[str, str]:
@@ -79,8 +84,9 @@ def for_agent(
         "AGENTHOME_PORT": str(agent.record.port),
         tracking.MARK_VARIABLE: tracking.mark(agent, purpose),
     }
-    if not (compose.VARIABLE in env and compose.VARIABLE in context.settings.pass_env):
-        env |= compose.variables(agent)
+    is_users_choice = _COMPOSE_VARIABLE in env and _COMPOSE_VARIABLE in context.settings.pass_env
+    if not is_users_choice and (project := COMPOSE_PROJECT.load(agent.home)):
+        env[_COMPOSE_VARIABLE] = project
     if agent.has_worktree:
         env["AGENTHOME_WORKTREE"] = str(agent.worktree)
         env["AGENTHOME_BRANCH"] = agent.checkout.branch
@@ -96,6 +102,12 @@ def held_back(agent: Agent, extra: Iterable[str]) -> tuple[str, ...]:
     given = {*passed(agent.context, extra), *secrets.values(agent.home)}
     private = {_SECRET_NAMES, *os.environ.get(_SECRET_NAMES, "").split()}
     return tuple(name for name in secrets.key_like(os.environ) if name not in given | private)
+
+
+def name_compose_project(agent: Agent) -> None:
+    """Docker Compose names a project after its folder, which for every agent is `worktree`."""
+    words = f"{agent.context.root.name[:30]}-{agent.name}-{agent.id[-6:]}".lower()
+    COMPOSE_PROJECT.save(agent.home, re.sub("[^a-z0-9_]+", "-", words).lstrip("-_"))
 
 
 def is_reserved(name: str) -> bool:

@@ -2,19 +2,21 @@
 
 import errno
 import socket
-from collections.abc import Collection
+from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
 from agenthome.errors import FailedError
 from agenthome.project import locate
+from agenthome.project.agent import Agent
 
 SIZE = 10
 _BLOCKS = range(20_000, 32_760, SIZE)
 
 
-def allocate(store: Path, taken: Collection[int]) -> int:
+def allocate(store: Path, team: Iterable[Agent]) -> int:
     """The first port of a free block. Each team starts at its own offset, so clashes are rare."""
+    taken = {agent.record.port for agent in team}
     start = int(locate.fingerprint(store), 16) % len(_BLOCKS)
     for first in chain(_BLOCKS[start:], _BLOCKS[:start]):
         if first not in taken and all(map(_is_free, range(first, first + SIZE))):

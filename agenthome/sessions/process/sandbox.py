@@ -14,7 +14,7 @@ from agenthome.guard import generated_files
 from agenthome.guard.interpreter import python_command
 from agenthome.project import locate, trust
 from agenthome.project.agent import Agent
-from agenthome.project.store import identity, secrets
+from agenthome.project.store import identity
 from agenthome.results.agents import Command
 from agenthome.sessions.process import signal_relay
 from agenthome.sessions.runtimes import allowed, base, registry
@@ -80,7 +80,7 @@ def confine(agent: Agent, runtime: Runtime, command: Command) -> Command:
     # Test the sandbox first. Otherwise, a bubblewrap failure would look like the command's failure.
     probe = commands.run((*prefix, "/bin/sh", "-c", ":"), cwd=command.cwd, env=env, timeout=30)
     if not probe.ok:
-        why = secrets.mask(probe.error_text, secrets.current_and_former(agent.home))
+        why = agent.context.masked(probe.error_text)
         raise _unavailable(agent, f"bubblewrap failed: {without_credentials(why)}")
     return Command((*prefix, *command.argv), command.cwd, env)
 

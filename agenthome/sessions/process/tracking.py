@@ -7,7 +7,6 @@ when a hook or a check ends.
 
 import os
 import signal
-import time
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -19,8 +18,7 @@ from agenthome.project.agent import Agent
 from agenthome.project.site import ProcessId
 from agenthome.project.store import identity, records
 from agenthome.project.store.stored import Stored
-from agenthome.util import files
-from agenthome.util.value import Value
+from agenthome.util import files, parallel
 
 if TYPE_CHECKING:
     from psutil import Process
@@ -35,11 +33,8 @@ _GRACE_SECONDS = 5.0
 T = TypeVar("T")
 
 
-class _Daemons(Value):
-    by_purpose: dict[str, tuple[ProcessId, ...]] = {}
-
-
-DAEMONS = Stored("daemons.json", _Daemons, None)  # If it is damaged, the mark still finds most.
+# If this is damaged, the mark still finds most of them.
+DAEMONS = Stored("daemons.json", dict[str, tuple[ProcessId, ...]], None, field="by_purpose")
 
 
 def mark(agent: Agent, purpose: str = "") -> str:
@@ -48,13 +43,13 @@ def mark(agent: Agent, purpose: str = "") -> str:
 
 def remember(agent: Agent, purpose: str, running: tuple[ProcessId, ...]) -> None:
     if running:
-        stored = DAEMONS.load(agent.state_folder) or _Daemons()
-        DAEMONS.save(agent.state_folder, _Daemons(stored.by_purpose | {purpose: running}))
+        stored = DAEMONS.load(agent.state_folder) or {}
+        DAEMONS.save(agent.state_folder, stored | {purpose: running})
 
 
 def recorded(agent: Agent, *purposes: str) -> list[ProcessId]:
     """The recorded daemons for these purposes. If no purpose is given, all of them."""
-    stored = (DAEMONS.load(agent.state_folder) or _Daemons()).by_purpose
+    stored = DAEMONS.load(agent.state_folder) or {}
     return [daemon for purpose in purposes or stored for daemon in stored.get(purpose, ())]
 
 
@@ -146,14 +141,12 @@ def terminate(prefix: str, home: Path, known: Collection[ProcessId]) -> None:
         targets = _matching_processes(prefix, home, known) | set(filter(_is_running, signalled))
         if not targets:
             return
-        signalled |= targets
+        signalled.update(targets)
         for process in targets:
             with suppress(psutil.Error):
                 for number in signals:
                     process.send_signal(number)
-        deadline = time.monotonic() + _GRACE_SECONDS
-        while any(map(_is_running, targets)) and time.monotonic() < deadline:
-            time.sleep(0.02)
+        parallel.wait_for(lambda: not any(map(_is_running, signalled)), _GRACE_SECONDS)
     if survivors := [process.pid for process in signalled if _is_running(process)]:
         hint = "Kill it yourself, then run the same command again."
         raise FailedError("stop_failed", f"could not stop process {short_list(survivors)}", hint)

@@ -14,10 +14,10 @@ from agenthome.errors import InputError
 from agenthome.project.agent import Agent
 from agenthome.project.config import load
 from agenthome.project.locate import Place
-from agenthome.project.site import Activity
 from agenthome.project.store import identity
 from agenthome.project.store.records import Record
 from agenthome.project.task import Usage
+from agenthome.results import Activity
 from agenthome.results.agents import Command
 from agenthome.util import files
 from agenthome.util.value import Value

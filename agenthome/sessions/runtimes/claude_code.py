@@ -13,8 +13,8 @@ from agenthome.git.gitconfig import literal_pattern
 from agenthome.project import locate
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.site import Activity
 from agenthome.project.task import Usage
+from agenthome.results import Activity
 from agenthome.sessions.runtimes import allowed, base, hooks
 from agenthome.sessions.runtimes.base import Adapter, Launch, Observation, RunEvent, Runtime, option
 from agenthome.sessions.runtimes.report_hook import describe_call

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from agenthome.project.agent import Agent
-from agenthome.project.site import Activity
 from agenthome.project.store import identity
 from agenthome.project.task import Usage
+from agenthome.results import Activity
 from agenthome.sessions.runtimes import allowed, base, hooks
 from agenthome.sessions.runtimes.base import Adapter, Launch, Observation, RunEvent, Runtime, option
 from agenthome.util import files

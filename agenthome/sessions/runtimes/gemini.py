@@ -10,8 +10,8 @@ from typing import Any
 
 from agenthome.project.agent import Agent
 from agenthome.project.config import load
-from agenthome.project.site import Activity
 from agenthome.project.task import Usage
+from agenthome.results import Activity
 from agenthome.sessions.runtimes import allowed, base, hooks
 from agenthome.sessions.runtimes.base import Adapter, Launch, Observation, RunEvent, Runtime, option
 from agenthome.sessions.runtimes.report_hook import describe_call

@@ -23,7 +23,7 @@ from agenthome.sessions.runtimes.base import Launch
 from agenthome.sessions.supervisor.alerts import Alerts
 from agenthome.sessions.supervisor.headless import HeadlessRun
 from agenthome.sessions.supervisor.interactive import START_SECONDS, Watcher
-from agenthome.util import files
+from agenthome.util import files, parallel
 from agenthome.util.text import cut, now
 
 _TICK_SECONDS = 0.25
@@ -109,7 +109,7 @@ class Supervisor:
                 self._has_timed_out, seconds = True, _TICK_SECONDS
                 self._guarded(self._stop_processes)
 
-        thread = _in_thread(enforce, min(timeout, threading.TIMEOUT_MAX))
+        thread = parallel.in_thread(enforce, min(timeout, threading.TIMEOUT_MAX))
         try:
             yield
         finally:
@@ -142,11 +142,11 @@ class Supervisor:
             print(f"agenthome: cannot run {command.argv[0]}: {error.strerror}", flush=True)
             return 127
         self._process = tracking.identify(child.pid)
-        waiting = reading = _in_thread(child.wait)
+        waiting = reading = parallel.in_thread(child.wait)
         if child.stdout and self._adapter:
             denied = self._headless.denied if self._headless else []
             self._headless = HeadlessRun(self._agent, self._adapter, denied)
-            reading = _in_thread(self._headless.read, child.stdout)
+            reading = parallel.in_thread(self._headless.read, child.stdout)
         while waiting.is_alive():
             self._guarded(self._tick)
             waiting.join(_TICK_SECONDS)
@@ -251,9 +251,3 @@ class Supervisor:
             failure=failure,
             was_denied=bool(denied),
         )
-
-
-def _in_thread(work: Callable[..., object], *args: object) -> threading.Thread:
-    thread = threading.Thread(target=work, args=args, daemon=True)
-    thread.start()
-    return thread

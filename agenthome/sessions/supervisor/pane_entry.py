@@ -9,28 +9,24 @@ never leaves an untracked agent running.
 
 import os
 import sys
-import time
 from pathlib import Path
 
 from agenthome.sessions.supervisor.loop import Supervisor
 from agenthome.sessions.window import LAUNCH, WINDOW, Window
+from agenthome.util import parallel
 
 _TIMEOUT_SECONDS = 30
 _TERMINAL_VARIABLES = ("TERM", "TMUX", "TMUX_PANE")
 
 
-def _wait_until_recorded(state_folder: Path) -> Window | None:
-    deadline = time.monotonic() + _TIMEOUT_SECONDS
-    while time.monotonic() < deadline:
-        window = WINDOW.load(state_folder)
-        if window and window.process.pid == os.getpid():
-            return window
-        time.sleep(0.02)
-    return None
+def _own_window(state_folder: Path) -> Window | None:
+    window = WINDOW.load(state_folder)
+    return window if window and window.process.pid == os.getpid() else None
 
 
 def main(home: Path, state_folder: Path) -> int:
-    window, launch = _wait_until_recorded(state_folder), LAUNCH.load(home)
+    window = parallel.wait_for(lambda: _own_window(state_folder), _TIMEOUT_SECONDS)
+    launch = LAUNCH.load(home)
     if window is None or launch is None:
         sys.exit("agenthome: this launch was abandoned. Run `agenthome team up` again.")
     LAUNCH.delete(home)

@@ -5,7 +5,6 @@ Nothing here takes a lock, except to store what a host has said.
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import Any
 
 from agenthome.backlog import listing
@@ -21,6 +20,7 @@ from agenthome.results.overview import Overview
 from agenthome.team.overview import forecast
 from agenthome.team.overview.freshness import Pace, stamp
 from agenthome.team.overview.roster import Roster
+from agenthome.util import parallel
 
 MAX_EVENTS = 500
 _SECONDS_BETWEEN_LOOKS = 0.5
@@ -79,7 +79,7 @@ class _Watcher:
     def start(self) -> None:
         self._attempt(self._look_at_agents)  # So that the first overview has them.
         for look in (self._look_at_agents, self._look_at_tasks, self._look_ahead):
-            _in_thread(partial(self._repeat, look))
+            parallel.in_thread(self._repeat, look)
 
     def _repeat(self, look: Callable[[], None]) -> None:
         while True:
@@ -135,7 +135,7 @@ class _Watcher:
         groups = polling.groups(known.agent.within(context) for known in team if known.agent.host)
         self._polls = {key: asking for key, asking in self._polls.items() if asking.is_alive()}
         for key in groups.keys() - self._polls.keys():
-            self._polls[key] = _in_thread(partial(self._poll, groups[key]))
+            self._polls[key] = parallel.in_thread(self._poll, groups[key])
 
     def _poll(self, group: list[Agent]) -> None:
         found = polling.ask(group, for_listing=True)
@@ -144,10 +144,3 @@ class _Watcher:
                 self._snapshots.pop(agent.id, None)
         self._snapshots.update(found)
         self._ended.wait(SECONDS_BETWEEN_POLLS)
-
-
-def _in_thread(work: Callable[[], None]) -> threading.Thread:
-    """A daemon, so that a dead host does not keep the program from ending."""
-    thread = threading.Thread(target=work, daemon=True)
-    thread.start()
-    return thread
