@@ -56,6 +56,10 @@ class AgenthomeError(Exception):
     def hint(self, text: str) -> None:
         self.aftermath, self.advice = "", text
 
+    @property
+    def with_hint(self) -> str:
+        return f"{self.message}. {self.hint}"
+
     def __str__(self) -> str:
         return self.message
 

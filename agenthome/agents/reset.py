@@ -11,7 +11,7 @@ from agenthome.agents import retire_local
 from agenthome.agents.archive import catalog, save
 from agenthome.agents.archive.catalog import Archive
 from agenthome.agents.workspace import health, home, setup, worktree
-from agenthome.errors import InputError, short_list
+from agenthome.errors import short_list
 from agenthome.git import refs, status, trees, worktree_commands
 from agenthome.git.runner import git, nul_joined
 from agenthome.guard.lease import rules
@@ -49,9 +49,7 @@ def reset(context: Context, name: str) -> Reset:
 
 
 def _require_resettable(agent: Agent) -> None:
-    if not agent.has_worktree:
-        message = f"{agent.name} has no worktree"
-        raise InputError("not_a_repo", message, "There is nothing to reset.")
+    agent.require_worktree()
     journal.refuse_if_other_operation(agent, "reset")
     health.refuse_if_any(health.disk_problems(agent))
 

@@ -27,15 +27,8 @@ _MAX_RACE = 16
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 
 
-class Row(schema.StrictTable, frozen=True):
-    goal: str
+class Row(TaskSpec, frozen=True, forbid_unknown_fields=True):
     id: str | None = None
-    after: tuple[str, ...] = ()
-    outputs: tuple[str, ...] = ()
-    checks: tuple[str, ...] = ()
-    allow: tuple[str, ...] | None = None
-    profile: str = add_plan.DEFAULT_PROFILE
-    race: int = 1
 
 
 class _File(schema.StrictTable, frozen=True):
@@ -115,9 +108,8 @@ def _definition(row: Row, secret_values: dict[str, str]) -> TaskSpec:
     if not 1 <= row.race <= _MAX_RACE:
         hint = f"Give 1 to {_MAX_RACE}."
         raise InputError("usage", f"a race cannot have {row.race} workers", hint)
-    after = tuple(dict.fromkeys(row.after))
-    given = TaskSpec(row.goal, after, row.outputs, row.checks, row.allow, row.profile, row.race)
-    return assign.checked(given, secret_values)
+    spec = TaskSpec(*(getattr(row, field) for field in TaskSpec.__struct_fields__))
+    return assign.checked(spec.replace(after=tuple(dict.fromkeys(row.after))), secret_values)
 
 
 def _warn_of_doubtful_outputs(context: Context, task_id: str, task: TaskSpec) -> None:

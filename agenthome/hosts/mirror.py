@@ -86,7 +86,7 @@ def load(agent: Agent) -> Mirror:
 
 
 def watched(agent: Agent) -> Watched:
-    known, tasks = load(agent), tuple(task_store.held(agent))
+    known, tasks = load(agent), tuple(task_store.tasks_of(agent))
     head = known.workspace.head if known.workspace and not agent.operation else None
     seen = known.workspace.tasks if known.workspace else None
     news = None if seen == protocol.digest(tasks) else tasks

@@ -28,7 +28,7 @@ class RemoteSite:
         self._agent = agent
 
     def call(self, function: Callable[..., R], /, *args: Any, **kwargs: Any) -> R:
-        scrub_hosts.catch_up(self._agent)
+        scrub_hosts.finish_postponed(self._agent)
         return call.run(self._agent, function, *args, **kwargs)
 
     def look(self, function: Callable[..., R], /, *args: Any) -> R | None:

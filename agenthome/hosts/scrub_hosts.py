@@ -31,7 +31,7 @@ def of_teammates(owner: Agent) -> None:
         agent.warn(f"its logs on {agent.host.name} stay as they are {when}: {why}")
 
 
-def catch_up(agent: Agent) -> None:
+def finish_postponed(agent: Agent) -> None:
     if _marker(agent).exists():
         _remove_found(agent, call.run(agent, _texts))
 

@@ -11,7 +11,7 @@ from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
 from agenthome.project.reachable_teams import Teams
 from agenthome.project.site import at_site
-from agenthome.project.store import events, locks
+from agenthome.project.store import events
 from agenthome.project.store.events import EventKind
 from agenthome.results.landing import Merged
 
@@ -36,11 +36,9 @@ def sync_all(teams: Teams) -> list[Merged]:
 
 
 def sync(context: Context, name: str) -> Merged:
-    context.agent(name)
-    permissions.require(context, Permission.SYNC, name)
-    setup.require_trust(context)
-    with locks.agent(context, name, "syncing"):
-        return _sync(health.load_healthy(context, name))
+    with health.locked(context, name, Permission.SYNC, "syncing") as agent:
+        setup.require_trust(context)
+        return _sync(agent)
 
 
 @at_site

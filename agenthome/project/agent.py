@@ -89,6 +89,9 @@ class Agent:
         """The only folder in the store that a sandboxed agent can write."""
         return self.state_folder / "inbox"
 
+    def require_worktree(self) -> None:
+        _ = self.checkout
+
     def base_branches(self) -> tuple[str, ...]:
         """The local and remote names of the branch that `--base` gave, if it gave one."""
         return _BASE.load(self.state_folder) or ()

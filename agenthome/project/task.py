@@ -279,6 +279,10 @@ class Facts(Value):
     is_on_main: bool = False
     """Whether its verified work is there, though no land has recorded that."""
 
+    def signal_for(self, attempt: Attempt) -> Signal | None:
+        """The inbox has only the agent's latest signal. A verdict keeps the one it judged."""
+        return self.signal or (attempt.verdict.signal if attempt.verdict else None)
+
 
 _ENDED = {
     "landed": TaskState.LANDED,
@@ -292,8 +296,7 @@ _ENDED = {
 def attempt_state(task: Task, attempt: Attempt, facts: Facts) -> TaskState:
     if attempt.end and not task.is_open(attempt, is_live=facts.is_live):
         return _ENDED[attempt.end.how]
-    verdict = attempt.verdict
-    signal = facts.signal or (verdict.signal if verdict else None)
+    verdict, signal = attempt.verdict, facts.signal_for(attempt)
     if attempt.baseline is None:
         return TaskState.QUEUED
     if facts.is_on_main:

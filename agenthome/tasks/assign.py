@@ -8,12 +8,11 @@ from agenthome.errors import FailedError, InputError, RefusedError, short_list
 from agenthome.git import merged_work, refs
 from agenthome.git.runner import git
 from agenthome.guard.lease import rules, violations
-from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
 from agenthome.project.site import at_site
-from agenthome.project.store import events, locks, secrets, submissions, task_store
+from agenthome.project.store import events, secrets, submissions, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.task import Attempt, Baseline, End, Task, TaskSpec, TaskState
 from agenthome.tasks import brief, close, observe, outputs
@@ -51,9 +50,8 @@ def give(context: Context, name: str, task: Task, spec: TaskSpec, notes: Sequenc
 
     `spec` is the task's own, or else a reviewer's. `notes` are sections of Markdown for the brief.
     """
-    permissions.require(context, Permission.ASSIGN)
-    with locks.agent(context, name, "assigning a task to"):
-        agent = close.catch_up(health.load_healthy(context, name))
+    with health.locked(context, name, Permission.ASSIGN, "assigning a task to") as agent:
+        agent = close.record_outcomes(agent)
         baseline = _prepare(agent, spec, notes)
         setup_warnings.warn(context, setup_warnings.uncommitted_lease(context))
         agent = brief.set_paths(agent, spec.allow)
@@ -127,7 +125,7 @@ def _go_on_to(agent: Agent, task: Task) -> None:
     verdict = last.attempt.verdict if last else None
     if last and verdict and not (verdict.commit or last.attempt.submission):
         task_store.end(agent.context, last.task.id, agent.name, End("done", now()))
-    task_store.hold(agent, task.id)
+    task_store.make_latest(agent, task.id)
 
 
 def _require_free(agent: Agent) -> str | None:
@@ -209,7 +207,7 @@ def _freshen(agent: Agent) -> None:
     try:
         setup.run_if_stale(agent, "Its dependencies may be missing.")
     except FailedError as error:
-        agent.warn(f"{error.message}. {error.hint}")
+        agent.warn(error.with_hint)
 
 
 def _warn_of_impossible_outputs(agent: Agent, spec: TaskSpec) -> None:

@@ -3,11 +3,10 @@
 from agenthome.agents.workspace import health
 from agenthome.git import merged_work, objects, trees
 from agenthome.guard.lease import violations
-from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
-from agenthome.project.store import events, locks, task_store
+from agenthome.project.store import events, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.task_store import Assignment
 from agenthome.project.task import End, Task
@@ -17,10 +16,8 @@ from agenthome.util.text import now
 
 def cancel(context: Context, name: str, task: Task | None = None) -> bool:
     """Cancel one of an agent's tasks, by default its current one. Returns whether there was one."""
-    context.agent(name)
-    permissions.require(context, Permission.ASSIGN)
-    with locks.agent(context, name, "cancelling the task of"):
-        agent = catch_up(health.load_healthy(context, name))
+    with health.locked(context, name, Permission.ASSIGN, "cancelling the task of") as agent:
+        agent = record_outcomes(agent)
         current = task_store.open_assignment(agent)
         is_current = current and (task is None or task.id == current.task.id)
         if task := task or (current.task if current else None):
@@ -30,7 +27,7 @@ def cancel(context: Context, name: str, task: Task | None = None) -> bool:
     return task is not None
 
 
-def catch_up(agent: Agent) -> Agent:
+def record_outcomes(agent: Agent) -> Agent:
     """Store what the views already show of an agent's tasks. The caller holds its lock."""
     latest = task_store.open_assignment(agent)
     if latest is None or task_store.has_only_copies(agent):

@@ -48,7 +48,7 @@ def conclude(agent: Agent, report: Report, evidence: str, *, is_rejection: bool 
 def _set_verdicts(agent: Agent, assignment: Assignment, new: tuple[Verdict, ...]) -> None:
     """An agent that checks its own work away from its lead gets a report, and no verdict."""
     if not task_store.has_only_copies(agent):
-        task_store.note(agent.context, assignment.task, agent.name, verdicts=new)
+        task_store.update_attempt(agent.context, assignment.task, agent.name, verdicts=new)
 
 
 def fail(

@@ -49,10 +49,8 @@ def of_attempt(context: Context, task: Task, attempt: Attempt) -> tuple[Attempt,
         if latest and latest.task.id == task.id:
             return latest.attempt, latest.facts
     facts = task_store.stored_facts(context, attempt, is_live=agent is not None)
-    has_landed = task.is_open(attempt, is_live=facts.is_live) and task_store.is_on_main(
-        context, attempt
-    )
-    return attempt, facts.replace(is_on_main=has_landed)
+    is_open = task.is_open(attempt, is_live=facts.is_live)
+    return attempt, facts.replace(is_on_main=is_open and task_store.is_on_main(context, attempt))
 
 
 def is_approved_since(agent: Agent, attempt: Attempt) -> bool:

@@ -8,12 +8,11 @@ from agenthome.agents.workspace import health, included, worktree
 from agenthome.errors import InputError, short_list
 from agenthome.git import refs
 from agenthome.git.status import Status
-from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
 from agenthome.project.site import at_site
-from agenthome.project.store import agent_changes, locks, reviews
+from agenthome.project.store import agent_changes, reviews
 from agenthome.project.store.task_store import Assignment
 from agenthome.results.tasks import CheckRun, Finding, Report
 from agenthome.sessions.process import as_agent, project_hooks, tracking
@@ -23,10 +22,8 @@ from agenthome.util.text import cut
 
 def verify(context: Context, name: str, *, is_stopped: bool = False) -> Report:
     """`is_stopped` says that the agent cannot be writing, so any new file is from the checks."""
-    context.agent(name)
-    permissions.require(context, Permission.VERIFY, name)
-    with locks.agent(context, name, "verifying"):
-        agent = close.catch_up(health.load_healthy(context, name))
+    with health.locked(context, name, Permission.VERIFY, "verifying") as agent:
+        agent = close.record_outcomes(agent)
         report = feedback.conclude(agent, *_examine_as_it_stands(agent, is_stopped))
         with suppress(InputError):  # A damaged review stops a land, which says how to repair it.
             _uphold_rejection(agent, report)

@@ -35,9 +35,8 @@ def wait(teams: Teams, names: Sequence[str], *, any_one: bool, timeout: float | 
         timed_out = timeout is not None and time.monotonic() - started >= timeout
         if ok or cannot_succeed or timed_out:
             return Waited(ok, delivered, stopped, pending, blocked)
-        time.sleep(
-            min(1, _POLL_SECONDS + 3 * (time.monotonic() - looked))
-        )  # Asking a host is slow.
+        took = time.monotonic() - looked  # Asking a host is slow.
+        time.sleep(min(1, _POLL_SECONDS + 3 * took))
 
 
 def _state(agent: Agent) -> TaskState:

@@ -138,7 +138,7 @@ def _pull_request_check(agent: Agent, remote: Upstream, timeout: float) -> Acces
             done = f"opened and closed {_try_pull_request(agent, remote, forge)}"
             return AccessCheck("pull_request", "ok", f"{done}, and deleted its branch")
     except AgenthomeError as error:
-        why = agent.context.masked(f"{error.message}. {error.hint}")
+        why = agent.context.masked(error.with_hint)
     return AccessCheck("pull_request", "failed", why)
 
 

@@ -33,7 +33,7 @@ def agent_repo(agent: Agent) -> "Repo":
     from agenthome.agents.workspace import health
 
     working_folder(agent)
-    health.refuse_if_any(health.serious_problems(health.problems(agent)))
+    health.require_no_serious_problem(agent)
     return _open(agent.context, agent.checkout.path)
 
 

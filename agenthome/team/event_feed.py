@@ -1,14 +1,19 @@
 """`events`. What happens on a host reaches the log when the host is asked, so this asks."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
-from agenthome.errors import InputError
+from agenthome.errors import InputError, disk_errors
 from agenthome.project.context import Context
 from agenthome.project.site import SECONDS_BETWEEN_POLLS
-from agenthome.project.store import event_reader
+from agenthome.project.store import events
+from agenthome.project.store.event_reader import Follower
 from agenthome.results.agents import LoggedEvent
 from agenthome.util import parallel
+
+_POLL_SECONDS = 0.1
 
 
 def read(
@@ -17,21 +22,35 @@ def read(
     if last is not None and not 0 <= last <= sys.maxsize:
         hint = "Give 0 or more, or leave it out for all."
         raise InputError("usage", f"--last cannot be {last}", hint)
+    followers = [Follower(context, agent, last) for context in contexts]
+    ask_hosts = partial(_ask_hosts, contexts, agent)
     if follow:
-        return _follow(contexts, agent, last)
-    _ask_hosts(contexts, agent)
-    return event_reader.read(contexts, agent, last, follow=False)
+        return _follow(followers, last, ask_hosts)
+    ask_hosts()
+    return _new_events(followers, last)
 
 
 def _follow(
-    contexts: Sequence[Context], agent: str | None, last: int | None
+    followers: list[Follower], last: int | None, ask_hosts: Callable[[], None]
 ) -> Iterator[LoggedEvent]:
-    with parallel.repeating(lambda: _ask_hosts(contexts, agent), SECONDS_BETWEEN_POLLS):
-        yield from event_reader.read(contexts, agent, last, follow=True)
+    with parallel.repeating(ask_hosts, SECONDS_BETWEEN_POLLS):
+        while True:
+            yield from _new_events(followers, last)
+            last = None
+            time.sleep(_POLL_SECONDS)
+
+
+def _new_events(followers: list[Follower], last: int | None) -> list[LoggedEvent]:
+    with disk_errors():
+        for follower in followers:
+            events.collect_inboxes(follower.context)
+        new = [event for follower in followers for event in follower.read()]
+    if len(followers) > 1:
+        return sorted(new, key=lambda event: event.time)[-last if last else 0 :]
+    return new
 
 
 def _ask_hosts(contexts: Sequence[Context], name: str | None) -> None:
     for context in contexts:
-        context.sites.poll(
-            a for a in context.agents() if not name or a.name.lower() == name.lower()
-        )
+        wanted = (a for a in context.agents() if not name or a.name.lower() == name.lower())
+        context.sites.poll(wanted)

@@ -1,15 +1,18 @@
-"""`init` and `lease init`: writing starter files."""
+"""`init`, `lease init` and `blueprint new`: writing starter files."""
 
 import json
 import os
+import shutil
 from pathlib import Path
 
+from agenthome.errors import RefusedError
 from agenthome.git.runner import git
 from agenthome.guard.lease import rules
 from agenthome.project import settings_files
 from agenthome.project.config import settings
 from agenthome.project.context import Context
-from agenthome.util import files
+from agenthome.project.store import records
+from agenthome.util import files, trash
 
 _SETTINGS = """\
 # Settings for agenthome. Every key is optional. Values are the defaults, unless noted.
@@ -86,6 +89,25 @@ def write_starter_lease(context: Context) -> Path:
         "max_untracked": 0,
     }
     return _write_if_new(context, checkout / rules.FILE, json.dumps(lease, indent=2) + "\n")
+
+
+def write_starter_blueprint(context: Context, name: str) -> Path:
+    """Copy the built-in blueprint into the project."""
+    import tomlkit
+
+    from agenthome.project.blueprints import formats, lookup
+
+    folder = context.root / lookup.PROJECT / records.check_name(name, "a blueprint")
+    if folder.exists():
+        raise RefusedError("exists", f"{folder} already exists", "Edit it, or pick another name.")
+    draft = folder.with_name(files.TEMPORARY_PREFIX + name)
+    trash.discard(context.store, draft)
+    shutil.copytree(lookup.builtin() / lookup.DEFAULT, draft, copy_function=shutil.copyfile)
+    document = tomlkit.parse((draft / formats.OWN_FILE).read_text(encoding="utf-8"))
+    document["name"] = name
+    files.write(draft / formats.OWN_FILE, tomlkit.dumps(document))
+    draft.rename(folder)
+    return folder
 
 
 def _write_if_new(context: Context, path: Path, text: str) -> Path:

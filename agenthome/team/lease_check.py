@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from agenthome.agents.workspace import health, setup_warnings
 from agenthome.agents.workspace.home import current_agent
-from agenthome.errors import InputError
 from agenthome.guard.lease import check, violations
 from agenthome.project.agent import Agent
 from agenthome.project.reachable_teams import Teams
@@ -29,9 +28,6 @@ def run(teams: Teams, name: str | None, base: str | None, *, staged: bool) -> Le
 
 @at_site
 def _check_agent(agent: Agent, base: str | None, staged: bool) -> LeaseCheck:
-    health.refuse_if_any(health.serious_problems(health.problems(agent)))
-    if not agent.has_worktree:
-        raise InputError(
-            "not_a_repo", f"{agent.name} has no worktree", "There is nothing to check."
-        )
+    health.require_no_serious_problem(agent)
+    agent.require_worktree()
     return check.of_agent(agent, base, staged=staged)

@@ -117,9 +117,9 @@ class ProjectMethods(Base):
 
     def new_blueprint(self, name: str) -> Path:
         """Copy the built-in blueprint into the project, under this name. Returns its folder."""
-        from agenthome.project.blueprints import scaffold
+        from agenthome.team import init
 
-        return scaffold.new(self._teams().here, name)
+        return init.write_starter_blueprint(self._teams().here, name)
 
     # Other machines
 

@@ -147,7 +147,7 @@ def scan(context: Context, name: str = "*") -> tuple[list[Archive], list[InputEr
 def readable(context: Context) -> list[Archive]:
     archives, errors = scan(context)
     for error in errors:
-        context.warn(f"{error.message}. {error.hint}")
+        context.warn(error.with_hint)
     return archives
 
 

@@ -6,6 +6,7 @@ runs at the agent's site must check again.
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from agenthome.agents.workspace import home, moved_repo, worktree
@@ -19,7 +20,7 @@ from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
 from agenthome.project.site import at_site
-from agenthome.project.store import identity, journal
+from agenthome.project.store import identity, journal, locks
 from agenthome.results.project import Problem
 from agenthome.util import files
 
@@ -64,6 +65,10 @@ def serious_problems(all_problems: Iterable[Problem]) -> list[Problem]:
     return [problem for problem in all_problems if problem.code not in _MINOR]
 
 
+def require_no_serious_problem(agent: Agent) -> None:
+    refuse_if_any(serious_problems(problems(agent)))
+
+
 def require_not_moved(agent: Agent) -> None:
     """Refuse to resume an operation if the repo has moved, since the record's paths are stale."""
     if moved_repo.after_move(agent):
@@ -72,6 +77,15 @@ def require_not_moved(agent: Agent) -> None:
 
 def load_healthy(context: Context, name: str) -> Agent:
     return require_healthy(context.agent(name))
+
+
+@contextmanager
+def locked(context: Context, name: str, permission: Permission, doing: str) -> Iterator[Agent]:
+    """Hold the lock of a healthy agent, if the caller may do this to it."""
+    context.agent(name)  # Or a wrong name would leave a lock file.
+    permissions.require(context, permission, name)
+    with locks.agent(context, name, doing):
+        yield load_healthy(context, name)
 
 
 def load_startable(context: Context, name: str) -> Agent:

@@ -43,9 +43,10 @@ def check_profile(context: Context, profile: str, limits: Limits, host: str | No
     if not runtime.takes_prompt:
         hint = "Set `runtime` in agenthome.toml to one that works by itself."
         raise InputError("no_prompt", f"the runtime {name} cannot be given a task", hint)
-    if limits.budget is not None and not (runtime.adapter and runtime.adapter.reports_cost):
+    if limits.budget is not None and not runtime.reports_cost:
         message = f"--budget cannot be kept, since the runtime {name} reports no cost"
-        raise InputError("no_cost", message, "Leave it out, or use claude-code, opencode or pi.")
+        usable = (other for other in registry.WITH_ADAPTER if registry.built_in(other).reports_cost)
+        raise InputError("no_cost", message, f"Leave it out, or use one of {', '.join(usable)}.")
 
 
 def hosts_for(context: Context, profile: str, names: Sequence[str]) -> Sequence[str]:
@@ -126,9 +127,9 @@ def _make_agent(worker: Worker) -> Agent:
     profile = REVIEWER if attempt.reviews else task.spec.profile
     check_profile(context, profile, worker.limits, attempt.host)
     if worker.limits.submit:
-        _catch_up(context)
+        _pull_if_behind(context)
     workers.remove(context, name)  # What an earlier run left half made is on an older main.
-    task_store.note(context, task, name, agent_id=None, baseline=None)
+    task_store.update_attempt(context, task, name, agent_id=None, baseline=None)
     is_sandboxed = False
     if attempt.reviews and task.attempt_by(attempt.reviews).host == attempt.host:
         is_sandboxed = context.agent(attempt.reviews).record.sandbox  # It runs its author's code.
@@ -144,7 +145,7 @@ def _make_agent(worker: Worker) -> Agent:
     return agent
 
 
-def _catch_up(context: Context) -> None:
+def _pull_if_behind(context: Context) -> None:
     """A submit may have fetched a newer main. Work on the old one could meet the same conflict."""
     from agenthome.landing.remote import pull
 

@@ -98,7 +98,7 @@ class Loop:
             except AgenthomeError as error:
                 if time.monotonic() > deadline:
                     raise
-                self._warn(error)
+                self._context.warn(error.with_hint)
                 time.sleep(_LOOK_SECONDS)
 
     def _look(self) -> World:
@@ -140,7 +140,7 @@ class Loop:
                 with disk_errors():
                     pull.pull(self._context.reread(), dry_run=False)
             except AgenthomeError as error:
-                self._warn(error)
+                self._context.warn(error.with_hint)
 
         self._next_pull = time.monotonic() + _PULL_SECONDS
         self._has_submitted = Do.DELIVER in self._jobs.running.values()
@@ -167,9 +167,6 @@ class Loop:
                 doing.setdefault("reviewing" if attempt.reviews else what, []).append(task.id)
         activity = (f"{what}: {short_list(dict.fromkeys(ids))}" for what, ids in doing.items())
         self._emit(Event("step", "; ".join([", ".join(parts), *activity])))
-
-    def _warn(self, error: AgenthomeError) -> None:
-        self._context.warn(f"{error.message}. {error.hint}")
 
     def _pass_on(self, event: Event) -> None:
         """The steps and output of many workers would drown the run's own progress."""

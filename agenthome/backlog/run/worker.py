@@ -94,7 +94,7 @@ class Worker(Value):
 
     def held_up(self, error: AgenthomeError) -> None:
         """Record an error that is no fault of the attempt, which waits as it did."""
-        reason = f"held up: {error.message}. {error.hint}"
+        reason = f"held up: {error.with_hint}"
         # If someone has ended the attempt during the step, that may be what made the step fail.
         if self.attempt.end or self.wait_for(self.latest().waits_for, reason, is_held_up=True):
             self.tell(reason)

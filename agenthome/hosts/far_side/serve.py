@@ -38,9 +38,8 @@ def main(team: str) -> None:
             stdout.flush()
 
     with parallel.repeating(say, _HEARTBEAT_SECONDS):
-        request = schema.convert(
-            json.loads(sys.stdin.buffer.readline()), HostRequest, "the request"
-        )
+        data = json.loads(sys.stdin.buffer.readline())
+        request = schema.convert(data, HostRequest, "the request")
         say(Line(answer=_answer(team, request, lambda event: say(Line(progress=event)))))
         while sys.stdin.buffer.read(1 << 20):  # Or podman may lose the answer.
             pass

@@ -14,7 +14,7 @@ from agenthome.project.agent import Agent
 from agenthome.project.config import schema
 from agenthome.project.context import Context
 from agenthome.project.store import agent_changes, events, task_store
-from agenthome.project.store.task_store import Assignment, HeldTasks
+from agenthome.project.store.task_store import AgentTasks, Assignment
 from agenthome.results.agents import LoggedEvent
 from agenthome.sessions import window
 from agenthome.tasks import outputs
@@ -56,12 +56,14 @@ def load_agent(context: Context, watched: Watched, *, is_locked: bool = False) -
         )
     # Unless the lead holds the agent's lock, a later request may have overtaken this one.
     if watched.tasks is not None and (is_locked or watched.tasks_seen == _digest_of_tasks(agent)):
-        task_store.HELD.save(agent.state_folder, HeldTasks(copies=watched.tasks))
+        task_store.AGENT_TASKS.save(agent.state_folder, AgentTasks(copies=watched.tasks))
     return agent
 
 
 def _digest_of_tasks(agent: Agent) -> str | None:
-    return protocol.digest(task_store.held(agent)) if task_store.has_only_copies(agent) else None
+    return (
+        protocol.digest(task_store.tasks_of(agent)) if task_store.has_only_copies(agent) else None
+    )
 
 
 def _mark_of(agent: Agent, commit: str) -> Path:

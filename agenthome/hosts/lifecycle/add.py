@@ -29,7 +29,7 @@ from agenthome.util import files, trash
 def check_suitable(agent: Agent) -> None:
     """Refuse what cannot work on a host. This does not use the network."""
     permissions.require(agent.context, permissions.Permission.MANAGE_HOSTS)
-    _ = agent.checkout  # It needs a worktree.
+    agent.require_worktree()
     if agent.record.tracks_main:
         role = agent.record.profile
         message = f"the role {role} tracks main, which is on this machine, not on a host"

@@ -28,7 +28,7 @@ _WITH_HOST = (*_WITH_AGENT, StepName.CLEAR_HOST)
 def preview(agent: Agent, force: bool) -> AgentSummary:
     retire_local.require_allowed(agent)
     planned, there = agent, None
-    if not _is_resumed(agent):
+    if not journal.is_in(agent, "retire"):
         planned = agent.replace(operation=None)
         if _may_be_on_host(agent):
             _refuse_older_copy(agent, force)
@@ -43,7 +43,7 @@ def retire(agent: Agent, force: bool) -> AgentSummary:
     """The caller holds the agent's lock."""
     retire_local.require_allowed(agent)
     agent = moved_repo.repair(agent)
-    if _is_resumed(agent):
+    if journal.is_in(agent, "retire"):
         return _finish(agent, force)
     _refuse_older_copy(agent, force)
     if _may_be_on_host(agent) and call.run(agent, _save_there, agent.record, force):
@@ -54,7 +54,7 @@ def retire(agent: Agent, force: bool) -> AgentSummary:
 
 def write_off(agent: Agent) -> AgentSummary:
     """Retire an agent with what is here, and leave its host alone. The caller holds its lock."""
-    if not _is_resumed(agent):
+    if not journal.is_in(agent, "retire"):
         agent = _begin(agent, "partial" if agent.operation else "retired")
     _save_what_is_here(agent)
     _say_what_is_given_up(agent)
@@ -74,10 +74,6 @@ def clear_host(agent: Agent) -> None:
         others = (other for other in agent.context.agents() if other.id != agent.id)
         if all(_has_left(other, machine.host.name) for other in others):
             call.for_team(machine, _remove_included_files_there)
-
-
-def _is_resumed(agent: Agent) -> bool:
-    return agent.operation is not None and agent.operation.kind == "retire"
 
 
 def _may_be_on_host(agent: Agent) -> bool:

@@ -109,7 +109,7 @@ def status(context: Context, forge: ForgeClient, pull: Pull) -> PullStatus:
     except FailedError as error:
         if error.code != "no_permission":  # On GitHub, checks need a permission of their own.
             raise
-        context.warn(f"CI results cannot be read: {error.message}. {error.hint}")
+        context.warn(f"CI results cannot be read: {error.with_hint}")
         checks, overall = [], "unknown"
     for check in checks:
         if check.result == "failed":

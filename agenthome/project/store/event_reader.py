@@ -1,19 +1,15 @@
-"""Reading and following the event log. Only complete lines are read, so no lock is needed."""
+"""Following the event log. Only complete lines are read, so no lock is needed."""
 
 import os
-import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
-from agenthome.errors import disk_errors
 from agenthome.project.context import Context
 from agenthome.project.store import events, secrets
 from agenthome.results.agents import LoggedEvent
-
-_POLL_SECONDS = 0.1
 
 
 class Follower:
@@ -21,7 +17,7 @@ class Follower:
 
     def __init__(self, context: Context, agent: str | None = None, last: int | None = None) -> None:
         """With `last`, the first read gives only that many of the events so far."""
-        self._context, self._agent, self._last = context, agent, last
+        self.context, self._agent, self._last = context, agent, last
         self._path = events.log_file(context)
         self._tail = _tail(self._path)
         self._unread: list[bytes] = []
@@ -38,37 +34,11 @@ class Follower:
         newest = list(islice(filter(self._is_wanted, parsed), self._last))
         self._last, self._unread = None, []
         # A line may have been read just before its value became a secret.
-        to_mask = secrets.of_team(self._context.store) if newest else {}
+        to_mask = secrets.of_team(self.context.store) if newest else {}
         return [replace(e, message=secrets.mask(e.message, to_mask)) for e in reversed(newest)]
 
     def _is_wanted(self, event: LoggedEvent) -> bool:
         return self._agent is None or (event.agent or "").lower() == self._agent.lower()
-
-
-def read(
-    contexts: Sequence[Context], agent: str | None, last: int | None, *, follow: bool
-) -> Iterable[LoggedEvent]:
-    """A list of the events so far. With `follow`, an iterator that also yields new events."""
-    all_events = _events(contexts, agent, last, follow=follow)
-    return all_events if follow else list(all_events)
-
-
-def _events(
-    contexts: Sequence[Context], agent: str | None, last: int | None, *, follow: bool
-) -> Iterator[LoggedEvent]:
-    followers = [Follower(context, agent, last) for context in contexts]
-    while True:
-        with disk_errors():
-            for context in contexts:
-                events.collect_inboxes(context)
-            new = [event for follower in followers for event in follower.read()]
-        if len(followers) > 1:
-            new = sorted(new, key=lambda event: event.time)[-last if last else 0 :]
-        yield from new
-        if not follow:
-            return
-        last = None
-        time.sleep(_POLL_SECONDS)
 
 
 def _tail(path: Path) -> Iterator[list[bytes]]:

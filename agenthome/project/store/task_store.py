@@ -32,7 +32,7 @@ TASK_FILE = "TASK.md"
 _COARSEST_CLOCK_SECONDS = 2
 
 
-class HeldTasks(Value):
+class AgentTasks(Value):
     """An agent's tasks: those that are open, and last of all the latest."""
 
     ids: tuple[str, ...] = ()
@@ -41,7 +41,7 @@ class HeldTasks(Value):
 
 
 TASKS = Stored("tasks/{}.json", Task, "Delete it, and add or assign that task again.", format=2)
-HELD = Stored("task.json", HeldTasks, "Delete it, and assign the task again.", format=3)
+AGENT_TASKS = Stored("task.json", AgentTasks, "Delete it, and assign the task again.", format=3)
 # The agent writes these two, in its inbox.
 DONE, BLOCK = Stored("signal.json", Signal, None), Stored("block.json", Signal, None)
 
@@ -67,8 +67,7 @@ class Assignment(Value):
 
     @property
     def signal(self) -> Signal | None:
-        verdict = self.attempt.verdict
-        return self.facts.signal or (verdict.signal if verdict else None)
+        return self.facts.signal_for(self.attempt)
 
     @property
     def state(self) -> TaskState:
@@ -128,7 +127,7 @@ def end(context: Context, task_id: str, agent: str, how: End) -> Task:
     return update(context, task_id, lambda task: task.with_end(agent, how))
 
 
-def note(context: Context, task: Task, agent: str, /, **changes: object) -> None:
+def update_attempt(context: Context, task: Task, agent: str, /, **changes: object) -> None:
     """Change these fields of an agent's attempt."""
     update(context, task.id, lambda latest: latest.with_attempt(agent, **changes))
 
@@ -144,9 +143,9 @@ def attempts_under_way(context: Context, task: Task) -> list[Attempt]:
     return [a for a in task.attempts if task.is_open(a) and (not a.end or agent_of(context, a))]
 
 
-def held(agent: Agent) -> list[Task]:
+def tasks_of(agent: Agent) -> list[Task]:
     """An id is listed before its task has the agent's attempt, so a kill may leave one too many."""
-    listed = HELD.load(agent.state_folder) or HeldTasks()
+    listed = _listed(agent)
     if listed.copies is not None:
         return list(listed.copies)
     tasks = filter(None, (find(agent.context, task_id) for task_id in listed.ids))
@@ -154,19 +153,23 @@ def held(agent: Agent) -> list[Task]:
 
 
 def has_only_copies(agent: Agent) -> bool:
-    return (HELD.load(agent.state_folder) or HeldTasks()).copies is not None
+    return _listed(agent).copies is not None
 
 
-def hold(agent: Agent, task_id: str) -> None:
+def _listed(agent: Agent) -> AgentTasks:
+    return AGENT_TASKS.load(agent.state_folder) or AgentTasks()
+
+
+def make_latest(agent: Agent, task_id: str) -> None:
     """Make a task the agent's latest, from the moment that it has the agent's attempt."""
-    tasks = [task for task in held(agent) if task.id != task_id]
+    tasks = [task for task in tasks_of(agent) if task.id != task_id]
     kept = [t.id for t in tasks if t is tasks[-1] or t.is_open(t.attempt_by(agent.name))]
-    HELD.save(agent.state_folder, HeldTasks((*kept, task_id)))
+    AGENT_TASKS.save(agent.state_folder, AgentTasks((*kept, task_id)))
 
 
 def assignment(agent: Agent) -> Assignment | None:
     """The agent's latest task, open or not. If that was cancelled, the one before it counts."""
-    tasks = held(agent)
+    tasks = tasks_of(agent)
     if not tasks:
         return None
     *before, task = tasks

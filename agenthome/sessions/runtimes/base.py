@@ -127,6 +127,10 @@ class Runtime(Value):
     def takes_prompt(self) -> bool:
         return bool(self.prompt)
 
+    @property
+    def reports_cost(self) -> bool:
+        return self.adapter is not None and self.adapter.reports_cost
+
 
 def option(flag: str, value: str | None) -> list[str]:
     """A flag with its value, or nothing if there is no value."""

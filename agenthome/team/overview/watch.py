@@ -94,7 +94,7 @@ class _Watcher:
                 look()
             self._problems.pop(look, None)
         except AgenthomeError as error:
-            self._problems[look] = self._context.masked(f"{error.message}. {error.hint}")
+            self._problems[look] = self._context.masked(error.with_hint)
         except Exception as error:  # A thread that died unseen would leave its part frozen.
             self._crash = error
         if self._crash or self._problems.get(look) != before:

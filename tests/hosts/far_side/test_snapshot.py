@@ -13,7 +13,7 @@ def test_a_request_that_was_overtaken_does_not_bring_back_an_older_task(repo, an
     def send(tasks, seen, is_locked=False):
         watched = protocol.Watched(agent.name, agent.id, tasks=tasks, tasks_seen=seen)
         snapshot.load_agent(agent.context, watched, is_locked=is_locked)
-        return tuple(task_store.held(agent))
+        return tuple(task_store.tasks_of(agent))
 
     assert send(older, None) == older
     assert send(newer, None, is_locked=True) == newer
