@@ -44,7 +44,6 @@ def cells(task: agenthome.Task) -> Row:
 def details(task: agenthome.Task) -> Iterator[str]:
     yield f"{task.id}: {task.state}"
     yield from (f"  {line}" for line in task.goal.splitlines())
-    yield ""
     facts: dict[str, Sequence[object]] = {
         "reason": [task.reason],
         "after": [", ".join(task.after)],
@@ -57,7 +56,8 @@ def details(task: agenthome.Task) -> Iterator[str]:
         "pull": [task.pull_request and task.pull_request.url],
         "cost": [dollars(task.cost_usd)],
     }
-    yield from (f"{name:<8} {value}" for name, values in facts.items() for value in values if value)
+    if lines := [f"{name:<8} {v}" for name, values in facts.items() for v in values if v]:
+        yield from ["", *lines]
     for attempt in task.history:
         yield ""
         yield from _attempt(attempt, in_backlog=task.in_backlog)

@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from agenthome.errors import InputError
-from agenthome.git import objects, trees
+from agenthome.git import objects, refs, trees
 from agenthome.git.status import Status
 from agenthome.guard.lease import violations
 from agenthome.project.agent import Agent
@@ -92,9 +92,18 @@ def problems(
             yield output, f"is not committed on {agent.record.branch}"
         elif path and not _contains_any(path, changed):
             # The change on disk is in an ignored file, or it came from main.
-            yield output, "has not changed in any commit that main lacks"
+            advice = _if_merged_by_hand(agent, baseline, status.head if status else None)
+            yield output, f"has not changed in any commit that main lacks{advice}"
         else:
             yield output, None
+
+
+def _if_merged_by_hand(agent: Agent, baseline: Baseline, head: str | None) -> str:
+    """Work that was merged before it was verified looks the same as a sync with main."""
+    has_moved = head != baseline.revision
+    if head and has_moved and refs.is_ancestor(agent.repo, head, agent.context.main_tip()):
+        return f" (if it was merged by hand, a lead can run `agenthome task cancel {agent.name}`)"
+    return ""
 
 
 def _contains_any(path: str, names: Iterable[str]) -> bool:

@@ -189,9 +189,9 @@ def test_a_change_that_is_not_the_agents_commit_delivers_nothing(team, repo, ana
     team.assign("ana", "x", outputs=["worktree/src"])
     commit(repo, {"src/app.py": "the lead's"})
     sh(ana.worktree, f"{how}; agenthome task done")
-    assert team.verify("ana").failures == [
-        "worktree/src: has not changed in any commit that main lacks"
-    ]
+    (failure,) = team.verify("ana").failures
+    assert failure.startswith("worktree/src: has not changed in any commit that main lacks")
+    assert ("merged by hand" in failure) == ("sync" in how)
     with raises(1, "task_failed"):
         team.land("ana", dry_run=True)
 
@@ -235,3 +235,21 @@ def test_a_task_that_unlanded_work_would_fail_is_refused(team, ana):
     commit(ana.worktree, {"docs/earlier.md": "x"})
     with raises(3, "unlanded", "docs/earlier.md"):
         team.assign("ana", "x", allow=["src/"])
+
+
+def test_assign_prints_the_id_and_that_is_not_taken_for_a_name(team, repo, ana):
+    printed = cli(repo, "task", "assign", "ana", "--goal", "Log it").stdout
+    (task,) = team.tasks()
+    assert task.id in printed and "\n\n\n" not in cli(repo, "task", "show", task.id).stdout
+    with raises(2, "unknown_agent", f"agenthome task show {task.id}"):
+        team.cancel(task.id)
+
+
+@pytest.mark.parametrize("signal", ["done", "block"])
+def test_a_signal_is_stored_without_a_teammates_secret(team, repo, ana, signal):
+    team.add("bo")
+    team.set_secret("bo", "KEY", "bos-own-secret")
+    team.assign("ana", "Log it")
+    getattr(Team.open(ana.home), signal)("I saw bos-own-secret")
+    (stored,) = repo.glob(".git/agenthome/state/*/inbox/*.json")
+    assert "I saw [bo's KEY]" in stored.read_text()

@@ -44,7 +44,7 @@ def assign(
     task = cli.team.assign(name, goal, outputs=outputs or (), checks=checks or (), allow=allow)
     brief = cli.team.path(name, home=True) / "TASK.md"
     data = {"agent": name, "task": task.id, "revision": task.history[0].revision, "path": brief}
-    cli.answer(data, f"Assigned to {name}: {display_path(brief)}")
+    cli.answer(data, f"Assigned to {name}: {display_path(brief)}", f"  task  {task.id}")
 
 
 @command("task done")

@@ -23,7 +23,7 @@ _NO_BRANCH = "agenthome/no-checkout"
 
 
 # What the lead has put in the checkout. Agents may keep files there, so only these go.
-_SENT = Stored("sent-files.json", set[str], field="names")
+_SENT = Stored("sent-files.json", list[str], field="names")
 
 
 def repo_and_refs(context: Context, request: HostRequest) -> tuple[str, ...]:
@@ -47,7 +47,7 @@ def receive(context: Context, attachments: Sequence[Attachment]) -> None:
     # They are listed first, so that a cut link leaves none that is not.
     if names := {str(path.relative_to(repo)) for path in in_checkout}:
         with _locked(context):
-            _SENT.save(context.store, _sent_names(context) | names)
+            _SENT.save(context.store, sorted(_sent_names(context) | names))
     for attachment, path in zip(attachments, paths, strict=True):
         if attachment.link:
             files.link(path, attachment.link)
@@ -71,11 +71,11 @@ def remove_sent_files(context: Context, kept: Collection[str]) -> None:
         for name in names.difference(kept):
             with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
                 (context.root / name).unlink()
-        _SENT.save(context.store, names.intersection(kept))
+        _SENT.save(context.store, sorted(names.intersection(kept)))
 
 
 def _sent_names(context: Context) -> set[str]:
-    return _SENT.load(context.store) or set()
+    return set(_SENT.load(context.store) or ())
 
 
 def _locked(context: Context) -> locks.Held:

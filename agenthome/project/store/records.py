@@ -121,6 +121,8 @@ def unknown_agent_error(store: Path, name: str) -> InputError:
     hint = did_you_mean(name.lower(), names(store), "Run `agenthome team list` to see the team.")
     if has_archive(store, name):
         hint = f"If it has retired, `agenthome team restore {name}` brings it back."
+    elif (store / "tasks" / f"{_key(name)}.json").exists():
+        hint = f"That is a task's id. `agenthome task show {name}` names its agent."
     return InputError("unknown_agent", f"there is no agent named '{name}'", hint)
 
 

@@ -6,6 +6,7 @@ import pytest
 from helpers import (
     commit,
     configure,
+    deliver,
     eventually,
     git,
     need,
@@ -190,3 +191,10 @@ def test_the_folder_for_later_homes_is_hidden_before_it_has_any(team, repo):
     team.add("ana", sandbox=True, home="inside")
     command = team.command("ana", ["true"])
     assert str(team.add("bob").home.parent) in command.argv
+
+
+def test_a_failed_check_says_that_it_ran_in_the_sandbox(team, repo, boxed):
+    configure(repo, "land.check = 'false'")
+    deliver(team, boxed.name, {"src/new.py": "new"}, "Add it")
+    with raises(1, "check_failed", "TASK.md", "It ran in the agent's sandbox"):
+        team.land(boxed.name)
