@@ -68,7 +68,8 @@ def test_a_hook_manager_installs_as_in_a_plain_worktree(
     assert manager in (repo / ".git/hooks/pre-commit").read_text()
     assert_guarded(ana.worktree)
     assert (ana.worktree / "pre-commit.log").exists()
-    sh(bob.worktree, "echo x > f; git add f; git commit -m f; ls pre-commit.log")
+    assert_guarded(bob.worktree)
+    sh(bob.worktree, "rm *.log; echo x > f; git add f; git commit -m f; ls pre-commit.log")
     assert team.doctor().ok
 
 

@@ -83,16 +83,16 @@ def test_a_merge_that_a_killed_git_left_staged_is_finished(team, repo, ana):
 
 
 @pytest.mark.slow
-def test_a_kill_at_each_step_leaves_main_whole(team, repo, ana):
-    """A squash has each step of a merge, and then moves the agent's branch too."""
+@pytest.mark.parametrize("flags", [(), ("squash",)], ids=["merge", "squash"])
+def test_a_kill_at_each_step_leaves_main_whole(team, repo, ana, flags):
     configure(repo, "[hooks]\nsetup = 'true'\n[land]\ncheck = 'true'")
     for boundary in count(1):
         commit(ana.worktree, {"a": str(boundary), "b": str(boundary)})
         main = commit(repo, {"other": str(boundary)})
-        killed = killed_at(repo, boundary, "land", "ana", "squash")
+        killed = killed_at(repo, boundary, "land", "ana", *flags)
         assert git(repo, "status", "--porcelain") == ""
         assert git(repo, "rev-parse", "main") == main or (repo / "b").read_text() == str(boundary)
-        team.land("ana", squash=True)
+        team.land("ana", squash=bool(flags))
         assert (repo / "a").read_text() == str(boundary)
         assert_only(repo, "ana")
         if not killed:

@@ -1,5 +1,6 @@
 """Work that changes tests must pass main's as well, or be approved."""
 
+import json
 import os
 import pwd
 
@@ -41,8 +42,9 @@ def test_a_weakened_test_needs_an_approval_of_that_commit(team, repo, ana):
     assert team.land("ana").evidence == "tested"
 
 
-def test_a_test_that_is_deleted_or_moved_out_of_the_way_counts(team, ana):
-    git(ana.worktree, "mv", "tests/test_app.sh", "tests/later.sh")
+@pytest.mark.parametrize("how", ["rm tests/test_app.sh", "mv tests/test_app.sh tests/later.sh"])
+def test_a_test_that_is_deleted_or_moved_out_of_the_way_counts(team, ana, how):
+    git(ana.worktree, *how.split())
     commit(ana.worktree, BROKEN)
     with raises(1, "tests_changed", "tests/test_app.sh"):
         team.land("ana")
@@ -137,6 +139,17 @@ def test_a_runners_settings_go_back_and_the_rest_of_the_file_stays(team, repo):
         team.land("ana")
     commit(ana.worktree, {"src/app.py": "one\n"})
     assert team.land("ana").evidence == "tested"
+
+
+@pytest.mark.slow
+def test_an_npm_script_that_the_check_reaches_through_another_counts(team, repo):
+    need("npm")
+    package = json.dumps({"scripts": {"all": "npm run unit", "unit": TEST.strip()}})
+    project(repo, {"package.json": package}, "npm run all")
+    weakened = package.replace(TEST.strip(), "true")
+    commit(team.add("ana").worktree, {**BROKEN, "package.json": weakened})
+    with raises(1, "tests_changed", "package.json"):
+        team.land("ana")
 
 
 @pytest.mark.slow

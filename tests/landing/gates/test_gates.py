@@ -2,6 +2,7 @@
 
 import threading
 
+import pytest
 from helpers import (
     commit,
     configure,
@@ -48,13 +49,14 @@ def test_what_stops_a_land_leaves_main_as_it_was(team, repo, ana, tmp_path):
         sh(ana.worktree, "rm -f loose; git switch ana")
 
 
-def test_land_never_verifies_one_commit_and_lands_another(team, repo, ana, tmp_path):
+@pytest.mark.parametrize("moment", ["merge-base", "ls-tree", "diff-tree"])
+def test_land_never_verifies_one_commit_and_lands_another(team, repo, ana, tmp_path, moment):
     commit(repo, {"agent-lease.json": "{}"})
     team.assign("ana", "x", checks=["grep -q good f"])
     commit(ana.worktree, {"f": "broken"})
     signal(ana)
     fix = f"cd {ana.worktree}; echo good > f; git commit -qam fix"
-    with meanwhile(tmp_path, "diff-tree", fix), raises(1, "task_failed", "changed while"):
+    with meanwhile(tmp_path, moment, fix), raises(1, "task_failed", "changed while"):
         team.land("ana")
     assert git(repo, "show", f"{team.land('ana').after}:f") == "good"
 
