@@ -4,6 +4,7 @@ An add on a host is slow, so one agent goes through all the stages.
 """
 
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from helpers import (
@@ -116,7 +117,9 @@ class Journey:
         self.out("git checkout -q README.md")
         assert self.team.sync("ana").paths == ("README.md",)
         assert "+right" in self.team.diff("ana").patch
-        assert self.team.land("ana", squash=True).paths == ("new.txt",)
+        landed = self.team.land("ana", squash=True)
+        assert landed.paths == ("new.txt",)
+        assert landed.evidence == ("tested" if self.host else "untested")
         assert git(self.repo, "log", "-1", "--format=%an") == "ana"
         assert (self.ana.home / "reports/why.md").read_text() == "why\n"
         assert [task.state for task in self.team.tasks()] == ["landed"]
@@ -156,7 +159,7 @@ class Journey:
         team = self.team
         team.assign("ana", "Go on")
         commit(self.repo, {"src/app.py": "the lead's\n"})
-        before = self.out(UNSAVED_WORK + WHAT_IT_HAS)
+        before = self.out(UNSAVED_WORK + WHAT_IT_HAS + IN_ITS_REPO)
         with raises(3, "paused_operation", "rebase"):
             team.retire("ana")
         assert self.interrupted(lambda team: team.retire("ana", force=True)).branch_kept
@@ -164,7 +167,7 @@ class Journey:
 
         git(self.repo, "gc", "-q", "--prune=now")
         assert self.interrupted(lambda team: team.restore("ana")).host == self.host
-        assert self.out(WHAT_IT_HAS) == before and self.now().task == "assigned"
+        assert self.out(WHAT_IT_HAS + IN_ITS_REPO) == before and self.now().task == "assigned"
         self.out("echo both > src/app.py; git add src; GIT_EDITOR=true git rebase --continue")
         assert team.doctor().problems == ()
 
@@ -197,7 +200,8 @@ def test_an_agent_goes_up_and_down_on_this_machine(repo, use, out):
 @pytest.mark.hosts
 @pytest.mark.parametrize("kind", ["kubernetes", *ENGINES, "ssh"])
 def test_an_agent_works_on_a_host(repo, use, out, kind):
-    journey = Journey(repo, out, *use(there=kind))
+    only_there = f"land.check = 'test -e new.txt -a $HOME != {Path.home()}'"
+    journey = Journey(repo, out, *use(only_there, there=kind))
     journey.add()
     journey.exec()
     journey.work()
