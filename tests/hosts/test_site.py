@@ -171,6 +171,13 @@ class Journey:
         self.out("echo both > src/app.py; git add src; GIT_EDITOR=true git rebase --continue")
         assert team.doctor().problems == ()
 
+    def lose_the_workspace(self):
+        self.server.destroy(self.server.made()[0])
+        for action in (self.team.up, lambda: self.team.retire("ana", force=True)):
+            with raises(3, "workspace_missing", "write-off there ana"):
+                action()
+        assert self.now().activity == "unknown" and self.server.made() == []
+
     def work(self):
         self.assign_block_and_answer()
         self.fail_a_check()
@@ -207,6 +214,8 @@ def test_an_agent_works_on_a_host(repo, use, out, kind):
     journey.work()
     journey.up_and_down()
     journey.retire_and_restore()
+    if kind == "kubernetes":  # Containers have a test of their own for this.
+        journey.lose_the_workspace()
 
 
 @pytest.mark.slow
