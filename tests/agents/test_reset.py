@@ -12,6 +12,8 @@ from helpers import (
 )
 from leases import CHANGES, verdict
 
+from agenthome import Team
+
 
 @pytest.mark.parametrize(
     "kind",
@@ -65,6 +67,18 @@ def test_a_file_written_during_a_reset_is_kept(team, ana, tmp_path, moment):
     for path in paths:
         assert run(".", "grep", "-rla", f"LATE-{path}", ana.home, archive).stdout
     assert git(ana.worktree, "rev-parse", "HEAD") == git(ana.worktree, "rev-parse", "main")
+
+
+def test_work_that_arrives_between_the_save_and_the_clearing_can_be_recovered(repo, ana):
+    late = {"new.py": "late", "src/app.py": "late too"}
+
+    def keep_working(event):
+        if event.message == "clear the attempt":
+            write(ana.worktree, late)
+
+    sh(repo, "\n".join(Team.open(repo, progress=keep_working).reset_lease("ana").recover))
+    (saved,) = ana.home.glob("scratch/*/worktree")
+    assert {name: (saved / name).read_text() for name in late} == late
 
 
 def test_a_commit_made_during_a_reset_is_kept(team, repo, ana, tmp_path):
