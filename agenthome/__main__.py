@@ -16,14 +16,14 @@ def _open_closed_streams() -> None:
 
 
 def main() -> None:
-    from agenthome.cli import main
-
     _open_closed_streams()
     # In another encoding, an accented path in a lease would not match the file that it names.
     if sys.getfilesystemencoding() != "utf-8":
         os.execv(sys.executable, [sys.executable, "-P", "-Xutf8", "-m", "agenthome", *sys.argv[1:]])
     # Garbage collection while the modules load would take a large part of a quick command's time.
     gc.set_threshold(200_000)
+    from agenthome.cli import main
+
     status = main.run(sys.argv[1:])
     with suppress(OSError):  # If the output cannot be written, a normal exit reports that.
         sys.stdout.flush()

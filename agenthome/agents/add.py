@@ -29,7 +29,7 @@ from agenthome.project.store import journal, locks, records
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.journal import Plan, Step, StepName
 from agenthome.results.agents import AgentSummary
-from agenthome.results.project import Profile
+from agenthome.results.blueprints import Profile
 from agenthome.sessions.process import environment, project_hooks
 from agenthome.util import files, parallel, trash
 

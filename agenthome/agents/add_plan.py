@@ -17,7 +17,7 @@ from agenthome.project.config.hosts import LOCAL
 from agenthome.project.context import Context
 from agenthome.project.store import identity, journal, records
 from agenthome.project.store.records import MAX_AGENTS, Operation, Record
-from agenthome.results.project import Blueprint, Profile
+from agenthome.results.blueprints import Blueprint, Profile
 from agenthome.sessions.process import ports, project_hooks
 from agenthome.sessions.runtimes import registry
 from agenthome.util import files, path_patterns

@@ -16,7 +16,7 @@ from agenthome.project.store.events import EventKind
 from agenthome.project.store.journal import Plan, Step, StepName
 from agenthome.project.store.records import Operation
 from agenthome.results.agents import AgentSummary
-from agenthome.results.project import Profile
+from agenthome.results.blueprints import Profile
 from agenthome.util import files, parallel
 
 

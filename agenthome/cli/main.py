@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from importlib import import_module
 
 import typer
 
@@ -10,6 +11,8 @@ from agenthome.cli.printer import Printer
 from agenthome.errors import AgenthomeError, InputError, disk_errors
 from agenthome.version import VERSION
 
+# The modules in `commands/`. The help lists their commands in this order.
+_MODULES = "team task gates agent settings delivery upkeep front_ends blueprint host"
 _GROUPS = {
     "team": "Add, list, start, stop and retire agents.",
     "task": "Assign tasks, verify that they are done, and keep a backlog.",
@@ -61,8 +64,10 @@ def build(words: Sequence[str] = ()) -> typer.Typer:
 
 def _meant_by(words: Sequence[str]) -> list[str]:
     """The command that the words start with, or else the commands of the group that they do."""
-    if " ".join(words[:2]) in COMMANDS:
-        return [" ".join(words[:2])]
+    for module in _MODULES.split():
+        import_module(f"agenthome.cli.commands.{module}")
+        if " ".join(words[:2]) in COMMANDS:
+            return [" ".join(words[:2])]
     return [name for name in COMMANDS if name.split()[0] in words[:1]]
 
 

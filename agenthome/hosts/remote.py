@@ -17,7 +17,7 @@ from agenthome.project.store import events
 from agenthome.project.store.journal import Plan
 from agenthome.project.task import TaskSpec
 from agenthome.results.agents import AgentSummary
-from agenthome.results.project import Profile
+from agenthome.results.blueprints import Profile
 from agenthome.sessions import saved_output, window
 
 R = TypeVar("R")

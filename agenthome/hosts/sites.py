@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from agenthome.project.store.records import Placement
     from agenthome.project.task import TaskSpec
     from agenthome.results.agents import AgentSummary
-    from agenthome.results.project import Profile
+    from agenthome.results.blueprints import Profile
 
 R = TypeVar("R")
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from agenthome.project.store.records import Placement
     from agenthome.project.task import TaskSpec
     from agenthome.results.agents import AgentSummary
-    from agenthome.results.project import Profile
+    from agenthome.results.blueprints import Profile
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -5,7 +5,8 @@ from typing import Literal
 
 from agenthome.results.agents import AgentSummary, LoggedEvent
 from agenthome.results.backlog import ListedTask
-from agenthome.results.landing import Conflict, LeaseCheck
+from agenthome.results.landing import Conflict
+from agenthome.results.lease import LeaseCheck
 
 RunState = Literal["none", "running", "interrupted"]
 

@@ -3,8 +3,10 @@
 
 from agenthome.results.agents import *
 from agenthome.results.backlog import *
+from agenthome.results.blueprints import *
 from agenthome.results.hosts import *
 from agenthome.results.landing import *
+from agenthome.results.lease import *
 from agenthome.results.overview import *
 from agenthome.results.progress import *
 from agenthome.results.project import *

@@ -8,7 +8,7 @@ from agenthome.guard.lease import check, violations
 from agenthome.project.agent import Agent
 from agenthome.project.reachable_teams import Teams
 from agenthome.project.site import at_site
-from agenthome.results.landing import LeaseCheck
+from agenthome.results.lease import LeaseCheck
 
 
 def run(teams: Teams, name: str | None, base: str | None, *, staged: bool) -> LeaseCheck:

@@ -12,7 +12,7 @@ from agenthome.agents.workspace import instructions
 from agenthome.guard import interpreter, write_hook
 from agenthome.guard.lease import rules
 from agenthome.project.agent import Agent
-from agenthome.results.project import Profile
+from agenthome.results.blueprints import Profile
 from agenthome.util import files
 from agenthome.util.value import Value
 

@@ -12,7 +12,7 @@ from agenthome.guard.lease.rules import Lease
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.store import agent_changes, secrets
-from agenthome.results.landing import LeaseCheck, Violation
+from agenthome.results.lease import LeaseCheck, Violation
 
 _ORIGIN = "refs/remotes/origin/"
 

@@ -12,7 +12,7 @@ from agenthome.git.status import LINK, SUBMODULE, Status
 from agenthome.git.trees import Change
 from agenthome.guard.lease.rules import Lease
 from agenthome.project.store import secrets
-from agenthome.results.landing import Violation
+from agenthome.results.lease import Violation
 from agenthome.util import files
 from agenthome.util.text import count
 

@@ -21,7 +21,7 @@ from agenthome.project.context import Context
 from agenthome.project.store import journal, locks, records, task_store
 from agenthome.project.store.journal import Plan, Step, StepName
 from agenthome.project.store.records import Operation, Record
-from agenthome.results.project import Profile
+from agenthome.results.blueprints import Profile
 from agenthome.sessions.process import ports
 from agenthome.util import files, trash
 

@@ -17,7 +17,7 @@ from agenthome.project.agent import Agent
 from agenthome.project.blueprints import lookup
 from agenthome.project.config import settings
 from agenthome.results.agents import AgentSummary
-from agenthome.results.project import Profile
+from agenthome.results.blueprints import Profile
 from agenthome.util import files
 from agenthome.util.value import Value
 

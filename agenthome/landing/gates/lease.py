@@ -8,7 +8,7 @@ from agenthome.landing.delivery import Delivery
 from agenthome.landing.gates import Gate
 from agenthome.project.agent import Agent
 from agenthome.project.site import at_site
-from agenthome.results.landing import Violation
+from agenthome.results.lease import Violation
 
 
 def _check_commits(delivery: Delivery) -> None:

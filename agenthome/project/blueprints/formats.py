@@ -13,7 +13,7 @@ from agenthome.project.blueprints import file_list
 from agenthome.project.blueprints.file_list import Tree
 from agenthome.project.config import load, schema
 from agenthome.project.store import records
-from agenthome.results.project import Blueprint, Profile
+from agenthome.results.blueprints import Blueprint, Profile
 from agenthome.util import path_patterns
 from agenthome.util.value import Value
 

@@ -11,7 +11,7 @@ from agenthome.project.blueprints import formats
 from agenthome.project.config import settings
 from agenthome.project.context import Context
 from agenthome.project.store.stored import Stored
-from agenthome.results.project import Blueprint, Listing, Profile
+from agenthome.results.blueprints import Blueprint, Listing, Profile
 from agenthome.util import trash
 
 DEFAULT = "team"

@@ -7,7 +7,7 @@ from pathlib import Path
 from agenthome.errors import InputError
 from agenthome.project.blueprints.formats import FRONT_MATTER
 from agenthome.project.config import load, schema
-from agenthome.results.project import Blueprint
+from agenthome.results.blueprints import Blueprint
 from agenthome.util.value import Value
 
 _FOLDER = ".agents/skills/"

@@ -11,7 +11,8 @@ from agenthome.guard.lease import check, rules
 from agenthome.landing import conflicts
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.results.landing import Conflict, LeaseCheck
+from agenthome.results.landing import Conflict
+from agenthome.results.lease import LeaseCheck
 from agenthome.team.overview.freshness import Pace, Stamp
 from agenthome.team.overview.roster import Inspected
 from agenthome.util.value import Value
