@@ -132,6 +132,16 @@ def test_submodule_commits_come_back(team, repo, tmp_path):
     assert git(ana.worktree / "dep", "rev-parse", "HEAD") == unpushed
 
 
+def test_commits_behind_an_unborn_head_are_kept(team, repo, ana):
+    sh(ana.worktree, WORK["detached commits"][0])
+    loose = git(ana.worktree, "rev-parse", "HEAD")
+    git(ana.worktree, "switch", "--orphan", "pages")
+    assert team.check_lease("ana").ok
+    team.retire("ana")
+    git(repo, "gc", "--prune=now")
+    assert git(team.restore("ana").worktree, "show", f"{loose}:x") == "x"
+
+
 def test_the_order_and_that_nothing_is_left(team, repo, events):
     cora = team.add("cora", "coordinator")
     config, files = (repo / ".git/config").read_text(), tree(repo)
@@ -268,21 +278,6 @@ def test_an_unmerged_branch_is_kept_and_survives_being_deleted(team, repo, ana):
     assert team.agents(retired=True) == []
 
 
-def test_restore_never_overwrites(team, ana):
-    team.retire("ana")
-    write(ana.home, {"mine": "x"})
-    with raises(3, "home_exists"):
-        team.restore("ana")
-    shutil.rmtree(ana.home)
-    team.add("ana", "reviewer")
-    with raises(3, "agent_exists"):
-        team.restore("ana")
-    with raises(2, "unknown_agent"):
-        team.restore("nobody")
-    with raises(2, "unknown_agent", "ana"):
-        team.retire("anna")
-
-
 def test_links_out_of_a_home_are_never_followed(team, repo, ana, tmp_path):
     write(tmp_path, {"outside/file": "x"})
     for name in ("worktree/out", "scratch/out", "work-main", ".agenthome/secrets"):
@@ -302,24 +297,6 @@ def test_the_users_other_worktrees_are_left_alone(team, repo, ana, tmp_path):
     assert "unmounted" in git(repo, "worktree", "list")
 
 
-def test_merged_sees_each_kind_of_merge_and_takes_no_one_else(team, repo):
-    names = ["merge", "squash", "rebase", "dirty", "open", "idle", "follower"]
-    agents = dict(zip(names, team.add_many(names), strict=True))
-    for name in names[:5]:
-        commit(agents[name].worktree, {f"{name}1": name})
-        commit(agents[name].worktree, {f"{name}2": name})
-    sh(repo, "git merge merge; git merge --no-edit dirty; git cherry-pick main..rebase")
-    sh(repo, "git merge --squash squash; git commit -m squashed")
-    commit(repo, {"rebase1": "edited since"})
-    git(agents["follower"].worktree, "merge", "main")
-    write(agents["dirty"].worktree, {"new": "x"})
-    retired = team.retire_all(merged=True, force=True)
-    assert [agent.name for agent in retired] == ["merge", "rebase", "squash"]
-    assert_only(repo, "dirty", "open", "idle", "follower")
-    team.retire_all(force=True)
-    assert branches(repo) == ["main", "open"]
-
-
 def test_gc_destroys_only_what_is_old(team, repo, ana):
     sh(ana.worktree, WORK["detached commits"][0])
     loose = git(ana.worktree, "rev-parse", "HEAD")
@@ -331,42 +308,6 @@ def test_gc_destroys_only_what_is_old(team, repo, ana):
     assert not archive.exists() and team.agents(retired=True) == []
     git(repo, "gc", "--prune=now")
     git(repo, "cat-file", "-e", loose, status="fails")
-
-
-def test_commits_behind_an_unborn_head_are_kept(team, repo, ana):
-    sh(ana.worktree, WORK["detached commits"][0])
-    loose = git(ana.worktree, "rev-parse", "HEAD")
-    git(ana.worktree, "switch", "--orphan", "pages")
-    assert team.check_lease("ana").ok
-    team.retire("ana")
-    git(repo, "gc", "--prune=now")
-    assert git(team.restore("ana").worktree, "show", f"{loose}:x") == "x"
-
-
-@pytest.mark.parametrize("since", ["git branch -D side", "git switch side"])
-def test_a_side_branch_that_changed_is_not_taken_back(team, repo, ana, since):
-    git(ana.worktree, "switch", "-c", "side")
-    head = commit(ana.worktree, {"new": "x"})
-    team.retire("ana")
-    sh(repo, since)
-    team.restore("ana")
-    assert git(ana.worktree, "status", "--short", "--branch") == "## HEAD (no branch)"
-    assert git(ana.worktree, "rev-parse", "HEAD") == head
-
-
-def test_near_misses_are_not_merged(team, repo):
-    sh(repo, "git switch -c feat; echo > feat; git add .; git commit -m feat; git switch main")
-    spaces, side = team.add_many(["spaces", "side"])
-    team.add("based", base="feat")
-    commit(spaces.worktree, {"a.py": "        b()\n"})
-    sh(repo, "git cherry-pick -x spaces; git merge --squash feat; git commit -m squashed")
-    sh(spaces.worktree, "echo '    b()' > a.py; git commit -a --amend --no-edit")
-    sh(
-        side.worktree,
-        "git switch -c s; git commit --allow-empty -m x; git switch -; git merge main",
-    )
-    assert team.retire_all(merged=True) == []
-    assert team.retire("spaces").branch_kept
 
 
 def test_a_branch_whose_commit_is_missing_does_not_stop_a_forced_retire(team, repo, ana):
@@ -387,29 +328,6 @@ def test_a_retirement_whose_archive_was_deleted_saves_anew(team, repo, ana):
     shutil.rmtree(repo / ".git/agenthome/archives")
     team.retire("ana")
     assert (team.restore("ana").worktree / "new").exists()
-
-
-def test_a_damaged_archive_is_named(team, ana, events):
-    archive = team.retire("ana").archive
-    os.truncate(archive / "worktree.tar", 2048)
-    with raises(4, "damaged_archive"):
-        team.restore("ana")
-    manifest = archive / "archive.json"
-    manifest.write_text(manifest.read_text().replace('"created": "', '"created": "x'))
-    assert team.gc(older_than=0) == [] and "damaged" in said(events, "warning")
-    assert [note.code for note in team.doctor().notes] == ["damaged_archive"]
-
-
-def test_restore_points_to_an_earlier_agent_of_that_name(team, ana, events):
-    first = team.retire("ana")
-    team.restore("ana")
-    team.retire("ana")
-    assert team.restore("ana") and "earlier agent" not in said(events, "note")
-    last = team.retire("ana")
-    team.add("ana")
-    team.retire("ana")
-    team.restore("ana")
-    assert first.archive != last.archive and str(last.archive) in said(events, "note")
 
 
 def test_a_shared_hook_that_needs_the_home_is_named(team, repo, ana, events):

@@ -1,14 +1,21 @@
-"""The reviewers that `run` adds, when they hang, crash or are confined."""
+"""The reviewers that `run` adds."""
 
 import sys
 from pathlib import Path
 
 import pytest
-from helpers import eventually, git, is_alive, need, process
+from helpers import (
+    commit,
+    eventually,
+    git,
+    is_alive,
+    need,
+    process,
+)
+from runs import starts
 
-pytestmark = pytest.mark.slow
 
-
+@pytest.mark.slow
 def test_a_reviewer_stops_at_its_timeout_with_no_run_and_nothing_lands(workers, team, repo):
     log, main = workers("land.review = true"), git(repo, "rev-parse", "main")
     stuck = f"trap '' HUP; setsid sleep 600 & echo $! $$ > {log}/new; mv {log}/new {log}/pids; hang"
@@ -23,6 +30,7 @@ def test_a_reviewer_stops_at_its_timeout_with_no_run_and_nothing_lands(workers, 
     assert (last.role, last.reason) == ("reviewer", "it timed out after 4 s")
 
 
+@pytest.mark.slow
 def test_a_sandboxed_reviewer_that_replaces_a_crashed_one_can_approve(workers, team, repo):
     need("bwrap")
     profile = team.new_blueprint("team") / "profiles/developer/profile.toml"
@@ -38,3 +46,44 @@ def test_a_sandboxed_reviewer_that_replaces_a_crashed_one_can_approve(workers, t
         ("reviewer", "verified"),
     ]
     assert not (Path.home() / "escaped").exists()
+
+
+@pytest.mark.slow
+def test_the_run_staffs_the_reviewer(workers, team, repo):
+    log = workers("land.review = true")
+    reject = "review1: agenthome review reject $author --note 'Too short.'"
+    no_verdict = "review*: case $AGENTHOME_NAME in *_2) lie ;; *) crash ;; esac"
+    team.add_task(f"*: work a\n{reject}\n{no_verdict}", id="a")
+    assert team.run(attempts=2).left == ("a",) and not (repo / "a").exists()
+    task = team.task("a")
+    assert [(a.role, a.state) for a in task.history] == [
+        *[("worker", "failed"), ("reviewer", "verified")],
+        *[("worker", "verified"), ("reviewer", "failed"), ("reviewer", "failed")],
+    ]
+    assert "(Too short.)" in task.history[0].reason
+    assert "Too short." in (log / "run-a-2.md").read_text()
+    assert "agenthome review approve run-a-2" in task.reason
+    team.approve("run-a-2")
+    assert team.run(attempts=2).ok and team.agents() == []
+
+
+@pytest.mark.slow
+def test_work_that_changes_what_a_test_expects_gets_a_reviewer(workers, team, repo):
+    commit(repo, {"test.sh": "test ! -e a\n"})
+    log = workers("land.check = 'sh test.sh'")
+    weaken = "echo true > test.sh; git add test.sh; work a"
+    team.add_task(f"*: {weaken}\nreview*: agenthome review approve $author", id="a")
+    assert team.run(attempts=1).ok and starts(log) == ["run-a-1", "run-a-1-review"]
+    assert "test.sh" in (log / "run-a-1-review.md").read_text()
+
+
+@pytest.mark.slow
+def test_the_reviewer_of_a_sandboxed_worker_is_sandboxed(workers, team, repo):
+    need("bwrap")
+    profile = team.new_blueprint("team") / "profiles/developer/profile.toml"
+    profile.write_text(f"sandbox = true\n{profile.read_text()}")
+    workers("land.review = true")
+    review = "touch ~/escaped; agenthome review reject $author --note Why"
+    team.add_task(f"*: work a\nreview*: {review}", id="a")
+    assert not team.run(attempts=1).ok and not (repo / "a").exists()
+    assert "rejected" in team.task("a").reason and not (Path.home() / "escaped").exists()

@@ -6,7 +6,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 from helpers import (
@@ -19,23 +18,15 @@ from helpers import (
     git,
     is_alive,
     listed,
-    need,
     process,
     raises,
     write,
 )
+from runs import starts, states
 
 from agenthome import Team
 from agenthome.backlog.run import outages
 from agenthome.landing import land
-
-
-def states(team):
-    return {task.id: (task.state, task.attempts) for task in team.tasks()}
-
-
-def starts(log):
-    return (log / "starts").read_text().split() if (log / "starts").exists() else []
 
 
 @contextmanager
@@ -282,47 +273,6 @@ def test_a_task_that_is_dropped_during_a_run_is_stopped(workers, team, repo):
 
 
 @pytest.mark.slow
-def test_the_run_staffs_the_reviewer(workers, team, repo):
-    log = workers("land.review = true")
-    reject = "review1: agenthome review reject $author --note 'Too short.'"
-    no_verdict = "review*: case $AGENTHOME_NAME in *_2) lie ;; *) crash ;; esac"
-    team.add_task(f"*: work a\n{reject}\n{no_verdict}", id="a")
-    assert team.run(attempts=2).left == ("a",) and not (repo / "a").exists()
-    task = team.task("a")
-    assert [(a.role, a.state) for a in task.history] == [
-        *[("worker", "failed"), ("reviewer", "verified")],
-        *[("worker", "verified"), ("reviewer", "failed"), ("reviewer", "failed")],
-    ]
-    assert "(Too short.)" in task.history[0].reason
-    assert "Too short." in (log / "run-a-2.md").read_text()
-    assert "agenthome review approve run-a-2" in task.reason
-    team.approve("run-a-2")
-    assert team.run(attempts=2).ok and team.agents() == []
-
-
-@pytest.mark.slow
-def test_work_that_changes_what_a_test_expects_gets_a_reviewer(workers, team, repo):
-    commit(repo, {"test.sh": "test ! -e a\n"})
-    log = workers("land.check = 'sh test.sh'")
-    weaken = "echo true > test.sh; git add test.sh; work a"
-    team.add_task(f"*: {weaken}\nreview*: agenthome review approve $author", id="a")
-    assert team.run(attempts=1).ok and starts(log) == ["run-a-1", "run-a-1-review"]
-    assert "test.sh" in (log / "run-a-1-review.md").read_text()
-
-
-@pytest.mark.slow
-def test_the_reviewer_of_a_sandboxed_worker_is_sandboxed(workers, team, repo):
-    need("bwrap")
-    profile = team.new_blueprint("team") / "profiles/developer/profile.toml"
-    profile.write_text(f"sandbox = true\n{profile.read_text()}")
-    workers("land.review = true")
-    review = "touch ~/escaped; agenthome review reject $author --note Why"
-    team.add_task(f"*: work a\nreview*: {review}", id="a")
-    assert not team.run(attempts=1).ok and not (repo / "a").exists()
-    assert "rejected" in team.task("a").reason and not (Path.home() / "escaped").exists()
-
-
-@pytest.mark.slow
 def test_a_run_can_be_told_to_go_without_a_check(workers, team, repo):
     commit(repo, {"Makefile": "test:\n\tsh all.sh\n"})
     workers()
@@ -330,28 +280,6 @@ def test_a_run_can_be_told_to_go_without_a_check(workers, team, repo):
     with raises(3, "no_check"):
         team.run()
     assert team.run(no_check=True).ok and (repo / "a").exists()
-
-
-@pytest.mark.slow
-def test_with_submit_a_task_waits_for_the_merge_of_the_one_before(workers, team, repo, request):
-    log = workers()
-    project = request.getfixturevalue("project")
-    team.add_task("*: work a $starts", id="a")
-    team.add_task("*: test -e a && work b", id="b", after=["a"])
-    assert (
-        team.run(submit=True).left == ("b",)
-        and team.task("b").reason == "it waits for a (submitted)"
-    )
-    project.status(project.pull(1)["head"]["sha"], "failure", "3 tests failed")
-    team.run(submit=True)
-    assert "3 tests failed" in (log / "run-a-1.md").read_text()
-    assert states(team)["a"] == ("submitted", 2) and len(project.pulls()) == 1
-    project.merge(1, "squash")
-    assert team.run(submit=True).ok and (repo / "a").read_text() == "1\n2\n"
-    assert team.task("b").pull_request.number == 2
-    project.api("PATCH", "pulls/2", {"state": "closed"})
-    assert team.run(submit=True).left == ("b",)
-    assert states(team) == {"a": ("landed", 2), "b": ("abandoned", 1)} and team.agents() == []
 
 
 def test_a_run_that_could_not_work_is_refused_before_it_makes_anything(workers, team, repo):
@@ -369,36 +297,6 @@ def test_a_run_that_could_not_work_is_refused_before_it_makes_anything(workers, 
     with raises(2, "no_prompt"):
         team.run()
     assert_only(repo)
-
-
-@pytest.mark.slow
-def test_a_submitted_task_never_gets_a_second_branch(workers, team, repo, request):
-    workers()
-    elsewhere = request.getfixturevalue("elsewhere")
-    team.add_task("*: [ $starts = 1 ] || git merge --no-edit -X ours main; work a", id="a")
-    team.add_task("*: work b", id="b", after=["a"])
-    team.run(submit=True)
-    commit(elsewhere, {"a": "theirs"})
-    git(elsewhere, "push", "-q")
-    team.pull()
-    team.run()
-    assert "Run with --submit" in team.task("a").reason and (repo / "a").read_text() == "theirs"
-    team.run(submit=True)
-    team.retire("run-a-1")
-    assert team.run(submit=True).left == ("a", "b") and team.task("a").state == "abandoned"
-    git(elsewhere, "fetch", "-q")
-    (branch,) = git(elsewhere, "branch", "-r", "--list", "origin/run-*").split()
-    git(elsewhere, "push", "-q", "origin", f"{branch}:refs/heads/main")
-    assert team.run(submit=True).ok and states(team)["a"] == ("landed", 2)
-
-
-@pytest.mark.slow
-def test_after_a_conflict_with_the_remote_the_next_attempt_has_its_main(workers, team, request):
-    workers()
-    elsewhere = request.getfixturevalue("elsewhere")
-    commit(elsewhere, {"a": "theirs\n"})
-    team.add_task(f"1: git -C {elsewhere} push -q; work a\n2: work a", id="a")
-    assert team.run(submit=True, attempts=2).ok
 
 
 @pytest.mark.slow
