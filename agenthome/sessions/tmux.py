@@ -3,15 +3,13 @@
 import os
 import re
 import shutil
+import subprocess
 import time
-from pathlib import Path
 
 from agenthome.errors import FailedError, InputError
 from agenthome.project import locate
 from agenthome.project.context import Context
 from agenthome.sessions.process import environment
-from agenthome.util import commands
-from agenthome.util.commands import CommandRun
 from agenthome.util.value import Value
 
 
@@ -50,7 +48,7 @@ def open_window(session: str, title: str, argv: list[str]) -> PaneId:
     for _ in range(3):
         for verb in (("new-window", "-t", f"={session}:"), ("new-session", "-s", session)):
             result = _run(None, *verb, *args)
-            if opened := re.search(r"^(%\d+) (\d+) (.+)$", result.text, re.MULTILINE):
+            if opened := re.search(r"^(%\d+) (\d+) (.+)$", result.stdout, re.MULTILINE):
                 pane_id, pid, socket = opened.groups()
                 _run(socket, "set-option", "-p", "-t", pane_id, "remain-on-exit", "on")
                 return PaneId(socket, pane_id, int(pid))
@@ -64,7 +62,7 @@ def read(pane: PaneId, *, history: bool = False) -> PaneContent | None:
         return None
     facts = ("display-message", "-p", "-t", pane.id, "#{pane_pid} #{alternate_on} #{pane_title}")
     capture = ("capture-pane", "-p", "-J", *(("-S", "-") if history else ()), "-t", pane.id)
-    first, _, text = os.fsdecode(_run(pane.socket, *facts, ";", *capture).raw).partition("\n")
+    first, _, text = _run(pane.socket, *facts, ";", *capture).stdout.partition("\n")
     pid, alternate, title, *_ = (*first.split(" ", 2), "", "")
     # A restarted server reuses pane ids, so the process must match too.
     return PaneContent(text, title, alternate == "1") if pid == str(pane.pid) else None
@@ -82,8 +80,8 @@ def paste(pane: PaneId, text: str, *, as_keys: bool = False) -> None:
 
 def is_in_use(pane: PaneId) -> bool:
     """Whether a person who is looking at the pane has pressed a key in the last few seconds."""
-    clients = _run(pane.socket, "list-clients", "-F", "#{pane_id} #{client_activity}")
-    rows = (line.split() for line in clients.lines)
+    clients = _run(pane.socket, "list-clients", "-F", "#{pane_id} #{client_activity}").stdout
+    rows = (line.split() for line in clients.splitlines())
     return any(shown == pane.id and time.time() - int(last) < 10 for shown, last in rows)
 
 
@@ -107,8 +105,14 @@ def _is_inside_chosen_server() -> bool:
     return not chosen or locate.real_path(socket).parent.parent == locate.real_path(chosen)
 
 
-def _run(socket: str | None, *args: str, stdin: str = "") -> CommandRun:
+def _run(socket: str | None, *args: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
     # This may start the server, which keeps this working directory and environment for life.
-    argv = [executable(), "-u", *(["-S", socket] if socket else []), *args]
-    env = environment.inherited(["TMUX"] if _is_inside_chosen_server() else [])
-    return commands.run(argv, cwd=Path(os.sep), env=env, stdin=stdin)
+    return subprocess.run(
+        [executable(), "-u", *(["-S", socket] if socket else []), *args],
+        cwd=os.sep,
+        env=environment.inherited(["TMUX"] if _is_inside_chosen_server() else []),
+        input=stdin,
+        capture_output=True,
+        text=True,
+        errors="surrogateescape",
+    )

@@ -51,12 +51,11 @@ def run(
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
     timeout: float | None = None,
-    stdin: str = "",
 ) -> CommandRun:
-    """Run a helper program. One that cannot be started has status 127, as in sh."""
+    """Run a helper program with no input. One that cannot be started has status 127, as in sh."""
     try:
         done = subprocess.run(
-            argv, cwd=cwd, env=env, input=os.fsencode(stdin), capture_output=True, timeout=timeout
+            argv, cwd=cwd, env=env, input=b"", capture_output=True, timeout=timeout
         )
     except subprocess.TimeoutExpired as error:
         return CommandRun(None, seconds=error.timeout)

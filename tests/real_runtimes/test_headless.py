@@ -1,7 +1,7 @@
 """Real runtimes with nobody at the keyboard: what they can do, and what they are refused."""
 
 import pytest
-from helpers import commit, configure, git, script
+from helpers import commit, configure, git, script, sh
 from lab import DELIVER, RUNTIMES
 
 from agenthome.sessions import window
@@ -125,6 +125,23 @@ def test_codex_can_lock_refs_but_not_write_mains_files_or_the_store(lab):
     assert (ana.worktree / "wrote.log").read_text() == f"{lab.folder}/cache/new\n"
     assert (ana.worktree / "later.txt").exists() and not lab.heard("packed-refs.lock")
     assert "cherry-pick" not in git(ana.worktree, "status") and set(common.iterdir()) == entries
+
+
+@pytest.mark.parametrize("setup", ["linked hooks", "a relative root", "the project's options"])
+def test_codex_works_with_its_own_sandbox_where_our_profile_does_not_fit(lab, setup):
+    config = lab.user / ".codex/config.toml"
+    if setup == "linked hooks":
+        sh(lab.repo, "rm -rf .git/hooks; ln -s ../githooks .git/hooks")
+    elif setup == "a relative root":
+        config.write_text(f"sandbox_workspace_write.writable_roots = ['.']\n{config.read_text()}")
+    else:
+        commit(lab.repo, {".codex/config.toml": "sandbox_workspace_write.network_access = true"})
+    ana = lab.team.add("ana", runtime="codex")
+    lab.team.assign("ana", f"[[run touch {lab.repo}/.git/new]] {DELIVER}")
+    lab.up("--headless")
+    assert lab.until_agent(activity="stopped").task == "delivered", lab.team.logs("ana")
+    assert git(ana.worktree, "log", "-1", "--format=%s") == "Out"
+    assert not (lab.repo / ".git/new").exists()
 
 
 def test_a_deny_rule_for_several_of_opencodes_tools_wins(lab):

@@ -1,12 +1,14 @@
 """Codex."""
 
 import json
+import os
 import re
 import shlex
 import subprocess
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +31,8 @@ _SETTINGS = {
 }
 _REPORTED = ("UserPromptSubmit", "PermissionRequest", "Stop")
 _APP_SERVER_SECONDS = 10
+_OPTIONS = "sandbox_workspace_write"
+_KEPT_FILES = (*allowed.MAINS_GIT_FILES, "packed-refs", "shallow")
 # Codex creates a read-only path that has gone, and main would then seem to be in a rebase.
 _TEMPORARY_FOLDERS = ("rebase-merge", "rebase-apply", "sequencer")
 _TITLE = re.compile(r"(Action Required|Ready|Working|Thinking|Waiting) \|.*?([0-9a-f-]{20,})")
@@ -72,8 +76,15 @@ def _sandbox(agent: Agent, launch: Launch, user_config: dict[str, Any]) -> list[
     args = [word for folder in folders for word in ("--add-dir", str(folder))]
     if "default_permissions" in config:  # We must not override the paths that this profile denies.
         return args
-    profile = _profile(agent, config.get("sandbox_workspace_write", {}))
-    return [*_flags({"default_permissions": "agenthome", "permissions.agenthome": profile}), *args]
+    if agent.has_worktree and not (agent.context.common / "reftable").is_dir():
+        profile = _profile(agent, system.get(_OPTIONS, {}) | user_config.get(_OPTIONS, {}))
+        # Only Codex knows whether it trusts the project's options.
+        has_others = _OPTIONS in project or _OPTIONS in shlex.join(launch.command.argv)
+        if not has_others and all(starmap(_can_be_in_profile, profile["filesystem"].items())):
+            settings = {"default_permissions": "agenthome", "permissions.agenthome": profile}
+            return [*_flags(settings), *args]
+        agent.note("Codex's sandbox cannot let git lock refs here, so it should merge, not rebase")
+    return ["--sandbox", "workspace-write", *args]
 
 
 def _profile(agent: Agent, options: dict[str, Any]) -> dict[str, Any]:
@@ -83,22 +94,27 @@ def _profile(agent: Agent, options: dict[str, Any]) -> dict[str, Any]:
     lock, a rebase leaves a cherry-pick that can never be ended. Only a permission profile can make
     the folder writable, and keep what is in it read-only.
     """
-    access = dict.fromkeys(options.get("writable_roots", ()), "write")
+    common = agent.context.common
+    access = dict.fromkeys((*options.get("writable_roots", ()), str(common)), "write")
     for key, folder in (("exclude_slash_tmp", ":slash_tmp"), ("exclude_tmpdir_env_var", ":tmpdir")):
         if options.get(key):
             access[folder] = "read"
-    if agent.has_worktree:
-        common = agent.context.common
-        access[str(common)] = "write"
-        (common / "hooks").mkdir(exist_ok=True)
-        for entry in common.glob("[!.]*"):  # Names with a dot are Codex's own mount points.
-            is_kept = entry.is_dir() or entry.name in (*allowed.MAINS_GIT_FILES, "packed-refs")
-            if is_kept and entry.name not in (*allowed.WRITTEN_BY_COMMITS, *_TEMPORARY_FOLDERS):
-                access[str(entry)] = "read"
-        pointers = (agent.checkout.git_dir / name for name in allowed.POINTER_FILES)
-        access |= {str(path): "read" for path in pointers if path.exists()}
+    with suppress(FileExistsError):
+        (common / "hooks").mkdir()
+    for entry in common.glob("[!.]*"):  # Names with a dot are Codex's own mount points.
+        is_kept = entry.is_dir() or entry.is_symlink() or entry.name in _KEPT_FILES
+        if is_kept and entry.name not in (*allowed.WRITTEN_BY_COMMITS, *_TEMPORARY_FOLDERS):
+            access[str(entry)] = "read"
+    pointers = (agent.checkout.git_dir / name for name in allowed.POINTER_FILES)
+    access |= {str(path): "read" for path in pointers if path.exists()}
     network = {"enabled": options.get("network_access", False)}
     return {"extends": ":workspace", "filesystem": access, "network": network}
+
+
+def _can_be_in_profile(path: str, access: str) -> bool:
+    """Codex refuses a relative path, a wildcard, and a read-only path that is a link."""
+    is_plain = re.fullmatch(r"[/~:][^][*?]*", path) is not None
+    return is_plain and not (access == "read" and os.path.islink(path))
 
 
 def _rules(agent: Agent) -> str:
