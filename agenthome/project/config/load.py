@@ -1,7 +1,6 @@
 """Reading hand-written files, in any encoding that an editor may have saved them in."""
 
 import json
-import math
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,6 +11,8 @@ from agenthome.errors import invalid_file
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
+# With less, a line with a few symbols is refused. With more, other code pages pass as Windows-1252.
+_MAX_NOISE = 0.6
 
 _TOML_STRING_OR_COMMENT = re.compile(
     r'"""(?:\\.|[^\\])*?(?:"{3,5}|\Z)|"(?:\\.|[^"\\\n])*+"?'
@@ -64,16 +65,18 @@ def parse(text: str, suffix: str, where: object) -> Any:
 
 
 def _to_text(raw: bytes) -> str | None:
-    # Left to itself, the library takes some short UTF-8 for Windows-1252, mixes up the two byte
-    # orders, and refuses a text that has many symbols.
-    with_no_mark = {0: "utf_16_be", 1: "utf_16_le"}.get(raw.find(0, 0, 2), "cp1252")
-    if with_no_mark == "cp1252":
+    # Left to itself, the library takes some short UTF-8 for Windows-1252, and mixes up the two
+    # byte orders.
+    if 0 in raw[:2]:
+        unmarked = "utf_16_be" if raw[::2].count(0) > raw[1::2].count(0) else "utf_16_le"
+    else:
+        unmarked = "cp1252"
         with suppress(UnicodeError):
             return raw.decode()
     from charset_normalizer import from_bytes
 
-    encodings = ["utf_16", "utf_32", with_no_mark]
-    match = from_bytes(raw, cp_isolation=encodings, threshold=math.inf).best()
+    encodings = ["utf_16", "utf_32", unmarked]
+    match = from_bytes(raw, cp_isolation=encodings, threshold=_MAX_NOISE).best()
     if match is None:
         return None
     return GuessedText(match) if match.encoding == "cp1252" else str(match)

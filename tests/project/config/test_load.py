@@ -23,11 +23,21 @@ def test_a_file_reads_the_same_however_it_was_saved(form):
         ('goal = "½ — “x”"', "cp1252"),
         ("Fix © ü ½", "utf-16-le"),
         ("Fix © ü ½", "utf-16-be"),
+        ("一つ: one", "utf-16-le"),
         ("秘密の鍵", "utf-16"),
     ],
 )
 def test_short_text_is_not_taken_for_another_encoding(text, encoding):
     assert load.decode(text.encode(encoding), "file") == text
+
+
+@pytest.mark.parametrize(
+    ("goal", "encoding"),
+    [("Добавить корзину в магазин", "cp1251"), ("添加购物车到商店里面", "gbk")],
+)
+def test_another_code_page_is_refused(goal, encoding):
+    with raises(2, "invalid_file", "Save it as UTF-8"):
+        load.decode(f'goal = "{goal}"\n'.encode(encoding), "file")
 
 
 @pytest.mark.parametrize("text", ["ÅÄÖ", "naïve “x” — €", 'goal = "✅ ©"'])
