@@ -36,8 +36,8 @@ def sync_all(teams: Teams) -> list[Merged]:
 
 
 def sync(context: Context, name: str) -> Merged:
+    setup.require_trust(context)
     with health.locked(context, name, Permission.SYNC, "syncing") as agent:
-        setup.require_trust(context)
         return _sync(agent)
 
 

@@ -84,6 +84,11 @@ def take_back_rejections(agent: Agent) -> None:
             _explain_in_brief(agent, [], None)
 
 
+def keep_note(agent: Agent, finding: Finding) -> None:
+    """Put back a reason that still holds, which a verification that passed has just removed."""
+    _explain_in_brief(agent, explain([_masked(agent, finding)], ()), None)
+
+
 @at_site
 def _report_failure(
     agent: Agent,

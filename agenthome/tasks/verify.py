@@ -36,7 +36,7 @@ def verify_with_status(agent: Agent, assignment: Assignment, status: Status) -> 
 
 
 def _uphold_rejection(agent: Agent, report: Report) -> None:
-    """Passing the task's checks lifts no rejection, so the task goes on showing as failed."""
+    """A review is no part of a task's verdict, so a verified commit may still be unable to land."""
     for reviewer, problem in reviews.poll_reviewers(agent).items():
         reviewer.warn(problem)
     is_reviewed = agent.has_worktree and reviews.decisions(agent)
@@ -45,7 +45,7 @@ def _uphold_rejection(agent: Agent, report: Report) -> None:
         why = f"{rejection.finding.detail}: {cut(rejection.note, 200)}"
         agent.warn(f"its work cannot land until it is fixed or approved, since {why}")
         if report.ok:
-            feedback.fail(agent, [rejection.finding], is_rejection=True)
+            feedback.keep_note(agent, rejection.finding)
 
 
 @at_site
