@@ -26,8 +26,7 @@ def list_hosts(context: Context) -> list[Host]:
     in_use = {agent.host.name: agent.host.settings for agent in context.agents() if agent.host}
     for name, settings in sorted((in_use | configured).items()):
         agents = tuple(agent.name for agent in _agents_on(context, name))
-        address = settings.target or settings.image
-        hosts.append(Host(name, settings.kind, address, agents, configured=name in configured))
+        hosts.append(Host(name, settings.kind, settings.address, agents, name in configured))
     return hosts
 
 
@@ -86,7 +85,7 @@ def _test_each(machine: Machine, *, set_up: bool) -> Iterator[Requirement]:
     try:
         machine.create()
         if not machine.is_shared:
-            detail = f"a {machine.noun} started from {machine.settings.image}"
+            detail = f"a {machine.noun} started from {machine.settings.address}"
             yield Requirement("start", True, detail)
         try:
             if set_up or not machine.is_shared:

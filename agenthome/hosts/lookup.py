@@ -63,6 +63,6 @@ def machine_of(agent: Agent) -> Machine:
 
 
 def _class_for(host: Placement) -> type[Machine]:
-    module = import_module(f"agenthome.hosts.kinds.{host.settings.kind}")
-    kind: type[Machine] = getattr(module, host.settings.kind.capitalize())
+    module = host.settings.kind.replace("-", "_")
+    kind: type[Machine] = import_module(f"agenthome.hosts.kinds.{module}").MACHINE
     return kind

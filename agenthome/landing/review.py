@@ -17,7 +17,7 @@ from agenthome.project.store.events import EventKind
 from agenthome.project.store.reviews import Decision, ReviewRequest
 from agenthome.project.task import Signal, Task, TaskSpec
 from agenthome.results.landing import Review
-from agenthome.tasks import assign, close, feedback, observe, verify
+from agenthome.tasks import assign, close, feedback, observe
 from agenthome.util import files
 from agenthome.util.text import block, code, now
 
@@ -39,10 +39,8 @@ def request(context: Context, name: str, by: str, part_of: Task | None = None) -
     has_answered = earlier is not None and not task_store.needs_agent(reviewer)
     is_same = earlier is not None and (earlier.author_id, earlier.commit) == (author.id, commit)
     if has_answered or not is_same:
-        if has_answered:
-            verify.verify(context, by)
-        elif earlier and earlier.author_id == author.id:  # The author has replaced that commit.
-            close.cancel(context, by)
+        if earlier and earlier.author_id == author.id and not has_answered:
+            close.cancel(context, by)  # The author has replaced that commit.
         spec = TaskSpec(f"Review {author.name}'s commit {commit[:10]}")
         notes = _instructions(author, commit)
         task = assign.give(context, by, part_of or assign.new_task(reviewer, spec), spec, notes)

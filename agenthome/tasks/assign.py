@@ -12,10 +12,10 @@ from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
 from agenthome.project.site import at_site
-from agenthome.project.store import events, secrets, submissions, task_store
+from agenthome.project.store import events, reviews, secrets, submissions, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.task import Attempt, Baseline, End, Task, TaskSpec, TaskState
-from agenthome.tasks import brief, close, observe, outputs
+from agenthome.tasks import brief, close, observe, outputs, verify
 from agenthome.util import files, path_patterns
 from agenthome.util.text import count, now
 
@@ -51,6 +51,7 @@ def give(context: Context, name: str, task: Task, spec: TaskSpec, notes: Sequenc
     `spec` is the task's own, or else a reviewer's. `notes` are sections of Markdown for the brief.
     """
     with health.locked(context, name, Permission.ASSIGN, "assigning a task to") as agent:
+        _verify_answered_review(agent)
         agent = close.record_outcomes(agent)
         baseline = _prepare(agent, spec, notes)
         setup_warnings.warn(context, setup_warnings.uncommitted_lease(context))
@@ -75,6 +76,14 @@ def hand_back(agent: Agent, task: Task, commit: str) -> Agent:
     _return_to(agent, commit)
     _go_on_to(agent, task)
     return brief.follow_task(agent)
+
+
+def _verify_answered_review(agent: Agent) -> None:
+    """A reviewer that has given its verdict is free, and nobody has to verify that first."""
+    if reviews.request_of(agent):
+        agent.site.update()
+        if not task_store.needs_agent(agent):
+            verify.verify(agent.context, agent.name)
 
 
 @at_site

@@ -9,7 +9,7 @@ from agenthome.project.permissions import Permission
 from agenthome.project.store import events, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.task_store import Assignment
-from agenthome.project.task import End, Task
+from agenthome.project.task import End, Task, TaskState
 from agenthome.tasks import brief, feedback, observe
 from agenthome.util.text import now
 
@@ -24,6 +24,8 @@ def cancel(context: Context, name: str, task: Task | None = None) -> bool:
             mark_cancelled(context, task, agent.name)
         if is_current or task is None:
             brief.follow_task(agent)
+        elif current and current.state is TaskState.FAILED:
+            agent.note("its current task shows as failed until the next `task verify` or land")
     return task is not None
 
 

@@ -219,3 +219,21 @@ def test_a_rejection_during_the_check_stops_the_land(team, repo, committed, tmp_
         eventually((tmp_path / "checking").exists)
         team.reject("ana", "Wait.")
     assert landing.exception().code == "rejected" and not (repo / "a").exists()
+
+
+def test_rejected_work_that_a_person_merges_is_landed_for_land_too(team, repo, ana):
+    deliver(team, "ana", {"a": "first"}, "Add it", outputs=["worktree/a"])
+    assert team.verify("ana").ok
+    team.reject("ana", "Too slow.")
+    git(repo, "merge", "ana")
+    assert team.land("ana").paths == ()
+    assert [task.state for task in team.tasks()] == ["landed"]
+
+
+def test_a_reviewer_that_has_given_its_verdict_can_take_a_task(team, committed, rex):
+    team.request_review("ana", "rex")
+    with raises(3, "task_open"):
+        team.assign("rex", "Something else")
+    Team.open(rex.home).approve("ana")
+    team.assign("rex", "Something else")
+    assert [task.state for task in team.tasks()] == ["verified", "assigned"]

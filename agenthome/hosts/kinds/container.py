@@ -75,3 +75,6 @@ class Container(Machine):
     def _names(self, condition: str, timeout: float) -> list[str]:
         argv = [self.settings.engine, "ps", "--all", f"--filter={condition}", "--format={{.Names}}"]
         return self.run_client(argv, timeout=timeout).split()
+
+
+MACHINE = Container

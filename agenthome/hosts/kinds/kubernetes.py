@@ -213,3 +213,6 @@ def _container_state(pod: Object) -> Object:
 def _reason(part: Object) -> str:
     words = filter(None, (part.get("reason"), part.get("message")))
     return ": ".join(words).rstrip(". ") or "no reason is given"
+
+
+MACHINE = Kubernetes

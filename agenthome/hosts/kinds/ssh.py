@@ -63,3 +63,6 @@ def _sharing(target: str) -> tuple[str, ...]:
 @cache
 def _shares_already(target: str) -> bool:
     return "\ncontrolpath " in channel.run_here(["ssh", "-G", "--", target], 5).text
+
+
+MACHINE = Ssh

@@ -24,7 +24,15 @@ from agenthome.sessions.process import project_hooks
 from agenthome.util.value import Value
 
 # The gates run in this order. Each has a module of its name.
-_NAMES = ("stacked_commits", "changed_tests", "rejection", "lease", "task", "approval", "contents")
+_NAMES = (
+    "stacked_commits",
+    "changed_tests",
+    "rejection",
+    "lease",
+    "task",
+    "approval",
+    "contents",
+)
 
 
 class Gate(Value):

@@ -1,11 +1,13 @@
 """The gate that verifies the agent's task, unless this very work has been verified."""
 
 from agenthome.errors import CheckError, short_list
+from agenthome.git import merged_work
 from agenthome.git.status import Status
 from agenthome.landing.delivery import Delivery
 from agenthome.landing.gates import Gate
 from agenthome.project.agent import Agent
 from agenthome.project.site import at_site
+from agenthome.project.store import task_store
 from agenthome.project.store.task_store import Assignment
 from agenthome.tasks import findings, verify
 
@@ -13,6 +15,8 @@ from agenthome.tasks import findings, verify
 def _check(delivery: Delivery) -> None:
     agent, name, assignment = delivery.agent, delivery.agent.name, delivery.assignment
     if assignment is None or not assignment.state.is_unverified:
+        return
+    if _was_merged_by_hand(delivery, assignment):
         return
     details: dict[str, object] = {}
     if delivery.options.dry_run:
@@ -24,6 +28,13 @@ def _check(delivery: Delivery) -> None:
         hint = f"Ask {name} to finish the task, or cancel it with `agenthome task cancel {name}`."
         message = f"{name}'s task fails: {short_list(failures, between='; ')}"
         raise CheckError("task_failed", message, hint, **details)
+
+
+def _was_merged_by_hand(delivery: Delivery, assignment: Assignment) -> bool:
+    """The task then shows as landed. Any newer commit must still pass its checks."""
+    context = delivery.context
+    is_on_main = task_store.is_on_main(context, assignment.attempt)
+    return is_on_main and merged_work.is_merged(context.repo, delivery.commit, context.main_tip())
 
 
 @at_site

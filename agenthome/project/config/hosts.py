@@ -11,13 +11,14 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 _SIZE = re.compile(r"(?i)(\d{1,7}(?:\.\d+)?) ?([MGT])i?B?")
 _CPUS = re.compile(r"(\d{1,7}(?:\.\d+)?)(m?)")
 
-# The kinds of host, and their keys. The one that a kind needs comes first.
-_KEYS = {
-    "ssh": "target",
+# The kinds of host, and their keys. The first key is the address, which must be given.
+_SHARED_BY_AGENTS = {"ssh": "target"}
+_ONE_FOR_EACH_AGENT = {
     "container": "image engine cpus memory network",
     "kubernetes": "image context namespace storage_class storage cpus memory image_pull_policy "
     "start_timeout",
 }
+_KEYS = _SHARED_BY_AGENTS | _ONE_FOR_EACH_AGENT
 _COMMON_KEYS = ("kind", "python", "path")
 _GIVEN_TO_PROGRAMS = ("target", "image", "network", "context", "namespace", "python")
 
@@ -42,7 +43,11 @@ class HostSettings(schema.StrictTable, omit_defaults=True):
     @property
     def is_shared(self) -> bool:
         """Whether all of the team's agents on this host have one copy of the repo."""
-        return bool(self.target)
+        return self.kind in _SHARED_BY_AGENTS
+
+    @property
+    def address(self) -> str:
+        return str(getattr(self, _KEYS[self.kind].split()[0]))
 
 
 def mebibytes(size: str) -> int:
