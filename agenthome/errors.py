@@ -2,9 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum, auto
+from typing import TypeVar
+
+K = TypeVar("K")
 
 
 class Fault(Enum):
@@ -108,29 +111,31 @@ def disk_errors() -> Iterator[None]:
 
 
 @contextmanager
-def collecting(errors: dict[str, AgenthomeError], name: str) -> Iterator[None]:
-    """Keep an agent's error under its name, so that the rest of a batch goes on."""
+def collecting(errors: dict[K, AgenthomeError], key: K) -> Iterator[None]:
+    """Keep an error under `key`, so that the rest of a batch goes on."""
     try:
         with disk_errors():
             yield
     except AgenthomeError as error:
-        errors[name] = error
+        errors[key] = error
 
 
 def combined(
-    errors: Mapping[str, AgenthomeError], verb: str, key: str, **done: Sequence[object]
+    errors: Sequence[tuple[str, AgenthomeError]], verb: str, key: str, **done: Sequence[object]
 ) -> AgenthomeError:
     """One error for a batch in which some agents failed: the first, extended to name them all.
 
-    Its details list each failure under `key`, and have `done`, the results of the others.
+    `errors` has each agent's name with its error. Agents of two repos can have the same name.
+    The details list each failure under `key`, and have `done`, the results of the others.
     """
-    first = next(iter(errors.values()))
-    failures = tuple({"agent": name, **error.as_data()} for name, error in errors.items())
+    _, first = errors[0]
+    failures = tuple({"agent": name, **error.as_data()} for name, error in errors)
     first.details |= {key: failures, **done}
     if len(errors) > 1 or any(done.values()):
-        causes = "; ".join(dict.fromkeys(error.message for error in errors.values()))
-        hints = " ".join(dict.fromkeys(error.hint for error in errors.values()))
-        first.message, first.hint = f"cannot {verb} {short_list(errors, 20)}: {causes}", hints
+        names = short_list((name for name, _ in errors), 20)
+        causes = "; ".join(dict.fromkeys(error.message for _, error in errors))
+        hints = " ".join(dict.fromkeys(error.hint for _, error in errors))
+        first.message, first.hint = f"cannot {verb} {names}: {causes}", hints
     return first
 
 

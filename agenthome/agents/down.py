@@ -20,16 +20,17 @@ def down(teams: Teams, names: Sequence[str] | None) -> list[AgentSummary]:
     for context, name in selected:
         permissions.require(context, Permission.STOP, name)
     targets = [context.agent(name) for context, name in selected]
-    errors: dict[str, AgenthomeError] = {}
+    errors: dict[Agent, AgenthomeError] = {}
 
     def attempt(agent: Agent) -> AgentSummary | None:
-        with collecting(errors, agent.name):
+        with collecting(errors, agent):
             return describe(agent, agent.site.stop())
         return None
 
     stopped = list(filter(None, parallel.each(attempt, targets)))
     if errors:
-        raise combined(dict(sorted(errors.items())), "stop", "not_stopped", agents=stopped)
+        failed = [(agent.name, errors[agent]) for agent in sorted(errors, key=lambda a: a.name)]
+        raise combined(failed, "stop", "not_stopped", agents=stopped)
     return stopped
 
 

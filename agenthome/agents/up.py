@@ -108,17 +108,17 @@ def _as_before(agent: Agent, mode: LaunchMode) -> LaunchMode:
 def _start_all(modes: dict[Agent, LaunchMode], *, dry_run: bool) -> list[AgentSummary]:
     """On each machine, all windows are opened first, so that the runtimes load side by side."""
     started: dict[Agent, _Started] = {}
-    errors: dict[str, AgenthomeError] = {}
+    errors: dict[Agent, AgenthomeError] = {}
 
     def start_together(agents: list[Agent]) -> None:
         for agent in agents:
-            with collecting(errors, agent.name):
+            with collecting(errors, agent):
                 if begun := _begin(agent, modes[agent], dry_run):
                     started[agent] = begun
         opened = [agent for agent in agents if agent in started and not dry_run]
         wait_for = [agent.name for agent in opened]
         for agent in opened:
-            with collecting(errors, agent.name):
+            with collecting(errors, agent):
                 _confirm(agent, modes[agent], started[agent].time, wait_for)
             wait_for = []
 
@@ -127,9 +127,9 @@ def _start_all(modes: dict[Agent, LaunchMode], *, dry_run: bool) -> list[AgentSu
         by_machine[agent.record.machine_key].append(agent)
     parallel.each(start_together, list(by_machine.values()))
     _note_held_back_keys(started)
-    team = [_describe(agent, started.get(agent)) for agent in modes if agent.name not in errors]
+    team = [_describe(agent, started.get(agent)) for agent in modes if agent not in errors]
     if errors:
-        failed = {agent.name: errors[agent.name] for agent in modes if agent.name in errors}
+        failed = [(agent.name, errors[agent]) for agent in modes if agent in errors]
         error = combined(failed, "start", "not_started", agents=team)
         if team and not dry_run:
             error.advice += f" These are up: {short_list((agent.name for agent in team), 20)}."

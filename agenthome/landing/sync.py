@@ -17,18 +17,19 @@ from agenthome.results.landing import Merged
 
 
 def sync_all(teams: Teams) -> list[Merged]:
-    synced, errors = [], dict[str, AgenthomeError]()
+    synced, errors = [], dict[Agent, AgenthomeError]()
     for context in teams.with_repos:
         permissions.require(context, Permission.SYNC)
         context.main_tip()  # Raises if there is no repo, even when there are no agents either.
         for agent in context.agents_in_scope():
-            with collecting(errors, agent.name):
+            with collecting(errors, agent):
                 if health.is_only_visiting(health.require_healthy(agent)):
                     agent.note("left out: it is on a detached HEAD")
                 else:
                     synced.append(sync(context, agent.name))
     if errors:
-        failure = combined(errors, "sync", "failed", synced=synced)
+        failed = [(agent.name, error) for agent, error in errors.items()]
+        failure = combined(failed, "sync", "failed", synced=synced)
         if synced:
             failure.advice += f" These are up to date: {short_list((m.agent for m in synced), 20)}."
         raise failure

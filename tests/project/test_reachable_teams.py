@@ -1,7 +1,19 @@
 """A command never acts on another repo's agent of the same name."""
 
 import pytest
-from helpers import as_agent, cli, commit, git, listed, make_repo, raises
+from helpers import (
+    as_agent,
+    cli,
+    cli_json,
+    commit,
+    configure,
+    git,
+    listed,
+    make_repo,
+    need,
+    raises,
+    sh,
+)
 
 from agenthome import Team
 
@@ -33,6 +45,24 @@ def test_a_name_that_two_repos_have_is_refused(desk, repo, other):
         assert "several teams" in refused and str(repo) in refused and str(other) in refused
     cli(desk, "-C", other, "land", "ana")
     assert (other / "new.txt").exists() and not (repo / "new.txt").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "done", "failed"),
+    [("team up --dry-run", "agents", "not_started"), ("sync --all", "synced", "failed")],
+)
+def test_a_batch_reports_on_both_agents_of_one_name(desk, repo, other, command, done, failed):
+    def outcome():
+        answer = cli_json(desk, *command.split(), status=3)
+        return len(answer[done]), [failure["code"] for failure in answer[failed]]
+
+    need("tmux")
+    for folder in (repo, other):
+        configure(folder, "runtimes.claude-code.command = ['true']")
+    sh(Team.open(other).path("ana"), "git switch -c side")
+    assert outcome() == (1, ["off_branch"])
+    sh(Team.open(repo).path("ana"), "git switch -c side")
+    assert outcome() == (0, ["off_branch", "off_branch"])
 
 
 def test_restoring_counts_the_retired_and_other_commands_mean_the_live_one(desk, repo, other):

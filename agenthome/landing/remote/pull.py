@@ -3,13 +3,7 @@
 from contextlib import suppress
 from functools import cache
 
-from agenthome.errors import (
-    AgenthomeError,
-    FailedError,
-    RefusedError,
-    collecting,
-    combined,
-)
+from agenthome.errors import AgenthomeError, FailedError, RefusedError, collecting, combined
 from agenthome.git import merged_work, refs, upstream
 from agenthome.git.upstream import Upstream
 from agenthome.landing import land, main_checkout
@@ -46,7 +40,8 @@ def pull(context: Context, *, dry_run: bool) -> Pulled:
             tracked.append(follow_up.act_on(context, remote, main, submission, status, dry_run))
     result = Pulled(context.main_branch, str(remote), before, after, tuple(tracked))
     if errors:
-        failure = combined(errors, "follow the pull requests of", "failed", submitted=tracked)
+        failed = list(errors.items())
+        failure = combined(failed, "follow the pull requests of", "failed", submitted=tracked)
         failure.details["done"] = result
         raise failure
     return result
