@@ -1,8 +1,10 @@
 """`team up`. An agent is checked before anything is run as that agent."""
 
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from agenthome.agents.summary import describe
 from agenthome.agents.workspace import health, home_files
@@ -216,12 +218,14 @@ def _confirm(agent: Agent, mode: LaunchMode, since: str, wait_for: list[str]) ->
 
 def _wait_for_start(agents: list[Agent]) -> None:
     """Wait until each runtime has shown a sign of life, then a little longer in case it fails."""
+    deadline = time.monotonic() + _START_TIMEOUT_SECONDS
+    for agent in agents:
+        parallel.wait_for(partial(_has_started, agent), deadline - time.monotonic(), 0.05)
+    parallel.wait_for(lambda: not any(map(window.is_running, agents)), _EARLY_FAILURE_SECONDS, 0.05)
 
-    def activities() -> set[str]:
-        return {window.session(agent).activity for agent in agents}
 
-    parallel.wait_for(lambda: "starting" not in activities(), _START_TIMEOUT_SECONDS, 0.05)
-    parallel.wait_for(lambda: activities() <= {"stopped"}, _EARLY_FAILURE_SECONDS, 0.05)
+def _has_started(agent: Agent) -> bool:
+    return window.session(agent).activity != "starting"
 
 
 def _has_finished(agent: Agent, mode: LaunchMode, since: str, failed: bool) -> bool:

@@ -63,7 +63,10 @@ def build(words: Sequence[str] = ()) -> typer.Typer:
 
 
 def _meant_by(words: Sequence[str]) -> list[str]:
-    """The command that the words start with, or else the commands of the group that they do."""
+    """The command that the words start with, or else all the commands of their group.
+
+    Importing a module adds its commands to `COMMANDS`. For speed, this stops at the one it needs.
+    """
     for module in _MODULES.split():
         import_module(f"agenthome.cli.commands.{module}")
         if " ".join(words[:2]) in COMMANDS:

@@ -47,6 +47,7 @@ NO_HOOKS = {"core.hooksPath": os.devnull, **{f"hook.{e}.enabled": "false" for e 
 
 # Each of these can start a daemon, which would inherit our locks.
 _NO_DAEMONS = {"core.fsmonitor": "false", "gc.auto": "0", "maintenance.auto": "false"}
+# A user can have `git log` print each signature's check among the lines that we parse.
 _PLAIN_OUTPUT = {"log.showSignature": "false"}
 # Set for every git that agenthome runs, to tell it from a person's or an agent's.
 OWN_GIT_VARIABLE = "AGENTHOME_GIT"

@@ -179,6 +179,7 @@ def test_the_agent_is_the_author_and_the_user_commits_and_signs(team, repo, ana,
     assert git(ana.worktree, "log", "-1", "--format=%an|%cn <%ce>") == "ana|Lead <lead@example.com>"
     assert "SSH SIGNATURE" in git(ana.worktree, "cat-file", "commit", "HEAD")
     commit(repo, {"other": "x"})
+    git(repo, "config", "log.showSignature", "true")  # This adds lines to each log that land reads.
     assert "SSH SIGNATURE" in git(repo, "cat-file", "commit", team.land("ana").after)
 
 

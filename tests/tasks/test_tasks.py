@@ -184,14 +184,19 @@ def test_a_task_with_no_repo(tmp_path):
     assert team.verify("rex").ok
 
 
-@pytest.mark.parametrize("how", ["echo x > src/a.log", "agenthome sync ana"])
-def test_a_change_that_is_not_the_agents_commit_delivers_nothing(team, repo, ana, how):
+IF_MERGED = " (if it was merged by hand, a lead can run `agenthome task cancel ana`)"
+
+
+@pytest.mark.parametrize(
+    ("how", "advice"), [("echo x > src/a.log", ""), ("agenthome sync ana", IF_MERGED)]
+)
+def test_a_change_that_is_not_the_agents_commit_delivers_nothing(team, repo, ana, how, advice):
     team.assign("ana", "x", outputs=["worktree/src"])
     commit(repo, {"src/app.py": "the lead's"})
     sh(ana.worktree, f"{how}; agenthome task done")
-    (failure,) = team.verify("ana").failures
-    assert failure.startswith("worktree/src: has not changed in any commit that main lacks")
-    assert ("merged by hand" in failure) == ("sync" in how)
+    assert team.verify("ana").failures == [
+        f"worktree/src: has not changed in any commit that main lacks{advice}"
+    ]
     with raises(1, "task_failed"):
         team.land("ana", dry_run=True)
 

@@ -61,9 +61,9 @@ def load_agent(context: Context, watched: Watched, *, is_locked: bool = False) -
 
 
 def _digest_of_tasks(agent: Agent) -> str | None:
-    return (
-        protocol.digest(task_store.tasks_of(agent)) if task_store.has_only_copies(agent) else None
-    )
+    if not task_store.has_only_copies(agent):
+        return None
+    return protocol.digest(task_store.tasks_of(agent))
 
 
 def _mark_of(agent: Agent, commit: str) -> Path:

@@ -66,7 +66,7 @@ def parse(text: str, suffix: str, where: object) -> Any:
 
 def _to_text(raw: bytes) -> str | None:
     # Left to itself, the library takes some short UTF-8 for Windows-1252, and mixes up the two
-    # byte orders.
+    # byte orders. It is also slow to import, and most commands read the settings.
     if 0 in raw[:2]:
         unmarked = "utf_16_be" if raw[::2].count(0) > raw[1::2].count(0) else "utf_16_le"
     else:

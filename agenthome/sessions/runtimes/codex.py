@@ -31,7 +31,7 @@ _SETTINGS = {
 }
 _REPORTED = ("UserPromptSubmit", "PermissionRequest", "Stop")
 _APP_SERVER_SECONDS = 10
-_OPTIONS = "sandbox_workspace_write"
+_SANDBOX_TABLE = "sandbox_workspace_write"
 _KEPT_FILES = (*allowed.MAINS_GIT_FILES, "packed-refs", "shallow")
 # Codex creates a read-only path that has gone, and main would then seem to be in a rebase.
 _TEMPORARY_FOLDERS = ("rebase-merge", "rebase-apply", "sequencer")
@@ -77,10 +77,12 @@ def _sandbox(agent: Agent, launch: Launch, user_config: dict[str, Any]) -> list[
     if "default_permissions" in config:  # We must not override the paths that this profile denies.
         return args
     if agent.has_worktree and not (agent.context.common / "reftable").is_dir():
-        profile = _profile(agent, system.get(_OPTIONS, {}) | user_config.get(_OPTIONS, {}))
+        options = system.get(_SANDBOX_TABLE, {}) | user_config.get(_SANDBOX_TABLE, {})
+        profile = _profile(agent, options)
         # Only Codex knows whether it trusts the project's options.
-        has_others = _OPTIONS in project or _OPTIONS in shlex.join(launch.command.argv)
-        if not has_others and all(starmap(_can_be_in_profile, profile["filesystem"].items())):
+        command = shlex.join(launch.command.argv)
+        is_set_elsewhere = _SANDBOX_TABLE in project or _SANDBOX_TABLE in command
+        if not is_set_elsewhere and all(starmap(_can_be_in_profile, profile["filesystem"].items())):
             settings = {"default_permissions": "agenthome", "permissions.agenthome": profile}
             return [*_flags(settings), *args]
         agent.note("Codex's sandbox cannot let git lock refs here, so it should merge, not rebase")

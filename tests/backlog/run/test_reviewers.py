@@ -4,15 +4,17 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import (
-    commit,
-    eventually,
-    git,
-    is_alive,
-    need,
-    process,
-)
+from helpers import commit, eventually, git, is_alive, need, process
 from runs import starts
+
+
+@pytest.fixture
+def in_sandbox(workers, team):
+    """Workers are sandboxed, and their work needs a review."""
+    need("bwrap")
+    profile = team.new_blueprint("team") / "profiles/developer/profile.toml"
+    profile.write_text(f"sandbox = true\n{profile.read_text()}")
+    workers("land.review = true")
 
 
 @pytest.mark.slow
@@ -31,11 +33,7 @@ def test_a_reviewer_stops_at_its_timeout_with_no_run_and_nothing_lands(workers, 
 
 
 @pytest.mark.slow
-def test_a_sandboxed_reviewer_that_replaces_a_crashed_one_can_approve(workers, team, repo):
-    need("bwrap")
-    profile = team.new_blueprint("team") / "profiles/developer/profile.toml"
-    profile.write_text(f"sandbox = true\n{profile.read_text()}")
-    workers("land.review = true")
+def test_a_sandboxed_reviewer_that_replaces_a_crashed_one_can_approve(in_sandbox, team, repo):
     approve = "touch ~/escaped; agenthome review approve $author"
     review = f"case $AGENTHOME_NAME in *_2) {approve} ;; *) crash ;; esac"
     team.add_task(f"*: work a\nreview*: {review}", id="a")
@@ -78,11 +76,7 @@ def test_work_that_changes_what_a_test_expects_gets_a_reviewer(workers, team, re
 
 
 @pytest.mark.slow
-def test_the_reviewer_of_a_sandboxed_worker_is_sandboxed(workers, team, repo):
-    need("bwrap")
-    profile = team.new_blueprint("team") / "profiles/developer/profile.toml"
-    profile.write_text(f"sandbox = true\n{profile.read_text()}")
-    workers("land.review = true")
+def test_the_reviewer_of_a_sandboxed_worker_is_sandboxed(in_sandbox, team, repo):
     review = "touch ~/escaped; agenthome review reject $author --note Why"
     team.add_task(f"*: work a\nreview*: {review}", id="a")
     assert not team.run(attempts=1).ok and not (repo / "a").exists()
