@@ -27,6 +27,7 @@ class LandSettings(schema.StrictTable):
     """None if nobody has chosen. An empty one is the choice to land without a check."""
     tests: tuple[str, ...] | None = None
     review: bool = False
+    prove: bool = False
 
     @property
     def command(self) -> str:
@@ -43,6 +44,8 @@ class CustomRuntime(schema.StrictTable):
     start_in: Literal["worktree", "home"] | None = None
     env: tuple[str, ...] = ()
     state: tuple[str, ...] = ()
+    confine: bool = True
+    fallback: str | None = None
 
 
 class SandboxSettings(schema.StrictTable):
@@ -50,6 +53,7 @@ class SandboxSettings(schema.StrictTable):
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
     hide: tuple[str, ...] = ()
+    domains: tuple[str, ...] = ()
 
 
 class Settings(schema.StrictTable):
@@ -113,7 +117,8 @@ def parse(text: str, path: object) -> dict[str, Any]:
         if getattr(settings, key) < minimum:
             raise invalid_file(path, f"'{key}' must be {minimum} or more")
     for name, runtime in settings.runtimes.items():
-        if runtime.command is None and runtime.start_in is None:
+        # A table with one of the other keys changes a built-in runtime.
+        if not data["runtimes"][name].keys() & {"command", "start_in", "confine", "fallback"}:
             raise invalid_file(path, f"'runtimes.{name}.command' is missing", "Add it.")
         if runtime.command == ():
             raise invalid_file(path, f"'runtimes.{name}.command' is empty")

@@ -1,6 +1,6 @@
-"""What a runtime's file defines, and the helpers that those files share.
+"""What a runtime's module defines, and the helpers that those modules share.
 
-To add a runtime, write a file here that sets `RUNTIME`, and add its name to `registry.py`.
+To add a runtime, write a module here that sets `RUNTIME`, and add its name to `registry.py`.
 """
 
 import json
@@ -19,6 +19,7 @@ from agenthome.project.store.records import Record
 from agenthome.project.task import Usage
 from agenthome.results import Activity
 from agenthome.results.agents import Command
+from agenthome.sessions.confinement.limits import Confinement
 from agenthome.util import files
 from agenthome.util.value import Value
 
@@ -56,6 +57,8 @@ class Launch(Value):
     conversation: str | None
     is_resumed: bool
     time: float
+    confinement: Confinement | None = None
+    """What its commands may touch. None if the runtime is to ask as it usually does."""
 
     def __repr__(self) -> str:
         return f"<Launch of {self.record.name}>"  # Its variables hold keys.
@@ -88,6 +91,13 @@ class RunEvent(Value):
     error: str | None = None
 
 
+class OwnSandbox(Value):
+    """The sandbox in which a runtime runs its commands."""
+
+    needs_on_linux: tuple[str, ...]
+    """The programs that must be installed."""
+
+
 class Adapter(Value):
     """How to configure a built-in runtime, and how to read it."""
 
@@ -106,6 +116,8 @@ class Adapter(Value):
     usage_is_running_total: bool = False
     """Whether a resumed run's usage includes the conversation's earlier runs."""
     reports_cost: bool = False
+    own_sandbox: OwnSandbox | None = None
+    """Without one, an unattended launch goes in agenthome's sandbox."""
     start_race: tuple[str, ...] = ()
     """What it may print when it exits because another copy of it was starting at the same time."""
 

@@ -20,7 +20,6 @@ run() {{ read -r python < {python} && "$python" {flags} -m "$@"; }}
 case $1 in
 write) run agenthome.guard.write_hook {home} ;;
 report) run agenthome.sessions.runtimes.report_hook {inbox} ;;
-check) run agenthome.sessions.runtimes.claude_code {home} ;;
 esac
 """
 

@@ -1,4 +1,4 @@
-"""Codex."""
+"""The command line and the settings that Codex starts with."""
 
 import json
 import os
@@ -6,7 +6,6 @@ import re
 import shlex
 import subprocess
 import threading
-from collections.abc import Iterator
 from contextlib import suppress
 from itertools import starmap
 from pathlib import Path
@@ -14,10 +13,9 @@ from typing import Any
 
 from agenthome.project.agent import Agent
 from agenthome.project.store import identity
-from agenthome.project.task import Usage
-from agenthome.results import Activity
 from agenthome.sessions.runtimes import allowed, base, hooks
-from agenthome.sessions.runtimes.base import Adapter, Launch, Observation, RunEvent, Runtime, option
+from agenthome.sessions.runtimes.base import Launch, option
+from agenthome.sessions.runtimes.codex import user_files
 from agenthome.util import files
 
 _SETTINGS = {
@@ -35,14 +33,11 @@ _SANDBOX_TABLE = "sandbox_workspace_write"
 _KEPT_FILES = (*allowed.MAINS_GIT_FILES, "packed-refs", "shallow")
 # Codex creates a read-only path that has gone, and main would then seem to be in a rebase.
 _TEMPORARY_FOLDERS = ("rebase-merge", "rebase-apply", "sequencer")
-_TITLE = re.compile(r"(Action Required|Ready|Working|Thinking|Waiting) \|.*?([0-9a-f-]{20,})")
-_ACTIVITIES: dict[str, Activity] = {"Action Required": "waiting", "Ready": "idle"}
-_PROMPT_ENTRY = r'[^{]*\{"type":"task_started"'
 
 
-def _configure(agent: Agent, launch: Launch) -> Launch:
+def configure(agent: Agent, launch: Launch) -> Launch:
     files.write(agent.home / ".codex/rules/agenthome.rules", _rules(agent))
-    user_config = base.read_config(_codex_home(launch) / "config.toml")
+    user_config = base.read_config(user_files.folder(launch) / "config.toml")
     # Without --no-daemon, all agents' tools run in one daemon, with the first agent's environment.
     args = ["exec", "--json"] if launch.mode.headless else ["--no-daemon", "--no-alt-screen"]
     args += _flags(_SETTINGS)
@@ -52,10 +47,6 @@ def _configure(agent: Agent, launch: Launch) -> Launch:
     if launch.prompt:
         args.append(launch.prompt)
     return launch.adding(args, allowed.without_maintenance(launch.command.env))
-
-
-def _codex_home(launch: Launch) -> Path:
-    return Path(launch.command.env.get("CODEX_HOME") or Path.home() / ".codex")
 
 
 def _flags(settings: dict[str, Any]) -> list[str]:
@@ -190,61 +181,3 @@ def _ask_app_server(launch: Launch, root: Path, requests: list[dict[str, Any]]) 
         finally:
             timeout.cancel()
             server.terminate()
-
-
-def _observe(agent: Agent, launch: Launch, title: str, screen: str) -> Observation | None:
-    found = _TITLE.search(title)
-    if found is None:
-        return None
-    activity, short_id = _ACTIVITIES.get(found[1], "working"), found[2]
-    choices = re.findall(r"(?m)^ *\u203a (.*)", screen)
-    if choices and re.match(r"\d+\. ", choices[-1]) and "esc" in screen.rstrip()[-200:]:
-        activity = "waiting"  # The title does not tell of a menu.
-    # The title cuts the id short. The transcript, which the first prompt creates, has all of it.
-    for path in _codex_home(launch).glob(f"sessions/*/*/*/rollout-*-{short_id}*"):
-        conversation = short_id + path.name.partition(short_id)[2].partition(".")[0]
-        end = "" if activity == "working" else base.end_of_transcript(path)
-        error = _last_error(end) if activity == "idle" else None
-        last_prompt = base.time_of_last(_PROMPT_ENTRY, end)
-        return Observation(activity, error, conversation, bool(error), last_prompt=last_prompt)
-    return Observation(activity)
-
-
-def _last_error(end_of_transcript: str) -> str | None:
-    """Why the last turn failed, if it did. No hook tells that."""
-    with suppress(ValueError, LookupError, TypeError):
-        last = json.loads(end_of_transcript.rstrip().rpartition("\n")[2])["payload"]
-        return f"its turn failed: {last['error']['message']}"
-    return None
-
-
-def _read_event(event: dict[str, Any]) -> Iterator[RunEvent]:
-    if event["type"] == "thread.started":
-        yield RunEvent(conversation=event["thread_id"])
-    elif event["type"] == "item.completed":
-        yield from _read_item(event["item"])
-    elif event["type"] == "turn.completed":
-        usage = event["usage"]
-        yield RunEvent(usage=Usage(usage["input_tokens"] + usage["output_tokens"]))
-    elif event["type"] == "turn.failed":
-        yield RunEvent(error=event["error"]["message"])
-
-
-def _read_item(item: dict[str, Any]) -> Iterator[RunEvent]:
-    if item["type"] == "command_execution":
-        call, was_denied = item["command"], item["exit_code"] is None
-    elif item["type"] == "file_change":
-        call = "edit " + ", ".join(change["path"] for change in item["changes"])
-        was_denied = item["status"] != "completed"
-    else:
-        yield RunEvent(item.get("text") or item.get("message") or "")
-        return
-    yield RunEvent(denied=call) if was_denied else RunEvent(f"> {call}")
-
-
-RUNTIME = Runtime(
-    ("codex",),
-    env=("OPENAI_*", "CODEX_HOME", "CODEX_API_KEY"),
-    state=("~/.codex/", "$CODEX_HOME/"),
-    adapter=Adapter(_configure, _read_event, "\u203a", _observe, usage_is_running_total=True),
-)

@@ -1,0 +1,1 @@
+"""What an agent may touch, and the sandboxes that hold it to that."""

@@ -1,0 +1,22 @@
+"""Claude Code."""
+
+from agenthome.sessions.runtimes.base import Adapter, OwnSandbox, Runtime
+from agenthome.sessions.runtimes.claude_code.configure import configure
+from agenthome.sessions.runtimes.claude_code.events import read_event
+from agenthome.sessions.runtimes.claude_code.observe import observe
+
+RUNTIME = Runtime(
+    ("claude",),
+    env=("ANTHROPIC_*", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*"),
+    state=("~/.claude/", "~/.claude.json", "$CLAUDE_CONFIG_DIR/"),
+    private_state=("~/.claude/sessions/", "$CLAUDE_CONFIG_DIR/sessions/"),
+    adapter=Adapter(
+        configure,
+        read_event,
+        "\u276f",
+        observe,
+        own_sandbox=OwnSandbox(("bwrap", "socat")),
+        usage_is_running_total=True,
+        reports_cost=True,
+    ),
+)

@@ -1,0 +1,20 @@
+"""Codex."""
+
+from agenthome.sessions.runtimes.base import Adapter, OwnSandbox, Runtime
+from agenthome.sessions.runtimes.codex.configure import configure
+from agenthome.sessions.runtimes.codex.events import read_event
+from agenthome.sessions.runtimes.codex.observe import observe
+
+RUNTIME = Runtime(
+    ("codex",),
+    env=("OPENAI_*", "CODEX_HOME", "CODEX_API_KEY"),
+    state=("~/.codex/", "$CODEX_HOME/"),
+    adapter=Adapter(
+        configure,
+        read_event,
+        "\u203a",
+        observe,
+        own_sandbox=OwnSandbox(("bwrap",)),
+        usage_is_running_total=True,
+    ),
+)

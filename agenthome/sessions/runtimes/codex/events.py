@@ -1,0 +1,31 @@
+"""Reading the JSON that Codex prints in a headless run."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from agenthome.project.task import Usage
+from agenthome.sessions.runtimes.base import RunEvent
+
+
+def read_event(event: dict[str, Any]) -> Iterator[RunEvent]:
+    if event["type"] == "thread.started":
+        yield RunEvent(conversation=event["thread_id"])
+    elif event["type"] == "item.completed":
+        yield from _read_item(event["item"])
+    elif event["type"] == "turn.completed":
+        usage = event["usage"]
+        yield RunEvent(usage=Usage(usage["input_tokens"] + usage["output_tokens"]))
+    elif event["type"] == "turn.failed":
+        yield RunEvent(error=event["error"]["message"])
+
+
+def _read_item(item: dict[str, Any]) -> Iterator[RunEvent]:
+    if item["type"] == "command_execution":
+        call, was_denied = item["command"], item["exit_code"] is None
+    elif item["type"] == "file_change":
+        call = "edit " + ", ".join(change["path"] for change in item["changes"])
+        was_denied = item["status"] != "completed"
+    else:
+        yield RunEvent(item.get("text") or item.get("message") or "")
+        return
+    yield RunEvent(denied=call) if was_denied else RunEvent(f"> {call}")
