@@ -28,7 +28,7 @@ _IN_HOME = ("TASK.md", "messages/*.md", "scratch/TASK-*.md", "reports/verdict-*.
 _TEXT_KEYS = {
     *("changed", "checks", "command", "detail", "failure", "goal", "interruption", "message"),
     *("note", "problem", "quoted", "reason", "review_goal", "tail", "text", "title"),
-    *("uncommitted", "warnings"),
+    *("denied", "uncommitted", "warnings"),
 }
 _STAMP = "secrets-changed"
 # Such as "postgres", "5432" or "us-east-1". In a task, it most likely does not mean the secret.

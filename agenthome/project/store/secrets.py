@@ -92,7 +92,13 @@ def key_like(names: Iterable[str]) -> list[str]:
 
 def in_environment(env: Mapping[str, str]) -> dict[str, str]:
     """The values that look like keys, such as a model provider's. A path to a key is not one."""
-    return {n: env[n] for n in key_like(env) if len(env[n]) >= 16 and not env[n].startswith("/")}
+    return {n: env[n] for n in key_like(env) if len(env[n]) >= 16 and not _is_path(env[n])}
+
+
+def _is_path(value: str) -> bool:
+    """A key in base64, such as AWS gives, can start with a slash too."""
+    may_be_key = re.fullmatch(r"[A-Za-z0-9+/]{40,}=*", value) and not os.path.exists(value)
+    return value.startswith("/") and not may_be_key
 
 
 def to_mask_for(store: Path, home: Path) -> dict[str, str]:
