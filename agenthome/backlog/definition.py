@@ -104,6 +104,10 @@ def worker_draft(context: Context, profile: str, host: str | None = None) -> Age
     return add_plan.plan_agents(context, request)[0].agent
 
 
+def runtime_of(context: Context, profile: str) -> str:
+    return worker_draft(context, profile).record.runtime
+
+
 def _definition(row: Row, secret_values: dict[str, str]) -> TaskSpec:
     if not 1 <= row.race <= _MAX_RACE:
         hint = f"Give 1 to {_MAX_RACE}."

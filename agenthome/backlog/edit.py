@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
-from agenthome.backlog import definition, listing, workers
+from agenthome.backlog import availability, definition, listing, workers
 from agenthome.backlog.definition import Row
 from agenthome.backlog.run import run_state
 from agenthome.errors import InputError, RefusedError, short_list
@@ -39,7 +39,10 @@ def import_file(context: Context, file: Path, *, dry_run: bool) -> Imported:
 
 
 def retry(context: Context, task_id: str) -> ListedTask:
-    """Queue a task again, with a full set of attempts. A blocked attempt is given up."""
+    """Queue a task again, with a full set of attempts. A blocked attempt is given up.
+
+    This also ends the wait for a usage limit. A task that only waits for that keeps its attempt.
+    """
 
     def change(task: Task) -> Task:
         if any(attempt.waits_for is not Wait.ANSWER for attempt in task.open_attempts):
@@ -54,7 +57,9 @@ def retry(context: Context, task_id: str) -> ListedTask:
         hint = "Assign it again, or put it in the backlog with `agenthome task add`."
         raise InputError("not_in_backlog", f"'{task_id}' was assigned directly", hint)
     permissions.require(context, Permission.EDIT_BACKLOG)
-    _end_workers(context, _change(context, task, change, EventKind.QUEUED))
+    if not any(attempt.waits_for is Wait.ACCOUNT for attempt in task.attempts):
+        _end_workers(context, _change(context, task, change, EventKind.QUEUED))
+    availability.forget(context, "limit", "login", "credit")
     return listing.show(context, task_id)
 
 

@@ -10,6 +10,7 @@ from agenthome.project.store import submissions, task_store
 from agenthome.project.task import Attempt, Facts, Task, TaskState, Usage, Wait, attempt_state
 from agenthome.project.task import state as task_state
 from agenthome.results.backlog import ListedAttempt, ListedTask
+from agenthome.sessions import conversation
 from agenthome.tasks import observe
 
 _NEEDS_A_PERSON = (TaskState.ABANDONED, TaskState.DROPPED, TaskState.BLOCKED, TaskState.SUBMITTED)
@@ -133,4 +134,5 @@ def _describe_attempt(
         fixes=attempt.fixes,
         host=attempt.host,
         revision=attempt.baseline.revision if attempt.baseline else None,
+        denied=conversation.denied(context, attempt),
     )

@@ -34,6 +34,7 @@ def retire(context: Context, task: Task, attempt: Attempt) -> None:
         if not agent.operation:  # Its site may not have it.
             agent.site.call(window.stop)
         # Once it has retired, this cannot be read.
-        task_store.update_attempt(context, task, attempt.agent, used=usage(context, attempt))
+        used, denied = usage(context, attempt), conversation.denied(context, attempt)
+        task_store.update_attempt(context, task, attempt.agent, used=used, denied=denied)
         remove(context, attempt.agent)
     task_store.update_attempt(context, task, attempt.agent, retired=True)

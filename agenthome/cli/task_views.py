@@ -81,6 +81,7 @@ def _attempt(attempt: agenthome.ListedAttempt, *, in_backlog: bool) -> Iterator[
         "cost": ", ".join(filter(None, [dollars(attempt.cost_usd), tokens])),
     }
     yield from (f"  {name:<8} {value}" for name, value in facts.items() if value)
+    yield from (f"  {'denied':<8} {call}" for call in attempt.denied)
 
 
 def _seconds(time: str) -> float:
@@ -131,6 +132,9 @@ def run_summary(run: agenthome.RunSummary) -> Iterator[Output]:
         who = f" ({task.agent})" if task.state in ("blocked", "stopped, not delivered") else ""
         why = f": {task.reason}" if task.reason else ""
         yield wrapped(one_line(f"Left: {task.id} is {task.state}{who}{why}"))
+    for task in finished + left:
+        if denied := dict.fromkeys(call for attempt in task.history for call in attempt.denied):
+            yield wrapped(one_line(f"Denied in {task.id}: {short_list(denied, between='; ')}"))
     cost = "no cost was reported" if run.cost_usd is None else f"cost {dollars(run.cost_usd)}"
     unknown = sum(attempt.cost_usd is None for task in finished + left for attempt in task.history)
     if run.cost_usd is not None and unknown:

@@ -7,7 +7,7 @@ the kinds, and `Team` supplies them.
 from collections.abc import Callable, Iterable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar
 
 from agenthome.results import Activity
 from agenthome.util.value import Value
@@ -36,6 +36,19 @@ class ProcessId(Value):
     birth: str
 
 
+OutageCause = Literal["down", "limit", "login", "credit"]
+
+
+class Outage(Value):
+    """Why a model's provider would not serve a run. No other worker would have done better."""
+
+    cause: OutageCause
+    """`down` includes a rate limit that passes in moments. `limit` is a plan's usage limit."""
+    message: str = ""
+    resets_at: float | None = None
+    """When the limit ends, in seconds since 1970, if the runtime has said."""
+
+
 class Session(Value):
     """What is known of an agent's latest launch."""
 
@@ -56,6 +69,8 @@ class Session(Value):
     """Set if the runtime ended by itself. Negative for a signal."""
     failure: str | None = None
     """The last error that a headless run reported, in the runtime's words."""
+    outage: Outage | None = None
+    """Set if its adapter has found that the provider was the cause."""
     was_denied: bool = False
     """Whether a headless run was refused a tool call."""
     supervisor: ProcessId | None = None

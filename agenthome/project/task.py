@@ -55,6 +55,8 @@ class Wait(StrEnum):
     WORK = "work"
     PROVIDER = "provider"
     """The model's provider is down, or has asked us to slow down."""
+    ACCOUNT = "account"
+    """Its runtime is at a usage limit, signed out, or out of credit."""
     LANDING = "landing"
     ANSWER = "answer"
     MERGE = "merge"
@@ -156,6 +158,8 @@ class Attempt(Value):
     reports: Path | None = None
     """The folder with a copy of the reports that the agent wrote."""
     used: Usage | None = None
+    denied: tuple[str, ...] = ()
+    """The tool calls that it was refused, as far as the run has reported them."""
     retired: bool = False
     host: str | None = None
 
@@ -170,7 +174,8 @@ class Attempt(Value):
     @property
     def has_place(self) -> bool:
         """Whether it counts among a run's workers, and keeps other tasks off its paths."""
-        return not self.retired and self.waits_for not in (Wait.ANSWER, Wait.MERGE, Wait.PLACE)
+        is_set_aside = self.waits_for in (Wait.ANSWER, Wait.MERGE, Wait.PLACE, Wait.ACCOUNT)
+        return not (self.retired or is_set_aside)
 
     @property
     def has_succeeded(self) -> bool:
@@ -304,7 +309,7 @@ def attempt_state(task: Task, attempt: Attempt, facts: Facts) -> TaskState:
     if facts.block:
         return TaskState.BLOCKED
     if signal is None and facts.has_exited:
-        is_for_the_run = attempt.waits_for in (Wait.ANSWER, Wait.PLACE)
+        is_for_the_run = attempt.waits_for in (Wait.ANSWER, Wait.PLACE, Wait.ACCOUNT)
         return TaskState.QUEUED if is_for_the_run else TaskState.STOPPED
     if signal is None:
         return TaskState.ASSIGNED

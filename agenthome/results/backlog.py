@@ -31,6 +31,8 @@ class ListedAttempt:
     host: str | None = None
     revision: str | None = None
     """The commit that the agent started from."""
+    denied: tuple[str, ...] = ()
+    """The tool calls that its headless runs were refused, up to 20."""
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,29 @@
-"""An agent's latest conversation, for resuming it, and what its headless runs have used."""
+"""An agent's latest conversation, and what its headless runs have used and were denied."""
 
 from agenthome.project.agent import Agent
+from agenthome.project.context import Context
 from agenthome.project.store.stored import Stored
-from agenthome.project.task import Usage
+from agenthome.project.task import Attempt, Usage
+from agenthome.util.text import cut
 from agenthome.util.value import Value
+
+MAX_CALL = 200
+_MAX_FOR_AN_ATTEMPT, _MAX_DENIALS = 20, 400
+
+
+class Denial(Value):
+    key: str
+    """That of the attempt's baseline."""
+    command: str
 
 
 class Conversation(Value):
     id: str | None = None
     used: Usage | None = None
-    """By this conversation."""
+    """By this conversation, as the runtime counts it."""
     used_in_all: Usage | None = None
-    """By all of the agent's conversations."""
+    """By all of the agent's conversations. Its cost is only what was billed."""
+    denials: tuple[Denial, ...] = ()
 
 
 # A damaged file must not keep the agent from starting.
@@ -22,18 +34,38 @@ def load(agent: Agent) -> Conversation:
     return CONVERSATION.load(agent.state_folder) or Conversation()
 
 
-def remember(agent: Agent, conversation_id: str) -> None:
+def remember(agent: Agent, conversation_id: str | None) -> None:
+    """With None, the next start is a new conversation."""
     stored = load(agent)
     if stored.id != conversation_id:
         CONVERSATION.save(agent.state_folder, stored.replace(id=conversation_id, used=None))
 
 
-def add_usage(agent: Agent, usage: Usage, *, is_running_total: bool) -> None:
+def add_usage(agent: Agent, usage: Usage, *, is_running_total: bool, is_billed: bool) -> None:
     stored = load(agent)
     if is_running_total and stored.used and stored.used.tokens <= usage.tokens:
         usage = _sum(usage, stored.used, sign=-1)
-    totals = (_sum(total or Usage(), usage) for total in (stored.used, stored.used_in_all))
-    CONVERSATION.save(agent.state_folder, Conversation(stored.id, *totals))
+    billed = usage if is_billed else Usage(usage.tokens)
+    used, in_all = _sum(stored.used or Usage(), usage), _sum(stored.used_in_all or Usage(), billed)
+    CONVERSATION.save(agent.state_folder, stored.replace(used=used, used_in_all=in_all))
+
+
+def add_denial(agent: Agent, denial: Denial) -> None:
+    stored = load(agent)
+    so_far = [other for other in stored.denials if other.key == denial.key]
+    if denial not in so_far and len(so_far) < _MAX_FOR_AN_ATTEMPT:
+        denials = (*stored.denials, denial)[-_MAX_DENIALS:]
+        CONVERSATION.save(agent.state_folder, stored.replace(denials=denials))
+
+
+def denied(context: Context, attempt: Attempt) -> tuple[str, ...]:
+    """The calls that an attempt was denied. Its agent's file outlives the agent."""
+    stored = CONVERSATION.load(context.store / "state" / str(attempt.agent_id))
+    if stored is None or attempt.baseline is None:
+        return attempt.denied
+    calls = [denial.command for denial in stored.denials if denial.key == attempt.baseline.key]
+    # A host may have written them.
+    return tuple(cut(context.masked(call), MAX_CALL) for call in calls[:_MAX_FOR_AN_ATTEMPT])
 
 
 def _sum(one: Usage, other: Usage, sign: int = 1) -> Usage:

@@ -42,7 +42,7 @@ def test_a_task_outlasts_an_outage_and_lands_after_a_real_review(lab, runtime, s
     config.write_text(config.read_text().replace("env_key", no_retries))
     # The reviewer is shown this goal too. For the author, the first step is refused.
     lab.team.add_task(f"[[run agenthome review approve run-a-1]] {steps('src/a')}", id="a")
-    (lab.folder / "outage").write_text(str(status))
+    (lab.folder / "outage").write_text(json.dumps({"status": status}))
     with ThreadPoolExecutor() as pool:
         argv = ("env", "CLAUDE_CODE_MAX_RETRIES=0", sys.executable, "-m", "agenthome", "run")
         finished = pool.submit(lab.inside, *argv, "--attempts", "1", "--timeout", "200")

@@ -39,22 +39,25 @@ def test_the_exit_status_tells_of_an_outage_or_a_kill(team, repo):
         window.start(agent, launch.prepare(agent, LaunchMode()))
     eventually(lambda: not any(map(window.is_running, agents)))
     outage, killed = map(window.session, agents)
-    assert outages.cause(outage, []) == "it exited with status 75" and not outage.should_run
-    assert outages.cause(killed, []) is None and killed.should_run
+    assert outages.find(outage, []).message == "it exited with status 75" and not outage.should_run
+    assert outages.find(killed, []) is None and killed.should_run
 
 
 @pytest.mark.parametrize(
-    ("facts", "output", "is_outage"),
+    ("facts", "output", "cause"),
     [
-        ({"failure": "API Error: 429 slow down"}, "", True),
-        ({"failure": "exceeded retry limit, last status: 429 Too Many Requests"}, "", True),
-        ({"failure": "API Error: 400 bad request"}, "I added a rate limit.", False),
-        ({"was_denied": True, "detail": "it was denied grep 'rate limit'"}, "", False),
-        ({}, "API Error: 529 Overloaded", True),
-        ({}, "500 tests ran\nline 503: oops\nFAILED test_rate_limit.py", False),
+        ({"failure": "API Error: 400 bad request"}, "I added a rate limit.", None),
+        ({"was_denied": True, "detail": "it was denied grep 'rate limit'"}, "", None),
+        ({"exit_status": -9}, "I added a rate limit.", None),
+        ({}, "API Error: 529 Overloaded", "down"),
+        ({}, "Not logged in. Please run /login", "login"),
+        ({}, "You've hit your usage limit.", "limit"),
+        ({}, "AssertionError: status 401 Unauthorized", None),
+        ({}, "500 tests ran\nline 503: oops\nFAILED test_rate_limit.py", None),
     ],
 )
-def test_what_counts_as_an_outage(facts, output, is_outage):
-    session = Session(failed=True, exit_status=1, **facts)
-    assert bool(outages.cause(session, output.splitlines())) == is_outage
-    assert outages.cause(session.replace(failed=False), output.splitlines()) is None
+def test_what_counts_as_an_outage(facts, output, cause):
+    session = Session(failed=True, exit_status=1).replace(**facts)
+    outage = outages.find(session, output.splitlines())
+    assert (outage and outage.cause) == cause
+    assert outages.find(session.replace(failed=False), output.splitlines()) is None

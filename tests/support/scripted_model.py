@@ -5,8 +5,10 @@ Usage: scripted_model.py PORT FOLDER. Each request is saved in FOLDER.
 A step is written `[[run COMMAND]]`, `[[write PATH]]`, `[[escalate COMMAND]]` or `[[fail STATUS]]`.
 With Anthropic's API, `[[call TOOL JSON]]` calls any tool.
 If a prompt has no steps but names a Markdown file, the model reads that file and follows the steps
-in it. After its last step it says "All done." While a file `outage` is beside FOLDER, every request
-fails with the status in that file.
+in it. After its last step it says "All done."
+
+While a file `outage` is beside FOLDER, requests fail. It has a JSON object with the arguments of
+`Handler.fail`. With `when`, only the requests that have that text in their path or headers fail.
 """
 
 import json
@@ -14,6 +16,7 @@ import re
 import sys
 import time
 import uuid
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -183,11 +186,12 @@ class Handler(BaseHTTPRequestHandler):
         saved.write_bytes(body)
         saved.rename(saved.with_suffix(".json"))
         step = next_step(api.history(request))
-        if (outage := Path(sys.argv[2]).with_name("outage")).exists():
-            step = ("fail", outage.read_text())
+        with suppress(FileNotFoundError):
+            outage = json.loads(Path(sys.argv[2]).with_name("outage").read_text())
+            if outage.pop("when", "") in f"{path}\n{self.headers}":
+                return self.fail(**outage)
         if step and step[0] == "fail":
-            error = {"type": "invalid_request_error", "message": "scripted failure"}
-            return self.answer(int(step[1]), "application/json", json.dumps({"error": error}))
+            return self.fail(int(step[1]))
         stream = "".join(
             (f"event: {event['type']}\n" if "type" in event else "")
             + f"data: {json.dumps(event)}\n\n"
@@ -195,9 +199,14 @@ class Handler(BaseHTTPRequestHandler):
         )
         return self.answer(200, "text/event-stream", stream)
 
-    def answer(self, status, content_type, text):
+    def fail(self, status, error=None, headers=None):
+        error = {"type": "invalid_request_error", "message": "scripted failure", **(error or {})}
+        self.answer(status, "application/json", json.dumps({"error": error}), headers)
+
+    def answer(self, status, content_type, text, headers=None):
         self.send_response(status)
-        self.send_header("Content-Type", content_type)
+        for name, value in {"Content-Type": content_type, **(headers or {})}.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(text.encode())
 

@@ -1,5 +1,6 @@
 """What a run does next. `decide` is a pure function: it reads no clock and no disk."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum, auto
 
@@ -9,6 +10,7 @@ from agenthome.util.value import Value
 
 # When this much verified work cannot land, more of it would only pile up.
 MAX_STUCK = 20
+REVIEWER = "reviewer"
 
 
 class Limits(Value):
@@ -66,6 +68,11 @@ class World(Value):
     held: Mapping[str, Do] = {}
     """By agent, the step that has failed, and is not to be tried again yet."""
     spent: float = 0
+    ready_at: Mapping[str, float] = {}
+    """By profile, when its runtime or a fallback can next be started, if that is not now."""
+
+    def can_start(self, task: Task, attempt: Attempt | None) -> bool:
+        return self.now >= self.ready_at.get(profile_of(task, attempt), 0)
 
     @property
     def has_money(self) -> bool:
@@ -102,7 +109,19 @@ def decide(world: World) -> list[RunStep]:
 def is_waiting(world: World) -> bool:
     """Whether time alone will bring a next step."""
     waits = {attempt.waits_for for _, attempt in world.free_attempts()}
-    return Wait.WORK in waits or (Wait.PROVIDER in waits and world.has_money)
+    will_reset = any(world.ready_at[profile] < math.inf for profile in waiting_for_accounts(world))
+    return Wait.WORK in waits or ((Wait.PROVIDER in waits or will_reset) and world.has_money)
+
+
+def waiting_for_accounts(world: World) -> set[str]:
+    """The profiles that have work to do, and no runtime to do it."""
+    wanted = [(step.task, step.attempt) for step in _queue(world)]
+    wanted += [(task, a) for task, a in world.free_attempts() if a.waits_for is Wait.ACCOUNT]
+    return {profile_of(task, a) for task, a in wanted if not world.can_start(task, a)}
+
+
+def profile_of(task: Task, attempt: Attempt | None) -> str:
+    return REVIEWER if attempt and attempt.reviews else task.spec.profile
 
 
 def has_tries(task: Task, limits: Limits) -> bool:
@@ -129,6 +148,8 @@ def _next_for(world: World, task: Task, attempt: Attempt) -> Do | None:
         return Do.JUDGE if world.now >= deadline or not seen.is_running else None
     if attempt.waits_for is Wait.PROVIDER:
         return Do.LAUNCH if world.now >= attempt.paused_until and world.has_money else None
+    if attempt.waits_for is Wait.ACCOUNT and attempt.reviews:  # Its author has kept their place.
+        return Do.LAUNCH if world.can_start(task, attempt) and world.has_money else None
     if seen.awaits_review:  # A reviewer takes the place of its author, which has stopped by then.
         return Do.BEGIN if _has_reviewers(world, task, attempt) else None
     is_ready = attempt.waits_for is Wait.LANDING and Do.DELIVER not in world.running.values()
@@ -143,7 +164,10 @@ def _admit(world: World) -> Iterator[RunStep]:
     if free <= 0 or len(stuck) >= MAX_STUCK or not world.has_money:
         return
     active = [task for task, attempt in placed if not attempt.end]
+    active += [task for task in world.tasks if task.waiting_for(Wait.ACCOUNT)]
     for step in _queue(world):
+        if not world.can_start(step.task, step.attempt):
+            continue
         if any(other.id != step.task.id and _overlap(step.task, other) for other in active):
             continue
         if step.workers > free:  # Or smaller tasks would keep a race from ever starting.
@@ -156,7 +180,8 @@ def _admit(world: World) -> Iterator[RunStep]:
 def _queue(world: World) -> Iterator[RunStep]:
     """First the attempts that gave up their places, and then the tasks in order."""
     for task, attempt in world.free_attempts():
-        if attempt.waits_for is Wait.PLACE and world.seen[attempt.agent].state:
+        is_paused = attempt.waits_for is Wait.ACCOUNT and not attempt.reviews
+        if (is_paused or attempt.waits_for is Wait.PLACE) and world.seen[attempt.agent].state:
             yield RunStep(Do.READMIT, task, attempt)
     done = {task.id for task in world.tasks if task.winner}
     for task in filter(_is_idle, world.tasks):

@@ -8,7 +8,7 @@ from agenthome.agents import logs
 from agenthome.backlog import workers
 from agenthome.backlog.run import observe, outages
 from agenthome.backlog.run.worker import Worker
-from agenthome.errors import FailedError, Fault, RefusedError
+from agenthome.errors import Fault, RefusedError
 from agenthome.git import merged_work
 from agenthome.landing.delivery import read_delivery
 from agenthome.project.agent import Agent
@@ -28,6 +28,7 @@ def judge(worker: Worker) -> None:
     session = agent.site.session() if agent else Session()
     if agent:
         agent.site.call(window.stop)
+    worker.tell_of_denials()
     assignment = observe.assignment_of(agent, worker.task)
     if close.record_if_on_main(context, worker.task) or worker.latest().end:
         return
@@ -47,7 +48,7 @@ def judge(worker: Worker) -> None:
     elif has_signalled:
         _verify(worker, agent)
     elif session.was_cut_off:
-        _pause(worker, agent, f"its host stopped it: {session.detail}")
+        outages.pause(worker, agent, f"its host stopped it: {session.detail}")
     else:
         _judge_undelivered(worker, agent, session)
 
@@ -77,8 +78,8 @@ def _judge_undelivered(worker: Worker, agent: Agent, session: Session) -> None:
     is_late = time.time() >= worker.attempt.launched + worker.limits.timeout
     if session.timed_out_after is not None:  # This may be the timeout of an earlier run.
         worker.fail(f"it timed out after {session.timed_out_after:g} s")
-    elif cause := outages.cause(session, said):
-        _pause(worker, agent, f"its provider is not available: {cause}")
+    elif outage := outages.find(session, said):
+        outages.wait_out(worker, agent, outage)
     elif session.activity != "stopped" or (session.by_request and is_late):
         # The run's own deadline came first, or the worker has lost its supervisor.
         worker.fail(f"it timed out after {worker.limits.timeout:g} s")
@@ -89,19 +90,6 @@ def _judge_undelivered(worker: Worker, agent: Agent, session: Session) -> None:
             worker.fail(why)
         else:  # It may have failed its own `task verify`, or that of a run that was killed.
             worker.fail_as_judged(why)
-
-
-def _pause(worker: Worker, agent: Agent, reason: str) -> None:
-    """The agent keeps its place and its work, and goes on with the same attempt later."""
-    number = worker.attempt.outages + 1
-    is_last = number >= outages.MAX_IN_A_ROW
-    seconds = 0 if is_last else outages.pause_seconds(number)
-    so_far = 0 if is_last else number
-    worker.wait_for(Wait.PROVIDER, reason, outages=so_far, paused_until=time.time() + seconds)
-    agent.site.call(window.forget_exit)
-    if is_last:
-        raise FailedError("outage", f"{reason} ({number} times)", "Run again when it is back.")
-    worker.tell(f"paused for {seconds:g} s, since {reason}")
 
 
 def _verify(worker: Worker, agent: Agent) -> None:

@@ -12,10 +12,11 @@ from pathlib import Path
 
 from agenthome.agents import add, add_plan, up
 from agenthome.agents.workspace import setup_warnings
-from agenthome.backlog import definition, workers
-from agenthome.backlog.run.decide import Limits, RunStep
+from agenthome.backlog import availability, definition, workers
+from agenthome.backlog.run import fallback
+from agenthome.backlog.run.decide import REVIEWER, Limits, RunStep, profile_of
 from agenthome.backlog.run.worker import Worker
-from agenthome.errors import AgenthomeError, InputError, RefusedError
+from agenthome.errors import AgenthomeError, RefusedError
 from agenthome.git import refs
 from agenthome.landing import review
 from agenthome.project.agent import Agent
@@ -24,29 +25,20 @@ from agenthome.project.context import Context
 from agenthome.project.site import at_site
 from agenthome.project.store import task_store
 from agenthome.project.task import Attempt, Task, Wait
-from agenthome.sessions import saved_output, window
+from agenthome.sessions import saved_output
 from agenthome.sessions.runtimes import registry
 from agenthome.sessions.runtimes.base import LaunchMode
 from agenthome.tasks import assign, feedback, reports
 from agenthome.util import files
 from agenthome.util.text import block, code, now
 
-REVIEWER = "reviewer"
 
-
-def check_profile(context: Context, profile: str, limits: Limits, host: str | None) -> None:
-    """Refuse if an agent with this profile could not be started, or its cost not be counted."""
+def check_profile(context: Context, profile: str, limits: Limits, host: str | None) -> Agent:
+    """Returns what such a worker would be. Refuses one that could not be started, or be counted."""
     agent = definition.worker_draft(context, profile, host)
     up.check_startable(agent)
-    name = agent.record.runtime
-    runtime = registry.get(context, name)
-    if not runtime.takes_prompt:
-        hint = "Set `runtime` in agenthome.toml to one that works by itself."
-        raise InputError("no_prompt", f"the runtime {name} cannot be given a task", hint)
-    if limits.budget is not None and not runtime.reports_cost:
-        message = f"--budget cannot be kept, since the runtime {name} reports no cost"
-        usable = (other for other in registry.WITH_ADAPTER if registry.built_in(other).reports_cost)
-        raise InputError("no_cost", message, f"Leave it out, or use one of {', '.join(usable)}.")
+    fallback.require_suitable(context, agent.record.runtime, limits)
+    return agent
 
 
 def hosts_for(context: Context, profile: str, names: Sequence[str]) -> Sequence[str]:
@@ -109,8 +101,11 @@ def launch(worker: Worker) -> None:
         if not worker.wait_for(Wait.START, log=log):
             return
     if agent := task_store.agent_of(context, worker.latest()):
-        if attempt.launched:  # Or it would be taken for started.
-            agent.site.call(window.forget_exit)
+        own = definition.runtime_of(context, profile_of(worker.task, attempt))
+        agent = fallback.with_ready_runtime(worker, agent, own)
+        if agent is None:
+            worker.wait_for(Wait.ACCOUNT, availability.reason(context, own))
+            return
         headless = registry.has_adapter(context, agent.record.runtime)
         timeout = worker.limits.timeout
         mode = LaunchMode(headless, resume=attempt.launched > 0, unattended=True, timeout=timeout)
@@ -124,7 +119,7 @@ def launch(worker: Worker) -> None:
 def _make_agent(worker: Worker) -> Agent:
     """Add the agent, and assign its task."""
     context, task, attempt, name = worker.context, worker.task, worker.attempt, worker.name
-    profile = REVIEWER if attempt.reviews else task.spec.profile
+    profile = profile_of(task, attempt)
     check_profile(context, profile, worker.limits, attempt.host)
     if worker.limits.submit:
         _pull_if_behind(context)

@@ -1,11 +1,12 @@
 """The run's loop: look, decide, start the steps, and wait until something changes."""
 
+import math
 import time
 from collections import Counter
 from contextlib import suppress
 
-from agenthome.backlog import workers
-from agenthome.backlog.run import decide, deliver, judge, launch, observe, worker
+from agenthome.backlog import availability, definition, workers
+from agenthome.backlog.run import decide, deliver, judge, launch, observe, outages, worker
 from agenthome.backlog.run.decide import Do, Limits, RunStep, World
 from agenthome.backlog.run.jobs import Jobs
 from agenthome.backlog.run.worker import Worker
@@ -106,7 +107,18 @@ class Loop:
         self._tasks = tasks = self._reader.backlog()
         seen = {a.agent: observe.look(context, t, a) for t in tasks for a in t.open_attempts}
         spent = (workers.cost(context, tasks) or 0) - self._spent_before
-        return World(self._limits, tasks, seen, time.time(), dict(jobs.running), jobs.held(), spent)
+        running, held, ready_at = dict(jobs.running), jobs.held(), self._ready_times()
+        return World(self._limits, tasks, seen, time.time(), running, held, spent, ready_at)
+
+    def _ready_times(self) -> dict[str, float]:
+        times: dict[str, float] = {}
+        if availability.load(self._context):
+            context = self._context.reread()  # A launch must find the same runtimes.
+            for profile in {decide.REVIEWER, *(t.spec.profile for t in self._tasks if t.is_to_do)}:
+                with suppress(AgenthomeError):  # The launch then fails, and holds up one task.
+                    runtime = definition.runtime_of(context, profile)
+                    times[profile] = min(availability.ready_times(context, runtime).values())
+        return times
 
     def _take(self, steps: list[RunStep]) -> None:
         context, verified = self._context.reread(), []
@@ -160,6 +172,9 @@ class Loop:
         parts += [f"{outcomes['abandoned']} abandoned"] if outcomes["abandoned"] else []
         parts += [f"${world.spent:.2f}"] if world.spent > 0 else []
         parts += [duration(time.monotonic() - self._started)]
+        resets = (world.ready_at[profile] for profile in decide.waiting_for_accounts(world))
+        if (reset := min(resets, default=math.inf)) < math.inf:
+            parts += [f"at a usage limit until {outages.when(reset)}"]
         doing: dict[str, list[str]] = {}
         for task in world.tasks:
             for attempt in (attempt for attempt in task.open_attempts if attempt.has_place):

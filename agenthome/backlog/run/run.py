@@ -6,16 +6,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agenthome.agents import add_plan
-from agenthome.backlog import definition, listing, workers
-from agenthome.backlog.run import launch, run_state
-from agenthome.backlog.run.decide import Limits, World
+from agenthome.backlog import availability, definition, listing, workers
+from agenthome.backlog.run import accounts, fallback, launch, run_state
+from agenthome.backlog.run.decide import REVIEWER, Limits, World
 from agenthome.backlog.run.loop import Loop
 from agenthome.backlog.run.run_state import RunStart
-from agenthome.errors import AgenthomeError, InputError
+from agenthome.errors import AgenthomeError, InputError, RefusedError
 from agenthome.git import upstream
 from agenthome.landing import gates
 from agenthome.landing.evidence import checks
 from agenthome.project import permissions
+from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
 from agenthome.project.store import events, task_store
@@ -34,7 +35,9 @@ def run(context: Context, limits: Limits, *, dry_run: bool) -> RunSummary:
     started = time.monotonic()
     if dry_run:
         tasks = task_store.backlog(context)
-        _check_team(context, limits, tasks)
+        drafts = _check_team(context, limits, tasks)
+        for name, reason in accounts.check(context, limits, drafts).items():
+            fallback.warn_of(context, name, reason)
         listed = tuple(listing.describe_all(context, tasks))
         return RunSummary(True, listed, 0, None, (), _left(tasks))
     context.main_tip()  # Workers need a repo.
@@ -49,8 +52,15 @@ def run(context: Context, limits: Limits, *, dry_run: bool) -> RunSummary:
             _announce(context, f"it failed: {error.message}")
             raise
         summary = _summary(context, world, start, time.monotonic() - started)
+        refusal = accounts.refusal_after(context.reread(), world)
         run_state.START.delete(context.store)
-    _announce(context, f"{count(len(summary.finished), 'task')} finished, {len(summary.left)} left")
+    outcome = f"{count(len(summary.finished), 'task')} finished, {len(summary.left)} left"
+    if refusal:
+        refusal.aftermath = f"{outcome}. All work is kept, and this has used no attempt."
+        refusal.details |= {"finished": summary.finished, "left": summary.left}
+        _announce(context, f"{outcome}, since {refusal.message}")
+        raise refusal
+    _announce(context, outcome)
     return summary
 
 
@@ -78,7 +88,7 @@ def _prepare(context: Context, limits: Limits) -> tuple[Context, RunStart]:
             connect.open_as(context, site, None)
         pull.pull(context, dry_run=False)
     context = context.reread()
-    _check_team(context, limits, tasks)
+    _check_accounts(context, limits, _check_team(context, limits, tasks))
     for host in limits.hosts:
         anyone = definition.worker_draft(context, add_plan.DEFAULT_PROFILE, host)
         anyone.replace(tracks_main=False).site.check(reach=True)
@@ -91,20 +101,40 @@ def _prepare(context: Context, limits: Limits) -> tuple[Context, RunStart]:
     return context, start
 
 
-def _check_team(context: Context, limits: Limits, tasks: list[Task]) -> None:
+def _check_accounts(context: Context, limits: Limits, drafts: list[Agent]) -> None:
+    availability.forget(context, "login", "credit", "unusable")  # Someone may have seen to those.
+    try:
+        unusable = accounts.check(context, limits, drafts)
+    except RefusedError as error:
+        if error.code == "signed_out":  # A timer may have started this run, with nobody watching.
+            _announce(context, f"it did not start, since {error.message}")
+        raise
+    for name, reason in unusable.items():
+        fallback.rule_out(context, name, reason)
+
+
+def _check_team(context: Context, limits: Limits, tasks: list[Task]) -> list[Agent]:
+    """Returns what the workers would be that the run is sure to need."""
     users = {task.spec.profile: f"the task {task.id}" for task in reversed(tasks) if task.is_to_do}
     if users:
         project_hooks.require_trust(context, *project_hooks.NAMES)
         gates.require_usable_settings(context, context.main_tip())
         checks.command(context, no_check=limits.no_check)
-        users |= {launch.REVIEWER: "land.review"} if context.settings.land.review else {}
+        users |= {REVIEWER: "land.review"} if context.settings.land.review else {}
+    delivered = (task for task in tasks if task.waiting_for(Wait.LANDING))
+    over = {*_delivered(tasks), *(task.id for task in delivered)}
+    needed = {task.spec.profile for task in tasks if task.is_to_do and task.id not in over}
+    drafts = []
     for profile, user in users.items():
         try:
             for host in launch.hosts_for(context, profile, limits.hosts):
-                launch.check_profile(context, profile, limits, host)
+                draft = launch.check_profile(context, profile, limits, host)
+                if profile in needed or (needed and profile == REVIEWER):
+                    drafts.append(draft)
         except InputError as error:
             error.message = f"for {user}, {error.message}"
             raise
+    return drafts
 
 
 def _delivered(tasks: Sequence[Task]) -> tuple[str, ...]:

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from agenthome.backlog import workers
 from agenthome.backlog.run.decide import Limits, has_tries
-from agenthome.errors import AgenthomeError
+from agenthome.errors import AgenthomeError, short_list
 from agenthome.project.context import Context
 from agenthome.project.store import events, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.task import Attempt, End, Task, Wait
 from agenthome.results.progress import Event
+from agenthome.sessions import conversation
 from agenthome.util.text import count, cut, now
 from agenthome.util.value import Value
 
@@ -49,6 +50,14 @@ class Worker(Value):
 
     def tell(self, message: str) -> None:
         _tell(self.context, self.task, message, self.name)
+
+    def tell_of_denials(self) -> None:
+        """Each is told once, however often the attempt is looked at."""
+        attempt = self.latest()
+        denied = conversation.denied(self.context, attempt)
+        if new := [call for call in denied if call not in attempt.denied]:
+            task_store.update_attempt(self.context, self.task, self.name, denied=denied)
+            self.tell(f"{self.name} was denied {short_list(new, between='; ')}")
 
     def latest(self) -> Attempt:
         return task_store.get(self.context, self.task.id).attempt_by(self.name)

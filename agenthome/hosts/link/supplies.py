@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from agenthome.errors import AgenthomeError, InputError
@@ -15,6 +14,7 @@ from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.site import SHARED
 from agenthome.project.store import locks, secrets, submissions
+from agenthome.sessions.process import environment
 from agenthome.sessions.runtimes import registry
 from agenthome.util import files
 
@@ -82,12 +82,10 @@ def _variables(agent: Agent) -> dict[str, str]:
     context = agent.context
     trust.require(context, "pass_env")
     patterns = [*registry.get(context, agent.record.runtime).env, *context.settings.pass_env]
-    private = (secrets.GIT_TOKEN, "HOME", *os.environ.get("AGENTHOME_SECRETS", "").split())
     return {
         name: value
-        for name, value in os.environ.items()
-        if any(fnmatchcase(name, pattern) for pattern in patterns)
-        and not (name in private or name.startswith("AGENTHOME_") or _is_path(value))
+        for name, value in environment.selected(patterns).items()
+        if name not in (secrets.GIT_TOKEN, "HOME") and not _is_path(value)
     }
 
 

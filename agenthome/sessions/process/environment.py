@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -42,17 +42,22 @@ _COMPOSE_VARIABLE = "COMPOSE_PROJECT_NAME"
 COMPOSE_PROJECT = Stored(f"{identity.FOLDER}/compose.json", str, field="name")
 
 
-def inherited(extra: Iterable[str] = ()) -> dict[str, str]:
-    allowed = [*_ALLOWED.split(), *_TOOLCHAINS.split(), *extra]
+def selected(patterns: Collection[str]) -> dict[str, str]:
+    """The caller's variables that match one of the patterns, less each that is named as `!NAME`."""
     # The caller may itself be an agent. Its secrets must not be passed on.
     callers_secrets = os.environ.get(_SECRET_NAMES, "").split()
-    env = {
+    return {
         name: value
         for name, value in os.environ.items()
-        if any(fnmatchcase(name, pattern) for pattern in allowed)
+        if any(fnmatchcase(name, pattern) for pattern in patterns)
+        and f"!{name}" not in patterns
         and name not in callers_secrets
         and not name.startswith("AGENTHOME_")
     }
+
+
+def inherited(extra: Iterable[str] = ()) -> dict[str, str]:
+    env = selected([*_ALLOWED.split(), *_TOOLCHAINS.split(), *extra])
     folders = env.get("PATH", os.defpath).split(os.pathsep)
     env["PATH"] = os.pathsep.join(f for f in folders if os.path.isabs(f) and not _in_virtualenv(f))
     return env
@@ -97,10 +102,11 @@ def for_agent(
     return env if purpose in _UNGUARDED else worker_variables.with_guard(agent, env)
 
 
-def held_back(agent: Agent, extra: Iterable[str]) -> tuple[str, ...]:
-    """The caller's variables that look like keys, and that the agent does not get."""
+def held_back(agent: Agent, extra: Collection[str]) -> tuple[str, ...]:
+    """The caller's variables that look like keys, and that `pass_env` could give the agent."""
     given = {*passed(agent.context, extra), *secrets.values(agent.home)}
     private = {_SECRET_NAMES, *os.environ.get(_SECRET_NAMES, "").split()}
+    private |= {pattern[1:] for pattern in extra if pattern.startswith("!")}
     return tuple(name for name in secrets.key_like(os.environ) if name not in given | private)
 
 

@@ -8,12 +8,13 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from agenthome.errors import InputError
 from agenthome.project.agent import Agent
 from agenthome.project.config import load
 from agenthome.project.locate import Place
+from agenthome.project.site import Outage, OutageCause
 from agenthome.project.store import identity
 from agenthome.project.store.records import Record
 from agenthome.project.task import Usage
@@ -25,6 +26,9 @@ from agenthome.util.value import Value
 
 # For runtimes that can use any provider's models.
 PROVIDER_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY")
+# How the names of the variables start that Google Cloud's libraries read.
+GOOGLE_CLOUD = ("GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_", "GCLOUD_PROJECT", "CLOUDSDK_")
+SECONDS_TO_NAME_ACCOUNT = 5
 
 _DIALOG_LINES = 16
 _TRANSCRIPT_END_BYTES = 1 << 20
@@ -89,6 +93,22 @@ class RunEvent(Value):
     denied: str | None = None
     """A tool call that was refused for lack of a permission."""
     error: str | None = None
+    outage: Outage | None = None
+    turn: Literal["going", "over"] | None = None
+    """`going` also says that any earlier error is past."""
+    payer: str | None = None
+    """The runtime's word for what pays from here on, which `Adapter.is_subscription` reads."""
+
+
+class Account(Value):
+    """What pays for a runtime's work."""
+
+    name: str
+    """Words for a person, with no secret in them."""
+    is_subscription: bool = False
+
+
+SIGNED_OUT = Account("no account")
 
 
 class OwnSandbox(Value):
@@ -120,6 +140,14 @@ class Adapter(Value):
     """Without one, an unattended launch goes in agenthome's sandbox."""
     start_race: tuple[str, ...] = ()
     """What it may print when it exits because another copy of it was starting at the same time."""
+    outage_statuses: Mapping[int, OutageCause] = {}
+    """The exit statuses by which it tells of an outage."""
+    find_account: Callable[[Command], Account | None] | None = None
+    """Gets the runtime's program, with an agent's variables. It answers None when in doubt."""
+    sign_in: str | None = None
+    """The command with which a person signs in."""
+    is_subscription: Callable[[Command, str], bool] = lambda *_: False
+    """Whether a run with this `payer` reports a list price, which nobody is billed."""
 
 
 class Runtime(Value):
@@ -127,6 +155,9 @@ class Runtime(Value):
     prompt: tuple[str, ...] = ("{prompt}",)
     """Added to the command when there is a task, unless the adapter builds the command line."""
     env: tuple[str, ...] = ()
+    """Patterns for the variables that it gets. `!NAME` withholds one, whatever else matches it."""
+    account_env: Callable[[Path], Iterable[str]] = lambda _: ()
+    """More of those, which depend on the user's account. It gets the project's folder."""
     state: tuple[str, ...] = ()
     """The paths that the runtime must be able to write in a sandbox. Folders end in a slash."""
     private_state: tuple[str, ...] = ()
@@ -147,6 +178,10 @@ class Runtime(Value):
 def option(flag: str, value: str | None) -> list[str]:
     """A flag with its value, or nothing if there is no value."""
     return [] if value is None else [flag, value]
+
+
+def is_on(env: Mapping[str, str], name: str) -> bool:
+    return env.get(name, "").strip().lower() in ("1", "true", "yes", "on")
 
 
 def read_config(path: Path) -> dict[str, Any]:

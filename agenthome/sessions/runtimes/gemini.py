@@ -1,6 +1,7 @@
 """Gemini CLI."""
 
 import json
+import os
 import re
 import shlex
 import uuid
@@ -12,9 +13,10 @@ from agenthome.project.agent import Agent
 from agenthome.project.config import load
 from agenthome.project.task import Usage
 from agenthome.results import Activity
-from agenthome.sessions.runtimes import allowed, base, hooks
+from agenthome.sessions.runtimes import allowed, base, hooks, provider_errors
 from agenthome.sessions.runtimes.base import Adapter, Launch, Observation, RunEvent, Runtime, option
 from agenthome.sessions.runtimes.report_hook import describe_call
+from agenthome.util import files
 
 _TRUST_VARIABLE = "GEMINI_CLI_TRUSTED_FOLDERS_PATH"
 _REPORTED = ("BeforeAgent", "Notification", "AfterAgent")
@@ -145,14 +147,39 @@ def _read_event(event: dict[str, Any]) -> Iterator[RunEvent]:
         if event["error"]["type"] in ("policy_violation", "tool_not_registered"):
             yield RunEvent(denied=event["tool_id"].partition("__")[0])
     elif event["type"] == "result":
-        yield RunEvent(error=event.get("error", {}).get("message"))
+        if message := event.get("error", {}).get("message"):
+            yield RunEvent(error=message, outage=provider_errors.from_error(message))
         yield RunEvent(usage=Usage(event["stats"]["total_tokens"]))
+
+
+def _vertex_variables(root: Path) -> Iterator[str]:
+    folder = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), ".gemini")
+    is_chosen = b'"vertex-ai"' in (files.read(folder / "settings.json") or b"")
+    if is_chosen or base.is_on(os.environ, "GOOGLE_GENAI_USE_VERTEXAI"):
+        yield from (f"{start}*" for start in (*base.GOOGLE_CLOUD, "GOOGLE_VERTEX_"))
 
 
 RUNTIME = Runtime(
     ("gemini",),
     prompt=("-i", "{prompt}"),
     env=("GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_GEMINI_*", "GOOGLE_GENAI_*", "GOOGLE_CLOUD_PROJECT"),
+    account_env=_vertex_variables,
     state=("~/.gemini/",),
-    adapter=Adapter(_configure, _read_event, "│? *[>*]", _observe, resuming=_RESUMING),
+    adapter=Adapter(
+        _configure,
+        _read_event,
+        "│? *[>*]",
+        _observe,
+        resuming=_RESUMING,
+        # 41 is its own. For an API's error it exits with the HTTP status, of which a byte is left.
+        outage_statuses={
+            41: "login",
+            401 % 256: "login",
+            403 % 256: "login",
+            402 % 256: "credit",
+            429 % 256: "down",
+            500 % 256: "down",
+            503 % 256: "down",
+        },
+    ),
 )

@@ -6,9 +6,10 @@ from typing import Any
 
 from agenthome.project.agent import Agent
 from agenthome.project.config import load
+from agenthome.project.site import Outage
 from agenthome.project.store import identity
 from agenthome.project.task import Usage
-from agenthome.sessions.runtimes import allowed, base, hooks
+from agenthome.sessions.runtimes import allowed, base, hooks, provider_errors
 from agenthome.sessions.runtimes.base import Adapter, Launch, RunEvent, Runtime, option
 from agenthome.sessions.runtimes.report_hook import describe_call
 
@@ -43,8 +44,12 @@ def _read_event(event: dict[str, Any]) -> Iterator[RunEvent]:
     elif event["type"] == "step_finish":
         yield RunEvent(usage=Usage(part["tokens"]["total"], part["cost"]))
     elif event["type"] == "error":
-        failure = event["error"]
-        yield RunEvent(error=failure.get("data", {}).get("message") or failure["name"])
+        name, details = event["error"]["name"], event["error"].get("data", {})
+        message = details.get("message") or name
+        outage = provider_errors.from_error(message, details.get("statusCode"))
+        if name == "ProviderAuthError":
+            outage = Outage("login")
+        yield RunEvent(error=message, outage=outage)
 
 
 RUNTIME = Runtime(
@@ -59,6 +64,7 @@ RUNTIME = Runtime(
         loading=_WITHOUT_BOX,
         resuming=_WITHOUT_BOX,  # It ignores --prompt beside --session.
         reports_cost=True,
+        sign_in="opencode auth login",
         start_race=("database is locked", "Failed query:"),
     ),
 )

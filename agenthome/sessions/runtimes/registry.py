@@ -23,7 +23,8 @@ def built_in(name: str) -> Runtime:
 
 def get(context: Context, name: str) -> Runtime:
     require_usable(context, name)
-    return _from_settings(context, name) or built_in(name)
+    runtime = _from_settings(context, name) or built_in(name)
+    return runtime.replace(env=(*runtime.env, *runtime.account_env(context.root)))
 
 
 def require_usable(context: Context, name: str) -> None:

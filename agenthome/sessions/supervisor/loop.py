@@ -10,18 +10,18 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 
-from agenthome.errors import short_list, without_credentials
+from agenthome.errors import short_list
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.site import ProcessId, Session
+from agenthome.project.site import Outage, ProcessId, Session
 from agenthome.project.store import events
 from agenthome.project.store.events import EventKind
-from agenthome.sessions import launch, messages, saved_output, tmux, window
+from agenthome.sessions import conversation, launch, messages, saved_output, tmux, window
 from agenthome.sessions.process import tracking
 from agenthome.sessions.runtimes import registry
 from agenthome.sessions.runtimes.base import Launch
 from agenthome.sessions.supervisor.alerts import Alerts
-from agenthome.sessions.supervisor.headless import HeadlessRun
+from agenthome.sessions.supervisor.headless import HeadlessRun, to_store
 from agenthome.sessions.supervisor.interactive import START_SECONDS, Watcher
 from agenthome.util import files, parallel
 from agenthome.util.text import cut, now
@@ -53,7 +53,7 @@ class Supervisor:
         self._headless: HeadlessRun | None = None
         self._child: subprocess.Popen[bytes] | None = None
         self._process: ProcessId | None = None
-        self._was_signalled = self._has_timed_out = False
+        self._was_signalled = self._has_timed_out = self._has_lingered = False
 
     @property
     def _is_stopping(self) -> bool:
@@ -145,18 +145,24 @@ class Supervisor:
         waiting = reading = parallel.in_thread(child.wait)
         if child.stdout and self._adapter:
             denied = self._headless.denied if self._headless else []
-            self._headless = HeadlessRun(self._agent, self._adapter, denied)
+            self._headless = HeadlessRun(self._agent, self._adapter, command, denied)
             reading = parallel.in_thread(self._headless.read, child.stdout)
+        self._has_lingered = False
         while waiting.is_alive():
             self._guarded(self._tick)
             waiting.join(_TICK_SECONDS)
         reading.join(2)  # A process that the runtime left may keep the pipe open.
         self._guarded(self._look)
+        run, status = self._headless, child.returncode
+        if run and self._has_lingered:
+            status = 1 if run.error else 0
+        if run and status != 0 and not (run.has_answered or self._launch.is_resumed):
+            self._guarded(conversation.remember, self._agent, None)  # It may not have been saved.
         # No hook confirms these prompts. If the run failed, the next start has its messages again.
-        has_read_prompt = not self._headless.error if self._headless else self._adapter is None
-        if child.returncode == 0 and has_read_prompt and not self._is_stopping:
+        has_read_prompt = not run.error if run else self._adapter is None
+        if status == 0 and has_read_prompt and not self._is_stopping:
             self._guarded(messages.remove, self._agent, self._launch.messages)
-        return child.returncode
+        return status
 
     def _prepare_next_turn(self) -> None:
         """Put messages that came during a headless run, which takes no input, into another run."""
@@ -167,6 +173,10 @@ class Supervisor:
     def _tick(self) -> None:
         if self._was_signalled and not os.isatty(0):  # tmux is gone, so nobody can reach the agent.
             self._set(window.INTERRUPTED)
+            self._stop_processes()
+            return
+        if self._headless and self._headless.is_lingering():
+            self._has_lingered = True
             self._stop_processes()
             return
         is_quiet = time.time() - os.fstat(0).st_mtime > _QUIET_SECONDS
@@ -200,7 +210,7 @@ class Supervisor:
             return
         new = seen.replace(
             since=seen.since or (old.since if seen.activity == old.activity else now()),
-            detail=seen.detail and self._to_store(seen.detail, _MAX_DETAIL),
+            detail=seen.detail and to_store(self._agent, seen.detail, _MAX_DETAIL),
             supervisor=old.supervisor,
             runtime=self._process,
             was_launched=True,
@@ -208,10 +218,6 @@ class Supervisor:
         if new != old:
             window.SESSION.save(self._agent.state_folder, new)
             self._session = new
-
-    def _to_store(self, text: str, most: int) -> str:
-        """A runtime's words on one line, with no secret in them."""
-        return cut(" ".join(without_credentials(self._agent.context.masked(text)).split()), most)
 
     def _record_exit(self, status: int) -> None:
         mode = self._launch.mode
@@ -239,15 +245,23 @@ class Supervisor:
         failure, denied = (run.error, run.denied) if run else (None, [])
         ending = f"it exited with status {status}" if status >= 0 else f"signal {-status} killed it"
         if failure:
-            failure = self._to_store(failure, _MAX_DETAIL)
+            failure = to_store(self._agent, failure, _MAX_DETAIL)
             ending += f"; {failure}"
         if denied:
-            calls = (self._to_store(call, _MAX_CALL) for call in dict.fromkeys(denied))
+            calls = (cut(call, _MAX_CALL) for call in dict.fromkeys(denied))
             ending += f"; it was denied {short_list(calls)}"
         return Session(
             detail=ending,
             failed=status != 0 or failure is not None,
             exit_status=status,
             failure=failure,
+            outage=self._outage(status),
             was_denied=bool(denied),
         )
+
+    def _outage(self, status: int) -> Outage | None:
+        if self._headless and self._headless.outage:
+            return self._headless.outage.replace(message="")  # `failure` has the words, masked.
+        if self._adapter and status in self._adapter.outage_statuses:
+            return Outage(self._adapter.outage_statuses[status])
+        return None

@@ -9,6 +9,7 @@ never leaves an untracked agent running.
 
 import os
 import sys
+import time
 from pathlib import Path
 
 from agenthome.sessions.supervisor.loop import Supervisor
@@ -34,6 +35,7 @@ def main(home: Path, state_folder: Path) -> int:
     terminal = {name: value for name, value in os.environ.items() if name in _TERMINAL_VARIABLES}
     os.environ.clear()
     os.environ.update(launch.lead_env)
+    time.tzset()  # The runtime names times in the lead's zone, which may not be that of tmux.
     return Supervisor(launch, window, terminal).run()
 
 

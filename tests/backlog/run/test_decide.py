@@ -6,7 +6,15 @@ from itertools import combinations
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agenthome.backlog.run.decide import AgentReading, Do, Limits, World, decide, is_waiting
+from agenthome.backlog.run.decide import (
+    AgentReading,
+    Do,
+    Limits,
+    World,
+    decide,
+    is_waiting,
+    profile_of,
+)
 from agenthome.project.task import Attempt, End, Task, TaskSpec, TaskState, Wait
 
 # Each pattern, with the files that it covers.
@@ -26,7 +34,8 @@ def backlogs(draw):
         after = draw(st.lists(st.sampled_from(ids[:position]), max_size=2)) if position else []
         allow = draw(st.none() | st.lists(st.sampled_from(list(COVERS)), max_size=2).map(tuple))
         race = draw(st.sampled_from([1, 1, 1, 2, 5]))
-        spec = TaskSpec("", tuple(after), allow=allow, race=race)
+        profile = draw(st.sampled_from(["developer", "developer=codex"]))
+        spec = TaskSpec("", tuple(after), allow=allow, profile=profile, race=race)
         tasks.append(Task(task_id, spec, order=int(task_id[1:])))
     return sorted(tasks, key=lambda task: task.order)
 
@@ -43,14 +52,16 @@ class Simulation:
     def __init__(self, tasks, limits, needs_review, chance):
         self.tasks = {task.id: task for task in tasks}
         self.limits, self.needs_review, self.chance = limits, needs_review, chance
-        self.held = {}
+        self.held, self.ready_at = {}, {}
         self.now, self.spent, self.jobs, self.answered = 1.0, 0.0, {}, set()
 
     def world(self):
         tasks = list(self.tasks.values())
         seen = {a.agent: self.see(task, a) for task in tasks for a in task.open_attempts}
         running = {name: step.do for name, step in self.jobs.items()}
-        return World(self.limits, tasks, seen, self.now, running, self.held, self.spent)
+        return World(
+            self.limits, tasks, seen, self.now, running, self.held, self.spent, self.ready_at
+        )
 
     def see(self, task, attempt):
         if (
@@ -102,7 +113,9 @@ class Simulation:
             outcome = self.chance.choice(self.outcomes(step.do, attempt))
             self.spent += step.do is Do.JUDGE
             if isinstance(outcome, Wait):
-                outages = attempt.outages + (outcome is Wait.PROVIDER)
+                outages = attempt.outages + (outcome in (Wait.PROVIDER, Wait.ACCOUNT))
+                if outcome is Wait.ACCOUNT:
+                    self.ready_at[profile_of(task, attempt)] = self.now + 4
                 times = {"launched": self.now, "paused_until": self.now + 2}
                 task = task.with_attempt(attempt.agent, waits_for=outcome, outages=outages, **times)
             else:  # A reviewer may finish with a verdict on some other commit.
@@ -119,10 +132,10 @@ class Simulation:
         if do is Do.DELIVER:
             return ["landed", "landed", "failed", Wait.MERGE]
         if attempt.reviews:
-            return ["done", "done", "failed"]
+            return ["done", "done", "failed", *[Wait.ACCOUNT][attempt.outages :]]
         if attempt.waits_for is Wait.ANSWER:
             return [Wait.PLACE]
-        pause = [Wait.PROVIDER][attempt.outages :]
+        pause = [Wait.PROVIDER, Wait.ACCOUNT][attempt.outages :]
         return [Wait.LANDING, Wait.LANDING, "failed", Wait.ANSWER, *pause]
 
 
@@ -131,6 +144,7 @@ def check_steps(world, limits, steps):
     begun = [step.task for step in steps if step.do is Do.BEGIN and not step.attempt]
     assert begun == sorted(begun, key=lambda task: task.order)
     for task in begun:
+        assert world.now >= world.ready_at.get(task.spec.profile, 0)
         assert all(by_id[needed].winner for needed in task.spec.after)
         assert limits.budget is None or world.spent < limits.budget
     for step in (step for step in steps if step.do is Do.DELIVER):

@@ -1,13 +1,15 @@
 """Codex."""
 
 from agenthome.sessions.runtimes.base import Adapter, OwnSandbox, Runtime
+from agenthome.sessions.runtimes.codex import account
 from agenthome.sessions.runtimes.codex.configure import configure
 from agenthome.sessions.runtimes.codex.events import read_event
 from agenthome.sessions.runtimes.codex.observe import observe
 
 RUNTIME = Runtime(
     ("codex",),
-    env=("OPENAI_*", "CODEX_HOME", "CODEX_API_KEY"),
+    env=("OPENAI_*", "CODEX_HOME", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN"),
+    account_env=account.variables,
     state=("~/.codex/", "$CODEX_HOME/"),
     adapter=Adapter(
         configure,
@@ -16,5 +18,7 @@ RUNTIME = Runtime(
         observe,
         own_sandbox=OwnSandbox(("bwrap",)),
         usage_is_running_total=True,
+        find_account=account.find,
+        sign_in="codex login",
     ),
 )

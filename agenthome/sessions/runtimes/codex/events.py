@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from agenthome.project.task import Usage
+from agenthome.sessions.runtimes import provider_errors
 from agenthome.sessions.runtimes.base import RunEvent
 
 
@@ -14,9 +15,10 @@ def read_event(event: dict[str, Any]) -> Iterator[RunEvent]:
         yield from _read_item(event["item"])
     elif event["type"] == "turn.completed":
         usage = event["usage"]
-        yield RunEvent(usage=Usage(usage["input_tokens"] + usage["output_tokens"]))
+        yield RunEvent(usage=Usage(usage["input_tokens"] + usage["output_tokens"]), turn="over")
     elif event["type"] == "turn.failed":
-        yield RunEvent(error=event["error"]["message"])
+        message = event["error"]["message"]  # Codex gives nothing but words.
+        yield RunEvent(error=message, outage=provider_errors.from_error(message), turn="over")
 
 
 def _read_item(item: dict[str, Any]) -> Iterator[RunEvent]:
