@@ -28,6 +28,7 @@ from agenthome.project.site import at_site
 from agenthome.project.store import events, identity, locks, records
 from agenthome.project.store.events import EventKind
 from agenthome.results.project import Diagnosis, Problem
+from agenthome.team import signed_out
 from agenthome.util import files, parallel, trash
 
 _AGENTHOME_HOOKS = "/agenthome/guard/hooks"
@@ -70,6 +71,7 @@ def _problems(context: Context) -> tuple[Problem, ...]:
         *(_stray_worktrees(context, agents) if context.has_repo and not unreadable else ()),
         *(_tokens_in_urls(context) if context.has_repo else ()),
         *leftovers.find(context),
+        *signed_out.in_use(context),
     )
 
 
@@ -219,6 +221,7 @@ def _notes(context: Context) -> Iterator[Problem]:
     yield from setup_warnings.uncommitted_lease(context) if team else ()
     yield from setup_warnings.main_out_of_date(context)
     yield from _outdated_guards(context)
+    yield from signed_out.by_default(context)
     for path in trash.stuck(context.store):
         yield Problem(None, "trash_stuck", trash.stuck_message(path), trash.STUCK_HINT)
     for error in catalog.scan(context)[1]:
