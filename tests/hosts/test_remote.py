@@ -205,6 +205,19 @@ def test_a_run_spreads_its_workers_and_reviewers_over_hosts(team, repo, use):
     assert [Path(home).name for home in box.made()] == ["run-third-1"]
 
 
+def test_a_fallback_takes_over_on_the_same_host(team, repo, use):
+    settings = f"""
+        runtime = 'first'
+        runtimes.first.command = ['sh', '-c', 'echo begun > worktree/a; echo Usage limit; exit 1']
+        runtimes.first.fallback = 'second'
+        runtimes.second.command = ['sh', '-c', 'cd worktree; {deliver("a")}']
+    """
+    use(settings, box="ssh")
+    team.add_task("Write", id="a")
+    assert team.run(attempts=1, hosts=["box"]).ok
+    assert (repo / "a").read_text().startswith("begun")
+
+
 def test_a_worker_on_a_host_stops_at_its_timeout_with_no_run(team, repo, use):
     use("runtime = 'stuck'\nruntimes.stuck.command = ['sh', '-c', 'sleep 600']", box="ssh")
     team.add_task("Wait", id="a")
