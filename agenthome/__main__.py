@@ -20,6 +20,11 @@ def main() -> None:
     # In another encoding, an accented path in a lease would not match the file that it names.
     if sys.getfilesystemencoding() != "utf-8":
         os.execv(sys.executable, [sys.executable, "-P", "-Xutf8", "-m", "agenthome", *sys.argv[1:]])
+    if folder := os.environ.get("AGENTHOME_RELAY"):  # Only a confined agent has this.
+        from agenthome.sessions.confinement import relay
+
+        if (relayed := relay.call(folder, sys.argv[1:])) is not None:
+            os._exit(relayed)
     # Garbage collection while the modules load would take a large part of a quick command's time.
     gc.set_threshold(200_000)
     from agenthome.cli import main

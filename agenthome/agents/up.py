@@ -180,6 +180,8 @@ def _open_window(agent: Agent, mode: LaunchMode, dry_run: bool) -> _Started | No
         agent.announce(f"start {agent.record.runtime}")
         agent = home_files.update_workplace(agent)
         plan = launch.prepare(agent, mode)
+        if plan.confined_by in ("runtime", "agenthome") and not agent.record.ran_confined:
+            agent = agent.replace(ran_confined=True).save()
         scrub.new_keys(agent.store, plan.lead_env)
         window.start(agent, plan)
     return started

@@ -11,7 +11,7 @@ from agenthome.project.store import events
 from agenthome.project.store.events import EventKind
 from agenthome.results.landing import Landed
 from agenthome.results.tasks import CheckRun, Finding
-from agenthome.sessions.process import project_hooks
+from agenthome.sessions.confinement import sandbox
 from agenthome.tasks import brief, close, feedback
 from agenthome.util.text import count
 
@@ -90,5 +90,5 @@ def send_back(delivery: Delivery, error: AgenthomeError) -> None:
             f"{agent.name} has the reason in its TASK.md, and is told if it is "
             f"running. Otherwise start it. Then run `agenthome task wait {agent.name}`."
         )
-        if checks and agent.record.sandbox:
-            error.advice += f" {project_hooks.SANDBOX_HINT}"
+        if checks and sandbox.holds_code_of(agent):
+            error.advice += f" {sandbox.HINT}"

@@ -9,8 +9,9 @@ from agenthome.project.agent import Agent
 from agenthome.project.store import task_store
 from agenthome.results.agents import Command
 from agenthome.sessions import conversation, messages, tmux, window
+from agenthome.sessions.confinement import choice, relay, sandbox
 from agenthome.sessions.messages import Message
-from agenthome.sessions.process import environment, sandbox
+from agenthome.sessions.process import environment
 from agenthome.sessions.runtimes import hooks, registry
 from agenthome.sessions.runtimes.base import Launch, LaunchMode, Runtime
 
@@ -46,12 +47,16 @@ def prepare(agent: Agent, mode: LaunchMode) -> Launch:
         conversation=resumed,
         is_resumed=resumed is not None,
         time=time.time(),
+        confined_by=choice.for_launch(agent, is_headless=mode.headless),
     )
+    if launch.confined_by in ("runtime", "agenthome") and not agent.record.sandbox:
+        launch = launch.adding((), {relay.VARIABLE: str(relay.folder(agent))})
+        launch = launch.replace(relay_env=command.env)
     if adapter:
         hooks.write_script(agent)
         launch = adapter.configure(agent, launch)
-    if agent.record.sandbox:
-        launch = launch.replace(command=sandbox.confine(agent, runtime, launch.command))
+    if agent.record.sandbox or launch.confined_by == "agenthome":
+        launch = launch.replace(command=sandbox.around_runtime(agent, runtime, launch.command))
     return launch
 
 
@@ -59,7 +64,7 @@ def require_programs(agent: Agent) -> None:
     tmux.executable()
     _argv(agent, registry.get(agent.context, agent.record.runtime), None)
     if agent.record.sandbox:
-        sandbox.executable(agent)
+        sandbox.require_bubblewrap(agent)
 
 
 def has_work(agent: Agent) -> bool:

@@ -9,6 +9,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import scripted_model
 from helpers import NPM_PROGRAMS, cli_json, commit, eventually, make_repo, process, run, write
 
 from agenthome import Team
@@ -26,6 +27,12 @@ DELIVER = (
     "[[write src/out.txt]] [[run git add src/out.txt]] [[run git commit -m Out]] "
     "[[run agenthome task done --note finished]]"
 )
+
+
+def runs(*commands):
+    """Steps for any shell commands."""
+    quoted = (json.dumps(command).replace("]]", "]\\u005d") for command in commands)
+    return "\n".join(f"[[run {command}]]" for command in quoted)
 
 
 def write_user_config(home, repo):
@@ -60,10 +67,7 @@ def write_user_config(home, repo):
         },
     }
     write(home, {name: json.dumps(data) for name, data in as_json.items()})
-    # Codex's sandbox makes and removes mount points in each folder that it may write. In /tmp,
-    # those of two tests would get in each other's way.
     codex = f"""
-        sandbox_workspace_write.exclude_slash_tmp = true
         model_provider = "scripted"
         check_for_update_on_startup = false
         analytics.enabled = false
@@ -85,9 +89,14 @@ class Lab:
         self.team = Team.open(self.repo)
         write_user_config(self.user, self.repo)
         self._notes, self._requests = "", {}
+        self._as_user, self.env = (), {}
         self._gate = folder / "gate"
         write(folder, {"wait.sh": f"until [ -e {self._gate} ]; do sleep 0.1; done"})
         self.wait_for_gate = f"sh {folder}/wait.sh"
+
+    def become_ordinary_user(self):
+        """From now on, commands have another user id and no capabilities. They own our files."""
+        self._as_user = ("unshare", "--map-user=1000", "--map-group=1000")
 
     def open_gate(self):
         self._gate.touch()
@@ -97,7 +106,7 @@ class Lab:
         env = kept | dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"), KEY)
         env |= {"ANTHROPIC_BASE_URL": URL, "GOOGLE_GEMINI_BASE_URL": URL, "PI_OFFLINE": "1"}
         env |= {"PATH": f"{NPM_PROGRAMS}{os.pathsep}{os.environ['PATH']}", "LANG": "C.UTF-8"}
-        return run(self.repo, "nsenter", "-t", self._model.pid, "-n", *argv, env=env, **options)
+        return run(self.repo, "nsenter", "-t", self._model.pid, "-n", *self._as_user, *argv, env=env | self.env, **options)
 
     def cli(self, *args, **options):
         return self.inside(sys.executable, "-m", "agenthome", *args, **options)
@@ -171,6 +180,12 @@ class Lab:
             if file not in self._requests:
                 self._requests[file] = "\n".join(_strings(json.loads(file.read_text())))
         return list(self._requests.values())
+
+    def results(self):
+        """What each tool call of the longest conversation gave the model."""
+        requests = (json.loads(file.read_text()) for file in self.folder.glob("requests/*.json"))
+        histories = (scripted_model.api_of(request).history(request) for request in requests)
+        return max(([text for is_prompt, text in h if not is_prompt] for h in histories), key=len)
 
     def turns(self):
         """The requests that carry the conversation. Runtimes also ask for titles."""

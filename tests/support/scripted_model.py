@@ -3,6 +3,7 @@
 Usage: scripted_model.py PORT FOLDER. Each request is saved in FOLDER.
 
 A step is written `[[run COMMAND]]`, `[[write PATH]]`, `[[escalate COMMAND]]` or `[[fail STATUS]]`.
+A command of several lines is written as a JSON string.
 With Anthropic's API, `[[call TOOL JSON]]` calls any tool.
 If a prompt has no steps but names a Markdown file, the model reads that file and follows the steps
 in it. After its last step it says "All done." While a file `outage` is beside FOLDER, every request
@@ -25,7 +26,8 @@ _ADDED_BY_RUNTIMES = (
 
 
 def steps_in(text):
-    return re.findall(r"\[\[(run|write|escalate|fail|call) (.*?)\]\]", text)
+    steps = re.findall(r"\[\[(run|write|escalate|fail|call) (.*?)\]\]", text)
+    return [(verb, json.loads(what) if what[0] == '"' else what) for verb, what in steps]
 
 
 def next_step(history):
@@ -76,6 +78,8 @@ class Anthropic:
             known = tool["input_schema"]["properties"]
             values = dict.fromkeys(("command", "file_path", "filePath", "path"), argument)
             values |= {"content": file_content(), "description": "a step"}
+            if verb == "escalate":
+                values["dangerouslyDisableSandbox"] = True
             arguments = {key: value for key, value in values.items() if key in known}
             if verb == "call":
                 name, text = argument.split(" ", 1)
@@ -123,6 +127,7 @@ class OpenAI:
             item = {"type": "custom_tool_call", "name": "apply_patch", "input": patch}
         else:
             arguments = {"cmd": f"cat '{argument}'" if verb == "read" else argument}
+            arguments["yield_time_ms"] = 30_000  # Or the next step would start beside a slow one.
             if verb == "escalate":
                 arguments |= {
                     "sandbox_permissions": "require_escalated",
@@ -169,6 +174,10 @@ class Gemini:
 
 
 APIS = {"/messages": Anthropic, "/responses": OpenAI, ":streamGenerateContent": Gemini}
+
+
+def api_of(request):
+    return Anthropic if "messages" in request else OpenAI if "input" in request else Gemini
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -11,7 +11,7 @@ from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
 from agenthome.project.toolchains import detect
-from agenthome.sessions.process import project_hooks
+from agenthome.sessions.confinement import sandbox
 from agenthome.util import files
 
 
@@ -51,8 +51,8 @@ def run(agent: Agent, commit: str, label: str, main: str) -> None:
             error.message += f", and it fails on {main_name} alone too"
             error.advice = "Fix `setup`, or what it needs, then run this again."
             error.fault = Fault.TEAM
-    if agent.record.sandbox:
-        error.advice += f" {project_hooks.SANDBOX_HINT}"
+    if sandbox.holds_code_of(agent):
+        error.advice += f" {sandbox.HINT}"
     raise error
 
 

@@ -12,6 +12,7 @@ from agenthome.project.config.hosts import HostSettings
 from agenthome.util import path_patterns
 
 FILE = "agenthome.toml"
+ANY_HOST = "*"
 
 
 class HookSettings(schema.StrictTable):
@@ -128,6 +129,14 @@ def parse(text: str, path: object) -> dict[str, Any]:
         example = '"https://git.example.com"'
         hint = f"Give the address of its web pages, with no token, such as {example}."
         raise invalid_file(path, "'forge.url' is not a plain HTTP address", hint)
+    for domain in settings.sandbox.domains:
+        if domain != ANY_HOST and not re.fullmatch(
+            r"(\*\.[\w-]+\.)?[\w-]+(\.[\w-]+)*", domain, re.A
+        ):
+            hint = f'Give only a name, such as "example.org" or "*.example.org", or "{ANY_HOST}".'
+            raise invalid_file(
+                path, f"'sandbox.domains' has {domain!r:.60}, which is no host", hint
+            )
     path_patterns.clean(settings.setup_inputs, f"{path}: setup_inputs")
     path_patterns.clean(settings.land.tests or (), f"{path}: land.tests")
     if any(not pattern.strip("* ") for pattern in settings.allow_commands):

@@ -53,6 +53,8 @@ class Record(Value):
     main_branch: str | None = None
     port: int = 0
     sandbox: bool = False
+    ran_confined: bool = False
+    """Whether it has been started in any sandbox. The checks of its work then run in one too."""
     profile_allow: tuple[str, ...] | None = None
     allow: tuple[str, ...] | None = None
     """From `team add --allow`. None means no limit, and an empty tuple allows nothing."""

@@ -13,7 +13,8 @@ from agenthome.project.agent import Agent
 from agenthome.project.site import ProcessId
 from agenthome.project.store import secrets
 from agenthome.results.agents import Command
-from agenthome.sessions.process import environment, sandbox, tracking
+from agenthome.sessions.confinement import sandbox
+from agenthome.sessions.process import environment, tracking
 from agenthome.sessions.runtimes import registry
 from agenthome.util import files, text
 from agenthome.util.commands import CommandRun
@@ -35,7 +36,11 @@ def as_agent(agent: Agent, argv: Sequence[str], purpose: str) -> Command:
     runtime = registry.get(agent.context, agent.record.runtime)
     cwd = agent.worktree if agent.has_worktree else agent.home
     command = Command(tuple(argv), cwd, environment.for_agent(agent, purpose, runtime.env))
-    return sandbox.confine(agent, runtime, command) if agent.record.sandbox else command
+    if agent.record.sandbox:
+        return sandbox.around_runtime(agent, runtime, command)
+    if purpose == "check" and sandbox.holds_code_of(agent):
+        return sandbox.around_check(agent, command)
+    return command
 
 
 def run(

@@ -13,15 +13,13 @@ from agenthome.project.store.events import EventKind
 from agenthome.project.store.records import Record
 from agenthome.results.agents import Command, LoggedEvent
 from agenthome.results.progress import Event
-from agenthome.sessions.process import as_agent, environment, sandbox, tracking
+from agenthome.sessions.confinement import sandbox
+from agenthome.sessions.process import as_agent, environment, tracking
 from agenthome.sessions.process.as_agent import LoggedRun
-from agenthome.sessions.runtimes import registry
 from agenthome.util.text import now
 
 NAMES = ("identity_create", "setup", "teardown", "identity_delete")
 """The hooks that run when an agent is added or retired."""
-
-SANDBOX_HINT = "It ran in the agent's sandbox. The [sandbox] settings can give it what it lacks."
 
 _RUN_AGENTS_CODE = ("setup", "teardown", "land.check")
 # Poetry keeps a virtualenv in its cache, which a sandbox cannot write.
@@ -56,7 +54,7 @@ def run(agent: Agent, name: str, hint: str, stdin: bytes = b"") -> None:
         if outcome.status == _COMMAND_NOT_FOUND:
             hint = f"{_MISSING_PROGRAM} {hint}"
         if _is_confined(agent, name):
-            hint = f"{SANDBOX_HINT} {hint}"
+            hint = f"{sandbox.HINT} {hint}"
         raise FailedError("hook_failed", message, f"{hint} Its log is {log}", log=str(log))
 
 
@@ -79,9 +77,9 @@ def run_script(
     tracking.stop(agent, name)
     command = Command(("sh", "-c", script), cwd, environment.for_agent(agent, name, hook=True))
     if _is_confined(agent, name):
-        if agent.context.settings.sandbox.network:
+        if agent.record.sandbox and agent.context.settings.sandbox.network:
             command.env.update(_POETRY_IN_SANDBOX)
-        command = sandbox.confine(agent, registry.SHELL, command)
+        command = sandbox.around_check(agent, command)
     return run_and_track(agent, name, command, log, stdin)
 
 
@@ -101,4 +99,4 @@ def run_and_track(
 
 
 def _is_confined(agent: Agent, name: str) -> bool:
-    return agent.record.sandbox and name in _RUN_AGENTS_CODE
+    return name in _RUN_AGENTS_CODE and sandbox.holds_code_of(agent)

@@ -1,4 +1,6 @@
-"""What an agent may do without asking. Each runtime writes this in its own rule language.
+"""The `agenthome` commands of each role, and what an agent that is not confined may do unasked.
+
+A confined agent needs no such list, and may run anything.
 
 A command pattern is a whole command, in which `*` matches anything. `git add *` also matches a
 bare `git add`.
@@ -6,7 +8,7 @@ bare `git add`.
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 from agenthome.project import trust
 from agenthome.project.agent import Agent
@@ -15,27 +17,20 @@ from agenthome.util.value import Value
 
 _GIT = ("status", "diff", "log", "show", "add", "rm", "mv", "restore", "commit", "merge")
 _FOR_EVERYONE = (
-    *("whoami", "task done", "task block", "lease check"),
+    *("whoami", "task done", "task block", "lease check", "sync"),
     *("team list", "team path", "conflicts", "events"),
     *("diff", "review approve", "review reject", "task list", "task show"),
 )
 _FOR_LEADS = (
     *("team add", "team create", "team up", "team down", "team logs", "team refresh"),
     *("team retire", "team restore", "task assign", "task wait", "task verify", "task cancel"),
-    *("send", "sync", "land", "lease reset", "doctor", "blueprint list", "blueprint show"),
+    *("send", "land", "lease reset", "doctor", "blueprint list", "blueprint show"),
     *("pull", "review request", "task add", "task import", "task retry", "task drop"),
 )
 # These run any command, destroy saved work, handle secrets, or can publish work.
 _ALWAYS_ASK = ("exec", "gc", "secret", "submit", "run")
 ASK = tuple(f"agenthome {word} *" for word in _ALWAYS_ASK)
 """Commands that need a person's approval, even if another pattern allows them."""
-
-# The folders of the shared git dir that a commit writes.
-WRITTEN_BY_COMMITS = ("objects", "refs", "logs", "reftable", "lfs", "rr-cache")
-# The files at its top that an agent must not write.
-MAINS_GIT_FILES = ("config", "config.worktree", "HEAD", "index")
-# Through these files of its own git dir, an agent could make the lead's git load other config.
-POINTER_FILES = ("commondir", "gitdir", "config.worktree")
 
 _SIMPLE_COMMAND = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[<>]&|[^'"\\;&|\n])+""")
 
@@ -56,26 +51,29 @@ class Allowed(Value):
 
 def for_agent(agent: Agent) -> Allowed:
     trust.require(agent.context, "allow_commands")
-    own = [*_FOR_EVERYONE, *(_FOR_LEADS if agent.record.tracks_main else ())]
-    granted = [*(f"agenthome {words} *" for words in own), f"agenthome sync {agent.name}"]
+    granted = [f"agenthome {words} *" for words in _own_commands(agent)]
     return Allowed(
         git=_git_commands(agent) if agent.has_worktree else (),
-        checks=tuple(part for check in open_checks(agent) for part in _parts(check)),
+        checks=tuple(part for check in _open_checks(agent) for part in _parts(check)),
         granted=(*granted, *agent.context.settings.allow_commands),
     )
 
 
-def open_checks(agent: Agent) -> tuple[str, ...]:
+def is_own_command(agent: Agent, arguments: Sequence[str]) -> bool:
+    """Whether the agent's role may run `agenthome` with these arguments, and ask nobody."""
+    words = list(arguments[2:] if arguments[:1] == ["-C"] else arguments)
+    return any(words[: len(own)] == own for own in map(str.split, _own_commands(agent)))
+
+
+def _own_commands(agent: Agent) -> tuple[str, ...]:
+    return (*_FOR_EVERYONE, *(_FOR_LEADS if agent.record.tracks_main else ()))
+
+
+def _open_checks(agent: Agent) -> tuple[str, ...]:
     assignment = task_store.open_assignment(agent)
     checks = assignment.checks if assignment else ()
     needs_approval = re.compile(rf"\bagenthome\s+({'|'.join(_ALWAYS_ASK)})\b")
     return tuple(check for check in checks if not needs_approval.search(check))
-
-
-def without_maintenance(env: Mapping[str, str]) -> dict[str, str]:
-    """Turn off git's automatic maintenance, which fails in a sandbox. The lead's git runs it."""
-    parameters = f"'gc.auto=0' 'maintenance.auto=false' {env.get('GIT_CONFIG_PARAMETERS', '')}"
-    return {"GIT_CONFIG_PARAMETERS": parameters.strip()}
 
 
 def _git_commands(agent: Agent) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from agenthome.errors import InputError
 from agenthome.project.agent import Agent
@@ -19,12 +19,14 @@ from agenthome.project.store.records import Record
 from agenthome.project.task import Usage
 from agenthome.results import Activity
 from agenthome.results.agents import Command
-from agenthome.sessions.confinement.limits import Confinement
 from agenthome.util import files
 from agenthome.util.value import Value
 
 # For runtimes that can use any provider's models.
 PROVIDER_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY")
+
+ConfinedBy = Literal["runtime", "agenthome", "host"]
+"""Whose sandbox holds an agent's commands. A container or a Pod is one in itself."""
 
 _DIALOG_LINES = 16
 _TRANSCRIPT_END_BYTES = 1 << 20
@@ -57,8 +59,10 @@ class Launch(Value):
     conversation: str | None
     is_resumed: bool
     time: float
-    confinement: Confinement | None = None
-    """What its commands may touch. None if the runtime is to ask as it usually does."""
+    confined_by: ConfinedBy | None = None
+    """None if the runtime is to ask as it usually does."""
+    relay_env: dict[str, str] | None = None
+    """If the supervisor is to run the agent's `agenthome` commands, their environment."""
 
     def __repr__(self) -> str:
         return f"<Launch of {self.record.name}>"  # Its variables hold keys.
@@ -95,7 +99,7 @@ class OwnSandbox(Value):
     """The sandbox in which a runtime runs its commands."""
 
     needs_on_linux: tuple[str, ...]
-    """The programs that must be installed."""
+    """The programs that must be installed besides bubblewrap."""
 
 
 class Adapter(Value):

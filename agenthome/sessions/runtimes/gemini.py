@@ -38,7 +38,7 @@ def _configure(agent: Agent, launch: Launch) -> Launch:
     if not (_user_folder(launch) / "extensions/agenthome").exists():
         _offer_extension(agent)
     args = ["--include-directories", str(agent.home)]  # This also loads the home's GEMINI.md.
-    ours = base.write_config(agent, "gemini-policy.toml", _policy(agent))
+    ours = base.write_config(agent, "gemini-policy.toml", _policy(agent, launch))
     for policy in (str(ours), *_other_policies(launch)):
         args += ["--policy", policy]
     conversation = launch.conversation or str(uuid.uuid4())
@@ -77,17 +77,20 @@ def _other_policies(launch: Launch) -> Iterator[str]:
             yield from map(json.loads, re.findall(r'"(?:\\.|[^"\\])*"', listed))
 
 
-def _policy(agent: Agent) -> str:
+def _policy(agent: Agent, launch: Launch) -> str:
     """Our rules. They have the lowest priorities, so that the user's own rules win."""
-    ours, shell = allowed.for_agent(agent), "run_shell_command"
-    allow = [*map(_command_regex, ours.commands), *(f'{_literal(c)}"' for c in ours.checks)]
-    rules = [_rule(["write_file", "replace"], "allow", 0)]
-    rules += [_rule(shell, "allow", 0, commandRegex=regex) for regex in dict.fromkeys(allow)]
+    rules, shell = [_rule(["write_file", "replace"], "allow", 0)], "run_shell_command"
+    if launch.confined_by:
+        rules.append(_rule(shell, "allow", 0, allowRedirection=True))
+    else:
+        ours = allowed.for_agent(agent)
+        allow = [*map(_command_regex, ours.commands), *(f'{_literal(c)}"' for c in ours.checks)]
+        rules += [_rule(shell, "allow", 0, commandRegex=regex) for regex in dict.fromkeys(allow)]
     rules += [_rule(shell, "ask_user", 1, commandRegex=_command_regex(c)) for c in allowed.ASK]
     return "".join(rules)
 
 
-def _rule(tools: str | list[str], decision: str, priority: int, **more: str) -> str:
+def _rule(tools: str | list[str], decision: str, priority: int, **more: object) -> str:
     keys = {"toolName": tools, "decision": decision, "priority": priority, **more}
     return "[[rule]]\n" + "".join(f"{key} = {base.toml(value)}\n" for key, value in keys.items())
 

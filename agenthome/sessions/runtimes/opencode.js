@@ -36,7 +36,7 @@ export const Agenthome = async ({ directory }) => {
       const paths = [...(config.skills?.paths ?? []), `${agent.home}/.agents/skills`]
       config.skills = { ...config.skills, paths }
       const permissions = (config.permission ??= {})
-      addRules(permissions, "external_directory", [[`${agent.home}/*`, "allow"]])
+      addRules(permissions, "external_directory", agent.folders.map((pattern) => [pattern, "allow"]))
       // Only where edits would ask: an allow rule would also let opencode's plan mode edit.
       if ((permissions.edit?.["*"] ?? permissions.edit ?? permissions["*"]) === "ask") {
         addRules(permissions, "edit", [["*", "allow"]])

@@ -17,8 +17,13 @@ _WITHOUT_BOX = r"\A[^┃]*\Z"  # It loads our plugin some seconds before it draw
 
 
 def _configure(agent: Agent, launch: Launch) -> Launch:
-    commands = allowed.for_agent(agent).commands
-    plugin = hooks.write_plugin(agent, "opencode.js", allow=commands, ask=allowed.ASK)
+    commands: tuple[str, ...] = ("*",)
+    folders = ["*"]
+    if not launch.confined_by:
+        commands, folders = allowed.for_agent(agent).commands, [f"{agent.home}/*"]
+    plugin = hooks.write_plugin(
+        agent, "opencode.js", allow=commands, ask=allowed.ASK, folders=folders
+    )
     config = load.parse(launch.command.env.get(_CONFIG_VARIABLE) or "{}", ".json", _CONFIG_VARIABLE)
     # The variable may come from a coordinating agent, and name that agent's plugin.
     others = [entry for entry in config.get("plugin", []) if identity.RUNTIME not in entry]

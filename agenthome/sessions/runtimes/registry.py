@@ -42,6 +42,15 @@ def has_adapter(context: Context, name: str) -> bool:
     return custom.adapter is not None if custom else name in WITH_ADAPTER
 
 
+def confines(context: Context, name: str) -> bool:
+    """False if the settings switch confinement off for this runtime."""
+    table = context.settings.runtimes.get(name)
+    if table is None or table.confine:
+        return True
+    trust.require(context, f"runtimes.{name}")
+    return False
+
+
 def _from_settings(context: Context, name: str) -> Runtime | None:
     """The runtime in `[runtimes.NAME]`. With a built-in one's name, it adds to that one."""
     table = context.settings.runtimes.get(name)

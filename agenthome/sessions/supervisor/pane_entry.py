@@ -11,6 +11,9 @@ import os
 import sys
 from pathlib import Path
 
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.sessions.supervisor import relayed
 from agenthome.sessions.supervisor.loop import Supervisor
 from agenthome.sessions.window import LAUNCH, WINDOW, Window
 from agenthome.util import parallel
@@ -34,7 +37,10 @@ def main(home: Path, state_folder: Path) -> int:
     terminal = {name: value for name, value in os.environ.items() if name in _TERMINAL_VARIABLES}
     os.environ.clear()
     os.environ.update(launch.lead_env)
-    return Supervisor(launch, window, terminal).run()
+    if launch.relay_env is None:
+        return Supervisor(launch, window, terminal).run()
+    with relayed.serving(Agent(Context(launch.place), launch.record), launch.relay_env | terminal):
+        return Supervisor(launch, window, terminal).run()
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ RUNTIME = Runtime(
         read_event,
         "\u276f",
         observe,
-        own_sandbox=OwnSandbox(("bwrap", "socat")),
+        own_sandbox=OwnSandbox(("socat",)),
         usage_is_running_total=True,
         reports_cost=True,
     ),

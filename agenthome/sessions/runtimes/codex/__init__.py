@@ -14,7 +14,7 @@ RUNTIME = Runtime(
         read_event,
         "\u203a",
         observe,
-        own_sandbox=OwnSandbox(("bwrap",)),
+        own_sandbox=OwnSandbox(()),
         usage_is_running_total=True,
     ),
 )

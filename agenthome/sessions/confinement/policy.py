@@ -1,0 +1,148 @@
+"""What a confined agent may touch. Each sandbox writes this in its own terms."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+
+from agenthome.git import refs
+from agenthome.project import locate, trust
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.store import identity
+from agenthome.project.toolchains import downloads
+from agenthome.sessions.process import environment
+from agenthome.util.value import Value
+
+Access = Literal["read", "write", "hide"]
+Paths = dict[Path, Access]
+"""The deepest entry above a path decides. With none, the path can only be read."""
+
+# The folders of the shared git dir that a commit writes.
+WRITTEN_BY_COMMITS = ("objects", "refs", "logs", "reftable", "lfs", "rr-cache")
+# The files at its top that an agent must not write.
+MAINS_GIT_FILES = ("config", "config.worktree", "HEAD", "index")
+# Through these files of its own git dir, an agent could make the lead's git load other config.
+_POINTER_FILES = ("commondir", "gitdir", "config.worktree")
+# A sandbox creates a read-only path that has gone, and main would then seem to be in a rebase.
+_TEMPORARY_FOLDERS = ("rebase-merge", "rebase-apply", "sequencer")
+
+
+class Policy(Value):
+    paths: Paths
+    """Git must also be able to create `packed-refs.lock`, which each sandbox allows in its way."""
+    shared: tuple[Path, ...] = ()
+    """The writable folders that are not the agent's own: the temporary folder and the caches."""
+    domains: tuple[str, ...] = ()
+
+    def with_access(self, access: Access) -> list[Path]:
+        return [path for path, given in self.paths.items() if given == access]
+
+
+def for_agent(agent: Agent) -> Policy:
+    context = agent.context
+    trust.require(context, "sandbox", "pass_env")
+    found, settings = _downloads(context), context.settings.sandbox
+    shared = (*_temporary_folders(), _users_cache(), *found.caches)
+    paths: Paths = dict.fromkeys(shared, "write")
+    # Any of these may be inside a shared folder.
+    paths |= dict.fromkeys(_others_folders(agent), "read")
+    paths |= for_delivering(agent)
+    paths |= from_settings(agent)
+    domains = (*found.hosts, *settings.domains) if settings.network else ()
+    return Policy(paths, shared, tuple(dict.fromkeys(domains)))
+
+
+def for_delivering(agent: Agent) -> Paths:
+    """The least that an agent needs: its home, and what a commit writes."""
+    paths: Paths = {agent.home: "write", agent.home / identity.FOLDER: "read"}
+    if not agent.has_worktree:
+        return paths
+    context, git_dir = agent.context, agent.checkout.git_dir
+    for name in ("hooks", "logs", *(["lfs"] if "filter.lfs.clean" in context.git_config else [])):
+        with suppress(FileExistsError):
+            (context.common / name).mkdir()
+    if main := shared_checkout(agent):
+        kept = ("config", "config.worktree", "hooks", "info", "worktrees", context.store.name)
+        paths |= {main: "write", context.common: "write"}
+        paths |= _existing(context.common, kept, "read")
+    else:
+        paths |= _existing(context.common, WRITTEN_BY_COMMITS, "write")
+    (git_dir / "config.worktree").touch()
+    paths |= {agent.worktree: "write", agent.worktree / ".git": "read", git_dir: "write"}
+    return paths | _existing(git_dir, _POINTER_FILES, "read")
+
+
+def shared_checkout(agent: Agent) -> Path | None:
+    """The main checkout, if it is the agent's job to commit there."""
+    return agent.context.main_checkout if agent.record.tracks_main else None
+
+
+def with_writable_git_dir(agent: Agent, paths: Paths) -> Paths:
+    """For a sandbox that can allow `packed-refs.lock` only by opening the folder that it is in.
+
+    Each commit and merge creates that lock. Without it, a rebase can never be ended.
+    """
+    if not agent.has_worktree or shared_checkout(agent):
+        return paths
+    common, kept_files = agent.context.common, (*MAINS_GIT_FILES, "packed-refs", "shallow")
+    kept: Paths = {}
+    for entry in common.glob("[!.]*"):  # Names with a dot are a sandbox's own mount points.
+        if (entry.is_dir() or entry.name in kept_files) and entry.name not in _TEMPORARY_FOLDERS:
+            kept[entry] = "read"
+    return kept | paths | {common: "write"}
+
+
+def from_settings(agent: Agent) -> Paths:
+    settings, root = agent.context.settings.sandbox, agent.context.root
+    paths: Paths = dict.fromkeys(named(settings.read, root), "read")
+    paths |= dict.fromkeys(named(settings.write, root), "write")
+    return paths | dict.fromkeys(named(settings.hide, root), "hide")
+
+
+def named(names: Iterable[str], root: Path) -> Iterator[Path]:
+    """Paths that are given with `~` and variables. One whose variable is not set is left out."""
+    for name in map(os.path.expandvars, names):
+        if not name.startswith("$"):
+            yield locate.real_path(name, root)
+
+
+def variables(env: Mapping[str, str]) -> dict[str, str]:
+    """Turn off git's automatic maintenance, which fails in a sandbox. The lead's git runs it."""
+    parameters = f"'gc.auto=0' 'maintenance.auto=false' {env.get('GIT_CONFIG_PARAMETERS', '')}"
+    return {"GIT_CONFIG_PARAMETERS": parameters.strip()}
+
+
+@lru_cache(1)  # Asking the tools takes a moment, and one command may start many agents.
+def _downloads(context: Context) -> downloads.Downloads:
+    main = refs.tip(context.repo, context.main_branch) if context.has_repo else None
+    return downloads.find(context.root, main, environment.passed(context, ()))
+
+
+def _temporary_folders() -> list[Path]:
+    return [locate.real_path(name) for name in dict.fromkeys((tempfile.gettempdir(), "/tmp"))]
+
+
+def _users_cache() -> Path:
+    folder = locate.real_path(platformdirs.user_cache_dir())
+    with suppress(OSError):
+        (folder / "agenthome").mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def _others_folders(agent: Agent) -> list[Path]:
+    context = agent.context
+    folders = [Path.home().resolve(), _users_cache() / "agenthome", context.store, context.homes]
+    if context.has_repo:
+        folders += [context.root, context.common]
+    folders += [other.home for other in context.agents() if other.id != agent.id]
+    return [folder for folder in folders if folder.is_dir()]
+
+
+def _existing(folder: Path, names: Iterable[str], access: Access) -> Paths:
+    return {folder / name: access for name in names if (folder / name).exists()}

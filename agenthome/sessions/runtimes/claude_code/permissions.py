@@ -1,0 +1,113 @@
+"""Claude Code's permission rules and sandbox. Its own deny and ask rules win over any allow rule."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from agenthome.git.gitconfig import literal_pattern
+from agenthome.project.agent import Agent
+from agenthome.project.toolchains.definition import table_at
+from agenthome.sessions.confinement import policy, relay
+from agenthome.sessions.confinement.policy import Policy
+from agenthome.sessions.runtimes import allowed, base
+from agenthome.sessions.runtimes.base import Launch
+
+_STRICT_MODES = ("plan", "dontAsk")
+_LEAVING_THE_SANDBOX = "dangerouslyDisableSandbox:true"
+
+
+def settings(agent: Agent, launch: Launch) -> dict[str, Any]:
+    rules: dict[str, Any] = {
+        "additionalDirectories": [str(agent.home)],
+        "allow": [_path_rule("Edit", agent.home)],
+        "ask": [_rule("Bash", command) for command in allowed.ASK],
+    }
+    users = _users_settings(agent, launch)
+    asks_by_choice = users["sandbox"].get("autoAllowBashIfSandboxed") is False
+    if launch.confined_by is None or asks_by_choice:
+        rules["allow"] += [_rule("Bash", command) for command in allowed.for_agent(agent).commands]
+    else:
+        rules["allow"] += ["Bash", "Read"]
+    if launch.confined_by is None:
+        return {"permissions": rules}
+    # In `auto` mode it sets the rule for Bash aside. With no permissions, it could edit any file.
+    if users["permissions"].get("defaultMode") not in _STRICT_MODES:
+        rules["defaultMode"] = "dontAsk" if launch.mode.headless else "default"
+    if launch.confined_by != "runtime":
+        rules["allow"].append("Edit")
+        return {"permissions": rules}
+    limits = _without_exceptions(agent, policy.for_agent(agent))
+    rules["allow"] += [_path_rule("Edit", path) for path in _editable(agent, limits)]
+    rules["deny"] = [_path_rule("Read", path) for path in limits.with_access("hide")]
+    # The rule for Bash must not approve a command that runs outside the sandbox.
+    excluded = (_rule("Bash", str(command)) for command in users["sandbox"]["excludedCommands"])
+    rules["ask"] += [rule for rule in excluded if rule not in users["permissions"]["allow"]]
+    rules["ask"].append(_rule("Bash", _LEAVING_THE_SANDBOX))
+    return {"permissions": rules, "sandbox": _sandbox(agent, launch, limits)}
+
+
+def _sandbox(agent: Agent, launch: Launch, limits: Policy) -> dict[str, Any]:
+    paths = {
+        "allowWrite": [*limits.with_access("write"), relay.folder(agent)],
+        "denyWrite": limits.with_access("read"),
+        "denyRead": limits.with_access("hide"),
+        "allowRead": policy.named(agent.context.settings.sandbox.read, agent.context.root),
+    }
+    sandbox = {
+        "enabled": True,
+        "failIfUnavailable": True,
+        "excludedCommands": allowed.ASK,  # A person approves each of these.
+        "filesystem": {key: list(map(str, listed)) for key, listed in paths.items()},
+        "network": {"allowedDomains": limits.domains, "allowLocalBinding": True},
+    }
+    if launch.mode.headless:
+        sandbox["allowUnsandboxedCommands"] = False
+    return sandbox
+
+
+def _without_exceptions(agent: Agent, limits: Policy) -> Policy:
+    """The same limits for a sandbox in which nothing below a read-only folder can be writable."""
+    paths = policy.with_writable_git_dir(agent, limits.paths)
+    writable = [relay.folder(agent), *(path for path in paths if paths[path] == "write")]
+    for folder in (path for path in list(paths) if paths[path] == "read"):
+        if any(path.is_relative_to(folder) for path in writable):
+            del paths[folder]
+            # If the repo is in /tmp, for one, then /tmp must stay closed.
+            for above in set(limits.shared).intersection(folder.parents):
+                paths.pop(above, None)
+    return limits.replace(paths=paths)
+
+
+def _editable(agent: Agent, limits: Policy) -> list[Path]:
+    """The edit tool runs outside the sandbox. The write hook keeps it out of git's files."""
+    common = agent.context.common
+    return [path for path in limits.with_access("write") if not path.is_relative_to(common)]
+
+
+def _users_settings(agent: Agent, launch: Launch) -> dict[str, dict[str, Any]]:
+    """The user's and the project's rules and sandbox, merged as Claude Code merges them."""
+    own = Path(launch.command.env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    project = launch.command.cwd / ".claude"
+    local = (folder / "settings.local.json" for folder in (agent.context.root / ".claude", project))
+    merged: dict[str, dict[str, Any]] = {
+        "permissions": {"allow": []},
+        "sandbox": {"excludedCommands": []},
+    }
+    for data in map(base.read_config, (own / "settings.json", project / "settings.json", *local)):
+        for name, table in merged.items():
+            for key, value in table_at(data, name).items():
+                if not isinstance(table.get(key), list):
+                    table[key] = value
+                elif isinstance(value, list):
+                    table[key] += value
+    return merged
+
+
+def _path_rule(tool: str, path: Path) -> str:
+    below = "" if path.is_file() else "/**"
+    return _rule(tool, f"/{literal_pattern(str(path))}{below}")
+
+
+def _rule(tool: str, pattern: str) -> str:
+    escaped = re.sub(r"([\\()])", r"\\\1", pattern)
+    return f"{tool}({escaped})"
