@@ -2,7 +2,6 @@
 
 import json
 import os
-import pwd
 import shutil
 import subprocess
 import sys
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import gitea_server
 import pytest
-from helpers import commit, git, make_repo, need, sh
+from helpers import REAL_HOME, commit, git, make_repo, need, sh
 from hypothesis import settings
 from leases import LEASE
 
@@ -20,7 +19,6 @@ from agenthome import Team
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
-REAL_HOME = Path(pwd.getpwuid(os.getuid()).pw_dir)
 KEPT = ("PATH", "CI", "PYTEST_", "PIP_", "SSL_", "NODE_EXTRA_", "REQUESTS_", "LANG")
 GIT_CONFIG = """\
 [user]

@@ -1,8 +1,9 @@
 """Reading and writing git's configuration."""
 
+import os
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from agenthome.git.runner import NO_HOOKS, git
@@ -42,6 +43,17 @@ def text(settings: Iterable[tuple[str, object]]) -> str:
         title = f"{section} {_quoted(subsection)}" if subsection else section
         lines.append(f"[{title}]\n\t{name} = {_quoted(str(value))}\n")
     return "".join(lines)
+
+
+def parameter(key: str, value: object) -> str:
+    """One setting for GIT_CONFIG_PARAMETERS, whose quoting is stricter than a shell's."""
+    return "=".join("'" + str(text).replace("'", "'\\''") + "'" for text in (key, value))
+
+
+def ignore_file(config: Mapping[str, str]) -> Path:
+    """The user's own ignore rules. The path may be relative to the checkout."""
+    default = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/ignore")
+    return Path(config.get("core.excludesfile", default)).expanduser()
 
 
 def literal_pattern(path: str) -> str:

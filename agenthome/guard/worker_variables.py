@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
+from agenthome.git import gitconfig
 from agenthome.guard import generated_files
 from agenthome.project import locate
 from agenthome.project.agent import Agent
@@ -35,7 +36,7 @@ def with_guard(agent: Agent, env: Mapping[str, str]) -> dict[str, str]:
 
 
 def _including(env: dict[str, str], file: Path, conditions: list[str]) -> dict[str, str]:
-    settings = [f"{_quoted(f'includeIf.{when}.path')}={_quoted(file)}" for when in conditions]
+    settings = [gitconfig.parameter(f"includeIf.{when}.path", file) for when in conditions]
     # Avoid GIT_CONFIG_KEY_0: git would break if a runtime dropped variables with KEY in their name.
     parameters = " ".join(filter(None, [env.get("GIT_CONFIG_PARAMETERS"), *settings]))
     return env | {"GIT_CONFIG_PARAMETERS": parameters}
@@ -51,8 +52,3 @@ def _wrapper_folder(context: Context) -> Path:
     path = platformdirs.user_state_path("agenthome") / locate.fingerprint(context.store) / "git"
     files.write(path, generated_files.stub("git.sh", shlex.quote(str(guard))), 0o777)
     return path.parent
-
-
-def _quoted(text: object) -> str:
-    """Quote for GIT_CONFIG_PARAMETERS, whose rules are stricter than a shell's."""
-    return "'" + str(text).replace("'", "'\\''") + "'"

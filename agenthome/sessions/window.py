@@ -9,6 +9,7 @@ from agenthome.project.store.stored import Stored
 from agenthome.project.store.task_store import Assignment
 from agenthome.project.task import TaskState
 from agenthome.sessions import saved_output, tmux
+from agenthome.sessions.confinement import mount_points
 from agenthome.sessions.process import tracking
 from agenthome.sessions.runtimes.base import Launch, LaunchMode
 from agenthome.util.text import now
@@ -147,6 +148,7 @@ def _close(agent: Agent) -> bool:
     window, was_running = last_launch(agent), is_running(agent)
     known = [window.process] if window else []
     tracking.terminate(tracking.mark(agent, PURPOSE), agent.home, known)
+    mount_points.remove(agent)
     if window:
         saved_output.save(agent, output(agent))
         tmux.close(window.pane)

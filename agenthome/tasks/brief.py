@@ -87,6 +87,7 @@ def _compose(
         f"Each is run again {where} when your work is verified, and must pass.",
         "\n\n".join(map(block, spec.checks)) or "None were named.",
         *([carried, *map(block, earlier)] if earlier else []),
+        *_projects_check(agent),
         *lease,
         "## When you have finished",
         'Run `agenthome task done --note "what you are unsure about"`. It tells you what is still '
@@ -94,6 +95,14 @@ def _compose(
         "end your turn. Never widen your own permissions.",
     ]
     return "\n\n".join(sections) + "\n"
+
+
+def _projects_check(agent: Agent) -> list[str]:
+    check = agent.context.settings.land.command
+    if not (check and agent.has_worktree):
+        return []
+    advice = "Run it in `worktree/` before you finish. Your work lands only if it passes."
+    return ["## The project's check", advice, block(agent.context.masked(check))]
 
 
 def set_failure(agent: Agent, sections: list[str]) -> None:

@@ -76,11 +76,6 @@ def _choices(toolchains: list[Toolchain], written: list[dict[str, Any]]) -> Iter
             yield Choice("setup_inputs", inputs, "`setup` runs again when one of these changes.")
     if check := " && ".join(toolchain.check for toolchain in toolchains if toolchain.check):
         yield Choice("land.check", check, "The project's tests. They must pass before work lands.")
-    # A quoted word may hold a wildcard, which would allow far more than that command.
-    patterns = dict.fromkeys(pattern for toolchain in toolchains for pattern in toolchain.allow)
-    if allow := tuple(pattern for pattern in patterns if not re.search("['(]", pattern)):
-        why = "Agents run these without asking, which lets the agents' own code run."
-        yield Choice("allow_commands", allow, why)
 
 
 def _lookup(key: str, written: list[dict[str, Any]]) -> Any:

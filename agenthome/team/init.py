@@ -39,7 +39,7 @@ _SETTINGS = """\
 # Everything from here on takes effect only after `agenthome trust`.
 
 # pass_env = []             # variables that agents and hooks get, such as ["DATABASE_URL"]
-# allow_commands = []       # agents run these without asking, such as ["pytest *"]
+# allow_commands = []       # unconfined agents run these without asking, such as ["pytest *"]
 
 [hooks]
 # identity_create = ""      # in the home, before the worktree exists
@@ -51,17 +51,23 @@ _SETTINGS = """\
 [land]
 # check = "pytest -q"       # an example; it must pass on the merged result, and "" is no check
 # tests = ["tests/"]        # an example; by default, the usual names of tests
+# prove = false             # a change to code needs a test that fails without it
 # review = false            # land and submit need an approval of that exact commit
 
 [forge]                     # for `submit`; by default, worked out from the remote's URL
 # kind = "github"           # an example; or "gitea", also for Forgejo, or "none"
 # url = ""                  # such as "https://git.example.com"
 
-[sandbox]
+[sandbox]                   # what a confined agent may touch
 # network = true
+# domains = []              # hosts to reach besides package registries; "*" is any, and localhost
 # read = []                 # extra paths that agents can read
 # write = []                # extra paths that agents can write
 # hide = []                 # paths to hide from agents
+
+# [runtimes.claude-code]
+# confine = true            # false: no sandbox, and the runtime asks as it usually does
+# fallback = "codex"        # an example; it carries on at a usage limit
 
 # [runtimes.my-agent]
 # command = ["my-agent", "--flag"]

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import pwd
 import shutil
 import stat
 import subprocess
@@ -20,6 +21,7 @@ from agenthome import AgenthomeError, Team
 from agenthome.cli import main
 
 ROOT = Path(__file__).parents[2]
+REAL_HOME = Path(pwd.getpwuid(os.getuid()).pw_dir)
 NPM_PROGRAMS = ROOT / ".venv/npm/node_modules/.bin"  # `tests/run --all` installs them.
 FILES = {
     "README.md": "hello\n",

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -15,6 +16,7 @@ from helpers import NPM_PROGRAMS, cli_json, commit, eventually, make_repo, proce
 from agenthome import Team
 from agenthome.project import locate
 from agenthome.project.context import Context
+from agenthome.sessions import window
 
 RUNTIMES = ("claude-code", "codex", "gemini", "opencode", "pi")
 THAT_ASK = RUNTIMES[:4]
@@ -83,12 +85,13 @@ class Lab:
     """Whatever may start a runtime goes through `cli` or `inside`, which enter the namespace."""
 
     def __init__(self, folder, model):
-        self.folder, self._model = folder, model
+        self.folder = folder
         self.user = Path(os.environ["HOME"])
         self.repo = make_repo(folder / "project")
         self.team = Team.open(self.repo)
         write_user_config(self.user, self.repo)
         self._notes, self._requests = "", {}
+        self.entering = ("nsenter", "-t", model.pid, "-n")
         self._as_user, self.env = (), {}
         self._gate = folder / "gate"
         write(folder, {"wait.sh": f"until [ -e {self._gate} ]; do sleep 0.1; done"})
@@ -106,7 +109,7 @@ class Lab:
         env = kept | dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"), KEY)
         env |= {"ANTHROPIC_BASE_URL": URL, "GOOGLE_GEMINI_BASE_URL": URL, "PI_OFFLINE": "1"}
         env |= {"PATH": f"{NPM_PROGRAMS}{os.pathsep}{os.environ['PATH']}", "LANG": "C.UTF-8"}
-        return run(self.repo, "nsenter", "-t", self._model.pid, "-n", *self._as_user, *argv, env=env | self.env, **options)
+        return run(self.repo, *self.entering, *self._as_user, *argv, env=env | self.env, **options)
 
     def cli(self, *args, **options):
         return self.inside(sys.executable, "-m", "agenthome", *args, **options)
@@ -152,15 +155,14 @@ class Lab:
     def agent(self, name="ana"):
         return next(agent for agent in self.team.agents() if agent.name == name)
 
-    def until(self, test, name="ana"):
+    def until(self, test, name="ana", seconds=SLOW_MACHINE_SECONDS):
         try:
-            return eventually(test, SLOW_MACHINE_SECONDS)
+            return eventually(lambda: time.sleep(0.2) or test(), seconds)
         except AssertionError:
             raise AssertionError(f"{self.agent(name)}\n{self.team.logs(name)}") from None
 
     def until_agent(self, name="ana", **expected):
         def matching():
-            time.sleep(0.2)
             agent = self.agent(name)
             return all(getattr(agent, key) == value for key, value in expected.items()) and agent
 
@@ -199,6 +201,9 @@ class Lab:
 
     def press(self, *keys, name="ana"):
         run(self.repo, "tmux", "send-keys", "-t", self.team.attach_command(name)[-1], *keys)
+
+    def kill_runtime(self, name="ana"):
+        os.kill(window.session(self.handle(name)).runtime.pid, signal.SIGKILL)
 
     def approve_hooks(self, runtime):
         """Run the command that the last `team up` said will turn on a runtime's hooks."""

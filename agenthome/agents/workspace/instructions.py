@@ -18,6 +18,7 @@ def compose(agent: Agent, role: str, lease: Lease, paths: Iterable[str]) -> str:
     house_rules = [
         *(_git_rules(agent) if agent.has_worktree else _NO_REPO_RULES),
         *_home_rules(agent),
+        *_sandbox_rules(agent),
         _message_rule(agent),
     ]
     sections = [
@@ -67,6 +68,22 @@ def _home_rules(agent: Agent) -> list[str]:
     ]
 
 
+def _sandbox_rules(agent: Agent) -> list[str]:
+    if not registry.has_adapter(agent.context, agent.record.runtime):
+        return []
+    rules = [
+        "Your commands may run in a sandbox. They can write your home, your worktree, `$TMPDIR` "
+        "and package caches, and can reach package registries. Each may have a localhost of its "
+        "own, so start a server and use it in one command.",
+        "If the sandbox stops work that you need, do not work around it. Block, and name the "
+        "setting for your lead to add: `sandbox.write` for a path, `sandbox.domains` for a host, "
+        'or `sandbox.domains = ["*"]` for a database or another service on this machine.',
+    ]
+    if agent.record.runtime == "codex":
+        rules.append("Delete with `rm` or `rm -r`. Codex refuses `rm -f`, even in its sandbox.")
+    return rules
+
+
 def _message_rule(agent: Agent) -> str:
     if registry.has_adapter(agent.context, agent.record.runtime):
         return (
@@ -99,8 +116,7 @@ def _git_rules(agent: Agent) -> list[str]:
     main, branch = code(agent.context.main_branch), code(agent.checkout.branch)
     is_worker = agent.context.settings.guard and not agent.record.tracks_main
     return [
-        "Run git, builds and tests in your worktree. Your home is not a repo, and git fails there. "
-        "If you are in the worktree, run them as they are: `cd … &&` makes a runtime ask.",
+        "Run git, builds and tests in your worktree. Your home is not a repo, and git fails there.",
         "Follow the project's own instructions. If you have not been given them, read `AGENTS.md` "
         "or `CLAUDE.md` in your worktree, where they exist.",
         f"Commit on {branch}. From your worktree, never check out, move or push "

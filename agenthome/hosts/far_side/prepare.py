@@ -17,6 +17,7 @@ from agenthome.project.config import settings
 from agenthome.project.context import Context
 from agenthome.project.store import locks
 from agenthome.project.store.stored import Stored
+from agenthome.sessions.confinement.policy import ONE_AGENTS_MACHINE
 from agenthome.util import files
 
 _NO_BRANCH = "agenthome/no-checkout"
@@ -32,6 +33,8 @@ def repo_and_refs(context: Context, request: HostRequest) -> tuple[str, ...]:
         _create(context, request.repo)
     if not layout.is_git_dir(context.common):
         raise RefusedError("workspace_missing", "the team's repo is not there", "")
+    if request.is_one_agents and not ONE_AGENTS_MACHINE.load(context.store):
+        ONE_AGENTS_MACHINE.save(context.store, True)
     if request.settings is not None:
         if files.read(context.root / settings.FILE) != files.as_bytes(request.settings):
             files.write(context.root / settings.FILE, request.settings, 0o600)

@@ -76,6 +76,8 @@ class HostRequest(Value):
     args: list[Any] = []
     kwargs: dict[str, Any] = {}
     lock: bool = False
+    is_one_agents: bool = False
+    """Whether the machine is a container or a Pod that only this agent has."""
     settings: str | None = None
     trusted: bool = False
     variables: dict[str, str] = {}

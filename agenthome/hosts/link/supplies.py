@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from agenthome.errors import AgenthomeError, InputError
-from agenthome.git import merged_work, refs, upstream
+from agenthome.git import gitconfig, merged_work, refs, upstream
 from agenthome.hosts.link import protocol
 from agenthome.hosts.link.protocol import Attachment, HostRequest, RepoSetup
 from agenthome.project import trust
@@ -47,6 +47,7 @@ def add_to(request: HostRequest, agent: Agent) -> HostRequest:
     with suppress(AgenthomeError):  # A step that needs them fails on the host for the same reason.
         request = request.replace(variables=_variables(agent))
     return request.replace(
+        is_one_agents=bool(agent.host and not agent.host.settings.is_shared),
         lock=locks.is_agent_held(agent.name),
         refs=_refs(agent),
         remote_main=context.remote_main,
@@ -57,9 +58,8 @@ def add_to(request: HostRequest, agent: Agent) -> HostRequest:
 def repo_setup(context: Context) -> RepoSetup:
     """Of the lead's git settings, only its name and its ignore rules travel."""
     config = context.git_config
-    default = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/ignore")
-    ignore_files = (Path(config.get("core.excludesfile", default)), context.common / "info/exclude")
-    rules = (files.read(context.root / path.expanduser()) or b"" for path in ignore_files)
+    ignore_files = (gitconfig.ignore_file(config), context.common / "info/exclude")
+    rules = (files.read(context.root / path) or b"" for path in ignore_files)
     identity = {"user.name": "agenthome", "user.email": "agenthome@agenthome.invalid"}
     return RepoSetup(
         config.get("extensions.objectformat", "sha1"),
@@ -74,7 +74,8 @@ def _settings(context: Context) -> str:
 
     own = {key: value for key, value in context.merged_settings.items() if key not in _FOR_THE_LEAD}
     places = {"homes_dir": f"../{protocol.HOMES}", "main_branch": context.main_branch}
-    return tomlkit.dumps(own | places)
+    for_the_brief = {"land": {"check": context.settings.land.command}}
+    return tomlkit.dumps(own | places | (for_the_brief if context.settings.land.command else {}))
 
 
 def _variables(agent: Agent) -> dict[str, str]:

@@ -25,6 +25,11 @@ def signature(path: Path) -> str:
     return "folder" if path.is_dir() else f"{info.st_mode:o} {info.st_size} {info.st_mtime_ns}"
 
 
+def is_mount_point(path: Path) -> bool:
+    """While a command runs, Claude Code's sandbox has such a file at each path that it protects."""
+    return signature(path).startswith("100444 0 ")
+
+
 def mark_provided_since(agent: Agent, paths: Iterable[str], since: int) -> None:
     """Like `mark_provided`, for those of the paths that have changed from the time `since` on."""
     mark_provided(agent, [path for path in paths if _ctime(agent.worktree / path) >= since])
@@ -38,6 +43,8 @@ def mark_provided(agent: Agent, paths: Iterable[str]) -> None:
 
 def of_checkout(worktree: Path, *, ignored: bool = False, hidden_edits: bool = True) -> Status:
     git_status = status.status(worktree, ignored=ignored)
+    real = (p for p in git_status.untracked if not (p[0] == "." and is_mount_point(worktree / p)))
+    git_status = git_status.replace(untracked=frozenset(real))
     if not hidden_edits:
         return git_status
     return git_status.replace(edited=git_status.edited | status.hidden_edits(worktree))

@@ -19,6 +19,5 @@ def detect(folder: Folder) -> Toolchain | None:
         inputs=("**/Cargo.toml" if is_workspace else "Cargo.toml", *folder.present("Cargo.lock")),
         check=f"cargo test{locked}{' --workspace' if is_workspace else ''}",
         has_tests=bool(ours(folder.containing(_A_TEST, "*.rs"))),
-        allow=tuple(f"cargo {verb} *" for verb in ("test", "check", "build", "clippy", "fmt")),
         notes=folder.note_unless_tracked("Cargo.lock"),
     )

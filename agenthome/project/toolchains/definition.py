@@ -142,7 +142,6 @@ class Toolchain(Value):
     """Whether there is a check, and the project shows tests for it to run."""
     setup: str = ""
     inputs: tuple[str, ...] = ()
-    allow: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     folder: str = ""
     """Where its commands run, if that is not the top."""
@@ -151,6 +150,8 @@ class Toolchain(Value):
     needs_tests: bool = False
     """Whether its check fails when there is no test to run."""
     tests_projects_below: bool = True
+    usual_command: str = ""
+    """For a recipe, how people run it. Its check may say more."""
     called_as: str | None = None
     """A pattern for what a recipe calls to run its tests, where that is not just `program`."""
 

@@ -25,6 +25,5 @@ def detect(folder: Folder) -> Toolchain | None:
         inputs=("go.work", "**/go.mod", "**/go.sum") if is_workspace else ("go.mod", "go.sum"),
         check=shlex.join(["go", "test", *packages]),
         has_tests=bool(tests),
-        allow=tuple(f"go {verb} *" for verb in ("test", "build", "vet")),
         tests_projects_below=is_workspace,
     )

@@ -30,5 +30,4 @@ def _toolchain(folder: Folder, name: str, program: str, evidence: str, words: st
     places = ("*src/test/*", "*src/commonTest/*", "*src/jvmTest/*", "test/*", "tests/*")
     tests = ours(folder.matching(*(f"{place}.{kind}" for place in places for kind in _SOURCES)))
     check = f"{command} {words}"
-    allow, called_as = (f"{check} *",), f"{wrapper}?"
-    return Toolchain(name, program, evidence, check, bool(tests), allow=allow, called_as=called_as)
+    return Toolchain(name, program, evidence, check, bool(tests), called_as=f"{wrapper}?")

@@ -34,7 +34,7 @@ _INSTALLS = {
     "bun": ("bun install --frozen-lockfile", "bun install --no-save"),
 }
 _SETTINGS = ("pnpm-workspace.yaml", ".npmrc", ".yarnrc", ".yarnrc.yml", ".nvmrc", "bunfig.toml")
-_SAFE_SCRIPTS = ("lint", "typecheck", "build")
+
 _TEST_SCRIPTS = ("test", "test:ci", "test:run", "test:once", "test:unit", "tests")
 _TEST_FILES = tuple(
     f"{name}.{kind}"
@@ -76,8 +76,7 @@ def without_script(folder: Folder) -> Toolchain | None:
             are_found = all(re.search(r"(^|/)test/|(^|[/._])test\.[^.]*$", test) for test in tests)
             if name == "Node" and not are_found:
                 check = shlex.join([*check.split(), *(f"./{test}" for test in tests)])
-            program, allow = name.lower(), (f"{check} *",)
-            return Toolchain(name, program, "*test*", check, True, allow=allow, is_guess=True)
+            return Toolchain(name, name.lower(), "*test*", check, True, is_guess=True)
     return None
 
 
@@ -94,10 +93,7 @@ def _deno(folder: Folder) -> Toolchain | None:
     if not has_tests and folder.has(_MANIFEST):
         return None
     setup, inputs = ("deno install", (config, _MANIFEST)) if folder.has(_MANIFEST) else ("", ())
-    allow = (f"{check} *", "deno check *", "deno lint *", "deno fmt *")
-    return Toolchain(
-        "Deno", "deno", config, check, has_tests, setup, inputs, allow, needs_tests=True
-    )
+    return Toolchain("Deno", "deno", config, check, has_tests, setup, inputs, needs_tests=True)
 
 
 def _node(folder: Folder) -> Toolchain | None:
@@ -118,7 +114,7 @@ def _node(folder: Folder) -> Toolchain | None:
     members = _members(folder, package)
     named = _script_check(manager, package) or _workspace_check(manager, members, is_yarn_2)
     check = named or _runner_check(folder, manager, package)
-    safe = [name for name in _SAFE_SCRIPTS if name in table_at(package, "scripts")]
+
     ignored = [f"{name} is ignored, since {manager} is used" for name in locks if name != lock]
     return Toolchain(
         name=manager,
@@ -133,7 +129,6 @@ def _node(folder: Folder) -> Toolchain | None:
             *_local_packages(package),
             *(["patches/"] if folder.matching("patches/*") else []),
         ),
-        allow=(*([f"{check} *"] if check else []), *(f"{manager} run {name}" for name in safe)),
         notes=(*_notes(package, list(members.values())), *ignored),
         is_guess=not named,
         called_as="p?np[mx]|yarn|bunx?|node|node_modules",

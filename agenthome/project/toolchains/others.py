@@ -36,7 +36,6 @@ def mix(folder: Folder) -> Toolchain | None:
         has_tests=bool(folder.matching("test/*_test.exs", "apps/*_test.exs", "lib/*_test.exs")),
         setup="mix deps.get",
         inputs=("**/mix.exs", "mix.lock"),
-        allow=("mix test *", "mix compile *", "mix format *"),
     )
 
 
@@ -66,7 +65,6 @@ def composer(folder: Folder) -> Toolchain | None:
         has_tests=has_script or bool(tests),
         setup="composer install --no-interaction",
         inputs=("composer.json", "composer.lock"),
-        allow=(f"{check} *",) if check else (),
         notes=folder.note_unless_tracked("composer.lock"),
         needs_tests=True,
         tests_projects_below=False,
@@ -89,8 +87,7 @@ def dotnet(folder: Folder) -> Toolchain | None:
     commands = [shlex.join(["dotnet", "test", f"./{target}"]) for target in targets]
     if targets == [name for name in files if "/" not in name]:
         commands = ["dotnet test"]
-    allow = ("dotnet test *", "dotnet build *")
-    return Toolchain(".NET", "dotnet", targets[0], " && ".join(commands), bool(tests), allow=allow)
+    return Toolchain(".NET", "dotnet", targets[0], " && ".join(commands), bool(tests))
 
 
 def cmake(folder: Folder) -> Toolchain | None:
@@ -111,7 +108,6 @@ def cmake(folder: Folder) -> Toolchain | None:
         f"cmake --build {_BUILD}",
         f"ctest --test-dir {tests} --output-on-failure{' --no-tests=error' * has_tests}",
     ]
-    allow = (steps[0], f"{steps[2]} *", "ctest *")
     found = Toolchain("CMake", "cmake", "CMakeLists.txt", " && ".join(steps), has_tests)
     # Any recipe counts as calling it: a Makefile beside it is another way to build the same tests.
-    return found.replace(allow=allow, called_as="")
+    return found.replace(called_as="")

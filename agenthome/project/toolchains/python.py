@@ -70,8 +70,8 @@ def without_manifest(folder: Folder) -> Toolchain | None:
     if runner.package:
         setup = f"{_NEW_VENV} && {_PIP} {runner.package}"
         check = f"{source}{IN_VENV} {runner.command}"
-    name, allow = "pip" if setup else "Python", (f"{check} *",)
-    toolchain = _toolchain(name, "python3", evidence, check, True, setup, allow=allow)
+    name = "pip" if setup else "Python"
+    toolchain = _toolchain(name, "python3", evidence, check, True, setup)
     return toolchain.replace(is_guess=runner.is_guess)
 
 
@@ -91,7 +91,6 @@ def _uv(folder: Folder, project: dict[str, Any]) -> Toolchain:
         evidence="uv.lock" if is_locked else _PYPROJECT,
         setup=shlex.join(words),
         inputs=(manifests, *folder.present("uv.lock", "uv.toml", ".python-version")),
-        allow=("uv run pytest *",),
         notes=folder.note_unless_tracked("uv.lock"),
     )
     if options is None:
@@ -146,7 +145,6 @@ def _pip(folder: Folder, project: dict[str, Any]) -> Toolchain | None:
         evidence=(manifests or lists)[0],
         setup=" && ".join([*steps, f"{_PIP} {shlex.join(words)}"]),
         inputs=tuple(dict.fromkeys((*manifests, *named))),
-        allow=(".venv/bin/python -m pytest *", ".venv/bin/pytest *"),
     )
     has_pytest = options is not None or any(_has_pytest(folder.text(n).split("\n")) for n in named)
     # With no lock file, tox's list of what the tests need may be the only complete one.
@@ -156,21 +154,19 @@ def _pip(folder: Folder, project: dict[str, Any]) -> Toolchain | None:
 
 
 def _with_pytest(folder: Folder, toolchain: Toolchain, check: str) -> Toolchain:
-    has_tests, allow = bool(ours(_test_files(folder))), (f"{check} *", *toolchain.allow)
-    return toolchain.replace(check=check, has_tests=has_tests, allow=allow)
+    return toolchain.replace(check=check, has_tests=bool(ours(_test_files(folder))))
 
 
 def _without_pytest(folder: Folder, toolchain: Toolchain, install: str, run: str) -> Toolchain:
     """`install` adds a package to the project's virtualenv, and `run` runs a command there."""
     runner = _choose_runner(folder)
     if not runner:
-        return toolchain.replace(allow=())
+        return toolchain
     extra = f" && {install} {runner.package}" if runner.package else ""
     return toolchain.replace(
         setup=toolchain.setup + extra,
         check=f"{run} {runner.command}",
         has_tests=True,
-        allow=(f"{run} {runner.command} *",),
         is_guess=runner.is_guess,
     )
 

@@ -40,7 +40,7 @@ def wraps(folder: Folder, recipe: Toolchain, other: Toolchain) -> bool:
 def is_run_by_ci(folder: Folder, recipe: Toolchain) -> bool:
     if folder.has("CMakeLists.txt") and folder.ci_runs("cmake "):
         return False  # There `make test` uses the Makefile that CMake wrote.
-    return folder.ci_runs(f"{recipe.allow[0]}([[:space:]\"';]|$)")
+    return folder.ci_runs(f"{recipe.usual_command}([[:space:]\"';]|$)")
 
 
 def _recipe(folder: Folder, program: str, names: tuple[str, ...], syntax: str) -> Toolchain | None:
@@ -65,7 +65,7 @@ def _recipe(folder: Folder, program: str, names: tuple[str, ...], syntax: str) -
             if program == "make" and target not in needs.get(".PHONY", ()):
                 check = _for_file_target(folder, target, commands[target], needs[target])
             name = "Make" if program == "make" else program
-            return Toolchain(name, program, file, check, has_tests=True, allow=(plain,))
+            return Toolchain(name, program, file, check, has_tests=True, usual_command=plain)
     return None
 
 

@@ -42,7 +42,6 @@ def detect(folder: Folder) -> Toolchain | None:
         has_tests=bool(specs or tests or features),
         setup="bundle install",
         inputs=inputs,
-        allow=tuple(f"{command} *" for command in commands),
         notes=folder.note_unless_tracked("Gemfile.lock"),
         tests_projects_below=False,
         called_as="bundle|rake|rspec|rails|ruby",

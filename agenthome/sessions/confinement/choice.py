@@ -2,13 +2,9 @@
 
 from agenthome.project.agent import Agent
 from agenthome.project.config.settings import ANY_HOST
-from agenthome.project.store.stored import Stored
-from agenthome.sessions.confinement import sandbox
+from agenthome.sessions.confinement import policy, sandbox
 from agenthome.sessions.runtimes import registry
 from agenthome.sessions.runtimes.base import ConfinedBy
-
-ONE_AGENTS_MACHINE = Stored("one-agents-machine.json", bool, None, field="is_true")
-"""In the store of a container or a Pod."""
 
 
 def for_launch(agent: Agent, *, is_headless: bool) -> ConfinedBy | None:
@@ -19,7 +15,7 @@ def for_launch(agent: Agent, *, is_headless: bool) -> ConfinedBy | None:
         return None
     if agent.record.sandbox:
         return "agenthome"
-    if ONE_AGENTS_MACHINE.load(agent.store):
+    if policy.ONE_AGENTS_MACHINE.load(agent.store):
         return "host"
     if not (adapter.own_sandbox or is_headless):
         return None

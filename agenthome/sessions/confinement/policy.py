@@ -1,6 +1,7 @@
 """What a confined agent may touch. Each sandbox writes this in its own terms."""
 
 import os
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -15,6 +16,7 @@ from agenthome.project import locate, trust
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.store import identity
+from agenthome.project.store.stored import Stored
 from agenthome.project.toolchains import downloads
 from agenthome.sessions.process import environment
 from agenthome.util.value import Value
@@ -22,6 +24,10 @@ from agenthome.util.value import Value
 Access = Literal["read", "write", "hide"]
 Paths = dict[Path, Access]
 """The deepest entry above a path decides. With none, the path can only be read."""
+
+IS_MACOS = sys.platform == "darwin"
+ONE_AGENTS_MACHINE = Stored("one-agents-machine.json", bool, None, field="is_true")
+"""In the store of a container or a Pod."""
 
 # The folders of the shared git dir that a commit writes.
 WRITTEN_BY_COMMITS = ("objects", "refs", "logs", "reftable", "lfs", "rr-cache")
@@ -31,6 +37,8 @@ MAINS_GIT_FILES = ("config", "config.worktree", "HEAD", "index")
 _POINTER_FILES = ("commondir", "gitdir", "config.worktree")
 # A sandbox creates a read-only path that has gone, and main would then seem to be in a rebase.
 _TEMPORARY_FOLDERS = ("rebase-merge", "rebase-apply", "sequencer")
+_CONTROL_SOCKETS = ("/var/run/docker.sock", "/run/podman", "/run/containerd", "~/.docker/desktop")
+_SESSIONS_SOCKETS = ("bus", "systemd", "docker.sock", "podman")
 
 
 class Policy(Value):
@@ -76,6 +84,19 @@ def for_delivering(agent: Agent) -> Paths:
     (git_dir / "config.worktree").touch()
     paths |= {agent.worktree: "write", agent.worktree / ".git": "read", git_dir: "write"}
     return paths | _existing(git_dir, _POINTER_FILES, "read")
+
+
+def control_sockets(env: Mapping[str, str]) -> Paths:
+    """Through one of these, a command could stop the team or act outside its sandbox.
+
+    Other sockets stay open, since test runners, databases and commit signing all use them.
+    """
+    tmux = Path(env.get("TMUX_TMPDIR") or "/tmp", f"tmux-{os.getuid()}")
+    with suppress(OSError):  # The first launch comes before tmux has made it.
+        tmux.mkdir(mode=0o700)
+    session = env.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"
+    names = [str(tmux), *_CONTROL_SOCKETS, *(f"{session}/{name}" for name in _SESSIONS_SOCKETS)]
+    return {path: "hide" for path in named(names, Path("/")) if os.path.exists(path)}
 
 
 def shared_checkout(agent: Agent) -> Path | None:

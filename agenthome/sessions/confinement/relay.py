@@ -8,7 +8,6 @@ two talk through named pipes, since every sandbox allows those, and most forbid 
 import json
 import os
 import select
-import shutil
 import tempfile
 import threading
 from contextlib import suppress

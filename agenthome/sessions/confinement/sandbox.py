@@ -1,7 +1,6 @@
 """Putting our own sandbox around a command. If that cannot be done, the command does not run."""
 
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -19,7 +18,6 @@ from agenthome.sessions.runtimes.base import Runtime
 from agenthome.util import commands
 
 HINT = "It ran in a sandbox. If it must write elsewhere, list that path in `sandbox.write`."
-IS_MACOS = sys.platform == "darwin"
 
 _PROBE_SECONDS = 30
 _TRY_A_WRITE = ("/bin/sh", "-c", '(: > "$1") 2>/dev/null; :', "sh")
@@ -38,6 +36,7 @@ def around_runtime(agent: Agent, runtime: Runtime, command: Command) -> Command:
     if agent.record.sandbox:
         return _strict(agent, command, own)
     own += [Mount("write", agent.inbox), Mount("write", relay.folder(agent))]
+    own += bubblewrap.mounts_for(policy.control_sockets(command.env))
     return _limited(agent, command, own, is_apart=True)
 
 
@@ -53,13 +52,13 @@ def around_check(agent: Agent, command: Command) -> Command:
 
 def why_unavailable(programs: Sequence[str] = ()) -> str | None:
     """Try a write that a sandbox must refuse. `programs` are those that Linux needs as well."""
-    if not IS_MACOS:
+    if not policy.IS_MACOS:
         missing = [name for name in ("bwrap", *programs) if not shutil.which(name)]
         if missing:
             return f"{' and '.join(missing).replace('bwrap', 'bubblewrap')} is not installed"
     with tempfile.TemporaryDirectory() as folder:
         target = Path(folder, "written")
-        if IS_MACOS:
+        if policy.IS_MACOS:
             prefix = seatbelt.prefix({}, has_network=False)
         else:
             prefix = bubblewrap.prefix([], Path("/"), has_network=False, is_apart=True)
@@ -76,7 +75,7 @@ def unavailable(agent: Agent, why: str, programs: Sequence[str] = ()) -> Refused
     if agent.record.sandbox:
         hint = f"--sandbox needs Linux. {hint}"
     else:
-        hint = "" if IS_MACOS else f"{hint} "
+        hint = "" if policy.IS_MACOS else f"{hint} "
         hint += f"To go without, set `confine = false` under [runtimes.{agent.record.runtime}]."
     message = f"{agent.name} must run in a sandbox, and {agent.context.masked(why)}"
     return RefusedError("sandbox_unavailable", message, hint)
@@ -101,7 +100,7 @@ def _limited(agent: Agent, command: Command, more: list[Mount], *, is_apart: boo
     paths, common = policy.for_agent(agent).paths, agent.context.common
     has_network = agent.context.settings.sandbox.network
     needs_lock = agent.has_worktree and not policy.shared_checkout(agent)
-    if IS_MACOS:
+    if policy.IS_MACOS:
         extra: Paths = {m.path: "write" for m in more if m.kind == "write"}
         extra |= {common / "packed-refs.lock": "write"} if needs_lock else {}
         prefix = seatbelt.prefix(paths | extra, has_network=has_network)

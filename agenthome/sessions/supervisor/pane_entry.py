@@ -9,10 +9,13 @@ never leaves an untracked agent running.
 
 import os
 import sys
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
+from agenthome.sessions.confinement import mount_points
 from agenthome.sessions.supervisor import relayed
 from agenthome.sessions.supervisor.loop import Supervisor
 from agenthome.sessions.window import LAUNCH, WINDOW, Window
@@ -37,9 +40,13 @@ def main(home: Path, state_folder: Path) -> int:
     terminal = {name: value for name, value in os.environ.items() if name in _TERMINAL_VARIABLES}
     os.environ.clear()
     os.environ.update(launch.lead_env)
-    if launch.relay_env is None:
-        return Supervisor(launch, window, terminal).run()
-    with relayed.serving(Agent(Context(launch.place), launch.record), launch.relay_env | terminal):
+    agent = Agent(Context(launch.place), launch.record)
+    with ExitStack() as stack:
+        if launch.relay_env:
+            stack.enter_context(relayed.serving(agent, launch.relay_env | terminal))
+        if launch.confined_by == "runtime":
+            free_lock = partial(mount_points.free_config_lock, agent)
+            stack.enter_context(parallel.repeating(free_lock, mount_points.SECONDS_TO_MOUNT))
         return Supervisor(launch, window, terminal).run()
 
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import select
 import shutil
 import stat
 import subprocess
@@ -15,7 +14,6 @@ from agenthome.project.agent import Agent
 from agenthome.sessions.confinement import relay
 from agenthome.sessions.runtimes import allowed
 from agenthome.util import parallel
-
 
 
 @contextmanager
@@ -61,7 +59,9 @@ def _open(stack: ExitStack, pipe: Path, mode: int) -> int:
 def _run(stack: ExitStack, call: Path, arguments: list[str], cwd: str, env: dict[str, str]) -> int:
     argv = [*python_command("agenthome"), *arguments]
     stdin = _open(stack, call / relay.STREAMS[0], os.O_RDONLY)
-    stdout, stderr = (_open(stack, call / n, os.O_WRONLY | os.O_NONBLOCK) for n in relay.STREAMS[1:])
+    stdout, stderr = (
+        _open(stack, call / n, os.O_WRONLY | os.O_NONBLOCK) for n in relay.STREAMS[1:]
+    )
     with subprocess.Popen(
         argv, cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True
     ) as child:

@@ -1,11 +1,14 @@
 """The command line and the settings that Claude Code starts with."""
 
 import json
+import os
 import shlex
+from pathlib import Path
 from typing import Any
 
+from agenthome.git import gitconfig
 from agenthome.project.agent import Agent
-from agenthome.sessions.confinement import policy
+from agenthome.sessions.confinement import policy, relay
 from agenthome.sessions.runtimes import base, hooks
 from agenthome.sessions.runtimes.base import Launch, option
 from agenthome.sessions.runtimes.claude_code import permissions
@@ -28,8 +31,27 @@ def configure(agent: Agent, launch: Launch) -> Launch:
     # The alternate screen has no scrollback, so `team logs` would show only the last page.
     env = {"CLAUDE_CODE_DISABLE_ALTERNATE_SCREEN": "1"}
     if launch.confined_by == "runtime":
-        env |= policy.variables(launch.command.env)
+        script = _before_each_command(agent, launch)
+        env["CLAUDE_ENV_FILE"] = str(base.write_config(agent, "claude-env.sh", script))
     return launch.adding(args, env)
+
+
+def _before_each_command(agent: Agent, launch: Launch) -> str:
+    git_config = agent.context.git_config if agent.has_worktree else {}
+    env, ignore_file = launch.command.env, gitconfig.ignore_file(git_config)
+    ignores, git_dir = relay.folder(agent) / "ignore", f"**/worktrees/{agent.record.slot}"
+    text = gitconfig.text([("core.excludesFile", ignores)])
+    use_ignores = base.write_config(agent, "claude-ignores.config", text)
+    values = {
+        "parameters": policy.variables(env)["GIT_CONFIG_PARAMETERS"],
+        "users_script": env.get("CLAUDE_ENV_FILE", os.devnull),
+        "users_ignores": agent.worktree / ignore_file,
+        "ignores": ignores,
+        "use_ignores": gitconfig.parameter(f"includeIf.gitdir:{git_dir}.path", use_ignores),
+        "worktree": agent.worktree,
+    }
+    assignments = (f"agenthome_{key}={shlex.quote(str(value))}\n" for key, value in values.items())
+    return "".join(assignments) + Path(__file__).with_name("env.sh").read_text()
 
 
 def _settings(agent: Agent, launch: Launch) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Claude Code's permission rules and sandbox. Its own deny and ask rules win over any allow rule."""
 
 import re
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -43,22 +44,30 @@ def settings(agent: Agent, launch: Launch) -> dict[str, Any]:
     excluded = (_rule("Bash", str(command)) for command in users["sandbox"]["excludedCommands"])
     rules["ask"] += [rule for rule in excluded if rule not in users["permissions"]["allow"]]
     rules["ask"].append(_rule("Bash", _LEAVING_THE_SANDBOX))
-    return {"permissions": rules, "sandbox": _sandbox(agent, launch, limits)}
+    return {"permissions": rules, "sandbox": _sandbox(agent, launch, limits, users["sandbox"])}
 
 
-def _sandbox(agent: Agent, launch: Launch, limits: Policy) -> dict[str, Any]:
+def _sandbox(agent: Agent, launch: Launch, limits: Policy, users: dict[str, Any]) -> dict[str, Any]:
     paths = {
         "allowWrite": [*limits.with_access("write"), relay.folder(agent)],
         "denyWrite": limits.with_access("read"),
-        "denyRead": limits.with_access("hide"),
+        "denyRead": [*limits.with_access("hide"), *policy.control_sockets(launch.command.env)],
         "allowRead": policy.named(agent.context.settings.sandbox.read, agent.context.root),
+    }
+    network: dict[str, Any] = {"allowLocalBinding": True}
+    if policy.IS_MACOS:  # There it can open sockets by their paths.
+        network["allowUnixSockets"] = [str(agent.home), tempfile.gettempdir()]
+    else:
+        network["allowAllUnixSockets"] = True
+    network = {
+        key: value for key, value in network.items() if key not in table_at(users, "network")
     }
     sandbox = {
         "enabled": True,
         "failIfUnavailable": True,
         "excludedCommands": allowed.ASK,  # A person approves each of these.
         "filesystem": {key: list(map(str, listed)) for key, listed in paths.items()},
-        "network": {"allowedDomains": limits.domains, "allowLocalBinding": True},
+        "network": {**network, "allowedDomains": limits.domains},
     }
     if launch.mode.headless:
         sandbox["allowUnsandboxedCommands"] = False

@@ -1,0 +1,32 @@
+"""The empty files on which Claude Code's sandbox mounts the paths that it protects, on Linux.
+
+It makes them on the real disk for each command, and leaves them there if it is killed.
+"""
+
+import time
+from contextlib import suppress
+
+from agenthome.project.agent import Agent
+from agenthome.project.store.agent_changes import is_mount_point
+
+SECONDS_TO_MOUNT = 0.5
+
+
+def remove(agent: Agent) -> None:
+    """Call this only when the agent is not running."""
+    if agent.record.ran_confined:
+        free_config_lock(agent)
+        for folder in (agent.home, agent.worktree):
+            for path in filter(is_mount_point, (*folder.glob(".*"), *folder.glob(".claude/*"))):
+                path.unlink(missing_ok=True)
+
+
+def free_config_lock(agent: Agent) -> None:
+    """One of them is `config.lock`, which would stop everyone's `git config` and `git push -u`.
+
+    The config itself stays read-only in the sandbox. A lock that git holds has another mode.
+    """
+    lock = agent.context.common / "config.lock" if agent.has_worktree else None
+    with suppress(OSError):
+        if lock and is_mount_point(lock) and time.time() - lock.stat().st_mtime > SECONDS_TO_MOUNT:
+            lock.unlink()
