@@ -10,8 +10,14 @@ never leaves an untracked agent running.
 import os
 import sys
 import time
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.sessions.confinement import mount_points
+from agenthome.sessions.supervisor import relayed
 from agenthome.sessions.supervisor.loop import Supervisor
 from agenthome.sessions.window import LAUNCH, WINDOW, Window
 from agenthome.util import parallel
@@ -36,7 +42,14 @@ def main(home: Path, state_folder: Path) -> int:
     os.environ.clear()
     os.environ.update(launch.lead_env)
     time.tzset()  # The runtime names times in the lead's zone, which may not be that of tmux.
-    return Supervisor(launch, window, terminal).run()
+    agent = Agent(Context(launch.place), launch.record)
+    with ExitStack() as stack:
+        if launch.relay_env:
+            stack.enter_context(relayed.serving(agent, launch.relay_env | terminal))
+        if launch.confined_by == "runtime":
+            free_lock = partial(mount_points.free_config_lock, agent)
+            stack.enter_context(parallel.repeating(free_lock, mount_points.SECONDS_TO_MOUNT))
+        return Supervisor(launch, window, terminal).run()
 
 
 if __name__ == "__main__":

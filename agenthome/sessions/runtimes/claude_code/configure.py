@@ -1,14 +1,17 @@
 """The command line and the settings that Claude Code starts with."""
 
 import json
-import re
+import os
 import shlex
+from pathlib import Path
 from typing import Any
 
-from agenthome.git.gitconfig import literal_pattern
+from agenthome.git import gitconfig
 from agenthome.project.agent import Agent
-from agenthome.sessions.runtimes import allowed, base, hooks
+from agenthome.sessions.confinement import policy, relay
+from agenthome.sessions.runtimes import base, hooks
 from agenthome.sessions.runtimes.base import Launch, option
+from agenthome.sessions.runtimes.claude_code import permissions
 from agenthome.util import files
 
 _REPORTED = "SessionStart UserPromptSubmit PostToolUse PermissionRequest Stop StopFailure"
@@ -17,7 +20,7 @@ _REPORTED = "SessionStart UserPromptSubmit PostToolUse PermissionRequest Stop St
 def configure(agent: Agent, launch: Launch) -> Launch:
     plugin = agent.home / ".agents"
     files.write(plugin / ".claude-plugin/plugin.json", json.dumps({"name": "role"}))
-    settings = json.dumps(_settings(agent), indent=1)
+    settings = json.dumps(_settings(agent, launch), indent=1)
     args = ["--settings", str(base.write_config(agent, "claude-settings.json", settings))]
     args += ["--plugin-dir", str(plugin)]
     args += ["--append-system-prompt-file", str(agent.home / "AGENTS.md")]
@@ -26,28 +29,39 @@ def configure(agent: Agent, launch: Launch) -> Launch:
         args += ["--print", "--output-format", "stream-json", "--verbose"]
     args += option("--", launch.prompt)
     # The alternate screen has no scrollback, so `team logs` would show only the last page.
-    return launch.adding(args, {"CLAUDE_CODE_DISABLE_ALTERNATE_SCREEN": "1"})
+    env = {"CLAUDE_CODE_DISABLE_ALTERNATE_SCREEN": "1"}
+    if launch.confined_by == "runtime":
+        script = _before_each_command(agent, launch)
+        env["CLAUDE_ENV_FILE"] = str(base.write_config(agent, "claude-env.sh", script))
+    return launch.adding(args, env)
 
 
-def _settings(agent: Agent) -> dict[str, Any]:
-    """These add to the user's and the project's. No `defaultMode`, which would replace theirs."""
+def _before_each_command(agent: Agent, launch: Launch) -> str:
+    git_config = agent.context.git_config if agent.has_worktree else {}
+    env, ignore_file = launch.command.env, gitconfig.ignore_file(git_config)
+    ignores, git_dir = relay.folder(agent) / "ignore", f"**/worktrees/{agent.record.slot}"
+    text = gitconfig.text([("core.excludesFile", ignores)])
+    use_ignores = base.write_config(agent, "claude-ignores.config", text)
+    values = {
+        "parameters": policy.variables(env)["GIT_CONFIG_PARAMETERS"],
+        "users_script": env.get("CLAUDE_ENV_FILE", os.devnull),
+        "users_ignores": agent.worktree / ignore_file,
+        "ignores": ignores,
+        "use_ignores": gitconfig.parameter(f"includeIf.gitdir:{git_dir}.path", use_ignores),
+        "worktree": agent.worktree,
+    }
+    assignments = (f"agenthome_{key}={shlex.quote(str(value))}\n" for key, value in values.items())
+    return "".join(assignments) + Path(__file__).with_name("env.sh").read_text()
+
+
+def _settings(agent: Agent, launch: Launch) -> dict[str, Any]:
+    """These add to the user's and the project's."""
     script = shlex.quote(str(agent.home / hooks.SCRIPT))
     registered = hooks.settings(script, "PreToolUse", "Write|Edit|NotebookEdit", _REPORTED.split())
-    edits = _rule("Edit", f"/{literal_pattern(str(agent.home))}/**")
-    commands = [_rule("Bash", command) for command in allowed.for_agent(agent).commands]
     return {
         "hooks": registered,
         # The role is in the system prompt. A CLAUDE.md above the worktree would repeat it, and
         # would stop Claude Code from falling back to the project's AGENTS.md.
         "claudeMdExcludes": [str(agent.home / name) for name in ("CLAUDE.md", "AGENTS.md")],
-        "permissions": {
-            "additionalDirectories": [str(agent.home)],
-            "allow": [edits, *commands],
-            "ask": [_rule("Bash", command) for command in allowed.ASK],
-        },
+        **permissions.settings(agent, launch),
     }
-
-
-def _rule(tool: str, pattern: str) -> str:
-    escaped = re.sub(r"([\\()])", r"\\\1", pattern)
-    return f"{tool}({escaped})"
