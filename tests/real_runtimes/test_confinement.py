@@ -119,11 +119,11 @@ def test_an_unattended_runtime_with_no_sandbox_gets_ours(lab, runtime):
 def test_in_a_window_a_command_or_an_edit_that_needs_more_asks(lab, runtime):
     edited, touched = lab.user / "edited", lab.user / "touched"
     lab.start(runtime, f"[[escalate touch {touched}]] [[write {edited}]]")
-    lab.until(lambda: "touched" in lab.until_agent(activity="waiting").activity_detail)
+    lab.until(lambda: "touch" in lab.until_agent(activity="waiting").activity_detail)
     assert not touched.exists()
     time.sleep(1)  # Codex drops the keys that come just after a dialog opens.
     lab.press("Enter")
-    lab.until(touched.exists)
+    lab.until(touched.exists, seconds=20)
     lab.until(lambda: "edited" in lab.team.logs("ana") and lab.agent().activity == "waiting")
     assert not edited.exists()
 
@@ -218,7 +218,7 @@ def test_the_sandbox_settings_apply_and_allow_commands_opens_nothing(lab, runtim
 def test_claudes_sandbox_keeps_nobody_from_gits_config_and_leaves_nothing_behind(lab):
     ana = lab.start("claude-code", runs(f"touch started; {lab.wait_for_gate}"), "--headless")
     lab.until((ana.worktree / "started").exists)
-    assert (ana.worktree / ".bashrc").exists() and lab.agent().uncommitted == 1
+    assert (ana.worktree / ".bashrc").exists() and lab.agent().changed == 1
     eventually(lambda: not (lab.repo / ".git/config.lock").exists())
     git(lab.repo, "config", "user.name", "Someone")
     lab.kill_runtime()

@@ -1,5 +1,6 @@
 """Package registries that each have one package, `greet`, and a user whose tools are set to them."""
 
+import subprocess
 import hashlib
 import io
 import json
@@ -95,7 +96,7 @@ def serving(lab):
     write(lab.user, USERS_SETTINGS)
     lab.inside("ip", "address", "add", f"{ADDRESS}/32", "dev", "lo")
     server = (sys.executable, "-m", "http.server", "-d", folder, "-b", ADDRESS, "8098")
-    with process(*lab.entering, *server):
+    with process(*lab.entering, *server, stderr=subprocess.DEVNULL):
         ask = f"import urllib.request as r; r.urlopen('{URL}')"
         eventually(lambda: lab.inside(sys.executable, "-c", ask, status=None).returncode == 0)
         yield

@@ -102,8 +102,15 @@ class Anthropic:
 
 class OpenAI:
     @staticmethod
+    def session_still_running(item):
+        found = re.search(r"(?m)^Process running with session ID (\d+)", plain(item.get("output")))
+        return found and int(found[1])
+
+    @staticmethod
     def history(request):
         for item in request["input"]:
+            if OpenAI.session_still_running(item):
+                continue
             if "output" in item:
                 yield False, plain(item["output"])
             elif item.get("role") == "user":
@@ -114,7 +121,10 @@ class OpenAI:
     @staticmethod
     def events(request, step):
         verb, argument = step or (None, None)
-        if verb is None:
+        if session := OpenAI.session_still_running(request["input"][-1]):
+            arguments = json.dumps({"session_id": session, "yield_time_ms": 30_000})
+            item = {"type": "function_call", "name": "write_stdin", "arguments": arguments}
+        elif verb is None:
             content = [{"type": "output_text", "text": FINAL_WORDS}]
             item = {
                 "type": "message",
@@ -127,7 +137,6 @@ class OpenAI:
             item = {"type": "custom_tool_call", "name": "apply_patch", "input": patch}
         else:
             arguments = {"cmd": f"cat '{argument}'" if verb == "read" else argument}
-            arguments["yield_time_ms"] = 30_000  # Or the next step would start beside a slow one.
             if verb == "escalate":
                 arguments |= {
                     "sandbox_permissions": "require_escalated",
