@@ -1,11 +1,13 @@
 """Reading git objects, and writing the commits that protect saved work from `git gc`."""
 
+import os
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from agenthome.errors import FailedError
+from agenthome.git import layout
 from agenthome.git.runner import Env, git
 
 _BATCH = 200
@@ -59,6 +61,32 @@ def kinds(git_dir: Path, names: Iterable[str]) -> dict[str, str]:
     rows = git(git_dir, *check, stdin=as_lines(names), env={"GIT_NO_LAZY_FETCH": "1"}).lines
     kind_by_id = dict(row.split(" ") for row in rows)
     return {name: kind for name, kind in kind_by_id.items() if kind in ("commit", "tree", "blob")}
+
+
+def matching_files(checkout: Path, blobs: Mapping[str, str], env: Env = None) -> set[str]:
+    """The paths whose file or link holds the blob with that id. This needs no disk space.
+
+    If a filter fails, some of them are missed.
+    """
+    links = {path for path in blobs if (checkout / path).is_symlink()}
+    paths = [path for path in blobs if path not in links and (checkout / path).is_file()]
+    quoted = ('"' + "".join(f"\\{byte:03o}" for byte in os.fsencode(p)) + '"' for p in paths)
+    ids = git(
+        checkout, "hash-object", "--stdin-paths", stdin=as_lines(quoted), env=env, check=False
+    )
+    found = dict(zip(paths, ids.lines, strict=False))
+    for path in links:
+        target = os.fsencode(os.readlink(checkout / path))
+        found[path] = git(checkout, "hash-object", "--stdin", stdin=target).text
+    return {path for path in found if found[path] == blobs[path]}
+
+
+def loose_files(git_dir: Path, old: str, new: str) -> list[Path]:
+    """The files of the objects that `new` adds to `old`. Git does not flush these, unlike packs."""
+    listed = git(git_dir, "rev-list", "--objects", "--no-object-names", new, f"^{old}", "--").lines
+    folder = layout.common_dir_of(git_dir) / "objects"
+    paths = (folder / object_id[:2] / object_id[2:] for object_id in listed)
+    return [path for path in paths if path.exists()]
 
 
 def commit_that_keeps(repo: Path, kind_by_id: Mapping[str, str], message: str) -> str:

@@ -1,12 +1,14 @@
-"""Checking out a new worktree's submodules."""
+"""A checkout's submodules: filling them, and telling one that is behind from one that has work."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from agenthome.git import gitconfig, layout
+from agenthome.git import gitconfig, layout, objects, status
 from agenthome.git.runner import git
 from agenthome.util import files
+
+_FETCH_SECONDS = 600
 
 
 def declared(checkout: Path) -> dict[str, str]:
@@ -43,12 +45,16 @@ def register(checkout: Path) -> None:
     git(checkout, "submodule", "init", check=False, shield=True)
 
 
-def check_out(checkout: Path, source_git_dir: Path) -> Iterator[str]:
-    """Check out each submodule, and yield a message for each one that fails.
+def check_out(
+    checkout: Path, source_git_dir: Path, only: Collection[str] | None = None
+) -> Iterator[str]:
+    """Check out each submodule, or those at the paths in `only`. Yields a message for each failure.
 
     If `source_git_dir` already has a clone of a submodule, it is cloned from there.
     """
     for name, path in declared(checkout).items():
+        if only is not None and path not in only:
+            continue
         if not (checkout / path).is_dir():  # Left out by a sparse checkout.
             continue
         local = source_git_dir / "modules" / name
@@ -65,6 +71,73 @@ def check_out(checkout: Path, source_git_dir: Path) -> Iterator[str]:
         elif declared(checkout / path):
             register(checkout / path)
             yield from check_out(checkout / path, local)
+
+
+def pointers(checkout: Path) -> dict[str, str]:
+    """The commit that the index has for each submodule, by path."""
+    entries = status.index_entries(checkout)
+    return {e.path: e.id for e in entries if e.mode == status.SUBMODULE and e.stage == "0"}
+
+
+def is_filled(checkout: Path, path: str) -> bool:
+    """Git writes the index last, so a clone that has none was cut short."""
+    git_dir = layout.git_dir_of(checkout / path)
+    is_inside = (checkout / path).resolve() == checkout.resolve() / path
+    return is_inside and git_dir is not None and (git_dir / "index").exists()
+
+
+def is_only_behind(checkout: Path, path: str, wanted: str, previous: str | None = None) -> bool:
+    """Whether a submodule has no edits, and is where its parent left it, not where someone put it.
+
+    The parent points at `wanted`. If it has only just moved, it pointed at `previous` before.
+    """
+    if not is_filled(checkout, path):
+        return False
+    folder = checkout / path
+    current = status.status(folder)
+    if current.head is None or current.staged or current.untracked or status.hidden_edits(folder):
+        return False
+    if status.paused_operation(layout.git_dir_of(folder) or folder):
+        return False
+    nested = pointers(folder) if current.edited else {}
+    if not all(p in nested and is_only_behind(folder, p, nested[p]) for p in current.edited):
+        return False
+    if current.head in (wanted, previous):
+        return True
+    if any(commit == wanted and action != "clone" for commit, action in _reflog(folder)):
+        return False  # It has been there, so someone took it elsewhere.
+    search = ("log", "-1", "-m", "--format=%H", "-s", f"--find-object={current.head}", "HEAD")
+    return bool(git(checkout, "--literal-pathspecs", *search, "--", path).text)
+
+
+def has_own_commits(folder: Path, wanted: str) -> bool:
+    """Whether leaving HEAD for `wanted` would drop commits that were made here, and not pushed."""
+    dropped = git(folder, "rev-list", "HEAD", "--not", wanted, "--remotes", "--").lines
+    made = {commit for commit, action in _reflog(folder) if action not in ("clone", "checkout")}
+    return not made.isdisjoint(dropped)
+
+
+def fetch(folder: Path, commit: str, local: Path) -> str | None:
+    """Get a commit from the clone `local`, or else from the origin. Returns why not, on failure."""
+    sources = [("origin",), ("origin", commit)]
+    if layout.is_git_dir(local):
+        sources.insert(0, (str(local), commit))
+    failure = ""
+    for source in sources:
+        if objects.kinds(folder, [commit]):
+            return None
+        command = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", *source)
+        config = {"protocol.file.allow": "always"}
+        failure = git(
+            folder, *command, config=config, check=False, timeout=_FETCH_SECONDS
+        ).error_text
+    return None if objects.kinds(folder, [commit]) else failure
+
+
+def _reflog(folder: Path) -> list[tuple[str, str]]:
+    """Each commit that HEAD has been at, and the command that took it there."""
+    rows = git(folder, "log", "--walk-reflogs", "--format=%H:%gs:", "HEAD", "--", check=False).lines
+    return [(commit, action) for commit, action, *_ in (row.split(":") for row in rows)]
 
 
 def _set_origin(clone: Path, url: str) -> None:

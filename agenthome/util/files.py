@@ -31,11 +31,20 @@ def atomic_write(path: Path, mode: int = 0o666, *, durable: bool = False) -> Ite
                 file.flush()
                 os.fsync(descriptor)
     if durable:
-        folder = os.open(path.parent, os.O_RDONLY)
+        flush(path.parent)
+
+
+def flush(path: Path) -> None:
+    """Make a file's content, or a folder's names, survive a power cut. Anything else is skipped."""
+    if os.path.isdir(path) or (os.path.isfile(path) and not path.is_symlink()):
         try:
-            os.fsync(folder)
+            descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        except (FileNotFoundError, PermissionError):
+            return
+        try:
+            os.fsync(descriptor)
         finally:
-            os.close(folder)
+            os.close(descriptor)
 
 
 def write(path: Path, content: str | bytes, mode: int = 0o666, *, durable: bool = False) -> None:
@@ -50,6 +59,19 @@ def as_bytes(content: str | bytes) -> bytes:
 def link(path: Path, target: str | Path) -> None:
     with _replacing(path) as temporary:
         temporary.symlink_to(target)
+
+
+def link_or_copy(source: Path, path: Path) -> None:
+    """Give a file a second name, which takes no space. Where that cannot be done, copy it."""
+    import shutil
+
+    if not source.is_symlink():
+        with suppress(OSError):
+            os.link(source, path)
+            return
+    with _replacing(path) as temporary:
+        shutil.copy2(source, temporary, follow_symlinks=False)
+        flush(temporary)
 
 
 def read(path: Path) -> bytes | None:
@@ -144,6 +166,14 @@ def remove_temporary_files(root: Path) -> None:
 
 def is_real_folder(path: Path) -> bool:
     return os.path.isdir(path) and not path.is_symlink()
+
+
+def info_below(root: Path, path: str) -> os.stat_result | None:
+    """What is at a relative path. None if nothing is, or if the way there leads through a link."""
+    if all(is_real_folder(root / folder) for folder in self_and_parents(os.path.dirname(path))):
+        with suppress(FileNotFoundError):
+            return os.lstat(root / path)
+    return None
 
 
 def _filesystem_time(folder: Path) -> int:
