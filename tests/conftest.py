@@ -11,7 +11,7 @@ from pathlib import Path
 
 import gitea_server
 import pytest
-from helpers import commit, git, make_repo, need, sh
+from helpers import commit, git, lacking, make_repo, need, run, sh
 from hypothesis import settings
 from leases import LEASE
 
@@ -98,6 +98,19 @@ def repo(tmp_path, template_repo):
     copy = shutil.copytree(template_repo, tmp_path / "project")
     git(copy, "update-index", "--refresh")  # Or plumbing would take each copied file for changed.
     return copy
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    need("mount")
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    if run(
+        disk.parent, "mount", "-t", "tmpfs", "-o", "size=8m", "none", disk, status=None
+    ).returncode:
+        lacking("mounting a small filesystem needs root")
+    yield disk
+    run(disk.parent, "umount", "--lazy", disk)
 
 
 @pytest.fixture

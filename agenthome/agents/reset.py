@@ -10,7 +10,7 @@ from pathlib import Path
 from agenthome.agents import retire_local
 from agenthome.agents.archive import catalog, save
 from agenthome.agents.archive.catalog import Archive
-from agenthome.agents.workspace import health, home, setup, worktree
+from agenthome.agents.workspace import health, home, move_checkout, setup, worktree
 from agenthome.errors import short_list
 from agenthome.git import refs, status, trees, worktree_commands
 from agenthome.git.runner import git, nul_joined
@@ -81,6 +81,7 @@ def _begin(agent: Agent) -> Agent:
     retire_local.require_no_other_worktree(agent)
     rules.for_agent(agent)  # If the lease cannot be read, stop before anything changes.
     worktree.require_git_acts_here(agent)
+    move_checkout.recover_agent(agent)
     save.check_savable(agent)
     home.remove_temporary_files(agent)
     # An interrupted reset starts over with a new archive, since the agent may have done more work.

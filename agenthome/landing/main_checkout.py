@@ -2,38 +2,52 @@
 
 from pathlib import Path
 
-from agenthome.agents.workspace import move_checkout
+from agenthome.agents.workspace import move_checkout, move_record
 from agenthome.errors import FailedError, RefusedError
 from agenthome.git import layout, refs, worktree_commands
 from agenthome.project.context import Context
 from agenthome.project.store import locks
 from agenthome.util import files
 
+_SECONDS_FOR_LOCK = 120
 
-def require_no_overlap(context: Context, main: str, result: str) -> Path | None:
-    """Refuse if the move would overwrite uncommitted work. Returns main's checkout, if any."""
+
+def require_no_overlap(context: Context, main: str, result: str) -> None:
+    """Refuse if the move would overwrite uncommitted work."""
     if folder := _find_checkout(context):
-        worktree_commands.require_git_acts_here(folder, context.common)
-        move_checkout.require_no_overlap(folder, layout.git_dir_of(folder) or folder, main, result)
-    return folder
+        move_checkout.require_no_overlap(move_record.of_main(context), folder, main, result)
 
 
 def advance(context: Context, main: str, result: str, reflog_action: str) -> bool:
     """Move main from the commit `main` to `result`. False if someone else has moved it first."""
+    owner, branch = move_record.of_main(context), context.main_branch
+    recover(context)
     try:
-        folder = require_no_overlap(context, main, result)
+        folder = _find_checkout(context)
         if context.main_tip() != main:
             return False
         if folder:
-            move_checkout.fast_forward(folder, main, result, reflog_action)
+            move_checkout.fast_forward(owner, folder, branch, main, result, reflog_action)
         else:
-            main_ref = refs.HEADS + context.main_branch
-            refs.move(context.repo, main_ref, result, main, reflog_action)
-    except (FailedError, RefusedError):
-        if context.main_tip() == main:
+            move_checkout.move_branch(owner, branch, main, result, reflog_action)
+    except (FailedError, RefusedError) as error:
+        if context.main_tip() == main or error.code == move_checkout.UNFINISHED:
             raise
         return refs.is_ancestor(context.repo, result, context.main_tip())
     return True
+
+
+def recover(context: Context) -> None:
+    """Finish or undo a move of main that was interrupted. The caller holds the land lock."""
+    move_checkout.recover(move_record.of_main(context))
+
+
+def recover_unless_running(context: Context) -> None:
+    """Call this before the settings are read, since their file may be one of the half-written."""
+    owner = move_record.of_main(context)
+    if move_record.pending(owner) and not move_checkout.is_running(owner):
+        with locks.held(context, owner.lock, "repairing main's checkout", _SECONDS_FOR_LOCK):
+            recover(context)
 
 
 def _find_checkout(context: Context) -> Path | None:
@@ -46,4 +60,7 @@ def _find_checkout(context: Context) -> Path | None:
             raise RefusedError("paused_operation", message, "Finish or abort the rebase first.")
     with locks.repo(context, "looking for main's checkout"):
         checkouts = worktree_commands.checkouts_of(context.repo, branch, context.main_checkout)
-        return next(iter(checkouts), None)
+    if not checkouts:
+        return None
+    worktree_commands.require_git_acts_here(checkouts[0], context.common)
+    return checkouts[0]

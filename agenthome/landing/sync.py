@@ -1,9 +1,8 @@
 """`sync`: merge main into an agent's branch. If that fails, nothing changes."""
 
-from agenthome.agents.workspace import health, move_checkout, setup, worktree
+from agenthome.agents.workspace import health, move_checkout, move_record, setup, worktree
 from agenthome.errors import AgenthomeError, collecting, combined, short_list
-from agenthome.git import merged_work, refs, submodules, trees
-from agenthome.git.status import SUBMODULE
+from agenthome.git import merged_work, refs, trees
 from agenthome.landing import candidate
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
@@ -47,6 +46,7 @@ def _sync(agent: Agent) -> Merged:
     health.require_on_own_branch(health.require_healthy(agent))
     merged = merge_main(agent)
     # Also when nothing was merged, since an earlier sync may have stopped before this.
+    move_checkout.update_submodules(agent)
     hint = f"The merge is done. Fix the hook, then run `agenthome sync {agent.name}` again."
     setup.run_if_stale(agent, hint)
     return merged
@@ -56,6 +56,7 @@ def _sync(agent: Agent) -> Merged:
 def merge_main(agent: Agent) -> Merged:
     context, main, checkout = agent.context, agent.context.main_tip(), agent.checkout
     worktree.require_git_acts_here(agent)
+    move_checkout.recover_agent(agent)
     tip = refs.resolve(checkout.path, "HEAD") or main
     if refs.is_ancestor(agent.repo, main, tip):
         return Merged(agent.name, checkout.branch, tip, tip)
@@ -68,14 +69,13 @@ def merge_main(agent: Agent) -> Merged:
         message = f"Merge {context.main_name} into {checkout.branch}"
         result = candidate.commit(agent, tree, (tip, main), message)
     if has_unlanded_work or stand_in == main:
-        move_checkout.require_no_overlap(checkout.path, checkout.git_dir, tip, result)
+        owner, why = move_record.of_agent(agent), "agenthome sync"
         hooks = not agent.record.sandbox  # A git hook may be a file of the worktree, or run one.
-        move_checkout.fast_forward(checkout.path, tip, result, "agenthome sync", hooks=hooks)
+        move_checkout.fast_forward(
+            owner, checkout.path, checkout.branch, tip, result, why, hooks=hooks
+        )
     else:  # Squashed commits that stayed on the branch would show up in its next pull request.
         move_checkout.reset_branch(agent, tip, main)
     events.append_for(agent, EventKind.SYNCED, f"with {context.main_name} at {main[:10]}")
-    changes = trees.changes(agent.repo, tip, result)
-    if any(change.mode == SUBMODULE for change in changes) and submodules.declared(checkout.path):
-        agent.warn("submodules changed: run `git submodule update --init` in its worktree")
-    paths = tuple(change.path for change in changes)
+    paths = tuple(change.path for change in trees.changes(agent.repo, tip, result))
     return Merged(agent.name, checkout.branch, tip, result, paths)

@@ -16,9 +16,7 @@ from helpers import (
     configure,
     eventually,
     git,
-    lacking,
     make_repo,
-    need,
     process,
     raises,
     run,
@@ -150,19 +148,6 @@ def test_kills_at_50_random_moments(repo):
 @pytest.mark.slow
 def test_ctrl_c(repo):
     signal_at_random(repo, signal.SIGINT, [os.killpg], 3)
-
-
-@pytest.fixture
-def small_disk(tmp_path):
-    need("mount")
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    if run(
-        disk.parent, "mount", "-t", "tmpfs", "-o", "size=8m", "none", disk, status=None
-    ).returncode:
-        lacking("mounting a small filesystem needs root")
-    yield disk
-    run(disk.parent, "umount", "--lazy", disk)
 
 
 @pytest.mark.slow

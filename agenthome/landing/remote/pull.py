@@ -24,6 +24,8 @@ from agenthome.util.text import count
 def pull(context: Context, *, dry_run: bool) -> Pulled:
     """A pull request that cannot be read does not stop main from moving, nor the others."""
     permissions.require(context, Permission.PULL)
+    if not dry_run:
+        main_checkout.recover_unless_running(context)
     remote = upstream.require(context.git_config, context.main_branch)
     # Ask the forge first. Then the fetch has every merge that the forge spoke of.
     statuses, errors = _ask_forge(context, remote)
