@@ -32,6 +32,8 @@ Results = dict[str, Landed | AgenthomeError]
 
 def land(context: Context, name: str, options: LandOptions) -> Landed:
     permissions.require(context, Permission.LAND)
+    if not options.dry_run:
+        main_checkout.recover_unless_running(context)
     health.load_healthy(context, name)
     (result,) = land_each(context, [name], options).values()
     if isinstance(result, CheckError):
@@ -48,6 +50,9 @@ def land_many(teams: Teams, names: Sequence[str], options: LandOptions) -> Batch
     if any(other.has_repo for other in others) and context.has_repo:
         hint = "Land each repo's agents with a command of their own."
         raise InputError("several_repos", "these agents belong to several repos", hint)
+    permissions.require(context, Permission.LAND)
+    if not options.dry_run:
+        main_checkout.recover_unless_running(context)
     before = context.main_tip()
     results = land_each(context, names, options).items()
     landed = {name: result for name, result in results if isinstance(result, Landed)}
@@ -88,6 +93,7 @@ def turn(context: Context, names: Sequence[str], doing: str, *, dry_run: bool) -
         if not dry_run:
             holder, timeout = " ".join([doing, *names])[:150], locks.time_for_a_land(context)
             stack.enter_context(locks.held(context, "land", holder, timeout))
+            main_checkout.recover(context)
             for name in names:
                 stack.enter_context(locks.agent(context, name, doing))
         yield context.reread()
