@@ -1,6 +1,6 @@
 """The work that an agent delivers to land. It is read once, so every gate checks the same work."""
 
-from agenthome.agents.workspace import health, worktree
+from agenthome.agents.workspace import health, move_checkout, worktree
 from agenthome.errors import RefusedError, short_list
 from agenthome.git import refs
 from agenthome.git.status import Status, paused_operation
@@ -56,6 +56,7 @@ def read_delivery(agent: Agent, options: LandOptions | None = None) -> Delivery:
 def _read(agent: Agent) -> tuple[Status, str | None]:
     name, checkout = agent.name, health.require_healthy(agent).checkout
     worktree.require_git_acts_here(health.require_on_own_branch(agent))
+    move_checkout.recover_agent(agent)
     if paused := paused_operation(checkout.git_dir):
         message = f"a {paused} is paused in {name}'s worktree"
         raise RefusedError("paused_operation", message, f"Ask {name} to finish or abort it.")

@@ -140,6 +140,8 @@ def _go_on_to(agent: Agent, task: Task) -> None:
 def _require_free(agent: Agent) -> str | None:
     """Refuses if the last task is open, or the worktree has uncommitted changes. Returns HEAD."""
     health.require_on_own_branch(health.require_healthy(agent))
+    if agent.has_worktree:
+        move_checkout.recover_agent(agent)
     last = observe.current(agent)
     # A submitted task is safe on the remote, wherever the branch has gone since.
     is_submitted = last and observe.with_evidence(last, None).state is TaskState.SUBMITTED
