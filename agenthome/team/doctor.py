@@ -11,6 +11,7 @@ from agenthome.agents.workspace import (
     home,
     home_files,
     included,
+    move_checkout,
     moved_repo,
     setup,
     setup_warnings,
@@ -28,6 +29,7 @@ from agenthome.project.site import at_site
 from agenthome.project.store import events, identity, locks, records
 from agenthome.project.store.events import EventKind
 from agenthome.results.project import Diagnosis, Problem
+from agenthome.team import unfinished_moves
 from agenthome.util import files, parallel, trash
 
 _AGENTHOME_HOOKS = "/agenthome/guard/hooks"
@@ -51,7 +53,7 @@ def diagnose(contexts: list[Context], *, fix: bool) -> Diagnosis:
 
 def _fix_all(context: Context) -> tuple[Problem, ...]:
     """Repair what can be repaired. Returns every problem that was found before the repairs."""
-    before = (*_problems(context), *_outdated_guards(context))
+    before = (*unfinished_moves.fix_main(context), *_problems(context), *_outdated_guards(context))
     for name in {problem.agent for problem in before if problem.fixable and problem.agent}:
         _fix(context, name)
     trash.empty(context.store, wait=True)
@@ -59,11 +61,13 @@ def _fix_all(context: Context) -> tuple[Problem, ...]:
 
 
 def _problems(context: Context) -> tuple[Problem, ...]:
+    moves = unfinished_moves.of_main(context)
     agents, unreadable = context.scan_agents()
     has_python = all(agent.host for agent in agents) or interpreter.hook_python_works(context.store)
     context.sites.poll(agents)
     per_agent = parallel.each(lambda agent: list(_agent_problems(agent, has_python)), agents)
     return (
+        *moves,
         *(_record_problem(context, name, error) for name, error in unreadable.items()),
         *(problem for problems in per_agent for problem in problems),
         *_copied_homes(context, agents),
@@ -106,6 +110,7 @@ def _worktree_problems(agent: Agent) -> Iterator[Problem]:
     except RefusedError as error:
         yield Problem(name, error.code, error.message, error.hint)
         return
+    yield from unfinished_moves.of_agent(agent)
     off_branch = health.off_branch_problem(agent)
     if off_branch and not health.is_only_visiting(agent):
         yield off_branch
@@ -257,6 +262,7 @@ def _fix(context: Context, name: str) -> None:
             if git_dir.is_dir():
                 files.write(git_dir / "locked", worktree.LOCK_REASON)
                 worktree.install_guard(repaired)
+                move_checkout.recover_agent(repaired)
         if repaired != agent:
             try:
                 home_files.rewrite(repaired).save()
