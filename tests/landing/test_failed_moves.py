@@ -15,6 +15,7 @@ from helpers import (
     eventually,
     git,
     make_repo,
+    meanwhile,
     process,
     raises,
     said,
@@ -369,6 +370,32 @@ def test_main_in_a_linked_worktree_on_another_disk(scene, small_disk):
     scene.kill_at("run")
     scene.assert_lands()
     assert git(small_disk / "main", "status", "--porcelain") == ""
+
+
+@pytest.mark.slow
+def test_main_is_checked_out_nowhere(scene, tmp_path):
+    git(scene.repo, "switch", "-qc", "other")
+    pid, lock = tmp_path / "victim", scene.repo / ".git/refs/heads/main.lock"
+    kill = f"until [ -s {pid} ]; do sleep 0.01; done; touch {lock}; kill -9 $(cat {pid}) $PPID"
+    with meanwhile(tmp_path, "update-ref", kill), begun(scene.repo, "land", "ana") as child:
+        pid.write_text(str(child.pid))
+        child.join()
+    assert scene.problems() == ["unfinished_move"]
+    scene.assert_lands()
+
+
+@pytest.mark.slow
+def test_a_kill_while_a_submodule_moves(scene, tmp_path):
+    repo, lib = scene.repo, make_repo(tmp_path / "lib", files={"first": "1", "last": "1"})
+    sh(repo, "git submodule -q add ../lib; git commit -qm Lib")
+    scene.team.sync("ana")
+    commit(lib, {".gitattributes": "last filter=trap", "first": "2", "last": "2"})
+    sh(scene.worktree, "git -C lib pull -q origin main; git commit -qam Bump")
+    git(repo / "lib", "config", "filter.trap.smudge", f"exec {scene.trap} %f")
+    scene.kill_at("last")
+    assert scene.problems() == ["unfinished_move"]
+    scene.assert_lands()
+    assert (repo / "lib/last").read_text() == "2"
 
 
 @pytest.mark.slow

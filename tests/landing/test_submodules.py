@@ -66,6 +66,13 @@ def test_sync_follows_added_renamed_and_removed_submodules(team, repo, ana):
         assert git(ana.worktree, "status", "--porcelain") == ""
 
 
+@pytest.mark.slow
+def test_a_submodule_that_becomes_a_folder_keeps_its_files(team, repo, ana):
+    sh(repo, "git rm -q lib; mkdir lib; echo x > lib/own; git add lib; git commit -qm Vendor")
+    team.sync("ana")
+    assert (ana.worktree / "lib/own").exists()
+
+
 OWN_WORK = {
     "an edit": "echo mine > lib/file",
     "a nested edit": "echo mine > lib/inner/file",

@@ -44,15 +44,20 @@ class Repair:
         self._old: dict[str, TreeEntry] = {}
         self._staged: dict[str, TreeEntry] = {}
         self._skipped: set[str] = set()
+        """The paths with the skip-worktree flag, as a sparse checkout has."""
         self._landed: set[str] = set()
+        """The paths that are to have their new version."""
         self._undone: set[str] = set()
+        """Those that are to have their old one. Someone has taken charge of the rest."""
         self._written: dict[str, _Content] = {}
         """The files that are to be replaced."""
         self._edited: list[str] = []
         self._signatures: dict[str, str] = {}
         """Of each file, from before it was judged."""
         if move.entries:
+            self._read_old_and_staged()
             self._sort_paths()
+            self._find_stale_files()
 
     @property
     def is_needed(self) -> bool:
@@ -79,17 +84,18 @@ class Repair:
 
     # Finding out.
 
-    def _sort_paths(self) -> None:
-        move, head = self._move, refs.resolve(self._root, "HEAD")
-        committed = objects.entries(self._root, head) if head else {}
-        self._old = objects.entries(self._root, move.record.old)
+    def _read_old_and_staged(self) -> None:
+        self._old = objects.entries(self._root, self._move.record.old)
         for row in status.index_entries(self._root):
             # A path in conflict matches neither version.
             self._staged[row.path] = TreeEntry(row.mode, row.id if row.stage == "0" else "")
             if row.tag == "S":
                 self._skipped.add(row.path)
-        restaged = {}
-        for path, new in move.entries.items():
+
+    def _sort_paths(self) -> None:
+        head, restaged = refs.resolve(self._root, "HEAD"), {}
+        committed = objects.entries(self._root, head) if head else {}
+        for path, new in self._move.entries.items():
             staged = self._staged.get(path)
             if committed.get(path) == new:
                 if staged == new:
@@ -109,6 +115,9 @@ class Repair:
                 self._written[path] = content
             elif content is not _Content.NEW:
                 self._written[path] = content
+
+    def _find_stale_files(self) -> None:
+        move = self._move
         for path in filter(move.is_as_before, self._landed):
             if signature(self._root / path) == move.record.kept[path]:
                 self._signatures[path] = move.record.kept[path]
@@ -182,9 +191,10 @@ class Repair:
 
     def _to_skip(self) -> list[str]:
         """The paths that lack their skip-worktree flag, or will once they are unstaged."""
-        record = self._move.record
-        left_out = (self._undone & self._old.keys()) - record.kept.keys() - record.folders.keys()
-        return sorted((left_out - self._skipped) | self._skipped.intersection(self._to_unstage()))
+        record, tracked = self._move.record, self._undone & self._old.keys()
+        left_out = tracked - record.kept.keys() - record.folders.keys() - self._skipped
+        flagged = tracked & self._skipped.intersection(self._to_unstage())
+        return sorted(flagged.union(filter(self._is_free, left_out)))
 
     # Doing it.
 
@@ -232,6 +242,5 @@ class Repair:
             self._update_index("--skip-worktree", "-z", "--stdin", stdin=nul_joined(left_out))
 
     def _update_index(self, *args: str, stdin: bytes | None = None, check: bool = True) -> None:
-        git(
-            self._root, "update-index", *args, stdin=stdin, config=DURABLE, check=check, shield=True
-        )
+        command = ("update-index", *args)
+        git(self._root, *command, stdin=stdin, config=DURABLE, check=check, shield=True)

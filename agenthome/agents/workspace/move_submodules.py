@@ -90,6 +90,9 @@ def _remove(owner: Owner, checkout: Path, path: str, previous: str) -> None:
     folder = checkout / path
     if not submodules.is_filled(checkout, path):
         return
+    if any(name.startswith(f"{path}/") for name in status.tracked(checkout)):
+        owner.warn(f"{folder} is now an ordinary folder: delete the .git in it")
+        return
     # Its commits stay, in the git dir that this file points to.
     if owner.agent and (folder / ".git").is_file():
         is_untouched = submodules.is_only_behind(checkout, path, previous)
