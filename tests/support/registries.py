@@ -1,9 +1,9 @@
 """Package registries that each have one package, `greet`, and a user whose tools are set to them."""
 
-import subprocess
 import hashlib
 import io
 import json
+import subprocess
 import sys
 import tarfile
 import zipfile
