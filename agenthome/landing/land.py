@@ -24,6 +24,7 @@ from agenthome.project.permissions import Permission
 from agenthome.project.reachable_teams import Teams
 from agenthome.project.store import locks, submissions
 from agenthome.results.landing import Batch, Landed, NotLanded
+from agenthome.sessions.confinement import sandbox
 
 _MAX_TRIES = 5
 
@@ -151,7 +152,12 @@ class _MergeQueue:
         runs_nothing = self._options.dry_run or self._options.no_check
         if runs_nothing or not self._context.settings.land.command:
             return None
-        return delivery.agent.record.sandbox, delivery.agent.record.machine_key
+        agent = delivery.agent
+        return (
+            agent.record.sandbox,
+            agent.site.call(sandbox.holds_code_of),
+            agent.record.machine_key,
+        )
 
     def _land_group(self, group: Sequence[Delivery], tries: int = 1) -> None:
         try:

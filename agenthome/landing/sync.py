@@ -13,6 +13,7 @@ from agenthome.project.site import at_site
 from agenthome.project.store import events
 from agenthome.project.store.events import EventKind
 from agenthome.results.landing import Merged
+from agenthome.sessions.confinement import sandbox
 
 
 def sync_all(teams: Teams) -> list[Merged]:
@@ -70,7 +71,8 @@ def merge_main(agent: Agent) -> Merged:
         result = candidate.commit(agent, tree, (tip, main), message)
     if has_unlanded_work or stand_in == main:
         owner, why = move_record.of_agent(agent), "agenthome sync"
-        hooks = not agent.record.sandbox  # A git hook may be a file of the worktree, or run one.
+        # A git hook may be a file of the worktree, or run one.
+        hooks = not sandbox.holds_code_of(agent)
         move_checkout.fast_forward(
             owner, checkout.path, checkout.branch, tip, result, why, hooks=hooks
         )

@@ -37,8 +37,12 @@ EDITING = (
     "echo more >> README.md && git diff --stat && git checkout -- README.md",
     "echo more >> README.md && git stash && git stash pop && git restore README.md",
 )
-# Codex has a rule of its own against these.
-FORCED_DELETES = ("mkdir -p tmp/a && rm -rf tmp", "touch a.tmp; rm -f *.tmp")
+# Codex has a rule of its own against forced deletes, and its sandbox has no Unix sockets.
+NOT_IN_CODEX = (
+    "mkdir -p tmp/a && rm -rf tmp",
+    "touch a.tmp; rm -f *.tmp",
+    'python3 -c "import multiprocessing as m; print(m.Manager().list([1]))"',
+)
 COMMITTING = (
     "git add -A && git status --short",
     "git reset -q && git add .",
@@ -55,7 +59,7 @@ TESTING = {
         "python3 -m unittest discover -s tests 2>&1 | tail -5",
         "PYTHONPATH=src timeout 60 python3 -m unittest discover -s tests -v",
         'python3 -c "import asyncio; print(asyncio.run(asyncio.to_thread(sum, [1, 2])))"',
-        'python3 -c "import multiprocessing as m; print(m.Manager().list([1]))"',
+        'python3 -c "import multiprocessing as m; print(m.Pool(2).map(abs, [-1]))"',
         "echo 'print(1)' > reproduce.py && python3 reproduce.py && rm reproduce.py",
         "python3 -m compileall -q tests && python3 -m pip --version",
     ),
@@ -66,11 +70,11 @@ TESTING = {
         "NODE_ENV=test timeout 60 npm test -- 2>&1 | tail -30",
         "node -e \"console.log(Object.keys(require('./package.json').scripts))\"",
         "echo 'console.log(1)' > reproduce.cjs && node reproduce.cjs && rm reproduce.cjs",
-        "node -e \"require('net').createServer().listen('a.sock', function () { this.close() })\"",
+        "node -e \"require('net').createServer().listen(0, function () { this.close() })\"",
     ),
 }
 
 
 def for_session(runtime, language):
-    deletes = () if runtime == "codex" else FORCED_DELETES
-    return (*EXPLORING, *EDITING, *deletes, *TESTING[language], *COMMITTING)
+    more = () if runtime == "codex" else NOT_IN_CODEX
+    return (*EXPLORING, *EDITING, *more, *TESTING[language], *COMMITTING)

@@ -4,6 +4,7 @@ The tools are asked outside the project, since inside it some would run the proj
 project's own settings for them are only read, and as they are on main.
 """
 
+import fnmatch
 import os
 import re
 import shutil
@@ -27,14 +28,16 @@ class Downloads(Value):
 
 class _Tool(Value):
     program: str
+    manifests: tuple[str, ...] = ()
+    """If the project has one of these files, a missing cache is made. A sandbox needs it to exist."""
     question: tuple[str, ...] = ()
     """Arguments that make it print its settings."""
     host_lines: str = ".*://.*"
     """A pattern for the lines of the answer that name a registry."""
-    cache: str = "/.*"
-    """A pattern for a line of the answer that is a cache, or that has one as its group."""
-    usual_caches: tuple[str, ...] = ()
-    """Those that it cannot be asked for, and that are not in the user's cache folder."""
+    cache_lines: str = "(/.*)"
+    """A pattern for the lines of the answer that name a cache, with that as its group."""
+    caches: tuple[str, ...] = ()
+    """Those that it cannot be asked for, outside the user's cache folder. Folders end in a slash."""
 
 
 # Pip names its defaults only in its code. They are also those of uv and Poetry.
@@ -46,22 +49,25 @@ print(given.cache_dir, given.index_url, *given.extra_index_urls, sep="\\n")
 print(*(link for link in given.find_links if "://" in link), sep="\\n")
 print(PyPI.simple_url, f"https://{PyPI.file_storage_domain}")
 """
-_GO_SETTINGS = ("GOPROXY", "GOSUMDB", "GOMODCACHE", "GOCACHE")
+_ASK_GO = ("env", "GOPROXY", "GOSUMDB", "GOMODCACHE", "GOCACHE")
+_ASK_NPM = ("config", "list", "--long")
 _CARGO_CACHES = ("registry/", "git/", ".package-cache", ".package-cache-mutate", ".global-cache")
+_PYTHON, _NODE = ("pyproject.toml", "setup.py", "requirements.txt"), ("package.json",)
+_CARGO = _Tool("cargo", ("Cargo.toml",), caches=tuple(f"$CARGO_HOME/{n}" for n in _CARGO_CACHES))
 _TOOLS = (
-    _Tool(sys.executable, ("-EP", "-c", _ASK_PIP)),
-    _Tool("uv", ("cache", "dir")),
-    _Tool("uv", ("python", "dir")),
-    _Tool("npm", ("config", "list", "--long"), r"(@\S+:)?registry = .*", r'cache = "(.*)".*'),
-    _Tool("pnpm", ("store", "path"), cache=r"(/.*)/v\d+"),
-    _Tool("yarn", ("config", "get", "registry"), usual_caches=("~/.yarn/berry/",)),
-    _Tool("bun", usual_caches=("~/.bun/install/cache/",)),
-    _Tool("go", ("env", *_GO_SETTINGS), "[^/].*", usual_caches=("$GOPATH/pkg/",)),
-    _Tool("cargo", usual_caches=tuple(f"$CARGO_HOME/{name}" for name in _CARGO_CACHES)),
-    _Tool("java", usual_caches=("~/.m2/repository/", "~/.m2/wrapper/", "$GRADLE_USER_HOME/")),
-    _Tool("bundle", usual_caches=("~/.bundle/cache/",)),
-    _Tool("mix", usual_caches=("~/.hex/packages/",)),
-    _Tool("dotnet", usual_caches=("~/.nuget/packages/", "~/.local/share/NuGet/")),
+    _Tool(sys.executable, _PYTHON, ("-EP", "-c", _ASK_PIP)),
+    _Tool("uv", _PYTHON, ("cache", "dir")),
+    _Tool("uv", _PYTHON, ("python", "dir")),
+    _Tool("npm", _NODE, _ASK_NPM, r"(@\S+:)?registry = .*", r'cache = "(.*)".*'),
+    _Tool("pnpm", _NODE, ("store", "path"), cache_lines=r"(/.*)/v\d+"),
+    _Tool("yarn", ("yarn.lock",), ("config", "get", "registry"), caches=("~/.yarn/berry/",)),
+    _Tool("bun", _NODE, caches=("~/.bun/install/cache/",)),
+    _Tool("go", ("go.mod",), _ASK_GO, "[^/].*", caches=("$GOPATH/pkg/",)),
+    _CARGO,
+    _Tool("java", ("pom.xml",), caches=("~/.m2/repository/", "~/.m2/wrapper/")),
+    _Tool("java", ("build.gradle", "build.gradle.kts"), caches=("$GRADLE_USER_HOME/",)),
+    _Tool("mix", ("mix.exs",), caches=("~/.hex/packages/",)),
+    _Tool("dotnet", ("*.sln", "*proj"), caches=("~/.nuget/packages/", "~/.local/share/NuGet/")),
 )
 _DEFAULT_FOLDERS = {
     "CARGO_HOME": "~/.cargo",
@@ -89,19 +95,24 @@ def find(repo: Path, main: str | None, env: Mapping[str, str]) -> Downloads:
     """`env` is the environment in which the agent will run the tools."""
     installed = [tool for tool in _TOOLS if shutil.which(tool.program, path=env["PATH"])]
     answers = parallel.each(lambda tool: _ask(tool, env), installed)
+    tracked = git(repo, "ls-tree", "-rz", "--name-only", main).fields if main else []
+    file_names = {path.rpartition("/")[2] for path in tracked}
     hosts: list[str] = []
     caches: list[Path] = []
     for tool, lines in zip(installed, answers, strict=True):
-        caches += filter(None, (_made(name, env) for name in tool.usual_caches))
+        names = list(tool.caches)
         for line in lines:
-            if cache := re.fullmatch(tool.cache, line):
-                caches += filter(None, [_made(f"{cache[cache.lastindex or 0]}/", env)])
+            if cache := re.fullmatch(tool.cache_lines, line):
+                names.append(f"{cache[1]}/")
             elif re.fullmatch(tool.host_lines, line):
                 hosts += _hosts_in(line)
+        is_used = any(fnmatch.filter(file_names, pattern) for pattern in tool.manifests)
+        caches += _existing(names, env, make=is_used)
+        if tool is _CARGO:
+            hosts += _cargos_hosts(env, is_used=is_used)
     for text in _settings_files(repo, main, env):
         for setting in _REGISTRY_SETTING.finditer(text):
             hosts += _hosts_in(setting[0])
-    hosts += _cargos_hosts(repo, env)
     return Downloads(tuple(sorted(set(hosts))), tuple(sorted(set(caches))))
 
 
@@ -129,16 +140,15 @@ def _settings_files(repo: Path, main: str | None, env: Mapping[str, str]) -> Ite
     if main:
         paths = (f":(top,glob)**/{name}" for name in _PROJECTS_FILES)
         options = ("-hIF", "--no-color", "--no-line-number", "--no-column", "-e", "://")
-        yield git(repo, "grep", *options, main, "--", *paths, check=False).text.replace(
-            "\ufeff", ""
-        )
+        found = git(repo, "grep", *options, main, "--", *paths, check=False)
+        yield found.text.replace("\ufeff", "")
 
 
-def _cargos_hosts(repo: Path, env: Mapping[str, str]) -> Iterator[str]:
+def _cargos_hosts(env: Mapping[str, str], *, is_used: bool) -> Iterator[str]:
     """Cargo cannot print its settings, but it keeps a folder for each index that it has read."""
     indexes = _expand("$CARGO_HOME/registry/index", env)
-    if not any(indexes.glob("*/config.json")) and (repo / "Cargo.toml").exists():
-        _ask(_Tool("cargo", ("info", "agenthome")), {**env, "CARGO_NET_RETRY": "0"})
+    if is_used and not any(indexes.glob("*/config.json")):  # Any question makes it read one.
+        _ask(_CARGO.replace(question=("info", "agenthome")), {**env, "CARGO_NET_RETRY": "0"})
     for config in indexes.glob("*/config.json"):
         yield from _hosts_in(config.parent.name.rpartition("-")[0])
         yield from _hosts_in(config.read_text(errors="replace"))
@@ -151,11 +161,11 @@ def _expand(name: str, env: Mapping[str, str]) -> Path:
     return Path(top or "/", rest).expanduser()
 
 
-def _made(name: str, env: Mapping[str, str]) -> Path | None:
-    """A sandbox can only open a path that exists. A name that ends in a slash is a folder."""
-    path = _expand(name, env).resolve()
-    if name.endswith("/"):
-        with suppress(OSError):
-            path.mkdir(parents=True, exist_ok=True)
-    is_too_wide = Path.home().resolve().is_relative_to(path)
-    return path if path.exists() and not is_too_wide else None
+def _existing(names: list[str], env: Mapping[str, str], *, make: bool) -> Iterator[Path]:
+    for name in names:
+        path = _expand(name, env).resolve()
+        if make and name.endswith("/"):
+            with suppress(OSError):
+                path.mkdir(parents=True, exist_ok=True)
+        if path.exists() and not Path.home().resolve().is_relative_to(path):
+            yield path

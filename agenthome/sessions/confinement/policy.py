@@ -56,7 +56,9 @@ def for_agent(agent: Agent) -> Policy:
     context = agent.context
     trust.require(context, "sandbox", "pass_env")
     found, settings = _downloads(context), context.settings.sandbox
-    shared = (*_temporary_folders(), _users_cache(), *found.caches)
+    caches = (_users_cache(), *found.caches)
+    outermost = (cache for cache in caches if set(caches).isdisjoint(cache.parents))
+    shared = (*_temporary_folders(), *outermost)
     paths: Paths = dict.fromkeys(shared, "write")
     # Any of these may be inside a shared folder.
     paths |= dict.fromkeys(_others_folders(agent), "read")

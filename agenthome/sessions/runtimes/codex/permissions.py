@@ -78,7 +78,6 @@ def _workspace(
         paths |= limits.paths
         if has_network:  # With none at all, a test could not even bind localhost.
             settings["features.network_proxy"] = _proxy(limits.domains, users_proxy)
-            paths |= policy.control_sockets(launch.command.env)
     temporary = {"exclude_slash_tmp": "/tmp", "exclude_tmpdir_env_var": "$TMPDIR"}
     closed = (name for key, name in temporary.items() if options.get(key))
     paths |= dict.fromkeys(policy.named(closed, launch.command.cwd), "read")
@@ -98,9 +97,11 @@ def _workspace(
 
 
 def _proxy(domains: tuple[str, ...], users: dict[str, Any]) -> dict[str, Any]:
-    ours = {"allow_local_binding": True, "dangerously_allow_all_unix_sockets": not policy.IS_MACOS}
+    """Unix sockets stay closed. To open them, we would have to hide those of tmux and Docker, and
+    with any path hidden, Codex takes many times as long to start.
+    """
     listed = dict.fromkeys(domains, "allow") | table_at(users, "domains")
-    return ours | users | {"enabled": True, "domains": listed}
+    return {"allow_local_binding": True} | users | {"enabled": True, "domains": listed}
 
 
 def _least(agent: Agent, launch: Launch) -> Paths:
