@@ -29,8 +29,7 @@ from agenthome.project.site import at_site
 from agenthome.project.store import events, identity, locks, records
 from agenthome.project.store.events import EventKind
 from agenthome.results.project import Diagnosis, Problem
-from agenthome.team import signed_out
-from agenthome.team import unfinished_moves
+from agenthome.team import signed_out, unfinished_moves
 from agenthome.util import files, parallel, trash
 
 _AGENTHOME_HOOKS = "/agenthome/guard/hooks"
