@@ -24,7 +24,7 @@ def edit(repo: Path, *args: str) -> None:
 
     Any agent's `git config` may hold the lock on the config file, and git does not wait for it.
     """
-    for tries_left in reversed(range(40)):
+    for tries_left in reversed(range(100)):
         if git(repo, "config", "--local", *args, check=not tries_left, shield=True).ok:
             return
         time.sleep(0.05)

@@ -3,13 +3,15 @@
 It makes them on the real disk for each command, and leaves them there if it is killed.
 """
 
+import shlex
 import time
 from contextlib import suppress
 
 from agenthome.project.agent import Agent
 from agenthome.project.store.agent_changes import is_mount_point
 
-SECONDS_TO_MOUNT = 0.5
+LOOK_SECONDS = 0.5
+_SECONDS_TO_MOUNT = 1.5
 
 
 def remove(agent: Agent) -> None:
@@ -21,6 +23,11 @@ def remove(agent: Agent) -> None:
                 path.unlink(missing_ok=True)
 
 
+def keep_config_lock(agent: Agent) -> str:
+    """Shell text to run just before a command, whose sandbox fails if the file goes as it starts."""
+    return f"touch -c {shlex.quote(str(agent.context.common / 'config.lock'))} || exit 0"
+
+
 def free_config_lock(agent: Agent) -> None:
     """One of them is `config.lock`, which would stop everyone's `git config` and `git push -u`.
 
@@ -28,5 +35,5 @@ def free_config_lock(agent: Agent) -> None:
     """
     lock = agent.context.common / "config.lock" if agent.has_worktree else None
     with suppress(OSError):
-        if lock and is_mount_point(lock) and time.time() - lock.stat().st_mtime > SECONDS_TO_MOUNT:
+        if lock and is_mount_point(lock) and time.time() - lock.stat().st_mtime > _SECONDS_TO_MOUNT:
             lock.unlink()

@@ -48,7 +48,7 @@ def main(home: Path, state_folder: Path) -> int:
             stack.enter_context(relayed.serving(agent, launch.relay_env | terminal))
         if launch.confined_by == "runtime":
             free_lock = partial(mount_points.free_config_lock, agent)
-            stack.enter_context(parallel.repeating(free_lock, mount_points.SECONDS_TO_MOUNT))
+            stack.enter_context(parallel.repeating(free_lock, mount_points.LOOK_SECONDS))
         return Supervisor(launch, window, terminal).run()
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from agenthome.git import gitconfig
 from agenthome.project.agent import Agent
-from agenthome.sessions.confinement import policy, relay
+from agenthome.sessions.confinement import mount_points, policy, relay
 from agenthome.sessions.runtimes import base, hooks
 from agenthome.sessions.runtimes.base import Launch, option
 from agenthome.sessions.runtimes.claude_code import permissions
@@ -58,6 +58,9 @@ def _settings(agent: Agent, launch: Launch) -> dict[str, Any]:
     """These add to the user's and the project's."""
     script = shlex.quote(str(agent.home / hooks.SCRIPT))
     registered = hooks.settings(script, "PreToolUse", "Write|Edit|NotebookEdit", _REPORTED.split())
+    if launch.confined_by == "runtime" and agent.has_worktree:
+        keep = hooks.entry(mount_points.keep_config_lock(agent))
+        registered["PreToolUse"].append({"matcher": "Bash", **keep})
     return {
         "hooks": registered,
         # The role is in the system prompt. A CLAUDE.md above the worktree would repeat it, and

@@ -78,7 +78,7 @@ def _without_exceptions(agent: Agent, limits: Policy) -> Policy:
     """The same limits for a sandbox in which nothing below a read-only folder can be writable."""
     paths = policy.with_writable_git_dir(agent, limits.paths)
     writable = [relay.folder(agent), *(path for path in paths if paths[path] == "write")]
-    for folder in (path for path in list(paths) if paths[path] == "read"):
+    for folder in [path for path in paths if paths[path] == "read"]:
         if any(path.is_relative_to(folder) for path in writable):
             del paths[folder]
             # If the repo is in /tmp, for one, then /tmp must stay closed.
