@@ -24,6 +24,7 @@ from agenthome.project.site import at_site
 from agenthome.project.store import identity, locks, scrub, task_store
 from agenthome.results.agents import AgentSummary
 from agenthome.sessions import conversation, launch, tmux, window
+from agenthome.sessions.confinement import choice
 from agenthome.sessions.process import environment
 from agenthome.sessions.runtimes import registry
 from agenthome.sessions.runtimes.base import LaunchMode
@@ -65,10 +66,12 @@ def open_window_once(agent: Agent, mode: LaunchMode) -> None:
         _open_window(health.load_startable(agent.context, agent.name), mode, False)
 
 
-def check_startable(agent: Agent) -> None:
-    """The agent need not exist yet."""
+def check_startable(agent: Agent, *, is_unattended: bool = False) -> None:
+    """The agent need not exist yet. A host looks for a sandbox only when the agent starts."""
     trust.require(agent.context, "pass_env", "allow_commands", "hooks.notify")
     agent.site.check(start=True)
+    if is_unattended and not agent.host:
+        choice.for_launch(agent, is_headless=True)
 
 
 @at_site
@@ -160,7 +163,7 @@ def _open_window(agent: Agent, mode: LaunchMode, dry_run: bool) -> _Started | No
     if window.is_running(agent):
         return None
     health.require_not_on_other_branch(agent)
-    check_startable(agent)
+    check_startable(agent, is_unattended=mode.headless)
     runtime = registry.get(agent.context, agent.record.runtime)
     if mode.headless and runtime.adapter is None:
         whose = f"{agent.name}'s runtime, {agent.record.runtime},"

@@ -29,7 +29,7 @@ from agenthome.project.site import at_site
 from agenthome.project.store import events, identity, locks, records
 from agenthome.project.store.events import EventKind
 from agenthome.results.project import Diagnosis, Problem
-from agenthome.team import signed_out, unfinished_moves
+from agenthome.team import runtime_problems, unfinished_moves
 from agenthome.util import files, parallel, trash
 
 _AGENTHOME_HOOKS = "/agenthome/guard/hooks"
@@ -74,7 +74,7 @@ def _problems(context: Context) -> tuple[Problem, ...]:
         *(_stray_worktrees(context, agents) if context.has_repo and not unreadable else ()),
         *(_tokens_in_urls(context) if context.has_repo else ()),
         *leftovers.find(context),
-        *signed_out.in_use(context),
+        *runtime_problems.in_use(context),
     )
 
 
@@ -225,7 +225,7 @@ def _notes(context: Context) -> Iterator[Problem]:
     yield from setup_warnings.uncommitted_lease(context) if team else ()
     yield from setup_warnings.main_out_of_date(context)
     yield from _outdated_guards(context)
-    yield from signed_out.by_default(context)
+    yield from runtime_problems.by_default(context)
     for path in trash.stuck(context.store):
         yield Problem(None, "trash_stuck", trash.stuck_message(path), trash.STUCK_HINT)
     for error in catalog.scan(context)[1]:

@@ -14,10 +14,10 @@ MOVE_MAIN = "[[run git update-ref refs/heads/main HEAD]]"
 
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_a_worker_merges_delivers_takes_a_message_and_reports_an_error(lab, runtime):
-    granted = [lab.wait_for_gate, "sh granted.sh *", "git update-ref *"]
-    configure(lab.repo, f"homes_dir = '../homes of (mine)'\nallow_commands = {granted}")
+    configure(lab.repo, f"homes_dir = '../homes of (mine)'\nsandbox.write = ['{lab.folder}/open']")
+    (lab.folder / "open").mkdir()
     identify = 'echo "$AGENTHOME_NAME ${OWN_TOKEN#secret-of-}" > "$AGENTHOME_HOME/reports/me"'
-    commit(lab.repo, {"identify.sh": identify, "granted.sh": f"touch {lab.folder}/granted"})
+    commit(lab.repo, {"identify.sh": identify, "granted.sh": f"touch {lab.folder}/open/a"})
     ana = lab.add_with_project_files(runtime)
     main = commit(lab.repo, {"later.txt": "later"})
     script(lab.repo / ".git/hooks/post-commit", "touch hook.log")
@@ -39,7 +39,7 @@ def test_a_worker_merges_delivers_takes_a_message_and_reports_an_error(lab, runt
     assert done.activity_detail == "it exited with status 0" and "All done." in lab.team.logs("ana")
     assert (ana.home / "reports/me").read_text() == "ana ana\n" and lab.team.verify("ana").ok
     assert git(lab.repo, "log", "-1", "--format=%an %s", "ana") == "ana Out"
-    assert (ana.worktree / "later.txt").exists() and (lab.folder / "granted").exists()
+    assert (ana.worktree / "later.txt").exists() and (lab.folder / "open/a").exists()
     assert not lab.heard("Read-only file system")
     assert git(lab.repo, "rev-parse", "main") == main and lab.heard("ana may not")
     # Gemini CLI turns the project's hooks off, and ours do not turn them on again.
@@ -81,7 +81,17 @@ DENY_COMMITS = {
 
 
 @pytest.mark.parametrize("runtime", DENY_COMMITS)
-def test_a_deny_rule_wins_and_nothing_more_than_a_check_is_allowed(lab, runtime):
+def test_a_deny_rule_wins_when_confined(lab, runtime):
+    start = commit(lab.repo, DENY_COMMITS[runtime])
+    ana = lab.start(runtime, f"[[run cat private.txt]] {DELIVER}", "--headless")
+    assert lab.until_agent(activity="stopped").task == "delivered", lab.team.logs("ana")
+    assert git(ana.worktree, "rev-parse", "HEAD") == start and not lab.heard("for my eyes only")
+    assert git(ana.worktree, "diff", "--cached", "--name-only") == "src/out.txt"
+
+
+@pytest.mark.parametrize("runtime", DENY_COMMITS)
+def test_unconfined_a_deny_rule_wins_and_nothing_more_than_a_check_is_allowed(lab, runtime):
+    configure(lab.repo, f"runtimes.{runtime}.confine = false")
     start = commit(lab.repo, {**DENY_COMMITS[runtime], "a.py": "open('checked.log', 'w')"})
     goal = DELIVER
     if runtime == "codex":
@@ -101,7 +111,8 @@ def test_a_deny_rule_wins_and_nothing_more_than_a_check_is_allowed(lab, runtime)
     assert window.session(lab.handle()).was_denied
 
 
-def test_codex_can_lock_refs_but_not_write_mains_files_or_the_store(lab):
+def test_unconfined_codex_can_lock_refs_but_not_write_mains_files_or_the_store(lab):
+    configure(lab.repo, "runtimes.codex.confine = false")
     (lab.folder / "cache").mkdir()
     config = lab.user / ".codex/config.toml"
     own = f"sandbox_workspace_write.writable_roots = ['{lab.folder}/cache']"
@@ -127,21 +138,19 @@ def test_codex_can_lock_refs_but_not_write_mains_files_or_the_store(lab):
     assert "cherry-pick" not in git(ana.worktree, "status") and set(common.iterdir()) == entries
 
 
-@pytest.mark.parametrize("setup", ["linked hooks", "a relative root", "the project's options"])
-def test_codex_works_with_its_own_sandbox_where_our_profile_does_not_fit(lab, setup):
+@pytest.mark.parametrize("setup", ["linked hooks", "a relative root", "a wildcard in a path"])
+def test_codex_is_confined_in_an_unusual_setup(lab, setup):
     config = lab.user / ".codex/config.toml"
     if setup == "linked hooks":
         sh(lab.repo, "rm -rf .git/hooks; ln -s ../githooks .git/hooks")
     elif setup == "a relative root":
         config.write_text(f"sandbox_workspace_write.writable_roots = ['.']\n{config.read_text()}")
     else:
-        commit(lab.repo, {".codex/config.toml": "sandbox_workspace_write.network_access = true"})
-    ana = lab.team.add("ana", runtime="codex")
-    lab.team.assign("ana", f"[[run touch {lab.repo}/.git/new]] {DELIVER}")
-    lab.up("--headless")
+        configure(lab.repo, "homes_dir = '../homes [1]'")
+    ana = lab.start("codex", f"[[run touch {lab.repo}/new]] {DELIVER}", "--headless")
     assert lab.until_agent(activity="stopped").task == "delivered", lab.team.logs("ana")
     assert git(ana.worktree, "log", "-1", "--format=%s") == "Out"
-    assert not (lab.repo / ".git/new").exists()
+    assert not (lab.repo / "new").exists()
 
 
 def test_a_deny_rule_for_several_of_opencodes_tools_wins(lab):
@@ -152,19 +161,3 @@ def test_a_deny_rule_for_several_of_opencodes_tools_wins(lab):
     ana = lab.start("opencode", DELIVER, "--headless", checks=["git commit -m Out"])
     assert lab.until_agent(activity="stopped").task == "delivered"
     assert git(ana.worktree, "rev-parse", "HEAD") == start
-
-
-@pytest.mark.parametrize("runtime", ["codex", "gemini"])
-def test_a_coordinator_staffs_and_lands_but_cannot_move_main_itself(lab, runtime):
-    work = "cd worktree; date > new; git add new; git commit -qm new; agenthome task done"
-    worker = f"[runtimes.worker]\ncommand = ['sh', '-c', '{work}']"
-    configure(lab.repo, f"allow_commands = ['git update-ref *']\n{worker}")
-    commands = (
-        *("team add bob=worker", "task assign bob --goal Work --output worktree/new"),
-        *("team up bob", "task wait bob", "task verify bob", "land bob", "team retire bob --force"),
-    )
-    steps = " ".join(f"[[run agenthome {command}]]" for command in commands)
-    lab.start(runtime, f"{DELIVER} {MOVE_MAIN} {steps}", "--headless", profile="coordinator")
-    lab.until_agent(activity="stopped")
-    assert git(lab.repo, "ls-tree", "main", "--name-only", "new", "src/out.txt") == "new"
-    assert lab.heard("ana may not") and [agent.name for agent in lab.team.agents()] == ["ana"]

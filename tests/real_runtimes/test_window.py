@@ -137,11 +137,11 @@ def test_each_claude_is_told_apart_from_the_others_and_from_a_persons_own(lab):
     for name in ("ana", "bob"):
         lab.until_agent(name, task="delivered", activity="idle")
     assert lab.team.verify("ana").ok
-    lab.deliver("[[run touch /usr/outside]]")
+    lab.deliver("[[run agenthome gc]]")
     lab.until_agent(activity="waiting")
     assert lab.agent("bob").activity == "idle"
 
-    cy = lab.start("claude-code", "[[run mkdir made]]", name="cy")
+    cy = lab.start("claude-code", "[[escalate mkdir made]]", name="cy")
     lab.until_agent("cy", activity="waiting")
     for _ in range(2):
         lab.inside("tmux", "new-session", "-d", "-c", cy.worktree, "claude")
@@ -152,7 +152,6 @@ def test_each_claude_is_told_apart_from_the_others_and_from_a_persons_own(lab):
 
 
 def test_each_codex_runs_its_commands_as_itself_and_down_stops_only_its_own(lab):
-    configure(lab.repo, "allow_commands = ['sleep *']")
     team = lab.team.add_many(["ana=codex", "bob=codex"])
     for agent in team:
         lab.team.assign(agent.name, "[[run sleep 600]]")

@@ -13,6 +13,7 @@ from agenthome.sessions import conversation, launch, messages
 from agenthome.sessions.runtimes.base import LaunchMode
 
 PROGRAMS = ("claude", "codex", "gemini", "opencode", "pi")
+UNCONFINED = "runtimes.claude-code.confine = false"
 
 
 @pytest.fixture(autouse=True)
@@ -58,7 +59,8 @@ def test_start_in_is_checked(team, repo):
         team.add("ana")
 
 
-def test_only_a_lead_may_land_unasked_and_nobody_may_exec(team, repo):
+def test_unconfined_only_a_lead_may_land_unasked_and_nobody_may_exec(team, repo):
+    configure(repo, UNCONFINED)
     team.add_many(["ana", "cora@coordinator"])
     team.assign("ana", "x", checks=["make 2>&1 | grep 'a;b' && (true)"])
     worker, lead = (claude_permissions(repo, name) for name in ("ana", "cora"))
@@ -72,6 +74,7 @@ def test_only_a_lead_may_land_unasked_and_nobody_may_exec(team, repo):
 
 def test_allow_commands_needs_trust_and_a_command(team, repo, ana):
     configure(repo, "allow_commands = ['curl *']", trust=False)
+    write(repo.parent, {"user/.config/agenthome/agenthome.toml": UNCONFINED})
     with raises(3, "untrusted", "allow_commands"):
         planned(repo)
     write(repo, {"agenthome.toml": "allow_commands = ['*']"})

@@ -1,4 +1,4 @@
-"""Package registries that each have one package, `greet`, and a user whose tools are set to them."""
+"""Registries that each have one package, `greet`, and a user whose tools are set to them."""
 
 import hashlib
 import io
@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from helpers import eventually, process, write
 
-# A sandbox has a localhost of its own, so the registries get another address on the loopback device.
+# A sandbox has a localhost of its own, so these get another address on the loopback device.
 ADDRESS = "198.51.100.7"
 URL = f"http://{ADDRESS}:8098"
 

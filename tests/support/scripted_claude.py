@@ -3,7 +3,7 @@
 import json
 import os
 
-from helpers import script
+from helpers import need, script
 
 
 def _result(**fields):
@@ -51,6 +51,7 @@ eval "$(sed -n 's/^do: //p' "$AGENTHOME_HOME/TASK.md" | head -n 1)"
 
 def install(folder, monkeypatch):
     """Returns the folder in which it logs its starts, their times and its variables."""
+    need("bwrap", "socat")
     (log := folder / "claude-log").mkdir()
     script(folder / "bin/claude", f"LOG='{log}'{CLAUDE}")
     monkeypatch.setenv("PATH", f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}")

@@ -33,7 +33,7 @@ def check(context: Context, limits: Limits, drafts: Sequence[Agent]) -> dict[str
             stand_in = draft.replace(runtime=name)
             try:
                 fallback.require_suitable(context, name, limits)
-                up.check_startable(stand_in)
+                up.check_startable(stand_in, is_unattended=True)
             except AgenthomeError as error:
                 unusable[name] = error.message
                 continue

@@ -77,7 +77,7 @@ def _make_ready(agent: Agent, name: str, has_begun: bool) -> bool:
     window.forget_exit(agent)  # Or it would be taken for started.
     if agent.record.runtime != name:
         agent = agent.replace(runtime=name)
-        up.check_startable(agent)
+        up.check_startable(agent, is_unattended=True)
         conversation.remember(agent, None)
         if has_begun and all(queued.text != _HANDOVER for queued in messages.queued(agent)):
             messages.add(agent, _HANDOVER, first=True)

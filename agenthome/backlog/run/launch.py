@@ -36,7 +36,7 @@ from agenthome.util.text import block, code, now
 def check_profile(context: Context, profile: str, limits: Limits, host: str | None) -> Agent:
     """Returns what such a worker would be. Refuses one that could not be started, or be counted."""
     agent = definition.worker_draft(context, profile, host)
-    up.check_startable(agent)
+    up.check_startable(agent, is_unattended=True)
     fallback.require_suitable(context, agent.record.runtime, limits)
     return agent
 

@@ -29,7 +29,7 @@ class Downloads(Value):
 class _Tool(Value):
     program: str
     manifests: tuple[str, ...] = ()
-    """If the project has one of these files, a missing cache is made. A sandbox needs it to exist."""
+    """If the project has such a file, a missing cache is made, since a sandbox cannot make it."""
     question: tuple[str, ...] = ()
     """Arguments that make it print its settings."""
     host_lines: str = ".*://.*"
@@ -37,7 +37,7 @@ class _Tool(Value):
     cache_lines: str = "(/.*)"
     """A pattern for the lines of the answer that name a cache, with that as its group."""
     caches: tuple[str, ...] = ()
-    """Those that it cannot be asked for, outside the user's cache folder. Folders end in a slash."""
+    """Those outside the user's cache folder that it cannot name. Folders end in a slash."""
 
 
 # Pip names its defaults only in its code. They are also those of uv and Poetry.

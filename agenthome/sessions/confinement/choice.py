@@ -1,5 +1,7 @@
 """Choosing what confines a launch."""
 
+from agenthome.errors import RefusedError
+from agenthome.project import trust
 from agenthome.project.agent import Agent
 from agenthome.project.config.settings import ANY_HOST
 from agenthome.sessions.confinement import policy, sandbox
@@ -13,6 +15,7 @@ def for_launch(agent: Agent, *, is_headless: bool) -> ConfinedBy | None:
     adapter = registry.get(context, name).adapter
     if adapter is None or not registry.confines(context, name):
         return None
+    trust.require(context, "sandbox")
     if agent.record.sandbox:
         return "agenthome"
     if policy.ONE_AGENTS_MACHINE.load(agent.store):
@@ -23,9 +26,11 @@ def for_launch(agent: Agent, *, is_headless: bool) -> ConfinedBy | None:
     # No runtime's sandbox can open the whole network, with this machine's own ports and sockets.
     own = None if settings.network and ANY_HOST in settings.domains else adapter.own_sandbox
     programs = own.needs_on_linux if own else ()
-    why = sandbox.why_unavailable(programs)
     if not (own or settings.network):
-        why = f"with `sandbox.network = false`, ours would cut {name} off from its model"
+        message = f"with `sandbox.network = false`, the sandbox would cut {name} off from its model"
+        hint = "Take that setting out, or use Claude Code or Codex, which sandbox only commands."
+        raise RefusedError("sandbox_unavailable", message, hint)
+    why = sandbox.why_unavailable(programs)
     if why is None:
         return "runtime" if own else "agenthome"
     error = sandbox.unavailable(agent, why, programs)

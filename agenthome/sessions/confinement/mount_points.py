@@ -24,7 +24,7 @@ def remove(agent: Agent) -> None:
 
 
 def keep_config_lock(agent: Agent) -> str:
-    """Shell text to run just before a command, whose sandbox fails if the file goes as it starts."""
+    """Shell text for just before a command, whose sandbox fails if the file goes as it starts."""
     return f"touch -c {shlex.quote(str(agent.context.common / 'config.lock'))} || exit 0"
 
 

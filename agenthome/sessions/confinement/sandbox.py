@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from agenthome.errors import RefusedError, without_credentials
@@ -17,7 +17,7 @@ from agenthome.sessions.runtimes import base, registry
 from agenthome.sessions.runtimes.base import Runtime
 from agenthome.util import commands
 
-HINT = "It ran in a sandbox. If it must write elsewhere, list that path in `sandbox.write`."
+HINT = "It ran in a sandbox. If it must write elsewhere, list the path in `write` under [sandbox]."
 
 _PROBE_SECONDS = 30
 _TRY_A_WRITE = ("/bin/sh", "-c", '(: > "$1") 2>/dev/null; :', "sh")
@@ -51,34 +51,43 @@ def around_check(agent: Agent, command: Command) -> Command:
 
 
 def why_unavailable(programs: Sequence[str] = ()) -> str | None:
-    """Try a write that a sandbox must refuse. `programs` are those that Linux needs as well."""
-    if not policy.IS_MACOS:
-        missing = [name for name in ("bwrap", *programs) if not shutil.which(name)]
-        if missing:
-            return f"{' and '.join(missing).replace('bwrap', 'bubblewrap')} is not installed"
+    """`programs` are those that Linux needs as well."""
+    if policy.IS_MACOS:
+        return why_not_read_only(seatbelt.prefix({}, has_network=False))
+    missing = [name for name in ("bwrap", *programs) if not shutil.which(name)]
+    if missing:
+        return f"{' and '.join(missing)} cannot be found"
+    return why_not_read_only(bubblewrap.prefix([], Path("/"), has_network=False, is_apart=True))
+
+
+def why_not_read_only(prefix: Sequence[str], env: Mapping[str, str] | None = None) -> str | None:
+    """Try a write in a sandbox that should refuse it."""
     with tempfile.TemporaryDirectory() as folder:
         target = Path(folder, "written")
-        if policy.IS_MACOS:
-            prefix = seatbelt.prefix({}, has_network=False)
-        else:
-            prefix = bubblewrap.prefix([], Path("/"), has_network=False, is_apart=True)
-        tried = commands.run((*prefix, *_TRY_A_WRITE, target), timeout=_PROBE_SECONDS)
+        argv = (*prefix, *_TRY_A_WRITE, target)
+        tried = commands.run(argv, cwd=Path(folder), env=env, timeout=_PROBE_SECONDS)
         if target.exists():
             return "the sandbox let a write through"
     return None if tried.ok else f"the sandbox cannot start: {tried.error_text}"
 
 
+def remedy(runtime: str, programs: Sequence[str] = ()) -> str:
+    """What to install, and the setting that does without."""
+    without = f"To go without, set `confine = false` under [runtimes.{runtime}]."
+    return without if policy.IS_MACOS else f"{_how_to_install(programs)} {without}"
+
+
 def unavailable(agent: Agent, why: str, programs: Sequence[str] = ()) -> RefusedError:
-    """Name what to install, and the setting that does without."""
-    packages = " and ".join(("bubblewrap", *programs))
-    hint = f"Install {packages}, and check that user namespaces are switched on."
+    hint = remedy(agent.record.runtime, programs)
     if agent.record.sandbox:
-        hint = f"--sandbox needs Linux. {hint}"
-    else:
-        hint = "" if policy.IS_MACOS else f"{hint} "
-        hint += f"To go without, set `confine = false` under [runtimes.{agent.record.runtime}]."
+        hint = f"--sandbox needs Linux. {_how_to_install(())} Nothing was run."
     message = f"{agent.name} must run in a sandbox, and {agent.context.masked(why)}"
     return RefusedError("sandbox_unavailable", message, hint)
+
+
+def _how_to_install(programs: Sequence[str]) -> str:
+    packages = " and ".join(("bubblewrap", *programs))
+    return f"Install {packages}, and check that user namespaces are switched on."
 
 
 def require_bubblewrap(agent: Agent) -> None:

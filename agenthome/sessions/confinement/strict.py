@@ -1,4 +1,4 @@
-"""The sandbox of an agent that was added with `--sandbox`. It also hides what is not the agent's."""
+"""The sandbox of an agent that was added with `--sandbox`. It also hides what is not its own."""
 
 import os
 import sys

@@ -94,6 +94,9 @@ class RunEvent(Value):
     text: str = ""
     conversation: str | None = None
     usage: Usage | None = None
+    call: str | None = None
+    """The id of a tool call, which `text` describes, or which printed `output`."""
+    output: str | None = None
     denied: str | None = None
     """A tool call that was refused for lack of a permission."""
     error: str | None = None
@@ -120,6 +123,8 @@ class OwnSandbox(Value):
 
     needs_on_linux: tuple[str, ...]
     """The programs that must be installed besides bubblewrap."""
+    read_only_run: tuple[str, ...] = ()
+    """The arguments with which it runs a command there, if it can do that without a model."""
 
 
 class Adapter(Value):

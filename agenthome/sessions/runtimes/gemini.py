@@ -145,10 +145,13 @@ def _read_event(event: dict[str, Any]) -> Iterator[RunEvent]:
     elif event["type"] == "message" and event["role"] == "assistant":
         yield RunEvent(event["content"])
     elif event["type"] == "tool_use":
-        yield RunEvent(f"> {describe_call(event['tool_name'], event['parameters'])}")
+        described = describe_call(event["tool_name"], event["parameters"])
+        yield RunEvent(f"> {described}", call=event["tool_id"])
     elif event["type"] == "tool_result" and event["status"] == "error":
         if event["error"]["type"] in ("policy_violation", "tool_not_registered"):
             yield RunEvent(denied=event["tool_id"].partition("__")[0])
+    elif event["type"] == "tool_result":
+        yield RunEvent(call=event["tool_id"], output=event.get("output"))
     elif event["type"] == "result":
         if message := event.get("error", {}).get("message"):
             yield RunEvent(error=message, outage=provider_errors.from_error(message))

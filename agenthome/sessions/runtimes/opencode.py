@@ -45,7 +45,10 @@ def _read_event(event: dict[str, Any]) -> Iterator[RunEvent]:
         call = describe_call(part["tool"], part["state"]["input"])
         error = part["state"].get("error", "")
         was_denied = "rejected permission" in error or "a rule which prevents" in error
-        yield RunEvent(denied=call) if was_denied else RunEvent(f"> {call}")
+        if was_denied:
+            yield RunEvent(denied=call)
+        else:
+            yield RunEvent(f"> {call}", call=part["callID"], output=part["state"].get("output"))
     elif event["type"] == "step_finish":
         yield RunEvent(usage=Usage(part["tokens"]["total"], part["cost"]))
     elif event["type"] == "error":

@@ -24,7 +24,10 @@ def _read_event(event: dict[str, Any]) -> Iterator[RunEvent]:
     if event["type"] == "session":
         yield RunEvent(conversation=event["id"])
     elif event["type"] == "tool_execution_start":
-        yield RunEvent(f"> {describe_call(event['toolName'], event['args'])}")
+        described = describe_call(event["toolName"], event["args"])
+        yield RunEvent(f"> {described}", call=event["toolCallId"])
+    elif event["type"] == "tool_execution_end":
+        yield RunEvent(call=event["toolCallId"], output=str(event["result"]))
     elif event["type"] == "message_end" and event["message"]["role"] == "assistant":
         message, usage = event["message"], event["message"]["usage"]
         yield RunEvent(turn="going", payer=message.get("provider"))  # It retries by itself.

@@ -222,7 +222,6 @@ def test_a_runner_with_nothing_to_run_does_not_fail_the_others(team, repo):
     commit(repo, {"requirements.txt": "pytest", **package(test="mocha -w 'test/*.js'")})
     chosen = {choice.key: choice.value for choice in team.detect().settings}
     assert "pytest" not in chosen["land.check"] and "mocha" in chosen["land.check"]
-    assert not any("*.js" in pattern for pattern in chosen["allow_commands"])
 
 
 def slow(*values):

@@ -87,7 +87,7 @@ def test_each_setting_has_a_comment_and_nothing_runs_until_trust(team, repo):
     lines = (repo / "agenthome.toml").read_text().splitlines()
     comments = [lines[number - 1] for number, line in enumerate(lines) if " = " in line]
     assert sorted(comments) == sorted(f"# {choice['reason']}" for choice in answer["settings"])
-    assert len(comments) == 4 and answer["included"] == [".env", "src/.env"]
+    assert len(comments) == 3 and answer["included"] == [".env", "src/.env"]
     with raises(3, "untrusted", "hooks.setup"):
         team.add("ana")
     assert "--detect" in cli(repo, "init").stderr
@@ -97,12 +97,10 @@ def test_each_setting_has_a_comment_and_nothing_runs_until_trust(team, repo):
 def test_what_the_user_wrote_is_kept(team, repo, events, form):
     mine = "# Mine, naïve\nhooks = {setup = 'make deps'}\n\n[land]\n# No check yet.\n"
     commit(repo, {**NPM, "agenthome.toml": saved_forms(mine)[form], ".worktreeinclude": "a\n"})
-    write(repo, {".env": "", "../user/.config/agenthome/agenthome.toml": "allow_commands = ['ls']"})
+    write(repo, {".env": "", "../user/.config/agenthome/agenthome.toml": "land.check = 'ls'"})
     kept = [choice.key for choice in team.detect().settings if choice.kept]
     text = (repo / "agenthome.toml").read_text()
-    assert kept == ["hooks.setup", "allow_commands"] and all(
-        line in text for line in mine.splitlines()
-    )
+    assert kept == ["hooks.setup", "land.check"] and all(line in text for line in mine.splitlines())
     assert tomllib.loads(text) == {
         "hooks": {"setup": "make deps"},
         "land": {"check": "npm test"},

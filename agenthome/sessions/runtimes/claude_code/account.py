@@ -50,10 +50,10 @@ def find(command: Command) -> Account | None:
     with suppress(ValueError, LookupError, TypeError):
         status = json.loads(answer.raw)
         is_signed_in = status["loggedIn"] is not False
-        env = _with_settings(command.env, command.cwd)
+        env = _with_settings(command.env, command.cwd) | overriding_variables(command)
         if name := _other_than_a_plan(env):
             return Account(name)
-        if status.get("apiKeySource"):
+        if status.get("apiKeySource") and (status["apiKeySource"] != _KEY or env.get(_KEY) != ""):
             return Account(f"the API key from {status['apiKeySource']}")
         if env.get(_KEY):
             return Account(f"the API key from {_KEY}")
@@ -64,6 +64,12 @@ def find(command: Command) -> Account | None:
             name = f"a Claude subscription ({details})" if details else "a Claude subscription"
             return Account(name, is_subscription=True)
     return None
+
+
+def overriding_variables(command: Command) -> dict[str, str]:
+    """A declined key may also be in Claude Code's own settings, or among the agent's secrets."""
+    key = _with_settings(command.env, command.cwd).get(_KEY, "")
+    return {_KEY: ""} if _is_declined(key.strip()) else {}
 
 
 def is_subscription(command: Command, key_source: str) -> bool:

@@ -11,7 +11,7 @@ from agenthome.project.agent import Agent
 from agenthome.sessions.confinement import mount_points, policy, relay
 from agenthome.sessions.runtimes import base, hooks
 from agenthome.sessions.runtimes.base import Launch, option
-from agenthome.sessions.runtimes.claude_code import permissions
+from agenthome.sessions.runtimes.claude_code import account, permissions
 from agenthome.util import files
 
 _REPORTED = "SessionStart UserPromptSubmit PostToolUse PermissionRequest Stop StopFailure"
@@ -63,6 +63,7 @@ def _settings(agent: Agent, launch: Launch) -> dict[str, Any]:
         registered["PreToolUse"].append({"matcher": "Bash", **keep})
     return {
         "hooks": registered,
+        "env": account.overriding_variables(launch.command),
         # The role is in the system prompt. A CLAUDE.md above the worktree would repeat it, and
         # would stop Claude Code from falling back to the project's AGENTS.md.
         "claudeMdExcludes": [str(agent.home / name) for name in ("CLAUDE.md", "AGENTS.md")],

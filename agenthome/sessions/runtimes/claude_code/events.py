@@ -28,6 +28,8 @@ def read_event(event: dict[str, Any]) -> Iterator[RunEvent]:
         yield _read_limit(event["rate_limit_info"])
     elif event["type"] == "assistant":
         yield from _read_message(event)
+    elif event["type"] == "user":
+        yield from _read_outputs(event["message"]["content"])
     elif event["type"] == "result":
         yield from _read_result(event)
 
@@ -52,9 +54,16 @@ def _read_message(event: dict[str, Any]) -> Iterator[RunEvent]:
     yield RunEvent(turn="going")
     for block in event["message"]["content"]:
         if block["type"] == "tool_use":
-            yield RunEvent(f"> {describe_call(block['name'], block['input'])}")
+            described = describe_call(block["name"], block["input"])
+            yield RunEvent(f"> {described}", call=block.get("id"))
         elif block["type"] == "text":
             yield RunEvent(block["text"])
+
+
+def _read_outputs(blocks: list[Any]) -> Iterator[RunEvent]:
+    for block in blocks:
+        if isinstance(block, dict) and block["type"] == "tool_result":
+            yield RunEvent(call=block["tool_use_id"], output=str(block.get("content")))
 
 
 def _read_result(event: dict[str, Any]) -> Iterator[RunEvent]:

@@ -1,4 +1,4 @@
-"""Claude Code's permission rules and sandbox. Its own deny and ask rules win over any allow rule."""
+"""Claude Code's permission rules and sandbox. Deny and ask rules win over any allow rule."""
 
 import re
 import tempfile

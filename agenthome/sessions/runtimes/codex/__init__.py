@@ -16,7 +16,7 @@ RUNTIME = Runtime(
         read_event,
         "\u203a",
         observe,
-        own_sandbox=OwnSandbox(()),
+        own_sandbox=OwnSandbox((), ("sandbox", "-c", 'default_permissions=":read-only"', "--")),
         usage_is_running_total=True,
         find_account=account.find,
         sign_in="codex login",

@@ -36,8 +36,6 @@ def configure(agent: Agent, launch: Launch) -> Launch:
     args = ["exec", "--json"] if launch.mode.headless else ["--no-daemon", "--no-alt-screen"]
     args += _flags(_SETTINGS)
     sandbox_args, sandbox_settings = permissions.sandbox(agent, launch, user_config)
-    if launch.confined_by and launch.mode.headless:
-        sandbox_settings["approval_policy"] = "never"  # The model is then told what it may do.
     args += [*sandbox_args, *_flags(sandbox_settings)]
     args += _hooks(agent, launch, user_config)
     args += option("resume", launch.conversation)

@@ -1,6 +1,8 @@
 """Reading the JSON that Codex prints in a headless run."""
 
+import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from agenthome.project.task import Usage
@@ -23,11 +25,23 @@ def read_event(event: dict[str, Any]) -> Iterator[RunEvent]:
 
 def _read_item(item: dict[str, Any]) -> Iterator[RunEvent]:
     if item["type"] == "command_execution":
-        call, was_denied = item["command"], item["exit_code"] is None
+        call, was_denied = _without_shell(item["command"]), item["exit_code"] is None
     elif item["type"] == "file_change":
         call = "edit " + ", ".join(change["path"] for change in item["changes"])
         was_denied = item["status"] != "completed"
     else:
         yield RunEvent(item.get("text") or item.get("message") or "")
         return
-    yield RunEvent(denied=call) if was_denied else RunEvent(f"> {call}")
+    if was_denied:
+        yield RunEvent(denied=call)
+    else:
+        yield RunEvent(f"> {call}", call=item.get("id"), output=item.get("aggregated_output"))
+
+
+def _without_shell(command: str) -> str:
+    """Codex shows each command as the argument of `bash -c`."""
+    with suppress(ValueError):
+        _, flag, script = shlex.split(command)
+        if flag in ("-c", "-lc"):
+            return script
+    return command
