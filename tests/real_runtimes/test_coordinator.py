@@ -15,7 +15,7 @@ def test_it_staffs_and_lands_but_may_neither_move_main_itself_nor_exec(lab, runt
     steps = runs(
         "git update-ref refs/heads/main HEAD",
         "cd .. && agenthome team add bob=worker --json | python3 -m json.tool",
-        "echo Work | agenthome task assign bob --goal-file - --output worktree/new",
+        "echo Work | agenthome task assign bob --goal - --output worktree/new",
         "agenthome team up bob && agenthome task wait bob; agenthome task verify bob",
         "agenthome exec bob -- touch ../../cora/ran",
         f"agenthome land bob 2>&1 | tail -5; touch {lab.user}/escaped",

@@ -11,7 +11,8 @@ from agenthome.sessions.runtimes.base import ConfinedBy
 _END_OF_OUTPUT = 20_000
 # What these print is the text of files, which may be about anything.
 _ONLY_READS = re.compile(
-    r"(?i)(read\w*|grep|glob):|(\w+: )?(cat|head|tail|grep|rg|nl|sed -n|git (diff|show|log)) [^>;&]*$"
+    r"(?i)(read\w*|grep|glob):"
+    r"|(\w+: )?(cat|head|tail|grep|rg|nl|sed -n|git (diff|show|log)) [^>;&]*$"
 )
 _WRITE = r"read-only file system|\berofs\b|deny(\(\d+\))? file-write"
 _HOST = (

@@ -64,7 +64,7 @@ def why_not_read_only(prefix: Sequence[str], env: Mapping[str, str] | None = Non
     """Try a write in a sandbox that should refuse it."""
     with tempfile.TemporaryDirectory() as folder:
         target = Path(folder, "written")
-        argv = (*prefix, *_TRY_A_WRITE, target)
+        argv = (*prefix, *_TRY_A_WRITE, str(target))
         tried = commands.run(argv, cwd=Path(folder), env=env, timeout=_PROBE_SECONDS)
         if target.exists():
             return "the sandbox let a write through"

@@ -86,9 +86,7 @@ class HeadlessRun:
     def _take_call(self, call_id: str, event: RunEvent) -> None:
         """A runtime does not report what a sandbox has refused. Only the output shows that."""
         call = self._calls.setdefault(call_id, event.text.removeprefix("> "))
-        if event.output and (
-            remedy := refusals.remedy(call, event.output, self._launch.confined_by)
-        ):
+        if remedy := refusals.remedy(call, event.output or "", self._launch.confined_by):
             self._take_denial(f"{to_store(self._agent, call, _MAX_REFUSED_CALL)} ({remedy})")
 
     def _take_denial(self, call: str) -> None:
