@@ -197,7 +197,8 @@ def show(
 def retry(cli: Invocation, ids: list[str] = _IDS) -> None:
     """Queue abandoned, dropped or blocked tasks again.
 
-    Each task gets a full set of attempts.
+    Each task gets a full set of attempts. One that waits for a usage limit
+    keeps its attempt, and is tried now.
     """
     _change_each(cli, ids, cli.team.retry_task)
 

@@ -72,7 +72,9 @@ def add(
         "this, an existing local branch is refused.",
     ),
     allow: list[str] | None = ALLOW,
-    sandbox: bool = option("--sandbox", "Always run the agents in the bubblewrap sandbox."),
+    sandbox: bool = option(
+        "--sandbox", "Use the strict sandbox, which also hides your credentials."
+    ),
     host: str | None = _HOST,
     start: bool = _START,
     dry_run: bool = DRY_RUN,

@@ -14,6 +14,7 @@ import platformdirs
 from agenthome.git import refs
 from agenthome.project import locate, trust
 from agenthome.project.agent import Agent
+from agenthome.project.config.settings import ANY_HOST
 from agenthome.project.context import Context
 from agenthome.project.store import identity
 from agenthome.project.store.stored import Stored
@@ -37,8 +38,7 @@ MAINS_GIT_FILES = ("config", "config.worktree", "HEAD", "index")
 _POINTER_FILES = ("commondir", "gitdir", "config.worktree")
 # A sandbox creates a read-only path that has gone, and main would then seem to be in a rebase.
 _TEMPORARY_FOLDERS = ("rebase-merge", "rebase-apply", "sequencer")
-_CONTROL_SOCKETS = ("/var/run/docker.sock", "/run/podman", "/run/containerd", "~/.docker/desktop")
-_SESSIONS_SOCKETS = ("bus", "systemd", "docker.sock", "podman")
+_CONTAINER_SOCKETS = ("/var/run/docker.sock", "/run/podman", "/run/containerd", "~/.docker/desktop")
 
 
 class Policy(Value):
@@ -88,7 +88,7 @@ def for_delivering(agent: Agent) -> Paths:
     return paths | _existing(git_dir, _POINTER_FILES, "read")
 
 
-def control_sockets(env: Mapping[str, str]) -> Paths:
+def control_sockets(agent: Agent, env: Mapping[str, str]) -> Paths:
     """Through one of these, a command could stop the team or act outside its sandbox.
 
     Other sockets stay open, since test runners, databases and commit signing all use them.
@@ -97,7 +97,9 @@ def control_sockets(env: Mapping[str, str]) -> Paths:
     with suppress(OSError):  # The first launch comes before tmux has made it.
         tmux.mkdir(mode=0o700)
     session = env.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"
-    names = [str(tmux), *_CONTROL_SOCKETS, *(f"{session}/{name}" for name in _SESSIONS_SOCKETS)]
+    names = [str(tmux), f"{session}/bus", f"{session}/systemd"]
+    if ANY_HOST not in agent.context.settings.sandbox.domains:
+        names += [*_CONTAINER_SOCKETS, f"{session}/docker.sock", f"{session}/podman"]
     return {path: "hide" for path in named(names, Path("/")) if os.path.exists(path)}
 
 

@@ -36,7 +36,7 @@ def around_runtime(agent: Agent, runtime: Runtime, command: Command) -> Command:
     if agent.record.sandbox:
         return _strict(agent, command, own)
     own += [Mount("write", agent.inbox), Mount("write", relay.folder(agent))]
-    own += bubblewrap.mounts_for(policy.control_sockets(command.env))
+    own += bubblewrap.mounts_for(policy.control_sockets(agent, command.env))
     return _limited(agent, command, own, is_apart=True)
 
 

@@ -48,10 +48,14 @@ def settings(agent: Agent, launch: Launch) -> dict[str, Any]:
 
 
 def _sandbox(agent: Agent, launch: Launch, limits: Policy, users: dict[str, Any]) -> dict[str, Any]:
+    sockets = policy.control_sockets(agent, launch.command.env)
     paths = {
         "allowWrite": [*limits.with_access("write"), relay.folder(agent)],
         "denyWrite": limits.with_access("read"),
-        "denyRead": [*limits.with_access("hide"), *policy.control_sockets(launch.command.env)],
+        "denyRead": [
+            *limits.with_access("hide"),
+            *sockets,
+        ],
         "allowRead": policy.named(agent.context.settings.sandbox.read, agent.context.root),
     }
     network: dict[str, Any] = {"allowLocalBinding": True}
