@@ -189,12 +189,17 @@ def test_codex_carries_on_in_the_worktree_that_claude_code_had(lab):
     assert lab.heard("Another agent began this task")
 
 
-def test_a_declined_key_is_not_sent_and_a_subscription_costs_nothing(lab):
+@pytest.mark.parametrize("is_in_settings", [False, True])
+def test_a_declined_key_is_not_sent_and_a_subscription_costs_nothing(lab, is_in_settings):
     prepare(lab, "claude-code")
     subscribe(lab)
     config = json.loads((lab.user / ".claude.json").read_text())
     config["customApiKeyResponses"] = {"approved": [], "rejected": [KEY]}
     write(lab.user, {".claude.json": json.dumps(config)})
+    if is_in_settings:
+        settings = json.loads((lab.user / ".claude/settings.json").read_text())
+        settings["env"]["ANTHROPIC_API_KEY"] = KEY
+        write(lab.user, {".claude/settings.json": json.dumps(settings)})
     refuse(lab, 400, when=f": {KEY}\n")
     done = run(lab)
     assert "claude-code uses a Claude subscription (max)" in done.stderr and "$" not in done.stdout
@@ -204,7 +209,7 @@ def test_a_declined_key_is_not_sent_and_a_subscription_costs_nothing(lab):
 
 def test_a_server_in_the_background_does_not_hold_up_the_task(lab):
     server = json.dumps({"command": "sleep 900", "run_in_background": True})
-    prepare(lab, "claude-code", "allow_commands = ['sleep *']", f"[[call Bash {server}]] {DELIVER}")
+    prepare(lab, "claude-code", goal=f"[[call Bash {server}]] {DELIVER}")
     run(lab)
     assert_landed_at_once(lab)
     assert lab.heard("running in background")

@@ -73,7 +73,7 @@ def add(
     ),
     allow: list[str] | None = ALLOW,
     sandbox: bool = option(
-        "--sandbox", "Use the strict sandbox, which also hides your credentials."
+        "--sandbox", "Use the strict sandbox, which hides credentials."
     ),
     host: str | None = _HOST,
     start: bool = _START,
