@@ -1,1 +1,1 @@
-"""What shows that a merge works: `land.check`, run with the work's tests and with main's."""
+"""What shows that a merge works: `land.check`, on the merge and with parts of main put back."""
