@@ -9,8 +9,6 @@ from agenthome.cli.formatting import Remark, display_path
 from agenthome.errors import short_list
 from agenthome.util.text import count
 
-_UNTESTED = " (no land.check ran, so nothing was tested)"
-
 
 def reviewed(review: agenthome.Review) -> str:
     commit = f"{review.agent}'s commit {review.commit[:10]}"
@@ -30,8 +28,8 @@ def landed(result: agenthome.Landed, *, check_only: bool = False, dry_run: bool 
     paths = short_list(result.paths) or "no file changed"
     if dry_run and result.paths:
         return f"If its checks pass, {result.agent} would change {paths}"
-    if result.paths and result.evidence == "untested":
-        paths += _UNTESTED
+    if result.paths:
+        paths += f" ({_evidence(result.evidence, result.why)})"
     if check_only and result.paths:
         return f"{result.agent} passes every gate, and would change {paths}"
     if result.before == result.after:
@@ -44,8 +42,11 @@ def batch(result: agenthome.Batch, *, check_only: bool, dry_run: bool) -> Iterat
     if dry_run or check_only:
         verb = "Would land, if their checks pass" if dry_run else "Passed every gate"
     if result.landed:
-        is_untested = "untested" in result.evidence.values() and not dry_run
-        yield f"{verb}: {', '.join(result.landed)}{_UNTESTED if is_untested else ''}"
+        yield f"{verb}: {', '.join(result.landed)}"
+    if not dry_run:
+        for name, evidence in result.evidence.items():
+            where = f" at {result.commits[name][:10]}" if name in result.commits else ""
+            yield f"  {name}{where} ({_evidence(evidence, result.why.get(name))})"
     for failure in result.failed:
         yield f"Not {failure.agent}: {failure.reason}"
         yield f"  {failure.hint}"
@@ -57,8 +58,7 @@ def submitted(result: agenthome.Submitted, *, dry_run: bool = False) -> list[str
     target = f"{result.commit[:10]} to {result.remote}/{result.branch}"
     if dry_run:
         return [f"If its checks pass, {result.agent} would push {target}"]
-    if result.evidence == "untested":
-        target += _UNTESTED
+    target += f" ({_evidence(result.evidence, result.why)})"
     if result.pull_request:
         return [
             f"Submitted {result.agent}: {result.pull_request.url}",
@@ -91,6 +91,12 @@ def pulled(result: agenthome.Pulled, *, dry_run: bool) -> Iterator[str]:
     names = " ".join(item.agent for item in result.submitted if item.outcome == "sent_back")
     if names and not dry_run:
         yield Remark(f"hint: Run `agenthome team up {names}`, wait for the fix, then submit again.")
+
+
+def _evidence(evidence: str, why: str | None) -> str:
+    if evidence == "untested":
+        return "untested: no land.check ran, so nothing was tested"
+    return f"{evidence}: {why}" if why else evidence
 
 
 def _pull_request(pull: agenthome.PullRequest) -> str:

@@ -1,6 +1,7 @@
 """Merging a delivery with main, without touching any checkout."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from agenthome.errors import CheckError, short_list
 from agenthome.git import gitconfig, merged_work, objects, refs, trees
@@ -9,6 +10,17 @@ from agenthome.git.trees import Change
 from agenthome.landing.delivery import Delivery
 from agenthome.project.agent import Agent
 from agenthome.results import Evidence
+from agenthome.util.value import Value
+
+
+class CheckedCommit(Value):
+    """A commit that `land.check` has run on."""
+
+    commit: str
+    what: str
+    ending: str = "passed"
+    log: Path | None = None
+    """That of the step that failed."""
 
 
 class Candidate(Delivery):
@@ -21,6 +33,10 @@ class Candidate(Delivery):
     tree: str
     changes: list[Change]
     evidence: Evidence = "untested"
+    why: str = ""
+    """Why it is proven, or only tested. Empty if nobody has asked for a proof."""
+    checked: tuple[CheckedCommit, ...] = ()
+    """The runs that the evidence comes from."""
 
     @property
     def paths(self) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """The work that an agent delivers to land. It is read once, so every gate checks the same work."""
 
 from agenthome.agents.workspace import health, move_checkout, worktree
-from agenthome.errors import RefusedError, short_list
+from agenthome.errors import InputError, RefusedError, short_list
 from agenthome.git import refs
 from agenthome.git.status import Status, paused_operation
 from agenthome.project.agent import Agent
@@ -18,6 +18,12 @@ class LandOptions(Value):
     check_only: bool = False
     dry_run: bool = False
     no_check: bool = False
+    prove: bool = False
+
+    def __post_init__(self) -> None:
+        if self.prove and self.no_check:
+            message = "--prove runs the check, so it cannot be used with --no-check"
+            raise InputError("usage", message, "Leave out one of them.")
 
     @property
     def moves_main(self) -> bool:
@@ -41,10 +47,10 @@ class Delivery(Value):
 
 def read_delivery(agent: Agent, options: LandOptions | None = None) -> Delivery:
     """Refuses unless the worktree is on the agent's branch, with everything committed."""
-    status, evidence = _read(agent)
+    status, digest = _read(agent)
     assignment = task_store.open_assignment(agent)
     if assignment:
-        assignment = observe.with_evidence(assignment, evidence)
+        assignment = observe.with_evidence(assignment, digest)
     commit = str(status.head)
     if not agent.has_worktree_here and refs.resolve(agent.repo, commit) != commit:
         message = f"{agent.name} has just moved its branch, so its commit could not be fetched"

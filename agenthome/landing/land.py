@@ -24,7 +24,6 @@ from agenthome.project.permissions import Permission
 from agenthome.project.reachable_teams import Teams
 from agenthome.project.store import locks, submissions
 from agenthome.results.landing import Batch, Landed, NotLanded
-from agenthome.sessions.confinement import sandbox
 
 _MAX_TRIES = 5
 
@@ -58,15 +57,24 @@ def land_many(teams: Teams, names: Sequence[str], options: LandOptions) -> Batch
     results = land_each(context, names, options).items()
     landed = {name: result for name, result in results if isinstance(result, Landed)}
     errors = {name: result for name, result in results if isinstance(result, AgenthomeError)}
-    evidence = {name: result.evidence for name, result in landed.items() if result.paths}
+    changed = [result for result in landed.values() if result.paths]
     for error in errors.values():
-        if error.code == "no_check" and not evidence:
+        if error.code == "no_check" and not changed:
             raise error  # That is about the project, and not about one agent's work.
-    failed = tuple(_not_landed(context, name, error) for name, error in errors.items())
-    return Batch(context.main_branch, before, context.main_tip(), tuple(landed), failed, evidence)
+    return Batch(
+        context.main_branch,
+        before,
+        context.main_tip(),
+        landed=tuple(landed),
+        failed=tuple(_not_landed(context, name, error) for name, error in errors.items()),
+        evidence={result.agent: result.evidence for result in changed},
+        why={result.agent: result.why for result in changed if result.why},
+        commits={result.agent: result.after for result in changed if options.moves_main},
+    )
 
 
 @runner.remembering()
+@checks.remembering()
 def land_each(context: Context, names: Sequence[str], options: LandOptions) -> Results:
     """Land these agents, in this order. One's failure does not stop the others."""
     permissions.require(context, Permission.LAND)
@@ -116,8 +124,6 @@ class _MergeQueue:
         self._context, self._options = context, options
         self._groups = deque[Sequence[Delivery]]()
         self._results: Results = {}
-        self._failed_checks: dict[tuple[str, str], CheckError] = {}
-        """By the last agent in the merge, and its tree."""
         self._pretended_main: str | None = None
         """Where main would be by now, if it is not really moved."""
 
@@ -152,12 +158,7 @@ class _MergeQueue:
         runs_nothing = self._options.dry_run or self._options.no_check
         if runs_nothing or not self._context.settings.land.command:
             return None
-        agent = delivery.agent
-        return (
-            agent.record.sandbox,
-            agent.site.call(sandbox.holds_code_of),
-            agent.record.machine_key,
-        )
+        return checks.place(delivery.agent)
 
     def _land_group(self, group: Sequence[Delivery], tries: int = 1) -> None:
         try:
@@ -225,22 +226,10 @@ class _MergeQueue:
         # avoids a slow `land.check` on a merge that cannot land anyway.
         if check or not self._options.moves_main:
             main_checkout.require_no_overlap(context, main, last.result)
-        chain = self._test(chain, check)
+        chain = gates.check_tests(chain, check)
         if not self._options.moves_main:
             self._pretended_main = last.result
             return chain
         last.agent.announce(f"advance {context.main_branch}")
         has_moved = main_checkout.advance(context, main, last.result, "agenthome land")
         return chain if has_moved else None
-
-    def _test(self, chain: list[Candidate], check: str) -> list[Candidate]:
-        # Once the first half has landed, the second half's merge is the one that failed before.
-        key = (chain[-1].agent.name, chain[-1].tree)
-        if check and key in self._failed_checks:
-            raise self._failed_checks[key]
-        try:
-            return gates.check_tests(chain, check)
-        except CheckError as error:
-            if error.code == "check_failed":  # Changed tests may be those of an earlier link.
-                self._failed_checks[key] = error
-            raise

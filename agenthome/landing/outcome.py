@@ -5,6 +5,7 @@ from agenthome.errors import AgenthomeError, CheckError, FailedError, Fault, Ref
 from agenthome.git import refs
 from agenthome.landing.candidate import Candidate
 from agenthome.landing.delivery import Delivery
+from agenthome.landing.evidence import note
 from agenthome.project.agent import Agent
 from agenthome.project.site import at_site
 from agenthome.project.store import events
@@ -22,9 +23,11 @@ def finish(landed: Candidate) -> Landed:
     This must be safe to repeat. If a command is killed after main has moved, the next one finds the
     work already there and comes here again.
     """
-    agent, branch = landed.agent, landed.context.main_branch
+    agent = landed.agent
     if not landed.options.moves_main:
-        return Landed(agent.name, branch, landed.main, landed.main, landed.paths, landed.evidence)
+        return _result(landed, landed.main)
+    if landed.result != landed.main:
+        note.write(landed, landed.result)
     is_squashed = not refs.is_ancestor(agent.repo, landed.commit, landed.result)
     if landed.paths or is_squashed:
         agent = agent.replace(landed=True).save()
@@ -36,7 +39,14 @@ def finish(landed: Candidate) -> Landed:
     except FailedError as error:
         again = f"run `agenthome land {agent.name}` again once that is fixed"
         agent.warn(f"it has landed, but its home{agent.on_host} was not updated: {error}; {again}")
-    return Landed(agent.name, branch, landed.main, landed.result, landed.paths, landed.evidence)
+    return _result(landed, landed.result)
+
+
+def _result(landed: Candidate, after: str) -> Landed:
+    name, branch = landed.agent.name, landed.context.main_branch
+    return Landed(
+        name, branch, landed.main, after, landed.paths, landed.evidence, landed.why or None
+    )
 
 
 def _close_tasks(landed: Candidate) -> None:
@@ -90,5 +100,7 @@ def send_back(delivery: Delivery, error: AgenthomeError) -> None:
             f"{agent.name} has the reason in its TASK.md, and is told if it is "
             f"running. Otherwise start it. Then run `agenthome task wait {agent.name}`."
         )
+        if error.code == "not_proven":
+            error.advice += f" To land it as it is, run `agenthome review approve {agent.name}`."
         if checks and sandbox.holds_code_of(agent):
             error.advice += f" {sandbox.HINT}"

@@ -6,5 +6,8 @@ A dataclass is slow to define, so a module here imports another only for the typ
 from typing import Literal
 
 Activity = Literal["starting", "working", "waiting", "idle", "stopped", "unknown"]
-Evidence = Literal["tested", "untested"]
-"""Whether `land.check` passed on the merge. In a dry run, whether it would be run."""
+Evidence = Literal["proven", "tested", "untested"]
+"""`tested` if `land.check` passed, and `proven` if the work's tests also fail without its change.
+
+In a dry run, it says whether the check would be run.
+"""

@@ -31,6 +31,8 @@ class Landed(Merged):
     """What `land` did to main."""
 
     evidence: Evidence = "untested"
+    why: str | None = None
+    """Why it is proven, or only tested. None if no proof was looked for."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,10 @@ class Batch:
     failed: tuple[NotLanded, ...]
     evidence: dict[str, Evidence] = field(default_factory=dict)
     """For each of `landed` that changed something."""
+    why: dict[str, str] = field(default_factory=dict)
+    """For each of those whose proof was looked for, why it is proven or only tested."""
+    commits: dict[str, str] = field(default_factory=dict)
+    """For each of those that has landed, the commit of main that brought its work."""
 
     @property
     def ok(self) -> bool:

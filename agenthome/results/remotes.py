@@ -42,6 +42,8 @@ class Submitted:
     pull_request: PullRequest | None
     """None if the remote is on no known forge."""
     evidence: Evidence = "untested"
+    why: str | None = None
+    """Why it is proven, or only tested. None if no proof was looked for."""
 
 
 @dataclass(frozen=True)

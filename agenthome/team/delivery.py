@@ -117,15 +117,17 @@ class DeliveryMethods(Base):
         check_only: bool = False,
         dry_run: bool = False,
         no_check: bool = False,
+        prove: bool = False,
     ) -> agenthome.Landed:
         """Merge an agent's work with main, check the result, then move main. Nothing is pushed.
 
-        With `check_only`, run every gate and move nothing.
+        With `check_only`, run every gate and move nothing. With `prove`, also find out whether the
+        work's tests fail without its change.
         """
         from agenthome.landing import land
         from agenthome.landing.delivery import LandOptions
 
-        options = LandOptions(squash, check_only, dry_run, no_check)
+        options = LandOptions(squash, check_only, dry_run, no_check, prove)
         return land.land(self._teams().of(name), name, options)
 
     def land_many(
@@ -136,12 +138,13 @@ class DeliveryMethods(Base):
         check_only: bool = False,
         dry_run: bool = False,
         no_check: bool = False,
+        prove: bool = False,
     ) -> agenthome.Batch:
         """Land these agents with one check. If that fails, land the good ones and name the bad."""
         from agenthome.landing import land
         from agenthome.landing.delivery import LandOptions
 
-        options = LandOptions(squash, check_only, dry_run, no_check)
+        options = LandOptions(squash, check_only, dry_run, no_check, prove)
         return land.land_many(self._teams(), as_tuple(names), options)
 
     # Reviews

@@ -35,7 +35,8 @@ def _land(workers: Sequence[Worker]) -> _Failures:
             yield worker, RefusedError("has_pull_request", "this work has a pull request", hint)
         elif _is_as_verified(worker):
             ready[worker.name] = worker
-    context, options = workers[0].context, LandOptions(no_check=workers[0].limits.no_check)
+    context, no_check = workers[0].context, workers[0].limits.no_check
+    options = LandOptions(no_check=no_check, prove=not no_check)
     outcomes = land.land_each(context, list(ready), options) if ready else {}
     for name, outcome in outcomes.items():
         if isinstance(outcome, AgenthomeError):
@@ -51,9 +52,7 @@ def _submit(workers: Sequence[Worker]) -> _Failures:
     for worker in filter(_is_as_verified, workers):
         context, no_check = worker.context, worker.limits.no_check
         try:
-            sent = submit.submit(
-                context, worker.name, draft=False, branch=None, dry_run=False, no_check=no_check
-            )
+            sent = submit.submit(context, worker.name, no_check=no_check, prove=not no_check)
         except AgenthomeError as error:
             yield worker, error
         else:

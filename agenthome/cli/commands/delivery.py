@@ -71,6 +71,7 @@ def land(
     squash: bool = option("--squash", "Land each agent's work as one commit."),
     check_only: bool = option("--check-only", "Run every check, but do not move main."),
     no_check: bool = _NO_CHECK,
+    prove: bool = option("--prove", "Find out whether the work's tests fail without its change."),
     dry_run: bool = DRY_RUN,
 ) -> None:
     """Merge agents' work into main, if it passes every check.
@@ -83,7 +84,7 @@ def land(
     --dry-run runs no check commands; --check-only does.
     """
     trial = {"check_only": check_only, "dry_run": dry_run}
-    options = {"squash": squash, "no_check": no_check, **trial}
+    options = {"squash": squash, "no_check": no_check, "prove": prove, **trial}
     if len(names) == 1:
         result = offering_to_detect(cli, lambda: cli.team.land(names[0], **options))
         cli.answer(result, delivery_views.landed(result, **trial))

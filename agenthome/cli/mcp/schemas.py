@@ -33,6 +33,7 @@ _ARGUMENTS = {
     "host": "A name from host_list, or local.",
     "sandbox": "Run the agents in a sandbox.",
     "squash": "Land the work as one commit.",
+    "prove": "Also find out whether the work's tests fail without its change.",
     "staged": "Check only the staged changes.",
     "id": "The task's id.",
     "timeout": "In seconds.",

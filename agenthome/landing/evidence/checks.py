@@ -1,5 +1,8 @@
 """Whether there is a `land.check` to run, and whose fault it is when that fails."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 
 from agenthome.errors import CheckError, Fault, RefusedError, short_list
@@ -14,6 +17,10 @@ from agenthome.project.toolchains import detect
 from agenthome.sessions.confinement import sandbox
 from agenthome.util import files
 
+_Attempt = Callable[[Agent, str, str, str], FailedStep | None]
+
+_outcomes: ContextVar[dict[object, FailedStep | None] | None] = ContextVar("outcomes", default=None)
+
 
 def command(context: Context, *, no_check: bool) -> str:
     """The check to run. It is empty only by choice, or in a project with no tests."""
@@ -27,13 +34,29 @@ def command(context: Context, *, no_check: bool) -> str:
     return land.command
 
 
+def place(agent: Agent) -> object:
+    """Equal for agents whose checks run in the same place, with the same rights."""
+    return agent.record.sandbox, agent.record.machine_key
+
+
+@contextmanager
+def remembering() -> Iterator[None]:
+    """Run the check only once on the same files. A batch and a race would otherwise repeat some."""
+    outer = _outcomes.get()
+    token = _outcomes.set({} if outer is None else outer)
+    try:
+        yield
+    finally:
+        _outcomes.reset(token)
+
+
 def run(agent: Agent, commit: str, label: str, main: str) -> None:
     """Run `setup` and `land.check` on a commit that has the agent's work, where the agent runs.
 
     `label` starts the names of the logs. `main` is the commit without that work.
     """
     name, main_name = agent.name, agent.context.main_name
-    failed = _try(agent, commit, agent.context.settings.land.command, label)
+    failed = _once(_try, agent, commit, label)
     if failed is None:
         return
     error = CheckError(
@@ -56,11 +79,41 @@ def run(agent: Agent, commit: str, label: str, main: str) -> None:
     raise error
 
 
+def run_for_proof(agent: Agent, commit: str, label: str) -> FailedStep | None:
+    """Run `setup` and `land.check` on a commit that may fail. Returns the step that did."""
+    return _once(_try_afresh, agent, commit, label)
+
+
+def _once(attempt: _Attempt, agent: Agent, commit: str, label: str) -> FailedStep | None:
+    settings, outcomes = agent.context.settings, _outcomes.get()
+    check = settings.land.command
+    if outcomes is None:
+        return attempt(agent, commit, check, label)
+    passed = (refs.tree_of(agent.repo, commit), settings.hooks.setup, check, place(agent))
+    failed = (passed, agent.id, label)  # Each of these has a log of its own.
+    for key in (passed, failed):
+        if key in outcomes:
+            return outcomes[key]
+    step = attempt(agent, commit, check, label)
+    outcomes[failed if step else passed] = step
+    return step
+
+
+def _try_afresh(agent: Agent, commit: str, check: str, label: str) -> FailedStep | None:
+    """Like `_try`, but the dependencies that are kept for the next land are left alone."""
+    agent.site.share("merge", commit)
+    return _with_log_here(agent, label, check_worktree.run(agent, commit, check, label, False))
+
+
 def _try(agent: Agent, commit: str, check: str, label: str) -> FailedStep | None:
     """Returns the step that failed, if one did, with its log on this machine."""
     agent.site.share("merge", commit)
     # Dependencies are code, so a confined check shares none with the others.
     failed = check_worktree.run(agent, commit, check, label, not agent.is_confined)
+    return _with_log_here(agent, label, failed)
+
+
+def _with_log_here(agent: Agent, label: str, failed: FailedStep | None) -> FailedStep | None:
     if failed is None or agent.has_worktree_here:
         return failed
     log = check_worktree.log_path(agent, label, failed.name)

@@ -1,7 +1,8 @@
 """Putting main's tests back in a file that also holds other things.
 
 Main's whole `package.json` would lack the dependency that the work needs. So only the parts about
-tests go back. A restorer takes main's text, the work's text and `land.check`.
+tests go back. A restorer takes main's text, the work's text and `land.check`. With the two texts
+swapped, it gives main's file with the work's tests.
 """
 
 import copy
@@ -45,6 +46,15 @@ _CLOSER = re.compile(r"\s*(?:[])}]|</|end|$)")
 _FOUND_BY_RUNNERS = any_of(
     "pyproject.toml setup.cfg bunfig.toml .npmrc GNUmakefile makefile vite.config.*"
 )
+# By suffix, a line of a test in a source file, which no restorer may be able to take out.
+_INLINE_TESTS = {
+    ".py": re.compile(r"\s*(>>> |def test_)"),
+    ".rs": re.compile(r"\s*(#\[(\w+::)?test\b|//[/!] *assert)"),
+    ".zig": re.compile(r"\s*test [\"{]"),
+    ".d": re.compile(r".*\bunittest\b"),
+    ".ex": re.compile(r"\s*iex> "),
+    **dict.fromkeys((".js", ".jsx", ".ts", ".tsx"), re.compile(r"\s*(it|test)\([\"'`]")),
+}
 
 
 def restorer(path: str) -> Restorer | None:
@@ -55,6 +65,16 @@ def restorer(path: str) -> Restorer | None:
 def is_found_by_runners(path: str) -> bool:
     """Whether a new file of this name takes effect with nothing that refers to it."""
     return bool(_FOUND_BY_RUNNERS.match(posixpath.basename(path)))
+
+
+def may_have_inline_tests(path: str) -> bool:
+    return posixpath.splitext(path)[1] in _INLINE_TESTS
+
+
+def has_new_inline_tests(path: str, mains: str, works: str) -> bool:
+    test = _INLINE_TESTS.get(posixpath.splitext(path)[1])
+    new_lines = set(works.splitlines()).difference(mains.splitlines())
+    return test is not None and any(map(test.match, new_lines))
 
 
 def scripts_for_tests(table: object, check: str) -> dict[str, Any]:

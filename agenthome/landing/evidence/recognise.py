@@ -1,4 +1,4 @@
-"""Telling, from its path, whether a file is a test or says how the tests run."""
+"""Telling, from its path, whether a file is a test, says how the tests run, or is no code."""
 
 import fnmatch
 import posixpath
@@ -29,6 +29,18 @@ _SETTINGS = any_of("""
 """)
 _DOCUMENTS = any_of("*.md *.rst *.txt *.html *.yaml *.yml *.json *.xml *.proto *.graphql")
 _PROSE = any_of("README* CHANGELOG* LICENSE*")
+_DOCS = any_of("""
+    *.md *.markdown *.rst *.adoc README README.txt CHANGELOG CHANGELOG.txt CHANGES CHANGES.txt NEWS
+    LICENSE LICENSE.txt LICENSE-* COPYING NOTICE AUTHORS CONTRIBUTORS
+""")
+_DOCS_IN_THEIR_FOLDER = any_of("*.txt *.mdx *.html *.css *.png *.jpg *.jpeg *.gif *.svg *.pdf")
+# Besides the files that `toolchains.installs` knows.
+_DEPENDENCIES = any_of("""
+    *requirements*.txt *requirements*.in constraints*.txt Pipfile environment.y*ml *.lock bun.lockb
+    bunfig.toml deno.json* Gemfile *.gemspec composer.json mix.exs pom.xml *.gradle *.gradle.kts
+    *.versions.toml *.csproj *.fsproj Directory.Packages.props packages.lock.json pubspec.yaml
+    Package.swift Package.resolved .gitmodules
+""")
 
 
 def is_about_tests(path: str) -> bool:
@@ -49,6 +61,20 @@ def is_test(path: str) -> bool:
 
 def is_settings(path: str) -> bool:
     return bool(_SETTINGS.match(posixpath.basename(path)))
+
+
+def is_docs(path: str) -> bool:
+    *folders, name = path.split("/")
+    is_in_docs = bool({"doc", "docs"} & {*folders})
+    return bool(_DOCS.match(name) or (is_in_docs and _DOCS_IN_THEIR_FOLDER.match(name)))
+
+
+def is_dependency(path: str) -> bool:
+    """Whether the file lists dependencies, or is part of a copy of one."""
+    *folders, name = path.split("/")
+    if folders[-1:] == ["requirements"] and name.endswith((".txt", ".in")):
+        return True
+    return folders[:1] == ["vendor"] or "node_modules" in folders or bool(_DEPENDENCIES.match(name))
 
 
 def words(text: str) -> set[str]:

@@ -14,7 +14,7 @@ from importlib import import_module
 from agenthome.errors import RefusedError, short_list
 from agenthome.git import refs
 from agenthome.landing import candidate
-from agenthome.landing.candidate import Candidate
+from agenthome.landing.candidate import Candidate, CheckedCommit
 from agenthome.landing.delivery import Delivery
 from agenthome.landing.evidence import checks
 from agenthome.project import settings_files, trust
@@ -27,6 +27,7 @@ from agenthome.util.value import Value
 _NAMES = (
     "stacked_commits",
     "changed_tests",
+    "proof",
     "rejection",
     "lease",
     "task",
@@ -40,8 +41,8 @@ class Gate(Value):
     """Called once, on the agent's own commit."""
     on_merge: Callable[[Candidate], None] = lambda merged: None
     """Called on the merge, and again each time that main moves."""
-    after_check: Callable[[Candidate], None] = lambda merged: None
-    """Called on the merge, once `land.check` has run and passed."""
+    after_check: Callable[[Candidate], Candidate | None] = lambda merged: None
+    """Called on the merge once `land.check` has passed. It may return that with more evidence."""
 
 
 def _all() -> list[Gate]:
@@ -65,15 +66,19 @@ def check_tests(chain: list[Candidate], check: str) -> list[Candidate]:
     last = chain[-1]
     if not check:
         return chain
-    if not last.options.dry_run:
-        if len(chain) > 1:
-            names = short_list((link.agent.name for link in chain), 20)
-            last.context.note(f"checking these together: {names}")
-        checks.run(last.agent, last.result, "landing", chain[0].main)
-        for gate in _all():
-            for link in chain:
-                gate.after_check(link)
-    return [link.replace(evidence="tested") for link in chain]
+    chain = [link.replace(evidence="tested") for link in chain]
+    if last.options.dry_run:
+        return chain
+    what = "with the change"
+    if len(chain) > 1:
+        what += ", and the rest of its batch"
+        names = short_list((link.agent.name for link in chain), 20)
+        last.context.note(f"checking these together: {names}")
+    checks.run(last.agent, last.result, "landing", chain[0].main)
+    chain = [link.replace(checked=(CheckedCommit(last.result, what),)) for link in chain]
+    for gate in _all():
+        chain = [gate.after_check(link) or link for link in chain]
+    return chain
 
 
 def require_usable_settings(context: Context, main: str) -> None:
@@ -87,7 +92,7 @@ def require_usable_settings(context: Context, main: str) -> None:
     if checkout and refs.points_at(checkout, "HEAD") == context.main_branch:
         return
     on_main = settings.in_commit(context.repo, main).get("land", {})
-    for key, is_loaded in (("check", land.command), ("review", land.review)):
+    for key, is_loaded in (("check", land.command), ("review", land.review), ("prove", land.prove)):
         if on_main.get(key) and not is_loaded:
             settings_file = settings_files.to_edit(context)
             message = f"{context.main_branch} sets land.{key}, but {settings_file} does not"

@@ -17,7 +17,7 @@ from agenthome.util.text import block, code, count, cut, printable
 _START, _END = "<!-- agenthome -->", "<!-- end of agenthome -->"
 _OURS = re.compile(f"{_START}.*{_END}", re.DOTALL)
 _MAX_TITLE = 72
-_MAX_GOALS, _MAX_REPORT = 20_000, 40_000  # GitHub takes 65,536 characters in all.
+_MAX_GOALS, _MAX_REPORT, _MAX_WHY = 20_000, 40_000, 1000  # GitHub takes 65,536 characters in all.
 
 
 def title(work: Candidate, tasks: list[Task]) -> str:
@@ -46,15 +46,23 @@ def text(work: Candidate, tasks: list[Task]) -> str:
     else:
         commits = cut("\n".join(_subjects(work)), _MAX_GOALS)
         sections += ["It had no task, so none was verified. Its commits are:", block(commits)]
-    if work.evidence != "untested":
-        passed = f"Merged with {code(context.main_name)} at {code(work.main[:10])}, it passed:"
-        sections += ["## The landing check", passed, block(context.settings.land.command)]
-    return context.masked("\n\n".join([_START, *sections, _END]))
+    return context.masked("\n\n".join([_START, *sections, *_evidence(work), _END]))
 
 
 def updated(existing: str | None, ours: str) -> str:
     merged, found = _OURS.subn(lambda _: ours, existing or "")
     return merged if found else f"{existing or ''}\n\n{ours}".lstrip()
+
+
+def _evidence(work: Candidate) -> list[str]:
+    context, sections = work.context, ["## The landing check"]
+    if work.evidence == "untested":
+        return [*sections, "Evidence: **untested**. No check ran."]
+    sections.append(f"Evidence: **{work.evidence}**.")
+    if work.why:  # It has the names of the agent's files.
+        sections.append(block(cut(work.why, _MAX_WHY)))
+    passed = f"Merged with {code(context.main_name)} at {code(work.main[:10])}, it passed:"
+    return [*sections, passed, block(context.settings.land.command)]
 
 
 def _subjects(work: Candidate) -> list[str]:

@@ -11,6 +11,7 @@ from agenthome.git.runner import git
 from agenthome.git.upstream import Upstream
 from agenthome.landing import outcome
 from agenthome.landing.diff import branch_tip
+from agenthome.landing.evidence import note
 from agenthome.landing.remote import remote_branch
 from agenthome.landing.remote.pull_request import PullStatus
 from agenthome.project.context import Context
@@ -105,6 +106,8 @@ class _FollowUp:
         context, agent, submission = self._context, self._agent, self.submission
         if merged_as and not self._is_on_main(self._commit):
             merged_work.remember(self._repo, submission.agent_id, self._commit, merged_as)
+        if merged_as and merged_as != self._commit:
+            note.copy(context, self._commit, merged_as)
         summary, tasks = f"{where} was merged", submissions.tasks_of(context, submission)
         name, current = submission.agent, task_store.open_assignment(agent) if agent else None
         for task in tasks:

@@ -13,7 +13,7 @@ from agenthome.git.upstream import Upstream
 from agenthome.landing import gates, land, outcome, sync
 from agenthome.landing.candidate import Candidate
 from agenthome.landing.delivery import Delivery, LandOptions, read_delivery
-from agenthome.landing.evidence import checks
+from agenthome.landing.evidence import checks, note
 from agenthome.landing.remote import pull_request, remote_branch
 from agenthome.landing.remote.forge import connect, transfer
 from agenthome.landing.remote.forge.base import Pull
@@ -26,18 +26,24 @@ from agenthome.project.store import events, submissions, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.submissions import Submission
 from agenthome.project.task import Task
-from agenthome.results import Evidence
 from agenthome.results.remotes import Submitted
 from agenthome.tasks import close
 from agenthome.util.text import count
 
 
 def submit(
-    context: Context, name: str, *, draft: bool, branch: str | None, dry_run: bool, no_check: bool
+    context: Context,
+    name: str,
+    *,
+    draft: bool = False,
+    branch: str | None = None,
+    dry_run: bool = False,
+    no_check: bool = False,
+    prove: bool = False,
 ) -> Submitted:
     permissions.require(context, Permission.SUBMIT)
     name = health.load_healthy(context, name).name
-    options = LandOptions(check_only=True, dry_run=dry_run, no_check=no_check)
+    options = LandOptions(check_only=True, dry_run=dry_run, no_check=no_check, prove=prove)
     with land.turn(context, [name], "submitting", dry_run=dry_run) as context:
         agent = health.load_healthy(context, name)
         remote = upstream.require(context.git_config, context.main_branch)
@@ -61,14 +67,17 @@ def submit(
             raise
         if not dry_run:
             submission = remote_branch.push(delivery, remote, submission, tip)
-            submission = _with_work(delivery, submission)
+            if (merged.commit, merged.evidence) != (before.commit, before.evidence):
+                note.write(merged, merged.commit)
+            submission = _with_work(merged, submission)
             if pull is None:  # A person may have to open it, and `pull` must then find it.
                 submissions.save(context, submission)
             if forge:
                 opened = pull_request.publish(forge, remote, merged, submission, pull, draft=draft)
                 submission = submissions.save(context, submission.replace(pull_request=opened))
             _mark_submitted(agent, remote, submission, is_news=delivery.commit != before.commit)
-        return _result(remote, submission, delivery.commit, merged.evidence)
+        result = _result(remote, submission, delivery.commit)
+        return replace(result, evidence=merged.evidence, why=merged.why or None)
 
 
 def _against_remote(agent: Agent, remote: Upstream) -> Context:
@@ -94,7 +103,7 @@ def _already_merged(
         raise RefusedError("already_merged", message, hint)
     delivery.agent.note("its pull request has been merged: run `agenthome pull`")
     merged = submission.replace(pull_request=replace(submission.pull_request, state="merged"))
-    return _result(remote, merged, delivery.commit, "untested")
+    return _result(remote, merged, delivery.commit)
 
 
 def _forget_unfixed(delivery: Delivery, submission: Submission) -> Submission:
@@ -146,14 +155,15 @@ def _send_back(delivery: Delivery, error: AgenthomeError) -> None:
         context.note(f"the local {context.main_branch} is behind: run `agenthome pull`")
 
 
-def _with_work(delivery: Delivery, submission: Submission) -> Submission:
-    """Add the commit that has arrived, and the tasks whose work it has."""
-    agent, assignment, commit = delivery.agent, delivery.assignment, delivery.commit
+def _with_work(merged: Candidate, submission: Submission) -> Submission:
+    """Add the commit that has arrived, its evidence, and the tasks whose work it has."""
+    agent, assignment, commit = merged.agent, merged.assignment, merged.commit
     if assignment:
         tasks = close.tasks_in(agent, assignment, commit, agent.context.main_tip())
         *earlier, last = (task.id for task in tasks)
         submission = submission.replace(task=last, earlier_tasks=tuple(earlier))
-    return submission.replace(commit=commit, signal=assignment.signal if assignment else None)
+    signal = assignment.signal if assignment else None
+    return submission.replace(commit=commit, signal=signal, evidence=merged.evidence)
 
 
 def _mark_submitted(
@@ -176,6 +186,6 @@ def _mark_submitted(
         events.append_for(agent, EventKind.SUBMITTED, where, submission.task)
 
 
-def _result(remote: Upstream, submission: Submission, commit: str, evidence: Evidence) -> Submitted:
+def _result(remote: Upstream, submission: Submission, commit: str) -> Submitted:
     agent, task, branch = submission.agent, submission.task, submission.branch
-    return Submitted(agent, task, remote.remote, branch, commit, submission.pull_request, evidence)
+    return Submitted(agent, task, remote.remote, branch, commit, submission.pull_request)

@@ -6,6 +6,7 @@ from agenthome.project.context import Context
 from agenthome.project.store import task_store
 from agenthome.project.store.stored import Stored
 from agenthome.project.task import Attempt, Signal, Task
+from agenthome.results import Evidence
 from agenthome.results.pull_request import PullRequest
 from agenthome.util.value import Value
 
@@ -34,6 +35,8 @@ class Submission(Value):
     """The keys of the failures that the agent has been told of."""
     landed: bool = False
     """Whether `pull` has seen it merged. Work that has no task has no other record of that."""
+    evidence: Evidence | None = None
+    """That of `commit`."""
 
     def is_for(self, task: str | None) -> bool:
         return task in (self.task, *self.earlier_tasks)
