@@ -97,6 +97,8 @@ def _describe(context: Context, task: Task) -> ListedTask:
         reports=shown.reports if shown else None,
         pull_request=submissions.pull_request_of(context, shown) if shown else None,
         history=tuple(history),
+        commit=current.end.commit if current and current.end else None,
+        evidence=submissions.evidence_of(context, current) if current else None,
     )
 
 

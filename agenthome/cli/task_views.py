@@ -54,6 +54,8 @@ def details(task: agenthome.Task) -> Iterator[str]:
         "allow": task.allow or (),
         "reports": [display_path(task.reports)],
         "pull": [task.pull_request and task.pull_request.url],
+        "commit": [task.commit],
+        "evidence": [task.evidence],
         "cost": [dollars(task.cost_usd)],
     }
     if lines := [f"{name:<8} {v}" for name, values in facts.items() for v in values if v]:

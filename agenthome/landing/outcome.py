@@ -62,7 +62,9 @@ def _close_tasks(landed: Candidate) -> None:
         events.append_for(agent, EventKind.LANDED, summary)
         return
     for task in close.tasks_in(agent, assignment, landed.commit, landed.main):
-        close.mark_landed(context, task, agent.name, landed.result, summary, is_news=True)
+        close.mark_landed(
+            context, task, agent.name, landed.result, summary, landed.evidence, is_news=True
+        )
 
 
 @at_site

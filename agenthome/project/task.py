@@ -10,6 +10,7 @@ from typing import Literal
 
 from msgspec import field
 
+from agenthome.results import Evidence
 from agenthome.results.pull_request import PullRequest
 from agenthome.util.value import Value
 
@@ -117,6 +118,8 @@ class End(Value):
     report: Path | None = None
     commit: str | None = None
     """Main, once it had the work."""
+    evidence: Evidence | None = None
+    """None if the work reached main with no land or pull request of ours."""
 
 
 class Usage(Value):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from agenthome.results import Evidence
 from agenthome.results.pull_request import PullRequest
 
 
@@ -60,6 +61,10 @@ class ListedTask:
     history: tuple[ListedAttempt, ...] = ()
     waits_for: tuple[str, ...] = ()
     """Those in `after` that keep it queued."""
+    commit: str | None = None
+    """The commit of main that brought its work."""
+    evidence: Evidence | None = None
+    """None until its work has been through `land` or `submit`."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from agenthome.project.store import events, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.task_store import Assignment
 from agenthome.project.task import End, Task, TaskState
+from agenthome.results import Evidence
 from agenthome.tasks import brief, feedback, observe
 from agenthome.util.text import now
 
@@ -73,7 +74,14 @@ def mark_cancelled(context: Context, task: Task, agent: str, reason: str | None 
 
 
 def mark_landed(
-    context: Context, task: Task, agent: str, main: str, summary: str, *, is_news: bool = False
+    context: Context,
+    task: Task,
+    agent: str,
+    main: str,
+    summary: str,
+    evidence: Evidence | None = None,
+    *,
+    is_news: bool = False,
 ) -> None:
     """Work that is on main has landed, even if its task was given up in the meantime."""
     with task_store.locked(context):  # A run and a land may both have seen it.
@@ -82,7 +90,8 @@ def mark_landed(
         if not (attempt.reviews or attempt.has_ended("landed")):
             log = events.append if is_news else events.append_once
             log(context, EventKind.LANDED, summary, context.find_agent(agent) or agent, task.id)
-            task_store.save(context, task.with_end(agent, End("landed", now(), commit=main)))
+            end = End("landed", now(), commit=main, evidence=evidence)
+            task_store.save(context, task.with_end(agent, end))
 
 
 def tasks_in(agent: Agent, assignment: Assignment, commit: str, main: str) -> list[Task]:

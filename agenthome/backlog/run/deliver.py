@@ -43,7 +43,8 @@ def _land(workers: Sequence[Worker]) -> _Failures:
             yield ready[name], outcome
         else:  # If it was cancelled while it waited for its turn, the land saw no task.
             summary = f"{outcome.branch} is now at {outcome.after[:10]}"
-            close.mark_landed(context, ready[name].task, name, outcome.after, summary)
+            evidence = outcome.evidence if outcome.paths else None
+            close.mark_landed(context, ready[name].task, name, outcome.after, summary, evidence)
 
 
 def _submit(workers: Sequence[Worker]) -> _Failures:

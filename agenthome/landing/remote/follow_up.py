@@ -111,7 +111,9 @@ class _FollowUp:
         summary, tasks = f"{where} was merged", submissions.tasks_of(context, submission)
         name, current = submission.agent, task_store.open_assignment(agent) if agent else None
         for task in tasks:
-            close.mark_landed(context, task, name, merged_as or self._main, summary)
+            close.mark_landed(
+                context, task, name, merged_as or self._main, summary, submission.evidence
+            )
         if not tasks:
             events.append_once(context, EventKind.LANDED, summary, name, submission.task)
         if agent and not health.problems(agent):

@@ -79,9 +79,21 @@ def pull_request_to_show(agent: Agent, task: str | None) -> PullRequest | None:
 
 def pull_request_of(context: Context, attempt: Attempt) -> PullRequest | None:
     """The attempt's own copy is older, but is still there once `gc` has removed its agent."""
+    return (_of_attempt(context, attempt) or attempt).pull_request
+
+
+def evidence_of(context: Context, attempt: Attempt) -> Evidence | None:
+    """That of the attempt's work, if it has landed or is waiting to be merged."""
+    if attempt.end:
+        return attempt.end.evidence
+    is_submitted = attempt.verdict and attempt.verdict.is_submitted
+    submission = _of_attempt(context, attempt) if is_submitted else None
+    return submission.evidence if submission else None
+
+
+def _of_attempt(context: Context, attempt: Attempt) -> Submission | None:
     key = _key(str(attempt.agent_id), str(attempt.submission))
-    stored = _SUBMISSIONS.load(context.store, key) if attempt.submission else None
-    return (stored or attempt).pull_request
+    return _SUBMISSIONS.load(context.store, key) if attempt.submission else None
 
 
 def tasks_of(context: Context, submission: Submission) -> list[Task]:

@@ -1,7 +1,7 @@
 """With `land.prove`, a change to code needs a test that fails without it, or an approval."""
 
 import pytest
-from helpers import brief, cli_json, commit, configure, deliver, git, raises, said, write
+from helpers import brief, cli, cli_json, commit, configure, deliver, git, raises, said, write
 
 CHECK = """check = 'for t in tests/test_*.sh; do sh -e "$t" || exit; done'"""
 FIX = {"src/app.py": "fixed\n"}
@@ -26,7 +26,10 @@ def test_unproven_code_goes_back_until_it_has_a_test(team, repo, ana):
     assert "src/app.py needs a test that fails without it" in brief(ana)
     assert team.tasks()[0].state == "failed"
     deliver(team, "ana", TEST)
-    assert team.land("ana").evidence == "proven"
+    assert (team.tasks()[0].commit, team.tasks()[0].evidence) == (None, None)
+    landed, (task,) = team.land("ana"), team.tasks()
+    assert (task.commit, task.evidence, landed.evidence) == (landed.after, "proven", "proven")
+    assert f"commit   {landed.after}\nevidence proven" in cli(repo, "task", "show", task.id).stdout
 
 
 def test_code_with_no_test_is_refused_before_any_check_unless_it_is_approved(team, ana, events):
