@@ -93,7 +93,9 @@ def land_each(context: Context, names: Sequence[str], options: LandOptions) -> R
 
 
 @contextmanager
-def turn(context: Context, names: Sequence[str], doing: str, *, dry_run: bool) -> Iterator[Context]:
+def turn(
+    context: Context, names: Sequence[str], doing: str, *, dry_run: bool = False
+) -> Iterator[Context]:
     """Hold the land lock, and these agents' locks.
 
     Yields a new context, since the land that we waited for may have changed the settings.

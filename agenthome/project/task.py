@@ -3,7 +3,7 @@
 Nothing here touches the disk, and no state is ever stored.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import Literal
@@ -240,6 +240,10 @@ class Task(Value):
     def attempt_by(self, agent: str) -> Attempt:
         return next(attempt for attempt in reversed(self.attempts) if attempt.agent == agent)
 
+    def rivals_of(self, agent: str) -> list[Attempt]:
+        """The other workers that are still in the race."""
+        return [a for a in self.open_attempts if a.agent != agent and not a.reviews]
+
     def is_open(self, attempt: Attempt, *, is_live: bool = True) -> bool:
         """A worker that a run gave up and retired has its task again if someone restores it."""
         if attempt.has_ended("failed", "called_off"):
@@ -267,10 +271,10 @@ class Task(Value):
                 task = task.with_end(reviewer.agent, called_off)
         return task
 
-    def with_rest_called_off(self, reason: str, time: str, keep: str | None = None) -> "Task":
+    def with_rest_called_off(self, reason: str, time: str, keep: Collection[str] = ()) -> "Task":
         task, end = self, End("called_off", time, reason)
         for attempt in self.open_attempts:
-            if attempt.agent != keep:
+            if attempt.agent not in keep:
                 task = task.with_attempt(attempt.agent, end=end, waits_for=None)
         return task
 

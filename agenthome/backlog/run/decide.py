@@ -150,10 +150,19 @@ def _next_for(world: World, task: Task, attempt: Attempt) -> Do | None:
         return Do.LAUNCH if world.now >= attempt.paused_until and world.has_money else None
     if attempt.waits_for is Wait.ACCOUNT and attempt.reviews:  # Its author has kept their place.
         return Do.LAUNCH if world.can_start(task, attempt) and world.has_money else None
-    if seen.awaits_review:  # A reviewer takes the place of its author, which has stopped by then.
+    rivals = task.rivals_of(attempt.agent)
+    if any(_is_unjudged(world, rival) for rival in rivals):
+        return None  # Those that were ready at the same time are delivered together.
+    if seen.awaits_review and not rivals:
+        # A reviewer takes the place of its author, which has stopped by then.
         return Do.BEGIN if _has_reviewers(world, task, attempt) else None
     is_ready = attempt.waits_for is Wait.LANDING and Do.DELIVER not in world.running.values()
     return Do.DELIVER if is_ready else None
+
+
+def _is_unjudged(world: World, attempt: Attempt) -> bool:
+    is_at_work = attempt.waits_for is Wait.WORK and attempt.agent not in world.held
+    return is_at_work or attempt.agent in world.running
 
 
 def _admit(world: World) -> Iterator[RunStep]:

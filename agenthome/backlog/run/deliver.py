@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from agenthome.backlog.run import race
 from agenthome.backlog.run.worker import Worker
 from agenthome.errors import AgenthomeError, Fault, RefusedError
 from agenthome.git import refs
 from agenthome.landing import land
 from agenthome.landing.delivery import LandOptions
+from agenthome.landing.evidence import checks
 from agenthome.project.store import task_store
 from agenthome.project.task import Wait
 from agenthome.tasks import close
@@ -14,9 +16,13 @@ from agenthome.tasks import close
 _Failures = Iterator[tuple[Worker, AgenthomeError]]
 
 
-def deliver(*workers: Worker) -> dict[str, AgenthomeError]:
+@checks.remembering()  # The winner of a race has been checked by the time that it lands.
+def deliver(*verified: Worker) -> dict[str, AgenthomeError]:
     """Returns the errors that are no fault of the work, and so must use up no attempt."""
-    held_up = {}
+    held_up: dict[str, AgenthomeError] = {}
+    workers = list(race.winners(verified))
+    if not workers:
+        return held_up
     for worker, error in (_submit if workers[0].limits.submit else _land)(workers):
         if error.code == "tests_changed":  # The next look sees that, and adds a reviewer.
             worker.tell(f"it needs a review, since {error.message}")

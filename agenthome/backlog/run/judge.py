@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agenthome.agents import logs
 from agenthome.backlog import workers
-from agenthome.backlog.run import observe, outages
+from agenthome.backlog.run import observe, outages, race
 from agenthome.backlog.run.worker import Worker
 from agenthome.errors import Fault, RefusedError
 from agenthome.git import merged_work
@@ -124,11 +124,11 @@ def _verify(worker: Worker, agent: Agent) -> None:
 
 
 def _win(worker: Worker, kept: Path | None, *, is_done: bool) -> None:
-    """One write records the winner of a race and calls off the others, so there is only one."""
-    name = worker.name
+    """Call off the rest of a race. Of those that are ready too, delivering chooses one."""
+    name, ready = worker.name, race.ready_rivals(worker)
 
     def end_race(task: Task) -> Task:
-        task = task.with_rest_called_off(f"{name} was first", now(), keep=name)
+        task = task.with_rest_called_off(f"{name} was first", now(), keep=[name, *ready])
         task = task.with_attempt(name, waits_for=Wait.LANDING, reason=None, reports=kept)
         return task.with_end(name, End("done", now())) if is_done else task
 

@@ -105,7 +105,9 @@ class Simulation:
     def finish(self, step):
         task = self.tasks[step.task.id]
         attempt = task.attempt_by(step.attempt.agent)
-        if step.do is Do.RETIRE:
+        if step.do is Do.DELIVER and not attempt.end and task.rivals_of(attempt.agent):
+            task = task.with_rest_called_off("", "", keep=[attempt.agent])
+        elif step.do is Do.RETIRE:
             task = task.with_attempt(attempt.agent, retired=True)
         elif step.do is Do.DELIVER and self.chance.random() < 0.1:
             self.held[attempt.agent] = step.do
@@ -123,8 +125,14 @@ class Simulation:
                 end = End(outcome, "", reason if outcome == "done" else None)
                 task = task.with_end(attempt.agent, end)
             if outcome is Wait.LANDING:
-                task = task.with_rest_called_off("", "", keep=attempt.agent)
+                rivals = task.rivals_of(attempt.agent)
+                ready = [a.agent for a in rivals if self.is_ready(a)]
+                task = task.with_rest_called_off("", "", keep=[attempt.agent, *ready])
         self.tasks[task.id] = task
+
+    def is_ready(self, attempt):
+        has_signalled = attempt.waits_for is Wait.WORK and self.chance.random() < 0.5
+        return has_signalled or attempt.waits_for is Wait.LANDING
 
     def outcomes(self, do, attempt):
         if do is Do.LAUNCH:
@@ -149,7 +157,9 @@ def check_steps(world, limits, steps):
         assert limits.budget is None or world.spent < limits.budget
     for step in (step for step in steps if step.do is Do.DELIVER):
         assert Do.DELIVER not in world.running.values()
-        assert not world.seen[step.attempt.agent].awaits_review
+        rivals = step.task.rivals_of(step.attempt.agent)
+        assert rivals or not world.seen[step.attempt.agent].awaits_review
+        assert all(rival.waits_for is not Wait.WORK for rival in rivals)
 
 
 def check_state(tasks, limits):
