@@ -141,7 +141,9 @@ def _blocks(block: re.Pattern[str], mains: str, works: str, check: str) -> str:
             blocks[match["name"]] += match[0].rstrip() + "\n"
     if old == new or (block is _RUST_TEST and old.items() <= new.items()):
         return works
-    return block.sub(lambda match: old.pop(match["name"], ""), works) + "\n" + "".join(old.values())
+    replaced = block.sub(lambda match: old.pop(match["name"], ""), works)
+    # The check may run a formatter, which would object to an empty line at either end.
+    return "\n".join(part.rstrip() + "\n" for part in (replaced, *old.values()) if part.strip())
 
 
 def _lines(mains: str, works: str, check: str) -> str:

@@ -46,3 +46,10 @@ def test_a_placeholder_does_not_come_back():
     mains = json.dumps({"scripts": {"test": 'echo "Error: no test specified" && exit 1'}})
     works = json.dumps({"scripts": {"test": "jest"}})
     assert mixed_files.restorer("package.json")(mains, works, "npm test") == works
+
+
+def test_a_rust_file_stays_formatted_with_the_others_tests():
+    code, tests = "fn {}() {{}}\n".format, "\n#[cfg(test)]\nmod tests {{\n    // {}\n}}\n".format
+    put_back = mixed_files.restorer("lib.rs")
+    for before in ("", tests("before")):
+        assert put_back(code("a") + tests("a"), code("b") + before, "") == code("b") + tests("a")
