@@ -76,6 +76,8 @@ def test_an_agents_code_is_checked_on_its_host(team, repo, use, tmp_path, out):
         team.land("ana")
     out("echo one > src/app.py; git commit -am fix")
     assert team.land("ana").evidence == "tested"
+    out("echo two > src/lib.py; echo 'grep two src/lib.py' > test.sh; git commit -am more")
+    assert team.land("ana", prove=True).evidence == "proven"
     assert not (tmp_path / "ran-on-the-lead").exists()
 
 

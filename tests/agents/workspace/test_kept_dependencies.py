@@ -160,3 +160,14 @@ def test_removing_a_file_that_the_install_needs_fails_the_check(team, repo, ana,
     sh(ana.worktree, "git rm -q docs/about.md; git commit -qm Tidy")
     with raises(1, "check_failed", "setup"):
         team.land("ana")
+
+
+@pytest.mark.slow
+def test_a_proof_leaves_the_kept_dependencies_alone(team, repo, ana, reuses, monkeypatch):
+    node_project(repo, monkeypatch)
+    check = "cat test/* | sh -e || { touch node_modules/ms/index.js; false; }"
+    settings(repo, "npm ci --no-audit", check)
+    reuses({"test/a": "true\n"})
+    commit(ana.worktree, {"b": "", "test/b": "test -e b\n"})
+    assert team.land("ana", prove=True).evidence == "proven"
+    assert reuses()
