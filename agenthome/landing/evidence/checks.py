@@ -36,7 +36,7 @@ def command(context: Context, *, no_check: bool) -> str:
 
 def place(agent: Agent) -> object:
     """Equal for agents whose checks run in the same place, with the same rights."""
-    return agent.record.sandbox, agent.record.machine_key
+    return agent.record.sandbox, agent.site.call(sandbox.holds_code_of), agent.record.machine_key
 
 
 @contextmanager
