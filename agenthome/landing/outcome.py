@@ -28,7 +28,8 @@ def finish(landed: Candidate) -> Landed:
         return _result(landed, landed.main)
     if landed.result != landed.main:
         note.write(landed, landed.result)
-    is_squashed = not refs.is_ancestor(agent.repo, landed.commit, landed.result)
+    is_merge = landed.result != landed.main and not landed.options.squash
+    is_squashed = not (is_merge or refs.is_ancestor(agent.repo, landed.commit, landed.result))
     if landed.paths or is_squashed:
         agent = agent.replace(landed=True).save()
     _close_tasks(landed)
