@@ -54,9 +54,9 @@ class RemoteSite:
         agent = self._agent
         return git_link.last_fetched(agent) or refs.tip(agent.repo, agent.checkout.branch)
 
-    def evidence(self, spec: TaskSpec) -> str | None:
+    def work_digest(self, spec: TaskSpec) -> str | None:
         there = mirror.load(self._agent).workspace
-        return there.evidence if there else None
+        return there.work_digest if there else None
 
     def address(self) -> tuple[Path | None, int | None]:
         there = mirror.load(self._agent).workspace

@@ -50,10 +50,10 @@ class LocalSite:
     def tip(self) -> str | None:
         return refs.tip(self._agent.repo, self._agent.checkout.branch)
 
-    def evidence(self, spec: TaskSpec) -> str:
+    def work_digest(self, spec: TaskSpec) -> str:
         from agenthome.tasks import observe
 
-        return observe.evidence(self._agent, spec, observe.worktree_status(self._agent))
+        return observe.work_digest(self._agent, spec, observe.worktree_status(self._agent))
 
     def address(self) -> tuple[Path | None, int | None]:
         agent = self._agent

@@ -50,7 +50,7 @@ def read_delivery(agent: Agent, options: LandOptions | None = None) -> Delivery:
     status, digest = _read(agent)
     assignment = task_store.open_assignment(agent)
     if assignment:
-        assignment = observe.with_evidence(assignment, digest)
+        assignment = observe.with_work_digest(assignment, digest)
     commit = str(status.head)
     if not agent.has_worktree_here and refs.resolve(agent.repo, commit) != commit:
         message = f"{agent.name} has just moved its branch, so its commit could not be fetched"
@@ -72,4 +72,4 @@ def _read(agent: Agent) -> tuple[Status, str | None]:
     if status.uncommitted or status.head is None:
         message = f"{name} has uncommitted changes in {short_list(sorted(status.uncommitted))}"
         raise RefusedError("uncommitted", message, f"Ask {name} to commit or remove them.")
-    return status, observe.evidence(agent, assignment.spec, status) if assignment else None
+    return status, observe.work_digest(agent, assignment.spec, status) if assignment else None

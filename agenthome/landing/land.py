@@ -1,7 +1,7 @@
 """`land`: put agents' work through the gates, then move main to it.
 
-The merge is built without touching any checkout. Main changes in a single step at the end, so a
-land needs no journal: if it is interrupted before then, main is unchanged.
+The merge is built without touching any checkout. Main moves only at the end, completely or not at
+all.
 """
 
 from collections import deque

@@ -123,7 +123,7 @@ class Site(Protocol):
     def tip(self) -> str | None:
         """Where the agent's branch is."""
 
-    def evidence(self, spec: "TaskSpec") -> str | None:
+    def work_digest(self, spec: "TaskSpec") -> str | None:
         """A digest of its outputs and its worktree."""
 
     def address(self) -> tuple[Path | None, int | None]:

@@ -99,7 +99,7 @@ class Signal(Value):
 
 class Verdict(Value):
     signal: Signal | None
-    evidence: str
+    work_digest: str = field(name="evidence")
     """A digest of the outputs and the worktree. When that changes, the verdict is stale."""
     report: Path | None
     failure: str | None = None

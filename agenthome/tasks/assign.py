@@ -144,7 +144,7 @@ def _require_free(agent: Agent) -> str | None:
         move_checkout.recover_agent(agent)
     last = observe.current(agent)
     # A submitted task is safe on the remote, wherever the branch has gone since.
-    is_submitted = last and observe.with_evidence(last, None).state is TaskState.SUBMITTED
+    is_submitted = last and observe.with_work_digest(last, None).state is TaskState.SUBMITTED
     if last and last.is_open and last.state.is_unverified and not is_submitted:
         raise RefusedError(
             "task_open",

@@ -102,6 +102,8 @@ def _projects_check(agent: Agent) -> list[str]:
     if not (check and agent.has_worktree):
         return []
     advice = "Run it in `worktree/` before you finish. Your work lands only if it passes."
+    if agent.context.settings.land.prove:
+        advice += " A change to code also needs a new or changed test that fails without it."
     return ["## The project's check", advice, block(agent.context.masked(check))]
 
 

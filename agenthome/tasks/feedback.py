@@ -24,7 +24,9 @@ _QUOTED = (
 )
 
 
-def conclude(agent: Agent, report: Report, evidence: str, *, is_rejection: bool = False) -> Report:
+def conclude(
+    agent: Agent, report: Report, work_digest: str, *, is_rejection: bool = False
+) -> Report:
     """Store the report's verdict, and tell the agent of a failure. The caller holds its lock."""
     assignment, claim = observe.require_open(agent), report.claimed
     report = reports.with_our_paths(agent.context, agent.name, report)
@@ -32,7 +34,7 @@ def conclude(agent: Agent, report: Report, evidence: str, *, is_rejection: bool 
     signal = Signal(key, claim.time, claim.commit, claim.note) if claim else None
     failure = None if report.ok else _reason(report)
     commit = report.end if report.changed else None
-    verdict = Verdict(signal, evidence, report.path, failure, commit, is_rejection)
+    verdict = Verdict(signal, work_digest, report.path, failure, commit, is_rejection)
     _set_verdicts(agent, assignment, (*earlier, verdict))
     summary = short_list(report.failures, between="; ") or "the delivery passed"
     kind = EventKind.VERIFIED if report.ok else EventKind.FAILED
@@ -67,12 +69,12 @@ def fail(
     failed = _report_failure(agent, [_masked(agent, item) for item in findings], checks, judged)
     if failed is None:
         return None
-    report, evidence = failed
+    report, work_digest = failed
     # If the caller has verified the task, that verdict also covers the files that its checks left.
     latest = observe.require_open(agent).attempt.verdict
     if latest and judged and judged[0] and latest != judged[0].attempt.verdict:
-        evidence = latest.evidence
-    return conclude(agent, report, evidence, is_rejection=is_rejection)
+        work_digest = latest.work_digest
+    return conclude(agent, report, work_digest, is_rejection=is_rejection)
 
 
 def take_back_rejections(agent: Agent) -> None:
@@ -103,7 +105,7 @@ def _report_failure(
         return None
     status = judged[1] if judged else observe.worktree_status(agent)
     report = reports.write(agent, assignment, status, findings, checks)
-    return report, observe.evidence(agent, assignment.spec, status)
+    return report, observe.work_digest(agent, assignment.spec, status)
 
 
 @at_site

@@ -19,7 +19,7 @@ def current(agent: Agent) -> Assignment | None:
     """The agent's latest task, with all of its facts."""
     latest = without_worktree(agent)
     if latest and latest.is_open and latest.state in _JUDGED:
-        return with_evidence(latest, agent.site.evidence(latest.spec))
+        return with_work_digest(latest, agent.site.work_digest(latest.spec))
     return latest
 
 
@@ -76,9 +76,9 @@ def why(context: Context, state: TaskState, attempt: Attempt, facts: Facts) -> s
     return None
 
 
-def with_evidence(assignment: Assignment, now: str | None) -> Assignment:
+def with_work_digest(assignment: Assignment, now: str | None) -> Assignment:
     verdict = assignment.attempt.verdict
-    is_stale = verdict is not None and now not in (None, verdict.evidence)
+    is_stale = verdict is not None and now not in (None, verdict.work_digest)
     return assignment.replace(facts=assignment.facts.replace(is_stale=is_stale))
 
 
@@ -96,7 +96,9 @@ def worktree_status(agent: Agent, *, ignored: bool = False) -> Status | None:
     return agent_changes.of_agent(agent, ignored=ignored) if agent.has_worktree else None
 
 
-def evidence(agent: Agent, spec: TaskSpec, status: Status | None, *, untracked: bool = True) -> str:
+def work_digest(
+    agent: Agent, spec: TaskSpec, status: Status | None, *, untracked: bool = True
+) -> str:
     """A digest of the outputs and the worktree."""
     facts: list[object] = [outputs.digest(agent, output) for output in spec.outputs]
     if status:

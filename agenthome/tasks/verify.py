@@ -62,10 +62,10 @@ def _examine_as_it_stands(agent: Agent, is_stopped: bool) -> tuple[Report, str]:
 def _examine(
     agent: Agent, assignment: Assignment, status: Status | None, is_stopped: bool
 ) -> tuple[Report, str]:
-    """Run the checks, and store the report. Returns that, and the evidence that it is about."""
+    """Run the checks, and store the report. Returns that, and a digest of the work it judged."""
     spec, signal = assignment.spec, assignment.signal
-    judged = observe.evidence(agent, spec, status)
-    tracked = observe.evidence(agent, spec, status, untracked=False)
+    judged = observe.work_digest(agent, spec, status)
+    tracked = observe.work_digest(agent, spec, status, untracked=False)
     detail = f"given at {signal.time}" if signal else "the agent has not run `agenthome task done`"
     found = [Finding("signal", signal is not None, detail)]
     found += findings.inspect(agent, assignment, status)
@@ -76,8 +76,8 @@ def _examine(
     }
     if runs:
         after = _status_after_checks(agent, status, is_stopped) if status else None
-        if observe.evidence(agent, spec, after, untracked=False) == tracked:
-            judged = observe.evidence(agent, spec, after)  # What the checks left is no change.
+        if observe.work_digest(agent, spec, after, untracked=False) == tracked:
+            judged = observe.work_digest(agent, spec, after)  # What the checks left is no change.
         else:
             found.append(Finding("work", False, "it changed while the checks ran"))
     for task in (task for task in assignment.earlier if task.spec.checks):

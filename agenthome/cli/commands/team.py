@@ -72,9 +72,7 @@ def add(
         "this, an existing local branch is refused.",
     ),
     allow: list[str] | None = ALLOW,
-    sandbox: bool = option(
-        "--sandbox", "Use the strict sandbox, which hides credentials."
-    ),
+    sandbox: bool = option("--sandbox", "Use the strict sandbox, which hides credentials."),
     host: str | None = _HOST,
     start: bool = _START,
     dry_run: bool = DRY_RUN,

@@ -108,7 +108,7 @@ def _take(context: Context, watched: Watched, for_listing: bool) -> Snapshot:
 def _evidence(agent: Agent, assignment: Assignment) -> str | None:
     with suppress(AgenthomeError):  # A broken worktree must not hide the rest.
         if assignment.is_open and assignment.attempt.verdict:
-            return agent.site.evidence(assignment.spec)
+            return agent.site.work_digest(assignment.spec)
     return None
 
 

@@ -9,6 +9,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from msgspec import field
+
 from agenthome.project.config import schema
 from agenthome.project.site import Session
 from agenthome.project.task import Signal, Task
@@ -107,7 +109,7 @@ class Workspace(Value):
     tip: str | None
     head: str | None
     window: Session
-    evidence: str | None = None
+    work_digest: str | None = field(default=None, name="evidence")
     tasks: str | None = None
     """A digest of its copies of the agent's tasks."""
 

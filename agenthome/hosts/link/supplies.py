@@ -74,8 +74,10 @@ def _settings(context: Context) -> str:
 
     own = {key: value for key, value in context.merged_settings.items() if key not in _FOR_THE_LEAD}
     places = {"homes_dir": f"../{protocol.HOMES}", "main_branch": context.main_branch}
-    for_the_brief = {"land": {"check": context.settings.land.command}}
-    return tomlkit.dumps(own | places | (for_the_brief if context.settings.land.command else {}))
+    land = context.settings.land
+    if land.command:  # An agent's brief names these.
+        own["land"] = {"check": land.command, "prove": land.prove}
+    return tomlkit.dumps(own | places)
 
 
 def _variables(agent: Agent) -> dict[str, str]:
