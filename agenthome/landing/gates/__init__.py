@@ -32,6 +32,8 @@ _NAMES = (
     "task",
     "approval",
     "contents",
+    "incomplete_work",
+    "undoes_work",
 )
 
 

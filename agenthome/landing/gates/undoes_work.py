@@ -1,0 +1,109 @@
+"""The gate on work that takes back a change which reached main after its agent started."""
+
+from agenthome.errors import CheckError, short_list
+from agenthome.git import history, merged_work, refs, trees, undone
+from agenthome.git.history import Edit
+from agenthome.git.runner import git
+from agenthome.git.status import SUBMODULE
+from agenthome.landing.candidate import Candidate
+from agenthome.landing.gates import Gate
+from agenthome.project.agent import Agent
+from agenthome.project.site import at_site
+from agenthome.project.store import reviews, task_store
+from agenthome.util.text import cut
+from agenthome.util.value import Value
+
+
+class Undone(Value):
+    """A commit of main, and the paths in which the work takes it back."""
+
+    commit: str
+    subject: str
+    paths: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f'{self.commit[:10]} "{cut(self.subject, 60)}" in {short_list(self.paths)}'
+
+
+def find(agent: Agent, tip: str, main: str, result: str) -> list[Undone]:
+    """What main would lose by moving to `result`, its merge with `tip`. Oldest first."""
+    repo, base = agent.repo, agent.checkout.base
+    if main in (base, result):
+        return []
+    # A merge keeps every commit of main that the branch has not taken in.
+    forks = git(repo, "merge-base", "--all", main, tip).lines
+    if forks == [base]:
+        return []
+    taken_in = [*forks, f"^{base}", *(f"^{commit}" for commit in _fresh_start(agent, main))]
+    if not history.commits(repo, taken_in, [c.path for c in trees.changes(repo, main, result)]):
+        return []
+    agent.site.share("merge", result)
+    return _find_at_site(agent, tip, main, result, taken_in)
+
+
+def _fresh_start(agent: Agent, main: str) -> list[str]:
+    """An agent whose earlier work has landed starts again with its next task."""
+    assignment = task_store.open_assignment(agent) if agent.record.landed else None
+    start = assignment.baseline.revision if assignment else None
+    return [start] if start and merged_work.is_merged(agent.repo, start, main) else []
+
+
+@at_site
+def _find_at_site(
+    agent: Agent, tip: str, main: str, result: str, taken_in: list[str]
+) -> list[Undone]:
+    """Only the reflog there knows what the branch was before a rebase or a reset."""
+    repo = agent.repo
+    reflog = history.reflog(repo, refs.HEADS + agent.checkout.branch)
+    former_tips = [entry.commit for entry in reflog]
+    unlanded = history.parents_since(repo, [tip, *former_tips], main)
+    # What the agent had already when it wrote work that has landed is no news to it.
+    own = (e.commit for e in reflog if e.action.startswith("commit") and e.commit not in unlanded)
+    work = history.edits(
+        repo, [f"{result} {main}"], {c.path for c in trees.changes(repo, main, result)}
+    )
+    paths = {edit.path for edit in work if not _moves_submodule_forward(agent, edit)}
+    listed = history.commits(repo, [*taken_in, *(f"^{commit}" for commit in own)], paths)
+    by_others = {c.id: c for c in listed if c.author != agent.record.author_email}
+    landed = history.edits(repo, by_others, paths)
+    drafts = undone.drafts(tip, result, former_tips, unlanded)
+    lost: dict[str, list[str]] = {}
+    for edit in sorted(undone.Search(repo, main, work, landed, drafts).undone()):
+        lost.setdefault(edit.commit, []).append(edit.path)
+    oldest_first = (by_others[commit] for commit in reversed(by_others) if commit in lost)
+    return [Undone(commit.id, commit.subject, tuple(lost[commit.id])) for commit in oldest_first]
+
+
+def _moves_submodule_forward(agent: Agent, edit: Edit) -> bool:
+    clone = agent.worktree / edit.path
+    if not (edit.old.mode == edit.new.mode == SUBMODULE and (clone / ".git").exists()):
+        return False
+    return refs.is_ancestor(clone, edit.old.id, edit.new.id)
+
+
+def _check(merged: Candidate) -> None:
+    agent, name, main = merged.agent, merged.agent.name, merged.context.main_name
+    lost = find(agent, merged.commit, merged.main, merged.result)
+    if not lost or reviews.is_approved(agent, merged.commit):
+        return
+    commits = [change.commit for change in lost]
+    paths = sorted({path for change in lost for path in change.paths})
+    # Of a commit that is only partly undone, git applies just the part that is missing.
+    repair = f"git cherry-pick {' '.join(commit[:10] for commit in commits)}"
+    if any(path == ".gitmodules" for path in paths) or any(
+        change.mode == SUBMODULE and change.path in paths for change in merged.changes
+    ):
+        repair += " && git submodule update --init"
+    raise CheckError(
+        "undoes_work",
+        f"{name}'s work undoes what reached {main} after it started: "
+        f"{short_list(lost, between='; ')}. To repair that, run `{repair}` in its worktree, and "
+        f"keep {main}'s change in any conflict. If it is deliberate, it needs an approval",
+        f"Ask {name} to do that, or read `agenthome diff {name}` and run "
+        f"`agenthome review approve {name}`.",
+        commits=commits,
+        paths=paths,
+    )
+
+
+GATE = Gate(on_merge=_check)
