@@ -10,6 +10,7 @@ of the work undoes a commit in either of two ways:
 Any other hunk on the commit's lines was written on top of them, and is ordinary work.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -22,7 +23,7 @@ from agenthome.git.hunks import Hunk, is_mostly_in, substance, words
 from agenthome.git.objects import TreeEntry
 from agenthome.git.runner import git
 
-_MAX_EDITS_OF_A_FILE, _MAX_DRAFTS = 50, 50
+_MAX_EDITS, _MAX_DRAFTS = 50, 50
 
 
 class Draft(NamedTuple):
@@ -31,44 +32,59 @@ class Draft(NamedTuple):
     """The merge that it is a parent of. For a commit that was rewritten, the finished work."""
 
 
-def drafts(
-    tip: str, result: str, former_tips: Sequence[str], unlanded: dict[str, list[str]]
-) -> list[Draft]:
-    """A branch's drafts. `unlanded` has the parents of the commits of all its tips."""
-    found, on_branch, waiting = [], set(), [tip]
-    while waiting:
-        commit = waiting.pop()
-        if commit in unlanded and commit not in on_branch:
-            on_branch.add(commit)
-            parents = unlanded[commit]
-            waiting += parents
-            if len(parents) > 1:
-                found += [Draft(parent, commit) for parent in parents if parent in unlanded]
-    rewritten = [c for c in dict.fromkeys(former_tips) if c in unlanded and c not in on_branch]
-    return found[:_MAX_DRAFTS] + [Draft(commit, result) for commit in rewritten[:_MAX_DRAFTS]]
+class Branch(NamedTuple):
+    tip: str
+    result: str
+    """Its merge with main."""
+    former_tips: Sequence[str]
+    parents: dict[str, list[str]]
+    """Of each commit that main lacks, from any of those tips."""
+
+    def commits(self, tip: str) -> list[str]:
+        found: dict[str, None] = {}
+        waiting = [tip]
+        while waiting:
+            commit = waiting.pop()
+            if commit in self.parents and commit not in found:
+                found[commit] = None
+                waiting += self.parents[commit]
+        return list(found)
+
+    def drafts(self) -> list[Draft]:
+        current = self.commits(self.tip)
+        merges = [commit for commit in current if len(self.parents[commit]) > 1]
+        merged = [
+            Draft(p, merge) for merge in merges for p in self.parents[merge] if p in self.parents
+        ]
+        gone = self.parents.keys() - current
+        rewritten = [
+            Draft(tip, self.result) for tip in dict.fromkeys(self.former_tips) if tip in gone
+        ]
+        return merged[:_MAX_DRAFTS] + rewritten[:_MAX_DRAFTS]
 
 
 class Search:
     """`work` is what the branch would do to `main`, and `landed` has main's edits, newest first."""
 
     def __init__(
-        self, repo: Path, main: str, work: list[Edit], landed: list[Edit], drafts: list[Draft]
+        self, repo: Path, main: str, branch: Branch, work: list[Edit], landed: list[Edit]
     ) -> None:
-        self._repo, self._main, self._drafts = repo, main, drafts
+        self._repo, self._main, self._branch, self._drafts = repo, main, branch, branch.drafts()
         self._work = {edit.path: edit for edit in work}
-        self._landed = defaultdict[str, list[Edit]](list)
-        for edit in landed:
-            self._landed[edit.path].append(edit)
-        for edits in self._landed.values():
-            del edits[_MAX_EDITS_OF_A_FILE:-1]  # A stale file goes back as far as the oldest.
+        self._landed = _by_path(landed)
         self._lacked_by: dict[str, set[str]] = {}
 
     def undone(self) -> set[Edit]:
-        return {edit for path in self._landed for edit in self._undone_in(path)}
+        found = set()
+        for path, edits in self._landed.items():
+            found |= set(self._undone_in(path, _sample(edits)))
+            if found.issuperset(_sample(edits)[-2:]):  # So are any that the sample leaves out.
+                found.update(edits[_MAX_EDITS:])
+        return found
 
-    def _undone_in(self, path: str) -> Iterator[Edit]:
-        work, edits = self._work[path], self._landed[path]
-        if ABSENT != work.new.mode != work.old.mode != ABSENT:
+    def _undone_in(self, path: str, edits: list[Edit]) -> Iterator[Edit]:
+        work = self._work[path]
+        if work.old.mode != work.new.mode and ABSENT not in (work.old.mode, work.new.mode):
             yield from (e for e in edits if e.old.mode == work.new.mode != e.new.mode)
         for hunk in self._diff(path, work.new):
             there = [e for e in edits if self._at(hunk, path, e.old) != self._at(hunk, path, e.new)]
@@ -77,52 +93,83 @@ class Search:
             yield from there  # Whatever was built on an undone edit is lost with it.
 
     def _undoes(self, hunk: Hunk, edit: Edit) -> bool:
-        before, after = self._at(hunk, edit.path, edit.old), self._at(hunk, edit.path, edit.new)
-        inverse = [old for old in before if old not in after]
+        inverse = self._inverse_at(hunk, edit)
+        if hunk in inverse:
+            if substance(hunk.added):
+                return True
+            if not substance(hunk.removed):  # A blank line or a bracket proves little by itself.
+                return self._work[edit.path].new == edit.old
+            return not self._is_reworked(edit) and not self._has_moved(hunk, edit)
+        if _raises_version(hunk):
+            return False
         if any(_brings_back(hunk, old) for old in inverse):
             return True
-        if hunk in inverse and self._work[edit.path].new == edit.old and not _has_words(hunk):
-            return True
-        if hunk in inverse:
-            is_lost = _has_words(hunk) and not self._is_reworked(edit)
-        else:
-            is_lost = _opposes(hunk, before, after) and self._is_from_draft(hunk, edit)
-        brought = substance(_removed(before)) - substance(_removed(after))
-        return is_lost and not self._has_moved(brought & substance(hunk.removed), edit)
+        is_one_sided = self._opposes(hunk, edit) and self._is_from_draft(hunk, edit)
+        return is_one_sided and not self._has_moved(hunk, edit)
+
+    def _opposes(self, hunk: Hunk, edit: Edit) -> bool:
+        """Whether a hunk drops a word that the edit wrote, or has most of what that deleted."""
+        written, deleted = self._lines_of(edit, hunk)
+        old, new = words(hunk.removed), words(hunk.added)
+        new_words = words(written) - words(deleted)
+        return bool(new_words & (old - new)) or is_mostly_in(words(deleted), new - old)
 
     def _is_from_draft(self, hunk: Hunk, edit: Edit) -> bool:
         for draft in self._drafts:
-            if all(hunk in self._diff(edit.path, self._version(c, edit.path)) for c in draft):
-                if self._lacks(draft.commit, edit) and not self._lacks(draft.became, edit):
-                    return True
+            versions = (self._version(commit, edit.path) for commit in draft)
+            if not all(hunk in self._diff(edit.path, version) for version in versions):
+                continue
+            took_it_in = self._lacks(draft.commit, edit) and not self._lacks(draft.became, edit)
+            if took_it_in and not self._had_copy(draft, hunk, edit):
+                return True
         return False
+
+    def _had_copy(self, draft: Draft, hunk: Hunk, edit: Edit) -> bool:
+        """A branch can get an edit's lines without its commit, as by a cherry-pick."""
+        lines = self._dropped(hunk, edit)
+        commits = set(self._branch.commits(draft.commit))
+        own = (e for e in _sample(self._own_edits[edit.path]) if e.commit in commits)
+        diffs = (self._at(hunk, edit.path, version) for e in own for version in (e.old, e.new))
+        return bool(lines) and any(not lines & substance(_removed(diff)) for diff in diffs)
 
     def _is_reworked(self, edit: Edit) -> bool:
-        """Work that builds on some of an edit's lines may have no use for others, like an import."""
-        path = edit.path
-        inverse = set(self._diff(path, edit.old)) - set(self._diff(path, edit.new))
-        for hunk in set(self._diff(path, self._work[path].new)) - inverse:
-            for old in (old for old in inverse if hunk.removed and old.removed and old.meets(hunk)):
-                new_words = words(old.removed) - words(old.added)
-                kept = new_words & words(hunk.removed) & words(hunk.added)
-                if any(word.isidentifier() for word in kept) and not self._is_from_draft(
-                    hunk, edit
-                ):
-                    return True
+        """Work that builds on some of an edit's lines may not need others, such as an import."""
+        for hunk in self._diff(edit.path, self._work[edit.path].new):
+            written, deleted = self._lines_of(edit, hunk)
+            kept = (words(written) - words(deleted)) & words(hunk.removed) & words(hunk.added)
+            if any(map(str.isidentifier, kept)) and not self._undoes(hunk, edit):
+                return True
         return False
 
-    def _has_moved(self, lines: Counter[str], edit: Edit) -> bool:
-        """Whether the work adds these lines again, wherever that is."""
-        places = [path for path, added in self._added.items() if lines.keys() & added.keys()]
-        found = Counter[str]()
-        for path in places:
-            if path == edit.path or not self._was_written_without(path, edit):
-                found += self._added[path]
+    def _has_moved(self, hunk: Hunk, edit: Edit) -> bool:
+        """Whether the work adds the edit's lines again, wherever that is."""
+        lines, found = self._dropped(hunk, edit), Counter[str]()
+        for path, added in self._new_lines.items():
+            if lines & added and not self._is_twin(path, edit):
+                found += lines & added
         return is_mostly_in(lines, found)
 
-    def _was_written_without(self, path: str, edit: Edit) -> bool:
+    def _is_twin(self, path: str, edit: Edit) -> bool:
+        """A file that the branch had before it saw main's new file is not that file, renamed."""
         same = (d for d in self._drafts if self._version(d.commit, path) == self._work[path].new)
-        return any(self._lacks(draft.commit, edit) for draft in same)
+        return edit.old.mode == ABSENT and any(self._lacks(draft.commit, edit) for draft in same)
+
+    def _dropped(self, hunk: Hunk, edit: Edit) -> Counter[str]:
+        """The lines that the edit wrote and the hunk removes."""
+        written, _ = self._lines_of(edit, hunk)
+        return substance(written) & substance(hunk.removed)
+
+    def _lines_of(self, edit: Edit, hunk: Hunk) -> tuple[list[str], list[str]]:
+        """The lines that an edit wrote where this hunk is, and those that it deleted."""
+        before, after = self._at(hunk, edit.path, edit.old), self._at(hunk, edit.path, edit.new)
+        written = Counter(_removed(before)) - Counter(_removed(after))
+        deleted = Counter(_added(before)) - Counter(_added(after))
+        return list(written.elements()), list(deleted.elements())
+
+    def _inverse_at(self, hunk: Hunk, edit: Edit) -> list[Hunk]:
+        """The hunks that would undo an edit where this one is."""
+        after = self._at(hunk, edit.path, edit.new)
+        return [old for old in self._at(hunk, edit.path, edit.old) if old not in after]
 
     def _lacks(self, commit: str, edit: Edit) -> bool:
         if commit not in self._lacked_by:
@@ -148,48 +195,62 @@ class Search:
         }
 
     @cached_property
+    def _own_edits(self) -> dict[str, list[Edit]]:
+        commits = [c for c, parents in self._branch.parents.items() if len(parents) == 1]
+        return _by_path(history.edits(self._repo, commits if self._drafts else [], self._landed))
+
+    @cached_property
     def _diffs(self) -> dict[hunks.Pair, list[Hunk]]:
         pairs = []
         for path, edits in self._landed.items():
             work = self._work[path]
-            versions = {work.old, work.new, *(e.old for e in edits), *(e.new for e in edits)}
+            compared = (work, *_sample(edits), *_sample(self._own_edits[path]))
+            versions = {version for edit in compared for version in (edit.old, edit.new)}
             versions |= {self._version(commit, path) for draft in self._drafts for commit in draft}
             pairs += [(work.old, version) for version in versions]
         return hunks.between(self._repo, pairs)
 
     @cached_property
-    def _added(self) -> dict[str, Counter[str]]:
+    def _new_lines(self) -> dict[str, Counter[str]]:
         """The lines that the work adds to each file."""
         diffs = hunks.between(self._repo, [(work.old, work.new) for work in self._work.values()])
         return {
-            path: substance(line for hunk in diffs[work.old, work.new] for line in hunk.added)
-            for path, work in self._work.items()
+            path: substance(_added(diffs[work.old, work.new])) for path, work in self._work.items()
         }
 
 
+def _by_path(edits: list[Edit]) -> dict[str, list[Edit]]:
+    grouped = defaultdict(list)
+    for edit in edits:
+        grouped[edit.path].append(edit)
+    return grouped
+
+
+def _sample(edits: list[Edit]) -> list[Edit]:
+    """A file's newest edits and its oldest, so that a long history costs no more."""
+    return edits[:_MAX_EDITS] + edits[_MAX_EDITS:][-1:]
+
+
+def _raises_version(hunk: Hunk) -> bool:
+    """When both sides have upgraded something, the higher version has the other's in it."""
+    old, new = _versions(hunk.removed), _versions(hunk.added)
+    return bool(old - new and new - old) and max(new - old) > max(old - new)
+
+
+def _versions(lines: Sequence[str]) -> set[tuple[int, ...]]:
+    found = re.findall(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", "\n".join(lines))
+    return {tuple(map(int, parts)) for parts in found}
+
+
 def _brings_back(hunk: Hunk, old: Hunk) -> bool:
-    """Whether a hunk restores old lines, perhaps together with an edit beside them."""
-    if hunk == old:
-        return bool(substance(old.added))
+    """Whether a hunk restores old lines, together with an edit beside them."""
     is_back = is_mostly_in(substance(old.added), substance(hunk.added) - substance(hunk.removed))
     return hunk.covers(old) and is_back and not substance(old.removed) & substance(hunk.added)
 
 
-def _opposes(hunk: Hunk, before: list[Hunk], after: list[Hunk]) -> bool:
-    """Whether a hunk drops a word that an edit added, or has one that it removed."""
-    then, now = _net_words(before), _net_words(after)
-    return any(net * (now[word] - then[word]) < 0 for word, net in _net_words([hunk]).items())
-
-
-def _net_words(diff: list[Hunk]) -> Counter[str]:
-    net = words(line for hunk in diff for line in hunk.added)
-    net.subtract(words(_removed(diff)))
-    return net
+def _added(diff: list[Hunk]) -> Iterator[str]:
+    return (line for hunk in diff for line in hunk.added)
 
 
 def _removed(diff: list[Hunk]) -> Iterator[str]:
     return (line for hunk in diff for line in hunk.removed)
-
-
-def _has_words(hunk: Hunk) -> bool:
-    return bool(substance([*hunk.removed, *hunk.added]))

@@ -8,6 +8,7 @@ from agenthome.guard.lease import violations
 from agenthome.landing import diff
 from agenthome.landing.delivery import read_delivery
 from agenthome.landing.evidence import recognise
+from agenthome.landing.gates import undoes_work
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
@@ -206,6 +207,12 @@ def _instructions(author: Agent, commit: str) -> list[str]:
             f"It changes these tests{', and fails them as they are on main' if failed else ''}. "
             "Approve it only if its task calls for that, and not if they were weakened:",
             block("\n".join(tests[:100])),
+        ]
+    if undone := undoes_work.find(author, commit, fork, commit):
+        sections += [
+            "It undoes these changes, which reached main after its author started. An approval "
+            "lets that through, so approve it only if its task calls for that:",
+            block("\n".join(map(str, undone[:100]))),
         ]
     return [
         *sections,

@@ -33,7 +33,7 @@ def agent_in_a_clone(source, folder, check):
     identity = {"user.name": "Replay", "user.email": "replay@example.invalid"}
     empty = git(repo, "commit-tree", "-m", "Empty", git(repo, "mktree").text, config=identity).text
     team.add("replay", base=empty)
-    return team._context().agent("replay")
+    return team._teams().of("replay").agent("replay")
 
 
 def fork_point(repo, main, tip, earlier):

@@ -66,9 +66,9 @@ def _find_at_site(
     listed = history.commits(repo, [*taken_in, *(f"^{commit}" for commit in own)], paths)
     by_others = {c.id: c for c in listed if c.author != agent.record.author_email}
     landed = history.edits(repo, by_others, paths)
-    drafts = undone.drafts(tip, result, former_tips, unlanded)
+    branch = undone.Branch(tip, result, former_tips, unlanded)
     lost: dict[str, list[str]] = {}
-    for edit in sorted(undone.Search(repo, main, work, landed, drafts).undone()):
+    for edit in sorted(undone.Search(repo, main, branch, work, landed).undone()):
         lost.setdefault(edit.commit, []).append(edit.path)
     oldest_first = (by_others[commit] for commit in reversed(by_others) if commit in lost)
     return [Undone(commit.id, commit.subject, tuple(lost[commit.id])) for commit in oldest_first]
