@@ -3,31 +3,40 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from agenthome.git import hunks
+from agenthome.git import history, hunks, objects
+from agenthome.git.history import ABSENT
 from agenthome.git.runner import git, nul_joined
 
-USUAL_SIZE = 7
+_USUAL_SIZE = 7
 
 # Git always puts a label after these two. Three of `>` are more likely to be Python's prompt.
 _OUTER_MARKER = "^(<{3,}|>{7,}) "
 
 
-class Block(NamedTuple):
+class _Block(NamedTuple):
     line: int
     size: int
-    sides: tuple[tuple[str, ...], ...]
+    sides: list[list[str]]
     """Two, or three in the diff3 styles."""
 
 
-class Text(NamedTuple):
-    blocks: list[Block]
+class _Text(NamedTuple):
+    blocks: list[_Block]
     strays: list[int]
     """The line of each marker that is in no block."""
     plain: list[str]
     """The lines outside the blocks."""
+
+
+class Leftover(NamedTuple):
+    path: str
+    line: int
+    is_whole: bool
+    """False if some of the conflict's markers have been deleted."""
 
 
 def changed_paths(repo: Path, old: str, new: str) -> list[str]:
@@ -36,49 +45,92 @@ def changed_paths(repo: Path, old: str, new: str) -> list[str]:
     return git(repo, "diff-tree", "-r", "-z", "--name-only", *search, old, new, "--").fields
 
 
-def parse(content: bytes) -> Text:
-    text = Text([], [], [])
-    lines = [] if b"\0" in content else content.decode(errors="replace").split("\n")
-    start = size = 0
-    sides: list[list[str]] = []
+def leftovers(worktree: Path, paths: list[str], main: str, result: str) -> list[Leftover]:
+    """The first marker that a conflict has left in each of these files of `result`.
 
-    def give_up() -> None:
-        if size >= USUAL_SIZE:
-            text.strays.append(start)
-        text.plain.extend(line for side in sides for line in side)
-
-    for number, line in enumerate(lines, 1):
-        opening = re.match("<{3,}(?= )", line)
-        if opening and len(opening[0]) >= min(size, USUAL_SIZE):
-            give_up()
-            start, size, sides = number, len(opening[0]), [[]]
-        elif sides and (line.rstrip() == "=" * size or line.startswith("|" * size + " ")):
-            sides.append([])
-        elif len(sides) > 1 and line.startswith(">" * size + " "):
-            text.blocks.append(Block(start, size, tuple(map(tuple, sides))))
-            size, sides = 0, []
-        elif re.match(">{7,} ", line):
-            text.strays.append(number)
-        else:
-            (sides[-1] if sides else text.plain).append(line)
-    give_up()
-    return text
+    After a rebase or a squash, only the worktree's reflog has the versions that conflicted.
+    """
+    work = {edit.path: edit for edit in history.edits(worktree, [f"{result} {main}"])}
+    deleted = {path for path, edit in work.items() if edit.new.mode == ABSENT}
+    former = (entry.commit for entry in history.reflog(worktree, "HEAD", "refs/stash"))
+    unlanded = history.parents_since(worktree, [result, *former], main)
+    edits = [*work.values(), *history.edits(worktree, unlanded, {*paths, *deleted})]
+    found = []
+    for path, size in _sizes(worktree, paths).items():
+        old, new = work[path].old, work[path].new
+        names = {path, *deleted} if old.mode == ABSENT else {path}  # It may have been renamed.
+        versions = {version for e in edits if e.path in names for version in (e.old, e.new)}
+        blobs = [version.id for version in versions if version.mode.startswith("100")]
+        texts = {blob: _parse(content) for blob, content in objects.contents(worktree, blobs)}
+        if new.id in texts:
+            found += _first(path, size, texts[new.id], texts.get(old.id), list(texts.values()))
+    return found
 
 
-def is_from_conflict(block: Block, text: Text, earlier: Iterable[Text]) -> bool:
+def _first(
+    path: str, size: int, text: _Text, mains: _Text | None, versions: list[_Text]
+) -> list[Leftover]:
+    on_main = [block.sides for block in mains.blocks] if mains else []
+    for block in text.blocks:
+        # Git's own way to allow markers in a file is to set another size for the real ones.
+        is_allowed = block.size == _USUAL_SIZE != size or block.sides in on_main
+        if not is_allowed and _is_from_conflict(block, text, versions):
+            return [Leftover(path, block.line, is_whole=True)]
+    if mains is None or mains.blocks or mains.strays or text.blocks or size != _USUAL_SIZE:
+        return []
+    return [Leftover(path, line, is_whole=False) for line in sorted(text.strays)[:1]]
+
+
+def _is_from_conflict(block: _Block, text: _Text, versions: list[_Text]) -> bool:
     """A conflict puts markers around lines that the file had. An example brings its own lines."""
-    sides, outside = [_lines(side) for side in block.sides], _lines(text.plain)
-    swallowed = (_lines(version.plain) - outside for version in earlier)
+    sides, outside = [_counted(side) for side in block.sides], _counted(text.plain)
+    swallowed = (_counted(version.plain) - outside for version in versions)
     return any(hunks.is_mostly_in(side, lines) for lines in swallowed for side in sides)
 
 
-def sizes(worktree: Path, paths: list[str]) -> dict[str, int]:
+def _parse(content: bytes) -> _Text:
+    text = _Text([], [], [])
+    lines = [] if b"\0" in content else content.decode(errors="replace").split("\n")
+    is_fenced, number = False, 0
+    while number < len(lines):
+        line = lines[number]
+        if block := _block_at(lines, number):
+            text.blocks.append(block)
+            number += sum(len(side) + 1 for side in block.sides)
+        elif re.match("(<{7,}|>{7,}) ", line) and not is_fenced:
+            text.strays.append(number + 1)
+        else:
+            text.plain.append(line)
+            is_fenced ^= line.startswith("```")
+        number += 1
+    return text
+
+
+def _block_at(lines: list[str], start: int) -> _Block | None:
+    opening = re.match("<{3,}(?= )", lines[start])
+    if opening is None:
+        return None
+    size = len(opening[0])
+    sides: list[list[str]] = [[]]
+    for line in islice(lines, start + 1, None):
+        if line.startswith("<" * size + " "):
+            break
+        if line.startswith(">" * size + " ") and len(sides) > 1:
+            return _Block(start + 1, size, sides)
+        if line.rstrip() == "=" * size or line.startswith("|" * size + " "):
+            sides.append([])
+        else:
+            sides[-1].append(line)
+    return None
+
+
+def _sizes(worktree: Path, paths: list[str]) -> dict[str, int]:
     """How long git makes the markers in each file."""
     command = ("check-attr", "-z", "--stdin", "conflict-marker-size")
     fields = git(worktree, *command, stdin=nul_joined(paths)).fields
     values = zip(fields[::3], fields[2::3], strict=True)
-    return {path: int(value) if value.isdecimal() else USUAL_SIZE for path, value in values}
+    return {path: int(value) if value.isdecimal() else _USUAL_SIZE for path, value in values}
 
 
-def _lines(lines: Iterable[str]) -> Counter[str]:
+def _counted(lines: Iterable[str]) -> Counter[str]:
     return Counter(filter(None, map(str.rstrip, lines)))

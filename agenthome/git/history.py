@@ -40,15 +40,17 @@ def commits(repo: Path, revisions: Iterable[str], paths: Collection[str]) -> lis
     return [Commit(*row.split("\0", 2)) for row in rows]
 
 
-def edits(repo: Path, comparisons: Collection[str], paths: Collection[str]) -> list[Edit]:
-    """What each commit does to these paths.
+def edits(
+    repo: Path, comparisons: Collection[str], paths: Collection[str] | None = None
+) -> list[Edit]:
+    """What each commit does to these paths, or to all.
 
-    A commit is compared with each of its parents or, as in "NEW OLD", with the commit after it.
+    A commit is compared with each of its parents. "NEW OLD" compares it with another commit.
     """
     if not comparisons:
         return []
     command = ("--literal-pathspecs", "diff-tree", "--stdin", "-r", "-m", "--root", *trees.RAW)
-    listed = git(repo, *command, "--", *_pathspecs(paths), stdin=as_lines(comparisons))
+    listed = git(repo, *command, "--", *_pathspecs(paths or ()), stdin=as_lines(comparisons))
     found, commit, fields = [], "", iter(listed.fields)
     for field in fields:
         if not field.startswith(":"):
@@ -57,7 +59,7 @@ def edits(repo: Path, comparisons: Collection[str], paths: Collection[str]) -> l
         old_mode, new_mode, old_id, new_id, _ = field[1:].split(" ")
         old, new = TreeEntry(old_mode, old_id), TreeEntry(new_mode, new_id)
         found.append(Edit(commit, next(fields), old, new))
-    return [edit for edit in found if edit.path in paths]
+    return [edit for edit in found if paths is None or edit.path in paths]
 
 
 def reflog(repo: Path, *refs: str) -> list[ReflogEntry]:

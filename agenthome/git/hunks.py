@@ -58,8 +58,8 @@ def words(lines: Iterable[str]) -> Counter[str]:
 
 
 def substance(lines: Iterable[str]) -> Counter[str]:
-    """The lines that have a word in them, without their white space."""
-    return Counter("".join(line.split()) for line in lines if re.search(r"\w", line))
+    """The lines that have a word in them, without the spaces and quotes that formatters change."""
+    return Counter(re.sub(r"[\s'\"]", "", line) for line in lines if re.search(r"\w", line))
 
 
 def is_mostly_in(part: Counter[str], whole: Counter[str]) -> bool:

@@ -38,9 +38,10 @@ class Branch(NamedTuple):
     """Its merge with main."""
     former_tips: Sequence[str]
     parents: dict[str, list[str]]
-    """Of each commit that main lacks, from any of those tips."""
+    """The parents of each commit that one of those tips has and main lacks."""
 
     def commits(self, tip: str) -> list[str]:
+        """Those that a tip has and main lacks."""
         found: dict[str, None] = {}
         waiting = [tip]
         while waiting:
@@ -94,7 +95,7 @@ class Search:
 
     def _undoes(self, hunk: Hunk, edit: Edit) -> bool:
         inverse = self._inverse_at(hunk, edit)
-        if hunk in inverse:
+        if hunk in inverse:  # The lines are exactly as they were before the edit.
             if substance(hunk.added):
                 return True
             if not substance(hunk.removed):  # A blank line or a bracket proves little by itself.
@@ -111,8 +112,10 @@ class Search:
         """Whether a hunk drops a word that the edit wrote, or has most of what that deleted."""
         written, deleted = self._lines_of(edit, hunk)
         old, new = words(hunk.removed), words(hunk.added)
-        new_words = words(written) - words(deleted)
-        return bool(new_words & (old - new)) or is_mostly_in(words(deleted), new - old)
+        if self._dropped(hunk, edit) and (words(written) - words(deleted)) & (old - new):
+            return True
+        is_there = any(map(hunk.covers, self._inverse_at(hunk, edit)))
+        return is_there and is_mostly_in(words(deleted), new - old)
 
     def _is_from_draft(self, hunk: Hunk, edit: Edit) -> bool:
         for draft in self._drafts:

@@ -20,6 +20,7 @@ class Undone(Value):
     commit: str
     subject: str
     paths: tuple[str, ...]
+    has_submodule: bool
 
     def __str__(self) -> str:
         return f'{self.commit[:10]} "{cut(self.subject, 60)}" in {short_list(self.paths)}'
@@ -35,7 +36,8 @@ def find(agent: Agent, tip: str, main: str, result: str) -> list[Undone]:
     if forks == [base]:
         return []
     taken_in = [*forks, f"^{base}", *(f"^{commit}" for commit in _fresh_start(agent, main))]
-    if not history.commits(repo, taken_in, [c.path for c in trees.changes(repo, main, result)]):
+    paths = [change.path for change in trees.changes(repo, main, result)]
+    if not paths or not history.commits(repo, taken_in, paths):
         return []
     agent.site.share("merge", result)
     return _find_at_site(agent, tip, main, result, taken_in)
@@ -59,19 +61,25 @@ def _find_at_site(
     unlanded = history.parents_since(repo, [tip, *former_tips], main)
     # What the agent had already when it wrote work that has landed is no news to it.
     own = (e.commit for e in reflog if e.action.startswith("commit") and e.commit not in unlanded)
-    work = history.edits(
-        repo, [f"{result} {main}"], {c.path for c in trees.changes(repo, main, result)}
-    )
+    work = history.edits(repo, [f"{result} {main}"])
     paths = {edit.path for edit in work if not _moves_submodule_forward(agent, edit)}
     listed = history.commits(repo, [*taken_in, *(f"^{commit}" for commit in own)], paths)
     by_others = {c.id: c for c in listed if c.author != agent.record.author_email}
     landed = history.edits(repo, by_others, paths)
     branch = undone.Branch(tip, result, former_tips, unlanded)
-    lost: dict[str, list[str]] = {}
+    lost: dict[str, list[Edit]] = {}
     for edit in sorted(undone.Search(repo, main, branch, work, landed).undone()):
-        lost.setdefault(edit.commit, []).append(edit.path)
-    oldest_first = (by_others[commit] for commit in reversed(by_others) if commit in lost)
-    return [Undone(commit.id, commit.subject, tuple(lost[commit.id])) for commit in oldest_first]
+        lost.setdefault(edit.commit, []).append(edit)
+    return [
+        _summary(by_others[commit], lost[commit])
+        for commit in reversed(by_others)
+        if commit in lost
+    ]
+
+
+def _summary(commit: history.Commit, edits: list[Edit]) -> Undone:
+    has_submodule = any(edit.new.mode == SUBMODULE for edit in edits)
+    return Undone(commit.id, commit.subject, tuple(edit.path for edit in edits), has_submodule)
 
 
 def _moves_submodule_forward(agent: Agent, edit: Edit) -> bool:
@@ -90,9 +98,7 @@ def _check(merged: Candidate) -> None:
     paths = sorted({path for change in lost for path in change.paths})
     # Of a commit that is only partly undone, git applies just the part that is missing.
     repair = f"git cherry-pick {' '.join(commit[:10] for commit in commits)}"
-    if any(path == ".gitmodules" for path in paths) or any(
-        change.mode == SUBMODULE and change.path in paths for change in merged.changes
-    ):
+    if any(change.has_submodule for change in lost):
         repair += " && git submodule update --init"
     raise CheckError(
         "undoes_work",

@@ -7,19 +7,20 @@ from helpers import as_agent, brief, commit, git, make_repo, raises, sh, signal,
 
 SAVE = "git add -A; git commit -qm Work"
 MINE = "sed -i s/one/two/ f"
-MERGE = f"{MINE}; {SAVE}; git merge main || true"
+COMMIT = f"{MINE}; {SAVE}"
+MERGE = f"{COMMIT}; git merge main || true"
 SQUASH = f"git reset --soft main; {SAVE}"
 EXAMPLE = "<<<<<<< HEAD\nsize: one\n=======\nsize: two\n>>>>>>> main\n"
 
 CONFLICTS = {
     "merge": f"{MERGE}; {SAVE}",
-    "diff3": f"{MINE}; {SAVE}; git -c merge.conflictStyle=diff3 merge main || {{ {SAVE}; }}",
+    "diff3": f"{COMMIT}; git -c merge.conflictStyle=diff3 merge main || {{ {SAVE}; }}",
     "long markers": f"echo 'f conflict-marker-size=20' > .gitattributes; {MERGE}; {SAVE}",
     "short markers": f"echo 'f conflict-marker-size=4' > .gitattributes; {MERGE}; {SAVE}",
     "no diff": f"echo 'f -diff' > .gitattributes; {MERGE}; {SAVE}",
-    "rebase": f"{MINE}; {SAVE}; git rebase main || git add f; git -c core.editor=true rebase --continue; {SQUASH}",
-    "cherry-pick": f"{MINE}; {SAVE}; git reset --hard main; git cherry-pick ORIG_HEAD || true; {SAVE}",
-    "stash": f"{MINE}; git stash; git merge main; git stash pop || git stash drop; {SAVE}; {SQUASH}",
+    "rebase": f"{COMMIT}; git rebase main || true; {SAVE}; git rebase --continue; {SQUASH}",
+    "cherry-pick": f"{COMMIT}; git reset --hard main; git cherry-pick ORIG_HEAD || true; {SAVE}",
+    "stash": f"{MINE}; git stash; git merge main; git stash pop || git stash drop; {SAVE}",
     "renamed": f"{MERGE}; git add f; git mv f g; {SAVE}",
     "half deleted": f"{MERGE}; sed -i '/^[<=]/d' f; {SAVE}",
 }
@@ -59,7 +60,9 @@ def test_the_agent_is_told_where_and_may_then_choose_its_own_side(team, repo):
 
 def test_markers_that_are_meant_can_land(team, repo):
     guide, fixture = "Title\n=======\n\n```\nsize: one\n```\n", "tests/old.txt"
-    commit(repo, {"guide.md": guide, fixture: EXAMPLE, "sample": "size: one\n", "a.py": ""})
+    commit(
+        repo, {"guide.md": guide, fixture: EXAMPLE, "sample": "size: one\n", "a.py": "", "b.md": ""}
+    )
     ana = team.add("ana")
     commit(repo, {"other": "x"})
     team.sync("ana")
@@ -69,6 +72,7 @@ def test_markers_that_are_meant_can_land(team, repo):
         "tests/unclosed.txt": "<<<<<<< HEAD\n",
         "src/parser.py": f'SAMPLE = """\n{EXAMPLE}"""\n',
         "a.py": '"""\n>>> 1\n1\n"""\n',
+        "b.md": "It starts with:\n```\n<<<<<<< HEAD\n```\n",
         "sample": EXAMPLE,
         ".gitattributes": "sample conflict-marker-size=32\n",
     }

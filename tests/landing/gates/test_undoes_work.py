@@ -38,6 +38,8 @@ ACCIDENTS = {
     "squashed": (EDIT, f"{RIVAL}; git merge -X ours main; git reset --soft main; save"),
     "rebase -X theirs": (EDIT, f"{RIVAL}; git rebase -X theirs main"),
     "deleted lines": ("sed -i 5d f", f"{RIVAL}; git merge -X ours main"),
+    "edited file": (EDIT, "git rm f; save; git merge -s ours main"),
+    "same text appended": ("echo main >> f", "echo ana >> f; save; git merge -X ours main"),
     "old files": (EDIT, OLD_FILES),
     "one hunk": (EDIT, "git merge main; sed -i 's/5 for main/5/; 20s/$/ ana/' f; save"),
     "one added line": ("sed -i '5a extra' f", "git merge main; sed -i '6d; 20s/$/ ana/' f; save"),
@@ -72,6 +74,10 @@ ORDINARY = {
     "moved, then squashed": (
         ADD,
         "git merge main; git mv new.py old.py; save; git reset --soft main; save",
+    ),
+    "moved, with main's edit": (
+        EDIT,
+        f"{EDIT}; cat f >> README.md; git rm -f f; save; git merge main || git rm f; save",
     ),
     "binary moved": ("printf 'b\\0' > b", "git merge main; git mv b c; save"),
     "import no longer needed": (
@@ -221,10 +227,8 @@ def test_a_restored_agent_keeps_its_start(team, repo, ana):
 
 @pytest.mark.slow
 def test_a_long_history_and_many_files_take_few_gits(team, repo, ana, tmp_path, monkeypatch):
-    do(
-        repo,
-        "for n in $(seq 300); do echo $n > n$n; done; for n in $(seq 70); do echo $n >> f; save; done",
-    )
+    do(repo, "for n in $(seq 300); do echo $n > n$n; done")
+    do(repo, "for n in $(seq 70); do echo $n >> f; save; done")
     do(ana.worktree, SOFT_RESET)
     monkeypatch.setenv("GIT_TRACE2_EVENT", str(tmp_path / "trace"))
     with raises(1, "undoes_work") as refused:
