@@ -130,6 +130,16 @@ def test_a_blocked_task_waits_for_a_person_and_the_rest_go_on(workers, team, rep
 
 
 @pytest.mark.slow
+def test_work_that_undoes_a_change_is_not_landed_and_is_tried_again(workers, team, repo):
+    log = workers()
+    on_main = "echo x > new; git add new; git commit -qm New"
+    person = f"env -i HOME=$HOME PATH=/usr/bin:/bin sh -c 'cd {repo}; {on_main}'"
+    team.add_task(f"1: {person}; git reset --soft main; work a\n2: work a", id="a")
+    assert team.run(attempts=2).ok and (repo / "new").exists() and (repo / "a").exists()
+    assert "git cherry-pick" in (log / "run-a-2.md").read_text()
+
+
+@pytest.mark.slow
 def test_the_first_verified_result_wins_a_race(workers, team, repo):
     log = workers()
     goal = (
