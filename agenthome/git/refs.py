@@ -135,8 +135,12 @@ def is_ancestor(repo: Path, commit: str, of: str) -> bool:
 
 def merge_base(repo: Path, commit: str, *others: str, env: Env = None) -> str | None:
     """The merge base of `commit` and a hypothetical merge of all the `others`."""
-    commits = (commit, *others)
-    return git(repo, "merge-base", *commits, env=env, check=False, about=commits).text or None
+    return next(iter(merge_bases(repo, commit, *others, env=env)), None)
+
+
+def merge_bases(repo: Path, *commits: str, env: Env = None) -> list[str]:
+    """There are several if each side has merged a part of the other."""
+    return git(repo, "merge-base", "--all", *commits, env=env, check=False, about=commits).lines
 
 
 def tree_of(repo: Path, commit: str, env: Env = None) -> str:

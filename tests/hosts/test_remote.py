@@ -172,7 +172,7 @@ def test_submit_pushes_from_the_lead_and_pull_follows_up(team, repo, box, origin
     team.pull()  # The agent is free for the first task only once the second has landed.
     assert [task.state for task in team.tasks()] == ["failed", "landed"]
     assert "README.md" in out("cat ../TASK.md; git log -1 --format= --name-only")
-    out("git merge -q --no-edit -X ours main; agenthome task done")
+    out("git merge -q main || echo both > README.md; git commit -qam Merge; agenthome task done")
     assert team.submit("ana").branch == first.branch
 
 

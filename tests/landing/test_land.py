@@ -91,7 +91,7 @@ def test_a_task_that_cannot_land_goes_back_to_its_agent(team, repo, ana):
     commit(repo, {"src/app.py": "main"})
     assert team.verify("ana").ok
     fixes = {
-        "conflict": "git merge -X ours main",
+        "conflict": "git merge main || echo main, broken > src/app.py; git commit -qam merge",
         "check_failed": "echo fixed > src/app.py; git commit -qam fix",
     }
     for code, fix in fixes.items():

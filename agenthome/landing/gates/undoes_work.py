@@ -3,7 +3,6 @@
 from agenthome.errors import CheckError, short_list
 from agenthome.git import history, merged_work, refs, trees, undone
 from agenthome.git.history import Edit
-from agenthome.git.runner import git
 from agenthome.git.status import SUBMODULE
 from agenthome.landing.candidate import Candidate
 from agenthome.landing.gates import Gate
@@ -32,7 +31,7 @@ def find(agent: Agent, tip: str, main: str, result: str) -> list[Undone]:
     if main in (base, result):
         return []
     # A merge keeps every commit of main that the branch has not taken in.
-    forks = git(repo, "merge-base", "--all", main, tip).lines
+    forks = refs.merge_bases(repo, main, tip)
     if forks == [base]:
         return []
     taken_in = [*forks, f"^{base}", *(f"^{commit}" for commit in _fresh_start(agent, main))]

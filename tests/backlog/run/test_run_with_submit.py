@@ -32,7 +32,7 @@ def test_with_submit_a_task_waits_for_the_merge_of_the_one_before(workers, team,
 def test_a_submitted_task_never_gets_a_second_branch(workers, team, repo, request):
     workers()
     elsewhere = request.getfixturevalue("elsewhere")
-    team.add_task("*: [ $starts = 1 ] || git merge --no-edit -X ours main; work a", id="a")
+    team.add_task("*: [ $starts = 1 ] || git merge --no-edit -X theirs main; work a", id="a")
     team.add_task("*: work b", id="b", after=["a"])
     team.run(submit=True)
     commit(elsewhere, {"a": "theirs"})

@@ -158,7 +158,7 @@ def test_the_next_task_has_its_own_branch_and_the_first_comes_back_when_it_can(
     assert [item.outcome for item in team.pull().submitted] == ["sent_back", "open"]
     assert "First" in brief(ana) and "conflicts with main" in brief(ana)
     assert (git(ana.worktree, "rev-parse", "HEAD"), listed(team, "ana").task) == (first, "failed")
-    git(ana.worktree, "merge", "-q", "-X", "ours", "main")
+    as_agent(team, "ana", "git merge main || echo both > src/app.py; git commit -qam Merge")
     signal(ana)
     assert team.submit("ana").branch == one.branch
     for submitted in (two, one):
