@@ -147,15 +147,16 @@ class Search:
     def _has_moved(self, hunk: Hunk, edit: Edit) -> bool:
         """Whether the work adds the edit's lines again, wherever that is."""
         lines, found = self._dropped(hunk, edit), Counter[str]()
+        is_exact = hunk in self._inverse_at(hunk, edit)
         for path, added in self._new_lines.items():
-            if lines & added and not self._is_twin(path, edit):
+            if lines & added and not (is_exact and self._is_coincidence(path, edit)):
                 found += lines & added
         return is_mostly_in(lines, found)
 
-    def _is_twin(self, path: str, edit: Edit) -> bool:
-        """A file that the branch had before it saw main's new file is not that file, renamed."""
+    def _is_coincidence(self, path: str, edit: Edit) -> bool:
+        """An edit's lines have not moved to another file that was finished before it came."""
         same = (d for d in self._drafts if self._version(d.commit, path) == self._work[path].new)
-        return edit.old.mode == ABSENT and any(self._lacks(draft.commit, edit) for draft in same)
+        return path != edit.path and any(self._lacks(draft.commit, edit) for draft in same)
 
     def _dropped(self, hunk: Hunk, edit: Edit) -> Counter[str]:
         """The lines that the edit wrote and the hunk removes."""

@@ -31,6 +31,7 @@ ACCIDENTS = {
     "soft reset beside own edit": ("echo main >> f", f"echo ana >> f; {SOFT_RESET}"),
     "soft reset of a twin": ("echo mine > twin", SOFT_RESET),
     "reset, nothing committed": (EDIT, "sed -i '4s/$/ ana/;9s/$/ ana/' f; git reset main; save"),
+    "soft reset of a common line": ("echo mine >> f", SOFT_RESET),
     "two commits": (f"{EDIT}; save; sed -i 's/for main/again/' f", SOFT_RESET),
     "merge -s ours": (EDIT, f"{MINE}; git merge -s ours main"),
     "merge -X ours": (EDIT, f"{RIVAL}; git merge -X ours main"),
@@ -44,6 +45,7 @@ ACCIDENTS = {
     "one hunk": (EDIT, "git merge main; sed -i 's/5 for main/5/; 20s/$/ ana/' f; save"),
     "one added line": ("sed -i '5a extra' f", "git merge main; sed -i '6d; 20s/$/ ana/' f; save"),
     "deletion": ("git rm -q f", OLD_FILES),
+    "rename of an edited file": ("git mv f g", f"{RIVAL}; git reset --soft main; save"),
     "rename": ("git mv f g", SOFT_RESET),
     "mode": ("chmod +x f", SOFT_RESET),
     "binary": ("printf 'new\\0' > image", SOFT_RESET),
@@ -132,7 +134,7 @@ def test_an_accident_is_refused_and_the_repair_works(team, repo, ana, case):
         "git checkout --theirs . && git add -A && git -c core.editor=true cherry-pick --continue"
     )
     as_agent(team, "ana", f"{repair_in(refused.value)} || {{ {resolve}; }}")
-    assert set(team.land("ana").paths) <= {"mine", "more", "f"}
+    assert set(team.land("ana").paths) <= {"mine", "more", "f", "g"}
     assert not re.search("^-.*(main|extra|again)", git(repo, "diff", main, "main"), re.M)
 
 
