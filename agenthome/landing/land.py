@@ -32,6 +32,8 @@ Results = dict[str, Landed | AgenthomeError]
 
 def land(context: Context, name: str, options: LandOptions) -> Landed:
     permissions.require(context, Permission.LAND)
+    if not options.dry_run:
+        main_checkout.recover_unless_running(context)
     health.load_healthy(context, name)
     (result,) = land_each(context, [name], options).values()
     if isinstance(result, CheckError):
@@ -48,19 +50,31 @@ def land_many(teams: Teams, names: Sequence[str], options: LandOptions) -> Batch
     if any(other.has_repo for other in others) and context.has_repo:
         hint = "Land each repo's agents with a command of their own."
         raise InputError("several_repos", "these agents belong to several repos", hint)
+    permissions.require(context, Permission.LAND)
+    if not options.dry_run:
+        main_checkout.recover_unless_running(context)
     before = context.main_tip()
     results = land_each(context, names, options).items()
     landed = {name: result for name, result in results if isinstance(result, Landed)}
     errors = {name: result for name, result in results if isinstance(result, AgenthomeError)}
-    evidence = {name: result.evidence for name, result in landed.items() if result.paths}
+    changed = [result for result in landed.values() if result.paths]
     for error in errors.values():
-        if error.code == "no_check" and not evidence:
+        if error.code == "no_check" and not changed:
             raise error  # That is about the project, and not about one agent's work.
-    failed = tuple(_not_landed(context, name, error) for name, error in errors.items())
-    return Batch(context.main_branch, before, context.main_tip(), tuple(landed), failed, evidence)
+    return Batch(
+        context.main_branch,
+        before,
+        context.main_tip(),
+        landed=tuple(landed),
+        failed=tuple(_not_landed(context, name, error) for name, error in errors.items()),
+        evidence={result.agent: result.evidence for result in changed},
+        why={result.agent: result.why for result in changed if result.why},
+        commits={result.agent: result.after for result in changed if options.moves_main},
+    )
 
 
 @runner.remembering()
+@checks.remembering()
 def land_each(context: Context, names: Sequence[str], options: LandOptions) -> Results:
     """Land these agents, in this order. One's failure does not stop the others."""
     permissions.require(context, Permission.LAND)
@@ -79,7 +93,9 @@ def land_each(context: Context, names: Sequence[str], options: LandOptions) -> R
 
 
 @contextmanager
-def turn(context: Context, names: Sequence[str], doing: str, *, dry_run: bool) -> Iterator[Context]:
+def turn(
+    context: Context, names: Sequence[str], doing: str, *, dry_run: bool = False
+) -> Iterator[Context]:
     """Hold the land lock, and these agents' locks.
 
     Yields a new context, since the land that we waited for may have changed the settings.
@@ -88,6 +104,7 @@ def turn(context: Context, names: Sequence[str], doing: str, *, dry_run: bool) -
         if not dry_run:
             holder, timeout = " ".join([doing, *names])[:150], locks.time_for_a_land(context)
             stack.enter_context(locks.held(context, "land", holder, timeout))
+            main_checkout.recover(context)
             for name in names:
                 stack.enter_context(locks.agent(context, name, doing))
         yield context.reread()
@@ -109,8 +126,6 @@ class _MergeQueue:
         self._context, self._options = context, options
         self._groups = deque[Sequence[Delivery]]()
         self._results: Results = {}
-        self._failed_checks: dict[tuple[str, str], CheckError] = {}
-        """By the last agent in the merge, and its tree."""
         self._pretended_main: str | None = None
         """Where main would be by now, if it is not really moved."""
 
@@ -145,7 +160,7 @@ class _MergeQueue:
         runs_nothing = self._options.dry_run or self._options.no_check
         if runs_nothing or not self._context.settings.land.command:
             return None
-        return delivery.agent.record.sandbox, delivery.agent.record.machine_key
+        return checks.place(delivery.agent)
 
     def _land_group(self, group: Sequence[Delivery], tries: int = 1) -> None:
         try:
@@ -213,22 +228,10 @@ class _MergeQueue:
         # avoids a slow `land.check` on a merge that cannot land anyway.
         if check or not self._options.moves_main:
             main_checkout.require_no_overlap(context, main, last.result)
-        chain = self._test(chain, check)
+        chain = gates.check_tests(chain, check)
         if not self._options.moves_main:
             self._pretended_main = last.result
             return chain
         last.agent.announce(f"advance {context.main_branch}")
         has_moved = main_checkout.advance(context, main, last.result, "agenthome land")
         return chain if has_moved else None
-
-    def _test(self, chain: list[Candidate], check: str) -> list[Candidate]:
-        # Once the first half has landed, the second half's merge is the one that failed before.
-        key = (chain[-1].agent.name, chain[-1].tree)
-        if check and key in self._failed_checks:
-            raise self._failed_checks[key]
-        try:
-            return gates.check_tests(chain, check)
-        except CheckError as error:
-            if error.code == "check_failed":  # Changed tests may be those of an earlier link.
-                self._failed_checks[key] = error
-            raise

@@ -3,13 +3,14 @@
 Nothing here touches the disk, and no state is ever stored.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import Literal
 
 from msgspec import field
 
+from agenthome.results import Evidence
 from agenthome.results.pull_request import PullRequest
 from agenthome.util.value import Value
 
@@ -55,6 +56,8 @@ class Wait(StrEnum):
     WORK = "work"
     PROVIDER = "provider"
     """The model's provider is down, or has asked us to slow down."""
+    ACCOUNT = "account"
+    """Its runtime is at a usage limit, signed out, or out of credit."""
     LANDING = "landing"
     ANSWER = "answer"
     MERGE = "merge"
@@ -115,6 +118,8 @@ class End(Value):
     report: Path | None = None
     commit: str | None = None
     """Main, once it had the work."""
+    evidence: Evidence | None = None
+    """None if the work reached main with no land or pull request of ours."""
 
 
 class Usage(Value):
@@ -156,6 +161,8 @@ class Attempt(Value):
     reports: Path | None = None
     """The folder with a copy of the reports that the agent wrote."""
     used: Usage | None = None
+    denied: tuple[str, ...] = ()
+    """The tool calls that it was refused, as far as the run has reported them."""
     retired: bool = False
     host: str | None = None
 
@@ -170,7 +177,8 @@ class Attempt(Value):
     @property
     def has_place(self) -> bool:
         """Whether it counts among a run's workers, and keeps other tasks off its paths."""
-        return not self.retired and self.waits_for not in (Wait.ANSWER, Wait.MERGE, Wait.PLACE)
+        is_set_aside = self.waits_for in (Wait.ANSWER, Wait.MERGE, Wait.PLACE, Wait.ACCOUNT)
+        return not (self.retired or is_set_aside)
 
     @property
     def has_succeeded(self) -> bool:
@@ -232,6 +240,10 @@ class Task(Value):
     def attempt_by(self, agent: str) -> Attempt:
         return next(attempt for attempt in reversed(self.attempts) if attempt.agent == agent)
 
+    def rivals_of(self, agent: str) -> list[Attempt]:
+        """The other workers that are still in the race."""
+        return [a for a in self.open_attempts if a.agent != agent and not a.reviews]
+
     def is_open(self, attempt: Attempt, *, is_live: bool = True) -> bool:
         """A worker that a run gave up and retired has its task again if someone restores it."""
         if attempt.has_ended("failed", "called_off"):
@@ -259,10 +271,10 @@ class Task(Value):
                 task = task.with_end(reviewer.agent, called_off)
         return task
 
-    def with_rest_called_off(self, reason: str, time: str, keep: str | None = None) -> "Task":
+    def with_rest_called_off(self, reason: str, time: str, keep: Collection[str] = ()) -> "Task":
         task, end = self, End("called_off", time, reason)
         for attempt in self.open_attempts:
-            if attempt.agent != keep:
+            if attempt.agent not in keep:
                 task = task.with_attempt(attempt.agent, end=end, waits_for=None)
         return task
 
@@ -304,7 +316,7 @@ def attempt_state(task: Task, attempt: Attempt, facts: Facts) -> TaskState:
     if facts.block:
         return TaskState.BLOCKED
     if signal is None and facts.has_exited:
-        is_for_the_run = attempt.waits_for in (Wait.ANSWER, Wait.PLACE)
+        is_for_the_run = attempt.waits_for in (Wait.ANSWER, Wait.PLACE, Wait.ACCOUNT)
         return TaskState.QUEUED if is_for_the_run else TaskState.STOPPED
     if signal is None:
         return TaskState.ASSIGNED

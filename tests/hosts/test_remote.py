@@ -76,6 +76,8 @@ def test_an_agents_code_is_checked_on_its_host(team, repo, use, tmp_path, out):
         team.land("ana")
     out("echo one > src/app.py; git commit -am fix")
     assert team.land("ana").evidence == "tested"
+    out("echo two > src/lib.py; echo 'grep two src/lib.py' > test.sh; git commit -am more")
+    assert team.land("ana", prove=True).evidence == "proven"
     assert not (tmp_path / "ran-on-the-lead").exists()
 
 
@@ -203,6 +205,19 @@ def test_a_run_spreads_its_workers_and_reviewers_over_hosts(team, repo, use):
     assert (repo / "run-second-1").read_text() == "/home/agent\nfrom run-first-1\n"
     assert "thinking" in team.task("third").history[0].log.read_text()
     assert [Path(home).name for home in box.made()] == ["run-third-1"]
+
+
+def test_a_fallback_takes_over_on_the_same_host(team, repo, use):
+    settings = f"""
+        runtime = 'first'
+        runtimes.first.command = ['sh', '-c', 'echo begun > worktree/a; echo Usage limit; exit 1']
+        runtimes.first.fallback = 'second'
+        runtimes.second.command = ['sh', '-c', 'cd worktree; {deliver("a")}']
+    """
+    use(settings, box="ssh")
+    team.add_task("Write", id="a")
+    assert team.run(attempts=1, hosts=["box"]).ok
+    assert (repo / "a").read_text().startswith("begun")
 
 
 def test_a_worker_on_a_host_stops_at_its_timeout_with_no_run(team, repo, use):

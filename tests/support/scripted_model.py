@@ -3,10 +3,13 @@
 Usage: scripted_model.py PORT FOLDER. Each request is saved in FOLDER.
 
 A step is written `[[run COMMAND]]`, `[[write PATH]]`, `[[escalate COMMAND]]` or `[[fail STATUS]]`.
+A command of several lines is written as a JSON string.
 With Anthropic's API, `[[call TOOL JSON]]` calls any tool.
 If a prompt has no steps but names a Markdown file, the model reads that file and follows the steps
-in it. After its last step it says "All done." While a file `outage` is beside FOLDER, every request
-fails with the status in that file.
+in it. After its last step it says "All done."
+
+While a file `outage` is beside FOLDER, requests fail. It has a JSON object with the arguments of
+`Handler.fail`. With `when`, only the requests that have that text in their path or headers fail.
 """
 
 import json
@@ -14,6 +17,7 @@ import re
 import sys
 import time
 import uuid
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -25,7 +29,8 @@ _ADDED_BY_RUNTIMES = (
 
 
 def steps_in(text):
-    return re.findall(r"\[\[(run|write|escalate|fail|call) (.*?)\]\]", text)
+    steps = re.findall(r"\[\[(run|write|escalate|fail|call) (.*?)\]\]", text)
+    return [(verb, json.loads(what) if what[0] == '"' else what) for verb, what in steps]
 
 
 def next_step(history):
@@ -76,6 +81,8 @@ class Anthropic:
             known = tool["input_schema"]["properties"]
             values = dict.fromkeys(("command", "file_path", "filePath", "path"), argument)
             values |= {"content": file_content(), "description": "a step"}
+            if verb == "escalate":
+                values["dangerouslyDisableSandbox"] = True
             arguments = {key: value for key, value in values.items() if key in known}
             if verb == "call":
                 name, text = argument.split(" ", 1)
@@ -98,8 +105,15 @@ class Anthropic:
 
 class OpenAI:
     @staticmethod
+    def session_still_running(item):
+        found = re.search(r"(?m)^Process running with session ID (\d+)", plain(item.get("output")))
+        return found and int(found[1])
+
+    @staticmethod
     def history(request):
         for item in request["input"]:
+            if OpenAI.session_still_running(item):
+                continue
             if "output" in item:
                 yield False, plain(item["output"])
             elif item.get("role") == "user":
@@ -110,7 +124,10 @@ class OpenAI:
     @staticmethod
     def events(request, step):
         verb, argument = step or (None, None)
-        if verb is None:
+        if session := OpenAI.session_still_running(request["input"][-1]):
+            arguments = json.dumps({"session_id": session, "yield_time_ms": 30_000})
+            item = {"type": "function_call", "name": "write_stdin", "arguments": arguments}
+        elif verb is None:
             content = [{"type": "output_text", "text": FINAL_WORDS}]
             item = {
                 "type": "message",
@@ -171,6 +188,10 @@ class Gemini:
 APIS = {"/messages": Anthropic, "/responses": OpenAI, ":streamGenerateContent": Gemini}
 
 
+def api_of(request):
+    return Anthropic if "messages" in request else OpenAI if "input" in request else Gemini
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
@@ -183,11 +204,12 @@ class Handler(BaseHTTPRequestHandler):
         saved.write_bytes(body)
         saved.rename(saved.with_suffix(".json"))
         step = next_step(api.history(request))
-        if (outage := Path(sys.argv[2]).with_name("outage")).exists():
-            step = ("fail", outage.read_text())
+        with suppress(FileNotFoundError):
+            outage = json.loads(Path(sys.argv[2]).with_name("outage").read_text())
+            if outage.pop("when", "") in f"{path}\n{self.headers}":
+                return self.fail(**outage)
         if step and step[0] == "fail":
-            error = {"type": "invalid_request_error", "message": "scripted failure"}
-            return self.answer(int(step[1]), "application/json", json.dumps({"error": error}))
+            return self.fail(int(step[1]))
         stream = "".join(
             (f"event: {event['type']}\n" if "type" in event else "")
             + f"data: {json.dumps(event)}\n\n"
@@ -195,9 +217,14 @@ class Handler(BaseHTTPRequestHandler):
         )
         return self.answer(200, "text/event-stream", stream)
 
-    def answer(self, status, content_type, text):
+    def fail(self, status, error=None, headers=None):
+        error = {"type": "invalid_request_error", "message": "scripted failure", **(error or {})}
+        self.answer(status, "application/json", json.dumps({"error": error}), headers)
+
+    def answer(self, status, content_type, text, headers=None):
         self.send_response(status)
-        self.send_header("Content-Type", content_type)
+        for name, value in {"Content-Type": content_type, **(headers or {})}.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(text.encode())
 

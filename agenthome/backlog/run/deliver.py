@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from agenthome.backlog.run import race
 from agenthome.backlog.run.worker import Worker
 from agenthome.errors import AgenthomeError, Fault, RefusedError
 from agenthome.git import refs
 from agenthome.landing import land
 from agenthome.landing.delivery import LandOptions
+from agenthome.landing.evidence import checks
 from agenthome.project.store import task_store
 from agenthome.project.task import Wait
 from agenthome.tasks import close
@@ -14,9 +16,13 @@ from agenthome.tasks import close
 _Failures = Iterator[tuple[Worker, AgenthomeError]]
 
 
-def deliver(*workers: Worker) -> dict[str, AgenthomeError]:
+@checks.remembering()  # The winner of a race has been checked by the time that it lands.
+def deliver(*verified: Worker) -> dict[str, AgenthomeError]:
     """Returns the errors that are no fault of the work, and so must use up no attempt."""
-    held_up = {}
+    held_up: dict[str, AgenthomeError] = {}
+    workers = list(race.winners(verified))
+    if not workers:
+        return held_up
     for worker, error in (_submit if workers[0].limits.submit else _land)(workers):
         if error.code == "tests_changed":  # The next look sees that, and adds a reviewer.
             worker.tell(f"it needs a review, since {error.message}")
@@ -35,14 +41,16 @@ def _land(workers: Sequence[Worker]) -> _Failures:
             yield worker, RefusedError("has_pull_request", "this work has a pull request", hint)
         elif _is_as_verified(worker):
             ready[worker.name] = worker
-    context, options = workers[0].context, LandOptions(no_check=workers[0].limits.no_check)
+    context, no_check = workers[0].context, workers[0].limits.no_check
+    options = LandOptions(no_check=no_check, prove=not no_check)
     outcomes = land.land_each(context, list(ready), options) if ready else {}
     for name, outcome in outcomes.items():
         if isinstance(outcome, AgenthomeError):
             yield ready[name], outcome
         else:  # If it was cancelled while it waited for its turn, the land saw no task.
             summary = f"{outcome.branch} is now at {outcome.after[:10]}"
-            close.mark_landed(context, ready[name].task, name, outcome.after, summary)
+            evidence = outcome.evidence if outcome.paths else None
+            close.mark_landed(context, ready[name].task, name, outcome.after, summary, evidence)
 
 
 def _submit(workers: Sequence[Worker]) -> _Failures:
@@ -51,9 +59,7 @@ def _submit(workers: Sequence[Worker]) -> _Failures:
     for worker in filter(_is_as_verified, workers):
         context, no_check = worker.context, worker.limits.no_check
         try:
-            sent = submit.submit(
-                context, worker.name, draft=False, branch=None, dry_run=False, no_check=no_check
-            )
+            sent = submit.submit(context, worker.name, no_check=no_check, prove=not no_check)
         except AgenthomeError as error:
             yield worker, error
         else:

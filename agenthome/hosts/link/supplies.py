@@ -3,11 +3,10 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from agenthome.errors import AgenthomeError, InputError
-from agenthome.git import merged_work, refs, upstream
+from agenthome.git import gitconfig, merged_work, refs, upstream
 from agenthome.hosts.link import protocol
 from agenthome.hosts.link.protocol import Attachment, HostRequest, RepoSetup
 from agenthome.project import trust
@@ -15,6 +14,7 @@ from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.site import SHARED
 from agenthome.project.store import locks, secrets, submissions
+from agenthome.sessions.process import environment
 from agenthome.sessions.runtimes import registry
 from agenthome.util import files
 
@@ -47,6 +47,7 @@ def add_to(request: HostRequest, agent: Agent) -> HostRequest:
     with suppress(AgenthomeError):  # A step that needs them fails on the host for the same reason.
         request = request.replace(variables=_variables(agent))
     return request.replace(
+        is_one_agents=bool(agent.host and not agent.host.settings.is_shared),
         lock=locks.is_agent_held(agent.name),
         refs=_refs(agent),
         remote_main=context.remote_main,
@@ -57,9 +58,8 @@ def add_to(request: HostRequest, agent: Agent) -> HostRequest:
 def repo_setup(context: Context) -> RepoSetup:
     """Of the lead's git settings, only its name and its ignore rules travel."""
     config = context.git_config
-    default = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/ignore")
-    ignore_files = (Path(config.get("core.excludesfile", default)), context.common / "info/exclude")
-    rules = (files.read(context.root / path.expanduser()) or b"" for path in ignore_files)
+    ignore_files = (gitconfig.ignore_file(config), context.common / "info/exclude")
+    rules = (files.read(context.root / path) or b"" for path in ignore_files)
     identity = {"user.name": "agenthome", "user.email": "agenthome@agenthome.invalid"}
     return RepoSetup(
         config.get("extensions.objectformat", "sha1"),
@@ -74,7 +74,8 @@ def _settings(context: Context) -> str:
 
     own = {key: value for key, value in context.merged_settings.items() if key not in _FOR_THE_LEAD}
     places = {"homes_dir": f"../{protocol.HOMES}", "main_branch": context.main_branch}
-    return tomlkit.dumps(own | places)
+    for_the_brief = {"land": {"check": context.settings.land.command}}
+    return tomlkit.dumps(own | places | (for_the_brief if context.settings.land.command else {}))
 
 
 def _variables(agent: Agent) -> dict[str, str]:
@@ -82,12 +83,10 @@ def _variables(agent: Agent) -> dict[str, str]:
     context = agent.context
     trust.require(context, "pass_env")
     patterns = [*registry.get(context, agent.record.runtime).env, *context.settings.pass_env]
-    private = (secrets.GIT_TOKEN, "HOME", *os.environ.get("AGENTHOME_SECRETS", "").split())
     return {
         name: value
-        for name, value in os.environ.items()
-        if any(fnmatchcase(name, pattern) for pattern in patterns)
-        and not (name in private or name.startswith("AGENTHOME_") or _is_path(value))
+        for name, value in environment.selected(patterns).items()
+        if name not in (secrets.GIT_TOKEN, "HOME") and not _is_path(value)
     }
 
 

@@ -1,6 +1,7 @@
 """Gemini CLI."""
 
 import json
+import os
 import re
 import shlex
 import uuid
@@ -12,9 +13,10 @@ from agenthome.project.agent import Agent
 from agenthome.project.config import load
 from agenthome.project.task import Usage
 from agenthome.results import Activity
-from agenthome.sessions.runtimes import allowed, base, hooks
+from agenthome.sessions.runtimes import allowed, base, hooks, provider_errors
 from agenthome.sessions.runtimes.base import Adapter, Launch, Observation, RunEvent, Runtime, option
 from agenthome.sessions.runtimes.report_hook import describe_call
+from agenthome.util import files
 
 _TRUST_VARIABLE = "GEMINI_CLI_TRUSTED_FOLDERS_PATH"
 _REPORTED = ("BeforeAgent", "Notification", "AfterAgent")
@@ -38,7 +40,7 @@ def _configure(agent: Agent, launch: Launch) -> Launch:
     if not (_user_folder(launch) / "extensions/agenthome").exists():
         _offer_extension(agent)
     args = ["--include-directories", str(agent.home)]  # This also loads the home's GEMINI.md.
-    ours = base.write_config(agent, "gemini-policy.toml", _policy(agent))
+    ours = base.write_config(agent, "gemini-policy.toml", _policy(agent, launch))
     for policy in (str(ours), *_other_policies(launch)):
         args += ["--policy", policy]
     conversation = launch.conversation or str(uuid.uuid4())
@@ -77,17 +79,20 @@ def _other_policies(launch: Launch) -> Iterator[str]:
             yield from map(json.loads, re.findall(r'"(?:\\.|[^"\\])*"', listed))
 
 
-def _policy(agent: Agent) -> str:
+def _policy(agent: Agent, launch: Launch) -> str:
     """Our rules. They have the lowest priorities, so that the user's own rules win."""
-    ours, shell = allowed.for_agent(agent), "run_shell_command"
-    allow = [*map(_command_regex, ours.commands), *(f'{_literal(c)}"' for c in ours.checks)]
-    rules = [_rule(["write_file", "replace"], "allow", 0)]
-    rules += [_rule(shell, "allow", 0, commandRegex=regex) for regex in dict.fromkeys(allow)]
+    rules, shell = [_rule(["write_file", "replace"], "allow", 0)], "run_shell_command"
+    if launch.confined_by:
+        rules.append(_rule(shell, "allow", 0, allowRedirection=True))
+    else:
+        ours = allowed.for_agent(agent)
+        allow = [*map(_command_regex, ours.commands), *(f'{_literal(c)}"' for c in ours.checks)]
+        rules += [_rule(shell, "allow", 0, commandRegex=regex) for regex in dict.fromkeys(allow)]
     rules += [_rule(shell, "ask_user", 1, commandRegex=_command_regex(c)) for c in allowed.ASK]
     return "".join(rules)
 
 
-def _rule(tools: str | list[str], decision: str, priority: int, **more: str) -> str:
+def _rule(tools: str | list[str], decision: str, priority: int, **more: object) -> str:
     keys = {"toolName": tools, "decision": decision, "priority": priority, **more}
     return "[[rule]]\n" + "".join(f"{key} = {base.toml(value)}\n" for key, value in keys.items())
 
@@ -140,19 +145,47 @@ def _read_event(event: dict[str, Any]) -> Iterator[RunEvent]:
     elif event["type"] == "message" and event["role"] == "assistant":
         yield RunEvent(event["content"])
     elif event["type"] == "tool_use":
-        yield RunEvent(f"> {describe_call(event['tool_name'], event['parameters'])}")
+        described = describe_call(event["tool_name"], event["parameters"])
+        yield RunEvent(f"> {described}", call=event["tool_id"])
     elif event["type"] == "tool_result" and event["status"] == "error":
         if event["error"]["type"] in ("policy_violation", "tool_not_registered"):
             yield RunEvent(denied=event["tool_id"].partition("__")[0])
+    elif event["type"] == "tool_result":
+        yield RunEvent(call=event["tool_id"], output=event.get("output"))
     elif event["type"] == "result":
-        yield RunEvent(error=event.get("error", {}).get("message"))
+        if message := event.get("error", {}).get("message"):
+            yield RunEvent(error=message, outage=provider_errors.from_error(message))
         yield RunEvent(usage=Usage(event["stats"]["total_tokens"]))
+
+
+def _vertex_variables(root: Path) -> Iterator[str]:
+    folder = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), ".gemini")
+    is_chosen = b'"vertex-ai"' in (files.read(folder / "settings.json") or b"")
+    if is_chosen or base.is_on(os.environ, "GOOGLE_GENAI_USE_VERTEXAI"):
+        yield from (f"{start}*" for start in (*base.GOOGLE_CLOUD, "GOOGLE_VERTEX_"))
 
 
 RUNTIME = Runtime(
     ("gemini",),
     prompt=("-i", "{prompt}"),
     env=("GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_GEMINI_*", "GOOGLE_GENAI_*", "GOOGLE_CLOUD_PROJECT"),
+    account_env=_vertex_variables,
     state=("~/.gemini/",),
-    adapter=Adapter(_configure, _read_event, "│? *[>*]", _observe, resuming=_RESUMING),
+    adapter=Adapter(
+        _configure,
+        _read_event,
+        "│? *[>*]",
+        _observe,
+        resuming=_RESUMING,
+        # 41 is its own. For an API's error it exits with the HTTP status, of which a byte is left.
+        outage_statuses={
+            41: "login",
+            401 % 256: "login",
+            403 % 256: "login",
+            402 % 256: "credit",
+            429 % 256: "down",
+            500 % 256: "down",
+            503 % 256: "down",
+        },
+    ),
 )

@@ -6,9 +6,10 @@ from typing import Any
 
 from agenthome.project.agent import Agent
 from agenthome.project.config import load
+from agenthome.project.site import Outage
 from agenthome.project.store import identity
 from agenthome.project.task import Usage
-from agenthome.sessions.runtimes import allowed, base, hooks
+from agenthome.sessions.runtimes import allowed, base, hooks, provider_errors
 from agenthome.sessions.runtimes.base import Adapter, Launch, RunEvent, Runtime, option
 from agenthome.sessions.runtimes.report_hook import describe_call
 
@@ -17,8 +18,13 @@ _WITHOUT_BOX = r"\A[^┃]*\Z"  # It loads our plugin some seconds before it draw
 
 
 def _configure(agent: Agent, launch: Launch) -> Launch:
-    commands = allowed.for_agent(agent).commands
-    plugin = hooks.write_plugin(agent, "opencode.js", allow=commands, ask=allowed.ASK)
+    commands: tuple[str, ...] = ("*",)
+    folders = ["*"]
+    if not launch.confined_by:
+        commands, folders = allowed.for_agent(agent).commands, [f"{agent.home}/*"]
+    plugin = hooks.write_plugin(
+        agent, "opencode.js", allow=commands, ask=allowed.ASK, folders=folders
+    )
     config = load.parse(launch.command.env.get(_CONFIG_VARIABLE) or "{}", ".json", _CONFIG_VARIABLE)
     # The variable may come from a coordinating agent, and name that agent's plugin.
     others = [entry for entry in config.get("plugin", []) if identity.RUNTIME not in entry]
@@ -39,12 +45,19 @@ def _read_event(event: dict[str, Any]) -> Iterator[RunEvent]:
         call = describe_call(part["tool"], part["state"]["input"])
         error = part["state"].get("error", "")
         was_denied = "rejected permission" in error or "a rule which prevents" in error
-        yield RunEvent(denied=call) if was_denied else RunEvent(f"> {call}")
+        if was_denied:
+            yield RunEvent(denied=call)
+        else:
+            yield RunEvent(f"> {call}", call=part["callID"], output=part["state"].get("output"))
     elif event["type"] == "step_finish":
         yield RunEvent(usage=Usage(part["tokens"]["total"], part["cost"]))
     elif event["type"] == "error":
-        failure = event["error"]
-        yield RunEvent(error=failure.get("data", {}).get("message") or failure["name"])
+        name, details = event["error"]["name"], event["error"].get("data", {})
+        message = details.get("message") or name
+        outage = provider_errors.from_error(message, details.get("statusCode"))
+        if name == "ProviderAuthError":
+            outage = Outage("login")
+        yield RunEvent(error=message, outage=outage)
 
 
 RUNTIME = Runtime(
@@ -59,6 +72,7 @@ RUNTIME = Runtime(
         loading=_WITHOUT_BOX,
         resuming=_WITHOUT_BOX,  # It ignores --prompt beside --session.
         reports_cost=True,
+        sign_in="opencode auth login",
         start_race=("database is locked", "Failed query:"),
     ),
 )

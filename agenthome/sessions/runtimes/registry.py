@@ -23,7 +23,8 @@ def built_in(name: str) -> Runtime:
 
 def get(context: Context, name: str) -> Runtime:
     require_usable(context, name)
-    return _from_settings(context, name) or built_in(name)
+    runtime = _from_settings(context, name) or built_in(name)
+    return runtime.replace(env=(*runtime.env, *runtime.account_env(context.root)))
 
 
 def require_usable(context: Context, name: str) -> None:
@@ -40,6 +41,15 @@ def has_adapter(context: Context, name: str) -> bool:
     """Whether agenthome can read this runtime, and type to it."""
     custom = _from_settings(context, name)
     return custom.adapter is not None if custom else name in WITH_ADAPTER
+
+
+def confines(context: Context, name: str) -> bool:
+    """False if the settings switch confinement off for this runtime."""
+    table = context.settings.runtimes.get(name)
+    if table is None or table.confine:
+        return True
+    trust.require(context, f"runtimes.{name}")
+    return False
 
 
 def _from_settings(context: Context, name: str) -> Runtime | None:

@@ -1,20 +1,24 @@
 """Codex."""
 
 from agenthome.sessions.runtimes.base import Adapter, OwnSandbox, Runtime
+from agenthome.sessions.runtimes.codex import account
 from agenthome.sessions.runtimes.codex.configure import configure
 from agenthome.sessions.runtimes.codex.events import read_event
 from agenthome.sessions.runtimes.codex.observe import observe
 
 RUNTIME = Runtime(
     ("codex",),
-    env=("OPENAI_*", "CODEX_HOME", "CODEX_API_KEY"),
+    env=("OPENAI_*", "CODEX_HOME", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN"),
+    account_env=account.variables,
     state=("~/.codex/", "$CODEX_HOME/"),
     adapter=Adapter(
         configure,
         read_event,
         "\u203a",
         observe,
-        own_sandbox=OwnSandbox(("bwrap",)),
+        own_sandbox=OwnSandbox((), ("sandbox", "-c", 'default_permissions=":read-only"', "--")),
         usage_is_running_total=True,
+        find_account=account.find,
+        sign_in="codex login",
     ),
 )
