@@ -33,6 +33,8 @@ _NAMES = (
     "task",
     "approval",
     "contents",
+    "incomplete_work",
+    "undoes_work",
 )
 
 
