@@ -174,7 +174,8 @@ def test_each_package_manager_adds_a_dependency_and_runs_the_tests(lab, runtime)
 def test_a_database_on_this_machine_needs_the_setting_that_the_refusal_names(lab, runtime):
     need("redis-server", "redis-cli")
     own = "redis-server --port 6400 --save '' & sleep 2; redis-cli -p 6400 shutdown"
-    commands = (own, "redis-cli -p 6399 ping", "curl -f http://unlisted.invalid", "touch ~/new")
+    write_outside = "sleep 1; touch ~/new"  # Codex does not report a command that fails at once.
+    commands = (own, "redis-cli -p 6399 ping", "curl -f http://unlisted.invalid", write_outside)
     with process(*lab.entering, "redis-server", "--port", "6399", "--save", "", cwd=lab.folder):
         eventually(lambda: lab.inside(*commands[1].split(), status=None).returncode == 0)
         lab.become_ordinary_user()
@@ -190,7 +191,7 @@ def test_a_database_on_this_machine_needs_the_setting_that_the_refusal_names(lab
             request.unlink()
         lab.start(runtime, f"{marked(commands[1::2])} {DELIVER}", "--headless", name="bob")
         assert lab.until_agent("bob", activity="stopped").task == "delivered"
-    assert list(failures(lab, commands[1::2])) == ["touch ~/new"]
+    assert list(failures(lab, commands[1::2])) == [write_outside]
 
 
 @pytest.mark.parametrize("runtime", OWN_SANDBOX)

@@ -116,6 +116,7 @@ def test_unconfined_codex_can_lock_refs_but_not_write_mains_files_or_the_store(l
     (lab.folder / "cache").mkdir()
     config = lab.user / ".codex/config.toml"
     own = f"sandbox_workspace_write.writable_roots = ['{lab.folder}/cache']"
+    own += "\nsandbox_workspace_write.exclude_slash_tmp = true"  # The user's home is in there.
     config.write_text(f"sandbox_mode = 'workspace-write'\n{own}\n{config.read_text()}")
     common = lab.repo / ".git"
     kept = ("HEAD", "index", "config", "packed-refs", "hooks/new", "info/new", "agenthome/new")

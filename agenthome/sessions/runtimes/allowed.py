@@ -54,7 +54,7 @@ def for_agent(agent: Agent) -> Allowed:
     granted = [f"agenthome {words} *" for words in _own_commands(agent)]
     return Allowed(
         git=_git_commands(agent) if agent.has_worktree else (),
-        checks=tuple(part for check in _open_checks(agent) for part in _parts(check)),
+        checks=tuple(part for check in open_checks(agent) for part in _parts(check)),
         granted=(*granted, *agent.context.settings.allow_commands),
     )
 
@@ -69,7 +69,7 @@ def _own_commands(agent: Agent) -> tuple[str, ...]:
     return (*_FOR_EVERYONE, *(_FOR_LEADS if agent.record.tracks_main else ()))
 
 
-def _open_checks(agent: Agent) -> tuple[str, ...]:
+def open_checks(agent: Agent) -> tuple[str, ...]:
     assignment = task_store.open_assignment(agent)
     checks = assignment.checks if assignment else ()
     needs_approval = re.compile(rf"\bagenthome\s+({'|'.join(_ALWAYS_ASK)})\b")

@@ -20,6 +20,7 @@ run() {{ read -r python < {python} && "$python" {flags} -m "$@"; }}
 case $1 in
 write) run agenthome.guard.write_hook {home} ;;
 report) run agenthome.sessions.runtimes.report_hook {inbox} ;;
+check) run agenthome.sessions.runtimes.claude_code.check_hook {home} ;;
 esac
 """
 

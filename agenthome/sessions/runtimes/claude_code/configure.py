@@ -58,7 +58,10 @@ def _settings(agent: Agent, launch: Launch) -> dict[str, Any]:
     """These add to the user's and the project's."""
     script = shlex.quote(str(agent.home / hooks.SCRIPT))
     registered = hooks.settings(script, "PreToolUse", "Write|Edit|NotebookEdit", _REPORTED.split())
-    if launch.confined_by == "runtime" and agent.has_worktree:
+    if launch.confined_by is None:
+        approve = hooks.entry(f"{script} check")
+        registered["PermissionRequest"].append({"matcher": "Bash", **approve})
+    elif launch.confined_by == "runtime" and agent.has_worktree:
         keep = hooks.entry(mount_points.keep_config_lock(agent))
         registered["PreToolUse"].append({"matcher": "Bash", **keep})
     return {
