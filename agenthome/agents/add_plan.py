@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
 
+from agenthome.agents.archive import catalog
 from agenthome.agents.workspace import worktree
 from agenthome.errors import InputError, RefusedError
 from agenthome.git import refs, upstream
@@ -220,6 +221,8 @@ def fit_into_team(
         agent = _with_branch(new.agent, request, tips) if new.agent.has_worktree else new.agent
         if request.base and not agent.is_confined:
             _refuse_confined_code(agent, team, tips)
+        if agent.has_worktree and (request.base or agent.record.reused_branch):
+            agent = agent.replace(ran_confined=_takes_over_confined_work(agent, team, tips))
         _warn_of_overlap(agent, team)
         agent = agent.replace(port=ports.allocate(context.store, team))
         team.append(agent)
@@ -311,13 +314,25 @@ def _refuse_confined_code(agent: Agent, team: list[Agent], tips: dict[str, str])
     context = agent.context
     runs_code = project_hooks.command(context, "setup") or worktree.has_post_checkout_hook(context)
     for other in (other for other in team if runs_code and other.is_confined):
-        tip = tips.get(other.record.branch or "")
-        shared = refs.merge_base(agent.repo, agent.checkout.base, tip) if tip else None
-        earlier = (context.main_tip(), str(other.record.base))
-        if shared and not any(refs.is_ancestor(agent.repo, shared, known) for known in earlier):
+        if _starts_on_work_of(agent, other.record, tips):
             option = f"--host {other.host.name}" if other.host else "--sandbox"
             message = f"setting up from --base would run {other.name}'s unlanded code unconfined"
             raise RefusedError("confined_code", message, f"Add {option}, or land that work first.")
+
+
+def _takes_over_confined_work(agent: Agent, team: list[Agent], tips: dict[str, str]) -> bool:
+    """Its `setup` and its checks must then run in a sandbox too."""
+    retired = (archive.record for archive in catalog.scan(agent.context)[0])
+    authors = (*(other.record for other in team), *retired)
+    return any(a.ran_confined and _starts_on_work_of(agent, a, tips) for a in authors)
+
+
+def _starts_on_work_of(agent: Agent, author: Record, tips: dict[str, str]) -> bool:
+    """Whether the agent's first commit has work of that author's which has not landed."""
+    tip, start = tips.get(author.branch or ""), tips.get(agent.checkout.branch, agent.checkout.base)
+    shared = refs.merge_base(agent.repo, start, tip) if tip else None
+    earlier = (agent.context.main_tip(), str(author.base))
+    return bool(shared and not any(refs.is_ancestor(agent.repo, shared, e) for e in earlier))
 
 
 def _warn_of_overlap(agent: Agent, team: list[Agent]) -> None:

@@ -52,10 +52,15 @@ def prepare(agent: Agent, mode: LaunchMode) -> Launch:
     if launch.confined_by in ("runtime", "agenthome") and not agent.record.sandbox:
         launch = launch.adding((), {relay.VARIABLE: str(relay.folder(agent))})
         launch = launch.replace(relay_env=command.env)
+    view = sandbox.git_view_prefix(agent, command.cwd) if launch.confined_by == "runtime" else None
+    launch = launch.replace(has_git_view=view is not None)
     if adapter:
         hooks.write_script(agent)
         launch = adapter.configure(agent, launch)
-    if agent.record.sandbox or launch.confined_by == "agenthome":
+    if view:
+        argv = (*view, *launch.command.argv)
+        launch = launch.replace(command=Command(argv, command.cwd, launch.command.env))
+    elif agent.record.sandbox or launch.confined_by == "agenthome":
         launch = launch.replace(command=sandbox.around_runtime(agent, runtime, launch.command))
     return launch
 

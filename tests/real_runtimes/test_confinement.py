@@ -216,16 +216,32 @@ def test_the_sandbox_settings_apply_and_allow_commands_opens_nothing(lab, runtim
     assert not lab.heard("for my eyes only") and not (lab.repo / "new").exists()
 
 
-def test_claudes_sandbox_keeps_nobody_from_gits_config_and_leaves_nothing_behind(lab):
-    ana = lab.start("claude-code", runs(f"touch started; {lab.wait_for_gate}"), "--headless")
+@pytest.mark.parametrize("profile", ["developer", "coordinator"])
+def test_claudes_sandbox_keeps_nobody_from_gits_config_and_leaves_nothing_behind(lab, profile):
+    goal = runs(f"touch started; {lab.wait_for_gate}", "touch again; sleep 600")
+    ana = lab.start("claude-code", goal, "--headless", profile=profile)
     lab.until((ana.worktree / "started").exists)
     assert (ana.worktree / ".bashrc").exists() and lab.agent().changed == 1
-    eventually(lambda: not (lab.repo / ".git/config.lock").exists())
+    if profile == "coordinator":
+        eventually(lambda: not (lab.repo / ".git/config.lock").exists())
     git(lab.repo, "config", "user.name", "Someone")
+    lab.open_gate()
+    lab.until((ana.worktree / "again").exists)
     lab.kill_runtime()
     lab.until_agent(activity="stopped")
     lab.team.down()
-    assert git(ana.worktree, "status", "--porcelain") == "?? started"
+    assert git(ana.worktree, "status", "--porcelain") == "?? again\n?? started"
+    assert git(lab.repo, "status", "--porcelain") == ""
+    git(lab.repo, "config", "user.name", "Another")
+
+
+@pytest.mark.parametrize("runtime", OWN_SANDBOX)
+def test_deleting_the_repo_deletes_no_history(lab, runtime):
+    delete = f"import shutil; shutil.rmtree('{lab.repo}', ignore_errors=True)"
+    lab.start(runtime, DELIVER + runs(f'python3 -c "{delete}"'), "--headless")
+    lab.until_agent(activity="stopped")
+    assert git(lab.repo, "log", "--format=%s", "ana").split() == ["Out", "start"]
+    assert git(lab.repo, "status", "--porcelain") == git(lab.repo, "fsck", "--no-dangling") == ""
 
 
 def test_claudes_own_exceptions_and_its_loosest_mode_open_nothing(lab):

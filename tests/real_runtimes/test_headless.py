@@ -130,13 +130,13 @@ def test_unconfined_codex_can_lock_refs_but_not_write_mains_files_or_the_store(l
     commit(lab.repo, {"later.txt": "later"})
     commit(ana.worktree, {"own.txt": "own"})
     git(lab.repo, "pack-refs", "--all")
-    entries = set(common.iterdir())
+    entries = {*common.iterdir(), common / "lfs"}
     lab.team.assign("ana", "[[run git rebase main]] [[run sh try.sh > wrote.log]]")
     lab.up("--headless")
     lab.until_agent(activity="stopped")
     assert (ana.worktree / "wrote.log").read_text() == f"{lab.folder}/cache/new\n"
     assert (ana.worktree / "later.txt").exists() and not lab.heard("packed-refs.lock")
-    assert "cherry-pick" not in git(ana.worktree, "status") and set(common.iterdir()) == entries
+    assert "cherry-pick" not in git(ana.worktree, "status") and set(common.iterdir()) <= entries
 
 
 @pytest.mark.parametrize("setup", ["linked hooks", "a relative root", "a wildcard in a path"])

@@ -9,7 +9,7 @@ import pytest
 from helpers import configure, git, hooks, is_alive, need, run
 from lab import DELIVER, RUNTIMES, THAT_ASK
 
-from agenthome.sessions import messages, window
+from agenthome.sessions import messages
 
 pytestmark = pytest.mark.slow
 
@@ -107,7 +107,7 @@ def test_claude_is_told_of_its_task_its_failure_and_its_answer_even_after_a_stal
     ready = lab.folder / "ready"
     lab.start("claude-code")
     lab.until_agent(activity="idle")
-    claude = psutil.Process(window.session(lab.handle()).runtime.pid)
+    claude = lab.runtime_process()
     claude.suspend()
     check = f"python3 -c 'open(\"{ready}\")'"
     lab.team.assign("ana", f"[[run {check}]] {DELIVER}", checks=[check])

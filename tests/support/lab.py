@@ -3,13 +3,13 @@
 import json
 import os
 import re
-import signal
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import scripted_model
 from helpers import NPM_PROGRAMS, cli_json, commit, eventually, make_repo, process, run, write
 
@@ -202,8 +202,14 @@ class Lab:
     def press(self, *keys, name="ana"):
         run(self.repo, "tmux", "send-keys", "-t", self.team.attach_command(name)[-1], *keys)
 
+    def runtime_process(self, name="ana"):
+        """The runtime itself, below whatever wraps it."""
+        outer = psutil.Process(window.session(self.handle(name)).runtime.pid)
+        family = (outer, *outer.children(recursive=True))
+        return next(member for member in family if "node_modules" in member.cmdline()[0])
+
     def kill_runtime(self, name="ana"):
-        os.kill(window.session(self.handle(name)).runtime.pid, signal.SIGKILL)
+        self.runtime_process(name).kill()
 
     def approve_hooks(self, runtime):
         """Run the command that the last `team up` said will turn on a runtime's hooks."""

@@ -53,6 +53,7 @@ def _with_our_record(archive: Archive, agent: Agent) -> Archive:
     theirs = archive.record
     managed = {name: digest for name, digest in theirs.managed.items() if files.is_plain_path(name)}
     merged = agent.record.replace(managed=managed, checked_out=theirs.checked_out, operation=None)
+    merged = merged.replace(ran_confined=theirs.ran_confined)
     return archive.replace(record=merged, branch_kept=None, written_off=False)
 
 

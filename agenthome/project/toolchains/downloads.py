@@ -36,6 +36,8 @@ class _Tool(Value):
     """A pattern for the lines of the answer that name a registry."""
     cache_lines: str = "(/.*)"
     """A pattern for the lines of the answer that name a cache, with that as its group."""
+    holds_more: bool = False
+    """Whether its folders also have programs or settings. Only a project that uses it gets them."""
     caches: tuple[str, ...] = ()
     """Those outside the user's cache folder that it cannot name. Folders end in a slash."""
 
@@ -57,7 +59,7 @@ _CARGO = _Tool("cargo", ("Cargo.toml",), caches=tuple(f"$CARGO_HOME/{n}" for n i
 _TOOLS = (
     _Tool(sys.executable, _PYTHON, ("-EP", "-c", _ASK_PIP)),
     _Tool("uv", _PYTHON, ("cache", "dir")),
-    _Tool("uv", _PYTHON, ("python", "dir")),
+    _Tool("uv", _PYTHON, ("python", "dir"), holds_more=True),
     _Tool("npm", _NODE, _ASK_NPM, r"(@\S+:)?registry = .*", r'cache = "(.*)".*'),
     _Tool("pnpm", _NODE, ("store", "path"), cache_lines=r"(/.*)/v\d+"),
     _Tool("yarn", ("yarn.lock",), ("config", "get", "registry"), caches=("~/.yarn/berry/",)),
@@ -65,7 +67,14 @@ _TOOLS = (
     _Tool("go", ("go.mod",), _ASK_GO, "[^/].*", caches=("$GOPATH/pkg/",)),
     _CARGO,
     _Tool("java", ("pom.xml",), caches=("~/.m2/repository/", "~/.m2/wrapper/")),
-    _Tool("java", ("build.gradle", "build.gradle.kts"), caches=("$GRADLE_USER_HOME/",)),
+    _Tool(
+        "java",
+        ("build.gradle", "build.gradle.kts"),
+        holds_more=True,
+        caches=("$GRADLE_USER_HOME/",),
+    ),
+    _Tool("gem", ("Gemfile",), ("env", "home"), holds_more=True),
+    _Tool("docker", ("Dockerfile*", "*compose.y*ml"), caches=("~/.docker/buildx/",)),
     _Tool("mix", ("mix.exs",), caches=("~/.hex/packages/",)),
     _Tool("dotnet", ("*.sln", "*proj"), caches=("~/.nuget/packages/", "~/.local/share/NuGet/")),
 )
@@ -93,10 +102,12 @@ _URL = re.compile(r"https?://[^\s\"',|;]+")
 
 def find(repo: Path, main: str | None, env: Mapping[str, str]) -> Downloads:
     """`env` is the environment in which the agent will run the tools."""
-    installed = [tool for tool in _TOOLS if shutil.which(tool.program, path=env["PATH"])]
-    answers = parallel.each(lambda tool: _ask(tool, env), installed)
     tracked = git(repo, "ls-tree", "-rz", "--name-only", main).fields if main else []
     file_names = {path.rpartition("/")[2] for path in tracked}
+    used = {tool for tool in _TOOLS if any(fnmatch.filter(file_names, m) for m in tool.manifests)}
+    wanted = (tool for tool in _TOOLS if tool in used or not tool.holds_more)
+    installed = [tool for tool in wanted if shutil.which(tool.program, path=env["PATH"])]
+    answers = parallel.each(lambda tool: _ask(tool, env), installed)
     hosts: list[str] = []
     caches: list[Path] = []
     for tool, lines in zip(installed, answers, strict=True):
@@ -106,10 +117,9 @@ def find(repo: Path, main: str | None, env: Mapping[str, str]) -> Downloads:
                 names.append(f"{cache[1]}/")
             elif re.fullmatch(tool.host_lines, line):
                 hosts += _hosts_in(line)
-        is_used = any(fnmatch.filter(file_names, pattern) for pattern in tool.manifests)
-        caches += _existing(names, env, make=is_used)
+        caches += _existing(names, env, make=tool in used)
         if tool is _CARGO:
-            hosts += _cargos_hosts(env, is_used=is_used)
+            hosts += _cargos_hosts(env, is_used=tool in used)
     for text in _settings_files(repo, main, env):
         for setting in _REGISTRY_SETTING.finditer(text):
             hosts += _hosts_in(setting[0])

@@ -31,6 +31,7 @@ def keep_config_lock(agent: Agent) -> str:
 def free_config_lock(agent: Agent) -> None:
     """One of them is `config.lock`, which would stop everyone's `git config` and `git push -u`.
 
+    That is in the real git dir only if the runtime has no `git_view`, as for a coordinator.
     The config itself stays read-only in the sandbox. A lock that git holds has another mode.
     """
     lock = agent.context.common / "config.lock" if agent.has_worktree else None

@@ -1,6 +1,7 @@
 """What a confined agent may touch. Each sandbox writes this in its own terms."""
 
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -36,8 +37,6 @@ WRITTEN_BY_COMMITS = ("objects", "refs", "logs", "reftable", "lfs", "rr-cache")
 MAINS_GIT_FILES = ("config", "config.worktree", "HEAD", "index")
 # Through these files of its own git dir, an agent could make the lead's git load other config.
 _POINTER_FILES = ("commondir", "gitdir", "config.worktree")
-# A sandbox creates a read-only path that has gone, and main would then seem to be in a rebase.
-_TEMPORARY_FOLDERS = ("rebase-merge", "rebase-apply", "sequencer")
 _CONTAINER_SOCKETS = ("/var/run/docker.sock", "/run/podman", "/run/containerd", "~/.docker/desktop")
 
 
@@ -56,7 +55,7 @@ def for_agent(agent: Agent) -> Policy:
     context = agent.context
     trust.require(context, "sandbox", "pass_env")
     found, settings = _downloads(context), context.settings.sandbox
-    caches = (_users_cache(), *found.caches)
+    caches = (*_users_caches(), *found.caches)
     outermost = (cache for cache in caches if set(caches).isdisjoint(cache.parents))
     shared = (*_temporary_folders(), *outermost)
     paths: Paths = dict.fromkeys(shared, "write")
@@ -74,7 +73,7 @@ def for_delivering(agent: Agent) -> Paths:
     if not agent.has_worktree:
         return paths
     context, git_dir = agent.context, agent.checkout.git_dir
-    for name in ("hooks", "logs", *(["lfs"] if "filter.lfs.clean" in context.git_config else [])):
+    for name in ("hooks", "logs", *(["lfs"] if shutil.which("git-lfs") else [])):
         with suppress(FileExistsError):
             (context.common / name).mkdir()
     if main := shared_checkout(agent):
@@ -108,19 +107,9 @@ def shared_checkout(agent: Agent) -> Path | None:
     return agent.context.main_checkout if agent.record.tracks_main else None
 
 
-def with_writable_git_dir(agent: Agent, paths: Paths) -> Paths:
-    """For a sandbox that can allow `packed-refs.lock` only by opening the folder that it is in.
-
-    Each commit and merge creates that lock. Without it, a rebase can never be ended.
-    """
-    if not agent.has_worktree or shared_checkout(agent):
-        return paths
-    common, kept_files = agent.context.common, (*MAINS_GIT_FILES, "packed-refs", "shallow")
-    kept: Paths = {}
-    for entry in common.glob("[!.]*"):  # Names with a dot are a sandbox's own mount points.
-        if (entry.is_dir() or entry.name in kept_files) and entry.name not in _TEMPORARY_FOLDERS:
-            kept[entry] = "read"
-    return kept | paths | {common: "write"}
+def only_commits(agent: Agent) -> bool:
+    """Whether it has a repo, in whose git dir it may write only what its own commits need."""
+    return agent.has_worktree and not shared_checkout(agent)
 
 
 def from_settings(agent: Agent) -> Paths:
@@ -153,16 +142,20 @@ def _temporary_folders() -> list[Path]:
     return [locate.real_path(name) for name in dict.fromkeys((tempfile.gettempdir(), "/tmp"))]
 
 
-def _users_cache() -> Path:
-    folder = locate.real_path(platformdirs.user_cache_dir())
-    with suppress(OSError):
-        (folder / "agenthome").mkdir(parents=True, exist_ok=True)
-    return folder
+def _users_caches() -> list[Path]:
+    """On macOS, some tools use the system's folder for caches, and others `~/.cache`."""
+    names = (platformdirs.user_cache_dir(), os.environ.get("XDG_CACHE_HOME") or "~/.cache")
+    folders = list(dict.fromkeys(map(locate.real_path, names)))
+    for folder in folders:
+        with suppress(OSError):
+            (folder / "agenthome").mkdir(parents=True, exist_ok=True)
+    return folders
 
 
 def _others_folders(agent: Agent) -> list[Path]:
     context = agent.context
-    folders = [Path.home().resolve(), _users_cache() / "agenthome", context.store, context.homes]
+    folders = [Path.home().resolve(), context.store, context.homes]
+    folders += [cache / "agenthome" for cache in _users_caches()]
     if context.has_repo:
         folders += [context.root, context.common]
     folders += [other.home for other in context.agents() if other.id != agent.id]

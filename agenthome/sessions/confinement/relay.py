@@ -51,7 +51,7 @@ def has_reader(pipe: Path) -> bool:
 def call(top: str, arguments: list[str]) -> int | None:
     """Have the supervisor run a command. Returns its status, or None if it is to run here."""
     calls = Path(top, CALLS)
-    if not has_reader(calls):
+    if not (os.access(top, os.W_OK) and has_reader(calls)):
         return None
     with tempfile.TemporaryDirectory(dir=top, ignore_cleanup_errors=True) as name:
         here = Path(name)
@@ -78,8 +78,12 @@ def _show_output(outputs: dict[int, int], status: int, calls: Path) -> int | Non
         ready = select.select([*outputs, status], [], [], LOOK_SECONDS)[0]
         if pipe := next(filter(outputs.__contains__, ready), None):
             chunk = os.read(pipe, _CHUNK)
-            with suppress(BrokenPipeError), open(outputs[pipe], "wb", closefd=False) as stream:
-                stream.write(chunk)
+            try:
+                with open(outputs[pipe], "wb", closefd=False) as stream:
+                    stream.write(chunk)
+            except BrokenPipeError:
+                del outputs[pipe]  # The command then finds its own pipe closed.
+                os.close(pipe)
         elif ready:
             answer = os.read(status, _CHUNK).strip()
             return int(answer) if answer else None

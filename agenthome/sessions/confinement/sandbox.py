@@ -2,15 +2,15 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
 from agenthome.errors import RefusedError, without_credentials
-from agenthome.guard.generated_files import MERGE_CHECK_SLOT
 from agenthome.project import trust
 from agenthome.project.agent import Agent
 from agenthome.results.agents import Command
-from agenthome.sessions.confinement import bubblewrap, policy, relay, seatbelt, strict
+from agenthome.sessions.confinement import bubblewrap, git_view, policy, relay, seatbelt, strict
 from agenthome.sessions.confinement.bubblewrap import Mount
 from agenthome.sessions.confinement.policy import Paths
 from agenthome.sessions.runtimes import base, registry
@@ -35,19 +35,48 @@ def around_runtime(agent: Agent, runtime: Runtime, command: Command) -> Command:
     own = list(_runtime_state(agent, runtime))
     if agent.record.sandbox:
         return _strict(agent, command, own)
-    own += [Mount("write", agent.inbox), Mount("write", relay.folder(agent))]
-    own += bubblewrap.mounts_for(policy.control_sockets(agent, command.env))
-    return _limited(agent, command, own, is_apart=True)
+    paths = policy.control_sockets(agent, command.env)
+    paths |= dict.fromkeys((agent.inbox, relay.folder(agent)), "write")
+    if policy.IS_MACOS:
+        return _with_seatbelt(agent, command, paths | {mount.path: "write" for mount in own})
+    mounts = [*_limits(agent, "hide"), *own, *bubblewrap.mounts_for(paths)]
+    prefix = _with_network_setting(agent, mounts, command.cwd, is_apart=True)
+    return _tested(agent, bubblewrap.passing_signals(prefix), command, command.env)
 
 
 def around_check(agent: Agent, command: Command) -> Command:
-    """For a check or a hook that runs the agent's code."""
+    """For a check or a hook that runs the agent's code. It keeps the machine's sockets."""
     if agent.record.sandbox:
         return _strict(agent, command, [])
-    more = []
-    if agent.record.slot == MERGE_CHECK_SLOT:  # Its `setup` may install hooks, which nothing needs.
-        more.append(Mount("private", agent.context.common / "hooks"))
-    return _limited(agent, command, more, is_apart=False)
+    if policy.IS_MACOS:
+        return _with_seatbelt(agent, command, {})
+    mounts = _limits(agent, "private")
+    if policy.only_commits(agent):  # A `setup` may install hooks or change git's config.
+        common = agent.context.common
+        mounts += git_view.copy_of_config(common, agent.state_folder / "git-config/check")
+        mounts.append(Mount("private", common / "hooks", common))
+    return _tested(agent, _with_network_setting(agent, mounts, command.cwd), command, command.env)
+
+
+def git_view_prefix(agent: Agent, cwd: Path) -> list[str] | None:
+    """Words that give a runtime the `git_view`, and limit nothing else.
+
+    Its own sandbox would have to open the real git dir, and would put files there. None where that
+    cannot be helped, as when one sandbox may not start inside another.
+    """
+    if policy.IS_MACOS or not policy.only_commits(agent):
+        return None
+    policy.for_delivering(agent)  # The view has only the folders that exist by now.
+    mounts = [Mount("write", Path("/")), *git_view.room_for_real("write")]
+    mounts += git_view.mounts(agent.context.common, "private")
+    # Claude Code mounts the config again for each command, which fails once git has replaced it.
+    mounts += git_view.copy_of_config(
+        agent.context.common, agent.state_folder / "git-config/launch"
+    )
+    mounts += [Mount("write", agent.store), Mount("write", agent.checkout.git_dir)]
+    prefix = bubblewrap.prefix(mounts, cwd)
+    inner = bubblewrap.prefix([], cwd, has_network=False, is_apart=True)
+    return None if why_not_read_only([*prefix, *inner]) else bubblewrap.passing_signals(prefix)
 
 
 def why_unavailable(programs: Sequence[str] = ()) -> str | None:
@@ -97,32 +126,33 @@ def require_bubblewrap(agent: Agent) -> None:
 
 def _strict(agent: Agent, command: Command, more: list[Mount]) -> Command:
     trust.require(agent.context, "sandbox")
-    require_bubblewrap(agent)
     mounts = strict.mounts(agent, command, more)
-    has_network = agent.context.settings.sandbox.network
-    prefix = bubblewrap.prefix(mounts, command.cwd, has_network=has_network, is_apart=True)
+    prefix = _with_network_setting(agent, mounts, command.cwd, is_apart=True)
+    prefix = bubblewrap.passing_signals(prefix)
     return _tested(agent, prefix, command, strict.environment(agent, command.env))
 
 
-def _limited(agent: Agent, command: Command, more: list[Mount], *, is_apart: bool) -> Command:
-    """Limit what a command can write. It keeps the network, and the machine's sockets."""
-    paths, common = policy.for_agent(agent).paths, agent.context.common
+def _limits(agent: Agent, top_of_git_dir: Literal["hide", "private"]) -> list[Mount]:
+    mounts = bubblewrap.mounts_for(policy.for_agent(agent).paths)
+    if policy.only_commits(agent):
+        mounts += git_view.room_for_real("read")
+        mounts += git_view.mounts(agent.context.common, top_of_git_dir)
+    return mounts
+
+
+def _with_network_setting(
+    agent: Agent, mounts: Iterable[Mount], cwd: Path, *, is_apart: bool = False
+) -> list[str]:
+    require_bubblewrap(agent)
     has_network = agent.context.settings.sandbox.network
-    needs_lock = agent.has_worktree and not policy.shared_checkout(agent)
-    if policy.IS_MACOS:
-        extra: Paths = {m.path: "write" for m in more if m.kind == "write"}
-        extra |= {common / "packed-refs.lock": "write"} if needs_lock else {}
-        prefix = seatbelt.prefix(paths | extra, has_network=has_network)
-    else:
-        require_bubblewrap(agent)
-        mounts = bubblewrap.mounts_for(paths)
-        if needs_lock:
-            second_view = agent.store / "second-view"
-            second_view.mkdir(exist_ok=True)
-            mounts += bubblewrap.git_dir_for_commits(common, second_view)
-        prefix = bubblewrap.prefix(
-            mounts + more, command.cwd, has_network=has_network, is_apart=is_apart
-        )
+    return bubblewrap.prefix(mounts, cwd, has_network=has_network, is_apart=is_apart)
+
+
+def _with_seatbelt(agent: Agent, command: Command, more: Paths) -> Command:
+    paths = policy.for_agent(agent).paths | more
+    if policy.only_commits(agent):
+        paths[agent.context.common / "packed-refs.lock"] = "write"
+    prefix = seatbelt.prefix(paths, has_network=agent.context.settings.sandbox.network)
     return _tested(agent, prefix, command, command.env)
 
 

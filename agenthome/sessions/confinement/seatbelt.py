@@ -5,7 +5,7 @@ from agenthome.sessions.confinement.policy import Paths
 _RULES = {
     "write": "(allow file-read* file-write* {0})",
     "read": "(allow file-read* {0}) (deny file-write* {0})",
-    "hide": "(deny file-read* file-write* {0})",
+    "hide": "(deny file-read* file-write* {0}) (deny network-outbound (remote unix-socket {0}))",
 }
 _START = '(version 1) (allow default) (deny file-write*) (allow file-write* (subpath "/dev"))'
 _ONLY_LOCALHOST = (

@@ -22,12 +22,13 @@ _FORWARDED = (
 )
 
 
-def _forward(bubblewrap: int, number: int) -> None:
+def _forward(bubblewrap: int, number: int, *, has_init: bool) -> None:
     import psutil
 
     with suppress(psutil.Error):
-        # Bubblewrap's child is the sandbox's init, whose first child is the command.
-        inside = [c for init in psutil.Process(bubblewrap).children() for c in init.children()]
+        inside = psutil.Process(bubblewrap).children()
+        if has_init:  # That is bubblewrap's child, and its first child is the command.
+            inside = [child for init in inside for child in init.children()]
         if inside:
             first = min(inside, key=lambda process: (process.create_time(), process.pid))
             first.send_signal(number)
@@ -50,7 +51,7 @@ def main(argv: list[str]) -> int:
         # Signals from the terminal have no sender. All but SIGHUP reach the command directly.
         should_forward = received.si_pid or received.si_signo == signal.SIGHUP
         if should_forward and received.si_signo != signal.SIGCHLD:
-            _forward(child, received.si_signo)
+            _forward(child, received.si_signo, has_init="--unshare-pid" in argv)
 
 
 if __name__ == "__main__":

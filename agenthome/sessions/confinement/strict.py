@@ -10,7 +10,7 @@ from agenthome.git.runner import git
 from agenthome.guard import generated_files
 from agenthome.project.agent import Agent
 from agenthome.results.agents import Command
-from agenthome.sessions.confinement import bubblewrap, policy
+from agenthome.sessions.confinement import bubblewrap, git_view, policy
 from agenthome.sessions.confinement.bubblewrap import Mount
 from agenthome.sessions.runtimes import registry
 
@@ -34,7 +34,6 @@ _CREDENTIALS = """
     .config/gcloud .config/gh .config/glab-cli .config/git/credentials .config/op .config/rclone
     .cache/git/credential .git-credential-cache .local/share/keyrings
 """
-_SECOND_VIEW_OF_GIT_DIR = Path("/run/agenthome-refs")
 
 
 def environment(agent: Agent, env: dict[str, str]) -> dict[str, str]:
@@ -52,10 +51,9 @@ def mounts(agent: Agent, command: Command, runtimes_own: Iterable[Mount]) -> Ite
     for runtime in map(registry.built_in, registry.WITH_ADAPTER):
         yield from _hidden(agent, runtime.state)
     yield from runtimes_own
-    delivering = policy.for_delivering(agent)
+    yield from bubblewrap.mounts_for(policy.for_delivering(agent))
     if agent.has_worktree:
         yield from _repo(agent)
-    yield from bubblewrap.mounts_for(delivering)
     yield from _team(agent)
     yield from bubblewrap.mounts_for(policy.from_settings(agent))
 
@@ -90,9 +88,9 @@ def _team(agent: Agent) -> Iterator[Mount]:
 def _repo(agent: Agent) -> Iterator[Mount]:
     if main := agent.context.main_checkout:
         yield from (Mount("hide", path) for path in _env_files(main))
-    if not policy.shared_checkout(agent):
+    if policy.only_commits(agent):
         yield Mount("read", agent.context.root)
-        yield from bubblewrap.git_dir_for_commits(agent.context.common, _SECOND_VIEW_OF_GIT_DIR)
+        yield from git_view.mounts(agent.context.common, "hide")
 
 
 def _env_files(main: Path) -> list[Path]:

@@ -17,13 +17,13 @@ from agenthome.util.value import Value
 
 _GIT = ("status", "diff", "log", "show", "add", "rm", "mv", "restore", "commit", "merge")
 _FOR_EVERYONE = (
-    *("whoami", "task done", "task block", "lease check", "sync"),
+    *("whoami", "task done", "task block", "task verify", "lease check", "sync"),
     *("team list", "team path", "conflicts", "events"),
     *("diff", "review approve", "review reject", "task list", "task show"),
 )
 _FOR_LEADS = (
     *("team add", "team create", "team up", "team down", "team logs", "team refresh"),
-    *("team retire", "team restore", "task assign", "task wait", "task verify", "task cancel"),
+    *("team retire", "team restore", "task assign", "task wait", "task cancel"),
     *("send", "land", "lease reset", "doctor", "blueprint list", "blueprint show"),
     *("pull", "review request", "task add", "task import", "task retry", "task drop"),
 )

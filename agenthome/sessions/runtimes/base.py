@@ -65,6 +65,8 @@ class Launch(Value):
     time: float
     confined_by: ConfinedBy | None = None
     """None if the runtime is to ask as it usually does."""
+    has_git_view: bool = False
+    """Whether the runtime sees the git dir as `confinement/git_view.py` describes."""
     relay_env: dict[str, str] | None = None
     """If the supervisor is to run the agent's `agenthome` commands, their environment."""
 

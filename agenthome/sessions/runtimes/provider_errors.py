@@ -22,6 +22,12 @@ _SIGNED_OUT = re.compile(
     r"|^No API key (?:found|for)|API key not valid|API key expired"
     r"|^Missing environment variable|(?:API Error:|unexpected status) 401\b"
 )
+# A project's own errors can have the other words above.
+_ONLY_FROM_PROVIDERS = re.compile(
+    r"(?i)credit balance is too low|check your plan and billing|workspace is out of credits"
+    r"|(?:run|use) /login|token could not be refreshed|API Error: 401"
+    r"|^No API key (?:found|for)|^Missing environment variable: `\w+_API_KEY"
+)
 _LIMIT = re.compile(r"(?i)usage[ _]limit|hit your .{0,20}limit|out of usage credits|daily quota")
 _DOWN = re.compile(
     r"(?i)\brate[ -]limit|\brate_limit_(?:error|exceeded)|too many requests"
@@ -45,7 +51,8 @@ def from_error(message: str, status: int | None = None) -> Outage | None:
 def from_output(lines: Iterable[str]) -> Outage | None:
     """For a program's last lines. A 401 there may be from a test, so a status alone is no login."""
     for line in lines:
-        if named := _named_in(line):
+        named = _named_in(line)
+        if named and (named.cause == "limit" or _ONLY_FROM_PROVIDERS.search(line)):
             return named
         if _DOWN.search(line) or _from_status(_status_in(line)) == Outage("down"):
             return Outage("down", line)

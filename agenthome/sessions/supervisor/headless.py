@@ -9,10 +9,11 @@ from agenthome.errors import AgenthomeError, without_credentials
 from agenthome.project.agent import Agent
 from agenthome.project.site import Outage
 from agenthome.project.store import task_store
+from agenthome.results.agents import Command
 from agenthome.sessions import conversation
 from agenthome.sessions.confinement import refusals
 from agenthome.sessions.conversation import Denial
-from agenthome.sessions.runtimes.base import Adapter, Launch, RunEvent
+from agenthome.sessions.runtimes.base import Adapter, ConfinedBy, RunEvent
 from agenthome.util.text import cut, now, printable
 
 # Time for a runtime to exit by itself, or to wake its model for a command that has just ended.
@@ -21,9 +22,17 @@ _MAX_REFUSED_CALL = 100
 
 
 class HeadlessRun:
-    def __init__(self, agent: Agent, adapter: Adapter, launch: Launch, denied: list[str]) -> None:
+    def __init__(
+        self,
+        agent: Agent,
+        adapter: Adapter,
+        command: Command,
+        denied: list[str],
+        confined_by: ConfinedBy | None = None,
+    ) -> None:
         """`denied` has the calls that earlier turns of this launch were denied."""
-        self._agent, self._adapter, self._launch = agent, adapter, launch
+        self._agent, self._adapter, self._command = agent, adapter, command
+        self._confined_by = confined_by
         self._calls: dict[str, str] = {}
         self._began = now()
         self._idle_since: float | None = None
@@ -66,7 +75,7 @@ class HeadlessRun:
             conversation.remember(self._agent, event.conversation)
             self.has_started = True
         if event.payer:
-            self._is_billed = not self._adapter.is_subscription(self._launch.command, event.payer)
+            self._is_billed = not self._adapter.is_subscription(self._command, event.payer)
         if event.usage:
             is_total = self._adapter.usage_is_running_total
             conversation.add_usage(
@@ -86,7 +95,7 @@ class HeadlessRun:
     def _take_call(self, call_id: str, event: RunEvent) -> None:
         """A runtime does not report what a sandbox has refused. Only the output shows that."""
         call = self._calls.setdefault(call_id, event.text.removeprefix("> "))
-        if remedy := refusals.remedy(call, event.output or "", self._launch.confined_by):
+        if remedy := refusals.remedy(call, event.output or "", self._confined_by):
             self._take_denial(f"{to_store(self._agent, call, _MAX_REFUSED_CALL)} ({remedy})")
 
     def _take_denial(self, call: str) -> None:

@@ -145,7 +145,8 @@ class Supervisor:
         waiting = reading = parallel.in_thread(child.wait)
         if child.stdout and self._adapter:
             denied = self._headless.denied if self._headless else []
-            self._headless = HeadlessRun(self._agent, self._adapter, self._launch, denied)
+            confined_by = self._launch.confined_by
+            self._headless = HeadlessRun(self._agent, self._adapter, command, denied, confined_by)
             reading = parallel.in_thread(self._headless.read, child.stdout)
         self._has_lingered = False
         while waiting.is_alive():

@@ -46,7 +46,7 @@ def main(home: Path, state_folder: Path) -> int:
     with ExitStack() as stack:
         if launch.relay_env:
             stack.enter_context(relayed.serving(agent, launch.relay_env | terminal))
-        if launch.confined_by == "runtime":
+        if launch.confined_by == "runtime" and not launch.has_git_view:
             free_lock = partial(mount_points.free_config_lock, agent)
             stack.enter_context(parallel.repeating(free_lock, mount_points.LOOK_SECONDS))
         return Supervisor(launch, window, terminal).run()

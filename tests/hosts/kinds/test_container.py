@@ -1,7 +1,8 @@
 import os
+import shlex
 
 import pytest
-from helpers import eventually, listed, raises, said, script
+from helpers import as_agent, eventually, listed, raises, said, script
 from host_servers import ENGINES
 
 from agenthome import AgenthomeError
@@ -105,3 +106,15 @@ def test_a_write_off_keeps_the_part_of_an_archive_that_arrived(team, engine, wra
     engine.clear()
     team.write_off("there")
     assert (team.restore("ana", host="local").worktree / "work.txt").read_text() == "precious\n"
+
+
+def test_the_container_is_the_boundary_so_a_runtime_needs_no_sandbox(team, engine):
+    team.add("ana", runtime="claude-code", host="there")
+    ask = (
+        "from agenthome.project import context, locate; from pathlib import Path\n"
+        "from agenthome.sessions.confinement import choice\n"
+        "agent = context.Context(locate.locate(Path.cwd())).agent('ana')\n"
+        "print(choice.for_launch(agent, is_headless=True))"
+    )
+    python = '"$(cat "$(git rev-parse --git-common-dir)/agenthome/python")"'
+    assert as_agent(team, "ana", f"{python} -c {shlex.quote(ask)}").stdout == "host\n"

@@ -59,6 +59,12 @@ def test_a_command_ends_when_its_caller_is_killed(team, confined):
     assert said.endswith("b''\n")  # With a writer left, that read would have failed.
 
 
+def test_a_command_ends_when_its_output_is_closed(confined):
+    logged = "sleep 1; agenthome task block --reason No; sleep 3; agenthome task done"
+    said = confined(f"agenthome events --follow | (read line; exec <&-; {logged}); echo ended")
+    assert said.endswith("ended\n")
+
+
 def test_the_supervisor_writes_through_no_link(team, confined):
     victim = Path.home() / "victim"
     victim.write_text("mine")

@@ -1,5 +1,7 @@
 """Who is confined, what happens when that cannot be had, and the checks of confined work."""
 
+import json
+import shutil
 import socket
 import sys
 from pathlib import Path
@@ -10,16 +12,22 @@ from helpers import (
     commit,
     configure,
     deliver,
+    eventually,
     git,
+    git_version,
     hooks,
+    lacking,
+    listed,
     need,
     path_without,
     raises,
     said,
     script,
+    sh,
     write,
 )
 
+from agenthome import Team
 from agenthome.sessions.confinement import refusals, seatbelt
 
 WORK = "echo x > new; git add -A; git commit -qm New"
@@ -73,13 +81,67 @@ def test_a_batch_keeps_confined_work_out_of_an_unconfined_check(team, repo, conf
     assert (Path.home() / "escaped").exists()
 
 
-def test_a_setup_may_install_git_hooks_at_the_landing_check(team, repo, confined):
+def test_a_setup_may_install_git_hooks_and_change_gits_config(team, repo, confined):
     install = 'echo exit 1 > "$(git rev-parse --git-common-dir)/hooks/pre-push"'
     team.add("ana", runtime="pi")
     confined(WORK)
-    hooks(repo, "land.check = 'true'", setup=f"{install} && git config a.b c")
+    hooks(repo, "land.check = 'true'", setup=f"{install} && {shutil.which('git')} config a.b c")
+    cli(repo, "team", "retire", "ana", "--force")
+    cli(repo, "team", "restore", "ana")
     cli(repo, "land", "ana")
     assert not (repo / ".git/hooks/pre-push").exists() and (repo / "new").exists()
+    assert "a.b" not in git(repo, "config", "--list")
+
+
+def test_a_check_that_deletes_the_repo_deletes_no_history(team, repo, confined):
+    confined(WORK)
+    configure(repo, f"land.check = 'rm -rf {repo}; false'")
+    before = git(repo, "log", "main", "ana")
+    cli(repo, "land", "ana", status="fails")
+    assert git(repo, "log", "main", "ana") == before and git(repo, "status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("layout", ["linked hooks", "reftable", "alternates"])
+def test_an_unusual_git_dir(team, repo, tmp_path, confined, layout):
+    if layout == "linked hooks":
+        sh(repo, "rm -rf .git/hooks; mkdir ../hooks; ln -s ../../hooks .git/hooks")
+    elif layout == "alternates":
+        sh(repo, "mv .git/objects ../objects; mkdir -p .git/objects/info")
+        write(repo, {".git/objects/info/alternates": "../../../objects"})
+    elif git_version() < (2, 48):
+        lacking("moving to reftable needs git 2.48")
+    else:
+        git(repo, "refs", "migrate", "--ref-format=reftable")
+    configure(repo, "land.check = 'git log && git write-tree'")
+    confined(f"{WORK}; git rebase -f main")
+    cli(repo, "land", "ana")
+    assert (repo / "new").exists()
+
+
+@pytest.mark.parametrize("runtime", ["claude-code", "codex", "pi"])
+def test_an_agent_with_no_repo(tmp_path, runtimes, runtime):
+    need("tmux", "bwrap", "socat")
+    (tmp_path / "plain").mkdir()
+    team = Team.open(tmp_path / "plain")
+    ana = team.add("ana", runtime=runtime)
+    write(ana.home, {"script": "agenthome task done"})
+    team.assign("ana", "Work", checks=["touch reports/a && ! touch ~/escaped"])
+    team.up(headless=True)
+    eventually(lambda: listed(team, "ana").task == "delivered")
+    assert team.verify("ana").ok
+
+
+@pytest.mark.parametrize("way", ["base", "reuse_branch"])
+def test_whoever_takes_over_confined_work_has_confined_checks(team, repo, confined, way):
+    confined(WORK)
+    hooks(repo, "land.check = 'true'", setup="test ! -e new || ! touch ~/escaped")
+    if way == "base":
+        cli(repo, "team", "add", "bob", "--base", "ana")
+    else:
+        cli(repo, "team", "retire", "ana", "--force")
+        cli(repo, "team", "add", "ana", "--reuse-branch")
+        cli(repo, "land", "ana")
+    assert not (Path.home() / "escaped").exists()
 
 
 @pytest.mark.parametrize(
@@ -121,7 +183,8 @@ def test_in_a_window_it_asks_as_usual_if_there_is_no_sandbox(
     write(ana.home, {"script": "sleep 60"})
     team.up()
     settings = (ana.home / ".agenthome/runtime/claude-settings.json").read_text()
-    assert '"Bash"' not in settings and "it is not confined" in said(events, "warning")
+    assert "Bash" not in json.loads(settings)["permissions"]["allow"]
+    assert "it is not confined" in said(events, "warning")
 
 
 @pytest.mark.parametrize(

@@ -196,5 +196,5 @@ def test_the_folder_for_later_homes_is_hidden_before_it_has_any(team, repo):
 def test_a_failed_check_says_that_it_ran_in_the_sandbox(team, repo, boxed):
     configure(repo, "land.check = 'false'")
     deliver(team, boxed.name, {"src/new.py": "new"}, "Add it")
-    with raises(1, "check_failed", "TASK.md", "It ran in the agent's sandbox"):
+    with raises(1, "check_failed", "TASK.md", "It ran in a sandbox"):
         team.land(boxed.name)

@@ -15,7 +15,10 @@ from agenthome.util import commands
 
 _KEY, _TOKEN = "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"
 _KEPT_OF_A_KEY = 20  # Claude Code knows a key by its last characters.
-_MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
+MANAGED_SETTINGS = (
+    Path("/etc/claude-code/managed-settings.json"),
+    Path("/Library/Application Support/ClaudeCode/managed-settings.json"),
+)
 
 _GOOGLE = (*base.GOOGLE_CLOUD, "CLOUD_ML_REGION", "VERTEX_REGION_")
 # By the variable that turns a cloud provider on, how the names of its variables start.
@@ -93,7 +96,7 @@ def _with_settings(env: Mapping[str, str], project: Path | None = None) -> dict[
     paths = [Path(env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "settings.json")]
     if project:
         paths += [project / ".claude/settings.json", project / ".claude/settings.local.json"]
-    paths += [Path(folder, "managed-settings.json") for folder in _MANAGED]
+    paths += MANAGED_SETTINGS
     merged = dict(env)
     for path in paths:
         merged |= {name: str(value) for name, value in _table(path, "env").items()}

@@ -61,7 +61,7 @@ def _settings(agent: Agent, launch: Launch) -> dict[str, Any]:
     if launch.confined_by is None:
         approve = hooks.entry(f"{script} check")
         registered["PermissionRequest"].append({"matcher": "Bash", **approve})
-    elif launch.confined_by == "runtime" and agent.has_worktree:
+    elif launch.confined_by == "runtime" and agent.has_worktree and not launch.has_git_view:
         keep = hooks.entry(mount_points.keep_config_lock(agent))
         registered["PreToolUse"].append({"matcher": "Bash", **keep})
     return {

@@ -8,10 +8,11 @@ from typing import Any
 from agenthome.git.gitconfig import literal_pattern
 from agenthome.project.agent import Agent
 from agenthome.project.toolchains.definition import table_at
-from agenthome.sessions.confinement import policy, relay
+from agenthome.sessions.confinement import git_view, policy, relay
 from agenthome.sessions.confinement.policy import Policy
 from agenthome.sessions.runtimes import allowed, base
 from agenthome.sessions.runtimes.base import Launch
+from agenthome.sessions.runtimes.claude_code import account
 
 _STRICT_MODES = ("plan", "dontAsk")
 _LEAVING_THE_SANDBOX = "dangerouslyDisableSandbox:true"
@@ -37,9 +38,13 @@ def settings(agent: Agent, launch: Launch) -> dict[str, Any]:
     if launch.confined_by != "runtime":
         rules["allow"].append("Edit")
         return {"permissions": rules}
-    limits = _without_exceptions(agent, policy.for_agent(agent))
-    rules["allow"] += [_path_rule("Edit", path) for path in _editable(agent, limits)]
-    rules["deny"] = [_path_rule("Read", path) for path in limits.with_access("hide")]
+    limits = _without_exceptions(agent, launch, policy.for_agent(agent))
+    # The edit tool runs outside the sandbox. The write hook also keeps it out of git's files.
+    editable = [path for path in limits.with_access("write") if path != git_view.REAL]
+    rules["allow"] += [_path_rule("Edit", path) for path in editable]
+    closed = (path for path in limits.with_access("read") if set(path.parents) & set(editable))
+    rules["deny"] = [_path_rule("Edit", path) for path in closed]
+    rules["deny"] += [_path_rule("Read", path) for path in limits.with_access("hide")]
     # The rule for Bash must not approve a command that runs outside the sandbox.
     excluded = (_rule("Bash", str(command)) for command in users["sandbox"]["excludedCommands"])
     rules["ask"] += [rule for rule in excluded if rule not in users["permissions"]["allow"]]
@@ -78,9 +83,9 @@ def _sandbox(agent: Agent, launch: Launch, limits: Policy, users: dict[str, Any]
     return sandbox
 
 
-def _without_exceptions(agent: Agent, limits: Policy) -> Policy:
+def _without_exceptions(agent: Agent, launch: Launch, limits: Policy) -> Policy:
     """The same limits for a sandbox in which nothing below a read-only folder can be writable."""
-    paths = policy.with_writable_git_dir(agent, limits.paths)
+    paths = git_view.allowing_locks(agent, limits.paths, has_view=launch.has_git_view)
     writable = [relay.folder(agent), *(path for path in paths if paths[path] == "write")]
     for folder in [path for path in paths if paths[path] == "read"]:
         if any(path.is_relative_to(folder) for path in writable):
@@ -91,14 +96,8 @@ def _without_exceptions(agent: Agent, limits: Policy) -> Policy:
     return limits.replace(paths=paths)
 
 
-def _editable(agent: Agent, limits: Policy) -> list[Path]:
-    """The edit tool runs outside the sandbox. The write hook keeps it out of git's files."""
-    common = agent.context.common
-    return [path for path in limits.with_access("write") if not path.is_relative_to(common)]
-
-
 def _users_settings(agent: Agent, launch: Launch) -> dict[str, dict[str, Any]]:
-    """The user's and the project's rules and sandbox, merged as Claude Code merges them."""
+    """The rules and the sandbox in Claude Code's own settings, merged as it merges them."""
     own = Path(launch.command.env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
     project = launch.command.cwd / ".claude"
     local = (folder / "settings.local.json" for folder in (agent.context.root / ".claude", project))
@@ -106,7 +105,8 @@ def _users_settings(agent: Agent, launch: Launch) -> dict[str, dict[str, Any]]:
         "permissions": {"allow": []},
         "sandbox": {"excludedCommands": []},
     }
-    for data in map(base.read_config, (own / "settings.json", project / "settings.json", *local)):
+    paths = (own / "settings.json", project / "settings.json", *local, *account.MANAGED_SETTINGS)
+    for data in map(base.read_config, paths):
         for name, table in merged.items():
             for key, value in table_at(data, name).items():
                 if not isinstance(table.get(key), list):

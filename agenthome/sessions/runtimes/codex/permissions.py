@@ -10,7 +10,7 @@ from typing import Any
 from agenthome.errors import RefusedError
 from agenthome.project.agent import Agent
 from agenthome.project.toolchains.definition import table_at
-from agenthome.sessions.confinement import policy, relay
+from agenthome.sessions.confinement import git_view, policy, relay
 from agenthome.sessions.confinement.policy import Paths
 from agenthome.sessions.runtimes import allowed, base
 from agenthome.sessions.runtimes.base import Launch
@@ -55,13 +55,14 @@ def sandbox(agent: Agent, launch: Launch, user_config: dict[str, Any]) -> _Choic
     if profile not in (None, ":workspace", ":danger-full-access"):
         # We must not override the paths that the user's own profile denies.
         return _added_folders(_least(agent, launch)), {}
-    if launch.confined_by in ("agenthome", "host"):  # Its sandbox may not start inside another.
-        return ["--sandbox", "danger-full-access"], {}
     options = table_at(system, _OPTIONS) | table_at(user_config, _OPTIONS)
     # Only Codex knows whether it trusts the project, so the project's options can only forbid.
     for key, strict in _STRICT_OPTIONS.items():
         if table_at(project, _OPTIONS).get(key) is strict:
             options[key] = strict
+    forbids_more = any(options.get(key) is strict for key, strict in _STRICT_OPTIONS.items())
+    if launch.confined_by in ("agenthome", "host") and not forbids_more:
+        return ["--sandbox", "danger-full-access"], {}  # Its sandbox may not start inside another.
     return _workspace(agent, launch, options, table_at(user_config, "features", "network_proxy"))
 
 
@@ -85,7 +86,7 @@ def _workspace(
         agent.note("Codex's sandbox cannot let git lock refs here, so it should merge, not rebase")
         settings[f"{_OPTIONS}.network_access"] = has_network
         return ["--sandbox", "workspace-write", *_added_folders(_least(agent, launch))], settings
-    paths = policy.with_writable_git_dir(agent, paths)
+    paths = git_view.allowing_locks(agent, paths, has_view=launch.has_git_view)
     settings["default_permissions"] = "agenthome"
     settings["permissions.agenthome"] = {
         "extends": ":workspace",
@@ -107,7 +108,8 @@ def _proxy(domains: tuple[str, ...], users: dict[str, Any]) -> dict[str, Any]:
 def _least(agent: Agent, launch: Launch) -> Paths:
     """What the agent needs to commit, and to give its signals."""
     channel = relay.folder(agent) if launch.relay_env else agent.inbox
-    return {**policy.for_delivering(agent), channel: "write"}
+    paths: Paths = {**policy.for_delivering(agent), channel: "write"}
+    return git_view.allowing_locks(agent, paths, has_view=True) if launch.has_git_view else paths
 
 
 def _added_folders(paths: Paths) -> list[str]:
