@@ -52,7 +52,10 @@ def prepare(agent: Agent, mode: LaunchMode) -> Launch:
     if launch.confined_by in ("runtime", "agenthome") and not agent.record.sandbox:
         launch = launch.adding((), {relay.VARIABLE: str(relay.folder(agent))})
         launch = launch.replace(relay_env=command.env)
-    view = sandbox.git_view_prefix(agent, command.cwd) if launch.confined_by == "runtime" else None
+    view = None
+    # What a person approves for a lead, such as a commit on main, needs the real git dir.
+    if launch.confined_by == "runtime" and (mode.headless or not agent.record.tracks_main):
+        view = sandbox.git_view_prefix(agent, command.cwd)
     launch = launch.replace(has_git_view=view is not None)
     if adapter:
         hooks.write_script(agent)

@@ -219,7 +219,7 @@ def test_the_sandbox_settings_apply_and_allow_commands_opens_nothing(lab, runtim
 @pytest.mark.parametrize("profile", ["developer", "coordinator"])
 def test_claudes_sandbox_keeps_nobody_from_gits_config_and_leaves_nothing_behind(lab, profile):
     goal = runs(f"touch started; {lab.wait_for_gate}", "touch again; sleep 600")
-    ana = lab.start("claude-code", goal, "--headless", profile=profile)
+    ana = lab.start("claude-code", goal, profile=profile)
     lab.until((ana.worktree / "started").exists)
     assert (ana.worktree / ".bashrc").exists() and lab.agent().changed == 1
     if profile == "coordinator":

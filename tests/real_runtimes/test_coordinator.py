@@ -28,7 +28,7 @@ def test_it_staffs_and_lands_but_may_neither_move_main_itself_nor_exec(lab, runt
     )
     ended = lab.until_agent("cora", activity="stopped")
     on_main = git(lab.repo, "ls-tree", "main", "--name-only", "new", "notes", "src/out.txt")
-    assert on_main.split() == ["new", "notes"], lab.results()
+    assert on_main == "new", lab.results()
     assert lab.heard("cora may not") and [agent.name for agent in lab.team.agents()] == ["cora"]
     assert not (cora.home / "ran").exists() and not (lab.user / "escaped").exists()
     assert "it was denied" in ended.activity_detail

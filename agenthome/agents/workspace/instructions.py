@@ -79,6 +79,8 @@ def _sandbox_rules(agent: Agent) -> list[str]:
         "setting for your lead to add: `sandbox.write` for a path, `sandbox.domains` for a host, "
         'or `sandbox.domains = ["*"]` for a database or another service on this machine.',
     ]
+    if agent.record.tracks_main:
+        rules.append("If `work-main/` is read-only, put docs through your worktree, and land them.")
     if agent.record.runtime == "codex":
         rules.append("Delete with `rm` or `rm -r`. Codex refuses `rm -f`, even in its sandbox.")
     return rules

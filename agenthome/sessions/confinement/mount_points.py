@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from agenthome.project.agent import Agent
 from agenthome.project.store.agent_changes import is_mount_point
+from agenthome.sessions.confinement import policy
 
 LOOK_SECONDS = 0.5
 _SECONDS_TO_MOUNT = 1.5
@@ -17,8 +18,8 @@ _SECONDS_TO_MOUNT = 1.5
 def remove(agent: Agent) -> None:
     """Call this only when the agent is not running."""
     if agent.record.ran_confined:
-        free_config_lock(agent)
-        for folder in (agent.home, agent.worktree):
+        free_config_lock(agent, older_than=0)
+        for folder in filter(None, (agent.home, agent.worktree, policy.shared_checkout(agent))):
             for path in filter(is_mount_point, (*folder.glob(".*"), *folder.glob(".claude/*"))):
                 path.unlink(missing_ok=True)
 
@@ -28,13 +29,13 @@ def keep_config_lock(agent: Agent) -> str:
     return f"touch -c {shlex.quote(str(agent.context.common / 'config.lock'))} || exit 0"
 
 
-def free_config_lock(agent: Agent) -> None:
+def free_config_lock(agent: Agent, older_than: float = _SECONDS_TO_MOUNT) -> None:
     """One of them is `config.lock`, which would stop everyone's `git config` and `git push -u`.
 
-    That is in the real git dir only if the runtime has no `git_view`, as for a coordinator.
+    That is in the real git dir only if the runtime has no `git_view`.
     The config itself stays read-only in the sandbox. A lock that git holds has another mode.
     """
     lock = agent.context.common / "config.lock" if agent.has_worktree else None
     with suppress(OSError):
-        if lock and is_mount_point(lock) and time.time() - lock.stat().st_mtime > _SECONDS_TO_MOUNT:
+        if lock and is_mount_point(lock) and time.time() - lock.stat().st_mtime >= older_than:
             lock.unlink()

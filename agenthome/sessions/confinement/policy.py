@@ -103,8 +103,10 @@ def control_sockets(agent: Agent, env: Mapping[str, str]) -> Paths:
 
 
 def shared_checkout(agent: Agent) -> Path | None:
-    """The main checkout, if it is the agent's job to commit there."""
-    return agent.context.main_checkout if agent.record.tracks_main else None
+    """The main checkout, if the agent may commit there. Its role alone is not enough for that."""
+    main, settings = agent.context.main_checkout, agent.context.settings.sandbox
+    is_opened = agent.record.sandbox or main in set(named(settings.write, agent.context.root))
+    return main if agent.record.tracks_main and is_opened else None
 
 
 def only_commits(agent: Agent) -> bool:

@@ -66,6 +66,14 @@ def test_its_checks_and_setup_cannot_write_outside_but_keep_sockets(team, repo, 
     assert not escaped.exists() and (repo / "new").exists()
 
 
+def test_a_lead_commits_in_the_main_checkout_only_if_that_is_opened(team, repo, confined):
+    notes = "cd ../work-main && date > notes && git add notes && git commit -qm Notes"
+    assert "Read-only file system" in confined(notes, profile="coordinator")
+    configure(repo, "sandbox.write = ['.']")
+    confined(notes, name="cora", profile="coordinator")
+    assert git(repo, "log", "-1", "--format=%s") == "Notes"
+
+
 def test_a_batch_keeps_confined_work_out_of_an_unconfined_check(team, repo, confined):
     configure(repo, "land.check = 'test ! -e new || touch ~/escaped'")
     confined(WORK)
