@@ -16,7 +16,7 @@ from agenthome.git import runner
 from agenthome.landing import gates, main_checkout, outcome
 from agenthome.landing.candidate import Candidate
 from agenthome.landing.delivery import Delivery, LandOptions, read_delivery
-from agenthome.landing.evidence import check_worktree, checks
+from agenthome.landing.evidence import check_worktree, checks, note
 from agenthome.project import permissions
 from agenthome.project.config import settings
 from agenthome.project.context import Context
@@ -232,6 +232,9 @@ class _MergeQueue:
         if not self._options.moves_main:
             self._pretended_main = last.result
             return chain
+        for link in chain:  # First, so that no kill can leave a commit on main without its note.
+            if link.result != link.main:
+                note.write(link, link.result)
         last.agent.announce(f"advance {context.main_branch}")
         has_moved = main_checkout.advance(context, main, last.result, "agenthome land")
         return chain if has_moved else None

@@ -5,7 +5,6 @@ from agenthome.errors import AgenthomeError, CheckError, FailedError, Fault, Ref
 from agenthome.git import refs
 from agenthome.landing.candidate import Candidate
 from agenthome.landing.delivery import Delivery
-from agenthome.landing.evidence import note
 from agenthome.project.agent import Agent
 from agenthome.project.site import at_site
 from agenthome.project.store import events
@@ -26,8 +25,6 @@ def finish(landed: Candidate) -> Landed:
     agent = landed.agent
     if not landed.options.moves_main:
         return _result(landed, landed.main)
-    if landed.result != landed.main:
-        note.write(landed, landed.result)
     is_merge = landed.result != landed.main and not landed.options.squash
     is_squashed = not (is_merge or refs.is_ancestor(agent.repo, landed.commit, landed.result))
     if landed.paths or is_squashed:

@@ -11,7 +11,7 @@ from agenthome.project.store.events import EventKind
 from agenthome.project.store.task_store import Assignment
 from agenthome.project.task import End, Task, TaskState
 from agenthome.results import Evidence
-from agenthome.tasks import brief, feedback, observe
+from agenthome.tasks import brief, feedback, noted_evidence, observe
 from agenthome.util.text import now
 
 
@@ -50,8 +50,9 @@ def mark_found_on_main(agent: Agent, assignment: Assignment, commit: str, main: 
     """Close the tasks of a commit that `main` already has."""
     # Compared with this main the work changes nothing, so go by where the first task began.
     baseline = (*assignment.earlier, assignment.task)[0].attempt_by(agent.name).baseline
+    evidence = noted_evidence.find(agent.repo, commit, main)
     for task in tasks_in(agent, assignment, commit, (baseline and baseline.revision) or main):
-        mark_landed(agent.context, task, agent.name, main, _already_had(agent.context))
+        mark_landed(agent.context, task, agent.name, main, _already_had(agent.context), evidence)
 
 
 def _already_had(context: Context) -> str:
@@ -61,7 +62,9 @@ def _already_had(context: Context) -> str:
 def record_if_on_main(context: Context, task: Task) -> bool:
     for attempt in task_store.attempts_under_way(context, task):
         if not attempt.reviews and task_store.is_on_main(context, attempt):
-            mark_landed(context, task, attempt.agent, context.main_tip(), _already_had(context))
+            main, work = context.main_tip(), attempt.last_pass and attempt.last_pass.commit
+            evidence = noted_evidence.find(context.repo, work, main) if work else None
+            mark_landed(context, task, attempt.agent, main, _already_had(context), evidence)
             return True
     return False
 

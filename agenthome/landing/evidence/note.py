@@ -11,10 +11,9 @@ from agenthome.git.runner import git
 from agenthome.landing.candidate import Candidate
 from agenthome.project.context import Context
 from agenthome.sessions.process import project_hooks
+from agenthome.tasks.noted_evidence import REF
 from agenthome.util import files
 from agenthome.util.text import printable
-
-REF = "refs/notes/agenthome"
 
 _SIGNATURE = {
     **dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), "agenthome"),
@@ -41,7 +40,7 @@ def _text(merged: Candidate) -> str:
     lines = [f"Evidence: {merged.evidence}"]
     if merged.why:
         lines.append(f"Why: {printable(context.masked(merged.why))}")
-    lines += [f"Agent: {merged.agent.name}", f"Main: {merged.main}"]
+    lines += [f"Agent: {merged.agent.name}", f"Main: {merged.main}", f"Work: {merged.commit}"]
     if merged.checked:
         lines += ["", "To repeat this, run these commands in a fresh checkout of each commit:", ""]
         for script in (project_hooks.command(context, "setup"), context.settings.land.command):

@@ -3,7 +3,8 @@
 import re
 
 import pytest
-from helpers import commit, configure, git, run, said, write
+from helpers import commit, configure, deliver, git, run, said, script, write
+from victim import begun
 
 CHECK = """test -e 'set up'
 for t in tests/test_*.sh; do sh -e "$t" || exit; done"""
@@ -82,3 +83,23 @@ def test_a_note_that_cannot_be_written_does_not_fail_the_land(team, repo, ana, e
     landed = team.land("ana", prove=True)
     assert (landed.evidence, landed.after) == ("proven", git(repo, "rev-parse", "main"))
     assert "was not saved in refs/notes/agenthome" in said(events, "warning")
+
+
+@pytest.mark.parametrize("then", ["land", "assign"])
+def test_a_kill_just_after_main_moves_loses_no_evidence(team, repo, ana, tmp_path, then):
+    deliver(team, "ana", {"more": "x"}, "Fix it")
+    pid = tmp_path / "pid"
+    kill = f"until [ -s {pid} ]; do sleep 0.01; done; kill -9 $(cat {pid})"
+    hook = script(repo / ".git/hooks/post-merge", kill)
+    with begun(repo, "land", "ana", "prove") as child:
+        pid.write_text(str(child.pid))
+        child.join()
+    hook.unlink()
+    assert note(repo).startswith("Evidence: proven\n")
+    commit(repo, {"later": "x"})
+    if then == "land":
+        team.land("ana")
+    else:
+        team.assign("ana", "More")
+    (task,) = (task for task in team.tasks() if task.state == "landed")
+    assert task.evidence == "proven"
