@@ -1,7 +1,9 @@
 """`review request`, `approve` and `reject`. Each is about one exact commit."""
 
+from contextlib import suppress
+
 from agenthome.agents.workspace import health
-from agenthome.errors import FailedError, InputError, RefusedError
+from agenthome.errors import AgenthomeError, FailedError, InputError, RefusedError, short_list
 from agenthome.git import merged_work, refs, trees
 from agenthome.git.runner import git
 from agenthome.guard.lease import violations
@@ -82,7 +84,15 @@ def decide(context: Context, name: str, note: str, given: str | None, *, approve
             _send_back(author, decision)
     if reviewer and asked:
         _deliver(reviewer, asked, result)
+    elif approved:  # A reviewer's task has said this.
+        _warn_of_undone_work(author, commit)
     return result
+
+
+def _warn_of_undone_work(author: Agent, commit: str) -> None:
+    with suppress(AgenthomeError):  # Its host may be down, and the approval stands.
+        if undone := undoes_work.find(author, commit, _fork(author, commit), commit):
+            author.warn(f"this approval also lets it undo {short_list(undone, between='; ')}")
 
 
 def _decide_away_from_lead(
@@ -185,9 +195,13 @@ def _deliver(reviewer: Agent, asked: ReviewRequest, result: Review) -> None:
     events.append_signal(reviewer, EventKind.DELIVERED, task.id, summary)
 
 
-def _instructions(author: Agent, commit: str) -> list[str]:
+def _fork(author: Agent, commit: str) -> str:
     main = merged_work.main_for(author.repo, commit, author.context.main_tip())
-    fork = violations.fork_point(author.repo, main, commit)
+    return violations.fork_point(author.repo, main, commit)
+
+
+def _instructions(author: Agent, commit: str) -> list[str]:
+    fork = _fork(author, commit)
     sections = [
         "## What to review",
         f"Review exactly the commit {code(commit)}, whatever {code(author.name)} commits later. "
@@ -214,6 +228,11 @@ def _instructions(author: Agent, commit: str) -> list[str]:
             "lets that through, so approve it only if its task calls for that:",
             block("\n".join(map(str, undone[:100]))),
         ]
+    if author.context.settings.land.prove:
+        sections.append(
+            "A change to code needs a test that fails without it. An approval lifts that rule, so "
+            "approve one with no such test only if it cannot have one."
+        )
     return [
         *sections,
         "## Your verdict",

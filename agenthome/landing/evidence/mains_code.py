@@ -24,7 +24,7 @@ class SplitWork:
         self.inseparable: list[str] = []
         """The source files with new or changed tests that cannot."""
         self.code: list[str] = []
-        """The files that need proof: all but tests, what runs them, and docs."""
+        """The files that need proof: all but tests, their settings, and docs."""
         self._work = WorkFiles(merged)
         self._undo_change: list[Change] = []
         self._undo_tests: list[Change] = []
@@ -51,9 +51,10 @@ class SplitWork:
 
     def _add(self, undo: Change) -> None:
         work, path = self._work, undo.path
-        if self._runs_tests(path):
+        if recognise.is_settings(path):
             return
-        if self._is_dependency(undo):
+        # A script may be the project's own program, so it needs an approval as a dependency does.
+        if self._is_check_script(path) or self._is_dependency(undo):
             if not (work.is_test(path) or recognise.is_docs(path)):
                 self.code.append(path)
         elif work.is_test(path):
@@ -95,9 +96,7 @@ class SplitWork:
             return mains
         return put_back(works, mains, self._work.settings.land.command)
 
-    def _runs_tests(self, path: str) -> bool:
-        if recognise.is_settings(path):
-            return True
+    def _is_check_script(self, path: str) -> bool:
         if self._work.is_test(path) and not posixpath.basename(path).startswith("run"):
             return False  # The check may name a test itself.
         return path in self._work.scripts

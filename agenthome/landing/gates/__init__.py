@@ -27,7 +27,6 @@ from agenthome.util.value import Value
 _NAMES = (
     "stacked_commits",
     "changed_tests",
-    "proof",
     "rejection",
     "lease",
     "task",
@@ -35,6 +34,7 @@ _NAMES = (
     "contents",
     "incomplete_work",
     "undoes_work",
+    "proof",  # Last, or the approval that it suggests would let undone work through unseen.
 )
 
 

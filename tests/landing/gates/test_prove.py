@@ -1,7 +1,7 @@
 """With `land.prove`, a change to code needs a test that fails without it, or an approval."""
 
 import pytest
-from helpers import brief, cli, cli_json, commit, configure, deliver, git, raises, said, write
+from helpers import brief, cli, cli_json, commit, configure, deliver, git, raises, said, sh, write
 
 CHECK = """check = 'for t in tests/test_*.sh; do sh -e "$t" || exit; done'"""
 FIX = {"src/app.py": "fixed\n"}
@@ -110,3 +110,26 @@ def test_submit_has_the_same_gate(team, repo, ana, origin):
     commit(ana.worktree, TEST)
     assert team.submit("ana").evidence == team.submit("ana").evidence == "proven"
     assert git(repo, "notes", "--ref=agenthome", "show", "ana").count("Evidence: proven") == 1
+
+
+def test_undone_work_is_named_before_an_approval_is_suggested(team, repo, ana):
+    commit(repo, {"new": "x"})
+    commit(ana.worktree, FIX)
+    sh(ana.worktree, "git reset -q --soft main; git commit -qm Tidy")
+    with raises(1, "undoes_work"):
+        team.land("ana")
+
+
+def test_a_program_that_the_check_runs_is_still_code(team, repo):
+    commit(repo, {"app.sh": "echo 1\n"})
+    configure(repo, "[land]\ncheck = 'sh app.sh'\nprove = true")
+    commit(team.add("ana").worktree, {"app.sh": "echo 2\n"})
+    with raises(1, "not_proven", "app.sh"):
+        team.land("ana")
+
+
+def test_a_reviewer_is_told_that_its_approval_stands_for_a_proof(team, ana):
+    commit(ana.worktree, FIX)
+    rex = team.add("rex")
+    team.request_review("ana", by="rex")
+    assert "An approval lifts that rule" in brief(rex)
