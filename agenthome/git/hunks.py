@@ -1,8 +1,9 @@
 """The lines in which versions of a file differ, for any number of versions in two runs of git."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,6 +52,13 @@ def between(repo: Path, pairs: Iterable[Pair]) -> dict[Pair, list[Hunk]]:
         old, new = pair = differing[int(patch.partition(" ")[0])]
         found[pair] += _parse(patch) or [Hunk(0, _as_one_line(old), _as_one_line(new))]
     return found
+
+
+def meeting(diff: Sequence[Hunk], hunk: Hunk) -> list[Hunk]:
+    """Those of a diff's hunks that meet this one. A lock file can have thousands."""
+    first = bisect_left(diff, hunk.start, key=lambda other: other.end)
+    last = bisect_right(diff, hunk.end, key=lambda other: other.start)
+    return list(filter(hunk.meets, diff[first:last]))
 
 
 def words(lines: Iterable[str]) -> Counter[str]:

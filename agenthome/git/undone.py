@@ -13,7 +13,7 @@ Any other hunk on the commit's lines was written on top of them, and is ordinary
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -74,6 +74,7 @@ class Search:
         self._work = {edit.path: edit for edit in work}
         self._landed = _by_path(landed)
         self._lacked_by: dict[str, set[str]] = {}
+        self._is_reworked = cache(self._has_rework)
 
     def undone(self) -> set[Edit]:
         found = set()
@@ -120,7 +121,7 @@ class Search:
     def _is_from_draft(self, hunk: Hunk, edit: Edit) -> bool:
         for draft in self._drafts:
             versions = (self._version(commit, edit.path) for commit in draft)
-            if not all(hunk in self._diff(edit.path, version) for version in versions):
+            if not all(hunk in self._at(hunk, edit.path, version) for version in versions):
                 continue
             took_it_in = self._lacks(draft.commit, edit) and not self._lacks(draft.became, edit)
             if took_it_in and not self._had_copy(draft, hunk, edit):
@@ -135,7 +136,7 @@ class Search:
         diffs = (self._at(hunk, edit.path, version) for e in own for version in (e.old, e.new))
         return bool(lines) and any(not lines & substance(_removed(diff)) for diff in diffs)
 
-    def _is_reworked(self, edit: Edit) -> bool:
+    def _has_rework(self, edit: Edit) -> bool:
         """Work that builds on some of an edit's lines may not need others, such as an import."""
         for hunk in self._diff(edit.path, self._work[edit.path].new):
             written, deleted = self._lines_of(edit, hunk)
@@ -148,9 +149,12 @@ class Search:
         """Whether the work adds the edit's lines again, wherever that is."""
         lines, found = self._dropped(hunk, edit), Counter[str]()
         is_exact = hunk in self._inverse_at(hunk, edit)
-        for path, added in self._new_lines.items():
-            if lines & added and not (is_exact and self._is_coincidence(path, edit)):
-                found += lines & added
+        for line in lines:
+            for path, times in self._new_lines[line].items():
+                if found[line] >= lines[line]:
+                    break
+                if not (is_exact and self._is_coincidence(path, edit)):
+                    found[line] += times
         return is_mostly_in(lines, found)
 
     def _is_coincidence(self, path: str, edit: Edit) -> bool:
@@ -183,7 +187,7 @@ class Search:
 
     def _at(self, hunk: Hunk, path: str, version: TreeEntry) -> list[Hunk]:
         """How a version differs from main's at this hunk's lines."""
-        return list(filter(hunk.meets, self._diff(path, version)))
+        return hunks.meeting(self._diff(path, version), hunk)
 
     def _diff(self, path: str, version: TreeEntry) -> list[Hunk]:
         return self._diffs[self._work[path].old, version]
@@ -216,11 +220,13 @@ class Search:
 
     @cached_property
     def _new_lines(self) -> dict[str, Counter[str]]:
-        """The lines that the work adds to each file."""
+        """For each line that the work adds, how often it does so in each file."""
         diffs = hunks.between(self._repo, [(work.old, work.new) for work in self._work.values()])
-        return {
-            path: substance(_added(diffs[work.old, work.new])) for path, work in self._work.items()
-        }
+        places: dict[str, Counter[str]] = defaultdict(Counter)
+        for path, work in self._work.items():
+            for line, times in substance(_added(diffs[work.old, work.new])).items():
+                places[line][path] = times
+        return places
 
 
 def _by_path(edits: list[Edit]) -> dict[str, list[Edit]]:

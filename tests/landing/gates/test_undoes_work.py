@@ -11,10 +11,13 @@ from helpers import (
     git,
     make_repo,
     raises,
+    said,
     sh,
     signal,
     slow_except,
 )
+
+from agenthome.git.hunks import Hunk
 
 LINES = "".join(f"line {number}\n" for number in range(1, 21))
 ODD = "a $(b) 'c'\n*.txt"
@@ -146,7 +149,7 @@ def test_ordinary_work_lands(team, repo, ana, case):
     assert team.land("ana").paths
 
 
-def test_the_work_goes_back_and_an_approval_lets_it_through(team, repo, ana):
+def test_the_work_goes_back_and_an_approval_lets_it_through(team, repo, ana, events):
     rex = team.add("rex")
     team.assign("ana", "x")
     landed = commit(repo, {"new": "x"}, "Add \x1b[31m`new`")
@@ -165,6 +168,7 @@ def test_the_work_goes_back_and_an_approval_lets_it_through(team, repo, ana):
     team.request_review("ana", by="rex")
     assert "undoes these changes" in brief(rex) and landed[:10] in brief(rex)
     team.approve("ana")
+    assert f"also lets it undo {landed[:10]}" in said(events, "warning")
     assert team.land("ana").paths == ("mine", "new")
 
 
@@ -257,3 +261,16 @@ def test_a_stale_submodule_is_refused_and_a_newer_one_is_not(team, repo, tmp_pat
     commit(lib, {"four": "4"})
     do(ana.worktree, "git -C lib pull -q origin main; save; git merge main")
     assert team.land("ana").paths == ("lib",)
+
+
+@pytest.mark.slow
+def test_thousands_of_hunks_are_not_each_compared_with_all(team, repo, ana, monkeypatch):
+    do(repo, "seq 8000 > f; save")
+    bob = team.add("bob")
+    do(repo, "awk '{ print } NR % 8 == 0 { print \"new\" NR }' f > g; mv g f; save")
+    do(bob.worktree, SOFT_RESET)
+    compared, meets = [], Hunk.meets
+    monkeypatch.setattr(Hunk, "meets", lambda *pair: compared.append(1) or meets(*pair))
+    with raises(1, "undoes_work"):
+        team.land("bob", dry_run=True)
+    assert 1000 < len(compared) < 50_000
