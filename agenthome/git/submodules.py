@@ -1,6 +1,7 @@
 """A checkout's submodules: filling them, and telling one that is behind from one that has work."""
 
 import os
+import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -9,6 +10,17 @@ from agenthome.git.runner import git
 from agenthome.util import files
 
 _FETCH_SECONDS = 600
+# What git writes to a clone's config by itself, and common additions. We run git with no hooks.
+_HARMLESS_SETTINGS = re.compile(
+    r"""core\.(repositoryformatversion|filemode|bare|logallrefupdates|worktree|symlinks|ignorecase
+        |precomposeunicode|autocrlf|hookspath)
+    |extensions\.(objectformat|refstorage|partialclone|relativeworktrees|submodulepathconfig)
+    |remote\..+\.(url|pushurl|fetch|tagopt|promisor|partialclonefilter)
+    |submodule\.(.+\.)?(url|active|branch|gitdir|update)
+    |lfs\.(repositoryformatversion|.+\.access|.+\.locksverify)
+    |(branch|user|pull|push)\..+""",
+    re.VERBOSE,
+)
 
 
 def declared(checkout: Path) -> dict[str, str]:
@@ -77,6 +89,19 @@ def pointers(checkout: Path) -> dict[str, str]:
     """The commit that the index has for each submodule, by path."""
     entries = status.index_entries(checkout)
     return {e.path: e.id for e in entries if e.mode == status.SUBMODULE and e.stage == "0"}
+
+
+def pointers_in(repo: Path, commit: str) -> dict[str, str]:
+    """Like `pointers`, for a commit."""
+    entries = objects.entries(repo, commit)
+    return {path: entry.id for path, entry in entries.items() if entry.mode == status.SUBMODULE}
+
+
+def unusual_settings(clone: Path) -> list[str]:
+    """The keys that could name a command, in the config of a clone and of those nested in it."""
+    configs = (clone / folder / "config" for folder in (".", *git_dirs(clone)))
+    keys = {key for config in configs for key, _ in gitconfig.entries(clone, "--file", str(config))}
+    return sorted(key for key in keys if not _HARMLESS_SETTINGS.fullmatch(key))
 
 
 def is_filled(checkout: Path, path: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agenthome.errors import CheckError, FailedError, short_list
-from agenthome.git import conflict_markers, gitconfig, history, objects
+from agenthome.git import conflict_markers, gitconfig, history, objects, submodules
 from agenthome.git.conflict_markers import Leftover
 from agenthome.git.runner import git
 from agenthome.git.status import SUBMODULE
@@ -25,6 +25,10 @@ _MARKERS = (
 _NESTED_REPO = (
     "{path} is a repo of its own, so only a pointer to it is committed: move its .git out of the "
     "worktree, run `git rm --cached {quoted} && git add {quoted}`, and commit"
+)
+_UNDECLARED = (
+    "{path} is still a submodule, but .gitmodules no longer has its URL: put that back, or run "
+    "`git rm --cached {quoted}`, and commit"
 )
 _UNPUSHED = (
     "Only {name} has the commit {commit:.10} of the submodule {path}: push it to a repo that "
@@ -49,8 +53,8 @@ def _markers(merged: Candidate) -> _Problems:
     if not paths:
         return
     agent.site.share("merge", merged.result)
-    for path, line, is_whole in _leftovers(agent, paths, merged.main, merged.result):
-        if is_whole or not recognise.is_test(path):  # A test may be about a lone marker.
+    for path, line, is_certain in _leftovers(agent, paths, merged.main, merged.result):
+        if is_certain or not recognise.is_test(path):  # A test may be about a lone marker.
             yield path, _MARKERS.format(path=path, line=line)
 
 
@@ -60,19 +64,49 @@ def _leftovers(agent: Agent, paths: list[str], main: str, result: str) -> list[L
 
 
 def _pointers(merged: Candidate) -> _Problems:
-    agent, lead = merged.agent, merged.context.main_checkout
+    agent = merged.agent
     pointers = {change.path: change.id for change in merged.changes if change.mode == SUBMODULE}
-    if not pointers:
+    if not pointers and ".gitmodules" not in merged.paths:
         return
     declared = _declared_submodules(agent.repo, merged.result)
+    if dropped := _declared_submodules(agent.repo, merged.main) - declared:
+        for path in sorted(dropped.intersection(submodules.pointers_in(agent.repo, merged.result))):
+            yield path, _UNDECLARED.format(path=path, quoted=_quoted(path))
     work = history.edits(agent.repo, [f"{merged.result} {merged.main}"])
     on_main = [edit.old.id for edit in work if edit.old.mode == SUBMODULE]
     for path, commit in pointers.items():
-        quoted = shlex.quote(f"./{path}")
-        if path not in declared:
-            yield path, _NESTED_REPO.format(path=path, quoted=quoted)
-        elif not _has(lead, path, commit) and _is_unpushed(agent, path, commit, on_main):
-            yield path, _UNPUSHED.format(name=agent.name, commit=commit, path=path, quoted=quoted)
+        if path in declared:
+            yield from _unpushed(agent, path, commit, on_main)
+        else:
+            yield path, _NESTED_REPO.format(path=path, quoted=_quoted(path))
+
+
+def _unpushed(agent: Agent, path: str, commit: str, on_main: list[str]) -> _Problems:
+    """Look at a submodule's commit, and then at those of the submodules nested in it."""
+    lead = agent.context.main_checkout
+    if not _has(lead, path, commit) and _is_unpushed(agent, path, commit, on_main):
+        problem = _UNPUSHED.format(name=agent.name, commit=commit, path=path, quoted=_quoted(path))
+        yield path, problem
+    for inner, inner_commit, inner_on_main in _changed_inside(agent, path, commit, on_main):
+        yield from _unpushed(agent, f"{path}/{inner}", inner_commit, inner_on_main)
+
+
+@at_site
+def _changed_inside(
+    agent: Agent, path: str, commit: str, on_main: list[str]
+) -> list[tuple[str, str, list[str]]]:
+    """Each new pointer in a submodule's commit: its path, its commit, and main's in its place."""
+    if not _has(agent.worktree, path, commit):
+        return []
+    clone = agent.worktree / path
+    earlier = [submodules.pointers_in(clone, old) for old in objects.kinds(clone, on_main)]
+    mains = [pointer for pointers in earlier for pointer in pointers.values()]
+    pointers = submodules.pointers_in(clone, commit)
+    return [(inner, pointer, mains) for inner, pointer in pointers.items() if pointer not in mains]
+
+
+def _quoted(path: str) -> str:
+    return shlex.quote(f"./{path}")
 
 
 def _declared_submodules(repo: Path, commit: str) -> set[str]:

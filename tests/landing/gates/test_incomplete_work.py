@@ -22,12 +22,17 @@ CONFLICTS = {
     "cherry-pick": f"{COMMIT}; git reset --hard main; git cherry-pick ORIG_HEAD || true; {SAVE}",
     "stash": f"{MINE}; git stash; git merge main; git stash pop || git stash drop; {SAVE}",
     "renamed": f"{MERGE}; git add f; git mv f g; {SAVE}",
-    "half deleted": f"{MERGE}; sed -i '/^[<=]/d' f; {SAVE}",
+    "half deleted": f"{MERGE}; sed -i '/^[<=]/d' f; {SAVE}; {SQUASH}",
+    "only the middle": f"{MERGE}; sed -i '/^[<>]/d' f; {SAVE}",
+    "both sides edited": f"{MERGE}; sed -i s/size/length/ f; {SAVE}",
 }
 
 
-@pytest.mark.parametrize("ending", slow_except(["\n", "\r\n"], "\n"))
-@pytest.mark.parametrize("case", slow_except(CONFLICTS, "merge", "stash"))
+@pytest.mark.parametrize(
+    ("case", "ending"),
+    slow_except([(case, "\n") for case in CONFLICTS], "merge", "stash")
+    + slow_except([(case, "\r\n") for case in ("stash", "half deleted", "only the middle")]),
+)
 def test_markers_are_refused_until_they_are_resolved(team, repo, case, ending):
     commit(repo, {"f": f"top{ending}size: one{ending}"})
     ana = team.add("ana")
@@ -78,6 +83,16 @@ def test_markers_that_are_meant_can_land(team, repo):
     }
     commit(ana.worktree, meant)
     assert set(team.land("ana").paths) == set(meant)
+
+
+def test_a_heading_from_each_side_of_a_merge_is_no_marker(team, repo):
+    commit(repo, {"f": "size: one\n"})
+    ana = team.add("ana")
+    commit(repo, {"f": "Options\n=======\nsize: three\n"})
+    commit(ana.worktree, {"f": "size: two\n\nExample\n=======\n"})
+    sh(ana.worktree, "git merge main || true")
+    commit(ana.worktree, {"f": "Options\n=======\nsize: three or two\n\nExample\n=======\n"})
+    assert team.land("ana").paths == ("f",)
 
 
 def command_in(error):
