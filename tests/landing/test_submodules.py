@@ -1,7 +1,7 @@
 """A clean submodule follows its pointer, and one with work of its own is left alone."""
 
 import pytest
-from helpers import commit, git, make_repo, raises, said, sh, slow_except, write
+from helpers import commit, git, make_repo, raises, said, script, sh, slow_except, write
 
 
 @pytest.fixture
@@ -132,3 +132,60 @@ def test_a_land_leaves_the_persons_empty_submodule_empty(team, repo, lib, ana):
     git(repo, "submodule", "deinit", "lib")
     team.land("ana")
     assert not any((repo / "lib").iterdir())
+
+
+COMMANDS = {
+    "a filter": "git -C lib config filter.own.smudge '{0}; cat'",
+    "a nested filter": "git -C lib/inner config filter.own.smudge '{0}; cat'",
+    "emptied": "git -C lib config filter.own.smudge '{0}; cat'; git submodule deinit lib",
+    "a transport": "git -C lib config remote.origin.uploadpack '{0}; git-upload-pack'",
+}
+
+
+@pytest.fixture
+def confined(team, ana, monkeypatch):
+    monkeypatch.setattr("agenthome.sessions.confinement.sandbox.holds_code_of", lambda agent: True)
+    return ana
+
+
+@pytest.mark.parametrize("case", slow_except(COMMANDS, "a filter"))
+def test_sync_runs_no_command_of_a_confined_agent(team, repo, lib, confined, events, case):
+    ran = repo.with_name("ran")
+    for origin in (lib, lib.with_name("inner")):
+        commit(origin, {".gitattributes": "file filter=own"})
+    sh(confined.worktree, COMMANDS[case].format(f"touch {ran}"))
+    bump(repo, lib, "two")
+    sh(repo, "git submodule deinit lib; rm -rf .git/modules")  # So it comes from the origin.
+    team.sync("ana")
+    assert not ran.exists() and "outside the sandbox" in said(events, "warning")
+
+
+def test_a_confined_agents_submodule_moves_without_its_hooks(team, repo, lib, confined):
+    ran, hooks = repo.with_name("ran"), confined.home / "scratch"
+    for event in ("post-checkout", "reference-transaction", "post-index-change"):
+        script(hooks / event, f"touch {ran}")
+    git(confined.worktree / "lib", "config", "core.hooksPath", hooks)
+    bump(repo, lib, "two")
+    team.sync("ana")
+    assert not ran.exists()
+    assert_has(confined.worktree, "two")
+
+
+@pytest.mark.slow
+def test_a_nested_commit_that_only_the_agent_has_is_refused(team, lib, ana):
+    commit(ana.worktree / "lib/inner", {"file": "mine"})
+    sh(ana.worktree / "lib", "git commit -qam Inner; git push -q origin HEAD:refs/heads/ana")
+    git(ana.worktree, "commit", "-qam", "Lib")
+    with raises(1, "incomplete_work", "git -C ./lib/inner push"):
+        team.land("ana")
+    git(ana.worktree / "lib/inner", "push", "-q", "origin", "HEAD:refs/heads/ana")
+    assert team.land("ana").paths == ("lib",)
+
+
+@pytest.mark.slow
+def test_a_pointer_may_not_lose_its_url(team, ana):
+    sh(ana.worktree, "git rm -q .gitmodules; git commit -qm Tidy")
+    with raises(1, "incomplete_work", "lib is still a submodule"):
+        team.land("ana")
+    sh(ana.worktree, "git rm -q --cached lib; rm -rf lib; git commit -qm Tidy")
+    assert team.land("ana").paths == (".gitmodules", "lib")

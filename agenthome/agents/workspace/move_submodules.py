@@ -7,10 +7,11 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from agenthome.agents.workspace.move_record import Owner
-from agenthome.errors import AgenthomeError, FailedError, RefusedError, disk_errors
-from agenthome.git import gitconfig, layout, objects, refs, stale_locks, status, submodules
+from agenthome.errors import AgenthomeError, FailedError, RefusedError, disk_errors, short_list
+from agenthome.git import gitconfig, layout, refs, stale_locks, status, submodules
 from agenthome.git.worktree_commands import require_git_acts_here
 from agenthome.project.store import locks
+from agenthome.sessions.confinement import sandbox
 from agenthome.util import files, trash
 
 Detach = Callable[[Owner, Path, str, str], None]
@@ -25,8 +26,7 @@ def follow(
     One that cannot be updated only causes a warning. A person's empty ones stay empty.
     """
     wanted = submodules.pointers(checkout)
-    before = objects.entries(checkout, old) if old else {}
-    previous = {path: e.id for path, e in before.items() if e.mode == status.SUBMODULE}
+    previous = submodules.pointers_in(checkout, old) if old else {}
     paths = [path for path in wanted | previous if old is None or path in changed]
     for path in sorted(paths, key=lambda path: path in wanted):  # A renamed one goes first.
         try:
@@ -51,6 +51,7 @@ def _update(
     if head is None or head == wanted:
         return
     git_dir = layout.git_dir_of(folder) or folder
+    _require_no_commands(owner, git_dir)
     require_git_acts_here(folder, git_dir)
     hint = (
         f"Until you run `git submodule update` in {checkout}, take care not to commit its pointer."
@@ -58,8 +59,7 @@ def _update(
     has_work = RefusedError("overlap", "it has edits or commits of its own", hint)
     if not submodules.is_only_behind(checkout, path, wanted, previous):
         raise has_work
-    name = next((n for n, p in submodules.declared(checkout).items() if p == path), path)
-    setting = f"submodule.{name}.update"
+    setting = f"submodule.{_name(checkout, path)}.update"
     if not owner.agent and dict(gitconfig.entries(checkout)).get(setting) == "none":
         raise RefusedError("overlap", f"{setting} is none", hint)
     if failure := submodules.fetch(folder, wanted, _in_main(owner, git_dir)):
@@ -73,6 +73,8 @@ def _fill(owner: Owner, checkout: Path, path: str) -> None:
     folder, git_dir = checkout / path, layout.git_dir_of(checkout) or checkout
     if not files.is_real_folder(folder):  # Left out by a sparse checkout.
         return
+    clone = layout.git_dir_of(folder) or git_dir / "modules" / _name(checkout, path)
+    _require_no_commands(owner, clone)
     if layout.git_dir_of(folder):  # An earlier try was cut short.
         for lock in stale_locks.find(folder, None, 0):
             lock.unlink()
@@ -95,11 +97,28 @@ def _remove(owner: Owner, checkout: Path, path: str, previous: str) -> None:
         return
     # Its commits stay, in the git dir that this file points to.
     if owner.agent and (folder / ".git").is_file():
+        _require_no_commands(owner, layout.git_dir_of(folder) or folder)
         is_untouched = submodules.is_only_behind(checkout, path, previous)
         if is_untouched and not _has_ignored_files(folder):
             trash.discard(owner.context.store, folder)
             return
     owner.warn(f"{folder} is no longer a submodule: delete it if you need none of its files")
+
+
+def _require_no_commands(owner: Owner, clone: Path) -> None:
+    """A confined agent can write its submodules' config, and our git runs outside its sandbox."""
+    if owner.agent is None or not layout.is_git_dir(clone):
+        return
+    if not sandbox.holds_code_of(owner.context.agent(owner.agent)):
+        return
+    if keys := submodules.unusual_settings(clone):
+        message = f"{short_list(keys)} in its config could run a command outside the sandbox"
+        hint = f"Ask {owner.agent} to run `git submodule update --init --recursive`."
+        raise RefusedError("untrusted", message, hint)
+
+
+def _name(checkout: Path, path: str) -> str:
+    return next((name for name, p in submodules.declared(checkout).items() if p == path), path)
 
 
 def _has_ignored_files(folder: Path) -> bool:
