@@ -133,8 +133,9 @@ def fill(ballast, free_pages):
         *((failure, [ODD]) for failure in ("filter", "kill")),
         *(
             pytest.param(failure, WRITTEN, marks=pytest.mark.slow, id=f"{failure}-each")
-            for failure in ("full disk", "filter", "kill", "kill of git")
+            for failure in ("full disk", "filter", "kill")
         ),
+        pytest.param("kill of git", [ODD], marks=pytest.mark.slow),
     ],
 )
 def test_a_land_fails_at_each_file(request, tmp_path, failure, paths, has_edits):

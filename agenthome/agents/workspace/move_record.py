@@ -49,7 +49,7 @@ def of_agent(agent: Agent) -> Owner:
     return Owner(agent.context, agent.name, agent.worktree, agent.state_folder / "moves")
 
 
-class Record(Value):
+class MoveRecord(Value):
     checkout: str
     ref: str | None
     """The branch that moves too. A submodule has none."""
@@ -65,13 +65,13 @@ class Record(Value):
     """The mode of each folder at or above those paths."""
 
 
-_RECORD = Stored("move.json", Record, None)
+_RECORD = Stored("move.json", MoveRecord, None)
 
 
 class Move:
     """A move that has begun, and is not yet known to be finished or undone."""
 
-    def __init__(self, owner: Owner, folder: Path, record: Record) -> None:
+    def __init__(self, owner: Owner, folder: Path, record: MoveRecord) -> None:
         self.owner, self.folder, self.record = owner, folder, record
         self.checkout = Path(os.path.normpath(owner.base / record.checkout))
         self.entries = {
@@ -145,7 +145,7 @@ def begin(
         above = {owner.folder, owner.folder.parent, *(file.parent for file in new_objects)}
         parallel.each(files.flush, [*new_objects, *above])
         relative, began = os.path.relpath(checkout, owner.base), folder.stat().st_mtime_ns
-        record = Record(relative, ref, old, new, began, entries, kept, folders)
+        record = MoveRecord(relative, ref, old, new, began, entries, kept, folders)
         _RECORD.save(folder, record, durable=True)
     except BaseException:
         shutil.rmtree(folder)
