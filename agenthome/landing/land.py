@@ -186,6 +186,7 @@ class _MergeQueue:
             self._results |= {link.agent.name: outcome.finish(link) for link in landed}
         elif tries < _MAX_TRIES:
             chain[0].agent.note(f"{branch} moved, so the merge is checked again")
+            checks.forget()
             self._land_group(chain, tries + 1)
         else:
             message = f"{branch} kept moving during the checks"

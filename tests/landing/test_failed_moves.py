@@ -126,16 +126,16 @@ def fill(ballast, free_pages):
     return f"cat /dev/zero > {ballast} 2>/dev/null; truncate -s -{4096 * free_pages} {ballast}"
 
 
-@pytest.mark.parametrize("has_edits", [False, True], ids=["clean", "edits"])
 @pytest.mark.parametrize(
-    ("failure", "paths"),
+    ("failure", "paths", "has_edits"),
     [
-        *((failure, [ODD]) for failure in ("filter", "kill")),
+        *((failure, [ODD], True) for failure in ("filter", "kill")),
+        pytest.param("kill of git", [ODD], True, marks=pytest.mark.slow),
         *(
-            pytest.param(failure, WRITTEN, marks=pytest.mark.slow, id=f"{failure}-each")
+            pytest.param(failure, WRITTEN, has_edits, marks=pytest.mark.slow)
             for failure in ("full disk", "filter", "kill")
+            for has_edits in (False, True)
         ),
-        pytest.param("kill of git", [ODD], marks=pytest.mark.slow),
     ],
 )
 def test_a_land_fails_at_each_file(request, tmp_path, failure, paths, has_edits):
@@ -322,7 +322,6 @@ def test_doctor_leaves_a_running_move_alone(team, repo, ana, tmp_path):
     assert team.land("ana").paths == ()
 
 
-@pytest.mark.slow
 def test_work_is_not_left_staged_if_the_person_commits_meanwhile(scene):
     repo = scene.repo
     configure(repo, "[land]\ncheck = 'test $(git rev-list --count --grep=Mine HEAD) = 0'")

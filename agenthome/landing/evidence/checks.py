@@ -50,6 +50,12 @@ def remembering() -> Iterator[None]:
         _outcomes.reset(token)
 
 
+def forget() -> None:
+    """For when someone else has moved main: a check can read the history as well as the files."""
+    if outcomes := _outcomes.get():
+        outcomes.clear()
+
+
 def run(agent: Agent, commit: str, label: str, main: str) -> None:
     """Run `setup` and `land.check` on a commit that has the agent's work, where the agent runs.
 
