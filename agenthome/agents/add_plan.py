@@ -219,7 +219,7 @@ def fit_into_team(
             continue
         require_free_home_and_branch(new.agent, team)
         agent = _with_branch(new.agent, request, tips) if new.agent.has_worktree else new.agent
-        if request.base and not agent.is_confined:
+        if request.base and not agent.is_isolated:
             _refuse_confined_code(agent, team, tips)
         if agent.has_worktree and (request.base or agent.record.reused_branch):
             agent = agent.replace(ran_confined=_takes_over_confined_work(agent, team, tips))
@@ -313,7 +313,7 @@ def _refuse_confined_code(agent: Agent, team: list[Agent], tips: dict[str, str])
     """Refuse if `setup` would run a confined teammate's unlanded code with the lead's rights."""
     context = agent.context
     runs_code = project_hooks.command(context, "setup") or worktree.has_post_checkout_hook(context)
-    for other in (other for other in team if runs_code and other.is_confined):
+    for other in (other for other in team if runs_code and other.is_isolated):
         if _starts_on_work_of(agent, other.record, tips):
             option = f"--host {other.host.name}" if other.host else "--sandbox"
             message = f"setting up from --base would run {other.name}'s unlanded code unconfined"

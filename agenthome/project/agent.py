@@ -41,8 +41,8 @@ class Agent:
         self.has_worktree = record.slot is not None
         self.has_worktree_here = self.has_worktree and self.host is None
         """Whether this process can open the worktree. If not, use `at_site`."""
-        self.is_confined = record.sandbox or self.host is not None
-        """Whether its code must be kept from running with the lead's rights."""
+        self.is_isolated = record.sandbox or self.host is not None
+        """Whether it shares nothing with the lead: it is in the strict sandbox, or on a host."""
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Agent) and other.record == self.record

@@ -114,8 +114,8 @@ def _try_afresh(agent: Agent, commit: str, check: str, label: str) -> FailedStep
 def _try(agent: Agent, commit: str, check: str, label: str) -> FailedStep | None:
     """Returns the step that failed, if one did, with its log on this machine."""
     agent.site.share("merge", commit)
-    # Dependencies are code, so a confined check shares none with the others.
-    failed = check_worktree.run(agent, commit, check, label, not agent.is_confined)
+    # Dependencies are code, so an isolated check shares none with the others.
+    failed = check_worktree.run(agent, commit, check, label, not agent.is_isolated)
     return _with_log_here(agent, label, failed)
 
 

@@ -80,7 +80,7 @@ def leave_for_lead(reviewer: Agent, author_id: str, decision: Decision) -> None:
 
 def poll_reviewers(author: Agent, *, wake: bool = False) -> dict[Agent, str]:
     """A verdict counts only once the lead has seen it. Returns why some could not be asked."""
-    asked = (agent for agent in author.context.agents() if agent.is_confined)
+    asked = (agent for agent in author.context.agents() if agent.is_isolated)
     asked = (agent for agent in asked if (req := request_of(agent)) and req.author_id == author.id)
     return author.context.sites.poll(asked, wake=wake)
 
@@ -113,7 +113,7 @@ def decisions(author: Agent) -> list[Decision]:
 
 def collect(reviewer: Agent) -> None:
     """Move a sandboxed reviewer's decisions to their authors' folders, where they outlive it."""
-    for author in reviewer.context.agents() if reviewer.is_confined else ():
+    for author in reviewer.context.agents() if reviewer.is_isolated else ():
         for file in reviewer.inbox.glob(f"review-{author.id}-*.json"):
             if decision := _from_inbox(file):
                 _DECISIONS.save(author.state_folder, decision, file.stem.removeprefix("review-"))
