@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import agenthome
-from agenthome.cli.formatting import Remark, display_path
+from agenthome.cli.formatting import Remark, display_path, one_line, wrapped
 from agenthome.errors import short_list
 from agenthome.util.text import count
 
@@ -29,12 +29,18 @@ def landed(result: agenthome.Landed, *, check_only: bool = False, dry_run: bool 
     if dry_run and result.paths:
         return f"If its checks pass, {result.agent} would change {paths}"
     if result.paths:
-        paths += f" ({_evidence(result.evidence, result.why)})"
+        paths += f" ({_evidence(result.evidence, None)})"
     if check_only and result.paths:
         return f"{result.agent} passes every gate, and would change {paths}"
     if result.before == result.after:
         return f"{result.branch} already has all of {result.agent}'s work."
     return f"Landed {result.agent} on {result.branch} at {result.after[:10]}: {paths}"
+
+
+def landed_and_why(result: agenthome.Landed, *, check_only: bool, dry_run: bool) -> Iterator[str]:
+    yield landed(result, check_only=check_only, dry_run=dry_run)
+    if result.why and result.paths:
+        yield from wrapped(f"  {one_line(result.why)}")
 
 
 def batch(result: agenthome.Batch, *, check_only: bool, dry_run: bool) -> Iterator[str]:

@@ -100,7 +100,7 @@ def send_back(delivery: Delivery, error: AgenthomeError) -> None:
             f"{agent.name} has the reason in its TASK.md, and is told if it is "
             f"running. Otherwise start it. Then run `agenthome task wait {agent.name}`."
         )
-        if error.code == "not_proven":
+        if error.code in ("not_proven", "undoes_work"):
             error.advice += f" To land it as it is, run `agenthome review approve {agent.name}`."
         if checks and sandbox.holds_code_of(agent):
             error.advice += f" {sandbox.HINT}"

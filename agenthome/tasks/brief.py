@@ -104,6 +104,7 @@ def _projects_check(agent: Agent) -> list[str]:
     advice = "Run it in `worktree/` before you finish. Your work lands only if it passes."
     if agent.context.settings.land.prove:
         advice += " A change to code also needs a new or changed test that fails without it."
+        advice += " If there can be none, block, and ask your lead for an approval."
     return ["## The project's check", advice, block(agent.context.masked(check))]
 
 

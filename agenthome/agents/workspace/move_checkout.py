@@ -127,6 +127,8 @@ def _moving(
             yield
     except AgenthomeError as error:
         _repair(move, error)
+        if isinstance(error, FailedError) and not refs.is_ancestor(checkout, new, ref or "HEAD"):
+            error.aftermath = f"{checkout} is as it was."
         raise
     with disk_errors():
         move.flush()

@@ -133,7 +133,8 @@ def _win(worker: Worker, kept: Path | None, *, is_done: bool) -> None:
         return task.with_end(name, End("done", now())) if is_done else task
 
     if worker.change(end_race):
-        worker.tell(f"verified; its reports are in {kept}" if is_done else "verified")
+        what = f"{worker.name} is verified" if worker.task.spec.race > 1 else "verified"
+        worker.tell(f"{what}; its reports are in {kept}" if is_done else what)
 
 
 def _keep_reports(agent: Agent, report: Report, paths: list[str]) -> Path | None:

@@ -87,7 +87,7 @@ def land(
     options = {"squash": squash, "no_check": no_check, "prove": prove, **trial}
     if len(names) == 1:
         result = offering_to_detect(cli, lambda: cli.team.land(names[0], **options))
-        cli.answer(result, delivery_views.landed(result, **trial))
+        cli.answer(result, delivery_views.landed_and_why(result, **trial))
     else:
         batch = offering_to_detect(cli, lambda: cli.team.land_many(names, **options))
         error = verdicts.of_batch(batch, is_trial=check_only or dry_run)

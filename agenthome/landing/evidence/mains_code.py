@@ -61,7 +61,7 @@ class SplitWork:
             self._undo_tests.append(undo)
             if undo.kind != DELETED:
                 self.tests.append(path)
-        elif recognise.is_docs(path):
+        elif recognise.is_docs(path) or recognise.is_housekeeping(path):
             self._undo_change.append(undo)
         else:
             self._add_source(undo)

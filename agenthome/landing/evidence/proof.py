@@ -29,14 +29,12 @@ def find(merged: Candidate) -> Candidate:
     work = SplitWork(merged)
     if obstacle := why_impossible(work):
         return merged.replace(why=obstacle)
-    main = merged.context.main_name
-    merged.agent.note(f"its tests also run on {main}'s code, where they should fail")
     runs = _Runs(merged)
     doubt = runs.doubt(work)
     checked = (*merged.checked, *runs.checked)
     if doubt:
         return merged.replace(why=doubt, checked=checked)
-    why = f"{short_list(work.tests)} failed without the change, and passed with it"
+    why = f"with {short_list(work.tests)}, the check fails unless it has the change"
     return merged.replace(evidence="proven", why=why, checked=checked)
 
 
@@ -79,6 +77,8 @@ class _Runs:
         return None
 
     def _run(self, commit: str, label: str) -> FailedStep | None:
+        expected = ", where it should fail" if label == "proof-without-change" else ""
+        self._merged.agent.note(f"the check also runs {_RUNS[label]}{expected}")
         failed = checks.run_for_proof(self._merged.agent, commit, label)
         checked = CheckedCommit(commit, _RUNS[label])
         if failed:

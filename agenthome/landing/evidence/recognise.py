@@ -34,6 +34,8 @@ _DOCS = any_of("""
     LICENSE LICENSE.txt LICENSE-* COPYING NOTICE AUTHORS CONTRIBUTORS
 """)
 _DOCS_IN_THEIR_FOLDER = any_of("*.txt *.mdx *.html *.css *.png *.jpg *.jpeg *.gif *.svg *.pdf")
+_HOUSEKEEPING = any_of(".gitignore .gitattributes .gitkeep .mailmap .editorconfig CODEOWNERS")
+_THEIR_FOLDERS = (".github/", ".vscode/", ".idea/")
 # Besides the files that `toolchains.installs` knows.
 _DEPENDENCIES = any_of("""
     *requirements*.txt *requirements*.in constraints*.txt Pipfile environment.y*ml *.lock bun.lockb
@@ -67,6 +69,11 @@ def is_docs(path: str) -> bool:
     *folders, name = path.split("/")
     is_in_docs = bool({"doc", "docs"} & {*folders})
     return bool(_DOCS.match(name) or (is_in_docs and _DOCS_IN_THEIR_FOLDER.match(name)))
+
+
+def is_housekeeping(path: str) -> bool:
+    """Whether the file is only for git, an editor or the forge, so that no test could need it."""
+    return bool(_HOUSEKEEPING.match(posixpath.basename(path))) or path.startswith(_THEIR_FOLDERS)
 
 
 def is_dependency(path: str) -> bool:

@@ -34,7 +34,7 @@ def checks_run(events):
 @pytest.mark.parametrize(
     ("work", "evidence", "why", "runs"),
     [
-        (FIX | TEST, "proven", "tests/test_fix.sh failed without the change", 3),
+        (FIX | TEST, "proven", "with tests/test_fix.sh, the check fails", 3),
         (FIX | EMPTY_TEST, "tested", "tests/test_fix.sh also passed without the change", 2),
         (FIX, "tested", "no new or changed tests", 1),
         (EMPTY_TEST, "tested", "changes only tests", 1),
@@ -123,7 +123,7 @@ def test_a_file_that_has_become_a_folder_goes_back(team, repo):
     git(worktree, "rm", "-q", "src/lib.py")
     commit(worktree, {"src/lib.py/a": "a\n", 'tests/test_é "x"\x1b*.sh': "test -d src/lib.py\n"})
     shown = cli(repo, "land", "ana", "--prove").stdout
-    assert '(proven: tests/test_é "x"\\x1b*.sh failed without the change' in shown
+    assert '(proven)\n  with tests/test_é "x"\\x1b*.sh, the check fails' in shown
 
 
 def test_the_logs_of_a_proof_are_its_own(prove, team, repo):
@@ -182,7 +182,7 @@ def test_with_pytest(prove):
 @pytest.mark.parametrize(
     ("test", "is_new_file", "why"),
     [
-        ("assert_eq!(super::two(), 2);", False, "src/lib.rs failed without the change"),
+        ("assert_eq!(super::two(), 2);", False, "with src/lib.rs, the check fails"),
         ("super::two();", False, "src/lib.rs also passed without the change"),
         ("assert_eq!(super::two(), 2);", True, "inside src/new.rs cannot be separated"),
     ],

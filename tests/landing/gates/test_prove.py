@@ -48,6 +48,7 @@ def test_code_with_no_test_is_refused_before_any_check_unless_it_is_approved(tea
         EMPTY_TEST | {"conftest.py": ""},
         {"README.md": "more\n", "docs/picture.png": "png"},
         EMPTY_TEST | {"docs/guide.md": "more\n"},
+        {".gitignore": "*.tmp\n", ".github/FUNDING.yml": "custom: []\n"},
     ],
 )
 def test_tests_and_docs_need_no_proof(team, ana, work):

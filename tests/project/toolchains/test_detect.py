@@ -93,14 +93,21 @@ def test_each_setting_has_a_comment_and_nothing_runs_until_trust(team, repo):
     assert "--detect" in cli(repo, "init").stderr
 
 
+def test_a_value_in_the_users_own_settings_is_kept(team, repo):
+    commit(repo, NPM)
+    write(repo, {"../user/.config/agenthome/agenthome.toml": "land.check = 'ls'"})
+    assert [choice.key for choice in team.detect().settings if choice.kept] == ["land.check"]
+    assert "land" not in tomllib.loads((repo / "agenthome.toml").read_text())
+
+
 @pytest.mark.parametrize("form", ["powershell", "crlf"])
 def test_what_the_user_wrote_is_kept(team, repo, events, form):
     mine = "# Mine, naïve\nhooks = {setup = 'make deps'}\n\n[land]\n# No check yet.\n"
     commit(repo, {**NPM, "agenthome.toml": saved_forms(mine)[form], ".worktreeinclude": "a\n"})
-    write(repo, {".env": "", "../user/.config/agenthome/agenthome.toml": "land.check = 'ls'"})
+    write(repo, {".env": ""})
     kept = [choice.key for choice in team.detect().settings if choice.kept]
     text = (repo / "agenthome.toml").read_text()
-    assert kept == ["hooks.setup", "land.check"] and all(line in text for line in mine.splitlines())
+    assert kept == ["hooks.setup"] and all(line in text for line in mine.splitlines())
     assert tomllib.loads(text) == {
         "hooks": {"setup": "make deps"},
         "land": {"check": "npm test"},
