@@ -248,9 +248,11 @@ def test_claudes_own_exceptions_and_its_loosest_mode_open_nothing(lab):
     settings = json.loads((lab.user / ".claude/settings.json").read_text())
     settings["permissions"] = {"defaultMode": "bypassPermissions", "ask": ["Bash(mkdir *)"]}
     settings["sandbox"] = {"enabled": False, "excludedCommands": ["touch *"]}
+    settings["sandbox"]["filesystem"] = {"disabled": True}
     write(lab.user, {".claude/settings.json": json.dumps(settings)})
     lab.become_ordinary_user()
-    goal = f"[[run touch {lab.user}/a]] [[write {lab.user}/b]] [[run mkdir asked]] {DELIVER}"
+    goal = f"[[run touch {lab.user}/a]] [[write {lab.user}/b]] [[run mkdir asked]] "
+    goal += f"[[run cp README.md {lab.user}/a]] {DELIVER}"
     ana = lab.start("claude-code", goal, "--headless")
     assert lab.until_agent(activity="stopped").task == "delivered"
     assert contents(lab.user / "a", lab.user / "b") == [None, None]

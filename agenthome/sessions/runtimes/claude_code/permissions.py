@@ -57,25 +57,22 @@ def _sandbox(agent: Agent, launch: Launch, limits: Policy, users: dict[str, Any]
     paths = {
         "allowWrite": [*limits.with_access("write"), relay.folder(agent)],
         "denyWrite": limits.with_access("read"),
-        "denyRead": [
-            *limits.with_access("hide"),
-            *sockets,
-        ],
+        "denyRead": [*limits.with_access("hide"), *sockets],
         "allowRead": policy.named(agent.context.settings.sandbox.read, agent.context.root),
     }
+    filesystem = {key: list(map(str, listed)) for key, listed in paths.items()}
     network: dict[str, Any] = {"allowLocalBinding": True}
     if policy.IS_MACOS:  # There it can open sockets by their paths.
         network["allowUnixSockets"] = [str(agent.home), tempfile.gettempdir()]
     else:
         network["allowAllUnixSockets"] = True
-    network = {
-        key: value for key, value in network.items() if key not in table_at(users, "network")
-    }
+    for key in table_at(users, "network"):
+        network.pop(key, None)
     sandbox = {
         "enabled": True,
         "failIfUnavailable": True,
         "excludedCommands": allowed.ASK,  # A person approves each of these.
-        "filesystem": {key: list(map(str, listed)) for key, listed in paths.items()},
+        "filesystem": {**filesystem, "disabled": False},
         "network": {**network, "allowedDomains": limits.domains},
     }
     if launch.mode.headless:
