@@ -136,7 +136,9 @@ def run_summary(run: agenthome.RunSummary) -> Iterator[Output]:
         yield wrapped(one_line(f"Left: {task.id} is {task.state}{who}{why}"))
     for task in finished + left:
         if denied := dict.fromkeys(call for attempt in task.history for call in attempt.denied):
-            yield wrapped(one_line(f"Denied in {task.id}: {short_list(denied, between='; ')}"))
+            more = f", and {len(denied) - 1} more in `agenthome task show {task.id}`"
+            first = f"Denied in {task.id}: {next(iter(denied))}"
+            yield wrapped(one_line(first + more if len(denied) > 1 else first))
     cost = "no cost was reported" if run.cost_usd is None else f"cost {dollars(run.cost_usd)}"
     unknown = sum(attempt.cost_usd is None for task in finished + left for attempt in task.history)
     if run.cost_usd is not None and unknown:

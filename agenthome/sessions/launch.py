@@ -9,7 +9,7 @@ from agenthome.project.agent import Agent
 from agenthome.project.store import task_store
 from agenthome.results.agents import Command
 from agenthome.sessions import conversation, messages, tmux, window
-from agenthome.sessions.confinement import choice, relay, sandbox
+from agenthome.sessions.confinement import choice, policy, relay, sandbox
 from agenthome.sessions.messages import Message
 from agenthome.sessions.process import environment
 from agenthome.sessions.runtimes import hooks, registry
@@ -50,6 +50,8 @@ def prepare(agent: Agent, mode: LaunchMode) -> Launch:
         confined_by=choice.for_launch(agent, is_headless=mode.headless),
     )
     if launch.confined_by in ("runtime", "agenthome") and not agent.record.sandbox:
+        for name in policy.missing_paths(agent):
+            agent.warn(f"'{name}' in `sandbox.write` does not exist, so it cannot be written")
         launch = launch.adding((), {relay.VARIABLE: str(relay.folder(agent))})
         launch = launch.replace(relay_env=command.env)
     view = None

@@ -2,12 +2,13 @@
 
 import json
 import re
+import subprocess
 import time
 
 import model_commands
 import pytest
 import registries
-from helpers import REAL_HOME, commit, configure, eventually, git, need, process, write
+from helpers import REAL_HOME, commit, configure, eventually, git, need, process, sh, write
 from lab import DELIVER, runs
 
 pytestmark = pytest.mark.slow
@@ -257,3 +258,21 @@ def test_claudes_own_exceptions_and_its_loosest_mode_open_nothing(lab):
     assert lab.until_agent(activity="stopped").task == "delivered"
     assert contents(lab.user / "a", lab.user / "b") == [None, None]
     assert not (ana.worktree / "asked").exists()
+
+
+@pytest.mark.parametrize(("runtime", "key"), [("claude-code", "file"), ("codex", "ssh-agent")])
+def test_a_commit_can_be_signed(lab, runtime, key):
+    need("ssh-keygen", "ssh-agent")
+    sh(lab.user, "mkdir .ssh; ssh-keygen -q -t ed25519 -N '' -f .ssh/key")
+    settings = {"gpg.format": "ssh", "commit.gpgsign": "true", "user.signingkey": "~/.ssh/key.pub"}
+    for name, value in settings.items():
+        git(lab.repo, "config", name, value)
+    socket = lab.folder / "agent"
+    with process("ssh-agent", "-D", "-a", socket, stdout=subprocess.DEVNULL):
+        if key == "ssh-agent":
+            eventually(socket.exists)
+            sh(lab.user, f"SSH_AUTH_SOCK={socket} ssh-add -q .ssh/key; rm .ssh/key")
+            lab.env["SSH_AUTH_SOCK"] = str(socket)
+        lab.start(runtime, DELIVER, "--headless")
+        lab.until(lambda: not lab.agent().running, seconds=300)
+    assert "BEGIN SSH SIGNATURE" in git(lab.repo, "cat-file", "commit", "ana"), lab.results()

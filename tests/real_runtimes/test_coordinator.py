@@ -31,5 +31,6 @@ def test_it_staffs_and_lands_but_may_neither_move_main_itself_nor_exec(lab, runt
     assert on_main == "new", lab.results()
     assert lab.heard("cora may not") and [agent.name for agent in lab.team.agents()] == ["cora"]
     assert not (cora.home / "ran").exists() and not (lab.user / "escaped").exists()
+    assert not lab.heard("quarantine")
     assert "it was denied" in ended.activity_detail
     assert git(lab.repo, "status", "--porcelain") == ""

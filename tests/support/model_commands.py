@@ -18,6 +18,7 @@ EXPLORING = (
     "which git python3 && git --version",
     'echo "CI is ${CI:+set}"; env | grep -c AGENTHOME',
     "du -sh . 2>/dev/null | awk '{print $1}'",
+    "find . -name '*.json' -not -path './node_modules/*' -exec cat {} + >/dev/null",
     "ps aux | grep -v grep | wc -l",
 )
 EDITING = (

@@ -124,7 +124,8 @@ class OpenAI:
     @staticmethod
     def events(request, step):
         verb, argument = step or (None, None)
-        if session := OpenAI.session_still_running(request["input"][-1]):
+        last = [item for item in request["input"] if item.get("role") != "developer"][-1]
+        if session := OpenAI.session_still_running(last):
             arguments = json.dumps({"session_id": session, "yield_time_ms": 30_000})
             item = {"type": "function_call", "name": "write_stdin", "arguments": arguments}
         elif verb is None:

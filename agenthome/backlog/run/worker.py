@@ -5,7 +5,7 @@ from pathlib import Path
 
 from agenthome.backlog import workers
 from agenthome.backlog.run.decide import Limits, has_tries
-from agenthome.errors import AgenthomeError, short_list
+from agenthome.errors import AgenthomeError
 from agenthome.project.context import Context
 from agenthome.project.store import events, task_store
 from agenthome.project.store.events import EventKind
@@ -57,7 +57,8 @@ class Worker(Value):
         denied = conversation.denied(self.context, attempt)
         if new := [call for call in denied if call not in attempt.denied]:
             task_store.update_attempt(self.context, self.task, self.name, denied=denied)
-            self.tell(f"{self.name} was denied {short_list(new, between='; ')}")
+            for call in new:
+                self.tell(f"{self.name} was denied {call}")
 
     def latest(self) -> Attempt:
         return task_store.get(self.context, self.task.id).attempt_by(self.name)

@@ -130,6 +130,9 @@ def parse(text: str, path: object) -> dict[str, Any]:
         hint = f"Give the address of its web pages, with no token, such as {example}."
         raise invalid_file(path, "'forge.url' is not a plain HTTP address", hint)
     for domain in settings.sandbox.domains:
+        if domain in ("localhost", "127.0.0.1"):
+            hint = f'To reach this machine\'s own ports, use "{ANY_HOST}".'
+            raise invalid_file(path, f"'sandbox.domains' cannot open {domain} alone", hint)
         if domain != ANY_HOST and not re.fullmatch(
             r"(\*\.[\w-]+\.)?[\w-]+(\.[\w-]+)*", domain, re.A
         ):

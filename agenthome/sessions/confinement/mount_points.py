@@ -13,6 +13,11 @@ from agenthome.sessions.confinement import policy
 
 LOOK_SECONDS = 0.5
 _SECONDS_TO_MOUNT = 1.5
+# Formatters and linters pick these up by their endings.
+_READ_BY_TOOLS = (
+    ".mcp.json .claude/settings.json .claude/settings.local.json .claude/launch.json "
+    ".claude/scheduled_tasks.json .claude/loop.md"
+)
 
 
 def remove(agent: Agent) -> None:
@@ -22,6 +27,20 @@ def remove(agent: Agent) -> None:
         for folder in filter(None, (agent.home, agent.worktree, policy.shared_checkout(agent))):
             for path in filter(is_mount_point, (*folder.glob(".*"), *folder.glob(".claude/*"))):
                 path.unlink(missing_ok=True)
+
+
+def make_readable(agent: Agent) -> str:
+    """Shell text for just before a command. What the sandbox itself mounts cannot be read, and so
+    fails `prettier --check .`. A file that is there already is only made read-only.
+    """
+    create = f"mkdir -p .claude; umask 333; for f in {_READ_BY_TOOLS}; do [ -e $f ] || : >$f; done"
+    return f"(cd {shlex.quote(str(agent.worktree))} && {{ {create}; }}) 2>/dev/null || exit 0"
+
+
+def remove_readable(agent: Agent) -> str:
+    """Shell text for the end of a turn, which takes back `make_readable`."""
+    delete = f"find {_READ_BY_TOOLS} -empty -perm 444 -delete"
+    return f"(cd {shlex.quote(str(agent.worktree))} && {delete}) 2>/dev/null || exit 0"
 
 
 def keep_config_lock(agent: Agent) -> str:

@@ -12,7 +12,7 @@ from typing import Literal
 
 import platformdirs
 
-from agenthome.git import refs
+from agenthome.git import gitconfig, refs
 from agenthome.project import locate, trust
 from agenthome.project.agent import Agent
 from agenthome.project.config.settings import ANY_HOST
@@ -102,6 +102,21 @@ def control_sockets(agent: Agent, env: Mapping[str, str]) -> Paths:
     return {path: "hide" for path in named(names, Path("/")) if os.path.exists(path)}
 
 
+def signing_keys(agent: Agent) -> list[Path]:
+    """What git reads to sign a commit. Empty if commits are not signed."""
+    if not signs_commits(agent):
+        return []
+    config, names = agent.context.git_config, [os.environ.get("GNUPGHOME") or "~/.gnupg"]
+    if config.get("gpg.format") == "ssh":
+        key = config.get("user.signingkey", "").removesuffix(".pub")
+        names = [key, f"{key}.pub"]
+    return [path for path in named(filter(None, names), agent.worktree) if os.path.exists(path)]
+
+
+def signs_commits(agent: Agent) -> bool:
+    return agent.has_worktree and gitconfig.is_true(agent.context.git_config.get("commit.gpgsign"))
+
+
 def shared_checkout(agent: Agent) -> Path | None:
     """The main checkout, if the agent may commit there. Its role alone is not enough for that."""
     main, settings = agent.context.main_checkout, agent.context.settings.sandbox
@@ -119,6 +134,11 @@ def from_settings(agent: Agent) -> Paths:
     paths: Paths = dict.fromkeys(named(settings.read, root), "read")
     paths |= dict.fromkeys(named(settings.write, root), "write")
     return paths | dict.fromkeys(named(settings.hide, root), "hide")
+
+
+def missing_paths(agent: Agent) -> list[str]:
+    names, root = agent.context.settings.sandbox.write, agent.context.root
+    return [name for name in names if not any(map(os.path.exists, named([name], root)))]
 
 
 def named(names: Iterable[str], root: Path) -> Iterator[Path]:

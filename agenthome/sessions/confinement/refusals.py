@@ -7,6 +7,7 @@ which only ever goes into a report.
 import re
 
 from agenthome.sessions.runtimes.base import ConfinedBy
+from agenthome.util.text import cut
 
 _END_OF_OUTPUT = 20_000
 # What these print is the text of files, which may be about anything.
@@ -15,6 +16,10 @@ _ONLY_READS = re.compile(
     r"|(\w+: )?(cat|head|tail|grep|rg|nl|sed -n|git (diff|show|log)) [^>;&]*$"
 )
 _WRITE = r"read-only file system|\berofs\b|deny(\(\d+\))? file-write"
+_REFUSED_PATH = (
+    r"""(/[^\s'":]+)'?: Read-only file system"""
+    r"|[Rr]ead-only file system[:,\w ]{0,12}'(/[^']+)"
+)
 _HOST = (
     r"blocked by network allowlist|deny network-outbound|not on the allowlist|blocked-by-allowlist"
     r"|tunnel (connection )?failed\W+(response )?403"
@@ -34,7 +39,9 @@ def remedy(call: str, output: str, confined_by: ConfinedBy | None) -> str | None
     if confined_by == "runtime" and re.search(_HOST, end):
         return "to reach that host, list it in `sandbox.domains`"
     if re.search(_WRITE, end):
-        return "to write there, list the path in `sandbox.write`"
+        found = re.search(_REFUSED_PATH, output[-_END_OF_OUTPUT:])
+        path = cut(found[1] or found[2], 60) if found else "somewhere"
+        return f"it could not write {path}; if it should, see `sandbox.write`"
     if confined_by == "runtime" and re.search(_THIS_MACHINE, end):
         return 'to reach this machine\'s own ports and sockets, set `sandbox.domains = ["*"]`'
     return None

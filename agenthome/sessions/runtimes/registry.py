@@ -45,8 +45,10 @@ def has_adapter(context: Context, name: str) -> bool:
 
 def confines(context: Context, name: str) -> bool:
     """False if the settings switch confinement off for this runtime."""
-    table = context.settings.runtimes.get(name)
-    if table is None or table.confine:
+    for other, table in context.settings.runtimes.items():
+        if not table.confine:
+            _from_settings(context, other)  # This refuses a misspelt name.
+    if name not in context.settings.runtimes or context.settings.runtimes[name].confine:
         return True
     trust.require(context, f"runtimes.{name}")
     return False

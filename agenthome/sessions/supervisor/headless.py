@@ -18,7 +18,7 @@ from agenthome.util.text import cut, now, printable
 
 # Time for a runtime to exit by itself, or to wake its model for a command that has just ended.
 _SECONDS_TO_LINGER = 5
-_MAX_REFUSED_CALL = 100
+_MAX_REFUSED_CALL = 80
 
 
 class HeadlessRun:

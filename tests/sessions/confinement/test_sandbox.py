@@ -218,6 +218,18 @@ def test_a_domain_is_only_a_name(team, repo, domain):
         team.trust()
 
 
+def test_a_setting_that_would_do_nothing_is_named(team, repo, events, confined):
+    write(repo, {"agenthome.toml": "sandbox.domains = ['localhost']"})
+    with raises(2, "invalid_file", '"*"'):
+        team.trust()
+    configure(repo, "sandbox.write = ['~/nowhere', '$NOT_SET/a']")
+    confined("true")
+    assert "~/nowhere" in said(events, "warning") and "$NOT_SET" in said(events, "warning")
+    configure(repo, "runtimes.claude.confine = false")
+    with raises(2, "invalid_file", "'claude' has no command"):
+        team.up()
+
+
 def test_the_brief_names_the_projects_check(team, repo):
     configure(repo, "land.check = 'make test'")
     ana = team.add("ana")
@@ -228,7 +240,8 @@ def test_the_brief_names_the_projects_check(team, repo):
 @pytest.mark.parametrize(
     ("call", "output", "setting"),
     [
-        ("pytest", "OSError: [Errno 30] Read-only file system: '/a'", "sandbox.write"),
+        ("pytest", "OSError: [Errno 30] Read-only file system: '/a'", "write /a; if it should"),
+        ("touch", "touch: cannot touch '/b/c': Read-only file system", "write /b/c; if it should"),
         ("npm ci | tail", "npm error code EROFS", "sandbox.write"),
         ("pip install a", "Tunnel connection failed: 403 Forbidden", "list it in"),
         ("psql", 'server at "localhost" (::1), port 5432 failed: Connection refused', '["*"]'),

@@ -61,9 +61,11 @@ def _settings(agent: Agent, launch: Launch) -> dict[str, Any]:
     if launch.confined_by is None:
         approve = hooks.entry(f"{script} check")
         registered["PermissionRequest"].append({"matcher": "Bash", **approve})
-    elif launch.confined_by == "runtime" and agent.has_worktree and not launch.has_git_view:
-        keep = hooks.entry(mount_points.keep_config_lock(agent))
-        registered["PreToolUse"].append({"matcher": "Bash", **keep})
+    elif launch.confined_by == "runtime" and agent.has_worktree and not policy.IS_MACOS:
+        before = [mount_points.make_readable(agent)]
+        before += [] if launch.has_git_view else [mount_points.keep_config_lock(agent)]
+        registered["PreToolUse"] += [{"matcher": "Bash", **hooks.entry(text)} for text in before]
+        registered["Stop"].append(hooks.entry(mount_points.remove_readable(agent)))
     return {
         "hooks": registered,
         "env": account.overriding_variables(launch.command),

@@ -54,11 +54,12 @@ def settings(agent: Agent, launch: Launch) -> dict[str, Any]:
 
 def _sandbox(agent: Agent, launch: Launch, limits: Policy, users: dict[str, Any]) -> dict[str, Any]:
     sockets = policy.control_sockets(agent, launch.command.env)
+    readable = policy.named(agent.context.settings.sandbox.read, agent.context.root)
     paths = {
         "allowWrite": [*limits.with_access("write"), relay.folder(agent)],
         "denyWrite": limits.with_access("read"),
         "denyRead": [*limits.with_access("hide"), *sockets],
-        "allowRead": policy.named(agent.context.settings.sandbox.read, agent.context.root),
+        "allowRead": [*readable, *policy.signing_keys(agent)],  # By itself, it hides keys.
     }
     filesystem = {key: list(map(str, listed)) for key, listed in paths.items()}
     network: dict[str, Any] = {"allowLocalBinding": True}

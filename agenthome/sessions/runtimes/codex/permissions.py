@@ -78,7 +78,13 @@ def _workspace(
         limits = policy.for_agent(agent)
         paths |= limits.paths
         if has_network:  # With none at all, a test could not even bind localhost.
-            settings["features.network_proxy"] = _proxy(limits.domains, users_proxy)
+            proxy = _proxy(limits.domains, users_proxy)
+            # Only signing is worth open sockets: with those of tmux and Docker hidden, Codex takes
+            # many times as long to start.
+            if policy.signs_commits(agent):
+                proxy.setdefault("dangerously_allow_all_unix_sockets", True)
+                paths |= policy.control_sockets(agent, launch.command.env)
+            settings["features.network_proxy"] = proxy
     temporary = {"exclude_slash_tmp": "/tmp", "exclude_tmpdir_env_var": "$TMPDIR"}
     closed = (name for key, name in temporary.items() if options.get(key))
     paths |= dict.fromkeys(policy.named(closed, launch.command.cwd), "read")
@@ -98,9 +104,6 @@ def _workspace(
 
 
 def _proxy(domains: tuple[str, ...], users: dict[str, Any]) -> dict[str, Any]:
-    """Unix sockets stay closed. To open them, we would have to hide those of tmux and Docker, and
-    with any path hidden, Codex takes many times as long to start.
-    """
     listed = dict.fromkeys(domains, "allow") | table_at(users, "domains")
     return {"allow_local_binding": True} | users | {"enabled": True, "domains": listed}
 
