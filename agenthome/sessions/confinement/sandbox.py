@@ -74,6 +74,9 @@ def git_view_prefix(agent: Agent, cwd: Path) -> list[str] | None:
         agent.context.common, agent.state_folder / "git-config/launch"
     )
     mounts += [Mount("write", agent.store), Mount("write", agent.checkout.git_dir)]
+    # Claude Code renames any new link in the git dir, and warns its model. Retired homes have some.
+    (agent.store / "trash").mkdir(exist_ok=True)
+    mounts.append(Mount("hide", agent.store / "trash"))
     prefix = bubblewrap.prefix(mounts, cwd)
     inner = bubblewrap.prefix([], cwd, has_network=False, is_apart=True)
     return None if why_not_read_only([*prefix, *inner]) else bubblewrap.passing_signals(prefix)
