@@ -1,11 +1,12 @@
 """Finding the commits of main that a branch has taken in, and whose changes it then takes back.
 
 Every version of a file is compared with main's, so all hunks count lines in the same text. A hunk
-of the work undoes a commit in either of two ways:
+of the work undoes a commit in one of three ways:
 
 - It puts back the lines that were there before the commit.
 - It replaces the commit's lines with those of a *draft*: a version of the branch from before it had
   the commit. That is what taking one side of a conflict does.
+- It is an edit of the text from before the commit, as when a stale copy of the file is committed.
 
 Any other hunk on the commit's lines was written on top of them, and is ordinary work.
 """
@@ -14,31 +15,33 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from agenthome.git import history, hunks
-from agenthome.git.history import ABSENT, Edit
+from agenthome.git.history import ABSENT, Edit, ReflogEntry
 from agenthome.git.hunks import Hunk, is_mostly_in, substance, words
 from agenthome.git.objects import TreeEntry
 from agenthome.git.runner import git
 
 _MAX_EDITS, _MAX_DRAFTS = 50, 50
+_MAX_NOTE_LINES, _MIN_NOTE_WIDTH = 20, 15
 
 
 class Draft(NamedTuple):
     commit: str
     became: str
-    """The merge that it is a parent of. For a commit that was rewritten, the finished work."""
+    """The merge that it is a parent of. For a commit that was rewritten, a later tip."""
 
 
 class Branch(NamedTuple):
     tip: str
     result: str
     """Its merge with main."""
-    former_tips: Sequence[str]
+    reflog: Sequence[ReflogEntry]
     parents: dict[str, list[str]]
-    """The parents of each commit that one of those tips has and main lacks."""
+    """The parents of each commit that the branch has had and main lacks."""
 
     def commits(self, tip: str) -> list[str]:
         """Those that a tip has and main lacks."""
@@ -58,10 +61,21 @@ class Branch(NamedTuple):
             Draft(p, merge) for merge in merges for p in self.parents[merge] if p in self.parents
         ]
         gone = self.parents.keys() - current
-        rewritten = [
-            Draft(tip, self.result) for tip in dict.fromkeys(self.former_tips) if tip in gone
-        ]
-        return merged[:_MAX_DRAFTS] + rewritten[:_MAX_DRAFTS]
+        rewritten = [step for _, step in self._steps() if step.commit in gone][:_MAX_DRAFTS]
+        finished = [Draft(step.commit, self.result) for step in rewritten]
+        return list(dict.fromkeys(merged[:_MAX_DRAFTS] + finished + rewritten))
+
+    def resets(self) -> list[Draft]:
+        """A reset can take in commits and leave the files as they were."""
+        return [step for action, step in self._steps() if action.startswith("reset:")][:_MAX_DRAFTS]
+
+    def _steps(self) -> Iterator[tuple[str, Draft]]:
+        """Each move of the branch, from its old tip to the next that has work. Newest first."""
+        became = self.result
+        for entry, previous in pairwise(self.reflog):
+            if entry.commit in self.parents:
+                became = entry.commit
+            yield entry.action, Draft(previous.commit, became)
 
 
 class Search:
@@ -71,6 +85,7 @@ class Search:
         self, repo: Path, main: str, branch: Branch, work: list[Edit], landed: list[Edit]
     ) -> None:
         self._repo, self._main, self._branch, self._drafts = repo, main, branch, branch.drafts()
+        self._resets = branch.resets()
         self._work = {edit.path: edit for edit in work}
         self._landed = _by_path(landed)
         self._lacked_by: dict[str, set[str]] = {}
@@ -107,7 +122,32 @@ class Search:
         if any(_brings_back(hunk, old) for old in inverse):
             return True
         is_one_sided = self._opposes(hunk, edit) and self._is_from_draft(hunk, edit)
-        return is_one_sided and not self._has_moved(hunk, edit)
+        is_lost = is_one_sided or (self._is_stale(hunk, edit) and not self._is_reworked(edit))
+        return is_lost and not self._has_moved(hunk, edit)
+
+    def _is_stale(self, hunk: Hunk, edit: Edit) -> bool:
+        """Whether the work here is clearly closer to the text before an edit than to main's."""
+        written, deleted = self._lines_of(edit, hunk)
+        wrote, erased = words(written) - words(deleted), words(deleted) - words(written)
+        work, inverse = self._work[edit.path].new, self._inverse_at(hunk, edit)
+        near = list({part for old in inverse for part in self._at(old, edit.path, work)})
+        old, new = words(_removed(near)), words(_added(near))
+        taken_back = (wrote & (old - new)) + (erased & (new - old))
+        if 3 * taken_back.total() > 2 * (wrote + erased).total():
+            before = old - wrote + erased
+            if is_mostly_in(before, new):
+                return True
+        # Work that replaces all of the text could have been written on either version of it.
+        is_gone = is_mostly_in(_names(wrote + erased), _names(taken_back))
+        return is_gone and self._follows_reset(hunk, edit)
+
+    def _follows_reset(self, hunk: Hunk, edit: Edit) -> bool:
+        """Whether a reset took in the edit, and the very next commit changed these lines."""
+        return any(
+            self._at(hunk, edit.path, self._version(reset.became, edit.path))
+            and self._takes_in(reset, edit)
+            for reset in self._resets
+        )
 
     def _opposes(self, hunk: Hunk, edit: Edit) -> bool:
         """Whether a hunk drops a word that the edit wrote, or has most of what that deleted."""
@@ -120,13 +160,26 @@ class Search:
 
     def _is_from_draft(self, hunk: Hunk, edit: Edit) -> bool:
         for draft in self._drafts:
-            versions = (self._version(commit, edit.path) for commit in draft)
-            if not all(hunk in self._at(hunk, edit.path, version) for version in versions):
+            own, merged = (self._at(hunk, edit.path, self._version(c, edit.path)) for c in draft)
+            if not any(side in merged and self._descends(hunk, side, edit) for side in own):
                 continue
-            took_it_in = self._lacks(draft.commit, edit) and not self._lacks(draft.became, edit)
-            if took_it_in and not self._had_copy(draft, hunk, edit):
+            if self._takes_in(draft, edit) and not self._had_copy(draft, hunk, edit):
                 return True
         return False
+
+    def _descends(self, hunk: Hunk, side: Hunk, edit: Edit) -> bool:
+        """Whether a hunk is one side of a conflict, or an edit of it that still lacks main's."""
+        if hunk == side:
+            return True
+        if not (is_mostly_in(words(side.added), words(hunk.added)) and self._opposes(side, edit)):
+            return False
+        written, deleted = self._lines_of(edit, side)
+        lost = (words(written) - words(deleted)) & (words(side.removed) - words(side.added))
+        still_lost = words(hunk.removed) - words(hunk.added)
+        return not _names(lost) or is_mostly_in(_names(lost), _names(still_lost))
+
+    def _takes_in(self, draft: Draft, edit: Edit) -> bool:
+        return self._lacks(draft.commit, edit) and not self._lacks(draft.became, edit)
 
     def _had_copy(self, draft: Draft, hunk: Hunk, edit: Edit) -> bool:
         """A branch can get an edit's lines without its commit, as by a cherry-pick."""
@@ -141,7 +194,9 @@ class Search:
         for hunk in self._diff(edit.path, self._work[edit.path].new):
             written, deleted = self._lines_of(edit, hunk)
             kept = (words(written) - words(deleted)) & words(hunk.removed) & words(hunk.added)
-            if any(map(str.isidentifier, kept)) and not self._undoes(hunk, edit):
+            if not any(map(str.isidentifier, kept)) or self._is_stale(hunk, edit):
+                continue
+            if not self._undoes(hunk, edit):
                 return True
         return False
 
@@ -149,8 +204,13 @@ class Search:
         """Whether the work adds the edit's lines again, wherever that is."""
         lines, found = self._dropped(hunk, edit), Counter[str]()
         is_exact = hunk in self._inverse_at(hunk, edit)
+        is_note = self._work[edit.path].new.mode == ABSENT and len(lines) <= _MAX_NOTE_LINES
         for line in lines:
-            for path, times in self._new_lines[line].items():
+            places = self._new_lines.get(line, Counter())
+            if is_note and not places and len(line) >= _MIN_NOTE_WIDTH:
+                # A changelog takes in a fragment's line with a bullet or a number added to it.
+                places = sum((at for new, at in self._new_lines.items() if line in new), places)
+            for path, times in places.items():
                 if found[line] >= lines[line]:
                     break
                 if not (is_exact and self._is_coincidence(path, edit)):
@@ -196,8 +256,13 @@ class Search:
         return self._in_drafts.get((commit, path), self._work[path].old)
 
     @cached_property
+    def _former(self) -> set[str]:
+        drafts = {commit for draft in self._drafts for commit in draft}
+        return drafts | {reset.became for reset in self._resets}
+
+    @cached_property
     def _in_drafts(self) -> dict[tuple[str, str], TreeEntry]:
-        comparisons = {f"{commit} {self._main}" for draft in self._drafts for commit in draft}
+        comparisons = {f"{commit} {self._main}" for commit in self._former}
         return {
             (e.commit, e.path): e.new for e in history.edits(self._repo, comparisons, self._work)
         }
@@ -214,7 +279,7 @@ class Search:
             work = self._work[path]
             compared = (work, *_sample(edits), *_sample(self._own_edits[path]))
             versions = {version for edit in compared for version in (edit.old, edit.new)}
-            versions |= {self._version(commit, path) for draft in self._drafts for commit in draft}
+            versions |= {self._version(commit, path) for commit in self._former}
             pairs += [(work.old, version) for version in versions]
         return hunks.between(self._repo, pairs)
 
@@ -239,6 +304,11 @@ def _by_path(edits: list[Edit]) -> dict[str, list[Edit]]:
 def _sample(edits: list[Edit]) -> list[Edit]:
     """A file's newest edits and its oldest, so that a long history costs no more."""
     return edits[:_MAX_EDITS] + edits[_MAX_EDITS:][-1:]
+
+
+def _names(counted: Counter[str]) -> Counter[str]:
+    """Each word once, without the punctuation that any two pieces of code share."""
+    return Counter(word for word in counted if re.match(r"\w", word))
 
 
 def _raises_version(hunk: Hunk) -> bool:

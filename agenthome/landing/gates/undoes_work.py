@@ -9,6 +9,7 @@ from agenthome.landing.gates import Gate
 from agenthome.project.agent import Agent
 from agenthome.project.site import at_site
 from agenthome.project.store import reviews, task_store
+from agenthome.results.tasks import Finding
 from agenthome.util.text import cut
 from agenthome.util.value import Value
 
@@ -34,7 +35,7 @@ def find(agent: Agent, tip: str, main: str, result: str) -> list[Undone]:
     forks = refs.merge_bases(repo, main, tip)
     if forks == [base]:
         return []
-    taken_in = [*forks, f"^{base}", *(f"^{commit}" for commit in _fresh_start(agent, main))]
+    taken_in = [*forks, f"^{base}", *(f"^{commit}" for commit in _task_starts(agent, main))]
     paths = [change.path for change in trees.changes(repo, main, result)]
     if not paths or not history.commits(repo, taken_in, paths):
         return []
@@ -42,11 +43,14 @@ def find(agent: Agent, tip: str, main: str, result: str) -> list[Undone]:
     return _find_at_site(agent, tip, main, result, taken_in)
 
 
-def _fresh_start(agent: Agent, main: str) -> list[str]:
-    """An agent whose earlier work has landed starts again with its next task."""
-    assignment = task_store.open_assignment(agent) if agent.record.landed else None
-    start = assignment.baseline.revision if assignment else None
-    return [start] if start and merged_work.is_merged(agent.repo, start, main) else []
+def _task_starts(agent: Agent, main: str) -> list[str]:
+    """An agent starts again with each task that it gets while it has no unlanded work."""
+    assignment = task_store.open_assignment(agent)
+    if assignment is None:
+        return []
+    earlier = (task.attempt_by(agent.name).baseline for task in assignment.earlier)
+    starts = (baseline.revision for baseline in (*earlier, assignment.baseline) if baseline)
+    return [start for start in starts if start and merged_work.is_merged(agent.repo, start, main)]
 
 
 @at_site
@@ -65,7 +69,7 @@ def _find_at_site(
     listed = history.commits(repo, [*taken_in, *(f"^{commit}" for commit in own)], paths)
     by_others = {c.id: c for c in listed if c.author != agent.record.author_email}
     landed = history.edits(repo, by_others, paths)
-    branch = undone.Branch(tip, result, former_tips, unlanded)
+    branch = undone.Branch(tip, result, reflog, unlanded)
     lost: dict[str, list[Edit]] = {}
     for edit in sorted(undone.Search(repo, main, branch, work, landed).undone()):
         lost.setdefault(edit.commit, []).append(edit)
@@ -99,13 +103,18 @@ def _check(merged: Candidate) -> None:
     repair = f"git cherry-pick {' '.join(commit[:10] for commit in commits)}"
     if any(change.has_submodule for change in lost):
         repair += " && git submodule update --init"
+    what = f"undoes {main}'s {short_list(lost, between='; ')}"
+    for_agent = (
+        f"Your work {what}. If your task calls for that, ask for an approval: "
+        f'`agenthome task block --reason "why"`. If not, run `{repair}`, '
+        f"and keep {main}'s change in any conflict."
+    )
     raise CheckError(
         "undoes_work",
-        f"{name}'s work undoes what reached {main} after it started: "
-        f"{short_list(lost, between='; ')}. To repair that, run `{repair}` in its worktree, and "
-        f"keep {main}'s change in any conflict. If it is deliberate, it needs an approval",
-        f"Ask {name} to do that, or read `agenthome diff {name}` and run "
-        f"`agenthome review approve {name}`.",
+        f"{name}'s work {what}",
+        f"If that is meant, run `agenthome review approve {name}`. "
+        f"If not, have {name} run `{repair}`.",
+        finding=Finding("land", False, for_agent),
         commits=commits,
         paths=paths,
     )

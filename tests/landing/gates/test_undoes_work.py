@@ -27,6 +27,12 @@ MINE = "echo mine > mine; save"
 RIVAL = "sed -i 's/^line 5$/line 5 for ana/' f; save"
 SOFT_RESET = f"{MINE}; git reset -q --soft main; save"
 OLD_FILES = "git merge -q main; git checkout $start -- .; save"
+INSERT = "sed -i '5a if extra is None: return' f"
+WRAP = "sed -i 's/^line 5$/line main(5)/' f"
+UNSAVED_RESET = "git add -A; git reset -q --soft main; save"
+STALE_COPY = "git merge -q main; git checkout $start -- f"
+ONE_SIDED = "sed -i '5s/^/!!o and /' f; save"
+LINT = "sed -i '5s/!!o/bool(o)/' f; save"
 
 # What a person does on main, and what the agent then does.
 ACCIDENTS = {
@@ -35,6 +41,18 @@ ACCIDENTS = {
     "soft reset of a twin": ("echo mine > twin", SOFT_RESET),
     "reset, nothing committed": (EDIT, "sed -i '4s/$/ ana/;9s/$/ ana/' f; git reset main; save"),
     "soft reset of a common line": ("echo mine >> f", SOFT_RESET),
+    "unsaved edit of the next line": (INSERT, f"sed -i '6s/$/ ana/' f; {UNSAVED_RESET}"),
+    "unsaved rewrite of the next line": (INSERT, f"sed -i '6s/.*/ana/' f; {UNSAVED_RESET}"),
+    "unsaved edit below a function": (
+        "sed -i '5a def extra(x):\\n    y = x\\n    return y\\n' f",
+        f"sed -i '6s/$/ # ana/' f; {UNSAVED_RESET}",
+    ),
+    "unsaved edit of the same line": (WRAP, f"sed -i '5s/^/bool(o) and /' f; {UNSAVED_RESET}"),
+    "unsaved append": ("echo main >> f", f"echo ana >> f; {UNSAVED_RESET}"),
+    "stale copy, next line": (INSERT, f"{STALE_COPY}; sed -i '6s/$/ ana/' f; save"),
+    "stale copy, same line": (WRAP, f"{STALE_COPY}; {ONE_SIDED}"),
+    "one side, edited again": (WRAP, f"{ONE_SIDED}; git merge -X ours main; {LINT}"),
+    "rebased, edited again": (WRAP, f"{ONE_SIDED}; git rebase -X theirs main; {LINT}"),
     "two commits": (f"{EDIT}; save; sed -i 's/for main/again/' f", SOFT_RESET),
     "merge -s ours": (EDIT, f"{MINE}; git merge -s ours main"),
     "merge -X ours": (EDIT, f"{RIVAL}; git merge -X ours main"),
@@ -84,6 +102,24 @@ ORDINARY = {
         EDIT,
         f"{EDIT}; cat f >> README.md; git rm -f f; save; git merge main || git rm f; save",
     ),
+    "folded into a changelog": (
+        "echo 'Fix null handling in hasKey' > 12.fix.md",
+        "git merge main; sed 's/.*/- & (#12)/' 12.fix.md >> f; git rm 12.fix.md; save",
+    ),
+    "new line and the next edited": (
+        INSERT,
+        "git merge main; sed -i '6s/None/0/;7s/$/ a/' f; save",
+    ),
+    "new line replaced": ("sed -i '5a # TODO' f", "git merge main; sed -i '6s/.*/done()/' f; save"),
+    "deleted with older lines": (INSERT, "git merge main; sed -i 4,8d f; save"),
+    "redone after a hard reset": (
+        EDIT,
+        f"{RIVAL}; git reset --hard main; sed -i '5s/for main/by main and ana/' f; save",
+    ),
+    "one side, then main's put back": (
+        WRAP,
+        f"{ONE_SIDED}; git merge -X ours main; sed -i '5s/5/main(5)/' f; save",
+    ),
     "binary moved": ("printf 'b\\0' > b", "git merge main; git mv b c; save"),
     "import no longer needed": (
         "sed -i '1i import os' f; echo 'home = os.getenv(HOME)' >> f",
@@ -119,7 +155,7 @@ def ana(team, repo):
 
 
 def repair_in(error):
-    return re.search("run `(.*?)`", error.message)[1]
+    return re.search("`(git .*?)`", error.hint)[1]
 
 
 @pytest.mark.parametrize(
@@ -164,6 +200,8 @@ def test_the_work_goes_back_and_an_approval_lets_it_through(team, repo, ana, eve
         (landed,),
         ("new",),
     )
+    assert "cherry-pick" not in refused.value.message
+    assert "ask for an approval: `agenthome task block --reason" in brief(ana)
     assert f"git cherry-pick {landed[:10]}" in brief(ana) and "\x1b" not in brief(ana)
     team.request_review("ana", by="rex")
     assert "undoes these changes" in brief(rex) and landed[:10] in brief(rex)
@@ -200,6 +238,27 @@ def test_an_agent_starts_again_once_its_work_has_landed(team, repo, ana, squash)
     do(ana.worktree, SOFT_RESET)
     signal(ana)
     with raises(1, "undoes_work", "later"):
+        team.land("ana")
+
+
+@pytest.mark.parametrize("has_second_task", slow_except([False, True], False))
+def test_what_the_branch_had_at_its_first_task_may_be_undone(team, repo, ana, has_second_task):
+    do(repo, f"{INSERT}; save")
+    team.sync("ana")
+    team.assign("ana", "Remove the extra line")
+    do(ana.worktree, "sed -i 6d f; save")
+    signal(ana)
+    if has_second_task:
+        team.verify("ana")
+        deliver(team, "ana", {"more": "more"}, "Add a file")
+    assert "f" in team.land("ana").paths
+
+
+def test_a_task_does_not_excuse_what_unlanded_work_has_undone(team, repo, ana):
+    commit(repo, {"new": "x"})
+    do(ana.worktree, SOFT_RESET)
+    deliver(team, "ana", {"more": "more"}, "Add a file")
+    with raises(1, "undoes_work", "new"):
         team.land("ana")
 
 
