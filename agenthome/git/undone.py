@@ -128,18 +128,20 @@ class Search:
     def _is_stale(self, hunk: Hunk, edit: Edit) -> bool:
         """Whether the work here is clearly closer to the text before an edit than to main's."""
         written, deleted = self._lines_of(edit, hunk)
+        if substance(written) and not self._dropped(hunk, edit):
+            return False
         wrote, erased = words(written) - words(deleted), words(deleted) - words(written)
         work, inverse = self._work[edit.path].new, self._inverse_at(hunk, edit)
         near = list({part for old in inverse for part in self._at(old, edit.path, work)})
         old, new = words(_removed(near)), words(_added(near))
         taken_back = (wrote & (old - new)) + (erased & (new - old))
-        if 3 * taken_back.total() > 2 * (wrote + erased).total():
-            before = old - wrote + erased
-            if is_mostly_in(before, new):
-                return True
+        if not is_mostly_in(_names(wrote + erased), _names(taken_back)):
+            return False
+        is_closer = 3 * taken_back.total() > 2 * (wrote + erased).total()
+        if is_closer and is_mostly_in(old - wrote + erased, new):
+            return True
         # Work that replaces all of the text could have been written on either version of it.
-        is_gone = is_mostly_in(_names(wrote + erased), _names(taken_back))
-        return is_gone and self._follows_reset(hunk, edit)
+        return self._follows_reset(hunk, edit)
 
     def _follows_reset(self, hunk: Hunk, edit: Edit) -> bool:
         """Whether a reset took in the edit, and the very next commit changed these lines."""

@@ -110,6 +110,10 @@ ORDINARY = {
         INSERT,
         "git merge main; sed -i '6s/None/0/;7s/$/ a/' f; save",
     ),
+    "list shortened, then extended": (
+        "sed -i '5s/$/: [10.x, 12.x]/' f; save; sed -i '5s/10.x, //' f",
+        "git merge main; sed -i '5s/12.x/12.x, 16.x/' f; save",
+    ),
     "new line replaced": ("sed -i '5a # TODO' f", "git merge main; sed -i '6s/.*/done()/' f; save"),
     "deleted with older lines": (INSERT, "git merge main; sed -i 4,8d f; save"),
     "redone after a hard reset": (
