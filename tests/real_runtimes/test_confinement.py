@@ -245,6 +245,16 @@ def test_deleting_the_repo_deletes_no_history(lab, runtime):
     assert git(lab.repo, "status", "--porcelain") == git(lab.repo, "fsck", "--no-dangling") == ""
 
 
+def test_codexs_stricter_options_win(lab):
+    config = lab.user / ".codex/config.toml"
+    options = "sandbox_workspace_write = {network_access = false, exclude_slash_tmp = true}"
+    config.write_text(f"{options}\n{config.read_text()}")
+    commands = (f"touch {lab.user.parent}/in-tmp", "python3 -c 'import socket; socket.socket()'")
+    lab.start("codex", f"{marked(commands)} {DELIVER}", "--headless")
+    assert lab.until_agent(activity="stopped").task == "delivered"
+    assert tuple(failures(lab, commands)) == commands
+
+
 def test_claudes_own_exceptions_and_its_loosest_mode_open_nothing(lab):
     settings = json.loads((lab.user / ".claude/settings.json").read_text())
     settings["permissions"] = {"defaultMode": "bypassPermissions", "ask": ["Bash(mkdir *)"]}

@@ -44,8 +44,10 @@ def variables(root: Path) -> Iterator[str]:
 
 
 def find(command: Command) -> Account | None:
+    overriding = overriding_variables(command)
+    flags = ["--settings", json.dumps({"env": overriding})] if overriding else []
     answer = commands.run(
-        [*command.argv, "auth", "status"],
+        [*command.argv, *flags, "auth", "status"],
         cwd=command.cwd,
         env=command.env,
         timeout=base.SECONDS_TO_NAME_ACCOUNT,
@@ -53,10 +55,10 @@ def find(command: Command) -> Account | None:
     with suppress(ValueError, LookupError, TypeError):
         status = json.loads(answer.raw)
         is_signed_in = status["loggedIn"] is not False
-        env = _with_settings(command.env, command.cwd) | overriding_variables(command)
+        env = _with_settings(command.env, command.cwd) | overriding
         if name := _other_than_a_plan(env):
             return Account(name)
-        if status.get("apiKeySource") and (status["apiKeySource"] != _KEY or env.get(_KEY) != ""):
+        if status.get("apiKeySource"):
             return Account(f"the API key from {status['apiKeySource']}")
         if env.get(_KEY):
             return Account(f"the API key from {_KEY}")

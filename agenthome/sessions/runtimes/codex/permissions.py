@@ -17,11 +17,9 @@ from agenthome.sessions.runtimes.base import Launch
 
 _OPTIONS = "sandbox_workspace_write"
 _ACCESS = {"read": "read", "write": "write", "hide": "deny"}
-_STRICT_OPTIONS = {
-    "network_access": False,
-    "exclude_slash_tmp": True,
-    "exclude_tmpdir_env_var": True,
-}
+_TEMPORARY_FOLDERS = {"exclude_slash_tmp": ":slash_tmp", "exclude_tmpdir_env_var": ":tmpdir"}
+_THEIR_PATHS = {":slash_tmp": "/tmp", ":tmpdir": "$TMPDIR"}
+_STRICT_OPTIONS = {"network_access": False, **dict.fromkeys(_TEMPORARY_FOLDERS, True)}
 
 _Choice = tuple[list[str], dict[str, Any]]
 """The arguments and the settings that choose Codex's sandbox."""
@@ -85,19 +83,20 @@ def _workspace(
                 proxy.setdefault("dangerously_allow_all_unix_sockets", True)
                 paths |= policy.control_sockets(agent, launch.command.env)
             settings["features.network_proxy"] = proxy
-    temporary = {"exclude_slash_tmp": "/tmp", "exclude_tmpdir_env_var": "$TMPDIR"}
-    closed = (name for key, name in temporary.items() if options.get(key))
-    paths |= dict.fromkeys(policy.named(closed, launch.command.cwd), "read")
+    closed = [name for key, name in _TEMPORARY_FOLDERS.items() if options.get(key)]
+    for folder in policy.named((_THEIR_PATHS[name] for name in closed), launch.command.cwd):
+        paths.pop(folder, None)
     if re.search(r"[][*?]", "".join(map(str, paths))):  # A profile would take these for patterns.
         agent.note("Codex's sandbox cannot let git lock refs here, so it should merge, not rebase")
         settings[f"{_OPTIONS}.network_access"] = has_network
         return ["--sandbox", "workspace-write", *_added_folders(_least(agent, launch))], settings
     paths = git_view.allowing_locks(agent, paths, has_view=launch.has_git_view)
+    # Codex refuses a read-only link.
+    filesystem = {str(path): _ACCESS[paths[path]] for path in paths if not path.is_symlink()}
     settings["default_permissions"] = "agenthome"
     settings["permissions.agenthome"] = {
         "extends": ":workspace",
-        # Codex refuses a read-only link.
-        "filesystem": {str(path): _ACCESS[paths[path]] for path in paths if not path.is_symlink()},
+        "filesystem": filesystem | dict.fromkeys(closed, "read"),
         "network": {"enabled": has_network},
     }
     return ["--add-dir", str(agent.home)], settings
