@@ -12,7 +12,10 @@ from agenthome.errors import AgenthomeError, InputError, disk_errors
 from agenthome.version import VERSION
 
 # The modules in `commands/`. The help lists their commands in this order.
-_MODULES = "team task gates agent settings delivery upkeep front_ends blueprint host"
+_MODULES = (
+    "new status visit team adopt retire task gates agent settings delivery upkeep front_ends "
+    "blueprint host"
+)
 _GROUPS = {
     "team": "Add, list, start, stop and retire agents.",
     "task": "Assign tasks, verify that they are done, and keep a backlog.",

@@ -11,7 +11,7 @@ from agenthome.guard.lease import violations
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.store import agent_changes, secrets
-from agenthome.results.landing import Diff
+from agenthome.results.diff import Diff
 from agenthome.util.text import count
 
 

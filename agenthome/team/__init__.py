@@ -5,8 +5,13 @@ Each one imports the module that does its work, so that a command loads only wha
 
 from agenthome.team.agents import AgentMethods
 from agenthome.team.delivery import DeliveryMethods
+from agenthome.team.retiring import RetiringMethods
+from agenthome.team.running import RunningMethods
+from agenthome.team.tasks import TaskMethods
 from agenthome.team.upkeep import ProjectMethods
 
 
-class Team(AgentMethods, DeliveryMethods, ProjectMethods):
+class Team(
+    AgentMethods, RunningMethods, RetiringMethods, TaskMethods, DeliveryMethods, ProjectMethods
+):
     """The agents of one repo. It keeps no state of its own, so threads can share it."""

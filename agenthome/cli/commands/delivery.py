@@ -6,10 +6,8 @@ import agenthome
 from agenthome.cli import delivery_views, task_views, verdicts
 from agenthome.cli.commands.define import DRY_RUN, NAME, NAMES, OPTIONAL_NAME, command, option
 from agenthome.cli.commands.settings import offering_to_detect
-from agenthome.cli.formatting import Patch, Remark
 from agenthome.cli.invocation import Invocation
 from agenthome.errors import AgenthomeError, InputError, short_list
-from agenthome.util.text import count
 
 _NO_CHECK = option("--no-check", "Go on without `land.check`, so with untested work.")
 _HOSTS = option(
@@ -48,20 +46,6 @@ def sync(
     results = cli.team.sync_all() if name is None else [cli.team.sync(name)]
     data = {"synced": results, "failed": []} if everyone else results[0]
     cli.answer(data, [delivery_views.synced(result) for result in results] or "No agents.")
-
-
-@command("diff")
-def diff(cli: Invocation, name: str = NAME) -> None:
-    """Show what landing an agent's work would change on main.
-
-    Uncommitted work is not included.
-    """
-    result = cli.team.diff(name)
-    summary = f"{count(len(result.paths), 'path')} would change"
-    if result.conflicts:
-        summary = f"it conflicts in {short_list(result.conflicts)}, so this is not the merge"
-    note = Remark(f"note: {result.agent} at {result.commit[:10]}: {summary}")
-    cli.answer(result, Patch(result.patch), note)
 
 
 @command("land")

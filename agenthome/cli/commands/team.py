@@ -26,7 +26,7 @@ _SPECS = argument(
     "bo@team/reviewer=codex. The default profile is developer.",
 )
 _START = option("--start", "Also start the agents, as `team up` does.")
-_HOST = option("--host HOST", "Work on this host from the settings. `local` means this machine.")
+HOST = option("--host HOST", "Work on this host from the settings. `local` means this machine.")
 _REPO = option(
     "--repo DIR",
     "Make the worktrees from this repo. If you repeat the option, the last one is used, with a "
@@ -73,7 +73,7 @@ def add(
     ),
     allow: list[str] | None = ALLOW,
     sandbox: bool = option("--sandbox", "Use the strict sandbox, which hides credentials."),
-    host: str | None = _HOST,
+    host: str | None = HOST,
     start: bool = _START,
     dry_run: bool = DRY_RUN,
 ) -> None:
@@ -115,20 +115,6 @@ def create(
     answer_for_each(cli, agents, agent_views.added)
 
 
-@command("team list")
-def list_(
-    cli: Invocation,
-    retired: bool = option("--retired", "Instead, list the retired agents that can be restored."),
-) -> None:
-    """List the agents, with each one's activity, task and changes.
-
-    An agent that needs a person is marked with "!".
-    """
-    agents = cli.team.agents(retired=retired)
-    view = agent_views.restorable if retired else agent_views.listing
-    cli.answer({"agents": agents}, view(agents))
-
-
 @command("team path")
 def path(
     cli: Invocation,
@@ -141,52 +127,6 @@ def path(
     """
     folder = cli.team.path(name, home=home)
     cli.answer({"path": folder}, folder)
-
-
-@command("team retire")
-def retire(
-    cli: Invocation,
-    names: list[str] | None = OPTIONAL_NAMES,
-    everyone: bool = option("--all", "Retire every agent, except the one that runs the command."),
-    merged: bool = option(
-        "--merged",
-        "Retire the agents whose work is on main, and that have nothing else in progress.",
-    ),
-    force: bool = option(
-        "--force",
-        "Retire an agent even if it is busy or broken, has uncommitted changes, or a hook fails. "
-        "Its work is still saved.",
-    ),
-    dry_run: bool = DRY_RUN,
-) -> None:
-    """Save agents' work in an archive, then remove the agents.
-
-    Give names, --all or --merged. An agent's branch is deleted only if main has
-    its work. `agenthome team restore` brings a retired agent back.
-    """
-    if bool(names) == (everyone or merged):
-        message = "names cannot be used with --all or --merged" if names else "no agent was named"
-        raise InputError("usage", message, "Give names, or --all, or --merged.")
-    if names:
-        agents = cli.team.retire_many(names, force=force, dry_run=dry_run)
-    else:
-        agents = cli.team.retire_all(merged=merged, force=force, dry_run=dry_run)
-    answer_for_each(cli, agents, agent_views.retired, "No agent to retire.")
-
-
-@command("team restore")
-def restore(
-    cli: Invocation,
-    name: str = argument("NAME", "The retired agent's name."),
-    host: str | None = _HOST,
-) -> None:
-    """Bring back the agent that last retired under this name.
-
-    The agent gets its files and commits back, but not its secrets. It returns to
-    the machine that it was on, unless --host names another.
-    """
-    agent = cli.team.restore(name, host=host)
-    cli.answer({"agents": [agent]}, agent_views.added(agent, "Restored"))
 
 
 @command("team refresh")

@@ -15,7 +15,7 @@ from agenthome.cli import verdicts
 from agenthome.errors import AgenthomeError
 from agenthome.project.config import schema
 from agenthome.results.agents import LoggedEvent
-from agenthome.results.landing import Diff
+from agenthome.results.diff import Diff
 from agenthome.results.tasks import Waited
 from agenthome.team import Team
 from agenthome.util.value import Value

@@ -1,0 +1,1 @@
+"""`agenthome team adopt`"""

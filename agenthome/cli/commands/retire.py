@@ -1,0 +1,59 @@
+"""The commands that remove agents, and bring them back."""
+
+from agenthome.cli import agent_views
+from agenthome.cli.commands.define import (
+    DRY_RUN,
+    OPTIONAL_NAMES,
+    argument,
+    command,
+    option,
+)
+from agenthome.cli.commands.team import HOST, answer_for_each
+from agenthome.cli.invocation import Invocation
+from agenthome.errors import InputError
+
+
+@command("team retire")
+def retire(
+    cli: Invocation,
+    names: list[str] | None = OPTIONAL_NAMES,
+    everyone: bool = option("--all", "Retire every agent, except the one that runs the command."),
+    merged: bool = option(
+        "--merged",
+        "Retire the agents whose work is on main, and that have nothing else in progress.",
+    ),
+    force: bool = option(
+        "--force",
+        "Retire an agent even if it is busy or broken, has uncommitted changes, or a hook fails. "
+        "Its work is still saved.",
+    ),
+    dry_run: bool = DRY_RUN,
+) -> None:
+    """Save agents' work in an archive, then remove the agents.
+
+    Give names, --all or --merged. An agent's branch is deleted only if main has
+    its work. `agenthome team restore` brings a retired agent back.
+    """
+    if bool(names) == (everyone or merged):
+        message = "names cannot be used with --all or --merged" if names else "no agent was named"
+        raise InputError("usage", message, "Give names, or --all, or --merged.")
+    if names:
+        agents = cli.team.retire_many(names, force=force, dry_run=dry_run)
+    else:
+        agents = cli.team.retire_all(merged=merged, force=force, dry_run=dry_run)
+    answer_for_each(cli, agents, agent_views.retired, "No agent to retire.")
+
+
+@command("team restore")
+def restore(
+    cli: Invocation,
+    name: str = argument("NAME", "The retired agent's name."),
+    host: str | None = HOST,
+) -> None:
+    """Bring back the agent that last retired under this name.
+
+    The agent gets its files and commits back, but not its secrets. It returns to
+    the machine that it was on, unless --host names another.
+    """
+    agent = cli.team.restore(name, host=host)
+    cli.answer({"agents": [agent]}, agent_views.added(agent, "Restored"))

@@ -1,0 +1,1 @@
+"""The commands that take a person to an agent's window or worktree."""

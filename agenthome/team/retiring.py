@@ -1,0 +1,41 @@
+"""The methods of `Team` for retiring agents, and bringing them back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import agenthome
+from agenthome.team.base import Base, as_tuple
+
+
+class RetiringMethods(Base):
+    def retire(self, name: str, *, force: bool = False, dry_run: bool = False) -> agenthome.Agent:
+        """Save everything that the agent has, then remove it."""
+        from agenthome.agents import retire
+
+        return retire.retire(self._teams(), [name], force=force, dry_run=dry_run)[0]
+
+    def retire_many(
+        self, names: Iterable[str], *, force: bool = False, dry_run: bool = False
+    ) -> list[agenthome.Agent]:
+        """Retire these agents. If any of them cannot be retired, none is."""
+        from agenthome.agents import retire
+
+        return retire.retire(self._teams(), as_tuple(names), force=force, dry_run=dry_run)
+
+    def retire_all(
+        self, *, merged: bool = False, force: bool = False, dry_run: bool = False
+    ) -> list[agenthome.Agent]:
+        """Retire everyone or, with `merged`, the idle agents whose work is on main."""
+        from agenthome.agents import retire
+
+        return retire.retire(self._teams(), None, merged=merged, force=force, dry_run=dry_run)
+
+    def restore(self, name: str, *, host: str | None = None) -> agenthome.Agent:
+        """Bring back the agent that last retired under this name, with its files and commits.
+
+        It goes back to where it was, unless `host` names another host, or "local".
+        """
+        from agenthome.agents import restore
+
+        return restore.restore(self._teams().of(name, to_restore=True), name, host)
