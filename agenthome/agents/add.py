@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from agenthome.agents import add_plan
+from agenthome.agents import add_plan, target
 from agenthome.agents.add_plan import AddRequest, PlannedAgent
 from agenthome.agents.summary import describe
 from agenthome.agents.workspace import (
@@ -138,6 +138,7 @@ def _reserve(context: Context, request: AddRequest, planned: list[PlannedAgent])
         new = [agent for agent in agents if not context.has_agent(agent.name)]
         for agent in spares.assign(context, new):
             agent.save_base_branches(base_branches)
+            target.create_if_remote(agent, request.base)
             agent.save()
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
 
+from agenthome.agents import target
 from agenthome.agents.archive import catalog
 from agenthome.agents.workspace import worktree
 from agenthome.errors import InputError, RefusedError
@@ -223,6 +224,8 @@ def fit_into_team(
             _refuse_confined_code(agent, team, tips)
         if agent.has_worktree and (request.base or agent.record.reused_branch):
             agent = agent.replace(ran_confined=_takes_over_confined_work(agent, team, tips))
+        if request.base:
+            agent = agent.replace(lands_on=target.for_base(agent, request.base, team))
         _warn_of_overlap(agent, team)
         agent = agent.replace(port=ports.allocate(context.store, team))
         team.append(agent)

@@ -44,6 +44,8 @@ def describe(agent: Agent, steps: tuple[str, ...] = ()) -> AgentSummary:
         cost_usd=used.cost_usd if used else None,
         host=agent.host.name if agent.host else None,
         had_trouble=session.had_trouble,
+        model=record.model,
+        lands_on=record.lands_on,
     )
 
 

@@ -89,6 +89,15 @@ class Agent:
         """The only folder in the store that a sandboxed agent can write."""
         return self.state_folder / "inbox"
 
+    @property
+    def target_branch(self) -> str:
+        """The branch that its work is for: main, unless it started from another."""
+        return self.record.lands_on or self.context.main_branch
+
+    def target_tip(self) -> str:
+        """The commit that `target_branch` is at."""
+        return self.context.tip_of(self.target_branch)
+
     def require_worktree(self) -> None:
         _ = self.checkout
 

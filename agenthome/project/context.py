@@ -185,6 +185,15 @@ class Context:
             "Create it, or set `main_branch` in agenthome.toml.",
         )
 
+    def tip_of(self, branch: str) -> str:
+        """The commit that a branch for landing on is at."""
+        if branch == self.main_branch:
+            return self.main_tip()
+        if commit := refs.unchecked_tip(self.repo, branch):
+            return commit
+        message = f"there is no local branch '{branch}' to land on"
+        raise InputError("unknown_branch", message, "Create it, or choose another with --into.")
+
     # The settings.
 
     @cached_property

@@ -75,6 +75,7 @@ class TaskSpec(Value):
     allow: tuple[str, ...] | None = None
     profile: str = "developer"
     race: int = 1
+    model: str | None = None
 
 
 class Baseline(Value):

@@ -67,6 +67,10 @@ class AgentSummary:
     """Whether `up` continued its conversation."""
     had_trouble: bool = False
     """Whether its last turn or launch failed, was interrupted, or was denied a command."""
+    model: str | None = None
+    """None if its runtime chooses."""
+    lands_on: str | None = None
+    """The branch that its work is for, if that is not main."""
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,7 @@ class CustomRuntime(schema.StrictTable):
     state: tuple[str, ...] = ()
     confine: bool = True
     fallback: str | None = None
+    model: str | None = None
 
 
 class SandboxSettings(schema.StrictTable):
@@ -119,7 +120,7 @@ def parse(text: str, path: object) -> dict[str, Any]:
             raise invalid_file(path, f"'{key}' must be {minimum} or more")
     for name, runtime in settings.runtimes.items():
         # A table with one of the other keys changes a built-in runtime.
-        if not data["runtimes"][name].keys() & {"command", "start_in", "confine", "fallback"}:
+        if data["runtimes"][name].keys() <= {"env", "state"}:
             raise invalid_file(path, f"'runtimes.{name}.command' is missing", "Add it.")
         if runtime.command == ():
             raise invalid_file(path, f"'runtimes.{name}.command' is empty")

@@ -51,6 +51,12 @@ class Record(Value):
     base: str | None = None
     reused_branch: bool = False
     main_branch: str | None = None
+    lands_on: str | None = None
+    """The branch that its work is for, if that is not main."""
+    retires_on_land: bool = False
+    """Whether it was made for one task, by `new`."""
+    model: str | None = None
+    """From `--model`. None leaves the choice to its task, its profile or the settings."""
     port: int = 0
     sandbox: bool = False
     ran_confined: bool = False
