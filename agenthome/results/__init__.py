@@ -11,3 +11,4 @@ Evidence = Literal["proven", "tested", "untested"]
 
 In a dry run, it says whether the check would be run.
 """
+Strategy = Literal["merge", "rebase", "squash"]

@@ -9,6 +9,7 @@ from agenthome.errors import invalid_file
 from agenthome.git.runner import git
 from agenthome.project.config import hosts, load, schema
 from agenthome.project.config.hosts import HostSettings
+from agenthome.results import Strategy
 from agenthome.util import path_patterns
 
 FILE = "agenthome.toml"
@@ -29,6 +30,7 @@ class LandSettings(schema.StrictTable):
     tests: tuple[str, ...] | None = None
     review: bool = False
     prove: bool = False
+    strategy: Strategy | None = None
 
     @property
     def command(self) -> str:
