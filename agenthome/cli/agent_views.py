@@ -21,7 +21,7 @@ from agenthome.cli.formatting import (
 from agenthome.errors import short_list
 from agenthome.util.text import count, duration
 
-NO_AGENTS = "No agents yet. Add one with `agenthome team add NAME`."
+NO_AGENTS = 'No agents yet. Start one with `agenthome new "WHAT TO DO"`.'
 _DROPPED_FIRST = ("BRANCH", "COST", "TOKENS", "ROLE", "CHANGES", "+/-")
 
 

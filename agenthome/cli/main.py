@@ -7,24 +7,26 @@ from importlib import import_module
 import typer
 
 from agenthome.cli.commands.define import COMMANDS
+from agenthome.cli.help_page import Root
+from agenthome.cli.invocation import Invocation
 from agenthome.cli.printer import Printer
 from agenthome.errors import AgenthomeError, InputError, disk_errors
 from agenthome.version import VERSION
 
-# The modules in `commands/`. The help lists their commands in this order.
+# The modules in `commands/`. They are imported in this order, and a group's help keeps it.
 _MODULES = (
     "new status visit team adopt retire task gates agent settings delivery upkeep front_ends "
     "blueprint host"
 )
 _GROUPS = {
     "team": "Add, list, start, stop and retire agents.",
-    "task": "Assign tasks, verify that they are done, and keep a backlog.",
+    "task": "Assign tasks, verify them, and keep a backlog.",
     "review": "Have an agent's commit reviewed before it lands.",
     "lease": "Limit which paths agents may change.",
     "secret": "Give an agent credentials of its own.",
     "blueprint": "Find, check and create the blueprints that define roles.",
-    "host": "Set up and check other machines for agents: SSH hosts, containers and Kubernetes.",
-    "spares": "Keep worktrees checked out ahead of time, to add agents faster.",
+    "host": "Set up and check SSH hosts, containers and Kubernetes.",
+    "spares": "Check out worktrees ahead of time, to add agents faster.",
 }
 
 
@@ -35,6 +37,7 @@ def _show_version(wanted: bool) -> None:
 
 
 def _root(
+    cli: Invocation,
     start: str = typer.Option(
         os.curdir, "-C", metavar="DIR", help="Run as if started in DIR.", show_default=False
     ),
@@ -44,15 +47,25 @@ def _root(
 ) -> None:
     """A safe place to work for each AI coding agent: a home, a worktree and a branch.
 
-    Start with: agenthome team add ana
+    Start with: agenthome new "WHAT TO DO"
     """
+    if cli.invoked_subcommand is None:
+        from agenthome.cli.commands import status
+
+        status.show_agents_or_help(cli)
 
 
 def build(words: Sequence[str] = ()) -> typer.Typer:
     """Build every command or, for speed, only those that `words` may mean."""
     meant = _meant_by(words)
     settings = {"help_option_names": ["-h", "--help"]}
-    app = typer.Typer(no_args_is_help=True, add_completion=not meant, context_settings=settings)
+    app = typer.Typer(
+        cls=Root,
+        invoke_without_command=True,
+        add_completion=not meant,
+        context_settings=settings,
+        rich_markup_mode=None,
+    )
     if words and words[0] in ("-h", "--help", "--version"):
         meant = [name for name in COMMANDS if " " not in name]
     app.callback()(_root)
@@ -72,8 +85,9 @@ def _meant_by(words: Sequence[str]) -> list[str]:
     """
     for module in _MODULES.split():
         import_module(f"agenthome.cli.commands.{module}")
-        if " ".join(words[:2]) in COMMANDS:
-            return [" ".join(words[:2])]
+        for name in (" ".join(words[:1]), " ".join(words[:2])):
+            if name in COMMANDS:
+                return [name]
     return [name for name in COMMANDS if name.split()[0] in words[:1]]
 
 
@@ -91,7 +105,9 @@ def run(args: list[str]) -> int:
     except typer.Abort:
         return 130
     except typer.TyperException as error:
-        if type(error).__name__ != "NoArgsIsHelpError":  # That one has printed the help.
+        if type(error).__name__ == "NoArgsIsHelpError":
+            printer.show(error.format_message().splitlines())
+        else:
             printer.result({}, (), _usage_error(error, next(iter(words), None)))
         return InputError.exit_code
     finally:

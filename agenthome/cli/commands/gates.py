@@ -1,7 +1,7 @@
 """`agenthome review …` and `agenthome lease …`: what work must pass, besides its checks."""
 
 from agenthome.cli import delivery_views, verdicts
-from agenthome.cli.commands.define import NAME, OPTIONAL_NAME, command, option
+from agenthome.cli.commands.define import AGENTS, NAME, OPTIONAL_NAME, command, option
 from agenthome.cli.formatting import display_path
 from agenthome.cli.invocation import Invocation, text_or_stdin
 
@@ -16,7 +16,9 @@ _COMMIT = option(
 def request(
     cli: Invocation,
     name: str = NAME,
-    by: str = option("--by REVIEWER", "The agent that will review NAME's commit.", ...),
+    by: str = option(
+        "--by REVIEWER", "The agent that will review NAME's commit.", ..., autocompletion=AGENTS
+    ),
 ) -> None:
     """Give one agent the task of reviewing another agent's commit."""
     review = cli.team.request_review(name, by)

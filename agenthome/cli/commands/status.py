@@ -8,12 +8,13 @@ from agenthome.cli.commands.define import (
 )
 from agenthome.cli.formatting import Patch, Remark
 from agenthome.cli.invocation import Invocation
-from agenthome.errors import short_list
+from agenthome.errors import AgenthomeError, short_list
 from agenthome.util.text import count
 
 
+@command("status")
 @command("team list")
-def list_(
+def status(
     cli: Invocation,
     retired: bool = option("--retired", "Instead, list the retired agents that can be restored."),
 ) -> None:
@@ -24,6 +25,16 @@ def list_(
     agents = cli.team.agents(retired=retired)
     view = agent_views.restorable if retired else agent_views.listing
     cli.answer({"agents": agents}, view(agents))
+
+
+def show_agents_or_help(cli: Invocation) -> None:
+    """What a bare `agenthome` does."""
+    try:
+        agents = cli.team.agents()
+    except AgenthomeError as error:
+        cli.answer({}, cli.get_help().splitlines(), Remark(f"warning: {error.message}"))
+        return
+    cli.answer({}, agent_views.listing(agents) if agents else cli.get_help().splitlines())
 
 
 @command("diff")
