@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
 
-from agenthome.agents import retire_local, summary
+from agenthome.agents import finished, retire_local, summary
 from agenthome.agents.archive import catalog
 from agenthome.agents.workspace import health
 from agenthome.errors import AgenthomeError, short_list
-from agenthome.git import merged_work, refs
+from agenthome.git import refs
 from agenthome.git.runner import git
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
@@ -27,6 +27,9 @@ def retire(
 ) -> list[AgentSummary]:
     """With no names, retire everyone. If any one agent would be refused, none is retired."""
     selected = teams.select(names, partial(_default_names, merged=merged))
+    if not (force or dry_run):
+        live = (retire_local.find(context, name, force) for context, name in selected)
+        parallel.each(finished.wait_for_last_turn, list(filter(None, live)))
     if dry_run or len(selected) > 1:
         previews = parallel.each(lambda target: _retire(*target, force, dry_run=True), selected)
         if dry_run:
@@ -53,7 +56,9 @@ def _retire(context: Context, name: str, force: bool, *, dry_run: bool) -> Agent
 def _default_names(context: Context, *, merged: bool) -> list[str]:
     """The agents that `--all` or `--merged` selects, except the one that runs the command."""
     team, unreadable = context.scan_agents()
-    others = [a for a in team if context.is_in_scope(a.home) and a.home not in context.caller.homes]
+    # A person in a worktree has finished with it too, if its work is merged.
+    own_homes = context.caller.homes if context.caller.has_agent_env or not merged else ()
+    others = [a for a in team if context.is_in_scope(a.home) and a.home not in own_homes]
     if not merged:
         return [*(agent.name for agent in others), *unreadable]
     can_retire = parallel.each(_is_merged_and_idle, others)
@@ -67,7 +72,7 @@ def _is_merged_and_idle(agent: Agent) -> bool:
     try:
         agent.site.update()
         tip = agent.site.tip()
-        if not (tip and merged_work.is_merged(agent.repo, tip, agent.context.main_tip())):
+        if not (tip and finished.is_landed(agent, tip)):
             return False
         if task_store.needs_agent(agent):
             return False
@@ -76,34 +81,41 @@ def _is_merged_and_idle(agent: Agent) -> bool:
         if waiting:
             agent.note(f"kept: `agenthome pull` has not seen {short_list(waiting)} merged")
             return False
-        return _has_worked_and_is_idle(agent, tip, agent.record.landed)
+        if not (agent.record.landed or _has_committed(agent, tip, str(finished.target_tip(agent)))):
+            return False
+        return _is_idle(agent, tip, finished.why_not_to_stop(agent))
     except AgenthomeError as error:
         agent.warn(f"kept: {error.message}")
         return False
 
 
 @at_site
-def _has_worked_and_is_idle(agent: Agent, tip: str, has_landed: bool) -> bool:
+def _is_idle(agent: Agent, tip: str, why_busy: str) -> bool:
     if health.problems(agent) or health.off_branch_problem(agent) or agent.site.tip() != tip:
         return False
-    if not (has_landed or _has_committed(agent, tip)):
-        return False
-    for _, reason in retire_local.reasons_to_refuse(agent):
+    for _, reason in retire_local.reasons_to_refuse(agent, why_busy):
         agent.note(f"merged, but kept: {reason}")
         return False
     return True
 
 
-def _has_committed(agent: Agent, tip: str) -> bool:
+def _has_committed(agent: Agent, tip: str, target: str) -> bool:
     """Whether the agent has made any commit of its own.
 
     By ancestry alone, a branch also looks merged if it has no commits, or has only followed main.
     """
-    own = (tip, f"^{agent.context.main_tip()}", f"^{agent.checkout.base}")
+    own = (tip, f"^{target}", f"^{agent.checkout.base}")
     if git(agent.repo, "rev-list", "--no-merges", "-1", *own, "--", check=False).raw:
         return True
-    # Read HEAD's reflog, since the branch's reflog does not survive a restore. HEAD's also has
-    # commits on side branches, so only those that the tip contains count.
+    return _has_commit_in_reflog(agent, tip)
+
+
+@at_site
+def _has_commit_in_reflog(agent: Agent, tip: str) -> bool:
+    """Read HEAD's reflog, since the branch's reflog does not survive a restore.
+
+    HEAD's also has commits on side branches, so only those that the tip contains count.
+    """
     log = git(agent.worktree, "reflog", "--format=%H %gs", "HEAD", "--", check=False).lines
     entries = (line.partition(" ") for line in log)
     made = [commit for commit, _, action in entries if action.startswith(_COMMIT_ACTIONS)]

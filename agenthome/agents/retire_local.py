@@ -1,16 +1,17 @@
 """Retiring an agent where its files are: check it, save its work, then remove its parts."""
 
 import os
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from agenthome.agents import summary
+from agenthome.agents import finished, summary
 from agenthome.agents.archive import catalog, save
-from agenthome.agents.workspace import health, home, moved_repo, spares, worktree
+from agenthome.agents.workspace import health, home, moved_repo, occupants, spares, worktree
 from agenthome.errors import AgenthomeError, InputError, RefusedError, short_list
-from agenthome.git import gitconfig, layout, merged_work, refs, status
+from agenthome.git import gitconfig, layout, refs, status
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
@@ -48,12 +49,13 @@ def find(context: Context, name: str, force: bool) -> Agent | None:
         raise
 
 
-def preview(agent: Agent, *, force: bool) -> AgentSummary:
-    _check(agent, force)
+def preview(agent: Agent, *, force: bool, why_busy: str | None = None) -> AgentSummary:
+    """On a host, `why_busy` is the lead's answer from `finished.why_not_to_stop`."""
+    _check(agent, force, why_busy)
     planned = agent if journal.is_in(agent, "retire") else agent.replace(operation=None)
     live = summary.describe(agent, journal.pending(planned, _steps(agent, force)))
     tip = agent.site.tip() if agent.has_worktree else None
-    kept = tip is not None and not _can_delete_branch(agent, tip)
+    kept = tip is not None and not can_delete_branch(agent, tip)
     return replace(live, state="retired", branch_kept=kept, dropped=_check_savable(agent))
 
 
@@ -62,9 +64,9 @@ def retire(agent: Agent, *, force: bool) -> AgentSummary:
     return conclude(*_run(agent, force))
 
 
-def save_only(agent: Agent, *, force: bool) -> None:
+def save_only(agent: Agent, *, force: bool, why_busy: str) -> None:
     """Begin to retire an agent, and stop before anything is deleted."""
-    _run(agent, force, last=StepName.SAVE)
+    _run(agent, force, why_busy, last=StepName.SAVE)
 
 
 def conclude(agent: Agent, steps: tuple[str, ...]) -> AgentSummary:
@@ -77,27 +79,36 @@ def conclude(agent: Agent, steps: tuple[str, ...]) -> AgentSummary:
         with suppress(OSError):
             if os.fsencode(f"{agent.home}/") in hook.read_bytes():
                 agent.warn(f"{hook} runs a program from its home: install that hook again")
+    if context.place.home == agent.home:
+        agent.note(f"the folder that you were in is gone: cd {shlex.quote(str(context.root))}")
     for submission in submissions.of_agent(agent):
         if submission.is_open and submission.pull_request:
             agent.note(f"{submission.pull_request.url} is still open")
     return replace(summary.describe_retired(context, archive), steps=steps)
 
 
-def _check(agent: Agent, force: bool) -> None:
-    require_allowed(agent)
+def _check(agent: Agent, force: bool, why_busy: str | None) -> None:
+    require_allowed(agent, force)
     require_no_other_worktree(agent)
     home.require_removable(agent)
     if force:
         return
     project_hooks.require_trust(agent.context, "teardown", "identity_delete")
-    if reasons := list(reasons_to_refuse(agent)):
+    if reasons := list(reasons_to_refuse(agent, why_busy)):
         codes, messages = zip(*reasons, strict=True)
         hint = "Fix that first, or add --force, which saves everything for `team restore`."
         raise RefusedError(codes[0], f"{agent.name} was not retired: {'; '.join(messages)}", hint)
 
 
-def require_allowed(agent: Agent) -> None:
-    if agent.home in agent.context.caller.homes:
+def require_allowed(agent: Agent, force: bool) -> None:
+    """A person may be in the home. So may a runtime that was started there by hand.
+
+    That runtime shows as a process in the home, which only `force` would override. It has no
+    terminal to give its commands.
+    """
+    caller = agent.context.caller
+    may_be_agent = caller.has_agent_env or (force and not os.isatty(0))
+    if may_be_agent and agent.home in caller.homes:
         hint = "Run it from outside that home, or ask a lead."
         raise RefusedError("retiring_self", f"{agent.name} cannot retire itself", hint)
     permissions.require(agent.context, Permission.RETIRE)
@@ -114,7 +125,7 @@ def require_no_other_worktree(agent: Agent) -> None:
             raise RefusedError("other_worktree", f"{folder} is another worktree of this repo", hint)
 
 
-def reasons_to_refuse(agent: Agent) -> Iterator[tuple[str, str]]:
+def reasons_to_refuse(agent: Agent, why_busy: str | None) -> Iterator[tuple[str, str]]:
     """An error code and a message for each thing that only --force overrides."""
     if agent.operation is None:
         serious = health.serious_problems(health.disk_problems(agent))
@@ -132,14 +143,25 @@ def reasons_to_refuse(agent: Agent) -> Iterator[tuple[str, str]]:
                 yield "uncommitted", f"uncommitted changes in {short_list(sorted(changed))}"
         except AgenthomeError as error:
             yield "unreadable", error.message
-    if window.is_running(agent):
-        yield "in_use", f"it is running (stop it with `agenthome team down {agent.name}`)"
-    elif home.belongs_to_agent(agent):
-        # Processes that a hook left running do not count, because retire stops them.
-        hook_marks = [tracking.mark(agent, name) for name in project_hooks.NAMES]
-        hook_daemons = tracking.recorded(agent, *project_hooks.NAMES)
-        if busy := tracking.working_in(agent.home, hook_marks, hook_daemons):
-            yield "in_use", f"its home is in use by {short_list(busy)}"
+    yield from (("in_use", reason) for reason in _uses(agent, why_busy))
+
+
+def _uses(agent: Agent, why_busy: str | None) -> Iterator[str]:
+    """An idle agent's processes do not count, nor do a hook's, because retiring stops them."""
+    purposes, known = [*project_hooks.NAMES], tracking.recorded(agent, *project_hooks.NAMES)
+    session = window.session(agent)
+    if session.is_running:
+        if why_busy is None:
+            why_busy = finished.why_not_to_stop(agent)
+        if why_busy:
+            yield f"it is {why_busy} (stop it with `agenthome team down {agent.name}`)"
+            return
+        purposes.append(window.PURPOSE)
+    if launch := window.last_launch(agent):
+        known.append(launch.process)
+    marks = [tracking.mark(agent, purpose) for purpose in purposes]
+    if home.belongs_to_agent(agent) and (others := occupants.of(agent.home, marks, known)):
+        yield f"its home is in use by {short_list(others)}"
 
 
 def _check_savable(agent: Agent) -> tuple[str, ...]:
@@ -160,11 +182,13 @@ def _has_teardown(agent: Agent) -> bool:
     return agent.has_worktree and bool(project_hooks.command(agent.context, "teardown"))
 
 
-def _run(agent: Agent, force: bool, last: StepName | None = None) -> tuple[Agent, tuple[str, ...]]:
+def _run(
+    agent: Agent, force: bool, why_busy: str | None = None, last: StepName | None = None
+) -> tuple[Agent, tuple[str, ...]]:
     """Returns the agent after the steps, and the names of those that were run."""
     if force or agent.operation:
         agent = moved_repo.repair(agent)
-    _check(agent, force)
+    _check(agent, force, why_busy)
     steps = _steps(agent, force)
     if last:
         steps = steps[: [step.name for step in steps].index(last) + 1]
@@ -174,8 +198,8 @@ def _run(agent: Agent, force: bool, last: StepName | None = None) -> tuple[Agent
         _check_savable(agent)
     earlier = None if journal.is_in(agent, "retire") else agent.operation
     agent = _begin(agent)
-    finished = journal.run(agent, steps, partial(_cancel_if_save_failed, agent, earlier))
-    return finished, journal.pending(agent, steps)
+    after = journal.run(agent, steps, partial(_cancel_if_save_failed, agent, earlier))
+    return after, journal.pending(agent, steps)
 
 
 def _begin(agent: Agent) -> Agent:
@@ -290,7 +314,7 @@ def _remove_home(agent: Agent) -> None:
 def delete_branch_if_merged(agent: Agent) -> None:
     context, archive, branch = agent.context, catalog.of_operation(agent), agent.checkout.branch
     tip, section = refs.tip(agent.repo, branch), f"branch.{branch}"
-    if tip and tip == archive.tip and _can_delete_branch(agent, tip):
+    if tip and tip == archive.tip and can_delete_branch(agent, tip):
         with locks.repo(context, f"deleting the branch {branch}"):
             if not worktree.checkouts_of(context, branch):
                 if any(key.rpartition(".")[0] == section for key in context.git_config):
@@ -301,10 +325,16 @@ def delete_branch_if_merged(agent: Agent) -> None:
     catalog.save(context, archive.replace(branch_kept=tip is not None))
 
 
-def _can_delete_branch(agent: Agent, tip: str) -> bool:
+def can_delete_branch(agent: Agent, tip: str) -> bool:
     """A merged branch can be deleted, unless the agent reused it and never moved it."""
     is_only_borrowed = agent.record.reused_branch and tip == agent.checkout.base
-    if is_only_borrowed or agent.checkout.branch == agent.context.main_branch:
-        return False
-    main = refs.tip(agent.repo, agent.context.main_branch)
-    return bool(main and merged_work.is_merged(agent.repo, tip, main))
+    return not (is_only_borrowed or _is_landed_on(agent)) and finished.is_landed(agent, tip)
+
+
+def _is_landed_on(agent: Agent) -> bool:
+    """Whether anyone's work is meant for the agent's branch. A retired agent may come back."""
+    context = agent.context
+    team = [other.record for other in context.agents()]
+    if agent.record.reused_branch:  # No other branch can be older than its agent.
+        team += [archive.record for archive in catalog.scan(context)[0]]
+    return agent.checkout.branch in (context.main_branch, *(record.lands_on for record in team))

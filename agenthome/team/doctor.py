@@ -26,7 +26,7 @@ from agenthome.hosts import leftovers
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.site import at_site
-from agenthome.project.store import events, identity, locks, records
+from agenthome.project.store import events, identity, journal, locks, records
 from agenthome.project.store.events import EventKind
 from agenthome.results.project import Diagnosis, Problem
 from agenthome.team import runtime_problems, unfinished_moves
@@ -55,7 +55,8 @@ def _fix_all(context: Context) -> tuple[Problem, ...]:
     """Repair what can be repaired. Returns every problem that was found before the repairs."""
     before = (*unfinished_moves.fix_main(context), *_problems(context), *_outdated_guards(context))
     for name in {problem.agent for problem in before if problem.fixable and problem.agent}:
-        _fix(context, name)
+        if not locks.is_agent_in_use(context, name):
+            _fix(context, name)
     trash.empty(context.store, wait=True)
     return before
 
@@ -65,13 +66,13 @@ def _problems(context: Context) -> tuple[Problem, ...]:
     agents, unreadable = context.scan_agents()
     has_python = all(agent.host for agent in agents) or interpreter.hook_python_works(context.store)
     context.sites.poll(agents)
-    per_agent = parallel.each(lambda agent: list(_agent_problems(agent, has_python)), agents)
+    per_agent = parallel.each(lambda agent: _lasting_problems(agent, has_python), agents)
     return (
         *moves,
         *(_record_problem(context, name, error) for name, error in unreadable.items()),
         *(problem for problems in per_agent for problem in problems),
         *_copied_homes(context, agents),
-        *(_stray_worktrees(context, agents) if context.has_repo and not unreadable else ()),
+        *(_stray_worktrees(context) if context.has_repo and not unreadable else ()),
         *(_tokens_in_urls(context) if context.has_repo else ()),
         *leftovers.find(context),
         *runtime_problems.in_use(context),
@@ -86,6 +87,24 @@ def _record_problem(context: Context, name: str, error: InputError) -> Problem:
             return health.fixable_problem(name, error.code, error.message)
     remedy = "There is no backup of this record. Fix it by hand, or delete it and keep the home."
     return Problem(name, error.code, error.message, remedy)
+
+
+def _lasting_problems(agent: Agent, has_python: bool) -> list[Problem]:
+    """An agent that another command is building or taking apart has no problem yet."""
+    if journal.is_running(agent):
+        return []
+    try:
+        found = list(_agent_problems(agent, has_python))
+    except (AgenthomeError, OSError):
+        if _is_changing(agent):
+            return []
+        raise
+    return [] if found and _is_changing(agent) else found
+
+
+def _is_changing(agent: Agent) -> bool:
+    """The record is read last: an operation that has just ended has changed that."""
+    return journal.is_running(agent) or agent.context.find_agent(agent.name) != agent
 
 
 def _agent_problems(agent: Agent, has_python: bool) -> Iterator[Problem]:
@@ -198,10 +217,12 @@ def _copied_homes(context: Context, team: list[Agent]) -> Iterator[Problem]:
             yield Problem(agent.name, "home_copied", message, remedy)
 
 
-def _stray_worktrees(context: Context, team: list[Agent]) -> Iterator[Problem]:
-    known = {*(agent.record.slot for agent in team), *spares.slots(context), MERGE_CHECK_SLOT}
-    for git_dir, folder in layout.linked_worktrees(context.common).items():
-        if git_dir.name.startswith(SLOT_PREFIX) and git_dir.name not in known:
+def _stray_worktrees(context: Context) -> Iterator[Problem]:
+    """The records are read last, since a worktree is made after its record."""
+    worktrees = layout.linked_worktrees(context.common)
+    known = {*spares.slots(context), *(a.record.slot for a in context.agents()), MERGE_CHECK_SLOT}
+    for git_dir, folder in worktrees.items():
+        if git_dir.name.startswith(SLOT_PREFIX) and git_dir.name not in known and git_dir.exists():
             remedy = "Take what you need from it, then run `git worktree remove -ff` on it."
             yield Problem(None, "stray_worktree", f"{folder} belongs to no agent", remedy)
 
@@ -219,11 +240,13 @@ def _tokens_in_urls(context: Context) -> Iterator[Problem]:
 
 
 def _notes(context: Context) -> Iterator[Problem]:
-    team = [agent for agent in context.agents() if not agent.host]
+    settled = [a for a in context.agents() if not journal.is_running(a)]
+    team = [agent for agent in settled if not agent.host]
     yield from setup_warnings.homes_inside(context, team)
     yield from setup_warnings.missing_siblings(context, [agent.worktree for agent in team])
     yield from setup_warnings.uncommitted_lease(context) if team else ()
     yield from setup_warnings.main_out_of_date(context)
+    yield from setup_warnings.other_targets(context, settled)
     yield from _outdated_guards(context)
     yield from runtime_problems.by_default(context)
     for path in trash.stuck(context.store):
@@ -234,7 +257,8 @@ def _notes(context: Context) -> Iterator[Problem]:
         for warning in included.shared_dependencies(agent.worktree):
             remedy = "Remove the link, and install the dependencies in the `setup` hook."
             yield Problem(agent.name, "shared_dependencies", f"{agent.name}'s {warning}", remedy)
-        if not health.problems(agent) and setup.is_stale(agent):
+        may_run_setup = locks.is_agent_in_use(context, agent.name)
+        if not (may_run_setup or health.problems(agent)) and setup.is_stale(agent):
             message = f"setup has not succeeded on {agent.name}'s current setup_inputs"
             yield Problem(agent.name, "setup_stale", message, f"Run `agenthome sync {agent.name}`.")
 

@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from agenthome.agents import finished
 from agenthome.agents.archive import catalog, tar
 from agenthome.agents.archive.catalog import Archive
 from agenthome.agents.workspace import home, home_files, worktree
@@ -87,7 +88,7 @@ def recreate_other_refs(archive: Archive, agent: Agent) -> None:
     for ref, commit in archive.other_refs.items():
         if not ref.startswith(catalog.OTHER_REFS) or refs.resolve(repo, ref) == commit:
             continue
-        is_wanted = commit == archive.head or is_own(commit, f"^{agent.context.main_tip()}")
+        is_wanted = commit == archive.head or is_own(commit, f"^{finished.target_tip(agent)}")
         if is_wanted and _create_ref(agent, ref, commit):
             made.append(ref)
     present = refs.stashes(repo) if archive.stashes else []

@@ -54,7 +54,7 @@ def _copy_included(agent: Agent) -> None:
 
 
 def _first_setup(agent: Agent) -> None:
-    hint = f"{agent.name} is incomplete: fix the cause, then run the same command again."
+    hint = "Fix the cause, then run the same command again."
     _run(agent.replace(sandbox=_needs_sandbox(agent)), hint)
 
 

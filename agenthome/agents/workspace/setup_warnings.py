@@ -49,20 +49,41 @@ def uncommitted_lease(context: Context) -> Iterator[Problem]:
 
 
 def main_out_of_date(context: Context) -> Iterator[Problem]:
-    """Against what was last fetched. This does not use the network."""
-    remote = upstream.find(context.git_config, context.main_branch) if context.has_repo else None
-    fetched = remote.fetched_tip(context.repo) if remote else None
-    main = refs.tip(context.repo, context.main_branch) if fetched else None
-    if not (fetched and main):
+    if not context.has_repo:
         return
-    ahead, behind = refs.distances(context.repo, [main], fetched)[main]
-    lag = f"{context.main_branch} is {count(behind, 'commit')} behind {remote}"
+    ahead, behind, lag = _against_remote(context, context.main_branch)
     if ahead and behind:
         message = f"{lag}, and has diverged from it by {count(ahead, 'commit')}"
         yield Problem(None, "main_diverged", message, "`agenthome pull` says how to fix that.")
     elif behind:
         remedy = "Run `agenthome pull`, then `agenthome sync --all`."
         yield Problem(None, "main_behind", lag, remedy)
+
+
+def other_targets(context: Context, team: Sequence[Agent]) -> Iterator[Problem]:
+    """The branches besides main that these agents' work is for."""
+    for branch in sorted({agent.record.lands_on for agent in team if agent.record.lands_on}):
+        names = short_list(agent.name for agent in team if agent.record.lands_on == branch)
+        if not refs.tip(context.repo, branch):
+            message = f"the work of {names} is for the branch '{branch}', which is gone"
+            remedy = "Create that branch again, or land the work with --into BRANCH."
+            yield Problem(None, "target_missing", message, remedy)
+        elif f"branch.{branch}.remote" in context.git_config:
+            _, behind, lag = _against_remote(context, branch)
+            if behind:
+                remedy = f"Bring it up to date with git, since the work of {names} lands there."
+                yield Problem(None, "target_behind", lag, remedy)
+
+
+def _against_remote(context: Context, branch: str) -> tuple[int, int, str]:
+    """How far a branch is ahead of what was last fetched and behind it, and the latter in words."""
+    remote = upstream.find(context.git_config, branch)
+    fetched = remote.fetched_tip(context.repo) if remote else None
+    tip = refs.tip(context.repo, branch) if fetched else None
+    if not (fetched and tip):
+        return 0, 0, ""
+    ahead, behind = refs.distances(context.repo, [tip], fetched)[tip]
+    return ahead, behind, f"{branch} is {count(behind, 'commit')} behind {remote}"
 
 
 def warn(context: Context, *found: Iterator[Problem]) -> None:

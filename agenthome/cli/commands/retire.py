@@ -4,7 +4,7 @@ from agenthome.cli import agent_views
 from agenthome.cli.commands.define import (
     DRY_RUN,
     OPTIONAL_NAMES,
-    argument,
+    RETIRED_NAME,
     command,
     option,
 )
@@ -31,8 +31,9 @@ def retire(
 ) -> None:
     """Save agents' work in an archive, then remove the agents.
 
-    Give names, --all or --merged. An agent's branch is deleted only if main has
-    its work. `agenthome team restore` brings a retired agent back.
+    Give names, --all or --merged. A running agent is stopped if it is idle and
+    its work has landed. An agent's branch is deleted only if its work has
+    landed. `agenthome team restore` brings a retired agent back.
     """
     if bool(names) == (everyone or merged):
         message = "names cannot be used with --all or --merged" if names else "no agent was named"
@@ -47,7 +48,7 @@ def retire(
 @command("team restore")
 def restore(
     cli: Invocation,
-    name: str = argument("NAME", "The retired agent's name."),
+    name: str = RETIRED_NAME,
     host: str | None = HOST,
 ) -> None:
     """Bring back the agent that last retired under this name.

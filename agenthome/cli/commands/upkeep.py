@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import agenthome
 from agenthome.cli import verdicts
-from agenthome.cli.commands.define import DRY_RUN, argument, command, option
+from agenthome.cli.commands.define import AGENTS_LIVE_OR_RETIRED, DRY_RUN, argument, command, option
 from agenthome.cli.formatting import Grid, to_the_minute
 from agenthome.cli.invocation import Invocation
 from agenthome.errors import did_you_mean
@@ -65,7 +65,9 @@ def gc(
 @command("events")
 def events(
     cli: Invocation,
-    agent: str | None = option("--agent NAME", "Show only this agent's events."),
+    agent: str | None = option(
+        "--agent NAME", "Show only this agent's events.", autocompletion=AGENTS_LIVE_OR_RETIRED
+    ),
     follow: bool = option("--follow", "Keep printing new events as they happen."),
     last: int | None = option("--last N", "Show only the last N past events."),
 ) -> None:

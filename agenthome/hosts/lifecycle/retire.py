@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from agenthome.agents import retire_local
+from agenthome.agents import finished, retire_local
 from agenthome.agents.archive import catalog, save, tar
 from agenthome.agents.summary import describe
 from agenthome.agents.workspace import home, moved_repo
@@ -26,27 +26,30 @@ _WITH_HOST = (*_WITH_AGENT, StepName.CLEAR_HOST)
 
 
 def preview(agent: Agent, force: bool) -> AgentSummary:
-    retire_local.require_allowed(agent)
+    retire_local.require_allowed(agent, force)
     planned, there = agent, None
     if not journal.is_in(agent, "retire"):
         planned = agent.replace(operation=None)
         if _may_be_on_host(agent):
             _refuse_older_copy(agent, force)
-            there = call.run(agent, _preview_there, agent.record, force)
+            there = call.run(agent, _preview_there, agent.record, force, _why_busy(agent, force))
     summary = replace(describe(agent, journal.pending(planned, _steps(force))), state="retired")
     if there:
-        return replace(summary, branch_kept=there.branch_kept, dropped=there.dropped)
+        tip = agent.site.tip()
+        kept = tip is not None and not retire_local.can_delete_branch(agent, tip)
+        return replace(summary, branch_kept=kept, dropped=there.dropped)
     return summary
 
 
 def retire(agent: Agent, force: bool) -> AgentSummary:
     """The caller holds the agent's lock."""
-    retire_local.require_allowed(agent)
+    retire_local.require_allowed(agent, force)
     agent = moved_repo.repair(agent)
     if journal.is_in(agent, "retire"):
         return _finish(agent, force)
     _refuse_older_copy(agent, force)
-    if _may_be_on_host(agent) and call.run(agent, _save_there, agent.record, force):
+    why_busy = _why_busy(agent, force)
+    if _may_be_on_host(agent) and call.run(agent, _save_there, agent.record, force, why_busy):
         return _finish(_begin(agent, "retired"), force)
     is_untouched = not _may_be_on_host(agent) and lookup.machine_of(agent).is_shared
     return _finish(_begin(agent, "partial", _WITH_HOST if is_untouched else _WITH_AGENT), force)
@@ -74,6 +77,11 @@ def clear_host(agent: Agent) -> None:
         others = (other for other in agent.context.agents() if other.id != agent.id)
         if all(_has_left(other, machine.host.name) for other in others):
             call.for_team(machine, _remove_included_files_there)
+
+
+def _why_busy(agent: Agent, force: bool) -> str:
+    """The host has only copies of the tasks, and may not have the branch that the work is for."""
+    return "" if force else finished.why_not_to_stop(agent)
 
 
 def _may_be_on_host(agent: Agent) -> bool:
@@ -105,9 +113,9 @@ def _begin(agent: Agent, kind: str, skipped: tuple[str, ...] = ()) -> Agent:
 
 
 def _finish(agent: Agent, force: bool) -> AgentSummary:
-    finished = journal.run(agent, _steps(force))
+    after = journal.run(agent, _steps(force))
     mirror.forget(agent)
-    return retire_local.conclude(finished, journal.pending(agent, _steps(force)))
+    return retire_local.conclude(after, journal.pending(agent, _steps(force)))
 
 
 def _steps(force: bool) -> list[Step]:
@@ -169,17 +177,19 @@ def _say_what_is_given_up(agent: Agent) -> None:
         agent.warn(f"its host may still have {short_list(keys, 20)}: rotate them")
 
 
-def _preview_there(context: Context, known: Record, force: bool) -> AgentSummary | None:
+def _preview_there(
+    context: Context, known: Record, force: bool, why_busy: str
+) -> AgentSummary | None:
     agent = _find_there(context, known)
-    return retire_local.preview(agent, force=force) if agent else None
+    return retire_local.preview(agent, force=force, why_busy=why_busy) if agent else None
 
 
-def _save_there(context: Context, known: Record, force: bool) -> bool:
+def _save_there(context: Context, known: Record, force: bool, why_busy: str) -> bool:
     """Returns whether there is an archive to bring home. An incomplete agent may have none."""
     if agent := _find_there(context, known):
         if force:
             _set_aside_replaced_worktree(agent)
-        retire_local.save_only(agent, force=force)
+        retire_local.save_only(agent, force=force, why_busy=why_busy)
     is_saved = archives.is_saved_there(context, known)
     if not (is_saved or known.operation):
         raise RefusedError("workspace_missing", "its host does not have its workspace", "")

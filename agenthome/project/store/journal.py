@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from agenthome.errors import AgenthomeError, RefusedError, disk_errors
 from agenthome.project.agent import Agent
-from agenthome.project.store import events
+from agenthome.project.store import events, locks
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.records import Operation
 from agenthome.util import files
@@ -90,6 +90,21 @@ def is_in(agent: Agent, kind: str) -> bool:
     return agent.operation is not None and agent.operation.kind == kind
 
 
+def is_running(agent: Agent) -> bool:
+    """Whether the agent's operation is being carried out right now, by another command."""
+    context = agent.context
+    if agent.operation is None or locks.is_agent_held(agent.name):
+        return False
+    if locks.is_agent_in_use(context, agent.name):
+        return True
+    if agent.operation.kind != "add" or agent.operation.done:
+        return False
+    # An add reserves all of its agents under the repo lock, and then builds a few at a time.
+    if locks.is_in_use(context, "repo"):
+        return True
+    return any(locks.is_agent_in_use(context, a.name) for a in context.agents() if is_in(a, "add"))
+
+
 def mark_setup_start(agent: Agent) -> Agent:
     """Record the time. Files that later steps create do not count as the agent's work."""
     since = files.next_tick(agent.home)
@@ -116,7 +131,7 @@ def run(agent: Agent, steps: list[Step], roll_back: RollBack | None = None) -> A
                 agent = begin(agent, operation.replace(done=(*operation.done, step.name)))
         except AgenthomeError as error:
             error.details |= {"agent": agent.name, "step": step.name.value}
-            if error.code != "hook_failed":
+            if error.code != "hook_failed" or step.name is StepName.SETUP:
                 error.aftermath = f"{agent.name} is incomplete."
             if roll_back:
                 roll_back(error)
@@ -148,6 +163,9 @@ def refuse_if_other_operation(agent: Agent, kind: str) -> None:
 
 def unfinished_error(agent: Agent) -> RefusedError:
     kind = operation_of(agent).kind
+    if is_running(agent):
+        message = f"the {kind} of {agent.name} is still running"
+        return RefusedError("unfinished", message, "Let it finish, then run this again.")
     command = {
         "add": f"team add {agent.name}@{agent.record.profile}",
         "reset": f"lease reset {agent.name}",

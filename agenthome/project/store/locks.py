@@ -62,6 +62,27 @@ def last_holder(context: Context, name: str) -> int | None:
     return int(found[1]) if found else None
 
 
+def is_in_use(context: Context, name: str) -> bool:
+    """Whether a command that is still alive holds this lock. The lock is never waited for.
+
+    A killed command's lock can stay taken, by a filter or a hook that its git started.
+    """
+    import filelock
+    import psutil
+
+    with suppress(OSError), (context.store / "locks" / name).open("r+b") as file:
+        if not filelock.lock_descriptor(file.fileno(), blocking=False):
+            holder = last_holder(context, name)
+            with suppress(psutil.NoSuchProcess):
+                return holder is None or psutil.Process(holder).status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def is_agent_in_use(context: Context, name: str) -> bool:
+    """Whether another command is at work on this agent."""
+    return not is_agent_held(name) and is_in_use(context, f"agent-{name.lower()}")
+
+
 @contextmanager
 def held(context: Context, name: str, doing: str, timeout: float) -> Iterator[None]:
     """Change the store under the lock called `name`. A command that has to wait is shown `doing`.

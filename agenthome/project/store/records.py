@@ -56,7 +56,10 @@ class Record(Value):
     retires_on_land: bool = False
     """Whether it was made for one task, by `new`."""
     model: str | None = None
-    """From `--model`. None leaves the choice to its task, its profile or the settings."""
+    """From `--model`. `sessions/models.py` says which model the agent gets."""
+    profile_model: str | None = None
+    is_on_fallback: bool = False
+    """Whether a run has given it to another runtime than the one that its models are for."""
     port: int = 0
     sandbox: bool = False
     ran_confined: bool = False
@@ -126,7 +129,7 @@ def has_archive(store: Path, name: str) -> bool:
 
 
 def unknown_agent_error(store: Path, name: str) -> InputError:
-    hint = did_you_mean(name.lower(), names(store), "Run `agenthome team list` to see the team.")
+    hint = did_you_mean(name.lower(), names(store), "Run `agenthome status` to see the team.")
     if has_archive(store, name):
         hint = f"If it has retired, `agenthome team restore {name}` brings it back."
     elif (store / "tasks" / f"{_key(name)}.json").exists():
