@@ -40,7 +40,10 @@ def add_roster(context: Context, name: str, *, start: bool, dry_run: bool) -> li
 
 
 @runner.remembering()
-def add(context: Context, request: AddRequest, *, start: bool, dry_run: bool) -> list[AgentSummary]:
+def add(
+    context: Context, request: AddRequest, *, start: bool, dry_run: bool, will_start: bool = False
+) -> list[AgentSummary]:
+    """With `will_start`, an agent that the caller could not start is refused."""
     if request.base:
         _fetch_base(context, request.base)
     planned = add_plan.plan_agents(context, request)
@@ -49,7 +52,7 @@ def add(context: Context, request: AddRequest, *, start: bool, dry_run: bool) ->
         new.agent.site.check()
     included.patterns(context)  # If the file cannot be read, say so before anything is made.
     _warn_about_project(context, planned)
-    if start:
+    if start or will_start:
         from agenthome.agents import up
 
         for new in planned:

@@ -16,6 +16,7 @@ from agenthome.project import locate
 from agenthome.project.agent import Agent
 from agenthome.project.blueprints import lookup
 from agenthome.project.config.hosts import LOCAL
+from agenthome.project.config.settings import check_model
 from agenthome.project.context import Context
 from agenthome.project.store import identity, journal, records
 from agenthome.project.store.records import MAX_AGENTS, Operation, Record
@@ -50,6 +51,8 @@ class AddRequest(Value):
     allow: Sequence[str] | None = None
     sandbox: bool = False
     host: str | None = None
+    model: str | None = None
+    retires_on_land: bool = False
 
 
 class PlannedAgent(Value):
@@ -104,7 +107,7 @@ def plan_agents(context: Context, request: AddRequest) -> list[PlannedAgent]:
         blueprint = find_blueprint(reference)
         is_folder = blueprint.path == locate.real_path(reference, context.place.start)
         profile = lookup.profile(context, blueprint, spec.profile)
-        runtime = spec.runtime or profile.runtime or context.settings.runtime
+        runtime = spec.runtime or profile.runtime or _default_runtime(context, request)
         registry.require_usable(context, runtime)
         record = Record(
             id=files.random_hex(),
@@ -124,9 +127,19 @@ def plan_agents(context: Context, request: AddRequest) -> list[PlannedAgent]:
             allow=None if request.allow is None else path_patterns.clean(request.allow, "--allow"),
             operation=Operation("add"),
             host=host,
+            model=request.model,
+            retires_on_land=request.retires_on_land,
         )
         planned.append(PlannedAgent(spec, Agent(context, record), profile))
     return planned
+
+
+def _default_runtime(context: Context, request: AddRequest) -> str:
+    """`new` starts its agent at once, so it goes by what is installed. A host has its own."""
+    is_here = request.host in (None, LOCAL)
+    if request.retires_on_land and is_here and "runtime" not in context.merged_settings:
+        return registry.installed(context)
+    return context.settings.runtime
 
 
 def _check_request(context: Context, request: AddRequest) -> None:
@@ -139,6 +152,7 @@ def _check_request(context: Context, request: AddRequest) -> None:
             hint = "Give each agent a different name. Upper and lower case count as the same."
             raise InputError("usage", f"'{spec.name}' is named twice", hint)
         seen.add(spec.name.lower())
+    check_model(request.model, "--model")
     if len(request.specs) > 1 and (request.home is not None or request.branch):
         raise InputError("usage", "--home and --branch are for one agent", "Add them one by one.")
     if request.home is not None and request.host not in (None, LOCAL):
@@ -240,7 +254,7 @@ def require_free_home_and_branch(agent: Agent, team: list[Agent]) -> None:
         if home.startswith(f"{other.home}/") or str(other.home).startswith(home):
             message = f"{agent.home} overlaps {other.name}'s home"
             raise RefusedError("home_exists", message, "Choose another place with --home.")
-        if branch and other.record.branch and _branch_names_conflict(branch, other.record.branch):
+        if branch and other.record.branch and branch_names_conflict(branch, other.record.branch):
             message = f"the branch '{other.record.branch}' is {other.name}'s"
             raise RefusedError("branch_exists", message, "Choose another with --branch.")
     if os.path.lexists(agent.home) and not files.holds_only_folders(agent.home):
@@ -255,6 +269,7 @@ def _require_same_settings(existing: Agent, planned: PlannedAgent, request: AddR
         ("profile", True, old.profile, new.profile),
         ("blueprint", True, old.blueprint, new.blueprint),
         ("runtime", planned.spec.runtime, old.runtime, new.runtime),
+        ("model", request.model, old.model, new.model),
         ("home", request.home, old.home, new.home),
         ("branch", request.branch, old.branch, new.branch),
         ("allowed paths", request.allow is not None, old.allow, new.allow),
@@ -292,7 +307,7 @@ def _with_branch(agent: Agent, request: AddRequest, tips: dict[str, str]) -> Age
             "Add --reuse-branch to continue on it, or choose another with --branch. If it belongs "
             f"to a retired agent, `agenthome team restore {agent.name}` brings that agent back.",
         )
-    if conflicting := next((name for name in tips if _branch_names_conflict(branch, name)), None):
+    if conflicting := next((name for name in tips if branch_names_conflict(branch, name)), None):
         message = f"the branch '{branch}' conflicts with the existing branch '{conflicting}'"
         raise RefusedError("branch_exists", message, "Choose another with --branch.")
     agent = agent.replace(operation=Operation("add", new_branch=True))
@@ -306,7 +321,7 @@ def _with_branch(agent: Agent, request: AddRequest, tips: dict[str, str]) -> Age
     return agent
 
 
-def _branch_names_conflict(one: str, other: str) -> bool:
+def branch_names_conflict(one: str, other: str) -> bool:
     """Branches are stored as files, so `a` conflicts with `a/b`, and on some disks with `A`."""
     one, other = f"{one.lower()}/", f"{other.lower()}/"
     return one.startswith(other) or other.startswith(one)

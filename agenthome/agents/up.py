@@ -213,7 +213,7 @@ def _confirm(agent: Agent, mode: LaunchMode, since: str, wait_for: list[str]) ->
     if status.activity != "stopped" or _has_finished(agent, mode, since, status.failed):
         return
     (agent.home / identity.LAUNCH).unlink(missing_ok=True)
-    hint = "Fix what the output shows, then run the same `agenthome team up` again."
+    hint = "Fix what the output shows, then run the same command again."
     if mode.resume:
         hint += " If the runtime no longer has the conversation, leave out --resume."
     message = f"{agent.name} exited right after starting: {status.detail}"

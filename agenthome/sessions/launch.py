@@ -1,7 +1,6 @@
 """Working out how to start an agent's runtime: its prompt, command line, folder and environment."""
 
 import os
-import shutil
 import time
 
 from agenthome.errors import InputError
@@ -95,16 +94,13 @@ def _argv(agent: Agent, runtime: Runtime, prompt: str | None) -> tuple[str, ...]
     shell = os.environ.get("SHELL") or "/bin/sh"
     values = {"{home}": str(agent.home), "{prompt}": prompt, "{shell}": shell}
     program, *arguments = (values.get(word) or word for word in words)
-    if "/" in program:  # A relative path is resolved in the main checkout.
-        program = str(agent.context.root / os.path.expanduser(program))
-    # A runtime may be installed in the lead's virtualenv, which is not on the agent's PATH.
-    path = shutil.which(program, path=environment.inherited()["PATH"]) or shutil.which(program)
+    path = registry.find_program(agent.context, program)
     if path is None:
         name = agent.record.runtime
         message = f"{agent.name}'s runtime, {name}, needs '{program}', which was not found"
         hint = f"Install it, or give its command under [runtimes.{name}] in agenthome.toml."
         raise InputError("runtime_missing", message, hint)
-    return (os.path.abspath(path), *arguments)
+    return (path, *arguments)
 
 
 def _prompt(agent: Agent, queued: list[Message], *, is_resumed: bool) -> str | None:

@@ -9,6 +9,7 @@ from agenthome.git import merged_work, refs
 from agenthome.git.runner import git
 from agenthome.guard.lease import rules, violations
 from agenthome.project.agent import Agent
+from agenthome.project.config.settings import check_model
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
 from agenthome.project.site import at_site
@@ -23,7 +24,21 @@ from agenthome.util.text import count, now
 def by_hand(context: Context, name: str, spec: TaskSpec) -> Task:
     agent = context.agent(name)
     spec = checked(spec, secrets.current_and_former(agent.home), agent)
-    return give(context, name, new_task(agent, spec), spec, ())
+    with health.locked(context, name, Permission.ASSIGN, "assigning a task to") as agent:
+        if same := _already_assigned(agent, spec):
+            agent.note("it already has this task")
+            return same
+        return give(context, name, new_task(agent, spec), spec, ())
+
+
+def _already_assigned(agent: Agent, spec: TaskSpec) -> Task | None:
+    """Work that has landed, or was verified with nothing to land, may be asked for again."""
+    last = observe.without_worktree(agent)
+    if last is None or not last.is_open or last.spec != spec or last.state is TaskState.LANDED:
+        return None
+    verdict = last.attempt.verdict
+    is_finished = last.state is TaskState.VERIFIED and verdict and not verdict.commit
+    return None if is_finished else last.task
 
 
 def new_task(agent: Agent, spec: TaskSpec) -> Task:
@@ -39,6 +54,7 @@ def checked(spec: TaskSpec, to_mask: Mapping[str, str], agent: Agent | None = No
     if keys := secrets.found_in(files.as_bytes("\n".join(checks)), to_mask):
         hint = f"Write ${keys[0]} in the check instead of the secret's value."
         raise InputError("usage", f"a check holds the secret {keys[0]}", hint)
+    check_model(spec.model, "--model" if agent else "model")
     if spec.allow is not None:
         spec = spec.replace(allow=path_patterns.clean(spec.allow, "--allow" if agent else "allow"))
     normalized = tuple(outputs.normalize(path, agent) for path in spec.outputs)

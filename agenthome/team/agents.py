@@ -16,12 +16,74 @@ if TYPE_CHECKING:
 
 
 class AgentMethods(Base):
+    def new(
+        self,
+        prompt: str | None = None,
+        *,
+        name: str | None = None,
+        profile: str = "developer",
+        runtime: str | None = None,
+        model: str | None = None,
+        outputs: Iterable[PathLike] = (),
+        checks: Iterable[str] = (),
+        allow: Iterable[PathLike] | None = None,
+        blueprint: PathLike | None = None,
+        home: PathLike | None = None,
+        base: str | None = None,
+        branch: str | None = None,
+        reuse_branch: bool = False,
+        sandbox: bool = False,
+        host: str | None = None,
+        dry_run: bool = False,
+    ) -> agenthome.Agent:
+        """Add an agent, give it the prompt as its task, and start it.
+
+        Its name comes from the prompt. If any step fails, nothing is left behind.
+        """
+        from agenthome.agents import add_plan
+        from agenthome.project.task import TaskSpec
+        from agenthome.tasks import new_agent
+
+        paths = optional_tuple(allow)
+        request = add_plan.AddRequest(
+            [add_plan.spec_from_parts("unnamed", profile, runtime)],
+            blueprint=optional_path(blueprint),
+            home=optional_path(home),
+            base=base,
+            branch=branch,
+            reuse_branch=reuse_branch,
+            allow=paths,
+            sandbox=sandbox,
+            host=host,
+            model=model,
+            retires_on_land=True,
+        )
+        task = TaskSpec(prompt or "", (), as_tuple(outputs), as_tuple(checks), paths)
+        is_to_talk_to = prompt is None and not (task.outputs or task.checks)
+        context = self._teams().here
+        return new_agent.new(
+            context, request, name, None if is_to_talk_to else task, dry_run=dry_run
+        )
+
+    def suggested_settings(self) -> agenthome.Detected | None:
+        """What `detect` would choose, if the project has no settings and nobody has declined."""
+        from agenthome.team import detect_settings
+
+        return detect_settings.suggest(self._teams().here)
+
+    def decline_settings(self) -> None:
+        """From now on, `suggested_settings` gives None, and `agenthome new` does not ask."""
+        from agenthome.team import detect_settings
+
+        detect_settings.decline(self._teams().here)
+
     def add(
         self,
         name: str,
         profile: str = "developer",
         *,
         runtime: str | None = None,
+        model: str | None = None,
         blueprint: PathLike | None = None,
         home: PathLike | None = None,
         base: str | None = None,
@@ -46,6 +108,7 @@ class AgentMethods(Base):
             allow=optional_tuple(allow),
             sandbox=sandbox,
             host=host,
+            model=model,
         )
         return add.add(self._teams().here, request, start=start, dry_run=dry_run)[0]
 
@@ -53,6 +116,7 @@ class AgentMethods(Base):
         self,
         specs: Iterable[str],
         *,
+        model: str | None = None,
         blueprint: PathLike | None = None,
         home: PathLike | None = None,
         base: str | None = None,
@@ -77,6 +141,7 @@ class AgentMethods(Base):
             allow=optional_tuple(allow),
             sandbox=sandbox,
             host=host,
+            model=model,
         )
         return add.add(self._teams().here, request, start=start, dry_run=dry_run)
 

@@ -26,6 +26,26 @@ from agenthome.util.text import printable
 
 _ENV_FILE = re.compile(r"(^|/)\.env(\.[\w.-]+)?$")
 _HEADER = "# Settings for agenthome. Commands take effect only after `agenthome trust`.\n\n"
+_DECLINED = "settings-declined"
+
+
+def suggest(context: Context) -> Detected | None:
+    """What `new` offers in a project that has no settings."""
+    if not context.has_repo or context.project_settings:
+        return None
+    if os.path.lexists(settings_files.to_edit(context)) or (context.store / _DECLINED).exists():
+        return None
+    if not permissions.allows(context, Permission.TRUST):
+        return None
+    found = write_detected(context, dry_run=True, approve=True)
+    return found if any(not choice.kept for choice in found.settings) else None
+
+
+def decline(context: Context) -> None:
+    permissions.require(context, Permission.DETECT)
+    if not context.store.exists():
+        context.mark_store_as_current()
+    files.write(context.store / _DECLINED, "")
 
 
 def write_detected(context: Context, *, dry_run: bool, approve: bool) -> Detected:

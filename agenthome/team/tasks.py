@@ -19,11 +19,13 @@ class TaskMethods(Base):
         outputs: Iterable[PathLike] = (),
         checks: Iterable[str] = (),
         allow: Iterable[PathLike] | None = None,
+        model: str | None = None,
     ) -> agenthome.Task:
         """Give an agent a task.
 
         `outputs` are the files that it must deliver, `checks` are commands that must pass, and
-        `allow` limits the paths that it may change.
+        `allow` limits the paths that it may change. If the agent already has this very task, that
+        is returned.
         """
         from agenthome.backlog import listing
         from agenthome.project.task import TaskSpec
@@ -31,7 +33,7 @@ class TaskMethods(Base):
 
         context = self._teams().of(name)
         spec = TaskSpec(goal, (), as_tuple(outputs), as_tuple(checks), optional_tuple(allow))
-        return listing.describe(context, assign.by_hand(context, name, spec))
+        return listing.describe(context, assign.by_hand(context, name, spec.replace(model=model)))
 
     def cancel(self, name: str) -> bool:
         """Cancel an agent's task, and say whether it had one."""
@@ -81,6 +83,7 @@ class TaskMethods(Base):
         allow: Iterable[PathLike] | None = None,
         profile: str = "developer",
         race: int = 1,
+        model: str | None = None,
     ) -> agenthome.Task:
         """Put a task in the backlog. `outputs`, `checks` and `allow` are as in `assign`."""
         from agenthome.backlog import definition, edit
@@ -94,6 +97,7 @@ class TaskMethods(Base):
             allow=optional_tuple(allow),
             profile=profile,
             race=race,
+            model=model,
         )
         return edit.add(self._teams().only, row)
 

@@ -79,19 +79,42 @@ def offering_to_detect(cli: Invocation, work: Callable[[], R]) -> R:
     try:
         return work()
     except RefusedError as error:
-        has_terminal = sys.stdin.isatty() and sys.stderr.isatty()
-        can_ask = has_terminal and not (cli.params["dry_run"] or cli.printer.as_json)
-        if not (error.code == "no_check" and can_ask and cli.team.allows("trust")):
+        if not (error.code == "no_check" and _can_ask(cli) and cli.team.allows("trust")):
             raise
         cli.printer.stop_spinner()
         found = cli.team.detect(dry_run=True, trust=True)
         opening = "This project has tests, but no land.check to run them. These fit it:"
-        cli.printer.show(map(Remark, [opening, "", *_choices(found), ""]))
-        if not typer.confirm(f"Save them in {display_path(found.path)}, and use them?", err=True):
+        if not _offer(cli, cli.team, found, opening):
             raise
-    cli.team.detect(trust=True)
-    cli.printer.remark(f"note: commit {found.path.name} to share these settings")
     return work()
+
+
+def offer_first(cli: Invocation, team: "agenthome.Team", found: "agenthome.Detected") -> None:
+    """In a project with no settings, ask a person about the detected ones, once."""
+    later = "`agenthome init --detect --trust`"
+    opening = "This project has no settings yet. These fit it:"
+    if not _can_ask(cli):
+        cli.printer.remark(f"note: this project has no settings; {later} sets up its tests")
+    elif not _offer(cli, team, found, opening):
+        team.decline_settings()
+        cli.printer.remark(f"note: to use them later, run {later}")
+
+
+def _can_ask(cli: Invocation) -> bool:
+    has_terminal = sys.stdin.isatty() and sys.stderr.isatty()
+    return has_terminal and not (cli.params["dry_run"] or cli.printer.as_json)
+
+
+def _offer(
+    cli: Invocation, team: "agenthome.Team", found: "agenthome.Detected", opening: str
+) -> bool:
+    cli.printer.show(map(Remark, [opening, "", *_choices(found), ""]))
+    question = f"Save them in {display_path(found.path)}, and use them?"
+    if not typer.confirm(question, err=True):
+        return False
+    team.detect(trust=True)
+    cli.printer.remark(f"note: commit {found.path.name} to share these settings")
+    return True
 
 
 def _detected(found: "agenthome.Detected", *, dry_run: bool, trusted: bool) -> Iterator[str]:

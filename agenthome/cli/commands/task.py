@@ -4,44 +4,52 @@ from collections.abc import Callable
 
 import agenthome
 from agenthome.cli import task_views, verdicts
-from agenthome.cli.commands.define import ALLOW, DRY_RUN, NAME, NAMES, argument, command, option
+from agenthome.cli.commands import options
+from agenthome.cli.commands.define import (
+    ALLOW,
+    DRY_RUN,
+    NAME,
+    NAMES,
+    TASK_ID,
+    TASK_IDS,
+    TASKS,
+    argument,
+    command,
+    option,
+)
 from agenthome.cli.formatting import display_path
 from agenthome.cli.invocation import Invocation
 from agenthome.errors import short_list
 from agenthome.util.text import count
 
-_GOAL = option("--goal TEXT", "What the agent must do. Give - to read it from stdin.")
-_GOAL_FILE = option("--goal-file FILE", "Read the goal from this file.")
-_OUTPUTS = option(
-    "--output PATH",
-    "A file or folder that the agent must deliver, as a path from its home: reports/a.md or "
-    "worktree/b.py. Repeatable.",
+_AFTER = option(
+    "--after ID", "The id of a task that must be done first. Repeatable.", autocompletion=TASKS
 )
-_CHECKS = option(
-    "--check CMD", "A shell command that must pass in the agent's worktree. Repeatable."
-)
-_AFTER = option("--after ID", "The id of a task that must be done first. Repeatable.")
-_IDS = argument("ID...", "The tasks' ids, as `task list` shows them.")
+_MODEL = option("--model MODEL", "The model for this task, in place of the agent's or the role's.")
 
 
 @command("task assign")
 def assign(
     cli: Invocation,
     name: str = NAME,
-    goal: str | None = _GOAL,
-    goal_file: str | None = _GOAL_FILE,
-    outputs: list[str] | None = _OUTPUTS,
-    checks: list[str] | None = _CHECKS,
+    goal: str | None = options.GOAL,
+    goal_file: str | None = options.GOAL_FILE,
+    outputs: list[str] | None = options.OUTPUTS,
+    checks: list[str] | None = options.CHECKS,
     allow: list[str] | None = ALLOW,
+    model: str | None = _MODEL,
 ) -> None:
     """Give an agent a task, and write the task to its TASK.md.
 
     Give the goal with either --goal or --goal-file. The outputs and checks are
     what `agenthome task verify` will test. --allow applies until the task is
-    landed, cancelled or replaced. This does not start the agent.
+    landed, cancelled or replaced. This does not start the agent. If the agent
+    already has the same task, nothing changes.
     """
     goal = cli.read_goal(goal, goal_file)
-    task = cli.team.assign(name, goal, outputs=outputs or (), checks=checks or (), allow=allow)
+    task = cli.team.assign(
+        name, goal, outputs=outputs or (), checks=checks or (), allow=allow, model=model
+    )
     brief = cli.team.path(name, home=True) / "TASK.md"
     data = {"agent": name, "task": task.id, "revision": task.history[0].revision, "path": brief}
     cli.answer(data, f"Assigned to {name}: {display_path(brief)}", f"  task  {task.id}")
@@ -96,7 +104,9 @@ def verify(cli: Invocation, name: str = NAME) -> None:
 def wait(
     cli: Invocation,
     names: list[str] = NAMES,
-    any_one: bool = option("--any", "Return as soon as one agent delivers."),
+    any_one: bool = option(
+        "--any", "Return as soon as one agent delivers. Work that has landed does not count."
+    ),
     timeout: float | None = option(
         "--timeout SECONDS", "Give up after this long. By default, there is no limit."
     ),
@@ -122,15 +132,16 @@ def cancel(cli: Invocation, name: str = NAME) -> None:
 @command("task add")
 def add(
     cli: Invocation,
-    goal: str | None = _GOAL,
-    goal_file: str | None = _GOAL_FILE,
+    goal: str | None = options.GOAL,
+    goal_file: str | None = options.GOAL_FILE,
     task_id: str | None = option(
         "--id ID", "The task's id. By default, an id is made from the task's content."
     ),
     after: list[str] | None = _AFTER,
-    outputs: list[str] | None = _OUTPUTS,
-    checks: list[str] | None = _CHECKS,
+    outputs: list[str] | None = options.OUTPUTS,
+    checks: list[str] | None = options.CHECKS,
     allow: list[str] | None = ALLOW,
+    model: str | None = _MODEL,
     profile: str = option(
         "--profile PROFILE",
         "The profile of the agent that does the task. To choose a runtime too, write "
@@ -157,6 +168,7 @@ def add(
         allow=allow,
         profile=profile,
         race=race,
+        model=model,
     )
     cli.answer(task, f"{task.id} is {task.state}.")
 
@@ -185,16 +197,14 @@ def list_(cli: Invocation) -> None:
 
 
 @command("task show")
-def show(
-    cli: Invocation, task_id: str = argument("ID", "The task's id, as `task list` shows it.")
-) -> None:
+def show(cli: Invocation, task_id: str = TASK_ID) -> None:
     """Show a task, and the result, report and cost of each attempt at it."""
     task = cli.team.task(task_id)
     cli.answer(task, task_views.details(task))
 
 
 @command("task retry")
-def retry(cli: Invocation, ids: list[str] = _IDS) -> None:
+def retry(cli: Invocation, ids: list[str] = TASK_IDS) -> None:
     """Queue abandoned, dropped or blocked tasks again.
 
     Each task gets a full set of attempts. One that waits for a usage limit
@@ -204,7 +214,7 @@ def retry(cli: Invocation, ids: list[str] = _IDS) -> None:
 
 
 @command("task drop")
-def drop(cli: Invocation, ids: list[str] = _IDS) -> None:
+def drop(cli: Invocation, ids: list[str] = TASK_IDS) -> None:
     """Give up tasks. Any work on them is saved.
 
     A task that was assigned directly, with `agenthome task assign`, is cancelled.

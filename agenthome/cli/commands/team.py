@@ -7,6 +7,7 @@ from operator import itemgetter
 
 import agenthome
 from agenthome.cli import agent_views
+from agenthome.cli.commands import options
 from agenthome.cli.commands.define import (
     ALLOW,
     DRY_RUN,
@@ -26,12 +27,7 @@ _SPECS = argument(
     "bo@team/reviewer=codex. The default profile is developer.",
 )
 _START = option("--start", "Also start the agents, as `team up` does.")
-HOST = option("--host HOST", "Work on this host from the settings. `local` means this machine.")
-_REPO = option(
-    "--repo DIR",
-    "Make the worktrees from this repo. If you repeat the option, the last one is used, with a "
-    "warning.",
-)
+HOST = options.HOST
 
 
 def answer_for_each(
@@ -50,29 +46,15 @@ def answer_for_each(
 def add(
     cli: Invocation,
     specs: list[str] = _SPECS,
-    blueprint: str | None = option(
-        "--blueprint NAME|DIR",
-        "The blueprint to take profiles from. By default, the one called `team`.",
-    ),
-    repo: list[str] | None = _REPO,
-    home: str | None = option(
-        "--home DIR", "Use this folder as the home. It must be new or empty. For one agent only."
-    ),
-    base: str | None = option(
-        "--base REF", "Start the branch at REF, instead of at the tip of your local main branch."
-    ),
-    branch: str | None = option(
-        "--branch NAME",
-        "The branch's name. By default, the `branch_prefix` setting followed by the agent's name. "
-        "For one agent only.",
-    ),
-    reuse_branch: bool = option(
-        "--reuse-branch",
-        "Continue the branch if it exists, locally or as last fetched from the remote. Without "
-        "this, an existing local branch is refused.",
-    ),
+    model: str | None = options.MODEL,
+    blueprint: str | None = options.BLUEPRINT,
+    repo: list[str] | None = options.REPO,
+    home: str | None = options.HOME,
+    base: str | None = options.BASE,
+    branch: str | None = options.BRANCH,
+    reuse_branch: bool = options.REUSE_BRANCH,
     allow: list[str] | None = ALLOW,
-    sandbox: bool = option("--sandbox", "Use the strict sandbox, which hides credentials."),
+    sandbox: bool = options.SANDBOX,
     host: str | None = HOST,
     start: bool = _START,
     dry_run: bool = DRY_RUN,
@@ -85,6 +67,7 @@ def add(
     """
     agents = cli.team_of(repo).add_many(
         specs,
+        model=model,
         blueprint=blueprint,
         home=home,
         base=base,
@@ -103,7 +86,7 @@ def add(
 def create(
     cli: Invocation,
     blueprint: str = argument("[BLUEPRINT]", "The blueprint's name or folder.", "team"),
-    repo: list[str] | None = _REPO,
+    repo: list[str] | None = options.REPO,
     start: bool = _START,
     dry_run: bool = DRY_RUN,
 ) -> None:

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, Literal
 
-from agenthome.errors import invalid_file
+from agenthome.errors import InputError, invalid_file
 from agenthome.git.runner import git
 from agenthome.project.config import hosts, load, schema
 from agenthome.project.config.hosts import HostSettings
@@ -14,6 +14,8 @@ from agenthome.util import path_patterns
 
 FILE = "agenthome.toml"
 ANY_HOST = "*"
+
+_MAX_MODEL = 300
 
 
 class HookSettings(schema.StrictTable):
@@ -126,6 +128,7 @@ def parse(text: str, path: object) -> dict[str, Any]:
             raise invalid_file(path, f"'runtimes.{name}.command' is missing", "Add it.")
         if runtime.command == ():
             raise invalid_file(path, f"'runtimes.{name}.command' is empty")
+        check_model(runtime.model, f"{path}: 'runtimes.{name}.model'", "invalid_file")
     for name, host in settings.hosts.items():
         hosts.check(name, data["hosts"][name], host, path)
     if settings.forge.url and not re.fullmatch(r"https?://[^\s@?#/][^\s@?#]*", settings.forge.url):
@@ -149,6 +152,15 @@ def parse(text: str, path: object) -> dict[str, Any]:
         hint = 'Name each command, such as "pytest *".'
         raise invalid_file(path, "'allow_commands' has an entry that names no command", hint)
     return data
+
+
+def check_model(name: str | None, where: str, code: str = "usage") -> None:
+    """Only the runtime knows its models. But the name must not look like one of its options."""
+    if name is None:
+        return
+    if not (re.fullmatch(r"[^\s-].*", name) and name.isprintable() and len(name) <= _MAX_MODEL):
+        hint = "Give the name that the runtime uses, such as sonnet. It cannot start with a dash."
+        raise InputError(code, f"{where} is {name!r:.60}, which cannot be a model's name", hint)
 
 
 def build(data: dict[str, Any]) -> Settings:

@@ -1,10 +1,13 @@
 """Finding a runtime by its name. A runtime's module is loaded only when the runtime is needed."""
 
+import os
+import shutil
 from importlib import import_module
 
 from agenthome.errors import InputError, did_you_mean
 from agenthome.project import trust
 from agenthome.project.context import Context
+from agenthome.sessions.process import environment
 from agenthome.sessions.runtimes.base import Runtime
 
 # Each of these has a module of its name.
@@ -35,6 +38,39 @@ def require_usable(context: Context, name: str) -> None:
         hint = f"Use one of {', '.join(names)}, or add [runtimes.{name}]."
         message = f"there is no runtime named '{name}'"
         raise InputError("unknown_runtime", message, did_you_mean(name, names, hint))
+
+
+def installed(context: Context) -> str:
+    """The default runtime if it is installed, or else the only one that is."""
+    default = context.settings.runtime
+    if _is_installed(context, default):
+        return default
+    custom = [name for name in context.settings.runtimes if name not in BUILT_IN]
+    found = [name for name in (*WITH_ADAPTER, *custom) if _is_installed(context, name)]
+    if len(found) > 1:
+        hint = "Choose one with --runtime, or set `runtime` in agenthome.toml."
+        raise InputError("ambiguous", f"several runtimes are installed: {', '.join(found)}", hint)
+    if not found:
+        hint = (
+            "Install Claude Code, Codex, Gemini CLI, opencode or pi. For a worktree with no "
+            "runtime, run `agenthome team add NAME`."
+        )
+        raise InputError("runtime_missing", "no runtime was found on PATH", hint)
+    return found[0]
+
+
+def _is_installed(context: Context, name: str) -> bool:
+    runtime = _from_settings(context, name) or built_in(name)
+    return find_program(context, runtime.command[0]) is not None
+
+
+def find_program(context: Context, program: str) -> str | None:
+    """The absolute path of a runtime's program. A relative one is in the main checkout."""
+    if "/" in program:
+        program = str(context.root / os.path.expanduser(program))
+    # A runtime may be installed in the lead's virtualenv, which is not on the agent's PATH.
+    path = shutil.which(program, path=environment.inherited()["PATH"]) or shutil.which(program)
+    return os.path.abspath(path) if path else None
 
 
 def has_adapter(context: Context, name: str) -> bool:

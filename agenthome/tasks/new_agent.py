@@ -1,0 +1,200 @@
+"""`new`: add an agent, give it its task and start it. If any of that fails, remove it again.
+
+The agent's lock is held throughout, so no other `new` takes the name. An agent of `new` that was
+never started, and whose lock is free, is what a kill has left. The same command finishes that one.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from agenthome.agents import add, naming, up
+from agenthome.agents.add_plan import AddRequest
+from agenthome.agents.archive import catalog
+from agenthome.agents.summary import describe
+from agenthome.agents.workspace import worktree
+from agenthome.errors import AgenthomeError, InputError, RefusedError, disk_errors
+from agenthome.git import refs
+from agenthome.project import permissions
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.permissions import Permission
+from agenthome.project.site import at_site
+from agenthome.project.store import journal, locks, records, task_store
+from agenthome.project.task import TaskSpec
+from agenthome.results.agents import AgentSummary
+from agenthome.tasks import assign, outputs
+from agenthome.util import trash
+
+
+def new(
+    context: Context, request: AddRequest, name: str | None, task: TaskSpec | None, *, dry_run: bool
+) -> AgentSummary:
+    """`request` is for one agent, whose name is yet to be filled in."""
+    permissions.require(context, Permission.ASSIGN)
+    if task:
+        task = task.replace(goal=context.masked(task.goal))  # Or the name could hold a secret.
+        assign.checked(task, {})
+    if dry_run:
+        return _preview(context, request, name, task)
+    if name is not None:
+        with locks.agent(context, records.check_name(name), "adding"):
+            _refuse_if_another_agent(context, name, task)
+            return _make(context, _named(request, name), task)
+    with _free_name(context, task) as name:
+        return _make(context, _named(request, name), task)
+
+
+def _named(request: AddRequest, name: str) -> AddRequest:
+    return request.replace(specs=[request.specs[0].replace(name=name)])
+
+
+def _preview(
+    context: Context, request: AddRequest, name: str | None, task: TaskSpec | None
+) -> AgentSummary:
+    if name is None:
+        name = next(_usable_names(context, task))
+    else:
+        _refuse_if_another_agent(context, name, task)
+    (planned,) = add.add(context, _named(request, name), start=True, dry_run=True)
+    if task is None or not planned.steps or _has_task(context.find_agent(name)):
+        return planned
+    *adding, starting = planned.steps
+    return replace(planned, steps=(*adding, "assign the task", starting), goal=task.goal)
+
+
+@contextmanager
+def _free_name(context: Context, task: TaskSpec | None) -> Iterator[str]:
+    """Choose a name, and hold its lock."""
+    for name in _usable_names(context, task):
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(locks.agent(context, name, "adding", timeout=0))
+            except RefusedError as error:
+                if error.code != "locked":
+                    raise
+                continue
+            if _is_usable(context, name, task):  # Another `new` may have been quicker.
+                yield name
+                return
+
+
+def _usable_names(context: Context, task: TaskSpec | None) -> Iterator[str]:
+    names = naming.candidates(task.goal if task else None)
+    return (name for name in names if _is_usable(context, name, task))
+
+
+def _is_usable(context: Context, name: str, task: TaskSpec | None) -> bool:
+    if not naming.is_taken(context, name):
+        return True
+    try:
+        agent = context.find_agent(name)
+        if agent is None or not _is_for(agent, task):
+            return False
+    except InputError:  # Its files are damaged.
+        return False
+    return not (agent.site.session().was_launched or records.has_archive(context.store, name))
+
+
+def _refuse_if_another_agent(context: Context, name: str, task: TaskSpec | None) -> None:
+    agent = context.find_agent(name)
+    if agent and not _is_for(agent, task):
+        hint = f"Choose another --name, or give it a task with `agenthome task assign {name}`."
+        raise RefusedError("agent_exists", f"there is already an agent named {agent.name}", hint)
+
+
+def _is_for(agent: Agent, task: TaskSpec | None) -> bool:
+    """Whether the same command may have made this agent."""
+    if not agent.record.retires_on_land or (agent.operation and not journal.is_in(agent, "add")):
+        return False
+    latest = task_store.assignment(agent)
+    if latest is None:
+        return task is None or not agent.site.session().was_launched
+    return task is not None and latest.is_open and latest.spec == assign.checked(task, {}, agent)
+
+
+def _has_task(agent: Agent | None) -> bool:
+    return agent is not None and task_store.assignment(agent) is not None
+
+
+def _make(context: Context, request: AddRequest, task: TaskSpec | None) -> AgentSummary:
+    name = request.specs[0].name
+    if context.has_agent(name):  # Someone may have worked in it, so a failure leaves it there.
+        return _add_and_start(context, request, task)
+    branches = refs.branches(context.repo) if context.has_repo else {}
+    try:
+        with disk_errors():
+            return _add_and_start(context, request, task)
+    except AgenthomeError as error:
+        agent = _ours(context, name)
+        if agent and error.code == "runtime_exited" and _has_finished(agent):
+            return describe(agent, (f"start {agent.record.runtime}",))
+        if agent:
+            error.aftermath = _remove(agent, branches)
+        raise
+    except BaseException:
+        if agent := _ours(context, name):
+            context.note(_remove(agent, branches))
+        raise
+
+
+def _add_and_start(context: Context, request: AddRequest, task: TaskSpec | None) -> AgentSummary:
+    (added,) = add.add(context, request, start=False, will_start=True, dry_run=False)
+    steps = added.steps
+    if task and not _has_task(context.agent(added.name)):
+        assign.by_hand(context, added.name, task)
+        steps += ("assign the task",)
+    (started,) = up.start(context, [added.name])
+    return replace(started, steps=steps + started.steps, goal=task.goal.strip() if task else None)
+
+
+def _ours(context: Context, name: str) -> Agent | None:
+    """`team add` takes a name without its lock, so the agent could be someone else's."""
+    agent = context.find_agent(name)
+    return agent if agent and agent.record.retires_on_land else None
+
+
+def _has_finished(agent: Agent) -> bool:
+    """Whether its runtime did some work and ended well, though it gave no signal."""
+    return agent.site.session().exit_status == 0 and _has_work(agent)
+
+
+@at_site
+def _has_work(agent: Agent) -> bool:
+    if outputs.files_of(agent, "reports"):
+        return True
+    if not agent.has_worktree:
+        return False
+    return agent.site.tip() != agent.checkout.base or bool(worktree.uncommitted(agent))
+
+
+def _remove(agent: Agent, earlier_branches: dict[str, str]) -> str:
+    """Remove an agent that this command made, unless it has done work. Says what became of it."""
+    name = agent.name
+    try:
+        with disk_errors():
+            if not agent.operation and agent.site.session().was_launched:
+                agent.site.stop()
+                if _has_work(agent):
+                    return f"{name} was kept, since it has done some work."
+            _discard(agent, earlier_branches)
+    except AgenthomeError as error:
+        agent.warn(f"it could not be removed: {error.message}")
+        return f"Remove what is left of {name} with `agenthome team retire {name} --force`."
+    return f"{name} was removed again, and nothing of it is left."
+
+
+def _discard(agent: Agent, earlier_branches: dict[str, str]) -> None:
+    """Retiring runs the project's hooks, and clears a host. What it keeps is then deleted."""
+    context, branch, tasks = agent.context, agent.record.branch, task_store.tasks_of(agent)
+    agent.site.retire(force=True, dry_run=False)
+    for archive in catalog.scan(context, agent.name)[0]:
+        if archive.record.id == agent.id:
+            catalog.remove(context, archive)
+    for task in tasks:
+        task_store.TASKS.delete(context.store, task.id.lower())
+    # Retiring keeps a branch that main lacks, such as one that started from --base.
+    is_ours = branch not in earlier_branches
+    if branch and is_ours and refs.tip(agent.repo, branch) == agent.checkout.base:
+        refs.delete(agent.repo, refs.HEADS + branch, agent.checkout.base)
+    trash.empty(context.store)
