@@ -5,6 +5,7 @@ The store is `<git common dir>/agenthome/`, or `agents/instances/.agenthome/` wi
     format                 the number of this layout; `migrate.py` converts an older one
     agents/<name>.json     an agent's record, with the journal of an unfinished operation
     agents/<name>.bak      the record as last saved with no operation in progress
+    agents/<name>.lands-on the branch that its work is for, if that is not main
     tasks/<id>.json        every task with its attempts, whether queued or assigned by hand
     state/<agent id>/      its logs, its processes, its pull requests, and the reviews of its work
         task.json          the ids of its tasks

@@ -6,11 +6,14 @@ from pathlib import Path
 from agenthome.errors import InputError, did_you_mean
 from agenthome.project.config.hosts import LOCAL, HostSettings
 from agenthome.project.store.stored import Stored
+from agenthome.util import files
 from agenthome.util.value import Value
 
 EMAIL_DOMAIN = "agenthome.invalid"
 MAX_AGENTS = 1000
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+LANDS_ON = "agents/{}.lands-on"
+"""A copy of `Record.lands_on` as a line of text, for the guard's shell scripts."""
 
 
 class Operation(Value):
@@ -157,6 +160,11 @@ def save(store: Path, record: Record) -> None:
     if record.operation is None:
         _LAST_GOOD.save(store, record, _key(record.name))
     _RECORD.save(store, record, _key(record.name))
+    lands_on = store / LANDS_ON.format(_key(record.name))
+    if record.lands_on:
+        files.write(lands_on, f"{record.lands_on}\n")
+    else:
+        lands_on.unlink(missing_ok=True)
 
 
 def last_good(store: Path, name: str) -> Record | None:
@@ -165,6 +173,7 @@ def last_good(store: Path, name: str) -> Record | None:
 
 
 def delete(store: Path, name: str) -> None:
+    (store / LANDS_ON.format(_key(name))).unlink(missing_ok=True)
     _LAST_GOOD.delete(store, _key(name))
     _RECORD.delete(store, _key(name))
 
