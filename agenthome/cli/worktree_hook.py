@@ -32,7 +32,9 @@ def handle(cli: Invocation, text: str, profile: str) -> Output:
         hint = "Claude Code runs this command, as its WorktreeCreate and WorktreeRemove hooks."
         raise InputError("usage", f"stdin has no worktree event: {error}", hint) from None
     if event.hook_event_name == "WorktreeCreate":
-        return cli.team.path(_provide(cli.team, event.name, profile).name)
+        name = _provide(cli.team, event.name, profile).name
+        cli.team.attribute_all_commits(name)
+        return cli.team.path(name)
     retired = _retire(cli, event.worktree_path)
     return f"Saved. `agenthome team restore {retired.name}` brings it back."
 

@@ -1,14 +1,16 @@
-"""The contents of the guard's files. All but the last are in the store's `guard/` folder.
+"""The contents of the guard's files. All but the last two are in the store's `guard/` folder.
 
 config, index/       an includeIf for each agent's worktree, which loads its file in agents/
-agents/<slot>        for git in that worktree: the hooks, the author, a credential helper
+agents/<slot>        for git in that worktree: the hooks, a credential helper
 workers/<slot>       for git with that worker's environment, anywhere in the repo
 hooks.config         turns the hooks on
 in-place.config      points git at hooks/, as long as the repo has not moved
+no-author.config     takes the agent's name off a person's commits, for `open`
 branches/<branch>    exists for each agent's branch
 leases/<slot>        the agent's lease as an awk program, for the pre-commit hook
 cache/               the settings as the hooks last read them
 hooks/, bin/git      the hooks, and the wrapper around git; both source the *.sh files
+in the agent's state its name as the author, which only its own environment includes
 in the agent's home  the same hooks, for when the repo has moved, and `GIT_IN_HOME`
 """
 
@@ -29,6 +31,7 @@ from agenthome.project.store import identity, secrets
 
 SLOT_PREFIX = "agenthome-"
 MERGE_CHECK_SLOT = f"{SLOT_PREFIX}landing"
+NO_AUTHOR = "no-author.config"
 
 # Setting `core.hooksPath` hides every project hook, so each needs a stub that calls it.
 # `push-to-checkout` and `proc-receive` are left out: git behaves differently if they merely exist.
@@ -90,11 +93,13 @@ def shared_files(context: Context) -> dict[Path, str]:
         guard / "bin/git": stub("git.sh"),
         guard / "in-place.config": gitconfig.text(_hooks_in_place(context)),
         guard / "hooks.config": gitconfig.text(_hooks(context)),
+        guard / NO_AUTHOR: gitconfig.text([("author.name", ""), ("author.email", "")]),
     }
 
 
 def agent_files(agent: Agent) -> dict[Path, str]:
     return {
+        author_file(agent): gitconfig.text(_author(agent)),
         worker_file(agent): gitconfig.text(_worker_settings(agent)),
         folder(agent.context) / "branches" / agent.checkout.branch: "",
         agent_file(agent): gitconfig.text(_worktree_settings(agent)),
@@ -118,6 +123,15 @@ def worker_file(agent: Agent) -> Path:
     return folder(agent.context) / "workers" / agent.checkout.slot
 
 
+def author_file(agent: Agent) -> Path:
+    return agent.state_folder / "author.config"
+
+
+def all_commits_mark(agent: Agent) -> Path:
+    """If this file exists, the agent is the author even for a process without its environment."""
+    return agent.state_folder / "authors-all-commits"
+
+
 def lease_file(agent: Agent) -> Path:
     return folder(agent.context) / "leases" / agent.checkout.slot
 
@@ -128,9 +142,17 @@ def cache_folder(context: Context) -> Path:
 
 def repo_conditions(context: Context) -> list[str]:
     """The `includeIf` conditions for this repo's checkouts, at the repo's current path."""
-    literal = gitconfig.literal_pattern(os.fspath(context.common))
+    return [_main_condition(context), f"{_main_condition(context)}/worktrees/*"]
+
+
+def worktrees_condition(context: Context) -> str:
+    """The condition for this repo's linked worktrees, and for their submodules."""
+    return f"{_main_condition(context)}/worktrees/**"
+
+
+def _main_condition(context: Context) -> str:
     kind = "gitdir/i" if context.ignores_case else "gitdir"
-    return [f"{kind}:{literal}", f"{kind}:{literal}/worktrees/*"]
+    return f"{kind}:{gitconfig.literal_pattern(os.fspath(context.common))}"
 
 
 def version() -> str:
@@ -196,6 +218,7 @@ def _guard_settings(agent: Agent) -> Settings:
     yield "agenthome.slot", agent.checkout.slot
     yield "agenthome.branch", agent.checkout.branch
     yield "agenthome.main", agent.context.main_branch
+    yield "agenthome.target", agent.target_branch
     yield "agenthome.bases", " ".join(agent.base_branches())
     yield "agenthome.checkout", agent.context.main_checkout or ""
     yield "agenthome.allowLists", quick_check.digest(rules.agent_allow_lists(agent.record))
@@ -239,7 +262,8 @@ def _worktree_settings(agent: Agent) -> Settings:
     yield from _include_own_config(agent, "global-copy", "config", "remotes/config")
     if agent.context.settings.guard:
         yield from _guard_settings(agent)
-    yield from _author(agent)
+    if all_commits_mark(agent).exists():
+        yield from _author(agent)
     yield from token_settings(agent)
 
 

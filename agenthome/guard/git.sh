@@ -19,6 +19,13 @@ while [ -n "$rest" ]; do
 done
 [ "$AGENTHOME_GIT" != 1 ] || exec git "$@" # It is agenthome itself that runs git.
 
+# Claude Code's sandbox and some tools drop the variable that names the agent and its guard.
+case $GIT_CONFIG_PARAMETERS in
+*"$AGENTHOME_GIT_PARAMETERS"*) ;;
+*) [ -n "$AGENTHOME_GIT" ] ||
+    export GIT_CONFIG_PARAMETERS="$AGENTHOME_GIT_PARAMETERS${GIT_CONFIG_PARAMETERS:+ $GIT_CONFIG_PARAMETERS}" ;;
+esac
+
 # Git's own options, such as `-C DIR`, go into numbered variables. `options` names those.
 options= count=0
 keep_option() {

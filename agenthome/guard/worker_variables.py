@@ -1,4 +1,4 @@
-"""The environment variables that turn the guard on in an agent's processes."""
+"""The environment variables that give an agent's git its author, and turn the guard on."""
 
 import os
 import shlex
@@ -13,12 +13,29 @@ from agenthome.project.context import Context
 from agenthome.util import files
 
 
-def with_guard(agent: Agent, env: Mapping[str, str]) -> dict[str, str]:
+def for_agent(agent: Agent, env: dict[str, str]) -> dict[str, str]:
+    if not agent.has_worktree:
+        return env
+    # GIT_AUTHOR_NAME would also reach work-main, and the repos that the agent's tests make.
+    in_worktrees = [generated_files.worktrees_condition(agent.context)]
+    env = _including(env, generated_files.author_file(agent), in_worktrees)
+    if agent.context.settings.guard and generated_files.worker_file(agent).exists():
+        env = _with_guard(agent, env)
+    # If a runtime or a tool drops the variable, the git wrapper sets it again from this copy.
+    return env | {"AGENTHOME_GIT_PARAMETERS": env["GIT_CONFIG_PARAMETERS"]}
+
+
+def for_person(agent: Agent, env: Mapping[str, str]) -> dict[str, str]:
+    """A person's environment, in which they are the author of their commits in this worktree."""
+    if not generated_files.all_commits_mark(agent).exists():
+        return dict(env)
+    no_author = generated_files.folder(agent.context) / generated_files.NO_AUTHOR
+    return _including(dict(env), no_author, [f"gitdir:**/worktrees/{agent.checkout.slot}"])
+
+
+def _with_guard(agent: Agent, env: dict[str, str]) -> dict[str, str]:
     """Put the git wrapper on PATH. For a worker, also turn the hooks on in the rest of the repo."""
     context = agent.context
-    is_guarded = agent.has_worktree and context.settings.guard
-    if not is_guarded or not generated_files.worker_file(agent).exists():
-        return dict(env)
     agenthome_bin, rest = env["PATH"].split(os.pathsep, 1)
     ours = (_wrapper_folder(context), (agent.home / generated_files.GIT_IN_HOME).parent)
     folders = [str(folder) for folder in ours if os.pathsep not in str(folder)]

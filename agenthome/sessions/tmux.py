@@ -12,6 +12,13 @@ from agenthome.project.context import Context
 from agenthome.sessions.process import environment
 from agenthome.util.value import Value
 
+# For the status line. A client has a last session if it came from one of the person's own, and its
+# terminal is a tmux if it runs inside another server, which takes the first press of the prefix.
+_HOW_TO_LEAVE = (
+    " Leave: #{prefix} #{?client_last_session,L,"
+    "#{?#{m/r:^(tmux|screen),#{client_termname}},#{prefix} d,d}} "
+)
+
 
 class PaneId(Value):
     socket: str
@@ -44,6 +51,7 @@ def open_window(session: str, title: str, argv: list[str]) -> PaneId:
     # If these options were on, tmux would end an unattached session as soon as this call returns.
     args += (";", "set-option", "-t", f"={session}:", "destroy-unattached", "off")
     args += (";", "set-option", "-s", "exit-unattached", "off")
+    args += (";", "set-option", "-t", f"={session}:", "status-right", _HOW_TO_LEAVE)
     # Another command may create the session, or close its last window, between two tries.
     for _ in range(3):
         for verb in (("new-window", "-t", f"={session}:"), ("new-session", "-s", session)):

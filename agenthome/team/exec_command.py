@@ -32,18 +32,6 @@ def prepare(context: Context, name: str, argv: Sequence[str]) -> Command:
     return Command(tuple(words), context.root, dict(os.environ))
 
 
-def attach_command(agent: Agent) -> list[str]:
-    from agenthome.agents import up
-
-    program, *arguments = up.attach_command(agent)
-    if agent.host is None:
-        return [program, *arguments]
-    from agenthome.hosts import lookup
-
-    # With -u, tmux draws in UTF-8 whatever the host's locale is.
-    return lookup.machine_of(agent).shell('exec "$@"', program, "-u", *arguments, terminal=True)
-
-
 def _prepare_here(agent: Agent, argv: Sequence[str]) -> Command:
     health.require_ready(agent)
     return as_agent.as_agent(agent, argv, "exec")

@@ -56,9 +56,27 @@ class RunningMethods(Base):
 
     def attach_command(self, name: str) -> list[str]:
         """The tmux command line that shows a running agent."""
-        from agenthome.team import exec_command
+        from agenthome.team import visit
 
-        return exec_command.attach_command(self._teams().of(name).agent(name))
+        return visit.attach_command(self._teams().of(name).agent(name))
+
+    def open_command(self, name: str, *, shell: bool = False) -> agenthome.Command:
+        """Prepare to run your editor, or your shell, in the agent's worktree and as yourself.
+
+        Pass the result's `argv`, `cwd` and `env` to `subprocess`.
+        """
+        from agenthome.team import visit
+
+        return visit.open_command(self._teams().of(name).agent(name), shell=shell)
+
+    def attribute_all_commits(self, name: str) -> None:
+        """Make the agent the author of every commit in its worktree, whoever runs git there.
+
+        This is for a runtime that runs with your environment, as `claude --worktree` does.
+        """
+        from agenthome.team import visit
+
+        visit.attribute_all_commits(self._teams().of(name).agent(name))
 
     def command(self, name: str, argv: Iterable[PathLike]) -> agenthome.Command:
         """Prepare to run `argv` as the agent.

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from helpers import (
+    as_agent,
     commit,
     git,
     git_version,
@@ -94,7 +95,8 @@ def life_cycle(start, check=""):
     assert git(cora.worktree, "status", "--porcelain") == ""
     sh(cora.worktree, check)
     assert Team.open(cora.worktree).whoami().name == "cora"
-    sh(cora.worktree, "echo new > src/new; git add src; git commit -qm new; echo x >> src/app.py")
+    work = "echo new > src/new; git add src; git commit -qm new; echo x >> src/app.py"
+    as_agent(team, "cora", work)
     assert git(cora.worktree, "log", "-1", "--format=%an") == "cora"
     main = git(cora.worktree, "config", "agenthome.main")
     assert (

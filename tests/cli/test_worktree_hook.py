@@ -33,6 +33,19 @@ def remove(worktree, **options):
     return hook(worktree, removal(worktree), **options)
 
 
+def test_claude_code_is_the_author_though_it_has_the_persons_environment(repo, team):
+    worktree = create(repo, "fix").stdout.strip()
+    team.refresh()
+    commit(worktree, {"by-claude": "x"})
+    cli(repo, "open", "claude-fix", "--shell", input="git commit --allow-empty -m mine")
+    team.retire("claude-fix", force=True)
+    team.restore("claude-fix")
+    commit(worktree, {"by-claude": "y"})
+    authors = git(worktree, "log", "-3", "--format=%an").split()
+    assert authors == ["claude-fix", "Lead", "claude-fix"]
+    assert team.doctor().problems == ()
+
+
 def test_removal_saves_the_work_and_the_same_name_brings_it_back(repo, team):
     printed = create(repo, "fix/v1.2", "--profile", "reviewer").stdout
     (agent,) = team.agents()

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 from helpers import (
+    as_agent,
     commit,
     configure,
     git,
@@ -175,7 +176,7 @@ def test_the_agent_is_the_author_and_the_user_commits_and_signs(team, repo, ana,
     run(tmp_path, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "key")
     sh(repo, f"git config gpg.format ssh; git config user.signingKey {tmp_path}/key")
     git(repo, "config", "commit.gpgSign", "true")
-    commit(ana.worktree, {"new": "x"})
+    as_agent(team, "ana", "echo x > new; git add new; git commit -m new")
     assert git(ana.worktree, "log", "-1", "--format=%an|%cn <%ce>") == "ana|Lead <lead@example.com>"
     assert "SSH SIGNATURE" in git(ana.worktree, "cat-file", "commit", "HEAD")
     commit(repo, {"other": "x"})
@@ -191,7 +192,7 @@ def test_each_can_be_switched_off(team, repo, ana, switch):
         "git update-ref refs/heads/main HEAD; git update-ref refs/heads/main main@{1}"
     )
     for agent in (ana, team.add("bob")):
-        commit(agent.worktree, {"new": "x"})
+        as_agent(team, agent.name, "git commit --allow-empty -m x")
         is_on = {
             "agent_author": git(agent.worktree, "log", "-1", "--format=%an") == agent.name,
             "fence": (agent.home / ".git").exists(),

@@ -64,4 +64,4 @@ def test_the_worktree_recipe(lab):
     assert not agent.home.exists()
     lab.team.restore("claude-fix-login")
     assert (agent.worktree / "unsaved.txt").read_text().startswith("written at")
-    assert git(agent.worktree, "log", "-1", "--format=%s") == "Mine"
+    assert git(agent.worktree, "log", "-1", "--format=%an %s") == "claude-fix-login Mine"

@@ -99,7 +99,7 @@ def for_agent(
         env["AGENTHOME_MAIN"] = str(context.main_checkout)
     if values := secrets.values(agent.home):
         env |= {**values, _SECRET_NAMES: " ".join(values)}
-    return env if purpose in _UNGUARDED else worker_variables.with_guard(agent, env)
+    return env if purpose in _UNGUARDED else worker_variables.for_agent(agent, env)
 
 
 def held_back(agent: Agent, extra: Collection[str]) -> tuple[str, ...]:
