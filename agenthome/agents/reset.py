@@ -1,4 +1,4 @@
-"""`lease reset`: save an agent's attempt, then reset its branch and worktree to main."""
+"""`lease reset`: save an agent's attempt, then reset it to the branch that its work is for."""
 
 import os
 import shlex
@@ -63,7 +63,7 @@ def _reset(agent: Agent) -> tuple[str, str]:
     steps = [
         Step(StepName.SAVE_ATTEMPT, _save),
         Step(StepName.CLEAR_ATTEMPT, partial(_clear, remover=remover)),
-        Step(StepName.RETURN_TO_MAIN, partial(_return_to_main, remover=remover)),
+        Step(StepName.RETURN_TO_MAIN, partial(_return_to_target, remover=remover)),
         *setup.steps(agent, fresh=True),
     ]
     agent = journal.complete(agent, Plan(steps), EventKind.RESET, f"saved as {archive_id}")
@@ -79,13 +79,15 @@ def _reset(agent: Agent) -> tuple[str, str]:
 def _begin(agent: Agent) -> Agent:
     _require_resettable(agent)
     retire_local.require_no_other_worktree(agent)
-    rules.for_agent(agent)  # If the lease cannot be read, stop before anything changes.
+    # If the lease cannot be read, or the target branch has gone, stop before anything changes.
+    rules.for_agent(agent)
+    agent.target_tip()
     worktree.require_git_acts_here(agent)
     move_checkout.recover_agent(agent)
     save.check_savable(agent)
     home.remove_temporary_files(agent)
     # An interrupted reset starts over with a new archive, since the agent may have done more work.
-    # The exception is a reset that has already returned the worktree to main.
+    # The exception is a reset that has already returned the worktree to its target.
     if agent.operation and StepName.RETURN_TO_MAIN in agent.operation.done:
         return agent
     if agent.operation and agent.operation.done:
@@ -168,19 +170,19 @@ def _clear(agent: Agent, remover: _FileRemover) -> None:
         trash.discard(agent.store, agent.checkout.git_dir / name)
 
 
-def _return_to_main(agent: Agent, remover: _FileRemover) -> Agent:
-    """Reset the branch and the worktree to main.
+def _return_to_target(agent: Agent, remover: _FileRemover) -> Agent:
+    """Reset the branch and the worktree to the target branch.
 
     `git reset --hard` could destroy a file that the agent has just written. So the files that
     differ are moved out, and git writes only the files that are then missing.
     """
-    folder, main = agent.worktree, agent.context.main_tip()
+    folder, target = agent.worktree, agent.target_tip()
     worktree.clear_stale_locks(agent)
     if flagged := nul_joined(e.path for e in status.index_entries(folder, only_flagged=True)):
         for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
             git(folder, "update-index", flag, "-z", "--stdin", stdin=flagged)
-    differing = [change.path for change in trees.staged_changes(folder, main)]
-    archive = _move_branch(agent, main)
+    differing = [change.path for change in trees.staged_changes(folder, target)]
+    archive = _move_branch(agent, target)
     worktree_commands.attach(folder, agent.checkout.branch)
     git(folder, "reset", "--mixed", "--quiet")
     remover.move_out({*differing, *status.status(folder).edited})
@@ -189,11 +191,11 @@ def _return_to_main(agent: Agent, remover: _FileRemover) -> Agent:
     remover.move_out(agent_changes.of_agent(agent).untracked)
     if written_since := remover.finish(agent.store, archive.dropped_from_worktree):
         agent.warn(f"written during the reset, and kept: {short_list(written_since)}")
-    return journal.mark_setup_start(agent.replace(base=main))
+    return journal.mark_setup_start(agent.replace(base=target))
 
 
-def _move_branch(agent: Agent, main: str) -> Archive:
-    """Move the branch to main, first adding any commit made since the save to the archive.
+def _move_branch(agent: Agent, target: str) -> Archive:
+    """Move the branch to `target`, first adding any commit made since the save to the archive.
 
     If the agent commits again after that, git refuses the move, so no commit is lost.
     """
@@ -203,7 +205,7 @@ def _move_branch(agent: Agent, main: str) -> Archive:
         save.pin(agent.context.common, checkout.git_dir, tip, catalog.REFS + archive.id, keep=True)
         head = tip if archive.head == archive.tip else archive.head
         archive = catalog.save(agent.context, archive.replace(tip=tip, head=head))
-    refs.move(agent.repo, refs.HEADS + checkout.branch, main, tip or "", "agenthome: reset")
+    refs.move(agent.repo, refs.HEADS + checkout.branch, target, tip or "", "agenthome: reset")
     return archive
 
 

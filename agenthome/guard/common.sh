@@ -13,11 +13,38 @@ spell_ref() {
     [ -n "$ignore_case" ] && [ "$ref" != "refs/heads/$branch" ] || return 0
     case $ref in [Rr][Ee][Ff][Ss]/[Hh][Ee][Aa][Dd][Ss]/*) ;; *) return 0 ;; esac
     ref=$({
-        printf 'refs/heads/%s\n' "$main" "$branch" $bases
+        printf 'refs/heads/%s\n' "$main" "$branch" "$target" $bases
         (cd "$guard/branches" && find . -type f | sed 's|^\.|refs/heads|')
         real_git for-each-ref --format='%(refname)' refs/heads
         printf '%s\n' "$1"
     } | grep -Fix -e "$1" | head -n 1)
+}
+
+is_protected() {
+    case $1 in
+    "refs/heads/$branch") return 1 ;;
+    "refs/heads/$main" | main-worktree/HEAD | worktrees/*/HEAD) return 0 ;;
+    refs/heads/*) ;;
+    *) return 1 ;;
+    esac
+    set -- "${1#refs/heads/}"
+    [ -f "$guard/branches/$1" ] || is_landed_on "$1" || is_renamed_main "$1"
+}
+
+# Whether some agent's work is for this branch. The team's records list those in these files.
+is_landed_on() {
+    for list in "${guard%/*}"/agents/*.lands-on; do
+        [ -f "$list" ] || continue
+        while read -r listed; do
+            [ "$listed" != "$1" ] || return 0
+        done <"$list"
+    done
+    return 1
+}
+
+# The main branch may have been renamed since these settings were written.
+is_renamed_main() {
+    case $1 in main | master) ! branch_exists "refs/heads/$main" ;; *) return 1 ;; esac
 }
 
 # The agent's list of what it made: side branches, stashes and branches on a remote. It is in the

@@ -33,11 +33,12 @@ run_branch() {
     exit
 }
 
-# Passes for a branch that does not exist. Leaves the branch's full name in `ref`.
+# Passes for a new name that is not protected. Leaves the branch's full name in `ref`.
 require_own_branch() {
     spell_ref "refs/heads/$1"
     ! branch_exists "$ref" || is_own_branch "$ref" ||
         refuse "$2 ${ref#refs/heads/}, which it did not make" "Leave that branch to your lead."
+    ! is_protected "$ref" || refuse "$2 ${ref#refs/heads/}" "Leave that branch to your lead."
 }
 
 run_worktree() {
@@ -69,15 +70,15 @@ worktrees_ending_in() {
 require_own_worktree() {
     verb=$1
     shift
-    for target; do
-        case $target in -*) ;; *) break ;; esac
+    for folder; do
+        case $folder in -*) ;; *) break ;; esac
     done
     # Git also takes the end of a worktree's path for the whole of it.
-    real_git -C "$target" rev-parse 2>/dev/null || target=$(worktrees_ending_in "$target")
-    [ -n "$target" ] || return 0
-    paths=$(real_git -C "$target" rev-parse --absolute-git-dir --show-toplevel 2>/dev/null) || return 0
-    assign_lines "$paths" target_git_dir top
-    [ ! -e "$target_git_dir/added-by-$slot" ] || return 0
+    real_git -C "$folder" rev-parse 2>/dev/null || folder=$(worktrees_ending_in "$folder")
+    [ -n "$folder" ] || return 0
+    paths=$(real_git -C "$folder" rev-parse --absolute-git-dir --show-toplevel 2>/dev/null) || return 0
+    assign_lines "$paths" its_git_dir top
+    [ ! -e "$its_git_dir/added-by-$slot" ] || return 0
     case $top in "$AGENTHOME_HOME"/*) return 0 ;; esac
     refuse "$verb $top, a worktree that it did not add" "Leave it to your lead."
 }

@@ -29,7 +29,7 @@ check_dependency_links() {
         [ -L "$folder" ] || continue
         case $(readlink "$folder") in /* | ../*) ;; *) continue ;; esac
         git cat-file -e ":$folder" 2>/dev/null || continue
-        git cat-file -e "refs/heads/$main:$folder" 2>/dev/null ||
+        git cat-file -e "refs/heads/$target:$folder" 2>/dev/null ||
             refuse "commit $folder, which is a link to a folder outside its worktree" \
                 "Run: git rm -f $folder. Then install the dependencies in the worktree."
     done

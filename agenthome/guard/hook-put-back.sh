@@ -2,9 +2,9 @@
 # NAME.old, which is `ours`. Put its hook where it would have gone in a plain worktree, and ours back.
 
 theirs=${ours%.old}
-target=$project_hooks/${theirs##*/}
+installed=$project_hooks/${theirs##*/}
 {
     mkdir -p "$project_hooks"
-    [ ! -e "$target" ] || cmp -s "$theirs" "$target" || mv "$target" "$target.old"
-    cp "$theirs" "$target" && mv "$ours" "$theirs"
+    [ ! -e "$installed" ] || cmp -s "$theirs" "$installed" || mv "$installed" "$installed.old"
+    cp "$theirs" "$installed" && mv "$ours" "$theirs"
 } 2>/dev/null

@@ -2,23 +2,11 @@
 
 load common.sh
 
+# `sync` merges or rebases, as the project's `land.strategy` requires.
+catch_up="To catch up with $target, run: agenthome sync $name"
+
 git_without_hooks() {
     git -c core.hooksPath=/dev/null "$@"
-}
-
-# The main branch may have been renamed since these settings were written.
-is_main_gone() {
-    ! branch_exists "refs/heads/$main"
-}
-
-is_protected() {
-    case $1 in
-    "refs/heads/$branch") return 1 ;;
-    "refs/heads/$main" | main-worktree/HEAD | worktrees/*/HEAD) return 0 ;;
-    refs/heads/main | refs/heads/master) [ -f "$guard/branches/${1##*/}" ] || is_main_gone ;;
-    refs/heads/*) [ -f "$guard/branches/${1#refs/heads/}" ] ;;
-    *) return 1 ;;
-    esac
 }
 
 is_base() {
@@ -42,8 +30,9 @@ is_packing() {
 }
 
 refuse_checkout() {
-    refuse "check out ${1#refs/heads/}" \
-        "Merge it into $branch, or look at it with: git switch --detach ${1#refs/heads/}"
+    set -- "${1#refs/heads/}"
+    [ "$1" != "$target" ] || refuse "check out $1" "$catch_up. To look at it: git switch --detach $1"
+    refuse "check out $1" "Look at it with: git switch --detach $1"
 }
 
 # Git switches the files before it moves HEAD, so a refusal has to switch them back.
@@ -70,7 +59,7 @@ check_branch_update() {
         is_packing || refuse "delete or rename its own branch" "For another name, make a side branch."
     elif is_protected "$ref"; then
         is_packing || refuse "move or delete ${ref#refs/heads/}" \
-            "Commit on $branch. A lead brings that to $main with: agenthome land $name"
+            "Commit on $branch. A lead brings that to $target with: agenthome land $name"
     elif [ "$ref" = "refs/heads/$branch" ]; then
         :
     elif ! branch_exists "$ref"; then
@@ -151,6 +140,7 @@ check_head() {
     is_protected "$now" && ! is_others_checkout || return 0
     spell_ref "$back"
     is_protected "$ref" && back=$branch || back='@{-1}'
+    is_zero "$1" && back=--detach # A new worktree has no branch to go back to.
     git_without_hooks checkout --quiet "$back" --
     refuse_checkout "$now"
 }
@@ -158,7 +148,7 @@ check_head() {
 check_rebase() {
     is_others_checkout && refuse_others_checkout rebase
     spell_ref "refs/heads/${2#refs/heads/}"
-    ! is_protected "$ref" || refuse "rebase $2" "Rebase $branch: git rebase $main"
+    ! is_protected "$ref" || refuse "rebase $2" "$catch_up"
 }
 
 # Git takes uncommitted edits away before it asks us, and does not put them back if we refuse.

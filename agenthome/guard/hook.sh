@@ -7,7 +7,7 @@
 hook=${agenthome_backup_for:-${0##*/}}
 guard=${agenthome_guard:-${0%/*/*}}
 common=${guard%/*/*}
-git_dir= cache= is_wrapper=
+git_dir= cache= is_wrapper= target=
 
 real_git() {
     git "$@"
@@ -30,7 +30,7 @@ case $has_settings in
 uncached) load settings.sh && read_settings ;;
 *) load settings-cache.sh ;;
 esac
-: "${project_hooks:=$common/hooks}"
+: "${project_hooks:=$common/hooks}" "${target:=$main}"
 
 # Husky's hooks are in an ignored folder, which a new worktree lacks. Use the main checkout's
 # instead.

@@ -61,8 +61,8 @@ file_tests() {
         touch -r "$file" "$stamps/$number" && is_settled "$stamps/$number" || exit
         say "has_time_of $path \"\$stamps/$number\" &&"
         # A link on the way may be pointed at another file with the same time, as Nix does.
-        target=$(readlink -f "$file")
-        [ "$target" = "$file" ] || say "[ $path -ef $(quoted "$target") ] &&"
+        real=$(readlink -f "$file")
+        [ "$real" = "$file" ] || say "[ $path -ef $(quoted "$real") ] &&"
     done
 }
 

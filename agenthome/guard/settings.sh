@@ -1,6 +1,6 @@
 # Reading the guard's settings from git's config. The caller defines `real_git`.
 
-settings='name branch main bases slot checkout allow_lists worker own_config
+settings='name branch main target bases slot checkout allow_lists worker own_config
     hooks_in_force project_hooks ignore_case'
 
 # `worker` is set only for a process with a worker's environment. The agent is then that worker,
@@ -23,6 +23,7 @@ read_settings() {
         agenthome.name) name=$value ;;
         agenthome.branch) branch=$value ;;
         agenthome.main) main=$value ;;
+        agenthome.target) target=$value ;;
         agenthome.bases) bases=$value ;;
         agenthome.slot) slot=$value ;;
         agenthome.checkout) checkout=$value ;;

@@ -1,11 +1,13 @@
 """An agent's AGENTS.md: its role's instructions, then its paths, its rules and its lease."""
 
+import shlex
 from collections.abc import Iterable
 
 from agenthome.agents.workspace import home
 from agenthome.git import upstream
 from agenthome.guard.lease import rules
 from agenthome.guard.lease.rules import Lease
+from agenthome.project import strategy
 from agenthome.project.agent import Agent
 from agenthome.sessions.runtimes import registry
 from agenthome.util.text import code
@@ -115,24 +117,39 @@ def _places(agent: Agent) -> list[str]:
 
 
 def _git_rules(agent: Agent) -> list[str]:
-    main, branch = code(agent.context.main_branch), code(agent.checkout.branch)
+    protected = ", ".join(
+        map(code, dict.fromkeys((agent.context.main_branch, agent.target_branch)))
+    )
     is_worker = agent.context.settings.guard and not agent.record.tracks_main
     return [
         "Run git, builds and tests in your worktree. Your home is not a repo, and git fails there.",
         "Follow the project's own instructions. If you have not been given them, read `AGENTS.md` "
         "or `CLAUDE.md` in your worktree, where they exist.",
-        f"Commit on {branch}. From your worktree, never check out, move or push "
-        f"{main} or another agent's branch. To catch up, run "
-        f"`agenthome sync {agent.name}`. If that conflicts, merge {main} into yours.",
+        f"Commit on {code(agent.checkout.branch)}. From your worktree, never check out, move or "
+        f"push {protected} or another agent's branch. {_catching_up(agent)}",
         *_main_rules(agent),
         *(_WORKER_RULES if is_worker else _NON_WORKER_RULES),
     ]
 
 
+def _catching_up(agent: Agent) -> str:
+    main, target = code(agent.context.main_branch), code(agent.target_branch)
+    sentences = [f"To catch up, run `agenthome sync {agent.name}`."]
+    if target != main:
+        sentences.insert(0, f"Your work is for {target}, so bring in nothing from {main}.")
+    if strategy.of(agent.context) == "rebase":
+        rebase = code(shlex.join(["git", "rebase", agent.target_branch]))
+        sentences.append(f"If that conflicts, run {rebase} and resolve the conflicts.")
+        sentences.append("Make no merge commits: this project keeps its history linear.")
+    else:
+        sentences.append(f"If that conflicts, merge {target} into yours.")
+    return " ".join(sentences)
+
+
 def _main_rules(agent: Agent) -> list[str]:
-    main = code(agent.context.main_branch)
+    main, target = code(agent.context.main_branch), code(agent.target_branch)
     if not home.main_link_target(agent):
-        return [f"Leave the main checkout alone. A lead lands your commits on {main}."]
+        return [f"Leave the main checkout alone. A lead lands your commits on {target}."]
     care = (
         "That checkout is shared: stage only your own files, and never switch its branch, reset it "
         "or clean it. Code goes through your worktree. Never delete `work-main/`: it is your "

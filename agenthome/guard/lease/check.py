@@ -27,7 +27,7 @@ def of_agent(
     """
     main = agent.context.main_tip()
     lease = rules.for_agent(agent, main)
-    against = _resolve(agent.worktree, base) if base else main
+    against = _resolve(agent.worktree, base) if base else _target_tip(agent, main)
     if staged:
         return _check_staged(agent.name, agent.worktree, lease, against)
     status = status or agent_changes.of_agent(agent, ignored=lease.has_forbidden_paths)
@@ -40,7 +40,8 @@ def of_agent(
 def of_commit(agent: Agent, commit: str) -> tuple[Violation, ...]:
     """The same check from the commits alone, for an agent whose worktree is on a host."""
     main = agent.context.main_tip()
-    return _violations_and_leaks(agent, rules.for_agent(agent, main), main, {commit}, None)
+    lease = rules.for_agent(agent, main)
+    return _violations_and_leaks(agent, lease, _target_tip(agent, main), {commit}, None)
 
 
 def of_checkout(context: Context, base: str | None, *, staged: bool = False) -> LeaseCheck:
@@ -64,6 +65,11 @@ def of_checkout(context: Context, base: str | None, *, staged: bool = False) -> 
     status = agent_changes.of_checkout(checkout, ignored=check_ignored)
     found = violations.find(checkout, lease, against, {_resolve(checkout, "HEAD")}, status)
     return LeaseCheck(None, against, True, violations.sorted_unique(found))
+
+
+def _target_tip(agent: Agent, main: str) -> str:
+    """The rules come from main, but the changes count from the branch that they are for."""
+    return agent.target_tip() if agent.record.lands_on else main
 
 
 def _check_next_commit(context: Context, checkout: Path) -> LeaseCheck:

@@ -64,7 +64,7 @@ def leaks_in_files(
 
 
 def fork_point(worktree: Path, base: str, *heads: str) -> str:
-    """The current merge base. An older one would blame the agent for main's own changes."""
+    """The current merge base. An older one would blame the agent for the base's own changes."""
     if merge_base := refs.merge_base(worktree, base, *heads):
         return merge_base
     raise InputError(
@@ -100,7 +100,7 @@ def in_commits(worktree: Path, lease: Lease, base: str, head: str) -> Iterator[V
 def in_index(
     worktree: Path, lease: Lease, base: str, index: Path | None = None
 ) -> Iterator[Violation]:
-    """Violations in the staged changes. Undoing a violation or merging main does not count."""
+    """Violations in the staged changes. Undoing one, or merging the base, does not count."""
     head = refs.resolve(worktree, "HEAD") or base
     since_head = trees.staged_changes(worktree, head, index)
     if since_head:
