@@ -35,7 +35,11 @@ from agenthome.sessions.process import project_hooks, tracking
 from agenthome.util import files, trash
 
 # For each operation, the step after which there is a complete agent to save.
-_COMPLETE_AFTER: dict[str, str] = {"add": StepName.CHECK_OUT, "restore": StepName.UNPACK_WORKTREE}
+_COMPLETE_AFTER: dict[str, str] = {
+    "add": StepName.CHECK_OUT,
+    "restore": StepName.UNPACK_WORKTREE,
+    "adopt": StepName.REGISTER_WORKTREE,
+}
 
 
 def find(context: Context, name: str, force: bool) -> Agent | None:
@@ -89,6 +93,8 @@ def conclude(agent: Agent, steps: tuple[str, ...]) -> AgentSummary:
 
 def _check(agent: Agent, force: bool, why_busy: str | None) -> None:
     require_allowed(agent, force)
+    if journal.is_in(agent, "adopt") and not _is_complete(journal.operation_of(agent)):
+        raise journal.unfinished_error(agent)  # Its files may be between two places.
     require_no_other_worktree(agent)
     home.require_removable(agent)
     if force:
@@ -98,6 +104,11 @@ def _check(agent: Agent, force: bool, why_busy: str | None) -> None:
         codes, messages = zip(*reasons, strict=True)
         hint = "Fix that first, or add --force, which saves everything for `team restore`."
         raise RefusedError(codes[0], f"{agent.name} was not retired: {'; '.join(messages)}", hint)
+
+
+def _is_complete(operation: Operation) -> bool:
+    last_needed = _COMPLETE_AFTER.get(operation.kind)
+    return last_needed is None or last_needed in operation.done
 
 
 def require_allowed(agent: Agent, force: bool) -> None:
@@ -133,7 +144,9 @@ def reasons_to_refuse(agent: Agent, why_busy: str | None) -> Iterator[tuple[str,
         may_have_work = agent.has_worktree and not serious
     else:
         # A retirement that has begun saves any changes anyway, and its teardown may have made them.
-        was_checked_out = StepName.CHECK_OUT in agent.operation.done
+        was_checked_out = StepName.CHECK_OUT in agent.operation.done or journal.is_in(
+            agent, "adopt"
+        )
         may_have_work = was_checked_out and save.worktree_is_present(agent)
     if may_have_work:
         try:
@@ -210,9 +223,7 @@ def _begin(agent: Agent) -> Agent:
         agent.warn("the interrupted retirement's archive is gone, so what is left is saved again")
     # An unfinished add or restore is archived as partial, so that `team restore` still picks the
     # older, complete archive.
-    kind, earlier = "retired", agent.operation
-    if earlier and earlier.kind in _COMPLETE_AFTER:
-        kind = "retired" if _COMPLETE_AFTER[earlier.kind] in earlier.done else "partial"
+    kind = "partial" if agent.operation and not _is_complete(agent.operation) else "retired"
     return journal.begin(agent, Operation("retire", archive=catalog.create(agent, kind).id))
 
 

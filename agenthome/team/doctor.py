@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from agenthome.agents.adoption import adopt
 from agenthome.agents.archive import catalog
 from agenthome.agents.workspace import (
     health,
@@ -220,7 +221,9 @@ def _copied_homes(context: Context, team: list[Agent]) -> Iterator[Problem]:
 def _stray_worktrees(context: Context) -> Iterator[Problem]:
     """The records are read last, since a worktree is made after its record."""
     worktrees = layout.linked_worktrees(context.common)
-    known = {*spares.slots(context), *(a.record.slot for a in context.agents()), MERGE_CHECK_SLOT}
+    known = {*spares.slots(context), MERGE_CHECK_SLOT}
+    for agent in context.agents():
+        known |= {str(agent.record.slot), str(agent.operation and agent.operation.old_slot)}
     for git_dir, folder in worktrees.items():
         if git_dir.name.startswith(SLOT_PREFIX) and git_dir.name not in known and git_dir.exists():
             remedy = "Take what you need from it, then run `git worktree remove -ff` on it."
@@ -263,6 +266,13 @@ def _notes(context: Context) -> Iterator[Problem]:
             yield Problem(agent.name, "setup_stale", message, f"Run `agenthome sync {agent.name}`.")
 
 
+def _finish_adoption(agent: Agent) -> None:
+    try:
+        adopt.finish(agent.context, agent.name)
+    except AgenthomeError as error:
+        agent.warn(error.with_hint)
+
+
 def _fix(context: Context, name: str) -> None:
     with locks.agent(context, name, "fixing"):
         try:
@@ -270,6 +280,9 @@ def _fix(context: Context, name: str) -> None:
         except InputError:
             record = records.last_good(context.store, name)
             agent = Agent(context, record).save() if record else None
+        if agent and journal.is_in(agent, "adopt") and not moved_repo.after_move(agent):
+            _finish_adoption(agent)
+            return
         if agent is None or (agent.operation and not moved_repo.after_move(agent)):
             return
         repaired = moved_repo.repair(agent)

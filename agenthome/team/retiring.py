@@ -1,14 +1,37 @@
-"""The methods of `Team` for retiring agents, and bringing them back."""
+"""The methods of `Team` for adopting and retiring agents, and bringing them back."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 
 import agenthome
-from agenthome.team.base import Base, as_tuple
+from agenthome.team.base import Base, PathLike, as_tuple, optional_tuple
 
 
 class RetiringMethods(Base):
+    def adopt(
+        self,
+        path: PathLike,
+        *,
+        name: str | None = None,
+        profile: str = "developer",
+        runtime: str | None = None,
+        model: str | None = None,
+        base: str | None = None,
+        allow: Iterable[PathLike] | None = None,
+        start: bool = False,
+        dry_run: bool = False,
+    ) -> agenthome.Agent:
+        """Make an agent of a worktree that exists already. It moves into the agent's home."""
+        from agenthome.agents import add_plan
+        from agenthome.agents.adoption import adopt
+
+        spec = add_plan.spec_from_parts("unnamed", profile, runtime)
+        request = add_plan.AddRequest([spec], base=base, allow=optional_tuple(allow), model=model)
+        context = self._teams().only
+        return adopt.adopt(context, os.fspath(path), request, name, start=start, dry_run=dry_run)
+
     def retire(self, name: str, *, force: bool = False, dry_run: bool = False) -> agenthome.Agent:
         """Save everything that the agent has, then remove it."""
         from agenthome.agents import retire

@@ -40,7 +40,8 @@ def fixable_problem(agent: str, code: str, message: str, blocker: Path | None = 
 def problems(agent: Agent) -> list[Problem]:
     if agent.operation and not moved_repo.after_move(agent):
         error = journal.unfinished_error(agent)
-        return [Problem(agent.name, error.code, error.message, error.hint)]
+        can_finish = agent.operation.kind == "adopt"  # Its record has all that the command had.
+        return [Problem(agent.name, error.code, error.message, error.hint, fixable=can_finish)]
     return disk_problems(agent)
 
 

@@ -5,6 +5,7 @@ to run twice. No cleanup depends on an exception handler alone: after a kill, ru
 command again continues from where it stopped.
 """
 
+import shlex
 from collections.abc import Callable, Iterable
 from enum import StrEnum
 from typing import NamedTuple
@@ -51,6 +52,8 @@ class StepName(StrEnum):
     SET_FENCE = "set the fence"
     SET_MAIN_LINK = "set work-main"
     SET_GUARD = "set the guard"
+    MOVE_WORKTREE = "move the worktree"
+    UPDATE_PATHS = "update links and virtualenvs"
 
     PREPARE_HOST = "prepare the host"
     ADD_ON_HOST = "add it on the host"
@@ -97,7 +100,7 @@ def is_running(agent: Agent) -> bool:
         return False
     if locks.is_agent_in_use(context, agent.name):
         return True
-    if agent.operation.kind != "add" or agent.operation.done:
+    if agent.operation.kind not in ("add", "adopt") or agent.operation.done:
         return False
     # An add reserves all of its agents under the repo lock, and then builds a few at a time.
     if locks.is_in_use(context, "repo"):
@@ -168,6 +171,7 @@ def unfinished_error(agent: Agent) -> RefusedError:
         return RefusedError("unfinished", message, "Let it finish, then run this again.")
     command = {
         "add": f"team add {agent.name}@{agent.record.profile}",
+        "adopt": f"team adopt {shlex.quote(str(agent.record.adopted_from))}",
         "reset": f"lease reset {agent.name}",
     }.get(kind, f"team {kind} {agent.name}")
     hint = f"Finish it with `agenthome {command}`."

@@ -25,6 +25,10 @@ class Operation(Value):
     new_branch: bool = False
     since: int = 0
     """Files changed from this time on come from the setup steps, not from the agent."""
+    old_slot: str | None = None
+    """For an adoption, the name that the worktree's git dir had."""
+    runs_setup: bool = False
+    """For an adoption, whether the worktree had nothing that `setup` could overwrite."""
 
 
 class Placement(Value):
@@ -53,6 +57,8 @@ class Record(Value):
     branch: str | None = None
     base: str | None = None
     reused_branch: bool = False
+    adopted_from: Path | None = None
+    """Where its worktree was, if `team adopt` made the agent."""
     main_branch: str | None = None
     lands_on: str | None = None
     """The branch that its work is for, if that is not main."""

@@ -1,0 +1,1 @@
+"""`team adopt`: making an agent of a worktree that exists already."""
