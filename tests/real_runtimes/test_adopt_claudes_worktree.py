@@ -5,7 +5,7 @@ import signal
 
 import pytest
 from helpers import eventually, git, is_alive, raises, run
-from lab import SLOW_MACHINE_SECONDS
+from lab import DELIVER, SLOW_MACHINE_SECONDS
 
 pytestmark = pytest.mark.slow
 
@@ -27,11 +27,9 @@ def test_it_is_adopted_once_claude_code_has_gone(lab):
     assert (agent.name, agent.branch) == ("login", "worktree-login")
     assert git(agent.worktree, "status", "--porcelain") == "?? loose"
 
-    lab.team.assign("login", "[[run git add loose]] [[run git commit -m Rest]] " + DONE)
+    (agent.worktree / "loose").unlink()
+    lab.team.assign("login", DELIVER)
     lab.up("login")
     eventually(lambda: lab.agent("login").task == "delivered", SLOW_MACHINE_SECONDS)
-    assert lab.team.land("login").paths == ("kept.txt", "loose")
+    assert lab.team.land("login").paths == ("kept.txt", "src/out.txt")
     assert lab.team.retire("login").branch_kept is False
-
-
-DONE = "[[run agenthome task done]]"

@@ -25,7 +25,6 @@ from helpers import (
     run,
     said,
     sh,
-    slow_except,
     tree,
     write,
 )
@@ -227,11 +226,11 @@ def test_work_can_be_for_another_branch(team, repo, tmp_path):
 
 # It dies just before the nth rename that is not of one of the store's or the home's small files.
 KILLED_AT_RENAME = """
-import itertools, os, signal, sys
+import itertools, os, re, signal, sys
 from agenthome import Team
 numbers = itertools.count(1)
 def hook(event, args):
-    is_move = event == "os.rename" and "-tmp-" not in str(args[0])
+    is_move = event == "os.rename" and not re.search("-tmp-|__pycache__", str(args[0]))
     is_pointer = event == "os.rename" and str(args[1]).endswith(("/.git", "/gitdir", "/locked"))
     if (is_move or is_pointer) and next(numbers) == int(sys.argv[2]):
         os.kill(os.getpid(), signal.SIGKILL)
@@ -246,9 +245,8 @@ def killed_at_rename(repo, number, _, path):
     return done.returncode != 0
 
 
-@pytest.mark.parametrize(
-    "where", slow_except(["rename", "step", "rename, on another disk"], "rename")
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("where", ["rename", "step", "rename, on another disk"])
 def test_a_kill_loses_nothing_and_is_finished(team, repo, tmp_path, request, where):
     parent = request.getfixturevalue("small_disk") if "disk" in where else tmp_path
     kill = victim.killed_at if where == "step" else killed_at_rename
