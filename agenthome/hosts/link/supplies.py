@@ -13,7 +13,7 @@ from agenthome.project import trust
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.site import SHARED
-from agenthome.project.store import locks, secrets, submissions
+from agenthome.project.store import locks, records, secrets, submissions
 from agenthome.sessions.process import environment
 from agenthome.sessions.runtimes import registry
 from agenthome.util import files
@@ -51,7 +51,7 @@ def add_to(request: HostRequest, agent: Agent) -> HostRequest:
         lock=locks.is_agent_held(agent.name),
         refs=_refs(agent),
         remote_main=context.remote_main,
-        attachments=(*request.attachments, *submitted),
+        attachments=(*request.attachments, *submitted, _target_branches(context)),
     )
 
 
@@ -67,6 +67,14 @@ def repo_setup(context: Context) -> RepoSetup:
         {key: config.get(key, otherwise) for key, otherwise in identity.items()},
         os.fsdecode(b"\n".join(rules)),
     )
+
+
+def _target_branches(context: Context) -> Attachment:
+    """For the guard there, which has the records of only that host's agents."""
+    names = {agent.record.lands_on for agent in context.agents()}
+    lines = "".join(f"{name}\n" for name in sorted(filter(None, names)))
+    path = records.LANDS_ON.format("_lead")  # No agent can have that name.
+    return Attachment(f"{protocol.STORE}/{path}", files.as_bytes(lines))
 
 
 def _settings(context: Context) -> str:
@@ -98,11 +106,12 @@ def _is_path(value: str) -> bool:
 
 
 def _refs(agent: Agent) -> dict[str, str]:
-    """Main, and the other commits that the agent may be told to use."""
-    main = agent.context.main_branch
+    """Main, the agent's target branch, and the other commits that it may be told to use."""
     folders = (merged_work.SUBMITTED, merged_work.MERGED, SHARED)
-    wanted = [refs.HEADS + main, *(f"{folder}{agent.id}/" for folder in folders)]
-    if remote := upstream.find(agent.context.git_config, main):
-        submitted = (submission.branch for submission in submissions.of_agent(agent))
-        wanted += map(remote.ref, (remote.branch, *submitted))
+    wanted = [f"{folder}{agent.id}/" for folder in folders]
+    for branch in {agent.context.main_branch, agent.target_branch}:
+        wanted.append(refs.HEADS + branch)
+        if remote := upstream.find(agent.context.git_config, branch):
+            submitted = (submission.branch for submission in submissions.of_agent(agent))
+            wanted += map(remote.ref, (remote.branch, *submitted))
     return refs.listing(agent.repo, *wanted)
