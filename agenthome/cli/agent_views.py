@@ -1,4 +1,4 @@
-"""Agents, for people: `team list`, and what the other commands did to each."""
+"""Agents, for people: an agent's row in a table, and what a command did to it."""
 
 from __future__ import annotations
 
@@ -9,36 +9,17 @@ import agenthome
 from agenthome.cli.formatting import (
     Grid,
     Output,
-    Remark,
     Row,
     display_path,
     dollars,
     one_line,
     state,
     to_the_minute,
-    wrapped,
 )
 from agenthome.errors import short_list
 from agenthome.util.text import count, duration
 
 NO_AGENTS = 'No agents yet. Start one with `agenthome new "WHAT TO DO"`.'
-_DROPPED_FIRST = ("BRANCH", "COST", "TOKENS", "ROLE", "CHANGES", "+/-")
-
-
-def listing(agents: Sequence[agenthome.Agent]) -> Iterator[Output]:
-    """A table that fits the terminal, and then what needs explaining."""
-    rows = [cells(agent) for agent in agents]
-    if all(agent.branch == agent.name for agent in agents):
-        rows = [{**row, "BRANCH": None} for row in rows]
-    yield Grid(rows, NO_AGENTS, _DROPPED_FIRST)
-    needy_first = sorted(agents, key=lambda agent: not agent.needs_person)
-    if explanations := [*filter(None, map(explanation, needy_first))]:
-        yield ["", *map(wrapped, explanations)]
-    if waiting := next((agent.name for agent in agents if agent.activity == "waiting"), None):
-        yield Remark(f"hint: Answer it in its window: `agenthome team up {waiting} --attach`.")
-    if problems := dict.fromkeys(agent.problem for agent in agents if agent.problem):
-        yield [Remark(f"warning: {problem}") for problem in problems]
-        yield Remark("hint: Run `agenthome doctor` to see how to fix this.")
 
 
 def cells(agent: agenthome.Agent, age_width: int = 0) -> Row:
@@ -52,10 +33,13 @@ def cells(agent: agenthome.Agent, age_width: int = 0) -> Row:
         "ROLE": agent.profile,
         "HOST": agent.host,
         "BRANCH": agent.branch,
-        "+/-": None if agent.ahead is None else f"+{agent.ahead} -{agent.behind}",
-        "CHANGES": "clean" if agent.changed == 0 else str(agent.changed or ""),
         "ACTIVITY": (f"! {activity}", "bold red") if agent.needs_person else state(word, activity),
         "TASK": state(agent.task),
+        "LINES": f"+{agent.added} -{agent.removed}" if agent.files else None,
+        "UNCOMMITTED": count(agent.changed, "file") if agent.changed else None,
+        "AHEAD": str(agent.ahead or ""),
+        "BEHIND": str(agent.behind or ""),
+        "INTO": agent.lands_on,
         "PR": _pull_request(agent.pull_request) if agent.pull_request else None,
         "TOKENS": None if agent.tokens is None else f"{agent.tokens:,}",
         "COST": dollars(agent.cost_usd),

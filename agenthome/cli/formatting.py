@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import textwrap
-from bisect import bisect_left
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import accumulate
@@ -20,6 +20,7 @@ Row = Mapping[str, str | Span | None]
 
 _MIN_GOAL, _MAX_GOAL = 16, 60
 _GAP = 2
+_PIPED_PAGE_WIDTH = 80
 _GOOD = ("working", "ok", "verified", "landed")
 _BAD = ("broken", "failed", "abandoned", "unreachable", "stopped, not delivered")
 _STYLES = {
@@ -34,7 +35,14 @@ class Remark(str):
 
 
 class Patch(str):
-    """A diff, which is piped byte for byte so that `git apply` can use it."""
+    """A diff for a pipe. It is written byte for byte, so that `git apply` can use it."""
+
+
+class Styled:
+    """Lines that are already laid out, and printable. They have colours only in a terminal."""
+
+    def __init__(self, lines: Iterable[Sequence[Span]]) -> None:
+        self.lines = list(lines)
 
 
 class Grid:
@@ -68,14 +76,14 @@ class Grid:
 
     def padded(self, width: int, max_goal: int = _MAX_GOAL) -> list[Sequence[Span]]:
         """The headings and then each row, with spaces that line the cells up."""
-        padded = []
+        columns = []
         for column in self.columns(width, max_goal):
             size = _width_of(column)
-            padded.append([(text.ljust(size), style) for text, style in column])
-        return list(zip(*padded, strict=True))
+            columns.append([(padded(text, size), style) for text, style in column])
+        return list(zip(*columns, strict=True))
 
 
-Output = str | Path | Grid | Iterable["Output"]
+Output = str | Path | Grid | Styled | Iterable["Output"]
 """What a command shows. A string is one line. A path is piped as its exact bytes."""
 
 
@@ -84,7 +92,7 @@ def _as_span(cell: str | Span | None) -> Span:
 
 
 def _width_of(column: list[Span]) -> int:
-    return max(len(text) for text, _ in column) + _GAP
+    return max(width_of(text) for text, _ in column) + _GAP
 
 
 def checks_grid(rows: Iterable[tuple[str, str, str]]) -> Grid:
@@ -96,27 +104,54 @@ def state(word: str | None, shown: str | None = None) -> Span:
     return shown or word or "", _STYLES.get(word or "", "")
 
 
-def patch_style(line: str) -> str:
-    return {"+": "green", "-": "red", "@": "cyan", "d": "bold"}.get(line[:1], "")
-
-
-def patch_lines(patch: str) -> list[str]:
-    return [line.removesuffix("\r") for line in patch.split("\n")[:-1]]
-
-
 def output_width() -> int:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else 100_000
 
 
-def wrapped(line: str) -> list[str]:
-    return textwrap.wrap(line, output_width(), subsequent_indent="    ", break_on_hyphens=False)
+def page_width() -> int:
+    """For output that is laid out to fit even when it is piped."""
+    return output_width() if sys.stdout.isatty() else _PIPED_PAGE_WIDTH
+
+
+def width_of(text: str) -> int:
+    """How many columns it takes. A wide character takes two."""
+    return len(text) if text.isascii() else sum(map(_columns, text))
+
+
+def _columns(character: str) -> int:
+    return 2 if east_asian_width(character) in "WF" else 1
+
+
+def padded(text: str, width: int) -> str:
+    return text + " " * (width - width_of(text))
+
+
+def wrapped(line: str, width: int | None = None) -> list[str]:
+    width = width or output_width()
+    # `textwrap` counts characters, so a wide one gets a filler. A break may part the two.
+    filled = "".join(c.ljust(_columns(c), "\0") for c in printable(line, keep="\t\n"))
+    if "\0" in filled:
+        width -= 1
+    lines = textwrap.wrap(filled, width, subsequent_indent="    ", break_on_hyphens=False)
+    return [line.replace("\0", "") for line in lines]
 
 
 def one_line(text: str, most: int = 400) -> str:
-    """Cut to fit `most` columns, of which a wide character takes two."""
+    """Cut to fit `most` columns."""
     line = printable(" ".join(text.split()))
-    ends = list(accumulate(1 + (east_asian_width(character) in "WF") for character in line))
-    return line if not ends or ends[-1] <= most else line[: bisect_left(ends, most)] + "…"
+    return line if width_of(line) <= most else _start_of(line, most - 1) + "…"
+
+
+def shortened(name: str, most: int) -> str:
+    """The middle is left out, since related names and paths differ at their ends."""
+    if width_of(name) <= most:
+        return name
+    start = _start_of(name, (most - 1) // 2)
+    return f"{start}…{_start_of(name[::-1], most - 1 - width_of(start))[::-1]}"
+
+
+def _start_of(text: str, width: int) -> str:
+    return text[: bisect_right(list(accumulate(map(_columns, text[:width]))), width)]
 
 
 def display_path(path: Path | None) -> str | None:

@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO, TypeVar
 
-from agenthome.cli.formatting import Grid, Output, Patch, Remark, output_width
+from agenthome.cli.formatting import Grid, Output, Patch, Remark, Styled, output_width
 from agenthome.errors import AgenthomeError
 from agenthome.util import parallel
 from agenthome.util.text import printable
@@ -84,7 +84,9 @@ class Printer:
             self.remark(output)
         elif isinstance(output, Grid) and not output.rows:
             self.show(output.if_empty)
-        elif isinstance(output, Grid | Patch | Path):
+        elif isinstance(output, Patch):
+            sys.stdout.buffer.write(os.fsencode(output))
+        elif isinstance(output, Grid | Styled | Path):
             (_draw if sys.stdout.isatty() else _pipe)(output)
         elif isinstance(output, str):
             _write(sys.stdout, printable(output, keep="\t"))
@@ -131,7 +133,7 @@ def _json(data: object) -> str:
     return json.dumps(schema.to_json_data(data))
 
 
-def _draw(output: Grid | Patch | Path) -> None:
+def _draw(output: Grid | Styled | Path) -> None:
     if isinstance(output, Path):
         _write(sys.stdout, printable(output, keep="\t"))
         return
@@ -141,15 +143,15 @@ def _draw(output: Grid | Patch | Path) -> None:
     if isinstance(output, Grid):
         terminal.print_table(output.columns(output_width()), colour=colour)
     else:
-        terminal.print_patch(output, colour=colour)
+        terminal.print_lines(output.lines, colour=colour)
 
 
-def _pipe(output: Grid | Patch | Path) -> None:
-    if isinstance(output, Grid):
-        for row in output.padded(output_width()):
-            _write(sys.stdout, "".join(text for text, _ in row).rstrip())
-    else:
-        sys.stdout.buffer.write(os.fsencode(output) + (b"\n" if isinstance(output, Path) else b""))
+def _pipe(output: Grid | Styled | Path) -> None:
+    if isinstance(output, Path):
+        sys.stdout.buffer.write(os.fsencode(output) + b"\n")
+        return
+    for line in output.padded(output_width()) if isinstance(output, Grid) else output.lines:
+        _write(sys.stdout, "".join(text for text, _ in line).rstrip())
 
 
 def _supports_styling(stream: TextIO) -> bool:

@@ -1,13 +1,14 @@
 """Spinners, tables and colours. Piped output skips this module, since `rich` loads slowly."""
 
 import sys
+from collections.abc import Iterable, Sequence
 
 from rich.console import Console
 from rich.status import Status
 from rich.table import Table
 from rich.text import Text
 
-from agenthome.cli.formatting import Span, patch_lines, patch_style
+from agenthome.cli.formatting import Span
 from agenthome.util.text import printable
 
 
@@ -31,7 +32,9 @@ def print_table(columns: list[list[Span]], *, colour: bool) -> None:
     Console(color_system="auto" if colour else None).print(table)
 
 
-def print_patch(patch: str, *, colour: bool) -> None:
+def print_lines(lines: Iterable[Sequence[Span]], *, colour: bool) -> None:
     console = Console(color_system="auto" if colour else None)
-    for line in patch_lines(patch):
-        console.out(printable(line, keep="\t"), style=patch_style(line), highlight=False)
+    for line in lines:
+        text = Text.assemble(*line)
+        text.rstrip()
+        console.print(text, soft_wrap=True)

@@ -1,7 +1,4 @@
-"""Predicting merge conflicts, by merging each pair of branches that change the same paths.
-
-Snapshots and merges go into a temporary object store, because uncommitted files may hold secrets.
-"""
+"""Predicting merge conflicts, by merging each pair of branches that change the same paths."""
 
 import os
 import tempfile
@@ -11,13 +8,11 @@ from pathlib import Path
 
 from agenthome.agents.workspace import health
 from agenthome.errors import AgenthomeError
-from agenthome.git import merged_work, objects, refs, trees
-from agenthome.git.runner import nul_joined
-from agenthome.git.status import scratch_index
+from agenthome.git import merged_work, refs, trees
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.reachable_teams import Teams
-from agenthome.project.store import agent_changes, secrets
+from agenthome.project.store import agent_changes, secrets, snapshots
 from agenthome.results.landing import Conflict
 from agenthome.util import files, parallel
 from agenthome.util.value import Value
@@ -26,7 +21,7 @@ _MAX_FILES, _MAX_FILE_BYTES = 500, 1 << 20
 
 
 class _MergeSide(Value):
-    """One side of a merge: an agent, or main."""
+    """One side of a merge: an agent, or the branch that it lands on."""
 
     name: str
     commit: str
@@ -65,8 +60,20 @@ def without_asking_hosts(context: Context, agents: list[Agent]) -> tuple[Conflic
 
 
 def _forecast(context: Context, agents: list[Agent], scratch: Path | None) -> list[Conflict]:
-    """`scratch` is a folder for the uncommitted files of agents on hosts."""
-    main = _main_side(context)
+    """`scratch` is a folder for the uncommitted files of agents on hosts.
+
+    Work for different branches never meets, so each branch has a forecast of its own.
+    """
+    found = []
+    for branch in dict.fromkeys([context.main_branch, *(agent.target_branch for agent in agents)]):
+        team = [agent for agent in agents if agent.target_branch == branch]
+        found += _forecast_for(context, _target_side(context, branch), team, scratch)
+    return found
+
+
+def _forecast_for(
+    context: Context, main: _MergeSide, agents: list[Agent], scratch: Path | None
+) -> list[Conflict]:
     sides = [side for side in parallel.each(partial(_agent_side, scratch), agents) if side]
     committed_changes = cache(partial(trees.changes, context.repo))
 
@@ -93,8 +100,8 @@ def _forecast(context: Context, agents: list[Agent], scratch: Path | None) -> li
     return _merge_all(context, pairs, main.commit) if pairs else []
 
 
-def _main_side(context: Context) -> _MergeSide:
-    branch, tip, checkout = context.main_branch, context.main_tip(), context.main_checkout
+def _target_side(context: Context, branch: str) -> _MergeSide:
+    tip, checkout = context.tip_of(branch), context.main_checkout
     status = agent_changes.of_checkout(checkout, hidden_edits=False) if checkout else None
     if status and status.branch == branch:
         return _MergeSide(branch, tip, checkout, status.uncommitted)
@@ -126,7 +133,7 @@ def _copy_uncommitted(agent: Agent, folder: Path) -> frozenset[str]:
         agent.warn(f"only its commits as last fetched count: {error.message}")
         contents = {}
     contents = {path: raw for path, raw in contents.items() if files.is_plain_path(path)}
-    files.write(folder / ".git", f"gitdir: {agent.context.common}\n")
+    folder.mkdir()
     for path, content in contents.items():
         if content is not None:
             files.write(folder / path, content)
@@ -154,14 +161,12 @@ def _merge_all(
 
     def merge(pair: tuple[_MergeSide, _MergeSide]) -> Conflict:
         one, other = pair
-        paths = _conflicts(context.repo, snapshots[one], snapshots[other], main, env)
+        paths = _conflicts(context.repo, commits[one], commits[other], main, env)
         return Conflict((one.name, other.name), tuple(map(mask, paths)))
 
-    with tempfile.TemporaryDirectory() as scratch:
-        files.write(Path(scratch, "objects/info/alternates"), f"{context.common}/objects\n")
-        env = {"GIT_OBJECT_DIRECTORY": f"{scratch}/objects"}
+    with snapshots.temporary_objects(context.repo) as env:
         sides = list({side for pair in pairs for side in pair})
-        snapshots = dict(parallel.each(lambda side: (side, _snapshot(side, env)), sides))
+        commits = dict(parallel.each(lambda s: (s, _snapshot(context.repo, s, env)), sides))
         return [conflict for conflict in parallel.each(merge, pairs) if conflict.paths]
 
 
@@ -178,14 +183,7 @@ def _conflicts(repo: Path, one: str, other: str, main: str, env: dict[str, str])
     return paths
 
 
-def _snapshot(side: _MergeSide, env: dict[str, str]) -> str:
-    """A commit that includes the worktree's uncommitted changes."""
-    if side.worktree is None or not side.uncommitted:
+def _snapshot(repo: Path, side: _MergeSide, env: dict[str, str]) -> str:
+    if side.worktree is None:
         return side.commit
-    # A name that ends in a slash is a nested repo, which a merge does not include.
-    paths = nul_joined(sorted(path for path in side.uncommitted if not path.endswith("/")))
-    with scratch_index(side.worktree, {**env, "GIT_WORK_TREE": str(side.worktree)}) as run:
-        run("read-tree", side.commit)
-        run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=paths)
-        tree = run("write-tree").text
-    return objects.internal_commit(side.worktree, tree, [side.commit], "now", env)
+    return snapshots.take(repo, side.commit, side.worktree, side.uncommitted, env)

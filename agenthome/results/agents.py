@@ -72,6 +72,14 @@ class AgentSummary:
     lands_on: str | None = None
     """The branch that its work is for, if that is not main."""
 
+    # Also looked up by `Team.agents`.
+    files: int | None = None
+    added: int | None = None
+    removed: int | None = None
+    """The files and lines of its work that have not landed, committed or not."""
+    next_command: str | None = None
+    """What a person would type next. None if there is only waiting to do."""
+
 
 @dataclass(frozen=True)
 class Reset:

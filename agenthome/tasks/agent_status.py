@@ -1,6 +1,8 @@
-"""What `team list` says of an agent's branch, worktree and task."""
+"""What `status` says of an agent's branch, worktree and task."""
 
+from collections import defaultdict
 from dataclasses import replace
+from typing import NamedTuple
 
 from agenthome.agents.summary import describe
 from agenthome.agents.workspace import health
@@ -11,23 +13,31 @@ from agenthome.project.context import Context
 from agenthome.project.store import agent_changes, submissions
 from agenthome.results.agents import AgentSummary
 from agenthome.sessions import messages, window
-from agenthome.tasks import observe
+from agenthome.tasks import observe, unlanded
 from agenthome.util import parallel
+
+
+class _Branch(NamedTuple):
+    """An agent's branch, compared with the one that its work is for."""
+
+    ahead: int
+    behind: int
+    commits: unlanded.Commits | None
 
 
 def inspect_all(context: Context, agents: list[Agent]) -> list[AgentSummary]:
     """For agents on this machine."""
-    tips = refs.branches(context.repo) if agents and context.has_repo else {}
-    main = tips.get(context.main_branch) if tips else None
-    agent_tips = [tips[agent.record.branch] for agent in agents if agent.record.branch in tips]
-    distances = refs.distances(context.repo, agent_tips, main) if main else {}
+    branches = _read_branches(context, agents)
 
     def inspect(agent: Agent) -> AgentSummary | None:
-        ahead, behind = distances.get(tips.get(agent.record.branch or "", ""), (None, None))
-        summary = replace(describe(agent), ahead=ahead, behind=behind)
+        branch, summary = branches.get(agent.id), describe(agent)
+        if branch:
+            summary = replace(summary, ahead=branch.ahead, behind=branch.behind)
+        if branch and branch.commits:
+            summary = with_size(summary, branch.commits.size)
         try:
             with disk_errors():
-                summary = with_task(agent, _with_disk_state(agent, summary))
+                summary = with_task(agent, _with_disk_state(agent, summary, branch))
         except AgenthomeError as error:
             summary = replace(summary, state="broken", problem=error.message)
         if summary.state == "broken":
@@ -39,14 +49,37 @@ def inspect_all(context: Context, agents: list[Agent]) -> list[AgentSummary]:
     return list(filter(None, parallel.each(inspect, agents)))
 
 
-def _with_disk_state(agent: Agent, summary: AgentSummary) -> AgentSummary:
+def _read_branches(context: Context, agents: list[Agent]) -> dict[str, _Branch]:
+    """By agent id. An agent is left out if its branch or its target is gone."""
+    tips = refs.branches(context.repo) if agents and context.has_repo else {}
+    by_target: dict[str, dict[str, str]] = defaultdict(dict)
+    for agent in agents:
+        if agent.record.branch in tips and agent.target_branch in tips:
+            by_target[tips[agent.target_branch]][agent.id] = tips[agent.record.branch]
+    found: dict[str, _Branch] = {}
+    for target, team in by_target.items():
+        distances = refs.distances(context.repo, team.values(), target)
+        commits = unlanded.commits(context.repo, team.values(), target)
+        found |= {key: _Branch(*distances[tip], commits.get(tip)) for key, tip in team.items()}
+    return found
+
+
+def _with_disk_state(agent: Agent, summary: AgentSummary, branch: _Branch | None) -> AgentSummary:
     if problems := health.problems(agent):
         state = summary.state if agent.operation else "broken"
         return replace(summary, state=state, problem=problems[0].message)
-    if agent.has_worktree:
-        changes = agent_changes.of_agent(agent, hidden_edits=False)
-        return replace(summary, changed=len(changes.uncommitted))
-    return summary
+    if not agent.has_worktree:
+        return summary
+    status = agent_changes.of_agent(agent, hidden_edits=False)
+    # Off its branch, as a reviewer is, the worktree has someone else's work.
+    if branch and branch.commits and status.branch == agent.checkout.branch:
+        size = unlanded.with_uncommitted(branch.commits, agent.worktree, status)
+        summary = with_size(summary, size)
+    return replace(summary, changed=len(status.uncommitted))
+
+
+def with_size(summary: AgentSummary, size: unlanded.Size) -> AgentSummary:
+    return replace(summary, files=size.files, added=size.added, removed=size.removed)
 
 
 def with_task(agent: Agent, summary: AgentSummary) -> AgentSummary:

@@ -1,13 +1,16 @@
-"""`team list`. It takes no agent's lock, so it can run beside anything."""
+"""`status`. It takes no agent's lock, so it can run beside anything."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.reachable_teams import Teams
+from agenthome.project.store import journal
 from agenthome.results.agents import AgentSummary
 from agenthome.tasks.agent_status import inspect_all
+from agenthome.team.overview import next_command
 
 if TYPE_CHECKING:
     from agenthome.hosts.link.protocol import Snapshot
@@ -38,11 +41,23 @@ def listed(
         from agenthome.hosts import listing
 
         found += listing.describe_all(context, on_hosts, snapshots)
-    return found
+    by_name = {agent.name.lower(): agent for agent in agents}
+    return [_with_advice(by_name[row.name.lower()], row) for row in found]
+
+
+def _with_advice(agent: Agent, row: AgentSummary) -> AgentSummary:
+    if row.lands_on and row.lands_on != agent.target_branch:  # That branch has been deleted.
+        row = replace(row, lands_on=None)
+    if journal.is_running(agent):
+        return replace(row, problem=None)
+    return replace(row, next_command=next_command.for_agent(agent, row))
 
 
 def scan(context: Context) -> tuple[list[Agent], list[AgentSummary]]:
     """The agents in scope, and a row for each record that cannot be read."""
     agents, errors = context.scan_agents()
-    broken = [AgentSummary(name, "broken", problem=error.message) for name, error in errors.items()]
+    broken = [
+        AgentSummary(name, "broken", problem=error.message, next_command="agenthome doctor")
+        for name, error in errors.items()
+    ]
     return [agent for agent in agents if context.is_in_scope(agent.home)], broken

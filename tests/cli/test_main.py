@@ -10,6 +10,7 @@ from helpers import (
 )
 
 import agenthome
+from agenthome.cli import help_page, main
 from agenthome.cli.commands.define import COMMANDS
 
 
@@ -52,3 +53,34 @@ def test_a_command_finishes_with_its_streams_closed(team, repo, closed):
         sh(repo, f"agenthome team add ana {closed}; agenthome team path ana {closed}").stderr == ""
     )
     assert [agent.state for agent in team.agents()] == ["ready"]
+
+
+def test_each_command_is_in_one_section_of_the_help(repo):
+    page = cli(repo, "--help").stdout
+    listed = [name for names in help_page.SECTIONS.values() for name in names.split()]
+    assert {name.split()[0] for name in COMMANDS} <= set(listed)
+    assert len(listed) == len(set(listed)) and listed[:3] == ["new", "status", "land"]
+    assert page.index("  status ") < page.index("  team ") < page.index("Options:")
+
+
+def test_all_help_fits_80_columns(repo):
+    main.build()
+    for name in ("", "team", "task", "host", *COMMANDS):
+        page = cli(repo, *name.split(), "--help").stdout
+        assert max(map(len, page.splitlines())) <= 80, name
+
+
+def test_tab_completes_names_and_ids(team, repo, ana, tmp_path, monkeypatch, capfd):
+    def offered(typed, folder=repo):
+        monkeypatch.chdir(folder)
+        monkeypatch.setenv("_AGENTHOME_COMPLETE", "complete_bash")
+        monkeypatch.setenv("COMP_WORDS", f"agenthome {typed}")
+        monkeypatch.setenv("COMP_CWORD", str(len(typed.split()) + typed.endswith(" ")))
+        with pytest.raises(SystemExit):
+            main.run([])
+        return capfd.readouterr().out.split()
+
+    team.add("bob"), team.add("gone"), team.retire("gone"), team.add_task("Add a cart", id="cart")
+    assert offered("diff ") == offered(f"-C {repo} send ", tmp_path) == ["ana", "bob"]
+    assert offered("land ana ") == offered("review request ana --by b") == ["bob"]
+    assert offered("diff ", tmp_path) == []

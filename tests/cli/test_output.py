@@ -61,7 +61,7 @@ def test_the_list_fits_80_columns(team, repo):
     Team.open(team.path(name)).block("No \x1b[2Jdatabase")
     for no_color in ("", "1"):
         window = f"window{no_color}"
-        command = f"NO_COLOR={no_color} agenthome team list; echo end; sleep 60"
+        command = f"NO_COLOR={no_color} agenthome status; echo end; sleep 60"
         run(repo, "tmux", "new-session", "-ds", window, "-x", "80", "-y", "24", "sh", "-c", command)
 
         def screen(*options, window=window):
@@ -69,11 +69,16 @@ def test_the_list_fits_80_columns(team, repo):
 
         eventually(lambda: screen().endswith("end"))
         lines = [line.rstrip() for line in screen().splitlines()]
-        assert [*lines[:3], lines[-2]] == [
-            "NAME                               +/-    ACTIVITY   TASK     GOAL",
-            f"{name}  +0 -0  ! stopped  blocked  A goal that is mu…",
-            "coordinator                        +0 -0  stopped",
+        assert lines[:-1] == [
+            "NAME                               ACTIVITY   TASK     GOAL",
+            f"{name}  ! stopped  blocked  A goal that is much too …",
+            "coordinator                        stopped",
+            "",
             f"! {name} is blocked: No \\x1b[2Jdatabase",
+            "",
+            "Next:",
+            f'  agenthome send {name} "YOUR ANSWER"',
+            "  agenthome team up coordinator",
         ]
         assert ("\x1b[" in screen("-e")) == (not no_color)
     assert "\x1b" not in cli(repo, "team", "list").stdout

@@ -37,14 +37,14 @@ def rex(team):
     return team.add("rex", "reviewer")
 
 
-def test_diff_shows_what_would_land(team, repo, ana, events):
+def test_diff_shows_what_would_land(team, repo, ana):
     commit(ana.worktree, {"src/app.py": "one\r\n\x1b[31m\nthree\n", "key": "s3cret-value"})
     commit(repo, {"README.md": "main's own\n"})
     write(ana.worktree, {"loose": "x"})
     team.set_secret("ana", "TOKEN", "s3cret-value")
     result = team.diff("ana")
     assert result.paths == ("key", "src/app.py") and "+[TOKEN]" in result.patch
-    assert "not shown: 1 uncommitted path" in said(events, "note")
+    assert result.uncommitted_paths == ("loose",)
     run(repo, "sh", "-c", "agenthome diff ana | git apply")
     assert (repo / "src/app.py").read_bytes() == (ana.worktree / "src/app.py").read_bytes()
     commit(repo, {"src/app.py": "other\n"})

@@ -90,7 +90,7 @@ def check_lease(
 
 @command("lease reset")
 def reset_lease(cli: Invocation, name: str = NAME) -> None:
-    """Save an agent's work, then reset its branch and worktree to main.
+    """Save an agent's work, then reset it to the branch it lands on.
 
     This prints the commands that recover the saved work.
     """

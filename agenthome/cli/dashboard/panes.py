@@ -5,10 +5,10 @@ import time
 from bisect import bisect
 from collections.abc import Callable, Sequence
 from enum import Enum
-from itertools import accumulate
+from itertools import accumulate, islice
 
-from agenthome.cli import task_views
-from agenthome.cli.formatting import Span, patch_lines, patch_style
+from agenthome.cli import diff_views, task_views
+from agenthome.cli.formatting import Span
 from agenthome.errors import AgenthomeError, disk_errors, short_list
 from agenthome.results.agents import AgentSummary
 from agenthome.results.backlog import ListedTask
@@ -22,6 +22,7 @@ _MAX_OUTPUT_LINES, _MAX_LINES, _MAX_LINE_LENGTH, _MAX_LENGTH = 500, 3000, 1000, 
 _SECONDS_TO_SETTLE, _SECONDS_TO_BE_QUIET = 0.1, 10
 _LIVE_PAUSE, _QUIET_PAUSE = 0.5, 1.5
 _BUSY = ("starting", "working")
+_DIFF_STYLES = {"meta": "bold", "frag": "cyan", "old": "red", "new": "green", "commit": "yellow"}
 
 
 class Tab(Enum):
@@ -109,13 +110,18 @@ def _diff(team: Team, subject: Subject) -> Content:
     if diff.conflicts:
         paths = short_list(diff.conflicts)
         head += [(f"It conflicts in {paths}, so this is not the merge.", "red")]
-    if subject.agent.changed:
-        head += [(f"Not shown: {count(subject.agent.changed, 'uncommitted path')}.", "dim")]
-    lines = patch_lines(diff.patch)
-    shown = _that_fit(lines)
+    if diff.uncommitted_paths:
+        head += [
+            (f"Also shown: {count(len(diff.uncommitted_paths), 'uncommitted path')}.", "yellow")
+        ]
+    lines = list(islice(diff_views.patch_lines(diff_views.patch(diff)), _MAX_LINES + 1))
+    texts = ["".join(text for text, _ in line) for line in lines]
+    shown = _that_fit(texts)
     rest = f"This is cut short. `agenthome diff {diff.agent}` has all of it."
-    warning = [] if shown == lines else [(rest, "bold red")]
-    body = [(line, patch_style(line)) for line in shown]
+    warning = [] if shown == texts else [(rest, "bold red")]
+    body = [
+        (text, _DIFF_STYLES.get(line[0][1], "")) for text, line in zip(shown, lines, strict=False)
+    ]
     return Content([*head, *warning, *body, *warning], diff.commit)
 
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from agenthome.cli import agent_views, task_views
 from agenthome.cli.dashboard.widgets import Line
-from agenthome.cli.formatting import Grid, Row, Span, dollars, one_line, state
+from agenthome.cli.formatting import Grid, Row, Span, dollars, one_line, shortened, state
 from agenthome.errors import short_list
 from agenthome.results.agents import AgentSummary
 from agenthome.results.backlog import ListedTask
@@ -17,10 +17,10 @@ from agenthome.util.text import count
 from agenthome.util.value import Value
 
 _AGENT_COLUMNS = (
-    *("NAME", "ACTIVITY", "TASK", "CHANGES", "+/-", "LEASE", "CONFLICTS", "PR"),
-    *("HOST", "ROLE", "COST", "GOAL"),
+    *("NAME", "ACTIVITY", "TASK", "LINES", "UNCOMMITTED", "LEASE", "CONFLICTS"),
+    *("INTO", "PR", "HOST", "ROLE", "COST", "GOAL"),
 )
-_DROPPED_FIRST = ("ROLE", "+/-", "COST", "HOST", "CHANGES", "PR")
+_DROPPED_FIRST = ("ROLE", "UNCOMMITTED", "COST", "HOST", "INTO", "PR", "LINES")
 _BAR_WIDTH = 20
 _UNDER_KIND = " " * len("Jan 01 00:00:00  ")
 _DELIVERED = ("delivered", "verified")
@@ -61,7 +61,7 @@ def _troubled(overview: Overview) -> set[str]:
 def of_tasks(overview: Overview, width: int) -> Selectable:
     most, rows = _name_width(width), []
     for task in overview.tasks:
-        names = {"ID": _shortened(task.id, most), "AGENT": _shortened(task.agent or "", most)}
+        names = {"ID": shortened(task.id, most), "AGENT": shortened(task.agent or "", most)}
         rows.append({**task_views.cells(task), **names})
     grid = Grid(rows, "" if overview.problems else task_views.NO_TASKS, ("AFTER", "COST", "TRIES"))
     return _selectable(grid, [task.id for task in overview.tasks], width)
@@ -69,12 +69,6 @@ def of_tasks(overview: Overview, width: int) -> Selectable:
 
 def _name_width(width: int) -> int:
     return max(16, (width - 16) // 4)
-
-
-def _shortened(name: str, most: int) -> str:
-    """The middle is left out, since related names and a task's attempts differ at their ends."""
-    start = (most - 1) // 2
-    return name if len(name) <= most else f"{name[:start]}…{name[start + 1 - most :]}"
 
 
 def _selectable(grid: Grid, keys: list[str], width: int) -> Selectable:
@@ -86,7 +80,7 @@ def _selectable(grid: Grid, keys: list[str], width: int) -> Selectable:
 
 def _agent_cells(overview: Overview, agent: AgentSummary, name_width: int) -> Row:
     # Room for any age, or other columns would come and go as it grows.
-    cells = {**agent_views.cells(agent, age_width=3), "NAME": _shortened(agent.name, name_width)}
+    cells = {**agent_views.cells(agent, age_width=3), "NAME": shortened(agent.name, name_width)}
     if agent.problem and (agent.state, agent.activity) == ("ready", "unknown"):
         cells["ACTIVITY"] = state("unreachable")
     if agent.task == "stopped, not delivered":

@@ -102,7 +102,7 @@ def _take(context: Context, watched: Watched, for_listing: bool) -> Snapshot:
     from agenthome.tasks import agent_status
 
     (listed,) = agent_status.inspect_all(context, [agent]) or (None,)
-    return taken.replace(listed=listed, main=refs.tip(context.repo, context.main_branch))
+    return taken.replace(listed=listed, main=refs.tip(context.repo, agent.target_branch))
 
 
 def _evidence(agent: Agent, assignment: Assignment) -> str | None:

@@ -1,1 +1,1 @@
-"""`Team.watch`: an overview of the team that stays current, and costs little while idle."""
+"""An overview of the team. `Team.watch` keeps one current, and costs little while idle."""

@@ -1,4 +1,4 @@
-"""The agents, as `team list` has them. Only those that may have changed are inspected again."""
+"""The agents, as `status` has them. Only those that may have changed are inspected again."""
 
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
@@ -60,7 +60,10 @@ class Roster:
         """Of what every agent's distance, lease and conflicts depend on."""
         context = self.context
         try:
-            refs = [f"refs/heads/{context.main_branch}", *_PACKED_REFS] if context.has_repo else []
+            refs = []
+            if context.has_repo:
+                targets = {context.main_branch, *(agent.target_branch for agent in self._agents)}
+                refs = [*(f"refs/heads/{branch}" for branch in sorted(targets)), *_PACKED_REFS]
             return stamp([context.root / settings.FILE, *(context.common / name for name in refs)])
         except AgenthomeError:
             self.context = context.reread()  # It has kept the broken settings.
