@@ -18,6 +18,12 @@ def test_a_shell_there_is_the_persons(team, repo, box, out):
         team.open_command("ana")
 
 
+def test_the_instructions_follow_the_leads_strategy(team, repo, box, out):
+    git(repo, "config", "merge.ff", "only")
+    team.add("ana", host="box")
+    assert "run `git rebase main`" in out("cat ../AGENTS.md")
+
+
 def test_a_target_branch_is_protected_and_measured_from(team, repo, box, leased):
     def is_refused(name, branch):
         mistake = f"{COMMIT}; git update-ref refs/heads/{branch} HEAD"

@@ -9,7 +9,7 @@ from agenthome.errors import AgenthomeError, InputError
 from agenthome.git import gitconfig, merged_work, refs, upstream
 from agenthome.hosts.link import protocol
 from agenthome.hosts.link.protocol import Attachment, HostRequest, RepoSetup
-from agenthome.project import trust
+from agenthome.project import strategy, trust
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.site import SHARED
@@ -83,8 +83,9 @@ def _settings(context: Context) -> str:
     own = {key: value for key, value in context.merged_settings.items() if key not in _FOR_THE_LEAD}
     places = {"homes_dir": f"../{protocol.HOMES}", "main_branch": context.main_branch}
     land = context.settings.land
+    own["land"] = {"strategy": strategy.of(context)}  # Its default depends on our git config.
     if land.command:  # An agent's brief names these.
-        own["land"] = {"check": land.command, "prove": land.prove}
+        own["land"] |= {"check": land.command, "prove": land.prove}
     return tomlkit.dumps(own | places)
 
 
