@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import posixpath
 import re
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
@@ -61,7 +62,7 @@ def checked(context: Context, rows: list[Row], where: Path | None) -> dict[str, 
     for number, row in enumerate(rows, 1):
         try:
             definition = _definition(row, secret_values)
-            task_id = _made_up_id(definition) if row.id is None else _checked_id(row.id)
+            task_id = _made_up_id(definition, row) if row.id is None else _checked_id(row.id)
             if task_id.lower() in seen:
                 hint = "Give each task an `id` of its own. Upper and lower case count as the same."
                 raise InputError("duplicate_task", f"'{task_id}' is there twice", hint)
@@ -121,9 +122,7 @@ def _warn_of_doubtful_outputs(context: Context, task_id: str, task: TaskSpec) ->
     allow = ("**",) if task.allow is None else task.allow
     for output in task.outputs:
         path = outputs.repo_path(output)
-        if path is None and output.split("/")[0] not in ("reports", "scratch"):
-            context.warn(f"{task_id}: {output} is in the home; for the repo, use worktree/{output}")
-        elif path and not any(path_patterns.overlap(path, pattern) for pattern in allow):
+        if path and not any(path_patterns.overlap(path, pattern) for pattern in allow):
             context.warn(f"{task_id}: the output {output} is outside its `allow` paths")
 
 
@@ -134,9 +133,10 @@ def _checked_id(task_id: str) -> str:
     return task_id
 
 
-def _made_up_id(task: TaskSpec) -> str:
+def _made_up_id(task: TaskSpec, row: Row) -> str:
     """If this changed, importing a list again would double it. So a new field must not count."""
-    fields = (task.goal, task.after, task.outputs, task.checks, task.allow, task.profile, task.race)
+    written = tuple(map(posixpath.normpath, row.outputs))
+    fields = (task.goal, task.after, written, task.checks, task.allow, task.profile, task.race)
     digest = hashlib.sha256(ascii(fields).encode()).hexdigest()
     words = slug(task.goal)
     return f"{words}-{digest[:8]}" if words else f"task-{digest[:12]}"

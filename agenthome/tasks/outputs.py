@@ -1,4 +1,4 @@
-"""A task's outputs: files or folders, given relative to the agent's home."""
+"""A task's outputs: files or folders, stored as paths from the agent's home."""
 
 import hashlib
 import posixpath
@@ -16,23 +16,29 @@ from agenthome.project.task import Baseline
 from agenthome.util import files
 
 ABSENT, EMPTY = "absent", "empty"
+HOME_FOLDERS = ("reports", "scratch")
 
 
 def normalize(given: str, agent: Agent | None = None) -> str:
-    """A task in the backlog has no agent yet."""
-    path = posixpath.normpath(given.removeprefix(f"{agent.home}/") if agent else given)
-    top = path.split("/")[0]
+    """The path from the home. A task in the backlog has no agent yet.
+
+    A relative path is in the worktree, unless it starts with one of the home's own folders.
+    """
+    relative = given.removeprefix(f"{agent.home}/") if agent else given
+    path = posixpath.normpath(relative)
+    top, has_worktree = path.split("/")[0], agent is None or agent.has_worktree
     reserved = ("", ".", "..", "work-main", identity.FOLDER, task_store.TASK_FILE)
     if (
         top in reserved
         or ".git" in path.split("/")
         or path == "worktree"
         or "\0" in path
-        or (top == "worktree" and agent and not agent.has_worktree)
+        or (top == "worktree" and not has_worktree)
     ):
-        hint = "Give a path relative to the home, such as reports/audit.md or worktree/src/log.py."
+        hint = "Give a path in the worktree, such as src/log.py, or one such as reports/audit.md."
         raise InputError("invalid_output", f"'{given}' cannot be an output", hint)
-    return path
+    is_from_home = relative != given or top in (*HOME_FOLDERS, "worktree") or not has_worktree
+    return path if is_from_home else f"worktree/{path}"
 
 
 def repo_path(output: str) -> str | None:
@@ -72,7 +78,7 @@ def own_changes(agent: Agent, baseline: Baseline, head: str | None) -> list[str]
     """The paths that the task's commits changed, except those changed only by merging main."""
     if not (head and baseline.revision):
         return []
-    history = violations.history(agent.worktree, head, agent.context.main_tip(), baseline.revision)
+    history = violations.history(agent.worktree, head, agent.target_tip(), baseline.revision)
     own = {change.path for change in history}
     return [c.path for c in trees.changes(agent.worktree, baseline.revision, head) if c.path in own]
 
@@ -101,7 +107,7 @@ def problems(
 def _if_merged_by_hand(agent: Agent, baseline: Baseline, head: str | None) -> str:
     """Work that was merged before it was verified looks the same as a sync with main."""
     has_moved = head != baseline.revision
-    if head and has_moved and refs.is_ancestor(agent.repo, head, agent.context.main_tip()):
+    if head and has_moved and refs.is_ancestor(agent.repo, head, agent.target_tip()):
         return f" (if it was merged by hand, a lead can run `agenthome task cancel {agent.name}`)"
     return ""
 

@@ -86,7 +86,7 @@ def test_an_output_that_could_never_be_delivered_gets_a_warning(team, events):
         "x", id="a", outputs=["src/a", "worktree/src/b", "worktree/tests/c"], allow=["tests/"]
     )
     assert said(events, "warning").splitlines() == [
-        "a: src/a is in the home; for the repo, use worktree/src/a",
+        "a: the output worktree/src/a is outside its `allow` paths",
         "a: the output worktree/src/b is outside its `allow` paths",
     ]
 
