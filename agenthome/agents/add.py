@@ -105,15 +105,17 @@ def _warn_about_project(context: Context, planned: list[PlannedAgent]) -> None:
         setup_warnings.main_out_of_date(context),
     )
     for new in planned:
-        _warn_about_subagent(new.agent, new.profile)
+        _warn_about_role(new.agent, new.profile)
 
 
-def _warn_about_subagent(agent: Agent, profile: Profile) -> None:
+def _warn_about_role(agent: Agent, profile: Profile) -> None:
     subagent = f".claude/agents/{profile.id}"
     has_namesake = (agent.context.root / f"{subagent}.md").exists()
     if has_namesake and agent.record.blueprint == lookup.DEFAULT:
         spec = f"{agent.name}@{subagent}"
         agent.warn(f"it gets the blueprint's role; for your subagent, write {spec}")
+    if profile.model and not (agent.record.profile_model or agent.record.model):
+        agent.note(f"the role's model is for {profile.model_runtime}, so it is not used")
     if profile.not_applied:
         keys = short_list(f"`{key}`" for key in profile.not_applied)
         warning = f"the subagent {profile.id} sets {keys}, which agenthome does not apply"

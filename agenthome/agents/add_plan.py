@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -21,6 +22,7 @@ from agenthome.project.context import Context
 from agenthome.project.store import identity, journal, records
 from agenthome.project.store.records import MAX_AGENTS, Operation, Record
 from agenthome.results.blueprints import Blueprint, Profile
+from agenthome.sessions import models
 from agenthome.sessions.process import ports, project_hooks
 from agenthome.sessions.runtimes import registry
 from agenthome.util import files, path_patterns
@@ -128,6 +130,7 @@ def plan_agents(context: Context, request: AddRequest) -> list[PlannedAgent]:
             operation=Operation("add"),
             host=host,
             model=request.model,
+            profile_model=models.of_profile(profile, runtime),
             retires_on_land=request.retires_on_land,
         )
         planned.append(PlannedAgent(spec, Agent(context, record), profile))
@@ -301,12 +304,8 @@ def _with_branch(agent: Agent, request: AddRequest, tips: dict[str, str]) -> Age
         worktree.require_not_checked_out(context, branch)
         return agent.replace(base=tips[branch], reused_branch=True)
     if branch in tips:
-        raise RefusedError(
-            "branch_exists",
-            f"the branch '{branch}' already exists",
-            "Add --reuse-branch to continue on it, or choose another with --branch. If it belongs "
-            f"to a retired agent, `agenthome team restore {agent.name}` brings that agent back.",
-        )
+        message = f"the branch '{branch}' already exists"
+        raise RefusedError("branch_exists", message, _ways_to_use_branch(agent))
     if conflicting := next((name for name in tips if branch_names_conflict(branch, name)), None):
         message = f"the branch '{branch}' conflicts with the existing branch '{conflicting}'"
         raise RefusedError("branch_exists", message, "Choose another with --branch.")
@@ -319,6 +318,18 @@ def _with_branch(agent: Agent, request: AddRequest, tips: dict[str, str]) -> Age
             f"agent, run `git fetch {remote.remote} {branch}:{branch}`, and add it again"
         )
     return agent
+
+
+def _ways_to_use_branch(agent: Agent) -> str:
+    context, branch = agent.context, agent.checkout.branch
+    hint = "Add --reuse-branch to continue on it, or choose another with --branch."
+    linked = [path for path in worktree.checkouts_of(context, branch) if path != context.root]
+    if linked:
+        path = shlex.quote(str(linked[0]))
+        return f"Choose another with --branch, or run `agenthome team adopt {path}`."
+    if records.has_archive(context.store, agent.name):
+        return f"{hint} `agenthome team restore {agent.name}` brings back the retired agent."
+    return hint
 
 
 def branch_names_conflict(one: str, other: str) -> bool:

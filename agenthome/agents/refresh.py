@@ -17,6 +17,7 @@ from agenthome.project.store.journal import Plan, Step, StepName
 from agenthome.project.store.records import Operation
 from agenthome.results.agents import AgentSummary
 from agenthome.results.blueprints import Profile
+from agenthome.sessions import models
 from agenthome.util import files, parallel
 
 
@@ -66,6 +67,8 @@ def refresh_here(
 
 
 def with_profile(agent: Agent, profile: Profile) -> Agent:
+    if not agent.record.is_on_fallback:
+        agent = agent.replace(profile_model=models.of_profile(profile, agent.record.runtime))
     return agent.replace(
         tracks_main=profile.tracks_main,
         profile_allow=profile.allowed_write,

@@ -104,13 +104,13 @@ def plan_here(agent: Agent) -> Plan:
 
 
 def _create_branch(archive: Archive, agent: Agent) -> None:
-    commit = archive.tip or agent.context.main_tip()
+    commit = archive.tip or agent.target_tip()
     worktree.create_branch(agent.context, agent.checkout.branch, commit)
     unpack.recreate_other_refs(archive, agent)
 
 
 def _register(archive: Archive, agent: Agent) -> None:
-    commit = archive.tip or agent.context.main_tip()
+    commit = archive.tip or agent.target_tip()
     worktree.register(agent.context, agent.checkout.slot, agent.worktree, commit)
     worktree.install_guard(agent)
 

@@ -5,12 +5,13 @@ from dataclasses import replace
 from agenthome.agents.archive import catalog
 from agenthome.agents.archive.catalog import Archive
 from agenthome.agents.workspace import home
+from agenthome.errors import AgenthomeError
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.reachable_teams import Teams
 from agenthome.project.store import records
 from agenthome.results.agents import AgentSummary
-from agenthome.sessions import conversation
+from agenthome.sessions import conversation, models
 
 
 def whoami(context: Context) -> AgentSummary:
@@ -44,9 +45,17 @@ def describe(agent: Agent, steps: tuple[str, ...] = ()) -> AgentSummary:
         cost_usd=used.cost_usd if used else None,
         host=agent.host.name if agent.host else None,
         had_trouble=session.had_trouble,
-        model=record.model,
+        model=_model(agent),
         lands_on=record.lands_on,
     )
+
+
+def _model(agent: Agent) -> str | None:
+    """An agent must be shown, and can be retired, even if its task or the settings are damaged."""
+    try:
+        return models.for_agent(agent)
+    except AgenthomeError:
+        return agent.record.model
 
 
 def describe_retired(context: Context, archive: Archive) -> AgentSummary:

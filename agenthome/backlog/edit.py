@@ -27,7 +27,7 @@ def add(context: Context, row: Row) -> ListedTask:
     ((task_id, wanted),) = specs.items()
     existing = task_store.find(context, task_id)
     if existing and existing.spec != wanted:
-        hint = "Choose another --id. To change a task, import a file that has its id."
+        hint = "Give this one an --id of its own. To change a task, import a file that has its id."
         raise RefusedError("task_exists", f"there is already another task '{existing.id}'", hint)
     if not _store(context, specs, dry_run=False).added:
         context.note("the backlog already has this task; for a second one, give a new --id")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from agenthome.backlog import workers
 from agenthome.errors import short_list
 from agenthome.project.context import Context
-from agenthome.project.store import submissions, task_store
+from agenthome.project.store import records, submissions, task_store
 from agenthome.project.task import Attempt, Facts, Task, TaskState, Usage, Wait, attempt_state
 from agenthome.project.task import state as task_state
 from agenthome.results.backlog import ListedAttempt, ListedTask
@@ -69,7 +69,7 @@ def _describe(context: Context, task: Task) -> ListedTask:
         reason = history[task.attempts.index(shown)].reason
         if shown.baseline and not (shown.end or facts[shown.agent].is_live):
             reason = f"{shown.agent} has retired"
-        elif shown.end and current and state.is_workable:
+        elif shown.end and current and state.is_workable and facts[shown.agent].is_live:
             advice = (
                 f"{shown.agent} was restored, and no run looks after it. Start it with "
                 f"`agenthome team up {shown.agent}`, or drop the task and then retry it"
@@ -77,7 +77,7 @@ def _describe(context: Context, task: Task) -> ListedTask:
             reason = "; ".join(filter(None, [reason, advice]))
         elif state is TaskState.QUEUED and shown.waits_for is Wait.ANSWER:
             reason = "it has its answer, and goes on with `agenthome run`"
-        elif shown.waits_for is Wait.LANDING:
+        elif shown.waits_for is Wait.LANDING and facts[shown.agent].is_live:
             reason = reason or _review_problem(task, shown)
     return ListedTask(
         id=task.id,
@@ -93,6 +93,7 @@ def _describe(context: Context, task: Task) -> ListedTask:
         allow=task.spec.allow,
         profile=task.spec.profile if task.in_backlog else None,
         race=task.spec.race,
+        model=task.spec.model,
         cost_usd=workers.cost(context, [task]) if task.in_backlog else None,
         reports=shown.reports if shown else None,
         pull_request=submissions.pull_request_of(context, shown) if shown else None,
@@ -121,6 +122,7 @@ def _describe_attempt(
     used = workers.usage(context, attempt) if task.in_backlog else Usage()
     # The log of a worker on a host is copied here only when it is stopped or retired.
     has_log = not attempt.host or (attempt.log and attempt.log.exists())
+    is_given_up = task.in_backlog and end is not None and not attempt.has_succeeded
     return ListedAttempt(
         number=attempt.number,
         agent=attempt.agent,
@@ -137,4 +139,5 @@ def _describe_attempt(
         host=attempt.host,
         revision=attempt.baseline.revision if attempt.baseline else None,
         denied=conversation.denied(context, attempt),
+        is_gone=is_given_up and not records.has_archive(context.store, attempt.agent),
     )

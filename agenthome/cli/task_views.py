@@ -48,6 +48,7 @@ def details(task: agenthome.Task) -> Iterator[str]:
         "reason": [task.reason],
         "after": [", ".join(task.after)],
         "profile": [task.profile],
+        "model": [task.model],
         "race": [task.race if task.race > 1 else None],
         "output": task.outputs,
         "check": task.checks,
@@ -70,7 +71,7 @@ def _attempt(attempt: agenthome.ListedAttempt, *, in_backlog: bool) -> Iterator[
     what = "Review of attempt" if is_review else "Attempt"
     yield f"{what} {attempt.number}, by {attempt.agent}: {attempt.state}"
     is_given_up = attempt.ended and attempt.state in ("failed", "cancelled")
-    is_saved = in_backlog and is_given_up and not is_review
+    is_saved = in_backlog and is_given_up and not (is_review or attempt.is_gone)
     tokens = "" if attempt.tokens is None else f"{attempt.tokens:,} tokens"
     facts = {
         "started": f"{to_the_minute(attempt.started)} UTC",

@@ -34,6 +34,8 @@ class ListedAttempt:
     """The commit that the agent started from."""
     denied: tuple[str, ...] = ()
     """The tool calls that its headless runs were refused, up to 20."""
+    is_gone: bool = False
+    """Whether its worker was given up, and has no archive to be restored from."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ class ListedTask:
     """The commit of main that brought its work."""
     evidence: Evidence | None = None
     """None until its work has been through `land` or `submit`."""
+    model: str | None = None
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,9 @@ class Profile:
     """The source of each skill file and artifact, by its path in a home."""
     not_applied: tuple[str, ...] = ()
     """The keys of a subagent file that have no effect, such as `tools`."""
+    model: str | None = None
+    model_runtime: str | None = None
+    """The runtime that `model` is for. None if it is for whichever the agent has."""
 
 
 @dataclass(frozen=True)

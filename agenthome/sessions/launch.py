@@ -7,12 +7,14 @@ from agenthome.errors import InputError
 from agenthome.project.agent import Agent
 from agenthome.project.store import task_store
 from agenthome.results.agents import Command
-from agenthome.sessions import conversation, messages, tmux, window
+from agenthome.sessions import conversation, messages, models, tmux, window
 from agenthome.sessions.confinement import choice, policy, relay, sandbox
 from agenthome.sessions.messages import Message
 from agenthome.sessions.process import environment
 from agenthome.sessions.runtimes import hooks, registry
-from agenthome.sessions.runtimes.base import Launch, LaunchMode, Runtime
+from agenthome.sessions.runtimes.base import Launch, LaunchMode, Runtime, option
+
+_MODEL = "{model}"
 
 
 def prepare(agent: Agent, mode: LaunchMode) -> Launch:
@@ -28,11 +30,18 @@ def prepare(agent: Agent, mode: LaunchMode) -> Launch:
     else:
         queued = messages.queued(agent) if runtime.takes_prompt else []
         prompt = _prompt(agent, queued, is_resumed=resumed is not None)
+    model = models.for_agent(agent)
+    has_place_for_model = any(_MODEL in word for word in runtime.command)
+    runtime = runtime.replace(command=_with_model(runtime, model))
     command = Command(
         _argv(agent, runtime, None if adapter else prompt),
         agent.worktree if runtime.starts_in_worktree and agent.has_worktree else agent.home,
         environment.for_agent(agent, window.PURPOSE, runtime.env),
     )
+    if model:
+        command.env[models.VARIABLE] = model
+        if not (has_place_for_model or runtime.model_flag):
+            agent.note(f"its command has no {_MODEL}, so the model is only in ${models.VARIABLE}")
     lead_env = environment.passed(agent.context, runtime.env)
     launch = Launch(
         place=agent.context.place,
@@ -47,6 +56,7 @@ def prepare(agent: Agent, mode: LaunchMode) -> Launch:
         is_resumed=resumed is not None,
         time=time.time(),
         confined_by=choice.for_launch(agent, is_headless=mode.headless),
+        model=None if has_place_for_model else model,
     )
     if launch.confined_by in ("runtime", "agenthome") and not agent.record.sandbox:
         for name in policy.missing_paths(agent):
@@ -82,6 +92,21 @@ def has_work(agent: Agent) -> bool:
 
 def should_work_on_task(agent: Agent) -> bool:
     return task_store.workable_assignment(agent) is not None
+
+
+def _with_model(runtime: Runtime, model: str | None) -> tuple[str, ...]:
+    """With no model, an argument that has `{model}` is left out, along with its option."""
+    program, *arguments = runtime.command
+    if not any(_MODEL in word for word in arguments):
+        flag = None if runtime.adapter else runtime.model_flag
+        return (*runtime.command, *(option(flag, model) if flag else ()))
+    words = [program]
+    for word in arguments:
+        if model or _MODEL not in word:
+            words.append(word.replace(_MODEL, model or ""))
+        elif not word.startswith("-") and words[-1].startswith("-"):
+            words.pop()
+    return tuple(words)
 
 
 def _argv(agent: Agent, runtime: Runtime, prompt: str | None) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ from agenthome.project.site import at_site
 from agenthome.project.store import events, reviews, secrets, submissions, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.task import Attempt, Baseline, End, Task, TaskSpec, TaskState
+from agenthome.sessions import models
 from agenthome.tasks import brief, close, observe, outputs, verify
 from agenthome.util import files, path_patterns
 from agenthome.util.text import count, now
@@ -72,6 +73,7 @@ def give(context: Context, name: str, task: Task, spec: TaskSpec, notes: Sequenc
         baseline = _prepare(agent, spec, notes)
         setup_warnings.warn(context, setup_warnings.uncommitted_lease(context))
         agent = brief.set_paths(agent, spec.allow)
+        model_before = models.for_agent(agent)
         _go_on_to(agent, task)
         with task_store.locked(context):
             task = task_store.find(context, task.id) or task
@@ -81,6 +83,9 @@ def give(context: Context, name: str, task: Task, spec: TaskSpec, notes: Sequenc
             task_store.save(context, task)
         events.append_for(agent, EventKind.ASSIGNED, spec.goal, task.id)
         _tell(agent, baseline.key)
+        if models.for_agent(agent) != model_before and agent.site.session().is_running:
+            restart = f"`agenthome team down {agent.name}`, then `team up {agent.name} --resume`"
+            agent.warn(f"it keeps its model until it is restarted: run {restart}")
     return task
 
 
@@ -180,7 +185,7 @@ def _require_free(agent: Agent) -> str | None:
 
 def _move_to_start(agent: Agent, tip: str) -> str:
     """Returns the commit that the new task starts from."""
-    main, branch = agent.context.main_tip(), agent.context.main_branch
+    main, branch = agent.target_tip(), agent.target_branch
     start = _starting_point(agent, tip, main)
     allow = agent.record.task_allow
     if allow is not None:  # The lease covers the whole branch, so earlier work could break it.
@@ -223,7 +228,7 @@ def _starting_point(agent: Agent, tip: str, main: str) -> str:
 
 def _is_safe_elsewhere(agent: Agent, tip: str) -> bool:
     """Whether the branch can leave this commit, because it is submitted or is on main."""
-    repo, main = agent.repo, agent.context.main_tip()
+    repo, main = agent.repo, agent.target_tip()
     submitted = (s.commit for s in submissions.of_agent(agent) if s.commit and not s.landed)
     is_submitted = any(merged_work.has_only_caught_up(repo, c, tip, main) for c in submitted)
     return is_submitted or merged_work.is_merged(repo, tip, main)
@@ -245,5 +250,5 @@ def _warn_of_impossible_outputs(agent: Agent, spec: TaskSpec) -> None:
             agent.warn(f"the output {output} is {reason}")
         elif path and git(agent.worktree, "check-ignore", f"./{path}", check=False).raw:
             agent.warn(f"the output {output} must be committed, but git ignores it")
-        elif not path and not output.startswith(("reports/", "scratch/")) and agent.has_worktree:
-            agent.warn(f"{output} is in the home; for a file in the repo, use worktree/{output}")
+        elif not path and agent.has_worktree and (agent.worktree / output.split("/")[0]).exists():
+            agent.warn(f"{output} is in the home; for the repo's file, use worktree/{output}")

@@ -39,7 +39,7 @@ def with_ready_runtime(worker: Worker, agent: Agent, own: str) -> Agent | None:
             return agent
         try:
             require_suitable(context, name, worker.limits)
-            agent = _switch(agent, name, has_begun=worker.attempt.launched > 0)
+            agent = _switch(agent, name, own, has_begun=worker.attempt.launched > 0)
         except AgenthomeError as error:
             if name == own or error.fault is Fault.PASSING:
                 raise
@@ -60,23 +60,23 @@ def rule_out(context: Context, name: str, reason: str) -> None:
     availability.record(context, name, Unavailable("unusable", reason))
 
 
-def _switch(agent: Agent, name: str, *, has_begun: bool) -> Agent:
+def _switch(agent: Agent, name: str, own: str, *, has_begun: bool) -> Agent:
     """A host has a record of its own, and a kill may have left the two different."""
     with locks.agent(agent.context, agent.name, "starting"):
         agent = agent.context.agent(agent.name)
-        if _make_ready(agent, name, has_begun) and agent.record.runtime != name:
-            return agent.replace(runtime=name).save()
+        if _make_ready(agent, name, own, has_begun) and agent.record.runtime != name:
+            return agent.replace(runtime=name, is_on_fallback=name != own).save()
         return agent
 
 
 @at_site
-def _make_ready(agent: Agent, name: str, has_begun: bool) -> bool:
+def _make_ready(agent: Agent, name: str, own: str, has_begun: bool) -> bool:
     """Returns False if it is running already, since a run that was killed has started it."""
     if window.is_running(agent):
         return False
     window.forget_exit(agent)  # Or it would be taken for started.
     if agent.record.runtime != name:
-        agent = agent.replace(runtime=name)
+        agent = agent.replace(runtime=name, is_on_fallback=name != own)
         up.check_startable(agent, is_unattended=True)
         conversation.remember(agent, None)
         if has_begun and all(queued.text != _HANDOVER for queued in messages.queued(agent)):

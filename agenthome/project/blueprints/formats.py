@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 from agenthome.errors import InputError, did_you_mean, invalid_file
 from agenthome.project.blueprints import file_list
 from agenthome.project.blueprints.file_list import Tree
-from agenthome.project.config import load, schema
+from agenthome.project.config import load, schema, settings
 from agenthome.project.store import records
 from agenthome.results.blueprints import Blueprint, Profile
 from agenthome.util import path_patterns
@@ -73,6 +73,7 @@ class _OwnProfile(schema.StrictTable):
     tracks_main: bool
     description: str = ""
     runtime: str | None = None
+    model: str | None = None
     sandbox: bool = False
     allowed_write: tuple[str, ...] | None = None
 
@@ -90,7 +91,14 @@ def _own_profile(tree: Tree, profile_id: str) -> Profile:
     instructions = load.read_text(tree.root / folder / "instructions.md")
     skills = tree.files_under(f"{folder}/skills", ".agents/skills/")
     artifacts = tree.files_under(f"{folder}/artifacts", "artifacts/")
-    return Profile(profile_id, instructions=instructions, files=skills | artifacts, **asdict(file))
+    settings.check_model(file.model, f"{tree.root / folder}/profile.toml: 'model'", "invalid_file")
+    return Profile(
+        profile_id,
+        instructions=instructions,
+        files=skills | artifacts,
+        model_runtime=file.runtime if file.model else None,
+        **asdict(file),
+    )
 
 
 # aweb's format: `blueprint.yaml`, and a `profile.yaml` for each profile.
@@ -181,6 +189,7 @@ class _SubagentHeader(Value):
     description: str = ""
     tracks_main: bool = False
     runtime: str | None = None
+    model: str | None = None
     sandbox: bool = False
     allowed_write: tuple[str, ...] | None = None
 
@@ -206,6 +215,11 @@ def _subagent(name: str, keys: dict[str, Any], body: str, path: Path) -> Profile
     known["description"] = " ".join(known["description"].split())
     records.check_name(name, "a profile")
     not_applied = tuple(key for key in keys if key not in (*known, *_ONLY_FOR_DISPLAY))
+    if known["model"] in ("inherit", ""):
+        known["model"] = None
+    settings.check_model(known["model"], f"{path}: 'model'", "invalid_file")
+    if known["model"]:
+        known["model_runtime"] = known["runtime"] or "claude-code"
     return Profile(name, instructions=body.strip(), not_applied=not_applied, **known)
 
 

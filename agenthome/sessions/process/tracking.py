@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from agenthome.errors import FailedError, short_list
-from agenthome.git import runner
 from agenthome.project.agent import Agent
 from agenthome.project.site import ProcessId
 from agenthome.project.store import identity, records
@@ -106,26 +105,6 @@ def in_session(session: int) -> list[ProcessId]:
         return identify(process.pid) if os.getsid(process.pid) == session else None
 
     return _scan(identify_member)
-
-
-def working_in(folder: Path, marks: Collection[str], known: Collection[ProcessId]) -> list[str]:
-    """Describe each process that is in a folder or has a file open there.
-
-    Skips the processes that have one of `marks`, and the `known` processes and their children.
-    """
-    skipped = _with_children(_processes(known))
-
-    def describe(process: "Process") -> str | None:
-        paths = [process.cwd(), *(file.path for file in process.open_files())]
-        if process in skipped or not any(f"{path}/".startswith(f"{folder}/") for path in paths):
-            return None
-        env = process.environ()
-        is_only_reading = runner.OWN_GIT_VARIABLE in env  # Such as the git of a `team list`.
-        if env.get(MARK_VARIABLE) in marks or is_only_reading or not _is_running(process):
-            return None
-        return f"{process.name()} (process {process.pid})"
-
-    return _scan(describe)
 
 
 def terminate(prefix: str, home: Path, known: Collection[ProcessId]) -> None:

@@ -22,7 +22,7 @@ _FOR_EVERYONE = (
     *("diff", "review approve", "review reject", "task list", "task show"),
 )
 _FOR_LEADS = (
-    *("team add", "team create", "team up", "team down", "team logs", "team refresh"),
+    *("new", "team add", "team create", "team up", "team down", "team logs", "team refresh"),
     *("team retire", "team restore", "task assign", "task wait", "task cancel"),
     *("send", "land", "lease reset", "doctor", "blueprint list", "blueprint show"),
     *("pull", "review request", "task add", "task import", "task retry", "task drop"),
@@ -79,7 +79,9 @@ def open_checks(agent: Agent) -> tuple[str, ...]:
 def _git_commands(agent: Agent) -> tuple[str, ...]:
     # A reviewer detaches HEAD to run a teammate's work, and then returns to its own branch.
     switches = ("switch --detach *", f"switch {agent.checkout.branch}")
-    verbs = [*(f"{verb} *" for verb in _GIT), *switches]
+    # Not any rebase, since `--exec` runs a command.
+    rebases = (f"rebase {word}" for word in (agent.target_branch, "--continue", "--abort"))
+    verbs = [*(f"{verb} *" for verb in _GIT), *switches, *rebases]
     programs = ("git", f"git -C {shlex.quote(str(agent.worktree))}")
     return tuple(f"{program} {verb}" for program in programs for verb in verbs)
 

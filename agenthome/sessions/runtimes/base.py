@@ -69,6 +69,8 @@ class Launch(Value):
     """Whether the runtime sees the git dir as `confinement/git_view.py` describes."""
     relay_env: dict[str, str] | None = None
     """If the supervisor is to run the agent's `agenthome` commands, their environment."""
+    model: str | None = None
+    """For the adapter to pass. None if the user's own command has it."""
 
     def __repr__(self) -> str:
         return f"<Launch of {self.record.name}>"  # Its variables hold keys.
@@ -165,6 +167,8 @@ class Runtime(Value):
     command: tuple[str, ...]
     prompt: tuple[str, ...] = ("{prompt}",)
     """Added to the command when there is a task, unless the adapter builds the command line."""
+    model_flag: str | None = "--model"
+    """The option that takes the model. An adapter puts it in its place by itself."""
     env: tuple[str, ...] = ()
     """Patterns for the variables that it gets. `!NAME` withholds one, whatever else matches it."""
     account_env: Callable[[Path], Iterable[str]] = lambda _: ()

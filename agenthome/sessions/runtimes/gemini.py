@@ -43,6 +43,7 @@ def _configure(agent: Agent, launch: Launch) -> Launch:
     ours = base.write_config(agent, "gemini-policy.toml", _policy(agent, launch))
     for policy in (str(ours), *_other_policies(launch)):
         args += ["--policy", policy]
+    args += option("--model", launch.model)
     conversation = launch.conversation or str(uuid.uuid4())
     args += ["--resume" if launch.is_resumed else "--session-id", conversation]
     if launch.mode.headless:

@@ -30,6 +30,7 @@ def _configure(agent: Agent, launch: Launch) -> Launch:
     others = [entry for entry in config.get("plugin", []) if identity.RUNTIME not in entry]
     env = {_CONFIG_VARIABLE: json.dumps({**config, "plugin": [*others, plugin.as_uri()]})}
     args = ["run", "--format", "json"] if launch.mode.headless else []
+    args += option("--model", launch.model)
     args += option("--session", launch.conversation)
     args += option("--" if launch.mode.headless else "--prompt", launch.prompt)
     return launch.adding(args, env)

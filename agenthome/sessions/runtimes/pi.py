@@ -16,6 +16,7 @@ def _configure(agent: Agent, launch: Launch) -> Launch:
     args = ["--extension", str(hooks.write_plugin(agent, "pi.js"))]
     args += ["--skill", str(agent.home / ".agents/skills")]
     args += ["--mode", "json"] if launch.mode.headless else ["--tui-mode", "regular"]
+    args += option("--model", launch.model)
     args += option("--session", launch.conversation)
     return launch.adding(args + option("--", launch.prompt))
 

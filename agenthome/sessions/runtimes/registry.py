@@ -14,7 +14,7 @@ from agenthome.sessions.runtimes.base import Runtime
 WITH_ADAPTER = ("claude-code", "codex", "gemini", "opencode", "pi")
 BUILT_IN = (*WITH_ADAPTER, "shell", "local-shell")
 
-SHELL = Runtime(("{shell}",), prompt=(), starts_in_worktree=False)
+SHELL = Runtime(("{shell}",), prompt=(), model_flag=None, starts_in_worktree=False)
 
 
 def built_in(name: str) -> Runtime:
@@ -98,7 +98,7 @@ def _from_settings(context: Context, name: str) -> Runtime | None:
     if name not in BUILT_IN and table.command is None:
         hint = f"Add `command` under [runtimes.{name}], or use the name of a built-in runtime."
         raise InputError("invalid_file", f"the runtime '{name}' has no command", hint)
-    base = built_in(name) if name in BUILT_IN else Runtime(())
+    base = built_in(name) if name in BUILT_IN else Runtime((), model_flag=None)
     in_worktree = table.command is None and base.starts_in_worktree
     if table.start_in:
         in_worktree = table.start_in == "worktree"

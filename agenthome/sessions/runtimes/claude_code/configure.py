@@ -8,13 +8,15 @@ from typing import Any
 
 from agenthome.git import gitconfig
 from agenthome.project.agent import Agent
+from agenthome.project.toolchains.definition import table_at
 from agenthome.sessions.confinement import mount_points, policy, relay
-from agenthome.sessions.runtimes import base, hooks
+from agenthome.sessions.runtimes import base, folder_trust, hooks
 from agenthome.sessions.runtimes.base import Launch, option
 from agenthome.sessions.runtimes.claude_code import account, permissions
 from agenthome.util import files
 
 _REPORTED = "SessionStart UserPromptSubmit PostToolUse PermissionRequest Stop StopFailure"
+_PROJECT_FILES = (".claude", ".mcp.json")
 
 
 def configure(agent: Agent, launch: Launch) -> Launch:
@@ -24,16 +26,27 @@ def configure(agent: Agent, launch: Launch) -> Launch:
     args = ["--settings", str(base.write_config(agent, "claude-settings.json", settings))]
     args += ["--plugin-dir", str(plugin)]
     args += ["--append-system-prompt-file", str(agent.home / "AGENTS.md")]
+    args += option("--model", launch.model)
     args += option("--resume", launch.conversation)
     if launch.mode.headless:
         args += ["--print", "--output-format", "stream-json", "--verbose"]
     args += option("--", launch.prompt)
     # The alternate screen has no scrollback, so `team logs` would show only the last page.
     env = {"CLAUDE_CODE_DISABLE_ALTERNATE_SCREEN": "1"}
+    if not _is_trusted(agent, launch) and folder_trust.can_skip(agent, launch, *_PROJECT_FILES):
+        env["CLAUDE_CODE_SANDBOXED"] = "1"  # For this launch, it does not ask. Nothing is saved.
     if launch.confined_by == "runtime":
         script = _before_each_command(agent, launch)
         env["CLAUDE_ENV_FILE"] = str(base.write_config(agent, "claude-env.sh", script))
     return launch.adding(args, env)
+
+
+def _is_trusted(agent: Agent, launch: Launch) -> bool:
+    folder = Path(launch.command.env.get("CLAUDE_CONFIG_DIR") or Path.home())
+    project = table_at(
+        base.read_config(folder / ".claude.json"), "projects", str(agent.context.root)
+    )
+    return bool(project.get("hasTrustDialogAccepted"))
 
 
 def _before_each_command(agent: Agent, launch: Launch) -> str:

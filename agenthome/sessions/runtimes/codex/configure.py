@@ -10,8 +10,9 @@ from typing import Any
 
 from agenthome.project.agent import Agent
 from agenthome.project.store import identity
+from agenthome.project.toolchains.definition import table_at
 from agenthome.sessions.confinement import policy
-from agenthome.sessions.runtimes import base, hooks
+from agenthome.sessions.runtimes import base, folder_trust, hooks
 from agenthome.sessions.runtimes.base import Launch, option
 from agenthome.sessions.runtimes.codex import permissions, user_files
 from agenthome.util import files
@@ -37,7 +38,9 @@ def configure(agent: Agent, launch: Launch) -> Launch:
     args += _flags(_SETTINGS)
     sandbox_args, sandbox_settings = permissions.sandbox(agent, launch, user_config)
     args += [*sandbox_args, *_flags(sandbox_settings)]
+    args += _trust(agent, launch, user_config)
     args += _hooks(agent, launch, user_config)
+    args += option("--model", launch.model)
     args += option("resume", launch.conversation)
     if launch.prompt:
         args.append(launch.prompt)
@@ -46,6 +49,15 @@ def configure(agent: Agent, launch: Launch) -> Launch:
 
 def _flags(settings: dict[str, Any]) -> list[str]:
     return [word for key, value in settings.items() for word in ("-c", f"{key}={base.toml(value)}")]
+
+
+def _trust(agent: Agent, launch: Launch, user_config: dict[str, Any]) -> list[str]:
+    """The flag that trusts the project for this launch. An answer that the user gave stands."""
+    root = str(agent.context.root)
+    has_answered = "trust_level" in table_at(user_config, "projects", root)
+    if has_answered or not folder_trust.can_skip(agent, launch, ".codex"):
+        return []
+    return _flags({"projects": {root: {"trust_level": "trusted"}}})
 
 
 def _hooks(agent: Agent, launch: Launch, user_config: dict[str, Any]) -> list[str]:
