@@ -34,8 +34,8 @@ def add_agent(agent: Agent) -> None:
     _write_files_in_home(agent)
     _update_worktree_config(agent)
     # A later include counts as a conflict too, because its file may set any of those keys.
-    if not _is_included(context, (*_CONFLICTING_KEYS, "include")):
-        _remove_include(context)
+    if not _is_in_force(context, (*_CONFLICTING_KEYS, "include")):
+        remove_include(context)
         key = f"includeIf.{_CONDITION}.path"
         gitconfig.edit(context.common, "--add", key, "agenthome/guard/config")
 
@@ -87,7 +87,7 @@ def remove_agent(agent: Agent) -> None:
         marker.unlink()
     files.remove_if_empty(*(p for p in marker.parents if p.is_relative_to(guard / "branches")))
     if guard.is_dir() and not _write_index(agent):
-        _remove_include(agent.context)
+        remove_include(agent.context)
 
 
 def is_intact(agent: Agent) -> bool:
@@ -99,7 +99,7 @@ def is_intact(agent: Agent) -> bool:
     }
     listed = all(target.encode() in (files.read(path) or b"") for path, target in links.items())
     wanted = generated_files.shared_files(agent.context) | generated_files.agent_files(agent)
-    return listed and are_current(wanted) and _is_included(agent.context, _CONFLICTING_KEYS)
+    return listed and are_current(wanted) and _is_in_force(agent.context, _CONFLICTING_KEYS)
 
 
 def are_current(wanted: dict[Path, str]) -> bool:
@@ -111,7 +111,7 @@ def is_from_another_release(agent: Agent) -> bool:
     return written is not None and generated_files.version().encode() not in written
 
 
-def _is_included(context: Context, conflicting_keys: tuple[str, ...]) -> bool:
+def _is_in_force(context: Context, conflicting_keys: tuple[str, ...]) -> bool:
     """Whether the repo's config has the guard's include, with nothing after it to override it."""
     keys = [key for key, _ in gitconfig.entries(context.common, "--local")]
     include_key = f"includeif.{_CONDITION}.path"
@@ -191,6 +191,10 @@ def _first_digit(slot: str) -> str:
     return slot.removeprefix(SLOT_PREFIX)[0]
 
 
-def _remove_include(context: Context) -> None:
-    if _CONDITION.encode() in (files.read(context.common / "config") or b""):
+def is_included(context: Context) -> bool:
+    return _CONDITION.encode() in (files.read(context.common / "config") or b"")
+
+
+def remove_include(context: Context) -> None:
+    if is_included(context):
         gitconfig.edit(context.common, "--remove-section", f"includeIf.{_CONDITION}")

@@ -10,6 +10,7 @@ from agenthome.git import layout
 from agenthome.project.config import DEFAULT_HOMES
 from agenthome.project.store import identity, records
 from agenthome.project.store.stored import Stored
+from agenthome.util import files
 from agenthome.util.value import Value
 
 _STORE_WITHOUT_REPO = f"{DEFAULT_HOMES}/{identity.FOLDER}"
@@ -91,6 +92,11 @@ def remember_repo(place: Place, homes: Iterable[Path]) -> None:
         _LINKED.save(place.outside / _STORE_WITHOUT_REPO, repo, fingerprint(place.store))
 
 
+def forget_repo(place: Place) -> None:
+    if place.outside:
+        _LINKED.delete(place.outside / _STORE_WITHOUT_REPO, fingerprint(place.store))
+
+
 def added_from(place: Place) -> tuple[Path, ...]:
     """The homes that were added from the outside folder, and are somewhere else."""
     if not place.outside:
@@ -106,8 +112,17 @@ def linked_repos(place: Place) -> list[Place]:
 
 def remember_homes_folder(place: Place, homes: Path, root: Path) -> None:
     """Let commands run in a `homes_dir` outside the checkout find the team."""
-    if not _MARK.path(homes, fingerprint(place.store)).exists():
+    if not has_mark_of(place, homes):
         _MARK.save(homes, _Repo(root), fingerprint(place.store))
+
+
+def has_mark_of(place: Place, homes: Path) -> bool:
+    return _MARK.path(homes, fingerprint(place.store)).exists()
+
+
+def forget_homes_folder(place: Place, homes: Path) -> None:
+    _MARK.delete(homes, fingerprint(place.store))
+    files.remove_if_empty(*_MARK.path(homes).parents[:2])
 
 
 def is_marked_for_homes(folder: Path) -> bool:

@@ -1,7 +1,9 @@
-"""Settings and `doctor`."""
+"""Settings, `doctor` and `uninstall`."""
 
 from dataclasses import dataclass
 from pathlib import Path
+
+from agenthome.results.agents import AgentSummary
 
 
 @dataclass(frozen=True)
@@ -60,3 +62,15 @@ class Diagnosis:
     @property
     def ok(self) -> bool:
         return not self.problems
+
+
+@dataclass(frozen=True)
+class Uninstalled:
+    """What `uninstall` did or, in a dry run, would do. The texts are for people to read."""
+
+    agents: tuple[AgentSummary, ...]
+    """Those that it retired."""
+    removed: tuple[str, ...]
+    kept: tuple[str, ...]
+    lost: tuple[str, ...]
+    """What exists nowhere else, and goes with the rest."""

@@ -91,6 +91,15 @@ class ProjectMethods(Base):
 
         return gc.collect(self._teams(), older_than, dry_run=dry_run)
 
+    def uninstall(self, *, purge: bool = False, dry_run: bool = False) -> agenthome.Uninstalled:
+        """Retire everyone, and take agenthome out of the repo. `purge` also deletes the archives.
+
+        This does not ask. To see what would be lost, first read `lost` from a dry run.
+        """
+        from agenthome.team.uninstall import uninstall
+
+        return uninstall.uninstall(self._teams(), purge=purge, dry_run=dry_run)
+
     def fill_spares(self, count: int) -> int:
         """Check out spare worktrees until `count` are ready. Returns the number ready."""
         from agenthome.agents.workspace import spares

@@ -60,6 +60,21 @@ def empty(store: Path, *, wait: bool = False) -> None:
         _erase(to_delete, wait=wait)
 
 
+def erase(folder: Path) -> list[Path]:
+    """Delete a folder that has the store, and so the trash, in it. Returns what is stuck."""
+    aside = folder.with_name(TRASH_PREFIX + folder.name)
+    _erase([aside], wait=True)  # A kill may have left it.
+    if folder.exists():
+        folder.rename(aside)
+        _erase([aside], wait=True)
+    return sorted(aside.parent.glob(f"{glob.escape(aside.name)}.*{_STUCK}"))
+
+
+def has_remains(folder: Path) -> bool:
+    """Whether `erase` has anything to do."""
+    return folder.exists() or folder.with_name(TRASH_PREFIX + folder.name).exists()
+
+
 def stuck(store: Path) -> list[Path]:
     """What an earlier attempt could not delete."""
     return sorted(path.resolve() for path in store.glob(f"trash/*{_STUCK}") if path.exists())

@@ -64,6 +64,15 @@ def read_member(path: Path, name: str) -> bytes:
         return _content(tar, member).read()
 
 
+def regular_files(path: Path, prefix: str) -> Iterator[tuple[str, str, IO[bytes]]]:
+    """Each file under `prefix`: its path, its `agent_changes.signature`, and its content."""
+    with _reading(path) as tar:
+        for member in _members(tar):
+            if member.isreg() and member.name.startswith(f"{prefix}/"):
+                signature = f"{stat.S_IFREG | member.mode:o} {member.size} {_mtime_ns(member)}"
+                yield member.name.removeprefix(f"{prefix}/"), signature, _content(tar, member)
+
+
 def unpack(path: Path, prefix: str, root: Path, only: Set[str] | None = None) -> None:
     """Extract the members under `prefix` into `root`, overwriting whatever is there.
 
@@ -224,8 +233,12 @@ def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, target: Path) -> Non
 def _set_mode_and_mtime(target: Path, member: tarfile.TarInfo) -> None:
     if not member.issym():
         target.chmod(member.mode)
-    modified = int(Decimal(member.pax_headers["mtime"]).scaleb(9))
+    modified = _mtime_ns(member)
     os.utime(target, ns=(modified, modified), follow_symlinks=False)
+
+
+def _mtime_ns(member: tarfile.TarInfo) -> int:
+    return int(Decimal(member.pax_headers["mtime"]).scaleb(9))
 
 
 def _content(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes]:

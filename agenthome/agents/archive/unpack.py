@@ -11,6 +11,7 @@ from agenthome.agents.workspace import home, home_files, worktree
 from agenthome.errors import AgenthomeError, FailedError, short_list
 from agenthome.git import refs, submodules, worktree_commands
 from agenthome.git.runner import git
+from agenthome.guard import interpreter
 from agenthome.project.agent import Agent
 from agenthome.project.store import agent_changes, journal, locks
 from agenthome.util import files, trash
@@ -18,6 +19,8 @@ from agenthome.util import files, trash
 
 def unpack_home(archive: Archive, agent: Agent) -> Agent:
     home.create(agent)
+    if not (agent.store / "python").exists():  # An uninstall has removed it.
+        interpreter.record_python(agent.store)
     if archive.home:
         tar.unpack(catalog.folder(agent.context, archive.id) / catalog.HOME, "home", agent.home)
     if agent.has_worktree and agent.worktree.is_symlink():
@@ -55,6 +58,9 @@ def unpack_worktree(archive: Archive, agent: Agent) -> Agent:
     tar.unpack(saved, "worktree", folder)
     if archive.is_from_elsewhere:
         submodules.reconnect(folder, git_dir)
+    if (git_dir / "modules").is_dir():  # An uninstall takes their URLs out of the config.
+        with suppress(FailedError):  # `.gitmodules` may have a conflict in it.
+            worktree.register_submodules(agent)
     git(folder, "update-index", "-q", "--unmerged", "--refresh", check=False)
     return journal.mark_setup_start(agent)
 

@@ -1,6 +1,7 @@
 """The home folder: its identity, its fence, its link to main, and keeping it out of git's way."""
 
 import os
+import re
 from pathlib import Path
 
 from agenthome.errors import InputError, RefusedError
@@ -15,6 +16,10 @@ from agenthome.project.store.identity import Identity
 from agenthome.util import files, trash
 
 _EXCLUDE_LABEL = b"# agenthome\n"
+# This says that the line before it had no newline, so that removing the rule can take that back.
+_LABEL_AFTER_OPEN_LINE = b"\n# agenthome, on a new line\n"
+_LABELS = b"(?:%s|%s)" % (re.escape(_LABEL_AFTER_OPEN_LINE), re.escape(_EXCLUDE_LABEL))
+_ANY_RULE = rb"/.*/\n"
 
 
 def current_agent(context: Context) -> Agent:
@@ -127,11 +132,26 @@ def remove(agent: Agent) -> None:
         trash.discard(agent.store, agent.home)
     # A rule for this one folder would hide whatever the user puts there later.
     if rule := _exclude_rule(agent.context, agent.home):
-        path = (agent.context.common / "info/exclude").resolve()
         with locks.repo(agent.context, f"removing {agent.name}"):
-            text = files.read(path) or b""
-            if _EXCLUDE_LABEL + rule in text:
-                files.write(path, text.replace(_EXCLUDE_LABEL + rule, b""))
+            remove_exclude_rules(agent.context, re.escape(rule))
+
+
+def has_exclude_rules(context: Context) -> bool:
+    return bool(re.search(_LABELS + _ANY_RULE, files.read(_exclude_file(context)) or b""))
+
+
+def remove_exclude_rules(context: Context, pattern: bytes = _ANY_RULE) -> None:
+    path = _exclude_file(context)
+    text = old = files.read(path) or b""
+    for rule in reversed(list(re.finditer(_LABELS + pattern, old))):
+        before, after = text[: rule.start()], text[rule.end() :]
+        needs_newline = after and rule[0].startswith(_LABEL_AFTER_OPEN_LINE)
+        text = before + (b"\n" if needs_newline else b"") + after
+    if text and text != old:
+        files.write(path, text)
+    elif text != old:  # It was made for these rules.
+        path.unlink()
+        files.remove_if_empty(context.common / "info")
 
 
 def exclude(context: Context, folder: Path) -> None:
@@ -145,11 +165,14 @@ def exclude(context: Context, folder: Path) -> None:
         tracked = git(context.root, "--literal-pathspecs", "ls-files", "-z", "--", context.homes)
         folder = folder if tracked.raw else context.homes
     if rule := _exclude_rule(context, folder):
-        path = (context.common / "info/exclude").resolve()
-        text = files.read(path) or b""
+        text = files.read(_exclude_file(context)) or b""
         if rule.rstrip() not in text.splitlines():
-            separator = b"" if text.endswith(b"\n") or not text else b"\n"
-            files.write(path, text + separator + _EXCLUDE_LABEL + rule)
+            label = _EXCLUDE_LABEL if text.endswith(b"\n") or not text else _LABEL_AFTER_OPEN_LINE
+            files.write(_exclude_file(context), text + label + rule)
+
+
+def _exclude_file(context: Context) -> Path:
+    return (context.common / "info/exclude").resolve()
 
 
 def _exclude_rule(context: Context, folder: Path) -> bytes | None:

@@ -73,11 +73,16 @@ def clear(teams: Teams) -> int:
     total = 0
     for context in (context for context in teams.all if context.has_repo):
         with locks.held(context, "spares", "clearing spares", context.settings.command_timeout):
-            if removed := _remove_unclaimed(context, keep_good=False):
+            if removed := remove_all(context):
                 events.append(context, EventKind.SPARES_CHANGED, "0 ready")
         trash.empty(context.store)
         total += removed
     return total
+
+
+def remove_all(context: Context) -> int:
+    """The caller holds the spares lock."""
+    return _remove_unclaimed(context, keep_good=False)
 
 
 def refill_later(context: Context) -> None:

@@ -4,16 +4,19 @@ import os
 from pathlib import Path
 
 from agenthome.errors import RefusedError
-from agenthome.git import layout, refs, status, submodules, worktree_commands
+from agenthome.git import gitconfig, layout, refs, status, submodules, worktree_commands
 from agenthome.guard import install
 from agenthome.guard.generated_files import SLOT_PREFIX
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.store import agent_changes, locks
+from agenthome.project.store.stored import Stored
 from agenthome.util import files, trash
 
 # Git shows this to whoever tries to remove or move the worktree.
 LOCK_REASON = "an agent's worktree: remove it with `agenthome team retire NAME`"
+
+_REGISTERED = Stored("registered-submodules.json", tuple[str, ...], None, field="names")
 
 
 def belongs_to_slot(context: Context, slot: str | None, worktree: Path) -> bool:
@@ -129,10 +132,40 @@ def uncommitted(agent: Agent) -> frozenset[str]:
 
 def fill_submodules(agent: Agent) -> None:
     if submodules.declared(agent.worktree):
-        with locks.repo(agent.context, f"registering {agent.name}'s submodules"):
-            submodules.register(agent.worktree)
+        register_submodules(agent)
         for failure in submodules.check_out(agent.worktree, agent.context.common):
             agent.warn(failure)
+
+
+def register_submodules(agent: Agent) -> None:
+    """Add the submodules' URLs to the repo's config, and note which were not there before."""
+    context = agent.context
+    with locks.repo(context, f"registering {agent.name}'s submodules"):
+        noted = _REGISTERED.load(context.store) or ()
+        new = submodules.declared(agent.worktree).keys() - _configured_submodules(context)
+        if new.difference(noted):
+            _REGISTERED.save(context.store, tuple(sorted({*noted, *new})))
+        submodules.register(agent.worktree)
+
+
+def unused_submodule_settings(context: Context) -> list[str]:
+    """The submodules that only agents have used. A person's checkout would have a clone."""
+    names = _configured_submodules(context).intersection(_REGISTERED.load(context.store) or ())
+    linked = (d for d in context.common.glob("worktrees/*") if not d.name.startswith(SLOT_PREFIX))
+    git_dirs = (context.common, *linked)
+    return sorted(n for n in names if not any((d / "modules" / n).exists() for d in git_dirs))
+
+
+def remove_submodule_settings(context: Context) -> None:
+    for name in unused_submodule_settings(context):
+        gitconfig.edit(context.common, "--remove-section", f"submodule.{name}")
+    _REGISTERED.delete(context.store)
+
+
+def _configured_submodules(context: Context) -> set[str]:
+    keys = (key for key, _ in gitconfig.entries(context.common, "--local"))
+    ours = (key.removeprefix("submodule.") for key in keys if key.startswith("submodule."))
+    return {key.rpartition(".")[0] for key in ours}
 
 
 def has_post_checkout_hook(context: Context) -> bool:

@@ -1,13 +1,16 @@
 """The commands that look after a team as a whole."""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
+
+import typer
 
 import agenthome
 from agenthome.cli import verdicts
 from agenthome.cli.commands.define import AGENTS_LIVE_OR_RETIRED, DRY_RUN, argument, command, option
-from agenthome.cli.formatting import Grid, to_the_minute
+from agenthome.cli.formatting import Grid, Remark, to_the_minute, wrapped
 from agenthome.cli.invocation import Invocation
-from agenthome.errors import did_you_mean
+from agenthome.errors import RefusedError, did_you_mean
 from agenthome.util import text
 
 
@@ -60,6 +63,57 @@ def gc(
         for archive in archives
     )
     cli.answer({"archives": archives}, Grid(rows, "No archives."))
+
+
+@command("uninstall")
+def uninstall(
+    cli: Invocation,
+    purge: bool = option("--purge", "Also delete the archives, tasks and logs. This is final."),
+    yes: bool = option("--yes", "Do not ask, even if something would be lost."),
+    dry_run: bool = DRY_RUN,
+) -> None:
+    """Retire everyone, and take agenthome out of this repo.
+
+    Each agent's work is saved, and `agenthome team restore` still brings it back,
+    unless you add --purge. Branches with unlanded work and tracked files stay.
+
+    This first says what would be lost. On a terminal it then asks. Without one,
+    it needs --yes if anything would be lost.
+    """
+    plan = cli.team.uninstall(purge=purge, dry_run=True)
+    cli.printer.stop_spinner()
+    if not (plan.agents or plan.removed):
+        cli.answer(plan, "Nothing to uninstall.", _section("Kept:", plan.kept))
+        return
+    if dry_run:
+        cli.answer(plan, _uninstall_plan(plan))
+        return
+    should_ask = not yes and sys.stdin.isatty()
+    if not cli.printer.as_json:
+        cli.printer.show(_uninstall_plan(plan))
+    elif should_ask:
+        cli.printer.show(map(Remark, _uninstall_plan(plan)))
+    if should_ask and not typer.confirm("Uninstall?", err=True):
+        raise RefusedError("declined", "nothing was changed", "To go ahead, run it again.")
+    if plan.lost and not (yes or should_ask):
+        hint = "Nothing was changed. To go ahead anyway, add --yes."
+        cli.answer(plan, error=RefusedError("would_lose_work", "something would be lost", hint))
+    cli.answer(cli.team.uninstall(purge=purge), "Uninstalled.")
+
+
+def _uninstall_plan(plan: "agenthome.Uninstalled") -> Iterator[str]:
+    names = [", ".join(agent.name for agent in plan.agents)] if plan.agents else []
+    yield from _section("To retire:", names)
+    yield from _section("To remove:", plan.removed)
+    yield from _section("To keep:", plan.kept)
+    yield from _section("Lost for good:", plan.lost) if plan.lost else ["No work is lost."]
+
+
+def _section(heading: str, items: Sequence[str]) -> Iterator[str]:
+    if items:
+        yield heading
+    for item in items:
+        yield from wrapped(f"  {text.printable(item)}")
 
 
 @command("events")

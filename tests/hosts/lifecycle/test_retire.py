@@ -97,3 +97,22 @@ def test_an_agent_takes_only_its_own_from_a_host_that_it_shares(team, repo, box,
     assert (git(repo, "stash", "list", "--format=%an"), git(repo, "tag")) == ("ana", "")
     assert "refs/heads/ana-side" in said(events, "note")
     assert git(repo, "status", "--porcelain") == ""
+
+
+def test_a_finished_agent_is_stopped_there_and_an_uninstall_clears_the_host(team, repo, box, out):
+    team.add("ana", host="box", start=True)
+    team.assign("ana", "Do it")
+    out("echo x > new; git add new; git commit -qm work; agenthome task done")
+    with raises(3, "in_use", "not on main"):
+        team.retire("ana")
+    team.land("ana")
+    assert team.retire("ana").branch_kept is False
+
+    team.add("bob", host="box")
+    out("echo unsaved > loose", "bob")
+    assert "bob: 1 uncommitted file (loose)" in team.uninstall(purge=True, dry_run=True).lost
+    assert list(box.folder.glob("home/**/teams/*"))
+    team.uninstall()
+    assert not list(box.folder.glob("home/**/teams/*"))
+    team.restore("bob")
+    assert out("cat loose", "bob") == "unsaved\n"

@@ -1,0 +1,121 @@
+"""What an uninstall would destroy that exists nowhere else, in words."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from agenthome.agents import finished
+from agenthome.agents.archive import catalog, save, tar
+from agenthome.agents.archive.catalog import Archive
+from agenthome.errors import AgenthomeError, short_list
+from agenthome.git import objects, refs
+from agenthome.git.runner import git
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.site import at_site
+from agenthome.project.store import agent_changes, secrets, task_store
+from agenthome.results.agents import AgentSummary
+from agenthome.team.uninstall import project_files
+from agenthome.util import files
+from agenthome.util.text import count
+
+_NOTES = ("reports", "scratch")
+
+
+def find(context: Context, previews: list[AgentSummary], *, purge: bool) -> Iterator[str]:
+    """`previews` has the dry run of each agent's retirement."""
+    dropped = {preview.name: preview.dropped for preview in previews}
+    team = context.agents()
+    for agent in team:
+        if agent.site.session().is_running and finished.why_not_to_stop(agent):
+            yield f"{agent.name}: what it is doing now, since it is stopped"
+        yield from _listed(agent.name, "secret", secrets.values(agent.home))
+        if purge:
+            yield from _in_live_agent(agent, dropped.get(agent.name, ()))
+    if not purge:
+        return
+    archives, errors = catalog.scan(context)
+    for archive in archives:
+        yield from _in_archive(Agent(context, archive.record), archive)
+    if names := sorted({*(agent.name for agent in team), *(a.record.name for a in archives)}):
+        yield f"the means to restore {short_list(names)}"
+    if errors:
+        yield f"whatever is in {count(len(errors), 'damaged archive')}"
+    queued = [task.id for task in task_store.backlog(context) if task.is_to_do]
+    yield from _listed("the backlog", "unfinished task", queued)
+    yield from _listed("set aside by a land", "file", _files_below(context.store, "set-aside"))
+    if project_files.to_purge(context):
+        yield "the settings in agenthome.toml, with any edits of yours"
+
+
+def _listed(whose: str, noun: str, names: Iterable[str]) -> Iterator[str]:
+    if found := sorted(set(names)):
+        yield f"{whose}: {count(len(found), noun)} ({short_list(found, 3)})"
+
+
+@at_site
+def _in_live_agent(agent: Agent, dropped: tuple[str, ...]) -> list[str]:
+    notes = (path for folder in _NOTES for path in _files_below(agent.home, folder))
+    found = list(_listed(agent.name, "note", notes))
+    if not save.worktree_is_present(agent):
+        return found
+    try:
+        changes = agent_changes.of_agent(agent, ignored=True)
+    except AgenthomeError:
+        return [f"{agent.name}: any uncommitted files, since git cannot read its worktree", *found]
+    caches = tuple(f"{path.removeprefix('worktree/')}/" for path in dropped)
+    paths = (p for p in changes.uncommitted | changes.ignored if not f"{p}/".startswith(caches))
+    commits = _on_no_branch(agent, refs.resolve(agent.worktree, "HEAD"))
+    return [
+        *_listed(agent.name, "unlanded commit", commits),
+        *_listed(agent.name, "uncommitted file", paths),
+        *found,
+    ]
+
+
+def _in_archive(agent: Agent, archive: Archive) -> Iterator[str]:
+    whose, folder = f"{agent.name}'s archive", catalog.folder(agent.context, archive.id)
+    tips = (archive.tip, archive.head, *archive.other_refs.values(), *archive.stashes)
+    yield from _listed(whose, "unlanded commit", _on_no_branch(agent, *tips))
+    try:
+        if catalog.WORKTREE in archive.sizes:
+            yield from _listed(whose, "uncommitted file", _uncommitted(agent, archive))
+        if catalog.HOME in archive.sizes:
+            paths = (path for path, _, _ in tar.regular_files(folder / catalog.HOME, "home"))
+            notes = (path for path in paths if path.partition("/")[0] in _NOTES)
+            yield from _listed(whose, "note", notes)
+    except (AgenthomeError, OSError):
+        yield f"{whose}: whatever is in it, since it cannot be read"
+
+
+def _uncommitted(agent: Agent, archive: Archive) -> Iterator[str]:
+    """An archive has every file that was touched, and some of those were then committed."""
+    committed = objects.entries(agent.repo, archive.head) if archive.head else {}
+    provided = agent_changes.provided(agent)
+    saved = catalog.folder(agent.context, archive.id) / catalog.WORKTREE
+    for path, signature, content in tar.regular_files(saved, "worktree"):
+        if provided.get(path) == signature:
+            continue
+        if entry := committed.get(path):
+            blob = content.read()
+            algorithm = "sha1" if len(entry.id) == 40 else "sha256"
+            if hashlib.new(algorithm, b"blob %d\0%s" % (len(blob), blob)).hexdigest() == entry.id:
+                continue
+        yield path
+
+
+def _on_no_branch(agent: Agent, *tips: str | None) -> list[str]:
+    """The commits that only the archive's ref keeps from `git gc`."""
+    present = objects.kinds(agent.repo, filter(None, tips)) if any(tips) else {}
+    unlanded = [commit for commit in present if not finished.is_landed(agent, commit)]
+    if not unlanded:
+        return []
+    elsewhere = ("--not", "--branches", "--tags", "--remotes")
+    return git(agent.repo, "rev-list", "--abbrev-commit", *unlanded, *elsewhere, "--").lines
+
+
+def _files_below(root: Path, name: str) -> list[str]:
+    if not files.is_real_folder(root / name):
+        return []
+    paths = (f"{name}/{path}" for path, _ in files.walk(root / name))
+    return [path for path in paths if not files.is_real_folder(root / path)]
