@@ -94,7 +94,7 @@ def test_it_says_what_would_be_lost_and_needs_yes_for_that(team, repo):
     ana, bob, tidy = team.add_many(["ana", "bob", "tidy"])
     team.set_secret("ana", "API_KEY", "a-made-up-value")
     for agent in (ana, bob):
-        commit(agent.worktree, {"committed": "x"})
+        commit(agent.worktree, {"committed": agent.name})
         write(agent.worktree, {"loose": "x", "README.md": "edit", "node_modules/.cache/a": ""})
     write(bob.home, {"reports/why.md": "x"})
     commit(tidy.worktree, {"tidy": "x"})

@@ -169,10 +169,15 @@ def unfinished_error(agent: Agent) -> RefusedError:
     if is_running(agent):
         message = f"the {kind} of {agent.name} is still running"
         return RefusedError("unfinished", message, "Let it finish, then run this again.")
-    command = {
+    hint = f"Finish it with `agenthome {finishing_command(agent)}`."
+    return RefusedError("unfinished", f"{agent.name} has an unfinished {kind}", hint)
+
+
+def finishing_command(agent: Agent) -> str:
+    """What to type after `agenthome` to finish the agent's operation."""
+    kind = operation_of(agent).kind
+    return {
         "add": f"team add {agent.name}@{agent.record.profile}",
         "adopt": f"team adopt {shlex.quote(str(agent.record.adopted_from))}",
         "reset": f"lease reset {agent.name}",
     }.get(kind, f"team {kind} {agent.name}")
-    hint = f"Finish it with `agenthome {command}`."
-    return RefusedError("unfinished", f"{agent.name} has an unfinished {kind}", hint)
