@@ -1,9 +1,11 @@
 """Choosing the branch that an agent's work is for, from the one that it starts on."""
 
 from agenthome.agents.archive import catalog
+from agenthome.errors import InputError, RefusedError, did_you_mean
 from agenthome.git import refs, upstream
 from agenthome.git.runner import git
 from agenthome.project.agent import Agent
+from agenthome.project.context import Context
 from agenthome.project.store.records import Record
 
 
@@ -18,14 +20,26 @@ def for_base(agent: Agent, base: str, team: list[Agent]) -> str | None:
     own_or_main = (agent.checkout.branch, context.main_branch, remote and remote.branch, "HEAD")
     if branch is None or branch in own_or_main:
         return None
-    owner = owner_of(agent, branch, team)
+    owner = _owner_of(context, branch, team)
     return owner.lands_on if owner else branch
 
 
-def owner_of(agent: Agent, branch: str, team: list[Agent]) -> Record | None:
+def require_landable(context: Context, branch: str) -> None:
+    """Check what `--into` names."""
+    branches = refs.branches(context.repo)
+    if branch not in branches:
+        hint = did_you_mean(branch, branches, "Create it, or check --into.")
+        raise InputError("unknown_branch", f"there is no local branch '{branch}' to land on", hint)
+    for agent in context.agents():
+        if agent.record.branch == branch:
+            message = f"'{branch}' is {agent.name}'s branch, so no work lands on it"
+            raise RefusedError("branch_exists", message, "Choose another with --into.")
+
+
+def _owner_of(context: Context, branch: str, team: list[Agent]) -> Record | None:
     """The agent, live or retired, whose branch this is."""
     live = [other.record for other in team]
-    retired = [a.record for a in catalog.scan(agent.context)[0] if not a.record.reused_branch]
+    retired = [a.record for a in catalog.scan(context)[0] if not a.record.reused_branch]
     return next((record for record in (*live, *retired) if record.branch == branch), None)
 
 

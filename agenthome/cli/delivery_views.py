@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import agenthome
 from agenthome.cli.formatting import Remark, display_path, one_line, wrapped
@@ -41,6 +41,8 @@ def landed_and_why(result: agenthome.Landed, *, check_only: bool, dry_run: bool)
     yield landed(result, check_only=check_only, dry_run=dry_run)
     if result.why and result.paths:
         yield from wrapped(f"  {one_line(result.why)}")
+    if result.retired:
+        yield _retired([result.agent], dry_run=dry_run)
 
 
 def batch(result: agenthome.Batch, *, check_only: bool, dry_run: bool) -> Iterator[str]:
@@ -48,16 +50,49 @@ def batch(result: agenthome.Batch, *, check_only: bool, dry_run: bool) -> Iterat
     if dry_run or check_only:
         verb = "Would land, if their checks pass" if dry_run else "Passed every gate"
     if result.landed:
-        yield f"{verb}: {', '.join(result.landed)}"
+        others = {name: f"{name} (on {branch})" for name, branch in result.branches.items()}
+        yield f"{verb}: {', '.join(others.get(name, name) for name in result.landed)}"
     if not dry_run:
         for name, evidence in result.evidence.items():
             where = f" at {result.commits[name][:10]}" if name in result.commits else ""
             yield f"  {name}{where} ({_evidence(evidence, result.why.get(name))})"
+    if result.retired:
+        yield _retired(result.retired, dry_run=dry_run)
     for failure in result.failed:
         yield f"Not {failure.agent}: {failure.reason}"
         yield f"  {failure.hint}"
         if failure.log:
             yield f"  Its log is {display_path(failure.log)}"
+
+
+def _retired(names: Sequence[str], *, dry_run: bool) -> str:
+    return f"{'Would then retire' if dry_run else 'Retired'} {', '.join(names)}."
+
+
+def reverted(result: agenthome.Reverted, *, dry_run: bool) -> Iterator[str]:
+    name, branch, paths = result.agent, result.branch, short_list(result.paths)
+    changed = f"{paths} ({_evidence(result.evidence, None)})"
+    if not result.paths:
+        yield f"{name}'s work is already off {branch}."
+    elif dry_run:
+        yield f"If its check passes, reverting {name}'s work would change {paths}"
+    elif result.remote_branch:
+        where = result.pull_request.url if result.pull_request else result.remote_branch
+        yield f"Submitted the revert of {name}'s work: {where}"
+        yield f"  changes  {changed}"
+        if not result.pull_request:
+            yield "No pull request was opened: the remote is on no forge that agenthome knows."
+        yield "Once it is merged, run `agenthome pull`."
+    else:
+        yield f"Reverted {name}'s work on {branch} at {result.after[:10]}: {changed}"
+    if result.task and result.goes_to:
+        yield f"The task {result.task} is open again."
+    if result.goes_to == "agent":
+        yield f"{name} has the work back, to fix. Then run `agenthome land {name}`."
+    elif result.goes_to == "restored agent":
+        yield f"To have it fixed: agenthome team restore {name} && agenthome team up {name}"
+    elif result.goes_to == "backlog":
+        yield "It is in the backlog, so `agenthome run` gives it to a new worker."
 
 
 def submitted(result: agenthome.Submitted, *, dry_run: bool = False) -> list[str]:

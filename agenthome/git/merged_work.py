@@ -31,6 +31,11 @@ def main_for(repo: Path, tip: str, main: str, env: Env = None) -> str:
     return _with_parents(repo, main, _find(repo, tip, main, env), env)
 
 
+def leaving_out(repo: Path, main: str, others: Sequence[str]) -> str:
+    """A stand-in for main, with which a merge leaves out these commits and their ancestors."""
+    return _with_parents(repo, main, others)
+
+
 def has_only_caught_up(repo: Path, commit: str, tip: str, main: str) -> bool:
     """Whether `tip` is `commit`, or that with nothing but clean merges of main on top."""
     if tip == commit or not refs.is_ancestor(repo, commit, tip):
@@ -40,9 +45,9 @@ def has_only_caught_up(repo: Path, commit: str, tip: str, main: str) -> bool:
 
 
 def remember(repo: Path, agent_id: str, commit: str, merged_as: str) -> None:
-    """Record a forge's word that a commit was merged. It may have been edited on the way."""
+    """Record that a commit was merged as a copy. It may have been edited on the way."""
     link = _with_parents(repo, merged_as, [commit])
-    refs.move(repo, f"{MERGED}{agent_id}/{commit}", link, None, "agenthome pull")
+    refs.move(repo, f"{MERGED}{agent_id}/{commit}", link, None, "agenthome")
 
 
 def is_same(repo: Path, reviewed: str, commit: str, main: str) -> bool:

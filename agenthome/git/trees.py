@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agenthome.errors import FailedError
+from agenthome.git import objects
 from agenthome.git.runner import Env, git
 
 # Rename detection would hide the old name, and settings can hide submodules.
@@ -54,3 +55,12 @@ def merge(repo: Path, ours: str, theirs: str, env: Env = None) -> Merge:
     tree, *paths = result.fields
     # Some conflicts, such as a folder renamed two ways, are not tied to any one file.
     return Merge(tree, tuple(filter(None, paths)) or ((".",) if result.status else ()))
+
+
+def apply(repo: Path, onto: str, old: str, new: str) -> Merge:
+    """Make the change from the commit `old` to the tree `new` in the tree `onto`.
+
+    Before version 2.40, git cannot be told a merge's base. So both sides get `old` as their parent.
+    """
+    ours, theirs = (objects.internal_commit(repo, tree, [old], "side") for tree in (onto, new))
+    return merge(repo, ours, theirs)

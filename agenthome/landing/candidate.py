@@ -1,15 +1,22 @@
-"""Merging a delivery with main, without touching any checkout."""
+"""Joining a delivery to main in the chosen strategy, without touching any checkout.
 
-from collections.abc import Iterable
+Here and in the gates, `main` is a commit of whichever branch the work lands on.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
-from agenthome.errors import CheckError, short_list
-from agenthome.git import gitconfig, merged_work, objects, refs, trees
-from agenthome.git.runner import git
+from agenthome.errors import CheckError, Fault, InputError, RefusedError, short_list
+from agenthome.git import history, merged_work, objects, refs, trees, upstream
 from agenthome.git.trees import Change
+from agenthome.landing.commits import replay, wording, write
+from agenthome.landing.commits.write import Commit, Person
 from agenthome.landing.delivery import Delivery
 from agenthome.project.agent import Agent
 from agenthome.results import Evidence
+from agenthome.results.tasks import Finding
+from agenthome.util.text import count
 from agenthome.util.value import Value
 
 
@@ -32,6 +39,8 @@ class Candidate(Delivery):
     """The same as `main` if that already has the work."""
     tree: str
     changes: list[Change]
+    from_remote: str | None = None
+    """A commit of the remote's main that the work brings along, since the local one lacks it."""
     evidence: Evidence = "untested"
     why: str = ""
     """Why it is proven, or only tested. Empty if nobody has asked for a proof."""
@@ -44,26 +53,20 @@ class Candidate(Delivery):
 
 
 def build(delivery: Delivery, main: str) -> Candidate:
-    agent, tip, options = delivery.agent, delivery.commit, delivery.options
-    repo, main_name = agent.repo, agent.context.main_name
+    agent, tip, name = delivery.agent, delivery.commit, delivery.branch_name
     agent.announce("build the merge")
-    stand_in = merged_work.main_for(repo, tip, main)
-    hint = f"Ask {agent.name} to merge {main_name} and resolve the conflicts."
-    tree = merged_tree(agent, stand_in, tip, main_name, hint)
-    changes = trees.changes(repo, main, tree)
-    if not changes and (options.squash or refs.is_ancestor(repo, tip, stand_in)):
-        result = main
-    elif not options.squash and refs.is_ancestor(repo, main, tip):
-        result = tip
-    elif not options.moves_main:  # This commit is thrown away, so it needs no author or signature.
-        result = objects.internal_commit(repo, tree, (main, tip), "Trial merge")
-    elif options.squash:
-        result = commit(agent, tree, (main,), _squash_message(delivery, stand_in))
-    else:
-        message = f"Merge branch '{agent.checkout.branch}'"
-        result = commit(agent, tree, (main, tip), message, by_lead=True)
-    work = (agent, delivery.assignment, tip, delivery.status, options)
-    return Candidate(*work, main, result, tree, changes)
+    stand_in = merged_work.main_for(agent.repo, tip, main)
+    stand_in = merged_work.leaving_out(agent.repo, stand_in, delivery.left_behind)
+    hint = f"Ask {agent.name} to merge {name} and resolve the conflicts."
+    tree = merged_tree(agent, stand_in, tip, name, hint)
+    changes = trees.changes(agent.repo, main, tree)
+    from_remote = only_on_remote(agent, delivery.branch, tip, main)
+    is_copied = delivery.strategy != "merge" or delivery.left_behind
+    result = main
+    if changes or not (is_copied or refs.is_ancestor(agent.repo, tip, stand_in)):
+        result = _Join(delivery, main, stand_in, tree, from_remote).result()
+    work = (agent, delivery.assignment, tip, delivery.status, delivery.options)
+    return Candidate(*work, delivery.left_behind, main, result, tree, changes, from_remote)
 
 
 def merged_tree(agent: Agent, ours: str, theirs: str, main_name: str, hint: str) -> str:
@@ -75,23 +78,125 @@ def merged_tree(agent: Agent, ours: str, theirs: str, main_name: str, hint: str)
     return tree
 
 
-def commit(
-    agent: Agent, tree: str, parents: Iterable[str], message: str, *, by_lead: bool = False
-) -> str:
-    """Create a commit. Git takes an agent's name from the config that applies in its worktree."""
-    where, config = agent.repo, {}
-    if not by_lead and agent.has_worktree_here:
-        where = agent.worktree
-    elif not by_lead and agent.context.settings.agent_author:
-        config = {"author.name": agent.name, "author.email": agent.record.author_email}
-    options = [word for parent in parents for word in ("-p", parent)]
-    if gitconfig.is_true(agent.context.git_config.get("commit.gpgsign")):
-        options.append("-S")  # Unlike `git commit`, `git commit-tree` ignores that setting.
-    text = objects.as_lines([message])
-    return git(where, "commit-tree", *options, tree, stdin=text, config=config).text
+def only_on_remote(agent: Agent, branch: str, tip: str, main: str) -> str | None:
+    """The newest commit of `tip` that the remote's branch has, if the local one lacks it."""
+    remote = upstream.find(agent.context.git_config, branch)
+    fetched = remote.fetched_tip(agent.repo) if remote else None
+    shared = refs.merge_base(agent.repo, tip, fetched) if fetched and fetched != main else None
+    return None if shared is None or refs.is_ancestor(agent.repo, shared, main) else shared
 
 
-def _squash_message(delivery: Delivery, main: str) -> str:
-    log = ("log", "--reverse", "--no-merges", "--format=%B%x00")
-    messages = git(delivery.agent.repo, *log, f"{main}..{delivery.commit}", "--").fields
-    return "\n\n".join(map(str.strip, messages)) or f"Land {delivery.agent.checkout.branch}"
+class _Join:
+    """Makes the commits that put the work on main. Main is always on their first-parent line."""
+
+    def __init__(
+        self, delivery: Delivery, main: str, stand_in: str, tree: str, from_remote: str | None
+    ) -> None:
+        self._delivery, self._agent, self._context = delivery, delivery.agent, delivery.context
+        self._main, self._stand_in, self._tree = main, stand_in, tree
+        self._from_remote, self._given = from_remote, delivery.options.message
+        self._trailers = wording.trailers(task.id for task in delivery.tasks)
+
+    def result(self) -> str:
+        delivery, strategy = self._delivery, self._delivery.strategy
+        if self._can_fast_forward():
+            return delivery.commit
+        if strategy != "merge" or delivery.left_behind:
+            self._refuse_to_copy_remotes_commits()
+        if strategy == "rebase" and self._given and len(self._work) > 1:
+            message = f"a rebase keeps {count(len(self._work), 'commit')}, and -m is for one"
+            raise InputError("usage", message, "Leave out -m, or add `--strategy squash`.")
+        if not delivery.options.moves_main:  # Nobody keeps it, so it needs no message or author.
+            parents = (self._main, delivery.commit)
+            return objects.internal_commit(self._agent.repo, self._tree, parents, "Trial merge")
+        return {"merge": self._merge, "rebase": self._rebase, "squash": self._squash}[strategy]()
+
+    def _can_fast_forward(self) -> bool:
+        delivery, strategy = self._delivery, self._delivery.strategy
+        is_refused = self._context.git_config.get("merge.ff") in ("false", "no", "off", "0")
+        if strategy == "squash" or self._given or delivery.left_behind:
+            return False
+        if strategy == "merge" and is_refused:
+            return False
+        parents = history.parents_since(self._agent.repo, [delivery.commit], self._main)
+        if strategy == "rebase" and self._has_own_merges(parents):
+            return False
+        commit = delivery.commit
+        while parents.get(commit):
+            commit = parents[commit][0]
+        return commit == self._main
+
+    def _has_own_merges(self, parents: dict[str, list[str]]) -> bool:
+        if self._from_remote:
+            tips = [self._delivery.commit, f"^{self._from_remote}"]
+            parents = history.parents_since(self._agent.repo, tips, self._main)
+        return any(len(of_commit) > 1 for of_commit in parents.values())
+
+    def _refuse_to_copy_remotes_commits(self) -> None:
+        if self._from_remote:
+            name, branch = self._agent.name, self._delivery.branch
+            error = RefusedError(
+                "main_behind",
+                f"{name}'s branch has commits of the remote's {branch} that yours lacks. "
+                f"A {self._delivery.strategy} would copy them, and {branch} could not be pushed",
+                "Run `agenthome pull`, then land again.",
+            )
+            error.fault = Fault.TEAM
+            raise error
+
+    def _merge(self) -> str:
+        tip = self._copies() if self._delivery.left_behind else self._delivery.commit
+        branch, tasks = self._agent.checkout.branch, self._delivery.tasks
+        message = self._message(wording.for_merge(branch, tasks, self._work, self._recent))
+        return write.commit(self._context, self._tree, (self._main, tip), message)
+
+    def _rebase(self) -> str:
+        return self._copies(self._given)
+
+    def _squash(self) -> str:
+        branch, tasks = self._agent.checkout.branch, self._delivery.tasks
+        author = write.author_for(self._agent)
+        helpers = {str(commit.author) for commit in self._work} - {str(author)} if author else ()
+        credits = [f"Co-authored-by: {helper}" for helper in sorted(helpers)]
+        choices = wording.for_squash(branch, tasks, self._work, self._recent)
+        message = self._message(choices, author, credits)
+        return write.commit(self._context, self._tree, (self._main,), message, author)
+
+    def _copies(self, given: str | None = None) -> str:
+        def message_of(commit: Commit) -> str:
+            try:
+                return write.accepted_message(
+                    self._context,
+                    [given or commit.message],
+                    self._recent,
+                    commit.author,
+                    self._trailers,
+                )
+            except CheckError as error:
+                if not given:
+                    self._blame_agent(error)
+                raise
+
+        return replay.onto(self._agent, self._main, self._work, self._tree, message_of)
+
+    def _blame_agent(self, error: CheckError) -> None:
+        said = str(error.details["output"])
+        error.details["finding"] = Finding("land", False, f"{error}; reword that commit", said)
+        error.fault = Fault.WORK
+        error.advice = f"Ask {self._agent.name} to reword it, or land with `--strategy squash`."
+
+    def _message(
+        self, choices: list[str], author: Person | None = None, credits: Sequence[str] = ()
+    ) -> str:
+        trailers = [*self._trailers, *credits]
+        choices = list(map(self._context.masked, [self._given] if self._given else choices))
+        return write.accepted_message(self._context, choices, self._recent, author, trailers)
+
+    @cached_property
+    def _work(self) -> list[Commit]:
+        others = filter(None, (self._stand_in, self._from_remote))
+        return write.read(self._agent.repo, self._delivery.commit, "--not", *others)
+
+    @cached_property
+    def _recent(self) -> list[Commit]:
+        return write.recent(self._agent.repo, self._main)

@@ -1,33 +1,50 @@
 """The work that an agent delivers to land. It is read once, so every gate checks the same work."""
 
+from typing import get_args
+
 from agenthome.agents.workspace import health, move_checkout, worktree
 from agenthome.errors import InputError, RefusedError, short_list
-from agenthome.git import refs
+from agenthome.git import merged_work, refs
 from agenthome.git.status import Status, paused_operation
+from agenthome.project import strategy
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.site import at_site
-from agenthome.project.store import task_store
+from agenthome.project.store import lands, task_store
 from agenthome.project.store.task_store import Assignment
+from agenthome.project.task import Task
+from agenthome.results import Strategy
 from agenthome.tasks import findings, observe
 from agenthome.util.value import Value
 
 
 class LandOptions(Value):
-    squash: bool = False
     check_only: bool = False
     dry_run: bool = False
     no_check: bool = False
     prove: bool = False
+    strategy: Strategy | None = None
+    into: str | None = None
+    message: str | None = None
+    needs_signal: bool = True
+    """If not, the checks alone decide on the task of an agent that is not working."""
 
     def __post_init__(self) -> None:
         if self.prove and self.no_check:
             message = "--prove runs the check, so it cannot be used with --no-check"
             raise InputError("usage", message, "Leave out one of them.")
+        if self.strategy not in (None, *get_args(Strategy)):
+            hint = f"Choose one of these: {', '.join(get_args(Strategy))}."
+            raise InputError("usage", f"there is no strategy '{self.strategy}'", hint)
+        if self.message is not None and (not self.message.strip() or "\0" in self.message):
+            raise InputError("usage", "the message is empty, or not text", "Say what the work is.")
 
     @property
     def moves_main(self) -> bool:
         return not (self.check_only or self.dry_run)
+
+
+_AS_IT_IS = LandOptions()
 
 
 class Delivery(Value):
@@ -39,37 +56,104 @@ class Delivery(Value):
     status: Status
     """The worktree's status when it was at that commit."""
     options: LandOptions
+    left_behind: tuple[str, ...]
+    """With `--into`, commits of the branch that the work started from. They do not land."""
 
     @property
     def context(self) -> Context:
         return self.agent.context
 
+    @property
+    def branch(self) -> str:
+        """The branch that it lands on."""
+        return self.options.into or self.agent.target_branch
 
-def read_delivery(agent: Agent, options: LandOptions | None = None) -> Delivery:
+    @property
+    def branch_name(self) -> str:
+        return self.context.name_of(self.branch)
+
+    def branch_tip(self) -> str:
+        return self.context.tip_of(self.branch)
+
+    @property
+    def strategy(self) -> Strategy:
+        return self.options.strategy or strategy.of(self.context)
+
+    @property
+    def tasks(self) -> tuple[Task, ...]:
+        """Those that the work is for, oldest first."""
+        return (*self.assignment.earlier, self.assignment.task) if self.assignment else ()
+
+    @property
+    def needs_signal(self) -> bool:
+        """An agent that is at work, or is blocked, has not finished."""
+        if self.options.needs_signal or (self.assignment and self.assignment.facts.block):
+            return True
+        return not is_at_rest(self.agent)
+
+
+def is_at_rest(agent: Agent) -> bool:
+    return agent.site.session().activity in ("idle", "stopped")
+
+
+def read_delivery(agent: Agent, options: LandOptions = _AS_IT_IS) -> Delivery:
     """Refuses unless the worktree is on the agent's branch, with everything committed."""
+    agent.require_worktree()
+    if options.into is None:
+        agent.context.tip_of(agent.record.lands_on or agent.context.main_branch)  # It may be gone.
     status, digest = _read(agent)
     assignment = task_store.open_assignment(agent)
     if assignment:
         assignment = observe.with_work_digest(assignment, digest)
-    commit = str(status.head)
+    commit = require_fetched(agent, str(status.head))
+    left_behind = _left_behind(agent, commit, options.into) if options.into else ()
+    return Delivery(agent, assignment, commit, status, options, left_behind)
+
+
+def require_fetched(agent: Agent, commit: str) -> str:
     if not agent.has_worktree_here and refs.resolve(agent.repo, commit) != commit:
         message = f"{agent.name} has just moved its branch, so its commit could not be fetched"
         raise RefusedError("branch_moved", message, "Run this again.")
-    return Delivery(agent, assignment, commit, status, options or LandOptions())
+    return commit
+
+
+def _left_behind(agent: Agent, tip: str, into: str) -> tuple[str, ...]:
+    """Where the work leaves the branch that it started from, unless `into` has those commits."""
+    repo, own, destination = agent.repo, agent.target_tip(), agent.context.tip_of(into)
+    if into == (agent.record.lands_on or agent.context.main_branch):
+        return ()
+    if agent.record.lands_on not in (None, agent.target_branch):  # That branch is gone.
+        own = agent.checkout.base
+    elif merged_work.is_merged(repo, tip, own):  # The same work may be wanted on both.
+        last = next(lands.of_agent(agent.context, agent.name), None)
+        own = last.before if last and tip in (last.work, last.after) else own
+    forks = refs.merge_bases(repo, own, tip)
+    return tuple(fork for fork in forks if not refs.is_ancestor(repo, fork, destination))
+
+
+def status_to_land(agent: Agent) -> Status:
+    """Refuses unless the worktree is on the agent's branch. Call this at the agent's site."""
+    require_settled(agent)
+    status = findings.status_for_verifying(agent, task_store.open_assignment(agent))
+    assert status is not None
+    return status
+
+
+def require_settled(agent: Agent) -> None:
+    """Refuse a worktree that is off its branch, or in the middle of a merge or a rebase."""
+    worktree.require_git_acts_here(health.require_on_own_branch(health.require_healthy(agent)))
+    move_checkout.recover_agent(agent)
+    if paused := paused_operation(agent.checkout.git_dir):
+        message = f"a {paused} is paused in {agent.name}'s worktree"
+        raise RefusedError("paused_operation", message, f"Ask {agent.name} to finish or abort it.")
 
 
 @at_site
 def _read(agent: Agent) -> tuple[Status, str | None]:
-    name, checkout = agent.name, health.require_healthy(agent).checkout
-    worktree.require_git_acts_here(health.require_on_own_branch(agent))
-    move_checkout.recover_agent(agent)
-    if paused := paused_operation(checkout.git_dir):
-        message = f"a {paused} is paused in {name}'s worktree"
-        raise RefusedError("paused_operation", message, f"Ask {name} to finish or abort it.")
-    assignment = task_store.open_assignment(agent)
-    status = findings.status_for_verifying(agent, assignment)
-    assert status is not None
+    name, status = agent.name, status_to_land(agent)
     if status.uncommitted or status.head is None:
         message = f"{name} has uncommitted changes in {short_list(sorted(status.uncommitted))}"
-        raise RefusedError("uncommitted", message, f"Ask {name} to commit or remove them.")
+        hint = f"Ask {name} to commit or remove them, or run `agenthome land {name} --commit`."
+        raise RefusedError("uncommitted", message, hint)
+    assignment = task_store.open_assignment(agent)
     return status, observe.work_digest(agent, assignment.spec, status) if assignment else None

@@ -8,69 +8,25 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import groupby
-from pathlib import Path
 
+from agenthome.agents import target
 from agenthome.agents.workspace import health
-from agenthome.errors import AgenthomeError, CheckError, InputError, RefusedError, disk_errors
+from agenthome.errors import AgenthomeError, RefusedError, disk_errors
 from agenthome.git import runner
-from agenthome.landing import gates, main_checkout, outcome
+from agenthome.landing import gates, main_checkout, outcome, reopen
 from agenthome.landing.candidate import Candidate
 from agenthome.landing.delivery import Delivery, LandOptions, read_delivery
-from agenthome.landing.evidence import check_worktree, checks, note
+from agenthome.landing.evidence import check_worktree, checks
 from agenthome.project import permissions
 from agenthome.project.config import settings
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
-from agenthome.project.reachable_teams import Teams
 from agenthome.project.store import locks, submissions
-from agenthome.results.landing import Batch, Landed, NotLanded
+from agenthome.results.landing import Landed
 
-_MAX_TRIES = 5
+MAX_TRIES = 5
 
 Results = dict[str, Landed | AgenthomeError]
-
-
-def land(context: Context, name: str, options: LandOptions) -> Landed:
-    permissions.require(context, Permission.LAND)
-    if not options.dry_run:
-        main_checkout.recover_unless_running(context)
-    health.load_healthy(context, name)
-    (result,) = land_each(context, [name], options).values()
-    if isinstance(result, CheckError):
-        result.aftermath = "Main is unchanged."
-    if isinstance(result, AgenthomeError):
-        raise result
-    return result
-
-
-def land_many(teams: Teams, names: Sequence[str], options: LandOptions) -> Batch:
-    if not names:
-        raise InputError("usage", "no agent was named", "Name the agents to land.")
-    context, *others = dict.fromkeys(map(teams.of, names))
-    if any(other.has_repo for other in others) and context.has_repo:
-        hint = "Land each repo's agents with a command of their own."
-        raise InputError("several_repos", "these agents belong to several repos", hint)
-    permissions.require(context, Permission.LAND)
-    if not options.dry_run:
-        main_checkout.recover_unless_running(context)
-    before = context.main_tip()
-    results = land_each(context, names, options).items()
-    landed = {name: result for name, result in results if isinstance(result, Landed)}
-    errors = {name: result for name, result in results if isinstance(result, AgenthomeError)}
-    changed = [result for result in landed.values() if result.paths]
-    for error in errors.values():
-        if error.code == "no_check" and not changed:
-            raise error  # That is about the project, and not about one agent's work.
-    return Batch(
-        context.main_branch,
-        before,
-        context.main_tip(),
-        landed=tuple(landed),
-        failed=tuple(_not_landed(context, name, error) for name, error in errors.items()),
-        evidence={result.agent: result.evidence for result in changed},
-        why={result.agent: result.why for result in changed if result.why},
-        commits={result.agent: result.after for result in changed if options.moves_main},
-    )
 
 
 @runner.remembering()
@@ -79,6 +35,8 @@ def land_each(context: Context, names: Sequence[str], options: LandOptions) -> R
     """Land these agents, in this order. One's failure does not stop the others."""
     permissions.require(context, Permission.LAND)
     names = list(dict.fromkeys(context.agent(name).name for name in names))
+    if options.into:
+        target.require_landable(context, options.into)
     gates.require_usable_settings(context, context.main_tip())
     with turn(context, names, "landing", dry_run=options.dry_run) as context:
         gates.require_usable_settings(context, context.main_tip())
@@ -110,12 +68,6 @@ def turn(
         yield context.reread()
 
 
-def _not_landed(context: Context, name: str, error: AgenthomeError) -> NotLanded:
-    log = error.details.get("log")
-    reason, hint = context.masked(error.message), context.masked(error.hint)
-    return NotLanded(name, reason, error.code, hint, log if isinstance(log, Path) else None)
-
-
 class _MergeQueue:
     """Lands deliveries together: one `land.check` for all of them, and halving if that fails.
 
@@ -131,7 +83,7 @@ class _MergeQueue:
 
     def land(self, names: Sequence[str]) -> Results:
         admitted = list(filter(None, map(self._admit, names)))
-        for _, group in groupby(admitted, self._place_of_check):
+        for _, group in groupby(admitted, lambda work: (work.branch, self._place_of_check(work))):
             self._pretended_main = None  # Unlanded code must not run with another agent's rights.
             self._groups.append(list(group))
             while self._groups:
@@ -147,7 +99,10 @@ class _MergeQueue:
         delivery = None
         try:
             with disk_errors():
-                delivery = read_delivery(health.load_healthy(self._context, name), self._options)
+                agent = health.load_healthy(self._context, name)
+                if not self._options.dry_run:
+                    reopen.bring_back(agent)
+                delivery = read_delivery(agent, self._options)
                 gates.check_delivery(delivery)
         except AgenthomeError as error:
             self._results[name] = error
@@ -165,9 +120,9 @@ class _MergeQueue:
     def _land_group(self, group: Sequence[Delivery], tries: int = 1) -> None:
         try:
             # Read main's tip first, so that the settings are at least as new as that commit.
-            main = self._context.main_tip()
+            main, of_settings = group[0].branch_tip(), self._context.main_tip()
             self._context = self._context.reread()
-            gates.require_usable_settings(self._context, main)
+            gates.require_usable_settings(self._context, of_settings)
         except AgenthomeError as error:
             self._fail(group, error)
             return
@@ -181,10 +136,10 @@ class _MergeQueue:
             else:
                 self._groups.extendleft([chain[len(chain) // 2 :], chain[: len(chain) // 2]])
             return
-        branch = self._context.main_branch
+        branch = group[0].branch
         if landed is not None:
             self._results |= {link.agent.name: outcome.finish(link) for link in landed}
-        elif tries < _MAX_TRIES:
+        elif tries < MAX_TRIES:
             chain[0].agent.note(f"{branch} moved, so the merge is checked again")
             checks.forget()
             self._land_group(chain, tries + 1)
@@ -228,14 +183,14 @@ class _MergeQueue:
         # `advance` also refuses to overwrite uncommitted files in main's checkout. Checking now
         # avoids a slow `land.check` on a merge that cannot land anyway.
         if check or not self._options.moves_main:
-            main_checkout.require_no_overlap(context, main, last.result)
+            main_checkout.require_no_overlap(context, last.branch, main, last.result)
         chain = gates.check_tests(chain, check)
         if not self._options.moves_main:
             self._pretended_main = last.result
             return chain
-        for link in chain:  # First, so that no kill can leave a commit on main without its note.
+        for link in chain:  # First, so that no kill can leave a commit on main without its record.
             if link.result != link.main:
-                note.write(link, link.result)
-        last.agent.announce(f"advance {context.main_branch}")
-        has_moved = main_checkout.advance(context, main, last.result, "agenthome land")
+                outcome.record(link)
+        last.agent.announce(f"advance {last.branch}")
+        has_moved = main_checkout.advance(context, last.branch, main, last.result, "agenthome land")
         return chain if has_moved else None

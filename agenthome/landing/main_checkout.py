@@ -1,4 +1,4 @@
-"""Moving the main branch, and updating the files wherever it is checked out."""
+"""Moving main, or another branch that work lands on, along with its files where it has any."""
 
 from pathlib import Path
 
@@ -12,28 +12,28 @@ from agenthome.util import files
 _SECONDS_FOR_LOCK = 120
 
 
-def require_no_overlap(context: Context, main: str, result: str) -> None:
+def require_no_overlap(context: Context, branch: str, old: str, new: str) -> None:
     """Refuse if the move would overwrite uncommitted work."""
-    if folder := _find_checkout(context):
-        move_checkout.require_no_overlap(move_record.of_main(context), folder, main, result)
+    if folder := _find_checkout(context, branch):
+        move_checkout.require_no_overlap(move_record.of_main(context), folder, old, new)
 
 
-def advance(context: Context, main: str, result: str, reflog_action: str) -> bool:
-    """Move main from the commit `main` to `result`. False if someone else has moved it first."""
-    owner, branch = move_record.of_main(context), context.main_branch
+def advance(context: Context, branch: str, old: str, new: str, reflog_action: str) -> bool:
+    """Move the branch from the commit `old` to `new`. False if someone else has moved it first."""
+    owner = move_record.of_main(context)
     recover(context)
     try:
-        folder = _find_checkout(context)
-        if context.main_tip() != main:
+        folder = _find_checkout(context, branch)
+        if context.tip_of(branch) != old:
             return False
         if folder:
-            move_checkout.fast_forward(owner, folder, branch, main, result, reflog_action)
+            move_checkout.fast_forward(owner, folder, branch, old, new, reflog_action)
         else:
-            move_checkout.move_branch(owner, branch, main, result, reflog_action)
+            move_checkout.move_branch(owner, branch, old, new, reflog_action)
     except (FailedError, RefusedError) as error:
-        if context.main_tip() == main or error.code == move_checkout.UNFINISHED:
+        if context.tip_of(branch) == old or error.code == move_checkout.UNFINISHED:
             raise
-        return refs.is_ancestor(context.repo, result, context.main_tip())
+        return refs.is_ancestor(context.repo, new, context.tip_of(branch))
     return True
 
 
@@ -50,9 +50,8 @@ def recover_unless_running(context: Context) -> None:
             recover(context)
 
 
-def _find_checkout(context: Context) -> Path | None:
-    """The folder where main is checked out. Refuses if any checkout is rebasing main."""
-    branch = context.main_branch
+def _find_checkout(context: Context, branch: str) -> Path | None:
+    """The folder where the branch is checked out. Refuses if any checkout is rebasing it."""
     main_ref = files.as_bytes(f"{refs.HEADS}{branch}\n")
     for git_dir in (context.common, *layout.linked_worktrees(context.common)):
         if main_ref in map(files.read, git_dir.glob("rebase-*/head-name")):

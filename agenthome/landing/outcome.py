@@ -1,13 +1,15 @@
 """What follows the gates: closing the tasks of work that has landed, or sending the work back."""
 
-from agenthome.agents.workspace import move_checkout
+from agenthome.agents.workspace import move_checkout, worktree
 from agenthome.errors import AgenthomeError, CheckError, FailedError, Fault, RefusedError
-from agenthome.git import refs
+from agenthome.git import merged_work, refs
 from agenthome.landing.candidate import Candidate
+from agenthome.landing.commits import wording, write
 from agenthome.landing.delivery import Delivery
+from agenthome.landing.evidence import note
 from agenthome.project.agent import Agent
 from agenthome.project.site import at_site
-from agenthome.project.store import events
+from agenthome.project.store import events, lands
 from agenthome.project.store.events import EventKind
 from agenthome.results.landing import Landed
 from agenthome.results.tasks import CheckRun, Finding
@@ -16,23 +18,47 @@ from agenthome.tasks import brief, close, feedback
 from agenthome.util.text import count
 
 
+def record(merged: Candidate) -> None:
+    """Store what a later command needs to know of a land that is about to move main."""
+    agent = merged.agent
+    note.write(merged, merged.result)
+    work = [] if merged.tasks else write.read(agent.repo, merged.commit, f"^{merged.main}")
+    land = lands.Land(
+        lands.new_id(),
+        agent.record,
+        tuple(task.id for task in merged.tasks),
+        wording.purpose(merged.tasks, work),
+        merged.branch,
+        before=merged.main,
+        after=merged.result,
+        work=merged.commit,
+        from_remote=merged.from_remote,
+    )
+    lands.save(merged.context, land)
+    if _is_copied(merged):
+        merged_work.remember(agent.repo, agent.id, merged.commit, merged.result)
+
+
 def finish(landed: Candidate) -> Landed:
     """Record that work has reached main.
 
     This must be safe to repeat. If a command is killed after main has moved, the next one finds the
     work already there and comes here again.
     """
-    agent = landed.agent
+    agent, is_main = landed.agent, landed.branch == landed.context.main_branch
     if not landed.options.moves_main:
         return _result(landed, landed.main)
-    is_merge = landed.result != landed.main and not landed.options.squash
-    is_squashed = not (is_merge or refs.is_ancestor(agent.repo, landed.commit, landed.result))
-    if landed.paths or is_squashed:
+    is_copied, lands_on = _is_copied(landed), None if is_main else landed.branch
+    if landed.paths or is_copied:
         agent = agent.replace(landed=True).save()
     _close_tasks(landed)
     try:
+        if lands_on != agent.record.lands_on:
+            _retarget(agent, lands_on)
+            agent = agent.replace(lands_on=lands_on).save()
         brief.follow_task(agent)
-        if is_squashed:
+        if is_copied:
+            agent.site.share("merge", landed.result)
             follow_main(agent, landed.commit, landed.result)
     except FailedError as error:
         again = f"run `agenthome land {agent.name}` again once that is fixed"
@@ -40,11 +66,22 @@ def finish(landed: Candidate) -> Landed:
     return _result(landed, landed.result)
 
 
+def _is_copied(landed: Candidate) -> bool:
+    """Whether main has the work in other commits than the agent's."""
+    if landed.result != landed.main and landed.strategy == "merge":
+        return bool(landed.left_behind)
+    return not refs.is_ancestor(landed.agent.repo, landed.commit, landed.result)
+
+
+@at_site
+def _retarget(agent: Agent, lands_on: str | None) -> None:
+    """After `--into`, the agent's branch follows that one, and so its next work goes there too."""
+    worktree.install_guard(agent.replace(lands_on=lands_on).save())
+
+
 def _result(landed: Candidate, after: str) -> Landed:
-    name, branch = landed.agent.name, landed.context.main_branch
-    return Landed(
-        name, branch, landed.main, after, landed.paths, landed.evidence, landed.why or None
-    )
+    name, why = landed.agent.name, landed.why or None
+    return Landed(name, landed.branch, landed.main, after, landed.paths, landed.evidence, why)
 
 
 def _close_tasks(landed: Candidate) -> None:
@@ -52,10 +89,10 @@ def _close_tasks(landed: Candidate) -> None:
     agent.announce("close the task")
     if landed.result == landed.main:
         if assignment:
-            close.mark_found_on_main(agent, assignment, landed.commit, landed.main)
+            close.mark_found_on_main(agent, assignment, landed.commit, landed.branch)
         return
     changed = count(len(landed.paths), "path")
-    summary = f"{context.main_branch} is now at {landed.result[:10]}: {changed} changed"
+    summary = f"{landed.branch} is now at {landed.result[:10]}: {changed} changed"
     if assignment is None:
         events.append_for(agent, EventKind.LANDED, summary)
         return
@@ -76,6 +113,15 @@ def follow_main(agent: Agent, delivered: str, main: str) -> None:
             agent.warn(f"its branch stays on the old commits: {error}")
 
 
+def _catch_up_advice(delivery: Delivery) -> str:
+    name = delivery.branch_name
+    if delivery.left_behind:
+        return f"run `git rebase --onto {name} {delivery.left_behind[0][:10]}`"
+    if delivery.strategy == "rebase":
+        return f"rebase your branch on {name}"
+    return f"merge {name} into your branch"
+
+
 def send_back(delivery: Delivery, error: AgenthomeError) -> None:
     """Make a failed task its agent's again: it is told why, and `task wait` waits for it."""
     agent, assignment = delivery.agent, delivery.assignment
@@ -84,13 +130,13 @@ def send_back(delivery: Delivery, error: AgenthomeError) -> None:
         return
     if not (isinstance(error, CheckError) or finding):  # Nothing was judged.
         return
-    # With no task, a stopped agent would get the message long after it was true.
-    if not (assignment.signal if assignment else agent.site.session().is_running):
+    # With no delivered task, a stopped agent would get the message long after it was true.
+    if not ((assignment and assignment.signal) or agent.site.session().is_running):
         return
     if not isinstance(finding, Finding):
         detail = error.message
         if error.code == "conflict":
-            detail += f"; merge {agent.context.main_name} into your branch"
+            detail += f"; {_catch_up_advice(delivery)}"
         finding = Finding("land", False, detail)
     checks = [check] if isinstance(check, CheckRun) else []
     judged, is_rejection = (assignment, delivery.status), error.code == "rejected"

@@ -33,8 +33,8 @@ def request(context: Context, name: str, by: str, part_of: Task | None = None) -
     permissions.require(context, Permission.REQUEST_REVIEW)
     _refuse_own_work(author, reviewer)
     commit = read_delivery(author).commit
-    if merged_work.is_merged(context.repo, commit, context.main_tip()):
-        message = f"{author.name} has no commits that {context.main_branch} lacks"
+    if merged_work.is_merged(context.repo, commit, author.target_tip()):
+        message = f"{author.name} has no commits that {author.target_branch} lacks"
         raise InputError("nothing_to_review", message, "Ask again when it has committed its work.")
     reviewer.site.share("review", commit)
     reviewer.site.update()
@@ -117,8 +117,8 @@ def _send_back(author: Agent, decision: Decision) -> None:
     context, commit = author.context, decision.commit
     # A land that is under way holds this lock until it has seen the rejection, or has moved main.
     with locks.agent(context, author.name, "rejecting the work of", locks.time_for_a_land(context)):
-        if merged_work.is_merged(context.repo, commit, context.main_tip()):
-            message = f"the commit {commit[:10]} is already on {context.main_branch}"
+        if merged_work.is_merged(context.repo, commit, author.target_tip()):
+            message = f"the commit {commit[:10]} is already on {author.target_branch}"
             raise RefusedError("already_landed", message, "Assign a task to fix or revert it.")
         author = health.load_healthy(context, author.name)
         feedback.fail(author, [decision.finding], is_rejection=True)
@@ -161,7 +161,7 @@ def _commit_in_question(author: Agent, asked: ReviewRequest | None, given: str |
 
 def _named_commit(author: Agent, given: str, tip: str) -> str:
     """Resolve `--commit`. For an agent, `HEAD` is that of its own worktree."""
-    context, repo, main = author.context, author.repo, author.context.main_tip()
+    context, repo, main = author.context, author.repo, author.target_tip()
     where = context.caller.agent.worktree if context.caller.agent else context.place.checkout
     commit = refs.resolve_user_input(where or repo, given)
     if commit and refs.is_ancestor(repo, commit, tip) and not refs.is_ancestor(repo, commit, main):
@@ -196,7 +196,7 @@ def _deliver(reviewer: Agent, asked: ReviewRequest, result: Review) -> None:
 
 
 def _fork(author: Agent, commit: str) -> str:
-    main = merged_work.main_for(author.repo, commit, author.context.main_tip())
+    main = merged_work.main_for(author.repo, commit, author.target_tip())
     return violations.fork_point(author.repo, main, commit)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from agenthome.errors import InputError
+from agenthome.git import refs
 from agenthome.project.store import records
 from agenthome.project.store.records import Record
 from agenthome.project.store.stored import Stored
@@ -91,8 +92,15 @@ class Agent:
 
     @property
     def target_branch(self) -> str:
-        """The branch that its work is for: main, unless it started from another."""
-        return self.record.lands_on or self.context.main_branch
+        """The branch that it started from, and lands on. Main stands in for one that is gone."""
+        branch = self.record.lands_on
+        if branch and refs.unchecked_tip(self.repo, branch):
+            return branch
+        return self.context.main_branch
+
+    @property
+    def target_name(self) -> str:
+        return self.context.name_of(self.target_branch)
 
     def target_tip(self) -> str:
         """The commit that `target_branch` is at."""

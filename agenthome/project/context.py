@@ -13,6 +13,7 @@ from agenthome.project.locate import Place
 from agenthome.project.store import records
 from agenthome.results.progress import Event, Progress
 from agenthome.util import files
+from agenthome.util.value import Value
 
 if TYPE_CHECKING:
     from agenthome.project.config.settings import Settings
@@ -23,6 +24,13 @@ if TYPE_CHECKING:
 _FORMAT = 3
 
 
+class RemoteMain(Value):
+    local: str
+    name: str
+    """Such as `origin/main`."""
+    commit: str
+
+
 class Context:
     """Each fact is looked up when it is first needed, and then kept for the rest of the command."""
 
@@ -31,7 +39,7 @@ class Context:
         place: Place,
         progress: Progress | None = None,
         sites: "Sites | None" = None,
-        remote_main: tuple[str, str] | None = None,
+        remote_main: RemoteMain | None = None,
     ) -> None:
         """A hook or a supervisor has no `sites`, since it is where its agent is."""
         self.place, self.store, self.has_repo = place, place.store, place.common is not None
@@ -44,12 +52,14 @@ class Context:
         """A new context for the same team, which will read the settings again."""
         context = Context(self.place, self.emit, self._sites, self.remote_main)
         context._warned = self._warned
+        if "caller" in vars(self):
+            context.caller = self.caller
         return context
 
-    def against_remote(self, name: str, commit: str) -> "Context":
-        """A context in which a remote's main, such as `origin/main`, stands for the local one."""
+    def against_remote(self, branch: RemoteMain) -> "Context":
+        """A context in which a remote's branch stands for the local one."""
         context = self.reread()
-        context.remote_main = (name, commit)
+        context.remote_main = branch
         return context
 
     @property
@@ -165,34 +175,31 @@ class Context:
         earlier = (record.main_branch for record in records.readable(self.store))
         return refs.points_at(self.repo, "HEAD") or next(filter(None, earlier), None)
 
-    @property
-    def main_name(self) -> str:
-        """What to call the branch that `main_tip` is the tip of."""
-        return self.remote_main[0] if self.remote_main else self.main_branch
-
     def main_tip(self) -> str:
-        """The commit that the main branch is at. This is never cached, since others move it."""
-        if self.remote_main:
-            return self.remote_main[1]
-        if commit := refs.unchecked_tip(self.repo, self.main_branch):
+        return self.tip_of(self.main_branch)
+
+    def name_of(self, branch: str) -> str:
+        """What to call the branch that `tip_of` is the tip of."""
+        remote = self.remote_main
+        return remote.name if remote and remote.local == branch else branch
+
+    def tip_of(self, branch: str) -> str:
+        """Where a branch that work lands on is. This is never cached, since others move it."""
+        if self.remote_main and self.remote_main.local == branch:
+            return self.remote_main.commit
+        if commit := refs.unchecked_tip(self.repo, branch):
             return commit
+        if branch != self.main_branch:
+            message = f"there is no local branch '{branch}' to land on"
+            raise InputError("unknown_branch", message, "Create it, or choose another with --into.")
         if not refs.branches(self.repo) and not refs.resolve(self.repo, "HEAD"):
             hint = "Make a first commit: `git commit --allow-empty -m start`."
             raise InputError("no_commits", "this repo has no commits yet", hint)
         raise InputError(
             "no_main_branch",
-            f"there is no local branch '{self.main_branch}' to serve as the main branch",
+            f"there is no local branch '{branch}' to serve as the main branch",
             "Create it, or set `main_branch` in agenthome.toml.",
         )
-
-    def tip_of(self, branch: str) -> str:
-        """The commit that a branch for landing on is at."""
-        if branch == self.main_branch:
-            return self.main_tip()
-        if commit := refs.unchecked_tip(self.repo, branch):
-            return commit
-        message = f"there is no local branch '{branch}' to land on"
-        raise InputError("unknown_branch", message, "Create it, or choose another with --into.")
 
     # The settings.
 

@@ -15,6 +15,9 @@ from agenthome.project.context import Context
 from agenthome.project.store import identity, records
 from agenthome.util.value import Value
 
+# Claude Code, Codex, Gemini CLI, opencode and pi set these for the commands that they run.
+_RUNTIMES_SET = ("CLAUDECODE", "CODEX_THREAD_ID", "GEMINI_CLI", "OPENCODE", "PI_CODING_AGENT")
+
 
 class Caller(Value):
     agent: Agent | None
@@ -41,6 +44,7 @@ class _Rule(NamedTuple):
 class Permission(Enum):
     TRUST = _Rule("approve a project's commands", Who.PERSON, home_counts=True)
     LAND = _Rule("land", Who.LEAD, home_counts=True)
+    REVERT = _Rule("take work off main", Who.LEAD, home_counts=True)
     SKIP_CHECK = _Rule("go without land.check", Who.PERSON, home_counts=True)
     SUBMIT = _Rule("push work or open pull requests", Who.LEAD, home_counts=True)
     PULL = _Rule("move main", Who.LEAD, home_counts=True)
@@ -81,6 +85,14 @@ def identify_caller(context: Context) -> Caller:
         message = f"this command is run by {own.home}, but in {owner.home}, of another team"
         raise InputError("ambiguous", message, "Go back to your own home, and run it there.")
     return Caller(context.find_agent(owner.name) if owner else None, bool(from_env), homes)
+
+
+def as_person_in_home(context: Context) -> Context:
+    """Take a caller that is only inside a home for a person, unless a runtime has started it."""
+    caller = context.caller
+    if caller.agent and not caller.has_agent_env and not any(map(os.environ.get, _RUNTIMES_SET)):
+        context.caller = caller.replace(agent=None)
+    return context
 
 
 def named(name: str) -> Permission:

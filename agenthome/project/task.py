@@ -112,7 +112,7 @@ class Verdict(Value):
 
 
 class End(Value):
-    how: Literal["landed", "done", "cancelled", "failed", "called_off"]
+    how: Literal["landed", "done", "cancelled", "reverted", "failed", "called_off"]
     """`done` is for work with nothing to land. Only a run ends one in the last two ways."""
     time: str
     reason: str | None = None
@@ -301,6 +301,7 @@ _ENDED = {
     "landed": TaskState.LANDED,
     "done": TaskState.VERIFIED,
     "failed": TaskState.FAILED,
+    "reverted": TaskState.FAILED,
     "cancelled": TaskState.CANCELLED,
     "called_off": TaskState.CANCELLED,
 }

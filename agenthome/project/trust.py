@@ -23,6 +23,7 @@ _GATES = ("land.check", "land.tests")
 # Keys for which only some values loosen what a user has set.
 _LOOSENS: dict[str, Callable[[Any, Any], bool]] = {
     **dict.fromkeys(("guard", "fence", "agent_author"), lambda own, new: own and not new),
+    "land.strategy": lambda own, new: False,
     "sandbox.network": lambda own, new: new and not own,
     "command_timeout": lambda own, new: new > own,
     "disposable": lambda own, new: not set(new) <= set(own),
@@ -40,6 +41,7 @@ def review(context: Context) -> Trust:
 
     project = context.project_settings
     needed = _flatten({key: project[key] for key in _KEYS if key in project})
+    needed.pop("land.strategy", None)  # It runs nothing, and loosens nothing.
     for key, value in _overrides(context).items():
         if not any(name.startswith(f"{key}.") for name in needed):
             needed[key] = json.dumps(value, ensure_ascii=False)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from agenthome.results import Evidence
+from agenthome.results.pull_request import PullRequest
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,21 @@ class Landed(Merged):
     evidence: Evidence = "untested"
     why: str | None = None
     """Why it is proven, or only tested. None if no proof was looked for."""
+    retired: bool = False
+    """Whether the agent was then retired or, in a dry run, would be."""
+
+
+@dataclass(frozen=True)
+class Reverted(Landed):
+    """What `revert` did to main. `agent` is the one whose work it was."""
+
+    task: str | None = None
+    """The task that is open again."""
+    goes_to: Literal["agent", "restored agent", "backlog"] | None = None
+    """Who can fix the work. None if there is no task, and the agent has moved on."""
+    remote_branch: str | None = None
+    """With `submit`, the branch that was pushed. Main itself has then not moved."""
+    pull_request: PullRequest | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +79,9 @@ class Batch:
     """For each of those whose proof was looked for, why it is proven or only tested."""
     commits: dict[str, str] = field(default_factory=dict)
     """For each of those that has landed, the commit of main that brought its work."""
+    retired: tuple[str, ...] = ()
+    branches: dict[str, str] = field(default_factory=dict)
+    """For each of `landed` that went to another branch than `branch`, that one."""
 
     @property
     def ok(self) -> bool:

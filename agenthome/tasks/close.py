@@ -39,32 +39,34 @@ def record_outcomes(agent: Agent) -> Agent:
         feedback.take_back_rejections(agent)
     passed = latest.attempt.last_pass
     if passed and passed.commit and task_store.is_on_main(agent.context, latest.attempt):
-        mark_found_on_main(agent, latest, passed.commit, agent.context.main_tip())
+        mark_found_on_main(agent, latest, passed.commit, agent.target_branch)
         return brief.follow_task(agent)
     for task in latest.earlier:
         record_if_on_main(agent.context, task)
     return agent
 
 
-def mark_found_on_main(agent: Agent, assignment: Assignment, commit: str, main: str) -> None:
-    """Close the tasks of a commit that `main` already has."""
+def mark_found_on_main(agent: Agent, assignment: Assignment, commit: str, branch: str) -> None:
+    """Close the tasks of a commit that the branch already has."""
+    main = agent.context.tip_of(branch)
     # Compared with this main the work changes nothing, so go by where the first task began.
     baseline = (*assignment.earlier, assignment.task)[0].attempt_by(agent.name).baseline
     evidence = noted_evidence.find(agent.repo, commit, main)
     for task in tasks_in(agent, assignment, commit, (baseline and baseline.revision) or main):
-        mark_landed(agent.context, task, agent.name, main, _already_had(agent.context), evidence)
+        mark_landed(agent.context, task, agent.name, main, _already_had(branch), evidence)
 
 
-def _already_had(context: Context) -> str:
-    return f"{context.main_branch} already had the work"
+def _already_had(branch: str) -> str:
+    return f"{branch} already had the work"
 
 
 def record_if_on_main(context: Context, task: Task) -> bool:
     for attempt in task_store.attempts_under_way(context, task):
         if not attempt.reviews and task_store.is_on_main(context, attempt):
-            main, work = context.main_tip(), attempt.last_pass and attempt.last_pass.commit
+            branch = task_store.target_of(context, attempt)
+            main, work = context.tip_of(branch), attempt.last_pass and attempt.last_pass.commit
             evidence = noted_evidence.find(context.repo, work, main) if work else None
-            mark_landed(context, task, attempt.agent, main, _already_had(context), evidence)
+            mark_landed(context, task, attempt.agent, main, _already_had(branch), evidence)
             return True
     return False
 

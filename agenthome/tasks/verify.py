@@ -30,9 +30,11 @@ def verify(context: Context, name: str, *, is_stopped: bool = False) -> Report:
         return report
 
 
-def verify_with_status(agent: Agent, assignment: Assignment, status: Status) -> Report:
+def verify_with_status(
+    agent: Agent, assignment: Assignment, status: Status, *, needs_signal: bool
+) -> Report:
     """Verify the work in `status`, and store the verdict. The caller holds the agent's lock."""
-    return feedback.conclude(agent, *_examine(agent, assignment, status, False))
+    return feedback.conclude(agent, *_examine(agent, assignment, status, False, needs_signal))
 
 
 def _uphold_rejection(agent: Agent, report: Report) -> None:
@@ -55,19 +57,23 @@ def _examine_as_it_stands(agent: Agent, is_stopped: bool) -> tuple[Report, str]:
         worktree.require_git_acts_here(agent)
     assignment = observe.require_open(agent)
     status = findings.status_for_verifying(agent, assignment)
-    return _examine(agent, assignment, status, is_stopped)
+    return _examine(agent, assignment, status, is_stopped, True)
 
 
 @at_site
 def _examine(
-    agent: Agent, assignment: Assignment, status: Status | None, is_stopped: bool
+    agent: Agent,
+    assignment: Assignment,
+    status: Status | None,
+    is_stopped: bool,
+    needs_signal: bool,
 ) -> tuple[Report, str]:
     """Run the checks, and store the report. Returns that, and a digest of the work it judged."""
     spec, signal = assignment.spec, assignment.signal
     judged = observe.work_digest(agent, spec, status)
     tracked = observe.work_digest(agent, spec, status, untracked=False)
     detail = f"given at {signal.time}" if signal else "the agent has not run `agenthome task done`"
-    found = [Finding("signal", signal is not None, detail)]
+    found = [Finding("signal", signal is not None or not needs_signal, detail)]
     found += findings.inspect(agent, assignment, status)
     stem = reports.new_file_stem(agent, assignment.task.id)
     runs = {

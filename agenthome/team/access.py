@@ -153,11 +153,11 @@ def _try_pull_request(agent: Agent, remote: Upstream, forge: ForgeClient) -> str
     main = transfer.fetch(agent.context, remote, agent)
     commit = objects.internal_commit(agent.repo, refs.tree_of(agent.repo, main), [main], _TITLE)
     leftover = transfer.remote_tip(agent.context, remote, agent, branch)
-    transfer.push(remote, agent, branch, commit, leftover)
+    transfer.push(agent.context, remote, agent, branch, commit, leftover)
     try:
         if earlier := forge.find(branch):
             forge.edit(earlier.number, state="closed")
         pull = forge.open(branch, remote.branch, _TITLE, _TEXT, draft=False)
         return forge.edit(pull.number, state="closed").html_url
     finally:
-        transfer.push(remote, agent, branch, None, commit)
+        transfer.push(agent.context, remote, agent, branch, None, commit)

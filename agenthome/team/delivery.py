@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import agenthome
+from agenthome.errors import InputError
+from agenthome.results import Strategy
 from agenthome.team.base import Base, as_tuple
 
 
@@ -41,7 +43,7 @@ class DeliveryMethods(Base):
         return conflicts.forecast(self._teams())
 
     def sync(self, name: str) -> agenthome.Merged:
-        """Merge main into an agent's branch. On a conflict, nothing changes."""
+        """Bring an agent's branch up to date with main. On a conflict, nothing changes."""
         from agenthome.landing import sync
 
         return sync.sync(self._teams().of(name), name)
@@ -54,24 +56,36 @@ class DeliveryMethods(Base):
 
     def land(
         self,
-        name: str,
+        name: str | None = None,
         *,
         squash: bool = False,
         check_only: bool = False,
         dry_run: bool = False,
         no_check: bool = False,
         prove: bool = False,
+        wait: bool = False,
+        timeout: float | None = None,
+        commit: bool = False,
+        retire: bool = False,
+        keep: bool = False,
+        strategy: Strategy | None = None,
+        into: str | None = None,
+        message: str | None = None,
     ) -> agenthome.Landed:
-        """Merge an agent's work with main, check the result, then move main. Nothing is pushed.
+        """Join an agent's work to main, check the result, then move main. Nothing is pushed.
 
-        With `check_only`, run every gate and move nothing. With `prove`, also find out whether the
-        work's tests fail without its change.
+        `wait` waits for the delivery first, and `commit` commits what is uncommitted. Afterwards,
+        an agent made by `new` retires, unless `keep`; with `retire`, any agent does. With
+        `check_only`, run every gate and move nothing. With `prove`, also find out whether the
+        work's tests fail without its change. `name` is by default the agent whose home this is.
         """
-        from agenthome.landing import land
+        from agenthome.landing import finish
         from agenthome.landing.delivery import LandOptions
 
-        options = LandOptions(squash, check_only, dry_run, no_check, prove)
-        return land.land(self._teams().of(name), name, options)
+        chosen = _strategy(strategy, squash)
+        options = LandOptions(check_only, dry_run, no_check, prove, chosen, into, message)
+        steps = finish.Steps(wait, timeout, commit, retire, keep)
+        return finish.land_one(self._teams(), name, options, steps)
 
     def land_many(
         self,
@@ -82,13 +96,48 @@ class DeliveryMethods(Base):
         dry_run: bool = False,
         no_check: bool = False,
         prove: bool = False,
+        wait: bool = False,
+        timeout: float | None = None,
+        commit: bool = False,
+        retire: bool = False,
+        keep: bool = False,
+        strategy: Strategy | None = None,
+        into: str | None = None,
+        message: str | None = None,
     ) -> agenthome.Batch:
         """Land these agents with one check. If that fails, land the good ones and name the bad."""
-        from agenthome.landing import land
+        from agenthome.landing import finish
         from agenthome.landing.delivery import LandOptions
 
-        options = LandOptions(squash, check_only, dry_run, no_check, prove)
-        return land.land_many(self._teams(), as_tuple(names), options)
+        chosen = _strategy(strategy, squash)
+        options = LandOptions(check_only, dry_run, no_check, prove, chosen, into, message)
+        steps = finish.Steps(wait, timeout, commit, retire, keep)
+        return finish.land_many(self._teams(), as_tuple(names), options, steps)
+
+    def revert(
+        self,
+        what: str,
+        *,
+        reason: str = "",
+        submit: bool = False,
+        message: str | None = None,
+        no_check: bool = False,
+        dry_run: bool = False,
+    ) -> agenthome.Reverted:
+        """Take a land off main with a new commit, if the result passes the check.
+
+        `what` is an agent's name, for its latest land, or a task's id. The task is then open again,
+        with the `reason`. With `submit`, open a pull request, and leave main as it is.
+        """
+        from agenthome.landing import revert
+
+        teams, options = self._teams(), revert.RevertOptions(reason, message, no_check, dry_run)
+        context = teams.of(what) if len(teams.with_repos) > 1 else teams.only
+        if submit:
+            from agenthome.landing.remote import submit_revert
+
+            return submit_revert.submit_revert(context, what, options)
+        return revert.revert(context, what, options)
 
     # Reviews
 
@@ -140,3 +189,10 @@ class DeliveryMethods(Base):
         from agenthome.landing.remote import pull
 
         return pull.pull(self._teams().only, dry_run=dry_run)
+
+
+def _strategy(strategy: Strategy | None, squash: bool) -> Strategy | None:
+    if squash and strategy not in (None, "squash"):
+        message = f"--squash cannot be used with --strategy {strategy}"
+        raise InputError("usage", message, "Leave out one of them.")
+    return "squash" if squash else strategy

@@ -21,11 +21,11 @@ def looks_at(worktree, gits):
     return sum('"status"' in row and str(worktree) in row for row in gits)
 
 
-def test_a_land_under_a_lease_starts_at_most_36_gits(team, repo, leased, ana, gits_of_a_land):
+def test_a_land_under_a_lease_starts_at_most_41_gits(team, repo, leased, ana, gits_of_a_land):
     deliver(team, "ana", {"src/new.py": "x"}, "Add a file", outputs=["worktree/src/new.py"])
     commit(repo, {"other": "x"})
     gits = gits_of_a_land()
-    assert len(gits) <= 36 and looks_at(ana.worktree, gits) == 1
+    assert len(gits) <= 41 and looks_at(ana.worktree, gits) == 1
 
 
 def test_a_land_looks_at_the_worktree_again_only_after_checks(team, leased, ana, gits_of_a_land):

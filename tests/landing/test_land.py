@@ -122,7 +122,7 @@ def test_if_main_moves_the_merge_is_checked_again(team, repo, ana, tmp_path):
 
 
 def test_a_land_gives_up_on_a_main_that_keeps_moving(team, repo, ana, monkeypatch):
-    monkeypatch.setattr(land, "_MAX_TRIES", 1)
+    monkeypatch.setattr(land, "MAX_TRIES", 1)
     configure(repo, "land.check = 'cd $AGENTHOME_MAIN; git commit --allow-empty -m moved'")
     commit(ana.worktree, {"new": "x"})
     with raises(3, "main_moving") as caught:

@@ -39,7 +39,9 @@ def require_no_overlap(owner: Owner, checkout: Path, old: str, new: str) -> list
 def fast_forward(
     owner: Owner, checkout: Path, branch: str, old: str, new: str, why: str, *, hooks: bool = True
 ) -> None:
-    options = ("--ff-only", "--quiet", "--no-autostash", "--no-overwrite-ignore", "--no-squash")
+    """The caller verifies signatures. Git would look at `new`, which may be a commit of ours."""
+    options = ["--ff-only", "--quiet", "--no-autostash", "--no-overwrite-ignore", "--no-squash"]
+    options.append("--no-verify-signatures")
     changes = require_no_overlap(owner, checkout, old, new)
     with _moving(owner, checkout, refs.HEADS + branch, old, new, changes):
         if (

@@ -4,12 +4,12 @@ from functools import partial
 
 import agenthome
 from agenthome.cli import delivery_views, task_views, verdicts
-from agenthome.cli.commands.define import DRY_RUN, NAME, NAMES, OPTIONAL_NAME, command, option
+from agenthome.cli.commands.define import DRY_RUN, NAME, OPTIONAL_NAME, command, option
+from agenthome.cli.commands.land import NO_CHECK
 from agenthome.cli.commands.settings import offering_to_detect
 from agenthome.cli.invocation import Invocation
 from agenthome.errors import AgenthomeError, InputError, short_list
 
-_NO_CHECK = option("--no-check", "Go on without `land.check`, so with untested work.")
 _HOSTS = option(
     "--host HOST",
     "Put workers on this host. Repeat to spread them over several. `local` means this machine, "
@@ -35,10 +35,10 @@ def sync(
     name: str | None = OPTIONAL_NAME,
     everyone: bool = option("--all", "Sync every agent that is on its own branch."),
 ) -> None:
-    """Merge main into an agent's branch.
+    """Bring an agent's branch up to date with main.
 
-    Give a name or --all. The agent's uncommitted edits are kept. If the merge
-    conflicts, nothing changes.
+    Give a name or --all. This merges, or rebases if `land.strategy` is rebase.
+    The agent's uncommitted edits are kept. On a conflict, nothing changes.
     """
     if (name is not None) == everyone:
         message = "a name cannot be used with --all" if everyone else "no agent was named"
@@ -46,36 +46,6 @@ def sync(
     results = cli.team.sync_all() if name is None else [cli.team.sync(name)]
     data = {"synced": results, "failed": []} if everyone else results[0]
     cli.answer(data, [delivery_views.synced(result) for result in results] or "No agents.")
-
-
-@command("land")
-def land(
-    cli: Invocation,
-    names: list[str] = NAMES,
-    squash: bool = option("--squash", "Land each agent's work as one commit."),
-    check_only: bool = option("--check-only", "Run every check, but do not move main."),
-    no_check: bool = _NO_CHECK,
-    prove: bool = option("--prove", "Find out whether the work's tests fail without its change."),
-    dry_run: bool = DRY_RUN,
-) -> None:
-    """Merge agents' work into main, if it passes every check.
-
-    This checks the lease, any open task and the reviews, and runs the
-    `land.check` setting on the merged result. Only then does main move. Nothing
-    is pushed. Work that changes tests must also pass main's, or be approved.
-
-    With several names, the agents that pass are landed even if others fail.
-    --dry-run runs no check commands; --check-only does.
-    """
-    trial = {"check_only": check_only, "dry_run": dry_run}
-    options = {"squash": squash, "no_check": no_check, "prove": prove, **trial}
-    if len(names) == 1:
-        result = offering_to_detect(cli, lambda: cli.team.land(names[0], **options))
-        cli.answer(result, delivery_views.landed_and_why(result, **trial))
-    else:
-        batch = offering_to_detect(cli, lambda: cli.team.land_many(names, **options))
-        error = verdicts.of_batch(batch, is_trial=check_only or dry_run)
-        cli.answer(batch, delivery_views.batch(batch, **trial), error=error)
 
 
 @command("submit")
@@ -87,7 +57,7 @@ def submit(
         "--branch NAME",
         "The remote branch to push to. By default, it is named after the agent and the task.",
     ),
-    no_check: bool = _NO_CHECK,
+    no_check: bool = NO_CHECK,
     dry_run: bool = DRY_RUN,
 ) -> None:
     """Push an agent's work, and open or update its pull request.
@@ -135,7 +105,7 @@ def run(
     ),
     submit: bool = option("--submit", "Open pull requests instead of landing."),
     hosts: list[str] | None = _HOSTS,
-    no_check: bool = _NO_CHECK,
+    no_check: bool = NO_CHECK,
     dry_run: bool = DRY_RUN,
 ) -> None:
     """Work through the backlog unattended.

@@ -119,6 +119,7 @@ TOOLS = (
     Tool("review_reject", Team.reject, _ADDS),
     Tool("land", Team.land, _DESTROYS, "land"),
     Tool("land_many", Team.land_many, _DESTROYS, "land", verdict=verdicts.of_batch),
+    Tool("revert", Team.revert, _DESTROYS, "revert", uses_network=True),
     Tool("submit", Team.submit, _DESTROYS, "submit", uses_network=True),
     Tool("pull", Team.pull, _DESTROYS, "pull", uses_network=True),
     Tool("access", Team.access, _DESTROYS, "run_as", verdict=verdicts.of_access, uses_network=True),

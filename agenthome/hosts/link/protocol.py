@@ -12,6 +12,7 @@ from typing import Any
 from msgspec import field
 
 from agenthome.project.config import schema
+from agenthome.project.context import RemoteMain
 from agenthome.project.site import Session
 from agenthome.project.task import Signal, Task
 from agenthome.results.agents import AgentSummary, LoggedEvent
@@ -84,7 +85,7 @@ class HostRequest(Value):
     trusted: bool = False
     variables: dict[str, str] = {}
     refs: dict[str, str] = {}
-    remote_main: tuple[str, str] | None = None
+    remote_main: RemoteMain | None = None
     attachments: tuple[Attachment, ...] = ()
     repo: RepoSetup | None = None
     for_listing: bool = False

@@ -118,7 +118,7 @@ def _checker(agent: Agent, home: Path) -> Agent:
         name="landing",
         home=home,
         slot=MERGE_CHECK_SLOT,
-        branch=agent.context.main_branch,
+        branch=agent.target_branch,
         tracks_main=False,
         host=None,
     )

@@ -61,7 +61,7 @@ def run(agent: Agent, commit: str, label: str, main: str) -> None:
 
     `label` starts the names of the logs. `main` is the commit without that work.
     """
-    name, main_name = agent.name, agent.context.main_name
+    name, main_name = agent.name, agent.target_name
     failed = _once(_try, agent, commit, label)
     if failed is None:
         return

@@ -68,7 +68,7 @@ class _Runs:
         if failed.name == "setup" or failed.run.status in _CUT_SHORT:
             return f"without the change, {failed.name} {failed.ending}, which proves nothing"
         if failed := self._run(work.commit_without_change_or_tests(), "proof-without-tests"):
-            main = merged.context.main_name
+            main = merged.branch_name
             return f"on {main}'s code, {failed.name} {failed.ending} even without its tests"
         if any(passed.commit == merged.result for passed in merged.checked):
             return None

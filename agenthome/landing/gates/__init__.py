@@ -26,6 +26,8 @@ from agenthome.util.value import Value
 # The gates run in this order. Each has a module of its name.
 _NAMES = (
     "stacked_commits",
+    "signature",
+    "still_reverted",
     "changed_tests",
     "rejection",
     "lease",

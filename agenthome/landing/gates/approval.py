@@ -14,7 +14,7 @@ def _check(delivery: Delivery) -> None:
     if not agent.context.settings.land.review:
         if approval := reviews.outdated_approval(agent, commit):
             agent.warn(f"it has committed more since {approval.commit[:10]} was approved")
-    elif not merged_work.is_merged(agent.repo, commit, agent.context.main_tip()):
+    elif not merged_work.is_merged(agent.repo, commit, delivery.branch_tip()):
         hint = (
             f"Run `agenthome review request {name} --by REVIEWER`, "
             f"or read `agenthome diff {name}` and run `agenthome review approve {name}`."

@@ -8,7 +8,7 @@ from agenthome.project.store import reviews
 
 
 def _check(merged: Candidate) -> None:
-    agent, name, main = merged.agent, merged.agent.name, merged.context.main_name
+    agent, name, main = merged.agent, merged.agent.name, merged.branch_name
     restored = None if reviews.is_approved(agent, merged.commit) else mains_tests.restore(merged)
     if restored is None:
         return

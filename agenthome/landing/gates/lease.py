@@ -15,18 +15,19 @@ def _check_commits(delivery: Delivery) -> None:
     agent = delivery.agent
     agent.announce("check the lease")
     if not agent.has_worktree_here:  # An agent could change what its site answers.
-        _refuse_any(agent, check.of_commit(agent, delivery.commit))
-    _refuse_any(agent, _violations(agent, delivery.status))
+        refuse_any(agent, check.of_commit(agent, delivery.commit))
+    refuse_any(agent, _violations(agent, delivery.status))
 
 
 def _check_merge(merged: Candidate) -> None:
     """Main may have changed the lease, or renamed an edited file to a path outside the lease."""
     agent = merged.agent
     if merged.changes:
-        lease = rules.for_agent(agent, merged.main)
+        is_for_main = merged.branch == agent.context.main_branch
+        lease = rules.for_agent(agent, merged.main if is_for_main else None)
         where = agent.worktree if agent.has_worktree_here else agent.repo
         breaches = violations.in_changes(where, lease, merged.changes)
-        _refuse_any(agent, violations.sorted_unique(breaches))
+        refuse_any(agent, violations.sorted_unique(breaches))
 
 
 @at_site
@@ -34,7 +35,7 @@ def _violations(agent: Agent, status: Status) -> tuple[Violation, ...]:
     return check.of_agent(agent, status=status).violations
 
 
-def _refuse_any(agent: Agent, breaches: tuple[Violation, ...]) -> None:
+def refuse_any(agent: Agent, breaches: tuple[Violation, ...]) -> None:
     if breaches:
         reasons = short_list(f"{violation.path} ({violation.reason})" for violation in breaches)
         hint = f"Ask {agent.name} to undo that, or run `agenthome lease reset {agent.name}`."

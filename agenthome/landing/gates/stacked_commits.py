@@ -48,9 +48,9 @@ class _WorktreeCommits(Value):
 
 def _check(delivery: Delivery) -> None:
     """Refuse a live teammate's unlanded commits. Warn about other commits not by the agent."""
-    agent, context, main = delivery.agent, delivery.context, delivery.context.main_tip()
+    agent, context, main = delivery.agent, delivery.context, delivery.agent.target_tip()
     # For a submit, `main` is the remote's. What is on the local main has passed its gates too.
-    local_main = refs.HEADS + context.main_branch
+    local_main = refs.HEADS + agent.target_branch
     unlanded = ("--ignore-missing", f"^{local_main}", f"{main}..{delivery.commit}")
     log = git(agent.repo, "log", f"--format={_FORMAT}", *unlanded, "--")
     carried = [_Commit(*row.split("\0")) for row in log.lines]
@@ -68,7 +68,8 @@ def _check(delivery: Delivery) -> None:
             if not _has_landed(agent.repo, commits, theirs, main):
                 raise _refusal(agent.name, other.name, commits)
     _warn_of_retired_authors(agent, others, carried)
-    _warn_of_unlanded_base(agent, delivery.commit, main)
+    if delivery.branch == (agent.record.lands_on or context.main_branch):
+        _warn_of_unlanded_base(agent, delivery.commit, main)
 
 
 def _by_reflog(
@@ -165,7 +166,7 @@ def _warn_of_retired_authors(agent: Agent, others: list[Agent], carried: list[_C
 
 
 def _warn_of_unlanded_base(agent: Agent, tip: str, main: str) -> None:
-    repo, base, main_name = agent.repo, agent.checkout.base, agent.context.main_name
+    repo, base, main_name = agent.repo, agent.checkout.base, agent.target_name
     if refs.is_ancestor(repo, base, main):
         return
     shared = refs.merge_base(repo, base, tip)

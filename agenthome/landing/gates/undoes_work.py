@@ -8,7 +8,7 @@ from agenthome.landing.candidate import Candidate
 from agenthome.landing.gates import Gate
 from agenthome.project.agent import Agent
 from agenthome.project.site import at_site
-from agenthome.project.store import reviews, task_store
+from agenthome.project.store import lands, reviews, task_store
 from agenthome.results.tasks import Finding
 from agenthome.util.text import cut
 from agenthome.util.value import Value
@@ -35,7 +35,10 @@ def find(agent: Agent, tip: str, main: str, result: str) -> list[Undone]:
     forks = refs.merge_bases(repo, main, tip)
     if forks == [base]:
         return []
-    taken_in = [*forks, f"^{base}", *(f"^{commit}" for commit in _task_starts(agent, main))]
+    # Work that was reverted takes back that revert when it lands again.
+    reverts = (r.undone_at for r in lands.reverts(agent.context) if agent.id in r.given_to)
+    known = filter(None, (base, *_task_starts(agent, main), *reverts))
+    taken_in = [*forks, *(f"^{commit}" for commit in known)]
     paths = [change.path for change in trees.changes(repo, main, result)]
     if not paths or not history.commits(repo, taken_in, paths):
         return []
@@ -93,7 +96,7 @@ def _moves_submodule_forward(agent: Agent, edit: Edit) -> bool:
 
 
 def _check(merged: Candidate) -> None:
-    agent, name, main = merged.agent, merged.agent.name, merged.context.main_name
+    agent, name, main = merged.agent, merged.agent.name, merged.branch_name
     lost = find(agent, merged.commit, merged.main, merged.result)
     if not lost or reviews.is_approved(agent, merged.commit):
         return

@@ -61,7 +61,7 @@ def _evidence(work: Candidate) -> list[str]:
     sections.append(f"Evidence: **{work.evidence}**.")
     if work.why:  # It has the names of the agent's files.
         sections.append(block(cut(work.why, _MAX_WHY)))
-    passed = f"Merged with {code(context.main_name)} at {code(work.main[:10])}, it passed:"
+    passed = f"Merged with {code(work.branch_name)} at {code(work.main[:10])}, it passed:"
     return [*sections, passed, block(context.settings.land.command)]
 
 

@@ -12,7 +12,7 @@ from agenthome.git.upstream import Upstream
 from agenthome.landing import outcome
 from agenthome.landing.diff import branch_tip
 from agenthome.landing.evidence import note
-from agenthome.landing.remote import remote_branch
+from agenthome.landing.remote import merged_land, remote_branch
 from agenthome.landing.remote.pull_request import PullStatus
 from agenthome.project.context import Context
 from agenthome.project.store import events, locks, submissions, task_store
@@ -60,6 +60,7 @@ class _FollowUp:
         self._context, self._repo = context, context.repo
         self._remote, self._main, self._dry_run = remote, main, dry_run
         self._agent = submissions.live_agent(context, submission)
+        self._branch = submission.lands_on or context.main_branch
 
     def act(self, status: PullStatus | None) -> _Outcome:
         before, pull, merged_as = self.submission, status.pull if status else None, None
@@ -81,9 +82,14 @@ class _FollowUp:
             if before.is_open and not self._dry_run:
                 kind = EventKind.PULL_REQUEST_CLOSED
                 events.append(self._context, kind, pull.html_url, before.agent, before.task)
-            remedy = f"cancel its task, or run `agenthome submit {before.agent}`"
+            remedy = f"cancel its task, or run {self._submit_again()}"
             return "closed", f"not merged; {remedy}"
         return self._send_back(status.failures if status else {})
+
+    def _submit_again(self) -> str:
+        name = self.submission.agent
+        first = "" if self._agent else f"`agenthome team restore {name}` and "
+        return f"{first}`agenthome submit {name}`"
 
     def _is_on_main(self, commit: str) -> bool:
         return refs.is_ancestor(self._repo, commit, self._main)
@@ -99,7 +105,7 @@ class _FollowUp:
         newer = ("--no-merges", tip, "--not", self._commit, self._main, "--")
         later = git(self._repo, "rev-list", *newer)
         commits = count(len(later.lines), "newer commit")
-        return f"{name} has {commits} that it lacks: `agenthome submit {name}`" if later.raw else ""
+        return f"{name} has {commits} that it lacks: {self._submit_again()}" if later.raw else ""
 
     def _close_tasks(self, where: str, merged_as: str | None) -> None:
         """`merged_as` is the commit on main that the forge says it was merged as."""
@@ -109,6 +115,7 @@ class _FollowUp:
         if merged_as and merged_as != self._commit:
             note.copy(context, self._commit, merged_as)
         summary, tasks = f"{where} was merged", submissions.tasks_of(context, submission)
+        merged_land.record(context, submission, tasks, self._branch, merged_as)
         name, current = submission.agent, task_store.open_assignment(agent) if agent else None
         for task in tasks:
             close.mark_landed(
@@ -120,7 +127,7 @@ class _FollowUp:
             agent = agent.replace(landed=True).save()
             if current is None or submission.is_for(current.task.id):
                 brief.follow_task(agent)
-                tip, main = branch_tip(agent), context.main_tip()
+                tip, main = branch_tip(agent), agent.target_tip()
                 if merged_work.is_merged(self._repo, tip, main):
                     outcome.follow_main(agent, tip, main)
 
@@ -160,7 +167,7 @@ class _FollowUp:
         tip = self._agents_tip() if paths else None
         if not paths or (tip and not trees.merge(self._repo, self._main, tip).conflicts):
             return {}
-        main, listed = self._context.main_branch, short_list(paths, 20)
+        main, listed = self._branch, short_list(paths, 20)
         detail = f"it conflicts with {main} in {listed}; merge {main} into your branch"
         return {f"conflict {head}": Finding("conflict", False, detail)}
 
@@ -175,7 +182,7 @@ class _FollowUp:
         is_on_it = current is not None and submission.is_for(current.task.id)
         if current and is_on_it and current.state is TaskState.SUBMITTED:
             # A reset, or an assignment that was interrupted, moves the branch but keeps the task.
-            is_on_it = not refs.is_ancestor(self._repo, branch_tip(agent), self._context.main_tip())
+            is_on_it = not refs.is_ancestor(self._repo, branch_tip(agent), agent.target_tip())
         if task and not is_on_it:
             agent = assign.hand_back(agent, task, self._commit)
         feedback.fail(agent, findings)

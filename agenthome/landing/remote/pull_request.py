@@ -80,7 +80,7 @@ def publish(
             body = forge.read(pull.number).body
             if (updated := description.updated(body, text)) != body:
                 forge.edit(pull.number, body=updated)
-        return status(work.context, forge, _read_back(forge, pull.number, work.commit)).summary
+        return status(work.context, forge, read_back(forge, pull.number, work.commit)).summary
     except AgenthomeError as error:
         state = "its pull request is not confirmed" if pull else "no pull request was opened"
         error.aftermath = f"The branch {submission.branch} was pushed, but {state}."
@@ -88,7 +88,7 @@ def publish(
         raise
 
 
-def _read_back(forge: ForgeClient, number: int, commit: str) -> Pull:
+def read_back(forge: ForgeClient, number: int, commit: str) -> Pull:
     deadline = time.monotonic() + _CONFIRM_SECONDS
     while (pull := forge.read(number)).outcome == "open" and time.monotonic() < deadline:
         if pull.head.sha == commit:

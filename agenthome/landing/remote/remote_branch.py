@@ -80,7 +80,7 @@ def push(
     submission = submissions.save(context, submission.replace(pushed=pushed))
     submissions.keep_commit(context, submission, commit)
     if tip != commit:
-        transfer.push(remote, delivery.agent, branch, commit, tip)
+        transfer.push(context, remote, delivery.agent, branch, commit, tip)
         if transfer.remote_tip(context, remote, delivery.agent, branch) != commit:
             message = f"after the push, {branch} on {remote.remote} is not at {commit[:10]}"
             hint = "Check that the remote fetches from where it pushes to, then submit again."
@@ -92,7 +92,7 @@ def _check_name(agent: Agent, remote: Upstream, branch: str) -> None:
     if branch.startswith("refs/") or not refs.is_branch_name(agent.repo, branch):
         message = f"'{branch}' cannot be the name of a branch"
         raise InputError("invalid_branch", message, "Check --branch.")
-    bases = (agent.context.main_branch, remote.branch, *agent.base_branches())
+    bases = (agent.context.main_branch, agent.target_branch, remote.branch, *agent.base_branches())
     if branch.lower() in map(str.lower, bases):
         message = f"'{branch}' is a branch that work starts from, so nothing is pushed to it"
         raise RefusedError("branch_exists", message, "Choose another with --branch.")

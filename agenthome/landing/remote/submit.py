@@ -10,7 +10,7 @@ from agenthome.errors import AgenthomeError, InputError, RefusedError
 from agenthome.git import merged_work, refs, trees, upstream
 from agenthome.git.runner import git
 from agenthome.git.upstream import Upstream
-from agenthome.landing import gates, land, outcome, sync
+from agenthome.landing import gates, land, outcome, reopen, sync
 from agenthome.landing.candidate import Candidate
 from agenthome.landing.delivery import Delivery, LandOptions, read_delivery
 from agenthome.landing.evidence import checks, note
@@ -20,7 +20,7 @@ from agenthome.landing.remote.forge.base import Pull
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.config import settings
-from agenthome.project.context import Context
+from agenthome.project.context import Context, RemoteMain
 from agenthome.project.permissions import Permission
 from agenthome.project.store import events, submissions, task_store
 from agenthome.project.store.events import EventKind
@@ -46,8 +46,10 @@ def submit(
     options = LandOptions(check_only=True, dry_run=dry_run, no_check=no_check, prove=prove)
     with land.turn(context, [name], "submitting", dry_run=dry_run) as context:
         agent = health.load_healthy(context, name)
-        remote = upstream.require(context.git_config, context.main_branch)
-        context = _against_remote(agent, remote)
+        remote = upstream.require(context.git_config, agent.target_branch)
+        if not dry_run:
+            reopen.bring_back(agent)
+        context = against_remote(context, agent.target_branch, remote, agent)
         delivery = read_delivery(agent.within(context), options)
         before = remote_branch.choose(delivery, remote, branch)
         forge = pull_request.open_forge(context, connect.find(context, remote.remote), before)
@@ -80,18 +82,22 @@ def submit(
         return replace(result, evidence=merged.evidence, why=merged.why or None)
 
 
-def _against_remote(agent: Agent, remote: Upstream) -> Context:
-    """Fetch, and return a context in which the remote's main stands for the local one."""
-    context = agent.context
+def against_remote(context: Context, branch: str, remote: Upstream, agent: Agent | None) -> Context:
+    """Fetch, and return a context in which the remote's branch stands for the local one."""
     local, fetched = context.main_tip(), transfer.fetch(context, remote, agent)
     gates.require_usable_settings(context, local)
-    # The gates' settings are read from the main checkout, so they must not be out of date.
+    if branch == context.main_branch:
+        _require_current_settings(context, remote, local, fetched)
+    return context.against_remote(RemoteMain(branch, str(remote), fetched))
+
+
+def _require_current_settings(context: Context, remote: Upstream, local: str, fetched: str) -> None:
+    """The gates' settings are read from the main checkout, so they must not be out of date."""
     fork = refs.merge_base(context.repo, local, fetched) or local
     then, now = (settings.in_commit(context.repo, tip).get("land") for tip in (fork, fetched))
     if then != now != context.project_settings.get("land"):
         message = f"{remote} has other [land] settings than {context.main_branch}"
         raise RefusedError("main_behind", message, "Run `agenthome pull`, then submit again.")
-    return context.against_remote(str(remote), fetched)
 
 
 def _already_merged(
@@ -121,25 +127,25 @@ def _forget_unfixed(delivery: Delivery, submission: Submission) -> Submission:
 
 def _sync_if_squashed(delivery: Delivery) -> Delivery:
     """A forge does not know that a commit was squashed, and would see a conflict with its copy."""
-    agent, tip, main = delivery.agent, delivery.commit, delivery.context.main_tip()
+    agent, tip, main = delivery.agent, delivery.commit, delivery.branch_tip()
     stand_in = merged_work.main_for(agent.repo, tip, main)
     is_partly_merged = stand_in != main and not refs.is_ancestor(agent.repo, tip, stand_in)
     if not is_partly_merged or trees.merge(agent.repo, stand_in, tip).conflicts:
         return delivery
-    agent.note(f"{agent.context.main_name} has squashed some of its commits, so it is synced first")
-    sync.merge_main(agent)
+    agent.note(f"{agent.target_name} has squashed some of its commits, so it is synced first")
+    sync.catch_up(agent)
     return read_delivery(agent, delivery.options)
 
 
 def _check(delivery: Delivery) -> Candidate:
-    context, main = delivery.context, delivery.context.main_tip()
+    context, main = delivery.context, delivery.branch_tip()
     if merged_work.is_merged(context.repo, delivery.commit, main):
-        message = f"{delivery.agent.name} has no work that {context.main_name} lacks"
+        message = f"{delivery.agent.name} has no work that {delivery.branch_name} lacks"
         raise InputError("nothing_to_submit", message, "If it was merged, run `agenthome pull`.")
-    shared = refs.merge_base(context.repo, refs.HEADS + context.main_branch, delivery.commit)
+    shared = refs.merge_base(context.repo, refs.HEADS + delivery.branch, delivery.commit)
     if unpushed := git(context.repo, "rev-list", f"{main}..{shared or main}", "--").lines:
-        commits = f"{count(len(unpushed), 'commit')} from {context.main_branch}"
-        delivery.agent.warn(f"this also publishes {commits}, not on {context.main_name}")
+        commits = f"{count(len(unpushed), 'commit')} from {delivery.branch}"
+        delivery.agent.warn(f"this also publishes {commits}, not on {delivery.branch_name}")
     gates.check_delivery(delivery)
     merged = gates.check_merge(delivery, main)
     check = checks.command(context, no_check=delivery.options.no_check)
@@ -151,19 +157,26 @@ def _send_back(delivery: Delivery, error: AgenthomeError) -> None:
     if not delivery.options.dry_run:
         outcome.send_back(delivery, error)
     error.aftermath = "Nothing was pushed."
-    if not refs.is_ancestor(context.repo, context.main_tip(), refs.HEADS + context.main_branch):
-        context.note(f"the local {context.main_branch} is behind: run `agenthome pull`")
+    if not refs.is_ancestor(context.repo, delivery.branch_tip(), refs.HEADS + delivery.branch):
+        context.note(f"the local {delivery.branch} is behind: run `agenthome pull`")
 
 
 def _with_work(merged: Candidate, submission: Submission) -> Submission:
     """Add the commit that has arrived, its evidence, and the tasks whose work it has."""
     agent, assignment, commit = merged.agent, merged.assignment, merged.commit
     if assignment:
-        tasks = close.tasks_in(agent, assignment, commit, agent.context.main_tip())
+        tasks = close.tasks_in(agent, assignment, commit, merged.main)
         *earlier, last = (task.id for task in tasks)
         submission = submission.replace(task=last, earlier_tasks=tuple(earlier))
     signal = assignment.signal if assignment else None
-    return submission.replace(commit=commit, signal=signal, evidence=merged.evidence)
+    fork = refs.merge_base(agent.repo, merged.main, commit)
+    return submission.replace(
+        commit=commit,
+        signal=signal,
+        evidence=merged.evidence,
+        lands_on=agent.record.lands_on,
+        fork=fork,
+    )
 
 
 def _mark_submitted(

@@ -59,6 +59,7 @@ class EventKind(StrEnum):
     FAILED = "failed"
     SYNCED = "synced"
     LANDED = "landed"
+    REVERTED = "reverted"
     SUBMITTED = "submitted"
     PULL_REQUEST_CLOSED = "pr_closed"
     PULLED = "pulled"

@@ -142,7 +142,7 @@ def is_approved(author: Agent, commit: str) -> bool:
 def outdated_approval(author: Agent, commit: str) -> Decision | None:
     """The latest approval, if it is of unlanded work to which `commit` has added."""
     last = next((d for d in reversed(decisions(author)) if d.approved), None)
-    if last is None or merged_work.is_merged(author.repo, last.commit, author.context.main_tip()):
+    if last is None or merged_work.is_merged(author.repo, last.commit, author.target_tip()):
         return None
     is_earlier = refs.is_ancestor(author.repo, last.commit, commit)
     return last if is_earlier and not _has_same_work(author, last.commit, commit) else None
@@ -162,7 +162,7 @@ def _earlier_authors(author: Agent, commit: str) -> list[Agent]:
     """Stand-ins for the agents whose rejected commits this one has taken over."""
     if not any(author.store.glob("state/*/reviews")):
         return []
-    repo, main = author.repo, author.context.main_tip()
+    repo, main = author.repo, author.target_tip()
     listing = ("--format=%(refname:lstrip=3)/%(authordate:unix)", f"--no-merged={main}")
     rejected = git(repo, "for-each-ref", *listing, merged_work.REJECTED).lines
     rows = (row.split("/") for row in rejected)
@@ -175,7 +175,7 @@ def _earlier_authors(author: Agent, commit: str) -> list[Agent]:
 
 
 def _has_same_work(author: Agent, reviewed: str, commit: str) -> bool:
-    return merged_work.is_same(author.repo, reviewed, commit, author.context.main_tip())
+    return merged_work.is_same(author.repo, reviewed, commit, author.target_tip())
 
 
 def _from_inbox(file: Path) -> Decision | None:

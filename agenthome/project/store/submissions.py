@@ -37,6 +37,10 @@ class Submission(Value):
     """Whether `pull` has seen it merged. Work that has no task has no other record of that."""
     evidence: Evidence | None = None
     """That of `commit`."""
+    lands_on: str | None = None
+    """The local name of the branch that it is to be merged into, if that is not main."""
+    fork: str | None = None
+    """Where `commit` left that branch."""
 
     def is_for(self, task: str | None) -> bool:
         return task in (self.task, *self.earlier_tasks)

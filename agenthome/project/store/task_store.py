@@ -138,6 +138,12 @@ def agent_of(context: Context, attempt: Attempt) -> Agent | None:
     return agent if agent and attempt.agent_id in (None, agent.id) else None
 
 
+def target_of(context: Context, attempt: Attempt) -> str:
+    """The branch that an attempt's work is for, as far as that is known."""
+    agent = agent_of(context, attempt)
+    return agent.target_branch if agent else context.main_branch
+
+
 def attempts_under_way(context: Context, task: Task) -> list[Attempt]:
     """Those that have not ended, and those of restored workers."""
     return [a for a in task.attempts if task.is_open(a) and (not a.end or agent_of(context, a))]
@@ -278,7 +284,7 @@ def is_on_main(context: Context, attempt: Attempt) -> bool:
     if not all(map(OBJECT_ID.fullmatch, commits)):  # A host may have named them.
         return False
     with suppress(AgenthomeError):  # A commit may have been amended, and pruned.
-        main = context.main_tip()
+        main = context.tip_of(target_of(context, attempt))
         has_moved = attempt.baseline is None or attempt.baseline.revision != main
         return has_moved and all(merged_work.is_merged(context.repo, c, main) for c in commits)
     return False

@@ -50,7 +50,7 @@ def fetch(context: Context, remote: Upstream, agent: Agent | None) -> str:
         tip = remote.fetched_tip(context.repo)
     if tip:
         return tip
-    hint = f"Push {context.main_branch} there first, or set its upstream with `git branch -u`."
+    hint = f"Push {remote.branch} there first, or set its upstream with `git branch -u`."
     raise InputError("no_upstream", f"{remote.remote} has no branch '{remote.branch}'", hint)
 
 
@@ -75,15 +75,20 @@ def remote_tip(context: Context, remote: Upstream, agent: Agent | None, branch: 
 
 
 def push(
-    remote: Upstream, agent: Agent, branch: str, commit: str | None, expected: str | None
+    context: Context,
+    remote: Upstream,
+    agent: Agent | None,
+    branch: str,
+    commit: str | None,
+    expected: str | None,
 ) -> None:
     """Set a remote branch to `commit`, or delete it, but only if it is still at `expected`."""
-    agent.announce(f"push {branch}")
+    context.emit(Event("step", f"push {branch}", agent.name if agent else None))
     ref = refs.HEADS + branch
     options = ("--porcelain", "--no-follow-tags", f"--force-with-lease={ref}:{expected or ''}")
     # The project's pre-push hook runs, since that is how Git LFS uploads its files.
     target = ("--", remote.remote, f"{commit or ''}:{ref}")
-    pushed = _git(agent.context, agent, "push", *options, *target, hooks=True)
+    pushed = _git(context, agent, "push", *options, *target, hooks=True)
     if "(stale info)" in pushed.text:
         message = f"someone has just pushed to {branch} on {remote.remote}"
         raise RefusedError("others_commits", message, "Nothing was pushed. Run this again.")

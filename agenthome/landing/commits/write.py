@@ -1,0 +1,161 @@
+"""Reading commits, and making new ones that follow the project's rules."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from agenthome.errors import CheckError, Fault
+from agenthome.git import gitconfig, objects
+from agenthome.git.runner import git
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.util import files
+from agenthome.util.text import cut, uncoloured
+from agenthome.util.value import Value
+
+_TRAILER = re.compile(r"[\w-]+: .*|BREAKING CHANGE: .*")
+_SIGN_OFF = "Signed-off-by"
+_RECENT = 20
+
+
+class Person(Value):
+    name: str
+    email: str
+    date: str = ""
+    """Empty for now."""
+
+    def __str__(self) -> str:
+        return f"{self.name} <{self.email}>"
+
+    @property
+    def as_author(self) -> dict[str, str]:
+        date = {"GIT_AUTHOR_DATE": self.date} if self.date else {}
+        return {"GIT_AUTHOR_NAME": self.name, "GIT_AUTHOR_EMAIL": self.email, **date}
+
+
+class Commit(Value):
+    id: str
+    parent: str
+    """Empty for a root commit."""
+    tree: str
+    author: Person
+    message: str
+
+    @property
+    def subject(self) -> str:
+        return self.message.partition("\n")[0]
+
+
+def read(repo: Path, *revisions: str) -> list[Commit]:
+    """These commits without the merges, oldest first."""
+    fields = ("%H", "%P", "%T", "%an", "%ae", "%ad", "%B")
+    options = ("--reverse", "--topo-order", "--no-merges", "--date=raw", "-z")
+    log = git(repo, "log", *options, f"--format={'%n'.join(fields)}", *revisions, "--")
+    rows = (row.split("\n", len(fields) - 1) for row in log.fields)
+    return [
+        Commit(commit, parent, tree, Person(name, email, date), message.strip())
+        for commit, parent, tree, name, email, date, message in rows
+    ]
+
+
+def recent(repo: Path, main: str) -> list[Commit]:
+    """The commits that show how the project writes its messages."""
+    return read(repo, f"-{_RECENT}", main)
+
+
+def author_for(agent: Agent) -> Person | None:
+    """None stands for whoever runs the command."""
+    if agent.context.settings.agent_author:
+        return Person(agent.name, agent.record.author_email)
+    return None
+
+
+def commit(
+    context: Context, tree: str, parents: Sequence[str], message: str, author: Person | None = None
+) -> str:
+    options = [word for parent in parents for word in ("-p", parent)]
+    if gitconfig.is_true(context.git_config.get("commit.gpgsign")):
+        options.append("-S")  # Unlike `git commit`, `git commit-tree` ignores that setting.
+    text, env = objects.as_lines([message]), author.as_author if author else None
+    return git(context.repo, "commit-tree", *options, tree, stdin=text, env=env).text
+
+
+def accepted_message(
+    context: Context,
+    choices: Sequence[str],
+    examples: Sequence[Commit],
+    author: Person | None = None,
+    trailers: Sequence[str] = (),
+) -> str:
+    """The first of these messages that the `commit-msg` hook accepts, as the hook leaves it.
+
+    It has a sign-off if most of the `examples` do, or if the hook takes it only with one.
+    """
+    is_usual = 2 * sum(f"\n{_SIGN_OFF}: " in c.message for c in examples) > len(examples)
+    is_usual |= gitconfig.is_true(context.git_config.get("format.signoff"))
+
+    def variants() -> Iterator[str]:
+        for choice in choices:
+            if not is_usual:
+                yield _with_trailers(choice, trailers, ())
+            yield _with_trailers(choice, trailers, _sign_offs(context, author))
+
+    refusals = []
+    for message in dict.fromkeys(variants()):
+        is_accepted, text = _run_hook(context, message, author)
+        if is_accepted:
+            return text
+        refusals.append(text)
+    subject = cut(choices[0].partition("\n")[0], 80)
+    error = CheckError(
+        "message_refused",
+        f'the project\'s commit-msg hook refuses the message "{subject}"',
+        "Give a message that it accepts, with -m.",
+        output=context.masked(cut(refusals[0], 2000)),
+    )
+    error.fault = Fault.TEAM
+    raise error
+
+
+def _sign_offs(context: Context, author: Person | None) -> list[str]:
+    """Some checks want the author's, and others the committer's."""
+    people = (_identity(context, "COMMITTER"), author or _identity(context, "AUTHOR"))
+    return [f"{_SIGN_OFF}: {person}" for person in people]
+
+
+def _identity(context: Context, role: str) -> Person:
+    name, _, rest = git(context.repo, "var", f"GIT_{role}_IDENT").text.partition(" <")
+    return Person(name, rest.partition(">")[0])
+
+
+def _with_trailers(message: str, first: Sequence[str], last: Sequence[str]) -> str:
+    """Put trailers before and after those that the message has."""
+    text, _, end = message.strip().rpartition("\n\n")
+    own = end.splitlines()
+    if not (text and all(map(_TRAILER.fullmatch, own))):
+        text, own = message.strip(), []
+    return "\n\n".join([text, "\n".join(dict.fromkeys([*first, *own, *last]))]).strip()
+
+
+def _run_hook(context: Context, message: str, author: Person | None) -> tuple[bool, str]:
+    """Returns True and the message, which the hook may edit, or False and what the hook said.
+
+    The hook runs in the main checkout, so no unlanded code of an agent's runs with it.
+    """
+    # Not git's own COMMIT_EDITMSG, since a person may be committing at this moment.
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "COMMIT_EDITMSG")
+        files.write(file, message + "\n")
+        ran = git(
+            context.repo,
+            *("hook", "run", "--ignore-missing", "commit-msg", "--", file),
+            env={**(author or _identity(context, "AUTHOR")).as_author, "GIT_EDITOR": ":"},
+            hooks=True,
+            check=False,
+            timeout=context.settings.command_timeout,
+        )
+        if ran.ok:
+            return True, os.fsdecode(file.read_bytes()).strip()
+    return False, uncoloured(ran.stderr).strip()

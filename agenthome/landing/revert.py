@@ -1,0 +1,195 @@
+"""`revert`: take a land off main with a new commit, through the same check as a land."""
+
+from dataclasses import replace
+
+from agenthome.errors import CheckError, InputError, RefusedError, did_you_mean, short_list
+from agenthome.git import refs, trees
+from agenthome.git.runner import git
+from agenthome.landing import gates, main_checkout, reopen
+from agenthome.landing.commits import wording, write
+from agenthome.landing.evidence import checks
+from agenthome.landing.land import MAX_TRIES, turn
+from agenthome.project import permissions
+from agenthome.project.context import Context
+from agenthome.project.permissions import Permission
+from agenthome.project.store import lands, task_store
+from agenthome.project.store.lands import Land, Revert
+from agenthome.results.landing import Reverted
+from agenthome.util.text import cut
+from agenthome.util.value import Value
+
+_MAX_REASON = 10_000
+
+
+class RevertOptions(Value):
+    reason: str = ""
+    message: str | None = None
+    no_check: bool = False
+    dry_run: bool = False
+
+    def __post_init__(self) -> None:
+        if len(self.reason) > _MAX_REASON or "\0" in self.reason + (self.message or ""):
+            message = f"the reason must be text of at most {_MAX_REASON:,} characters"
+            raise InputError("usage", message, "Say in a few lines what is wrong with the work.")
+
+
+def revert(context: Context, what: str, options: RevertOptions) -> Reverted:
+    permissions.require(context, Permission.REVERT)
+    if not options.dry_run:
+        main_checkout.recover_unless_running(context)
+    land = find(context, what)
+    with turn(context, [land.record.name], "reverting", dry_run=options.dry_run) as context:
+        for _ in range(MAX_TRIES):
+            gates.require_usable_settings(context, context.main_tip())
+            if result := already_done(context, land, options) or _try(context, land, options):
+                return result
+            context.note(f"{land.branch} moved, so the revert is checked again")
+            context = context.reread()
+    message = f"{land.branch} kept moving during the checks"
+    raise RefusedError("main_moving", message, "Nothing was reverted. Run the same command again.")
+
+
+def find(context: Context, what: str) -> Land:
+    """The latest land of an agent or of a task, or the one that made a commit."""
+    key, known = what.lower(), list(lands.newest_first(context))
+    for land in known:
+        names = (land.record.name.lower(), *map(str.lower, land.tasks))
+        is_named = key in names or (len(key) >= 7 and land.after.startswith(key))
+        if is_named and lands.is_on_branch(context, land.branch, land.after):
+            return land
+    words = (word for land in known for word in (land.record.name, *land.tasks) if word != what)
+    hint = did_you_mean(what, words, "`agenthome events` shows what has landed.")
+    if (task := task_store.find(context, what)) and task.winner:
+        hint = "It was merged by hand or by an earlier release, so use `git revert`."
+    raise InputError("nothing_landed", f"no land of '{what}' is known", hint)
+
+
+def already_done(context: Context, land: Land, options: RevertOptions) -> Reverted | None:
+    """This also finishes a revert that was killed after main had moved."""
+    earlier = lands.revert_of(context, land)
+    if earlier is None or not lands.is_on_branch(context, land.branch, earlier.commit):
+        return None
+    tip = context.tip_of(land.branch)
+    result = _result(land, tip, tip)
+    return result if options.dry_run else _finish(context, earlier, result)
+
+
+def _try(context: Context, land: Land, options: RevertOptions) -> Reverted | None:
+    """None if the branch has moved in the meantime."""
+    result = build_and_check(context, land, options)
+    if options.dry_run:
+        return result
+    made = lands.save_revert(context, Revert(land, result.after, reason_of(context, options)))
+    old, new = result.before, result.after
+    if old == new or main_checkout.advance(context, land.branch, old, new, "agenthome revert"):
+        return _finish(context, made, result)
+    return None
+
+
+def reason_of(context: Context, options: RevertOptions) -> str:
+    return context.masked(options.reason.strip())
+
+
+def build_and_check(context: Context, land: Land, options: RevertOptions) -> Reverted:
+    """Make the commit, which becomes the result's `after`. A dry run makes none."""
+    repo, main = context.repo, context.tip_of(land.branch)
+    before = reopen.without_work(context, land)
+    merged = trees.apply(repo, refs.tree_of(repo, main), land.after, refs.tree_of(repo, before))
+    if merged.conflicts:
+        raise _conflict(context, land, main, merged.conflicts)
+    paths = tuple(change.path for change in trees.changes(repo, main, merged.tree))
+    if not paths:  # Someone has taken it off by hand.
+        return _result(land, main, main)
+    check = checks.command(context, no_check=options.no_check)
+    result = replace(_result(land, main, main), paths=paths)
+    if check:
+        result = replace(result, evidence="tested")
+    if not context.remote_main:
+        main_checkout.require_no_overlap(context, land.branch, main, merged.tree)
+    if options.dry_run:
+        return result
+    commit = write.commit(context, merged.tree, [main], _message(context, land, before, options))
+    if check:
+        _run_check(context, land, commit, main)
+    return replace(result, after=commit)
+
+
+def _message(context: Context, land: Land, before: str, options: RevertOptions) -> str:
+    work = write.read(context.repo, land.after, f"^{before}")
+    what = f"This reverts commit {land.after}."
+    if refs.resolve(context.repo, f"{land.after}^") != land.before:
+        what = f"This reverts the commits {land.before[:10]}..{land.after[:10]}."
+    body = f"{reason_of(context, options)}\n\n{what}".strip()
+    choices = wording.for_undo("Revert", land.purpose, body, work)
+    if options.message:
+        choices = [context.masked(options.message)]
+    recent = write.recent(context.repo, context.tip_of(land.branch))
+    return write.accepted_message(context, choices, recent, None, wording.trailers(land.tasks))
+
+
+def _run_check(context: Context, land: Land, commit: str, main: str) -> None:
+    """Where the land's own check ran, as far as that place still exists."""
+    author, name = reopen.author_of(context, land), context.name_of(land.branch)
+    try:
+        checks.run(author, commit, "revert", main)
+    except CheckError as error:
+        ending = f"{error.details['step']} fails{author.on_host}"
+        error.message = f"with {author.name}'s work taken off {name}, {ending}"
+        error.hint = (
+            "Nothing changed. Revert any later work that needs it first, or add --no-check."
+        )
+        raise
+
+
+def _conflict(context: Context, land: Land, main: str, paths: tuple[str, ...]) -> CheckError:
+    """Name each later land, or else each commit, that has changed those paths."""
+    repo, others = context.repo, [other for other in lands.newest_first(context) if other != land]
+    log = ("--literal-pathspecs", "log", "--first-parent", "--format=%H %s")
+    later: dict[str, str | None] = {}
+    for row in git(repo, *log, f"{land.after}..{main}", "--", *paths[:200]).lines:
+        commit, _, subject = row.partition(" ")
+        if other := next((other for other in others if _made(context, other, commit)), None):
+            name = next(reversed(other.tasks), other.after[:10])
+            later[f'{other.record.name}\'s land {name} "{cut(other.purpose, 50)}"'] = name
+        else:
+            later[f'{commit[:10]} "{cut(subject, 50)}"'] = None
+    first = next(iter(later.values()), None)
+    step = f"Run `agenthome revert {first}` first" if first else "Revert that with git first"
+    return CheckError(
+        "conflict",
+        f"taking {land.record.name}'s work off {context.name_of(land.branch)} conflicts in "
+        f"{short_list(paths, 20)} with later work: {short_list(later, between='; ')}",
+        f"Nothing changed. {step}, or have the fault fixed in a new task.",
+        paths=paths,
+    )
+
+
+def _made(context: Context, land: Land, commit: str) -> bool:
+    repo = context.repo
+    return refs.is_ancestor(repo, commit, land.after) and not refs.is_ancestor(
+        repo, commit, land.before
+    )
+
+
+def _finish(context: Context, made: Revert, result: Reverted) -> Reverted:
+    made = reopen.settle(context, made)
+    if author := reopen.live_author(context, made.land):
+        reopen.try_to_bring_back(author)
+    is_news = result.before != result.after or not made.given_to
+    return replace(result, goes_to=reopen.goes_to(context, made) if is_news else None)
+
+
+def _result(land: Land, before: str, after: str) -> Reverted:
+    task = next(reversed(land.tasks), None)
+    return Reverted(land.record.name, land.branch, before, after, task=task)
+
+
+def follow_submitted(context: Context) -> None:
+    """Finish each revert whose pull request has been merged."""
+    for made in lands.reverts(context):
+        land = made.land
+        if not made.undone_at and lands.is_on_branch(context, land.branch, made.commit):
+            with turn(context, [land.record.name], "reverting"):
+                already_done(context, land, RevertOptions())
+            reopened = f", so {short_list(land.tasks)} is open again" if land.tasks else ""
+            context.note(f"the revert of {land.record.name}'s work was merged{reopened}")

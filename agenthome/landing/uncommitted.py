@@ -1,0 +1,64 @@
+"""`land --commit`: committing what an agent has left uncommitted."""
+
+from agenthome.agents.workspace import health
+from agenthome.errors import FailedError, RefusedError, short_list
+from agenthome.git.runner import nul_joined
+from agenthome.guard.lease import check
+from agenthome.landing import delivery
+from agenthome.landing.commits import wording, write
+from agenthome.landing.gates import lease
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.permissions import Permission
+from agenthome.project.site import at_site
+from agenthome.project.store import task_store
+from agenthome.sessions.process import as_agent, project_hooks
+from agenthome.util.files import as_bytes
+
+_ADD = ("git", "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+
+
+def commit(context: Context, name: str, given_message: str | None) -> None:
+    with health.locked(context, name, Permission.LAND, "committing for") as agent:
+        head = _head_if_uncommitted(agent)
+        if head is None:
+            return
+        current = task_store.open_assignment(agent)
+        is_delivered = current and not current.state.needs_agent
+        if agent.site.session().activity in ("starting", "working", "waiting") and not is_delivered:
+            message = f"{agent.name} is still working, so its files may be half written"
+            raise RefusedError("in_use", message, "Add --wait, or stop it first.")
+        tasks, main = [current.task] if current else [], agent.target_tip()
+        work, recent = write.read(agent.repo, head, f"^{main}"), write.recent(agent.repo, main)
+        choices = [given_message] if given_message else wording.for_work(tasks, work, recent)
+        trailers, author = wording.trailers(task.id for task in tasks), write.author_for(agent)
+        choices = list(map(context.masked, choices))
+        _commit(agent, write.accepted_message(context, choices, recent, author, trailers))
+
+
+@at_site
+def _head_if_uncommitted(agent: Agent) -> str | None:
+    status = delivery.status_to_land(agent)
+    return status.head if status.uncommitted else None
+
+
+@at_site
+def _commit(agent: Agent, message: str) -> None:
+    """Git runs as the agent's checks do, since a hook or a filter may be the agent's own code."""
+    status = delivery.status_to_land(agent)
+    # Before anything is staged, which would put a secret among the repo's objects.
+    lease.refuse_any(agent, check.of_agent(agent, status=status).violations)
+    paths = nul_joined(sorted(path.rstrip("/") for path in status.edited | status.untracked))
+    _run(agent, _ADD, paths)
+    _run(agent, ("git", "commit", "--quiet", "--cleanup=whitespace", "--file=-"), as_bytes(message))
+    agent.note(f"committed {short_list(sorted(status.uncommitted))}")
+
+
+def _run(agent: Agent, argv: tuple[str, ...], stdin: bytes) -> None:
+    log = agent.state_folder / "logs" / "commit.log"
+    command = as_agent.as_agent(agent, argv, "check")
+    ran = project_hooks.run_and_track(agent, "check", command, log, stdin)
+    if not ran.ok:
+        message = f"could not commit {agent.name}'s files: git {ran.summary}"
+        hint = "Its files are kept. Fix what git or its hook reports, then run this again."
+        raise FailedError("git_failed", message, hint, log=log)

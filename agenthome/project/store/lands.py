@@ -1,0 +1,93 @@
+"""The record of each land, and of each revert. They outlive the agent and its task."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from agenthome.git import merged_work, objects, refs
+from agenthome.project.context import Context
+from agenthome.project.store.records import Record
+from agenthome.project.store.stored import Stored
+from agenthome.util import files
+from agenthome.util.value import Value
+
+
+class Land(Value):
+    """It is stored before the branch moves, so it counts only if the branch has `after`."""
+
+    id: str
+    record: Record
+    """The agent's, at that time."""
+    tasks: tuple[str, ...]
+    purpose: str
+    branch: str
+    before: str
+    after: str
+    """The land is the change from `before` to this."""
+    work: str
+    """The agent's own commit."""
+    from_remote: str | None = None
+    """A commit of the remote's main that came along, and is no part of the work."""
+
+
+class Revert(Value):
+    """It is stored before the branch moves, or the pull request is opened."""
+
+    land: Land
+    commit: str
+    reason: str
+    undone_at: str | None = None
+    """A commit of the branch that is without the work. Set once the tasks are open again."""
+    is_for_author: bool = False
+    """Whether the work is back with the agent that landed it."""
+    reapply: str | None = None
+    """A commit that makes the land's change again, for the branch of whoever fixes it."""
+    given_to: tuple[str, ...] = ()
+    """The ids of the agents that have had that commit."""
+
+    @property
+    def explanation(self) -> str:
+        return f"reverted: {self.reason}" if self.reason else "reverted, with no reason given"
+
+
+_LANDS = Stored("lands/{}.json", Land, None)
+_REVERTS = Stored("reverts/{}.json", Revert, "Delete it, and run `agenthome revert` again.")
+
+
+def new_id() -> str:
+    """Ids sort in the order of their times."""
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{files.random_hex(2)}"
+
+
+def save(context: Context, land: Land) -> None:
+    _LANDS.save(context.store, land, land.id)
+
+
+def newest_first(context: Context) -> Iterator[Land]:
+    paths = sorted(_LANDS.path(context.store).parent.glob("*.json"), reverse=True)
+    return filter(None, map(_LANDS.read, paths))
+
+
+def of_agent(context: Context, name: str) -> Iterator[Land]:
+    """The lands that count, by any agent that has had this name. Newest first."""
+    named = (land for land in newest_first(context) if land.record.name.lower() == name.lower())
+    return (land for land in named if is_on_branch(context, land.branch, land.after))
+
+
+def is_on_branch(context: Context, branch: str, commit: str) -> bool:
+    """A copy counts too, as after a forge's squash or a `git pull --rebase`."""
+    if not (refs.unchecked_tip(context.repo, branch) and objects.kinds(context.common, [commit])):
+        return False
+    return merged_work.is_merged(context.repo, commit, context.tip_of(branch))
+
+
+def save_revert(context: Context, revert: Revert) -> Revert:
+    _REVERTS.save(context.store, revert, revert.land.id)
+    return revert
+
+
+def revert_of(context: Context, land: Land) -> Revert | None:
+    return _REVERTS.load(context.store, land.id)
+
+
+def reverts(context: Context) -> list[Revert]:
+    return _REVERTS.load_all(context.store)
