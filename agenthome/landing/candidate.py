@@ -164,13 +164,10 @@ class _Join:
 
     def _copies(self, given: str | None = None) -> str:
         def message_of(commit: Commit) -> str:
+            choices = [self._context.masked(given) if given else commit.message]
             try:
                 return write.accepted_message(
-                    self._context,
-                    [given or commit.message],
-                    self._recent,
-                    commit.author,
-                    self._trailers,
+                    self._context, choices, self._recent, commit.author, self._trailers
                 )
             except CheckError as error:
                 if not given:

@@ -135,9 +135,7 @@ def _run_check(context: Context, land: Land, commit: str, main: str) -> None:
     except CheckError as error:
         ending = f"{error.details['step']} fails{author.on_host}"
         error.message = f"with {author.name}'s work taken off {name}, {ending}"
-        error.hint = (
-            "Nothing changed. Revert any later work that needs it first, or add --no-check."
-        )
+        error.hint = "Nothing changed. First revert later work that needs it, or add --no-check."
         raise
 
 

@@ -54,6 +54,8 @@ class Permission(Enum):
     EDIT_BACKLOG = _Rule("change the backlog", Who.LEAD)
     MANAGE_HOSTS = _Rule("use other machines", Who.LEAD)
     RETIRE = _Rule("retire agents", Who.LEAD)
+    ADOPT = _Rule("adopt worktrees", Who.LEAD)
+    UNINSTALL = _Rule("uninstall agenthome", Who.PERSON, home_counts=True)
     GC = _Rule("destroy saved work", Who.LEAD)
     ASSIGN = _Rule("assign or cancel tasks", Who.LEAD)
     DETECT = _Rule("change the project's settings", Who.LEAD)

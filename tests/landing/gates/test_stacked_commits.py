@@ -48,10 +48,10 @@ def test_a_teammates_commits_stay_its_own_after_a_reset_and_land_by_a_squash(tea
 def test_commits_from_another_base_are_named_and_belong_to_no_agent(team, repo, events):
     sh(repo, "git switch -qc develop; git commit --allow-empty -m a; echo x > d; git add d")
     sh(repo, "git commit -m d; git switch -q main")
-    ana, _ = team.add_many(["ana", "bob"], base="develop")
+    ana, _ = team.add_many(["ana", "bob"], base=git(repo, "rev-parse", "develop"))
     commit(ana.worktree, {"anas": "x"})
     assert team.land("ana").paths == ("anas", "d")
-    assert "2 commits from its base, develop" in said(events, "warning")
+    assert f"2 commits from its base, {ana.base[:10]}" in said(events, "warning")
 
 
 def test_a_stack_lands_once_its_base_has_with_later_commits_in_a_squash(team, ana):
