@@ -97,6 +97,7 @@ def test_it_says_what_would_be_lost_and_needs_yes_for_that(team, repo):
         commit(agent.worktree, {"committed": agent.name})
         write(agent.worktree, {"loose": "x", "README.md": "edit", "node_modules/.cache/a": ""})
     write(bob.home, {"reports/why.md": "x"})
+    write(ana.worktree, {f"build/{number}": "" for number in range(9)})
     commit(tidy.worktree, {"tidy": "x"})
     team.retire_many(["bob", "tidy"], force=True)
     only_in_archive = git(repo, "rev-parse", "--short", "bob")
@@ -106,7 +107,7 @@ def test_it_says_what_would_be_lost_and_needs_yes_for_that(team, repo):
     assert refused["error"]["code"] == "would_lose_work"
     assert refused["lost"] == [
         "ana: 1 secret (API_KEY)",
-        "ana: 2 uncommitted files (README.md, loose)",
+        "ana: 11 uncommitted files (README.md, loose, build/)",
         f"bob's archive: 1 unlanded commit ({only_in_archive})",
         "bob's archive: 2 uncommitted files (README.md, loose)",
         "bob's archive: 1 note (reports/why.md)",

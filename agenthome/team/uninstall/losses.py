@@ -1,6 +1,7 @@
 """What an uninstall would destroy that exists nowhere else, in words."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from agenthome.util import files
 from agenthome.util.text import count
 
 _NOTES = ("reports", "scratch")
+_MOST_SHOWN = 5
 
 
 def find(context: Context, previews: list[AgentSummary], *, purge: bool) -> Iterator[str]:
@@ -49,8 +51,13 @@ def find(context: Context, previews: list[AgentSummary], *, purge: bool) -> Iter
 
 
 def _listed(whose: str, noun: str, names: Iterable[str]) -> Iterator[str]:
-    if found := sorted(set(names)):
-        yield f"{whose}: {count(len(found), noun)} ({short_list(found, 3)})"
+    """A folder stands for its files if it has many, so that they do not hide the others."""
+    found = sorted(set(names))
+    tops = Counter("".join(name.partition("/")[:2]) for name in found)
+    crowded = tuple(top for top, number in tops.items() if number > _MOST_SHOWN)
+    shown = [*(name for name in found if not name.startswith(crowded)), *crowded]
+    if found:
+        yield f"{whose}: {count(len(found), noun)} ({short_list(shown, _MOST_SHOWN)})"
 
 
 @at_site

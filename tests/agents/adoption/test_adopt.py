@@ -20,6 +20,7 @@ from helpers import (
     homes_of,
     hooks,
     make_repo,
+    need,
     process,
     raises,
     run,
@@ -172,6 +173,16 @@ def test_from_a_shell_inside_it(team, repo, theirs):
     done = sh(theirs / "src", f"{command} | cat; {command}")
     assert "Adopted: ana" in done.stdout and "Already here: ana" in done.stdout
     assert f"cd {team.path('ana')}" in done.stderr
+
+
+def test_a_bare_repos_worktree_is_adopted_and_started_from_inside(repo, tmp_path):
+    need("tmux")
+    git(tmp_path, "clone", "-q", "--bare", repo, "bare/.git")
+    theirs = add_worktree(tmp_path / "bare", tmp_path / "bare/fix")
+    (agent,) = cli_json(theirs, "team", "adopt", ".", "--runtime", "shell", "--start")["agents"]
+    assert agent["running"] and git(agent["worktree"], "status", "--short") == ""
+    cli(tmp_path / "bare", "team", "down")
+    cli(tmp_path / "bare", "doctor")
 
 
 def test_submodules_and_relative_paths(team, repo, tmp_path):
