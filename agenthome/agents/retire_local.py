@@ -114,11 +114,11 @@ def _is_complete(operation: Operation) -> bool:
 def require_allowed(agent: Agent, force: bool) -> None:
     """A person may be in the home. So may a runtime that was started there by hand.
 
-    That runtime shows as a process in the home, which only `force` would override. It has no
-    terminal to give its commands.
+    One that we do not know still shows as a process in the home, which only `force` overrides. It
+    has no terminal to give its commands.
     """
-    caller = agent.context.caller
-    may_be_agent = caller.has_agent_env or (force and not os.isatty(0))
+    caller = permissions.as_person_in_home(agent.context).caller
+    may_be_agent = caller.has_agent_env or caller.agent or (force and not os.isatty(0))
     if may_be_agent and agent.home in caller.homes:
         hint = "Run it from outside that home, or ask a lead."
         raise RefusedError("retiring_self", f"{agent.name} cannot retire itself", hint)

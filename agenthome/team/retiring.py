@@ -60,5 +60,9 @@ class RetiringMethods(Base):
         It goes back to where it was, unless `host` names another host, or "local".
         """
         from agenthome.agents import restore
+        from agenthome.landing import reopen
 
-        return restore.restore(self._teams().of(name, to_restore=True), name, host)
+        context = self._teams().of(name, to_restore=True)
+        restored = restore.restore(context, name, host)
+        reopen.after_restore(context, name)
+        return restored

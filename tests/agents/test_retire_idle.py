@@ -128,6 +128,7 @@ def test_a_runtime_that_reports_nothing_is_stopped_once_its_task_has_landed(team
 
 def test_a_person_can_retire_the_agent_whose_worktree_they_are_in(team, repo, ana):
     assert "itself" in as_agent(team, "ana", "agenthome team retire ana", status=3).stderr
+    assert "itself" in sh(ana.worktree, f"CLAUDECODE=1 {CLI} team retire ana", status=3).stderr
     commit(ana.worktree, {"new": "x"})
     git(repo, "merge", "ana")
     done = sh(ana.worktree / "src", f"{CLI} team retire --merged | cat; true")

@@ -36,7 +36,7 @@ def adopt(
 ) -> AgentSummary:
     """`request` has one spec, whose name is not used."""
     context.main_tip()  # This refuses a folder with no repo.
-    permissions.require(context, Permission.RETIRE)
+    permissions.require(context, Permission.ADOPT)
     path = locate.real_path(given, context.place.start)
     agent = _owner(context, path) or _reserve(context, path, request, name, start, dry_run)
     _require_as_asked(agent, request, name)
@@ -114,7 +114,7 @@ def finish(context: Context, name: str) -> AgentSummary:
         journal.refuse_if_other_operation(agent, "adopt")
         if agent.operation is None:
             return describe(health.require_healthy(agent))
-        permissions.require(context, Permission.RETIRE)
+        permissions.require(context, Permission.ADOPT)
         health.require_not_moved(agent)
         home.remove_temporary_files(agent)
         steps, old = _steps(agent), transfer.old_path(agent)

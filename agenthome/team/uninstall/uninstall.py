@@ -26,8 +26,8 @@ _WORTH_KEEPING = ("agents/*.json", "archives/*", "tasks/*", "lands/*", "set-asid
 
 
 def uninstall(teams: Teams, *, purge: bool, dry_run: bool) -> Uninstalled:
-    context = teams.only
-    permissions.require(context, Permission.TRUST)
+    context = permissions.as_person_in_home(teams.only)
+    permissions.require(context, Permission.UNINSTALL)
     if locks.is_in_use(context, "run"):
         hint = "Stop it with Ctrl-C, or let it finish. Then run this again."
         raise RefusedError("locked", "`agenthome run` is working through the backlog", hint)
