@@ -13,6 +13,7 @@ import agenthome
 from agenthome.cli.formatting import Output
 from agenthome.cli.printer import Printer
 from agenthome.errors import AgenthomeError, InputError
+from agenthome.results.progress import Event, Progress
 
 
 class Invocation(typer.Context):
@@ -25,16 +26,16 @@ class Invocation(typer.Context):
     def team(self) -> "agenthome.Team":
         return self.team_of(None)
 
-    def team_of(self, repos: list[str] | None, *, silent: bool = False) -> "agenthome.Team":
-        """The team that `--repo` names. A `silent` one shows no notes, warnings or steps."""
-        repo = repos[-1] if repos else None
-        if repos and len(set(repos)) > 1 and not silent:
-            warning = f"warning: a command works on one repo, so only --repo {repo} is used"
-            self.printer.remark(f"{warning}. Run it once for each of the others.")
+    def team_of(
+        self, repos: list[str] | None, progress: Progress | None = None
+    ) -> "agenthome.Team":
+        """The team that `--repo` names. `progress` takes the place of the printer's."""
+        repo, progress = repos[-1] if repos else None, progress or self.printer.progress
+        if repos and len(set(repos)) > 1:
+            warning = f"a command works on one repo, so only --repo {repo} is used"
+            progress(Event("warning", f"{warning}. Run it once for each of the others"))
         start = self.find_root().params["start"]
-        return agenthome.Team.open(
-            start, repo=repo, progress=None if silent else self.printer.progress
-        )
+        return agenthome.Team.open(start, repo=repo, progress=progress)
 
     def answer(self, data: object, *output: Output, error: AgenthomeError | None = None) -> None:
         """Print the result. With the `error` of a check that did not pass, exit with its status."""

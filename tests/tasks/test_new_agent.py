@@ -174,9 +174,13 @@ def test_it_uses_the_runtime_that_is_installed(tmp_path, monkeypatch, repo, team
 
 
 def test_a_failed_setup_leaves_nothing(tmp_path, repo, team, runtime):
-    hooks(repo, setup="echo x > made; exit 7", identity_delete=f"touch {tmp_path}/deleted")
-    with raises(4, "hook_failed", "nothing of it is left"):
-        team.new("Do it")
+    hooks(
+        repo,
+        setup="echo No network | tee made; exit 7",
+        identity_delete=f"touch {tmp_path}/deleted",
+    )
+    shown = cli(repo, "new", "Do it", status=4).stderr
+    assert "No network" in shown and "nothing of it is left" in shown and "incomplete" not in shown
     assert_nothing_is_left(repo, team)
     assert (tmp_path / "deleted").exists()
 

@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import agenthome
@@ -15,6 +16,7 @@ from agenthome.cli.commands.define import ALLOW, DRY_RUN, argument, command, opt
 from agenthome.cli.formatting import Output
 from agenthome.cli.invocation import Invocation, attach_environment, text_or_stdin
 from agenthome.errors import InputError
+from agenthome.results.progress import Event
 
 _PROMPT = argument("[PROMPT]", "What the agent must do. Give - to read it from stdin.", None)
 _LIKE_AN_OPTION = re.compile(r"-|--|--?[A-Za-z][\w-]*(=.*)?", re.ASCII | re.DOTALL)
@@ -85,7 +87,8 @@ def new(
     if attach and not sys.stdin.isatty():
         raise InputError("usage", "--attach needs a terminal", "Run the command without --attach.")
     prompt = _given_prompt(cli, words or [], goal, goal_file)
-    team, silent = cli.team_of(repo), cli.team_of(repo, silent=True)
+    team = cli.team_of(repo, partial(_show_briefly, cli))
+    silent = cli.team_of(repo, lambda event: None)
 
     def make(team: "agenthome.Team", prompt: str | None, *, dry_run: bool) -> "agenthome.Agent":
         return team.new(
@@ -139,6 +142,14 @@ def _given_prompt(
     if words:
         return text_or_stdin(words[0], "the prompt")
     return cli.read_goal(goal, goal_file) if has_goal else None
+
+
+def _show_briefly(cli: Invocation, event: Event) -> None:
+    """What `setup` prints only passes by the spinner. If it fails, the error quotes the end."""
+    if event.kind != "output":
+        cli.printer.progress(event)
+    elif line := event.message.strip():
+        cli.printer.progress(Event("step", line, event.agent))
 
 
 @contextmanager

@@ -55,7 +55,8 @@ def run(agent: Agent, name: str, hint: str, stdin: bytes = b"") -> None:
             hint = f"{_MISSING_PROGRAM} {hint}"
         if _is_confined(agent, name):
             hint = f"{sandbox.HINT} {hint}"
-        raise FailedError("hook_failed", message, f"{hint} Its log is {log}", log=str(log))
+        hint, output = f"{hint} Its log is {log}", "\n".join(outcome.tail[-20:])
+        raise FailedError("hook_failed", message, hint, log=str(log), output=output)
 
 
 def notify(
