@@ -79,9 +79,7 @@ def _reset(agent: Agent) -> tuple[str, str]:
 def _begin(agent: Agent) -> Agent:
     _require_resettable(agent)
     retire_local.require_no_other_worktree(agent)
-    # If the lease cannot be read, or the target branch has gone, stop before anything changes.
-    rules.for_agent(agent)
-    agent.target_tip()
+    rules.for_agent(agent)  # If the lease cannot be read, stop before anything changes.
     worktree.require_git_acts_here(agent)
     move_checkout.recover_agent(agent)
     save.check_savable(agent)

@@ -1,7 +1,7 @@
 """The guard and the lease, for a team in which some work is for another branch than main."""
 
 import pytest
-from helpers import as_agent, commit, configure, git, need, raises, sh, shell_of, write
+from helpers import as_agent, commit, configure, git, need, sh, shell_of, write
 from leases import verdict
 
 MISTAKES = """\
@@ -89,6 +89,12 @@ def test_in_the_strict_sandbox(team, release):
     assert "may not" in as_agent(team, "bob", MISTAKES[0], status="fails").stderr
 
 
+def test_land_still_moves_it(team, repo, release):
+    made = commit(team.add("ana", base="release").worktree, {"src/app.py": "fix"})
+    team.land("ana")
+    assert git(repo, "rev-parse", "release") == made
+
+
 def test_the_lease_counts_only_the_agents_own_changes(team, repo, release):
     ana = team.add("ana", base="release")
     assert verdict(team) == {}
@@ -104,14 +110,9 @@ def test_the_lease_counts_only_the_agents_own_changes(team, repo, release):
 
 def test_a_reset_goes_back_to_it(team, repo, release):
     ana = team.add("ana", base="release")
-    made = commit(ana.worktree, {"src/app.py": "attempt"})
+    commit(ana.worktree, {"src/app.py": "attempt"})
     tip = add_to_release(repo, {"README.md": "later"})
     write(ana.worktree, {"src/unsaved": "x"})
-    git(repo, "branch", "-m", "release", "gone")
-    with raises(2, "unknown_branch", "release"):
-        team.reset_lease("ana")
-    assert git(repo, "rev-parse", "ana") == made and (ana.worktree / "src/unsaved").exists()
-    git(repo, "branch", "-m", "gone", "release")
     assert team.reset_lease("ana").base == tip == git(ana.worktree, "rev-parse", "HEAD")
     assert git(ana.worktree, "status", "--porcelain") == ""
 

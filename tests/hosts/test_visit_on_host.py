@@ -41,3 +41,6 @@ def test_a_target_branch_is_protected_and_measured_from(team, repo, box, leased)
     assert team.reset_lease("ana").base == tip
     team.retire("cy")
     assert not is_refused("ana", "next")
+    git(repo, "switch", "-q", "main")
+    git(repo, "branch", "-D", "release")
+    assert team.reset_lease("ana").base == git(repo, "rev-parse", "main")

@@ -105,8 +105,12 @@ def _create(context: Context, setup: RepoSetup) -> None:
 
 
 def _move_refs(context: Context, wanted: dict[str, str]) -> tuple[str, ...]:
+    """A ref that is wanted with no commit is deleted."""
     current = refs.listing(context.repo, *wanted)
-    outdated = {ref: commit for ref, commit in wanted.items() if current.get(ref) != commit}
+    for ref, commit in current.items():
+        if wanted.get(ref) == "":
+            refs.delete(context.repo, ref, commit)
+    outdated = {ref: to for ref, to in wanted.items() if to and current.get(ref) != to}
     present = objects.kinds(context.common, outdated.values()) if outdated else {}
     for ref, commit in outdated.items():
         if commit in present:

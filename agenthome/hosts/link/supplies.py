@@ -115,4 +115,7 @@ def _refs(agent: Agent) -> dict[str, str]:
         if remote := upstream.find(agent.context.git_config, branch):
             submitted = (submission.branch for submission in submissions.of_agent(agent))
             wanted += map(remote.ref, (remote.branch, *submitted))
-    return refs.listing(agent.repo, *wanted)
+    found = refs.listing(agent.repo, *wanted)
+    if agent.record.lands_on:  # If that branch is gone, main must stand in for it there too.
+        found.setdefault(refs.HEADS + agent.record.lands_on, "")
+    return found
