@@ -62,13 +62,13 @@ def _describe(context: Context, task: Task) -> ListedTask:
     facts = {attempt.agent: known for attempt, known in observed}
     state, current = task_state(task, facts)
     history = [_describe_attempt(context, task, *pair) for pair in observed]
-    lost = (a for a in reversed(task.attempts) if a.has_ended("failed", "cancelled"))
+    lost = (a for a in reversed(task.attempts) if a.has_ended("failed", "cancelled", "reverted"))
     shown = current or next((attempt for attempt in lost if not attempt.reviews), None)
     reason = None
     if shown and state not in (TaskState.DROPPED, TaskState.LANDED):
         reason = history[task.attempts.index(shown)].reason
         if shown.baseline and not (shown.end or facts[shown.agent].is_live):
-            reason = f"{shown.agent} has retired"
+            reason = "; ".join(filter(None, [reason, f"{shown.agent} has retired"]))
         elif shown.end and current and state.is_workable and facts[shown.agent].is_live:
             advice = (
                 f"{shown.agent} was restored, and no run looks after it. Start it with "

@@ -80,6 +80,10 @@ class Invocation(typer.Context):
             raise error from None
 
 
+def ignore(event: Event) -> None:
+    """The `progress` for a call whose notes are shown by another."""
+
+
 def text_or_stdin(given: str, what: str) -> str:
     if given != "-":
         return given

@@ -173,7 +173,8 @@ def _require_free(agent: Agent) -> str | None:
             f"Verify it, or cancel it with `agenthome task cancel {agent.name}`.",
         )
     status = observe.worktree_status(agent)
-    if status and status.uncommitted:
+    is_inherited = last is None and agent.record.adopted_from  # Its first task takes them over.
+    if status and status.uncommitted and not is_inherited:
         paths = short_list(sorted(status.uncommitted))
         hint = (
             f"Commit or remove them, or run `agenthome lease reset {agent.name}` "

@@ -13,7 +13,7 @@ from agenthome.agents.workspace import included, setup_warnings
 from agenthome.errors import InputError, invalid_file, short_list
 from agenthome.git import gitconfig, refs
 from agenthome.git.runner import git
-from agenthome.project import permissions, settings_files, trust
+from agenthome.project import permissions, settings_files, strategy, trust
 from agenthome.project.config import load, settings
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
@@ -38,7 +38,8 @@ def suggest(context: Context) -> Detected | None:
     if not permissions.allows(context, Permission.TRUST):
         return None
     found = write_detected(context, dry_run=True, approve=True)
-    return found if any(not choice.kept for choice in found.settings) else None
+    new = {choice.key for choice in found.settings if not choice.kept}
+    return found if new - {"land.strategy"} else None  # That alone is not worth a question.
 
 
 def decline(context: Context) -> None:
@@ -60,7 +61,8 @@ def write_detected(context: Context, *, dry_run: bool, approve: bool) -> Detecte
         raise invalid_file(path, "is a link that leaves the checkout", "Replace it with a file.")
     toolchains = _toolchains(context, checkout)
     written = [context.user_settings, context.project_settings]
-    choices = [_unless_set(choice, written) for choice in _choices(toolchains, written)]
+    fitting = filter(None, [*_choices(toolchains, written), strategy.from_history(context)])
+    choices = [_unless_set(choice, written) for choice in fitting]
     new = [choice for choice in choices if not choice.kept]
     if new and not dry_run:
         _add_to_file(path.resolve(), new)  # A link stays a link.

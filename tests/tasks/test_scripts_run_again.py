@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from helpers import cli_json, deliver, raises, said, write
+from helpers import cli_json, deliver, git, raises, said, write
 
 from agenthome import Team
 
@@ -19,6 +19,16 @@ def test_the_same_assignment_is_one_task_until_it_is_over(repo, team, ana):
     assert team.verify("ana").ok and assign() == first and len(team.tasks()) == 1
     team.land("ana")
     assert assign()["task"] != first["task"]
+
+
+def test_an_adopted_agents_first_task_takes_over_its_changes(tmp_path, repo, team):
+    git(repo, "worktree", "add", "-q", tmp_path / "ana")
+    write(tmp_path / "ana", {"a.txt": "begun"})
+    team.adopt(tmp_path / "ana")
+    assert team.assign("ana", "Finish it").state == "assigned"
+    team.cancel("ana")
+    with raises(3, "uncommitted", "a.txt"):
+        team.assign("ana", "Do something else")
 
 
 def test_a_verified_report_can_be_asked_for_again(team, ana):

@@ -18,12 +18,12 @@ from agenthome.backlog.run.decide import REVIEWER, Limits, RunStep, profile_of
 from agenthome.backlog.run.worker import Worker
 from agenthome.errors import AgenthomeError, RefusedError
 from agenthome.git import refs
-from agenthome.landing import review
+from agenthome.landing import reopen, review
 from agenthome.project.agent import Agent
 from agenthome.project.config.hosts import LOCAL
 from agenthome.project.context import Context
 from agenthome.project.site import at_site
-from agenthome.project.store import task_store
+from agenthome.project.store import locks, task_store
 from agenthome.project.task import Attempt, Task, Wait
 from agenthome.sessions import saved_output
 from agenthome.sessions.runtimes import registry
@@ -136,7 +136,9 @@ def _make_agent(worker: Worker) -> Agent:
         review.request(context, attempt.reviews, name, task)
     else:
         notes = [*_earlier_reports(task, agent), *_last_failure(task, agent)]
-        assign.give(context, name, task, task.spec, notes)
+        assign.give(context, name, task, task.spec, [*notes, *reopen.notes_for(context, task)])
+        with locks.agent(context, name, "preparing"):
+            reopen.bring_back(context.agent(name))
     return agent
 
 

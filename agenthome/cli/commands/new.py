@@ -14,7 +14,7 @@ from agenthome.cli import agent_views
 from agenthome.cli.commands import define, options
 from agenthome.cli.commands.define import ALLOW, DRY_RUN, argument, command, option
 from agenthome.cli.formatting import Output
-from agenthome.cli.invocation import Invocation, attach_environment, text_or_stdin
+from agenthome.cli.invocation import Invocation, attach_environment, ignore, text_or_stdin
 from agenthome.errors import InputError
 from agenthome.results.progress import Event
 
@@ -88,7 +88,7 @@ def new(
         raise InputError("usage", "--attach needs a terminal", "Run the command without --attach.")
     prompt = _given_prompt(cli, words or [], goal, goal_file)
     team = cli.team_of(repo, partial(_show_briefly, cli))
-    silent = cli.team_of(repo, lambda event: None)
+    silent = cli.team_of(repo, ignore)
 
     def make(team: "agenthome.Team", prompt: str | None, *, dry_run: bool) -> "agenthome.Agent":
         return team.new(
@@ -118,7 +118,7 @@ def new(
         if needs_editor:
             prompt = stack.enter_context(prompt_editor.prompt(cli, keep=dry_run))
         if suggested:
-            settings.offer_first(cli, team, suggested)
+            settings.offer_first(cli, repo)
         agent = make(team, prompt, dry_run=dry_run)
     cli.answer({"agents": [agent]}, agent_views.planned(agent) if dry_run else _started(agent))
     if attach and agent.running and not dry_run:

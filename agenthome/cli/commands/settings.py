@@ -9,7 +9,7 @@ import typer
 import agenthome
 from agenthome.cli.commands.define import DRY_RUN, command, option
 from agenthome.cli.formatting import Remark, display_path
-from agenthome.cli.invocation import Invocation
+from agenthome.cli.invocation import Invocation, ignore
 from agenthome.errors import InputError, RefusedError, short_list
 
 R = TypeVar("R")
@@ -84,19 +84,21 @@ def offering_to_detect(cli: Invocation, work: Callable[[], R]) -> R:
         cli.printer.stop_spinner()
         found = cli.team.detect(dry_run=True, trust=True)
         opening = "This project has tests, but no land.check to run them. These fit it:"
-        if not _offer(cli, cli.team, found, opening):
+        if not _offer(cli, cli.team_of(None, ignore), found, opening):
             raise
     return work()
 
 
-def offer_first(cli: Invocation, team: "agenthome.Team", found: "agenthome.Detected") -> None:
+def offer_first(cli: Invocation, repos: list[str] | None) -> None:
     """In a project with no settings, ask a person about the detected ones, once."""
     later = "`agenthome init --detect --trust`"
     opening = "This project has no settings yet. These fit it:"
     if not _can_ask(cli):
         cli.printer.remark(f"note: this project has no settings; {later} sets up its tests")
-    elif not _offer(cli, team, found, opening):
-        team.decline_settings()
+        return
+    found, silent = cli.team_of(repos).suggested_settings(), cli.team_of(repos, ignore)
+    if found and not _offer(cli, silent, found, opening):
+        silent.decline_settings()
         cli.printer.remark(f"note: to use them later, run {later}")
 
 
@@ -108,6 +110,7 @@ def _can_ask(cli: Invocation) -> bool:
 def _offer(
     cli: Invocation, team: "agenthome.Team", found: "agenthome.Detected", opening: str
 ) -> bool:
+    """Detecting has given its notes by now, so `team` should be one that shows none."""
     cli.printer.show(map(Remark, [opening, "", *_choices(found), ""]))
     question = f"Save them in {display_path(found.path)}, and use them?"
     if not typer.confirm(question, err=True):
