@@ -62,7 +62,8 @@ def _remove_old_refs(context: Context) -> None:
     folders = [merged_work.SUBMITTED, merged_work.MERGED, merged_work.REJECTED]
     folders += [site.FETCHED, site.SHARED]
     for ref in refs.listing(context.repo, *folders) if context.has_repo else ():
-        if not (context.store / "state" / ref.split("/")[3]).exists():
+        owner = ref.split("/")[3]  # A submitted revert belongs to no agent.
+        if owner != "reverts" and not (context.store / "state" / owner).exists():
             refs.delete(context.repo, ref)
 
 
