@@ -148,8 +148,12 @@ def _give(agent: Agent, revert: Revert) -> None:
         commit = _reapply(agent, revert)
         revert = lands.save_revert(context, revert.replace(reapply=commit))
     agent.site.share("reapply", commit)
+    # The agent's newer commits build on the work, so they belong after it. But a rebase would also
+    # copy any commits that the branch has taken from main since the revert.
+    fork = refs.merge_base(agent.repo, agent.site.tip() or commit, agent.target_tip())
     try:
-        sync.bring_in(agent, commit, commit[:10])
+        may_rebase = fork is not None and refs.is_ancestor(agent.repo, fork, commit)
+        sync.bring_in(agent, commit, commit[:10], may_rebase=may_rebase)
     except AgenthomeError as error:
         _tell(agent, revert, f"To get the work back, first run `git merge {commit[:10]}`")
         if agent.id == revert.land.record.id or error.code != "conflict":

@@ -142,7 +142,7 @@ class DeliveryMethods(Base):
     # Reviews
 
     def diff(self, name: str) -> agenthome.Diff:
-        """What landing the agent's commit would change on main."""
+        """What landing the agent's commit would change on main, and what it has not committed."""
         from agenthome.landing import diff
 
         return diff.diff(self._teams().of(name), name)

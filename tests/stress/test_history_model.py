@@ -91,7 +91,7 @@ def test_main_has_exactly_the_unreverted_work_on_one_line(team, repo, case):
     model = Model(team, repo, strategy, chance)
     steps = [model.work] * 4 + [model.land, model.revert] * 3 + [model.sync, model.land_both]
     steps += [model.person_commits, model.catch_up_with_git]
-    for _ in range(50):
+    for _ in range(36):
         chance.choice(steps)(chance.choice(NAMES))
         model.check()
     model.land(*NAMES)

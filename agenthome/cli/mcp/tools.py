@@ -1,7 +1,8 @@
 """The tools, and which of them a caller is offered.
 
-There is no tool for `trust`, `gc`, `host write-off`, `exec` or changing a secret. Those approve
-commands, destroy work, or would put a secret in a model's conversation.
+There is no tool for `trust`, `gc`, `uninstall`, `host write-off`, `exec` or changing a secret.
+Those approve commands, destroy work, or would put a secret in a model's conversation. `attach` and
+`open` need a terminal.
 """
 
 import inspect
@@ -11,7 +12,7 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import Any
 
-from agenthome.cli import verdicts
+from agenthome.cli import diff_views, verdicts
 from agenthome.errors import AgenthomeError
 from agenthome.project.config import schema
 from agenthome.results.agents import LoggedEvent
@@ -61,10 +62,11 @@ def _logs(team: Team, name: str, last: int = 200) -> str:
 
 
 def _diff(team: Team, name: str, offset: int = 0) -> Diff:
-    """What landing the agent's commit would change on main. A long patch comes in parts."""
+    """What the agent's work would change on main, committed or not. A long patch comes in parts."""
     diff, end = team.diff(name), offset + _MAX_TEXT
-    rest = f"\n[The patch goes on. Call again with offset={end}.]" if diff.patch[end:] else ""
-    return replace(diff, patch=diff.patch[offset:end] + rest)
+    patch = diff_views.patch(diff)
+    rest = f"\n[The patch goes on. Call again with offset={end}.]" if patch[end:] else ""
+    return replace(diff, patch=patch[offset:end] + rest, uncommitted_patch="")
 
 
 def _wait(team: Team, names: list[str], any: bool = False, timeout: float | None = None) -> Waited:
@@ -83,10 +85,12 @@ _READS, _ADDS, _DESTROYS = Effect
 
 TOOLS = (
     Tool("whoami", Team.whoami, _READS, is_for_agents=True),
+    Tool("new", Team.new, _ADDS, "assign"),
     Tool("team_list", Team.agents, _READS, key="agents"),
     Tool("team_path", Team.path, _READS, key="path"),
     Tool("team_logs", _logs, _READS, key="output"),
     Tool("team_add", Team.add_many, _ADDS, key="agents"),
+    Tool("team_adopt", Team.adopt, _ADDS, "adopt"),
     Tool("team_create", Team.create, _ADDS, key="agents"),
     Tool("team_up", Team.up, _ADDS, "run_as", "agents"),
     Tool("team_down", Team.down, _DESTROYS, "stop", "agents"),

@@ -11,9 +11,7 @@ RULES = {
     "committer signs": """grep -qxF "Signed-off-by: Lead <lead@example.com>" "$1" """,
 }
 MESSAGES = {"conventional": "feat(cart): add a", "ticket": "AB-12 Add a"}
-GOAL = (
-    "Show the total price in the cart, with tax and shipping, whenever the number of items changes"
-)
+GOAL = "Show the total price in the cart, with tax and shipping, whenever the items in it change"
 
 
 def with_hook(repo, text):
