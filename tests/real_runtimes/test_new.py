@@ -48,7 +48,6 @@ def test_a_prompt_reaches_main_with_no_person(lab, runtime):
     assert lab.until(lambda: models_asked(lab, "A later word"), "add-out") == {MODELS[runtime]}
     lab.until_agent("add-out", activity="idle")
     lab.cli("land", "add-out")
-    lab.team.retire("add-out")
     assert (lab.repo / "src/out.txt").exists()
     assert_only(lab.repo)
 

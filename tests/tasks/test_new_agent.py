@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import shutil
 import signal
 import subprocess
 import sys
@@ -219,6 +220,18 @@ def stop_in_setup(tmp_path, repo, number):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_leaves_nothing(tmp_path, repo, team, runtime, number):
     stop_in_setup(tmp_path, repo, number)
+    assert_nothing_is_left(repo, team)
+
+
+def test_a_window_that_opened_as_it_was_interrupted_closes(
+    tmp_path, monkeypatch, repo, team, runtime
+):
+    real = shutil.which("tmux")
+    interrupt = f'{real} "$@"; case "$*" in *remain-on-exit*) kill -INT $PPID; esac'
+    script(tmp_path / "bin/tmux", interrupt)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    cli_process(repo, "new", "Do it", status=130)
+    eventually(lambda: run(repo, real, "list-windows", "-a", status=None).stdout == "", 10)
     assert_nothing_is_left(repo, team)
 
 

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
+from agenthome.sessions import tmux
 from agenthome.sessions.confinement import mount_points
 from agenthome.sessions.supervisor import relayed
 from agenthome.sessions.supervisor.loop import Supervisor
@@ -31,9 +32,20 @@ def _own_window(state_folder: Path) -> Window | None:
     return window if window and window.process.pid == os.getpid() else None
 
 
+def _close_own_window() -> None:
+    """No record names it, so nothing else ever would."""
+    socket = os.environ.get("TMUX", "").rsplit(",", 2)[0]
+    if socket and (pane := os.environ.get("TMUX_PANE")):
+        tmux.close(tmux.PaneId(socket, pane, os.getpid()))
+
+
 def main(home: Path, state_folder: Path) -> int:
-    window = parallel.wait_for(lambda: _own_window(state_folder), _TIMEOUT_SECONDS)
-    launch = LAUNCH.load(home)
+    parallel.wait_for(
+        lambda: _own_window(state_folder) or not LAUNCH.path(home).exists(), _TIMEOUT_SECONDS
+    )
+    window, launch = _own_window(state_folder), LAUNCH.load(home)
+    if window is None:
+        _close_own_window()
     if window is None or launch is None:
         sys.exit("agenthome: this launch was abandoned. Run `agenthome team up` again.")
     LAUNCH.delete(home)
