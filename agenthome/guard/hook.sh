@@ -124,7 +124,10 @@ pre-commit:*)
 prepare-commit-msg:*) # `--no-verify` does not skip this one.
     load common.sh
     is_others_checkout && refuse_others_checkout commit
-    run_project_hook "$@"
+    run_project_hook "$@" || exit
+    while read -r line; do
+        case $line in Signed-off-by:*) load hook-sign-off.sh && add_authors_sign_off "$1"; break ;; esac
+    done <"$1"
     ;;
 *) run_project_hook "$@" ;;
 esac

@@ -43,6 +43,18 @@ def test_every_commit_of_ours_passes_the_hook(team, repo, ana, tmp_path, rule, s
         run(repo, "env", *author, hook, tmp_path / "message")
 
 
+def test_an_agents_own_sign_off_names_the_author_too(team, repo, ana):
+    with_hook(repo, RULES["author signs"])
+    as_agent(team, "ana", "git commit --allow-empty -m Unsigned", status="fails")
+    as_agent(team, "ana", "git commit --allow-empty -sm One")
+    assert set(message(repo, "ana").splitlines()[2:]) == {
+        "Signed-off-by: Lead <lead@example.com>",
+        "Signed-off-by: ana <ana@agenthome.invalid>",
+    }
+    git(ana.worktree, "commit", "--allow-empty", "-sm", "Mine")
+    assert message(repo, "ana") == "Mine\n\nSigned-off-by: Lead <lead@example.com>"
+
+
 def test_a_message_says_what_the_work_was_for(team, repo, ana):
     task = team.assign("ana", f"# {GOAL}.\x1b[31m\n\nA long log follows.\n" + "x" * 100_000)
     as_agent(team, "ana", "echo > a; git add a; git commit -qm 'Add a' -m 'For a reason.'")
