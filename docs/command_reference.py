@@ -15,9 +15,18 @@ PAGE = Path(__file__).resolve().parent / "reference" / "commands.md"
 
 # Every command, in the page's order, with the page that explains it.
 SECTIONS = {
+    "Every day": {
+        "new": "[Starting a task](new.md)",
+        "status": "[Seeing what agents do](running.md#seeing-what-agents-do)",
+        "land": "[Landing](delivery.md#landing)",
+        "attach": "[Running agents](running.md)",
+        "open": "[Running agents](running.md)",
+        "diff": "[Review](review.md)",
+    },
     "Adding and retiring agents": {
         "team add": "[Adding agents](cli.md#adding-agents)",
         "team create": "[Blueprints](blueprints.md)",
+        "team adopt": "[Adopting a worktree](adopt.md)",
         "team list": "[Seeing what agents do](running.md#seeing-what-agents-do)",
         "team path": "[Where homes go](cli.md#where-homes-go)",
         "team refresh": "[Refreshing](blueprints.md#refreshing)",
@@ -41,13 +50,12 @@ SECTIONS = {
         "task cancel": "[Tasks](delivery.md#tasks)",
     },
     "Review and landing": {
-        "diff": "[Review](review.md)",
         "review request": "[Review](review.md)",
         "review approve": "[Review](review.md)",
         "review reject": "[Review](review.md)",
         "conflicts": "[Tasks and landing](delivery.md)",
         "sync": "[Tasks and landing](delivery.md)",
-        "land": "[Landing](delivery.md#landing)",
+        "revert": "[Reverting](history.md#reverting)",
         "submit": "[Pull requests](pull-requests.md)",
         "pull": "[Pull requests](pull-requests.md)",
     },
@@ -75,6 +83,7 @@ SECTIONS = {
         "events": "[Events](events.md)",
         "doctor": "[Doctor](on-disk.md#doctor)",
         "gc": "[On disk](on-disk.md)",
+        "uninstall": "[Uninstalling](on-disk.md#uninstalling)",
         "spares fill": "[Spares](../performance.md#spares)",
         "spares clear": "[Spares](../performance.md#spares)",
     },

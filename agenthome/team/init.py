@@ -51,6 +51,7 @@ _SETTINGS = """\
 [land]
 # check = "pytest -q"       # an example; it must pass on the merged result, and "" is no check
 # tests = ["tests/"]        # an example; by default, the usual names of tests
+# strategy = "merge"        # or "rebase", "squash"
 # prove = false             # a change to code needs a test that fails without it
 # review = false            # land and submit need an approval of that exact commit
 
