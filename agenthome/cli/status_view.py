@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 import agenthome
@@ -26,6 +27,7 @@ _DROPPED_FIRST = (
 # These are said below the table, if it has no room for them.
 _IN_WORDS = {"HOST": "on the host {}", "INTO": "lands on {}", "PR": "pull request {}"}
 _LONGEST_NAME = 34
+_SHELL_WORD = r"""(?:'[^']*'|"[^"]*"|\S)+"""
 
 
 def listing(agents: Sequence[agenthome.Agent]) -> Iterator[Output]:
@@ -83,10 +85,10 @@ def _notes(agent: agenthome.Agent, row: Row, headings: set[str]) -> Iterator[str
 
 def _command_lines(command: str, width: int) -> list[str]:
     """Broken with backslashes if need be, so that it can be pasted into a shell."""
-    first, *words = command.split(" ")
+    first, *words = re.findall(_SHELL_WORD, command)
     lines = [f"  {first}"]
     for word in words:
-        if len(f"{lines[-1]} {word} \\") > width:
+        if width_of(f"{lines[-1]} {word} \\") > width:
             lines[-1] += " \\"
             lines.append(f"    {word}")
         else:

@@ -58,7 +58,7 @@ def test_a_command_finishes_with_its_streams_closed(team, repo, closed):
 def test_each_command_is_in_one_section_of_the_help(repo):
     page = cli(repo, "--help").stdout
     listed = [name for names in help_page.SECTIONS.values() for name in names.split()]
-    assert {name.split()[0] for name in COMMANDS} <= set(listed)
+    assert {name.split()[0] for name in COMMANDS} == set(listed)
     assert len(listed) == len(set(listed)) and listed[:3] == ["new", "status", "land"]
     assert page.index("  status ") < page.index("  team ") < page.index("Options:")
 
@@ -83,4 +83,6 @@ def test_tab_completes_names_and_ids(team, repo, ana, tmp_path, monkeypatch, cap
     team.add("bob"), team.add("gone"), team.retire("gone"), team.add_task("Add a cart", id="cart")
     assert offered("diff ") == offered(f"-C {repo} send ", tmp_path) == ["ana", "bob"]
     assert offered("land ana ") == offered("review request ana --by b") == ["bob"]
+    assert offered("team restore ") == ["gone"] and offered("task show ") == ["cart"]
+    assert offered("revert ") == ["ana", "bob", "gone", "cart"]
     assert offered("diff ", tmp_path) == []

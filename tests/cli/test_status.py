@@ -79,6 +79,8 @@ def test_work_for_another_branch_is_counted_from_that(team, repo):
     commit(team.add("ana", base="release").worktree, {"fix": "1\n"})
     assert (lines_of(team), listed(team, "ana").ahead) == ((1, 0), 1)
     assert "release" in cli(repo, "status").stdout
+    git(repo, "branch", "-D", "release")
+    assert lines_of(team) == (2, 0) and "release" not in cli(repo, "status").stdout
 
 
 def test_it_works_while_an_agents_git_holds_its_locks(team, ana):
@@ -134,6 +136,25 @@ def test_a_running_agent_is_landed_only_once_it_has_delivered(team, repo):
     assert next_for(team) == ""
     Team.open(ana.home).done()
     eventually(lambda: next_for(team) == "land ana")
+
+
+def test_the_next_command_lands_an_agent_that_gave_no_signal(team, repo):
+    need("tmux")
+    command = '["sh", "-c", "sleep 2; echo 1 > a"]'
+    runtime = f'runtimes.own = {{ command = {command}, start_in = "worktree" }}'
+    configure(repo, f'runtime = "own"\nland.check = "true"\n{runtime}')
+    cli(repo, "new", "Add a file", "--name", "ana")
+    eventually(lambda: next_for(team) == "land ana --commit")
+    cli(repo, *next_for(team).split())
+    assert (repo / "a").exists() and team.agents() == []
+
+
+def test_the_next_command_finishes_an_interrupted_add(team, repo):
+    configure(repo, 'hooks.setup = "test -e $AGENTHOME_MAIN/fixed"')
+    cli(repo, "team", "add", "ana", status="fails")
+    write(repo, {"fixed": ""})
+    cli(repo, *next_for(team).split())
+    assert listed(team, "ana").state == "ready"
 
 
 def test_any_team_fits_80_columns(capsys):

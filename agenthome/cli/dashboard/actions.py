@@ -6,6 +6,7 @@ from functools import partial
 from agenthome.cli import agent_views, delivery_views, verdicts
 from agenthome.cli.dashboard.jobs import Job
 from agenthome.team import Team
+from agenthome.util.text import count
 from agenthome.util.value import Value
 
 
@@ -48,9 +49,14 @@ async def _reject(job: Job) -> str:
 
 
 async def _land(job: Job) -> str:
-    detail = "Its latest commit is checked. If it passes, main moves. Nothing is pushed."
-    key = await job.choose(f"Land {job.name}?", detail, y="land", s="land as one commit")
-    return delivery_views.landed(await job.call("Landing", Team.land, job.name, squash=key == "s"))
+    branch, keys = job.agent.lands_on or "main", {"y": "land", "s": "land as one commit"}
+    detail = f"Its latest commit is checked. If it passes, {branch} moves. Nothing is pushed."
+    if job.agent.changed:
+        keys["c"] = f"commit its {count(job.agent.changed, 'uncommitted file')}, and land"
+    key = await job.choose(f"Land {job.name}?", detail, **keys)
+    result = await job.call("Landing", Team.land, job.name, squash=key == "s", commit=key == "c")
+    retired = f"\nRetired {job.name}." if result.retired else ""
+    return delivery_views.landed(result) + retired
 
 
 async def _submit(job: Job) -> str:

@@ -6,7 +6,7 @@ from agenthome.agents.workspace import health
 from agenthome.errors import AgenthomeError, disk_errors
 from agenthome.git import refs
 from agenthome.project.agent import Agent
-from agenthome.project.store import reviews, task_store
+from agenthome.project.store import journal, reviews, task_store
 from agenthome.project.task import TaskState
 from agenthome.results.agents import AgentSummary
 
@@ -24,6 +24,8 @@ def for_agent(agent: Agent, row: AgentSummary) -> str | None:
 
 def _for_problem(agent: Agent, row: AgentSummary) -> str | None:
     problems = health.problems(agent)
+    if problems and problems[0].code == "unfinished":
+        return journal.finishing_command(agent)
     if agent.host and not problems and row.activity == "unknown":
         return f"host check {agent.host.name}"
     return "doctor --fix" if problems and problems[0].fixable else "doctor"

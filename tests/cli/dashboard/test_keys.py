@@ -80,6 +80,20 @@ async def test_a_refusal_has_its_reason_and_hint(repo, team, ana):
 
 
 @in_event_loop
+async def test_uncommitted_work_is_shown_and_can_be_landed(repo, ana):
+    configure(repo, 'land.check = "true"')
+    write(ana.worktree, {"src/new.py": "loose\n"})
+    async with piloted(repo) as dashboard:
+        await dashboard.press("tab")
+        await dashboard.shows("+1 -0", "# Uncommitted, and not part of", "+loose")
+        await dashboard.press("L")
+        await dashboard.shows("commit its 1 uncommitted file")
+        await dashboard.press("c")
+        await dashboard.shows("Landed ana")
+    assert (repo / "src/new.py").read_text() == "loose\n"
+
+
+@in_event_loop
 async def test_a_verdict_is_for_the_commit_that_was_shown(repo, team, ana):
     shown = deliver(team, "ana", {"src/new.py": "seen"}, "Add it")
     async with piloted(repo) as dashboard:
