@@ -4,6 +4,7 @@ The agent's lock is held throughout, so no other `new` takes the name. An agent 
 never started, and whose lock is free, is what a kill has left. The same command finishes that one.
 """
 
+import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -15,7 +16,7 @@ from agenthome.agents.summary import describe
 from agenthome.agents.workspace import worktree
 from agenthome.errors import AgenthomeError, InputError, RefusedError, disk_errors
 from agenthome.git import refs
-from agenthome.project import permissions
+from agenthome.project import locate, permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
@@ -23,8 +24,8 @@ from agenthome.project.site import at_site
 from agenthome.project.store import journal, locks, records, task_store
 from agenthome.project.task import TaskSpec
 from agenthome.results.agents import AgentSummary
-from agenthome.tasks import assign, outputs
-from agenthome.util import trash
+from agenthome.tasks import assign
+from agenthome.util import files, trash
 
 
 def new(
@@ -122,6 +123,8 @@ def _make(context: Context, request: AddRequest, task: TaskSpec | None) -> Agent
     if context.has_agent(name):  # Someone may have worked in it, so a failure leaves it there.
         return _add_and_start(context, request, task)
     branches = refs.branches(context.repo) if context.has_repo else {}
+    home = locate.real_path(request.home, context.place.start) if request.home else None
+    given_mode = home.stat().st_mode if home and home.is_dir() else None
     try:
         with disk_errors():
             return _add_and_start(context, request, task)
@@ -136,6 +139,9 @@ def _make(context: Context, request: AddRequest, task: TaskSpec | None) -> Agent
         if agent := _ours(context, name):
             context.note(_remove(agent, branches))
         raise
+    finally:
+        if home and given_mode and not home.exists():  # The empty folder was the user's.
+            home.mkdir(stat.S_IMODE(given_mode))
 
 
 def _add_and_start(context: Context, request: AddRequest, task: TaskSpec | None) -> AgentSummary:
@@ -161,11 +167,21 @@ def _has_finished(agent: Agent) -> bool:
 
 @at_site
 def _has_work(agent: Agent) -> bool:
-    if outputs.files_of(agent, "reports"):
+    latest = task_store.assignment(agent)
+    if (latest and (latest.signal or latest.facts.block)) or _has_written_in_home(agent):
         return True
     if not agent.has_worktree:
         return False
-    return agent.site.tip() != agent.checkout.base or bool(worktree.uncommitted(agent))
+    commits = {agent.site.tip(), refs.resolve(agent.worktree, "HEAD")}
+    return commits != {agent.checkout.base} or bool(worktree.uncommitted(agent))
+
+
+def _has_written_in_home(agent: Agent) -> bool:
+    """Hidden files are left out, since agenthome and the runtimes keep their own there."""
+    ours = {"worktree", task_store.TASK_FILE, *agent.record.managed}
+    found = files.walk(agent.home, lambda path, _: path in ours or path.startswith("."))
+    written = (info for _, info in found if stat.S_ISREG(info.st_mode))
+    return any(info.st_ctime_ns >= agent.record.checked_out for info in written)
 
 
 def _remove(agent: Agent, earlier_branches: dict[str, str]) -> str:

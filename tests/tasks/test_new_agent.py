@@ -191,10 +191,11 @@ def test_a_runtime_that_exits_leaves_nothing_but_a_borrowed_branch(repo, team, r
     git(repo, "checkout", "-qb", "side")
     commit(repo, {"side.txt": "side"})
     git(repo, "checkout", "-q", "main")
-    for options in ({"base": "side"}, {"branch": "side", "reuse_branch": True}):
+    (given := repo.parent / "given").mkdir()
+    for options in ({"base": "side", "home": given}, {"branch": "side", "reuse_branch": True}):
         with raises(4, "runtime_exited", "nothing of it is left"):
             team.new("Do it", **options)
-        assert branches(repo) == ["main", "side"]
+        assert branches(repo) == ["main", "side"] and list(given.iterdir()) == []
     git(repo, "branch", "-D", "side")
     assert_nothing_is_left(repo, team)
 
@@ -206,6 +207,8 @@ def test_work_that_it_did_before_it_exited_is_kept(team, runtime):
     runtime("echo work > work.txt")
     assert not team.new("Finish").running
     assert [(a.worktree / "work.txt").read_text() for a in team.agents()] == ["work\n"] * 2
+    runtime("echo notes > ../scratch/notes.md")
+    assert (team.new("Think").home / "scratch/notes.md").exists()
 
 
 def stop_in_setup(tmp_path, repo, number):
