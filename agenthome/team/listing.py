@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from agenthome.git import refs
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.reachable_teams import Teams
@@ -42,15 +43,17 @@ def listed(
 
         found += listing.describe_all(context, on_hosts, snapshots)
     by_name = {agent.name.lower(): agent for agent in agents}
-    return [_with_advice(by_name[row.name.lower()], row) for row in found]
+    tips = refs.branches(context.repo) if any(row.files for row in found) else {}
+    return [_with_advice(by_name[row.name.lower()], row, tips) for row in found]
 
 
-def _with_advice(agent: Agent, row: AgentSummary) -> AgentSummary:
+def _with_advice(agent: Agent, row: AgentSummary, tips: Mapping[str, str]) -> AgentSummary:
     if row.lands_on and row.lands_on != agent.target_branch:  # That branch has been deleted.
         row = replace(row, lands_on=None)
     if journal.is_running(agent):
         return replace(row, problem=None)
-    return replace(row, next_command=next_command.for_agent(agent, row))
+    tip = agent.site.tip() if agent.host else tips.get(row.branch or "")
+    return replace(row, next_command=next_command.for_agent(agent, row, tip or ""))
 
 
 def scan(context: Context) -> tuple[list[Agent], list[AgentSummary]]:

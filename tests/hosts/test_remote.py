@@ -246,7 +246,7 @@ async def test_the_dashboard_goes_on_while_a_host_is_down(team, repo, box, out, 
         assert "incomplete" in dashboard.row("ana")  # An add is not taken for a lost host.
 
         await asyncio.to_thread(team.add, "ana")
-        await asyncio.to_thread(out, "git commit -q --allow-empty -m work")
+        await asyncio.to_thread(out, "echo 1 > a; git add a; git commit -qm work")
         await dashboard.until(lambda: "+1 -0" in dashboard.row("ana"))
         box.cut()
         monkeypatch.setattr(polling, "TIMEOUTS", polling.TIMEOUTS.replace(to_connect=2))

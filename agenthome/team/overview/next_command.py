@@ -1,5 +1,6 @@
 """The command that a person would type next for an agent."""
 
+import os
 from contextlib import suppress
 
 from agenthome.agents.workspace import health
@@ -9,16 +10,17 @@ from agenthome.project.agent import Agent
 from agenthome.project.store import journal, reviews, task_store
 from agenthome.project.task import TaskState
 from agenthome.results.agents import AgentSummary
+from agenthome.util import files
 
 _DELIVERED = (TaskState.DELIVERED, TaskState.VERIFIED)
 _FINISHED = (TaskState.LANDED, TaskState.VERIFIED)
 
 
-def for_agent(agent: Agent, row: AgentSummary) -> str | None:
-    """None if there is only waiting to do."""
+def for_agent(agent: Agent, row: AgentSummary, tip: str) -> str | None:
+    """None if there is only waiting to do. `tip` is where its branch is, if it has one."""
     words: str | None = "doctor"
     with suppress(AgenthomeError), disk_errors():
-        words = _for_problem(agent, row) if row.problem else _for_healthy(agent, row)
+        words = _for_problem(agent, row) if row.problem else _for_healthy(agent, row, tip)
     return words and f"agenthome {words}"
 
 
@@ -31,7 +33,7 @@ def _for_problem(agent: Agent, row: AgentSummary) -> str | None:
     return "doctor --fix" if problems and problems[0].fixable else "doctor"
 
 
-def _for_healthy(agent: Agent, row: AgentSummary) -> str | None:
+def _for_healthy(agent: Agent, row: AgentSummary, tip: str) -> str | None:
     if row.activity == "waiting":
         return f"attach {agent.name}"
     if row.task == TaskState.BLOCKED:
@@ -42,13 +44,13 @@ def _for_healthy(agent: Agent, row: AgentSummary) -> str | None:
 
         return None if run_state.of(agent.context) == "running" else "run"
     if row.activity in ("idle", "stopped"):
-        return _for_resting(agent, row)
+        return _for_resting(agent, row, tip)
     if row.task in _DELIVERED and not row.changed:
-        return _to_take_work(agent, row)
+        return _to_take_work(agent, row, tip)
     return None
 
 
-def _for_resting(agent: Agent, row: AgentSummary) -> str | None:
+def _for_resting(agent: Agent, row: AgentSummary, tip: str) -> str | None:
     session = agent.site.session()
     if row.running:
         go_on = f"attach {agent.name}"
@@ -56,44 +58,41 @@ def _for_resting(agent: Agent, row: AgentSummary) -> str | None:
         go_on = f"team up {agent.name}" + (" --resume" if session.was_launched else "")
     if row.queued_messages:
         return go_on if row.needs_person or not row.running else None
-    if row.task == TaskState.FAILED and not _has_changed_tests(agent):
+    if row.task == TaskState.FAILED and not reviews.changed_tests(agent, tip):
         return go_on
     was_cut_short = session.failed or session.was_interrupted or session.was_cut_off
     if was_cut_short and row.task in (TaskState.ASSIGNED, TaskState.STOPPED):
         return go_on
-    if command := _to_take_work(agent, row):
+    if command := _to_take_work(agent, row, tip):
         return command
     return f"team retire {agent.name}" if row.task in _FINISHED else go_on
 
 
-def _to_take_work(agent: Agent, row: AgentSummary) -> str | None:
+def _to_take_work(agent: Agent, row: AgentSummary, tip: str) -> str | None:
     if row.task == TaskState.SUBMITTED:
         return "pull"
     if not row.files:
         is_unverified = row.task in (TaskState.DELIVERED, TaskState.STALE)
         return f"task verify {agent.name}" if is_unverified else None
-    if agent.has_worktree_here and health.off_branch_problem(agent):
+    if _is_off_branch(agent):
         return None if health.is_only_visiting(agent) else "doctor"
     if row.changed:
         return f"land {agent.name} --commit"
-    if _lacks_approval(agent):
+    if _lacks_approval(agent, tip):
         return f"review approve {agent.name}"
     has_pull_request = row.pull_request and row.pull_request.state == "open"
     return f"submit {agent.name}" if has_pull_request else f"land {agent.name}"
 
 
-def _lacks_approval(agent: Agent) -> bool:
-    if not (agent.context.settings.land.review or _has_changed_tests(agent)):
+def _is_off_branch(agent: Agent) -> bool:
+    """Reading HEAD settles the usual case, which for 50 agents is much quicker."""
+    if not agent.has_worktree_here:
         return False
-    return not reviews.is_approved(agent, _tip(agent))
+    usual = os.fsencode(f"ref: {refs.HEADS}{agent.checkout.branch}\n")
+    is_usual = files.read(agent.checkout.git_dir / "HEAD") == usual
+    return not is_usual and health.off_branch_problem(agent) is not None
 
 
-def _has_changed_tests(agent: Agent) -> bool:
-    """Whether a land has found that its commit needs an approval for that."""
-    return agent.has_worktree and bool(reviews.changed_tests(agent, _tip(agent)))
-
-
-def _tip(agent: Agent) -> str:
-    if agent.host:
-        return agent.site.tip() or ""
-    return refs.unchecked_tip(agent.repo, agent.checkout.branch) or ""
+def _lacks_approval(agent: Agent, tip: str) -> bool:
+    is_needed = agent.context.settings.land.review or reviews.changed_tests(agent, tip)
+    return bool(is_needed) and not reviews.is_approved(agent, tip)
