@@ -85,14 +85,19 @@ def reverted(result: agenthome.Reverted, *, dry_run: bool) -> Iterator[str]:
         yield "Once it is merged, run `agenthome pull`."
     else:
         yield f"Reverted {name}'s work on {branch} at {result.after[:10]}: {changed}"
-    if result.task and result.goes_to:
+    if len(result.tasks) > 1 and (result.paths or result.goes_to):
+        yield f"These tasks landed together, so all of them open again: {', '.join(result.tasks)}"
+    elif result.task and result.goes_to:
         yield f"The task {result.task} is open again."
     if result.goes_to == "agent":
-        yield f"{name} has the work back, to fix. Then run `agenthome land {name}`."
+        yield f"It is {name}'s to fix. Then run `agenthome land {name}`."
     elif result.goes_to == "restored agent":
         yield f"To have it fixed: agenthome team restore {name} && agenthome team up {name}"
     elif result.goes_to == "backlog":
         yield "It is in the backlog, so `agenthome run` gives it to a new worker."
+    elif result.before != result.after and not result.remote_branch:
+        yield f"{name} has moved on, so no branch has the work now."
+        yield f"To fix it, start with `git revert {result.after[:10]}` in an agent's worktree."
 
 
 def submitted(result: agenthome.Submitted, *, dry_run: bool = False) -> list[str]:

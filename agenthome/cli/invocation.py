@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -36,6 +37,11 @@ class Invocation(typer.Context):
             progress(Event("warning", f"{warning}. Run it once for each of the others"))
         start = self.find_root().params["start"]
         return agenthome.Team.open(start, repo=repo, progress=progress)
+
+    @property
+    def can_ask(self) -> bool:
+        has_terminal = sys.stdin.isatty() and sys.stderr.isatty()
+        return has_terminal and not (self.params["dry_run"] or self.printer.as_json)
 
     def answer(self, data: object, *output: Output, error: AgenthomeError | None = None) -> None:
         """Print the result. With the `error` of a check that did not pass, exit with its status."""

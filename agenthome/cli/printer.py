@@ -37,6 +37,8 @@ _PUBLIC_DETAILS = (
 class Printer:
     def __init__(self, *, as_json: bool) -> None:
         self.as_json = as_json
+        self.is_brief = False
+        """If so, what a hook or a check prints only passes by the spinner. An error quotes it."""
         self._lock = threading.RLock()
         self._streamed = deque[str](maxlen=200)
         self._spinner: Spinner | None = None
@@ -46,6 +48,9 @@ class Printer:
         with self._lock:
             if event.kind == "step":
                 self._spin(text)
+            elif event.kind == "output" and self.is_brief:
+                if event.message.strip():
+                    self._spin(text)
             elif event.kind == "output":
                 self._streamed.append(event.message)
                 self.remark(f"  {event.agent} | {event.message}")

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from msgspec.structs import asdict
+
 from agenthome.errors import CheckError, Fault, InputError, RefusedError, short_list
 from agenthome.git import history, merged_work, objects, refs, trees, upstream
 from agenthome.git.trees import Change
@@ -65,8 +67,14 @@ def build(delivery: Delivery, main: str) -> Candidate:
     result = main
     if changes or not (is_copied or refs.is_ancestor(agent.repo, tip, stand_in)):
         result = _Join(delivery, main, stand_in, tree, from_remote).result()
-    work = (agent, delivery.assignment, tip, delivery.status, delivery.options)
-    return Candidate(*work, delivery.left_behind, main, result, tree, changes, from_remote)
+    return Candidate(
+        **asdict(delivery),
+        main=main,
+        result=result,
+        tree=tree,
+        changes=changes,
+        from_remote=from_remote,
+    )
 
 
 def merged_tree(agent: Agent, ours: str, theirs: str, main_name: str, hint: str) -> str:
@@ -109,7 +117,9 @@ class _Join:
         if not delivery.options.moves_main:  # Nobody keeps it, so it needs no message or author.
             parents = (self._main, delivery.commit)
             return objects.internal_commit(self._agent.repo, self._tree, parents, "Trial merge")
-        return {"merge": self._merge, "rebase": self._rebase, "squash": self._squash}[strategy]()
+        if strategy == "rebase":
+            return self._copies(self._given)
+        return self._merge() if strategy == "merge" else self._squash()
 
     def _can_fast_forward(self) -> bool:
         delivery, strategy = self._delivery, self._delivery.strategy
@@ -146,19 +156,16 @@ class _Join:
 
     def _merge(self) -> str:
         tip = self._copies() if self._delivery.left_behind else self._delivery.commit
-        branch, tasks = self._agent.checkout.branch, self._delivery.tasks
-        message = self._message(wording.for_merge(branch, tasks, self._work, self._recent))
+        branch = self._agent.checkout.branch
+        message = self._message(wording.for_merge(branch, self._goals, self._work, self._recent))
         return write.commit(self._context, self._tree, (self._main, tip), message)
 
-    def _rebase(self) -> str:
-        return self._copies(self._given)
-
     def _squash(self) -> str:
-        branch, tasks = self._agent.checkout.branch, self._delivery.tasks
+        branch = self._agent.checkout.branch
         author = write.author_for(self._agent)
         helpers = {str(commit.author) for commit in self._work} - {str(author)} if author else ()
         credits = [f"Co-authored-by: {helper}" for helper in sorted(helpers)]
-        choices = wording.for_squash(branch, tasks, self._work, self._recent)
+        choices = wording.for_squash(branch, self._goals, self._work, self._recent)
         message = self._message(choices, author, credits)
         return write.commit(self._context, self._tree, (self._main,), message, author)
 
@@ -186,8 +193,13 @@ class _Join:
         self, choices: list[str], author: Person | None = None, credits: Sequence[str] = ()
     ) -> str:
         trailers = [*self._trailers, *credits]
-        choices = list(map(self._context.masked, [self._given] if self._given else choices))
+        if self._given:
+            choices = [self._context.masked(self._given)]
         return write.accepted_message(self._context, choices, self._recent, author, trailers)
+
+    @cached_property
+    def _goals(self) -> list[str]:
+        return wording.goals(self._context, self._delivery.tasks)
 
     @cached_property
     def _work(self) -> list[Commit]:

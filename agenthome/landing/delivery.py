@@ -4,21 +4,24 @@ from typing import get_args
 
 from agenthome.agents.workspace import health, move_checkout, worktree
 from agenthome.errors import InputError, RefusedError, short_list
-from agenthome.git import merged_work, refs
+from agenthome.git import merged_work, refs, upstream
 from agenthome.git.status import Status, paused_operation
 from agenthome.project import strategy
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.site import at_site
 from agenthome.project.store import lands, task_store
+from agenthome.project.store.stored import Stored
 from agenthome.project.store.task_store import Assignment
 from agenthome.project.task import Task
 from agenthome.results import Strategy
 from agenthome.tasks import findings, observe
 from agenthome.util.value import Value
 
+_LAST_SYNC = Stored("last-sync.json", str, None, field="commit")
 
-class LandOptions(Value):
+
+class LandOptions(Value, kw_only=True):
     check_only: bool = False
     dry_run: bool = False
     no_check: bool = False
@@ -99,8 +102,9 @@ def is_at_rest(agent: Agent) -> bool:
 def read_delivery(agent: Agent, options: LandOptions = _AS_IT_IS) -> Delivery:
     """Refuses unless the worktree is on the agent's branch, with everything committed."""
     agent.require_worktree()
-    if options.into is None:
-        agent.context.tip_of(agent.record.lands_on or agent.context.main_branch)  # It may be gone.
+    if agent.has_lost_target and not options.into:
+        message = f"{agent.name}'s work is for the branch '{agent.record.lands_on}', which is gone"
+        raise InputError("unknown_branch", message, "Create it, or choose another with --into.")
     status, digest = _read(agent)
     assignment = task_store.open_assignment(agent)
     if assignment:
@@ -117,18 +121,40 @@ def require_fetched(agent: Agent, commit: str) -> str:
     return commit
 
 
+def note_sync(agent: Agent, commit: str) -> None:
+    """If the branch is deleted, nothing else says which commits the agent had from it."""
+    if agent.record.lands_on:
+        _LAST_SYNC.save(agent.state_folder, commit)
+
+
 def _left_behind(agent: Agent, tip: str, into: str) -> tuple[str, ...]:
     """Where the work leaves the branch that it started from, unless `into` has those commits."""
-    repo, own, destination = agent.repo, agent.target_tip(), agent.context.tip_of(into)
-    if into == (agent.record.lands_on or agent.context.main_branch):
+    repo, context, own = agent.repo, agent.context, [agent.target_tip()]
+    if into == agent.target_branch and not agent.has_lost_target:
         return ()
-    if agent.record.lands_on not in (None, agent.target_branch):  # That branch is gone.
-        own = agent.checkout.base
-    elif merged_work.is_merged(repo, tip, own):  # The same work may be wanted on both.
-        last = next(lands.of_agent(agent.context, agent.name), None)
-        own = last.before if last and tip in (last.work, last.after) else own
-    forks = refs.merge_bases(repo, own, tip)
-    return tuple(fork for fork in forks if not refs.is_ancestor(repo, fork, destination))
+    destination = context.tip_of(into)
+    if refs.is_ancestor(repo, tip, destination):
+        return ()
+    if agent.has_lost_target:
+        own = [agent.checkout.base, _LAST_SYNC.load(agent.state_folder) or agent.checkout.base]
+    elif merged_work.is_merged(repo, tip, own[0]):
+        own = [_before_last_land(agent, tip, into)]
+    elif remote := upstream.find(context.git_config, agent.target_branch):
+        own += filter(None, [remote.fetched_tip(repo)])
+    forks = (fork for commit in own for fork in refs.merge_bases(repo, commit, tip))
+    return tuple(f for f in dict.fromkeys(forks) if not refs.is_ancestor(repo, f, destination))
+
+
+def _before_last_land(agent: Agent, tip: str, into: str) -> str:
+    """Work that has just landed on one branch may be wanted on another too."""
+    name, branch = agent.name, agent.target_branch
+    earlier = [land for land in lands.of_agent(agent.context, name) if land.record.id == agent.id]
+    if earlier and tip in (earlier[0].work, earlier[0].after):
+        agent.note(f"its latest land on {branch} goes to {into} too")
+        return earlier[0].before
+    message = f"{name}'s branch has no work that {branch} lacks"
+    hint = f"To copy commits from {branch} to {into}, use `git cherry-pick`."
+    raise InputError("nothing_to_land", message, hint)
 
 
 def status_to_land(agent: Agent) -> Status:

@@ -15,19 +15,21 @@ from agenthome.results.landing import Landed
 from agenthome.results.tasks import CheckRun, Finding
 from agenthome.sessions.confinement import sandbox
 from agenthome.tasks import brief, close, feedback
-from agenthome.util.text import count
+from agenthome.util.text import count, now
 
 
 def record(merged: Candidate) -> None:
     """Store what a later command needs to know of a land that is about to move main."""
     agent = merged.agent
     note.write(merged, merged.result)
-    work = [] if merged.tasks else write.read(agent.repo, merged.commit, f"^{merged.main}")
+    others = (merged.main, *merged.left_behind)
+    work = [] if merged.tasks else write.read(agent.repo, merged.commit, "--not", *others)
     land = lands.Land(
         lands.new_id(),
+        now(),
         agent.record,
         tuple(task.id for task in merged.tasks),
-        wording.purpose(merged.tasks, work),
+        wording.purpose(wording.goals(merged.context, merged.tasks), work),
         merged.branch,
         before=merged.main,
         after=merged.result,
@@ -35,7 +37,7 @@ def record(merged: Candidate) -> None:
         from_remote=merged.from_remote,
     )
     lands.save(merged.context, land)
-    if _is_copied(merged):
+    if _is_copied(merged) and not merged.left_behind:  # It would speak for those commits too.
         merged_work.remember(agent.repo, agent.id, merged.commit, merged.result)
 
 
@@ -53,13 +55,15 @@ def finish(landed: Candidate) -> Landed:
         agent = agent.replace(landed=True).save()
     _close_tasks(landed)
     try:
-        if lands_on != agent.record.lands_on:
-            _retarget(agent, lands_on)
-            agent = agent.replace(lands_on=lands_on).save()
-        brief.follow_task(agent)
         if is_copied:
             agent.site.share("merge", landed.result)
             follow_main(agent, landed.commit, landed.result)
+        # While its branch has commits of the old target, its next land must not take them along.
+        has_followed = not landed.left_behind or agent.site.tip() == landed.result
+        if lands_on != agent.record.lands_on and has_followed:
+            _retarget(agent, lands_on)
+            agent = agent.replace(lands_on=lands_on).save()
+        brief.follow_task(agent)
     except FailedError as error:
         again = f"run `agenthome land {agent.name}` again once that is fixed"
         agent.warn(f"it has landed, but its home{agent.on_host} was not updated: {error}; {again}")

@@ -9,9 +9,9 @@ from typing import Literal
 
 from agenthome.agents.archive import catalog
 from agenthome.agents.workspace import health
-from agenthome.errors import AgenthomeError
+from agenthome.errors import AgenthomeError, CheckError
 from agenthome.git import merged_work, objects, refs, trees
-from agenthome.landing import sync
+from agenthome.landing import branch_update
 from agenthome.landing.commits import wording, write
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
@@ -24,7 +24,7 @@ from agenthome.tasks import brief, close, feedback
 from agenthome.util.text import block, now
 
 
-def settle(context: Context, revert: Revert) -> Revert:
+def open_tasks(context: Context, revert: Revert) -> Revert:
     """Open the tasks of a land that is off its branch. The caller holds the author's lock."""
     if revert.undone_at:
         return revert
@@ -40,8 +40,8 @@ def settle(context: Context, revert: Revert) -> Revert:
     events.append(context, EventKind.REVERTED, revert.explanation, author, last_task)
     tip = context.tip_of(land.branch)
     undone_at = revert.commit if refs.is_ancestor(context.repo, revert.commit, tip) else tip
-    settled = revert.replace(undone_at=undone_at, is_for_author=is_for_author)
-    return lands.save_revert(context, settled)
+    revert = revert.replace(undone_at=undone_at, is_for_author=is_for_author)
+    return lands.save_revert(context, revert)
 
 
 def live_author(context: Context, land: Land) -> Agent | None:
@@ -54,12 +54,16 @@ def author_of(context: Context, land: Land) -> Agent:
     return live_author(context, land) or Agent(context, land.record.replace(host=None))
 
 
-def goes_to(
-    context: Context, revert: Revert
-) -> Literal["agent", "restored agent", "backlog"] | None:
+def goes_to(context: Context, land: Land) -> Literal["agent", "restored agent", "backlog"] | None:
+    """Who is to fix the work. None if nobody is, or is any longer."""
+    revert, author = lands.revert_of(context, land), live_author(context, land)
+    tasks = filter(None, (task_store.find(context, task_id) for task_id in land.tasks))
+    is_open = any(task.is_to_do and (task.in_backlog or task.open_attempts) for task in tasks)
+    if revert is None or (land.tasks and not is_open):
+        return None
     if revert.is_for_author:
-        return "agent" if live_author(context, revert.land) else "restored agent"
-    return "backlog" if revert.land.tasks else None
+        return "agent" if author else "restored agent"
+    return "backlog" if land.tasks else None
 
 
 def _can_take_back(author: Agent, land: Land) -> bool:
@@ -96,6 +100,8 @@ def _open_again(author: Agent, task: Task, revert: Revert, *, is_for_author: boo
             last = max((other.order or 0 for other in task_store.backlog(context)), default=0)
             order = task.order if task.in_backlog else last + 1
             task = task.replace(order=order, given_up=None, counted_from=task.next_number)
+            if revert.land.branch != context.main_branch:
+                task = task.replace(lands_on=revert.land.branch)
         task_store.save(context, task)
 
 
@@ -108,7 +114,7 @@ def try_to_bring_back(agent: Agent) -> None:
     """A failure is only a warning here, since `sync` and `land` try again."""
     try:
         if bring_back(health.require_healthy(agent)):
-            sync.update_dependencies(agent)
+            branch_update.update_dependencies(agent)
     except AgenthomeError as error:
         agent.warn(f"it is not ready to fix the work: {error.with_hint}")
 
@@ -121,9 +127,9 @@ def bring_back(agent: Agent) -> bool:
     context, has_any = agent.context, False
     for revert in lands.reverts(context) if agent.has_worktree else ():
         land = revert.land
-        is_unsettled = land.record.id == agent.id and not revert.undone_at
-        if is_unsettled and lands.is_on_branch(context, land.branch, revert.commit):
-            revert = settle(context, revert)
+        is_unfinished = land.record.id == agent.id and not revert.undone_at
+        if is_unfinished and lands.is_on_branch(context, land.branch, revert.commit):
+            revert = open_tasks(context, revert)
         if revert.undone_at and agent.id not in revert.given_to and _is_to_fix(agent, revert):
             _give(agent, revert)
             has_any = True
@@ -132,6 +138,8 @@ def bring_back(agent: Agent) -> bool:
 
 def _is_to_fix(agent: Agent, revert: Revert) -> bool:
     land, current = revert.land, task_store.open_assignment(agent)
+    if agent.target_branch != land.branch:
+        return False
     if current and current.task.id in land.tasks:
         return not current.attempt.reviews
     if agent.id == land.record.id:
@@ -153,7 +161,7 @@ def _give(agent: Agent, revert: Revert) -> None:
     fork = refs.merge_base(agent.repo, agent.site.tip() or commit, agent.target_tip())
     try:
         may_rebase = fork is not None and refs.is_ancestor(agent.repo, fork, commit)
-        sync.bring_in(agent, commit, commit[:10], may_rebase=may_rebase)
+        branch_update.bring_in(agent, commit, commit[:10], may_rebase=may_rebase)
     except AgenthomeError as error:
         _tell(agent, revert, f"To get the work back, first run `git merge {commit[:10]}`")
         if agent.id == revert.land.record.id or error.code != "conflict":
@@ -175,10 +183,14 @@ def _reapply(agent: Agent, revert: Revert) -> str:
         parent, tree = revert.commit, refs.tree_of(repo, f"{revert.commit}^")
     work, author = write.read(repo, land.after, f"^{before}"), write.author_for(agent)
     body = f"This brings back the work that {parent[:10]} was without, so that it can be fixed."
-    if parent == revert.commit:
+    if parent == revert.commit and not revert.was_by_hand:
         body = f"This reverts commit {parent}."
     choices = wording.for_undo("Reapply", land.purpose, body, work)
-    message = write.accepted_message(context, choices, write.recent(repo, parent), author)
+    try:
+        message = write.accepted_message(context, choices, write.recent(repo, parent), author)
+    except CheckError as error:  # Nobody can give this message, and the agent can still reword it.
+        agent.warn(f"{error}, which its branch now has")
+        message = choices[0]
     return write.commit(context, tree, [parent], message, author)
 
 

@@ -1,6 +1,7 @@
 """`revert`: take a land off main with a new commit, through the same check as a land."""
 
 from dataclasses import replace
+from itertools import takewhile
 
 from agenthome.errors import CheckError, InputError, RefusedError, did_you_mean, short_list
 from agenthome.git import refs, trees
@@ -14,7 +15,9 @@ from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
 from agenthome.project.store import lands, task_store
 from agenthome.project.store.lands import Land, Revert
+from agenthome.project.task import TaskState
 from agenthome.results.landing import Reverted
+from agenthome.tasks import observe
 from agenthome.util.text import cut
 from agenthome.util.value import Value
 
@@ -42,7 +45,7 @@ def revert(context: Context, what: str, options: RevertOptions) -> Reverted:
         for _ in range(MAX_TRIES):
             gates.require_usable_settings(context, context.main_tip())
             if result := already_done(context, land, options) or _try(context, land, options):
-                return result
+                return naming(what, result)
             context.note(f"{land.branch} moved, so the revert is checked again")
             context = context.reread()
     message = f"{land.branch} kept moving during the checks"
@@ -56,6 +59,8 @@ def find(context: Context, what: str) -> Land:
         names = (land.record.name.lower(), *map(str.lower, land.tasks))
         is_named = key in names or (len(key) >= 7 and land.after.startswith(key))
         if is_named and lands.is_on_branch(context, land.branch, land.after):
+            if key == names[0]:
+                _require_latest_work(context, land)
             return land
     words = (word for land in known for word in (land.record.name, *land.tasks) if word != what)
     hint = did_you_mean(what, words, "`agenthome events` shows what has landed.")
@@ -64,14 +69,52 @@ def find(context: Context, what: str) -> Land:
     raise InputError("nothing_landed", f"no land of '{what}' is known", hint)
 
 
+def _require_latest_work(context: Context, land: Land) -> None:
+    """A name must not reach past the work that a person has in mind, to an earlier land."""
+    name, live = land.record.name, context.find_agent(land.record.name)
+    latest = observe.without_worktree(live) if live else None
+    if live and live.id != land.record.id:
+        problem = f"{name} has landed nothing, but an earlier agent of that name has"
+    elif latest and latest.state is TaskState.LANDED and latest.attempt.started > land.time:
+        problem = f"{name}'s latest work was merged by hand, so it needs `git revert`"
+    else:
+        return
+    hint = f'For the land "{cut(land.purpose, 50)}", run `agenthome revert {land.after[:10]}`.'
+    raise InputError("ambiguous", problem, hint)
+
+
+def naming(what: str, result: Reverted) -> Reverted:
+    """Of a land's tasks, the result's own is the one that was asked for."""
+    named = (task for task in result.tasks if task.lower() == what.lower())
+    return replace(result, task=next(named, result.task))
+
+
 def already_done(context: Context, land: Land, options: RevertOptions) -> Reverted | None:
     """This also finishes a revert that was killed after main had moved."""
     earlier = lands.revert_of(context, land)
     if earlier is None or not lands.is_on_branch(context, land.branch, earlier.commit):
         return None
     tip = context.tip_of(land.branch)
+    if earlier.undone_at and _is_back_by_hand(context, earlier, tip):
+        return None
     result = _result(land, tip, tip)
     return result if options.dry_run else _finish(context, earlier, result)
+
+
+def _is_back_by_hand(context: Context, earlier: Revert, main: str) -> bool:
+    """Whether someone has reverted the revert. A later land of the work is another matter."""
+    repo, land = context.repo, earlier.land
+    merged = _without_land(context, land, main)
+    if merged.conflicts or merged.tree == refs.tree_of(repo, main):
+        return False
+    later = takewhile(lambda other: other.id > land.id, lands.newest_first(context))
+    changed = (trees.changes(repo, other.before, other.after) for other in later)
+    return not any(change.path in earlier.paths for changes in changed for change in changes)
+
+
+def _without_land(context: Context, land: Land, main: str) -> trees.Merge:
+    repo, before = context.repo, reopen.without_work(context, land)
+    return trees.apply(repo, refs.tree_of(repo, main), land.after, refs.tree_of(repo, before))
 
 
 def _try(context: Context, land: Land, options: RevertOptions) -> Reverted | None:
@@ -79,22 +122,28 @@ def _try(context: Context, land: Land, options: RevertOptions) -> Reverted | Non
     result = build_and_check(context, land, options)
     if options.dry_run:
         return result
-    made = lands.save_revert(context, Revert(land, result.after, reason_of(context, options)))
+    made = record(context, land, result, options)
     old, new = result.before, result.after
     if old == new or main_checkout.advance(context, land.branch, old, new, "agenthome revert"):
         return _finish(context, made, result)
     return None
 
 
-def reason_of(context: Context, options: RevertOptions) -> str:
+def record(context: Context, land: Land, result: Reverted, options: RevertOptions) -> Revert:
+    changes = trees.changes(context.repo, reopen.without_work(context, land), land.after)
+    paths, was_by_hand = tuple(change.path for change in changes), result.before == result.after
+    made = Revert(land, result.after, _reason(context, options), paths, was_by_hand)
+    return lands.save_revert(context, made)
+
+
+def _reason(context: Context, options: RevertOptions) -> str:
     return context.masked(options.reason.strip())
 
 
 def build_and_check(context: Context, land: Land, options: RevertOptions) -> Reverted:
     """Make the commit, which becomes the result's `after`. A dry run makes none."""
     repo, main = context.repo, context.tip_of(land.branch)
-    before = reopen.without_work(context, land)
-    merged = trees.apply(repo, refs.tree_of(repo, main), land.after, refs.tree_of(repo, before))
+    merged = _without_land(context, land, main)
     if merged.conflicts:
         raise _conflict(context, land, main, merged.conflicts)
     paths = tuple(change.path for change in trees.changes(repo, main, merged.tree))
@@ -108,18 +157,18 @@ def build_and_check(context: Context, land: Land, options: RevertOptions) -> Rev
         main_checkout.require_no_overlap(context, land.branch, main, merged.tree)
     if options.dry_run:
         return result
-    commit = write.commit(context, merged.tree, [main], _message(context, land, before, options))
+    commit = write.commit(context, merged.tree, [main], _message(context, land, options))
     if check:
         _run_check(context, land, commit, main)
     return replace(result, after=commit)
 
 
-def _message(context: Context, land: Land, before: str, options: RevertOptions) -> str:
-    work = write.read(context.repo, land.after, f"^{before}")
+def _message(context: Context, land: Land, options: RevertOptions) -> str:
+    work = write.read(context.repo, land.after, f"^{reopen.without_work(context, land)}")
     what = f"This reverts commit {land.after}."
     if refs.resolve(context.repo, f"{land.after}^") != land.before:
         what = f"This reverts the commits {land.before[:10]}..{land.after[:10]}."
-    body = f"{reason_of(context, options)}\n\n{what}".strip()
+    body = f"{_reason(context, options)}\n\n{what}".strip()
     choices = wording.for_undo("Revert", land.purpose, body, work)
     if options.message:
         choices = [context.masked(options.message)]
@@ -170,16 +219,15 @@ def _made(context: Context, land: Land, commit: str) -> bool:
 
 
 def _finish(context: Context, made: Revert, result: Reverted) -> Reverted:
-    made = reopen.settle(context, made)
+    made = reopen.open_tasks(context, made)
     if author := reopen.live_author(context, made.land):
         reopen.try_to_bring_back(author)
-    is_news = result.before != result.after or not made.given_to
-    return replace(result, goes_to=reopen.goes_to(context, made) if is_news else None)
+    return replace(result, goes_to=reopen.goes_to(context, made.land))
 
 
 def _result(land: Land, before: str, after: str) -> Reverted:
     task = next(reversed(land.tasks), None)
-    return Reverted(land.record.name, land.branch, before, after, task=task)
+    return Reverted(land.record.name, land.branch, before, after, task=task, tasks=land.tasks)
 
 
 def follow_submitted(context: Context) -> None:

@@ -18,11 +18,12 @@ from agenthome.util.files import as_bytes
 _ADD = ("git", "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
 
 
-def commit(context: Context, name: str, given_message: str | None) -> None:
+def commit(context: Context, name: str, given_message: str | None) -> bool:
+    """Returns whether there was anything to commit."""
     with health.locked(context, name, Permission.LAND, "committing for") as agent:
         head = _head_if_uncommitted(agent)
         if head is None:
-            return
+            return False
         current = task_store.open_assignment(agent)
         is_delivered = current and not current.state.needs_agent
         if agent.site.session().activity in ("starting", "working", "waiting") and not is_delivered:
@@ -30,10 +31,12 @@ def commit(context: Context, name: str, given_message: str | None) -> None:
             raise RefusedError("in_use", message, "Add --wait, or stop it first.")
         tasks, main = [current.task] if current else [], agent.target_tip()
         work, recent = write.read(agent.repo, head, f"^{main}"), write.recent(agent.repo, main)
-        choices = [given_message] if given_message else wording.for_work(tasks, work, recent)
+        choices = wording.for_work(wording.goals(context, tasks), work, recent)
+        if given_message:
+            choices = [context.masked(given_message)]
         trailers, author = wording.trailers(task.id for task in tasks), write.author_for(agent)
-        choices = list(map(context.masked, choices))
         _commit(agent, write.accepted_message(context, choices, recent, author, trailers))
+    return True
 
 
 @at_site

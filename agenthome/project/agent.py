@@ -99,6 +99,10 @@ class Agent:
         return self.context.main_branch
 
     @property
+    def has_lost_target(self) -> bool:
+        return self.record.lands_on not in (None, self.target_branch)
+
+    @property
     def target_name(self) -> str:
         return self.context.name_of(self.target_branch)
 

@@ -206,6 +206,8 @@ class Task(Value):
     given_up: Literal["abandoned", "dropped"] | None = None
     counted_from: int = 1
     """`task retry` moves this past the attempts so far."""
+    lands_on: str | None = None
+    """The branch that its workers start from, if it was reverted on another than main."""
 
     def __post_init__(self) -> None:
         if not (self.in_backlog or self.attempts):

@@ -17,13 +17,13 @@ from agenthome.results.project import Trust
 
 # Through these, a repo could run commands or read secrets.
 _KEYS = ("hooks", "land", "runtimes", "pass_env", "allow_commands", "sandbox", "forge", "hosts")
+_HARMLESS = ("land.strategy",)
 # Empty, each of these switches off a gate that is on by default.
 _GATES = ("land.check", "land.tests")
 
 # Keys for which only some values loosen what a user has set.
 _LOOSENS: dict[str, Callable[[Any, Any], bool]] = {
     **dict.fromkeys(("guard", "fence", "agent_author"), lambda own, new: own and not new),
-    "land.strategy": lambda own, new: False,
     "sandbox.network": lambda own, new: new and not own,
     "command_timeout": lambda own, new: new > own,
     "disposable": lambda own, new: not set(new) <= set(own),
@@ -41,7 +41,6 @@ def review(context: Context) -> Trust:
 
     project = context.project_settings
     needed = _flatten({key: project[key] for key in _KEYS if key in project})
-    needed.pop("land.strategy", None)  # It runs nothing, and loosens nothing.
     for key, value in _overrides(context).items():
         if not any(name.startswith(f"{key}.") for name in needed):
             needed[key] = json.dumps(value, ensure_ascii=False)
@@ -107,7 +106,7 @@ def _overrides(context: Context) -> dict[str, Any]:
 def _weakens(key: str, own: Any, new: Any) -> bool:
     if key in _LOOSENS:
         return _LOOSENS[key](own, new)
-    return key.partition(".")[0] in _KEYS and bool(own) and own != new
+    return key.partition(".")[0] in _KEYS and key not in _HARMLESS and bool(own) and own != new
 
 
 def _entries(settings: dict[str, Any]) -> dict[str, Any]:
@@ -125,6 +124,8 @@ def _flatten(table: dict[str, Any], prefix: str = "") -> dict[str, str]:
     for key, value in table.items():
         if isinstance(value, dict):
             flat.update(_flatten(value, f"{prefix}{key}."))
+        elif prefix + key in _HARMLESS:
+            continue
         elif value not in ("", []) or prefix + key in _GATES:
             flat[prefix + key] = json.dumps(value, ensure_ascii=False)
     return flat

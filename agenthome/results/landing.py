@@ -43,9 +43,10 @@ class Reverted(Landed):
     """What `revert` did to main. `agent` is the one whose work it was."""
 
     task: str | None = None
-    """The task that is open again."""
+    tasks: tuple[str, ...] = ()
+    """All the tasks that landed together. They are open again."""
     goes_to: Literal["agent", "restored agent", "backlog"] | None = None
-    """Who can fix the work. None if there is no task, and the agent has moved on."""
+    """Who can fix the work. None if there is no open task, and the agent has moved on."""
     remote_branch: str | None = None
     """With `submit`, the branch that was pushed. Main itself has then not moved."""
     pull_request: PullRequest | None = None

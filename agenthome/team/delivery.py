@@ -79,13 +79,20 @@ class DeliveryMethods(Base):
         `check_only`, run every gate and move nothing. With `prove`, also find out whether the
         work's tests fail without its change. `name` is by default the agent whose home this is.
         """
-        from agenthome.landing import finish
+        from agenthome.landing import land_command
         from agenthome.landing.delivery import LandOptions
 
-        chosen = _strategy(strategy, squash)
-        options = LandOptions(check_only, dry_run, no_check, prove, chosen, into, message)
-        steps = finish.Steps(wait, timeout, commit, retire, keep)
-        return finish.land_one(self._teams(), name, options, steps)
+        options = LandOptions(
+            check_only=check_only,
+            dry_run=dry_run,
+            no_check=no_check,
+            prove=prove,
+            strategy=_strategy(strategy, squash),
+            into=into,
+            message=message,
+        )
+        steps = land_command.Steps(wait, timeout, commit=commit, retire=retire, keep=keep)
+        return land_command.land_one(self._teams(), name, options, steps)
 
     def land_many(
         self,
@@ -106,13 +113,20 @@ class DeliveryMethods(Base):
         message: str | None = None,
     ) -> agenthome.Batch:
         """Land these agents with one check. If that fails, land the good ones and name the bad."""
-        from agenthome.landing import finish
+        from agenthome.landing import land_command
         from agenthome.landing.delivery import LandOptions
 
-        chosen = _strategy(strategy, squash)
-        options = LandOptions(check_only, dry_run, no_check, prove, chosen, into, message)
-        steps = finish.Steps(wait, timeout, commit, retire, keep)
-        return finish.land_many(self._teams(), as_tuple(names), options, steps)
+        options = LandOptions(
+            check_only=check_only,
+            dry_run=dry_run,
+            no_check=no_check,
+            prove=prove,
+            strategy=_strategy(strategy, squash),
+            into=into,
+            message=message,
+        )
+        steps = land_command.Steps(wait, timeout, commit=commit, retire=retire, keep=keep)
+        return land_command.land_many(self._teams(), as_tuple(names), options, steps)
 
     def revert(
         self,
@@ -131,7 +145,8 @@ class DeliveryMethods(Base):
         """
         from agenthome.landing import revert
 
-        teams, options = self._teams(), revert.RevertOptions(reason, message, no_check, dry_run)
+        teams = self._teams()
+        options = revert.RevertOptions(reason, message, no_check=no_check, dry_run=dry_run)
         context = teams.of(what) if len(teams.with_repos) > 1 else teams.only
         if submit:
             from agenthome.landing.remote import submit_revert

@@ -244,3 +244,101 @@ def test_a_pull_request_on_a_protected_main_is_reverted(project, team, repo, ana
     project.merge(team.submit("ana").pull_request.number, style)
     team.pull()
     assert has(repo, "a", "b") == ["a", "b"] and listed(team, "ana").task == "landed"
+
+
+def test_a_task_that_was_reverted_on_another_branch_lands_there_again(team, repo, tmp_path):
+    need("tmux")
+    scripted_worker.install(repo, tmp_path)
+    sh(
+        repo,
+        "git switch -qc release; echo 1 > VERSION; git add .; git commit -qm 1; git switch main",
+    )
+    main = git(repo, "rev-parse", "main")
+    team.add("ana", base="release")
+    deliver(team, "ana", {"a": "x"}, "Add a\n*: work fix")
+    team.land("ana")
+    team.assign("ana", "Something else")
+    assert team.revert("ana").goes_to == "backlog" and team.run().ok
+    assert git(repo, "diff", "--name-only", "main", "release").split() == ["VERSION", "a", "fix"]
+    assert git(repo, "rev-parse", "main") == main
+
+
+def test_a_revert_excuses_no_other_undoing(team, repo, ana):
+    land_two_commits(team, repo)
+    commit(repo, {"README.md": "a teammate's change\n"})
+    team.revert("ana")
+    git(ana.worktree, "checkout", ana.base, "--", "README.md")
+    deliver(team, "ana", {"a": "good"})
+    with raises(1, "undoes_work", "README.md"):
+        team.land("ana")
+
+
+def test_work_that_was_given_up_does_not_come_back_with_the_next_task(team, repo, ana):
+    land_two_commits(team, repo)
+    team.revert("ana", reason="It breaks")
+    team.cancel("ana")
+    deliver(team, "ana", {"docs": "x"}, "Write docs")
+    with raises(1, "still_reverted", "It breaks"):
+        team.land("ana")
+    team.approve("ana")
+    assert team.land("ana").paths == ("a", "b", "docs")
+
+
+def test_an_agent_that_built_on_squashed_work_does_not_bring_it_back(team, repo, ana):
+    commit(ana.worktree, {"a": "draft"})
+    commit(team.add("bob", base="ana").worktree, {"bobs": "x"})
+    commit(ana.worktree, {"a": "final"})
+    team.land("ana", squash=True, retire=True)
+    team.revert("ana")
+    with raises(1, "still_reverted", "commits of ana's"):
+        team.land("bob")
+
+
+def test_a_name_never_reaches_past_the_work_that_is_meant(team, repo, ana):
+    land_two_commits(team, repo)
+    deliver(team, "ana", {"later": "x"}, "Add more")
+    team.verify("ana")
+    git(repo, "merge", "--no-edit", "ana")
+    with raises(2, "ambiguous", "merged by hand"):
+        team.revert("ana")
+    team.retire("ana")
+    team.add("ana")
+    with raises(2, "ambiguous", "an earlier agent") as caught:
+        team.revert("ana")
+    assert team.revert(caught.value.hint.split()[-1].strip("`.")).paths == ("a", "b")
+
+
+def test_work_that_was_put_back_by_hand_is_reverted_again(team, repo, ana):
+    land_two_commits(team, repo)
+    team.revert("ana")
+    git(repo, "revert", "--no-edit", "HEAD")
+    assert team.revert("ana").paths == ("a", "b")
+
+
+def test_tasks_that_landed_together_are_all_named(team, repo, ana):
+    deliver(team, "ana", {"a": "x"}, "One")
+    team.verify("ana")
+    deliver(team, "ana", {"b": "x"}, "Two")
+    team.land("ana")
+    one, two = (task.id for task in team.tasks())
+    assert f"open again: {one}, {two}" in cli(repo, "revert", one).stdout
+    assert team.revert(one).task == one
+    deliver(team, "ana", {"a": "good"})
+    assert team.land("ana").paths == ("a", "b")
+    assert [task.state for task in team.tasks()] == ["landed", "landed"]
+
+
+def test_work_that_goes_to_nobody_says_how_to_get_it_back(team, repo, ana):
+    commit(ana.worktree, {"a": "x"})
+    team.land("ana")
+    team.assign("ana", "Something else")
+    shown = cli(repo, "revert", "ana").stdout
+    assert f"git revert {git(repo, 'rev-parse', 'main')[:10]}" in shown
+
+
+def test_a_land_is_found_on_main_after_its_branch_was_merged(team, repo):
+    git(repo, "branch", "topic")
+    commit(team.add("ana", base="topic").worktree, {"a": "x"})
+    team.land("ana")
+    sh(repo, "git merge topic; git branch -d topic")
+    assert team.revert("ana").branch == "main" and not has(repo, "a")

@@ -236,3 +236,44 @@ def test_a_remotes_branch_is_submitted_to_and_pulled(team, repo, release, origin
     assert [item.outcome for item in team.pull().submitted] == ["landed"]
     assert git(repo, "rev-parse", "release") == git(ana.worktree, "rev-parse", "HEAD")
     assert git(repo, "rev-parse", "main") == release
+
+
+def test_a_copy_does_not_make_its_old_branch_look_merged(team, repo, release):
+    commit(team.add("ana", base="release").worktree, {"fix": "x"})
+    team.land("ana")
+    team.land("ana", into="main")
+    git(team.add("bob").worktree, "merge", "--no-edit", "release")
+    commit(repo, {"other": "x"})
+    assert team.land("bob").paths == ("VERSION",)
+
+
+def test_into_leaves_what_came_from_the_remote_or_a_deleted_branch(team, repo, release, elsewhere):
+    commit(elsewhere, {"theirs": "x"})
+    sh(elsewhere, f"git push -q; git -C {repo} fetch -q")
+    commit(team.add("ana", base="origin/main").worktree, {"a": "x"})
+    assert team.land("ana", into="release").paths == ("a",)
+    commit(team.add("bob", base="release").worktree, {"b": "x"})
+    sh(repo, "git switch -q release; echo 2 > VERSION; git commit -qam 2; git switch -q main")
+    team.sync("bob")
+    git(repo, "branch", "-D", "release")
+    assert team.land("bob", into="main").paths == ("b",)
+
+
+def test_into_never_claims_work_that_it_has_not_landed(team, repo, release, ana):
+    commit(ana.worktree, {"a": "x"})
+    team.land("ana")
+    commit(repo, {"other": "x"})
+    team.sync("ana")
+    with raises(2, "nothing_to_land", "cherry-pick"):
+        team.land("ana", into="release")
+    team.retire("ana")
+    with raises(2, "unknown_agent"):
+        team.land("ana", into="release")
+
+
+def test_a_message_under_rebase_is_for_the_commit_that_land_makes(team, repo, ana):
+    commit(ana.worktree, {"a": "x"}, "First")
+    write(ana.worktree, {"b": "x"})
+    main = commit(repo, {"other": "x"})
+    team.land("ana", strategy="rebase", commit=True, message="Second")
+    assert line(repo, main) == ["First", "Second"]

@@ -113,7 +113,8 @@ def _verify(worker: Worker, agent: Agent) -> None:
     in_home = [output for output in spec.outputs if not outputs.repo_path(output)]
     kept = _keep_reports(agent, report, ["reports", *in_home])
     may_change_nothing = () in (agent.record.profile_allow, spec.allow)
-    if report.changed and not merged_work.is_merged(context.repo, commit, context.main_tip()):
+    main = context.tip_of(task_store.target_of(context, worker.attempt))
+    if report.changed and not merged_work.is_merged(context.repo, commit, main):
         _win(worker, kept, is_done=False)
     elif kept and (in_home or may_change_nothing):
         _win(worker, kept, is_done=True)

@@ -129,7 +129,8 @@ def _make_agent(worker: Worker) -> Agent:
     if attempt.reviews and task.attempt_by(attempt.reviews).host == attempt.host:
         is_sandboxed = context.agent(attempt.reviews).record.sandbox  # It runs its author's code.
     specs = [add_plan.spec_from_parts(name, profile, None)]
-    request = add_plan.AddRequest(specs, sandbox=is_sandboxed, host=attempt.host)
+    base = task.lands_on if task.lands_on and refs.tip(context.repo, task.lands_on) else None
+    request = add_plan.AddRequest(specs, base=base, sandbox=is_sandboxed, host=attempt.host)
     add.add(context, request, start=False, dry_run=False)
     agent = context.agent(name)
     if attempt.reviews:
@@ -183,12 +184,12 @@ def _last_failure(task: Task, agent: Agent) -> list[str]:
     explained = feedback.explain(report.findings, report.checks) if report else []
     sections = [
         "## An earlier attempt failed",
-        f"You start clean from the current {code(agent.context.main_branch)}, so you have "
+        f"You start clean from the current {code(agent.target_branch)}, so you have "
         "nothing to merge or undo. This is what went wrong for the last worker:",
         *(explained or [block(str(failed.end.reason))]),
     ]
     branch = agent.context.settings.branch_prefix + failed.agent
-    tip, main = refs.tip(agent.repo, branch), agent.context.main_tip()
+    tip, main = refs.tip(agent.repo, branch), agent.target_tip()
     if tip and not refs.is_ancestor(agent.repo, tip, main):
         agent.site.share("last-attempt", tip)
         sections += [

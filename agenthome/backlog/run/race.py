@@ -61,10 +61,9 @@ def _evidence(worker: Worker) -> Evidence | None:
     options = LandOptions(check_only=True, prove=True)
     try:
         with disk_errors(), land.turn(worker.context, [worker.name], "comparing") as context:
-            main = context.main_tip()
-            gates.require_usable_settings(context, main)
+            gates.require_usable_settings(context, context.main_tip())
             delivery = read_delivery(health.load_healthy(context, worker.name), options)
-            merged = gates.check_merge(delivery, main)
+            merged = gates.check_merge(delivery, delivery.branch_tip())
             return gates.check_tests([merged], checks.command(context, no_check=False))[0].evidence
     except AgenthomeError:
         return None

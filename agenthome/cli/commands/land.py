@@ -1,5 +1,6 @@
 """`agenthome land` and `agenthome revert`."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,7 +10,7 @@ import typer
 
 from agenthome.cli import delivery_views, verdicts
 from agenthome.cli.commands.define import AGENTS, DRY_RUN, NAME_OR_TASK, argument, command, option
-from agenthome.cli.commands.settings import _can_ask, offering_to_detect
+from agenthome.cli.commands.settings import offering_to_detect
 from agenthome.cli.invocation import Invocation
 from agenthome.errors import RefusedError
 
@@ -60,6 +61,7 @@ def land(
     With several names, the agents that pass are landed even if others fail.
     --dry-run runs no check commands; --check-only does.
     """
+    cli.printer.is_brief = sys.stderr.isatty()
     trial = {"check_only": check_only, "dry_run": dry_run}
     options: dict[str, Any] = {
         "wait": wait,
@@ -104,7 +106,7 @@ def _land_several(
 
 
 def _agrees_to_commit(cli: Invocation, problem: str) -> bool:
-    if cli.params["check_only"] or cli.params["commit"] or not _can_ask(cli):
+    if cli.params["check_only"] or cli.params["commit"] or not cli.can_ask:
         return False
     cli.printer.stop_spinner()
     cli.printer.remark(f"{problem}.")
@@ -128,6 +130,7 @@ def revert(
     the work back, so that all of it lands next time. If later work conflicts,
     nothing changes.
     """
+    cli.printer.is_brief = sys.stderr.isatty()
     work = partial(
         cli.team.revert,
         what,

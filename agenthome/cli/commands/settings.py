@@ -79,7 +79,7 @@ def offering_to_detect(cli: Invocation, work: Callable[[], R]) -> R:
     try:
         return work()
     except RefusedError as error:
-        if not (error.code == "no_check" and _can_ask(cli) and cli.team.allows("trust")):
+        if not (error.code == "no_check" and cli.can_ask and cli.team.allows("trust")):
             raise
         cli.printer.stop_spinner()
         found = cli.team.detect(dry_run=True, trust=True)
@@ -93,18 +93,13 @@ def offer_first(cli: Invocation, repos: list[str] | None) -> None:
     """In a project with no settings, ask a person about the detected ones, once."""
     later = "`agenthome init --detect --trust`"
     opening = "This project has no settings yet. These fit it:"
-    if not _can_ask(cli):
+    if not cli.can_ask:
         cli.printer.remark(f"note: this project has no settings; {later} sets up its tests")
         return
     found, silent = cli.team_of(repos).suggested_settings(), cli.team_of(repos, ignore)
     if found and not _offer(cli, silent, found, opening):
         silent.decline_settings()
         cli.printer.remark(f"note: to use them later, run {later}")
-
-
-def _can_ask(cli: Invocation) -> bool:
-    has_terminal = sys.stdin.isatty() and sys.stderr.isatty()
-    return has_terminal and not (cli.params["dry_run"] or cli.printer.as_json)
 
 
 def _offer(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from agenthome.git import refs, trees
-from agenthome.landing.commits import write
+from agenthome.landing.commits import wording, write
 from agenthome.landing.commits.write import Commit
 from agenthome.project.agent import Agent
 from agenthome.util.text import count
@@ -45,8 +45,7 @@ def _steps(agent: Agent, start: str, work: Sequence[Commit], tree: str) -> list[
         rest = [steps.pop() if steps else _stand_in_for_merge(agent, start)]
     if len(rest) > 1:
         agent.note(f"its last {count(len(rest), 'commit')} conflict one by one, so they become one")
-    message = "\n\n".join(commit.message for commit in rest)
-    return [*steps, rest[0].replace(tree=tree, message=message)]
+    return [*steps, rest[0].replace(tree=tree, message=wording.joined(rest))]
 
 
 def _stand_in_for_merge(agent: Agent, start: str) -> Commit:

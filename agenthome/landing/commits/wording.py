@@ -7,55 +7,71 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
-from agenthome.landing.commits.write import Commit
+from agenthome.landing.commits.write import Commit, split_trailers
+from agenthome.project.context import Context
 from agenthome.project.task import Task
 from agenthome.util.text import cut, printable
 
 _WIDTH, _SHORT, _MAX_GOAL = 72, 50, 600
 _CONVENTIONAL = re.compile(r"(?P<type>[a-z]+)(?P<scope>\([^()\n]*\))?(?P<breaks>!?): ")
+# Such as `PROJ-12: `, `[core] ` or `net/http: `, and ` (PROJ-12)` or ` #12`.
+_BEFORE_WORDS = re.compile(r"(\[[^]]{,30}\]:? |\S+: |\S*[\d#]\S* |[^\w\s]+ ){1,3}")
+_AFTER_WORDS = re.compile(r" (\([^()]{,30}\)|\[[^]]{,30}\]|[\w/]{,20}[#-]\d{1,9})$")
 
 
 def trailers(task_ids: Iterable[str]) -> list[str]:
     return [f"Task: {task_id}" for task_id in task_ids]
 
 
-def purpose(tasks: Sequence[Task], work: Sequence[Commit]) -> str:
+def goals(context: Context, tasks: Iterable[Task]) -> list[str]:
+    """Secrets are masked first, since a line break or a cut would hide one from the mask."""
+    return [context.masked(task.spec.goal) for task in tasks]
+
+
+def purpose(goals: Sequence[str], work: Sequence[Commit]) -> str:
     """What the work was for, in one line."""
-    if tasks:
-        return _subject(tasks[-1].spec.goal)
+    if goals:
+        return _subject(goals[-1])
     return _subject(work[0].subject) if work else ""
 
 
 def for_merge(
-    branch: str, tasks: Sequence[Task], work: Sequence[Commit], recent: Sequence[Commit]
+    branch: str, goals: Sequence[str], work: Sequence[Commit], recent: Sequence[Commit]
 ) -> list[str]:
     usual = f"Merge branch '{branch}'"
-    if tasks:
-        return [*for_work(tasks, work, recent), _message(usual, _goals(tasks))]
+    if goals:
+        return [*for_work(goals, work, recent), _message(usual, *map(_start_of, goals))]
     subjects = _wrapped("\n".join(f"- {commit.subject}" for commit in work[:20]))
-    summary = _subject(f"{usual}: {purpose(tasks, work)}".rstrip(": "))
-    return [_message(summary, subjects), *_in_other_words(usual, subjects, work), usual]
+    summary = _subject(f"{usual}: {purpose(goals, work)}".rstrip(": "))
+    return [_message(summary, subjects), usual, *_in_other_words(usual, subjects, work)]
 
 
 def for_squash(
-    branch: str, tasks: Sequence[Task], work: Sequence[Commit], recent: Sequence[Commit]
+    branch: str, goals: Sequence[str], work: Sequence[Commit], recent: Sequence[Commit]
 ) -> list[str]:
-    messages = _message(*(commit.message for commit in work))
-    if tasks:
-        return for_work(tasks, work, recent, messages)
-    summary = purpose(tasks, work) or f"Land {branch}"
+    messages = joined(work)
+    if goals:
+        return for_work(goals, work, recent, messages)
+    summary = purpose(goals, work) or f"Land {branch}"
     return [messages or summary, *_in_other_words(summary, messages, work)]
 
 
+def joined(work: Sequence[Commit]) -> str:
+    """The messages of several commits as one, with all of their trailers at its end."""
+    parts = [split_trailers(commit.message) for commit in work]
+    trailers = dict.fromkeys(line for _, lines in parts for line in lines)
+    return _message(*(text for text, _ in parts), "\n".join(trailers))
+
+
 def for_work(
-    tasks: Sequence[Task], work: Sequence[Commit], recent: Sequence[Commit], details: str = ""
+    goals: Sequence[str], work: Sequence[Commit], recent: Sequence[Commit], details: str = ""
 ) -> list[str]:
     """For a commit whose subject is its task's goal."""
-    summary = purpose(tasks, ()) or "Finish the work in progress"
-    goals = _goals(tasks)
-    if details == summary:
-        details = ""
-    body = details if goals.rstrip(".") in (summary, "") else _message(goals, details)
+    summary = purpose(goals, ()) or "Finish the work in progress"
+    starts = [_start_of(goal) for goal in goals]
+    if starts and starts[-1].partition("\n")[0].rstrip(".,:; ") == summary:
+        starts[-1] = starts[-1].partition("\n")[2]
+    body = _message(*starts, *(part for part in details.split("\n\n") if part != summary))
     plain, others = _message(summary, body), _in_other_words(summary, body, work)
     if _is_conventional(recent) or _is_conventional(work):
         return [others[0], plain, *others[1:]]
@@ -81,17 +97,23 @@ def for_undo(verb: str, purpose: str, body: str, work: Sequence[Commit]) -> list
 def _in_other_words(
     summary: str, body: str, work: Sequence[Commit], kind: str | None = None
 ) -> list[str]:
-    """As a Conventional Commit, then in the way of the work's commits, which the hook has taken."""
+    """As a Conventional Commit, then like the work's last one, which the hook has taken."""
     typed = summary
     if not _CONVENTIONAL.match(summary):
-        typed = f"{kind or _type_of(work)}: {summary[:1].lower()}{summary[1:]}"
+        first, space, rest = summary.partition(" ")
+        typed = f"{kind or _type_of(work)}: {first.lower()}{space}{rest}"
     choices = [_message(_subject(typed), body)]
-    for subject in (commit.subject for commit in work[-1:]):
-        # Such as `PROJ-12: `, `[core] ` or `net/http: `.
-        if prefix := re.match(r"(\[[^]]*\]:? |\S+: |\S*[\d#]\S* |[^\w\s]+ )+", subject):
-            choices.append(_message(_subject(prefix[0] + summary), body))
-    short = _subject(f"chore: {summary.lower()}", _SHORT)
-    return [*choices, short, _subject(summary, _SHORT)]
+    if work:
+        before, after = _BEFORE_WORDS.match(work[-1].subject), _AFTER_WORDS.search(work[-1].subject)
+        prefix, suffix = before[0] if before else "", after[0] if after else ""
+        if prefix or suffix:
+            choices.append(
+                _message(_subject(prefix + summary, _WIDTH - len(suffix)) + suffix, body)
+            )
+    choices += [_subject(f"chore: {summary.lower()}", _SHORT), _subject(summary, _SHORT)]
+    if work and kind != "revert":  # On a revert, the work's own subject would mislead.
+        choices.append(_message(work[-1].subject, summary, body))
+    return choices
 
 
 def _type_of(work: Sequence[Commit]) -> str:
@@ -116,10 +138,10 @@ def _subject(text: str, width: int = _WIDTH) -> str:
     return line.rstrip(".,:; ")
 
 
-def _goals(tasks: Sequence[Task]) -> str:
-    """Only the first paragraph of each. The rest is often a log, or advice for the agent."""
-    starts = (re.split(r"\n\s*\n", task.spec.goal[: 2 * _MAX_GOAL])[0] for task in tasks)
-    return _message(*(_wrapped(cut(start.lstrip("#*- "), _MAX_GOAL)) for start in starts))
+def _start_of(goal: str) -> str:
+    """Only its first paragraph. The rest is often a log, or advice for the agent."""
+    start = re.split(r"\n\s*\n", goal[: 2 * _MAX_GOAL])[0]
+    return _wrapped(cut(start.lstrip("#*- "), _MAX_GOAL))
 
 
 def _wrapped(text: str) -> str:
@@ -128,4 +150,4 @@ def _wrapped(text: str) -> str:
 
 
 def _message(*paragraphs: str) -> str:
-    return "\n\n".join(filter(None, paragraphs))
+    return "\n\n".join(dict.fromkeys(filter(None, paragraphs)))

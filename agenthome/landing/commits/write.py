@@ -130,12 +130,16 @@ def _identity(context: Context, role: str) -> Person:
     return Person(name, rest.partition(">")[0])
 
 
+def split_trailers(message: str) -> tuple[str, list[str]]:
+    text, _, end = message.strip().rpartition("\n\n")
+    if text and all(map(_TRAILER.fullmatch, end.splitlines())):
+        return text, end.splitlines()
+    return message.strip(), []
+
+
 def _with_trailers(message: str, first: Sequence[str], last: Sequence[str]) -> str:
     """Put trailers before and after those that the message has."""
-    text, _, end = message.strip().rpartition("\n\n")
-    own = end.splitlines()
-    if not (text and all(map(_TRAILER.fullmatch, own))):
-        text, own = message.strip(), []
+    text, own = split_trailers(message)
     return "\n\n".join([text, "\n".join(dict.fromkeys([*first, *own, *last]))]).strip()
 
 

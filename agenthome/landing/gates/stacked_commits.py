@@ -68,7 +68,7 @@ def _check(delivery: Delivery) -> None:
             if not _has_landed(agent.repo, commits, theirs, main):
                 raise _refusal(agent.name, other.name, commits)
     _warn_of_retired_authors(agent, others, carried)
-    if delivery.branch == (agent.record.lands_on or context.main_branch):
+    if not delivery.left_behind:
         _warn_of_unlanded_base(agent, delivery.commit, main)
 
 

@@ -35,15 +35,28 @@ def find(agent: Agent, tip: str, main: str, result: str) -> list[Undone]:
     forks = refs.merge_bases(repo, main, tip)
     if forks == [base]:
         return []
-    # Work that was reverted takes back that revert when it lands again.
-    reverts = (r.undone_at for r in lands.reverts(agent.context) if agent.id in r.given_to)
-    known = filter(None, (base, *_task_starts(agent, main), *reverts))
-    taken_in = [*forks, *(f"^{commit}" for commit in known)]
+    taken_in = [*forks, f"^{base}", *(f"^{commit}" for commit in _task_starts(agent, main))]
     paths = [change.path for change in trees.changes(repo, main, result)]
     if not paths or not history.commits(repo, taken_in, paths):
         return []
     agent.site.share("merge", result)
-    return _find_at_site(agent, tip, main, result, taken_in)
+    lost = _find_at_site(agent, tip, main, result, taken_in)
+    return [change for change in lost if not _is_revert_of_own_work(agent, change)]
+
+
+def _is_revert_of_own_work(agent: Agent, change: Undone) -> bool:
+    """Reverted work takes back that revert when it lands again."""
+    for revert in (r for r in lands.reverts(agent.context) if agent.id in r.given_to):
+        if revert.undone_at == revert.commit and not revert.was_by_hand:
+            if change.commit == revert.commit:
+                return True
+        # A person or a forge has made the commit, so only its place and its paths are known.
+        elif set(change.paths) <= set(revert.paths):
+            repo, commit = agent.repo, change.commit
+            is_after_land = not refs.is_ancestor(repo, commit, revert.land.after)
+            if is_after_land and refs.is_ancestor(repo, commit, str(revert.undone_at)):
+                return True
+    return False
 
 
 def _task_starts(agent: Agent, main: str) -> list[str]:

@@ -12,6 +12,7 @@ from agenthome.project.store import lands, submissions
 from agenthome.project.store.records import Record
 from agenthome.project.store.submissions import Submission
 from agenthome.project.task import Task
+from agenthome.util.text import now
 
 
 def record(
@@ -25,9 +26,12 @@ def record(
     before, after = fork, commit
     if merged_as and merged_as != commit:
         before, after = _before(context, merged_as, work), merged_as
-    ids, purpose = tuple(task.id for task in tasks), wording.purpose(tasks, work)
+    ids = tuple(task.id for task in tasks)
+    purpose = wording.purpose(wording.goals(context, tasks), work)
     if all(land.after != after for land in lands.newest_first(context)):
-        land = lands.Land(lands.new_id(), author, ids, purpose, branch, before, after, commit)
+        land = lands.Land(
+            lands.new_id(), now(), author, ids, purpose, branch, before, after, commit
+        )
         lands.save(context, land)
 
 

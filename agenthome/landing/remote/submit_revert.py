@@ -13,7 +13,6 @@ from agenthome.landing.revert import RevertOptions
 from agenthome.project import permissions
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
-from agenthome.project.store import lands
 from agenthome.project.store.lands import Land, Revert
 from agenthome.results.landing import Reverted
 from agenthome.util.text import block, code
@@ -25,11 +24,11 @@ def submit_revert(context: Context, what: str, options: RevertOptions) -> Revert
     name = land.record.name
     with landing.turn(context, [name], "reverting", dry_run=options.dry_run) as context:
         if done := revert.already_done(context, land, options):
-            return done
+            return revert.naming(what, done)
         remote = upstream.require(context.git_config, land.branch)
         agent = reopen.live_author(context, land) or context.caller.agent
         context = submit.against_remote(context, land.branch, remote, agent)
-        result = revert.build_and_check(context, land, options)
+        result = revert.naming(what, revert.build_and_check(context, land, options))
         if not result.paths:
             message = f"{remote} does not have {name}'s work"
             hint = "If its revert was merged, run `agenthome pull`. Otherwise leave out --submit."
@@ -41,7 +40,7 @@ def submit_revert(context: Context, what: str, options: RevertOptions) -> Revert
         location = connect.find(context, remote.remote)
         forge = connect.open_as(context, location, agent) if location else None
         expected = transfer.fetch_branch(context, remote, agent, branch)
-        made = _record(context, land, result.after, options, branch, expected)
+        made = _record(context, land, result, options, expected)
         transfer.push(context, remote, agent, branch, made.commit, expected)
         if forge is None:
             return result
@@ -54,16 +53,16 @@ def submit_revert(context: Context, what: str, options: RevertOptions) -> Revert
 
 
 def _record(
-    context: Context, land: Land, commit: str, options: RevertOptions, branch: str, tip: str | None
+    context: Context, land: Land, result: Reverted, options: RevertOptions, tip: str | None
 ) -> Revert:
     """Refuses if the push would drop a commit that someone else has put on the branch."""
     # The ref also keeps the commit for `pull` to recognise, if the forge squashes it.
     ref = f"{merged_work.SUBMITTED}reverts/{land.id}"
     if tip and tip not in (entry.commit for entry in history.reflog(context.repo, ref)):
-        message = f"the remote's {branch} has commits by someone else"
+        message = f"the remote's {result.remote_branch} has commits by someone else"
         raise RefusedError("others_commits", message, "Merge that pull request, or delete it.")
-    refs.move(context.repo, ref, commit, None, "agenthome revert")
-    return lands.save_revert(context, Revert(land, commit, revert.reason_of(context, options)))
+    refs.move(context.repo, ref, result.after, None, "agenthome revert")
+    return revert.record(context, land, result, options)
 
 
 def _text(made: Revert) -> str:

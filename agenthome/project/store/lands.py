@@ -15,6 +15,7 @@ class Land(Value):
     """It is stored before the branch moves, so it counts only if the branch has `after`."""
 
     id: str
+    time: str
     record: Record
     """The agent's, at that time."""
     tasks: tuple[str, ...]
@@ -35,6 +36,10 @@ class Revert(Value):
     land: Land
     commit: str
     reason: str
+    paths: tuple[str, ...]
+    """Those that the land changed."""
+    was_by_hand: bool = False
+    """If so, the branch was without the work already, and `commit` is only its tip at that time."""
     undone_at: str | None = None
     """A commit of the branch that is without the work. Set once the tasks are open again."""
     is_for_author: bool = False
@@ -64,7 +69,9 @@ def save(context: Context, land: Land) -> None:
 
 def newest_first(context: Context) -> Iterator[Land]:
     paths = sorted(_LANDS.path(context.store).parent.glob("*.json"), reverse=True)
-    return filter(None, map(_LANDS.read, paths))
+    for land in filter(None, map(_LANDS.read, paths)):
+        is_gone = not refs.unchecked_tip(context.repo, land.branch)  # It may have been merged.
+        yield land.replace(branch=context.main_branch) if is_gone else land
 
 
 def of_agent(context: Context, name: str) -> Iterator[Land]:

@@ -6,11 +6,16 @@ from helpers import as_agent, brief, commit, deliver, git, need, raises, run, sc
 RULES = {
     "conventional": r"""head -n 1 "$1" | grep -Eq '^(feat|fix|chore)(\(.*\))?!?: [a-z]'""",
     "ticket": """head -n 1 "$1" | grep -Eq '^AB-[0-9]+ '""",
+    "ticket last": """head -n 1 "$1" | grep -Eq ' \\(AB-[0-9]+\\)$'""",
     "short": """[ "$(head -n 1 "$1" | wc -c)" -le 51 ] && ! grep -q '.\\{73\\}' "$1" """,
     "author signs": """grep -qxF "Signed-off-by: $GIT_AUTHOR_NAME <$GIT_AUTHOR_EMAIL>" "$1" """,
     "committer signs": """grep -qxF "Signed-off-by: Lead <lead@example.com>" "$1" """,
 }
-MESSAGES = {"conventional": "feat(cart): add a", "ticket": "AB-12 Add a"}
+MESSAGES = {
+    "conventional": "feat(cart): add a",
+    "ticket": "AB-12 Add a",
+    "ticket last": "Add a (AB-1)",
+}
 GOAL = "Show the total price in the cart, with tax and shipping, whenever the items in it change"
 
 
@@ -62,14 +67,33 @@ def test_a_message_says_what_the_work_was_for(team, repo, ana):
     team.land("ana", strategy="squash")
     assert message(repo).split("\n\n") == [
         "Show the total price in the cart, with tax and shipping, whenever the",
-        "Show the total price in the cart, with tax and shipping, whenever the\n"
-        "number of items changes.\\x1b[31m",
+        "items in it change.\\x1b[31m",
         "Add a",
         "For a reason.",
         "Add b",
         f"Task: {task.id}\nCo-authored-by: Lead <lead@example.com>",
     ]
     assert git(repo, "log", "-1", "--format=%an, %cn") == "ana, Lead"
+
+
+def test_a_secret_in_a_goal_reaches_no_message(team, repo, ana, monkeypatch):
+    secret = "sk-ant-api03-" + "Zq8Xk2" * 15
+    deliver(team, "ana", {"a": "x"}, f"Use {secret} to log in")
+    monkeypatch.setenv("MY_API_TOKEN", secret)
+    team.land("ana", strategy="squash")
+    team.revert("ana", reason=f"{secret} has expired")
+    assert "zq8xk2" not in git(repo, "log", "--format=%B", "ana").lower()
+
+
+def test_a_hook_that_takes_no_guess_leaves_nobody_stuck(team, repo, ana):
+    commit(ana.worktree, {"a": "x"})
+    team.land("ana")
+    with_hook(repo, 'grep -q "^Magic" "$1"')
+    team.revert("ana", message="Magic revert")
+    commit(repo, {"other": "x"})
+    with raises(1, "message_refused", "git merge main -m"):
+        team.sync("ana")
+    assert team.land("ana", strategy="squash", message="Magic fix").paths == ("a",)
 
 
 def test_the_projects_habits_are_followed_with_no_hook(team, repo, ana):

@@ -11,7 +11,7 @@ from agenthome.errors import AgenthomeError, CheckError, InputError, collecting
 from agenthome.landing import land, main_checkout
 from agenthome.landing.delivery import LandOptions
 from agenthome.landing.land import Results
-from agenthome.project import permissions
+from agenthome.project import permissions, strategy
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
@@ -118,14 +118,17 @@ def _land(
     if not options.dry_run:
         main_checkout.recover_unless_running(context)
     options = options.replace(needs_signal=context.caller.agent is not None)
-    earlier = {name: _finished_before(context, name) for name in names}
+    earlier = {name: _finished_before(context, name, options.into) for name in names}
     names = [done.agent if done else context.agent(name).name for name, done in earlier.items()]
     results: Results = {done.agent: done for done in earlier.values() if done}
     errors: dict[str, AgenthomeError] = {}
+    has_committed = False
     deadline = None if steps.timeout is None else time.monotonic() + steps.timeout
     for name in (name for name in dict.fromkeys(names) if name not in results):
         with collecting(errors, name):
-            _prepare(health.load_healthy(context, name), options, steps, deadline)
+            has_committed |= _prepare(health.load_healthy(context, name), options, steps, deadline)
+    if has_committed and (options.strategy or strategy.of(context)) == "rebase":
+        options = options.replace(message=None)  # A rebase keeps the commit that has it.
     if ready := [name for name in names if name not in results and name not in errors]:
         results |= land.land_each(context.reread(), ready, options)
     for name, result in results.items():
@@ -135,7 +138,7 @@ def _land(
     return {name: errors.get(name) or results[name] for name in names}
 
 
-def _finished_before(context: Context, name: str) -> Landed | None:
+def _finished_before(context: Context, name: str, into: str | None) -> Landed | None:
     """The same command may have retired the agent, or have been killed while it did."""
     agent = context.find_agent(name)
     if agent and not (agent.operation and agent.operation.kind == "retire"):
@@ -147,19 +150,21 @@ def _finished_before(context: Context, name: str) -> Landed | None:
     record = agent.record if agent else archive and archive.record
     if not (last and record and record.id == last.record.id) or lands.revert_of(context, last):
         return None
-    if archive and archive.branch_kept:  # It has work that has not landed.
+    if into not in (None, last.branch) or (archive and archive.branch_kept):
         return None
     tip = context.tip_of(last.branch)
     return Landed(record.name, last.branch, tip, tip, retired=agent is None)
 
 
-def _prepare(agent: Agent, options: LandOptions, steps: Steps, deadline: float | None) -> None:
+def _prepare(agent: Agent, options: LandOptions, steps: Steps, deadline: float | None) -> bool:
+    """Returns whether it has made a commit."""
     from agenthome.landing import uncommitted, waiting
 
     if steps.wait:
         waiting.for_delivery(agent, deadline, needs_signal=options.needs_signal)
     if steps.commit and options.moves_main:
-        uncommitted.commit(agent.context, agent.name, options.message)
+        return uncommitted.commit(agent.context, agent.name, options.message)
+    return False
 
 
 def _should_retire(agent: Agent, result: Landed, steps: Steps) -> bool:
