@@ -277,11 +277,11 @@ def test_work_that_was_given_up_does_not_come_back_with_the_next_task(team, repo
     land_two_commits(team, repo)
     team.revert("ana", reason="It breaks")
     team.cancel("ana")
-    deliver(team, "ana", {"docs": "x"}, "Write docs")
+    deliver(team, "ana", {"manual": "x"}, "Write docs")
     with raises(1, "still_reverted", "It breaks"):
         team.land("ana")
     team.approve("ana")
-    assert team.land("ana").paths == ("a", "b", "docs")
+    assert team.land("ana").paths == ("a", "b", "manual")
 
 
 def test_an_agent_that_built_on_squashed_work_does_not_bring_it_back(team, repo, ana):

@@ -25,7 +25,7 @@ def test_a_failed_check_is_in_the_brief_the_list_and_the_error(team, repo, ana, 
         assert cli_json(repo, *command, "ana", status=1)["output"] == "first\nthe cause ```"
     assert brief(ana).startswith(before)
     assert brief(ana).count("````text\nfirst\nthe cause ```\n````") == 1
-    assert "exited with status 1: the cause" in cli(repo, "team", "list").stdout
+    assert "exited with status 1: the cause" in " ".join(cli(repo, "status").stdout.split())
     commit(ana.worktree, {"fixed": "yes"})
     signal(ana)
     assert team.verify("ana").ok and brief(ana) == before

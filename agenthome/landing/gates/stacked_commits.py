@@ -8,6 +8,7 @@ Such a commit is on both branches, so its owner is decided by the worktree that 
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from agenthome.errors import RefusedError, short_list
@@ -16,7 +17,7 @@ from agenthome.git.runner import git
 from agenthome.landing.delivery import Delivery
 from agenthome.landing.gates import Gate
 from agenthome.project.agent import Agent
-from agenthome.project.store import records
+from agenthome.project.store import lands, records
 from agenthome.util.text import count
 from agenthome.util.value import Value
 
@@ -65,11 +66,18 @@ def _check(delivery: Delivery) -> None:
             suspects = authored | _in_base(carried, main, agent, other, has_reflog=bool(theirs.ids))
             if suspects:  # Its reflog may lack commits that its branch has.
                 commits |= suspects & _ids(agent.repo, refs.HEADS + other.checkout.branch, main)
-            if not _has_landed(agent.repo, commits, theirs, main):
+            targets = chain([main], _other_targets(other))
+            if not any(_has_landed(agent.repo, commits, theirs, tip) for tip in targets):
                 raise _refusal(agent.name, other.name, commits)
     _warn_of_retired_authors(agent, others, carried)
     if not delivery.left_behind:
         _warn_of_unlanded_base(agent, delivery.commit, main)
+
+
+def _other_targets(agent: Agent) -> Iterator[str]:
+    """Work that has landed on another branch has passed its gates too."""
+    context = agent.context
+    yield from map(context.tip_of, {land.branch for land in lands.of_agent(context, agent.name)})
 
 
 def _by_reflog(
