@@ -52,7 +52,14 @@ def _check(delivery: Delivery) -> None:
     agent, context, main = delivery.agent, delivery.context, delivery.agent.target_tip()
     # For a submit, `main` is the remote's. What is on the local main has passed its gates too.
     local_main = refs.HEADS + agent.target_branch
-    unlanded = ("--ignore-missing", f"^{local_main}", f"{main}..{delivery.commit}")
+    unlanded = (
+        "--ignore-missing",
+        delivery.commit,
+        "--not",
+        main,
+        local_main,
+        *delivery.left_behind,
+    )
     log = git(agent.repo, "log", f"--format={_FORMAT}", *unlanded, "--")
     carried = [_Commit(*row.split("\0")) for row in log.lines]
     others = [other for other in context.agents() if other.has_worktree and other.id != agent.id]
