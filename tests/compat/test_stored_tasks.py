@@ -5,24 +5,17 @@ import os
 import shutil
 
 import pytest
-from helpers import ROOT, cli_json, git, listed, need, raises, run
+from helpers import cli_json, git, listed, need, raises, unpack_sample
 
 from agenthome import Team
 from agenthome.project.store import migrate
 
-MADE_AT = b"/tmp/agenthome-sample"
 KEPT = ("id", "goal", "state", "after", "agent", "attempts", "outputs", "checks", "in_backlog")
 
 
 @pytest.fixture
-def stored(tmp_path, monkeypatch):
-    """The sample's repo, as if it had been made here."""
-    run(tmp_path, "tar", "--no-same-owner", "-xzf", ROOT / "tests/fixtures/format-2/tasks.tar.gz")
-    for path in tmp_path.rglob("*"):
-        if path.is_file() and path.suffix != ".tar" and MADE_AT in (raw := path.read_bytes()):
-            path.write_bytes(raw.replace(MADE_AT, os.fsencode(tmp_path)))
-    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
-    return tmp_path / "project"
+def stored(tmp_path):
+    return unpack_sample("format-2/tasks.tar.gz", tmp_path)
 
 
 def assert_as_the_release_listed(repo):

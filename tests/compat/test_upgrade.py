@@ -54,6 +54,7 @@ def test_an_agent_is_guarded_before_during_and_after_the_change_of_guards(
 ):
     repo = upgraded(sample, tmp_path)
     team = Team.open(repo)
+    assert sample != LAST or shutil.which("ssh") == str(tmp_path / "bin/ssh")  # For its host.
     (ana,) = (agent for agent in team.agents() if agent.name == "ana")
     # The home's write hook and the git hooks name modules of ours by their paths.
     assert write_hook(ana, f"worktree/{allowed}").returncode == 0

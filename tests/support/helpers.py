@@ -139,6 +139,8 @@ def unpack_sample(name, folder):
             raw = path.read_bytes()
             if made_at in raw:
                 path.write_bytes(raw.replace(made_at, here))
+    # A sample with a host has its own `ssh`. The fixture `isolated` puts PATH back.
+    os.environ["PATH"] = f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
     return folder / "project"
 
 
