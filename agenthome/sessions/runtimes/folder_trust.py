@@ -20,7 +20,12 @@ def can_skip(agent: Agent, launch: Launch, *names: str) -> bool:
         if any(_has_content(folder / name) for name in names):
             return False
     deeper = [f":(glob,icase)**/{name}{below}" for name in names for below in ("", "/**")]
-    return not git(agent.worktree, "ls-files", "--", *deeper).raw
+    if git(agent.worktree, "ls-files", "--recurse-submodules", "--", *deeper).raw:
+        return False
+    untracked = git(
+        agent.worktree, "ls-files", "-z", "--others", "--exclude-standard", "--", *deeper
+    )
+    return not any(_has_content(agent.worktree / path) for path in untracked.fields)
 
 
 def _has_content(path: Path) -> bool:

@@ -28,10 +28,11 @@ _SETTINGS = {
 }
 _REPORTED = ("UserPromptSubmit", "PermissionRequest", "Stop")
 _APP_SERVER_SECONDS = 10
+_RULES = ".codex/rules/agenthome.rules"
 
 
 def configure(agent: Agent, launch: Launch) -> Launch:
-    files.write(agent.home / ".codex/rules/agenthome.rules", permissions.rules(agent, launch))
+    files.write(agent.home / _RULES, permissions.rules(agent, launch))
     user_config = base.read_config(user_files.folder(launch) / "config.toml")
     # Without --no-daemon, all agents' tools run in one daemon, with the first agent's environment.
     args = ["exec", "--json"] if launch.mode.headless else ["--no-daemon", "--no-alt-screen"]
@@ -55,9 +56,17 @@ def _trust(agent: Agent, launch: Launch, user_config: dict[str, Any]) -> list[st
     """The flag that trusts the project for this launch. An answer that the user gave stands."""
     root = str(agent.context.root)
     has_answered = "trust_level" in table_at(user_config, "projects", root)
-    if has_answered or not folder_trust.can_skip(agent, launch, ".codex"):
+    if has_answered or _has_settings_in_home(agent):
+        return []
+    if not folder_trust.can_skip(agent, launch, ".codex"):
         return []
     return _flags({"projects": {root: {"trust_level": "trusted"}}})
+
+
+def _has_settings_in_home(agent: Agent) -> bool:
+    """Trust turns these on too, and an MCP server that they name runs outside the sandbox."""
+    found = {f".codex/{path}" for path, _ in files.walk(agent.home / ".codex")}
+    return bool(found - {*files.self_and_parents(_RULES)})
 
 
 def _hooks(agent: Agent, launch: Launch, user_config: dict[str, Any]) -> list[str]:
