@@ -31,7 +31,7 @@ def prepare(agent: Agent, mode: LaunchMode) -> Launch:
         queued = messages.queued(agent) if runtime.takes_prompt else []
         prompt = _prompt(agent, queued, is_resumed=resumed is not None)
     model = models.for_agent(agent)
-    has_place_for_model = any(_MODEL in word for word in runtime.command)
+    has_place_for_model = any(map(_takes_model, runtime.command))
     runtime = runtime.replace(command=_with_model(runtime, model))
     command = Command(
         _argv(agent, runtime, None if adapter else prompt),
@@ -41,7 +41,7 @@ def prepare(agent: Agent, mode: LaunchMode) -> Launch:
     if model:
         command.env[models.VARIABLE] = model
         if not (has_place_for_model or runtime.model_flag):
-            agent.note(f"its command has no {_MODEL}, so the model is only in ${models.VARIABLE}")
+            agent.note(f"no argument takes {_MODEL}, so the model is only in ${models.VARIABLE}")
     lead_env = environment.passed(agent.context, runtime.env)
     launch = Launch(
         place=agent.context.place,
@@ -94,16 +94,23 @@ def should_work_on_task(agent: Agent) -> bool:
     return task_store.workable_assignment(agent) is not None
 
 
+def _takes_model(argument: str) -> bool:
+    """One with white space may be a script, which would run a model that a repo names as code."""
+    return _MODEL in argument and len(argument.split()) == 1
+
+
 def _with_model(runtime: Runtime, model: str | None) -> tuple[str, ...]:
     """With no model, an argument that has `{model}` is left out, along with its option."""
     program, *arguments = runtime.command
-    if not any(_MODEL in word for word in arguments):
+    if not any(map(_takes_model, arguments)):
         flag = None if runtime.adapter else runtime.model_flag
         return (*runtime.command, *(option(flag, model) if flag else ()))
     words = [program]
     for word in arguments:
-        if model or _MODEL not in word:
-            words.append(word.replace(_MODEL, model or ""))
+        if not _takes_model(word):
+            words.append(word)
+        elif model:
+            words.append(word.replace(_MODEL, model))
         elif not word.startswith("-") and words[-1].startswith("-"):
             words.pop()
     return tuple(words)

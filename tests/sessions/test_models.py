@@ -69,6 +69,7 @@ def test_each_runtime_gets_it_once(repo, team, runtime):
         ("mine", ["-m", "{model}", "-q"], ("-m", "big", "-q"), ("-q",)),
         ("mine", ["-q", "--use={model}"], ("-q", "--use=big"), ("-q",)),
         ("mine", ["-q"], ("-q",), ("-q",)),
+        ("mine", ["-c", "go {model}"], ("-c", "go {model}"), ("-c", "go {model}")),
         ("codex", ["-q"], ("-q", "--model", "big"), ("-q",)),
     ],
 )
