@@ -37,6 +37,8 @@ def update(agent: Agent, old: Path) -> None:
         elif os.path.basename(path) == "pyvenv.cfg":
             venv = (root / path).parent
             found = [file for pattern in _WITH_PATHS for file in venv.glob(pattern)]
+            # Through a link, `lib` may be shared with another checkout.
+            found = [file for file in found if file.parent.resolve() == file.parent]
             untracked = (file for file in found if str(file.relative_to(root)) not in tracked)
             if [file for file in untracked if _update_text(file, old, root)]:
                 mended.append(str(venv.relative_to(root)))

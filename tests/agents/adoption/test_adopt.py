@@ -305,3 +305,12 @@ def test_a_copy_that_does_not_fit_is_taken_back(team, repo, theirs, small_disk):
         team.adopt(theirs)
     assert contents(theirs) == before and team.agents() == []
     assert branches(repo) == ["fix", "main"] and not list(small_disk.glob("homes/[!.]*"))
+
+
+def test_packages_that_are_linked_from_elsewhere_are_not_changed(tmp_path, repo, team):
+    git(repo, "worktree", "add", "-q", theirs := tmp_path / "linked")
+    write(tmp_path, {"shared/python3/site-packages/a.pth": str(theirs)})
+    write(theirs, {".venv/pyvenv.cfg": ""})
+    (theirs / ".venv/lib").symlink_to(tmp_path / "shared")
+    team.adopt(theirs)
+    assert (tmp_path / "shared/python3/site-packages/a.pth").read_text() == str(theirs)
