@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from agenthome.agents import add_plan, target
+from agenthome.agents import add_plan, target, team_fit
 from agenthome.agents.add_plan import AddRequest, PlannedAgent
 from agenthome.agents.summary import describe
 from agenthome.agents.workspace import (
@@ -58,7 +58,7 @@ def add(
         for new in planned:
             up.check_startable(context.find_agent(new.agent.name) or new.agent)
     if dry_run:
-        pairs = zip(add_plan.fit_into_team(context, request, planned), planned, strict=True)
+        pairs = zip(team_fit.fit_into_team(context, request, planned), planned, strict=True)
         return [_preview(agent, new.profile, start) for agent, new in pairs]
     _reserve(context, request, planned)
     added = _build_all(context, planned)
@@ -138,7 +138,7 @@ def _reserve(context: Context, request: AddRequest, planned: list[PlannedAgent])
     if request.base:  # The new agents may not push to the branch that it means.
         base_branches = refs.branch_names(context.place.checkout or context.repo, request.base)
     with locks.repo(context, "adding agents"):
-        agents = add_plan.fit_into_team(context, request, planned)
+        agents = team_fit.fit_into_team(context, request, planned)
         locate.remember_repo(context.place, (agent.home for agent in agents))
         new = [agent for agent in agents if not context.has_agent(agent.name)]
         for agent in spares.assign(context, new):

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import count
 
-from agenthome.agents.add_plan import branch_names_conflict
+from agenthome.agents.team_fit import branch_names_conflict
 from agenthome.git import refs
 from agenthome.project.context import Context
 from agenthome.project.store import records

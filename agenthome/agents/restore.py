@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from agenthome.agents import add, add_plan, summary
+from agenthome.agents import add, summary, team_fit
 from agenthome.agents.archive import catalog, unpack
 from agenthome.agents.archive.catalog import Archive
 from agenthome.agents.workspace import home, moved_repo, setup, worktree
@@ -76,7 +76,7 @@ def _begin(context: Context, archive: Archive, host: Placement | None) -> Agent:
     agent = agent.replace(token_origin=None, host=host)
     with locks.repo(context, f"restoring {agent.name}"):
         team, branch = context.agents(), agent.record.branch
-        add_plan.require_free_home_and_branch(agent, team)
+        team_fit.require_free_home_and_branch(agent, team)
         if branch and (tip := refs.tip(context.repo, branch)):
             worktree.require_not_checked_out(context, branch)
             if tip != archive.tip:

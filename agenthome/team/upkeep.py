@@ -81,7 +81,7 @@ class ProjectMethods(Base):
 
     def doctor(self, *, fix: bool = False) -> agenthome.Diagnosis:
         """Find the team's problems. With `fix`, fix those that can be fixed without losing work."""
-        from agenthome.team import doctor
+        from agenthome.team.diagnosis import doctor
 
         return doctor.diagnose(self._teams().all, fix=fix)
 

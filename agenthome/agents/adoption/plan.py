@@ -4,7 +4,7 @@ import os
 import re
 from itertools import count
 
-from agenthome.agents import add_plan, target
+from agenthome.agents import add_plan, target, team_fit
 from agenthome.agents.add_plan import AddRequest
 from agenthome.agents.adoption.source import Source, has_only_committed_files
 from agenthome.errors import InputError, RefusedError
@@ -30,7 +30,7 @@ def new_agent(context: Context, source: Source, request: AddRequest, name: str |
     if agent.home.is_relative_to(source.path):
         message = f"the home {agent.home} would be inside the worktree"
         raise InputError("invalid_home", message, "Set `homes_dir` in agenthome.toml.")
-    add_plan.require_free_home_and_branch(agent, team)
+    team_fit.require_free_home_and_branch(agent, team)
     host = next((other for other in team if other.home in source.path.parents), None)
     return agent.replace(
         base=refs.merge_base(context.repo, source.tip, agent.checkout.base) or source.tip,
@@ -70,6 +70,6 @@ def _why_taken(context: Context, source: Source, name: str) -> str | None:
     branch = context.settings.branch_prefix + name
     for other in refs.branches(context.repo) if source.branch is None else ():
         # A branch that is in the way of the prefix would be in the way of every name.
-        if add_plan.branch_names_conflict(branch, other) and len(other) >= len(branch):
+        if team_fit.branch_names_conflict(branch, other) and len(other) >= len(branch):
             return f"its HEAD is detached, and '{other}' is in the way of a branch named '{branch}'"
     return None

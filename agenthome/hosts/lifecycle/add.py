@@ -128,12 +128,12 @@ def _add(agent: Agent, profile: Profile) -> None:
 
 
 def _add_there(context: Context, supplied: Supplied, draft: Record) -> None:
-    from agenthome.agents import add, add_plan
+    from agenthome.agents import add, team_fit
 
     with locks.repo(context, f"adding {draft.name}"):
         if not context.has_agent(draft.name):
             new = _placed_there(context, draft)
-            add_plan.require_free_home_and_branch(new, context.agents())
+            team_fit.require_free_home_and_branch(new, context.agents())
             journal.begin(new, Operation("add", new_branch=True))
     agent = Agent(context, draft)
     refresh.accept_there(agent, supplied)

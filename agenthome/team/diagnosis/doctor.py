@@ -30,7 +30,7 @@ from agenthome.project.site import at_site
 from agenthome.project.store import events, identity, journal, locks, records
 from agenthome.project.store.events import EventKind
 from agenthome.results.project import Diagnosis, Problem
-from agenthome.team import runtime_problems, unfinished_moves
+from agenthome.team.diagnosis import runtime_problems, unfinished_moves
 from agenthome.util import files, parallel, trash
 
 _AGENTHOME_HOOKS = "/agenthome/guard/hooks"

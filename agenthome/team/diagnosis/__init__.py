@@ -1,0 +1,1 @@
+"""`doctor`: finding what is wrong with a team, and repairing it."""
