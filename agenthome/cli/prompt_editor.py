@@ -15,19 +15,19 @@ from agenthome.cli.invocation import Invocation
 from agenthome.errors import AgenthomeError, InputError
 from agenthome.git.runner import git
 from agenthome.project.config import load
-from agenthome.util import files
+from agenthome.util import editor, files
 
 _ADVICE = "<!-- Write the agent's task above. To cancel, leave it empty. -->"
-_OTHER_WAYS = 'Give it as `agenthome new "PROMPT"`, or add --attach for an agent to talk to.'
+_OTHER_WAYS = 'run `agenthome new "PROMPT"`, or add --attach for an agent to talk to'
 
 
 @contextmanager
 def prompt(cli: Invocation, *, keep: bool) -> Iterator[str]:
     """The text stays in a file until the block has ended well, so that no failure loses it."""
-    editor, path = _editor(cli), _new_file()
+    command, path = _editor(cli), _new_file()
     is_used = False
     try:
-        yield _edit(editor, path)
+        yield _edit(command, path)
         is_used = not keep
     finally:
         if is_used or not _remove_advice(path):
@@ -36,13 +36,11 @@ def prompt(cli: Invocation, *, keep: bool) -> Iterator[str]:
             cli.printer.remark(f"note: your prompt is saved: add `--goal-file {path}` to use it")
 
 
-def _editor(cli: Invocation) -> str:
-    """The one that git would use. With a dumb terminal, git does not fall back to vi."""
-    env = {} if sys.stdin.isatty() else {"TERM": "dumb"}
-    found = git(cli.path(os.curdir), "var", "GIT_EDITOR", env=env, check=False, discover=True)
-    if not found.lines:
-        raise InputError("usage", "no prompt was given", _OTHER_WAYS)
-    return found.lines[0]
+def _editor(cli: Invocation) -> tuple[str, ...]:
+    found = git(cli.path(os.curdir), "config", "core.editor", check=False, discover=True)
+    return editor.command(
+        {"core.editor": found.text}, _OTHER_WAYS, "vi" if sys.stdin.isatty() else ""
+    )
 
 
 def _new_file() -> Path:
@@ -54,20 +52,21 @@ def _new_file() -> Path:
     return Path(name)
 
 
-def _edit(editor: str, path: Path) -> str:
+def _edit(command: tuple[str, ...], path: Path) -> str:
     # Ctrl-C is the editor's while it runs. A handler, since children inherit "ignore".
     before = signal.signal(signal.SIGINT, lambda *_: None)
     try:
         stdin = None if sys.stdin.isatty() else subprocess.DEVNULL
-        argv = ("sh", "-c", f'{editor} "$@"', editor, str(path))
+        argv = (*command, str(path))
         status = subprocess.run(argv, stdin=stdin, stdout=sys.stderr, check=False).returncode
     finally:
         signal.signal(signal.SIGINT, before)
     if status != 0:
-        message = f"the editor, {editor}, exited with status {status}, so no agent was added"
-        raise InputError("usage", message, f"Check $EDITOR and git's core.editor. {_OTHER_WAYS}")
+        message = f"your editor exited with status {status}, so no agent was added"
+        raise InputError("usage", message, f"Check $VISUAL and $EDITOR, or {_OTHER_WAYS}.")
     if not _remove_advice(path):
-        raise InputError("usage", "the prompt is empty, so no agent was added", _OTHER_WAYS)
+        hint = f"Write the task and save the file, or {_OTHER_WAYS}."
+        raise InputError("usage", "the prompt is empty, so no agent was added", hint)
     return load.read_text(path)
 
 

@@ -8,10 +8,9 @@ from agenthome.agents.workspace import health, worktree
 from agenthome.errors import InputError, RefusedError
 from agenthome.guard import generated_files, install, worker_variables
 from agenthome.project.agent import Agent
-from agenthome.project.context import Context
 from agenthome.project.site import at_site
 from agenthome.results.agents import Command
-from agenthome.util import files
+from agenthome.util import editor, files
 
 
 def attach_command(agent: Agent) -> list[str]:
@@ -77,23 +76,5 @@ def _shell() -> str:
 
 
 def _editor(agent: Agent) -> tuple[str, ...]:
-    """The words to put before a path. As in git, the setting is a command for a shell."""
-    otherwise = f"or run `agenthome open {agent.name} --shell`."
-    editor = _editor_setting(agent.context)
-    if not editor:
-        hint = f"Set $VISUAL or $EDITOR, {otherwise}"
-        raise InputError("no_editor", "you have not chosen an editor", hint)
-    if found := shutil.which(editor):  # A path with spaces needs no quotes here.
-        return (os.path.abspath(found),)
-    program = editor.split()[0]
-    if set(program).isdisjoint("'\"\\$~=`(") and not shutil.which(program):
-        hint = f"Correct $VISUAL or $EDITOR, {otherwise}"
-        raise InputError("no_editor", f"your editor, {editor}, was not found", hint)
-    return ("sh", "-c", f'{editor} "$@"', "sh")
-
-
-def _editor_setting(context: Context) -> str | None:
-    for variable in ("VISUAL", "EDITOR"):
-        if value := os.environ.get(variable, "").strip():
-            return value
-    return context.git_config.get("core.editor", "").strip() if context.has_repo else None
+    git_config = agent.context.git_config if agent.context.has_repo else {}
+    return editor.command(git_config, f"run `agenthome open {agent.name} --shell`")

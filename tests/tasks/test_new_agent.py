@@ -247,6 +247,8 @@ def test_after_a_kill_the_same_command_finishes_the_job(tmp_path, repo, team, ru
 def test_a_prompt_from_the_editor_is_never_lost(tmp_path, monkeypatch, repo, team, runtime):
     editor = script(tmp_path / "my editor", 'printf "# Title\\nText\\n" >> "$2"')
     monkeypatch.setenv("EDITOR", f"'{editor}' --wait")
+    monkeypatch.setenv("GIT_EDITOR", "true")  # Runtimes set this, so that git never waits.
+    git(repo, "config", "core.editor", "false")
     runtime("exit 1")
     saved = cli(repo, "new", status=4).stderr.split("--goal-file ")[1].split("`")[0]
     runtime("exec sleep 600")
