@@ -160,20 +160,13 @@ def reasons_to_refuse(agent: Agent, why_busy: str | None) -> Iterator[tuple[str,
 
 
 def _uses(agent: Agent, why_busy: str | None) -> Iterator[str]:
-    """An idle agent's processes do not count, nor do a hook's, because retiring stops them."""
-    purposes, known = [*project_hooks.NAMES], tracking.recorded(agent, *project_hooks.NAMES)
-    session = window.session(agent)
-    if session.is_running:
+    if window.session(agent).is_running:
         if why_busy is None:
             why_busy = finished.why_not_to_stop(agent)
         if why_busy:
             yield f"it is {why_busy} (stop it with `agenthome team down {agent.name}`)"
             return
-        purposes.append(window.PURPOSE)
-    if launch := window.last_launch(agent):
-        known.append(launch.process)
-    marks = [tracking.mark(agent, purpose) for purpose in purposes]
-    if home.belongs_to_agent(agent) and (others := occupants.of(agent.home, marks, known)):
+    if others := occupants.of_home(agent):
         yield f"its home is in use by {short_list(others)}"
 
 

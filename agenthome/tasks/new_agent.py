@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from agenthome.agents import add, naming, up
+from agenthome.agents import add, naming, target, up
 from agenthome.agents.add_plan import AddRequest
 from agenthome.agents.archive import catalog
 from agenthome.agents.summary import describe
-from agenthome.agents.workspace import worktree
+from agenthome.agents.workspace import occupants, worktree
 from agenthome.errors import AgenthomeError, InputError, RefusedError, disk_errors
 from agenthome.git import refs
 from agenthome.project import locate, permissions
@@ -22,6 +22,7 @@ from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
 from agenthome.project.site import at_site
 from agenthome.project.store import journal, locks, records, task_store
+from agenthome.project.store.journal import StepName
 from agenthome.project.task import TaskSpec
 from agenthome.results.agents import AgentSummary
 from agenthome.tasks import assign
@@ -40,9 +41,9 @@ def new(
         return _preview(context, request, name, task)
     if name is not None:
         with locks.agent(context, records.check_name(name), "adding"):
-            _refuse_if_another_agent(context, name, task)
+            _refuse_if_another_agent(context, request, name, task)
             return _make(context, _named(request, name), task)
-    with _free_name(context, task) as name:
+    with _free_name(context, request, task) as name:
         return _make(context, _named(request, name), task)
 
 
@@ -54,9 +55,9 @@ def _preview(
     context: Context, request: AddRequest, name: str | None, task: TaskSpec | None
 ) -> AgentSummary:
     if name is None:
-        name = next(_usable_names(context, task))
+        name = next(_usable_names(context, request, task))
     else:
-        _refuse_if_another_agent(context, name, task)
+        _refuse_if_another_agent(context, request, name, task)
     (planned,) = add.add(context, _named(request, name), start=True, dry_run=True)
     if task is None or not planned.steps or _has_task(context.find_agent(name)):
         return planned
@@ -65,9 +66,9 @@ def _preview(
 
 
 @contextmanager
-def _free_name(context: Context, task: TaskSpec | None) -> Iterator[str]:
+def _free_name(context: Context, request: AddRequest, task: TaskSpec | None) -> Iterator[str]:
     """Choose a name, and hold its lock."""
-    for name in _usable_names(context, task):
+    for name in _usable_names(context, request, task):
         with ExitStack() as stack:
             try:
                 stack.enter_context(locks.agent(context, name, "adding", timeout=0))
@@ -75,38 +76,44 @@ def _free_name(context: Context, task: TaskSpec | None) -> Iterator[str]:
                 if error.code != "locked":
                     raise
                 continue
-            if _is_usable(context, name, task):  # Another `new` may have been quicker.
+            if _is_usable(context, request, name, task):  # Another `new` may have been quicker.
                 yield name
                 return
 
 
-def _usable_names(context: Context, task: TaskSpec | None) -> Iterator[str]:
+def _usable_names(context: Context, request: AddRequest, task: TaskSpec | None) -> Iterator[str]:
     names = naming.candidates(task.goal if task else None)
-    return (name for name in names if _is_usable(context, name, task))
+    return (name for name in names if _is_usable(context, request, name, task))
 
 
-def _is_usable(context: Context, name: str, task: TaskSpec | None) -> bool:
+def _is_usable(context: Context, request: AddRequest, name: str, task: TaskSpec | None) -> bool:
     if not naming.is_taken(context, name):
         return True
     try:
         agent = context.find_agent(name)
-        if agent is None or not _is_for(agent, task):
+        if agent is None or not _is_for(agent, request, task):
             return False
     except InputError:  # Its files are damaged.
         return False
     return not (agent.site.session().was_launched or records.has_archive(context.store, name))
 
 
-def _refuse_if_another_agent(context: Context, name: str, task: TaskSpec | None) -> None:
+def _refuse_if_another_agent(
+    context: Context, request: AddRequest, name: str, task: TaskSpec | None
+) -> None:
     agent = context.find_agent(name)
-    if agent and not _is_for(agent, task):
+    if agent and not _is_for(agent, request, task):
         hint = f"Choose another --name, or give it a task with `agenthome task assign {name}`."
         raise RefusedError("agent_exists", f"there is already an agent named {agent.name}", hint)
 
 
-def _is_for(agent: Agent, task: TaskSpec | None) -> bool:
+def _is_for(agent: Agent, request: AddRequest, task: TaskSpec | None) -> bool:
     """Whether the same command may have made this agent."""
     if not agent.record.retires_on_land or (agent.operation and not journal.is_in(agent, "add")):
+        return False
+    team = agent.context.agents()
+    lands_on = target.for_base(agent, request.base, team) if request.base else None
+    if agent.record.lands_on != lands_on:
         return False
     latest = task_store.assignment(agent)
     if latest is None:
@@ -184,15 +191,26 @@ def _has_written_in_home(agent: Agent) -> bool:
     return any(info.st_ctime_ns >= agent.record.checked_out for info in written)
 
 
+def _is_used_by_person(agent: Agent) -> bool:
+    """While `setup` runs, a changed file may be its own. A commit or an open shell is not."""
+    if agent.host or not agent.has_worktree:
+        return False
+    has_new_commits = agent.site.tip() not in (None, agent.checkout.base)
+    was_checked_out = not agent.operation or StepName.CHECK_OUT in agent.operation.done
+    return was_checked_out and (has_new_commits or bool(occupants.of_home(agent)))
+
+
 def _remove(agent: Agent, earlier_branches: dict[str, str]) -> str:
     """Remove an agent that this command made, unless it has done work. Says what became of it."""
     name = agent.name
     try:
         with disk_errors():
-            if not agent.operation and agent.site.session().was_launched:
+            if not agent.operation:
                 agent.site.stop()
                 if _has_work(agent):
                     return f"{name} was kept, since it has done some work."
+            if _is_used_by_person(agent):
+                return f"{name} was kept, since someone is working in it."
             _discard(agent, earlier_branches)
     except AgenthomeError as error:
         agent.warn(f"it could not be removed: {error.message}")

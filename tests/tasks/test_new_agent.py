@@ -19,6 +19,7 @@ from helpers import (
     commit,
     eventually,
     git,
+    homes_of,
     hooks,
     need,
     path_without,
@@ -113,11 +114,14 @@ def test_a_name_that_is_in_use_is_passed_over(repo, team, runtime):
     assert [agent.name for agent in team.agents()] == ["fix"] and team.tasks() == []
 
 
-def test_with_a_name_it_can_be_run_again(team, runtime):
+def test_with_a_name_it_can_be_run_again(repo, team, runtime):
     team.new("Do it", name="ana")
     assert team.new("Do it", name="ana").steps == () and len(team.tasks()) == 1
     with raises(3, "agent_exists", "task assign ana"):
         team.new("Do something else", name="ana")
+    git(repo, "branch", "release")
+    with raises(3, "agent_exists"):
+        team.new("Do it", name="ana", base="release")
     assert team.agents()[0].running
 
 
@@ -224,6 +228,19 @@ def stop_in_setup(tmp_path, repo, number):
 def test_an_interruption_leaves_nothing(tmp_path, repo, team, runtime, number):
     stop_in_setup(tmp_path, repo, number)
     assert_nothing_is_left(repo, team)
+
+
+@pytest.mark.parametrize("work", ["git commit -qam Mine; cd /", "true"])
+def test_what_a_person_began_during_setup_is_kept(tmp_path, repo, team, runtime, work):
+    began, edited = tmp_path / "began", tmp_path / "edited"
+    hooks(repo, setup=f"touch {began}; until [ -e {edited} ]; do sleep 0.1; done; exit 1")
+    with process(sys.executable, "-m", "agenthome", "new", "Do it", cwd=repo) as command:
+        eventually(began.exists)
+        folder = homes_of(repo) / "do-it/worktree"
+        person = f"echo mine > README.md; {work}; touch {edited}; exec sleep 60"
+        with process("sh", "-c", person, cwd=folder, start_new_session=True):
+            assert command.wait(30) == 4
+    assert (folder / "README.md").read_text() == "mine\n"
 
 
 def test_a_window_that_opened_as_it_was_interrupted_closes(

@@ -6,12 +6,26 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from agenthome.agents.workspace import home
 from agenthome.git import runner
+from agenthome.project.agent import Agent
 from agenthome.project.site import ProcessId
-from agenthome.sessions.process import tracking
+from agenthome.sessions import window
+from agenthome.sessions.process import project_hooks, tracking
 
 if TYPE_CHECKING:
     from psutil import Process
+
+
+def of_home(agent: Agent) -> list[str]:
+    """Its running session does not count, nor do its hooks, because retiring stops those."""
+    purposes, known = [*project_hooks.NAMES], tracking.recorded(agent, *project_hooks.NAMES)
+    if window.session(agent).is_running:
+        purposes.append(window.PURPOSE)
+    if launch := window.last_launch(agent):
+        known.append(launch.process)
+    marks = [tracking.mark(agent, purpose) for purpose in purposes]
+    return of(agent.home, marks, known) if home.belongs_to_agent(agent) else []
 
 
 def of(folder: Path, marks: Collection[str] = (), known: Collection[ProcessId] = ()) -> list[str]:
