@@ -13,7 +13,7 @@ from agenthome.agents import add, naming, target, up
 from agenthome.agents.add_plan import AddRequest
 from agenthome.agents.archive import catalog
 from agenthome.agents.summary import describe
-from agenthome.agents.workspace import occupants, worktree
+from agenthome.agents.workspace import home, occupants, worktree
 from agenthome.errors import AgenthomeError, InputError, RefusedError, disk_errors
 from agenthome.git import refs
 from agenthome.project import locate, permissions
@@ -26,7 +26,7 @@ from agenthome.project.store.journal import StepName
 from agenthome.project.task import TaskSpec
 from agenthome.results.agents import AgentSummary
 from agenthome.tasks import assign
-from agenthome.util import files, trash
+from agenthome.util import trash
 
 
 def new(
@@ -130,8 +130,8 @@ def _make(context: Context, request: AddRequest, task: TaskSpec | None) -> Agent
     if context.has_agent(name):  # Someone may have worked in it, so a failure leaves it there.
         return _add_and_start(context, request, task)
     branches = refs.branches(context.repo) if context.has_repo else {}
-    home = locate.real_path(request.home, context.place.start) if request.home else None
-    given_mode = home.stat().st_mode if home and home.is_dir() else None
+    given = locate.real_path(request.home, context.place.start) if request.home else None
+    given_mode = given.stat().st_mode if given and given.is_dir() else None
     try:
         with disk_errors():
             return _add_and_start(context, request, task)
@@ -147,8 +147,8 @@ def _make(context: Context, request: AddRequest, task: TaskSpec | None) -> Agent
             context.note(_remove(agent, branches))
         raise
     finally:
-        if home and given_mode and not home.exists():  # The empty folder was the user's.
-            home.mkdir(stat.S_IMODE(given_mode))
+        if given and given_mode and not given.exists():  # The empty folder was the user's.
+            given.mkdir(stat.S_IMODE(given_mode))
 
 
 def _add_and_start(context: Context, request: AddRequest, task: TaskSpec | None) -> AgentSummary:
@@ -184,11 +184,7 @@ def _has_work(agent: Agent) -> bool:
 
 
 def _has_written_in_home(agent: Agent) -> bool:
-    """Hidden files are left out, since agenthome and the runtimes keep their own there."""
-    ours = {"worktree", task_store.TASK_FILE, *agent.record.managed}
-    found = files.walk(agent.home, lambda path, _: path in ours or path.startswith("."))
-    written = (info for _, info in found if stat.S_ISREG(info.st_mode))
-    return any(info.st_ctime_ns >= agent.record.checked_out for info in written)
+    return any(info.st_ctime_ns >= agent.record.checked_out for info in home.notes(agent).values())
 
 
 def _is_used_by_person(agent: Agent) -> bool:

@@ -118,6 +118,22 @@ def test_it_says_what_would_be_lost_and_needs_yes_for_that(team, repo):
     assert [agent.name for agent in team.agents()] == ["ana"]
 
 
+def test_it_names_commits_in_submodules_and_notes_anywhere_in_a_home(team, repo, tmp_path):
+    sh(repo, f"git submodule -q add {make_repo(tmp_path / 'lib')} lib; git commit -qm lib")
+    ana, _ = team.add_many(["ana", "tidy"])
+    sh(ana.worktree, "git -C lib commit -q --allow-empty -m Mine; git commit -qam Bump")
+    write(ana.home, {"plan.md": "x"})
+    commits = "its commits in the submodule lib, unless they were pushed"
+    assert team.uninstall(purge=True, dry_run=True).lost[:-1] == (
+        f"ana: {commits}",
+        "ana: 1 note (plan.md)",
+    )
+    team.uninstall()
+    lost = team.uninstall(purge=True, dry_run=True).lost
+    assert {f"ana's archive: {commits}", "ana's archive: 1 note (plan.md)"} <= {*lost}
+    assert not any(line.startswith("tidy") for line in lost)
+
+
 def test_on_a_terminal_it_asks(team, repo, ana):
     for answer, status, left in ((b"\n", 3, 1), (b"y\n", 0, 0)):
         typing, terminal = pty.openpty()

@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from pathlib import Path
 
 from agenthome.errors import InputError, RefusedError
@@ -11,7 +12,7 @@ from agenthome.guard import fence
 from agenthome.project import locate
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.store import identity, locks
+from agenthome.project.store import identity, locks, task_store
 from agenthome.project.store.identity import Identity
 from agenthome.util import files, trash
 
@@ -79,6 +80,18 @@ def create(agent: Agent) -> None:
     for name in ("reports", "scratch"):
         if not os.path.lexists(agent.home / name):
             (agent.home / name).mkdir()
+
+
+def may_be_note(agent: Agent, path: str) -> bool:
+    """Whether a path in the home is for the agent's own files. Runtimes keep theirs hidden."""
+    ours = ("worktree", task_store.TASK_FILE, *agent.record.managed)
+    return not (path in ours or path.startswith("."))
+
+
+def notes(agent: Agent) -> dict[str, os.stat_result]:
+    """The files in the home that the agent or a person has written, by path."""
+    found = files.walk(agent.home, lambda path, _: not may_be_note(agent, path))
+    return {path: info for path, info in found if stat.S_ISREG(info.st_mode)}
 
 
 def remove_temporary_files(agent: Agent) -> None:

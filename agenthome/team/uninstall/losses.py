@@ -1,16 +1,20 @@
 """What an uninstall would destroy that exists nowhere else, in words."""
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from agenthome.agents import finished
 from agenthome.agents.archive import catalog, save, tar
 from agenthome.agents.archive.catalog import Archive
+from agenthome.agents.workspace import home
 from agenthome.errors import AgenthomeError, short_list
-from agenthome.git import objects, refs
+from agenthome.git import objects, refs, submodules
 from agenthome.git.runner import git
+from agenthome.git.status import SUBMODULE
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.site import at_site
@@ -20,7 +24,9 @@ from agenthome.team.uninstall import project_files
 from agenthome.util import files
 from agenthome.util.text import count
 
-_NOTES = ("reports", "scratch")
+_SUBMODULE_LOG = re.compile(r"modules/(.+)/logs/HEAD")
+# The entries in such a log that make no commit.
+_ONLY_MOVES = re.compile(rb"\t(clone|checkout|reset):|: Fast-forward$")
 _MOST_SHOWN = 5
 
 
@@ -30,7 +36,7 @@ def find(context: Context, previews: list[AgentSummary], *, purge: bool) -> Iter
     team = context.agents()
     for agent in team:
         if agent.site.session().is_running and finished.why_not_to_stop(agent):
-            yield f"{agent.name}: what it is doing now, since it is stopped"
+            yield f"{agent.name}: whatever it is in the middle of, since it will be stopped"
         yield from _listed(agent.name, "secret", secrets.values(agent.home))
         if purge:
             yield from _in_live_agent(agent, dropped.get(agent.name, ()))
@@ -62,7 +68,7 @@ def _listed(whose: str, noun: str, names: Iterable[str]) -> Iterator[str]:
 
 @at_site
 def _in_live_agent(agent: Agent, dropped: tuple[str, ...]) -> list[str]:
-    notes = (path for folder in _NOTES for path in _files_below(agent.home, folder))
+    notes = home.notes(agent) if home.belongs_to_agent(agent) else {}
     found = list(_listed(agent.name, "note", notes))
     if not save.worktree_is_present(agent):
         return found
@@ -73,8 +79,11 @@ def _in_live_agent(agent: Agent, dropped: tuple[str, ...]) -> list[str]:
     caches = tuple(f"{path.removeprefix('worktree/')}/" for path in dropped)
     paths = (p for p in changes.uncommitted | changes.ignored if not f"{p}/".startswith(caches))
     commits = _on_no_branch(agent, refs.resolve(agent.worktree, "HEAD"))
+    git_dir = agent.checkout.git_dir
+    logs = (f"{clone}/logs/HEAD" for clone in submodules.git_dirs(git_dir))
     return [
         *_listed(agent.name, "unlanded commit", commits),
+        *_in_submodules(agent.name, {log: files.read(git_dir / log) or b"" for log in logs}),
         *_listed(agent.name, "uncommitted file", paths),
         *found,
     ]
@@ -86,22 +95,44 @@ def _in_archive(agent: Agent, archive: Archive) -> Iterator[str]:
     yield from _listed(whose, "unlanded commit", _on_no_branch(agent, *tips))
     try:
         if catalog.WORKTREE in archive.sizes:
+            saved = tar.regular_files(folder / catalog.WORKTREE, "git")
+            logs = {path: file.read() for path, _, file in saved if _SUBMODULE_LOG.fullmatch(path)}
+            yield from _in_submodules(whose, logs)
             yield from _listed(whose, "uncommitted file", _uncommitted(agent, archive))
         if catalog.HOME in archive.sizes:
             paths = (path for path, _, _ in tar.regular_files(folder / catalog.HOME, "home"))
-            notes = (path for path in paths if path.partition("/")[0] in _NOTES)
+            notes = (path for path in paths if home.may_be_note(agent, path))
             yield from _listed(whose, "note", notes)
     except (AgenthomeError, OSError):
         yield f"{whose}: whatever is in it, since it cannot be read"
 
 
+def _in_submodules(whose: str, logs: dict[str, bytes]) -> Iterator[str]:
+    """A submodule's commits are only in the worktree's git dir, even once the branch has landed."""
+    for path, log in sorted(logs.items()):
+        if not all(map(_ONLY_MOVES.search, log.splitlines())):
+            name = _SUBMODULE_LOG.sub(r"\1", path)
+            yield f"{whose}: its commits in the submodule {name}, unless they were pushed"
+
+
+def _committed(repo: Path, commit: str) -> dict[str, objects.TreeEntry]:
+    """With the files of each submodule, if the main checkout has that commit of it."""
+    entries = objects.entries(repo, commit)
+    for path, entry in list(entries.items()):
+        if entry.mode == SUBMODULE and submodules.is_filled(repo, path):
+            with suppress(AgenthomeError):
+                inside = _committed(repo / path, entry.id)
+                entries |= {f"{path}/{name}": found for name, found in inside.items()}
+    return entries
+
+
 def _uncommitted(agent: Agent, archive: Archive) -> Iterator[str]:
     """An archive has every file that was touched, and some of those were then committed."""
-    committed = objects.entries(agent.repo, archive.head) if archive.head else {}
+    committed = _committed(agent.repo, archive.head) if archive.head else {}
     provided = agent_changes.provided(agent)
     saved = catalog.folder(agent.context, archive.id) / catalog.WORKTREE
     for path, signature, content in tar.regular_files(saved, "worktree"):
-        if provided.get(path) == signature:
+        if provided.get(path) == signature or path.endswith("/.git"):
             continue
         if entry := committed.get(path):
             blob = content.read()
