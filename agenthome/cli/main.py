@@ -122,6 +122,8 @@ def _usage_error(error: typer.TyperException, word: str | None) -> InputError:
         message = "this takes NAME and KEY only, and reads the value from stdin or a prompt"
     elif path == "agenthome send":
         hint = "Put the whole message in quotes. If it starts with a dash, put `--` before it."
+    elif path == "agenthome new" and type(error).__name__ == "NoSuchOption":
+        hint = f"If that is the prompt, put `--` before it. {hint}"
     elif path == "agenthome" and group:
         message, hint = f"there is no command '{word}'", f"Did you mean `agenthome {group} {word}`?"
     return InputError("usage", message, hint)

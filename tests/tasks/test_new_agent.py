@@ -136,6 +136,7 @@ def test_a_leading_dash_is_text_unless_it_could_be_an_option(repo, runtime):
     for args, goal in (
         (["- the item"], "- the item"),
         (["--name is wrong", "--check", "- x"], "--name is wrong"),
+        (["--retries=3 is ignored", "--check=test -e a"], "--retries=3 is ignored"),
         (["--goal", "--foo"], "--foo"),
         (["--", "--foo"], "--foo"),
     ):
@@ -144,6 +145,7 @@ def test_a_leading_dash_is_text_unless_it_could_be_an_option(repo, runtime):
     assert cli_json(repo, "new", "-", "--dry-run", input="Piped")["agents"][0]["name"] == "piped"
     for args in (["--modle"], ["a", "--chek=a b"], ["a", "b"], ["a", "--model"], [" "], []):
         assert cli(repo, "new", *args, status=2).stderr.startswith("error: ")
+    assert "put `--` before it" in cli(repo, "new", "--fix", status=2).stderr
     assert_only(repo)
 
 

@@ -19,7 +19,7 @@ from agenthome.errors import InputError
 from agenthome.results.progress import Event
 
 _PROMPT = argument("[PROMPT]", "What the agent must do. Give - to read it from stdin.", None)
-_LIKE_AN_OPTION = re.compile(r"-|--|--?[A-Za-z][\w-]*(=.*)?", re.ASCII | re.DOTALL)
+_LIKE_AN_OPTION = re.compile(r"--?[A-Za-z][\w-]*(=\S*)?", re.ASCII)
 
 
 class _TakesText(define._JsonCommand):
@@ -33,7 +33,7 @@ class _TakesText(define._JsonCommand):
         for word in words:
             if word == "--":
                 text += words
-            elif word == "-" or not _LIKE_AN_OPTION.fullmatch(word):
+            elif not (_LIKE_AN_OPTION.fullmatch(word) or word.partition("=")[0] in with_value):
                 text.append(word)
             elif word not in with_value:
                 flags.append(word)
