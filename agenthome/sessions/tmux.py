@@ -60,7 +60,7 @@ def open_window(session: str, title: str, argv: list[str]) -> PaneId:
                 pane_id, pid, socket = opened.groups()
                 _run(socket, "set-option", "-p", "-t", pane_id, "remain-on-exit", "on")
                 return PaneId(socket, pane_id, int(pid))
-    hint = "Fix what tmux reports, then run `agenthome team up`."
+    hint = "Fix what tmux reports, then run this again."
     raise FailedError("tmux_failed", f"tmux could not open a window: {result.stderr.strip()}", hint)
 
 

@@ -299,3 +299,13 @@ def test_after_a_yes_the_work_lands_tested(repo, team, runtime, with_tests):
     assert team.wait(["add-a"], timeout=60).ok
     assert team.land("add-a").evidence == "tested"
     assert git(repo, "status", "--porcelain") == "?? agenthome.toml"
+
+
+def test_if_tmux_fails_the_hint_is_not_to_start_the_agent_that_has_gone(
+    tmp_path, monkeypatch, repo, team, runtime
+):
+    refuse = f'case "$*" in *new-*) exit 1; esac; exec {shutil.which("tmux")} "$@"'
+    script(tmp_path / "bin/tmux", refuse)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    assert "team up" not in cli(repo, "new", "Do it", status=4).stderr
+    assert_nothing_is_left(repo, team)
