@@ -12,9 +12,8 @@ _SECONDS_FOR_LAST_TURN = 30
 
 
 def target_tip(agent: Agent) -> str | None:
-    """Where the branch that its work is for is. If that has been deleted, main stands in."""
-    repo = agent.repo
-    return refs.tip(repo, agent.target_branch) or refs.tip(repo, agent.context.main_branch)
+    """Where the branch that its work is for is. Retiring must work even if main is gone."""
+    return refs.tip(agent.repo, agent.target_branch)
 
 
 def is_landed(agent: Agent, commit: str) -> bool:

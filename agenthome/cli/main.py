@@ -15,8 +15,8 @@ from agenthome.version import VERSION
 
 # The modules in `commands/`. They are imported in this order, and a group's help keeps it.
 _MODULES = (
-    "new status visit team adopt retire task gates agent settings delivery upkeep front_ends "
-    "blueprint host"
+    "new status land visit team adopt retire task gates agent settings delivery upkeep "
+    "front_ends blueprint host"
 )
 _GROUPS = {
     "team": "Add, list, start, stop and retire agents.",

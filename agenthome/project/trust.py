@@ -131,6 +131,10 @@ def _flatten(table: dict[str, Any], prefix: str = "") -> dict[str, str]:
     return flat
 
 
+def approval_file(context: Context) -> Path:
+    return _APPROVAL.path(_folder(), locate.fingerprint(context.store))
+
+
 def _folder() -> Path:
     import platformdirs
 

@@ -6,7 +6,6 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from typing import Any
 
 import agenthome
@@ -16,7 +15,6 @@ from agenthome.cli.commands.define import ALLOW, DRY_RUN, argument, command, opt
 from agenthome.cli.formatting import Output
 from agenthome.cli.invocation import Invocation, attach_environment, ignore, text_or_stdin
 from agenthome.errors import InputError
-from agenthome.results.progress import Event
 
 _PROMPT = argument("[PROMPT]", "What the agent must do. Give - to read it from stdin.", None)
 _LIKE_AN_OPTION = re.compile(r"--?[A-Za-z][\w-]*(=\S*)?", re.ASCII)
@@ -87,7 +85,8 @@ def new(
     if attach and not sys.stdin.isatty():
         raise InputError("usage", "--attach needs a terminal", "Run the command without --attach.")
     prompt = _given_prompt(cli, words or [], goal, goal_file)
-    team = cli.team_of(repo, partial(_show_briefly, cli))
+    cli.printer.is_brief = True
+    team = cli.team_of(repo)
     silent = cli.team_of(repo, ignore)
 
     def make(team: "agenthome.Team", prompt: str | None, *, dry_run: bool) -> "agenthome.Agent":
@@ -142,14 +141,6 @@ def _given_prompt(
     if words:
         return text_or_stdin(words[0], "the prompt")
     return cli.read_goal(goal, goal_file) if has_goal else None
-
-
-def _show_briefly(cli: Invocation, event: Event) -> None:
-    """What `setup` prints only passes by the spinner. If it fails, the error quotes the end."""
-    if event.kind != "output":
-        cli.printer.progress(event)
-    elif line := event.message.strip():
-        cli.printer.progress(Event("step", line, event.agent))
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from agenthome.git.runner import git
 from agenthome.guard import install
 from agenthome.guard.generated_files import MERGE_CHECK_SLOT
 from agenthome.landing.evidence import check_worktree
-from agenthome.project import locate
+from agenthome.project import locate, trust
 from agenthome.project.agent import Agent
 from agenthome.project.config import DEFAULT_HOMES
 from agenthome.project.context import Context
@@ -61,7 +61,7 @@ def of_machinery(context: Context) -> Iterator[Trace]:
 
 def of_saved_work(context: Context, *, with_notes: bool) -> Iterator[Trace]:
     """The refs go after the store, so that a kill cannot leave an archive without its commits."""
-    approval = _user_state() / "trust" / f"{locate.fingerprint(context.store)}.json"
+    approval = trust.approval_file(context)
     if approval.exists():
         yield Trace("your approval of the project's commands", approval.unlink)
     if trash.has_remains(context.store):
