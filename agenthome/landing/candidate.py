@@ -131,6 +131,9 @@ class _Join:
         parents = history.parents_since(self._agent.repo, [delivery.commit], self._main)
         if strategy == "rebase" and self._has_own_merges(parents):
             return False
+        # Only the last commit is checked, and `git revert` of it must take back the whole land.
+        if strategy == "merge" and len(parents) > 1 and not self._from_remote:
+            return False
         commit = delivery.commit
         while parents.get(commit):
             commit = parents[commit][0]
@@ -163,10 +166,8 @@ class _Join:
     def _squash(self) -> str:
         branch = self._agent.checkout.branch
         author = write.author_for(self._agent)
-        helpers = {str(commit.author) for commit in self._work} - {str(author)} if author else ()
-        credits = [f"Co-authored-by: {helper}" for helper in sorted(helpers)]
         choices = wording.for_squash(branch, self._goals, self._work, self._recent)
-        message = self._message(choices, author, credits)
+        message = self._message(choices, author, wording.credits(self._work, author))
         return write.commit(self._context, self._tree, (self._main,), message, author)
 
     def _copies(self, given: str | None = None) -> str:

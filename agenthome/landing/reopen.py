@@ -13,6 +13,7 @@ from agenthome.errors import AgenthomeError, CheckError
 from agenthome.git import merged_work, objects, refs, trees
 from agenthome.landing import branch_update
 from agenthome.landing.commits import wording, write
+from agenthome.landing.commits.write import Commit
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.store import events, lands, locks, task_store
@@ -116,7 +117,7 @@ def try_to_bring_back(agent: Agent) -> None:
         if bring_back(health.require_healthy(agent)):
             branch_update.update_dependencies(agent)
     except AgenthomeError as error:
-        agent.warn(f"it is not ready to fix the work: {error.with_hint}")
+        agent.warn(error.with_hint)
 
 
 def bring_back(agent: Agent) -> bool:
@@ -151,10 +152,11 @@ def _is_to_fix(agent: Agent, revert: Revert) -> bool:
 
 
 def _give(agent: Agent, revert: Revert) -> None:
-    context, commit = agent.context, revert.reapply
+    context, land, commit = agent.context, revert.land, revert.reapplies.get(agent.id)
     if not (commit and objects.kinds(context.common, [commit])):
         commit = _reapply(agent, revert)
-        revert = lands.save_revert(context, revert.replace(reapply=commit))
+        own = {agent.id: commit}
+        lands.update_revert(context, land, lambda r: r.replace(reapplies=r.reapplies | own))
     agent.site.share("reapply", commit)
     # The agent's newer commits build on the work, so they belong after it. But a rebase would also
     # copy any commits that the branch has taken from main since the revert.
@@ -163,15 +165,15 @@ def _give(agent: Agent, revert: Revert) -> None:
         may_rebase = fork is not None and refs.is_ancestor(agent.repo, fork, commit)
         branch_update.bring_in(agent, commit, commit[:10], may_rebase=may_rebase)
     except AgenthomeError as error:
-        _tell(agent, revert, f"To get the work back, first run `git merge {commit[:10]}`")
-        if agent.id == revert.land.record.id or error.code != "conflict":
-            error.message = f"{agent.name}'s reverted work is not back on its branch: {error}"
+        _tell(agent, revert, f"to get it back, first run `git merge {commit[:10]}`")
+        if agent.id == land.record.id or error.code != "conflict":
+            error.message = f"{agent.name}'s reverted work is not back on its branch, since {error}"
             raise
         # A new worker is on a later main, and may as well do the work again.
         agent.note("the reverted work conflicts with what has landed since, so it starts without")
     else:
-        _tell(agent, revert, "Your branch has the work again")
-    lands.save_revert(context, revert.replace(given_to=(*revert.given_to, agent.id)))
+        _tell(agent, revert, f"it is back on the branch {agent.checkout.branch}")
+    lands.update_revert(context, land, lambda r: r.replace(given_to=(*r.given_to, agent.id)))
 
 
 def _reapply(agent: Agent, revert: Revert) -> str:
@@ -186,12 +188,20 @@ def _reapply(agent: Agent, revert: Revert) -> str:
     if parent == revert.commit and not revert.was_by_hand:
         body = f"This reverts commit {parent}."
     choices = wording.for_undo("Reapply", land.purpose, body, work)
+    trailers = [*wording.trailers(land.tasks), wording.reapplies(land.after)]
+    trailers += [*wording.credits(work, author), *_credits_in(work)]
     try:
-        message = write.accepted_message(context, choices, write.recent(repo, parent), author)
+        recent = write.recent(repo, parent)
+        message = write.accepted_message(context, choices, recent, author, trailers)
     except CheckError as error:  # Nobody can give this message, and the agent can still reword it.
         agent.warn(f"{error}, which its branch now has")
         message = choices[0]
     return write.commit(context, tree, [parent], message, author)
+
+
+def _credits_in(work: list[Commit]) -> list[str]:
+    lines = (line for commit in work for line in write.split_trailers(commit.message)[1])
+    return [line for line in lines if line.lower().startswith("co-authored-by: ")]
 
 
 def without_work(context: Context, land: Land) -> str:
@@ -211,7 +221,7 @@ def _tell(agent: Agent, revert: Revert, about_work: str) -> None:
     verdict = current.attempt.verdict if current else None
     if verdict and verdict.failure and verdict.report is None:
         agent = brief.follow_task(agent)
-        detail = f"it was taken off {revert.land.branch}. {about_work}"
+        detail = f"the work was taken off {revert.land.branch}; {about_work}"
         feedback.fail(agent, [Finding("reverted", False, detail, revert.reason)])
 
 

@@ -34,6 +34,8 @@ class RevertOptions(Value):
         if len(self.reason) > _MAX_REASON or "\0" in self.reason + (self.message or ""):
             message = f"the reason must be text of at most {_MAX_REASON:,} characters"
             raise InputError("usage", message, "Say in a few lines what is wrong with the work.")
+        if self.message is not None and not self.message.strip():
+            raise InputError("usage", "the message is empty", "Write one, or leave out -m.")
 
 
 def revert(context: Context, what: str, options: RevertOptions) -> Reverted:
@@ -131,7 +133,8 @@ def _try(context: Context, land: Land, options: RevertOptions) -> Reverted | Non
 
 def record(context: Context, land: Land, result: Reverted, options: RevertOptions) -> Revert:
     changes = trees.changes(context.repo, reopen.without_work(context, land), land.after)
-    paths, was_by_hand = tuple(change.path for change in changes), result.before == result.after
+    paths = tuple(sorted({*result.paths, *(change.path for change in changes)}))
+    was_by_hand = result.before == result.after
     made = Revert(land, result.after, _reason(context, options), paths, was_by_hand)
     return lands.save_revert(context, made)
 
@@ -222,7 +225,17 @@ def _finish(context: Context, made: Revert, result: Reverted) -> Reverted:
     made = reopen.open_tasks(context, made)
     if author := reopen.live_author(context, made.land):
         reopen.try_to_bring_back(author)
+    _say_where_else(context, made.land)
     return replace(result, goes_to=reopen.goes_to(context, made.land))
+
+
+def _say_where_else(context: Context, land: Land) -> None:
+    """`land --into` may have put the same work on two branches."""
+    for other in lands.of_agent(context, land.record.name):
+        is_same = land.work in (other.work, other.after) or other.work == land.after
+        if is_same and other.branch != land.branch and not lands.revert_of(context, other):
+            command = f"agenthome revert {other.after[:10]}"
+            context.note(f"{other.branch} has this work too. `{command}` takes it off there")
 
 
 def _result(land: Land, before: str, after: str) -> Reverted:
@@ -230,12 +243,18 @@ def _result(land: Land, before: str, after: str) -> Reverted:
     return Reverted(land.record.name, land.branch, before, after, task=task, tasks=land.tasks)
 
 
-def follow_submitted(context: Context) -> None:
-    """Finish each revert whose pull request has been merged."""
-    for made in lands.reverts(context):
-        land = made.land
-        if not made.undone_at and lands.is_on_branch(context, land.branch, made.commit):
-            with turn(context, [land.record.name], "reverting"):
-                already_done(context, land, RevertOptions())
-            reopened = f", so {short_list(land.tasks)} is open again" if land.tasks else ""
-            context.note(f"the revert of {land.record.name}'s work was merged{reopened}")
+def unfinished(context: Context) -> list[Land]:
+    """Those whose revert is on their branch, while their tasks have not been opened.
+
+    The revert was killed, or its pull request has just been merged.
+    """
+    waiting = (made for made in lands.reverts(context) if not made.undone_at)
+    return [m.land for m in waiting if lands.is_on_branch(context, m.land.branch, m.commit)]
+
+
+def finish_all(context: Context) -> None:
+    for land in unfinished(context):
+        with turn(context, [land.record.name], "reverting"):
+            already_done(context, land, RevertOptions())
+        reopened = f", so {short_list(land.tasks)} is open again" if land.tasks else ""
+        context.note(f"{land.record.name}'s work is off {land.branch}{reopened}")

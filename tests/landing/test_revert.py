@@ -3,6 +3,7 @@
 import pytest
 import scripted_worker
 from helpers import (
+    as_agent,
     brief,
     cli,
     cli_json,
@@ -109,7 +110,7 @@ def test_work_that_cannot_be_put_back_at_once_does_not_land_in_part(team, repo, 
     commit(ana.worktree, {"README.md": "ana's"})
     commit(repo, {"README.md": "main's"})
     team.revert("ana")
-    assert "not ready to fix the work" in said(events, "warning")
+    assert "not back on its branch" in said(events, "warning")
     with raises(1, "conflict", "not back on its branch"):
         team.land("ana")
     command = brief(ana).partition("first run ")[2].split("`")[1]
@@ -182,14 +183,16 @@ def test_the_remotes_commits_that_came_along_stay(team, repo, origin, elsewhere)
     assert team.land("ana").paths == ("a",)
 
 
-def test_a_revert_that_is_killed_once_main_has_moved_is_finished(team, repo, ana):
+@pytest.mark.parametrize("command", ["sync ana", "revert ana", "doctor --fix"])
+def test_a_revert_that_is_killed_once_main_has_moved_is_finished(team, repo, ana, command):
     need("ps")
     task = land_two_commits(team, repo)
     hook = script(repo / ".git/hooks/post-merge", "kill -9 $(ps -o ppid= -p $PPID)")
     cli_process(repo, "revert", "ana", "--reason", "Bad", status=-9)
     hook.unlink()
     assert not has(repo, "a") and team.task(task).state == "landed"
-    team.sync("ana")
+    assert [problem.code for problem in team.doctor().problems] == ["unfinished_revert"]
+    cli(repo, *command.split())
     assert has(ana.worktree, "a") and "Bad" in team.task(task).reason
 
 
@@ -342,3 +345,60 @@ def test_a_land_is_found_on_main_after_its_branch_was_merged(team, repo):
     team.land("ana")
     sh(repo, "git merge topic; git branch -d topic")
     assert team.revert("ana").branch == "main" and not has(repo, "a")
+
+
+def test_work_lands_again_after_what_built_on_it_was_reverted_too(team, repo, ana):
+    commit(ana.worktree, {"src/app.py": "one\nana's line\nthree\n"})
+    team.land("ana")
+    commit(team.add("bob").worktree, {"src/app.py": "one\nbob's line\nthree\n"})
+    team.land("bob")
+    team.revert("bob")
+    team.revert("ana")
+    commit(ana.worktree, {"fix": "x"})
+    assert team.land("ana").paths == ("fix", "src/app.py")
+
+
+def test_a_rename_lands_again_with_the_edit_that_came_after_it(team, repo, ana):
+    text = "".join(f"line {number}\n" for number in range(20))
+    commit(repo, {"old": text})
+    team.sync("ana")
+    sh(ana.worktree, "git mv old new; git commit -qm Rename")
+    team.land("ana")
+    commit(repo, {"new": text + "a later edit\n"})
+    team.revert("ana")
+    commit(ana.worktree, {"fix": "x"})
+    team.land("ana")
+    assert (repo / "new").read_text().endswith("a later edit\n") and not has(repo, "old")
+
+
+def test_a_squash_of_the_fix_keeps_the_first_authors(team, repo, ana):
+    task = team.assign("ana", "Add a").id
+    write(ana.worktree, {"a": "x"})
+    sh(ana.worktree, "git add a; git commit -qm A --author='Zoe <z@example.com>'")
+    first = team.land("ana", squash=True).after
+    team.revert("ana")
+    as_agent(team, "ana", "echo fixed > a; git commit -qam 'fix: a'")
+    team.land("ana", squash=True)
+    assert git(repo, "log", "-1", "--format=%B") == (
+        f"Add a\n\nfix: a\n\nTask: {task}\nReapplies: {first}\nCo-authored-by: Zoe <z@example.com>"
+    )
+
+
+def test_each_worker_of_a_race_gets_the_work_as_its_own(team, repo, tmp_path):
+    need("tmux")
+    scripted_worker.install(repo, tmp_path, "land.strategy = 'squash'")
+    team.add_task("Add a\n1: work a\n*: work fix", id="cart", race=2)
+    assert team.run().ok
+    team.revert("cart")
+    assert team.run().ok and has(repo, "a", "fix") == ["a", "fix"]
+    assert team.task("cart").attempts == 2
+
+
+def test_a_revert_says_which_other_branch_has_the_work(team, repo, events):
+    git(repo, "branch", "release")
+    commit(repo, {"other": "x"})
+    commit(team.add("ana", base="release").worktree, {"a": "x"})
+    first = team.land("ana").after
+    team.land("ana", into="main")
+    assert team.revert("ana").branch == "main"
+    assert f"release has this work too. `agenthome revert {first[:10]}`" in said(events, "note")

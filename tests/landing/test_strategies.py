@@ -59,12 +59,17 @@ def test_main_stays_on_its_first_parent_line(team, repo, ana, chosen):
     assert git(repo, "rev-parse", "main^") == main
 
 
-def test_a_fast_forward_is_used_unless_git_or_a_message_asks_for_a_merge(team, repo, ana):
+def test_one_commit_is_fast_forwarded_unless_git_or_a_message_asks_for_a_merge(team, repo, ana):
     assert commit(ana.worktree, {"a": "x"}) == team.land("ana").after
     assert commit(ana.worktree, {"b": "x"}) == team.land("ana", strategy="rebase").after
     tip = commit(ana.worktree, {"c": "x"})
     team.land("ana", message="Add $(c)")
     assert git(repo, "log", "-1", "--format=%s %P").split()[::3] == ["Add", tip]
+    team.sync("ana")
+    commit(ana.worktree, {"unchecked": "x"})
+    tip = commit(ana.worktree, {"checked": "x"})
+    team.land("ana")
+    assert git(repo, "rev-parse", "main^2") == tip
     team.sync("ana")
     git(repo, "config", "merge.ff", "false")
     tip = commit(ana.worktree, {"d": "x"})

@@ -7,12 +7,14 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
-from agenthome.landing.commits.write import Commit, split_trailers
+from agenthome.landing.commits.write import Commit, Person, split_trailers
 from agenthome.project.context import Context
 from agenthome.project.task import Task
 from agenthome.util.text import cut, printable
 
-_WIDTH, _SHORT, _MAX_GOAL = 72, 50, 600
+_WIDTH, _SHORT, _SHORTEST, _MAX_GOAL = 72, 50, 40, 600
+_WRAPPER = textwrap.TextWrapper(_WIDTH, break_on_hyphens=False, break_long_words=False)
+_REAPPLIES = re.compile("Reapplies: ")
 _CONVENTIONAL = re.compile(r"(?P<type>[a-z]+)(?P<scope>\([^()\n]*\))?(?P<breaks>!?): ")
 # Such as `PROJ-12: `, `[core] ` or `net/http: `, and ` (PROJ-12)` or ` #12`.
 _BEFORE_WORDS = re.compile(r"(\[[^]]{,30}\]:? |\S+: |\S*[\d#]\S* |[^\w\s]+ ){1,3}")
@@ -21,6 +23,17 @@ _AFTER_WORDS = re.compile(r" (\([^()]{,30}\)|\[[^]]{,30}\]|[\w/]{,20}[#-]\d{1,9}
 
 def trailers(task_ids: Iterable[str]) -> list[str]:
     return [f"Task: {task_id}" for task_id in task_ids]
+
+
+def credits(work: Iterable[Commit], author: Person | None) -> list[str]:
+    """For one commit that has the work of several. With no `author`, all commits are yours."""
+    others = {str(commit.author) for commit in work} - {str(author)} if author else ()
+    return [f"Co-authored-by: {other}" for other in sorted(others)]
+
+
+def reapplies(commit: str) -> str:
+    """This trailer marks a message that says nothing of the work, which a squash leaves out."""
+    return f"Reapplies: {commit}"
 
 
 def goals(context: Context, tasks: Iterable[Task]) -> list[str]:
@@ -60,7 +73,8 @@ def joined(work: Sequence[Commit]) -> str:
     """The messages of several commits as one, with all of their trailers at its end."""
     parts = [split_trailers(commit.message) for commit in work]
     trailers = dict.fromkeys(line for _, lines in parts for line in lines)
-    return _message(*(text for text, _ in parts), "\n".join(trailers))
+    texts = [text for text, lines in parts if not any(map(_REAPPLIES.match, lines))]
+    return _message(*(texts or [text for text, _ in parts]), "\n".join(trailers))
 
 
 def for_work(
@@ -69,7 +83,7 @@ def for_work(
     """For a commit whose subject is its task's goal."""
     summary = purpose(goals, ()) or "Finish the work in progress"
     starts = [_start_of(goal) for goal in goals]
-    if starts and starts[-1].partition("\n")[0].rstrip(".,:; ") == summary:
+    if goals and without_marker(goals[-1].partition("\n")[0]).rstrip(".,:; ") == summary:
         starts[-1] = starts[-1].partition("\n")[2]
     body = _message(*starts, *(part for part in details.split("\n\n") if part != summary))
     plain, others = _message(summary, body), _in_other_words(summary, body, work)
@@ -106,10 +120,9 @@ def _in_other_words(
     if work:
         before, after = _BEFORE_WORDS.match(work[-1].subject), _AFTER_WORDS.search(work[-1].subject)
         prefix, suffix = before[0] if before else "", after[0] if after else ""
-        if prefix or suffix:
-            choices.append(
-                _message(_subject(prefix + summary, _WIDTH - len(suffix)) + suffix, body)
-            )
+        # The hook may also limit the length, and has taken that of this subject.
+        for width in (_WIDTH, max(len(work[-1].subject), _SHORTEST)) if prefix or suffix else ():
+            choices.append(_message(_subject(prefix + summary, width - len(suffix)) + suffix, body))
     choices += [_subject(f"chore: {summary.lower()}", _SHORT), _subject(summary, _SHORT)]
     if work and kind != "revert":  # On a revert, the work's own subject would mislead.
         choices.append(_message(work[-1].subject, summary, body))
@@ -129,9 +142,14 @@ def _is_conventional(commits: Sequence[Commit]) -> bool:
     return 2 * sum(bool(_CONVENTIONAL.match(commit.subject)) for commit in commits) > len(commits)
 
 
+def without_marker(line: str) -> str:
+    """Without what makes it a heading or an item in Markdown."""
+    return re.sub(r"^(#+|[-*+]( \[ \])?)(\s+|$)", "", line.strip())
+
+
 def _subject(text: str, width: int = _WIDTH) -> str:
     """The first line, or as much of it as fits."""
-    line = next(filter(None, (row.lstrip("#*- \t") for row in text.splitlines())), "")
+    line = next(filter(None, map(without_marker, text.splitlines())), "")
     line = printable(" ".join(line[: 4 * width].split()))
     if len(line) > width:
         line = textwrap.wrap(re.split(r"(?<=\w\w[.!?]) ", line)[0], width)[0]
@@ -141,12 +159,12 @@ def _subject(text: str, width: int = _WIDTH) -> str:
 def _start_of(goal: str) -> str:
     """Only its first paragraph. The rest is often a log, or advice for the agent."""
     start = re.split(r"\n\s*\n", goal[: 2 * _MAX_GOAL])[0]
-    return _wrapped(cut(start.lstrip("#*- "), _MAX_GOAL))
+    return _wrapped(cut(without_marker(start), _MAX_GOAL))
 
 
 def _wrapped(text: str) -> str:
     lines = (printable(line.expandtabs()) for line in text.splitlines())
-    return "\n".join(textwrap.fill(line, _WIDTH, break_on_hyphens=False) for line in lines)
+    return "\n".join(_WRAPPER.fill(line) for line in lines)
 
 
 def _message(*paragraphs: str) -> str:

@@ -1,21 +1,20 @@
 """Reading commits, and making new ones that follow the project's rules."""
 
-import os
 import re
-import tempfile
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from agenthome.errors import CheckError, Fault
 from agenthome.git import gitconfig, objects
 from agenthome.git.runner import git
+from agenthome.landing.commits import message_hook
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.util import files
-from agenthome.util.text import cut, uncoloured
+from agenthome.util.text import cut
 from agenthome.util.value import Value
 
-_TRAILER = re.compile(r"[\w-]+: .*|BREAKING CHANGE: .*")
+_TRAILER = re.compile(r"([A-Z][\w-]*|\w+-[\w-]+|BREAKING CHANGE): .*")
 _SIGN_OFF = "Signed-off-by"
 _RECENT = 20
 
@@ -96,15 +95,19 @@ def accepted_message(
     is_usual = 2 * sum(f"\n{_SIGN_OFF}: " in c.message for c in examples) > len(examples)
     is_usual |= gitconfig.is_true(context.git_config.get("format.signoff"))
 
+    sign_offs = cache(lambda: _sign_offs(context, author))
+
     def variants() -> Iterator[str]:
         for choice in choices:
             if not is_usual:
                 yield _with_trailers(choice, trailers, ())
-            yield _with_trailers(choice, trailers, _sign_offs(context, author))
+            yield _with_trailers(choice, trailers, sign_offs())
 
-    refusals = []
+    if not message_hook.exists(context):
+        return next(variants())
+    author, refusals = author or _identity(context, "AUTHOR"), []
     for message in dict.fromkeys(variants()):
-        is_accepted, text = _run_hook(context, message, author)
+        is_accepted, text = message_hook.run(context, message, author.as_author)
         if is_accepted:
             return text
         refusals.append(text)
@@ -141,25 +144,3 @@ def _with_trailers(message: str, first: Sequence[str], last: Sequence[str]) -> s
     """Put trailers before and after those that the message has."""
     text, own = split_trailers(message)
     return "\n\n".join([text, "\n".join(dict.fromkeys([*first, *own, *last]))]).strip()
-
-
-def _run_hook(context: Context, message: str, author: Person | None) -> tuple[bool, str]:
-    """Returns True and the message, which the hook may edit, or False and what the hook said.
-
-    The hook runs in the main checkout, so no unlanded code of an agent's runs with it.
-    """
-    # Not git's own COMMIT_EDITMSG, since a person may be committing at this moment.
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "COMMIT_EDITMSG")
-        files.write(file, message + "\n")
-        ran = git(
-            context.repo,
-            *("hook", "run", "--ignore-missing", "commit-msg", "--", file),
-            env={**(author or _identity(context, "AUTHOR")).as_author, "GIT_EDITOR": ":"},
-            hooks=True,
-            check=False,
-            timeout=context.settings.command_timeout,
-        )
-        if ran.ok:
-            return True, os.fsdecode(file.read_bytes()).strip()
-    return False, uncoloured(ran.stderr).strip()

@@ -33,7 +33,7 @@ def _has_commits_of(merged: Candidate, revert: Revert) -> bool:
 
 def _is_unchanged(merged: Candidate, revert: Revert) -> bool:
     """Whether each reverted file would be just as it was given back."""
-    repo, given = merged.agent.repo, str(revert.reapply)
+    repo, given = merged.agent.repo, revert.reapplies[merged.agent.id]
     if not objects.kinds(merged.context.common, [given]):
         return False
     differing = {change.path for change in trees.changes(repo, given, merged.tree)}

@@ -45,18 +45,15 @@ def find(agent: Agent, tip: str, main: str, result: str) -> list[Undone]:
 
 
 def _is_revert_of_own_work(agent: Agent, change: Undone) -> bool:
-    """Reverted work takes back that revert when it lands again."""
-    for revert in (r for r in lands.reverts(agent.context) if agent.id in r.given_to):
-        if revert.undone_at == revert.commit and not revert.was_by_hand:
-            if change.commit == revert.commit:
-                return True
-        # A person or a forge has made the commit, so only its place and its paths are known.
-        elif set(change.paths) <= set(revert.paths):
-            repo, commit = agent.repo, change.commit
-            is_after_land = not refs.is_ancestor(repo, commit, revert.land.after)
-            if is_after_land and refs.is_ancestor(repo, commit, str(revert.undone_at)):
-                return True
-    return False
+    """Reverted work undoes its revert when it lands again, and often what came between the two."""
+    repo = agent.repo
+    return any(
+        agent.id in revert.given_to
+        and set(change.paths) <= set(revert.paths)
+        and refs.is_ancestor(repo, change.commit, str(revert.undone_at))
+        and not refs.is_ancestor(repo, change.commit, revert.land.before)
+        for revert in lands.reverts(agent.context)
+    )
 
 
 def _task_starts(agent: Agent, main: str) -> list[str]:

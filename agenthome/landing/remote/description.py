@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from agenthome.git.runner import git
 from agenthome.landing.candidate import Candidate
+from agenthome.landing.commits import wording
 from agenthome.project.store import submissions
 from agenthome.project.task import Task
 from agenthome.tasks import reports
@@ -23,7 +24,7 @@ _MAX_GOALS, _MAX_REPORT, _MAX_WHY = 20_000, 40_000, 1000  # GitHub takes 65,536 
 def title(work: Candidate, tasks: list[Task]) -> str:
     goals = [task.spec.goal for task in tasks] or _subjects(work)[:1]
     lines = [work.context.masked(goal).strip().partition("\n")[0] for goal in goals]
-    lines = [printable(" ".join(line.split()).lstrip("# ")) for line in lines]
+    lines = [printable(" ".join(wording.without_marker(line).split())) for line in lines]
     if len(lines) > 1 and len("; ".join(lines)) > _MAX_TITLE:
         more = f", and {count(len(lines) - 1, 'more task')}"
         return cut(lines[0], _MAX_TITLE - len(more)) + more

@@ -50,7 +50,7 @@ def pull(context: Context, *, dry_run: bool) -> Pulled:
                 main = tips[branch]
                 tracked.append(follow_up.act_on(context, theirs, main, submission, status, dry_run))
     if not dry_run:
-        revert.follow_submitted(context)
+        revert.finish_all(context)
     result = Pulled(context.main_branch, str(remote), before, after, tuple(tracked))
     if errors:
         failed = list(errors.items())

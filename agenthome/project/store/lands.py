@@ -1,10 +1,11 @@
 """The record of each land, and of each revert. They outlive the agent and its task."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
 from agenthome.git import merged_work, objects, refs
 from agenthome.project.context import Context
+from agenthome.project.store import locks
 from agenthome.project.store.records import Record
 from agenthome.project.store.stored import Stored
 from agenthome.util import files
@@ -37,17 +38,17 @@ class Revert(Value):
     commit: str
     reason: str
     paths: tuple[str, ...]
-    """Those that the land changed."""
+    """Those that the land changed, and those that the revert did."""
     was_by_hand: bool = False
     """If so, the branch was without the work already, and `commit` is only its tip at that time."""
     undone_at: str | None = None
     """A commit of the branch that is without the work. Set once the tasks are open again."""
     is_for_author: bool = False
     """Whether the work is back with the agent that landed it."""
-    reapply: str | None = None
-    """A commit that makes the land's change again, for the branch of whoever fixes it."""
+    reapplies: dict[str, str] = {}
+    """By an agent's id, the commit that makes the land's change again, for it to fix."""
     given_to: tuple[str, ...] = ()
-    """The ids of the agents that have had that commit."""
+    """The ids of the agents that have had their commit."""
 
     @property
     def explanation(self) -> str:
@@ -90,6 +91,13 @@ def is_on_branch(context: Context, branch: str, commit: str) -> bool:
 def save_revert(context: Context, revert: Revert) -> Revert:
     _REVERTS.save(context.store, revert, revert.land.id)
     return revert
+
+
+def update_revert(context: Context, land: Land, change: Callable[[Revert], Revert]) -> None:
+    """The workers of a race are given the work at the same time."""
+    with locks.held(context, "reverts", "noting a revert", context.settings.lock_timeout):
+        if latest := revert_of(context, land):
+            save_revert(context, change(latest))
 
 
 def revert_of(context: Context, land: Land) -> Revert | None:

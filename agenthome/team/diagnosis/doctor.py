@@ -58,6 +58,7 @@ def _fix_all(context: Context) -> tuple[Problem, ...]:
     for name in {problem.agent for problem in before if problem.fixable and problem.agent}:
         if not locks.is_agent_in_use(context, name):
             _fix(context, name)
+    unfinished_moves.fix_reverts(context)
     trash.empty(context.store, wait=True)
     return before
 
@@ -70,6 +71,7 @@ def _problems(context: Context) -> tuple[Problem, ...]:
     per_agent = parallel.each(lambda agent: _lasting_problems(agent, has_python), agents)
     return (
         *moves,
+        *unfinished_moves.of_reverts(context),
         *(_record_problem(context, name, error) for name, error in unreadable.items()),
         *(problem for problems in per_agent for problem in problems),
         *_copied_homes(context, agents),

@@ -1,16 +1,19 @@
-"""For `doctor`: a checkout that a killed `land`, `sync` or `pull` has left half updated."""
+"""For `doctor`: what a killed `land`, `sync`, `pull` or `revert` has left half done."""
 
 from collections.abc import Iterator
 
 from agenthome.agents.workspace import move_checkout, move_record
 from agenthome.agents.workspace.move_record import Owner
 from agenthome.errors import InputError, RefusedError
-from agenthome.landing import main_checkout
+from agenthome.landing import main_checkout, revert
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
+from agenthome.project.store import locks
 from agenthome.results.project import Problem
+
+_FIX = "Run `agenthome doctor --fix`."
 
 
 def of_main(context: Context) -> list[Problem]:
@@ -37,6 +40,18 @@ def fix_main(context: Context) -> list[Problem]:
     found = list(_problems(move_record.of_main(context)))
     main_checkout.recover_unless_running(context)
     return found
+
+
+def of_reverts(context: Context) -> Iterator[Problem]:
+    is_running = context.has_repo and locks.is_in_use(context, "land")
+    for land in revert.unfinished(context) if context.has_repo and not is_running else ():
+        message = f"{land.record.name}'s work was reverted, but has not been given back"
+        yield Problem(None, "unfinished_revert", message, _FIX, fixable=True)
+
+
+def fix_reverts(context: Context) -> None:
+    if any(of_reverts(context)) and permissions.allows(context, Permission.REVERT):
+        revert.finish_all(context)
 
 
 def _problems(owner: Owner) -> Iterator[Problem]:

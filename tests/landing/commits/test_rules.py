@@ -67,6 +67,7 @@ def test_a_message_says_what_the_work_was_for(team, repo, ana):
     team.land("ana", strategy="squash")
     assert message(repo).split("\n\n") == [
         "Show the total price in the cart, with tax and shipping, whenever the",
+        "Show the total price in the cart, with tax and shipping, whenever the\n"
         "items in it change.\\x1b[31m",
         "Add a",
         "For a reason.",
@@ -94,6 +95,32 @@ def test_a_hook_that_takes_no_guess_leaves_nobody_stuck(team, repo, ana):
     with raises(1, "message_refused", "git merge main -m"):
         team.sync("ana")
     assert team.land("ana", strategy="squash", message="Magic fix").paths == ("a",)
+
+
+@pytest.mark.parametrize(
+    ("goal", "subject"),
+    [
+        ("-1 is no index", "-1 is no index"),
+        ("*.pyc files are shipped", "*.pyc files are shipped"),
+        ("#42: a crash", "#42: a crash"),
+        ("- [ ] Añade un 购物车.", "Añade un 购物车"),
+    ],
+)
+def test_only_markdowns_markers_are_taken_off_a_goal(team, repo, ana, goal, subject):
+    deliver(team, "ana", {"a": "x"}, goal)
+    team.land("ana", squash=True)
+    assert message(repo).splitlines()[0] == subject
+
+
+def test_a_hook_that_reads_gits_own_file_judges_our_message(team, repo, ana):
+    commit(ana.worktree, {"a": "x"}, "feat: add a")
+    commit(repo, {"other": "x"}, "fix: mine")
+    with_hook(repo, RULES["conventional"].replace('"$1"', ".git/COMMIT_EDITMSG"))
+    with raises(1, "message_refused"):
+        team.land("ana", message="Bad")
+    git(repo, "commit", "--allow-empty", "-m", "My refused message", status=1)
+    team.land("ana", message="feat: good")
+    assert (repo / ".git/COMMIT_EDITMSG").read_text() == "My refused message\n"
 
 
 def test_the_projects_habits_are_followed_with_no_hook(team, repo, ana):
