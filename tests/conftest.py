@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,8 @@ from agenthome import Team
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+# A shell starts a background job with SIGINT ignored, which a test's processes would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 KEPT = ("PATH", "CI", "PYTEST_", "PIP_", "SSL_", "NODE_EXTRA_", "REQUESTS_", "LANG")
 GIT_CONFIG = """\

@@ -38,10 +38,12 @@ def landed(result: agenthome.Landed, *, check_only: bool = False, dry_run: bool 
 
 
 def landed_and_why(result: agenthome.Landed, *, check_only: bool, dry_run: bool) -> Iterator[str]:
-    yield landed(result, check_only=check_only, dry_run=dry_run)
+    yield from wrapped(landed(result, check_only=check_only, dry_run=dry_run), break_words=False)
     if result.why and result.paths:
         yield from wrapped(f"  {one_line(result.why)}")
-    if result.retired:
+    if result.retired and not (result.paths or dry_run):
+        yield f"{result.agent} has retired."
+    elif result.retired:
         yield _retired([result.agent], dry_run=dry_run)
 
 

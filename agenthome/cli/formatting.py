@@ -126,13 +126,19 @@ def padded(text: str, width: int) -> str:
     return text + " " * (width - width_of(text))
 
 
-def wrapped(line: str, width: int | None = None) -> list[str]:
+def wrapped(line: str, width: int | None = None, *, break_words: bool = True) -> list[str]:
     width = width or output_width()
     # `textwrap` counts characters, so a wide one gets a filler. A break may part the two.
     filled = "".join(c.ljust(_columns(c), "\0") for c in printable(line, keep="\t\n"))
     if "\0" in filled:
         width -= 1
-    lines = textwrap.wrap(filled, width, subsequent_indent="    ", break_on_hyphens=False)
+    lines = textwrap.wrap(
+        filled,
+        width,
+        subsequent_indent="    ",
+        break_on_hyphens=False,
+        break_long_words=break_words,
+    )
     return [line.replace("\0", "") for line in lines]
 
 

@@ -4,7 +4,9 @@ Control characters are escaped, so that text from an agent or a file cannot cont
 """
 
 import os
+import re
 import select
+import shutil
 import stat
 import sys
 import threading
@@ -15,7 +17,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO, TypeVar
 
-from agenthome.cli.formatting import Grid, Output, Patch, Remark, Styled, output_width
+from agenthome.cli.formatting import (
+    Grid,
+    Output,
+    Patch,
+    Remark,
+    Styled,
+    display_path,
+    output_width,
+    wrapped,
+)
 from agenthome.errors import AgenthomeError
 from agenthome.util import parallel
 from agenthome.util.text import printable
@@ -27,6 +38,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 SCHEMA = 1
+_TIE = "\N{NO-BREAK SPACE}"
 # The details of an error that its JSON has. The others are for our own code.
 _PUBLIC_DETAILS = (
     *("output", "log", "report", "tests", "between", "paths", "violations"),
@@ -49,7 +61,7 @@ class Printer:
             if event.kind == "step":
                 self._spin(text)
             elif event.kind == "output" and self.is_brief:
-                if event.message.strip():
+                if any(map(str.isalpha, event.message)):
                     self._spin(text)
             elif event.kind == "output":
                 self._streamed.append(event.message)
@@ -57,7 +69,7 @@ class Printer:
             elif event.kind == "task":
                 self.remark(f"{time.strftime('%H:%M:%S')}  {event.message}")
             else:
-                self.remark(f"{event.kind}: {text}")
+                self.say(f"{event.kind}: {text}")
 
     def result(self, data: object, output: Output, error: AgenthomeError | None = None) -> None:
         """Print how a command ended: `data` as one JSON object with `--json`, or else `output`."""
@@ -70,8 +82,10 @@ class Printer:
             quoted = str(error.details.get("output", "")).splitlines()
             if not set(quoted) <= set(self._streamed):
                 self.show(Remark(f"  | {line}") for line in quoted)
-            self.remark(f"error: {error.message}")
-            self.remark(f"hint: {error.hint}")
+            if self.is_brief and (log := error.details.get("log")) and str(log) not in error.hint:
+                self.remark(f"  The whole output is in {display_path(Path(str(log)))}")
+            self.say(f"error: {error.message}")
+            self.say(f"hint: {error.hint}")
 
     def stream(self, items: Iterable[T], for_people: Callable[[T], str]) -> None:
         """Print a line for each item as it arrives: a JSON object, or `for_people(item)`."""
@@ -98,6 +112,15 @@ class Printer:
         else:
             for part in output:
                 self.show(part)
+
+    def say(self, sentences: str) -> None:
+        """A remark that a terminal breaks between words, and never inside a command."""
+        lines = [sentences]
+        if sys.stderr.isatty():
+            joined = re.sub("`[^`]*`", lambda code: code[0].replace(" ", _TIE), sentences)
+            lines = wrapped(joined, shutil.get_terminal_size().columns, break_words=False)
+        for line in lines:
+            self.remark(line.replace(_TIE, " "))
 
     def remark(self, text: str) -> None:
         if self._spinner:

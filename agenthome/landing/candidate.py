@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from msgspec.structs import asdict
-
 from agenthome.errors import CheckError, Fault, InputError, RefusedError, short_list
 from agenthome.git import history, merged_work, objects, refs, trees, upstream
 from agenthome.git.trees import Change
@@ -67,13 +65,10 @@ def build(delivery: Delivery, main: str) -> Candidate:
     result = main
     if changes or not (is_copied or refs.is_ancestor(agent.repo, tip, stand_in)):
         result = _Join(delivery, main, stand_in, tree, from_remote).result()
+    # A delivery that is checked again is a candidate already.
+    work = {name: getattr(delivery, name) for name in Delivery.__struct_fields__}
     return Candidate(
-        **asdict(delivery),
-        main=main,
-        result=result,
-        tree=tree,
-        changes=changes,
-        from_remote=from_remote,
+        **work, main=main, result=result, tree=tree, changes=changes, from_remote=from_remote
     )
 
 

@@ -99,6 +99,13 @@ def is_at_rest(agent: Agent) -> bool:
     return agent.site.session().activity in ("idle", "stopped")
 
 
+def is_writing(agent: Agent) -> bool:
+    """Whether it is in the middle of work that it has not delivered."""
+    current = task_store.open_assignment(agent)
+    is_busy = agent.site.session().activity in ("starting", "working", "waiting")
+    return is_busy and (current is None or current.state.needs_agent)
+
+
 def read_delivery(agent: Agent, options: LandOptions = _AS_IT_IS) -> Delivery:
     """Refuses unless the worktree is on the agent's branch, with everything committed."""
     agent.require_worktree()
@@ -180,6 +187,8 @@ def _read(agent: Agent) -> tuple[Status, str | None]:
     if status.uncommitted or status.head is None:
         message = f"{name} has uncommitted changes in {short_list(sorted(status.uncommitted))}"
         hint = f"Ask {name} to commit or remove them, or run `agenthome land {name} --commit`."
-        raise RefusedError("uncommitted", message, hint)
+        if is_writing(agent):
+            hint = f"It is still working. `agenthome land {name} --wait` waits for it."
+        raise RefusedError("uncommitted", message, hint, is_writing=is_writing(agent))
     assignment = task_store.open_assignment(agent)
     return status, observe.work_digest(agent, assignment.spec, status) if assignment else None

@@ -34,14 +34,15 @@ Results = dict[str, Landed | AgenthomeError]
 def land_each(context: Context, names: Sequence[str], options: LandOptions) -> Results:
     """Land these agents, in this order. One's failure does not stop the others."""
     permissions.require(context, Permission.LAND)
-    names = list(dict.fromkeys(context.agent(name).name for name in names))
+    agents = [context.agent(name) for name in names]
+    names = list(dict.fromkeys(agent.name for agent in agents))
     if options.into:
         target.require_landable(context, options.into)
     gates.require_usable_settings(context, context.main_tip())
     with turn(context, names, "landing", dry_run=options.dry_run) as context:
         gates.require_usable_settings(context, context.main_tip())
         if not options.dry_run:
-            check_worktree.clean_up(context.agent(names[0]))
+            check_worktree.clean_up(agents[0].within(context))
         if options.moves_main and submissions.are_used(context):
             context.warn(
                 "this team uses pull requests, but land moves only the local main: "

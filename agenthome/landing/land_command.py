@@ -20,6 +20,8 @@ from agenthome.project.store import lands
 from agenthome.results.landing import Batch, Landed, NotLanded
 from agenthome.util.value import Value
 
+_GONE = ("unknown_agent", "unfinished")
+
 
 class Steps(Value):
     """What is done before and after the land itself."""
@@ -118,6 +120,18 @@ def _land(
     if not options.dry_run:
         main_checkout.recover_unless_running(context)
     options = options.replace(needs_signal=context.caller.agent is not None)
+    results = _take_steps(teams, context, names, options, steps)
+    for name, result in results.items():
+        # The same command may have been ahead of this one, and have retired the agent.
+        is_gone = isinstance(result, AgenthomeError) and result.code in _GONE
+        if is_gone and (done := _finished_before(context, name, options.into)):
+            results[name] = done
+    return results
+
+
+def _take_steps(
+    teams: Teams, context: Context, names: Sequence[str], options: LandOptions, steps: Steps
+) -> Results:
     earlier = {name: _finished_before(context, name, options.into) for name in names}
     names = [done.agent if done else context.agent(name).name for name, done in earlier.items()]
     results: Results = {done.agent: done for done in earlier.values() if done}
@@ -184,6 +198,7 @@ def _retire(teams: Teams, agent: Agent, options: LandOptions) -> bool:
     try:
         retire.retire(teams, [agent.name], force=False, dry_run=False)
     except AgenthomeError as error:
-        agent.warn(f"it has landed, but was not retired: {error.with_hint}")
+        later = f"`agenthome land {agent.name}` finishes the job"
+        agent.context.warn(f"the work has landed, but {error.message}. Later, {later}")
         return False
     return True

@@ -117,6 +117,14 @@ def follow_main(agent: Agent, delivered: str, main: str) -> None:
             agent.warn(f"its branch stays on the old commits: {error}")
 
 
+def _next_step(delivery: Delivery) -> str:
+    name = delivery.agent.name
+    wait = f"land {name} --wait" if delivery.options.moves_main else f"task wait {name}"
+    if delivery.agent.site.session().is_running:
+        return f"It has been told, so run `agenthome {wait}`."
+    return f"Run `agenthome team up {name}`, then `agenthome {wait}`."
+
+
 def _catch_up_advice(delivery: Delivery) -> str:
     name = delivery.branch_name
     if delivery.left_behind:
@@ -146,10 +154,7 @@ def send_back(delivery: Delivery, error: AgenthomeError) -> None:
     judged, is_rejection = (assignment, delivery.status), error.code == "rejected"
     if report := feedback.fail(agent, [finding], checks, judged, is_rejection=is_rejection):
         error.details["report"] = report.path
-        error.advice = (
-            f"{agent.name} has the reason in its TASK.md, and is told if it is "
-            f"running. Otherwise start it. Then run `agenthome task wait {agent.name}`."
-        )
+        error.advice = f"{agent.name} has the reason in its TASK.md. {_next_step(delivery)}"
         if error.code in ("not_proven", "undoes_work"):
             error.advice += f" To land it as it is, run `agenthome review approve {agent.name}`."
         if checks and sandbox.holds_code_of(agent):

@@ -24,18 +24,20 @@ def commit(context: Context, name: str, given_message: str | None) -> bool:
         head = _head_if_uncommitted(agent)
         if head is None:
             return False
-        current = task_store.open_assignment(agent)
-        is_delivered = current and not current.state.needs_agent
-        if agent.site.session().activity in ("starting", "working", "waiting") and not is_delivered:
+        if delivery.is_writing(agent):
             message = f"{agent.name} is still working, so its files may be half written"
             raise RefusedError("in_use", message, "Add --wait, or stop it first.")
+        current = task_store.open_assignment(agent)
         tasks, main = [current.task] if current else [], agent.target_tip()
         work, recent = write.read(agent.repo, head, f"^{main}"), write.recent(agent.repo, main)
         choices = wording.for_work(wording.goals(context, tasks), work, recent)
         if given_message:
             choices = [context.masked(given_message)]
         trailers, author = wording.trailers(task.id for task in tasks), write.author_for(agent)
-        _commit(agent, write.accepted_message(context, choices, recent, author, trailers))
+        if agent.record.adopted_from and not agent.site.session().was_launched:
+            author = write.identity(context, "AUTHOR")  # The edits are from before it was an agent.
+        message = write.accepted_message(context, choices, recent, author, trailers)
+        _commit(agent, message, str(author or write.identity(context, "AUTHOR")))
     return True
 
 
@@ -46,14 +48,15 @@ def _head_if_uncommitted(agent: Agent) -> str | None:
 
 
 @at_site
-def _commit(agent: Agent, message: str) -> None:
+def _commit(agent: Agent, message: str, author: str) -> None:
     """Git runs as the agent's checks do, since a hook or a filter may be the agent's own code."""
     status = delivery.status_to_land(agent)
     # Before anything is staged, which would put a secret among the repo's objects.
     lease.refuse_any(agent, check.of_agent(agent, status=status).violations)
     paths = nul_joined(sorted(path.rstrip("/") for path in status.edited | status.untracked))
     _run(agent, _ADD, paths)
-    _run(agent, ("git", "commit", "--quiet", "--cleanup=whitespace", "--file=-"), as_bytes(message))
+    options = ("--quiet", "--cleanup=whitespace", f"--author={author}", "--file=-")
+    _run(agent, ("git", "commit", *options), as_bytes(message))
     agent.note(f"committed {short_list(sorted(status.uncommitted))}")
 
 

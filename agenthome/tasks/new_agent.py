@@ -37,6 +37,10 @@ def new(
     if task:
         task = task.replace(goal=context.masked(task.goal))  # Or the name could hold a secret.
         assign.checked(task, {})
+    checked_out = context.main_checkout and refs.points_at(context.main_checkout, "HEAD")
+    if checked_out and checked_out != context.main_branch and not (request.base or request.branch):
+        usual, option = context.main_branch, f"--base {checked_out}"
+        context.note(f"it starts from {usual}. To start from your branch, add `{option}`")
     if dry_run:
         return _preview(context, request, name, task)
     if name is not None:

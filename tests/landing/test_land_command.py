@@ -4,12 +4,14 @@ import os
 import pty
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from helpers import (
     assert_only,
     cli,
     cli_json,
+    cli_process,
     commit,
     configure,
     deliver,
@@ -51,10 +53,12 @@ def in_terminal(cwd, *args, typed=""):
     return done.returncode
 
 
-def test_new_and_land_leave_nothing_but_the_work(team, repo, start):
-    start(f"sleep 1; {WORK}; agenthome task done; exec sleep 600")
+def test_new_and_land_leave_nothing_but_the_work(team, repo, start, tmp_path):
+    gate = f"until [ -e {tmp_path}/go ]; do sleep 0.1; done"
+    start(f"{gate}; {WORK}; agenthome task done; exec sleep 600")
     with raises(1, "task_failed", "--wait"):
         team.land("ana")
+    (tmp_path / "go").touch()
     landed = cli_json(repo, "land", "ana", "--wait")
     assert (landed["paths"], landed["retired"]) == (["a"], True)
     assert_only(repo)
@@ -91,6 +95,28 @@ def test_a_person_needs_no_signal_from_an_agent_at_rest(team, repo, start):
     with raises(1, "task_failed", "signal"):
         Team.open(cora.home).land("ana")
     assert team.land("ana", wait=True).retired
+
+
+def test_a_wait_does_not_land_what_a_crash_has_left(team, repo, start):
+    start(f"{WORK}; sleep 2; exit 3")
+    with raises(1, "stopped", "To land it as it is"):
+        team.land("ana", wait=True)
+    assert team.land("ana").paths == ("a",)
+
+
+def test_two_lands_at_once_both_succeed(team, repo, ana):
+    configure(repo, "land.check = 'sleep 1'")
+    deliver(team, "ana", {"a": "x"}, "Add a")
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda _: cli_process(repo, "land", "ana", "--retire"), range(2)))
+    assert_only(repo)
+
+
+def test_edits_from_before_an_adoption_stay_the_persons(team, repo, tmp_path):
+    git(repo, "worktree", "add", "-q", "-b", "mine", tmp_path / "mine")
+    write(tmp_path / "mine", {"a": "x"})
+    team.land(team.adopt(tmp_path / "mine").name, commit=True)
+    assert git(repo, "log", "-1", "--format=%an") == "Lead"
 
 
 def test_without_a_signal_the_checks_still_decide(team, ana):

@@ -74,3 +74,19 @@ def test_gemini_asks_for_the_model(lab):
     (lab.folder / "outage").write_text(json.dumps(refusal))
     lab.start("gemini", DELIVER, "--headless", model="made-up-model")
     lab.until(lambda: "scripted failure" in lab.team.logs("ana"))
+
+
+@pytest.mark.parametrize("runtime", ["claude-code", "codex"])
+def test_a_wait_lands_nothing_that_may_be_half_done(lab, runtime):
+    work = runs("echo x > a; git add a; git commit -m A")
+    lab.cli("new", f"{work} [[say Shall I go on?]]", "--runtime", runtime, "--name", "ana")
+    assert "Shall I go on?" in lab.cli("land", "ana", "--wait", status=1).stderr
+    lab.deliver("[[fail 400]]")
+    assert "scripted failure" in lab.cli("land", "ana", "--wait", status=1).stderr
+
+    lab.deliver(runs("agenthome task done", lab.wait_for_gate))
+    lab.until_agent(task="delivered")
+    assert lab.send(runs("git mv a b; git commit -m B")) == "queued"
+    lab.open_gate()
+    assert "Retired ana" in lab.cli("land", "ana", "--wait").stdout
+    assert (lab.repo / "b").exists() and not (lab.repo / "a").exists()

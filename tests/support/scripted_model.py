@@ -6,7 +6,7 @@ A step is written `[[run COMMAND]]`, `[[write PATH]]`, `[[escalate COMMAND]]` or
 A command of several lines is written as a JSON string.
 With Anthropic's API, `[[call TOOL JSON]]` calls any tool.
 If a prompt has no steps but names a Markdown file, the model reads that file and follows the steps
-in it. After its last step it says "All done."
+in it. After its last step it says "All done.", unless that step is `[[say TEXT]]`.
 
 While a file `outage` is beside FOLDER, requests fail. It has a JSON object with the arguments of
 `Handler.fail`. With `when`, only the requests that have that text in their path or headers fail.
@@ -29,7 +29,7 @@ _ADDED_BY_RUNTIMES = (
 
 
 def steps_in(text):
-    steps = re.findall(r"\[\[(run|write|escalate|fail|call) (.*?)\]\]", text)
+    steps = re.findall(r"\[\[(run|write|escalate|fail|call|say) (.*?)\]\]", text)
     return [(verb, json.loads(what) if what[0] == '"' else what) for verb, what in steps]
 
 
@@ -72,8 +72,8 @@ class Anthropic:
                 yield not is_result, plain(block.get("content") if is_result else [block])
 
     @staticmethod
-    def events(request, step):
-        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": FINAL_WORDS}
+    def events(request, step, words):
+        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": words}
         tools = {tool["name"].lower(): tool for tool in request.get("tools", ())}
         if step and "bash" in tools:
             verb, argument = step
@@ -122,14 +122,14 @@ class OpenAI:
                 yield True, "title" if "task title" in text else re.sub("^# AGENTS.md .*", "", text)
 
     @staticmethod
-    def events(request, step):
+    def events(request, step, words):
         verb, argument = step or (None, None)
         last = [item for item in request["input"] if item.get("role") != "developer"][-1]
         if session := OpenAI.session_still_running(last):
             arguments = json.dumps({"session_id": session, "yield_time_ms": 30_000})
             item = {"type": "function_call", "name": "write_stdin", "arguments": arguments}
         elif verb is None:
-            content = [{"type": "output_text", "text": FINAL_WORDS}]
+            content = [{"type": "output_text", "text": words}]
             item = {
                 "type": "message",
                 "role": "assistant",
@@ -170,8 +170,8 @@ class Gemini:
                 yield response is None, str(response.get("output")) if response else plain([part])
 
     @staticmethod
-    def events(request, step):
-        part = {"text": FINAL_WORDS}
+    def events(request, step, words):
+        part = {"text": words}
         if step:
             verb, argument = step
             name, arguments = {
@@ -211,10 +211,11 @@ class Handler(BaseHTTPRequestHandler):
                 return self.fail(**outage)
         if step and step[0] == "fail":
             return self.fail(int(step[1]))
+        step, words = (None, step[1]) if step and step[0] == "say" else (step, FINAL_WORDS)
         stream = "".join(
             (f"event: {event['type']}\n" if "type" in event else "")
             + f"data: {json.dumps(event)}\n\n"
-            for event in api.events(request, step)
+            for event in api.events(request, step, words)
         )
         return self.answer(200, "text/event-stream", stream)
 

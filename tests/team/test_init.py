@@ -14,7 +14,7 @@ def test_init_writes_the_true_defaults_and_never_overwrites(team, repo):
     assert shown == settings.Settings(
         homes_dir="../agents",
         main_branch="main",
-        land=settings.LandSettings("pytest -q", ("tests/",)),
+        land=settings.LandSettings("pytest -q", ("tests/",), strategy="merge"),
         runtimes=shown.runtimes,
         forge=settings.ForgeSettings("github"),
     )

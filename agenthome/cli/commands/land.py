@@ -84,7 +84,8 @@ def land(
     try:
         result = offering_to_detect(cli, work)
     except RefusedError as error:
-        if not (error.code == "uncommitted" and _agrees_to_commit(cli, error.message)):
+        can_commit = error.code == "uncommitted" and not error.details.get("is_writing")
+        if not (can_commit and _agrees_to_commit(cli, error.message)):
             raise
         result = offering_to_detect(cli, partial(work, commit=True))
     cli.answer(result, delivery_views.landed_and_why(result, **trial))

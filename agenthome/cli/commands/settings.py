@@ -99,7 +99,7 @@ def offer_first(cli: Invocation, repos: list[str] | None) -> None:
     found, silent = cli.team_of(repos).suggested_settings(), cli.team_of(repos, ignore)
     if found and not _offer(cli, silent, found, opening):
         silent.decline_settings()
-        cli.printer.remark(f"note: to use them later, run {later}")
+        cli.printer.remark(f"note: agents get no dependencies until you run {later}")
 
 
 def _offer(

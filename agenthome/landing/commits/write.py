@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 from agenthome.errors import CheckError, Fault
 from agenthome.git import gitconfig, objects
@@ -105,7 +106,7 @@ def accepted_message(
 
     if not message_hook.exists(context):
         return next(variants())
-    author, refusals = author or _identity(context, "AUTHOR"), []
+    author, refusals = author or identity(context, "AUTHOR"), []
     for message in dict.fromkeys(variants()):
         is_accepted, text = message_hook.run(context, message, author.as_author)
         if is_accepted:
@@ -124,11 +125,12 @@ def accepted_message(
 
 def _sign_offs(context: Context, author: Person | None) -> list[str]:
     """Some checks want the author's, and others the committer's."""
-    people = (_identity(context, "COMMITTER"), author or _identity(context, "AUTHOR"))
+    people = (identity(context, "COMMITTER"), author or identity(context, "AUTHOR"))
     return [f"{_SIGN_OFF}: {person}" for person in people]
 
 
-def _identity(context: Context, role: str) -> Person:
+def identity(context: Context, role: Literal["AUTHOR", "COMMITTER"]) -> Person:
+    """Whom git would name, for whoever runs the command."""
     name, _, rest = git(context.repo, "var", f"GIT_{role}_IDENT").text.partition(" <")
     return Person(name, rest.partition(">")[0])
 

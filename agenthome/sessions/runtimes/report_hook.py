@@ -37,7 +37,7 @@ def _detail(event: str, call: dict[str, Any]) -> str:
     last_words = call.get("last_assistant_message") or call.get("prompt_response") or ""
     if event == "StopFailure":
         return f"its turn failed: {last_words or call.get('error')}"
-    return f"it said: {last_words}" if last_words else ""
+    return f"it said: {last_words[-3900:]}" if last_words else ""
 
 
 def main(inbox: Path) -> None:

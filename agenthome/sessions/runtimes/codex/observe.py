@@ -27,15 +27,18 @@ def observe(agent: Agent, launch: Launch, title: str, screen: str) -> Observatio
     for path in user_files.folder(launch).glob(f"sessions/*/*/*/rollout-*-{short_id}*"):
         conversation = short_id + path.name.partition(short_id)[2].partition(".")[0]
         end = "" if activity == "working" else base.end_of_transcript(path)
-        error = _last_error(end) if activity == "idle" else None
+        detail, failed = _how_turn_ended(end) if activity == "idle" else (None, False)
         last_prompt = base.time_of_last(_PROMPT_ENTRY, end)
-        return Observation(activity, error, conversation, bool(error), last_prompt=last_prompt)
+        return Observation(activity, detail, conversation, failed, last_prompt=last_prompt)
     return Observation(activity)
 
 
-def _last_error(end_of_transcript: str) -> str | None:
-    """Why the last turn failed, if it did. No hook tells that."""
-    with suppress(ValueError, LookupError, TypeError):
+def _how_turn_ended(end_of_transcript: str) -> tuple[str | None, bool]:
+    """Its error or its last words, and whether it failed. The hooks may not be approved."""
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
         last = json.loads(end_of_transcript.rstrip().rpartition("\n")[2])["payload"]
-        return f"its turn failed: {last['error']['message']}"
-    return None
+        if last.get("error"):
+            return f"its turn failed: {last['error']['message']}", True
+        if words := last["last_agent_message"]:
+            return f"it said: {words[-4000:]}", False
+    return None, False
