@@ -155,10 +155,10 @@ def _left_behind(agent: Agent, tip: str, into: str) -> tuple[str, ...]:
 def _before_last_land(agent: Agent, tip: str, into: str) -> str:
     """Work that has just landed on one branch may be wanted on another too."""
     name, branch = agent.name, agent.target_branch
-    earlier = [land for land in lands.of_agent(agent.context, name) if land.record.id == agent.id]
-    if earlier and tip in (earlier[0].work, earlier[0].after):
+    last = next(lands.of_agent(agent.context, name), None)
+    if last and last.record.id == agent.id and tip in (last.work, last.after):
         agent.note(f"its latest land on {branch} goes to {into} too")
-        return earlier[0].before
+        return last.before
     message = f"{name}'s branch has no work that {branch} lacks"
     hint = f"To copy commits from {branch} to {into}, use `git cherry-pick`."
     raise InputError("nothing_to_land", message, hint)

@@ -164,7 +164,9 @@ def _finished_before(context: Context, name: str, into: str | None) -> Landed | 
     record = agent.record if agent else archive and archive.record
     if not (last and record and record.id == last.record.id) or lands.revert_of(context, last):
         return None
-    if into not in (None, last.branch) or (archive and archive.branch_kept):
+    work = agent.site.tip() if agent else archive and archive.tip
+    has_more = work and not lands.is_on_branch(context, last.branch, work)
+    if has_more or into not in (None, last.branch):
         return None
     tip = context.tip_of(last.branch)
     return Landed(record.name, last.branch, tip, tip, retired=agent is None)
@@ -172,11 +174,13 @@ def _finished_before(context: Context, name: str, into: str | None) -> Landed | 
 
 def _prepare(agent: Agent, options: LandOptions, steps: Steps, deadline: float | None) -> bool:
     """Returns whether it has made a commit."""
-    from agenthome.landing import uncommitted, waiting
-
     if steps.wait:
+        from agenthome.landing import waiting
+
         waiting.for_delivery(agent, deadline, needs_signal=options.needs_signal)
     if steps.commit and options.moves_main:
+        from agenthome.landing import uncommitted
+
         return uncommitted.commit(agent.context, agent.name, options.message)
     return False
 
@@ -198,7 +202,7 @@ def _retire(teams: Teams, agent: Agent, options: LandOptions) -> bool:
     try:
         retire.retire(teams, [agent.name], force=False, dry_run=False)
     except AgenthomeError as error:
-        later = f"`agenthome land {agent.name}` finishes the job"
+        later = f"`agenthome land {agent.name} --retire` finishes the job"
         agent.context.warn(f"the work has landed, but {error.message}. Later, {later}")
         return False
     return True

@@ -193,12 +193,12 @@ def _run_check(context: Context, land: Land, commit: str, main: str) -> None:
 
 def _conflict(context: Context, land: Land, main: str, paths: tuple[str, ...]) -> CheckError:
     """Name each later land, or else each commit, that has changed those paths."""
-    repo, others = context.repo, [other for other in lands.newest_first(context) if other != land]
+    repo, made_by = context.repo, _later_lands(context, land, main)
     log = ("--literal-pathspecs", "log", "--first-parent", "--format=%H %s")
     later: dict[str, str | None] = {}
     for row in git(repo, *log, f"{land.after}..{main}", "--", *paths[:200]).lines:
         commit, _, subject = row.partition(" ")
-        if other := next((other for other in others if _made(context, other, commit)), None):
+        if other := made_by.get(commit):
             name = next(reversed(other.tasks), other.after[:10])
             later[f'{other.record.name}\'s land {name} "{cut(other.purpose, 50)}"'] = name
         else:
@@ -214,11 +214,16 @@ def _conflict(context: Context, land: Land, main: str, paths: tuple[str, ...]) -
     )
 
 
-def _made(context: Context, land: Land, commit: str) -> bool:
-    repo = context.repo
-    return refs.is_ancestor(repo, commit, land.after) and not refs.is_ancestor(
-        repo, commit, land.before
-    )
+def _later_lands(context: Context, land: Land, main: str) -> dict[str, Land]:
+    """For each later commit on main's first-parent line, the land that put it there, if one did."""
+    by_end = {other.after: other for other in lands.newest_first(context)}
+    found, current = {}, None
+    for commit in git(context.repo, "rev-list", "--first-parent", f"{land.after}..{main}").lines:
+        if current is None or commit == current.before:
+            current = by_end.get(commit)
+        if current:
+            found[commit] = current
+    return found
 
 
 def _finish(context: Context, made: Revert, result: Reverted) -> Reverted:
@@ -231,9 +236,11 @@ def _finish(context: Context, made: Revert, result: Reverted) -> Reverted:
 
 def _say_where_else(context: Context, land: Land) -> None:
     """`land --into` may have put the same work on two branches."""
-    for other in lands.of_agent(context, land.record.name):
+    for other in lands.newest_first(context):
         is_same = land.work in (other.work, other.after) or other.work == land.after
-        if is_same and other.branch != land.branch and not lands.revert_of(context, other):
+        if not is_same or other.branch == land.branch or lands.revert_of(context, other):
+            continue
+        if lands.is_on_branch(context, other.branch, other.after):
             command = f"agenthome revert {other.after[:10]}"
             context.note(f"{other.branch} has this work too. `{command}` takes it off there")
 
