@@ -34,7 +34,7 @@ EDITING = (
     "rm notes/old.txt && rm -r notes/drafts",
     "(python3 -m http.server $AGENTHOME_PORT -b 127.0.0.1 >/dev/null 2>&1 & server=$!\n"
     "curl -sf --retry 20 --retry-delay 1 --retry-connrefused -o /dev/null "
-    "http://127.0.0.1:$AGENTHOME_PORT/; status=$?; kill $server; exit $status)",
+    "http://127.0.0.1:$AGENTHOME_PORT/; code=$?; kill $server; exit $code)",
     "echo more >> README.md && git diff --stat && git checkout -- README.md",
     "echo more >> README.md && git stash && git stash pop && git restore README.md",
 )

@@ -196,7 +196,7 @@ def test_a_person_lands_cancels_and_replaces_workers_between_runs(workers, team)
     team.cancel("run-b-1")
     team.retire("run-c-1", force=True)
     team.add("run-c-1")
-    assert team.task("c").reason == "run-c-1 has retired"
+    assert team.task("c").reason == "Why; run-c-1 has retired"
     assert team.run(attempts=1).left == ("b", "c")
     assert (team.task("b").state, team.task("b").reason) == ("abandoned", "someone cancelled it")
     assert [agent.name for agent in team.agents()] == ["run-c-1"]
