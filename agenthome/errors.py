@@ -25,7 +25,7 @@ _FAULTS = {
     Fault.WORK: ("uncommitted", "off_branch", "carries_others_work", "nothing_to_submit"),
     Fault.TEAM: (
         *("untrusted", "not_allowed", "workspace_missing", "workspace_changed"),
-        *("review_required", "tests_changed"),
+        *("review_required", "tests_changed", "message_refused", "unsigned_commit"),
     ),
     Fault.PASSING: (
         *("locked", "main_moving", "interrupted", "git_failed", "tmux_failed", "invalid_file"),

@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 from agenthome.git import trees
 from agenthome.git.objects import TreeEntry, as_lines
-from agenthome.git.runner import git
+from agenthome.git.runner import MAX_PATHSPECS, git
 
 ABSENT = "000000"
 """The mode of a file that does not exist."""
-_MAX_PATHSPECS = 200
 _MAX_REFLOG = 500
 
 
@@ -80,4 +79,4 @@ def parents_since(repo: Path, tips: Iterable[str], main: str) -> dict[str, list[
 
 def _pathspecs(paths: Collection[str]) -> Collection[str]:
     """With many paths, it is faster to get them all, and they may not fit on a command line."""
-    return paths if len(paths) <= _MAX_PATHSPECS else ()
+    return paths if len(paths) <= MAX_PATHSPECS else ()

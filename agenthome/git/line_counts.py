@@ -8,11 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agenthome.git.objects import as_lines
-from agenthome.git.runner import Env, git
+from agenthome.git.runner import MAX_PATHSPECS, Env, git
 
 _NUMSTAT = ("-r", "-z", "--numstat", "--find-renames")
-MAX_PATHSPECS = 200
-"""How many paths to put on a command line."""
 # Git takes a file as binary if there is a NUL in this many bytes at its start.
 _BINARY_PROBE = 8000
 

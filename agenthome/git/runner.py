@@ -15,6 +15,8 @@ from agenthome.errors import FailedError, InputError
 from agenthome.git import layout
 from agenthome.util.commands import CommandRun, run
 
+MAX_PATHSPECS = 200
+"""How many paths to put on a command line."""
 OLDEST = (2, 38)
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from agenthome.git import line_counts, merged_work, refs
 from agenthome.git.line_counts import Count
 from agenthome.git.objects import as_lines
-from agenthome.git.runner import Env, git
+from agenthome.git.runner import MAX_PATHSPECS, Env, git
 from agenthome.git.status import Status
 from agenthome.project.store import snapshots
 from agenthome.util import parallel
@@ -127,7 +127,7 @@ def _may_be_copied(repo: Path, branches: list[_Diverged], target: str) -> list[s
     def may_be_copied(branch: _Diverged) -> bool:
         paths = (path for commit in branch.commits for path in paths_by_commit[commit])
         shared = paths_on_target(branch.fork).intersection(paths)
-        if not shared or len(shared) > line_counts.MAX_PATHSPECS:
+        if not shared or len(shared) > MAX_PATHSPECS:
             return bool(shared)
         ours = lines_in(f"{target}..{branch.tip}", shared)
         return not ours or not ours.isdisjoint(lines_in(f"{branch.fork}..{target}", shared))

@@ -8,7 +8,8 @@ from agenthome.cli.commands.define import (
     command,
     option,
 )
-from agenthome.cli.commands.team import HOST, answer_for_each
+from agenthome.cli.commands.options import HOST
+from agenthome.cli.commands.team import answer_for_each
 from agenthome.cli.invocation import Invocation
 from agenthome.errors import InputError
 

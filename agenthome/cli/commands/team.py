@@ -27,7 +27,6 @@ _SPECS = argument(
     "bo@team/reviewer=codex. The default profile is developer.",
 )
 _START = option("--start", "Also start the agents, as `team up` does.")
-HOST = options.HOST
 
 
 def answer_for_each(
@@ -55,7 +54,7 @@ def add(
     reuse_branch: bool = options.REUSE_BRANCH,
     allow: list[str] | None = ALLOW,
     sandbox: bool = options.SANDBOX,
-    host: str | None = HOST,
+    host: str | None = options.HOST,
     start: bool = _START,
     dry_run: bool = DRY_RUN,
 ) -> None:

@@ -1,6 +1,6 @@
 """Git's setting `merge.verifySignatures`."""
 
-from agenthome.errors import CheckError, Fault
+from agenthome.errors import CheckError
 from agenthome.git import gitconfig
 from agenthome.git.runner import git
 from agenthome.project.context import Context
@@ -14,12 +14,10 @@ def require_if_set(context: Context, commit: str, whose: str) -> None:
     level = {"gpg.minTrustLevel": context.git_config.get("gpg.mintrustlevel", "marginal")}
     verified = git(context.repo, "verify-commit", commit, config=level, check=False)
     if not verified.ok:
-        error = CheckError(
+        raise CheckError(
             "unsigned_commit",
             f"merge.verifySignatures is on, and {whose}'s commit {commit[:10]} has no signature "
             "that git trusts",
             "Have it signed with a trusted key, as `git commit --amend --no-edit -S` does.",
             output=verified.stderr.strip(),
         )
-        error.fault = Fault.TEAM
-        raise error

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from agenthome.errors import CheckError, Fault
+from agenthome.errors import CheckError
 from agenthome.git import gitconfig, objects
 from agenthome.git.runner import git
 from agenthome.landing.commits import message_hook
@@ -24,7 +24,7 @@ class Person(Value):
     name: str
     email: str
     date: str = ""
-    """Empty for now."""
+    """When it is empty, git takes the current time."""
 
     def __str__(self) -> str:
         return f"{self.name} <{self.email}>"
@@ -113,14 +113,12 @@ def accepted_message(
             return text
         refusals.append(text)
     subject = cut(choices[0].partition("\n")[0], 80)
-    error = CheckError(
+    raise CheckError(
         "message_refused",
         f'the project\'s commit-msg hook refuses the message "{subject}"',
         "Give a message that it accepts, with -m.",
         output=context.masked(cut(refusals[0], 2000)),
     )
-    error.fault = Fault.TEAM
-    raise error
 
 
 def _sign_offs(context: Context, author: Person | None) -> list[str]:

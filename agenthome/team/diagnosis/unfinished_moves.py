@@ -43,8 +43,9 @@ def fix_main(context: Context) -> list[Problem]:
 
 
 def of_reverts(context: Context) -> Iterator[Problem]:
-    is_running = context.has_repo and locks.is_in_use(context, "land")
-    for land in revert.unfinished(context) if context.has_repo and not is_running else ():
+    if not context.has_repo or locks.is_in_use(context, "land"):
+        return
+    for land in revert.unfinished(context):
         message = f"{land.record.name}'s work was reverted, but has not been given back"
         yield Problem(None, "unfinished_revert", message, _FIX, fixable=True)
 
