@@ -11,14 +11,11 @@ from agenthome.project.store import secrets
 from agenthome.results.agents import Command
 from agenthome.sessions.runtimes import base
 from agenthome.sessions.runtimes.base import Account
+from agenthome.sessions.runtimes.claude_code import user_files
 from agenthome.util import commands
 
 _KEY, _TOKEN = "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"
 _KEPT_OF_A_KEY = 20  # Claude Code knows a key by its last characters.
-MANAGED_SETTINGS = (
-    Path("/etc/claude-code/managed-settings.json"),
-    Path("/Library/Application Support/ClaudeCode/managed-settings.json"),
-)
 
 _GOOGLE = (*base.GOOGLE_CLOUD, "CLOUD_ML_REGION", "VERTEX_REGION_")
 # By the variable that turns a cloud provider on, how the names of its variables start.
@@ -95,12 +92,10 @@ def _other_than_a_plan(env: Mapping[str, str]) -> str | None:
 
 def _with_settings(env: Mapping[str, str], project: Path | None = None) -> dict[str, str]:
     """The variables as Claude Code has them, once it has read its settings."""
-    paths = [Path(env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "settings.json")]
-    if project:
-        paths += [project / ".claude/settings.json", project / ".claude/settings.local.json"]
-    paths += MANAGED_SETTINGS
+    names = (".claude/settings.json", ".claude/settings.local.json")
+    of_project = [project / name for name in names] if project else []
     merged = dict(env)
-    for path in paths:
+    for path in user_files.settings(env, *of_project):
         merged |= {name: str(value) for name, value in _table(path, "env").items()}
     return merged
 
@@ -108,8 +103,7 @@ def _with_settings(env: Mapping[str, str], project: Path | None = None) -> dict[
 def _is_declined(key: str) -> bool:
     if not key:
         return False
-    path = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json")
-    declined = _table(path, "customApiKeyResponses").get("rejected")
+    declined = _table(user_files.answers(os.environ), "customApiKeyResponses").get("rejected")
     return isinstance(declined, list) and (key[-_KEPT_OF_A_KEY:] in declined or key in declined)
 
 

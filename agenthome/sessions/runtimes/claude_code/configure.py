@@ -12,7 +12,7 @@ from agenthome.project.toolchains.definition import table_at
 from agenthome.sessions.confinement import mount_points, policy, relay
 from agenthome.sessions.runtimes import base, folder_trust, hooks
 from agenthome.sessions.runtimes.base import Launch, option
-from agenthome.sessions.runtimes.claude_code import account, permissions
+from agenthome.sessions.runtimes.claude_code import account, permissions, user_files
 from agenthome.util import files
 
 _REPORTED = "SessionStart UserPromptSubmit PostToolUse PermissionRequest Stop StopFailure"
@@ -42,10 +42,8 @@ def configure(agent: Agent, launch: Launch) -> Launch:
 
 
 def _is_trusted(agent: Agent, launch: Launch) -> bool:
-    folder = Path(launch.command.env.get("CLAUDE_CONFIG_DIR") or Path.home())
-    project = table_at(
-        base.read_config(folder / ".claude.json"), "projects", str(agent.context.root)
-    )
+    answers = base.read_config(user_files.answers(launch.command.env))
+    project = table_at(answers, "projects", str(agent.context.root))
     return bool(project.get("hasTrustDialogAccepted"))
 
 

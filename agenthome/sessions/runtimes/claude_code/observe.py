@@ -2,22 +2,20 @@
 
 import json
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from agenthome.project.agent import Agent
 from agenthome.results import Activity
 from agenthome.sessions.runtimes import base
 from agenthome.sessions.runtimes.base import Launch, Observation
+from agenthome.sessions.runtimes.claude_code import user_files
 
 _ACTIVITIES: dict[str, Activity] = {"busy": "working", "waiting": "waiting", "idle": "idle"}
 
 
 def observe(agent: Agent, launch: Launch, title: str, screen: str) -> Observation | None:
     """Read the file behind `claude agents`. Unlike the hooks, it knows of Esc and of dialogs."""
-    folder = Path(
-        launch.command.env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "sessions"
-    )
+    folder = user_files.folder(launch.command.env) / "sessions"
     for file in (*base.private_state(agent).glob("*.json"), *folder.glob("*.json")):
         with suppress(OSError, ValueError, KeyError, TypeError):
             session = json.loads(file.read_bytes())

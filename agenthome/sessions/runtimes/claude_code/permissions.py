@@ -12,7 +12,7 @@ from agenthome.sessions.confinement import git_view, policy, relay
 from agenthome.sessions.confinement.policy import Policy
 from agenthome.sessions.runtimes import allowed, base
 from agenthome.sessions.runtimes.base import Launch
-from agenthome.sessions.runtimes.claude_code import account
+from agenthome.sessions.runtimes.claude_code import user_files
 
 _STRICT_MODES = ("plan", "dontAsk")
 _LEAVING_THE_SANDBOX = "dangerouslyDisableSandbox:true"
@@ -96,14 +96,13 @@ def _without_exceptions(agent: Agent, launch: Launch, limits: Policy) -> Policy:
 
 def _users_settings(agent: Agent, launch: Launch) -> dict[str, dict[str, Any]]:
     """The rules and the sandbox in Claude Code's own settings, merged as it merges them."""
-    own = Path(launch.command.env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
     project = launch.command.cwd / ".claude"
     local = (folder / "settings.local.json" for folder in (agent.context.root / ".claude", project))
     merged: dict[str, dict[str, Any]] = {
         "permissions": {"allow": []},
         "sandbox": {"excludedCommands": []},
     }
-    paths = (own / "settings.json", project / "settings.json", *local, *account.MANAGED_SETTINGS)
+    paths = user_files.settings(launch.command.env, project / "settings.json", *local)
     for data in map(base.read_config, paths):
         for name, table in merged.items():
             for key, value in table_at(data, name).items():

@@ -9,6 +9,7 @@ from typing import Any
 from agenthome.results.agents import Command
 from agenthome.sessions.runtimes import base
 from agenthome.sessions.runtimes.base import Account
+from agenthome.sessions.runtimes.codex import user_files
 from agenthome.util import commands
 
 
@@ -53,6 +54,4 @@ def _may_need_no_login(command: Command, config: dict[str, Any]) -> bool:
 
 
 def _config(env: Mapping[str, str]) -> dict[str, Any]:
-    folders = ("/etc/codex", env.get("CODEX_HOME") or Path.home() / ".codex")
-    system, user = (base.read_config(Path(folder, "config.toml")) for folder in folders)
-    return system | user
+    return base.read_config(user_files.SYSTEM_SETTINGS) | base.read_config(user_files.settings(env))

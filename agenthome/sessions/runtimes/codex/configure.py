@@ -33,7 +33,7 @@ _RULES = ".codex/rules/agenthome.rules"
 
 def configure(agent: Agent, launch: Launch) -> Launch:
     files.write(agent.home / _RULES, permissions.rules(agent, launch))
-    user_config = base.read_config(user_files.folder(launch) / "config.toml")
+    user_config = base.read_config(user_files.settings(launch.command.env))
     # Without --no-daemon, all agents' tools run in one daemon, with the first agent's environment.
     args = ["exec", "--json"] if launch.mode.headless else ["--no-daemon", "--no-alt-screen"]
     args += _flags(_SETTINGS)

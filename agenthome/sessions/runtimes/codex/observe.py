@@ -24,7 +24,7 @@ def observe(agent: Agent, launch: Launch, title: str, screen: str) -> Observatio
     if choices and re.match(r"\d+\. ", choices[-1]) and "esc" in screen.rstrip()[-200:]:
         activity = "waiting"  # The title does not tell of a menu.
     # The title cuts the id short. The transcript, which the first prompt creates, has all of it.
-    for path in user_files.folder(launch).glob(f"sessions/*/*/*/rollout-*-{short_id}*"):
+    for path in user_files.folder(launch.command.env).glob(f"sessions/*/*/*/rollout-*-{short_id}*"):
         conversation = short_id + path.name.partition(short_id)[2].partition(".")[0]
         end = "" if activity == "working" else base.end_of_transcript(path)
         detail, failed = _how_turn_ended(end) if activity == "idle" else (None, False)

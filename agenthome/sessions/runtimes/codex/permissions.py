@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from agenthome.errors import RefusedError
@@ -14,6 +13,7 @@ from agenthome.sessions.confinement import git_view, policy, relay
 from agenthome.sessions.confinement.policy import Paths
 from agenthome.sessions.runtimes import allowed, base
 from agenthome.sessions.runtimes.base import Launch
+from agenthome.sessions.runtimes.codex import user_files
 
 _OPTIONS = "sandbox_workspace_write"
 _ACCESS = {"read": "read", "write": "write", "hide": "deny"}
@@ -40,7 +40,7 @@ def rules(agent: Agent, launch: Launch) -> str:
 
 
 def sandbox(agent: Agent, launch: Launch, user_config: dict[str, Any]) -> _Choice:
-    system = base.read_config(Path("/etc/codex/config.toml"))
+    system = base.read_config(user_files.SYSTEM_SETTINGS)
     project = base.read_config(launch.command.cwd / ".codex/config.toml")
     config = system | user_config | project
     profile = config.get("default_permissions")

@@ -1,9 +1,14 @@
 """Where Codex keeps the user's settings, login and conversations."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
-from agenthome.sessions.runtimes.base import Launch
+SYSTEM_SETTINGS = Path("/etc/codex/config.toml")
 
 
-def folder(launch: Launch) -> Path:
-    return Path(launch.command.env.get("CODEX_HOME") or Path.home() / ".codex")
+def folder(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CODEX_HOME") or Path.home() / ".codex")
+
+
+def settings(env: Mapping[str, str]) -> Path:
+    return folder(env) / "config.toml"
