@@ -129,6 +129,17 @@ def test_in_a_window_a_command_or_an_edit_that_needs_more_asks(lab, runtime):
     assert not edited.exists()
 
 
+@pytest.mark.parametrize("runtime", OWN_SANDBOX)
+def test_it_cannot_configure_the_runtime_that_may_take_over_its_home(lab, runtime):
+    files = (".codex/config.toml", ".claude/settings.json", ".agents/.mcp.json")
+    tries = (f"mkdir -p $(dirname ../{file}); echo mine >> ../{file}" for file in files)
+    lab.become_ordinary_user()
+    ana = lab.start(runtime, f"{runs(*tries)} {DELIVER}", "--headless")
+    assert lab.until_agent(activity="stopped").task == "delivered"
+    written = contents(*(ana.home / file for file in files))
+    assert not any(b"mine" in text for text in filter(None, written))
+
+
 BUILDS = (
     "python3 -m venv .venv && .venv/bin/pip install -q greet && .venv/bin/python -c 'import greet'",
     "cd uv && uv add -q greet && uv run python -c 'import greet'",

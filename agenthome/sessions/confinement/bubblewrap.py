@@ -27,6 +27,17 @@ def mounts_for(paths: Paths) -> list[Mount]:
     return [Mount(access, path) for path, access in paths.items()]
 
 
+def discarding_new_entries(folder: Path) -> list[Mount]:
+    """What is in the folder stays read-only. What is added at its top is thrown away."""
+    mounts = [Mount("private", folder)]
+    for path in folder.iterdir():
+        if os.path.islink(path):
+            mounts.append(Mount("link", path, path.readlink()))
+        elif os.path.exists(path):
+            mounts.append(Mount("read", path))
+    return mounts
+
+
 def prefix(
     mounts: Iterable[Mount], cwd: Path, *, has_network: bool = True, is_apart: bool = False
 ) -> list[str]:

@@ -37,6 +37,9 @@ WRITTEN_BY_COMMITS = ("objects", "refs", "logs", "reftable", "lfs", "rr-cache")
 MAINS_GIT_FILES = ("config", "config.worktree", "HEAD", "index")
 # Through these files of its own git dir, an agent could make the lead's git load other config.
 _POINTER_FILES = ("commondir", "gitdir", "config.worktree")
+# Runtimes load hooks, MCP servers and permissions from these folders of the home. Each one's
+# sandbox protects only its own, and another runtime may take over the home at a usage limit.
+_RUNTIMES_FOLDERS = (".agents", ".claude", ".codex")
 _CONTAINER_SOCKETS = ("/var/run/docker.sock", "/run/podman", "/run/containerd", "~/.docker/desktop")
 
 
@@ -70,6 +73,10 @@ def for_agent(agent: Agent) -> Policy:
 def for_delivering(agent: Agent) -> Paths:
     """The least that an agent needs: its home, and what a commit writes."""
     paths: Paths = {agent.home: "write", agent.home / identity.FOLDER: "read"}
+    for name in _RUNTIMES_FOLDERS:
+        with suppress(FileExistsError, FileNotFoundError):
+            (agent.home / name).mkdir()
+        paths[agent.home / name] = "read"
     if not agent.has_worktree:
         return paths
     context, git_dir = agent.context, agent.checkout.git_dir

@@ -19,6 +19,8 @@ from agenthome.util import commands
 
 HINT = "It ran in a sandbox. If it must write elsewhere, list the path in `write` under [sandbox]."
 
+# Their older versions make a scratch folder at the top of `~`, and no setting moves it.
+_NEED_ROOM_IN_HOME = ("node_modules/.bin/nyc", "node_modules/.bin/tap")
 _PROBE_SECONDS = 30
 _TRY_A_WRITE = ("/bin/sh", "-c", '(: > "$1") 2>/dev/null; :', "sh")
 
@@ -50,7 +52,11 @@ def around_check(agent: Agent, command: Command) -> Command:
         return _strict(agent, command, [])
     if policy.IS_MACOS:
         return _with_seatbelt(agent, command, {})
-    mounts = _limits(agent, "private")
+    mounts, home = _limits(agent, "private"), Path.home().resolve()
+    needs_room = any((command.cwd / name).exists() for name in _NEED_ROOM_IN_HOME)
+    if needs_room and Mount("read", home) in mounts:
+        mounts.remove(Mount("read", home))
+        mounts = bubblewrap.discarding_new_entries(home) + mounts
     if policy.only_commits(agent):  # A `setup` may install hooks or change git's config.
         common = agent.context.common
         mounts += git_view.copy_of_config(common, agent.state_folder / "git-config/check")

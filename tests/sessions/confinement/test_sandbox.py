@@ -39,7 +39,7 @@ def test_it_can_write_only_what_its_work_needs(team, repo, tmp_path, confined):
     configure(repo, "sandbox = {write = ['~/open'], hide = ['~/private']}")
     closed = [user, repo, bob.worktree, bob.home, repo / ".git", user / ".cache/agenthome"]
     closed += [repo / ".git" / name for name in ("hooks", "agenthome", "agenthome/bin")]
-    closed += ["../.agenthome"]
+    closed += ["../.agenthome", "../.agents", "../.claude", "../.codex"]
     opened = [".", "..", user / "open", user / ".cache", tmp_path]
     tries = (f"touch {folder}/a 2>&- && echo {folder}" for folder in (*closed, *opened))
     output = confined("\n".join([*tries, "cat ~/private/key 2>&-", "tmux ls 2>&-"]))
@@ -64,6 +64,22 @@ def test_its_checks_and_setup_cannot_write_outside_but_keep_sockets(team, repo, 
         team.approve("ana")
         team.land("ana")
     assert not escaped.exists() and (repo / "new").exists()
+
+
+def test_a_check_with_nyc_gets_scratch_room_in_the_users_home(team, repo, confined):
+    user = Path.home()
+    write(user, {"notes": "mine", "dotfiles/rc": "mine", "private/key": "secret"})
+    (user / ".rc").symlink_to("dotfiles/rc")
+    steps = (
+        "mkdir ~/.node-spawn-wrap-1 && grep -q mine ~/.rc && touch ~/.cache/a",
+        "! cat ~/private/key && ! touch ~/notes && ! touch ~/dotfiles/new && ! rm -rf ~/*",
+    )
+    commit(repo, {"node_modules/.bin/nyc": " && ".join(steps)})
+    configure(repo, "land.check = 'sh node_modules/.bin/nyc'\nsandbox.hide = ['~/private']")
+    confined(WORK)
+    team.land("ana")
+    assert not (user / ".node-spawn-wrap-1").exists() and (user / ".cache/a").exists()
+    assert (user / "notes").read_text() == (user / ".rc").read_text() == "mine"
 
 
 def test_a_lead_commits_in_the_main_checkout_only_if_that_is_opened(team, repo, confined):
