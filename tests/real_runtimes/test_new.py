@@ -62,6 +62,12 @@ def test_a_person_is_asked_about_a_repo_that_configures_the_runtime(lab, runtime
     assert "Trust this" in started.stderr and "answer it   agenthome attach ana" in started.stdout
 
 
+def test_codex_mentions_its_write_hook_only_if_there_is_a_lease_to_keep(lab):
+    new = ("new", "Say hello", "--runtime", "codex")
+    assert "write hook" not in lab.cli(*new).stderr
+    assert "approve-codex-hooks" in lab.cli(*new, "--allow", "src/").stderr
+
+
 @pytest.mark.parametrize("runtime", MODELS)
 def test_a_headless_run_asks_for_the_model(lab, runtime):
     lab.start(runtime, "Say hello", "--headless", model=MODELS[runtime])

@@ -212,11 +212,12 @@ class Lab:
         self.runtime_process(name).kill()
 
     def approve_hooks(self, runtime):
-        """Run the command that the last `team up` said will turn on a runtime's hooks."""
+        """Turn on a runtime's hooks, as the last `team up` or the manual says to."""
         if runtime not in ("codex", "gemini"):
             return
-        command = re.search("run `(.*?)`", self._notes)[1]
+        command = f"sh {self.agent().home}/.agenthome/runtime/approve-codex-hooks"
         if runtime == "gemini":
+            command = re.search("run `(.*?)`", self._notes)[1]
             self.inside("sh", "-c", f"{command} --consent", input="y\n")
             return
         self.inside("tmux", "new-session", "-d", "-s", "approval", command)

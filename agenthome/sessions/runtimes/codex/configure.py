@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from agenthome.guard.lease import rules
 from agenthome.project.agent import Agent
 from agenthome.project.store import identity
 from agenthome.project.toolchains.definition import table_at
@@ -83,10 +84,12 @@ def _hooks(agent: Agent, launch: Launch, user_config: dict[str, Any]) -> list[st
         return flags
     command = shlex.join([*launch.command.argv, "--no-daemon", "--cd", str(root), *flags])
     approve = base.write_config(agent, "approve-codex-hooks", f"exec {command}\n")
-    agent.note(
-        "Codex runs without the write hook until you approve it, once for all agents: "
-        f'run `sh {shlex.quote(str(approve))}`, choose "Trust all", quit, and restart the agent'
-    )
+    # Its sandbox stops every other write that the hook would.
+    if not launch.confined_by or rules.for_agent(agent).has_rules:
+        agent.note(
+            "Codex runs without the write hook until you approve it, once for all agents: "
+            f'run `sh {shlex.quote(str(approve))}`, choose "Trust all", quit, and restart the agent'
+        )
     return []
 
 
