@@ -5,8 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import agenthome
-from agenthome.errors import CheckError, short_list
+from agenthome.errors import AgenthomeError, CheckError, short_list
 from agenthome.util.text import count
+
+
+def interrupted(
+    message: str, hint: str = "Nothing is lost. Run the same command to go on.", **details: object
+) -> AgenthomeError:
+    """For a long command that Ctrl-C has ended."""
+    error = AgenthomeError("interrupted", message, hint, **details)
+    error.exit_code = 130
+    return error
 
 
 def of_report(report: agenthome.Report) -> CheckError | None:

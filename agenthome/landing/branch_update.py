@@ -43,7 +43,7 @@ def _combine(
     agent: Agent, tip: str, theirs: str, stand_in: str, name: str, *, is_rebase: bool
 ) -> str:
     context, command = agent.context, f"git {'rebase' if is_rebase else 'merge'} {name}"
-    hint = f"Nothing changed. Run `{command}` in {agent.name}'s worktree, and resolve them."
+    hint = f"Nothing changed. Run `{command}` in {agent.name}'s worktree, and fix the conflicts."
     tree = candidate.merged_tree(agent, tip, stand_in, name, hint)
     work = write.read(agent.repo, tip, f"^{stand_in}")
     if is_rebase:

@@ -49,7 +49,7 @@ def catch_up(agent: Agent) -> Merged:
     main, name = agent.target_tip(), agent.target_name
     may_rebase = strategy.of(agent.context) == "rebase"
     if not may_rebase:
-        signature.require_if_set(agent.context, main, name)
+        signature.require_if_set(agent.context, main, name, into=agent.site.tip())
     merged = branch_update.bring_in(agent, main, name, may_rebase=may_rebase)
     if merged.before != merged.after:
         delivery.note_sync(agent, main)

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,7 @@ from helpers import (
     git,
     listed,
     need,
+    process,
     raises,
     script,
     write,
@@ -86,6 +88,17 @@ def test_a_wait_ends_without_a_delivery(team, start, text, code):
     start(text)
     with raises(1, code):
         team.land("ana", wait=True, timeout=0 if code == "timeout" else 60)
+
+
+def test_ctrl_c_says_how_to_go_on(team, repo, ana, tmp_path):
+    configure(repo, f"land.check = 'mkdir {tmp_path}/once || exit 0; sleep 600'")
+    deliver(team, "ana", {"a": "x"}, "Add a")
+    argv = (sys.executable, "-m", "agenthome", "land", "ana")
+    with process(*argv, cwd=repo, stderr=subprocess.PIPE, text=True) as child:
+        eventually((tmp_path / "once").exists)
+        child.send_signal(signal.SIGINT)
+        assert child.wait() == 130 and "Run the same command" in child.stderr.read()
+    assert team.land("ana").paths == ("a",)
 
 
 def test_a_person_needs_no_signal_from_an_agent_at_rest(team, repo, start):

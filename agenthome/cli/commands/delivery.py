@@ -136,14 +136,12 @@ def run(
 def _interrupted(team: "agenthome.Team") -> AgenthomeError:
     ours = {attempt.agent for task in team.tasks() if task.in_backlog for attempt in task.history}
     running = [agent.name for agent in team.agents() if agent.running and agent.name in ours]
-    message = "the run was interrupted, and none of its workers is running"
-    hint = "Nothing is lost. Run the same command to go on."
-    if running:
-        message = f"the run was interrupted, and these are still running: {', '.join(running)}"
-        hint = (
-            "Run the same command to take them over. Each still stops at its timeout. "
-            "`agenthome team down NAME` stops one, which uses up that attempt."
-        )
-    error = AgenthomeError("interrupted", message, hint, running=running)
-    error.exit_code = 130
-    return error
+    if not running:
+        message = "the run was interrupted, and none of its workers is running"
+        return verdicts.interrupted(message, running=running)
+    message = f"the run was interrupted, and these are still running: {', '.join(running)}"
+    hint = (
+        "Run the same command to take them over. Each still stops at its timeout. "
+        "`agenthome team down NAME` stops one, which uses up that attempt."
+    )
+    return verdicts.interrupted(message, hint, running=running)

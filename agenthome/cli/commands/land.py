@@ -77,10 +77,19 @@ def land(
         "prove": prove,
         **trial,
     }
-    if names and len(names) > 1:
-        _land_several(cli, names, options, trial)
-        return
-    work = partial(cli.team.land, names[0] if names else None, **options)
+    try:
+        if names and len(names) > 1:
+            _land_several(cli, names, options, trial)
+        else:
+            _land_one(cli, names[0] if names else None, options, trial)
+    except KeyboardInterrupt:
+        raise verdicts.interrupted("the land was interrupted") from None
+
+
+def _land_one(
+    cli: Invocation, name: str | None, options: dict[str, Any], trial: dict[str, bool]
+) -> None:
+    work = partial(cli.team.land, name, **options)
     try:
         result = offering_to_detect(cli, work)
     except RefusedError as error:

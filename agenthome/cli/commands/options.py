@@ -15,7 +15,7 @@ HOME = option(
     "--home DIR", "Use this folder as the home. It must be new or empty. For one agent only."
 )
 BASE = option(
-    "--base REF", "Start the branch at REF, instead of at the tip of your local main branch."
+    "--base REF", "Start at REF, and not at main. Work from a local branch also lands there."
 )
 BRANCH = option(
     "--branch NAME",

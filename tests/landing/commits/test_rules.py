@@ -184,3 +184,13 @@ def test_signatures_are_verified_as_git_merge_does(team, repo, ana, tmp_path, st
     sh(ana.worktree, "git commit -q --amend --no-edit")
     git(repo, "config", "commit.gpgSign", "false")
     assert team.land("ana", strategy=strategy).paths == ("a",)
+
+
+def test_sync_wants_a_signature_only_on_what_it_merges(team, repo, ana):
+    git(repo, "config", "merge.verifySignatures", "true")
+    git(ana.worktree, "merge", "main")
+    assert team.sync("ana").paths == ()
+    commit(repo, {"other": "x"})
+    git(ana.worktree, "merge", "main", status="fails")
+    with raises(1, "unsigned_commit"):
+        team.sync("ana")
