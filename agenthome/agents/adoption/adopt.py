@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from agenthome.agents import target
-from agenthome.agents.add_plan import AddRequest
-from agenthome.agents.adoption import old_paths, plan, source, transfer
+from agenthome.agents.add_plan import DEFAULT_PROFILE, AddRequest
+from agenthome.agents.adoption import old_paths, plan, source, started_from, transfer
 from agenthome.agents.summary import describe
 from agenthome.agents.workspace import health, home, home_files, included, setup, worktree
 from agenthome.errors import AgenthomeError, RefusedError, disk_errors
@@ -73,6 +73,7 @@ def _reserve(
     found = source.inspect(context, source.top_of(path))
     project_hooks.require_trust(context, *project_hooks.NAMES)
     included.patterns(context)  # If the file cannot be read, say so before anything is moved.
+    request = request.replace(base=request.base or started_from.find(context, found))
     agent = plan.new_agent(context, found, request, name)
     if start:
         from agenthome.agents import up
@@ -95,7 +96,7 @@ def _require_as_asked(agent: Agent, request: AddRequest, name: str | None) -> No
     spec, record = request.specs[0], agent.record
     for what, wanted, has in (
         ("name", name, agent.name),
-        ("profile", None if spec.profile == "developer" else spec.profile, record.profile),
+        ("profile", None if spec.profile == DEFAULT_PROFILE else spec.profile, record.profile),
         ("runtime", spec.runtime, record.runtime),
         ("model", request.model, record.model),
     ):
