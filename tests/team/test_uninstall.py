@@ -156,6 +156,12 @@ def test_only_settings_that_agenthome_wrote_and_git_lacks_are_purged(team, repo)
     assert path.exists() and not (repo / ".git/agenthome").exists()
 
 
+def test_a_purge_names_an_archives_links_and_what_was_only_staged(team, repo, ana):
+    sh(ana.worktree, "echo a > a; git add a; rm a; ln -s README.md link")
+    team.retire("ana", force=True)
+    assert "(a, link)" in team.uninstall(purge=True, dry_run=True).lost[0]
+
+
 def test_it_is_refused_to_agents_and_during_a_run(team, repo):
     team.add("cora", "coordinator")
     assert "only a person" in as_agent(team, "cora", "agenthome uninstall --yes", status=3).stderr

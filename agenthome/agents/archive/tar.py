@@ -73,6 +73,12 @@ def regular_files(path: Path, prefix: str) -> Iterator[tuple[str, str, IO[bytes]
                 yield member.name.removeprefix(f"{prefix}/"), signature, _content(tar, member)
 
 
+def links(path: Path, prefix: str) -> list[str]:
+    with _reading(path) as tar:
+        names = [member.name for member in _members(tar) if member.issym()]
+    return [name.removeprefix(f"{prefix}/") for name in names if name.startswith(f"{prefix}/")]
+
+
 def unpack(path: Path, prefix: str, root: Path, only: Set[str] | None = None) -> None:
     """Extract the members under `prefix` into `root`, overwriting whatever is there.
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -12,7 +13,7 @@ from agenthome.agents.archive import catalog, save, tar
 from agenthome.agents.archive.catalog import Archive
 from agenthome.agents.workspace import home
 from agenthome.errors import AgenthomeError, short_list
-from agenthome.git import objects, refs, submodules
+from agenthome.git import objects, refs, submodules, trees
 from agenthome.git.runner import git
 from agenthome.git.status import SUBMODULE
 from agenthome.project.agent import Agent
@@ -140,6 +141,12 @@ def _uncommitted(agent: Agent, archive: Archive) -> Iterator[str]:
             if hashlib.new(algorithm, b"blob %d\0%s" % (len(blob), blob)).hexdigest() == entry.id:
                 continue
         yield path
+    yield from set(tar.links(saved, "worktree")).difference(committed, provided)
+    for path, _, index in tar.regular_files(saved, "git"):
+        if path == "index" and archive.head:
+            with tempfile.TemporaryDirectory() as folder:
+                files.write(copy := Path(folder, "index"), index.read())
+                yield from (c.path for c in trees.staged_changes(agent.repo, archive.head, copy))
 
 
 def _on_no_branch(agent: Agent, *tips: str | None) -> list[str]:
