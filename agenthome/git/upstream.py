@@ -38,6 +38,13 @@ def find(config: Mapping[str, str], main: str) -> Upstream | None:
     return Upstream("origin" if "origin" in remotes else remotes[0], main)
 
 
+def with_fork(config: Mapping[str, str], main: str) -> list[Upstream]:
+    """The branch that main follows and, in a fork, its counterpart on the other remote."""
+    usual = (name for name in ("origin", "upstream") if f"remote.{name}.url" in config)
+    found = (find(config, main), *(Upstream(name, main) for name in usual))
+    return list(dict.fromkeys(filter(None, found)))
+
+
 def require(config: Mapping[str, str], main: str) -> Upstream:
     if found := find(config, main):
         return found

@@ -82,11 +82,22 @@ def merged_tree(agent: Agent, ours: str, theirs: str, main_name: str, hint: str)
 
 
 def only_on_remote(agent: Agent, branch: str, tip: str, main: str) -> str | None:
-    """The newest commit of `tip` that the remote's branch has, if the local one lacks it."""
-    remote = upstream.find(agent.context.git_config, branch)
-    fetched = remote.fetched_tip(agent.repo) if remote else None
-    shared = refs.merge_base(agent.repo, tip, fetched) if fetched and fetched != main else None
-    return None if shared is None or refs.is_ancestor(agent.repo, shared, main) else shared
+    """The newest commit of `tip` that a remote's branch has, if the local one lacks it."""
+    repo, newest = agent.repo, None
+    for remote in upstream.with_fork(agent.context.git_config, branch):
+        fetched = remote.fetched_tip(repo)
+        shared = refs.merge_base(repo, tip, fetched) if fetched and fetched != main else None
+        known = filter(None, (main, newest))
+        if shared and not any(refs.is_ancestor(repo, shared, commit) for commit in known):
+            newest = shared
+    return newest
+
+
+def _end_of_line(commit: str, parents: dict[str, list[str]]) -> str:
+    """Follow first parents for as long as they are known."""
+    while parents.get(commit):
+        commit = parents[commit][0]
+    return commit
 
 
 class _Join:
@@ -118,27 +129,28 @@ class _Join:
 
     def _can_fast_forward(self) -> bool:
         delivery, strategy = self._delivery, self._delivery.strategy
-        is_refused = self._context.git_config.get("merge.ff") in ("false", "no", "off", "0")
+        setting = self._context.git_config.get("merge.ff", "").lower()
         if strategy == "squash" or self._given or delivery.left_behind:
             return False
-        if strategy == "merge" and is_refused:
+        if strategy == "merge" and setting in ("false", "no", "off", "0"):
             return False
-        parents = history.parents_since(self._agent.repo, [delivery.commit], self._main)
-        if strategy == "rebase" and self._has_own_merges(parents):
+        parents = history.parents_since(self._agent.repo, [delivery.commit], self._first_parent)
+        if strategy == "rebase" and any(len(of_commit) > 1 for of_commit in parents.values()):
             return False
         # Only the last commit is checked, and `git revert` of it must take back the whole land.
-        if strategy == "merge" and len(parents) > 1 and not self._from_remote:
+        if strategy == "merge" and len(parents) > 1:
             return False
-        commit = delivery.commit
-        while parents.get(commit):
-            commit = parents[commit][0]
-        return commit == self._main
+        return _end_of_line(delivery.commit, parents) == self._first_parent
 
-    def _has_own_merges(self, parents: dict[str, list[str]]) -> bool:
-        if self._from_remote:
-            tips = [self._delivery.commit, f"^{self._from_remote}"]
-            parents = history.parents_since(self._agent.repo, tips, self._main)
-        return any(len(of_commit) > 1 for of_commit in parents.values())
+    @cached_property
+    def _first_parent(self) -> str:
+        """Main, or the remote's main if that goes on from it. Both then keep their line."""
+        theirs = self._from_remote
+        if theirs:
+            parents = history.parents_since(self._agent.repo, [theirs], self._main)
+            if _end_of_line(theirs, parents) == self._main:
+                return theirs
+        return self._main
 
     def _refuse_to_copy_remotes_commits(self) -> None:
         if self._from_remote:
@@ -147,7 +159,7 @@ class _Join:
                 "main_behind",
                 f"{name}'s branch has commits of the remote's {branch} that yours lacks. "
                 f"A {self._delivery.strategy} would copy them, and {branch} could not be pushed",
-                "Run `agenthome pull`, then land again.",
+                f"Bring {branch} up to date, as `agenthome pull` does, then land again.",
             )
             error.fault = Fault.TEAM
             raise error
@@ -156,7 +168,7 @@ class _Join:
         tip = self._copies() if self._delivery.left_behind else self._delivery.commit
         branch = self._agent.checkout.branch
         message = self._message(wording.for_merge(branch, self._goals, self._work, self._recent))
-        return write.commit(self._context, self._tree, (self._main, tip), message)
+        return write.commit(self._context, self._tree, (self._first_parent, tip), message)
 
     def _squash(self) -> str:
         branch = self._agent.checkout.branch

@@ -133,6 +133,27 @@ def test_the_remotes_commits_are_never_copied(team, repo, origin, elsewhere, cho
     assert git(repo, "rev-parse", "main^") == theirs
 
 
+def test_a_fork_does_not_squash_the_commits_of_its_upstream(team, repo, origin, tmp_path):
+    sh(tmp_path, f"git clone -q {origin} source; git -C {repo} remote add upstream $PWD/source")
+    commit(tmp_path / "source", {"theirs": "x"})
+    git(repo, "fetch", "-q", "upstream")
+    commit(team.add("ana", base="upstream/main").worktree, {"a": "x"})
+    with raises(3, "main_behind"):
+        team.land("ana", squash=True)
+
+
+@pytest.mark.parametrize("catch_up", ["merge --no-edit", "rebase"])
+def test_the_remotes_main_keeps_its_first_parent_line(team, repo, ana, origin, elsewhere, catch_up):
+    theirs = commit(elsewhere, {"theirs": "x"})
+    sh(elsewhere, f"git push -q; git -C {repo} fetch -q")
+    commit(ana.worktree, {"a": "x"})
+    commit(ana.worktree, {"b": "x"})
+    sh(ana.worktree, f"git {catch_up} origin/main")
+    team.land("ana")
+    assert git(repo, "rev-parse", "main^") == theirs
+    assert team.revert("ana").paths == ("a", "b")
+
+
 def test_options_that_do_not_fit(team, repo, ana):
     commit(ana.worktree, {"a": "x"})
     commit(ana.worktree, {"b": "x"})
