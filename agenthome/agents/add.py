@@ -144,6 +144,8 @@ def _reserve(context: Context, request: AddRequest, planned: list[PlannedAgent])
         for agent in spares.assign(context, new):
             agent.save_base_branches(base_branches)
             target.create_if_remote(agent, request.base)
+            if request.base:
+                target.note_reverted_base(agent, request.base)
             agent.save()
 
 

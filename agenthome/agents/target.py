@@ -6,6 +6,8 @@ from agenthome.git import refs, upstream
 from agenthome.git.runner import git
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
+from agenthome.project.store import lands
+from agenthome.project.store.lands import Revert
 from agenthome.project.store.records import Record
 
 
@@ -41,6 +43,29 @@ def _owner_of(context: Context, branch: str, team: list[Agent]) -> Record | None
     live = [other.record for other in team]
     retired = [a.record for a in catalog.scan(context)[0] if not a.record.reused_branch]
     return next((record for record in (*live, *retired) if record.branch == branch), None)
+
+
+def note_reverted_base(agent: Agent, base: str) -> None:
+    """An agent that starts from reverted work is to fix it, and so its land must have all of it.
+
+    Not so if the base only happens to lack the revert, as a tag or the remote's main may.
+    """
+
+    def add(revert: Revert) -> Revert:
+        return revert.replace(started_from_it=(*revert.started_from_it, agent.id))
+
+    for revert in lands.reverts(agent.context):
+        if revert.undone_at and _means_work_of(agent, refs.name_in(base), revert):
+            lands.update_revert(agent.context, revert.land, add)
+
+
+def _means_work_of(agent: Agent, name: str, revert: Revert) -> bool:
+    """Whether `name`, the agent's base, is the land's commit or its author's branch as it was."""
+    repo, start, land = agent.repo, agent.checkout.base, revert.land
+    if name != land.record.branch:
+        return start in (land.after, land.work) and start.startswith(name.lower())
+    has_revert = refs.is_ancestor(repo, str(revert.undone_at), start)
+    return refs.is_ancestor(repo, land.work, start) and not has_revert
 
 
 def create_if_remote(agent: Agent, base: str | None) -> None:

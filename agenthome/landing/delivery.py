@@ -6,6 +6,7 @@ from agenthome.agents.workspace import health, move_checkout, worktree
 from agenthome.errors import InputError, RefusedError, short_list
 from agenthome.git import merged_work, refs, upstream
 from agenthome.git.status import Status, paused_operation
+from agenthome.landing.commits import write
 from agenthome.project import strategy
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
@@ -39,8 +40,7 @@ class LandOptions(Value, kw_only=True):
         if self.strategy not in (None, *get_args(Strategy)):
             hint = f"Choose one of these: {', '.join(get_args(Strategy))}."
             raise InputError("usage", f"there is no strategy '{self.strategy}'", hint)
-        if self.message is not None and (not self.message.strip() or "\0" in self.message):
-            raise InputError("usage", "the message is empty, or not text", "Say what the work is.")
+        write.check_given(self.message)
 
     @property
     def moves_main(self) -> bool:
@@ -187,8 +187,8 @@ def _read(agent: Agent) -> tuple[Status, str | None]:
     if status.uncommitted or status.head is None:
         message = f"{name} has uncommitted changes in {short_list(sorted(status.uncommitted))}"
         hint = f"Ask {name} to commit or remove them, or run `agenthome land {name} --commit`."
-        if is_writing(agent):
+        if is_busy := is_writing(agent):
             hint = f"It is still working. `agenthome land {name} --wait` waits for it."
-        raise RefusedError("uncommitted", message, hint, is_writing=is_writing(agent))
+        raise RefusedError("uncommitted", message, hint, is_writing=is_busy)
     assignment = task_store.open_assignment(agent)
     return status, observe.work_digest(agent, assignment.spec, status) if assignment else None

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from agenthome.agents.workspace import health
-from agenthome.errors import AgenthomeError, CheckError, InputError, collecting
+from agenthome.errors import AgenthomeError, CheckError, InputError, RefusedError, collecting
 from agenthome.landing import land, main_checkout
 from agenthome.landing.delivery import LandOptions
 from agenthome.landing.land import Results
@@ -48,7 +48,9 @@ def land_one(teams: Teams, name: str | None, options: LandOptions, steps: Steps)
         context = _context_of(teams, [name])
     (result,) = _land(teams, context, [name], options, steps).values()
     if isinstance(result, CheckError):
-        result.aftermath = "Main is unchanged."
+        agent = context.find_agent(name)
+        branch = options.into or (agent and agent.record.lands_on)
+        result.aftermath = f"The branch {branch} is unchanged." if branch else "Main is unchanged."
     if isinstance(result, AgenthomeError):
         raise result
     return result
@@ -126,6 +128,9 @@ def _land(
         is_gone = isinstance(result, AgenthomeError) and result.code in _GONE
         if is_gone and (done := _finished_before(context, name, options.into)):
             results[name] = done
+        is_trial_commit = steps.commit and not options.moves_main
+        if is_trial_commit and isinstance(result, RefusedError) and result.code == "uncommitted":
+            result.advice = "A trial commits nothing. Without it, --commit would commit them."
     return results
 
 

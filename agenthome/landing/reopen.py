@@ -143,6 +143,8 @@ def _is_to_fix(agent: Agent, revert: Revert) -> bool:
         return False
     if current and current.task.id in land.tasks:
         return not current.attempt.reviews
+    if agent.id in revert.started_from_it:
+        return True
     if agent.id == land.record.id:
         return revert.is_for_author and not land.tasks
     has_its_branch = agent.record.reused_branch and agent.record.branch == land.record.branch

@@ -1,5 +1,6 @@
 """`revert`: take a land off main with a new commit, through the same check as a land."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import takewhile
 
@@ -31,11 +32,10 @@ class RevertOptions(Value):
     dry_run: bool = False
 
     def __post_init__(self) -> None:
-        if len(self.reason) > _MAX_REASON or "\0" in self.reason + (self.message or ""):
+        if len(self.reason) > _MAX_REASON or "\0" in self.reason:
             message = f"the reason must be text of at most {_MAX_REASON:,} characters"
             raise InputError("usage", message, "Say in a few lines what is wrong with the work.")
-        if self.message is not None and not self.message.strip():
-            raise InputError("usage", "the message is empty", "Write one, or leave out -m.")
+        write.check_given(self.message)
 
 
 def revert(context: Context, what: str, options: RevertOptions) -> Reverted:
@@ -99,8 +99,30 @@ def already_done(context: Context, land: Land, options: RevertOptions) -> Revert
     tip = context.tip_of(land.branch)
     if earlier.undone_at and _is_back_by_hand(context, earlier, tip):
         return None
+    _refuse_if_landed_again(context, earlier)
     result = _result(land, tip, tip)
     return result if options.dry_run else _finish(context, earlier, result)
+
+
+def _refuse_if_landed_again(context: Context, earlier: Revert) -> None:
+    for other in _later(context, earlier.land):
+        is_by_fixer = other.record.id in earlier.given_to and other.branch == earlier.land.branch
+        if not is_by_fixer or lands.revert_of(context, other):
+            continue
+        is_on_branch = lands.is_on_branch(context, other.branch, other.after)
+        if is_on_branch and _changes_files_of(context, other, earlier):
+            message = f"that land was reverted, but {other.record.name} has landed its files again"
+            hint = f"To take that off, run `agenthome revert {other.after[:10]}`."
+            raise InputError("ambiguous", message, hint)
+
+
+def _changes_files_of(context: Context, land: Land, revert: Revert) -> bool:
+    changes = trees.changes(context.repo, land.before, land.after)
+    return any(change.path in revert.paths for change in changes)
+
+
+def _later(context: Context, land: Land) -> Iterator[Land]:
+    return takewhile(lambda other: other.id > land.id, lands.newest_first(context))
 
 
 def _is_back_by_hand(context: Context, earlier: Revert, main: str) -> bool:
@@ -109,9 +131,7 @@ def _is_back_by_hand(context: Context, earlier: Revert, main: str) -> bool:
     merged = _without_land(context, land, main)
     if merged.conflicts or merged.tree == refs.tree_of(repo, main):
         return False
-    later = takewhile(lambda other: other.id > land.id, lands.newest_first(context))
-    changed = (trees.changes(repo, other.before, other.after) for other in later)
-    return not any(change.path in earlier.paths for changes in changed for change in changes)
+    return not any(_changes_files_of(context, other, earlier) for other in _later(context, land))
 
 
 def _without_land(context: Context, land: Land, main: str) -> trees.Merge:
@@ -230,12 +250,16 @@ def _finish(context: Context, made: Revert, result: Reverted) -> Reverted:
     made = reopen.open_tasks(context, made)
     if author := reopen.live_author(context, made.land):
         reopen.try_to_bring_back(author)
-    _say_where_else(context, made.land)
+    _say_where_else(context, made)
     return replace(result, goes_to=reopen.goes_to(context, made.land))
 
 
-def _say_where_else(context: Context, land: Land) -> None:
-    """`land --into` may have put the same work on two branches."""
+def _say_where_else(context: Context, made: Revert) -> None:
+    """`land --into` or a merge may have put the same work on two branches."""
+    land, main = made.land, context.main_branch
+    is_merged = refs.is_ancestor(context.repo, land.after, context.main_tip())
+    if land.branch != main and is_merged and not lands.is_on_branch(context, main, made.commit):
+        context.note(f"{main} has this work too. Merge {land.branch} into it to take it off there")
     for other in lands.newest_first(context):
         is_same = land.work in (other.work, other.after) or other.work == land.after
         if not is_same or other.branch == land.branch or lands.revert_of(context, other):

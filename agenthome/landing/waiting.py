@@ -8,7 +8,7 @@ from agenthome.errors import CheckError
 from agenthome.git import merged_work
 from agenthome.project.agent import Agent
 from agenthome.project.site import Session
-from agenthome.project.store import agent_changes
+from agenthome.project.store import agent_changes, task_store
 from agenthome.project.store.task_store import Assignment
 from agenthome.project.task import TaskState
 from agenthome.sessions import messages
@@ -26,6 +26,8 @@ def for_delivery(agent: Agent, deadline: float | None, *, needs_signal: bool) ->
     """Without `needs_signal`, an agent that has come to rest with work may have delivered too."""
     context, name = agent.context, agent.name
     busy_at, has_had_message = time.monotonic(), False
+    if task_store.workable_assignment(agent) and not agent.site.session().was_launched:
+        agent.note(f"it has not been started. `agenthome team up {name}` does that")
     while True:
         agent = context.agent(name)
         for problem in context.sites.poll([agent], wake=True).values():
@@ -67,7 +69,7 @@ def _require_finished(
 ) -> None:
     """It has not signalled. Nobody has seen how it stopped, so any doubt goes to a person."""
     name, detail = agent.name, agent.context.masked(session.detail or "")
-    has_work = _has_work(agent)
+    has_work = _has_anything_to_land(agent)
     is_cut_short = session.failed or session.was_interrupted or session.by_request
     has_asked = bool(_QUESTION.search(detail))
     is_owed = task and (needs_signal or task.state is TaskState.FAILED or not has_work)
@@ -91,7 +93,7 @@ def _end_of(detail: str) -> str:
     return words if len(words) <= _MAX_DETAIL else f"…{words[-_MAX_DETAIL:]}"
 
 
-def _has_work(agent: Agent) -> bool:
+def _has_anything_to_land(agent: Agent) -> bool:
     has_edits = agent.site.call(_has_uncommitted)
     tip = agent.site.tip()
     return has_edits or not (tip and merged_work.is_merged(agent.repo, tip, agent.target_tip()))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agenthome.git import line_counts, merged_work, refs
+from agenthome.git.history import parents_since
 from agenthome.git.line_counts import Count
 from agenthome.git.objects import as_lines
 from agenthome.git.runner import MAX_PATHSPECS, Env, git
@@ -73,9 +74,7 @@ def _total(counts: list[Count]) -> Size:
 
 
 def _starts(repo: Path, tips: list[str], target: str) -> dict[str, str]:
-    stdin = as_lines([*tips, f"^{target}"])
-    rows = git(repo, "rev-list", "--parents", "--stdin", stdin=stdin).lines
-    parents = {commit: rest for commit, *rest in map(str.split, rows)}
+    parents = parents_since(repo, tips, target)
     starts, diverged = {}, []
     for tip in tips:
         history = _history(tip, parents)

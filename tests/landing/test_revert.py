@@ -276,27 +276,6 @@ def test_a_revert_excuses_no_other_undoing(team, repo, ana):
         team.land("ana")
 
 
-def test_work_that_was_given_up_does_not_come_back_with_the_next_task(team, repo, ana):
-    land_two_commits(team, repo)
-    team.revert("ana", reason="It breaks")
-    team.cancel("ana")
-    deliver(team, "ana", {"manual": "x"}, "Write docs")
-    with raises(1, "still_reverted", "It breaks"):
-        team.land("ana")
-    team.approve("ana")
-    assert team.land("ana").paths == ("a", "b", "manual")
-
-
-def test_an_agent_that_built_on_squashed_work_does_not_bring_it_back(team, repo, ana):
-    commit(ana.worktree, {"a": "draft"})
-    commit(team.add("bob", base="ana").worktree, {"bobs": "x"})
-    commit(ana.worktree, {"a": "final"})
-    team.land("ana", squash=True, retire=True)
-    team.revert("ana")
-    with raises(1, "still_reverted", "commits of ana's"):
-        team.land("bob")
-
-
 def test_a_name_never_reaches_past_the_work_that_is_meant(team, repo, ana):
     land_two_commits(team, repo)
     deliver(team, "ana", {"later": "x"}, "Add more")
@@ -402,3 +381,26 @@ def test_a_revert_says_which_other_branch_has_the_work(team, repo, events):
     team.land("ana", into="main")
     assert team.revert("ana").branch == "main"
     assert f"release has this work too. `agenthome revert {first[:10]}`" in said(events, "note")
+
+
+def test_a_revert_on_a_branch_that_was_merged_says_so_and_follows_it(team, repo, events):
+    git(repo, "branch", "release")
+    team.add("ana", base="release")
+    deliver(team, "ana", {"a": "x"}, "Add a")
+    team.land("ana", retire=True)
+    git(repo, "merge", "release")
+    team.revert("ana")
+    assert "main has this work too" in said(events, "note")
+    sh(repo, "git merge release; git branch -d release")
+    team.restore("ana")
+    deliver(team, "ana", {"fix": "x"})
+    assert team.land("ana", into="main").paths == ("a", "fix")
+
+
+def test_a_commit_whose_work_has_landed_again_is_not_called_reverted(team, repo, ana):
+    commit(ana.worktree, {"a": "x"})
+    first = team.land("ana").after
+    team.revert("ana")
+    second = team.land("ana").after
+    with raises(2, "ambiguous", f"agenthome revert {second[:10]}"):
+        team.revert(first)

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from agenthome.errors import CheckError
+from agenthome.errors import CheckError, InputError
 from agenthome.git import gitconfig, objects
 from agenthome.git.runner import git
 from agenthome.landing.commits import message_hook
@@ -80,6 +80,12 @@ def commit(
         options.append("-S")  # Unlike `git commit`, `git commit-tree` ignores that setting.
     text, env = objects.as_lines([message]), author.as_author if author else None
     return git(context.repo, "commit-tree", *options, tree, stdin=text, env=env).text
+
+
+def check_given(message: str | None) -> None:
+    if message is not None and (not message.strip() or "\0" in message):
+        hint = "Write one, or leave out -m."
+        raise InputError("usage", "the message is empty, or not text", hint)
 
 
 def accepted_message(

@@ -76,7 +76,7 @@ def _check(delivery: Delivery) -> None:
             targets = chain([main], _other_targets(other))
             if not any(_has_landed(agent.repo, commits, theirs, tip) for tip in targets):
                 raise _refusal(agent.name, other.name, commits)
-    _warn_of_retired_authors(agent, others, carried)
+    _warn_of_retired_authors(delivery, others, carried)
     if not delivery.left_behind:
         _warn_of_unlanded_base(agent, delivery.commit, main)
 
@@ -171,13 +171,19 @@ def _refusal(name: str, other: str, commits: set[str]) -> RefusedError:
     )
 
 
-def _warn_of_retired_authors(agent: Agent, others: list[Agent], carried: list[_Commit]) -> None:
+def _warn_of_retired_authors(
+    delivery: Delivery, others: list[Agent], carried: list[_Commit]
+) -> None:
+    agent, tip = delivery.agent, delivery.commit
     live = {one.record.author_email for one in (agent, *others)}
-    authors = Counter(commit.author for commit in carried if commit.author not in live)
-    for author, number in authors.items():
-        name, _, domain = author.rpartition("@")
-        if domain == records.EMAIL_DOMAIN:
-            agent.warn(f"this also lands {count(number, 'commit')} by {name}, who has retired")
+    by_agents = (c for c in carried if c.author.endswith(f"@{records.EMAIL_DOMAIN}"))
+    theirs = [commit for commit in by_agents if commit.author not in live]
+    if not theirs:
+        return
+    unlanded = _ids(agent.repo, tip, merged_work.main_for(agent.repo, tip, agent.target_tip()))
+    for author, number in Counter(c.author for c in theirs if c.id in unlanded).items():
+        name = author.rpartition("@")[0]
+        agent.warn(f"this also lands {count(number, 'commit')} by {name}, who has retired")
 
 
 def _warn_of_unlanded_base(agent: Agent, tip: str, main: str) -> None:
@@ -188,6 +194,8 @@ def _warn_of_unlanded_base(agent: Agent, tip: str, main: str) -> None:
     if shared and not merged_work.is_merged(repo, shared, main):
         carried = count(len(_ids(repo, shared, main)), "commit")
         name = next(iter(agent.base_branches()), base[:10])
+        if name == agent.target_branch:
+            name = f"the remote's {name}"
         agent.warn(f"this also lands {carried} from its base, {name}, not yet on {main_name}")
 
 

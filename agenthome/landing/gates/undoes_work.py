@@ -9,6 +9,7 @@ from agenthome.landing.gates import Gate
 from agenthome.project.agent import Agent
 from agenthome.project.site import at_site
 from agenthome.project.store import lands, reviews, task_store
+from agenthome.project.store.lands import Revert
 from agenthome.results.tasks import Finding
 from agenthome.util.text import cut
 from agenthome.util.value import Value
@@ -28,6 +29,14 @@ class Undone(Value):
 
 def find(agent: Agent, tip: str, main: str, result: str) -> list[Undone]:
     """What main would lose by moving to `result`, its merge with `tip`. Oldest first."""
+    lost = _find(agent, tip, main, result)
+    for revert in lands.reverts(agent.context) if lost else ():
+        if agent.id in revert.given_to:
+            lost = [change for change in lost if not _comes_with_work(agent, revert, change)]
+    return lost
+
+
+def _find(agent: Agent, tip: str, main: str, result: str) -> list[Undone]:
     repo, base = agent.repo, agent.checkout.base
     if main in (base, result):
         return []
@@ -40,20 +49,25 @@ def find(agent: Agent, tip: str, main: str, result: str) -> list[Undone]:
     if not paths or not history.commits(repo, taken_in, paths):
         return []
     agent.site.share("merge", result)
-    lost = _find_at_site(agent, tip, main, result, taken_in)
-    return [change for change in lost if not _is_revert_of_own_work(agent, change)]
+    return _find_at_site(agent, tip, main, result, taken_in)
 
 
-def _is_revert_of_own_work(agent: Agent, change: Undone) -> bool:
-    """Reverted work undoes its revert when it lands again, and often what came between the two."""
-    repo = agent.repo
-    return any(
-        agent.id in revert.given_to
-        and set(change.paths) <= set(revert.paths)
-        and refs.is_ancestor(repo, change.commit, str(revert.undone_at))
-        and not refs.is_ancestor(repo, change.commit, revert.land.before)
-        for revert in lands.reverts(agent.context)
-    )
+def _comes_with_work(agent: Agent, revert: Revert, change: Undone) -> bool:
+    """Reverted work undoes its revert when it lands again, and often what came between the two.
+
+    That excuses what the work undoes as it was given back, and nothing that its fix undoes.
+    """
+    repo, main, given = agent.repo, str(revert.undone_at), revert.reapplies[agent.id]
+    is_after_land = not refs.is_ancestor(repo, change.commit, revert.land.before)
+    is_between = is_after_land and refs.is_ancestor(repo, change.commit, main)
+    if not (is_between and set(change.paths) <= set(revert.paths)):
+        return False
+    # Otherwise it follows a forge's copy of the revert, and cannot be tried by itself.
+    can_be_tried = refs.resolve(repo, f"{given}^") == main
+    if (change.commit == revert.commit and not revert.was_by_hand) or not can_be_tried:
+        return True
+    by_itself = _find(agent, given, main, given)
+    return any(c.commit == change.commit and {*change.paths} <= {*c.paths} for c in by_itself)
 
 
 def _task_starts(agent: Agent, main: str) -> list[str]:

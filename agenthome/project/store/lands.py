@@ -49,6 +49,8 @@ class Revert(Value):
     """By an agent's id, the commit that makes the land's change again, for it to fix."""
     given_to: tuple[str, ...] = ()
     """The ids of the agents that have had their commit."""
+    started_from_it: tuple[str, ...] = ()
+    """The ids of the agents that were added after the revert, with the work as their base."""
 
     @property
     def explanation(self) -> str:
@@ -105,4 +107,12 @@ def revert_of(context: Context, land: Land) -> Revert | None:
 
 
 def reverts(context: Context) -> list[Revert]:
-    return _REVERTS.load_all(context.store)
+    return [_following_merge(context, revert) for revert in _REVERTS.load_all(context.store)]
+
+
+def _following_merge(context: Context, revert: Revert) -> Revert:
+    """The revert is main's, if its branch was merged into main and deleted."""
+    main, is_gone = context.main_branch, not refs.unchecked_tip(context.repo, revert.land.branch)
+    if is_gone and is_on_branch(context, main, revert.commit):
+        return revert.replace(land=revert.land.replace(branch=main))
+    return revert
