@@ -194,3 +194,16 @@ def test_sync_wants_a_signature_only_on_what_it_merges(team, repo, ana):
     git(ana.worktree, "merge", "main", status="fails")
     with raises(1, "unsigned_commit"):
         team.sync("ana")
+
+
+@pytest.mark.parametrize(
+    ("goal", "subject"),
+    [
+        (f"Add a price list to the shop, so {'all ' * 20}", "Add a price list to the shop"),
+        ("Say " + "more " * 20, "Say" + " more" * 13 + "…"),
+    ],
+)
+def test_a_long_goal_is_cut_where_that_can_be_seen(team, repo, ana, goal, subject):
+    deliver(team, "ana", {"a": "x"}, goal)
+    team.land("ana", squash=True)
+    assert git(repo, "log", "-1", "--format=%s") == subject
