@@ -18,6 +18,8 @@ from agenthome.cli.formatting import (
     width_of,
     wrapped,
 )
+from agenthome.errors import short_list
+from agenthome.util.text import count
 
 _NEVER_DROPPED = ("ACTIVITY", "TASK", "LINES")
 _DROPPED_FIRST = (
@@ -50,6 +52,13 @@ def listing(agents: Sequence[agenthome.Agent]) -> Iterator[Output]:
         yield ["", "Next:", *(_command_lines(command, width) for command in commands)]
     for problem in dict.fromkeys(agent.problem for agent in agents if agent.problem):
         yield map(Remark, wrapped(f"warning: {problem}", width))
+
+
+def open_tasks(tasks: Sequence[agenthome.Task]) -> Iterator[str]:
+    """With no agents, nothing else would show a reverted or a queued task."""
+    if waiting := [task.id for task in tasks if task.state in ("failed", "queued")]:
+        listed = f"{count(len(waiting), 'open task')}: {short_list(waiting)}"
+        yield from wrapped(f"{listed}. See `agenthome task list`.", page_width())
 
 
 def _urgency(agent: agenthome.Agent) -> tuple[bool, ...]:

@@ -208,6 +208,8 @@ def _retire(teams: Teams, agent: Agent, options: LandOptions) -> bool:
         retire.retire(teams, [agent.name], force=False, dry_run=False)
     except AgenthomeError as error:
         later = f"`agenthome land {agent.name} --retire` finishes the job"
-        agent.context.warn(f"the work has landed, but {error.message}. Later, {later}")
+        agent.context.warn(
+            f"the work has landed, but {error.message}. Once that is settled, {later}"
+        )
         return False
     return True

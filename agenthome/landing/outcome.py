@@ -11,11 +11,12 @@ from agenthome.project.agent import Agent
 from agenthome.project.site import at_site
 from agenthome.project.store import events, lands
 from agenthome.project.store.events import EventKind
+from agenthome.project.store.task_store import Assignment
 from agenthome.results.landing import Landed
 from agenthome.results.tasks import CheckRun, Finding
 from agenthome.sessions.confinement import sandbox
 from agenthome.tasks import brief, close, feedback
-from agenthome.util.text import count, now
+from agenthome.util.text import count, cut, now
 
 
 def record(merged: Candidate) -> None:
@@ -94,6 +95,8 @@ def _close_tasks(landed: Candidate) -> None:
     if landed.result == landed.main:
         if assignment:
             close.mark_found_on_main(agent, assignment, landed.commit, landed.branch)
+            if landed.commit == assignment.baseline.revision:
+                _point_to_answer(agent, assignment)
         return
     changed = count(len(landed.paths), "path")
     summary = f"{landed.branch} is now at {landed.result[:10]}: {changed} changed"
@@ -104,6 +107,14 @@ def _close_tasks(landed: Candidate) -> None:
         close.mark_landed(
             context, task, agent.name, landed.result, summary, landed.evidence, is_news=True
         )
+
+
+def _point_to_answer(agent: Agent, assignment: Assignment) -> None:
+    """A task that changes no file may have been a question."""
+    words = agent.context.masked(assignment.signal.note).split() if assignment.signal else []
+    said = f', and said "{cut(" ".join(words), 300)}"' if words else ""
+    folder = f"{agent.home / 'reports'}{agent.on_host}"
+    agent.note(f"it changed no file{said}. Any report is in {folder}")
 
 
 @at_site
@@ -120,7 +131,10 @@ def follow_main(agent: Agent, delivered: str, main: str) -> None:
 def _next_step(delivery: Delivery) -> str:
     name = delivery.agent.name
     wait = f"land {name} --wait" if delivery.options.moves_main else f"task wait {name}"
-    if delivery.agent.site.session().is_running:
+    session = delivery.agent.site.session()
+    if session.is_running and session.activity == "unknown":
+        return f"Tell it so, then run `agenthome {wait}`."
+    if session.is_running:
         return f"It has been told, so run `agenthome {wait}`."
     return f"Run `agenthome team up {name}`, then `agenthome {wait}`."
 

@@ -49,9 +49,10 @@ def new_task(agent: Agent, spec: TaskSpec) -> Task:
 def checked(spec: TaskSpec, to_mask: Mapping[str, str], agent: Agent | None = None) -> TaskSpec:
     """A task as it is stored. One in the backlog has no agent yet."""
     goal, checks = spec.goal.strip(), spec.checks
-    if not goal or not all(map(str.strip, checks)) or "\0" in goal + "".join(checks):
-        hint = "Describe the goal in words, and give each check as a shell command."
-        raise InputError("usage", "the goal or a check is empty, or not text", hint)
+    if not goal or "\0" in goal:
+        raise InputError("usage", "the goal is empty, or not text", "Describe it in words.")
+    if not all(map(str.strip, checks)) or "\0" in "".join(checks):
+        raise InputError("usage", "a check is empty, or not text", "Give it as a shell command.")
     if keys := secrets.found_in(files.as_bytes("\n".join(checks)), to_mask):
         hint = f"Write ${keys[0]} in the check instead of the secret's value."
         raise InputError("usage", f"a check holds the secret {keys[0]}", hint)

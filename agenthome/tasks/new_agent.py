@@ -34,6 +34,9 @@ def new(
 ) -> AgentSummary:
     """`request` is for one agent, whose name is yet to be filled in."""
     permissions.require(context, Permission.ASSIGN)
+    if not (context.has_repo or context.agents()):
+        hint = "Run it in your project, or name that with --repo."
+        raise InputError("not_a_repo", "there is no git repo here for an agent to work on", hint)
     if task:
         task = task.replace(goal=context.masked(task.goal))  # Or the name could hold a secret.
         assign.checked(task, {})

@@ -209,3 +209,16 @@ def test_a_land_that_is_killed_anywhere_is_finished_by_the_next(team, repo):
         if not was_killed:
             break
     assert boundary > 8 and {task.state for task in team.tasks()} == {"landed"}
+
+
+def test_a_task_that_changes_no_file_shows_its_answer(team, repo, ana):
+    team.assign("ana", "Explain it")
+    cli(ana.worktree, "task", "done", "--note", "See reports/answer.md")
+    shown = cli(repo, "land", "ana").stderr
+    assert "See reports/answer.md" in shown and str(ana.home / "reports") in shown
+
+
+def test_a_trial_commits_nothing_and_says_so(team, repo, ana):
+    write(ana.worktree, {"a": "x"})
+    with raises(3, "uncommitted", "A trial commits nothing"):
+        team.land("ana", commit=True, dry_run=True)

@@ -71,6 +71,7 @@ def test_one_member_of_a_batch_is_reverted_after_it_has_retired(team, repo, stra
     assert has(repo, *names) == ["ana", "cy"] and "(tested)" in shown and "restore bob" in shown
     (task,) = (task for task in team.tasks() if task.state != "landed")
     assert task.state == "failed" and "Too slow" in task.reason
+    assert f"1 open task: {task.id}" in cli(repo, "status").stdout
     cli(repo, "land", "bob", status=2)
     assert "Too slow" in brief(team.restore("bob"))
     deliver(team, "bob", {"fix": "x"})

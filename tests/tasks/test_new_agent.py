@@ -309,3 +309,9 @@ def test_if_tmux_fails_the_hint_is_not_to_start_the_agent_that_has_gone(
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
     assert "team up" not in cli(repo, "new", "Do it", status=4).stderr
     assert_nothing_is_left(repo, team)
+
+
+def test_it_is_refused_in_a_folder_with_no_repo(tmp_path):
+    (folder := tmp_path / "empty").mkdir()
+    assert "--repo" in cli(folder, "new", "Do it", "--runtime", "shell", status=2).stderr
+    assert not any(folder.iterdir())

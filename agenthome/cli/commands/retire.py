@@ -1,5 +1,7 @@
 """The commands that remove agents, and bring them back."""
 
+import sys
+
 from agenthome.cli import agent_views
 from agenthome.cli.commands.define import (
     DRY_RUN,
@@ -57,5 +59,6 @@ def restore(
     The agent gets its files and commits back, but not its secrets. It returns to
     the machine that it was on, unless --host names another.
     """
+    cli.printer.is_brief = sys.stderr.isatty()
     agent = cli.team.restore(name, host=host)
     cli.answer({"agents": [agent]}, agent_views.added(agent, "Restored"))

@@ -29,7 +29,9 @@ def status(
 
     agents = cli.team.agents(retired=retired)
     view = agent_views.restorable if retired else status_view.listing
-    cli.answer({"agents": agents}, view(agents))
+    is_empty = not (agents or retired or cli.printer.as_json)
+    tasks = status_view.open_tasks(cli.team.tasks()) if is_empty else ()
+    cli.answer({"agents": agents}, view(agents), tasks)
 
 
 def show_agents_or_help(cli: Invocation) -> None:

@@ -33,6 +33,9 @@ def _check(delivery: Delivery) -> None:
         hint = f"Ask {name} to finish the task, or cancel it with `agenthome task cancel {name}`."
         if not (assignment.signal or assignment.facts.block or is_at_rest(agent)):
             hint = f"It is still working. `agenthome land {name} --wait` waits for it."
+            if agent.site.session().activity == "unknown":
+                stop = f"agenthome team down {name}"
+                hint = f"If it has finished, run `{stop}` first. If not, add --wait."
         message = f"{name}'s task fails: {short_list(failures, between='; ')}"
         raise CheckError("task_failed", message, hint, **details)
 

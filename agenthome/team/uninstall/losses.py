@@ -35,9 +35,10 @@ def find(context: Context, previews: list[AgentSummary], *, purge: bool) -> Iter
     """`previews` has the dry run of each agent's retirement."""
     dropped = {preview.name: preview.dropped for preview in previews}
     team = context.agents()
+    running = (agent for agent in team if agent.site.session().is_running)
+    if busy := [agent.name for agent in running if finished.why_not_to_stop(agent)]:
+        yield f"{short_list(busy)}: any work in progress, since that will be stopped"
     for agent in team:
-        if agent.site.session().is_running and finished.why_not_to_stop(agent):
-            yield f"{agent.name}: whatever it is in the middle of, since it will be stopped"
         yield from _listed(agent.name, "secret", secrets.values(agent.home))
         if purge:
             yield from _in_live_agent(agent, dropped.get(agent.name, ()))
