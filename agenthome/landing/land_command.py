@@ -207,9 +207,7 @@ def _retire(teams: Teams, agent: Agent, options: LandOptions) -> bool:
     try:
         retire.retire(teams, [agent.name], force=False, dry_run=False)
     except AgenthomeError as error:
-        later = f"`agenthome land {agent.name} --retire` finishes the job"
-        agent.context.warn(
-            f"the work has landed, but {error.message}. Once that is settled, {later}"
-        )
+        later = f"Once that is settled, `agenthome land {agent.name} --retire` finishes the job"
+        agent.context.warn(f"the work has landed, but {error.message}. {later}")
         return False
     return True

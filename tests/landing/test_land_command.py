@@ -213,6 +213,7 @@ def test_a_land_that_is_killed_anywhere_is_finished_by_the_next(team, repo):
 
 def test_a_task_that_changes_no_file_shows_its_answer(team, repo, ana):
     team.assign("ana", "Explain it")
+    write(ana.home, {"reports/answer.md": "Like this."})
     cli(ana.worktree, "task", "done", "--note", "See reports/answer.md")
     shown = cli(repo, "land", "ana").stderr
     assert "See reports/answer.md" in shown and str(ana.home / "reports") in shown

@@ -66,7 +66,7 @@ def test_a_message_says_what_the_work_was_for(team, repo, ana):
     commit(ana.worktree, {"b": "x"}, "Add b")
     team.land("ana", strategy="squash")
     assert message(repo).split("\n\n") == [
-        "Show the total price in the cart, with tax and shipping, whenever the",
+        "Show the total price in the cart, with tax and shipping",
         "Show the total price in the cart, with tax and shipping, whenever the\n"
         "items in it change.\\x1b[31m",
         "Add a",
