@@ -15,7 +15,7 @@ def adopt(
     runtime: str | None = option("--runtime NAME", "The program that it runs in."),
     model: str | None = option("--model MODEL", "The model that it uses."),
     base: str | None = option(
-        "--base BRANCH", "The branch that its work started from and is for, if that is not main."
+        "--base BRANCH", "The branch that its work is for. By default, the one it was made from."
     ),
     allow: list[str] | None = ALLOW,
     start: bool = option("--start", "Also start the agent, as `team up` does."),

@@ -34,3 +34,31 @@ def test_other_branches_do_not_keep_it_from_main(team, repo, origin, tmp_path, s
     sh(repo, f"git worktree add -q -b fix {tmp_path}/fix {start}")
     commit(tmp_path / "fix", {"fix": "x"})
     assert team.adopt(tmp_path / "fix").lands_on is None
+
+
+@pytest.mark.parametrize(
+    "since",
+    [
+        "git merge -q develop",
+        "git merge -q --squash develop && git commit -qm Squash",
+        "git -C ../fix rebase -q --onto main develop",
+    ],
+)
+def test_the_reflog_does_not_count_once_it_is_out_of_date(team, repo, since):
+    git(repo, "worktree", "add", "-qb", "fix", "../fix", "develop")
+    commit(repo.parent / "fix", {"fix": "x"})
+    sh(repo, since)
+    assert team.adopt(repo.parent / "fix").lands_on is None
+
+
+def test_a_copy_of_its_branch_is_no_reason_to_ask(team, repo):
+    git(repo, "worktree", "add", "-qb", "fix", "../fix")
+    git(repo, "branch", "backup", commit(repo.parent / "fix", {"fix": "x"}))
+    assert team.adopt(repo.parent / "fix").lands_on is None
+
+
+def test_a_branch_that_only_the_remote_has_is_a_reason(team, repo, origin):
+    sh(repo, "git push -q origin develop; git branch -qD develop")
+    git(repo, "worktree", "add", "-q", "--detach", "../fix", "origin/develop")
+    with raises(2, "ambiguous", "--base origin/develop"):
+        team.adopt(repo.parent / "fix")
