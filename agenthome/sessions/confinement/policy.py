@@ -73,16 +73,11 @@ def for_agent(agent: Agent) -> Policy:
 def for_delivering(agent: Agent) -> Paths:
     """The least that an agent needs: its home, and what a commit writes."""
     paths: Paths = {agent.home: "write", agent.home / identity.FOLDER: "read"}
-    for name in _RUNTIMES_FOLDERS:
-        with suppress(FileExistsError, FileNotFoundError):
-            (agent.home / name).mkdir()
-        paths[agent.home / name] = "read"
+    paths |= dict.fromkeys(_made(agent.home, _RUNTIMES_FOLDERS), "read")
     if not agent.has_worktree:
         return paths
     context, git_dir = agent.context, agent.checkout.git_dir
-    for name in ("hooks", "logs", *(["lfs"] if shutil.which("git-lfs") else [])):
-        with suppress(FileExistsError):
-            (context.common / name).mkdir()
+    _made(context.common, ("hooks", "logs", *(["lfs"] if shutil.which("git-lfs") else [])))
     if main := shared_checkout(agent):
         kept = ("config", "config.worktree", "hooks", "info", "worktrees", context.store.name)
         paths |= {main: "write", context.common: "write"}
@@ -189,6 +184,15 @@ def _others_folders(agent: Agent) -> list[Path]:
         folders += [context.root, context.common]
     folders += [other.home for other in context.agents() if other.id != agent.id]
     return [folder for folder in folders if folder.is_dir()]
+
+
+def _made(folder: Path, names: Iterable[str]) -> list[Path]:
+    """A sandbox can open or protect only the folders that exist."""
+    paths = [folder / name for name in names]
+    for path in paths:
+        with suppress(FileExistsError, FileNotFoundError):
+            path.mkdir()
+    return paths
 
 
 def _existing(folder: Path, names: Iterable[str], access: Access) -> Paths:

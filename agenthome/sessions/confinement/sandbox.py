@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from agenthome.errors import RefusedError, without_credentials
+from agenthome.git.runner import git
 from agenthome.project import trust
 from agenthome.project.agent import Agent
 from agenthome.results.agents import Command
@@ -19,8 +20,6 @@ from agenthome.util import commands
 
 HINT = "It ran in a sandbox. If it must write elsewhere, list the path in `write` under [sandbox]."
 
-# Their older versions make a scratch folder at the top of `~`, and no setting moves it.
-_NEED_ROOM_IN_HOME = ("node_modules/.bin/nyc", "node_modules/.bin/tap")
 _PROBE_SECONDS = 30
 _TRY_A_WRITE = ("/bin/sh", "-c", '(: > "$1") 2>/dev/null; :', "sh")
 
@@ -53,8 +52,7 @@ def around_check(agent: Agent, command: Command) -> Command:
     if policy.IS_MACOS:
         return _with_seatbelt(agent, command, {})
     mounts, home = _limits(agent, "private"), Path.home().resolve()
-    needs_room = any((command.cwd / name).exists() for name in _NEED_ROOM_IN_HOME)
-    if needs_room and Mount("read", home) in mounts:
+    if Mount("read", home) in mounts and _needs_room_in_home(agent):
         mounts.remove(Mount("read", home))
         mounts = bubblewrap.discarding_new_entries(home) + mounts
     if policy.only_commits(agent):  # A `setup` may install hooks or change git's config.
@@ -62,6 +60,14 @@ def around_check(agent: Agent, command: Command) -> Command:
         mounts += git_view.copy_of_config(common, agent.state_folder / "git-config/check")
         mounts.append(Mount("private", common / "hooks", common))
     return _tested(agent, _with_network_setting(agent, mounts, command.cwd), command, command.env)
+
+
+def _needs_room_in_home(agent: Agent) -> bool:
+    """Older versions of nyc and tap make a scratch folder in `~`, and no setting moves it."""
+    if not agent.has_worktree:
+        return False
+    search = ("grep", "-qE", '"(nyc|tap)" *:', agent.checkout.base, "--", ":(glob)**/package.json")
+    return git(agent.repo, *search, check=False).ok
 
 
 def git_view_prefix(agent: Agent, cwd: Path) -> list[str] | None:

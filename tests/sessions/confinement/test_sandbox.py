@@ -74,8 +74,8 @@ def test_a_check_with_nyc_gets_scratch_room_in_the_users_home(team, repo, confin
         "mkdir ~/.node-spawn-wrap-1 && grep -q mine ~/.rc && touch ~/.cache/a",
         "! cat ~/private/key && ! touch ~/notes && ! touch ~/dotfiles/new && ! rm -rf ~/*",
     )
-    commit(repo, {"node_modules/.bin/nyc": " && ".join(steps)})
-    configure(repo, "land.check = 'sh node_modules/.bin/nyc'\nsandbox.hide = ['~/private']")
+    commit(repo, {"test.sh": " && ".join(steps), "web/package.json": '{"nyc": {}}'})
+    configure(repo, "land.check = 'sh test.sh'\nsandbox.hide = ['~/private']")
     confined(WORK)
     team.land("ana")
     assert not (user / ".node-spawn-wrap-1").exists() and (user / ".cache/a").exists()
