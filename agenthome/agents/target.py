@@ -9,6 +9,7 @@ from agenthome.project.context import Context
 from agenthome.project.store import lands
 from agenthome.project.store.lands import Revert
 from agenthome.project.store.records import Record
+from agenthome.util.text import cut
 
 
 def for_base(agent: Agent, base: str, team: list[Agent]) -> str | None:
@@ -55,15 +56,19 @@ def note_reverted_base(agent: Agent, base: str) -> None:
         return revert.replace(started_from_it=(*revert.started_from_it, agent.id))
 
     for revert in lands.reverts(agent.context):
-        if revert.undone_at and _means_work_of(agent, refs.name_in(base), revert):
+        is_meant = revert.undone_at and _means_work_of(agent, refs.name_in(base), revert)
+        if is_meant and not lands.landed_again(agent.context, revert):
             lands.update_revert(agent.context, revert.land, add)
+            why = cut(revert.explanation, 200)
+            agent.note(f"its land will bring back the work in its base, which was {why}")
 
 
 def _means_work_of(agent: Agent, name: str, revert: Revert) -> bool:
     """Whether `name`, the agent's base, is the land's commit or its author's branch as it was."""
     repo, start, land = agent.repo, agent.checkout.base, revert.land
     if name != land.record.branch:
-        return start in (land.after, land.work) and start.startswith(name.lower())
+        is_commit_id = start.startswith(name.lower())
+        return is_commit_id and start in (land.after, land.work)
     has_revert = refs.is_ancestor(repo, str(revert.undone_at), start)
     return refs.is_ancestor(repo, land.work, start) and not has_revert
 

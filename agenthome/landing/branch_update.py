@@ -36,7 +36,7 @@ def _has_others_commits(agent: Agent, tip: str, main: str) -> bool:
     """A rebase would put copies in the place of commits that are published."""
     if any(submission.others for submission in submissions.of_agent(agent) if submission.is_open):
         return True
-    return candidate.only_on_remote(agent, agent.target_branch, tip, main) is not None
+    return bool(candidate.remotes_ahead(agent, agent.target_branch, tip, main))
 
 
 def _combine(

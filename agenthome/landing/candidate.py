@@ -10,6 +10,7 @@ from pathlib import Path
 from agenthome.errors import CheckError, Fault, InputError, RefusedError, short_list
 from agenthome.git import history, merged_work, objects, refs, trees, upstream
 from agenthome.git.trees import Change
+from agenthome.git.upstream import Upstream
 from agenthome.landing.commits import replay, wording, write
 from agenthome.landing.commits.write import Commit, Person
 from agenthome.landing.delivery import Delivery
@@ -60,7 +61,8 @@ def build(delivery: Delivery, main: str) -> Candidate:
     hint = f"Ask {agent.name} to merge {name} and resolve the conflicts."
     tree = merged_tree(agent, stand_in, tip, name, hint)
     changes = trees.changes(agent.repo, main, tree)
-    from_remote = only_on_remote(agent, delivery.branch, tip, main)
+    followed = upstream.find(agent.context.git_config, delivery.branch)
+    from_remote = _only_on(agent.repo, followed, tip, main)
     is_copied = delivery.strategy != "merge" or delivery.left_behind
     result = main
     if changes or not (is_copied or refs.is_ancestor(agent.repo, tip, stand_in)):
@@ -81,16 +83,17 @@ def merged_tree(agent: Agent, ours: str, theirs: str, main_name: str, hint: str)
     return tree
 
 
-def only_on_remote(agent: Agent, branch: str, tip: str, main: str) -> str | None:
-    """The newest commit of `tip` that a remote's branch has, if the local one lacks it."""
-    repo, newest = agent.repo, None
-    for remote in upstream.with_fork(agent.context.git_config, branch):
-        fetched = remote.fetched_tip(repo)
-        shared = refs.merge_base(repo, tip, fetched) if fetched and fetched != main else None
-        known = filter(None, (main, newest))
-        if shared and not any(refs.is_ancestor(repo, shared, commit) for commit in known):
-            newest = shared
-    return newest
+def remotes_ahead(agent: Agent, branch: str, tip: str, main: str) -> list[Upstream]:
+    """The remotes' branches of which `tip` has commits that the local one lacks."""
+    remotes = upstream.with_fork(agent.context.git_config, branch)
+    return [remote for remote in remotes if _only_on(agent.repo, remote, tip, main)]
+
+
+def _only_on(repo: Path, remote: Upstream | None, tip: str, main: str) -> str | None:
+    """The newest commit of `tip` that the remote's branch has, if the local one lacks it."""
+    fetched = remote.fetched_tip(repo) if remote else None
+    shared = refs.merge_base(repo, tip, fetched) if fetched and fetched != main else None
+    return None if shared is None or refs.is_ancestor(repo, shared, main) else shared
 
 
 def _end_of_line(commit: str, parents: dict[str, list[str]]) -> str:
@@ -153,14 +156,16 @@ class _Join:
         return self._main
 
     def _refuse_to_copy_remotes_commits(self) -> None:
-        if self._from_remote:
-            name, branch = self._agent.name, self._delivery.branch
-            error = RefusedError(
-                "main_behind",
-                f"{name}'s branch has commits of the remote's {branch} that yours lacks. "
-                f"A {self._delivery.strategy} would copy them, and {branch} could not be pushed",
-                f"Bring {branch} up to date, as `agenthome pull` does, then land again.",
+        delivery, name, branch = self._delivery, self._agent.name, self._delivery.branch
+        for remote in remotes_ahead(self._agent, branch, delivery.commit, self._main):
+            message = (
+                f"{name}'s branch has commits of {remote} that your {branch} lacks, "
+                f"and a {delivery.strategy} would copy them"
             )
+            hint = f"Bring those into {branch} first, or land with `--strategy merge`."
+            if self._from_remote:
+                hint = "Run `agenthome pull`, then land again."
+            error = RefusedError("main_behind", message, hint)
             error.fault = Fault.TEAM
             raise error
 

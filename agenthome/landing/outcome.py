@@ -23,7 +23,7 @@ def record(merged: Candidate) -> None:
     """Store what a later command needs to know of a land that is about to move main."""
     agent = merged.agent
     note.write(merged, merged.result)
-    others = (merged.main, *merged.left_behind)
+    others = filter(None, (merged.main, merged.from_remote, *merged.left_behind))
     work = [] if merged.tasks else write.read(agent.repo, merged.commit, "--not", *others)
     land = lands.Land(
         lands.new_id(),

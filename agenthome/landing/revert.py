@@ -1,8 +1,6 @@
 """`revert`: take a land off main with a new commit, through the same check as a land."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import takewhile
 
 from agenthome.errors import CheckError, InputError, RefusedError, did_you_mean, short_list
 from agenthome.git import refs, trees
@@ -99,30 +97,12 @@ def already_done(context: Context, land: Land, options: RevertOptions) -> Revert
     tip = context.tip_of(land.branch)
     if earlier.undone_at and _is_back_by_hand(context, earlier, tip):
         return None
-    _refuse_if_landed_again(context, earlier)
+    if fix := lands.landed_again(context, earlier):
+        message = f"that land was reverted, but {fix.record.name} has landed its files again"
+        hint = f"To take that off, run `agenthome revert {fix.after[:10]}`."
+        raise InputError("ambiguous", message, hint)
     result = _result(land, tip, tip)
     return result if options.dry_run else _finish(context, earlier, result)
-
-
-def _refuse_if_landed_again(context: Context, earlier: Revert) -> None:
-    for other in _later(context, earlier.land):
-        is_by_fixer = other.record.id in earlier.given_to and other.branch == earlier.land.branch
-        if not is_by_fixer or lands.revert_of(context, other):
-            continue
-        is_on_branch = lands.is_on_branch(context, other.branch, other.after)
-        if is_on_branch and _changes_files_of(context, other, earlier):
-            message = f"that land was reverted, but {other.record.name} has landed its files again"
-            hint = f"To take that off, run `agenthome revert {other.after[:10]}`."
-            raise InputError("ambiguous", message, hint)
-
-
-def _changes_files_of(context: Context, land: Land, revert: Revert) -> bool:
-    changes = trees.changes(context.repo, land.before, land.after)
-    return any(change.path in revert.paths for change in changes)
-
-
-def _later(context: Context, land: Land) -> Iterator[Land]:
-    return takewhile(lambda other: other.id > land.id, lands.newest_first(context))
 
 
 def _is_back_by_hand(context: Context, earlier: Revert, main: str) -> bool:
@@ -131,7 +111,7 @@ def _is_back_by_hand(context: Context, earlier: Revert, main: str) -> bool:
     merged = _without_land(context, land, main)
     if merged.conflicts or merged.tree == refs.tree_of(repo, main):
         return False
-    return not any(_changes_files_of(context, other, earlier) for other in _later(context, land))
+    return not any(lands.later_in_its_files(context, earlier))
 
 
 def _without_land(context: Context, land: Land, main: str) -> trees.Merge:
@@ -189,8 +169,9 @@ def build_and_check(context: Context, land: Land, options: RevertOptions) -> Rev
 def _message(context: Context, land: Land, options: RevertOptions) -> str:
     work = write.read(context.repo, land.after, f"^{reopen.without_work(context, land)}")
     what = f"This reverts commit {land.after}."
-    if refs.resolve(context.repo, f"{land.after}^") != land.before:
-        what = f"This reverts the commits {land.before[:10]}..{land.after[:10]}."
+    if refs.resolve(context.repo, f"{land.after}^") not in (land.before, land.from_remote):
+        start = land.from_remote or land.before
+        what = f"This reverts the commits {start[:10]}..{land.after[:10]}."
     body = f"{_reason(context, options)}\n\n{what}".strip()
     choices = wording.for_undo("Revert", land.purpose, body, work)
     if options.message:

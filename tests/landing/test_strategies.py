@@ -138,8 +138,10 @@ def test_a_fork_does_not_squash_the_commits_of_its_upstream(team, repo, origin, 
     commit(tmp_path / "source", {"theirs": "x"})
     git(repo, "fetch", "-q", "upstream")
     commit(team.add("ana", base="upstream/main").worktree, {"a": "x"})
-    with raises(3, "main_behind"):
+    with raises(3, "main_behind", "upstream/main", "--strategy merge"):
         team.land("ana", squash=True)
+    team.land("ana", strategy="merge")
+    assert team.revert("ana").paths == ("a", "theirs")
 
 
 @pytest.mark.parametrize("catch_up", ["merge --no-edit", "rebase"])

@@ -148,14 +148,13 @@ def without_marker(line: str) -> str:
 
 
 def _subject(text: str, width: int = _WIDTH) -> str:
-    """The first line, or else its first sentence, or as many clauses or words as fit."""
+    """The first line, or else its first sentence, or as many words as fit."""
     line = next(filter(None, map(without_marker, text.splitlines())), "")
     line = printable(" ".join(line[: 4 * width].split()))
     if len(line) > width:
         line = re.split(r"(?<=\w\w[.!?]) ", line)[0]
     if len(line.rstrip(".")) > width:
-        clauses = re.match(rf"(.{{{width // 3},{width}}})[,;] ", line)
-        line = clauses[1] if clauses else textwrap.wrap(line, width - 1)[0].rstrip(".,:;…") + "…"
+        line = textwrap.wrap(line, width - 1)[0].rstrip(".,:;…") + "…"
     return line.rstrip(".,:; ")
 
 

@@ -15,13 +15,28 @@ def _check(merged: Candidate) -> None:
     for revert in lands.reverts(agent.context):
         if not revert.undone_at or set(revert.paths).isdisjoint(merged.paths):
             continue
-        author = revert.land.record.name
-        if _is_meant_as_fix(merged, revert):
-            _judge_fix(merged, revert)
-        elif _carries_untouched(merged, revert):
-            _refuse(merged, revert, f"is for another task, but has {author}'s reverted work")
+        if lands.landed_again(agent.context, revert):
+            continue
+        given = _commit_with_work(merged, revert)
+        if given and _is_meant_as_fix(merged, revert):
+            _judge_fix(merged, revert, given)
+        elif given:
+            _judge_other_task(merged, revert, given)
         elif agent.id not in revert.given_to and _has_commits_of(merged, revert):
-            _refuse(merged, revert, f"has commits of {author}'s reverted work")
+            _refuse(merged, revert, f"has commits of {revert.land.record.name}'s reverted work")
+
+
+def _commit_with_work(merged: Candidate, revert: Revert) -> str | None:
+    """The commit that made the change again: the agent's own, or a teammate's that it carries."""
+    agent, trailer = merged.agent, wording.reapplies(revert.land.after)
+    if agent.id in revert.given_to:  # It may have squashed that commit into its own by now.
+        own = revert.reapplies[agent.id]
+        return own if objects.kinds(merged.context.common, [own]) else None
+    main = merged_work.main_for(agent.repo, merged.commit, merged.main)
+    for commit in write.read(agent.repo, merged.commit, "--not", main, *merged.left_behind):
+        if commit.id in revert.reapplies.values() or trailer in commit.message:
+            return commit.id
+    return None
 
 
 def _is_meant_as_fix(merged: Candidate, revert: Revert) -> bool:
@@ -29,30 +44,44 @@ def _is_meant_as_fix(merged: Candidate, revert: Revert) -> bool:
     if agent.id not in revert.given_to:
         return False
     is_same_task = not tasks.isdisjoint(revert.land.tasks) or not (tasks or revert.land.tasks)
-    return is_same_task or agent.id in revert.started_from_it
+    took_branch = agent.id != revert.land.record.id and agent.record.reused_branch
+    return is_same_task or took_branch or agent.id in revert.started_from_it
 
 
-def _judge_fix(merged: Candidate, revert: Revert) -> None:
-    agent, given = merged.agent, revert.reapplies[merged.agent.id]
-    if not objects.kinds(merged.context.common, [given]):
-        return
-    if trees.merge(agent.repo, merged.main, given).tree != merged.tree:
-        return
-    if any(task.in_backlog for task in merged.tasks):
+def _judge_fix(merged: Candidate, revert: Revert, given: str) -> None:
+    if _edited_since(merged, given):
+        if merged.agent.id in revert.started_from_it:
+            _warn(merged, revert)
+    elif any(task.in_backlog for task in merged.tasks):
         _refuse(merged, revert, "has the reverted work just as it was")
     else:  # A lead who lands it by hand may know that the fault was elsewhere.
-        agent.warn(f"its work is just as it was when it was {cut(revert.explanation, 200)}")
+        merged.agent.warn(f"its work is just as it was when it was {cut(revert.explanation, 200)}")
 
 
-def _carries_untouched(merged: Candidate, revert: Revert) -> bool:
-    """Whether a commit that brought the work back would land, with none of its lines edited."""
-    repo, trailer = merged.agent.repo, wording.reapplies(revert.land.after)
-    main = merged_work.main_for(repo, merged.commit, merged.main)
-    for commit in write.read(repo, merged.commit, "--not", main, *merged.left_behind):
-        if commit.id in revert.reapplies.values() or trailer in commit.message:
-            without = trees.apply(repo, merged.tree, commit.id, refs.tree_of(repo, commit.parent))
-            return not without.conflicts and without.tree != merged.tree
-    return False
+def _judge_other_task(merged: Candidate, revert: Revert, given: str) -> None:
+    """An edit of the reverted files is taken for the fix, unless the work's task was given up."""
+    repo = merged.agent.repo
+    without = trees.apply(repo, merged.tree, given, refs.tree_of(repo, f"{given}^"))
+    differing = {change.path for change in trees.changes(repo, merged.tree, without.tree)}
+    if differing <= set(without.conflicts):  # The agent has rewritten the work, or taken it off.
+        return
+    was_given_up = revert.land.tasks and merged.agent.id in revert.given_to
+    if was_given_up or _edited_since(merged, given).isdisjoint(revert.paths):
+        author = revert.land.record.name
+        _refuse(merged, revert, f"is for another task, but has {author}'s reverted work")
+    else:
+        _warn(merged, revert)
+
+
+def _edited_since(merged: Candidate, given: str) -> set[str]:
+    """The paths in which the land differs from one of the reverted work alone."""
+    alone = trees.merge(merged.agent.repo, merged.main, given).tree
+    return {change.path for change in trees.changes(merged.agent.repo, alone, merged.tree)}
+
+
+def _warn(merged: Candidate, revert: Revert) -> None:
+    author, why = revert.land.record.name, cut(revert.explanation, 200)
+    merged.agent.warn(f"this brings back {author}'s work, which was {why}")
 
 
 def _has_commits_of(merged: Candidate, revert: Revert) -> bool:
@@ -73,7 +102,7 @@ def _refuse(merged: Candidate, revert: Revert, problem: str) -> None:
             "still_reverted",
             f"{name}'s branch {problem}, in {short_list(revert.paths)}. "
             f"It was {cut(revert.explanation, 200)}",
-            f"Have that fixed or taken off. To land it all the same, run "
+            f"Have that fixed or taken off. If it is fixed, or should land all the same, run "
             f"`agenthome review approve {name}`.",
             paths=revert.paths,
         )

@@ -32,7 +32,8 @@ def find(agent: Agent, tip: str, main: str, result: str) -> list[Undone]:
     lost = _find(agent, tip, main, result)
     for revert in lands.reverts(agent.context) if lost else ():
         if agent.id in revert.given_to:
-            lost = [change for change in lost if not _comes_with_work(agent, revert, change)]
+            excused = _coming_with_work(agent, revert, lost)
+            lost = [change for change in lost if change not in excused]
     return lost
 
 
@@ -52,22 +53,26 @@ def _find(agent: Agent, tip: str, main: str, result: str) -> list[Undone]:
     return _find_at_site(agent, tip, main, result, taken_in)
 
 
-def _comes_with_work(agent: Agent, revert: Revert, change: Undone) -> bool:
+def _coming_with_work(agent: Agent, revert: Revert, lost: list[Undone]) -> list[Undone]:
     """Reverted work undoes its revert when it lands again, and often what came between the two.
 
     That excuses what the work undoes as it was given back, and nothing that its fix undoes.
     """
-    repo, main, given = agent.repo, str(revert.undone_at), revert.reapplies[agent.id]
-    is_after_land = not refs.is_ancestor(repo, change.commit, revert.land.before)
-    is_between = is_after_land and refs.is_ancestor(repo, change.commit, main)
-    if not (is_between and set(change.paths) <= set(revert.paths)):
-        return False
-    # Otherwise it follows a forge's copy of the revert, and cannot be tried by itself.
-    can_be_tried = refs.resolve(repo, f"{given}^") == main
-    if (change.commit == revert.commit and not revert.was_by_hand) or not can_be_tried:
-        return True
-    by_itself = _find(agent, given, main, given)
-    return any(c.commit == change.commit and {*change.paths} <= {*c.paths} for c in by_itself)
+    repo, undone_at, given = agent.repo, str(revert.undone_at), revert.reapplies[agent.id]
+    between = [
+        change
+        for change in lost
+        if set(change.paths) <= set(revert.paths)
+        and refs.is_ancestor(repo, change.commit, undone_at)
+        and not refs.is_ancestor(repo, change.commit, revert.land.before)
+    ]
+    # Work that was given back on top of a forge's copy of the revert cannot be tried by itself.
+    if not between or refs.resolve(repo, f"{given}^") != undone_at:
+        return between
+    by_itself = {c.commit: set(c.paths) for c in _find(agent, given, undone_at, given)}
+    if not revert.was_by_hand:
+        by_itself[revert.commit] = set(revert.paths)
+    return [c for c in between if set(c.paths) <= by_itself.get(c.commit, set())]
 
 
 def _task_starts(agent: Agent, main: str) -> list[str]:

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from itertools import takewhile
 
-from agenthome.git import merged_work, objects, refs
+from agenthome.git import merged_work, objects, refs, trees
 from agenthome.project.context import Context
 from agenthome.project.store import locks
 from agenthome.project.store.records import Record
@@ -88,6 +89,26 @@ def is_on_branch(context: Context, branch: str, commit: str) -> bool:
     if not (refs.unchecked_tip(context.repo, branch) and objects.kinds(context.common, [commit])):
         return False
     return merged_work.is_merged(context.repo, commit, context.tip_of(branch))
+
+
+def later_in_its_files(context: Context, revert: Revert) -> Iterator[Land]:
+    """The lands after the reverted one that change any of its files. Newest first."""
+    for land in takewhile(lambda land: land.id > revert.land.id, newest_first(context)):
+        if len(objects.kinds(context.common, {land.before, land.after})) < 2:
+            continue  # It never reached its branch, and git has collected it.
+        changes = trees.changes(context.repo, land.before, land.after)
+        if any(change.path in revert.paths for change in changes):
+            yield land
+
+
+def landed_again(context: Context, revert: Revert) -> Land | None:
+    """The land with which someone who was given the work has put it back, if that stands."""
+    for land in later_in_its_files(context, revert):
+        is_by_fixer = land.record.id in revert.given_to and land.branch == revert.land.branch
+        is_fix = is_by_fixer and not revert_of(context, land)
+        if is_fix and is_on_branch(context, land.branch, land.after):
+            return land
+    return None
 
 
 def save_revert(context: Context, revert: Revert) -> Revert:

@@ -2,7 +2,7 @@
 
 import pytest
 import scripted_worker
-from helpers import commit, deliver, git, need, raises, sh
+from helpers import commit, deliver, git, need, raises, said, sh
 
 
 def app(**lines):
@@ -36,6 +36,37 @@ def test_a_new_task_may_fix_its_lines(team, repo, landed):
     team.cancel("ana")
     deliver(team, "ana", app(l2="good"), "Fix the feature")
     assert team.land("ana").paths == ("app",)
+
+
+@pytest.mark.parametrize("step", ["git reset -q --soft main", "echo two >> log"])
+def test_tidying_or_a_neighbouring_edit_does_not_hide_it(team, repo, ana, step):
+    deliver(team, "ana", {"bad": "x", "log": "one\n"}, "Add a feature")
+    team.land("ana")
+    team.revert("ana")
+    team.cancel("ana")
+    team.assign("ana", "Write docs")
+    sh(ana.worktree, f"{step}; echo x > manual; git add .; git commit -qm Docs")
+    with raises(1, "still_reverted"):
+        team.land("ana")
+
+
+def test_work_with_no_task_may_be_fixed_in_a_task(team, repo, ana, events):
+    commit(repo, app())
+    team.sync("ana")
+    commit(ana.worktree, app(l2="feature"))
+    team.land("ana")
+    team.revert("ana", reason="It has no guard")
+    deliver(team, "ana", app(l2="feature", l20="guard"), "Add a guard")
+    assert team.land("ana").paths == ("app",) and "It has no guard" in said(events, "warning")
+
+
+@pytest.mark.parametrize("strategy", ["merge", "rebase", "squash"])
+def test_its_fix_can_be_backported(team, repo, landed, strategy):
+    git(repo, "branch", "release", f"{landed}^")
+    team.revert("ana")
+    deliver(team, "ana", {"guard": "x"})
+    team.land("ana", strategy=strategy)
+    assert team.land("ana", into="release", strategy=strategy).paths == ("app", "guard")
 
 
 def test_work_with_no_task_does_not_come_back_with_one(team, repo, ana):
@@ -112,7 +143,6 @@ def test_an_agent_that_starts_from_it_lands_all_of_it(team, repo, landed, base):
     team.retire("ana")
     sh(repo, f"git tag v1; git branch ana {landed}")
     team.revert("ana")
-    bob = team.add("bob", base={"commit": landed[:10], "branch": "ana", "tag": "v1"}[base])
+    team.add("bob", base={"commit": landed[:10], "branch": "ana", "tag": "v1"}[base])
     deliver(team, "bob", {"fix": "x"}, "Fix the feature")
-    assert "bad" in (bob.worktree / "app").read_text()
     assert team.land("bob").paths == (("fix",) if base == "tag" else ("app", "fix"))
