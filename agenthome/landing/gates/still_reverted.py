@@ -1,7 +1,8 @@
 """The gate on work that would put a reverted change back on main, with no fix."""
 
 from agenthome.errors import CheckError, short_list
-from agenthome.git import merged_work, objects, refs, trees
+from agenthome.git import line_counts, merged_work, objects, refs, trees
+from agenthome.git.line_counts import Count
 from agenthome.landing.candidate import Candidate
 from agenthome.landing.commits import wording, write
 from agenthome.landing.gates import Gate
@@ -59,24 +60,26 @@ def _judge_fix(merged: Candidate, revert: Revert, given: str) -> None:
 
 
 def _judge_other_task(merged: Candidate, revert: Revert, given: str) -> None:
-    """An edit of the reverted files is taken for the fix, unless the work's task was given up."""
     repo = merged.agent.repo
     without = trees.apply(repo, merged.tree, given, refs.tree_of(repo, f"{given}^"))
-    differing = {change.path for change in trees.changes(repo, merged.tree, without.tree)}
-    if differing <= set(without.conflicts):  # The agent has rewritten the work, or taken it off.
+    if without.tree == merged.tree and not without.conflicts:  # The agent has taken the work off.
         return
-    was_given_up = revert.land.tasks and merged.agent.id in revert.given_to
-    if was_given_up or _edited_since(merged, given).isdisjoint(revert.paths):
+    edits = [edit for edit in _edited_since(merged, given) if edit.path in revert.paths]
+    # An edit of the reverted files is taken for the fix. If their task was given up, it must also
+    # replace some of the work's own lines.
+    if revert.land.tasks and merged.agent.id in revert.given_to:
+        edits = [e for e in edits if e.path in without.conflicts and (e.removed or e.is_binary)]
+    if edits:
+        _warn(merged, revert)
+    else:
         author = revert.land.record.name
         _refuse(merged, revert, f"is for another task, but has {author}'s reverted work")
-    else:
-        _warn(merged, revert)
 
 
-def _edited_since(merged: Candidate, given: str) -> set[str]:
-    """The paths in which the land differs from one of the reverted work alone."""
+def _edited_since(merged: Candidate, given: str) -> list[Count]:
+    """How the land differs from one of the reverted work alone."""
     alone = trees.merge(merged.agent.repo, merged.main, given).tree
-    return {change.path for change in trees.changes(merged.agent.repo, alone, merged.tree)}
+    return line_counts.between(merged.agent.repo, alone, merged.tree)
 
 
 def _warn(merged: Candidate, revert: Revert) -> None:

@@ -31,11 +31,13 @@ def test_it_does_not_come_back_with_the_next_task(team, repo, landed, edit):
     assert "app" in team.land("ana").paths
 
 
-def test_a_new_task_may_fix_its_lines(team, repo, landed):
+def test_a_new_task_may_fix_its_lines(team, repo, ana):
+    deliver(team, "ana", {"a": "bad", "b": "x"}, "Add a feature")
+    team.land("ana")
     team.revert("ana")
     team.cancel("ana")
-    deliver(team, "ana", app(l2="good"), "Fix the feature")
-    assert team.land("ana").paths == ("app",)
+    deliver(team, "ana", {"a": "good"}, "Fix the feature")
+    assert team.land("ana").paths == ("a", "b")
 
 
 @pytest.mark.parametrize("step", ["git reset -q --soft main", "echo two >> log"])
