@@ -1,7 +1,7 @@
 """The commits that agenthome makes follow the project's rules."""
 
 import pytest
-from helpers import as_agent, commit, deliver, git, raises, run, script, write
+from helpers import as_agent, brief, commit, deliver, git, need, raises, run, script, sh, write
 
 RULES = {
     "conventional": r"""head -n 1 "$1" | grep -Eq '^(feat|fix|chore)(\(.*\))?!?: [a-z]'""",
@@ -95,3 +95,102 @@ def test_a_hook_that_takes_no_guess_leaves_nobody_stuck(team, repo, ana):
     with raises(1, "message_refused", "git merge main -m"):
         team.sync("ana")
     assert team.land("ana", strategy="squash", message="Magic fix").paths == ("a",)
+
+
+@pytest.mark.parametrize(
+    ("goal", "subject"),
+    [
+        ("-1 is no index", "-1 is no index"),
+        ("*.pyc files are shipped", "*.pyc files are shipped"),
+        ("#42: a crash", "#42: a crash"),
+        ("- [ ] Añade un 购物车.", "Añade un 购物车"),
+    ],
+)
+def test_only_markdowns_markers_are_taken_off_a_goal(team, repo, ana, goal, subject):
+    deliver(team, "ana", {"a": "x"}, goal)
+    team.land("ana", squash=True)
+    assert message(repo).splitlines()[0] == subject
+
+
+def test_a_hook_that_reads_gits_own_file_judges_our_message(team, repo, ana):
+    commit(ana.worktree, {"a": "x"}, "feat: add a")
+    commit(repo, {"other": "x"}, "fix: mine")
+    with_hook(repo, RULES["conventional"].replace('"$1"', ".git/COMMIT_EDITMSG"))
+    with raises(1, "message_refused"):
+        team.land("ana", message="Bad")
+    git(repo, "commit", "--allow-empty", "-m", "My refused message", status=1)
+    team.land("ana", message="feat: good")
+    assert (repo / ".git/COMMIT_EDITMSG").read_text() == "My refused message\n"
+
+
+def test_the_projects_habits_are_followed_with_no_hook(team, repo, ana):
+    for number in range(3):
+        commit(repo, {"other": str(number)}, "fix: other\n\nSigned-off-by: Lead <lead@example.com>")
+    task = team.assign("ana", "Add a cart.")
+    commit(ana.worktree, {"a": "x"}, "test: try it")
+    commit(ana.worktree, {"b": "x"}, "feat(shop)!: add it")
+    team.land("ana")
+    assert message(repo).splitlines() == [
+        "feat(shop)!: add a cart",
+        "",
+        f"Task: {task.id}",
+        "Signed-off-by: Lead <lead@example.com>",
+    ]
+
+
+def test_a_hook_may_edit_the_message_and_is_mains_own(team, repo, ana, tmp_path):
+    script(repo / ".husky/commit-msg", 'echo "Change-Id: I1" >> "$1"')
+    sh(repo, "git add .husky; git commit -qm hooks; git config core.hooksPath .husky")
+    commit(ana.worktree, {"a": "x"})
+    team.sync("ana")
+    commit(ana.worktree, {".husky/commit-msg": f"#!/bin/sh\ntouch {tmp_path}/ran"})
+    team.land("ana", message="Given")
+    assert message(repo) == "Given\nChange-Id: I1" and not (tmp_path / "ran").exists()
+
+
+def test_a_message_that_the_hook_refuses_lands_nothing(team, repo, ana):
+    deliver(team, "ana", {"a": "x"}, "Add a")
+    main = commit(repo, {"other": "x"})
+    with_hook(repo, 'grep -q "^Magic" "$1" || { echo start with Magic; exit 1; }')
+    for given in (None, "Mine"):
+        with raises(1, "message_refused", "-m") as caught:
+            team.land("ana", message=given)
+        assert caught.value.details["output"] == "start with Magic"
+    assert "failed" not in brief(ana)
+    with raises(1, "message_refused"):
+        team.land("ana", strategy="rebase")
+    assert "reword that commit" in brief(ana) and git(repo, "rev-parse", "main") == main
+    team.land("ana", strategy="squash", message="Magic word")
+    assert message(repo).startswith("Magic word\n\nTask: ")
+
+
+@pytest.mark.parametrize("strategy", ["merge", "rebase", "squash"])
+def test_signatures_are_verified_as_git_merge_does(team, repo, ana, tmp_path, strategy):
+    need("ssh-keygen")
+    for key in ("known", "unknown"):
+        run(tmp_path, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key)
+    write(tmp_path, {"signers": f"* {(tmp_path / 'known.pub').read_text()}"})
+    sh(repo, f"git config gpg.format ssh; git config gpg.ssh.allowedSignersFile {tmp_path}/signers")
+    sh(repo, f"git config merge.verifySignatures true; git config user.signingKey {tmp_path}/known")
+    commit(ana.worktree, {"a": "x"})
+    main = commit(repo, {"other": "x"})
+    git(repo, "config", "commit.gpgSign", "true")
+    for amend in ("true", f"git commit -q --amend --no-edit -S{tmp_path}/unknown"):
+        sh(ana.worktree, amend)
+        git(repo, "merge", "--no-edit", "ana", status="fails")
+        with raises(1, "unsigned_commit"):
+            team.land("ana", strategy=strategy)
+    assert git(repo, "rev-parse", "main") == main
+    sh(ana.worktree, "git commit -q --amend --no-edit")
+    git(repo, "config", "commit.gpgSign", "false")
+    assert team.land("ana", strategy=strategy).paths == ("a",)
+
+
+def test_sync_wants_a_signature_only_on_what_it_merges(team, repo, ana):
+    git(repo, "config", "merge.verifySignatures", "true")
+    git(ana.worktree, "merge", "main")
+    assert team.sync("ana").paths == ()
+    commit(repo, {"other": "x"})
+    git(ana.worktree, "merge", "main", status="fails")
+    with raises(1, "unsigned_commit"):
+        team.sync("ana")
