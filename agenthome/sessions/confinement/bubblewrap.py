@@ -27,14 +27,14 @@ def mounts_for(paths: Paths) -> list[Mount]:
     return [Mount(access, path) for path, access in paths.items()]
 
 
-def discarding_new_entries(folder: Path) -> list[Mount]:
-    """What is in the folder stays read-only. What is added at its top is thrown away."""
+def discarding_new_entries(folder: Path, access: Literal["read", "write"]) -> list[Mount]:
+    """What is in the folder gets this access. What is added at its top is thrown away."""
     mounts = [Mount("private", folder)]
     for path in folder.iterdir():
         if os.path.islink(path):
             mounts.append(Mount("link", path, path.readlink()))
         elif os.path.exists(path):
-            mounts.append(Mount("read", path))
+            mounts.append(Mount(access, path))
     return mounts
 
 

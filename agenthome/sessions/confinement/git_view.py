@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from agenthome.project.agent import Agent
-from agenthome.sessions.confinement import policy
+from agenthome.sessions.confinement import bubblewrap, policy
 from agenthome.sessions.confinement.bubblewrap import Mount
 from agenthome.sessions.confinement.policy import Paths
 from agenthome.util import files
@@ -50,11 +50,9 @@ def copy_of_config(common: Path, folder: Path) -> Iterator[Mount]:
     yield Mount("write", folder)
 
 
-def room_for_real(access: Literal["read", "write"]) -> Iterator[Mount]:
+def room_for_real(access: Literal["read", "write"]) -> list[Mount]:
     """Make a place for `REAL`, and keep what is beside it."""
-    yield Mount("private", REAL.parent)
-    for entry in REAL.parent.iterdir():
-        yield Mount("link", entry, entry.readlink()) if entry.is_symlink() else Mount(access, entry)
+    return bubblewrap.discarding_new_entries(REAL.parent, access)
 
 
 def allowing_locks(agent: Agent, paths: Paths, *, has_view: bool) -> Paths:

@@ -73,11 +73,11 @@ def for_agent(agent: Agent) -> Policy:
 def for_delivering(agent: Agent) -> Paths:
     """The least that an agent needs: its home, and what a commit writes."""
     paths: Paths = {agent.home: "write", agent.home / identity.FOLDER: "read"}
-    paths |= dict.fromkeys(_made(agent.home, _RUNTIMES_FOLDERS), "read")
+    paths |= dict.fromkeys(_make_folders(agent.home, _RUNTIMES_FOLDERS), "read")
     if not agent.has_worktree:
         return paths
     context, git_dir = agent.context, agent.checkout.git_dir
-    _made(context.common, ("hooks", "logs", *(["lfs"] if shutil.which("git-lfs") else [])))
+    _make_folders(context.common, ("hooks", "logs", *(["lfs"] if shutil.which("git-lfs") else [])))
     if main := shared_checkout(agent):
         kept = ("config", "config.worktree", "hooks", "info", "worktrees", context.store.name)
         paths |= {main: "write", context.common: "write"}
@@ -186,7 +186,7 @@ def _others_folders(agent: Agent) -> list[Path]:
     return [folder for folder in folders if folder.is_dir()]
 
 
-def _made(folder: Path, names: Iterable[str]) -> list[Path]:
+def _make_folders(folder: Path, names: Iterable[str]) -> list[Path]:
     """A sandbox can open or protect only the folders that exist."""
     paths = [folder / name for name in names]
     for path in paths:

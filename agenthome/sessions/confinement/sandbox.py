@@ -54,7 +54,7 @@ def around_check(agent: Agent, command: Command) -> Command:
     mounts, home = _limits(agent, "private"), Path.home().resolve()
     if Mount("read", home) in mounts and _needs_room_in_home(agent):
         mounts.remove(Mount("read", home))
-        mounts = bubblewrap.discarding_new_entries(home) + mounts
+        mounts = bubblewrap.discarding_new_entries(home, "read") + mounts
     if policy.only_commits(agent):  # A `setup` may install hooks or change git's config.
         common = agent.context.common
         mounts += git_view.copy_of_config(common, agent.state_folder / "git-config/check")
