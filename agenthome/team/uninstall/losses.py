@@ -97,16 +97,27 @@ def _in_archive(agent: Agent, archive: Archive) -> Iterator[str]:
     yield from _listed(whose, "unlanded commit", _on_no_branch(agent, *tips))
     try:
         if catalog.WORKTREE in archive.sizes:
-            saved = tar.regular_files(folder / catalog.WORKTREE, "git")
-            logs = {path: file.read() for path, _, file in saved if _SUBMODULE_LOG.fullmatch(path)}
+            logs, index = _logs_and_index(folder / catalog.WORKTREE)
             yield from _in_submodules(whose, logs)
-            yield from _listed(whose, "uncommitted file", _uncommitted(agent, archive))
+            paths = [*_uncommitted(agent, archive), *_staged(agent, archive, index)]
+            yield from _listed(whose, "uncommitted file", paths)
         if catalog.HOME in archive.sizes:
-            paths = (path for path, _, _ in tar.regular_files(folder / catalog.HOME, "home"))
-            notes = (path for path in paths if home.may_be_note(agent, path))
+            saved = tar.regular_files(folder / catalog.HOME, "home")
+            notes = (path for path, _, _ in saved if home.may_be_note(agent, path))
             yield from _listed(whose, "note", notes)
     except (AgenthomeError, OSError):
         yield f"{whose}: whatever is in it, since it cannot be read"
+
+
+def _logs_and_index(saved: Path) -> tuple[dict[str, bytes], bytes | None]:
+    """The submodules' logs by path, and the worktree's index, from one pass over the archive."""
+    wanted = {
+        path: file.read()
+        for path, _, file in tar.regular_files(saved, "git")
+        if path == "index" or _SUBMODULE_LOG.fullmatch(path)
+    }
+    index = wanted.pop("index", None)
+    return wanted, index
 
 
 def _in_submodules(whose: str, logs: dict[str, bytes]) -> Iterator[str]:
@@ -143,11 +154,14 @@ def _uncommitted(agent: Agent, archive: Archive) -> Iterator[str]:
                 continue
         yield path
     yield from set(tar.links(saved, "worktree")).difference(committed, provided)
-    for path, _, index in tar.regular_files(saved, "git"):
-        if path == "index" and archive.head:
-            with tempfile.TemporaryDirectory() as folder:
-                files.write(copy := Path(folder, "index"), index.read())
-                yield from (c.path for c in trees.staged_changes(agent.repo, archive.head, copy))
+
+
+def _staged(agent: Agent, archive: Archive, index: bytes | None) -> list[str]:
+    if index is None or not archive.head:
+        return []
+    with tempfile.TemporaryDirectory() as folder:
+        files.write(copy := Path(folder, "index"), index)
+        return [change.path for change in trees.staged_changes(agent.repo, archive.head, copy)]
 
 
 def _on_no_branch(agent: Agent, *tips: str | None) -> list[str]:
