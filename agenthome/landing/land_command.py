@@ -123,12 +123,12 @@ def _land(
         main_checkout.recover_unless_running(context)
     options = options.replace(needs_signal=context.caller.agent is not None)
     results = _take_steps(teams, context, names, options, steps)
+    is_trial_commit = steps.commit and not options.moves_main
     for name, result in results.items():
         # The same command may have been ahead of this one, and have retired the agent.
         is_gone = isinstance(result, AgenthomeError) and result.code in _GONE
         if is_gone and (done := _finished_before(context, name, options.into)):
             results[name] = done
-        is_trial_commit = steps.commit and not options.moves_main
         if is_trial_commit and isinstance(result, RefusedError) and result.code == "uncommitted":
             result.advice = "A trial commits nothing. Without it, --commit would commit them."
     return results

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from agenthome.errors import CheckError, InputError, RefusedError, did_you_mean, short_list
 from agenthome.git import refs, trees
-from agenthome.git.runner import git
+from agenthome.git.runner import MAX_PATHSPECS, git
 from agenthome.landing import gates, main_checkout, reopen
 from agenthome.landing.commits import wording, write
 from agenthome.landing.evidence import checks
@@ -45,7 +45,7 @@ def revert(context: Context, what: str, options: RevertOptions) -> Reverted:
         for _ in range(MAX_TRIES):
             gates.require_usable_settings(context, context.main_tip())
             if result := already_done(context, land, options) or _try(context, land, options):
-                return naming(what, result)
+                return with_named_task(what, result)
             context.note(f"{land.branch} moved, so the revert is checked again")
             context = context.reread()
     message = f"{land.branch} kept moving during the checks"
@@ -83,7 +83,7 @@ def _require_latest_work(context: Context, land: Land) -> None:
     raise InputError("ambiguous", problem, hint)
 
 
-def naming(what: str, result: Reverted) -> Reverted:
+def with_named_task(what: str, result: Reverted) -> Reverted:
     """Of a land's tasks, the result's own is the one that was asked for."""
     named = (task for task in result.tasks if task.lower() == what.lower())
     return replace(result, task=next(named, result.task))
@@ -111,7 +111,8 @@ def _is_back_by_hand(context: Context, earlier: Revert, main: str) -> bool:
     merged = _without_land(context, land, main)
     if merged.conflicts or merged.tree == refs.tree_of(repo, main):
         return False
-    return not any(lands.later_in_its_files(context, earlier))
+    later = lands.later_than(context, land)
+    return not any(lands.changes_files_of(context, other, earlier) for other in later)
 
 
 def _without_land(context: Context, land: Land, main: str) -> trees.Merge:
@@ -197,7 +198,7 @@ def _conflict(context: Context, land: Land, main: str, paths: tuple[str, ...]) -
     repo, made_by = context.repo, _later_lands(context, land, main)
     log = ("--literal-pathspecs", "log", "--first-parent", "--format=%H %s")
     later: dict[str, str | None] = {}
-    for row in git(repo, *log, f"{land.after}..{main}", "--", *paths[:200]).lines:
+    for row in git(repo, *log, f"{land.after}..{main}", "--", *paths[:MAX_PATHSPECS]).lines:
         commit, _, subject = row.partition(" ")
         if other := made_by.get(commit):
             name = next(reversed(other.tasks), other.after[:10])
@@ -238,8 +239,10 @@ def _finish(context: Context, made: Revert, result: Reverted) -> Reverted:
 def _say_where_else(context: Context, made: Revert) -> None:
     """`land --into` or a merge may have put the same work on two branches."""
     land, main = made.land, context.main_branch
-    is_merged = refs.is_ancestor(context.repo, land.after, context.main_tip())
-    if land.branch != main and is_merged and not lands.is_on_branch(context, main, made.commit):
+    is_in_main_too = land.branch != main and refs.is_ancestor(
+        context.repo, land.after, context.main_tip()
+    )
+    if is_in_main_too and not lands.is_on_branch(context, main, made.commit):
         context.note(f"{main} has this work too. Merge {land.branch} into it to take it off there")
     for other in lands.newest_first(context):
         is_same = land.work in (other.work, other.after) or other.work == land.after

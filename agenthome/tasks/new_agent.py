@@ -118,8 +118,8 @@ def _is_for(agent: Agent, request: AddRequest, task: TaskSpec | None) -> bool:
     """Whether the same command may have made this agent."""
     if not agent.record.retires_on_land or (agent.operation and not journal.is_in(agent, "add")):
         return False
-    team = agent.context.agents()
-    lands_on = target.for_base(agent, request.base, team) if request.base else None
+    base = request.base
+    lands_on = target.for_base(agent, base, agent.context.agents()) if base else None
     if agent.record.lands_on != lands_on:
         return False
     latest = task_store.assignment(agent)

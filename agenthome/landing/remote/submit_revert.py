@@ -24,11 +24,11 @@ def submit_revert(context: Context, what: str, options: RevertOptions) -> Revert
     name = land.record.name
     with landing.turn(context, [name], "reverting", dry_run=options.dry_run) as context:
         if done := revert.already_done(context, land, options):
-            return revert.naming(what, done)
+            return revert.with_named_task(what, done)
         remote = upstream.require(context.git_config, land.branch)
         agent = reopen.live_author(context, land) or context.caller.agent
         context = submit.against_remote(context, land.branch, remote, agent)
-        result = revert.naming(what, revert.build_and_check(context, land, options))
+        result = revert.with_named_task(what, revert.build_and_check(context, land, options))
         if not result.paths:
             message = f"{remote} does not have {name}'s work"
             hint = "If its revert was merged, run `agenthome pull`. Otherwise leave out --submit."

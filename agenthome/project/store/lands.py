@@ -91,21 +91,25 @@ def is_on_branch(context: Context, branch: str, commit: str) -> bool:
     return merged_work.is_merged(context.repo, commit, context.tip_of(branch))
 
 
-def later_in_its_files(context: Context, revert: Revert) -> Iterator[Land]:
-    """The lands after the reverted one that change any of its files. Newest first."""
-    for land in takewhile(lambda land: land.id > revert.land.id, newest_first(context)):
-        if len(objects.kinds(context.common, {land.before, land.after})) < 2:
-            continue  # It never reached its branch, and git has collected it.
-        changes = trees.changes(context.repo, land.before, land.after)
-        if any(change.path in revert.paths for change in changes):
-            yield land
+def later_than(context: Context, land: Land) -> Iterator[Land]:
+    """Newest first."""
+    return takewhile(lambda other: other.id > land.id, newest_first(context))
+
+
+def changes_files_of(context: Context, land: Land, revert: Revert) -> bool:
+    if len(objects.kinds(context.common, {land.before, land.after})) < 2:
+        return False  # It never reached its branch, and git has collected it.
+    changes = trees.changes(context.repo, land.before, land.after)
+    return any(change.path in revert.paths for change in changes)
 
 
 def landed_again(context: Context, revert: Revert) -> Land | None:
     """The land with which someone who was given the work has put it back, if that stands."""
-    for land in later_in_its_files(context, revert):
+    for land in later_than(context, revert.land):
         is_by_fixer = land.record.id in revert.given_to and land.branch == revert.land.branch
-        is_fix = is_by_fixer and not revert_of(context, land)
+        if not is_by_fixer or revert_of(context, land):
+            continue
+        is_fix = changes_files_of(context, land, revert)
         if is_fix and is_on_branch(context, land.branch, land.after):
             return land
     return None
