@@ -65,6 +65,13 @@ class Wait(StrEnum):
     """It had an answer, or its pull request came back, and all the workers' places are taken."""
 
 
+class Issue(Value):
+    """An issue on the project's forge."""
+
+    number: int
+    url: str
+
+
 class TaskSpec(Value):
     """A task as its lead wrote it."""
 
@@ -76,6 +83,8 @@ class TaskSpec(Value):
     profile: str = "developer"
     race: int = 1
     model: str | None = None
+    issue: Issue | None = None
+    """The issue that it came from, which its work closes."""
 
 
 class Baseline(Value):

@@ -71,15 +71,6 @@ class ListedTask:
 
 
 @dataclass(frozen=True)
-class Imported:
-    """The ids of the tasks in a backlog file, by what `task import` did with them."""
-
-    added: tuple[str, ...]
-    updated: tuple[str, ...]
-    unchanged: tuple[str, ...]
-
-
-@dataclass(frozen=True)
 class RunSummary:
     """How a run ended."""
 

@@ -6,6 +6,7 @@ from agenthome.results.backlog import *
 from agenthome.results.blueprints import *
 from agenthome.results.diff import *
 from agenthome.results.hosts import *
+from agenthome.results.imports import *
 from agenthome.results.landing import *
 from agenthome.results.lease import *
 from agenthome.results.overview import *

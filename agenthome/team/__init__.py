@@ -4,6 +4,7 @@ Each one imports the module that does its work, so that a command loads only wha
 """
 
 from agenthome.team.agents import AgentMethods
+from agenthome.team.backlog import BacklogMethods
 from agenthome.team.delivery import DeliveryMethods
 from agenthome.team.retiring import RetiringMethods
 from agenthome.team.running import RunningMethods
@@ -12,6 +13,12 @@ from agenthome.team.upkeep import ProjectMethods
 
 
 class Team(
-    AgentMethods, RunningMethods, RetiringMethods, TaskMethods, DeliveryMethods, ProjectMethods
+    AgentMethods,
+    RunningMethods,
+    RetiringMethods,
+    TaskMethods,
+    BacklogMethods,
+    DeliveryMethods,
+    ProjectMethods,
 ):
     """The agents of one repo. It keeps no state of its own, so threads can share it."""
