@@ -11,7 +11,7 @@ from agenthome.errors import CheckError, Fault, InputError, RefusedError, short_
 from agenthome.git import history, merged_work, objects, refs, trees, upstream
 from agenthome.git.trees import Change
 from agenthome.git.upstream import Upstream
-from agenthome.landing.commits import replay, wording, write
+from agenthome.landing.commits import closing, replay, wording, write
 from agenthome.landing.commits.write import Commit, Person
 from agenthome.landing.delivery import Delivery
 from agenthome.project.agent import Agent
@@ -113,6 +113,7 @@ class _Join:
         self._main, self._stand_in, self._tree = main, stand_in, tree
         self._from_remote, self._given = from_remote, delivery.options.message
         self._trailers = wording.trailers(task.id for task in delivery.tasks)
+        self._closes = closing.trailers(delivery.tasks)
 
     def result(self) -> str:
         delivery, strategy = self._delivery, self._delivery.strategy
@@ -127,7 +128,7 @@ class _Join:
             parents = (self._main, delivery.commit)
             return objects.internal_commit(self._agent.repo, self._tree, parents, "Trial merge")
         if strategy == "rebase":
-            return self._copies(self._given)
+            return self._copies(self._given, self._closes)
         return self._merge() if strategy == "merge" else self._squash()
 
     def _can_fast_forward(self) -> bool:
@@ -137,6 +138,10 @@ class _Join:
             return False
         if strategy == "merge" and setting in ("false", "no", "off", "0"):
             return False
+        if self._closes and delivery.options.moves_main:  # Some commit must close the issue.
+            messages = "\n".join(commit.message for commit in self._work)
+            if not closing.closes_all(messages, delivery.tasks):
+                return False
         parents = history.parents_since(self._agent.repo, [delivery.commit], self._first_parent)
         if strategy == "rebase" and any(len(of_commit) > 1 for of_commit in parents.values()):
             return False
@@ -182,12 +187,13 @@ class _Join:
         message = self._message(choices, author, wording.credits(self._work, author))
         return write.commit(self._context, self._tree, (self._main,), message, author)
 
-    def _copies(self, given: str | None = None) -> str:
-        def message_of(commit: Commit) -> str:
+    def _copies(self, given: str | None = None, on_last: Sequence[str] = ()) -> str:
+        def message_of(commit: Commit, is_last: bool) -> str:
+            trailers = [*self._trailers, *(on_last if is_last else ())]
             choices = [self._context.masked(given) if given else commit.message]
             try:
                 return write.accepted_message(
-                    self._context, choices, self._recent, commit.author, self._trailers
+                    self._context, choices, self._recent, commit.author, trailers
                 )
             except CheckError as error:
                 if not given:
@@ -205,7 +211,7 @@ class _Join:
     def _message(
         self, choices: list[str], author: Person | None = None, credits: Sequence[str] = ()
     ) -> str:
-        trailers = [*self._trailers, *credits]
+        trailers = [*self._trailers, *self._closes, *credits]
         if self._given:
             choices = [self._context.masked(self._given)]
         return write.accepted_message(self._context, choices, self._recent, author, trailers)

@@ -14,12 +14,13 @@ def onto(
     start: str,
     work: Sequence[Commit],
     tree: str,
-    message_of: Callable[[Commit], str] = lambda commit: commit.message,
+    message_of: Callable[[Commit, bool], str] = lambda commit, is_last: commit.message,
 ) -> str:
     """Returns the last copy, whose files are `tree`: those of the branch merged with `start`."""
-    tip = start
-    for step in _steps(agent, start, work, tree):
-        tip = write.commit(agent.context, step.tree, [tip], message_of(step), step.author)
+    tip, steps = start, _steps(agent, start, work, tree)
+    for step in steps:
+        message = message_of(step, step is steps[-1])
+        tip = write.commit(agent.context, step.tree, [tip], message, step.author)
     return tip
 
 

@@ -7,6 +7,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
+from agenthome.landing.commits import closing
 from agenthome.landing.commits.write import Commit, Person, split_trailers
 from agenthome.project.context import Context
 from agenthome.project.task import Task
@@ -38,7 +39,7 @@ def reapplies(commit: str) -> str:
 
 def goals(context: Context, tasks: Iterable[Task]) -> list[str]:
     """Secrets are masked first, since a line break or a cut would hide one from the mask."""
-    return [context.masked(task.spec.goal) for task in tasks]
+    return [closing.disarmed(context.masked(task.spec.goal), task) for task in tasks]
 
 
 def purpose(goals: Sequence[str], work: Sequence[Commit]) -> str:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from agenthome.git.runner import git
 from agenthome.landing.candidate import Candidate
-from agenthome.landing.commits import wording
+from agenthome.landing.commits import closing, wording
 from agenthome.project.store import submissions
 from agenthome.project.task import Task
 from agenthome.tasks import reports
@@ -22,8 +22,8 @@ _MAX_GOALS, _MAX_REPORT, _MAX_WHY = 20_000, 40_000, 1000  # GitHub takes 65,536 
 
 
 def title(work: Candidate, tasks: list[Task]) -> str:
-    goals = [task.spec.goal for task in tasks] or _subjects(work)[:1]
-    lines = [work.context.masked(goal).strip().partition("\n")[0] for goal in goals]
+    goals = wording.goals(work.context, tasks) or map(work.context.masked, _subjects(work)[:1])
+    lines = [goal.strip().partition("\n")[0] for goal in goals]
     lines = [printable(" ".join(wording.without_marker(line).split())) for line in lines]
     if len(lines) > 1 and len("; ".join(lines)) > _MAX_TITLE:
         more = f", and {count(len(lines) - 1, 'more task')}"
@@ -47,7 +47,10 @@ def text(work: Candidate, tasks: list[Task]) -> str:
     else:
         commits = cut("\n".join(_subjects(work)), _MAX_GOALS)
         sections += ["It had no task, so none was verified. Its commits are:", block(commits)]
-    return context.masked("\n\n".join([_START, *sections, *_evidence(work), _END]))
+    # A forge may copy this text into the message of a squash, where a code block means nothing.
+    body = closing.disarmed(context.masked("\n\n".join([*sections, *_evidence(work)])), *tasks)
+    closes = [f"Closes #{number}" for number in closing.numbers(tasks)]
+    return "\n\n".join([_START, *closes, body, _END])
 
 
 def updated(existing: str | None, ours: str) -> str:
