@@ -121,6 +121,17 @@ class Project:
     def pull(self, number):
         return self.api("GET", f"pulls/{number}").json()
 
+    def open_issue(self, title, body="", label=None):
+        known = {found["name"]: found["id"] for found in self.api("GET", "labels").json()}
+        if label and label not in known:
+            made = self.api("POST", "labels", {"name": label, "color": "#00aa00"})
+            known[label] = made.json()["id"]
+        issue = {"title": title, "body": body, "labels": [known[label]] if label else []}
+        return self.api("POST", "issues", issue).json()["number"]
+
+    def is_closed(self, number):
+        return self.api("GET", f"issues/{number}").json()["state"] == "closed"
+
     def branches(self):
         rows = git(self.repo, "ls-remote", "--heads", "origin").splitlines()
         return {row.split("refs/heads/")[1]: row.split()[0] for row in rows}

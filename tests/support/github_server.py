@@ -5,7 +5,9 @@ Every request to it, and every reply that it makes, is checked against GitHub's 
 
 import json
 import re
+from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import git_server
@@ -118,6 +120,7 @@ class GitHub:
         self.spec, self.url, server.hub = description(edition), server.url, self
         self.bare = server.root / "acme/shop.git"
         self.pulls, self.reviews, self.comments, self.statuses, self.runs = [], [], [], [], []
+        self.issues = []
         self.requests, self.faults = [], []
         self.planned = {}
         """Replies to make in place of the usual ones, by a pattern for the method and the path."""
@@ -146,12 +149,24 @@ class GitHub:
         }
         return self.pulls[-1]
 
+    def open_issue(self, title, *labels, **fields):
+        number = len(self.issues) + 1
+        url = f"{self.url}/acme/shop/issues/{number}"
+        issue = {"number": number, "html_url": url, "state": "open", "title": title}
+        self.issues.append(issue | {"labels": [{"name": name} for name in labels], **fields})
+
     def _usual(self, method, path, query, body):
         for pull in (pull for pull in self.pulls if pull["state"] == "open"):
             pull["head"]["sha"] = git(self.bare, "rev-parse", pull["head"]["ref"], status=None)
         match method, path.removeprefix("/repos/acme/shop").split("/")[1:]:
             case "GET", ["user"]:
                 return 200, [], {"login": "dev"}
+            case "GET", ["issues"]:
+                labelled = (i for i in self.issues if {"name": query["labels"]} in i["labels"])
+                return self._page(query, [i for i in labelled if i["state"] == query["state"]])
+            case "GET", ["issues", number]:
+                found = self.issues[int(number) - 1 : int(number)]
+                return (200, [], found[0]) if found else (404, [], {"message": "Not Found"})
             case "GET", ["pulls"]:
                 return self._page(query, [pull for pull in self.pulls if pull["state"] == "open"])
             case "POST", ["pulls"]:
@@ -173,3 +188,17 @@ class GitHub:
         end = int(query["page"]) * PAGE
         links = [f'Link: <{self.url}/next>; rel="next"'] if items[end:] else []
         return 200, links, {key: items[end - PAGE : end]} if key else items[end - PAGE : end]
+
+
+@contextmanager
+def serving(repo, folder, edition):
+    """Make it the repo's `origin`, with a token in git's credential helper."""
+    git(folder, "clone", "-q", "--bare", repo, "acme/shop.git")
+    with git_server.serving(folder, Handler) as server:
+        hub = GitHub(server, edition)
+        git(repo, "remote", "add", "origin", f"{server.url}/acme/shop.git")
+        git(repo, "config", "--global", "credential.helper", "store")
+        with_token = server.url.replace("//", f"//dev:{git_server.WRITE}@")
+        (Path.home() / ".git-credentials").write_text(with_token + "\n")
+        yield hub
+        assert hub.faults == []

@@ -64,6 +64,29 @@ class PullComment(Value):
     position: int | None = None
 
 
+class ForgeLabel(Value):
+    name: str = ""
+
+
+class ForgeIssue(Value):
+    number: int
+    html_url: str
+    state: str
+    title: str
+    body: str | None = None
+    labels: list[ForgeLabel | str] | None = None
+    pull_request: dict[str, object] | None = None
+
+    @property
+    def is_pull_request(self) -> bool:
+        """Both forges count each pull request as an issue."""
+        return self.pull_request is not None
+
+    def has_label(self, wanted: str) -> bool:
+        names = (label if isinstance(label, str) else label.name for label in self.labels or ())
+        return wanted.casefold() in map(str.casefold, names)
+
+
 class CiResult(Value):
     name: str
     result: Literal["passed", "failed", "pending"]
@@ -78,6 +101,7 @@ class ForgeClient(ABC):
     """The state of a review that asks for changes."""
     LINE: ClassVar[str]
     """The field of a comment that has its line number."""
+    ISSUE_FILTER: ClassVar[dict[str, str]]
 
     def __init__(self, api: Api, repo: str) -> None:
         self.api = api
@@ -128,6 +152,18 @@ class ForgeClient(ABC):
     def edit(self, number: int, **fields: str) -> Pull:
         return self.api.call("PATCH", f"{self.path}/pulls/{number}", Pull, fields)
 
+    def issue(self, number: int) -> ForgeIssue:
+        with _about_issues():
+            return self.api.call("GET", f"{self.path}/issues/{number}", ForgeIssue)
+
+    def open_issues(self, label: str) -> list[ForgeIssue]:
+        """Gitea ignores a label that it does not know, and lists every issue."""
+        with _about_issues():
+            found = self._list(
+                "issues", ForgeIssue, state="open", labels=label, **self.ISSUE_FILTER
+            )
+            return [i for i in found if i.has_label(label) and not i.is_pull_request]
+
     def change_requests(self, number: int) -> dict[PullReview, str]:
         """The text of each that stands: a reviewer's later approval or a dismissal ends one."""
         standing: dict[str, list[PullReview]] = {}
@@ -160,6 +196,17 @@ def _unless_forbidden() -> Iterator[None]:
     except FailedError as error:
         if error.code != "no_permission":
             raise
+
+
+@contextmanager
+def _about_issues() -> Iterator[None]:
+    """The usual hints are for pull requests."""
+    try:
+        yield
+    except FailedError as error:
+        if error.code == "no_permission":
+            error.hint = "Check that the token may read this repo's issues, and that those are on."
+        raise
 
 
 def ci_result(name: str, state: str, *details: str | None) -> CiResult:

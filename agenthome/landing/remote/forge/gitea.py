@@ -27,6 +27,7 @@ class Gitea(ForgeClient):
     PAGE_SIZE = {"limit": "50"}
     REQUESTS_CHANGES = "REQUEST_CHANGES"
     LINE = "position"
+    ISSUE_FILTER = {"type": "issues"}
 
     def checks(self, commit: str) -> list[CiResult]:
         statuses = self._list(f"commits/{commit}/statuses", _GiteaStatus, sort="leastindex")

@@ -63,6 +63,7 @@ class GitHub(ForgeClient):
     PAGE_SIZE = {"per_page": "100"}
     REQUESTS_CHANGES = "CHANGES_REQUESTED"
     LINE = "line"
+    ISSUE_FILTER = {"direction": "asc"}  # A new issue then moves no other to the next page.
 
     def checks(self, commit: str) -> list[CiResult]:
         """GitHub Actions reports check runs, and many other services report statuses."""

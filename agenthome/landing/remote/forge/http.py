@@ -81,7 +81,7 @@ class Api:
             if not (found and has_more):
                 return
         message = f"{origin_of(self.url)} lists more than {_MAX_PAGES} pages for {path}"
-        raise FailedError("forge_failed", message, "Deal with this pull request by hand.")
+        raise FailedError("forge_failed", message, "That is too many. Deal with it by hand.")
 
     def send(
         self, method: str, path: str, query: Mapping[str, str] | None = None, body: object = None

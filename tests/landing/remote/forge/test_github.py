@@ -1,7 +1,6 @@
 """The GitHub client, against a stand-in that holds it to GitHub's OpenAPI description."""
 
 import time
-from pathlib import Path
 
 import git_server
 import github_server
@@ -16,15 +15,8 @@ BOTH_EDITIONS = pytest.mark.parametrize("hub", github_server.EDITIONS, indirect=
 
 @pytest.fixture
 def hub(request, repo, tmp_path):
-    git(tmp_path, "clone", "-q", "--bare", repo, "acme/shop.git")
-    with git_server.serving(tmp_path, github_server.Handler) as server:
-        hub = github_server.GitHub(server, getattr(request, "param", "api.github.com"))
-        git(repo, "remote", "add", "origin", f"{server.url}/acme/shop.git")
-        git(repo, "config", "--global", "credential.helper", "store")
-        with_token = server.url.replace("//", f"//dev:{git_server.WRITE}@")
-        (Path.home() / ".git-credentials").write_text(with_token + "\n")
+    with github_server.serving(repo, tmp_path, getattr(request, "param", "api.github.com")) as hub:
         yield hub
-        assert hub.faults == []
 
 
 @pytest.fixture
