@@ -1,6 +1,8 @@
-"""`task add` and `task import`. Both are safe while a run is going."""
+"""Putting tasks in the backlog, for `task add` and `task import`. This is safe during a run."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from itertools import count as count_from
 from pathlib import Path
 
 from agenthome.backlog import definition, listing
@@ -13,62 +15,154 @@ from agenthome.project.store import events, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.task import Task, TaskSpec
 from agenthome.results.backlog import ListedTask
-from agenthome.results.imports import Imported
+from agenthome.results.imports import Imported, ImportedTask, SkippedItem
 from agenthome.util.text import count
+from agenthome.util.value import Value
+
+
+class Changes(Value):
+    """What a file or a forge asks of the backlog."""
+
+    specs: dict[str, TaskSpec]
+    skipped: tuple[SkippedItem, ...] = ()
+    unwanted: tuple[str, ...] = ()
+    """The tasks from an earlier import that are no longer work."""
+    wanted_again: frozenset[str] = frozenset()
+    sets_places: bool = False
+    """Whether the tasks that are there already are put in the order of `specs` too."""
+
+
+class Plan(Value):
+    result: Imported
+    to_save: list[Task]
+    """In this order, a kill never leaves a task that comes after a missing one."""
 
 
 def add(context: Context, row: Row) -> ListedTask:
-    specs = _checked(context, [row], None)
-    ((task_id, wanted),) = specs.items()
+    require_allowed(context)
+    ((task_id, wanted),) = definition.checked(context, [row], None).items()
     existing = task_store.find(context, task_id)
     if existing and existing.spec != wanted:
         hint = "Give this one an --id of its own. To change a task, import a file that has its id."
         raise RefusedError("task_exists", f"there is already another task '{existing.id}'", hint)
-    if not _store(context, specs, dry_run=False).added:
+    if not _store(context, {task_id: wanted}, dry_run=False).added:
         context.note("the backlog already has this task; for a second one, give a new --id")
     return listing.show(context, task_id)
 
 
-def import_file(context: Context, file: Path, *, dry_run: bool) -> Imported:
-    return _store(context, _checked(context, definition.read_file(file), file), dry_run=dry_run)
+def add_rows(context: Context, rows: list[Row], file: Path, *, dry_run: bool) -> Imported:
+    return _store(context, definition.checked(context, rows, file), dry_run=dry_run)
 
 
-def _checked(context: Context, rows: list[Row], file: Path | None) -> dict[str, TaskSpec]:
+def require_allowed(context: Context) -> None:
     permissions.require(context, Permission.EDIT_BACKLOG)
     context.main_tip()  # Workers need a repo.
-    return definition.checked(context, rows, file)
+
+
+@contextmanager
+def editing(context: Context, *, dry_run: bool) -> Iterator[dict[str, Task]]:
+    """Gives all tasks by id, and keeps others from changing them."""
+    with nullcontext() if dry_run else task_store.locked(context):
+        yield {task.id: task for task in task_store.TaskReader(context).tasks()}
+
+
+def has_begun(task: Task) -> bool:
+    return bool(task.winner or task.open_attempts)
+
+
+def plan(context: Context, changes: Changes, tasks: dict[str, Task]) -> Plan:
+    """Check all of the changes, and write nothing."""
+    _require_free_ids(changes.specs, tasks)
+    existing = {task_id: task for task_id, task in tasks.items() if task.in_backlog}
+    wanted, too_late = {}, []
+    for task_id, place in _places(changes, existing).items():
+        spec = changes.specs[task_id]
+        task = existing.get(task_id) or Task(task_id, spec, order=place)
+        if not has_begun(task):
+            given_up = None if task_id in changes.wanted_again else task.given_up
+            task = task.replace(spec=spec, given_up=given_up)
+        elif task.spec != spec:
+            too_late.append(task_id)
+        wanted[task_id] = task.replace(order=place)
+    dropped = _dropped(context, [existing[task_id] for task_id in changes.unwanted])
+    backlog = existing | wanted | dropped
+    definition.check_size(sum(task.is_to_do for task in backlog.values()))
+    changed = {i: task.spec for i, task in wanted.items() if task != existing.get(i)}
+    order = definition.check_order(changed, {i: task.spec for i, task in existing.items()})
+    if too_late:
+        context.warn(f"not changed, since work has begun or is done: {short_list(too_late)}")
+    to_do = (task for task in backlog.values() if task.is_to_do)
+    if stuck := [task.id for task in to_do if not dropped.keys().isdisjoint(task.spec.after)]:
+        context.warn(f"these come after a task that is dropped: {short_list(stuck)}")
+    result = _result(wanted, existing, tuple(dropped), changes.skipped)
+    return Plan(result, [*dropped.values(), *(wanted[task_id] for task_id in order)])
+
+
+def write(context: Context, planned: Plan) -> None:
+    """The caller is still `editing`."""
+    for task in planned.to_save:
+        task_store.save(context, task)
+    result, goals = planned.result, {task.id: task.spec.goal for task in planned.to_save}
+    queued = (*result.added, *result.updated)
+    for kind, ids in ((EventKind.QUEUED, queued), (EventKind.DROPPED, result.dropped)):
+        if len(ids) == 1:
+            events.append(context, kind, goals[ids[0]], task=ids[0])
+        elif ids:
+            events.append(context, kind, f"{count(len(ids), 'task')}: {short_list(ids)}")
 
 
 def _store(context: Context, specs: dict[str, TaskSpec], *, dry_run: bool) -> Imported:
-    """Nothing is written until all of the tasks have been checked."""
-    with nullcontext() if dry_run else task_store.locked(context):
-        tasks = task_store.TaskReader(context).tasks()
-        _require_free_ids(specs, tasks)
-        existing = {task.id: task for task in tasks if task.in_backlog}
-        differing = [i for i in specs if i in existing and existing[i].spec != specs[i]]
-        too_late = [i for i in differing if existing[i].winner or existing[i].open_attempts]
-        updated = dict.fromkeys(i for i in differing if i not in too_late)
-        added = dict.fromkeys(i for i in specs if i not in existing)
-        definition.check_size(sum(task.is_to_do for task in existing.values()) + len(added))
-        changed = {task_id: specs[task_id] for task_id in (*added, *updated)}
-        order = definition.check_order(changed, {i: task.spec for i, task in existing.items()})
-        first = max((task.order or 0 for task in existing.values()), default=0) + 1
-        places = {task_id: place for place, task_id in enumerate(added, first)}
-        # In this order, a kill never leaves a task that comes after a missing one.
-        for task_id in () if dry_run else order:
-            task = existing.get(task_id) or Task(task_id, specs[task_id], order=places[task_id])
-            task_store.save(context, task.replace(spec=specs[task_id]))
-    if too_late:
-        context.warn(f"not changed, since work has begun or is done: {short_list(too_late)}")
-    if changed and not dry_run:
-        only = next(iter(changed)) if len(changed) == 1 else None
-        several = f"{count(len(changed), 'task')}: {short_list(changed)}"
-        events.append(context, EventKind.QUEUED, specs[only].goal if only else several, task=only)
-    return Imported(tuple(added), tuple(updated), tuple(i for i in specs if i not in changed))
+    with editing(context, dry_run=dry_run) as tasks:
+        for task_id in (
+            specs.keys() & tasks.keys()
+        ):  # Giving an issue's task a check keeps its issue.
+            specs[task_id] = specs[task_id].replace(issue=tasks[task_id].spec.issue)
+        planned = plan(context, Changes(specs), tasks)
+        if not dry_run:
+            write(context, planned)
+    return planned.result
 
 
-def _require_free_ids(specs: dict[str, TaskSpec], tasks: list[Task]) -> None:
-    known = {task.id.lower(): task for task in tasks}
+def _places(changes: Changes, existing: dict[str, Task]) -> dict[str, int]:
+    """New tasks go to the end of the backlog."""
+    free = count_from(max((task.order or 0 for task in existing.values()), default=0) + 1)
+    places = {i: (existing[i].order or 0) if i in existing else next(free) for i in changes.specs}
+    if changes.sets_places:
+        return dict(zip(places, sorted(places.values()), strict=True))
+    return places
+
+
+def _dropped(context: Context, unwanted: list[Task]) -> dict[str, Task]:
+    if under_way := [task.id for task in unwanted if task.open_attempts]:
+        advice = "To stop them, use `agenthome task drop`"
+        context.warn(
+            f"these are no longer to do, but have begun: {short_list(under_way)}. {advice}"
+        )
+    idle = (task for task in unwanted if not has_begun(task) and task.given_up != "dropped")
+    return {task.id: task.replace(given_up="dropped") for task in idle}
+
+
+def _result(
+    wanted: dict[str, Task],
+    existing: dict[str, Task],
+    dropped: tuple[str, ...],
+    skipped: tuple[SkippedItem, ...],
+) -> Imported:
+    """A task that has only moved in the queue counts as unchanged."""
+    added, updated, unchanged = list[str](), list[str](), list[str]()
+    for task_id, task in wanted.items():
+        if task_id not in existing:
+            added.append(task_id)
+        elif task.replace(order=existing[task_id].order) != existing[task_id]:
+            updated.append(task_id)
+        else:
+            unchanged.append(task_id)
+    tasks = tuple(ImportedTask(t.id, t.spec.goal, t.spec.after) for t in wanted.values())
+    return Imported(tuple(added), tuple(updated), tuple(unchanged), dropped, skipped, tasks)
+
+
+def _require_free_ids(specs: dict[str, TaskSpec], tasks: dict[str, Task]) -> None:
+    known = {task.id.lower(): task for task in tasks.values()}
     for task_id in specs:
         task = known.get(task_id.lower())
         if task and not task.in_backlog:

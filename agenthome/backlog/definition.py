@@ -21,14 +21,24 @@ from agenthome.util import path_patterns
 from agenthome.util.text import slug
 
 MAX_TASKS = 10_000
+MAX_ID = 40
 
-_MAX_FILE_BYTES = 8 << 20
 _MAX_RACE = 16
 # An id is part of its workers' names, and so of their branches.
-_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
+_ID = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_-]{{,{MAX_ID - 1}}}")
 
 
-class Row(TaskSpec, frozen=True, forbid_unknown_fields=True):
+class Row(schema.StrictTable, frozen=True):
+    """A task in our own shape. It has no `issue`, which only a forge may supply."""
+
+    goal: str
+    after: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    allow: tuple[str, ...] | None = None
+    profile: str = "developer"
+    race: int = 1
+    model: str | None = None
     id: str | None = None
 
 
@@ -37,15 +47,26 @@ class _File(schema.StrictTable, frozen=True):
     """Each is checked by itself, so that an error can give its number."""
 
 
-def read_file(path: Path) -> list[Row]:
-    text = load.read_text(path, _MAX_FILE_BYTES)
+def read_toml(text: str, path: Path) -> list[Row]:
     check_size(len(re.findall(r"(?m)^[ \t]*\[\[task\]\]", text)))  # Parsing takes much longer.
-    rows = schema.convert(load.parse(text, ".toml", path), _File, path).task
-    if not (rows and isinstance(rows, list)):
+    try:
+        data = load.parse(text, ".toml", path)
+    except InputError as error:
+        if path.suffix.lower() != ".toml":
+            error.hint = (
+                "It was read as TOML. Another list's name must end in .md, .json or .jsonl."
+            )
+        raise
+    tables = schema.convert(data, _File, path).task
+    if not (tables and isinstance(tables, list)):
         hint = "Start each with [[task]], and give it a `goal`."
         raise invalid_file(path, "has no list of tasks", hint)
-    check_size(len(rows))
-    return [schema.convert(row, Row, f"{path}, task {n}") for n, row in enumerate(rows, 1)]
+    return rows(tables, path)
+
+
+def rows(tables: list[Any], path: Path) -> list[Row]:
+    check_size(len(tables))
+    return [schema.convert(row, Row, f"{path}, task {n}") for n, row in enumerate(tables, 1)]
 
 
 def check_size(count: int) -> None:
@@ -113,7 +134,7 @@ def _definition(row: Row, secret_values: dict[str, str]) -> TaskSpec:
     if not 1 <= row.race <= _MAX_RACE:
         hint = f"Give 1 to {_MAX_RACE}."
         raise InputError("usage", f"a race cannot have {row.race} workers", hint)
-    spec = TaskSpec(*(getattr(row, field) for field in TaskSpec.__struct_fields__))
+    spec = TaskSpec(**{key: getattr(row, key) for key in Row.__struct_fields__ if key != "id"})
     return assign.checked(spec.replace(after=tuple(dict.fromkeys(row.after))), secret_values)
 
 

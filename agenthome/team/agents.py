@@ -20,6 +20,7 @@ class AgentMethods(Base):
         self,
         prompt: str | None = None,
         *,
+        issue: int | None = None,
         name: str | None = None,
         profile: str = "developer",
         runtime: str | None = None,
@@ -38,7 +39,8 @@ class AgentMethods(Base):
     ) -> agenthome.Agent:
         """Add an agent, give it the prompt as its task, and start it.
 
-        Its name comes from the prompt. If any step fails, nothing is left behind.
+        Its name comes from the prompt. If any step fails, nothing is left behind. With `issue`, the
+        task is that issue on the forge, followed by any prompt, and its work closes the issue.
         """
         from agenthome.agents import add_plan
         from agenthome.project.task import TaskSpec
@@ -59,8 +61,12 @@ class AgentMethods(Base):
             retires_on_land=True,
         )
         task = TaskSpec(prompt or "", (), as_tuple(outputs), as_tuple(checks), paths)
-        is_to_talk_to = prompt is None and not (task.outputs or task.checks)
+        is_to_talk_to = prompt is None and issue is None and not (task.outputs or task.checks)
         context = self._teams().here
+        if issue is not None:
+            from agenthome.backlog.lists import issues
+
+            task = issues.task_for(context, issue, task)
         return new_agent.new(
             context, request, name, None if is_to_talk_to else task, dry_run=dry_run
         )

@@ -102,9 +102,21 @@ class TaskMethods(Base):
         return add_tasks.add(self._teams().only, row)
 
     def import_tasks(self, path: PathLike, *, dry_run: bool = False) -> agenthome.Imported:
-        """Put all the tasks of a TOML file in the backlog. If any is invalid, none is added."""
-        from agenthome.backlog import add_tasks
+        """Put the tasks of a TOML, Markdown, JSON or JSONL file in the backlog.
+
+        If any is invalid, none is added. Importing again adds nothing twice.
+        """
+        from agenthome.backlog.lists import import_file
         from agenthome.project import locate
 
         file = locate.real_path(path, self._place.start)
-        return add_tasks.import_file(self._teams().only, file, dry_run=dry_run)
+        return import_file.import_file(self._teams().only, file, dry_run=dry_run)
+
+    def import_issues(self, label: str, *, dry_run: bool = False) -> agenthome.Imported:
+        """Put the forge's open issues that have this label in the backlog.
+
+        Each task's commit or pull request closes its issue. Importing again adds nothing twice.
+        """
+        from agenthome.backlog.lists import issues
+
+        return issues.import_label(self._teams().only, label, dry_run=dry_run)

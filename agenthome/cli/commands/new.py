@@ -46,6 +46,9 @@ class _TakesText(define._JsonCommand):
 def new(
     cli: Invocation,
     words: list[str] | None = _PROMPT,
+    issue: int | None = option(
+        "--issue NUMBER", "Take the task from this issue on the forge. The work closes it."
+    ),
     name: str | None = option("--name NAME", "The agent's name. By default, from the prompt."),
     runtime: str | None = option(
         "--runtime NAME",
@@ -76,8 +79,8 @@ def new(
     This adds an agent with a name from the prompt, assigns the task, and starts
     it. If that fails, nothing is left behind. `agenthome land` later retires it.
 
-    With no prompt, this opens your editor or, with --attach, gives you an agent
-    to talk to.
+    With no prompt and no --issue, this opens your editor or, with --attach,
+    gives you an agent to talk to.
     """
     from agenthome.cli import prompt_editor
     from agenthome.cli.commands import settings
@@ -92,6 +95,7 @@ def new(
     def make(team: "agenthome.Team", prompt: str | None, *, dry_run: bool) -> "agenthome.Agent":
         return team.new(
             prompt,
+            issue=issue,
             name=name,
             profile=profile,
             runtime=runtime,
@@ -109,7 +113,7 @@ def new(
             dry_run=dry_run,
         )
 
-    needs_editor = prompt is None and not attach
+    needs_editor = prompt is None and issue is None and not attach
     suggested = silent.suggested_settings()
     if needs_editor or suggested:  # Nobody should write or answer for a command that will fail.
         make(silent, "task" if needs_editor else prompt, dry_run=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import agenthome
-from agenthome.cli import task_views, verdicts
+from agenthome.cli import import_views, task_views, verdicts
 from agenthome.cli.commands import options
 from agenthome.cli.commands.define import (
     ALLOW,
@@ -19,8 +19,7 @@ from agenthome.cli.commands.define import (
 )
 from agenthome.cli.formatting import display_path
 from agenthome.cli.invocation import Invocation
-from agenthome.errors import short_list
-from agenthome.util.text import count
+from agenthome.errors import InputError
 
 _AFTER = option(
     "--after ID", "The id of a task that must be done first. Repeatable.", autocompletion=TASKS
@@ -175,18 +174,25 @@ def add(
 
 @command("task import")
 def import_(
-    cli: Invocation, file: str = argument("FILE", "A TOML file of tasks."), dry_run: bool = DRY_RUN
+    cli: Invocation,
+    file: str | None = argument("[FILE]", "A TOML, Markdown, JSON or JSONL file of tasks.", None),
+    label: str | None = option(
+        "--issues LABEL", "Take the forge's open issues that have this label, and no file."
+    ),
+    dry_run: bool = DRY_RUN,
 ) -> None:
-    """Put the tasks of a TOML file in the backlog.
+    """Put a list of tasks, or the forge's issues, in the backlog.
 
-    If any task is invalid, none is added. Importing a file again adds no task
-    twice.
+    --dry-run shows the ids and the order, and what is skipped. If any task is
+    invalid, none is added. Importing again adds no task twice.
     """
-    result = cli.team.import_tasks(file, dry_run=dry_run)
-    add, update = ("Would add", "Would update") if dry_run else ("Added", "Updated")
-    groups = ((add, result.added), (update, result.updated), ("Did not change", result.unchanged))
-    lines = [f"{verb} {count(len(ids), 'task')}: {short_list(ids)}" for verb, ids in groups if ids]
-    cli.answer(result, lines)
+    if file is not None and label is None:
+        result = cli.team.import_tasks(file, dry_run=dry_run)
+    elif label is not None and file is None:
+        result = cli.team.import_issues(label, dry_run=dry_run)
+    else:
+        raise InputError("usage", "this takes one source of tasks", "Give FILE or --issues LABEL.")
+    cli.answer(result, import_views.summary(result, dry_run=dry_run))
 
 
 @command("task list")
