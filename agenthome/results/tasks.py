@@ -59,6 +59,8 @@ class CheckRun:
     seconds: float
     log: Path
     tail: tuple[str, ...]
+    failures: tuple[str, ...] = ()
+    """The names of the failing tests, sorted, and at most 20. Empty if its output names none."""
 
     @property
     def result(self) -> str:

@@ -132,5 +132,4 @@ def _run_check(agent: Agent, script: str, log: Path) -> CheckRun:
     tracking.stop(agent, "check")
     command = as_agent.as_agent(agent, ("sh", "-c", script), "check")
     outcome = project_hooks.run_and_track(agent, "check", command, log)
-    seconds = round(outcome.seconds, 2)
-    return CheckRun(masked_script, outcome.ok, outcome.status, seconds, log, outcome.tail)
+    return outcome.as_check(masked_script, log)

@@ -54,7 +54,7 @@ def run(agent: Agent, commit: str, check: str, label: str, keep: bool) -> Failed
         ran = project_hooks.run_script(checker, name, script, checker.worktree, log)
         if ran.ok:
             return None
-        check_run = CheckRun(script, False, ran.status, round(ran.seconds, 2), log, ran.tail)
+        check_run = ran.as_check(script, log)
         return FailedStep(name, ran.ending, check_run, log.read_bytes()[-_MAX_LOG_BYTES:])
 
     # The check of an earlier call may still be running, if its link was cut.

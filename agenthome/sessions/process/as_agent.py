@@ -13,6 +13,7 @@ from agenthome.project.agent import Agent
 from agenthome.project.site import ProcessId
 from agenthome.project.store import secrets
 from agenthome.results.agents import Command
+from agenthome.results.tasks import CheckRun
 from agenthome.sessions.confinement import sandbox
 from agenthome.sessions.process import environment, tracking
 from agenthome.sessions.runtimes import registry
@@ -24,12 +25,17 @@ class LoggedRun(CommandRun):
     """A run whose output is in a log. Only the last lines are kept here."""
 
     tail: tuple[str, ...] = ()
+    failures: tuple[str, ...] = ()
     left_running: tuple[ProcessId, ...] = ()
 
     @property
     def summary(self) -> str:
         last = next((line.strip() for line in reversed(self.tail) if line.strip()), None)
         return f"{self.ending}: {last:.200}" if last else self.ending
+
+    def as_check(self, script: str, log: Path) -> CheckRun:
+        seconds = round(self.seconds, 2)
+        return CheckRun(script, self.ok, self.status, seconds, log, self.tail, self.failures)
 
 
 def as_agent(agent: Agent, argv: Sequence[str], purpose: str) -> Command:

@@ -189,6 +189,11 @@ class Runtime(Value):
     def reports_cost(self) -> bool:
         return self.adapter is not None and self.adapter.reports_cost
 
+    @property
+    def reports_tokens(self) -> bool:
+        """Every adapter reads them from a headless run."""
+        return self.adapter is not None
+
 
 def option(flag: str, value: str | None) -> list[str]:
     """A flag with its value, or nothing if there is no value."""
