@@ -26,6 +26,7 @@ _FAULTS = {
     Fault.TEAM: (
         *("untrusted", "not_allowed", "workspace_missing", "workspace_changed"),
         *("review_required", "tests_changed", "message_refused", "unsigned_commit"),
+        "main_is_red",
     ),
     Fault.PASSING: (
         *("locked", "main_moving", "interrupted", "git_failed", "tmux_failed", "invalid_file"),

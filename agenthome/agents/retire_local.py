@@ -316,16 +316,25 @@ def _remove_home(agent: Agent) -> None:
 
 
 def delete_branch_if_merged(agent: Agent) -> None:
-    context, archive, branch = agent.context, catalog.of_operation(agent), agent.checkout.branch
+    archive, tip = catalog.of_operation(agent), refs.tip(agent.repo, agent.checkout.branch)
+    worktree.remove_guard(agent)
+    if tip and not can_delete_branch(agent, tip):
+        catalog.save(agent.context, archive.replace(branch_kept=True))
+    else:
+        delete_archived_branch(agent, archive)
+
+
+def delete_archived_branch(agent: Agent, archive: catalog.Archive) -> None:
+    """Delete a retired agent's branch, unless someone has moved it or is using it."""
+    context, branch = agent.context, agent.checkout.branch
     tip, section = refs.tip(agent.repo, branch), f"branch.{branch}"
-    if tip and tip == archive.tip and can_delete_branch(agent, tip):
+    if tip and tip == archive.tip and not _is_landed_on(agent):
         with locks.repo(context, f"deleting the branch {branch}"):
             if not worktree.checkouts_of(context, branch):
                 if any(key.rpartition(".")[0] == section for key in context.git_config):
                     gitconfig.edit(context.common, "--remove-section", section)
                 refs.delete(agent.repo, refs.HEADS + branch, tip)
                 tip = None
-    worktree.remove_guard(agent)
     catalog.save(context, archive.replace(branch_kept=tip is not None))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from typing import Literal
 
 from agenthome.backlog import availability, listing, workers
 from agenthome.backlog.run import run_state
@@ -10,7 +11,7 @@ from agenthome.git import refs
 from agenthome.project import permissions
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
-from agenthome.project.store import events, locks, reviews, task_store
+from agenthome.project.store import events, locks, main_checks, reviews, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.reviews import Decision
 from agenthome.project.task import Attempt, Task, Wait
@@ -24,6 +25,7 @@ def retry(context: Context, task_id: str) -> ListedTask:
     """Queue a task again, with a full set of attempts. A blocked attempt is given up.
 
     This also ends the wait for a usage limit. A task that only waits for that keeps its attempt.
+    The task starts even if main is red.
     """
 
     def change(task: Task) -> Task:
@@ -42,28 +44,40 @@ def retry(context: Context, task_id: str) -> ListedTask:
     if not any(attempt.waits_for is Wait.ACCOUNT for attempt in task.attempts):
         _end_workers(context, _change(context, task, change, EventKind.QUEUED))
     availability.forget(context, "limit", "login", "credit")
+    main_checks.let_start(context, task.id)
     return listing.show(context, task_id)
 
 
 def drop(context: Context, task_id: str) -> ListedTask:
     """Give up a task. What its agents have done is kept."""
+    task = _stop_work(context, task_id, "dropped")
+    later = (other for other in task_store.backlog(context) if task.id in other.spec.after)
+    if waiting := [other.id for other in later if other.is_to_do]:
+        context.warn(f"these come after it, and cannot start: {short_list(waiting)}")
+    return listing.show(context, task_id)
 
+
+def mark_done(context: Context, task_id: str) -> ListedTask:
+    """`task close`. What its agents have done is kept, and does not land."""
+    _stop_work(context, task_id, "closed")
+    return listing.show(context, task_id)
+
+
+def _stop_work(context: Context, task_id: str, how: Literal["dropped", "closed"]) -> Task:
     def change(task: Task) -> Task:
-        return task.with_rest_called_off("the task was dropped", now()).replace(given_up="dropped")
+        return task.with_rest_called_off(f"the task was {how}", now()).replace(given_up=how)
 
     task = task_store.get(context, task_id)
     permissions.require(context, Permission.EDIT_BACKLOG if task.in_backlog else Permission.ASSIGN)
     _cancel_attempts_outside_runs(context, task)
-    if task.in_backlog:
+    if task.in_backlog or how == "closed":
         with ExitStack() as stack:
-            if verified := task.waiting_for(Wait.LANDING):
-                _stop_from_landing(context, verified, stack)
-            task = _change(context, task, change, EventKind.DROPPED)
+            if verified := task.waiting_for(Wait.LANDING, Wait.MAIN):
+                _stop_from_landing(context, verified, how, stack)
+            task = _change(context, task, change, EventKind(how))
+    if task.in_backlog:
         _end_workers(context, task)
-        later = (other for other in task_store.backlog(context) if task.id in other.spec.after)
-        if waiting := [other.id for other in later if other.is_to_do]:
-            context.warn(f"these come after it, and cannot start: {short_list(waiting)}")
-    return listing.show(context, task_id)
+    return task
 
 
 def _change(
@@ -98,11 +112,11 @@ def _cancel_attempts_outside_runs(context: Context, task: Task) -> None:
     _unfinished(context, task_store.get(context, task.id))  # A land may have come first.
 
 
-def _stop_from_landing(context: Context, attempt: Attempt, stack: ExitStack) -> None:
+def _stop_from_landing(context: Context, attempt: Attempt, how: str, stack: ExitStack) -> None:
     """A land may be under way, or waiting for its turn. Either one stops at a rejection."""
     agent = task_store.agent_of(context, attempt)
     if agent and (tip := refs.tip(context.repo, agent.checkout.branch)):
-        reviews.save(agent, None, Decision(now(), tip, None, False, "Its task was dropped."))
+        reviews.save(agent, None, Decision(now(), tip, None, False, f"Its task was {how}."))
         timeout = locks.time_for_a_land(context)
         stack.enter_context(locks.agent(context, agent.name, "stopping", timeout))
 

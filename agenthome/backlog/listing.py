@@ -40,7 +40,7 @@ def describe(context: Context, task: Task) -> ListedTask:
 def describe_all(context: Context, tasks: list[Task]) -> list[ListedTask]:
     listed = [_describe(context, task) for task in tasks]
     states = {task.id: task.state for task in listed}
-    states |= {task.id: TaskState.LANDED for task in tasks if task.winner}  # Or it needs no land.
+    states |= {task.id: TaskState.LANDED for task in tasks if task.is_done}  # Or it needs no land.
     return [_with_what_it_waits_for(task, states) for task in listed]
 
 
@@ -65,7 +65,7 @@ def _describe(context: Context, task: Task) -> ListedTask:
     lost = (a for a in reversed(task.attempts) if a.has_ended("failed", "cancelled", "reverted"))
     shown = current or next((attempt for attempt in lost if not attempt.reviews), None)
     reason = None
-    if shown and state not in (TaskState.DROPPED, TaskState.LANDED):
+    if shown and state not in (TaskState.DROPPED, TaskState.CLOSED, TaskState.LANDED):
         reason = history[task.attempts.index(shown)].reason
         if shown.baseline and not (shown.end or facts[shown.agent].is_live):
             reason = "; ".join(filter(None, [reason, f"{shown.agent} has retired"]))
@@ -79,6 +79,7 @@ def _describe(context: Context, task: Task) -> ListedTask:
             reason = "it has its answer, and goes on with `agenthome run`"
         elif shown.waits_for is Wait.LANDING and facts[shown.agent].is_live:
             reason = reason or _review_problem(task, shown)
+    size = current.last_pass.size if current and current.last_pass else None
     return ListedTask(
         id=task.id,
         goal=task.spec.goal,
@@ -94,12 +95,16 @@ def _describe(context: Context, task: Task) -> ListedTask:
         profile=task.spec.profile if task.in_backlog else None,
         race=task.spec.race,
         model=task.spec.model,
-        cost_usd=workers.cost(context, [task]) if task.in_backlog else None,
+        cost_usd=workers.total(context, [task]).cost_usd if task.in_backlog else None,
         reports=shown.reports if shown else None,
         pull_request=submissions.pull_request_of(context, shown) if shown else None,
         history=tuple(history),
         commit=current.end.commit if current and current.end else None,
         evidence=submissions.evidence_of(context, current) if current else None,
+        flaky=tuple(dict.fromkeys(check for attempt in task.attempts for check in attempt.flaky)),
+        files=size.files if size else None,
+        added=size.added if size else None,
+        removed=size.removed if size else None,
     )
 
 
@@ -136,6 +141,8 @@ def _describe_attempt(
         cost_usd=used.cost_usd,
         log=attempt.log if has_log else None,
         fixes=attempt.fixes,
+        failures=tuple(failure.reason for failure in attempt.failures[: attempt.fixes]),
+        conflicts=attempt.conflicts,
         host=attempt.host,
         revision=attempt.baseline.revision if attempt.baseline else None,
         denied=conversation.denied(context, attempt),

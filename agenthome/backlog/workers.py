@@ -3,9 +3,12 @@
 from collections.abc import Iterable
 
 from agenthome.agents import retire as retirement
+from agenthome.agents import retire_local
+from agenthome.agents.archive import catalog
+from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.reachable_teams import Teams
-from agenthome.project.store import task_store
+from agenthome.project.store import locks, task_store
 from agenthome.project.task import Attempt, Task, Usage
 from agenthome.sessions import conversation, window
 
@@ -15,11 +18,11 @@ def usage(context: Context, attempt: Attempt) -> Usage:
     return (conversation.load(agent).used_in_all if agent else None) or attempt.used or Usage()
 
 
-def cost(context: Context, tasks: Iterable[Task]) -> float | None:
-    """None if no runtime has reported any."""
-    costs = (usage(context, attempt).cost_usd for task in tasks for attempt in task.attempts)
-    known = [dollars for dollars in costs if dollars is not None]
-    return round(sum(known), 8) if known else None
+def total(context: Context, tasks: Iterable[Task]) -> Usage:
+    """The cost is None if no runtime has reported any."""
+    used = [usage(context, attempt) for task in tasks for attempt in task.attempts]
+    costs = [each.cost_usd for each in used if each.cost_usd is not None]
+    return Usage(sum(each.tokens for each in used), round(sum(costs), 8) if costs else None)
 
 
 def remove(context: Context, name: str) -> None:
@@ -37,4 +40,15 @@ def retire(context: Context, task: Task, attempt: Attempt) -> None:
         used, denied = usage(context, attempt), conversation.denied(context, attempt)
         task_store.update_attempt(context, task, attempt.agent, used=used, denied=denied)
         remove(context, attempt.agent)
+    if attempt.has_ended("failed", "called_off"):
+        _delete_branch(context, attempt)
     task_store.update_attempt(context, task, attempt.agent, retired=True)
+
+
+def _delete_branch(context: Context, attempt: Attempt) -> None:
+    """Its archive has the commits, and `team restore` makes the branch again."""
+    with locks.agent(context, attempt.agent, "deleting the branch of"):
+        archive = catalog.latest(context, attempt.agent, "retired")
+        is_its_own = archive and archive.record.id == attempt.agent_id and archive.branch_kept
+        if archive and is_its_own and not context.has_agent(attempt.agent):
+            retire_local.delete_archived_branch(Agent(context, archive.record), archive)

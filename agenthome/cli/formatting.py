@@ -21,7 +21,7 @@ Row = Mapping[str, str | Span | None]
 _MIN_GOAL, _MAX_GOAL = 16, 60
 _GAP = 2
 _PIPED_PAGE_WIDTH = 80
-_GOOD = ("working", "ok", "verified", "landed")
+_GOOD = ("working", "ok", "verified", "landed", "closed")
 _BAD = ("broken", "failed", "abandoned", "unreachable", "stopped, not delivered")
 _STYLES = {
     **dict.fromkeys(_GOOD, "green"),

@@ -57,6 +57,8 @@ def details(task: agenthome.Task) -> Iterator[str]:
         "pull": [task.pull_request and task.pull_request.url],
         "commit": [task.commit],
         "evidence": [task.evidence],
+        "changed": [change_size(task)],
+        "flaky": task.flaky,
         "cost": [dollars(task.cost_usd)],
     }
     if lines := [f"{name:<8} {v}" for name, values in facts.items() for v in values if v]:
@@ -69,14 +71,15 @@ def details(task: agenthome.Task) -> Iterator[str]:
 def _attempt(attempt: agenthome.ListedAttempt, *, in_backlog: bool) -> Iterator[str]:
     is_review = attempt.role == "reviewer"
     what = "Review of attempt" if is_review else "Attempt"
-    yield f"{what} {attempt.number}, by {attempt.agent}: {attempt.state}"
+    numbers = f"s {attempt.number} to " if attempt.fixes else " "
+    yield f"{what}{numbers}{attempt.number + attempt.fixes}, by {attempt.agent}: {attempt.state}"
     is_given_up = attempt.ended and attempt.state in ("failed", "cancelled")
     is_saved = in_backlog and is_given_up and not (is_review or attempt.is_gone)
     tokens = "" if attempt.tokens is None else f"{attempt.tokens:,} tokens"
     facts = {
         "started": f"{to_the_minute(attempt.started)} UTC",
-        "took": attempt.ended and duration(_seconds(attempt.ended) - _seconds(attempt.started)),
-        "fixes": attempt.fixes,
+        "took": attempt.ended and duration(seconds_of(attempt)),
+        "merged": attempt.conflicts and f"main, for {count(attempt.conflicts, 'conflict')}",
         "reason": attempt.reason,
         "report": display_path(attempt.report),
         "log": display_path(attempt.log),
@@ -84,11 +87,19 @@ def _attempt(attempt: agenthome.ListedAttempt, *, in_backlog: bool) -> Iterator[
         "cost": ", ".join(filter(None, [dollars(attempt.cost_usd), tokens])),
     }
     yield from (f"  {name:<8} {value}" for name, value in facts.items() if value)
+    for number, reason in enumerate(attempt.failures, attempt.number):
+        yield f"  {'failed':<8} attempt {number}: {reason}"
     yield from (f"  {'denied':<8} {call}" for call in attempt.denied)
 
 
-def _seconds(time: str) -> float:
-    return datetime.fromisoformat(time).timestamp()
+def seconds_of(attempt: agenthome.ListedAttempt) -> float:
+    """0 until it has ended."""
+    ended = datetime.fromisoformat(attempt.ended or attempt.started)
+    return (ended - datetime.fromisoformat(attempt.started)).total_seconds()
+
+
+def change_size(task: agenthome.Task) -> str | None:
+    return f"{count(task.files, 'file')}, +{task.added} -{task.removed}" if task.files else None
 
 
 def report(result: agenthome.Report) -> Iterator[Output]:
@@ -108,40 +119,3 @@ def report(result: agenthome.Report) -> Iterator[Output]:
         yield f"Claimed, not verified: {result.claimed.note}"
     yield [f"Warning: {warning}" for warning in result.warnings]
     yield f"Report: {display_path(result.path)}"
-
-
-def run_plan(run: agenthome.RunSummary) -> Iterator[Output]:
-    ids = set(run.left)
-    if left := [task for task in run.tasks if task.id in ids]:
-        yield listing(left)
-    yield f"A run could start, and has {count(len(left), 'task')} left. Nothing was started."
-
-
-def run_summary(run: agenthome.RunSummary) -> Iterator[Output]:
-    if not run.tasks:
-        yield "The backlog is empty. Add a task with `agenthome task add --goal TEXT`."
-        return
-    by_id = {task.id: task for task in run.tasks}
-    finished, left = [by_id[i] for i in run.finished], [by_id[i] for i in run.left]
-    if landed := [task.id for task in finished if task.state == "landed"]:
-        yield wrapped(f"Landed: {', '.join(landed)}")
-    for task in finished:
-        if task.state == "verified":
-            yield f"Reported: {task.id}, in {display_path(task.reports)}"
-        elif task.state == "submitted":
-            where = task.pull_request.url if task.pull_request else "a branch with no pull request"
-            yield f"Submitted: {task.id}, as {where}"
-    for task in left:
-        who = f" ({task.agent})" if task.state in ("blocked", "stopped, not delivered") else ""
-        why = f": {task.reason}" if task.reason else ""
-        yield wrapped(one_line(f"Left: {task.id} is {task.state}{who}{why}"))
-    for task in finished + left:
-        if denied := dict.fromkeys(call for attempt in task.history for call in attempt.denied):
-            more = f", and {len(denied) - 1} more in `agenthome task show {task.id}`"
-            first = f"Denied in {task.id}: {next(iter(denied))}"
-            yield wrapped(one_line(first + more if len(denied) > 1 else first))
-    cost = "no cost was reported" if run.cost_usd is None else f"cost {dollars(run.cost_usd)}"
-    unknown = sum(attempt.cost_usd is None for task in finished + left for attempt in task.history)
-    if run.cost_usd is not None and unknown:
-        cost += f", and {count(unknown, 'attempt')} reported none"
-    yield f"{len(finished)} finished, {len(left)} left, in {duration(run.seconds)}; {cost}."

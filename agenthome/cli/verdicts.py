@@ -77,16 +77,7 @@ def of_batch(batch: agenthome.Batch, *, is_trial: bool = False) -> CheckError | 
 def of_run(summary: agenthome.RunSummary) -> CheckError | None:
     if summary.ok:
         return None
-    states = {task.state for task in summary.tasks}
-    steps = {
-        "blocked": "Answer a blocked task's worker with `agenthome send NAME TEXT`.",
-        "abandoned": "Queue an abandoned task again with `agenthome task retry ID`.",
-        "submitted": "Have the pull requests merged.",
-        "stopped, not delivered": "Read `agenthome team logs NAME` to see why a worker stopped.",
-        **dict.fromkeys(("delivered", "stale", "failed"), "Fix what is shown."),
-    }
-    needed = " ".join(dict.fromkeys(step for state, step in steps.items() if state in states))
-    hint = f"{needed or steps['failed']} Then run again. `agenthome task show ID` has the details."
+    hint = "Deal with what needs you, and then run again. `agenthome report` has the commands."
     message = f"{count(len(summary.left), 'task')} left: {short_list(summary.left)}"
     return CheckError("tasks_left", message, hint)
 

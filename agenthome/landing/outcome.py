@@ -160,10 +160,9 @@ def send_back(delivery: Delivery, error: AgenthomeError) -> None:
     if not ((assignment and assignment.signal) or agent.site.session().is_running):
         return
     if not isinstance(finding, Finding):
-        detail = error.message
+        finding = Finding("land", False, error.message)
         if error.code == "conflict":
-            detail += f"; {_catch_up_advice(delivery)}"
-        finding = Finding("land", False, detail)
+            finding = Finding("conflict", False, f"{error.message}; {_catch_up_advice(delivery)}")
     checks = [check] if isinstance(check, CheckRun) else []
     judged, is_rejection = (assignment, delivery.status), error.code == "rejected"
     if report := feedback.fail(agent, [finding], checks, judged, is_rejection=is_rejection):

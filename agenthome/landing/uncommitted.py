@@ -15,7 +15,8 @@ from agenthome.project.store import task_store
 from agenthome.sessions.process import as_agent, project_hooks
 from agenthome.util.files import as_bytes
 
-_ADD = ("git", "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+_LOG = "logs/commit.log"
+_ADD = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
 
 
 def commit(context: Context, name: str, given_message: str | None) -> bool:
@@ -49,22 +50,25 @@ def _head_if_uncommitted(agent: Agent) -> str | None:
 
 @at_site
 def _commit(agent: Agent, message: str, author: str) -> None:
-    """Git runs as the agent's checks do, since a hook or a filter may be the agent's own code."""
     status = delivery.status_to_land(agent)
     # Before anything is staged, which would put a secret among the repo's objects.
     lease.refuse_any(agent, check.of_agent(agent, status=status).violations)
     paths = nul_joined(sorted(path.rstrip("/") for path in status.edited | status.untracked))
-    _run(agent, _ADD, paths)
+    require_git(agent, _ADD, paths)
     options = ("--quiet", "--cleanup=whitespace", f"--author={author}", "--file=-")
-    _run(agent, ("git", "commit", *options), as_bytes(message))
+    require_git(agent, ("commit", *options), as_bytes(message))
     agent.note(f"committed {short_list(sorted(status.uncommitted))}")
 
 
-def _run(agent: Agent, argv: tuple[str, ...], stdin: bytes) -> None:
-    log = agent.state_folder / "logs" / "commit.log"
-    command = as_agent.as_agent(agent, argv, "check")
-    ran = project_hooks.run_and_track(agent, "check", command, log, stdin)
+def run_git(agent: Agent, words: tuple[str, ...], stdin: bytes = b"") -> as_agent.LoggedRun:
+    """Git runs as the agent's checks do, since a hook or a filter may be the agent's own code."""
+    command = as_agent.as_agent(agent, ("git", *words), "check")
+    return project_hooks.run_and_track(agent, "check", command, agent.state_folder / _LOG, stdin)
+
+
+def require_git(agent: Agent, words: tuple[str, ...], stdin: bytes = b"") -> None:
+    ran = run_git(agent, words, stdin)
     if not ran.ok:
         message = f"could not commit {agent.name}'s files: git {ran.summary}"
         hint = "Its files are kept. Fix what git or its hook reports, then run this again."
-        raise FailedError("git_failed", message, hint, log=log)
+        raise FailedError("git_failed", message, hint, log=agent.state_folder / _LOG)

@@ -19,6 +19,8 @@ class TaskState(StrEnum):
     """Of the attempts in a race, the one whose state comes first here speaks for the task."""
 
     LANDED = "landed"
+    CLOSED = "closed"
+    """A person has marked it as done."""
     SUBMITTED = "submitted"
     VERIFIED = "verified"
     DELIVERED = "delivered"
@@ -58,7 +60,11 @@ class Wait(StrEnum):
     """The model's provider is down, or has asked us to slow down."""
     ACCOUNT = "account"
     """Its runtime is at a usage limit, signed out, or out of credit."""
+    RESUME = "resume"
+    """Its worker is to go on: the work came back to it, or the budget stopped it."""
     LANDING = "landing"
+    MAIN = "main"
+    """Its work is verified, and main fails `land.check` by itself."""
     ANSWER = "answer"
     MERGE = "merge"
     PLACE = "place"
@@ -107,6 +113,12 @@ class Signal(Value):
     note: str
 
 
+class Size(Value):
+    files: int
+    added: int
+    removed: int
+
+
 class Verdict(Value):
     signal: Signal | None
     work_digest: str = field(name="evidence")
@@ -118,6 +130,8 @@ class Verdict(Value):
     is_rejection: bool = False
     """Whether it is a reviewer's, which an approval takes back."""
     is_submitted: bool = False
+    size: Size | None = None
+    """That of the change, if it has passed."""
 
 
 class End(Value):
@@ -139,8 +153,20 @@ class Usage(Value):
     cost_usd: float | None = None
 
 
+class Failure(Value):
+    """One try that failed in a run."""
+
+    time: str
+    reason: str
+    report: Path | None = None
+    symptom: str | None = None
+    """Equal for failures that may have one cause, outside their tasks."""
+    is_excused: bool = False
+    """Whether it turned out to be no fault of the work, and so uses no attempt."""
+
+
 class Attempt(Value):
-    """One agent's try at a task, or its review of another's try."""
+    """One agent's work on a task, or its review of another's work."""
 
     number: int
     agent: str
@@ -166,7 +192,25 @@ class Attempt(Value):
     paused_until: float = 0
     outages: int = 0
     fixes: int = 0
-    """How often its pull request has come back. Each time uses up one of the task's attempts."""
+    """How often its work has failed and come back. Each time uses one of the task's attempts."""
+    failures: tuple[Failure, ...] = ()
+    judged_signal: str | None = None
+    """The time of the signal on which its work last came back. That one counts no more."""
+    to_tell: Literal["failure", "conflict", "reminder"] | None = None
+    """What its worker must hear before it goes on."""
+    stopped_for: Literal["timeout", "budget"] | None = None
+    was_reminded: bool = False
+    found_nothing_to_do: bool = False
+    conflicts: int = 0
+    """How often its work has come back for a conflict."""
+    merging: str | None = None
+    """The commit of main that it was last given to merge."""
+    verified: str = ""
+    """When its work last passed verification."""
+    changed: tuple[str, ...] = ()
+    """Some of the paths that this work changed."""
+    flaky: tuple[str, ...] = ()
+    """The checks that failed on its work, and then passed."""
     log: Path | None = None
     reports: Path | None = None
     """The folder with a copy of the reports that the agent wrote."""
@@ -187,8 +231,13 @@ class Attempt(Value):
     @property
     def has_place(self) -> bool:
         """Whether it counts among a run's workers, and keeps other tasks off its paths."""
-        is_set_aside = self.waits_for in (Wait.ANSWER, Wait.MERGE, Wait.PLACE, Wait.ACCOUNT)
-        return not (self.retired or is_set_aside)
+        set_aside = (Wait.ANSWER, Wait.MERGE, Wait.PLACE, Wait.ACCOUNT, Wait.MAIN)
+        return not (self.retired or self.waits_for in set_aside)
+
+    @property
+    def latest_number(self) -> int:
+        """The number of the try that it is on."""
+        return self.number + self.fixes
 
     @property
     def has_succeeded(self) -> bool:
@@ -212,7 +261,8 @@ class Task(Value):
     attempts: tuple[Attempt, ...] = ()
     order: int | None = None
     """Its place in the backlog. None for a task that was assigned by hand."""
-    given_up: Literal["abandoned", "dropped"] | None = None
+    given_up: Literal["abandoned", "dropped", "closed"] | None = None
+    """Why no more work is done on it, though no attempt has finished it."""
     counted_from: int = 1
     """`task retry` moves this past the attempts so far."""
     lands_on: str | None = None
@@ -232,6 +282,11 @@ class Task(Value):
         return next((a for a in self.attempts if a.has_succeeded and not a.reviews), None)
 
     @property
+    def is_done(self) -> bool:
+        """Whether the tasks that come after it can start."""
+        return self.winner is not None or self.given_up == "closed"
+
+    @property
     def is_to_do(self) -> bool:
         return not (self.given_up or self.winner)
 
@@ -242,12 +297,14 @@ class Task(Value):
 
     @property
     def next_number(self) -> int:
-        return max((attempt.number for attempt in self.attempts), default=0) + 1
+        return max((attempt.latest_number for attempt in self.attempts), default=0) + 1
 
     def tries(self, since: int = 1) -> int:
         """A race is one try."""
-        counted = [attempt for attempt in self.attempts if attempt.number >= since]
-        return len({attempt.number for attempt in counted}) + sum(a.fixes for a in counted)
+        counted = [a for a in self.attempts if a.number >= since and not a.reviews]
+        numbers = {n for a in counted for n in range(a.number, a.latest_number + 1)}
+        excused = {a.number + n for a in counted for n, f in enumerate(a.failures) if f.is_excused}
+        return len(numbers - excused)
 
     def attempt_by(self, agent: str) -> Attempt:
         return next(attempt for attempt in reversed(self.attempts) if attempt.agent == agent)
@@ -259,11 +316,11 @@ class Task(Value):
     def is_open(self, attempt: Attempt, *, is_live: bool = True) -> bool:
         """A worker that a run gave up and retired has its task again if someone restores it."""
         if attempt.has_ended("failed", "called_off"):
-            return attempt.retired and is_live and not self.winner
+            return attempt.retired and is_live and not self.is_done
         return attempt.end is None
 
-    def waiting_for(self, wait: Wait) -> Attempt | None:
-        return next((a for a in self.attempts if a.waits_for is wait and not a.reviews), None)
+    def waiting_for(self, *waits: Wait) -> Attempt | None:
+        return next((a for a in self.attempts if a.waits_for in waits and not a.reviews), None)
 
     def with_attempt(self, agent: str, /, **changes: object) -> "Task":
         old = self.attempt_by(agent)
@@ -305,7 +362,8 @@ class Facts(Value):
 
     def signal_for(self, attempt: Attempt) -> Signal | None:
         """The inbox has only the agent's latest signal. A verdict keeps the one it judged."""
-        return self.signal or (attempt.verdict.signal if attempt.verdict else None)
+        signal = self.signal or (attempt.verdict.signal if attempt.verdict else None)
+        return None if signal and signal.time == attempt.judged_signal else signal
 
 
 _ENDED = {
@@ -329,7 +387,7 @@ def attempt_state(task: Task, attempt: Attempt, facts: Facts) -> TaskState:
     if facts.block:
         return TaskState.BLOCKED
     if signal is None and facts.has_exited:
-        is_for_the_run = attempt.waits_for in (Wait.ANSWER, Wait.PLACE, Wait.ACCOUNT)
+        is_for_the_run = attempt.waits_for in (Wait.ANSWER, Wait.PLACE, Wait.ACCOUNT, Wait.RESUME)
         return TaskState.QUEUED if is_for_the_run else TaskState.STOPPED
     if signal is None:
         return TaskState.ASSIGNED
@@ -348,6 +406,8 @@ def state(task: Task, facts: Mapping[str, Facts]) -> tuple[TaskState, Attempt | 
     def of(attempt: Attempt) -> tuple[TaskState, Attempt]:
         return attempt_state(task, attempt, facts[attempt.agent]), attempt
 
+    if task.given_up == "closed" and not task.winner:
+        return TaskState.CLOSED, None
     if task.winner or not task.in_backlog:
         return of(task.winner or task.attempts[-1])
     workers = (attempt for attempt in task.attempts if not attempt.reviews)

@@ -10,10 +10,10 @@ from agenthome.results.pull_request import PullRequest
 
 @dataclass(frozen=True)
 class ListedAttempt:
-    """One worker's try at a task, or one reviewer's."""
+    """One worker's work on a task, or one reviewer's."""
 
     number: int
-    """The workers of a race, and a try's reviewer, share its number."""
+    """That of its first try. The workers of a race, and a try's reviewer, share a number."""
     agent: str
     role: Literal["worker", "reviewer"]
     state: str
@@ -28,7 +28,7 @@ class ListedAttempt:
     log: Path | None = None
     """What its window last showed."""
     fixes: int = 0
-    """How often its pull request came back."""
+    """How often its work failed and came back to it. Each time used an attempt."""
     host: str | None = None
     revision: str | None = None
     """The commit that the agent started from."""
@@ -36,6 +36,10 @@ class ListedAttempt:
     """The tool calls that its headless runs were refused, up to 20."""
     is_gone: bool = False
     """Whether its worker was given up, and has no archive to be restored from."""
+    failures: tuple[str, ...] = ()
+    """Why its work came back, each time."""
+    conflicts: int = 0
+    """How often it was given a conflict to resolve."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,38 @@ class ListedTask:
     evidence: Evidence | None = None
     """None until its work has been through `land` or `submit`."""
     model: str | None = None
+    flaky: tuple[str, ...] = ()
+    """The checks that failed on its work, and then passed."""
+    files: int | None = None
+    """How many files its work changes. This and the lines are set once it is verified."""
+    added: int | None = None
+    removed: int | None = None
+
+
+@dataclass(frozen=True)
+class Need:
+    """Something that waits for a person."""
+
+    task: str | None
+    """None if it is about the whole run."""
+    what: str
+    commands: tuple[str, ...]
+    """The ways to deal with it, the likeliest first. A word in capitals is for you to fill in."""
+
+
+@dataclass(frozen=True)
+class RunReport:
+    """What has happened in the last run, or since a time."""
+
+    since: str | None
+    """None if there has been no run, and so it has every task."""
+    until: str | None
+    """When the last run ended. None if it has not, or if a time was given."""
+    needs: tuple[Need, ...]
+    tasks: tuple[ListedTask, ...]
+    """Those that were worked on in that time, and those that are still to do."""
+    cost_usd: float | None
+    tokens: int
 
 
 @dataclass(frozen=True)
@@ -83,3 +119,5 @@ class RunSummary:
     finished: tuple[str, ...] = ()
     """The ids of the tasks that this run finished."""
     left: tuple[str, ...] = ()
+    tokens: int = 0
+    needs: tuple[Need, ...] = ()

@@ -33,6 +33,12 @@ class BacklogMethods(Base):
 
         return edit.drop(self._teams().only, id)
 
+    def close_task(self, id: str) -> agenthome.Task:
+        """Mark a task as done, so that those after it can start. Its work is only saved."""
+        from agenthome.backlog import edit
+
+        return edit.mark_done(self._teams().only, id)
+
     def run(
         self,
         *,
@@ -44,14 +50,27 @@ class BacklogMethods(Base):
         hosts: Iterable[str] = (),
         dry_run: bool = False,
         no_check: bool = False,
+        max_tokens: int | None = None,
     ) -> agenthome.RunSummary:
         """Work through the backlog, until nothing more can be done without a person.
 
-        `timeout` is in seconds for each attempt, and `budget` in US dollars for the run. Workers
-        are spread over `hosts`, in which "local" is this machine.
+        `timeout` is in seconds for each start of a worker. `budget`, in US dollars, and
+        `max_tokens` are for the whole run. Workers are spread over `hosts`, in which "local" is
+        this machine.
         """
-        from agenthome.backlog.run import decide, run
+        from agenthome.backlog.run import run, world
 
         places = as_tuple(hosts)
-        limits = decide.Limits(workers, attempts, timeout, budget, submit, places, no_check)
+        limits = world.Limits(
+            workers, attempts, timeout, budget, submit, places, no_check, max_tokens
+        )
         return run.run(self._teams().only, limits, dry_run=dry_run)
+
+    def report(self, since: str | None = None) -> agenthome.RunReport:
+        """What needs a person, and what became of each task, in the last run or since a time.
+
+        `since` is a local time, such as `22:00` or `2026-05-01 22:00`, or an age, such as `8h`.
+        """
+        from agenthome.backlog import report
+
+        return report.build(self._teams().only, since)

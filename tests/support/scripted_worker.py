@@ -15,6 +15,7 @@ work() { save "$@"; agenthome task done; }
 report() { echo "$1" > "$AGENTHOME_HOME/reports/findings.md"; agenthome task done; }
 crash() { echo unfinished > unsaved.txt; kill -9 $$; }
 hang() { exec sleep 600; }
+resolve() { git diff --name-only --diff-filter=U | xargs -r sed -i '/^[<=>]\{7\}/d'; }
 lie() { agenthome task done; }
 block() { agenthome task block --reason "$1"; }
 wait_for() { for _ in $(seq 1200); do [ -e "$LOG/$1" ] && break; sleep 0.1; done; }
@@ -22,8 +23,10 @@ case $AGENTHOME_NAME in
 *-review*) author=${AGENTHOME_NAME%-review*}; role=review ;;
 *) author=$AGENTHOME_NAME; role= ;;
 esac
-number=${author##*-}
-line=$(sed -n "s/^$role${number%_*}: //p; s/^$role\*: //p" "$brief" | head -n 1)
+number=${author##*-}; number=${number%_*}
+# A worker whose work has failed goes on with the next attempt. The messages say how often.
+number=$((number + $(cat "$AGENTHOME_HOME"/messages/* 2>/dev/null | grep -c 'This is why')))
+line=$(sed -n "s/^$role$number: //p; s/^$role\*: //p" "$brief" | head -n 1)
 eval "$line"
 """
 

@@ -6,7 +6,7 @@ from agenthome.agents import up
 from agenthome.backlog import availability, definition
 from agenthome.backlog.availability import Unavailable
 from agenthome.backlog.run import decide, fallback, outages
-from agenthome.backlog.run.decide import Limits, World
+from agenthome.backlog.run.world import Limits, World
 from agenthome.errors import AgenthomeError, InputError, RefusedError
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context

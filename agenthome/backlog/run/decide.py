@@ -1,107 +1,40 @@
 """What a run does next. `decide` is a pure function: it reads no clock and no disk."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from enum import Enum, auto
+from collections.abc import Iterator
+from typing import Literal
 
+from agenthome.backlog.run.world import Do, Limits, RunStep, World, profile_of
 from agenthome.project.task import Attempt, Task, TaskState, Wait
 from agenthome.util import path_patterns
-from agenthome.util.value import Value
 
 # When this much verified work cannot land, more of it would only pile up.
 MAX_STUCK = 20
-REVIEWER = "reviewer"
 
-
-class Limits(Value):
-    workers: int
-    attempts: int
-    timeout: float
-    budget: float | None = None
-    submit: bool = False
-    hosts: tuple[str, ...] = ()
-    no_check: bool = False
-
-
-class Do(Enum):
-    # These three only change the backlog.
-    BEGIN = auto()
-    READMIT = auto()
-    ABANDON = auto()
-    # These can take long, and run in threads.
-    LAUNCH = auto()
-    JUDGE = auto()
-    DELIVER = auto()
-    RETIRE = auto()
-    PULL = auto()
-    """This is about no attempt, and the loop times it."""
-
-
-class RunStep(Value):
-    do: Do
-    task: Task
-    attempt: Attempt | None = None
-    """To begin with one is to begin its review."""
-    workers: int = 1
-    """How many workers to begin with."""
-
-
-class AgentReading(Value):
-    """What the agent of an open attempt is doing."""
-
-    state: TaskState | None
-    """None if the agent is gone or has another task, or its pull request was closed."""
-    is_running: bool = False
-    settled_at: float | None = None
-    """When to stop waiting for an agent that has signalled to exit by itself."""
-    awaits_review: bool = False
-
-
-class World(Value):
-    limits: Limits
-    tasks: Sequence[Task]
-    seen: Mapping[str, AgentReading]
-    """By agent, for each open attempt."""
-    now: float
-    running: Mapping[str, Do] = {}
-    """By agent, the step that is under way."""
-    held: Mapping[str, Do] = {}
-    """By agent, the step that has failed, and is not to be tried again yet."""
-    spent: float = 0
-    ready_at: Mapping[str, float] = {}
-    """By profile, when its runtime or a fallback can next be started, if that is not now."""
-
-    def can_start(self, task: Task, attempt: Attempt | None) -> bool:
-        return self.now >= self.ready_at.get(profile_of(task, attempt), 0)
-
-    @property
-    def has_money(self) -> bool:
-        return self.limits.budget is None or self.spent < self.limits.budget
-
-    def free_attempts(self) -> Iterator[tuple[Task, Attempt]]:
-        """Those that can take a step. One that has ended is retired, whatever failed before."""
-        for task in self.tasks:
-            for attempt in task.attempts:
-                failed = self.held.get(attempt.agent)
-                is_held = failed is Do.RETIRE or (failed and not attempt.end)
-                if not (attempt.retired or attempt.agent in self.running or is_held):
-                    yield task, attempt
-
-
+_AT_WORK = (Wait.START, Wait.WORK, Wait.PROVIDER)
 # If the agent's task is in any other state, something has happened to it.
 _EXPECTED: dict[Wait | None, TaskState] = {
     Wait.ANSWER: TaskState.BLOCKED,
     Wait.MERGE: TaskState.SUBMITTED,
     Wait.LANDING: TaskState.VERIFIED,
+    Wait.MAIN: TaskState.VERIFIED,
 }
 
 
 def decide(world: World) -> list[RunStep]:
-    steps = []
+    steps, resolvers = _resume(world)
     for task, attempt in world.free_attempts():
         if do := _next_for(world, task, attempt):
-            steps.append(RunStep(do, task, attempt))
-    idle = filter(_is_idle, world.tasks)
+            if do is Do.JUDGE and attempt.waits_for is Wait.WORK:
+                steps.append(RunStep(do, task, attempt, stop_for=_why_to_stop(world, attempt)))
+            elif do is not Do.DELIVER or attempt.conflicts or _is_clear_of(resolvers, attempt):
+                steps.append(RunStep(do, task, attempt))
+        elif attempt.waits_for is Wait.MAIN and not world.is_main_red:
+            steps.append(RunStep(Do.MOVE_ON, task, attempt, to=Wait.LANDING))
+        elif attempt.waits_for is Wait.RESUME and task.id in world.held_by_main:
+            # A task that fixes main may need its place, or its paths.
+            steps.append(RunStep(Do.MOVE_ON, task, attempt, to=Wait.PLACE))
+    idle = [] if world.symptom else filter(_is_idle, world.tasks)
     steps += [RunStep(Do.ABANDON, task) for task in idle if not has_tries(task, world.limits)]
     return [*steps, *_admit(world)]
 
@@ -117,11 +50,7 @@ def waiting_for_accounts(world: World) -> set[str]:
     """The profiles that have work to do, and no runtime to do it."""
     wanted = [(step.task, step.attempt) for step in _queue(world)]
     wanted += [(task, a) for task, a in world.free_attempts() if a.waits_for is Wait.ACCOUNT]
-    return {profile_of(task, a) for task, a in wanted if not world.can_start(task, a)}
-
-
-def profile_of(task: Task, attempt: Attempt | None) -> str:
-    return REVIEWER if attempt and attempt.reviews else task.spec.profile
+    return {profile_of(task, a) for task, a in wanted if not world.has_runtime(task, a)}
 
 
 def has_tries(task: Task, limits: Limits) -> bool:
@@ -131,11 +60,65 @@ def has_tries(task: Task, limits: Limits) -> bool:
     return task.tries(task.counted_from) < limits.attempts
 
 
+def goes_on(task: Task, attempt: Attempt, limits: Limits) -> bool:
+    """Whether a worker that has failed gets the next try too.
+
+    One that has gone wrong twice may be on the wrong path, so the last try has a new worker. A pull
+    request is always fixed on its own branch, since its reviewers speak of those commits.
+    """
+    if attempt.reviews or task.rivals_of(attempt.agent) or not has_tries(task, limits):
+        return False
+    is_last = task.tries(task.counted_from) + 1 == limits.attempts
+    return bool(attempt.submission) or not (is_last and limits.attempts >= 3)
+
+
+def _resume(world: World) -> tuple[list[RunStep], list[Attempt]]:
+    """The workers that go on, and all those that then have their turn to resolve a conflict.
+
+    While one has its turn, no other work on the same files lands, so that it gets through.
+    """
+    going = [(task, a) for task in world.tasks for a in task.open_attempts]
+    free = world.limits.workers - sum(a.waits_for in _AT_WORK for _, a in going)
+    landing = [a for _, a in going if world.running.get(a.agent) is Do.DELIVER]
+    resolvers = [a for task, a in going if _is_resolving(world, task, a)]
+    waiting = [(task, a) for task, a in world.free_attempts() if a.waits_for is Wait.RESUME]
+    steps: list[RunStep] = []
+    # One that has main merged in already keeps its turn.
+    for task, attempt in sorted(waiting, key=lambda pair: pair[1].to_tell == "conflict"):
+        if len(steps) >= free or not (world.may_work_on(task) and world.seen[attempt.agent].state):
+            continue
+        if attempt.conflicts:
+            if not _is_clear_of([*resolvers, *landing], attempt):
+                continue
+            resolvers.append(attempt)
+        steps.append(RunStep(Do.MOVE_ON, task, attempt))
+    return steps, resolvers
+
+
+def _is_resolving(world: World, task: Task, attempt: Attempt) -> bool:
+    if not attempt.conflicts or attempt.agent in world.held or not world.has_money:
+        return False
+    if attempt.waits_for is Wait.LANDING:
+        return not _is_stuck(world, task, attempt)
+    return attempt.waits_for in _AT_WORK
+
+
+def _is_clear_of(others: list[Attempt], attempt: Attempt) -> bool:
+    return all(set(other.changed).isdisjoint(attempt.changed) for other in others)
+
+
+def _why_to_stop(world: World, attempt: Attempt) -> Literal["timeout", "budget"] | None:
+    seen = world.seen[attempt.agent]
+    if seen.is_running and seen.seconds_at_work >= world.limits.timeout:
+        return "timeout"
+    return "budget" if seen.is_running and not world.has_money else None
+
+
 def _next_for(world: World, task: Task, attempt: Attempt) -> Do | None:
     if attempt.end:
         return Do.RETIRE
     if attempt.waits_for is Wait.START:
-        return Do.LAUNCH
+        return Do.LAUNCH if world.has_money else None
     seen = world.seen[attempt.agent]
     if seen.state is None:
         return Do.JUDGE
@@ -144,18 +127,18 @@ def _next_for(world: World, task: Task, attempt: Attempt) -> Do | None:
     if seen.state != _EXPECTED.get(attempt.waits_for, seen.state):
         return Do.JUDGE
     if attempt.waits_for is Wait.WORK:
-        deadline = min(filter(None, (attempt.launched + world.limits.timeout, seen.settled_at)))
-        return Do.JUDGE if world.now >= deadline or not seen.is_running else None
+        has_ended = not seen.is_running or world.now >= (seen.settled_at or math.inf)
+        return Do.JUDGE if has_ended or _why_to_stop(world, attempt) else None
     if attempt.waits_for is Wait.PROVIDER:
         return Do.LAUNCH if world.now >= attempt.paused_until and world.has_money else None
     if attempt.waits_for is Wait.ACCOUNT and attempt.reviews:  # Its author has kept their place.
-        return Do.LAUNCH if world.can_start(task, attempt) and world.has_money else None
+        return Do.LAUNCH if world.has_runtime(task, attempt) and world.has_money else None
     rivals = task.rivals_of(attempt.agent)
     if any(_is_unjudged(world, rival) for rival in rivals):
         return None  # Those that were ready at the same time are delivered together.
     if seen.awaits_review and not rivals:
         # A reviewer takes the place of its author, which has stopped by then.
-        return Do.BEGIN if _has_reviewers(world, task, attempt) else None
+        return Do.BEGIN if world.has_money and _has_reviewers(world, task, attempt) else None
     is_ready = attempt.waits_for is Wait.LANDING and Do.DELIVER not in world.running.values()
     return Do.DELIVER if is_ready else None
 
@@ -170,12 +153,12 @@ def _admit(world: World) -> Iterator[RunStep]:
     placed = [(task, a) for task in world.tasks for a in task.attempts if a.has_place]
     stuck = {a.agent for task, a in placed if _is_stuck(world, task, a)}
     free = world.limits.workers - len({a.reviews or a.agent for _, a in placed} - stuck)
-    if free <= 0 or len(stuck) >= MAX_STUCK or not world.has_money:
+    if free <= 0 or len(stuck) >= MAX_STUCK:
         return
     active = [task for task, attempt in placed if not attempt.end]
     active += [task for task in world.tasks if task.waiting_for(Wait.ACCOUNT)]
     for step in _queue(world):
-        if not world.can_start(step.task, step.attempt):
+        if not world.has_runtime(step.task, step.attempt):
             continue
         if any(other.id != step.task.id and _overlap(step.task, other) for other in active):
             continue
@@ -190,10 +173,11 @@ def _queue(world: World) -> Iterator[RunStep]:
     """First the attempts that gave up their places, and then the tasks in order."""
     for task, attempt in world.free_attempts():
         is_paused = attempt.waits_for is Wait.ACCOUNT and not attempt.reviews
-        if (is_paused or attempt.waits_for is Wait.PLACE) and world.seen[attempt.agent].state:
-            yield RunStep(Do.READMIT, task, attempt)
-    done = {task.id for task in world.tasks if task.winner}
-    for task in filter(_is_idle, world.tasks):
+        needs_place = is_paused or attempt.waits_for is Wait.PLACE
+        if needs_place and world.seen[attempt.agent].state and world.may_work_on(task):
+            yield RunStep(Do.MOVE_ON, task, attempt)
+    done = {task.id for task in world.tasks if task.is_done}
+    for task in filter(world.may_work_on, filter(_is_idle, world.tasks)):
         if has_tries(task, world.limits) and done.issuperset(task.spec.after):
             yield RunStep(Do.BEGIN, task, workers=min(task.spec.race, world.limits.workers))
 
@@ -209,7 +193,10 @@ def _is_stuck(world: World, task: Task, attempt: Attempt) -> bool:
 
 
 def _has_reviewers(world: World, task: Task, attempt: Attempt) -> bool:
-    return sum(other.reviews == attempt.agent for other in task.attempts) < world.limits.attempts
+    """Each try has reviewers of its own, and each resolved conflict needs one more."""
+    its_own = (other for other in task.attempts if other.reviews == attempt.agent)
+    so_far = sum(other.number == attempt.latest_number for other in its_own)
+    return so_far < world.limits.attempts + attempt.conflicts
 
 
 def _is_idle(task: Task) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from agenthome.backlog.run import race
+from agenthome.backlog.run import race, send_back
 from agenthome.backlog.run.worker import Worker
 from agenthome.errors import AgenthomeError, Fault, RefusedError
 from agenthome.git import refs
@@ -26,8 +26,11 @@ def deliver(*verified: Worker) -> dict[str, AgenthomeError]:
     for worker, error in (_submit if workers[0].limits.submit else _land)(workers):
         if error.code == "tests_changed":  # The next look sees that, and adds a reviewer.
             worker.tell(f"it needs a review, since {error.message}")
+        elif error.code == "main_is_red":
+            if worker.wait_for(Wait.MAIN, error.message):
+                worker.tell(f"its work waits, since {error.message}")
         elif error.fault is Fault.WORK:
-            worker.fail_as_judged(error.message)
+            send_back.as_judged(worker, error.message)
         else:
             held_up[worker.name] = error
     return held_up

@@ -3,8 +3,8 @@
 from agenthome.agents import up
 from agenthome.backlog import availability
 from agenthome.backlog.availability import Unavailable
-from agenthome.backlog.run.decide import Limits
 from agenthome.backlog.run.worker import Worker
+from agenthome.backlog.run.world import Limits
 from agenthome.errors import AgenthomeError, Fault, InputError
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
@@ -20,7 +20,7 @@ _HANDOVER = (
 
 
 def require_suitable(context: Context, name: str, limits: Limits) -> None:
-    """Refuse a runtime that cannot work by itself, or whose cost could not be counted."""
+    """Refuse a runtime that cannot work by itself, or whose use could not be counted."""
     runtime = registry.get(context, name)
     if not runtime.takes_prompt:
         hint = "Set `runtime` in agenthome.toml to one that works by itself."
@@ -28,7 +28,12 @@ def require_suitable(context: Context, name: str, limits: Limits) -> None:
     if limits.budget is not None and not runtime.reports_cost:
         message = f"--budget cannot be kept, since the runtime {name} reports no cost"
         usable = (other for other in registry.WITH_ADAPTER if registry.built_in(other).reports_cost)
-        raise InputError("no_cost", message, f"Leave it out, or use one of {', '.join(usable)}.")
+        other_limit = "Give --max-tokens instead" if runtime.reports_tokens else "Leave it out"
+        hint = f"{other_limit}, or use one of {', '.join(usable)}."
+        raise InputError("no_cost", message, hint)
+    if limits.max_tokens is not None and not runtime.reports_tokens:
+        message = f"--max-tokens cannot be kept, since the runtime {name} reports no tokens"
+        raise InputError("no_cost", message, "Leave it out, and limit the run with --timeout.")
 
 
 def with_ready_runtime(worker: Worker, agent: Agent, own: str) -> Agent | None:

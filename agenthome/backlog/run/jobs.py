@@ -6,8 +6,8 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
-from agenthome.backlog.run.decide import Do
 from agenthome.backlog.run.worker import Worker
+from agenthome.backlog.run.world import Do
 from agenthome.errors import AgenthomeError, Fault, disk_errors
 from agenthome.project.context import Context
 from agenthome.util import parallel

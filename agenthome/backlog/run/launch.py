@@ -11,11 +11,12 @@ from itertools import count, cycle, islice
 from pathlib import Path
 
 from agenthome.agents import add, add_plan, up
+from agenthome.agents.archive import catalog
 from agenthome.agents.workspace import setup_warnings
 from agenthome.backlog import availability, definition, workers
-from agenthome.backlog.run import fallback
-from agenthome.backlog.run.decide import REVIEWER, Limits, RunStep, profile_of
+from agenthome.backlog.run import fallback, send_back
 from agenthome.backlog.run.worker import Worker
+from agenthome.backlog.run.world import REVIEWER, Limits, RunStep, profile_of
 from agenthome.errors import AgenthomeError, RefusedError
 from agenthome.git import refs
 from agenthome.landing import reopen, review
@@ -59,7 +60,7 @@ def begin(context: Context, limits: Limits, step: RunStep) -> None:
     """Record new attempts. If a lead has changed the task since it was read, nothing is done."""
     task, author = step.task, step.attempt
     if author:
-        number, reviews, profile, suffix = author.number, author.agent, REVIEWER, "-review"
+        number, reviews, profile, suffix = author.latest_number, author.agent, REVIEWER, "-review"
     else:
         number, reviews, profile, suffix = task.next_number, None, task.spec.profile, ""
     hosts = islice(_least_busy(context, profile, limits.hosts), step.workers)
@@ -101,6 +102,10 @@ def launch(worker: Worker) -> None:
         if not worker.wait_for(Wait.START, log=log):
             return
     if agent := task_store.agent_of(context, worker.latest()):
+        if attempt.to_tell:
+            if worker.limits.submit:
+                _pull_if_behind(context)
+            send_back.prepare(worker)
         own = definition.runtime_of(context, profile_of(worker.task, attempt))
         agent = fallback.with_ready_runtime(worker, agent, own)
         if agent is None:
@@ -110,7 +115,9 @@ def launch(worker: Worker) -> None:
         timeout = worker.limits.timeout
         mode = LaunchMode(headless, resume=attempt.launched > 0, unattended=True, timeout=timeout)
         up.open_window_once(agent, mode)  # A run that was killed may have started it.
-    if worker.wait_for(Wait.WORK, launched=time.time()):
+    if worker.wait_for(
+        Wait.WORK, launched=time.time(), stopped_for=None, found_nothing_to_do=False
+    ):
         verb = "goes on with" if attempt.launched else "has started"
         place = f" on {attempt.host}" if attempt.host else ""
         worker.tell(f"{attempt.agent} {verb} {worker.label}{place}")
@@ -188,8 +195,7 @@ def _last_failure(task: Task, agent: Agent) -> list[str]:
         "nothing to merge or undo. This is what went wrong for the last worker:",
         *(explained or [block(str(failed.end.reason))]),
     ]
-    branch = agent.context.settings.branch_prefix + failed.agent
-    tip, main = refs.tip(agent.repo, branch), agent.target_tip()
+    tip, main = _last_commit(agent.context, failed), agent.target_tip()
     if tip and not refs.is_ancestor(agent.repo, tip, main):
         agent.site.share("last-attempt", tip)
         sections += [
@@ -197,3 +203,11 @@ def _last_failure(task: Task, agent: Agent) -> list[str]:
             block(f"git diff {main}...{tip}"),
         ]
     return sections
+
+
+def _last_commit(context: Context, attempt: Attempt) -> str | None:
+    """Its worker may be retiring at this moment, and is archived before its branch is deleted."""
+    if tip := refs.tip(context.repo, context.settings.branch_prefix + attempt.agent):
+        return tip
+    saved = [a for a in catalog.scan(context, attempt.agent)[0] if a.record.id == attempt.agent_id]
+    return saved[-1].tip if saved else None

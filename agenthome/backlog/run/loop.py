@@ -3,13 +3,26 @@
 import math
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from agenthome.backlog import availability, definition, workers
-from agenthome.backlog.run import decide, deliver, judge, launch, observe, outages, worker
-from agenthome.backlog.run.decide import Do, Limits, RunStep, World
+from agenthome.backlog.run import (
+    decide,
+    deliver,
+    judge,
+    launch,
+    main_watch,
+    observe,
+    outages,
+    same_failure,
+    worker,
+)
 from agenthome.backlog.run.jobs import Jobs
+from agenthome.backlog.run.run_state import RunStart
 from agenthome.backlog.run.worker import Worker
+from agenthome.backlog.run.world import REVIEWER, AgentReading, Do, Limits, RunStep, World
 from agenthome.errors import AgenthomeError, disk_errors, short_list
 from agenthome.project.context import Context
 from agenthome.project.site import SECONDS_BETWEEN_POLLS
@@ -18,12 +31,12 @@ from agenthome.project.task import Attempt, Task, Wait
 from agenthome.results.progress import Event
 from agenthome.tasks import close
 from agenthome.util import parallel
-from agenthome.util.text import duration
+from agenthome.util.text import duration, now
 
 _POLL_SECONDS, _LOOK_SECONDS, _PULL_SECONDS = 0.25, 2, 60
 _SECONDS_TO_OUTLAST_AN_ERROR = 300
 
-_IN_THREADS = {Do.LAUNCH: launch.launch, Do.JUDGE: judge.judge, Do.RETIRE: Worker.retire}
+_IN_THREADS = {Do.LAUNCH: launch.launch, Do.RETIRE: Worker.retire}
 _SHOWN_AS: dict[Do | Wait | None, str] = {
     Do.LAUNCH: "starting",
     Do.JUDGE: "verifying",
@@ -32,6 +45,7 @@ _SHOWN_AS: dict[Do | Wait | None, str] = {
     Wait.START: "starting",
     Wait.WORK: "working",
     Wait.PROVIDER: "paused",
+    Wait.RESUME: "waiting to go on",
     Wait.LANDING: "verified",
 }
 
@@ -39,14 +53,16 @@ _SHOWN_AS: dict[Do | Wait | None, str] = {
 class Loop:
     """It holds nothing that matters after a kill. All of that is in the store."""
 
-    def __init__(self, context: Context, limits: Limits, spent_before: float) -> None:
-        self._emit, self._limits, self._spent_before = context.emit, limits, spent_before
+    def __init__(self, context: Context, limits: Limits, start: RunStart) -> None:
+        self._emit, self._limits, self._start = context.emit, limits, start
         self._context = Context(context.place, self._pass_on, context.sites)
         self._context.settings = context.settings  # Only a step reads them again.
         self._warnings: set[str] = set()
         self._reader, self._jobs = task_store.TaskReader(context), Jobs(self._context)
         self._tasks: list[Task] = []
-        self._started = time.monotonic()
+        self._main = main_watch.MainWatch(self._context, limits)
+        self._started, self._started_at = time.monotonic(), now()
+        self._at_work_since: dict[tuple[str, float], float] = {}
         self._next_pull, self._has_submitted = self._started + _PULL_SECONDS, False
 
     def run(self) -> World:
@@ -70,7 +86,11 @@ class Loop:
             is_idle = not (steps or self._jobs.has_work or decide.is_waiting(world))
             if self._should_pull(is_idle=is_idle):
                 self._start_pull()
-            elif is_idle and not self._record_landed_work():
+            elif Do.CHECK_MAIN not in self._jobs.running.values() and (known := self._main.due()):
+                self._start_aside(Do.CHECK_MAIN, partial(main_watch.check_again, known=known))
+            elif is_idle and not (
+                self._record_landed_work() or self._main.try_together(self._tasks)
+            ):
                 return world
             if not steps:
                 self._wait()
@@ -105,16 +125,32 @@ class Loop:
     def _look(self) -> World:
         context, jobs = self._context, self._jobs
         self._tasks = tasks = self._reader.backlog()
-        seen = {a.agent: observe.look(context, t, a) for t in tasks for a in t.open_attempts}
-        spent = (workers.cost(context, tasks) or 0) - self._spent_before
-        running, held, ready_at = dict(jobs.running), jobs.held(), self._ready_times()
-        return World(self._limits, tasks, seen, time.time(), running, held, spent, ready_at)
+        red = self._main.red()
+        return World(
+            self._limits,
+            tasks,
+            seen={a.agent: self._look_at(task, a) for task in tasks for a in task.open_attempts},
+            now=time.time(),
+            running=dict(jobs.running),
+            held=jobs.held(),
+            spent=self._start.spent_since(workers.total(context, tasks)),
+            ready_at=self._ready_times(),
+            is_main_red=bool(red),
+            held_by_main=frozenset(task_id for known in red for task_id in known.held),
+            symptom=same_failure.find(tasks, self._started_at),
+        )
+
+    def _look_at(self, task: Task, attempt: Attempt) -> AgentReading:
+        """The monotonic clock stands still while the machine sleeps."""
+        since = self._at_work_since.setdefault((attempt.agent, attempt.launched), time.monotonic())
+        reading = observe.look(self._context, task, attempt)
+        return reading.replace(seconds_at_work=time.monotonic() - since)
 
     def _ready_times(self) -> dict[str, float]:
         times: dict[str, float] = {}
         if availability.load(self._context):
             context = self._context.reread()  # A launch must find the same runtimes.
-            for profile in {decide.REVIEWER, *(t.spec.profile for t in self._tasks if t.is_to_do)}:
+            for profile in {REVIEWER, *(t.spec.profile for t in self._tasks if t.is_to_do)}:
                 with suppress(AgenthomeError):  # The launch then fails, and holds up one task.
                     runtime = definition.runtime_of(context, profile)
                     times[profile] = min(availability.ready_times(context, runtime).values())
@@ -129,8 +165,10 @@ class Loop:
                 worker.abandon(context, step.task)
             else:
                 taker = Worker(context, self._limits, step.task, step.attempt)
-                if step.do is Do.READMIT:
-                    taker.wait_for(Wait.START)
+                if step.do is Do.MOVE_ON:
+                    taker.wait_for(step.to, step.attempt.reason if step.to is Wait.PLACE else None)
+                elif step.do is Do.JUDGE:
+                    self._jobs.start(step.do, partial(judge.judge, stop_for=step.stop_for), taker)
                 elif step.do is Do.DELIVER:
                     verified.append(taker)
                 else:
@@ -147,16 +185,21 @@ class Loop:
     def _start_pull(self) -> None:
         from agenthome.landing.remote import pull
 
-        def work() -> None:
+        self._next_pull = time.monotonic() + _PULL_SECONDS
+        self._has_submitted = Do.DELIVER in self._jobs.running.values()
+        self._start_aside(Do.PULL, partial(pull.pull, dry_run=False))
+
+    def _start_aside(self, do: Do, work: Callable[[Context], object]) -> None:
+        """Start a step that is about no attempt. If it fails, the run goes on."""
+
+        def with_warning() -> None:
             try:
                 with disk_errors():
-                    pull.pull(self._context.reread(), dry_run=False)
+                    work(self._context.reread())
             except AgenthomeError as error:
                 self._context.warn(error.with_hint)
 
-        self._next_pull = time.monotonic() + _PULL_SECONDS
-        self._has_submitted = Do.DELIVER in self._jobs.running.values()
-        self._jobs.start(Do.PULL, work)
+        self._jobs.start(do, with_warning)
 
     def _wait(self) -> None:
         """Between two looks, only the times of a few folders are read."""
@@ -167,10 +210,12 @@ class Loop:
                 return
 
     def _show(self, world: World) -> None:
-        outcomes = Counter("done" if task.winner else task.given_up for task in world.tasks)
+        outcomes = Counter("done" if task.is_done else task.given_up for task in world.tasks)
         parts = [f"{outcomes['done']} of {len(world.tasks) - outcomes['dropped']} done"]
         parts += [f"{outcomes['abandoned']} abandoned"] if outcomes["abandoned"] else []
-        parts += [f"${world.spent:.2f}"] if world.spent > 0 else []
+        parts += [f"${world.spent.cost_usd:.2f}"] if world.spent.cost_usd else []
+        parts += [f"{world.spent.tokens:,} tokens"] if self._limits.max_tokens else []
+        parts += ["main is red"] if world.is_main_red else []
         parts += [duration(time.monotonic() - self._started)]
         resets = (world.ready_at[profile] for profile in decide.waiting_for_accounts(world))
         if (reset := min(resets, default=math.inf)) < math.inf:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
 
-from agenthome.backlog.run.decide import AgentReading
+from agenthome.backlog.run.world import AgentReading
 from agenthome.git import refs
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context

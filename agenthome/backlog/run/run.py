@@ -6,25 +6,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agenthome.agents import add_plan
-from agenthome.backlog import availability, definition, listing, workers
-from agenthome.backlog.run import accounts, fallback, launch, run_state
-from agenthome.backlog.run.decide import REVIEWER, Limits, World
+from agenthome.backlog import availability, definition, listing, needs_person, workers
+from agenthome.backlog.run import accounts, fallback, launch, run_state, same_failure
 from agenthome.backlog.run.loop import Loop
-from agenthome.backlog.run.run_state import RunStart
+from agenthome.backlog.run.run_state import LastRun, RunStart
+from agenthome.backlog.run.world import REVIEWER, Limits, World
 from agenthome.errors import AgenthomeError, InputError, RefusedError
 from agenthome.git import upstream
 from agenthome.landing import gates
-from agenthome.landing.evidence import checks
+from agenthome.landing.evidence import checks, red_main
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
-from agenthome.project.store import events, task_store
+from agenthome.project.store import events, main_checks, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.task import Task, TaskState, Wait
 from agenthome.results.backlog import RunSummary
 from agenthome.sessions.process import project_hooks
-from agenthome.util.text import count
+from agenthome.util.text import count, now
 
 _MAX_WORKERS = 100
 
@@ -46,31 +46,50 @@ def run(context: Context, limits: Limits, *, dry_run: bool) -> RunSummary:
         context, start = _prepare(context, limits)
         events.append(context, EventKind.RUN_STARTED, f"with {count(limits.workers, 'worker')}")
         try:
-            world = Loop(context, limits, start.spent_before).run()
+            world = Loop(context, limits, start).run()
         except AgenthomeError as error:
             error.aftermath = "The run has stopped, and its workers go on."
             _announce(context, f"it failed: {error.message}")
             raise
+        refusal = _what_stopped(context.reread(), world)
+        last = run_state.LAST.load(context.store) or LastRun(now())
+        stopped_by = refusal.as_data() if refusal else None
+        last = last.replace(ended=now(), spent=world.spent, stopped_by=stopped_by)
+        run_state.LAST.save(context.store, last)
         summary = _summary(context, world, start, time.monotonic() - started)
-        refusal = accounts.refusal_after(context.reread(), world)
         run_state.START.delete(context.store)
     outcome = f"{count(len(summary.finished), 'task')} finished, {len(summary.left)} left"
     if refusal:
         refusal.aftermath = f"{outcome}. All work is kept, and this has used no attempt."
-        refusal.details |= {"finished": summary.finished, "left": summary.left}
+        refusal.details |= {"finished": summary.finished, "left": summary.left, "run": summary}
         _announce(context, f"{outcome}, since {refusal.message}")
         raise refusal
     _announce(context, outcome)
     return summary
 
 
+def _what_stopped(context: Context, world: World) -> RefusedError | None:
+    """The error that ends a run, if work is left for a reason that is no fault of the work."""
+    if world.symptom:
+        return same_failure.excuse(context, world.symptom)
+    to_do = [task for task in world.tasks if task.is_to_do and not task.waiting_for(Wait.MERGE)]
+    if any(task.id in world.held_by_main or task.waiting_for(Wait.MAIN) for task in to_do):
+        for known in main_checks.red(context):
+            refusal = red_main.refusal(context, known)
+            refusal.advice = "Fix it, or add a task that does, and then `agenthome run` carries on."
+            return refusal
+    return accounts.refusal_after(context, world)
+
+
 def _check_limits(limits: Limits) -> None:
+    tokens = 1 if limits.max_tokens is None else limits.max_tokens
     budget = 1 if limits.budget is None else limits.budget
     for flag, value, is_valid, valid in (
         ("workers", limits.workers, 1 <= limits.workers <= _MAX_WORKERS, f"1 to {_MAX_WORKERS}"),
         ("attempts", limits.attempts, limits.attempts >= 1, "1 or more"),
         ("timeout", limits.timeout, limits.timeout > 0, "more than 0 seconds"),
         ("budget", budget, 0 < budget < math.inf, "more than 0 dollars"),
+        ("max-tokens", tokens, tokens >= 1, "1 or more"),
     ):
         if not is_valid:
             raise InputError("usage", f"--{flag} cannot be {value:g}", f"Give {valid}.")
@@ -96,7 +115,9 @@ def _prepare(context: Context, limits: Limits) -> tuple[Context, RunStart]:
     if start:
         context.note("this goes on from a run that was interrupted")
     else:
-        start = RunStart(workers.cost(context, tasks) or 0, _delivered(tasks))
+        used = workers.total(context, tasks)
+        start = RunStart(used.cost_usd or 0, _delivered(tasks), used.tokens)
+        run_state.LAST.save(context.store, LastRun(now()))
         run_state.START.save(context.store, start)
     return context, start
 
@@ -121,7 +142,7 @@ def _check_team(context: Context, limits: Limits, tasks: list[Task]) -> list[Age
         gates.require_usable_settings(context, context.main_tip())
         checks.command(context, no_check=limits.no_check)
         users |= {REVIEWER: "land.review"} if context.settings.land.review else {}
-    delivered = (task for task in tasks if task.waiting_for(Wait.LANDING))
+    delivered = (task for task in tasks if task.waiting_for(Wait.LANDING, Wait.MAIN))
     over = {*_delivered(tasks), *(task.id for task in delivered)}
     needed = {task.spec.profile for task in tasks if task.is_to_do and task.id not in over}
     drafts = []
@@ -138,7 +159,7 @@ def _check_team(context: Context, limits: Limits, tasks: list[Task]) -> list[Age
 
 
 def _delivered(tasks: Sequence[Task]) -> tuple[str, ...]:
-    return tuple(task.id for task in tasks if task.winner or task.waiting_for(Wait.MERGE))
+    return tuple(task.id for task in tasks if task.is_done or task.waiting_for(Wait.MERGE))
 
 
 def _left(tasks: Sequence[Task]) -> tuple[str, ...]:
@@ -147,18 +168,35 @@ def _left(tasks: Sequence[Task]) -> tuple[str, ...]:
 
 
 def _summary(context: Context, world: World, start: RunStart, seconds: float) -> RunSummary:
-    tasks, done_before = list(world.tasks), set(start.done_before)
+    tasks, done_before = task_store.backlog(context), set(start.done_before)
     finished = tuple(task_id for task_id in _delivered(tasks) if task_id not in done_before)
-    why = "it waits behind tasks that are held up" if world.has_money else "the budget is spent"
     listed = []
     for task, shown in zip(tasks, listing.describe_all(context, tasks), strict=True):
         could_start = shown.state == TaskState.QUEUED and not shown.waits_for
         if could_start and not any(attempt.is_held_up for attempt in task.open_attempts):
-            shown = replace(shown, reason="; ".join(filter(None, [why, shown.reason])))
+            reasons = dict.fromkeys([_why_not_started(world, task), shown.reason])
+            shown = replace(shown, reason="; ".join(filter(None, reasons)))
         listed.append(shown)
-    total, left = workers.cost(context, tasks), _left(tasks)
-    cost = None if total is None else round(total - start.spent_before, 8)
-    return RunSummary(not left, tuple(listed), round(seconds, 1), cost, finished, left)
+    left, spent = _left(tasks), world.spent
+    needs = tuple(needs_person.find(context, tasks, listed))
+    return RunSummary(
+        not left,
+        tuple(listed),
+        round(seconds, 1),
+        spent.cost_usd,
+        finished,
+        left,
+        spent.tokens,
+        needs,
+    )
+
+
+def _why_not_started(world: World, task: Task) -> str | None:
+    if not world.has_money:
+        return "the budget is spent"
+    if task.id in world.held_by_main:
+        return "main is red"
+    return None if world.symptom else "it waits behind tasks that are held up"
 
 
 def _announce(context: Context, message: str) -> None:

@@ -1,4 +1,4 @@
-"""The lock that a run holds, and the file that exists from its start to its end."""
+"""The lock that a run holds, the file that exists from its start to its end, and its record."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -7,6 +7,7 @@ from agenthome.errors import RefusedError
 from agenthome.project.context import Context
 from agenthome.project.store import locks
 from agenthome.project.store.stored import Stored
+from agenthome.project.task import Usage
 from agenthome.results.overview import RunState
 from agenthome.sessions.process import tracking
 from agenthome.util.value import Value
@@ -17,9 +18,25 @@ class RunStart(Value):
 
     spent_before: float
     done_before: tuple[str, ...]
+    tokens_before: int = 0
+
+    def spent_since(self, total: Usage) -> Usage:
+        cost = None if total.cost_usd is None else round(total.cost_usd - self.spent_before, 8)
+        return Usage(total.tokens - self.tokens_before, cost)
+
+
+class LastRun(Value):
+    """For `report`. A run that goes on from an interrupted one counts as the same."""
+
+    started: str
+    ended: str | None = None
+    spent: Usage = Usage()
+    stopped_by: dict[str, str] | None = None
+    """The code, message and hint of the error that ended it early."""
 
 
 START = Stored("run.json", RunStart, "Delete it, then run again.")
+LAST = Stored("last-run.json", LastRun, None)
 
 
 @contextmanager

@@ -3,13 +3,18 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from agenthome.agents.workspace import health
 from agenthome.backlog import workers
-from agenthome.backlog.run.decide import Limits, has_tries
+from agenthome.backlog.run import observe
+from agenthome.backlog.run.decide import goes_on, has_tries
+from agenthome.backlog.run.world import Limits
 from agenthome.errors import AgenthomeError
+from agenthome.project.agent import Agent
 from agenthome.project.context import Context
+from agenthome.project.site import at_site
 from agenthome.project.store import events, task_store
 from agenthome.project.store.events import EventKind
-from agenthome.project.task import Attempt, End, Task, Wait
+from agenthome.project.task import Attempt, End, Failure, Task, Wait
 from agenthome.results.progress import Event
 from agenthome.sessions import conversation
 from agenthome.util.text import count, cut, now
@@ -46,7 +51,7 @@ class Worker(Value):
     def label(self) -> str:
         if self.attempt.reviews:
             return "the review"
-        return "the fix" if self.attempt.fixes else f"attempt {self.attempt.number}"
+        return f"attempt {self.attempt.latest_number}"
 
     def tell(self, message: str) -> None:
         _tell(self.context, self.task, message, self.name)
@@ -76,19 +81,61 @@ class Worker(Value):
         notes = {"is_held_up": False, "waits_for": wait, "reason": self._kept(reason), **notes}
         return self.change(lambda task: task.with_attempt(self.name, **notes))
 
-    def fail(self, reason: str, *, can_go_on: bool = True) -> None:
-        """For a failure that no verification has logged. `can_go_on` is whether its agent could."""
+    def send_back(self, reason: str, **notes: object) -> bool:
+        """Have the worker go on in its worktree. Its last signal then counts no more."""
+        wait = Wait.RESUME if self.attempt.has_place else Wait.PLACE
+        return self.wait_for(wait, reason, judged_signal=self.last_signal(), **notes)
+
+    def last_signal(self) -> str | None:
+        attempt = self.latest()
+        signal = task_store.stored_facts(self.context, attempt, is_live=True).signal_for(attempt)
+        return signal.time if signal else attempt.judged_signal
+
+    def has_sound_home(self) -> bool:
+        """False if its agent is gone, has another task, has left its branch or wrecked its home."""
+        agent = task_store.agent_of(self.context, self.attempt)
+        return bool(agent and observe.assignment_of(agent, self.task) and _is_sound(agent))
+
+    def fail(self, reason: str, symptom: str | None = None) -> None:
+        """For a failure that no verification has logged."""
         if self.latest().end is None:
             events.append(self.context, EventKind.FAILED, reason, self.name, self.task.id)
-            self._end_or_fix(reason, None, can_go_on=can_go_on)
+            self.use_up_try(Failure(now(), reason, symptom=symptom))
 
-    def fail_as_judged(self, otherwise: str) -> None:
-        """Fail for the reason in the attempt's latest verdict, if that is a failure."""
-        verdict = self.latest().verdict
-        if verdict and verdict.failure:
-            self._end_or_fix(verdict.failure, verdict.report, can_go_on=True)
-        else:
-            self.fail(otherwise, can_go_on=False)
+    def use_up_try(self, failure: Failure) -> None:
+        """The worker has the next try too, or its attempt ends."""
+        reason, can_go_on = self._kept(failure.reason), self.has_sound_home()
+        signal, failure = self.last_signal(), failure.replace(reason=reason)
+        if self.attempt.reviews:  # Reviewers have no attempts to be given back.
+            failure = failure.replace(symptom=None)
+
+        def change(task: Task) -> Task:
+            # Under the lock, so that of two racers that fail together, the last one goes on.
+            task = task.with_attempt(self.name, failures=(*self.attempt.failures, failure))
+            if not (can_go_on and goes_on(task, self.attempt, self.limits)):
+                return task.with_end(self.name, End("failed", now(), reason, failure.report))
+            return task.with_attempt(
+                self.name,
+                waits_for=Wait.RESUME if self.attempt.has_place else Wait.PLACE,
+                reason=reason,
+                is_held_up=False,
+                fixes=self.attempt.fixes + 1,
+                to_tell="failure",
+                judged_signal=signal,
+            )
+
+        if self.attempt.submission and not (can_go_on and has_tries(self.task, self.limits)):
+            # Another attempt would open a second pull request for the same task.
+            opened = self.attempt.pull_request
+            where = opened.url if opened else "its remote branch"
+            self.abandon(f"{reason}; {where} stays open", failure.report)
+        elif self.change(change):
+            what = (
+                "its pull request needs a fix"
+                if self.attempt.submission
+                else f"{self.label} failed"
+            )
+            self.tell(f"{what}: {reason}")
 
     def abandon(self, reason: str, report: Path | None = None) -> None:
         """End the task with this attempt, however many it has left."""
@@ -120,16 +167,7 @@ class Worker(Value):
     def _kept(self, reason: str | None) -> str | None:
         return reason and cut(self.context.masked(reason), _MAX_REASON)
 
-    def _end_or_fix(self, reason: str, report: Path | None, *, can_go_on: bool) -> None:
-        """A pull request is fixed on its own branch, since its reviewers speak of those commits."""
-        attempt = self.attempt
-        if not attempt.submission:
-            end = End("failed", now(), self._kept(reason), report)
-            if self.change(lambda task: task.with_end(self.name, end)):
-                self.tell(f"{self.label} failed: {reason}")
-        elif can_go_on and has_tries(self.task, self.limits):
-            if self.wait_for(Wait.PLACE, reason, fixes=attempt.fixes + 1):
-                self.tell(f"its pull request needs a fix: {reason}")
-        else:  # Another attempt would open a second pull request for the same task.
-            where = attempt.pull_request.url if attempt.pull_request else "its remote branch"
-            self.abandon(f"{reason}; {where} stays open", report)
+
+@at_site
+def _is_sound(agent: Agent) -> bool:
+    return not (health.problems(agent) or (agent.has_worktree and health.off_branch_problem(agent)))

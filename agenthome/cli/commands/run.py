@@ -3,7 +3,7 @@
 from functools import partial
 
 import agenthome
-from agenthome.cli import task_views, verdicts
+from agenthome.cli import run_views, verdicts
 from agenthome.cli.commands.define import DRY_RUN, command, option
 from agenthome.cli.commands.land import NO_CHECK
 from agenthome.cli.commands.settings import offering_to_detect
@@ -25,8 +25,11 @@ def run(
     timeout: float = option("--timeout SECONDS", "Stop a worker this long after it starts.", 3600),
     budget: float | None = option(
         "--budget USD",
-        "Start no new attempt once the run has cost this many US dollars. By default, there is no "
-        "limit.",
+        "Stop the workers once the run has cost this many US dollars. Their work is kept for the "
+        "next run. By default, there is no limit.",
+    ),
+    max_tokens: int | None = option(
+        "--max-tokens N", "The same, in tokens. Use it for a runtime that reports no cost."
     ),
     submit: bool = option("--submit", "Open pull requests instead of landing."),
     hosts: list[str] | None = _HOSTS,
@@ -35,8 +38,8 @@ def run(
 ) -> None:
     """Work through the backlog unattended.
 
-    The run adds a new agent, called a worker, for each attempt at a task. It
-    verifies and lands the work, and tries again if that fails. It ends when
+    The run adds a new agent, called a worker, for each task. It verifies and
+    lands the work, and gives it back to the worker if that fails. It ends when
     nothing more can be done without a person, and exits 1 if any task is left.
     """
     work = partial(
@@ -45,6 +48,7 @@ def run(
         attempts=attempts,
         timeout=timeout,
         budget=budget,
+        max_tokens=max_tokens,
         submit=submit,
         hosts=hosts or (),
         dry_run=dry_run,
@@ -54,8 +58,26 @@ def run(
         summary = offering_to_detect(cli, work)
     except KeyboardInterrupt:
         raise _interrupted(cli.team) from None
-    view = task_views.run_plan if dry_run else task_views.run_summary
+    except AgenthomeError as error:
+        if isinstance(stopped := error.details.pop("run", None), agenthome.RunSummary):
+            cli.answer(stopped, run_views.summary(stopped), error=error)
+        raise
+    view = run_views.plan if dry_run else run_views.summary
     cli.answer(summary, view(summary), error=verdicts.of_run(summary))
+
+
+@command("report")
+def report(
+    cli: Invocation,
+    since: str | None = option(
+        "--since TIME",
+        "Report on all tasks since this local time or age, such as 22:00, 2026-05-01, yesterday "
+        "or 8h. By default, the report is of the last run.",
+    ),
+) -> None:
+    """Say what needs you, and what became of each task, as Markdown."""
+    result = cli.team.report(since)
+    cli.answer(result, run_views.markdown(result))
 
 
 def _interrupted(team: "agenthome.Team") -> AgenthomeError:

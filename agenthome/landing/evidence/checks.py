@@ -1,4 +1,4 @@
-"""Whether there is a `land.check` to run, and whose fault it is when that fails."""
+"""Whether there is a `land.check` to run, and running it on a commit."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -34,7 +34,7 @@ def command(context: Context, *, no_check: bool) -> str:
     return land.command
 
 
-def place(agent: Agent) -> object:
+def place(agent: Agent) -> tuple[bool, bool, object]:
     """Equal for agents whose checks run in the same place, with the same rights."""
     return agent.record.sandbox, agent.site.call(sandbox.holds_code_of), agent.record.machine_key
 
@@ -56,18 +56,21 @@ def forget() -> None:
         outcomes.clear()
 
 
-def run(agent: Agent, commit: str, label: str, main: str) -> None:
+def run(
+    agent: Agent, commit: str, label: str, main: str, *, twice: bool = True
+) -> FailedStep | None:
     """Run `setup` and `land.check` on a commit that has the agent's work, where the agent runs.
 
-    `label` starts the names of the logs. `main` is the commit without that work.
+    `label` starts the names of the logs. `main` is the commit without that work. With `twice`, a
+    failure counts only if it happens again. Returns the failure that did not.
     """
     name, main_name = agent.name, agent.target_name
     failed = _once(_try, agent, commit, label)
-    if failed is None:
-        return
+    if failed is None or (twice and _passes_next_time(agent, commit, label, failed)):
+        return failed
     error = CheckError(
         "check_failed",
-        f"with {name}'s work merged, {failed.name} {failed.ending}{agent.on_host}",
+        f"with {name}'s work merged, {describe(failed, agent.on_host)}",
         f"Run `agenthome sync {name}`, and ask {name} to fix the failure.",
         step=failed.name,
         log=failed.run.log,
@@ -83,6 +86,26 @@ def run(agent: Agent, commit: str, label: str, main: str) -> None:
     if sandbox.holds_code_of(agent):
         error.advice += f" {sandbox.HINT}"
     raise error
+
+
+def run_on_main(agent: Agent, main: str) -> FailedStep | None:
+    """Returns the step that failed, if it did so twice."""
+    label = "landing-main"
+    failed = _once(_try, agent, main, label)
+    return None if failed and _passes_next_time(agent, main, label, failed) else failed
+
+
+def describe(failed: FailedStep, where: str = "") -> str:
+    tests = f", failing {short_list(failed.run.failures, 3)}" if failed.run.failures else ""
+    return f"{failed.name} {failed.ending}{where}{tests}"
+
+
+def _passes_next_time(agent: Agent, commit: str, label: str, failed: FailedStep) -> bool:
+    agent.note(f"{failed.name} {failed.ending}, so it runs once more")
+    if _once(_try, agent, commit, f"{label}-again"):
+        return False
+    agent.warn(f"flaky: {describe(failed)}, and then passed. The log is {failed.run.log}")
+    return True
 
 
 def run_for_proof(agent: Agent, commit: str, label: str) -> FailedStep | None:

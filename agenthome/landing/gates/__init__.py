@@ -11,15 +11,17 @@ To add a gate, write a file here that sets `GATE`, and add its name to `_NAMES`.
 from collections.abc import Callable
 from importlib import import_module
 
-from agenthome.errors import RefusedError, short_list
+from agenthome.errors import CheckError, RefusedError, short_list
 from agenthome.git import refs
 from agenthome.landing import candidate
 from agenthome.landing.candidate import Candidate, CheckedCommit
 from agenthome.landing.delivery import Delivery
-from agenthome.landing.evidence import checks
+from agenthome.landing.evidence import checks, red_main
 from agenthome.project import settings_files, trust
 from agenthome.project.config import settings
 from agenthome.project.context import Context
+from agenthome.project.store import task_store
+from agenthome.results.tasks import CheckRun
 from agenthome.sessions.process import project_hooks
 from agenthome.util.value import Value
 
@@ -78,11 +80,32 @@ def check_tests(chain: list[Candidate], check: str) -> list[Candidate]:
         what += ", and the rest of its batch"
         names = short_list((link.agent.name for link in chain), 20)
         last.context.note(f"checking these together: {names}")
-    checks.run(last.agent, last.result, "landing", chain[0].main)
-    chain = [link.replace(checked=(CheckedCommit(last.result, what),)) for link in chain]
+        checks.run(last.agent, last.result, "landing", chain[0].main, twice=False)
+        checked: tuple[CheckedCommit, ...] = (CheckedCommit(last.result, what),)
+    else:
+        checked = _check_alone(last, what)
+    chain = [link.replace(checked=checked) for link in chain]
     for gate in _all():
         chain = [gate.after_check(link) or link for link in chain]
     return chain
+
+
+def _check_alone(merged: Candidate, what: str) -> tuple[CheckedCommit, ...]:
+    """A batch that fails is halved, so only here must we find out who is to blame."""
+    agent, passed = merged.agent, CheckedCommit(merged.result, what)
+    try:
+        flake = checks.run(agent, merged.result, "landing", merged.main)
+    except CheckError as error:
+        failed = error.details["check"]
+        if error.details["step"] == "land.check" and isinstance(failed, CheckRun):
+            red_main.refuse_if_to_blame(agent, merged.branch, merged.main, failed)
+        raise
+    if flake is None:
+        return (passed,)
+    words = agent.context.masked(checks.describe(flake))
+    if merged.assignment:
+        task_store.note_flaky(agent.context, merged.assignment.task, agent.name, [words])
+    return passed.replace(ending=words, log=flake.run.log), passed
 
 
 def require_usable_settings(context: Context, main: str) -> None:

@@ -71,6 +71,8 @@ class EventKind(StrEnum):
     DROPPED = "dropped"
     RUN_STARTED = "run_started"
     RUN_ENDED = "run_ended"
+    MAIN_IS_RED = "main_is_red"
+    CLOSED = "closed"
     SECRET_SET = "secret_set"
     SECRET_REMOVED = "secret_removed"
     TRUSTED = "trusted"

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -130,6 +130,14 @@ def end(context: Context, task_id: str, agent: str, how: End) -> Task:
 def update_attempt(context: Context, task: Task, agent: str, /, **changes: object) -> None:
     """Change these fields of an agent's attempt."""
     update(context, task.id, lambda latest: latest.with_attempt(agent, **changes))
+
+
+def note_flaky(context: Context, task: Task, agent: str, checks: Iterable[str]) -> None:
+    def change(latest: Task) -> Task:
+        flaky = dict.fromkeys([*latest.attempt_by(agent).flaky, *checks])
+        return latest.with_attempt(agent, flaky=tuple(flaky))
+
+    update(context, task.id, change)
 
 
 def agent_of(context: Context, attempt: Attempt) -> Agent | None:

@@ -36,9 +36,11 @@ def _for_problem(agent: Agent, row: AgentSummary) -> str | None:
 def _for_healthy(agent: Agent, row: AgentSummary, tip: str) -> str | None:
     if row.activity == "waiting":
         return f"attach {agent.name}"
-    if row.task == TaskState.BLOCKED:
-        return f'send {agent.name} "YOUR ANSWER"'
     assignment = task_store.open_assignment(agent)
+    if row.task == TaskState.BLOCKED:
+        if assignment and assignment.attempt.found_nothing_to_do:
+            return f"task close {assignment.task.id}"
+        return f'send {agent.name} "YOUR ANSWER"'
     if assignment and assignment.task.in_backlog and not assignment.attempt.end:
         from agenthome.backlog.run import run_state
 

@@ -6,22 +6,16 @@ from itertools import combinations
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agenthome.backlog.run.decide import (
-    AgentReading,
-    Do,
-    Limits,
-    World,
-    decide,
-    is_waiting,
-    profile_of,
-)
-from agenthome.project.task import Attempt, End, Task, TaskSpec, TaskState, Wait
+from agenthome.backlog.run.decide import decide, goes_on, is_waiting
+from agenthome.backlog.run.world import AgentReading, Do, Limits, World, profile_of
+from agenthome.project.task import Attempt, End, Task, TaskSpec, TaskState, Usage, Wait
 
 # Each pattern, with the files that it covers.
 COVERS = {"src/": {1, 2}, "src/a.py": {1}, "src/*.js": {2}, "docs/": {3}, "**": {1, 2, 3}}
 STATES = {
     Wait.ANSWER: TaskState.BLOCKED,
     Wait.LANDING: TaskState.VERIFIED,
+    Wait.MAIN: TaskState.VERIFIED,
     Wait.MERGE: TaskState.SUBMITTED,
 }
 
@@ -52,16 +46,16 @@ class Simulation:
     def __init__(self, tasks, limits, needs_review, chance):
         self.tasks = {task.id: task for task in tasks}
         self.limits, self.needs_review, self.chance = limits, needs_review, chance
-        self.held, self.ready_at = {}, {}
+        self.held, self.ready_at, self.red = {}, {}, frozenset()
         self.now, self.spent, self.jobs, self.answered = 1.0, 0.0, {}, set()
 
     def world(self):
         tasks = list(self.tasks.values())
         seen = {a.agent: self.see(task, a) for task in tasks for a in task.open_attempts}
         running = {name: step.do for name, step in self.jobs.items()}
-        return World(
-            self.limits, tasks, seen, self.now, running, self.held, self.spent, self.ready_at
-        )
+        spent = Usage(0, self.spent)
+        world = World(self.limits, tasks, seen, self.now, running, self.held, spent, self.ready_at)
+        return world.replace(is_main_red=bool(self.red), held_by_main=self.red)
 
     def see(self, task, attempt):
         if (
@@ -90,11 +84,15 @@ class Simulation:
             task = task.replace(attempts=(*task.attempts, *new))
         elif step.do is Do.BEGIN:
             reviewer = Attempt(
-                step.attempt.number, name, "", reviews=step.attempt.agent, waits_for=Wait.START
+                step.attempt.latest_number,
+                name,
+                "",
+                reviews=step.attempt.agent,
+                waits_for=Wait.START,
             )
             task = task.replace(attempts=(*task.attempts, reviewer))
-        elif step.do is Do.READMIT:
-            task = task.with_attempt(step.attempt.agent, waits_for=Wait.START)
+        elif step.do is Do.MOVE_ON:
+            task = task.with_attempt(step.attempt.agent, waits_for=step.to)
         elif step.do is Do.ABANDON:
             task = task.replace(given_up="abandoned")
         else:
@@ -114,11 +112,19 @@ class Simulation:
         elif not attempt.end:
             outcome = self.chance.choice(self.outcomes(step.do, attempt))
             self.spent += step.do is Do.JUDGE
-            if isinstance(outcome, Wait):
+            if outcome == "conflict":
+                again = {"conflicts": attempt.conflicts + 1, "to_tell": "conflict"}
+                task = task.with_attempt(attempt.agent, waits_for=Wait.RESUME, **again)
+            elif outcome == "failed" and attempt.has_place and goes_on(task, attempt, self.limits):
+                again = {"fixes": attempt.fixes + 1, "to_tell": "failure"}
+                task = task.with_attempt(attempt.agent, waits_for=Wait.RESUME, **again)
+            elif isinstance(outcome, Wait):
+                if outcome is Wait.MAIN:
+                    self.red = self.red or frozenset(list(self.tasks)[1:])
                 outages = attempt.outages + (outcome in (Wait.PROVIDER, Wait.ACCOUNT))
                 if outcome is Wait.ACCOUNT:
                     self.ready_at[profile_of(task, attempt)] = self.now + 4
-                times = {"launched": self.now, "paused_until": self.now + 2}
+                times = {"launched": self.now, "paused_until": self.now + 2, "changed": ("a",)}
                 task = task.with_attempt(attempt.agent, waits_for=outcome, outages=outages, **times)
             else:  # A reviewer may finish with a verdict on some other commit.
                 reason = self.chance.choice(["verdict", "verdict", None])
@@ -138,7 +144,7 @@ class Simulation:
         if do is Do.LAUNCH:
             return [Wait.WORK]
         if do is Do.DELIVER:
-            return ["landed", "landed", "failed", Wait.MERGE]
+            return ["landed", "landed", "landed", "failed", "conflict", Wait.MERGE, Wait.MAIN]
         if attempt.reviews:
             return ["done", "done", "failed", *[Wait.ACCOUNT][attempt.outages :]]
         if attempt.waits_for is Wait.ANSWER:
@@ -154,7 +160,9 @@ def check_steps(world, limits, steps):
     for task in begun:
         assert world.now >= world.ready_at.get(task.spec.profile, 0)
         assert all(by_id[needed].winner for needed in task.spec.after)
-        assert limits.budget is None or world.spent < limits.budget
+        assert task.id not in world.held_by_main
+    if limits.budget is not None and world.spent.cost_usd >= limits.budget:
+        assert not any(step.do in (Do.BEGIN, Do.LAUNCH) for step in steps)
     for step in (step for step in steps if step.do is Do.DELIVER):
         assert Do.DELIVER not in world.running.values()
         rivals = step.task.rivals_of(step.attempt.agent)
@@ -165,8 +173,9 @@ def check_steps(world, limits, steps):
 def check_state(tasks, limits):
     assert sum(is_at_work(a) for task in tasks for a in task.attempts) <= limits.workers
     assert all(task.tries() <= limits.attempts for task in tasks)
-    reviewers = Counter(a.reviews for task in tasks for a in task.attempts if a.reviews)
-    assert max(reviewers.values(), default=0) <= limits.attempts
+    reviewers = Counter((a.reviews, a.number) for t in tasks for a in t.attempts if a.reviews)
+    conflicts = {a.agent: a.conflicts for task in tasks for a in task.attempts}
+    assert all(n <= limits.attempts + conflicts[author] for (author, _), n in reviewers.items())
     unlanded = [
         e for e in tasks if any(is_at_work(a) or a.waits_for is Wait.LANDING for a in e.attempts)
     ]
@@ -196,12 +205,16 @@ def test_order_limits_and_paths_hold_and_the_run_ends(tasks, limits, needs_revie
         for name in [name for name in run.jobs if chance.random() < 0.6]:
             run.finish(run.jobs.pop(name))
         run.now += 1
+        if chance.random() < 0.2:
+            run.red = frozenset()
     else:
         raise AssertionError("the run never ended")
     # Whatever is left waits for a person, for money, or for a task that does.
     claimed = {file for e in world.tasks if e.waiting_for(Wait.LANDING) for file in files_of(e)}
     if limits.budget is None or run.spent < limits.budget:
-        for task in (task for task in world.tasks if task.is_to_do):
+        for task in (
+            task for task in world.tasks if task.is_to_do and task.id not in world.held_by_main
+        ):
             waits = any(not run.tasks[needed].winner for needed in task.spec.after)
             assert waits or files_of(task) & claimed or any(map(task.waiting_for, STATES))
 

@@ -1,0 +1,78 @@
+"""What waits for a person, with the commands that deal with it."""
+
+from collections.abc import Iterator, Sequence
+
+from agenthome.backlog.run import observe, run_state
+from agenthome.errors import short_list
+from agenthome.git import refs
+from agenthome.landing.evidence import red_main
+from agenthome.project.context import Context
+from agenthome.project.store import main_checks
+from agenthome.project.task import Task, TaskState, Wait
+from agenthome.results.backlog import ListedTask, Need
+
+_RUN = "agenthome run"
+
+
+def find(context: Context, tasks: Sequence[Task], listed: Sequence[ListedTask]) -> Iterator[Need]:
+    """`listed` describes `tasks`, in the same order."""
+    pairs = list(zip(tasks, listed, strict=True))
+    of_tasks = {task.id: _of_task(context, task, shown) for task, shown in pairs}
+    of_run = list(_of_run(context))
+    yield from of_run
+    yield from filter(None, of_tasks.values())
+    needed = {task_id for task in listed for task_id in task.waits_for}
+    for task in (task for task in tasks if task.given_up == "dropped" and task.id in needed):
+        ways = (f"agenthome task {verb} {task.id}" for verb in ("close", "retry"))
+        yield Need(task.id, "it was dropped, and other tasks wait for it", tuple(ways))
+    # One that waits for another task needs nothing of its own.
+    rest = (task for task, shown in pairs if not (of_tasks[task.id] or shown.waits_for))
+    ready = [task.id for task in rest if task.in_backlog and task.is_to_do]
+    if ready and not of_run and run_state.of(context) != "running":
+        yield Need(None, f"these can go on, but no run is going: {short_list(ready)}", (_RUN,))
+
+
+def _of_run(context: Context) -> Iterator[Need]:
+    for known in main_checks.red(context):
+        if refs.unchecked_tip(context.repo, known.branch) == known.commit:
+            fix = f'agenthome task add --goal "Make land.check pass on {known.branch}"'
+            yield Need(None, red_main.refusal(context, known).message, (f"{fix} && {_RUN}",))
+    last = run_state.LAST.load(context.store)
+    if last and last.stopped_by and last.stopped_by["code"] != "main_is_red":
+        yield Need(
+            None, "the run stopped, since {message}. {hint}".format(**last.stopped_by), (_RUN,)
+        )
+
+
+def _of_task(context: Context, task: Task, shown: ListedTask) -> Need | None:
+    def need(what: str, *commands: str) -> Need:
+        reason = f": {shown.reason}" if shown.reason else ""
+        return Need(task.id, what + reason, tuple(f"agenthome {words}" for words in commands))
+
+    agent, state = shown.agent, shown.state
+    attempt = task.attempt_by(agent) if agent else None
+    if state == TaskState.ABANDONED:
+        return need(
+            "it was abandoned", *(f"task {verb} {task.id}" for verb in ("retry", "show", "drop"))
+        )
+    if attempt is None or not task.is_to_do or (attempt.end and not task.in_backlog):
+        return None
+    if state == TaskState.BLOCKED and attempt.found_nothing_to_do:
+        answers = (f"task close {task.id}", f'send {agent} "WHAT IS LEFT TO DO"')
+        return need("it may be done already", *answers)
+    if state == TaskState.BLOCKED:
+        return need("it is blocked", f'send {agent} "YOUR ANSWER"')
+    if state == TaskState.SUBMITTED:
+        where = shown.pull_request.url if shown.pull_request else "its remote branch"
+        return need(f"{where} waits to be merged", "pull")
+    if attempt.is_held_up:
+        return Need(task.id, str(attempt.reason), (_RUN,))
+    if attempt.waits_for is Wait.LANDING and observe.look(context, task, attempt).awaits_review:
+        if len(task.open_attempts) == 1:
+            return need("it needs a review", f"diff {agent}", f"review approve {agent}")
+    elif attempt.end or not task.in_backlog:  # No run looks after it.
+        if state in (TaskState.DELIVERED, TaskState.VERIFIED, TaskState.STALE):
+            return need("it is ready to land", f"land {agent}")
+        if state in (TaskState.FAILED, TaskState.STOPPED):
+            return need(f"it is {state}", f"team logs {agent}", f"team up {agent}")
+    return None

@@ -1,0 +1,76 @@
+"""Finding out whether main fails `land.check` by itself, in which case no work is to blame."""
+
+import hashlib
+from datetime import UTC, datetime, timedelta
+
+from agenthome.errors import AgenthomeError, RefusedError
+from agenthome.landing.evidence import checks
+from agenthome.project.agent import Agent
+from agenthome.project.context import Context
+from agenthome.project.store import events, main_checks
+from agenthome.project.store.events import EventKind
+from agenthome.project.store.main_checks import MainCheck
+from agenthome.results.tasks import CheckRun
+from agenthome.sessions.process import project_hooks
+from agenthome.util.text import now
+
+# A check can also depend on the date, a service or a registry, which change with no commit.
+_TRUSTED_FOR = timedelta(minutes=30)
+
+
+def refuse_if_to_blame(agent: Agent, branch: str, main: str, failed: CheckRun) -> None:
+    """The check has failed on the agent's work. `main` is the commit of `branch` without that."""
+    answer = _remembered(agent, branch, main) or find_out(agent, branch, main)
+    # A new project has no tests on main to pass, and the first ones must be its worker's to fix.
+    has_failures_of_its_own = failed.failures and not answer.tests
+    if answer.failure and not has_failures_of_its_own:
+        raise refusal(agent.context, answer)
+
+
+def find_out(agent: Agent, branch: str, main: str) -> MainCheck:
+    """Run the check on main, where it runs for this agent. The caller holds the land lock."""
+    context = agent.context
+    agent.note(f"trying the check on {context.name_of(branch)} alone")
+    answer = MainCheck(branch, main, _setting(agent), now(), agent.record)
+    if failed := checks.run_on_main(agent, main):
+        failure = context.masked(checks.describe(failed))
+        answer = answer.replace(failure=failure, tests=failed.run.failures, log=failed.run.log)
+    if main_checks.save(context, answer):
+        _tell_lead(context, refusal(context, answer).message)
+    return answer
+
+
+def refusal(context: Context, answer: MainCheck) -> RefusedError:
+    name = context.name_of(answer.branch)
+    return RefusedError(
+        "main_is_red",
+        f"{name} is red: by itself, at {answer.commit[:10]}, {answer.failure}",
+        f"Fix {name}, or land work that fixes it, and then run this again.",
+        log=answer.log,
+        commit=answer.commit,
+        tests=answer.tests,
+    )
+
+
+def _remembered(agent: Agent, branch: str, main: str) -> MainCheck | None:
+    known = main_checks.load(agent.context).get(branch)
+    if known is None or (known.commit, known.setting) != (main, _setting(agent)):
+        return None
+    is_recent = datetime.now(UTC) - datetime.fromisoformat(known.time) < _TRUSTED_FOR
+    return known if is_recent else None
+
+
+def _setting(agent: Agent) -> str:
+    settings = agent.context.settings
+    is_sandboxed, is_confined, _ = checks.place(agent)
+    host = agent.host and agent.host.name  # Each agent's container is like the others.
+    facts = (settings.hooks.setup, settings.land.command, is_sandboxed, is_confined, host)
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()
+
+
+def _tell_lead(context: Context, message: str) -> None:
+    events.append(context, EventKind.MAIN_IS_RED, message)
+    try:
+        project_hooks.notify(context, None, EventKind.MAIN_IS_RED, message, None)
+    except AgenthomeError as error:
+        context.warn(f"nobody was notified: {error}")
