@@ -1,4 +1,4 @@
-"""Twenty tasks on four unreliable workers, under a run that is killed again and again."""
+"""Backlogs on four unreliable workers, under a run that is killed again and again."""
 
 import os
 import random
@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from contextlib import suppress
 
+import long_run
 import pytest
 import scripted_worker
 from helpers import git, need, process
@@ -27,18 +28,18 @@ def add_tasks(team):
         expected[task_id] = (state, attempts)
 
     for n in range(2):
-        add(f"crash{n}", "1: crash\n*: WORK", "landed", 2)
+        add(f"crash{n}", f"1: echo {n}; crash\n*: rm unsaved.txt; WORK", "landed", 2)
         add(f"lie{n}", "1: lie\n*: WORK", "landed", 2)
-        add(f"break{n}", "1: save broken; WORK\n*: WORK", "landed", 2)
+        add(f"break{n}", "1: save broken; WORK\n*: git rm -q broken; WORK", "landed", 2)
         add(f"plain{n}", "*: WORK", "landed", 1, allow=[f"plain{n}", "shared"])
         add(f"next{n}", f"*: test -e crash{n} && WORK", "landed", 1, after=[f"crash{n}"])
     # The first attempt at `clash` starts from a main on which its rival has not yet landed.
     add("rival", "*: wait_for begun; save both; WORK", "landed", 1)
     landed = "until git cat-file -e main:rival; do sleep 0.3; done"
-    add("clash", f"1: touch $LOG/begun; {landed}; save both; WORK\n*: WORK", "landed", 2)
+    add("clash", f"1: touch $LOG/begun; {landed}; resolve; save both; WORK", "landed", 1)
     add("block", "*: block 'Which colour?'", "blocked", 1)
     add("wait", "*: WORK", "queued", 0, after=["block"])
-    add("hopeless", "1: crash\n2: lie\n3: save broken; WORK", "abandoned", 3)
+    add("hopeless", "1: crash\n2: crash\n3: save broken; WORK", "abandoned", 3)
     add("orphan", "*: WORK", "queued", 0, after=["hopeless"])
     add("study", "*: report found", "verified", 1, outputs=["reports/findings.md"])
     add(
@@ -74,13 +75,19 @@ def test_every_task_ends_in_the_right_state_exactly_once(team, repo, tmp_path):
     on_main = {
         name for name in git(repo, "ls-tree", "--name-only", "main").split() if name in expected
     }
-    assert on_main == set(landed) and all(
-        len((repo / name).read_text().split()) == 1 for name in landed
-    )
-    assert max(Counter((log / "starts").read_text().split()).values()) == 1
+    assert on_main == set(landed)
+    assert all(len(set((repo / name).read_text().split())) == 1 for name in landed)
+    again = {name for name, n in Counter((log / "starts").read_text().split()).items() if n > 1}
+    came_back = ("crash0", "crash1", "lie0", "lie1", "break0", "break1", "clash", "hopeless")
+    assert again == {f"run-{task_id}-1" for task_id in came_back}
     assert max(Counter(e.task for e in team.events() if e.kind == "landed").values()) == 1
     for commit in git(repo, "reflog", "--format=%H", "main").split():
         git(repo, "cat-file", "-e", f"{commit}:broken", status="fails")
     assert [agent.name for agent in team.agents()] == ["run-block-1"]
     assert team.doctor().problems == () and git(repo, "status", "--porcelain") == ""
-    assert (team.restore("run-crash0-1").worktree / "unsaved.txt").exists()
+    assert (team.restore("run-hopeless-1").worktree / "unsaved.txt").exists()
+
+
+def test_two_hundred_tasks_land_once_each_and_are_seldom_started_again(repo, tmp_path):
+    need("tmux")
+    assert long_run.starts_per_landed_task(repo, tmp_path) < 1.6

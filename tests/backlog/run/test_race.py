@@ -38,7 +38,7 @@ def race(team, first, second):
         (TESTED, PROVEN, "run-a-1_2", "proven", 5),
         (PROVEN, PROVEN, "run-a-1", "proven", 3),
         (TESTED, TESTED, "run-a-1", "tested", 3),
-        (BROKEN, TESTED, "run-a-1_2", "tested", 3),
+        (BROKEN, TESTED, "run-a-1_2", "tested", 4),
     ],
 )
 def test_the_best_of_the_ready_wins(checked, team, repo, first, second, winner, evidence, runs):
@@ -48,7 +48,8 @@ def test_the_best_of_the_ready_wins(checked, team, repo, first, second, winner, 
     task = team.task("a")
     assert (task.evidence, task.commit) == (evidence, git(repo, "rev-parse", "main"))
     assert [a.reason.startswith(winner) for a in task.history if a.agent != winner] == [True]
-    assert len(trees()) == len(set(trees())) == runs and team.agents() == []
+    assert len(set(trees())) == runs and team.agents() == []
+    assert len(trees()) == runs + (first == BROKEN)  # Only a failed check is run again.
 
 
 @pytest.mark.slow
@@ -64,7 +65,7 @@ def test_unproven_work_uses_up_an_attempt(checked, team, tmp_path):
     checked("land.prove = true")
     team.add_task(f"1: {TESTED}\n2: {PROVEN}", id="a")
     assert team.run().ok and (team.task("a").attempts, team.task("a").evidence) == (2, "proven")
-    assert "needs a test that fails without it" in (tmp_path / "log/run-a-2.md").read_text()
+    assert "needs a test that fails without it" in (tmp_path / "log/run-a-1.md").read_text()
 
 
 @pytest.mark.slow

@@ -49,19 +49,19 @@ def test_a_sandboxed_reviewer_that_replaces_a_crashed_one_can_approve(in_sandbox
 @pytest.mark.slow
 def test_the_run_staffs_the_reviewer(workers, team, repo):
     log = workers("land.review = true")
-    reject = "review1: agenthome review reject $author --note 'Too short.'"
+    reject = "review1: agenthome review reject run-a-1 --note 'Too short.'"
     no_verdict = "review*: case $AGENTHOME_NAME in *_2) lie ;; *) crash ;; esac"
     team.add_task(f"*: work a\n{reject}\n{no_verdict}", id="a")
     assert team.run(attempts=2).left == ("a",) and not (repo / "a").exists()
     task = team.task("a")
     assert [(a.role, a.state) for a in task.history] == [
-        *[("worker", "failed"), ("reviewer", "verified")],
-        *[("worker", "verified"), ("reviewer", "failed"), ("reviewer", "failed")],
+        *[("worker", "verified"), ("reviewer", "verified")],
+        *[("reviewer", "failed"), ("reviewer", "failed")],
     ]
-    assert "(Too short.)" in task.history[0].reason
-    assert "Too short." in (log / "run-a-2.md").read_text()
-    assert "agenthome review approve run-a-2" in task.reason
-    team.approve("run-a-2")
+    assert "(Too short.)" in task.history[0].failures[0]
+    assert "Too short." in (log / "run-a-1.md").read_text()
+    assert "agenthome review approve run-a-1" in task.reason
+    team.approve("run-a-1")
     assert team.run(attempts=2).ok and team.agents() == []
 
 

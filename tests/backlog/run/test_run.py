@@ -57,14 +57,12 @@ def test_a_backlog_lands_in_order_and_leaves_other_agents_alone(workers, team, r
         == "use a list\n"
     )
     assert "inputs/study/reports/findings.md" in (log / "run-a-1_2.md").read_text()
-    assert "signal 9 killed it" in (log / "run-b-2.md").read_text()
+    assert "signal 9 killed it" in (log / "run-b-1.md").read_text()
     assert json.loads((log / "done").read_text())["task"] == "b"
     assert {event.task for event in team.events()} == {None, "study", "a", "b"}
     assert_only(repo, "run-a-1")
     assert json.loads((tmp_path / "notified").read_text())["kind"] == "run_ended"
-    assert (team.restore("run-b-1").worktree / "unsaved.txt").exists()
-    assert team.run().finished == () and listed(team, "run-b-1").state == "ready"
-    assert listed(team, "run-b-1").task is None  # Its attempt failed, but the task has landed.
+    assert (repo / "unsaved.txt").exists() and team.run().finished == ()
 
 
 @pytest.mark.slow
@@ -73,19 +71,16 @@ def test_a_task_is_abandoned_and_can_be_retried(workers, team, repo):
     check = "echo ran > junit.xml; grep right a || { echo not right; false; }"
     team.add_task("3: work a right\n*: work a wrong", id="a", checks=[check])
     team.add_task("*: work b", id="b", after=["a"])
-    team.add_task("1: report 'I could not do it'\n2: lie", id="idle", checks=["true"])
     tasks = cli_json(repo, "run", "--attempts", "2", status=1)["tasks"]
     assert [(t["state"], t["attempts"], t["reason"]) for t in tasks[1:]] == [
         ("queued", 0, "it waits for a (abandoned)"),
-        ("abandoned", 2, "it committed no change, and wrote no report"),
     ]
-    assert "not right" in (log / "run-a-2.md").read_text()
-    assert git(repo, "show", "run-a-1:a") == "wrong"
+    assert "not right" in (log / "run-a-1.md").read_text()
     shown = cli(repo, "task", "show", "a").stdout
-    assert "Attempt 2, by run-a-2: failed" in shown and ".git/agenthome/reports/run-a-2/" in shown
+    assert "Attempts 1 to 2, by run-a-1: failed" in shown and "attempt 1: `echo ran" in shown
+    assert ".git/agenthome/reports/run-a-1/" in shown
     team.retry_task("a")
     team.drop_task("b")
-    team.drop_task("idle")
     assert team.run(attempts=2).ok and (repo / "a").read_text() == "right\n"
 
 
@@ -93,7 +88,7 @@ def test_a_task_is_abandoned_and_can_be_retried(workers, team, repo):
 def test_a_restored_worker_has_its_task_again(workers, team):
     workers()
     for name in "ab":
-        team.add_task("*: exit 1", id=name, checks=[f"grep good {name}"])
+        team.add_task(f"*: echo {name}; exit 1", id=name, checks=[f"grep good {name}"])
     team.run(attempts=1)
     for name in "ab":
         team.restore(f"run-{name}-1")
@@ -115,7 +110,9 @@ def test_a_restored_worker_has_its_task_again(workers, team):
 def test_a_blocked_task_waits_for_a_person_and_the_rest_go_on(workers, team, repo):
     workers()
     team.add_task(
-        '*: case $1 in *"Use red"*) work a ;; *) block "Which colour?" ;; esac', id="a", allow=["a"]
+        '*: case $1 in *"Use red"* | *merge*) resolve; work a ;; *) block "Which colour?" ;; esac',
+        id="a",
+        allow=["a"],
     )
     team.add_task("*: work a", id="b", allow=["a"])
     team.add_task("*: block never", id="c")
@@ -125,8 +122,8 @@ def test_a_blocked_task_waits_for_a_person_and_the_rest_go_on(workers, team, rep
     team.send("run-a-1", "Use red")
     assert team.task("a").state == "queued"
     assert [agent.name for agent in team.agents()] == ["run-a-1"]
-    team.run(attempts=1)
-    assert "conflict in a" in team.task("a").reason  # It went on, from the main that it had.
+    assert team.run(attempts=1).ok
+    assert team.task("a").history[0].conflicts == 1  # It went on, from the main that it had.
 
 
 @pytest.mark.slow
@@ -134,9 +131,10 @@ def test_work_that_undoes_a_change_is_not_landed_and_is_tried_again(workers, tea
     log = workers()
     on_main = "echo x > new; git add new; git commit -qm New"
     person = f"env -i HOME=$HOME PATH=/usr/bin:/bin sh -c 'cd {repo}; {on_main}'"
-    team.add_task(f"1: {person}; git reset --soft main; work a\n2: work a", id="a")
+    put_back = "git cherry-pick main; agenthome task done"
+    team.add_task(f"1: {person}; git reset --soft main; work a\n2: {put_back}", id="a")
     assert team.run(attempts=2).ok and (repo / "new").exists() and (repo / "a").exists()
-    assert "git cherry-pick" in (log / "run-a-2.md").read_text()
+    assert "git cherry-pick" in (log / "run-a-1.md").read_text()
 
 
 @pytest.mark.slow
@@ -295,11 +293,19 @@ def test_a_run_can_be_told_to_go_without_a_check(workers, team, repo):
 def test_a_run_that_could_not_work_is_refused_before_it_makes_anything(workers, team, repo):
     workers()
     team.add_task("x")
-    for options in ({"workers": 0}, {"attempts": 0}, {"timeout": float("nan")}, {"budget": -1}):
-        with raises(2, "usage", f"--{next(iter(options))}"):
+    for options in (
+        {"workers": 0},
+        {"attempts": 0},
+        {"timeout": float("nan")},
+        {"budget": -1},
+        {"max_tokens": 0},
+    ):
+        with raises(2, "usage", f"--{next(iter(options)).replace('_', '-')}"):
             team.run(**options)
     with raises(2, "no_cost", "scripted"):
         team.run(budget=5)
+    with raises(2, "no_cost", "no tokens"):
+        team.run(max_tokens=5)
     with raises(2, "unknown_remote"):
         team.run(submit=True)
     assert len(team.run(dry_run=True).left) == 1
@@ -319,7 +325,8 @@ def test_verified_work_that_is_then_reset_or_merged_by_hand(workers, team, repo)
     assert team.task("a").state == listed(team, "run-a-1").task == "landed"
     team.reset_lease("run-b-1")
     team.run(attempts=1)
-    assert states(team) == {"a": ("landed", 1), "b": ("abandoned", 1)} and team.agents() == []
+    assert states(team) == {"a": ("landed", 1), "b": ("blocked", 1)}
+    assert "changed nothing" in team.task("b").reason
 
 
 @pytest.mark.slow

@@ -32,7 +32,7 @@ def test_with_submit_a_task_waits_for_the_merge_of_the_one_before(workers, team,
 def test_a_submitted_task_never_gets_a_second_branch(workers, team, repo, request):
     workers()
     elsewhere = request.getfixturevalue("elsewhere")
-    team.add_task("*: [ $starts = 1 ] || git merge --no-edit -X theirs main; work a", id="a")
+    team.add_task("*: resolve; work a", id="a")
     team.add_task("*: work b", id="b", after=["a"])
     team.run(submit=True)
     commit(elsewhere, {"a": "theirs"})
@@ -46,13 +46,14 @@ def test_a_submitted_task_never_gets_a_second_branch(workers, team, repo, reques
     git(elsewhere, "fetch", "-q")
     (branch,) = git(elsewhere, "branch", "-r", "--list", "origin/run-*").split()
     git(elsewhere, "push", "-q", "origin", f"{branch}:refs/heads/main")
-    assert team.run(submit=True).ok and states(team)["a"] == ("landed", 2)
+    assert team.run(submit=True).ok and states(team)["a"] == ("landed", 1)
 
 
 @pytest.mark.slow
-def test_after_a_conflict_with_the_remote_the_next_attempt_has_its_main(workers, team, request):
+def test_after_a_conflict_with_the_remote_the_worker_gets_its_main(workers, team, request):
     workers()
     elsewhere = request.getfixturevalue("elsewhere")
     commit(elsewhere, {"a": "theirs\n"})
-    team.add_task(f"1: git -C {elsewhere} push -q; work a\n2: work a", id="a")
-    assert team.run(submit=True, attempts=2).ok
+    team.add_task(f"*: [ $starts != 1 ] || git -C {elsewhere} push -q; resolve; work a", id="a")
+    assert team.run(submit=True, attempts=1).ok
+    assert git(team.path("run-a-1"), "show", "HEAD:a").split() == ["run-a-1", "theirs", "run-a-1"]
