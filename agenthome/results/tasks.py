@@ -3,6 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from agenthome.errors import short_list
+
+
+def what_failed(failures: tuple[str, ...], error_line: str) -> str:
+    """Words for the failing tests of a command, or else for its error."""
+    return f"{short_list(failures, 3)} failed" if failures else error_line
+
 
 @dataclass(frozen=True)
 class Done:
@@ -61,6 +68,12 @@ class CheckRun:
     tail: tuple[str, ...]
     failures: tuple[str, ...] = ()
     """The names of the failing tests, sorted, and at most 20. Empty if its output names none."""
+    error_line: str = ""
+    """The line of its output that best says why it failed."""
+
+    @property
+    def what_failed(self) -> str:
+        return what_failed(self.failures, self.error_line)
 
     @property
     def result(self) -> str:

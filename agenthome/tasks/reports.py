@@ -112,6 +112,8 @@ def markdown(report: Report) -> str:
         ]
     for run in report.checks:
         sections += [f"### Check: {_pass_or_fail(run.ok)}", block(run.command)]
+        if run.failures:
+            sections += ["These tests failed:", "\n".join(f"- {code(n)}" for n in run.failures)]
         sections += [f"It ended with {run.result}. The log is {code(run.log.name)}, and ends:"]
         sections += [block("\n".join(run.tail))]
     if report.warnings:

@@ -27,8 +27,6 @@ from agenthome.sessions.process import environment, ports, project_hooks, tracki
 from agenthome.util import files, trash
 from agenthome.util.value import Value
 
-_MAX_LOG_BYTES = 1 << 20
-
 
 class FailedStep(Value):
     name: str
@@ -55,7 +53,7 @@ def run(agent: Agent, commit: str, check: str, label: str, keep: bool) -> Failed
         if ran.ok:
             return None
         check_run = ran.as_check(script, log)
-        return FailedStep(name, ran.ending, check_run, log.read_bytes()[-_MAX_LOG_BYTES:])
+        return FailedStep(name, ran.ending, check_run, log.read_bytes())
 
     # The check of an earlier call may still be running, if its link was cut.
     with locks.held(context, "check", f"checking {agent.name}", locks.time_for_a_land(context)):

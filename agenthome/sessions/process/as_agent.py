@@ -1,24 +1,30 @@
 """Running a command as an agent: with its environment, its sandbox, a log and a timeout."""
 
 import os
+import selectors
 import subprocess
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
-from agenthome.errors import without_credentials
 from agenthome.project.agent import Agent
 from agenthome.project.site import ProcessId
-from agenthome.project.store import secrets
 from agenthome.results.agents import Command
-from agenthome.results.tasks import CheckRun
+from agenthome.results.tasks import CheckRun, what_failed
 from agenthome.sessions.confinement import sandbox
-from agenthome.sessions.process import environment, tracking
+from agenthome.sessions.process import environment, lifeline, tracking
+from agenthome.sessions.process.failures import Failures
+from agenthome.sessions.process.output import Display, Lines, Log, Tail
 from agenthome.sessions.runtimes import registry
-from agenthome.util import files, text
+from agenthome.util import files
 from agenthome.util.commands import CommandRun
+
+_LOOK_SECONDS = 0.1
+# After a longer gap between two looks, the machine was asleep or this process was suspended.
+_LONGEST_GAP_SECONDS = 1.0
+_CHUNK_BYTES, _MOST_IN_A_PIPE = 1 << 16, 1 << 20
 
 
 class LoggedRun(CommandRun):
@@ -26,16 +32,29 @@ class LoggedRun(CommandRun):
 
     tail: tuple[str, ...] = ()
     failures: tuple[str, ...] = ()
+    error_line: str = ""
     left_running: tuple[ProcessId, ...] = ()
 
     @property
     def summary(self) -> str:
-        last = next((line.strip() for line in reversed(self.tail) if line.strip()), None)
-        return f"{self.ending}: {last:.200}" if last else self.ending
+        what = what_failed(self.failures, self.error_line)
+        return f"{self.ending}: {what}" if what else self.ending
 
     def as_check(self, script: str, log: Path) -> CheckRun:
-        seconds = round(self.seconds, 2)
-        return CheckRun(script, self.ok, self.status, seconds, log, self.tail, self.failures)
+        found = (self.tail, self.failures, self.error_line)
+        return CheckRun(script, self.ok, self.status, round(self.seconds, 2), log, *found)
+
+
+class _TimeAwake:
+    """A stopwatch that must be read often, since it leaves out long gaps."""
+
+    def __init__(self) -> None:
+        self._seconds, self._last = 0.0, time.monotonic()
+
+    def read(self) -> float:
+        last, self._last = self._last, time.monotonic()
+        self._seconds += min(self._last - last, _LONGEST_GAP_SECONDS)
+        return self._seconds
 
 
 def as_agent(agent: Agent, argv: Sequence[str], purpose: str) -> Command:
@@ -56,61 +75,91 @@ def run(
     log: Path | None = None,
     on_line: Callable[[str], object] = lambda line: None,
     stdin: bytes = b"",
+    on_look: Callable[[], object] = lambda: None,
 ) -> LoggedRun:
-    """Run a command until it exits. Secrets are masked in the log, the tail and `on_line`."""
+    """Run a command until it exits. Secrets are masked in all that is kept or shown of its output.
+
+    `on_look` is called several times a second, and can stop the command by raising an error.
+    """
+    clock, lines = _TimeAwake(), Lines(secrets_to_mask)
+    tail, failures, display = Tail(), Failures(command.cwd), Display(on_line, clock.read)
+    with Log(log) as log_file:
+
+        def take(text: str) -> None:
+            for reader in (log_file, tail, failures, display):
+                reader.add(text)
+
+        with _started(command, stdin) as (child, output):
+            for chunk in _follow(child, output, lambda: clock.read() > timeout):
+                if text := lines.completed_by(chunk):
+                    take(text)
+                on_look()
+            status, seconds = child.poll(), clock.read()
+        if text := lines.rest():
+            take(text)
+    display.finish(tail.lines)
+    left_running = tuple(tracking.in_session(child.pid))
+    ran = LoggedRun(status, seconds=seconds, tail=tail.lines, left_running=left_running)
+    if ran.ok:
+        return ran
+    return ran.replace(failures=failures.names, error_line=failures.error_line(tail.lines))
+
+
+@contextmanager
+def _started(command: Command, stdin: bytes) -> Iterator[tuple[subprocess.Popen[bytes], BinaryIO]]:
+    """The command's process and its output. It is stopped if it still runs when the block ends."""
     from tempfile import TemporaryFile
 
-    started, tail = time.monotonic(), deque[str](maxlen=40)
-    if log:
-        files.write(log, "", 0o600)
-    # Files, not pipes: a daemon that the command leaves behind may keep writing to its output.
+    command_id, home = files.random_hex(), Path(command.env["AGENTHOME_HOME"])
+    reading, writing = os.pipe()
     with (
-        TemporaryFile() as output,
+        open(reading, "rb", buffering=0) as output,
+        open(writing, "wb") as childs_end,
         TemporaryFile() as given,
-        open(log or os.devnull, "ab", buffering=0) as log_file,
+        lifeline.held(command_id, home, reading) as announce,
     ):
         os.pwrite(given.fileno(), stdin, 0)
         child = subprocess.Popen(
             command.argv,
             cwd=command.cwd,
-            env=command.env,
+            env={**command.env, tracking.COMMAND_VARIABLE: command_id},
             stdin=given if stdin else subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
+            stdout=childs_end,
+            stderr=childs_end,
             start_new_session=True,
         )
         try:
-            for raw in _follow(child, output.fileno(), started + timeout):
-                plain = text.uncoloured(os.fsdecode(raw))
-                line = without_credentials(secrets.mask(plain, secrets_to_mask))
-                log_file.write(files.as_bytes(line + "\n"))
-                tail.append(line)
-                on_line(line)
+            announce(child.pid)
+            childs_end.close()
+            yield child, output
         finally:
-            status = child.poll()
-            if status is None:
-                home, leader = Path(command.env["AGENTHOME_HOME"]), tracking.identify(child.pid)
-                mark = command.env[tracking.MARK_VARIABLE]
-                tracking.terminate(mark, home, [leader] if leader else [])
+            if not _is_readable(output, 0) or output.read(1):
+                lifeline.discard_rest(reading)
+            if child.poll() is None:
+                lifeline.stop(command_id, home, child.pid)
                 child.wait()
-    seconds = time.monotonic() - started
-    left_running = tuple(tracking.in_session(child.pid))
-    return LoggedRun(status, seconds=seconds, tail=tuple(tail), left_running=left_running)
 
 
-def _follow(child: subprocess.Popen[bytes], output: int, deadline: float) -> Iterator[bytes]:
-    position, partial_line, finished = 0, b"", False
-    while not finished:
-        with suppress(subprocess.TimeoutExpired):
-            child.wait(0.1)
-        finished = child.returncode is not None or time.monotonic() > deadline
-        size = os.fstat(output).st_size
-        if time.monotonic() > deadline:  # The command may print faster than we can read.
-            size = min(size, position + (1 << 20))
-        while position < size:
-            chunk = os.pread(output, 1 << 16, position)
-            position += len(chunk) or size
-            *lines, partial_line = (partial_line + chunk).split(b"\n")
-            yield from (line.rstrip(b"\r") for line in lines)
-    if partial_line:
-        yield partial_line
+def _follow(
+    child: subprocess.Popen[bytes], output: BinaryIO, is_late: Callable[[], bool]
+) -> Iterator[bytes]:
+    """What the command prints until it exits or is late, with an empty chunk for each pause."""
+    while child.poll() is None and not is_late():
+        if not _is_readable(output, _LOOK_SECONDS):
+            yield b""
+        elif chunk := output.read(_CHUNK_BYTES):
+            yield chunk
+        else:  # It has closed its output.
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(_LOOK_SECONDS)
+            yield b""
+    left = _MOST_IN_A_PIPE  # A daemon may go on printing.
+    while left > 0 and _is_readable(output, 0) and (chunk := output.read(_CHUNK_BYTES)):
+        left -= len(chunk)
+        yield chunk
+
+
+def _is_readable(output: BinaryIO, within_seconds: float) -> bool:
+    with selectors.DefaultSelector() as selector:
+        selector.register(output, selectors.EVENT_READ)
+        return bool(selector.select(within_seconds))

@@ -1,6 +1,7 @@
 """Running the commands in a project's settings: the hooks, and the check before landing."""
 
 import json
+import threading
 from pathlib import Path
 
 from agenthome.errors import FailedError
@@ -21,6 +22,10 @@ from agenthome.util.text import now
 NAMES = ("identity_create", "setup", "teardown", "identity_delete")
 """The hooks that run when an agent is added or retired."""
 
+LEAD_IS_GONE = threading.Event()
+"""Set on a host once the link to the lead has closed. A check then stops, and a hook goes on."""
+
+_CHECKS = ("check", "land.check")
 _RUN_AGENTS_CODE = ("setup", "teardown", "land.check")
 # Poetry keeps a virtualenv in its cache, which a sandbox cannot write.
 _POETRY_IN_SANDBOX = {"POETRY_CACHE_DIR": "/tmp/poetry", "POETRY_VIRTUALENVS_IN_PROJECT": "true"}
@@ -92,9 +97,13 @@ def run_and_track(
     def show(line: str) -> None:
         agent.context.emit(Event("output", line, agent.name))
 
+    def require_lead() -> None:
+        if purpose in _CHECKS and LEAD_IS_GONE.is_set():
+            raise FailedError("link_lost", "the lead is gone", "Run the same command again.")
+
     to_mask = secrets.to_mask_for(agent.store, agent.home)
     timeout = _NOTIFY_SECONDS if purpose == "notify" else agent.context.settings.command_timeout
-    outcome = as_agent.run(command, timeout, to_mask, log, show, stdin)
+    outcome = as_agent.run(command, timeout, to_mask, log, show, stdin, require_lead)
     tracking.remember(agent, purpose, outcome.left_running)
     return outcome
 

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 # The environment variable that marks an agent's processes. Children inherit it, so it also
 # identifies a daemon that has left its parent and its session.
 MARK_VARIABLE = "AGENTHOME_RUN"
+# This one differs for each run of a command, so that stopping one run spares the next.
+COMMAND_VARIABLE = "AGENTHOME_COMMAND"
 WINDOW_FILE = "launch.json"
 
 _GRACE_SECONDS = 5.0
@@ -107,7 +109,9 @@ def in_session(session: int) -> list[ProcessId]:
     return _scan(identify_member)
 
 
-def terminate(prefix: str, home: Path, known: Collection[ProcessId]) -> None:
+def terminate(
+    prefix: str, home: Path, known: Collection[ProcessId], variable: str = MARK_VARIABLE
+) -> None:
     """Stop the known processes, those whose mark starts with `prefix`, and all their children.
 
     They get SIGTERM and SIGHUP first, and SIGKILL after a grace period. `home` is the home of the
@@ -117,7 +121,8 @@ def terminate(prefix: str, home: Path, known: Collection[ProcessId]) -> None:
 
     signalled: set[Process] = set()
     for signals in ((signal.SIGTERM, signal.SIGHUP), (signal.SIGKILL,), (signal.SIGKILL,)):
-        targets = _matching_processes(prefix, home, known) | set(filter(_is_running, signalled))
+        targets = _matching_processes(variable, prefix, home, known)
+        targets.update(filter(_is_running, signalled))
         if not targets:
             return
         signalled.update(targets)
@@ -131,7 +136,9 @@ def terminate(prefix: str, home: Path, known: Collection[ProcessId]) -> None:
         raise FailedError("stop_failed", f"could not stop process {short_list(survivors)}", hint)
 
 
-def _matching_processes(prefix: str, home: Path, known: Collection[ProcessId]) -> set["Process"]:
+def _matching_processes(
+    variable: str, prefix: str, home: Path, known: Collection[ProcessId]
+) -> set["Process"]:
     alive = _processes(known)
     sessions = set()
     for process in alive:
@@ -146,7 +153,7 @@ def _matching_processes(prefix: str, home: Path, known: Collection[ProcessId]) -
         # If the process's home no longer exists, the repo was moved, and the process still counts.
         started_in = env.get("AGENTHOME_HOME", "")
         is_here = started_in == str(home) or not os.path.exists(Path(started_in, identity.FILE))
-        return process if env.get(MARK_VARIABLE, "").startswith(prefix) and is_here else None
+        return process if env.get(variable, "").startswith(prefix) and is_here else None
 
     matches = _with_children([*alive, *_scan(member)])
     return {process for process in matches if process.pid != os.getpid() and _is_running(process)}
