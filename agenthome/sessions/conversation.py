@@ -24,6 +24,8 @@ class Conversation(Value):
     used_in_all: Usage | None = None
     """By all of the agent's conversations. Its cost is only what was billed."""
     denials: tuple[Denial, ...] = ()
+    unreported: Usage | None = None
+    """The part of `used_in_all` that was counted since the runtime's last report."""
 
 
 # A damaged file must not keep the agent from starting.
@@ -38,16 +40,32 @@ def remember(agent: Agent, conversation_id: str | None) -> None:
     """With None, the next start is a new conversation."""
     stored = load(agent)
     if stored.id != conversation_id:
-        CONVERSATION.save(agent.state_folder, stored.replace(id=conversation_id, used=None))
+        fresh = stored.replace(id=conversation_id, used=None, unreported=None)
+        CONVERSATION.save(agent.state_folder, fresh)
+
+
+def add_unreported(agent: Agent, usage: Usage, *, is_billed: bool) -> None:
+    """Count usage now that the runtime will report later, unless it is killed."""
+    stored, billed = load(agent), usage if is_billed else Usage(usage.tokens)
+    unreported = _sum(stored.unreported or Usage(), billed)
+    in_all = _sum(stored.used_in_all or Usage(), billed)
+    CONVERSATION.save(agent.state_folder, stored.replace(unreported=unreported, used_in_all=in_all))
 
 
 def add_usage(agent: Agent, usage: Usage, *, is_running_total: bool, is_billed: bool) -> None:
+    """Take a runtime's report, in the place of as many unreported tokens as it has.
+
+    Any more stay counted: the runtime forgot them when it was killed, or leaves its subagents out.
+    """
     stored = load(agent)
     if is_running_total and stored.used and stored.used.tokens <= usage.tokens:
-        usage = _sum(usage, stored.used, sign=-1)
+        usage = difference(usage, stored.used)
     billed = usage if is_billed else Usage(usage.tokens)
     used, in_all = _sum(stored.used or Usage(), usage), _sum(stored.used_in_all or Usage(), billed)
-    CONVERSATION.save(agent.state_folder, stored.replace(used=used, used_in_all=in_all))
+    if stored.unreported:
+        in_all = difference(in_all, _part_of(stored.unreported, usage.tokens))
+    updated = stored.replace(used=used, used_in_all=in_all, unreported=None)
+    CONVERSATION.save(agent.state_folder, updated)
 
 
 def add_denial(agent: Agent, denial: Denial) -> None:
@@ -66,6 +84,16 @@ def denied(context: Context, attempt: Attempt) -> tuple[str, ...]:
     calls = [denial.command for denial in stored.denials if denial.key == attempt.baseline.key]
     # A host may have written them.
     return tuple(cut(context.masked(call), MAX_CALL) for call in calls[:_MAX_FOR_AN_ATTEMPT])
+
+
+def difference(one: Usage, other: Usage) -> Usage:
+    return _sum(one, other, sign=-1)
+
+
+def _part_of(whole: Usage, tokens: int) -> Usage:
+    if tokens >= whole.tokens:
+        return whole
+    return Usage(tokens, whole.cost_usd and whole.cost_usd * tokens / whole.tokens)
 
 
 def _sum(one: Usage, other: Usage, sign: int = 1) -> Usage:

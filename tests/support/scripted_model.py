@@ -4,12 +4,13 @@ Usage: scripted_model.py PORT FOLDER. Each request is saved in FOLDER.
 
 A step is written `[[run COMMAND]]`, `[[write PATH]]`, `[[escalate COMMAND]]` or `[[fail STATUS]]`.
 A command of several lines is written as a JSON string.
-With Anthropic's API, `[[call TOOL JSON]]` calls any tool.
+With Anthropic's API or OpenAI's, `[[call TOOL JSON]]` calls any tool.
 If a prompt has no steps but names a Markdown file, the model reads that file and follows the steps
 in it. After its last step it says "All done.", unless that step is `[[say TEXT]]`.
 
 While a file `outage` is beside FOLDER, requests fail. It has a JSON object with the arguments of
 `Handler.fail`. With `when`, only the requests that have that text in their path or headers fail.
+A file `usage` there has a JSON object with more counts for the answers of Anthropic's API.
 """
 
 import json
@@ -90,11 +91,14 @@ class Anthropic:
             block = {"type": "tool_use", "id": new_id("toolu_"), "name": tool["name"], "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
         usage = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT}
+        with suppress(FileNotFoundError):
+            usage |= json.loads(Path(sys.argv[2]).with_name("usage").read_text())
         reply = {"id": new_id("msg_"), "type": "message", "role": "assistant", "content": []}
         ending = {"stop_reason": "end_turn" if block["type"] == "text" else "tool_use"}
+        so_far = {**usage, "output_tokens": 1}  # As in the real API, the count comes at the end.
         yield {
             "type": "message_start",
-            "message": {**reply, "model": request["model"], "usage": usage},
+            "message": {**reply, "model": request["model"], "usage": so_far},
         }
         yield {"type": "content_block_start", "index": 0, "content_block": block}
         yield {"type": "content_block_delta", "index": 0, "delta": delta}
@@ -139,6 +143,11 @@ class OpenAI:
         elif verb == "write":
             patch = f"*** Begin Patch\n*** Add File: {argument}\n+{file_content()}*** End Patch\n"
             item = {"type": "custom_tool_call", "name": "apply_patch", "input": patch}
+        elif verb == "call":
+            tool, arguments = argument.split(" ", 1)
+            namespace, _, name = tool.rpartition(".")
+            item = {"type": "function_call", "name": name, "arguments": arguments}
+            item |= {"namespace": namespace} if namespace else {}
         else:
             arguments = {"cmd": f"cat '{argument}'" if verb == "read" else argument}
             if verb == "escalate":

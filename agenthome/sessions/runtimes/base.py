@@ -111,6 +111,22 @@ class RunEvent(Value):
     """The runtime's word for what pays from here on, which `Adapter.is_subscription` reads."""
 
 
+class Counted(Value):
+    """The usage in one entry of a transcript."""
+
+    usage: Usage
+    answer: str | None = None
+    """The id of the model's answer that used it. None for a total, such as a turn ends with."""
+
+
+class Transcripts(Value):
+    """The files in which a runtime records a conversation, with a JSON object on each line."""
+
+    find: Callable[[Command, str], Iterable[Path]]
+    """Gets the conversation's id. Its subagents' files come first."""
+    read: Callable[[dict[str, Any]], Counted | None]
+
+
 class Account(Value):
     """What pays for a runtime's work."""
 
@@ -148,6 +164,8 @@ class Adapter(Value):
     """Replaces `loading` in a resume. If it is set, the first prompt of a resume is typed."""
     usage_is_running_total: bool = False
     """Whether a resumed run's usage includes the conversation's earlier runs."""
+    transcripts: Transcripts | None = None
+    """Where to read the usage meanwhile, if a run reports that only at the end of a turn."""
     reports_cost: bool = False
     own_sandbox: OwnSandbox | None = None
     """Without one, an unattended launch goes in agenthome's sandbox."""

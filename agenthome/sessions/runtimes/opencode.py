@@ -22,9 +22,8 @@ def _configure(agent: Agent, launch: Launch) -> Launch:
     folders = ["*"]
     if not launch.confined_by:
         commands, folders = allowed.for_agent(agent).commands, [f"{agent.home}/*"]
-    plugin = hooks.write_plugin(
-        agent, "opencode.js", allow=commands, ask=allowed.ASK, folders=folders
-    )
+    rules = {"allow": commands, "ask": allowed.ASK, "folders": folders}
+    plugin = hooks.write_plugin(agent, "opencode.js", headless=launch.mode.headless, **rules)
     config = load.parse(launch.command.env.get(_CONFIG_VARIABLE) or "{}", ".json", _CONFIG_VARIABLE)
     # The variable may come from a coordinating agent, and name that agent's plugin.
     others = [entry for entry in config.get("plugin", []) if identity.RUNTIME not in entry]

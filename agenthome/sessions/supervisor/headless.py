@@ -1,6 +1,7 @@
 """Reading a headless run's JSON: showing it as text, and recording what it used and was denied."""
 
 import json
+import threading
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,11 +15,14 @@ from agenthome.sessions import conversation
 from agenthome.sessions.confinement import refusals
 from agenthome.sessions.conversation import Denial
 from agenthome.sessions.runtimes.base import Adapter, ConfinedBy, RunEvent
+from agenthome.sessions.supervisor.meter import Meter
+from agenthome.util import parallel
 from agenthome.util.text import cut, now, printable
 
 # Time for a runtime to exit by itself, or to wake its model for a command that has just ended.
 _SECONDS_TO_LINGER = 5
 _MAX_REFUSED_CALL = 80
+_METER_SECONDS = 1
 
 
 class HeadlessRun:
@@ -36,7 +40,8 @@ class HeadlessRun:
         self._calls: dict[str, str] = {}
         self._began = now()
         self._idle_since: float | None = None
-        self._is_billed = True
+        self._meter = Meter(agent, adapter, command)
+        self._storing = threading.Lock()
         self.has_started = self.has_answered = False
         self.denied = denied
         self.error: str | None = None
@@ -44,13 +49,22 @@ class HeadlessRun:
 
     def read(self, lines: Iterable[bytes]) -> None:
         """This reads to the end whatever happens, or the runtime would block on a full pipe."""
-        for line in lines:
-            with suppress(OSError, AgenthomeError):
-                try:
-                    for event in self._adapter.read_event(json.loads(line)):
-                        self._take(event)
-                except (ValueError, LookupError, TypeError, AttributeError):
-                    _show(line.decode(errors="replace"))  # It is not in the form that we know.
+        with parallel.repeating(self._follow_usage, _METER_SECONDS):
+            for line in lines:
+                with self._storing, suppress(OSError, AgenthomeError):
+                    self._read_line(line)
+        self._follow_usage()
+
+    def _read_line(self, line: bytes) -> None:
+        try:
+            for event in self._adapter.read_event(json.loads(line)):
+                self._take(event)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            _show(line.decode(errors="replace"))  # It is not in the form that we know.
+
+    def _follow_usage(self) -> None:
+        with self._storing, suppress(AgenthomeError):
+            self._meter.follow()
 
     def is_lingering(self) -> bool:
         """Whether it has finished, and only a background command keeps it from exiting.
@@ -69,18 +83,16 @@ class HeadlessRun:
     def _take(self, event: RunEvent) -> None:
         if event.turn == "going":
             self._idle_since = self.error = self.outage = None
+            self._meter.is_following = True
         elif event.turn == "over":
             self._idle_since = time.monotonic()
         if event.conversation:
             conversation.remember(self._agent, event.conversation)
-            self.has_started = True
+            self._meter.conversation, self.has_started = event.conversation, True
         if event.payer:
-            self._is_billed = not self._adapter.is_subscription(self._command, event.payer)
+            self._meter.is_billed = not self._adapter.is_subscription(self._command, event.payer)
         if event.usage:
-            is_total = self._adapter.usage_is_running_total
-            conversation.add_usage(
-                self._agent, event.usage, is_running_total=is_total, is_billed=self._is_billed
-            )
+            self._meter.take_report(event.usage)
         if event.call:
             self._take_call(event.call, event)
         if event.denied:

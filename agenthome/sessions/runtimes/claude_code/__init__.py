@@ -5,6 +5,7 @@ from agenthome.sessions.runtimes.claude_code import account
 from agenthome.sessions.runtimes.claude_code.configure import configure
 from agenthome.sessions.runtimes.claude_code.events import read_event
 from agenthome.sessions.runtimes.claude_code.observe import observe
+from agenthome.sessions.runtimes.claude_code.transcripts import TRANSCRIPTS
 
 RUNTIME = Runtime(
     ("claude",),
@@ -22,6 +23,7 @@ RUNTIME = Runtime(
         observe,
         own_sandbox=OwnSandbox(("socat",)),
         usage_is_running_total=True,
+        transcripts=TRANSCRIPTS,
         reports_cost=True,
         find_account=account.find,
         sign_in="claude auth login",

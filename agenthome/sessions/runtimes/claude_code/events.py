@@ -72,9 +72,13 @@ def _read_result(event: dict[str, Any]) -> Iterator[RunEvent]:
         yield RunEvent(error=message, outage=_outage_in(event, message))
     for call in event["permission_denials"]:
         yield RunEvent(denied=describe_call(call["tool_name"], call["tool_input"]))
+    usage = Usage(tokens_in(event["modelUsage"]), event["total_cost_usd"])
+    yield RunEvent(usage=usage, turn="over")
+
+
+def tokens_in(by_model: dict[str, Any]) -> int:
     counts = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
-    tokens = sum(model[key] for model in event["modelUsage"].values() for key in counts)
-    yield RunEvent(usage=Usage(tokens, event["total_cost_usd"]), turn="over")
+    return sum(model[key] for model in by_model.values() for key in counts)
 
 
 def _outage_in(result: dict[str, Any], message: str) -> Outage | None:

@@ -5,6 +5,7 @@ from agenthome.sessions.runtimes.codex import account
 from agenthome.sessions.runtimes.codex.configure import configure
 from agenthome.sessions.runtimes.codex.events import read_event
 from agenthome.sessions.runtimes.codex.observe import observe
+from agenthome.sessions.runtimes.codex.transcripts import TRANSCRIPTS
 
 RUNTIME = Runtime(
     ("codex",),
@@ -18,6 +19,7 @@ RUNTIME = Runtime(
         observe,
         own_sandbox=OwnSandbox((), ("sandbox", "-c", 'default_permissions=":read-only"', "--")),
         usage_is_running_total=True,
+        transcripts=TRANSCRIPTS,
         find_account=account.find,
         sign_in="codex login",
     ),
