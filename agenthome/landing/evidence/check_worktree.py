@@ -27,8 +27,6 @@ from agenthome.sessions.process import environment, ports, project_hooks, tracki
 from agenthome.util import files, trash
 from agenthome.util.value import Value
 
-_MAX_LOG_BYTES = 1 << 20
-
 
 class FailedStep(Value):
     name: str
@@ -54,8 +52,8 @@ def run(agent: Agent, commit: str, check: str, label: str, keep: bool) -> Failed
         ran = project_hooks.run_script(checker, name, script, checker.worktree, log)
         if ran.ok:
             return None
-        check_run = CheckRun(script, False, ran.status, round(ran.seconds, 2), log, ran.tail)
-        return FailedStep(name, ran.ending, check_run, log.read_bytes()[-_MAX_LOG_BYTES:])
+        check_run = ran.as_check(script, log)
+        return FailedStep(name, ran.ending, check_run, log.read_bytes())
 
     # The check of an earlier call may still be running, if its link was cut.
     with locks.held(context, "check", f"checking {agent.name}", locks.time_for_a_land(context)):
