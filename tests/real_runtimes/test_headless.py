@@ -1,7 +1,9 @@
 """Real runtimes with nobody at the keyboard: what they can do, and what they are refused."""
 
+import os
+
 import pytest
-from helpers import commit, configure, git, script, sh
+from helpers import NPM_PROGRAMS, commit, configure, git, script, sh
 from lab import DELIVER, RUNTIMES
 
 from agenthome.sessions import window
@@ -109,6 +111,16 @@ def test_unconfined_a_deny_rule_wins_and_nothing_more_than_a_check_is_allowed(la
     call = "run_shell" if runtime == "gemini" else "mkdir"
     assert call in ended.activity_detail.partition("it was denied")[2]
     assert window.session(lab.handle()).was_denied
+
+
+def test_codex_is_started_again_if_its_own_sandboxes_collide(lab):
+    words = "bwrap: Can't bind mount tmpfile on private.txt: Unable to mount source on destination"
+    fail_once = f'[ "$1" = exec ] && mkdir {lab.folder}/tried && echo "{words}" >&2 && exit 1'
+    script(lab.folder / "bin/codex", f'{fail_once}\nexec {NPM_PROGRAMS}/codex "$@"')
+    lab.env = {"PATH": f"{lab.folder}/bin:{os.environ['PATH']}"}
+    lab.start("codex", DELIVER, "--headless")
+    assert lab.until_agent(activity="stopped").task == "delivered", lab.team.logs("ana")
+    assert "bwrap: " in lab.team.logs("ana")
 
 
 def test_unconfined_codex_can_lock_refs_but_not_write_mains_files_or_the_store(lab):

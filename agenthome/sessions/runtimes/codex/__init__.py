@@ -20,6 +20,9 @@ RUNTIME = Runtime(
         own_sandbox=OwnSandbox((), ("sandbox", "-c", 'default_permissions=":read-only"', "--")),
         usage_is_running_total=True,
         transcripts=TRANSCRIPTS,
+        # It starts several sandboxes at once to read its instructions. If the user's profile denies
+        # a path that is missing, one can remove the placeholder that another is about to mount on.
+        start_race=("bwrap: Can't ", "in mount table"),
         find_account=account.find,
         sign_in="codex login",
     ),
