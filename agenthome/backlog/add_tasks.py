@@ -27,6 +27,8 @@ class Changes(Value):
     skipped: tuple[SkippedItem, ...] = ()
     unwanted: tuple[str, ...] = ()
     """The tasks from an earlier import that are no longer work."""
+    finished: frozenset[str] = frozenset()
+    """Those of them that are done, and so let the tasks after them start."""
     wanted_again: frozenset[str] = frozenset()
     sets_places: bool = False
     """Whether the tasks that are there already are put in the order of `specs` too."""
@@ -84,18 +86,19 @@ def plan(context: Context, changes: Changes, tasks: dict[str, Task]) -> Plan:
         elif task.spec != spec:
             too_late.append(task_id)
         wanted[task_id] = task.replace(order=place)
-    dropped = _dropped(context, [existing[task_id] for task_id in changes.unwanted])
-    backlog = existing | wanted | dropped
+    ended = _ended(context, [existing[task_id] for task_id in changes.unwanted], changes.finished)
+    backlog = existing | wanted | ended
     definition.check_size(sum(task.is_to_do for task in backlog.values()))
     changed = {i: task.spec for i, task in wanted.items() if task != existing.get(i)}
     order = definition.check_order(changed, {i: task.spec for i, task in existing.items()})
     if too_late:
         context.warn(f"not changed, since work has begun or is done: {short_list(too_late)}")
     to_do = (task for task in backlog.values() if task.is_to_do)
-    if stuck := [task.id for task in to_do if not dropped.keys().isdisjoint(task.spec.after)]:
+    dropped = ended.keys() - changes.finished
+    if stuck := [task.id for task in to_do if not dropped.isdisjoint(task.spec.after)]:
         context.warn(f"these come after a task that is dropped: {short_list(stuck)}")
-    result = _result(wanted, existing, tuple(dropped), changes.skipped)
-    return Plan(result, [*dropped.values(), *(wanted[task_id] for task_id in order)])
+    result = _result(wanted, existing, ended, changes.skipped)
+    return Plan(result, [*ended.values(), *(wanted[task_id] for task_id in order)])
 
 
 def write(context: Context, planned: Plan) -> None:
@@ -104,7 +107,8 @@ def write(context: Context, planned: Plan) -> None:
         task_store.save(context, task)
     result, goals = planned.result, {task.id: task.spec.goal for task in planned.to_save}
     queued = (*result.added, *result.updated)
-    for kind, ids in ((EventKind.QUEUED, queued), (EventKind.DROPPED, result.dropped)):
+    kinds = (EventKind.QUEUED, EventKind.CLOSED, EventKind.DROPPED)
+    for kind, ids in zip(kinds, (queued, result.closed, result.dropped), strict=True):
         if len(ids) == 1:
             events.append(context, kind, goals[ids[0]], task=ids[0])
         elif ids:
@@ -113,9 +117,8 @@ def write(context: Context, planned: Plan) -> None:
 
 def _store(context: Context, specs: dict[str, TaskSpec], *, dry_run: bool) -> Imported:
     with editing(context, dry_run=dry_run) as tasks:
-        for task_id in (
-            specs.keys() & tasks.keys()
-        ):  # Giving an issue's task a check keeps its issue.
+        # Giving an issue's task a check keeps its issue.
+        for task_id in specs.keys() & tasks.keys():
             specs[task_id] = specs[task_id].replace(issue=tasks[task_id].spec.issue)
         planned = plan(context, Changes(specs), tasks)
         if not dry_run:
@@ -132,20 +135,21 @@ def _places(changes: Changes, existing: dict[str, Task]) -> dict[str, int]:
     return places
 
 
-def _dropped(context: Context, unwanted: list[Task]) -> dict[str, Task]:
+def _ended(context: Context, unwanted: list[Task], finished: frozenset[str]) -> dict[str, Task]:
     if under_way := [task.id for task in unwanted if task.open_attempts]:
         advice = "To stop them, use `agenthome task drop`"
         context.warn(
             f"these are no longer to do, but have begun: {short_list(under_way)}. {advice}"
         )
-    idle = (task for task in unwanted if not has_begun(task) and task.given_up != "dropped")
-    return {task.id: task.replace(given_up="dropped") for task in idle}
+    idle = (task for task in unwanted if not (has_begun(task) or task.is_done))
+    ended = ((t, t.replace(given_up="closed" if t.id in finished else "dropped")) for t in idle)
+    return {new.id: new for old, new in ended if new != old}
 
 
 def _result(
     wanted: dict[str, Task],
     existing: dict[str, Task],
-    dropped: tuple[str, ...],
+    ended: dict[str, Task],
     skipped: tuple[SkippedItem, ...],
 ) -> Imported:
     """A task that has only moved in the queue counts as unchanged."""
@@ -158,7 +162,9 @@ def _result(
         else:
             unchanged.append(task_id)
     tasks = tuple(ImportedTask(t.id, t.spec.goal, t.spec.after) for t in wanted.values())
-    return Imported(tuple(added), tuple(updated), tuple(unchanged), dropped, skipped, tasks)
+    closed = tuple(task_id for task_id, task in ended.items() if task.is_done)
+    dropped = tuple(task_id for task_id, task in ended.items() if not task.is_done)
+    return Imported(tuple(added), tuple(updated), tuple(unchanged), closed, dropped, skipped, tasks)
 
 
 def _require_free_ids(specs: dict[str, TaskSpec], tasks: dict[str, Task]) -> None:

@@ -12,11 +12,11 @@ _MAX_TITLE = 60
 
 
 def summary(result: "agenthome.Imported", *, dry_run: bool) -> Iterator[Output]:
-    verbs = ("Added", "Updated", "Dropped")
+    verbs = ("Added", "Updated", "Closed", "Dropped")
     if dry_run:
-        verbs = ("Would add", "Would update", "Would drop")
+        verbs = ("Would add", "Would update", "Would close", "Would drop")
         yield from _understood(result)
-    groups = (result.added, result.updated, result.dropped, result.unchanged)
+    groups = (result.added, result.updated, result.closed, result.dropped, result.unchanged)
     for verb, ids in zip((*verbs, "Did not change"), groups, strict=True):
         if ids:
             yield f"{verb} {count(len(ids), 'task')}: {short_list(ids)}"

@@ -11,11 +11,10 @@ from agenthome.hosts import mirror
 from agenthome.hosts.link.protocol import Snapshot
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.task import TaskState
+from agenthome.project.task import Size, TaskState
 from agenthome.results.agents import AgentSummary
 from agenthome.tasks import unlanded
 from agenthome.tasks.agent_status import with_size, with_task
-from agenthome.tasks.unlanded import Size
 
 
 def describe_all(

@@ -6,7 +6,7 @@ Nothing here touches the disk, and no state is ever stored.
 from collections.abc import Collection, Mapping
 from enum import StrEnum
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import field
 
@@ -113,7 +113,7 @@ class Signal(Value):
     note: str
 
 
-class Size(Value):
+class Size(NamedTuple):
     files: int
     added: int
     removed: int

@@ -28,8 +28,10 @@ class Imported:
     added: tuple[str, ...]
     updated: tuple[str, ...]
     unchanged: tuple[str, ...]
+    closed: tuple[str, ...] = ()
+    """From an earlier import. Their items have since been ticked, or their issues closed."""
     dropped: tuple[str, ...] = ()
-    """From an earlier import. They have since been ticked, removed or closed."""
+    """From an earlier import. Their items have since been removed, or are skipped."""
     skipped: tuple[SkippedItem, ...] = ()
     tasks: tuple[ImportedTask, ...] = ()
     """Those that were added, updated or unchanged, in their order."""

@@ -70,10 +70,18 @@ class CheckRun:
     """The names of the failing tests, sorted, and at most 20. Empty if its output names none."""
     error_line: str = ""
     """The line of its output that best says why it failed."""
+    flaky: str | None = None
+    """If it passed only the second time, how it failed the first."""
 
     @property
     def what_failed(self) -> str:
         return what_failed(self.failures, self.error_line)
+
+    @property
+    def summary(self) -> str:
+        """For one that failed."""
+        ending = "timed out" if self.status is None else f"exited with status {self.status}"
+        return f"`{self.command}` {ending}" + (f": {self.what_failed}" if self.what_failed else "")
 
     @property
     def result(self) -> str:

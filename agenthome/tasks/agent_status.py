@@ -11,6 +11,7 @@ from agenthome.git import refs
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.store import agent_changes, submissions
+from agenthome.project.task import Size
 from agenthome.results.agents import AgentSummary
 from agenthome.sessions import messages, window
 from agenthome.tasks import observe, unlanded
@@ -78,7 +79,7 @@ def _with_disk_state(agent: Agent, summary: AgentSummary, branch: _Branch | None
     return replace(summary, changed=len(status.uncommitted))
 
 
-def with_size(summary: AgentSummary, size: unlanded.Size) -> AgentSummary:
+def with_size(summary: AgentSummary, size: Size) -> AgentSummary:
     return replace(summary, files=size.files, added=size.added, removed=size.removed)
 
 

@@ -1,20 +1,22 @@
 """Storing a verdict on a delivery, and sending one that failed back to its agent."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from agenthome.agents import send
-from agenthome.errors import short_list
+from agenthome.errors import FailedError, short_list
+from agenthome.git import line_counts
 from agenthome.git.status import Status
 from agenthome.project.agent import Agent
 from agenthome.project.site import at_site
 from agenthome.project.store import events, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.task_store import Assignment
-from agenthome.project.task import Signal, Verdict
+from agenthome.project.task import Signal, Size, Verdict
 from agenthome.results.tasks import CheckRun, Finding, Report
 from agenthome.sessions import messages
-from agenthome.tasks import brief, observe, reports
+from agenthome.tasks import brief, observe, reports, unlanded
 from agenthome.util.text import block, code, cut
 
 _HEADING = ("## Your last delivery failed", "Fix this, then run `agenthome task done` again.")
@@ -35,7 +37,12 @@ def conclude(
     failure = None if report.ok else _reason(report)
     commit = report.end if report.changed else None
     verdict = Verdict(signal, work_digest, report.path, failure, commit, is_rejection)
+    if report.ok and commit:
+        verdict = verdict.replace(size=_size(agent, assignment, report, commit))
     _set_verdicts(agent, assignment, (*earlier, verdict))
+    flaky = [run.flaky for run in report.checks if run.flaky]
+    if flaky and not task_store.has_only_copies(agent):
+        task_store.note_flaky(agent.context, assignment.task, agent.name, flaky)
     summary = short_list(report.failures, between="; ") or "the delivery passed"
     kind = EventKind.VERIFIED if report.ok else EventKind.FAILED
     events.append_for(agent, kind, summary, assignment.task.id)
@@ -45,6 +52,17 @@ def conclude(
         is_news = all((old.signal, old.failure) != (signal, failure) for old in earlier)
         _explain_in_brief(agent, explain(report.findings, report.checks), key if is_news else None)
     return report
+
+
+def _size(agent: Agent, assignment: Assignment, report: Report, commit: str) -> Size | None:
+    """None if a host has not sent the commit."""
+    with suppress(FailedError):
+        if assignment.earlier and report.start:  # Their work is on the branch too.
+            counts = line_counts.between(agent.repo, report.start, commit)
+            return unlanded.total([count for count in counts if count.path in report.changed])
+        for found in unlanded.commits(agent.repo, [commit], agent.target_tip()).values():
+            return found.size
+    return None
 
 
 def _set_verdicts(agent: Agent, assignment: Assignment, new: tuple[Verdict, ...]) -> None:
@@ -131,11 +149,7 @@ def _reason(report: Report) -> str:
         for f in failed
         if f.subject != "land" or not report.checks
     ]
-    for run in (run for run in report.checks if not run.ok):
-        ending = "timed out" if run.status is None else f"exited with status {run.status}"
-        reasons.append(
-            f"`{run.command}` {ending}" + (f": {run.what_failed}" if run.what_failed else "")
-        )
+    reasons += [run.summary for run in report.checks if not run.ok]
     return short_list(reasons, between="; ")
 
 

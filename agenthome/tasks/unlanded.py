@@ -16,6 +16,7 @@ from agenthome.git.objects import as_lines
 from agenthome.git.runner import MAX_PATHSPECS, Env, git
 from agenthome.git.status import Status
 from agenthome.project.store import snapshots
+from agenthome.project.task import Size
 from agenthome.util import parallel
 
 _NAMES = ("-r", "-z", "--name-only", "--no-renames")
@@ -25,12 +26,6 @@ _PATCHES = ("-p", "-U0", "--no-renames", "--no-color", "--no-ext-diff", "--no-te
 _CHANGED_LINE = re.compile(rb"^(?!\+\+\+ |--- )[+-][^\w\n]*\w.*", re.MULTILINE)
 
 
-class Size(NamedTuple):
-    files: int
-    added: int
-    removed: int
-
-
 class Commits(NamedTuple):
     start: str
     """The newest commit of the branch whose work the target has, in whatever form."""
@@ -38,7 +33,7 @@ class Commits(NamedTuple):
 
     @property
     def size(self) -> Size:
-        return _total(self.counts)
+        return total(self.counts)
 
 
 class _Diverged(NamedTuple):
@@ -66,10 +61,10 @@ def with_uncommitted(committed: Commits, worktree: Path, status: Status) -> Size
     untracked = sorted(status.untracked)
     read, unread = untracked[: snapshots.MAX_FILES], untracked[snapshots.MAX_FILES :]
     new = (line_counts.of_new_file(worktree, path, snapshots.MAX_FILE_BYTES) for path in read)
-    return _total([*counts, *new, *map(Count, unread)])
+    return total([*counts, *new, *map(Count, unread)])
 
 
-def _total(counts: list[Count]) -> Size:
+def total(counts: list[Count]) -> Size:
     return Size(len(counts), sum(c.added for c in counts), sum(c.removed for c in counts))
 
 

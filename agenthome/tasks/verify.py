@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from agenthome.agents.workspace import health, included, worktree
@@ -12,7 +13,7 @@ from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
 from agenthome.project.site import at_site
-from agenthome.project.store import agent_changes, reviews
+from agenthome.project.store import agent_changes, reviews, task_store
 from agenthome.project.store.task_store import Assignment
 from agenthome.results.tasks import CheckRun, Finding, Report
 from agenthome.sessions.process import as_agent, project_hooks, tracking
@@ -76,8 +77,9 @@ def _examine(
     found = [Finding("signal", signal is not None or not needs_signal, detail)]
     found += findings.inspect(agent, assignment, status)
     stem = reports.new_file_stem(agent, assignment.task.id)
+    run_check = _run_check_or_twice if all(finding.ok for finding in found) else _run_check
     runs = {
-        script: _run_check(agent, script, Path(f"{stem}-check{number}.log"))
+        script: run_check(agent, script, Path(f"{stem}-check{number}.log"))
         for number, script in enumerate(assignment.checks, 1)
     }
     if runs:
@@ -124,6 +126,18 @@ def _status_after_checks(agent: Agent, before: Status, is_stopped: bool) -> Stat
         left = f"the checks left {short_list(new)}"
         agent.warn(f"{left}: remove or ignore those files before landing")
     return after
+
+
+def _run_check_or_twice(agent: Agent, script: str, log: Path) -> CheckRun:
+    """A failure counts only if it happens again."""
+    first = _run_check(agent, script, log)
+    if first.ok or not task_store.open_assignment(agent):  # `task drop` may have stopped it.
+        return first
+    second = _run_check(agent, script, log.with_stem(f"{log.stem}-again"))
+    if not second.ok:
+        return first
+    agent.warn(f"flaky: {first.summary}, and then passed. The log is {log}")
+    return replace(second, flaky=first.summary)
 
 
 def _run_check(agent: Agent, script: str, log: Path) -> CheckRun:

@@ -22,7 +22,7 @@ class BacklogMethods(Base):
         return listing.show(self._teams().only, id)
 
     def retry_task(self, id: str) -> agenthome.Task:
-        """Queue a task that is abandoned, dropped or blocked again, with a full set of attempts."""
+        """Queue a task that is abandoned, dropped, closed or blocked again, with all attempts."""
         from agenthome.backlog import edit
 
         return edit.retry(self._teams().only, id)

@@ -58,7 +58,9 @@ def _write(context: Context, plan: Plan, others: list[KnownList], new: KnownList
         marked = tuple(one.replace(is_withdrawn=one.task in withdrawn) for one in new.items)
         known.LISTS.save(context.store, (*others, new.replace(items=marked)))
 
-    withdrawn = {one.task for one in new.items if one.is_withdrawn}.union(plan.result.dropped)
+    withdrawn = {one.task for one in new.items if one.is_withdrawn}.union(
+        plan.result.closed, plan.result.dropped
+    )
     remember(withdrawn)
     add_tasks.write(context, plan)
     if back := withdrawn.intersection(task.id for task in plan.result.tasks):
@@ -139,6 +141,9 @@ def _changes(
         specs,
         skipped=tuple(SkippedItem(items[i].label, items[i].title, why) for i, why in skipped),
         unwanted=tuple(task.id for index, task in stored.items() if index not in work),
+        finished=frozenset(
+            every[i] for i, _ in skipped if i in every and items[i].mark is Mark.DONE
+        ),
         wanted_again=frozenset(work[index] for index in work if new.items[index].is_withdrawn),
         sets_places=True,
     )

@@ -42,7 +42,8 @@ def import_label(context: Context, label: str, *, dry_run: bool) -> Imported:
             else:
                 spec = _with_issue(stored.spec if stored else TaskSpec(""), issue)
                 specs[task_id] = assign.checked(spec, hidden)
-        plan = add_tasks.plan(context, Changes(specs, tuple(skipped), tuple(closed)), tasks)
+        changes = Changes(specs, tuple(skipped), tuple(closed), finished=frozenset(closed))
+        plan = add_tasks.plan(context, changes, tasks)
         if not dry_run:
             add_tasks.write(context, plan)
     return plan.result
@@ -114,6 +115,6 @@ def _assigned_by_number(context: Context, tasks: dict[str, Task]) -> dict[int, T
             under_way = (
                 a.submission or task_store.agent_of(context, a) for a in task.open_attempts
             )
-            if task.winner or any(under_way):
+            if task.is_done or any(under_way):
                 found[task.spec.issue.number] = task
     return found

@@ -1,10 +1,9 @@
 """A worker that delivers no change. Its word is neither bought again nor believed."""
 
 from agenthome.backlog.run.worker import Worker
-from agenthome.errors import AgenthomeError
 from agenthome.project.agent import Agent
 from agenthome.project.site import at_site
-from agenthome.project.store import events, task_store
+from agenthome.project.store import task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.task_store import Assignment
 from agenthome.project.task import Signal, Wait
@@ -37,11 +36,7 @@ def ask(worker: Worker, agent: Agent, assignment: Assignment, report: Report) ->
     _block(agent, Signal(assignment.baseline.key, now(), None, reason))
     if worker.wait_for(Wait.ANSWER, reason, judged_signal=worker.last_signal()):
         worker.tell(f"{reason}. If that is right, run `agenthome task close {task.id}`")
-        events.append_for(agent, EventKind.BLOCKED, reason, task.id)
-        try:
-            project_hooks.notify(context, None, EventKind.BLOCKED, f"{task.id}: {reason}", task.id)
-        except AgenthomeError as error:
-            context.warn(f"nobody was notified: {error}")
+        project_hooks.tell_lead(context, EventKind.BLOCKED, reason, task.id, agent)
 
 
 @at_site

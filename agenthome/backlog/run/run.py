@@ -200,8 +200,4 @@ def _why_not_started(world: World, task: Task) -> str | None:
 
 
 def _announce(context: Context, message: str) -> None:
-    events.append(context, EventKind.RUN_ENDED, message)
-    try:
-        project_hooks.notify(context, None, EventKind.RUN_ENDED, message, None)
-    except AgenthomeError as error:
-        context.warn(f"nobody was notified: {error}")
+    project_hooks.tell_lead(context, EventKind.RUN_ENDED, message)

@@ -211,7 +211,7 @@ def show(cli: Invocation, task_id: str = TASK_ID) -> None:
 
 @command("task retry")
 def retry(cli: Invocation, ids: list[str] = TASK_IDS) -> None:
-    """Queue abandoned, dropped or blocked tasks again.
+    """Queue abandoned, dropped, closed or blocked tasks again.
 
     Each task gets a full set of attempts. One that waits for a usage limit
     keeps its attempt, and is tried now.
@@ -226,6 +226,16 @@ def drop(cli: Invocation, ids: list[str] = TASK_IDS) -> None:
     A task that was assigned directly, with `agenthome task assign`, is cancelled.
     """
     _change_each(cli, ids, cli.team.drop_task)
+
+
+@command("task close")
+def close(cli: Invocation, ids: list[str] = TASK_IDS) -> None:
+    """Mark tasks as done, so that those after them can start.
+
+    Use this for a task that needs no change, or that was done in another way.
+    Any work on it is saved, and does not land. `agenthome task retry` undoes this.
+    """
+    _change_each(cli, ids, cli.team.close_task)
 
 
 def _change_each(

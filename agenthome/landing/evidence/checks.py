@@ -96,8 +96,8 @@ def run_on_main(agent: Agent, main: str) -> FailedStep | None:
 
 
 def describe(failed: FailedStep, where: str = "") -> str:
-    tests = f", failing {short_list(failed.run.failures, 3)}" if failed.run.failures else ""
-    return f"{failed.name} {failed.ending}{where}{tests}"
+    what = f": {failed.run.what_failed}" if failed.run.what_failed else ""
+    return f"{failed.name} {failed.ending}{where}{what}"
 
 
 def _passes_next_time(agent: Agent, commit: str, label: str, failed: FailedStep) -> bool:

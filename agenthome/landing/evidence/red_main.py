@@ -3,11 +3,11 @@
 import hashlib
 from datetime import UTC, datetime, timedelta
 
-from agenthome.errors import AgenthomeError, RefusedError
+from agenthome.errors import RefusedError
 from agenthome.landing.evidence import checks
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.store import events, main_checks
+from agenthome.project.store import main_checks
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.main_checks import MainCheck
 from agenthome.results.tasks import CheckRun
@@ -36,7 +36,7 @@ def find_out(agent: Agent, branch: str, main: str) -> MainCheck:
         failure = context.masked(checks.describe(failed))
         answer = answer.replace(failure=failure, tests=failed.run.failures, log=failed.run.log)
     if main_checks.save(context, answer):
-        _tell_lead(context, refusal(context, answer).message)
+        project_hooks.tell_lead(context, EventKind.MAIN_IS_RED, refusal(context, answer).message)
     return answer
 
 
@@ -66,11 +66,3 @@ def _setting(agent: Agent) -> str:
     host = agent.host and agent.host.name  # Each agent's container is like the others.
     facts = (settings.hooks.setup, settings.land.command, is_sandboxed, is_confined, host)
     return hashlib.sha256(ascii(facts).encode()).hexdigest()
-
-
-def _tell_lead(context: Context, message: str) -> None:
-    events.append(context, EventKind.MAIN_IS_RED, message)
-    try:
-        project_hooks.notify(context, None, EventKind.MAIN_IS_RED, message, None)
-    except AgenthomeError as error:
-        context.warn(f"nobody was notified: {error}")

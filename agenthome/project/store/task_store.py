@@ -84,6 +84,7 @@ def new_id() -> str:
 
 
 def find(context: Context, task_id: str) -> Task | None:
+    task_id = task_id.replace(".", "-")  # An imported list's `1.2` is the task `1-2`.
     return TASKS.load(context.store, task_id.lower()) if records.NAME.fullmatch(task_id) else None
 
 

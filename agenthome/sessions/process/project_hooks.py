@@ -4,12 +4,12 @@ import json
 import threading
 from pathlib import Path
 
-from agenthome.errors import FailedError
+from agenthome.errors import AgenthomeError, FailedError
 from agenthome.project import trust
 from agenthome.project.agent import Agent
 from agenthome.project.config import schema
 from agenthome.project.context import Context
-from agenthome.project.store import secrets
+from agenthome.project.store import events, secrets
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.records import Record
 from agenthome.results.agents import Command, LoggedEvent
@@ -74,6 +74,22 @@ def notify(
         home = context.store / "state" / "run"
         agent = Agent(context, Record("run", "run", "", "", True, "", home, context.root))
     run(agent, "notify", "Fix the hook.", json.dumps(schema.to_json_data(event)).encode() + b"\n")
+
+
+def tell_lead(
+    context: Context,
+    kind: EventKind,
+    message: str,
+    task: str | None = None,
+    agent: Agent | None = None,
+) -> None:
+    """Log an event, and notify. If the hook fails, that is only a warning."""
+    events.append(context, kind, message, agent, task)
+    try:
+        # The hook runs here, with the rights of the lead, so not as an agent on a host.
+        notify(context, None if agent and agent.host else agent, kind, message, task)
+    except AgenthomeError as error:
+        context.warn(f"nobody was notified: {error}")
 
 
 def run_script(

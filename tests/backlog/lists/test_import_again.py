@@ -21,10 +21,18 @@ def queue(team):
     return [(task.id, task.goal.partition("\n")[0], *task.after) for task in queued]
 
 
+def test_a_ticked_item_satisfies_a_task_that_was_added_after_it(team, load):
+    load("1.1 Cart", "1.2 Search")
+    team.add_task("Mine", id="mine", after=["1-1"])
+    load("[x] 1.1 Cart", "1.2 Search")
+    assert team.task("1.1").state == "closed" and team.task("mine").waits_for == ()
+
+
 def test_ticking_removing_and_bringing_back(team, load):
     load("T001 Cart", "T002 Search", "T003 Login", "T004 Pay")
     result = load("T001 Cart", "[x] T002 Search", "T004 Pay")
-    assert (result.added, result.updated, result.dropped) == ((), ("T004",), ("T002", "T003"))
+    assert (result.added, result.updated) == ((), ("T004",))
+    assert (result.closed, result.dropped) == (("T002",), ("T003",))
     assert queue(team) == [("T001", "Cart"), ("T004", "Pay", "T001")]
     team.drop_task("T001")
     assert load("T001 Cart", "T002 Search", "T003 Login", "T004 Pay").added == ()

@@ -31,11 +31,11 @@ def test_every_page_is_read_and_nothing_is_added_twice(project, team, repo, even
     project.api("PATCH", f"issues/{numbers[0]}", {"title": "Renamed", "body": 'checks = ["x"]'})
     project.api("PATCH", f"issues/{numbers[1]}", {"state": "closed"})
     again = team.import_issues("for agents")
-    assert (again.added, again.updated, again.dropped) == ((), ids[:1], ids[1:2])
+    assert (again.added, again.updated, again.closed) == ((), ids[:1], ids[1:2])
     assert team.task(ids[0]).checks == ()
 
     typo = team.import_issues("for agent")
-    assert (typo.tasks, typo.dropped) == ((), ()) and "no open issue" in said(events, "warning")
+    assert (typo.tasks, typo.closed) == ((), ()) and "no open issue" in said(events, "warning")
     with raises(3, "task_exists", ids[0]):
         team.new(issue=numbers[0])
     with raises(3, "issue_closed"):
@@ -102,7 +102,7 @@ def test_githubs_issues(hub, team, repo, tmp_path):
     hub.open_issue("Resolves acme/shop#2", "bug", body="Fixed: #2\n*: work a.txt")
     assert team.import_issues("bug").added == ("issue-3", "issue-4")
     hub.issues[2]["state"] = "closed"
-    assert team.import_issues("bug").dropped == ("issue-3",)
+    assert team.import_issues("bug").closed == ("issue-3",)
     write(tmp_path, {"a.toml": '[[task]]\nid = "issue-4"\ngoal = "x"\nchecks = ["true"]'})
     team.import_tasks(tmp_path / "a.toml")
     assert team.import_issues("bug").updated == ("issue-4",) and team.task("issue-4").checks
