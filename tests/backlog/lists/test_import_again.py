@@ -52,7 +52,7 @@ def test_items_that_are_inserted_renumbered_or_swapped(team, load):
 def test_items_with_no_ids(team, load):
     load("Add a cart", "Test it", "Add a serch box", "Test it")
     result = load("Log in", "[x] Add a cart", "Test it", "Add a search box", "Test it")
-    assert (result.added, result.dropped) == (("log-in",), ("add-a-cart",))
+    assert (result.added, result.closed) == (("log-in",), ("add-a-cart",))
     assert [row[1] for row in queue(team)] == ["Log in", "Test it", "Add a search box", "Test it"]
 
 
