@@ -9,13 +9,13 @@ import errno
 import os
 from pathlib import Path
 
-from agenthome.agents.archive import scan
 from agenthome.agents.workspace import worktree
 from agenthome.errors import FailedError, RefusedError
 from agenthome.git import layout, submodules
 from agenthome.git.runner import git
 from agenthome.project.agent import Agent
 from agenthome.project.store import journal, locks
+from agenthome.saving import scan
 from agenthome.util import commands, files, trash
 
 

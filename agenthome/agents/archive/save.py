@@ -8,10 +8,8 @@ from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 
-from agenthome.agents.archive import catalog, scan, tar
-from agenthome.agents.archive.caches import Caches
+from agenthome.agents.archive import catalog
 from agenthome.agents.archive.catalog import Archive, Saved
-from agenthome.agents.archive.scan import Scan
 from agenthome.agents.workspace import home, worktree
 from agenthome.errors import FailedError
 from agenthome.git import layout, objects, refs, status, trees
@@ -20,6 +18,9 @@ from agenthome.git.status import STRICT_CONFIG, SUBMODULE
 from agenthome.guard import fence
 from agenthome.project.agent import Agent
 from agenthome.project.store import identity, secrets
+from agenthome.saving import scan, tar
+from agenthome.saving.caches import Caches
+from agenthome.saving.scan import Scan
 from agenthome.util import files
 from agenthome.util.commands import CommandRun
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agenthome.agents import finished
-from agenthome.agents.archive import catalog, tar
+from agenthome.agents.archive import catalog
 from agenthome.agents.archive.catalog import Archive
 from agenthome.agents.workspace import home, home_files, worktree
 from agenthome.errors import AgenthomeError, FailedError, short_list
@@ -14,6 +14,7 @@ from agenthome.git.runner import git
 from agenthome.guard import interpreter
 from agenthome.project.agent import Agent
 from agenthome.project.store import agent_changes, journal, locks
+from agenthome.saving import tar
 from agenthome.util import files, trash
 
 

@@ -149,7 +149,7 @@ def _run_again(agent: Agent, hint: str) -> None:
 
 
 def _copy_work_in_caches(agent: Agent, backup: Path) -> list[str]:
-    from agenthome.agents.archive.caches import Caches
+    from agenthome.saving.caches import Caches
 
     root, copied = agent.worktree, []
     caches = Caches(root, disposable=agent.context.settings.disposable)

@@ -4,7 +4,7 @@ import hashlib
 import re
 from pathlib import Path
 
-from agenthome.agents.archive import catalog, save, tar
+from agenthome.agents.archive import catalog, save
 from agenthome.agents.archive.catalog import Archive
 from agenthome.errors import FailedError
 from agenthome.git import objects, refs
@@ -14,6 +14,7 @@ from agenthome.hosts.link import call, git_link, protocol
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.store.records import Record
+from agenthome.saving import tar
 from agenthome.util import files
 from agenthome.util.value import Value
 

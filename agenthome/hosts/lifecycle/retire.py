@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from agenthome.agents import finished, retire_local
-from agenthome.agents.archive import catalog, save, tar
+from agenthome.agents.archive import catalog, save
 from agenthome.agents.summary import describe
 from agenthome.agents.workspace import home, moved_repo
 from agenthome.errors import RefusedError, short_list
@@ -19,6 +19,7 @@ from agenthome.project.store import journal, reviews, secrets, task_store
 from agenthome.project.store.journal import Step, StepName
 from agenthome.project.store.records import Operation, Record
 from agenthome.results.agents import AgentSummary
+from agenthome.saving import tar
 from agenthome.util import files, trash
 
 _WITH_AGENT = (StepName.BRING_HOME, StepName.RETIRE_ON_HOST)

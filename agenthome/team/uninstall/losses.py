@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agenthome.agents import finished
-from agenthome.agents.archive import catalog, save, tar
+from agenthome.agents.archive import catalog, save
 from agenthome.agents.archive.catalog import Archive
 from agenthome.agents.workspace import home
 from agenthome.errors import AgenthomeError, short_list
@@ -21,6 +21,7 @@ from agenthome.project.context import Context
 from agenthome.project.site import at_site
 from agenthome.project.store import agent_changes, secrets, task_store
 from agenthome.results.agents import AgentSummary
+from agenthome.saving import tar
 from agenthome.team.uninstall import project_files
 from agenthome.util import files
 from agenthome.util.text import count

@@ -16,8 +16,8 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from agenthome.agents.archive import node_modules, virtualenv
 from agenthome.git.runner import git
+from agenthome.saving import node_modules, virtualenv
 from agenthome.util import path_patterns
 from agenthome.util.files import parent_folders, self_and_parents
 

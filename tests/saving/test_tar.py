@@ -8,7 +8,7 @@ from helpers import (
     write,
 )
 
-from agenthome.agents.archive import tar
+from agenthome.saving import tar
 
 
 @pytest.mark.parametrize("data_at", [(), (5_000_001, 20 << 30), (0, (64 << 30) - 4)])

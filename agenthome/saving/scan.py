@@ -15,10 +15,10 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
-from agenthome.agents.archive.caches import Caches
 from agenthome.errors import RefusedError
 from agenthome.git import status
 from agenthome.project.agent import Agent
+from agenthome.saving.caches import Caches
 from agenthome.util import files, trash
 from agenthome.util.value import Value
 

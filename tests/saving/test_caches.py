@@ -10,7 +10,7 @@ import pytest
 from helpers import cli, commit, configure, git, make_repo, run, said, sh, tree, write
 
 from agenthome import Team
-from agenthome.agents.archive.caches import Caches
+from agenthome.saving.caches import Caches
 from agenthome.util import files
 
 TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"

@@ -7,7 +7,7 @@ import shlex
 import pytest
 from helpers import NPM_PROGRAMS, as_agent, commit, configure, need, said, sh, tree
 
-from agenthome.agents.archive import node_modules
+from agenthome.saving import node_modules
 
 pytestmark = pytest.mark.slow
 

@@ -12,8 +12,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, cast
 
-from agenthome.agents.archive.scan import Scan
 from agenthome.errors import FailedError
+from agenthome.saving.scan import Scan
 from agenthome.util import files, sparse_files
 from agenthome.util.sparse_files import Extent
 

@@ -1,0 +1,1 @@
+"""Listing checkpoints, and bringing one back. `saving/checkpoints/` takes them."""

@@ -1,0 +1,1 @@
+"""Taking checkpoints, which hooks and supervisors do. `agents/checkpoints/` brings one back."""
