@@ -26,6 +26,7 @@ from agenthome.project.store.journal import Plan, Step, StepName
 from agenthome.project.store.records import Operation
 from agenthome.project.task import End
 from agenthome.results.agents import Reset
+from agenthome.saving.checkpoints import take
 from agenthome.sessions import window
 from agenthome.sessions.process import project_hooks
 from agenthome.util import files, trash
@@ -88,6 +89,7 @@ def _begin(agent: Agent) -> Agent:
     # The exception is a reset that has already returned the worktree to its target.
     if agent.operation and StepName.RETURN_TO_MAIN in agent.operation.done:
         return agent
+    take.take(agent, "before lease reset")
     if agent.operation and agent.operation.done:
         earlier = catalog.of_operation(agent)
         where = catalog.folder(agent.context, earlier.id)

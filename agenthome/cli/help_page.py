@@ -9,7 +9,7 @@ from agenthome.cli.invocation import Invocation
 
 SECTIONS = {
     "Every day": "new status land attach open diff send",
-    "Agents": "team exec dashboard events whoami",
+    "Agents": "team checkpoints rewind exec dashboard events whoami",
     "Tasks": "task run",
     "Reviewing and merging": "review conflicts sync submit pull revert",
     "Permissions": "lease secret access trust",

@@ -16,7 +16,7 @@ from agenthome.version import VERSION
 # The modules in `commands/`. They are imported in this order, and a group's help keeps it.
 _MODULES = (
     "new status land visit team adopt retire task gates agent settings delivery run upkeep "
-    "front_ends blueprint host"
+    "checkpoints front_ends blueprint host"
 )
 _GROUPS = {
     "team": "Add, list, start, stop and retire agents.",

@@ -24,9 +24,9 @@ def entry(repo: Path, commit: str, path: str) -> TreeEntry | None:
     return _parse_row(rows[0])[1] if rows else None
 
 
-def entries(repo: Path, commit: str) -> dict[str, TreeEntry]:
+def entries(repo: Path, commit: str, env: Env = None) -> dict[str, TreeEntry]:
     """Every file, link and submodule of a commit, by its path."""
-    rows = git(repo, "ls-tree", "-rz", "--full-tree", commit, about=[commit]).fields
+    rows = git(repo, "ls-tree", "-rz", "--full-tree", commit, env=env, about=[commit]).fields
     return dict(map(_parse_row, rows))
 
 

@@ -1,5 +1,6 @@
-# The `git` on an agent's PATH. It does the two things that hooks cannot, then runs the real git.
+# The `git` on an agent's PATH. It does the three things that hooks cannot, then runs the real git.
 #
+# It takes a checkpoint before a command that can discard work.
 # It hides our hooks folder, so that hook managers install where they would in a plain worktree.
 # For a worker, it checks the changes that hooks see too late or not at all: to config, remotes, the
 # stash, branch names, worktrees, and the files of someone else's checkout.
@@ -128,6 +129,11 @@ is_at_home() {
     assign_lines "$paths" git_dir top
     [ "$git_dir" -ef "${AGENTHOME_OWN_CONFIG%/*}" ] && [ "$top" -ef "$AGENTHOME_WORKTREE" ]
 }
+
+is_plain_commit() {
+    case $1:$* in commit:*--am*) return 1 ;; add:* | commit:*) ;; *) return 1 ;; esac
+}
+is_plain_commit "$@" || { load git-checkpoint.sh && checkpoint_before "$@"; }
 
 # Most commands are a commit or the like in the agent's own worktree. They need no settings.
 if [ "$1" != stash ] && changes_checkout "$@" && is_at_home; then

@@ -9,6 +9,7 @@ from agenthome.project.agent import Agent
 from agenthome.project.site import at_site
 from agenthome.project.store import submissions
 from agenthome.results.landing import Merged
+from agenthome.saving.checkpoints import take
 from agenthome.sessions.confinement import sandbox
 
 
@@ -65,6 +66,7 @@ def _head(agent: Agent) -> str | None:
 
 @at_site
 def _move(agent: Agent, old: str, new: str) -> None:
+    take.take(agent, "before sync")
     checkout, owner = agent.checkout, move_record.of_agent(agent)
     if refs.is_ancestor(agent.repo, old, new):
         # A git hook may be a file of the worktree, or run one.

@@ -65,6 +65,7 @@ class Permission(Enum):
     STOP = _Rule("stop another agent", Who.LEAD_OR_SELF)
     SYNC = _Rule("sync another agent", Who.LEAD_OR_SELF)
     RESET = _Rule("reset another agent", Who.LEAD_OR_SELF)
+    REWIND = _Rule("rewind another agent", Who.LEAD_OR_SELF)
     SIGNAL = _Rule("signal for another agent", Who.LEAD_OR_SELF)
     # These two run commands with the other agent's secrets.
     VERIFY = _Rule("verify another agent's task", Who.LEAD_OR_SELF)

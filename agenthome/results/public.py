@@ -4,6 +4,7 @@
 from agenthome.results.agents import *
 from agenthome.results.backlog import *
 from agenthome.results.blueprints import *
+from agenthome.results.checkpoints import *
 from agenthome.results.diff import *
 from agenthome.results.hosts import *
 from agenthome.results.imports import *

@@ -52,7 +52,7 @@ class Caches:
         is_disposable = self._disposable and path_patterns.first_match(
             self._disposable, path, folder=is_folder
         )
-        if not is_disposable and not (is_folder and self._is_cache(path)):
+        if not is_disposable and not (is_folder and self.is_cache(path)):
             return False
         if path in self._tracked_folders or _belongs_to_nested_repo(self._root, path):
             return False
@@ -91,7 +91,8 @@ class Caches:
 
         return all(map(is_droppable, paths))
 
-    def _is_cache(self, path: str) -> bool:
+    def is_cache(self, path: str) -> bool:
+        """Whether a folder is one. This is quick, since it does not look for work there."""
         folder = self._root / path
         if folder.name != "node_modules":
             return _is_virtualenv(folder) or _is_tagged(folder)

@@ -5,17 +5,19 @@ import io
 import os
 import stat
 import tarfile
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from decimal import Decimal
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, TYPE_CHECKING, cast
 
 from agenthome.errors import FailedError
-from agenthome.saving.scan import Scan
 from agenthome.util import files, sparse_files
 from agenthome.util.sparse_files import Extent
+
+if TYPE_CHECKING:
+    from agenthome.saving.scan import Scan
 
 _TYPES = {
     stat.S_IFREG: tarfile.REGTYPE,
@@ -25,7 +27,7 @@ _TYPES = {
 }
 
 
-def write(path: Path, parts: Mapping[str, Scan], extra_files: Mapping[str, bytes]) -> None:
+def write(path: Path, parts: Mapping[str, "Scan"], extra_files: Mapping[str, bytes]) -> None:
     """Write each scan's files under its prefix, and each of `extra_files` at the top.
 
     The tar is compared with the files on disk before it is renamed to `path`.
@@ -44,6 +46,37 @@ def write(path: Path, parts: Mapping[str, Scan], extra_files: Mapping[str, bytes
         file.seek(0)
         with tarfile.open(fileobj=file, mode="r:") as tar:
             _verify(tar, islice(_members(tar), len(extra_files), None), parts)
+
+
+def write_files(path: Path, sources: Mapping[str, Path]) -> None:
+    """Write these files under these names. For speed, the tar is not flushed or read again."""
+    with (
+        files.atomic_write(path, 0o600) as file,
+        tarfile.open(fileobj=file, mode="w", format=tarfile.PAX_FORMAT) as tar,
+    ):
+        for name, source in sources.items():
+            with _fail_if_changed(source):
+                _add(tar, name, source, source.lstat())
+            _forget_members(tar)
+
+
+def missing_from(path: Path, names: Set[str]) -> Set[str]:
+    """Those of the names that a tar lacks. One that is cut short inside a member is damaged."""
+    with _reading(path) as tar:
+        return names - {member.name for member in _members(tar)}
+
+
+def unpack_files(path: Path, names: Set[str], place_for: Callable[[str], Path]) -> None:
+    """Extract some of what `write_files` wrote. Each gets the present time, so builds notice it."""
+    with _reading(path) as tar:
+        for member in (member for member in _members(tar) if member.name in names):
+            target = place_for(member.name)
+            if member.isdir():
+                _make_folder(target)
+                target.chmod(member.mode)
+            else:
+                _extract(tar, member, target)
+                os.utime(target, follow_symlinks=False)
 
 
 def check(path: Path) -> None:
@@ -154,7 +187,7 @@ def _posix_header(member: tarfile.TarInfo) -> bytes:
 
 
 def _verify(
-    tar: tarfile.TarFile, members: Iterator[tarfile.TarInfo], parts: Mapping[str, Scan]
+    tar: tarfile.TarFile, members: Iterator[tarfile.TarInfo], parts: Mapping[str, "Scan"]
 ) -> None:
     for name, source, _ in _sources(parts):
         member = next(members, None)
@@ -163,7 +196,7 @@ def _verify(
                 raise _changed_error(source)
 
 
-def _sources(parts: Mapping[str, Scan]) -> Iterator[tuple[str, Path, os.stat_result]]:
+def _sources(parts: Mapping[str, "Scan"]) -> Iterator[tuple[str, Path, os.stat_result]]:
     """Each file to save: its name in the tar, its path, and its details when it was scanned."""
     for prefix, scan in parts.items():
         for name, info in scan.entries:

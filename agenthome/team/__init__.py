@@ -5,6 +5,7 @@ Each one imports the module that does its work, so that a command loads only wha
 
 from agenthome.team.agents import AgentMethods
 from agenthome.team.backlog import BacklogMethods
+from agenthome.team.checkpoints import CheckpointMethods
 from agenthome.team.delivery import DeliveryMethods
 from agenthome.team.retiring import RetiringMethods
 from agenthome.team.running import RunningMethods
@@ -16,6 +17,7 @@ class Team(
     AgentMethods,
     RunningMethods,
     RetiringMethods,
+    CheckpointMethods,
     TaskMethods,
     BacklogMethods,
     DeliveryMethods,

@@ -12,6 +12,8 @@ from agenthome.util import commands
 
 TEMPORARY_PREFIX = ".agenthome-tmp-"
 
+Skip = Callable[[str, os.stat_result], bool]
+
 
 def random_hex(size: int = 6) -> str:
     return os.urandom(size).hex()
@@ -125,9 +127,7 @@ def is_untouched(marker: Path, *folders: Path) -> bool:
     return touched.ok and not touched.raw
 
 
-def walk(
-    root: Path, skip: Callable[[str, os.stat_result], bool] = lambda path, info: False
-) -> Iterator[tuple[str, os.stat_result]]:
+def walk(root: Path, skip: Skip = lambda path, info: False) -> Iterator[tuple[str, os.stat_result]]:
     """Everything below `root`, each folder before its contents. Links are never followed."""
     pending = [""]
     while pending:

@@ -1,6 +1,5 @@
 """Saving a worktree and a home into an archive, and checking that the archive is up to date."""
 
-import re
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -18,8 +17,9 @@ from agenthome.git.status import STRICT_CONFIG, SUBMODULE
 from agenthome.guard import fence
 from agenthome.project.agent import Agent
 from agenthome.project.store import identity, secrets
-from agenthome.saving import scan, tar
+from agenthome.saving import paused_work, scan, tar
 from agenthome.saving.caches import Caches
+from agenthome.saving.checkpoints import store as checkpoint_store
 from agenthome.saving.scan import Scan
 from agenthome.util import files
 from agenthome.util.commands import CommandRun
@@ -31,7 +31,6 @@ _PSEUDO_REFS = """
     MERGE_AUTOSTASH
 """
 _PER_WORKTREE_REFS = ("refs/bisect", "refs/worktree", "refs/rewritten")
-_STATE_FILES = ("MERGE_HEAD", "BISECT_*", "rebase-merge/*", "rebase-apply/*", "sequencer/*")
 _TRIES = 4
 
 _Save = Callable[[Agent, Archive], Archive]
@@ -76,7 +75,7 @@ def save_worktree(agent: Agent, archive: Archive) -> Archive:
     parts: dict[str, Scan] = {}
     # Scan the git dir before pinning its commits, so that any later commit shows as a change.
     if git_dir.is_dir():
-        parts["git"] = scan.scan_folder(git_dir, leave_out=_NOT_IN_GIT_DIR)
+        parts["git"] = scan.scan_folder(git_dir, leave_out=_not_in_git_dir(archive))
     git_can_open = _git_can_open(git_dir)
     if worktree_is_present(agent):
         parts["worktree"] = _scan_worktree(agent, git_can_open)
@@ -119,7 +118,8 @@ def resave_worktree_if_changed(agent: Agent, archive: Archive) -> None:
         caches = Caches(agent.worktree, disposable=agent.context.settings.disposable)
         if not _is_as_saved(agent.worktree, archive.worktree, {".git"}, caches):
             return False
-        git_dir = archive.git_dir and Saved(scan.digest(agent.checkout.git_dir, _NOT_IN_GIT_DIR))
+        left_out = _not_in_git_dir(archive)
+        git_dir = archive.git_dir and Saved(scan.digest(agent.checkout.git_dir, left_out))
         return git_dir == archive.git_dir
 
     if worktree_is_present(agent):
@@ -171,6 +171,12 @@ def _paths_in_index(git_dir: Path) -> list[str]:
     return []
 
 
+def _not_in_git_dir(archive: Archive) -> set[str]:
+    """After a `lease reset`, the agent still has its checkpoints."""
+    ours = checkpoint_store.FOLDER if archive.kind == "reset" else checkpoint_store.INDEXES
+    return {*_NOT_IN_GIT_DIR, ours}
+
+
 def _not_in_home(agent: Agent) -> set[str]:
     names = {identity.FILE, identity.SECRETS, identity.LAUNCH, identity.HOOKS_TOP}
     if not fence.is_replaced(agent.home):
@@ -217,9 +223,8 @@ def _ids_in_history(git_dir: Path) -> list[str]:
     log = _git_in(git_dir, "rev-list", "--walk-reflogs", "HEAD", "--")
     if not log.ok:  # Git cannot read HEAD's log alone while HEAD is on a branch with no commits.
         log = _git_in(git_dir, "rev-list", "--no-walk", "--reflog")
-    state = (file for pattern in _STATE_FILES for file in git_dir.glob(pattern) if file.is_file())
-    text = "\n".join(file.read_text("latin-1") for file in state)
-    return own + log.lines + re.findall(r"\b[0-9a-f]{7,64}\b", text)  # A false match does no harm.
+    paused = (*(git_dir / name for name in paused_work.NAMES), *git_dir.glob("BISECT_*"))
+    return own + log.lines + paused_work.ids_in(paused)
 
 
 def _staged_ids(git_dir: Path) -> list[str]:

@@ -174,13 +174,34 @@ def _missing_home_problem(agent: Agent) -> Problem:
     if owner and owner.id == agent.id and owner.store != agent.store:
         message = f"this repo is a copy, and {name}'s home stays with the original"
         return _grave_problem(name, "home_not_ours", message, f"Use {name} there. Here,")
-    if os.path.lexists(agent.home):
+    if os.path.lexists(agent.home) and not files.holds_only_folders(agent.home):
         message = f"the folder at {agent.home} is not {name}'s home"
         return _grave_problem(name, "home_not_ours", message, "Put the real one back, or")
     message = f"{name}'s home, {agent.home}, was deleted or moved"
     if agent.has_worktree and not agent.has_worktree_here:  # None of its work was in that home.
         return fixable_problem(name, "home_missing", message)
-    return _grave_problem(name, "home_missing", message, "Put it back, or")
+    return _deleted_problem(agent, "home_missing", message)
+
+
+def _deleted_problem(agent: Agent, code: str, message: str) -> Problem:
+    if not can_be_rebuilt(agent):
+        return _grave_problem(agent.name, code, message, "Put it back, or")
+    remedy = "Put it back, or run `agenthome doctor --fix` to rebuild it from its last checkpoint."
+    return Problem(agent.name, code, message, remedy, fixable=True)
+
+
+def can_be_rebuilt(agent: Agent) -> bool:
+    """Whether its git dir is left, and has not followed a worktree that git has moved."""
+    if not agent.has_worktree_here:
+        return False
+    git_dir = agent.checkout.git_dir
+    is_here = layout.read_pointer(git_dir / "gitdir") == agent.worktree / ".git"
+    return is_here and (git_dir / "index").is_file()
+
+
+def needs_rebuild(agent: Agent) -> bool:
+    deleted = ("home_missing", "worktree_missing")
+    return can_be_rebuilt(agent) and any(p.code in deleted for p in disk_problems(agent))
 
 
 def _find_moved_home(agent: Agent) -> Path | None:
@@ -207,9 +228,8 @@ def _problems_in_home(agent: Agent) -> Iterator[Problem]:
         yield fixable_problem(name, "link_missing", message, blocker)
     if not agent.has_worktree_here:
         return
-    if not os.path.lexists(agent.worktree):
-        message = f"{name}'s worktree is gone"
-        yield _grave_problem(name, "worktree_missing", message, "Put it back, or")
+    if not os.path.lexists(agent.worktree) or files.holds_only_folders(agent.worktree):
+        yield _deleted_problem(agent, "worktree_missing", f"{name}'s worktree is gone")
     elif not layout.point_to_each_other(agent.worktree, agent.checkout.git_dir):
         message = f"{agent.worktree} is not the worktree that was made for {name}"
         yield _grave_problem(name, "worktree_not_ours", message, "Put the real one back, or")

@@ -79,6 +79,18 @@ def _run(agent: Agent, hint: str) -> None:
         _LAST_SETUP.save(agent.state_folder, digest(agent.context, agent.worktree))
 
 
+def after_rebuild(agent: Agent) -> None:
+    """Make what no checkpoint has: the included files, and what `setup` installs."""
+    since = files.next_tick(agent.home)
+    try:
+        if included.patterns(agent.context):
+            _copy_included(agent)
+        _run(agent, "The worktree is back. Fix the hook, and run it there by hand.")
+    finally:
+        found = status.status(agent.worktree, ignored=True)
+        agent_changes.mark_provided_since(agent, found.uncommitted | found.ignored, since)
+
+
 def has_inputs(context: Context) -> bool:
     return bool(context.settings.setup_inputs and project_hooks.command(context, "setup"))
 

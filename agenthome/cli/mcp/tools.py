@@ -98,6 +98,8 @@ TOOLS = (
     Tool("team_retire", Team.retire_many, _DESTROYS, "retire", "agents"),
     Tool("team_retire_all", Team.retire_all, _DESTROYS, "retire", "agents"),
     Tool("team_restore", Team.restore, _ADDS),
+    Tool("checkpoints", Team.checkpoints, _READS, key="checkpoints"),
+    Tool("rewind", Team.rewind, _DESTROYS, "rewind"),
     Tool("send", Team.send, _ADDS, "send"),
     Tool("task_assign", Team.assign, _ADDS, "assign"),
     Tool("task_cancel", Team.cancel, _DESTROYS, "assign", "cancelled"),

@@ -10,6 +10,7 @@ from agenthome.git.runner import git
 from agenthome.guard import generated_files
 from agenthome.project.agent import Agent
 from agenthome.results.agents import Command
+from agenthome.saving.checkpoints import store as checkpoint_store
 from agenthome.sessions.confinement import bubblewrap, git_view, policy
 from agenthome.sessions.confinement.bubblewrap import Mount
 from agenthome.sessions.runtimes import registry
@@ -76,6 +77,11 @@ def _team(agent: Agent) -> Iterator[Mount]:
         agent.context.homes.mkdir(parents=True, exist_ok=True)
     others = [other.home for other in agent.context.agents() if other.home != agent.home]
     yield from (Mount("hide", path) for path in (agent.context.homes, *others, agent.store))
+    for other in agent.context.agents():
+        if other.has_worktree_here and other.id != agent.id:
+            with suppress(OSError):
+                checkpoint_store.folder(other).mkdir(mode=0o700, exist_ok=True)
+            yield Mount("hide", checkpoint_store.folder(other))
     (agent.store / "tasks").mkdir(exist_ok=True)  # A task may be assigned while the agent runs.
     visible = ("agents", "bin", "guard", "python", "tasks")
     yield from (Mount("read", agent.store / name) for name in visible)

@@ -18,7 +18,7 @@ from agenthome.util.value import Value
 _GIT = ("status", "diff", "log", "show", "add", "rm", "mv", "restore", "commit", "merge")
 _FOR_EVERYONE = (
     *("whoami", "task done", "task block", "task verify", "lease check", "sync"),
-    *("status", "team list", "team path", "conflicts", "events"),
+    *("status", "team list", "team path", "conflicts", "events", "checkpoints", "rewind"),
     *("diff", "review approve", "review reject", "task list", "task show"),
 )
 _FOR_LEADS = (

@@ -59,7 +59,8 @@ def _user_folder(launch: Launch) -> Path:
 def _offer_extension(agent: Agent) -> None:
     """Write our hooks for the user to install. No flag gives Gemini CLI hooks for one run."""
     script = 'sh "${extensionPath}/hook.sh"'
-    registered = {"hooks": hooks.settings(script, "BeforeTool", "write_file|replace", _REPORTED)}
+    tools = ("write_file|replace", "run_shell_command")
+    registered = {"hooks": hooks.settings(script, "BeforeTool", *tools, _REPORTED)}
     manifest = {"name": "agenthome", "version": "1.0.0"}
     base.write_config(agent, "gemini-extension/gemini-extension.json", json.dumps(manifest))
     base.write_config(agent, "gemini-extension/hooks/hooks.json", json.dumps(registered, indent=1))

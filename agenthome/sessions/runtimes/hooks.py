@@ -20,6 +20,7 @@ run() {{ read -r python < {python} && "$python" {flags} -m "$@"; }}
 case $1 in
 write) run agenthome.guard.write_hook {home} ;;
 report) run agenthome.sessions.runtimes.report_hook {inbox} ;;
+checkpoint) [ ! -e {worktree} ] || run agenthome.saving.checkpoints.hook {worktree} {name} ;;
 check) run agenthome.sessions.runtimes.claude_code.check_hook {home} ;;
 esac
 """
@@ -28,8 +29,10 @@ esac
 def write_script(agent: Agent) -> None:
     agent.inbox.mkdir(parents=True, exist_ok=True)
     paths = {"python": agent.store / "python", "home": agent.home, "inbox": agent.inbox}
+    paths["worktree"] = agent.worktree
     quoted = {name: shlex.quote(str(path)) for name, path in paths.items()}
-    files.write(agent.home / SCRIPT, _TEXT.format(flags=" ".join(PYTHON_FLAGS), **quoted), 0o700)
+    text = _TEXT.format(flags=" ".join(PYTHON_FLAGS), name=shlex.quote(agent.name), **quoted)
+    files.write(agent.home / SCRIPT, text, 0o700)
 
 
 def write_plugin(agent: Agent, name: str, **values: object) -> Path:
@@ -40,13 +43,15 @@ def write_plugin(agent: Agent, name: str, **values: object) -> Path:
 
 
 def settings(
-    script: str, write_event: str, write_tools: str, reported: Iterable[str]
+    script: str, before_tool: str, write_tools: str, shell_tools: str, reported: Iterable[str]
 ) -> dict[str, list[dict[str, Any]]]:
     """Hooks in the form that Claude Code, Codex and Gemini CLI share. `script` is shell text."""
-    # Only status 2 blocks a write, so every failure becomes 2. A failed report blocks nothing.
+    # Only status 2 blocks a write, so every failure becomes 2. The others block nothing:
+    # on a full disk, the agent needs its shell to make room.
     write = {"matcher": write_tools, **entry(f"{script} write || exit 2")}
     report = entry(f"{script} report || exit 0")
-    return {write_event: [write], **{event: [report] for event in reported}}
+    shell = {"matcher": shell_tools, **entry(f"{script} checkpoint || exit 0")}
+    return {before_tool: [write, shell], **{event: [report] for event in reported}}
 
 
 def entry(command: str) -> dict[str, Any]:

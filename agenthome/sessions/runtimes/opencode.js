@@ -48,6 +48,7 @@ export const Agenthome = async ({ directory }) => {
     },
 
     "tool.execute.before": async ({ tool }, { args }) => {
+      if (tool === "bash") callHook("checkpoint", {})
       if (!["write", "edit", "apply_patch"].includes(tool)) return
       const { status, stderr } = callHook("write", { cwd: directory, tool_input: args })
       if (status !== 0) throw new Error(stderr || "agenthome could not check this write")

@@ -17,6 +17,7 @@ export default function (pi) {
   }
 
   pi.on("tool_call", async ({ toolName, input }, { cwd }) => {
+    if (toolName === "bash") callHook("checkpoint", {})
     if (!["write", "edit"].includes(toolName)) return
     const { status, stderr } = callHook("write", { cwd, tool_input: input })
     if (status !== 0) return { block: true, reason: stderr || "agenthome could not check this write" }

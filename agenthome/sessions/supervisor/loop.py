@@ -21,6 +21,7 @@ from agenthome.sessions.process import tracking
 from agenthome.sessions.runtimes import registry
 from agenthome.sessions.runtimes.base import Launch
 from agenthome.sessions.supervisor.alerts import Alerts
+from agenthome.sessions.supervisor.checkpointer import Checkpointer
 from agenthome.sessions.supervisor.headless import HeadlessRun, to_store
 from agenthome.sessions.supervisor.interactive import START_SECONDS, Watcher
 from agenthome.util import files, parallel
@@ -46,6 +47,7 @@ class Supervisor:
         self._started, self._saved = time.time(), 0.0
         self._session = Session("starting", now(), supervisor=opened.process)
         self._alerts = Alerts(agent, first.mode, self._guarded)
+        self._checkpointer = Checkpointer(agent, self._guarded, self._is_idle_since)
         self._recorder = saved_output.Recorder(agent, opened.pane)
         self._watcher = None
         if self._adapter and not first.mode.headless:
@@ -66,14 +68,17 @@ class Supervisor:
         for number in (signal.SIGINT, signal.SIGQUIT):  # The terminal sends the runtime these too.
             signal.signal(number, lambda *_: None)
         timeout = self._launch.mode.timeout
+        self._checkpointer.start()
         with nullcontext() if timeout is None else self._time_limit(timeout):
             while True:
                 finished, status = self._launch, self._run_past_start_race()
                 self._guarded(self._recorder.save, keep_full_screen=bool(self._watcher))
+                self._checkpointer.turn_ended()
                 if status == 0 and finished.mode.headless and not self._is_stopping:
                     self._guarded(self._prepare_next_turn)
                 if self._launch is finished:
                     break
+        self._checkpointer.finish()
         self._guarded(self._record_exit, status)
         self._alerts.finish()
         return status if status >= 0 else 128 - status
@@ -193,6 +198,11 @@ class Supervisor:
         self._look()
         return self._session.activity == "idle" and not self._is_stopping
 
+    def _is_idle_since(self, moment: float) -> bool:
+        """A runtime that has no adapter shows that it is at work only by what it prints."""
+        is_quiet = os.fstat(0).st_mtime < moment - _QUIET_SECONDS
+        return is_quiet and self._session.activity not in ("starting", "working")
+
     def _look(self, if_older_than: float = 0) -> None:
         if not self._session.is_running:
             return
@@ -219,6 +229,8 @@ class Supervisor:
         if new != old:
             window.SESSION.save(self._agent.state_folder, new)
             self._session = new
+            if new.activity == "idle" and new.since != old.since:
+                self._checkpointer.turn_ended()
 
     def _record_exit(self, status: int) -> None:
         mode = self._launch.mode

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from agenthome.agents.adoption import adopt
 from agenthome.agents.archive import catalog
+from agenthome.agents.checkpoints import rebuild
 from agenthome.agents.workspace import (
     health,
     home,
@@ -19,7 +20,7 @@ from agenthome.agents.workspace import (
     spares,
     worktree,
 )
-from agenthome.errors import AgenthomeError, InputError, RefusedError
+from agenthome.errors import AgenthomeError, InputError, RefusedError, disk_errors
 from agenthome.git import gitconfig, layout, refs
 from agenthome.guard import install, interpreter, probe
 from agenthome.guard.generated_files import MERGE_CHECK_SLOT, SLOT_PREFIX
@@ -27,9 +28,10 @@ from agenthome.hosts import leftovers
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.site import at_site
-from agenthome.project.store import events, identity, journal, locks, records
+from agenthome.project.store import events, identity, journal, locks, records, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.results.project import Diagnosis, Problem
+from agenthome.tasks import brief
 from agenthome.team.diagnosis import runtime_problems, unfinished_moves
 from agenthome.util import files, parallel, trash
 
@@ -275,6 +277,19 @@ def _finish_adoption(agent: Agent) -> None:
         agent.warn(error.with_hint)
 
 
+def _rebuild(agent: Agent) -> Agent:
+    """Returns the agent as it is stored afterwards."""
+    try:
+        with disk_errors():
+            rebuilt = rebuild.rebuild(agent)
+            if not (rebuilt.home / task_store.TASK_FILE).exists():
+                rebuilt = brief.follow_task(rebuilt)
+            setup.after_rebuild(rebuilt)
+    except AgenthomeError as error:
+        agent.warn(error.with_hint)
+    return agent.context.agent(agent.name)
+
+
 def _fix(context: Context, name: str) -> None:
     with locks.agent(context, name, "fixing"):
         try:
@@ -293,6 +308,8 @@ def _fix(context: Context, name: str) -> None:
                 home.create(repaired)
                 _fix_there(repaired)
             return
+        if health.needs_rebuild(repaired):
+            agent = repaired = _rebuild(repaired)
         if not home.belongs_to_agent(repaired):
             return
         interpreter.record_python(context.store)

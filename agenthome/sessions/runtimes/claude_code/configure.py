@@ -68,7 +68,9 @@ def _before_each_command(agent: Agent, launch: Launch) -> str:
 def _settings(agent: Agent, launch: Launch) -> dict[str, Any]:
     """These add to the user's and the project's."""
     script = shlex.quote(str(agent.home / hooks.SCRIPT))
-    registered = hooks.settings(script, "PreToolUse", "Write|Edit|NotebookEdit", _REPORTED.split())
+    registered = hooks.settings(
+        script, "PreToolUse", "Write|Edit|NotebookEdit", "Bash", _REPORTED.split()
+    )
     if launch.confined_by is None:
         approve = hooks.entry(f"{script} check")
         registered["PermissionRequest"].append({"matcher": "Bash", **approve})

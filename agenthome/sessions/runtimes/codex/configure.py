@@ -76,7 +76,7 @@ def _hooks(agent: Agent, launch: Launch, user_config: dict[str, Any]) -> list[st
     An approval covers a hook's exact text, so the text is the same for every agent.
     """
     script = f'"$AGENTHOME_HOME/{hooks.SCRIPT}"'
-    registered = hooks.settings(script, "PreToolUse", "apply_patch", _REPORTED)
+    registered = hooks.settings(script, "PreToolUse", "apply_patch", "Bash", _REPORTED)
     flags = _flags({f"hooks.{event}": hook for event, hook in registered.items()})
     root = agent.context.root
     has_approved_any = "<session-flags>" in str(user_config.get("hooks"))

@@ -1,0 +1,74 @@
+"""Putting HEAD, the agent's branches and its stash entries back as a checkpoint has them."""
+
+import fcntl
+import os
+
+from agenthome.agents.workspace import worktree
+from agenthome.git import refs
+from agenthome.git.runner import git
+from agenthome.project.agent import Agent
+from agenthome.saving.checkpoints import own_refs, packs
+from agenthome.saving.checkpoints.state import Repo, State
+
+_WHY = "agenthome: rewind"
+
+
+def put_back(agent: Agent, target: State, now: State, repos: list[Repo]) -> None:
+    placed = {name for name in target.branches if _put_branch_back(agent, name, target, now)}
+    top, *submodules = repos
+    is_free = top.head is None and top.branch and not refs.tip(agent.repo, top.branch)
+    _set_head(agent, top, top.branch if top.branch in placed or is_free else None)
+    for repo in submodules:
+        git_dir, env = packs.in_git_dir(agent, repo)
+        if repo.branch and repo.head:
+            git(git_dir, "update-ref", "-m", _WHY, refs.HEADS + repo.branch, repo.head, env=env)
+        _set_head(agent, repo, repo.branch)
+    if lost := [entry for entry in target.stashes if entry[0] not in dict(now.stashes)]:
+        _store_stashes(agent, lost)
+
+
+def _put_branch_back(agent: Agent, name: str, target: State, now: State) -> bool:
+    """Returns whether the branch is now at its commit, and HEAD may point to it."""
+    commit, tip = target.branches[name], refs.tip(agent.repo, name)
+    is_elsewhere = set(worktree.checkouts_of(agent.context, name)) - {agent.worktree}
+    is_own = name == agent.checkout.branch
+    may_use = is_own or not (is_elsewhere or name.lower() in _protected(agent))
+    # `now` has the tip of each branch that is the agent's, so that this can be undone.
+    if not may_use or tip not in (None, commit, now.branches.get(name)):
+        if tip != commit or name == target.repos[0].branch:
+            agent.warn(f"'{name}' is not {agent.name}'s to move, so it is left as it is")
+        return False
+    if tip != commit:
+        refs.move(agent.repo, refs.HEADS + name, commit, tip or "", _WHY)
+    if tip is None and not is_own:
+        own_refs.note_branch(agent, name, commit)
+    return True
+
+
+def _protected(agent: Agent) -> set[str]:
+    """In lower case, since a disk may ignore case."""
+    records = [other.record for other in agent.context.agents()]
+    names = {agent.context.main_branch, *agent.base_branches()}
+    names.update(name for record in records for name in (record.branch, record.lands_on) if name)
+    return {name.lower() for name in names}
+
+
+def _set_head(agent: Agent, repo: Repo, branch: str | None) -> None:
+    git_dir, env = packs.in_git_dir(agent, repo)
+    if branch:
+        git(git_dir, "symbolic-ref", "-m", _WHY, "HEAD", refs.HEADS + branch, env=env, shield=True)
+    elif repo.head:
+        git(
+            git_dir, "update-ref", "--no-deref", "-m", _WHY, "HEAD", repo.head, env=env, shield=True
+        )
+
+
+def _store_stashes(agent: Agent, entries: list[tuple[str, str]]) -> None:
+    """The guard takes the same lock, since a new entry changes the numbers of the others."""
+    descriptor = os.open(agent.context.common / "refs", os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        for commit, message in entries:
+            refs.move(agent.repo, "refs/stash", commit, None, message or _WHY)
+    finally:
+        os.close(descriptor)

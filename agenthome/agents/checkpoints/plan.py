@@ -1,0 +1,207 @@
+"""Working out what must change for a worktree to be as a checkpoint has it."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from agenthome.errors import FailedError
+from agenthome.git import objects
+from agenthome.git.runner import OBJECT_ID, git
+from agenthome.git.status import SUBMODULE
+from agenthome.project.agent import Agent
+from agenthome.saving import paused_work, tar
+from agenthome.saving.checkpoints import packs, repos, store
+from agenthome.saving.checkpoints.state import (
+    IN_GIT_DIR,
+    IN_WORKTREE,
+    Checkpoint,
+    File,
+    Packs,
+    Repo,
+    Staged,
+    State,
+)
+from agenthome.util import files
+from agenthome.util.value import Value
+
+Index = dict[str, tuple[Staged, ...]]
+"""The rows for each path. A conflict has several."""
+
+
+class RepoPlan(Value):
+    repo: Repo
+    index: Index
+    rows_to_set: list[str]
+    """The paths whose rows differ from the present index."""
+    check_out: list[str]
+
+
+class Plan(Value):
+    repos: list[RepoPlan]
+    unpack: list[File] = []
+    delete: list[str] = []
+    """Tracked files that the checkpoint does not have on disk."""
+    untracked: list[str] = []
+    """Other files that it does not have. One that its ignore rules cover stays."""
+    paused: list[str] = []
+    """The names of the present files of a paused operation that it does not have."""
+
+    @property
+    def written(self) -> list[str]:
+        from_git = (part.repo.prefix + path for part in self.repos for path in part.check_out)
+        return [*from_git, *paths_of(self.unpack)]
+
+
+def paths_of(saved: Iterable[File]) -> list[str]:
+    return [f.name.removeprefix(IN_WORKTREE) for f in saved if f.name.startswith(IN_WORKTREE)]
+
+
+def make(agent: Agent, target: Checkpoint, now: State) -> Plan:
+    """This changes nothing, except that git gets back the objects that it has dropped."""
+    require_whole(agent, target)
+    saved, edited = set(paths_of(target.state.files)), set(paths_of(now.files))
+    # What either one could not save stays as it is.
+    untouched = {path for state in (target.state, now) for path, _ in state.left_out}
+    present = {repo.prefix: repo for repo in now.repos}
+    parts, tracked, gone = [], set[str](), set[str]()
+    for repo in target.state.repos:
+        git_dir = agent.checkout.git_dir / repo.git_dir
+        if repo.prefix and not repos.can_run_git_in(agent, git_dir):
+            agent.warn(f"the submodule {repo.prefix} is left as it is: git cannot use {git_dir}")
+            continue
+        packs.put_back(agent, repo, target.packs.get(repo.git_dir, Packs()))
+        index, before, current = (
+            index_of(agent, repo),
+            read_index(agent, repo),
+            present.pop(repo.prefix, None),
+        )
+        differing = {p for p in index.keys() | before.keys() if index.get(p) != before.get(p)}
+        absent = set(current.missing if current else index)
+        wanted = index.keys() - set(repo.missing)
+        stale = (p for p in wanted if p in differing or p in absent or repo.prefix + p in edited)
+        check_out = [
+            path
+            for path in sorted(stale)
+            if index[path][0].stage == "0"
+            and repo.prefix + path not in saved
+            and repo.prefix + path not in untouched
+        ]
+        parts.append(RepoPlan(repo, index, sorted(differing), check_out))
+        tracked.update(repo.prefix + path for path in wanted)
+        had = (p for p in before.keys() | index.keys() if p not in wanted and p not in absent)
+        gone.update(
+            repo.prefix + p for p in had if (before.get(p) or index[p])[0].mode != SUBMODULE
+        )
+    # A submodule that the checkpoint does not have is left alone.
+    others = tuple(present)
+    kept, contents = saved | tracked | untouched, now.contents()
+    work = [file for file in now.files if not file.is_extra]
+    names = {file.name for file in target.state.files}
+    their_git_dirs = tuple(IN_GIT_DIR + repo.git_dir for repo in present.values())
+    return Plan(
+        parts,
+        unpack=[
+            file
+            for file in target.state.files
+            if contents.get(file.name) != file.content
+            and file.name.removeprefix(IN_WORKTREE) not in untouched
+        ],
+        delete=sorted(path for path in gone - kept if _is_file(agent.worktree, path)),
+        untracked=sorted(p for p in set(paths_of(work)) - kept - gone if not p.startswith(others)),
+        paused=[
+            file.name
+            for file in work
+            if file.name.startswith(IN_GIT_DIR)
+            and file.name not in names
+            and not file.name.startswith(their_git_dirs)
+        ],
+    )
+
+
+def in_the_way(agent: Agent, plan: Plan) -> set[str]:
+    """What is on disk where the plan writes or deletes, or where it needs a folder."""
+    found = set(plan.delete)
+    submodules = {
+        p.repo.prefix + path
+        for p in plan.repos
+        for path in p.check_out
+        if p.index[path][0].mode == SUBMODULE
+    }
+    for path in plan.written:
+        above = reversed(list(files.self_and_parents(path)))
+        first = next((p for p in above if not files.is_real_folder(agent.worktree / p)), None)
+        if first is None and path not in submodules:
+            found.add(path)
+        elif first and os.path.lexists(agent.worktree / first):
+            found.add(first)
+    return found
+
+
+def index_of(agent: Agent, repo: Repo) -> Index:
+    """The index that a checkpoint had: its HEAD's files, and what was staged."""
+    git_dir, env = packs.in_git_dir(agent, repo)
+    entries = objects.entries(git_dir, repo.head, env) if repo.head else {}
+    index = {path: (Staged(path, *entry),) for path, entry in entries.items()}
+    staged: dict[str, list[Staged]] = defaultdict(list)
+    for row in repo.staged:
+        index.pop(row.path, None)
+        if int(row.mode):
+            staged[row.path].append(row)
+    return index | {path: tuple(rows) for path, rows in staged.items()}
+
+
+def read_index(agent: Agent, repo: Repo) -> Index:
+    git_dir, env = packs.in_git_dir(agent, repo)
+    index: Index = {}
+    for row in git(git_dir, "ls-files", "--stage", "-z", env=env).fields:
+        details, path = row.split("\t", 1)
+        index[path] = (*index.get(path, ()), Staged(path, *details.split(" ")))
+    return index
+
+
+def _is_file(root: Path, path: str) -> bool:
+    return files.info_below(root, path) is not None and not files.is_real_folder(root / path)
+
+
+def by_tar(saved: Iterable[File]) -> dict[str, set[str]]:
+    names = defaultdict(set)
+    for file in saved:
+        names[f"{file.tar}.tar"].add(file.name)
+    return names
+
+
+def require_whole(agent: Agent, target: Checkpoint) -> None:
+    """The agent can write its checkpoints, so one may also name what is not the agent's."""
+    folder, state = store.folder(agent), target.state
+    paused = {
+        IN_GIT_DIR + repo.git_dir + name for repo in state.repos for name in paused_work.NAMES
+    }
+
+    def is_allowed(name: str) -> bool:
+        parts = name.split("/")
+        if {"", ".", ".."}.intersection(parts) or "\0" in name:
+            return False
+        if name.startswith(IN_WORKTREE):
+            return parts[1].lower() != ".git"
+        return not paused.isdisjoint(files.self_and_parents(name))
+
+    def is_sound(repo: Repo) -> bool:
+        paths = (*(row.path for row in repo.staged), *repo.intent_to_add)
+        is_inside = files.is_plain_path(repo.prefix[:-1]) if repo.prefix else not repo.git_dir
+        return is_inside and all(map(files.is_plain_path, paths))
+
+    ids = (
+        *(repo.head for repo in state.repos if repo.head),
+        *state.branches.values(),
+        *dict(state.stashes),
+    )
+    if not (
+        target.stored_in <= set(os.listdir(folder))
+        and all(map(OBJECT_ID.fullmatch, ids))
+        and all(map(is_sound, state.repos))
+        and all(is_allowed(file.name) for file in state.files)
+        and not any(tar.missing_from(folder / t, names) for t, names in by_tar(state.files).items())
+    ):
+        hint = f"Nothing changed. Choose another from `agenthome checkpoints {agent.name}`."
+        raise FailedError("damaged_checkpoint", f"checkpoint {target.id} is damaged", hint)
