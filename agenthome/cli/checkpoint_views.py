@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from agenthome.cli.formatting import Grid, Row
 from agenthome.errors import short_list
 from agenthome.results.checkpoints import Checkpoint, Rewound
-from agenthome.util.text import count, duration
+from agenthome.util.text import count, duration, printable
 
 
 def age(checkpoint: Checkpoint) -> str:
@@ -28,6 +28,23 @@ def table(name: str, checkpoints: Sequence[Checkpoint]) -> Grid:
         for checkpoint in checkpoints
     )
     return Grid(rows, f"{name} has no checkpoints yet.", ("COMMIT", "UNCOMMITTED"))
+
+
+def details(checkpoint: Checkpoint) -> list[str]:
+    where = f"{(checkpoint.commit or 'no commit')[:10]} on {checkpoint.branch or 'no branch'}"
+    lists = {
+        "Uncommitted": checkpoint.paths,
+        "Changed since the one before": checkpoint.changed,
+        "Left out": checkpoint.left_out,
+    }
+    return [
+        f"{age(checkpoint)}, {checkpoint.reason}, at {where}",
+        *(
+            f"{name}: {short_list(map(printable, paths), 30)}"
+            for name, paths in lists.items()
+            if paths
+        ),
+    ]
 
 
 def rewound(result: Rewound) -> list[str]:

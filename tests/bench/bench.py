@@ -19,6 +19,7 @@ import time
 from functools import partial
 from pathlib import Path
 
+import checkpoint_cost
 import guard_cost
 import parts
 import psutil
@@ -310,6 +311,8 @@ GROUPS = {
     "tasks": more_tasks,
     "waiting": waiting,
     "dashboard": dashboard,
+    "checkpoints": checkpoint_cost.taking,
+    "idle": checkpoint_cost.idle,
 }
 
 

@@ -137,6 +137,14 @@ class Journey:
         sh(self.repo, "\n".join(reset.recover))
         assert git(self.repo, "branch", "--contains", reset.commit)
 
+    def rewind(self):
+        self.out("""echo lost > "$(printf 'odd\\377')"; git clean -fq""")
+        assert self.team.checkpoints("ana")[0].paths == ("odd\udcff",)
+        saved = self.team.rewind("ana").saved
+        assert self.out("cat odd*") == "lost\n"
+        self.team.rewind("ana", saved)
+        assert self.team.events("ana")[-1].kind == "rewound"
+
     def up_and_down(self):
         team, server = self.team, self.server
         team.set_secret("ana", "API_KEY", "a-made-up-value")
@@ -170,6 +178,7 @@ class Journey:
         assert self.out(WHAT_IT_HAS + IN_ITS_REPO) == before and self.now().task == "assigned"
         self.out("echo both > src/app.py; git add src; GIT_EDITOR=true git rebase --continue")
         assert team.doctor().problems == ()
+        assert "before lease reset" in [c.reason for c in team.checkpoints("ana")]
 
     def lose_the_workspace(self):
         self.server.destroy(self.server.made()[0])
@@ -184,6 +193,7 @@ class Journey:
         self.verify_and_go_stale()
         self.sync_and_land()
         self.refresh_and_reset()
+        self.rewind()
 
 
 def test_an_agent_works_on_this_machine(repo, out):
@@ -216,6 +226,15 @@ def test_an_agent_works_on_a_host(repo, use, out, kind):
     journey.retire_and_restore()
     if kind == "kubernetes":  # Containers have a test of their own for this.
         journey.lose_the_workspace()
+
+
+@pytest.mark.slow
+@pytest.mark.hosts
+def test_a_home_that_was_deleted_on_a_host_is_rebuilt(team, box, out):
+    team.add("ana", host="box")
+    out('echo work > new; git clean -f nothing; rm -rf "$AGENTHOME_HOME"')
+    assert team.doctor(fix=True).problems == ()
+    assert out("cat new") == "work\n"
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from agenthome.agents.checkpoints import plan as planning
 from agenthome.agents.checkpoints.plan import Plan, RepoPlan
 from agenthome.git import submodules, worktree_commands
 from agenthome.git.runner import git, nul_joined
-from agenthome.git.status import SUBMODULE
+from agenthome.git.status import LINK, SUBMODULE
 from agenthome.project.agent import Agent
 from agenthome.saving import tar
 from agenthome.saving.checkpoints import packs, repos, store
@@ -38,7 +38,7 @@ def _set_index(agent: Agent, part: RepoPlan, current: Repo | None) -> None:
         update("--no-assume-unchanged", current.assume_unchanged)
         update("--no-skip-worktree", current.skip_worktree)
     # An empty file that is staged has the same row as one that is only to be added.
-    paths = sorted({*part.rows_to_set, *(current.intent_to_add if current else ())})
+    paths = sorted({*part.rows_to_set, *dict(current.intent_to_add if current else ())})
     zeros = "0" * len(agent.checkout.base)
     rows = [f"0 {zeros}\t{path}" for path in paths]
     rows += [f"{r.mode} {r.id} {r.stage}\t{p}" for p in paths for r in part.index.get(p, ())]
@@ -46,8 +46,12 @@ def _set_index(agent: Agent, part: RepoPlan, current: Repo | None) -> None:
     if repo.intent_to_add:
         # Git wants to see each file, and the real ones are not back yet.
         with tempfile.TemporaryDirectory() as folder:
-            for path in repo.intent_to_add:
-                files.write(Path(folder, path), "")
+            for path, mode in repo.intent_to_add:
+                place = make_way(agent.store, Path(folder), path)
+                if mode == LINK:
+                    files.link(place, "nothing")
+                else:
+                    files.write(place, "", 0o700 if mode == "100755" else 0o600)
             command = ("add", "--intent-to-add", "--force", "--sparse", "--no-all", ".")
             where = {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": folder}
             git(Path(folder), *command, env=where, shield=True)
@@ -92,7 +96,14 @@ def _check_out(agent: Agent, part: RepoPlan) -> None:
         if part.index[p][0].mode != SUBMODULE or not files.is_real_folder(top / p)
     ]
     if paths:
-        command = ["checkout-index", "--force", "--index", "--ignore-skip-worktree-bits", "-z", "--stdin"]
+        command = (
+            "checkout-index",
+            "--force",
+            "-u",
+            "--ignore-skip-worktree-bits",
+            "-z",
+            "--stdin",
+        )
         git(
             top,
             *command,

@@ -187,7 +187,7 @@ def require_whole(agent: Agent, target: Checkpoint) -> None:
         return not paused.isdisjoint(files.self_and_parents(name))
 
     def is_sound(repo: Repo) -> bool:
-        paths = (*(row.path for row in repo.staged), *repo.intent_to_add)
+        paths = (*(row.path for row in repo.staged), *dict(repo.intent_to_add))
         is_inside = files.is_plain_path(repo.prefix[:-1]) if repo.prefix else not repo.git_dir
         return is_inside and all(map(files.is_plain_path, paths))
 

@@ -69,7 +69,7 @@ def _staged_since(agent: Agent, repo: Repo, index: Index) -> set[str]:
     staged = planning.index_of(agent, repo)
     committed = planning.index_of(agent, repo.replace(staged=()))
     newer = {p for p, rows in index.items() if rows not in (staged.get(p), committed.get(p))}
-    return newer.difference(repo.intent_to_add)
+    return newer.difference(dict(repo.intent_to_add))
 
 
 def _from_index(agent: Agent, repo: Repo, index: Index, leave_out: set[str]) -> RepoPlan:

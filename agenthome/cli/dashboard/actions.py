@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from agenthome.cli import agent_views, delivery_views, verdicts
+from agenthome.cli import agent_views, checkpoint_views, delivery_views, verdicts
 from agenthome.cli.dashboard.jobs import Job
 from agenthome.team import Team
 from agenthome.util.text import count
@@ -88,6 +88,23 @@ async def _retire(job: Job) -> str:
     return f"Retired {job.name}. `agenthome team restore {job.name}` brings it back."
 
 
+async def _rewind(job: Job) -> str:
+    listed = await job.call("Reading the checkpoints of", Team.checkpoints, job.name)
+    if not listed:
+        return f"{job.name} has no checkpoints yet."
+    number = 0
+    while True:
+        shown, keys = listed[number], {"y": "rewind to it"}
+        keys |= {"j": "older"} if listed[number + 1 :] else {}
+        keys |= {"k": "newer"} if number else {}
+        detail = "\n".join(checkpoint_views.details(shown))
+        key = await job.choose(f"{job.name}'s checkpoint {shown.id}", detail, **keys)
+        if key == "y":
+            result = await job.call("Rewinding", Team.rewind, job.name, shown.id)
+            return "\n".join(checkpoint_views.rewound(result))
+        number += 1 if key == "j" else -1
+
+
 class Shortcut(Value):
     label: str
     help: str
@@ -108,5 +125,6 @@ BY_KEY = {
         "resume", "Start it, and continue its conversation", partial(_start, resume=True)
     ),
     "D": Shortcut("stop", "Stop it", _stop),
+    "C": Shortcut("checkpoints", "Show its checkpoints, and rewind to one", _rewind),
     "R": Shortcut("retire", "Retire it", _retire),
 }

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from agenthome.git import layout
+from agenthome.git import layout, trees
 from agenthome.git.runner import git
 from agenthome.git.status import STRICT_CONFIG, SUBMODULE
 from agenthome.project.agent import Agent
@@ -20,6 +20,7 @@ from agenthome.util.value import Value
 _STATUS = "status --porcelain=v2 -z --branch --no-ahead-behind --no-renames -uall"
 # A row of `ls-files --stage -v` that is a submodule, or has a flag.
 _UNUSUAL_ROW = re.compile(rb"\0(?:([Sa-z]) \d+|[HM] 160000) \w+ \d\t([^\0]+)")
+_EMPTY_FILE = ("e69de29bb2d1d643", "473a0f4c3be8a936")  # In SHA-1 and in SHA-256.
 
 
 class Seen(Value):
@@ -78,7 +79,7 @@ def look(agent: Agent, *, ignored: bool, prefix: str = "", git_dir: str = "") ->
         status.head,
         status.branch,
         tuple(status.staged),
-        tuple(status.intent_to_add),
+        _intent_to_add(top, status, env),
         index.assume_unchanged,
         index.skip_worktree,
         tuple(missing),
@@ -97,6 +98,8 @@ class _Status:
         self.branch: str | None = None
         self.staged: list[Staged] = []
         self.intent_to_add: list[str] = []
+        self.may_be_intent: list[str] = []
+        """Once its file is gone, a path from `git add -N` looks like an empty file in HEAD."""
         self.tracked: set[str] = set()
         self.removed: set[str] = set()
         """The tracked paths that only HEAD has."""
@@ -122,11 +125,13 @@ class _Status:
         sides, _, _, mode, _, _, object_id, path = row.split(" ", 7)
         self.tracked.add(path)
         if sides[0] != ".":
-            self.staged.append(Staged(path, mode, object_id))
-        if sides[0] == "D":
+            self.staged.append(Staged(path, "0" if sides[0] == "D" else mode, object_id))
+        if sides == "D.":
             self.removed.add(path)
-        if sides[1] == "A":
+        elif sides in (".A", "DA", "DD"):
             self.intent_to_add.append(path)
+        elif sides == ".D" and object_id.startswith(_EMPTY_FILE):
+            self.may_be_intent.append(path)
 
     def _add_conflict(self, row: str) -> None:
         *fields, path = row.split(" ", 9)
@@ -134,6 +139,15 @@ class _Status:
         for stage, mode, object_id in zip("123", fields[2:5], fields[6:9], strict=True):
             if int(mode):
                 self.staged.append(Staged(path, mode, object_id, stage))
+
+
+def _intent_to_add(top: Path, status: _Status, env: dict[str, str]) -> tuple[tuple[str, str], ...]:
+    if not (status.intent_to_add or status.may_be_intent):
+        return ()
+    command = ("diff", "--cached", "--ita-visible-in-index", *trees.RAW)
+    modes = {c.path: c.mode for c in trees.parse_changes(git(top, *command, env=env).fields)}
+    paths = (*status.intent_to_add, *(path for path in status.may_be_intent if path in modes))
+    return tuple((path, modes.get(path, "100644")) for path in sorted(paths))
 
 
 def _update_copy(top: Path, real: Path, copy: Path, env: dict[str, str]) -> _Index:

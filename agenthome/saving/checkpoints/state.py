@@ -50,7 +50,8 @@ class Repo(Value):
     head: str | None
     branch: str | None
     staged: tuple[Staged, ...] = ()
-    intent_to_add: tuple[str, ...] = ()
+    intent_to_add: tuple[tuple[str, str], ...] = ()
+    """Each path from `git add -N`, and its mode."""
     assume_unchanged: tuple[str, ...] = ()
     skip_worktree: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()

@@ -157,6 +157,7 @@ class Supervisor:
         while waiting.is_alive():
             self._guarded(self._tick)
             waiting.join(_TICK_SECONDS)
+            self._guarded(self._rest, waiting)
         reading.join(2)  # A process that the runtime left may keep the pipe open.
         self._guarded(self._look)
         run, status = self._headless, child.returncode
@@ -187,12 +188,29 @@ class Supervisor:
             return
         is_quiet = time.time() - os.fstat(0).st_mtime > _QUIET_SECONDS
         self._look(if_older_than=_QUIET_LOOK_SECONDS if is_quiet else _LOOK_SECONDS)
-        if time.time() - self._saved > (_QUIET_LOOK_SECONDS if is_quiet else _SAVE_SECONDS):
+        is_due = time.time() - self._saved > (_QUIET_LOOK_SECONDS if is_quiet else _SAVE_SECONDS)
+        if is_due and (self._is_stopping or not self._is_idle_since(self._saved)):
             self._saved = time.time()
             self._recorder.save(keep_full_screen=bool(self._watcher) and self._is_stopping)
         if self._watcher and self._session.activity == "idle":
             self._watcher.input_box.type_messages(self._is_idle)
         self._alerts.check(self._session)
+
+    def _rest(self, waiting: threading.Thread) -> None:
+        """While nothing happens, only watch the times of what would show that something has."""
+        agent = self._agent
+        folders = (agent.state_folder, agent.inbox, agent.state_folder / messages.FOLDER)
+        watched = [str(folder) for folder in (*folders, agent.store / "tasks") if folder.exists()]
+
+        def is_quiet() -> bool:
+            since = time.time() - _QUIET_SECONDS
+            is_idle = waiting.is_alive() and not self._is_stopping and self._is_idle_since(since)
+            return is_idle and all(os.stat(folder).st_mtime < since for folder in watched)
+
+        if is_quiet() and not (self._watcher and messages.queued(agent)):
+            end = time.monotonic() + _QUIET_LOOK_SECONDS
+            while time.monotonic() < end and is_quiet():
+                waiting.join(_LOOK_SECONDS)
 
     def _is_idle(self) -> bool:
         self._look()

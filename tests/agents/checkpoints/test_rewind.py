@@ -138,7 +138,7 @@ def test_commits_stashes_and_branches_survive_gc_and_never_show(repo, team, ana,
     shell("git branch -D side; git reset --hard main; git clean -fd")
     sh(
         repo,
-        "git reflog expire --expire=now --all; rm .git/worktrees/*/ORIG_HEAD; git gc -q --prune=now",
+        "git reflog expire --expire=now --all; git gc -q --prune=now",
     )
     git(repo, "cat-file", "-e", first.commit, status="fails")
     for where in (repo, ana.worktree):

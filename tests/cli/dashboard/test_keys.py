@@ -6,6 +6,7 @@ import pytest
 import scripted_worker
 from dashboards import piloted
 from helpers import (
+    as_agent,
     branches,
     brief,
     commit,
@@ -257,3 +258,16 @@ async def test_it_follows_a_run(repo, team, tmp_path):
         (log / "go").touch()
         assert (await asyncio.to_thread(team.run)).ok
         await dashboard.shows("1 of 1 finished. No run is going.")
+
+
+@in_event_loop
+async def test_it_shows_a_checkpoint_and_rewinds_to_it(repo, team, ana):
+    as_agent(team, "ana", "echo a > first; git clean -f; echo b > second; git clean -f")
+    async with piloted(repo) as dashboard:
+        await dashboard.press("C")
+        await dashboard.shows("ana's checkpoint 2", "before git clean", "Uncommitted: second")
+        await dashboard.press("j")
+        await dashboard.shows("ana's checkpoint 1", "Uncommitted: first")
+        await dashboard.press("y")
+        await dashboard.shows("Rewound ana to checkpoint 1")
+    assert (ana.worktree / "first").exists()
