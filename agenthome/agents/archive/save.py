@@ -173,7 +173,7 @@ def _paths_in_index(git_dir: Path) -> list[str]:
 
 def _not_in_git_dir(archive: Archive) -> set[str]:
     """After a `lease reset`, the agent still has its checkpoints."""
-    ours = checkpoint_store.FOLDER if archive.kind == "reset" else checkpoint_store.INDEXES
+    ours = checkpoint_store.FOLDER if archive.kind == "reset" else checkpoint_store.SCRATCH
     return {*_NOT_IN_GIT_DIR, ours}
 
 

@@ -32,9 +32,13 @@ Index = dict[str, tuple[Staged, ...]]
 class RepoPlan(Value):
     repo: Repo
     index: Index
-    rows_to_set: list[str]
-    """The paths whose rows differ from the present index."""
     check_out: list[str]
+    rows_to_set: list[str] = []
+    """The paths whose rows differ from the present index."""
+    wanted: set[str] = set()
+    """The tracked files that the checkpoint had on disk, from the top of the worktree."""
+    present: set[str] = set()
+    """The same, for now."""
 
 
 class Plan(Value):
@@ -60,68 +64,73 @@ def paths_of(saved: Iterable[File]) -> list[str]:
 def make(agent: Agent, target: Checkpoint, now: State) -> Plan:
     """This changes nothing, except that git gets back the objects that it has dropped."""
     require_whole(agent, target)
-    saved, edited = set(paths_of(target.state.files)), set(paths_of(now.files))
     # What either one could not save stays as it is.
     untouched = {path for state in (target.state, now) for path, _ in state.left_out}
-    present = {repo.prefix: repo for repo in now.repos}
-    parts, tracked, gone = [], set[str](), set[str]()
-    for repo in target.state.repos:
-        git_dir = agent.checkout.git_dir / repo.git_dir
-        if repo.prefix and not repos.can_run_git_in(agent, git_dir):
-            agent.warn(f"the submodule {repo.prefix} is left as it is: git cannot use {git_dir}")
-            continue
-        packs.put_back(agent, repo, target.packs.get(repo.git_dir, Packs()))
-        index, before, current = (
-            index_of(agent, repo),
-            read_index(agent, repo),
-            present.pop(repo.prefix, None),
-        )
-        differing = {p for p in index.keys() | before.keys() if index.get(p) != before.get(p)}
-        absent = set(current.missing if current else index)
-        wanted = index.keys() - set(repo.missing)
-        stale = (p for p in wanted if p in differing or p in absent or repo.prefix + p in edited)
-        check_out = [
-            path
-            for path in sorted(stale)
-            if index[path][0].stage == "0"
-            and repo.prefix + path not in saved
-            and repo.prefix + path not in untouched
-        ]
-        parts.append(RepoPlan(repo, index, sorted(differing), check_out))
-        tracked.update(repo.prefix + path for path in wanted)
-        had = (p for p in before.keys() | index.keys() if p not in wanted and p not in absent)
-        gone.update(
-            repo.prefix + p for p in had if (before.get(p) or index[p])[0].mode != SUBMODULE
-        )
+    saved = set(paths_of(target.state.files))
+    planned = [repo for repo in target.state.repos if can_use(agent, repo)]
+    parts = [_for_repo(agent, target, repo, now, saved | untouched) for repo in planned]
+    wanted = saved | untouched | {path for part in parts for path in part.wanted}
+    tracked = {path for part in parts for path in part.present}
     # A submodule that the checkpoint does not have is left alone.
-    others = tuple(present)
-    kept, contents = saved | tracked | untouched, now.contents()
-    work = [file for file in now.files if not file.is_extra]
-    names = {file.name for file in target.state.files}
-    their_git_dirs = tuple(IN_GIT_DIR + repo.git_dir for repo in present.values())
+    others = [repo for repo in now.repos if repo.prefix not in (r.prefix for r in planned)]
+    folders = [IN_WORKTREE + repo.prefix for repo in others]
+    folders += [IN_GIT_DIR + repo.git_dir for repo in others]
+    contents, targets = now.contents(), target.state.contents()
+    surplus = [
+        file
+        for file in now.files
+        if not (file.is_extra or file.name in targets or file.name.startswith(tuple(folders)))
+    ]
+    differing = (file for file in target.state.files if contents.get(file.name) != file.content)
     return Plan(
         parts,
-        unpack=[
-            file
-            for file in target.state.files
-            if contents.get(file.name) != file.content
-            and file.name.removeprefix(IN_WORKTREE) not in untouched
-        ],
-        delete=sorted(path for path in gone - kept if _is_file(agent.worktree, path)),
-        untracked=sorted(p for p in set(paths_of(work)) - kept - gone if not p.startswith(others)),
-        paused=[
-            file.name
-            for file in work
-            if file.name.startswith(IN_GIT_DIR)
-            and file.name not in names
-            and not file.name.startswith(their_git_dirs)
-        ],
+        unpack=[f for f in differing if f.name.removeprefix(IN_WORKTREE) not in untouched],
+        delete=sorted(path for path in tracked - wanted if _is_file(agent.worktree, path)),
+        untracked=sorted(set(paths_of(surplus)) - wanted - tracked),
+        paused=[file.name for file in surplus if file.name.startswith(IN_GIT_DIR)],
+    )
+
+
+def can_use(agent: Agent, repo: Repo) -> bool:
+    git_dir = agent.checkout.git_dir / repo.git_dir
+    if repo.prefix and not repos.can_run_git_in(agent, git_dir):
+        agent.warn(f"the submodule {repo.prefix} is left as it is: git cannot use {git_dir}")
+        return False
+    return True
+
+
+def _for_repo(
+    agent: Agent, target: Checkpoint, repo: Repo, now: State, not_from_git: set[str]
+) -> RepoPlan:
+    packs.put_back(agent, repo, target.packs.get(repo.git_dir, Packs()))
+    index, before = index_of(agent, repo), read_index(agent, repo)
+    for path in packs.too_large(target.state, repo):  # Git may have dropped what was staged.
+        index.pop(path, None)
+        index.update({path: before[path]} if path in before else {})
+    current = next((other for other in now.repos if other.prefix == repo.prefix), None)
+    present = before.keys() - set(current.missing) if current else set()
+    differing = {
+        path for path in index.keys() | before.keys() if index.get(path) != before.get(path)
+    }
+    edited = set(paths_of(now.files))
+    wanted = index.keys() - set(repo.missing)
+    stale = (p for p in wanted if p in differing or p not in present or repo.prefix + p in edited)
+    from_git = (
+        p for p in stale if index[p][0].stage == "0" and repo.prefix + p not in not_from_git
+    )
+    return RepoPlan(
+        repo,
+        index,
+        check_out=sorted(from_git),
+        rows_to_set=sorted(differing),
+        wanted={repo.prefix + path for path in wanted},
+        present={repo.prefix + path for path in present},
     )
 
 
 def in_the_way(agent: Agent, plan: Plan) -> set[str]:
-    """What is on disk where the plan writes or deletes, or where it needs a folder."""
-    found = set(plan.delete)
+    """What git does not track, and is where the plan writes a file or needs a folder."""
+    found, tracked = set(), {path for part in plan.repos for path in part.present}
     submodules = {
         p.repo.prefix + path
         for p in plan.repos
@@ -133,7 +142,7 @@ def in_the_way(agent: Agent, plan: Plan) -> set[str]:
         first = next((p for p in above if not files.is_real_folder(agent.worktree / p)), None)
         if first is None and path not in submodules:
             found.add(path)
-        elif first and os.path.lexists(agent.worktree / first):
+        elif first and first not in tracked and os.path.lexists(agent.worktree / first):
             found.add(first)
     return found
 
@@ -160,6 +169,11 @@ def read_index(agent: Agent, repo: Repo) -> Index:
     return index
 
 
+def is_inside(name: str) -> bool:
+    """Whether a saved file's name stays below its top. It may be in a nested repo's `.git`."""
+    return "\0" not in name and {"", ".", ".."}.isdisjoint(name.split("/"))
+
+
 def _is_file(root: Path, path: str) -> bool:
     return files.info_below(root, path) is not None and not files.is_real_folder(root / path)
 
@@ -179,17 +193,16 @@ def require_whole(agent: Agent, target: Checkpoint) -> None:
     }
 
     def is_allowed(name: str) -> bool:
-        parts = name.split("/")
-        if {"", ".", ".."}.intersection(parts) or "\0" in name:
+        if not is_inside(name):
             return False
         if name.startswith(IN_WORKTREE):
-            return parts[1].lower() != ".git"
+            return name.split("/")[1].lower() != ".git"
         return not paused.isdisjoint(files.self_and_parents(name))
 
     def is_sound(repo: Repo) -> bool:
         paths = (*(row.path for row in repo.staged), *dict(repo.intent_to_add))
-        is_inside = files.is_plain_path(repo.prefix[:-1]) if repo.prefix else not repo.git_dir
-        return is_inside and all(map(files.is_plain_path, paths))
+        is_below = files.is_plain_path(repo.prefix[:-1]) if repo.prefix else not repo.git_dir
+        return is_below and all(map(files.is_plain_path, paths))
 
     ids = (
         *(repo.head for repo in state.repos if repo.head),

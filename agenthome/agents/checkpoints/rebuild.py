@@ -53,7 +53,7 @@ def _plan(agent: Agent, last: Checkpoint | None) -> Plan:
     saved = set(planning.paths_of(last.state.files))
     parts = []
     for repo in last.state.repos:
-        if repo.prefix and not repos.can_run_git_in(agent, agent.checkout.git_dir / repo.git_dir):
+        if not planning.can_use(agent, repo):
             continue
         packs.put_back(agent, repo, last.packs.get(repo.git_dir, Packs()))
         index = planning.read_index(agent, repo)
@@ -78,4 +78,4 @@ def _from_index(agent: Agent, repo: Repo, index: Index, leave_out: set[str]) -> 
         rows = git(git_dir, "ls-files", "-t", "-z", env=env).fields
         leave_out = leave_out | {row[2:] for row in rows if row[0] == "S"}
     paths = [p for p, rows in index.items() if rows[0].stage == "0" and p not in leave_out]
-    return RepoPlan(repo.replace(assume_unchanged=(), skip_worktree=()), index, [], paths)
+    return RepoPlan(repo.replace(assume_unchanged=(), skip_worktree=()), index, paths)

@@ -74,11 +74,7 @@ def _choose(agent: Agent, wanted: str | None, now: State) -> Checkpoint:
 def _with_extras(agent: Agent, now: State, checkpoint: Checkpoint) -> State:
     """The present state, with the ignored files that a checkpoint has."""
     paths = planning.paths_of(file for file in checkpoint.state.files if file.is_extra)
-    there = [
-        p
-        for p in paths
-        if files.is_plain_path(p.replace("/.git/", "/")) and files.info_below(agent.worktree, p)
-    ]
+    there = [p for p in paths if planning.is_inside(p) and files.info_below(agent.worktree, p)]
     return observe.observe(agent, now, also=there) if there else now
 
 
@@ -87,9 +83,7 @@ def _save_what_is_there(agent: Agent, target: Checkpoint, plan: Plan) -> tuple[C
     in_the_way = planning.in_the_way(agent, plan)
     with take.refusing_on_failure(agent):
         saved, _ = take.take_under_lock(agent, "before rewind", also=in_the_way)
-    # An earlier checkpoint, if nothing has changed, may have ignored files that are gone by now.
-    now = saved.state.replace(files=tuple(f for f in saved.state.files if not f.is_extra))
-    plan = planning.make(agent, target, _with_extras(agent, now, target))
+    plan = planning.make(agent, target, _with_extras(agent, saved.state, target))
     in_the_way = planning.in_the_way(agent, plan)
     for path, why in saved.state.left_out:
         if not in_the_way.isdisjoint(files.self_and_parents(path)):

@@ -4,21 +4,24 @@ An archive protects those from `git gc` with a ref. A ref would show in `git log
 `git push --mirror` would send it, so a checkpoint has packs of its own instead.
 """
 
+import os
+import shutil
 from pathlib import Path
 
-from agenthome.git import objects, refs
+from agenthome.git import layout, objects, refs
 from agenthome.git.runner import git
 from agenthome.git.status import SUBMODULE
 from agenthome.project.agent import Agent
 from agenthome.saving import paused_work
 from agenthome.saving.checkpoints import store
-from agenthome.saving.checkpoints.observe import MAX_FILE_BYTES, TOO_LARGE
+from agenthome.saving.checkpoints.observe import TOO_LARGE
 from agenthome.saving.checkpoints.state import Packs, Repo, State
 from agenthome.util import files
 
 # Each pack has only what the earlier ones lack. Starting again lets old ones be thinned.
 _MAX_CHAIN = 20
-_PACK = ("pack-objects", "--stdout", "--revs", "--quiet", "--window=0", "--missing=allow-any")
+_PACK = ("pack-objects", "--revs", "--quiet", "--window=0", "--missing=allow-any")
+_ONE_PACK = {"pack.packSizeLimit": "0"}
 
 
 def in_git_dir(agent: Agent, repo: Repo) -> tuple[Path, dict[str, str]]:
@@ -45,15 +48,35 @@ def keep(agent: Agent, state: State, repo: Repo, earlier: Packs, name: str) -> P
     ids = [row.split(" ")[0] if row.count(" ") == 2 else None for row in known.lines]
     present = sorted(set(filter(None, ids[: len(wanted)])))
     revisions = [*present, *(f"^{name}" for name in ids[len(wanted) :] if name)]
-    limit = f"--filter=blob:limit={MAX_FILE_BYTES + 1}"
-    pack = git(git_dir, *_PACK, limit, stdin=objects.as_lines(revisions), env=env).raw
-    files.write(store.folder(agent) / name, pack, 0o600)
+    _write_pack(agent, repo, revisions, name)
     return Packs(tuple(present), (*earlier.names, name))
 
 
+def _write_pack(agent: Agent, repo: Repo, revisions: list[str], name: str) -> None:
+    """Git writes a pack in its object store and then renames it, so it is given a store here."""
+    git_dir, env = in_git_dir(agent, repo)
+    scratch = agent.checkout.git_dir / store.SCRATCH / "objects"
+    if os.path.lexists(scratch):  # A kill has left it.
+        shutil.rmtree(scratch)
+    files.write(scratch / "info/alternates", f"{layout.common_dir_of(git_dir)}/objects\n")
+    try:
+        env |= {"GIT_OBJECT_DIRECTORY": str(scratch)}
+        listed = objects.as_lines(revisions)
+        made = git(git_dir, *_PACK, scratch / "new", stdin=listed, env=env, config=_ONE_PACK)
+        (scratch / f"new-{made.text}.pack").replace(store.folder(agent) / name)
+    finally:
+        shutil.rmtree(scratch)
+
+
+def too_large(state: State, repo: Repo) -> set[str]:
+    """The repo's staged paths whose files were left out for their size."""
+    paths = {path for path, why in state.left_out if why == TOO_LARGE}
+    return {row.path for row in repo.staged if repo.prefix + row.path in paths}
+
+
 def _wanted(agent: Agent, state: State, repo: Repo) -> set[str]:
-    too_large = {path for path, why in state.left_out if why == TOO_LARGE}
-    rows = (row for row in repo.staged if repo.prefix + row.path not in too_large)
+    left_out = too_large(state, repo)
+    rows = (row for row in repo.staged if row.path not in left_out)
     wanted = {row.id for row in rows if int(row.mode) and row.mode != SUBMODULE}
     git_dir = agent.checkout.git_dir / repo.git_dir
     wanted.update(paused_work.ids_in(git_dir / name for name in paused_work.NAMES))

@@ -52,7 +52,7 @@ def stamp(info: os.stat_result) -> str:
 def look(agent: Agent, *, ignored: bool, prefix: str = "", git_dir: str = "") -> Iterator[Seen]:
     """The worktree, and then each submodule that is checked out. The caller holds the lock."""
     top = agent.worktree / prefix
-    copy = agent.checkout.git_dir / store.INDEXES / f"{zlib.crc32(os.fsencode(git_dir)):08x}"
+    copy = agent.checkout.git_dir / store.SCRATCH / f"{zlib.crc32(os.fsencode(git_dir)):08x}"
     env = {
         "GIT_DIR": str(agent.checkout.git_dir / git_dir),
         "GIT_WORK_TREE": str(top),

@@ -3,7 +3,7 @@
     ID.json      what the checkpoint records
     ID.tar       the files that were new in it, laid out as in an archive
     ID-N.pack    the git objects that were new in it
-    indexes/     the copies of the index that `git status` is run on
+    scratch/     the copies of the index that `git status` is run on, and a pack being written
 
 Every sandbox lets the agent write there, the folder outlives the home, and an archive takes it
 along. Git itself never looks in it, so no ref shows a checkpoint, and no file becomes an object.
@@ -22,7 +22,7 @@ from agenthome.saving.checkpoints.state import Checkpoint
 from agenthome.util import parallel
 
 FOLDER = "agenthome-checkpoints"
-INDEXES = f"{FOLDER}/indexes"
+SCRATCH = f"{FOLDER}/scratch"
 
 _LOCK_SECONDS = 120
 _RECORD = Stored("{}.json", Checkpoint, None, mode=0o600)

@@ -107,7 +107,7 @@ def _brought_up_to_date(agent: Agent, last: Checkpoint, state: State, reason: st
         updated = updated.replace(reason=reason)
     if updated != last:
         store.save(agent, updated)
-    return updated.replace(state=updated.state.replace(left_out=state.left_out))
+    return updated.replace(state=state)  # The stored one may have more, such as ignored files.
 
 
 def _save_files(agent: Agent, found: tuple[File, ...], new_id: str) -> tuple[File, ...]:

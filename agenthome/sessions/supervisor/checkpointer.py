@@ -36,7 +36,8 @@ class Checkpointer:
         self._reasons.put(state.TURN_END)
 
     def finish(self) -> None:
-        """Wait for the checkpoints that were asked for."""
+        """Take the last one, and wait for it."""
+        self.turn_ended()
         self._reasons.put(None)
         self._thread.join(SECONDS)
 

@@ -47,7 +47,10 @@ class Supervisor:
         self._started, self._saved = time.time(), 0.0
         self._session = Session("starting", now(), supervisor=opened.process)
         self._alerts = Alerts(agent, first.mode, self._guarded)
-        self._checkpointer = Checkpointer(agent, self._guarded, self._is_idle_since)
+        confined = agent.replace(ran_confined=True)  # The launch's record may not say so yet.
+        self._checkpointer = Checkpointer(
+            confined if first.confined_by else agent, self._guarded, self._is_idle_since
+        )
         self._recorder = saved_output.Recorder(agent, opened.pane)
         self._watcher = None
         if self._adapter and not first.mode.headless:
@@ -73,11 +76,11 @@ class Supervisor:
             while True:
                 finished, status = self._launch, self._run_past_start_race()
                 self._guarded(self._recorder.save, keep_full_screen=bool(self._watcher))
-                self._checkpointer.turn_ended()
                 if status == 0 and finished.mode.headless and not self._is_stopping:
                     self._guarded(self._prepare_next_turn)
                 if self._launch is finished:
                     break
+                self._checkpointer.turn_ended()
         self._checkpointer.finish()
         self._guarded(self._record_exit, status)
         self._alerts.finish()

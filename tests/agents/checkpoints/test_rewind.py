@@ -152,6 +152,7 @@ def test_commits_stashes_and_branches_survive_gc_and_never_show(repo, team, ana,
     shell("git stash drop; git branch -D side; git fsck")
     team.rewind("ana")
     assert git(repo, "rev-parse", "side") == side
+    assert git(repo, "show", "stash:README.md") == "stashed"
 
 
 @pytest.mark.parametrize(
