@@ -21,6 +21,7 @@ from agenthome.sessions.process import tracking
 from agenthome.sessions.runtimes import registry
 from agenthome.sessions.runtimes.base import Launch
 from agenthome.sessions.supervisor.alerts import Alerts
+from agenthome.sessions.supervisor.checkpointer import Checkpointer
 from agenthome.sessions.supervisor.headless import HeadlessRun, to_store
 from agenthome.sessions.supervisor.interactive import START_SECONDS, Watcher
 from agenthome.util import files, parallel
@@ -46,6 +47,10 @@ class Supervisor:
         self._started, self._saved = time.time(), 0.0
         self._session = Session("starting", now(), supervisor=opened.process)
         self._alerts = Alerts(agent, first.mode, self._guarded)
+        confined = agent.replace(ran_confined=True)  # The launch's record may not say so yet.
+        self._checkpointer = Checkpointer(
+            confined if first.confined_by else agent, self._guarded, self._is_idle_since
+        )
         self._recorder = saved_output.Recorder(agent, opened.pane)
         self._watcher = None
         if self._adapter and not first.mode.headless:
@@ -66,6 +71,7 @@ class Supervisor:
         for number in (signal.SIGINT, signal.SIGQUIT):  # The terminal sends the runtime these too.
             signal.signal(number, lambda *_: None)
         timeout = self._launch.mode.timeout
+        self._checkpointer.start()
         with nullcontext() if timeout is None else self._time_limit(timeout):
             while True:
                 finished, status = self._launch, self._run_past_start_race()
@@ -74,6 +80,8 @@ class Supervisor:
                     self._guarded(self._prepare_next_turn)
                 if self._launch is finished:
                     break
+                self._checkpointer.turn_ended()
+        self._checkpointer.finish()
         self._guarded(self._record_exit, status)
         self._alerts.finish()
         return status if status >= 0 else 128 - status
@@ -152,6 +160,7 @@ class Supervisor:
         while waiting.is_alive():
             self._guarded(self._tick)
             waiting.join(_TICK_SECONDS)
+            self._guarded(self._rest, waiting)
         reading.join(2)  # A process that the runtime left may keep the pipe open.
         self._guarded(self._look)
         run, status = self._headless, child.returncode
@@ -182,16 +191,38 @@ class Supervisor:
             return
         is_quiet = time.time() - os.fstat(0).st_mtime > _QUIET_SECONDS
         self._look(if_older_than=_QUIET_LOOK_SECONDS if is_quiet else _LOOK_SECONDS)
-        if time.time() - self._saved > (_QUIET_LOOK_SECONDS if is_quiet else _SAVE_SECONDS):
+        is_due = time.time() - self._saved > (_QUIET_LOOK_SECONDS if is_quiet else _SAVE_SECONDS)
+        if is_due and (self._is_stopping or not self._is_idle_since(self._saved)):
             self._saved = time.time()
             self._recorder.save(keep_full_screen=bool(self._watcher) and self._is_stopping)
         if self._watcher and self._session.activity == "idle":
             self._watcher.input_box.type_messages(self._is_idle)
         self._alerts.check(self._session)
 
+    def _rest(self, waiting: threading.Thread) -> None:
+        """While nothing happens, only watch the times of what would show that something has."""
+        agent = self._agent
+        folders = (agent.state_folder, agent.inbox, agent.state_folder / messages.FOLDER)
+        watched = [str(folder) for folder in (*folders, agent.store / "tasks") if folder.exists()]
+
+        def is_quiet() -> bool:
+            since = time.time() - _QUIET_SECONDS
+            is_idle = waiting.is_alive() and not self._is_stopping and self._is_idle_since(since)
+            return is_idle and all(os.stat(folder).st_mtime < since for folder in watched)
+
+        if is_quiet() and not (self._watcher and messages.queued(agent)):
+            end = time.monotonic() + _QUIET_LOOK_SECONDS
+            while time.monotonic() < end and is_quiet():
+                waiting.join(_LOOK_SECONDS)
+
     def _is_idle(self) -> bool:
         self._look()
         return self._session.activity == "idle" and not self._is_stopping
+
+    def _is_idle_since(self, moment: float) -> bool:
+        """A runtime that has no adapter shows that it is at work only by what it prints."""
+        is_quiet = os.fstat(0).st_mtime < moment - _QUIET_SECONDS
+        return is_quiet and self._session.activity not in ("starting", "working")
 
     def _look(self, if_older_than: float = 0) -> None:
         if not self._session.is_running:
@@ -219,6 +250,8 @@ class Supervisor:
         if new != old:
             window.SESSION.save(self._agent.state_folder, new)
             self._session = new
+            if new.activity == "idle" and new.since != old.since:
+                self._checkpointer.turn_ended()
 
     def _record_exit(self, status: int) -> None:
         mode = self._launch.mode
