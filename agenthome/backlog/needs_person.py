@@ -4,10 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from agenthome.backlog.run import observe, run_state
 from agenthome.errors import short_list
-from agenthome.git import refs
 from agenthome.landing.evidence import red_main
 from agenthome.project.context import Context
-from agenthome.project.store import main_checks
 from agenthome.project.task import Task, TaskState, Wait
 from agenthome.results.backlog import ListedTask, Need
 
@@ -33,10 +31,9 @@ def find(context: Context, tasks: Sequence[Task], listed: Sequence[ListedTask]) 
 
 
 def _of_run(context: Context) -> Iterator[Need]:
-    for known in main_checks.red(context):
-        if refs.unchecked_tip(context.repo, known.branch) == known.commit:
-            fix = f'agenthome task add --goal "Make land.check pass on {known.branch}"'
-            yield Need(None, red_main.refusal(context, known).message, (f"{fix} && {_RUN}",))
+    for error in red_main.now_red(context):
+        fix = 'agenthome task add --goal "Make the project\'s check pass again"'
+        yield Need(None, error.message, (f"{fix} && {_RUN}",))
     last = run_state.LAST.load(context.store)
     if last and last.stopped_by and last.stopped_by["code"] != "main_is_red":
         yield Need(

@@ -10,7 +10,7 @@ from agenthome.cli.invocation import Invocation
 SECTIONS = {
     "Every day": "new status land attach open diff send",
     "Agents": "team checkpoints rewind exec dashboard events whoami",
-    "Tasks": "task run",
+    "Tasks": "task run report",
     "Reviewing and merging": "review conflicts sync submit pull revert",
     "Permissions": "lease secret access trust",
     "Set-up and upkeep": "init doctor blueprint host spares gc uninstall",

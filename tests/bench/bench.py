@@ -298,6 +298,15 @@ def dashboard(rounds):
     )
 
 
+def unreliable_workers(rounds):
+    sys.path.append(str(Path(__file__).resolve().parents[1] / "support"))
+    import long_run
+
+    os.environ["PATH"] = f"{Path(AGENTHOME).parent}{os.pathsep}{os.environ['PATH']}"
+    starts = long_run.starts_per_landed_task(make_repo("long", 100), Path.cwd())
+    print(f"| 200 tasks and 20 kills, worker starts per landed task | {starts:.2f} | | | |")
+
+
 GROUPS = {
     "guard": guard_cost.measure,
     "provision": provision,
@@ -309,6 +318,7 @@ GROUPS = {
     "processes": git_processes,
     "landing": landing,
     "tasks": more_tasks,
+    "unreliable": unreliable_workers,
     "waiting": waiting,
     "dashboard": dashboard,
     "checkpoints": checkpoint_cost.taking,

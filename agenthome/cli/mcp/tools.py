@@ -85,7 +85,7 @@ _READS, _ADDS, _DESTROYS = Effect
 
 TOOLS = (
     Tool("whoami", Team.whoami, _READS, is_for_agents=True),
-    Tool("new", Team.new, _ADDS, "assign"),
+    Tool("new", Team.new, _ADDS, "assign", uses_network=True),
     Tool("team_list", Team.agents, _READS, key="agents"),
     Tool("team_path", Team.path, _READS, key="path"),
     Tool("team_logs", _logs, _READS, key="output"),
@@ -109,10 +109,13 @@ TOOLS = (
     Tool("task_verify", Team.verify, _ADDS, "verify", verdict=verdicts.of_report),
     Tool("task_add", Team.add_task, _ADDS, "edit_backlog"),
     Tool("task_import", Team.import_tasks, _ADDS, "edit_backlog"),
+    Tool("task_import_issues", Team.import_issues, _ADDS, "edit_backlog", uses_network=True),
     Tool("task_list", Team.tasks, _READS, key="tasks"),
     Tool("task_show", Team.task, _READS),
     Tool("task_retry", Team.retry_task, _DESTROYS, "edit_backlog"),
     Tool("task_drop", Team.drop_task, _DESTROYS, "edit_backlog"),
+    Tool("task_close", Team.close_task, _DESTROYS, "edit_backlog"),
+    Tool("report", Team.report, _READS),
     Tool("run", Team.run, _DESTROYS, "run", verdict=verdicts.of_run, uses_network=True),
     Tool("lease_check", Team.check_lease, _READS, verdict=verdicts.of_lease),
     Tool("lease_reset", Team.reset_lease, _DESTROYS, "reset"),

@@ -1,4 +1,4 @@
-"""Answering one request from the lead. If the link is cut, the work goes on to its end."""
+"""Answering one request from the lead. If the link is cut, all work but a check goes on."""
 
 import inspect
 import json
@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 import typing
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from agenthome.project.context import Context
 from agenthome.project.locate import Place
 from agenthome.project.store import locks
 from agenthome.results.progress import Progress
+from agenthome.sessions.process import project_hooks
 from agenthome.util import parallel
 
 _HEARTBEAT_SECONDS = 1
@@ -33,9 +34,12 @@ def main(team: str) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
     def say(line: Line | None = None) -> None:
-        with lock, suppress(OSError):
-            stdout.write(protocol.encode(line) if line else b"\n")
-            stdout.flush()
+        with lock:
+            try:
+                stdout.write(protocol.encode(line) if line else b"\n")
+                stdout.flush()
+            except OSError:
+                project_hooks.LEAD_IS_GONE.set()
 
     with parallel.repeating(say, _HEARTBEAT_SECONDS):
         data = json.loads(sys.stdin.buffer.readline())

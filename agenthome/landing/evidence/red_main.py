@@ -4,6 +4,7 @@ import hashlib
 from datetime import UTC, datetime, timedelta
 
 from agenthome.errors import RefusedError
+from agenthome.git import refs
 from agenthome.landing.evidence import checks
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
@@ -45,11 +46,19 @@ def refusal(context: Context, answer: MainCheck) -> RefusedError:
     return RefusedError(
         "main_is_red",
         f"{name} is red: by itself, at {answer.commit[:10]}, {answer.failure}",
-        f"Fix {name}, or land work that fixes it, and then run this again.",
+        f"Fix {name}, or land work that fixes it. Other work can land after that.",
         log=answer.log,
         commit=answer.commit,
         tests=answer.tests,
     )
+
+
+def now_red(context: Context) -> list[RefusedError]:
+    """The refusal for each branch that was found red, and has not moved since."""
+    red = main_checks.red(context)
+    return [
+        refusal(context, k) for k in red if refs.unchecked_tip(context.repo, k.branch) == k.commit
+    ]
 
 
 def _remembered(agent: Agent, branch: str, main: str) -> MainCheck | None:

@@ -13,6 +13,7 @@ from agenthome.project.agent import Agent
 from agenthome.project.config import load
 from agenthome.project.task import Usage
 from agenthome.results import Activity
+from agenthome.results.agents import Command
 from agenthome.sessions.runtimes import allowed, base, hooks, provider_errors
 from agenthome.sessions.runtimes.base import Adapter, Launch, Observation, RunEvent, Runtime, option
 from agenthome.sessions.runtimes.report_hook import describe_call
@@ -160,6 +161,17 @@ def _read_event(event: dict[str, Any]) -> Iterator[RunEvent]:
         yield RunEvent(usage=Usage(event["stats"]["total_tokens"]))
 
 
+def _find_transcripts(command: Command, conversation: str) -> Iterator[Path]:
+    folder = Path(command.env.get("GEMINI_CLI_HOME") or Path.home(), ".gemini")
+    yield from folder.glob(f"tmp/*/chats/{conversation}/*.jsonl")
+    yield from folder.glob(f"tmp/*/chats/session-*-{conversation[:8]}.jsonl")
+
+
+def _read_entry(entry: dict[str, Any]) -> base.Counted | None:
+    tokens = entry.get("tokens")
+    return base.Counted(Usage(tokens["total"]), entry["id"]) if tokens else None
+
+
 def _vertex_variables(root: Path) -> Iterator[str]:
     folder = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), ".gemini")
     is_chosen = b'"vertex-ai"' in (files.read(folder / "settings.json") or b"")
@@ -179,6 +191,7 @@ RUNTIME = Runtime(
         "│? *[>*]",
         _observe,
         resuming=_RESUMING,
+        transcripts=base.Transcripts(_find_transcripts, _read_entry),
         # 41 is its own. For an API's error it exits with the HTTP status, of which a byte is left.
         outage_statuses={
             41: "login",

@@ -58,6 +58,12 @@ export const Agenthome = async ({ directory }) => {
       const session = properties?.sessionID
       if (type === "session.created" && properties.info.parentID) {
         subagents.add(session)
+      } else if (type === "message.part.updated" && properties.part.type === "step-finish") {
+        // A headless run prints only its own session's steps, and each step says what it used.
+        const { part } = properties
+        if (agent.headless && subagents.has(part.sessionID)) {
+          process.stdout.write(`${JSON.stringify({ type: "step_finish", part })}\n`)
+        }
       } else if (type === "permission.asked" || type === "question.asked") {
         const tool_name = properties.permission ?? "a question"
         report("PermissionRequest", undefined, { tool_name, tool_input: properties.metadata })

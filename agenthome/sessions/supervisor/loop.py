@@ -111,13 +111,15 @@ class Supervisor:
         """Stop the runtime at its timeout. This has a thread, since the loop can wait for long."""
         ended = threading.Event()
 
-        def enforce(seconds: float) -> None:
+        def enforce(deadline: float) -> None:
+            # Some systems count a sleep of the machine towards a wait, but not on this clock.
             # The runtime may be between two turns, with nothing to stop, so this goes on.
-            while not ended.wait(seconds):
-                self._has_timed_out, seconds = True, _TICK_SECONDS
-                self._guarded(self._stop_processes)
+            while not ended.wait(min(max(deadline - time.monotonic(), _TICK_SECONDS), 3600)):
+                if time.monotonic() >= deadline:
+                    self._has_timed_out = True
+                    self._guarded(self._stop_processes)
 
-        thread = parallel.in_thread(enforce, min(timeout, threading.TIMEOUT_MAX))
+        thread = parallel.in_thread(enforce, time.monotonic() + timeout)
         try:
             yield
         finally:

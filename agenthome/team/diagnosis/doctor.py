@@ -25,6 +25,7 @@ from agenthome.git import gitconfig, layout, refs
 from agenthome.guard import install, interpreter, probe
 from agenthome.guard.generated_files import MERGE_CHECK_SLOT, SLOT_PREFIX
 from agenthome.hosts import leftovers
+from agenthome.landing.evidence import red_main
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.site import at_site
@@ -80,6 +81,10 @@ def _problems(context: Context) -> tuple[Problem, ...]:
         *(_stray_worktrees(context) if context.has_repo and not unreadable else ()),
         *(_tokens_in_urls(context) if context.has_repo else ()),
         *leftovers.find(context),
+        *(
+            Problem(None, error.code, error.message, error.hint)
+            for error in red_main.now_red(context)
+        ),
         *runtime_problems.in_use(context),
     )
 
