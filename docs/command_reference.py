@@ -32,6 +32,8 @@ SECTIONS = {
         "team refresh": "[Refreshing](blueprints.md#refreshing)",
         "team retire": "[Retiring](on-disk.md#retiring)",
         "team restore": "[Archives](on-disk.md#archives)",
+        "checkpoints": "[Checkpoints](checkpoints.md)",
+        "rewind": "[Rewinding](checkpoints.md#rewinding)",
     },
     "Running agents": {
         "team up": "[Running agents](running.md)",
@@ -66,7 +68,9 @@ SECTIONS = {
         "task show": "[The backlog](backlog.md)",
         "task retry": "[The backlog](backlog.md)",
         "task drop": "[The backlog](backlog.md)",
+        "task close": "[Stepping in](backlog.md#stepping-in)",
         "run": "[The run](backlog.md#the-run)",
+        "report": "[The report](backlog.md#the-report)",
     },
     "Leases and secrets": {
         "lease init": "[The lease](boundaries.md#the-lease)",

@@ -61,7 +61,6 @@ class EventKind(StrEnum):
     SYNCED = "synced"
     LANDED = "landed"
     REVERTED = "reverted"
-    MAIN_IS_RED = "main_is_red"
     SUBMITTED = "submitted"
     PULL_REQUEST_CLOSED = "pr_closed"
     PULLED = "pulled"
