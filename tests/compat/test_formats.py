@@ -61,6 +61,7 @@ SMALL_FILES = sorted(ROOT.glob("tests/fixtures/files/*.json"))
 STORED_AS = {
     "activity-report": "activity-1.json",
     "approval": "TEAM.json",
+    "checkpoint": "1.json",
     "homes-folder": "TEAM.json",
     "host-mirror": "host.json",
     "hosted-archive": "archive.json",

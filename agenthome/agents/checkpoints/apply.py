@@ -17,6 +17,8 @@ from agenthome.saving.checkpoints import packs, repos, store
 from agenthome.saving.checkpoints.state import IN_GIT_DIR, File, Repo
 from agenthome.util import files, trash
 
+_CHECK_OUT = ("checkout-index", "--force", "-u", "--ignore-skip-worktree-bits", "-z", "--stdin")
+
 
 def set_indexes(agent: Agent, plan: Plan, now: Iterable[Repo]) -> None:
     """This comes first, since it is what fails if the agent's own git is at work."""
@@ -64,7 +66,6 @@ def set_files(agent: Agent, plan: Plan) -> list[str]:
         remove(agent.checkout.git_dir, name.removeprefix(IN_GIT_DIR))
     for path in plan.delete:
         remove(root, path)
-    # Git reads `.gitattributes` from the index while it checks files out, so the order is free.
     for part in plan.repos:
         _check_out(agent, part)
     unpack(agent, plan.unpack, root)
@@ -96,22 +97,8 @@ def _check_out(agent: Agent, part: RepoPlan) -> None:
         if part.index[p][0].mode != SUBMODULE or not files.is_real_folder(top / p)
     ]
     if paths:
-        command = (
-            "checkout-index",
-            "--force",
-            "-u",
-            "--ignore-skip-worktree-bits",
-            "-z",
-            "--stdin",
-        )
-        git(
-            top,
-            *command,
-            stdin=nul_joined(paths),
-            env=env,
-            config=worktree_commands.PARALLEL,
-            shield=True,
-        )
+        listed, config = nul_joined(paths), worktree_commands.PARALLEL
+        git(top, *_CHECK_OUT, stdin=listed, env=env, config=config, shield=True)
 
 
 def _finish_index(agent: Agent, repo: Repo) -> None:
