@@ -1,5 +1,6 @@
 """What waits for a person, with the commands that deal with it."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 from agenthome.backlog.run import observe, run_state
@@ -27,12 +28,15 @@ def find(context: Context, tasks: Sequence[Task], listed: Sequence[ListedTask]) 
     rest = (task for task, shown in pairs if not (of_tasks[task.id] or shown.waits_for))
     ready = [task.id for task in rest if task.in_backlog and task.is_to_do]
     if ready and not of_run and run_state.of(context) != "running":
-        yield Need(None, f"these can go on, but no run is going: {short_list(ready)}", (_RUN,))
+        yield Need(None, f"{short_list(ready)} can go on, but no run is going", (_RUN,))
 
 
 def _of_run(context: Context) -> Iterator[Need]:
     for error in red_main.now_red(context):
-        fix = 'agenthome task add --goal "Make the project\'s check pass again"'
+        # With the check as its own, a fix that falls short goes back to its worker.
+        goal = f"Fix what makes the check fail at {str(error.details['commit'])[:10]}"
+        check = context.masked(context.settings.land.command)
+        fix = shlex.join(["agenthome", "task", "add", "--goal", goal, "--check", check])
         yield Need(None, error.message, (f"{fix} && {_RUN}",))
     last = run_state.LAST.load(context.store)
     if last and last.stopped_by and last.stopped_by["code"] != "main_is_red":

@@ -14,13 +14,14 @@ from agenthome.sessions import conversation, window
 
 
 def usage(context: Context, attempt: Attempt) -> Usage:
-    agent = None if attempt.retired else task_store.agent_of(context, attempt)
-    return (conversation.load(agent).used_in_all if agent else None) or attempt.used or Usage()
+    used = None if attempt.retired else conversation.of_attempt(context, attempt).used_in_all
+    return used or attempt.used or Usage()
 
 
 def total(context: Context, tasks: Iterable[Task]) -> Usage:
     """The cost is None if no runtime has reported any."""
-    used = [usage(context, attempt) for task in tasks for attempt in task.attempts]
+    by_agent = {(a.agent, a.agent_id): a for task in tasks for a in task.attempts}
+    used = [usage(context, attempt) for attempt in by_agent.values()]
     costs = [each.cost_usd for each in used if each.cost_usd is not None]
     return Usage(sum(each.tokens for each in used), round(sum(costs), 8) if costs else None)
 
@@ -36,13 +37,12 @@ def retire(context: Context, task: Task, attempt: Attempt) -> None:
     if agent := task_store.agent_of(context, attempt):
         if not agent.operation:  # Its site may not have it.
             agent.site.call(window.stop)
-        # Once it has retired, this cannot be read.
-        used, denied = usage(context, attempt), conversation.denied(context, attempt)
-        task_store.update_attempt(context, task, attempt.agent, used=used, denied=denied)
         remove(context, attempt.agent)
     if attempt.has_ended("failed", "called_off"):
         _delete_branch(context, attempt)
-    task_store.update_attempt(context, task, attempt.agent, retired=True)
+    # The agent's own record of these goes with its archive, at some later `gc`.
+    used, denied = usage(context, attempt), conversation.denied(context, attempt)
+    task_store.update_attempt(context, task, attempt.agent, retired=True, used=used, denied=denied)
 
 
 def _delete_branch(context: Context, attempt: Attempt) -> None:

@@ -71,7 +71,8 @@ class Grid:
                 columns.pop(heading, None)
         most = min(room(), max_goal)
         if goals and most >= len("GOAL"):
-            columns["GOAL"] = [("GOAL", "bold"), *((one_line(goal, most), "") for goal, _ in goals)]
+            starts = (one_line(first_paragraph(goal), most) for goal, _ in goals)
+            columns["GOAL"] = [("GOAL", "bold"), *((start, "") for start in starts)]
         return list(columns.values())
 
     def padded(self, width: int, max_goal: int = _MAX_GOAL) -> list[Sequence[Span]]:
@@ -140,6 +141,10 @@ def wrapped(line: str, width: int | None = None, *, break_words: bool = True) ->
         break_long_words=break_words,
     )
     return [line.replace("\0", "") for line in lines]
+
+
+def first_paragraph(text: str) -> str:
+    return text.strip().partition("\n\n")[0]
 
 
 def one_line(text: str, most: int = 400) -> str:

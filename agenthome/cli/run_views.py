@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 
 import agenthome
 from agenthome.cli import task_views
-from agenthome.cli.formatting import Output, display_path, dollars, one_line, wrapped
+from agenthome.cli.formatting import (
+    Output,
+    display_path,
+    dollars,
+    first_paragraph,
+    one_line,
+    wrapped,
+)
 from agenthome.errors import short_list
 from agenthome.util.text import block, code, count, cut, duration
 
 _MAX_GOAL, _MAX_REASON = 600, 1000
 _MAX_NAMED = 30
+_PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9 ,-]*")
 
 
 def plan(run: agenthome.RunSummary) -> Iterator[Output]:
@@ -87,7 +96,8 @@ def markdown(report: agenthome.RunReport) -> list[str]:
     sections += ["\n".join(map(_need, report.needs)) or "Nothing."]
     sections += ["## Tasks", _totals(report)]
     for task in begun:
-        sections += [f"### {code(task.id)}: {task.state}", block(cut(task.goal, _MAX_GOAL))]
+        goal = cut(first_paragraph(task.goal), _MAX_GOAL)
+        sections += [f"### {code(task.id)}: {task.state}", block(goal)]
         sections += ["\n".join(f"- {name}: {value}" for name, value in _facts(task) if value)]
     if queued:
         sections += ["## Not started", "\n".join(map(_not_started, queued))]
@@ -109,7 +119,9 @@ def _local(time: str) -> str:
 def _need(need: agenthome.Need) -> str:
     task = f"**{code(need.task)}**: " if need.task else ""
     first, *others = map(code, need.commands)
-    lines = [f"- {task}{code(one_line(need.what, _MAX_REASON))}", f"  - Run {first}"]
+    what, _, why = one_line(need.what, _MAX_REASON).partition(": ")
+    said = what if _PLAIN.fullmatch(what) else code(what)
+    lines = [f"- {task}{said}" + (f": {code(why)}" if why else ""), f"  - Run {first}"]
     return "\n".join([*lines, *(f"  - Or {command}" for command in others)])
 
 
@@ -141,8 +153,12 @@ def _facts(task: agenthome.Task) -> Iterator[tuple[str, object]]:
     )
     yield "Time", any(by_number.values()) and duration(sum(by_number.values()))
     yield "Cost", ", ".join(filter(None, [dollars(task.cost_usd), used]))
-    reasons = [reason for attempt in workers for reason in _failures(attempt)]
-    yield from (("Failed", code(one_line(reason, _MAX_REASON))) for reason in reasons)
+    reasons = Counter(reason for attempt in workers for reason in _failures(attempt))
+    for reason, times in reasons.items():
+        yield (
+            f"Failed {times} times" if times > 1 else "Failed",
+            code(one_line(reason, _MAX_REASON)),
+        )
     yield "Reason", task.reason not in reasons and task.reason and code(one_line(task.reason))
     yield from (("Flaky", code(check)) for check in task.flaky)
     yield from (("Denied", code(call)) for call in _denied(task))
@@ -155,4 +171,4 @@ def _failures(attempt: agenthome.ListedAttempt) -> list[str]:
 
 def _not_started(task: agenthome.Task) -> str:
     after = f", after {short_list(map(code, task.waits_for))}" if task.waits_for else ""
-    return f"- {code(task.id)}{after}: {code(one_line(task.goal, 100))}"
+    return f"- {code(task.id)}{after}: {code(one_line(first_paragraph(task.goal), 100))}"

@@ -4,14 +4,14 @@ from agenthome.agents.workspace import health
 from agenthome.errors import FailedError, RefusedError, short_list
 from agenthome.git.runner import nul_joined
 from agenthome.guard.lease import check
-from agenthome.landing import delivery
+from agenthome.landing import delivery, stray_files
 from agenthome.landing.commits import wording, write
 from agenthome.landing.gates import lease
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
 from agenthome.project.site import at_site
-from agenthome.project.store import task_store
+from agenthome.project.store import agent_changes, task_store
 from agenthome.sessions.process import as_agent, project_hooks
 from agenthome.util.files import as_bytes
 
@@ -38,8 +38,7 @@ def commit(context: Context, name: str, given_message: str | None) -> bool:
         if agent.record.adopted_from and not agent.site.session().was_launched:
             author = write.identity(context, "AUTHOR")  # The edits are from before it was an agent.
         message = write.accepted_message(context, choices, recent, author, trailers)
-        _commit(agent, message, str(author or write.identity(context, "AUTHOR")))
-    return True
+        return _commit(agent, message, str(author or write.identity(context, "AUTHOR")))
 
 
 @at_site
@@ -49,15 +48,23 @@ def _head_if_uncommitted(agent: Agent) -> str | None:
 
 
 @at_site
-def _commit(agent: Agent, message: str, author: str) -> None:
+def _commit(agent: Agent, message: str, author: str) -> bool:
     status = delivery.status_to_land(agent)
     # Before anything is staged, which would put a secret among the repo's objects.
     lease.refuse_any(agent, check.of_agent(agent, status=status).violations)
+    if stray := stray_files.among(agent.worktree, status.untracked):
+        agent_changes.mark_provided(agent, stray)
+        why = "as they look like credentials or by-products, or are large"
+        agent.warn(f"these files are not committed, {why}: {short_list(sorted(stray))}")
+        status = status.replace(untracked=status.untracked - stray)
+        if not status.uncommitted:
+            return False
     paths = nul_joined(sorted(path.rstrip("/") for path in status.edited | status.untracked))
     require_git(agent, _ADD, paths)
     options = ("--quiet", "--cleanup=whitespace", f"--author={author}", "--file=-")
     require_git(agent, ("commit", *options), as_bytes(message))
     agent.note(f"committed {short_list(sorted(status.uncommitted))}")
+    return True
 
 
 def run_git(agent: Agent, words: tuple[str, ...], stdin: bytes = b"") -> as_agent.LoggedRun:

@@ -79,9 +79,10 @@ class CheckRun:
 
     @property
     def summary(self) -> str:
-        """For one that failed."""
+        """For one that failed. A long command would bury what failed."""
         ending = "timed out" if self.status is None else f"exited with status {self.status}"
-        return f"`{self.command}` {ending}" + (f": {self.what_failed}" if self.what_failed else "")
+        command = self.command if len(self.command) <= 60 else f"{self.command[:59]}…"
+        return f"`{command}` {ending}" + (f": {self.what_failed}" if self.what_failed else "")
 
     @property
     def result(self) -> str:

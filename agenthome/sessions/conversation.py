@@ -36,6 +36,11 @@ def load(agent: Agent) -> Conversation:
     return CONVERSATION.load(agent.state_folder) or Conversation()
 
 
+def of_attempt(context: Context, attempt: Attempt) -> Conversation:
+    """The file outlives the agent."""
+    return CONVERSATION.load(context.store / "state" / str(attempt.agent_id)) or Conversation()
+
+
 def remember(agent: Agent, conversation_id: str | None) -> None:
     """With None, the next start is a new conversation."""
     stored = load(agent)
@@ -77,9 +82,9 @@ def add_denial(agent: Agent, denial: Denial) -> None:
 
 
 def denied(context: Context, attempt: Attempt) -> tuple[str, ...]:
-    """The calls that an attempt was denied. Its agent's file outlives the agent."""
-    stored = CONVERSATION.load(context.store / "state" / str(attempt.agent_id))
-    if stored is None or attempt.baseline is None:
+    """The calls that an attempt was denied."""
+    stored = of_attempt(context, attempt)
+    if not stored.denials or attempt.baseline is None:
         return attempt.denied
     calls = [denial.command for denial in stored.denials if denial.key == attempt.baseline.key]
     # A host may have written them.

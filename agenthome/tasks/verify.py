@@ -79,7 +79,7 @@ def _examine(
     stem = reports.new_file_stem(agent, assignment.task.id)
     run_check = _run_check_or_twice if all(finding.ok for finding in found) else _run_check
     runs = {
-        script: run_check(agent, script, Path(f"{stem}-check{number}.log"))
+        script: run_check(agent, script, Path(f"{stem}-check{number}.log"), is_stopped)
         for number, script in enumerate(assignment.checks, 1)
     }
     if runs:
@@ -128,22 +128,32 @@ def _status_after_checks(agent: Agent, before: Status, is_stopped: bool) -> Stat
     return after
 
 
-def _run_check_or_twice(agent: Agent, script: str, log: Path) -> CheckRun:
+def _run_check_or_twice(agent: Agent, script: str, log: Path, is_stopped: bool) -> CheckRun:
     """A failure counts only if it happens again."""
-    first = _run_check(agent, script, log)
+    first = _run_check(agent, script, log, is_stopped)
     if first.ok or not task_store.open_assignment(agent):  # `task drop` may have stopped it.
         return first
-    second = _run_check(agent, script, log.with_stem(f"{log.stem}-again"))
+    second = _run_check(agent, script, log.with_stem(f"{log.stem}-again"), is_stopped)
     if not second.ok:
         return first
     agent.warn(f"flaky: {first.summary}, and then passed. The log is {log}")
     return replace(second, flaky=first.summary)
 
 
-def _run_check(agent: Agent, script: str, log: Path) -> CheckRun:
+def _run_check(agent: Agent, script: str, log: Path, is_stopped: bool) -> CheckRun:
+    """A check may fail and write what was missing, such as a snapshot, and so pass next time."""
+    before = _untracked(agent) if is_stopped and agent.has_worktree else None
     masked_script = agent.context.masked(script)
     agent.announce(f"check: {masked_script}")
     tracking.stop(agent, "check")
     command = as_agent.as_agent(agent, ("sh", "-c", script), "check")
     outcome = project_hooks.run_and_track(agent, "check", command, log)
+    if before is not None and not outcome.ok:
+        for path in _untracked(agent) - before:
+            with suppress(OSError):  # It may be a nested repo.
+                (agent.worktree / path).unlink()
     return outcome.as_check(masked_script, log)
+
+
+def _untracked(agent: Agent) -> frozenset[str]:
+    return agent_changes.of_checkout(agent.worktree, hidden_edits=False).untracked

@@ -38,6 +38,20 @@ def test_the_report_of_a_run_begins_with_what_needs_a_person(team, repo, tmp_pat
     assert "`old`" in cli(repo, "report", "--since", "1h").stdout
 
 
+def test_a_cost_outlives_a_worker_that_is_retired_by_hand(team, repo, tmp_path):
+    scripted_worker.install(repo, tmp_path)
+    team.add_task("*: block why", id="a")
+    team.run()
+    (folder,) = (repo / ".git/agenthome/state").iterdir()
+    used = {"format": 2, "used_in_all": {"tokens": 9, "cost_usd": 5}}
+    (folder / "conversation.json").write_text(json.dumps(used))
+    team.retire("run-a-1", force=True)
+    assert team.task("a").cost_usd == 5
+    team.run(attempts=1)
+    (folder / "conversation.json").unlink()
+    assert team.task("a").cost_usd == 5
+
+
 def test_a_report_since_a_time_has_the_tasks_that_were_assigned_directly(team, repo):
     assert "Nothing." in cli(repo, "report").stdout
     team.add_many(["ana", "bo"])

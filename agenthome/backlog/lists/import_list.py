@@ -93,7 +93,7 @@ def _with_task_ids(
     old: KnownList, new: KnownList, order: Order, tasks: dict[str, Task], free: FreeIds
 ) -> KnownList:
     """An item keeps the task that it has. Those that have left the list come last."""
-    pairs = known.match(old, new, {task.id for task in tasks.values() if task.winner})
+    pairs = known.match(old, new, {task.id for task in tasks.values() if task.is_done})
     entries = []
     for index, entry in enumerate(new.items):
         if index in pairs:

@@ -4,7 +4,7 @@ import os
 
 from agenthome.backlog import add_tasks
 from agenthome.backlog.add_tasks import Changes
-from agenthome.errors import FailedError, InputError, RefusedError
+from agenthome.errors import FailedError, InputError, RefusedError, short_list
 from agenthome.git import upstream
 from agenthome.landing.remote.forge import connect
 from agenthome.landing.remote.forge.base import ForgeClient, ForgeIssue
@@ -42,6 +42,9 @@ def import_label(context: Context, label: str, *, dry_run: bool) -> Imported:
             else:
                 spec = _with_issue(stored.spec if stored else TaskSpec(""), issue)
                 specs[task_id] = assign.checked(spec, hidden)
+        if given_up := [i for i in specs if i in tasks and tasks[i].given_up]:
+            advice = "`agenthome task retry ID` queues one again"
+            context.note(f"these are open, but not queued: {short_list(given_up)}. {advice}")
         changes = Changes(specs, tuple(skipped), tuple(closed), finished=frozenset(closed))
         plan = add_tasks.plan(context, changes, tasks)
         if not dry_run:

@@ -4,6 +4,7 @@ Neither a path nor an id is enough to go by. Tools write each new plan to the sa
 every list at the same id, and number the items again when one is inserted.
 """
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection
 from difflib import SequenceMatcher
@@ -66,8 +67,12 @@ def match(old: KnownList, new: KnownList, finished: Collection[str] = ()) -> dic
         other = by_label.get(item.label, -1) if item.label else pairs.get(index - 1, -1) + 1
         if index in pairs or other not in left:
             continue
-        is_edit = item.label and old.items[other].task not in finished
-        if is_edit or _is_similar(old.items[other].title, item.title):
+        before = old.items[other]
+        if before.task in finished:  # "Add a logout page" must not pass for "Add a login page".
+            is_edit = _words(before.title) == _words(item.title)
+        else:
+            is_edit = bool(item.label) or _is_similar(before.title, item.title)
+        if is_edit:
             pairs[index] = other
             left.remove(other)
     return pairs
@@ -103,6 +108,10 @@ def _is_replaced(old: KnownList, new: KnownList) -> bool:
 def _has_most_titles(old: KnownList, new: KnownList) -> bool:
     present = sum(not item.is_gone for item in old.items)
     return 4 * len(_match_titles(old, new)) >= 3 * max(present, len(new.items))
+
+
+def _words(title: str) -> list[str]:
+    return re.findall(r"\w+", title.casefold())
 
 
 def _is_similar(one: str, other: str) -> bool:

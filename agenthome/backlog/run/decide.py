@@ -68,6 +68,8 @@ def goes_on(task: Task, attempt: Attempt, limits: Limits) -> bool:
     """
     if attempt.reviews or task.rivals_of(attempt.agent) or not has_tries(task, limits):
         return False
+    if task.attempt_by(attempt.agent).failures[-1].is_excused:
+        return True
     is_last = task.tries(task.counted_from) + 1 == limits.attempts
     return bool(attempt.submission) or not (is_last and limits.attempts >= 3)
 
@@ -157,7 +159,7 @@ def _admit(world: World) -> Iterator[RunStep]:
         return
     active = [task for task, attempt in placed if not attempt.end]
     active += [task for task in world.tasks if task.waiting_for(Wait.ACCOUNT)]
-    for step in _queue(world):
+    for step in sorted(_queue(world), key=lambda step: step.task.id in world.suspects):
         if not world.has_runtime(step.task, step.attempt):
             continue
         if any(other.id != step.task.id and _overlap(step.task, other) for other in active):

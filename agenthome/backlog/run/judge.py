@@ -123,21 +123,22 @@ def _judge_finished(worker: Worker, agent: Agent, assignment: Assignment) -> Non
         send_back.remind(worker, f"it ended its turn without {lacks}")
         return
     if not has_signalled:
-        if not left.has_any_work:
-            why = "it ended its turn with nothing done"
-            _fail_with_output(worker, why, _last_lines(agent), is_by_itself=True)
+        said = [] if left.has_any_work else _last_lines(agent)
+        if not (left.has_any_work or said):
+            _fail_with_output(worker, "it ended its turn with nothing done", [], is_by_itself=True)
             return
-        unfinished.signal_for(agent, assignment.baseline.key)
+        # Its last words may be that nothing needs doing.
+        unfinished.signal_for(agent, assignment.baseline.key, " ".join(said))
     if left.is_uncommitted:
         try:
-            unfinished.commit_for(agent)
+            if unfinished.commit_for(agent):
+                worker.tell(f"what {worker.name} left is committed")
         except AgenthomeError as error:
             # Git also fails when the project's hook refuses the work.
             if error.fault in (Fault.TEAM, Fault.PASSING) and "log" not in error.details:
                 raise
             worker.fail(error.message)
             return
-        worker.tell(f"what {worker.name} left is committed")
     _verify(worker, agent, assignment)
 
 
@@ -159,11 +160,12 @@ def _verify(worker: Worker, agent: Agent, assignment: Assignment) -> None:
     )
     in_home = [output for output in spec.outputs if not outputs.repo_path(output)]
     kept = _keep_reports(agent, report, ["reports", *in_home]) if report.ok else None
-    may_change_nothing = () in (agent.record.profile_allow, spec.allow)
-    if report.ok and (has_change or (kept and (in_home or may_change_nothing))):
+    is_for_a_report = in_home or () in (agent.record.profile_allow, spec.allow)
+    has_work = has_change or (is_for_a_report and unfinished.has_written(agent, assignment))
+    if report.ok and (has_change or (kept and is_for_a_report)):
         _win(worker, report, kept, is_done=not has_change)
     # Checks that already pass on main prove nothing, and a report may only be an excuse.
-    elif not has_change and nothing_to_do.is_for_a_person(assignment, report):
+    elif (report.ok or not has_work) and nothing_to_do.is_for_a_person(assignment, report):
         task_store.update_attempt(context, worker.task, worker.name, reports=kept)
         nothing_to_do.ask(worker, agent, assignment, report)
     else:

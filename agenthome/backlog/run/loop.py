@@ -138,6 +138,7 @@ class Loop:
             is_main_red=bool(red),
             held_by_main=frozenset(task_id for known in red for task_id in known.held),
             symptom=same_failure.find(tasks, self._started_at),
+            suspects=same_failure.suspects(tasks),
         )
 
     def _look_at(self, task: Task, attempt: Attempt) -> AgentReading:

@@ -35,7 +35,7 @@ def ask(worker: Worker, agent: Agent, assignment: Assignment, report: Report) ->
     task_store.update_attempt(context, task, worker.name, found_nothing_to_do=True)
     _block(agent, Signal(assignment.baseline.key, now(), None, reason))
     if worker.wait_for(Wait.ANSWER, reason, judged_signal=worker.last_signal()):
-        worker.tell(f"{reason}. If that is right, run `agenthome task close {task.id}`")
+        worker.tell(f"{reason}; if that is right, run `agenthome task close {task.id}`")
         project_hooks.tell_lead(context, EventKind.BLOCKED, reason, task.id, agent)
 
 

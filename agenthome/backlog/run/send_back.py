@@ -47,9 +47,10 @@ def as_judged(worker: Worker, otherwise: str) -> None:
             failure.reason, to_tell="conflict", conflicts=worker.attempt.conflicts + 1
         ):
             worker.tell(f"it conflicts with main, and goes back to {worker.name}")
-    elif report and not subjects:  # Only the task's own checks have failed.
-        failure = failure.replace(symptom=same_failure.symptom_of_checks(report))
-        worker.use_up_try(failure.replace(is_excused=_is_for_main_to_fix(worker, report)))
+    elif report and not subjects and _is_for_main_to_fix(worker, report):
+        worker.use_up_try(failure.replace(is_excused=True))
+    elif report and set(subjects) <= {"land"}:  # Only checks have failed.
+        worker.use_up_try(failure.replace(symptom=same_failure.symptom_of_checks(report)))
     else:
         worker.use_up_try(failure)
 

@@ -28,17 +28,23 @@ def look(agent: Agent, assignment: Assignment) -> Left:
         found.uncommitted or status.paused_operation(agent.checkout.git_dir)
     )
     has_commits = found is not None and bool(outputs.own_changes(agent, baseline, found.head))
-    has_written = any(outputs.digest(agent, path) != was for path, was in baseline.outputs.items())
-    has_written = has_written or outputs.has_new_report(agent, baseline)
-    return Left(is_uncommitted, is_uncommitted or has_commits or has_written)
+    return Left(is_uncommitted, is_uncommitted or has_commits or has_written(agent, assignment))
 
 
 @at_site
-def signal_for(agent: Agent, key: str) -> None:
-    task_store.save_signal(agent, Signal(key, now(), None, _NOTE))
+def has_written(agent: Agent, assignment: Assignment) -> bool:
+    """Whether there is a new output or report."""
+    baseline = assignment.baseline
+    has_output = any(outputs.digest(agent, path) != was for path, was in baseline.outputs.items())
+    return has_output or outputs.has_new_report(agent, baseline)
 
 
-def commit_for(agent: Agent) -> None:
+@at_site
+def signal_for(agent: Agent, key: str, note: str) -> None:
+    task_store.save_signal(agent, Signal(key, now(), None, note or _NOTE))
+
+
+def commit_for(agent: Agent) -> bool:
     with locks.agent(agent.context, agent.name, "committing for"):
         paused_merge.finish(agent)
-    uncommitted.commit(agent.context, agent.name, None)
+    return uncommitted.commit(agent.context, agent.name, None)

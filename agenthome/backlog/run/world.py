@@ -79,7 +79,9 @@ class World(Value):
     held_by_main: frozenset[str] = frozenset()
     """The tasks that get no worker while main is red."""
     symptom: str | None = None
-    """That of a failure which different tasks have shared, since any work was last verified."""
+    """That of a failure which different tasks have shared, since any work last got through."""
+    suspects: frozenset[str] = frozenset()
+    """The tasks whose shared failure stopped an earlier run. Others go first, as a comparison."""
 
     def has_runtime(self, task: Task, attempt: Attempt | None) -> bool:
         return self.now >= self.ready_at.get(profile_of(task, attempt), 0)

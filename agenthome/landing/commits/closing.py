@@ -12,6 +12,7 @@ _KEYWORD = rf"(?:{_CLOSES}|\breopen(?:s|ed)?)(?:[\s:*_]++|(?=#))"
 # A reference that starts a goal counts too, since its subject may get `fix: ` in front.
 _START = r"\A\s*+(?:[#*+-]++\s++)?"
 _BEFORE_REFERENCE = re.compile(rf"(?:{_KEYWORD}|{_START})(?={_REFERENCE})", re.IGNORECASE)
+_SKIPS_CI = re.compile(r"\[(skip[ -]\w+|\w+[ -]skip|no ci)\]|\b(skip-checks):", re.IGNORECASE)
 
 
 def numbers(tasks: Iterable[Task]) -> list[int]:
@@ -30,10 +31,12 @@ def closes_all(message: str, tasks: Iterable[Task]) -> bool:
 
 
 def disarmed(text: str, *tasks: Task) -> str:
-    """Text from an issue or the backlog closes nothing: `Fix #7` becomes `Fix item #7`.
+    """Text from an issue or the backlog gives the forge no orders.
 
+    `Fix #7` becomes `Fix item #7`, and `[skip ci]` becomes `(skip ci)`.
     A goal that a person typed for one agent is left as it is.
     """
     if any(task.in_backlog or task.spec.issue for task in tasks):
+        text = _SKIPS_CI.sub(r"(\1\2)", text)
         return _BEFORE_REFERENCE.sub(lambda before: f"{before[0].rstrip(' ')} item ", text).strip()
     return text

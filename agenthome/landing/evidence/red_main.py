@@ -8,7 +8,7 @@ from agenthome.git import refs
 from agenthome.landing.evidence import checks
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.store import main_checks
+from agenthome.project.store import main_checks, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.main_checks import MainCheck
 from agenthome.results.tasks import CheckRun
@@ -22,10 +22,13 @@ _TRUSTED_FOR = timedelta(minutes=30)
 def refuse_if_to_blame(agent: Agent, branch: str, main: str, failed: CheckRun) -> None:
     """The check has failed on the agent's work. `main` is the commit of `branch` without that."""
     answer = _remembered(agent, branch, main) or find_out(agent, branch, main)
-    # A new project has no tests on main to pass, and the first ones must be its worker's to fix.
-    has_failures_of_its_own = failed.failures and not answer.tests
-    if answer.failure and not has_failures_of_its_own:
+    if not answer.failure:
+        return
+    if answer.tests or not failed.failures:
         raise refusal(agent.context, answer)
+    # A new project has no tests on main to pass, and the first ones must be its worker's to fix.
+    if assignment := task_store.open_assignment(agent):
+        main_checks.let_start(agent.context, assignment.task.id)
 
 
 def find_out(agent: Agent, branch: str, main: str) -> MainCheck:

@@ -56,6 +56,16 @@ def test_items_with_no_ids(team, load):
     assert [row[1] for row in queue(team)] == ["Log in", "Test it", "Add a search box", "Test it"]
 
 
+@pytest.mark.parametrize("label", ["", "1. "])
+def test_a_new_item_is_not_taken_for_a_finished_one(team, load, label):
+    (login,) = load(f"{label}Add a login page").added
+    team.close_task(login)
+    assert load(f"{label}add a login page.").added == ()
+    load(f"{label}Add a logout page")
+    assert [row[1] for row in queue(team)] == ["Add a logout page"]
+    assert "login" in team.task(login).goal
+
+
 def test_lists_with_the_same_ids_stay_apart(team, repo, load, events):
     cart, search = (("T001 Set up", "T002 Test", f"T003 {last}") for last in ("Cart", "Search"))
     load(*cart)

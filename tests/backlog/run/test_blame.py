@@ -1,6 +1,7 @@
 """A failure that is not the work's uses no attempt."""
 
 import json
+import shlex
 
 import pytest
 from helpers import cli, cli_json, commit, eventually, process, raises, script
@@ -81,6 +82,57 @@ def test_a_task_whose_own_check_is_the_projects_is_not_blamed_either(red, team, 
     assert team.run(attempts=2).ok and states(team) == {"a": ("landed", 1)}
 
 
+def test_excused_work_is_kept_on_its_last_try(red, team, repo):
+    check = "grep green state && test ! -e broken"
+    team.add_task("1: exit 1\n2: exit 2\n*: work a", id="a", checks=[check])
+    team.add_task("*: work b", id="b", checks=[check])
+    with raises(3, "main_is_red"):
+        team.run()
+    assert all(task.state == "queued" for task in team.tasks())
+    assert len(team.agents()) == 2
+    commit(repo, {"state": "green\n"})
+    assert team.run().ok and "run-a-4" not in starts(red)
+
+
+def test_the_suggested_fix_is_blamed_until_main_is_green(red, team, repo):
+    team.add_task("*: work a", id="a")
+    with raises(3, "main_is_red"):
+        team.run()
+    _, *words = shlex.split(team.report().needs[0].commands[0].partition(" && agenthome")[0])
+    words[3] += "\n1: work state almost\n2: work state green"
+    cli(repo, *words)
+    assert team.run().ok and sorted(states(team).values()) == [("landed", 1), ("landed", 2)]
+
+
+def test_the_first_tests_of_a_project_are_their_workers_to_fix(workers, team):
+    failing = "test -e code || { echo FAILED tests/t.py::test_t; exit 1; }"
+    workers(f"land.check = 'test -e t || {{ echo no tests ran; exit 5; }}; {failing}'")
+    team.add_task("1: work t\n2: work code", id="a")
+    team.add_task("*: work b", id="b", after=["a"])
+    assert team.run().ok and states(team) == {"a": ("landed", 2), "b": ("landed", 1)}
+
+
+def test_a_service_that_goes_down_after_main_was_found_green(workers, team, tmp_path):
+    down = tmp_path / "down"
+    workers(f"land.check = 'test ! -e broken -a ! -e {down} || {{ ls broken {down}; exit 1; }}'")
+    team.add_task("*: work broken", id="x")
+    team.run(attempts=1)
+    team.drop_task("x")
+    down.touch()
+    for name in "abc":
+        team.add_task(f"*: work {name}", id=name)
+    with raises(3, "same_failure"):
+        team.run()
+    down.unlink()
+    assert team.run(attempts=1).ok
+
+
+def test_a_check_that_writes_what_it_missed_is_not_flaky(workers, team, repo):
+    workers()
+    team.add_task("*: work a", id="a", checks=["test -e a.snap || { cp a a.snap; exit 1; }"])
+    assert not team.run(attempts=2).ok and not (repo / "a").exists()
+
+
 def test_flaky_checks_are_run_again_and_reported(workers, team, repo, tmp_path):
     once = "! mkdir {}/once-{} || {{ echo FAILED tests/x.py::test_{}; exit 1; }}"
     log = workers(f"land.check = '{once.format(tmp_path, 1, 'port')}'")
@@ -121,3 +173,23 @@ def test_alike_failures_are_the_tasks_own_if_other_work_passes_after_them(worker
     failed = "$(grep -c '\"failed\"' $(git rev-parse --git-common-dir)/agenthome/events.jsonl)"
     team.add_task(f"*: until [ {failed} = 2 ]; do sleep 0.2; done; sleep 1; work c", id="c")
     assert team.run().ok and [tries for _, tries in states(team).values()] == [2, 2, 1]
+
+
+def test_tasks_that_are_at_fault_in_the_same_way_stop_only_one_run(workers, team):
+    workers()
+    for name in "ab":
+        team.add_task(f"*: work {name}", id=name, checks=[f"echo no tests ran; false {name}"])
+    team.add_task("*: work c", id="c")
+    with raises(3, "same_failure"):
+        team.run(workers=1, attempts=2)
+    team.run(workers=1, attempts=2)
+    assert [task.state for task in team.tasks()] == ["abandoned", "abandoned", "landed"]
+
+
+def test_tests_whose_names_differ_by_a_number_are_not_alike(workers, team):
+    workers()
+    for status in (404, 500):
+        check = f"echo FAILED tests/x.py::test_{status}; false"
+        team.add_task(f"*: work {status}", id=f"t{status}", checks=[check])
+    assert not team.run(attempts=1).ok
+    assert {task.state for task in team.tasks()} == {"abandoned"}

@@ -122,6 +122,36 @@ def test_what_a_silent_worker_left_must_pass_the_gates(workers, team, repo, left
     assert team.task("a").state == "abandoned" and not (repo / "a").exists()
 
 
+@pytest.mark.parametrize("work", ["echo a > a", "work a"])
+def test_stray_files_are_not_committed_for_a_worker_and_not_lost(workers, team, repo, work):
+    workers()
+    stray = [".env", "x/.env.local", "x/id.pem", "a.orig", "x/a.pyc", "node_modules/m", "dump"]
+    write = f"for f in {' '.join(stray)}; do echo hunter2 > $f; done; truncate -s 11M dump"
+    team.add_task(f"*: {work}; test -e dump || {{ mkdir x node_modules; {write}; }}", id="a")
+    before = set(git(repo, "ls-files").split())
+    assert "are not committed" in cli(repo, "run", "--attempts", "1").stderr
+    assert set(git(repo, "ls-files").split()) - before == {"a"}
+    secret = git(repo, "hash-object", "--stdin", input="hunter2\n")
+    assert secret not in git(repo, "cat-file", "--batch-all-objects", "--batch-check")
+    assert (team.restore("run-a-1").worktree / ".env").read_text() == "hunter2\n"
+
+
+def test_a_report_that_fails_its_check_is_written_again(workers, team):
+    workers()
+    check = "grep good $AGENTHOME_HOME/reports/findings.md"
+    goal = "1: report bad\n2: report better\n3: report good"
+    team.add_task(goal, id="a", outputs=["reports/findings.md"], checks=[check])
+    assert team.run().ok and states(team) == {"a": ("verified", 3)}
+
+
+def test_nothing_to_do_can_be_said_with_no_signal(workers, team):
+    log = workers()
+    team.add_task("*: echo It is there already", id="a")
+    team.run()
+    assert len(starts(log)) == 2 and team.task("a").state == "blocked"
+    assert "It is there already" in team.task("a").reason
+
+
 def test_a_hook_that_refuses_what_was_left_sends_it_back(workers, team, repo):
     workers()
     script(repo / ".git/hooks/pre-commit", "! grep -q bad a || { echo a is bad; exit 1; }")

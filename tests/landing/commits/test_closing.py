@@ -56,6 +56,8 @@ def test_a_revert_closes_nothing(land, team, repo):
             "resolved\n item https://x.invalid/a/b/issues/7",
         ),
         ("Reopens !7, close GH-8", "Reopens item !7, close item GH-8"),
+        ("Tidy [skip ci] [CI SKIP] [x]", "Tidy (skip ci) (CI SKIP) [x]"),
+        ("Tidy\n\nskip-checks: true", "Tidy\n\n(skip-checks) true"),
         ("#7 is broken", "item #7 is broken"),
         ("See #7, the prefix #8 and fixtures/a#9", "See #7, the prefix #8 and fixtures/a#9"),
     ],
