@@ -43,7 +43,7 @@ def test_a_cost_outlives_a_worker_that_is_retired_by_hand(team, repo, tmp_path):
     team.add_task("*: block why", id="a")
     team.run()
     (folder,) = (repo / ".git/agenthome/state").iterdir()
-    used = {"format": 2, "used_in_all": {"tokens": 9, "cost_usd": 5}}
+    used = {"format": 1, "used_in_all": {"tokens": 9, "cost_usd": 5}}
     (folder / "conversation.json").write_text(json.dumps(used))
     team.retire("run-a-1", force=True)
     assert team.task("a").cost_usd == 5
