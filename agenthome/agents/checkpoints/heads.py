@@ -19,10 +19,7 @@ def put_back(agent: Agent, target: State, now: State, repos: list[Repo]) -> None
     is_free = top.head is None and top.branch and not refs.tip(agent.repo, top.branch)
     _set_head(agent, top, top.branch if top.branch in placed or is_free else None)
     for repo in submodules:
-        git_dir, env = packs.in_git_dir(agent, repo)
-        if repo.branch and repo.head:
-            git(git_dir, "update-ref", "-m", _WHY, refs.HEADS + repo.branch, repo.head, env=env)
-        _set_head(agent, repo, repo.branch)
+        _set_head(agent, repo, repo.branch if _put_submodule_back(agent, repo, now) else None)
     if lost := [entry for entry in target.stashes if entry[0] not in dict(now.stashes)]:
         _store_stashes(agent, lost)
 
@@ -32,9 +29,10 @@ def _put_branch_back(agent: Agent, name: str, target: State, now: State) -> bool
     commit, tip = target.branches[name], refs.tip(agent.repo, name)
     is_elsewhere = set(worktree.checkouts_of(agent.context, name)) - {agent.worktree}
     is_own = name == agent.checkout.branch
-    may_use = is_own or not (is_elsewhere or name.lower() in _protected(agent))
-    # `now` has the tip of each branch that is the agent's, so that this can be undone.
-    if not may_use or tip not in (None, commit, now.branches.get(name)):
+    may_use = not is_elsewhere and (is_own or name.lower() not in _protected(agent))
+    # `now` must have the tip, so that this can be undone.
+    may_move = (is_own or name in own_refs.side_branches(agent)) and tip == now.branches.get(name)
+    if not (may_use and (may_move or tip in (None, commit))):
         if tip != commit or name == target.repos[0].branch:
             agent.warn(f"'{name}' is not {agent.name}'s to move, so it is left as it is")
         return False
@@ -42,6 +40,25 @@ def _put_branch_back(agent: Agent, name: str, target: State, now: State) -> bool
         refs.move(agent.repo, refs.HEADS + name, commit, tip or "", _WHY)
     if tip is None and not is_own:
         own_refs.note_branch(agent, name, commit)
+    return True
+
+
+def _put_submodule_back(agent: Agent, repo: Repo, now: State) -> bool:
+    """The same for a submodule's branch. It moves only if `now` has its tip."""
+    if not (repo.branch and repo.head):
+        return True
+    git_dir, env = packs.in_git_dir(agent, repo)
+    ref = refs.HEADS + repo.branch
+    tip = git(git_dir, "rev-parse", "--quiet", "--verify", ref, env=env, check=False).text
+    saved = (
+        other.head
+        for other in now.repos
+        if (other.git_dir, other.branch) == (repo.git_dir, repo.branch)
+    )
+    if tip not in ("", repo.head, *saved):
+        agent.warn(f"'{repo.branch}' in {repo.prefix} has moved on, so it is left as it is")
+        return False
+    git(git_dir, "update-ref", "-m", _WHY, ref, repo.head, env=env)
     return True
 
 
