@@ -1,8 +1,8 @@
 # Taking a checkpoint in the wrapper, before a git command that can discard work.
 
-# Whether the command in "$@" can discard work. Sets `also` if that includes ignored files.
+# Whether the command in "$@" can discard work. Sets `scope` to how much must be saved.
 discards_work() {
-    verb=$1 also=
+    verb=$1 scope=files
     shift
     case $verb:$1 in
     *:-h | *:--help | clean:-n* | rm:-n | apply:--check | apply:--stat) return 1 ;;
@@ -10,13 +10,13 @@ discards_work() {
     stash:list | stash:show | stash:create | sparse-checkout:list | bisect:log) return 1 ;;
     esac
     case $verb in
-    clean) has_option '-*[xXe]*' '--e*' "$@" && also=ignored ;;
-    stash) has_option '-*a*' '--al*' "$@" && also=ignored ;;
+    clean) has_option '-*[xXe]*' '--e*' "$@" && scope=ignored || scope=caches ;;
+    stash) has_option '-*a*' '--al*' "$@" && scope=ignored ;;
     # These four can delete a whole folder, such as a submodule's.
-    sparse-checkout) also=ignored ;;
-    rm) for word; do [ ! -f "$word/.git" ] || also=ignored; done ;;
-    submodule) case " $* " in *" deinit "* | *clean*) also=ignored ;; esac ;;
-    worktree) [ "$1" = remove ] && also=ignored || return ;;
+    sparse-checkout) scope=ignored ;;
+    rm) for word; do [ ! -f "$word/.git" ] || scope=ignored; done ;;
+    submodule) case " $* " in *" deinit "* | *clean*) scope=ignored ;; esac ;;
+    worktree) [ "$1" = remove ] && scope=ignored || return ;;
     branch) has_option '-*[dDfMC]*' '--[df][eo]*' "$@" || return ;;
     commit) has_option '' '--am*' "$@" || return ;;
     reflog) case $1 in delete | drop | expire) ;; *) return 1 ;; esac ;;
@@ -48,15 +48,17 @@ has_option() {
 may_discard_work() {
     for _ in 1 2 3 4 5 6 7 8; do
         discards_work "$@" && return
-        case $1 in add | branch | commit | config | remote | rev-parse | stash | tag) return 1 ;; esac
-        alias=$(real_git config "alias.$1" 2>/dev/null) || return
+        case $1 in add | branch | commit | config | lfs | remote | rev-parse | stash | tag) return 1 ;; esac
+        # A program that extends git, such as `git-undo`, is like a shell alias.
+        alias=$(real_git config "alias.$1" 2>/dev/null) ||
+            { command -v "git-$1" >/dev/null && alias=!; } || return
         case $alias in
-        # A shell alias runs the real git, and we cannot split what has quotes or git's own options.
-        [!a-z]* | *[\"\'\\]*)
-            verb=$1 also=
-            case "$alias $*" in *clean* | *stash*) also=ignored ;; esac
+        # A shell alias runs the real git, and we do not parse git's own options here.
+        [!a-z]*)
+            case "$alias $*" in *clean* | *stash*) scope=ignored ;; esac
             return 0
             ;;
+        *[\"\'\\]*) alias=$(printf %s "$alias" | tr -d "\"'\\\\") ;;
         esac
         shift
         set -f && set -- $alias "$@" && set +f
@@ -77,7 +79,7 @@ checkpoint_before() {
     [ -n "$AGENTHOME_WORKTREE" ] && may_discard_work "$@" && acts_on_own_work || return 0
     read -r python <"$guard/../python" &&
         "$python" -EP -Xutf8 -m agenthome.saving.checkpoints.hook \
-            "$AGENTHOME_WORKTREE" "$AGENTHOME_NAME" "$verb" "$also" </dev/null >&2 && return
+            "$AGENTHOME_WORKTREE" "$AGENTHOME_NAME" "$verb" "$scope" </dev/null >&2 && return
     echo "agenthome: git $verb was refused, since it can discard work that is not saved." \
         "If the cause is not clear, ask a person to run: agenthome doctor --fix" >&2
     exit 1

@@ -22,8 +22,8 @@ from helpers import (
 from agenthome import Team
 from agenthome.project import locate
 from agenthome.project.context import Context
-from agenthome.saving.checkpoints import store, take, thin
-from agenthome.saving.checkpoints.state import TIMER, Checkpoint, Repo, State
+from agenthome.saving.checkpoints import repos, store, take, thin
+from agenthome.saving.checkpoints.state import TIMER, Checkpoint, Repo, Scope, State
 
 
 @pytest.fixture
@@ -63,6 +63,7 @@ def test_harmless_commands_and_other_repos_take_none(team, ana, tmp_path):
     shell = shell_of(team, "ana")
     shell("echo a > a; git add a; git commit -qm a; git clean -n; git stash list; git branch side")
     shell(f"git -C {other} reset --hard; git -c alias.st=status st")
+    shell("""git -c 'alias.lg=log --format="%h %s"' lg""")
     assert team.checkpoints("ana") == []
 
 
@@ -142,7 +143,7 @@ def test_a_supervisor_takes_one_on_its_timer_and_at_the_end(repo, team):
 def test_the_strict_sandbox_takes_them_and_hides_those_of_others(team, repo, agent):
     need("bwrap")
     write(agent.worktree, {".env": "ANAS-KEY"})
-    take.take(agent, "before git clean", ignored=True)
+    take.take(agent, "before git clean", scope=Scope.IGNORED)
     bob = team.add("bob", sandbox=True)
     work = f"echo mine > README.md; git reset --hard; ! grep -r ANAS-KEY {repo}/.git/worktrees"
     assert as_agent(team, "bob", work).stderr == ""
@@ -159,3 +160,17 @@ def test_a_confined_agents_submodule_config_is_not_run_outside(repo, team, tmp_p
     write(agent.worktree / "lib", {".gitattributes": "* filter=own", "README.md": "HELLO\n"})
     assert "lib/README.md" in take.take(agent, TIMER).state.uncommitted
     assert not (tmp_path / "ran").exists()
+
+
+def test_an_edit_within_one_tick_of_a_coarse_clock_is_saved(team, agent, monkeypatch):
+    monkeypatch.setattr(repos, "stamp", lambda info: "the same")
+    monkeypatch.setattr(repos, "_COARSEST_CLOCK_SECONDS", 600)
+    steps = ("echo one > a", "echo two > a", "git add a")
+    for number, step in enumerate(steps, 1):
+        sh(agent.worktree, step)
+        assert take.take(agent, TIMER).id == str(number)
+
+
+def test_broken_settings_can_be_discarded(team, ana):
+    as_agent(team, "ana", "echo '[' > agenthome.toml; echo a > .env; git clean -fx")
+    assert team.checkpoints("ana")[0].paths == (".env", "agenthome.toml")

@@ -210,7 +210,7 @@ def require_whole(agent: Agent, target: Checkpoint) -> None:
         *dict(state.stashes),
     )
     if not (
-        target.stored_in <= set(os.listdir(folder))
+        store.has(agent, target.stored_in)
         and all(map(OBJECT_ID.fullmatch, ids))
         and all(map(is_sound, state.repos))
         and all(is_allowed(file.name) for file in state.files)

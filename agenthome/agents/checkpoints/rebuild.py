@@ -4,11 +4,12 @@ from agenthome.agents.checkpoints import apply
 from agenthome.agents.checkpoints import plan as planning
 from agenthome.agents.checkpoints.plan import Index, Plan, RepoPlan
 from agenthome.agents.workspace import home, home_files, worktree
+from agenthome.errors import FailedError
 from agenthome.git import submodules
 from agenthome.git.runner import git
 from agenthome.project.agent import Agent
 from agenthome.project.store import identity
-from agenthome.saving.checkpoints import packs, repos, store
+from agenthome.saving.checkpoints import packs, repos, store, take
 from agenthome.saving.checkpoints.state import IN_WORKTREE, Checkpoint, Packs, Repo
 from agenthome.sessions import window
 from agenthome.sessions.process import environment
@@ -27,7 +28,7 @@ def rebuild(agent: Agent) -> Agent:
     trash.discard(agent.store, aside.home)
     files.write(aside.worktree / ".git", f"gitdir: {agent.checkout.git_dir}\n")
     with store.locked(agent):
-        last = store.newest(agent)
+        last = _newest_whole(agent)
         apply.set_files(aside, _plan(agent, last))
         files.remove_empty_folders(agent.worktree)
         aside.worktree.rename(agent.worktree)
@@ -36,6 +37,7 @@ def rebuild(agent: Agent) -> Agent:
     worktree.install_guard(agent)
     if last:
         agent.note(f"its worktree was rebuilt from checkpoint {last.id}, taken at {last.time}")
+        take.warn_of_left_out(agent, last)
     else:
         agent.note("it had no checkpoint, so its worktree has only what was committed or staged")
         worktree.fill_submodules(agent)
@@ -44,12 +46,22 @@ def rebuild(agent: Agent) -> Agent:
     return agent
 
 
+def _newest_whole(agent: Agent) -> Checkpoint | None:
+    for checkpoint in store.newest_first(agent):
+        try:
+            planning.require_whole(agent, checkpoint)
+        except FailedError:
+            agent.warn(f"checkpoint {checkpoint.id} is damaged, so it is passed over")
+        else:
+            return checkpoint
+    return None
+
+
 def _plan(agent: Agent, last: Checkpoint | None) -> Plan:
     """HEAD and the index have outlived the worktree, and may be newer than the checkpoint."""
     if last is None:
         top = Repo("", "", None, None)
         return Plan([_from_index(agent, top, planning.read_index(agent, top), set())])
-    planning.require_whole(agent, last)
     saved = set(planning.paths_of(last.state.files))
     parts = []
     for repo in last.state.repos:

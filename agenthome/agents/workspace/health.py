@@ -232,7 +232,10 @@ def _problems_in_home(agent: Agent) -> Iterator[Problem]:
         yield _deleted_problem(agent, "worktree_missing", f"{name}'s worktree is gone")
     elif not layout.point_to_each_other(agent.worktree, agent.checkout.git_dir):
         message = f"{agent.worktree} is not the worktree that was made for {name}"
-        yield _grave_problem(name, "worktree_not_ours", message, "Put the real one back, or")
+        advice = "Put the real one back, or"
+        if can_be_rebuilt(agent):
+            advice += " move this one away and run `agenthome doctor --fix` to rebuild it, or"
+        yield _grave_problem(name, "worktree_not_ours", message, advice)
 
 
 def _grave_problem(name: str, code: str, message: str, advice: str) -> Problem:

@@ -1,6 +1,6 @@
 """Takes a checkpoint for the guard's `git`, or for a runtime that is about to run a command.
 
-    hook WORKTREE NAME [GIT_COMMAND [ignored]]
+    hook WORKTREE NAME [GIT_COMMAND [SCOPE]]
 
 Only the command's name is given, since its arguments may hold a secret.
 """
@@ -22,12 +22,12 @@ def _say(event: Event) -> None:
     print(f"agenthome: {printable(event.message)}", file=sys.stderr, flush=True)
 
 
-def main(worktree: str, name: str, git_command: str = "", ignored: str = "") -> int:
+def main(worktree: str, name: str, git_command: str = "", scope: str = "files") -> int:
     reason = f"before git {git_command}" if git_command else state.SHELL
     try:
         with disk_errors():
             agent = Context(locate.locate(Path(worktree)), _say).agent(name)
-            take.take(agent, reason, ignored=bool(ignored))
+            take.take(agent, reason, scope=state.Scope(scope))
     except AgenthomeError as error:
         _say(Event("warning", error.with_hint))
         return 1

@@ -13,7 +13,7 @@ from agenthome.project.agent import Agent
 from agenthome.project.store.agent_changes import is_mount_point
 from agenthome.saving import paused_work
 from agenthome.saving.checkpoints import own_refs, repos
-from agenthome.saving.checkpoints.state import IN_GIT_DIR, IN_WORKTREE, File, State
+from agenthome.saving.checkpoints.state import IN_GIT_DIR, IN_WORKTREE, File, Scope, State
 from agenthome.util import files
 
 if TYPE_CHECKING:
@@ -32,15 +32,19 @@ def source_of(agent: Agent, name: str) -> Path:
     return agent.checkout.git_dir / name.removeprefix(IN_GIT_DIR)
 
 
-def observe(
-    agent: Agent, earlier: State | None, *, ignored: bool = False, also: Collection[str] = ()
-) -> State:
-    """The caller holds the checkpoints' lock.
+def is_untouched(agent: Agent, file: File) -> bool:
+    try:
+        info = source_of(agent, file.name).lstat()
+    except OSError:
+        return False
+    return repos.stamp(info) == file.stamp.removesuffix(repos.RECENT)
 
-    With `ignored`, it has ignored files, and work in caches. It has all that is at the paths in
-    `also`, ignored or not.
-    """
-    seen = list(repos.look(agent, ignored=ignored))
+
+def observe(
+    agent: Agent, earlier: State | None, *, scope: Scope = Scope.FILES, also: Collection[str] = ()
+) -> State:
+    """The present state, with all that is at the paths in `also`. The caller holds the lock."""
+    seen = list(repos.look(agent, ignored=scope is Scope.IGNORED))
     found = _Found(agent)
     for part in seen:
         git_dir = agent.checkout.git_dir / part.repo.git_dir
@@ -49,9 +53,9 @@ def observe(
         caches = found.caches_around([*part.untracked, *part.ignored], part.repo.prefix)
         for path in (*part.changed, *(p for p in part.untracked if p not in caches)):
             found.add(IN_WORKTREE + path)
-        if ignored:
+        if scope is not Scope.FILES:
             found.add_unless_cache({*caches.values(), *set(part.ignored).difference(caches)})
-    if ignored:
+    if scope is not Scope.FILES:
         found.add_unless_cache(found.skipped_caches)
     for path in also:
         found.add_all(path)
@@ -148,14 +152,15 @@ class _Found:
             for name, info in (self._extra | self._work).items()
         )
         for is_extra, size, name, info in everything:
-            path, before, stamp = name.removeprefix(IN_WORKTREE), known.get(name), repos.stamp(info)
+            path, before = name.removeprefix(IN_WORKTREE), known.get(name)
             if size > min(room, MAX_FILE_BYTES):
                 self.left_out[path] = TOO_LARGE if size > MAX_FILE_BYTES else _NO_ROOM
                 continue
             room -= size
-            if before and before.stamp == stamp:
+            if before and before.stamp == repos.stamp(info):
                 yield before._replace(is_extra=is_extra)
                 continue
+            stamp = repos.stamp_to_keep(info)
             try:
                 digest = _digest(source_of(self._agent, name), info)
             except PermissionError:

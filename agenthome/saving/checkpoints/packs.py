@@ -34,7 +34,7 @@ def keep(agent: Agent, state: State, repo: Repo, earlier: Packs, name: str) -> P
     """Write the pack `name`, if this repo needs objects that its `earlier` packs lack."""
     git_dir, env = in_git_dir(agent, repo)
     wanted = _wanted(agent, state, repo)
-    is_whole = all((store.folder(agent) / pack).is_file() for pack in earlier.names)
+    is_whole = store.has(agent, earlier.names)
     if not wanted:
         return Packs()
     if is_whole and wanted <= set(earlier.ids):
@@ -98,8 +98,9 @@ def _kept_by_git(agent: Agent, repo: Repo) -> list[str]:
 def put_back(agent: Agent, repo: Repo, packs: Packs) -> None:
     """Give a repo the objects that `git gc` has dropped."""
     git_dir, env = in_git_dir(agent, repo)
-    found = git(git_dir, "cat-file", "--batch-check", stdin=objects.as_lines(packs.ids), env=env)
-    if any(row.endswith(" missing") for row in found.lines):
+    # A commit may be there without its files, so this looks at all that no ref keeps.
+    command = ("rev-list", "--objects", "--quiet", "--stdin", "--not", "--all")
+    if not git(git_dir, *command, stdin=objects.as_lines(packs.ids), env=env, check=False).ok:
         for name in packs.names:
             pack = (store.folder(agent) / name).read_bytes()
             git(git_dir, "unpack-objects", "-q", stdin=pack, env=env)

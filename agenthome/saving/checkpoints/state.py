@@ -1,5 +1,6 @@
 """What a checkpoint records: how a worktree differs from its HEAD, and where HEAD is."""
 
+from enum import Enum
 from typing import NamedTuple
 
 from agenthome.util.value import Value
@@ -10,6 +11,16 @@ IN_WORKTREE, IN_GIT_DIR = "worktree/", "git/"
 START, TIMER, TURN_END, SHELL = "start", "timer", "end of turn", "before a shell command"
 ROUTINE = (START, TIMER, TURN_END, SHELL)
 """The reasons that do not say that work was about to be discarded."""
+
+
+class Scope(Enum):
+    """How much a checkpoint saves. Each has all that the one before has."""
+
+    FILES = "files"
+    """Tracked and untracked files, outside caches."""
+    CACHES = "caches"
+    """The work in untracked caches, which is slow to find."""
+    IGNORED = "ignored"
 
 
 class File(NamedTuple):

@@ -11,7 +11,7 @@ along. Git itself never looks in it, so no ref shows a checkpoint, and no file b
 
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -72,6 +72,12 @@ def newest_first(agent: Agent) -> Iterator[Checkpoint]:
 
 def newest(agent: Agent) -> Checkpoint | None:
     return next(newest_first(agent), None)
+
+
+def has(agent: Agent, names: Iterable[str]) -> bool:
+    """Whether these files are all there. A power cut can leave one empty."""
+    paths = [folder(agent) / name for name in names]
+    return all(p.parent == folder(agent) and p.is_file() and p.stat().st_size for p in paths)
 
 
 def save(agent: Agent, checkpoint: Checkpoint) -> None:

@@ -1,6 +1,5 @@
 """Taking a checkpoint, if anything has changed since the last one."""
 
-import os
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -8,8 +7,8 @@ from contextlib import contextmanager
 from agenthome.errors import AgenthomeError, FailedError, RefusedError, disk_errors, short_list
 from agenthome.git import layout
 from agenthome.project.agent import Agent
-from agenthome.saving.checkpoints import observe, packs, repos, store
-from agenthome.saving.checkpoints.state import ROUTINE, Checkpoint, File, Packs, State
+from agenthome.saving.checkpoints import observe, packs, store
+from agenthome.saving.checkpoints.state import ROUTINE, Checkpoint, File, Packs, Scope, State
 from agenthome.util import files
 from agenthome.util.text import now
 
@@ -20,10 +19,10 @@ _SMALL_BYTES = 1 << 20
 _THIN_EVERY = 10
 
 
-def take(agent: Agent, reason: str, *, ignored: bool = False) -> Checkpoint:
+def take(agent: Agent, reason: str, *, scope: Scope = Scope.FILES) -> Checkpoint:
     """Returns the checkpoint that has the worktree as it is now, which may be an earlier one."""
     with refusing_on_failure(agent), store.locked(agent):
-        checkpoint, is_new = take_under_lock(agent, reason, ignored=ignored)
+        checkpoint, is_new = take_under_lock(agent, reason, scope=scope)
         if is_new and (int(checkpoint.id) % _THIN_EVERY == 0 or _is_large(agent, checkpoint)):
             from agenthome.saving.checkpoints import thin
 
@@ -49,25 +48,25 @@ def warn_of_left_out(agent: Agent, checkpoint: Checkpoint) -> None:
 
 
 def take_under_lock(
-    agent: Agent, reason: str, *, ignored: bool = False, also: Collection[str] = ()
+    agent: Agent, reason: str, *, scope: Scope = Scope.FILES, also: Collection[str] = ()
 ) -> tuple[Checkpoint, bool]:
     """Also returns whether it is new. This starts again if a file goes while it is being saved."""
     for _ in range(_TRIES - 1):
         try:
-            return _take(agent, reason, ignored, also)
+            return _take(agent, reason, scope, also)
         except FailedError as error:
             if error.code != "save_failed":
                 raise
-    return _take(agent, reason, ignored, also)
+    return _take(agent, reason, scope, also)
 
 
 def _take(
-    agent: Agent, reason: str, ignored: bool, also: Collection[str]
+    agent: Agent, reason: str, scope: Scope, also: Collection[str]
 ) -> tuple[Checkpoint, bool]:
     # A worktree that is being deleted must not become the checkpoint that it is rebuilt from.
     _require_worktree(agent)
     last = store.newest(agent)
-    state = observe.observe(agent, last.state if last else None, ignored=ignored, also=also)
+    state = observe.observe(agent, last.state if last else None, scope=scope, also=also)
     _require_worktree(agent)
     if last and _has(agent, last, state):
         return _brought_up_to_date(agent, last, state, reason), False
@@ -94,8 +93,14 @@ def _require_worktree(agent: Agent) -> None:
 
 
 def _has(agent: Agent, last: Checkpoint, state: State) -> bool:
-    is_whole = last.stored_in <= set(os.listdir(store.folder(agent)))
-    return is_whole and last.state.covers(state) and set(state.left_out) <= set(last.state.left_out)
+    """Whether a rewind to `last` would give this state. It may have ignored files besides."""
+    names = state.contents()
+    return (
+        last.state.covers(state)
+        and set(state.left_out) <= set(last.state.left_out)
+        and all(observe.is_untouched(agent, f) for f in last.state.files if f.name not in names)
+        and store.has(agent, last.stored_in)
+    )
 
 
 def _brought_up_to_date(agent: Agent, last: Checkpoint, state: State, reason: str) -> Checkpoint:
@@ -121,9 +126,7 @@ def _save_files(agent: Agent, found: tuple[File, ...], new_id: str) -> tuple[Fil
     tar.write_files(store.folder(agent) / f"{new_id}.tar", sources)
     for name, file in new.items():
         # If it was written to meanwhile, the digest may not be that of what the tar has.
-        is_same = (
-            os.path.lexists(sources[name]) and repos.stamp(sources[name].lstat()) == file.stamp
-        )
+        is_same = observe.is_untouched(agent, file)
         new[name] = file._replace(tar=new_id, digest=file.digest if is_same else files.random_hex())
     return tuple(new.get(file.name, file) for file in found)
 
@@ -133,8 +136,8 @@ def _tars_worth_sharing(agent: Agent, found: tuple[File, ...]) -> set[str]:
     used: Counter[str] = Counter()
     for file in found:
         used[file.tar] += file.size + _TAR_BYTES_PER_FILE
-    tars = {name: store.folder(agent) / f"{name}.tar" for name in used if name}
-    sizes = {name: path.stat().st_size for name, path in tars.items() if path.is_file()}
+    whole = (name for name in used if store.has(agent, [f"{name}.tar"]))
+    sizes = {name: (store.folder(agent) / f"{name}.tar").stat().st_size for name in whole}
     return {name for name, size in sizes.items() if size <= max(2 * used[name], _SMALL_BYTES)}
 
 

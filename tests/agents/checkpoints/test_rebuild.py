@@ -6,6 +6,8 @@ import pytest
 from helpers import as_agent, commit, git, hooks, make_repo, sh, write
 from worktree_states import state_of
 
+from agenthome.saving.checkpoints import observe
+
 WORK = "echo a > README.md; git add -u; echo b >> README.md; rm src/lib.py; echo new > new"
 SAVE = "git clean -f nothing"
 
@@ -55,3 +57,32 @@ def test_a_submodule_comes_back_too(repo, team, tmp_path):
     shutil.rmtree(ana.home)
     assert team.doctor(fix=True).problems == ()
     assert (state_of(ana.worktree), state_of(ana.worktree / "lib")) == before
+
+
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(repo, team, ana, events):
+    as_agent(team, "ana", f"echo a > a; {SAVE}; echo b > b; {SAVE}")
+    next(repo.glob(".git/worktrees/*/agenthome-checkpoints/2.tar")).write_bytes(b"")
+    shutil.rmtree(ana.home)
+    assert team.doctor(fix=True).problems == ()
+    assert git(ana.worktree, "status", "--porcelain") == "?? a"
+    assert any("checkpoint 2 is damaged" in event.message for event in events)
+
+
+def test_it_names_a_file_that_was_too_large_to_save(team, ana, events):
+    with (ana.worktree / "data").open("wb") as file:
+        file.truncate(observe.MAX_FILE_BYTES + 1)
+    as_agent(team, "ana", SAVE)
+    shutil.rmtree(ana.home)
+    team.doctor(fix=True)
+    assert any("data (over 50 MB)" in event.message for event in events)
+
+
+def test_the_remedy_for_a_lost_dot_git_brings_the_work_back(team, ana, tmp_path):
+    as_agent(team, "ana", f"{WORK}; {SAVE}")
+    before = state_of(ana.worktree)
+    sh(ana.worktree, "rm .git new; git init -q")
+    (problem,) = team.doctor().problems
+    assert not problem.fixable and "doctor --fix" in problem.remedy
+    ana.worktree.rename(tmp_path / "away")
+    assert team.doctor(fix=True).problems == ()
+    assert state_of(ana.worktree) == before

@@ -12,9 +12,11 @@ from helpers import (
     make_repo,
     need,
     raises,
+    script,
     sh,
     shell_of,
     slow_except,
+    tree,
     write,
 )
 from worktree_states import state_of
@@ -62,6 +64,7 @@ DISCARDING = [
     "git -c alias.a=b -c 'alias.b=reset --hard' a",
     "git -c 'alias.wipe=!git reset --hard && git clean -fd' wipe",
     "git -c 'alias.wipe=-c a.b=c reset --hard' wipe",
+    """git -c 'alias.wipe=commit -a "--amend" -m "a b"' wipe""",
     "env -u GIT_CONFIG_PARAMETERS git --no-pager reset --hard",
 ]
 
@@ -332,3 +335,101 @@ def test_a_damaged_or_edited_checkpoint_harms_nothing(repo, team, ana, shell):
     os.truncate(record.with_suffix(".tar"), 100)
     with raises(4, "damaged_archive"):
         team.rewind("ana", "1")
+
+
+def test_a_persons_branch_never_moves(repo, team, ana, shell):
+    git(repo, "branch", "feature")
+    shell("git switch feature; git reset --hard; git switch ana")
+    first = next(c for c in team.checkpoints("ana") if c.branch == "feature")
+    git(repo, "switch", "feature")
+    tip = commit(repo, {"theirs": "theirs"})
+    git(repo, "switch", "main")
+    shell("git switch feature")
+    before = state_of(ana.worktree)
+    saved = team.rewind("ana", first.id).saved
+    assert git(repo, "rev-parse", "feature") == tip
+    assert git(ana.worktree, "rev-parse", "HEAD") == first.commit
+    team.rewind("ana", saved)
+    assert state_of(ana.worktree) == before
+
+
+def test_its_own_branch_stays_while_a_person_has_it_checked_out(repo, team, ana, shell):
+    shell("git checkout .; echo a > a; git add a; git commit -qm a; git switch --detach")
+    git(repo, "switch", "ana")
+    before = state_of(repo)
+    team.rewind("ana", "1")
+    assert state_of(repo) == before and not (ana.worktree / "a").exists()
+
+
+def test_a_submodules_branch_keeps_commits_that_the_undo_would_lack(repo, team, tmp_path):
+    git(repo, "submodule", "add", make_repo(tmp_path / "lib"), "lib")
+    git(repo, "commit", "-qm", "lib")
+    lib, shell = team.add("ana").worktree / "lib", shell_of(team, "ana")
+    git(lib, "switch", "-c", "fix")
+    first = commit(lib, {"one": "one"})
+    shell("git clean -f")
+    second = commit(lib, {"two": "two"})
+    git(lib, "switch", "--detach", "HEAD~2")
+    team.rewind("ana", "1")
+    assert git(lib, "rev-parse", "HEAD", "fix").split() == [first, second]
+
+
+def test_a_commit_whose_files_were_pruned_comes_back(repo, team, ana, shell):
+    """A rewind that is killed while it gives git its objects back leaves this."""
+    commit(ana.worktree, {"a": "a"})
+    before, text = state_of(ana.worktree), git(ana.worktree, "cat-file", "commit", "HEAD")
+    shell("git reset --hard main")
+    sh(repo, "git reflog expire --expire=now --all; git gc -q --prune=now")
+    made = git(repo, "hash-object", "-t", "commit", "-w", "--stdin", input=f"{text}\n")
+    assert made == team.checkpoints("ana")[0].commit
+    team.rewind("ana")
+    assert state_of(ana.worktree) == before
+
+
+@pytest.mark.parametrize("step", ["agenthome rewind ana 1", "git reset --hard"])
+def test_an_undo_brings_back_no_stale_ignored_file(team, ana, shell, step):
+    shell("git clean -f; echo edit > README.md; echo old > .env; git clean -fX build")
+    shell(f"echo new > .env; {step}")
+    team.rewind("ana")
+    assert (ana.worktree / "README.md").read_text() == "edit\n"
+    assert (ana.worktree / ".env").read_text() == "new\n"
+
+
+def test_work_in_a_cache_that_is_not_ignored_comes_back_after_a_clean(team, ana, shell):
+    write(ana.worktree, {"tools/pyvenv.cfg": "", "tools/mine.py": "mine", ".env": "secret"})
+    shell("git clean -fd; test ! -e tools")
+    assert ".env" not in team.checkpoints("ana")[0].paths
+    team.rewind("ana")
+    assert (ana.worktree / "tools/mine.py").read_text() == "mine"
+
+
+@pytest.mark.parametrize("emptied", ["1.tar", "1-0.pack"])
+@pytest.mark.parametrize("since", ["true", "echo c > c"])
+def test_what_a_power_cut_emptied_is_saved_again(repo, team, ana, shell, emptied, since):
+    shell("echo a > a; git add a; git commit -qm a; echo b > README.md; git clean -f")
+    os.truncate(next(repo.glob(f".git/worktrees/*/agenthome-checkpoints/{emptied}")), 0)
+    shell(since)
+    before = state_of(ana.worktree)
+    shell("git reset --hard main")
+    sh(repo, "git reflog expire --expire=now --all; git gc -q --prune=now")
+    team.rewind("ana")
+    assert state_of(ana.worktree) == before
+
+
+def test_a_command_that_extends_git_takes_one(team, ana, shell, tmp_path):
+    script(tmp_path / "extras/git-clear", "git reset --hard")
+    shell(f"echo a > README.md; PATH=$PATH:{tmp_path}/extras git clear")
+    team.rewind("ana")
+    assert (ana.worktree / "README.md").read_text() == "a\n"
+
+
+def test_a_rewind_follows_no_link_out_of_the_worktree(team, ana, shell, tmp_path):
+    outside = tmp_path / "outside"
+    write(outside, {"app.py": "theirs", "new.py": "theirs", "a.log": "theirs"})
+    write(ana.worktree, {"src/new.py": "new", "src/a.log": "log"})
+    before, theirs = state_of(ana.worktree), tree(outside)
+    shell(f"git clean -fdx; rm -r src; ln -s {outside} src")
+    saved = team.rewind("ana").saved
+    assert state_of(ana.worktree) == before
+    team.rewind("ana", saved)
+    assert (ana.worktree / "src").is_symlink() and tree(outside) == theirs
