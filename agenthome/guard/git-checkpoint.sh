@@ -14,7 +14,7 @@ discards_work() {
     stash) has_option '-*a*' '--al*' "$@" && scope=ignored ;;
     # These four can delete a whole folder, such as a submodule's.
     sparse-checkout) scope=ignored ;;
-    rm) for word; do [ ! -f "$word/.git" ] || scope=ignored; done ;;
+    rm) real_git ls-files --stage -- "$@" 2>/dev/null | grep -q '^160000 ' && scope=ignored ;;
     submodule) case " $* " in *" deinit "* | *clean*) scope=ignored ;; esac ;;
     worktree) [ "$1" = remove ] && scope=ignored || return ;;
     branch) has_option '-*[dDfMC]*' '--[df][eo]*' "$@" || return ;;

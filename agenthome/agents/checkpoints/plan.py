@@ -104,7 +104,7 @@ def _for_repo(
 ) -> RepoPlan:
     packs.put_back(agent, repo, target.packs.get(repo.git_dir, Packs()))
     index, before = index_of(agent, repo), read_index(agent, repo)
-    for path in packs.too_large(target.state, repo):  # Git may have dropped what was staged.
+    for path in packs.too_large(agent, target.state, repo):  # Git may have dropped what was staged.
         index.pop(path, None)
         index.update({path: before[path]} if path in before else {})
     current = next((other for other in now.repos if other.prefix == repo.prefix), None)

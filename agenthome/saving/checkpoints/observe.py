@@ -140,8 +140,9 @@ class _Found:
             return
         for child in inside:
             yield from self._walk(f"{name}/{child}", skip)
-        can_save = stat.S_IFMT(info.st_mode) in (stat.S_IFREG, stat.S_IFLNK, stat.S_IFDIR)
-        if can_save and not inside and not (path.startswith(".") and is_mount_point(source)):
+        if inside or not repos.can_save(info):
+            return
+        if not (path.startswith(".") and is_mount_point(source)):
             yield name, info
 
     def read(self, known: dict[str, File]) -> Iterator[File]:

@@ -14,7 +14,7 @@ from agenthome.git.status import SUBMODULE
 from agenthome.project.agent import Agent
 from agenthome.saving import paused_work
 from agenthome.saving.checkpoints import store
-from agenthome.saving.checkpoints.observe import TOO_LARGE
+from agenthome.saving.checkpoints.observe import MAX_FILE_BYTES, TOO_LARGE
 from agenthome.saving.checkpoints.state import Packs, Repo, State
 from agenthome.util import files
 
@@ -68,14 +68,22 @@ def _write_pack(agent: Agent, repo: Repo, revisions: list[str], name: str) -> No
         shutil.rmtree(scratch)
 
 
-def too_large(state: State, repo: Repo) -> set[str]:
-    """The repo's staged paths whose files were left out for their size."""
+def too_large(agent: Agent, state: State, repo: Repo) -> set[str]:
+    """The paths of files that were left out for their size, and whose staged version is too."""
     paths = {path for path, why in state.left_out if why == TOO_LARGE}
-    return {row.path for row in repo.staged if repo.prefix + row.path in paths}
+    rows = [row for row in repo.staged if repo.prefix + row.path in paths and int(row.mode)]
+    if not rows:
+        return set()
+    git_dir, env = in_git_dir(agent, repo)
+    listed = objects.as_lines(row.id for row in rows)
+    sizes = git(git_dir, "cat-file", "--batch-check=%(objectsize)", stdin=listed, env=env).lines
+    # One that git has dropped has no size.
+    pairs = zip(rows, sizes, strict=True)
+    return {row.path for row, size in pairs if not size.isdecimal() or int(size) > MAX_FILE_BYTES}
 
 
 def _wanted(agent: Agent, state: State, repo: Repo) -> set[str]:
-    left_out = too_large(state, repo)
+    left_out = too_large(agent, state, repo)
     rows = (row for row in repo.staged if row.path not in left_out)
     wanted = {row.id for row in rows if int(row.mode) and row.mode != SUBMODULE}
     git_dir = agent.checkout.git_dir / repo.git_dir

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import stat
 import time
 import zlib
 from collections.abc import Iterator
@@ -58,6 +59,10 @@ def stamp_to_keep(info: os.stat_result) -> str:
     return stamp(info) + RECENT if is_recent else stamp(info)
 
 
+def can_save(info: os.stat_result) -> bool:
+    return stat.S_IFMT(info.st_mode) in (stat.S_IFREG, stat.S_IFLNK, stat.S_IFDIR)
+
+
 def look(agent: Agent, *, ignored: bool, prefix: str = "", git_dir: str = "") -> Iterator[Seen]:
     """The worktree, and then each submodule that is checked out. The caller holds the lock."""
     top = agent.worktree / prefix
@@ -74,7 +79,8 @@ def look(agent: Agent, *, ignored: bool, prefix: str = "", git_dir: str = "") ->
     changed, missing, clones = [], [], {}
     flagged = (*index.assume_unchanged, *index.skip_worktree)
     for path in sorted({*status.tracked, *flagged, *index.submodules}):
-        if files.info_below(top, path) is None:
+        info = files.info_below(top, path)
+        if info is None or not can_save(info):
             missing += [] if path in status.removed else [path]
         elif path in index.submodules and (clone := _clone_of(agent, top / path)):
             clones[f"{prefix}{path}/"] = clone

@@ -433,3 +433,31 @@ def test_a_rewind_follows_no_link_out_of_the_worktree(team, ana, shell, tmp_path
     assert state_of(ana.worktree) == before
     team.rewind("ana", saved)
     assert (ana.worktree / "src").is_symlink() and tree(outside) == theirs
+
+
+@pytest.mark.parametrize("command", ["git rm -rf vendor", "cd src; git -C .. rm -f vendor/lib"])
+def test_ignored_files_of_a_removed_submodule_come_back(repo, team, tmp_path, command):
+    git(repo, "submodule", "add", make_repo(tmp_path / "lib"), "vendor/lib")
+    git(repo, "commit", "-qm", "lib")
+    secret = team.add("ana").worktree / "vendor/lib/.env"
+    secret.write_text("key")
+    shell_of(team, "ana")(f"{command}; test ! -e {secret}")
+    team.rewind("ana")
+    assert secret.read_text() == "key"
+
+
+def test_a_staged_version_is_saved_by_its_own_size(repo, team, ana, shell):
+    size = observe.MAX_FILE_BYTES + 1
+    shell(f"echo staged > grew; truncate -s {size} large; git add .; truncate -s {size} grew")
+    shell("git reset --hard")
+    git(repo, "gc", "-q", "--prune=now")
+    team.rewind("ana")
+    assert git(ana.worktree, "diff", "--cached", "--name-only") == "grew"
+    assert git(ana.worktree, "show", ":grew") == "staged"
+
+
+def test_a_tracked_file_that_became_a_pipe_comes_back(team, ana, shell):
+    before = state_of(ana.worktree)
+    shell("git clean -f; rm README.md; mkfifo README.md")
+    team.rewind("ana")
+    assert state_of(ana.worktree) == before
