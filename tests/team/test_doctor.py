@@ -36,9 +36,7 @@ FIXABLE = {"minor": MINOR, "record": {"damaged_record": f"echo '{{' > {RECORD}"}
 LASTING = {
     "home_moved": "mv ../cora ../dora",
     "home_copied": "cp -a ../cora ../copy",
-    "home_missing": "rm -rf ../cora",
     "home_not_ours": "cd ..; rm -rf cora; mkdir cora; echo mine > cora/precious",
-    "worktree_missing": "rm -rf worktree",
     "worktree_not_ours": "rm worktree/.git; echo mine > worktree/precious",
     "off_branch": "git -C worktree switch -qc side",
     "hooks_path": "git -C work-main config core.hooksPath .husky/_",
@@ -69,6 +67,8 @@ def test_what_doctor_fixes(team, repo, cora, damage):
     [
         *LASTING.items(),
         *((None, "\n".join(damage.values())) for damage in FIXABLE.values()),
+        (None, "rm -rf ../cora"),
+        (None, "rm -rf worktree"),
         (None, "rm -rf $(git -C worktree rev-parse --git-dir)"),
         (None, "echo junk > $(git -C worktree rev-parse --git-path index)"),
         (None, "mv worktree ../../precious; ln -s ../../precious worktree"),

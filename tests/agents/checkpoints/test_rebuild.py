@@ -22,6 +22,7 @@ def test_it_comes_back_as_its_last_checkpoint_has_it(repo, team, deleted):
     before = state_of(ana.worktree)
     shutil.rmtree(getattr(ana, deleted))
     (problem,) = team.doctor().problems
+    assert problem.code == f"{deleted}_missing"
     assert problem.fixable and "checkpoint" in problem.remedy
     assert team.doctor(fix=True).problems == ()
     assert state_of(ana.worktree) == before
