@@ -104,7 +104,7 @@ def _for_repo(
 ) -> RepoPlan:
     packs.put_back(agent, repo, target.packs.get(repo.git_dir, Packs()))
     index, before = index_of(agent, repo), read_index(agent, repo)
-    for path in packs.too_large(target.state, repo):  # Git may have dropped what was staged.
+    for path in packs.too_large(agent, target.state, repo):  # Git may have dropped what was staged.
         index.pop(path, None)
         index.update({path: before[path]} if path in before else {})
     current = next((other for other in now.repos if other.prefix == repo.prefix), None)
@@ -210,7 +210,7 @@ def require_whole(agent: Agent, target: Checkpoint) -> None:
         *dict(state.stashes),
     )
     if not (
-        target.stored_in <= set(os.listdir(folder))
+        store.has(agent, target.stored_in)
         and all(map(OBJECT_ID.fullmatch, ids))
         and all(map(is_sound, state.repos))
         and all(is_allowed(file.name) for file in state.files)

@@ -3,6 +3,8 @@
 import os
 import re
 import shutil
+import stat
+import time
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,6 +23,8 @@ _STATUS = "status --porcelain=v2 -z --branch --no-ahead-behind --no-renames -ual
 # A row of `ls-files --stage -v` that is a submodule, or has a flag.
 _UNUSUAL_ROW = re.compile(rb"\0(?:([Sa-z]) \d+|[HM] 160000) \w+ \d\t([^\0]+)")
 _EMPTY_FILE = ("e69de29bb2d1d643", "473a0f4c3be8a936")  # In SHA-1 and in SHA-256.
+_COARSEST_CLOCK_SECONDS = 2
+RECENT = " recent"
 
 
 class Seen(Value):
@@ -49,6 +53,16 @@ def stamp(info: os.stat_result) -> str:
     return f"{info.st_ino} {info.st_size} {info.st_mtime_ns} {info.st_ctime_ns}"
 
 
+def stamp_to_keep(info: os.stat_result) -> str:
+    """A file that has just changed can change again and keep its times, so it is read once more."""
+    is_recent = time.time() - info.st_ctime < _COARSEST_CLOCK_SECONDS
+    return stamp(info) + RECENT if is_recent else stamp(info)
+
+
+def can_save(info: os.stat_result) -> bool:
+    return stat.S_IFMT(info.st_mode) in (stat.S_IFREG, stat.S_IFLNK, stat.S_IFDIR)
+
+
 def look(agent: Agent, *, ignored: bool, prefix: str = "", git_dir: str = "") -> Iterator[Seen]:
     """The worktree, and then each submodule that is checked out. The caller holds the lock."""
     top = agent.worktree / prefix
@@ -65,7 +79,8 @@ def look(agent: Agent, *, ignored: bool, prefix: str = "", git_dir: str = "") ->
     changed, missing, clones = [], [], {}
     flagged = (*index.assume_unchanged, *index.skip_worktree)
     for path in sorted({*status.tracked, *flagged, *index.submodules}):
-        if files.info_below(top, path) is None:
+        info = files.info_below(top, path)
+        if info is None or not can_save(info):
             missing += [] if path in status.removed else [path]
         elif path in index.submodules and (clone := _clone_of(agent, top / path)):
             clones[f"{prefix}{path}/"] = clone
@@ -172,7 +187,7 @@ def _update_copy(top: Path, real: Path, copy: Path, env: dict[str, str]) -> _Ind
         shutil.copyfileobj(source, target)
     # By the index's time, git knows which files may have changed as it was written.
     os.utime(copy, ns=(info.st_mtime_ns, info.st_mtime_ns))
-    index = _read_index(top, stamp(info), env)
+    index = _read_index(top, stamp_to_keep(info), env)
     _INDEX.save(copy.parent, index, copy.name)
     return index
 
