@@ -143,6 +143,7 @@ def _describe_attempt(
         fixes=attempt.fixes,
         failures=tuple(failure.reason for failure in attempt.failures[: attempt.fixes]),
         conflicts=attempt.conflicts,
+        was_finished_by_run=attempt.was_finished_by_run,
         host=attempt.host,
         revision=attempt.baseline.revision if attempt.baseline else None,
         denied=conversation.denied(context, attempt),

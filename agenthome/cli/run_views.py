@@ -22,6 +22,7 @@ from agenthome.util.text import block, code, count, cut, duration
 
 _MAX_GOAL, _MAX_REASON = 600, 1000
 _MAX_NAMED = 30
+_UNFINISHED = "its worker left it uncommitted or unsignalled, so the run delivered it"
 _PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9 ,-]*")
 
 
@@ -145,6 +146,7 @@ def _facts(task: agenthome.Task) -> Iterator[tuple[str, object]]:
     yield "Commit", task.commit and code(task.commit[:10])
     yield "Pull request", task.pull_request and code(task.pull_request.url)
     yield "Evidence", task.evidence
+    yield "Read with care", _is_unfinished(task) and _UNFINISHED
     yield "Changed", task_views.change_size(task)
     yield "Reports", task.reports and code(task.reports)
     yield (
@@ -162,6 +164,10 @@ def _facts(task: agenthome.Task) -> Iterator[tuple[str, object]]:
     yield "Reason", task.reason not in reasons and task.reason and code(one_line(task.reason))
     yield from (("Flaky", code(check)) for check in task.flaky)
     yield from (("Denied", code(call)) for call in _denied(task))
+
+
+def _is_unfinished(task: agenthome.Task) -> bool:
+    return any(a.was_finished_by_run and a.state in ("landed", "submitted") for a in task.history)
 
 
 def _failures(attempt: agenthome.ListedAttempt) -> list[str]:

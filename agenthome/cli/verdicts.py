@@ -77,7 +77,7 @@ def of_batch(batch: agenthome.Batch, *, is_trial: bool = False) -> CheckError | 
 def of_run(summary: agenthome.RunSummary) -> CheckError | None:
     if summary.ok:
         return None
-    hint = "Deal with what needs you, and then run again."
+    hint = "Deal with what needs you, and then run again." if summary.needs else "Run again."
     message = f"{count(len(summary.left), 'task')} left: {short_list(summary.left)}"
     return CheckError("tasks_left", message, hint)
 

@@ -4,7 +4,7 @@ from agenthome.agents.workspace import health
 from agenthome.errors import FailedError, RefusedError, short_list
 from agenthome.git.runner import nul_joined
 from agenthome.guard.lease import check
-from agenthome.landing import delivery, stray_files
+from agenthome.landing import delivery
 from agenthome.landing.commits import wording, write
 from agenthome.landing.gates import lease
 from agenthome.project.agent import Agent
@@ -13,6 +13,7 @@ from agenthome.project.permissions import Permission
 from agenthome.project.site import at_site
 from agenthome.project.store import agent_changes, task_store
 from agenthome.sessions.process import as_agent, project_hooks
+from agenthome.tasks import stray_files
 from agenthome.util.files import as_bytes
 
 _LOG = "logs/commit.log"

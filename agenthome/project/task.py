@@ -200,6 +200,8 @@ class Attempt(Value):
     """What its worker must hear before it goes on."""
     stopped_for: Literal["timeout", "budget"] | None = None
     was_reminded: bool = False
+    was_finished_by_run: bool = False
+    """Whether the run had to commit or signal for its worker."""
     found_nothing_to_do: bool = False
     conflicts: int = 0
     """How often its work has come back for a conflict."""

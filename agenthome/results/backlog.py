@@ -40,6 +40,8 @@ class ListedAttempt:
     """Why its work came back, each time."""
     conflicts: int = 0
     """How often it was given a conflict to resolve."""
+    was_finished_by_run: bool = False
+    """Whether the run had to commit or signal for it, even after a reminder."""
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,8 @@ def prepare(agent: Agent, mode: LaunchMode) -> Launch:
         agent.worktree if runtime.starts_in_worktree and agent.has_worktree else agent.home,
         environment.for_agent(agent, window.PURPOSE, runtime.env),
     )
+    if mode.headless or mode.unattended:  # Nobody is there to close an editor.
+        command.env["GIT_EDITOR"] = "true"
     if model:
         command.env[models.VARIABLE] = model
         if not (has_place_for_model or runtime.model_flag):

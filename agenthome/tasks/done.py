@@ -1,7 +1,8 @@
 """`task done` and `task block`: an agent's signals that it has finished, or is stuck."""
 
 from agenthome.agents.workspace.home import current_agent
-from agenthome.errors import AgenthomeError, InputError
+from agenthome.errors import AgenthomeError, InputError, short_list
+from agenthome.git.status import Status, paused_operation
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
@@ -12,7 +13,7 @@ from agenthome.project.task import Signal
 from agenthome.results.tasks import Blocked, Done
 from agenthome.sessions import window
 from agenthome.sessions.process import project_hooks
-from agenthome.tasks import findings, observe
+from agenthome.tasks import findings, observe, stray_files
 from agenthome.util.text import now
 
 _MAX_REASON = 10_000
@@ -23,7 +24,7 @@ def done(context: Context, note: str) -> Done:
     agent, assignment = _own_task(context)
     status = findings.status_for_verifying(agent, None)
     # Check before saving the signal, since a lead who is waiting may retire the agent right away.
-    missing = findings.failures(agent, assignment, status)
+    missing = findings.failures(agent, assignment, status) or _uncommitted(agent, status)
     commit, note = status.head if status else None, context.masked(note.replace("\0", ""))
     task_store.save_signal(agent, Signal(assignment.baseline.key, now(), commit, note))
     events.append_signal(agent, EventKind.DELIVERED, assignment.task.id, note)
@@ -45,6 +46,17 @@ def block(context: Context, reason: str) -> Blocked:
         except AgenthomeError as error:
             agent.warn(f"nobody was notified: {error}")
     return Blocked(agent.name, task_id, reason)
+
+
+def _uncommitted(agent: Agent, status: Status | None) -> tuple[str, ...]:
+    """Verification may pass with these, but no land does."""
+    if status is None:
+        return ()
+    if paused := paused_operation(agent.checkout.git_dir):
+        return (f"work: the {paused} is not finished",)
+    paths = sorted(status.uncommitted - stray_files.among(agent.worktree, status.untracked))
+    advice = f"work: commit or remove {short_list(paths)}"
+    return (agent.context.masked(advice),) if paths else ()
 
 
 def _own_task(context: Context) -> tuple[Agent, task_store.Assignment]:

@@ -44,7 +44,7 @@ class TaskMethods(Base):
     def done(self, note: str = "") -> agenthome.Done:
         """Signal that the calling agent's task is finished. The agent is found as in `whoami`.
 
-        If the result's `missing` is not empty, verification will fail. Fix that, and signal again.
+        If the result's `missing` is not empty, the work cannot land. Fix that, and signal again.
         """
         from agenthome.tasks import done
 

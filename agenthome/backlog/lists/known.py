@@ -69,7 +69,8 @@ def match(old: KnownList, new: KnownList, finished: Collection[str] = ()) -> dic
             continue
         before = old.items[other]
         if before.task in finished:  # "Add a logout page" must not pass for "Add a login page".
-            is_edit = _words(before.title) == _words(item.title)
+            was, is_now = _words(before.title), _words(item.title)
+            is_edit = was == (is_now[: len(was)] if item.label else is_now)
         else:
             is_edit = bool(item.label) or _is_similar(before.title, item.title)
         if is_edit:

@@ -28,7 +28,7 @@ def deliver(*verified: Worker) -> dict[str, AgenthomeError]:
             worker.tell(f"it needs a review, since {error.message}")
         elif error.code == "main_is_red":
             if worker.wait_for(Wait.MAIN, error.message):
-                worker.tell(f"its work waits, since {error.message}")
+                worker.tell("its work waits, since main is red")
         elif error.fault is Fault.WORK:
             send_back.as_judged(worker, error.message)
         else:

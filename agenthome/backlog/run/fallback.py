@@ -27,7 +27,8 @@ def require_suitable(context: Context, name: str, limits: Limits) -> None:
         raise InputError("no_prompt", f"the runtime {name} cannot be given a task", hint)
     if limits.budget is not None and not runtime.reports_cost:
         message = f"--budget cannot be kept, since the runtime {name} reports no cost"
-        usable = (other for other in registry.WITH_ADAPTER if registry.built_in(other).reports_cost)
+        others = (other for other in registry.WITH_ADAPTER if other != name)
+        usable = (other for other in others if registry.built_in(other).reports_cost)
         other_limit = "Give --max-tokens instead" if runtime.reports_tokens else "Leave it out"
         hint = f"{other_limit}, or use one of {', '.join(usable)}."
         raise InputError("no_cost", message, hint)

@@ -122,6 +122,8 @@ def _judge_finished(worker: Worker, agent: Agent, assignment: Assignment) -> Non
         lacks = "committing all of its work" if has_signalled else "running `task done`"
         send_back.remind(worker, f"it ended its turn without {lacks}")
         return
+    if left.is_uncommitted or not has_signalled:
+        task_store.update_attempt(agent.context, worker.task, agent.name, was_finished_by_run=True)
     if not has_signalled:
         said = [] if left.has_any_work else _last_lines(agent)
         if not (left.has_any_work or said):

@@ -165,7 +165,7 @@ class Loop:
             elif step.attempt is None:
                 worker.abandon(context, step.task)
             else:
-                taker = Worker(context, self._limits, step.task, step.attempt)
+                taker = Worker(context, self._limits, step.task, step.attempt, self._started_at)
                 if step.do is Do.MOVE_ON:
                     taker.wait_for(step.to, step.attempt.reason if step.to is Wait.PLACE else None)
                 elif step.do is Do.JUDGE:

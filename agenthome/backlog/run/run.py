@@ -38,6 +38,8 @@ def run(context: Context, limits: Limits, *, dry_run: bool) -> RunSummary:
         drafts = _check_team(context, limits, tasks)
         for name, reason in accounts.check(context, limits, drafts).items():
             fallback.warn_of(context, name, reason)
+        for red in red_main.now_red(context):
+            context.warn(red.with_hint)
         listed = tuple(listing.describe_all(context, tasks))
         return RunSummary(True, listed, 0, None, (), _left(tasks))
     context.main_tip()  # Workers need a repo.
@@ -76,7 +78,7 @@ def _what_stopped(context: Context, world: World) -> RefusedError | None:
     if any(task.id in world.held_by_main or task.waiting_for(Wait.MAIN) for task in to_do):
         for known in main_checks.red(context):
             refusal = red_main.refusal(context, known)
-            refusal.advice = "Fix it, or add a task that does, and then `agenthome run` carries on."
+            refusal.advice = "Fix it, or add a task that does, and then run again."
             return refusal
     return accounts.refusal_after(context, world)
 
@@ -111,13 +113,15 @@ def _prepare(context: Context, limits: Limits) -> tuple[Context, RunStart]:
     for host in limits.hosts:
         anyone = definition.worker_draft(context, add_plan.DEFAULT_PROFILE, host)
         anyone.replace(tracks_main=False).site.check(reach=True)
-    start = run_state.START.load(context.store)
+    start, last = run_state.START.load(context.store), run_state.LAST.load(context.store)
+    began = last.started if start and last else now()
     if start:
-        context.note("this goes on from a run that was interrupted")
-    else:
+        earlier = f"`agenthome {run_state.same_again(context)}`"
+        context.note(f"this goes on from a run that was interrupted: {earlier}")
+    run_state.LAST.save(context.store, LastRun(began, options=tuple(limits.as_options())))
+    if not start:
         used = workers.total(context, tasks)
         start = RunStart(used.cost_usd or 0, _delivered(tasks), used.tokens)
-        run_state.LAST.save(context.store, LastRun(now()))
         run_state.START.save(context.store, start)
     return context, start
 

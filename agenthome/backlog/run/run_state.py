@@ -1,5 +1,6 @@
 """The lock that a run holds, the file that exists from its start to its end, and its record."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -33,6 +34,7 @@ class LastRun(Value):
     spent: Usage = Usage()
     stopped_by: dict[str, str] | None = None
     """The code, message and hint of the error that ended it early."""
+    options: tuple[str, ...] = ()
 
 
 START = Stored("run.json", RunStart, "Delete it, then run again.")
@@ -49,6 +51,12 @@ def only_run(context: Context, doing: str, timeout: float) -> Iterator[None]:
             holder = error.details["holder"]
             raise RefusedError("run_in_progress", f"another run is going: {holder}", hint) from None
         yield
+
+
+def same_again(context: Context) -> str:
+    """The subcommand to suggest. Without the last run's options, it would have no budget."""
+    last = LAST.load(context.store)
+    return shlex.join(["run", *(last.options if last else ())])
 
 
 def of(context: Context) -> RunState:

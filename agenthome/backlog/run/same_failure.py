@@ -71,9 +71,9 @@ def excuse(context: Context, shared: str) -> RefusedError:
         failures = (
             f.replace(is_excused=True) if f.symptom == shared else f for f in attempt.failures
         )
-        new = attempt.replace(failures=tuple(failures))
-        gives_way = new != attempt and attempt.waits_for is Wait.RESUME
-        return new.replace(waits_for=Wait.PLACE) if gives_way else new
+        has_it = any(failure.symptom == shared for failure in attempt.failures)
+        wait = Wait.PLACE if has_it and attempt.waits_for is Wait.RESUME else attempt.waits_for
+        return attempt.replace(failures=tuple(failures), waits_for=wait)
 
     def change(task: Task) -> Task:
         new = task.replace(attempts=tuple(map(excused, task.attempts)))
@@ -90,7 +90,6 @@ def excuse(context: Context, shared: str) -> RefusedError:
     return RefusedError(
         "same_failure",
         f"{short_list(last)} failed in the same way: {reason}",
-        "Fix the cause, and then `agenthome run` carries on. It tries other tasks first, in case "
-        "the cause lies in these.",
+        "Fix the cause, and then run again. Other tasks then go first, in case it lies in these.",
         tasks=tuple(last),
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from agenthome.agents.workspace import health
 from agenthome.backlog import workers
-from agenthome.backlog.run import observe
+from agenthome.backlog.run import observe, same_failure
 from agenthome.backlog.run.decide import goes_on, has_tries
 from agenthome.backlog.run.world import Limits
 from agenthome.errors import AgenthomeError
@@ -42,6 +42,7 @@ class Worker(Value):
     limits: Limits
     task: Task
     attempt: Attempt
+    run_started: str
 
     @property
     def name(self) -> str:
@@ -111,7 +112,7 @@ class Worker(Value):
 
         def change(task: Task) -> Task:
             # Under the lock, so that of two racers that fail together, the last one goes on.
-            task = task.with_attempt(self.name, failures=(*self.attempt.failures, failure))
+            task = self._with_failure(task, failure)
             if not (can_go_on and goes_on(task, self.attempt, self.limits)):
                 return task.with_end(self.name, End("failed", now(), reason, failure.report))
             return task.with_attempt(
@@ -136,6 +137,17 @@ class Worker(Value):
                 else f"{self.label} failed"
             )
             self.tell(f"{what}: {reason}")
+
+    def _with_failure(self, task: Task, failure: Failure) -> Task:
+        """One that another task has had too is excused at once, or its worker might be retired."""
+        earlier = self.attempt.failures
+        failed = task.with_attempt(self.name, failures=(*earlier, failure))
+        if failure.symptom:
+            others = [other for other in task_store.backlog(self.context) if other.id != task.id]
+            if same_failure.find([*others, failed], self.run_started) == failure.symptom:
+                excused = failure.replace(is_excused=True)
+                return task.with_attempt(self.name, failures=(*earlier, excused))
+        return failed
 
     def abandon(self, reason: str, report: Path | None = None) -> None:
         """End the task with this attempt, however many it has left."""

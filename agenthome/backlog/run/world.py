@@ -11,14 +11,22 @@ REVIEWER = "reviewer"
 
 
 class Limits(Value):
-    workers: int
-    attempts: int
-    timeout: float
+    workers: int = 3
+    attempts: int = 3
+    timeout: float = 3600
     budget: float | None = None
     submit: bool = False
     hosts: tuple[str, ...] = ()
     no_check: bool = False
     max_tokens: int | None = None
+
+    def as_options(self) -> Iterator[str]:
+        """Those of `agenthome run` that give these limits."""
+        for name in ("workers", "attempts", "timeout", "budget", "max_tokens"):
+            if (value := getattr(self, name)) != getattr(Limits(), name):
+                yield from (f"--{name.replace('_', '-')}", f"{value:.15g}")
+        yield from (word for host in self.hosts for word in ("--host", host))
+        yield from ["--submit"] * self.submit + ["--no-check"] * self.no_check
 
 
 class Do(Enum):

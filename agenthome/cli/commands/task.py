@@ -70,7 +70,7 @@ def done(
     if result.missing:
         missing = [f"  {item}" for item in result.missing]
         advice = "Fix that, then run `agenthome task done` again."
-        cli.answer(result, "Signalled, but verification will fail:", missing, advice)
+        cli.answer(result, "Signalled, but the work is not ready:", missing, advice)
     else:
         cli.answer(result, "Signalled. Nothing is missing; the checks run when a lead verifies.")
 

@@ -44,7 +44,8 @@ def _for_healthy(agent: Agent, row: AgentSummary, tip: str) -> str | None:
     if assignment and assignment.task.in_backlog and not assignment.attempt.end:
         from agenthome.backlog.run import run_state
 
-        return None if run_state.of(agent.context) == "running" else "run"
+        is_going = run_state.of(agent.context) == "running"
+        return None if is_going else run_state.same_again(agent.context)
     if row.activity in ("idle", "stopped"):
         return _for_resting(agent, row, tip)
     if row.task in _DELIVERED and not row.changed:

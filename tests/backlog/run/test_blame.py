@@ -172,7 +172,22 @@ def test_alike_failures_are_the_tasks_own_if_other_work_passes_after_them(worker
         team.add_task(f"1: exit 1\n*: work {name}", id=name)
     failed = "$(grep -c '\"failed\"' $(git rev-parse --git-common-dir)/agenthome/events.jsonl)"
     team.add_task(f"*: until [ {failed} = 2 ]; do sleep 0.2; done; sleep 1; work c", id="c")
-    assert team.run().ok and [tries for _, tries in states(team).values()] == [2, 2, 1]
+    assert team.run().ok and sorted(tries for _, tries in states(team).values()) == [1, 1, 2]
+
+
+def test_a_worker_keeps_its_draft_when_another_task_has_failed_in_the_same_way(workers, team, repo):
+    log = workers()
+    fail = "test -e $LOG/ok || { echo out of disk; exit 1; }"
+    team.add_task(f"*: {fail}; work a", id="a")
+    failed = "grep -q '\"failed\"' $(git rev-parse --git-common-dir)/agenthome/events.jsonl"
+    draft = f"test -e $LOG/ok || save draft; until {failed}; do sleep 0.2; done"
+    team.add_task(f"*: {draft}; {fail}; work b", id="b")
+    with raises(3, "same_failure"):
+        team.run(attempts=1, timeout=90.5, workers=2)
+    again = "agenthome run --workers 2 --attempts 1 --timeout 90.5"
+    assert team.report().needs[0].commands == (again,)
+    (log / "ok").touch()
+    assert team.run(attempts=1).ok and (repo / "draft").exists()
 
 
 def test_tasks_that_are_at_fault_in_the_same_way_stop_only_one_run(workers, team):

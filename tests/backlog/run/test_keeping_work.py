@@ -109,6 +109,7 @@ def test_a_worker_is_reminded_once_and_then_the_checks_decide(workers, team, rep
     assert team.run(attempts=1).ok and starts(log) == ["run-a-1"] * 2
     assert "commit what belongs" in (log / "prompt").read_text()
     assert git(repo, "show", "main:a") == "good"
+    assert "so the run delivered it" in cli(repo, "report").stdout
 
 
 @pytest.mark.parametrize(
