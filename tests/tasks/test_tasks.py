@@ -65,7 +65,7 @@ def test_the_brief(ana, task):
 
 
 def test_a_signal_names_what_is_not_committed(ana, task):
-    sh(ana.worktree, f"{DELIVER}; touch src/more.py src/a.pyc")
+    sh(ana.worktree, f"{DELIVER}touch src/more.py src/a.pyc")
     assert "commit or remove src/more.py\n" in cli(ana.worktree, "task", "done").stdout
     sh(ana.worktree, "rm src/more.py; git rev-parse main > $(git rev-parse --git-path MERGE_HEAD)")
     assert "the merge is not finished" in cli(ana.worktree, "task", "done").stdout
