@@ -29,6 +29,11 @@ def between(repo: Path, old: str, new: str, env: Env = None) -> list[Count]:
     return list(filter(None, _parse(fields)))
 
 
+def since_fork(repo: Path, target: str, tip: str) -> list[Count]:
+    fields = git(repo, "diff-tree", *_NUMSTAT, "--merge-base", target, tip, "--").fields
+    return list(filter(None, _parse(fields)))
+
+
 def since_each(repo: Path, starts: dict[str, str]) -> dict[str, list[Count]]:
     """For each commit, what it has changed since its start. Git runs only once."""
     if not starts:

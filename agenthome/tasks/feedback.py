@@ -59,9 +59,10 @@ def _size(agent: Agent, assignment: Assignment, report: Report, commit: str) -> 
     with suppress(FailedError):
         if assignment.earlier and report.start:  # Their work is on the branch too.
             counts = line_counts.between(agent.repo, report.start, commit)
-            return unlanded.total([count for count in counts if count.path in report.changed])
-        for found in unlanded.commits(agent.repo, [commit], agent.target_tip()).values():
-            return found.size
+        else:
+            counts = line_counts.since_fork(agent.repo, agent.target_tip(), commit)
+        changed = set(report.changed)
+        return unlanded.total([count for count in counts if count.path in changed])
     return None
 
 

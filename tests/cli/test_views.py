@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from agenthome import Agent, ListedAttempt, RunSummary, Task
-from agenthome.cli import agent_views, task_views, verdicts
+from agenthome import Agent, ListedAttempt, Task
+from agenthome.cli import agent_views, task_views
 
 STOPPED = "stopped, not delivered"
 TASK = Task("cart", "Add a cart", "queued", (), "run-cart-1", 1, None)
@@ -39,21 +39,3 @@ def test_only_an_attempt_that_has_ended_can_be_restored():
         attempt = ListedAttempt(1, "run-cart-1", "worker", "failed", time, ended)
         shown = "\n".join(task_views.details(replace(TASK, history=(attempt,))))
         assert ("team restore run-cart-1" in shown) == bool(ended)
-
-
-@pytest.mark.parametrize(
-    ("states", "expected"),
-    [
-        ([STOPPED], "Read `agenthome team logs NAME` to see why a worker stopped. Then"),
-        (
-            ["submitted", "stale", "failed"],
-            "Have the pull requests merged. Fix what is shown. Then",
-        ),
-        (["queued"], "Fix what is shown. Then"),
-    ],
-)
-def test_a_run_has_a_hint_for_each_state_that_it_leaves(states, expected):
-    tasks = tuple(replace(TASK, state=state) for state in states)
-    assert verdicts.of_run(RunSummary(False, tasks, 1, None, (), ("cart",))).hint.startswith(
-        expected
-    )

@@ -328,7 +328,7 @@ def test_work_is_not_left_staged_if_the_person_commits_meanwhile(scene):
     before = tree(repo)
     scene.at("z", "git update-ref HEAD $(git commit-tree -p HEAD -m Mine HEAD^{tree})")
     git(repo, "config", "filter.trap.smudge", f"[ $PWD = {repo} ] && exec {scene.trap} %f; cat")
-    with raises(1, "check_failed"):
+    with raises(3, "main_is_red"):
         scene.team.land("ana")
     assert tree(repo) == before and git(repo, "status", "--porcelain") == ""
 

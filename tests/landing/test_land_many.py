@@ -58,9 +58,9 @@ def test_the_bad_are_named_and_the_good_land(team, repo, checks):
         assert moved_to in checks() and not git(repo, "ls-tree", moved_to, "bad", "y")
 
 
-def test_a_merge_that_has_failed_is_not_checked_again(team, checks):
+def test_a_merge_that_has_failed_is_checked_only_once_more(team, checks):
     team_with(team, ana="a", bob="bad")
-    assert team.land_many(["ana", "bob"]).landed == ("ana",) and len(checks()) == 2
+    assert team.land_many(["ana", "bob"]).landed == ("ana",) and len(checks()) == 3
 
 
 def test_check_only_runs_every_gate_and_moves_nothing(team, repo, checks):

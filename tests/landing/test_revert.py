@@ -207,8 +207,8 @@ def test_the_task_of_a_busy_agent_goes_to_a_worker_who_must_fix_it(team, repo, a
     assert team.revert(task, reason="Wrong price").goes_to == "backlog"
     assert team.task(task).state == "queued" and "Wrong price" in team.task(task).reason
     assert team.run().ok and has(repo, "a", "fix") == ["a", "fix"]
-    assert "just as it was" in team.task(task).history[1].reason
-    assert "Wrong price" in (log / f"run-{task}-3.md").read_text()
+    assert "just as it was" in team.task(task).history[1].failures[0]
+    assert "Wrong price" in (log / f"run-{task}-2.md").read_text()
     assert listed(team, "ana").task == "assigned" and not git(repo, "rev-list", "--merges", "main")
 
 

@@ -66,7 +66,7 @@ def test_detection_works_in_a_bare_repo(repo, tmp_path, has_worktree):
 
 def test_mains_settings_apply_while_the_checkout_is_on_an_older_branch(team, repo):
     git(repo, "branch", "old")
-    configure(repo, SETUP + '[land]\ncheck = "false"')
+    configure(repo, SETUP + '[land]\ncheck = "test ! -e src/new.py"')
     git(repo, "switch", "-q", "old")
     ana = team.add("ana")
     assert (ana.worktree / "set-up").exists()

@@ -33,7 +33,7 @@ def test_a_failed_check_is_in_the_brief_the_list_and_the_error(team, repo, ana, 
 
 
 def test_a_failed_land_check_gets_a_report(team, repo, ana):
-    configure(repo, f'[land]\ncheck = "{FAILING}"')
+    configure(repo, f'[land]\ncheck = "! grep -q ana src/app.py || {{ {FAILING}; }}"')
     deliver(team, ana)
     with open(cli_json(repo, "land", "ana", status=1)["report"]) as report:
         assert "first\nthe cause" in report.read() and "first\nthe cause" in brief(ana)

@@ -6,7 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
-from helpers import cli_as_user, commit, configure, eventually, need, script, slow_except, write
+from helpers import (
+    cli_as_user,
+    commit,
+    configure,
+    eventually,
+    need,
+    raises,
+    script,
+    slow_except,
+    write,
+)
 
 from agenthome import Team
 from agenthome.util import trash
@@ -27,6 +37,19 @@ VALUES = [
     f"-----BEGIN KEY-----\n{MARK}-second-line\n-----END KEY-----",
     f"{MARK}{'0123456789' * 60}",
 ]
+
+
+def test_a_new_secret_leaves_what_a_red_main_and_a_list_have_stored(team, repo, tmp_path):
+    write(tmp_path, {"printed": f"FAILED x.py::test_{MARK}", "list.md": f"- [ ] Use {MARK} here"})
+    configure(repo, f"land.check = 'cat {tmp_path}/printed; false'")
+    team.import_tasks(tmp_path / "list.md")
+    commit(team.add("ana").worktree, {"new": "x"})
+    with raises(3, "main_is_red"):
+        team.land("ana")
+    store = repo / ".git/agenthome"
+    assert {"main-checks.json", "task-lists.json"} <= {path.name for path in holding(store)}
+    team.set_secret("ana", "KEY", MARK)
+    assert holding(store) == [] and team.import_tasks(tmp_path / "list.md").added == ()
 
 
 @pytest.mark.parametrize("value", slow_except(VALUES, *VALUES[:2]), ids=range(len(VALUES)))

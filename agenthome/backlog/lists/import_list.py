@@ -86,7 +86,7 @@ def _as_known(context: Context, items: list[Item], path: Path) -> KnownList:
 
 
 def _key(title: str) -> str:
-    return " ".join(title[: 2 * _MAX_TITLE].casefold().split())[:_MAX_TITLE]
+    return " ".join(title[: 2 * _MAX_TITLE].split())[:_MAX_TITLE]
 
 
 def _with_task_ids(

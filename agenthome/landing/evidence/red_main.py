@@ -12,6 +12,7 @@ from agenthome.project.store import main_checks, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.main_checks import MainCheck
 from agenthome.results.tasks import CheckRun
+from agenthome.sessions.confinement import sandbox
 from agenthome.sessions.process import project_hooks
 from agenthome.util.text import now
 
@@ -25,7 +26,10 @@ def refuse_if_to_blame(agent: Agent, branch: str, main: str, failed: CheckRun) -
     if not answer.failure:
         return
     if answer.tests or not failed.failures:
-        raise refusal(agent.context, answer)
+        error = refusal(agent.context, answer)
+        if sandbox.holds_code_of(agent):  # Main may pass outside it.
+            error.advice += f" {sandbox.HINT}"
+        raise error
     # A new project has no tests on main to pass, and the first ones must be its worker's to fix.
     if assignment := task_store.open_assignment(agent):
         main_checks.let_start(agent.context, assignment.task.id)

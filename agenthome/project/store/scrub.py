@@ -20,15 +20,16 @@ from agenthome.util import files
 _LOGS = (
     *("events.jsonl", "state/*/*.json", "state/*/*/*.json", "state/*/logs/*.log"),
     *("reports/*/*.json", "reports/*/*.log", "reports/**/*.md"),
+    *("last-run.json", "main-checks.json"),
 )
-_TASKS = ("tasks/*.json", "archives/*/*home.tar")
+_TASKS = ("tasks/*.json", "task-lists.json", "archives/*/*home.tar")
 # The rest of a home is the agent's own work.
 _IN_HOME = ("TASK.md", "messages/*.md", "scratch/TASK-*.md", "reports/verdict-*.md")
 # A record's other keys hold names, ids and states, which a short secret may happen to match.
 _TEXT_KEYS = {
     *("changed", "checks", "command", "detail", "failure", "goal", "interruption", "message"),
     *("note", "problem", "quoted", "reason", "review_goal", "tail", "text", "title"),
-    *("denied", "uncommitted", "warnings"),
+    *("denied", "error_line", "failures", "flaky", "place", "tests", "uncommitted", "warnings"),
 }
 _STAMP = "secrets-changed"
 # Such as "postgres", "5432" or "us-east-1". In a task, it most likely does not mean the secret.

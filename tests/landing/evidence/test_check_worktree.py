@@ -36,7 +36,7 @@ def test_the_check_cannot_load_mains_dependencies(team, node_project, tmp_path, 
     monkeypatch.setenv("XDG_CACHE_HOME", str(node_project / "build"))
     configure(node_project, f"[land]\ncheck = 'pwd > {tmp_path}/where; node check.js'")
     commit(team.add("ana").worktree, {"sum/index.js": "broken("})
-    with raises(1, "check_failed") as caught:
+    with raises(3, "main_is_red") as caught:
         team.land("ana")
     assert "Cannot find module 'sum'" in Path(caught.value.details["log"]).read_text()
     where = Path((tmp_path / "where").read_text().strip())
@@ -70,7 +70,7 @@ def test_checks_do_not_run_mains_programs_from_path(team, repo, monkeypatch, fol
     commit(ana.worktree, {"bin/selftest": "#!/bin/sh\nfalse"})
     assert not team.verify("ana").checks[0].ok
     team.cancel("ana")
-    with raises(1, "check_failed"):
+    with raises(1, "check_failed") if folder == "bin" else raises(3, "main_is_red", "not found"):
         team.land("ana")
 
 

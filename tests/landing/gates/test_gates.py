@@ -63,6 +63,7 @@ def test_land_never_verifies_one_commit_and_lands_another(team, repo, ana, tmp_p
 
 def test_a_signal_given_while_a_land_fails_is_not_counted_as_judged(team, repo, ana):
     again = f"cd {ana.home} && env -u AGENTHOME_HOME agenthome task done; false"
+    again = f"test ! -e f || {{ {again}; }}"
     configure(repo, f"[land]\ncheck = '{again}'")
     team.assign("ana", "x")
     commit(ana.worktree, {"f": "x"})
@@ -100,7 +101,7 @@ def test_a_check_that_a_person_commits_during_a_land_applies(team, repo, ana):
 
 
 def test_mains_check_is_not_missed_when_the_checkout_is_elsewhere(team, repo, ana):
-    configure(repo, "[land]\ncheck = 'false'")
+    configure(repo, "[land]\ncheck = 'test ! -e new'")
     git(repo, "switch", "--detach", "HEAD~1")
     commit(ana.worktree, {"new": "x"})
     with raises(1, "check_failed"):
@@ -129,7 +130,7 @@ def test_a_broken_file_of_ours_does_not_land(team, ana):
 
 
 def test_a_task_whose_checks_left_files_is_failed_and_not_stale(team, repo, ana):
-    configure(repo, "[land]\ncheck = 'false'")
+    configure(repo, "[land]\ncheck = 'test ! -e new'")
     team.assign("ana", "x", checks=["echo x > coverage.out"])
     commit(ana.worktree, {"new": "x"})
     Team.open(ana.home).done()

@@ -193,8 +193,12 @@ def test_the_folder_for_later_homes_is_hidden_before_it_has_any(team, repo):
     assert str(team.add("bob").home.parent) in command.argv
 
 
-def test_a_failed_check_says_that_it_ran_in_the_sandbox(team, repo, boxed):
-    configure(repo, "land.check = 'false'")
+@pytest.mark.parametrize(
+    ("check", "error"),
+    [("test ! -e src/new.py", (1, "check_failed", "TASK.md")), ("false", (3, "main_is_red"))],
+)
+def test_a_failed_check_says_that_it_ran_in_the_sandbox(team, repo, boxed, check, error):
+    configure(repo, f"land.check = '{check}'")
     deliver(team, boxed.name, {"src/new.py": "new"}, "Add it")
-    with raises(1, "check_failed", "TASK.md", "It ran in a sandbox"):
+    with raises(*error, "It ran in a sandbox"):
         team.land(boxed.name)
