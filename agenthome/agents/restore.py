@@ -5,6 +5,7 @@ from functools import partial
 from agenthome.agents import add, summary, team_fit
 from agenthome.agents.archive import catalog, unpack
 from agenthome.agents.archive.catalog import Archive
+from agenthome.agents.checkpoints import rebuild
 from agenthome.agents.workspace import home, moved_repo, setup, worktree
 from agenthome.errors import FailedError, InputError, RefusedError, did_you_mean, short_list
 from agenthome.git import refs
@@ -93,9 +94,7 @@ def plan_here(agent: Agent) -> Plan:
         setup.identity_step(agent),
         Step(StepName.CREATE_BRANCH, partial(_create_branch, archive), agent.has_worktree),
         Step(StepName.REGISTER_WORKTREE, partial(_register, archive), agent.has_worktree),
-        Step(
-            StepName.UNPACK_WORKTREE, partial(unpack.unpack_worktree, archive), agent.has_worktree
-        ),
+        Step(StepName.UNPACK_WORKTREE, partial(_unpack_worktree, archive), agent.has_worktree),
         Step(StepName.LINK_MAIN, home.link_main, home.main_link_target(agent)),
         *setup.steps(agent, fresh=archive.worktree is None),
     ]
@@ -113,6 +112,14 @@ def _register(archive: Archive, agent: Agent) -> None:
     commit = archive.tip or agent.target_tip()
     worktree.register(agent.context, agent.checkout.slot, agent.worktree, commit)
     worktree.install_guard(agent)
+
+
+def _unpack_worktree(archive: Archive, agent: Agent) -> Agent:
+    agent = unpack.unpack_worktree(archive, agent)
+    if archive.git_dir and not archive.worktree:  # It was deleted before the agent retired.
+        rebuild.put_back_files(agent)
+        return journal.mark_setup_start(agent)
+    return agent
 
 
 def _say_what_is_missing(agent: Agent, archive: Archive) -> None:

@@ -14,13 +14,19 @@ class CheckpointMethods(Base):
         return listing.checkpoints(self._teams().of(name), name)
 
     def rewind(
-        self, name: str, checkpoint: str | None = None, *, dry_run: bool = False
+        self,
+        name: str,
+        checkpoint: str | None = None,
+        *,
+        paths: list[str] | None = None,
+        dry_run: bool = False,
     ) -> agenthome.Rewound:
         """Put the agent's HEAD, index and files back as a checkpoint has them.
 
-        By default, that is the newest one that differs from the worktree. What was there before is
-        saved first, as the checkpoint `saved`.
+        By default, that is the one from before the latest losses. With `paths`, only those files
+        and folders come back, and HEAD and the index stay. What was there before is saved first, as
+        the checkpoint `saved`.
         """
         from agenthome.agents.checkpoints import rewind
 
-        return rewind.rewind(self._teams().of(name), name, checkpoint, dry_run=dry_run)
+        return rewind.rewind(self._teams().of(name), name, checkpoint, paths or (), dry_run=dry_run)

@@ -147,6 +147,9 @@ def test_the_strict_sandbox_takes_them_and_hides_those_of_others(team, repo, age
     bob = team.add("bob", sandbox=True)
     work = f"echo mine > README.md; git reset --hard; ! grep -r ANAS-KEY {repo}/.git/worktrees"
     assert as_agent(team, "bob", work).stderr == ""
+    for command in ("agenthome rewind bob 1", "agenthome checkpoints ana"):
+        assert f"your lead to run `{command}`" in as_agent(team, "bob", command, status=3).stderr
+    assert "M README.md" in as_agent(team, "bob", "agenthome checkpoints bob").stdout
     team.rewind("bob")
     assert (bob.worktree / "README.md").read_text() == "mine\n"
 

@@ -78,13 +78,27 @@ def set_files(agent: Agent, plan: Plan) -> list[str]:
     return sorted({*plan.written, *plan.delete, *extra})
 
 
+def set_only_files(agent: Agent, plan: Plan) -> list[str]:
+    """Write a plan's files, and leave the index as it is. Returns their paths."""
+    for part in (part for part in plan.repos if part.check_out):
+        git_dir, env = packs.in_git_dir(agent, part.repo)
+        rows = nul_joined(f"{r.mode} {r.id} 0\t{p}" for p in part.check_out for r in part.index[p])
+        with tempfile.TemporaryDirectory() as folder:
+            index = {"GIT_INDEX_FILE": f"{folder}/index"}
+            git(git_dir, "update-index", "-z", "--index-info", stdin=rows, env=env | index)
+            _check_out(agent, part, index)
+    unpack(agent, plan.unpack, agent.worktree)
+    return sorted(plan.written)
+
+
 def _git_in(agent: Agent, repo: Repo) -> tuple[Path, dict[str, str]]:
     top = agent.worktree / repo.prefix
     return top, {"GIT_DIR": str(agent.checkout.git_dir / repo.git_dir), "GIT_WORK_TREE": str(top)}
 
 
-def _check_out(agent: Agent, part: RepoPlan) -> None:
+def _check_out(agent: Agent, part: RepoPlan, index: dict[str, str] | None = None) -> None:
     top, env = _git_in(agent, part.repo)
+    env |= index or {}
     if part.repo.prefix:
         pointer = make_way(agent.store, agent.worktree, f"{part.repo.prefix}.git")
         if not os.path.lexists(pointer):

@@ -7,6 +7,7 @@ from agenthome.agents.workspace import worktree
 from agenthome.git import refs
 from agenthome.git.runner import git
 from agenthome.project.agent import Agent
+from agenthome.results.checkpoints import BranchMove
 from agenthome.saving.checkpoints import own_refs, packs
 from agenthome.saving.checkpoints.state import Repo, State
 
@@ -20,25 +21,51 @@ def put_back(agent: Agent, target: State, now: State, repos: list[Repo]) -> None
     _set_head(agent, top, top.branch if top.branch in placed or is_free else None)
     for repo in submodules:
         _set_head(agent, repo, repo.branch if _put_submodule_back(agent, repo, now) else None)
-    if lost := [entry for entry in target.stashes if entry[0] not in dict(now.stashes)]:
+    if lost := lost_stashes(target, now):
         _store_stashes(agent, lost)
 
 
-def _put_branch_back(agent: Agent, name: str, target: State, now: State) -> bool:
-    """Returns whether the branch is now at its commit, and HEAD may point to it."""
-    commit, tip = target.branches[name], refs.tip(agent.repo, name)
+def lost_stashes(target: State, now: State) -> list[tuple[str, str]]:
+    return [entry for entry in target.stashes if entry[0] not in dict(now.stashes)]
+
+
+def moves(agent: Agent, target: State, now: State) -> tuple[BranchMove, ...]:
+    """What `put_back` would do to the branches."""
+    found = []
+    for name, commit in target.branches.items():
+        tip = refs.tip(agent.repo, name)
+        if tip == commit or not _may_place(agent, name, commit, tip, now):
+            continue
+        if tip is None:
+            found.append(BranchMove(name, was_deleted=True))
+        else:
+            sides = git(
+                agent.repo, "rev-list", "--left-right", "--count", f"{tip}...{commit}", "--"
+            )
+            leaving, returning = map(int, sides.text.split())
+            found.append(BranchMove(name, leaving, returning))
+    return tuple(found)
+
+
+def _may_place(agent: Agent, name: str, commit: str, tip: str | None, now: State) -> bool:
     is_elsewhere = set(worktree.checkouts_of(agent.context, name)) - {agent.worktree}
     is_own = name == agent.checkout.branch
     may_use = not is_elsewhere and (is_own or name.lower() not in _protected(agent))
     # `now` must have the tip, so that this can be undone.
     may_move = (is_own or name in own_refs.side_branches(agent)) and tip == now.branches.get(name)
-    if not (may_use and (may_move or tip in (None, commit))):
+    return may_use and (may_move or tip in (None, commit))
+
+
+def _put_branch_back(agent: Agent, name: str, target: State, now: State) -> bool:
+    """Returns whether the branch is now at its commit, and HEAD may point to it."""
+    commit, tip = target.branches[name], refs.tip(agent.repo, name)
+    if not _may_place(agent, name, commit, tip, now):
         if tip != commit or name == target.repos[0].branch:
             agent.warn(f"'{name}' is not {agent.name}'s to move, so it is left as it is")
         return False
     if tip != commit:
         refs.move(agent.repo, refs.HEADS + name, commit, tip or "", _WHY)
-    if tip is None and not is_own:
+    if tip is None and name != agent.checkout.branch:
         own_refs.note_branch(agent, name, commit)
     return True
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from agenthome.errors import FailedError
@@ -89,6 +89,22 @@ def make(agent: Agent, target: Checkpoint, now: State) -> Plan:
         untracked=sorted(set(paths_of(surplus)) - wanted - tracked),
         paused=[file.name for file in surplus if file.name.startswith(IN_GIT_DIR)],
     )
+
+
+def limited_to(plan: Plan, wanted: Collection[str]) -> Plan:
+    """The part of a plan that writes these files and folders. It removes nothing."""
+    parts = [
+        part.replace(
+            check_out=[p for p in part.check_out if is_among(part.repo.prefix + p, wanted)],
+            rows_to_set=[],
+        )
+        for part in plan.repos
+    ]
+    return Plan(parts, [f for f in plan.unpack if any(is_among(p, wanted) for p in paths_of([f]))])
+
+
+def is_among(path: str, wanted: Collection[str]) -> bool:
+    return any(name in wanted for name in (".", *files.self_and_parents(path)))
 
 
 def can_use(agent: Agent, repo: Repo) -> bool:

@@ -10,7 +10,7 @@ from agenthome.git.runner import git
 from agenthome.project.agent import Agent
 from agenthome.project.store import identity
 from agenthome.saving.checkpoints import packs, repos, store, take
-from agenthome.saving.checkpoints.state import IN_WORKTREE, Checkpoint, Packs, Repo
+from agenthome.saving.checkpoints.state import IN_WORKTREE, Checkpoint, Packs, Repo, age
 from agenthome.sessions import window
 from agenthome.sessions.process import environment
 from agenthome.util import files, trash
@@ -36,14 +36,28 @@ def rebuild(agent: Agent) -> Agent:
     submodules.reconnect(agent.worktree, agent.checkout.git_dir)
     worktree.install_guard(agent)
     if last:
-        agent.note(f"its worktree was rebuilt from checkpoint {last.id}, taken at {last.time}")
-        take.warn_of_left_out(agent, last)
+        _say_what_came_back(agent, last)
     else:
         agent.note("it had no checkpoint, so its worktree has only what was committed or staged")
         worktree.fill_submodules(agent)
     if window.is_running(agent):
         agent.note("it is running in the folder that was deleted: restart it")
     return agent
+
+
+def put_back_files(agent: Agent) -> None:
+    """Do the same for a worktree that has just been checked out from its index."""
+    with store.locked(agent):
+        if last := _newest_whole(agent):
+            apply.set_files(agent, _plan(agent, last))
+            _say_what_came_back(agent, last)
+
+
+def _say_what_came_back(agent: Agent, last: Checkpoint) -> None:
+    agent.note(f"its worktree was rebuilt from checkpoint {last.id}, taken {age(last.time)}")
+    if not any(file.is_extra for file in last.state.files):
+        agent.note("ignored files, such as .env, were not in that checkpoint")
+    take.warn_of_left_out(agent, last)
 
 
 def _newest_whole(agent: Agent) -> Checkpoint | None:
@@ -63,7 +77,7 @@ def _plan(agent: Agent, last: Checkpoint | None) -> Plan:
         top = Repo("", "", None, None)
         return Plan([_from_index(agent, top, planning.read_index(agent, top), set())])
     saved = set(planning.paths_of(last.state.files))
-    parts = []
+    parts, deleted = [], []
     for repo in last.state.repos:
         if not planning.can_use(agent, repo):
             continue
@@ -72,8 +86,11 @@ def _plan(agent: Agent, last: Checkpoint | None) -> Plan:
         newer = _staged_since(agent, repo, index)
         saved -= {repo.prefix + path for path in (*newer, *files.parent_folders(newer))}
         not_from_git = {path for path in index if repo.prefix + path in saved}
-        parts.append(_from_index(agent, repo, index, not_from_git | set(repo.missing) - newer))
-    return Plan(parts, [f for f in last.state.files if f.name.removeprefix(IN_WORKTREE) in saved])
+        missing = set(repo.missing) - newer
+        deleted += [repo.prefix + path for path in missing]
+        parts.append(_from_index(agent, repo, index, not_from_git | missing))
+    unpack = [file for file in last.state.files if file.name.removeprefix(IN_WORKTREE) in saved]
+    return Plan(parts, unpack, deleted)
 
 
 def _staged_since(agent: Agent, repo: Repo, index: Index) -> set[str]:

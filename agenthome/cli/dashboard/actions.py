@@ -94,15 +94,14 @@ async def _rewind(job: Job) -> str:
         return f"{job.name} has no checkpoints yet."
     number = 0
     while True:
-        shown, keys = listed[number], {"y": "rewind to it"}
-        keys |= {"j": "older"} if listed[number + 1 :] else {}
-        keys |= {"k": "newer"} if number else {}
+        shown, keys = listed[number], {"y": "rewind to it", "j": "older", "k": "newer"}
         detail = "\n".join(checkpoint_views.details(shown))
-        key = await job.choose(f"{job.name}'s checkpoint {shown.id}", detail, **keys)
+        title = f"{job.name}'s checkpoint {shown.id} ({number + 1} of {len(listed)})"
+        key = await job.choose(title, detail, **keys)
         if key == "y":
             result = await job.call("Rewinding", Team.rewind, job.name, shown.id)
             return "\n".join(checkpoint_views.rewound(result))
-        number += 1 if key == "j" else -1
+        number = min(number + 1, len(listed) - 1) if key == "j" else max(number - 1, 0)
 
 
 class Shortcut(Value):

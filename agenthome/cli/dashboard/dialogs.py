@@ -14,6 +14,9 @@ from textual.widgets import Static, TextArea
 from agenthome.cli.dashboard.widgets import as_text
 from agenthome.cli.formatting import Span
 
+_ARROWS = {"down": "j", "up": "k"}
+_ROWS_AROUND_TEXT = 5  # The border, a gap, and two rows of keys.
+
 
 class Dialog(ModalScreen[str | None]):
     """It ends with what the person chose or typed, or with None."""
@@ -43,12 +46,17 @@ class Question(Dialog):
     def compose(self) -> ComposeResult:
         keys = {**self._choices, "n": "cancel"} if self._choices else {"enter": "close"}
         with Vertical():
-            with VerticalScroll():
+            with VerticalScroll() as text:
+                if self._choices:
+                    text.styles.max_height = max(self.app.size.height - _ROWS_AROUND_TEXT, 1)
                 yield Static(as_text(*self._text))
             yield Static(as_text(*key_hints(keys)), classes="keys")
 
     def on_key(self, event: events.Key) -> None:
-        if event.key in ("enter", "q") or (self._choices and event.is_printable):
+        if _ARROWS.get(event.key) in self._choices:
+            event.stop()
+            self.action_answer(_ARROWS[event.key])
+        elif event.key in ("enter", "q") or (self._choices and event.is_printable):
             event.stop()
             self.action_answer(event.key if event.key in self._choices else None)
 

@@ -24,6 +24,7 @@ _ARGUMENTS = {
     "outputs": "Files or folders to deliver, such as src/b.py or reports/a.md.",
     "checks": "Shell commands that must pass in the worktree.",
     "allow": "Narrows the lease to these paths, such as src/.",
+    "paths": "Only these files or folders, from the top of the worktree.",
     "after": "The ids of the tasks that must be done first.",
     "race": "How many workers try the task at once.",
     "start": "Then start the agents.",

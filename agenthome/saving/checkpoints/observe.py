@@ -23,6 +23,7 @@ MAX_FILE_BYTES, MAX_TOTAL_BYTES = 50 << 20, 500 << 20
 TOO_LARGE = f"over {MAX_FILE_BYTES >> 20} MB"
 _NO_ROOM = f"past the {MAX_TOTAL_BYTES >> 20} MB that a checkpoint holds"
 _UNREADABLE = "unreadable"
+_BYTECODE = ".pyc"
 
 
 def source_of(agent: Agent, name: str) -> Path:
@@ -51,7 +52,8 @@ def observe(
         for name in set(paused_work.NAMES).intersection(os.listdir(git_dir)):
             found.add(IN_GIT_DIR + part.repo.git_dir + name)
         caches = found.caches_around([*part.untracked, *part.ignored], part.repo.prefix)
-        for path in (*part.changed, *(p for p in part.untracked if p not in caches)):
+        untracked = (p for p in part.untracked if p not in caches and not p.endswith(_BYTECODE))
+        for path in (*part.changed, *untracked):
             found.add(IN_WORKTREE + path)
         if scope is not Scope.FILES:
             found.add_unless_cache({*caches.values(), *set(part.ignored).difference(caches)})
@@ -120,8 +122,12 @@ class _Found:
         context = self._agent.context
         context.tolerate_broken_settings()
         caches = Caches(self._agent.worktree, disposable=context.settings.disposable)
+
+        def can_drop(path: str, info: os.stat_result) -> bool:
+            return path.endswith(_BYTECODE) or caches.can_drop(path, info)
+
         for path in sorted(paths):
-            self._extra.update(self._walk(IN_WORKTREE + path, caches.can_drop))
+            self._extra.update(self._walk(IN_WORKTREE + path, can_drop))
 
     def add_all(self, path: str) -> None:
         self._extra.update(self._walk(IN_WORKTREE + path, lambda path, info: False))

@@ -74,6 +74,15 @@ def newest(agent: Agent) -> Checkpoint | None:
     return next(newest_first(agent), None)
 
 
+def last_seen(agent: Agent, checkpoint: Checkpoint) -> float:
+    """When the worktree was last found to be as it has it. That is its record's time."""
+    return _RECORD.path(folder(agent), checkpoint.id).lstat().st_mtime
+
+
+def mark_seen(agent: Agent, checkpoint: Checkpoint) -> None:
+    os.utime(_RECORD.path(folder(agent), checkpoint.id), follow_symlinks=False)
+
+
 def has(agent: Agent, names: Iterable[str]) -> bool:
     """Whether these files are all there. A power cut can leave one empty."""
     paths = [folder(agent) / name for name in names]

@@ -112,6 +112,8 @@ def _brought_up_to_date(agent: Agent, last: Checkpoint, state: State, reason: st
         updated = updated.replace(reason=reason)
     if updated != last:
         store.save(agent, updated)
+    else:
+        store.mark_seen(agent, last)
     return updated.replace(state=state)  # The stored one may have more, such as ignored files.
 
 

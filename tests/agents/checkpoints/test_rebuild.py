@@ -13,7 +13,7 @@ SAVE = "git clean -f nothing"
 
 
 @pytest.mark.parametrize("deleted", ["home", "worktree"])
-def test_it_comes_back_as_its_last_checkpoint_has_it(repo, team, deleted):
+def test_it_comes_back_as_its_last_checkpoint_has_it(repo, team, events, deleted):
     hooks(repo, setup="echo made > setup.log")
     write(repo, {".worktreeinclude": ".env", ".env": "copied"})
     ana = team.add("ana")
@@ -26,8 +26,20 @@ def test_it_comes_back_as_its_last_checkpoint_has_it(repo, team, deleted):
     assert problem.fixable and "checkpoint" in problem.remedy
     assert team.doctor(fix=True).problems == ()
     assert state_of(ana.worktree) == before
+    said = "\n".join(event.message for event in events)
+    assert "s ago" in said and "such as .env, were not in that checkpoint" in said
     assert "Write the thing" in (ana.home / "TASK.md").read_text()
     as_agent(team, "ana", "test -f ../AGENTS.md; git commit -qam on; ! git branch -f main")
+
+
+def test_it_comes_back_after_a_retirement_too(team, ana, events):
+    as_agent(team, "ana", f"{WORK}; {SAVE}")
+    before = state_of(ana.worktree)
+    shutil.rmtree(ana.home)
+    team.retire("ana", force=True)
+    team.restore("ana")
+    assert state_of(ana.worktree) == before
+    assert any("rebuilt from checkpoint 1" in event.message for event in events)
 
 
 def test_what_was_committed_or_staged_since_is_not_taken_back(team, ana):

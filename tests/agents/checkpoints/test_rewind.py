@@ -86,7 +86,7 @@ def test_a_rewind_undoes_a_git_command_and_can_be_undone(team, ana, shell, comma
 
 def test_the_commands_list_preview_and_rewind(repo, team, ana, shell):
     assert "no checkpoints" in cli(repo, "checkpoints", "ana").stdout
-    with raises(3, "no_checkpoint"):
+    with raises(3, "no_checkpoint", "ana has no checkpoints yet"):
         team.rewind("ana")
     shell("echo a > a; git checkout .; echo b > README.md; git reset --hard; git status; git log")
     second, first = cli_json(repo, "checkpoints", "ana")["checkpoints"]

@@ -262,12 +262,16 @@ async def test_it_follows_a_run(repo, team, tmp_path):
 
 @in_event_loop
 async def test_it_shows_a_checkpoint_and_rewinds_to_it(repo, team, ana):
-    as_agent(team, "ana", "echo a > first; git clean -f; echo b > second; git clean -f")
-    async with piloted(repo) as dashboard:
+    many = "for n in $(seq 40); do echo b > the-second-one-$n; done"
+    as_agent(team, "ana", f"echo a > first; git clean -f; {many}; git clean -f")
+    async with piloted(repo, size=(50, 14)) as dashboard:
         await dashboard.press("C")
-        await dashboard.shows("ana's checkpoint 2", "before git clean", "Uncommitted: second")
-        await dashboard.press("j")
-        await dashboard.shows("ana's checkpoint 1", "Uncommitted: first")
+        await dashboard.shows("ana's checkpoint 2", "before git clean", "40 added: A the-second")
+        await dashboard.shows("start", "y rewind to it", "n cancel")
+        for key, number in (("down", 1), ("down", 1), ("up", 2), ("j", 1)):
+            await dashboard.press(key)
+            await dashboard.shows(f"ana's checkpoint {number}")
+        await dashboard.shows("1 added: A first")
         await dashboard.press("y")
         await dashboard.shows("Rewound ana to checkpoint 1")
     assert (ana.worktree / "first").exists()
