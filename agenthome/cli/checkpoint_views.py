@@ -17,7 +17,7 @@ from agenthome.results.checkpoints import BranchMove, Checkpoint, Rewound
 from agenthome.saving.checkpoints.state import age
 from agenthome.util.text import count, printable
 
-_KINDS = {"A": "added", "M": "modified", "D": "deleted"}
+_KINDS = {"A": "added", "M": "modified", "D": "deleted", "!": "ignored"}
 
 
 def listing(name: str, checkpoints: Sequence[Checkpoint]) -> Output:
@@ -53,12 +53,13 @@ def _contents(checkpoint: Checkpoint, width: int) -> Iterator[Span]:
         yield f"{count(checkpoint.lost_commits, 'commit')} that no branch has now", "yellow"
     marks = dict.fromkeys(checkpoint.paths, "M")
     marks |= dict.fromkeys(checkpoint.added, "A") | dict.fromkeys(checkpoint.deleted, "D")
+    marks |= dict.fromkeys(checkpoint.ignored, "!")
     if marks:
         numbers = {kind: list(marks.values()).count(mark) for mark, kind in _KINDS.items()}
         counts = ", ".join(f"{number} {kind}" for kind, number in numbers.items() if number)
         # What tells it from the checkpoint before comes first.
         changed = set(checkpoint.changed)
-        paths = sorted(marks, key=lambda path: path not in changed)
+        paths = sorted(marks, key=lambda path: (marks[path] == "!", path not in changed))
         yield _fitted(counts, [f"{marks[path]} {path}" for path in paths], width), ""
     else:
         yield "nothing uncommitted", "dim"

@@ -23,6 +23,8 @@ class Checkpoint:
     """The `paths` that the commit does not have."""
     deleted: tuple[str, ...] = ()
     """The `paths` that were not on disk. The rest were modified."""
+    ignored: tuple[str, ...] = ()
+    """The `added` paths that are ignored or in a cache."""
     subject: str = ""
     """The commit's."""
     lost_commits: int = 0

@@ -4,9 +4,10 @@ from collections import defaultdict
 from contextlib import suppress
 from itertools import pairwise
 
+from agenthome.agents.checkpoints.plan import paths_of
 from agenthome.errors import FailedError, RefusedError
-from agenthome.git import history, refs
-from agenthome.git.runner import OBJECT_ID, git
+from agenthome.git import refs
+from agenthome.git.runner import MAX_PATHSPECS, OBJECT_ID, git
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.site import at_site
@@ -58,6 +59,7 @@ def _list(agent: Agent) -> list[Checkpoint]:
                 left_out=tuple(path for path, _ in state.left_out),
                 added=tuple(sorted((new.keys() & on_disk).difference(*known))),
                 deleted=tuple(sorted(new.keys() - on_disk - {r.prefix[:-1] for r in state.repos})),
+                ignored=tuple(paths_of(file for file in state.files if file.is_extra)),
                 subject=subject,
                 lost_commits=lost_commits,
             )
@@ -96,7 +98,7 @@ def _committed_paths(agent: Agent, states: list[State]) -> dict[tuple[str, str |
         is_usable = not repo.git_dir or repos.can_run_git_in(agent, git_dir)
         if names and is_usable and repo.head and OBJECT_ID.fullmatch(repo.head):
             command = ("--literal-pathspecs", "ls-tree", "-rz", "--full-tree", "--name-only")
-            only = names if len(names) <= history.MAX_PATHSPECS else ()
+            only = names if len(names) <= MAX_PATHSPECS else ()
             rows = git(git_dir, *command, repo.head, "--", *only, env=env, check=False).fields
             found[repo.prefix, repo.head] = {repo.prefix + path for path in rows}
     return found

@@ -154,6 +154,7 @@ def test_there_is_no_undo_for_what_only_comes_back(repo, team, ana, shell):
     an_hour_passes(repo)
     write(ana.worktree, {".env": "key", "build/__pycache__/a.pyc": "", "src/b.pyc": ""})
     shell("git clean -fdx; git stash clear; git branch -D side")
+    assert "1 ignored: ! .env\n" in cli(repo, "checkpoints", "ana").stdout
     assert cli(repo, "rewind", "ana").stdout.splitlines()[1:] == [
         "  restored: .env",
         "  the branch side comes back",
