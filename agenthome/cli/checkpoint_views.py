@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from agenthome.agents.checkpoints.times import age
 from agenthome.cli.formatting import (
     Output,
     Span,
@@ -14,7 +15,6 @@ from agenthome.cli.formatting import (
 )
 from agenthome.errors import short_list
 from agenthome.results.checkpoints import BranchMove, Checkpoint, Rewound
-from agenthome.saving.checkpoints.state import age
 from agenthome.util.text import count, printable
 
 _KINDS = {"A": "added", "M": "modified", "D": "deleted", "!": "ignored"}

@@ -3,6 +3,7 @@
 from agenthome.agents.checkpoints import apply
 from agenthome.agents.checkpoints import plan as planning
 from agenthome.agents.checkpoints.plan import Index, Plan, RepoPlan
+from agenthome.agents.checkpoints.times import age
 from agenthome.agents.workspace import home, home_files, worktree
 from agenthome.errors import FailedError
 from agenthome.git import submodules
@@ -10,7 +11,7 @@ from agenthome.git.runner import git
 from agenthome.project.agent import Agent
 from agenthome.project.store import identity
 from agenthome.saving.checkpoints import packs, repos, store, take
-from agenthome.saving.checkpoints.state import IN_WORKTREE, Checkpoint, Packs, Repo, age
+from agenthome.saving.checkpoints.state import IN_WORKTREE, Checkpoint, Packs, Repo
 from agenthome.sessions import window
 from agenthome.sessions.process import environment
 from agenthome.util import files, trash

@@ -1,10 +1,8 @@
 """What a checkpoint records: how a worktree differs from its HEAD, and where HEAD is."""
 
-from datetime import UTC, datetime
 from enum import Enum
 from typing import NamedTuple
 
-from agenthome.util.text import duration
 from agenthome.util.value import Value
 
 # A saved file's name starts with one of these, as in an archive.
@@ -14,10 +12,6 @@ START, TIMER, TURN_END, SHELL = "start", "timer", "end of turn", "before a shell
 ROUTINE = (START, TIMER, TURN_END, SHELL)
 """The reasons that do not say that work was about to be discarded."""
 REWIND = "before rewind"
-
-
-def age(time: str) -> str:
-    return f"{duration((datetime.now(UTC) - datetime.fromisoformat(time)).total_seconds())} ago"
 
 
 class Scope(Enum):
