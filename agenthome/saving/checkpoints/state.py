@@ -11,6 +11,7 @@ IN_WORKTREE, IN_GIT_DIR = "worktree/", "git/"
 START, TIMER, TURN_END, SHELL = "start", "timer", "end of turn", "before a shell command"
 ROUTINE = (START, TIMER, TURN_END, SHELL)
 """The reasons that do not say that work was about to be discarded."""
+REWIND = "before rewind"
 
 
 class Scope(Enum):
