@@ -6,7 +6,7 @@ import pytest
 from helpers import NPM_PROGRAMS, commit, configure, git, script, sh
 from lab import DELIVER, RUNTIMES
 
-from agenthome.sessions import window
+from agenthome.sessions import conversation, window
 
 pytestmark = pytest.mark.slow
 
@@ -174,3 +174,13 @@ def test_a_deny_rule_for_several_of_opencodes_tools_wins(lab):
     ana = lab.start("opencode", DELIVER, "--headless", checks=["git commit -m Out"])
     assert lab.until_agent(activity="stopped").task == "delivered"
     assert git(ana.worktree, "rev-parse", "HEAD") == start
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_a_conversation_that_the_runtime_has_lost_is_begun_again(lab, runtime):
+    lab.team.add("ana", runtime=runtime)
+    lab.team.assign("ana", "[[write src/out.txt]]")
+    conversation.remember(lab.handle(), "0604fd18-1111-4111-8111-111111111111")
+    lab.up("ana", "--headless", "--resume")
+    lab.until_agent(activity="stopped")
+    assert (lab.agent().worktree / "src/out.txt").exists(), lab.team.logs("ana")

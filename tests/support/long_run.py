@@ -61,7 +61,8 @@ def starts_per_landed_task(repo, folder):
     assert sorted((repo / "changes").read_text().splitlines()[1:]) == sorted(conflicting)
     for task in (task for task in tasks if task.id in good):
         has_failed_once = task.id.startswith(("crashing", "breaking"))
-        assert task.attempts == 1 + has_failed_once, task
+        # A failure that is like another task's may be excused.
+        assert 1 <= task.attempts <= 1 + has_failed_once, task
     assert not git(repo, "log", "--first-parent", "--format=%H", "main", "--", "broken")
     assert team.agents() == [] and git(repo, "branch", "--format=%(refname:short)") == "main"
     return len(starts(log)) / len(good)

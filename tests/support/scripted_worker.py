@@ -24,6 +24,7 @@ case $AGENTHOME_NAME in
 *) author=$AGENTHOME_NAME; role= ;;
 esac
 number=${author##*-}; number=${number%_*}
+case $number in *[!0-9]*) number=0 ;; esac
 # A worker whose work has failed goes on with the next attempt. The messages say how often.
 number=$((number + $(cat "$AGENTHOME_HOME"/messages/* 2>/dev/null | grep -c 'This is why')))
 line=$(sed -n "s/^$role$number: //p; s/^$role\*: //p" "$brief" | head -n 1)

@@ -78,6 +78,9 @@ class Supervisor:
                 self._guarded(self._recorder.save, keep_full_screen=bool(self._watcher))
                 if status == 0 and finished.mode.headless and not self._is_stopping:
                     self._guarded(self._prepare_next_turn)
+                elif self._could_not_resume(status):
+                    print("agenthome: it could not resume, so it starts afresh", flush=True)
+                    self._guarded(self._prepare, resume=False)
                 if self._launch is finished:
                     break
                 self._checkpointer.turn_ended()
@@ -168,7 +171,7 @@ class Supervisor:
         run, status = self._headless, child.returncode
         if run and self._has_lingered:
             status = 1 if run.error else 0
-        if run and status != 0 and not (run.has_answered or self._launch.is_resumed):
+        if run and run.has_started and status and not (run.has_answered or self._launch.is_resumed):
             self._guarded(conversation.remember, self._agent, None)  # It may not have been saved.
         # No hook confirms these prompts. If the run failed, the next start has its messages again.
         has_read_prompt = not run.error if run else self._adapter is None
@@ -179,8 +182,18 @@ class Supervisor:
     def _prepare_next_turn(self) -> None:
         """Put messages that came during a headless run, which takes no input, into another run."""
         if any(message.id not in self._launch.messages for message in messages.queued(self._agent)):
-            agent = self._agent.within(self._agent.context.reread())
-            self._launch = launch.prepare(agent, self._launch.mode.replace(resume=True))
+            self._prepare(resume=True)
+
+    def _could_not_resume(self, status: int) -> bool:
+        """A runtime that has lost the conversation would fail every later attempt too."""
+        run = self._headless
+        has_excuse = self._is_stopping or self._outage(status)
+        is_early = run is not None and not run.has_started
+        return status > 0 and self._launch.is_resumed and is_early and not has_excuse
+
+    def _prepare(self, *, resume: bool) -> None:
+        agent = self._agent.within(self._agent.context.reread())
+        self._launch = launch.prepare(agent, self._launch.mode.replace(resume=resume))
 
     def _tick(self) -> None:
         if self._was_signalled and not os.isatty(0):  # tmux is gone, so nobody can reach the agent.
