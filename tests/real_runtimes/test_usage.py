@@ -99,7 +99,9 @@ def test_a_subagent_is_counted_once(lab, runtime):
     until_counted(lab, 4 - is_opencode)
     lab.open_gate()
     lab.until_agent(activity="stopped")
-    assert used(lab)[0] == AN_ANSWER * (len(lab.requests()) - is_opencode)
+    uncounted = len(lab.requests()) - used(lab)[0] / AN_ANSWER
+    # Codex does not wait for its subagent, so it can exit with a request under way.
+    assert uncounted in ((0, 1) if runtime == "codex" else (is_opencode,))
 
 
 @pytest.mark.parametrize(
