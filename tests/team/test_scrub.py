@@ -47,6 +47,7 @@ def test_a_new_secret_leaves_what_a_red_main_and_a_list_have_stored(team, repo, 
     with raises(3, "main_is_red"):
         team.land("ana")
     store = repo / ".git/agenthome"
+    trash.empty(store, wait=True)
     assert {"main-checks.json", "task-lists.json"} <= {path.name for path in holding(store)}
     team.set_secret("ana", "KEY", MARK)
     assert holding(store) == [] and team.import_tasks(tmp_path / "list.md").added == ()

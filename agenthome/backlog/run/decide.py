@@ -68,7 +68,7 @@ def goes_on(task: Task, attempt: Attempt, limits: Limits) -> bool:
     """
     if attempt.reviews or task.rivals_of(attempt.agent) or not has_tries(task, limits):
         return False
-    if task.attempt_by(attempt.agent).failures[-1].is_excused:
+    if any(last.is_excused for last in task.attempt_by(attempt.agent).failures[-1:]):
         return True
     is_last = task.tries(task.counted_from) + 1 == limits.attempts
     return bool(attempt.submission) or not (is_last and limits.attempts >= 3)
