@@ -39,7 +39,11 @@ def rewind(
     with locks.agent(context, name, "rewinding"):
         agent = context.agent(name)
         health.require_no_serious_problem(agent)
-        return _rewind(agent, checkpoint, only, 0.0 if checkpoint else _last_land(agent), dry_run)
+        done = _rewind(agent, checkpoint, only, 0.0 if checkpoint else _last_land(agent), dry_run)
+        if not dry_run:  # Here, since a host's own log does not reach the team's.
+            summary = f"to checkpoint {done.checkpoint}; saved as {done.saved}"
+            events.append_for(agent, EventKind.REWOUND, summary)
+    return done
 
 
 def _command(name: str, checkpoint: str | None, only: list[str]) -> str:
@@ -93,7 +97,6 @@ def _rewind(
         after = _with_extras(agent, observe.observe(agent, saved.state), saved)
     trash.empty(agent.store)
     _warn_of_left_out(agent, only, target.state, saved.state)
-    events.append_for(agent, EventKind.REWOUND, f"to checkpoint {target.id}; saved as {saved.id}")
     what = f"In your worktree, {short_list(only)}" if only else "Your worktree"
     send.tell(
         agent,
