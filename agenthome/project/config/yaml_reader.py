@@ -21,7 +21,8 @@ class _Scalar(NamedTuple):
 class _Loader(yaml.SafeLoader):
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
         """Read an untagged date as text. No key needs a date, and an invalid one would fail."""
-        tag = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        # Only the newer stubs of PyYAML give this method types.
+        tag = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call, unused-ignore]
         return f"{_TAG}str" if tag in (f"{_TAG}timestamp", f"{_TAG}value") else tag
 
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
