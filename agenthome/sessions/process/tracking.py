@@ -126,7 +126,8 @@ def terminate(
         if not targets:
             return
         signalled.update(targets)
-        for process in targets:
+        # Parents go first. A script whose command had ended would go on, and not clean up.
+        for process in sorted(targets, key=_depth):
             with suppress(psutil.Error):
                 for number in signals:
                     process.send_signal(number)
@@ -177,6 +178,14 @@ def _with_children(processes: Collection["Process"]) -> set["Process"]:
         with suppress(psutil.Error):
             results.update(process.children(recursive=True))
     return results
+
+
+def _depth(process: "Process") -> int:
+    import psutil
+
+    with suppress(psutil.Error):
+        return len(process.parents())
+    return 0
 
 
 def _scan(probe: Callable[["Process"], T | None]) -> list[T]:

@@ -78,6 +78,21 @@ def test_a_killed_parents_check_can_clean_up_and_the_next_is_spared(team, repo, 
         assert team.verify("ana").ok
 
 
+def test_each_script_that_is_stopped_can_clean_up(run, tmp_path):
+    """A script would end without its trap if the command that it waits for were stopped first."""
+    (tmp_path / "script").write_text(
+        "trap ': > cleaned.$1; exit' TERM HUP\nsh -c ': > ready.$0; exec sleep 600' $1\n"
+    )
+
+    def stop_when_ready():
+        if len(list(tmp_path.glob("ready.*"))) == 40:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run("for n in $(seq 40); do sh script $n & done; wait", on_look=stop_when_ready)
+    assert len(list(tmp_path.glob("cleaned.*"))) == 40
+
+
 def test_time_in_which_everything_stood_still_uses_up_no_timeout(team, repo):
     ana = team.add("ana")
     configure(repo, "command_timeout = 4")
