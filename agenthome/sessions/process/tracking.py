@@ -126,7 +126,7 @@ def terminate(
         if not targets:
             return
         signalled.update(targets)
-        # Parents go first. A script whose command had ended would go on, and not clean up.
+        # Parents go first. If its child died first, a script could exit without running its trap.
         for process in sorted(targets, key=_depth):
             with suppress(psutil.Error):
                 for number in signals:
