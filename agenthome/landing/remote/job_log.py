@@ -61,7 +61,8 @@ def excerpt(log: str, limit: int, mask: Callable[[str], str]) -> str:
     """
     failed = _failed(_steps(_cleaned(log, mask)))
     failed = failed[:1] + failed[1:][-2:]
-    shown, room = {}, limit + 2
+    shown: dict[int, str] = {}
+    room = limit + 2
     # The shortest goes first, so that the others get the room that it does not need.
     for index, step in sorted(enumerate(failed), key=lambda item: sum(map(len, item[1].lines))):
         shown[index] = _shown(step, room // (len(failed) - len(shown)) - 2)
