@@ -8,6 +8,7 @@ from agenthome.backlog import availability, listing, workers
 from agenthome.backlog.run import run_state
 from agenthome.errors import InputError, RefusedError, short_list
 from agenthome.git import refs
+from agenthome.landing.remote import unwanted
 from agenthome.project import permissions
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
@@ -69,9 +70,9 @@ def _stop_work(context: Context, task_id: str, how: Literal["dropped", "closed"]
 
     task = task_store.get(context, task_id)
     permissions.require(context, Permission.EDIT_BACKLOG if task.in_backlog else Permission.ASSIGN)
-    _cancel_attempts_outside_runs(context, task)
-    if task.in_backlog or how == "closed":
-        with ExitStack() as stack:
+    with unwanted.kept_from_merging(context), ExitStack() as stack:
+        _cancel_attempts_outside_runs(context, task)
+        if task.in_backlog or how == "closed":
             if verified := task.waiting_for(Wait.LANDING, Wait.MAIN):
                 _stop_from_landing(context, verified, how, stack)
             task = _change(context, task, change, EventKind(how))

@@ -10,6 +10,7 @@ from agenthome.project.context import Context
 from agenthome.project.store import main_checks
 from agenthome.project.task import Task, TaskState, Wait
 from agenthome.results.backlog import ListedTask, Need
+from agenthome.results.pull_request import PullRequest
 
 
 def find(context: Context, tasks: Sequence[Task], listed: Sequence[ListedTask]) -> Iterator[Need]:
@@ -49,6 +50,12 @@ def _of_run(context: Context, tasks: Sequence[Task], run: str) -> Iterator[Need]
         )
 
 
+def _why_not_merged(pull: PullRequest) -> str:
+    if pull.missing_checks:
+        return f"no report yet from {short_list(pull.missing_checks)}"
+    return pull.blocked_by or ("" if pull.checks in ("passed", "none") else f"checks {pull.checks}")
+
+
 def _of_task(context: Context, task: Task, shown: ListedTask, run: str) -> Need | None:
     def need(what: str, *commands: str) -> Need:
         reason = f": {shown.reason}" if shown.reason else ""
@@ -69,7 +76,8 @@ def _of_task(context: Context, task: Task, shown: ListedTask, run: str) -> Need 
         return need("it is blocked", f'send {agent} "YOUR ANSWER"')
     if state == TaskState.SUBMITTED:
         where = shown.pull_request.url if shown.pull_request else "its remote branch"
-        return need(f"{where} waits to be merged", "pull")
+        why = _why_not_merged(shown.pull_request) if shown.pull_request else ""
+        return need(f"{where} waits to be merged{why and f' ({why})'}", "pull")
     if attempt.is_held_up:
         return Need(task.id, str(attempt.reason), (run,))
     if attempt.waits_for is Wait.LANDING and observe.look(context, task, attempt).awaits_review:

@@ -112,6 +112,7 @@ def submitted(result: agenthome.Submitted, *, dry_run: bool = False) -> list[str
             f"Submitted {result.agent}: {result.pull_request.url}",
             f"  pushed  {target}",
             f"  state   {_pull_request(result.pull_request)}",
+            *(f"          {why}" for why in filter(None, [_blocked(result.pull_request)])),
         ]
     return [
         f"Pushed {result.agent}'s {target}",
@@ -134,11 +135,15 @@ def pulled(result: agenthome.Pulled, *, dry_run: bool) -> Iterator[str]:
             "landed": f"{would}landed; {item.detail}".removesuffix("; "),
             "sent_back": f"{would}sent back: {item.detail}",
             "waiting": f"not sent back yet: {item.detail}",
-        }.get(item.outcome, item.detail)
+        }.get(item.outcome, item.detail or _blocked(pull))
         yield f"  {item.agent}, {what}: {outcome}".removesuffix(": ")
     names = " ".join(item.agent for item in result.submitted if item.outcome == "sent_back")
     if names and not dry_run:
         yield Remark(f"hint: Run `agenthome team up {names}`, wait for the fix, then submit again.")
+
+
+def _blocked(pull: agenthome.PullRequest | None) -> str:
+    return f"not merged yet: {one_line(pull.blocked_by)}" if pull and pull.blocked_by else ""
 
 
 def _evidence(evidence: str, why: str | None) -> str:
@@ -153,7 +158,10 @@ def _pull_request(pull: agenthome.PullRequest) -> str:
     facts = {
         f"#{pull.number} {'draft' if pull.draft else 'open'}": True,
         f"checks {pull.checks}": pull.checks != "none",
+        f"no report yet from {one_line(short_list(pull.missing_checks))}": pull.missing_checks,
+        f"optional {one_line(short_list(pull.optional_failures))} failed": pull.optional_failures,
         "changes requested": pull.changes_requested,
         "conflicts": pull.conflicts,
+        "auto-merge": pull.auto_merge,
     }
     return ", ".join(fact for fact, applies in facts.items() if applies)

@@ -38,6 +38,16 @@ def find(config: Mapping[str, str], main: str) -> Upstream | None:
     return Upstream("origin" if "origin" in remotes else remotes[0], main)
 
 
+def for_pushes(config: Mapping[str, str], followed: Upstream, *branches: str) -> Upstream:
+    """Where git would push the first of these branches that has a setting, such as to a fork.
+
+    A `pushRemote` that names no remote is a common way to stop pushes of main, and is passed over.
+    """
+    keys = [*(f"branch.{branch}.pushremote" for branch in branches), "remote.pushdefault"]
+    names = (config[key] for key in keys if f"remote.{config.get(key)}.url" in config)
+    return followed.replace(remote=next(names, followed.remote))
+
+
 def with_fork(config: Mapping[str, str], main: str) -> list[Upstream]:
     """The branch that main follows and, in a fork, its counterpart on the other remote."""
     usual = (name for name in ("origin", "upstream") if f"remote.{name}.url" in config)

@@ -15,3 +15,10 @@ class PullRequest:
     draft: bool = False
     changes_requested: bool = False
     conflicts: bool = False
+    missing_checks: tuple[str, ...] = ()
+    """The required checks that have not reported yet."""
+    optional_failures: tuple[str, ...] = ()
+    """The checks that have failed, and that the forge does not require."""
+    auto_merge: bool = False
+    blocked_by: str | None = None
+    """What keeps it from being merged by itself, other than CI."""

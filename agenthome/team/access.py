@@ -9,8 +9,8 @@ from agenthome.errors import AgenthomeError, InputError, did_you_mean
 from agenthome.git import gitconfig, objects, refs, upstream
 from agenthome.git.runner import git
 from agenthome.git.upstream import Upstream
-from agenthome.landing.remote.forge import connect, transfer
-from agenthome.landing.remote.forge.base import ForgeClient
+from agenthome.landing.remote.forge import connect, login, transfer
+from agenthome.landing.remote.forge.connect import Forge
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
@@ -53,20 +53,22 @@ def check(
     if open_pr:
         permissions.require(context, Permission.SUBMIT)
     target = _choose_remote(context, remote)
-    identity_check, *others = _git_checks(agent, target.remote, timeout)
+    branches = (agent.checkout.branch, agent.target_branch)
+    pushed_to = target if remote else upstream.for_pushes(context.git_config, target, *branches)
+    identity_check, *others = _git_checks(agent, target.remote, pushed_to.remote, timeout)
     checks = [_with_owner(agent, target, identity_check, timeout), *others]
     if open_pr:
-        checks.append(_pull_request_check(agent, target, timeout))
+        checks.append(_pull_request_check(agent, target, pushed_to, timeout))
     else:
         why = "only opening one, with --open-pr, would prove it"
         checks.append(AccessCheck("pull_request", "untested", why))
     return Access(agent.name, target.remote, tuple(checks))
 
 
-def _git_checks(agent: Agent, remote: str, timeout: float) -> list[AccessCheck]:
+def _git_checks(agent: Agent, remote: str, pushed_to: str, timeout: float) -> list[AccessCheck]:
     def test(name: str, success: str, *argv: str) -> AccessCheck:
         command = as_agent.as_agent(agent, argv, f"access-{files.random_hex()}")
-        command = replace(command, env=command.env | transfer.NO_PROMPTS)
+        command = replace(command, env=command.env | login.NO_PROMPTS)
         outcome = as_agent.run(command, timeout, secrets.current_and_former(agent.home))
         if outcome.ok:
             author = "".join(outcome.tail[-1:]).rpartition(">")[0] + ">"
@@ -77,7 +79,7 @@ def _git_checks(agent: Agent, remote: str, timeout: float) -> list[AccessCheck]:
     ref = refs.HEADS + branch
     token = f"its own token for {origin}" if origin else "no token of its own"
     # Forced, so that a branch which has diverged is not mistaken for a lack of permission.
-    push = ("git", "push", "--dry-run", "--no-verify", "-f", "--", remote, f"{ref}:{ref}")
+    push = ("git", "push", "--dry-run", "--no-verify", "-f", "--", pushed_to, f"{ref}:{ref}")
     with tempfile.NamedTemporaryFile(dir=agent.home / identity.FOLDER) as settings:
         settings.write(files.as_bytes(_connection_settings(agent.worktree, remote)))
         settings.flush()
@@ -119,10 +121,10 @@ def _failure_reason(outcome: as_agent.LoggedRun) -> str:
 def _with_owner(agent: Agent, remote: Upstream, check: AccessCheck, timeout: float) -> AccessCheck:
     """Add whose token it is. Only a token that the forge refuses makes the check fail."""
     try:
-        forge = _open_forge(agent, remote, timeout)
+        forge = connect.find(agent.context, remote.remote, timeout)
         if forge is None:
             return check
-        said = f"the forge says that the token belongs to {forge.user()}"
+        said = f"the forge says that the token belongs to {forge.client(agent, timeout).user()}"
     except AgenthomeError as error:
         why = agent.context.masked(error.message)
         if error.details.get("status") == 401:
@@ -131,33 +133,34 @@ def _with_owner(agent: Agent, remote: Upstream, check: AccessCheck, timeout: flo
     return replace(check, detail=f"{check.detail}; {said}")
 
 
-def _pull_request_check(agent: Agent, remote: Upstream, timeout: float) -> AccessCheck:
+def _pull_request_check(
+    agent: Agent, remote: Upstream, pushed_to: Upstream, timeout: float
+) -> AccessCheck:
     why = "the remote is on no forge that agenthome knows"
     try:
-        if forge := _open_forge(agent, remote, timeout):
-            done = f"opened and closed {_try_pull_request(agent, remote, forge)}"
+        if forge := connect.find(agent.context, remote.remote, timeout):
+            tried = _try_pull_request(agent, remote, pushed_to, forge, timeout)
+            done = f"opened and closed {tried}"
             return AccessCheck("pull_request", "ok", f"{done}, and deleted its branch")
     except AgenthomeError as error:
         why = agent.context.masked(error.with_hint)
     return AccessCheck("pull_request", "failed", why)
 
 
-def _open_forge(agent: Agent, remote: Upstream, timeout: float) -> ForgeClient | None:
-    site = connect.find(agent.context, remote.remote, timeout)
-    return connect.open_as(agent.context, site, agent, timeout) if site else None
-
-
-def _try_pull_request(agent: Agent, remote: Upstream, forge: ForgeClient) -> str:
+def _try_pull_request(
+    agent: Agent, remote: Upstream, pushed_to: Upstream, forge: Forge, timeout: float
+) -> str:
     # The name is the same each time, so the next test clears away what a killed one left.
     branch = f"agenthome-access-{agent.id}"
+    client, head = forge.client(agent, timeout), forge.head(pushed_to.remote, branch)
     main = transfer.fetch(agent.context, remote, agent)
     commit = objects.internal_commit(agent.repo, refs.tree_of(agent.repo, main), [main], _TITLE)
-    leftover = transfer.remote_tip(agent.context, remote, agent, branch)
-    transfer.push(agent.context, remote, agent, branch, commit, leftover)
+    leftover = transfer.remote_tip(agent.context, pushed_to, agent, branch)
+    transfer.push(agent.context, pushed_to, agent, branch, commit, leftover)
     try:
-        if earlier := forge.find(branch):
-            forge.edit(earlier.number, state="closed")
-        pull = forge.open(branch, remote.branch, _TITLE, _TEXT, draft=False)
-        return forge.edit(pull.number, state="closed").html_url
+        if earlier := client.find(head):
+            client.edit(earlier.number, state="closed")
+        pull = client.open(head, remote.branch, _TITLE, _TEXT, draft=False)
+        return client.edit(pull.number, state="closed").html_url
     finally:
-        transfer.push(agent.context, remote, agent, branch, None, commit)
+        transfer.push(agent.context, pushed_to, agent, branch, None, commit)

@@ -51,18 +51,19 @@ class BacklogMethods(Base):
         dry_run: bool = False,
         no_check: bool = False,
         max_tokens: int | None = None,
+        auto_merge: bool = False,
     ) -> agenthome.RunSummary:
         """Work through the backlog, until nothing more can be done without a person.
 
         `timeout` is in seconds for each start of a worker. `budget`, in US dollars, and
         `max_tokens` are for the whole run. Workers are spread over `hosts`, in which "local" is
-        this machine.
+        this machine. `auto_merge` submits too, and waits for each pull request to be merged.
         """
         from agenthome.backlog.run import run, world
 
-        places = as_tuple(hosts)
+        places, submit = as_tuple(hosts), submit or auto_merge
         limits = world.Limits(
-            workers, attempts, timeout, budget, submit, places, no_check, max_tokens
+            workers, attempts, timeout, budget, submit, places, no_check, max_tokens, auto_merge
         )
         return run.run(self._teams().only, limits, dry_run=dry_run)
 

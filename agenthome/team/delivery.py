@@ -177,8 +177,10 @@ class DeliveryMethods(Base):
     def reject(self, name: str, note: str, *, commit: str | None = None) -> agenthome.Review:
         """Reject a commit, chosen as in `approve`. That blocks it, and its author gets the note."""
         from agenthome.landing import review
+        from agenthome.landing.remote import unwanted
 
-        return review.decide(self._teams().of(name), name, note, commit, approved=False)
+        with unwanted.kept_from_merging(self._teams().of(name)) as context:
+            return review.decide(context, name, note, commit, approved=False)
 
     # Pull requests
 
@@ -190,14 +192,16 @@ class DeliveryMethods(Base):
         branch: str | None = None,
         dry_run: bool = False,
         no_check: bool = False,
+        auto_merge: bool = False,
     ) -> agenthome.Submitted:
-        """Check an agent's work against the remote's main, push it, and open a pull request."""
+        """Check an agent's work against the remote's main, push it, and open a pull request.
+
+        With `auto_merge`, it is merged once the forge's rules are met.
+        """
         from agenthome.landing.remote import submit
 
-        context = self._teams().of(name)
-        return submit.submit(
-            context, name, draft=draft, branch=branch, dry_run=dry_run, no_check=no_check
-        )
+        options = submit.SubmitOptions(draft, branch, auto_merge, dry_run, no_check)
+        return submit.submit(self._teams().of(name), name, options)
 
     def pull(self, *, dry_run: bool = False) -> agenthome.Pulled:
         """Fast-forward main from the remote, close merged tasks, and send failed ones back."""

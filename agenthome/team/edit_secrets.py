@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from agenthome.agents.workspace import health, home, worktree
 from agenthome.errors import InputError, did_you_mean
 from agenthome.git import upstream
-from agenthome.landing.remote.forge import address, token_host, transfer
+from agenthome.landing.remote.forge import address, ssh_alias, token_host, transfer
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
@@ -44,14 +44,15 @@ def put(context: Context, name: str, key: str, value: str) -> None:
 def _use_git_token(agent: Agent) -> None:
     context = agent.context
     found = upstream.find(context.git_config, context.main_branch)
-    url = transfer.push_url(context, found.remote) if found else ""
+    url = transfer.repo_url(context, found.remote) if found else ""
     origin, remote = address.token_origin(url), address.parse(url)
     token_host.remember(agent, url)
     _set_token_origin(agent, origin)
     if origin:
         agent.note(f"git gives this token to {origin} only")
     elif remote.site and not remote.is_http:
-        agent.note(f"git uses SSH, so this token is only for the API of {remote.site}")
+        site = context.settings.forge.url or ssh_alias.sites(context, url)[0]
+        agent.note(f"git uses SSH, so this token is only for the API of {site}")
     else:
         agent.warn("git will not use this token: the remote is not an HTTPS one")
 

@@ -37,9 +37,11 @@ class TaskMethods(Base):
 
     def cancel(self, name: str) -> bool:
         """Cancel an agent's task, and say whether it had one."""
+        from agenthome.landing.remote import unwanted
         from agenthome.tasks import close
 
-        return close.cancel(self._teams().of(name), name)
+        with unwanted.kept_from_merging(self._teams().of(name)) as context:
+            return close.cancel(context, name)
 
     def done(self, note: str = "") -> agenthome.Done:
         """Signal that the calling agent's task is finished. The agent is found as in `whoami`.

@@ -7,7 +7,8 @@ from agenthome.backlog.add_tasks import Changes
 from agenthome.errors import FailedError, InputError, RefusedError, short_list
 from agenthome.git import upstream
 from agenthome.landing.remote.forge import connect
-from agenthome.landing.remote.forge.base import ForgeClient, ForgeIssue
+from agenthome.landing.remote.forge.base import ForgeClient
+from agenthome.landing.remote.forge.shapes import ForgeIssue
 from agenthome.project import permissions
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
@@ -89,7 +90,7 @@ def _open_forge(context: Context) -> ForgeClient:
     if location is None:
         hint = "If it is on GitHub, Gitea or Forgejo, set `kind` and `url` under [forge]."
         raise InputError("no_forge", f"{remote} is on no known forge, so it has no issues", hint)
-    return connect.open_as(context, location, context.caller.agent)
+    return location.client(context.caller.agent)
 
 
 def _read(forge: ForgeClient, number: int) -> ForgeIssue | None:

@@ -42,8 +42,19 @@ def decide(world: World) -> list[RunStep]:
 def is_waiting(world: World) -> bool:
     """Whether time alone will bring a next step."""
     waits = {attempt.waits_for for _, attempt in world.free_attempts()}
+    if waiting_for_merges(world):
+        return True
     will_reset = any(world.ready_at[profile] < math.inf for profile in waiting_for_accounts(world))
     return Wait.WORK in waits or ((Wait.PROVIDER in waits or will_reset) and world.has_money)
+
+
+def waiting_for_merges(world: World) -> list[Task]:
+    """The tasks whose pull requests should merge with no person. CI gets as long as a worker."""
+    if not world.limits.auto_merge:
+        return []
+    wishes = ((t, world.seen[a.agent].auto_merge) for t, a in world.free_attempts() if not a.end)
+    going = ((task, wish) for task, wish in wishes if wish and not wish.is_stuck(world.now))
+    return [task for task, wish in going if world.now < wish.since + world.limits.timeout]
 
 
 def waiting_for_accounts(world: World) -> set[str]:

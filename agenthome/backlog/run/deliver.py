@@ -60,9 +60,12 @@ def _submit(workers: Sequence[Worker]) -> _Failures:
     from agenthome.landing.remote import submit
 
     for worker in filter(_is_as_verified, workers):
-        context, no_check = worker.context, worker.limits.no_check
+        limits = worker.limits
+        options = submit.SubmitOptions(
+            auto_merge=limits.auto_merge, no_check=limits.no_check, prove=not limits.no_check
+        )
         try:
-            sent = submit.submit(context, worker.name, no_check=no_check, prove=not no_check)
+            sent = submit.submit(worker.context, worker.name, options)
         except AgenthomeError as error:
             yield worker, error
         else:

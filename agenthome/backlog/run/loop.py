@@ -33,7 +33,8 @@ from agenthome.tasks import close
 from agenthome.util import parallel
 from agenthome.util.text import duration, now
 
-_POLL_SECONDS, _LOOK_SECONDS, _PULL_SECONDS = 0.25, 2, 60
+_POLL_SECONDS, _LOOK_SECONDS = 0.25, 2
+_PULL_SECONDS, _PULL_SECONDS_WITH_AUTO_MERGE = 60, 10
 _SECONDS_TO_OUTLAST_AN_ERROR = 300
 
 _IN_THREADS = {Do.LAUNCH: launch.launch, Do.RETIRE: Worker.retire}
@@ -63,7 +64,8 @@ class Loop:
         self._main = main_watch.MainWatch(self._context, limits)
         self._started, self._started_at = time.monotonic(), now()
         self._at_work_since: dict[tuple[str, float], float] = {}
-        self._next_pull, self._has_submitted = self._started + _PULL_SECONDS, False
+        self._pull_seconds = _PULL_SECONDS_WITH_AUTO_MERGE if limits.auto_merge else _PULL_SECONDS
+        self._next_pull, self._has_submitted = self._started + self._pull_seconds, False
 
     def run(self) -> World:
         """Returns when nothing more can be done."""
@@ -85,7 +87,8 @@ class Loop:
             self._show(world)
             is_idle = not (steps or self._jobs.has_work or decide.is_waiting(world))
             if self._should_pull(is_idle=is_idle):
-                self._start_pull()
+                self._has_submitted = Do.DELIVER in self._jobs.running.values()
+                self._start_aside(Do.PULL, self._pull)
             elif Do.CHECK_MAIN not in self._jobs.running.values() and (known := self._main.due()):
                 self._start_aside(Do.CHECK_MAIN, partial(main_watch.check_again, known=known))
             elif is_idle and not (
@@ -179,16 +182,18 @@ class Loop:
             self._jobs.start(Do.DELIVER, deliver.deliver, *verified)
 
     def _should_pull(self, *, is_idle: bool) -> bool:
-        """Once a minute, and once more before the end."""
+        """From time to time, and once more before the end."""
         is_due = self._has_submitted if is_idle else time.monotonic() > self._next_pull
         return self._limits.submit and is_due and Do.PULL not in self._jobs.running.values()
 
-    def _start_pull(self) -> None:
-        from agenthome.landing.remote import pull
+    def _pull(self, context: Context) -> None:
+        from agenthome.landing.remote import poll, pull
 
-        self._next_pull = time.monotonic() + _PULL_SECONDS
-        self._has_submitted = Do.DELIVER in self._jobs.running.values()
-        self._start_aside(Do.PULL, partial(pull.pull, dry_run=False))
+        asked = poll.Poll(context)
+        try:
+            pull.pull(context, dry_run=False, poll=asked)
+        finally:
+            self._next_pull = time.monotonic() + max(self._pull_seconds, asked.rest_seconds)
 
     def _start_aside(self, do: Do, work: Callable[[Context], object]) -> None:
         """Start a step that is about no attempt. If it fails, the run goes on."""
@@ -226,6 +231,8 @@ class Loop:
             for attempt in (attempt for attempt in task.open_attempts if attempt.has_place):
                 what = _SHOWN_AS[self._jobs.running.get(attempt.agent, attempt.waits_for)]
                 doing.setdefault("reviewing" if attempt.reviews else what, []).append(task.id)
+        for task in decide.waiting_for_merges(world):
+            doing.setdefault("waiting to be merged", []).append(task.id)
         activity = (f"{what}: {short_list(dict.fromkeys(ids))}" for what, ids in doing.items())
         self._emit(Event("step", "; ".join([", ".join(parts), *activity])))
 

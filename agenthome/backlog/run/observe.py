@@ -9,6 +9,7 @@ from agenthome.git import refs
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.store import reviews, submissions, task_store
+from agenthome.project.store.submissions import Submission
 from agenthome.project.store.task_store import Assignment
 from agenthome.project.task import Attempt, Task, Wait
 
@@ -30,7 +31,13 @@ def look(context: Context, task: Task, attempt: Attempt) -> AgentReading:
         with suppress(ValueError):  # The agent wrote that time.
             settled_at = datetime.fromisoformat(signal.time).timestamp() + seconds
     awaits_review = attempt.waits_for is Wait.LANDING and _awaits_review(agent)
-    return AgentReading(assignment.state, activity != "stopped", settled_at, awaits_review)
+    submission = _submission(context, attempt)
+    wish = submission.active_auto_merge if submission else None
+    return AgentReading(assignment.state, activity != "stopped", settled_at, awaits_review, wish)
+
+
+def _submission(context: Context, attempt: Attempt) -> Submission | None:
+    return submissions.of_attempt(context, attempt) if attempt.waits_for is Wait.MERGE else None
 
 
 def _awaits_review(agent: Agent) -> bool:

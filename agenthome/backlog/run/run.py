@@ -41,7 +41,7 @@ def run(context: Context, limits: Limits, *, dry_run: bool) -> RunSummary:
         for red in red_main.now_red(context):
             context.warn(red.with_hint)
         listed = tuple(listing.describe_all(context, tasks))
-        return RunSummary(True, listed, 0, None, (), _left(tasks))
+        return RunSummary(True, listed, 0, None, (), _left(tasks, limits))
     context.main_tip()  # Workers need a repo.
     # A run that was just killed may have left a git that holds the lock for a moment.
     with run_state.only_run(context, "running the backlog", 1):
@@ -99,14 +99,20 @@ def _check_limits(limits: Limits) -> None:
 
 def _prepare(context: Context, limits: Limits) -> tuple[Context, RunStart]:
     """Find out now, and not after the first task has been paid for, if the run cannot work."""
-    from agenthome.landing.remote import pull
+    from agenthome.landing.remote import auto_merge, pull
     from agenthome.landing.remote.forge import connect
 
     tasks = task_store.backlog(context)
     if limits.submit:
         remote = upstream.require(context.git_config, context.main_branch)
-        if site := connect.find(context, remote.remote):
-            connect.open_as(context, site, None)
+        if forge := connect.find(context, remote.remote):
+            forge.client(None)
+            pushes_to = upstream.for_pushes(context.git_config, remote, context.main_branch)
+            forge.head(pushes_to.remote, remote.branch)
+        if limits.auto_merge:
+            auto_merge.require_forge(forge, remote.remote)
+            for attempt in filter(None, (task.waiting_for(Wait.MERGE) for task in tasks)):
+                auto_merge.turn_on(context, attempt)
         pull.pull(context, dry_run=False)
     context = context.reread()
     _check_accounts(context, limits, _check_team(context, limits, tasks))
@@ -121,7 +127,7 @@ def _prepare(context: Context, limits: Limits) -> tuple[Context, RunStart]:
     run_state.LAST.save(context.store, LastRun(began, options=tuple(limits.as_options())))
     if not start:
         used = workers.total(context, tasks)
-        start = RunStart(used.cost_usd or 0, _delivered(tasks), used.tokens)
+        start = RunStart(used.cost_usd or 0, _finished(tasks, limits), used.tokens)
         run_state.START.save(context.store, start)
     return context, start
 
@@ -166,14 +172,21 @@ def _delivered(tasks: Sequence[Task]) -> tuple[str, ...]:
     return tuple(task.id for task in tasks if task.is_done or task.waiting_for(Wait.MERGE))
 
 
-def _left(tasks: Sequence[Task]) -> tuple[str, ...]:
-    over = set(_delivered(tasks))
+def _finished(tasks: Sequence[Task], limits: Limits) -> tuple[str, ...]:
+    """With auto-merge, a task is not finished until it is merged."""
+    return _delivered([task for task in tasks if task.is_done or not limits.auto_merge])
+
+
+def _left(tasks: Sequence[Task], limits: Limits) -> tuple[str, ...]:
+    over = set(_finished(tasks, limits))
     return tuple(task.id for task in tasks if task.id not in over and task.given_up != "dropped")
 
 
 def _summary(context: Context, world: World, start: RunStart, seconds: float) -> RunSummary:
     tasks, done_before = task_store.backlog(context), set(start.done_before)
-    finished = tuple(task_id for task_id in _delivered(tasks) if task_id not in done_before)
+    limits = world.limits
+    over = _finished(tasks, limits)
+    finished = tuple(task_id for task_id in over if task_id not in done_before)
     listed = []
     for task, shown in zip(tasks, listing.describe_all(context, tasks), strict=True):
         could_start = shown.state == TaskState.QUEUED and not shown.waits_for
@@ -181,7 +194,7 @@ def _summary(context: Context, world: World, start: RunStart, seconds: float) ->
             reasons = dict.fromkeys([_why_not_started(world, task), shown.reason])
             shown = replace(shown, reason="; ".join(filter(None, reasons)))
         listed.append(shown)
-    left, spent = _left(tasks), world.spent
+    left, spent = _left(tasks, limits), world.spent
     needs = tuple(needs_person.find(context, tasks, listed))
     return RunSummary(
         not left,

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum, auto
 from typing import Literal
 
+from agenthome.project.store.submissions import AutoMerge
 from agenthome.project.task import Attempt, Task, TaskState, Usage, Wait
 from agenthome.util.value import Value
 
@@ -19,6 +20,7 @@ class Limits(Value):
     hosts: tuple[str, ...] = ()
     no_check: bool = False
     max_tokens: int | None = None
+    auto_merge: bool = False
 
     def as_options(self) -> Iterator[str]:
         """Those of `agenthome run` that give these limits."""
@@ -26,7 +28,8 @@ class Limits(Value):
             if (value := getattr(self, name)) != getattr(Limits(), name):
                 yield from (f"--{name.replace('_', '-')}", f"{value:.15g}")
         yield from (word for host in self.hosts for word in ("--host", host))
-        yield from ["--submit"] * self.submit + ["--no-check"] * self.no_check
+        yield from ["--submit"] * self.submit + ["--auto-merge"] * self.auto_merge
+        yield from ["--no-check"] * self.no_check
 
 
 class Do(Enum):
@@ -66,6 +69,8 @@ class AgentReading(Value):
     settled_at: float | None = None
     """When to stop waiting for an agent that has signalled to exit by itself."""
     awaits_review: bool = False
+    auto_merge: AutoMerge | None = None
+    """That of its pull request, if it waits for one."""
     seconds_at_work: float = 0
     """Since it was started, or since this run took it over. Time asleep does not count."""
 

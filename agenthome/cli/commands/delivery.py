@@ -46,6 +46,7 @@ def submit(
     cli: Invocation,
     name: str = NAME,
     draft: bool = option("--draft", "Open the pull request as a draft."),
+    auto_merge: bool = option("--auto-merge", "Have it merged once the forge's rules are met."),
     branch: str | None = option(
         "--branch NAME",
         "The remote branch to push to. By default, it is named after the agent and the task.",
@@ -59,7 +60,13 @@ def submit(
     main. --dry-run fetches, but runs no check commands and pushes nothing.
     """
     work = partial(
-        cli.team.submit, name, draft=draft, branch=branch, dry_run=dry_run, no_check=no_check
+        cli.team.submit,
+        name,
+        draft=draft,
+        branch=branch,
+        auto_merge=auto_merge,
+        dry_run=dry_run,
+        no_check=no_check,
     )
     result = offering_to_detect(cli, work)
     cli.answer(result, delivery_views.submitted(result, dry_run=dry_run))
@@ -70,8 +77,8 @@ def pull(cli: Invocation, dry_run: bool = DRY_RUN) -> None:
     """Update main from the remote, and follow up on pull requests.
 
     Main is only fast-forwarded. A task whose pull request was merged counts as
-    landed. A pull request with a failed check, a conflict or a request for
-    changes goes back to its agent.
+    landed. A pull request with a failed check, a conflict, a request for
+    changes or an unresolved review thread goes back to its agent.
     """
     from agenthome.results.remotes import Pulled
 

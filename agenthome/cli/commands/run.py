@@ -32,6 +32,11 @@ def run(
         "--max-tokens N", "The same, in tokens. Use it for a runtime that reports no cost."
     ),
     submit: bool = option("--submit", "Open pull requests instead of landing."),
+    auto_merge: bool = option(
+        "--auto-merge",
+        "Open pull requests, and have each merged once the forge's rules are met. The run waits "
+        "for CI, and goes on to the tasks that come after.",
+    ),
     hosts: list[str] | None = _HOSTS,
     no_check: bool = NO_CHECK,
     dry_run: bool = DRY_RUN,
@@ -50,6 +55,7 @@ def run(
         budget=budget,
         max_tokens=max_tokens,
         submit=submit,
+        auto_merge=auto_merge,
         hosts=hosts or (),
         dry_run=dry_run,
         no_check=no_check,

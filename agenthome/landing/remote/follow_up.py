@@ -13,7 +13,9 @@ from agenthome.landing import outcome
 from agenthome.landing.diff import branch_tip
 from agenthome.landing.evidence import note
 from agenthome.landing.remote import merged_land, remote_branch
-from agenthome.landing.remote.pull_request import PullStatus
+from agenthome.landing.remote.forge import transfer
+from agenthome.landing.remote.pull_status import PullStatus
+from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.store import events, locks, submissions, task_store
 from agenthome.project.store.events import EventKind
@@ -63,15 +65,18 @@ class _FollowUp:
         self._branch = submission.lands_on or context.main_branch
 
     def act(self, status: PullStatus | None) -> _Outcome:
+        has_arrived = merged_work.is_merged(self._repo, self._commit, self._main)
+        if status and has_arrived and status.pull.outcome == "open":
+            status = status.with_merge()  # That happened between the poll and the fetch.
         before, pull, merged_as = self.submission, status.pull if status else None, None
         if self._agent:
             self._agent.site.update()
         if status:
-            self.submission = before.replace(pull_request=status.summary)
+            self.submission = before.replace(pull_request=status.summary(before))
         if pull and pull.outcome == "merged" and pull.merge_commit_sha:
             commit = refs.resolve(self._repo, pull.merge_commit_sha)
             merged_as = commit if commit and self._is_on_main(commit) else None
-        if merged_as or merged_work.is_merged(self._repo, self._commit, self._main):
+        if merged_as or has_arrived:
             self.submission, left_out = self.submission.replace(landed=True), self._left_out()
             if not self._dry_run:
                 self._close_tasks(pull.html_url if pull else before.branch, merged_as)
@@ -84,7 +89,7 @@ class _FollowUp:
                 events.append(self._context, kind, pull.html_url, before.agent, before.task)
             remedy = f"cancel its task, or run {self._submit_again()}"
             return "closed", f"not merged; {remedy}"
-        return self._send_back(status.failures if status else {})
+        return self._send_back(status)
 
     def _submit_again(self) -> str:
         name = self.submission.agent
@@ -131,31 +136,44 @@ class _FollowUp:
                 if merged_work.is_merged(self._repo, tip, main):
                     outcome.follow_main(agent, tip, main)
 
-    def _send_back(self, on_forge: dict[str, Finding]) -> _Outcome:
+    def _send_back(self, status: PullStatus | None) -> _Outcome:
         context, submission = self._context, self.submission
-        fetched = self._remote.fetched_tip(self._repo, submission.branch)
-        head = fetched if fetched and fetched not in submission.pushed else self._commit
-        failures = on_forge | self._conflict(head)
+        pushed_to = remote_branch.remote_of(context, self._remote, submission)
+        head = self._head(pushed_to, status)
+        failures = (status.failures if status else {}) | self._conflict(head)
         task = next(reversed(submissions.tasks_of(context, submission)), None)
         new = [finding for key, finding in failures.items() if key not in submission.reported]
         if not new or (task and task.winner) or submissions.is_cancelled(context, submission):
             return "open", ""
-        reasons = context.masked(short_list(finding.detail for finding in new))
+        reasons = context.masked(short_list(dict.fromkeys(finding.detail for finding in new)))
         # This replaces the failure in the brief, so it repeats any that the agent is still fixing.
         verdict = task.attempt_by(submission.agent).verdict if task else None
         unfixed = failures.values() if verdict and verdict.failure else ()
-        findings = list(dict.fromkeys([*new, *unfixed]))[:_MAX_FINDINGS]
-        if not refs.is_ancestor(self._repo, head, self._commit):
-            command = remote_branch.catch_up_command(self._repo, self._remote, submission, head)
-            findings.append(remote_branch.others_finding(command))
+        findings = list(dict.fromkeys([*new, *unfixed]))
         try:
             if not self._dry_run:
-                self._tell_agent(task, findings)
+                agent = self._hand_back(task)
+                findings = (status.ci.with_logs(findings) if status else findings)[:_MAX_FINDINGS]
+                if not refs.is_ancestor(self._repo, head, self._commit):
+                    command = remote_branch.catch_up_command(
+                        self._repo, pushed_to, submission, head
+                    )
+                    findings.append(remote_branch.others_finding(command))
+                feedback.fail(agent, findings)
         except RefusedError as error:
             return "waiting", f"{reasons}; but {error.message}"
         reported = tuple(sorted({*submission.reported, *failures}))
         self.submission = self.submission.replace(reported=reported)
         return "sent_back", reasons
+
+    def _head(self, pushed_to: Upstream, status: PullStatus | None) -> str:
+        """The submitted commit, or the later one that someone else has pushed."""
+        branch, ours = self.submission.branch, self.submission.pushed
+        fetched = pushed_to.fetched_tip(self._repo, branch)
+        # The fetch of main brings no branch of a fork, and none at all in a single-branch clone.
+        if status and status.pull.head.sha not in (fetched, *ours):
+            fetched = transfer.fetch_branch(self._context, pushed_to, self._agent, branch)
+        return fetched if fetched and fetched not in ours else self._commit
 
     def _conflict(self, head: str) -> dict[str, Finding]:
         """Ask git. A forge looks for conflicts in the background, and may not have yet."""
@@ -171,7 +189,7 @@ class _FollowUp:
         detail = f"it conflicts with {main} in {listed}; merge {main} into your branch"
         return {f"conflict {head}": Finding("conflict", False, detail)}
 
-    def _tell_agent(self, task: Task | None, findings: list[Finding]) -> None:
+    def _hand_back(self, task: Task | None) -> Agent:
         agent, submission = self._agent, self.submission
         if agent is None:
             message = f"{submission.agent} has retired (`agenthome team restore` brings it back)"
@@ -183,6 +201,4 @@ class _FollowUp:
         if current and is_on_it and current.state is TaskState.SUBMITTED:
             # A reset, or an assignment that was interrupted, moves the branch but keeps the task.
             is_on_it = not refs.is_ancestor(self._repo, branch_tip(agent), agent.target_tip())
-        if task and not is_on_it:
-            agent = assign.hand_back(agent, task, self._commit)
-        feedback.fail(agent, findings)
+        return assign.hand_back(agent, task, self._commit) if task and not is_on_it else agent

@@ -2,35 +2,38 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
 
 from agenthome.errors import AgenthomeError, FailedError, RefusedError, collecting, combined
 from agenthome.git import merged_work, refs, upstream
 from agenthome.git.upstream import Upstream
 from agenthome.landing import land, main_checkout, revert
 from agenthome.landing.commits import signature
-from agenthome.landing.remote import follow_up, pull_request
-from agenthome.landing.remote.forge import connect, transfer
-from agenthome.landing.remote.pull_request import PullStatus
+from agenthome.landing.remote import follow_up, unwanted
+from agenthome.landing.remote.forge import transfer
+from agenthome.landing.remote.poll import Poll
 from agenthome.project import permissions
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
-from agenthome.project.store import events, lands, submissions, task_store
+from agenthome.project.store import events, lands
 from agenthome.project.store.events import EventKind
 from agenthome.project.store.submissions import Submission
-from agenthome.results.progress import Event
 from agenthome.results.remotes import Pulled
 from agenthome.util.text import count
 
 
-def pull(context: Context, *, dry_run: bool) -> Pulled:
-    """A pull request that cannot be read does not stop main from moving, nor the others."""
+def pull(context: Context, *, dry_run: bool, poll: Poll | None = None) -> Pulled:
+    """A pull request that cannot be read does not stop main from moving, nor the others.
+
+    A caller that pulls again and again passes a new `poll`, which then says when it may.
+    """
     permissions.require(context, Permission.PULL)
     if not dry_run:
         main_checkout.recover_unless_running(context)
     remote = upstream.require(context.git_config, context.main_branch)
     # Ask the forge first. Then the fetch has every merge that the forge spoke of.
-    statuses, errors = _ask_forge(context, remote)
+    poll = poll or Poll(context)
+    poll.run(dry_run=dry_run)
+    statuses, errors = poll.statuses, poll.errors
     tips = {context.main_branch: _fetch(context, remote)}
     try:
         before, after = _fast_forward(
@@ -50,6 +53,7 @@ def pull(context: Context, *, dry_run: bool) -> Pulled:
                 main = tips[branch]
                 tracked.append(follow_up.act_on(context, theirs, main, submission, status, dry_run))
     if not dry_run:
+        unwanted.keep_from_merging(context)
         revert.finish_all(context)
     result = Pulled(context.main_branch, str(remote), before, after, tuple(tracked))
     if errors:
@@ -80,37 +84,6 @@ def _pull_other_branches(
         except AgenthomeError as error:
             context.warn(f"{branch} was not updated: {error.with_hint}")
     return tips
-
-
-def _ask_forge(
-    context: Context, remote: Upstream
-) -> tuple[dict[Submission, PullStatus | None], dict[str, AgenthomeError]]:
-    """The status of each submission that could be read, or None if it has no pull request."""
-    location = cache(lambda: connect.find(context, remote.remote))
-    statuses, errors = {}, {}
-    for submission in [s for s in submissions.of_team(context) if _is_followed(context, s)]:
-        context.emit(Event("step", f"read {submission.branch}", submission.agent))
-        try:
-            forge = pull_request.open_forge(context, location(), submission)
-            found = pull_request.find(forge, submission) if forge else None
-            status = pull_request.status(context, forge, found) if forge and found else None
-            statuses[submission] = status
-        except AgenthomeError as error:
-            errors[submission.agent] = error
-            if error.code in ("forge_down", "rate_limited"):  # More requests would not help.
-                break
-    return statuses, errors
-
-
-def _is_followed(context: Context, submission: Submission) -> bool:
-    """A closed pull request may be reopened, so it is followed until its agent moves on."""
-    if submission.landed or not submission.commit or submissions.is_cancelled(context, submission):
-        return False
-    if submission.is_open:
-        return True
-    agent = submissions.live_agent(context, submission)
-    latest = task_store.open_assignment(agent) if agent else None
-    return latest is not None and submission.is_for(latest.task.id)
 
 
 def _fetch(context: Context, remote: Upstream) -> str:

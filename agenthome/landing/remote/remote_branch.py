@@ -4,11 +4,12 @@ import hashlib
 from pathlib import Path
 
 from agenthome.errors import FailedError, Fault, InputError, RefusedError
-from agenthome.git import refs
+from agenthome.git import refs, upstream
 from agenthome.git.upstream import Upstream
 from agenthome.landing.delivery import Delivery
 from agenthome.landing.remote.forge import transfer
 from agenthome.project.agent import Agent
+from agenthome.project.context import Context
 from agenthome.project.store import submissions
 from agenthome.project.store.submissions import Submission
 from agenthome.results.tasks import Finding
@@ -20,8 +21,11 @@ def choose(delivery: Delivery, remote: Upstream, wanted: str | None) -> Submissi
     agent, task = delivery.agent, delivery.assignment.task if delivery.assignment else None
     task_id = task.id if task else None
     earlier = submissions.unlanded_for(agent, task_id)
-    if earlier and wanted in (None, earlier.branch):
-        return earlier
+    branches = (agent.checkout.branch, agent.target_branch)
+    pushes_to = upstream.for_pushes(agent.context.git_config, remote, *branches).remote
+    fork = None if pushes_to == remote.remote else pushes_to
+    if earlier and wanted in (None, earlier.branch):  # A pull request cannot move to another repo.
+        return earlier if earlier.is_open and earlier.pull_request else earlier.replace(remote=fork)
     if earlier and earlier.is_open and earlier.pull_request:
         message = f"this work already has a pull request, from the branch '{earlier.branch}'"
         hint = "Leave out --branch. To start again, close that one and run `agenthome pull`."
@@ -33,7 +37,16 @@ def choose(delivery: Delivery, remote: Upstream, wanted: str | None) -> Submissi
     branch = "-".join(filter(None, words)) if wanted is None else wanted
     _check_name(agent, remote, branch)
     new_id = earlier.id if earlier else unique
-    return Submission(new_id, now(), agent.name, agent.id, task_id, branch)
+    return Submission(new_id, now(), agent.name, agent.id, task_id, branch, remote=fork)
+
+
+def remote_of(context: Context, followed: Upstream, submission: Submission) -> Upstream:
+    """The remote that has the submission's branch. `followed` is where its base branch is."""
+    if submission.remote and f"remote.{submission.remote}.url" not in context.git_config:
+        message = f"{submission.branch} was pushed to the remote {submission.remote}, which is gone"
+        hint = f"Add it again, with `git remote add {submission.remote} URL`."
+        raise InputError("unknown_remote", message, hint)
+    return followed.replace(remote=submission.remote or followed.remote)
 
 
 def check_others_commits(

@@ -14,9 +14,10 @@ from agenthome.landing import gates, land, outcome, reopen, sync
 from agenthome.landing.candidate import Candidate
 from agenthome.landing.delivery import Delivery, LandOptions, read_delivery
 from agenthome.landing.evidence import checks, note
-from agenthome.landing.remote import pull_request, remote_branch
+from agenthome.landing.remote import auto_merge, pull_request, pull_status, remote_branch
 from agenthome.landing.remote.forge import connect, transfer
-from agenthome.landing.remote.forge.base import Pull
+from agenthome.landing.remote.forge.shapes import Head, Pull
+from agenthome.landing.remote.pull_status import PullStatus
 from agenthome.project import permissions
 from agenthome.project.agent import Agent
 from agenthome.project.config import settings
@@ -24,62 +25,90 @@ from agenthome.project.context import Context, RemoteMain
 from agenthome.project.permissions import Permission
 from agenthome.project.store import events, submissions, task_store
 from agenthome.project.store.events import EventKind
-from agenthome.project.store.submissions import Submission
+from agenthome.project.store.submissions import AutoMerge, Submission
 from agenthome.project.task import Task
 from agenthome.results.remotes import Submitted
 from agenthome.tasks import close
 from agenthome.util.text import count
+from agenthome.util.value import Value
 
 
-def submit(
-    context: Context,
-    name: str,
-    *,
-    draft: bool = False,
-    branch: str | None = None,
-    dry_run: bool = False,
-    no_check: bool = False,
-    prove: bool = False,
-) -> Submitted:
+class SubmitOptions(Value):
+    draft: bool = False
+    branch: str | None = None
+    auto_merge: bool = False
+    dry_run: bool = False
+    no_check: bool = False
+    prove: bool = False
+
+
+def submit(context: Context, name: str, options: SubmitOptions) -> Submitted:
     permissions.require(context, Permission.SUBMIT)
-    name = health.load_healthy(context, name).name
-    options = LandOptions(check_only=True, dry_run=dry_run, no_check=no_check, prove=prove)
+    if options.draft and options.auto_merge:
+        raise InputError("usage", "a draft cannot be merged", "Leave out --draft or --auto-merge.")
+    name, dry_run = health.load_healthy(context, name).name, options.dry_run
     with land.turn(context, [name], "submitting", dry_run=dry_run) as context:
         agent = health.load_healthy(context, name)
         remote = upstream.require(context.git_config, agent.target_branch)
         if not dry_run:
             reopen.bring_back(agent)
         context = against_remote(context, agent.target_branch, remote, agent)
-        delivery = read_delivery(agent.within(context), options)
-        before = remote_branch.choose(delivery, remote, branch)
-        forge = pull_request.open_forge(context, connect.find(context, remote.remote), before)
-        pull = pull_request.find(forge, before) if forge else None
-        if forge and pull and pull.outcome == "closed":  # It stays closed, and another is opened.
-            pull = forge.find(before.branch)
-        if pull and pull.outcome == "merged":
-            return _already_merged(delivery, remote, before, pull)
-        if not dry_run:
-            before = _forget_unfixed(delivery, before)
-            delivery = _sync_if_squashed(delivery)
-        try:
-            submission, tip = remote_branch.check_others_commits(delivery, remote, before)
-            merged = _check(delivery)
-        except AgenthomeError as error:
-            _send_back(delivery, error)
-            raise
-        if not dry_run:
-            submission = remote_branch.push(delivery, remote, submission, tip)
-            if (merged.commit, merged.evidence) != (before.commit, before.evidence):
-                note.write(merged, merged.commit)
-            submission = _with_work(merged, submission)
-            if pull is None:  # A person may have to open it, and `pull` must then find it.
-                submissions.save(context, submission)
-            if forge:
-                opened = pull_request.publish(forge, remote, merged, submission, pull, draft=draft)
-                submission = submissions.save(context, submission.replace(pull_request=opened))
-            _mark_submitted(agent, remote, submission, is_news=delivery.commit != before.commit)
-        result = _result(remote, submission, delivery.commit)
-        return replace(result, evidence=merged.evidence, why=merged.why or None)
+        checking = LandOptions(
+            check_only=True, dry_run=dry_run, no_check=options.no_check, prove=options.prove
+        )
+        return _submit(read_delivery(agent.within(context), checking), remote, options)
+
+
+def _submit(delivery: Delivery, remote: Upstream, options: SubmitOptions) -> Submitted:
+    context = delivery.context
+    before = remote_branch.choose(delivery, remote, options.branch)
+    pushed_to = remote_branch.remote_of(context, remote, before)
+    forge = connect.find(context, remote.remote)
+    client = pull_request.open_forge(context, forge, before)
+    if options.auto_merge:
+        auto_merge.require_forge(forge, remote.remote)
+    head = forge.head(before.remote, before.branch) if forge else Head(before.branch)
+    pull = pull_request.find(client, head, before) if client else None
+    if client and pull and pull.outcome == "closed":  # It stays closed, and another is opened.
+        pull, before = client.find(head), before.replace(auto_merge=None)
+    if pull and pull.outcome == "merged":
+        return _already_merged(delivery, pushed_to, before, pull)
+    if not options.dry_run:
+        before = _forget_unfixed(delivery, before)
+        delivery = _sync_if_squashed(delivery)
+    try:
+        submission, tip = remote_branch.check_others_commits(delivery, pushed_to, before)
+        merged = _check(delivery)
+    except AgenthomeError as error:
+        _send_back(delivery, error)
+        raise
+    if not options.dry_run:
+        submission = remote_branch.push(delivery, pushed_to, submission, tip)
+        if (merged.commit, merged.evidence) != (before.commit, before.evidence):
+            note.write(merged, merged.commit)
+        submission, status = _with_work(merged, submission), None
+        if pull is None:  # A person may have to open it, and `pull` must then find it.
+            submissions.save(context, submission)
+        if client:
+            pull = pull_request.publish(
+                client, head, remote.branch, merged, submission, pull, draft=options.draft
+            )
+            if options.auto_merge:
+                submission = submission.replace(auto_merge=AutoMerge())
+            status = pull_status.read(context, client, pull, submission)
+            status.warn_of_gaps(context)
+            submission = _with_status(context, submission, status)
+        is_news = delivery.commit != before.commit
+        _mark_submitted(delivery.agent, pushed_to, submission, is_news=is_news)
+        if status and submission.active_auto_merge:
+            submission = auto_merge.advance(context, status, submission)
+            submission = _with_status(context, submission, status)
+    result = _result(pushed_to, submission, delivery.commit)
+    return replace(result, evidence=merged.evidence, why=merged.why or None)
+
+
+def _with_status(context: Context, submission: Submission, status: PullStatus) -> Submission:
+    return submissions.save(context, submission.replace(pull_request=status.summary(submission)))
 
 
 def against_remote(context: Context, branch: str, remote: Upstream, agent: Agent | None) -> Context:

@@ -7,8 +7,9 @@ from agenthome.git import history, merged_work, refs, upstream
 from agenthome.git.runner import git
 from agenthome.landing import land as landing
 from agenthome.landing import reopen, revert
-from agenthome.landing.remote import pull_request, submit
+from agenthome.landing.remote import pull_request, pull_status, submit
 from agenthome.landing.remote.forge import connect, transfer
+from agenthome.landing.remote.forge.shapes import Head
 from agenthome.landing.revert import RevertOptions
 from agenthome.project import permissions
 from agenthome.project.context import Context
@@ -37,19 +38,21 @@ def submit_revert(context: Context, what: str, options: RevertOptions) -> Revert
         result = replace(result, remote_branch=branch)
         if options.dry_run:
             return result
-        location = connect.find(context, remote.remote)
-        forge = connect.open_as(context, location, agent) if location else None
-        expected = transfer.fetch_branch(context, remote, agent, branch)
+        pushed_to = upstream.for_pushes(context.git_config, remote, land.branch)
+        forge = connect.find(context, remote.remote)
+        client = forge.client(agent) if forge else None
+        head = forge.head(pushed_to.remote, branch) if forge else Head(branch)
+        expected = transfer.fetch_branch(context, pushed_to, agent, branch)
         made = _record(context, land, result, options, expected)
-        transfer.push(context, remote, agent, branch, made.commit, expected)
-        if forge is None:
+        transfer.push(context, pushed_to, agent, branch, made.commit, expected)
+        if client is None:
             return result
-        pull = forge.find(branch)
+        pull = client.find(head)
         if pull is None or pull.outcome != "open":
             title = git(context.repo, "log", "-1", "--format=%s", made.commit).text
-            pull = forge.open(branch, remote.branch, title, _text(made), draft=False)
-        pull = pull_request.read_back(forge, pull.number, made.commit)
-        return replace(result, pull_request=pull_request.status(context, forge, pull).summary)
+            pull = client.open(head, remote.branch, title, _text(made), draft=False)
+        pull = pull_request.read_back(client, pull.number, made.commit)
+        return replace(result, pull_request=pull_status.read(context, client, pull).summary())
 
 
 def _record(

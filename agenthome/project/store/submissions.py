@@ -1,5 +1,8 @@
 """The record of work that was pushed to a remote. It outlives its task, and its agent."""
 
+import time
+from typing import Literal
+
 from agenthome.git import merged_work, refs
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
@@ -9,6 +12,31 @@ from agenthome.project.task import Attempt, Signal, Task
 from agenthome.results import Evidence
 from agenthome.results.pull_request import PullRequest
 from agenthome.util.value import Value
+
+# A forge takes a moment to notice that its rules are met.
+_SECONDS_TO_UNBLOCK = 60
+
+
+class AutoMerge(Value):
+    """The wish that a pull request be merged once the forge's rules are met."""
+
+    state: Literal["to_schedule", "scheduled", "ours", "off"] = "to_schedule"
+    """`ours` is for `pull` to merge. `off` is one that a person has turned off on the forge."""
+    head: str = ""
+    since: float = 0
+    """When the pull request was first seen at `head`."""
+    blocked_by: str | None = None
+    """What stands in the way, other than CI."""
+    blocked_since: float = 0
+    pull_updated: str | None = None
+    """When the pull request had last changed, at the last try to merge it."""
+
+    def blocked(self, why: str | None) -> "AutoMerge":
+        since = self.blocked_since if why == self.blocked_by else time.time()
+        return self.replace(blocked_by=why, blocked_since=since)
+
+    def is_stuck(self, now: float) -> bool:
+        return self.blocked_by is not None and now > self.blocked_since + _SECONDS_TO_UNBLOCK
 
 
 class Submission(Value):
@@ -41,6 +69,13 @@ class Submission(Value):
     """The local name of the branch that it is to be merged into, if that is not main."""
     fork: str | None = None
     """Where `commit` left that branch."""
+    remote: str | None = None
+    """The remote that has `branch`, if that is not the one that main comes from."""
+    auto_merge: AutoMerge | None = None
+
+    @property
+    def active_auto_merge(self) -> AutoMerge | None:
+        return self.auto_merge if self.auto_merge and self.auto_merge.state != "off" else None
 
     def is_for(self, task: str | None) -> bool:
         return task in (self.task, *self.earlier_tasks)
@@ -83,7 +118,7 @@ def pull_request_to_show(agent: Agent, task: str | None) -> PullRequest | None:
 
 def pull_request_of(context: Context, attempt: Attempt) -> PullRequest | None:
     """The attempt's own copy is older, but is still there once `gc` has removed its agent."""
-    return (_of_attempt(context, attempt) or attempt).pull_request
+    return (of_attempt(context, attempt) or attempt).pull_request
 
 
 def evidence_of(context: Context, attempt: Attempt) -> Evidence | None:
@@ -91,11 +126,11 @@ def evidence_of(context: Context, attempt: Attempt) -> Evidence | None:
     if attempt.end:
         return attempt.end.evidence
     is_submitted = attempt.verdict and attempt.verdict.is_submitted
-    submission = _of_attempt(context, attempt) if is_submitted else None
+    submission = of_attempt(context, attempt) if is_submitted else None
     return submission.evidence if submission else None
 
 
-def _of_attempt(context: Context, attempt: Attempt) -> Submission | None:
+def of_attempt(context: Context, attempt: Attempt) -> Submission | None:
     key = _key(str(attempt.agent_id), str(attempt.submission))
     return _SUBMISSIONS.load(context.store, key) if attempt.submission else None
 

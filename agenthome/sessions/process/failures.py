@@ -27,7 +27,7 @@ _TESTS: _Patterns = (
     ("● ", r"  ● (?!Console\n|Test suite failed to run| )(.*[^:\n])"),  # Jest
     ("● Test suite", rf" ?FAIL +(\S+)(?: \({_TIME}\))?\n+  ● Test suite failed to run"),
     (" FAIL  ", r" FAIL  (?:\|\S+\| )?(\S+ > .+|\S+(?= \[ ))(?: \[ .*)?"),  # Vitest
-    (") ", r"  \d+\) (?!Failure:|Error:|Skipped:)(.*\n(?: {7,}.*\n){0,9}? {7,}.*):"),  # Mocha
+    (") ", r"  \d+\) (?!Failure:|Error:|Skipped:)(.*\n(?: {7}.*\n){0,9}? {7}.*):"),  # Mocha
     ("not ok ", r" *not ok \d+ (?:- )?(?!.*(?i:# (?:todo|skip)))(.+?)(?: # .*| in \d+ms)?"),  # TAP
     ("✖ ", rf" *✖ (.+) \({_TIME}\)"),  # node:test
     # AVA

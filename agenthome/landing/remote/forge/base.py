@@ -1,147 +1,87 @@
-"""What GitHub's and Gitea's APIs have in common, which is most of what we use."""
+"""What we ask of a forge, and the requests that are the same on GitHub and Gitea."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import ClassVar, Literal, TypeVar
+from functools import cache
+from itertools import islice
+from typing import ClassVar, TypeVar
 from urllib.parse import quote
 
 from agenthome.errors import FailedError
+from agenthome.landing.remote.forge.gaps import Gaps, unless_forbidden
 from agenthome.landing.remote.forge.http import Api
-from agenthome.util.value import Value
+from agenthome.landing.remote.forge.shapes import (
+    BranchRules,
+    CiResult,
+    ForgeIssue,
+    ForgeUser,
+    Head,
+    Pull,
+    PullReview,
+    Remark,
+    Thread,
+)
+from agenthome.results import Strategy
 
 T = TypeVar("T")
 
-
-class ForgeUser(Value):
-    login: str
-
-
-class ForgeRepo(Value):
-    id: int
-
-
-class PullBranch(Value):
-    ref: str
-    sha: str
-    repo: ForgeRepo | None = None
-
-
-class Pull(Value):
-    number: int
-    html_url: str
-    state: str
-    head: PullBranch
-    base: PullBranch
-    body: str | None = None
-    draft: bool = False
-    merged_at: str | None = None
-    merge_commit_sha: str | None = None
-
-    @property
-    def outcome(self) -> Literal["open", "merged", "closed"]:
-        if self.merged_at:
-            return "merged"
-        return "open" if self.state == "open" else "closed"
-
-
-class PullReview(Value):
-    id: int
-    state: str
-    user: ForgeUser | None = None
-    body: str | None = None
-    dismissed: bool = False
-
-    @property
-    def reviewer(self) -> str:
-        return self.user.login if self.user else "someone"
-
-
-class PullComment(Value):
-    path: str
-    body: str
-    line: int | None = None
-    position: int | None = None
-
-
-class ForgeLabel(Value):
-    name: str = ""
-
-
-class ForgeIssue(Value):
-    number: int
-    html_url: str
-    state: str
-    title: str
-    body: str | None = None
-    labels: list[ForgeLabel | str] | None = None
-    pull_request: dict[str, object] | None = None
-
-    @property
-    def is_pull_request(self) -> bool:
-        """Both forges count each pull request as an issue."""
-        return self.pull_request is not None
-
-    def has_label(self, wanted: str) -> bool:
-        names = (label if isinstance(label, str) else label.name for label in self.labels or ())
-        return wanted.casefold() in map(str.casefold, names)
-
-
-class CiResult(Value):
-    name: str
-    result: Literal["passed", "failed", "pending"]
-    details: str
+STRATEGIES: tuple[Strategy, ...] = ("merge", "squash", "rebase")
+BEHIND = "it must be brought up to date with its base branch"
 
 
 class ForgeClient(ABC):
-    """One repo on one forge."""
+    """One repo on one forge, for one command."""
 
     PAGE_SIZE: ClassVar[dict[str, str]]
     REQUESTS_CHANGES: ClassVar[str]
     """The state of a review that asks for changes."""
-    LINE: ClassVar[str]
-    """The field of a comment that has its line number."""
     ISSUE_FILTER: ClassVar[dict[str, str]]
 
     def __init__(self, api: Api, repo: str) -> None:
         self.api = api
         self.path = f"/repos/{quote(repo)}"
-        self.owner = repo.partition("/")[0]
-
-    @abstractmethod
-    def checks(self, commit: str) -> list[CiResult]: ...
-
-    @abstractmethod
-    def _title_fields(self, title: str, draft: bool) -> dict[str, object]: ...
-
-    def _branch_filter(self, branch: str) -> dict[str, str]:
-        """The query that lists only this branch's pull requests, if the forge has one."""
-        return {}
+        self.owner, _, self.name = repo.partition("/")
+        self.rules = cache(self._read_rules)
 
     def user(self) -> str:
         """Whose token it is."""
         return self.api.call("GET", "/user", ForgeUser).login
 
-    def open(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> Pull:
-        fields = self._title_fields(title, draft) | {"head": branch, "base": base, "body": body}
+    # Pull requests
+
+    def open(self, head: Head, base: str, title: str, body: str, *, draft: bool) -> Pull:
+        fields = self._fields_to_open(head, title, draft) | {"base": base, "body": body}
         try:
             return self.api.call("POST", f"{self.path}/pulls", Pull, fields)
         except FailedError as error:
             # The request may have worked though its answer was lost, or another may have won.
-            if error.code in ("forge_down", "forge_failed") and (pull := self.find(branch)):
+            if error.code in ("forge_down", "forge_failed") and (pull := self.find(head)):
                 return pull
             raise
 
-    def find(self, branch: str) -> Pull | None:
-        """The open pull request from this branch. A fork may have a branch of the same name."""
-        with _unless_forbidden():  # A token that may only push still gets to push.
-            for pull in self._list("pulls", Pull, state="open", **self._branch_filter(branch)):
-                if (pull.head.ref, pull.head.repo) == (branch, pull.base.repo):
+    def find(self, head: Head) -> Pull | None:
+        """The open pull request from this branch."""
+        with unless_forbidden():  # A token that may only push still gets to push.
+            for pull in self._list("pulls", Pull, state="open", **self._head_filter(head)):
+                if pull.comes_from(head):
                     return pull
         return None
 
+    def open_pulls(self, numbers: Collection[int]) -> dict[int, Pull]:
+        """Those that the list of open ones has, as far as that is cheaper than reading each."""
+        found: dict[int, Pull] = {}
+        oldest, pages = min(numbers, default=0), len(numbers) // 3
+        (size,) = map(int, self.PAGE_SIZE.values())
+        for pull in islice(self._list("pulls", Pull, state="open"), pages * size):
+            if pull.number in numbers:
+                found[pull.number] = pull
+            if pull.number <= oldest:  # The newest come first.
+                break
+        return found
+
     def can_read_pulls(self) -> bool:
-        with _unless_forbidden():
+        with unless_forbidden():
             next(self._list("pulls", Pull), None)
             return True
         return False
@@ -151,6 +91,79 @@ class ForgeClient(ABC):
 
     def edit(self, number: int, **fields: str) -> Pull:
         return self.api.call("PATCH", f"{self.path}/pulls/{number}", Pull, fields)
+
+    @abstractmethod
+    def _fields_to_open(self, head: Head, title: str, draft: bool) -> dict[str, object]: ...
+
+    def _head_filter(self, head: Head) -> dict[str, str]:
+        """The query that lists only this branch's pull requests, if the forge has one."""
+        return {}
+
+    # CI
+
+    @abstractmethod
+    def checks(self, commit: str, gaps: Gaps) -> list[CiResult]: ...
+
+    @abstractmethod
+    def _read_rules(self, branch: str) -> BranchRules: ...
+
+    def is_named(self, required: str, check: CiResult) -> bool:
+        """Whether one of the rules' checks means this one."""
+        return required == check.name
+
+    def log(self, commit: str, check: CiResult) -> str | None:
+        """The end of its log. None if it is no job of the forge's own CI."""
+        job = self._job_of(commit, check)
+        return self.api.download(f"{self.path}/actions/jobs/{job}/logs") if job else None
+
+    @abstractmethod
+    def _job_of(self, commit: str, check: CiResult) -> int | None: ...
+
+    # Reviews
+
+    def reviews(self, number: int) -> list[PullReview]:
+        """Oldest first."""
+        return sorted(self._list(f"pulls/{number}/reviews", PullReview), key=lambda r: r.id)
+
+    @abstractmethod
+    def threads(self, number: int, reviews: Sequence[PullReview]) -> list[Thread]:
+        """Those of these reviews, resolved or not."""
+
+    @abstractmethod
+    def resolved(self, number: int, threads: Sequence[Thread]) -> list[Thread]: ...
+
+    @abstractmethod
+    def is_by_team(self, remark: Remark) -> bool:
+        """Whether its author belongs to the project. On a public repo, anyone can write one."""
+
+    # Merging
+
+    @abstractmethod
+    def strategies(self) -> set[Strategy]:
+        """The ways of merging that the repo allows."""
+
+    @abstractmethod
+    def schedule_merge(self, pull: Pull, strategy: Strategy) -> bool:
+        """Have the forge merge it when its rules are met. False if it has none to wait for."""
+
+    @abstractmethod
+    def is_merge_scheduled(self, pull: Pull) -> bool: ...
+
+    @abstractmethod
+    def cancel_merge(self, pull: Pull) -> None: ...
+
+    @abstractmethod
+    def merge(self, pull: Pull, strategy: Strategy) -> str | None:
+        """Merge it now, if that breaks no rule. Returns what stands in the way, if anything.
+
+        That is `BEHIND` if `update_branch` would help.
+        """
+
+    @abstractmethod
+    def update_branch(self, pull: Pull) -> None:
+        """Have the forge merge the base branch into the pull request's."""
+
+    # Issues
 
     def issue(self, number: int) -> ForgeIssue:
         with _about_issues():
@@ -164,38 +177,9 @@ class ForgeClient(ABC):
             )
             return [i for i in found if i.has_label(label) and not i.is_pull_request]
 
-    def change_requests(self, number: int) -> dict[PullReview, str]:
-        """The text of each that stands: a reviewer's later approval or a dismissal ends one."""
-        standing: dict[str, list[PullReview]] = {}
-        for review in sorted(self._list(f"pulls/{number}/reviews", PullReview), key=lambda r: r.id):
-            if review.state in ("APPROVED", "DISMISSED"):
-                standing.pop(review.reviewer, None)
-            elif review.state == self.REQUESTS_CHANGES:
-                standing.setdefault(review.reviewer, []).append(review)
-        # Gitea marks a reviewer's earlier requests as dismissed, so only the last mark counts.
-        kept = (reviews for reviews in standing.values() if not reviews[-1].dismissed)
-        return {review: self._text_of(number, review) for reviews in kept for review in reviews}
-
-    def _text_of(self, number: int, review: PullReview) -> str:
-        parts = [review.body]
-        for comment in self._list(f"pulls/{number}/reviews/{review.id}/comments", PullComment):
-            line = getattr(comment, self.LINE)
-            place = f"{comment.path}:{line}" if line else comment.path
-            parts.append(f"{place}: {comment.body}")
-        return "\n\n".join(filter(None, parts))
-
-    def _list(self, path: str, item: type[T], **query: str) -> Iterator[T]:
-        shape = list[item]  # type: ignore[valid-type]
-        return self.api.pages(f"{self.path}/{path}", shape, self.PAGE_SIZE | query, list)
-
-
-@contextmanager
-def _unless_forbidden() -> Iterator[None]:
-    try:
-        yield
-    except FailedError as error:
-        if error.code != "no_permission":
-            raise
+    def _list(self, path: str, item: type[T], key: str = "", **query: str) -> Iterator[T]:
+        """`key` is where each page has its items, if it is no plain list."""
+        return self.api.pages(f"{self.path}/{path}", item, self.PAGE_SIZE | query, key)
 
 
 @contextmanager
@@ -207,11 +191,3 @@ def _about_issues() -> Iterator[None]:
         if error.code == "no_permission":
             error.hint = "Check that the token may read this repo's issues, and that those are on."
         raise
-
-
-def ci_result(name: str, state: str, *details: str | None) -> CiResult:
-    """Convert a commit status, which has the same states on both forges."""
-    text = "\n".join(filter(None, details))
-    if state in ("failure", "error"):
-        return CiResult(name, "failed", text)
-    return CiResult(name, "pending" if state == "pending" else "passed", text)

@@ -1,17 +1,69 @@
 """Gitea, and Forgejo, which has the same API."""
 
+import re
 from base64 import b64encode
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+from urllib.parse import quote
 
-from agenthome.landing.remote.forge.base import CiResult, ForgeClient, ci_result
+from msgspec import field
+
+from agenthome.errors import FailedError
+from agenthome.landing.remote.forge.base import BEHIND, STRATEGIES, ForgeClient
+from agenthome.landing.remote.forge.gaps import Gaps, unless_forbidden
+from agenthome.landing.remote.forge.shapes import (
+    BranchRules,
+    CiResult,
+    ForgeUser,
+    Head,
+    Pull,
+    PullReview,
+    Remark,
+    Thread,
+    ci_result,
+)
+from agenthome.results import Strategy
 from agenthome.util.value import Value
 
+_JOB_PAGE = re.compile(r"/actions/runs/\d+/jobs/\d+$")
+_SCHEDULED, _UNSCHEDULED = "pull_scheduled_merge", "pull_cancel_scheduled_merge"
 
-class _GiteaStatus(Value):
+
+class _CommitStatus(Value):
     id: int
     context: str
     status: str
     description: str | None = None
     target_url: str | None = None
+
+
+class _Branch(Value):
+    enable_status_check: bool = False
+    status_check_contexts: tuple[str, ...] | None = None
+    required_approvals: int = 0
+
+
+class _RunOrJob(Value):
+    id: int
+    html_url: str
+
+
+class _Comment(Remark):
+    path: str = ""
+    position: int = 0
+    original_position: int = 0
+    resolver: ForgeUser | None = None
+
+
+class _TimelineEvent(Value):
+    type: str
+
+
+class _Allowed(Value):
+    merge: bool = field(name="allow_merge_commits", default=True)
+    squash: bool = field(name="allow_squash_merge", default=True)
+    rebase: bool = field(name="allow_rebase", default=True)
 
 
 def api_url(site: str) -> str:
@@ -26,13 +78,108 @@ def headers(user: str, token: str) -> dict[str, str]:
 class Gitea(ForgeClient):
     PAGE_SIZE = {"limit": "50"}
     REQUESTS_CHANGES = "REQUEST_CHANGES"
-    LINE = "position"
     ISSUE_FILTER = {"type": "issues"}
 
-    def checks(self, commit: str) -> list[CiResult]:
-        statuses = self._list(f"commits/{commit}/statuses", _GiteaStatus, sort="leastindex")
-        latest = {s.context: s for s in sorted(statuses, key=lambda status: status.id)}.values()
-        return [ci_result(s.context, s.status, s.description, s.target_url) for s in latest]
+    def _fields_to_open(self, head: Head, title: str, draft: bool) -> dict[str, object]:
+        return {"head": head.label, "title": f"WIP: {title}" if draft else title}
 
-    def _title_fields(self, title: str, draft: bool) -> dict[str, object]:
-        return {"title": f"WIP: {title}" if draft else title}  # This is how Gitea marks a draft.
+    def checks(self, commit: str, gaps: Gaps) -> list[CiResult]:
+        statuses: list[_CommitStatus] = []
+        with gaps.reading("CI's commit statuses"):  # The newest come first.
+            path = f"commits/{commit}/statuses"
+            statuses.extend(self._list(path, _CommitStatus, sort="leastindex"))
+        latest = {s.context: s for s in sorted(statuses, key=lambda status: status.id)}.values()
+        return [ci_result(s.context, s.status, s.target_url, s.description) for s in latest]
+
+    def _read_rules(self, branch: str) -> BranchRules:
+        found = _Branch()
+        with unless_forbidden():
+            found = self.api.call("GET", f"{self.path}/branches/{quote(branch)}", _Branch)
+        patterns = (found.status_check_contexts or ("*",)) if found.enable_status_check else ()
+        return BranchRules(patterns, needs_approval=found.required_approvals > 0)
+
+    def is_named(self, required: str, check: CiResult) -> bool:
+        """Gitea's patterns are those of `fnmatch`, with `{a,b}` and backslashes besides."""
+        if choice := re.search(r"(?<!\\)\{([^{}]*)\}", required):
+            before, after = required[: choice.start()], required[choice.end() :]
+            return any(self.is_named(before + one + after, check) for one in choice[1].split(","))
+        return fnmatchcase(check.name, re.sub(r"\\(.)", r"[\1]", required))
+
+    def _job_of(self, commit: str, check: CiResult) -> int | None:
+        """A status links to its job's page, and the numbers in that link are not ids."""
+        if not (page := _JOB_PAGE.search(check.url)):
+            return None
+        for run in self._list("actions/runs", _RunOrJob, "workflow_runs", head_sha=commit):
+            if run.html_url.endswith(page[0].partition("/jobs/")[0]):
+                jobs = self._list(f"actions/runs/{run.id}/jobs", _RunOrJob, "jobs")
+                return next((job.id for job in jobs if job.html_url.endswith(page[0])), None)
+        return None
+
+    def threads(self, number: int, reviews: Sequence[PullReview]) -> list[Thread]:
+        """Gitea has no threads of its own, but shows the comments on one line together."""
+        by_place: dict[tuple[str, int, int], list[_Comment]] = {}
+        for review in reviews:
+            if review.comments_count and review.state != "PENDING":
+                for c in self._list(f"pulls/{number}/reviews/{review.id}/comments", _Comment):
+                    by_place.setdefault((c.path, c.position, c.original_position), []).append(c)
+        return [
+            Thread(path, line or old_line or None, tuple(sorted(found, key=lambda c: c.id)))
+            for (path, line, old_line), found in by_place.items()
+        ]
+
+    def resolved(self, number: int, threads: Sequence[Thread]) -> list[Thread]:
+        return [thread for thread in threads if getattr(thread.comments[0], "resolver", None)]
+
+    def is_by_team(self, remark: Remark) -> bool:
+        return remark.author in self._team
+
+    @cached_property
+    def _team(self) -> set[str]:
+        """Only an admin may ask for someone's permissions, but anyone for who can be assigned."""
+        users = self.api.call("GET", f"{self.path}/assignees", list[ForgeUser])
+        return {user.login for user in users}
+
+    def strategies(self) -> set[Strategy]:
+        allowed = self.api.call("GET", self.path, _Allowed)
+        return {strategy for strategy in STRATEGIES if getattr(allowed, strategy)}
+
+    def schedule_merge(self, pull: Pull, strategy: Strategy) -> bool:
+        """With no rule to wait for, Gitea would merge it before CI has even started."""
+        rules = self.rules(pull.base.ref)
+        if not (rules.checks or rules.needs_approval):
+            return False
+        try:
+            self._merge(pull, strategy, merge_when_checks_succeed=True)
+        except FailedError as error:
+            if error.details.get("status") != 409:  # It is scheduled already.
+                raise
+        return True
+
+    def is_merge_scheduled(self, pull: Pull) -> bool:
+        events = self._list(f"issues/{pull.number}/timeline", _TimelineEvent)
+        return [e.type for e in events if e.type in (_SCHEDULED, _UNSCHEDULED)][-1:] == [_SCHEDULED]
+
+    def cancel_merge(self, pull: Pull) -> None:
+        try:
+            self.api.call("DELETE", f"{self.path}/pulls/{pull.number}/merge", object)
+        except FailedError as error:
+            if error.details.get("status") != 404:  # It was not scheduled.
+                raise
+
+    def merge(self, pull: Pull, strategy: Strategy) -> str | None:
+        """Gitea gives no reason until it is asked to merge, and has no codes for its reasons."""
+        try:
+            self._merge(pull, strategy)
+        except FailedError as error:
+            if "behind" in error.message:
+                return BEHIND
+            if "try again later" not in error.message:
+                raise
+        return None
+
+    def _merge(self, pull: Pull, strategy: Strategy, **options: bool) -> None:
+        fields = {"Do": strategy, "head_commit_id": pull.head.sha, **options}
+        self.api.call("POST", f"{self.path}/pulls/{pull.number}/merge", object, fields)
+
+    def update_branch(self, pull: Pull) -> None:
+        self.api.call("POST", f"{self.path}/pulls/{pull.number}/update", object)

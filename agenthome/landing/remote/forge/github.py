@@ -1,54 +1,84 @@
 """GitHub, on github.com and in its Enterprise editions."""
 
+from collections.abc import Sequence
+from urllib.parse import quote
+
+from msgspec import field
+
+from agenthome.errors import FailedError
 from agenthome.landing.remote.forge import address
-from agenthome.landing.remote.forge.base import CiResult, ForgeClient, ci_result
+from agenthome.landing.remote.forge.base import BEHIND, STRATEGIES, ForgeClient
+from agenthome.landing.remote.forge.gaps import Gaps, unless_forbidden
+from agenthome.landing.remote.forge.github_ci import GitHubCi
+from agenthome.landing.remote.forge.github_graphql import GraphQl
+from agenthome.landing.remote.forge.http import Api
+from agenthome.landing.remote.forge.shapes import (
+    BranchRules,
+    CiResult,
+    Head,
+    Pull,
+    PullReview,
+    Remark,
+    Thread,
+)
+from agenthome.results import Strategy
 from agenthome.util.value import Value
 
-_HOSTS = ("github.com", "www.github.com", "ssh.github.com")
-# A run that was cancelled, or waits for a person's approval, says nothing about the work.
-_STATES = {
-    **dict.fromkeys(("success", "neutral", "skipped"), "success"),
-    **dict.fromkeys(("failure", "timed_out"), "failure"),
+_TEAM = (None, "OWNER", "MEMBER", "COLLABORATOR")
+# By `mergeable_state`.
+_WHY_IT_WAITS = {
+    "behind": BEHIND,
+    "blocked": "a rule of its base branch is not met, such as one for reviews",
+    "dirty": "it has conflicts",
+    "draft": "it is a draft",
+    "unstable": "a check has not passed, which this token cannot read",
 }
 
 
-class _GitHubStatus(Value):
+class _Comment(Remark):
+    path: str = ""
+    line: int | None = None
+    original_line: int | None = None
+    in_reply_to_id: int | None = None
+    pull_request_review_id: int | None = None
+
+
+class _RequiredChecks(Value):
+    contexts: tuple[str, ...] = ()
+    enforcement_level: str = ""
+
+
+class _Protection(Value):
+    required_status_checks: _RequiredChecks = _RequiredChecks()
+
+
+class _Branch(Value):
+    protection: _Protection = _Protection()
+
+
+class _RequiredCheck(Value):
     context: str
-    state: str
-    description: str | None = None
-    target_url: str | None = None
 
 
-class _Statuses(Value):
-    statuses: list[_GitHubStatus]
+class _Parameters(Value):
+    required_status_checks: tuple[_RequiredCheck, ...] = ()
+    allowed_merge_methods: tuple[str, ...] = STRATEGIES
 
 
-class _RunOutput(Value):
-    title: str | None = None
-    summary: str | None = None
-    text: str | None = None
+class _Rule(Value):
+    type: str
+    parameters: _Parameters = _Parameters()
 
 
-class _Run(Value):
-    name: str
-    output: _RunOutput
-    conclusion: str | None = None
-    html_url: str | None = None
-
-
-class _Runs(Value):
-    check_runs: list[_Run]
-
-
-def is_hosted_at(site: str) -> bool:
-    return address.host_of(site) in _HOSTS or address.host_of(site).endswith(".ghe.com")
+class _Allowed(Value):
+    merge: bool = field(name="allow_merge_commit", default=True)
+    squash: bool = field(name="allow_squash_merge", default=True)
+    rebase: bool = field(name="allow_rebase_merge", default=True)
 
 
 def api_url(site: str) -> str:
-    host = address.host_of(site)
-    if is_hosted_at(site):
-        return f"https://api.{'github.com' if host in _HOSTS else host}"
-    return f"{site}/api/v3"
+    is_hosted = address.known_kind(site) == "github"
+    return f"https://api.{address.host_of(site)}" if is_hosted else f"{site}/api/v3"
 
 
 def headers(user: str, token: str) -> dict[str, str]:
@@ -62,26 +92,107 @@ def headers(user: str, token: str) -> dict[str, str]:
 class GitHub(ForgeClient):
     PAGE_SIZE = {"per_page": "100"}
     REQUESTS_CHANGES = "CHANGES_REQUESTED"
-    LINE = "line"
     ISSUE_FILTER = {"direction": "asc"}  # A new issue then moves no other to the next page.
 
-    def checks(self, commit: str) -> list[CiResult]:
-        """GitHub Actions reports check runs, and many other services report statuses."""
-        path, size = f"{self.path}/commits/{commit}", self.PAGE_SIZE
-        statuses = self.api.pages(f"{path}/status", _Statuses, size, lambda page: page.statuses)
-        runs = self.api.pages(f"{path}/check-runs", _Runs, size, lambda page: page.check_runs)
+    def __init__(self, api: Api, repo: str) -> None:
+        super().__init__(api, repo)
+        self._ci, self._graphql = GitHubCi(self._list), GraphQl(api)
+
+    def _fields_to_open(self, head: Head, title: str, draft: bool) -> dict[str, object]:
+        fields = {"title": title, "draft": draft, "head": head.label}
+        has_same_owner = (head.fork_owner or "").lower() == self.owner.lower()
+        return fields | {"head_repo": head.fork} if has_same_owner else fields
+
+    def _head_filter(self, head: Head) -> dict[str, str]:
+        return {"head": f"{head.fork_owner or self.owner}:{head.branch}"}
+
+    def checks(self, commit: str, gaps: Gaps) -> list[CiResult]:
+        return self._ci.results(commit, gaps)
+
+    def _read_rules(self, branch: str) -> BranchRules:
+        """A branch can have both a protection rule and rulesets. Neither needs an admin to read."""
+        classic, rules = _RequiredChecks(), []
+        with unless_forbidden():
+            found = self.api.call("GET", f"{self.path}/branches/{quote(branch)}", _Branch)
+            classic = found.protection.required_status_checks
+        with unless_forbidden():  # A private repo on the free plan is refused.
+            rules = list(self._list(f"rules/branches/{quote(branch)}", _Rule))
+        checks = [] if classic.enforcement_level == "off" else list(classic.contexts)
+        forbidden = set[Strategy]()
+        for rule in rules:
+            checks += (check.context for check in rule.parameters.required_status_checks)
+            allowed = rule.parameters.allowed_merge_methods
+            forbidden.update(strategy for strategy in STRATEGIES if strategy not in allowed)
+            if rule.type == "required_linear_history":
+                forbidden.add("merge")
+        return BranchRules(
+            tuple(dict.fromkeys(checks)),
+            forbidden_strategies=frozenset(forbidden),
+        )
+
+    def _job_of(self, commit: str, check: CiResult) -> int | None:
+        return check.job
+
+    def threads(self, number: int, reviews: Sequence[PullReview]) -> list[Thread]:
+        """Its author can read the comments of a review that is not sent yet."""
+        unsent = {review.id for review in reviews if review.state == "PENDING"}
+        by_first: dict[int, list[_Comment]] = {}
+        for comment in self._list(f"pulls/{number}/comments", _Comment):
+            if comment.pull_request_review_id not in unsent:
+                by_first.setdefault(comment.in_reply_to_id or comment.id, []).append(comment)
         return [
-            *(ci_result(s.context, s.state, s.description, s.target_url) for s in statuses),
-            *map(_result_of, runs),
+            Thread(found[0].path, found[0].line or found[0].original_line, tuple(found))
+            for found in by_first.values()
         ]
 
-    def _title_fields(self, title: str, draft: bool) -> dict[str, object]:
-        return {"title": title, "draft": draft}
+    def resolved(self, number: int, threads: Sequence[Thread]) -> list[Thread]:
+        firsts = self._graphql.resolved_threads(self.owner, self.name, number)
+        return [thread for thread in threads if thread.comments[0].id in firsts]
 
-    def _branch_filter(self, branch: str) -> dict[str, str]:
-        return {"head": f"{self.owner}:{branch}"}
+    def is_by_team(self, remark: Remark) -> bool:
+        """An app can only write where it is installed."""
+        is_app = remark.user is not None and remark.user.type == "Bot"
+        return is_app or remark.author_association in _TEAM
 
+    def strategies(self) -> set[Strategy]:
+        allowed = self.api.call("GET", self.path, _Allowed)
+        return {strategy for strategy in STRATEGIES if getattr(allowed, strategy)}
 
-def _result_of(run: _Run) -> CiResult:
-    details = (run.html_url, run.output.title, run.output.summary, run.output.text)
-    return ci_result(run.name, _STATES.get(run.conclusion or "", "pending"), *details)
+    def schedule_merge(self, pull: Pull, strategy: Strategy) -> bool:
+        try:
+            if pull.auto_merge is None:
+                self._graphql.enable_auto_merge(pull.node_id, strategy)
+        except FailedError as error:
+            # GitHub refuses for one that it could merge now, and has no code for that.
+            if not any(f"{state} status" in error.message for state in ("clean", "unstable")):
+                raise
+            return False
+        return True
+
+    def is_merge_scheduled(self, pull: Pull) -> bool:
+        return pull.auto_merge is not None or self._graphql.is_queued(pull.node_id)
+
+    def cancel_merge(self, pull: Pull) -> None:
+        if self._graphql.is_queued(pull.node_id):
+            self._graphql.dequeue(pull.node_id)
+        elif pull.auto_merge is not None:
+            self._graphql.disable_auto_merge(pull.node_id)
+
+    def merge(self, pull: Pull, strategy: Strategy) -> str | None:
+        """GitHub would let an admin's token merge past the rules, so their verdict comes first."""
+        rules, now = self.rules(pull.base.ref), self.read(pull.number)
+        state = now.mergeable_state
+        if now.outcome != "open" or now.head.sha != pull.head.sha or state == "unknown":
+            return None
+        if now.auto_merge is None and self._graphql.is_queued(now.node_id):
+            return None
+        if state not in ("clean", "has_hooks") and not (state == "unstable" and rules.checks):
+            return _WHY_IT_WAITS.get(state, f"its state is '{state}'")
+        if now.auto_merge is None:
+            fields = {"sha": pull.head.sha, "merge_method": strategy}
+            self.api.call("PUT", f"{self.path}/pulls/{pull.number}/merge", object, fields)
+        return None
+
+    def update_branch(self, pull: Pull) -> None:
+        path = f"{self.path}/pulls/{pull.number}/update-branch"
+        self.api.call("PUT", path, object, {"expected_head_sha": pull.head.sha})

@@ -1,6 +1,6 @@
 """Requests to one forge's REST API: timeouts, retries, rate limits, paging and errors.
 
-A request only ever goes to the API's own origin, since it carries the token.
+The token only ever goes to the API's own origin.
 """
 
 import math
@@ -8,16 +8,18 @@ import ssl
 import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import TypeVar
 
 import httpx
 import msgspec
 
 from agenthome.errors import FailedError
+from agenthome.landing.remote.forge import download, saved_replies
 from agenthome.landing.remote.forge.address import origin_of
 from agenthome.project.store import secrets
 from agenthome.version import VERSION
@@ -40,6 +42,14 @@ class ForgeConnection:
     url: str
     certificates: str | None = None
     """A file of certificate authorities, to use in place of the system's."""
+    store: Path | None = None
+    """Where replies are saved."""
+    counted: int = 0
+    """How many of its requests count against a rate limit."""
+    stopped_by: FailedError | None = None
+    """A rate limit. GitHub may ban a client that goes on in spite of one."""
+    seconds_to_wait: float = 0
+    """Until that limit ends."""
 
     @cached_property
     def client(self) -> httpx.Client:
@@ -64,41 +74,81 @@ class Api:
     note: Callable[[str], object] = lambda message: None
 
     def call(self, method: str, path: str, shape: type[T], body: object = None) -> T:
-        return self._decode(self._request(method, path, {}, body), shape)
+        return self._decode(self._request(method, path, {}, body).content or b"null", shape)
 
     def pages(
-        self, path: str, shape: type[T], query: Mapping[str, str], items: Callable[[T], list[Any]]
-    ) -> Iterator[Any]:
+        self, path: str, item: type[T], query: Mapping[str, str], key: str = ""
+    ) -> Iterator[T]:
         """The items of every page. A link to the next page is not followed, but only noticed."""
         seen = 0
         for page in range(1, _MAX_PAGES + 1):
             response = self._request("GET", path, {**query, "page": str(page)}, None)
-            found = items(self._decode(response, shape))
+            listed: bytes | msgspec.Raw = response.content
+            if key:
+                listed = self._decode(listed, dict[str, msgspec.Raw]).get(key, b"null")
+            found: list[T] = self._decode(listed, list[item] | None) or []  # type: ignore
             yield from found
             seen += len(found)
-            # Some of Gitea's lists give only a total.
+            # Some of Gitea's lists give only a total. A saved page may have been the last one then.
             has_more = "next" in response.links or seen < _number(response, "x-total-count")
+            has_more |= str(len(found)) == query.get("per_page")
             if not (found and has_more):
                 return
         message = f"{origin_of(self.url)} lists more than {_MAX_PAGES} pages for {path}"
         raise FailedError("forge_failed", message, "That is too many. Deal with it by hand.")
 
+    def download(self, path: str) -> str:
+        """The end of a text that may be long, and may be on another host."""
+        self._count_request()
+        with self._connecting():
+            client, url = self.connection.client, self.url + path
+            response, text = download.tail(client, url, self.url, self.headers, self.timeout)
+        if not response.is_success:
+            raise self._failure("GET", path, response)
+        return self._masked(text)
+
     def send(
         self, method: str, path: str, query: Mapping[str, str] | None = None, body: object = None
     ) -> httpx.Response:
         """One try, whatever the answer's status."""
+        self._count_request()
+        with self._connecting():
+            url, headers = httpx.URL(self.url + path, params=query), dict(self.headers)
+            store = self.connection.store if method == "GET" else None
+            saved = saved_replies.load(store, url) if store else None
+            if saved:
+                headers["If-None-Match"] = saved.headers.get("etag", "")
+            response = self._follow(method, url, headers, body)
+        if saved and response.status_code == 304:
+            self.connection.counted -= 1
+            return saved.as_response()
+        if store:
+            saved_replies.save(store, url, response)
+        return response
+
+    def _follow(
+        self, method: str, url: httpx.URL, headers: Mapping[str, str], body: object
+    ) -> httpx.Response:
+        """A repo that was renamed redirects."""
+        client = self.connection.client
+        for _ in range(_MAX_REDIRECTS):
+            client.cookies.clear()  # The last request may have had another agent's token.
+            response = client.request(method, url, headers=headers, json=body, timeout=self.timeout)
+            moved = response.next_request
+            if not moved or origin_of(str(moved.url)) != origin_of(str(url)):
+                break
+            url = moved.url
+        return response
+
+    def _count_request(self) -> None:
+        if self.connection.stopped_by:
+            raise self.connection.stopped_by
+        self.connection.counted += 1
+
+    @contextmanager
+    def _connecting(self) -> Iterator[None]:
         try:
-            client, url = self.connection.client, httpx.URL(self.url + path, params=query)
-            for _ in range(_MAX_REDIRECTS):
-                client.cookies.clear()  # The last request may have had another agent's token.
-                response = client.request(
-                    method, url, headers=self.headers, json=body, timeout=self.timeout
-                )
-                moved = response.next_request  # A repo that was renamed redirects.
-                if not moved or origin_of(str(moved.url)) != origin_of(str(url)):
-                    break
-                url = moved.url
-            return response
+            yield
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
             is_slow = isinstance(error, httpx.TimeoutException)
             why = f"no answer after {self.timeout:g} s" if is_slow else self._masked(str(error))
@@ -112,22 +162,29 @@ class Api:
             response = self.send(method, path, query, body)
             if response.is_success:
                 break
-            answered = f"{origin_of(self.url)} answered {response.status_code}"
             wait = _rate_limit_wait(response)
             # After a server's error, a request that creates something may have had its effect.
             if wait is None and response.is_server_error and method != "POST":
                 wait = tries
             if wait is None or wait > _MAX_WAIT_SECONDS or tries == _TRIES:
-                message = self._masked(f"{answered} to {method} {path}: {_explanation(response)}")
-                code, hint = _code_and_hint(response, self.token_name)
-                raise FailedError(code, message, self._masked(hint), status=response.status_code)
+                raise self._failure(method, path, response)
+            answered = f"{origin_of(self.url)} answered {response.status_code}"
             self.note(f"{answered}: waiting {wait:.0f} s")
             time.sleep(wait)
         return response
 
-    def _decode(self, response: httpx.Response, shape: type[T]) -> T:
+    def _failure(self, method: str, path: str, response: httpx.Response) -> FailedError:
+        status, reason = response.status_code, self._masked(_explanation(response))
+        message = f"{origin_of(self.url)} answered {status} to {method} {path}: {reason}"
+        code, hint = _code_and_hint(response, self.token_name)
+        error = FailedError(code, message, self._masked(hint), status=status, reason=reason)
+        if (wait := _rate_limit_wait(response)) is not None:
+            self.connection.stopped_by, self.connection.seconds_to_wait = error, wait
+        return error
+
+    def _decode(self, content: bytes | msgspec.Raw, shape: type[T]) -> T:
         try:
-            return msgspec.json.decode(response.content, type=shape)
+            return msgspec.json.decode(content, type=shape)
         except msgspec.DecodeError as error:
             message = f"{origin_of(self.url)} gave an answer that is not its API's: {error}"
             hint = "Check `kind` and `url` under [forge] in agenthome.toml."

@@ -5,25 +5,25 @@ If `agent` has a token, git uses that in place of the lead's credentials.
 """
 
 import re
+from functools import partial
 
 from agenthome.errors import FailedError, InputError, RefusedError
 from agenthome.git import gitconfig, refs
 from agenthome.git.runner import git
 from agenthome.git.upstream import Upstream
 from agenthome.guard import generated_files
+from agenthome.landing.remote.forge import address, login
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.store import locks
 from agenthome.results.progress import Event
 from agenthome.util.commands import CommandRun
 
-# With no terminal and no askpass program, neither git nor ssh can prompt for input.
-NO_PROMPTS = {
-    "GIT_TERMINAL_PROMPT": "0",
-    "GIT_ASKPASS": "",
-    "SSH_ASKPASS_REQUIRE": "never",
-    "GCM_INTERACTIVE": "never",
-}
+_HAS_NO_LOGIN = re.compile(r"^fatal: could not read (?:Username|Password) for '(.+?)'", re.M)
+_HELPER = (
+    '!f() { test "$1" != get || '
+    'printf "%s\\n" username=x-access-token "password=$AGENTHOME_TOKEN"; }; f'
+)
 _REFUSED = re.compile(
     r"(?i)error: 40[13]|authentication failed|permission.*denied|could not read username"
 )
@@ -32,6 +32,15 @@ _GIVE_UP_ON_SILENCE = {"http.lowspeedlimit": "1", "http.lowspeedtime": "60"}
 
 def push_url(context: Context, remote: str) -> str:
     return git(context.repo, "remote", "get-url", "--push", "--", remote).text
+
+
+def repo_url(context: Context, remote: str) -> str:
+    """The URL of the repo that main comes from.
+
+    Fetches may go through a mirror. But with a fork, the push URL is often a word like `no_push`.
+    """
+    urls = git(context.repo, "remote", "get-url", "--", remote).text, push_url(context, remote)
+    return urls[1] if address.parse(urls[0]).repo == address.parse(urls[1]).repo else urls[0]
 
 
 def fetch(context: Context, remote: Upstream, agent: Agent | None) -> str:
@@ -93,7 +102,10 @@ def push(
         message = f"someone has just pushed to {branch} on {remote.remote}"
         raise RefusedError("others_commits", message, "Nothing was pushed. Run this again.")
     if not pushed.ok:
-        raise _failure(f"push {branch} to {remote.remote}", pushed, agent)
+        error = _failure(f"push {branch} to {remote.remote}", pushed, agent)
+        if error.code == "no_permission" and "remote.pushdefault" not in context.git_config:
+            error.advice += " To push to a fork, run `git config remote.pushDefault ITS_REMOTE`."
+        raise error
 
 
 def _fetch(
@@ -111,10 +123,17 @@ def _git(context: Context, agent: Agent | None, *args: str, hooks: bool = False)
     config = {k: value for k, value in _GIVE_UP_ON_SILENCE.items() if k not in context.git_config}
     if agent:
         config |= {key: str(value) for key, value in generated_files.token_settings(agent)}
-    repo, timeout = context.repo, context.settings.command_timeout
-    return git(
-        repo, *args, env=NO_PROMPTS, config=config, check=False, hooks=hooks, timeout=timeout
-    )
+    timeout = context.settings.command_timeout
+    attempt = partial(git, context.repo, *args, check=False, hooks=hooks, timeout=timeout)
+    result = attempt(env=login.NO_PROMPTS, config=config)
+    # Someone who has only GH_TOKEN, or has not run `gh auth setup-git`, has no credential helper.
+    asked = None if result.ok else _HAS_NO_LOGIN.search(result.stderr)
+    origin = address.token_origin(asked[1]) if asked else None
+    if origin and (found := login.of_gh(context, origin)):
+        # The empty value keeps git from storing the token with another helper.
+        config |= {"credential.helper": "", f"credential.{origin}.helper": _HELPER}
+        return attempt(env=login.NO_PROMPTS | {"AGENTHOME_TOKEN": found.token}, config=config)
+    return result
 
 
 def _failure(what: str, result: CommandRun, agent: Agent | None) -> FailedError:

@@ -1,0 +1,89 @@
+"""What reviewers on the forge want changed: their requests for changes, and their open threads."""
+
+from collections.abc import Collection, Sequence
+
+from agenthome.errors import short_list
+from agenthome.landing.remote import outside_text
+from agenthome.landing.remote.forge.base import ForgeClient
+from agenthome.landing.remote.forge.gaps import Gaps
+from agenthome.landing.remote.forge.shapes import Pull, PullReview, Remark, Thread
+from agenthome.project.context import Context
+from agenthome.results.tasks import Finding
+from agenthome.util.text import count
+
+_ROOM_FOR_THREADS, _LEAST_ROOM = 30_000, 300
+
+
+class Remarks:
+    """`team_only` leaves out what strangers write on a public repo."""
+
+    def __init__(
+        self, context: Context, forge: ForgeClient, pull: Pull, gaps: Gaps, *, team_only: bool
+    ) -> None:
+        self._context, self._forge, self._pull, self._gaps = context, forge, pull, gaps
+        self._team_only = team_only and pull.base.repo is not None and not pull.base.repo.private
+        self._reviews: list[PullReview] = []
+        self.strangers = set[str]()
+        self.change_requests: dict[str, Finding] = {}
+        with gaps.reading("the reviews"):  # Some of them would not do: a later one may undo these.
+            self._reviews = forge.reviews(pull.number) if pull.outcome == "open" else []
+            for review in filter(self._is_heard, self._standing_requests()):
+                text = outside_text.quoted(context, review.body or "")
+                finding = Finding("review", False, f"{review.author} asked for changes", text)
+                self.change_requests[f"review {review.id}"] = finding
+
+    def _standing_requests(self) -> list[PullReview]:
+        """A reviewer's later approval or a dismissal ends a request."""
+        standing: dict[str, list[PullReview]] = {}
+        for review in self._reviews:
+            if review.state in ("APPROVED", "DISMISSED"):
+                standing.pop(review.author, None)
+            elif review.state == self._forge.REQUESTS_CHANGES:
+                standing.setdefault(review.author, []).append(review)
+        # Gitea marks a reviewer's earlier requests as dismissed, so only the last mark counts.
+        kept = (reviews for reviews in standing.values() if not reviews[-1].dismissed)
+        return [review for reviews in kept for review in reviews]
+
+    def open_threads(self, reported: Collection[str]) -> dict[str, Finding]:
+        """A thread is news again with each new comment. Many threads share one finding."""
+        forge, number, threads = self._forge, self._pull.number, list[Thread]()
+        with self._gaps.reading("the review threads"):
+            threads = forge.threads(number, self._reviews) if self._reviews else []
+            if not all(_key(thread) in reported for thread in self._heard(threads)):
+                # On GitHub this request always counts, so it is only made if there may be news.
+                resolved = forge.resolved(number, threads)
+                threads = [thread for thread in threads if thread not in resolved]
+        findings: dict[str, Finding] = {}
+        with self._gaps.reading("who belongs to the project"):
+            for is_old in (False, True):
+                some = [t for t in self._heard(threads) if (_key(t) in reported) == is_old]
+                findings |= dict.fromkeys(map(_key, some), self._finding(some, is_old=is_old))
+        return findings
+
+    def _heard(self, threads: Sequence[Thread]) -> list[Thread]:
+        kept = (t.replace(comments=tuple(filter(self._is_heard, t.comments))) for t in threads)
+        return [thread for thread in kept if thread.comments]
+
+    def _is_heard(self, remark: Remark) -> bool:
+        if self._team_only and not self._forge.is_by_team(remark):
+            self.strangers.add(remark.author)
+        return remark.author not in self.strangers
+
+    def _finding(self, threads: Sequence[Thread], *, is_old: bool) -> Finding:
+        authors = short_list(dict.fromkeys(thread.comments[-1].author for thread in threads))
+        detail = f"{count(len(threads), 'unresolved thread')}, from {authors}"
+        room = max(_LEAST_ROOM, _ROOM_FOR_THREADS // max(1, len(threads)))
+        texts = (outside_text.quoted(self._context, _text_of(thread), room) for thread in threads)
+        text = outside_text.quoted(self._context, "\n\n".join(texts), 2 * _ROOM_FOR_THREADS)
+        return Finding("review", False, f"from earlier, {detail}" if is_old else detail, text)
+
+
+def _key(thread: Thread) -> str:
+    return f"comment {thread.comments[-1].id}"
+
+
+def _text_of(thread: Thread) -> str:
+    first, *replies = thread.comments
+    place = f"{thread.path}:{thread.line}" if thread.line else thread.path
+    answers = (f"{reply.author} replied: {reply.body}" for reply in replies)
+    return "\n".join([f"{place}: {first.body}", *answers])

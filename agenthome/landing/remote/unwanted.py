@@ -1,0 +1,48 @@
+"""Keeping the forge from merging work that was cancelled, dropped, rejected or sent back."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import takewhile
+
+from agenthome.errors import AgenthomeError, disk_errors
+from agenthome.project.context import Context
+from agenthome.project.store import reviews, submissions, task_store
+from agenthome.project.store.submissions import Submission
+
+
+def why(context: Context, submission: Submission) -> str | None:
+    ids = filter(None, (*submission.earlier_tasks, submission.task))
+    for task in filter(None, (task_store.find(context, task_id) for task_id in ids)):
+        attempt = task.attempt_by(submission.agent)
+        if not (task.is_open(attempt) or attempt.has_succeeded) or task.given_up == "closed":
+            return "its task was given up"
+        since = takewhile(lambda verdict: not verdict.is_submitted, reversed(attempt.verdicts))
+        if any(verdict.failure for verdict in since):
+            return "its work was sent back, and is not submitted again yet"
+    agent = submissions.live_agent(context, submission)
+    rejection = reviews.rejection(agent, str(submission.commit)) if agent else None
+    return rejection.finding.detail if rejection else None
+
+
+@contextmanager
+def kept_from_merging(context: Context) -> Iterator[Context]:
+    """For a command that can make work unwanted."""
+    yield context
+    keep_from_merging(context)
+
+
+def keep_from_merging(context: Context) -> None:
+    for submission in submissions.of_team(context):
+        wish, known = submission.active_auto_merge, submission.pull_request
+        is_live = wish and wish.state != "to_schedule" and submission.is_open
+        if known and is_live and (reason := why(context, submission)):
+            from agenthome.landing.remote import auto_merge  # It is slow to import.
+
+            try:
+                with disk_errors():
+                    auto_merge.withdraw(context, submission, reason)
+            except AgenthomeError as error:
+                context.warn(
+                    f"{known.url} may still be merged, since {error.message}. "
+                    "Turn off its auto-merge on the forge, or run `agenthome pull`"
+                )
