@@ -1,5 +1,6 @@
 """A real Gitea on loopback. `boss` owns the repos, and `dev` may push to all but their main."""
 
+import base64
 import os
 import pwd
 import re
@@ -15,6 +16,7 @@ import httpx
 from helpers import commit, eventually, git, need
 
 PAGE = 10
+PASSWORD = uuid.uuid4().hex
 CONFIG = """\
 RUN_USER = {user}
 [server]
@@ -57,6 +59,7 @@ class Gitea:
         env = {"HOME": str(folder), "USER": account.pw_name, "PATH": path}
         self._options = {"cwd": folder, "env": env, "user": account.pw_uid}
         self._client = httpx.Client(base_url=f"{self.url}/api/", timeout=60, trust_env=False)
+        self._browser = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
         self._run("migrate")
         self.tokens = {name: self._new_user(name) for name in ("boss", "dev")}
 
@@ -72,14 +75,24 @@ class Gitea:
 
     def stop(self):
         self._client.close()
+        self._browser.close()
         self._child.kill()  # Its data is thrown away, and a graceful end takes seconds.
         self._child.wait()
 
-    def api(self, method, path, body=None, *, check=True):
-        headers = {"Authorization": f"token {self.tokens['boss']}"}
+    def api(self, method, path, body=None, *, check=True, user="boss"):
+        headers = {"Authorization": f"token {self.tokens[user]}"}
         response = self._client.request(method, f"v1/{path}", headers=headers, json=body)
         assert response.is_success or not check, response.text
         return response
+
+    def post_form(self, path, /, **fields):
+        """Does as `boss`, in the web pages, what the API cannot do."""
+        if not self._browser.cookies:
+            login = {"user_name": "boss", "password": PASSWORD}
+            self._browser.post("user/login", data=login, follow_redirects=True)
+        fields["_csrf"] = self._browser.cookies["_csrf"]
+        response = self._browser.post(path, data=fields)
+        assert response.is_success, response.text
 
     def _run(self, *args):
         done = subprocess.run([*self._argv, *args], capture_output=True, text=True, **self._options)
@@ -88,7 +101,7 @@ class Gitea:
 
     def _new_user(self, name):
         """Returns the user's token."""
-        user = ("--username", name, "--email", f"{name}@example.invalid", "--random-password")
+        user = ("--username", name, "--email", f"{name}@example.invalid", "--password", PASSWORD)
         options = ("--must-change-password=false", "--access-token", "--access-token-scopes=all")
         return re.search("[0-9a-f]{40}", self._run("admin", "user", "create", *user, *options))[0]
 
@@ -99,6 +112,7 @@ class Project:
     def __init__(self, gitea, repo):
         self.gitea, self.repo, name = gitea, repo, uuid.uuid4().hex[:12]
         self.path, self.url = f"repos/boss/{name}", f"{gitea.url}/boss/{name}.git"
+        self.name, self.is_forked = name, False
         gitea.api("POST", "user/repos", {"name": name, "default_branch": "main", "private": True})
         self.api("PUT", "collaborators/dev", {"permission": "write"})
         with_token = gitea.url.replace("//", f"//dev:{gitea.tokens['dev']}@")
@@ -114,6 +128,34 @@ class Project:
 
     def api(self, method, path, body=None, **options):
         return self.gitea.api(method, f"{self.path}/{path}", body, **options)
+
+    def require(self, *contexts, **more_rule_fields):
+        """Sets the patterns of the checks that main requires. With none, it requires no check."""
+        rule = {"enable_status_check": bool(contexts), "status_check_contexts": contexts}
+        self.api("PATCH", "branch_protections/main", rule | more_rule_fields)
+
+    def add_workflow(self, text, name="ci.yml"):
+        """Commits it to main, and pulls that into the local repo."""
+        body = {"content": base64.b64encode(text.encode()).decode(), "message": "Add a workflow"}
+        self.api("POST", f"contents/.gitea/workflows/{name}", body)
+        git(self.repo, "pull", "-q", "--ff-only")
+
+    def fork(self):
+        """Leaves `dev` only able to read this repo. Returns the URL of dev's fork."""
+        self.api("PUT", "collaborators/dev", {"permission": "read"})
+        self.is_forked = True
+        return self.api("POST", "forks", {}, user="dev").json()["clone_url"]
+
+    def approve_runs(self):
+        """Gitea holds back the workflows of a fork's pull request until one has been approved."""
+        held = self.api("GET", "actions/runs?status=queued&status=waiting").json()
+        for run in held["workflow_runs"]:
+            self.gitea.post_form(f"{run['html_url']}/approve")
+
+    def resolve(self, comment_id):
+        """Resolves the conversation that this review comment began."""
+        path = f"boss/{self.name}/issues/resolve_conversation"
+        self.gitea.post_form(path, origin="timeline", action="Resolve", comment_id=comment_id)
 
     def pulls(self):
         return sorted(self.api("GET", "pulls?state=all").json(), key=lambda pull: pull["number"])
