@@ -167,6 +167,15 @@ def elsewhere(origin, tmp_path):
     return tmp_path / "elsewhere"
 
 
+@pytest.fixture
+def hub(request, repo, tmp_path):
+    """A stand-in for GitHub, as the repo's `origin`."""
+    import github_server  # Its libraries are slow to import.
+
+    with github_server.serving(repo, tmp_path, getattr(request, "param", "api.github.com")) as hub:
+        yield hub
+
+
 @pytest.fixture(scope="session")
 def gitea():
     with gitea_server.serving() as server:

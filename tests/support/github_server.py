@@ -1,97 +1,30 @@
 """A stand-in for GitHub Enterprise Server, with git's own HTTP backend behind it.
 
-Every request to it, and every reply that it makes, is checked against GitHub's OpenAPI description.
+Every request to it, and every reply that it makes, is checked against GitHub's own descriptions.
 """
 
+import hashlib
 import json
 import re
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import git_server
-import jsonschema
-from helpers import ROOT, git, lacking
+import graphql
+from github_description import (
+    check_request,
+    completed,
+    description,
+    graphql_schema,
+    has_reply,
+    reply_schema,
+    validate,
+)
+from helpers import git
 
-DESCRIPTIONS = ROOT / ".venv/npm/node_modules/@octokit/openapi/generated"
-EDITIONS = ("api.github.com", "ghes-3.19")
-PAGE = 2  # Smaller than any that is asked for, so that every list has pages.
-
-
-def _with_nulls(node):
-    """OpenAPI 3.0 has `nullable` where JSON Schema has the type `null`."""
-    return {"anyOf": [{"type": "null"}, node]} if node.pop("nullable", None) is True else node
-
-
-@cache
-def description(edition):
-    if not DESCRIPTIONS.is_dir():
-        lacking("GitHub's OpenAPI description is installed by `tests/run --all`")
-    return json.loads((DESCRIPTIONS / f"{edition}.json").read_text(), object_hook=_with_nulls)
-
-
-def resolved(spec, node):
-    while "$ref" in node:
-        _, _, kind, name = node["$ref"].split("/")
-        node = spec["components"][kind][name]
-    return node
-
-
-def validate(spec, schema, value):
-    jsonschema.Draft4Validator({"allOf": [schema], "components": spec["components"]}).validate(
-        value
-    )
-
-
-def operation(spec, method, path):
-    for template, item in spec["paths"].items():
-        pattern = re.sub(r"\{\w*number\}|\{\w+_id\}", r"\\d+", template)
-        if re.fullmatch(re.sub(r"\{[\w-]+\}", "[^/]+", pattern), path) and method.lower() in item:
-            return item[method.lower()]
-    raise AssertionError(f"GitHub has no {method} {path}")
-
-
-def check_request(spec, method, path, query, body):
-    found = operation(spec, method, path)
-    parameters = [resolved(spec, parameter) for parameter in found.get("parameters", ())]
-    schemas = {p["name"]: p["schema"] for p in parameters if p["in"] == "query"}
-    for name, value in query.items():
-        validate(
-            spec, schemas[name], int(value) if schemas[name].get("type") == "integer" else value
-        )
-    assert (body is not None) == ("requestBody" in found)
-    if body is not None:
-        schema = found["requestBody"]["content"]["application/json"]["schema"]
-        validate(spec, schema | {"additionalProperties": False}, body)
-
-
-def reply_schema(spec, method, path, status):
-    """Any request can meet a rate limit or a server's error, so operations do not list them."""
-    general = {"$ref": "#/components/responses/forbidden"}
-    responses = operation(spec, method, path)["responses"]
-    response = responses[str(status)] if status < 300 else responses.get(str(status), general)
-    return resolved(spec, response)["content"]["application/json"]["schema"]
-
-
-def completed(spec, schema, value=...):
-    """`value`, with something valid for each required field that it leaves out."""
-    schema = resolved(spec, schema)
-    if choices := schema.get("anyOf") or schema.get("oneOf"):
-        is_nullable = choices[0] == {"type": "null"}
-        return None if is_nullable and value in (..., None) else completed(spec, choices[-1], value)
-    if schema.get("type") == "array":
-        return [completed(spec, schema["items"], item) for item in ([] if value is ... else value)]
-    if "properties" in schema:
-        given = {} if value is ... else value
-        known = [
-            key for key in (*schema.get("required", ()), *given) if key in schema["properties"]
-        ]
-        return {k: completed(spec, schema["properties"][k], given.get(k, ...)) for k in known}
-    if value is not ...:
-        return value
-    blank = {"string": "x", "integer": 1, "number": 1, "boolean": False, "object": {}}
-    return schema["enum"][0] if "enum" in schema else blank[schema["type"]]
+REFUSED = (403, [], {"message": "Resource not accessible by personal access token"})
+_IDENTITY = ("-c", "user.name=GitHub", "-c", "user.email=hub@example.invalid")
 
 
 class Handler(git_server.Handler):
@@ -99,54 +32,71 @@ class Handler(git_server.Handler):
         url, hub = urlsplit(self.path), self.server.hub
         if url.path == "/api/v3/meta":
             return self.reply(401, ["X-GitHub-Enterprise-Version: 3.19.0"])
-        if not url.path.startswith("/api/v3/"):
+        if not url.path.startswith(("/api/v3/", "/api/graphql", "/signed/")):
             return self.reply(404) if url.path.startswith("/api/") else super().do_GET()
         raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         request = (self.command, url.path.removeprefix("/api/v3"), dict(parse_qsl(url.query)))
         try:
-            status, headers, body = hub.answer(self.headers, *request, json.loads(raw or "null"))
+            return self.reply(*hub.answer(self.headers, *request, json.loads(raw or "null")))
         except Exception as error:
             hub.faults.append(error)
             return self.reply(418)
-        return self.reply(status, headers, json.dumps(body).encode())
 
-    do_POST = do_PATCH = do_GET
+    do_POST = do_PATCH = do_PUT = do_GET
 
 
 class GitHub:
-    """One repo, `acme/shop`."""
+    """The repo `acme/shop`, and any forks of it. All pull requests share the checks and reviews."""
 
     def __init__(self, server, edition):
         self.spec, self.url, server.hub = description(edition), server.url, self
-        self.bare = server.root / "acme/shop.git"
+        self.root, self.bare = server.root, server.root / "acme/shop.git"
         self.pulls, self.reviews, self.comments, self.statuses, self.runs = [], [], [], [], []
-        self.issues = []
-        self.requests, self.faults = [], []
+        self.issues, self.workflow_runs, self.logs, self.resolved = [], [], {}, set()
+        self.required, self.rules, self.settings = [], [], {"allow_auto_merge": True}
+        self.merge_state, self.queue, self.is_private = "blocked", set(), True
+        # A smaller page than any that is asked for, so that every list has pages.
+        self.page_size = 2
+        self.requests, self.counted, self.faults = [], 0, []
+        self.forbidden = set()
+        """Patterns for the method and the path of the requests that the token may not make."""
         self.planned = {}
-        """Replies to make in place of the usual ones, by a pattern for the method and the path."""
+        """Replies to make in place of the usual ones, by such a pattern."""
 
     def answer(self, headers, method, path, query, body):
         self.requests.append(f"{method} {path}")
+        if path.startswith("/signed/"):
+            assert "Authorization" not in headers
+            return 200, [], self.logs[int(path.split("/")[2])].encode()
         assert headers["Authorization"] == f"Bearer {git_server.WRITE}"
         assert headers["Accept"] == "application/vnd.github+json" and headers["User-Agent"]
+        self.counted += 1
+        if path == "/api/graphql":
+            return 200, [], json.dumps(self._graphql(**body)).encode()
         check_request(self.spec, method, path, query, body)
-        planned = next(
-            (r for key, r in self.planned.items() if r and re.search(key, self.requests[-1])), None
-        )
-        status, extra, reply = planned.pop(0) if planned else self._usual(method, path, query, body)
+        status, extra, reply = self._unusual() or self._usual(method, path, query, body)
+        if status == 302:
+            assert has_reply(self.spec, method, path, status)
+            return status, extra, b""
         schema = reply_schema(self.spec, method, path, status)
-        reply = completed(self.spec, schema, reply)
+        content = json.dumps(reply := completed(self.spec, schema, reply)).encode()
         validate(self.spec, schema, reply)
-        return status, extra, reply
+        # The links count too, since a client cannot know that one of these small pages is full.
+        etag = f'W/"{hashlib.sha256(content + str(extra).encode()).hexdigest()}"'
+        if (method, status) != ("GET", 200):
+            return status, extra, content
+        if headers["If-None-Match"] == etag:
+            self.counted -= 1
+            return 304, [f"ETag: {etag}"], b""
+        return status, [*extra, f"ETag: {etag}"], content
 
-    def open_pull(self, head, base, repo_id=1, **fields):
-        number = len(self.pulls) + 1
-        url = f"{self.url}/acme/shop/pull/{number}"
-        self.pulls.append({"number": number, "html_url": url, "state": "open", **fields})
-        self.pulls[-1] |= {
-            "head": {"ref": head, "repo": {"id": repo_id}},
-            "base": {"ref": base, "repo": {"id": 1}},
-        }
+    def open_pull(self, head, base, head_repo=None, **fields):
+        number, (owner, _, branch) = len(self.pulls) + 1, head.rpartition(":")
+        ours = {"id": 1, "full_name": "acme/shop", "private": self.is_private}
+        theirs = {"id": 2, "full_name": head_repo or f"{owner}/shop"} if owner else ours
+        pull = {"number": number, "html_url": f"{self.url}/acme/shop/pull/{number}", **fields}
+        pull |= {"head": {"ref": branch, "repo": theirs}, "base": {"ref": base, "repo": ours}}
+        self.pulls.append(pull | {"state": "open", "node_id": f"PR_{number}"})
         return self.pulls[-1]
 
     def open_issue(self, title, *labels, **fields):
@@ -155,10 +105,57 @@ class GitHub:
         issue = {"number": number, "html_url": url, "state": "open", "title": title}
         self.issues.append(issue | {"labels": [{"name": name} for name in labels], **fields})
 
+    def job(self, name, conclusion, log=None, run=1, workflow=1):
+        """Adds a job of GitHub Actions, which is a check run too."""
+        number = max((job.get("id", 0) for job in self.runs), default=0) + 1
+        url = f"{self.url}/acme/shop/actions/runs/{run}/job/{number}"
+        job = {"id": number, "run_id": run, "name": name, "conclusion": conclusion}
+        self.runs.append(job | {"html_url": url})
+        self.logs[number] = log or ""
+        if all(known["id"] != run for known in self.workflow_runs):
+            self.workflow_runs.append({"id": run, "workflow_id": workflow, "conclusion": "success"})
+        return self.runs[-1]
+
+    def comment(self, login, body, reply_to=None, state="COMMENTED", **fields):
+        """Each comment on a line, and each reply, is in a review."""
+        number, by = len(self.comments) + 101, {"user": {"login": login}, **fields}
+        self.reviews.append({"id": number + 100, "state": state, "body": "", **by})
+        comment = {"id": number, "pull_request_review_id": number + 100, "body": body}
+        place = {"in_reply_to_id": reply_to} if reply_to else {}
+        self.comments.append(comment | by | place | {"path": "a", "line": 1})
+        return number
+
+    def squash(self, number):
+        pull = self.pulls[number - 1]
+        tree = git(self.bare, "merge-tree", "--write-tree", "main", pull["head"]["sha"])
+        made = git(self.bare, *_IDENTITY, "commit-tree", "-p", "main", "-m", pull["title"], tree)
+        git(self.bare, "update-ref", "refs/heads/main", made)
+        pull |= {"state": "closed", "merged_at": "2026-01-01T00:00:00Z", "merge_commit_sha": made}
+        return made
+
+    def _update_branch(self, head):
+        tree = git(self.bare, "merge-tree", "--write-tree", "main", head["sha"])
+        parents = ("-p", head["sha"], "-p", "main")
+        made = git(self.bare, *_IDENTITY, "commit-tree", *parents, "-m", "Merge main", tree)
+        git(self.bare, "update-ref", f"refs/heads/{head['ref']}", made)
+
+    def _unusual(self):
+        if any(re.search(key, self.requests[-1]) for key in self.forbidden):
+            return REFUSED
+        matching = (r for key, r in self.planned.items() if r and re.search(key, self.requests[-1]))
+        return next(matching, [None]).pop(0)
+
+    def _current(self, pull):
+        if pull["state"] == "open" and not pull.get("is_fixed"):
+            repo = self.root / f"{pull['head']['repo']['full_name']}.git"
+            where = repo if repo.exists() else self.bare
+            pull["head"]["sha"] = git(where, "rev-parse", pull["head"]["ref"], status=None)
+        return pull
+
     def _usual(self, method, path, query, body):
-        for pull in (pull for pull in self.pulls if pull["state"] == "open"):
-            pull["head"]["sha"] = git(self.bare, "rev-parse", pull["head"]["ref"], status=None)
         match method, path.removeprefix("/repos/acme/shop").split("/")[1:]:
+            case "GET", []:
+                return 200, [], self.settings
             case "GET", ["user"]:
                 return 200, [], {"login": "dev"}
             case "GET", ["issues"]:
@@ -167,27 +164,91 @@ class GitHub:
             case "GET", ["issues", number]:
                 found = self.issues[int(number) - 1 : int(number)]
                 return (200, [], found[0]) if found else (404, [], {"message": "Not Found"})
+            case "GET", ["branches", _]:
+                checks = {"required_status_checks": {"contexts": self.required}}
+                return 200, [], {"protection": checks}
+            case "GET", ["rules", "branches", _]:
+                return self._page(query, self.rules)
             case "GET", ["pulls"]:
-                return self._page(query, [pull for pull in self.pulls if pull["state"] == "open"])
+                found = [self._current(pull) for pull in self.pulls if pull["state"] == "open"]
+                return self._page(query, found[::-1])
             case "POST", ["pulls"]:
-                return 201, [], self.open_pull(**body)
-            case _, ["pulls", number]:
-                self.pulls[int(number) - 1] |= body or {}
-                return 200, [], self.pulls[int(number) - 1]
-            case "GET", ["pulls", _, "reviews"]:
-                return self._page(query, self.reviews)
-            case "GET", ["pulls", _, "reviews", _, "comments"]:
-                return self._page(query, self.comments)
+                return 201, [], self._current(self.open_pull(**body))
+            case _, ["pulls", number, *rest]:
+                pull = self._current(self.pulls[int(number) - 1])
+                return self._about_pull(pull, rest, query, body)
             case "GET", ["commits", _, "status"]:
                 return self._page(query, self.statuses, "statuses")
             case "GET", ["commits", _, "check-runs"]:
                 return self._page(query, self.runs, "check_runs")
+            case "GET", ["actions", "runs"]:
+                return self._page(query, self.workflow_runs, "workflow_runs")
+            case "GET", ["actions", "runs", run, "jobs"]:
+                return self._page(query, [j for j in self.runs if j["run_id"] == int(run)], "jobs")
+            case "GET", ["actions", "jobs", job, "logs"]:
+                return 302, [f"Location: {self.url}/signed/{job}?sig=s3cret"], None
         raise AssertionError(f"the stand-in has no {method} {path}")
 
+    def _about_pull(self, pull, rest, query, body):
+        match rest:
+            case []:
+                pull |= body or {}
+                return 200, [], pull | {"mergeable_state": self.merge_state}
+            case ["reviews"]:
+                return self._page(query, self.reviews)
+            case ["comments"]:
+                return self._page(query, self.comments)
+            case ["merge"]:  # The token is an admin's, which no rule stops.
+                assert body["sha"] == pull["head"]["sha"]
+                pull["merged_by_method"] = body["merge_method"]
+                return 200, [], {"merged": True, "sha": self.squash(pull["number"])}
+            case ["update-branch"]:
+                assert body["expected_head_sha"] == pull["head"]["sha"]
+                self._update_branch(pull["head"])
+                return 202, [], {}
+        raise AssertionError(f"the stand-in has no {rest} for a pull request")
+
     def _page(self, query, items, key=None):
-        end = int(query["page"]) * PAGE
+        size = self.page_size
+        end = int(query["page"]) * size
         links = [f'Link: <{self.url}/next>; rel="next"'] if items[end:] else []
-        return 200, links, {key: items[end - PAGE : end]} if key else items[end - PAGE : end]
+        return 200, links, {key: items[end - size : end]} if key else items[end - size : end]
+
+    def _graphql(self, query, variables):
+        """It is run against the schema, which refuses a wrong query and shapes the reply."""
+        assert graphql.validate(graphql_schema(), graphql.parse(query)) == []
+        if self._unusual():
+            return {"errors": [{"type": "FORBIDDEN", "message": REFUSED[2]["message"]}]}
+        root = {
+            "repository": {"pullRequest": {"reviewThreads": self._threads}},
+            "node": lambda _, id: {"__typename": "PullRequest", "isInMergeQueue": id in self.queue},
+            "enablePullRequestAutoMerge": self._enable,
+            "disablePullRequestAutoMerge": self._disable,
+            "dequeuePullRequest": lambda _, input: self.queue.remove(input["id"]),
+        }
+        result = graphql.graphql_sync(graphql_schema(), query, root, variable_values=variables)
+        assert all(isinstance(e.original_error, PermissionError) for e in result.errors or ())
+        return result.formatted
+
+    def _threads(self, _, first, after):
+        ids = [comment["id"] for comment in self.comments if "in_reply_to_id" not in comment]
+        end = int(after or 0) + self.page_size
+        nodes = [
+            {"isResolved": n in self.resolved, "comments": {"nodes": [{"fullDatabaseId": str(n)}]}}
+            for n in ids[end - self.page_size : end]
+        ]
+        return {"nodes": nodes, "pageInfo": {"hasNextPage": bool(ids[end:]), "endCursor": end}}
+
+    def _enable(self, _, input):
+        if not self.settings["allow_auto_merge"]:
+            raise PermissionError("Pull request Auto merge is not allowed for this repository")
+        if self.merge_state in ("clean", "unstable"):
+            raise PermissionError(f"Pull request Pull request is in {self.merge_state} status")
+        method = {"merge_method": input["mergeMethod"].lower()}
+        self.pulls[int(input["pullRequestId"][3:]) - 1]["auto_merge"] = method
+
+    def _disable(self, _, input):
+        del self.pulls[int(input["pullRequestId"][3:]) - 1]["auto_merge"]
 
 
 @contextmanager
@@ -201,4 +262,4 @@ def serving(repo, folder, edition):
         with_token = server.url.replace("//", f"//dev:{git_server.WRITE}@")
         (Path.home() / ".git-credentials").write_text(with_token + "\n")
         yield hub
-        assert hub.faults == []
+        assert not hub.faults, hub.faults

@@ -91,8 +91,9 @@ def _withdrawn(forge: ForgeClient, pull: Pull, wish: AutoMerge) -> AutoMerge:
 
 def _scheduled(context: Context, forge: ForgeClient, pull: Pull, wish: AutoMerge) -> AutoMerge:
     try:
-        if forge.schedule_merge(pull, _strategy(context, forge, pull)):
-            return wish.replace(state="scheduled").blocked(None)
+        is_scheduled = forge.schedule_merge(pull, _strategy(context, forge, pull))
+        if is_scheduled is not False:
+            return wish.replace(state="scheduled" if is_scheduled else "to_schedule").blocked(None)
         context.note(f"no rule holds {pull.html_url} back, so `pull` merges it once CI has passed")
     except FailedError as error:
         context.warn(

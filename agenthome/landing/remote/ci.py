@@ -20,7 +20,8 @@ class CiVerdict:
     """If the branch requires no check, every check counts."""
 
     def __init__(self, context: Context, forge: ForgeClient, pull: Pull, gaps: Gaps) -> None:
-        self._context, self._forge, self._commit = context, forge, pull.head.sha
+        self._context, self._forge, self._pull = context, forge, pull
+        self._commit = pull.head.sha
         results = forge.checks(self._commit, gaps)
         is_whole, required = not gaps, tuple[str, ...]()
         with gaps.reading("the required checks"):
@@ -70,7 +71,7 @@ class CiVerdict:
     def _with_log(self, check: CiResult, room: int) -> Finding:
         context, finding = self._context, self._finding(check)
         try:
-            log = self._forge.log(self._commit, check)
+            log = self._forge.log(self._pull, check)
         except FailedError as error:
             context.warn(f"the log of {check.name} cannot be read: {error.with_hint}")
             return replace(finding, quoted=f"{finding.quoted}\nIts log could not be read.".strip())

@@ -21,7 +21,7 @@ class Remarks:
         self, context: Context, forge: ForgeClient, pull: Pull, gaps: Gaps, *, team_only: bool
     ) -> None:
         self._context, self._forge, self._pull, self._gaps = context, forge, pull, gaps
-        self._team_only = team_only and pull.base.repo is not None and not pull.base.repo.private
+        self._team_only = team_only and pull.is_public
         self._reviews: list[PullReview] = []
         self.strangers = set[str]()
         self.change_requests: dict[str, Finding] = {}

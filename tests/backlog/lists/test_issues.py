@@ -1,18 +1,12 @@
 """Issues as tasks: on a real Gitea, and on the stand-in that holds us to GitHub's description."""
 
-import github_server
+import github_description
 import pytest
 import scripted_worker
 from gitea_server import PAGE
 from helpers import brief, cli_json, eventually, git, raises, said, write
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def hub(request, repo, tmp_path):
-    with github_server.serving(repo, tmp_path, getattr(request, "param", "api.github.com")) as hub:
-        yield hub
 
 
 def push_main(project):
@@ -93,7 +87,7 @@ def test_new_takes_an_issue(project, team, repo, tmp_path):
     eventually(lambda: project.is_closed(number))
 
 
-@pytest.mark.parametrize("hub", github_server.EDITIONS, indirect=True)
+@pytest.mark.parametrize("hub", github_description.EDITIONS, indirect=True)
 def test_githubs_issues(hub, team, repo, tmp_path):
     scripted_worker.install(repo, tmp_path)
     hub.open_issue("A pull request", "bug", pull_request={})

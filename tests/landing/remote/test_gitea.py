@@ -32,7 +32,7 @@ def test_a_task_goes_through_a_failure_a_fix_and_a_merge(project, team, repo, an
     (pull,) = project.pulls()
     assert (
         submitted["pull_request"].items()
-        >= {"number": 1, "url": pull["html_url"], "state": "open", "checks": "none"}.items()
+        >= {"number": 1, "url": pull["html_url"], "state": "open", "checks": "pending"}.items()
     )
     assert (pull["title"], pull["head"]["sha"]) == ("Use a digit", first)
     assert (
@@ -91,7 +91,7 @@ def test_reviews_and_a_conflict_go_back_once_each(gitea, project, team, repo, an
     project.api("POST", "pulls/1/reviews", review)
     project.api("POST", "pulls/1/reviews", {"event": "REQUEST_CHANGES", "body": "A third."})
     assert "boss asked for changes" in team.pull().submitted[0].detail
-    assert "Two things.\n\nsrc/app.py:1: Not this name." in brief(ana) and "A third." in brief(ana)
+    assert all(t in brief(ana) for t in ("Two things.", "src/app.py:1: Not this name.", "A third."))
     deliver(team, "ana", {"src/app.py": "fixed\n"})
     team.submit("ana")
     assert team.pull().submitted[0].outcome == "open" and listed(team, "ana").task == "submitted"

@@ -283,9 +283,9 @@ def test_a_token_is_not_for_another_ssh_host(team, repo, ana):
     team.set_secret("ana", "GIT_TOKEN", "t0ken")
     context = Context(locate.open_at(repo, None))
     agent = context.agent("ana")
-    assert connect.open_as(context, connect.find(context, "origin"), agent).api.token == "t0ken"
+    assert connect.find(context, "origin").client(agent).api.token == "t0ken"
     with raises(3, "bad_token", "another host"):
-        connect.open_as(context, connect.find(context, "mirror"), agent)
+        connect.find(context, "mirror").client(agent)
 
 
 def test_a_fix_that_missed_the_merge_is_not_left_behind(origin, elsewhere, team, ana):

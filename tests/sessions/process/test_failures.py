@@ -88,6 +88,10 @@ def test_the_same_twenty_are_kept_in_any_order():
     assert read(b"".join(lines), 50)[0] == read(b"".join(reversed(lines)), 50)[0] == expected
 
 
+def test_deeply_indented_lines_after_a_number_are_read_without_hanging():
+    assert read(b"  1) a\n" + (b" " * 40 + b"x\n") * 9)[0] == ()
+
+
 def test_a_wrappers_words_are_no_reason():
     assert read(b"3 passed\nnpm ERR! Test failed.\nmake: *** [all] Error 1\n") == ((), "")
 

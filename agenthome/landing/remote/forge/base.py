@@ -111,13 +111,12 @@ class ForgeClient(ABC):
         """Whether one of the rules' checks means this one."""
         return required == check.name
 
-    def log(self, commit: str, check: CiResult) -> str | None:
-        """The end of its log. None if it is no job of the forge's own CI."""
-        job = self._job_of(commit, check)
-        return self.api.download(f"{self.path}/actions/jobs/{job}/logs") if job else None
-
     @abstractmethod
-    def _job_of(self, commit: str, check: CiResult) -> int | None: ...
+    def log(self, pull: Pull, check: CiResult) -> str | None:
+        """The end of its log. None if it is no job of the forge's own CI."""
+
+    def _job_log(self, job: int) -> str:
+        return self.api.download(f"{self.api.url}{self.path}/actions/jobs/{job}/logs")
 
     # Reviews
 
@@ -143,8 +142,11 @@ class ForgeClient(ABC):
         """The ways of merging that the repo allows."""
 
     @abstractmethod
-    def schedule_merge(self, pull: Pull, strategy: Strategy) -> bool:
-        """Have the forge merge it when its rules are met. False if it has none to wait for."""
+    def schedule_merge(self, pull: Pull, strategy: Strategy) -> bool | None:
+        """Have the forge merge it when its rules are met.
+
+        False if it has none to wait for, and None if it must be asked again later.
+        """
 
     @abstractmethod
     def is_merge_scheduled(self, pull: Pull) -> bool: ...
@@ -178,7 +180,6 @@ class ForgeClient(ABC):
             return [i for i in found if i.has_label(label) and not i.is_pull_request]
 
     def _list(self, path: str, item: type[T], key: str = "", **query: str) -> Iterator[T]:
-        """`key` is where each page has its items, if it is no plain list."""
         return self.api.pages(f"{self.path}/{path}", item, self.PAGE_SIZE | query, key)
 
 

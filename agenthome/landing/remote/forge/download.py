@@ -43,6 +43,8 @@ def _checked(url: str, api_url: str) -> str:
 
 
 def _read_end(response: httpx.Response) -> bytes:
+    if response.is_success and response.headers.get("content-type", "").startswith("text/html"):
+        raise _failure("a web page came in its place")
     end, size, deadline = bytearray(), 0, time.monotonic() + _MAX_SECONDS
     for chunk in response.iter_bytes():
         end += chunk

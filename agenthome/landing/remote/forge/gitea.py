@@ -3,6 +3,7 @@
 import re
 from base64 import b64encode
 from collections.abc import Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 from urllib.parse import quote
@@ -10,6 +11,7 @@ from urllib.parse import quote
 from msgspec import field
 
 from agenthome.errors import FailedError
+from agenthome.landing.remote.forge import address, gitea_jobs
 from agenthome.landing.remote.forge.base import BEHIND, STRATEGIES, ForgeClient
 from agenthome.landing.remote.forge.gaps import Gaps, unless_forbidden
 from agenthome.landing.remote.forge.shapes import (
@@ -26,7 +28,7 @@ from agenthome.landing.remote.forge.shapes import (
 from agenthome.results import Strategy
 from agenthome.util.value import Value
 
-_JOB_PAGE = re.compile(r"/actions/runs/\d+/jobs/\d+$")
+_IS_CHECKING = "try again later"  # It looks for conflicts in the background, after each push.
 _SCHEDULED, _UNSCHEDULED = "pull_scheduled_merge", "pull_cancel_scheduled_merge"
 
 
@@ -42,11 +44,6 @@ class _Branch(Value):
     enable_status_check: bool = False
     status_check_contexts: tuple[str, ...] | None = None
     required_approvals: int = 0
-
-
-class _RunOrJob(Value):
-    id: int
-    html_url: str
 
 
 class _Comment(Remark):
@@ -89,7 +86,15 @@ class Gitea(ForgeClient):
             path = f"commits/{commit}/statuses"
             statuses.extend(self._list(path, _CommitStatus, sort="leastindex"))
         latest = {s.context: s for s in sorted(statuses, key=lambda status: status.id)}.values()
-        return [ci_result(s.context, s.status, s.target_url, s.description) for s in latest]
+        return list(map(self._result_of, latest))
+
+    def _result_of(self, status: _CommitStatus) -> CiResult:
+        url, state = status.target_url or "", status.status
+        if url.startswith("/"):
+            url = address.origin_of(self.api.url) + url
+        if gitea_jobs.PAGE.search(url) and status.description == "Has been cancelled":
+            state = "pending"  # Gitea calls it a failure, but it says nothing about the work.
+        return ci_result(status.context, state, url, status.description)
 
     def _read_rules(self, branch: str) -> BranchRules:
         found = _Branch()
@@ -103,29 +108,30 @@ class Gitea(ForgeClient):
         if choice := re.search(r"(?<!\\)\{([^{}]*)\}", required):
             before, after = required[: choice.start()], required[choice.end() :]
             return any(self.is_named(before + one + after, check) for one in choice[1].split(","))
-        return fnmatchcase(check.name, re.sub(r"\\(.)", r"[\1]", required))
+        return fnmatchcase(check.name, re.sub(r"\\(.)", r"[\1]", required.replace("[^", "[!")))
 
-    def _job_of(self, commit: str, check: CiResult) -> int | None:
-        """A status links to its job's page, and the numbers in that link are not ids."""
-        if not (page := _JOB_PAGE.search(check.url)):
+    def log(self, pull: Pull, check: CiResult) -> str | None:
+        page = gitea_jobs.PAGE.search(check.url)
+        if page is None:
             return None
-        for run in self._list("actions/runs", _RunOrJob, "workflow_runs", head_sha=commit):
-            if run.html_url.endswith(page[0].partition("/jobs/")[0]):
-                jobs = self._list(f"actions/runs/{run.id}/jobs", _RunOrJob, "jobs")
-                return next((job.id for job in jobs if job.html_url.endswith(page[0])), None)
-        return None
+        if pull.is_public:  # The link on the job's own page takes no token.
+            with suppress(FailedError):
+                repo = self.path.removeprefix("/repos")
+                return self.api.download(f"{self.api.connection.url}{repo}{page[0]}/logs")
+        if job := gitea_jobs.find(self.api, self.path, self._list, pull.head.sha, page):
+            return self._job_log(job)
+        hint = "Before 1.26, Gitea lists jobs only for a repo's owner. Read the log on the forge."
+        raise FailedError("no_permission", "its job was not found", hint)
 
     def threads(self, number: int, reviews: Sequence[PullReview]) -> list[Thread]:
-        """Gitea has no threads of its own, but shows the comments on one line together."""
-        by_place: dict[tuple[str, int, int], list[_Comment]] = {}
-        for review in reviews:
-            if review.comments_count and review.state != "PENDING":
-                for c in self._list(f"pulls/{number}/reviews/{review.id}/comments", _Comment):
-                    by_place.setdefault((c.path, c.position, c.original_position), []).append(c)
-        return [
-            Thread(path, line or old_line or None, tuple(sorted(found, key=lambda c: c.id)))
-            for (path, line, old_line), found in by_place.items()
-        ]
+        """Gitea has no ids for threads. A reply joins the review and the line that it answers."""
+        by_place: dict[tuple[int, str, int], list[_Comment]] = {}
+        for review in (r for r in reviews if r.comments_count and r.state != "PENDING"):
+            comments = self._list(f"pulls/{number}/reviews/{review.id}/comments", _Comment)
+            for comment in sorted(comments, key=lambda comment: comment.id):
+                line = comment.position or comment.original_position
+                by_place.setdefault((review.id, comment.path, line), []).append(comment)
+        return [Thread(path, line, tuple(found)) for (_, path, line), found in by_place.items()]
 
     def resolved(self, number: int, threads: Sequence[Thread]) -> list[Thread]:
         return [thread for thread in threads if getattr(thread.comments[0], "resolver", None)]
@@ -143,7 +149,7 @@ class Gitea(ForgeClient):
         allowed = self.api.call("GET", self.path, _Allowed)
         return {strategy for strategy in STRATEGIES if getattr(allowed, strategy)}
 
-    def schedule_merge(self, pull: Pull, strategy: Strategy) -> bool:
+    def schedule_merge(self, pull: Pull, strategy: Strategy) -> bool | None:
         """With no rule to wait for, Gitea would merge it before CI has even started."""
         rules = self.rules(pull.base.ref)
         if not (rules.checks or rules.needs_approval):
@@ -151,6 +157,8 @@ class Gitea(ForgeClient):
         try:
             self._merge(pull, strategy, merge_when_checks_succeed=True)
         except FailedError as error:
+            if _IS_CHECKING in error.message:
+                return None
             if error.details.get("status") != 409:  # It is scheduled already.
                 raise
         return True
@@ -167,13 +175,13 @@ class Gitea(ForgeClient):
                 raise
 
     def merge(self, pull: Pull, strategy: Strategy) -> str | None:
-        """Gitea gives no reason until it is asked to merge, and has no codes for its reasons."""
+        """Gitea misses a scheduled merge if the last check is skipped. Its reasons have no codes."""
         try:
             self._merge(pull, strategy)
         except FailedError as error:
-            if "behind" in error.message:
+            if "is behind the base branch" in error.message:
                 return BEHIND
-            if "try again later" not in error.message:
+            if not any(text in error.message for text in (_IS_CHECKING, "is already merged")):
                 raise
         return None
 

@@ -130,8 +130,8 @@ class GitHub(ForgeClient):
             forbidden_strategies=frozenset(forbidden),
         )
 
-    def _job_of(self, commit: str, check: CiResult) -> int | None:
-        return check.job
+    def log(self, pull: Pull, check: CiResult) -> str | None:
+        return self._job_log(check.job) if check.job else None
 
     def threads(self, number: int, reviews: Sequence[PullReview]) -> list[Thread]:
         """Its author can read the comments of a review that is not sent yet."""

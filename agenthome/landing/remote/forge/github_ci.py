@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from agenthome.errors import FailedError
 from agenthome.landing.remote.forge.gaps import Gaps, unless_forbidden
+from agenthome.landing.remote.forge.http import Lister
 from agenthome.landing.remote.forge.shapes import CiResult, ci_result
 from agenthome.util.value import Value
 
@@ -17,10 +18,6 @@ _STATES = {
     **dict.fromkeys(("failure", "timed_out", "startup_failure"), "failure"),
 }
 _JOB_URL = re.compile(r"/actions/runs/(\d+)/jobs?/(\d+)$")
-
-
-class _Lister(Protocol):
-    def __call__(self, path: str, item: type[T], key: str = "", **query: str) -> Iterator[T]: ...
 
 
 class _CommitStatus(Value):
@@ -63,7 +60,7 @@ class _WorkflowRun(_Check):
 
 
 class GitHubCi:
-    def __init__(self, lister: _Lister) -> None:
+    def __init__(self, lister: Lister) -> None:
         self._list = lister
         self._refusals: dict[str, FailedError] = {}
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import httpx
 import msgspec
@@ -33,6 +33,12 @@ _MAX_WAIT_SECONDS = 60
 _MAX_PAGES = 200
 _MAX_REDIRECTS = 3
 _TRY_AGAIN = "Check that the forge is up, then run the same command again."
+
+
+class Lister(Protocol):
+    """Lists what a repo has at a path. `key` is where each page has its items, if it says more."""
+
+    def __call__(self, path: str, item: type[T], key: str = "", **query: str) -> Iterator[T]: ...
 
 
 @dataclass
@@ -97,14 +103,14 @@ class Api:
         message = f"{origin_of(self.url)} lists more than {_MAX_PAGES} pages for {path}"
         raise FailedError("forge_failed", message, "That is too many. Deal with it by hand.")
 
-    def download(self, path: str) -> str:
+    def download(self, url: str) -> str:
         """The end of a text that may be long, and may be on another host."""
         self._count_request()
         with self._connecting():
-            client, url = self.connection.client, self.url + path
+            client = self.connection.client
             response, text = download.tail(client, url, self.url, self.headers, self.timeout)
         if not response.is_success:
-            raise self._failure("GET", path, response)
+            raise self._failure("GET", url.removeprefix(self.url), response)
         return self._masked(text)
 
     def send(

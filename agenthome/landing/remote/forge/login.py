@@ -21,6 +21,7 @@ NO_PROMPTS = {
     "SSH_ASKPASS_REQUIRE": "never",
     "GCM_INTERACTIVE": "never",
 }
+_GH_OFFLINE = {"GH_TELEMETRY": "0", "GH_NO_UPDATE_NOTIFIER": "1"}
 _FOR_GITHUB = ("GH_TOKEN", "GITHUB_TOKEN")
 _FOR_SERVER = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 
@@ -97,7 +98,7 @@ def _from_gh(site: str) -> Login | None:
     """Given those variables, gh would answer with one for a host that it has never heard of."""
     env = {k: v for k, v in os.environ.items() if k not in (*_FOR_GITHUB, *_FOR_SERVER)}
     argv = ["gh", "auth", "token", "--hostname", address.host_of(site)]
-    answer = commands.run(argv, env=env, timeout=60)
+    answer = commands.run(argv, env=env | _GH_OFFLINE, timeout=60)
     is_found = answer.ok and answer.text.strip()
     return Login(answer.text.strip(), "gh's token (`gh auth login`)") if is_found else None
 

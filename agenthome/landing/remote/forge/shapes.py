@@ -61,6 +61,10 @@ class Pull(Value):
             return "merged"
         return "open" if self.state == "open" else "closed"
 
+    @property
+    def is_public(self) -> bool:
+        return self.base.repo is not None and not self.base.repo.private
+
     def comes_from(self, head: Head) -> bool:
         """Any fork may have a branch of the same name. Only the owner counts, as after a rename."""
         repo, base = self.head.repo, self.base.repo

@@ -3,25 +3,14 @@
 import time
 
 import git_server
-import github_server
+import github_description
 import jsonschema
 import pytest
 from helpers import brief, configure, deliver, git, listed, raises, said, signal
 
 pytestmark = pytest.mark.slow
 
-BOTH_EDITIONS = pytest.mark.parametrize("hub", github_server.EDITIONS, indirect=True)
-
-
-@pytest.fixture
-def hub(request, repo, tmp_path):
-    with github_server.serving(repo, tmp_path, getattr(request, "param", "api.github.com")) as hub:
-        yield hub
-
-
-@pytest.fixture
-def delivered(hub, team, ana):
-    return deliver(team, "ana", {"a": "a"}, "Add a")
+BOTH_EDITIONS = pytest.mark.parametrize("hub", github_description.EDITIONS, indirect=True)
 
 
 def review(number, login, state, body=""):
@@ -31,7 +20,7 @@ def review(number, login, state, body=""):
 @BOTH_EDITIONS
 def test_a_pull_requests_whole_life(hub, team, repo, ana, delivered):
     for _ in range(3):
-        hub.open_pull("cart", "main", repo_id=2)  # A fork's branch of the same name.
+        hub.open_pull("kim:cart", "main")  # A fork's branch of the same name.
     opened = team.submit("ana", draft=True, branch="cart").pull_request
     assert (opened.number, opened.draft, hub.pulls[3]["title"]) == (4, True, "Add a")
 
@@ -50,11 +39,13 @@ def test_a_pull_requests_whole_life(hub, team, repo, ana, delivered):
         review(3, "lee", "CHANGES_REQUESTED", "Rename it"),
         review(4, "lee", "COMMENTED"),
     ]
-    hub.comments += [{"path": "a", "line": n, "body": f"Note {n}"} for n in (1, 2, 3)]
+    hub.comments += [{"id": n, "path": "a", "line": n, "body": f"Note {n}"} for n in (1, 2, 3)]
+    hub.comments = [comment | {"user": {"login": "lee"}} for comment in hub.comments]
     short = delivered[:10]
     assert (
         team.pull().submitted[0].detail
-        == f"s2 failed on {short}, tests failed on {short}, lee asked for changes"
+        == f"s2 failed on {short}, tests failed on {short}, lee asked for changes, "
+        "3 unresolved threads, from lee"
     )
     assert all(text in brief(ana) for text in ("2 failed", "Rename it", "a:3: Note 3"))
     assert "Withdrawn" not in brief(ana)
@@ -62,14 +53,7 @@ def test_a_pull_requests_whole_life(hub, team, repo, ana, delivered):
     del hub.statuses[-1], hub.runs[-1]
     fix = deliver(team, "ana", {"a": "b"})
     assert team.submit("ana").pull_request.checks == "pending" and fix in hub.pulls[3]["body"]
-    identity = ("-c", "user.name=GitHub", "-c", "user.email=hub@example.invalid")
-    squashed = git(hub.bare, *identity, "commit-tree", "-p", "main", "-m", "Add a", "cart^{tree}")
-    git(hub.bare, "update-ref", "refs/heads/main", squashed)
-    hub.pulls[3] |= {
-        "state": "closed",
-        "merged_at": "2026-01-01T00:00:00Z",
-        "merge_commit_sha": squashed,
-    }
+    squashed = hub.squash(4)
     assert team.pull().after == squashed and listed(team, "ana").task == "landed"
 
     checks = team.access("ana", open_pr=True).checks
@@ -78,13 +62,13 @@ def test_a_pull_requests_whole_life(hub, team, repo, ana, delivered):
 
 
 def test_the_description_catches_a_wrong_request_or_reply():
-    spec, path = github_server.description("api.github.com"), "/repos/acme/shop/pulls"
+    spec, path = github_description.description("api.github.com"), "/repos/acme/shop/pulls"
     for query, body in (({}, {"head": "a"}), ({}, {"head": "a", "base": "b", "wip": True})):
         with pytest.raises(jsonschema.ValidationError):
-            github_server.check_request(spec, "POST", path, query, body)
+            github_description.check_request(spec, "POST", path, query, body)
     with pytest.raises(jsonschema.ValidationError):
-        github_server.validate(
-            spec, github_server.reply_schema(spec, "POST", path, 201), {"number": 1}
+        github_description.validate(
+            spec, github_description.reply_schema(spec, "POST", path, 201), {"number": 1}
         )
 
 
@@ -139,7 +123,7 @@ def test_a_missing_permission_is_named(hub, team, delivered):
     with raises(4, "no_permission", "pull_requests=write", "no pull request was opened") as caught:
         team.submit("ana")
     assert "accessible by [token]" in caught.value.message
-    hub.planned["check-runs"] = [(403, [], refusal)]
+    hub.forbidden = {"check-runs", "actions"}
     assert team.submit("ana").pull_request.checks == "unknown"
 
 

@@ -1,0 +1,153 @@
+"""`--auto-merge` on GitHub."""
+
+import pytest
+from helpers import cli, commit, configure, deliver, git, listed, raises, said
+
+from agenthome.landing.remote import auto_merge
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def check(hub, delivered):
+    """One that main requires, and that is still running."""
+    hub.required = ["tests"]
+    return hub.job("tests", None)
+
+
+def is_scheduled(hub):
+    return "auto_merge" in hub.pulls[0]
+
+
+def test_github_is_asked_to_merge_and_is_left_to_it(hub, team, repo, check, pulled):
+    assert (
+        "#1 open, checks pending, auto-merge" in cli(repo, "submit", "ana", "--auto-merge").stdout
+    )
+    assert hub.pulls[0]["auto_merge"] == {"merge_method": "merge"}
+    deliver(team, "ana", {"a": "b"})
+    assert team.submit("ana").pull_request.auto_merge and is_scheduled(hub)
+    check["conclusion"] = "success"
+    assert "not merged yet: a rule of its base branch" in cli(repo, "pull").stdout
+    hub.merge_state = "clean"
+    assert pulled().outcome == "open" and not any("PUT" in request for request in hub.requests)
+    hub.squash(1)
+    assert pulled().outcome == "landed"
+
+
+@pytest.mark.parametrize(
+    ("strategy", "settings", "rule", "used"),
+    [
+        ("rebase", {}, "deletion", "rebase"),
+        ("merge", {"allow_merge_commit": False}, "deletion", "squash"),
+        ("merge", {"allow_squash_merge": False}, "required_linear_history", "rebase"),
+    ],
+)
+def test_the_projects_strategy_is_used_if_allowed(
+    hub, team, repo, check, strategy, settings, rule, used
+):
+    configure(repo, f"[land]\nstrategy = '{strategy}'")
+    hub.settings |= settings
+    hub.rules = [{"type": rule}]
+    team.submit("ana", auto_merge=True)
+    assert hub.pulls[0]["auto_merge"] == {"merge_method": used}
+
+
+def test_pull_merges_where_github_will_not_and_never_past_a_rule(hub, team, check, pulled, events):
+    hub.settings["allow_auto_merge"] = False
+    assert team.submit("ana", auto_merge=True).pull_request.auto_merge
+    assert "Auto merge is not allowed" in said(events, "warning")
+    assert pulled().outcome == "open"
+    check["conclusion"] = "success"
+    assert "a rule" in pulled().pull_request.blocked_by
+    hub.merge_state = "unstable"  # Only an optional check is left.
+    assert team.pull(dry_run=True).submitted[0].outcome == "open"
+    assert pulled().outcome == "landed" and listed(team, "ana").task == "landed"
+
+
+def test_with_no_rule_at_all_ci_is_still_waited_for(hub, team, delivered, pulled, monkeypatch):
+    hub.merge_state = "clean"
+    team.submit("ana", auto_merge=True)
+    assert pulled().outcome == "open"  # CI may not have started yet.
+    monkeypatch.setattr(auto_merge, "SECONDS_FOR_CI_TO_START", 0)
+    check = hub.job("tests", None)
+    assert pulled().outcome == "open"
+    check["conclusion"], hub.merge_state = "success", "unstable"
+    assert "this token cannot read" in pulled().pull_request.blocked_by
+    hub.merge_state, hub.forbidden = "clean", {"/status$"}
+    assert "cannot be read" in pulled().pull_request.blocked_by
+    hub.forbidden = set()
+    assert pulled().outcome == "landed"
+
+
+def test_a_branch_that_must_be_up_to_date_is_updated(hub, team, ana, check, pulled, tmp_path):
+    branch = team.submit("ana", auto_merge=True).branch
+    git(tmp_path, "clone", "-q", hub.bare, "other")
+    commit(tmp_path / "other", {"b": "b"})
+    git(tmp_path / "other", "push", "-q")
+    check["conclusion"], hub.merge_state = "success", "behind"
+    assert pulled().outcome == "open" and git(hub.bare, "show", f"{branch}:b") == "b"
+    check["conclusion"], hub.merge_state = "failure", "blocked"
+    assert pulled().outcome == "sent_back"
+    git(ana.worktree, "merge", "-q", f"origin/{branch}")
+    deliver(team, "ana", {"a": "fixed"})
+    check["conclusion"] = None
+    assert team.submit("ana").pull_request.auto_merge and is_scheduled(hub)
+
+
+def test_a_person_who_turns_it_off_is_obeyed(hub, team, check, pulled):
+    team.submit("ana", auto_merge=True)
+    del hub.pulls[0]["auto_merge"]
+    check["conclusion"], hub.merge_state = "success", "clean"
+    for _ in range(2):
+        found = pulled()
+        assert (found.outcome, found.pull_request.auto_merge) == ("open", False)
+    assert not team.submit("ana").pull_request.auto_merge
+
+
+@pytest.mark.parametrize("is_queued", [False, True])
+@pytest.mark.parametrize("how", ["cancel", "drop", "close", "reject"])
+def test_work_that_is_given_up_is_not_merged(hub, team, check, how, is_queued):
+    task = team.submit("ana", auto_merge=True).task
+    if is_queued:
+        del hub.pulls[0]["auto_merge"]
+        hub.queue.add("PR_1")
+    {
+        "cancel": lambda: team.cancel("ana"),
+        "drop": lambda: team.drop_task(task),
+        "close": lambda: team.close_task(task),
+        "reject": lambda: team.reject("ana", "No"),
+    }[how]()
+    assert not (is_scheduled(hub) or hub.queue)
+    check["conclusion"], hub.merge_state = "success", "clean"
+    team.pull()
+    assert hub.pulls[0]["state"] == "open"
+
+
+def test_a_merge_that_could_not_be_stopped_is_stopped_by_the_next_pull(hub, team, check, events):
+    team.submit("ana", auto_merge=True)
+    hub.forbidden = {"graphql"}
+    assert team.cancel("ana") and "may still be merged" in said(events, "warning")
+    hub.forbidden = set()
+    team.pull()
+    assert not is_scheduled(hub)
+
+
+def test_a_review_holds_the_merge_until_it_is_dealt_with(hub, team, check, pulled):
+    team.submit("ana", auto_merge=True)
+    hub.comment("lee", "Why a?", state="CHANGES_REQUESTED")
+    assert pulled().outcome == "sent_back" and not is_scheduled(hub)
+    deliver(team, "ana", {"a": "b"})
+    assert "asked for changes" in team.submit("ana").pull_request.blocked_by
+    assert not is_scheduled(hub)
+    hub.reviews += [{"id": 999, "user": {"login": "lee"}, "state": "APPROVED"}]
+    assert pulled().pull_request.blocked_by is None and is_scheduled(hub)
+
+
+def test_it_is_refused_for_a_draft_and_with_no_forge(hub, team, repo, delivered):
+    with raises(2, "usage", "--draft"):
+        team.submit("ana", draft=True, auto_merge=True)
+    configure(repo, "[forge]\nkind = 'none'")
+    for command in (lambda: team.submit("ana", auto_merge=True), lambda: team.run(auto_merge=True)):
+        with raises(2, "no_forge"):
+            command()
+    assert git(hub.bare, "branch").split() == ["*", "main"]
