@@ -17,7 +17,7 @@ from pathlib import Path
 
 import httpx
 import yaml
-from helpers import git, need
+from helpers import git, need, script
 
 LABELS = ["ubuntu-latest"]
 OPTIONS = (
@@ -44,7 +44,7 @@ class Runner:
         while not self.stopping.wait(0.1):
             if task := self.call("FetchTask").get("task"):
                 with tempfile.TemporaryDirectory() as home:
-                    self.report(task, self.run(task, Path(home)))
+                    self.report(task, self.run(task, Path(home)), Path(home))
             elif self.project.is_forked:
                 self.project.approve_runs()
 
@@ -57,7 +57,9 @@ class Runner:
         git(work, "fetch", "-q", url, context["sha"], env=env)
         git(work, "checkout", "-q", context["sha"], env=env)
         workflow = yaml.safe_load(base64.b64decode(task["workflowPayload"]))
-        workflow.setdefault("defaults", {}).setdefault("run", {})["working-directory"] = str(work)
+        # On the host, act gives a step a terminal, and loses what is unread when the step ends.
+        shell = script(home / "shell", f'exec bash -e "$1" >"{home}/$(basename "$1" .sh).out" 2>&1')
+        workflow["defaults"] = {"run": {"working-directory": str(work), "shell": f"{shell} {{0}}"}}
         (home / "job.yml").write_text(yaml.safe_dump(workflow))
         (home / "event.json").write_text(json.dumps(context["event"]))
         argv = ["act", context["event_name"], "-C", work, "-W", home / "job.yml", *OPTIONS]
@@ -75,7 +77,7 @@ class Runner:
             child.wait()
         return (home / "log").read_text()
 
-    def report(self, task, output):
+    def report(self, task, output, home):
         lines = [json.loads(line) for line in output.split("\n") if line.startswith("{")]
         entries = [entry for entry in lines if "jobID" in entry]
         assert entries or self.stopping.is_set(), output
@@ -91,10 +93,11 @@ class Runner:
             new = {"id": len(steps), "logIndex": len(rows), "logLength": 0, **times}
             step = steps.setdefault(entry["stepID"][0], new | {"result": "RESULT_CANCELLED"})
             # Of a step, act_runner keeps the output and the errors, and nothing that says it began.
-            is_output = "raw_output" in entry or entry.get("command") not in (None, "add-mask")
-            if is_output or entry["level"] == "error" or ended == "failure":
-                rows.append(text)
-                step["logLength"] += 1
+            printed = home / f"{entry['stepID'][0]}.out"
+            kept = printed.read_text().splitlines() if ended and printed.exists() else []
+            kept += [text] if entry["level"] == "error" or ended == "failure" else []
+            rows += kept
+            step["logLength"] += len(kept)
             if ended:
                 step["result"] = f"RESULT_{ended.upper()}"
         rows = [{"time": now, "content": row} for row in rows]

@@ -78,7 +78,7 @@ class CiVerdict:
         if not log:
             return finding
         excerpt = job_log.excerpt(log, room, context.masked)
-        return replace(finding, quoted=f"{excerpt}\n\n{finding.quoted}".strip())
+        return replace(finding, quoted=f"{check.url}\n\n{excerpt}".strip())
 
     def _failed(self) -> list[CiResult]:
         return [check for check in self._counted if check.result == "failed"]

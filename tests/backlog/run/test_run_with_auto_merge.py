@@ -20,7 +20,8 @@ jobs:
       - run: |
           seq 3000
           wanted=$(git log -1 --format=%s | sha256sum | cut -c1-12)
-          [ ! -e c ] || [ -e d ] || grep -q $wanted c || { echo "c lacks the word $wanted"; exit 1; }
+          [ -e c ] && [ ! -e d ] || exit 0
+          grep -q $wanted c || { echo "c lacks the word $wanted"; exit 1; }
   flaky:
     runs-on: ubuntu-latest
     steps: [run: exit 1]
@@ -46,11 +47,13 @@ def test_five_dependent_tasks_reach_main_and_one_is_fixed_from_the_log(
         # Only CI's log has the word that c needs.
         word = """$(sed -n 's/^c lacks the word //p' "$brief")"""
         team.add_task(f"*: test -e {before} && work {name} {word}", id=name, after=[before])
+    before_run = git(repo, "rev-parse", "main")
     with actions_runner.running(project):
         assert "Landed: a, b, c, d, e" in cli(repo, "run", "--auto-merge").stdout
     assert states(team) == {name: ("landed", 2 if name == "c" else 1) for name in "abcde"}
     assert [pull["merged_by"]["login"] for pull in project.pulls()] == ["dev"] * 5
     assert git(repo, "rev-parse", "main") == project.branches()["main"] and team.agents() == []
+    assert git(repo, "rev-list", "--first-parent", "--count", f"{before_run}..main") == "5"
     assert {team.task(name).pull_request.state for name in "abcde"} == {"merged"}
 
 

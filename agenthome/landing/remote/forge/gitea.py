@@ -175,13 +175,14 @@ class Gitea(ForgeClient):
                 raise
 
     def merge(self, pull: Pull, strategy: Strategy) -> str | None:
-        """Gitea misses a scheduled merge if the last check is skipped. Its reasons have no codes."""
+        """Gitea misses a scheduled merge if the last check is skipped. Its errors have no codes."""
         try:
             self._merge(pull, strategy)
         except FailedError as error:
             if "is behind the base branch" in error.message:
                 return BEHIND
-            if not any(text in error.message for text in (_IS_CHECKING, "is already merged")):
+            # If it is making the scheduled merge at that moment, it answers with a server's error.
+            if _IS_CHECKING not in error.message and self.read(pull.number).outcome == "open":
                 raise
         return None
 
