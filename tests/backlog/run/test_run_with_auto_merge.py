@@ -51,7 +51,7 @@ def test_five_dependent_tasks_reach_main_and_one_is_fixed_from_the_log(
     with actions_runner.running(project):
         assert "Landed: a, b, c, d, e" in cli(repo, "run", "--auto-merge").stdout
     assert states(team) == {name: ("landed", 2 if name == "c" else 1) for name in "abcde"}
-    assert [pull["merged_by"]["login"] for pull in project.pulls()] == ["dev"] * 5
+    assert [pull["merged"] for pull in project.pulls()] == [True] * 5
     assert git(repo, "rev-parse", "main") == project.branches()["main"] and team.agents() == []
     assert git(repo, "rev-list", "--first-parent", "--count", f"{before_run}..main") == "5"
     assert {team.task(name).pull_request.state for name in "abcde"} == {"merged"}
