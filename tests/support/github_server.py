@@ -55,6 +55,7 @@ class GitHub:
         self.issues, self.workflow_runs, self.logs, self.resolved = [], [], {}, set()
         self.required, self.rules, self.settings = [], [], {"allow_auto_merge": True}
         self.merge_state, self.queue, self.is_private = "blocked", set(), True
+        self.annotations, self.has_queue = {}, False
         # A smaller page than any that is asked for, so that every list has pages.
         self.page_size = 2
         self.requests, self.counted, self.faults = [], 0, []
@@ -72,7 +73,12 @@ class GitHub:
         assert headers["Accept"] == "application/vnd.github+json" and headers["User-Agent"]
         self.counted += 1
         if path == "/api/graphql":
-            return 200, [], json.dumps(self._graphql(**body)).encode()
+            reply = self._graphql(**body)
+            return (
+                200,
+                ["Retry-After: 900"] * ("RATE_LIMIT" in str(reply)),
+                json.dumps(reply).encode(),
+            )
         check_request(self.spec, method, path, query, body)
         status, extra, reply = self._unusual() or self._usual(method, path, query, body)
         if status == 302:
@@ -181,6 +187,8 @@ class GitHub:
                 return self._page(query, self.statuses, "statuses")
             case "GET", ["commits", _, "check-runs"]:
                 return self._page(query, self.runs, "check_runs")
+            case "GET", ["check-runs", job, "annotations"]:
+                return self._page(query, self.annotations.get(int(job), []))
             case "GET", ["actions", "runs"]:
                 return self._page(query, self.workflow_runs, "workflow_runs")
             case "GET", ["actions", "runs", run, "jobs"]:
@@ -217,11 +225,11 @@ class GitHub:
     def _graphql(self, query, variables):
         """It is run against the schema, which refuses a wrong query and shapes the reply."""
         assert graphql.validate(graphql_schema(), graphql.parse(query)) == []
-        if self._unusual():
-            return {"errors": [{"type": "FORBIDDEN", "message": REFUSED[2]["message"]}]}
+        if unusual := self._unusual():
+            return {"errors": [{"type": "FORBIDDEN", **unusual[2]}]}
         root = {
             "repository": {"pullRequest": {"reviewThreads": self._threads}},
-            "node": lambda _, id: {"__typename": "PullRequest", "isInMergeQueue": id in self.queue},
+            "node": self._node,
             "enablePullRequestAutoMerge": self._enable,
             "disablePullRequestAutoMerge": self._disable,
             "dequeuePullRequest": lambda _, input: self.queue.remove(input["id"]),
@@ -229,6 +237,10 @@ class GitHub:
         result = graphql.graphql_sync(graphql_schema(), query, root, variable_values=variables)
         assert all(isinstance(e.original_error, PermissionError) for e in result.errors or ())
         return result.formatted
+
+    def _node(self, _, id):
+        state = {"isInMergeQueue": id in self.queue, "isMergeQueueEnabled": self.has_queue}
+        return {"__typename": "PullRequest", **state}
 
     def _threads(self, _, first, after):
         ids = [comment["id"] for comment in self.comments if "in_reply_to_id" not in comment]

@@ -52,9 +52,9 @@ def waiting_for_merges(world: World) -> list[Task]:
     """The tasks whose pull requests should merge with no person. CI gets as long as a worker."""
     if not world.limits.auto_merge:
         return []
-    wishes = ((t, world.seen[a.agent].auto_merge) for t, a in world.free_attempts() if not a.end)
-    going = ((task, wish) for task, wish in wishes if wish and not wish.is_stuck(world.now))
-    return [task for task, wish in going if world.now < wish.since + world.limits.timeout]
+    autos = ((t, world.seen[a.agent].auto_merge) for t, a in world.free_attempts() if not a.end)
+    going = ((task, auto) for task, auto in autos if auto and not auto.is_stuck(world.now))
+    return [task for task, auto in going if world.now < auto.since + world.limits.timeout]
 
 
 def waiting_for_accounts(world: World) -> set[str]:

@@ -65,7 +65,7 @@ class Loop:
         self._started, self._started_at = time.monotonic(), now()
         self._at_work_since: dict[tuple[str, float], float] = {}
         self._pull_seconds = _PULL_SECONDS_WITH_AUTO_MERGE if limits.auto_merge else _PULL_SECONDS
-        self._next_pull, self._has_submitted = self._started + self._pull_seconds, False
+        self._next_pull, self._needs_last_pull = self._started + self._pull_seconds, False
 
     def run(self) -> World:
         """Returns when nothing more can be done."""
@@ -86,8 +86,10 @@ class Loop:
             world, steps = self._take_next_steps()
             self._show(world)
             is_idle = not (steps or self._jobs.has_work or decide.is_waiting(world))
+            # A wait for a merge must not end on what an earlier pull saw.
+            self._needs_last_pull |= bool(decide.waiting_for_merges(world))
             if self._should_pull(is_idle=is_idle):
-                self._has_submitted = Do.DELIVER in self._jobs.running.values()
+                self._needs_last_pull = Do.DELIVER in self._jobs.running.values()
                 self._start_aside(Do.PULL, self._pull)
             elif Do.CHECK_MAIN not in self._jobs.running.values() and (known := self._main.due()):
                 self._start_aside(Do.CHECK_MAIN, partial(main_watch.check_again, known=known))
@@ -178,12 +180,12 @@ class Loop:
                 else:
                     self._jobs.start(step.do, _IN_THREADS[step.do], taker)
         if verified:
-            self._has_submitted = self._limits.submit
+            self._needs_last_pull = self._limits.submit
             self._jobs.start(Do.DELIVER, deliver.deliver, *verified)
 
     def _should_pull(self, *, is_idle: bool) -> bool:
         """From time to time, and once more before the end."""
-        is_due = self._has_submitted if is_idle else time.monotonic() > self._next_pull
+        is_due = self._needs_last_pull if is_idle else time.monotonic() > self._next_pull
         return self._limits.submit and is_due and Do.PULL not in self._jobs.running.values()
 
     def _pull(self, context: Context) -> None:

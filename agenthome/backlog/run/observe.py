@@ -32,8 +32,8 @@ def look(context: Context, task: Task, attempt: Attempt) -> AgentReading:
             settled_at = datetime.fromisoformat(signal.time).timestamp() + seconds
     awaits_review = attempt.waits_for is Wait.LANDING and _awaits_review(agent)
     submission = _submission(context, attempt)
-    wish = submission.active_auto_merge if submission else None
-    return AgentReading(assignment.state, activity != "stopped", settled_at, awaits_review, wish)
+    auto = submission.active_auto_merge if submission else None
+    return AgentReading(assignment.state, activity != "stopped", settled_at, awaits_review, auto)
 
 
 def _submission(context: Context, attempt: Attempt) -> Submission | None:

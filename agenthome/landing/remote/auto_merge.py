@@ -1,17 +1,17 @@
 """Getting a pull request merged once the forge's rules are met.
 
 The forge is asked to do that. Where it will not, or has no rule to wait for, `pull` does it.
-The callers of `advance` hold the agent's lock.
 """
 
 import time
 from dataclasses import replace
 
-from agenthome.errors import FailedError, Fault, InputError
+from agenthome.errors import FailedError, Fault, InputError, short_list
 from agenthome.git import upstream
-from agenthome.landing.remote import pull_request, unwanted
+from agenthome.landing.remote import pull_request, remote_branch, unwanted
 from agenthome.landing.remote.forge import connect
 from agenthome.landing.remote.forge.base import BEHIND, STRATEGIES, ForgeClient
+from agenthome.landing.remote.forge.connect import Forge
 from agenthome.landing.remote.forge.shapes import Pull
 from agenthome.landing.remote.pull_status import PullStatus
 from agenthome.project import strategy
@@ -25,7 +25,7 @@ from agenthome.results import Strategy
 SECONDS_FOR_CI_TO_START = 60
 
 
-def require_forge(forge: object, remote: str) -> None:
+def require_forge(forge: Forge | None, remote: str) -> None:
     if forge is None:
         message = f"{remote} is on no known forge, so nothing would merge the work"
         hint = "Leave out --auto-merge or, for GitHub, Gitea or Forgejo, set [forge]."
@@ -41,21 +41,23 @@ def turn_on(context: Context, attempt: Attempt) -> None:
 
 
 def advance(context: Context, status: PullStatus, submission: Submission) -> Submission:
-    """Take the next step towards the merge, and save what came of it."""
-    wish, forge, pull = submission.active_auto_merge, status.forge, status.pull
-    if wish is None or pull.outcome != "open":
+    """Take the next step towards the merge, and save it. The caller holds the agent's lock."""
+    auto, pull = submission.active_auto_merge, status.pull
+    if auto is None or pull.outcome != "open":
         return submission
-    if wish.head != pull.head.sha:
-        wish = AutoMerge(wish.state, pull.head.sha, time.time())
+    if auto.head != pull.head.sha:
+        auto = AutoMerge(auto.state, pull.head.sha, time.time())
     if why := unwanted.why(context, submission) or _why_not_yet(status, submission):
-        wish = _withdrawn(forge, pull, wish).blocked(why)
+        auto = _withdrawn(status.forge, pull, auto).blocked(why)
     elif not status.gaps.errors:
-        if wish.state == "to_schedule":
+        was_scheduled = auto.state == "scheduled"
+        if auto.state in ("unknown", "withdrawn"):
             # After a kill, we must know that the forge may have it scheduled.
-            submissions.save(context, submission.replace(auto_merge=wish.replace(state="ours")))
-            wish = _scheduled(context, forge, pull, wish)
-        wish = _merge_if_ready(context, status, wish)
-    return submissions.save(context, submission.replace(auto_merge=wish))
+            submissions.save(context, submission.replace(auto_merge=auto.replace(state="unknown")))
+            auto = _scheduled(context, status, auto).blocked(None)
+        if was_scheduled or auto.state == "declined":
+            auto = _merge_if_ready(context, status, submission, auto)
+    return submissions.save(context, submission.replace(auto_merge=auto))
 
 
 def withdraw(context: Context, submission: Submission, why: str) -> None:
@@ -64,14 +66,14 @@ def withdraw(context: Context, submission: Submission, why: str) -> None:
     forge = pull_request.open_forge(context, connect.find(context, remote), submission)
     with locks.agent(context, submission.agent, "stopping the merge of"):
         submission = submissions.reload(context, submission)
-        wish, known = submission.active_auto_merge, submission.pull_request
-        if forge and wish and known:
+        auto, known = submission.active_auto_merge, submission.pull_request
+        if forge and auto and known:
             pull = forge.read(known.number)
             if pull.outcome == "merged":
                 context.warn(f"{known.url} has been merged already. Run `agenthome pull`")
-            wish = _withdrawn(forge, pull, wish).blocked(why)
+            auto = _withdrawn(forge, pull, auto).blocked(why)
             known = replace(known, blocked_by=why)
-            submissions.save(context, submission.replace(auto_merge=wish, pull_request=known))
+            submissions.save(context, submission.replace(auto_merge=auto, pull_request=known))
 
 
 def _why_not_yet(status: PullStatus, submission: Submission) -> str | None:
@@ -83,56 +85,73 @@ def _why_not_yet(status: PullStatus, submission: Submission) -> str | None:
     return "it is a draft" if status.pull.draft else None
 
 
-def _withdrawn(forge: ForgeClient, pull: Pull, wish: AutoMerge) -> AutoMerge:
-    if wish.state != "to_schedule" and pull.outcome == "open":
-        forge.cancel_merge(pull)
-    return wish.replace(state="to_schedule")
+def _withdrawn(forge: ForgeClient, pull: Pull, auto: AutoMerge) -> AutoMerge:
+    if auto.state == "withdrawn" or pull.outcome == "merged":
+        return auto.replace(state="withdrawn")
+    was_turned_off = not forge.cancel_merge(pull) and auto.state == "scheduled"
+    return auto.replace(state="off" if was_turned_off else "withdrawn")
 
 
-def _scheduled(context: Context, forge: ForgeClient, pull: Pull, wish: AutoMerge) -> AutoMerge:
+def _scheduled(context: Context, status: PullStatus, auto: AutoMerge) -> AutoMerge:
+    url = status.pull.html_url
     try:
-        is_scheduled = forge.schedule_merge(pull, _strategy(context, forge, pull))
-        if is_scheduled is not False:
-            return wish.replace(state="scheduled" if is_scheduled else "to_schedule").blocked(None)
-        context.note(f"no rule holds {pull.html_url} back, so `pull` merges it once CI has passed")
+        state = status.forge.schedule_merge(status.pull, _strategy(context, status))
     except FailedError as error:
+        if error.fault is Fault.PASSING:
+            context.warn(f"the next `pull` schedules the merge of {url}, since {error.message}")
+            return auto.replace(state="unknown")
         context.warn(
-            f"the forge will not merge {pull.html_url} by itself ({_reason(error)}), "
-            "so `agenthome pull` does that once its rules are met"
+            f"the forge will not merge {url} by itself ({_reason(error)}), "
+            "so `agenthome pull` tries that once its rules are met"
         )
-    return wish.replace(state="ours").blocked(None)
+        return auto.replace(state="declined")
+    if state == "declined":
+        context.note(f"no rule holds {url} back, so `pull` merges it once CI has passed")
+    return auto.replace(state=state)
 
 
-def _merge_if_ready(context: Context, status: PullStatus, wish: AutoMerge) -> AutoMerge:
+def _merge_if_ready(
+    context: Context, status: PullStatus, submission: Submission, auto: AutoMerge
+) -> AutoMerge:
     """Also if it is scheduled: the forge never updates a branch, nor says why it waits."""
     forge, pull, ci = status.forge, status.pull, status.ci
-    is_scheduled = wish.state == "scheduled"
-    if ci.overall == "unknown" and not is_scheduled:
-        return wish.blocked("CI's results cannot be read")
-    has_settled = ci.has_required or time.time() > wish.since + SECONDS_FOR_CI_TO_START
-    if ci.overall not in ("passed", "none") or not has_settled:
-        return wish.blocked(None)
-    if is_scheduled and wish.is_stuck(time.time()) and wish.pull_updated == pull.updated_at:
-        return wish  # A hundred of them may wait for a review, and each try takes requests.
+    is_scheduled = auto.state == "scheduled"
+    if not is_scheduled and (ci.overall == "unknown" or not status.has_all_reviews):
+        return auto.blocked(f"{short_list(status.gaps)} cannot be read")
+    if ci.stalled:
+        return auto.blocked(f"{short_list(ci.stalled)} was cancelled, or waits for approval")
+    has_settled = ci.has_required or time.time() > auto.since + SECONDS_FOR_CI_TO_START
+    if ci.overall not in ("passed", "none") or not (has_settled and status.has_all_reviews):
+        return auto.blocked(None)
+    if is_scheduled and auto.is_stuck(time.time()) and auto.pull_updated == pull.updated_at:
+        return auto  # A hundred of them may wait for a review, and each try takes requests.
     try:
         if is_scheduled and not forge.is_merge_scheduled(pull):
             context.note(f"auto-merge was turned off for {pull.html_url}")
-            return wish.replace(state="off")
-        why = forge.merge(pull, _strategy(context, forge, pull))
-        if why == BEHIND:
-            forge.update_branch(pull)
-            why = None
+            return auto.replace(state="off")
+        why = _merge(context, status, submission)
     except FailedError as error:
         if error.fault is Fault.PASSING:
             raise
         why = _reason(error)
-    return wish.blocked(why).replace(pull_updated=pull.updated_at)
+    return auto.blocked(why).replace(pull_updated=pull.updated_at if why else None)
 
 
-def _strategy(context: Context, forge: ForgeClient, pull: Pull) -> Strategy:
+def _merge(context: Context, status: PullStatus, submission: Submission) -> str | None:
+    """Returns what stands in the way, if anything."""
+    if remote_branch.has_unchecked_commits(context, submission, status.pull.head.sha):
+        return f"it has commits that {submission.agent} has not submitted"
+    why = status.forge.merge(status.pull, _strategy(context, status))
+    if why == BEHIND:
+        status.forge.update_branch(status.pull)
+        return None
+    return why
+
+
+def _strategy(context: Context, status: PullStatus) -> Strategy:
     """The project's own, if the forge allows it."""
-    allowed = forge.strategies() - forge.rules(pull.base.ref).forbidden_strategies
-    own = strategy.of(context)
+    forge, own = status.forge, strategy.of(context)
+    allowed = forge.strategies() - forge.rules(status.pull.base.ref).forbidden_strategies
     return next((one for one in (own, *STRATEGIES) if one in allowed), own)
 
 

@@ -13,6 +13,7 @@ from agenthome.project.context import Context
 from agenthome.results.tasks import Finding
 from agenthome.util.text import cut
 
+_RULES = "the required checks"
 _MAX_CHECKS, _MAX_LOGS, _ROOM_FOR_LOGS = 10, 5, 20_000
 
 
@@ -22,10 +23,12 @@ class CiVerdict:
     def __init__(self, context: Context, forge: ForgeClient, pull: Pull, gaps: Gaps) -> None:
         self._context, self._forge, self._pull = context, forge, pull
         self._commit = pull.head.sha
-        results = forge.checks(self._commit, gaps)
-        is_whole, required = not gaps, tuple[str, ...]()
-        with gaps.reading("the required checks"):
+        required: tuple[str, ...] = ()
+        with gaps.reading(_RULES):
             required = forge.rules(pull.base.ref).checks
+        self._has_rules = _RULES not in gaps
+        results = forge.checks(self._commit, gaps)
+        is_whole = gaps.keys() <= {_RULES}
         self.has_required = bool(required)
         self._counted = [r for r in results if not required or self._is_any(required, r)]
         self._optional = [r for r in results if r.result == "failed" and r not in self._counted]
@@ -41,11 +44,18 @@ class CiVerdict:
         results = {check.result for check in self._counted}
         if "failed" in results:
             return "failed"
-        if "pending" in results or self.missing:
+        if results & {"pending", "stalled"} or self.missing:
             return "pending"
         if self._is_unknown:
             return "unknown"
         return "passed" if results else "none"
+
+    @property
+    def stalled(self) -> list[str]:
+        """The checks that need a person, once no other is running."""
+        if any(check.result in ("pending", "failed") for check in self._counted):
+            return []
+        return [cut(check.name, 100) for check in self._counted if check.result == "stalled"]
 
     @property
     def optional_failures(self) -> tuple[str, ...]:
@@ -53,7 +63,9 @@ class CiVerdict:
 
     @property
     def failures(self) -> dict[str, Finding]:
-        return {f"check {self._commit} {c.name}": self._finding(c) for c in self._failed()}
+        """While the rules cannot be read, each may be optional, and waits for the next pull."""
+        failed = self._failed() if self._has_rules else []
+        return {f"check {self._commit} {check.name}": self._finding(check) for check in failed}
 
     def with_logs(self, findings: Sequence[Finding]) -> list[Finding]:
         """Add its log to each of the findings that is a failed check.
@@ -78,7 +90,7 @@ class CiVerdict:
         if not log:
             return finding
         excerpt = job_log.excerpt(log, room, context.masked)
-        return replace(finding, quoted=f"{check.url}\n\n{excerpt}".strip())
+        return replace(finding, quoted=f"{finding.quoted}\n\n{excerpt}".strip())
 
     def _failed(self) -> list[CiResult]:
         return [check for check in self._counted if check.result == "failed"]

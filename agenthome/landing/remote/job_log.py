@@ -19,6 +19,8 @@ _CREDENTIALS = (
     r"()(?<![\w-])(?:A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{35}|eyJ[\w-]{10,}\.eyJ[\w-]+\.[\w-]+)",
     r"""(?i)(authorization\\?["']?: *\\?["']?(?:basic|bearer|token) +)[\w+/=.~-]+""",
     r"""(?i)(authorization\\?["']?: *\\?["']?(?:\w+ )?)[\w+/=.~-]{16,}""",
+    r"(?i)((?:secret|token|password|[?&]sig|signature|api_?key)[\w-]{0,20}=)"
+    r"(?=[\w%+/-]{0,64}\d)[\w%+/=-]{12,}",
     r"(://[^/\s:@]*:)[^/\s]+(?=@)",
     r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----)"
     r"(?:(?s:(?!-----).){1,10000}(?=-----END)|(?:\s+[\w+/=]{16,})+)",

@@ -19,7 +19,8 @@ def record(
     context: Context, submission: Submission, tasks: list[Task], branch: str, merged_as: str | None
 ) -> None:
     """`merged_as` is the commit that the forge names. Without one, the submitted change counts."""
-    author, fork, commit = _author(context, submission), submission.fork, str(submission.commit)
+    author, commit = _author(context, submission), str(submission.commit)
+    fork = submission.merge_base
     if not (author and fork):
         return
     work = write.read(context.repo, commit, f"^{fork}")

@@ -5,7 +5,7 @@ from contextlib import suppress
 from agenthome.errors import AgenthomeError, FailedError, collecting
 from agenthome.git import upstream
 from agenthome.landing.remote import auto_merge, pull_request, pull_status
-from agenthome.landing.remote.forge import connect, saved_replies
+from agenthome.landing.remote.forge import connect
 from agenthome.landing.remote.forge.base import ForgeClient
 from agenthome.landing.remote.forge.connect import Forge
 from agenthome.landing.remote.forge.shapes import Pull
@@ -51,7 +51,6 @@ class Poll:
                     is_down = error.code == "forge_down" and submission not in self.statuses
                     if is_down or error.code == "rate_limited":  # More requests would not help.
                         return
-        saved_replies.delete_old(context.store)
 
     def _by_client(self) -> dict[ForgeClient | None, list[Submission]]:
         context, grouped = self._context, dict[ForgeClient | None, list[Submission]]()

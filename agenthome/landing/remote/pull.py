@@ -41,7 +41,7 @@ def pull(context: Context, *, dry_run: bool, poll: Poll | None = None) -> Pulled
         )
     except RefusedError as error:
         if error.code == "overlap":  # The usual advice is to commit them, which main cannot take.
-            error.hint = "Nothing changed. Stash those changes or move the files, then pull again."
+            error.hint = "No file changed. Stash those changes or move the files, then pull again."
         raise
     context, tracked = context.reread(), []
     tips |= _pull_other_branches(context, statuses, dry_run=dry_run)
@@ -108,7 +108,7 @@ def _fast_forward(
         if ahead and behind:
             own = f"it has {count(ahead, 'commit')} of its own, and lacks {behind}"
             message = f"{branch} has diverged from {remote}: {own}"
-            hint = f"Nothing changed. {_remedy_for_divergence(context, branch, remote, fetched)}"
+            hint = f"No file changed. {_remedy_for_divergence(context, branch, remote, fetched)}"
             raise RefusedError("diverged", message, hint, ahead=ahead, behind=behind)
         if ahead:
             context.note(f"{branch} has {count(ahead, 'commit')} that {remote} lacks")

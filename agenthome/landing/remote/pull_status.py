@@ -8,7 +8,7 @@ from agenthome.landing.remote.ci import CiVerdict
 from agenthome.landing.remote.forge.base import ForgeClient
 from agenthome.landing.remote.forge.gaps import Gaps
 from agenthome.landing.remote.forge.shapes import Pull
-from agenthome.landing.remote.remarks import Remarks
+from agenthome.landing.remote.remarks import REVIEWS, Remarks
 from agenthome.project.context import Context
 from agenthome.project.store.submissions import Submission
 from agenthome.results.pull_request import PullRequest
@@ -29,6 +29,10 @@ class PullStatus(Value):
         """The reasons to send it back, by a key that is the same each time that one is read."""
         return self.ci.failures | self.remarks
 
+    @property
+    def has_all_reviews(self) -> bool:
+        return REVIEWS not in self.gaps
+
     def with_merge(self) -> "PullStatus":
         """Read the pull request again, in case it has been merged since."""
         with suppress(FailedError):
@@ -42,7 +46,7 @@ class PullStatus(Value):
                 context.warn(f"{what} cannot be read: {error.with_hint}")
 
     def summary(self, submission: Submission | None = None) -> PullRequest:
-        pull, wish = self.pull, submission.active_auto_merge if submission else None
+        pull, auto = self.pull, submission.active_auto_merge if submission else None
         return PullRequest(
             pull.number,
             pull.html_url,
@@ -52,8 +56,8 @@ class PullStatus(Value):
             self.changes_requested,
             missing_checks=self.ci.missing,
             optional_failures=self.ci.optional_failures,
-            auto_merge=wish is not None,
-            blocked_by=wish.blocked_by if wish and pull.outcome == "open" else None,
+            auto_merge=auto is not None,
+            blocked_by=auto.blocked_by if auto and pull.outcome == "open" else None,
         )
 
 
@@ -65,10 +69,10 @@ def read(
     ci = CiVerdict(context, forge, pull, gaps)
     team_only = bool(submission and submission.active_auto_merge)
     remarks = Remarks(context, forge, pull, gaps, team_only=team_only)
-    findings = remarks.change_requests | remarks.open_threads(reported)
-    if strangers := short_list(sorted(remarks.strangers)):
+    findings = remarks.findings(reported)
+    if outsiders := short_list(sorted(remarks.outsiders)):
         context.warn(
             f"{pull.html_url} merges by itself, so its agent is not told what people from outside "
-            f"the project wrote: {strangers}"
+            f"the project wrote: {outsiders}"
         )
-    return PullStatus(forge, pull, ci, bool(remarks.change_requests), findings, gaps)
+    return PullStatus(forge, pull, ci, bool(remarks.requests), findings, gaps)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from agenthome.errors import short_list
+from agenthome.errors import FailedError, Fault, short_list
 from agenthome.landing.remote import outside_text
 from agenthome.landing.remote.forge.base import ForgeClient
 from agenthome.landing.remote.forge.gaps import Gaps
@@ -11,11 +11,12 @@ from agenthome.project.context import Context
 from agenthome.results.tasks import Finding
 from agenthome.util.text import count
 
+REVIEWS = "the reviews"
 _ROOM_FOR_THREADS, _LEAST_ROOM = 30_000, 300
 
 
 class Remarks:
-    """`team_only` leaves out what strangers write on a public repo."""
+    """With `team_only`, the agent gets no text that an outsider has written on a public repo."""
 
     def __init__(
         self, context: Context, forge: ForgeClient, pull: Pull, gaps: Gaps, *, team_only: bool
@@ -23,14 +24,24 @@ class Remarks:
         self._context, self._forge, self._pull, self._gaps = context, forge, pull, gaps
         self._team_only = team_only and pull.is_public
         self._reviews: list[PullReview] = []
-        self.strangers = set[str]()
-        self.change_requests: dict[str, Finding] = {}
-        with gaps.reading("the reviews"):  # Some of them would not do: a later one may undo these.
+        self.outsiders = set[str]()
+        with gaps.reading(REVIEWS):  # Some of them would not do: a later one may undo these.
             self._reviews = forge.reviews(pull.number) if pull.outcome == "open" else []
-            for review in filter(self._is_heard, self._standing_requests()):
-                text = outside_text.quoted(context, review.body or "")
-                finding = Finding("review", False, f"{review.author} asked for changes", text)
-                self.change_requests[f"review {review.id}"] = finding
+        self.requests = self._standing_requests()
+
+    def findings(self, reported: Collection[str]) -> dict[str, Finding]:
+        findings = {}
+        with self._gaps.reading(REVIEWS):
+            for review in filter(self._is_passed_on, self.requests):
+                text = outside_text.quoted(self._context, review.body or "")
+                detail = f"{review.author} asked for changes"
+                findings[f"review {review.id}"] = Finding("review", False, detail, text)
+            # A thread is news again with each new comment. Many threads share one finding.
+            threads = self._unresolved(reported)
+            for is_old in (False, True):
+                some = [thread for thread in threads if (_key(thread) in reported) == is_old]
+                findings |= dict.fromkeys(map(_key, some), self._finding(some, is_old=is_old))
+        return findings
 
     def _standing_requests(self) -> list[PullReview]:
         """A reviewer's later approval or a dismissal ends a request."""
@@ -44,30 +55,28 @@ class Remarks:
         kept = (reviews for reviews in standing.values() if not reviews[-1].dismissed)
         return [review for reviews in kept for review in reviews]
 
-    def open_threads(self, reported: Collection[str]) -> dict[str, Finding]:
-        """A thread is news again with each new comment. Many threads share one finding."""
-        forge, number, threads = self._forge, self._pull.number, list[Thread]()
-        with self._gaps.reading("the review threads"):
-            threads = forge.threads(number, self._reviews) if self._reviews else []
-            if not all(_key(thread) in reported for thread in self._heard(threads)):
-                # On GitHub this request always counts, so it is only made if there may be news.
-                resolved = forge.resolved(number, threads)
-                threads = [thread for thread in threads if thread not in resolved]
-        findings: dict[str, Finding] = {}
-        with self._gaps.reading("who belongs to the project"):
-            for is_old in (False, True):
-                some = [t for t in self._heard(threads) if (_key(t) in reported) == is_old]
-                findings |= dict.fromkeys(map(_key, some), self._finding(some, is_old=is_old))
-        return findings
+    def _unresolved(self, reported: Collection[str]) -> list[Thread]:
+        forge, number = self._forge, self._pull.number
+        threads = forge.threads(number, self._reviews) if self._reviews else []
+        # On GitHub the next request always counts, so it is only made if there may be news.
+        if all(_key(thread) in reported for thread in self._passed_on(threads)):
+            return self._passed_on(threads)
+        try:
+            resolved = forge.resolved(number, threads)
+        except FailedError as error:
+            if error.fault is Fault.PASSING:
+                raise
+            self._gaps["which threads are resolved"], resolved = error, []
+        return self._passed_on([thread for thread in threads if thread not in resolved])
 
-    def _heard(self, threads: Sequence[Thread]) -> list[Thread]:
-        kept = (t.replace(comments=tuple(filter(self._is_heard, t.comments))) for t in threads)
+    def _passed_on(self, threads: Sequence[Thread]) -> list[Thread]:
+        kept = (t.replace(comments=tuple(filter(self._is_passed_on, t.comments))) for t in threads)
         return [thread for thread in kept if thread.comments]
 
-    def _is_heard(self, remark: Remark) -> bool:
+    def _is_passed_on(self, remark: Remark) -> bool:
         if self._team_only and not self._forge.is_by_team(remark):
-            self.strangers.add(remark.author)
-        return remark.author not in self.strangers
+            self.outsiders.add(remark.author)
+        return remark.author not in self.outsiders
 
     def _finding(self, threads: Sequence[Thread], *, is_old: bool) -> Finding:
         authors = short_list(dict.fromkeys(thread.comments[-1].author for thread in threads))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from agenthome.errors import FailedError, Fault, InputError, RefusedError
 from agenthome.git import refs, upstream
+from agenthome.git.runner import git
 from agenthome.git.upstream import Upstream
 from agenthome.landing.delivery import Delivery
 from agenthome.landing.remote.forge import transfer
@@ -74,6 +75,21 @@ def check_others_commits(
     raise error
 
 
+def has_unchecked_commits(context: Context, submission: Submission, head: str) -> bool:
+    """Whether the remote branch has more than the submitted commit, and merges of its base."""
+    if head == submission.commit:
+        return False
+    followed = upstream.require(context.git_config, submission.lands_on or context.main_branch)
+    agent = submissions.live_agent(context, submission)
+    base = transfer.fetch_branch(context, followed, agent, followed.branch)
+    pushed_to = remote_of(context, followed, submission)
+    transfer.fetch_branch(context, pushed_to, agent, submission.branch)
+    commit, repo = str(submission.commit), context.repo
+    if not (base and refs.resolve(repo, head) and refs.is_ancestor(repo, commit, head)):
+        return True
+    return bool(git(repo, "rev-list", "-1", "--no-merges", head, "--not", commit, base, "--").raw)
+
+
 def catch_up_command(repo: Path, remote: Upstream, submission: Submission, tip: str) -> str:
     """A forge's "update by rebase" makes copies of our commits, which conflict in a merge."""
     is_rewritten = not refs.is_ancestor(repo, str(submission.commit), tip)
@@ -96,7 +112,10 @@ def push(
         transfer.push(context, remote, delivery.agent, branch, commit, tip)
         if transfer.remote_tip(context, remote, delivery.agent, branch) != commit:
             message = f"after the push, {branch} on {remote.remote} is not at {commit[:10]}"
-            hint = "Check that the remote fetches from where it pushes to, then submit again."
+            hint = (
+                "Check that the remote fetches from where it pushes to, then submit again. "
+                "A fork must be a remote of its own, in `remote.pushDefault`."
+            )
             raise FailedError("not_confirmed", message, hint)
     return submission
 

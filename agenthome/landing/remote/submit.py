@@ -204,7 +204,7 @@ def _with_work(merged: Candidate, submission: Submission) -> Submission:
         signal=signal,
         evidence=merged.evidence,
         lands_on=agent.record.lands_on,
-        fork=fork,
+        merge_base=fork,
     )
 
 

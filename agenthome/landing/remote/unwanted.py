@@ -33,8 +33,8 @@ def kept_from_merging(context: Context) -> Iterator[Context]:
 
 def keep_from_merging(context: Context) -> None:
     for submission in submissions.of_team(context):
-        wish, known = submission.active_auto_merge, submission.pull_request
-        is_live = wish and wish.state != "to_schedule" and submission.is_open
+        auto, known = submission.active_auto_merge, submission.pull_request
+        is_live = auto and auto.state != "withdrawn" and submission.is_open
         if known and is_live and (reason := why(context, submission)):
             from agenthome.landing.remote import auto_merge  # It is slow to import.
 

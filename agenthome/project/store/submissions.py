@@ -3,6 +3,8 @@
 import time
 from typing import Literal
 
+from msgspec import field
+
 from agenthome.git import merged_work, refs
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
@@ -18,10 +20,14 @@ _SECONDS_TO_UNBLOCK = 60
 
 
 class AutoMerge(Value):
-    """The wish that a pull request be merged once the forge's rules are met."""
+    """The request that a pull request be merged once the forge's rules are met."""
 
-    state: Literal["to_schedule", "scheduled", "ours", "off"] = "to_schedule"
-    """`ours` is for `pull` to merge. `off` is one that a person has turned off on the forge."""
+    state: Literal["unknown", "scheduled", "declined", "withdrawn", "off"] = "unknown"
+    """What the forge has of it.
+
+    `unknown`: it is still to be asked, and may have it from before. `declined`: it will not merge
+    by itself, so `pull` does. `withdrawn`: we have taken it back for now. `off`: a person has.
+    """
     head: str = ""
     since: float = 0
     """When the pull request was first seen at `head`."""
@@ -67,7 +73,7 @@ class Submission(Value):
     """That of `commit`."""
     lands_on: str | None = None
     """The local name of the branch that it is to be merged into, if that is not main."""
-    fork: str | None = None
+    merge_base: str | None = field(name="fork", default=None)
     """Where `commit` left that branch."""
     remote: str | None = None
     """The remote that has `branch`, if that is not the one that main comes from."""

@@ -6,6 +6,7 @@ from helpers import cli, git
 from runs import states
 
 from agenthome.backlog.run import loop
+from agenthome.landing.remote import auto_merge
 from agenthome.project.store import submissions
 
 pytestmark = pytest.mark.slow
@@ -55,6 +56,22 @@ def test_five_dependent_tasks_reach_main_and_one_is_fixed_from_the_log(
     assert git(repo, "rev-parse", "main") == project.branches()["main"] and team.agents() == []
     assert git(repo, "rev-list", "--first-parent", "--count", f"{before_run}..main") == "5"
     assert {team.task(name).pull_request.state for name in "abcde"} == {"merged"}
+
+
+def test_a_run_pulls_once_more_before_it_gives_up_on_a_merge(log, team, request, monkeypatch):
+    hub = request.getfixturevalue("hub")
+    hub.required, hub.statuses = ["ci"], [{"context": "ci", "state": "success"}]
+    team.add_task("*: work a", id="a")
+    advance = auto_merge.advance
+
+    def merged_just_after(*args):
+        submission = advance(*args)
+        if submission.auto_merge.blocked_by:
+            hub.squash(1)
+        return submission
+
+    monkeypatch.setattr(auto_merge, "advance", merged_just_after)
+    assert team.run(auto_merge=True).ok
 
 
 def test_a_run_ends_when_a_person_is_needed_and_the_next_goes_on(log, team, request):

@@ -143,6 +143,8 @@ KEY = ["-----BEGIN RSA PRIVATE KEY-----", "Zq9" * 20, "Zq9=", "-----END RSA PRIV
         ["> Authorization: Bearer Zq9"],
         ["{'authorization': '" + "Zq9" * 9 + "'}"],
         ["https://Zq9@example.com/a"],
+        ["AWS_SECRET_ACCESS_KEY=" + "Zq9" * 9],
+        ["GET /log?se=1&sig=" + "Zq9%2B" * 4],
         ["postgres://app:Zq9@db/app"],
         ["eyJhbGciOiJIUzI1NiJ9.eyJhIjoxfQ.Zq9"],
         KEY,
@@ -160,6 +162,7 @@ def test_credentials_are_masked(lines):
 
 def test_ordinary_output_is_not_masked():
     lines = ["HEAD is " + "3f9a" * 10, "http://localhost:80/a@b", "Authorization: required"]
+    lines += ["login(password=correct_horse_battery, token=tokens[1])"]
     assert shown(*lines) == "\n".join(lines)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from itertools import islice
-from typing import ClassVar, TypeVar
+from typing import ClassVar, Literal, TypeVar
 from urllib.parse import quote
 
 from agenthome.errors import FailedError
@@ -25,6 +25,8 @@ from agenthome.landing.remote.forge.shapes import (
 from agenthome.results import Strategy
 
 T = TypeVar("T")
+
+Scheduling = Literal["scheduled", "declined", "unknown"]
 
 STRATEGIES: tuple[Strategy, ...] = ("merge", "squash", "rebase")
 BEHIND = "it must be brought up to date with its base branch"
@@ -142,17 +144,15 @@ class ForgeClient(ABC):
         """The ways of merging that the repo allows."""
 
     @abstractmethod
-    def schedule_merge(self, pull: Pull, strategy: Strategy) -> bool | None:
-        """Have the forge merge it when its rules are met.
-
-        False if it has none to wait for, and None if it must be asked again later.
-        """
+    def schedule_merge(self, pull: Pull, strategy: Strategy) -> Scheduling:
+        """Have the forge merge it when its rules are met. It declines if there are none to meet."""
 
     @abstractmethod
     def is_merge_scheduled(self, pull: Pull) -> bool: ...
 
     @abstractmethod
-    def cancel_merge(self, pull: Pull) -> None: ...
+    def cancel_merge(self, pull: Pull) -> bool:
+        """Returns whether it was scheduled."""
 
     @abstractmethod
     def merge(self, pull: Pull, strategy: Strategy) -> str | None:

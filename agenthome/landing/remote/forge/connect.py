@@ -5,7 +5,15 @@ from functools import cached_property
 
 from agenthome.errors import FailedError, InputError, RefusedError
 from agenthome.git.runner import git
-from agenthome.landing.remote.forge import address, gitea, github, login, ssh_alias, transfer
+from agenthome.landing.remote.forge import (
+    address,
+    gitea,
+    github,
+    login,
+    saved_replies,
+    ssh_alias,
+    transfer,
+)
 from agenthome.landing.remote.forge.base import ForgeClient
 from agenthome.landing.remote.forge.http import TIMEOUT_SECONDS, Api, ForgeConnection
 from agenthome.landing.remote.forge.login import Login
@@ -80,6 +88,7 @@ def find(context: Context, remote: str, timeout: float = 10) -> Forge | None:
         if part(settings.url) not in map(part, sites):
             trust.require(context, "forge")  # Or a repo could send the token wherever it liked.
         sites = [settings.url.rstrip("/")]
+    saved_replies.delete_old(context.store)
     for url in sites:
         connection = ForgeConnection(url, _certificates(context, url), context.store)
         try:

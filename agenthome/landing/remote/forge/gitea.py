@@ -12,7 +12,7 @@ from msgspec import field
 
 from agenthome.errors import FailedError
 from agenthome.landing.remote.forge import address, gitea_jobs
-from agenthome.landing.remote.forge.base import BEHIND, STRATEGIES, ForgeClient
+from agenthome.landing.remote.forge.base import BEHIND, STRATEGIES, ForgeClient, Scheduling
 from agenthome.landing.remote.forge.gaps import Gaps, unless_forbidden
 from agenthome.landing.remote.forge.shapes import (
     BranchRules,
@@ -92,9 +92,11 @@ class Gitea(ForgeClient):
         url, state = status.target_url or "", status.status
         if url.startswith("/"):
             url = address.origin_of(self.api.url) + url
-        if gitea_jobs.PAGE.search(url) and status.description == "Has been cancelled":
-            state = "pending"  # Gitea calls it a failure, but it says nothing about the work.
-        return ci_result(status.context, state, url, status.description)
+        if not gitea_jobs.PAGE.search(url):
+            return ci_result(status.context, state, url, status.description)
+        # Gitea calls a cancelled job a failure, but that says nothing about the work.
+        is_cancelled = status.description == "Has been cancelled"
+        return ci_result(status.context, "stalled" if is_cancelled else state, url)
 
     def _read_rules(self, branch: str) -> BranchRules:
         found = _Branch()
@@ -149,30 +151,32 @@ class Gitea(ForgeClient):
         allowed = self.api.call("GET", self.path, _Allowed)
         return {strategy for strategy in STRATEGIES if getattr(allowed, strategy)}
 
-    def schedule_merge(self, pull: Pull, strategy: Strategy) -> bool | None:
+    def schedule_merge(self, pull: Pull, strategy: Strategy) -> Scheduling:
         """With no rule to wait for, Gitea would merge it before CI has even started."""
         rules = self.rules(pull.base.ref)
         if not (rules.checks or rules.needs_approval):
-            return False
+            return "declined"
         try:
             self._merge(pull, strategy, merge_when_checks_succeed=True)
         except FailedError as error:
             if _IS_CHECKING in error.message:
-                return None
+                return "unknown"
             if error.details.get("status") != 409:  # It is scheduled already.
                 raise
-        return True
+        return "scheduled"
 
     def is_merge_scheduled(self, pull: Pull) -> bool:
         events = self._list(f"issues/{pull.number}/timeline", _TimelineEvent)
         return [e.type for e in events if e.type in (_SCHEDULED, _UNSCHEDULED)][-1:] == [_SCHEDULED]
 
-    def cancel_merge(self, pull: Pull) -> None:
+    def cancel_merge(self, pull: Pull) -> bool:
         try:
             self.api.call("DELETE", f"{self.path}/pulls/{pull.number}/merge", object)
         except FailedError as error:
-            if error.details.get("status") != 404:  # It was not scheduled.
+            if error.details.get("status") != 404:
                 raise
+            return False
+        return True
 
     def merge(self, pull: Pull, strategy: Strategy) -> str | None:
         """Gitea misses a scheduled merge if the last check is skipped. Its errors have no codes."""

@@ -7,7 +7,7 @@ from msgspec import field
 
 from agenthome.errors import FailedError
 from agenthome.landing.remote.forge import address
-from agenthome.landing.remote.forge.base import BEHIND, STRATEGIES, ForgeClient
+from agenthome.landing.remote.forge.base import BEHIND, STRATEGIES, ForgeClient, Scheduling
 from agenthome.landing.remote.forge.gaps import Gaps, unless_forbidden
 from agenthome.landing.remote.forge.github_ci import GitHubCi
 from agenthome.landing.remote.forge.github_graphql import GraphQl
@@ -158,7 +158,7 @@ class GitHub(ForgeClient):
         allowed = self.api.call("GET", self.path, _Allowed)
         return {strategy for strategy in STRATEGIES if getattr(allowed, strategy)}
 
-    def schedule_merge(self, pull: Pull, strategy: Strategy) -> bool:
+    def schedule_merge(self, pull: Pull, strategy: Strategy) -> Scheduling:
         try:
             if pull.auto_merge is None:
                 self._graphql.enable_auto_merge(pull.node_id, strategy)
@@ -166,17 +166,18 @@ class GitHub(ForgeClient):
             # GitHub refuses for one that it could merge now, and has no code for that.
             if not any(f"{state} status" in error.message for state in ("clean", "unstable")):
                 raise
-            return False
-        return True
+            return "declined"
+        return "scheduled"
 
     def is_merge_scheduled(self, pull: Pull) -> bool:
-        return pull.auto_merge is not None or self._graphql.is_queued(pull.node_id)
+        return pull.auto_merge is not None or self._graphql.queue(pull.node_id) == "queued"
 
-    def cancel_merge(self, pull: Pull) -> None:
-        if self._graphql.is_queued(pull.node_id):
-            self._graphql.dequeue(pull.node_id)
-        elif pull.auto_merge is not None:
+    def cancel_merge(self, pull: Pull) -> bool:
+        if pull.auto_merge is not None:
             self._graphql.disable_auto_merge(pull.node_id)
+        if is_queued := self._graphql.queue(pull.node_id) == "queued":
+            self._graphql.dequeue(pull.node_id)
+        return is_queued or pull.auto_merge is not None
 
     def merge(self, pull: Pull, strategy: Strategy) -> str | None:
         """GitHub would let an admin's token merge past the rules, so their verdict comes first."""
@@ -184,13 +185,17 @@ class GitHub(ForgeClient):
         state = now.mergeable_state
         if now.outcome != "open" or now.head.sha != pull.head.sha or state == "unknown":
             return None
-        if now.auto_merge is None and self._graphql.is_queued(now.node_id):
+        is_ready = state in ("clean", "has_hooks") or (state == "unstable" and bool(rules.checks))
+        why = None if is_ready else _WHY_IT_WAITS.get(state, f"its state is '{state}'")
+        if now.auto_merge is not None:
+            return why
+        queue = self._graphql.queue(now.node_id)
+        if queue == "queued":
             return None
-        if state not in ("clean", "has_hooks") and not (state == "unstable" and rules.checks):
-            return _WHY_IT_WAITS.get(state, f"its state is '{state}'")
-        if now.auto_merge is None:
-            fields = {"sha": pull.head.sha, "merge_method": strategy}
-            self.api.call("PUT", f"{self.path}/pulls/{pull.number}/merge", object, fields)
+        if why or queue == "required":
+            return why or "it must be added to the merge queue"
+        fields = {"sha": pull.head.sha, "merge_method": strategy}
+        self.api.call("PUT", f"{self.path}/pulls/{pull.number}/merge", object, fields)
         return None
 
     def update_branch(self, pull: Pull) -> None:

@@ -1,7 +1,7 @@
 """The few things for which GitHub has no REST API."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from agenthome.errors import FailedError
 from agenthome.landing.remote.forge.http import Api
@@ -26,13 +26,13 @@ _DISABLE = """
 mutation($id: ID!) {
   disablePullRequestAutoMerge(input: {pullRequestId: $id}) { clientMutationId }
 }"""
-_QUEUED = "query($id: ID!) { node(id: $id) { ... on PullRequest { isInMergeQueue } } }"
+_QUEUE = """
+query($id: ID!) {
+  node(id: $id) { ... on PullRequest { isInMergeQueue isMergeQueueEnabled } }
+}"""
 _DEQUEUE = "mutation($id: ID!) { dequeuePullRequest(input: {id: $id}) { clientMutationId } }"
 _MAX_PAGES = 20
-_CODES = {
-    "RATE_LIMITED": "rate_limited",
-    **dict.fromkeys(("FORBIDDEN", "INSUFFICIENT_SCOPES", "NOT_FOUND"), "no_permission"),
-}
+_REFUSALS = ("FORBIDDEN", "INSUFFICIENT_SCOPES", "NOT_FOUND")
 
 
 class _Problem(Value):
@@ -73,8 +73,14 @@ class GraphQl:
     def disable_auto_merge(self, node_id: str) -> None:
         self._call(_DISABLE, id=node_id)
 
-    def is_queued(self, node_id: str) -> bool:
-        return bool(self._call(_QUEUED, id=node_id) == {"node": {"isInMergeQueue": True}})
+    def queue(self, node_id: str) -> Literal["queued", "required", "none"]:
+        """How a pull request stands to the merge queue of its base branch."""
+        match self._call(_QUEUE, id=node_id):
+            case {"node": {"isInMergeQueue": True}}:
+                return "queued"
+            case {"node": {"isMergeQueueEnabled": True}}:
+                return "required"
+        return "none"
 
     def dequeue(self, node_id: str) -> None:
         self._call(_DEQUEUE, id=node_id)
@@ -88,6 +94,7 @@ class GraphQl:
 
 
 def _failure(problem: _Problem) -> FailedError:
-    code, reason = _CODES.get(problem.type, "forge_failed"), problem.message[:1000]
+    code = "no_permission" if problem.type in _REFUSALS else "forge_failed"
+    reason = problem.message[:1000]
     hint = "Fix what it reports, then run the same command again."
     return FailedError(code, f"GitHub answered: {reason}", hint, reason=reason)

@@ -4,6 +4,7 @@ The token only ever goes to the API's own origin.
 """
 
 import math
+import re
 import ssl
 import time
 import weakref
@@ -32,6 +33,8 @@ _TRIES = 3
 _MAX_WAIT_SECONDS = 60
 _MAX_PAGES = 200
 _MAX_REDIRECTS = 3
+# GraphQL reports a limit with the status 200. People's text has its quotes escaped.
+_GRAPHQL_LIMIT = re.compile(rb'"type": *"RATE_LIMIT(?:ED)?"')
 _TRY_AGAIN = "Check that the forge is up, then run the same command again."
 
 
@@ -166,9 +169,9 @@ class Api:
     ) -> httpx.Response:
         for tries in count(1):
             response = self.send(method, path, query, body)
-            if response.is_success:
-                break
             wait = _rate_limit_wait(response)
+            if response.is_success and wait is None:
+                break
             # After a server's error, a request that creates something may have had its effect.
             if wait is None and response.is_server_error and method != "POST":
                 wait = tries
@@ -219,13 +222,13 @@ def _code_and_hint(response: httpx.Response, token_name: str) -> tuple[str, str]
 
 def _rate_limit_wait(response: httpx.Response) -> float | None:
     """The seconds to wait, in the order that GitHub's manual gives. None if there is no limit."""
-    if response.status_code not in (403, 429):
+    if response.status_code not in (403, 429) and not _GRAPHQL_LIMIT.search(response.content):
         return None
     if seconds := _number(response, "retry-after"):
         return seconds
     if response.headers.get("x-ratelimit-remaining") == "0":
         return max(1, _number(response, "x-ratelimit-reset") - time.time() + 1)
-    return 60 if response.status_code == 429 or "rate limit" in response.text.lower() else None
+    return 60 if response.status_code != 403 or "rate limit" in response.text.lower() else None
 
 
 def _number(response: httpx.Response, header: str) -> int:
@@ -238,5 +241,6 @@ def _explanation(response: httpx.Response) -> str:
         answer = response.json()
         errors = answer.get("errors") or ()
         details = (error if isinstance(error, str) else error.get("message") for error in errors)
-        return "; ".join(filter(None, [answer["message"], *details]))[:1000]
+        if said := "; ".join(filter(None, [answer.get("message"), *details])):
+            return said[:1000]
     return response.reason_phrase

@@ -1,6 +1,7 @@
 """The forge's earlier replies. GitHub does not count a request whose reply has not changed."""
 
 import hashlib
+import re
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -31,13 +32,14 @@ def load(store: Path, url: httpx.URL) -> SavedReply | None:
 def save(store: Path, url: httpx.URL, response: httpx.Response) -> None:
     if response.is_success and "etag" in response.headers:
         kept = {k: v for k, v in response.headers.items() if k in ("etag", "link", "x-total-count")}
+        text = re.sub(r'("temp_clone_token": *)"[^"]*"', r"\1null", response.text)
         with suppress(OSError):  # An agent in a sandbox can only read the store.
-            _REPLIES.save(store, SavedReply(kept, response.text), _key(url))
+            _REPLIES.save(store, SavedReply(kept, text), _key(url))
 
 
 def delete_old(store: Path) -> None:
     for file in _REPLIES.path(store).parent.glob("*.json"):
-        with suppress(FileNotFoundError):
+        with suppress(OSError):
             if file.stat().st_mtime < time.time() - _KEPT_SECONDS:
                 file.unlink()
 

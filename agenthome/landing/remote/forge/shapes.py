@@ -125,9 +125,19 @@ class ForgeIssue(Value):
         return wanted.casefold() in map(str.casefold, names)
 
 
+_Result = Literal["passed", "failed", "pending", "stalled"]
+_RESULTS: dict[str, _Result] = {
+    "failure": "failed",
+    "error": "failed",
+    "pending": "pending",
+    "stalled": "stalled",
+}
+
+
 class CiResult(Value):
     name: str
-    result: Literal["passed", "failed", "pending"]
+    result: _Result
+    """`stalled` is one that was cancelled, or waits for a person's approval."""
     details: str = ""
     url: str = ""
     job: int | None = None
@@ -137,9 +147,7 @@ class CiResult(Value):
 def ci_result(name: str, state: str, url: str | None, *details: str | None) -> CiResult:
     """Convert a commit status, which has the same states on both forges."""
     text = "\n".join(filter(None, [*details, url]))
-    if state in ("failure", "error"):
-        return CiResult(name, "failed", text, url or "")
-    return CiResult(name, "pending" if state == "pending" else "passed", text, url or "")
+    return CiResult(name, _RESULTS.get(state, "passed"), text, url or "")
 
 
 class BranchRules(Value):

@@ -39,8 +39,9 @@ def repo_url(context: Context, remote: str) -> str:
 
     Fetches may go through a mirror. But with a fork, the push URL is often a word like `no_push`.
     """
-    urls = git(context.repo, "remote", "get-url", "--", remote).text, push_url(context, remote)
-    return urls[1] if address.parse(urls[0]).repo == address.parse(urls[1]).repo else urls[0]
+    url = push_url(context, remote)
+    is_usable = address.parse(url).site is not None
+    return url if is_usable else git(context.repo, "remote", "get-url", "--", remote).text
 
 
 def fetch(context: Context, remote: Upstream, agent: Agent | None) -> str:

@@ -1,7 +1,7 @@
 """`--auto-merge` on GitHub."""
 
 import pytest
-from helpers import cli, commit, configure, deliver, git, listed, raises, said
+from helpers import cli, commit, configure, deliver, git, listed, raises, run, said
 
 from agenthome.landing.remote import auto_merge
 
@@ -141,6 +141,51 @@ def test_a_review_holds_the_merge_until_it_is_dealt_with(hub, team, check, pulle
     assert not is_scheduled(hub)
     hub.reviews += [{"id": 999, "user": {"login": "lee"}, "state": "APPROVED"}]
     assert pulled().pull_request.blocked_by is None and is_scheduled(hub)
+
+
+def test_one_whose_ci_has_passed_can_be_scheduled_and_stopped(hub, team, check, pulled):
+    check["conclusion"] = "success"
+    assert team.submit("ana", auto_merge=True).pull_request.auto_merge
+    assert "a rule" in pulled().pull_request.blocked_by
+    team.cancel("ana")
+    assert not is_scheduled(hub)
+
+
+def test_a_second_submit_remembers_that_the_first_may_have_scheduled_it(hub, team, check):
+    team.submit("ana", auto_merge=True)
+    hub.comment("lee", "Why a?")
+    assert team.submit("ana", auto_merge=True).pull_request.blocked_by and not is_scheduled(hub)
+
+
+def test_turning_it_off_holds_through_a_failure_and_a_fix(hub, team, check, pulled):
+    team.submit("ana", auto_merge=True)
+    del hub.pulls[0]["auto_merge"]
+    check["conclusion"] = "failure"
+    assert pulled().outcome == "sent_back"
+    deliver(team, "ana", {"a": "b"})
+    assert not (team.submit("ana").pull_request.auto_merge or is_scheduled(hub))
+    assert team.submit("ana", auto_merge=True).pull_request.auto_merge and is_scheduled(hub)
+
+
+def test_a_rate_limit_only_puts_the_scheduling_off(hub, team, check, pulled):
+    hub.planned["graphql"] = [(200, [], {"type": "RATE_LIMITED", "message": "Slow down"})]
+    assert team.submit("ana", auto_merge=True).pull_request.auto_merge and not is_scheduled(hub)
+    assert pulled().outcome == "open" and is_scheduled(hub)
+
+
+@pytest.mark.parametrize("why", ["merge queue", "reviews cannot", "not submitted", "cancelled"])
+def test_what_pull_does_not_merge(hub, team, repo, check, pulled, tmp_path, why):
+    hub.settings |= {"allow_auto_merge": False, "temp_clone_token": "cl0ne-t0ken"}
+    branch = team.submit("ana", auto_merge=True).branch
+    check["conclusion"], hub.merge_state = "cancelled" if why == "cancelled" else "success", "clean"
+    hub.has_queue = why == "merge queue"
+    hub.forbidden = {"/reviews"} if "reviews" in why else set()
+    if why == "not submitted":
+        git(tmp_path, "clone", "-qb", branch, hub.bare, "other")
+        commit(tmp_path / "other", {"unchecked": "x"})
+        git(tmp_path / "other", "push", "-q")
+    assert why in pulled().pull_request.blocked_by and hub.pulls[0]["state"] == "open"
+    run(repo, "grep", "-rq", "cl0ne-t0ken", ".git", status=1)
 
 
 def test_it_is_refused_for_a_draft_and_with_no_forge(hub, team, repo, delivered):

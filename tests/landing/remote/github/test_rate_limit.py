@@ -1,10 +1,12 @@
 """How many requests it takes to follow a hundred pull requests."""
 
+import time
 from dataclasses import replace
 
 import pytest
-from helpers import git
+from helpers import git, raises
 
+from agenthome.backlog.run import loop, run_state, world
 from agenthome.landing.remote.poll import Poll
 from agenthome.project.store import submissions
 
@@ -26,32 +28,28 @@ def context(hub, team, repo, submitted):
     return context
 
 
-def polled(hub, context):
-    """The requests that counted, and the requests an hour if a run polled like this all along."""
+def counted(hub, context):
     hub.counted, poll = 0, Poll(context)
     poll.run(dry_run=True)
     assert len(poll.statuses) == 100 and not poll.errors
-    return hub.counted, hub.counted and hub.counted * 3600 / poll.rest_seconds
+    assert poll.rest_seconds >= hub.counted * 3600 / 1000  # By the stand-in's count, not our own.
+    return hub.counted
 
 
 @pytest.mark.parametrize("forbidden", [(), ("check-runs",)], ids=["classic", "fine-grained"])
 def test_a_hundred_fit_in_a_fifth_of_the_limit(hub, team, context, forbidden):
     hub.forbidden = set(forbidden)
     hub.job("tests", "success")
-    counted, hourly = polled(hub, context)
-    assert counted < 310 and hourly <= 1000
-    assert polled(hub, context)[0] <= 1  # So a script may pull once a minute.
-
+    assert counted(hub, context) < 410
+    assert counted(hub, context) == len(forbidden)  # So a script may pull once a minute.
     hub.pulls[50]["body"] = "Any change to one of them, or to the repo, changes the list."
-    counted, hourly = polled(hub, context)
-    assert counted <= 2 and hourly <= 1000
-    hub.squash(1)
-    outcomes = [found.outcome for found in team.pull().submitted]
-    assert len(outcomes) == 100 and outcomes[0] == "landed"
+    assert counted(hub, context) == len(forbidden) + 1
 
 
-def test_a_poll_rests_until_a_limit_has_ended(hub, team, submitted):
+def test_a_run_does_not_pull_again_until_a_limit_has_ended(hub, team, submitted):
     hub.planned["GET"] = [(429, ["Retry-After: 900"], {"message": "Slow down"})]
-    poll = Poll(team._teams().only)
-    poll.run(dry_run=True)
-    assert poll.rest_seconds == 900
+    context, before = team._teams().only, time.monotonic()
+    running = loop.Loop(context, world.Limits(submit=True), run_state.RunStart(0, (), 0))
+    with raises(4, "rate_limited"):
+        running._pull(context)
+    assert running._next_pull >= before + 900

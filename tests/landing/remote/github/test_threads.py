@@ -1,7 +1,7 @@
 """Review threads on GitHub."""
 
 import pytest
-from helpers import brief, deliver, said
+from helpers import brief, deliver, raises, said
 
 pytestmark = pytest.mark.slow
 
@@ -37,8 +37,16 @@ def test_a_thread_counts_as_unresolved_if_that_cannot_be_read(hub, ana, submitte
     assert pulled().outcome == "sent_back" and "cannot be read" in said(events, "warning")
 
 
+def test_a_thread_waits_while_a_rate_limit_hides_its_state(hub, team, submitted, pulled):
+    hub.resolved = {hub.comment("lee", "Settled")}
+    hub.planned["graphql"] = [(200, [], {"type": "RATE_LIMIT", "message": "Slow down"})]
+    with raises(4, "rate_limited", "Slow down", "in 15 min"):
+        team.pull()
+    assert pulled().outcome == "open" and team.tasks()[0].state == "submitted"
+
+
 @pytest.mark.parametrize("auto_merge", [False, True])
-def test_a_stranger_cannot_steer_work_that_merges_by_itself(
+def test_an_outsider_cannot_steer_work_that_merges_by_itself(
     hub, team, ana, delivered, pulled, events, auto_merge
 ):
     hub.is_private = False
@@ -48,7 +56,8 @@ def test_a_stranger_cannot_steer_work_that_merges_by_itself(
     hub.comment("eve", "And mine", state="CHANGES_REQUESTED", author_association="CONTRIBUTOR")
     bot = {"login": "linter[bot]", "type": "Bot"}
     hub.comment("linter", "Too long", user=bot, author_association="NONE")
-    assert pulled().pull_request.changes_requested != auto_merge
+    assert pulled().pull_request.changes_requested  # Eve may be a member whom GitHub conceals.
+    assert "auto_merge" not in hub.pulls[0]
     assert "Why a?" in brief(ana) and "Too long" in brief(ana)
     assert ("my key" in brief(ana)) == ("And mine" in brief(ana)) == (not auto_merge)
     assert ("wrote: eve" in said(events, "warning")) == auto_merge
