@@ -87,7 +87,8 @@ def conclude(agent: Agent, steps: tuple[str, ...]) -> AgentSummary:
         agent.note(f"the folder that you were in is gone: cd {shlex.quote(str(context.root))}")
     for submission in submissions.of_agent(agent):
         if submission.is_open and submission.pull_request:
-            agent.note(f"{submission.pull_request.url} is still open")
+            merges = ", and set to merge by itself" if submission.pull_request.auto_merge else ""
+            agent.note(f"{submission.pull_request.url} is still open{merges}")
     return replace(summary.describe_retired(context, archive), steps=steps)
 
 

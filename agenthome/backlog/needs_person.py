@@ -51,9 +51,11 @@ def _of_run(context: Context, tasks: Sequence[Task], run: str) -> Iterator[Need]
 
 
 def _why_not_merged(pull: PullRequest) -> str:
+    if pull.blocked_by or pull.checks in ("passed", "none"):
+        return pull.blocked_by or ""
     if pull.missing_checks:
         return f"no report yet from {short_list(pull.missing_checks)}"
-    return pull.blocked_by or ("" if pull.checks in ("passed", "none") else f"checks {pull.checks}")
+    return f"checks {pull.checks}"
 
 
 def _of_task(context: Context, task: Task, shown: ListedTask, run: str) -> Need | None:
@@ -77,6 +79,8 @@ def _of_task(context: Context, task: Task, shown: ListedTask, run: str) -> Need 
     if state == TaskState.SUBMITTED:
         where = shown.pull_request.url if shown.pull_request else "its remote branch"
         why = _why_not_merged(shown.pull_request) if shown.pull_request else ""
+        if why and task.in_backlog:
+            return Need(task.id, f"{where} is not merged yet ({why})", (run,))
         return need(f"{where} waits to be merged{why and f' ({why})'}", "pull")
     if attempt.is_held_up:
         return Need(task.id, str(attempt.reason), (run,))

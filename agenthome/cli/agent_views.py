@@ -55,6 +55,8 @@ def _pull_request(pull: agenthome.PullRequest) -> str:
         "failing": pull.checks == "failed",
         "needs changes": pull.changes_requested,
         "draft": pull.draft,
+        "blocked": pull.blocked_by,
+        "auto-merge": pull.auto_merge,
         "passing": pull.checks == "passed",
     }
     return f"#{pull.number} " + next((word for word, applies in words.items() if applies), "open")

@@ -139,7 +139,7 @@ class GitHub:
         pull |= {"state": "closed", "merged_at": "2026-01-01T00:00:00Z", "merge_commit_sha": made}
         return made
 
-    def _update_branch(self, head):
+    def update_branch(self, head):
         tree = git(self.bare, "merge-tree", "--write-tree", "main", head["sha"])
         parents = ("-p", head["sha"], "-p", "main")
         made = git(self.bare, *_IDENTITY, "commit-tree", *parents, "-m", "Merge main", tree)
@@ -212,7 +212,7 @@ class GitHub:
                 return 200, [], {"merged": True, "sha": self.squash(pull["number"])}
             case ["update-branch"]:
                 assert body["expected_head_sha"] == pull["head"]["sha"]
-                self._update_branch(pull["head"])
+                self.update_branch(pull["head"])
                 return 202, [], {}
         raise AssertionError(f"the stand-in has no {rest} for a pull request")
 

@@ -71,7 +71,7 @@ def _submit(workers: Sequence[Worker]) -> _Failures:
         else:
             worker.wait_for(Wait.MERGE)
             where = sent.pull_request.url if sent.pull_request else sent.branch
-            worker.tell(f"submitted as {where}")
+            worker.tell(f"submitted as {where}" + ", to merge once CI passes" * limits.auto_merge)
 
 
 def _is_as_verified(worker: Worker) -> bool:

@@ -72,7 +72,7 @@ def withdraw(context: Context, submission: Submission, why: str) -> None:
             if pull.outcome == "merged":
                 context.warn(f"{known.url} has been merged already. Run `agenthome pull`")
             auto = _withdrawn(forge, pull, auto).blocked(why)
-            known = replace(known, blocked_by=why)
+            known = replace(known, auto_merge=False, blocked_by=why)
             submissions.save(context, submission.replace(auto_merge=auto, pull_request=known))
 
 
@@ -101,8 +101,8 @@ def _scheduled(context: Context, status: PullStatus, auto: AutoMerge) -> AutoMer
             context.warn(f"the next `pull` schedules the merge of {url}, since {error.message}")
             return auto.replace(state="unknown")
         context.warn(
-            f"the forge will not merge {url} by itself ({_reason(error)}), "
-            "so `agenthome pull` tries that once its rules are met"
+            f"the forge will not merge {url} by itself ({_reason(error)}). Once its rules are met, "
+            "`agenthome pull` merges it if you may, and otherwise a maintainer must"
         )
         return auto.replace(state="declined")
     if state == "declined":

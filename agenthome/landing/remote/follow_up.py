@@ -154,17 +154,24 @@ class _FollowUp:
             if not self._dry_run:
                 agent = self._hand_back(task)
                 findings = (status.ci.with_logs(findings) if status else findings)[:_MAX_FINDINGS]
-                if not refs.is_ancestor(self._repo, head, self._commit):
-                    command = remote_branch.catch_up_command(
-                        self._repo, pushed_to, submission, head
-                    )
-                    findings.append(remote_branch.others_finding(command))
-                feedback.fail(agent, findings)
+                feedback.fail(agent, findings + self._catch_up(pushed_to, head, findings))
         except RefusedError as error:
             return "waiting", f"{reasons}; but {error.message}"
         reported = tuple(sorted({*submission.reported, *failures}))
         self.submission = self.submission.replace(reported=reported)
         return "sent_back", reasons
+
+    def _catch_up(self, pushed_to: Upstream, head: str, failed: list[Finding]) -> list[Finding]:
+        """What the agent must merge, if the remote branch has more than it submitted."""
+        repo, submission = self._repo, self.submission
+        theirs = remote_branch.before_updates(repo, submission, head, self._main)
+        if not refs.is_ancestor(repo, theirs, self._commit):
+            command = remote_branch.catch_up_command(repo, pushed_to, submission, head)
+            return [remote_branch.others_finding(command)]
+        if theirs != head and any(finding.subject == "CI" for finding in failed):
+            detail = f"CI ran with {self._branch} merged in; merge it too, to see the same"
+            return [Finding("branch", False, detail)]
+        return []
 
     def _head(self, pushed_to: Upstream, status: PullStatus | None) -> str:
         """The submitted commit, or the later one that someone else has pushed."""

@@ -56,7 +56,7 @@ class PullStatus(Value):
             self.changes_requested,
             missing_checks=self.ci.missing,
             optional_failures=self.ci.optional_failures,
-            auto_merge=auto is not None,
+            auto_merge=auto is not None and auto.state != "withdrawn",
             blocked_by=auto.blocked_by if auto and pull.outcome == "open" else None,
         )
 

@@ -82,7 +82,11 @@ class Remarks:
         authors = short_list(dict.fromkeys(thread.comments[-1].author for thread in threads))
         detail = f"{count(len(threads), 'unresolved thread')}, from {authors}"
         room = max(_LEAST_ROOM, _ROOM_FOR_THREADS // max(1, len(threads)))
-        texts = (outside_text.quoted(self._context, _text_of(thread), room) for thread in threads)
+        # A review that only comments may say what its threads have in common.
+        ids = {thread.comments[0].pull_request_review_id for thread in threads}
+        reviews = (r for r in self._reviews if r.id in ids and r.body and r not in self.requests)
+        whole = [*(f"{r.author}'s review: {r.body}" for r in reviews), *map(_text_of, threads)]
+        texts = (outside_text.quoted(self._context, text, room) for text in whole)
         text = outside_text.quoted(self._context, "\n\n".join(texts), 2 * _ROOM_FOR_THREADS)
         return Finding("review", False, f"from earlier, {detail}" if is_old else detail, text)
 

@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 
 from agenthome.errors import FailedError, Fault, InputError, RefusedError
-from agenthome.git import refs, upstream
+from agenthome.git import refs, trees, upstream
 from agenthome.git.runner import git
 from agenthome.git.upstream import Upstream
 from agenthome.landing.delivery import Delivery
@@ -60,8 +60,9 @@ def check_others_commits(
         return submission.replace(others=()), None
     # Someone may have taken back an earlier push, so only what is still on the branch counts.
     others = [commit for commit in submission.others if refs.is_ancestor(repo, commit, tip)]
-    if tip not in (*submission.pushed, *others):
-        others.append(tip)
+    theirs = before_updates(repo, submission, tip, delivery.branch_tip())
+    if theirs not in (*submission.pushed, *others):
+        others.append(theirs)
     if all(refs.is_ancestor(repo, other, delivery.commit) for other in others):
         return submission.replace(others=tuple(others)), tip
     message = f"{branch} on {remote.remote} has commits by someone else, which {name} lacks"
@@ -84,10 +85,24 @@ def has_unchecked_commits(context: Context, submission: Submission, head: str) -
     base = transfer.fetch_branch(context, followed, agent, followed.branch)
     pushed_to = remote_of(context, followed, submission)
     transfer.fetch_branch(context, pushed_to, agent, submission.branch)
-    commit, repo = str(submission.commit), context.repo
-    if not (base and refs.resolve(repo, head) and refs.is_ancestor(repo, commit, head)):
+    if not (base and refs.resolve(context.repo, head)):
         return True
-    return bool(git(repo, "rev-list", "-1", "--no-merges", head, "--not", commit, base, "--").raw)
+    return before_updates(context.repo, submission, head, base) != submission.commit
+
+
+def before_updates(repo: Path, submission: Submission, tip: str, base: str) -> str:
+    """`tip`, without the merges of `base` that "update branch" has put on top.
+
+    Those have nobody's work in them, unless a conflict was resolved.
+    """
+    while tip not in submission.pushed:
+        parents = git(repo, "rev-parse", f"{tip}^@").lines
+        if len(parents) != 2 or not refs.is_ancestor(repo, parents[1], base):
+            break
+        if trees.merge(repo, parents[0], parents[1]) != trees.Merge(refs.tree_of(repo, tip), ()):
+            break
+        tip = parents[0]
+    return tip
 
 
 def catch_up_command(repo: Path, remote: Upstream, submission: Submission, tip: str) -> str:

@@ -14,7 +14,7 @@ def why(context: Context, submission: Submission) -> str | None:
     ids = filter(None, (*submission.earlier_tasks, submission.task))
     for task in filter(None, (task_store.find(context, task_id) for task_id in ids)):
         attempt = task.attempt_by(submission.agent)
-        if not (task.is_open(attempt) or attempt.has_succeeded) or task.given_up == "closed":
+        if task.given_up or (attempt.end and not attempt.has_succeeded):
             return "its task was given up"
         since = takewhile(lambda verdict: not verdict.is_submitted, reversed(attempt.verdicts))
         if any(verdict.failure for verdict in since):

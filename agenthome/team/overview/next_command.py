@@ -7,7 +7,7 @@ from agenthome.agents.workspace import health
 from agenthome.errors import AgenthomeError, disk_errors
 from agenthome.git import refs
 from agenthome.project.agent import Agent
-from agenthome.project.store import journal, reviews, task_store
+from agenthome.project.store import journal, reviews, submissions, task_store
 from agenthome.project.task import TaskState
 from agenthome.results.agents import AgentSummary
 from agenthome.util import files
@@ -83,8 +83,11 @@ def _to_take_work(agent: Agent, row: AgentSummary, tip: str) -> str | None:
         return f"land {agent.name} --commit"
     if _lacks_approval(agent, tip):
         return f"review approve {agent.name}"
-    has_pull_request = row.pull_request and row.pull_request.state == "open"
-    return f"submit {agent.name}" if has_pull_request else f"land {agent.name}"
+    if not submissions.are_used(agent.context):
+        return f"land {agent.name}"
+    at_tip = (s for s in submissions.of_agent(agent) if s.commit == tip)
+    is_given_up = not row.task and any(submissions.is_cancelled(agent.context, s) for s in at_tip)
+    return f"team retire {agent.name}" if is_given_up else f"submit {agent.name}"
 
 
 def _is_off_branch(agent: Agent) -> bool:

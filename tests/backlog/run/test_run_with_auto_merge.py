@@ -2,7 +2,7 @@
 
 import actions_runner
 import pytest
-from helpers import cli, git
+from helpers import cli, commit, git
 from runs import states
 
 from agenthome.backlog.run import loop
@@ -91,3 +91,36 @@ def test_a_run_ends_when_a_person_is_needed_and_the_next_goes_on(log, team, requ
     assert states(team) == {"a": ("landed", 1), "b": ("submitted", 1)} and summary.left == ("b",)
     team.drop_task("b")
     assert project.api("DELETE", "pulls/2/merge", check=False).status_code == 404
+
+
+@pytest.mark.parametrize("how", ["drop", "close", "retire", "cancel"])
+def test_a_task_that_is_given_up_stays_unmerged(log, team, request, how):
+    hub = request.getfixturevalue("hub")
+    hub.required = ["ci"]
+    team.add_task("*: work a", id="a")
+    team.run(auto_merge=True, timeout=10)
+    assert "auto_merge" in hub.pulls[0]
+    if how in ("drop", "close"):
+        getattr(team, f"{how}_task")("a")
+    else:
+        getattr(team, how)("run-a-1")
+    team.run(auto_merge=True)
+    team.pull()
+    assert "auto_merge" not in hub.pulls[0]
+
+
+def test_a_conflict_after_the_forge_has_updated_the_branch_uses_no_attempt(
+    log, team, request, tmp_path
+):
+    hub, other = request.getfixturevalue("hub"), tmp_path / "other"
+    hub.required, hub.merge_state = ["ci"], "behind"
+    team.add_task("*: resolve; work a", id="a")
+    team.run(submit=True)
+    git(tmp_path, "clone", "-q", hub.bare, other)
+    commit(other, {"b": "b"})
+    git(other, "push", "-q")
+    hub.update_branch(hub.pulls[0]["head"])
+    commit(other, {"a": "theirs\n"})
+    git(other, "push", "-q")
+    assert team.run(submit=True, attempts=1).ok
+    assert "theirs" in git(hub.bare, "show", f"{hub.pulls[0]['head']['ref']}:a")

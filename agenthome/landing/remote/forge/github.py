@@ -40,7 +40,6 @@ class _Comment(Remark):
     line: int | None = None
     original_line: int | None = None
     in_reply_to_id: int | None = None
-    pull_request_review_id: int | None = None
 
 
 class _RequiredChecks(Value):

@@ -63,16 +63,17 @@ def of_gh(context: Context, site: str) -> Login | None:
 
 
 def missing(kind: str, site: str, agent: Agent | None) -> InputError:
-    ways = ["store one in git's credential helper"]
-    if address.known_kind(site) == "github":
-        ways = [f"run `gh auth login -h {address.host_of(site)}`", "set GH_TOKEN", *ways]
-    elif kind == "github":
-        variables = f"set GH_ENTERPRISE_TOKEN and GH_HOST={address.host_of(site)}"
-        ways = [f"run `gh auth login -h {address.host_of(site)}`", variables, *ways]
-    if agent:
-        ways.append(f"run `agenthome secret set {agent.name} GIT_TOKEN`")
-    hint = ", or ".join(ways)
-    return InputError("no_token", f"there is no token for {site}", f"{hint[0].upper()}{hint[1:]}.")
+    hint = "Store one in git's credential helper"
+    hint += f", or {how_to(site)}" if kind == "github" else ""
+    hint += f", or run `agenthome secret set {agent.name} GIT_TOKEN`" if agent else ""
+    return InputError("no_token", f"there is no token for {site}", f"{hint}.")
+
+
+def how_to(site: str) -> str:
+    """The ways to sign in to a GitHub."""
+    host, is_hosted = address.host_of(site), address.known_kind(site) == "github"
+    variables = "GH_TOKEN" if is_hosted else f"GH_ENTERPRISE_TOKEN and GH_HOST={host}"
+    return f"run `gh auth login -h {host}`, or set {variables}"
 
 
 def _from_environment(context: Context, site: str) -> Login | None:
@@ -97,10 +98,13 @@ def _variables_for(context: Context, site: str) -> Iterator[str]:
 def _from_gh(site: str) -> Login | None:
     """Given those variables, gh would answer with one for a host that it has never heard of."""
     env = {k: v for k, v in os.environ.items() if k not in (*_FOR_GITHUB, *_FOR_SERVER)}
-    argv = ["gh", "auth", "token", "--hostname", address.host_of(site)]
-    answer = commands.run(argv, env=env | _GH_OFFLINE, timeout=60)
-    is_found = answer.ok and answer.text.strip()
-    return Login(answer.text.strip(), "gh's token (`gh auth login`)") if is_found else None
+    host, port = address.host_of(site), urlsplit(site).port
+    for name in [f"{host}:{port}", host] if port else [host]:
+        argv = ["gh", "auth", "token", "--hostname", name]
+        answer = commands.run(argv, env=env | _GH_OFFLINE, timeout=60)
+        if answer.ok and answer.text.strip():
+            return Login(answer.text.strip(), "gh's token (`gh auth login`)")
+    return None
 
 
 def _from_helper(context: Context, url: str) -> Login | None:

@@ -82,6 +82,7 @@ class Remark(Value):
     user: ForgeUser | None = None
     body: str | None = None
     author_association: str | None = None
+    pull_request_review_id: int | None = None
 
     @property
     def author(self) -> str:

@@ -133,7 +133,9 @@ def _git(context: Context, agent: Agent | None, *args: str, hooks: bool = False)
     if origin and (found := login.of_gh(context, origin)):
         # The empty value keeps git from storing the token with another helper.
         config |= {"credential.helper": "", f"credential.{origin}.helper": _HELPER}
-        return attempt(env=login.NO_PROMPTS | {"AGENTHOME_TOKEN": found.token}, config=config)
+        result = attempt(env=login.NO_PROMPTS | {"AGENTHOME_TOKEN": found.token}, config=config)
+        if not result.ok:
+            return result.replace(stderr=f"{result.stderr}\n(That was with {found.name}.)\n")
     return result
 
 
@@ -142,6 +144,10 @@ def _failure(what: str, result: CommandRun, agent: Agent | None) -> FailedError:
     if _REFUSED.search(result.stderr):
         code = "no_permission"
         hint = "Store a token that allows this in git's credential helper, or check your SSH key."
+        if asked := _HAS_NO_LOGIN.search(result.stderr):
+            hint = (
+                f"Store a token in git's credential helper. For GitHub, {login.how_to(asked[1])}."
+            )
         if agent:
             hint += f" `agenthome access {agent.name}` tests each step."
     elif "[remote rejected]" in result.text:

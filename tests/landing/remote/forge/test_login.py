@@ -84,12 +84,15 @@ def test_with_no_credential_in_git_the_token_pushes_too(
     need("strace")
     deliver(team, "ana", {"a": "a"}, "Add a")
     (Path.home() / ".git-credentials").write_text("")
-    with raises(4, "no_permission"):
+    with raises(4, "no_permission", "gh auth login -h 127.0.0.1"):
         team.submit("ana")
     if source == "gh":
-        sign_in_to_gh(**{"127.0.0.1": git_server.WRITE})
+        sign_in_to_gh(**{hub.url.removeprefix("http://"): git_server.WRITE})
     else:
         monkeypatch.setenv("GH_HOST", "127.0.0.1")
+        monkeypatch.setenv("GH_ENTERPRISE_TOKEN", "expired")
+        with raises(4, "no_permission", "with GH_ENTERPRISE_TOKEN"):
+            team.submit("ana")
         monkeypatch.setenv("GH_ENTERPRISE_TOKEN", git_server.WRITE)
     trace = ("strace", "-f", "-s", "9999", "-e", "trace=execve", "-o", tmp_path / "trace")
     run(repo, *trace, sys.executable, "-m", "agenthome", "submit", "ana")

@@ -1,7 +1,7 @@
 """`--auto-merge` on GitHub."""
 
 import pytest
-from helpers import cli, commit, configure, deliver, git, listed, raises, run, said
+from helpers import brief, cli, commit, configure, deliver, git, listed, raises, run, said
 
 from agenthome.landing.remote import auto_merge
 
@@ -88,10 +88,23 @@ def test_a_branch_that_must_be_up_to_date_is_updated(hub, team, ana, check, pull
     assert pulled().outcome == "open" and git(hub.bare, "show", f"{branch}:b") == "b"
     check["conclusion"], hub.merge_state = "failure", "blocked"
     assert pulled().outcome == "sent_back"
-    git(ana.worktree, "merge", "-q", f"origin/{branch}")
+    assert "CI ran with main merged in" in brief(ana) and "someone else" not in brief(ana)
     deliver(team, "ana", {"a": "fixed"})
     check["conclusion"] = None
     assert team.submit("ana").pull_request.auto_merge and is_scheduled(hub)
+
+
+def test_a_merge_of_main_with_a_persons_edit_in_it_is_kept(hub, team, check, tmp_path):
+    branch, other = team.submit("ana").branch, tmp_path / "other"
+    git(tmp_path, "clone", "-q", hub.bare, other)
+    commit(other, {"b": "b"})
+    git(other, "checkout", "-q", branch)
+    git(other, "merge", "-q", "--no-commit", "main")
+    commit(other, {"a": "edited in the merge"})
+    git(other, "push", "-q", "--all")
+    deliver(team, "ana", {"c": "c"})
+    with raises(3, "others_commits"):
+        team.submit("ana")
 
 
 def test_a_person_who_turns_it_off_is_obeyed(hub, team, check, pulled):
@@ -106,7 +119,7 @@ def test_a_person_who_turns_it_off_is_obeyed(hub, team, check, pulled):
 
 @pytest.mark.parametrize("is_queued", [False, True])
 @pytest.mark.parametrize("how", ["cancel", "drop", "close", "reject"])
-def test_work_that_is_given_up_is_not_merged(hub, team, check, how, is_queued):
+def test_work_that_is_given_up_is_not_merged(hub, team, repo, check, how, is_queued):
     task = team.submit("ana", auto_merge=True).task
     if is_queued:
         del hub.pulls[0]["auto_merge"]
@@ -120,7 +133,8 @@ def test_work_that_is_given_up_is_not_merged(hub, team, check, how, is_queued):
     assert not (is_scheduled(hub) or hub.queue)
     check["conclusion"], hub.merge_state = "success", "clean"
     team.pull()
-    assert hub.pulls[0]["state"] == "open"
+    assert hub.pulls[0]["state"] == "open" and not is_scheduled(hub)
+    assert "agenthome submit" not in cli(repo, "status").stdout
 
 
 def test_a_merge_that_could_not_be_stopped_is_stopped_by_the_next_pull(hub, team, check, events):

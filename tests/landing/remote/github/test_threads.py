@@ -14,7 +14,9 @@ def test_an_unresolved_thread_goes_back_once_and_again_after_a_reply(
     hub.reviews += [{"id": 1, "user": {"login": "kim"}, "state": "COMMENTED", "body": "Nice"}]
     assert pulled().outcome == "open"
     first = hub.comment("lee", "Why a?")
+    hub.reviews[-1]["body"] = "Add a changelog too"
     assert pulled().detail == "1 unresolved thread, from lee" and "a:1: Why a?" in brief(ana)
+    assert "lee's review: Add a changelog too" in brief(ana)
     assert not any(text in brief(ana) for text in ("Settled", "Not sent", "Nice"))
     deliver(team, "ana", {"a": "b"})
     team.submit("ana")
