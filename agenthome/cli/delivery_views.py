@@ -136,9 +136,8 @@ def pulled(result: agenthome.Pulled, *, dry_run: bool) -> Iterator[str]:
             "sent_back": f"{would}sent back: {item.detail}",
             "waiting": f"not sent back yet: {item.detail}",
         }.get(item.outcome, item.detail or _blocked(pull))
-        yield from wrapped(
-            f"  {item.agent}, {what}: {outcome}".removesuffix(": "), break_words=False
-        )
+        line = f"  {item.agent}, {what}: {outcome}".removesuffix(": ")
+        yield from wrapped(line, break_words=False)
     names = " ".join(item.agent for item in result.submitted if item.outcome == "sent_back")
     if names and not dry_run:
         yield Remark(f"hint: Run `agenthome team up {names}`, wait for the fix, then submit again.")

@@ -9,7 +9,7 @@ from agenthome.git import refs
 from agenthome.landing import land
 from agenthome.landing.delivery import LandOptions
 from agenthome.landing.evidence import checks
-from agenthome.project.store import task_store
+from agenthome.project.store import submissions, task_store
 from agenthome.project.task import Wait
 from agenthome.tasks import close
 
@@ -60,9 +60,11 @@ def _submit(workers: Sequence[Worker]) -> _Failures:
     from agenthome.landing.remote import submit
 
     for worker in filter(_is_as_verified, workers):
-        limits = worker.limits
+        limits, earlier = worker.limits, submissions.of_attempt(worker.context, worker.attempt)
+        is_turned_off = earlier and earlier.auto_merge and not earlier.active_auto_merge
+        merges = limits.auto_merge and not is_turned_off
         options = submit.SubmitOptions(
-            auto_merge=limits.auto_merge, no_check=limits.no_check, prove=not limits.no_check
+            auto_merge=merges, no_check=limits.no_check, prove=not limits.no_check
         )
         try:
             sent = submit.submit(worker.context, worker.name, options)
@@ -71,7 +73,7 @@ def _submit(workers: Sequence[Worker]) -> _Failures:
         else:
             worker.wait_for(Wait.MERGE)
             where = sent.pull_request.url if sent.pull_request else sent.branch
-            worker.tell(f"submitted as {where}" + ", to merge once CI passes" * limits.auto_merge)
+            worker.tell(f"submitted as {where}" + ", to merge once CI passes" * merges)
 
 
 def _is_as_verified(worker: Worker) -> bool:

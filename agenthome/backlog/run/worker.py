@@ -9,6 +9,7 @@ from agenthome.backlog.run import observe, same_failure
 from agenthome.backlog.run.decide import goes_on, has_tries
 from agenthome.backlog.run.world import Limits
 from agenthome.errors import AgenthomeError
+from agenthome.landing.remote import unwanted
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
 from agenthome.project.site import at_site
@@ -160,6 +161,7 @@ class Worker(Value):
         if self.change(give_up):
             events.append(self.context, EventKind.ABANDONED, reason, task=self.task.id)
             self.tell(f"abandoned: {reason}")
+            unwanted.keep_from_merging(self.context)
 
     def held_up(self, error: AgenthomeError) -> None:
         """Record an error that is no fault of the attempt, which waits as it did."""

@@ -12,6 +12,7 @@ from agenthome.landing.remote import pull_request, remote_branch, unwanted
 from agenthome.landing.remote.forge import connect
 from agenthome.landing.remote.forge.base import BEHIND, STRATEGIES, ForgeClient
 from agenthome.landing.remote.forge.connect import Forge
+from agenthome.landing.remote.forge.gaps import unless_forbidden
 from agenthome.landing.remote.forge.shapes import Pull
 from agenthome.landing.remote.pull_status import PullStatus
 from agenthome.project import strategy
@@ -43,12 +44,15 @@ def turn_on(context: Context, attempt: Attempt) -> None:
 def advance(context: Context, status: PullStatus, submission: Submission) -> Submission:
     """Take the next step towards the merge, and save it. The caller holds the agent's lock."""
     auto, pull = submission.active_auto_merge, status.pull
-    if auto is None or pull.outcome != "open":
+    if auto is None or pull.outcome == "merged":
         return submission
+    if pull.outcome == "closed":
+        auto = _withdrawn(context, status.forge, pull, auto)
+        return submissions.save(context, submission.replace(auto_merge=auto))
     if auto.head != pull.head.sha:
-        auto = AutoMerge(auto.state, pull.head.sha, time.time())
+        auto = auto.replace(head=pull.head.sha, since=time.time()).blocked(None)
     if why := unwanted.why(context, submission) or _why_not_yet(status, submission):
-        auto = _withdrawn(status.forge, pull, auto).blocked(why)
+        auto = _withdrawn(context, status.forge, pull, auto).blocked(why)
     elif not status.gaps.errors:
         was_scheduled = auto.state == "scheduled"
         if auto.state in ("unknown", "withdrawn"):
@@ -68,10 +72,10 @@ def withdraw(context: Context, submission: Submission, why: str) -> None:
         submission = submissions.reload(context, submission)
         auto, known = submission.active_auto_merge, submission.pull_request
         if forge and auto and known:
-            pull = forge.read(known.number)
+            pull = pull_request.read(forge, submission, known)
             if pull.outcome == "merged":
                 context.warn(f"{known.url} has been merged already. Run `agenthome pull`")
-            auto = _withdrawn(forge, pull, auto).blocked(why)
+            auto = _withdrawn(context, forge, pull, auto).blocked(why)
             known = replace(known, auto_merge=False, blocked_by=why)
             submissions.save(context, submission.replace(auto_merge=auto, pull_request=known))
 
@@ -85,11 +89,21 @@ def _why_not_yet(status: PullStatus, submission: Submission) -> str | None:
     return "it is a draft" if status.pull.draft else None
 
 
-def _withdrawn(forge: ForgeClient, pull: Pull, auto: AutoMerge) -> AutoMerge:
+def _withdrawn(context: Context, forge: ForgeClient, pull: Pull, auto: AutoMerge) -> AutoMerge:
+    if pull.outcome == "closed":
+        with unless_forbidden():  # It may have been deleted.
+            forge.cancel_merge(pull)  # Gitea would go on with the merge if it were reopened.
+        return auto.replace(state="off")
     if auto.state == "withdrawn" or pull.outcome == "merged":
         return auto.replace(state="withdrawn")
-    was_turned_off = not forge.cancel_merge(pull) and auto.state == "scheduled"
-    return auto.replace(state="off" if was_turned_off else "withdrawn")
+    if not forge.cancel_merge(pull) and auto.state == "scheduled":
+        return _turned_off(context, pull, auto)
+    return auto.replace(state="withdrawn")
+
+
+def _turned_off(context: Context, pull: Pull, auto: AutoMerge) -> AutoMerge:
+    context.note(f"auto-merge was turned off for {pull.html_url}")
+    return auto.replace(state="off")
 
 
 def _scheduled(context: Context, status: PullStatus, auto: AutoMerge) -> AutoMerge:
@@ -127,8 +141,7 @@ def _merge_if_ready(
         return auto  # A hundred of them may wait for a review, and each try takes requests.
     try:
         if is_scheduled and not forge.is_merge_scheduled(pull):
-            context.note(f"auto-merge was turned off for {pull.html_url}")
-            return auto.replace(state="off")
+            return _turned_off(context, pull, auto)
         why = _merge(context, status, submission)
     except FailedError as error:
         if error.fault is Fault.PASSING:

@@ -158,7 +158,7 @@ class _FollowUp:
         except RefusedError as error:
             return "waiting", f"{reasons}; but {error.message}"
         reported = tuple(sorted({*submission.reported, *failures}))
-        self.submission = self.submission.replace(reported=reported)
+        self.submission = self.submission.replace(reported=reported, is_sent_back=True)
         return "sent_back", reasons
 
     def _catch_up(self, pushed_to: Upstream, head: str, failed: list[Finding]) -> list[Finding]:

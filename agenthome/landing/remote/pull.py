@@ -29,6 +29,7 @@ def pull(context: Context, *, dry_run: bool, poll: Poll | None = None) -> Pulled
     permissions.require(context, Permission.PULL)
     if not dry_run:
         main_checkout.recover_unless_running(context)
+        unwanted.keep_from_merging(context)  # Before anything that can refuse.
     remote = upstream.require(context.git_config, context.main_branch)
     # Ask the forge first. Then the fetch has every merge that the forge spoke of.
     poll = poll or Poll(context)

@@ -11,6 +11,7 @@ from agenthome.landing.remote.forge.shapes import Head, Pull, PullBranch
 from agenthome.project.context import Context
 from agenthome.project.store import submissions
 from agenthome.project.store.submissions import Submission
+from agenthome.results.pull_request import PullRequest
 
 # A forge updates a pull request in the background, some time after the push.
 _CONFIRM_SECONDS, _SECONDS_BETWEEN_READS = 30, 0.5
@@ -27,10 +28,12 @@ def open_forge(context: Context, forge: Forge | None, submission: Submission) ->
 
 
 def find(forge: ForgeClient, head: Head, submission: Submission) -> Pull | None:
-    """The submission's pull request. One that was deleted counts as closed."""
     known = submission.pull_request
-    if known is None:
-        return forge.find(head)
+    return read(forge, submission, known) if known else forge.find(head)
+
+
+def read(forge: ForgeClient, submission: Submission, known: PullRequest) -> Pull:
+    """One that was deleted counts as closed."""
     try:
         return forge.read(known.number)
     except FailedError as error:

@@ -205,6 +205,7 @@ def _with_work(merged: Candidate, submission: Submission) -> Submission:
         evidence=merged.evidence,
         lands_on=agent.record.lands_on,
         merge_base=fork,
+        is_sent_back=False,
     )
 
 

@@ -7,20 +7,28 @@ from itertools import takewhile
 from agenthome.errors import AgenthomeError, disk_errors
 from agenthome.project.context import Context
 from agenthome.project.store import reviews, submissions, task_store
-from agenthome.project.store.submissions import Submission
+from agenthome.project.store.submissions import AutoMerge, Submission
+
+_SENT_BACK = "its work was sent back, and is not submitted again yet"
 
 
 def why(context: Context, submission: Submission) -> str | None:
+    auto, agent = submission.auto_merge or AutoMerge(), submissions.live_agent(context, submission)
     ids = filter(None, (*submission.earlier_tasks, submission.task))
     for task in filter(None, (task_store.find(context, task_id) for task_id in ids)):
         attempt = task.attempt_by(submission.agent)
-        if task.given_up or (attempt.end and not attempt.has_succeeded):
-            return "its task was given up"
+        if attempt.end and not attempt.has_succeeded:
+            is_restored = task.is_open(attempt, is_live=agent is not None)
+            if not (is_restored and auto.asked > attempt.end.time):
+                return "its task was given up"
         since = takewhile(lambda verdict: not verdict.is_submitted, reversed(attempt.verdicts))
         if any(verdict.failure for verdict in since):
-            return "its work was sent back, and is not submitted again yet"
-    agent = submissions.live_agent(context, submission)
-    rejection = reviews.rejection(agent, str(submission.commit)) if agent else None
+            return _SENT_BACK
+    if submission.is_sent_back:
+        return _SENT_BACK
+    if agent is None:  # Its reviews have gone with it, so a rejection would look lifted.
+        return auto.blocked_by if auto.state == "withdrawn" and not submission.task else None
+    rejection = reviews.rejection(agent, str(submission.commit))
     return rejection.finding.detail if rejection else None
 
 
@@ -34,7 +42,7 @@ def kept_from_merging(context: Context) -> Iterator[Context]:
 def keep_from_merging(context: Context) -> None:
     for submission in submissions.of_team(context):
         auto, known = submission.active_auto_merge, submission.pull_request
-        is_live = auto and auto.state != "withdrawn" and submission.is_open
+        is_live = auto and auto.state != "withdrawn" and not submission.landed
         if known and is_live and (reason := why(context, submission)):
             from agenthome.landing.remote import auto_merge  # It is slow to import.
 

@@ -13,6 +13,7 @@ from agenthome.project.store.stored import Stored
 from agenthome.project.task import Attempt, Signal, Task
 from agenthome.results import Evidence
 from agenthome.results.pull_request import PullRequest
+from agenthome.util.text import now
 from agenthome.util.value import Value
 
 # A forge takes a moment to notice that its rules are met.
@@ -28,6 +29,7 @@ class AutoMerge(Value):
     `unknown`: it is still to be asked, and may have it from before. `declined`: it will not merge
     by itself, so `pull` does. `withdrawn`: we have taken it back for now. `off`: a person has.
     """
+    asked: str = field(default_factory=now)
     head: str = ""
     since: float = 0
     """When the pull request was first seen at `head`."""
@@ -41,8 +43,8 @@ class AutoMerge(Value):
         since = self.blocked_since if why == self.blocked_by else time.time()
         return self.replace(blocked_by=why, blocked_since=since)
 
-    def is_stuck(self, now: float) -> bool:
-        return self.blocked_by is not None and now > self.blocked_since + _SECONDS_TO_UNBLOCK
+    def is_stuck(self, at: float) -> bool:
+        return self.blocked_by is not None and at > self.blocked_since + _SECONDS_TO_UNBLOCK
 
 
 class Submission(Value):
@@ -78,6 +80,8 @@ class Submission(Value):
     remote: str | None = None
     """The remote that has `branch`, if that is not the one that main comes from."""
     auto_merge: AutoMerge | None = None
+    is_sent_back: bool = False
+    """Since it was last submitted. Work that has no task has no other record of that."""
 
     @property
     def active_auto_merge(self) -> AutoMerge | None:

@@ -1,12 +1,13 @@
 """`run --auto-merge`, on a real Gitea whose main is protected."""
 
+import math
+
 import actions_runner
 import pytest
-from helpers import cli, commit, git
+from helpers import cli, commit, eventually, git
 from runs import states
 
 from agenthome.backlog.run import loop
-from agenthome.landing.remote import auto_merge
 from agenthome.project.store import submissions
 
 pytestmark = pytest.mark.slow
@@ -62,15 +63,19 @@ def test_a_run_pulls_once_more_before_it_gives_up_on_a_merge(log, team, request,
     hub = request.getfixturevalue("hub")
     hub.required, hub.statuses = ["ci"], [{"context": "ci", "state": "success"}]
     team.add_task("*: work a", id="a")
-    advance = auto_merge.advance
+    pull = loop.Loop._pull
 
-    def merged_just_after(*args):
-        submission = advance(*args)
-        if submission.auto_merge.blocked_by:
+    def is_blocked():
+        return (known := team.task("a").pull_request) and known.blocked_by
+
+    def merged_just_after(self, context):
+        pull(self, context)
+        if hub.pulls and hub.pulls[0]["state"] == "open" and is_blocked():
             hub.squash(1)
-        return submission
+            self._next_pull = math.inf  # As when the rate limit calls for a long rest.
 
-    monkeypatch.setattr(auto_merge, "advance", merged_just_after)
+    monkeypatch.setattr(loop.Loop, "_pull", merged_just_after)
+    monkeypatch.setattr(submissions, "_SECONDS_TO_UNBLOCK", 5)
     assert team.run(auto_merge=True).ok
 
 
@@ -85,9 +90,10 @@ def test_a_run_ends_when_a_person_is_needed_and_the_next_goes_on(log, team, requ
     assert summary.left == ("a", "b") and "no report yet from ci" in summary.needs[0].what
     project.status(project.pull(1)["head"]["sha"], "success")
     assert "approvals" in team.run(auto_merge=True).needs[0].what
-    project.require()
     project.api("POST", "pulls/1/reviews", {"event": "APPROVED"})
-    summary = team.run(auto_merge=True, timeout=10)
+    eventually(lambda: project.pull(1)["merged"])
+    team.run(submit=True)
+    summary = team.run(auto_merge=True, timeout=1)
     assert states(team) == {"a": ("landed", 1), "b": ("submitted", 1)} and summary.left == ("b",)
     team.drop_task("b")
     assert project.api("DELETE", "pulls/2/merge", check=False).status_code == 404
@@ -98,15 +104,32 @@ def test_a_task_that_is_given_up_stays_unmerged(log, team, request, how):
     hub = request.getfixturevalue("hub")
     hub.required = ["ci"]
     team.add_task("*: work a", id="a")
-    team.run(auto_merge=True, timeout=10)
+    team.run(submit=True)
+    team.run(auto_merge=True, timeout=1)
     assert "auto_merge" in hub.pulls[0]
     if how in ("drop", "close"):
         getattr(team, f"{how}_task")("a")
     else:
         getattr(team, how)("run-a-1")
     team.run(auto_merge=True)
-    team.pull()
     assert "auto_merge" not in hub.pulls[0]
+    if how in ("drop", "retire"):  # Bringing its worker back is not enough, but asking again is.
+        team.restore("run-a-1")
+        team.pull()
+        assert "auto_merge" not in hub.pulls[0]
+        assert team.submit("run-a-1", auto_merge=True).pull_request.auto_merge
+
+
+def test_a_run_does_not_turn_on_what_a_person_has_turned_off(log, team, request):
+    hub = request.getfixturevalue("hub")
+    hub.required = ["ci"]
+    team.add_task("*: work a", id="a")
+    team.run(submit=True)
+    team.run(auto_merge=True, timeout=1)
+    del hub.pulls[0]["auto_merge"]
+    hub.comment("lee", "Why a?")
+    team.run(auto_merge=True)
+    assert states(team) == {"a": ("submitted", 2)} and "auto_merge" not in hub.pulls[0]
 
 
 def test_a_conflict_after_the_forge_has_updated_the_branch_uses_no_attempt(

@@ -138,12 +138,16 @@ def test_a_branch_that_is_behind_is_updated_and_a_missed_merge_is_made(
     assert listed(team, "ana").task == "landed"
 
 
-@pytest.mark.parametrize("who", ["a person on the forge", "task cancel"])
+@pytest.mark.parametrize("who", ["a person on the forge", "task cancel", "a close"])
 def test_a_merge_that_is_called_off_is_not_made(project, team, ana, who):
     made = deliver(team, "ana", {"a": "a"}, "Add a")
     team.submit("ana", auto_merge=True)
     if who == "task cancel":
         team.cancel("ana")
+    elif who == "a close":
+        project.api("PATCH", "pulls/1", {"state": "closed"})
+        team.pull()
+        project.api("PATCH", "pulls/1", {"state": "open"})
     else:
         project.api("DELETE", "pulls/1/merge")
     assert project.api("DELETE", "pulls/1/merge", check=False).status_code == 404

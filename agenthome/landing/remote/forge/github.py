@@ -172,11 +172,13 @@ class GitHub(ForgeClient):
         return pull.auto_merge is not None or self._graphql.queue(pull.node_id) == "queued"
 
     def cancel_merge(self, pull: Pull) -> bool:
-        if pull.auto_merge is not None:
-            self._graphql.disable_auto_merge(pull.node_id)
-        if is_queued := self._graphql.queue(pull.node_id) == "queued":
+        if self._graphql.queue(pull.node_id) == "queued":
             self._graphql.dequeue(pull.node_id)
-        return is_queued or pull.auto_merge is not None
+        elif pull.auto_merge is not None:
+            self._graphql.disable_auto_merge(pull.node_id)
+        else:
+            return False
+        return True
 
     def merge(self, pull: Pull, strategy: Strategy) -> str | None:
         """GitHub would let an admin's token merge past the rules, so their verdict comes first."""

@@ -110,8 +110,6 @@ class GitHubCi:
 
     def _mark_timeouts(self, checks: list[_Check]) -> None:
         """A job that runs out of time counts as cancelled. Only an annotation tells them apart."""
-        if any(check.conclusion == "failure" for check in checks):
-            return  # That is what cancels the rest of a matrix.
         cancelled = [n for n, c in enumerate(checks) if c.conclusion == "cancelled"]
         for index in cancelled[:_MAX_CANCELLED]:
             check = checks[index]

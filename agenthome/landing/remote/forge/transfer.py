@@ -145,9 +145,8 @@ def _failure(what: str, result: CommandRun, agent: Agent | None) -> FailedError:
         code = "no_permission"
         hint = "Store a token that allows this in git's credential helper, or check your SSH key."
         if asked := _HAS_NO_LOGIN.search(result.stderr):
-            hint = (
-                f"Store a token in git's credential helper. For GitHub, {login.how_to(asked[1])}."
-            )
+            ways = login.how_to(asked[1])
+            hint = f"Store a token in git's credential helper. For GitHub, {ways}."
         if agent:
             hint += f" `agenthome access {agent.name}` tests each step."
     elif "[remote rejected]" in result.text:

@@ -137,13 +137,30 @@ def test_work_that_is_given_up_is_not_merged(hub, team, repo, check, how, is_que
     assert "agenthome submit" not in cli(repo, "status").stdout
 
 
-def test_a_merge_that_could_not_be_stopped_is_stopped_by_the_next_pull(hub, team, check, events):
+def test_the_next_pull_stops_a_merge_that_could_not_be_stopped(hub, team, repo, check, events):
     team.submit("ana", auto_merge=True)
     hub.forbidden = {"graphql"}
     assert team.cancel("ana") and "may still be merged" in said(events, "warning")
     hub.forbidden = set()
-    team.pull()
+    git(repo, "remote", "set-url", "--push", "origin", git(repo, "remote", "get-url", "origin"))
+    git(repo, "remote", "set-url", "origin", repo / "gone")
+    with raises(4, "remote_failed"):  # Even by one that fails.
+        team.pull()
     assert not is_scheduled(hub)
+
+
+@pytest.mark.parametrize("how", ["sent back", "rejected"])
+def test_work_with_no_task_is_held_too(hub, team, ana, pulled, how):
+    commit(ana.worktree, {"a": "a"})
+    team.submit("ana", auto_merge=True)
+    if how == "sent back":
+        hub.comment("lee", "Why a?")
+    else:
+        team.reject("ana", "No")
+        team.retire("ana", force=True)
+    for _ in range(2):
+        blocked_by = pulled().pull_request.blocked_by
+    assert how in blocked_by and not is_scheduled(hub)
 
 
 def test_a_review_holds_the_merge_until_it_is_dealt_with(hub, team, check, pulled):

@@ -111,6 +111,8 @@ def test_a_workflow_counts_while_it_has_no_job_to_speak_for_it(hub, pulled, forb
 
 
 def test_a_job_that_ran_out_of_time_has_failed_and_a_cancelled_one_has_not(hub, ana, pulled):
+    hub.required = ["tests"]
+    hub.job("lint", "failure")
     job = hub.job("tests", "cancelled", log("t.py::test_hangs"))
     hub.annotations[job["id"]] = [{"message": "The run was canceled by @lee."}]
     assert pulled().pull_request.checks == "pending"
