@@ -70,12 +70,13 @@ def _stop_work(context: Context, task_id: str, how: Literal["dropped", "closed"]
 
     task = task_store.get(context, task_id)
     permissions.require(context, Permission.EDIT_BACKLOG if task.in_backlog else Permission.ASSIGN)
-    with unwanted.kept_from_merging(context), ExitStack() as stack:
-        _cancel_attempts_outside_runs(context, task)
-        if task.in_backlog or how == "closed":
+    _cancel_attempts_outside_runs(context, task)
+    if task.in_backlog or how == "closed":
+        with ExitStack() as stack:
             if verified := task.waiting_for(Wait.LANDING, Wait.MAIN):
                 _stop_from_landing(context, verified, how, stack)
             task = _change(context, task, change, EventKind(how))
+    unwanted.keep_from_merging(context)
     if task.in_backlog:
         _end_workers(context, task)
     return task

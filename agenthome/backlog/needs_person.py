@@ -81,7 +81,7 @@ def _of_task(context: Context, task: Task, shown: ListedTask, run: str) -> Need 
         why = _why_not_merged(shown.pull_request) if shown.pull_request else ""
         if why and task.in_backlog:
             return Need(task.id, f"{where} is not merged yet ({why})", (run,))
-        return need(f"{where} waits to be merged{why and f' ({why})'}", "pull")
+        return need(f"{where} waits to be merged" + (f" ({why})" if why else ""), "pull")
     if attempt.is_held_up:
         return Need(task.id, str(attempt.reason), (run,))
     if attempt.waits_for is Wait.LANDING and observe.look(context, task, attempt).awaits_review:

@@ -108,12 +108,14 @@ def submitted(result: agenthome.Submitted, *, dry_run: bool = False) -> list[str
         return [f"If its checks pass, {result.agent} would push {target}"]
     target += f" ({_evidence(result.evidence, result.why)})"
     if result.pull_request:
-        return [
+        lines = [
             f"Submitted {result.agent}: {result.pull_request.url}",
             f"  pushed  {target}",
             f"  state   {_pull_request(result.pull_request)}",
-            *(f"          {why}" for why in filter(None, [_blocked(result.pull_request)])),
         ]
+        if why := _blocked(result.pull_request):
+            lines.append(f"          {why}")
+        return lines
     return [
         f"Pushed {result.agent}'s {target}",
         "No pull request was opened: the remote is on no forge that agenthome knows.",

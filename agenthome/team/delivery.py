@@ -179,8 +179,10 @@ class DeliveryMethods(Base):
         from agenthome.landing import review
         from agenthome.landing.remote import unwanted
 
-        with unwanted.kept_from_merging(self._teams().of(name)) as context:
-            return review.decide(context, name, note, commit, approved=False)
+        context = self._teams().of(name)
+        rejection = review.decide(context, name, note, commit, approved=False)
+        unwanted.keep_from_merging(context)
+        return rejection
 
     # Pull requests
 

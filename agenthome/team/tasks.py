@@ -40,8 +40,10 @@ class TaskMethods(Base):
         from agenthome.landing.remote import unwanted
         from agenthome.tasks import close
 
-        with unwanted.kept_from_merging(self._teams().of(name)) as context:
-            return close.cancel(context, name)
+        context = self._teams().of(name)
+        had_task = close.cancel(context, name)
+        unwanted.keep_from_merging(context)
+        return had_task
 
     def done(self, note: str = "") -> agenthome.Done:
         """Signal that the calling agent's task is finished. The agent is found as in `whoami`.

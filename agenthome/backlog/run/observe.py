@@ -23,7 +23,8 @@ def look(context: Context, task: Task, attempt: Attempt) -> AgentReading:
     # have stopped without delivering.
     activity = agent.site.session().activity if agent else "stopped"
     assignment = assignment_of(agent, task)
-    if agent is None or assignment is None or closed_pull_request(context, attempt):
+    submission = _submission(context, attempt)
+    if agent is None or assignment is None or _closed_url(attempt, submission):
         return AgentReading(None)
     settled_at, signal = None, assignment.facts.block or assignment.signal
     if signal and not assignment.state.is_workable:
@@ -31,7 +32,6 @@ def look(context: Context, task: Task, attempt: Attempt) -> AgentReading:
         with suppress(ValueError):  # The agent wrote that time.
             settled_at = datetime.fromisoformat(signal.time).timestamp() + seconds
     awaits_review = attempt.waits_for is Wait.LANDING and _awaits_review(agent)
-    submission = _submission(context, attempt)
     auto = submission.active_auto_merge if submission else None
     return AgentReading(assignment.state, activity != "stopped", settled_at, awaits_review, auto)
 
@@ -55,8 +55,11 @@ def assignment_of(agent: Agent | None, task: Task) -> Assignment | None:
 
 
 def closed_pull_request(context: Context, attempt: Attempt) -> str | None:
-    is_submitted = attempt.waits_for is Wait.MERGE
-    pull_request = submissions.pull_request_of(context, attempt) if is_submitted else None
+    return _closed_url(attempt, _submission(context, attempt))
+
+
+def _closed_url(attempt: Attempt, submission: Submission | None) -> str | None:
+    pull_request = (submission or attempt).pull_request if attempt.waits_for is Wait.MERGE else None
     return pull_request.url if pull_request and pull_request.state == "closed" else None
 
 

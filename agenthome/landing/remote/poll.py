@@ -74,10 +74,11 @@ class Poll:
         dry_run: bool,
     ) -> None:
         context, known = self._context, submission.pull_request
-        pull = listed.get(known.number) if known else None
-        if client and self._forge and not pull:
-            head = self._forge.head(None if known else submission.remote, submission.branch)
-            pull = pull_request.find(client, head, submission)
+        pull = None
+        if client and known:
+            pull = listed.get(known.number) or pull_request.read(client, submission, known)
+        elif client and self._forge:
+            pull = client.find(self._forge.head(submission.remote, submission.branch))
         if not (client and pull):
             self.statuses[submission] = None
             return

@@ -25,7 +25,7 @@ class Remarks:
         self._team_only = team_only and pull.is_public
         self._reviews: list[PullReview] = []
         self.outsiders = set[str]()
-        with gaps.reading(REVIEWS):  # Some of them would not do: a later one may undo these.
+        with gaps.reading(REVIEWS):  # All or none, since a later review can undo an earlier one.
             self._reviews = forge.reviews(pull.number) if pull.outcome == "open" else []
         self.requests = self._standing_requests()
 
@@ -40,7 +40,8 @@ class Remarks:
             threads = self._unresolved(reported)
             for is_old in (False, True):
                 some = [thread for thread in threads if (_key(thread) in reported) == is_old]
-                findings |= dict.fromkeys(map(_key, some), self._finding(some, is_old=is_old))
+                if some:
+                    findings |= dict.fromkeys(map(_key, some), self._finding(some, is_old=is_old))
         return findings
 
     def _standing_requests(self) -> list[PullReview]:
@@ -58,9 +59,10 @@ class Remarks:
     def _unresolved(self, reported: Collection[str]) -> list[Thread]:
         forge, number = self._forge, self._pull.number
         threads = forge.threads(number, self._reviews) if self._reviews else []
+        passed_on = self._passed_on(threads)
         # On GitHub the next request always counts, so it is only made if there may be news.
-        if all(_key(thread) in reported for thread in self._passed_on(threads)):
-            return self._passed_on(threads)
+        if all(_key(thread) in reported for thread in passed_on):
+            return passed_on
         try:
             resolved = forge.resolved(number, threads)
         except FailedError as error:
@@ -81,7 +83,7 @@ class Remarks:
     def _finding(self, threads: Sequence[Thread], *, is_old: bool) -> Finding:
         authors = short_list(dict.fromkeys(thread.comments[-1].author for thread in threads))
         detail = f"{count(len(threads), 'unresolved thread')}, from {authors}"
-        room = max(_LEAST_ROOM, _ROOM_FOR_THREADS // max(1, len(threads)))
+        room = max(_LEAST_ROOM, _ROOM_FOR_THREADS // len(threads))
         # A review that only comments may say what its threads have in common.
         ids = {thread.comments[0].pull_request_review_id for thread in threads}
         reviews = (r for r in self._reviews if r.id in ids and r.body and r not in self.requests)

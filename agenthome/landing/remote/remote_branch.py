@@ -93,7 +93,8 @@ def has_unchecked_commits(context: Context, submission: Submission, head: str) -
 def before_updates(repo: Path, submission: Submission, tip: str, base: str) -> str:
     """`tip`, without the merges of `base` that "update branch" has put on top.
 
-    Those have nobody's work in them, unless a conflict was resolved.
+    Those have nobody's work in them, unless a conflict was resolved. `has_only_caught_up` compares
+    only the final files, and so would pass over someone's commit that a later one undoes.
     """
     while tip not in submission.pushed:
         parents = git(repo, "rev-parse", f"{tip}^@").lines

@@ -1,7 +1,5 @@
 """Keeping the forge from merging work that was cancelled, dropped, rejected or sent back."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import takewhile
 
 from agenthome.errors import AgenthomeError, disk_errors
@@ -32,14 +30,8 @@ def why(context: Context, submission: Submission) -> str | None:
     return rejection.finding.detail if rejection else None
 
 
-@contextmanager
-def kept_from_merging(context: Context) -> Iterator[Context]:
-    """For a command that can make work unwanted."""
-    yield context
-    keep_from_merging(context)
-
-
 def keep_from_merging(context: Context) -> None:
+    """Call this after anything that can make submitted work unwanted."""
     for submission in submissions.of_team(context):
         auto, known = submission.active_auto_merge, submission.pull_request
         is_live = auto and auto.state != "withdrawn" and not submission.landed

@@ -30,6 +30,7 @@ class AutoMerge(Value):
     by itself, so `pull` does. `withdrawn`: we have taken it back for now. `off`: a person has.
     """
     asked: str = field(default_factory=now)
+    """When a command last asked for it."""
     head: str = ""
     since: float = 0
     """When the pull request was first seen at `head`."""

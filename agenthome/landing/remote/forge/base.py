@@ -28,6 +28,7 @@ T = TypeVar("T")
 
 Scheduling = Literal["scheduled", "declined", "unknown"]
 
+# In the order that they are tried, if the project's own is not allowed.
 STRATEGIES: tuple[Strategy, ...] = ("merge", "squash", "rebase")
 BEHIND = "it must be brought up to date with its base branch"
 
@@ -45,6 +46,7 @@ class ForgeClient(ABC):
         self.path = f"/repos/{quote(repo)}"
         self.owner, _, self.name = repo.partition("/")
         self.rules = cache(self._read_rules)
+        self.strategies = cache(self._read_strategies)
 
     def user(self) -> str:
         """Whose token it is."""
@@ -140,7 +142,7 @@ class ForgeClient(ABC):
     # Merging
 
     @abstractmethod
-    def strategies(self) -> set[Strategy]:
+    def _read_strategies(self) -> set[Strategy]:
         """The ways of merging that the repo allows."""
 
     @abstractmethod

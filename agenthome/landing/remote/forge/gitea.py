@@ -78,6 +78,7 @@ class Gitea(ForgeClient):
     ISSUE_FILTER = {"type": "issues"}
 
     def _fields_to_open(self, head: Head, title: str, draft: bool) -> dict[str, object]:
+        """The start of the title is how Gitea marks a draft."""
         return {"head": head.label, "title": f"WIP: {title}" if draft else title}
 
     def checks(self, commit: str, gaps: Gaps) -> list[CiResult]:
@@ -147,7 +148,7 @@ class Gitea(ForgeClient):
         users = self.api.call("GET", f"{self.path}/assignees", list[ForgeUser])
         return {user.login for user in users}
 
-    def strategies(self) -> set[Strategy]:
+    def _read_strategies(self) -> set[Strategy]:
         allowed = self.api.call("GET", self.path, _Allowed)
         return {strategy for strategy in STRATEGIES if getattr(allowed, strategy)}
 

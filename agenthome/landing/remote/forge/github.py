@@ -153,7 +153,7 @@ class GitHub(ForgeClient):
         is_app = remark.user is not None and remark.user.type == "Bot"
         return is_app or remark.author_association in _TEAM
 
-    def strategies(self) -> set[Strategy]:
+    def _read_strategies(self) -> set[Strategy]:
         allowed = self.api.call("GET", self.path, _Allowed)
         return {strategy for strategy in STRATEGIES if getattr(allowed, strategy)}
 
