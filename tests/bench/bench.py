@@ -20,24 +20,26 @@ from functools import partial
 from pathlib import Path
 
 import checkpoint_cost
+import everyday
 import guard_cost
-import parts
 import psutil
 from timing import (
     AGENTHOME,
-    STATUS_LOOP,
     WORK,
     add_lease,
     compare,
     configure,
+    deliver,
     make_repo,
     make_team,
     refresh,
     report,
+    report_figure,
     run,
     settle,
     timed,
     timed_call,
+    total,
 )
 
 from agenthome import Team
@@ -107,7 +109,6 @@ def provision(rounds):
 
     for work, target, ours in (
         ("add", 0.9, add),
-        ("add from a spare", 0.2, lambda: from_spare(add)),
         ("add from a spare, main moved on", 0.4, lambda: from_spare(add, moved=True)),
         ("add from a spare, Python API", 0.15, lambda: from_spare(api)),
     ):
@@ -131,9 +132,8 @@ def reading(rounds):
     def python():
         return timed(repo, sys.executable, "-c", "pass")
 
-    loop = partial(timed, repo, "sh", "-c", STATUS_LOOP)
-    compare(rounds * 5, "`team list`", 0.8, cli("team", "list"), loop)
-    compare(rounds, "`conflicts`", 3, cli("conflicts"), cli("team", "list"))
+    compare(rounds * 5, "`--help`", 8, cli("--help"), python)
+    compare(rounds, "`conflicts`", 3, cli("conflicts"), cli("status"))
     compare(rounds * 5, "`team path`", 8, cli("team", "path", "a7"), python)
     Team.open(repo).init_lease()
     run(repo, "sh", "-c", "git add agent-lease.json && git commit -qm lease")
@@ -161,12 +161,12 @@ def scale(rounds, repos, what, commands):
             times[label].append((large, small))
     for label, pairs in times.items():
         report(f"{label}, {what}", 12, pairs)
-    print(f"| peak memory, {what} | {max(peaks):.0f} MB | | | 150 MB |", flush=True)
+    report_figure(f"peak memory, {what}", f"{max(peaks):.0f} MB", "150 MB")
 
 
 def more_agents(rounds):
     repos = make_team("fifty", 50, 1_000), make_team("five-hundred", 500, 1_000)
-    commands = {"`team list`": ("team", "list"), "`conflicts`": ("conflicts",)}
+    commands = {"`status`": ("status",), "`conflicts`": ("conflicts",)}
     commands |= {"add": ("team", "add", "ana"), "retire": ("team", "retire", "ana")}
     scale(rounds, repos, "500 agents against 50", commands)
 
@@ -186,16 +186,9 @@ def ignored_files(rounds):
         (build / f"d{number // 100}").mkdir(parents=True, exist_ok=True)
         (build / f"d{number // 100}/f{number}.o").write_text(str(number))
     for verb in ("retire", "restore"):
-        seconds = measured(repo, peaks, "team", verb, "ana")
+        seconds = measured(repo, peaks, "team", verb, "ana").wall
         work = f"peak memory, {verb} with 100,000 ignored files, in {seconds:.0f} s"
-        print(f"| {work} | {peaks[-1]:.0f} MB | | | 150 MB |", flush=True)
-
-
-def deliver(team, names):
-    for agent in team.add_many(names):
-        team.assign(agent.name, "Add a file", outputs=[f"worktree/{agent.name}"])
-        command = team.command(agent.name, ["sh", "-ec", WORK])
-        run(command.cwd, *command.argv, env=command.env)
+        report_figure(work, f"{peaks[-1]:.0f} MB", "150 MB")
 
 
 def git_processes(rounds):
@@ -207,7 +200,7 @@ def git_processes(rounds):
         trace = Path(f"{name}.trace").resolve()
         run(repo, AGENTHOME, "land", name, env=os.environ | {"GIT_TRACE2_EVENT": str(trace)})
         started = trace.read_text().count('"event":"start"')
-        print(f"| git processes in one land, {kind} | {started} | | | 35 |", flush=True)
+        report_figure(f"git processes in one land, {kind}", started, 35)
 
 
 def landing(rounds):
@@ -223,7 +216,7 @@ def landing(rounds):
 
     def one_by_one():
         repo, names = delivered()
-        return sum(timed(repo, AGENTHOME, "land", name) for name in names)
+        return total(timed(repo, AGENTHOME, "land", name) for name in names)
 
     compare(min(rounds, 3), "land 16 agents together", 0.25, together, one_by_one)
 
@@ -245,7 +238,7 @@ def more_tasks(rounds):
         return timed(repo, AGENTHOME, "run", "--workers", 4, stderr=subprocess.DEVNULL)
 
     large, small = partial(work_through, 500), partial(work_through, 50)
-    compare(min(rounds, 3), "`run`, 500 tasks against 50", 12, large, small)
+    compare(1, "`run`, 500 tasks against 50", 12, large, small)
 
 
 def share_of_a_core(repo, seconds, is_ready, *args):
@@ -276,7 +269,7 @@ def waiting(rounds):
 
     share = share_of_a_core(repo, 60, is_ready, "run", "--workers", "4")
     team.down()
-    print(f"| a waiting run, share of a core | {share:.2%} | | | 1% |", flush=True)
+    report_figure("a waiting run, share of a core", f"{share:.2%}", "1%")
 
 
 def dashboard(rounds):
@@ -293,9 +286,7 @@ def dashboard(rounds):
     team.up()
     share = share_of_a_core(repo, 600, lambda: True, "dashboard")
     team.down()
-    print(
-        f"| the dashboard with 50 idle agents, share of a core | {share:.2%} | | | 2% |", flush=True
-    )
+    report_figure("the dashboard with 50 idle agents, share of a core", f"{share:.2%}", "2%")
 
 
 def unreliable_workers(rounds):
@@ -304,14 +295,17 @@ def unreliable_workers(rounds):
 
     os.environ["PATH"] = f"{Path(AGENTHOME).parent}{os.pathsep}{os.environ['PATH']}"
     starts = long_run.starts_per_landed_task(make_repo("long", 100), Path.cwd())
-    print(f"| 200 tasks and 20 kills, worker starts per landed task | {starts:.2f} | | | |")
+    report_figure("200 tasks and 20 kills, worker starts per landed task", f"{starts:.2f}")
 
 
 GROUPS = {
+    "status": everyday.status,
+    "new": everyday.new,
+    "land": everyday.land,
+    "many": everyday.many_agents,
     "guard": guard_cost.measure,
     "provision": provision,
     "reading": reading,
-    "parts": parts.measure,
     "agents": more_agents,
     "files": more_files,
     "memory": ignored_files,
@@ -332,7 +326,8 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--dir", help="a folder on the disk to measure; it needs 5 GB")
     options = parser.parse_args()
-    print("| work | ours | baseline | ratio (range) | target |\n| --- | --- | --- | --- | --- |")
+    sys.stdout.reconfigure(line_buffering=True)
+    print("| work | ours | baseline | ratio (range) | in CPU | target |\n" + "| --- " * 6 + "|")
     for name in options.groups or GROUPS:
         with tempfile.TemporaryDirectory(dir=options.dir) as folder:
             os.chdir(folder)

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import count
 
 import psutil
-from timing import compare, configure, make_repo, refresh, timed, timed_call
+from timing import compare, configure, make_repo, refresh, report_figure, timed, timed_call
 
 from agenthome import Team
 from agenthome.project import locate
@@ -55,7 +55,7 @@ def idle(rounds, files=20_000, seconds=900):
         share = (_seconds_used(supervisors) - before) / seconds
     finally:
         team.down()
-    print(f"| 50 idle agents' supervisors, share of a core | {share:.2%} | | | 2% |", flush=True)
+    report_figure("50 idle agents' supervisors, share of a core", f"{share:.2%}", "2%")
 
 
 def _seconds_used(processes):

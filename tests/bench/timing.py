@@ -3,17 +3,30 @@
 import json
 import os
 import random
+import resource
 import statistics
 import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from agenthome import Team
 
 AGENTHOME = str(Path(sys.executable).with_name("agenthome"))
 STATUS_LOOP = 'for w in "$PWD"-agents/*/worktree; do git -C "$w" status --porcelain; done'
-WORK = "date > $AGENTHOME_NAME; git add $AGENTHOME_NAME; git commit -qm Work; agenthome task done"
+WORK = """
+echo $$ > $AGENTHOME_NAME; git add $AGENTHOME_NAME; git commit -qm Work; agenthome task done
+"""
+
+
+class Timing(NamedTuple):
+    wall: float
+    cpu: float
+
+
+def total(timings):
+    return Timing(*map(sum, zip(*timings, strict=True)))
 
 
 def run(cwd, *argv, **options):
@@ -32,9 +45,15 @@ def timed(cwd, *argv, **options):
 
 def timed_call(function):
     settle()
-    start = time.perf_counter()
+    start, cpu_before = time.perf_counter(), cpu_seconds()
     function()
-    return time.perf_counter() - start
+    return Timing(time.perf_counter() - start, cpu_seconds() - cpu_before)
+
+
+def cpu_seconds():
+    """Of this process, and of each process below it that has ended and was waited for."""
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
 def make_repo(name, files):
@@ -86,10 +105,15 @@ def compare(rounds, work, target, ours, theirs, after=lambda: None):
 
 
 def report(work, target, pairs):
-    ratios = [ours / theirs for ours, theirs in pairs]
-    ours, theirs = (statistics.median(times) for times in zip(*pairs, strict=True))
+    ratios = [ours.wall / theirs.wall for ours, theirs in pairs]
     ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-    print(f"| {work} | {ours:#.3g} s | {theirs:#.3g} s | {ratio} | {target} |", flush=True)
+    in_cpu = statistics.median(ours.cpu / theirs.cpu for ours, theirs in pairs)
+    ours, theirs = (statistics.median(t.wall for t in side) for side in zip(*pairs, strict=True))
+    print(f"| {work} | {ours:#.3g} s | {theirs:#.3g} s | {ratio} | {in_cpu:.2f} | {target} |")
+
+
+def report_figure(work, figure, target=""):
+    print(f"| {work} | {figure} | | | | {target} |")
 
 
 def configure(repo, settings):
@@ -98,6 +122,13 @@ def configure(repo, settings):
     team = Team.open(repo)
     team.trust()
     return team
+
+
+def deliver(team, names):
+    for agent in team.add_many(names):
+        team.assign(agent.name, "Add a file", outputs=[f"worktree/{agent.name}"])
+        command = team.command(agent.name, ["sh", "-ec", WORK])
+        run(command.cwd, *command.argv, env=command.env)
 
 
 def add_lease(repo, allowed):
