@@ -32,7 +32,7 @@ def imported_by(folder, *words):
 
 
 def test_team_path_imports_nothing_heavy(repo, ana):
-    heavy = {"git", "rich", "filelock", "yaml", "psutil", "tomlkit", "textual", "mcp", "asyncio"}
+    heavy = {"git", "rich", "yaml", "psutil", "tomlkit", "textual", "mcp", "asyncio"}
     results = {f"agenthome.results.{name}" for name in ("landing", "remotes", "project", "public")}
     assert not imported_by(repo, "team", "path", "ana") & (heavy | results)
 

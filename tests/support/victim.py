@@ -16,7 +16,6 @@ from agenthome.project.store import records
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
     [
-        "filelock",
         "psutil",
         "agenthome.team",
         "agenthome.hosts.sites",

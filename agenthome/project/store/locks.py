@@ -4,6 +4,7 @@ To avoid deadlock, take them in this order: run, land or spares, agent, window, 
 backlog, mirror, repo, events.
 """
 
+import fcntl
 import os
 import re
 import time
@@ -67,11 +68,10 @@ def is_in_use(context: Context, name: str) -> bool:
 
     A killed command's lock can stay taken, by a filter or a hook that its git started.
     """
-    import filelock
     import psutil
 
     with suppress(OSError), (context.store / "locks" / name).open("r+b") as file:
-        if not filelock.lock_descriptor(file.fileno(), blocking=False):
+        if not _try_lock(file.fileno()):
             holder = last_holder(context, name)
             with suppress(psutil.NoSuchProcess):
                 return holder is None or psutil.Process(holder).status() != psutil.STATUS_ZOMBIE
@@ -97,8 +97,6 @@ def held(context: Context, name: str, doing: str, timeout: float) -> Iterator[No
 
 @contextmanager
 def _file_lock(context: Context, name: str, doing: str, timeout: float) -> Iterator[None]:
-    import filelock
-
     (context.store / "locks").mkdir(parents=True, exist_ok=True)
     descriptor = os.open(context.store / "locks" / name, os.O_RDWR | os.O_CREAT, 0o666)
     try:
@@ -111,19 +109,25 @@ def _file_lock(context: Context, name: str, doing: str, timeout: float) -> Itera
             with runner.sharing_lock(descriptor):
                 yield
         except Exception:
-            filelock.unlock_descriptor(descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_UN)
             raise
-        filelock.unlock_descriptor(descriptor)
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
     finally:
         os.close(descriptor)
 
 
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
 def _wait(context: Context, descriptor: int, timeout: float) -> None:
     """Wait for the lock. The timeout starts again whenever the lock passes to another holder."""
-    import filelock
-
     holder, since, has_noted = None, time.monotonic(), False
-    while not filelock.lock_descriptor(descriptor, blocking=False):
+    while not _try_lock(descriptor):
         current = os.pread(descriptor, 200, 0).decode(errors="replace").strip() or "another command"
         if current != holder:
             holder, since, has_noted = current, time.monotonic(), False
