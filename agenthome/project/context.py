@@ -1,6 +1,7 @@
 """`Context`: one team as one command sees it, with its folders, settings and caller."""
 
 import os
+import time
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -47,6 +48,7 @@ class Context:
         self.remote_main = remote_main
         self._sites = sites
         self._warned: set[tuple[str, str | None]] = set()
+        self._secrets: tuple[object, dict[str, str]] = (None, {})
 
     def reread(self) -> "Context":
         """A new context for the same team, which will read the settings again."""
@@ -85,9 +87,16 @@ class Context:
             self.emit(Event("warning", self.masked(message), agent))
 
     def masked(self, text: str) -> str:
-        from agenthome.project.store import secrets
+        from agenthome.project.store import scrub, secrets
 
-        return secrets.mask(text, secrets.in_environment(os.environ) | secrets.of_team(self.store))
+        # Reading every agent's secrets for each message would make adding N agents take N² steps.
+        # So they are kept until one is set, and for a second at most.
+        moment = (scrub.stamp(self.store), int(time.monotonic()))
+        read_at, of_team = self._secrets
+        if read_at != moment:
+            of_team = secrets.of_team(self.store)
+            self._secrets = moment, of_team
+        return secrets.mask(text, secrets.in_environment(os.environ) | of_team)
 
     # The repo.
 
