@@ -76,6 +76,7 @@ def save_only(agent: Agent, *, force: bool, why_busy: str) -> None:
 def conclude(agent: Agent, steps: tuple[str, ...]) -> AgentSummary:
     """End a retirement whose steps are all done."""
     context, archive = agent.context, catalog.of_operation(agent)
+    trash.discard(agent.store, agent.status_cache)
     records.delete(agent.store, agent.name)
     events.append_for(agent, EventKind.RETIRED, f"saved as {archive.id}")
     # `pre-commit install` writes the path of its own Python into the shared hooks.

@@ -1,16 +1,17 @@
 """A worktree's uncommitted changes. Nothing here writes the worktree's index."""
 
 import os
+import re
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from agenthome.git import gitconfig, layout
-from agenthome.git.runner import Env, git, nul_joined
+from agenthome.git.runner import MAX_PATHSPECS, Env, git, nul_joined
 from agenthome.util.commands import CommandRun
 from agenthome.util.value import Value
 
@@ -24,6 +25,9 @@ STRICT_CONFIG = {
     "core.trustctime": "true",
     "core.untrackedCache": "false",
 }
+
+# `S` is skip-worktree and lower case is assume-unchanged: git does not look at those files.
+_FLAGGED_ROW = re.compile(r"\0([Sa-z] [^\0]+)")
 
 PAUSED = {
     "rebase-merge": "rebase",
@@ -58,9 +62,14 @@ class IndexEntry(NamedTuple):
     path: str
 
 
-def status(worktree: Path, *, ignored: bool = False, env: Env = None) -> Status:
+def status(
+    worktree: Path, *, ignored: bool = False, env: Env = None, within: Collection[str] = ()
+) -> Status:
+    """With `within`, it may leave out what is not one of those paths, or below one."""
     options = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall"]
     options += ["--ignore-submodules=none", *(["--ignored=traditional"] if ignored else [])]
+    if 0 < len(within) <= MAX_PATHSPECS:
+        options += ["--", *(f":(literal){path}" for path in within)]
     headers: dict[str, str] = {}
     paths: dict[str, set[str]] = {"staged": set(), "edited": set(), "?": set(), "!": set()}
     for row in git(worktree, "status", *options, env=env, config=STRICT_CONFIG).fields:
@@ -84,12 +93,12 @@ def status(worktree: Path, *, ignored: bool = False, env: Env = None) -> Status:
 
 def index_entries(where: Path, *, only_flagged: bool = False) -> Iterator[IndexEntry]:
     """The index's rows. With `only_flagged`, only the skip-worktree and assume-unchanged ones."""
-    for row in git(where, "ls-files", "--stage", "-v", "-z").fields:
-        # `S` is skip-worktree and lower case is assume-unchanged: git does not look at those files.
-        if not only_flagged or row[0] == "S" or row[0].islower():
-            details, path = row.split("\t", 1)
-            tag, mode, object_id, stage = details.split(" ")
-            yield IndexEntry(tag, mode, object_id, stage, path)
+    listing = git(where, "ls-files", "--stage", "-v", "-z")
+    rows = _FLAGGED_ROW.findall(f"\0{listing.text}") if only_flagged else listing.fields
+    for row in rows:
+        details, path = row.split("\t", 1)
+        tag, mode, object_id, stage = details.split(" ")
+        yield IndexEntry(tag, mode, object_id, stage, path)
 
 
 def tracked(worktree: Path) -> dict[str, bool]:

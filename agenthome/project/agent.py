@@ -68,7 +68,7 @@ class Agent:
         """Words for the end of a message, if there are any to say about where it is."""
         return f" on {self.host.name}" if self.host else ""
 
-    @property
+    @cached_property
     def worktree(self) -> Path:
         return self.home / "worktree"
 
@@ -80,10 +80,14 @@ class Agent:
     def repo(self) -> Path:
         return self.context.repo
 
-    @property
+    @cached_property
     def state_folder(self) -> Path:
         """Its folder in the store, which outlives it."""
         return self.store / "state" / self.id
+
+    @property
+    def status_cache(self) -> Path:
+        return self.state_folder / "status-cache"
 
     @property
     def inbox(self) -> Path:

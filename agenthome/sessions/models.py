@@ -1,8 +1,12 @@
 """Which model an agent gets: its task's, its own, its role's, or its runtime's, in that order."""
 
+from typing import TYPE_CHECKING
+
 from agenthome.project.agent import Agent
 from agenthome.project.store import task_store
-from agenthome.results.blueprints import Profile
+
+if TYPE_CHECKING:
+    from agenthome.results.blueprints import Profile
 
 VARIABLE = "AGENTHOME_MODEL"
 
@@ -19,6 +23,6 @@ def for_agent(agent: Agent) -> str | None:
     return table.model if table else None
 
 
-def of_profile(profile: Profile, runtime: str) -> str | None:
+def of_profile(profile: "Profile", runtime: str) -> str | None:
     """A role that is written for one runtime has no model for another."""
     return profile.model if profile.model_runtime in (None, runtime) else None

@@ -10,11 +10,11 @@ from agenthome.errors import AgenthomeError, disk_errors
 from agenthome.git import refs
 from agenthome.project.agent import Agent
 from agenthome.project.context import Context
-from agenthome.project.store import agent_changes, submissions
+from agenthome.project.store import submissions
 from agenthome.project.task import Size
 from agenthome.results.agents import AgentSummary
 from agenthome.sessions import messages, window
-from agenthome.tasks import observe, unlanded
+from agenthome.tasks import observe, uncommitted, unlanded
 from agenthome.util import parallel
 
 
@@ -71,11 +71,10 @@ def _with_disk_state(agent: Agent, summary: AgentSummary, branch: _Branch | None
         return replace(summary, state=state, problem=problems[0].message)
     if not agent.has_worktree:
         return summary
-    status = agent_changes.of_agent(agent, hidden_edits=False)
+    status = uncommitted.status(agent)
     # Off its branch, as a reviewer is, the worktree has someone else's work.
     if branch and branch.commits and status.branch == agent.checkout.branch:
-        size = unlanded.with_uncommitted(branch.commits, agent.worktree, status)
-        summary = with_size(summary, size)
+        summary = with_size(summary, uncommitted.added_to(branch.commits, agent, status))
     return replace(summary, changed=len(status.uncommitted))
 
 

@@ -14,7 +14,6 @@ from agenthome.git.history import parents_since
 from agenthome.git.line_counts import Count
 from agenthome.git.objects import as_lines
 from agenthome.git.runner import MAX_PATHSPECS, Env, git
-from agenthome.git.status import Status
 from agenthome.project.store import snapshots
 from agenthome.project.task import Size
 from agenthome.util import parallel
@@ -49,19 +48,6 @@ def commits(repo: Path, tips: Collection[str], target: str) -> dict[str, Commits
     starts = _starts(repo, list(dict.fromkeys(tips)), target)
     counts = line_counts.since_each(repo, {tip: s for tip, s in starts.items() if s != tip})
     return {tip: Commits(start, counts.get(tip, [])) for tip, start in starts.items()}
-
-
-def with_uncommitted(committed: Commits, worktree: Path, status: Status) -> Size:
-    """The net change, so a line that was committed and then edited again counts once."""
-    counts = committed.counts
-    if status.staged or status.edited:
-        paths = {path for count in counts for path in (count.path, count.old_path) if path}
-        paths |= status.staged | status.edited
-        counts = line_counts.in_worktree(worktree, committed.start, paths)
-    untracked = sorted(status.untracked)
-    read, unread = untracked[: snapshots.MAX_FILES], untracked[snapshots.MAX_FILES :]
-    new = (line_counts.of_new_file(worktree, path, snapshots.MAX_FILE_BYTES) for path in read)
-    return total([*counts, *new, *map(Count, unread)])
 
 
 def total(counts: list[Count]) -> Size:

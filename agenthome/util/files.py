@@ -8,9 +8,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from agenthome.util import commands
+from agenthome.util import commands, parallel
 
 TEMPORARY_PREFIX = ".agenthome-tmp-"
+RECENT = " recent"
+_COARSEST_CLOCK_SECONDS = 2
+_MAX_ARGUMENTS = 500
 
 Skip = Callable[[str, os.stat_result], bool]
 
@@ -109,6 +112,17 @@ def prune_empty_folders(root: Path) -> None:
     remove_if_empty(*reversed(inside), root)
 
 
+def stamp(info: os.stat_result) -> str:
+    """A string that changes when the file does."""
+    return f"{info.st_ino} {info.st_size} {info.st_mtime_ns} {info.st_ctime_ns}"
+
+
+def stamp_to_keep(info: os.stat_result) -> str:
+    """A file that has just changed can change again and keep its times, so it is read once more."""
+    is_recent = time.time() - info.st_ctime < _COARSEST_CLOCK_SECONDS
+    return stamp(info) + RECENT if is_recent else stamp(info)
+
+
 def next_tick(folder: Path) -> int:
     """Wait for the filesystem's clock to advance, and return the new time.
 
@@ -122,9 +136,19 @@ def next_tick(folder: Path) -> int:
 
 def is_untouched(marker: Path, *folders: Path) -> bool:
     """Whether nothing in the folders has changed since the marker's modification time."""
+
     # Any change to a file updates its ctime, and `find` is the fastest way to check those.
-    touched = commands.run(["find", *folders, "-cnewer", marker])
-    return touched.ok and not touched.raw
+    def finds_nothing(arguments: list[str | Path]) -> bool:
+        touched = commands.run(["find", *arguments, "-cnewer", marker])
+        return touched.ok and not touched.raw
+
+    inside: list[str | Path] = [path for folder in folders for path in folder.glob("*")]
+    cores = os.cpu_count() or 1
+    if not cores <= len(inside) <= _MAX_ARGUMENTS:
+        return finds_nothing([*folders])
+    shares = [inside[core::cores] for core in range(cores)]
+    shares.append([*folders, "-prune"])  # The folders themselves.
+    return all(parallel.each(finds_nothing, shares))
 
 
 def walk(root: Path, skip: Skip = lambda path, info: False) -> Iterator[tuple[str, os.stat_result]]:

@@ -14,7 +14,8 @@ def require_none(checkout: Path, old: str, new: str) -> list[Change]:
         message = f"a {paused} is paused in {checkout}"
         raise RefusedError("paused_operation", message, "Finish or abort it first.")
     changes = trees.changes(checkout, old, new)
-    current = agent_changes.of_checkout(checkout)
+    top_names = {change.path.partition("/")[0] for change in changes}
+    current = agent_changes.of_checkout(checkout, within=top_names)
     uncommitted = {path.rstrip("/") for path in current.uncommitted}
     deleted = {change.path for change in changes if change.kind == "D"}
     overlap = [

@@ -16,7 +16,7 @@ from agenthome.project.toolchains import recipes
 from agenthome.project.toolchains.definition import table_at
 
 # If a command starts with one of these, its next word is a program too.
-_RUNS_NEXT = recognise.any_of("""
+_RUNS_NEXT = recognise.AnyOf("""
     sh bash zsh dash pwsh source . exec env time timeout nice xvfb-run if then else do ! {
     python python[0-9]* node tsx ts-node ruby perl php bun deno npx uv poetry pdm bundle run
     pipefail error [0-9]*

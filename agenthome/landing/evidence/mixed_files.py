@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from agenthome.landing.evidence.recognise import any_of, words
+from agenthome.landing.evidence.recognise import AnyOf, words
 from agenthome.project.toolchains import recipes
 from agenthome.project.toolchains.definition import does_something, table_at
 
@@ -43,7 +43,7 @@ _ABOUT_TESTS = re.compile(
     r"(?<!la)test|surefire|failsafe|rspec|^\.IGNORE|^node-options|^script-shell", re.IGNORECASE
 )
 _CLOSER = re.compile(r"\s*(?:[])}]|</|end|$)")
-_FOUND_BY_RUNNERS = any_of(
+_FOUND_BY_RUNNERS = AnyOf(
     "pyproject.toml setup.cfg bunfig.toml .npmrc GNUmakefile makefile vite.config.*"
 )
 # By suffix, a line of a test in a source file, which no restorer may be able to take out.
@@ -195,10 +195,10 @@ _BUILD_FILES = f"""
     {" ".join(recipes.FILES)} *.mk Rakefile Taskfile.y*ml pom.xml *.gradle
     *.gradle.kts CMakeLists.txt mix.exs vite.config.* *.sln *.slnx Directory.Build.props .npmrc
 """
-_RESTORERS: list[tuple[re.Pattern[str], Restorer]] = [
-    (any_of("package.json composer.json deno.json*"), partial(_keys, json.loads, _as_json)),
-    (any_of("pyproject.toml Cargo.toml bunfig.toml"), partial(_keys, tomllib.loads, _as_toml)),
-    (any_of("setup.cfg"), partial(_blocks, _INI_SECTION)),
-    (any_of("*.rs"), partial(_blocks, _RUST_TEST)),
-    (any_of(_BUILD_FILES), _lines),
+_RESTORERS: list[tuple[AnyOf, Restorer]] = [
+    (AnyOf("package.json composer.json deno.json*"), partial(_keys, json.loads, _as_json)),
+    (AnyOf("pyproject.toml Cargo.toml bunfig.toml"), partial(_keys, tomllib.loads, _as_toml)),
+    (AnyOf("setup.cfg"), partial(_blocks, _INI_SECTION)),
+    (AnyOf("*.rs"), partial(_blocks, _RUST_TEST)),
+    (AnyOf(_BUILD_FILES), _lines),
 ]

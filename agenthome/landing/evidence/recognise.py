@@ -3,41 +3,50 @@
 import fnmatch
 import posixpath
 import re
+from collections.abc import Callable
+from functools import cached_property
 
 
-def any_of(patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(map(fnmatch.translate, patterns.split())))
+class AnyOf:
+    """Patterns for a file's name. Compiling them all at import would delay each land."""
+
+    def __init__(self, patterns: str) -> None:
+        self._patterns = patterns.split()
+
+    @cached_property
+    def match(self) -> Callable[[str], object]:
+        return re.compile("|".join(map(fnmatch.translate, self._patterns))).match
 
 
-_FOLDERS = any_of("""
+_FOLDERS = AnyOf("""
     test tests Test Tests e2e cypress step_definitions testdata test_data
     __tests__ __snapshots__ __mocks__ __fixtures__ unittests
     *[._-]test *[._-]tests *[a-z.]Test *[a-z.]Tests
 """)
-_TESTS = any_of("""
+_TESTS = AnyOf("""
     test.* tests.* test_* test-* tests_* *_test.* *_tests.* *-test.* *_unittest.* *_spec.*
     *.test.* *.tests.* *.spec.* *.test-d.* *.cy.* *[a-z0-9]Test.* *[a-z0-9]Tests.* *Spec.groovy
     *Spec.kt *Spec.scala Test[A-Z]*.java *IT.java *.feature *.bats *.snap *.golden *.t
     runtests* run_tests* run-tests*
 """)
-_SETTINGS = any_of("""
+_SETTINGS = AnyOf("""
     conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml noxfile.py
     .coveragerc jest.config.* jest.setup.* setupTests.* vitest.config.* vitest.setup.*
     vitest.workspace.* .mocharc* ava.config.* .taprc .nycrc* .c8rc* karma.conf.*
     playwright.config.* cypress.config.* phpunit.xml* phpunit.dist.xml .rspec *.runsettings
     nextest.toml CTestConfig.cmake CTestCustom.cmake junit-platform.properties testng.xml
 """)
-_DOCUMENTS = any_of("*.md *.rst *.txt *.html *.yaml *.yml *.json *.xml *.proto *.graphql")
-_PROSE = any_of("README* CHANGELOG* LICENSE*")
-_DOCS = any_of("""
+_DOCUMENTS = AnyOf("*.md *.rst *.txt *.html *.yaml *.yml *.json *.xml *.proto *.graphql")
+_PROSE = AnyOf("README* CHANGELOG* LICENSE*")
+_DOCS = AnyOf("""
     *.md *.markdown *.rst *.adoc README README.txt CHANGELOG CHANGELOG.txt CHANGES CHANGES.txt NEWS
     LICENSE LICENSE.txt LICENSE-* COPYING NOTICE AUTHORS CONTRIBUTORS
 """)
-_DOCS_IN_THEIR_FOLDER = any_of("*.txt *.mdx *.html *.css *.png *.jpg *.jpeg *.gif *.svg *.pdf")
-_HOUSEKEEPING = any_of(".gitignore .gitattributes .gitkeep .mailmap .editorconfig CODEOWNERS")
+_DOCS_IN_THEIR_FOLDER = AnyOf("*.txt *.mdx *.html *.css *.png *.jpg *.jpeg *.gif *.svg *.pdf")
+_HOUSEKEEPING = AnyOf(".gitignore .gitattributes .gitkeep .mailmap .editorconfig CODEOWNERS")
 _THEIR_FOLDERS = (".github/", ".vscode/", ".idea/")
 # Besides the files that `toolchains.installs` knows.
-_DEPENDENCIES = any_of("""
+_DEPENDENCIES = AnyOf("""
     *requirements*.txt *requirements*.in constraints*.txt Pipfile environment.y*ml *.lock bun.lockb
     bunfig.toml deno.json* Gemfile *.gemspec composer.json mix.exs pom.xml *.gradle *.gradle.kts
     *.versions.toml *.csproj *.fsproj Directory.Packages.props packages.lock.json pubspec.yaml

@@ -10,6 +10,7 @@ The store is `<git common dir>/agenthome/`, or `agents/instances/.agenthome/` wi
     state/<agent id>/      its logs, its processes, its pull requests, and the reviews of its work
         task.json          the ids of its tasks
         inbox/             what it writes itself, such as its signal
+        status-cache/      what makes the next `status` quicker; deleted when it retires
     run.json               exists from a run's start to its end
     events.jsonl           the event log
     secrets-changed        rewritten whenever a secret is set

@@ -5,7 +5,7 @@ created there.
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from agenthome.git import status
@@ -41,8 +41,16 @@ def mark_provided(agent: Agent, paths: Iterable[str]) -> None:
     _PROVIDED.save(agent.state_folder, provided(agent) | signatures)
 
 
-def of_checkout(worktree: Path, *, ignored: bool = False, hidden_edits: bool = True) -> Status:
-    git_status = status.status(worktree, ignored=ignored)
+def of_checkout(
+    worktree: Path,
+    *,
+    ignored: bool = False,
+    hidden_edits: bool = True,
+    index: Path | None = None,
+    within: Collection[str] = (),
+) -> Status:
+    env = {"GIT_INDEX_FILE": str(index)} if index else None
+    git_status = status.status(worktree, ignored=ignored, env=env, within=within)
     real = (p for p in git_status.untracked if not (p[0] == "." and is_mount_point(worktree / p)))
     git_status = git_status.replace(untracked=frozenset(real))
     if not hidden_edits:
@@ -50,9 +58,13 @@ def of_checkout(worktree: Path, *, ignored: bool = False, hidden_edits: bool = T
     return git_status.replace(edited=git_status.edited | status.hidden_edits(worktree))
 
 
-def of_agent(agent: Agent, *, ignored: bool = False, hidden_edits: bool = True) -> Status:
+def of_agent(
+    agent: Agent, *, ignored: bool = False, hidden_edits: bool = True, index: Path | None = None
+) -> Status:
     """The worktree's status, without the provided files that are still unchanged."""
-    git_status = of_checkout(agent.worktree, ignored=ignored, hidden_edits=hidden_edits)
+    git_status = of_checkout(
+        agent.worktree, ignored=ignored, hidden_edits=hidden_edits, index=index
+    )
     has_changes = git_status.edited or git_status.untracked or git_status.ignored
     known = provided(agent) if has_changes else {}
 

@@ -1,7 +1,7 @@
 """Stored reviews: who was asked to review which commit, and what was decided."""
 
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from agenthome.errors import FailedError
 from agenthome.git import merged_work, refs
@@ -9,9 +9,11 @@ from agenthome.git.runner import git
 from agenthome.project.agent import Agent
 from agenthome.project.store import events, task_store
 from agenthome.project.store.stored import Stored
-from agenthome.results.tasks import Finding
 from agenthome.util import files
 from agenthome.util.value import Value
+
+if TYPE_CHECKING:
+    from agenthome.results.tasks import Finding
 
 
 class ReviewRequest(Value):
@@ -38,7 +40,9 @@ class Decision(Value):
         return "approved" if self.approved else "rejected"
 
     @property
-    def finding(self) -> Finding:
+    def finding(self) -> "Finding":
+        from agenthome.results.tasks import Finding
+
         detail = f"{self.reviewer or 'a person'} rejected {self.commit[:10]}"
         return Finding("review", self.approved, detail, self.note)
 

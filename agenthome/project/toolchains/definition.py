@@ -8,6 +8,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ _CI_FILES = (".github/workflows/*", ".gitlab-ci.yml", ".circleci/config.yml", ".
 _DOES_NOTHING = re.compile(r"[\s@(-]*((echo|printf|exit|true|false)\b.*|:)?\s*")
 
 
-class Folder(Value):
+class Folder(Value, dict=True):
     """A folder of a checkout or a commit. Only tracked files count: a worktree has no others."""
 
     repo: Path
@@ -41,6 +42,10 @@ class Folder(Value):
     """Whether a broken manifest is an error. Otherwise it reads as an empty one."""
     prefix: str = ""
 
+    @cached_property
+    def _all_names(self) -> str:
+        return "\0".join([*self.tracked, ""])
+
     def has(self, name: str) -> bool:
         return name in self.tracked
 
@@ -52,9 +57,11 @@ class Folder(Value):
 
     def matching(self, *patterns: str) -> list[str]:
         """The tracked files that match. Here `*` also matches a slash."""
-        rule = re.compile("|".join(map(fnmatch.translate, patterns)))
-        # In a large repo, this quick test saves most of the time.
+        # In a large repo, testing how the names end saves most of the time.
         ends = tuple({re.split(r"[*?\]]", pattern)[-1] for pattern in patterns})
+        if not any(f"{end}\0" in self._all_names for end in ends):
+            return []
+        rule = re.compile("|".join(map(fnmatch.translate, patterns)))
         return sorted(name for name in self.tracked if name.endswith(ends) and rule.match(name))
 
     def containing(self, regex: str, *patterns: str) -> list[str]:

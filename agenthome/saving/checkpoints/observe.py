@@ -38,7 +38,7 @@ def is_untouched(agent: Agent, file: File) -> bool:
         info = source_of(agent, file.name).lstat()
     except OSError:
         return False
-    return repos.stamp(info) == file.stamp.removesuffix(repos.RECENT)
+    return files.stamp(info) == file.stamp.removesuffix(files.RECENT)
 
 
 def observe(
@@ -164,10 +164,10 @@ class _Found:
                 self.left_out[path] = TOO_LARGE if size > MAX_FILE_BYTES else _NO_ROOM
                 continue
             room -= size
-            if before and before.stamp == repos.stamp(info):
+            if before and before.stamp == files.stamp(info):
                 yield before._replace(is_extra=is_extra)
                 continue
-            stamp = repos.stamp_to_keep(info)
+            stamp = files.stamp_to_keep(info)
             try:
                 digest = _digest(source_of(self._agent, name), info)
             except PermissionError:

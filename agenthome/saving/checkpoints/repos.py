@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import stat
-import time
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,8 +22,6 @@ _STATUS = "status --porcelain=v2 -z --branch --no-ahead-behind --no-renames -ual
 # A row of `ls-files --stage -v` that is a submodule, or has a flag.
 _UNUSUAL_ROW = re.compile(rb"\0(?:([Sa-z]) \d+|[HM] 160000) \w+ \d\t([^\0]+)")
 _EMPTY_FILE = ("e69de29bb2d1d643", "473a0f4c3be8a936")  # In SHA-1 and in SHA-256.
-_COARSEST_CLOCK_SECONDS = 2
-RECENT = " recent"
 
 
 class Seen(Value):
@@ -47,16 +44,6 @@ class _Index(Value):
 
 
 _INDEX = Stored("{}.json", _Index, None)
-
-
-def stamp(info: os.stat_result) -> str:
-    return f"{info.st_ino} {info.st_size} {info.st_mtime_ns} {info.st_ctime_ns}"
-
-
-def stamp_to_keep(info: os.stat_result) -> str:
-    """A file that has just changed can change again and keep its times, so it is read once more."""
-    is_recent = time.time() - info.st_ctime < _COARSEST_CLOCK_SECONDS
-    return stamp(info) + RECENT if is_recent else stamp(info)
 
 
 def can_save(info: os.stat_result) -> bool:
@@ -174,7 +161,7 @@ def _update_copy(top: Path, real: Path, copy: Path, env: dict[str, str]) -> _Ind
     copy.with_suffix(".lock").unlink(missing_ok=True)  # A kill may have left it.
     known = _INDEX.load(copy.parent, copy.name)
     info = real.stat() if real.exists() else None
-    if known and info and known.stamp == stamp(info) and copy.exists():
+    if known and info and known.stamp == files.stamp(info) and copy.exists():
         return known
     _INDEX.delete(copy.parent, copy.name)
     copy.unlink(missing_ok=True)
@@ -187,7 +174,7 @@ def _update_copy(top: Path, real: Path, copy: Path, env: dict[str, str]) -> _Ind
         shutil.copyfileobj(source, target)
     # By the index's time, git knows which files may have changed as it was written.
     os.utime(copy, ns=(info.st_mtime_ns, info.st_mtime_ns))
-    index = _read_index(top, stamp_to_keep(info), env)
+    index = _read_index(top, files.stamp_to_keep(info), env)
     _INDEX.save(copy.parent, index, copy.name)
     return index
 
