@@ -1,9 +1,11 @@
 """`events`. What happens on a host reaches the log when the host is asked, so this asks."""
 
+import heapq
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 
 from agenthome.errors import InputError, disk_errors
 from agenthome.project.context import Context
@@ -27,7 +29,7 @@ def read(
     if follow:
         return _follow(followers, last, ask_hosts)
     ask_hosts()
-    return _new_events(followers, last)
+    return list(_new_events(followers, last))
 
 
 def _follow(
@@ -40,14 +42,16 @@ def _follow(
             time.sleep(_POLL_SECONDS)
 
 
-def _new_events(followers: list[Follower], last: int | None) -> list[LoggedEvent]:
+def _new_events(followers: list[Follower], last: int | None) -> Iterator[LoggedEvent]:
     with disk_errors():
         for follower in followers:
             events.collect_inboxes(follower.context)
-        new = [event for follower in followers for event in follower.read()]
-    if len(followers) > 1:
-        return sorted(new, key=lambda event: event.time)[-last if last else 0 :]
-    return new
+        if last is None:
+            logs = (chain.from_iterable(iter(follower.read, [])) for follower in followers)
+            yield from heapq.merge(*logs, key=lambda event: event.time)
+        else:
+            ends = (follower.read() for follower in followers)
+            yield from list(heapq.merge(*ends, key=lambda event: event.time))[-last:]
 
 
 def _ask_hosts(contexts: Sequence[Context], name: str | None) -> None:

@@ -61,10 +61,8 @@ def _in_worktree(agent: Agent, given: str) -> str:
 
 def _last_land(agent: Agent) -> float:
     """When its work last landed, in seconds since 1970, or 0."""
-    path = events.log_file(agent.context)
-    lines = reversed((files.read(path) or b"").splitlines())
-    for event in (events.parse(line, path) for line in lines if EventKind.LANDED.encode() in line):
-        if event and (event.kind, event.agent) == (EventKind.LANDED, agent.name):
+    for event in events.newest_first(agent.context, agent.name):
+        if (event.kind, event.agent) == (EventKind.LANDED, agent.name):
             return datetime.fromisoformat(event.time).timestamp()
     return 0.0
 

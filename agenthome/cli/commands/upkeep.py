@@ -13,6 +13,9 @@ from agenthome.cli.invocation import Invocation
 from agenthome.errors import RefusedError, did_you_mean
 from agenthome.util import text
 
+# How far back to look for the name that a misspelt one may stand for.
+_EVENTS_FOR_NAMES = 10_000
+
 
 @command("doctor")
 def doctor(
@@ -133,7 +136,7 @@ def events(
     if logged or last == 0:
         cli.answer({"events": logged}, map(_event_line, logged))
     elif agent:
-        names = {event.agent for event in cli.team.events() if event.agent}
+        names = {event.agent for event in cli.team.events(last=_EVENTS_FOR_NAMES) if event.agent}
         message = f"No events for {agent}. {did_you_mean(agent, names, '')}"
         cli.answer({"events": logged}, message.strip())
     else:

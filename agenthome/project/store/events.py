@@ -7,7 +7,7 @@ The drawback is that a kill between the two loses the event.
 import json
 import os
 import time
-from collections import deque
+from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -20,7 +20,7 @@ from agenthome.project.context import Context
 from agenthome.project.store import locks
 from agenthome.project.store.stored import Stored
 from agenthome.results.agents import LoggedEvent
-from agenthome.util import files
+from agenthome.util import files, log_lines
 from agenthome.util.text import count, cut, now
 from agenthome.util.value import Value
 
@@ -128,13 +128,18 @@ def append_once(
     context: Context, kind: EventKind, message: str, agent: Agent | str, task: str | None
 ) -> None:
     """Log news of a task, unless a command that was then killed has logged it already."""
-    if task:
-        path = log_file(context)
-        for line in (files.read(path) or b"").splitlines():
-            event = parse(line, path) if task.encode() in line else None
-            if event and (event.kind, event.task) == (kind, task):
-                return
-    append(context, kind, message, agent, task)
+    earlier = newest_first(context, task) if task else ()
+    if not any((event.kind, event.task) == (kind, task) for event in earlier):
+        append(context, kind, message, agent, task)
+
+
+def newest_first(context: Context, word: str) -> Iterator[LoggedEvent]:
+    """The events whose line has this word anywhere, such as a name or an id."""
+    path = log_file(context)
+    with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError), path.open("rb") as log:
+        for line, _ in log_lines.backwards(log, word.encode()):
+            if event := parse(line, path):
+                yield event
 
 
 def collect_inboxes(context: Context) -> None:
@@ -154,13 +159,17 @@ def trim(context: Context, days: float, *, dry_run: bool) -> None:
     with nullcontext() if dry_run else _locked(context), path.open("rb") as log:
         total = sum(1 for _ in log)
         log.seek(0)
-        newest = deque(log, maxlen=MAX_EVENTS)
+        dropped, start = 0, 0
         # Only the start is cut, so that a follower can find its place in what is left.
-        while newest and _is_older(newest[0], days):
-            newest.popleft()
-        if len(newest) < total and not dry_run:
-            files.write(path, b"".join(newest), 0o600)
-    if dropped := total - len(newest):
+        for line in log:
+            if total - dropped <= MAX_EVENTS and not _is_older(line, days):
+                break
+            dropped, start = dropped + 1, start + len(line)
+        if dropped and not dry_run:
+            log.seek(start)
+            with files.atomic_write(path, 0o600) as trimmed:
+                trimmed.writelines(log)
+    if dropped:
         context.note(f"{'would drop' if dry_run else 'dropped'} {count(dropped, 'old event')}")
 
 

@@ -113,7 +113,7 @@ class _Watcher:
         self._ask_hosts()
 
     def _look_at_events(self) -> None:
-        if new := self._log.read():
+        while new := self._log.read():
             self._named |= {event.agent for event in new if event.agent}
             self._publish(events=(*self._parts.get("events", ()), *new)[-MAX_EVENTS:])
 

@@ -4,10 +4,12 @@ import json
 import os
 import subprocess
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from itertools import islice
 
+import pytest
 from helpers import (
     as_agent,
     cli,
@@ -21,6 +23,8 @@ from helpers import (
 )
 
 from agenthome import Team
+from agenthome.project import locate
+from agenthome.project.context import Context
 from agenthome.project.store import events as event_log
 
 WRITER = """
@@ -181,3 +185,70 @@ def test_a_misspelt_agent_gets_a_suggestion_and_gc_says_what_it_drops(repo, ana)
     assert "Did you mean 'ana'?" in cli(repo, "events", "--agent", "anna").stdout
     assert "would drop 1 old event" in cli(repo, "gc", "--older-than", "0", "--dry-run").stderr
     assert "dropped 1 old event" in cli(repo, "gc", "--older-than", "0").stderr
+
+
+def log_many(repo, count, agent, message="m" * 480):
+    with (repo / ".git/agenthome/events.jsonl").open("a") as log:
+        for number in range(count):
+            event = {"format": 1, "time": "2999-01-01T00:00:00.000+00:00", "kind": "idle"}
+            event |= {"agent": agent, "task": str(number), "message": message}
+            print(json.dumps(event | {"id": os.urandom(6).hex()}), file=log)
+
+
+def log_once(repo):
+    event_log.append_once(
+        Context(locate.locate(repo)), event_log.EventKind.LANDED, "once", "ana", "a-task"
+    )
+
+
+def rewind_with_no_checkpoint(team):
+    with raises(3, "no_checkpoint"):
+        team.rewind("ana")
+
+
+READERS = {
+    "last": lambda team, repo: cli(repo, "events", "--last", "5"),
+    "agent": lambda team, repo: cli(repo, "events", "--agent", "ana"),
+    "last of an agent": lambda team, repo: team.events("ana", last=5),
+    "unknown agent": lambda team, repo: cli(repo, "events", "--agent", "nobody"),
+    "follow": lambda team, repo: next(team.events(follow=True)),
+    "once": lambda team, repo: log_once(repo),
+    "rewind": lambda team, repo: rewind_with_no_checkpoint(team),
+    "gc": lambda team, repo: team.gc(dry_run=True),
+}
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_a_reader_needs_no_more_memory_for_a_longer_log(team, repo, ana, reader):
+    def peak():
+        tracemalloc.start()
+        try:
+            READERS[reader](team, repo)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    log_many(repo, 10_000, "bob")
+    READERS[reader](team, repo)  # Its imports take memory too.
+    before = peak()
+    log_many(repo, 10_000, "bob")
+    assert peak() < before + 2_000_000
+
+
+def test_the_end_of_a_long_log_is_the_same_from_either_side(team, repo, ana):
+    log_many(repo, 2000, "Bob")
+    log_many(repo, 1, "bob", "damaged" * 100_000)
+    log_many(repo, 2000, "cy", 'not by "bob"'.ljust(300))
+    sh(repo, """printf '{"format": 1, "ti' >> .git/agenthome/events.jsonl""")
+    everything = team.events()
+    assert [event.task for event in everything] == [None, *2 * [str(n) for n in range(2000)]]
+    for last in (1, 1999, 2001, 9999):
+        assert team.events(last=last) == everything[-last:]
+        assert team.events("bob", last=last) == everything[1:2001][-last:]
+    assert team.events(last=0) == []
+    follower = team.events("ana", follow=True, last=1)
+    assert next(follower).kind == "added"
+    for _ in range(2):
+        log_once(repo)
+    team.retire("ana")
+    assert [event.kind for event in islice(follower, 2)] == ["landed", "retired"]
