@@ -82,9 +82,12 @@ def identify(pid: int) -> ProcessId | None:
         process = psutil.Process(pid)
         if process.status() == psutil.STATUS_ZOMBIE:
             return None
-        # On Linux the start time shifts when the clock is set; the time since boot does not.
+        # `create_time` shifts when the clock is set, on Linux and on macOS. The time by which
+        # psutil itself tells processes apart does not. On Linux that counts from the boot.
+        _, started = process._ident  # type: ignore[attr-defined]
+        if started is None:  # It was a zombie just now, or is hidden from us.
+            return None
         boot = files.read(Path("/proc/sys/kernel/random/boot_id"))
-        started = process.create_time() - (psutil.boot_time() if boot else 0)
         return ProcessId(pid, f"{(boot or b'').decode().strip()} {started:.2f}")
     except psutil.Error:
         return None
