@@ -1,15 +1,13 @@
 """A machine that the user's own `ssh` can log in to."""
 
-import os
 import shlex
 import sys
 from collections.abc import Sequence
 from functools import cache
 
-import platformdirs
-
 from agenthome.hosts.kinds.machine import Machine, Resource
 from agenthome.hosts.link import call, channel
+from agenthome.project import ssh_sockets
 from agenthome.project.context import Context
 
 _OPTIONS = (
@@ -17,8 +15,6 @@ _OPTIONS = (
     # The lead's keys stay here, whatever its ssh config says.
     *("ForwardAgent=no", "ForwardX11=no", "GSSAPIDelegateCredentials=no"),
 )
-# The limit for a socket's path on macOS, less the 40 characters of %C and ssh's own suffix.
-_LONGEST_SOCKET_FOLDER = 104 - 60
 
 
 class Ssh(Machine):
@@ -52,12 +48,9 @@ def _resources_there(context: Context) -> list[tuple[str, str, list[str]]]:
 
 def _sharing(target: str) -> tuple[str, ...]:
     """Share one connection between commands, which makes each about ten times quicker."""
-    folder = platformdirs.user_cache_path("agenthome") / "ssh"
-    is_usable = len(os.fsencode(folder)) <= _LONGEST_SOCKET_FOLDER and "%" not in str(folder)
-    if not is_usable or _shares_already(target):
+    if _shares_already(target) or not (folder := ssh_sockets.folder()):
         return ()
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return "ControlMaster=auto", f'ControlPath="{folder}/%C"', "ControlPersist=60"
+    return "ControlMaster=auto", f"ControlPath={folder}/%C", "ControlPersist=60"
 
 
 @cache

@@ -13,7 +13,7 @@ from typing import Literal
 import platformdirs
 
 from agenthome.git import gitconfig, refs
-from agenthome.project import locate, trust
+from agenthome.project import locate, ssh_sockets, trust
 from agenthome.project.agent import Agent
 from agenthome.project.config.settings import ANY_HOST
 from agenthome.project.context import Context
@@ -99,6 +99,8 @@ def control_sockets(agent: Agent, env: Mapping[str, str]) -> Paths:
         tmux.mkdir(mode=0o700)
     session = env.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"
     names = [str(tmux), f"{session}/bus", f"{session}/systemd"]
+    if logged_in_to_hosts := ssh_sockets.folder():
+        names.append(str(logged_in_to_hosts))
     if ANY_HOST not in agent.context.settings.sandbox.domains:
         names += [*_CONTAINER_SOCKETS, f"{session}/docker.sock", f"{session}/podman"]
     return {path: "hide" for path in named(names, Path("/")) if os.path.exists(path)}
