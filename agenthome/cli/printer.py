@@ -190,7 +190,8 @@ def _exit_when_reader_closes() -> None:
     """Otherwise `events --follow | grep -m1 landed` would hang until the next event is written."""
     if stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode):
         watcher = select.poll()
-        watcher.register(sys.stdout, select.POLLERR)
+        # macOS reports a closed pipe as POLLHUP, and only if that is asked for.
+        watcher.register(sys.stdout, select.POLLERR | select.POLLHUP)
         watcher.poll()
         os._exit(0)
 

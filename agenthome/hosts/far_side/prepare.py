@@ -72,8 +72,10 @@ def remove_sent_files(context: Context, kept: Collection[str]) -> None:
     with _locked(context):
         names = _sent_names(context)
         for name in names.difference(kept):
-            with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
-                (context.root / name).unlink()
+            # Unlinking a folder would fail, and on macOS as if we lacked permission.
+            if not files.is_real_folder(context.root / name):
+                with suppress(FileNotFoundError, NotADirectoryError):
+                    (context.root / name).unlink()
         _SENT.save(context.store, sorted(names.intersection(kept)))
 
 

@@ -64,7 +64,8 @@ def _sandbox(agent: Agent, launch: Launch, limits: Policy, users: dict[str, Any]
     filesystem = {key: list(map(str, listed)) for key, listed in paths.items()}
     network: dict[str, Any] = {"allowLocalBinding": True}
     if policy.IS_MACOS:  # There it can open sockets by their paths.
-        network["allowUnixSockets"] = [str(agent.home), tempfile.gettempdir()]
+        temporary = Path(tempfile.gettempdir()).resolve()  # /var is a link, and rules follow none.
+        network["allowUnixSockets"] = [str(agent.home), str(temporary)]
     else:
         network["allowAllUnixSockets"] = True
     for key in table_at(users, "network"):
