@@ -149,7 +149,8 @@ def first_paragraph(text: str) -> str:
 
 def one_line(text: str, most: int = 400) -> str:
     """Cut to fit `most` columns."""
-    line = printable(" ".join(text.split()))
+    # Splitting all of a long text into words would take many times its size in memory.
+    line = printable(" ".join(text.split(maxsplit=most + 1))[: most + 1])
     return line if width_of(line) <= most else _start_of(line, most - 1) + "…"
 
 
