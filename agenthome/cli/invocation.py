@@ -57,13 +57,15 @@ class Invocation(typer.Context):
 
     def read_goal(self, goal: str | None, goal_file: str | None) -> str:
         from agenthome.project.config import load
+        from agenthome.tasks import limits
 
         if (goal is None) == (goal_file is None):
             message = "no goal was given" if goal is None else "the goal was given twice"
             raise InputError("usage", message, "Use either --goal TEXT or --goal-file FILE.")
-        if goal_file is None or goal_file == "-":
-            return text_or_stdin(goal_file or goal or "", "the goal")
-        return load.read_text(self.path(goal_file))
+        with limits.reading_goal():
+            if goal_file is None or goal_file == "-":
+                return text_or_stdin(goal_file or goal or "", "the goal")
+            return load.read_text(self.path(goal_file))
 
     def replace_process(self, argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> NoReturn:
         """Hand this process over to another program. If it cannot run, exit as a shell would."""

@@ -15,6 +15,7 @@ from agenthome.cli.invocation import Invocation
 from agenthome.errors import AgenthomeError, InputError
 from agenthome.git.runner import git
 from agenthome.project.config import load
+from agenthome.tasks import limits
 from agenthome.util import editor, files
 
 _ADVICE = "<!-- Write the agent's task above. To cancel, leave it empty. -->"
@@ -67,7 +68,8 @@ def _edit(command: tuple[str, ...], path: Path) -> str:
     if not _remove_advice(path):
         hint = f"Write the task and save the file, or {_OTHER_WAYS}."
         raise InputError("usage", "the prompt is empty, so no agent was added", hint)
-    return load.read_text(path)
+    with limits.reading_goal():
+        return load.read_text(path)
 
 
 def _remove_advice(path: Path) -> bool:

@@ -17,7 +17,7 @@ from agenthome.project.store import events, reviews, secrets, submissions, task_
 from agenthome.project.store.events import EventKind
 from agenthome.project.task import Attempt, Baseline, End, Task, TaskSpec, TaskState
 from agenthome.sessions import models
-from agenthome.tasks import brief, close, observe, outputs, verify
+from agenthome.tasks import brief, close, limits, observe, outputs, verify
 from agenthome.util import files, path_patterns
 from agenthome.util.text import count, now
 
@@ -48,6 +48,7 @@ def new_task(agent: Agent, spec: TaskSpec) -> Task:
 
 def checked(spec: TaskSpec, to_mask: Mapping[str, str], agent: Agent | None = None) -> TaskSpec:
     """A task as it is stored. One in the backlog has no agent yet."""
+    limits.check(spec)
     goal, checks = spec.goal.strip(), spec.checks
     if not goal or "\0" in goal:
         raise InputError("usage", "the goal is empty, or not text", "Describe it in words.")

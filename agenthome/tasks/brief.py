@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from itertools import groupby
 
 from agenthome.agents.workspace import worktree
 from agenthome.guard import install
@@ -12,12 +13,14 @@ from agenthome.project.site import at_site
 from agenthome.project.store import task_store
 from agenthome.project.task import Baseline, TaskSpec
 from agenthome.sessions import window
+from agenthome.tasks import limits
 from agenthome.util import files
 from agenthome.util.text import block, code, printable
 
 # The agent may have written in its brief, so only what is between these lines is ever replaced.
 _FAILURE_START, _FAILURE_END = "<!-- last failure -->", "<!-- end of last failure -->"
 _FAILURE = re.compile(f"\n{_FAILURE_START}\n.*\n{_FAILURE_END}\n", re.DOTALL)
+_ROOM_FOR_FAILURE = 50_000
 
 
 def write(
@@ -25,7 +28,9 @@ def write(
 ) -> None:
     """`earlier` are the checks of the agent's other tasks that have yet to land."""
     agent = agent.replace(task_allow=spec.allow)
-    text = _compose(agent, spec, baseline, [c for c in earlier if c not in spec.checks], notes)
+    earlier = [check for check in earlier if check not in spec.checks]
+    sections = _compose(agent, spec, baseline, earlier, notes)
+    text = _fitted(agent, sections, limits.MAX_BRIEF - _ROOM_FOR_FAILURE, "TASK-in-full.md") + "\n"
     _move_to_scratch(agent)
     _guard_paths(agent, spec.allow)
     files.write(agent.home / task_store.TASK_FILE, text)
@@ -64,7 +69,7 @@ def _guard_paths(agent: Agent, allow: tuple[str, ...] | None) -> None:
 
 def _compose(
     agent: Agent, spec: TaskSpec, baseline: Baseline, earlier: list[str], notes: Sequence[str]
-) -> str:
+) -> list[str]:
     where, start, lease = "in your home", "", []
     if agent.has_worktree:
         where = "in `worktree/`"
@@ -72,7 +77,7 @@ def _compose(
         start = f" on {branch} at {code(baseline.revision)}, in {root}"
         lease = ["## Lease", rules.describe(rules.for_agent(agent))]
     carried = "Your earlier work lands together with this, so its checks must still pass:"
-    sections = [
+    return [
         "# Task",
         f"Assigned to {code(agent.name)} at {baseline.time}{start}.",
         "## Goal",
@@ -94,7 +99,29 @@ def _compose(
         'missing. If you cannot finish, run `agenthome task block --reason "what you need"` and '
         "end your turn. Never widen your own permissions.",
     ]
-    return "\n\n".join(sections) + "\n"
+
+
+def _fitted(agent: Agent, sections: list[str], room: int, file_name: str) -> str:
+    """The sections as one text. If that needs more bytes than `room`, the longest are left out.
+
+    The whole text then goes to a file in the home. Refusing it would leave the task stuck.
+    """
+    whole = "\n\n".join(sections)
+    if limits.size(whole) <= room:
+        return whole
+    path = agent.home / "scratch" / file_name
+    files.write(path, whole + "\n")
+    notice = f"(A part is left out here, for its length. Read the whole text in {code(path)}.)"
+    room -= limits.size(notice)
+    kept = set()
+    for index in sorted(range(len(sections)), key=lambda index: len(sections[index])):
+        room -= limits.size(f"\n\n{sections[index]}\n\n{notice}")  # A gap may follow each.
+        if room >= 0:
+            kept.add(index)
+    shown = []
+    for is_kept, run in groupby(range(len(sections)), kept.__contains__):
+        shown += [sections[index] for index in run] if is_kept else [notice]
+    return "\n\n".join(shown)
 
 
 def _goal(spec: TaskSpec) -> list[str]:
@@ -126,7 +153,9 @@ def set_failure(agent: Agent, sections: list[str]) -> None:
     old = "" if path.is_symlink() or not path.is_file() else os.fsdecode(path.read_bytes())
     new = _FAILURE.sub("", old)
     if sections:
-        new += "\n" + "\n\n".join([_FAILURE_START, *sections, _FAILURE_END]) + "\n"
+        start, end = f"{new}\n{_FAILURE_START}\n\n", f"\n\n{_FAILURE_END}\n"
+        room = limits.MAX_BRIEF - limits.size(start + end)
+        new = start + _fitted(agent, sections, room, "TASK-failure-in-full.md") + end
     if new != old:
         files.write(path, new)
 

@@ -16,11 +16,14 @@ from agenthome.sessions.process import project_hooks
 from agenthome.tasks import findings, observe, stray_files
 from agenthome.util.text import now
 
-_MAX_REASON = 10_000
+_MAX_NOTE = _MAX_REASON = 10_000
 
 
 def done(context: Context, note: str) -> Done:
     """This takes no lock, because a sandboxed agent cannot take one."""
+    if len(note) > _MAX_NOTE:
+        hint = "Put the details in a file in reports/, and run this again with a shorter note."
+        raise InputError("usage", f"the note has more than {_MAX_NOTE:,} characters", hint)
     agent, assignment = _own_task(context)
     status = findings.status_for_verifying(agent, None)
     # Check before saving the signal, since a lead who is waiting may retire the agent right away.

@@ -25,7 +25,7 @@ from agenthome.project.store import journal, locks, records, task_store
 from agenthome.project.store.journal import StepName
 from agenthome.project.task import TaskSpec
 from agenthome.results.agents import AgentSummary
-from agenthome.tasks import assign
+from agenthome.tasks import assign, limits
 from agenthome.util import trash
 
 
@@ -38,6 +38,7 @@ def new(
         hint = "Run it in your project, or name that with --repo."
         raise InputError("not_a_repo", "there is no git repo here for an agent to work on", hint)
     if task:
+        limits.check(task)  # Masking a huge goal would take long.
         task = task.replace(goal=context.masked(task.goal))  # Or the name could hold a secret.
         assign.checked(task, {})
     checked_out = context.main_checkout and refs.points_at(context.main_checkout, "HEAD")

@@ -185,3 +185,14 @@ def test_without_the_sdk(repo):
     done = run(repo, sys.executable, "-c", hidden, "mcp", status=2)
     assert "'.[mcp]'" in done.stderr
     assert done.stdout == ""
+
+
+def test_a_goal_past_its_limit_is_refused(team, ana):
+    goal = "x" * 100_001
+    for tool, arguments in {
+        "new": {"prompt": goal},
+        "task_add": {"goal": goal},
+        "task_assign": {"name": "ana", "goal": goal},
+    }.items():
+        assert "100 kB" in use(team, tool, "usage", **arguments)["error"]["message"]
+    assert team.tasks() == []

@@ -126,7 +126,7 @@ def test_with_a_name_it_can_be_run_again(repo, team, runtime):
 
 
 def test_any_prompt_stays_text(repo, team, runtime):
-    prompt = '--help "it\'s" $(touch made) `touch made`; 修复 🎉 #{pane_id}\n' + "word " * 20_000
+    prompt = '--help "it\'s" $(touch made) `touch made`; 修复 🎉 #{pane_id}\n' + "word " * 19_900
     (agent,) = cli_json(repo, "new", prompt)["agents"]
     assert team.tasks()[0].goal == prompt.strip() and prompt.strip() in brief(team.agents()[0])
     assert agent["running"] and not list(repo.parent.rglob("made"))

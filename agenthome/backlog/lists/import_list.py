@@ -11,12 +11,13 @@ from agenthome.backlog.lists.item import Item, Mark
 from agenthome.backlog.lists.known import KnownItem, KnownList
 from agenthome.backlog.lists.order import Order
 from agenthome.backlog.lists.task_ids import FreeIds
-from agenthome.errors import invalid_file
+from agenthome.errors import InputError, invalid_file
 from agenthome.project.context import Context
 from agenthome.project.store import secrets
 from agenthome.project.task import Task, TaskSpec
 from agenthome.results.imports import Imported, SkippedItem
-from agenthome.tasks import assign
+from agenthome.tasks import assign, limits
+from agenthome.util.text import cut
 
 _MAX_TITLE = 200
 _MAX_GOALS = 64 << 20  # Each child's goal repeats its parents' text.
@@ -133,6 +134,13 @@ def _changes(
         if index not in begun:
             spec = spec.replace(after=(*after[index], *(i for i in spec.after if i not in ours)))
         specs[task_id] = spec.replace(goal=item.goal(items, index, source))
+        try:
+            limits.check(specs[task_id])
+        except InputError as error:
+            with_parents = "" if items[index].parent is None else ", with its parents' text"
+            item_name = f"'{cut(items[index].title, 60)}'{with_parents}"
+            error.message = f"{new.paths[0]}, item {item_name}: {error.message}"
+            raise
         if (size := size + len(specs[task_id].goal)) > _MAX_GOALS:
             why = f"its goals, with their parents' text, come to more than {_MAX_GOALS >> 20} MiB"
             raise invalid_file(new.paths[0], why, "Import it in parts.")

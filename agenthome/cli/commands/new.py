@@ -13,7 +13,7 @@ from agenthome.cli import agent_views
 from agenthome.cli.commands import define, options
 from agenthome.cli.commands.define import ALLOW, DRY_RUN, argument, command, option
 from agenthome.cli.formatting import Output
-from agenthome.cli.invocation import Invocation, attach_environment, ignore, text_or_stdin
+from agenthome.cli.invocation import Invocation, attach_environment, ignore
 from agenthome.errors import InputError
 
 _PROMPT = argument("[PROMPT]", "What the agent must do. Give - to read it from stdin.", None)
@@ -143,7 +143,7 @@ def _given_prompt(
         hint = "Leave out --goal and --goal-file."
         raise InputError("usage", "the prompt was given twice", hint)
     if words:
-        return text_or_stdin(words[0], "the prompt")
+        return cli.read_goal(words[0], None)
     return cli.read_goal(goal, goal_file) if has_goal else None
 
 

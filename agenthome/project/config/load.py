@@ -15,7 +15,7 @@ MAX_DEPTH = 32
 _MAX_NOISE = 0.6
 
 _TOML_STRING_OR_COMMENT = re.compile(
-    r'"""(?:\\.|[^\\])*?(?:"{3,5}|\Z)|"(?:\\.|[^"\\\n])*+"?'
+    r'"""(?:[^"\\]++|\\.|")*?(?:"{3,5}|\Z)|"(?:\\.|[^"\\\n])*+"?'
     r"|'''.*?(?:'{3,5}|\Z)|'[^'\n]*'?|#[^\n]*",
     re.DOTALL,
 )
@@ -39,7 +39,9 @@ def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
 def decode(raw: bytes, where: object, max_bytes: int = MAX_BYTES) -> str:
     """Decode UTF-8, UTF-16 or Windows-1252, and convert all line endings to LF."""
     if len(raw) > max_bytes:
-        raise invalid_file(where, f"is larger than {max_bytes >> 20} MiB", "Make it smaller.")
+        error = invalid_file(where, f"is larger than {max_bytes >> 20} MiB", "Make it smaller.")
+        error.details["max_bytes"] = max_bytes
+        raise error
     text = _to_text(raw)
     if text is None or "\0" in text:
         why = "is not text in UTF-8, UTF-16 or Windows-1252"

@@ -108,6 +108,18 @@ def test_githubs_issues(hub, team, repo, tmp_path):
     assert "\n\nCloses #4\n\n" in hub.pulls[0]["body"] and "Fixed: item #2" in hub.pulls[0]["body"]
 
 
+def test_an_issue_past_the_limit_for_a_goal_is_refused(hub, team):
+    hub.open_issue("Small", "bug", body="a")
+    hub.open_issue("Large", "bug", body="字" * 40_000)
+    with raises(2, "usage", "issue #2", "100 kB"):
+        team.import_issues("bug")
+    with raises(2, "usage", "issue #2", "100 kB"):
+        team.new(issue=2)
+    with raises(2, "usage", "issue #1", "100 kB"):
+        team.new("x" * 99_999, issue=1)
+    assert (team.tasks(), team.agents()) == ([], [])
+
+
 def test_issues_that_cannot_be_read(hub, team):
     hub.planned["GET .*/issues"] = [(403, [], {"message": "Resource not accessible"})]
     with raises(4, "no_permission", "read this repo's issues"):

@@ -204,3 +204,15 @@ def test_time_asleep_uses_up_no_timeout(workers, team, repo, tmp_path):
     team.add_task("*: sleep 2; touch $LOG/slept; sleep 5; work a", id="a")
     run(repo, "env", f"PYTHONPATH={tmp_path}/site", "agenthome", "run", "--attempts", "1")
     assert states(team) == {"a": ("landed", 1)}
+
+
+def test_a_goal_that_an_earlier_release_let_outgrow_the_brief_is_still_run(workers, team, repo):
+    log = workers()
+    team.add_task("Small", id="a", checks=["test -e b"])
+    path = repo / ".git/agenthome/tasks/a.json"
+    task = json.loads(path.read_text())
+    task["spec"]["goal"] = "word " * 400_000
+    path.write_text(json.dumps(task))
+    team.run(attempts=3)
+    assert states(team) == {"a": ("abandoned", 3)}
+    assert "TASK-in-full.md" in (log / "run-a-3.md").read_text()

@@ -61,7 +61,7 @@ def test_an_agents_own_sign_off_names_the_author_too(team, repo, ana):
 
 
 def test_a_message_says_what_the_work_was_for(team, repo, ana):
-    task = team.assign("ana", f"# {GOAL}.\x1b[31m\n\nA long log follows.\n" + "x" * 100_000)
+    task = team.assign("ana", f"# {GOAL}.\x1b[31m\n\nA long log follows.\n" + "x" * 99_000)
     as_agent(team, "ana", "echo > a; git add a; git commit -qm 'Add a' -m 'For a reason.'")
     commit(ana.worktree, {"b": "x"}, "Add b")
     team.land("ana", strategy="squash")
