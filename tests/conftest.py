@@ -21,6 +21,9 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 # A shell starts a background job with SIGINT ignored, which a test's processes would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if sys.platform == "darwin":
+    # A socket's path has at most 103 bytes there, and the usual TMPDIR would take half of them.
+    tempfile.tempdir = "/tmp"
 
 KEPT = ("PATH", "CI", "PYTEST_", "PIP_", "SSL_", "NODE_EXTRA_", "REQUESTS_", "LANG")
 GIT_CONFIG = """\

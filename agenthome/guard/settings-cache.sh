@@ -46,7 +46,8 @@ config_files() {
 }
 
 # A file that is as new as `began` may have changed after it was read, or may change again and keep
-# its time. That cannot happen to one whose time is in the future.
+# its time. That cannot happen to one whose time is in the future. Bash 3.2 compares whole seconds,
+# so there a change keeps the cache from being saved for the rest of that second.
 is_settled() {
     [ "$1" -ot "$stamps/began" ] || { touch "$stamps/now" && [ "$1" -nt "$stamps/now" ]; }
 }
@@ -86,6 +87,7 @@ cache_text() {
 
 # Each writer has its own stamps, so that old settings are never paired with newer stamps.
 write_cache() {
+    export LC_ALL=C # In a UTF-8 locale, macOS's `tr`, `awk` and `sort` fail on other bytes.
     rm -rf "$cache".*
     stamps=$(mktemp -d "$cache.XXXXXX") && touch "$stamps/began" &&
         cache_text >"$stamps/new" && mv -f "$stamps/new" "$cache"

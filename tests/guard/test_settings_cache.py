@@ -1,17 +1,18 @@
 """The hooks keep git's settings between runs. Whatever changes those must be seen at once."""
 
 import os
-import time
 
 import pytest
 from helpers import as_agent, git, need, script, sh, shell_of, write
 
 COMMIT = "git commit -q --allow-empty -m x"
 TRACED = f"GIT_TRACE=3 {COMMIT} 3>&2"
+# A file that has only just changed is not trusted, and bash 3.2 compares whole seconds.
+SETTLE = "touch ~/then; until touch ~/now; [ ~/now -nt ~/then ]; do sleep 0.02; done"
 
 
 def fill_cache(run):
-    time.sleep(0.02)  # A file that has only just changed is not trusted.
+    sh(".", SETTLE)
     run(COMMIT)
     trace = run(TRACED).stderr
     assert "git config" not in trace
@@ -68,6 +69,16 @@ def test_a_hook_that_is_installed_later_runs(in_worktree):
         assert "later ran" in in_worktree(f"{change}; {COMMIT}").stderr, change
 
 
+def test_a_second_change_at_the_same_time_is_seen(in_worktree):
+    in_worktree(f'{SETTLE}; git config core.hooksPath "$T/none"; {COMMIT}')
+    assert "later ran" in in_worktree(f'git config core.hooksPath "$T/later"; {COMMIT}').stderr
+
+
+def test_a_config_that_is_not_utf_8_is_cached(in_worktree):
+    in_worktree(r"""git config --global a.b "$(printf 'caf\351')" """)
+    fill_cache(lambda command: in_worktree(f"LC_ALL=C.UTF-8 {command}"))
+
+
 def test_only_the_first_hook_asks_git(in_worktree):
     assert "git config" in in_worktree(TRACED).stderr
     fill_cache(in_worktree)
@@ -91,7 +102,7 @@ def test_a_removed_setting_is_forgotten(in_worktree):
 
 
 def test_an_include_for_one_branch(in_worktree):
-    in_worktree('git config --global includeIf.onbranch:side.path "$T/later.config"; sleep 0.02')
+    in_worktree(f'git config --global includeIf.onbranch:side.path "$T/later.config"; {SETTLE}')
     assert "later ran" not in in_worktree(f"{COMMIT}; {COMMIT}").stderr
     assert "later ran" in in_worktree(f"git switch -qc side; {COMMIT}").stderr
 
@@ -126,5 +137,5 @@ def test_retiring_removes_the_cache(team, repo, in_worktree):
 def test_a_sandbox_has_a_cache_that_the_lead_never_reads(team, repo):
     need("bwrap")
     team.add("ana", sandbox=True)
-    assert "git config" not in as_agent(team, "ana", f"{COMMIT}; {COMMIT}; {TRACED}").stderr
+    assert "git config" not in as_agent(team, "ana", f"sleep 1.1; {COMMIT}; {TRACED}").stderr
     assert not list(repo.glob(".git/agenthome/guard/cache/*"))

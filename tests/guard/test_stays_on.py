@@ -92,7 +92,7 @@ def test_lefthook_reinstalling_from_its_hook_leaves_the_guard_on(
     commit(repo, MANAGERS["lefthook"])
     run(repo, "lefthook", "install")
     worktree = team.add("ana").worktree
-    sh(worktree, "sed -i s/pre-push/commit-msg/ lefthook.yml; touch -d tomorrow lefthook.yml")
+    sh(worktree, "sed -i.log s/pre-push/commit-msg/ lefthook.yml; touch -t 209901010000 *.yml")
     git(worktree, "commit", "-am", "hooks")
     assert (repo / ".git/hooks/commit-msg").exists()
     assert_guarded(worktree)

@@ -38,7 +38,7 @@ def test_what_provisioning_put_there_is_not_the_agents(leased, team, repo):
     write(repo, {".env": "KEY=1"})
     configure(
         repo,
-        "[hooks]\nsetup = 'mkdir -p node_modules; date +%N > node_modules/x; echo > a; echo > b'",
+        "[hooks]\nsetup = 'mkdir -p node_modules; echo $$ > node_modules/x; echo > a; echo > b'",
     )
     ana = team.add("ana")
     assert verdict(team) == {} and team.agents()[0].changed == 0
