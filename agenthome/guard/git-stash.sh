@@ -7,16 +7,23 @@ run_stash() {
     exec 9<"$common/refs"
     lock_stash || refuse "use the stash, since it could not lock it" \
         "Try again. If that fails too, ask your lead to run: agenthome doctor --fix"
+    # If only this process is killed, git goes on. The subshell then keeps the lock until git ends.
+    (run_locked "$@"; exit)
+    exit
+}
+
+# Git does not get the lock, since it may start a daemon, which would keep it.
+run_locked() {
     case $1 in
     apply | drop | pop | show) use_own_entry 1 "$@" ;;
     branch) use_own_entry 2 "$@" ;;
     clear) while entry=$(newest_own_entry); do real_git stash drop -q "$entry" 9<&- || exit; done ;;
     *) real_git stash "$@" 9<&- ;;
     esac
-    exit
 }
 
-# The lock lasts until descriptor 9 is closed. This uses Python, since macOS has no `flock`.
+# The lock lasts until descriptor 9 is closed, which a kill does too. This uses Python, since macOS
+# has no `flock`.
 lock_stash() {
     read -r python <"$guard/../python" &&
         "$python" -IS -c 'import fcntl, signal; signal.alarm(30); fcntl.flock(9, fcntl.LOCK_EX)'
