@@ -8,7 +8,7 @@ in-place.config      points git at hooks/, as long as the repo has not moved
 no-author.config     takes the agent's name off a person's commits, for `open`
 branches/<branch>    exists for each agent's branch
 leases/<slot>        the agent's lease as an awk program, for the pre-commit hook
-cache/               the settings as the hooks last read them
+cache/               the settings, and main's lease, as the hooks last read them
 hooks/, bin/git      the hooks, and the wrapper around git; both source the *.sh files
 in the agent's state its name as the author, which only its own environment includes
 in the agent's home  the same hooks, for when the repo has moved, and `GIT_IN_HOME`

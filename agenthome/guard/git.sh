@@ -97,6 +97,19 @@ rev-parse) case "$*" in *" hooks"*) ;; *) hand_over "$@" ;; esac ;;
 lfs | maintenance) case $2 in install | uninstall | register | start) create_own_global ;; esac ;;
 esac
 
+# Whether git will find the worker's own git dir, as far as that can be told without asking git.
+is_at_top_of_worktree() {
+    [ -z "$options$GIT_DIR$GIT_WORK_TREE" ] && [ . -ef "$AGENTHOME_WORKTREE" ] && [ -f .git ] &&
+        read -r _ pointer <.git && [ "$pointer" -ef "${AGENTHOME_OWN_CONFIG%/*}" ]
+}
+
+is_plain_commit() {
+    case $1:$* in commit:*--am*) return 1 ;; add:* | commit:*) ;; *) return 1 ;; esac
+}
+
+# `core.worktree` could still point git at other files. For a commit, the hooks see that in time.
+[ "$1" = commit ] && is_plain_commit "$@" && is_at_top_of_worktree && hand_over "$@"
+
 changes_checkout() {
     case $1:$2 in
     add:-n* | clean:-n* | *:--dry-run | apply:--check | apply:--stat) return 1 ;;
@@ -130,9 +143,6 @@ is_at_home() {
     [ "$git_dir" -ef "${AGENTHOME_OWN_CONFIG%/*}" ] && [ "$top" -ef "$AGENTHOME_WORKTREE" ]
 }
 
-is_plain_commit() {
-    case $1:$* in commit:*--am*) return 1 ;; add:* | commit:*) ;; *) return 1 ;; esac
-}
 is_plain_commit "$@" || { load git-checkpoint.sh && checkpoint_before "$@"; }
 
 # Most commands are a commit or the like in the agent's own worktree. They need no settings.

@@ -3,14 +3,28 @@
 check_lease() {
     # Skip commits in a worker's extra worktrees. They are checked once they reach its own branch.
     [ -z "$worker" ] || [ "$git_dir" -ef "$common/worktrees/$slot" ] || return 0
-    lease=$(git ls-tree --full-tree "refs/heads/$main" agent-lease.json 2>/dev/null) || lease=unknown
+    find_lease 2>/dev/null || lease=unknown
     [ -n "$lease$allow_lists" ] || return 0
     is_plainly_allowed && return
     read -r python <"$guard/../python"
     [ -x "$python" ] && "$python" -EP -Xutf8 -m agenthome.guard.commit_hook "$name" && return
-    "$python" -EP -c 'import agenthome.guard.commit_hook' 2>/dev/null ||
-        refuse "commit, since the lease checker cannot start" "Ask your lead to run: agenthome doctor --fix"
-    return 1
+    "$python" -EP -c 'import agenthome.guard.commit_hook' 2>/dev/null && return 1
+    load common.sh
+    refuse "commit, since the lease checker cannot start" "Ask your lead to run: agenthome doctor --fix"
+}
+
+# Sets `lease` to the lease file's row in main's tree. A commit's tree never changes, so git is
+# asked once for each tip, as long as main has a file of its own to read the tip from.
+find_lease() {
+    tip=
+    [ -z "$cache" ] || read -r tip <"$common/refs/heads/$main"
+    case $tip in
+    '' | ref:*) tip=refs/heads/$main answer=/dev/null ;;
+    *) answer=$cache.lease ;;
+    esac
+    IFS=: read -r answered lease <"$answer" && [ "$answered" = "$tip" ] && return
+    lease=$(git ls-tree --full-tree "$tip" agent-lease.json) || return
+    printf '%s:%s\n' "$tip" "$lease" >"$answer" || true
 }
 
 # Saves starting Python for most commits. lease/quick_check.py writes the program and explains it.
@@ -29,8 +43,9 @@ check_dependency_links() {
         [ -L "$folder" ] || continue
         case $(readlink "$folder") in /* | ../*) ;; *) continue ;; esac
         git cat-file -e ":$folder" 2>/dev/null || continue
-        git cat-file -e "refs/heads/$target:$folder" 2>/dev/null ||
-            refuse "commit $folder, which is a link to a folder outside its worktree" \
-                "Run: git rm -f $folder. Then install the dependencies in the worktree."
+        git cat-file -e "refs/heads/$target:$folder" 2>/dev/null && continue
+        load common.sh
+        refuse "commit $folder, which is a link to a folder outside its worktree" \
+            "Run: git rm -f $folder. Then install the dependencies in the worktree."
     done
 }

@@ -61,8 +61,20 @@ read_input() {
     input=$(printf '%s\n' "$input" && cat)
 }
 
-is_one_tag_or_remote_ref() {
-    case $input in *"$newline"*) return 1 ;; *" refs/remotes/"* | *" refs/tags/"*) ;; *) return 1 ;; esac
+is_one_unguarded_ref() {
+    case $input in
+    *"$newline"*) return 1 ;;
+    *" refs/remotes/"* | *" refs/tags/"* | *" AUTO_MERGE" | *" CHERRY_PICK_HEAD" | *" REBASE_HEAD") ;;
+    *) return 1 ;;
+    esac
+}
+
+# Git runs a commit's hooks beside the files that it commits, which need not be its git dir's.
+check_checkout() {
+    [ -n "$worker" ] || return 0
+    [ "$git_dir" -ef "$common/worktrees/$slot" ] && [ ! . -ef "$checkout" ] && return
+    load common.sh
+    is_others_checkout || [ . -ef "$checkout" ] && refuse_others_checkout commit
 }
 
 replay() {
@@ -88,7 +100,7 @@ fi
 case ${name:+$hook}:$1 in
 reference-transaction:prepared)
     read_input
-    is_one_tag_or_remote_ref || { load hook-refs.sh && for_each_update check_update; }
+    is_one_unguarded_ref || { load hook-refs.sh && for_each_update check_update; }
     ! has_project_hook || replay | run_project_hook "$@"
     ;;
 reference-transaction:committed)
@@ -116,14 +128,12 @@ post-checkout:*)
     check_head "$@" && run_project_hook "$@"
     ;;
 pre-commit:*)
-    load common.sh
+    check_checkout
     load hook-commit.sh
-    is_others_checkout && refuse_others_checkout commit
     run_project_hook "$@" && check_dependency_links && check_lease # The project's hook may stage more.
     ;;
 prepare-commit-msg:*) # `--no-verify` does not skip this one.
-    load common.sh
-    is_others_checkout && refuse_others_checkout commit
+    check_checkout
     run_project_hook "$@" || exit
     while read -r line; do
         case $line in Signed-off-by:*) load hook-sign-off.sh && add_authors_sign_off "$1"; break ;; esac

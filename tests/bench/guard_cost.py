@@ -1,6 +1,7 @@
 """What the guard adds to the git commands that an agent runs all day."""
 
 import os
+import shutil
 import time
 from dataclasses import dataclass
 from functools import partial
@@ -9,12 +10,17 @@ from pathlib import Path
 from timing import add_lease, compare, make_repo, refresh, run, timed
 
 from agenthome import Team
+from agenthome.guard.generated_files import HOOKS
 
 # The least that any guard of refs could cost.
 THREE_LINES = """#!/bin/sh
 [ "$1" = prepared ] || exit 0
 while read -r old new ref; do [ "$ref" != refs/heads/main ] || exit 1; done
 """
+# Git 2.54 and later also call the guard from config. An older git ignores these.
+EMPTY_CONFIG_HOOKS = (
+    "'hook.a.event'='pre-commit' 'hook.a.event'='reference-transaction' 'hook.a.command'=': #'"
+)
 
 
 @dataclass(frozen=True)
@@ -83,13 +89,31 @@ def make_worktrees(repo):
     return Worktree(plain), {"by the agent": as_agent, "by a person": Worktree(own)}
 
 
+def folder_of_programs(name, programs):
+    folder = Path(name).resolve()
+    folder.mkdir(exist_ok=True)
+    for program, text in programs.items():
+        (folder / program).write_text(text)
+        (folder / program).chmod(0o755)
+    return folder
+
+
 def with_three_line_hook(plain):
-    hook = Path("three-lines/reference-transaction").resolve()
-    hook.parent.mkdir()
-    hook.write_text(THREE_LINES)
-    hook.chmod(0o755)
-    setting = {"GIT_CONFIG_PARAMETERS": f"'core.hooksPath'='{hook.parent}'"}
+    hooks = folder_of_programs("three-lines", {"reference-transaction": THREE_LINES})
+    setting = {"GIT_CONFIG_PARAMETERS": f"'core.hooksPath'='{hooks}'"}
     return Worktree(plain.path, os.environ | setting)
+
+
+def with_empty_guard(plain, settings=""):
+    """The guard's processes, with nothing in them."""
+    hooks = folder_of_programs("empty-hooks", dict.fromkeys(HOOKS, "#!/bin/sh\n"))
+    only_runs_git = f'#!/bin/sh\nexec {shutil.which("git")} "$@"\n'
+    wrapper = folder_of_programs("empty-wrapper", {"git": only_runs_git})
+    variables = {
+        "PATH": f"{wrapper}{os.pathsep}{os.environ['PATH']}",
+        "GIT_CONFIG_PARAMETERS": f"'core.hooksPath'='{hooks}' {settings}".strip(),
+    }
+    return Worktree(plain.path, os.environ | variables)
 
 
 def measure(rounds):
@@ -107,6 +131,11 @@ def measure(rounds):
     rows(rounds * 10, "`git status` that rewrites the index", 1.2, status_that_writes, plain)
     rows(rounds * 10, "commit, no lease", 3, commit, plain)
     add_lease(repo, ["d0/", "d2/*"])
-    rows(rounds * 10, "commit under a lease", 6, commit, plain)
+    rows(rounds * 10, "commit under a lease", 2.5, commit, plain)
+    for work, floor in (
+        ("commit, with an empty wrapper and empty hooks", with_empty_guard(plain)),
+        ("commit, with empty hooks in config too", with_empty_guard(plain, EMPTY_CONFIG_HOOKS)),
+    ):
+        compare(rounds * 10, work, "", partial(commit, floor), partial(commit, plain))
     rows(rounds, "rebase of 200 commits", 2, rebase, hooked)
     rows(rounds, "fetch of 300 refs", 1.5, partial(fetch, make_remote(repo)), hooked)

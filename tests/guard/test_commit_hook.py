@@ -1,5 +1,5 @@
 import pytest
-from helpers import commit, git, sh, write
+from helpers import commit, git, sh, shell_of, write
 from leases import C
 
 
@@ -31,6 +31,35 @@ def test_a_change_to_the_lease_applies_to_the_next_commit(leased, team, repo, an
     git(ana.worktree, "reset", "--hard", "main")
     team.assign("ana", "Write", allow=["docs/"])
     assert "own lease" in sh(ana.worktree, "echo 2 > README.md; git commit -am x", status=1).stderr
+
+
+def test_git_is_asked_for_the_lease_once_for_each_tip_of_main(team, repo, ana):
+    as_ana = shell_of(team, "ana")
+    edit = "echo $$ >> README.md; GIT_TRACE=3 git commit -qam x 3>&2"
+    assert "git ls-tree" in as_ana(edit).stderr
+    trace = as_ana(edit).stderr
+    assert "git ls-tree" not in trace and "git rev-parse" not in trace
+    commit(repo, {"agent-lease.json": '{"allowed_write": ["docs/"]}'})
+    assert "outside" in as_ana(edit, status=1).stderr
+    commit(repo, {"agent-lease.json": "{}"})
+    as_ana(edit)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "git pack-refs --all",
+        "git branch -m real; git symbolic-ref refs/heads/main refs/heads/real",
+        "printf %s: $(git rev-parse main) > $(ls .git/agenthome/guard/cache/*.lease)",
+    ],
+    ids=["packed", "symbolic", "answer cut off"],
+)
+def test_a_new_lease_is_found_however_main_is_stored(repo, ana, change):
+    edit = "echo $$ >> README.md; git commit -qam x"
+    sh(ana.worktree, edit)
+    commit(repo, {"agent-lease.json": '{"allowed_write": ["docs/"]}'})
+    sh(repo, change)
+    assert "outside" in sh(ana.worktree, edit, status=1).stderr
 
 
 def test_python_runs_once_after_the_lease_has_changed(leased, repo, ana):

@@ -1,11 +1,27 @@
 """What a process with a worker's environment can do with git, anywhere in the repo."""
 
+import fcntl
+import os
 import shlex
 import shutil
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from helpers import as_agent, commit, configure, git, make_repo, need, sh, shell_of, write
+from helpers import (
+    as_agent,
+    commit,
+    configure,
+    eventually,
+    git,
+    make_repo,
+    need,
+    process,
+    sh,
+    shell_of,
+    slow_filter,
+    write,
+)
 
 from agenthome import Team
 from agenthome.git import refs
@@ -63,6 +79,22 @@ def test_a_worker_changes_no_checkout_but_its_own(team, repo, busy, tmp_path, wh
             assert "ana may not" in done.stderr, (route, mistake, done.stderr)
     as_ana(f"git -C {checkout} -c a.b='c d' add -A", status=1)
     as_ana(f"cd {checkout}; git status; git log; git diff; git branch; git stash list")
+
+
+@pytest.mark.parametrize(
+    "detour",
+    [
+        "export GIT_WORK_TREE={repo}",
+        "export GIT_DIR={repo}/.git",
+        "echo 'gitdir: {repo}/.git' > .git",
+        "{real} config extensions.worktreeConfig 1; {real} config --worktree core.worktree {repo}",
+    ],
+)
+def test_a_commit_from_the_worktree_cannot_take_mains_files(team, repo, busy, detour):
+    before, as_ana = git(repo, "show-ref"), shell_of(team, "ana")
+    detour = detour.format(repo=repo, real=shutil.which("git"))
+    assert "ana may not" in as_ana(f"{detour}; git commit --no-verify -am x", status=1).stderr
+    assert git(repo, "show-ref") == before
 
 
 TAKING = [
@@ -190,6 +222,36 @@ def test_workers_stash_side_by_side(team):
     with ThreadPoolExecutor() as pool:
         done = list(pool.map(lambda name: as_agent(team, name, loop), names))
     assert [one.stdout.count("\n") for one in done] == [5, 5, 5]
+
+
+def is_stash_locked(repo):
+    descriptor = os.open(repo / ".git/refs", os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    finally:
+        os.close(descriptor)
+    return False
+
+
+@pytest.mark.parametrize("killed", ["the wrapper", "the wrapper and git"])
+def test_the_stash_is_locked_for_as_long_as_git_runs(team, repo, tmp_path, killed):
+    ana, _ = team.add_many(["ana", "bob"])
+    write(ana.worktree, {".gitattributes": "README.md filter=slow", "README.md": "ana's"})
+    waiting, gate = slow_filter(repo, tmp_path)
+    stash = team.command("ana", ["git", "stash"])
+    with process(*stash.argv, cwd=stash.cwd, env=stash.env, start_new_session=True) as wrapper:
+        eventually(waiting.exists)
+        assert is_stash_locked(repo)
+        (os.kill if killed == "the wrapper" else os.killpg)(wrapper.pid, signal.SIGKILL)
+        wrapper.wait()
+        if killed == "the wrapper":
+            assert is_stash_locked(repo)
+            gate.touch()
+    popped = as_agent(team, "bob", "echo bob > README.md; git stash -q; git stash pop -q; cat R*")
+    assert popped.stdout == "bob\n" and not is_stash_locked(repo)
+    assert git(repo, "show", "stash:README.md") == "ana's"
 
 
 def test_a_workers_config_is_its_own(team, repo, ana, tmp_path):
