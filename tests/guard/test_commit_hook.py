@@ -1,5 +1,5 @@
 import pytest
-from helpers import commit, git, sh, shell_of, write
+from helpers import SETTLE, commit, git, sh, shell_of, write
 from leases import C
 
 
@@ -36,7 +36,7 @@ def test_a_change_to_the_lease_applies_to_the_next_commit(leased, team, repo, an
 def test_git_is_asked_for_the_lease_once_for_each_tip_of_main(team, repo, ana):
     as_ana = shell_of(team, "ana")
     edit = "echo $$ >> README.md; GIT_TRACE=3 git commit -qam x 3>&2"
-    assert "git ls-tree" in as_ana(edit).stderr
+    assert "git ls-tree" in as_ana(f"{SETTLE}; {edit}").stderr
     trace = as_ana(edit).stderr
     assert "git ls-tree" not in trace and "git rev-parse" not in trace
     commit(repo, {"agent-lease.json": '{"allowed_write": ["docs/"]}'})

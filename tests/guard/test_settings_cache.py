@@ -3,12 +3,10 @@
 import os
 
 import pytest
-from helpers import as_agent, git, need, script, sh, shell_of, write
+from helpers import SETTLE, as_agent, git, need, script, sh, shell_of, write
 
 COMMIT = "git commit -q --allow-empty -m x"
 TRACED = f"GIT_TRACE=3 {COMMIT} 3>&2"
-# A file that has only just changed is not trusted, and bash 3.2 compares whole seconds.
-SETTLE = "touch ~/then; until touch ~/now; [ ~/now -nt ~/then ]; do sleep 0.02; done"
 
 
 def fill_cache(run):

@@ -23,6 +23,8 @@ from agenthome.cli import main
 ROOT = Path(__file__).parents[2]
 REAL_HOME = Path(pwd.getpwuid(os.getuid()).pw_dir)
 NPM_PROGRAMS = ROOT / ".venv/npm/node_modules/.bin"  # `tests/run --all` installs them.
+# The guard's cache trusts no file until the shell sees a later time: in bash 3.2, the next second.
+SETTLE = "touch ~/then; until touch ~/now; [ ~/now -nt ~/then ]; do sleep 0.02; done"
 FILES = {
     "README.md": "hello\n",
     "src/app.py": "one\ntwo\nthree\n",
