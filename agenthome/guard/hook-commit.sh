@@ -29,12 +29,13 @@ find_lease() {
 
 # Saves starting Python for most commits. lease/quick_check.py writes the program and explains it.
 is_plainly_allowed() {
-    [ -s "$guard/leases/$slot" ] || return 1
+    [ -f "$guard/leases/$slot" ] || return 1
     {
         printf '%s:%s:%s:%s\n' "$main" "$ignore_case" "$allow_lists" "$lease"
         git -c core.quotePath=true diff-index --cached --no-renames --ignore-submodules=none HEAD -- &&
             echo end
     } 2>/dev/null | LC_ALL=C awk -f "$guard/leases/$slot" 2>/dev/null
+    [ $? = 10 ] # Its `PASSED`.
 }
 
 # `node_modules/` in .gitignore matches only a folder, so `git add -A` takes a link of that name.

@@ -69,6 +69,15 @@ def test_python_runs_once_after_the_lease_has_changed(leased, repo, ana):
     sh(ana.worktree, "echo 2 > docs/guide.md; git commit -am x")
 
 
+def test_a_check_that_is_cut_off_passes_nothing(leased, repo, ana):
+    (program,) = repo.glob(".git/agenthome/guard/leases/*")
+    whole = program.read_text()
+    write(ana.worktree, {"README.md": "x"})
+    for cut in ("", "\n", whole[: whole.index("END")]):
+        program.write_text(cut)
+        assert "outside" in sh(ana.worktree, "git commit -am x", status=1).stderr
+
+
 def test_a_check_written_for_other_paths_is_not_used(team, repo, ana):
     team.assign("ana", "Write", allow=["src/"])
     (program,) = repo.glob(".git/agenthome/guard/leases/*")

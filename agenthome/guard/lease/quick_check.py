@@ -17,13 +17,16 @@ from agenthome.guard.lease import rules
 from agenthome.guard.lease.rules import Lease
 from agenthome.util import files, path_patterns
 
+PASSED = 10
+"""The status for a pass. Not 0, which awk also gives for a program that is empty or cut off."""
+
 _PROGRAM = """function lines_on_main(file, line, found) {{
     while ((getline line < file) > 0) if (line ~ /{on_main}/) found = found line
     return found ""
 }}
 BEGIN {{ FS = "\\t"; status = 1 }}
 NR == 1 {{ if ({is_out_of_date}) exit; next }}
-$0 == "end" {{ status = 0; exit }}
+$0 == "end" {{ status = {passed}; exit }}
 $1 !~ /^:[0-7]+ (100644|100755|000000) / || $2 ~ /^"/ || tolower($2) == "{file}" {{ exit }}
 {{ path = {path} "/" }}
 {rules}
@@ -46,6 +49,7 @@ def program(lease: Lease, entry: TreeEntry | None, main: str, naming_main: Itera
     header = f"{main}:{'1' if lease.ignore_case else ''}:{digest(lease.narrowed)}:{row}"
     changes = [f"lines_on_main({_string(f)}) != {_string(_lines_on_main(f))}" for f in naming_main]
     return _PROGRAM.format(
+        passed=PASSED,
         on_main=_ON_MAIN,
         is_out_of_date=" ||\n".join([f"$0 != {_string(header)}", *changes]),
         file=rules.FILE,

@@ -38,7 +38,7 @@ def passes(lease, path, *, mode="100644", entry=ENTRY, end="end", awk=("awk",), 
     argv = [*awk, quick_check.program(lease, ENTRY, "main", naming_main)]
     done = subprocess.run(argv, input=rows, text=True, capture_output=True)
     assert not done.stderr
-    return done.returncode == 0
+    return done.returncode == quick_check.PASSED
 
 
 @settings(max_examples=200)
