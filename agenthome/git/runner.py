@@ -188,7 +188,7 @@ def _execute(
         return CommandRun(-signal.SIGTERM, b"", f"no answer after {timeout:g} s")
     finally:
         if timeout and child.returncode is None:  # Ctrl-C does not reach its session.
-            with suppress(ProcessLookupError):
+            with suppress(ProcessLookupError, PermissionError):  # macOS refuses for a zombie.
                 os.killpg(child.pid, signal.SIGTERM)
             child.wait()
     return CommandRun(child.returncode, output, os.fsdecode(errors or b""))

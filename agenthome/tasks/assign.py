@@ -13,7 +13,7 @@ from agenthome.project.config.settings import check_model
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
 from agenthome.project.site import at_site
-from agenthome.project.store import events, reviews, secrets, submissions, task_store
+from agenthome.project.store import agent_changes, events, reviews, secrets, submissions, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.task import Attempt, Baseline, End, Task, TaskSpec, TaskState
 from agenthome.sessions import models
@@ -174,16 +174,20 @@ def _require_free(agent: Agent) -> str | None:
             f"{agent.name} already has an open task ({last.state})",
             f"Verify it, or cancel it with `agenthome task cancel {agent.name}`.",
         )
-    status = observe.worktree_status(agent)
-    is_inherited = last is None and agent.record.adopted_from  # Its first task takes them over.
-    if status and status.uncommitted and not is_inherited:
-        paths = short_list(sorted(status.uncommitted))
+    if not agent.has_worktree:
+        return None
+    # The first task of an adopted worktree takes over its changes. So does the one that `new` has
+    # made a worktree for, since git would have to read most of the new files to find none.
+    is_unstarted = agent.record.retires_on_land and not agent.site.session().was_launched
+    is_inherited = last is None and (agent.record.adopted_from or is_unstarted)
+    if not is_inherited and (uncommitted := agent_changes.of_agent(agent).uncommitted):
+        paths = short_list(sorted(uncommitted))
         hint = (
             f"Commit or remove them, or run `agenthome lease reset {agent.name}` "
             "to archive all of its work and start over."
         )
         raise RefusedError("uncommitted", f"{agent.name} has uncommitted changes in {paths}", hint)
-    return status.head if status else None
+    return refs.resolve(agent.worktree, "HEAD")
 
 
 def _move_to_start(agent: Agent, tip: str) -> str:

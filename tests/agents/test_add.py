@@ -1,6 +1,7 @@
 import json
 import os
 import stat
+import time
 
 import pytest
 from helpers import (
@@ -11,6 +12,7 @@ from helpers import (
     configure,
     git,
     make_repo,
+    need,
     raises,
     run,
     said,
@@ -273,3 +275,13 @@ def test_a_shared_homes_dir_does_not_hide_the_users_files(team, repo):
     team.add("ana")
     write(repo, {"docs/new.md": "x"})
     assert git(repo, "status", "--porcelain") == "?? docs/new.md"
+
+
+def test_adding_many_agents_reads_each_record_only_a_few_times(repo, tmp_path):
+    need("strace")
+    names, trace = [f"a{number}" for number in range(24)], tmp_path / "trace"
+    strace = ("strace", "-f", "--seccomp-bpf", "-e", "trace=openat", "-o", trace)
+    began = time.monotonic()
+    run(repo, *strace, "agenthome", "team", "add", *names)
+    for_secrets = time.monotonic() - began + 2  # Those are read once in each second.
+    assert 0 < trace.read_text().count('/agents/a0.json"') <= 8 + for_secrets

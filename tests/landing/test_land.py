@@ -12,6 +12,7 @@ from helpers import (
     git,
     raises,
     sh,
+    write,
 )
 
 from agenthome import Team
@@ -50,6 +51,16 @@ def test_mains_uncommitted_edits_are_kept(team, repo, ana):
         "?? c",
     ]
     assert (repo / "src/app.py").read_text() == "ana"
+
+
+@pytest.mark.parametrize("path", ["top", ":(top)odd/f", "*/f", "-x/f", "a b/é", "src/[a]pp.py"])
+def test_an_edit_in_main_is_found_whatever_its_path_looks_like(team, repo, path):
+    commit(repo, {path: "first"})
+    commit(team.add("ana").worktree, {path: "ana's"})
+    write(repo, {path: "mine"})
+    with raises(3, "overlap"):
+        team.land("ana")
+    assert (repo / path).read_text() == "mine"
 
 
 @pytest.mark.parametrize("holder", ["nowhere", "linked"])

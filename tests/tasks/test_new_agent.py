@@ -97,6 +97,20 @@ def test_it_adds_assigns_and_starts(repo, team, runtime):
     assert record["retires_on_land"]
 
 
+def test_it_does_not_search_a_worktree_that_it_has_just_made(team, runtime, tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_TRACE", str(tmp_path / "trace"))
+    team.new("Work")
+    trace = (tmp_path / "trace").read_text()
+    assert "git read-tree" in trace and "-uall --ignore-submodules=none" not in trace
+
+
+def test_once_it_has_started_a_task_is_refused_over_uncommitted_work(team, runtime):
+    agent = team.new()
+    write(agent.worktree, {"draft": "x"})
+    with raises(3, "uncommitted", "draft"):
+        team.assign(agent.name, "Work")
+
+
 def test_a_name_that_is_in_use_is_passed_over(repo, team, runtime):
     team.add("fix")
     team.add("fix-2")
