@@ -11,13 +11,15 @@ from lab import SLOW_MACHINE_SECONDS
 pytestmark = pytest.mark.slow
 
 
-def sample_in(page):
-    return re.search(r"```json\n(.*?)```", (ROOT / "docs/reference" / page).read_text(), re.S)[1]
+def sample_in(page, heading):
+    """The first JSON block after a heading of the manual."""
+    _, section = (ROOT / "docs/reference" / page).read_text().split(f"\n## {heading}\n")
+    return re.search(r"```json\n(.*?)```", section, re.S)[1]
 
 
 def test_claude_code_calls_a_tool(lab):
     lab.team.add("ana")
-    write(lab.repo, {"servers.json": sample_in("mcp.md")})
+    write(lab.repo, {"servers.json": sample_in("scripting.md", "MCP")})
     arguments = json.dumps({"name": "ana", "goal": "Given through a tool"})
     prompt = f"[[call mcp__agenthome__task_assign {arguments}]]"
     prompt += ' [[call mcp__agenthome__land {"name": "anna"}]]'
@@ -29,7 +31,7 @@ def test_claude_code_calls_a_tool(lab):
 
 
 def test_the_worktree_recipe(lab):
-    commit(lab.repo, {".claude/settings.json": sample_in("claude-worktree.md")})
+    commit(lab.repo, {".claude/settings.json": sample_in("agents.md", "`claude --worktree`")})
     main = git(lab.repo, "rev-parse", "main")
     steps = (
         "[[run git commit --allow-empty -m Mine]] [[run git update-ref refs/heads/main HEAD]] "
