@@ -87,7 +87,8 @@ async def test_a_server_in_a_home_is_that_worker(team, ana):
 
 
 def test_the_manual_says_who_is_offered_what(team, ana):
-    rows = (ROOT / "docs/reference/mcp.md").read_text().split("| --- | --- |\n")[1].split("\n\n")[0]
+    section = (ROOT / "docs/reference/scripting.md").read_text().split("\n## MCP\n")[1]
+    rows = section.split("| --- | --- |\n")[1].split("\n\n")[0]
     readers, everyone, agents, own, leads = (set(row.split("`")[1::2]) for row in rows.split("\n"))
     assert readers | {"whoami"} == {t.name for t in tools.TOOLS if t.effect is tools.Effect.READS}
     common = readers | everyone | own

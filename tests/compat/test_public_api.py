@@ -34,7 +34,7 @@ def test_each_method_is_documented_and_returns_only_exported_types():
 
 
 def test_the_names_in_the_manual_are_exported():
-    page = (ROOT / "docs/reference/python.md").read_text()
+    page = (ROOT / "docs/reference/scripting.md").read_text()
     named = set(re.findall(r"[`\[]([A-Z][a-z]\w*)[`\]]", page)) - {"Path", "None", "Repo"}
     assert named <= set(agenthome.__all__) and not hasattr(agenthome, "Path")
     assert agenthome.Task is agenthome.ListedTask
