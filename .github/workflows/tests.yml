@@ -31,6 +31,14 @@ jobs:
           sudo apt-get install --yes tmux bubblewrap socat
           sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
       - if: runner.os == 'macOS'
-        run: brew install tmux
+        # The scripts with which tests imitate agents need these four. The rest stay the Mac's own.
+        run: |
+          brew install tmux gnu-sed coreutils util-linux
+          mkdir "$RUNNER_TEMP/gnu"
+          for program in sed timeout truncate; do
+            ln -s "$(command -v "g$program")" "$RUNNER_TEMP/gnu/$program"
+          done
+          ln -s "$(brew --prefix util-linux)/bin/setsid" "$RUNNER_TEMP/gnu/setsid"
+          echo "$RUNNER_TEMP/gnu" >> "$GITHUB_PATH"
       # With CI set, a test fails if it lacks a program or root. Only .ci/run provides all of those.
       - run: env -u CI tests/run -rs
