@@ -1,6 +1,6 @@
 """Makes docs/dashboard.svg: the real dashboard, on a small team of scripted agents. Needs tmux.
 
-python docs/dashboard_picture.py
+python docs/dashboard_picture.py [FILE]
 """
 
 import asyncio
@@ -9,6 +9,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -66,7 +67,7 @@ def make_team(repo):
 
 async def take_picture(repo):
     app = Dashboard(str(repo))
-    async with app.run_test(size=(104, 24)) as pilot:
+    async with app.run_test(size=(108, 21)) as pilot:
         await pilot.pause(2)
         await pilot.press("down", "tab")
         await pilot.pause(2)
@@ -83,7 +84,7 @@ def draw(app):
     return re.sub(r"(?s)@font-face \{.*?\}|<!--.*?-->", "", svg)
 
 
-def main():
+def main(picture=PICTURE):
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(HOME=folder, TMUX_TMPDIR=folder, GIT_CONFIG_NOSYSTEM="1")
         for name in ("TMUX", "NO_COLOR", "XDG_CONFIG_HOME", "XDG_STATE_HOME"):
@@ -98,8 +99,9 @@ def main():
             svg = asyncio.run(take_picture(Path(folder, "shop")))
         finally:
             team.down()
-    PICTURE.write_text("".join(f"{line}\n" for line in map(str.rstrip, svg.splitlines()) if line))
+    lines = filter(None, map(str.rstrip, svg.splitlines()))
+    Path(picture).write_text("".join(f"{line}\n" for line in lines))
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])
