@@ -18,6 +18,7 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -142,11 +143,15 @@ def _on_terminal(argv, cwd, keys):
         process(sys.executable, "-c", LOGIN, *argv, cwd=cwd, env=env, stdin=theirs) as child,
     ):
         os.close(theirs)
+        deadline = time.monotonic() + TIMEOUT
         with suppress(OSError):  # On Linux, that is how a terminal ends.
             while select.select([terminal], [], [], TIMEOUT)[0] and (data := terminal.read(4096)):
                 output += data
+                assert time.monotonic() < deadline, output  # A clock on the screen never ends.
                 if to_type and to_type[0][0].encode() in output[answered:]:
-                    terminal.write(to_type.pop(0)[1].encode())
+                    for key in to_type.pop(0)[1]:
+                        time.sleep(0.02)  # tmux takes faster keys for pasted text.
+                        terminal.write(key.encode())
                     answered = len(output)
         assert not to_type, f"{to_type[0][0]} never appeared in: {output}"
         return child.wait(10), _as_seen(output.decode(errors="replace"))
@@ -154,5 +159,5 @@ def _on_terminal(argv, cwd, keys):
 
 def _as_seen(output):
     """A terminal's output without its colours, and without what was written over."""
-    plain = re.sub(r"\x1b\[[\d;?]*[a-zA-Z]", "", output).replace("\r\n", "\n")
-    return re.sub(r".*\r", "", plain)
+    plain = re.sub(r"\x1b\[[\d;?]*[B-Za-z]", "", output).replace("\r\n", "\n")
+    return re.sub(r".*\r", "", re.sub(r"\n\r?\x1b\[1A", "\r", plain))  # 1A goes up a line.

@@ -1,4 +1,4 @@
-"""The manual's examples run, and it names all that there is."""
+"""The reference's examples run, it names all that there is, and the manual's links work."""
 
 import re
 import runpy
@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 import typer
 from helpers import ROOT, need, run, write
+from manual import Page, blocks, text_of
 from rich.text import Text
 
 from agenthome import Agent, Team
@@ -16,47 +17,21 @@ from agenthome.guard.lease import rules
 from agenthome.project.config import settings
 from agenthome.project.store.events import EventKind
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-NAMES = [str(path.relative_to(ROOT)) for path in PAGES]
-
-
-def page(name):
-    return (ROOT / name).read_text()
-
-
-def blocks(name, *languages):
-    found = re.findall(r"^```(\w+)\n(.*?)^```$", page(name), re.M | re.S)
-    return [(language, text) for language, text in found if language in languages]
-
-
-def follow(cwd, examples):
-    """Run the examples in one shell, and compare what each `$` line prints with the page."""
-    steps = []
-    for language, text in examples:
-        pairs = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.M)
-        steps += pairs if language == "console" else [(text, "")]
-    script = "exec 2>&1\n" + "".join(f"{command}\nprintf '\\0%s\\0' $?\n" for command, _ in steps)
-    printed = run(cwd, "sh", "-c", script).stdout.split("\0")
-    for (command, shown), output, status in zip(steps, printed[:-1:2], printed[1::2], strict=True):
-        assert re.fullmatch(re.escape(shown).replace("…", ".*"), output, re.S), (command, output)
-        assert (status != "0") == bool(re.search(r'^error:|^fatal:|"ok": false', shown, re.M))
-    return len(steps)
+NAMES = ["README.md", *sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("docs/**/*.md"))]
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in NAMES if blocks(name, "console") and name != "docs/tutorial.md"]
+    "name", [name for name in NAMES if "reference/" in name and blocks(name, "console")]
 )
 def test_the_transcripts(repo, name):
-    assert follow(repo, blocks(name, "console"))
-
-
-def test_the_tutorial(tmp_path):
-    need("tmux")
-    assert follow(tmp_path, blocks("docs/tutorial.md", "sh", "console")) > 20
+    page = Page(name, repo)
+    for command in page.commands:
+        if command.shown is not None:
+            page.run(command.text)
 
 
 def test_the_coordinators_script(repo):
-    ((_, script),) = blocks("docs/reference/python.md", "python")
+    (script,) = blocks("docs/reference/scripting.md", "python")
     assert run(repo, sys.executable, "-c", script).stdout.splitlines()[-3:] == [
         "ana landed docs/install.md",
         "bob landed docs/usage.md",
@@ -65,20 +40,16 @@ def test_the_coordinators_script(repo):
 
 
 def test_the_sample_files_load(team, repo):
-    other_files = ("docs/reference/blueprints.md", "docs/reference/backlog.md")
-    for name in set(NAMES).difference(other_files):
-        for _, text in blocks(name, "toml"):
-            write(repo, {"sample.toml": text})
-            if "[[task]]" in text:
-                assert team.import_tasks("sample.toml", dry_run=True).added
-            else:
-                assert settings.read(repo / "sample.toml")
-    for _, text in blocks("docs/reference/blueprints.md", "toml"):
-        write(repo / "b", {text.split()[1]: text, "profiles/writer/instructions.md": "Write."})
+    for text in (text for name in NAMES for text in blocks(name, "toml")):
+        write(repo, {"sample.toml": text})
+        if path := re.match(r"# (blueprint\.toml|profiles/\S+)\n", text):
+            write(repo / "b", {path[1]: text, "profiles/writer/instructions.md": "Write."})
+        elif "[[task]]" in text:
+            assert team.import_tasks("sample.toml", dry_run=True).added
+        else:
+            assert settings.read(repo / "sample.toml")
     assert team.blueprint("./b").profiles["writer"].sandbox
-    write(repo, {"backlog.toml": blocks("docs/reference/backlog.md", "toml")[0][1]})
-    assert team.import_tasks("backlog.toml").added == ("catalog", "cart")
-    ((_, lease),) = blocks("docs/reference/boundaries.md", "json")
+    (lease,) = blocks("docs/reference/guard.md", "json")
     assert rules.Lease(rules.parse(lease.encode(), "page")).why_forbidden("a/b.pem")
 
 
@@ -93,7 +64,7 @@ def commands(generator):
 
 
 def test_the_command_reference_is_current(generator):
-    is_current = page("docs/reference/commands.md") == generator.render()
+    is_current = text_of("docs/reference/commands.md") == generator.render()
     assert is_current, "commands.md is out of date: run `python docs/command_reference.py`"
 
 
@@ -113,15 +84,15 @@ def test_help_text_stays_text_in_the_command_reference(generator):
 
 
 def test_every_method_key_and_setting_is_documented():
-    for name in (name for name in dir(Team) if not name.startswith("_")):
-        assert f"{name}(" in page("docs/reference/python.md")
-    assert [kind for kind in EventKind if f"`{kind}`" not in page("docs/reference/events.md")] == []
+    scripting = text_of("docs/reference/scripting.md")
+    assert [name for name in dir(Team) if name[0] != "_" and f"{name}(" not in scripting] == []
+    assert [kind for kind in EventKind if f"`{kind}`" not in scripting] == []
     for shape, name in (
-        (Agent, "docs/reference/cli.md"),
+        (Agent, "docs/reference/scripting.md"),
         (settings.Settings, "docs/reference/settings.md"),
         (settings.HostSettings, "docs/reference/hosts.md"),
     ):
-        assert [key for key in shape.__annotations__ if f"`{key}`" not in page(name)] == []
+        assert [key for key in shape.__annotations__ if f"`{key}`" not in text_of(name)] == []
 
 
 def test_the_roles_teach_only_real_commands(commands):
@@ -135,8 +106,21 @@ def test_the_roles_teach_only_real_commands(commands):
     assert taught >= {"team add", "task assign", "task wait", "task verify", "land", "team retire"}
 
 
-@pytest.mark.parametrize("source", PAGES, ids=NAMES)
-def test_links_lead_somewhere(source):
+@pytest.mark.slow
+def test_the_picture_can_be_made_again(tmp_path):
+    need("tmux", "bwrap", "socat")
+    run(tmp_path, sys.executable, ROOT / "docs/dashboard_picture.py", "picture.svg")
+    for svg in ((tmp_path / "picture.svg").read_text(), text_of("docs/dashboard.svg")):
+        assert all(word in svg for word in ("working", "blocked", "verified", "landed", "discount"))
+
+
+def test_the_readme_links_to_every_page():
+    assert [name for name in NAMES[1:] if f"({name})" not in text_of("README.md")] == []
+
+
+@pytest.mark.parametrize("name", [*NAMES, "CHANGELOG.md"])
+def test_links_lead_somewhere(name):
+    source = ROOT / name
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", source.read_text()):
         text = (source.parent / path if path else source).read_text()
         headings = re.findall(r"^#+ (.*)", text.lower(), re.M)
