@@ -25,10 +25,7 @@ from timing import (
 
 from agenthome import Team
 
-# Python's start, with the libraries that every command needs and none of our code.
-PYTHON = shlex.join(
-    [sys.executable, "-c", "import gc, os; gc.disable(); import typer, msgspec; os._exit(0)"]
-)
+PYTHON = shlex.join([sys.executable, "-c", "pass"])
 CORES = os.cpu_count()
 STATUSES = f"ls -d $PWD-agents/*/worktree | xargs -P {CORES + 2} -I W git -C W status --porcelain"
 
@@ -48,9 +45,11 @@ def status(rounds):
         return ours()
 
     agents = sorted(Team.open(repo).agents(), key=lambda agent: int(agent.name[1:]))
-    compare(rounds * 5, "`status` of 50 agents", 0.6, ours, loop)
+    compare(rounds * 5, "`status` of 50 agents, repeated", 0.6, ours, loop)
     compare(rounds * 5, "its floor", "", partial(shell, repo, PYTHON, STATUSES), loop)
     compare(rounds * 5, "`status` when all 50 have just edited a file", "", after_edits, loop)
+    small = partial(timed, make_team("one", 1, 2), AGENTHOME, "status")
+    compare(rounds * 5, "`status` of one agent with two files", "", small, loop)
     status_of_new_agents(rounds)
 
 
@@ -64,7 +63,7 @@ def status_of_new_agents(rounds):
     time.sleep(1.1)
     ours, loop = partial(timed, repo, AGENTHOME, "status"), partial(shell, plain, STATUS_LOOP)
     compare(1, "`status` of 20 new agents, the first time", "", ours, loop)
-    compare(rounds * 2, "`status` of 20 new agents", "1.0 in CPU", ours, loop)
+    compare(rounds * 2, "`status` of 20 new agents, repeated", "1.0 in CPU", ours, loop)
     compare(rounds * 2, "its floor", "", partial(shell, plain, PYTHON, STATUSES), loop)
 
 
@@ -83,19 +82,21 @@ def new(rounds):
 
     def until_started():
         """The CPU time is that of the whole command, without the supervisor."""
+        started.unlink()
         timing = timed(repo, AGENTHOME, "new", "Work", "--name", "ana")
         since_start = time.time() - started.stat().st_mtime
         team.retire("ana", force=True)
         return Timing(timing.wall - since_start, timing.cpu)
 
-    def add():
+    def add(repo=repo):
+        Team.open(repo).fill_spares(1)
         timing = timed(repo, AGENTHOME, "team", "add", "ana")
-        team.retire("ana")
+        Team.open(repo).retire("ana")
         return timing
 
-    def from_spare(command):
+    def new_from_spare():
         team.fill_spares(1)
-        return command()
+        return until_started()
 
     # The second Python is the supervisor. The search is for a file that has been touched.
     checkout = partial(git_add, PYTHON, PYTHON, options=f"-c checkout.workers={2 * CORES}")
@@ -103,10 +104,11 @@ def new(rounds):
     for work, target, ours in (
         ("`new`, until the runtime starts", 1.1, until_started),
         ("its floor", "", checkout),
-        ("`new` from a spare", 0.3, partial(from_spare, until_started)),
+        ("`new` from a spare", 0.3, new_from_spare),
         ("its floor", "", partial(shell, repo, PYTHON, search, PYTHON)),
-        ("add from a spare", 0.15, partial(from_spare, add)),
+        ("add from a spare", 0.15, add),
         ("its floor", "", partial(shell, repo, PYTHON, search)),
+        ("add from a spare, with two files", "", partial(add, make_repo("tiny", 2))),
     ):
         compare(rounds * 2, work, target, ours, git_add)
     team.down()
@@ -119,8 +121,8 @@ def land(rounds):
     run(plain, "git", "worktree", "add", "-q", "-b", "work", theirs)
     refresh(team.add("ana").worktree, theirs)
 
-    def ours():
-        deliver(team, ["ana"])
+    def ours(repo=repo):
+        deliver(Team.open(repo), ["ana"])
         return timed(repo, AGENTHOME, "land", "ana")
 
     def fast_forward(*before):
@@ -131,6 +133,8 @@ def land(rounds):
     # No land may leave the agent's uncommitted work unseen.
     floor = partial(fast_forward, PYTHON, "git -C ../work status")
     compare(rounds * 3, "its floor", "", floor, fast_forward)
+    configure(tiny := make_repo("tiny", 2), "land.check = ''")
+    compare(rounds * 3, "`land` with two files", "", partial(ours, tiny), fast_forward)
 
 
 def many_agents(rounds):
