@@ -22,14 +22,14 @@ from agenthome.util import files, path_patterns
 from agenthome.util.text import count, now
 
 
-def by_hand(context: Context, name: str, spec: TaskSpec) -> Task:
+def by_hand(context: Context, name: str, spec: TaskSpec, *, is_new: bool = False) -> Task:
     agent = context.agent(name)
     spec = checked(spec, secrets.current_and_former(agent.home), agent)
     with health.locked(context, name, Permission.ASSIGN, "assigning a task to") as agent:
         if same := _already_assigned(agent, spec):
             agent.note("it already has this task")
             return same
-        return give(context, name, new_task(agent, spec), spec, ())
+        return give(context, name, new_task(agent, spec), spec, (), is_new=is_new)
 
 
 def _already_assigned(agent: Agent, spec: TaskSpec) -> Task | None:
@@ -64,15 +64,25 @@ def checked(spec: TaskSpec, to_mask: Mapping[str, str], agent: Agent | None = No
     return spec.replace(goal=secrets.mask(goal, to_mask), outputs=normalized)
 
 
-def give(context: Context, name: str, task: Task, spec: TaskSpec, notes: Sequence[str]) -> Task:
+def give(
+    context: Context,
+    name: str,
+    task: Task,
+    spec: TaskSpec,
+    notes: Sequence[str],
+    *,
+    is_new: bool = False,
+) -> Task:
     """Begin the agent's attempt at a task.
 
     `spec` is the task's own, or else a reviewer's. `notes` are sections of Markdown for the brief.
+    `is_new` says that this command has just made the worktree. That is then not searched for
+    uncommitted work, since git would have to read most of its files to find none.
     """
     with health.locked(context, name, Permission.ASSIGN, "assigning a task to") as agent:
         _verify_answered_review(agent)
         agent = close.record_outcomes(agent)
-        baseline = _prepare(agent, spec, notes)
+        baseline = _prepare(agent, spec, notes, is_new)
         setup_warnings.warn(context, setup_warnings.uncommitted_lease(context))
         agent = brief.set_paths(agent, spec.allow)
         model_before = models.for_agent(agent)
@@ -110,9 +120,9 @@ def _verify_answered_review(agent: Agent) -> None:
 
 
 @at_site
-def _prepare(agent: Agent, spec: TaskSpec, notes: Sequence[str]) -> Baseline:
+def _prepare(agent: Agent, spec: TaskSpec, notes: Sequence[str], is_new: bool) -> Baseline:
     """Ready the worktree, and write the brief."""
-    tip = _require_free(agent)
+    tip = _require_free(agent, is_new=is_new)
     agent = agent.replace(task_allow=spec.allow)
     start = _move_to_start(agent, tip) if tip else None
     digests = {path: outputs.digest(agent, path) for path in spec.outputs}
@@ -160,7 +170,7 @@ def _go_on_to(agent: Agent, task: Task) -> None:
     task_store.make_latest(agent, task.id)
 
 
-def _require_free(agent: Agent) -> str | None:
+def _require_free(agent: Agent, *, is_new: bool = False) -> str | None:
     """Refuses if the last task is open, or the worktree has uncommitted changes. Returns HEAD."""
     health.require_on_own_branch(health.require_healthy(agent))
     if agent.has_worktree:
@@ -176,11 +186,8 @@ def _require_free(agent: Agent) -> str | None:
         )
     if not agent.has_worktree:
         return None
-    # The first task of an adopted worktree takes over its changes. So does the one that `new` has
-    # made a worktree for, since git would have to read most of the new files to find none.
-    is_unstarted = agent.record.retires_on_land and not agent.site.session().was_launched
-    is_inherited = last is None and (agent.record.adopted_from or is_unstarted)
-    if not is_inherited and (uncommitted := agent_changes.of_agent(agent).uncommitted):
+    is_inherited = last is None and agent.record.adopted_from  # Its first task takes them over.
+    if not (is_new or is_inherited) and (uncommitted := agent_changes.of_agent(agent).uncommitted):
         paths = short_list(sorted(uncommitted))
         hint = (
             f"Commit or remove them, or run `agenthome lease reset {agent.name}` "

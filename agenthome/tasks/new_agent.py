@@ -160,10 +160,11 @@ def _make(context: Context, request: AddRequest, task: TaskSpec | None) -> Agent
 
 
 def _add_and_start(context: Context, request: AddRequest, task: TaskSpec | None) -> AgentSummary:
+    is_new = not context.has_agent(request.specs[0].name)
     (added,) = add.add(context, request, start=False, will_start=True, dry_run=False)
     steps = added.steps
     if task and not _has_task(context.agent(added.name)):
-        assign.by_hand(context, added.name, task)
+        assign.by_hand(context, added.name, task, is_new=is_new)
         steps += ("assign the task",)
     (started,) = up.start(context, [added.name])
     return replace(started, steps=steps + started.steps, goal=task.goal.strip() if task else None)
