@@ -23,7 +23,7 @@ find_lease() {
     *) answer=$cache.lease ;;
     esac
     IFS=: read -r answered lease <"$answer" && [ "$answered" = "$tip" ] && return
-    lease=$(git ls-tree --full-tree "$tip" agent-lease.json) || return
+    lease=$(git --no-replace-objects ls-tree --full-tree "$tip" agent-lease.json) || return
     printf '%s:%s\n' "$tip" "$lease" >"$answer" || true
 }
 

@@ -36,9 +36,9 @@ def test_a_change_to_the_lease_applies_to_the_next_commit(leased, team, repo, an
 def test_git_is_asked_for_the_lease_once_for_each_tip_of_main(team, repo, ana):
     as_ana = shell_of(team, "ana")
     edit = "echo $$ >> README.md; GIT_TRACE=3 git commit -qam x 3>&2"
-    assert "git ls-tree" in as_ana(f"{SETTLE}; {edit}").stderr
+    assert " ls-tree " in as_ana(f"{SETTLE}; {edit}").stderr
     trace = as_ana(edit).stderr
-    assert "git ls-tree" not in trace and "git rev-parse" not in trace
+    assert " ls-tree " not in trace and "git rev-parse" not in trace
     commit(repo, {"agent-lease.json": '{"allowed_write": ["docs/"]}'})
     assert "outside" in as_ana(edit, status=1).stderr
     commit(repo, {"agent-lease.json": "{}"})
@@ -60,6 +60,13 @@ def test_a_new_lease_is_found_however_main_is_stored(repo, ana, change):
     commit(repo, {"agent-lease.json": '{"allowed_write": ["docs/"]}'})
     sh(repo, change)
     assert "outside" in sh(ana.worktree, edit, status=1).stderr
+
+
+def test_a_replaced_commit_does_not_hide_the_lease(leased, repo, ana):
+    git(repo, "replace", "main", git(repo, "rev-list", "--max-parents=0", "main"))
+    sh(ana.worktree, f"{SETTLE}; echo 1 > src/app.py; git commit -am x")
+    git(repo, "replace", "--delete", "main")
+    assert "outside" in sh(ana.worktree, "echo 2 > README.md; git commit -am x", status=1).stderr
 
 
 def test_python_runs_once_after_the_lease_has_changed(leased, repo, ana):
