@@ -15,7 +15,7 @@ from agenthome.project.permissions import Permission
 from agenthome.project.store import secrets, task_store
 from agenthome.project.task import Issue, Task, TaskSpec
 from agenthome.results.imports import Imported, SkippedItem
-from agenthome.tasks import assign
+from agenthome.tasks import assign, limits
 
 
 def import_label(context: Context, label: str, *, dry_run: bool) -> Imported:
@@ -37,11 +37,15 @@ def import_label(context: Context, label: str, *, dry_run: bool) -> Imported:
             if stored and not stored.spec.issue:
                 message = f"the task '{task_id}' is not from an issue, and #{number} needs its id"
                 raise InputError("duplicate_task", message, f"Take the label off #{number}.")
+            spec = _with_issue(stored.spec if stored else TaskSpec(""), issue)
+            title = secrets.mask(issue.title, hidden)
             if number in assigned and not stored:
                 reason = f"it was given to {assigned[number].attempts[-1].agent}"
-                skipped.append(SkippedItem(task_id, secrets.mask(issue.title, hidden), reason))
+                skipped.append(SkippedItem(task_id, title, reason))
+            elif limits.size(spec.goal) > limits.MAX_GOAL:  # The user may not be able to edit it.
+                reason = f"its text is over the {limits.MAX_GOAL // 1000} kB that a goal may have"
+                skipped.append(SkippedItem(task_id, title, reason))
             else:
-                spec = _with_issue(stored.spec if stored else TaskSpec(""), issue)
                 specs[task_id] = assign.checked(spec, hidden)
         if given_up := [i for i in specs if i in tasks and tasks[i].given_up]:
             advice = "`agenthome task retry ID` queues one again"

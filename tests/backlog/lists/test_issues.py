@@ -108,11 +108,11 @@ def test_githubs_issues(hub, team, repo, tmp_path):
     assert "\n\nCloses #4\n\n" in hub.pulls[0]["body"] and "Fixed: item #2" in hub.pulls[0]["body"]
 
 
-def test_an_issue_past_the_limit_for_a_goal_is_refused(hub, team):
+def test_an_issue_past_the_limit_for_a_goal_is_skipped_or_refused(hub, team):
     hub.open_issue("Small", "bug", body="a")
     hub.open_issue("Large", "bug", body="字" * 40_000)
-    with raises(2, "usage", "issue #2", "100 kB"):
-        team.import_issues("bug")
+    imported = team.import_issues("bug", dry_run=True)
+    assert imported.added == ("issue-1",) and "100 kB" in imported.skipped[0].reason
     with raises(2, "usage", "issue #2", "100 kB"):
         team.new(issue=2)
     with raises(2, "usage", "issue #1", "100 kB"):
