@@ -25,16 +25,27 @@ def copy_of(index: Path, worktree: Path, folder: Path) -> Path | None:
     """
     with suppress(OSError):  # A sandbox cannot write the folder.
         info = index.stat()
-        copy = folder / f"index {files.stamp(info)}"
+        copy = folder / _name(info)
         if copy.exists():
             return copy
-        for outdated in set(folder.glob("index *")) - {copy}:
-            outdated.unlink(missing_ok=True)
+        for other in folder.glob("index *"):
+            if not other.name.startswith(copy.name):
+                other.unlink(missing_ok=True)
         content = index.read_bytes()
-        is_same = files.stamp(index.stat()) == files.stamp(info)
-        if is_same and _is_worth_copying(content, int(info.st_mtime)):
+        if _is_worth_copying(content, int(info.st_mtime)):
             return _write(copy, worktree, content, info.st_mtime_ns)
     return None
+
+
+def is_current(copy: Path, index: Path) -> bool:
+    """Ask this after git has used the copy. If the index has changed, git's answer may be wrong."""
+    with suppress(OSError):
+        return copy.exists() and copy.name == _name(index.stat())
+    return False
+
+
+def _name(index: os.stat_result) -> str:
+    return f"index {files.stamp(index)}"
 
 
 def _is_worth_copying(content: bytes, second: int) -> bool:
@@ -45,14 +56,12 @@ def _is_worth_copying(content: bytes, second: int) -> bool:
 
 
 def _write(copy: Path, worktree: Path, content: bytes, mtime_ns: int) -> Path | None:
-    import tempfile
-
-    copy.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=copy.parent) as scratch:
-        draft = Path(scratch, "index")
-        draft.write_bytes(content)
+    draft = copy.with_name(f"{copy.name} draft {files.random_hex()}")
+    files.write(draft, content)
+    try:
         os.utime(draft, ns=(mtime_ns, mtime_ns))  # By this time, git knows which files to read.
         env = {"GIT_INDEX_FILE": str(draft)}
-        if git(worktree, *_REFRESH.split(), env=env, config=STRICT_CONFIG, check=False).ok:
-            return draft.rename(copy)
-    return None
+        refresh = git(worktree, *_REFRESH.split(), env=env, config=STRICT_CONFIG, check=False)
+        return draft.rename(copy) if refresh.ok else None
+    finally:
+        draft.unlink(missing_ok=True)

@@ -36,7 +36,7 @@ def status(agent: Agent) -> Status:
     index = agent.checkout.git_dir / "index"
     if copy := refreshed_index.copy_of(index, agent.worktree, agent.status_cache):
         found = agent_changes.of_agent(agent, hidden_edits=False, index=copy)
-        if copy.exists():  # Otherwise another command has deleted it, and git may have missed it.
+        if refreshed_index.is_current(copy, index):
             return found
     return agent_changes.of_agent(agent, hidden_edits=False)
 
@@ -46,7 +46,10 @@ def added_to(committed: Commits, agent: Agent, found: Status) -> Size:
     counts = committed.counts
     if found.staged or found.edited:
         paths = {path for count in counts for path in (count.path, count.old_path) if path}
-        counts = _count_tracked(agent, committed.start, paths | found.staged | found.edited)
+        paths |= found.staged | found.edited
+        # These say which files are binary.
+        paths |= {path for path in found.untracked if path.endswith(".gitattributes")}
+        counts = _count_tracked(agent, committed.start, paths)
     untracked, worktree = sorted(found.untracked), agent.worktree
     read, unread = untracked[: snapshots.MAX_FILES], untracked[snapshots.MAX_FILES :]
     new = (line_counts.of_new_file(worktree, path, snapshots.MAX_FILE_BYTES) for path in read)
@@ -60,7 +63,8 @@ def _count_tracked(agent: Agent, since: str, paths: set[str]) -> list[Count]:
     if last and (last.since, last.stamps) == (since, stamps):
         return last.counts
     counts = line_counts.in_worktree(agent.worktree, since, paths)
-    if not any(stamp.endswith(files.RECENT) for stamp in stamps):
+    has_submodule = any((agent.worktree / path).is_dir() for path in paths)  # No stamp covers one.
+    if not (has_submodule or any(stamp.endswith(files.RECENT) for stamp in stamps)):
         with suppress(OSError):  # A sandbox cannot write the store.
             _COUNTED.save(agent.status_cache, _Counted(since, stamps, counts))
     return counts

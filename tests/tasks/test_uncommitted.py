@@ -5,7 +5,7 @@ import random
 import time
 
 import pytest
-from helpers import cli, commit, git, listed, meanwhile, script, sh, write
+from helpers import cli, commit, git, listed, make_repo, meanwhile, script, sh, write
 
 
 @pytest.fixture
@@ -82,6 +82,28 @@ def test_a_copy_that_is_deleted_under_git_does_not_make_every_file_changed(
     assert listed(team, "ana").changed == 0
     with meanwhile(tmp_path, "status", f"rm '{copies(repo)[0]}'"):
         assert listed(team, "ana").changed == 0
+
+
+def test_a_commit_while_the_copy_is_made_is_not_shown_as_a_change(team, reads, tmp_path):
+    ana, _ = add_in_one_second(team)
+    work = f"cd {ana.worktree}; echo 1 > new; git add new; git commit -qm work"
+    with meanwhile(tmp_path, "update-index", work):
+        assert listed(team, "ana").changed == 0
+
+
+def test_lines_follow_new_attributes_and_a_submodules_commit(team, repo, tmp_path, monkeypatch):
+    monkeypatch.setattr("agenthome.util.files._COARSEST_CLOCK_SECONDS", 0)
+    git(repo, "submodule", "add", make_repo(tmp_path / "sub"), "sub")
+    git(repo, "commit", "-m", "Add a submodule")
+    ana = team.add("ana")
+    for step, added in (
+        ("seq 9 > README.md", 9),
+        ("echo 'README.md binary' > .gitattributes", 1),
+        ("echo edited > sub/README.md", 1),
+        ("git -C sub commit -am work", 2),
+    ):
+        sh(ana.worktree, step)
+        assert listed(team, "ana").added == added, step
 
 
 def test_lines_are_counted_again_only_after_a_change(team, repo, ana, tmp_path, monkeypatch):
