@@ -195,8 +195,8 @@ def shared_options(root, known):
     yield "## Options for every command"
     yield paragraph(
         f"Every command takes `--help` (or `-h`). All except {', '.join(others)} and {last} also "
-        "take `--json`, which prints the result as [JSON](scripting.md#json). The tables on this page "
-        "leave those two options out."
+        "take `--json`, which prints the result as [JSON](scripting.md#json). The tables on this "
+        "page leave those two options out."
     )
     yield "These options go directly after `agenthome`, as in `agenthome -C ../shop team list`:"
     yield parameter_table("Option", root.params)

@@ -104,9 +104,13 @@ def test_it_does_not_search_a_worktree_that_it_has_just_made(team, runtime, tmp_
     assert "git read-tree" in trace and "-uall --ignore-submodules=none" not in trace
 
 
-def test_once_it_has_started_a_task_is_refused_over_uncommitted_work(team, runtime):
+@pytest.mark.parametrize("is_restored", [False, True])
+def test_a_later_task_is_refused_over_uncommitted_work(team, runtime, is_restored):
     agent = team.new()
     write(agent.worktree, {"draft": "x"})
+    if is_restored:
+        team.retire(agent.name, force=True)
+        team.restore(agent.name)
     with raises(3, "uncommitted", "draft"):
         team.assign(agent.name, "Work")
 
@@ -177,7 +181,9 @@ def test_it_uses_the_runtime_that_is_installed(tmp_path, monkeypatch, repo, team
     monkeypatch.setenv("PATH", folder)
     with raises(2, "runtime_missing", "team add"):
         team.new("Do it")
+    assert "no runtime was found" in cli(repo, "doctor").stderr
     script(tmp_path / folder / "codex", "")
+    assert "no runtime was found" not in cli(repo, "doctor").stderr
     assert team.new("Do it", dry_run=True).runtime == "codex"
     script(tmp_path / folder / "pi", "")
     with raises(2, "ambiguous", "codex, pi", "--runtime"):

@@ -38,7 +38,7 @@ def require_none(checkout: Path, old: str, new: str) -> list[Change]:
     }
     if overlap := [path for path in overlap if path not in already_merged and path not in behind]:
         message = f"uncommitted changes in {checkout} overlap the merge: {short_list(overlap)}"
-        hint = "Commit those changes or move the files elsewhere, then try again."
+        hint = "Commit or stash those changes, or move the files elsewhere, then try again."
         raise RefusedError("overlap", message, hint, paths=overlap)
     return [change for change in changes if change.path not in already_merged]
 

@@ -124,7 +124,7 @@ def _detected(found: "agenthome.Detected", *, dry_run: bool, trusted: bool) -> I
         yield f"Settings are in {display_path(found.path)}, and are approved."
     else:
         yield f"Settings are in {display_path(found.path)}. Nothing has been run."
-        yield "Next: `agenthome trust`, then `agenthome team create`."
+        yield "Next, approve them with `agenthome trust`."
 
 
 def _choices(found: "agenthome.Detected") -> Iterator[str]:

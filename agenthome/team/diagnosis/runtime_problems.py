@@ -21,9 +21,15 @@ def in_use(context: Context) -> Iterator[Problem]:
 
 
 def by_default(context: Context) -> Iterator[Problem]:
-    """The team's runtime, if nothing needs it yet. That is only worth a note."""
-    unused = {context.settings.runtime} - _needed(context)
-    return _problems(context, unused, unused)
+    """The runtime that `new` would start, if nothing needs it yet. That is only worth a note."""
+    needed = _needed(context)
+    try:
+        unused = {registry.installed(context)} - needed
+    except AgenthomeError as error:
+        if not (needed or context.settings.hosts):
+            context.note(f"`new` cannot start an agent yet: {error.with_hint}")
+        return
+    yield from _problems(context, unused, unused)
 
 
 def _needed(context: Context, *, for_login: bool = False) -> set[str]:
