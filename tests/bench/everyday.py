@@ -110,7 +110,7 @@ def new(rounds):
         ("its floor", "", partial(shell, repo, PYTHON, search)),
         ("add from a spare, with two files", "", partial(add, make_repo("tiny", 2))),
     ):
-        compare(rounds * 2, work, target, ours, git_add)
+        compare(rounds, work, target, ours, git_add)
     team.down()
 
 

@@ -22,8 +22,9 @@ from helpers import (
 from agenthome import Team
 from agenthome.project import locate
 from agenthome.project.context import Context
-from agenthome.saving.checkpoints import repos, store, take, thin
+from agenthome.saving.checkpoints import store, take, thin
 from agenthome.saving.checkpoints.state import TIMER, Checkpoint, Repo, Scope, State
+from agenthome.util import files
 
 
 @pytest.fixture
@@ -166,8 +167,8 @@ def test_a_confined_agents_submodule_config_is_not_run_outside(repo, team, tmp_p
 
 
 def test_an_edit_within_one_tick_of_a_coarse_clock_is_saved(team, agent, monkeypatch):
-    monkeypatch.setattr(repos, "stamp", lambda info: "the same")
-    monkeypatch.setattr(repos, "_COARSEST_CLOCK_SECONDS", 600)
+    monkeypatch.setattr(files, "stamp", lambda info: "the same")
+    monkeypatch.setattr(files, "_COARSEST_CLOCK_SECONDS", 600)
     steps = ("echo one > a", "echo two > a", "git add a")
     for number, step in enumerate(steps, 1):
         sh(agent.worktree, step)

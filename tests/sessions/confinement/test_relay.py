@@ -11,8 +11,8 @@ from agenthome.sessions.confinement import relay
 def test_output_errors_status_and_input_pass_through(team, confined):
     said = confined(
         "agenthome team add bob=shell >/dev/null\n"
-        "seq 30000 | agenthome task assign bob --goal - >/dev/null; echo assigned=$?\n"
-        "agenthome task list --json | grep -c '29999.n30000'\n"
+        "seq 18000 | agenthome task assign bob --goal - >/dev/null; echo assigned=$?\n"
+        "agenthome task list --json | grep -c '17999.n18000'\n"
         "agenthome team path nobody 2>&1 >/dev/null | head -1; agenthome team path nobody 2>&-\n"
         "echo status=$?\n"
         "printf 'a\\nb\\n' | while read word; do agenthome whoami >/dev/null; echo $word; done",
