@@ -42,7 +42,9 @@ class CommandRun(Value):
     def error_text(self) -> str:
         """What it said was wrong, on one line. Git's advice is left out, since we give our own."""
         lines = [line.strip() for line in self.stderr.splitlines() if not line.startswith("hint:")]
-        return " ".join(lines[-4:]) or f"it {self.ending}"
+        # An older git gives several lines of advice after the cause, and does not mark them.
+        cause = [line for line in lines[:-4] if line.startswith("fatal:")][-1:]
+        return " ".join(cause + lines[-4:]) or f"it {self.ending}"
 
 
 def run(
