@@ -39,6 +39,7 @@ def test_the_report_of_a_run_begins_with_what_needs_a_person(team, repo, tmp_pat
 
 
 def test_a_cost_outlives_a_worker_that_is_retired_by_hand(team, repo, tmp_path):
+    need("tmux")
     scripted_worker.install(repo, tmp_path)
     team.add_task("*: block why", id="a")
     team.run()

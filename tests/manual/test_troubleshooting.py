@@ -53,12 +53,17 @@ def test_every_section_has_a_test():
     assert [heading for heading in SECTIONS if name_of_test(heading) not in globals()] == []
 
 
+@pytest.fixture
+def tmux():
+    """Ask for this before `page`, which would take a skipped test for commands left unrun."""
+    need("tmux")
+
+
 def runtime(commands):
     return f"runtime = 'own'\nruntimes.own.command = ['sh', '-c', '''{commands}''', 'sh']"
 
 
-def test_troubleshooting(page, team, repo):
-    need("tmux")
+def test_troubleshooting(tmux, page, team, repo):
     configure(repo, runtime("echo Out of credit; exec cat"))
     ana = team.add("ana", start=True)
     team.down()
@@ -78,8 +83,7 @@ agenthome task block --reason "Which port?"; echo Blocked; exec cat
 """
 
 
-def test_an_agent_is_stuck(page, team, repo):
-    need("tmux")
+def test_an_agent_is_stuck(tmux, page, team, repo):
     configure(repo, runtime(STUCK))
     ana = team.add("ana")
     team.assign("ana", "Serve it")

@@ -177,6 +177,7 @@ def test_many_at_once_give_as_many_agents(repo, team, runtime, count):
 
 
 def test_it_uses_the_runtime_that_is_installed(tmp_path, monkeypatch, repo, team):
+    need("tmux")
     folder = path_without(tmp_path, *PROGRAMS)
     monkeypatch.setenv("PATH", folder)
     with raises(2, "runtime_missing", "team add"):

@@ -13,6 +13,7 @@ from helpers import (
     eventually,
     git,
     hooks,
+    need,
     raises,
     run,
     script,
@@ -25,6 +26,7 @@ from agenthome import Team
 
 @pytest.fixture
 def tmux(repo):
+    need("tmux")
     return lambda *args: run(repo, "tmux", *args).stdout
 
 
@@ -62,6 +64,7 @@ def test_attach_from_the_same_server_and_back(tmux, terminal):
 
 
 def test_attach_says_what_to_do_instead(team, repo):
+    need("tmux")
     team.add("ana", runtime="shell")
     assert "agenthome team up ana" in cli(repo, "attach", "ana", status=2).stderr
     team.up()
