@@ -324,7 +324,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--dir", help="a folder on the disk to measure; it needs 5 GB")
+    parser.add_argument("--dir", help="a folder on the disk to measure; it needs 10 GB")
     options = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
     print("| work | ours | baseline | ratio (range) | in CPU | target |\n" + "| --- " * 6 + "|")
