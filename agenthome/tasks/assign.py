@@ -13,7 +13,7 @@ from agenthome.project.config.settings import check_model
 from agenthome.project.context import Context
 from agenthome.project.permissions import Permission
 from agenthome.project.site import at_site
-from agenthome.project.store import agent_changes, events, reviews, secrets, submissions, task_store
+from agenthome.project.store import events, reviews, secrets, submissions, task_store
 from agenthome.project.store.events import EventKind
 from agenthome.project.task import Attempt, Baseline, End, Task, TaskSpec, TaskState
 from agenthome.sessions import models
@@ -184,17 +184,18 @@ def _require_free(agent: Agent, *, is_new: bool = False) -> str | None:
             f"{agent.name} already has an open task ({last.state})",
             f"Verify it, or cancel it with `agenthome task cancel {agent.name}`.",
         )
-    if not agent.has_worktree:
-        return None
+    if is_new and agent.has_worktree:
+        return refs.resolve(agent.worktree, "HEAD")
+    status = observe.worktree_status(agent)
     is_inherited = last is None and agent.record.adopted_from  # Its first task takes them over.
-    if not (is_new or is_inherited) and (uncommitted := agent_changes.of_agent(agent).uncommitted):
-        paths = short_list(sorted(uncommitted))
+    if status and status.uncommitted and not is_inherited:
+        paths = short_list(sorted(status.uncommitted))
         hint = (
             f"Commit or remove them, or run `agenthome lease reset {agent.name}` "
             "to archive all of its work and start over."
         )
         raise RefusedError("uncommitted", f"{agent.name} has uncommitted changes in {paths}", hint)
-    return refs.resolve(agent.worktree, "HEAD")
+    return status.head if status else None
 
 
 def _move_to_start(agent: Agent, tip: str) -> str:
